@@ -1,0 +1,160 @@
+// Package aggregate holds SQL's aggregate functions as mergeable accumulators.
+//
+// A Set keeps one accumulator of each of a query's aggregates for every slot,
+// where a slot is a small number that the window operator gives to a window.
+// Every aggregate skips NULLs. Results do not depend on how rows are split into
+// batches, nor, float rounding and sketches aside, on the order of rows.
+package aggregate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// Spec is one aggregate of a query.
+type Spec struct {
+	Name     string
+	Distinct bool
+	Args     []*expr.Expr // none for count(*)
+	Filter   *expr.Expr   // or nil
+}
+
+// accumulator is one aggregate's state for all slots. A slot starts empty.
+type accumulator interface {
+	grow(slots uint32)
+	// add takes the given rows, whose arguments are not NULL.
+	add(rows []Row, in *input)
+	// merge takes from's state into into. from must be cleared next.
+	merge(into, from uint32)
+	// result may build its text in scratch.
+	result(slot uint32, scratch *[]byte) value.Value
+	clear(slot uint32)
+	encode(dst []byte, slot uint32) []byte
+	// decode fills an empty slot.
+	decode(r *wire.Reader, slot uint32)
+}
+
+// sized is an accumulator whose encoding can be much longer than a few words.
+type sized interface {
+	size(slot uint32) int
+}
+
+// Row assigns one row of a batch to a slot.
+type Row struct {
+	Index, Slot uint32
+}
+
+// input is a batch as one accumulator sees it.
+type input struct {
+	args             []*column.Column
+	times, positions []int64
+}
+
+// order places a row among those of its window.
+type order struct{ time, position int64 }
+
+func (in *input) order(row Row) order { return order{in.times[row.Index], in.positions[row.Index]} }
+
+func (in *input) arg(i int, row Row) value.Value { return in.args[i].At(int(row.Index)) }
+
+func (o order) compare(other order) int {
+	return cmp.Or(cmp.Compare(o.time, other.time), cmp.Compare(o.position, other.position))
+}
+
+type definition struct {
+	args     int
+	plain    func(Spec) accumulator
+	distinct func(Spec) accumulator // nil if DISTINCT is not allowed
+}
+
+var definitions = map[string]definition{
+	"count": {1, func(Spec) accumulator { return &count{} },
+		func(Spec) accumulator { return &collection{distinct: true, countOnly: true} }},
+	"array_agg": {1, func(Spec) accumulator { return &collection{} },
+		func(Spec) accumulator { return &collection{distinct: true} }},
+	"sum":             {1, func(Spec) accumulator { return &sum{} }, nil},
+	"avg":             {1, func(Spec) accumulator { return &average{} }, nil},
+	"first":           {1, func(Spec) accumulator { return &edge{sign: -1} }, nil},
+	"last":            {1, func(Spec) accumulator { return &edge{sign: 1} }, nil},
+	"min":             {1, func(Spec) accumulator { return &extreme{sign: -1} }, nil},
+	"max":             {1, func(Spec) accumulator { return &extreme{sign: 1} }, nil},
+	"min_by":          {2, func(Spec) accumulator { return &extreme{sign: -1} }, nil},
+	"max_by":          {2, func(Spec) accumulator { return &extreme{sign: 1} }, nil},
+	"variance":        {1, func(Spec) accumulator { return &spread{sample: true} }, nil},
+	"stddev":          {1, func(Spec) accumulator { return &spread{sample: true, root: true} }, nil},
+	"var_pop":         {1, func(Spec) accumulator { return &spread{} }, nil},
+	"stddev_pop":      {1, func(Spec) accumulator { return &spread{root: true} }, nil},
+	"bool_or":         {1, func(Spec) accumulator { return &logic{decisive: true} }, nil},
+	"bool_and":        {1, func(Spec) accumulator { return &logic{} }, nil},
+	"approx_distinct": {1, func(Spec) accumulator { return &approxDistinct{} }, nil},
+	"approx_quantile": {2, func(s Spec) accumulator { q, _ := s.quantile(); return &approxQuantile{q: q} }, nil},
+}
+
+var aliases = map[string]string{
+	"stddev_samp": "stddev", "var_samp": "variance", "arg_min": "min_by", "arg_max": "max_by",
+	"approx_count_distinct": "approx_distinct",
+}
+
+// Names returns the names of the aggregate functions, sorted.
+func Names() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(definitions)), maps.Keys(aliases))
+	slices.Sort(names)
+	return names
+}
+
+// NewSpec checks a call of a function of Names.
+func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (Spec, error) {
+	s := Spec{Name: cmp.Or(aliases[name], name), Distinct: distinct, Args: args, Filter: filter}
+	d := definitions[s.Name]
+	countsRows := s.Name == "count" && len(args) == 0 && !distinct
+	switch {
+	case len(args) != d.args && !countsRows:
+		return s, fmt.Errorf("%s takes %s, not %d", name, []string{1: "1 argument", 2: "2 arguments"}[d.args], len(args))
+	case distinct && d.distinct == nil:
+		return s, errors.New("DISTINCT works in count and array_agg only")
+	case s.Name == "approx_quantile":
+		if _, ok := s.quantile(); !ok {
+			return s, &expr.ArgumentError{Index: 1, Message: "the quantile must be a constant from 0 to 1"}
+		}
+	}
+	return s, nil
+}
+
+func (s Spec) quantile() (float64, bool) {
+	v, _ := s.Args[1].Value()
+	q := v.Number()
+	return q.Float64(), !q.IsNull() && q.Float64() >= 0 && q.Float64() <= 1
+}
+
+// String spells the aggregate in one canonical way, as expr.Expr does.
+func (s Spec) String() string {
+	args := make([]string, len(s.Args))
+	for i, arg := range s.Args {
+		args[i] = arg.String()
+	}
+	text := cmp.Or(strings.Join(args, ", "), "*")
+	if s.Distinct {
+		text = "DISTINCT " + text
+	}
+	text = s.Name + "(" + text + ")"
+	if s.Filter != nil {
+		text += " FILTER (WHERE " + s.Filter.String() + ")"
+	}
+	return text
+}
+
+func (s Spec) accumulator() accumulator {
+	if s.Distinct {
+		return definitions[s.Name].distinct(s)
+	}
+	return definitions[s.Name].plain(s)
+}

@@ -1,0 +1,155 @@
+package aggregate
+
+import (
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// Arguments computes what a query's aggregates take from a batch. It holds no
+// state between batches, so one serves any number of Sets in turn.
+type Arguments struct {
+	each []arguments
+	kept []Row
+}
+
+type arguments struct {
+	args    *expr.List
+	filter  *expr.Evaluator
+	in      input
+	passing *column.Column
+}
+
+// NewArguments returns the Arguments of the specs.
+func NewArguments(specs []Spec) *Arguments {
+	a := &Arguments{}
+	for _, s := range specs {
+		a.each = append(a.each, arguments{args: expr.NewList(s.Args), filter: expr.NewEvaluator(s.Filter)})
+	}
+	return a
+}
+
+// Load evaluates a batch. Rows are ordered by time, and then by position.
+func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
+	for i := range a.each {
+		e := &a.each[i]
+		e.in = input{args: e.args.Eval(inputs, len(times)), times: times, positions: positions}
+		e.passing = e.filter.Eval(inputs, len(times))
+	}
+}
+
+// Size estimates by how many bytes the loaded batch's text can grow a checkpoint.
+func (a *Arguments) Size() int {
+	size := 0
+	for _, e := range a.each {
+		for _, arg := range e.in.args {
+			size += arg.TextSize()
+		}
+	}
+	return size
+}
+
+// keep returns the rows that pass an aggregate's FILTER and have no NULL argument.
+func (a *Arguments) keep(e *arguments, rows []Row) []Row {
+	if e.passing != nil {
+		kept := a.kept[:0]
+		for _, row := range rows {
+			if e.passing.At(int(row.Index)).IsTrue() {
+				kept = append(kept, row)
+			}
+		}
+		a.kept, rows = kept, kept
+	}
+	for _, arg := range e.in.args {
+		kept := a.kept[:0]
+		for _, row := range rows {
+			if arg.Kind(int(row.Index)) != value.KindNull {
+				kept = append(kept, row)
+			}
+		}
+		a.kept, rows = kept, kept
+	}
+	return rows
+}
+
+// Set is the accumulators of a query's aggregates, for every slot.
+type Set struct {
+	all     []accumulator
+	sized   []sized
+	scratch []byte
+}
+
+// NewSet returns a Set with no slots.
+func NewSet(specs []Spec) *Set {
+	s := &Set{}
+	for _, spec := range specs {
+		acc := spec.accumulator()
+		s.all = append(s.all, acc)
+		if large, ok := acc.(sized); ok {
+			s.sized = append(s.sized, large)
+		}
+	}
+	return s
+}
+
+// Grow makes every slot below n usable. A new slot is empty.
+func (s *Set) Grow(n uint32) {
+	for _, acc := range s.all {
+		acc.grow(n)
+	}
+}
+
+// Add accumulates rows of the batch that args has loaded.
+func (s *Set) Add(rows []Row, args *Arguments) {
+	for i, acc := range s.all {
+		e := &args.each[i]
+		acc.add(args.keep(e, rows), &e.in)
+	}
+}
+
+// Merge moves one slot's state into another's, and leaves it empty.
+func (s *Set) Merge(into, from uint32) {
+	for _, acc := range s.all {
+		acc.merge(into, from)
+		acc.clear(from)
+	}
+}
+
+// AppendResults appends each aggregate's result for a slot to its column.
+func (s *Set) AppendResults(columns []column.Column, slot uint32) {
+	for i, acc := range s.all {
+		columns[i].Append(acc.result(slot, &s.scratch))
+	}
+}
+
+// Clear empties a slot.
+func (s *Set) Clear(slot uint32) {
+	for _, acc := range s.all {
+		acc.clear(slot)
+	}
+}
+
+// Size estimates the length of a slot's encoding.
+func (s *Set) Size(slot uint32) int {
+	size := 8 * len(s.all)
+	for _, acc := range s.sized {
+		size += acc.size(slot)
+	}
+	return size
+}
+
+// Encode appends a slot's state.
+func (s *Set) Encode(dst []byte, slot uint32) []byte {
+	for _, acc := range s.all {
+		dst = acc.encode(dst, slot)
+	}
+	return dst
+}
+
+// Decode fills an empty slot with what Encode wrote.
+func (s *Set) Decode(r *wire.Reader, slot uint32) {
+	for _, acc := range s.all {
+		acc.decode(r, slot)
+	}
+}

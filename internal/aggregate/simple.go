@@ -1,0 +1,123 @@
+package aggregate
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// flat is the storage of an accumulator whose empty state is T's zero value.
+type flat[T any] struct{ slab.Array[T] }
+
+func (f *flat[T]) grow(slots uint32) { f.Grow(slots) }
+
+func (f *flat[T]) clear(slot uint32) {
+	var empty T
+	*f.At(slot) = empty
+}
+
+type count struct{ flat[int64] }
+
+func (c *count) add(rows []Row, _ *input) {
+	for _, row := range rows {
+		*c.At(row.Slot)++
+	}
+}
+
+func (c *count) merge(into, from uint32) { *c.At(into) += *c.At(from) }
+
+func (c *count) result(slot uint32, _ *[]byte) value.Value { return value.Int(*c.At(slot)) }
+
+func (c *count) encode(dst []byte, slot uint32) []byte {
+	return binary.AppendUvarint(dst, uint64(*c.At(slot)))
+}
+
+func (c *count) decode(r *wire.Reader, slot uint32) { *c.At(slot) = int64(r.Uvarint()) }
+
+// logic is bool_or or bool_and. A state has a bit for each truth value seen.
+type logic struct {
+	flat[byte]
+	decisive bool
+}
+
+func (l *logic) add(rows []Row, in *input) {
+	for _, row := range rows {
+		if truth := in.arg(0, row).Truth(); !truth.IsNull() {
+			*l.At(row.Slot) |= 1 << truth.Bits
+		}
+	}
+}
+
+func (l *logic) merge(into, from uint32) { *l.At(into) |= *l.At(from) }
+
+func (l *logic) result(slot uint32, _ *[]byte) value.Value {
+	const sawFalse, sawTrue = 1, 2
+	switch *l.At(slot) {
+	case 0:
+		return value.Null
+	case sawFalse:
+		return value.Bool(false)
+	case sawTrue:
+		return value.Bool(true)
+	}
+	return value.Bool(l.decisive)
+}
+
+func (l *logic) encode(dst []byte, slot uint32) []byte { return append(dst, *l.At(slot)) }
+
+func (l *logic) decode(r *wire.Reader, slot uint32) { *l.At(slot) = r.Byte() }
+
+// spread is the variance or the standard deviation.
+type spread struct {
+	flat[moments]
+	sample, root bool
+}
+
+// moments keeps squared deviations from the mean, because a sum of plain
+// squares loses every digit when values are large and close together.
+type moments struct{ n, mean, squares float64 }
+
+func (m *moments) merge(other moments) {
+	if m.n == 0 {
+		*m = other
+		return
+	}
+	n, delta := m.n+other.n, other.mean-m.mean
+	*m = moments{n, m.mean + delta*other.n/n, m.squares + other.squares + delta*delta*m.n*other.n/n}
+}
+
+func (s *spread) add(rows []Row, in *input) {
+	for _, row := range rows {
+		if x := in.arg(0, row).Number(); !x.IsNull() {
+			s.At(row.Slot).merge(moments{n: 1, mean: x.Float64()})
+		}
+	}
+}
+
+func (s *spread) merge(into, from uint32) { s.At(into).merge(*s.At(from)) }
+
+func (s *spread) result(slot uint32, _ *[]byte) value.Value {
+	m := *s.At(slot)
+	if s.sample {
+		m.n--
+	}
+	switch {
+	case m.n < 1:
+		return value.Null
+	case s.root:
+		return value.Float(math.Sqrt(m.squares / m.n))
+	}
+	return value.Float(m.squares / m.n)
+}
+
+func (s *spread) encode(dst []byte, slot uint32) []byte {
+	m := s.At(slot)
+	return wire.AppendFloat(wire.AppendFloat(binary.AppendUvarint(dst, uint64(m.n)), m.mean), m.squares)
+}
+
+func (s *spread) decode(r *wire.Reader, slot uint32) {
+	*s.At(slot) = moments{float64(r.Uvarint()), r.Float(), r.Float()}
+}

@@ -1,0 +1,61 @@
+// Package column lays dynamically typed values out as Arrow arrays.
+//
+// JSON has no schema, so one field may be a number in one row and a string in
+// the next. Every column therefore has the one Arrow type Type. A Column is a
+// plain Go view of such an array's buffers, for loops to index directly.
+package column
+
+import "github.com/sessionizer/sessionizer/internal/value"
+
+// Column is a sequence of values. Call Reset before the first Append.
+type Column struct {
+	kinds   []value.Kind
+	bits    []int64
+	offsets []int32 // row i has the text between offsets[i] and offsets[i+1]
+	text    []byte
+}
+
+// A column's text is bounded well inside what its offsets can address. Records
+// and batches have far lower limits, so only computed text can get here.
+const maxText = 1 << 30
+
+// Reset empties the column and keeps its buffers.
+func (c *Column) Reset() {
+	c.kinds, c.bits, c.text = c.kinds[:0], c.bits[:0], c.text[:0]
+	c.offsets = append(c.offsets[:0], 0)
+}
+
+// Append adds a row with a copy of v, or NULL if the column's text is full.
+func (c *Column) Append(v value.Value) {
+	if v.Text != "" {
+		if len(c.text)+len(v.Text) > maxText {
+			v = value.Null
+		}
+		c.text = append(c.text, v.Text...)
+	}
+	c.kinds = append(c.kinds, v.Kind)
+	c.bits = append(c.bits, v.Bits)
+	c.offsets = append(c.offsets, int32(len(c.text)))
+}
+
+// Len returns the number of rows.
+func (c *Column) Len() int { return len(c.kinds) }
+
+// At returns a row. Its text is valid until the next Reset.
+func (c *Column) At(row int) value.Value {
+	return value.Value{Kind: c.kinds[row], Bits: c.bits[row], Text: c.Text(row)}
+}
+
+// Kind returns At(row).Kind.
+func (c *Column) Kind(row int) value.Kind { return c.kinds[row] }
+
+// Bits returns At(row).Bits.
+func (c *Column) Bits(row int) int64 { return c.bits[row] }
+
+// Text returns At(row).Text.
+func (c *Column) Text(row int) string {
+	return value.Borrow(c.text[c.offsets[row]:c.offsets[row+1]])
+}
+
+// TextSize returns the bytes of text in all rows.
+func (c *Column) TextSize() int { return len(c.text) }

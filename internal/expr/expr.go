@@ -1,0 +1,219 @@
+// Package expr holds SQL's scalar expressions, and evaluates them a column at a
+// time.
+//
+// Evaluation never fails: an operation that has no answer for its arguments
+// gives NULL, so that one odd event cannot stop a stream. An Expr is immutable
+// once planned and may be shared; an Evaluator belongs to one goroutine.
+package expr
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Expr is an input column, a constant or a call.
+type Expr struct {
+	// Input is the index of the column that an input reads.
+	Input int
+
+	text     string // an input's name or a call's function
+	constant *value.Value
+	call     *call
+}
+
+type call struct {
+	args       []*Expr
+	kernel     kernel
+	takesNulls bool
+}
+
+// Input returns an expression that reads a column. The name identifies it.
+func Input(index int, name string) *Expr { return &Expr{Input: index, text: name} }
+
+// Constant returns an expression that is always v.
+func Constant(v value.Value) *Expr { return &Expr{constant: &v} }
+
+// Value returns a constant's value, and whether e is one.
+func (e *Expr) Value() (value.Value, bool) {
+	if e.constant == nil {
+		return value.Null, false
+	}
+	return *e.constant, true
+}
+
+// String spells the expression in one canonical way. Checkpoints store it, to
+// tell whether their state fits the query.
+func (e *Expr) String() string {
+	switch {
+	case e.constant != nil:
+		return spell(*e.constant)
+	case e.call == nil:
+		return e.text
+	}
+	args := make([]string, len(e.call.args))
+	for i, arg := range e.call.args {
+		args[i] = arg.String()
+	}
+	if len(args) == 2 && functions[e.text].infix {
+		return "(" + args[0] + " " + e.text + " " + args[1] + ")"
+	}
+	return e.text + "(" + strings.Join(args, ", ") + ")"
+}
+
+func spell(v value.Value) string {
+	quoted := "'" + strings.ReplaceAll(v.String(), "'", "''") + "'"
+	switch v.Kind {
+	case value.KindNull:
+		return "NULL"
+	case value.KindString, value.KindJSON:
+		return quoted
+	case value.KindTime:
+		return "TIMESTAMP " + quoted
+	case value.KindInterval:
+		return "INTERVAL " + quoted + " SECOND"
+	default:
+		return v.String()
+	}
+}
+
+// kernel computes one row. It may build text in scratch, which stays valid
+// until the next call.
+type kernel func(scratch *[]byte, args []value.Value) value.Value
+
+// function describes a function or an operator. It has kernel or prepare.
+type function struct {
+	min, max   int  // the number of arguments; max may be many
+	takesNulls bool // otherwise a NULL argument gives NULL without a call
+	infix      bool
+	kernel     kernel
+	prepare    func(args []*Expr) (kernel, error) // for one that needs constant arguments
+}
+
+const many = 1 << 30
+
+// functions holds what a query can call by name, in lower case, and the
+// operators, which are in upper case or symbols so that it cannot.
+var functions = merged(operators, casts, stringFunctions, patternFunctions, urlFunctions,
+	mathFunctions, timeFunctions, arrayFunctions)
+
+var aliases = map[string]string{
+	"ifnull": "coalesce", "nvl": "coalesce", "char_length": "length", "character_length": "length",
+	"substr": "substring", "instr": "strpos", "btrim": "trim", "regexp_matches": "regexp_like",
+	"pow": "power", "ceiling": "ceil", "log10": "log", "from_unixtime": "to_timestamp",
+	"cardinality": "array_length", "array_join": "array_to_string", "datediff": "date_diff",
+}
+
+func merged(tables ...map[string]function) map[string]function {
+	all := map[string]function{}
+	for _, table := range tables {
+		maps.Copy(all, table)
+	}
+	return all
+}
+
+// Names returns every name by which a query can call a function, sorted.
+func Names() []string {
+	names := slices.Collect(maps.Keys(aliases))
+	for name := range functions {
+		if name[0] >= 'a' && name[0] <= 'z' {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// ArgumentError says what is wrong with one argument of a call.
+type ArgumentError struct {
+	Index   int
+	Message string
+}
+
+func (e *ArgumentError) Error() string { return e.Message }
+
+// Call applies a function of Names or an operator. A call on constants becomes
+// a constant.
+func Call(name string, args ...*Expr) (*Expr, error) {
+	if canonical, ok := aliases[name]; ok {
+		name = canonical
+	}
+	f, ok := functions[name]
+	if !ok {
+		return nil, fmt.Errorf("unknown function %s", name)
+	}
+	if len(args) < f.min || len(args) > f.max {
+		return nil, fmt.Errorf("%s takes %s, not %d", name, f.arity(), len(args))
+	}
+	c := &call{args: args, kernel: f.kernel, takesNulls: f.takesNulls}
+	if f.prepare != nil {
+		var err error
+		if c.kernel, err = f.prepare(args); err != nil {
+			return nil, err
+		}
+	}
+	values := make([]value.Value, len(args))
+	for i, arg := range args {
+		if values[i], ok = arg.Value(); !ok {
+			return &Expr{text: name, call: c}, nil
+		}
+	}
+	return Constant(c.apply(new([]byte), values).Clone()), nil
+}
+
+func (c *call) apply(scratch *[]byte, args []value.Value) value.Value {
+	if !c.takesNulls && slices.ContainsFunc(args, value.Value.IsNull) {
+		return value.Null
+	}
+	return c.kernel(scratch, args)
+}
+
+func (f function) arity() string {
+	switch {
+	case f.max == many:
+		return fmt.Sprintf("%d or more arguments", f.min)
+	case f.min < f.max:
+		return fmt.Sprintf("%d to %d arguments", f.min, f.max)
+	case f.min == 1:
+		return "1 argument"
+	}
+	return fmt.Sprintf("%d arguments", f.min)
+}
+
+// constantText returns an argument that must be the same for every event.
+func constantText(args []*Expr, i int, what string) (string, error) {
+	v, ok := args[i].Value()
+	if !ok || v.IsNull() {
+		return "", &ArgumentError{i, what + " must be a constant, in single quotes"}
+	}
+	return v.String(), nil
+}
+
+// fixed describes a function of n arguments that needs no scratch space.
+func fixed(n int, f func(args []value.Value) value.Value) function {
+	return ranged(n, n, f)
+}
+
+func ranged(least, most int, f func(args []value.Value) value.Value) function {
+	return function{min: least, max: most, kernel: func(_ *[]byte, args []value.Value) value.Value { return f(args) }}
+}
+
+func (f function) withNulls() function {
+	f.takesNulls = true
+	return f
+}
+
+// built returns text that was made in scratch, and keeps the buffer. Like a
+// record, computed text is at most 16 MiB; more gives NULL.
+func built(scratch *[]byte, text []byte) value.Value {
+	if len(text) > maxTextBytes {
+		return value.Null
+	}
+	*scratch = text[:0]
+	return value.String(value.Borrow(text))
+}
+
+const maxTextBytes = 16 << 20

@@ -1,0 +1,123 @@
+// Package format turns records into Arrow batches, and results into bytes.
+//
+// A decoder validates the whole of each record and extracts only the fields
+// that it was asked for. It gives a row to every record, also to one that it
+// rejects, so row numbers and record numbers agree.
+package format
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Limits on one record. Both are inclusive.
+const (
+	MaxRecordBytes = 16 << 20
+	MaxDepth       = 256
+)
+
+// Record is one input record. Its slices are borrowed from the source.
+type Record struct {
+	Key     []byte // nil if there is none
+	Value   []byte // nil for a tombstone
+	Headers []Header
+	Offset  int64
+	Time    int64 // Kafka's timestamp in microseconds, or NoTime
+}
+
+// NoTime is the Time of a record that has no timestamp.
+const NoTime = -1
+
+// Header is a Kafka record header.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Partition says where records come from. Topic is empty for files.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }
+
+// Source is the part of a record that a Field is read from.
+type Source uint8
+
+// The sources.
+const (
+	FromValue Source = iota
+	FromKey
+	FromTopic
+	FromPartition
+	FromOffset
+	FromKafkaTime
+	FromHeader
+)
+
+// Metadata maps the names by which a query reads a record's metadata.
+var Metadata = map[string]Source{
+	"_key": FromKey, "_topic": FromTopic, "_partition": FromPartition, "_offset": FromOffset, "_kafka_time": FromKafkaTime,
+}
+
+// Field is something to read from each record.
+type Field struct {
+	Source Source
+	Path   Path   // for FromValue
+	Header string // for FromHeader
+}
+
+// String spells the field as a query would. Different fields have different
+// spellings, and checkpoints store them.
+func (f Field) String() string {
+	for name, source := range Metadata {
+		if source == f.Source {
+			return name
+		}
+	}
+	if f.Source == FromHeader {
+		return "header('" + strings.ReplaceAll(f.Header, "'", "''") + "')"
+	}
+	return f.Path.String()
+}
+
+// Path leads from a record's top-level object to a value.
+type Path []Step
+
+// Step enters an object's member or an array's element.
+type Step struct {
+	Name    string
+	Index   int // from 0
+	IsIndex bool
+}
+
+func (p Path) String() string {
+	var text strings.Builder
+	for i, step := range p {
+		if step.IsIndex {
+			text.WriteString("[" + strconv.Itoa(step.Index) + "]")
+			continue
+		}
+		if i > 0 {
+			text.WriteByte('.')
+		}
+		if isPlainName(step.Name) {
+			text.WriteString(step.Name)
+		} else {
+			text.WriteString(`"` + strings.ReplaceAll(step.Name, `"`, `""`) + `"`)
+		}
+	}
+	return text.String()
+}
+
+// isPlainName leaves out a leading underscore, which metadata names have.
+func isPlainName(name string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && (i == 0 || r != '_' && !unicode.IsDigit(r)) {
+			return false
+		}
+	}
+	return name != ""
+}

@@ -1,0 +1,35 @@
+package format
+
+// Reason says why a record became a dead letter. Users match on these words.
+type Reason string
+
+// The reasons. The last two are for late records, and the others for bad ones.
+const (
+	InvalidJSON   Reason = "invalid_json"
+	NotAnObject   Reason = "not_an_object"
+	TooLarge      Reason = "too_large"
+	TooDeep       Reason = "too_deep"
+	BadTime       Reason = "bad_time"
+	FutureTime    Reason = "future_time"
+	NullKey       Reason = "null_key"
+	Late          Reason = "late"
+	LateAfterIdle Reason = "late_after_idle"
+)
+
+// IsLate reports whether the record was sound, but came too late.
+func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
+
+// Rejection is a Reason, with the particulars for a person to read.
+type Rejection struct {
+	Reason Reason
+	Detail string
+}
+
+// Oversized is the Rejection of a record over MaxRecordBytes.
+var Oversized = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
+
+// Unread is a row for which a decoder read no fields, and holds only NULLs.
+type Unread struct {
+	Row       int
+	Rejection // zero for a tombstone or a blank record, which are skipped
+}

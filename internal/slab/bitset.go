@@ -1,0 +1,41 @@
+package slab
+
+import (
+	"iter"
+	"math/bits"
+)
+
+// Bitset is a set of slots.
+type Bitset struct {
+	words []uint64
+}
+
+// Grow makes room for every slot below n.
+func (b *Bitset) Grow(n uint32) {
+	for uint64(len(b.words))*64 < uint64(n) {
+		b.words = append(b.words, 0)
+	}
+}
+
+// Add puts a slot in the set, and reports whether it was absent.
+func (b *Bitset) Add(slot uint32) bool {
+	word, bit := &b.words[slot/64], uint64(1)<<(slot%64)
+	absent := *word&bit == 0
+	*word |= bit
+	return absent
+}
+
+// Drain yields the slots in ascending order, and removes each that it yields.
+func (b *Bitset) Drain() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for i := range b.words {
+			for word := &b.words[i]; *word != 0; {
+				slot := uint32(i*64 + bits.TrailingZeros64(*word))
+				*word &= *word - 1
+				if !yield(slot) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package timetext
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// longestDuration keeps every sum of a time and a few durations within 64 bits.
+const longestDuration = 36500 * 24 * time.Hour
+
+type unit struct {
+	length time.Duration
+	names  []string // the first is the one that is written
+}
+
+var units = []unit{
+	{7 * 24 * time.Hour, []string{"w", "week", "weeks"}},
+	{24 * time.Hour, []string{"d", "day", "days"}},
+	{time.Hour, []string{"h", "hr", "hrs", "hour", "hours"}},
+	{time.Minute, []string{"m", "min", "mins", "minute", "minutes"}},
+	{time.Second, []string{"s", "sec", "secs", "second", "seconds"}},
+	{time.Millisecond, []string{"ms", "millisecond", "milliseconds"}},
+	{time.Microsecond, []string{"us", "µs", "microsecond", "microseconds"}},
+}
+
+var durationPart = regexp.MustCompile(`^\s*(\d+\.?\d*|\.\d+)\s*([a-zµ]+)\s*`)
+
+// Unit returns the length of a unit of time, such as "ms" or "MINUTE".
+func Unit(name string) (time.Duration, bool) {
+	for _, u := range units {
+		for _, n := range u.names {
+			if strings.EqualFold(n, name) {
+				return u.length, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// ParseDuration reads "500ms", "1h30m", "7d", "5 minutes" or "0".
+func ParseDuration(s string) (time.Duration, error) {
+	s = strings.ToLower(strings.TrimSpace(s))
+	if s == "0" {
+		return 0, nil
+	}
+	var total time.Duration
+	for first := true; first || s != ""; first = false {
+		part := durationPart.FindStringSubmatch(s)
+		if part == nil {
+			return 0, errNoDuration
+		}
+		count, err := strconv.ParseFloat(part[1], 64)
+		length, ok := Unit(part[2])
+		if err != nil || !ok {
+			return 0, errNoDuration
+		}
+		micros := math.Round(count * float64(length.Microseconds()))
+		if micros > float64((longestDuration - total).Microseconds()) {
+			return 0, errors.New("a duration is at most 100 years")
+		}
+		total += time.Duration(micros) * time.Microsecond
+		s = s[len(part[0]):]
+	}
+	return total, nil
+}
+
+var errNoDuration = errors.New("a duration is a number with a unit, such as 500ms, 30m, 1h30m or 7d")
+
+// FormatDuration writes a duration that is not negative as ParseDuration reads it.
+func FormatDuration(d time.Duration) string {
+	var text strings.Builder
+	for _, u := range units[1:] {
+		if d >= u.length {
+			text.WriteString(strconv.FormatInt(int64(d/u.length), 10) + u.names[0])
+			d %= u.length
+		}
+	}
+	if text.Len() == 0 {
+		return "0s"
+	}
+	return text.String()
+}

@@ -1,0 +1,117 @@
+package timetext
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/itchyny/timefmt-go"
+)
+
+// Format is a way of spelling times. The zero Format is "auto".
+type Format struct {
+	name    string
+	tick    int64 // nanoseconds in one unit of an epoch number; 0 goes by its size
+	pattern bool  // name is a strftime pattern
+}
+
+var epochTicks = map[string]int64{"auto": 0, "unix_s": 1e9, "unix_ms": 1e6, "unix_us": 1e3, "unix_ns": 1}
+
+// ParseFormat reads auto, unix_s, unix_ms, unix_us, unix_ns or a strftime pattern.
+func ParseFormat(name string) (Format, error) {
+	if tick, ok := epochTicks[strings.ToLower(name)]; ok {
+		return Format{name: strings.ToLower(name), tick: tick}, nil
+	}
+	if !strings.Contains(name, "%") {
+		return Format{}, errors.New("use auto, unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern such as %Y-%m-%d %H:%M:%S")
+	}
+	if _, err := timefmt.Parse(timefmt.Format(time.Unix(0, 0).UTC(), name), name); err != nil {
+		return Format{}, fmt.Errorf("times cannot be read with this strftime pattern: %w", err)
+	}
+	return Format{name: name, pattern: true}, nil
+}
+
+func (f Format) String() string {
+	if f.name == "" {
+		return "auto"
+	}
+	return f.name
+}
+
+// Parse reads a time from text, which may be a number.
+func (f Format) Parse(s string) (int64, bool) {
+	if f.pattern {
+		return parsePattern(s, f.name)
+	}
+	if f.tick == 0 {
+		if t, ok := ParseTimestamp(s); ok {
+			return t, true
+		}
+	}
+	if trimmed := strings.TrimSpace(s); len(trimmed) < len(s) {
+		return f.Parse(trimmed)
+	}
+	return f.parseEpoch(s)
+}
+
+// FromInt reads a time from an integer.
+func (f Format) FromInt(n int64) (int64, bool) {
+	if f.pattern {
+		return parsePattern(strconv.FormatInt(n, 10), f.name)
+	}
+	return f.epoch(n, 0)
+}
+
+func parsePattern(s, pattern string) (int64, bool) {
+	t, err := timefmt.Parse(strings.TrimSpace(s), pattern)
+	return t.UnixMicro(), err == nil && t.Year() >= 1 && t.Year() <= 9999
+}
+
+// parseEpoch reads the digits themselves, as a float would lose microseconds.
+func (f Format) parseEpoch(s string) (int64, bool) {
+	if strings.ContainsAny(s, "eE") {
+		x, err := strconv.ParseFloat(s, 64)
+		if err != nil {
+			return 0, false
+		}
+		s = strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	whole, rest, _ := strings.Cut(s, ".")
+	n, err := strconv.ParseInt(whole, 10, 64)
+	millionths, digits := fraction(rest)
+	if err != nil || digits < len(rest) {
+		return 0, false
+	}
+	if whole[0] == '-' {
+		millionths = -millionths
+	}
+	return f.epoch(n, millionths)
+}
+
+func (f Format) epoch(n, millionths int64) (int64, bool) {
+	tick := f.tick
+	if tick == 0 {
+		switch size := math.Abs(float64(n / 1000)); {
+		case size < 1e8:
+			tick = 1e9
+		case size < 1e11:
+			tick = 1e6
+		case size < 1e14:
+			tick = 1e3
+		default:
+			tick = 1
+		}
+	}
+	if tick == 1 {
+		return n / 1000, true
+	}
+	micros := tick / 1000
+	if math.Abs(float64(n)*float64(micros)) > 2*Latest {
+		return 0, false
+	}
+	t := n*micros + millionths*micros/1e6
+	return t, InRange(t)
+}

@@ -1,0 +1,126 @@
+// Package wire reads and writes the primitives that stored formats are made
+// of. docs/formats.md gives the layouts.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// ErrMalformed means that stored bytes do not follow their layout.
+var ErrMalformed = errors.New("malformed stored data")
+
+// AppendString writes a length and the bytes.
+func AppendString(dst []byte, s string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+}
+
+// AppendFloat writes eight bytes, lowest first.
+func AppendFloat(dst []byte, x float64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(x))
+}
+
+// AppendValue writes a kind and, unless it is NULL, the bits and the text.
+func AppendValue(dst []byte, v value.Value) []byte {
+	dst = append(dst, byte(v.Kind))
+	if v.IsNull() {
+		return dst
+	}
+	return AppendString(binary.AppendVarint(dst, v.Bits), v.Text)
+}
+
+// Reader takes primitives off the front of a buffer. After its first failure it
+// returns zeros, so a caller checks Err once. What it returns borrows the buffer.
+type Reader struct {
+	data   []byte
+	failed bool
+}
+
+// NewReader returns a Reader of data.
+func NewReader(data []byte) *Reader { return &Reader{data: data} }
+
+// Err returns ErrMalformed if any read has failed.
+func (r *Reader) Err() error {
+	if r.failed {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Fail marks the data as malformed.
+func (r *Reader) Fail() { r.data, r.failed = nil, true }
+
+// Len returns the number of bytes left.
+func (r *Reader) Len() int { return len(r.data) }
+
+// Take reads n bytes, or fails and returns nil.
+func (r *Reader) Take(n int) []byte {
+	if n > len(r.data) {
+		r.Fail()
+		return nil
+	}
+	taken := r.data[:n:n]
+	r.data = r.data[n:]
+	return taken
+}
+
+// Byte reads one byte.
+func (r *Reader) Byte() byte {
+	if b := r.Take(1); b != nil {
+		return b[0]
+	}
+	return 0
+}
+
+// Uvarint reads an unsigned varint.
+func (r *Reader) Uvarint() uint64 {
+	x, n := binary.Uvarint(r.data)
+	if n <= 0 {
+		r.Fail()
+		return 0
+	}
+	r.data = r.data[n:]
+	return x
+}
+
+// Varint reads a zigzag varint.
+func (r *Reader) Varint() int64 {
+	x := r.Uvarint()
+	return int64(x>>1) ^ -int64(x&1)
+}
+
+// Count reads the number of items that follow, each at least a byte long.
+func (r *Reader) Count() int {
+	n := r.Uvarint()
+	if n > uint64(len(r.data)) {
+		r.Fail()
+		return 0
+	}
+	return int(n)
+}
+
+// Bytes reads what AppendString wrote.
+func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
+
+// Float reads what AppendFloat wrote.
+func (r *Reader) Float() float64 {
+	if b := r.Take(8); b != nil {
+		return math.Float64frombits(binary.LittleEndian.Uint64(b))
+	}
+	return 0
+}
+
+// Value reads what AppendValue wrote.
+func (r *Reader) Value() value.Value {
+	kind := value.Kind(r.Byte())
+	if kind > value.KindJSON {
+		r.Fail()
+	}
+	if kind == value.KindNull || r.failed {
+		return value.Null
+	}
+	return value.Value{Kind: kind, Bits: r.Varint(), Text: value.Borrow(r.Bytes())}
+}
