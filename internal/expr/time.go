@@ -10,6 +10,7 @@ import (
 
 	"github.com/itchyny/timefmt-go"
 
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -22,6 +23,10 @@ var timeFunctions = map[string]function{
 	"strftime":     {min: 2, max: 3, prepare: strftime},
 	"strptime":     {min: 2, max: 2, prepare: parseTime},
 	"to_timestamp": {min: 1, max: 2, prepare: parseTime},
+
+	"WINDOW": {min: 2, max: 2, kernel: func(scratch *[]byte, a []value.Value) value.Value {
+		return value.JSON(built(scratch, format.AppendWindow(*scratch, a[0].Bits, a[1].Bits)).Text)
+	}},
 
 	"year": namedPart("year"), "quarter": namedPart("quarter"), "month": namedPart("month"), "week": namedPart("week"),
 	"day": namedPart("day"), "dayofweek": namedPart("dow"), "dayofyear": namedPart("doy"),
@@ -187,9 +192,9 @@ func parseTime(args []*Expr) (kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	format, err := timetext.ParseFormat(name)
+	spelling, err := timetext.ParseFormat(name)
 	if err != nil {
 		return nil, &ArgumentError{1, err.Error()}
 	}
-	return func(_ *[]byte, a []value.Value) value.Value { return timeOrNull(a[0].TimeIn(format)) }, nil
+	return func(_ *[]byte, a []value.Value) value.Value { return timeOrNull(a[0].TimeIn(spelling)) }, nil
 }

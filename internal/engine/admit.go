@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// The steps here decide, for each row of a batch, whether the operator gets it
+// and which watermark it meets. Each sees only the rows still marked Applied.
+
+// readTimes fills the events' times and the column _time.
+func (w *Worker) readTimes(rows int, now int64) {
+	raw, times := w.eventTime.Eval(w.inputs, rows), &w.inputs[query.EventTime]
+	times.Reset()
+	w.events.Times = w.events.Times[:0]
+	latest := int64(timetext.Latest)
+	if w.job.MaxFuture > 0 {
+		latest = now + w.job.MaxFuture.Microseconds()
+	}
+	for row := range rows {
+		t, ok := raw.At(row).TimeIn(w.job.TimeFormat)
+		switch {
+		case ok && t <= latest, w.verdicts.outcomes[row] != Applied:
+		case ok:
+			w.verdicts.reject(row, format.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
+				timetext.String(t), timetext.FormatDuration(w.job.MaxFuture)))
+		default:
+			w.verdicts.reject(row, format.BadTime, w.unreadableTime(raw.At(row)))
+		}
+		w.events.Times = append(w.events.Times, t)
+		times.Append(value.Value{Kind: value.KindTime, Bits: t})
+	}
+}
+
+func (w *Worker) unreadableTime(v value.Value) string {
+	if v.IsNull() {
+		return fmt.Sprintf("the event time, %s, is missing or null", w.job.Plan.Time)
+	}
+	return fmt.Sprintf("the event time, %s, is %.40q, which SESSIONIZER_TIME_FORMAT=%s does not read",
+		w.job.Plan.Time, v.String(), w.job.TimeFormat)
+}
+
+// selectRows applies WHERE, and then refuses NULL keys.
+func (w *Worker) selectRows(rows int) {
+	passing := w.filter.Eval(w.inputs, rows)
+	w.keyBatch.Load(w.keys.Eval(w.inputs, rows), rows)
+	for row, outcome := range w.verdicts.outcomes {
+		switch {
+		case outcome != Applied:
+		case passing != nil && !passing.At(row).IsTrue():
+			w.verdicts.outcomes[row] = Filtered
+		case w.keyBatch.IsNull(row):
+			w.verdicts.reject(row, format.NullKey, w.nullKey)
+		}
+	}
+}
+
+// moveWatermark lists the rows to apply, and the watermark before each row.
+func (w *Worker) moveWatermark(watermark int64, records []format.Record, now int64) {
+	in, delay, capped := &w.events, w.job.WatermarkDelay.Microseconds(), w.job.MaxFuture > 0
+	in.Times, in.Rows, in.Watermarks, w.positions = in.Times[:len(records)], in.Rows[:0], in.Watermarks[:0], w.positions[:0]
+	for row, t := range in.Times {
+		record := &records[row]
+		in.Watermarks, w.positions = append(in.Watermarks, watermark), append(w.positions, record.Offset)
+		if outcome := w.verdicts.outcomes[row]; outcome == Applied {
+			in.Rows = append(in.Rows, uint32(row))
+		} else if outcome != Filtered {
+			continue
+		}
+		if capped {
+			if t = min(t, now); record.Time != format.NoTime {
+				t = min(t, record.Time)
+			}
+		}
+		watermark = max(watermark, t-delay)
+	}
+	in.Watermarks = append(in.Watermarks, watermark)
+}
+
+// rejectLate gives a reason to each row that the operator refused.
+func (w *Worker) rejectLate() {
+	for _, late := range w.output.Late {
+		reason, cause := format.Late, "the watermark had passed"
+		if late.Since > w.events.Watermarks[late.Row] {
+			reason, cause = format.LateAfterIdle, "while the partition was idle the clock had moved the watermark past"
+		}
+		w.verdicts.reject(int(late.Row), reason, "the event time is "+timetext.String(w.events.Times[late.Row])+
+			", and "+cause+" "+timetext.String(late.Since)+", where its session ends")
+	}
+}

@@ -1,0 +1,90 @@
+// Package engine runs a plan over the records of one partition: it decodes
+// them, moves the watermark, feeds the operators and encodes the results.
+//
+// Like the operators it is pure. The service and replay drive it with records
+// and the time of day, and take what it yields through a Sink. A State belongs
+// to one partition. A Worker holds only buffers, and serves any State of its
+// plan; neither is safe for concurrent use.
+package engine
+
+import (
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+)
+
+// BadData says what becomes of a bad record. A late one is always a dead letter.
+type BadData string
+
+// The policies.
+const (
+	DeadLetter BadData = "dead-letter"
+	Drop       BadData = "drop"
+	Fail       BadData = "fail"
+)
+
+// Keeps reports whether a record that was rejected becomes a dead letter.
+func (p BadData) Keeps(reason format.Reason) bool { return p != Drop || reason.IsLate() }
+
+// Job is a plan, with the settings that bear on its results.
+type Job struct {
+	Plan           *query.Plan
+	TimeFormat     timetext.Format
+	WatermarkDelay time.Duration
+	MaxFuture      time.Duration // 0 also turns the watermark's cap off
+	BadData        BadData
+}
+
+// Sink takes what a Worker yields. The slices are valid only during the call.
+type Sink interface {
+	// Result takes a session's group key as text, and its JSON object.
+	Result(key, object []byte)
+	// Reject takes a bad or late record, by its index among those processed.
+	Reject(record int, why format.Rejection)
+}
+
+// Outcome is what became of a record. Every record has exactly one.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Applied Outcome = iota
+	Filtered
+	Skipped
+	Late
+	Bad
+	outcomes
+)
+
+func (o Outcome) String() string {
+	return [...]string{"applied", "filtered", "skipped", "late", "bad"}[o]
+}
+
+// Counts holds the number of records with each Outcome.
+type Counts [outcomes]int64
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	for i, n := range other {
+		c[i] += n
+	}
+}
+
+// Total returns the number of records.
+func (c *Counts) Total() (total int64) {
+	for _, n := range c {
+		total += n
+	}
+	return total
+}
+
+// Progress is what one call of Process did.
+type Progress struct {
+	// Records is how many were dealt with. The caller offers the others again.
+	Records int
+	Counts  Counts
+	// Failed is set under the policy Fail, if the next record is bad.
+	Failed *format.Rejection
+}

@@ -1,0 +1,138 @@
+// Package groupkey encodes the keys that rows are grouped by.
+//
+// Keys compare as text, so 42 and "42" have one identity. For a key of one part
+// the identity is that text. For any other it is, for each part, a uvarint that
+// is 0 for NULL and else the text's length plus one, then the text. A stored
+// key is the identity followed by each part's value.Kind, which lets it be
+// shown as it came.
+package groupkey
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Batch holds the keys of a batch of rows.
+type Batch struct {
+	parts      []*column.Column
+	identities *column.Column
+	encoded    column.Column
+	text, part []byte
+}
+
+// Load takes a column for each part. They must not change while b is in use.
+func (b *Batch) Load(parts []*column.Column, rows int) {
+	b.parts = parts
+	if len(parts) == 1 && allText(parts[0]) {
+		b.identities = parts[0]
+		return
+	}
+	b.identities = &b.encoded
+	b.encoded.Reset()
+	for row := range rows {
+		b.text = b.text[:0]
+		for _, part := range parts {
+			b.appendPart(part.At(row))
+		}
+		b.encoded.Append(value.String(value.Borrow(b.text)))
+	}
+}
+
+func allText(c *column.Column) bool {
+	for row := range c.Len() {
+		if kind := c.Kind(row); kind != value.KindString && kind != value.KindNull {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *Batch) appendPart(v value.Value) {
+	switch {
+	case len(b.parts) == 1:
+		b.text = v.AppendText(b.text)
+	case v.IsNull():
+		b.text = append(b.text, 0)
+	default:
+		b.part = v.AppendText(b.part[:0])
+		b.text = append(binary.AppendUvarint(b.text, uint64(len(b.part))+1), b.part...)
+	}
+}
+
+// IsNull reports whether a row's key has parts, and all of them are NULL.
+func (b *Batch) IsNull(row int) bool {
+	for _, part := range b.parts {
+		if part.Kind(row) != value.KindNull {
+			return false
+		}
+	}
+	return len(b.parts) > 0
+}
+
+// Identity returns the identity of a row's key, which is not NULL.
+func (b *Batch) Identity(row int) string { return b.identities.Text(row) }
+
+// Stored returns a row's stored key, which is valid until the next call.
+func (b *Batch) Stored(row int) string {
+	b.text = append(b.text[:0], b.Identity(row)...)
+	for _, part := range b.parts {
+		b.text = append(b.text, byte(part.Kind(row)))
+	}
+	return value.Borrow(b.text)
+}
+
+// Layout reads the stored keys that have so many parts.
+type Layout int
+
+// Identity returns a stored key's identity.
+func (l Layout) Identity(stored string) string { return stored[:len(stored)-int(l)] }
+
+// AppendParts appends each part of a stored key, as it came, to its column.
+func (l Layout) AppendParts(columns []column.Column, stored string) {
+	rest := l.Identity(stored)
+	for i, kind := range []byte(stored[len(rest):]) {
+		text := rest
+		if l != 1 {
+			text, _, rest = nextPart(rest)
+		}
+		columns[i].Append(value.FromText(value.Kind(kind), text))
+	}
+}
+
+func nextPart(identity string) (text string, null bool, rest string) {
+	size, n := binary.Uvarint([]byte(identity[:min(len(identity), binary.MaxVarintLen32)]))
+	end := n + max(int(size)-1, 0)
+	return identity[n:end], size == 0, identity[end:]
+}
+
+// AppendText writes an identity as a result's Kafka key: the text of a single
+// part, or else a JSON array of the parts' texts.
+func (l Layout) AppendText(dst []byte, identity string) []byte {
+	if l == 1 {
+		return append(dst, identity...)
+	}
+	dst = append(dst, '[')
+	for i := range l {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		text, null, rest := nextPart(identity)
+		if identity = rest; null {
+			dst = append(dst, "null"...)
+		} else {
+			dst = value.AppendQuoted(dst, text)
+		}
+	}
+	return append(dst, ']')
+}
+
+// WindowID returns the _id of a key's window: the first half of the SHA-256 of
+// the start, as eight bytes with the highest first, and the identity.
+func WindowID(identity string, start int64) [16]byte {
+	var buf [128]byte
+	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(buf[:0], uint64(start)), identity...))
+	return [16]byte(sum[:16])
+}

@@ -1,0 +1,77 @@
+package query
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text is SQL, with the name of the setting or file that it came from.
+type Text struct {
+	Origin string
+	SQL    string
+}
+
+// span is the half-open range of bytes [start, end) of a Text.
+type span struct {
+	text       *Text
+	start, end int
+}
+
+func (s span) String() string { return s.text.SQL[s.start:s.end] }
+
+func (s span) through(last span) span { return span{s.text, s.start, last.end} }
+
+// Error is a mistake at a place in a Text.
+type Error struct {
+	Message string
+	at      span
+}
+
+// excerptWidth is how many characters of a long line are shown around a mistake.
+const excerptWidth = 60
+
+func (e *Error) Error() string {
+	before, after := e.at.text.SQL[:e.at.start], e.at.text.SQL[e.at.start:]
+	line := strings.Count(before, "\n") + 1
+	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
+	after, _, _ = strings.Cut(after, "\n")
+	right := []rune(strings.TrimRight(after, "\r"))
+	column := len(left) + 1
+	if len(left) > excerptWidth {
+		left = append([]rune("..."), left[len(left)-excerptWidth:]...)
+	}
+	width := max(1, min(utf8.RuneCountInString(e.at.String()), len(right), excerptWidth))
+	if len(right) > excerptWidth {
+		right = append(right[:excerptWidth], []rune("...")...)
+	}
+	excerpt := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, string(left)+string(right))
+	return fmt.Sprintf("%s, line %d, column %d: %s\n  %s\n  %s%s",
+		e.at.text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
+}
+
+// fail abandons parsing or planning. Compile recovers the Error.
+func fail(at span, message string, args ...any) {
+	panic(&Error{Message: fmt.Sprintf(message, args...), at: at})
+}
+
+// notYet refuses a part of the language that this version does not run.
+func notYet(at span, feature string) {
+	fail(at, "%s not supported yet; this version runs SELECT ... GROUP BY keys, SESSION(gap)", feature)
+}
+
+func catch(err *error) {
+	switch caught := recover().(type) {
+	case nil:
+	case *Error:
+		*err = caught
+	default:
+		panic(caught)
+	}
+}

@@ -1,0 +1,227 @@
+package query
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// reserved words, and those that start a clause, need quotes to be a field's
+// name. Every other word may be one.
+var reserved = strings.Fields("SELECT AS AND OR WHEN THEN ELSE DISTINCT")
+
+func (p *parser) primary() *node {
+	if n := p.literal(); n != nil {
+		return n
+	}
+	t, following := p.peek(0), p.peek(1)
+	switch {
+	case t.is("(") && following.is("SELECT"):
+		notYet(following.at, "subqueries are")
+	case p.accept("("):
+		n := p.expression()
+		p.expect(")")
+		n.at = p.since(t.at)
+		return n
+	case !t.isName():
+		p.unexpected("an expression")
+	case following.is("."):
+	case p.accept("CASE"):
+		return p.caseExpression(t.at)
+	case p.atClause() || slices.ContainsFunc(reserved, t.is):
+		fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
+	case t.kind == tokenWord && following.is("("):
+		return p.call()
+	}
+	return p.name()
+}
+
+// literal returns nil if no literal comes next.
+func (p *parser) literal() *node {
+	t, following := p.peek(0), p.peek(1)
+	var v value.Value
+	switch {
+	case t.kind == tokenString:
+		v = value.String(p.take().text)
+	case t.kind == tokenNumber:
+		v = value.ParseNumber(p.take().text)
+	case t.is("-") && following.kind == tokenNumber:
+		v = value.ParseNumber(p.take().text + p.take().text)
+	case p.accept("NULL"):
+	case p.accept("TRUE"), p.accept("FALSE"):
+		v = value.Bool(t.is("TRUE"))
+	case t.is("INTERVAL") && (following.kind == tokenString || following.kind == tokenNumber):
+		v = p.interval()
+	case (t.is("TIMESTAMP") || t.is("DATE")) && following.kind == tokenString:
+		p.take()
+		micros, ok := value.String(p.take().text).Timestamp()
+		if !ok {
+			fail(following.at, "this is not a time; write one such as '2026-03-01 10:00:00'")
+		}
+		v = value.Time(micros)
+	default:
+		return nil
+	}
+	if next := p.peek(0); t.kind == tokenNumber && next.kind == tokenWord && next.at.start == t.at.end {
+		at := t.at.through(next.at)
+		fail(at, `%s is not a number; a duration needs single quotes, '%s', and a name double ones`, at, at)
+	}
+	return &node{kind: nodeLiteral, at: p.since(t.at), literal: v}
+}
+
+func (p *parser) interval() value.Value {
+	start := p.take().at
+	text, negative := strings.CutPrefix(p.take().text, "-")
+	if unit := p.peek(0); !value.ParseNumber(text).IsNull() {
+		if _, ok := timetext.Unit(unit.text); !ok || unit.kind != tokenWord {
+			names := []string{"SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MILLISECOND", "MICROSECOND"}
+			fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
+		}
+		text += p.take().text
+	}
+	d, err := timetext.ParseDuration(text)
+	if err != nil {
+		fail(p.since(start), "%v", err)
+	}
+	if negative {
+		d = -d
+	}
+	return value.Interval(d.Microseconds())
+}
+
+func (p *parser) name() *node {
+	first := p.take()
+	n := &node{kind: nodeName, path: format.Path{{Name: first.text}}, quoted: first.kind == tokenQuotedName}
+	for {
+		switch {
+		case p.accept("."):
+			if !p.peek(0).isName() {
+				p.unexpected("a field's name")
+			}
+			n.path = append(n.path, format.Step{Name: p.take().text})
+		case p.accept("["):
+			n.path = append(n.path, p.subscript())
+			p.expect("]")
+		default:
+			n.at = p.since(first.at)
+			return n
+		}
+		if len(n.path) > format.MaxDepth {
+			fail(first.at, "this path is deeper than a record can be, %d levels", format.MaxDepth)
+		}
+	}
+}
+
+func (p *parser) subscript() format.Step {
+	t := p.take()
+	if t.kind == tokenString {
+		return format.Step{Name: t.text}
+	}
+	index, err := strconv.Atoi(t.text)
+	if t.kind != tokenNumber || err != nil {
+		fail(t.at, "an index is a whole number, from 0")
+	}
+	return format.Step{Index: index, IsIndex: true}
+}
+
+func (p *parser) caseExpression(start span) *node {
+	var subject *node
+	if !p.peek(0).is("WHEN") {
+		subject = p.expression()
+	}
+	var args []*node
+	p.expect("WHEN")
+	for more := true; more; more = p.accept("WHEN") {
+		condition := p.expression()
+		if subject != nil {
+			condition = p.operator(condition.at, "=", subject, condition)
+		}
+		p.expect("THEN")
+		args = append(args, condition, p.expression())
+	}
+	if p.accept("ELSE") {
+		args = append(args, p.expression())
+	}
+	p.expect("END")
+	return p.operator(start, "CASE", args...)
+}
+
+// cast parses a type, and applies it to the operand.
+func (p *parser) cast(start span, operand *node) *node {
+	t := p.peek(0)
+	if t.kind != tokenWord {
+		p.unexpected("a type")
+	}
+	operator, ok := expr.CastTo(p.take().text)
+	if !ok {
+		fail(t.at, "unknown type %s%s", t.text, suggest.Hint(t.text, expr.TypeNames()))
+	}
+	_ = p.accept("PRECISION") || p.accept("WITH", "TIME", "ZONE")
+	var sizes []*node
+	if p.accept("(") {
+		sizes = p.list()
+		p.expect(")")
+	}
+	if operator == "DOUBLE" && len(sizes) == 2 { // DECIMAL(precision, scale)
+		return p.operator(start, "round", p.operator(start, operator, operand), sizes[1])
+	}
+	return p.operator(start, operator, operand)
+}
+
+func (p *parser) call() *node {
+	word := p.take()
+	p.expect("(")
+	n := &node{kind: nodeCall, name: strings.ToLower(word.text), nameAt: word.at}
+	switch n.name {
+	case "cast", "try_cast":
+		operand := p.expression()
+		p.expect("AS")
+		n = p.cast(word.at, operand)
+	case "extract":
+		part := p.take()
+		p.expect("FROM")
+		n.name, n.args = "date_part", []*node{{at: part.at, literal: value.String(part.text)}, p.expression()}
+	case "position":
+		part := p.nested(p.concatenation)
+		p.expect("IN")
+		n.name, n.args = "strpos", []*node{p.expression(), part}
+	default:
+		p.arguments(n)
+	}
+	if !p.accept(")") {
+		p.unexpected("a comma or )")
+	}
+	if n.kind == nodeCall && p.accept("FILTER", "(") {
+		p.expect("WHERE")
+		n.filter = p.expression()
+		p.expect(")")
+	}
+	if over := p.peek(0); over.is("OVER") {
+		notYet(over.at, "window functions are")
+	}
+	n.at = p.since(word.at)
+	return finished(n)
+}
+
+func (p *parser) arguments(n *node) {
+	if p.peek(0).is(")") {
+		return
+	}
+	n.distinct = p.accept("DISTINCT")
+	isSubstring := n.name == "substring"
+	for more := true; more; more = p.accept(",") || isSubstring && (p.accept("FROM") || p.accept("FOR")) {
+		if p.peek(1).is("=>") {
+			notYet(p.peek(0).at, "session rules are")
+		}
+		n.args = append(n.args, p.expressionOrStar())
+	}
+	if t := p.peek(0); t.is("ORDER") {
+		fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
+	}
+}
