@@ -1,5 +1,7 @@
 package format
 
+import "fmt"
+
 // Reason says why a record became a dead letter. Users match on these words.
 type Reason string
 
@@ -32,4 +34,9 @@ var Oversized = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
 type Unread struct {
 	Row       int
 	Rejection // zero for a tombstone or a blank record, which are skipped
+}
+
+// Stop returns the error with which BAD_DATA=fail stops before a record.
+func (r Rejection) Stop(origin string) error {
+	return fmt.Errorf("stopped before a bad record, as SESSIONIZER_BAD_DATA=fail asks: %s: %s: %s", origin, r.Reason, r.Detail)
 }

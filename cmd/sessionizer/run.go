@@ -1,0 +1,37 @@
+package main
+
+import (
+	"flag"
+	"log/slog"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/telemetry"
+)
+
+func (p *process) run(args []string) error {
+	options := pipeline.Options{Stdout: p.stdout, Logger: newLogger(p.stderr, slog.LevelInfo)}
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	flags.BoolVar(&options.UntilEnd, "until-end", false, "")
+	flags.BoolVar(&options.Flush, "flush", false, "")
+	if err := parseOnlyFlags(flags, args); err != nil {
+		return err
+	}
+	if options.Flush && !options.UntilEnd {
+		return config.Errorf("--flush closes the sessions at the end, so it needs --until-end")
+	}
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	if err := cfg.ForService(); err != nil {
+		return err
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	if options.Telemetry, err = telemetry.Listen(cfg.HTTPAddr); err != nil {
+		return err
+	}
+	defer options.Telemetry.Close()
+	return pipeline.Run(ctx, cfg, options)
+}

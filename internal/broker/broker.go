@@ -1,0 +1,98 @@
+// Package broker asks the Kafka cluster about topics and offsets, and creates
+// and trims topics. Its methods try once, and mark the errors that cannot pass
+// as retry.Fatal.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sessionizer/sessionizer/internal/retry"
+)
+
+// Dialer holds what every client of one cluster is made with.
+type Dialer []kgo.Opt
+
+// NewDialer returns a Dialer for the seed brokers.
+func NewDialer(seeds []string) Dialer {
+	return Dialer{
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID("sessionizer"),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }),
+	}
+}
+
+// Client returns a new client, which connects when first used.
+func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
+	client, err := kgo.NewClient(slices.Concat(d, options)...)
+	return client, retry.Fatal(err)
+}
+
+// hopeless are the answers that only a person can do something about.
+var hopeless = []error{
+	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
+	kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.PolicyViolation,
+	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.RecordListTooLarge,
+	kerr.OffsetMetadataTooLarge, kerr.InvalidTransactionTimeout, kerr.InvalidSessionTimeout,
+	kerr.InconsistentGroupProtocol, kerr.GroupMaxSizeReached, kerr.UnsupportedVersion,
+}
+
+// Failed says what was being done when Kafka gave err, and marks it as fatal if
+// it is. It returns nil for nil.
+func Failed(doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.FencedInstanceID):
+		return retry.Fatal(fmt.Errorf("another process has joined with this SESSIONIZER_INSTANCE_ID, and each needs its own: %w", err))
+	case slices.ContainsFunc(hopeless, func(target error) bool { return errors.Is(err, target) }):
+		err = retry.Fatal(err)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}
+
+// Admin is a connection for questions and housekeeping. It is safe for
+// concurrent use.
+type Admin struct {
+	dialer Dialer
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
+// NewAdmin returns an Admin. Each request gives up after a few seconds.
+func NewAdmin(dialer Dialer) (*Admin, error) {
+	client, err := dialer.Client(kgo.RetryTimeout(2*time.Second), kgo.DialTimeout(5*time.Second), kgo.RequestTimeoutOverhead(5*time.Second))
+	if err != nil {
+		return nil, err
+	}
+	return &Admin{dialer, client, kadm.NewClient(client)}, nil
+}
+
+// Close closes the connections.
+func (a *Admin) Close() { a.client.Close() }
+
+// TransactionsV2 reports whether the cluster has transaction.version 2.
+func (a *Admin) TransactionsV2(ctx context.Context) (bool, error) {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "sessionizer", "1"
+	response, err := request.RequestWith(ctx, a.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return false, Failed("reaching the Kafka brokers", err)
+	}
+	return slices.ContainsFunc(response.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
+	}), nil
+}

@@ -1,0 +1,144 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// Offsets holds an offset for each partition whose leader answered.
+type Offsets map[format.Partition]int64
+
+// Of returns a partition's offset, or an error if it has none.
+func (o Offsets) Of(p format.Partition) (int64, error) {
+	offset, ok := o[p]
+	if !ok {
+		return 0, fmt.Errorf("the leader of %s did not give its offsets", p)
+	}
+	return offset, nil
+}
+
+// listed keeps the answers that did come, also beside an error.
+func listed(list kadm.ListedOffsets, err error) (Offsets, error) {
+	offsets := Offsets{}
+	list.Each(func(o kadm.ListedOffset) {
+		if o.Err == nil && o.Offset >= 0 {
+			offsets[format.Partition{Topic: o.Topic, Number: o.Partition}] = o.Offset
+		}
+	})
+	return offsets, Failed("listing offsets", cmp.Or(err, list.Error()))
+}
+
+// StartOffsets returns the first offset that each partition still has.
+func (a *Admin) StartOffsets(ctx context.Context, topics ...string) (Offsets, error) {
+	return listed(a.admin.ListStartOffsets(ctx, topics...))
+}
+
+// EndOffsets returns each partition's high watermark: the offset after its last record.
+func (a *Admin) EndOffsets(ctx context.Context, topics ...string) (Offsets, error) {
+	return listed(a.admin.ListEndOffsets(ctx, topics...))
+}
+
+// OffsetsAt returns each partition's first offset with a timestamp from t on,
+// or else its end.
+func (a *Admin) OffsetsAt(ctx context.Context, t time.Time, topics ...string) (Offsets, error) {
+	return listed(a.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...))
+}
+
+// Commit is a group's offset in one partition.
+type Commit struct {
+	Offset   int64 // the next to read; negative if there is none
+	Metadata string
+}
+
+// Committed returns a group's stable offsets. It fails with
+// kerr.UnstableOffsetCommit while a transaction that holds one of them is open.
+func (a *Admin) Committed(ctx context.Context, group string, partitions ...format.Partition) (map[format.Partition]Commit, error) {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.RequireStable = group, true
+	for _, p := range partitions {
+		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic {
+			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: p.Topic})
+		}
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, p.Number)
+	}
+	doing := "reading the offsets of group " + group
+	response, err := request.RequestWith(ctx, a.client)
+	if err != nil {
+		return nil, Failed(doing, err)
+	}
+	err = kerr.ErrorForCode(response.ErrorCode)
+	commits := map[format.Partition]Commit{}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+			commits[format.Partition{Topic: topic.Topic, Number: p.Partition}] = Commit{p.Offset, *cmp.Or(p.Metadata, new(string))}
+		}
+	}
+	if err == nil && len(commits) != len(partitions) {
+		err = fmt.Errorf("the broker answered for %d of %d partitions", len(commits), len(partitions))
+	}
+	return commits, Failed(doing, err)
+}
+
+// Bounds returns a partition's start and end offsets.
+func (a *Admin) Bounds(ctx context.Context, p format.Partition) (start, end int64, err error) {
+	// A failure in another partition of the topic does not matter here.
+	starts, listErr := a.StartOffsets(ctx, p.Topic)
+	if start, err = starts.Of(p); err != nil {
+		return 0, 0, cmp.Or(listErr, err)
+	}
+	ends, listErr := a.EndOffsets(ctx, p.Topic)
+	if end, err = ends.Of(p); err != nil {
+		return 0, 0, cmp.Or(listErr, err)
+	}
+	return start, end, nil
+}
+
+// HasCommittedRecord reports whether any transaction has ever committed a
+// record to a partition that only transactions write to, and only their owners trim.
+func (a *Admin) HasCommittedRecord(ctx context.Context, p format.Partition) (bool, error) {
+	start, end, err := a.Bounds(ctx, p)
+	if err != nil || start > 0 || end == 0 {
+		return start > 0, err
+	}
+	client, err := a.dialer.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}}))
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	// Long enough for a dead writer's transaction to time out.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	for {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return false, Failed("reading "+p.String(), err)
+		}
+		for record := range fetches.RecordsAll() {
+			if !record.Attrs.IsControl() || record.Offset >= end-1 {
+				return !record.Attrs.IsControl(), nil
+			}
+		}
+	}
+}
+
+// DeleteBefore deletes each partition's records below an offset.
+func (a *Admin) DeleteBefore(ctx context.Context, offsets Offsets) error {
+	var request kadm.Offsets
+	for p, offset := range offsets {
+		request.AddOffset(p.Topic, p.Number, offset, -1)
+	}
+	responses, err := a.admin.DeleteRecords(ctx, request)
+	return Failed("deleting records", cmp.Or(err, responses.Error()))
+}

@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sessionizer/sessionizer/internal/suggest"
+)
+
+// Topic describes a topic that exists.
+type Topic struct {
+	Name       string
+	ID         [16]byte
+	Partitions int32
+}
+
+// ErrNoTopic means that a topic does not exist.
+var ErrNoTopic = errors.New("does not exist")
+
+// Describe returns a topic as it is now. It never creates one.
+func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	response, err := request.RequestWith(ctx, a.client)
+	if err == nil && len(response.Topics) != 1 {
+		err = errors.New("the broker's answer leaves it out")
+	}
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
+	case err != nil:
+		return Topic{}, Failed("describing topic "+name, err)
+	}
+	return Topic{name, response.Topics[0].TopicID, int32(len(response.Topics[0].Partitions))}, nil
+}
+
+// Hint returns a suggest.Hint among the cluster's topics.
+func (a *Admin) Hint(ctx context.Context, name string) string {
+	topics, _ := a.admin.ListTopics(ctx) // with no list there is no hint
+	return suggest.Hint(name, topics.Names())
+}
+
+// Wanted is a topic to create if it is missing.
+type Wanted struct {
+	Name       string
+	Partitions int32
+	Configs    map[string]string
+}
+
+// Create creates a topic with the cluster's default replication. One that exists
+// is no error. With dryRun the cluster only says whether it would.
+func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
+	configs := map[string]*string{}
+	for name, text := range topic.Configs {
+		configs[name] = &text
+	}
+	create := a.admin.CreateTopics
+	if dryRun {
+		create = a.admin.ValidateCreateTopics
+	}
+	responses, err := create(ctx, topic.Partitions, -1, configs, topic.Name)
+	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	}
+	return Failed("creating topic "+topic.Name, err)
+}
+
+// Configs returns a topic's configuration.
+func (a *Admin) Configs(ctx context.Context, name string) (map[string]string, error) {
+	resources, err := a.admin.DescribeTopicConfigs(ctx, name)
+	configs := map[string]string{}
+	for _, resource := range resources {
+		err = cmp.Or(err, resource.Err)
+		for _, config := range resource.Configs {
+			configs[config.Key] = config.MaybeValue()
+		}
+	}
+	return configs, Failed("reading the configuration of topic "+name, err)
+}
+
+// Forbidden returns those of the operations on a topic that the client may not do.
+func (a *Admin) Forbidden(ctx context.Context, name string, operations ...kmsg.ACLOperation) ([]kmsg.ACLOperation, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics, request.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &name}}, true
+	response, err := request.RequestWith(ctx, a.client)
+	if err != nil {
+		return nil, Failed("asking for the permissions on topic "+name, err)
+	}
+	var forbidden []kmsg.ACLOperation
+	for _, topic := range response.Topics {
+		for _, operation := range operations {
+			// A broker that does not tell sets the top bit.
+			if allowed := topic.AuthorizedOperations; allowed >= 0 && allowed&(1<<operation) == 0 {
+				forbidden = append(forbidden, operation)
+			}
+		}
+	}
+	return forbidden, nil
+}
+
+// MayCoordinate checks that the client is allowed to see a group, and to use a
+// transactional id. It disturbs neither.
+func (a *Admin) MayCoordinate(ctx context.Context, group, transactionalID string) error {
+	return errors.Join(
+		Failed("finding the coordinator of group "+group, a.admin.FindGroupCoordinators(ctx, group).Error()),
+		Failed("finding the coordinator of transactional id "+transactionalID, a.admin.FindTxnCoordinators(ctx, transactionalID).Error()),
+	)
+}

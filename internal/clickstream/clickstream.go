@@ -1,0 +1,111 @@
+// Package clickstream generates the page views of an imaginary web shop, for
+// the demo, the benchmark and tests. One seed always gives the same events.
+package clickstream
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
+
+// Options shapes a stream.
+type Options struct {
+	Seed uint64
+	// Visitors is how many people are on the site at once. Each event is from any
+	// one of them, and after some the visitor leaves and another comes.
+	Visitors int
+	// EventsPerVisit is the mean.
+	EventsPerVisit int
+	Start          time.Time
+	// Step is the time from one event to the next.
+	Step time.Duration
+	// Disorder is the most by which an event's time is behind its place.
+	Disorder time.Duration
+}
+
+// Event is one page view. Its slices are valid until the next call of Next.
+type Event struct {
+	Key   []byte // the user's id
+	Value []byte // a JSON object of about 250 bytes
+}
+
+// Generator makes events.
+type Generator struct {
+	options  Options
+	random   *rand.Rand
+	now      time.Time
+	visitors []visitor
+	users    int
+	event    Event
+}
+
+type visitor struct {
+	user  int
+	steps int
+}
+
+// New returns a Generator.
+func New(options Options) *Generator {
+	g := &Generator{options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), now: options.Start}
+	for range options.Visitors {
+		g.visitors = append(g.visitors, g.arrive())
+	}
+	return g
+}
+
+func (g *Generator) arrive() visitor {
+	g.users++
+	return visitor{user: g.users}
+}
+
+// Now returns the time of the next event, disorder aside.
+func (g *Generator) Now() time.Time { return g.now }
+
+var (
+	landings  = []string{"/", "/sale", "/blog/winter-boots", "/search"}
+	products  = []string{"/p/boots", "/p/rain-jacket", "/p/tent", "/p/wool-socks", "/p/headlamp", "/p/flask"}
+	referrers = []string{"https://search.example/?q=outdoor", "https://news.example/gear", "https://shop.example/", "https://mail.example/inbox"}
+	countries = []string{"DE", "US", "BR", "IN", "JP", "FR", "NG"}
+	devices   = []string{
+		`{"os":"Android","browser":"Chrome","mobile":true}`, `{"os":"iOS","browser":"Safari","mobile":true}`,
+		`{"os":"Windows","browser":"Edge","mobile":false}`, `{"os":"Linux","browser":"Firefox","mobile":false}`,
+	}
+)
+
+// Next returns the next event.
+func (g *Generator) Next() Event {
+	v := &g.visitors[g.random.IntN(len(g.visitors))]
+	at := g.now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1)))
+	g.now = g.now.Add(g.options.Step)
+	kind, page, cents := g.action(v.steps)
+
+	g.event.Key = strconv.AppendInt(append(g.event.Key[:0], "user-"...), int64(v.user), 10)
+	text := strconv.AppendUint(append(g.event.Value[:0], `{"event_id":"`...), g.random.Uint64()|1<<63, 16)
+	text = append(append(text, `","user_id":"`...), g.event.Key...)
+	text = at.UTC().AppendFormat(append(text, `","ts":"`...), "2006-01-02T15:04:05.000Z")
+	text = append(append(text, `","type":"`...), kind...)
+	text = append(append(text, `","page":"`...), page...)
+	text = append(append(text, `","referrer":"`...), referrers[g.random.IntN(len(referrers))]...)
+	text = append(append(text, `","country":"`...), countries[v.user%len(countries)]...)
+	text = append(append(text, `","device":`...), devices[v.user%len(devices)]...)
+	text = strconv.AppendInt(append(text, `,"cents":`...), cents, 10)
+	g.event.Value = append(text, '}')
+
+	if v.steps++; g.random.IntN(g.options.EventsPerVisit) == 0 {
+		*v = g.arrive()
+	}
+	return g.event
+}
+
+func (g *Generator) action(step int) (kind, page string, cents int64) {
+	switch roll := g.random.IntN(100); {
+	case step == 0:
+		return "view", landings[roll%len(landings)], 0
+	case roll < 8:
+		return "purchase", "/checkout", 500 + g.random.Int64N(15000)
+	case roll < 25:
+		return "add_to_cart", "/cart", 0
+	default:
+		return "view", products[roll%len(products)], 0
+	}
+}

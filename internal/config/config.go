@@ -1,0 +1,153 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/sethvargo/go-envconfig"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/suggest"
+)
+
+// Config is the validated settings.
+type Config struct {
+	Job engine.Job
+
+	Brokers         []string
+	InputTopics     []string // sorted
+	OutputTopic     string   // empty for stdout
+	DeadLetterTopic string
+	Group           string
+	InstanceID      string         // may be empty
+	Redis           *redis.Options // nil if unset
+
+	IdleTimeout    time.Duration
+	CommitInterval time.Duration
+	Start          Start
+	Shuffle        Shuffle
+	StateBackup    bool
+	HTTPAddr       string
+}
+
+// Start says where a group with no offsets begins. The zero Start is the earliest.
+type Start struct {
+	Latest bool
+	At     time.Time
+}
+
+// Shuffle says when rows are routed by key through an internal topic.
+type Shuffle string
+
+// The choices.
+const (
+	ShuffleAuto   Shuffle = "auto"
+	ShuffleNever  Shuffle = "never"
+	ShuffleAlways Shuffle = "always"
+)
+
+// Error is a mistake in the settings or the query.
+type Error struct{ error }
+
+func (e Error) Unwrap() error { return e.error }
+
+// Errorf returns an Error.
+func Errorf(message string, args ...any) error { return Error{fmt.Errorf(message, args...)} }
+
+// Load validates an environment, given as os.Environ gives it. It reports every
+// mistake at once, in an Error. There may be warnings in either case.
+func Load(environ []string) (cfg *Config, warnings []string, err error) {
+	v := &validator{given: map[string]string{}}
+	for _, entry := range environ {
+		name, text, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(name, Prefix); ok && strings.TrimSpace(text) != "" {
+			v.given[name] = strings.TrimSpace(text)
+		}
+	}
+	var s settings
+	if err := envconfig.ProcessWith(context.Background(), &envconfig.Config{Target: &s, Lookuper: envconfig.MapLookuper(v.given)}); err != nil {
+		return nil, nil, Error{err}
+	}
+	v.checkNames()
+	cfg = &Config{Job: v.job(&s)}
+	v.service(&s, cfg)
+	if len(v.errors) > 0 {
+		return nil, v.warnings, Error{errors.Join(v.errors...)}
+	}
+	return cfg, v.warnings, nil
+}
+
+func (v *validator) checkNames() {
+	var known []string
+	for _, setting := range Settings() {
+		known = append(known, setting.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.given)) {
+		harmless, lacking := unsupported[name]
+		switch {
+		case lacking && !strings.EqualFold(v.given[name], harmless):
+			v.fail("%s%s is not supported yet; unset it", Prefix, name)
+		case lacking, slices.Contains(known, name):
+		case strings.HasPrefix(name, "PORT"), strings.HasPrefix(name, "SERVICE_"): // Kubernetes injects these
+		default:
+			nearest, _ := suggest.Nearest(name, known)
+			v.warnings = append(v.warnings, fmt.Sprintf("%s%s is not a setting; the nearest is %s%s", Prefix, name, Prefix, nearest))
+		}
+	}
+}
+
+// JournalTopic returns the name of the group's journal.
+func (c *Config) JournalTopic() string { return c.Group + "-journal" }
+
+// ForService returns an Error unless the settings are enough for the service.
+func (c *Config) ForService() error {
+	v := &validator{}
+	if len(c.Brokers) == 0 {
+		v.fail("%sBROKERS is required, such as localhost:9092", Prefix)
+	}
+	if len(c.InputTopics) == 0 {
+		v.fail("%sINPUT_TOPICS is required", Prefix)
+	}
+	if c.Redis == nil {
+		v.fail("%sREDIS_URL is required, such as redis://localhost:6379", Prefix)
+	}
+	if len(v.errors) > 0 {
+		return Error{errors.Join(v.errors...)}
+	}
+	return c.CheckShuffle(1)
+}
+
+// CheckShuffle returns an Error if the input needs a shuffle when its first
+// topic has so many partitions.
+func (c *Config) CheckShuffle(partitions int) error {
+	const wayOut = "If all events of a key are in one partition, set " + Prefix + "SHUFFLE=never"
+	switch {
+	case c.Shuffle == ShuffleNever:
+	case c.Shuffle == ShuffleAlways:
+		return Errorf("%sSHUFFLE=always is not supported yet. %s", Prefix, wayOut)
+	case len(c.InputTopics) > 1:
+		return Errorf("several input topics need a shuffle, which is not supported yet. %s", wayOut)
+	case partitions > 1 && !c.Job.Plan.KeyedByRecordKey():
+		return Errorf("topic %s has %d partitions and the key, %s, is not the Kafka record's. That needs a shuffle, which is not supported yet. %s",
+			c.InputTopics[0], partitions, c.Job.Plan.Stages[0].KeyText(), wayOut)
+	}
+	return nil
+}
+
+// ForReplay returns an Error if the job needs what only Kafka records have.
+func (c *Config) ForReplay() error {
+	var mistakes []error
+	if c.Job.Plan.KeyedByRecordKey() {
+		mistakes = append(mistakes, Errorf("files have no Kafka key: set %sKEY to a field, or group by one in %sQUERY", Prefix, Prefix))
+	}
+	if c.Job.Plan.TimedByRecord() {
+		mistakes = append(mistakes, Errorf("files have no Kafka timestamp: set %sTIME to the field that holds the event time", Prefix))
+	}
+	return errors.Join(mistakes...)
+}

@@ -1,0 +1,69 @@
+// Package config reads the settings from the environment, and validates them
+// all in one place.
+package config
+
+import (
+	"reflect"
+	"strings"
+)
+
+// Prefix starts the name of every setting.
+const Prefix = "SESSIONIZER_"
+
+// settings is the environment as text. Its tags are the one list of names,
+// defaults and meanings.
+type settings struct {
+	Brokers         string `env:"BROKERS" help:"Kafka brokers as host:port, with commas. Required by run."`
+	InputTopics     string `env:"INPUT_TOPICS" help:"Topics to read, with commas. Required by run."`
+	OutputTopic     string `env:"OUTPUT_TOPIC" unset:"stdout" help:"Where results go. Printed ones have no exactly-once promise."`
+	DeadLetterTopic string `env:"DEAD_LETTER_TOPIC" unset:"GROUP-dead-letters" help:"Where bad and late records go."`
+	Group           string `env:"GROUP,default=sessionizer" help:"The consumer group. It also prefixes Redis keys and internal topics."`
+	InstanceID      string `env:"INSTANCE_ID" unset:"random" help:"A unique name that outlives a restart, so that a restart resumes at once."`
+	RedisURL        string `env:"REDIS_URL" help:"redis://[user:password@]host:port[/db], or rediss:// for TLS. Required by run."`
+
+	Key       string `env:"KEY" unset:"the Kafka record's key" help:"The field to sessionize by, or several with commas."`
+	Gap       string `env:"GAP,default=30m" help:"The silence that ends a session."`
+	Query     string `env:"QUERY" help:"SQL, in place of KEY and GAP."`
+	QueryFile string `env:"QUERY_FILE" help:"A file that holds the SQL."`
+
+	Time            string `env:"TIME" unset:"the Kafka record's timestamp" help:"The event time: a field's path, or an expression."`
+	TimeFormat      string `env:"TIME_FORMAT,default=auto" help:"Or unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern."`
+	WatermarkDelay  string `env:"WATERMARK_DELAY,default=5s" help:"How far out of order events may be with no effect on results."`
+	AllowedLateness string `env:"ALLOWED_LATENESS,default=0s" help:"How long a closed window can be corrected. Only 0s is supported yet."`
+	IdleTimeout     string `env:"IDLE_TIMEOUT,default=30s" help:"The silence after which the clock closes a partition's sessions. 0 is never."`
+	MaxFuture       string `env:"MAX_FUTURE,default=1h" help:"An event further ahead of the clock is bad. 0 turns off this and the watermark's cap."`
+	StateTTL        string `env:"STATE_TTL,default=24h" help:"The life of per-key state that no window bounds. Sessions have none."`
+	BadData         string `env:"BAD_DATA,default=dead-letter" help:"Or drop, or fail (stop before the record, exit 1)."`
+
+	Start          string `env:"START,default=earliest" help:"Or latest, or an RFC 3339 time. For a group with no offsets."`
+	Shuffle        string `env:"SHUFFLE,default=auto" help:"never vouches that each key lives in one partition. The shuffle itself is not supported yet."`
+	CommitInterval string `env:"COMMIT_INTERVAL,default=500ms" help:"The time between commits."`
+	StateBackup    string `env:"STATE_BACKUP,default=true" help:"Whether checkpoints are mirrored into the journal topic."`
+	HTTPAddr       string `env:"HTTP_ADDR,default=127.0.0.1:8080" help:"Where /metrics, /healthz and /readyz are served."`
+}
+
+// unsupported names the settings of features that this version lacks, each with
+// the value, if any, that asks for no more than it does. Ignoring them would
+// give results other than the user expects.
+var unsupported = map[string]string{
+	"FORMAT": "json", "OUTPUT_FORMAT": "json", "OUTPUT_MODE": "append", "EARLY_INTERVAL": "0",
+	"FRAMING": "", "SCHEMA_REGISTRY_URL": "", "SCHEMA_FILE": "", "UDFS": "",
+	"DEDUP_BY": "", "DEDUP_WINDOW": "", "SHUFFLE_PARTITIONS": "", "MEMORY_LIMIT": "",
+}
+
+// Setting describes one setting to a person.
+type Setting struct {
+	Name    string // without the Prefix
+	Default string // or what holds when it is unset; empty if nothing does
+	Help    string
+}
+
+// Settings lists every setting.
+func Settings() []Setting {
+	var all []Setting
+	for field := range reflect.TypeFor[settings]().Fields() {
+		name, fallback, _ := strings.Cut(field.Tag.Get("env"), ",default=")
+		all = append(all, Setting{name, fallback + field.Tag.Get("unset"), field.Tag.Get("help")})
+	}
+	return all
+}

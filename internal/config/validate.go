@@ -1,0 +1,233 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+)
+
+// validator collects what is wrong with the settings.
+type validator struct {
+	given    map[string]string
+	errors   []error
+	warnings []string
+}
+
+func (v *validator) fail(message string, args ...any) {
+	v.errors = append(v.errors, fmt.Errorf(message, args...))
+}
+
+// wrong reports a setting's value, so it is not for secrets.
+func (v *validator) wrong(name, text, reason string) {
+	v.fail("%s%s=%.80q: %s", Prefix, name, text, reason)
+}
+
+func (v *validator) job(s *settings) engine.Job {
+	job := engine.Job{
+		Plan:           v.plan(s),
+		WatermarkDelay: v.duration("WATERMARK_DELAY", s.WatermarkDelay),
+		MaxFuture:      v.duration("MAX_FUTURE", s.MaxFuture),
+		BadData:        choice(v, "BAD_DATA", s.BadData, engine.DeadLetter, engine.Drop, engine.Fail),
+	}
+	var err error
+	if job.TimeFormat, err = timetext.ParseFormat(s.TimeFormat); err != nil {
+		v.wrong("TIME_FORMAT", s.TimeFormat, err.Error())
+	}
+	if v.duration("ALLOWED_LATENESS", s.AllowedLateness) > 0 {
+		v.wrong("ALLOWED_LATENESS", s.AllowedLateness, "lateness is not supported yet; "+Prefix+"WATERMARK_DELAY waits for events that are out of order")
+	}
+	v.duration("STATE_TTL", s.StateTTL)
+	return job
+}
+
+func (v *validator) plan(s *settings) *query.Plan {
+	source := query.Source{
+		Query: query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
+		Key:   query.Text{Origin: Prefix + "KEY", SQL: s.Key},
+		Time:  query.Text{Origin: Prefix + "TIME", SQL: s.Time},
+		Gap:   v.positiveDuration("GAP", s.Gap),
+	}
+	for _, pair := range [][2]string{{"QUERY", "QUERY_FILE"}, {"QUERY", "KEY"}, {"QUERY", "GAP"}, {"QUERY_FILE", "KEY"}, {"QUERY_FILE", "GAP"}} {
+		if v.given[pair[0]] != "" && v.given[pair[1]] != "" {
+			v.fail("%s%s and %s%s are both set, but a query names its own key and gap and comes from one place; unset one", Prefix, pair[0], Prefix, pair[1])
+		}
+	}
+	if s.QueryFile != "" {
+		sql, err := readQuery(s.QueryFile)
+		if err != nil {
+			v.wrong("QUERY_FILE", s.QueryFile, err.Error())
+		}
+		source.Query = query.Text{Origin: s.QueryFile, SQL: sql}
+	}
+	if len(v.errors) > 0 {
+		return nil
+	}
+	plan, err := query.Compile(source)
+	if err != nil {
+		v.errors = append(v.errors, err)
+		return nil
+	}
+	v.warnings = append(v.warnings, plan.Warnings...)
+	return plan
+}
+
+func readQuery(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sql, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), query.MaxBytes+1))
+	if err == nil && len(sql) == 0 {
+		err = errors.New("the file is empty")
+	}
+	return string(sql), err
+}
+
+func (v *validator) service(s *settings, cfg *Config) {
+	cfg.Group = v.name("GROUP", s.Group, maxTopicName-len("-dead-letters"))
+	cfg.InstanceID = v.name("INSTANCE_ID", s.InstanceID, maxTopicName)
+	for _, topic := range list(s.InputTopics) {
+		cfg.InputTopics = append(cfg.InputTopics, v.name("INPUT_TOPICS", topic, maxTopicName))
+	}
+	cfg.OutputTopic = v.name("OUTPUT_TOPIC", s.OutputTopic, maxTopicName)
+	cfg.DeadLetterTopic = cmp.Or(v.name("DEAD_LETTER_TOPIC", s.DeadLetterTopic, maxTopicName), cfg.Group+"-dead-letters")
+	topics := append([]string{cfg.OutputTopic, cfg.DeadLetterTopic, cfg.JournalTopic()}, cfg.InputTopics...)
+	for i, topic := range topics {
+		if slices.Contains(topics[:i], topic) {
+			v.fail("topic %s has two uses; %sINPUT_TOPICS, %sOUTPUT_TOPIC, %sDEAD_LETTER_TOPIC and the journal, %s, must all differ",
+				topic, Prefix, Prefix, Prefix, cfg.JournalTopic())
+		}
+	}
+	for _, broker := range list(s.Brokers) {
+		cfg.Brokers = append(cfg.Brokers, v.broker(broker))
+	}
+	cfg.Redis = v.redis(s.RedisURL)
+	cfg.IdleTimeout = v.duration("IDLE_TIMEOUT", s.IdleTimeout)
+	cfg.CommitInterval = v.positiveDuration("COMMIT_INTERVAL", s.CommitInterval)
+	cfg.Start = v.start(s.Start)
+	cfg.Shuffle = choice(v, "SHUFFLE", s.Shuffle, ShuffleAuto, ShuffleNever, ShuffleAlways)
+	cfg.StateBackup = slices.Contains([]string{"true", "on", "1"}, choice(v, "STATE_BACKUP", s.StateBackup, "true", "false", "on", "off", "1", "0"))
+	if cfg.HTTPAddr = s.HTTPAddr; !isHostPort(s.HTTPAddr) {
+		v.wrong("HTTP_ADDR", s.HTTPAddr, "use host:port, such as 127.0.0.1:8080 or :8080")
+	}
+}
+
+// list splits at commas, and returns the distinct parts, sorted.
+func list(text string) []string {
+	var parts []string
+	for part := range strings.SplitSeq(text, ",") {
+		if part = strings.TrimSpace(part); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	slices.Sort(parts)
+	return slices.Compact(parts)
+}
+
+func (v *validator) duration(name, text string) time.Duration {
+	d, err := timetext.ParseDuration(text)
+	if err != nil {
+		v.wrong(name, text, err.Error())
+		return -1
+	}
+	return d
+}
+
+func (v *validator) positiveDuration(name, text string) time.Duration {
+	d := v.duration(name, text)
+	if d == 0 {
+		v.wrong(name, text, "it must be above zero")
+	}
+	return d
+}
+
+func choice[T ~string](v *validator, name, text string, choices ...T) T {
+	var names []string
+	for _, c := range choices {
+		if strings.EqualFold(text, string(c)) {
+			return c
+		}
+		names = append(names, string(c))
+	}
+	v.wrong(name, text, "use one of "+strings.Join(names, ", ")+suggest.Hint(text, names))
+	return ""
+}
+
+const maxTopicName = 249
+
+var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]*$`)
+
+// name holds a name to Kafka's rule for topics. That also keeps it from
+// meaning anything more inside a Redis key.
+func (v *validator) name(setting, text string, longest int) string {
+	if !legalName.MatchString(text) || len(text) > longest || text == "." || text == ".." {
+		v.wrong(setting, text, fmt.Sprintf("use up to %d letters, digits, dots, hyphens and underscores", longest))
+	}
+	return text
+}
+
+func isHostPort(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return err == nil && portErr == nil
+}
+
+func (v *validator) broker(address string) string {
+	if scheme, rest, found := strings.Cut(address, "://"); found && strings.EqualFold(scheme, "PLAINTEXT") {
+		address = rest
+	}
+	if !strings.Contains(address, ":") {
+		address += ":9092"
+	}
+	if !isHostPort(address) || strings.ContainsAny(address, " @/") {
+		// The value is not shown, in case it is a URL with a password.
+		v.fail("%sBROKERS must be host:port addresses with commas between them; TLS and SASL are not supported yet", Prefix)
+	}
+	return address
+}
+
+func (v *validator) redis(url string) *redis.Options {
+	if url == "" {
+		return nil
+	}
+	if !strings.Contains(url, "://") {
+		url = "redis://" + url
+	}
+	options, err := redis.ParseURL(url)
+	// An @ that is not followed by the host means that part of a password was taken for it.
+	if _, address, found := strings.Cut(url, "://"); err != nil || found && strings.ContainsAny(address[:strings.LastIndex(address, "@")+1], "/?#") {
+		// Neither the value nor the library's error is shown: both can hold the password.
+		v.fail("%sREDIS_URL must be redis://[user:password@]host:port[/db], or rediss:// for TLS, with any punctuation in the password percent-encoded", Prefix)
+		return nil
+	}
+	return options
+}
+
+func (v *validator) start(text string) Start {
+	if t, ok := timetext.ParseTimestamp(text); ok {
+		return Start{At: time.UnixMicro(t)}
+	}
+	latest := strings.EqualFold(text, "latest")
+	if !latest && !strings.EqualFold(text, "earliest") {
+		v.wrong("START", text, "use earliest, latest, or a time such as 2026-03-01T10:00:00Z")
+	}
+	return Start{Latest: latest}
+}

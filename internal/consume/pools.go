@@ -1,0 +1,45 @@
+package consume
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// pools lets the client reuse the memory of records that have been recycled.
+type pools struct {
+	bytes   slicePool[byte]
+	records slicePool[kgo.Record]
+}
+
+// GetDecompressBytes implements kgo.PoolDecompressBytes.
+func (p *pools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+	const usualRatio = 4
+	return p.bytes.get(usualRatio * len(compressed))
+}
+
+// PutDecompressBytes implements kgo.PoolDecompressBytes.
+func (p *pools) PutDecompressBytes(b []byte) { p.bytes.put(b) }
+
+// GetRecords implements kgo.PoolRecords.
+func (p *pools) GetRecords(n int) []kgo.Record { return p.records.get(n) }
+
+// PutRecords implements kgo.PoolRecords.
+func (p *pools) PutRecords(records []kgo.Record) { p.records.put(records) }
+
+// slicePool sorts slices by size, since the client clears all of a slice that it
+// gives back, and a large one for a small batch would cost more than it saves.
+type slicePool[T any] struct {
+	byLog2 [bits.UintSize]sync.Pool
+}
+
+func (p *slicePool[T]) get(n int) []T {
+	class := bits.Len(uint(max(n, 1) - 1))
+	if s, ok := p.byLog2[class].Get().(*[]T); ok {
+		return (*s)[:0]
+	}
+	return make([]T, 0, 1<<class)
+}
+
+func (p *slicePool[T]) put(s []T) { p.byLog2[bits.Len(uint(cap(s)))-1].Put(&s) }

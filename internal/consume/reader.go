@@ -1,0 +1,114 @@
+package consume
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/retry"
+)
+
+// The client holds at most one fetch from each broker, and the caller one more.
+const (
+	fetchBytes          = 4 << 20
+	fetchPartitionBytes = 1 << 20
+	fetchWait           = 250 * time.Millisecond
+)
+
+// Fetched is the next records of one partition, control records included.
+type Fetched struct {
+	Partition format.Partition
+	TopicID   [16]byte // zero if the broker does not give it
+	Records   []*kgo.Record
+	Err       error // retry.Fatal if the partition cannot be read on
+}
+
+// Reader fetches committed records. One goroutine uses it.
+type Reader struct {
+	client  *kgo.Client
+	results chan []Fetched
+	cancel  context.CancelFunc // of the poll whose result has not been received, if any
+}
+
+// NewReader returns a Reader of no partitions.
+func NewReader(dialer broker.Dialer) (*Reader, error) {
+	client, err := dialer.Client(
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchPartitionBytes), kgo.FetchMaxWait(fetchWait),
+		kgo.WithPools(&pools{}),
+	)
+	return &Reader{client: client, results: make(chan []Fetched, 1)}, err
+}
+
+// Add starts to fetch a partition from an offset.
+func (r *Reader) Add(p format.Partition, offset int64) {
+	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(offset)}})
+}
+
+// Remove stops fetching a partition. Nothing fetched before is delivered after,
+// so the partition can be added again at another offset.
+func (r *Reader) Remove(p format.Partition) {
+	if r.cancel != nil {
+		r.cancel()
+		r.results <- slices.DeleteFunc(<-r.results, func(f Fetched) bool { return f.Partition == p })
+	}
+	r.client.RemoveConsumePartitions(map[string][]int32{p.Topic: {p.Number}})
+}
+
+// Poll returns a channel that delivers once. After receiving, call Received.
+func (r *Reader) Poll() <-chan []Fetched {
+	if r.cancel == nil {
+		var ctx context.Context
+		ctx, r.cancel = context.WithCancel(context.Background())
+		go func() { r.results <- split(r.client.PollFetches(ctx)) }()
+	}
+	return r.results
+}
+
+// Received ends the poll whose result the caller has taken.
+func (r *Reader) Received() {
+	r.cancel()
+	r.cancel = nil
+}
+
+// Close closes the connections.
+func (r *Reader) Close() {
+	if r.cancel != nil {
+		r.cancel()
+		<-r.results
+	}
+	r.client.Close()
+}
+
+func split(fetches kgo.Fetches) (all []Fetched) {
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			for _, part := range topic.Partitions {
+				if p := (format.Partition{Topic: topic.Topic, Number: part.Partition}); !errors.Is(part.Err, context.Canceled) {
+					all = append(all, Fetched{p, topic.TopicID, part.Records, fetchError(p, part.Err)})
+				}
+			}
+		}
+	}
+	return all
+}
+
+func fetchError(p format.Partition, err error) error {
+	_, lost := errors.AsType[*kgo.ErrDataLoss](err)
+	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
+	switch {
+	case lost || errors.Is(err, kerr.OffsetOutOfRange):
+		return retry.Fatal(fmt.Errorf("%s no longer has the records that come next, so sessions would be incomplete; "+
+			"to start afresh, set a new SESSIONIZER_GROUP: %w", p, err))
+	case tooLarge:
+		err = retry.Fatal(err)
+	}
+	return broker.Failed("reading "+p.String(), err)
+}

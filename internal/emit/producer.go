@@ -1,0 +1,220 @@
+// Package emit writes results, dead letters, journal records and offsets to
+// Kafka in one transaction.
+//
+// For each transaction call Begin, Send, SendOffsets and Commit. After any error
+// call Abandon: the outcome is then whatever a stable read of the offsets says.
+package emit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+)
+
+// TransactionTimeout is how long the transaction of a dead replica can hold up
+// its successor and readers.
+const TransactionTimeout = 10 * time.Second
+
+// Options configures a Producer.
+type Options struct {
+	Dialer          broker.Dialer
+	TransactionalID string
+	TransactionsV2  bool
+	Group           string
+
+	OutputTopic     string // if empty, results are not sent
+	DeadLetterTopic string
+	JournalTopic    string
+	// BatchBytes has the max.message.bytes of the topics for which it is known.
+	BatchBytes map[string]int32
+}
+
+// Producer is a transactional producer. One goroutine uses it at a time.
+type Producer struct {
+	options Options
+	client  *kgo.Client // nil until Connect, and after Abandon
+	records []kgo.Record
+}
+
+// NewProducer returns a Producer that is not yet connected.
+func NewProducer(options Options) *Producer { return &Producer{options: options} }
+
+// Connect, unless already connected, fences every earlier producer with this
+// transactional id, and ends a transaction that one left open.
+func (p *Producer) Connect(ctx context.Context) error {
+	if p.client != nil {
+		return nil
+	}
+	client, err := p.options.Dialer.Client(
+		kgo.TransactionalID(p.options.TransactionalID), kgo.TransactionTimeout(TransactionTimeout),
+		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{p.options.JournalTopic}),
+		kgo.MaxBufferedRecords(math.MaxInt32), // a barrier is bounded in bytes
+		kgo.ProducerBatchMaxBytesFn(p.batchBytes),
+	)
+	if err != nil {
+		return err
+	}
+	if _, _, err := client.ProducerID(ctx); err != nil {
+		client.Close()
+		return broker.Failed("starting transactional producer "+p.options.TransactionalID, err)
+	}
+	p.client = client
+	return nil
+}
+
+// versions holds the client and SendOffsets to the same transaction protocol.
+// From v6 on, TxnOffsetCommit names topics by id.
+func (p *Producer) versions() *kversion.Versions {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 4)
+	if p.options.TransactionsV2 {
+		versions.SetMaxKeyVersion(kmsg.TxnOffsetCommit.Int16(), 5)
+	}
+	return versions
+}
+
+func (p *Producer) batchBytes(topic string) int32 {
+	const brokerDefault, least, most = 1 << 20, 512, 96 << 20 // the client's bounds
+	return min(max(cmp.Or(p.options.BatchBytes[topic], brokerDefault), least), most)
+}
+
+// partitioner puts a journal record where it is told to, and any other where the
+// Java client would.
+type partitioner struct{ journal string }
+
+func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
+	if topic == p.journal {
+		return kgo.ManualPartitioner().ForTopic(topic)
+	}
+	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
+}
+
+// Begin starts a transaction.
+func (p *Producer) Begin(ctx context.Context) error {
+	if err := p.Connect(ctx); err != nil {
+		return err
+	}
+	return broker.Failed("beginning a transaction", p.client.BeginTransaction())
+}
+
+// Share is one task's records in a transaction.
+type Share struct {
+	Outbox           *Outbox
+	Journal          []statestore.Chunk // at least one
+	JournalPartition int32
+}
+
+// Span is the offsets of a Share's first and last journal records.
+type Span struct{ First, Last int64 }
+
+// Send writes the shares, and waits until each record is acknowledged.
+func (p *Producer) Send(ctx context.Context, shares []Share) ([]Span, error) {
+	journalEnds := p.collect(shares)
+	var (
+		pending sync.WaitGroup
+		failure error // the client calls promises one at a time
+	)
+	promise := func(r *kgo.Record, err error) {
+		if err != nil && failure == nil {
+			failure = sendError(r, err)
+		}
+		pending.Done()
+	}
+	pending.Add(len(p.records))
+	lasting := context.WithoutCancel(ctx) // so that the client need not watch it for each record
+	for i := range p.records {
+		p.client.Produce(lasting, &p.records[i], promise)
+	}
+	if err := p.client.Flush(ctx); err != nil {
+		return nil, broker.Failed("writing to Kafka", err)
+	}
+	if pending.Wait(); failure != nil {
+		return nil, failure
+	}
+	spans := make([]Span, len(shares))
+	for i, end := range journalEnds {
+		spans[i] = Span{p.records[end-len(shares[i].Journal)].Offset, p.records[end-1].Offset}
+	}
+	clear(p.records)
+	return spans, nil
+}
+
+// collect fills p.records, and returns where each share's journal records end.
+func (p *Producer) collect(shares []Share) (journalEnds []int) {
+	now, count := time.Now(), 0
+	for _, s := range shares {
+		count += s.Outbox.ResultCount() + len(s.Outbox.letters) + len(s.Journal)
+	}
+	p.records = slices.Grow(p.records[:0], count)
+	for _, s := range shares {
+		if p.options.OutputTopic != "" {
+			for key, value := range s.Outbox.Results() {
+				p.records = append(p.records, kgo.Record{Topic: p.options.OutputTopic, Key: key, Value: value, Timestamp: now})
+			}
+		}
+		for _, letter := range s.Outbox.letters {
+			letter.Topic, letter.Timestamp = p.options.DeadLetterTopic, now
+			p.records = append(p.records, letter)
+		}
+		for _, chunk := range s.Journal {
+			p.records = append(p.records, kgo.Record{
+				Topic: p.options.JournalTopic, Partition: s.JournalPartition, Key: []byte(chunk.Key), Value: chunk.Value, Timestamp: now,
+			})
+		}
+		journalEnds = append(journalEnds, len(p.records))
+	}
+	return journalEnds
+}
+
+func sendError(r *kgo.Record, err error) error {
+	switch {
+	case errors.Is(err, kerr.MessageTooLarge):
+		return retry.Fatal(fmt.Errorf("a record of %d bytes, with key %.80q, is too large for topic %s; "+
+			"raise the topic's max.message.bytes and start again, and nothing will be lost: %w", len(r.Key)+len(r.Value), r.Key, r.Topic, err))
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		err = retry.Fatal(err)
+	}
+	return broker.Failed("writing to topic "+r.Topic, err)
+}
+
+// Commit commits the transaction. The client repeats the request until it is
+// answered or ctx ends.
+func (p *Producer) Commit(ctx context.Context) error {
+	return broker.Failed("committing a transaction", p.client.EndTransaction(ctx, kgo.TryCommit))
+}
+
+// Abandon tries to abort the transaction, and disconnects. What it cannot abort
+// ends with the next Connect, or by its timeout.
+func (p *Producer) Abandon() {
+	if p.client == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if p.client.AbortBufferedRecords(ctx) == nil {
+		_ = p.client.EndTransaction(ctx, kgo.TryAbort)
+	}
+	p.Close()
+}
+
+// Close disconnects.
+func (p *Producer) Close() {
+	if p.client != nil {
+		p.client.Close()
+	}
+	p.client, p.records = nil, nil
+}

@@ -1,0 +1,83 @@
+// Package notice tells the user about trouble that repeats, without flooding
+// the log.
+package notice
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// Interval is the least time between two lines of one kind.
+const Interval = 10 * time.Second
+
+// Log writes warnings, each kind at a limited rate. It is safe for concurrent use.
+type Log struct {
+	logger *slog.Logger
+
+	mu    sync.Mutex
+	kinds map[string]*kind
+}
+
+type kind struct {
+	written    time.Time
+	suppressed int
+}
+
+// New returns a Log that writes to logger.
+func New(logger *slog.Logger) *Log { return &Log{logger: logger, kinds: map[string]*kind{}} }
+
+// Warn writes a warning, unless one with this message was written lately.
+// Messages must come from a fixed set.
+func (l *Log) Warn(message string, args ...any) {
+	if logger := l.admit(message); logger != nil {
+		logger.Warn(message, args...)
+	}
+}
+
+// admit returns the logger for a line of a kind, or nil if it is too soon.
+func (l *Log) admit(name string) *slog.Logger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	k := l.kinds[name]
+	if k != nil && time.Since(k.written) < Interval {
+		k.suppressed++
+		return nil
+	}
+	l.kinds[name] = &kind{written: time.Now()}
+	if k != nil && k.suppressed > 0 {
+		return l.logger.With("more_since_last", k.suppressed)
+	}
+	return l.logger
+}
+
+// Rejected warns of a bad or late record. Each reason has its own limit.
+func (l *Log) Rejected(why format.Rejection, origin func() string) {
+	logger := l.admit(string(why.Reason))
+	if logger == nil {
+		return
+	}
+	message := "bad record"
+	switch why.Reason {
+	case format.Late:
+		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it"
+	case format.LateAfterIdle:
+		message = "record is late only because its partition was idle; SESSIONIZER_IDLE_TIMEOUT=0 makes sessions wait for an upstream outage, " +
+			"and SESSIONIZER_ALLOWED_LATENESS, which would correct them, is not supported yet"
+	}
+	logger.Warn(message, "reason", why.Reason, "origin", origin(), "detail", why.Detail)
+}
+
+// MissingFields warns of the fields that a query names and no record has had.
+func (l *Log) MissingFields(missing []format.Missing, records int64) {
+	for _, m := range missing {
+		message := "the query names a field that no record has had"
+		if m.Nearest == "" {
+			l.logger.Warn(message, "field", m.Field, "records", records)
+		} else {
+			l.logger.Warn(message, "field", m.Field, "records", records, "did_you_mean", m.Nearest)
+		}
+	}
+}

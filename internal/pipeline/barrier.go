@@ -1,0 +1,162 @@
+package pipeline
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+)
+
+// A barrier must fit in a transaction's timeout, or it would fail again after
+// each restore. So processing pauses at barrierBytes, and a base adds no more
+// than baseSliceBytes.
+const (
+	barrierBytes   = 32 << 20
+	baseSliceBytes = 8 << 20
+	trimTimeout    = 5 * time.Second
+)
+
+// barrier is one commit of the tasks that have changed. Its slices run in parallel.
+type barrier struct {
+	*setup
+	producer *emit.Producer
+	member   func() (consume.Member, error)
+
+	tasks   []*task // for the main loop only
+	chains  []*statestore.Chain
+	shares  []emit.Share
+	offsets []emit.Offset
+	counts  engine.Counts
+	frozen  time.Time
+
+	cancel context.CancelFunc
+	done   chan error
+}
+
+// freeze takes each task's changes, and leaves the task free to go on.
+func (b *barrier) freeze(tasks []*task) {
+	b.tasks, b.frozen = tasks, time.Now()
+	for _, t := range tasks {
+		t.chain.Freeze(t.state, statestore.Cut{
+			Offset: t.queue.Position(), Open: t.state.Open(), Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks),
+		})
+		t.frozen, t.outbox = t.outbox, t.frozen
+		share := emit.Share{Outbox: t.frozen, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
+		if !b.cfg.StateBackup {
+			share.Journal = []statestore.Chunk{t.chain.Marker()}
+		}
+		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
+		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
+		b.counts.Add(t.counts)
+		t.counts, t.changed = engine.Counts{}, t.chain.InBase()
+	}
+}
+
+// run commits what was frozen. After an error the commit may or may not have
+// happened, and the tasks must be restored.
+func (b *barrier) run(ctx context.Context) error {
+	err := retry.Do(ctx, func() error { return b.store.Write(ctx, b.chains) }, func(err error) {
+		b.warnings.Warn("cannot write a checkpoint to Redis; trying again", "error", err)
+	})
+	if err != nil {
+		return fmt.Errorf("writing a checkpoint to Redis: %w", err)
+	}
+	if err := b.print(); err != nil {
+		return err
+	}
+	if err := b.transact(ctx); err != nil {
+		b.producer.Abandon()
+		return err
+	}
+	b.count()
+	if err := b.trim(ctx); err != nil {
+		b.warnings.Warn("cannot delete old checkpoints; trying again after the next commit", "error", err)
+	}
+	return nil
+}
+
+func (b *barrier) transact(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
+	defer cancel()
+	if err := b.producer.Begin(ctx); err != nil {
+		return err
+	}
+	spans, err := b.producer.Send(ctx, b.shares)
+	if err != nil {
+		return err
+	}
+	for i, chain := range b.chains {
+		chain.Journaled(spans[i].First, spans[i].Last)
+		b.offsets[i].Metadata = chain.Pointer().String()
+	}
+	if err := b.producer.SendOffsets(ctx, b.offsets, b.member); err != nil {
+		return err
+	}
+	return b.producer.Commit(ctx)
+}
+
+// print writes the results if there is no output topic. That comes before the
+// commit, so a crash can repeat them but not lose them.
+func (b *barrier) print() error {
+	if b.cfg.OutputTopic != "" {
+		return nil
+	}
+	out := bufio.NewWriter(b.Stdout)
+	for _, share := range b.shares {
+		for _, object := range share.Outbox.Results() {
+			fmt.Fprintf(out, "%s\n", object)
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return retry.Fatal(fmt.Errorf("printing results: %w", err))
+	}
+	return nil
+}
+
+func (b *barrier) count() {
+	m := b.Telemetry.Metrics
+	m.Commits.Inc()
+	m.BarrierSeconds.Observe(time.Since(b.frozen).Seconds())
+	m.CountRecords(b.counts)
+	for i, share := range b.shares {
+		m.Results.Add(float64(share.Outbox.ResultCount()))
+		for _, chunk := range b.chains[i].Chunks() {
+			m.CheckpointBytes.Add(float64(len(chunk.Value)))
+		}
+	}
+}
+
+// trim deletes from both stores what the committed chains no longer hold.
+func (b *barrier) trim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
+	defer cancel()
+	var (
+		err     error
+		journal = broker.Offsets{}
+	)
+	for _, chain := range b.chains {
+		if p := chain.Pointer(); chain.NeedsTrim() && err == nil {
+			journal[format.Partition{Topic: b.cfg.JournalTopic(), Number: p.JournalPartition}] = p.JournalFirst
+			err = b.store.Trim(ctx, chain)
+		}
+	}
+	if len(journal) > 0 {
+		err = errors.Join(err, b.admin.DeleteBefore(ctx, journal))
+	}
+	if err != nil {
+		return err
+	}
+	for _, chain := range b.chains {
+		chain.Trimmed()
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/config"
+)
+
+// Check tries the brokers, the topics, the permissions and Redis, without
+// joining the group or creating anything. It writes a line for each thing that
+// is in order, and returns all that are not.
+func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
+	s, err := connect(cfg, Options{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	var failures []error
+	check := func(err error, otherwise string, args ...any) bool {
+		if failures = append(failures, err); err == nil {
+			fmt.Fprintf(out, "  ok  "+otherwise+"\n", args...)
+		}
+		return err == nil
+	}
+	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis.Addr)
+	_, err = s.admin.TransactionsV2(ctx)
+	if !check(err, "the brokers answer") || !check(s.describeInput(ctx), "the input exists, and needs no shuffle") {
+		return errors.Join(failures...)
+	}
+	for _, topic := range s.layout.topics {
+		check(s.permitted(ctx, topic.Name, kmsg.ACLOperationRead), "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
+	}
+	for _, wanted := range s.writtenTopics() {
+		topic, err := s.admin.Describe(ctx, wanted.Name)
+		if errors.Is(err, broker.ErrNoTopic) {
+			check(s.admin.Create(ctx, wanted, true), "topic %s can be created", wanted.Name)
+			continue
+		}
+		if err == nil {
+			err = s.checkWritable(ctx, topic)
+		}
+		check(err, "topic %s can be written", wanted.Name)
+	}
+	check(s.admin.MayCoordinate(ctx, cfg.Group, transactionalID(cfg)), "group %s and its transactions have coordinators", cfg.Group)
+	return errors.Join(failures...)
+}
+
+func (s *setup) checkWritable(ctx context.Context, topic broker.Topic) error {
+	operations := []kmsg.ACLOperation{kmsg.ACLOperationWrite}
+	if topic.Name == s.cfg.JournalTopic() {
+		operations = append(operations, kmsg.ACLOperationRead, kmsg.ACLOperationDelete)
+	}
+	_, err := s.checkWritten(ctx, topic)
+	return errors.Join(err, s.permitted(ctx, topic.Name, operations...))
+}
+
+func (s *setup) permitted(ctx context.Context, topic string, operations ...kmsg.ACLOperation) error {
+	forbidden, err := s.admin.Forbidden(ctx, topic, operations...)
+	if len(forbidden) > 0 {
+		return fmt.Errorf("the permissions %v on topic %s are missing", forbidden, topic)
+	}
+	return err
+}

@@ -1,0 +1,153 @@
+// Package pipeline is the service: it runs a task for each input partition that
+// the group gives it, and commits their results, offsets and state together.
+//
+// One goroutine, the main loop, owns every task and never waits for Kafka or
+// Redis itself. It lends tasks to workers for the length of one call, and gives
+// frozen changes to the one barrier in flight. Restores and questions to the
+// brokers run beside it and report back on channels. docs/architecture.md gives
+// the protocol and why it is safe.
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/notice"
+	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/telemetry"
+)
+
+// Options says how one run differs from another with the same settings.
+type Options struct {
+	// UntilEnd reads no further than the end offsets seen at start, and returns
+	// once the whole group has committed them.
+	UntilEnd bool
+	// Flush, with UntilEnd, closes every window at the end.
+	Flush bool
+
+	Stdout    io.Writer // for results, if there is no output topic
+	Logger    *slog.Logger
+	Telemetry *telemetry.Server
+}
+
+const (
+	// startTimeout is how long Kafka, Redis and the input topics may take to appear.
+	startTimeout = 30 * time.Second
+	leaveTimeout = 3 * time.Second
+)
+
+// setup is what does not change while the service runs, so any goroutine may use it.
+type setup struct {
+	Options
+	cfg      *config.Config
+	warnings *notice.Log
+	dialer   broker.Dialer
+	admin    *broker.Admin
+	store    *statestore.Store
+	layout   layout
+	identity statestore.Identity
+	ends     broker.Offsets // with UntilEnd
+	loading  chan struct{}  // a token for each checkpoint that is being loaded
+}
+
+func connect(cfg *config.Config, options Options) (*setup, error) {
+	dialer := broker.NewDialer(cfg.Brokers)
+	admin, err := broker.NewAdmin(dialer)
+	if err != nil {
+		return nil, err
+	}
+	return &setup{
+		Options: options, cfg: cfg, warnings: notice.New(options.Logger),
+		dialer: dialer, admin: admin, store: statestore.Open(*cfg.Redis, cfg.Group),
+		loading: make(chan struct{}, concurrentLoads),
+	}, nil
+}
+
+func (s *setup) close() {
+	s.admin.Close()
+	s.store.Close()
+}
+
+func transactionalID(cfg *config.Config) string {
+	return cfg.Group + "-" + cmp.Or(cfg.InstanceID, rand.Text())
+}
+
+// Run runs the service until ctx ends, and then commits and leaves the group.
+// cfg must have passed ForService.
+func Run(ctx context.Context, cfg *config.Config, options Options) error {
+	s, err := connect(cfg, options)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	producer, err := s.start(ctx)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil // asked to stop before anything was read
+		}
+		return err
+	}
+	defer producer.Close()
+	reader, err := consume.NewReader(s.dialer)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	group, err := consume.Join(s.dialer, cfg.Group, cfg.InstanceID, cfg.InputTopics, s.warnings)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		group.Leave(leaving)
+	}()
+	s.Logger.Info("started", "group", cfg.Group, "partitions", len(s.layout.partitions), "http", s.Telemetry.Address())
+	return newService(s, group, reader, producer).run(ctx)
+}
+
+// start waits for the servers, prepares the topics and fences an earlier run.
+func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	options := emit.Options{
+		Dialer: s.dialer, TransactionalID: transactionalID(s.cfg), Group: s.cfg.Group,
+		OutputTopic: s.cfg.OutputTopic, DeadLetterTopic: s.cfg.DeadLetterTopic, JournalTopic: s.cfg.JournalTopic(),
+	}
+	steps := []func() error{
+		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
+		func() error { return s.describeInput(ctx) },
+		func() error { return s.store.Probe(ctx) },
+		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
+		func() error { return s.readEnds(ctx) },
+		func() error { producer = emit.NewProducer(options); return producer.Connect(ctx) },
+	}
+	for _, step := range steps {
+		if err := retry.Do(ctx, step, func(err error) { s.warnings.Warn("cannot start yet; trying again", "error", err) }); err != nil {
+			return nil, err
+		}
+	}
+	return producer, nil
+}
+
+func (s *setup) readEnds(ctx context.Context) (err error) {
+	if !s.UntilEnd {
+		return nil
+	}
+	s.ends, err = s.admin.EndOffsets(ctx, s.cfg.InputTopics...)
+	for _, p := range s.layout.partitions {
+		if err == nil {
+			_, err = s.ends.Of(p)
+		}
+	}
+	return err
+}

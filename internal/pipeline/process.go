@@ -1,0 +1,119 @@
+package pipeline
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/retry"
+)
+
+// enqueue gives fetched records to their tasks.
+func (s *service) enqueue(all []consume.Fetched) error {
+	now := time.Now()
+	for _, f := range all {
+		if retry.IsFatal(f.Err) {
+			return f.Err
+		} else if f.Err != nil {
+			s.warnings.Warn("cannot read the input; trying again", "error", f.Err)
+		}
+		at, found := s.find(f.Partition)
+		if !found || len(f.Records) == 0 {
+			continue
+		}
+		topic := s.layout.topics[slices.Index(s.cfg.InputTopics, f.Partition.Topic)]
+		if f.TopicID != topic.ID && f.TopicID != [16]byte{} {
+			return inputChange([]broker.Topic{topic}, []broker.Topic{{Name: topic.Name, ID: f.TopicID}})
+		}
+		t := s.tasks[at]
+		before := t.queue.Position()
+		t.queue.Push(f.Records)
+		t.changed = t.changed || t.queue.Position() != before
+		t.idleness.Arrived(now)
+		if s.firstRecord.IsZero() {
+			s.firstRecord = now
+		}
+	}
+	return nil
+}
+
+func (s *service) pendingBytes() (bytes int) {
+	for _, t := range s.tasks {
+		bytes += t.pendingBytes()
+	}
+	return bytes
+}
+
+// full reports whether the next barrier holds all that it may.
+func (s *service) full() bool { return s.pendingBytes() >= barrierBytes }
+
+// process has the workers do the tasks' work, until the next barrier is full.
+func (s *service) process() {
+	if !slices.ContainsFunc(s.tasks, (*task).hasWork) {
+		return
+	}
+	var next, pending atomic.Int64
+	pending.Store(int64(s.pendingBytes()))
+	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
+	work := func(w *worker) {
+		for i := next.Add(1); i <= int64(len(busy)); i = next.Add(1) {
+			for t := busy[i-1]; t.hasWork() && pending.Load() < barrierBytes; {
+				before := t.pendingBytes()
+				w.step(t)
+				pending.Add(int64(t.pendingBytes() - before))
+			}
+		}
+	}
+	var others sync.WaitGroup
+	for _, w := range s.workers[1:min(len(s.workers), len(busy))] {
+		others.Go(func() { work(w) })
+	}
+	work(s.workers[0])
+	others.Wait()
+}
+
+// fieldsGrace is how long a field has to appear, from the first record.
+const fieldsGrace = 10 * time.Second
+
+// observe acts on what the brokers have said of the input.
+func (s *service) observe(o observation) error {
+	s.groupDone = s.groupDone || o.finished
+	m, open := s.Telemetry.Metrics, 0
+	for _, t := range s.tasks {
+		end, answered := o.ends[t.partition]
+		if idle := t.idleness.Observe(o.asked, answered && t.queue.Position() >= end); t.state.Idle(idle) {
+			t.changed = true
+		}
+		if answered {
+			m.SetLag(t.partition, max(0, end-t.queue.Position()))
+		}
+		if watermark, ok := t.state.Watermark(); ok {
+			m.SetWatermark(t.partition, watermark)
+		}
+		open += t.state.Open()
+	}
+	m.Tasks.Set(float64(len(s.tasks)))
+	m.OpenWindows.Set(float64(open))
+	if !s.firstRecord.IsZero() && time.Since(s.firstRecord) >= fieldsGrace {
+		s.checkFields()
+	}
+	return o.failure
+}
+
+// checkFields warns, once, of fields that no record has had.
+func (s *service) checkFields() {
+	if s.fieldsChecked {
+		return
+	}
+	var censuses []*format.Census
+	for _, w := range s.workers {
+		censuses = append(censuses, w.engine.Census())
+	}
+	missing, records := format.MissingFields(censuses...)
+	s.warnings.MissingFields(missing, records)
+	s.fieldsChecked = records > 0
+}

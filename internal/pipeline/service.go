@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// service is the main loop's state.
+type service struct {
+	*setup
+	group    *consume.Group
+	reader   *consume.Reader
+	producer *emit.Producer // the barrier's, while there is one
+	workers  []*worker
+
+	assignment consume.Assignment
+	tasks      []*task // ordered by partition
+	restoring  map[format.Partition]*restoration
+	restored   chan *restoration
+	background sync.WaitGroup
+
+	barrier   *barrier // in flight, or nil
+	commitDue bool
+
+	firstRecord   time.Time
+	fieldsChecked bool
+	groupDone     bool
+}
+
+func newService(s *setup, group *consume.Group, reader *consume.Reader, producer *emit.Producer) *service {
+	v := &service{
+		setup: s, group: group, reader: reader, producer: producer,
+		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration),
+	}
+	for range min(runtime.GOMAXPROCS(0), len(s.layout.partitions)) {
+		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job)})
+	}
+	return v
+}
+
+func (s *service) run(ctx context.Context) error {
+	watching, stopWatching := context.WithCancel(ctx)
+	observations := make(chan observation)
+	s.background.Go(func() { s.watch(watching, observations) })
+
+	err := s.loop(ctx, observations)
+	s.Telemetry.SetReady(false)
+	s.checkFields()
+	if err == nil {
+		// A stop that was asked for, by a signal, --until-end or BAD_DATA=fail.
+		err = errors.Join(s.commitAll(), s.badRecord())
+	}
+	s.abandonBarrier()
+	s.dropTasks(func(format.Partition) bool { return true })
+	stopWatching()
+	s.background.Wait()
+	if err == nil {
+		s.Logger.Info("committed and stopped")
+	}
+	return err
+}
+
+var alwaysReady = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
+
+func (s *service) loop(ctx context.Context, observations <-chan observation) (err error) {
+	commits, beats := time.NewTicker(s.cfg.CommitInterval), time.NewTicker(time.Second)
+	defer commits.Stop()
+	defer beats.Stop()
+	for err == nil && ctx.Err() == nil && !s.finished() && s.badRecord() == nil {
+		s.advance()
+		var (
+			fetched   <-chan []consume.Fetched
+			moreWork  <-chan struct{}
+			committed <-chan error
+		)
+		switch {
+		case s.badRecord() != nil:
+			moreWork = alwaysReady
+		case s.full(): // reading pauses until the barrier is over
+		case slices.ContainsFunc(s.tasks, (*task).hasWork):
+			moreWork = alwaysReady
+		default:
+			fetched = s.reader.Poll()
+		}
+		if s.barrier != nil {
+			committed = s.barrier.done
+		}
+		select {
+		case <-ctx.Done():
+		case <-moreWork:
+		case <-beats.C:
+		case <-commits.C:
+			s.commitDue = true
+		case all := <-fetched:
+			s.reader.Received()
+			err = s.enqueue(all)
+		case outcome := <-committed:
+			err = s.resumeAfter(s.endBarrier(outcome))
+		case assignment := <-s.group.Assignments():
+			err = s.reassign(assignment)
+		case r := <-s.restored:
+			err = s.adopt(r)
+		case o := <-observations:
+			err = s.observe(o)
+		case err = <-s.group.Failures():
+		}
+	}
+	return err
+}
+
+// advance does all that needs no waiting.
+func (s *service) advance() {
+	s.Telemetry.Beat()
+	s.process()
+	allAtEnd := s.UntilEnd
+	for _, t := range s.tasks {
+		atEnd := s.UntilEnd && t.queue.Position() >= s.ends[t.partition]
+		s.setReading(t, t.started && !atEnd)
+		if s.Flush && t.queue.Position() == s.ends[t.partition] && t.state.Flush() {
+			t.changed = true
+		}
+		allAtEnd = allAtEnd && atEnd && !t.hasWork()
+	}
+	starting := slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.started })
+	if s.barrier == nil && (s.commitDue || starting || allAtEnd || s.full()) {
+		s.commitDue = false
+		s.beginBarrier()
+	}
+	s.Telemetry.SetReady(s.ready() && !starting)
+}
+
+func (s *service) ready() bool { return s.assignment.Joined && len(s.restoring) == 0 }
+
+// finished waits for the restores too, since they check that the state is sound.
+func (s *service) finished() bool { return s.groupDone && s.ready() }
+
+func (s *service) badRecord() (err error) {
+	for _, t := range s.tasks {
+		err = cmp.Or(err, t.failure)
+	}
+	return err
+}
+
+func (s *service) setReading(t *task, reading bool) {
+	switch {
+	case reading == t.reading:
+	case reading:
+		s.reader.Add(t.partition, t.queue.Position())
+	default:
+		s.reader.Remove(t.partition)
+	}
+	t.reading = reading
+}

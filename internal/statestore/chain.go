@@ -1,0 +1,150 @@
+package statestore
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// A base starts when the deltas outweigh the last one, or are this many. Below
+// minDeltaBytes they are not worth a base and a trim.
+const (
+	maxDeltas     = 1000
+	minDeltaBytes = 16 << 10
+)
+
+// Source is state that can be checkpointed. engine.State documents the methods.
+type Source interface {
+	BeginBase()
+	SweepBase(bytes int) (complete bool)
+	AppendChanges(dst []byte) []byte
+}
+
+// Chain is one task's checkpoints, as their writer knows them. For each barrier
+// call Freeze, Store.Write, Journaled and, after the commit, Store.Trim. If the
+// barrier fails, discard the Chain and load the committed one.
+type Chain struct {
+	prefix  string
+	pointer Pointer
+	nonces  []uint32 // of First to Last
+
+	// The base in progress, if baseFirst is not 0:
+	baseFirst   uint64
+	baseBytes   int64
+	baseJournal int64
+
+	trimmed bool // nothing before First is left
+	body    []byte
+	stored  []byte
+	chunks  []Chunk // of Last
+}
+
+// NewChain starts a lineage for a task that has no state.
+func NewChain(group string, task format.Partition, journalPartition int32) *Chain {
+	return newChain(group, task, Pointer{Lineage: rand.Uint32(), First: 1, JournalPartition: journalPartition})
+}
+
+// newChain makes the task the hash tag, which keeps its keys on one cluster node.
+func newChain(group string, task format.Partition, p Pointer) *Chain {
+	return &Chain{prefix: fmt.Sprintf("%s:{%s}:%08x:", group, task, p.Lineage), pointer: p}
+}
+
+func (c *Chain) key(sequence uint64, nonce uint32, chunk int) string {
+	return fmt.Sprintf("%s%d:%08x:%d", c.prefix, sequence, nonce, chunk)
+}
+
+// indexKey names the sorted set of the lineage's chunks, by sequence number. It
+// lets Trim find those of other writers without scanning the database.
+func (c *Chain) indexKey() string { return c.prefix + "index" }
+
+// Pointer returns the pointer to the latest checkpoint.
+func (c *Chain) Pointer() Pointer { return c.pointer }
+
+// Chunks returns the latest checkpoint. They are valid until the next Freeze.
+func (c *Chain) Chunks() []Chunk { return c.chunks }
+
+// InBase reports whether a base is in progress, and so wants another checkpoint.
+func (c *Chain) InBase() bool { return c.baseFirst != 0 }
+
+// Cut says where in its partition a checkpoint is taken.
+type Cut struct {
+	Offset   int64 // the next to read
+	Open     int
+	Identity Identity
+	// BaseSlice is about how many bytes of a base the checkpoint may carry.
+	BaseSlice int
+}
+
+// Freeze takes the source's changes as the next checkpoint.
+func (c *Chain) Freeze(source Source, cut Cut) {
+	p := &c.pointer
+	p.Last++
+	if !c.InBase() && (p.DeltaBytes > max(p.BaseBytes, minDeltaBytes) || len(c.nonces) >= maxDeltas) {
+		source.BeginBase()
+		c.baseFirst, c.baseBytes = p.Last, 0
+	}
+	baseComplete := c.InBase() && source.SweepBase(cut.BaseSlice)
+
+	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
+	c.body = source.AppendChanges(h.append(c.body[:0]))
+	p.Link, p.Open = c.split(), cut.Open
+	c.nonces = append(c.nonces, p.Nonce)
+
+	p.DeltaBytes += int64(len(c.body))
+	c.baseBytes += int64(len(c.body))
+	if baseComplete {
+		c.nonces = slices.Delete(c.nonces, 0, int(c.baseFirst-p.First))
+		p.First, p.JournalFirst, p.BaseBytes, p.DeltaBytes = c.baseFirst, c.baseJournal, c.baseBytes, 0
+		c.baseFirst, c.trimmed = 0, false
+	}
+}
+
+// split cuts body into chunks.
+func (c *Chain) split() Link {
+	const room = maxChunkBytes - chunkHead
+	link := Link{Nonce: rand.Uint32(), Chunks: (len(c.body) + room - 1) / room}
+	c.stored, c.chunks = slices.Grow(c.stored[:0], len(c.body)+link.Chunks*chunkHead), c.chunks[:0]
+	for content := range slices.Chunk(c.body, room) {
+		key, start := c.key(c.pointer.Last, link.Nonce, len(c.chunks)), len(c.stored)
+		c.stored = appendChunk(c.stored, key, content)
+		c.chunks = append(c.chunks, Chunk{key, c.stored[start:]})
+	}
+	return link
+}
+
+// Journaled notes the offsets of the latest checkpoint's first and last journal
+// records, which completes its pointer.
+func (c *Chain) Journaled(first, last int64) {
+	p := &c.pointer
+	p.JournalLast = last
+	switch p.Last {
+	case p.First:
+		p.JournalFirst = first
+	case c.baseFirst:
+		c.baseJournal = first
+	}
+}
+
+// NeedsTrim reports whether the stores may hold what the chain no longer needs.
+func (c *Chain) NeedsTrim() bool { return !c.trimmed }
+
+// Trimmed notes that both stores have been trimmed to the pointer.
+func (c *Chain) Trimmed() { c.trimmed = true }
+
+// holds reports whether a key of the lineage is of a checkpoint on the chain.
+func (c *Chain) holds(key string) bool {
+	var sequence uint64
+	var nonce uint32
+	_, err := fmt.Sscanf(key[min(len(c.prefix), len(key)):], "%d:%x:", &sequence, &nonce)
+	at := sequence - c.pointer.First
+	return err == nil && at < uint64(len(c.nonces)) && c.nonces[at] == nonce
+}
+
+// Marker returns a chunk with no content, which stands for the latest
+// checkpoint in a journal that does not mirror it.
+func (c *Chain) Marker() Chunk {
+	key := fmt.Sprintf("%s%d:%08x", c.prefix, c.pointer.Last, c.pointer.Nonce)
+	return Chunk{key, appendChunk(nil, key, nil)}
+}
