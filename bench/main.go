@@ -1,0 +1,138 @@
+//go:build linux
+
+// Command bench measures sessionizer's CPU and memory on a generated
+// clickstream, beside encoding/json on the same events. docs/performance.md
+// gives the method and the current figures.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+)
+
+func main() {
+	b := &bench{}
+	flag.IntVar(&b.events, "events", 5_000_000, "events to generate")
+	flag.IntVar(&b.rounds, "rounds", 3, "times to run each workload; the median counts")
+	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
+	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := b.run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+type bench struct {
+	events, rounds         int
+	kafka, redis, profiles string
+
+	binary, file string
+	sessions     int64 // as replay gave them
+}
+
+// cost is what one run took.
+type cost struct {
+	cpu       time.Duration // user and system, Redis's included
+	redisCPU  time.Duration
+	wall      time.Duration
+	peakBytes int64
+}
+
+// workload is one way of processing the events.
+type workload struct {
+	name    string
+	target  float64 // times the rate of encoding/json
+	measure func(context.Context) (cost, error)
+	// inProcess does the same work in this process, for profiles.
+	inProcess func(context.Context) error
+	costs     []cost
+}
+
+func (b *bench) run(ctx context.Context) error {
+	if b.events < 1 || b.rounds < 1 {
+		return fmt.Errorf("-events and -rounds must be at least 1, not %d and %d", b.events, b.rounds)
+	}
+	dir, err := os.MkdirTemp("", "sessionizer-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	b.binary, b.file = filepath.Join(dir, "sessionizer"), filepath.Join(dir, "events.jsonl")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/sessionizer/sessionizer/cmd/sessionizer").CombinedOutput(); err != nil {
+		return fmt.Errorf("building: %w\n%s", err, out)
+	}
+	size, err := b.writeFile()
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%d events of %d bytes; %s, %d cores; the median of %d rounds\n\n", b.events, size/int64(b.events)-1, runtime.Version(), runtime.NumCPU(), b.rounds)
+
+	workloads := []*workload{
+		{name: "encoding/json", measure: b.unmarshal},
+		{name: "replay", target: 4, measure: b.replay, inProcess: b.replayInProcess},
+	}
+	if b.kafka == "" || b.redis == "" {
+		fmt.Print("Kafka to Kafka is skipped. For real servers: eval \"$(scripts/servers start)\"\n\n")
+	} else {
+		k, err := b.fillKafka(ctx)
+		if err != nil {
+			return err
+		}
+		defer k.close()
+		workloads = append(workloads, &workload{name: "Kafka to Kafka", target: 2.5, measure: k.measure, inProcess: k.inProcess})
+	}
+	for range b.rounds {
+		for _, w := range workloads {
+			c, err := w.measure(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+			w.costs = append(w.costs, c)
+		}
+	}
+	b.printCosts(workloads)
+	return b.printMemory(ctx, workloads[1:])
+}
+
+func (w *workload) median() cost {
+	slices.SortFunc(w.costs, func(a, b cost) int { return int(a.cpu - b.cpu) })
+	return w.costs[len(w.costs)/2]
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}
+
+func (b *bench) printCosts(workloads []*workload) {
+	rate := func(d time.Duration) float64 { return float64(b.events) / d.Seconds() }
+	for _, w := range workloads {
+		c := w.median()
+		fmt.Printf("%-15s %9.0f events a CPU-second (%.0f to %.0f)\n", w.name, rate(c.cpu), rate(w.costs[len(w.costs)-1].cpu), rate(w.costs[0].cpu))
+		if w.target == 0 {
+			continue
+		}
+		ratio := rate(c.cpu) / rate(workloads[0].median().cpu)
+		fmt.Printf("%25.2f times encoding/json; target %g: %s\n", ratio, w.target, verdict(ratio >= w.target))
+		fmt.Printf("%25.0f events a second, start-up included\n%25d MiB peak resident memory\n", rate(c.wall), c.peakBytes>>20)
+		if c.redisCPU > 0 {
+			fmt.Printf("%24.1f%% of the CPU is Redis's\n", 100*c.redisCPU.Seconds()/c.cpu.Seconds())
+		}
+	}
+	fmt.Printf("\nEach run gave %d sessions that hold every event.\n\n", b.sessions)
+}

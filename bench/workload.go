@@ -1,0 +1,181 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"log/slog"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/notice"
+	"github.com/sessionizer/sessionizer/internal/replay"
+)
+
+// In each gap of 30 minutes there are a million events, and 100,000 visits end.
+// With the 100,000 visitors on the site, that keeps 200,000 sessions open.
+const (
+	eventsPerGap = 1_000_000
+	openSessions = 200_000
+)
+
+var jobSettings = []string{
+	config.Prefix + "TIME=ts",
+	config.Prefix + "QUERY=SELECT user_id, count(*) AS events, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('30m')",
+}
+
+func events(n int) iter.Seq[clickstream.Event] {
+	return func(yield func(clickstream.Event) bool) {
+		g := clickstream.New(clickstream.Options{
+			Seed: 1, Visitors: openSessions / 2, EventsPerVisit: 10,
+			Start: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC), Step: 30 * time.Minute / eventsPerGap, Disorder: 2 * time.Second,
+		})
+		for i := 0; i < n && yield(g.Next()); i++ { //nolint:revive // the condition does the work
+		}
+	}
+}
+
+func (b *bench) writeFile() (size int64, err error) {
+	file, err := os.Create(b.file)
+	if err != nil {
+		return 0, err
+	}
+	out := bufio.NewWriter(file)
+	for event := range events(b.events) {
+		n, _ := fmt.Fprintf(out, "%s\n", event.Value)
+		size += int64(n)
+	}
+	return size, errors.Join(out.Flush(), file.Sync(), file.Close())
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on wrong arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// unmarshal times encoding/json alone, on events that are already in memory.
+func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
+	var fields struct {
+		User  string `json:"user_id"`
+		Time  string `json:"ts"`
+		Cents int64  `json:"cents"`
+	}
+	var text []byte
+	var ends []int
+	timeBatch := func() {
+		before, start := ownCPU(), 0
+		for _, end := range ends {
+			if failure := json.Unmarshal(text[start:end], &fields); failure != nil {
+				err = failure
+			}
+			start = end
+		}
+		c.cpu += ownCPU() - before
+		text, ends = text[:0], ends[:0]
+	}
+	for event := range events(b.events) {
+		text = append(text, event.Value...)
+		if ends = append(ends, len(text)); len(ends) == 20_000 {
+			timeBatch()
+		}
+	}
+	timeBatch()
+	return c, errors.Join(err, ctx.Err())
+}
+
+// execute runs the binary to its end.
+func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer, args ...string) (c cost, err error) {
+	command := exec.CommandContext(ctx, b.binary, args...)
+	var stderr bytes.Buffer
+	command.Env, command.Stdout, command.Stderr = slices.Concat(jobSettings, settings), stdout, &stderr
+	began := time.Now()
+	if err := command.Start(); err != nil {
+		return c, err
+	}
+	exited := make(chan error)
+	go func() { exited <- command.Wait() }()
+	// The peak that wait reports would include this process's own, from before exec.
+	for {
+		select {
+		case <-time.After(10 * time.Millisecond):
+			c.peakBytes = max(c.peakBytes, peakResident(command.Process.Pid))
+		case err := <-exited:
+			if err != nil {
+				return c, fmt.Errorf("%w\n%s", err, &stderr)
+			}
+			c.cpu, c.wall = command.ProcessState.UserTime()+command.ProcessState.SystemTime(), time.Since(began)
+			return c, nil
+		}
+	}
+}
+
+// peakResident returns 0 once the process has gone.
+func peakResident(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, line, _ := bytes.Cut(status, []byte("VmHWM:"))
+	var kib int64
+	_, _ = fmt.Sscan(string(line), &kib)
+	return kib << 10
+}
+
+// tally checks that results account for every event.
+type tally struct{ sessions, events int64 }
+
+func (t *tally) add(result []byte) error {
+	var session struct {
+		Events int64 `json:"events"`
+	}
+	err := json.Unmarshal(result, &session)
+	t.sessions, t.events = t.sessions+1, t.events+session.Events
+	return err
+}
+
+func (b *bench) verify(t tally) error {
+	if b.sessions == 0 {
+		b.sessions = t.sessions
+	}
+	if want := (tally{b.sessions, int64(b.events)}); t != want {
+		return fmt.Errorf("the results add up to %+v, not %+v", t, want)
+	}
+	return nil
+}
+
+func (b *bench) replay(ctx context.Context) (cost, error) {
+	results, err := os.Create(b.file + ".results")
+	if err != nil {
+		return cost{}, err
+	}
+	defer results.Close()
+	c, err := b.execute(ctx, nil, results, "replay", b.file)
+	if err != nil {
+		return c, err
+	}
+	var t tally
+	for lines := bufio.NewScanner(io.NewSectionReader(results, 0, 1<<62)); err == nil && lines.Scan(); {
+		err = t.add(lines.Bytes())
+	}
+	return c, errors.Join(err, b.verify(t))
+}
+
+func (b *bench) replayInProcess(context.Context) error {
+	cfg, _, err := config.Load(jobSettings)
+	if err != nil {
+		return err
+	}
+	input := replay.Input{Name: b.file, Open: func() (io.ReadCloser, error) { return os.Open(b.file) }}
+	_, err = replay.Run(&cfg.Job, []replay.Input{input}, replay.Options{Results: io.Discard, Log: notice.New(slog.Default())})
+	return err
+}
