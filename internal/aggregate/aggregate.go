@@ -31,6 +31,7 @@ type Spec struct {
 // accumulator is one aggregate's state for all slots. A slot starts empty.
 type accumulator interface {
 	grow(slots uint32)
+	prefetch(slot uint32)
 	// add takes the given rows, whose arguments are not NULL.
 	add(rows []Row, in *input)
 	// merge takes from's state into into. from must be cleared next.

@@ -47,6 +47,8 @@ func (e *extreme) grow(slots uint32) {
 	}
 }
 
+func (e *extreme) prefetch(slot uint32) { e.numbers.prefetch(slot) }
+
 // byNumber orders times by their instant, and other values as numbers.
 func byNumber(a, b value.Value) int {
 	if a.Kind == value.KindString && b.Kind == value.KindString {

@@ -100,6 +100,13 @@ func (s *Set) Grow(n uint32) {
 	}
 }
 
+// Prefetch hints that a slot will be used soon.
+func (s *Set) Prefetch(slot uint32) {
+	for _, acc := range s.all {
+		acc.prefetch(slot)
+	}
+}
+
 // Add accumulates rows of the batch that args has loaded.
 func (s *Set) Add(rows []Row, args *Arguments) {
 	for i, acc := range s.all {

@@ -14,6 +14,8 @@ type flat[T any] struct{ slab.Array[T] }
 
 func (f *flat[T]) grow(slots uint32) { f.Grow(slots) }
 
+func (f *flat[T]) prefetch(slot uint32) { slab.Prefetch(f.At(slot)) }
+
 func (f *flat[T]) clear(slot uint32) {
 	var empty T
 	*f.At(slot) = empty

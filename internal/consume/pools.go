@@ -3,6 +3,7 @@ package consume
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -11,12 +12,22 @@ import (
 type pools struct {
 	bytes   slicePool[byte]
 	records slicePool[kgo.Record]
+	ratio   atomic.Int64 // by which the last batch grew when decompressed, in eighths
 }
 
 // GetDecompressBytes implements kgo.PoolDecompressBytes.
 func (p *pools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	const usualRatio = 4
-	return p.bytes.get(usualRatio * len(compressed))
+	// A guess that falls short costs a copy, so it has a margin. One odd batch
+	// must not make it huge.
+	const mostEighths, spare = 32 * 8, 1024
+	return p.bytes.get(len(compressed)*int(min(p.ratio.Load()+2, mostEighths))/8 + spare)
+}
+
+// OnFetchBatchRead implements kgo.HookFetchBatchRead.
+func (p *pools) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
+	if batch.CompressionType != 0 {
+		p.ratio.Store(int64(8 * batch.UncompressedBytes / max(batch.CompressedBytes, 1)))
+	}
 }
 
 // PutDecompressBytes implements kgo.PoolDecompressBytes.

@@ -17,8 +17,8 @@ import (
 
 // The client holds at most one fetch from each broker, and the caller one more.
 const (
-	fetchBytes          = 4 << 20
-	fetchPartitionBytes = 1 << 20
+	fetchBytes          = 1 << 20
+	fetchPartitionBytes = 512 << 10
 	fetchWait           = 250 * time.Millisecond
 )
 
@@ -39,10 +39,11 @@ type Reader struct {
 
 // NewReader returns a Reader of no partitions.
 func NewReader(dialer broker.Dialer) (*Reader, error) {
+	memory := &pools{}
 	client, err := dialer.Client(
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchPartitionBytes), kgo.FetchMaxWait(fetchWait),
-		kgo.WithPools(&pools{}),
+		kgo.WithPools(memory), kgo.WithHooks(memory),
 	)
 	return &Reader{client: client, results: make(chan []Fetched, 1)}, err
 }

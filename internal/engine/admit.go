@@ -22,7 +22,13 @@ func (w *Worker) readTimes(rows int, now int64) {
 		latest = now + w.job.MaxFuture.Microseconds()
 	}
 	for row := range rows {
-		t, ok := raw.At(row).TimeIn(w.job.TimeFormat)
+		var t int64
+		var ok bool
+		if raw.Kind(row) == value.KindString { // the usual case, with two calls fewer
+			t, ok = w.job.TimeFormat.Parse(raw.Text(row))
+		} else {
+			t, ok = raw.At(row).TimeIn(w.job.TimeFormat)
+		}
 		switch {
 		case ok && t <= latest, w.verdicts.outcomes[row] != Applied:
 		case ok:

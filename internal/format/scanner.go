@@ -116,22 +116,76 @@ func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
 	if i = skipSpace(data, i); i < len(data) && data[i] == '}' {
 		return i + 1
 	}
-	for n := 0; ; n++ {
-		var child *selection
-		if sel != nil && n < len(sel.expected) && sel.expected[n].matches(data[i:]) {
-			i, child = i+sel.expected[n].length, sel.expected[n].child
-		} else if i, child = s.memberName(data, i, sel, n); i == failed {
-			return failed
-		}
-		if i = s.value(data, i, child, depth); i == failed {
-			return failed
-		}
-		if i = skipSpace(data, i); i < len(data) && data[i] == ',' {
-			i++
-			continue
-		}
-		return s.closing(data, i, '}')
+	var expected []expectedMember
+	if sel != nil {
+		expected = sel.expected
 	}
+	for n := 0; ; n++ {
+		if n < len(expected) {
+			var matched int
+			i, matched = s.expectedStrings(data, i, expected[n:])
+			n += matched
+		}
+		if i = s.member(data, i, sel, n, depth); i == failed {
+			return failed
+		}
+		if i = skipSpace(data, i); i >= len(data) || data[i] != ',' {
+			return s.closing(data, i, '}')
+		}
+		i++
+	}
+}
+
+// expectedStrings is the fast path. It scans members for as long as each has the
+// expected name, a plain ASCII string as its value, and a comma after it. It
+// returns where the first other member starts, and how many there were before.
+func (s *scanner) expectedStrings(data []byte, i int, expected []expectedMember) (int, int) {
+	for n := range expected {
+		e := &expected[n]
+		start := i + len(e.text)
+		if len(data)-i <= expectedBytes || start == i || !e.matchesWords((*[expectedBytes]byte)(data[i:])) || data[start] != '"' {
+			return i, n
+		}
+		end := start + 1
+		for ; ; end += 8 {
+			if len(data)-end <= 8 {
+				return i, n
+			}
+			if special := specialBytes(binary.LittleEndian.Uint64(data[end : end+8])); special != 0 {
+				end += bits.TrailingZeros64(special) / 8
+				break
+			}
+		}
+		if data[end] != '"' || data[end+1] != ',' {
+			return i, n
+		}
+		if child := e.child; child != nil {
+			if len(child.below) > 0 {
+				return i, n
+			}
+			s.captures[child.capture] = capture{tokenString, int32(start), int32(end + 1)}
+		}
+		i = end + 2
+	}
+	return i, len(expected)
+}
+
+// member scans an object's nth name and value.
+func (s *scanner) member(data []byte, i int, sel *selection, n, depth int) int {
+	if sel != nil && n < len(sel.expected) {
+		if e := &sel.expected[n]; len(e.text) > 0 && bytes.HasPrefix(data[i:], e.text) {
+			child := e.child
+			if i += len(e.text); child == nil && i < len(data) && data[i] == '{' {
+				child = e.inside(depth)
+			}
+			return s.value(data, i, child, depth)
+		}
+	}
+	i, child := s.memberName(data, i, sel, n)
+	if i == failed {
+		return failed
+	}
+	return s.value(data, i, child, depth)
 }
 
 // memberName scans an object's nth name and its colon.
@@ -154,6 +208,7 @@ func (s *scanner) memberName(data []byte, from int, sel *selection, n int) (int,
 		name = s.name
 	}
 	child := sel.members[string(name)]
+	i = skipSpace(data, i)
 	sel.expect(n, data[from:i], child)
 	return i, child
 }

@@ -16,9 +16,11 @@ type selection struct {
 // Producers write their members in a fixed order, so comparing three words
 // usually replaces scanning a name and looking it up.
 type expectedMember struct {
-	words, masks [3]uint64 // the text from after the last comma through the colon
-	length       int       // 0 if nothing is expected
+	words, masks [3]uint64 // the text from after the last comma up to the value
+	text         []byte    // the same; empty if nothing is expected
 	child        *selection
+	// unwanted selects nothing, and serves to expect the members of an object here.
+	unwanted *selection
 }
 
 const (
@@ -66,21 +68,30 @@ func (s *selection) expect(n int, text []byte, child *selection) {
 	}
 	e := &s.expected[n]
 	if len(text) > expectedBytes {
-		e.length = 0
+		e.text = e.text[:0]
 		return
 	}
 	var padded [expectedBytes]byte
-	e.length, e.child = copy(padded[:], text), child
+	copy(padded[:], text)
+	e.text, e.child = append(e.text[:0], text...), child
 	for i := range e.words {
 		e.words[i] = binary.LittleEndian.Uint64(padded[8*i:])
 		e.masks[i] = 1<<(8*min(max(len(text)-8*i, 0), 8)) - 1
 	}
 }
 
-// matches reports whether text starts with the expected member.
-func (e *expectedMember) matches(text []byte) bool {
-	return e.length > 0 && len(text) >= expectedBytes &&
-		(binary.LittleEndian.Uint64(text)^e.words[0])&e.masks[0]|
-			(binary.LittleEndian.Uint64(text[8:])^e.words[1])&e.masks[1]|
-			(binary.LittleEndian.Uint64(text[16:])^e.words[2])&e.masks[2] == 0
+// inside returns the selection for an object at this place that nothing is
+// wanted from. Only shallow ones get one, which bounds their number.
+func (e *expectedMember) inside(depth int) *selection {
+	if e.unwanted == nil && depth == 1 {
+		e.unwanted = &selection{capture: -1}
+	}
+	return e.unwanted
+}
+
+// matchesWords reports whether text starts with the expected member.
+func (e *expectedMember) matchesWords(text *[expectedBytes]byte) bool {
+	return (binary.LittleEndian.Uint64(text[:8])^e.words[0])&e.masks[0]|
+		(binary.LittleEndian.Uint64(text[8:16])^e.words[1])&e.masks[1]|
+		(binary.LittleEndian.Uint64(text[16:])^e.words[2])&e.masks[2] == 0
 }

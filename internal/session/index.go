@@ -13,10 +13,11 @@ var hashSeed = maphash.MakeSeed()
 func hash(identity string) uint32 { return uint32(maphash.String(hashSeed, identity)) }
 
 // index is a hash table, with linear probing, from a key to its tree of
-// sessions. It always has an empty entry.
+// sessions or its trace. It always has an empty entry.
 type index struct {
-	entries []entry
-	used    int
+	identity func(root uint32) string
+	entries  []entry
+	used     int
 }
 
 type entry struct {
@@ -24,7 +25,9 @@ type entry struct {
 	root uint32 // 0 in an empty entry
 }
 
-func newIndex() index { return index{entries: make([]entry, 64)} }
+func newIndex(identity func(root uint32) string) index {
+	return index{identity: identity, entries: make([]entry, 64)}
+}
 
 func (x *index) home(keyHash uint32) int { return int(uint64(keyHash) * uint64(len(x.entries)) >> 32) }
 
@@ -36,17 +39,17 @@ func (x *index) after(i int) int {
 }
 
 // probe returns the place of a key's entry, or of the empty one where it belongs.
-func (o *Operator) probe(keyHash uint32, identity string) int {
-	for i := o.index.home(keyHash); ; i = o.index.after(i) {
-		if e := o.index.entries[i]; e.root == 0 || e.hash == keyHash && o.identity(e.root) == identity {
+func (x *index) probe(keyHash uint32, identity string) int {
+	for i := x.home(keyHash); ; i = x.after(i) {
+		if e := x.entries[i]; e.root == 0 || e.hash == keyHash && x.identity(e.root) == identity {
 			return i
 		}
 	}
 }
 
 // find is probe as a pointer, which is valid until the next add or delete.
-func (o *Operator) find(keyHash uint32, identity string) *entry {
-	return &o.index.entries[o.probe(keyHash, identity)]
+func (x *index) find(keyHash uint32, identity string) *entry {
+	return &x.entries[x.probe(keyHash, identity)]
 }
 
 // add fills the empty entry that find returned.
@@ -87,34 +90,13 @@ func (x *index) distance(from, to int) int {
 	return to - from
 }
 
-const prefetchRows = 128
+func (x *index) prefetch(keyHash uint32) { slab.Prefetch(&x.entries[x.home(keyHash)]) }
 
-// prefetcher pulls what the next rows will need into the cache. A lookup misses
-// three times in a chain: entry, node, key. Taking each step for many rows in
-// one short loop lets the processor overlap the misses.
-type prefetcher struct {
-	roots [prefetchRows]uint32
-	keys  [prefetchRows]slab.Ref
-	sink  int // keeps the loads alive
-}
-
-func (p *prefetcher) load(o *Operator, hashes []uint32) {
-	hashes = hashes[:min(len(hashes), prefetchRows)]
-	x := &o.index
-	for i, h := range hashes {
-		p.roots[i] = x.entries[x.home(h)].root
+// guess is find by the hash alone.
+func (x *index) guess(keyHash uint32) (root uint32) {
+	i := x.home(keyHash)
+	for x.entries[i].hash != keyHash && x.entries[i].root != 0 {
+		i = x.after(i)
 	}
-	for i, h := range hashes {
-		at := x.home(h)
-		for x.entries[at].hash != h && x.entries[at].root != 0 {
-			at = x.after(at)
-		}
-		p.roots[i] = x.entries[at].root
-	}
-	for i := range hashes {
-		p.keys[i] = o.nodes.At(p.roots[i]).key
-	}
-	for i := range hashes {
-		p.sink += len(o.keys.Get(p.keys[i]))
-	}
+	return x.entries[i].root
 }

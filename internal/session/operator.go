@@ -6,9 +6,8 @@
 //
 // Invariants, with W the watermark and no backlog:
 //   - a key's sessions never overlap;
-//   - a session is open if its end is above W, and has expired otherwise;
-//   - an expired session is remembered until W reaches its end plus the gap,
-//     after which every event before its end is late for that reason alone.
+//   - a session is open if its end is above W, and only then has a slot;
+//   - an expired session leaves a trace for as long as an event could overlap it.
 package session
 
 import (
@@ -25,13 +24,12 @@ import (
 // NoWatermark is the watermark before any event.
 const NoWatermark = math.MinInt64
 
-// phase is what a slot holds. The first three numbers are stored in checkpoints.
+// phase is what a slot holds. The first two numbers are stored in checkpoints.
 type phase uint8
 
 const (
 	free phase = iota
 	open
-	expired
 	merged // into another session; the slot is freed when its timer fires
 )
 
@@ -58,19 +56,21 @@ type Operator struct {
 	keys      slab.Arena
 	index     index
 	timers    timers
+	traces    traces
 	sums      *aggregate.Set
 
 	changed      slab.Bitset // since the last checkpoint
 	changedBytes int         // an estimate of their encoding
-	baseCursor   uint32      // the next slot for the base in progress, or 0
+	base         base
 }
 
 // New returns an empty Operator for keys of so many parts.
 func New(gap time.Duration, keyParts int, aggregates []aggregate.Spec) *Operator {
 	o := &Operator{
 		gap: gap.Microseconds(), layout: groupkey.Layout(keyParts), watermark: NoWatermark, lastEnd: NoWatermark,
-		index: newIndex(), sums: aggregate.NewSet(aggregates),
+		sums: aggregate.NewSet(aggregates),
 	}
+	o.index, o.traces.index = newIndex(o.identity), newIndex(o.traceIdentity)
 	o.timers = newTimers(o.gap, o.keyOrder)
 	o.growTo(1)
 	return o
@@ -121,13 +121,16 @@ type Output struct {
 	// Limit bounds the work of one call, roughly in bytes of results.
 	Limit int
 
-	weight   int
-	hashes   []uint32
-	pending  []aggregate.Row // not yet added to their accumulators
-	closed   []uint32
-	retired  []uint32 // slots to free once the results are out
-	dropped  []slab.Ref
-	prefetch prefetcher
+	weight  int
+	hashes  []uint32
+	pending []aggregate.Row // not yet added to their accumulators
+	closed  []closed        // their slots are freed once the results are out
+	guesses [16]uint32      // see lookAhead
+}
+
+type closed struct {
+	slot uint32
+	key  slab.Ref // its trace's
 }
 
 // NewOutput returns an Output for operators made with the same counts.
@@ -155,6 +158,9 @@ func (o *Operator) Apply(in *Events, out *Output) (rows int) {
 	}
 	o.accumulate(in, out)
 	o.emit(out)
+	if !o.Backlog() { // else the timer of a merged session may still compare its key
+		o.dropTraces()
+	}
 	return rows
 }
 
@@ -163,15 +169,17 @@ func (o *Operator) applyRows(in *Events, out *Output) int {
 	for _, row := range in.Rows {
 		out.hashes = append(out.hashes, hash(in.Keys.Identity(int(row))))
 	}
+	for i := -3 * stride; i < 0; i++ {
+		o.lookAhead(out, i)
+	}
 	for i, row := range in.Rows {
-		if i%prefetchRows == 0 {
-			out.prefetch.load(o, out.hashes[i:])
-		}
+		o.lookAhead(out, i)
 		if o.Raise(in.Watermarks[row]); o.Backlog() && !o.fire(out) {
 			return int(row)
 		}
 		if slot := o.place(in, row, out.hashes[i], out); slot != 0 {
 			out.pending = append(out.pending, aggregate.Row{Index: row, Slot: slot})
+			o.sums.Prefetch(slot)
 			o.touch(slot)
 		}
 	}
@@ -180,23 +188,23 @@ func (o *Operator) applyRows(in *Events, out *Output) int {
 
 // place returns the session that an event joins, or 0 if it is late.
 func (o *Operator) place(in *Events, row, keyHash uint32, out *Output) uint32 {
-	t := in.Times[row]
-	entry := o.find(keyHash, in.Keys.Identity(int(row)))
+	t, identity := in.Times[row], in.Keys.Identity(int(row))
+	entry := o.index.find(keyHash, identity)
 	slot := o.firstEndingAfter(entry.root, t)
 	n := o.nodes.At(slot)
-	switch inside := slot != 0 && n.start <= t; {
-	case inside && n.end > o.watermark:
+	if slot != 0 && n.start <= t {
 		if t+o.gap > n.end {
 			o.extend(entry, slot, t+o.gap, in, out)
 		}
 		return slot
-	case inside:
-		out.Late = append(out.Late, Late{row, n.end})
-		return 0
-	case t+o.gap <= o.watermark: // as it is before any expired session
-		out.Late = append(out.Late, Late{row, t + o.gap})
-		return 0
-	case slot != 0 && n.start < t+o.gap:
+	}
+	if t < o.watermark {
+		if since := o.lateSince(keyHash, identity, t); since <= o.watermark {
+			out.Late = append(out.Late, Late{row, since})
+			return 0
+		}
+	}
+	if slot != 0 && n.start < t+o.gap {
 		n.start = t
 		return slot
 	}
@@ -211,6 +219,15 @@ func (o *Operator) place(in *Events, row, keyHash uint32, out *Output) uint32 {
 	return slot
 }
 
+// lateSince returns the watermark from which an event in no open session is late.
+// One that is before an expired session ends before that session does.
+func (o *Operator) lateSince(keyHash uint32, identity string, t int64) int64 {
+	if expired := o.traceOf(keyHash, identity); expired != nil && expired.start <= t && t < expired.end {
+		return expired.end
+	}
+	return t + o.gap
+}
+
 // admit enters a filled slot in its key's tree and the timers.
 func (o *Operator) admit(at *entry, keyHash, slot uint32) {
 	if at.root == 0 {
@@ -218,9 +235,7 @@ func (o *Operator) admit(at *entry, keyHash, slot uint32) {
 	} else {
 		at.root = o.insert(at.root, slot)
 	}
-	if *o.phases.At(slot) == open {
-		o.open++
-	}
+	o.open++
 	o.lastEnd = max(o.lastEnd, o.nodes.At(slot).end)
 	o.schedule(slot)
 }
@@ -252,26 +267,42 @@ func (o *Operator) accumulate(in *Events, out *Output) {
 	}
 }
 
-// emit writes the closed sessions' results, and frees what is no longer needed.
+// close ends a session. Its result follows at the end of the batch, when all
+// of its rows have been accumulated.
+func (o *Operator) close(slot uint32, out *Output) {
+	n, identity := o.nodes.At(slot), o.identity(slot)
+	at, key := o.index.probe(hash(identity), identity), n.key
+	if root := o.remove(o.index.entries[at].root, slot); root == 0 {
+		o.index.delete(at)
+	} else {
+		o.index.entries[at].root, key = root, o.keys.Put(o.keys.Get(key))
+	}
+	o.traces.Push(trace{n.start, n.end, key})
+	o.changedBytes += slotOverhead + len(identity)
+	*o.phases.At(slot) = free
+	o.open--
+	o.changed.Add(slot)
+	out.closed = append(out.closed, closed{slot, key})
+	out.weight += resultOverhead + len(identity) + o.sums.Size(slot)
+}
+
+// resultOverhead is about what a result takes besides its key and aggregates.
+const resultOverhead = 160
+
+// emit writes the closed sessions' results, and frees their slots.
 func (o *Operator) emit(out *Output) {
 	keys, aggregates := out.Results[2:], out.Results[2+o.layout:]
-	for _, slot := range out.closed {
-		n := o.nodes.At(slot)
-		key := o.keys.Get(n.key)
+	for _, c := range out.closed {
+		slot, n, key := c.slot, o.nodes.At(c.slot), o.keys.Get(c.key)
 		out.Results[0].Append(value.Time(n.start))
 		out.Results[1].Append(value.Value{Kind: value.KindTime, Bits: n.end})
 		out.Identities.Append(value.String(o.layout.Identity(key)))
 		o.layout.AppendParts(keys, key)
 		o.sums.AppendResults(aggregates, slot)
 		o.sums.Clear(slot)
-	}
-	for _, slot := range out.retired {
 		o.release(slot)
 	}
-	for _, key := range out.dropped {
-		o.keys.Free(key)
-	}
-	out.closed, out.retired, out.dropped = out.closed[:0], out.retired[:0], out.dropped[:0]
+	out.closed = out.closed[:0]
 }
 
 func (o *Operator) allocate() uint32 {

@@ -3,6 +3,8 @@ package session
 import (
 	"math"
 	"math/bits"
+
+	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // timers holds one timer for each slot in use. An event that extends a session
@@ -13,45 +15,46 @@ import (
 type timers struct {
 	next int64 // nothing is due before this
 
-	width   int64            // of a bucket, a power of two
-	buckets map[int64]uint32 // from a bucket's first instant to its list
-	starts  heap             // the keys of buckets
-	reached int64            // timers before this are in near; the others are in buckets
+	width   int64             // of a bucket, a power of two
+	buckets map[int64]*bucket // by their first instant
+	spare   *bucket
+	starts  heap  // the keys of buckets
+	reached int64 // timers before this are in near; the others are in buckets
 	near    heap
 }
+
+// bucket has several lists, so that walking them waits for several nodes at once.
+type bucket [8]uint32
 
 func newTimers(gap int64, before func(a, b uint32) bool) timers {
 	const bucketsPerGap = 2048
 	return timers{
 		next: math.MaxInt64, reached: math.MinInt64, width: 1 << bits.Len64(uint64(gap/bucketsPerGap)),
-		buckets: map[int64]uint32{}, near: heap{tieBreak: before},
+		buckets: map[int64]*bucket{}, near: heap{tieBreak: before},
 	}
-}
-
-// due returns when a slot next needs attention.
-func (o *Operator) due(slot uint32) int64 {
-	if *o.phases.At(slot) == expired {
-		return o.nodes.At(slot).end + o.gap
-	}
-	return o.nodes.At(slot).end
 }
 
 func (o *Operator) keyOrder(a, b uint32) bool { return o.identity(a) < o.identity(b) }
 
 func (o *Operator) schedule(slot uint32) {
-	t, due := &o.timers, o.due(slot)
+	t, due := &o.timers, o.nodes.At(slot).end
 	if due < t.reached {
 		t.near.push(timer{due, slot})
 		t.next = min(t.next, due)
 		return
 	}
 	start := due &^ (t.width - 1)
-	first, exists := t.buckets[start]
-	if !exists {
+	b := t.buckets[start]
+	if b == nil {
+		if b, t.spare = t.spare, nil; b == nil {
+			b = new(bucket)
+		}
+		t.buckets[start] = b
 		t.starts.push(timer{due: start})
 		t.next = min(t.next, start)
 	}
-	o.nodes.At(slot).link, t.buckets[start] = first, slot
+	first := &b[slot%uint32(len(b))]
+	o.nodes.At(slot).link, *first = *first, slot
 }
 
 // fire acts on the timers that W has reached. It reports false if it stopped
@@ -83,51 +86,36 @@ func (t *timers) earliest() int64 {
 func (o *Operator) openBucket() {
 	t := &o.timers
 	start := t.starts.pop().due
-	slot := t.buckets[start]
+	b := t.buckets[start]
 	delete(t.buckets, start)
 	t.reached = start + t.width
-	for slot != 0 {
-		following := o.nodes.At(slot).link
-		o.schedule(slot)
-		slot = following
+	for *b != (bucket{}) {
+		for i, slot := range b {
+			if slot != 0 {
+				b[i] = o.nodes.At(slot).link
+				slab.Prefetch(o.nodes.At(b[i]))
+				o.schedule(slot)
+			}
+		}
+	}
+	t.spare = b
+	for _, soon := range t.near.items {
+		o.keys.Prefetch(o.nodes.At(soon.slot).key)
+		o.sums.Prefetch(soon.slot)
+	}
+	for _, soon := range t.near.items {
+		o.index.prefetch(hash(o.identity(soon.slot)))
 	}
 }
-
-// resultOverhead is about what a result takes besides its key and aggregates.
-const resultOverhead = 160
 
 func (o *Operator) ring(fired timer, out *Output) {
-	slot := fired.slot
-	switch state := o.phases.At(slot); {
-	case *state == merged:
-		*state = free
-		out.retired = append(out.retired, slot)
-	case o.due(slot) > fired.due:
-		o.schedule(slot)
-	case *state == open:
-		out.closed = append(out.closed, slot)
-		out.weight += resultOverhead + len(o.identity(slot)) + o.sums.Size(slot)
-		*state = expired
-		o.open--
-		o.touch(slot)
+	switch slot := fired.slot; {
+	case *o.phases.At(slot) == merged:
+		*o.phases.At(slot) = free
+		o.release(slot)
+	case o.nodes.At(slot).end > fired.due:
 		o.schedule(slot)
 	default:
-		o.forget(slot, out)
-		out.weight++
-		*state = free
-		out.retired = append(out.retired, slot)
-		o.touch(slot)
+		o.close(slot, out)
 	}
-}
-
-// forget removes an expired session, and its key if that was the last.
-func (o *Operator) forget(slot uint32, out *Output) {
-	identity := o.identity(slot)
-	at := o.probe(hash(identity), identity)
-	if root := o.remove(o.index.entries[at].root, slot); root != 0 {
-		o.index.entries[at].root = root
-		return
-	}
-	o.index.delete(at)
-	out.dropped = append(out.dropped, o.nodes.At(slot).key)
 }

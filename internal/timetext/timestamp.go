@@ -27,7 +27,32 @@ func InRange(t int64) bool { return t >= Earliest && t <= Latest }
 
 // Append writes t as RFC 3339 in UTC, with no trailing zeros in the fraction.
 func Append(dst []byte, t int64) []byte {
-	return time.UnixMicro(t).UTC().AppendFormat(dst, time.RFC3339Nano)
+	if !InRange(t) {
+		return time.UnixMicro(t).UTC().AppendFormat(dst, time.RFC3339Nano)
+	}
+	year, month, day := time.UnixMicro(t).UTC().Date()
+	micros := uint64(t-Earliest) % Day
+	seconds, fraction := micros/Second, micros%Second
+	dst = append(dst, "0000-00-00T00:00:00.000000"...)
+	text := (*[26]byte)(dst[len(dst)-26:])
+	put := func(at int, n uint64) { text[at], text[at+1] = byte('0'+n/10), byte('0'+n%10) }
+	put(0, uint64(year)/100)
+	put(2, uint64(year)%100)
+	put(5, uint64(month))
+	put(8, uint64(day))
+	put(11, seconds/3600)
+	put(14, seconds/60%60)
+	put(17, seconds%60)
+	if fraction == 0 {
+		return append(dst[:len(dst)-len(".000000")], 'Z')
+	}
+	put(20, fraction/10000)
+	put(22, fraction/100%100)
+	put(24, fraction%100)
+	for dst[len(dst)-1] == '0' {
+		dst = dst[:len(dst)-1]
+	}
+	return append(dst, 'Z')
 }
 
 // String is Append as a string.

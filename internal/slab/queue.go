@@ -1,0 +1,35 @@
+package slab
+
+// Queue is first in, first out. Each element keeps the position that it was
+// pushed at, counting from 0.
+type Queue[T any] struct {
+	pages      []*[pageLen]T // the first holds the head
+	head, tail uint64
+}
+
+// Head returns the position of the oldest element, or Tail if there is none.
+func (q *Queue[T]) Head() uint64 { return q.head }
+
+// Tail returns the position that the next element will get.
+func (q *Queue[T]) Tail() uint64 { return q.tail }
+
+// At returns the element at a position from Head up to Tail.
+func (q *Queue[T]) At(position uint64) *T {
+	return &q.pages[position/pageLen-q.head/pageLen][position%pageLen]
+}
+
+// Push adds an element.
+func (q *Queue[T]) Push(element T) {
+	if q.tail%pageLen == 0 {
+		q.pages = append(q.pages, new([pageLen]T))
+	}
+	*q.At(q.tail) = element
+	q.tail++
+}
+
+// Pop removes the oldest element.
+func (q *Queue[T]) Pop() {
+	if q.head++; q.head%pageLen == 0 {
+		q.pages[0], q.pages = nil, q.pages[1:]
+	}
+}
