@@ -20,8 +20,8 @@ import (
 
 func main() {
 	b := &bench{}
-	flag.IntVar(&b.events, "events", 5_000_000, "events to generate")
-	flag.IntVar(&b.rounds, "rounds", 3, "times to run each workload; the median counts")
+	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
+	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"strconv"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -12,21 +13,39 @@ import (
 
 // Outbox holds a task's results and dead letters until the next barrier.
 type Outbox struct {
-	text        []byte // each result's key, then its value
-	ends        []resultEnds
-	letters     []kgo.Record
-	letterBytes int
+	blocks  []*block
+	results int
+	letters []kgo.Record
+	bytes   int
+}
+
+// block holds whole results: each one's key, then its value. Blocks are shared
+// out from a pool, so that tasks do not each keep room for their busiest barrier.
+type block struct {
+	text []byte
+	ends []resultEnds
 }
 
 type resultEnds struct{ key, value int }
+
+const blockBytes = 64 << 10
+
+var blocks = sync.Pool{New: func() any { return &block{text: make([]byte, 0, blockBytes)} }}
 
 // recordOverhead is about what the client needs for a record besides its bytes.
 const recordOverhead = 200
 
 // AddResult keeps a copy of a result.
 func (o *Outbox) AddResult(key, value []byte) {
-	o.text = append(append(o.text, key...), value...)
-	o.ends = append(o.ends, resultEnds{len(o.text) - len(value), len(o.text)})
+	size := len(key) + len(value)
+	if len(o.blocks) == 0 || len(o.blocks[len(o.blocks)-1].text)+size > blockBytes {
+		o.blocks = append(o.blocks, blocks.Get().(*block))
+	}
+	b := o.blocks[len(o.blocks)-1]
+	b.text = append(append(b.text, key...), value...)
+	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text)})
+	o.results++
+	o.bytes += recordOverhead + size
 }
 
 // AddDeadLetter keeps a copy of a record, with headers after its own that give
@@ -48,36 +67,40 @@ func (o *Outbox) AddDeadLetter(from format.Partition, record *format.Record, why
 		add("sessionizer.timestamp", strconv.FormatInt(record.Time/1000, 10))
 	}
 	o.letters = append(o.letters, letter)
-	o.letterBytes += recordOverhead + len(letter.Key) + len(letter.Value)
+	o.bytes += recordOverhead + len(letter.Key) + len(letter.Value)
 	for _, h := range letter.Headers {
-		o.letterBytes += len(h.Key) + len(h.Value)
+		o.bytes += len(h.Key) + len(h.Value)
 	}
 }
 
 // Results yields each result's key and value, in order.
 func (o *Outbox) Results() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		start := 0
-		for _, end := range o.ends {
-			if !yield(o.text[start:end.key], o.text[end.key:end.value]) {
-				return
+		for _, b := range o.blocks {
+			start := 0
+			for _, end := range b.ends {
+				if !yield(b.text[start:end.key], b.text[end.key:end.value]) {
+					return
+				}
+				start = end.value
 			}
-			start = end.value
 		}
 	}
 }
 
 // ResultCount returns the number of results.
-func (o *Outbox) ResultCount() int { return len(o.ends) }
+func (o *Outbox) ResultCount() int { return o.results }
 
 // Bytes estimates the memory that sending the outbox takes.
-func (o *Outbox) Bytes() int { return len(o.text) + recordOverhead*len(o.ends) + o.letterBytes }
+func (o *Outbox) Bytes() int { return o.bytes }
 
-// Reset empties the outbox, and keeps its buffers unless they were little used.
+// Reset empties the outbox. Nothing may still refer to its results.
 func (o *Outbox) Reset() {
-	const alwaysKept = 256 << 10
-	if cap(o.text) > max(alwaysKept, 8*len(o.text)) {
-		o.text, o.ends = nil, nil
+	for _, b := range o.blocks {
+		if cap(b.text) == blockBytes {
+			b.text, b.ends = b.text[:0], b.ends[:0]
+			blocks.Put(b)
+		}
 	}
-	*o = Outbox{text: o.text[:0], ends: o.ends[:0]}
+	*o = Outbox{}
 }

@@ -63,10 +63,17 @@ func (d *JSONDecoder) Decode(from Partition, records []Record) (arrow.RecordBatc
 		for i := range d.fields {
 			if f := &d.fields[i]; f.Source != FromValue {
 				columns[i].Append(metadata(f, from, record))
-			} else if c := d.scanner.captures[d.captures[i]]; c.token == tokenAbsent {
+				continue
+			}
+			c := &d.scanner.captures[d.captures[i]]
+			if c.token == tokenAbsent {
 				columns[i].Append(value.Null)
+				continue
+			}
+			d.census.seen[i] = true
+			if c.token == tokenString {
+				columns[i].Append(value.String(value.Borrow(record.Value[c.start+1 : c.end-1])))
 			} else {
-				d.census.seen[i] = true
 				columns[i].Append(d.convert(c.token, record.Value[c.start:c.end]))
 			}
 		}
@@ -110,10 +117,9 @@ func (s *scanner) rejection(data []byte) Rejection {
 	return Rejection{InvalidJSON, fmt.Sprintf("unexpected %q at byte %d", data[s.faultAt:s.faultAt+1], s.faultAt+1)}
 }
 
+// convert reads any value but a plain string.
 func (d *JSONDecoder) convert(t token, text []byte) value.Value {
 	switch t {
-	case tokenString:
-		return value.String(value.Borrow(text[1 : len(text)-1]))
 	case tokenEscapedString:
 		d.text = appendUnescaped(d.text[:0], text[1:len(text)-1])
 		return value.String(value.Borrow(d.text))

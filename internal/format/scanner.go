@@ -2,8 +2,6 @@ package format
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math/bits"
 	"unicode/utf8"
 )
 
@@ -116,17 +114,20 @@ func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
 	if i = skipSpace(data, i); i < len(data) && data[i] == '}' {
 		return i + 1
 	}
-	var expected []expectedMember
-	if sel != nil {
-		expected = sel.expected
-	}
 	for n := 0; ; n++ {
-		if n < len(expected) {
-			var matched int
-			i, matched = s.expectedStrings(data, i, expected[n:])
-			n += matched
+		var child *selection
+		named := false
+		if sel != nil && n < len(sel.expected) {
+			var passed int
+			i, passed, named = passStrings(data, i, sel.expected[n:], s.captures)
+			n += passed
 		}
-		if i = s.member(data, i, sel, n, depth); i == failed {
+		if named {
+			child = sel.expected[n].selectionFor(data[i], depth)
+		} else if i, child = s.memberName(data, i, sel, n); i == failed {
+			return failed
+		}
+		if i = s.value(data, i, child, depth); i == failed {
 			return failed
 		}
 		if i = skipSpace(data, i); i >= len(data) || data[i] != ',' {
@@ -134,58 +135,6 @@ func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
 		}
 		i++
 	}
-}
-
-// expectedStrings is the fast path. It scans members for as long as each has the
-// expected name, a plain ASCII string as its value, and a comma after it. It
-// returns where the first other member starts, and how many there were before.
-func (s *scanner) expectedStrings(data []byte, i int, expected []expectedMember) (int, int) {
-	for n := range expected {
-		e := &expected[n]
-		start := i + len(e.text)
-		if len(data)-i <= expectedBytes || start == i || !e.matchesWords((*[expectedBytes]byte)(data[i:])) || data[start] != '"' {
-			return i, n
-		}
-		end := start + 1
-		for ; ; end += 8 {
-			if len(data)-end <= 8 {
-				return i, n
-			}
-			if special := specialBytes(binary.LittleEndian.Uint64(data[end : end+8])); special != 0 {
-				end += bits.TrailingZeros64(special) / 8
-				break
-			}
-		}
-		if data[end] != '"' || data[end+1] != ',' {
-			return i, n
-		}
-		if child := e.child; child != nil {
-			if len(child.below) > 0 {
-				return i, n
-			}
-			s.captures[child.capture] = capture{tokenString, int32(start), int32(end + 1)}
-		}
-		i = end + 2
-	}
-	return i, len(expected)
-}
-
-// member scans an object's nth name and value.
-func (s *scanner) member(data []byte, i int, sel *selection, n, depth int) int {
-	if sel != nil && n < len(sel.expected) {
-		if e := &sel.expected[n]; len(e.text) > 0 && bytes.HasPrefix(data[i:], e.text) {
-			child := e.child
-			if i += len(e.text); child == nil && i < len(data) && data[i] == '{' {
-				child = e.inside(depth)
-			}
-			return s.value(data, i, child, depth)
-		}
-	}
-	i, child := s.memberName(data, i, sel, n)
-	if i == failed {
-		return failed
-	}
-	return s.value(data, i, child, depth)
 }
 
 // memberName scans an object's nth name and its colon.
@@ -286,26 +235,11 @@ func (s *scanner) digits(data []byte, start int) int {
 	return i
 }
 
-// specialBytes sets the top bit of the first byte of w that is a quote, a
-// backslash, a control character or not ASCII. Later bytes may be set wrongly.
-func specialBytes(w uint64) uint64 {
-	const ones = 0x0101010101010101
-	// Flipping bit 1 moves the quote next to the control characters.
-	return ((w ^ ones*0x02 - ones*0x21) | (w ^ ones*'\\' - ones) | w) & (ones * 0x80)
-}
-
 // stringRest scans from after the opening quote.
 func (s *scanner) stringRest(data []byte, i int) (int, token) {
 	t := tokenString
 	for {
-		for i+8 <= len(data) {
-			if special := specialBytes(binary.LittleEndian.Uint64(data[i:])); special != 0 {
-				i += bits.TrailingZeros64(special) / 8
-				break
-			}
-			i += 8
-		}
-		if i >= len(data) {
+		if i = skipPlain(data, i); i >= len(data) {
 			return s.fail(i, faultSyntax), t
 		}
 		switch c := data[i]; {
@@ -317,8 +251,6 @@ func (s *scanner) stringRest(data []byte, i int) (int, token) {
 			}
 		case c < ' ':
 			return s.fail(i, faultSyntax), t
-		case c < utf8.RuneSelf:
-			i++
 		default:
 			_, size := utf8.DecodeRune(data[i:])
 			if size == 1 {

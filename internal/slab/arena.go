@@ -21,7 +21,7 @@ const (
 // Arena stores strings. Short ones share pages, and the block of a freed one
 // is reused for the next of its size.
 type Arena struct {
-	pages []*[pageUnits * unit]byte
+	pages [][]byte
 	next  uint32                 // the first unit never handed out
 	free  [maxSmall/unit + 2]Ref // by size in units; each free block names the next
 
@@ -43,7 +43,7 @@ func (a *Arena) Put(s string) Ref {
 		a.free[units] = Ref(binary.LittleEndian.Uint32(a.block(ref)))
 	} else {
 		if end := uint32(len(a.pages)) * pageUnits; a.next+units > end {
-			a.pages = append(a.pages, new([pageUnits * unit]byte))
+			a.pages = append(a.pages, make([]byte, pageUnits*unit))
 			a.next = max(end, 1)
 		}
 		ref = Ref(a.next)

@@ -10,13 +10,15 @@ const (
 
 // Array is an array indexed by slot. Its elements never move.
 type Array[T any] struct {
-	pages []*[pageLen]T
+	// Slices, because the nil check on a pointer to an array would read the
+	// page's first line, which is one more cache miss.
+	pages [][]T
 }
 
 // Grow makes every slot below n addressable. New elements are zero.
 func (a *Array[T]) Grow(n uint32) {
 	for uint64(len(a.pages))<<pageBits < uint64(n) {
-		a.pages = append(a.pages, new([pageLen]T))
+		a.pages = append(a.pages, make([]T, pageLen))
 	}
 }
 

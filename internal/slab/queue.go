@@ -3,7 +3,7 @@ package slab
 // Queue is first in, first out. Each element keeps the position that it was
 // pushed at, counting from 0.
 type Queue[T any] struct {
-	pages      []*[pageLen]T // the first holds the head
+	pages      [][]T // the first holds the head
 	head, tail uint64
 }
 
@@ -21,7 +21,7 @@ func (q *Queue[T]) At(position uint64) *T {
 // Push adds an element.
 func (q *Queue[T]) Push(element T) {
 	if q.tail%pageLen == 0 {
-		q.pages = append(q.pages, new([pageLen]T))
+		q.pages = append(q.pages, make([]T, pageLen))
 	}
 	*q.At(q.tail) = element
 	q.tail++
