@@ -66,10 +66,11 @@ func Load(environ []string) (cfg *Config, warnings []string, err error) {
 	v := &validator{given: map[string]string{}}
 	for _, entry := range environ {
 		name, text, _ := strings.Cut(entry, "=")
-		if name, ok := strings.CutPrefix(name, Prefix); ok && strings.TrimSpace(text) != "" {
+		if name, ok := strings.CutPrefix(name, Prefix); ok {
 			v.given[name] = strings.TrimSpace(text)
 		}
 	}
+	maps.DeleteFunc(v.given, func(_, text string) bool { return text == "" })
 	var s settings
 	if err := envconfig.ProcessWith(context.Background(), &envconfig.Config{Target: &s, Lookuper: envconfig.MapLookuper(v.given)}); err != nil {
 		return nil, nil, Error{err}
@@ -123,8 +124,8 @@ func (c *Config) ForService() error {
 	return c.CheckShuffle(1)
 }
 
-// CheckShuffle returns an Error if the input needs a shuffle when its first
-// topic has so many partitions.
+// CheckShuffle returns an Error if the input needs a shuffle when it has so many
+// partitions.
 func (c *Config) CheckShuffle(partitions int) error {
 	const wayOut = "If all events of a key are in one partition, set " + Prefix + "SHUFFLE=never"
 	switch {
@@ -134,8 +135,8 @@ func (c *Config) CheckShuffle(partitions int) error {
 	case len(c.InputTopics) > 1:
 		return Errorf("several input topics need a shuffle, which is not supported yet. %s", wayOut)
 	case partitions > 1 && !c.Job.Plan.KeyedByRecordKey():
-		return Errorf("topic %s has %d partitions and the key, %s, is not the Kafka record's. That needs a shuffle, which is not supported yet. %s",
-			c.InputTopics[0], partitions, c.Job.Plan.Stages[0].KeyText(), wayOut)
+		return Errorf("the input has %d partitions and the key, %s, is not the Kafka record's. That needs a shuffle, which is not supported yet. %s",
+			partitions, c.Job.Plan.Stages[0].KeyText(), wayOut)
 	}
 	return nil
 }

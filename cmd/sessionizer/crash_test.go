@@ -1,0 +1,212 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// child is the product in a process of its own.
+type child struct {
+	t   *testing.T
+	cmd *exec.Cmd
+	log testbed.Buffer
+}
+
+func spawn(t *testing.T, environ []string, args ...string) *child {
+	t.Helper()
+	c := &child{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0], args...)}
+	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = append(environ, asProduct), &c.log, &c.log
+	testbed.Must(t, c.cmd.Start())
+	t.Cleanup(func() {
+		_ = c.cmd.Wait() // the context has killed it, unless it had ended
+		if strings.Contains(c.log.String(), "DATA RACE") {
+			t.Error("the race detector fired")
+		}
+		if t.Failed() {
+			t.Logf("a process logged:\n%s", &c.log)
+		}
+	})
+	return c
+}
+
+func (c *child) signal(s syscall.Signal) { testbed.Must(c.t, c.cmd.Process.Signal(s)) }
+
+func (c *child) kill() {
+	c.signal(syscall.SIGKILL)
+	if _ = c.cmd.Wait(); c.cmd.ProcessState.Exited() {
+		c.t.Fatal("the process had exited by itself")
+	}
+}
+
+func (c *child) succeeds() {
+	c.t.Helper()
+	timer := time.AfterFunc(testbed.Patience, func() { _ = c.cmd.Process.Kill() })
+	defer timer.Stop()
+	testbed.Must(c.t, c.cmd.Wait())
+}
+
+func (c *child) terminate() {
+	c.t.Helper()
+	c.signal(syscall.SIGTERM)
+	c.succeeds()
+}
+
+func (c *child) awaitLog(words string, times int) *child {
+	c.t.Helper()
+	testbed.Eventually(c.t, "a process says "+words, func() bool { return strings.Count(c.log.String(), words) >= times })
+	return c
+}
+
+func (c *child) awaitTask() *child { return c.awaitLog("task is ready", 1) }
+
+// trial feeds events to replicas, and compares what they commit with replay.
+type trial struct {
+	*testbed.Bed
+	job     []string
+	records []*kgo.Record
+	fed     int
+	bad     []string
+}
+
+func newTrial(b *testbed.Bed, records []*kgo.Record, job ...string) *trial {
+	b.CreateTopic(b.Input, 6, nil)
+	return &trial{Bed: b, records: records, job: append(job, "SHUFFLE=never", "IDLE_TIMEOUT=0")}
+}
+
+func (r *trial) replica(instanceID string) *child {
+	return spawn(r.T, r.Environ(append(slices.Clip(r.job), "INSTANCE_ID="+instanceID)...), "run")
+}
+
+// feed produces a share of the records in many small steps, so that barriers
+// follow one another closely.
+func (r *trial) feed(share float64) {
+	end := min(r.fed+int(share*float64(len(r.records))), len(r.records))
+	for part := range slices.Chunk(r.records[r.fed:end], 100) {
+		r.bad = append(r.bad, fmt.Sprintf("bad record %06d", len(r.bad)))
+		r.Produce(append(slices.Clip(part), kgo.StringRecord(r.bad[len(r.bad)-1]))...)
+	}
+	r.fed = end
+}
+
+func (r *trial) awaitCommitted() {
+	r.T.Helper()
+	testbed.Eventually(r.T, "all is committed", func() bool { return r.CommittedRecords() == int64(r.fed+len(r.bad)) })
+}
+
+func (r *trial) conclude(replicas ...*child) {
+	r.T.Helper()
+	r.feed(1)
+	r.awaitCommitted()
+	for _, c := range replicas {
+		c.terminate()
+	}
+	spawn(r.T, r.Environ(r.job...), "run", "--until-end", "--flush").succeeds()
+
+	var input strings.Builder
+	for _, record := range r.records {
+		fmt.Fprintf(&input, "%s\n", record.Value)
+	}
+	want := testbed.SortedLines(invoke(r.job, input.String(), "replay").stdout)
+	if len(want) < len(r.records)/20 {
+		r.T.Fatalf("replay gave only %d sessions", len(want))
+	}
+	testbed.SameLines(r.T, r.Values(r.Output), want)
+	testbed.SameLines(r.T, r.Values(r.DeadLetters()), r.bad)
+	r.T.Logf("%d events gave %d sessions and %d dead letters, each once", len(r.records), len(want), len(r.bad))
+}
+
+// killOneOfTwo kills a replica eight times, each in the middle of a stream of barriers.
+func (r *trial) killOneOfTwo() {
+	random := rand.New(rand.NewPCG(1, 2))
+	steady, victim := r.replica("steady").awaitTask(), r.replica("victim").awaitTask()
+	for range 8 {
+		r.feed(0.01)
+		r.awaitCommitted()
+		r.feed(0.02 + 0.06*random.Float64())
+		victim.kill()
+		r.feed(0.02)
+		victim = r.replica("victim").awaitTask()
+	}
+	r.conclude(steady, victim)
+}
+
+func generatedTrial(b *testbed.Bed, events int) *trial {
+	g := clickstream.New(clickstream.Options{
+		Seed: 5, Visitors: 500, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 50 * time.Millisecond, Disorder: 4 * time.Second,
+	})
+	var records []*kgo.Record
+	for range events {
+		event := g.Next()
+		records = append(records, kgo.KeySliceRecord(bytes.Clone(event.Key), bytes.Clone(event.Value)))
+	}
+	return newTrial(b, records, "TIME=ts", "QUERY=SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page), "+
+		"array_agg(type), stddev(cents), approx_distinct(event_id), approx_quantile(cents, 0.9) FROM clicks GROUP BY user_id, SESSION('1m')")
+}
+
+func TestExactlyOnceAcrossKillsOnGeneratedEvents(t *testing.T) {
+	t.Parallel()
+	generatedTrial(testbed.Real(t), 40_000).killOneOfTwo()
+}
+
+func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
+	t.Parallel()
+	b := testbed.Real(t)
+	packed, err := os.ReadFile("../../../shared/data/wikipedia_edits.jsonl.gz")
+	if os.IsNotExist(err) {
+		t.Skip("needs the shared data")
+	}
+	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+	testbed.Must(t, err)
+	lines, err := io.ReadAll(unpacked)
+	testbed.Must(t, err)
+	var records []*kgo.Record
+	for line := range bytes.Lines(lines) {
+		var edit struct {
+			User string `json:"user"`
+		}
+		testbed.Must(t, json.Unmarshal(line, &edit))
+		records = append(records, kgo.KeySliceRecord([]byte(edit.User), bytes.TrimSpace(line)))
+	}
+	newTrial(b, records, "TIME=time", "QUERY=SELECT user, count(*), sum(delta), count(DISTINCT page), first(page), last(channel), "+
+		"count(*) FILTER (WHERE isMinor) FROM edits GROUP BY user, SESSION('30m')").killOneOfTwo()
+}
+
+// A replica with no instance id is stopped until the other has taken over. It
+// then wakes with state, and perhaps a transaction, that are out of date.
+func TestAReplicaThatWakesAfterItsPartitionsMovedRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	r := generatedTrial(testbed.Real(t), 10_000)
+	steady := r.replica("").awaitTask()
+	sleeper := r.replica("").awaitLog("task is ready", 3)
+	r.feed(0.3)
+	sleeper.signal(syscall.SIGSTOP)
+	r.feed(0.3)
+	r.awaitCommitted()
+	sleeper.signal(syscall.SIGCONT)
+	r.feed(0.2)
+	sleeper.awaitLog("task is ready", 6)
+	r.conclude(steady, sleeper)
+}
+
+func TestDemoServesUntilASignal(t *testing.T) {
+	t.Parallel()
+	spawn(t, nil, "demo", "--serve").awaitLog("\nuser-", 3).terminate()
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// asProduct makes the test binary act as the product, so that a test can kill
+// it, and so that the race detector watches it too.
+const asProduct = "TEST_AS_PRODUCT=1"
+
+func TestMain(m *testing.M) {
+	if name, _, _ := strings.Cut(asProduct, "="); os.Getenv(name) != "" {
+		main()
+	}
+	os.Exit(m.Run())
+}
+
+type outcome struct {
+	status         int
+	stdout, stderr string
+}
+
+func invoke(settings []string, stdin string, args ...string) outcome {
+	var stdout, stderr testbed.Buffer
+	p := &process{environ: testbed.Environ(settings...), stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}
+	return outcome{p.main(args), stdout.String(), stderr.String()}
+}
+
+func TestExitStatusAndMessage(t *testing.T) {
+	job := []string{"KEY=u", "TIME=t"}
+	for _, c := range []struct {
+		args     string
+		settings []string
+		status   int
+		says     string
+	}{
+		{"version", nil, exitDone, "sessionizer "},
+		{"--version", nil, exitDone, "sessionizer "},
+		{"--help", nil, exitDone, "--until-end"},
+		{"replay -h", nil, exitDone, "--dead-letters"},
+		{"", nil, exitWrong, "SESSIONIZER_BROKERS is required"},
+		{"--until-end", nil, exitWrong, "SESSIONIZER_REDIS_URL is required"},
+		{"run --flush", nil, exitWrong, "needs --until-end"},
+		{"run --fast", nil, exitWrong, "-fast"},
+		{"run clicks", nil, exitWrong, `no argument "clicks"`},
+		{"replya", nil, exitWrong, "did you mean replay?"},
+		{"replay", []string{"KEY=u"}, exitWrong, "SESSIONIZER_TIME"},
+		{"replay", []string{"TIME=t"}, exitWrong, "SESSIONIZER_KEY"},
+		{"replay absent.jsonl", job, exitFailed, "absent.jsonl"},
+		{"replay .", job, exitFailed, "is a folder"},
+		{"replay", job, exitDone, "0 records"},
+		{"check", nil, exitDone, "SessionWindow(30m)"},
+		{"check", job, exitDone, "SESSIONIZER_SHUFFLE=never"},
+		{"check", []string{"GAPP=1m"}, exitDone, "the nearest is SESSIONIZER_GAP"},
+		{"check", []string{"SHUFFLE=always"}, exitWrong, "not supported yet"},
+		{"check", []string{"QUERY=SELECT"}, exitWrong, "line 1, column 7"},
+		{"check --connect", nil, exitWrong, "SESSIONIZER_BROKERS is required"},
+	} {
+		got := invoke(c.settings, "", strings.Fields(c.args)...)
+		if got.status != c.status || !strings.Contains(got.stdout+got.stderr, c.says) {
+			t.Errorf("%v sessionizer %s: want status %d and %q, got %+v", c.settings, c.args, c.status, c.says, got)
+		}
+	}
+}
+
+func TestHelpListsEverySettingWithItsDefault(t *testing.T) {
+	help := strings.Join(strings.Fields(invoke(nil, "", "help").stdout), " ")
+	testbed.Mentions(t, help, "SESSIONIZER_GAP default: 30m", "SESSIONIZER_OUTPUT_TOPIC default: stdout", "SESSIONIZER_BROKERS default: none")
+	for _, s := range config.Settings() {
+		testbed.Mentions(t, help, config.Prefix+s.Name+" default: "+s.Default)
+	}
+}
+
+func TestReplayKeepsDeadLettersAndNeverOverwritesItsInput(t *testing.T) {
+	input, letters := filepath.Join(t.TempDir(), "in.jsonl"), filepath.Join(t.TempDir(), "dead.jsonl")
+	testbed.Must(t, os.WriteFile(input, []byte("{\"u\":1,\"t\":0}\noops\n"), 0o600))
+	job := []string{"KEY=u", "TIME=t"}
+	if got := invoke(job, "", "replay", "--dead-letters", input, input); got.status != exitWrong {
+		t.Errorf("overwriting the input gave %+v", got)
+	}
+	got := invoke(job, `{"u":1,"t":1}`, "replay", input, "--dead-letters", letters, "-")
+	testbed.Mentions(t, got.stdout, `{"u":1,"events":2,`)
+	testbed.Mentions(t, got.stderr, "3 records (2 applied, 0 filtered, 0 skipped, 0 late, 1 bad) gave 1 results")
+	kept, err := os.ReadFile(letters)
+	testbed.Must(t, err)
+	testbed.Mentions(t, string(kept), `"reason":"invalid_json"`, `"line":2},"record":"oops"}`)
+}
+
+func TestDemoShowsSessionsAndEnds(t *testing.T) {
+	got := invoke(nil, "", "demo")
+	if got.status != exitDone || got.stderr != "" || strings.Count(got.stdout, "\nuser-") < 20 {
+		t.Errorf("%+v", got)
+	}
+}

@@ -1,0 +1,156 @@
+package testbed
+
+import (
+	"context"
+	"crypto/rand"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+)
+
+// Patience is how long a test waits for what should come soon.
+const Patience = 90 * time.Second
+
+// Bed is one test's corner of a Kafka and a Redis: a group, with names of its own.
+type Bed struct {
+	T             *testing.T
+	Kafka         string
+	RedisURL      string
+	Group         string
+	Input, Output string
+
+	Client *kgo.Client // produces to Input
+	Admin  *kadm.Client
+	Redis  *redis.Client
+
+	// Only an embedded Bed has these.
+	FakeKafka *kfake.Cluster
+	FakeRedis *miniredis.Miniredis
+}
+
+// Embedded returns a Bed on servers inside the process.
+func Embedded(t *testing.T, options ...kfake.Opt) *Bed {
+	t.Helper()
+	kafka, err := kfake.NewCluster(append(options, kfake.NumBrokers(1))...)
+	Must(t, err)
+	t.Cleanup(kafka.Close)
+	store := miniredis.RunT(t)
+	b := newBed(t, kafka.ListenAddrs()[0], "redis://"+store.Addr())
+	b.FakeKafka, b.FakeRedis = kafka, store
+	return b
+}
+
+// Real returns a Bed on the servers that TEST_KAFKA and TEST_REDIS name, or skips.
+func Real(t *testing.T) *Bed {
+	t.Helper()
+	kafka, store := os.Getenv("TEST_KAFKA"), os.Getenv("TEST_REDIS")
+	if kafka == "" || store == "" {
+		t.Skip("needs real servers")
+	}
+	return newBed(t, kafka, store)
+}
+
+// Both runs a test on embedded servers and on real ones, in parallel with others.
+func Both(t *testing.T, test func(*testing.T, *Bed)) {
+	t.Parallel()
+	t.Run("embedded", func(t *testing.T) { t.Parallel(); test(t, Embedded(t)) })
+	t.Run("real", func(t *testing.T) { t.Parallel(); test(t, Real(t)) })
+}
+
+func newBed(t *testing.T, kafka, redisURL string) *Bed {
+	group := "test-" + rand.Text()[:10]
+	b := &Bed{T: t, Kafka: kafka, RedisURL: redisURL, Group: group, Input: group + "-in", Output: group + "-out"}
+	options, err := redis.ParseURL(redisURL)
+	Must(t, err)
+	b.Redis = redis.NewClient(options)
+	b.Client, err = kgo.NewClient(kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input),
+		kgo.MetadataMinAge(20*time.Millisecond), kgo.ProducerBatchMaxBytes(64<<20), kgo.UnknownTopicRetries(-1))
+	Must(t, err)
+	b.Admin = kadm.NewClient(b.Client)
+	t.Cleanup(func() {
+		// The servers may be gone by now, and nothing depends on this.
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if b.FakeKafka == nil {
+			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.DeadLetters())
+			b.Redis.Del(ctx, b.Redis.Keys(ctx, group+":*").Val()...)
+		}
+		b.Client.Close()
+		_ = b.Redis.Close()
+	})
+	return b
+}
+
+// Journal returns the name of the group's journal.
+func (b *Bed) Journal() string { return b.Group + "-journal" }
+
+// DeadLetters returns the name of the group's dead-letter topic.
+func (b *Bed) DeadLetters() string { return b.Group + "-dead-letters" }
+
+// Environ returns the settings that point the service at the Bed, then the others.
+func (b *Bed) Environ(others ...string) []string {
+	return Environ(slices.Concat([]string{
+		"BROKERS=" + b.Kafka, "REDIS_URL=" + b.RedisURL, "GROUP=" + b.Group, "INPUT_TOPICS=" + b.Input, "OUTPUT_TOPIC=" + b.Output,
+		"HTTP_ADDR=127.0.0.1:0", "COMMIT_INTERVAL=20ms",
+	}, others)...)
+}
+
+// Environ puts the prefix before each NAME=value.
+func Environ(settings ...string) (environ []string) {
+	for _, setting := range settings {
+		environ = append(environ, config.Prefix+setting)
+	}
+	return environ
+}
+
+// CreateTopic creates a topic, and waits until its partitions have leaders.
+func (b *Bed) CreateTopic(name string, partitions int32, configs map[string]*string) {
+	b.T.Helper()
+	_, err := b.Admin.CreateTopic(b.T.Context(), partitions, 1, configs, name)
+	Must(b.T, err)
+	Eventually(b.T, "the topic has leaders", func() bool {
+		ends, err := b.Admin.ListEndOffsets(b.T.Context(), name)
+		return err == nil && ends.Error() == nil && len(ends[name]) == int(partitions)
+	})
+}
+
+// Produce writes records to the input, and waits for them.
+func (b *Bed) Produce(records ...*kgo.Record) {
+	b.T.Helper()
+	Must(b.T, b.Client.ProduceSync(b.T.Context(), records...).FirstErr())
+}
+
+// Read returns a topic's committed records.
+func (b *Bed) Read(topic string) (records []*kgo.Record) {
+	b.T.Helper()
+	ctx, cancel := context.WithTimeout(b.T.Context(), Patience)
+	defer cancel()
+	Must(b.T, ReadCommitted(ctx, b.Kafka, topic, func(r *kgo.Record) { records = append(records, r) }))
+	return records
+}
+
+// Values returns the values of a topic's committed records, sorted.
+func (b *Bed) Values(topic string) (values []string) {
+	b.T.Helper()
+	for _, record := range b.Read(topic) {
+		values = append(values, string(record.Value))
+	}
+	slices.Sort(values)
+	return values
+}
+
+// CommittedRecords returns the sum of the group's offsets.
+func (b *Bed) CommittedRecords() (sum int64) {
+	offsets, _ := b.Admin.FetchOffsets(b.T.Context(), b.Group) // a caller polls
+	offsets.Each(func(o kadm.OffsetResponse) { sum += max(o.At, 0) })
+	return sum
+}
