@@ -1,0 +1,86 @@
+package config_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+func load(settings ...string) (*config.Config, []string, error) {
+	return config.Load(testbed.Environ(settings...))
+}
+
+func TestDefaultsHoldForWhatIsUnsetOrEmpty(t *testing.T) {
+	cfg, warnings, err := config.Load(append(testbed.Environ("GAP=", "QUERY= ", "GROUP=", "PORT=tcp://x", "PORT_8080_TCP=x", "SERVICE_HOST=x", "FORMAT=json"), "KEY=x", "GAP=x"))
+	testbed.Must(t, err)
+	job := cfg.Job
+	if len(warnings) > 0 || !job.Plan.KeyedByRecordKey() || !job.Plan.TimedByRecord() || job.Plan.Stages[0].Window.Gap != 30*time.Minute ||
+		job.WatermarkDelay != 5*time.Second || job.MaxFuture != time.Hour || job.BadData != engine.DeadLetter ||
+		cfg.DeadLetterTopic != "sessionizer-dead-letters" || cfg.IdleTimeout != 30*time.Second || cfg.CommitInterval != 500*time.Millisecond ||
+		cfg.Start != (config.Start{}) || cfg.Shuffle != config.ShuffleAuto || !cfg.StateBackup || cfg.HTTPAddr != "127.0.0.1:8080" {
+		t.Errorf("got %+v, %v", cfg, warnings)
+	}
+}
+
+func TestSettingsAsPeopleTypeThem(t *testing.T) {
+	cfg, _, err := load("BROKERS=PLAINTEXT://a:1, b,", "INPUT_TOPICS=y, x,y\r", "REDIS_URL=cache:6380", "BAD_DATA=Drop", "GAP=5 minutes")
+	testbed.Must(t, err)
+	if !slices.Equal(cfg.Brokers, []string{"a:1", "b:9092"}) || !slices.Equal(cfg.InputTopics, []string{"x", "y"}) ||
+		cfg.Redis.Addr != "cache:6380" || cfg.Job.BadData != engine.Drop {
+		t.Errorf("got %+v", cfg)
+	}
+}
+
+func TestAWrongSettingIsNamed(t *testing.T) {
+	for _, setting := range []string{
+		"GAP=0", "GAP=30", "WATERMARK_DELAY=-1s", "IDLE_TIMEOUT=x", "MAX_FUTURE=x", "STATE_TTL=x", "COMMIT_INTERVAL=0", "BAD_DATA=skip", "START=now",
+		"SHUFFLE=no", "STATE_BACKUP=maybe", "TIME_FORMAT=iso", "HTTP_ADDR=8080", "GROUP=a{b}", "INSTANCE_ID=a b", "INPUT_TOPICS=a*", "OUTPUT_TOPIC=..",
+		"KEY=lower(u)", "KEY=a,", "TIME=a +", "QUERY_FILE=absent.sql", "BROKERS=a:b",
+		"ALLOWED_LATENESS=1m", "DEDUP_BY=id", "FORMAT=avro", "OUTPUT_MODE=upsert", "EARLY_INTERVAL=5s",
+	} {
+		name, _, _ := strings.Cut(setting, "=")
+		_, _, err := load(setting)
+		if _, ok := errors.AsType[config.Error](err); !ok || !strings.Contains(err.Error(), config.Prefix+name) {
+			t.Errorf("%s gave %v", setting, err)
+		}
+	}
+}
+
+func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
+	_, warnings, err := load("QUERY=x", "GAP=30m", "START=x", "INPUT_TOPICS=t", "OUTPUT_TOPIC=t", "WATERMARK_DELAYS=1s")
+	if err == nil {
+		t.Fatal("accepted")
+	}
+	testbed.Mentions(t, err.Error(), "SESSIONIZER_QUERY and SESSIONIZER_GAP", "SESSIONIZER_START", "topic t has two uses")
+	testbed.SameLines(t, warnings, []string{"SESSIONIZER_WATERMARK_DELAYS is not a setting; the nearest is SESSIONIZER_WATERMARK_DELAY"})
+}
+
+func TestAPasswordIsNeverShown(t *testing.T) {
+	for _, setting := range []string{
+		"REDIS_URL=redis://:hunter2%@h", "REDIS_URL=http://:hunter2@h", "REDIS_URL=redis://hunter2#x@h", "REDIS_URL=redis://u:hunter2/x@h", "BROKERS=sasl://u:hunter2@h:1",
+	} {
+		if _, _, err := load(setting); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s gave %v", setting, err)
+		}
+	}
+}
+
+func TestAQueryFileAsEditorsSaveIt(t *testing.T) {
+	const sql = "SELECT u\r\nFROM e -- all\r\nGROUP BY u, SESSION('2m');\r\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(sql, ""), "\x00") + "\x00"
+	for _, content := range []string{sql, "\uFEFF" + sql, utf16} {
+		path := filepath.Join(t.TempDir(), "query.sql")
+		testbed.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		if cfg, _, err := load("QUERY_FILE=" + path); err != nil || cfg.Job.Plan.Stages[0].Window.Gap != 2*time.Minute {
+			t.Errorf("%q gave %v", content, err)
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package consume
+
+import (
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func TestIdleness(t *testing.T) {
+	// A script has a step for each second: e for confirmed at the end, x for not
+	// (lag or an outage), r for records and then confirmed, and . for no answer.
+	for script, wantSeconds := range map[string]int{
+		"eeee": 0, "eeeee": 1, "eeeeeeee": 4, "eeereeee": 1, "eeeeexeeee": 1, "xxxxxxxx": 0, "eeeee..e": 4, "eeeee......eeee": 1,
+	} {
+		idleness, idle := NewIdleness(3*time.Second), time.Duration(0)
+		for second, step := range script {
+			now := time.Unix(int64(second), 0)
+			if step == 'r' {
+				idleness.Arrived(now)
+			}
+			if step != '.' {
+				idle += idleness.Observe(now, step != 'x')
+			}
+		}
+		if idle != time.Duration(wantSeconds)*time.Second {
+			t.Errorf("%s is idle for %v, want %d s", script, idle, wantSeconds)
+		}
+	}
+}
+
+func TestATimeoutOfZeroIsNeverIdle(t *testing.T) {
+	idleness := NewIdleness(0)
+	if idle := idleness.Observe(time.Unix(1, 0), true) + idleness.Observe(time.Unix(2, 0), true); idle != 0 {
+		t.Errorf("idle for %v", idle)
+	}
+}
+
+func TestQueueStepsOverHolesAndStopsAtItsEnd(t *testing.T) {
+	q := NewQueue(0, 10)
+	q.Push([]*kgo.Record{{Offset: 2}, {Offset: 5}, {Offset: 6}, {Offset: 12}})
+	var b Batch
+	for _, step := range []struct {
+		peeked, processed int
+		position          int64
+	}{{2, 0, 0}, {2, 1, 3}, {2, 2, 10}, {0, 0, 10}} {
+		q.Peek(&b, 2)
+		if q.Pop(&b, step.processed); len(b.Records) != step.peeked || q.Position() != step.position {
+			t.Fatalf("peeked %d records and is at %d, want %+v", len(b.Records), q.Position(), step)
+		}
+	}
+}

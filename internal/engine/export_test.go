@@ -1,0 +1,4 @@
+package engine
+
+// SetLimit makes a worker stop after about so many bytes of results.
+func (w *Worker) SetLimit(bytes int) { w.output.Limit = bytes }

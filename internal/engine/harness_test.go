@@ -1,0 +1,109 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+var clock = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// driver runs a job over one partition, as the service would.
+type driver struct {
+	t      testing.TB
+	job    *engine.Job
+	state  *engine.State
+	worker *engine.Worker
+
+	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
+	random    *rand.Rand
+	chain     [][]byte
+	baseStart int // in chain, or -1
+
+	batch    []format.Record
+	offset   int64
+	results  []string
+	keys     []string
+	rejected []string // offset:reason
+	counts   engine.Counts
+}
+
+func newDriver(t testing.TB, random *rand.Rand, settings ...string) *driver {
+	t.Helper()
+	cfg, _, err := config.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
+	testbed.Must(t, err)
+	d := &driver{t: t, job: &cfg.Job, random: random, baseStart: -1}
+	d.state, d.worker = engine.NewState(d.job), engine.NewWorker(d.job)
+	return d
+}
+
+func (d *driver) Result(key, object []byte) {
+	d.keys, d.results = append(d.keys, string(key)), append(d.results, string(object))
+}
+
+func (d *driver) Reject(record int, why format.Rejection) {
+	d.rejected = append(d.rejected, fmt.Sprintf("%d:%s", d.batch[record].Offset, why.Reason))
+}
+
+func (d *driver) feed(lines ...string) *driver {
+	var records []format.Record
+	for _, line := range lines {
+		records = append(records, format.Record{Value: []byte(line), Time: format.NoTime})
+	}
+	return d.feedRecords(records...)
+}
+
+func (d *driver) feedRecords(records ...format.Record) *driver {
+	for i := range records {
+		records[i].Offset = d.offset
+		d.offset++
+	}
+	for len(records) > 0 || d.state.Backlog() {
+		d.batch = records
+		if d.random != nil {
+			d.batch = records[:min(len(records), d.random.IntN(1<<d.random.IntN(8)+1))]
+			d.worker.SetLimit(1 << d.random.IntN(16))
+		}
+		progress := d.worker.Process(d.state, format.Partition{Topic: "clicks", Number: 3}, d.batch, clock, d)
+		d.counts.Add(progress.Counts)
+		records = records[progress.Records:]
+		if d.random != nil && d.random.IntN(2) == 0 {
+			d.checkpoint()
+		}
+	}
+	return d
+}
+
+// checkpoint may begin or go on with a base, and may restore afterwards.
+func (d *driver) checkpoint() {
+	if d.baseStart < 0 && d.random.IntN(4) == 0 {
+		d.state.BeginBase()
+		d.baseStart = len(d.chain)
+	}
+	complete := d.baseStart >= 0 && d.state.SweepBase(1<<d.random.IntN(12))
+	d.chain = append(d.chain, d.state.AppendChanges(nil))
+	if complete {
+		d.chain, d.baseStart = d.chain[d.baseStart:], -1
+	}
+	if complete || d.random.IntN(5) == 0 {
+		d.restore()
+	}
+}
+
+func (d *driver) restore() {
+	var err error
+	d.state, err = engine.RestoreState(d.job, d.chain)
+	testbed.Must(d.t, err)
+	d.baseStart = -1
+}
+
+func (d *driver) flush() *driver {
+	d.state.Flush()
+	return d.feed()
+}

@@ -1,0 +1,158 @@
+package query
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"query", sql}}) }
+
+// In each query, « and » surround what the message must point at.
+var mistakes = map[string]string{
+	"SELECT u, «cuont»(*) FROM e GROUP BY u, SESSION('1m')": "did you mean count?",
+	"SELECT u FROM e GROUP BY u, «SESION»('1m')":            "did you mean session?",
+	"SELECT «qqqqq»(u) FROM e GROUP BY u, SESSION('1m')":    "the nearest known one is",
+	"«SELCT» u FROM e":                                                            "did you mean SELECT?",
+	"SELECT u «FORM» e GROUP BY u, SESSION('1m')":                                 "did you mean FROM?",
+	"SELECT u FROM e «WEHRE» x GROUP BY u, SESSION('1m')":                         "did you mean WHERE?",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') «HAVNG» x":                         "did you mean HAVING?",
+	"SELECT u, «FROM» e GROUP BY u, SESSION('1m')":                                "expected an expression",
+	"SELECT count(* «FROM» e":                                                     "expected a comma or )",
+	"SELECT «usr» FROM e GROUP BY user, SESSION('1m')":                            "did you mean user?",
+	"SELECT count(*) AS hits FROM e GROUP BY u, SESSION('1m') HAVING «hit» > 1":   "did you mean hits?",
+	"SELECT «window_strat» FROM e GROUP BY u, SESSION('1m')":                      "did you mean window_start?",
+	"SELECT «*» FROM e GROUP BY u, SESSION('1m')":                                 "name the columns",
+	"SELECT u FROM e WHERE «count»(*) > 1 GROUP BY u, SESSION('1m')":              "use HAVING",
+	"SELECT sum(«max»(x)) FROM e GROUP BY u, SESSION('1m')":                       "inside another aggregate",
+	"SELECT «sum(DISTINCT x)» FROM e GROUP BY u, SESSION('1m')":                   "DISTINCT works in",
+	"SELECT «min_by(x)» FROM e GROUP BY u, SESSION('1m')":                         "takes 2 arguments, not 1",
+	"SELECT «lower(u, u)» FROM e GROUP BY u, SESSION('1m')":                       "takes 1 argument, not 2",
+	"SELECT approx_quantile(x, «50») FROM e GROUP BY u, SESSION('1m')":            "from 0 to 1",
+	"SELECT regexp_like(u, «'('») FROM e GROUP BY u, SESSION('1m')":               "missing closing )",
+	"SELECT date_trunc(«'huor'», u) FROM e GROUP BY u, SESSION('1m')":             "did you mean hour?",
+	"SELECT hour(u, «'Mars/Olympus'») FROM e GROUP BY u, SESSION('1m')":           "unknown time zone",
+	"SELECT CAST(u AS «INTEGR») FROM e GROUP BY u, SESSION('1m')":                 "did you mean INTEGER?",
+	"SELECT «now»() FROM e GROUP BY u, SESSION('1m')":                             "after a restart",
+	"SELECT u AS a, u AS «a» FROM e GROUP BY u, SESSION('1m')":                    "two columns",
+	"SELECT u AS «_id» FROM e GROUP BY u, SESSION('1m')":                          "choose another name",
+	"SELECT u FROM e GROUP BY «2», SESSION('1m')":                                 "from 1 to 1",
+	"SELECT u FROM e GROUP BY «'u'», SESSION('1m')":                               "a constant is no key",
+	"SELECT u FROM e GROUP BY u, SESSION(«'0s'»)":                                 "above zero",
+	"SELECT u FROM e GROUP BY u, SESSION(«30»)":                                   "such as '30m'",
+	"SELECT u FROM e GROUP BY u, SESSION(«30m»)":                                  "'30m'",
+	"SELECT u FROM e GROUP BY u, SESSION(INTERVAL '5' «MINUTTE»)":                 "did you mean MINUTE?",
+	"SELECT u FROM e GROUP BY u, SESSION('1m'), «SESSION('2m')»":                  "one window",
+	"SELECT u FROM e WHERE x = «'»open":                                           "never closed",
+	"SELECT u FROM e WHERE x = «‘»a’":                                             "typographic",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') «ORDER» BY u":                      "cannot be sorted",
+	"SELECT u FROM e «JOIN» f":                                                    "joins are not supported",
+	"«SELECT» u FROM e":                                                           "not supported yet",
+	"SELECT u FROM e GROUP BY «u»":                                                "not supported yet",
+	"SELECT u FROM e GROUP BY u, «TUMBLE»('1m')":                                  "not supported yet",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_events» => 5)":                "not supported yet",
+	"SELECT u FROM e GROUP BY u, SESSION(«coalesce(gap, '1m')»)":                  "not supported yet",
+	"SELECT rank() «OVER» (ORDER BY x) FROM e":                                    "not supported yet",
+	"SELECT u FROM «(»SELECT u FROM e)":                                           "not supported yet",
+	"«WITH» s AS (SELECT u FROM e) SELECT u FROM s":                               "not supported yet",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') «QUALIFY» row_number() OVER w = 1": "not supported yet",
+}
+
+var unmark = strings.NewReplacer("«", "", "»", "")
+
+func TestAMistakeIsPointedAt(t *testing.T) {
+	for marked, says := range mistakes {
+		_, err := compile(unmark.Replace(marked))
+		e, ok := err.(*Error) //nolint:errorlint // Compile does not wrap
+		if !ok {
+			t.Errorf("%s gave %v", marked, err)
+			continue
+		}
+		sql := e.at.text.SQL
+		if got := sql[:e.at.start] + "«" + e.at.String() + "»" + sql[e.at.end:]; got != marked || !strings.Contains(e.Message, says) {
+			t.Errorf("\n got %s: %s\nwant %s: %s", got, e.Message, marked, says)
+		}
+	}
+}
+
+func TestAnErrorShowsItsLine(t *testing.T) {
+	_, err := compile("SELECT u,\r\n\t'é', cuont(*)\r\nFROM e GROUP BY u, SESSION('1m')")
+	want := "query, line 2, column 7: unknown function cuont; did you mean count?\n   'é', cuont(*)\n        ^^^^^"
+	if err == nil || err.Error() != want {
+		t.Errorf("got\n%v\nwant\n%s", err, want)
+	}
+}
+
+func TestSpellingsOfOnePlan(t *testing.T) {
+	const want = "key lower(user)|window SessionWindow(5m)|aggregate count(*)|aggregate sum(order.total)"
+	for _, sql := range []string{
+		"SELECT lower(user), count(*), sum(order.total) FROM e GROUP BY lower(user), SESSION('5m')",
+		"\uFEFFselect LOWER(user) who, SUM(`order`.\"total\"), Count(*) -- why\nfrom web-clicks.v2 /* x */ group by who, session(interval '5' minute);",
+		"SELECT lower(user) AS user, SESSION(INTERVAL '5 minutes') AS window, count(*) FROM e GROUP BY 1, 2 HAVING sum(order.total) > count(*)",
+		"SELECT session('300s') AS w, w.start, count(*) AS n, sum(c.order.total) / n FROM clicks AS c GROUP BY lower(c.user), w",
+		"SELECT SESSION(_time, INTERVAL 5 MINUTES), count(*), sum(order['total']) FROM e GROUP BY (lower(user))",
+	} {
+		if plan, err := compile(sql); err != nil || strings.Join(plan.Fingerprint(), "|") != want {
+			t.Errorf("%s gave %v, %v", sql, plan, err)
+		}
+	}
+}
+
+func TestColumnNames(t *testing.T) {
+	plan, err := compile(`SELECT a.b, x.id, y.id, t[0], count(*), sum(price), count(DISTINCT p.q), sum(price * qty), max(_time), window, window.start,
+		window_end, count(*) FILTER (WHERE z), 1, _id, 2 AS sum_price FROM e GROUP BY 1, 2, 3, 4, _id, SESSION('1m')`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := "b x_id y_id t_0 count sum_price_2 count_distinct_q sum_price_qty max_time start window_end count_2 column _id_2 sum_price"
+	if got := strings.Join(plan.Stages[0].Names, " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestTheEventTime(t *testing.T) {
+	for setting, want := range map[string]string{
+		"": "_kafka_time", "@timestamp": `"@timestamp"`, "meta.event-time": `meta."event-time"`, "ts-60": "(ts - 60)", "from": "from", `"sent at"`: `"sent at"`,
+	} {
+		if plan, err := Compile(Source{Gap: time.Minute, Time: Text{SQL: setting}}); err != nil || plan.Time.String() != want {
+			t.Errorf("TIME=%s gave %v, %v", setting, plan, err)
+		}
+	}
+	for _, setting := range []string{"_time", "'ts'", "sent at", "max(ts)"} {
+		if _, err := Compile(Source{Gap: time.Minute, Time: Text{SQL: setting}}); err == nil {
+			t.Errorf("TIME=%s is accepted", setting)
+		}
+	}
+	plan, err := Compile(Source{Query: Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"}, Time: Text{"TIME", "ts"}})
+	if err != nil || plan.Time.String() != "sent" || len(plan.Warnings) != 1 {
+		t.Errorf("got %v, %v", plan, err)
+	}
+}
+
+func TestAnOversizedQueryIsRefused(t *testing.T) {
+	for condition, says := range map[string]string{
+		strings.Repeat("(", 50_000):                  "nests more than",
+		strings.Repeat("NOT ", 50_000):               "nests more than",
+		"x" + strings.Repeat("+x", 50_000):           "chains more than",
+		"x" + strings.Repeat(" BETWEEN a AND b", 60): "too complex",
+		"'" + strings.Repeat("x", MaxBytes) + "'":    "over the limit",
+	} {
+		if _, err := compile("SELECT 1 FROM e WHERE " + condition + " GROUP BY SESSION('1m')"); err == nil || !strings.Contains(err.Error(), says) || len(err.Error()) > 500 {
+			t.Errorf("%.30s gave %.600v", condition, err)
+		}
+	}
+}
+
+func FuzzCompileGivesAPlanOrAnError(f *testing.F) {
+	for marked := range mistakes {
+		f.Add(unmark.Replace(marked))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, source := range []Source{{Query: Text{SQL: text}}, {Key: Text{SQL: text}}, {Time: Text{SQL: text}}} {
+			source.Gap = time.Minute
+			if plan, err := Compile(source); err != nil && err.Error() == "" || err == nil && plan.String() == "" {
+				t.Errorf("%+v gave nothing", source)
+			}
+		}
+	})
+}

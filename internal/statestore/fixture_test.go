@@ -1,0 +1,115 @@
+package statestore_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+var newFixture = flag.String("new-fixture", "", "write testdata/NAME.json from this version; never replace a released one")
+
+// fixture is what a release stored after reading fixtureEvents up to fixtureOffset.
+type fixture struct {
+	Metadata string            `json:"offset_metadata"`
+	Redis    map[string][]byte `json:"redis"`
+}
+
+// The query has every accumulator, and every way of spelling an expression.
+const fixtureQuery = `SELECT site, u.id, count(*), count(DISTINCT p), sum(n), sum(n * 1000000000000000000), avg(f), min(p), max(concat(n)), max_by(p, f),
+	first(f), last(_time), array_agg(p), array_agg(DISTINCT n), stddev(f), bool_or(p LIKE '/1%' AND NOT n IN (1, 2)), approx_distinct(p),
+	approx_quantile(f, 0.5), sum(CASE WHEN _time + INTERVAL '1' SECOND > TIMESTAMP '1970-01-01' THEN CAST("f" AS INT) END) FILTER (WHERE header('h') IS NULL)
+	FROM e GROUP BY site, u.id, SESSION('30s')`
+
+func fixtureEvents(from, to int) (records []format.Record) {
+	for i := from; i < to; i++ {
+		text := fmt.Sprintf(`{"site":"s","u":{"id":%d},"t":%d,"n":%d,"f":%d.50,"p":"/%d"}`, i%3+i/20*(i%2), 100+2*i-i%5*9, i%10, i, i%13)
+		records = append(records, format.Record{Value: []byte(text), Offset: int64(i), Time: format.NoTime})
+	}
+	return records
+}
+
+type lines []string
+
+func (l *lines) Result(_, object []byte) { *l = append(*l, string(object)) }
+
+func (l *lines) Reject(_ int, why format.Rejection) { *l = append(*l, why.Detail) }
+
+func process(job *engine.Job, state *engine.State, records []format.Record) (out lines) {
+	for worker := engine.NewWorker(job); len(records) > 0 || state.Backlog(); {
+		records = records[worker.Process(state, task, records, time.Now(), &out).Records:]
+	}
+	return out
+}
+
+const fixtureOffset = 60
+
+// finish also repeats old events, which only the traces of expired sessions make late.
+func finish(job *engine.Job, state *engine.State) lines {
+	out := process(job, state, slices.Concat(fixtureEvents(30, fixtureOffset), fixtureEvents(fixtureOffset, 90)))
+	state.Flush()
+	return append(out, process(job, state, nil)...)
+}
+
+func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
+	state, chain, f := engine.NewState(job), statestore.NewChain("group", task, 2), fixture{Redis: map[string][]byte{}}
+	for offset := 20; offset <= fixtureOffset; offset += 20 {
+		process(job, state, fixtureEvents(offset-20, offset))
+		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Open: state.Open(), Identity: identity})
+		f.Redis[chain.Chunks()[0].Key] = slices.Clone(chain.Chunks()[0].Value)
+	}
+	f.Metadata = chain.Pointer().String()
+	text, err := json.MarshalIndent(f, "", "  ")
+	testbed.Must(t, err)
+	testbed.Must(t, os.WriteFile(filepath.Join("testdata", *newFixture+".json"), append(text, '\n'), 0o600))
+}
+
+func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
+	cfg, _, err := config.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
+	testbed.Must(t, err)
+	job := &cfg.Job
+	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: job.Plan.Fingerprint()}
+	if *newFixture != "" {
+		writeFixture(t, job, identity)
+	}
+	unbroken := engine.NewState(job)
+	process(job, unbroken, fixtureEvents(0, fixtureOffset))
+	want := finish(job, unbroken)
+
+	paths, _ := filepath.Glob("testdata/*.json")
+	if len(paths) == 0 || len(want) < 5 {
+		t.Fatalf("%d fixtures, %d results", len(paths), len(want))
+	}
+	for _, path := range paths {
+		var f fixture
+		text, err := os.ReadFile(path)
+		testbed.Must(t, err)
+		testbed.Must(t, json.Unmarshal(text, &f))
+		store, server := open(t)
+		for key, value := range f.Redis {
+			testbed.Must(t, server.Set(key, string(value)))
+		}
+		pointer, err := statestore.ParsePointer(f.Metadata)
+		testbed.Must(t, err)
+		loaded, err := store.Load(t.Context(), task, pointer)
+		testbed.Must(t, err)
+		testbed.SameLines(t, loaded.Identity.Fingerprint, identity.Fingerprint)
+		if loaded.Offset != fixtureOffset || !slices.Equal(loaded.Identity.Topics, identity.Topics) {
+			t.Errorf("%s is of offset %d in %v", path, loaded.Offset, loaded.Identity.Topics)
+		}
+		state, err := engine.RestoreState(job, loaded.Changes)
+		testbed.Must(t, err)
+		testbed.SameLines(t, finish(job, state), want)
+	}
+}

@@ -1,0 +1,78 @@
+package timetext
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func TestTimestampsAgreeWithPackageTime(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 20_000 {
+		micros := Earliest + Day + random.Int64N(Latest-Earliest-2*Day)
+		micros -= micros % []int64{1, 10, 1000, Second, Day}[random.IntN(5)]
+		if got, want := String(micros), time.UnixMicro(micros).UTC().Format(time.RFC3339Nano); got != want {
+			t.Fatalf("%d is written %s, want %s", micros, got, want)
+		}
+		text := time.UnixMicro(micros).In(time.FixedZone("", 60*(random.IntN(2800)-1400))).Format(time.RFC3339Nano)
+		if got, ok := ParseTimestamp(text); !ok || got != micros {
+			t.Fatalf("%s is read as %d, want %d", text, got, micros)
+		}
+	}
+}
+
+func TestAuto(t *testing.T) {
+	for text, want := range map[string]string{
+		"2024-02-29t10:00:00z": "2024-02-29T10:00:00Z", " 2024-03-01 10:00:00,5 -0130 ": "2024-03-01T11:30:00.5Z",
+		"2024-03-01 10:00:00.1234569 UTC": "2024-03-01T10:00:00.123456Z", "2016-12-31T23:59:60Z": "2017-01-01T00:00:00Z",
+		"99999999999": "5138-11-16T09:46:39Z", "100000000000": "1973-03-03T09:46:40Z",
+		"99999999999999": "5138-11-16T09:46:39.999Z", "100000000000000": "1973-03-03T09:46:40Z",
+		"99999999999999999": "5138-11-16T09:46:39.999999Z", "100000000000000000": "1973-03-03T09:46:40Z",
+		"1709287200.000001": "2024-03-01T10:00:00.000001Z", "1709287200000.5": "2024-03-01T10:00:00.0005Z",
+		"-0.5": "1969-12-31T23:59:59.5Z", "1.7092872E9": "2024-03-01T10:00:00Z",
+
+		"": "", "yesterday": "", "2023-02-29T10:00:00Z": "", "2024-13-01T10:00:00Z": "", "2024-00-01T10:00:00Z": "", "2024-03-01T24:00:00Z": "",
+		"2024-03-01": "", "2024-03-01T10:00:00.Z": "", "2024-03-01T10:00:00 CET": "", "2024-03-01T10:00:00+25": "", "01/02/2024 10:00:00": "",
+		"0000-01-01T00:00:00Z": "", "1e30": "", "-99999999999": "", "1.2.3": "", "NaN": "", "99999999999999999999": "",
+	} {
+		var got string
+		if micros, ok := (Format{}).Parse(text); ok {
+			got = String(micros)
+		}
+		if got != want {
+			t.Errorf("%q is read as %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestPatterns(t *testing.T) {
+	f, err := ParseFormat("%Y%m%d")
+	if micros, ok := f.FromInt(20240301); err != nil || !ok || String(micros) != "2024-03-01T00:00:00Z" {
+		t.Errorf("got %s, %v, %v", String(micros), ok, err)
+	}
+	for _, text := range []string{"20240231", "20241301", "20240301x"} {
+		if micros, ok := f.Parse(text); ok {
+			t.Errorf("%s is read as %s", text, String(micros))
+		}
+	}
+	for _, name := range []string{"unix", "yyyy-MM-dd", "%Y-%q"} {
+		if _, err := ParseFormat(name); err == nil {
+			t.Errorf("%q is accepted", name)
+		}
+	}
+}
+
+func TestDurations(t *testing.T) {
+	for text, want := range map[string]string{
+		"0": "0s", "500ms": "500ms", "1h30m": "1h30m", "7d": "7d", "1.5H": "1h30m", " 5 minutes ": "5m", "1 day 2 hours": "1d2h", "0.1s": "100ms", "36500d": "36500d",
+		"": "", "5": "", "-5s": "", "soon": "", "5 months": "", "1h,5m": "", "36501d": "", "99999999999999999999h": "",
+	} {
+		var got string
+		if d, err := ParseDuration(text); err == nil {
+			got = FormatDuration(d)
+		}
+		if got != want {
+			t.Errorf("%q is read as %q, want %q", text, got, want)
+		}
+	}
+}
