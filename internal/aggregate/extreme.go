@@ -10,15 +10,15 @@ import (
 // extreme is min and min_by (sign -1), or max and max_by (sign 1). Of equal
 // values the earliest wins.
 //
-// With no schema, "9" and "10" may be prices or product codes. A window whose
-// values all read as numbers is ordered by number. If some do not, its strings
-// are ordered as text and its other values are left out. Which holds is known
-// only at the end, so there is a leader for each order.
+// With no schema, "9" and "10" may be prices or product codes. So values are
+// ordered as the numbers or times that they read as, and others are left out,
+// unless all are strings and some read as neither: then the order is by text.
+// Which holds is known only at the end, so there is a leader for each order.
 type extreme struct {
 	cells
 	sign     int
-	numbers  flat[leader]
-	texts    flat[textLeader] // grown only once a string has come
+	numbers  flat[numberLeader]
+	texts    flat[leader] // grown only once a string has come
 	hasTexts bool
 	slots    uint32
 }
@@ -28,10 +28,17 @@ type leader struct {
 	payload cell   // the result, if that is not the rank
 }
 
-type textLeader struct {
+type numberLeader struct {
 	leader
-	decides bool // some string was no number
+	seen byte
 }
+
+// What a slot has seen. The bits are stored in checkpoints.
+const (
+	sawString   = 1 << iota
+	sawOnlyText // a string that is neither a number nor a time
+	sawOther    // than a string
+)
 
 // candidate is a leader outside of storage.
 type candidate struct {
@@ -49,11 +56,7 @@ func (e *extreme) grow(slots uint32) {
 
 func (e *extreme) prefetch(slot uint32) { e.numbers.prefetch(slot) }
 
-// byNumber orders times by their instant, and other values as numbers.
 func byNumber(a, b value.Value) int {
-	if a.Kind == value.KindString && b.Kind == value.KindString {
-		a = a.Number()
-	}
 	order, _ := value.Compare(a, b)
 	return order
 }
@@ -73,14 +76,12 @@ func (e *extreme) offer(held *leader, c candidate, compare func(a, b value.Value
 	e.store(held, c)
 }
 
-func (e *extreme) offerText(slot uint32, c candidate, decides bool) {
+func (e *extreme) offerText(slot uint32, c candidate) {
 	if !e.hasTexts {
 		e.hasTexts = true
 		e.grow(e.slots)
 	}
-	held := e.texts.At(slot)
-	held.decides = held.decides || decides
-	e.offer(&held.leader, c, byText)
+	e.offer(e.texts.At(slot), c, byText)
 }
 
 func (e *extreme) store(held *leader, c candidate) {
@@ -93,8 +94,8 @@ func (e *extreme) load(held *leader) candidate {
 }
 
 // text returns a slot's leader by text, or nil if it has had no string.
-func (e *extreme) text(slot uint32) *textLeader {
-	if !e.hasTexts || e.texts.At(slot).rank.cell.kind == value.KindNull {
+func (e *extreme) text(slot uint32) *leader {
+	if e.numbers.At(slot).seen&sawString == 0 {
 		return nil
 	}
 	return e.texts.At(slot)
@@ -102,32 +103,37 @@ func (e *extreme) text(slot uint32) *textLeader {
 
 func (e *extreme) add(rows []Row, in *input) {
 	for _, row := range rows {
-		c := candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
+		held, c := e.numbers.At(row.Slot), candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
 		if len(in.args) == 2 {
 			c.payload = in.arg(0, row)
 		}
-		numeric := true
-		if c.rank.Kind == value.KindString || c.rank.Kind == value.KindJSON {
-			numeric = !c.rank.Number().IsNull()
-			e.offerText(row.Slot, c, !numeric)
+		if c.rank.Kind != value.KindString && c.rank.Kind != value.KindJSON {
+			held.seen |= sawOther
+		} else {
+			held.seen |= sawString
+			if e.offerText(row.Slot, c); !c.rank.IsTimestamp() && c.rank.Number().IsNull() {
+				held.seen |= sawOnlyText
+				continue
+			}
 		}
-		if numeric {
-			e.offer(e.numbers.At(row.Slot), c, byNumber)
-		}
+		e.offer(&held.leader, c, byNumber)
 	}
 }
 
 func (e *extreme) merge(into, from uint32) {
-	e.offer(e.numbers.At(into), e.load(e.numbers.At(from)), byNumber)
+	held, other := e.numbers.At(into), e.numbers.At(from)
+	held.seen |= other.seen
+	e.offer(&held.leader, e.load(&other.leader), byNumber)
 	if t := e.text(from); t != nil {
-		e.offerText(into, e.load(&t.leader), t.decides)
+		e.offerText(into, e.load(t))
 	}
 }
 
 func (e *extreme) result(slot uint32, _ *[]byte) value.Value {
-	best := e.load(e.numbers.At(slot))
-	if t := e.text(slot); t != nil && t.decides {
-		best = e.load(&t.leader)
+	held := e.numbers.At(slot)
+	best := e.load(&held.leader)
+	if held.seen == sawString|sawOnlyText {
+		best = e.load(e.text(slot))
 	}
 	if best.payload.IsNull() {
 		return best.rank
@@ -136,38 +142,28 @@ func (e *extreme) result(slot uint32, _ *[]byte) value.Value {
 }
 
 func (e *extreme) clear(slot uint32) {
-	e.store(e.numbers.At(slot), candidate{})
 	if t := e.text(slot); t != nil {
-		e.store(&t.leader, candidate{})
-		t.decides = false
+		e.store(t, candidate{})
 	}
+	e.store(&e.numbers.At(slot).leader, candidate{})
+	e.numbers.At(slot).seen = 0
 }
 
 func (e *extreme) size(slot uint32) int {
 	size := 24 + e.textSize(e.numbers.At(slot).payload)
 	if t := e.text(slot); t != nil {
-		size += 24 + e.textSize(t.rank.cell) + e.textSize(t.payload)
+		size += 24 + 2*e.textSize(t.rank.cell) + e.textSize(t.payload)
 	}
 	return size
 }
 
-// What follows the leader by number in a checkpoint.
-const (
-	noText = iota
-	numericText
-	decidingText
-)
-
 func (e *extreme) encode(dst []byte, slot uint32) []byte {
-	dst = e.encodeLeader(dst, e.numbers.At(slot))
-	switch t := e.text(slot); {
-	case t == nil:
-		return append(dst, noText)
-	case t.decides:
-		return e.encodeLeader(append(dst, decidingText), &t.leader)
-	default:
-		return e.encodeLeader(append(dst, numericText), &t.leader)
+	held := e.numbers.At(slot)
+	dst = e.encodeLeader(append(dst, held.seen), &held.leader)
+	if t := e.text(slot); t != nil {
+		dst = e.encodeLeader(dst, t)
 	}
+	return dst
 }
 
 func (e *extreme) encodeLeader(dst []byte, l *leader) []byte {
@@ -175,9 +171,11 @@ func (e *extreme) encodeLeader(dst []byte, l *leader) []byte {
 }
 
 func (e *extreme) decode(r *wire.Reader, slot uint32) {
-	e.store(e.numbers.At(slot), decodeCandidate(r))
-	if text := r.Byte(); text != noText {
-		e.offerText(slot, decodeCandidate(r), text == decidingText)
+	held := e.numbers.At(slot)
+	held.seen = r.Byte()
+	e.store(&held.leader, decodeCandidate(r))
+	if held.seen&sawString != 0 {
+		e.offerText(slot, decodeCandidate(r))
 	}
 }
 

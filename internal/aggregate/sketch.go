@@ -1,7 +1,10 @@
 package aggregate
 
 import (
+	"cmp"
+	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/DataDog/sketches-go/ddsketch"
 	"github.com/DataDog/sketches-go/ddsketch/mapping"
@@ -23,7 +26,7 @@ type approxDistinct struct {
 
 type distinctSketch struct {
 	*hyperloglog.Sketch
-	bytes int // an estimate
+	inserts uint64
 }
 
 const denseSketchBytes = 1 << 14
@@ -36,17 +39,18 @@ func (a *approxDistinct) add(rows []Row, in *input) {
 		}
 		a.scratch = appendIdentity(a.scratch[:0], in.arg(0, row))
 		s.Insert(a.scratch)
-		s.bytes += 4
+		s.inserts++
 	}
 }
 
 func (a *approxDistinct) merge(into, from uint32) {
 	large, small := a.At(into), a.At(from)
-	if large.Sketch == nil {
-		*large = *small
-	} else if small.Sketch != nil {
+	if large.inserts < small.inserts {
+		*large, *small = *small, *large
+	}
+	if small.Sketch != nil {
 		_ = large.Merge(small.Sketch)
-		large.bytes += small.bytes
+		large.inserts += small.inserts
 	}
 }
 
@@ -57,33 +61,38 @@ func (a *approxDistinct) result(slot uint32, _ *[]byte) value.Value {
 	return value.Int(0)
 }
 
-func (a *approxDistinct) size(slot uint32) int { return min(a.At(slot).bytes, denseSketchBytes) }
+func (a *approxDistinct) size(slot uint32) int {
+	return int(min(4*a.At(slot).inserts, denseSketchBytes))
+}
 
 func (a *approxDistinct) encode(dst []byte, slot uint32) []byte {
 	a.scratch = a.scratch[:0]
 	if s := a.At(slot); s.Sketch != nil {
 		a.scratch, _ = s.AppendBinary(a.scratch)
 	}
-	return wire.AppendString(dst, value.Borrow(a.scratch))
+	return wire.AppendString(binary.AppendUvarint(dst, a.At(slot).inserts), value.Borrow(a.scratch))
 }
 
 func (a *approxDistinct) decode(r *wire.Reader, slot uint32) {
-	data := r.Bytes()
+	inserts, data := r.Uvarint(), r.Bytes()
 	if len(data) == 0 {
 		return
 	}
-	*a.At(slot) = distinctSketch{hyperloglog.New14(), len(data)}
+	*a.At(slot) = distinctSketch{hyperloglog.New14(), inserts}
 	if a.At(slot).UnmarshalBinary(data) != nil {
 		r.Fail()
 	}
 }
 
-// approxQuantile is a DDSketch: within 1% of a value of the right rank.
+// approxQuantile is a DDSketch: within 1% of the value of the nearest rank.
 type approxQuantile struct {
 	flat[*ddsketch.DDSketchWithExactSummaryStatistics]
 	q       float64
+	bins    []bin
 	scratch []byte
 }
+
+type bin struct{ value, count float64 }
 
 var quantileMapping, _ = mapping.NewLogarithmicMapping(0.01)
 
@@ -103,8 +112,12 @@ func (a *approxQuantile) add(rows []Row, in *input) {
 }
 
 func (a *approxQuantile) merge(into, from uint32) {
-	if s := *a.At(from); s != nil {
-		_ = a.sketch(into).MergeWith(s)
+	large, small := a.At(into), a.At(from)
+	if *large == nil || *small != nil && (*large).GetCount() < (*small).GetCount() {
+		*large, *small = *small, *large
+	}
+	if *small != nil {
+		_ = (*large).MergeWith(*small)
 	}
 }
 
@@ -113,16 +126,28 @@ func (a *approxQuantile) result(slot uint32, _ *[]byte) value.Value {
 	if s == nil {
 		return value.Null
 	}
-	var x float64
-	switch a.q {
-	case 0:
-		x, _ = s.GetMinValue()
-	case 1:
-		x, _ = s.GetMaxValue()
-	default:
-		x, _ = s.GetValueAtQuantile(a.q)
+	lowest, _ := s.GetMinValue()
+	highest, _ := s.GetMaxValue()
+	// The library rounds ranks down, which would make the 99th percentile of three
+	// values the middle one.
+	const roundingError = 1e-9
+	rank := math.Ceil(a.q*s.GetCount() - roundingError)
+	if rank <= 1 {
+		return value.Float(lowest)
 	}
-	return value.Float(x)
+	a.bins = a.bins[:0]
+	s.ForEach(func(x, count float64) bool {
+		a.bins = append(a.bins, bin{x, count})
+		return false
+	})
+	slices.SortFunc(a.bins, func(a, b bin) int { return cmp.Compare(a.value, b.value) })
+	below := 0.0
+	for _, b := range a.bins {
+		if below += b.count; below >= rank && rank < s.GetCount() {
+			return value.Float(min(max(b.value, lowest), highest))
+		}
+	}
+	return value.Float(highest)
 }
 
 func (a *approxQuantile) size(slot uint32) int {

@@ -43,7 +43,7 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 	for _, setting := range []string{
 		"GAP=0", "GAP=30", "WATERMARK_DELAY=-1s", "IDLE_TIMEOUT=x", "MAX_FUTURE=x", "STATE_TTL=x", "COMMIT_INTERVAL=0", "BAD_DATA=skip", "START=now",
 		"SHUFFLE=no", "STATE_BACKUP=maybe", "TIME_FORMAT=iso", "HTTP_ADDR=8080", "GROUP=a{b}", "INSTANCE_ID=a b", "INPUT_TOPICS=a*", "OUTPUT_TOPIC=..",
-		"KEY=lower(u)", "KEY=a,", "TIME=a +", "QUERY_FILE=absent.sql", "BROKERS=a:b",
+		"KEY=lower(u)", "KEY=a,", "TIME=a +", "QUERY_FILE=absent.sql", "BROKERS=a:b", "REDIS_URL=foo",
 		"ALLOWED_LATENESS=1m", "DEDUP_BY=id", "FORMAT=avro", "OUTPUT_MODE=upsert", "EARLY_INTERVAL=5s",
 	} {
 		name, _, _ := strings.Cut(setting, "=")

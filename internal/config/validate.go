@@ -208,7 +208,7 @@ func (v *validator) redis(url string) *redis.Options {
 	if url == "" {
 		return nil
 	}
-	if !strings.Contains(url, "://") {
+	if isHostPort(url) {
 		url = "redis://" + url
 	}
 	options, err := redis.ParseURL(url)

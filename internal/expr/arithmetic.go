@@ -10,10 +10,10 @@ import (
 // Integers stay integers until a result passes 64 bits, and then it is a float.
 
 func add(a, b value.Value) value.Value {
-	if b.Kind == value.KindTime || a.Kind == value.KindInterval {
+	if b.IsTimestamp() || a.Kind == value.KindInterval {
 		a, b = b, a
 	}
-	if a.Kind == value.KindTime || b.Kind == value.KindInterval {
+	if a.IsTimestamp() || b.Kind == value.KindInterval {
 		return shift(a, b, 1)
 	}
 	return numeric(a, b, func(x, y int64) (int64, bool) {
@@ -24,9 +24,9 @@ func add(a, b value.Value) value.Value {
 
 func subtract(a, b value.Value) value.Value {
 	switch {
-	case b.Kind == value.KindInterval, a.Kind == value.KindTime && !isTimestamp(b):
+	case b.Kind == value.KindInterval, a.IsTimestamp() && !b.IsTimestamp() && !isEpoch(b):
 		return shift(a, b, -1)
-	case isTimestamp(a) || isTimestamp(b):
+	case a.IsTimestamp() || b.IsTimestamp():
 		x, okA := a.Timestamp()
 		y, okB := b.Timestamp()
 		if !okA || !okB {
@@ -40,18 +40,20 @@ func subtract(a, b value.Value) value.Value {
 	}, func(x, y float64) float64 { return x - y })
 }
 
-// isTimestamp reports whether v is a time, or text that can only be one.
-func isTimestamp(v value.Value) bool {
-	if v.Kind == value.KindString && v.Number().IsNull() {
-		_, ok := v.Timestamp()
-		return ok
-	}
-	return v.Kind == value.KindTime
+// isEpoch tells a time from a length of time: nobody subtracts 20 years in seconds.
+func isEpoch(v value.Value) bool {
+	const twentyYears = 20 * 365 * 86400
+	n := v.Number()
+	return !n.IsNull() && n.Float64() >= twentyYears
 }
 
-// shift moves a time or an interval by a length of time.
+// shift moves a time or an interval by a length of time. A number is seconds,
+// or days beside a date that has no time of day.
 func shift(from, by value.Value, sign int64) value.Value {
-	micros, ok := length(by)
+	if from.Kind == value.KindString && len(from.Text) == len("2006-01-02") && by.Kind == value.KindInt {
+		by = multiply(by, value.Interval(timetext.Day))
+	}
+	micros, ok := by.Duration()
 	if ok && from.Kind == value.KindInterval {
 		return interval(float64(from.Bits + sign*micros))
 	}
@@ -60,19 +62,6 @@ func shift(from, by value.Value, sign int64) value.Value {
 		return value.Null
 	}
 	return value.Time(t + sign*micros)
-}
-
-// length reads an interval, a number of seconds or text such as '5m'.
-func length(v value.Value) (micros int64, ok bool) {
-	if v.Kind == value.KindInterval {
-		return v.Bits, true
-	}
-	if n := v.Number(); !n.IsNull() {
-		v = interval(n.Float64() * timetext.Second)
-		return v.Bits, !v.IsNull()
-	}
-	d, err := timetext.ParseDuration(v.Text)
-	return d.Microseconds(), err == nil
 }
 
 func interval(micros float64) value.Value {

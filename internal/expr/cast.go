@@ -17,6 +17,7 @@ var casts = map[string]function{
 		return value.Null
 	}),
 	"DOUBLE":  floating(func(x float64) float64 { return x }),
+	"DECIMAL": fixed(1, func(a []value.Value) value.Value { return a[0].Number() }),
 	"BOOLEAN": fixed(1, func(a []value.Value) value.Value { return a[0].Truth() }),
 	"VARCHAR": {min: 1, max: 1, kernel: concat},
 	"TIMESTAMP": fixed(1, func(a []value.Value) value.Value {
@@ -33,7 +34,7 @@ var casts = map[string]function{
 
 var typeNames = map[string]string{
 	"BIGINT": "BIGINT", "INT": "BIGINT", "INTEGER": "BIGINT", "SMALLINT": "BIGINT", "TINYINT": "BIGINT", "LONG": "BIGINT",
-	"DOUBLE": "DOUBLE", "FLOAT": "DOUBLE", "REAL": "DOUBLE", "DECIMAL": "DOUBLE", "NUMERIC": "DOUBLE",
+	"DOUBLE": "DOUBLE", "FLOAT": "DOUBLE", "REAL": "DOUBLE", "DECIMAL": "DECIMAL", "NUMERIC": "DECIMAL",
 	"VARCHAR": "VARCHAR", "TEXT": "VARCHAR", "STRING": "VARCHAR", "CHAR": "VARCHAR",
 	"BOOLEAN": "BOOLEAN", "BOOL": "BOOLEAN",
 	"TIMESTAMP": "TIMESTAMP", "TIMESTAMPTZ": "TIMESTAMP", "DATETIME": "TIMESTAMP", "DATE": "DATE",

@@ -101,7 +101,7 @@ var functions = merged(operators, casts, stringFunctions, patternFunctions, urlF
 	mathFunctions, timeFunctions, arrayFunctions)
 
 var aliases = map[string]string{
-	"ifnull": "coalesce", "nvl": "coalesce", "char_length": "length", "character_length": "length",
+	"ifnull": "coalesce", "nvl": "coalesce", "len": "length", "char_length": "length", "character_length": "length",
 	"substr": "substring", "instr": "strpos", "btrim": "trim", "regexp_matches": "regexp_like",
 	"pow": "power", "ceiling": "ceil", "log10": "log", "from_unixtime": "to_timestamp",
 	"cardinality": "array_length", "array_join": "array_to_string", "datediff": "date_diff",

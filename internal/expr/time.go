@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,6 +58,8 @@ var dateParts = map[string]func(time.Time) value.Value{
 	"epoch_us":    func(t time.Time) value.Value { return value.Int(t.UnixMicro()) },
 }
 
+var partAliases = map[string]string{"dayofweek": "dow", "dayofyear": "doy"}
+
 func daysSinceMonday(t time.Time) int { return (int(t.Weekday()) + 6) % 7 }
 
 // calendarUnit is a number of months, or a fixed length.
@@ -105,9 +108,10 @@ func (u calendarUnit) number(t time.Time) int64 {
 // chosen looks the first argument up among units or parts.
 func chosen[T any](args []*Expr, choices map[string]T) (T, error) {
 	name, err := constantText(args, 0, "the unit")
-	choice, ok := choices[strings.TrimSuffix(strings.ToLower(name), "s")]
+	lower := strings.ToLower(name)
+	choice, ok := choices[cmp.Or(partAliases[lower], lower)]
 	if !ok {
-		choice, ok = choices[strings.ToLower(name)]
+		choice, ok = choices[strings.TrimSuffix(lower, "s")]
 	}
 	if err == nil && !ok {
 		names := slices.Sorted(maps.Keys(choices))

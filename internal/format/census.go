@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
@@ -39,7 +40,10 @@ type Missing struct {
 // MissingFields returns the fields that none of the censuses has seen, and the
 // number of records that they cover. All must be of the same fields.
 func MissingFields(censuses ...*Census) (missing []Missing, records int64) {
-	names := map[string]bool{}
+	names := map[string]bool{"_time": true}
+	for name := range Metadata {
+		names[name] = true
+	}
 	for _, c := range censuses {
 		records += c.records
 		for _, sample := range c.samples {
@@ -54,7 +58,7 @@ func MissingFields(censuses ...*Census) (missing []Missing, records int64) {
 			continue
 		}
 		m := Missing{Field: f.String()}
-		if nearest, likely := suggest.Nearest(m.Field, slices.Sorted(maps.Keys(names))); likely {
+		if nearest, likely := suggest.Nearest(strings.Trim(m.Field, `"`), slices.Sorted(maps.Keys(names))); likely {
 			m.Nearest = nearest
 		}
 		missing = append(missing, m)

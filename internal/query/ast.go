@@ -9,6 +9,7 @@ import (
 type statement struct {
 	at         span
 	items      []item
+	table      string
 	tableAlias string
 	where      *node
 	groupBy    []*node

@@ -129,7 +129,9 @@ func (b *binder) setWindow(n *node) {
 
 func (b *binder) gap(n *node) time.Duration {
 	v, constant := b.overEvents(n, inGroupBy).Value()
-	if !constant {
+	if !constant && n.kind == nodeName {
+		fail(n.at, "the gap comes last, as in SESSION(ts, '30m'); one that is computed from each event is not supported yet")
+	} else if !constant {
 		notYet(n.at, "a gap that is computed from each event is")
 	}
 	if v.Kind == value.KindInterval {

@@ -2,6 +2,7 @@ package query
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,6 +31,14 @@ var (
 	analyticNames = strings.Fields("row_number rank dense_rank percent_rank cume_dist ntile lag lead " +
 		"first_value last_value nth_value session_id")
 	unrepeatableNames = strings.Fields("now current_timestamp current_date random rand uuid")
+
+	// otherDialects says how to write what other SQL engines have a function for.
+	// The nearest name would give another answer.
+	otherDialects = map[string]string{
+		"count_if": "count(*) FILTER (WHERE ...)", "countif": "count(*) FILTER (WHERE ...)", "any_value": "first(x)",
+		"median": "approx_quantile(x, 0.5)", "approx_percentile": "approx_quantile(x, q)",
+		"string_agg": "array_to_string(array_agg(x), ',')", "listagg": "array_to_string(array_agg(x), ',')",
+	}
 )
 
 func isMetadata(name string) bool {
@@ -60,12 +69,30 @@ func (b *binder) eventName(n *node, where place) *expr.Expr {
 		return b.field(format.Field{Source: source})
 	}
 	if name != "_time" {
+		b.checkField(n, where)
 		return b.field(format.Field{Path: b.path(n)})
 	}
 	if where == inTime {
 		fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
 	}
 	return expr.Input(EventTime, name)
+}
+
+// checkField objects to a name that is unlikely to mean a field.
+func (b *binder) checkField(n *node, where place) {
+	name := strings.ToLower(b.path(n).String())
+	switch s := b.statement; {
+	case n.quoted:
+	case name == "current_timestamp" || name == "current_date":
+		unrepeatable(n.at)
+	case (where == inWhere || where == inAggregate) && name != "window" && slices.Contains(windowNames, name):
+		fail(n.at, "a session's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
+	case s.tableAlias == "" && len(n.path) > 1 && n.path[0].Name == s.table:
+		warning := fmt.Sprintf("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, s.table)
+		if !slices.Contains(b.result.Warnings, warning) {
+			b.result.Warnings = append(b.result.Warnings, warning)
+		}
+	}
 }
 
 func (b *binder) field(f format.Field) *expr.Expr {
@@ -87,7 +114,11 @@ func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	case nodeCall:
 		checkScalarCall(n)
 	}
-	e, err := expr.Call(n.name, bindAll(n.args, bind)...)
+	args := bindAll(n.args, bind)
+	if slices.Contains(comparisonNames, n.name) {
+		checkTimeComparison(n, args)
+	}
+	e, err := expr.Call(n.name, args...)
 	failCall(n, err)
 	return e
 }
@@ -98,6 +129,25 @@ func bindAll(nodes []*node, bind func(*node) *expr.Expr) []*expr.Expr {
 		exprs[i] = bind(n)
 	}
 	return exprs
+}
+
+func unrepeatable(at span) {
+	fail(at, "%s would differ when events are read again after a restart; for a time, use _time or _kafka_time", at)
+}
+
+var (
+	timeNames       = []string{"_time", "_kafka_time", "window_start", "window_end", "min(_time)", "max(_time)"}
+	comparisonNames = []string{"=", "<>", "<", "<=", ">", ">=", "IN"}
+)
+
+// checkTimeComparison refuses a comparison that could never hold.
+func checkTimeComparison(n *node, args []*expr.Expr) {
+	for i, arg := range args {
+		v, _ := arg.Value()
+		if _, isTime := v.Timestamp(); v.Kind == value.KindString && !isTime && slices.Contains(timeNames, args[1-min(i, 1)].String()) {
+			fail(n.args[i].at, notATime)
+		}
+	}
 }
 
 func checkScalarCall(n *node) {
@@ -111,7 +161,9 @@ func checkScalarCall(n *node) {
 	case n.name == "unnest":
 		notYet(n.nameAt, "UNNEST is")
 	case slices.Contains(unrepeatableNames, n.name):
-		fail(n.nameAt, "%s() would differ when events are read again after a restart; for a time, use _time or _kafka_time", n.name)
+		unrepeatable(n.nameAt)
+	case otherDialects[n.name] != "":
+		fail(n.nameAt, "unknown function %s; write %s", n.nameAt, otherDialects[n.name])
 	case !slices.Contains(scalarNames, n.name):
 		if hint := suggest.Hint(n.name, callableNames); hint != "" {
 			fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)

@@ -15,7 +15,7 @@ var resultMembers = []string{"window", "_id", "_timestamp", "_pane"}
 // columns binds and names the SELECT list.
 func (b *binder) columns() {
 	items := b.statement.items
-	taken := map[string]bool{}
+	taken, numbers := map[string]bool{}, map[string]int{}
 	wanted := map[string]int{} // by columns with no alias
 	for _, it := range items {
 		if it.alias == "" {
@@ -41,16 +41,18 @@ func (b *binder) columns() {
 			if wanted[name] > 1 && it.node.kind == nodeName {
 				name = pathName(b.path(it.node), 0)
 			}
-			name = unused(name, taken)
+			name = unused(name, taken, numbers)
 		}
 		b.stage.Columns, b.stage.Names = append(b.stage.Columns, e), append(b.stage.Names, name)
 	}
 }
 
-func unused(name string, taken map[string]bool) string {
+// unused numbers a name if it is taken. last has each name's latest number.
+func unused(name string, taken map[string]bool, last map[string]int) string {
 	unique := name
-	for n := 2; taken[unique]; n++ {
-		unique = name + "_" + strconv.Itoa(n)
+	for taken[unique] {
+		last[name] = max(last[name], 1) + 1
+		unique = name + "_" + strconv.Itoa(last[name])
 	}
 	taken[unique] = true
 	return unique

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -34,6 +35,8 @@ func (p *parser) primary() *node {
 	case following.is("."):
 	case p.accept("CASE"):
 		return p.caseExpression(t.at)
+	case p.atClause() && p.next > 0 && p.tokens[p.next-1].is(","):
+		fail(p.tokens[p.next-1].at, `nothing follows this comma; if %s is a field, it needs quotes: "%s"`, t.text, t.text)
 	case p.atClause() || slices.ContainsFunc(reserved, t.is):
 		fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
 	case t.kind == tokenWord && following.is("("):
@@ -41,6 +44,8 @@ func (p *parser) primary() *node {
 	}
 	return p.name()
 }
+
+const notATime = "this is not a time; write one such as '2026-03-01 10:00:00'"
 
 // literal returns nil if no literal comes next.
 func (p *parser) literal() *node {
@@ -62,9 +67,11 @@ func (p *parser) literal() *node {
 		p.take()
 		micros, ok := value.String(p.take().text).Timestamp()
 		if !ok {
-			fail(following.at, "this is not a time; write one such as '2026-03-01 10:00:00'")
+			fail(following.at, notATime)
 		}
-		v = value.Time(micros)
+		if v = value.Time(micros); t.is("DATE") {
+			v = value.String(v.String()[:len(time.DateOnly)])
+		}
 	default:
 		return nil
 	}
@@ -168,8 +175,8 @@ func (p *parser) cast(start span, operand *node) *node {
 		sizes = p.list()
 		p.expect(")")
 	}
-	if operator == "DOUBLE" && len(sizes) == 2 { // DECIMAL(precision, scale)
-		return p.operator(start, "round", p.operator(start, operator, operand), sizes[1])
+	if operator == "DECIMAL" && len(sizes) > 0 { // a precision, and perhaps a scale
+		return p.operator(start, "round", append([]*node{operand}, sizes[1:]...)...)
 	}
 	return p.operator(start, operator, operand)
 }

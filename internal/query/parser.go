@@ -64,7 +64,7 @@ func (p *parser) unexpected(wanted string) {
 }
 
 func keywordHint(t token) string {
-	if t.kind != tokenWord || len(t.text) < 2 || slices.ContainsFunc(keywords, t.is) {
+	if t.kind != tokenWord || len(t.text) < 3 || slices.ContainsFunc(keywords, t.is) {
 		return ""
 	}
 	return suggest.Hint(t.text, keywords)
@@ -97,6 +97,7 @@ func (p *parser) statement() *statement {
 	if !p.accept("FROM") {
 		p.unexpected("a comma or FROM")
 	}
+	s.table = p.peek(0).text
 	p.table()
 	s.tableAlias, _ = p.alias()
 	if p.accept("WHERE") {

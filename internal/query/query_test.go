@@ -17,7 +17,13 @@ var mistakes = map[string]string{
 	"SELECT u «FORM» e GROUP BY u, SESSION('1m')":                                 "did you mean FROM?",
 	"SELECT u FROM e «WEHRE» x GROUP BY u, SESSION('1m')":                         "did you mean WHERE?",
 	"SELECT u FROM e GROUP BY u, SESSION('1m') «HAVNG» x":                         "did you mean HAVING?",
-	"SELECT u, «FROM» e GROUP BY u, SESSION('1m')":                                "expected an expression",
+	"SELECT u«,» FROM e GROUP BY u, SESSION('1m')":                                "nothing follows this comma",
+	"SELECT sum(«from») FROM e GROUP BY u, SESSION('1m')":                         "needs quotes",
+	"SELECT «count_if»(x) FROM e GROUP BY u, SESSION('1m')":                       "FILTER (WHERE",
+	"SELECT u FROM e WHERE _time > «'2024/04/01'» GROUP BY u, SESSION('1m')":      "not a time",
+	"SELECT u FROM e WHERE _time > «window_start» GROUP BY u, SESSION('1m')":      "not known until it closes",
+	"SELECT u FROM e WHERE _time > «CURRENT_DATE» GROUP BY u, SESSION('1m')":      "after a restart",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «ts»)":                             "the gap comes last",
 	"SELECT count(* «FROM» e":                                                     "expected a comma or )",
 	"SELECT «usr» FROM e GROUP BY user, SESSION('1m')":                            "did you mean user?",
 	"SELECT count(*) AS hits FROM e GROUP BY u, SESSION('1m') HAVING «hit» > 1":   "did you mean hits?",
@@ -125,6 +131,13 @@ func TestTheEventTime(t *testing.T) {
 	}
 	plan, err := Compile(Source{Query: Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"}, Time: Text{"TIME", "ts"}})
 	if err != nil || plan.Time.String() != "sent" || len(plan.Warnings) != 1 {
+		t.Errorf("got %v, %v", plan, err)
+	}
+}
+
+func TestANameThatStartsWithTheTablesGetsAWarning(t *testing.T) {
+	plan, err := compile("SELECT sum(page.size) FROM page WHERE page.size > 0 GROUP BY SESSION('1m')")
+	if err != nil || len(plan.Warnings) != 1 || plan.Fields[len(plan.Fields)-1].String() != "page.size" {
 		t.Errorf("got %v, %v", plan, err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,8 +30,13 @@ func ParseFormat(name string) (Format, error) {
 	if !strings.Contains(name, "%") {
 		return Format{}, errors.New("use auto, unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern such as %Y-%m-%d %H:%M:%S")
 	}
-	if _, err := timefmt.Parse(timefmt.Format(time.Unix(0, 0).UTC(), name), name); err != nil {
+	sample := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	t, err := timefmt.Parse(timefmt.Format(sample, name), name)
+	if err != nil {
 		return Format{}, fmt.Errorf("times cannot be read with this strftime pattern: %w", err)
+	}
+	if t.Year() != sample.Year() {
+		return Format{}, errors.New("the strftime pattern has no year")
 	}
 	return Format{name: name, pattern: true}, nil
 }
@@ -65,9 +72,29 @@ func (f Format) FromInt(n int64) (int64, bool) {
 	return f.epoch(n, 0)
 }
 
+var belowMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
+
+// parsePattern refuses what the library would read as another time: a year of
+// two digits for %Y, a zone's abbreviation, and a day that the month lacks.
 func parsePattern(s, pattern string) (int64, bool) {
-	t, err := timefmt.Parse(strings.TrimSpace(s), pattern)
-	return t.UnixMicro(), err == nil && t.Year() >= 1 && t.Year() <= 9999
+	s = strings.TrimSpace(s)
+	t, err := timefmt.Parse(s, pattern)
+	if err != nil && strings.Contains(pattern, "%f") {
+		s = belowMicroseconds.ReplaceAllString(s, "$1")
+		t, err = timefmt.Parse(s, pattern)
+	}
+	zone, offset := t.Zone()
+	if err != nil || t.Year() < 1000 || t.Year() > 9999 ||
+		offset == 0 && !slices.Contains([]string{"", "Z", "UTC", "GMT"}, zone) && !strings.Contains(pattern, "z") {
+		return 0, false
+	}
+	// 31 February comes back as a day in March, which is not written with a 31.
+	if day := t.AddDate(0, 0, -t.Day()).Day() + t.Day(); day <= 31 {
+		if written := strconv.Itoa(day); strings.Count(s, written) > strings.Count(timefmt.Format(t, pattern), written) {
+			return 0, false
+		}
+	}
+	return t.UnixMicro(), true
 }
 
 // parseEpoch reads the digits themselves, as a float would lose microseconds.

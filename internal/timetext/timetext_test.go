@@ -50,12 +50,18 @@ func TestPatterns(t *testing.T) {
 	if micros, ok := f.FromInt(20240301); err != nil || !ok || String(micros) != "2024-03-01T00:00:00Z" {
 		t.Errorf("got %s, %v, %v", String(micros), ok, err)
 	}
-	for _, text := range []string{"20240231", "20241301", "20240301x"} {
-		if micros, ok := f.Parse(text); ok {
-			t.Errorf("%s is read as %s", text, String(micros))
+	for _, c := range [][3]string{
+		{"%Y%m%d", "20240231", ""}, {"%Y%m%d", "20241301", ""}, {"%Y%m%d", "20240301x", ""}, {"%d/%b/%Y", "31/Apr/2031", ""}, {"%m/%d/%Y", "03/01/24", ""},
+		{"%d/%b/%Y %H:%M", "1/May/2031 10:31", "2031-05-01T10:31:00Z"},
+		{"%F %T %Z", "2024-03-01 10:00:00 PST", ""}, {"%F %T %Z", "2024-03-01 10:00:00 UTC", "2024-03-01T10:00:00Z"},
+		{"%F %T %z %Z", "2024-03-01 10:00:00 -0800 PST", "2024-03-01T18:00:00Z"},
+		{"%F %T.%f%z", "2024-03-01 10:00:00.123456730+00:00", "2024-03-01T10:00:00.123456Z"},
+	} {
+		if micros, ok := parsePattern(c[1], c[0]); ok != (c[2] != "") || ok && String(micros) != c[2] {
+			t.Errorf("%s reads %s as %s, %v; want %q", c[0], c[1], String(micros), ok, c[2])
 		}
 	}
-	for _, name := range []string{"unix", "yyyy-MM-dd", "%Y-%q"} {
+	for _, name := range []string{"unix", "yyyy-MM-dd", "%Y-%q", "%H:%M"} {
 		if _, err := ParseFormat(name); err == nil {
 			t.Errorf("%q is accepted", name)
 		}

@@ -5,22 +5,40 @@ import (
 	"strings"
 )
 
-// Compare orders two values that are not NULL. Two strings compare as text; a
-// string beside a time, a boolean or a number is read as one. ok is false for
-// values that have no order between them, and those are never equal.
+// Compare orders two values that are not NULL. JSON has only strings for times,
+// and often for numbers, so a string is read as what the other value is, and two
+// strings are text only if they are not both times or both numbers. ok is false
+// for values that have no order between them.
 func Compare(a, b Value) (order int, ok bool) {
-	if a.Kind == b.Kind {
-		switch a.Kind {
-		case KindString, KindJSON:
-			return strings.Compare(a.Text, b.Text), true
-		case KindFloat:
-			return cmp.Compare(a.Float64(), b.Float64()), true
-		default:
-			return cmp.Compare(a.Bits, b.Bits), true
-		}
+	if order, ok = compareRead(a, b); ok {
+		return order, true
 	}
+	if a.Kind == KindString && b.Kind == KindString {
+		return strings.Compare(a.Text, b.Text), true
+	}
+	x, okA := a.Duration()
+	y, okB := b.Duration()
+	return cmp.Compare(x, y), okA && okB
+}
+
+// Equal reports whether two values that are not NULL are equal. Two strings are
+// equal if they are the same text or the same instant, so "007" is not "7".
+func Equal(a, b Value) bool {
+	if a.Kind == KindString && b.Kind == KindString && (!a.IsTimestamp() || !b.IsTimestamp()) {
+		return a.Text == b.Text
+	}
+	order, ok := compareRead(a, b)
+	return ok && order == 0
+}
+
+// compareRead compares values of one kind, or that read as times, booleans or numbers.
+func compareRead(a, b Value) (order int, ok bool) {
 	switch {
-	case a.Kind == KindTime || b.Kind == KindTime:
+	case a.Kind == KindJSON || b.Kind == KindJSON:
+		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
+	case a.Kind == b.Kind && a.Kind != KindString && a.Kind != KindFloat:
+		return cmp.Compare(a.Bits, b.Bits), true
+	case a.IsTimestamp() || b.IsTimestamp():
 		x, okA := a.Timestamp()
 		y, okB := b.Timestamp()
 		return cmp.Compare(x, y), okA && okB
@@ -32,12 +50,6 @@ func Compare(a, b Value) (order int, ok bool) {
 		return 0, false
 	}
 	return compareNumbers(a, b), true
-}
-
-// Equal reports whether two values that are not NULL are equal.
-func Equal(a, b Value) bool {
-	order, ok := Compare(a, b)
-	return ok && order == 0
 }
 
 // compareNumbers is exact also for integers that no float can hold.

@@ -141,3 +141,25 @@ func (v Value) Timestamp() (int64, bool) {
 	}
 	return 0, false
 }
+
+// IsTimestamp reports whether v is a time, or text that can only be one.
+func (v Value) IsTimestamp() bool {
+	if v.Kind == KindString && len(v.Text) >= len("0000-00-00") && v.Text[4] == '-' && v.Text[7] == '-' {
+		_, ok := v.Timestamp()
+		return ok
+	}
+	return v.Kind == KindTime
+}
+
+// Duration reads an interval, a number of seconds or text such as '5m', in microseconds.
+func (v Value) Duration() (int64, bool) {
+	if v.Kind == KindInterval {
+		return v.Bits, true
+	}
+	if n := v.Number(); !n.IsNull() {
+		micros := math.Round(n.Float64() * timetext.Second)
+		return int64(micros), math.Abs(micros) <= timetext.Latest
+	}
+	d, err := timetext.ParseDuration(v.Text)
+	return d.Microseconds(), err == nil
+}
