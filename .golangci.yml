@@ -9,7 +9,6 @@ linters:
     - errorlint
     - gocritic
     - intrange
-    - misspell
     - nilerr
     - noctx
     - nolintlint
@@ -25,6 +24,8 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    gocritic:
+      disabled-checks: [appendAssign] # reusing a buffer looks like that
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -63,9 +63,7 @@ func (k *kafkaBench) close() {
 		topics = append(topics, group+"-out", group+"-journal", group+"-dead-letters")
 	}
 	_, _ = kadm.NewClient(k.client).DeleteTopics(ctx, topics...)
-	for keys := k.store.Scan(ctx, 0, k.topic+"-*", 1000).Iterator(); keys.Next(ctx); {
-		k.store.Del(ctx, keys.Val())
-	}
+	k.store.Unlink(ctx, k.store.Keys(ctx, k.topic+"-*").Val()...)
 	k.client.Close()
 	_ = k.store.Close()
 }

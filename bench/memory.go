@@ -115,7 +115,8 @@ func stateHeap(n int) (bytes int64, open int, err error) {
 	record := []format.Record{{Time: format.NoTime}}
 	for event := range events(n) {
 		record[0].Value = event.Value
-		for worker.Process(state, format.Partition{}, record, time.Now(), discard{}).Records == 0 { //nolint:revive // the condition does the work
+		for done := 0; done == 0; {
+			done = worker.Process(state, format.Partition{}, record, time.Now(), discard{}).Records
 		}
 		record[0].Offset++
 	}

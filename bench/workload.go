@@ -42,7 +42,10 @@ func events(n int) iter.Seq[clickstream.Event] {
 			Seed: 1, Visitors: openSessions / 2, EventsPerVisit: 10,
 			Start: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC), Step: 30 * time.Minute / eventsPerGap, Disorder: 2 * time.Second,
 		})
-		for i := 0; i < n && yield(g.Next()); i++ { //nolint:revive // the condition does the work
+		for range n {
+			if !yield(g.Next()) {
+				return
+			}
 		}
 	}
 }

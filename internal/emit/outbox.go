@@ -51,21 +51,30 @@ func (o *Outbox) AddResult(key, value []byte) {
 // AddDeadLetter keeps a copy of a record, with headers after its own that give
 // the reason and the origin.
 func (o *Outbox) AddDeadLetter(from format.Partition, record *format.Record, why format.Rejection) {
+	origin := []kgo.RecordHeader{header("offset", strconv.FormatInt(record.Offset, 10))}
+	if record.Time != format.NoTime {
+		origin = append(origin, header("timestamp", strconv.FormatInt(record.Time/1000, 10)))
+	}
+	o.addLetter(from, record, why, origin)
+}
+
+// AddRefusedResult keeps a result as a dead letter, in place of the output.
+func (o *Outbox) AddRefusedResult(from format.Partition, key, value []byte, why format.Rejection) {
+	o.addLetter(from, &format.Record{Key: key, Value: value}, why, nil)
+}
+
+func header(name, text string) kgo.RecordHeader {
+	return kgo.RecordHeader{Key: "sessionizer." + name, Value: []byte(text)}
+}
+
+func (o *Outbox) addLetter(from format.Partition, record *format.Record, why format.Rejection, origin []kgo.RecordHeader) {
 	letter := kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value)}
 	for _, h := range record.Headers {
 		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)})
 	}
-	add := func(name, text string) {
-		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: name, Value: []byte(text)})
-	}
-	add("sessionizer.reason", string(why.Reason))
-	add("sessionizer.detail", why.Detail)
-	add("sessionizer.topic", from.Topic)
-	add("sessionizer.partition", strconv.Itoa(int(from.Number)))
-	add("sessionizer.offset", strconv.FormatInt(record.Offset, 10))
-	if record.Time != format.NoTime {
-		add("sessionizer.timestamp", strconv.FormatInt(record.Time/1000, 10))
-	}
+	letter.Headers = append(letter.Headers, header("reason", string(why.Reason)), header("detail", why.Detail),
+		header("topic", from.Topic), header("partition", strconv.Itoa(int(from.Number))))
+	letter.Headers = append(letter.Headers, origin...)
 	o.letters = append(o.letters, letter)
 	o.bytes += recordOverhead + len(letter.Key) + len(letter.Value)
 	for _, h := range letter.Headers {

@@ -53,8 +53,8 @@ type Producer struct {
 // NewProducer returns a Producer that is not yet connected.
 func NewProducer(options Options) *Producer { return &Producer{options: options} }
 
-// Connect, unless already connected, fences every earlier producer with this
-// transactional id, and ends a transaction that one left open.
+// Connect fences every earlier producer with this transactional id, and ends a
+// transaction that one left open. It does nothing if already connected.
 func (p *Producer) Connect(ctx context.Context) error {
 	if p.client != nil {
 		return nil
@@ -90,6 +90,15 @@ func (p *Producer) versions() *kversion.Versions {
 func (p *Producer) batchBytes(topic string) int32 {
 	const brokerDefault, least, most = 1 << 20, 512, 96 << 20 // the client's bounds
 	return min(max(cmp.Or(p.options.BatchBytes[topic], brokerDefault), least), most)
+}
+
+// MaxResultBytes returns the most that a result's key and value may add up to.
+func (p *Producer) MaxResultBytes() int {
+	const batchOverhead = 128
+	if p.options.OutputTopic == "" {
+		return math.MaxInt
+	}
+	return int(p.batchBytes(p.options.OutputTopic)) - batchOverhead
 }
 
 // partitioner puts a journal record where it is told to, and any other where the

@@ -21,12 +21,13 @@ func runScript(t *testing.T, path string, wrap func(string) string) {
 		for text := range strings.Lines(block) {
 			text = strings.TrimSpace(text)
 			expression, want, isCheck := strings.Cut(text, " => ")
-			if strings.HasPrefix(text, "{") {
+			switch {
+			case strings.HasPrefix(text, "{"):
 				events = append(events, text)
-			} else if isCheck {
+			case isCheck:
 				checked++
 				checkColumn(t, events, wrap(strings.TrimSpace(expression)), want)
-			} else if text != "" && text[0] != '#' {
+			case text != "" && text[0] != '#':
 				t.Fatalf("cannot read %q", text)
 			}
 		}

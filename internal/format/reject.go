@@ -18,6 +18,9 @@ const (
 	LateAfterIdle Reason = "late_after_idle"
 )
 
+// ResultTooLarge is the reason of a dead letter that holds a result, not a record.
+const ResultTooLarge Reason = "result_too_large"
+
 // IsLate reports whether the record was sound, but came too late.
 func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
 

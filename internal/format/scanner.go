@@ -83,7 +83,8 @@ func (s *scanner) value(data []byte, i int, sel *selection, depth int) int {
 			s.captures[c].token = tokenAbsent
 		}
 	}
-	end, t := 0, tokenComposite
+	var end int
+	t := tokenComposite
 	switch data[i] {
 	case '"':
 		end, t = s.stringRest(data, i+1)

@@ -61,6 +61,8 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 	}
 	message := "bad record"
 	switch why.Reason {
+	case format.ResultTooLarge:
+		message = "a result went to the dead-letter topic"
 	case format.Late:
 		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it"
 	case format.LateAfterIdle:

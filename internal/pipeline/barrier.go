@@ -47,7 +47,8 @@ func (b *barrier) freeze(tasks []*task) {
 	b.tasks, b.frozen = tasks, time.Now()
 	for _, t := range tasks {
 		t.chain.Freeze(t.state, statestore.Cut{
-			Offset: t.queue.Position(), Open: t.state.Open(), Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks),
+			Offset: t.queue.Position(), Open: t.state.Open(), Backlog: t.state.Backlog(),
+			Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks),
 		})
 		t.frozen, t.outbox = t.outbox, t.frozen
 		share := emit.Share{Outbox: t.frozen, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
@@ -64,16 +65,13 @@ func (b *barrier) freeze(tasks []*task) {
 // run commits what was frozen. After an error the commit may or may not have
 // happened, and the tasks must be restored.
 func (b *barrier) run(ctx context.Context) error {
-	err := retry.Do(ctx, func() error { return b.store.Write(ctx, b.chains) }, func(err error) {
-		b.warnings.Warn("cannot write a checkpoint to Redis; trying again", "error", err)
-	})
+	err := b.prepare(ctx)
 	if err != nil {
-		return fmt.Errorf("writing a checkpoint to Redis: %w", err)
+		b.discard()
+	} else {
+		err = b.commit(ctx)
 	}
-	if err := b.print(); err != nil {
-		return err
-	}
-	if err := b.transact(ctx); err != nil {
+	if err != nil {
 		b.producer.Abandon()
 		return err
 	}
@@ -84,7 +82,36 @@ func (b *barrier) run(ctx context.Context) error {
 	return nil
 }
 
-func (b *barrier) transact(ctx context.Context) error {
+func (b *barrier) commit(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
+	defer cancel()
+	return b.producer.Commit(ctx)
+}
+
+// discard deletes the checkpoints of a barrier that never asked to commit, so
+// that one failure after another does not fill Redis. The next commit trims
+// what it cannot.
+func (b *barrier) discard() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	for _, chain := range b.chains {
+		if b.store.Discard(ctx, chain) != nil {
+			return
+		}
+	}
+}
+
+// prepare does all but ask for the commit.
+func (b *barrier) prepare(ctx context.Context) error {
+	err := retry.Do(ctx, func() error { return b.store.Write(ctx, b.chains) }, func(err error) {
+		b.warnings.Warn("cannot write a checkpoint to Redis; trying again", "error", err)
+	})
+	if err != nil {
+		return fmt.Errorf("writing a checkpoint to Redis: %w", err)
+	}
+	if err := b.print(ctx); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
 	defer cancel()
 	if err := b.producer.Begin(ctx); err != nil {
@@ -98,25 +125,37 @@ func (b *barrier) transact(ctx context.Context) error {
 		chain.Journaled(spans[i].First, spans[i].Last)
 		b.offsets[i].Metadata = chain.Pointer().String()
 	}
-	if err := b.producer.SendOffsets(ctx, b.offsets, b.member); err != nil {
-		return err
-	}
-	return b.producer.Commit(ctx)
+	return b.producer.SendOffsets(ctx, b.offsets, b.member)
 }
 
 // print writes the results if there is no output topic. That comes before the
 // commit, so a crash can repeat them but not lose them.
-func (b *barrier) print() error {
+func (b *barrier) print(ctx context.Context) (err error) {
 	if b.cfg.OutputTopic != "" {
 		return nil
 	}
-	out := bufio.NewWriter(b.Stdout)
-	for _, share := range b.shares {
-		for _, object := range share.Outbox.Results() {
-			fmt.Fprintf(out, "%s\n", object)
+	// A write to a stalled pipe cannot be cancelled. It is left behind, and the
+	// error is fatal so that no second one starts beside it.
+	printed := make(chan error, 1)
+	go func() {
+		out := bufio.NewWriter(b.Stdout)
+		for _, share := range b.shares {
+			for _, object := range share.Outbox.Results() {
+				fmt.Fprintf(out, "%s\n", object)
+			}
+		}
+		printed <- out.Flush()
+	}()
+	select {
+	case err = <-printed:
+	case <-ctx.Done():
+		select {
+		case err = <-printed:
+		case <-time.After(time.Second):
+			err = errors.New("nothing is reading them")
 		}
 	}
-	if err := out.Flush(); err != nil {
+	if err != nil {
 		return retry.Fatal(fmt.Errorf("printing results: %w", err))
 	}
 	return nil

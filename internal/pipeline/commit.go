@@ -13,7 +13,7 @@ import (
 
 // lastCommitTimeout bounds the commit before a hand-over or a stop. It is within
 // the group's rebalance timeout, and Kubernetes' default grace period.
-const lastCommitTimeout = 20 * time.Second
+const lastCommitTimeout = 15 * time.Second
 
 // beginBarrier starts a barrier, unless no task has changed. None is in flight.
 func (s *service) beginBarrier() {

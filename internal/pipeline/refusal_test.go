@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -142,16 +143,37 @@ func TestASecondProcessWithOneInstanceIDEndsTheFirst(t *testing.T) {
 	})
 }
 
-func TestAResultTooLargeForItsTopicStopsAndIsNotLost(t *testing.T) {
+func TestAResultTooLargeForItsTopicIsADeadLetter(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		b.CreateTopic(b.Output, 1, map[string]*string{"max.message.bytes": new("1000")})
-		b.Produce(at(strings.Repeat("k", 600), 0))
-		start(b, flush).refuses("too large", "max.message.bytes", "kkk")
-		_, err := b.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("5000")}}, b.Output)
-		testbed.Must(t, err)
-		testbed.Eventually(t, "a run succeeds", func() bool { return start(b, flush).wait() == nil })
-		testbed.SameLines(t, sessions(b), []string{strings.Repeat("k", 600) + ":1"})
+		const keys = 200 // of every length around the limit
+		for i := range keys {
+			b.Produce(at(strings.Repeat("k", 250+i), 0))
+		}
+		start(b, flush).finish()
+		results, letters := b.Read(b.Output), b.Read(b.DeadLetters())
+		if len(results) == 0 || len(letters) == 0 || len(results)+len(letters) != keys {
+			t.Fatalf("%d results and %d dead letters", len(results), len(letters))
+		}
+		testbed.Mentions(t, header(letters[0], "sessionizer.reason")+string(letters[0].Value), `result_too_large{"key":"`+string(letters[0].Key))
+	})
+}
+
+func TestADeadLetterTooLargeForItsTopicStopsAndIsNotLost(t *testing.T) {
+	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+		b.CreateTopic(b.Input, 1, nil)
+		b.CreateTopic(b.DeadLetters(), 1, map[string]*string{"max.message.bytes": new("1000")})
+		record := strings.Repeat("x", 1000)
+		b.Produce(kgo.StringRecord(record))
+		for range 3 {
+			start(b, flush).refuses("too large", "max.message.bytes", b.DeadLetters())
+		}
+		if keys := chunkKeys(b); len(keys) != 1 {
+			t.Errorf("the failed barriers left %v", keys)
+		}
+		start(b, flush, "DEAD_LETTER_TOPIC="+b.Output, "OUTPUT_TOPIC=").finish()
+		testbed.SameLines(t, b.Values(b.Output), []string{record})
 	})
 }
 

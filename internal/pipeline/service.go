@@ -43,7 +43,7 @@ func newService(s *setup, group *consume.Group, reader *consume.Reader, producer
 		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration),
 	}
 	for range min(runtime.GOMAXPROCS(0), len(s.layout.partitions)) {
-		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job)})
+		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxResultBytes()})
 	}
 	return v
 }

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -73,6 +76,32 @@ func TestALaterRunGoesOnFromTheFlush(t *testing.T) {
 			t.Errorf("dead letters: %v", letters)
 		}
 	})
+}
+
+// One record closes more than a barrier can hold, and is the last.
+func TestAJumpOfTheWatermarkTakesSeveralBarriers(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, nil)
+	const keys = 4000
+	value := []byte(`{"x":"` + strings.Repeat("x", 900) + `"}`)
+	var records []*kgo.Record
+	for i := range keys {
+		records = append(records, at(strconv.Itoa(i), 0))
+		records[i].Value = value
+	}
+	b.Produce(append(records, at("last", time.Hour))...)
+	var withBacklog atomic.Int64
+	b.FakeKafka.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if p, _ := statestore.ParsePointer(*request.(*kmsg.TxnOffsetCommitRequest).Topics[0].Partitions[0].Metadata); p.Backlog {
+			withBacklog.Add(1)
+		}
+		return nil, nil, false
+	})
+	r := start(b, untilEnd, "QUERY=SELECT "+strings.Repeat("first(x), ", 15)+"1 FROM e GROUP BY _key, SESSION('1m')").finish()
+	if results := r.metric("results_total"); results != keys || withBacklog.Load() == 0 {
+		t.Errorf("%v results are committed, and %d barriers had a backlog", results, withBacklog.Load())
+	}
 }
 
 func TestStateFollowsPartitions(t *testing.T) {

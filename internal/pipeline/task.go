@@ -56,6 +56,8 @@ type worker struct {
 	engine *engine.Worker
 	batch  consume.Batch
 	task   *task // the one in hand
+
+	maxResultBytes int
 }
 
 // step does one batch of a task's work.
@@ -76,7 +78,17 @@ func (w *worker) origin(record int) string {
 }
 
 // Result implements engine.Sink.
-func (w *worker) Result(key, object []byte) { w.task.outbox.AddResult(key, object) }
+func (w *worker) Result(key, object []byte) {
+	size := len(key) + len(object)
+	if size <= w.maxResultBytes {
+		w.task.outbox.AddResult(key, object)
+		return
+	}
+	why := format.Rejection{Reason: format.ResultTooLarge, Detail: fmt.Sprintf(
+		"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
+	w.warnings.Rejected(why, w.task.partition.String)
+	w.task.outbox.AddRefusedResult(w.task.partition, key, object, why)
+}
 
 // Reject implements engine.Sink.
 func (w *worker) Reject(record int, why format.Rejection) {

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
@@ -56,11 +55,17 @@ func (s *setup) checkLayout(ctx context.Context) error {
 func (s *setup) groupFinished(ctx context.Context) bool {
 	commits, err := s.admin.Committed(ctx, s.cfg.Group, s.layout.partitions...)
 	for p, commit := range commits {
-		pointer, pointerErr := statestore.ParsePointer(commit.Metadata)
-		// A partition that another replica has read beyond the end is not ours to flush.
-		if err = errors.Join(err, pointerErr); commit.Offset < s.ends[p] || s.Flush && commit.Offset == s.ends[p] && pointer.Open > 0 {
+		if !reached(commit, s.ends[p], s.Flush) {
 			return false
 		}
 	}
 	return err == nil
+}
+
+// reached reports whether a partition's commit is all that --until-end asks for.
+// One that another replica has read beyond the end is not ours to flush.
+func reached(commit broker.Commit, end int64, flush bool) bool {
+	pointer, err := statestore.ParsePointer(commit.Metadata)
+	unflushed := flush && commit.Offset == end && pointer.Open > 0
+	return err == nil && commit.Offset >= end && !pointer.Backlog && !unflushed
 }

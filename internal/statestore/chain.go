@@ -72,6 +72,7 @@ func (c *Chain) InBase() bool { return c.baseFirst != 0 }
 type Cut struct {
 	Offset   int64 // the next to read
 	Open     int
+	Backlog  bool
 	Identity Identity
 	// BaseSlice is about how many bytes of a base the checkpoint may carry.
 	BaseSlice int
@@ -89,7 +90,7 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	c.body = source.AppendChanges(h.append(c.body[:0]))
-	p.Link, p.Open = c.split(), cut.Open
+	p.Link, p.Open, p.Backlog = c.split(), cut.Open, cut.Backlog
 	c.nonces = append(c.nonces, p.Nonce)
 
 	p.DeltaBytes += int64(len(c.body))

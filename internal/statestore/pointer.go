@@ -24,6 +24,8 @@ type Pointer struct {
 	JournalLast      int64 `json:"journal_last"`
 
 	Open int `json:"open"` // windows
+	// Backlog means that the watermark has closed windows whose results are yet to come.
+	Backlog bool `json:"backlog,omitempty"`
 }
 
 // String encodes the pointer as ASCII.

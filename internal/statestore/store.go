@@ -27,7 +27,8 @@ type Store struct {
 
 // Open returns a Store. It connects when first used.
 func Open(options redis.Options, group string) *Store {
-	options.ContextTimeoutEnabled = true
+	// Callers retry, and tell the user that they do.
+	options.ContextTimeoutEnabled, options.MaxRetries, options.DialerRetries = true, -1, 1
 	return &Store{client: redis.NewClient(&options), group: group}
 }
 
@@ -87,8 +88,24 @@ func (s *Store) Trim(ctx context.Context, c *Chain) error {
 		Key: c.indexKey(), Start: "-inf", Stop: strconv.FormatUint(c.pointer.Last, 10), ByScore: true,
 	}).Result()
 	keys = slices.DeleteFunc(keys, func(key string) bool { return c.holds(key) || !strings.HasPrefix(key, c.prefix) })
-	if err != nil || len(keys) == 0 {
+	if err != nil {
 		return err
+	}
+	return s.delete(ctx, c, keys)
+}
+
+// Discard deletes a chain's latest checkpoint, which must be certain never to commit.
+func (s *Store) Discard(ctx context.Context, c *Chain) error {
+	var keys []string
+	for _, chunk := range c.chunks {
+		keys = append(keys, chunk.Key)
+	}
+	return s.delete(ctx, c, keys)
+}
+
+func (s *Store) delete(ctx context.Context, c *Chain, keys []string) error {
+	if len(keys) == 0 {
+		return nil
 	}
 	if err := s.client.Unlink(ctx, keys...).Err(); err != nil {
 		return err
