@@ -66,6 +66,7 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 			dst = append(dst, byte(free))
 			continue
 		}
+		o.keys.Prefetch(o.nodes.At(min(slot+2*stride, o.slots-1)).key)
 		n := o.nodes.At(slot)
 		dst = o.sums.Encode(o.appendSession(append(dst, byte(open)), trace{n.start, n.end, n.key}), slot)
 	}
@@ -79,6 +80,7 @@ func (o *Operator) appendTraces(dst []byte, from, to uint64) []byte {
 	}
 	dst = binary.AppendUvarint(dst, max(from, to)-from)
 	for ; from < to; from++ {
+		o.keys.Prefetch(o.traces.At(min(from+2*stride, to-1)).key)
 		dst = o.appendSession(dst, *o.traces.At(from))
 	}
 	return dst

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+func page(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../" + path)
+	testbed.Must(t, err)
+	return string(text)
+}
+
+func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
+	settings, functions := page(t, "docs/settings.md"), page(t, "docs/queries.md")+page(t, "docs/functions.md")
+	for _, s := range config.Settings() {
+		if !strings.Contains(settings, "`"+s.Name+"`") {
+			t.Errorf("the setting %s is not documented", s.Name)
+		}
+	}
+	for _, name := range slices.Concat(expr.Names(), aggregate.Names()) {
+		if !strings.Contains(functions, "`"+name+"`") && !strings.Contains(functions, "`"+name+"(") {
+			t.Errorf("the function %s is not documented", name)
+		}
+	}
+}
+
+func TestTheExamplesGiveWhatIsShown(t *testing.T) {
+	const clicks = "../../examples/clicks.jsonl"
+	readme := page(t, "README.md")
+	query := regexp.MustCompile(`SESSIONIZER_QUERY="([^"]*)"`).FindStringSubmatch(readme)[1]
+	shown := regexp.MustCompile(`(?m)^{"user_id".*`).FindAllString(readme, 1)[0]
+	testbed.Mentions(t, invoke([]string{"QUERY=" + query}, "", "replay", clicks).stdout, shown)
+	testbed.Mentions(t, invoke([]string{"QUERY_FILE=../../examples/visits.sql"}, "", "replay", clicks).stdout,
+		`{"user_id":"ada","events":4,"seconds":555,"entry":"/sale","exit":"/checkout","source":"newsletter","revenue":89.5,`)
+}
