@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/session"
@@ -72,7 +73,7 @@ const (
 
 // AppendChanges writes a checkpoint of what has changed since the last.
 func (s *State) AppendChanges(dst []byte) []byte {
-	s.textBytes = 0
+	dst, s.textBytes = slices.Grow(dst, s.sessions.ChangedBytes()), 0
 	dst = appendSection(dst, sourceSection, func(dst []byte) []byte { return binary.AppendVarint(dst, s.earned) })
 	return appendSection(dst, sessionSection, s.sessions.AppendChanges)
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
+
+// TestMain gives the service several workers, also on a small machine.
+func TestMain(m *testing.M) {
+	runtime.GOMAXPROCS(max(4, runtime.GOMAXPROCS(0)))
+	m.Run()
+}
 
 // replica is a service that runs inside the test.
 type replica struct {
