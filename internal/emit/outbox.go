@@ -103,8 +103,8 @@ func (o *Outbox) ResultCount() int { return o.results }
 // Bytes estimates the memory that sending the outbox takes.
 func (o *Outbox) Bytes() int { return o.bytes }
 
-// Reset empties the outbox. Nothing may still refer to its results.
-func (o *Outbox) Reset() {
+// Release gives the outbox's blocks back. Nothing may still refer to its results.
+func (o *Outbox) Release() {
 	for _, b := range o.blocks {
 		if cap(b.text) == blockBytes {
 			b.text, b.ends = b.text[:0], b.ends[:0]

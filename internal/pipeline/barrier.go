@@ -50,15 +50,14 @@ func (b *barrier) freeze(tasks []*task) {
 			Offset: t.queue.Position(), Open: t.state.Open(), Backlog: t.state.Backlog(),
 			Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks),
 		})
-		t.frozen, t.outbox = t.outbox, t.frozen
-		share := emit.Share{Outbox: t.frozen, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
+		share := emit.Share{Outbox: t.outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}
 		}
 		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
 		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
 		b.counts.Add(t.counts)
-		t.counts, t.changed = engine.Counts{}, t.chain.InBase()
+		t.outbox, t.counts, t.changed = &emit.Outbox{}, engine.Counts{}, t.chain.InBase()
 	}
 }
 

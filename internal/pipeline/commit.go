@@ -43,8 +43,8 @@ func (s *service) endBarrier(outcome error) error {
 		s.dropTasks(func(format.Partition) bool { return true })
 		return outcome
 	}
-	for _, t := range b.tasks {
-		t.frozen.Reset()
+	for i, t := range b.tasks {
+		b.shares[i].Outbox.Release()
 		t.started = true
 	}
 	return nil
@@ -75,9 +75,10 @@ func (s *service) awaitBarrier(ctx context.Context) error {
 
 // abandonBarrier ends the barrier in flight, whose tasks are about to be dropped.
 func (s *service) abandonBarrier() {
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = s.awaitBarrier(ended)
+	if s.barrier != nil {
+		s.barrier.cancel()
+		_ = s.endBarrier(<-s.barrier.done)
+	}
 }
 
 // commitAll commits all that has been processed, and waits for it.

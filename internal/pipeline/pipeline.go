@@ -1,9 +1,9 @@
 // Package pipeline is the service: it runs a task for each input partition that
 // the group gives it, and commits their results, offsets and state together.
 //
-// One goroutine, the main loop, owns every task and never waits for Kafka or
-// Redis itself. It lends tasks to workers for the length of one call, and gives
-// frozen changes to the one barrier in flight. Restores and questions to the
+// One goroutine, the main loop, owns every task. It lends tasks to workers for
+// the length of one call, and gives frozen changes to the one barrier in flight,
+// which it waits for only at a hand-over or a stop. Restores and questions to the
 // brokers run beside it and report back on channels. docs/architecture.md gives
 // the protocol and why it is safe.
 package pipeline

@@ -22,9 +22,8 @@ type task struct {
 	outbox    *emit.Outbox
 	counts    engine.Counts // since the last freeze
 
-	// A barrier has these from its freeze until it is over.
-	chain  *statestore.Chain
-	frozen *emit.Outbox
+	// A barrier has the chain from its freeze until it is over.
+	chain *statestore.Chain
 
 	changed bool  // since the last freeze
 	started bool  // it has a committed offset, so it may read
@@ -41,7 +40,7 @@ func (s *setup) newTask(p format.Partition, offset int64, state *engine.State, c
 	return &task{
 		partition: p, state: state, chain: chain, started: started, changed: !started,
 		queue: consume.NewQueue(offset, end), idleness: consume.NewIdleness(s.cfg.IdleTimeout),
-		outbox: &emit.Outbox{}, frozen: &emit.Outbox{},
+		outbox: &emit.Outbox{},
 	}
 }
 
