@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -49,7 +48,7 @@ func (b *bench) fillKafka(ctx context.Context) (*kafkaBench, error) {
 	}
 	produced := kgo.AbortingFirstErrPromise(k.client)
 	for event := range events(b.events) {
-		k.client.Produce(ctx, kgo.KeySliceRecord(bytes.Clone(event.Key), bytes.Clone(event.Value)), produced.Promise())
+		k.client.Produce(ctx, event.Record(), produced.Promise())
 	}
 	return k, produced.Err()
 }

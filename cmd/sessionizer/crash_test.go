@@ -154,8 +154,7 @@ func generatedTrial(b *testbed.Bed, events int) *trial {
 	})
 	var records []*kgo.Record
 	for range events {
-		event := g.Next()
-		records = append(records, kgo.KeySliceRecord(bytes.Clone(event.Key), bytes.Clone(event.Value)))
+		records = append(records, g.Next().Record())
 	}
 	return newTrial(b, records, "TIME=ts", "QUERY=SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page), "+
 		"array_agg(type), stddev(cents), approx_distinct(event_id), approx_quantile(cents, 0.9) FROM clicks GROUP BY user_id, SESSION('1m')")

@@ -3,9 +3,12 @@
 package clickstream
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Options shapes a stream.
@@ -27,6 +30,11 @@ type Options struct {
 type Event struct {
 	Key   []byte // the user's id
 	Value []byte // a JSON object of about 250 bytes
+}
+
+// Record returns a copy of the event, for a Kafka producer.
+func (e Event) Record() *kgo.Record {
+	return kgo.KeySliceRecord(bytes.Clone(e.Key), bytes.Clone(e.Value))
 }
 
 // Generator makes events.

@@ -146,8 +146,7 @@ func (d *demo) run(ctx context.Context, cfg *config.Config, service pipeline.Opt
 func (d *demo) catchUp(ctx context.Context) error {
 	var records []*kgo.Record
 	for d.generator.Now().Before(time.Now()) {
-		event := d.generator.Next()
-		records = append(records, kgo.KeyStringRecord(string(event.Key), string(event.Value)))
+		records = append(records, d.generator.Next().Record())
 	}
 	d.clicks += len(records)
 	return d.client.ProduceSync(ctx, records...).FirstErr()

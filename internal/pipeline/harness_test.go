@@ -161,8 +161,7 @@ func clicks(n int) (records []*kgo.Record) {
 		Seed: 3, Visitors: 200, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 100 * time.Millisecond, Disorder: 4 * time.Second,
 	})
 	for range n {
-		event := g.Next()
-		records = append(records, kgo.KeySliceRecord(bytes.Clone(event.Key), bytes.Clone(event.Value)))
+		records = append(records, g.Next().Record())
 	}
 	return records
 }
