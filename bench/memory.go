@@ -101,8 +101,8 @@ func inKafkaClient(stack []uintptr) bool {
 
 type discard struct{}
 
-func (discard) Result(_, _ []byte)           {}
-func (discard) Reject(int, format.Rejection) {}
+func (discard) Result(*engine.Result)                                     {}
+func (discard) Reject(format.Partition, *format.Record, format.Rejection) {}
 
 // stateHeap returns the live heap that one partition's state takes after so many events.
 func stateHeap(n int) (bytes int64, open int, err error) {
@@ -120,7 +120,7 @@ func stateHeap(n int) (bytes int64, open int, err error) {
 		}
 		record[0].Offset++
 	}
-	return liveHeap() - before, state.Open(), nil
+	return liveHeap() - before, state.Size().Open, nil
 }
 
 func liveHeap() int64 {

@@ -18,14 +18,19 @@ func (p *process) check(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := cfg.CheckShuffle(1); err != nil {
-		return err
-	}
 	fmt.Fprint(p.stdout, cfg.Job.Plan)
+	if cfg.Job.Revises() {
+		fmt.Fprintf(p.stdout, "  %-11s %s\n", "_pane", "its index and timing, and the _ids that it replaces")
+	}
+	switch {
+	case cfg.Shuffles(1):
+		fmt.Fprintf(p.stdout, "Shuffle\n  through topic %s\n", cfg.ShuffleTopic())
+	case cfg.Shuffles(2):
+		fmt.Fprintf(p.stdout, "Shuffle\n  through topic %s, unless the input has one partition\n", cfg.ShuffleTopic())
+	default:
+		fmt.Fprint(p.stdout, "Shuffle\n  none, so all events of a key must be in one partition\n")
+	}
 	if !*connect {
-		if cfg.CheckShuffle(2) != nil {
-			fmt.Fprintln(p.stdout, "\nThe key is not the Kafka record's, so run needs a topic of one partition, or SESSIONIZER_SHUFFLE=never.")
-		}
 		return nil
 	}
 	if err := cfg.ForService(); err != nil {

@@ -56,9 +56,9 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{"replay .", job, exitFailed, "is a folder"},
 		{"replay", job, exitDone, "0 records"},
 		{"check", nil, exitDone, "SessionWindow(30m)"},
-		{"check", job, exitDone, "SESSIONIZER_SHUFFLE=never"},
+		{"check", job, exitDone, "unless the input has one partition"},
 		{"check", []string{"GAPP=1m"}, exitDone, "the nearest is SESSIONIZER_GAP"},
-		{"check", []string{"SHUFFLE=always"}, exitWrong, "not supported yet"},
+		{"check", []string{"SHUFFLE=always"}, exitDone, "through topic sessionizer-shuffle\n"},
 		{"check", []string{"QUERY=SELECT"}, exitWrong, "line 1, column 7"},
 		{"check --connect", nil, exitWrong, "SESSIONIZER_BROKERS is required"},
 	} {

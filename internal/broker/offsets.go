@@ -59,11 +59,24 @@ type Commit struct {
 	Metadata string
 }
 
+// Commits holds a Commit for each partition that was asked about.
+type Commits map[format.Partition]Commit
+
 // Committed returns a group's stable offsets. It fails with
 // kerr.UnstableOffsetCommit while a transaction that holds one of them is open.
-func (a *Admin) Committed(ctx context.Context, group string, partitions ...format.Partition) (map[format.Partition]Commit, error) {
+func (a *Admin) Committed(ctx context.Context, group string, partitions ...format.Partition) (Commits, error) {
+	return a.committed(ctx, group, true, partitions)
+}
+
+// LastCommitted is Committed without regard to open transactions, so a later
+// commit may be about to show.
+func (a *Admin) LastCommitted(ctx context.Context, group string, partitions ...format.Partition) (Commits, error) {
+	return a.committed(ctx, group, false, partitions)
+}
+
+func (a *Admin) committed(ctx context.Context, group string, stable bool, partitions []format.Partition) (Commits, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group, request.RequireStable = group, true
+	request.Group, request.RequireStable = group, stable
 	for _, p := range partitions {
 		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic {
 			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: p.Topic})
@@ -77,7 +90,7 @@ func (a *Admin) Committed(ctx context.Context, group string, partitions ...forma
 		return nil, Failed(doing, err)
 	}
 	err = kerr.ErrorForCode(response.ErrorCode)
-	commits := map[format.Partition]Commit{}
+	commits := Commits{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))

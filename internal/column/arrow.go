@@ -39,11 +39,7 @@ func NewBuilder(names []string) *Builder {
 }
 
 // Reset empties the columns. Records made before are no longer valid.
-func (b *Builder) Reset() {
-	for i := range b.Columns {
-		b.Columns[i].Reset()
-	}
-}
+func (b *Builder) Reset() { ResetAll(b.Columns) }
 
 // Record presents the columns, which have the given length, without a copy.
 // The memory is the garbage collector's, so the record needs no Release.

@@ -57,5 +57,46 @@ func (c *Column) Text(row int) string {
 	return value.Borrow(c.text[c.offsets[row]:c.offsets[row+1]])
 }
 
+// AllBits returns Bits of every row.
+func (c *Column) AllBits() []int64 { return c.bits }
+
 // TextSize returns the bytes of text in all rows.
-func (c *Column) TextSize() int { return len(c.text) }
+func (c *Column) TextSize() int {
+	if len(c.kinds) == 0 {
+		return 0
+	}
+	return int(c.offsets[len(c.kinds)] - c.offsets[0])
+}
+
+// Slice returns a read-only view of the rows [from, to).
+func (c *Column) Slice(from, to int) Column {
+	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text}
+}
+
+// RowOverhead is what a row takes besides its text.
+const RowOverhead = 13
+
+// New returns so many empty columns.
+func New(n int) []Column {
+	columns := make([]Column, n)
+	ResetAll(columns)
+	return columns
+}
+
+// ResetAll resets each column.
+func ResetAll(columns []Column) {
+	for i := range columns {
+		columns[i].Reset()
+	}
+}
+
+// AppendRow appends a row of each column of from to the same column of to.
+// It returns the bytes that this takes.
+func AppendRow(to, from []Column, row int) (bytes int) {
+	for i := range from {
+		v := from[i].At(row)
+		to[i].Append(v)
+		bytes += RowOverhead + len(v.Text)
+	}
+	return bytes
+}

@@ -28,12 +28,14 @@ type Config struct {
 	InstanceID      string         // may be empty
 	Redis           *redis.Options // nil if unset
 
-	IdleTimeout    time.Duration
-	CommitInterval time.Duration
-	Start          Start
-	Shuffle        Shuffle
-	StateBackup    bool
-	HTTPAddr       string
+	IdleTimeout       time.Duration
+	CommitInterval    time.Duration
+	Start             Start
+	Shuffle           Shuffle
+	ShufflePartitions int // 0 for as many as the input has
+	Upsert            bool
+	StateBackup       bool
+	HTTPAddr          string
 }
 
 // Start says where a group with no offsets begins. The zero Start is the earliest.
@@ -121,25 +123,19 @@ func (c *Config) ForService() error {
 	if len(v.errors) > 0 {
 		return Error{errors.Join(v.errors...)}
 	}
-	return c.CheckShuffle(1)
-}
-
-// CheckShuffle returns an Error if the input needs a shuffle when it has so many
-// partitions.
-func (c *Config) CheckShuffle(partitions int) error {
-	const wayOut = "If all events of a key are in one partition, set " + Prefix + "SHUFFLE=never"
-	switch {
-	case c.Shuffle == ShuffleNever:
-	case c.Shuffle == ShuffleAlways:
-		return Errorf("%sSHUFFLE=always is not supported yet. %s", Prefix, wayOut)
-	case len(c.InputTopics) > 1:
-		return Errorf("several input topics need a shuffle, which is not supported yet. %s", wayOut)
-	case partitions > 1 && !c.Job.Plan.KeyedByRecordKey():
-		return Errorf("the input has %d partitions and the key, %s, is not the Kafka record's. That needs a shuffle, which is not supported yet. %s",
-			partitions, c.Job.Plan.Stages[0].KeyText(), wayOut)
-	}
 	return nil
 }
+
+// Shuffles reports whether an input of so many partitions is routed through the shuffle topic.
+func (c *Config) Shuffles(partitions int) bool {
+	if c.Shuffle != ShuffleAuto {
+		return c.Shuffle == ShuffleAlways
+	}
+	return len(c.InputTopics) > 1 || partitions > 1 && !c.Job.Plan.KeyedByRecordKey()
+}
+
+// ShuffleTopic returns the name of the group's shuffle topic.
+func (c *Config) ShuffleTopic() string { return c.Group + "-shuffle" }
 
 // ForReplay returns an Error if the job needs what only Kafka records have.
 func (c *Config) ForReplay() error {

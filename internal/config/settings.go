@@ -29,26 +29,30 @@ type settings struct {
 	Time            string `env:"TIME" unset:"the Kafka record's timestamp" help:"The event time: a field's path, or an expression."`
 	TimeFormat      string `env:"TIME_FORMAT,default=auto" help:"Or unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern."`
 	WatermarkDelay  string `env:"WATERMARK_DELAY,default=5s" help:"How far out of order events may be with no effect on results."`
-	AllowedLateness string `env:"ALLOWED_LATENESS,default=0s" help:"How long a closed window can be corrected. Only 0s is supported yet."`
+	AllowedLateness string `env:"ALLOWED_LATENESS,default=0s" help:"How long a closed window can still be corrected."`
 	IdleTimeout     string `env:"IDLE_TIMEOUT,default=30s" help:"The silence after which the clock closes a partition's sessions. 0 is never."`
 	MaxFuture       string `env:"MAX_FUTURE,default=1h" help:"An event further ahead of the clock is bad. 0 turns off this and the watermark's cap."`
 	StateTTL        string `env:"STATE_TTL,default=24h" help:"The life of per-key state that no window bounds. Sessions have none."`
 	BadData         string `env:"BAD_DATA,default=dead-letter" help:"Or drop, or fail (stop before the record, exit 1)."`
 
-	Start          string `env:"START,default=earliest" help:"Or latest, or an RFC 3339 time. For a group with no offsets."`
-	Shuffle        string `env:"SHUFFLE,default=auto" help:"never vouches that each key lives in one partition. The shuffle itself is not supported yet."`
-	CommitInterval string `env:"COMMIT_INTERVAL,default=500ms" help:"The time between commits."`
-	StateBackup    string `env:"STATE_BACKUP,default=true" help:"Whether checkpoints are mirrored into the journal topic."`
-	HTTPAddr       string `env:"HTTP_ADDR,default=127.0.0.1:8080" help:"Where /metrics, /healthz and /readyz are served."`
+	EarlyInterval string `env:"EARLY_INTERVAL" unset:"off" help:"How often an open window that has changed emits an early pane, at most."`
+	OutputMode    string `env:"OUTPUT_MODE,default=append" help:"Or upsert: the Kafka key is _id, and each replaced _id gets a tombstone."`
+	DedupBy       string `env:"DEDUP_BY" help:"The event's id: a field, an expression, or several with commas. A key's repeats are skipped."`
+	DedupWindow   string `env:"DEDUP_WINDOW,default=1h" help:"How close in event time a repeat must be."`
+
+	Start             string `env:"START,default=earliest" help:"Or latest, or an RFC 3339 time. For a group with no offsets."`
+	Shuffle           string `env:"SHUFFLE,default=auto" help:"Whether events are routed by key through a topic. Or always, or never, which vouches that each key lives in one partition."`
+	ShufflePartitions string `env:"SHUFFLE_PARTITIONS" unset:"as many as the input has" help:"Those of the shuffle topic, fixed when it is created."`
+	CommitInterval    string `env:"COMMIT_INTERVAL,default=500ms" help:"The time between commits."`
+	StateBackup       string `env:"STATE_BACKUP,default=true" help:"Whether checkpoints are mirrored into the journal topic."`
+	HTTPAddr          string `env:"HTTP_ADDR,default=127.0.0.1:8080" help:"Where /metrics, /healthz and /readyz are served."`
 }
 
 // unsupported names the settings of features that this version lacks, each with
 // the value, if any, that asks for no more than it does. Ignoring them would
 // give results other than the user expects.
 var unsupported = map[string]string{
-	"FORMAT": "json", "OUTPUT_FORMAT": "json", "OUTPUT_MODE": "append", "EARLY_INTERVAL": "0",
-	"FRAMING": "", "SCHEMA_REGISTRY_URL": "", "SCHEMA_FILE": "", "UDFS": "",
-	"DEDUP_BY": "", "DEDUP_WINDOW": "", "SHUFFLE_PARTITIONS": "", "MEMORY_LIMIT": "",
+	"FORMAT": "json", "OUTPUT_FORMAT": "json", "FRAMING": "", "SCHEMA_REGISTRY_URL": "", "SCHEMA_FILE": "", "UDFS": "", "MEMORY_LIMIT": "",
 }
 
 // Setting describes one setting to a person.

@@ -45,13 +45,18 @@ func (v *validator) job(s *settings) engine.Job {
 		WatermarkDelay: v.duration("WATERMARK_DELAY", s.WatermarkDelay),
 		MaxFuture:      v.duration("MAX_FUTURE", s.MaxFuture),
 		BadData:        choice(v, "BAD_DATA", s.BadData, engine.DeadLetter, engine.Drop, engine.Fail),
+		Lateness:       v.duration("ALLOWED_LATENESS", s.AllowedLateness),
+		DedupWindow:    v.positiveDuration("DEDUP_WINDOW", s.DedupWindow),
 	}
 	var err error
 	if job.TimeFormat, err = timetext.ParseFormat(s.TimeFormat); err != nil {
 		v.wrong("TIME_FORMAT", s.TimeFormat, err.Error())
 	}
-	if v.duration("ALLOWED_LATENESS", s.AllowedLateness) > 0 {
-		v.wrong("ALLOWED_LATENESS", s.AllowedLateness, "lateness is not supported yet; "+Prefix+"WATERMARK_DELAY waits for events that are out of order")
+	if s.EarlyInterval != "" && !strings.EqualFold(s.EarlyInterval, "off") {
+		job.EarlyInterval = v.duration("EARLY_INTERVAL", s.EarlyInterval)
+	}
+	if v.given["DEDUP_WINDOW"] != "" && s.DedupBy == "" {
+		v.warnings = append(v.warnings, Prefix+"DEDUP_WINDOW does nothing without "+Prefix+"DEDUP_BY")
 	}
 	v.duration("STATE_TTL", s.StateTTL)
 	return job
@@ -59,10 +64,11 @@ func (v *validator) job(s *settings) engine.Job {
 
 func (v *validator) plan(s *settings) *query.Plan {
 	source := query.Source{
-		Query: query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
-		Key:   query.Text{Origin: Prefix + "KEY", SQL: s.Key},
-		Time:  query.Text{Origin: Prefix + "TIME", SQL: s.Time},
-		Gap:   v.positiveDuration("GAP", s.Gap),
+		Query:   query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
+		Key:     query.Text{Origin: Prefix + "KEY", SQL: s.Key},
+		Time:    query.Text{Origin: Prefix + "TIME", SQL: s.Time},
+		DedupBy: query.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
+		Gap:     v.positiveDuration("GAP", s.Gap),
 	}
 	for _, pair := range [][2]string{{"QUERY", "QUERY_FILE"}, {"QUERY", "KEY"}, {"QUERY", "GAP"}, {"QUERY_FILE", "KEY"}, {"QUERY_FILE", "GAP"}} {
 		if v.given[pair[0]] != "" && v.given[pair[1]] != "" {
@@ -124,6 +130,12 @@ func (v *validator) service(s *settings, cfg *Config) {
 	cfg.CommitInterval = v.positiveDuration("COMMIT_INTERVAL", s.CommitInterval)
 	cfg.Start = v.start(s.Start)
 	cfg.Shuffle = choice(v, "SHUFFLE", s.Shuffle, ShuffleAuto, ShuffleNever, ShuffleAlways)
+	if s.ShufflePartitions != "" {
+		if cfg.ShufflePartitions, _ = strconv.Atoi(s.ShufflePartitions); cfg.ShufflePartitions < 1 || cfg.ShufflePartitions > maxShufflePartitions {
+			v.wrong("SHUFFLE_PARTITIONS", s.ShufflePartitions, fmt.Sprintf("use a whole number from 1 to %d", maxShufflePartitions))
+		}
+	}
+	cfg.Upsert = choice(v, "OUTPUT_MODE", s.OutputMode, "append", "upsert") == "upsert"
 	cfg.StateBackup = slices.Contains([]string{"true", "on", "1"}, choice(v, "STATE_BACKUP", s.StateBackup, "true", "false", "on", "off", "1", "0"))
 	if cfg.HTTPAddr = s.HTTPAddr; !isHostPort(s.HTTPAddr) {
 		v.wrong("HTTP_ADDR", s.HTTPAddr, "use host:port, such as 127.0.0.1:8080 or :8080")
@@ -171,7 +183,10 @@ func choice[T ~string](v *validator, name, text string, choices ...T) T {
 	return ""
 }
 
-const maxTopicName = 249
+const (
+	maxTopicName         = 249
+	maxShufflePartitions = 4096
+)
 
 var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]*$`)
 

@@ -11,6 +11,7 @@ type Queue struct {
 	position int64 // the next offset to process; no record below it is queued
 	end      int64 // no record from here on is queued
 	records  []*kgo.Record
+	bytes    int  // of their keys and values
 	pastEnd  bool // a record from end on has been fetched
 }
 
@@ -23,10 +24,25 @@ func (q *Queue) Position() int64 { return q.position }
 // Empty reports whether nothing waits.
 func (q *Queue) Empty() bool { return len(q.records) == 0 }
 
+// Len returns the number of records that wait.
+func (q *Queue) Len() int { return len(q.records) }
+
+// Bytes returns the size of their keys and values.
+func (q *Queue) Bytes() int { return q.bytes }
+
+// Full reports whether the partition should not be fetched until some are processed.
+func (q *Queue) Full() bool {
+	const mostRecords, mostBytes = 4096, 1 << 20
+	return len(q.records) >= mostRecords || q.bytes >= mostBytes
+}
+
 // Push adds fetched records, and takes the slice over.
 func (q *Queue) Push(records []*kgo.Record) {
 	for len(records) > 0 && records[len(records)-1].Offset >= q.end {
 		records, q.pastEnd = records[:len(records)-1], true
+	}
+	for _, r := range records {
+		q.bytes += len(r.Key) + len(r.Value)
 	}
 	if q.Empty() {
 		q.records = records
@@ -74,6 +90,7 @@ func (q *Queue) Pop(b *Batch, processed int) {
 	n := 0
 	for ; n < b.queued && (processed == len(b.Records) || q.records[n].Offset < b.Records[processed].Offset); n++ {
 		q.position = q.records[n].Offset + 1
+		q.bytes -= len(q.records[n].Key) + len(q.records[n].Value)
 		q.records[n].Recycle()
 	}
 	q.records = q.records[n:]

@@ -63,6 +63,15 @@ func (r *Reader) Remove(p format.Partition) {
 	r.client.RemoveConsumePartitions(map[string][]int32{p.Topic: {p.Number}})
 }
 
+// Pause stops or resumes fetching a partition, and keeps its place.
+func (r *Reader) Pause(p format.Partition, paused bool) {
+	if partitions := map[string][]int32{p.Topic: {p.Number}}; paused {
+		r.client.PauseFetchPartitions(partitions)
+	} else {
+		r.client.ResumeFetchPartitions(partitions)
+	}
+}
+
 // Poll returns a channel that delivers once. After receiving, call Received.
 func (r *Reader) Poll() <-chan []Fetched {
 	if r.cancel == nil {

@@ -8,15 +8,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Outbox holds a task's results and dead letters until the next barrier.
+// Outbox holds a task's results, dead letters and shuffle records until the next barrier.
 type Outbox struct {
-	blocks  []*block
-	results int
-	letters []kgo.Record
-	bytes   int
+	blocks     []*block
+	results    int
+	tombstones int
+	shuffled   []exchange.Record
+	letters    []kgo.Record
+	bytes      int
 }
 
 // block holds whole results: each one's key, then its value. Blocks are shared
@@ -37,6 +40,20 @@ const recordOverhead = 200
 
 // AddResult keeps a copy of a result.
 func (o *Outbox) AddResult(key, value []byte) {
+	o.add(key, value)
+	o.results++
+}
+
+// AddTombstone deletes a key from the output, in order with the results.
+func (o *Outbox) AddTombstone(key []byte) {
+	o.add(key, nil)
+	o.tombstones++
+}
+
+// AddShuffled takes records for the shuffle topic over, as the barrier begins.
+func (o *Outbox) AddShuffled(records []exchange.Record) { o.shuffled = append(o.shuffled, records...) }
+
+func (o *Outbox) add(key, value []byte) {
 	size := len(key) + len(value)
 	if len(o.blocks) == 0 || len(o.blocks[len(o.blocks)-1].text)+size > blockBytes {
 		o.blocks = append(o.blocks, blocks.Get().(*block))
@@ -44,7 +61,6 @@ func (o *Outbox) AddResult(key, value []byte) {
 	b := o.blocks[len(o.blocks)-1]
 	b.text = append(append(b.text, key...), value...)
 	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text)})
-	o.results++
 	o.bytes += recordOverhead + size
 }
 
@@ -82,13 +98,17 @@ func (o *Outbox) addLetter(from format.Partition, record *format.Record, why for
 	}
 }
 
-// Results yields each result's key and value, in order.
+// Results yields each result's key and value, in order. A tombstone's value is nil.
 func (o *Outbox) Results() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for _, b := range o.blocks {
 			start := 0
 			for _, end := range b.ends {
-				if !yield(b.text[start:end.key], b.text[end.key:end.value]) {
+				var value []byte
+				if end.value > end.key {
+					value = b.text[end.key:end.value]
+				}
+				if !yield(b.text[start:end.key], value) {
 					return
 				}
 				start = end.value
@@ -97,7 +117,7 @@ func (o *Outbox) Results() iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// ResultCount returns the number of results.
+// ResultCount returns the number of results, tombstones aside.
 func (o *Outbox) ResultCount() int { return o.results }
 
 // Bytes estimates the memory that sending the outbox takes.

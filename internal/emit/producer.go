@@ -1,5 +1,5 @@
-// Package emit writes results, dead letters, journal records and offsets to
-// Kafka in one transaction.
+// Package emit writes results, dead letters, shuffle and journal records, and
+// offsets to Kafka in one transaction.
 //
 // For each transaction call Begin, Send, SendOffsets and Commit. After any error
 // call Abandon: the outcome is then whatever a stable read of the offsets says.
@@ -39,6 +39,7 @@ type Options struct {
 	OutputTopic     string // if empty, results are not sent
 	DeadLetterTopic string
 	JournalTopic    string
+	ShuffleTopic    string // empty if there is none
 	// BatchBytes has the max.message.bytes of the topics for which it is known.
 	BatchBytes map[string]int32
 }
@@ -61,7 +62,7 @@ func (p *Producer) Connect(ctx context.Context) error {
 	}
 	client, err := p.options.Dialer.Client(
 		kgo.TransactionalID(p.options.TransactionalID), kgo.TransactionTimeout(TransactionTimeout),
-		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{p.options.JournalTopic}),
+		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{p.options.JournalTopic, p.options.ShuffleTopic}),
 		kgo.MaxBufferedRecords(math.MaxInt32), // a barrier is bounded in bytes
 		kgo.ProducerBatchMaxBytesFn(p.batchBytes),
 	)
@@ -92,21 +93,22 @@ func (p *Producer) batchBytes(topic string) int32 {
 	return min(max(cmp.Or(p.options.BatchBytes[topic], brokerDefault), least), most)
 }
 
-// MaxResultBytes returns the most that a result's key and value may add up to.
-func (p *Producer) MaxResultBytes() int {
+// MaxRecordBytes returns the most that a record's key and value may add up to in
+// a topic. With no topic there is no limit.
+func (p *Producer) MaxRecordBytes(topic string) int {
 	const batchOverhead = 128
-	if p.options.OutputTopic == "" {
+	if topic == "" {
 		return math.MaxInt
 	}
-	return int(p.batchBytes(p.options.OutputTopic)) - batchOverhead
+	return int(p.batchBytes(topic)) - batchOverhead
 }
 
-// partitioner puts a journal record where it is told to, and any other where the
-// Java client would.
-type partitioner struct{ journal string }
+// partitioner puts an internal topic's record where it is told to, and any other
+// where the Java client would.
+type partitioner struct{ journal, shuffle string }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	if topic == p.journal {
+	if topic == p.journal || topic == p.shuffle {
 		return kgo.ManualPartitioner().ForTopic(topic)
 	}
 	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
@@ -166,7 +168,7 @@ func (p *Producer) Send(ctx context.Context, shares []Share) ([]Span, error) {
 func (p *Producer) collect(shares []Share) (journalEnds []int) {
 	now, count := time.Now(), 0
 	for _, s := range shares {
-		count += s.Outbox.ResultCount() + len(s.Outbox.letters) + len(s.Journal)
+		count += s.Outbox.results + s.Outbox.tombstones + len(s.Outbox.letters) + len(s.Outbox.shuffled) + len(s.Journal)
 	}
 	p.records = slices.Grow(p.records[:0], count)
 	for _, s := range shares {
@@ -178,6 +180,9 @@ func (p *Producer) collect(shares []Share) (journalEnds []int) {
 		for _, letter := range s.Outbox.letters {
 			letter.Topic, letter.Timestamp = p.options.DeadLetterTopic, now
 			p.records = append(p.records, letter)
+		}
+		for _, r := range s.Outbox.shuffled {
+			p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopic, Partition: r.Partition, Value: r.Value, Timestamp: now})
 		}
 		for _, chunk := range s.Journal {
 			p.records = append(p.records, kgo.Record{

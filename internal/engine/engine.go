@@ -12,6 +12,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
@@ -35,14 +36,39 @@ type Job struct {
 	WatermarkDelay time.Duration
 	MaxFuture      time.Duration // 0 also turns the watermark's cap off
 	BadData        BadData
+	Lateness       time.Duration
+	EarlyInterval  time.Duration // 0 for no early panes
+	DedupWindow    time.Duration
 }
 
-// Sink takes what a Worker yields. The slices are valid only during the call.
+func (j *Job) stage() *query.Stage { return &j.Plan.Stages[0] }
+
+func (j *Job) sessions() session.Spec {
+	stage := j.stage()
+	return session.Spec{
+		Window: stage.Window, KeyParts: len(stage.Keys), Values: len(stage.Values), Aggregates: stage.Aggregates,
+		Delay: j.WatermarkDelay, Lateness: j.Lateness, Early: j.EarlyInterval > 0,
+	}
+}
+
+// Revises reports whether a window can emit more than once, so that results have a _pane.
+func (j *Job) Revises() bool { return j.sessions().Revises() }
+
+// Result is one row of output.
+type Result struct {
+	Key    []byte // the group key as text
+	Object []byte // JSON
+	ID     format.ID
+	format.Pane
+	// Retraction means that HAVING has removed the pane, and the Object only says what it replaces.
+	Retraction bool
+}
+
+// Sink takes what a Worker yields. The arguments are valid only during the call.
 type Sink interface {
-	// Result takes a session's group key as text, and its JSON object.
-	Result(key, object []byte)
-	// Reject takes a bad or late record, by its index among those processed.
-	Reject(record int, why format.Rejection)
+	Result(*Result)
+	// Reject takes a bad or late record of an input partition.
+	Reject(from format.Partition, record *format.Record, why format.Rejection)
 }
 
 // Outcome is what became of a record. Every record has exactly one.

@@ -16,17 +16,18 @@ var clock = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // driver runs a job over one partition, as the service would.
 type driver struct {
-	t      testing.TB
-	job    *engine.Job
-	state  *engine.State
-	worker *engine.Worker
+	t        testing.TB
+	job      *engine.Job
+	state    *engine.State
+	worker   *engine.Worker
+	newState func() *engine.State
 
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
 	chain     [][]byte
 	baseStart int // in chain, or -1
 
-	batch    []format.Record
+	now      time.Time
 	offset   int64
 	results  []string
 	keys     []string
@@ -36,19 +37,41 @@ type driver struct {
 
 func newDriver(t testing.TB, random *rand.Rand, settings ...string) *driver {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
-	testbed.Must(t, err)
-	d := &driver{t: t, job: &cfg.Job, random: random, baseStart: -1}
-	d.state, d.worker = engine.NewState(d.job), engine.NewWorker(d.job)
+	d := &driver{t: t, job: newJob(t, settings...), random: random, baseStart: -1, now: clock}
+	d.newState = func() *engine.State { return engine.NewState(d.job) }
+	d.state, d.worker = d.newState(), engine.NewWorker(d.job)
 	return d
 }
 
-func (d *driver) Result(key, object []byte) {
-	d.keys, d.results = append(d.keys, string(key)), append(d.results, string(object))
+func newJob(t testing.TB, settings ...string) *engine.Job {
+	t.Helper()
+	cfg, _, err := config.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
+	testbed.Must(t, err)
+	return &cfg.Job
 }
 
-func (d *driver) Reject(record int, why format.Rejection) {
-	d.rejected = append(d.rejected, fmt.Sprintf("%d:%s", d.batch[record].Offset, why.Reason))
+// restart goes on from a checkpoint with other settings.
+func (d *driver) restart(settings ...string) *driver {
+	d.chain = append(d.chain, d.state.AppendChanges(nil))
+	d.job = newJob(d.t, settings...)
+	d.worker = engine.NewWorker(d.job)
+	d.restore()
+	return d
+}
+
+// tick lets time pass, for early panes.
+func (d *driver) tick(elapsed time.Duration) *driver {
+	d.now = d.now.Add(elapsed)
+	d.state.Tick(d.now)
+	return d.feed()
+}
+
+func (d *driver) Result(r *engine.Result) {
+	d.keys, d.results = append(d.keys, string(r.Key)), append(d.results, string(r.Object))
+}
+
+func (d *driver) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
+	d.rejected = append(d.rejected, fmt.Sprintf("%d:%s", record.Offset, why.Reason))
 }
 
 func (d *driver) feed(lines ...string) *driver {
@@ -65,12 +88,12 @@ func (d *driver) feedRecords(records ...format.Record) *driver {
 		d.offset++
 	}
 	for len(records) > 0 || d.state.Backlog() {
-		d.batch = records
+		batch := records
 		if d.random != nil {
-			d.batch = records[:min(len(records), d.random.IntN(1<<d.random.IntN(8)+1))]
+			batch = records[:min(len(records), d.random.IntN(1<<d.random.IntN(8)+1))]
 			d.worker.SetLimit(1 << d.random.IntN(16))
 		}
-		progress := d.worker.Process(d.state, format.Partition{Topic: "clicks", Number: 3}, d.batch, clock, d)
+		progress := d.worker.Process(d.state, format.Partition{Topic: "clicks", Number: 3}, batch, d.now, d)
 		d.counts.Add(progress.Counts)
 		records = records[progress.Records:]
 		if d.random != nil && d.random.IntN(2) == 0 {
@@ -97,13 +120,14 @@ func (d *driver) checkpoint() {
 }
 
 func (d *driver) restore() {
-	var err error
-	d.state, err = engine.RestoreState(d.job, d.chain)
-	testbed.Must(d.t, err)
+	d.state = d.newState()
+	testbed.Must(d.t, d.state.Restore(d.chain))
 	d.baseStart = -1
 }
 
 func (d *driver) flush() *driver {
-	d.state.Flush()
-	return d.feed()
+	for d.feed(); d.state.Flush(); {
+		d.feed()
+	}
+	return d
 }

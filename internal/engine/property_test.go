@@ -24,12 +24,18 @@ type event struct {
 	Page   string  `json:"p"`
 	Price  float64 `json:"f"`
 	Hidden bool    `json:"hidden"`
+	ID     string  `json:"id,omitempty"`
 	offset int
 }
 
 type scenario struct {
 	events     []event
 	gap, delay int
+
+	lateness, dedupWindow int
+	rules                 rules
+	early                 bool
+	oddOnly               bool // HAVING keeps the sessions with an odd count
 }
 
 func newScenario(random *rand.Rand, withinDelay bool) scenario {
@@ -55,16 +61,39 @@ func newScenario(random *rand.Rand, withinDelay bool) scenario {
 	return s
 }
 
-func (s scenario) run(t *testing.T, random *rand.Rand, columns string) *driver {
-	d := newDriver(t, random, fmt.Sprintf("WATERMARK_DELAY=%ds", s.delay),
-		fmt.Sprintf("QUERY=SELECT k, %s FROM e WHERE NOT hidden GROUP BY k, SESSION('%ds')", columns, s.gap))
-	var lines []string
+func (s scenario) settings(columns string) []string {
+	query := fmt.Sprintf("QUERY=SELECT k, %s FROM e WHERE NOT hidden GROUP BY k, SESSION(%s)", columns, s.rules.sql(s.gap))
+	if s.oddOnly {
+		query += " HAVING count(*) % 2 = 1"
+	}
+	settings := []string{query, fmt.Sprintf("WATERMARK_DELAY=%ds", s.delay), fmt.Sprintf("ALLOWED_LATENESS=%ds", s.lateness)}
+	if s.early {
+		settings = append(settings, "EARLY_INTERVAL=1s")
+	}
+	if s.dedupWindow > 0 {
+		settings = append(settings, "DEDUP_BY=id", fmt.Sprintf("DEDUP_WINDOW=%ds", s.dedupWindow))
+	}
+	return settings
+}
+
+func (s scenario) lines(t *testing.T) (lines []string) {
 	for _, e := range s.events {
 		line, err := json.Marshal(e)
 		testbed.Must(t, err)
 		lines = append(lines, string(line))
 	}
-	return d.feed(lines...).flush()
+	return lines
+}
+
+func (s scenario) run(t *testing.T, random *rand.Rand, columns string) *driver {
+	d := newDriver(t, random, s.settings(columns)...)
+	if !s.early {
+		return d.feed(s.lines(t)...).flush()
+	}
+	for part := range slices.Chunk(s.lines(t), 1+random.IntN(30)) {
+		d.feed(part...).tick(time.Second).tick(time.Second)
+	}
+	return d.flush()
 }
 
 // session is a result, as the model computes it and as the engine's is read.
@@ -123,22 +152,26 @@ func batchSessions(events []event, gap int) (all []session) {
 // judge applies the contract's three rules to each event, by recomputing its
 // key's sessions from all that was accepted before.
 func (s scenario) judge() (accepted []event, late []string, counts engine.Counts) {
-	watermark, byKey := math.MinInt, map[string][]event{}
+	expiry, byKey := math.MinInt, map[string][]event{}
+	var seen twins
 	for _, e := range s.events {
 		sessions := batchSessions(byKey[e.Key], s.gap)
-		inHeld := slices.ContainsFunc(sessions, func(x session) bool { return x.End > watermark && x.Start <= e.Time && e.Time < x.End })
-		beforeExpiredEnd := slices.ContainsFunc(sessions, func(x session) bool { return x.End <= watermark && e.Time < x.End })
+		inHeld := slices.ContainsFunc(sessions, func(x session) bool { return x.End > expiry && x.Start <= e.Time && e.Time < x.End })
+		beforeExpiredEnd := slices.ContainsFunc(sessions, func(x session) bool { return x.End <= expiry && e.Time < x.End })
 		switch {
 		case e.Hidden:
 			counts[engine.Filtered]++
-		case !inHeld && (e.Time+s.gap <= watermark || beforeExpiredEnd):
+		case s.repeats(seen, e, expiry):
+			counts[engine.Skipped]++
+		case !inHeld && (e.Time+s.gap <= expiry || beforeExpiredEnd):
 			counts[engine.Late]++
 			late = append(late, fmt.Sprintf("%d:late", e.offset))
 		default:
 			counts[engine.Applied]++
 			accepted, byKey[e.Key] = append(accepted, e), append(byKey[e.Key], e)
+			seen = s.remember(seen, e, expiry)
 		}
-		watermark = max(watermark, e.Time-s.delay)
+		expiry = max(expiry, e.Time-s.delay-s.lateness)
 	}
 	return accepted, late, counts
 }
@@ -195,8 +228,11 @@ const everyAggregate = `count(*), count(n), count(DISTINCT p), sum(n), sum(f), a
 	approx_distinct(p), approx_quantile(f, 0.5), sum(f) FILTER (WHERE n > 0), sum(n * 900000000000000000)`
 
 func TestBatchesAndRestoresChangeNoByte(t *testing.T) {
-	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 90, func(t *testing.T, random *rand.Rand) {
 		s := newScenario(random, false)
+		if s.lateness = random.IntN(2) * random.IntN(40); random.IntN(3) == 0 {
+			s.rules = newRules(random)
+		}
 		if got, want := s.run(t, random, everyAggregate), s.run(t, nil, everyAggregate); !slices.Equal(got.results, want.results) {
 			t.Errorf("results differ:\n got %v\nwant %v", got.results, want.results)
 		}
@@ -211,8 +247,8 @@ func TestOneKeyWithVeryManyOpenSessions(t *testing.T) {
 		lines = append(lines, fmt.Sprintf(`{"k":1,"t":%d}`, 3*i))
 	}
 	d := newDriver(t, nil, "KEY=k", "GAP=2s", "WATERMARK_DELAY=30d").feed(lines...)
-	if d.state.Open() != sessions {
-		t.Fatalf("%d sessions are open", d.state.Open())
+	if d.state.Size().Open != sessions {
+		t.Fatalf("%d sessions are open", d.state.Size().Open)
 	}
 	for i := range lines {
 		lines[i] = fmt.Sprintf(`{"k":1,"t":%d.5}`, 3*(sessions-1-i)+1)

@@ -14,7 +14,7 @@ func line(key string, second int64) string { return fmt.Sprintf(`{"k":%q,"t":%d}
 
 func (d *driver) watermarkIs(second int64) {
 	d.t.Helper()
-	if got, _ := d.state.Watermark(); got != second*1e6 {
+	if got := d.state.Watermark(); got != second*1e6 {
 		d.t.Errorf("the watermark is %d µs, want %d s", got, second)
 	}
 }

@@ -43,10 +43,10 @@ func (v *verdicts) limit(policy BadData) (int, *format.Rejection) {
 }
 
 // report counts the first so many rows, and passes on those that were rejected.
-func (v *verdicts) report(rows int, sink Sink) (counts Counts) {
+func (v *verdicts) report(rows int, reject func(row int, why format.Rejection)) (counts Counts) {
 	for row, outcome := range v.outcomes[:rows] {
 		if counts[outcome]++; outcome == Bad || outcome == Late {
-			sink.Reject(row, v.rejections[row])
+			reject(row, v.rejections[row])
 		}
 	}
 	return counts

@@ -1,9 +1,9 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -22,46 +22,55 @@ const (
 // Worker processes batches of records.
 type Worker struct {
 	job     *Job
+	stage   *query.Stage
 	decoder *format.JSONDecoder
 
-	// Over events:
+	// From records to rows:
 	inputs    []column.Column
 	eventTime *expr.Evaluator
 	filter    *expr.Evaluator
-	keys      *expr.List
-	keyBatch  groupkey.Batch
+	projected *expr.List // the keys, then the values
+	eventID   eventID
 	nullKey   string // the detail of that rejection
-	positions []int64
+
+	// The batch in hand. A row has the key's parts, the values and perhaps the event's id.
+	row       []column.Column // views
+	keyParts  []*column.Column
 	events    session.Events
+	positions []int64
 	verdicts  verdicts
 
-	// Over results:
 	output  *session.Output
-	having  *expr.Evaluator
-	columns *expr.List
-	layout  groupkey.Layout
-	encoder *format.JSONEncoder
-	text    []byte
+	results *resultWriter
 }
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	plan, stage := job.Plan, job.Plan.Stages[0]
+	plan, stage := job.Plan, job.stage()
 	w := &Worker{
 		job:       job,
+		stage:     stage,
 		decoder:   format.NewJSONDecoder(plan.Fields),
 		inputs:    make([]column.Column, query.FirstField+len(plan.Fields)),
 		eventTime: expr.NewEvaluator(plan.Time),
 		filter:    expr.NewEvaluator(stage.Filter),
-		keys:      expr.NewList(stage.Keys),
+		projected: expr.NewList(slices.Concat(stage.Keys, stage.Values)),
+		eventID:   eventID{parts: expr.NewList(stage.EventID)},
 		nullKey:   "the key, " + stage.KeyText() + ", is missing or null",
-		output:    session.NewOutput(len(stage.Keys), len(stage.Aggregates)),
-		having:    expr.NewEvaluator(stage.Having),
-		columns:   expr.NewList(stage.Columns),
-		layout:    groupkey.Layout(len(stage.Keys)),
-		encoder:   format.NewJSONEncoder(stage.Names),
+		row:       make([]column.Column, len(job.rowNames())),
+		output:    session.NewOutput(job.sessions()),
+		results:   newResultWriter(stage),
 	}
-	w.events = session.Events{Keys: &w.keyBatch, Arguments: aggregate.NewArguments(stage.Aggregates)}
+	for i := range stage.Keys {
+		w.keyParts = append(w.keyParts, &w.row[i])
+	}
+	w.events = session.Events{Keys: new(groupkey.Batch), Values: w.row[len(stage.Keys):][:len(stage.Values)]}
+	if stage.Having != nil {
+		w.output.Having = w.results.passes
+	}
+	if len(stage.EventID) > 0 {
+		w.events.Gate = &gate{ids: &w.row[len(w.row)-1], events: &w.events, verdicts: &w.verdicts}
+	}
 	return w
 }
 
@@ -69,60 +78,33 @@ func NewWorker(job *Job) *Worker {
 func (w *Worker) Census() *format.Census { return w.decoder.Census() }
 
 // Process does a bounded amount of work: on the state's backlog if it has one,
-// and otherwise on the first of the records, which continue the partition.
+// and otherwise on the first of the records, which continue the input partition.
 // Call it until the records are used up and there is no backlog.
 func (w *Worker) Process(s *State, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
 	if s.Backlog() {
 		records = nil
 	}
-	records = firstBatch(records)
-	batch, unread := w.decoder.Decode(from, records)
-	for i, a := range batch.Columns() {
-		w.inputs[query.FirstField+i] = column.View(a)
-	}
-	w.verdicts.reset(len(records), unread)
-	w.readTimes(len(records), now.UnixMicro())
-	w.selectRows(len(records))
+	records = w.read(from, records, now)
 	rows, failed := w.verdicts.limit(w.job.BadData)
 	w.moveWatermark(s.earned, records[:rows], now.UnixMicro())
-
-	w.events.Arguments.Load(w.inputs, w.events.Times, w.positions)
-	done := s.sessions.Apply(&w.events, w.output)
+	done := w.apply(s, now, sink)
 	s.earned = w.events.Watermarks[done]
-	s.textBytes += w.events.Arguments.Size()
 
-	w.rejectLate()
-	w.emit(sink)
-	progress := Progress{Records: done, Counts: w.verdicts.report(done, sink)}
+	progress := Progress{Records: done, Counts: w.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &records[row], why) })}
 	if done == rows && !s.Backlog() {
 		progress.Failed = failed
 	}
 	return progress
 }
 
-func firstBatch(records []format.Record) []format.Record {
-	size := 0
-	for i := range records {
-		if size += len(records[i].Value); size >= batchBytes || i+1 == BatchRecords {
-			return records[:i+1]
-		}
+// apply gives the batch in hand to the operator, and returns how many rows it dealt with.
+func (w *Worker) apply(s *State, now time.Time, sink Sink) (done int) {
+	if g, ok := w.events.Gate.(*gate); ok {
+		g.seen = s.seen
 	}
-	return records
-}
-
-func (w *Worker) emit(sink Sink) {
-	results, identities := w.output.Results, &w.output.Identities
-	passing := w.having.Eval(results, identities.Len())
-	columns := w.columns.Eval(results, identities.Len())
-	for row := range identities.Len() {
-		if passing != nil && !passing.At(row).IsTrue() {
-			continue
-		}
-		window := format.Window{Start: results[query.WindowStart].Bits(row), End: results[query.WindowEnd].Bits(row)}
-		window.ID = groupkey.WindowID(identities.Text(row), window.Start)
-		w.text = w.layout.AppendText(w.text[:0], identities.Text(row))
-		keyEnd := len(w.text)
-		w.text = w.encoder.Append(w.text, columns, row, window)
-		sink.Result(w.text[:keyEnd], w.text[keyEnd:])
-	}
+	done = s.sessions.Apply(&w.events, w.output)
+	s.applied(now)
+	w.rejectLate()
+	w.results.write(w.output, sink)
+	return done
 }

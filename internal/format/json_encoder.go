@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/hex"
+	"strconv"
 
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -11,7 +12,17 @@ import (
 // Window is the window that a result belongs to: [Start, End), in microseconds.
 type Window struct {
 	Start, End int64
-	ID         [16]byte
+	ID         ID
+}
+
+// ID is a window's _id.
+type ID = [16]byte
+
+// Pane is a result's _pane.
+type Pane struct {
+	Index    uint64
+	Timing   string // empty if the result has no _pane
+	Replaces []ID
 }
 
 // JSONEncoder writes results as JSON objects.
@@ -30,7 +41,7 @@ func NewJSONEncoder(names []string) *JSONEncoder {
 
 // Append writes one row of the columns, then the members that every windowed
 // result has.
-func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, w Window) []byte {
+func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, w Window, pane Pane) []byte {
 	dst = append(dst, '{')
 	for i, label := range e.labels {
 		dst = append(columns[i].At(row).AppendJSON(append(dst, label...)), ',')
@@ -38,7 +49,26 @@ func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, w Wi
 	dst = AppendWindow(append(dst, `"window":`...), w.Start, w.End)
 	dst = hex.AppendEncode(append(dst, `,"_id":"`...), w.ID[:])
 	dst = timetext.Append(append(dst, `","_timestamp":"`...), w.End-1)
-	return append(dst, `"}`...)
+	if pane.Timing == "" {
+		return append(dst, `"}`...)
+	}
+	return appendLastPane(append(dst, `",`...), pane)
+}
+
+// AppendRetraction writes a row that has only a _pane.
+func AppendRetraction(dst []byte, pane Pane) []byte { return appendLastPane(append(dst, '{'), pane) }
+
+// appendLastPane writes the member _pane, and ends the object.
+func appendLastPane(dst []byte, pane Pane) []byte {
+	dst = strconv.AppendUint(append(dst, `"_pane":{"index":`...), pane.Index, 10)
+	dst = append(append(append(dst, `,"timing":"`...), pane.Timing...), `","replaces":[`...)
+	for i, id := range pane.Replaces {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(hex.AppendEncode(append(dst, '"'), id[:]), '"')
+	}
+	return append(dst, "]}}"...)
 }
 
 // AppendWindow writes a window's bounds as a JSON object.

@@ -14,6 +14,7 @@ const (
 	BadTime       Reason = "bad_time"
 	FutureTime    Reason = "future_time"
 	NullKey       Reason = "null_key"
+	BadGap        Reason = "bad_gap"
 	Late          Reason = "late"
 	LateAfterIdle Reason = "late_after_idle"
 )

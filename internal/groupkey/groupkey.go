@@ -129,10 +129,15 @@ func (l Layout) AppendText(dst []byte, identity string) []byte {
 	return append(dst, ']')
 }
 
-// WindowID returns the _id of a key's window: the first half of the SHA-256 of
-// the start, as eight bytes with the highest first, and the identity.
-func WindowID(identity string, start int64) [16]byte {
+// WindowID returns the _id of a key's window. number counts the key's earlier
+// windows with the same start. docs/formats.md gives the hash.
+func WindowID(identity string, start int64, number uint64) [16]byte {
+	const numbered = 0x80 // no start has this as its highest byte
 	var buf [128]byte
-	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(buf[:0], uint64(start)), identity...))
+	text := buf[:0]
+	if number > 0 {
+		text = binary.BigEndian.AppendUint64(append(text, numbered), number)
+	}
+	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(text, uint64(start)), identity...))
 	return [16]byte(sum[:16])
 }

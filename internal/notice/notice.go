@@ -64,10 +64,10 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 	case format.ResultTooLarge:
 		message = "a result went to the dead-letter topic"
 	case format.Late:
-		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it"
+		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it, and a longer SESSIONIZER_ALLOWED_LATENESS would take it in afterwards"
 	case format.LateAfterIdle:
 		message = "record is late only because its partition was idle; SESSIONIZER_IDLE_TIMEOUT=0 makes sessions wait for an upstream outage, " +
-			"and SESSIONIZER_ALLOWED_LATENESS, which would correct them, is not supported yet"
+			"and a longer SESSIONIZER_ALLOWED_LATENESS lets its backlog count"
 	}
 	logger.Warn(message, "reason", why.Reason, "origin", origin(), "detail", why.Detail)
 }

@@ -46,18 +46,14 @@ type barrier struct {
 func (b *barrier) freeze(tasks []*task) {
 	b.tasks, b.frozen = tasks, time.Now()
 	for _, t := range tasks {
-		t.chain.Freeze(t.state, statestore.Cut{
-			Offset: t.queue.Position(), Open: t.state.Open(), Backlog: t.state.Backlog(),
-			Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks),
-		})
-		share := emit.Share{Outbox: t.outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
+		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks)})
+		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}
 		}
 		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
 		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
-		b.counts.Add(t.counts)
-		t.outbox, t.counts, t.changed = &emit.Outbox{}, engine.Counts{}, t.chain.InBase()
+		b.counts.Add(counts)
 	}
 }
 

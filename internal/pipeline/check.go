@@ -33,11 +33,14 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	}
 	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis.Addr)
 	_, err = s.admin.TransactionsV2(ctx)
-	if !check(err, "the brokers answer") || !check(s.describeInput(ctx), "the input exists, and needs no shuffle") {
+	if !check(err, "the brokers answer") || !check(s.readLayout(ctx), "the input exists") {
 		return errors.Join(failures...)
 	}
-	for _, topic := range s.layout.topics {
+	for _, topic := range s.layout.topics[:len(cfg.InputTopics)] {
 		check(s.permitted(ctx, topic.Name, kmsg.ACLOperationRead), "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
+	}
+	if s.layout.shuffled() {
+		check(s.checkShuffle(ctx), "events will be shuffled into %d partitions", len(s.layout.receivers()))
 	}
 	for _, wanted := range s.writtenTopics() {
 		topic, err := s.admin.Describe(ctx, wanted.Name)
@@ -56,7 +59,7 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 
 func (s *setup) checkWritable(ctx context.Context, topic broker.Topic) error {
 	operations := []kmsg.ACLOperation{kmsg.ACLOperationWrite}
-	if topic.Name == s.cfg.JournalTopic() {
+	if s.isInternal(topic.Name) {
 		operations = append(operations, kmsg.ACLOperationRead, kmsg.ACLOperationDelete)
 	}
 	_, err := s.checkWritten(ctx, topic)

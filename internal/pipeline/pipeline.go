@@ -1,5 +1,5 @@
-// Package pipeline is the service: it runs a task for each input partition that
-// the group gives it, and commits their results, offsets and state together.
+// Package pipeline is the service: it runs a task for each partition, of the input
+// or the shuffle, that the group gives it, and commits their results, offsets and state together.
 //
 // One goroutine, the main loop, owns every task. It lends tasks to workers for
 // the length of one call, and gives frozen changes to the one barrier in flight,
@@ -20,6 +20,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/notice"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -48,15 +49,17 @@ const (
 // setup is what does not change while the service runs, so any goroutine may use it.
 type setup struct {
 	Options
-	cfg      *config.Config
-	warnings *notice.Log
-	dialer   broker.Dialer
-	admin    *broker.Admin
-	store    *statestore.Store
-	layout   layout
-	identity statestore.Identity
-	ends     broker.Offsets // with UntilEnd
-	loading  chan struct{}  // a token for each checkpoint that is being loaded
+	cfg          *config.Config
+	warnings     *notice.Log
+	dialer       broker.Dialer
+	admin        *broker.Admin
+	store        *statestore.Store
+	layout       layout
+	shape        exchange.Shape // with a shuffle
+	shuffleBytes int            // the most in one of its records
+	identity     statestore.Identity
+	ends         broker.Offsets // with UntilEnd
+	loading      chan struct{}  // a token for each checkpoint that is being loaded
 }
 
 func connect(cfg *config.Config, options Options) (*setup, error) {
@@ -102,7 +105,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		return err
 	}
 	defer reader.Close()
-	group, err := consume.Join(s.dialer, cfg.Group, cfg.InstanceID, cfg.InputTopics, s.warnings)
+	group, err := consume.Join(s.dialer, cfg.Group, cfg.InstanceID, topicNames(s.layout.topics), s.warnings)
 	if err != nil {
 		return err
 	}
@@ -111,7 +114,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		defer cancel()
 		group.Leave(leaving)
 	}()
-	s.Logger.Info("started", "group", cfg.Group, "partitions", len(s.layout.partitions), "http", s.Telemetry.Address())
+	s.Logger.Info("started", "group", cfg.Group, "partitions", len(s.layout.inputs), "shuffle_partitions", len(s.layout.receivers()), "http", s.Telemetry.Address())
 	return newService(s, group, reader, producer).run(ctx)
 }
 
@@ -125,11 +128,19 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 	}
 	steps := []func() error{
 		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
-		func() error { return s.describeInput(ctx) },
+		func() error { return s.readLayout(ctx) },
 		func() error { return s.store.Probe(ctx) },
+		func() error { return s.prepareShuffle(ctx) },
 		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
 		func() error { return s.readEnds(ctx) },
-		func() error { producer = emit.NewProducer(options); return producer.Connect(ctx) },
+		func() error {
+			if s.layout.shuffled() {
+				options.ShuffleTopic = s.cfg.ShuffleTopic()
+			}
+			producer = emit.NewProducer(options)
+			s.shuffleBytes = producer.MaxRecordBytes(options.ShuffleTopic)
+			return producer.Connect(ctx)
+		},
 	}
 	for _, step := range steps {
 		if err := retry.Do(ctx, step, func(err error) { s.warnings.Warn("cannot start yet; trying again", "error", err) }); err != nil {
@@ -144,7 +155,7 @@ func (s *setup) readEnds(ctx context.Context) (err error) {
 		return nil
 	}
 	s.ends, err = s.admin.EndOffsets(ctx, s.cfg.InputTopics...)
-	for _, p := range s.layout.partitions {
+	for _, p := range s.layout.inputs {
 		if err == nil {
 			_, err = s.ends.Of(p)
 		}

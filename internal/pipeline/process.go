@@ -1,10 +1,13 @@
 package pipeline
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/consume"
@@ -16,16 +19,24 @@ import (
 func (s *service) enqueue(all []consume.Fetched) error {
 	now := time.Now()
 	for _, f := range all {
-		if retry.IsFatal(f.Err) {
+		switch {
+		case errors.Is(f.Err, kerr.OffsetOutOfRange) && s.isInternal(f.Partition.Topic):
+			// It may have a new owner, who has got further. If not, the restore says what is wrong.
+			s.abandonBarrier()
+			s.dropTasks(func(format.Partition) bool { return true })
+			s.warnings.Warn("the shuffle was trimmed beyond this replica; going on from the last commit", "partition", f.Partition.String())
+			s.restoreMissing(failurePause)
+			return nil
+		case retry.IsFatal(f.Err):
 			return f.Err
-		} else if f.Err != nil {
+		case f.Err != nil:
 			s.warnings.Warn("cannot read the input; trying again", "error", f.Err)
 		}
 		at, found := s.find(f.Partition)
 		if !found || len(f.Records) == 0 {
 			continue
 		}
-		topic := s.layout.topics[slices.Index(s.cfg.InputTopics, f.Partition.Topic)]
+		topic := s.layout.topic(f.Partition.Topic)
 		if f.TopicID != topic.ID && f.TopicID != [16]byte{} {
 			return inputChange([]broker.Topic{topic}, []broker.Topic{{Name: topic.Name, ID: f.TopicID}})
 		}
@@ -34,7 +45,7 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		t.queue.Push(f.Records)
 		t.changed = t.changed || t.queue.Position() != before
 		t.idleness.Arrived(now)
-		if s.firstRecord.IsZero() {
+		if s.setIdle(t, false); s.firstRecord.IsZero() && t.role != receiver {
 			s.firstRecord = now
 		}
 	}
@@ -78,31 +89,6 @@ func (s *service) process() {
 
 // fieldsGrace is how long a field has to appear, from the first record.
 const fieldsGrace = 10 * time.Second
-
-// observe acts on what the brokers have said of the input.
-func (s *service) observe(o observation) error {
-	s.groupDone = s.groupDone || o.finished
-	m, open := s.Telemetry.Metrics, 0
-	for _, t := range s.tasks {
-		end, answered := o.ends[t.partition]
-		if idle := t.idleness.Observe(o.asked, answered && t.queue.Position() >= end); t.state.Idle(idle) {
-			t.changed = true
-		}
-		if answered {
-			m.SetLag(t.partition, max(0, end-t.queue.Position()))
-		}
-		if watermark, ok := t.state.Watermark(); ok {
-			m.SetWatermark(t.partition, watermark)
-		}
-		open += t.state.Open()
-	}
-	m.Tasks.Set(float64(len(s.tasks)))
-	m.OpenWindows.Set(float64(open))
-	if !s.firstRecord.IsZero() && time.Since(s.firstRecord) >= fieldsGrace {
-		s.checkFields()
-	}
-	return o.failure
-}
 
 // checkFields warns, once, of fields that no record has had.
 func (s *service) checkFields() {

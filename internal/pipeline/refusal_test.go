@@ -1,7 +1,6 @@
 package pipeline_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -109,18 +107,6 @@ func TestANewGroupMayBeGivenItsOffsets(t *testing.T) {
 		start(b, flush).finish()
 		testbed.SameLines(t, sessions(b), []string{"b:1"})
 	})
-}
-
-func TestAutoRefusesOnlyWhatNeedsAShuffle(t *testing.T) {
-	t.Parallel()
-	for _, partitions := range []int32{1, 2} {
-		b := testbed.Embedded(t)
-		b.CreateTopic(b.Input, partitions, nil)
-		err := start(b, untilEnd, "KEY=user").wait()
-		if _, wrongSettings := errors.AsType[config.Error](err); wrongSettings != (partitions > 1) || partitions == 1 && err != nil {
-			t.Errorf("with %d partitions: %v", partitions, err)
-		}
-	}
 }
 
 func TestAJournalThatExpiresIsRefused(t *testing.T) {

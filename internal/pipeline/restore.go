@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
-	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -52,15 +51,15 @@ func (s *setup) committed(ctx context.Context, p format.Partition) (broker.Commi
 	return commits[p], err
 }
 
-// stop returns a fatal error that ends with the way out.
-func stop(message string, args ...any) error {
-	return retry.Fatal(fmt.Errorf(message+". "+afresh, args...))
-}
-
 func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker.Commit) (*task, error) {
+	number := slices.Index(s.layout.tasks, p)
+	if number < 0 {
+		return nil, stop("partitions were added to topic %s, and the state belongs to the former ones", p.Topic)
+	}
+	t := s.newTask(p, number)
 	pointer, err := statestore.ParsePointer(commit.Metadata)
 	if errors.Is(err, statestore.ErrNoPointer) {
-		return s.firstStart(ctx, p, commit.Offset)
+		return s.firstStart(ctx, t, commit.Offset)
 	} else if err != nil {
 		return nil, stop("%w", err)
 	}
@@ -79,11 +78,10 @@ func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker
 	if loaded.Offset != commit.Offset {
 		return nil, stop("its offset was moved to %d, but its state is that of offset %d", commit.Offset, loaded.Offset)
 	}
-	state, err := engine.RestoreState(&s.cfg.Job, loaded.Changes)
-	if err != nil {
+	if err := t.restore(loaded.Changes); err != nil {
 		return nil, stop("its checkpoint is corrupt: %w", err)
 	}
-	return s.newTask(p, commit.Offset, state, loaded.Chain), s.checkInRange(ctx, p, commit.Offset)
+	return t.begin(commit.Offset, loaded.Chain), s.checkInRange(ctx, p, commit.Offset)
 }
 
 func queryChange(was, is []string) error {
@@ -111,13 +109,10 @@ func (s *setup) checkInRange(ctx context.Context, p format.Partition, offset int
 	return err
 }
 
-// firstStart makes a task with no state. offset is negative, unless something
+// firstStart begins a task with no state. offset is negative, unless something
 // else has given the group an offset.
-func (s *setup) firstStart(ctx context.Context, p format.Partition, offset int64) (*task, error) {
-	journal := format.Partition{Topic: s.cfg.JournalTopic(), Number: int32(slices.Index(s.layout.partitions, p))}
-	if journal.Number < 0 {
-		return nil, stop("partitions were added to topic %s, so keys have moved away from their sessions", p.Topic)
-	}
+func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (*task, error) {
+	p, journal := t.partition, format.Partition{Topic: s.cfg.JournalTopic(), Number: int32(t.number)}
 	ranBefore, err := s.admin.HasCommittedRecord(ctx, journal)
 	switch {
 	case err != nil:
@@ -125,6 +120,8 @@ func (s *setup) firstStart(ctx context.Context, p format.Partition, offset int64
 		err = stop("the journal shows that it has run before, but it has no offset: the offsets expired or were deleted, or the topic was created again")
 	case ranBefore:
 		err = stop("its offset was reset to %d by something else, and no longer names its state", offset)
+	case t.role == receiver: // sources may have sent rows already, whatever its offset and START say
+		offset, err = 0, s.checkInRange(ctx, p, 0)
 	case offset < 0:
 		offset, err = s.startOffset(ctx, p)
 	default:
@@ -133,7 +130,7 @@ func (s *setup) firstStart(ctx context.Context, p format.Partition, offset int64
 	if err != nil {
 		return nil, err
 	}
-	return s.newTask(p, offset, engine.NewState(&s.cfg.Job), statestore.NewChain(s.cfg.Group, p, journal.Number)), nil
+	return t.begin(offset, statestore.NewChain(s.cfg.Group, p, journal.Number)), nil
 }
 
 func (s *setup) startOffset(ctx context.Context, p format.Partition) (int64, error) {

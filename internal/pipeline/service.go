@@ -9,9 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -35,15 +37,17 @@ type service struct {
 	firstRecord   time.Time
 	fieldsChecked bool
 	groupDone     bool
+	view          *groupView // the latest
+	peers         []exchange.Peer
 }
 
 func newService(s *setup, group *consume.Group, reader *consume.Reader, producer *emit.Producer) *service {
 	v := &service{
 		setup: s, group: group, reader: reader, producer: producer,
-		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration),
+		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
 	}
-	for range min(runtime.GOMAXPROCS(0), len(s.layout.partitions)) {
-		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxResultBytes()})
+	for range min(runtime.GOMAXPROCS(0), len(s.layout.tasks)) {
+		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxRecordBytes(s.cfg.OutputTopic)})
 	}
 	return v
 }
@@ -51,20 +55,22 @@ func newService(s *setup, group *consume.Group, reader *consume.Reader, producer
 func (s *service) run(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	observations := make(chan observation)
-	s.background.Go(func() { s.watch(watching, observations) })
+	watcher := &watcher{setup: s.setup, trimmed: broker.Offsets{}}
+	s.background.Go(func() { watcher.run(watching, observations) })
 
 	err := s.loop(ctx, observations)
 	s.Telemetry.SetReady(false)
 	s.checkFields()
 	if err == nil {
-		// A stop that was asked for, by a signal, --until-end or BAD_DATA=fail.
-		err = errors.Join(s.commitAll(), s.badRecord())
+		// A signal, --until-end, or a record that a task stopped before.
+		err = errors.Join(s.commitAll(), s.taskFailure())
 	}
 	s.abandonBarrier()
 	s.dropTasks(func(format.Partition) bool { return true })
 	stopWatching()
 	s.background.Wait()
 	if err == nil {
+		watcher.trimShuffle(context.WithoutCancel(ctx))
 		s.Logger.Info("committed and stopped")
 	}
 	return err
@@ -76,7 +82,7 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 	commits, beats := time.NewTicker(s.cfg.CommitInterval), time.NewTicker(time.Second)
 	defer commits.Stop()
 	defer beats.Stop()
-	for err == nil && ctx.Err() == nil && !s.finished() && s.badRecord() == nil {
+	for err == nil && ctx.Err() == nil && !s.finished() && s.taskFailure() == nil {
 		s.advance()
 		var (
 			fetched   <-chan []consume.Fetched
@@ -84,7 +90,7 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 			committed <-chan error
 		)
 		switch {
-		case s.badRecord() != nil:
+		case s.taskFailure() != nil:
 			moreWork = alwaysReady
 		case s.full(): // reading pauses until the barrier is over
 		case slices.ContainsFunc(s.tasks, (*task).hasWork):
@@ -122,17 +128,14 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 func (s *service) advance() {
 	s.Telemetry.Beat()
 	s.process()
+	s.steer()
 	allAtEnd := s.UntilEnd
 	for _, t := range s.tasks {
-		atEnd := s.UntilEnd && t.queue.Position() >= s.ends[t.partition]
-		s.setReading(t, t.started && !atEnd)
-		if s.Flush && t.queue.Position() == s.ends[t.partition] && t.state.Flush() {
-			t.changed = true
-		}
-		allAtEnd = allAtEnd && atEnd && !t.hasWork()
+		s.setReading(t, t.started && t.queue.Position() < t.limit)
+		allAtEnd = allAtEnd && s.atEnd(t)
 	}
 	starting := slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.started })
-	if s.barrier == nil && (s.commitDue || starting || allAtEnd || s.full()) {
+	if s.barrier == nil && (s.commitDue || starting || allAtEnd || s.full() || s.othersWait()) {
 		s.commitDue = false
 		s.beginBarrier()
 	}
@@ -144,14 +147,20 @@ func (s *service) ready() bool { return s.assignment.Joined && len(s.restoring) 
 // finished waits for the restores too, since they check that the state is sound.
 func (s *service) finished() bool { return s.groupDone && s.ready() }
 
-func (s *service) badRecord() (err error) {
+func (s *service) taskFailure() (err error) {
 	for _, t := range s.tasks {
 		err = cmp.Or(err, t.failure)
 	}
 	return err
 }
 
+// setReading also pushes back on the reader. Only a held task's queue stays full,
+// since nothing is fetched while a task has work.
 func (s *service) setReading(t *task, reading bool) {
+	if paused := reading && t.held && t.queue.Full(); paused != t.paused {
+		t.paused = paused
+		s.reader.Pause(t.partition, paused)
+	}
 	switch {
 	case reading == t.reading:
 	case reading:

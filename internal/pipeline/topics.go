@@ -4,112 +4,105 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
-	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-// afresh ends the message of every stop that only a new start can mend.
-const afresh = "To start afresh, set a new SESSIONIZER_GROUP; it reads from SESSIONIZER_START, and writes those results again"
+// internalNeeds is the configuration under which only the service deletes from a topic.
+var internalNeeds = map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
-// layout is the input's partitions. A task's journal partition is its place among them.
-type layout struct {
-	topics     []broker.Topic
-	partitions []format.Partition
+// largeMessage is enough for a record that is over the limit, with all that is said about it.
+const largeMessage = 4 * format.MaxRecordBytes
+
+func internalTopic(name string, partitions, messageBytes int) broker.Wanted {
+	configs := maps.Clone(internalNeeds)
+	// Trimming frees the disk a segment at a time.
+	configs["max.message.bytes"], configs["segment.bytes"] = strconv.Itoa(messageBytes), strconv.Itoa(max(64<<20, 2*messageBytes))
+	return broker.Wanted{Name: name, Partitions: int32(partitions), Configs: configs}
 }
 
-func (s *setup) readLayout(ctx context.Context) (l layout, err error) {
-	for _, name := range s.cfg.InputTopics {
-		topic, err := s.admin.Describe(ctx, name)
-		if errors.Is(err, broker.ErrNoTopic) {
-			err = fmt.Errorf("input %w%s", err, s.admin.Hint(ctx, name))
-		}
-		if err != nil {
-			return l, err
-		}
-		l.topics = append(l.topics, topic)
-		for number := range topic.Partitions {
-			l.partitions = append(l.partitions, format.Partition{Topic: name, Number: number})
-		}
-	}
-	return l, nil
+// wantedShuffle has room for a row that carries its record.
+func (s *setup) wantedShuffle() broker.Wanted {
+	return internalTopic(s.cfg.ShuffleTopic(), len(s.layout.receivers()), largeMessage)
 }
 
-func (s *setup) describeInput(ctx context.Context) (err error) {
-	if s.layout, err = s.readLayout(ctx); err != nil {
-		return err
+// writtenTopics lists the topics that the service writes.
+func (s *setup) writtenTopics() (topics []broker.Wanted) {
+	if s.layout.shuffled() {
+		topics = append(topics, s.wantedShuffle())
 	}
-	s.identity = statestore.Identity{Topics: s.layout.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
-	return retry.Fatal(s.cfg.CheckShuffle(len(s.layout.partitions)))
+	topics = append(topics, internalTopic(s.cfg.JournalTopic(), len(s.layout.tasks), 1<<20),
+		// A dead letter may have no key.
+		broker.Wanted{Name: s.cfg.DeadLetterTopic, Partitions: 1, Configs: map[string]string{
+			"max.message.bytes": strconv.Itoa(largeMessage), "cleanup.policy": "delete",
+		}})
+	if s.cfg.OutputTopic == "" {
+		return topics
+	}
+	policy := "delete" // compaction would keep only each key's last session
+	if s.cfg.Upsert {
+		policy = "compact"
+	}
+	return append(topics, broker.Wanted{Name: s.cfg.OutputTopic, Partitions: int32(len(s.layout.inputs)), Configs: map[string]string{"cleanup.policy": policy}})
 }
 
-// inputChange says how the input differs from what state was built on, or is nil.
-func inputChange(was, is []broker.Topic) error {
-	var change string
-	for i := 0; change == "" && i < max(len(was), len(is)); i++ {
-		switch {
-		case len(was) != len(is) || was[i].Name != is[i].Name:
-			change = fmt.Sprintf("the input topics were %s, and are now %s", topicNames(was), topicNames(is))
-		case was[i].ID != is[i].ID:
-			change = fmt.Sprintf("topic %s has been deleted and created again", is[i].Name)
-		case was[i].Partitions != is[i].Partitions:
-			change = fmt.Sprintf("topic %s had %d partitions and now has %d, so keys have moved away from their sessions",
-				is[i].Name, was[i].Partitions, is[i].Partitions)
-		}
-	}
-	if change == "" {
+func (s *setup) isInternal(topic string) bool {
+	return topic == s.cfg.JournalTopic() || s.layout.shuffled() && topic == s.cfg.ShuffleTopic()
+}
+
+// prepareShuffle comes before the journal is created, whose size depends on it.
+func (s *setup) prepareShuffle(ctx context.Context) error {
+	if !s.layout.shuffled() {
 		return nil
 	}
-	return retry.Fatal(fmt.Errorf("%s. %s", change, afresh))
+	if err := s.checkShuffle(ctx); err != nil {
+		return err
+	}
+	topic, err := s.ensure(ctx, s.wantedShuffle())
+	if err == nil {
+		err = s.readLayout(ctx)
+	}
+	if err == nil && s.layout.topic(topic.Name) != topic {
+		return fmt.Errorf("not every broker knows topic %s yet", topic.Name)
+	}
+	if want := s.cfg.ShufflePartitions; err == nil && want != 0 && want != int(topic.Partitions) {
+		s.Logger.Warn("SESSIONIZER_SHUFFLE_PARTITIONS counts only when the topic is created", "topic", topic.Name, "partitions", topic.Partitions)
+	}
+	return err
 }
 
-func topicNames(topics []broker.Topic) string {
-	var names []string
-	for _, t := range topics {
-		names = append(names, t.Name)
+// checkShuffle makes sure that the shuffle topic and the journal belong together.
+func (s *setup) checkShuffle(ctx context.Context) error {
+	// The shuffle is looked at first, since nothing is written to it before the journal exists.
+	var ends broker.Offsets
+	if _, err := s.admin.Describe(ctx, s.cfg.ShuffleTopic()); !errors.Is(err, broker.ErrNoTopic) {
+		if ends, err = s.admin.EndOffsets(ctx, s.cfg.ShuffleTopic()); err != nil {
+			return err
+		}
 	}
-	return strings.Join(names, ", ")
-}
-
-// journalNeeds is the configuration under which only the service deletes from the journal.
-var journalNeeds = [][2]string{{"cleanup.policy", "delete"}, {"retention.ms", "-1"}, {"retention.bytes", "-1"}}
-
-// writtenTopics lists the topics that the service writes, the journal first.
-func (s *setup) writtenTopics() []broker.Wanted {
-	partitions := int32(len(s.layout.partitions))
-	// Trimming frees the disk a segment at a time.
-	journal := map[string]string{"segment.bytes": strconv.Itoa(64 << 20), "max.message.bytes": strconv.Itoa(1 << 20)}
-	for _, need := range journalNeeds {
-		journal[need[0]] = need[1]
+	journal, err := s.admin.Describe(ctx, s.cfg.JournalTopic())
+	switch {
+	case err == nil:
+		return s.checkJournalSize(journal)
+	case !errors.Is(err, broker.ErrNoTopic):
+		return err
+	case slices.ContainsFunc(slices.Collect(maps.Values(ends)), func(end int64) bool { return end > 0 }):
+		return stop("topic %s has records from an earlier run, whose journal, %s, is gone", s.cfg.ShuffleTopic(), s.cfg.JournalTopic())
 	}
-	topics := []broker.Wanted{
-		{Name: s.cfg.JournalTopic(), Partitions: partitions, Configs: journal},
-		// A dead letter may be over the limit on records, and have no key.
-		{Name: s.cfg.DeadLetterTopic, Partitions: 1, Configs: map[string]string{
-			"max.message.bytes": strconv.Itoa(4 * format.MaxRecordBytes), "cleanup.policy": "delete",
-		}},
-	}
-	if s.cfg.OutputTopic != "" {
-		// Compaction would keep only each key's last session.
-		topics = append(topics, broker.Wanted{Name: s.cfg.OutputTopic, Partitions: partitions, Configs: map[string]string{"cleanup.policy": "delete"}})
-	}
-	return topics
+	return nil
 }
 
 // prepareTopics creates what is missing, and returns each topic's limit on a batch.
 func (s *setup) prepareTopics(ctx context.Context) (map[string]int32, error) {
 	limits := map[string]int32{}
 	for _, wanted := range s.writtenTopics() {
-		topic, err := s.admin.Describe(ctx, wanted.Name)
-		if errors.Is(err, broker.ErrNoTopic) {
-			topic, err = s.create(ctx, wanted)
-		}
+		topic, err := s.ensure(ctx, wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -124,8 +117,12 @@ func (s *setup) prepareTopics(ctx context.Context) (map[string]int32, error) {
 	return limits, nil
 }
 
-// create returns once the brokers know the new topic.
-func (s *setup) create(ctx context.Context, wanted broker.Wanted) (topic broker.Topic, err error) {
+// ensure creates a topic if it is missing, and returns once the brokers know it.
+func (s *setup) ensure(ctx context.Context, wanted broker.Wanted) (broker.Topic, error) {
+	topic, err := s.admin.Describe(ctx, wanted.Name)
+	if !errors.Is(err, broker.ErrNoTopic) {
+		return topic, err
+	}
 	if err := s.admin.Create(ctx, wanted, false); err != nil {
 		return topic, err
 	}
@@ -136,21 +133,31 @@ func (s *setup) create(ctx context.Context, wanted broker.Wanted) (topic broker.
 	return topic, err
 }
 
-// checkWritten returns a topic's configuration. Only the journal's must be readable.
+// checkWritten returns a topic's configuration. Only an internal topic's must be readable.
 func (s *setup) checkWritten(ctx context.Context, topic broker.Topic) (map[string]string, error) {
 	configs, err := s.admin.Configs(ctx, topic.Name)
 	switch {
-	case topic.Name != s.cfg.JournalTopic() && (err == nil || retry.IsFatal(err)):
+	case !s.isInternal(topic.Name) && (err == nil || retry.IsFatal(err)):
 		return configs, nil
-	case err != nil:
-		return nil, err
-	case int(topic.Partitions) != len(s.layout.partitions):
-		return nil, retry.Fatal(fmt.Errorf("the input has %d partitions, but the journal, %s, was made for %d: partitions or topics were added or removed. %s",
-			len(s.layout.partitions), topic.Name, topic.Partitions, afresh))
+	case err == nil && topic.Name == s.cfg.JournalTopic():
+		err = s.checkJournalSize(topic)
 	}
-	if i := slices.IndexFunc(journalNeeds, func(need [2]string) bool { return configs[need[0]] != need[1] }); i >= 0 {
-		name, want := journalNeeds[i][0], journalNeeds[i][1]
-		return nil, retry.Fatal(fmt.Errorf("the journal, %s, has %s=%s, and needs %s=%s so that nothing else deletes from it", topic.Name, name, configs[name], name, want))
+	for _, name := range slices.Sorted(maps.Keys(internalNeeds)) {
+		if want := internalNeeds[name]; err == nil && configs[name] != want {
+			err = retry.Fatal(fmt.Errorf("topic %s has %s=%s, and needs %s=%s so that nothing else deletes from it", topic.Name, name, configs[name], name, want))
+		}
 	}
-	return configs, nil
+	return configs, err
+}
+
+func (s *setup) checkJournalSize(journal broker.Topic) error {
+	if int(journal.Partitions) == len(s.layout.tasks) {
+		return nil
+	}
+	shuffle := "there is no shuffle"
+	if s.layout.shuffled() {
+		shuffle = fmt.Sprintf("the shuffle has %d", len(s.layout.receivers()))
+	}
+	return stop("the input has %d partitions and %s, but the journal, %s, was made for %d: partitions or topics were added or removed, "+
+		"or the group began with another SESSIONIZER_SHUFFLE", len(s.layout.inputs), shuffle, journal.Name, journal.Partitions)
 }

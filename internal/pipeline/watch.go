@@ -2,39 +2,46 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/retry"
-	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 const (
-	watchInterval  = 200 * time.Millisecond
-	layoutInterval = 5 * time.Second
+	watchInterval = 200 * time.Millisecond
+	// choresInterval is the time between checks of the layout, and trims of the shuffle.
+	choresInterval = 5 * time.Second
 )
 
 // observation is what the brokers said in one round of questions.
 type observation struct {
-	asked    time.Time
-	ends     broker.Offsets // of the partitions whose leaders answered
-	finished bool           // with UntilEnd: the whole group is done
-	failure  error          // fatal
+	asked   time.Time      // for the ends
+	ends    broker.Offsets // of the partitions whose leaders answered
+	group   *groupView     // nil if it is not needed, or the coordinator did not answer
+	failure error          // fatal
 }
 
-// watch asks the brokers about the input until ctx ends.
-func (s *setup) watch(ctx context.Context, observations chan<- observation) {
-	layoutChecked := time.Now()
+// watcher asks the brokers about the input and the group, beside the main loop.
+type watcher struct {
+	*setup
+	// lastRows has the shuffle's ends from just after every source had reached its own.
+	lastRows broker.Offsets
+	trimmed  broker.Offsets
+}
+
+func (w *watcher) run(ctx context.Context, observations chan<- observation) {
+	choresDone := time.Now()
 	for retry.Sleep(ctx, watchInterval) {
-		o := observation{asked: time.Now()}
-		var err error
-		if o.ends, err = s.admin.EndOffsets(ctx, s.cfg.InputTopics...); err != nil && ctx.Err() == nil {
-			s.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
+		var failure error
+		if time.Since(choresDone) >= choresInterval {
+			w.trimShuffle(ctx)
+			choresDone, failure = time.Now(), w.checkLayout(ctx)
 		}
-		if time.Since(layoutChecked) >= layoutInterval {
-			layoutChecked, o.failure = time.Now(), s.checkLayout(ctx)
-		}
-		o.finished = s.UntilEnd && s.groupFinished(ctx)
+		o := w.observe(ctx)
+		o.failure = failure
 		select {
 		case observations <- o:
 		case <-ctx.Done():
@@ -42,30 +49,57 @@ func (s *setup) watch(ctx context.Context, observations chan<- observation) {
 	}
 }
 
-// checkLayout returns nil also if it cannot tell. A missing topic may be a
-// broker that has only just started, so it counts once it is back, with a new id.
-func (s *setup) checkLayout(ctx context.Context) error {
-	now, err := s.readLayout(ctx)
-	if err != nil {
-		return nil //nolint:nilerr // asking for the end offsets has warned already
+// observe asks for the commits first. So an idle source is confirmed to be at its
+// end after its peers had got to where it follows them, and the shuffle's ends are
+// past all that those commits sent.
+func (w *watcher) observe(ctx context.Context) (o observation) {
+	var commits broker.Commits
+	if w.UntilEnd || w.layout.shuffled() {
+		commits = w.commits(ctx)
 	}
-	return inputChange(s.layout.topics, now.topics)
+	var err error
+	o.asked = time.Now()
+	if o.ends, err = w.admin.EndOffsets(ctx, topicNames(w.layout.topics)...); err != nil && ctx.Err() == nil {
+		w.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
+	}
+	if commits != nil {
+		o.group = w.view(commits, o.ends)
+	}
+	return o
 }
 
-func (s *setup) groupFinished(ctx context.Context) bool {
-	commits, err := s.admin.Committed(ctx, s.cfg.Group, s.layout.partitions...)
-	for p, commit := range commits {
-		if !reached(commit, s.ends[p], s.Flush) {
-			return false
+// commits returns nil if the coordinator does not answer.
+func (w *watcher) commits(ctx context.Context) broker.Commits {
+	commits, err := w.admin.LastCommitted(ctx, w.cfg.Group, w.layout.tasks...)
+	if err != nil {
+		if ctx.Err() == nil {
+			w.warnings.Warn("cannot see how far the group has got; trying again", "error", err)
+		}
+		return nil
+	}
+	return commits
+}
+
+// trimShuffle deletes the records that their receivers have committed. That is
+// safe for any replica, however late.
+func (w *watcher) trimShuffle(ctx context.Context) {
+	if !w.layout.shuffled() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
+	defer cancel()
+	commits, read := w.commits(ctx), broker.Offsets{}
+	for _, p := range w.layout.receivers() {
+		if at := standingOf(commits[p]); at.known && at.offset > w.trimmed[p] {
+			read[p] = at.offset
 		}
 	}
-	return err == nil
-}
-
-// reached reports whether a partition's commit is all that --until-end asks for.
-// One that another replica has read beyond the end is not ours to flush.
-func reached(commit broker.Commit, end int64, flush bool) bool {
-	pointer, err := statestore.ParsePointer(commit.Metadata)
-	unflushed := flush && commit.Offset == end && pointer.Open > 0
-	return err == nil && commit.Offset >= end && !pointer.Backlog && !unflushed
+	if len(read) == 0 {
+		return
+	}
+	if err := w.admin.DeleteBefore(ctx, read); err == nil {
+		maps.Copy(w.trimmed, read)
+	} else if !errors.Is(ctx.Err(), context.Canceled) {
+		w.warnings.Warn("cannot trim the shuffle topic; trying again", "error", err)
+	}
 }

@@ -30,6 +30,8 @@ const (
 	nodeCall              // a function, in lower case
 	nodeOperator          // an operator of package expr
 	nodeStar
+	nodeNamed // name => its one argument; the name is in lower case
+	nodeTuple // (a, b)
 )
 
 // node is a parsed expression. Subtrees may be shared: BETWEEN uses its

@@ -3,12 +3,11 @@ package query
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -34,8 +33,8 @@ func newBinder(s *statement) *binder {
 	return &binder{statement: s, fields: map[string]*expr.Expr{}, aggregates: map[string]boundAggregate{}}
 }
 
-// plan binds the statement. eventTime is the setting TIME, or nil.
-func (b *binder) plan(eventTime *node) *Plan {
+// plan binds the statement. eventTime is the setting TIME, or nil, and eventID is DEDUP_BY.
+func (b *binder) plan(eventTime *node, eventID []*node) *Plan {
 	s := b.statement
 	b.groupBy()
 	b.eventTime(eventTime)
@@ -48,16 +47,20 @@ func (b *binder) plan(eventTime *node) *Plan {
 	}
 	for i, text := range slices.Sorted(maps.Keys(b.aggregates)) {
 		a := b.aggregates[text]
-		a.result.Input = FirstKey + len(b.keys) + i
+		a.result.Input = session.FirstKeyColumn + len(b.keys) + i
 		b.stage.Aggregates = append(b.stage.Aggregates, a.spec)
 	}
+	for _, n := range eventID {
+		e := b.overEvents(n, inEventID)
+		if _, constant := e.Value(); constant {
+			fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
+		}
+		b.stage.EventID = append(b.stage.EventID, e)
+	}
+	b.stage.gatherValues()
 	b.result.Stages = []Stage{b.stage}
 	return &b.result
 }
-
-var windowFunctions = []string{"session", "tumble", "hop", "instant"}
-
-func isWindow(n *node) bool { return n.kind == nodeCall && slices.Contains(windowFunctions, n.name) }
 
 func isAggregate(n *node) bool { return n.kind == nodeCall && slices.Contains(aggregateNames, n.name) }
 
@@ -112,41 +115,9 @@ func (b *binder) aliased(name string, visible int) int {
 	return slices.IndexFunc(b.statement.items[:visible], func(it item) bool { return it.alias == name && name != "" })
 }
 
-func (b *binder) setWindow(n *node) {
-	switch {
-	case n.name != "session":
-		notYet(n.nameAt, n.nameAt.String()+" windows are")
-	case b.window != nil && b.same(b.window, n):
-		return
-	case b.window != nil:
-		fail(n.at, "a query has one window, and this one has %s already", b.window.at)
-	case len(n.args) < 1 || len(n.args) > 2 || n.distinct || n.filter != nil:
-		fail(n.at, "SESSION takes a gap, perhaps after the time field: SESSION('30m') or SESSION(ts, '30m')")
-	}
-	b.stage.Window.Gap = b.gap(n.args[len(n.args)-1])
-	b.window = n
-}
-
-func (b *binder) gap(n *node) time.Duration {
-	v, constant := b.overEvents(n, inGroupBy).Value()
-	if !constant && n.kind == nodeName {
-		fail(n.at, "the gap comes last, as in SESSION(ts, '30m'); one that is computed from each event is not supported yet")
-	} else if !constant {
-		notYet(n.at, "a gap that is computed from each event is")
-	}
-	if v.Kind == value.KindInterval {
-		v = value.String(v.String() + "s")
-	}
-	gap, err := timetext.ParseDuration(v.String())
-	if err != nil || gap <= 0 {
-		fail(n.at, "the gap must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE")
-	}
-	return gap
-}
-
 func (b *binder) eventTime(setting *node) {
 	n := setting
-	if args := b.window.args; len(args) == 2 && b.builtin(args[0]) != "_time" {
+	if args, _ := splitArguments(b.window); len(args) == 2 && b.builtin(args[0]) != "_time" {
 		if n = args[0]; setting != nil && !b.same(n, setting) {
 			b.result.Warnings = append(b.result.Warnings,
 				"SESSION() names the event time, "+n.at.String()+", so "+setting.at.text.Origin+" is not used")
@@ -159,6 +130,9 @@ func (b *binder) eventTime(setting *node) {
 	b.result.Time = b.overEvents(n, inTime)
 	if _, constant := b.result.Time.Value(); constant {
 		fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
+	}
+	if gap := b.stage.Window.ComputedGap; gap != nil && gap.String() == b.result.Time.String() {
+		fail(b.window.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
 	}
 }
 

@@ -20,13 +20,15 @@ const (
 	inWhere     place = "in WHERE, which sees single events; use HAVING"
 	inGroupBy   place = "in GROUP BY"
 	inTime      place = "in the event time"
+	inWindow    place = "inside SESSION(), which sees single events"
+	inEventID   place = "in an event's id"
 	inAggregate place = "inside another aggregate"
 )
 
 var (
 	aggregateNames = aggregate.Names()
 	scalarNames    = expr.Names()
-	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position"})
+	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position", closeReason})
 
 	analyticNames = strings.Fields("row_number rank dense_rank percent_rank cume_dist ntile lag lead " +
 		"first_value last_value nth_value session_id")
@@ -54,6 +56,8 @@ func (b *binder) overEvents(n *node, where place) *expr.Expr {
 		return b.eventName(n, where)
 	case isAggregate(n):
 		fail(n.nameAt, "the aggregate %s cannot stand %s", n.name, where)
+	case n.kind == nodeCall && n.name == closeReason:
+		fail(n.nameAt, "why a session ends is not known until it does, so close_reason() cannot stand %s", where)
 	case n.kind == nodeCall && n.name == "header":
 		if len(n.args) != 1 || n.args[0].literal.Kind != value.KindString {
 			fail(n.at, "header takes the header's name, in single quotes")
@@ -85,7 +89,7 @@ func (b *binder) checkField(n *node, where place) {
 	case n.quoted:
 	case name == "current_timestamp" || name == "current_date":
 		unrepeatable(n.at)
-	case (where == inWhere || where == inAggregate) && name != "window" && slices.Contains(windowNames, name):
+	case (where == inWhere || where == inAggregate || where == inWindow) && name != "window" && slices.Contains(windowNames, name):
 		fail(n.at, "a session's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
 	case s.tableAlias == "" && len(n.path) > 1 && n.path[0].Name == s.table:
 		warning := fmt.Sprintf("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, s.table)
@@ -111,6 +115,10 @@ func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 		return expr.Constant(n.literal)
 	case nodeStar:
 		fail(n.at, "* stands only in count(*); a session has keys and aggregates, so name the columns")
+	case nodeNamed:
+		fail(n.at, "name => value stands only in SESSION(), for a rule")
+	case nodeTuple:
+		fail(n.at, "a list in parentheses stands only after IN, or split_on =>")
 	case nodeCall:
 		checkScalarCall(n)
 	}
@@ -156,8 +164,6 @@ func checkScalarCall(n *node) {
 		fail(n.at, "a window stands by itself, in GROUP BY or SELECT; its bounds are window_start and window_end")
 	case slices.Contains(analyticNames, n.name):
 		notYet(n.nameAt, "window functions are")
-	case n.name == "close_reason":
-		notYet(n.nameAt, "session rules are")
 	case n.name == "unnest":
 		notYet(n.nameAt, "UNNEST is")
 	case slices.Contains(unrepeatableNames, n.name):

@@ -6,16 +6,19 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
+
+const closeReason = "close_reason"
 
 // overResults binds an expression that is computed for each window. It sees
 // the aliases of the first so many items of SELECT.
 func (b *binder) overResults(n *node, visible int) *expr.Expr {
 	b.spend(n)
 	if i := slices.IndexFunc(b.keys, func(key *node) bool { return b.same(n, key) }); i >= 0 {
-		return expr.Input(FirstKey+i, b.stage.Keys[i].String())
+		return expr.Input(session.FirstKeyColumn+i, b.stage.Keys[i].String())
 	}
 	switch {
 	case isAggregate(n):
@@ -24,6 +27,11 @@ func (b *binder) overResults(n *node, visible int) *expr.Expr {
 		return windowPart("window")
 	case n.kind == nodeName:
 		return b.resultName(n, visible)
+	case n.kind == nodeCall && n.name == closeReason:
+		if len(n.args) > 0 || n.filter != nil {
+			fail(n.at, "close_reason() takes no arguments and no FILTER")
+		}
+		return expr.Input(session.ReasonColumn, closeReason+"()")
 	case n.kind == nodeCall && n.name == "header":
 		b.ungrouped(n, visible)
 	}
@@ -71,7 +79,7 @@ var windowNames = []string{"window", "window_start", "window_end", "window.start
 
 // windowPart returns what a name for the window means, or nil.
 func windowPart(name string) *expr.Expr {
-	start, end := expr.Input(WindowStart, "window_start"), expr.Input(WindowEnd, "window_end")
+	start, end := expr.Input(session.StartColumn, "window_start"), expr.Input(session.EndColumn, "window_end")
 	var e *expr.Expr
 	switch name {
 	case "window_start", "window.start":

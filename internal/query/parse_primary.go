@@ -26,7 +26,11 @@ func (p *parser) primary() *node {
 	case t.is("(") && following.is("SELECT"):
 		notYet(following.at, "subqueries are")
 	case p.accept("("):
-		n := p.expression()
+		list := p.list()
+		n := list[0]
+		if len(list) > 1 {
+			n = finished(&node{kind: nodeTuple, nameAt: t.at, args: list})
+		}
 		p.expect(")")
 		n.at = p.since(t.at)
 		return n
@@ -224,11 +228,19 @@ func (p *parser) arguments(n *node) {
 	isSubstring := n.name == "substring"
 	for more := true; more; more = p.accept(",") || isSubstring && (p.accept("FROM") || p.accept("FOR")) {
 		if p.peek(1).is("=>") {
-			notYet(p.peek(0).at, "session rules are")
+			n.args = append(n.args, p.namedArgument())
+		} else {
+			n.args = append(n.args, p.expressionOrStar())
 		}
-		n.args = append(n.args, p.expressionOrStar())
 	}
 	if t := p.peek(0); t.is("ORDER") {
 		fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
 	}
+}
+
+func (p *parser) namedArgument() *node {
+	name := p.take()
+	p.expect("=>")
+	argument := p.expression()
+	return finished(&node{kind: nodeNamed, at: p.since(name.at), name: strings.ToLower(name.text), nameAt: name.at, args: []*node{argument}})
 }

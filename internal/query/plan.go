@@ -10,7 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/session"
 )
 
 // Source is what the user asks for: a query, or else the shorthand.
@@ -19,6 +19,8 @@ type Source struct {
 	Key   Text // empty for the Kafka record's key
 	Gap   time.Duration
 	Time  Text // empty for the Kafka record's timestamp
+	// DedupBy is the event's id; empty if duplicates are kept.
+	DedupBy Text
 }
 
 // Plan is a query that is ready to run. It is immutable.
@@ -40,23 +42,19 @@ const (
 	FirstField
 )
 
-// The inputs of an expression over a stage's results. The keys are followed by
-// the aggregates.
-const (
-	WindowStart = iota
-	WindowEnd
-	FirstKey
-)
-
 // Stage groups rows by key and window.
 type Stage struct {
 	// Over events:
-	Filter     *expr.Expr // or nil
-	Keys       []*expr.Expr
-	Window     Window
+	Filter  *expr.Expr // or nil
+	Keys    []*expr.Expr
+	Values  []*expr.Expr
+	EventID []*expr.Expr // its parts, if duplicates are skipped
+
+	// Over Values:
+	Window     session.Window
 	Aggregates []aggregate.Spec // sorted, so that state does not depend on the order of SELECT
 
-	// Over results:
+	// Over the columns of session.Output:
 	Having  *expr.Expr // or nil
 	Columns []*expr.Expr
 	Names   []string // of the Columns
@@ -65,12 +63,8 @@ type Stage struct {
 // KeyText spells the keys.
 func (s Stage) KeyText() string { return joined(s.Keys) }
 
-// Window says how a stage cuts time.
-type Window struct {
-	Gap time.Duration
-}
-
-func (w Window) String() string { return "SessionWindow(" + timetext.FormatDuration(w.Gap) + ")" }
+// EventIDText spells the event's id.
+func (s Stage) EventIDText() string { return joined(s.EventID) }
 
 // Compile plans a query. A mistake in it is an *Error.
 func Compile(source Source) (plan *Plan, err error) {
@@ -85,7 +79,7 @@ func Compile(source Source) (plan *Plan, err error) {
 	if source.Time.SQL != "" {
 		eventTime = parseTime(&source.Time)
 	}
-	return newBinder(s).plan(eventTime), nil
+	return newBinder(s).plan(eventTime, parseEventID(&source.DedupBy)), nil
 }
 
 // KeyedByRecordKey reports whether the only key is the Kafka record's.
@@ -125,6 +119,9 @@ func (p *Plan) String() string {
 			line("where", s.Filter.String())
 		}
 		line("key", s.KeyText())
+		if len(s.EventID) > 0 {
+			line("dedup by", s.EventIDText())
+		}
 		line("window", s.Window.String())
 		line("aggregates", joined(s.Aggregates))
 		if s.Having != nil {

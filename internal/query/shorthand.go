@@ -2,6 +2,7 @@ package query
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,4 +68,20 @@ func parseTime(text *Text) *node {
 		fail(t.at, `TIME takes one field or expression, with " around a name with spaces`)
 	}
 	return n
+}
+
+// parseEventID reads the setting DEDUP_BY: paths as KEY takes them, or else expressions.
+func parseEventID(text *Text) []*node {
+	if text.SQL == "" {
+		return nil
+	}
+	p := newPathParser(text)
+	if slices.ContainsFunc(strings.Split(text.SQL, ","), func(part string) bool { return !plainPath.MatchString(strings.TrimSpace(part)) }) {
+		p = newParser(text)
+	}
+	parts := p.list()
+	if t := p.peek(0); t.kind != tokenEnd {
+		fail(t.at, `DEDUP_BY takes fields or expressions, with commas between them and " around a name with spaces`)
+	}
+	return parts
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -43,11 +44,11 @@ type replay struct {
 	results *bufio.Writer
 	letters *letterWriter
 	summary Summary
+	busy    sync.Mutex // held, except while an input is being read
 
 	file      string
-	firstLine int64           // the offset of the file's first line
-	records   []format.Record // being processed
-	next      int64           // the offset of the next line
+	firstLine int64 // the offset of the file's first line
+	next      int64 // the offset of the next line
 }
 
 // Run replays the inputs in order. Their end closes every window. After an
@@ -65,14 +66,55 @@ func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	return r.summary, err
 }
 
-func (r *replay) run(inputs []Input) error {
+func (r *replay) run(inputs []Input) (err error) {
+	if r.job.EarlyInterval > 0 {
+		var ticking sync.WaitGroup
+		stop := make(chan struct{})
+		ticking.Go(func() { r.tick(stop) })
+		defer ticking.Wait()
+		defer close(stop)
+	}
+	r.busy.Lock()
+	defer r.busy.Unlock()
 	for _, input := range inputs {
 		if err := r.readFile(input); err != nil {
 			return err
 		}
 	}
-	r.state.Flush()
-	return r.process(nil)
+	for err == nil && r.state.Flush() {
+		err = r.process(nil)
+	}
+	return err
+}
+
+// tick sends early panes until stop is closed, also while the input is silent.
+func (r *replay) tick(stop <-chan struct{}) {
+	ticks := time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
+	defer ticks.Stop()
+	for {
+		select {
+		case <-stop:
+			return
+		case <-ticks.C:
+		}
+		r.busy.Lock()
+		r.state.Tick(time.Now())
+		// With no records, only a write can fail, and that shows again at the next flush.
+		_ = errors.Join(r.process(nil), r.flush())
+		r.busy.Unlock()
+	}
+}
+
+// waiting is an input that lets tick work while it is being read.
+type waiting struct {
+	io.Reader
+	busy *sync.Mutex
+}
+
+func (w waiting) Read(p []byte) (int, error) {
+	w.busy.Unlock()
+	defer w.busy.Lock()
+	return w.Reader.Read(p)
 }
 
 func (r *replay) readFile(input Input) error {
@@ -82,7 +124,7 @@ func (r *replay) readFile(input Input) error {
 	}
 	defer file.Close()
 	r.file, r.firstLine = input.Name, r.next
-	lines, err := newLineReader(counter{file, &r.summary.Bytes})
+	lines, err := newLineReader(counter{waiting{file, &r.busy}, &r.summary.Bytes})
 	var records []format.Record
 	for err == nil {
 		records = records[:0]
@@ -107,12 +149,12 @@ func (r *replay) readFile(input Input) error {
 }
 
 func (r *replay) process(records []format.Record) error {
-	for r.records = records; len(r.records) > 0 || r.state.Backlog(); {
-		progress := r.worker.Process(r.state, format.Partition{}, r.records, time.Now(), r)
+	for len(records) > 0 || r.state.Backlog() {
+		progress := r.worker.Process(r.state, format.Partition{}, records, time.Now(), r)
 		r.summary.Counts.Add(progress.Counts)
-		r.records = r.records[progress.Records:]
+		records = records[progress.Records:]
 		if progress.Failed != nil {
-			return progress.Failed.Stop(r.origin(r.records[0].Offset).String())
+			return progress.Failed.Stop(r.origin(records[0].Offset).String())
 		}
 	}
 	return nil
@@ -136,18 +178,18 @@ func (r *replay) skipLongLine(lines *lineReader) error {
 func (r *replay) origin(offset int64) origin { return origin{r.file, offset - r.firstLine + 1} }
 
 // Result implements engine.Sink. A write error shows at the next flush.
-func (r *replay) Result(_, object []byte) {
+func (r *replay) Result(result *engine.Result) {
 	r.summary.Results++
-	_, _ = r.results.Write(object)
+	_, _ = r.results.Write(result.Object)
 	_ = r.results.WriteByte('\n')
 }
 
 // Reject implements engine.Sink.
-func (r *replay) Reject(record int, why format.Rejection) {
-	from := r.origin(r.records[record].Offset)
+func (r *replay) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
+	from := r.origin(record.Offset)
 	r.Log.Rejected(why, from.String)
 	if r.job.BadData.Keeps(why.Reason) {
-		r.letters.write(why, from, r.records[record].Value)
+		r.letters.write(why, from, record.Value)
 	}
 }
 

@@ -3,8 +3,8 @@ package session
 import "github.com/sessionizer/sessionizer/internal/slab"
 
 // trace is what an expired session leaves behind, so that a late event cannot
-// start a session that overlaps it. It counts until W reaches its end plus the
-// gap, after which every event before its end is late anyway. So at most one of
+// start a session that overlaps it. It counts until the expiry reaches its end
+// plus the gap, after which every event before its end is late anyway. So at most one of
 // a key's traces counts: the next session ends a gap later at least.
 type trace struct {
 	start, end int64
@@ -18,6 +18,7 @@ type traces struct {
 	index   index  // of each key's latest, among those before indexed
 	indexed uint64 // a position
 	saved   uint64 // those before this position have been in a checkpoint
+	base    traceBase
 }
 
 // handle packs a position into an index entry. The top bit keeps it from being 0.
@@ -27,14 +28,14 @@ func (t *traces) byHandle(h uint32) *trace {
 	return t.At(t.Head() + uint64((h-uint32(t.Head()))%(1<<31)))
 }
 
-func (o *Operator) traceIdentity(h uint32) string {
+func (o *plain) traceIdentity(h uint32) string {
 	return o.layout.Identity(o.keys.Get(o.traces.byHandle(h).key))
 }
 
-func (o *Operator) counts(t *trace) bool { return t.end+o.gap > o.watermark }
+func (o *plain) matters(t *trace) bool { return t.end+o.gap > o.Expiry() }
 
 // traceOf returns the trace of a key that counts, or nil.
-func (o *Operator) traceOf(keyHash uint32, identity string) *trace {
+func (o *plain) traceOf(keyHash uint32, identity string) *trace {
 	t := &o.traces
 	for t.indexed = max(t.indexed, t.Head()); t.indexed < t.Tail(); t.indexed++ {
 		key := o.traceIdentity(handle(t.indexed))
@@ -45,15 +46,15 @@ func (o *Operator) traceOf(keyHash uint32, identity string) *trace {
 			*at = latest
 		}
 	}
-	if h := t.index.find(keyHash, identity).root; h != 0 && o.counts(t.byHandle(h)) {
+	if h := t.index.find(keyHash, identity).root; h != 0 && o.matters(t.byHandle(h)) {
 		return t.byHandle(h)
 	}
 	return nil
 }
 
 // dropTraces frees the traces that no longer count.
-func (o *Operator) dropTraces() {
-	for t := &o.traces; t.Head() < t.Tail() && !o.counts(t.At(t.Head())); t.Pop() {
+func (o *plain) dropTraces() {
+	for t := &o.traces; t.Head() < t.Tail() && !o.matters(t.At(t.Head())); t.Pop() {
 		if h := handle(t.Head()); t.Head() < t.indexed {
 			identity := o.traceIdentity(h)
 			if at := t.index.probe(hash(identity), identity); t.index.entries[at].root == h {

@@ -9,7 +9,7 @@ const stride = 6
 
 // lookAhead prefetches for the rows after the ith. It may guess wrong, since the
 // rows between can change the index.
-func (o *Operator) lookAhead(out *Output, i int) {
+func (o *plain) lookAhead(out *Output, i int) {
 	hashes, guesses := out.hashes, &out.guesses
 	if row := i + 3*stride; row < len(hashes) {
 		o.index.prefetch(hashes[row])

@@ -18,9 +18,9 @@ type timers struct {
 	width   int64             // of a bucket, a power of two
 	buckets map[int64]*bucket // by their first instant
 	spare   *bucket
-	starts  heap  // the keys of buckets
-	reached int64 // timers before this are in near; the others are in buckets
-	near    heap
+	starts  slab.Heap // the keys of buckets
+	reached int64     // timers before this are in near; the others are in buckets
+	near    slab.Heap
 }
 
 // bucket has several lists, so that walking them waits for several nodes at once.
@@ -30,16 +30,25 @@ func newTimers(gap int64, before func(a, b uint32) bool) timers {
 	const bucketsPerGap = 2048
 	return timers{
 		next: math.MaxInt64, reached: math.MinInt64, width: 1 << bits.Len64(uint64(gap/bucketsPerGap)),
-		buckets: map[int64]*bucket{}, near: heap{tieBreak: before},
+		buckets: map[int64]*bucket{}, near: slab.Heap{TieBreak: before},
 	}
 }
 
-func (o *Operator) keyOrder(a, b uint32) bool { return o.identity(a) < o.identity(b) }
+func (o *plain) keyOrder(a, b uint32) bool { return o.identity(a) < o.identity(b) }
 
-func (o *Operator) schedule(slot uint32) {
-	t, due := &o.timers, o.nodes.At(slot).end
+// due returns the watermark at which a session closes or, if it has, expires.
+func (o *plain) due(slot uint32) int64 {
+	end := o.nodes.At(slot).end
+	if o.lateness > 0 && end > o.floor && *o.phases.At(slot) == closed {
+		return end + o.lateness
+	}
+	return end
+}
+
+func (o *plain) schedule(slot uint32) {
+	t, due := &o.timers, o.due(slot)
 	if due < t.reached {
-		t.near.push(timer{due, slot})
+		t.near.Push(slab.Timer{Due: due, Slot: slot})
 		t.next = min(t.next, due)
 		return
 	}
@@ -50,7 +59,7 @@ func (o *Operator) schedule(slot uint32) {
 			b = new(bucket)
 		}
 		t.buckets[start] = b
-		t.starts.push(timer{due: start})
+		t.starts.Push(slab.Timer{Due: start})
 		t.next = min(t.next, start)
 	}
 	first := &b[slot%uint32(len(b))]
@@ -59,33 +68,30 @@ func (o *Operator) schedule(slot uint32) {
 
 // fire acts on the timers that W has reached. It reports false if it stopped
 // at out.Limit with some left.
-func (o *Operator) fire(out *Output) bool {
-	for t := &o.timers; o.Backlog(); t.next = t.earliest() {
+func (o *plain) fire(out *Output) bool {
+	for t := &o.timers; o.timerDue(); t.next = t.earliest() {
 		switch {
-		case out.weight >= out.Limit:
+		case out.full():
 			return false
-		case len(t.near.items) == 0:
+		case len(t.near.Items) == 0:
 			o.openBucket()
 		default:
-			o.ring(t.near.pop(), out)
+			o.ring(t.near.Pop(), out)
 		}
 	}
 	return true
 }
 
 func (t *timers) earliest() int64 {
-	switch {
-	case len(t.near.items) > 0:
-		return t.near.items[0].due
-	case len(t.starts.items) > 0:
-		return t.starts.items[0].due
+	if len(t.near.Items) > 0 {
+		return t.near.Earliest()
 	}
-	return math.MaxInt64
+	return t.starts.Earliest()
 }
 
-func (o *Operator) openBucket() {
+func (o *plain) openBucket() {
 	t := &o.timers
-	start := t.starts.pop().due
+	start := t.starts.Pop().Due
 	b := t.buckets[start]
 	delete(t.buckets, start)
 	t.reached = start + t.width
@@ -99,23 +105,23 @@ func (o *Operator) openBucket() {
 		}
 	}
 	t.spare = b
-	for _, soon := range t.near.items {
-		o.keys.Prefetch(o.nodes.At(soon.slot).key)
-		o.sums.Prefetch(soon.slot)
+	for _, soon := range t.near.Items {
+		o.keys.Prefetch(o.nodes.At(soon.Slot).key)
+		o.sums.Prefetch(soon.Slot)
 	}
-	for _, soon := range t.near.items {
-		o.index.prefetch(hash(o.identity(soon.slot)))
+	for _, soon := range t.near.Items {
+		o.index.prefetch(hash(o.identity(soon.Slot)))
 	}
 }
 
-func (o *Operator) ring(fired timer, out *Output) {
-	switch slot := fired.slot; {
+func (o *plain) ring(fired slab.Timer, out *Output) {
+	switch slot := fired.Slot; {
 	case *o.phases.At(slot) == merged:
-		*o.phases.At(slot) = free
+		o.setPhase(slot, free)
 		o.release(slot)
-	case o.nodes.At(slot).end > fired.due:
+	case o.due(slot) > fired.Due:
 		o.schedule(slot)
 	default:
-		o.close(slot, out)
+		o.advance(slot, out)
 	}
 }

@@ -11,7 +11,7 @@ func priority(slot uint32) uint32 {
 }
 
 // firstEndingAfter returns the earliest session whose end is above t, or 0.
-func (o *Operator) firstEndingAfter(root uint32, t int64) (found uint32) {
+func (o *plain) firstEndingAfter(root uint32, t int64) (found uint32) {
 	for root != 0 {
 		if n := o.nodes.At(root); n.end > t {
 			found, root = root, n.left
@@ -23,13 +23,13 @@ func (o *Operator) firstEndingAfter(root uint32, t int64) (found uint32) {
 }
 
 // insert adds a session with no children to a tree, and returns the new root.
-func (o *Operator) insert(root, slot uint32) uint32 {
+func (o *plain) insert(root, slot uint32) uint32 {
 	before, after := o.split(root, o.nodes.At(slot).start)
 	return o.join(o.join(before, slot), after)
 }
 
 // remove takes a session out of its tree, and returns the new root.
-func (o *Operator) remove(root, slot uint32) uint32 {
+func (o *plain) remove(root, slot uint32) uint32 {
 	n := o.nodes.At(root)
 	switch {
 	case root == slot:
@@ -43,7 +43,7 @@ func (o *Operator) remove(root, slot uint32) uint32 {
 }
 
 // split divides a tree into the sessions that start before t, and the others.
-func (o *Operator) split(root uint32, t int64) (before, after uint32) {
+func (o *plain) split(root uint32, t int64) (before, after uint32) {
 	if root == 0 {
 		return 0, 0
 	}
@@ -57,7 +57,7 @@ func (o *Operator) split(root uint32, t int64) (before, after uint32) {
 }
 
 // join unites two trees, of which the first is wholly before the second.
-func (o *Operator) join(before, after uint32) uint32 {
+func (o *plain) join(before, after uint32) uint32 {
 	switch {
 	case before == 0 || after == 0:
 		return before | after

@@ -25,6 +25,12 @@ func (b *Bitset) Add(slot uint32) bool {
 	return absent
 }
 
+// Has reports whether a slot is in the set.
+func (b *Bitset) Has(slot uint32) bool { return b.words[slot/64]&(1<<(slot%64)) != 0 }
+
+// Remove takes a slot out of the set.
+func (b *Bitset) Remove(slot uint32) { b.words[slot/64] &^= 1 << (slot % 64) }
+
 // Drain yields the slots in ascending order, and removes each that it yields.
 func (b *Bitset) Drain() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {

@@ -71,8 +71,7 @@ func (c *Chain) InBase() bool { return c.baseFirst != 0 }
 // Cut says where in its partition a checkpoint is taken.
 type Cut struct {
 	Offset   int64 // the next to read
-	Open     int
-	Backlog  bool
+	Status   Status
 	Identity Identity
 	// BaseSlice is about how many bytes of a base the checkpoint may carry.
 	BaseSlice int
@@ -90,7 +89,7 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	c.body = source.AppendChanges(h.append(c.body[:0]))
-	p.Link, p.Open, p.Backlog = c.split(), cut.Open, cut.Backlog
+	p.Link, p.Status = c.split(), cut.Status
 	c.nonces = append(c.nonces, p.Nonce)
 
 	p.DeltaBytes += int64(len(c.body))

@@ -42,9 +42,11 @@ func fixtureEvents(from, to int) (records []format.Record) {
 
 type lines []string
 
-func (l *lines) Result(_, object []byte) { *l = append(*l, string(object)) }
+func (l *lines) Result(r *engine.Result) { *l = append(*l, string(r.Object)) }
 
-func (l *lines) Reject(_ int, why format.Rejection) { *l = append(*l, why.Detail) }
+func (l *lines) Reject(_ format.Partition, _ *format.Record, why format.Rejection) {
+	*l = append(*l, why.Detail)
+}
 
 func process(job *engine.Job, state *engine.State, records []format.Record) (out lines) {
 	for worker := engine.NewWorker(job); len(records) > 0 || state.Backlog(); {
@@ -66,7 +68,7 @@ func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
 	state, chain, f := engine.NewState(job), statestore.NewChain("group", task, 2), fixture{Redis: map[string][]byte{}}
 	for offset := 20; offset <= fixtureOffset; offset += 20 {
 		process(job, state, fixtureEvents(offset-20, offset))
-		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Open: state.Open(), Identity: identity})
+		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity})
 		f.Redis[chain.Chunks()[0].Key] = slices.Clone(chain.Chunks()[0].Value)
 	}
 	f.Metadata = chain.Pointer().String()
@@ -108,8 +110,8 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		if loaded.Offset != fixtureOffset || !slices.Equal(loaded.Identity.Topics, identity.Topics) {
 			t.Errorf("%s is of offset %d in %v", path, loaded.Offset, loaded.Identity.Topics)
 		}
-		state, err := engine.RestoreState(job, loaded.Changes)
-		testbed.Must(t, err)
+		state := engine.NewState(job)
+		testbed.Must(t, state.Restore(loaded.Changes))
 		testbed.SameLines(t, finish(job, state), want)
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/session"
 )
 
 // Pointer is the metadata of a task's committed offset. It names the chain of
@@ -23,9 +26,20 @@ type Pointer struct {
 	JournalFirst     int64 `json:"journal_first"`
 	JournalLast      int64 `json:"journal_last"`
 
-	Open int `json:"open"` // windows
+	Status
+}
+
+// Status is what a task tells the rest of its group.
+type Status struct {
+	Open int `json:"open"` // windows that have not expired, and events that wait
 	// Backlog means that the watermark has closed windows whose results are yet to come.
 	Backlog bool `json:"backlog,omitempty"`
+
+	// Of a source of the shuffle:
+	Time exchange.Time `json:"time,omitzero"`
+	Idle bool          `json:"idle,omitempty"`
+	// Of a receiver:
+	Horizon session.Horizon `json:"horizon,omitzero"`
 }
 
 // String encodes the pointer as ASCII.

@@ -21,9 +21,9 @@ type Metrics struct {
 	CheckpointBytes prometheus.Counter
 	BarrierSeconds  prometheus.Histogram
 	RestoreSeconds  prometheus.Histogram
-	Tasks           prometheus.Gauge
-	OpenWindows     prometheus.Gauge
-	lag, watermark  *prometheus.GaugeVec
+
+	tasks, openWindows, closedWindows, waitingEvents, seenIDs, shuffleRows, shuffleBytes prometheus.Gauge
+	lag, watermark, queueRecords, queueBytes, idle, paused                               *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer) *Metrics {
@@ -33,6 +33,9 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 	}
 	seconds := func(name, help string) prometheus.Histogram {
 		return factory.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.005, 2, 14)})
+	}
+	gauge := func(name, help string) prometheus.Gauge {
+		return factory.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
 	byPartition := func(name, help string) *prometheus.GaugeVec {
 		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"topic", "partition"})
@@ -46,8 +49,17 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		CheckpointBytes: counter("checkpoint_bytes_total", "Bytes of committed checkpoints."),
 		BarrierSeconds:  seconds("barrier_duration_seconds", "Time from freezing a barrier to its commit."),
 		RestoreSeconds:  seconds("restore_duration_seconds", "Time from a task's assignment until its state is loaded."),
-		Tasks:           factory.NewGauge(prometheus.GaugeOpts{Name: "tasks", Help: "Partitions that this replica is processing."}),
-		OpenWindows:     factory.NewGauge(prometheus.GaugeOpts{Name: "open_windows", Help: "Open sessions in this replica."}),
+		tasks:           gauge("tasks", "Partitions, of the input or the shuffle, that this replica is processing."),
+		openWindows:     gauge("open_windows", "Open sessions in this replica."),
+		closedWindows:   gauge("closed_windows", "Closed sessions that a late event can still correct."),
+		waitingEvents:   gauge("waiting_events", "Events that wait to be put in order for the session rules."),
+		seenIDs:         gauge("dedup_ids", "Event ids that are remembered."),
+		shuffleRows:     gauge("shuffle_pending_rows", "Rows that wait for the next barrier to write them to the shuffle."),
+		shuffleBytes:    gauge("shuffle_pending_bytes", "The size of the rows that wait to be written to the shuffle."),
+		queueRecords:    byPartition("queue_records", "Records that have been fetched and wait to be processed."),
+		queueBytes:      byPartition("queue_bytes", "The size of the records that wait to be processed."),
+		idle:            byPartition("partition_idle", "1 if a partition is idle, and so does not hold time back."),
+		paused:          byPartition("partition_paused", "1 if a partition waits for a slower one, or for the shuffle to be read."),
 		lag:             byPartition("lag_records", "Offsets between a partition's end and what has been processed."),
 		watermark:       byPartition("watermark_timestamp_seconds", "A partition's watermark, in Unix time."),
 	}
@@ -74,8 +86,40 @@ func (m *Metrics) SetWatermark(p format.Partition, micros int64) {
 	m.watermark.WithLabelValues(labels(p)...).Set(float64(micros) / 1e6)
 }
 
+// Flow is a partition's queue, and why it may be standing still.
+type Flow struct {
+	Records, Bytes int
+	Idle, Paused   bool
+}
+
+// SetFlow sets a partition's Flow.
+func (m *Metrics) SetFlow(p format.Partition, f Flow) {
+	flag := map[bool]float64{true: 1}
+	m.queueRecords.WithLabelValues(labels(p)...).Set(float64(f.Records))
+	m.queueBytes.WithLabelValues(labels(p)...).Set(float64(f.Bytes))
+	m.idle.WithLabelValues(labels(p)...).Set(flag[f.Idle])
+	m.paused.WithLabelValues(labels(p)...).Set(flag[f.Paused])
+}
+
+// Totals is what all of a replica's tasks hold.
+type Totals struct {
+	Tasks, Open, Closed, Waiting, SeenIDs, ShuffleRows, ShuffleBytes int
+}
+
+// SetTotals sets the gauges that have no labels.
+func (m *Metrics) SetTotals(t Totals) {
+	m.tasks.Set(float64(t.Tasks))
+	m.openWindows.Set(float64(t.Open))
+	m.closedWindows.Set(float64(t.Closed))
+	m.waitingEvents.Set(float64(t.Waiting))
+	m.seenIDs.Set(float64(t.SeenIDs))
+	m.shuffleRows.Set(float64(t.ShuffleRows))
+	m.shuffleBytes.Set(float64(t.ShuffleBytes))
+}
+
 // Forget removes the series of a partition that the replica no longer has.
 func (m *Metrics) Forget(p format.Partition) {
-	m.lag.DeleteLabelValues(labels(p)...)
-	m.watermark.DeleteLabelValues(labels(p)...)
+	for _, gauges := range []*prometheus.GaugeVec{m.lag, m.watermark, m.queueRecords, m.queueBytes, m.idle, m.paused} {
+		gauges.DeleteLabelValues(labels(p)...)
+	}
 }

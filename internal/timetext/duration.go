@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// longestDuration keeps every sum of a time and a few durations within 64 bits.
-const longestDuration = 36500 * 24 * time.Hour
+// LongestDuration keeps every sum of a time and a few durations within 64 bits.
+const LongestDuration = 36500 * 24 * time.Hour
 
 type unit struct {
 	length time.Duration
@@ -59,7 +59,7 @@ func ParseDuration(s string) (time.Duration, error) {
 			return 0, errNoDuration
 		}
 		micros := math.Round(count * float64(length.Microseconds()))
-		if micros > float64((longestDuration - total).Microseconds()) {
+		if micros > float64((LongestDuration - total).Microseconds()) {
 			return 0, errors.New("a duration is at most 100 years")
 		}
 		total += time.Duration(micros) * time.Microsecond

@@ -32,6 +32,22 @@ func AppendValue(dst []byte, v value.Value) []byte {
 	return AppendString(binary.AppendVarint(dst, v.Bits), v.Text)
 }
 
+// AppendSection writes a kind, which also versions the content's layout, an
+// eight-byte length and the content.
+func AppendSection(dst []byte, kind byte, content func([]byte) []byte) []byte {
+	dst = binary.LittleEndian.AppendUint64(append(dst, kind), 0)
+	start := len(dst)
+	dst = content(dst)
+	binary.LittleEndian.PutUint64(dst[start-8:], uint64(len(dst)-start))
+	return dst
+}
+
+// Section is what AppendSection wrote.
+type Section struct {
+	Kind    byte
+	Content []byte
+}
+
 // Reader takes primitives off the front of a buffer. After its first failure it
 // returns zeros, so a caller checks Err once. What it returns borrows the buffer.
 type Reader struct {
@@ -104,6 +120,16 @@ func (r *Reader) Count() int {
 
 // Bytes reads what AppendString wrote.
 func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
+
+// Section reads what AppendSection wrote.
+func (r *Reader) Section() Section {
+	head := r.Take(9)
+	if head == nil || binary.LittleEndian.Uint64(head[1:]) > uint64(r.Len()) {
+		r.Fail()
+		return Section{}
+	}
+	return Section{head[0], r.Take(int(binary.LittleEndian.Uint64(head[1:])))}
+}
 
 // Float reads what AppendFloat wrote.
 func (r *Reader) Float() float64 {

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/dedup"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// eventID computes DEDUP_BY. Ids compare as keys do.
+type eventID struct {
+	parts      *expr.List
+	identities groupkey.Batch
+	ids        column.Column
+}
+
+// eval returns each row's id, or NULL if it has none. An empty
+// string is none, since producers write that for an id that is not set.
+func (e *eventID) eval(inputs []column.Column, rows int) *column.Column {
+	ids := &e.ids
+	e.identities.Load(e.parts.Eval(inputs, rows), rows)
+	ids.Reset()
+	for row := range rows {
+		if identity := e.identities.Identity(row); identity == "" || e.identities.IsNull(row) {
+			ids.Append(value.Null)
+		} else {
+			ids.Append(value.String(identity))
+		}
+	}
+	return ids
+}
+
+// gate skips the events whose ids their keys have had.
+type gate struct {
+	ids      *column.Column
+	events   *session.Events
+	verdicts *verdicts
+	seen     *dedup.Set   // of the State in hand
+	digest   dedup.Digest // of the row last admitted
+}
+
+func (g *gate) Admits(row uint32, expiry int64) bool {
+	id := g.ids.At(int(row))
+	if id.IsNull() {
+		return true
+	}
+	if g.digest = dedup.NewDigest(g.events.Keys.Identity(int(row)), id.Text); g.seen.Has(g.digest, g.events.Times[row], expiry) {
+		g.verdicts.outcomes[row] = Skipped
+		return false
+	}
+	return true
+}
+
+func (g *gate) Accepted(row uint32, expiry int64) {
+	if g.ids.Kind(int(row)) != value.KindNull {
+		g.seen.Add(g.digest, g.events.Times[row], expiry)
+	}
+}

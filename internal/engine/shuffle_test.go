@@ -1,0 +1,188 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// shuffler runs a job's sources and receivers in a random order, with restores.
+// Its own driver is the sink of the sources.
+type shuffler struct {
+	*driver
+	shape       exchange.Shape
+	recordBytes int
+	sources     []format.Partition
+	unread      [][]format.Record
+	senders     []*exchange.Sender
+	receivers   []*driver
+	topic       [][]format.Record
+	letters     []string
+}
+
+// newShuffler deals the lines out at random. Each record's offset is its line's number.
+func newShuffler(t *testing.T, random *rand.Rand, lines []string, settings ...string) *shuffler {
+	x := &shuffler{driver: newDriver(t, random, settings...), recordBytes: 16<<10 + 1<<random.IntN(20)}
+	x.shape = x.job.Shape(1+random.IntN(4), 1+random.IntN(3))
+	for i := range x.shape.Sources {
+		x.sources = append(x.sources, format.Partition{Topic: "clicks", Number: int32(i)})
+		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i, x.recordBytes)), append(x.unread, nil)
+	}
+	for range x.shape.Partitions {
+		d := newDriver(t, random, settings...)
+		d.newState = func() *engine.State { return engine.NewShuffledState(d.job, x.shape) }
+		d.state, x.receivers, x.topic = d.newState(), append(x.receivers, d), append(x.topic, nil)
+	}
+	for offset, line := range lines {
+		source := &x.unread[random.IntN(len(x.unread))]
+		*source = append(*source, format.Record{
+			Value: []byte(line), Offset: int64(offset), Time: format.NoTime, Headers: []format.Header{{Key: "empty", Value: []byte{}}, {Key: "null"}},
+		})
+	}
+	return x
+}
+
+func letter(from format.Partition, record *format.Record) string {
+	return fmt.Sprintf("%v %#v", from, *record)
+}
+
+type receiverSink struct {
+	*driver
+	x *shuffler
+}
+
+func (s receiverSink) Reject(from format.Partition, record *format.Record, why format.Rejection) {
+	s.x.letters = append(s.x.letters, letter(from, record))
+	s.x.Reject(from, record, why)
+}
+
+func (x *shuffler) send(source int) {
+	records := x.unread[source][:min(len(x.unread[source]), x.random.IntN(1<<x.random.IntN(7)+1))]
+	progress := x.worker.Send(x.senders[source], x.sources[source], records, clock, x.driver)
+	x.counts.Add(progress.Counts)
+	if x.unread[source] = x.unread[source][progress.Records:]; x.random.IntN(2) == 0 {
+		x.commit(source)
+	}
+}
+
+func (x *shuffler) commit(source int) {
+	for _, r := range x.senders[source].Take() {
+		if x.topic[r.Partition] = append(x.topic[r.Partition], format.Record{Value: r.Value}); len(r.Value) > x.recordBytes {
+			x.t.Errorf("a record has %d bytes, over the limit of %d", len(r.Value), x.recordBytes)
+		}
+	}
+	checkpoint := x.senders[source].AppendChanges(nil)
+	x.senders[source] = exchange.NewSender(x.shape, source, x.recordBytes)
+	testbed.Must(x.t, x.senders[source].Restore(checkpoint))
+}
+
+func (x *shuffler) receive(partition int) (busy bool) {
+	d := x.receivers[partition]
+	d.worker.SetLimit(1 << x.random.IntN(16))
+	progress, err := d.worker.Receive(d.state, x.sources, x.topic[partition], clock, receiverSink{x.driver, x})
+	testbed.Must(x.t, err)
+	x.counts.Add(progress.Counts)
+	if x.topic[partition] = x.topic[partition][progress.Records:]; x.random.IntN(2) == 0 {
+		d.checkpoint()
+	}
+	return len(x.topic[partition]) > 0 || d.state.Backlog()
+}
+
+// run reads all the input, and then flushes as the service does.
+func (x *shuffler) run() *shuffler {
+	for slices.ContainsFunc(x.unread, func(records []format.Record) bool { return len(records) > 0 }) {
+		x.send(x.random.IntN(len(x.senders)))
+		x.receive(x.random.IntN(len(x.receivers)))
+	}
+	for holds := true; holds; {
+		for source := range x.senders {
+			x.commit(source)
+		}
+		holds = false
+		for partition, d := range x.receivers {
+			for x.receive(partition) {
+			}
+			size := d.state.Size()
+			holds = holds || size.Open+size.Closed+size.Waiting > 0
+			for _, sender := range x.senders {
+				sender.Flush(d.state.Horizon().Expire)
+			}
+		}
+	}
+	return x
+}
+
+func TestAShuffleChangesNothingWithinTheDelay(t *testing.T) {
+	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
+		s := newScenario(random, true)
+		if s.lateness = random.IntN(2) * random.IntN(30); random.IntN(2) == 0 {
+			// Only these rules give the same sessions for every order of ties.
+			s.rules = rules{maxDuration: 1 + random.IntN(60)}
+		}
+		const columns = "count(*), sum(n), max(p), count(DISTINCT p), close_reason()"
+		x, want := newShuffler(t, random, s.lines(t), s.settings(columns)...).run(), s.run(t, nil, columns)
+		testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want.results)))
+		if x.counts != want.counts {
+			t.Errorf("counted %v, want %v", x.counts, want.counts)
+		}
+	})
+}
+
+func TestAfterAShuffleEveryEventIsInASessionOrAWholeDeadLetter(t *testing.T) {
+	var lateInAll int
+	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
+		s := newLateScenario(random)
+		s.delay, s.lateness = s.delay/8, s.lateness/8
+		x := newShuffler(t, random, s.lines(t), s.settings(sessionColumns)...)
+		originals := map[string]bool{}
+		for source, records := range x.unread {
+			for _, record := range records {
+				// After a shuffle, ties go by partition and then offset.
+				originals[letter(x.sources[source], &record)], s.events[record.Offset].offset = true, source<<20+int(record.Offset)
+			}
+		}
+		x.run()
+		if i := slices.IndexFunc(x.letters, func(l string) bool { return !originals[l] }); i >= 0 {
+			t.Errorf("no record was %s", x.letters[i])
+		}
+		accepted := slices.DeleteFunc(s.events, func(e event) bool {
+			return e.Hidden || slices.Contains(x.rejected, fmt.Sprint(e.offset%(1<<20), ":late"))
+		})
+		compareSessions(t, upserted(t, x.results), batchSessions(accepted, s.gap))
+		if x.counts.Total() != int64(len(s.events)) || x.counts[engine.Applied] != int64(len(accepted)) {
+			t.Errorf("counted %v, of %d with %d accepted", x.counts, len(s.events), len(accepted))
+		}
+		lateInAll += len(x.letters)
+	})
+	if lateInAll < 300 {
+		t.Errorf("only %d events were late", lateInAll)
+	}
+}
+
+func TestKeysOfSeveralPartsAndDuplicatesMeetAfterAShuffle(t *testing.T) {
+	forSeeds(t, 20, func(t *testing.T, random *rand.Rand) {
+		var lines []string
+		for i := range 300 {
+			site := []string{`42`, `"42"`, `null`}[i%3]
+			lines = append(lines, fmt.Sprintf(`{"site":%s,"k":%d,"t":%d,"id":%d}`, site, i/3%10, i/3, i/3))
+		}
+		x := newShuffler(t, random, lines, "KEY=site,k", "DEDUP_BY=id").run()
+		if all := strings.Join(x.results, ""); len(x.results) != 20 || strings.Count(all, `"events":10,`) != 20 || x.counts[engine.Skipped] != 100 {
+			t.Errorf("counted %v, and gave %s", x.counts, all)
+		}
+	})
+}
+
+func TestARowTooLargeForTheShuffleIsABadRecord(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	huge := fmt.Sprintf(`{"k":1,"t":9999,"p":%q}`, strings.Repeat("x", 1<<20))
+	x := newShuffler(t, random, []string{huge, line("a", 1)}, "QUERY=SELECT first(p) FROM e GROUP BY k, SESSION('1s')").run()
+	testbed.SameLines(t, slices.Concat(x.rejected, x.keys), []string{"0:too_large", "a"})
+}

@@ -1,0 +1,75 @@
+// Package exchange routes rows by key from the tasks that read the input, the
+// sources, to those that hold the windows, and carries time along with them.
+//
+// A Sender turns one source's rows into records for the shuffle topic, and an
+// Inbox reads one partition of that. Both are pure. docs/architecture.md gives
+// the protocol, and docs/formats.md the layouts.
+//
+// A receiver's watermark is never above what any source has sent it. So only a
+// row behind its own source's watermark can be late, and only that row carries
+// its original record.
+package exchange
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// Time is how far a source has got.
+type Time struct {
+	Watermark int64 `json:"watermark"`
+	// Earned is the watermark as it would be if the clock had never moved it.
+	Earned int64 `json:"earned"`
+}
+
+// NoTime is the Time before any event.
+var NoTime = Time{session.NoWatermark, session.NoWatermark}
+
+func (t Time) lower(other Time) Time {
+	return Time{min(t.Watermark, other.Watermark), min(t.Earned, other.Earned)}
+}
+
+func (t Time) higher(other Time) Time {
+	return Time{max(t.Watermark, other.Watermark), max(t.Earned, other.Earned)}
+}
+
+func (t Time) append(dst []byte) []byte {
+	return binary.AppendVarint(binary.AppendVarint(dst, t.Watermark), t.Earned)
+}
+
+func readTime(r *wire.Reader) Time { return Time{r.Varint(), r.Varint()} }
+
+// Shape is what both ends of a shuffle agree on.
+type Shape struct {
+	Sources, Partitions int
+	// Columns names those of a row. A receiver finds them by name.
+	Columns []string
+	// Required is how many of them every batch has. One that lacks a later
+	// column has NULL there.
+	Required int
+}
+
+// A row's position orders it by source, and then by offset.
+const (
+	offsetBits = 48
+	// MaxSources is the most input partitions that a shuffle takes.
+	MaxSources = 1 << (63 - offsetBits)
+)
+
+func position(source int, offset int64) int64 { return int64(source)<<offsetBits | offset }
+
+// Origin returns the source and the offset of a row's position.
+func Origin(position int64) (source int, offset int64) {
+	return int(position >> offsetBits), position & (1<<offsetBits - 1)
+}
+
+// PartitionOf returns where a key's rows go. Stored state depends on it.
+func PartitionOf(identity string, partitions int) int {
+	partition, _ := bits.Mul64(xxhash.Sum64String(identity), uint64(partitions))
+	return int(partition)
+}

@@ -1,0 +1,158 @@
+package exchange
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+const (
+	recordVersion = 1
+	recordHead    = 5 // the version and the checksum
+)
+
+// The columns of a batch. Those of the Shape follow.
+const (
+	timeColumn   = iota
+	originColumn // the position, with the original record as its text
+	ownColumns
+)
+
+func (s Shape) names() []string { return slices.Concat([]string{"time", "origin"}, s.Columns) }
+
+// overhead bounds what a record takes besides its rows.
+func (s Shape) overhead() int {
+	const perRecord, perColumn = 1024, 768
+	size := perRecord
+	for _, name := range s.names() {
+		size += perColumn + len(name)
+	}
+	return size
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// encode returns a record's value. rows is nil in one that only carries time.
+func encode(source int, t Time, rows arrow.RecordBatch, size int) []byte {
+	head := append(make([]byte, 0, size), recordVersion, 0, 0, 0, 0)
+	buffer := bytes.NewBuffer(t.append(binary.AppendUvarint(head, uint64(source))))
+	if rows != nil {
+		w := ipc.NewWriter(buffer, ipc.WithSchema(rows.Schema()))
+		if err := errors.Join(w.Write(rows), w.Close()); err != nil {
+			panic(err) // a buffer takes every write, and the schema is the batch's own
+		}
+	}
+	record := buffer.Bytes()
+	binary.LittleEndian.PutUint32(record[1:], crc32.Checksum(record[recordHead:], castagnoli))
+	return record
+}
+
+// message is a decoded record.
+type message struct {
+	source  int
+	time    Time
+	rows    int
+	columns []column.Column
+}
+
+func decode(record []byte, shape Shape) (m message, err error) {
+	switch {
+	case len(record) > 0 && record[0] != recordVersion:
+		return m, fmt.Errorf("it has format version %d, which this release does not know; something else wrote it, or a later release", record[0])
+	case len(record) < recordHead || binary.LittleEndian.Uint32(record[1:]) != crc32.Checksum(record[recordHead:], castagnoli):
+		return m, errors.New("its checksum does not match; something else wrote it, or it is corrupt")
+	}
+	r := wire.NewReader(record[recordHead:])
+	source := r.Uvarint()
+	if m.source, m.time = int(source), readTime(r); source >= uint64(shape.Sources) {
+		return m, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
+	}
+	if r.Len() == 0 {
+		return m, r.Err()
+	}
+	stream, err := ipc.NewReader(bytes.NewReader(r.Take(r.Len())))
+	if err != nil {
+		return m, err
+	}
+	batch, err := stream.Read() // never released, so its memory is the garbage collector's
+	if err != nil {
+		return m, err
+	}
+	m.rows = int(batch.NumRows())
+	for i, name := range shape.names() {
+		switch found := batch.Schema().FieldIndices(name); {
+		case len(found) > 0:
+			m.columns = append(m.columns, column.View(batch.Column(found[0])))
+		case i < ownColumns+shape.Required:
+			return m, fmt.Errorf("it lacks the column %q, so another query wrote it", name)
+		default:
+			m.columns = append(m.columns, nulls(m.rows))
+		}
+	}
+	return m, nil
+}
+
+func nulls(rows int) (c column.Column) {
+	c.Reset()
+	for range rows {
+		c.Append(value.Null)
+	}
+	return c
+}
+
+// appendOriginal writes all that a dead letter needs of a record, but its origin.
+func appendOriginal(dst []byte, record *format.Record) []byte {
+	dst = appendNullable(appendNullable(binary.AppendVarint(dst, record.Time), record.Key), record.Value)
+	for _, h := range record.Headers {
+		dst = appendNullable(wire.AppendString(dst, h.Key), h.Value)
+	}
+	return dst
+}
+
+// OriginalBytes bounds what it takes to carry a record.
+func OriginalBytes(record *format.Record) int {
+	const lengths = 2 * binary.MaxVarintLen32
+	size := binary.MaxVarintLen64 + lengths + len(record.Key) + len(record.Value)
+	for _, h := range record.Headers {
+		size += lengths + len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
+func readOriginal(text string, offset int64) format.Record {
+	record := format.Record{Offset: offset, Time: format.NoTime}
+	if text == "" {
+		return record
+	}
+	r := wire.NewReader([]byte(text))
+	record.Time, record.Key, record.Value = r.Varint(), readNullable(r), readNullable(r)
+	for r.Len() > 0 {
+		record.Headers = append(record.Headers, format.Header{Key: string(r.Bytes()), Value: readNullable(r)})
+	}
+	return record
+}
+
+func appendNullable(dst, b []byte) []byte {
+	if b == nil {
+		return append(dst, 0)
+	}
+	return append(binary.AppendUvarint(dst, uint64(len(b))+1), b...)
+}
+
+func readNullable(r *wire.Reader) []byte {
+	if size := r.Uvarint(); size > 0 {
+		return r.Take(int(size - 1))
+	}
+	return nil
+}

@@ -1,0 +1,31 @@
+package pipeline
+
+import (
+	"math"
+
+	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/telemetry"
+)
+
+// measure sets the gauges.
+func (s *service) measure() {
+	m, totals := s.Telemetry.Metrics, telemetry.Totals{Tasks: len(s.tasks)}
+	for _, t := range s.tasks {
+		if t.end != math.MaxInt64 {
+			m.SetLag(t.partition, max(0, t.end-t.queue.Position()))
+		}
+		if watermark := t.watermark(); watermark != session.NoWatermark {
+			m.SetWatermark(t.partition, watermark)
+		}
+		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.held})
+		if t.role == source {
+			rows, bytes := t.sender.Pending()
+			totals.ShuffleRows, totals.ShuffleBytes = totals.ShuffleRows+rows, totals.ShuffleBytes+bytes
+			continue
+		}
+		size := t.state.Size()
+		totals.Open, totals.Closed, totals.Waiting = totals.Open+size.Open, totals.Closed+size.Closed, totals.Waiting+size.Waiting
+		totals.SeenIDs += t.state.SeenIDs()
+	}
+	m.SetTotals(totals)
+}

@@ -1,0 +1,94 @@
+package pipeline
+
+import (
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// worker processes tasks, one at a time.
+type worker struct {
+	*setup
+	engine *engine.Worker
+	batch  consume.Batch
+	task   *task // the one in hand
+	key    []byte
+
+	maxResultBytes int
+}
+
+// step does one batch of a task's work.
+func (w *worker) step(t *task) {
+	w.task = t
+	var progress engine.Progress
+	switch t.role {
+	case direct:
+		t.queue.Peek(&w.batch, engine.BatchRecords)
+		progress = w.engine.Process(t.state, t.partition, w.batch.Records, time.Now(), w)
+	case source:
+		t.queue.Peek(&w.batch, engine.BatchRecords)
+		progress = w.engine.Send(t.sender, t.partition, w.batch.Records, time.Now(), w)
+	case receiver:
+		t.queue.Peek(&w.batch, 1)
+		var err error
+		if progress, err = w.engine.Receive(t.state, w.layout.inputs, w.batch.Records, time.Now(), w); err != nil {
+			t.failure = stop("the shuffle record at %s cannot be read: %w", origin(t.partition, &w.batch.Records[0]), err)
+		}
+	}
+	if progress.Failed != nil {
+		t.failure = progress.Failed.Stop(origin(t.partition, &w.batch.Records[progress.Records]))
+	}
+	t.queue.Pop(&w.batch, progress.Records)
+	t.counts.Add(progress.Counts)
+	t.changed, w.task = true, nil
+}
+
+func origin(p format.Partition, record *format.Record) string {
+	return fmt.Sprintf("%s, offset %d", p, record.Offset)
+}
+
+// Result implements engine.Sink. Printed results have no keys, so they are the
+// same in both output modes.
+func (w *worker) Result(r *engine.Result) {
+	if !w.cfg.Upsert || w.cfg.OutputTopic == "" {
+		w.send(r.Key, r.Object)
+		return
+	}
+	for _, id := range r.Replaces {
+		w.task.outbox.AddTombstone(w.keyOf(id))
+	}
+	if !r.Retraction && !w.send(w.keyOf(r.ID), r.Object) && r.Index > 0 {
+		w.task.outbox.AddTombstone(w.key) // or else an earlier pane would pass for this one
+	}
+}
+
+func (w *worker) keyOf(id format.ID) []byte {
+	w.key = hex.AppendEncode(w.key[:0], id[:])
+	return w.key
+}
+
+// send reports false if the result became a dead letter.
+func (w *worker) send(key, object []byte) bool {
+	size := len(key) + len(object)
+	if size <= w.maxResultBytes {
+		w.task.outbox.AddResult(key, object)
+		return true
+	}
+	why := format.Rejection{Reason: format.ResultTooLarge, Detail: fmt.Sprintf(
+		"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
+	w.warnings.Rejected(why, w.task.partition.String)
+	w.task.outbox.AddRefusedResult(w.task.partition, key, object, why)
+	return false
+}
+
+// Reject implements engine.Sink.
+func (w *worker) Reject(from format.Partition, record *format.Record, why format.Rejection) {
+	w.warnings.Rejected(why, func() string { return origin(from, record) })
+	if w.cfg.Job.BadData.Keeps(why.Reason) {
+		w.task.outbox.AddDeadLetter(from, record, why)
+	}
+}

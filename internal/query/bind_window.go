@@ -1,0 +1,153 @@
+package query
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+var windowFunctions = []string{"session", "tumble", "hop", "instant"}
+
+func isWindow(n *node) bool { return n.kind == nodeCall && slices.Contains(windowFunctions, n.name) }
+
+// splitArguments returns a call's arguments up to the first with a name, and the others.
+func splitArguments(n *node) (plain, named []*node) {
+	first := slices.IndexFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed })
+	if first < 0 {
+		return n.args, nil
+	}
+	return n.args[:first], n.args[first:]
+}
+
+func (b *binder) setWindow(n *node) {
+	plain, rules := splitArguments(n)
+	switch {
+	case n.name != "session":
+		notYet(n.nameAt, n.nameAt.String()+" windows are")
+	case b.window != nil && b.same(b.window, n):
+		return
+	case b.window != nil:
+		fail(n.at, "a query has one window, and this one has %s already", b.window.at)
+	case len(plain) < 1 || len(plain) > 2 || n.distinct || n.filter != nil:
+		fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
+			"SESSION('30m'), SESSION(ts, '30m') or SESSION('30m', max_events => 100)")
+	}
+	b.setGap(plain)
+	for i, rule := range rules {
+		if rule.kind != nodeNamed {
+			fail(rule.at, "a rule has the form name => value, and the rules come last")
+		}
+		if slices.ContainsFunc(rules[:i], func(other *node) bool { return other.name == rule.name }) {
+			fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
+		}
+		b.setRule(rule)
+	}
+	b.window = n
+}
+
+func (b *binder) setGap(plain []*node) {
+	n, w := plain[len(plain)-1], &b.stage.Window
+	_, constant := b.overEvents(n, inWindow).Value()
+	switch {
+	case constant:
+		w.Gap = b.duration(n, "the gap")
+	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
+		fail(n.at, "a rule has the form name => value")
+	case len(plain) == 2 && plain[0].kind == nodeLiteral:
+		fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
+	case n.kind == nodeName && n.quoted && isDuration(n.path.String()):
+		fail(n.at, "a duration takes single quotes; double ones make it a field's name")
+	default:
+		w.ComputedGap = b.computedGap(n)
+	}
+}
+
+func isDuration(quoted string) bool {
+	_, err := timetext.ParseDuration(strings.Trim(quoted, `"`))
+	return err == nil
+}
+
+func (b *binder) duration(n *node, what string) time.Duration {
+	v, _ := b.overEvents(n, inWindow).Value()
+	if v.Kind == value.KindInterval {
+		v = value.String(v.String() + "s")
+	}
+	d, err := timetext.ParseDuration(v.String())
+	if err != nil || d <= 0 {
+		fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
+	}
+	return d
+}
+
+// computedGap checks each constant that the gap can be, and reads it once for all events.
+func (b *binder) computedGap(n *node) *expr.Expr {
+	e := b.overEvents(n, inWindow)
+	if v, constant := e.Value(); constant {
+		if gap, ok := session.ReadGap(v); ok {
+			return expr.Constant(value.Interval(gap))
+		}
+		return expr.Constant(value.Interval(b.duration(n, "the gap").Microseconds()))
+	}
+	isChoice := n.kind != nodeName && (n.name == "CASE" || n.name == "if")
+	if !isChoice && n.name != "coalesce" {
+		return e
+	}
+	args := make([]*expr.Expr, len(n.args))
+	for i, arg := range n.args {
+		if isCondition := isChoice && i%2 == 0 && i+1 < len(n.args); isCondition {
+			args[i] = b.overEvents(arg, inWindow)
+		} else {
+			args[i] = b.computedGap(arg)
+		}
+	}
+	e, err := expr.Call(n.name, args...)
+	failCall(n, err)
+	return e
+}
+
+var ruleNames = []string{
+	string(session.MaxDuration), string(session.MaxEvents), string(session.EndWhen), string(session.StartWhen), string(session.SplitOn),
+}
+
+func (b *binder) setRule(rule *node) {
+	n, w := rule.args[0], &b.stage.Window
+	switch session.Reason(rule.name) {
+	case session.MaxDuration:
+		w.MaxDuration = b.duration(n, rule.name)
+	case session.MaxEvents:
+		v, _ := b.overEvents(n, inWindow).Value()
+		if v = v.Number(); v.Kind != value.KindInt || v.Bits < 1 {
+			fail(n.at, "max_events must be a whole number, from 1")
+		}
+		w.MaxEvents = v.Bits
+	case session.EndWhen:
+		w.EndWhen = b.overEachEvent(n, "end_when takes a condition on the event, such as type = 'logout'")
+	case session.StartWhen:
+		w.StartWhen = b.overEachEvent(n, "start_when takes a condition on the event, such as type = 'login'")
+	case session.SplitOn:
+		watched := []*node{n}
+		if n.kind == nodeTuple {
+			watched = n.args
+		}
+		for _, each := range watched {
+			w.SplitOn = append(w.SplitOn, b.overEachEvent(each, "a constant never changes; a field's name takes double quotes or none"))
+		}
+	default:
+		fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+	}
+}
+
+// overEachEvent refuses a constant, unless it is TRUE or FALSE.
+func (b *binder) overEachEvent(n *node, otherwise string) *expr.Expr {
+	e := b.overEvents(n, inWindow)
+	if v, constant := e.Value(); constant && v.Kind != value.KindBool {
+		fail(n.at, "%s", otherwise)
+	}
+	return e
+}

@@ -1,0 +1,170 @@
+package session
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// panes remembers what each session has emitted, so that its next pane can say
+// what it supersedes. It costs nothing unless it is kept.
+type panes struct {
+	revises bool // by the Spec
+	// kept is set too if the state is from a Spec that revises, so that what was
+	// emitted then is still put right.
+	kept      bool
+	histories slab.Array[history]
+	// more has the starts of the further panes that hold, for a session that has
+	// merged several since its last pane.
+	more map[uint32][]int64
+
+	early    bool
+	staleSet slab.Bitset // with early panes: the open sessions that have changed since their last
+	stale    int         // their number
+	earlyDue bool
+}
+
+type history struct {
+	next  uint64 // the index of the next pane; 0 if none has been emitted
+	holds bool   // whether an emitted pane still holds
+	start int64  // that pane's
+}
+
+func newPanes(spec Spec) panes {
+	return panes{revises: spec.Revises(), kept: spec.Revises(), early: spec.Early, more: map[uint32][]int64{}}
+}
+
+func (p *panes) grow(slots uint32) {
+	if p.kept {
+		p.histories.Grow(slots)
+		p.staleSet.Grow(slots)
+	}
+}
+
+// markStale notes that an open session has changed.
+func (p *panes) markStale(slot uint32) {
+	if p.early && p.staleSet.Add(slot) {
+		p.stale++
+	}
+}
+
+func (p *panes) markShown(slot uint32) {
+	if p.staleSet.Has(slot) {
+		p.staleSet.Remove(slot)
+		p.stale--
+	}
+}
+
+func (p *panes) clear(slot uint32) {
+	if p.kept {
+		*p.histories.At(slot) = history{}
+		delete(p.more, slot)
+		p.markShown(slot)
+	}
+}
+
+// merge moves one slot's history into another's.
+func (p *panes) merge(into, from uint32) {
+	if !p.kept {
+		return
+	}
+	h, other := p.histories.At(into), *p.histories.At(from)
+	long, short := p.more[into], p.more[from]
+	if len(long) < len(short) { // so that a chain of merges is not quadratic
+		long, short = short, long
+	}
+	if long = append(long, short...); h.holds && other.holds {
+		long = append(long, other.start)
+	} else if other.holds {
+		h.holds, h.start = true, other.start
+	}
+	if h.next = max(h.next, other.next); len(long) > 0 {
+		p.more[into] = long
+	}
+	p.clear(from)
+}
+
+// record completes the Pane of the latest result, and makes it the slot's history.
+func (p *panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
+	h, passes, first := p.histories.At(slot), out.lastPasses(), len(out.voids)
+	if h.holds {
+		out.voids = append(append(out.voids, h.start), p.more[slot]...)
+		delete(p.more, slot)
+	}
+	pane.Voids = slices.DeleteFunc(out.voids[first:], func(void int64) bool { return passes && void == start })
+	slices.Sort(pane.Voids)
+	if pane.Index = h.next; p.revises || h.next > 0 {
+		pane.Timing = timing
+	}
+	if passes || h.holds {
+		*h = history{next: h.next + 1, holds: passes, start: start}
+	}
+	p.markShown(slot)
+}
+
+// sendEarly calls emit for the stale sessions, if that is due, until out is full.
+func (p *panes) sendEarly(out *Output, emit func(slot uint32)) {
+	if !p.earlyDue {
+		return
+	}
+	for slot := range p.staleSet.Drain() {
+		p.stale--
+		if emit(slot); out.full() {
+			break
+		}
+	}
+	p.earlyDue = p.stale > 0
+}
+
+// The flags in a slot's first byte.
+const (
+	hasHistory = 4
+	isShown    = 8 // it needs no early pane
+)
+
+func (p *panes) append(dst []byte, slot uint32, state phase) []byte {
+	head := byte(state)
+	if p.early && !p.staleSet.Has(slot) {
+		head |= isShown
+	}
+	if !p.kept || p.histories.At(slot).next == 0 {
+		return append(dst, head)
+	}
+	h := p.histories.At(slot)
+	dst = binary.AppendUvarint(append(dst, head|hasHistory), h.next)
+	if !h.holds {
+		return append(dst, 0)
+	}
+	dst = binary.AppendVarint(binary.AppendUvarint(dst, uint64(1+len(p.more[slot]))), h.start)
+	for _, start := range p.more[slot] {
+		dst = binary.AppendVarint(dst, start)
+	}
+	return dst
+}
+
+// read fills an empty slot, of so many, whose first byte has been read.
+func (p *panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
+	if head&(phaseMask|isShown) == byte(open) {
+		p.markStale(slot)
+	}
+	if head&hasHistory == 0 {
+		return
+	}
+	p.keep(slots)
+	h := p.histories.At(slot)
+	h.next = r.Uvarint()
+	for range r.Count() {
+		if start := r.Varint(); h.holds {
+			p.more[slot] = append(p.more[slot], start)
+		} else {
+			h.holds, h.start = true, start
+		}
+	}
+}
+
+func (p *panes) keep(slots uint32) {
+	p.kept = true
+	p.grow(slots)
+}

@@ -1,0 +1,81 @@
+package session
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Reason says why a session ended: by its gap, or by the rule of that name.
+type Reason string
+
+// The reasons. Where two rules cut at the same event, the earlier here is named.
+const (
+	ByGap       Reason = "gap"
+	MaxDuration Reason = "max_duration"
+	MaxEvents   Reason = "max_events"
+	EndWhen     Reason = "end_when"
+	StartWhen   Reason = "start_when"
+	SplitOn     Reason = "split_on"
+)
+
+// Window is a gap and the rules beside it. A rule that is not given is zero.
+// Each expression is an input among the values of Events.
+type Window struct {
+	Gap         time.Duration // 0 if it is computed
+	ComputedGap *expr.Expr
+	MaxDuration time.Duration
+	MaxEvents   int64
+	EndWhen     *expr.Expr
+	StartWhen   *expr.Expr
+	SplitOn     []*expr.Expr
+}
+
+// HasRules reports whether events must be put in order.
+func (w Window) HasRules() bool { return w.ComputedGap != nil || w.rules() != "" }
+
+// String spells the window in one canonical way. Checkpoints store it.
+func (w Window) String() string {
+	if w.ComputedGap != nil {
+		return "SessionWindow(" + w.ComputedGap.String() + w.rules() + ")"
+	}
+	return "SessionWindow(" + timetext.FormatDuration(w.Gap) + w.rules() + ")"
+}
+
+func (w Window) rules() (text string) {
+	add := func(rule Reason, setting string) { text += ", " + string(rule) + " => " + setting }
+	if w.MaxDuration > 0 {
+		add(MaxDuration, timetext.FormatDuration(w.MaxDuration))
+	}
+	if w.MaxEvents > 0 {
+		add(MaxEvents, strconv.FormatInt(w.MaxEvents, 10))
+	}
+	if w.EndWhen != nil {
+		add(EndWhen, w.EndWhen.String())
+	}
+	if w.StartWhen != nil {
+		add(StartWhen, w.StartWhen.String())
+	}
+	if len(w.SplitOn) > 0 {
+		var watched []string
+		for _, e := range w.SplitOn {
+			watched = append(watched, e.String())
+		}
+		add(SplitOn, "("+strings.Join(watched, ", ")+")")
+	}
+	return text
+}
+
+// ReadGap reads a computed gap, in microseconds: an interval, a number of
+// seconds or text such as '5m', above zero and up to 100 years.
+func ReadGap(v value.Value) (int64, bool) {
+	if v.IsNull() || v.Kind == value.KindBool {
+		return 0, false
+	}
+	gap, ok := v.Duration()
+	return gap, ok && gap > 0 && gap <= timetext.LongestDuration.Microseconds()
+}

@@ -1,0 +1,13 @@
+package wire
+
+// The kinds of section in a checkpoint. A changed layout takes a new number.
+const (
+	SourceTime         = 1
+	SessionsNoLateness = 2 // only read
+	Sessions           = 3
+	RuledSessions      = 4
+	WaitingRows        = 5 // inside another section
+	SeenIDs            = 6
+	ShuffleSender      = 7
+	ShuffleInbox       = 8
+)
