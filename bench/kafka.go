@@ -26,19 +26,25 @@ const partitions = 6
 // kafkaBench is the events in a topic.
 type kafkaBench struct {
 	*bench
-	client *kgo.Client
-	store  *redis.Client
-	topic  string
-	groups []string
+	client  *kgo.Client
+	store   *redis.Client
+	topic   string
+	shuffle string // the setting
+	groups  []string
 }
 
-func (b *bench) fillKafka(ctx context.Context) (*kafkaBench, error) {
+// fillKafka puts each key in one partition or, for the shuffle, deals the events out in turn.
+func (b *bench) fillKafka(ctx context.Context, shuffled bool) (*kafkaBench, error) {
 	options, err := redis.ParseURL(b.redis)
 	if err != nil {
 		return nil, errors.New("-redis is not a Redis URL")
 	}
-	k := &kafkaBench{bench: b, store: redis.NewClient(options), topic: "bench-" + rand.Text()[:8]}
-	k.client, err = kgo.NewClient(kgo.SeedBrokers(b.kafka), kgo.DefaultProduceTopic(k.topic),
+	k := &kafkaBench{bench: b, store: redis.NewClient(options), topic: "bench-" + rand.Text()[:8], shuffle: "never"}
+	partitioner := kgo.StickyKeyPartitioner(nil)
+	if shuffled {
+		k.shuffle, partitioner = "auto", kgo.RoundRobinPartitioner()
+	}
+	k.client, err = kgo.NewClient(kgo.SeedBrokers(b.kafka), kgo.DefaultProduceTopic(k.topic), kgo.RecordPartitioner(partitioner),
 		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(128<<10))
 	if err != nil {
 		return nil, err
@@ -59,7 +65,7 @@ func (k *kafkaBench) close() {
 	defer cancel()
 	topics := []string{k.topic}
 	for _, group := range k.groups {
-		topics = append(topics, group+"-out", group+"-journal", group+"-dead-letters")
+		topics = append(topics, group+"-out", group+"-journal", group+"-shuffle", group+"-dead-letters")
 	}
 	_, _ = kadm.NewClient(k.client).DeleteTopics(ctx, topics...)
 	k.store.Unlink(ctx, k.store.Keys(ctx, k.topic+"-*").Val()...)
@@ -73,7 +79,7 @@ func (k *kafkaBench) newGroup() (settings []string, output string) {
 	k.groups = append(k.groups, group)
 	for _, setting := range []string{
 		"BROKERS=" + k.kafka, "REDIS_URL=" + k.redis, "GROUP=" + group, "INPUT_TOPICS=" + k.topic, "OUTPUT_TOPIC=" + group + "-out",
-		"SHUFFLE=never", "HTTP_ADDR=127.0.0.1:0",
+		"SHUFFLE=" + k.shuffle, "HTTP_ADDR=127.0.0.1:0",
 	} {
 		settings = append(settings, config.Prefix+setting)
 	}

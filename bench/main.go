@@ -54,7 +54,8 @@ type cost struct {
 // workload is one way of processing the events.
 type workload struct {
 	name    string
-	target  float64 // times the rate of encoding/json
+	target  float64 // times the rate of base
+	base    *workload
 	measure func(context.Context) (cost, error)
 	// inProcess does the same work in this process, for profiles.
 	inProcess func(context.Context) error
@@ -80,19 +81,26 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	fmt.Printf("%d events of %d bytes; %s, %d cores; the median of %d rounds\n\n", b.events, size/int64(b.events)-1, runtime.Version(), runtime.NumCPU(), b.rounds)
 
+	unmarshal := &workload{name: "encoding/json", measure: b.unmarshal}
 	workloads := []*workload{
-		{name: "encoding/json", measure: b.unmarshal},
-		{name: "replay", target: 4, measure: b.replay, inProcess: b.replayInProcess},
+		unmarshal,
+		{name: "replay", target: 4, base: unmarshal, measure: b.replay, inProcess: b.replayInProcess},
 	}
 	if b.kafka == "" || b.redis == "" {
 		fmt.Print("Kafka to Kafka is skipped. For real servers: eval \"$(scripts/servers start)\"\n\n")
 	} else {
-		k, err := b.fillKafka(ctx)
+		keyed, err := b.fillKafka(ctx, false)
 		if err != nil {
 			return err
 		}
-		defer k.close()
-		workloads = append(workloads, &workload{name: "Kafka to Kafka", target: 2.5, measure: k.measure, inProcess: k.inProcess})
+		defer keyed.close()
+		spread, err := b.fillKafka(ctx, true)
+		if err != nil {
+			return err
+		}
+		defer spread.close()
+		direct := &workload{name: "Kafka to Kafka", target: 2.5, base: unmarshal, measure: keyed.measure, inProcess: keyed.inProcess}
+		workloads = append(workloads, direct, &workload{name: "shuffled", target: 0.6, base: direct, measure: spread.measure, inProcess: spread.inProcess})
 	}
 	for range b.rounds {
 		for _, w := range workloads {
@@ -127,8 +135,8 @@ func (b *bench) printCosts(workloads []*workload) {
 		if w.target == 0 {
 			continue
 		}
-		ratio := rate(c.cpu) / rate(workloads[0].median().cpu)
-		fmt.Printf("%25.2f times encoding/json; target %g: %s\n", ratio, w.target, verdict(ratio >= w.target))
+		ratio := rate(c.cpu) / rate(w.base.median().cpu)
+		fmt.Printf("%25.2f times %s; target %g: %s\n", ratio, w.base.name, w.target, verdict(ratio >= w.target))
 		fmt.Printf("%25.0f events a second, start-up included\n%25d MiB peak resident memory\n", rate(c.wall), c.peakBytes>>20)
 		if c.redisCPU > 0 {
 			fmt.Printf("%24.1f%% of the CPU is Redis's\n", 100*c.redisCPU.Seconds()/c.cpu.Seconds())

@@ -84,11 +84,21 @@ type trial struct {
 	records []*kgo.Record
 	fed     int
 	bad     []string
+	produce func(...*kgo.Record)
 }
 
 func newTrial(b *testbed.Bed, records []*kgo.Record, job ...string) *trial {
 	b.CreateTopic(b.Input, 6, nil)
-	return &trial{Bed: b, records: records, job: append(job, "SHUFFLE=never", "IDLE_TIMEOUT=0")}
+	return &trial{Bed: b, records: records, job: append(job, "SHUFFLE=never", "IDLE_TIMEOUT=0"), produce: b.Produce}
+}
+
+// roundRobin spreads the records over the partitions whatever their keys, so that they need the shuffle.
+func (r *trial) roundRobin() *trial {
+	for i, record := range r.records {
+		record.Partition = int32(i % 6)
+	}
+	r.job, r.produce = append(r.job, "SHUFFLE=auto"), r.Place
+	return r
 }
 
 func (r *trial) replica(instanceID string) *child {
@@ -101,7 +111,7 @@ func (r *trial) feed(share float64) {
 	end := min(r.fed+int(share*float64(len(r.records))), len(r.records))
 	for part := range slices.Chunk(r.records[r.fed:end], 100) {
 		r.bad = append(r.bad, fmt.Sprintf("bad record %06d", len(r.bad)))
-		r.Produce(append(slices.Clip(part), kgo.StringRecord(r.bad[len(r.bad)-1]))...)
+		r.produce(append(slices.Clip(part), kgo.StringRecord(r.bad[len(r.bad)-1]))...)
 	}
 	r.fed = end
 }
@@ -133,42 +143,48 @@ func (r *trial) conclude(replicas ...*child) {
 	r.T.Logf("%d events gave %d sessions and %d dead letters, each once", len(r.records), len(want), len(r.bad))
 }
 
-// killOneOfTwo kills a replica eight times, each in the middle of a stream of barriers.
-func (r *trial) killOneOfTwo() {
+// kill runs so many replicas, and kills one after another, each in the middle of a stream of barriers.
+func (r *trial) kill(replicas, kills int) {
 	random := rand.New(rand.NewPCG(1, 2))
-	steady, victim := r.replica("steady").awaitTask(), r.replica("victim").awaitTask()
-	for range 8 {
+	var running []*child
+	for i := range replicas {
+		running = append(running, r.replica(fmt.Sprint(i)).awaitTask())
+	}
+	for round := range kills {
 		r.feed(0.01)
 		r.awaitCommitted()
-		r.feed(0.02 + 0.06*random.Float64())
-		victim.kill()
+		r.feed((0.2 + 0.5*random.Float64()) / float64(kills))
+		victim := round % replicas
+		running[victim].kill()
 		r.feed(0.02)
-		victim = r.replica("victim").awaitTask()
+		running[victim] = r.replica(fmt.Sprint(victim)).awaitTask()
 	}
-	r.conclude(steady, victim)
+	r.conclude(running...)
 }
 
-func generatedTrial(b *testbed.Bed, events int) *trial {
+func generated(events int) (records []*kgo.Record) {
 	g := clickstream.New(clickstream.Options{
 		Seed: 5, Visitors: 500, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 50 * time.Millisecond, Disorder: 4 * time.Second,
 	})
-	var records []*kgo.Record
 	for range events {
 		records = append(records, g.Next().Record())
 	}
-	return newTrial(b, records, "TIME=ts", "QUERY=SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page), "+
+	return records
+}
+
+func generatedTrial(b *testbed.Bed, events int) *trial {
+	return newTrial(b, generated(events), "TIME=ts", "QUERY=SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page), "+
 		"array_agg(type), stddev(cents), approx_distinct(event_id), approx_quantile(cents, 0.9) FROM clicks GROUP BY user_id, SESSION('1m')")
 }
 
 func TestExactlyOnceAcrossKillsOnGeneratedEvents(t *testing.T) {
 	t.Parallel()
-	generatedTrial(testbed.Real(t), 40_000).killOneOfTwo()
+	generatedTrial(testbed.Real(t), 40_000).kill(2, 8)
 }
 
-func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
-	t.Parallel()
-	b := testbed.Real(t)
-	packed, err := os.ReadFile("../../../shared/data/wikipedia_edits.jsonl.gz")
+// sharedRecords reads a file of the shared data, with a field as each record's key.
+func sharedRecords(t *testing.T, name, keyField string) (records []*kgo.Record) {
+	packed, err := os.ReadFile("../../../shared/data/" + name)
 	if os.IsNotExist(err) {
 		t.Skip("needs the shared data")
 	}
@@ -176,32 +192,76 @@ func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
 	testbed.Must(t, err)
 	lines, err := io.ReadAll(unpacked)
 	testbed.Must(t, err)
-	var records []*kgo.Record
 	for line := range bytes.Lines(lines) {
-		var edit struct {
-			User string `json:"user"`
-		}
-		testbed.Must(t, json.Unmarshal(line, &edit))
-		records = append(records, kgo.KeySliceRecord([]byte(edit.User), bytes.TrimSpace(line)))
+		var fields map[string]json.RawMessage
+		testbed.Must(t, json.Unmarshal(line, &fields))
+		records = append(records, kgo.KeySliceRecord(fields[keyField], bytes.TrimSpace(line)))
 	}
+	return records
+}
+
+func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
+	t.Parallel()
+	b, records := testbed.Real(t), sharedRecords(t, "wikipedia_edits.jsonl.gz", "user")
 	newTrial(b, records, "TIME=time", "QUERY=SELECT user, count(*), sum(delta), count(DISTINCT page), first(page), last(channel), "+
-		"count(*) FILTER (WHERE isMinor) FROM edits GROUP BY user, SESSION('30m')").killOneOfTwo()
+		"count(*) FILTER (WHERE isMinor) FROM edits GROUP BY user, SESSION('30m')").kill(2, 8)
+}
+
+// The aggregates here depend neither on the order of ties nor on that of arrival.
+func TestExactlyOnceThroughTheShuffle(t *testing.T) {
+	t.Parallel()
+	for replicas := 1; replicas <= 3; replicas++ {
+		t.Run(fmt.Sprint("generated events, replicas ", replicas), func(t *testing.T) {
+			t.Parallel()
+			window := []string{"'1m'", "'1m', max_events => 10, end_when => type = 'purchase'", "'1m', max_duration => '2m'"}[replicas-1]
+			newTrial(testbed.Real(t), generated(20_000), "TIME=ts", "DEDUP_BY=event_id",
+				"QUERY=SELECT user_id, count(*), sum(cents), max(page), count(DISTINCT page), close_reason() FROM clicks GROUP BY user_id, SESSION("+window+")",
+			).roundRobin().kill(replicas, 4)
+		})
+		t.Run(fmt.Sprint("NASA requests, replicas ", replicas), func(t *testing.T) {
+			t.Parallel()
+			newTrial(testbed.Real(t), sharedRecords(t, "nasa_http.jsonl.gz", "host"), "TIME=time",
+				"QUERY=SELECT host, count(*), sum(bytes), count(DISTINCT url), min(url), max(response) FROM requests GROUP BY host, SESSION('30m')",
+			).roundRobin().kill(replicas, 4)
+		})
+	}
+}
+
+// The other replica's sources get far ahead, and then idle, while the dead one's have a backlog.
+func TestADeadReplicasBacklogIsNeverLate(t *testing.T) {
+	t.Parallel()
+	r := generatedTrial(testbed.Real(t), 10_000).roundRobin()
+	r.job = []string{"TIME=ts", "KEY=user_id", "GAP=1m", "IDLE_TIMEOUT=3s"}
+	steady := r.replica("").awaitTask()
+	victim := r.replica("").awaitLog("task is ready", 6)
+	victim.kill()
+	r.conclude(steady)
 }
 
 // A replica with no instance id is stopped until the other has taken over. It
 // then wakes with state, and perhaps a transaction, that are out of date.
 func TestAReplicaThatWakesAfterItsPartitionsMovedRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	r := generatedTrial(testbed.Real(t), 10_000)
+	t.Run("direct", func(t *testing.T) {
+		t.Parallel()
+		generatedTrial(testbed.Real(t), 10_000).putOneToSleep(3)
+	})
+	t.Run("shuffled", func(t *testing.T) {
+		t.Parallel()
+		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", "KEY=user_id", "GAP=1m").roundRobin().putOneToSleep(6)
+	})
+}
+
+func (r *trial) putOneToSleep(tasks int) {
 	steady := r.replica("").awaitTask()
-	sleeper := r.replica("").awaitLog("task is ready", 3)
+	sleeper := r.replica("").awaitLog("task is ready", tasks)
 	r.feed(0.3)
 	sleeper.signal(syscall.SIGSTOP)
 	r.feed(0.3)
 	r.awaitCommitted()
 	sleeper.signal(syscall.SIGCONT)
 	r.feed(0.2)
-	sleeper.awaitLog("task is ready", 6)
+	sleeper.awaitLog("task is ready", 2*tasks)
 	r.conclude(steady, sleeper)
 }
 

@@ -70,11 +70,14 @@ func (s *service) process() {
 	var next, pending atomic.Int64
 	pending.Store(int64(s.pendingBytes()))
 	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
+	survey := s.survey()
 	work := func(w *worker) {
 		for i := next.Add(1); i <= int64(len(busy)); i = next.Add(1) {
 			for t := busy[i-1]; t.hasWork() && pending.Load() < barrierBytes; {
 				before := t.pendingBytes()
-				w.step(t)
+				if w.step(t); t.role == source {
+					t.held = t.sender.Ahead(survey)
+				}
 				pending.Add(int64(t.pendingBytes() - before))
 			}
 		}

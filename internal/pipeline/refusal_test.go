@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )

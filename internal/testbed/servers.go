@@ -29,6 +29,7 @@ type Bed struct {
 	Input, Output string
 
 	Client *kgo.Client // produces to Input
+	placer *kgo.Client
 	Admin  *kadm.Client
 	Redis  *redis.Client
 
@@ -72,8 +73,10 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 	options, err := redis.ParseURL(redisURL)
 	Must(t, err)
 	b.Redis = redis.NewClient(options)
-	b.Client, err = kgo.NewClient(kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input),
-		kgo.MetadataMinAge(20*time.Millisecond), kgo.ProducerBatchMaxBytes(64<<20), kgo.UnknownTopicRetries(-1))
+	producing := []kgo.Opt{kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input), kgo.MetadataMinAge(20 * time.Millisecond), kgo.UnknownTopicRetries(-1)}
+	b.Client, err = kgo.NewClient(append(producing, kgo.ProducerBatchMaxBytes(64<<20))...)
+	Must(t, err)
+	b.placer, err = kgo.NewClient(append(producing, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<10))...)
 	Must(t, err)
 	b.Admin = kadm.NewClient(b.Client)
 	t.Cleanup(func() {
@@ -81,10 +84,11 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		if b.FakeKafka == nil {
-			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.DeadLetters())
+			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.Shuffle(), b.DeadLetters())
 			b.Redis.Del(ctx, b.Redis.Keys(ctx, group+":*").Val()...)
 		}
 		b.Client.Close()
+		b.placer.Close()
 		_ = b.Redis.Close()
 	})
 	return b
@@ -92,6 +96,9 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 
 // Journal returns the name of the group's journal.
 func (b *Bed) Journal() string { return b.Group + "-journal" }
+
+// Shuffle returns the name of the group's shuffle topic.
+func (b *Bed) Shuffle() string { return b.Group + "-shuffle" }
 
 // DeadLetters returns the name of the group's dead-letter topic.
 func (b *Bed) DeadLetters() string { return b.Group + "-dead-letters" }
@@ -129,6 +136,12 @@ func (b *Bed) Produce(records ...*kgo.Record) {
 	Must(b.T, b.Client.ProduceSync(b.T.Context(), records...).FirstErr())
 }
 
+// Place is Produce to the partitions that the records name.
+func (b *Bed) Place(records ...*kgo.Record) {
+	b.T.Helper()
+	Must(b.T, b.placer.ProduceSync(b.T.Context(), records...).FirstErr())
+}
+
 // Read returns a topic's committed records.
 func (b *Bed) Read(topic string) (records []*kgo.Record) {
 	b.T.Helper()
@@ -148,9 +161,11 @@ func (b *Bed) Values(topic string) (values []string) {
 	return values
 }
 
-// CommittedRecords returns the sum of the group's offsets.
+// CommittedRecords returns the sum of the group's offsets in the input.
 func (b *Bed) CommittedRecords() (sum int64) {
 	offsets, _ := b.Admin.FetchOffsets(b.T.Context(), b.Group) // a caller polls
-	offsets.Each(func(o kadm.OffsetResponse) { sum += max(o.At, 0) })
+	for _, o := range offsets[b.Input] {
+		sum += max(o.At, 0)
+	}
 	return sum
 }
