@@ -12,21 +12,22 @@ import (
 type pools struct {
 	bytes   slicePool[byte]
 	records slicePool[kgo.Record]
-	ratio   atomic.Int64 // by which the last batch grew when decompressed, in eighths
+	// ratios has by how much each codec's last batch grew when decompressed, in eighths.
+	ratios [8]atomic.Int64
 }
 
 // GetDecompressBytes implements kgo.PoolDecompressBytes.
-func (p *pools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+func (p *pools) GetDecompressBytes(compressed []byte, codec kgo.CompressionCodecType) []byte {
 	// A guess that falls short costs a copy, so it has a margin. One odd batch
 	// must not make it huge.
 	const mostEighths, spare = 32 * 8, 1024
-	return p.bytes.get(len(compressed)*int(min(p.ratio.Load()+2, mostEighths))/8 + spare)
+	return p.bytes.get(len(compressed)*int(min(p.ratios[codec&7].Load()+2, mostEighths))/8 + spare)
 }
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
 func (p *pools) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
 	if batch.CompressionType != 0 {
-		p.ratio.Store(int64(8 * batch.UncompressedBytes / max(batch.CompressedBytes, 1)))
+		p.ratios[batch.CompressionType&7].Store(int64(8 * batch.UncompressedBytes / max(batch.CompressedBytes, 1)))
 	}
 }
 

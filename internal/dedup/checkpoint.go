@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -41,8 +40,8 @@ func (s *Set) AppendChanges(dst []byte, expiry int64) []byte {
 	var previous int64
 	for _, timer := range s.timers.Items {
 		e := s.bySlot[timer.Slot]
-		for i := range e.cursor.Drain(len(e.entries)) {
-			if x := &e.entries[i]; x.until > expiry {
+		for i := range e.cursor.Drain(e.size) {
+			if x := e.at(i); x.until > expiry {
 				dst = binary.AppendVarint(append(dst, x.digest[:]...), x.time-previous)
 				dst, previous = binary.AppendUvarint(dst, uint64(x.until-x.time)), x.time
 			}
@@ -63,7 +62,7 @@ func (s *Set) Restore(chain [][]byte, expiry int64) error {
 			x.time += r.Varint()
 			x.until = x.time + int64(r.Uvarint())
 			e := s.epochs[s.epochOf(x.time)]
-			repeated := e != nil && e.holds(maphash.Comparable(seed, x.digest), func(other *entry) bool { return *other == x })
+			repeated := e != nil && e.holds(x.digest.hash(), func(other *entry) bool { return *other == x })
 			if x.until > expiry && !repeated {
 				s.add(x)
 			}
@@ -73,7 +72,7 @@ func (s *Set) Restore(chain [][]byte, expiry int64) error {
 		}
 	}
 	for _, e := range s.epochs {
-		e.cursor.MarkSaved(len(e.entries))
+		e.cursor.MarkSaved(e.size)
 	}
 	s.changed = 0
 	return nil

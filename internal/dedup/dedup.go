@@ -31,11 +31,29 @@ type entry struct {
 	until  int64 // it counts while the expiry is below this
 }
 
+type cell struct {
+	hash  uint32
+	entry uint32 // its index plus one, or 0
+}
+
 type epoch struct {
-	entries []entry
-	table   []uint32 // with linear probing: an entry's index plus one, or 0
-	until   int64    // the highest of its entries'
-	cursor  slab.Cursor
+	pages  [][]entry // so that growth copies little, and a small epoch is small
+	size   int
+	table  []cell // with linear probing
+	until  int64  // the highest of its entries'
+	cursor slab.Cursor
+}
+
+const pageLen = 1024
+
+func (e *epoch) at(index int) *entry { return &e.pages[index/pageLen][index%pageLen] }
+
+func (e *epoch) push(added entry) {
+	if e.size%pageLen == 0 {
+		e.pages = append(e.pages, make([]entry, 0, min(e.size, pageLen)))
+	}
+	last := &e.pages[len(e.pages)-1]
+	*last, e.size, e.until = append(*last, added), e.size+1, max(e.until, added.until)
 }
 
 // Set holds the ids of one task. Its methods take the expiry, which is the
@@ -65,9 +83,11 @@ func (s *Set) epochOf(t int64) int64 { return t / s.window }
 // The seed is random so that no producer can choose ids that crowd the table.
 var seed = maphash.MakeSeed()
 
+func (d Digest) hash() uint32 { return uint32(maphash.Comparable(seed, d)) }
+
 // Has reports whether an event at time t has a twin.
 func (s *Set) Has(d Digest, t, expiry int64) bool {
-	hash := maphash.Comparable(seed, d)
+	hash := d.hash()
 	for number := s.epochOf(t) - 1; number <= s.epochOf(t)+1; number++ {
 		if e := s.epochs[number]; e != nil && e.holds(hash, func(x *entry) bool {
 			return x.digest == d && x.until > expiry && max(x.time-t, t-x.time) < s.window
@@ -79,14 +99,23 @@ func (s *Set) Has(d Digest, t, expiry int64) bool {
 }
 
 // holds reports whether an entry with this hash matches.
-func (e *epoch) holds(hash uint64, matches func(*entry) bool) bool {
-	mask := uint64(len(e.table) - 1)
-	for i := hash & mask; e.table[i] != 0; i = (i + 1) & mask {
-		if matches(&e.entries[e.table[i]-1]) {
+func (e *epoch) holds(hash uint32, matches func(*entry) bool) bool {
+	mask := uint32(len(e.table) - 1)
+	for i := hash & mask; e.table[i].entry != 0; i = (i + 1) & mask {
+		if e.table[i].hash == hash && matches(e.at(int(e.table[i].entry-1))) {
 			return true
 		}
 	}
 	return false
+}
+
+func (e *epoch) insert(c cell) {
+	mask := uint32(len(e.table) - 1)
+	i := c.hash & mask
+	for e.table[i].entry != 0 {
+		i = (i + 1) & mask
+	}
+	e.table[i] = c
 }
 
 // Add remembers an event. The life of one that is behind the expiry starts now,
@@ -102,20 +131,17 @@ func (s *Set) add(added entry) {
 		s.epochs[number], s.bySlot[s.lastSlot] = e, e
 		s.timers.Push(slab.Timer{Due: e.until, Slot: s.lastSlot})
 	}
-	e.entries, e.until = append(e.entries, added), max(e.until, added.until)
+	e.push(added)
 	s.size, s.changed = s.size+1, s.changed+1
-	first := len(e.entries) - 1
-	if 2*len(e.entries) > len(e.table) {
-		e.table, first = make([]uint32, max(2*len(e.table), 4)), 0
-	}
-	mask := uint64(len(e.table) - 1)
-	for index := first; index < len(e.entries); index++ {
-		i := maphash.Comparable(seed, e.entries[index].digest) & mask
-		for e.table[i] != 0 {
-			i = (i + 1) & mask
+	if old := e.table; 4*e.size > 3*len(old) {
+		e.table = make([]cell, max(2*len(old), 4))
+		for _, c := range old {
+			if c.entry != 0 {
+				e.insert(c)
+			}
 		}
-		e.table[i] = uint32(index + 1)
 	}
+	e.insert(cell{added.digest.hash(), uint32(e.size)})
 }
 
 // Expire frees the epochs in which no id counts any longer.
@@ -127,8 +153,8 @@ func (s *Set) Expire(expiry int64) {
 			s.timers.Push(slab.Timer{Due: e.until, Slot: slot})
 			continue
 		}
-		s.size, s.changed = s.size-len(e.entries), s.changed-(len(e.entries)-e.cursor.Saved())
-		delete(s.epochs, s.epochOf(e.entries[0].time))
+		s.size, s.changed = s.size-e.size, s.changed-(e.size-e.cursor.Saved())
+		delete(s.epochs, s.epochOf(e.at(0).time))
 		delete(s.bySlot, slot)
 	}
 }

@@ -127,7 +127,7 @@ func (t *task) watermark() int64 {
 func (t *task) pendingBytes() int {
 	if t.role == source {
 		_, bytes := t.sender.Pending()
-		return t.outbox.Bytes() + bytes
+		return t.outbox.Bytes() + 2*bytes // the rows are held as columns and as records
 	}
 	return t.outbox.Bytes() + t.state.ChangedBytes()
 }

@@ -134,6 +134,15 @@ type Row struct {
 	Index          int
 }
 
+// Upcoming returns the first batch of the next bucket if Pop is about to begin
+// on that, and otherwise nil. It serves prefetching. There must be a row.
+func (b *Buffer) Upcoming() []column.Column {
+	if len(b.draining.Items) > 0 {
+		return nil
+	}
+	return b.first().batches[0]
+}
+
 // Pop removes the next row. There must be one.
 func (b *Buffer) Pop() Row {
 	k := b.first()

@@ -83,9 +83,9 @@ type Output struct {
 	pending   []aggregate.Row // not yet added to their accumulators
 	voids     []int64
 	lastRow   []column.Column
+	hashes    []uint32
 
 	// For the plain operator:
-	hashes  []uint32
 	expired []result   // their slots are freed once the results are out
 	guesses [16]uint32 // see lookAhead
 

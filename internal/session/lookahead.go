@@ -1,6 +1,9 @@
 package session
 
-import "github.com/sessionizer/sessionizer/internal/slab"
+import (
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/slab"
+)
 
 // Finding a session misses the cache three times in a chain: the index entry,
 // the node, the key. So each is prefetched for a row some way ahead, a stride
@@ -22,4 +25,26 @@ func (o *plain) lookAhead(out *Output, i int) {
 	if row := i + stride; row >= 0 && row < len(hashes) {
 		o.keys.Prefetch(o.nodes.At(guesses[uint(row)%uint(len(guesses))]).key)
 	}
+}
+
+// prefetch follows the same chain for rows that are about to leave the buffer, a link at a time.
+func (o *ruled) prefetch(rows []column.Column, out *Output) {
+	if rows == nil {
+		return
+	}
+	keys := &rows[len(rows)-1]
+	found := out.hashes[:0]
+	for row := range keys.Len() {
+		found = append(found, hash(o.layout.Identity(keys.Text(row))))
+		o.index.prefetch(found[row])
+	}
+	for i, keyHash := range found {
+		found[i] = o.index.guess(keyHash)
+		slab.Prefetch(o.visits.At(found[i]))
+		o.sums.Prefetch(found[i])
+	}
+	for _, slot := range found {
+		o.keys.Prefetch(o.visits.At(slot).key)
+	}
+	out.hashes = found
 }

@@ -96,7 +96,9 @@ func (o *plain) applyRows(in *Events, out *Output) int {
 		}
 		out.pending = append(out.pending, aggregate.Row{Index: row, Slot: slot})
 		o.sums.Prefetch(slot)
-		o.touch(slot, o.nodes.At(slot).key)
+		if !o.changed.Has(slot) {
+			o.touch(slot, o.nodes.At(slot).key)
+		}
 		if o.panes.kept {
 			o.revise(slot, out)
 		}

@@ -148,6 +148,7 @@ func (o *ruled) drain(out *Output) bool {
 		case o.timers.Earliest() <= o.waiting.Earliest():
 			o.ring(o.timers.Pop(), out)
 		default:
+			o.prefetch(o.waiting.Upcoming(), out)
 			o.take(o.waiting.Pop(), out)
 		}
 	}
@@ -180,6 +181,7 @@ func (o *ruled) ring(fired slab.Timer, out *Output) {
 func (o *ruled) take(row reorder.Row, out *Output) {
 	slot, known := o.slotOf(storedKey(row))
 	v, w := o.visits.At(slot), &o.window
+	endBefore := v.end
 	if *o.phases.At(slot) == open {
 		if reason := o.cutsBefore(v, row); reason != "" {
 			v.end = row.Time
@@ -199,10 +201,10 @@ func (o *ruled) take(row reorder.Row, out *Output) {
 		v.end = row.Time + 1
 		o.finish(slot, EndWhen, out)
 	}
-	if timer := (slab.Timer{Due: v.end, Slot: slot}); known {
-		o.timers.Hasten(timer)
-	} else {
+	if timer := (slab.Timer{Due: v.end, Slot: slot}); !known {
 		o.timers.Push(timer)
+	} else if v.end < endBefore {
+		o.timers.Hasten(timer)
 	}
 }
 

@@ -17,7 +17,7 @@ type timers struct {
 
 	width   int64             // of a bucket, a power of two
 	buckets map[int64]*bucket // by their first instant
-	spare   *bucket
+	spares  []*bucket
 	starts  slab.Heap // the keys of buckets
 	reached int64     // timers before this are in near; the others are in buckets
 	near    slab.Heap
@@ -55,7 +55,9 @@ func (o *plain) schedule(slot uint32) {
 	start := due &^ (t.width - 1)
 	b := t.buckets[start]
 	if b == nil {
-		if b, t.spare = t.spare, nil; b == nil {
+		if last := len(t.spares) - 1; last >= 0 {
+			b, t.spares = t.spares[last], t.spares[:last]
+		} else {
 			b = new(bucket)
 		}
 		t.buckets[start] = b
@@ -104,7 +106,7 @@ func (o *plain) openBucket() {
 			}
 		}
 	}
-	t.spare = b
+	t.spares = append(t.spares, b)
 	for _, soon := range t.near.Items {
 		o.keys.Prefetch(o.nodes.At(soon.Slot).key)
 		o.sums.Prefetch(soon.Slot)
