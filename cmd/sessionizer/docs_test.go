@@ -40,6 +40,8 @@ func TestTheExamplesGiveWhatIsShown(t *testing.T) {
 	query := regexp.MustCompile(`SESSIONIZER_QUERY="([^"]*)"`).FindStringSubmatch(readme)[1]
 	shown := regexp.MustCompile(`(?m)^{"user_id".*`).FindAllString(readme, 1)[0]
 	testbed.Mentions(t, invoke([]string{"QUERY=" + query}, "", "replay", clicks).stdout, shown)
+	rules := regexp.MustCompile("(?s)## Session rules\n\n```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/queries.md"))[1]
+	testbed.Mentions(t, invoke([]string{"QUERY=" + rules}, "", "replay", clicks).stdout, `{"user_id":"ada","events":4,"why":"gap",`)
 	testbed.Mentions(t, invoke([]string{"QUERY_FILE=../../examples/visits.sql"}, "", "replay", clicks).stdout,
 		`{"user_id":"ada","events":4,"seconds":555,"entry":"/sale","exit":"/checkout","source":"newsletter","revenue":89.5,`)
 }

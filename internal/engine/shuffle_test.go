@@ -27,10 +27,13 @@ type shuffler struct {
 	letters     []string
 }
 
-// newShuffler deals the lines out at random. Each record's offset is its line's number.
-func newShuffler(t *testing.T, random *rand.Rand, lines []string, settings ...string) *shuffler {
+func randomShuffler(t *testing.T, random *rand.Rand, lines []string, settings ...string) *shuffler {
+	return newShuffler(t, random, 1+random.IntN(4), 1+random.IntN(3), settings...).deal(lines)
+}
+
+func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, settings ...string) *shuffler {
 	x := &shuffler{driver: newDriver(t, random, settings...), recordBytes: 16<<10 + 1<<random.IntN(20)}
-	x.shape = x.job.Shape(1+random.IntN(4), 1+random.IntN(3))
+	x.shape = x.job.Shape(sources, partitions)
 	for i := range x.shape.Sources {
 		x.sources = append(x.sources, format.Partition{Topic: "clicks", Number: int32(i)})
 		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i, x.recordBytes)), append(x.unread, nil)
@@ -40,11 +43,17 @@ func newShuffler(t *testing.T, random *rand.Rand, lines []string, settings ...st
 		d.newState = func() *engine.State { return engine.NewShuffledState(d.job, x.shape) }
 		d.state, x.receivers, x.topic = d.newState(), append(x.receivers, d), append(x.topic, nil)
 	}
-	for offset, line := range lines {
-		source := &x.unread[random.IntN(len(x.unread))]
+	return x
+}
+
+// deal gives each line to a source at random. Its offset is its number among all.
+func (x *shuffler) deal(lines []string) *shuffler {
+	for _, line := range lines {
+		source := &x.unread[x.random.IntN(len(x.unread))]
 		*source = append(*source, format.Record{
-			Value: []byte(line), Offset: int64(offset), Time: format.NoTime, Headers: []format.Header{{Key: "empty", Value: []byte{}}, {Key: "null"}},
+			Value: []byte(line), Offset: x.offset, Time: format.NoTime, Headers: []format.Header{{Key: "empty", Value: []byte{}}, {Key: "null"}},
 		})
+		x.offset++
 	}
 	return x
 }
@@ -95,12 +104,17 @@ func (x *shuffler) receive(partition int) (busy bool) {
 	return len(x.topic[partition]) > 0 || d.state.Backlog()
 }
 
-// run reads all the input, and then flushes as the service does.
-func (x *shuffler) run() *shuffler {
+func (x *shuffler) readInput() *shuffler {
 	for slices.ContainsFunc(x.unread, func(records []format.Record) bool { return len(records) > 0 }) {
 		x.send(x.random.IntN(len(x.senders)))
 		x.receive(x.random.IntN(len(x.receivers)))
 	}
+	return x
+}
+
+// run reads all the input, and then flushes as the service does.
+func (x *shuffler) run() *shuffler {
+	x.readInput()
 	for holds := true; holds; {
 		for source := range x.senders {
 			x.commit(source)
@@ -127,7 +141,7 @@ func TestAShuffleChangesNothingWithinTheDelay(t *testing.T) {
 			s.rules = rules{maxDuration: 1 + random.IntN(60)}
 		}
 		const columns = "count(*), sum(n), max(p), count(DISTINCT p), close_reason()"
-		x, want := newShuffler(t, random, s.lines(t), s.settings(columns)...).run(), s.run(t, nil, columns)
+		x, want := randomShuffler(t, random, s.lines(t), s.settings(columns)...).run(), s.run(t, nil, columns)
 		testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want.results)))
 		if x.counts != want.counts {
 			t.Errorf("counted %v, want %v", x.counts, want.counts)
@@ -140,7 +154,7 @@ func TestAfterAShuffleEveryEventIsInASessionOrAWholeDeadLetter(t *testing.T) {
 	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
 		s := newLateScenario(random)
 		s.delay, s.lateness = s.delay/8, s.lateness/8
-		x := newShuffler(t, random, s.lines(t), s.settings(sessionColumns)...)
+		x := randomShuffler(t, random, s.lines(t), s.settings(sessionColumns)...)
 		originals := map[string]bool{}
 		for source, records := range x.unread {
 			for _, record := range records {
@@ -173,7 +187,7 @@ func TestKeysOfSeveralPartsAndDuplicatesMeetAfterAShuffle(t *testing.T) {
 			site := []string{`42`, `"42"`, `null`}[i%3]
 			lines = append(lines, fmt.Sprintf(`{"site":%s,"k":%d,"t":%d,"id":%d}`, site, i/3%10, i/3, i/3))
 		}
-		x := newShuffler(t, random, lines, "KEY=site,k", "DEDUP_BY=id").run()
+		x := randomShuffler(t, random, lines, "KEY=site,k", "DEDUP_BY=id").run()
 		if all := strings.Join(x.results, ""); len(x.results) != 20 || strings.Count(all, `"events":10,`) != 20 || x.counts[engine.Skipped] != 100 {
 			t.Errorf("counted %v, and gave %s", x.counts, all)
 		}
@@ -183,6 +197,6 @@ func TestKeysOfSeveralPartsAndDuplicatesMeetAfterAShuffle(t *testing.T) {
 func TestARowTooLargeForTheShuffleIsABadRecord(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	huge := fmt.Sprintf(`{"k":1,"t":9999,"p":%q}`, strings.Repeat("x", 1<<20))
-	x := newShuffler(t, random, []string{huge, line("a", 1)}, "QUERY=SELECT first(p) FROM e GROUP BY k, SESSION('1s')").run()
+	x := randomShuffler(t, random, []string{huge, line("a", 1)}, "QUERY=SELECT first(p) FROM e GROUP BY k, SESSION('1s')").run()
 	testbed.SameLines(t, slices.Concat(x.rejected, x.keys), []string{"0:too_large", "a"})
 }

@@ -129,3 +129,21 @@ func TestRejectionsDoNotFloodTheLog(t *testing.T) {
 		t.Errorf("%v gave %d lines", o.summary, lines)
 	}
 }
+
+func TestEarlyPanesComeWhileTheInputIsSilent(t *testing.T) {
+	cfg, _, err := config.Load(testbed.Environ("KEY=k", "TIME=t", "EARLY_INTERVAL=10ms"))
+	testbed.Must(t, err)
+	pipe, producer := io.Pipe()
+	var results testbed.Buffer
+	done := make(chan error)
+	go func() {
+		input := replay.Input{Open: func() (io.ReadCloser, error) { return pipe, nil }}
+		_, err := replay.Run(&cfg.Job, []replay.Input{input}, replay.Options{Results: &results, Log: notice.New(slog.Default())})
+		done <- err
+	}()
+	fmt.Fprintln(producer, `{"k":1,"t":1}`)
+	testbed.Eventually(t, "an early pane is written", func() bool { return strings.Contains(results.String(), `"index":0,"timing":"early"`) })
+	testbed.Must(t, producer.Close())
+	testbed.Must(t, <-done)
+	testbed.Mentions(t, results.String(), `"index":1,"timing":"on_time"`)
+}

@@ -112,6 +112,10 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		}
 		state := engine.NewState(job)
 		testbed.Must(t, state.Restore(loaded.Changes))
+		// After an upgrade, this release's checkpoints continue the chain.
+		upgraded := engine.NewState(job)
+		testbed.Must(t, upgraded.Restore(append(loaded.Changes, state.AppendChanges(nil))))
 		testbed.SameLines(t, finish(job, state), want)
+		testbed.SameLines(t, finish(job, upgraded), want)
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -126,5 +128,13 @@ func TestMetadataThatIsNoPointer(t *testing.T) {
 		if _, err := statestore.ParsePointer(metadata); err == nil || errors.Is(err, statestore.ErrNoPointer) != foreign {
 			t.Errorf("%q gave %v", metadata, err)
 		}
+	}
+}
+
+func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
+	pointer, err := statestore.ParsePointer(`1{"first":1,"last":1,"chunks":1,"open":2,"time":{"watermark":3,"earned":4},"idle":true,"horizon":{"close":5,"expire":6}}`)
+	want := statestore.Status{Open: 2, Time: exchange.Time{Watermark: 3, Earned: 4}, Idle: true, Horizon: session.Horizon{Close: 5, Expire: 6}}
+	if err != nil || pointer.Status != want {
+		t.Errorf("got %+v, %v", pointer.Status, err)
 	}
 }

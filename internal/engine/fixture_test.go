@@ -1,0 +1,135 @@
+package engine_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+var newFixture = flag.String("new-fixture", "", "write testdata/NAME-*.json from this version; never replace a released one")
+
+// fixture is what a release stored after the first fixtureLines.
+type fixture struct {
+	Settings []string
+	Results  []string   // that it had given
+	Chains   [][][]byte // of the one task, or of each receiver
+	Sources  [][]byte   // each one's checkpoint
+	Unread   [][][]byte // the records in each partition of the shuffle
+}
+
+// fixtureLines has disorder, ties, duplicates, and keys of two parts.
+func fixtureLines(from, to int) (lines []string) {
+	for i := from; i < to; i++ {
+		lines = append(lines, fmt.Sprintf(`{"s":"x","k":%d,"t":%d,"n":%d,"id":%d}`, i%5%3+i/45, 100+i/2*3-i%7/5*25, i%11, i%31))
+	}
+	return lines
+}
+
+const (
+	storedLines, allLines = 60, 100
+	fixtureSelect         = "QUERY=SELECT k, count(*), sum(n), max(n * 2) FILTER (WHERE n > 3), close_reason() FROM e GROUP BY s, k, "
+)
+
+var fixtureJobs = map[string][]string{
+	"panes": {fixtureSelect + "SESSION('8s') HAVING count(*) <> 3", "ALLOWED_LATENESS=30s", "EARLY_INTERVAL=1s", "DEDUP_BY=id"},
+	"rules": {fixtureSelect + "SESSION(if(n = 1, '5s', '20s'), max_duration => '25s', max_events => 4, end_when => n = 2, start_when => n = 3, " +
+		"split_on => (s, n > 8))", "ALLOWED_LATENESS=10s"},
+	"shuffle": {fixtureSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "DEDUP_BY=t, n"},
+}
+
+// firstPart stops with changes both before and after early panes.
+func firstPart(t *testing.T, settings []string) *driver {
+	d := newDriver(t, nil, settings...).tick(0).feed(fixtureLines(0, storedLines-5)...).tick(time.Second)
+	return d.restart(settings...).feed(fixtureLines(storedLines-5, storedLines)...).restart(settings...)
+}
+
+// fixtureShuffler always has two sources and two receivers.
+func fixtureShuffler(t *testing.T, settings []string) *shuffler {
+	return newShuffler(t, rand.New(rand.NewPCG(1, 0)), 2, 2, settings...)
+}
+
+func writeFixture(t *testing.T, name string, settings []string) {
+	f := fixture{Settings: settings}
+	if name == "shuffle" {
+		x := fixtureShuffler(t, settings).deal(fixtureLines(0, storedLines)).readInput()
+		for source, sender := range x.senders {
+			x.commit(source)
+			f.Sources = append(f.Sources, sender.AppendChanges(nil))
+		}
+		for partition, d := range x.receivers {
+			f.Chains, f.Unread = append(f.Chains, d.restart(settings...).chain), append(f.Unread, nil)
+			for _, record := range x.topic[partition] {
+				f.Unread[partition] = append(f.Unread[partition], record.Value)
+			}
+		}
+		f.Results = x.results
+	} else {
+		d := firstPart(t, settings)
+		f.Results, f.Chains = d.results, [][][]byte{d.chain}
+	}
+	text, err := json.MarshalIndent(f, "", "  ")
+	testbed.Must(t, err)
+	testbed.Must(t, os.WriteFile(filepath.Join("testdata", *newFixture+"-"+name+".json"), append(text, '\n'), 0o600))
+}
+
+func (f *fixture) checkDirect(t *testing.T) {
+	finish := func(d *driver) []string {
+		return d.tick(0).tick(time.Second).feed(fixtureLines(storedLines, allLines)...).flush().results
+	}
+	d := newDriver(t, nil, f.Settings...)
+	d.chain, d.results, d.offset = f.Chains[0], f.Results, storedLines
+	d.restore()
+	testbed.SameLines(t, slices.Sorted(slices.Values(finish(d))), slices.Sorted(slices.Values(finish(firstPart(t, f.Settings)))))
+}
+
+func (f *fixture) checkShuffled(t *testing.T) {
+	x := fixtureShuffler(t, f.Settings)
+	for source, sender := range x.senders {
+		testbed.Must(t, sender.Restore(f.Sources[source]))
+	}
+	for partition, d := range x.receivers {
+		d.chain = f.Chains[partition]
+		d.restore()
+		for _, record := range f.Unread[partition] {
+			x.topic[partition] = append(x.topic[partition], format.Record{Value: record})
+		}
+	}
+	x.results, x.offset = f.Results, storedLines
+	x.deal(fixtureLines(storedLines, allLines)).run()
+	want := newDriver(t, nil, f.Settings...).feed(fixtureLines(0, allLines)...).flush().results
+	testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want)))
+}
+
+func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
+	if *newFixture != "" {
+		for name, settings := range fixtureJobs {
+			writeFixture(t, name, settings)
+		}
+	}
+	paths, _ := filepath.Glob("testdata/*.json")
+	if len(paths) < len(fixtureJobs) {
+		t.Fatalf("there are only %d fixtures", len(paths))
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			var f fixture
+			text, err := os.ReadFile(path)
+			testbed.Must(t, err)
+			testbed.Must(t, json.Unmarshal(text, &f))
+			if f.Sources == nil {
+				f.checkDirect(t)
+			} else {
+				f.checkShuffled(t)
+			}
+		})
+	}
+}
