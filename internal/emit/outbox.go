@@ -8,16 +8,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Outbox holds a task's results, dead letters and shuffle records until the next barrier.
+// Outbox holds a task's results and dead letters until the next barrier.
 type Outbox struct {
 	blocks     []*block
 	results    int
 	tombstones int
-	shuffled   []exchange.Record
 	letters    []kgo.Record
 	bytes      int
 }
@@ -49,9 +47,6 @@ func (o *Outbox) AddTombstone(key []byte) {
 	o.add(key, nil)
 	o.tombstones++
 }
-
-// AddShuffled takes records for the shuffle topic over, as the barrier begins.
-func (o *Outbox) AddShuffled(records []exchange.Record) { o.shuffled = append(o.shuffled, records...) }
 
 func (o *Outbox) add(key, value []byte) {
 	size := len(key) + len(value)

@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
@@ -132,9 +133,9 @@ type Share struct {
 // Span is the offsets of a Share's first and last journal records.
 type Span struct{ First, Last int64 }
 
-// Send writes the shares, and waits until each record is acknowledged.
-func (p *Producer) Send(ctx context.Context, shares []Share) ([]Span, error) {
-	journalEnds := p.collect(shares)
+// Send writes the shares and the shuffle's records, and waits until each record is acknowledged.
+func (p *Producer) Send(ctx context.Context, shares []Share, shuffled []exchange.Record) ([]Span, error) {
+	journalEnds := p.collect(shares, shuffled)
 	var (
 		pending sync.WaitGroup
 		failure error // the client calls promises one at a time
@@ -165,12 +166,15 @@ func (p *Producer) Send(ctx context.Context, shares []Share) ([]Span, error) {
 }
 
 // collect fills p.records, and returns where each share's journal records end.
-func (p *Producer) collect(shares []Share) (journalEnds []int) {
-	now, count := time.Now(), 0
+func (p *Producer) collect(shares []Share, shuffled []exchange.Record) (journalEnds []int) {
+	now, count := time.Now(), len(shuffled)
 	for _, s := range shares {
-		count += s.Outbox.results + s.Outbox.tombstones + len(s.Outbox.letters) + len(s.Outbox.shuffled) + len(s.Journal)
+		count += s.Outbox.results + s.Outbox.tombstones + len(s.Outbox.letters) + len(s.Journal)
 	}
 	p.records = slices.Grow(p.records[:0], count)
+	for _, r := range shuffled {
+		p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopic, Partition: r.Partition, Value: r.Value, Timestamp: now})
+	}
 	for _, s := range shares {
 		if p.options.OutputTopic != "" {
 			for key, value := range s.Outbox.Results() {
@@ -180,9 +184,6 @@ func (p *Producer) collect(shares []Share) (journalEnds []int) {
 		for _, letter := range s.Outbox.letters {
 			letter.Topic, letter.Timestamp = p.options.DeadLetterTopic, now
 			p.records = append(p.records, letter)
-		}
-		for _, r := range s.Outbox.shuffled {
-			p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopic, Partition: r.Partition, Value: r.Value, Timestamp: now})
 		}
 		for _, chunk := range s.Journal {
 			p.records = append(p.records, kgo.Record{

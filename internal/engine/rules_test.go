@@ -156,8 +156,9 @@ func (s scenario) cut() (sessions, late []string, counts engine.Counts) {
 		case e.Time >= expiry:
 			c.waiting = append(c.waiting, e)
 		case v != nil && v.Start <= e.Time*micros:
+			lengthens := e.Time >= slices.MaxFunc(v.events, byTime).Time && (s.rules.maxEvents == 0 || len(v.events) < s.rules.maxEvents)
 			v.events = append(v.events, e)
-			if end, why := c.endAfter(v, e); end > v.End || end == v.End && why != "gap" {
+			if end, why := c.endAfter(v, e); lengthens && (end > v.End || end == v.End && why != "gap") {
 				v.End, v.Why = end, why
 			}
 		default:
@@ -225,6 +226,14 @@ func TestABotCostsBoundedMemory(t *testing.T) {
 			t.Errorf("with %s: %+v in %d bytes, after %d sessions", rule, size, whole, len(d.results))
 		}
 	}
+}
+
+func TestABotWithASlowClockDoesNotEscapeMaxEvents(t *testing.T) {
+	d := newDriver(t, nil, "QUERY=SELECT count(*) FROM e WHERE k = 'bot' GROUP BY k, SESSION('30s', max_events => 3)")
+	for second := range int64(1000) {
+		d.feed(line("bot", second), line("clock", second+10))
+	}
+	testbed.Mentions(t, fmt.Sprint(d.results), `[{"count":28,`)
 }
 
 func TestTheClockAndAFlushGoOnlyAsFarAsTheRulesNeed(t *testing.T) {

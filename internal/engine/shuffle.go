@@ -13,8 +13,11 @@ import (
 // counts those that give none. Receive applies the rows, and counts the others.
 
 // Shape returns that of the job's shuffle between so many partitions.
-func (j *Job) Shape(sources, partitions int) exchange.Shape {
-	return exchange.Shape{Sources: sources, Partitions: partitions, Columns: j.rowNames(), Required: len(j.stage().Keys) + len(j.stage().Values)}
+func (j *Job) Shape(sources, partitions, recordBytes int) exchange.Shape {
+	return exchange.Shape{
+		Sources: sources, Partitions: partitions, RecordBytes: recordBytes,
+		Columns: j.rowNames(), Required: len(j.stage().Keys) + len(j.stage().Values),
+	}
 }
 
 func (j *Job) rowNames() (names []string) {

@@ -17,14 +17,14 @@ import (
 // Its own driver is the sink of the sources.
 type shuffler struct {
 	*driver
-	shape       exchange.Shape
-	recordBytes int
-	sources     []format.Partition
-	unread      [][]format.Record
-	senders     []*exchange.Sender
-	receivers   []*driver
-	topic       [][]format.Record
-	letters     []string
+	shape     exchange.Shape
+	packer    *exchange.Packer
+	sources   []format.Partition
+	unread    [][]format.Record
+	senders   []*exchange.Sender
+	receivers []*driver
+	topic     [][]format.Record
+	letters   []string
 }
 
 func randomShuffler(t *testing.T, random *rand.Rand, lines []string, settings ...string) *shuffler {
@@ -32,11 +32,12 @@ func randomShuffler(t *testing.T, random *rand.Rand, lines []string, settings ..
 }
 
 func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, settings ...string) *shuffler {
-	x := &shuffler{driver: newDriver(t, random, settings...), recordBytes: 16<<10 + 1<<random.IntN(20)}
-	x.shape = x.job.Shape(sources, partitions)
+	x := &shuffler{driver: newDriver(t, random, settings...)}
+	x.shape = x.job.Shape(sources, partitions, 16<<10+1<<random.IntN(20))
+	x.packer = exchange.NewPacker(x.shape)
 	for i := range x.shape.Sources {
 		x.sources = append(x.sources, format.Partition{Topic: "clicks", Number: int32(i)})
-		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i, x.recordBytes)), append(x.unread, nil)
+		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i)), append(x.unread, nil)
 	}
 	for range x.shape.Partitions {
 		d := newDriver(t, random, settings...)
@@ -81,15 +82,20 @@ func (x *shuffler) send(source int) {
 	}
 }
 
+// commit takes the given source, and some of the others.
 func (x *shuffler) commit(source int) {
-	for _, r := range x.senders[source].Take() {
-		if x.topic[r.Partition] = append(x.topic[r.Partition], format.Record{Value: r.Value}); len(r.Value) > x.recordBytes {
-			x.t.Errorf("a record has %d bytes, over the limit of %d", len(r.Value), x.recordBytes)
+	var parcels []exchange.Parcel
+	for i, sender := range x.senders {
+		if i == source || x.random.IntN(3) == 0 {
+			parcels, x.senders[i] = append(parcels, sender.Take()), exchange.NewSender(x.shape, i)
+			testbed.Must(x.t, x.senders[i].Restore(sender.AppendChanges(nil)))
 		}
 	}
-	checkpoint := x.senders[source].AppendChanges(nil)
-	x.senders[source] = exchange.NewSender(x.shape, source, x.recordBytes)
-	testbed.Must(x.t, x.senders[source].Restore(checkpoint))
+	for _, r := range x.packer.Pack(parcels) {
+		if x.topic[r.Partition] = append(x.topic[r.Partition], format.Record{Value: r.Value}); len(r.Value) > x.shape.RecordBytes {
+			x.t.Errorf("a record has %d bytes, over the limit of %d", len(r.Value), x.shape.RecordBytes)
+		}
+	}
 }
 
 func (x *shuffler) receive(partition int) (busy bool) {
@@ -199,4 +205,23 @@ func TestARowTooLargeForTheShuffleIsABadRecord(t *testing.T) {
 	huge := fmt.Sprintf(`{"k":1,"t":9999,"p":%q}`, strings.Repeat("x", 1<<20))
 	x := randomShuffler(t, random, []string{huge, line("a", 1)}, "QUERY=SELECT first(p) FROM e GROUP BY k, SESSION('1s')").run()
 	testbed.SameLines(t, slices.Concat(x.rejected, x.keys), []string{"0:too_large", "a"})
+}
+
+func TestABarriersRecordsDoNotGrowWithTheSources(t *testing.T) {
+	const sources, partitions = 200, 50
+	var lines []string
+	for i := range 20_000 {
+		lines = append(lines, line(fmt.Sprint(i), int64(i)))
+	}
+	x := newShuffler(t, rand.New(rand.NewPCG(1, 0)), sources, 1, "KEY=k").deal(lines)
+	shape := x.job.Shape(sources, partitions, 1<<20)
+	var parcels []exchange.Parcel
+	for source, records := range x.unread {
+		sender := exchange.NewSender(shape, source)
+		x.worker.Send(sender, x.sources[source], records, clock, x)
+		parcels = append(parcels, sender.Take())
+	}
+	if records := exchange.NewPacker(shape).Pack(parcels); len(records) != partitions {
+		t.Errorf("%d records", len(records))
+	}
 }

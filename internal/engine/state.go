@@ -27,7 +27,7 @@ type State struct {
 func NewState(job *Job) *State {
 	s, stage := &State{job: job, sessions: session.New(job.sessions()), earned: session.NoWatermark}, job.stage()
 	if len(stage.EventID) > 0 {
-		// An event is in time for a gap, so its retry must be known for that long too.
+		// For a gap, a retry could still start a session of its own.
 		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, stage.Window.Gap))
 	}
 	return s

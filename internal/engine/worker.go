@@ -39,6 +39,7 @@ type Worker struct {
 	events    session.Events
 	positions []int64
 	verdicts  verdicts
+	gate      gate
 
 	output  *session.Output
 	results *resultWriter
@@ -69,7 +70,8 @@ func NewWorker(job *Job) *Worker {
 		w.output.Having = w.results.passes
 	}
 	if len(stage.EventID) > 0 {
-		w.events.Gate = &gate{ids: &w.row[len(w.row)-1], events: &w.events, verdicts: &w.verdicts}
+		w.gate = gate{ids: &w.row[len(w.row)-1], events: &w.events, verdicts: &w.verdicts}
+		w.events.Gate = &w.gate
 	}
 	return w
 }
@@ -99,9 +101,7 @@ func (w *Worker) Process(s *State, from format.Partition, records []format.Recor
 
 // apply gives the batch in hand to the operator, and returns how many rows it dealt with.
 func (w *Worker) apply(s *State, now time.Time, sink Sink) (done int) {
-	if g, ok := w.events.Gate.(*gate); ok {
-		g.seen = s.seen
-	}
+	w.gate.seen = s.seen
 	done = s.sessions.Apply(&w.events, w.output)
 	s.applied(now)
 	w.rejectLate()

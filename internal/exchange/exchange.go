@@ -1,8 +1,9 @@
 // Package exchange routes rows by key from the tasks that read the input, the
 // sources, to those that hold the windows, and carries time along with them.
 //
-// A Sender turns one source's rows into records for the shuffle topic, and an
-// Inbox reads one partition of that. Both are pure. docs/architecture.md gives
+// A Sender collects one source's rows, a Packer turns those of several into
+// records for the shuffle topic, and an Inbox reads one partition of that.
+// All are pure. docs/architecture.md gives
 // the protocol, and docs/formats.md the layouts.
 //
 // A receiver's watermark is never above what any source has sent it. So only a
@@ -47,6 +48,7 @@ func readTime(r *wire.Reader) Time { return Time{r.Varint(), r.Varint()} }
 // Shape is what both ends of a shuffle agree on.
 type Shape struct {
 	Sources, Partitions int
+	RecordBytes         int // the most in a record
 	// Columns names those of a row. A receiver finds them by name.
 	Columns []string
 	// Required is how many of them every batch has. One that lacks a later
@@ -63,13 +65,12 @@ const (
 
 func position(source int, offset int64) int64 { return int64(source)<<offsetBits | offset }
 
-// Origin returns the source and the offset of a row's position.
-func Origin(position int64) (source int, offset int64) {
+func origin(position int64) (source int, offset int64) {
 	return int(position >> offsetBits), position & (1<<offsetBits - 1)
 }
 
-// PartitionOf returns where a key's rows go. Stored state depends on it.
-func PartitionOf(identity string, partitions int) int {
+// partitionOf returns where a key's rows go. Stored state depends on it.
+func partitionOf(identity string, partitions int) int32 {
 	partition, _ := bits.Mul64(xxhash.Sum64String(identity), uint64(partitions))
-	return int(partition)
+	return int32(partition)
 }

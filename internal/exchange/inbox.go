@@ -42,7 +42,7 @@ type Rows struct {
 
 // Original returns the source of a row, and its record if it could be late.
 func (r Rows) Original(row int) (source int, record format.Record) {
-	source, offset := Origin(r.Positions[row])
+	source, offset := origin(r.Positions[row])
 	return source, readOriginal(r.origins.Text(row), offset)
 }
 
@@ -67,13 +67,16 @@ func (b *Inbox) Next(record []byte, most int) (Rows, error) {
 }
 
 // Advance counts so many rows of Next as dealt with. If that finishes the record,
-// its time applies.
+// its times apply.
 func (b *Inbox) Advance(rows int) (finished bool) {
 	m := b.current
 	if b.done += rows; b.done < m.rows {
 		return false
 	}
-	b.sources[m.source], b.done, b.current = b.sources[m.source].higher(m.time), 0, nil
+	for _, t := range m.times {
+		b.sources[t.source] = b.sources[t.source].higher(t.Time)
+	}
+	b.done, b.current = 0, nil
 	clear(b.view)
 	return true
 }

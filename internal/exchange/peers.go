@@ -13,27 +13,39 @@ type Peer struct {
 	Time
 	Idle   bool
 	Unread bool // it has records to read
+	AtEnd  bool // of its partition, so it will be idle unless more come
+}
+
+// Before returns the Peer as far as it had got at an earlier time too.
+func (p Peer) Before(earlier Peer) Peer {
+	p.Time, p.Idle = p.lower(earlier.Time), p.Idle && earlier.Idle
+	return p
 }
 
 // Survey sums the sources up.
 type Survey struct {
-	// Slowest is the lowest watermark among those that have records to read.
-	Slowest int64
-
+	slowest int64 // the watermark that the others must not get far ahead of
 	allIdle bool
 	lowest  Time // among those that are not idle
 	highest Time
 }
 
-// NewSurvey takes every source.
-func NewSurvey(peers []Peer) Survey {
-	v := Survey{Slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
+// longestWait is the longest idle timeout for which reading may stall.
+const longestWait = 5 * time.Minute
+
+// NewSurvey takes every source. The slowest is the lowest that has records to
+// read. One at its end holds time back too until it is idle, so it also counts,
+// but only against those that are further ahead than live traffic gets meanwhile.
+func NewSurvey(peers []Peer, idleTimeout time.Duration) Survey {
+	v := Survey{slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
 	for _, p := range peers {
 		if v.highest = v.highest.higher(p.Time); !p.Idle {
 			v.allIdle, v.lowest = false, v.lowest.lower(p.Time)
 		}
 		if p.Unread {
-			v.Slowest = min(v.Slowest, p.Watermark)
+			v.slowest = min(v.slowest, p.Watermark)
+		} else if p.AtEnd && !p.Idle && idleTimeout > 0 && idleTimeout <= longestWait {
+			v.slowest = min(v.slowest, p.Watermark+idleTimeout.Microseconds())
 		}
 	}
 	return v
@@ -70,7 +82,7 @@ func (s *Sender) Ahead(v Survey) bool {
 	// Another replica's progress shows only at its commits, so a share must be
 	// about what a source reads between two of them.
 	const inAll, least, most = 1 << 20, 1 << 14, 1 << 18
-	for q := &s.lead; q.Head() < q.Tail() && q.At(q.Head()).watermark <= v.Slowest; q.Pop() {
+	for q := &s.lead; q.Head() < q.Tail() && q.At(q.Head()).watermark <= v.slowest; q.Pop() {
 		s.matched = q.At(q.Head()).routed
 	}
 	share := int64(min(max(inAll/s.shape.Sources, least), most))

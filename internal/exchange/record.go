@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/sessionizer/sessionizer/internal/column"
@@ -43,11 +42,22 @@ func (s Shape) overhead() int {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// encode returns a record's value. rows is nil in one that only carries time.
-func encode(source int, t Time, rows arrow.RecordBatch, size int) []byte {
-	head := append(make([]byte, 0, size), recordVersion, 0, 0, 0, 0)
-	buffer := bytes.NewBuffer(t.append(binary.AppendUvarint(head, uint64(source))))
-	if rows != nil {
+type sourceTime struct {
+	source int
+	Time
+}
+
+const sourceTimeBytes = 3 * binary.MaxVarintLen64
+
+// encode returns a record's value, which has at most so many bytes.
+func encode(times []sourceTime, builder *column.Builder, size int) []byte {
+	head := binary.AppendUvarint(append(make([]byte, 0, size), recordVersion, 0, 0, 0, 0), uint64(len(times)))
+	for _, t := range times {
+		head = t.append(binary.AppendUvarint(head, uint64(t.source)))
+	}
+	buffer := bytes.NewBuffer(head)
+	if count := builder.Columns[timeColumn].Len(); count > 0 {
+		rows := builder.Record(count)
 		w := ipc.NewWriter(buffer, ipc.WithSchema(rows.Schema()))
 		if err := errors.Join(w.Write(rows), w.Close()); err != nil {
 			panic(err) // a buffer takes every write, and the schema is the batch's own
@@ -60,8 +70,7 @@ func encode(source int, t Time, rows arrow.RecordBatch, size int) []byte {
 
 // message is a decoded record.
 type message struct {
-	source  int
-	time    Time
+	times   []sourceTime
 	rows    int
 	columns []column.Column
 }
@@ -74,9 +83,11 @@ func decode(record []byte, shape Shape) (m message, err error) {
 		return m, errors.New("its checksum does not match; something else wrote it, or it is corrupt")
 	}
 	r := wire.NewReader(record[recordHead:])
-	source := r.Uvarint()
-	if m.source, m.time = int(source), readTime(r); source >= uint64(shape.Sources) {
-		return m, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
+	for range r.Count() {
+		source := r.Uvarint()
+		if m.times = append(m.times, sourceTime{int(source), readTime(r)}); source >= uint64(shape.Sources) {
+			return m, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
+		}
 	}
 	if r.Len() == 0 {
 		return m, r.Err()

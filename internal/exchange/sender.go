@@ -12,129 +12,97 @@ import (
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
-// maxBatchBytes keeps a record under 1 MB, unless it is of one larger row.
-const maxBatchBytes = 768 << 10
+// Parcel is what one source sends at one barrier.
+type Parcel struct {
+	Rows, Bytes int
 
-// Record is for a partition of the shuffle topic.
-type Record struct {
-	Partition int32
-	Value     []byte
+	batches []*batch
+	time    sourceTime
+	moved   bool // whether the time is new
 }
+
+// batch holds rows as they came, whatever their partitions.
+type batch struct {
+	columns    []column.Column
+	partitions []int32
+	bytes      int
+}
+
+// A batch ends with the row that takes it to batchBytes. Batches are shared out
+// from a pool, so that sources do not each keep room for their busiest barrier.
+const batchBytes = 64 << 10
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // Sender is the state of one source: its time, and the rows that wait for the
 // next barrier. Only the time is in its checkpoint.
 type Sender struct {
-	shape    Shape
-	source   int
-	rowBytes int // the most that fits a record
-
+	shape      Shape
+	source     int
 	time, sent Time
-	batches    []*batch // by partition; nil where no row waits
-	records    []Record
-	rows       int // in batches and records
-	bytes      int
+	parcel     Parcel
+	original   []byte
 
 	lead    slab.Queue[stretch] // see Ahead
 	routed  int64               // rows in all
 	matched int64               // of those, how many every slower source has caught up with
 	ahead   bool
-
-	builder  *column.Builder
-	original []byte
 }
 
-type batch struct {
-	columns []column.Column
-	bytes   int
-}
-
-// Batches are shared out from a pool, so that each source does not keep room for
-// its busiest barrier in every partition.
-var batches = sync.Pool{New: func() any { return new(batch) }}
-
-// NewSender returns the Sender of a source of which nothing has been read. Its
-// records will have at most recordBytes.
-func NewSender(shape Shape, source, recordBytes int) *Sender {
-	return &Sender{
-		shape: shape, source: source, rowBytes: recordBytes - shape.overhead(), time: NoTime, sent: NoTime,
-		batches: make([]*batch, shape.Partitions), builder: column.NewBuilder(shape.names()),
-	}
+// NewSender returns the Sender of a source of which nothing has been read.
+func NewSender(shape Shape, source int) *Sender {
+	return &Sender{shape: shape, source: source, time: NoTime, sent: NoTime}
 }
 
 // Time returns the source's time.
 func (s *Sender) Time() Time { return s.time }
 
 // Pending returns what waits for the next barrier.
-func (s *Sender) Pending() (rows, bytes int) { return s.rows, s.bytes }
+func (s *Sender) Pending() (rows, bytes int) { return s.parcel.Rows, s.parcel.Bytes }
 
 // Room returns the most text that a row's columns and its original may have together.
-func (s *Sender) Room() int { return s.rowBytes - column.RowOverhead*(ownColumns+len(s.shape.Columns)) }
+func (s *Sender) Room() int {
+	return s.shape.RecordBytes - s.shape.overhead() - column.RowOverhead*(ownColumns+len(s.shape.Columns))
+}
 
 // Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
 // the records. in.Watermarks are as events alone have moved them.
 func (s *Sender) Send(in *session.Events, columns []column.Column, records []format.Record) {
-	fixed, limit := s.rowBytes-s.Room(), min(maxBatchBytes, s.rowBytes)
 	for _, index := range in.Rows {
-		row := int(index)
-		s.time = s.time.higher(Time{in.Watermarks[row], in.Watermarks[row]})
-		if s.original = s.original[:0]; in.Times[row] < s.time.Watermark {
+		row, b := int(index), s.lastBatch()
+		if s.original = s.original[:0]; in.Times[row] < max(s.time.Watermark, in.Watermarks[row]) {
 			s.original = appendOriginal(s.original, &records[row])
 		}
-		size := fixed + len(s.original)
-		for i := range columns {
-			size += len(columns[i].Text(row))
-		}
-		partition := PartitionOf(in.Keys.Identity(row), len(s.batches))
-		if b := s.batches[partition]; b != nil && b.bytes+size > limit {
-			s.seal(partition)
-		}
-		b := s.batchFor(partition)
+		b.partitions = append(b.partitions, partitionOf(in.Keys.Identity(row), s.shape.Partitions))
 		b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: in.Times[row]})
 		b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position(s.source, in.Positions[row]), Text: value.Borrow(s.original)})
-		column.AppendRow(b.columns[ownColumns:], columns, row)
-		b.bytes, s.bytes = b.bytes+size, s.bytes+size
+		size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, row)
+		b.bytes, s.parcel.Bytes = b.bytes+size, s.parcel.Bytes+size
 	}
 	last := in.Watermarks[len(in.Times)]
-	s.time, s.rows = s.time.higher(Time{last, last}), s.rows+len(in.Rows)
+	s.time, s.parcel.Rows = s.time.higher(Time{last, last}), s.parcel.Rows+len(in.Rows)
 	s.noteLead(len(in.Rows))
 }
 
-func (s *Sender) batchFor(partition int) *batch {
-	if s.batches[partition] == nil {
-		b := batches.Get().(*batch)
-		if width := ownColumns + len(s.shape.Columns); len(b.columns) != width {
-			b.columns = make([]column.Column, width)
-		}
-		column.ResetAll(b.columns)
-		b.bytes, s.batches[partition] = 0, b
+func (s *Sender) lastBatch() *batch {
+	if all := s.parcel.batches; len(all) > 0 && all[len(all)-1].bytes < batchBytes {
+		return all[len(all)-1]
 	}
-	return s.batches[partition]
+	b := batches.Get().(*batch)
+	if width := ownColumns + len(s.shape.Columns); len(b.columns) != width {
+		b.columns = make([]column.Column, width)
+	}
+	column.ResetAll(b.columns)
+	b.partitions, b.bytes, s.parcel.batches = b.partitions[:0], 0, append(s.parcel.batches, b)
+	return b
 }
 
-// seal turns a partition's rows, if any, into a record with the present time.
-func (s *Sender) seal(partition int) {
-	record := Record{Partition: int32(partition)}
-	if b := s.batches[partition]; b == nil {
-		record.Value = encode(s.source, s.time, nil, 32)
-	} else {
-		s.builder.Columns = b.columns
-		record.Value = encode(s.source, s.time, s.builder.Record(b.columns[timeColumn].Len()), b.bytes+s.shape.overhead())
-		if s.batches[partition] = nil; b.bytes <= maxBatchBytes {
-			batches.Put(b)
-		}
-	}
-	s.records = append(s.records, record)
-}
-
-// Take returns the records for a barrier. If time has moved, every partition has one.
-func (s *Sender) Take() (records []Record) {
-	for partition, b := range s.batches {
-		if b != nil || s.time != s.sent {
-			s.seal(partition)
-		}
-	}
-	records, s.records, s.sent, s.rows, s.bytes = s.records, nil, s.time, 0, 0
-	return records
+// Take returns the Parcel for a barrier.
+func (s *Sender) Take() Parcel {
+	p := s.parcel
+	p.time, p.moved = sourceTime{s.source, s.time}, s.time != s.sent
+	s.parcel, s.sent = Parcel{}, s.time
+	return p
 }
 
 // BeginBase does nothing, since every checkpoint is whole.
@@ -143,7 +111,7 @@ func (s *Sender) BeginBase() {}
 // SweepBase reports true, since every checkpoint is whole.
 func (s *Sender) SweepBase(int) (complete bool) { return true }
 
-// AppendChanges writes a checkpoint. It belongs in the same barrier as Take's records.
+// AppendChanges writes a checkpoint. It belongs in the same barrier as Take's Parcel.
 func (s *Sender) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.ShuffleSender, s.time.append)
 }
@@ -155,7 +123,9 @@ func (s *Sender) Restore(checkpoint []byte) error {
 		return fmt.Errorf("it has a section of kind %d where a source of the shuffle belongs", section.Kind)
 	}
 	r := wire.NewReader(section.Content)
-	s.time = readTime(r)
+	if s.time = readTime(r); r.Len() > 0 {
+		r.Fail()
+	}
 	s.sent = s.time
 	return r.Err()
 }

@@ -102,6 +102,6 @@ func (s *service) adopt(r *restoration) error {
 	at, _ := s.find(r.partition)
 	s.tasks = slices.Insert(s.tasks, at, r.task)
 	s.Telemetry.Metrics.RestoreSeconds.Observe(time.Since(r.began).Seconds())
-	s.Logger.Info("task is ready", "partition", r.partition.String(), "offset", r.task.queue.Position(), "open_sessions", r.task.status().Open)
+	s.Logger.Info("task is ready", "partition", r.partition.String(), "offset", r.task.queue.Position(), "open_sessions", r.task.size().Open)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -29,12 +30,14 @@ const (
 type barrier struct {
 	*setup
 	producer *emit.Producer
+	packer   *exchange.Packer
 	member   func() (consume.Member, error)
 
 	tasks   []*task // for the main loop only
 	chains  []*statestore.Chain
 	shares  []emit.Share
 	offsets []emit.Offset
+	parcels []exchange.Parcel // of the sources among them
 	counts  engine.Counts
 	frozen  time.Time
 
@@ -53,7 +56,9 @@ func (b *barrier) freeze(tasks []*task) {
 		}
 		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
 		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
-		b.counts.Add(counts)
+		if b.counts.Add(counts); t.role == source {
+			b.parcels = append(b.parcels, t.sender.Take())
+		}
 	}
 }
 
@@ -107,12 +112,14 @@ func (b *barrier) prepare(ctx context.Context) error {
 	if err := b.print(ctx); err != nil {
 		return err
 	}
+	shuffled := b.packer.Pack(b.parcels)
+	b.parcels = nil
 	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
 	defer cancel()
 	if err := b.producer.Begin(ctx); err != nil {
 		return err
 	}
-	spans, err := b.producer.Send(ctx, b.shares)
+	spans, err := b.producer.Send(ctx, b.shares, shuffled)
 	if err != nil {
 		return err
 	}

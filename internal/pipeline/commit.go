@@ -24,7 +24,7 @@ func (s *service) beginBarrier() {
 	ctx, cancel := context.WithCancel(context.Background())
 	term := s.assignment.Term
 	b := &barrier{
-		setup: s.setup, producer: s.producer, member: func() (consume.Member, error) { return s.group.Member(term) },
+		setup: s.setup, producer: s.producer, packer: s.packer, member: func() (consume.Member, error) { return s.group.Member(term) },
 		cancel: cancel, done: make(chan error, 1),
 	}
 	b.freeze(changed)

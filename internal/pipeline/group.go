@@ -46,10 +46,10 @@ func standingOf(commit broker.Commit) standing {
 func (at standing) reached(end int64) bool { return at.known && at.offset >= end && !at.Backlog }
 
 // maxUnread is how many offsets of a shuffle partition may be uncommitted before
-// the sources wait. Each source adds one or more at each barrier.
+// the sources wait. Each replica with a source adds two or more at each barrier.
 func (l *layout) maxUnread() int64 { return 256 + 32*int64(len(l.inputs)) }
 
-// view takes ends that were read after the commits.
+// view takes ends that were read after the commits, and keeps them as lastRows when it is time.
 func (w *watcher) view(commits broker.Commits, ends broker.Offsets) *groupView {
 	v := newGroupView(len(w.layout.inputs))
 	v.sourcesDone = w.UntilEnd
@@ -61,7 +61,7 @@ func (w *watcher) view(commits broker.Commits, ends broker.Offsets) *groupView {
 			end = w.ends[p]
 		}
 		if at.known {
-			v.sources[i] = exchange.Peer{Time: at.Time, Idle: at.Idle && at.offset >= end, Unread: at.offset < end}
+			v.sources[i] = exchange.Peer{Time: at.Time, Idle: at.Idle && at.offset >= end, Unread: at.offset < end, AtEnd: at.offset >= endOf(ends, p)}
 		}
 		v.sourcesDone, allOurs = v.sourcesDone && at.reached(end), allOurs && at.offset == end
 		unflushed = unflushed || at.offset == end && at.Open > 0

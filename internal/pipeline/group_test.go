@@ -77,7 +77,7 @@ func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 		ends broker.Offsets
 		idle bool
 	}{{broker.Offsets{input: end}, true}, {broker.Offsets{input: end + 1}, false}, {broker.Offsets{}, false}} {
-		if got := newWatcher(Options{}, input, shuffle).view(commits, c.ends).sources[0]; got != (exchange.Peer{Time: at, Idle: c.idle, Unread: !c.idle}) {
+		if got := newWatcher(Options{}, input, shuffle).view(commits, c.ends).sources[0]; got != (exchange.Peer{Time: at, Idle: c.idle, Unread: !c.idle, AtEnd: c.idle}) {
 			t.Errorf("with ends %v: %+v", c.ends, got)
 		}
 	}

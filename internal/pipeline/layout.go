@@ -70,8 +70,7 @@ func (s *setup) readLayout(ctx context.Context) error {
 		}
 		l.add(topic)
 	}
-	s.layout, s.shape = l, s.cfg.Job.Shape(len(l.inputs), len(l.receivers()))
-	s.identity = statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
+	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
 	return nil
 }
 

@@ -17,7 +17,7 @@ func (s *service) measure() {
 		if watermark := t.watermark(); watermark != session.NoWatermark {
 			m.SetWatermark(t.partition, watermark)
 		}
-		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.held})
+		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.paused})
 		if t.role == source {
 			rows, bytes := t.sender.Pending()
 			totals.ShuffleRows, totals.ShuffleBytes = totals.ShuffleRows+rows, totals.ShuffleBytes+bytes

@@ -49,17 +49,16 @@ const (
 // setup is what does not change while the service runs, so any goroutine may use it.
 type setup struct {
 	Options
-	cfg          *config.Config
-	warnings     *notice.Log
-	dialer       broker.Dialer
-	admin        *broker.Admin
-	store        *statestore.Store
-	layout       layout
-	shape        exchange.Shape // with a shuffle
-	shuffleBytes int            // the most in one of its records
-	identity     statestore.Identity
-	ends         broker.Offsets // with UntilEnd
-	loading      chan struct{}  // a token for each checkpoint that is being loaded
+	cfg      *config.Config
+	warnings *notice.Log
+	dialer   broker.Dialer
+	admin    *broker.Admin
+	store    *statestore.Store
+	layout   layout
+	shape    exchange.Shape // with a shuffle
+	identity statestore.Identity
+	ends     broker.Offsets // with UntilEnd
+	loading  chan struct{}  // a token for each checkpoint that is being loaded
 }
 
 func connect(cfg *config.Config, options Options) (*setup, error) {
@@ -138,7 +137,7 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 				options.ShuffleTopic = s.cfg.ShuffleTopic()
 			}
 			producer = emit.NewProducer(options)
-			s.shuffleBytes = producer.MaxRecordBytes(options.ShuffleTopic)
+			s.shape = s.cfg.Job.Shape(len(s.layout.inputs), len(s.layout.receivers()), producer.MaxRecordBytes(options.ShuffleTopic))
 			return producer.Connect(ctx)
 		},
 	}

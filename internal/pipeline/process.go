@@ -45,7 +45,7 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		t.queue.Push(f.Records)
 		t.changed = t.changed || t.queue.Position() != before
 		t.idleness.Arrived(now)
-		if s.setIdle(t, false); s.firstRecord.IsZero() && t.role != receiver {
+		if t.setIdle(false); s.firstRecord.IsZero() && t.role != receiver {
 			s.firstRecord = now
 		}
 	}
@@ -70,13 +70,13 @@ func (s *service) process() {
 	var next, pending atomic.Int64
 	pending.Store(int64(s.pendingBytes()))
 	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
-	survey := s.survey()
+	survey := s.survey(s.peers())
 	work := func(w *worker) {
 		for i := next.Add(1); i <= int64(len(busy)); i = next.Add(1) {
 			for t := busy[i-1]; t.hasWork() && pending.Load() < barrierBytes; {
 				before := t.pendingBytes()
 				if w.step(t); t.role == source {
-					t.held = t.sender.Ahead(survey)
+					t.paused = t.sender.Ahead(survey)
 				}
 				pending.Add(int64(t.pendingBytes() - before))
 			}

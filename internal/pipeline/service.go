@@ -22,7 +22,8 @@ type service struct {
 	*setup
 	group    *consume.Group
 	reader   *consume.Reader
-	producer *emit.Producer // the barrier's, while there is one
+	producer *emit.Producer   // the barrier's, while there is one
+	packer   *exchange.Packer // likewise
 	workers  []*worker
 
 	assignment consume.Assignment
@@ -37,15 +38,16 @@ type service struct {
 	firstRecord   time.Time
 	fieldsChecked bool
 	groupDone     bool
-	view          *groupView // the latest
-	peers         []exchange.Peer
+	view          *groupView      // the latest
+	observed      []exchange.Peer // the sources at the last observation
 }
 
 func newService(s *setup, group *consume.Group, reader *consume.Reader, producer *emit.Producer) *service {
 	v := &service{
-		setup: s, group: group, reader: reader, producer: producer,
+		setup: s, group: group, reader: reader, producer: producer, packer: exchange.NewPacker(s.shape),
 		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
 	}
+	v.observed = v.view.sources
 	for range min(runtime.GOMAXPROCS(0), len(s.layout.tasks)) {
 		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxRecordBytes(s.cfg.OutputTopic)})
 	}
@@ -154,12 +156,12 @@ func (s *service) taskFailure() (err error) {
 	return err
 }
 
-// setReading also pushes back on the reader. Only a held task's queue stays full,
+// setReading also pushes back on the reader. Only a paused task's queue stays full,
 // since nothing is fetched while a task has work.
 func (s *service) setReading(t *task, reading bool) {
-	if paused := reading && t.held && t.queue.Full(); paused != t.paused {
-		t.paused = paused
-		s.reader.Pause(t.partition, paused)
+	if blocked := reading && t.paused && t.queue.Full(); blocked != t.blocked {
+		t.blocked = blocked
+		s.reader.Pause(t.partition, blocked)
 	}
 	switch {
 	case reading == t.reading:

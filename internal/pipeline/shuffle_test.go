@@ -140,6 +140,24 @@ func TestASourceFarAheadWaitsAndNothingIsLate(t *testing.T) {
 	})
 }
 
+func TestABackfillWaitsForAPartitionThatIsAboutToBeIdle(t *testing.T) {
+	t.Parallel()
+	const partitions, events = 64, 40_000
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, partitions, keptForever)
+	var records []*kgo.Record
+	for i := range events {
+		records = append(records, at(strconv.Itoa(i), time.Duration(i)*time.Second))
+	}
+	b.Place(records...)
+	r := start(b, forever, with(shuffled, "SHUFFLE_PARTITIONS=1", "IDLE_TIMEOUT=5m")...)
+	testbed.Eventually(t, "the source is paused", func() bool { return r.of("partition_paused", b.Input, 0) == 1 && r.metric(applied) > 16_000 })
+	if r.stop(); r.metric(applied) > 20_000 {
+		t.Errorf("%v events piled up", r.metric(applied))
+	}
+	start(b, forever, with(shuffled, "IDLE_TIMEOUT=100ms")...).awaitOf("lag_records", b.Input, 0, 0)
+}
+
 func TestAnEmptyPartitionHoldsTimeBackOnlyUntilItIsIdle(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 2, keptForever)

@@ -19,12 +19,22 @@ func (s *service) observe(o observation) error {
 	for i, t := range s.tasks {
 		t.end = endOf(o.ends, t.partition)
 		elapsed[i] = t.idleness.Observe(o.asked, t.queue.Position() >= t.end)
-		s.setIdle(t, elapsed[i] > 0)
+		// Waiting for a source that is to be flushed would only pile windows up.
+		t.setIdle(elapsed[i] > 0 || t.role == source && s.flushing(t) && t.queue.Position() >= t.end)
 	}
-	survey := s.survey()
+	// An idle source may follow another only to where that was before the broker
+	// was asked. A record may have come since.
+	now, before := s.peers(), slices.Clone(s.view.sources)
+	for _, t := range s.tasks {
+		if t.role == source {
+			before[t.number] = now[t.number].Before(s.observed[t.number])
+		}
+	}
+	s.observed = now
+	survey := s.survey(before)
 	for i, t := range s.tasks {
 		switch {
-		case elapsed[i] == 0:
+		case !t.idle:
 		case t.role == source:
 			t.moveSource(func() { t.sender.Follow(survey, elapsed[i], s.view.horizon.Close) })
 		case t.state.Idle(elapsed[i]):
@@ -41,12 +51,8 @@ func (s *service) observe(o observation) error {
 // flushing reports whether --flush has read all that it will of a task's partition.
 func (s *service) flushing(t *task) bool { return s.Flush && t.queue.Position() == t.limit }
 
-// setIdle takes a source that is to be flushed for idle too, since waiting for it
-// would only pile windows up.
-func (s *service) setIdle(t *task, idle bool) {
-	if idle = idle || t.role == source && s.flushing(t); idle != t.idle {
-		t.idle, t.changed = idle, t.changed || t.role == source
-	}
+func (t *task) setIdle(idle bool) {
+	t.idle, t.changed = idle, t.changed || t.role == source && idle != t.idle
 }
 
 func (t *task) moveSource(move func()) {
@@ -55,57 +61,49 @@ func (t *task) moveSource(move func()) {
 	t.changed = t.changed || t.sender.Time() != before
 }
 
-// survey has this replica's own sources as they are now. If one of them moves
+// peers has this replica's own sources as they are now. If one of them moves
 // another, the same barrier commits both.
-func (s *service) survey() exchange.Survey {
-	s.peers = append(s.peers[:0], s.view.sources...)
+func (s *service) peers() []exchange.Peer {
+	if !s.layout.shuffled() {
+		return nil
+	}
+	peers := slices.Clone(s.view.sources)
 	for _, t := range s.tasks {
 		if t.role == source {
-			s.peers[t.number] = exchange.Peer{Time: t.sender.Time(), Idle: t.idle, Unread: t.unread()}
+			peers[t.number] = exchange.Peer{Time: t.sender.Time(), Idle: t.idle, Unread: t.unread(), AtEnd: t.queue.Position() >= t.end}
 		}
 	}
-	return exchange.NewSurvey(s.peers)
+	return peers
+}
+
+func (s *service) survey(peers []exchange.Peer) exchange.Survey {
+	return exchange.NewSurvey(peers, s.cfg.IdleTimeout)
 }
 
 // steer follows each round of processing.
 func (s *service) steer() {
-	now := time.Now()
-	for _, t := range s.tasks {
-		if t.role == source {
-			s.setIdle(t, t.idle)
-			continue
-		}
-		if t.state.Tick(now); s.flushing(t) && t.state.Flush() {
-			t.changed = true
-		}
-	}
-	if !s.layout.shuffled() {
-		return
-	}
-	survey := s.survey()
+	now, survey := time.Now(), s.survey(s.peers())
 	for _, t := range s.tasks {
 		if t.role != source {
+			t.state.Tick(now)
+			t.changed = s.flushing(t) && t.state.Flush() || t.changed
 			continue
 		}
-		if t.held = t.sender.Ahead(survey) || s.view.congested; s.flushing(t) {
-			t.moveSource(func() {
-				if t.sender.Follow(survey, 0, s.view.horizon.Close); s.view.flushDue {
-					t.sender.Flush(s.view.horizon.Expire)
-				}
-			})
+		if t.paused = t.sender.Ahead(survey) || s.view.congested; s.flushing(t) && s.view.flushDue {
+			t.moveSource(func() { t.sender.Flush(s.view.horizon.Expire) })
 		}
 	}
 }
 
 // othersWait reports whether the group needs this replica's next commit before
-// its interval is up: its sources are all held, or a receiver has got far.
+// its interval is up: its sources are all paused, or a receiver has got far.
 func (s *service) othersWait() bool {
 	some := func(is func(*task) bool) bool { return slices.ContainsFunc(s.tasks, is) }
 	return some(func(t *task) bool {
 		return t.role == receiver && t.queue.Position()-t.frozenAt > s.layout.maxUnread()/2
 	}) ||
-		some(func(t *task) bool { return t.held && t.queue.Position() > t.frozenAt }) &&
-			!some(func(t *task) bool { return t.role == source && !t.held && t.unread() })
+		some(func(t *task) bool { return t.paused && t.queue.Position() > t.frozenAt }) &&
+			!some(func(t *task) bool { return t.role == source && !t.paused && t.unread() })
 }
 
 // atEnd reports whether --until-end has nothing more for a task to do, for now.

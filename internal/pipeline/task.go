@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -44,8 +45,8 @@ type task struct {
 	changed bool  // since the last freeze
 	started bool  // it has a committed offset, so it may read
 	reading bool  // the reader has its partition
-	paused  bool  // but does not fetch it, since the queue is full
-	held    bool  // a source that waits for a slower one, or for the receivers
+	blocked bool  // but does not fetch it, since the queue is full
+	paused  bool  // a source that waits for a slower one, or for the receivers
 	idle    bool  // it does not hold time back
 	failure error // why it cannot go on from its position
 }
@@ -57,7 +58,7 @@ func (s *setup) newTask(p format.Partition, number int) *task {
 	case !s.layout.shuffled():
 		t.state = engine.NewState(job)
 	case number < len(s.layout.inputs):
-		t.role, t.sender = source, exchange.NewSender(s.shape, number, s.shuffleBytes)
+		t.role, t.sender = source, exchange.NewSender(s.shape, number)
 	default:
 		t.role, t.state = receiver, engine.NewShuffledState(job, s.shape)
 		return t
@@ -99,7 +100,6 @@ func (t *task) status() (status statestore.Status) {
 // freeze takes the task's changes as its chain's next checkpoint, and returns its outbox.
 func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Counts) {
 	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.role == source {
-		t.outbox.AddShuffled(t.sender.Take())
 		t.chain.Freeze(t.sender, cut)
 	} else {
 		t.chain.Freeze(t.state, cut)
@@ -110,11 +110,18 @@ func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Co
 }
 
 func (t *task) hasWork() bool {
-	return t.failure == nil && !t.held && (!t.queue.Empty() || t.role != source && t.state.Backlog())
+	return t.failure == nil && !t.paused && (!t.queue.Empty() || t.role != source && t.state.Backlog())
 }
 
 // unread reports whether the partition has records for the task, as far as is known.
 func (t *task) unread() bool { return !t.queue.Empty() || t.queue.Position() < min(t.end, t.limit) }
+
+func (t *task) size() (size session.Size) {
+	if t.role != source {
+		size = t.state.Size()
+	}
+	return size
+}
 
 func (t *task) watermark() int64 {
 	if t.role == source {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
@@ -109,6 +110,9 @@ func (s *setup) prepareTopics(ctx context.Context) (map[string]int32, error) {
 		configs, err := s.checkWritten(ctx, topic)
 		if err != nil {
 			return nil, err
+		}
+		if topic.Name == s.cfg.OutputTopic && !s.cfg.Upsert && strings.Contains(configs["cleanup.policy"], "compact") {
+			s.Logger.Warn("the output topic is compacted, so it will keep only each key's last session; SESSIONIZER_OUTPUT_MODE=upsert keeps them all", "topic", topic.Name)
 		}
 		if limit, err := strconv.ParseInt(configs["max.message.bytes"], 10, 32); err == nil {
 			limits[topic.Name] = int32(limit)

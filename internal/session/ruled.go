@@ -13,6 +13,7 @@ import (
 // visit is a key's current session, [start, end).
 type visit struct {
 	start, end int64
+	last       int64 // the time of its newest event
 	events     int64
 	number     uint64 // of the key's earlier sessions with this start
 	capped     bool   // max_duration has set the end
@@ -130,8 +131,10 @@ func (o *ruled) offer(row reorder.Row, out *Output) bool {
 	if *o.phases.At(slot) != open || row.Time < v.start {
 		return false
 	}
-	// It is inside the session, whose end is above the expiry. It may only lengthen it.
-	if end := row.Time + o.gapOf(row); end > v.end {
+	// It is inside the session, whose end is above the expiry. As the newest event
+	// it may lengthen that, but not forever, or a slow clock would escape max_events.
+	full := o.window.MaxEvents > 0 && v.events >= o.window.MaxEvents
+	if end := row.Time + o.gapOf(row); end > v.end && row.Time >= v.last && !full {
 		o.endAt(v, end)
 	}
 	o.join(slot, row, out)
@@ -245,7 +248,7 @@ func (o *ruled) cutsBefore(v *visit, row reorder.Row) Reason {
 // begin starts a session in a slot that is new, or else holds the one before.
 func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
 	v := o.visits.At(slot)
-	next := visit{start: row.Time, key: v.key}
+	next := visit{start: row.Time, last: row.Time, key: v.key}
 	if follows && v.start == row.Time {
 		next.number = v.number + 1
 	}
@@ -281,7 +284,7 @@ func (o *ruled) join(slot uint32, row reorder.Row, out *Output) {
 	out.pending = append(out.pending, aggregate.Row{Index: uint32(len(s.times)), Slot: slot})
 	s.times, s.positions = append(s.times, row.Time), append(s.positions, row.Position)
 	out.weight += slotOverhead + column.AppendRow(s.values, row.Columns[:len(s.values)], row.Index)
-	v.events++
+	v.events, v.last = v.events+1, max(v.last, row.Time)
 	o.panes.markStale(slot)
 	o.touch(slot, v.key)
 }

@@ -29,14 +29,15 @@ func (o *ruled) AppendChanges(dst []byte) []byte {
 func (o *ruled) appendVisit(dst []byte, slot uint32) []byte {
 	v := o.visits.At(slot)
 	dst = binary.AppendVarint(wire.AppendString(dst, o.keys.Get(v.key)), v.start-o.watermark)
-	dst = binary.AppendUvarint(dst, uint64(v.end-v.start))
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(v.last-v.start)), uint64(v.end-v.start))
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(v.events)), v.number)
 	return wire.AppendString(append(dst, byte(value.Bool(v.capped).Bits)), o.keys.Get(v.watched))
 }
 
 func (o *ruled) readVisit(r *wire.Reader) visit {
 	v := visit{key: o.readKey(r), start: o.watermark + r.Varint()}
-	v.end, v.events, v.number, v.capped = v.start+int64(r.Uvarint()), int64(r.Uvarint()), r.Uvarint(), r.Byte() != 0
+	v.last, v.end = v.start+int64(r.Uvarint()), v.start+int64(r.Uvarint())
+	v.events, v.number, v.capped = int64(r.Uvarint()), r.Uvarint(), r.Byte() != 0
 	v.watched = o.keys.Put(value.Borrow(r.Bytes()))
 	return v
 }
