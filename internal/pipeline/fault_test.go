@@ -115,29 +115,43 @@ func TestNothingCommitsWhileRedisRefusesWrites(t *testing.T) {
 	testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
 }
 
+// outage is a time in which the broker does not say where partitions end.
+type outage struct {
+	over    atomic.Bool
+	refused atomic.Int64
+}
+
+func hideEnds(b *testbed.Bed, r *replica) *outage {
+	o := &outage{}
+	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		if o.over.Load() {
+			return nil, nil, false
+		}
+		b.FakeKafka.KeepControl()
+		o.refused.Add(1)
+		return nil, errors.New("connection cut"), true
+	})
+	r.awaitLog("cannot reach all of the input")
+	return o
+}
+
+func (o *outage) last(t *testing.T) {
+	before := o.refused.Load()
+	testbed.Eventually(t, "it has asked in vain a few more times", func() bool { return o.refused.Load() > before+15 })
+}
+
 func TestAnUnreachablePartitionIsNotIdle(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
 	r := start(b, forever, "GAP=1ms", "WATERMARK_DELAY=0", "IDLE_TIMEOUT=1ms").awaitReady()
-	var reachable atomic.Bool
-	var refused atomic.Int64
-	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		if reachable.Load() {
-			return nil, nil, false
-		}
-		b.FakeKafka.KeepControl()
-		refused.Add(1)
-		return nil, errors.New("connection cut"), true
-	})
-	r.awaitLog("cannot reach all of the input")
+	outage := hideEnds(b, r)
 	b.Produce(at("a", time.Hour))
 	r.awaitMetric(applied, 1)
-	before := refused.Load()
-	testbed.Eventually(t, "it has asked in vain a few more times", func() bool { return refused.Load() > before+15 })
+	outage.last(t)
 	if r.metric("results_total") != 0 {
 		t.Error("a session closed during the outage")
 	}
-	reachable.Store(true)
+	outage.over.Store(true)
 	r.awaitMetric("results_total", 1)
 }

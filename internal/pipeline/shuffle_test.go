@@ -1,12 +1,11 @@
 package pipeline_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,6 +38,17 @@ func (r *replica) awaitOf(name, topic string, partition int, want float64) {
 func secondsAt(after time.Duration) float64 { return float64(epoch.Add(after).UnixMicro()) / 1e6 }
 
 const watermark = "watermark_timestamp_seconds"
+
+// leaveOpen writes a record that cannot be read until its transaction commits.
+func leaveOpen(b *testbed.Bed, record *kgo.Record) (commit func()) {
+	upstream, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Input),
+		kgo.TransactionTimeout(2*testbed.Patience), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	testbed.Must(b.T, err)
+	b.T.Cleanup(upstream.Close)
+	testbed.Must(b.T, upstream.BeginTransaction())
+	testbed.Must(b.T, upstream.ProduceSync(b.T.Context(), record).FirstErr())
+	return func() { testbed.Must(b.T, upstream.EndTransaction(b.T.Context(), kgo.TryCommit)) }
+}
 
 func TestAutoShufflesOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
@@ -113,13 +123,8 @@ func TestASourceFarAheadWaitsAndNothingIsLate(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		const partitions, ahead = 64, 60_000 // with so many sources, each one's share is 16,384 rows
 		b.CreateTopic(b.Input, partitions, keptForever)
-		upstream, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Input),
-			kgo.TransactionTimeout(2*testbed.Patience), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-		testbed.Must(t, err)
-		defer upstream.Close()
 		b.Place(in(0, at("slow", 0)))
-		testbed.Must(t, upstream.BeginTransaction())
-		testbed.Must(t, upstream.ProduceSync(t.Context(), at("slow", time.Minute)).FirstErr())
+		commit := leaveOpen(b, in(0, at("slow", time.Minute)))
 		var records []*kgo.Record
 		for i := range ahead {
 			records = append(records, in(1, at(strconv.Itoa(i), 72*time.Hour+time.Duration(i)*time.Second)))
@@ -133,7 +138,7 @@ func TestASourceFarAheadWaitsAndNothingIsLate(t *testing.T) {
 		if open, bytes := r.metric("open_windows"), r.of("queue_bytes", b.Input, 1); open > 20_000 || bytes <= 0 || r.metric("results_total") != 0 {
 			t.Errorf("%v sessions are open, and %v bytes are queued", open, bytes)
 		}
-		testbed.Must(t, upstream.EndTransaction(t.Context(), kgo.TryCommit))
+		commit()
 		if r.finish(); r.metric(applied) != ahead+2 || r.metric("results_total") != ahead+1 {
 			t.Errorf("%v records gave %v sessions", r.metric(applied), r.metric("results_total"))
 		}
@@ -211,26 +216,46 @@ func TestABrokerOutageIsNotIdlenessAfterAShuffle(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 2, nil)
 	r := start(b, forever, with(shuffled, "GAP=1ms", "IDLE_TIMEOUT=1ms")...).awaitReady()
-	var reachable atomic.Bool
-	var refused atomic.Int64
-	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		if reachable.Load() {
-			return nil, nil, false
-		}
-		b.FakeKafka.KeepControl()
-		refused.Add(1)
-		return nil, errors.New("connection cut"), true
-	})
-	r.awaitLog("cannot reach all of the input")
+	outage := hideEnds(b, r)
 	b.Place(in(0, at("a", 0)), in(0, at("b", time.Hour)))
 	r.awaitMetric(applied, 2)
-	before := refused.Load()
-	testbed.Eventually(t, "it has asked in vain a few more times", func() bool { return refused.Load() > before+15 })
+	outage.last(t)
 	b.Place(in(1, at("a", 0)))
 	r.awaitMetric(applied, 3)
-	reachable.Store(true)
+	outage.over.Store(true)
 	r.awaitMetric("results_total", 2)
 	testbed.SameLines(t, sessions(b), []string{"a:2", "b:1"})
+}
+
+func TestASlowAnswerDoesNotLetAnIdleSourceJumpOverItsRecords(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 2, keptForever)
+	r := start(b, forever, with(shuffled, "IDLE_TIMEOUT=200ms")...)
+	r.awaitOf("partition_idle", b.Input, 1, 1)
+	asked, answer := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (response kmsg.Response, _ error, handled bool) {
+		once.Do(func() { handled = true })
+		if !handled {
+			return nil, nil, false
+		}
+		empty := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+		empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: b.Input, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Partition: 0}, {Partition: 1}}}}
+		close(asked)
+		b.FakeKafka.SleepControl(func() { <-answer })
+		return empty, nil, true
+	})
+	<-asked
+	commit := leaveOpen(b, in(1, at("a", 0)))
+	b.Place(in(0, at("b", 72*time.Hour)))
+	r.awaitMetric(applied, 1)
+	close(answer)
+	r.awaitOf("partition_idle", b.Input, 1, 0)
+	r.stop()
+	commit()
+	start(b, flush, shuffled...).finish()
+	testbed.SameLines(t, sessions(b), []string{"a:1", "b:1"})
 }
 
 func TestAGroupKeepsItsChoiceOfShuffle(t *testing.T) {
