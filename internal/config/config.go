@@ -100,6 +100,9 @@ func (v *validator) checkNames() {
 		case strings.HasPrefix(name, "PORT"), strings.HasPrefix(name, "SERVICE_"): // Kubernetes injects these
 		default:
 			nearest, _ := suggest.Nearest(name, known)
+			if i := slices.IndexFunc(known, func(k string) bool { return strings.Contains("_"+k+"_", "_"+name+"_") }); i >= 0 {
+				nearest = known[i]
+			}
 			v.warnings = append(v.warnings, fmt.Sprintf("%s%s is not a setting; the nearest is %s%s", Prefix, name, Prefix, nearest))
 		}
 	}

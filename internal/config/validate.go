@@ -58,6 +58,9 @@ func (v *validator) job(s *settings) engine.Job {
 	if v.given["DEDUP_WINDOW"] != "" && s.DedupBy == "" {
 		v.warnings = append(v.warnings, Prefix+"DEDUP_WINDOW does nothing without "+Prefix+"DEDUP_BY")
 	}
+	if job.Plan != nil && job.Plan.Stages[0].Window.HasRules() && job.EarlyInterval > 0 && job.Lateness > 0 {
+		v.warnings = append(v.warnings, "with session rules, events wait for "+Prefix+"ALLOWED_LATENESS, so early panes will be "+s.AllowedLateness+" behind")
+	}
 	v.duration("STATE_TTL", s.StateTTL)
 	return job
 }

@@ -51,6 +51,19 @@ func NewSurvey(peers []Peer, idleTimeout time.Duration) Survey {
 	return v
 }
 
+// Silence tells when the input resumes after every source has been idle.
+type Silence struct {
+	lasting bool
+	earned  int64 // the highest then
+}
+
+// Ends takes each Survey in turn, and reports whether events have just moved time on again.
+func (s *Silence) Ends(v Survey) bool {
+	ends := s.lasting && v.highest.Earned > s.earned
+	s.lasting, s.earned = !ends && (s.lasting || v.allIdle), v.highest.Earned
+	return ends
+}
+
 // Follow keeps an idle source from holding the others back. If all are idle it
 // moves on by the time that has elapsed, but not beyond the horizon.
 func (s *Sender) Follow(v Survey, elapsed time.Duration, horizon int64) {

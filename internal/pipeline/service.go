@@ -38,7 +38,8 @@ type service struct {
 	firstRecord   time.Time
 	fieldsChecked bool
 	groupDone     bool
-	view          *groupView      // the latest
+	view          *groupView // the latest
+	silence       exchange.Silence
 	observed      []exchange.Peer // the sources at the last observation
 }
 

@@ -211,6 +211,22 @@ func TestAQuietTopicClosesItsLastSessionsAndAnOutageLosesNothing(t *testing.T) {
 	})
 }
 
+func TestAfterAnOutagePartitionsMayComeBackOneByOne(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 2, keptForever)
+	b.Place(in(0, at("a", 0)), in(1, at("b", 0)))
+	job := with(shuffled, "GAP=100ms", "ALLOWED_LATENESS=100ms", "IDLE_TIMEOUT=4s")
+	r := start(b, forever, job...)
+	r.awaitMetric("results_total", 2)
+	b.Place(in(0, at("a", time.Hour)))
+	r.awaitOf("partition_idle", b.Input, 1, 0)
+	r.stop()
+	b.Place(in(1, at("b", 50*time.Millisecond)))
+	start(b, flush, job...).finish()
+	testbed.SameLines(t, sessions(b), []string{"a:1", "a:1", "b:1", "b:2"})
+}
+
 func TestABrokerOutageIsNotIdlenessAfterAShuffle(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)

@@ -32,9 +32,15 @@ func (s *service) observe(o observation) error {
 	}
 	s.observed = now
 	survey := s.survey(before)
+	// After an outage upstream, partitions do not all come back at once. Lateness is
+	// meant to cover that, so each gets the idle timeout anew.
+	resumed := s.silence.Ends(survey) && s.cfg.Job.Lateness > 0
 	for i, t := range s.tasks {
 		switch {
 		case !t.idle:
+		case resumed:
+			t.idleness.Arrived(o.asked)
+			t.setIdle(false)
 		case t.role == source:
 			t.moveSource(func() { t.sender.Follow(survey, elapsed[i], s.view.horizon.Close) })
 		case t.state.Idle(elapsed[i]):

@@ -126,6 +126,9 @@ func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	if slices.Contains(comparisonNames, n.name) {
 		checkTimeComparison(n, args)
 	}
+	if n.name == "=" || n.name == "<>" || n.name == "IN" {
+		checkReasonComparison(n, args)
+	}
 	e, err := expr.Call(n.name, args...)
 	failCall(n, err)
 	return e

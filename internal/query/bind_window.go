@@ -55,6 +55,8 @@ func (b *binder) setGap(plain []*node) {
 	n, w := plain[len(plain)-1], &b.stage.Window
 	_, constant := b.overEvents(n, inWindow).Value()
 	switch {
+	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
+		fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
 	case constant:
 		w.Gap = b.duration(n, "the gap")
 	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
@@ -90,6 +92,9 @@ func (b *binder) computedGap(n *node) *expr.Expr {
 	e := b.overEvents(n, inWindow)
 	if v, constant := e.Value(); constant {
 		if gap, ok := session.ReadGap(v); ok {
+			if v.Kind == value.KindInt || v.Kind == value.KindFloat {
+				b.result.Warnings = append(b.result.Warnings, "the gap "+n.at.String()+" is read as seconds; a duration such as '5m' names its unit")
+			}
 			return expr.Constant(value.Interval(gap))
 		}
 		return expr.Constant(value.Interval(b.duration(n, "the gap").Microseconds()))
@@ -140,6 +145,16 @@ func (b *binder) setRule(rule *node) {
 		}
 	default:
 		fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+	}
+}
+
+// checkReasonComparison refuses a comparison of close_reason() that could never hold.
+func checkReasonComparison(n *node, args []*expr.Expr) {
+	reasons := append([]string{string(session.ByGap)}, ruleNames...)
+	for i, arg := range args {
+		if v, _ := arg.Value(); v.Kind == value.KindString && args[1-min(i, 1)].String() == closeReason+"()" && !slices.Contains(reasons, v.Text) {
+			fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
+		}
 	}
 }
 

@@ -75,6 +75,8 @@ var mistakes = map[string]string{
 	"SELECT «(u, u)» FROM e GROUP BY u, SESSION('1m')":                                "only after IN",
 	"SELECT «close_reason(u)» FROM e GROUP BY u, SESSION('1m')":                       "no arguments",
 	"SELECT u FROM e WHERE «close_reason»() = 'gap' GROUP BY u, SESSION('1m')":        "use HAVING",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «'1h'»)":                               "a rule needs its name",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') HAVING close_reason() = «'logout'»":    "one of gap, max_duration",
 	"SELECT rank() «OVER» (ORDER BY x) FROM e":                                        "not supported yet",
 	"SELECT u FROM «(»SELECT u FROM e)":                                               "not supported yet",
 	"«WITH» s AS (SELECT u FROM e) SELECT u FROM s":                                   "not supported yet",
