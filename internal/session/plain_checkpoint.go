@@ -33,9 +33,14 @@ func (o *plain) SweepBase(bytes int) (complete bool) {
 }
 
 func (o *plain) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.Sessions, func(dst []byte) []byte {
+	kind, appendTime := byte(wire.Sessions), o.appendTime
+	if !o.panes.kept {
+		// Every release reads this kind, so replicas can be upgraded one at a time.
+		kind, appendTime = wire.SessionsNoLateness, func(dst []byte) []byte { return binary.AppendVarint(dst, o.watermark) }
+	}
+	return wire.AppendSection(dst, kind, func(dst []byte) []byte {
 		t := &o.traces
-		dst = o.appendTraces(o.appendTime(dst), t.base.written, min(t.base.swept, t.base.end))
+		dst = o.appendTraces(appendTime(dst), t.base.written, min(t.base.swept, t.base.end))
 		dst = o.appendTraces(dst, t.saved, t.Tail())
 		t.base.written, t.saved = t.base.swept, t.Tail()
 		return o.appendSlots(dst, func(dst []byte, slot uint32) []byte {

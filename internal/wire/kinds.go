@@ -3,7 +3,7 @@ package wire
 // The kinds of section in a checkpoint. A changed layout takes a new number.
 const (
 	SourceTime         = 1
-	SessionsNoLateness = 2 // only read
+	SessionsNoLateness = 2
 	Sessions           = 3
 	RuledSessions      = 4
 	WaitingRows        = 5 // inside another section
