@@ -5,7 +5,11 @@
 // plain Go view of such an array's buffers, for loops to index directly.
 package column
 
-import "github.com/sessionizer/sessionizer/internal/value"
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
 
 // Column is a sequence of values. Call Reset before the first Append.
 type Column struct {
@@ -23,6 +27,11 @@ const maxText = 1 << 30
 func (c *Column) Reset() {
 	c.kinds, c.bits, c.text = c.kinds[:0], c.bits[:0], c.text[:0]
 	c.offsets = append(c.offsets[:0], 0)
+}
+
+// Reserve makes room for so many more rows, their text aside.
+func (c *Column) Reserve(rows int) {
+	c.kinds, c.bits, c.offsets = slices.Grow(c.kinds, rows), slices.Grow(c.bits, rows), slices.Grow(c.offsets, rows+1)
 }
 
 // Append adds a row with a copy of v, or NULL if the column's text is full.

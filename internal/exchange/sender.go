@@ -90,7 +90,11 @@ func (s *Sender) lastBatch() *batch {
 	}
 	b := batches.Get().(*batch)
 	if width := ownColumns + len(s.shape.Columns); len(b.columns) != width {
-		b.columns = make([]column.Column, width)
+		rows := batchBytes/(width*column.RowOverhead) + 1
+		b.columns, b.partitions = make([]column.Column, width), make([]int32, rows)
+		for i := range b.columns {
+			b.columns[i].Reserve(rows)
+		}
 	}
 	column.ResetAll(b.columns)
 	b.partitions, b.bytes, s.parcel.batches = b.partitions[:0], 0, append(s.parcel.batches, b)
