@@ -47,6 +47,16 @@ func (c *Column) Append(v value.Value) {
 	c.offsets = append(c.offsets, int32(len(c.text)))
 }
 
+// AppendAll adds a copy of each row of another column. The text must fit.
+func (c *Column) AppendAll(other Column) {
+	first, shift := other.offsets[0], int32(len(c.text))
+	c.kinds, c.bits = append(c.kinds, other.kinds...), append(c.bits, other.bits...)
+	c.text = append(c.text, other.text[first:other.offsets[other.Len()]]...)
+	for _, offset := range other.offsets[1:] {
+		c.offsets = append(c.offsets, offset-first+shift)
+	}
+}
+
 // Len returns the number of rows.
 func (c *Column) Len() int { return len(c.kinds) }
 

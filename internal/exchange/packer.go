@@ -38,14 +38,22 @@ func (p *Packer) Pack(parcels []Parcel) (records []Record) {
 	for _, parcel := range parcels {
 		all = append(all, parcel.batches...)
 	}
-	for partition, rows := range route(all, p.shape.Partitions) {
-		for _, at := range rows {
-			columns, size := all[at.batch].columns, 0
-			for i := range columns {
-				size += column.RowOverhead + len(columns[i].Text(int(at.row)))
+	type runOf struct {
+		*batch
+		*run
+	}
+	routes := make([][]runOf, p.shape.Partitions)
+	for _, b := range all {
+		for i := range b.runs {
+			routes[b.runs[i].partition] = append(routes[b.runs[i].partition], runOf{b, &b.runs[i]})
+		}
+	}
+	for partition, runs := range routes {
+		for _, r := range runs {
+			p.makeRoom(partition, r.run.bytes)
+			for i := range r.columns {
+				p.builder.Columns[i].AppendAll(r.columns[i].Slice(r.from, r.to))
 			}
-			p.makeRoom(partition, size)
-			column.AppendRow(p.builder.Columns, columns, int(at.row))
 		}
 		for _, parcel := range parcels {
 			if parcel.moved {
@@ -62,27 +70,6 @@ func (p *Packer) Pack(parcels []Parcel) (records []Record) {
 	}
 	records, p.records = p.records, nil
 	return records
-}
-
-type rowAt struct{ batch, row uint32 }
-
-// route lists each partition's rows, in order.
-func route(all []*batch, partitions int) [][]rowAt {
-	counts, routes := make([]int, partitions), make([][]rowAt, partitions)
-	for _, b := range all {
-		for _, partition := range b.partitions {
-			counts[partition]++
-		}
-	}
-	for partition, count := range counts {
-		routes[partition] = make([]rowAt, 0, count)
-	}
-	for i, b := range all {
-		for row, partition := range b.partitions {
-			routes[partition] = append(routes[partition], rowAt{uint32(i), uint32(row)})
-		}
-	}
-	return routes
 }
 
 func (p *Packer) makeRoom(partition, size int) {

@@ -84,8 +84,8 @@ func (s *Sender) Flush(horizon int64) { s.time = s.time.higher(Time{horizon, hor
 type stretch struct{ watermark, routed int64 }
 
 func (s *Sender) noteLead(rows int) {
-	if s.routed += int64(rows); rows > 0 {
-		s.lead.Push(stretch{s.time.Watermark, s.routed})
+	if s.rowsSent += int64(rows); rows > 0 {
+		s.lead.Push(stretch{s.time.Watermark, s.rowsSent})
 	}
 }
 
@@ -102,6 +102,6 @@ func (s *Sender) Ahead(v Survey) bool {
 	if s.ahead { // each pause wastes a fetch, so it lasts until there is room for many
 		share /= 2
 	}
-	s.ahead = s.routed-s.matched >= share
+	s.ahead = s.rowsSent-s.matched >= share
 	return s.ahead
 }

@@ -21,11 +21,26 @@ type Parcel struct {
 	moved   bool // whether the time is new
 }
 
-// batch holds rows as they came, whatever their partitions.
+// batch holds rows for any partitions.
 type batch struct {
-	columns    []column.Column
-	partitions []int32
-	bytes      int
+	columns []column.Column
+	runs    []run
+	bytes   int
+}
+
+// run is the rows [from, to) of a batch. They are for one partition, and fit one record.
+type run struct {
+	partition       int32
+	from, to, bytes int
+}
+
+// add notes the batch's latest row. A run of several has at most so many bytes.
+func (b *batch) add(partition int32, size, most int) {
+	row, last := b.columns[timeColumn].Len()-1, len(b.runs)-1
+	if last < 0 || b.runs[last].partition != partition || b.runs[last].bytes+size > most {
+		b.runs, last = append(b.runs, run{partition: partition, from: row}), last+1
+	}
+	b.runs[last].to, b.runs[last].bytes, b.bytes = row+1, b.runs[last].bytes+size, b.bytes+size
 }
 
 // A batch ends with the row that takes it to batchBytes. Batches are shared out
@@ -37,16 +52,18 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 // Sender is the state of one source: its time, and the rows that wait for the
 // next barrier. Only the time is in its checkpoint.
 type Sender struct {
-	shape      Shape
-	source     int
-	time, sent Time
-	parcel     Parcel
-	original   []byte
+	shape          Shape
+	source         int
+	time, sent     Time
+	parcel         Parcel
+	original       []byte
+	routed, sorted []routedRow // the rows in hand
+	starts         []int
 
-	lead    slab.Queue[stretch] // see Ahead
-	routed  int64               // rows in all
-	matched int64               // of those, how many every slower source has caught up with
-	ahead   bool
+	lead     slab.Queue[stretch] // see Ahead
+	rowsSent int64               // rows in all
+	matched  int64               // of those, how many every slower source has caught up with
+	ahead    bool
 }
 
 // NewSender returns the Sender of a source of which nothing has been read.
@@ -68,20 +85,45 @@ func (s *Sender) Room() int {
 // Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
 // the records. in.Watermarks are as events alone have moved them.
 func (s *Sender) Send(in *session.Events, columns []column.Column, records []format.Record) {
-	for _, index := range in.Rows {
-		row, b := int(index), s.lastBatch()
+	most := min(batchBytes, s.Room())
+	for _, at := range s.byPartition(in) {
+		row, b := int(at.row), s.lastBatch()
 		if s.original = s.original[:0]; in.Times[row] < max(s.time.Watermark, in.Watermarks[row]) {
 			s.original = appendOriginal(s.original, &records[row])
 		}
-		b.partitions = append(b.partitions, partitionOf(in.Keys.Identity(row), s.shape.Partitions))
 		b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: in.Times[row]})
 		b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position(s.source, in.Positions[row]), Text: value.Borrow(s.original)})
 		size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, row)
-		b.bytes, s.parcel.Bytes = b.bytes+size, s.parcel.Bytes+size
+		b.add(at.partition, size, most)
+		s.parcel.Bytes += size
 	}
 	last := in.Watermarks[len(in.Times)]
 	s.time, s.parcel.Rows = s.time.higher(Time{last, last}), s.parcel.Rows+len(in.Rows)
 	s.noteLead(len(in.Rows))
+}
+
+type routedRow struct {
+	row       uint32
+	partition int32
+}
+
+// byPartition is a counting sort. It makes long runs, which the Packer copies whole.
+func (s *Sender) byPartition(in *session.Events) []routedRow {
+	s.routed, s.starts = s.routed[:0], append(s.starts[:0], make([]int, s.shape.Partitions+1)...)
+	for _, row := range in.Rows {
+		partition := partitionOf(in.Keys.Identity(int(row)), s.shape.Partitions)
+		s.routed = append(s.routed, routedRow{row, partition})
+		s.starts[partition+1]++
+	}
+	for i := range s.shape.Partitions {
+		s.starts[i+1] += s.starts[i]
+	}
+	s.sorted = append(s.sorted[:0], s.routed...)
+	for _, at := range s.routed {
+		s.sorted[s.starts[at.partition]] = at
+		s.starts[at.partition]++
+	}
+	return s.sorted
 }
 
 func (s *Sender) lastBatch() *batch {
@@ -90,14 +132,13 @@ func (s *Sender) lastBatch() *batch {
 	}
 	b := batches.Get().(*batch)
 	if width := ownColumns + len(s.shape.Columns); len(b.columns) != width {
-		rows := batchBytes/(width*column.RowOverhead) + 1
-		b.columns, b.partitions = make([]column.Column, width), make([]int32, rows)
+		b.columns = make([]column.Column, width)
 		for i := range b.columns {
-			b.columns[i].Reserve(rows)
+			b.columns[i].Reserve(batchBytes/(width*column.RowOverhead) + 1)
 		}
 	}
 	column.ResetAll(b.columns)
-	b.partitions, b.bytes, s.parcel.batches = b.partitions[:0], 0, append(s.parcel.batches, b)
+	b.runs, b.bytes, s.parcel.batches = b.runs[:0], 0, append(s.parcel.batches, b)
 	return b
 }
 
