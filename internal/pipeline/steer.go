@@ -104,12 +104,16 @@ func (s *service) steer() {
 // othersWait reports whether the group needs this replica's next commit before
 // its interval is up: its sources are all paused, or a receiver has got far.
 func (s *service) othersWait() bool {
-	some := func(is func(*task) bool) bool { return slices.ContainsFunc(s.tasks, is) }
-	return some(func(t *task) bool {
-		return t.role == receiver && t.queue.Position()-t.frozenAt > s.layout.maxUnread()/2
-	}) ||
-		some(func(t *task) bool { return t.paused && t.queue.Position() > t.frozenAt }) &&
-			!some(func(t *task) bool { return t.role == source && !t.paused && t.unread() })
+	var waiting, reading bool
+	for _, t := range s.tasks {
+		progress := t.queue.Position() - t.frozenAt
+		if t.role == receiver && progress > s.layout.maxUnread()/2 {
+			return true
+		}
+		waiting = waiting || t.paused && progress > 0
+		reading = reading || t.role == source && !t.paused && t.unread()
+	}
+	return waiting && !reading
 }
 
 // atEnd reports whether --until-end has nothing more for a task to do, for now.
