@@ -121,10 +121,15 @@ type outage struct {
 	refused atomic.Int64
 }
 
+// isReaders tells the question with which the reader starts on a partition from those about idleness.
+func isReaders(request kmsg.Request) bool {
+	return request.(*kmsg.ListOffsetsRequest).IsolationLevel == 1
+}
+
 func hideEnds(b *testbed.Bed, r *replica) *outage {
 	o := &outage{}
-	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		if o.over.Load() {
+	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if o.over.Load() || isReaders(request) {
 			return nil, nil, false
 		}
 		b.FakeKafka.KeepControl()

@@ -252,7 +252,9 @@ func TestASlowAnswerDoesNotLetAnIdleSourceJumpOverItsRecords(t *testing.T) {
 	asked, answer := make(chan struct{}), make(chan struct{})
 	var once sync.Once
 	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (response kmsg.Response, _ error, handled bool) {
-		once.Do(func() { handled = true })
+		if !isReaders(request) {
+			once.Do(func() { handled = true })
+		}
 		if !handled {
 			return nil, nil, false
 		}
