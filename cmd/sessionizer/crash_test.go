@@ -162,14 +162,10 @@ func (r *trial) kill(replicas, kills int) {
 	r.conclude(running...)
 }
 
-func generated(events int) (records []*kgo.Record) {
-	g := clickstream.New(clickstream.Options{
+func generated(events int) []*kgo.Record {
+	return clickstream.Records(clickstream.Options{
 		Seed: 5, Visitors: 500, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 50 * time.Millisecond, Disorder: 4 * time.Second,
-	})
-	for range events {
-		records = append(records, g.Next().Record())
-	}
-	return records
+	}, events)
 }
 
 func generatedTrial(b *testbed.Bed, events int) *trial {

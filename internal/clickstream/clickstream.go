@@ -37,6 +37,15 @@ func (e Event) Record() *kgo.Record {
 	return kgo.KeySliceRecord(bytes.Clone(e.Key), bytes.Clone(e.Value))
 }
 
+// Records returns the first so many events, for a Kafka producer.
+func Records(options Options, n int) (records []*kgo.Record) {
+	g := New(options)
+	for range n {
+		records = append(records, g.Next().Record())
+	}
+	return records
+}
+
 // Generator makes events.
 type Generator struct {
 	options  Options

@@ -97,8 +97,5 @@ func (b *Inbox) Restore(content []byte) error {
 	for i := range b.sources {
 		b.sources[i] = readTime(r)
 	}
-	if r.Len() > 0 {
-		r.Fail()
-	}
-	return r.Err()
+	return r.End()
 }

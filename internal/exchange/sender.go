@@ -14,7 +14,7 @@ import (
 
 // Parcel is what one source sends at one barrier.
 type Parcel struct {
-	Rows, Bytes int
+	rows, bytes int
 
 	batches []*batch
 	time    sourceTime
@@ -54,6 +54,7 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 type Sender struct {
 	shape          Shape
 	source         int
+	room           int
 	time, sent     Time
 	parcel         Parcel
 	original       []byte
@@ -68,24 +69,23 @@ type Sender struct {
 
 // NewSender returns the Sender of a source of which nothing has been read.
 func NewSender(shape Shape, source int) *Sender {
-	return &Sender{shape: shape, source: source, time: NoTime, sent: NoTime}
+	room := shape.RecordBytes - shape.overhead() - column.RowOverhead*(ownColumns+len(shape.Columns))
+	return &Sender{shape: shape, source: source, room: room, time: NoTime, sent: NoTime}
 }
 
 // Time returns the source's time.
 func (s *Sender) Time() Time { return s.time }
 
 // Pending returns what waits for the next barrier.
-func (s *Sender) Pending() (rows, bytes int) { return s.parcel.Rows, s.parcel.Bytes }
+func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
 
 // Room returns the most text that a row's columns and its original may have together.
-func (s *Sender) Room() int {
-	return s.shape.RecordBytes - s.shape.overhead() - column.RowOverhead*(ownColumns+len(s.shape.Columns))
-}
+func (s *Sender) Room() int { return s.room }
 
 // Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
 // the records. in.Watermarks are as events alone have moved them.
 func (s *Sender) Send(in *session.Events, columns []column.Column, records []format.Record) {
-	most := min(batchBytes, s.Room())
+	most := min(batchBytes, s.room)
 	for _, at := range s.byPartition(in) {
 		row, b := int(at.row), s.lastBatch()
 		if s.original = s.original[:0]; in.Times[row] < max(s.time.Watermark, in.Watermarks[row]) {
@@ -95,10 +95,10 @@ func (s *Sender) Send(in *session.Events, columns []column.Column, records []for
 		b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position(s.source, in.Positions[row]), Text: value.Borrow(s.original)})
 		size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, row)
 		b.add(at.partition, size, most)
-		s.parcel.Bytes += size
+		s.parcel.bytes += size
 	}
 	last := in.Watermarks[len(in.Times)]
-	s.time, s.parcel.Rows = s.time.higher(Time{last, last}), s.parcel.Rows+len(in.Rows)
+	s.time, s.parcel.rows = s.time.higher(Time{last, last}), s.parcel.rows+len(in.Rows)
 	s.noteLead(len(in.Rows))
 }
 
@@ -168,9 +168,7 @@ func (s *Sender) Restore(checkpoint []byte) error {
 		return fmt.Errorf("it has a section of kind %d where a source of the shuffle belongs", section.Kind)
 	}
 	r := wire.NewReader(section.Content)
-	if s.time = readTime(r); r.Len() > 0 {
-		r.Fail()
-	}
+	s.time = readTime(r)
 	s.sent = s.time
-	return r.Err()
+	return r.End()
 }

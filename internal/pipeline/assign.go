@@ -67,6 +67,8 @@ func (s *service) dropTasks(chosen func(format.Partition) bool) {
 	}
 }
 
+func (s *service) dropAllTasks() { s.dropTasks(func(format.Partition) bool { return true }) }
+
 // restoreMissing restores, after a pause, each assigned partition with no task.
 func (s *service) restoreMissing(pause time.Duration) {
 	for p := range s.assignment.Partitions {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 )
 
@@ -40,7 +39,7 @@ func (s *service) endBarrier(outcome error) error {
 	s.barrier = nil
 	if outcome != nil {
 		s.Telemetry.Metrics.FailedCommits.Inc()
-		s.dropTasks(func(format.Partition) bool { return true })
+		s.dropAllTasks()
 		return outcome
 	}
 	for i, t := range b.tasks {

@@ -156,14 +156,10 @@ var clickJob = []string{"TIME=ts", "SHUFFLE=never", "IDLE_TIMEOUT=0", "QUERY=SEL
 
 func with(settings []string, more ...string) []string { return slices.Concat(settings, more) }
 
-func clicks(n int) (records []*kgo.Record) {
-	g := clickstream.New(clickstream.Options{
+func clicks(n int) []*kgo.Record {
+	return clickstream.Records(clickstream.Options{
 		Seed: 3, Visitors: 200, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 100 * time.Millisecond, Disorder: 4 * time.Second,
-	})
-	for range n {
-		records = append(records, g.Next().Record())
-	}
-	return records
+	}, n)
 }
 
 // replayed returns the sessions that replay gives for clicks, sorted.

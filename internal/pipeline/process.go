@@ -23,7 +23,7 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		case errors.Is(f.Err, kerr.OffsetOutOfRange) && s.isInternal(f.Partition.Topic):
 			// It may have a new owner, who has got further. If not, the restore says what is wrong.
 			s.abandonBarrier()
-			s.dropTasks(func(format.Partition) bool { return true })
+			s.dropAllTasks()
 			s.warnings.Warn("the shuffle was trimmed beyond this replica; going on from the last commit", "partition", f.Partition.String())
 			s.restoreMissing(failurePause)
 			return nil

@@ -69,7 +69,7 @@ func (s *service) run(ctx context.Context) error {
 		err = errors.Join(s.commitAll(), s.taskFailure())
 	}
 	s.abandonBarrier()
-	s.dropTasks(func(format.Partition) bool { return true })
+	s.dropAllTasks()
 	stopWatching()
 	s.background.Wait()
 	if err == nil {

@@ -133,8 +133,7 @@ func (o *ruled) offer(row reorder.Row, out *Output) bool {
 	}
 	// It is inside the session, whose end is above the expiry. As the newest event
 	// it may lengthen that, but not forever, or a slow clock would escape max_events.
-	full := o.window.MaxEvents > 0 && v.events >= o.window.MaxEvents
-	if end := row.Time + o.gapOf(row); end > v.end && row.Time >= v.last && !full {
+	if end := row.Time + o.gapOf(row); end > v.end && row.Time >= v.last && !o.full(v) {
 		o.endAt(v, end)
 	}
 	o.join(slot, row, out)
@@ -197,7 +196,7 @@ func (o *ruled) take(row reorder.Row, out *Output) {
 	o.endAt(v, row.Time+o.gapOf(row))
 	o.join(slot, row, out)
 	switch {
-	case w.MaxEvents > 0 && v.events >= w.MaxEvents:
+	case o.full(v):
 		v.end = row.Time + 1
 		o.finish(slot, MaxEvents, out)
 	case w.EndWhen != nil && read(w.EndWhen, row).IsTrue():
@@ -261,6 +260,8 @@ func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
 	*v = next
 	o.setPhase(slot, open)
 }
+
+func (o *ruled) full(v *visit) bool { return o.window.MaxEvents > 0 && v.events >= o.window.MaxEvents }
 
 func (o *ruled) gapOf(row reorder.Row) int64 {
 	if o.window.ComputedGap == nil {

@@ -36,7 +36,9 @@ type Window struct {
 }
 
 // HasRules reports whether events must be put in order.
-func (w Window) HasRules() bool { return w.ComputedGap != nil || w.rules() != "" }
+func (w Window) HasRules() bool {
+	return w.ComputedGap != nil || w.MaxDuration > 0 || w.MaxEvents > 0 || w.EndWhen != nil || w.StartWhen != nil || len(w.SplitOn) > 0
+}
 
 // String spells the window in one canonical way. Checkpoints store it.
 func (w Window) String() string {

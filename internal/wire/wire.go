@@ -66,6 +66,14 @@ func (r *Reader) Err() error {
 	return nil
 }
 
+// End is Err for data that must have been used up.
+func (r *Reader) End() error {
+	if r.Len() > 0 {
+		r.Fail()
+	}
+	return r.Err()
+}
+
 // Fail marks the data as malformed.
 func (r *Reader) Fail() { r.data, r.failed = nil, true }
 
