@@ -4,7 +4,10 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
+	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
@@ -22,14 +25,7 @@ func (p *process) check(args []string) error {
 	if cfg.Job.Revises() {
 		fmt.Fprintf(p.stdout, "  %-11s %s\n", "_pane", "its index and timing, and the _ids that it replaces")
 	}
-	switch {
-	case cfg.Shuffles(1):
-		fmt.Fprintf(p.stdout, "Shuffle\n  through topic %s\n", cfg.ShuffleTopic())
-	case cfg.Shuffles(2):
-		fmt.Fprintf(p.stdout, "Shuffle\n  through topic %s, unless the input has one partition\n", cfg.ShuffleTopic())
-	default:
-		fmt.Fprint(p.stdout, "Shuffle\n  none, so all events of a key must be in one partition\n")
-	}
+	printShuffles(p.stdout, cfg)
 	if !*connect {
 		return nil
 	}
@@ -38,4 +34,27 @@ func (p *process) check(args []string) error {
 	}
 	fmt.Fprintln(p.stdout, "Connections")
 	return pipeline.Check(context.Background(), cfg, p.stdout)
+}
+
+func printShuffles(out io.Writer, cfg *config.Config) {
+	always, sometimes := cfg.Shuffles(max(1, len(cfg.InputTopics))), cfg.Shuffles(max(2, len(cfg.InputTopics)))
+	fmt.Fprintln(out, "Shuffle")
+	switch {
+	case cfg.Job.Plan.Stateless():
+		fmt.Fprintln(out, "  none")
+	case len(sometimes) == 0:
+		fmt.Fprintln(out, "  none, so all events of a key must be in one partition")
+	case sometimes[0] > 0:
+		fmt.Fprintln(out, "  into stage 1 none, so all events of a key must be in one partition")
+	}
+	for _, stage := range sometimes {
+		line := "through topic " + cfg.ShuffleTopic(stage)
+		if len(cfg.Job.Plan.Stages) > 1 {
+			line = fmt.Sprintf("into stage %d %s", stage+1, line)
+		}
+		if !slices.Contains(always, stage) {
+			line += ", unless the input has one partition"
+		}
+		fmt.Fprintln(out, " ", line)
+	}
 }

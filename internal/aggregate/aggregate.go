@@ -34,7 +34,7 @@ type accumulator interface {
 	prefetch(slot uint32)
 	// add takes the given rows, whose arguments are not NULL.
 	add(rows []Row, in *input)
-	// merge takes from's state into into. from must be cleared next.
+	// merge adds from's state to into's, and leaves from as it is.
 	merge(into, from uint32)
 	// result may build its text in scratch.
 	result(slot uint32, scratch *[]byte) value.Value
@@ -47,6 +47,12 @@ type accumulator interface {
 // sized is an accumulator whose encoding can be much longer than a few words.
 type sized interface {
 	size(slot uint32) int
+}
+
+// lopsided is an accumulator whose merge costs as much as its source holds.
+type lopsided interface {
+	// keepLarger swaps two slots, unless into holds more.
+	keepLarger(into, from uint32)
 }
 
 // Row assigns one row of a batch to a slot.
@@ -97,7 +103,7 @@ var definitions = map[string]definition{
 	"bool_or":         {1, func(Spec) accumulator { return &logic{decisive: true} }, nil},
 	"bool_and":        {1, func(Spec) accumulator { return &logic{} }, nil},
 	"approx_distinct": {1, func(Spec) accumulator { return &approxDistinct{} }, nil},
-	"approx_quantile": {2, func(s Spec) accumulator { q, _ := s.quantile(); return &approxQuantile{q: q} }, nil},
+	"approx_quantile": {2, func(s Spec) accumulator { q, _ := s.Quantile(); return &approxQuantile{q: q} }, nil},
 }
 
 var aliases = map[string]string{
@@ -123,14 +129,15 @@ func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (
 	case distinct && d.distinct == nil:
 		return s, errors.New("DISTINCT works in count and array_agg only")
 	case s.Name == "approx_quantile":
-		if _, ok := s.quantile(); !ok {
+		if _, ok := s.Quantile(); !ok {
 			return s, &expr.ArgumentError{Index: 1, Message: "the quantile must be a constant from 0 to 1"}
 		}
 	}
 	return s, nil
 }
 
-func (s Spec) quantile() (float64, bool) {
+// Quantile returns the second argument of approx_quantile, and whether it is valid.
+func (s Spec) Quantile() (float64, bool) {
 	v, _ := s.Args[1].Value()
 	q := v.Number()
 	return q.Float64(), !q.IsNull() && q.Float64() >= 0 && q.Float64() <= 1
@@ -152,6 +159,9 @@ func (s Spec) String() string {
 	}
 	return text
 }
+
+// Collects reports whether the aggregate's state grows with its values, with no bound.
+func (s Spec) Collects() bool { return s.Distinct || s.Name == "array_agg" }
 
 func (s Spec) accumulator() accumulator {
 	if s.Distinct {

@@ -38,9 +38,9 @@ const shortList = 32
 
 var hashSeed = maphash.MakeSeed()
 
-// appendIdentity writes the text by which values are distinct: that of keys,
+// AppendIdentity writes the text by which values are distinct: that of keys,
 // except that 1.0 is 1.
-func appendIdentity(dst []byte, v value.Value) []byte {
+func AppendIdentity(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindFloat {
 		if x := v.Float64(); x > -(1<<53) && x < 1<<53 {
 			v.Text = ""
@@ -52,7 +52,7 @@ func appendIdentity(dst []byte, v value.Value) []byte {
 func (c *collection) insert(m *members, v value.Value, at order) {
 	var added member
 	if c.distinct {
-		c.identity = appendIdentity(c.identity[:0], v)
+		c.identity = AppendIdentity(c.identity[:0], v)
 		added.hash = uint32(maphash.Bytes(hashSeed, c.identity))
 		if twin := c.find(m, added.hash); twin != nil {
 			if !c.countOnly && at.compare(twin.order) < 0 {
@@ -107,7 +107,7 @@ func (c *collection) find(m *members, hash uint32) *member {
 }
 
 func (c *collection) isTwin(m *member) bool {
-	c.other = appendIdentity(c.other[:0], c.get(m.cell))
+	c.other = AppendIdentity(c.other[:0], c.get(m.cell))
 	return string(c.other) == string(c.identity)
 }
 
@@ -117,14 +117,15 @@ func (c *collection) add(rows []Row, in *input) {
 	}
 }
 
-// merge copies the shorter list, so that a chain of merges is not quadratic.
-func (c *collection) merge(into, from uint32) {
-	long, short := c.At(into), c.At(from)
-	if len(long.list) < len(short.list) {
+func (c *collection) keepLarger(into, from uint32) {
+	if long, short := c.At(into), c.At(from); len(long.list) < len(short.list) {
 		*long, *short = *short, *long
 	}
-	for _, m := range short.list {
-		c.insert(long, c.get(m.cell), m.order)
+}
+
+func (c *collection) merge(into, from uint32) {
+	for _, m := range c.At(from).list {
+		c.insert(c.At(into), c.get(m.cell), m.order)
 	}
 }
 

@@ -118,8 +118,18 @@ func (s *Set) Add(rows []Row, args *Arguments) {
 // Merge moves one slot's state into another's, and leaves it empty.
 func (s *Set) Merge(into, from uint32) {
 	for _, acc := range s.all {
+		if large, ok := acc.(lopsided); ok {
+			large.keepLarger(into, from) // so that a chain of merges is not quadratic
+		}
 		acc.merge(into, from)
 		acc.clear(from)
+	}
+}
+
+// Include adds one slot's state to another's, and leaves it as it is.
+func (s *Set) Include(into, from uint32) {
+	for _, acc := range s.all {
+		acc.merge(into, from)
 	}
 }
 

@@ -37,20 +37,26 @@ func (a *approxDistinct) add(rows []Row, in *input) {
 		if s.Sketch == nil {
 			s.Sketch = hyperloglog.New14()
 		}
-		a.scratch = appendIdentity(a.scratch[:0], in.arg(0, row))
+		a.scratch = AppendIdentity(a.scratch[:0], in.arg(0, row))
 		s.Insert(a.scratch)
 		s.inserts++
 	}
 }
 
-func (a *approxDistinct) merge(into, from uint32) {
-	large, small := a.At(into), a.At(from)
-	if large.inserts < small.inserts {
+func (a *approxDistinct) keepLarger(into, from uint32) {
+	if large, small := a.At(into), a.At(from); large.inserts < small.inserts {
 		*large, *small = *small, *large
 	}
-	if small.Sketch != nil {
-		_ = large.Merge(small.Sketch)
-		large.inserts += small.inserts
+}
+
+func (a *approxDistinct) merge(into, from uint32) {
+	switch s, other := a.At(into), a.At(from); {
+	case other.Sketch == nil:
+	case s.Sketch == nil:
+		*s = distinctSketch{other.Clone(), other.inserts}
+	default:
+		_ = s.Merge(other.Sketch)
+		s.inserts += other.inserts
 	}
 }
 
@@ -111,14 +117,23 @@ func (a *approxQuantile) add(rows []Row, in *input) {
 	}
 }
 
-func (a *approxQuantile) merge(into, from uint32) {
-	large, small := a.At(into), a.At(from)
-	if *large == nil || *small != nil && (*large).GetCount() < (*small).GetCount() {
+func (a *approxQuantile) keepLarger(into, from uint32) {
+	if large, small := a.At(into), a.At(from); *large == nil || *small != nil && (*large).GetCount() < (*small).GetCount() {
 		*large, *small = *small, *large
 	}
-	if *small != nil {
-		_ = (*large).MergeWith(*small)
+}
+
+func (a *approxQuantile) merge(into, from uint32) {
+	if other := *a.At(from); other != nil {
+		_ = a.sketch(into).MergeWith(other)
 	}
+}
+
+// NearestRank returns which of so many values, from 1, is the quantile q. It
+// rounds up, or the 99th percentile of three values would be the middle one.
+func NearestRank(q, count float64) float64 {
+	const roundingError = 1e-9
+	return max(1, math.Ceil(q*count-roundingError))
 }
 
 func (a *approxQuantile) result(slot uint32, _ *[]byte) value.Value {
@@ -128,10 +143,7 @@ func (a *approxQuantile) result(slot uint32, _ *[]byte) value.Value {
 	}
 	lowest, _ := s.GetMinValue()
 	highest, _ := s.GetMaxValue()
-	// The library rounds ranks down, which would make the 99th percentile of three
-	// values the middle one.
-	const roundingError = 1e-9
-	rank := math.Ceil(a.q*s.GetCount() - roundingError)
+	rank := NearestRank(a.q, s.GetCount()) // the library rounds ranks down
 	if rank <= 1 {
 		return value.Float(lowest)
 	}

@@ -129,16 +129,29 @@ func (c *Config) ForService() error {
 	return nil
 }
 
-// Shuffles reports whether an input of so many partitions is routed through the shuffle topic.
-func (c *Config) Shuffles(partitions int) bool {
+// Shuffles returns the stages, from 0, whose rows come through a shuffle topic,
+// for an input of so many partitions. SHUFFLE speaks only of the first.
+func (c *Config) Shuffles(partitions int) (stages []int) {
+	plan := c.Job.Plan
+	first := len(c.InputTopics) > 1 || partitions > 1 && !plan.KeyedByRecordKey()
 	if c.Shuffle != ShuffleAuto {
-		return c.Shuffle == ShuffleAlways
+		first = c.Shuffle == ShuffleAlways
 	}
-	return len(c.InputTopics) > 1 || partitions > 1 && !c.Job.Plan.KeyedByRecordKey()
+	for number, stage := range plan.Stages {
+		if number == 0 && first && !plan.Stateless() || stage.Exchange && (first || partitions > 1) {
+			stages = append(stages, number)
+		}
+	}
+	return stages
 }
 
-// ShuffleTopic returns the name of the group's shuffle topic.
-func (c *Config) ShuffleTopic() string { return c.Group + "-shuffle" }
+// ShuffleTopic returns the name of the shuffle topic before a stage.
+func (c *Config) ShuffleTopic(stage int) string {
+	if stage == 0 {
+		return c.Group + "-shuffle"
+	}
+	return fmt.Sprintf("%s-shuffle-%d", c.Group, stage+1)
+}
 
 // ForReplay returns an Error if the job needs what only Kafka records have.
 func (c *Config) ForReplay() error {

@@ -22,7 +22,7 @@ func TestDefaultsHoldForWhatIsUnsetOrEmpty(t *testing.T) {
 	cfg, warnings, err := config.Load(append(testbed.Environ("GAP=", "QUERY= ", "GROUP=", "PORT=tcp://x", "PORT_8080_TCP=x", "SERVICE_HOST=x", "FORMAT=json"), "KEY=x", "GAP=x"))
 	testbed.Must(t, err)
 	job := cfg.Job
-	if len(warnings) > 0 || !job.Plan.KeyedByRecordKey() || !job.Plan.TimedByRecord() || job.Plan.Stages[0].Window.Gap != 30*time.Minute ||
+	if len(warnings) > 0 || !job.Plan.KeyedByRecordKey() || !job.Plan.TimedByRecord() || job.Plan.Stages[0].Session.Gap != 30*time.Minute ||
 		job.WatermarkDelay != 5*time.Second || job.MaxFuture != time.Hour || job.BadData != engine.DeadLetter ||
 		cfg.DeadLetterTopic != "sessionizer-dead-letters" || cfg.IdleTimeout != 30*time.Second || cfg.CommitInterval != 500*time.Millisecond ||
 		cfg.Start != (config.Start{}) || cfg.Shuffle != config.ShuffleAuto || !cfg.StateBackup || cfg.HTTPAddr != "127.0.0.1:8080" {
@@ -80,7 +80,7 @@ func TestAQueryFileAsEditorsSaveIt(t *testing.T) {
 	for _, content := range []string{sql, "\uFEFF" + sql, utf16} {
 		path := filepath.Join(t.TempDir(), "query.sql")
 		testbed.Must(t, os.WriteFile(path, []byte(content), 0o600))
-		if cfg, _, err := load("QUERY_FILE=" + path); err != nil || cfg.Job.Plan.Stages[0].Window.Gap != 2*time.Minute {
+		if cfg, _, err := load("QUERY_FILE=" + path); err != nil || cfg.Job.Plan.Stages[0].Session.Gap != 2*time.Minute {
 			t.Errorf("%q gave %v", content, err)
 		}
 	}

@@ -32,7 +32,7 @@ type settings struct {
 	AllowedLateness string `env:"ALLOWED_LATENESS,default=0s" help:"How long a closed window can still be corrected."`
 	IdleTimeout     string `env:"IDLE_TIMEOUT,default=30s" help:"The silence after which the clock closes a partition's sessions. 0 is never."`
 	MaxFuture       string `env:"MAX_FUTURE,default=1h" help:"An event further ahead of the clock is bad. 0 turns off this and the watermark's cap."`
-	StateTTL        string `env:"STATE_TTL,default=24h" help:"The life of per-key state that no window bounds. Sessions have none."`
+	StateTTL        string `env:"STATE_TTL,default=24h" help:"The silence, in event time, after which a running aggregate or window function forgets a key."`
 	BadData         string `env:"BAD_DATA,default=dead-letter" help:"Or drop, or fail (stop before the record, exit 1)."`
 
 	EarlyInterval string `env:"EARLY_INTERVAL" unset:"off" help:"How often an open window that has changed emits an early pane, at most."`

@@ -47,6 +47,7 @@ func (v *validator) job(s *settings) engine.Job {
 		BadData:        choice(v, "BAD_DATA", s.BadData, engine.DeadLetter, engine.Drop, engine.Fail),
 		Lateness:       v.duration("ALLOWED_LATENESS", s.AllowedLateness),
 		DedupWindow:    v.positiveDuration("DEDUP_WINDOW", s.DedupWindow),
+		StateTTL:       v.duration("STATE_TTL", s.StateTTL),
 	}
 	var err error
 	if job.TimeFormat, err = timetext.ParseFormat(s.TimeFormat); err != nil {
@@ -58,11 +59,28 @@ func (v *validator) job(s *settings) engine.Job {
 	if v.given["DEDUP_WINDOW"] != "" && s.DedupBy == "" {
 		v.warnings = append(v.warnings, Prefix+"DEDUP_WINDOW does nothing without "+Prefix+"DEDUP_BY")
 	}
-	if job.Plan != nil && job.Plan.Stages[0].Window.HasRules() && job.EarlyInterval > 0 && job.Lateness > 0 {
+	if job.Plan != nil {
+		v.checkFit(s, &job)
+	}
+	return job
+}
+
+// checkFit objects to settings that the query cannot honour.
+func (v *validator) checkFit(s *settings, job *engine.Job) {
+	plan := job.Plan
+	switch {
+	case job.EarlyInterval <= 0 || plan.Last().IsRunning():
+	case !job.HasEarlyPanes():
+		v.warnings = append(v.warnings, Prefix+"EARLY_INTERVAL does nothing here, since only a window in the outermost GROUP BY, with no window function over it, has early panes")
+	case plan.Stages[0].Session.HasRules() && job.Lateness > 0:
 		v.warnings = append(v.warnings, "with session rules, events wait for "+Prefix+"ALLOWED_LATENESS, so early panes will be "+s.AllowedLateness+" behind")
 	}
-	v.duration("STATE_TTL", s.StateTTL)
-	return job
+	if strings.EqualFold(s.OutputMode, "upsert") && !plan.Output.HasID {
+		v.wrong("OUTPUT_MODE", s.OutputMode, "these results stand for single events, so they have no _id to upsert by")
+	}
+	if job.StateTTL >= 0 && job.StateTTL < time.Microsecond && slices.ContainsFunc(plan.Stages, func(s query.Stage) bool { return s.Kind != query.Passing && !s.HasWindow() }) {
+		v.wrong("STATE_TTL", s.StateTTL, "it must be above zero, or each key would be forgotten at once; 36500d keeps them for good")
+	}
 }
 
 func (v *validator) plan(s *settings) *query.Plan {

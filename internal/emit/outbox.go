@@ -27,7 +27,10 @@ type block struct {
 	ends []resultEnds
 }
 
-type resultEnds struct{ key, value int }
+type resultEnds struct {
+	key, value int
+	keyless    bool
+}
 
 const blockBytes = 64 << 10
 
@@ -36,7 +39,7 @@ var blocks = sync.Pool{New: func() any { return &block{text: make([]byte, 0, blo
 // recordOverhead is about what the client needs for a record besides its bytes.
 const recordOverhead = 200
 
-// AddResult keeps a copy of a result.
+// AddResult keeps a copy of a result. Its key may be nil.
 func (o *Outbox) AddResult(key, value []byte) {
 	o.add(key, value)
 	o.results++
@@ -55,14 +58,17 @@ func (o *Outbox) add(key, value []byte) {
 	}
 	b := o.blocks[len(o.blocks)-1]
 	b.text = append(append(b.text, key...), value...)
-	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text)})
+	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text), key == nil})
 	o.bytes += recordOverhead + size
 }
 
 // AddDeadLetter keeps a copy of a record, with headers after its own that give
 // the reason and the origin.
 func (o *Outbox) AddDeadLetter(from format.Partition, record *format.Record, why format.Rejection) {
-	origin := []kgo.RecordHeader{header("offset", strconv.FormatInt(record.Offset, 10))}
+	var origin []kgo.RecordHeader
+	if record.Offset != format.NoOffset {
+		origin = append(origin, header("offset", strconv.FormatInt(record.Offset, 10)))
+	}
 	if record.Time != format.NoTime {
 		origin = append(origin, header("timestamp", strconv.FormatInt(record.Time/1000, 10)))
 	}
@@ -99,11 +105,14 @@ func (o *Outbox) Results() iter.Seq2[[]byte, []byte] {
 		for _, b := range o.blocks {
 			start := 0
 			for _, end := range b.ends {
-				var value []byte
+				var key, value []byte
+				if !end.keyless {
+					key = b.text[start:end.key]
+				}
 				if end.value > end.key {
 					value = b.text[end.key:end.value]
 				}
-				if !yield(b.text[start:end.key], value) {
+				if !yield(key, value) {
 					return
 				}
 				start = end.value

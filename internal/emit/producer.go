@@ -40,7 +40,7 @@ type Options struct {
 	OutputTopic     string // if empty, results are not sent
 	DeadLetterTopic string
 	JournalTopic    string
-	ShuffleTopic    string // empty if there is none
+	ShuffleTopics   []string
 	// BatchBytes has the max.message.bytes of the topics for which it is known.
 	BatchBytes map[string]int32
 }
@@ -63,7 +63,7 @@ func (p *Producer) Connect(ctx context.Context) error {
 	}
 	client, err := p.options.Dialer.Client(
 		kgo.TransactionalID(p.options.TransactionalID), kgo.TransactionTimeout(TransactionTimeout),
-		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{p.options.JournalTopic, p.options.ShuffleTopic}),
+		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{append([]string{p.options.JournalTopic}, p.options.ShuffleTopics...)}),
 		kgo.MaxBufferedRecords(math.MaxInt32), // a barrier is bounded in bytes
 		kgo.ProducerBatchMaxBytesFn(p.batchBytes),
 	)
@@ -106,10 +106,10 @@ func (p *Producer) MaxRecordBytes(topic string) int {
 
 // partitioner puts an internal topic's record where it is told to, and any other
 // where the Java client would.
-type partitioner struct{ journal, shuffle string }
+type partitioner struct{ internal []string }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	if topic == p.journal || topic == p.shuffle {
+	if slices.Contains(p.internal, topic) {
 		return kgo.ManualPartitioner().ForTopic(topic)
 	}
 	return kgo.StickyKeyPartitioner(nil).ForTopic(topic)
@@ -133,8 +133,8 @@ type Share struct {
 // Span is the offsets of a Share's first and last journal records.
 type Span struct{ First, Last int64 }
 
-// Send writes the shares and the shuffle's records, and waits until each record is acknowledged.
-func (p *Producer) Send(ctx context.Context, shares []Share, shuffled []exchange.Record) ([]Span, error) {
+// Send writes the shares and each shuffle's records, and waits until each record is acknowledged.
+func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchange.Record) ([]Span, error) {
 	journalEnds := p.collect(shares, shuffled)
 	var (
 		pending sync.WaitGroup
@@ -166,14 +166,19 @@ func (p *Producer) Send(ctx context.Context, shares []Share, shuffled []exchange
 }
 
 // collect fills p.records, and returns where each share's journal records end.
-func (p *Producer) collect(shares []Share, shuffled []exchange.Record) (journalEnds []int) {
-	now, count := time.Now(), len(shuffled)
+func (p *Producer) collect(shares []Share, shuffled [][]exchange.Record) (journalEnds []int) {
+	now, count := time.Now(), 0
+	for _, records := range shuffled {
+		count += len(records)
+	}
 	for _, s := range shares {
 		count += s.Outbox.results + s.Outbox.tombstones + len(s.Outbox.letters) + len(s.Journal)
 	}
 	p.records = slices.Grow(p.records[:0], count)
-	for _, r := range shuffled {
-		p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopic, Partition: r.Partition, Value: r.Value, Timestamp: now})
+	for i, records := range shuffled {
+		for _, r := range records {
+			p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopics[i], Partition: r.Partition, Value: r.Value, Timestamp: now})
+		}
 	}
 	for _, s := range shares {
 		if p.options.OutputTopic != "" {

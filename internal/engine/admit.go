@@ -7,7 +7,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -22,16 +21,13 @@ func (w *Worker) read(from format.Partition, records []format.Record, now time.T
 	for i, a := range batch.Columns() {
 		w.inputs[query.FirstField+i] = column.View(a)
 	}
-	w.verdicts.reset(len(records), unread)
+	w.first.verdicts.reset(len(records), unread)
 	w.readTimes(len(records), now.UnixMicro())
-	for i, c := range w.projected.Eval(w.inputs, len(records)) {
-		w.row[i] = *c
+	first := w.first
+	first.project(w.inputs, len(records), w.filter.Eval(w.inputs, len(records)))
+	if len(first.stage.EventID) > 0 {
+		first.row[len(first.row)-1] = *w.eventID.eval(w.inputs, len(records))
 	}
-	if len(w.stage.EventID) > 0 {
-		w.row[len(w.row)-1] = *w.eventID.eval(w.inputs, len(records))
-	}
-	w.selectRows(len(records))
-	w.checkGaps()
 	return records
 }
 
@@ -62,12 +58,12 @@ func (w *Worker) readTimes(rows int, now int64) {
 			t, ok = raw.At(row).TimeIn(w.job.TimeFormat)
 		}
 		switch {
-		case ok && t <= latest, w.verdicts.outcomes[row] != Applied:
+		case ok && t <= latest, w.first.verdicts.outcomes[row] != Applied:
 		case ok:
-			w.verdicts.reject(row, format.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
+			w.first.verdicts.reject(row, format.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
 				timetext.String(t), timetext.FormatDuration(w.job.MaxFuture)))
 		default:
-			w.verdicts.reject(row, format.BadTime, w.unreadableTime(raw.At(row)))
+			w.first.verdicts.reject(row, format.BadTime, w.unreadableTime(raw.At(row)))
 		}
 		times.Append(value.Value{Kind: value.KindTime, Bits: t})
 	}
@@ -81,44 +77,14 @@ func (w *Worker) unreadableTime(v value.Value) string {
 		w.job.Plan.Time, v.String(), w.job.TimeFormat)
 }
 
-// selectRows applies WHERE, and then refuses NULL keys.
-func (w *Worker) selectRows(rows int) {
-	passing := w.filter.Eval(w.inputs, rows)
-	w.events.Keys.Load(w.keyParts, rows)
-	for row, outcome := range w.verdicts.outcomes {
-		switch {
-		case outcome != Applied:
-		case passing != nil && !passing.At(row).IsTrue():
-			w.verdicts.outcomes[row] = Filtered
-		case w.events.Keys.IsNull(row):
-			w.verdicts.reject(row, format.NullKey, w.nullKey)
-		}
-	}
-}
-
-// checkGaps refuses the rows whose computed gap is no duration.
-func (w *Worker) checkGaps() {
-	gap := w.stage.Window.ComputedGap
-	if gap == nil {
-		return
-	}
-	for row, outcome := range w.verdicts.outcomes {
-		v := w.events.Values[gap.Input].At(row)
-		if _, ok := session.ReadGap(v); !ok && outcome == Applied {
-			w.verdicts.reject(row, format.BadGap, fmt.Sprintf("the gap, %s, is %.40s, and must be a duration above zero: an interval, seconds, or text such as '5m'",
-				gap, v.AppendJSON(nil)))
-		}
-	}
-}
-
 // moveWatermark lists the rows to apply, and the watermark before each row.
 func (w *Worker) moveWatermark(watermark int64, records []format.Record, now int64) {
-	in, delay, capped := &w.events, w.job.WatermarkDelay.Microseconds(), w.job.MaxFuture > 0
-	in.Times, in.Rows, in.Watermarks, w.positions = w.inputs[query.EventTime].AllBits()[:len(records)], in.Rows[:0], in.Watermarks[:0], w.positions[:0]
+	in, delay, capped := &w.first.events, w.job.WatermarkDelay.Microseconds(), w.job.MaxFuture > 0
+	in.Times, in.Rows, in.Watermarks, w.first.positions = w.inputs[query.EventTime].AllBits()[:len(records)], in.Rows[:0], in.Watermarks[:0], w.first.positions[:0]
 	for row, t := range in.Times {
 		record := &records[row]
-		in.Watermarks, w.positions = append(in.Watermarks, watermark), append(w.positions, record.Offset)
-		if outcome := w.verdicts.outcomes[row]; outcome == Applied {
+		in.Watermarks, w.first.positions = append(in.Watermarks, watermark), append(w.first.positions, record.Offset)
+		if outcome := w.first.verdicts.outcomes[row]; outcome == Applied {
 			in.Rows = append(in.Rows, uint32(row))
 		} else if outcome != Filtered {
 			continue
@@ -130,23 +96,38 @@ func (w *Worker) moveWatermark(watermark int64, records []format.Record, now int
 		}
 		watermark = max(watermark, t-delay)
 	}
-	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.positions
+	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.first.positions
 }
 
-// rejectLate gives a reason to each row that the operator refused.
-func (w *Worker) rejectLate() {
-	limit := ", where its session ends"
-	if w.stage.Window.HasRules() {
-		limit = ", until which it could wait for the session rules"
-	} else if w.job.Lateness > 0 {
-		limit = ", where its session expires"
+// judge gives an outcome to each row that the operator did not take.
+func (p *step) judge(lateness time.Duration) {
+	for _, row := range p.output.Missed {
+		p.verdicts.outcomes[row] = Filtered
 	}
-	for _, late := range w.output.Late {
+	for _, late := range p.output.Late {
 		reason, cause := format.Late, "the watermark had passed"
-		if late.Since > w.events.Watermarks[late.Row] {
+		if late.Since > p.events.Watermarks[late.Row] && p.isFirst {
 			reason, cause = format.LateAfterIdle, "while the input was idle the clock had moved the watermark past"
 		}
-		w.verdicts.reject(int(late.Row), reason, "the event time is "+timetext.String(w.events.Times[late.Row])+
-			", and "+cause+" "+timetext.String(late.Since)+limit)
+		p.verdicts.reject(int(late.Row), reason, "the event time is "+timetext.String(p.events.Times[late.Row])+
+			", and "+cause+" "+timetext.String(late.Since)+lateLimit(p.stage, lateness))
 	}
+}
+
+func lateLimit(stage *query.Stage, lateness time.Duration) string {
+	window := "session"
+	switch {
+	case stage.Kind == query.Analyzing:
+		return ", until which it could wait for the window functions"
+	case stage.Session.HasRules():
+		return ", until which it could wait for the session rules"
+	case stage.Fixed.Slides():
+		window = "last window"
+	case stage.Fixed.IsSet():
+		window = "window"
+	}
+	if lateness > 0 {
+		return ", where its " + window + " expires"
+	}
+	return ", where its " + window + " ends"
 }

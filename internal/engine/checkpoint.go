@@ -5,23 +5,33 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 // A checkpoint is a series of sections. docs/formats.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
-func (s *State) ChangedBytes() int {
-	if s.seen == nil {
-		return s.sessions.ChangedBytes()
+func (s *State) ChangedBytes() (bytes int) {
+	for _, o := range s.operators {
+		bytes += o.ChangedBytes()
 	}
-	return s.sessions.ChangedBytes() + s.seen.ChangedBytes()
+	if s.seen != nil {
+		bytes += s.seen.ChangedBytes()
+	}
+	return bytes
 }
+
+// PendingBytes estimates what the next barrier gets from the state, beyond what the Sink has had.
+func (s *State) PendingBytes() int { return s.ChangedBytes() + s.Unsent()*2*operator.ResultOverhead }
 
 // BeginBase starts a base with the next checkpoint. Once SweepBase reports it
 // complete, the checkpoints from that one on are enough to restore from.
 func (s *State) BeginBase() {
-	if s.sessions.BeginBase(); s.seen != nil {
+	for _, o := range s.operators {
+		o.BeginBase()
+	}
+	if s.swept = 0; s.seen != nil {
 		s.seen.BeginBase()
 	}
 }
@@ -30,17 +40,25 @@ func (s *State) BeginBase() {
 // reports whether that completes it.
 func (s *State) SweepBase(bytes int) (complete bool) {
 	limit := s.ChangedBytes() + bytes
-	return s.sessions.SweepBase(bytes) && (s.seen == nil || s.seen.SweepBase(limit-s.ChangedBytes()))
+	for ; s.swept < len(s.operators); s.swept++ {
+		if !s.operators[s.swept].SweepBase(limit - s.ChangedBytes()) {
+			return false
+		}
+	}
+	return s.seen == nil || s.seen.SweepBase(limit-s.ChangedBytes())
 }
 
-// AppendChanges writes a checkpoint of what has changed since the last.
+// AppendChanges writes a checkpoint of what has changed since the last. It belongs
+// in the same barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
 	dst = slices.Grow(dst, s.ChangedBytes())
 	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte { return binary.AppendVarint(dst, s.earned) })
-	dst = s.sessions.AppendChanges(dst)
+	for _, o := range s.operators {
+		dst = o.AppendChanges(dst)
+	}
 	if s.seen != nil {
 		dst = wire.AppendSection(dst, wire.SeenIDs, func(dst []byte) []byte {
-			return s.seen.AppendChanges(wire.AppendString(dst, s.job.stage().EventIDText()), s.sessions.Expiry())
+			return s.seen.AppendChanges(wire.AppendString(dst, s.job.stage(0).EventIDText()), s.expiry())
 		})
 	}
 	if s.inbox != nil {
@@ -53,21 +71,23 @@ func (s *State) AppendChanges(dst []byte) []byte {
 // come from a plan with the same fingerprint. Ids of another DEDUP_BY are left out.
 func (s *State) Restore(chain [][]byte) error {
 	var (
-		sessions []wire.Section
-		ids      [][]byte
-		inbox    []byte
+		stages = make([][]wire.Section, len(s.operators))
+		ids    [][]byte
+		inbox  []byte
 	)
 	for _, checkpoint := range chain {
 		r := wire.NewReader(checkpoint)
-		source := r.Section()
 		var size int
-		if s.earned, size = binary.Varint(source.Content); size <= 0 || source.Kind != wire.SourceTime {
+		if s.earned, size = binary.Varint(r.SectionOf(wire.SourceTime)); size <= 0 {
 			return wire.ErrMalformed
 		}
-		for sessions = append(sessions, r.Section()); r.Len() > 0; {
+		for i := range stages {
+			stages[i] = append(stages[i], r.Section())
+		}
+		for r.Len() > 0 {
 			switch section := r.Section(); section.Kind {
 			case wire.SeenIDs:
-				if content := wire.NewReader(section.Content); string(content.Bytes()) == s.job.stage().EventIDText() {
+				if content := wire.NewReader(section.Content); string(content.Bytes()) == s.job.stage(0).EventIDText() {
 					ids = append(ids, content.Take(content.Len()))
 				}
 			case wire.ShuffleInbox:
@@ -80,12 +100,19 @@ func (s *State) Restore(chain [][]byte) error {
 			return err
 		}
 	}
-	err := s.sessions.Restore(sessions)
-	if err == nil && s.seen != nil {
-		err = s.seen.Restore(ids, s.sessions.Expiry())
+	for i, o := range s.operators {
+		if err := o.Restore(stages[i]); err != nil {
+			return err
+		}
 	}
-	if err == nil && s.inbox != nil {
-		err = s.inbox.Restore(inbox)
+	s.passTime() // the Sender's time follows from the stages, and sending it again does no harm
+	if s.seen != nil {
+		if err := s.seen.Restore(ids, s.expiry()); err != nil {
+			return err
+		}
 	}
-	return err
+	if s.inbox != nil {
+		return s.inbox.Restore(inbox)
+	}
+	return nil
 }

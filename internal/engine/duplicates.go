@@ -5,7 +5,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/dedup"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/groupkey"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -35,7 +35,7 @@ func (e *eventID) eval(inputs []column.Column, rows int) *column.Column {
 // gate skips the events whose ids their keys have had.
 type gate struct {
 	ids      *column.Column
-	events   *session.Events
+	events   *operator.Events
 	verdicts *verdicts
 	seen     *dedup.Set   // of the State in hand
 	digest   dedup.Digest // of the row last admitted

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
@@ -39,24 +38,12 @@ type Job struct {
 	Lateness       time.Duration
 	EarlyInterval  time.Duration // 0 for no early panes
 	DedupWindow    time.Duration
+	StateTTL       time.Duration
 }
-
-func (j *Job) stage() *query.Stage { return &j.Plan.Stages[0] }
-
-func (j *Job) sessions() session.Spec {
-	stage := j.stage()
-	return session.Spec{
-		Window: stage.Window, KeyParts: len(stage.Keys), Values: len(stage.Values), Aggregates: stage.Aggregates,
-		Delay: j.WatermarkDelay, Lateness: j.Lateness, Early: j.EarlyInterval > 0,
-	}
-}
-
-// Revises reports whether a window can emit more than once, so that results have a _pane.
-func (j *Job) Revises() bool { return j.sessions().Revises() }
 
 // Result is one row of output.
 type Result struct {
-	Key    []byte // the group key as text
+	Key    []byte // the group key as text; nil for none
 	Object []byte // JSON
 	ID     format.ID
 	format.Pane
@@ -67,7 +54,8 @@ type Result struct {
 // Sink takes what a Worker yields. The arguments are valid only during the call.
 type Sink interface {
 	Result(*Result)
-	// Reject takes a bad or late record of an input partition.
+	// Reject takes a bad or late record of an input partition, or a row that a
+	// later stage refuses, whose Offset is format.NoOffset.
 	Reject(from format.Partition, record *format.Record, why format.Rejection)
 }
 
@@ -110,6 +98,7 @@ func (c *Counts) Total() (total int64) {
 type Progress struct {
 	// Records is how many were dealt with. The caller offers the others again.
 	Records int
+	Rows    int // that they gave, for a stage or the shuffle
 	Counts  Counts
 	// Failed is set under the policy Fail, if the next record is bad.
 	Failed *format.Rejection

@@ -4,24 +4,22 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 )
 
-// A shuffle cuts Process in two. Send reads records as far as their rows, and
-// counts those that give none. Receive applies the rows, and counts the others.
+// A shuffle before the first stage cuts Process in two. Send reads records as far
+// as their rows, and counts those that give none. Receive applies the rows, and
+// counts the others. A shuffle before a later stage has only Receive, and counts nothing.
 
-// Shape returns that of the job's shuffle between so many partitions.
-func (j *Job) Shape(sources, partitions, recordBytes int) exchange.Shape {
-	return exchange.Shape{
-		Sources: sources, Partitions: partitions, RecordBytes: recordBytes,
-		Columns: j.rowNames(), Required: len(j.stage().Keys) + len(j.stage().Values),
-	}
+// Shape returns that of a shuffle before a stage, between so many partitions.
+func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape {
+	s := j.stage(stage)
+	return exchange.Shape{Sources: sources, Partitions: partitions, RecordBytes: recordBytes, Columns: rowNames(s), Required: len(s.Keys) + len(s.Values)}
 }
 
-func (j *Job) rowNames() (names []string) {
-	stage := j.stage()
+func rowNames(stage *query.Stage) (names []string) {
 	for _, key := range stage.Keys {
 		names = append(names, "key "+key.String())
 	}
@@ -38,40 +36,41 @@ func (j *Job) rowNames() (names []string) {
 func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
 	records = w.read(from, records, now)
 	w.rejectOversized(records, s.Room())
-	rows, failed := w.verdicts.limit(w.job.BadData)
+	rows, failed := w.first.verdicts.limit(w.job.BadData)
 	w.moveWatermark(s.Time().Earned, records[:rows], now.UnixMicro())
-	s.Send(&w.events, w.row, records)
+	s.Send(&w.first.events, w.first.row, records)
 
-	counts := w.verdicts.report(rows, func(row int, why format.Rejection) { sink.Reject(from, &records[row], why) })
+	counts := w.first.verdicts.report(rows, func(row int, why format.Rejection) { sink.Reject(from, &records[row], why) })
 	counts[Applied] = 0
-	return Progress{Records: rows, Counts: counts, Failed: failed}
+	return Progress{Records: rows, Rows: len(w.first.events.Rows), Counts: counts, Failed: failed}
 }
 
 // rejectOversized takes every row as if it were behind the watermark, and so
 // carried its record, so that the outcome does not depend on time.
 func (w *Worker) rejectOversized(records []format.Record, room int) {
 	allText := 0
-	for i := range w.row {
-		allText += w.row[i].TextSize()
+	for i := range w.first.row {
+		allText += w.first.row[i].TextSize()
 	}
 	for row := range records {
 		size := exchange.OriginalBytes(&records[row])
-		if size+allText <= room || w.verdicts.outcomes[row] != Applied {
+		if size+allText <= room || w.first.verdicts.outcomes[row] != Applied {
 			continue
 		}
-		for i := range w.row {
-			size += len(w.row[i].Text(row))
-		}
-		if size > room {
-			w.verdicts.reject(row, format.TooLarge, fmt.Sprintf(
+		if size += w.first.textSize(row); size > room {
+			w.first.verdicts.reject(row, format.TooLarge, fmt.Sprintf(
 				"the record and what the query takes from it have %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
 		}
 	}
 }
 
-// Receive is Process for a partition of the shuffle. It may take many calls to
+// Receive is Process for a partition of a shuffle. It may take many calls to
 // deal with one record. An error means that the first record cannot be read.
 func (w *Worker) Receive(s *State, sources []format.Partition, records []format.Record, now time.Time, sink Sink) (progress Progress, err error) {
+	defer s.worked(now)
+	if w.resume(s, sink) {
+		return progress, nil
+	}
 	var rows exchange.Rows
 	reads := len(records) > 0 && !s.Backlog()
 	if reads {
@@ -79,32 +78,29 @@ func (w *Worker) Receive(s *State, sources []format.Partition, records []format.
 			return progress, err
 		}
 	}
-	w.take(rows, s.earned)
-	done := w.apply(s, now, sink)
-	progress.Counts = w.verdicts.report(done, func(row int, why format.Rejection) {
-		source, original := rows.Original(row)
-		sink.Reject(sources[source], &original, why)
-	})
+	p := w.steps[s.From]
+	p.take(rows, s.earned)
+	done := w.apply(s, sink)
+	if s.From > 0 {
+		w.reportRows(s.From, done, sink)
+	} else {
+		progress.Counts = p.verdicts.report(done, func(row int, why format.Rejection) {
+			source, original := rows.Original(row)
+			sink.Reject(sources[source], &original, why)
+		})
+	}
 	if reads && s.inbox.Advance(done) {
-		t := s.inbox.Time()
-		s.sessions.Raise(t.Watermark)
-		s.earned, progress.Records = t.Earned, 1
+		s.Raise(s.inbox.Time())
+		progress.Records = 1
 	}
 	return progress, nil
 }
 
 // take makes shuffled rows the batch in hand.
-func (w *Worker) take(rows exchange.Rows, earned int64) {
-	in := &w.events
-	for i := range w.row {
-		if w.row[i] = (column.Column{}); rows.Columns != nil {
-			w.row[i] = rows.Columns[i]
-		}
-	}
-	in.Keys.Load(w.keyParts, len(rows.Times))
-	in.Times, in.Positions, in.Rows, in.Watermarks = rows.Times, rows.Positions, in.Rows[:0], append(in.Watermarks[:0], earned)
-	for row := range rows.Times {
-		in.Rows, in.Watermarks = append(in.Rows, uint32(row)), append(in.Watermarks, earned)
-	}
-	w.verdicts.reset(len(rows.Times), nil)
+func (p *step) take(rows exchange.Rows, earned int64) {
+	clear(p.row)
+	copy(p.row, rows.Columns)
+	p.events.Keys.Load(p.keyParts, len(rows.Times))
+	p.verdicts.reset(len(rows.Times), nil)
+	p.offer(rows.Times, rows.Positions, earned)
 }

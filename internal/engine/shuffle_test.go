@@ -33,7 +33,7 @@ func randomShuffler(t *testing.T, random *rand.Rand, lines []string, settings ..
 
 func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, settings ...string) *shuffler {
 	x := &shuffler{driver: newDriver(t, random, settings...)}
-	x.shape = x.job.Shape(sources, partitions, 16<<10+1<<random.IntN(20))
+	x.shape = x.job.Shape(0, sources, partitions, 16<<10+1<<random.IntN(20))
 	x.packer = exchange.NewPacker(x.shape)
 	for i := range x.shape.Sources {
 		x.sources = append(x.sources, format.Partition{Topic: "clicks", Number: int32(i)})
@@ -41,7 +41,9 @@ func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, setti
 	}
 	for range x.shape.Partitions {
 		d := newDriver(t, random, settings...)
-		d.newState = func() *engine.State { return engine.NewShuffledState(d.job, x.shape) }
+		d.newState = func() *engine.State {
+			return engine.NewPartState(d.job, engine.Part{To: len(d.job.Plan.Stages), In: &x.shape}, 0)
+		}
 		d.state, x.receivers, x.topic = d.newState(), append(x.receivers, d), append(x.topic, nil)
 	}
 	return x
@@ -132,7 +134,7 @@ func (x *shuffler) run() *shuffler {
 			size := d.state.Size()
 			holds = holds || size.Open+size.Closed+size.Waiting > 0
 			for _, sender := range x.senders {
-				sender.Flush(d.state.Horizon().Expire)
+				sender.Raise(exchange.Time{Watermark: d.state.Horizon().Expire, Earned: d.state.Horizon().Expire})
 			}
 		}
 	}
@@ -214,7 +216,7 @@ func TestABarriersRecordsDoNotGrowWithTheSources(t *testing.T) {
 		lines = append(lines, line(fmt.Sprint(i), int64(i)))
 	}
 	x := newShuffler(t, rand.New(rand.NewPCG(1, 0)), sources, 1, "KEY=k").deal(lines)
-	shape := x.job.Shape(sources, partitions, 1<<20)
+	shape := x.job.Shape(0, sources, partitions, 1<<20)
 	var parcels []exchange.Parcel
 	for source, records := range x.unread {
 		sender := exchange.NewSender(shape, source)

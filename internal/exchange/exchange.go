@@ -1,5 +1,5 @@
-// Package exchange routes rows by key from the tasks that read the input, the
-// sources, to those that hold the windows, and carries time along with them.
+// Package exchange routes rows by key from one tier of tasks, the sources, to
+// the next, the receivers, and carries time along with them.
 //
 // A Sender collects one source's rows, a Packer turns those of several into
 // records for the shuffle topic, and an Inbox reads one partition of that.
@@ -17,7 +17,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
@@ -29,7 +29,7 @@ type Time struct {
 }
 
 // NoTime is the Time before any event.
-var NoTime = Time{session.NoWatermark, session.NoWatermark}
+var NoTime = Time{operator.NoWatermark, operator.NoWatermark}
 
 func (t Time) lower(other Time) Time {
 	return Time{min(t.Watermark, other.Watermark), min(t.Earned, other.Earned)}

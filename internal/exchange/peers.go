@@ -4,7 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // Peer is what is known of a source. It may be out of date, which can only hold
@@ -25,6 +26,7 @@ func (p Peer) Before(earlier Peer) Peer {
 // Survey sums the sources up.
 type Survey struct {
 	slowest int64 // the watermark that the others must not get far ahead of
+	sources int
 	allIdle bool
 	lowest  Time // among those that are not idle
 	highest Time
@@ -37,7 +39,7 @@ const longestWait = 5 * time.Minute
 // read. One at its end holds time back too until it is idle, so it also counts,
 // but only against those that are further ahead than live traffic gets meanwhile.
 func NewSurvey(peers []Peer, idleTimeout time.Duration) Survey {
-	v := Survey{slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
+	v := Survey{sources: len(peers), slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
 	for _, p := range peers {
 		if v.highest = v.highest.higher(p.Time); !p.Idle {
 			v.allIdle, v.lowest = false, v.lowest.lower(p.Time)
@@ -64,44 +66,49 @@ func (s *Silence) Ends(v Survey) bool {
 	return ends
 }
 
-// Follow keeps an idle source from holding the others back. If all are idle it
-// moves on by the time that has elapsed, but not beyond the horizon.
-func (s *Sender) Follow(v Survey, elapsed time.Duration, horizon int64) {
+// Follow returns the time that keeps an idle source from holding the others back.
+// If all are idle it moves on by what has elapsed, but not beyond the horizon.
+func (v Survey) Follow(t Time, elapsed time.Duration, horizon int64) Time {
 	if !v.allIdle {
-		s.time = s.time.higher(v.lowest)
-		return
+		return t.higher(v.lowest)
 	}
-	if s.time.Watermark != session.NoWatermark {
-		s.time.Watermark = max(s.time.Watermark, min(s.time.Watermark+elapsed.Microseconds(), horizon))
+	if t.Watermark != operator.NoWatermark {
+		t.Watermark = max(t.Watermark, min(t.Watermark+elapsed.Microseconds(), horizon))
 	}
-	s.time = s.time.higher(v.highest)
+	return t.higher(v.highest)
 }
 
-// Flush raises the source's time to a horizon.
-func (s *Sender) Flush(horizon int64) { s.time = s.time.higher(Time{horizon, horizon}) }
+// Lead counts the rows that a source has read beyond the slowest.
+type Lead struct {
+	stretches slab.Queue[stretch]
+	rows      int64 // in all
+	matched   int64 // of those, how many every slower source has caught up with
+	ahead     bool
+}
 
-// stretch says that so many rows had been routed when the watermark was so high.
-type stretch struct{ watermark, routed int64 }
+// stretch says that so many rows had been read when the watermark was so high.
+type stretch struct{ watermark, rows int64 }
 
-func (s *Sender) noteLead(rows int) {
-	if s.rowsSent += int64(rows); rows > 0 {
-		s.lead.Push(stretch{s.time.Watermark, s.rowsSent})
+// Note counts rows that have taken the source to a watermark.
+func (l *Lead) Note(watermark int64, rows int) {
+	if l.rows += int64(rows); rows > 0 {
+		l.stretches.Push(stretch{watermark, l.rows})
 	}
 }
 
-// Ahead reports whether the source must pause, because it has sent its share of
+// Ahead reports whether the source must pause, because it has read its share of
 // rows beyond the slowest. Those rows' windows cannot close until that catches up.
-func (s *Sender) Ahead(v Survey) bool {
+func (l *Lead) Ahead(v Survey) bool {
 	// Another replica's progress shows only at its commits, so a share must be
 	// about what a source reads between two of them.
 	const inAll, least, most = 1 << 20, 1 << 14, 1 << 18
-	for q := &s.lead; q.Head() < q.Tail() && q.At(q.Head()).watermark <= v.slowest; q.Pop() {
-		s.matched = q.At(q.Head()).routed
+	for q := &l.stretches; q.Head() < q.Tail() && q.At(q.Head()).watermark <= v.slowest; q.Pop() {
+		l.matched = q.At(q.Head()).rows
 	}
-	share := int64(min(max(inAll/s.shape.Sources, least), most))
-	if s.ahead { // each pause wastes a fetch, so it lasts until there is room for many
+	share := int64(min(max(inAll/max(v.sources, 1), least), most))
+	if l.ahead { // each pause wastes a fetch, so it lasts until there is room for many
 		share /= 2
 	}
-	s.ahead = s.rowsSent-s.matched >= share
-	return s.ahead
+	l.ahead = l.rows-l.matched >= share
+	return l.ahead
 }

@@ -6,8 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -60,11 +59,6 @@ type Sender struct {
 	original       []byte
 	routed, sorted []routedRow // the rows in hand
 	starts         []int
-
-	lead     slab.Queue[stretch] // see Ahead
-	rowsSent int64               // rows in all
-	matched  int64               // of those, how many every slower source has caught up with
-	ahead    bool
 }
 
 // NewSender returns the Sender of a source of which nothing has been read.
@@ -76,6 +70,9 @@ func NewSender(shape Shape, source int) *Sender {
 // Time returns the source's time.
 func (s *Sender) Time() Time { return s.time }
 
+// Raise moves the source's time on, if that is later.
+func (s *Sender) Raise(t Time) { s.time = s.time.higher(t) }
+
 // Pending returns what waits for the next barrier.
 func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
 
@@ -84,22 +81,31 @@ func (s *Sender) Room() int { return s.room }
 
 // Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
 // the records. in.Watermarks are as events alone have moved them.
-func (s *Sender) Send(in *session.Events, columns []column.Column, records []format.Record) {
-	most := min(batchBytes, s.room)
+func (s *Sender) Send(in *operator.Events, columns []column.Column, records []format.Record) {
 	for _, at := range s.byPartition(in) {
-		row, b := int(at.row), s.lastBatch()
-		if s.original = s.original[:0]; in.Times[row] < max(s.time.Watermark, in.Watermarks[row]) {
-			s.original = appendOriginal(s.original, &records[row])
+		if s.original = s.original[:0]; in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
+			s.original = appendOriginal(s.original, &records[at.row])
 		}
-		b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: in.Times[row]})
-		b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position(s.source, in.Positions[row]), Text: value.Borrow(s.original)})
-		size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, row)
-		b.add(at.partition, size, most)
-		s.parcel.bytes += size
+		s.add(at, in.Times[at.row], position(s.source, in.Positions[at.row]), columns)
 	}
 	last := in.Watermarks[len(in.Times)]
-	s.time, s.parcel.rows = s.time.higher(Time{last, last}), s.parcel.rows+len(in.Rows)
-	s.noteLead(len(in.Rows))
+	s.Raise(Time{last, last})
+}
+
+// Forward is Send for the results of a stage. They keep their positions, and none can be late.
+func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
+	for _, at := range s.byPartition(in) {
+		s.add(at, in.Times[at.row], in.Positions[at.row], columns)
+	}
+}
+
+func (s *Sender) add(at routedRow, t, position int64, columns []column.Column) {
+	b := s.lastBatch()
+	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: t})
+	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
+	size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, int(at.row))
+	b.add(at.partition, size, min(batchBytes, s.room))
+	s.parcel.rows, s.parcel.bytes = s.parcel.rows+1, s.parcel.bytes+size
 }
 
 type routedRow struct {
@@ -108,7 +114,7 @@ type routedRow struct {
 }
 
 // byPartition is a counting sort. It makes long runs, which the Packer copies whole.
-func (s *Sender) byPartition(in *session.Events) []routedRow {
+func (s *Sender) byPartition(in *operator.Events) []routedRow {
 	s.routed, s.starts = s.routed[:0], append(s.starts[:0], make([]int, s.shape.Partitions+1)...)
 	for _, row := range in.Rows {
 		partition := partitionOf(in.Keys.Identity(int(row)), s.shape.Partitions)

@@ -1,9 +1,9 @@
 package expr
 
 import (
-	"encoding/json"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -22,30 +22,13 @@ var arrayFunctions = map[string]function{
 
 func onArray(arguments int, f func(scratch *[]byte, elements, a []value.Value) value.Value) function {
 	return function{min: arguments, max: arguments, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		var texts []json.RawMessage
-		if a[0].Kind != value.KindJSON || json.Unmarshal([]byte(a[0].Text), &texts) != nil {
+		if a[0].Kind != value.KindJSON || a[0].Text[0] != '[' {
 			return value.Null
 		}
-		elements := make([]value.Value, len(texts))
-		for i, text := range texts {
-			elements[i] = element(text)
+		var elements []value.Value
+		for _, text := range format.Parts(a[0].Text) {
+			elements = append(elements, format.ValueOf(text))
 		}
 		return f(scratch, elements, a)
 	}}
-}
-
-func element(text json.RawMessage) value.Value {
-	switch text[0] {
-	case 'n':
-		return value.Null
-	case 't', 'f':
-		return value.Bool(text[0] == 't')
-	case '{', '[':
-		return value.JSON(string(text))
-	case '"':
-		var s string
-		_ = json.Unmarshal(text, &s) // the array around it has been read already
-		return value.String(s)
-	}
-	return value.FromJSONNumber(string(text))
 }

@@ -23,6 +23,7 @@ type Expr struct {
 	text     string // an input's name or a call's function
 	constant *value.Value
 	call     *call
+	size     int // of a call: about the length of its spelling
 }
 
 type call struct {
@@ -98,7 +99,7 @@ const many = 1 << 30
 // functions holds what a query can call by name, in lower case, and the
 // operators, which are in upper case or symbols so that it cannot.
 var functions = merged(operators, casts, stringFunctions, patternFunctions, urlFunctions,
-	mathFunctions, timeFunctions, arrayFunctions)
+	mathFunctions, timeFunctions, arrayFunctions, rowOperators)
 
 var aliases = map[string]string{
 	"ifnull": "coalesce", "nvl": "coalesce", "len": "length", "char_length": "length", "character_length": "length",
@@ -158,10 +159,46 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	values := make([]value.Value, len(args))
 	for i, arg := range args {
 		if values[i], ok = arg.Value(); !ok {
-			return &Expr{text: name, call: c}, nil
+			return c.named(name), nil
 		}
 	}
 	return Constant(c.apply(new([]byte), values).Clone()), nil
+}
+
+func (c *call) named(name string) *Expr {
+	e := &Expr{text: name, call: c, size: len(name)}
+	for _, arg := range c.args {
+		e.size += arg.Size() + len(", ")
+	}
+	return e
+}
+
+// Size returns about the length of the expression's spelling.
+func (e *Expr) Size() int {
+	if e.constant != nil {
+		return 1 + len(e.constant.Text)
+	}
+	return max(e.size, len(e.text))
+}
+
+// Parts returns a call's function and its arguments. Other expressions have no arguments.
+func (e *Expr) Parts() (function string, args []*Expr) {
+	if e.call == nil {
+		return "", nil
+	}
+	return e.text, e.call.args
+}
+
+// WithArgs returns a call with each argument that is no constant replaced.
+func (e *Expr) WithArgs(replace func(*Expr) *Expr) *Expr {
+	c := *e.call
+	c.args = slices.Clone(c.args)
+	for i, arg := range c.args {
+		if arg.constant == nil {
+			c.args[i] = replace(arg)
+		}
+	}
+	return c.named(e.text)
 }
 
 func (c *call) apply(scratch *[]byte, args []value.Value) value.Value {

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -22,7 +21,6 @@ type JSONDecoder struct {
 	builder  *column.Builder
 	unread   []Unread
 	text     []byte
-	compact  bytes.Buffer
 	census   Census
 }
 
@@ -130,12 +128,8 @@ func (d *JSONDecoder) convert(t token, text []byte) value.Value {
 	case tokenTrue, tokenFalse:
 		return value.Bool(t == tokenTrue)
 	case tokenComposite:
-		if bytes.ContainsAny(text, " \t\r\n") {
-			d.compact.Reset()
-			_ = json.Compact(&d.compact, text) // fails only on invalid JSON
-			text = d.compact.Bytes()
-		}
-		return value.JSON(value.Borrow(text))
+		d.text = appendCompact(d.text[:0], value.Borrow(text))
+		return value.JSON(value.Borrow(d.text))
 	default:
 		return value.Null
 	}
@@ -155,6 +149,8 @@ func integer(text []byte) value.Value {
 
 func metadata(f *Field, from Partition, record *Record) value.Value {
 	switch {
+	case f.Source == FromRecord:
+		return value.String(value.Borrow(bytes.TrimSpace(bytes.TrimPrefix(record.Value, []byte(byteOrderMark)))))
 	case f.Source == FromKey:
 		return textOrNull(record.Key)
 	case f.Source == FromTopic && from.Topic != "":

@@ -9,10 +9,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// Window is the window that a result belongs to: [Start, End), in microseconds.
-type Window struct {
-	Start, End int64
-	ID         ID
+// Stamp is what a result has besides its columns. Times are in microseconds.
+type Stamp struct {
+	Start, End       int64
+	ID               ID
+	Time             int64
+	HasWindow, HasID bool
 }
 
 // ID is a window's _id.
@@ -27,32 +29,52 @@ type Pane struct {
 
 // JSONEncoder writes results as JSON objects.
 type JSONEncoder struct {
-	labels []string // each column's quoted name and colon
+	labels []string        // each column's quoted name and colon
+	taken  map[string]bool // the names that a record's own members give way to
 }
 
-// NewJSONEncoder returns an encoder of rows with the given column names.
+// NewJSONEncoder returns an encoder of rows with the given column names. A column
+// with no name holds a whole record, whose members are written in its place.
 func NewJSONEncoder(names []string) *JSONEncoder {
-	e := &JSONEncoder{}
-	for _, name := range names {
-		e.labels = append(e.labels, string(value.AppendQuoted(nil, name))+":")
+	e := &JSONEncoder{labels: make([]string, len(names)), taken: map[string]bool{"_timestamp": true}}
+	for i, name := range names {
+		if name != "" {
+			e.labels[i], e.taken[name] = string(value.AppendQuoted(nil, name))+":", true
+		}
 	}
 	return e
 }
 
-// Append writes one row of the columns, then the members that every windowed
-// result has.
-func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, w Window, pane Pane) []byte {
+// Append writes one row of the columns, then its stamp.
+func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, s *Stamp, pane Pane) []byte {
 	dst = append(dst, '{')
 	for i, label := range e.labels {
-		dst = append(columns[i].At(row).AppendJSON(append(dst, label...)), ',')
+		if label == "" {
+			dst = e.appendMembers(dst, columns[i].Text(row))
+		} else {
+			dst = append(columns[i].At(row).AppendJSON(append(dst, label...)), ',')
+		}
 	}
-	dst = AppendWindow(append(dst, `"window":`...), w.Start, w.End)
-	dst = hex.AppendEncode(append(dst, `,"_id":"`...), w.ID[:])
-	dst = timetext.Append(append(dst, `","_timestamp":"`...), w.End-1)
+	if s.HasWindow {
+		dst = append(AppendWindow(append(dst, `"window":`...), s.Start, s.End), ',')
+	}
+	if s.HasID {
+		dst = append(hex.AppendEncode(append(dst, `"_id":"`...), s.ID[:]), `",`...)
+	}
+	dst = timetext.Append(append(dst, `"_timestamp":"`...), s.Time)
 	if pane.Timing == "" {
 		return append(dst, `"}`...)
 	}
 	return appendLastPane(append(dst, `",`...), pane)
+}
+
+func (e *JSONEncoder) appendMembers(dst []byte, record string) []byte {
+	for name, text := range Parts(record) {
+		if !e.taken[unquoted(name)] {
+			dst = append(appendCompact(append(append(dst, name...), ':'), text), ',')
+		}
+	}
+	return dst
 }
 
 // AppendRetraction writes a row that has only a _pane.

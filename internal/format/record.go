@@ -26,6 +26,9 @@ type Record struct {
 	Time    int64 // Kafka's timestamp in microseconds, or NoTime
 }
 
+// NoOffset is the Offset of a Record that stands for a row between two stages.
+const NoOffset = -1
+
 // NoTime is the Time of a record that has no timestamp.
 const NoTime = -1
 
@@ -55,6 +58,7 @@ const (
 	FromOffset
 	FromKafkaTime
 	FromHeader
+	FromRecord // the whole object, as text
 )
 
 // Metadata maps the names by which a query reads a record's metadata.
@@ -76,6 +80,9 @@ func (f Field) String() string {
 		if source == f.Source {
 			return name
 		}
+	}
+	if f.Source == FromRecord {
+		return "*"
 	}
 	if f.Source == FromHeader {
 		return "header('" + strings.ReplaceAll(f.Header, "'", "''") + "')"

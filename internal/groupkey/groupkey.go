@@ -15,8 +15,14 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
+// nullIdentity is not UTF-8, so no JSON value has it as its text.
+const nullIdentity = "\xff\x00null"
+
 // Batch holds the keys of a batch of rows.
 type Batch struct {
+	// NullIsGroup gives NULL an identity of its own, where a key has one part.
+	NullIsGroup bool
+
 	parts      []*column.Column
 	identities *column.Column
 	encoded    column.Column
@@ -26,7 +32,7 @@ type Batch struct {
 // Load takes a column for each part. They must not change while b is in use.
 func (b *Batch) Load(parts []*column.Column, rows int) {
 	b.parts = parts
-	if len(parts) == 1 && allText(parts[0]) {
+	if len(parts) == 1 && b.allText(parts[0]) {
 		b.identities = parts[0]
 		return
 	}
@@ -41,9 +47,9 @@ func (b *Batch) Load(parts []*column.Column, rows int) {
 	}
 }
 
-func allText(c *column.Column) bool {
+func (b *Batch) allText(c *column.Column) bool {
 	for row := range c.Len() {
-		if kind := c.Kind(row); kind != value.KindString && kind != value.KindNull {
+		if kind := c.Kind(row); kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) {
 			return false
 		}
 	}
@@ -52,6 +58,8 @@ func allText(c *column.Column) bool {
 
 func (b *Batch) appendPart(v value.Value) {
 	switch {
+	case len(b.parts) == 1 && v.IsNull():
+		b.text = append(b.text, nullIdentity...)
 	case len(b.parts) == 1:
 		b.text = v.AppendText(b.text)
 	case v.IsNull():
@@ -72,7 +80,7 @@ func (b *Batch) IsNull(row int) bool {
 	return len(b.parts) > 0
 }
 
-// Identity returns the identity of a row's key, which is not NULL.
+// Identity returns the identity of a row's key.
 func (b *Batch) Identity(row int) string { return b.identities.Text(row) }
 
 // Stored returns a row's stored key, which is valid until the next call.
@@ -111,6 +119,9 @@ func nextPart(identity string) (text string, null bool, rest string) {
 // AppendText writes an identity as a result's Kafka key: the text of a single
 // part, or else a JSON array of the parts' texts.
 func (l Layout) AppendText(dst []byte, identity string) []byte {
+	if l == 1 && identity == nullIdentity {
+		return append(dst, "null"...)
+	}
 	if l == 1 {
 		return append(dst, identity...)
 	}

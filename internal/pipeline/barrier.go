@@ -30,14 +30,14 @@ const (
 type barrier struct {
 	*setup
 	producer *emit.Producer
-	packer   *exchange.Packer
+	packers  []*exchange.Packer
 	member   func() (consume.Member, error)
 
 	tasks   []*task // for the main loop only
 	chains  []*statestore.Chain
 	shares  []emit.Share
 	offsets []emit.Offset
-	parcels []exchange.Parcel // of the sources among them
+	parcels [][]exchange.Parcel // for each shuffle
 	counts  engine.Counts
 	frozen  time.Time
 
@@ -47,7 +47,7 @@ type barrier struct {
 
 // freeze takes each task's changes, and leaves the task free to go on.
 func (b *barrier) freeze(tasks []*task) {
-	b.tasks, b.frozen = tasks, time.Now()
+	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
 		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks)})
 		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
@@ -56,8 +56,8 @@ func (b *barrier) freeze(tasks []*task) {
 		}
 		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
 		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
-		if b.counts.Add(counts); t.role == source {
-			b.parcels = append(b.parcels, t.sender.Take())
+		if b.counts.Add(counts); t.sender != nil {
+			b.parcels[t.tier] = append(b.parcels[t.tier], t.sender.Take())
 		}
 	}
 }
@@ -112,7 +112,10 @@ func (b *barrier) prepare(ctx context.Context) error {
 	if err := b.print(ctx); err != nil {
 		return err
 	}
-	shuffled := b.packer.Pack(b.parcels)
+	shuffled := make([][]exchange.Record, len(b.packers))
+	for i, packer := range b.packers {
+		shuffled[i] = packer.Pack(b.parcels[i])
+	}
 	b.parcels = nil
 	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
 	defer cancel()

@@ -39,8 +39,12 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	for _, topic := range s.layout.topics[:len(cfg.InputTopics)] {
 		check(s.permitted(ctx, topic.Name, kmsg.ACLOperationRead), "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
 	}
-	if s.layout.shuffled() {
-		check(s.checkShuffle(ctx), "events will be shuffled into %d partitions", len(s.layout.receivers()))
+	for _, x := range s.layout.shuffles {
+		rows := "events"
+		if x.stage > 0 {
+			rows = fmt.Sprintf("the results of stage %d", x.stage)
+		}
+		check(s.checkShuffle(ctx, x.topic), "%s will be shuffled into %d partitions", rows, len(x.receivers))
 	}
 	for _, wanted := range s.writtenTopics() {
 		topic, err := s.admin.Describe(ctx, wanted.Name)

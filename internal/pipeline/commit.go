@@ -16,6 +16,7 @@ const lastCommitTimeout = 15 * time.Second
 
 // beginBarrier starts a barrier, unless no task has changed. None is in flight.
 func (s *service) beginBarrier() {
+	s.publish()
 	changed := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.changed })
 	if len(changed) == 0 {
 		return
@@ -23,7 +24,7 @@ func (s *service) beginBarrier() {
 	ctx, cancel := context.WithCancel(context.Background())
 	term := s.assignment.Term
 	b := &barrier{
-		setup: s.setup, producer: s.producer, packer: s.packer, member: func() (consume.Member, error) { return s.group.Member(term) },
+		setup: s.setup, producer: s.producer, packers: s.packers, member: func() (consume.Member, error) { return s.group.Member(term) },
 		cancel: cancel, done: make(chan error, 1),
 	}
 	b.freeze(changed)

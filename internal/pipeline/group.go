@@ -7,26 +7,26 @@ import (
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // groupView is what the group's offsets say of all its tasks.
 type groupView struct {
 	sources   []exchange.Peer
-	horizon   session.Horizon // the furthest of the receivers'
-	congested bool            // a receiver has too much left to read
+	horizon   operator.Horizon // the furthest of the tasks'
+	congested bool             // a receiver has too much left to read
 
 	// With UntilEnd:
 	sourcesDone bool
-	flushDue    bool // the receivers have had every row, and hold windows
+	flushDue    bool // every stage has had every row so far, and some hold windows
 	finished    bool
 }
 
 func newGroupView(sources int) *groupView {
 	return &groupView{
 		sources: slices.Repeat([]exchange.Peer{{Time: exchange.NoTime, Unread: true}}, sources),
-		horizon: session.Horizon{Close: session.NoWatermark, Expire: session.NoWatermark},
+		horizon: operator.Horizon{Close: operator.NoWatermark, Expire: operator.NoWatermark},
 	}
 }
 
@@ -46,41 +46,71 @@ func standingOf(commit broker.Commit) standing {
 func (at standing) reached(end int64) bool { return at.known && at.offset >= end && !at.Backlog }
 
 // maxUnread is how many offsets of a shuffle partition may be uncommitted before
-// the sources wait. Each replica with a source adds two or more at each barrier.
-func (l *layout) maxUnread() int64 { return 256 + 32*int64(len(l.inputs)) }
+// the sources wait. Each replica that writes there adds two or more at each barrier.
+func (l *layout) maxUnread() int64 {
+	writers := 0
+	for tier := range l.shuffles {
+		writers = max(writers, len(l.tier(tier)))
+	}
+	return 256 + 32*int64(writers)
+}
 
-// view takes ends that were read after the commits, and keeps them as lastRows when it is time.
+// view takes ends that were read after the commits.
 func (w *watcher) view(commits broker.Commits, ends broker.Offsets) *groupView {
 	v := newGroupView(len(w.layout.inputs))
-	v.sourcesDone = w.UntilEnd
-	// A partition that another replica has read beyond our end is not ours to flush.
-	allOurs, unflushed := true, false
-	for i, p := range w.layout.inputs {
-		at, end := standingOf(commits[p]), endOf(ends, p)
+	for i, p := range w.layout.tasks {
+		at, isInput := standingOf(commits[p]), i < len(w.layout.inputs)
+		if at.known && (!isInput || w.layout.inputsHoldState()) {
+			v.horizon = v.horizon.Further(at.Horizon)
+		}
+		if !isInput {
+			v.congested = v.congested || ends[p]-at.offset > w.layout.maxUnread()
+			continue
+		}
+		end := endOf(ends, p)
 		if w.UntilEnd {
 			end = w.ends[p]
 		}
 		if at.known {
 			v.sources[i] = exchange.Peer{Time: at.Time, Idle: at.Idle && at.offset >= end, Unread: at.offset < end, AtEnd: at.offset >= endOf(ends, p)}
 		}
-		v.sourcesDone, allOurs = v.sourcesDone && at.reached(end), allOurs && at.offset == end
-		unflushed = unflushed || at.offset == end && at.Open > 0
 	}
-	if w.lastRows == nil && v.sourcesDone && !slices.ContainsFunc(w.layout.receivers(), func(p format.Partition) bool { return endOf(ends, p) == math.MaxInt64 }) {
-		w.lastRows = ends
+	if w.UntilEnd {
+		w.viewEnd(v, commits, ends)
 	}
-	drained := v.sourcesDone
-	for _, p := range w.layout.receivers() {
-		at := standingOf(commits[p])
-		if at.known {
-			v.horizon = session.Horizon{Close: max(v.horizon.Close, at.Horizon.Close), Expire: max(v.horizon.Expire, at.Horizon.Expire)}
-		}
-		v.congested = v.congested || ends[p]-at.offset > w.layout.maxUnread()
-		drained, unflushed = drained && at.reached(endOf(w.lastRows, p)), unflushed || allOurs && at.Open > 0
-	}
-	v.flushDue = drained && w.Flush && unflushed
-	v.finished = drained && !v.flushDue
 	return v
+}
+
+// lastRows has a shuffle's ends from just after the tier before it had committed all
+// that it had to read. Watermarks may follow. So may rows, unless final is set: that
+// tier and those before it had nothing left to flush.
+type lastRows struct {
+	ends  broker.Offsets
+	final bool
+}
+
+// viewEnd follows the end of the input through the tiers.
+func (w *watcher) viewEnd(v *groupView, commits broker.Commits, ends broker.Offsets) {
+	// A partition that another replica has read beyond our end is not ours to flush.
+	drained, allOurs, unflushed, final := true, true, false, true
+	for _, p := range w.layout.inputs {
+		at, ours := standingOf(commits[p]), commits[p].Offset == w.ends[p]
+		drained, allOurs, unflushed = drained && at.reached(w.ends[p]), allOurs && ours, unflushed || w.Flush && ours && at.Open > 0
+	}
+	v.sourcesDone = drained
+	for i, x := range w.layout.shuffles {
+		last := &w.lastRows[i]
+		answered := !slices.ContainsFunc(x.receivers, func(p format.Partition) bool { return endOf(ends, p) == math.MaxInt64 })
+		if final = final && !unflushed; drained && answered && (last.ends == nil || final && !last.final) {
+			*last = lastRows{ends, final}
+		}
+		final = final && last.final
+		for _, p := range x.receivers {
+			at := standingOf(commits[p])
+			drained, unflushed = drained && at.reached(endOf(last.ends, p)), unflushed || w.Flush && allOurs && at.Open > 0
+		}
+	}
+	v.flushDue, v.finished = drained && unflushed, drained && final && !unflushed
 }
 
 // endOf takes a partition whose leader did not answer to have no end.

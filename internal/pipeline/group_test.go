@@ -11,15 +11,16 @@ import (
 
 const end = 10
 
-var input, shuffle = format.Partition{Topic: "in"}, format.Partition{Topic: "shuffle"}
+var input, shuffled, later = format.Partition{Topic: "in"}, format.Partition{Topic: "shuffle"}, format.Partition{Topic: "later"}
 
-func newWatcher(options Options, topics ...format.Partition) *watcher {
+func watching(options Options, shuffles ...format.Partition) *watcher {
 	s := &setup{Options: options, ends: broker.Offsets{input: end}}
-	for _, p := range topics {
-		s.layout.add(broker.Topic{Name: p.Topic, Partitions: 1})
+	s.layout.add(broker.Topic{Name: input.Topic, Partitions: 1})
+	s.layout.inputs = s.layout.tasks
+	for stage, p := range shuffles {
+		s.layout.addShuffle(broker.Topic{Name: p.Topic, Partitions: 1}, stage)
 	}
-	s.layout.inputs = s.layout.tasks[:1]
-	return &watcher{setup: s}
+	return newWatcher(s)
 }
 
 func commitAt(offset int64, status statestore.Status) broker.Commit {
@@ -40,31 +41,53 @@ func TestWhenAPartitionHasReachedTheEnd(t *testing.T) {
 		{offset: 11, open: 1, flush: true, want: true},
 	} {
 		commits := broker.Commits{input: commitAt(c.offset, statestore.Status{Open: c.open, Backlog: c.backlog})}
-		if newWatcher(Options{UntilEnd: true, Flush: c.flush}, input).view(commits, broker.Offsets{}).finished != c.want {
+		if watching(Options{UntilEnd: true, Flush: c.flush}).view(commits, broker.Offsets{}).finished != c.want {
 			t.Errorf("wrong for %+v", c)
 		}
 	}
-	if newWatcher(Options{UntilEnd: true}, input).view(broker.Commits{input: {Offset: end}}, broker.Offsets{}).finished {
+	if watching(Options{UntilEnd: true}).view(broker.Commits{input: {Offset: end}}, broker.Offsets{}).finished {
 		t.Error("an offset that something else set counts")
 	}
 }
 
 func TestAFlushWaitsUntilTheShuffleIsRead(t *testing.T) {
-	w := newWatcher(Options{UntilEnd: true, Flush: true}, input, shuffle)
+	w := watching(Options{UntilEnd: true, Flush: true}, shuffled)
 	for i, step := range []struct {
 		source, receiver   int64
 		ends               broker.Offsets
 		open               int
 		flushDue, finished bool
 	}{
-		{source: 9, receiver: 3, ends: broker.Offsets{shuffle: 3}},
+		{source: 9, receiver: 3, ends: broker.Offsets{shuffled: 3}},
 		{source: end, receiver: 3, ends: broker.Offsets{}}, // the shuffle's leader is away
-		{source: end, receiver: 3, ends: broker.Offsets{shuffle: 5}},
-		{source: end, receiver: 5, ends: broker.Offsets{shuffle: 7}, open: 1, flushDue: true},
-		{source: end, receiver: 6, ends: broker.Offsets{shuffle: 9}, finished: true},
+		{source: end, receiver: 3, ends: broker.Offsets{shuffled: 5}},
+		{source: end, receiver: 5, ends: broker.Offsets{shuffled: 7}, open: 1, flushDue: true},
+		{source: end, receiver: 6, ends: broker.Offsets{shuffled: 9}, finished: true},
 	} {
-		commits := broker.Commits{input: commitAt(step.source, statestore.Status{}), shuffle: commitAt(step.receiver, statestore.Status{Open: step.open})}
+		commits := broker.Commits{input: commitAt(step.source, statestore.Status{}), shuffled: commitAt(step.receiver, statestore.Status{Open: step.open})}
 		if v := w.view(commits, step.ends); v.flushDue != step.flushDue || v.finished != step.finished {
+			t.Errorf("step %d gave %+v", i, v)
+		}
+	}
+}
+
+func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
+	w := watching(Options{UntilEnd: true, Flush: true}, shuffled, later)
+	for i, step := range []struct {
+		open, read, end, lastOpen int64 // of the middle tier; the last one's offset, its end, and its windows
+		flushDue, finished        bool
+	}{
+		{open: 1, read: 2, end: 3},
+		{open: 1, read: 3, end: 3, flushDue: true},
+		{read: 3, end: 6}, // nothing is open, but rows are on their way
+		{read: 6, end: 6, lastOpen: 1, flushDue: true},
+		{read: 7, end: 9, finished: true},
+	} {
+		commits := broker.Commits{
+			input: commitAt(end, statestore.Status{}), shuffled: commitAt(5, statestore.Status{Open: int(step.open)}),
+			later: commitAt(step.read, statestore.Status{Open: int(step.lastOpen)}),
+		}
+		if v := w.view(commits, broker.Offsets{shuffled: 5, later: step.end}); v.flushDue != step.flushDue || v.finished != step.finished {
 			t.Errorf("step %d gave %+v", i, v)
 		}
 	}
@@ -77,15 +100,15 @@ func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 		ends broker.Offsets
 		idle bool
 	}{{broker.Offsets{input: end}, true}, {broker.Offsets{input: end + 1}, false}, {broker.Offsets{}, false}} {
-		if got := newWatcher(Options{}, input, shuffle).view(commits, c.ends).sources[0]; got != (exchange.Peer{Time: at, Idle: c.idle, Unread: !c.idle, AtEnd: c.idle}) {
+		if got := watching(Options{}, shuffled).view(commits, c.ends).sources[0]; got != (exchange.Peer{Time: at, Idle: c.idle, Unread: !c.idle, AtEnd: c.idle}) {
 			t.Errorf("with ends %v: %+v", c.ends, got)
 		}
 	}
 }
 
 func TestSourcesWaitForAShuffleThatIsNotBeingRead(t *testing.T) {
-	w, commits := newWatcher(Options{}, input, shuffle), broker.Commits{shuffle: commitAt(1000, statestore.Status{})}
-	if w.view(commits, broker.Offsets{shuffle: 1100}).congested || !w.view(commits, broker.Offsets{shuffle: 2000}).congested {
+	w, commits := watching(Options{}, shuffled), broker.Commits{shuffled: commitAt(1000, statestore.Status{})}
+	if w.view(commits, broker.Offsets{shuffled: 1100}).congested || !w.view(commits, broker.Offsets{shuffled: 2000}).congested {
 		t.Error("the limit is not between 100 and 1,000 offsets")
 	}
 }

@@ -21,10 +21,18 @@ const afresh = "To start afresh, set a new SESSIONIZER_GROUP; it reads from SESS
 
 // layout is the topics that the group reads.
 type layout struct {
-	topics []broker.Topic // the input's, then the shuffle if there is one
+	topics []broker.Topic // the input's, then the shuffles
 	// tasks has their partitions. A task's place here is its journal partition.
-	tasks  []format.Partition
-	inputs []format.Partition // the first of tasks
+	tasks    []format.Partition
+	inputs   []format.Partition // the first of tasks
+	shuffles []shuffle
+}
+
+// shuffle is a topic between two tiers of tasks. Tier 0 reads the input, and each other a shuffle.
+type shuffle struct {
+	topic     string
+	stage     int // the first that its receivers run
+	receivers []format.Partition
 }
 
 func (l *layout) add(topic broker.Topic) {
@@ -34,10 +42,31 @@ func (l *layout) add(topic broker.Topic) {
 	}
 }
 
-// receivers returns the partitions of the shuffle.
+func (l *layout) addShuffle(topic broker.Topic, stage int) {
+	first := len(l.tasks)
+	l.add(topic)
+	l.shuffles = append(l.shuffles, shuffle{topic.Name, stage, l.tasks[first:]})
+}
+
+// receivers returns the partitions of all shuffles.
 func (l *layout) receivers() []format.Partition { return l.tasks[len(l.inputs):] }
 
-func (l *layout) shuffled() bool { return len(l.receivers()) > 0 }
+func (l *layout) shuffled() bool { return len(l.shuffles) > 0 }
+
+// tierOf returns which tier reads a topic.
+func (l *layout) tierOf(topic string) int {
+	return 1 + slices.IndexFunc(l.shuffles, func(x shuffle) bool { return x.topic == topic })
+}
+
+func (l *layout) tier(number int) []format.Partition {
+	if number == 0 {
+		return l.inputs
+	}
+	return l.shuffles[number-1].receivers
+}
+
+// inputsHoldState reports whether the input's tasks run a stage.
+func (l *layout) inputsHoldState() bool { return !l.shuffled() || l.shuffles[0].stage > 0 }
 
 func (l *layout) topic(name string) broker.Topic {
 	return l.topics[slices.IndexFunc(l.topics, func(t broker.Topic) bool { return t.Name == name })]
@@ -63,19 +92,19 @@ func (s *setup) readLayout(ctx context.Context) error {
 		}
 		l.add(topic)
 	}
-	if l.inputs = l.tasks; s.cfg.Shuffles(len(l.inputs)) {
-		topic, err := s.describeShuffle(ctx, len(l.inputs))
+	l.inputs = l.tasks
+	for _, stage := range s.cfg.Shuffles(len(l.inputs)) {
+		topic, err := s.describeShuffle(ctx, s.cfg.ShuffleTopic(stage), len(l.inputs))
 		if err != nil {
 			return err
 		}
-		l.add(topic)
+		l.addShuffle(topic, stage)
 	}
 	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
 	return nil
 }
 
-func (s *setup) describeShuffle(ctx context.Context, sources int) (broker.Topic, error) {
-	name := s.cfg.ShuffleTopic()
+func (s *setup) describeShuffle(ctx context.Context, name string, sources int) (broker.Topic, error) {
 	switch {
 	case slices.Contains(s.cfg.InputTopics, name) || name == s.cfg.OutputTopic || name == s.cfg.DeadLetterTopic:
 		return broker.Topic{}, retry.Fatal(config.Errorf("topic %s has two uses, since the group's shuffle has that name; set another SESSIONIZER_GROUP", name))

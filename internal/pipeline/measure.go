@@ -3,7 +3,7 @@ package pipeline
 import (
 	"math"
 
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/telemetry"
 )
 
@@ -14,18 +14,17 @@ func (s *service) measure() {
 		if t.end != math.MaxInt64 {
 			m.SetLag(t.partition, max(0, t.end-t.queue.Position()))
 		}
-		if watermark := t.watermark(); watermark != session.NoWatermark {
+		if watermark := t.clock.Time().Watermark; watermark != operator.NoWatermark {
 			m.SetWatermark(t.partition, watermark)
 		}
 		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.paused})
-		if t.role == source {
+		if t.sender != nil {
 			rows, bytes := t.sender.Pending()
 			totals.ShuffleRows, totals.ShuffleBytes = totals.ShuffleRows+rows, totals.ShuffleBytes+bytes
-			continue
 		}
-		size := t.state.Size()
-		totals.Open, totals.Closed, totals.Waiting = totals.Open+size.Open, totals.Closed+size.Closed, totals.Waiting+size.Waiting
-		totals.SeenIDs += t.state.SeenIDs()
+		if t.state != nil {
+			totals.Size, totals.SeenIDs = totals.Plus(t.state.Size()), totals.SeenIDs+t.state.SeenIDs()
+		}
 	}
 	m.SetTotals(totals)
 }

@@ -1,5 +1,5 @@
 // Package pipeline is the service: it runs a task for each partition, of the input
-// or the shuffle, that the group gives it, and commits their results, offsets and state together.
+// or a shuffle, that the group gives it, and commits their results, offsets and state together.
 //
 // One goroutine, the main loop, owns every task. It lends tasks to workers for
 // the length of one call, and gives frozen changes to the one barrier in flight,
@@ -55,7 +55,7 @@ type setup struct {
 	admin    *broker.Admin
 	store    *statestore.Store
 	layout   layout
-	shape    exchange.Shape // with a shuffle
+	shapes   []exchange.Shape // of each shuffle
 	identity statestore.Identity
 	ends     broker.Offsets // with UntilEnd
 	loading  chan struct{}  // a token for each checkpoint that is being loaded
@@ -129,15 +129,15 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
 		func() error { return s.readLayout(ctx) },
 		func() error { return s.store.Probe(ctx) },
-		func() error { return s.prepareShuffle(ctx) },
+		func() error { return s.prepareShuffles(ctx) },
 		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
 		func() error { return s.readEnds(ctx) },
 		func() error {
-			if s.layout.shuffled() {
-				options.ShuffleTopic = s.cfg.ShuffleTopic()
-			}
+			options.ShuffleTopics, s.shapes = topicNames(s.layout.topics[len(s.cfg.InputTopics):]), nil
 			producer = emit.NewProducer(options)
-			s.shape = s.cfg.Job.Shape(len(s.layout.inputs), len(s.layout.receivers()), producer.MaxRecordBytes(options.ShuffleTopic))
+			for i, x := range s.layout.shuffles {
+				s.shapes = append(s.shapes, s.cfg.Job.Shape(x.stage, len(s.layout.tier(i)), len(x.receivers), producer.MaxRecordBytes(x.topic)))
+			}
 			return producer.Connect(ctx)
 		},
 	}

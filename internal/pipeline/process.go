@@ -76,7 +76,7 @@ func (s *service) process() {
 			for t := busy[i-1]; t.hasWork() && pending.Load() < barrierBytes; {
 				before := t.pendingBytes()
 				if w.step(t); t.role == source {
-					t.paused = t.sender.Ahead(survey)
+					t.paused = t.lead.Ahead(survey)
 				}
 				pending.Add(int64(t.pendingBytes() - before))
 			}
@@ -88,6 +88,19 @@ func (s *service) process() {
 	}
 	work(s.workers[0])
 	others.Wait()
+}
+
+// publish gives a barrier the newest value of each key that has changed in a running
+// aggregate. If they are more than was reckoned with, the others wait for the next.
+func (s *service) publish() {
+	for _, t := range s.tasks {
+		if t.state == nil || t.state.Unsent() == 0 {
+			continue
+		}
+		for t.state.Publish(); t.state.Backlog() && s.pendingBytes() < 2*barrierBytes; {
+			s.workers[0].step(t)
+		}
+	}
 }
 
 // fieldsGrace is how long a field has to appear, from the first record.

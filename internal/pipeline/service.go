@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -22,8 +21,8 @@ type service struct {
 	*setup
 	group    *consume.Group
 	reader   *consume.Reader
-	producer *emit.Producer   // the barrier's, while there is one
-	packer   *exchange.Packer // likewise
+	producer *emit.Producer     // the barrier's, while there is one
+	packers  []*exchange.Packer // likewise, one for each shuffle
 	workers  []*worker
 
 	assignment consume.Assignment
@@ -45,10 +44,13 @@ type service struct {
 
 func newService(s *setup, group *consume.Group, reader *consume.Reader, producer *emit.Producer) *service {
 	v := &service{
-		setup: s, group: group, reader: reader, producer: producer, packer: exchange.NewPacker(s.shape),
+		setup: s, group: group, reader: reader, producer: producer,
 		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
 	}
 	v.observed = v.view.sources
+	for _, shape := range s.shapes {
+		v.packers = append(v.packers, exchange.NewPacker(shape))
+	}
 	for range min(runtime.GOMAXPROCS(0), len(s.layout.tasks)) {
 		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxRecordBytes(s.cfg.OutputTopic)})
 	}
@@ -58,7 +60,7 @@ func newService(s *setup, group *consume.Group, reader *consume.Reader, producer
 func (s *service) run(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	observations := make(chan observation)
-	watcher := &watcher{setup: s.setup, trimmed: broker.Offsets{}}
+	watcher := newWatcher(s.setup)
 	s.background.Go(func() { watcher.run(watching, observations) })
 
 	err := s.loop(ctx, observations)

@@ -42,7 +42,7 @@ func (s *service) observe(o observation) error {
 			t.idleness.Arrived(o.asked)
 			t.setIdle(false)
 		case t.role == source:
-			t.moveSource(func() { t.sender.Follow(survey, elapsed[i], s.view.horizon.Close) })
+			t.raise(survey.Follow(t.clock.Time(), elapsed[i], s.view.horizon.Close))
 		case t.state.Idle(elapsed[i]):
 			t.changed = true
 		}
@@ -61,10 +61,10 @@ func (t *task) setIdle(idle bool) {
 	t.idle, t.changed = idle, t.changed || t.role == source && idle != t.idle
 }
 
-func (t *task) moveSource(move func()) {
-	before := t.sender.Time()
-	move()
-	t.changed = t.changed || t.sender.Time() != before
+func (t *task) raise(to exchange.Time) {
+	before := t.clock.Time()
+	t.clock.Raise(to)
+	t.changed = t.changed || t.clock.Time() != before
 }
 
 // peers has this replica's own sources as they are now. If one of them moves
@@ -76,7 +76,7 @@ func (s *service) peers() []exchange.Peer {
 	peers := slices.Clone(s.view.sources)
 	for _, t := range s.tasks {
 		if t.role == source {
-			peers[t.number] = exchange.Peer{Time: t.sender.Time(), Idle: t.idle, Unread: t.unread(), AtEnd: t.queue.Position() >= t.end}
+			peers[t.number] = exchange.Peer{Time: t.clock.Time(), Idle: t.idle, Unread: t.unread(), AtEnd: t.queue.Position() >= t.end}
 		}
 	}
 	return peers
@@ -90,13 +90,16 @@ func (s *service) survey(peers []exchange.Peer) exchange.Survey {
 func (s *service) steer() {
 	now, survey := time.Now(), s.survey(s.peers())
 	for _, t := range s.tasks {
-		if t.role != source {
+		if t.state != nil {
 			t.state.Tick(now)
-			t.changed = s.flushing(t) && t.state.Flush() || t.changed
-			continue
 		}
-		if t.paused = t.sender.Ahead(survey) || s.view.congested; s.flushing(t) && s.view.flushDue {
-			t.moveSource(func() { t.sender.Flush(s.view.horizon.Expire) })
+		switch t.role {
+		case direct:
+			t.changed = s.flushing(t) && t.state.Flush() || t.changed
+		case source:
+			if t.paused = t.lead.Ahead(survey) || s.view.congested; s.flushing(t) && s.view.flushDue {
+				t.raise(exchange.Time{Watermark: s.view.horizon.Expire, Earned: s.view.horizon.Expire})
+			}
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -16,10 +16,16 @@ import (
 type role uint8
 
 const (
-	direct   role = iota // holds the windows of an input partition
-	source               // routes an input partition into the shuffle
-	receiver             // holds the windows of a partition of the shuffle
+	direct   role = iota // runs every stage on an input partition
+	source               // runs the stages before the first shuffle, if any, on an input partition
+	receiver             // runs those after a shuffle, up to the next, on one of its partitions
 )
+
+// clock is a task's time. A source's is moved by the rest of its group too.
+type clock interface {
+	Time() exchange.Time
+	Raise(exchange.Time)
+}
 
 // task is one partition and its state. The state, the outbox and the counts
 // always reflect exactly the records before queue.Position, and a receiver's
@@ -28,8 +34,11 @@ type task struct {
 	partition format.Partition
 	number    int // among the layout's tasks
 	role      role
-	state     *engine.State    // unless it is a source
-	sender    *exchange.Sender // if it is
+	tier      int
+	state     *engine.State    // nil if it runs no stage
+	sender    *exchange.Sender // nil in the last tier
+	clock     clock            // the state, or else the sender
+	lead      exchange.Lead
 
 	queue    consume.Queue
 	idleness consume.Idleness
@@ -54,13 +63,21 @@ type task struct {
 // newTask returns a task with empty state, which the caller must begin.
 func (s *setup) newTask(p format.Partition, number int) *task {
 	t := &task{partition: p, number: number, limit: math.MaxInt64, end: math.MaxInt64, outbox: &emit.Outbox{}}
-	switch job := &s.cfg.Job; {
-	case !s.layout.shuffled():
-		t.state = engine.NewState(job)
-	case number < len(s.layout.inputs):
-		t.role, t.sender = source, exchange.NewSender(s.shape, number)
-	default:
-		t.role, t.state = receiver, engine.NewShuffledState(job, s.shape)
+	part, shuffles := engine.Part{To: len(s.cfg.Job.Plan.Stages)}, s.layout.shuffles
+	if t.tier = s.layout.tierOf(p.Topic); t.tier < len(shuffles) {
+		t.role, part.To, part.Out = source, shuffles[t.tier].stage, &s.shapes[t.tier]
+	}
+	if t.tier > 0 {
+		t.role, part.From, part.In, number = receiver, shuffles[t.tier-1].stage, &s.shapes[t.tier-1], int(p.Number)
+	}
+	if part.To == 0 {
+		t.sender = exchange.NewSender(*part.Out, number)
+		t.clock = t.sender
+	} else {
+		t.state = engine.NewPartState(&s.cfg.Job, part, number)
+		t.sender, t.clock = t.state.Sender(), t.state
+	}
+	if t.role == receiver {
 		return t
 	}
 	if t.idleness = consume.NewIdleness(s.cfg.IdleTimeout); s.UntilEnd {
@@ -70,7 +87,7 @@ func (s *setup) newTask(p format.Partition, number int) *task {
 }
 
 func (t *task) restore(chain [][]byte) error {
-	if t.role == source {
+	if t.state == nil {
 		return t.sender.Restore(chain[len(chain)-1])
 	}
 	return t.state.Restore(chain)
@@ -88,10 +105,12 @@ func (t *task) begin(offset int64, chain *statestore.Chain) *task {
 // status is what the task tells the group with each commit.
 func (t *task) status() (status statestore.Status) {
 	if t.role == source {
-		return statestore.Status{Time: t.sender.Time(), Idle: t.idle}
+		status.Time, status.Idle = t.clock.Time(), t.idle
 	}
-	size := t.state.Size()
-	if status.Open, status.Backlog = size.Open+size.Closed+size.Waiting, t.state.Backlog(); t.role == receiver {
+	if t.state == nil {
+		return status
+	}
+	if status.Open, status.Backlog = t.state.Size().Held(), t.state.Backlog() || t.state.Unsent() > 0; t.role != direct {
 		status.Horizon = t.state.Horizon()
 	}
 	return status
@@ -99,7 +118,7 @@ func (t *task) status() (status statestore.Status) {
 
 // freeze takes the task's changes as its chain's next checkpoint, and returns its outbox.
 func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Counts) {
-	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.role == source {
+	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.state == nil {
 		t.chain.Freeze(t.sender, cut)
 	} else {
 		t.chain.Freeze(t.state, cut)
@@ -110,31 +129,28 @@ func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Co
 }
 
 func (t *task) hasWork() bool {
-	return t.failure == nil && !t.paused && (!t.queue.Empty() || t.role != source && t.state.Backlog())
+	return t.failure == nil && (!t.paused && !t.queue.Empty() || t.state != nil && t.state.Backlog())
 }
 
 // unread reports whether the partition has records for the task, as far as is known.
 func (t *task) unread() bool { return !t.queue.Empty() || t.queue.Position() < min(t.end, t.limit) }
 
-func (t *task) size() (size session.Size) {
-	if t.role != source {
+func (t *task) size() (size operator.Size) {
+	if t.state != nil {
 		size = t.state.Size()
 	}
 	return size
 }
 
-func (t *task) watermark() int64 {
-	if t.role == source {
-		return t.sender.Time().Watermark
-	}
-	return t.state.Watermark()
-}
-
 // pendingBytes estimates the task's part of the next barrier.
 func (t *task) pendingBytes() int {
-	if t.role == source {
-		_, bytes := t.sender.Pending()
-		return t.outbox.Bytes() + 2*bytes // the rows are held as columns and as records
+	bytes := t.outbox.Bytes()
+	if t.sender != nil {
+		_, sent := t.sender.Pending()
+		bytes += 2 * sent // the rows are held as columns and as records
 	}
-	return t.outbox.Bytes() + t.state.ChangedBytes()
+	if t.state != nil {
+		bytes += t.state.PendingBytes()
+	}
+	return bytes
 }

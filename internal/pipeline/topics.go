@@ -28,15 +28,15 @@ func internalTopic(name string, partitions, messageBytes int) broker.Wanted {
 	return broker.Wanted{Name: name, Partitions: int32(partitions), Configs: configs}
 }
 
-// wantedShuffle has room for a row that carries its record.
-func (s *setup) wantedShuffle() broker.Wanted {
-	return internalTopic(s.cfg.ShuffleTopic(), len(s.layout.receivers()), largeMessage)
+// wanted has room for a row that carries its record.
+func (x shuffle) wanted() broker.Wanted {
+	return internalTopic(x.topic, len(x.receivers), largeMessage)
 }
 
 // writtenTopics lists the topics that the service writes.
 func (s *setup) writtenTopics() (topics []broker.Wanted) {
-	if s.layout.shuffled() {
-		topics = append(topics, s.wantedShuffle())
+	for _, x := range s.layout.shuffles {
+		topics = append(topics, x.wanted())
 	}
 	topics = append(topics, internalTopic(s.cfg.JournalTopic(), len(s.layout.tasks), 1<<20),
 		// A dead letter may have no key.
@@ -54,18 +54,22 @@ func (s *setup) writtenTopics() (topics []broker.Wanted) {
 }
 
 func (s *setup) isInternal(topic string) bool {
-	return topic == s.cfg.JournalTopic() || s.layout.shuffled() && topic == s.cfg.ShuffleTopic()
+	return topic == s.cfg.JournalTopic() || s.layout.tierOf(topic) > 0
 }
 
-// prepareShuffle comes before the journal is created, whose size depends on it.
-func (s *setup) prepareShuffle(ctx context.Context) error {
-	if !s.layout.shuffled() {
-		return nil
+// prepareShuffles comes before the journal is created, whose size depends on them.
+func (s *setup) prepareShuffles(ctx context.Context) (err error) {
+	for i := 0; err == nil && i < len(s.layout.shuffles); i++ {
+		err = s.prepareShuffle(ctx, s.layout.shuffles[i])
 	}
-	if err := s.checkShuffle(ctx); err != nil {
+	return err
+}
+
+func (s *setup) prepareShuffle(ctx context.Context, x shuffle) error {
+	if err := s.checkShuffle(ctx, x.topic); err != nil {
 		return err
 	}
-	topic, err := s.ensure(ctx, s.wantedShuffle())
+	topic, err := s.ensure(ctx, x.wanted())
 	if err == nil {
 		err = s.readLayout(ctx)
 	}
@@ -78,12 +82,12 @@ func (s *setup) prepareShuffle(ctx context.Context) error {
 	return err
 }
 
-// checkShuffle makes sure that the shuffle topic and the journal belong together.
-func (s *setup) checkShuffle(ctx context.Context) error {
+// checkShuffle makes sure that a shuffle topic and the journal belong together.
+func (s *setup) checkShuffle(ctx context.Context, topic string) error {
 	// The shuffle is looked at first, since nothing is written to it before the journal exists.
 	var ends broker.Offsets
-	if _, err := s.admin.Describe(ctx, s.cfg.ShuffleTopic()); !errors.Is(err, broker.ErrNoTopic) {
-		if ends, err = s.admin.EndOffsets(ctx, s.cfg.ShuffleTopic()); err != nil {
+	if _, err := s.admin.Describe(ctx, topic); !errors.Is(err, broker.ErrNoTopic) {
+		if ends, err = s.admin.EndOffsets(ctx, topic); err != nil {
 			return err
 		}
 	}
@@ -94,7 +98,7 @@ func (s *setup) checkShuffle(ctx context.Context) error {
 	case !errors.Is(err, broker.ErrNoTopic):
 		return err
 	case slices.ContainsFunc(slices.Collect(maps.Values(ends)), func(end int64) bool { return end > 0 }):
-		return stop("topic %s has records from an earlier run, whose journal, %s, is gone", s.cfg.ShuffleTopic(), s.cfg.JournalTopic())
+		return stop("topic %s has records from an earlier run, whose journal, %s, is gone", topic, s.cfg.JournalTopic())
 	}
 	return nil
 }
@@ -163,5 +167,5 @@ func (s *setup) checkJournalSize(journal broker.Topic) error {
 		shuffle = fmt.Sprintf("the shuffle has %d", len(s.layout.receivers()))
 	}
 	return stop("the input has %d partitions and %s, but the journal, %s, was made for %d: partitions or topics were added or removed, "+
-		"or the group began with another SESSIONIZER_SHUFFLE", len(s.layout.inputs), shuffle, journal.Name, journal.Partitions)
+		"or the group began with another SESSIONIZER_SHUFFLE, or a query with other stages", len(s.layout.inputs), shuffle, journal.Name, journal.Partitions)
 }

@@ -27,9 +27,12 @@ type observation struct {
 // watcher asks the brokers about the input and the group, beside the main loop.
 type watcher struct {
 	*setup
-	// lastRows has the shuffle's ends from just after every source had reached its own.
-	lastRows broker.Offsets
+	lastRows []lastRows // for each shuffle
 	trimmed  broker.Offsets
+}
+
+func newWatcher(s *setup) *watcher {
+	return &watcher{setup: s, lastRows: make([]lastRows, len(s.layout.shuffles)), trimmed: broker.Offsets{}}
 }
 
 func (w *watcher) run(ctx context.Context, observations chan<- observation) {

@@ -25,14 +25,14 @@ type worker struct {
 func (w *worker) step(t *task) {
 	w.task = t
 	var progress engine.Progress
-	switch t.role {
-	case direct:
+	switch {
+	case t.role != receiver && t.state != nil:
 		t.queue.Peek(&w.batch, engine.BatchRecords)
 		progress = w.engine.Process(t.state, t.partition, w.batch.Records, time.Now(), w)
-	case source:
+	case t.role != receiver:
 		t.queue.Peek(&w.batch, engine.BatchRecords)
 		progress = w.engine.Send(t.sender, t.partition, w.batch.Records, time.Now(), w)
-	case receiver:
+	default:
 		t.queue.Peek(&w.batch, 1)
 		var err error
 		if progress, err = w.engine.Receive(t.state, w.layout.inputs, w.batch.Records, time.Now(), w); err != nil {
@@ -43,11 +43,16 @@ func (w *worker) step(t *task) {
 		t.failure = progress.Failed.Stop(origin(t.partition, &w.batch.Records[progress.Records]))
 	}
 	t.queue.Pop(&w.batch, progress.Records)
-	t.counts.Add(progress.Counts)
+	if t.counts.Add(progress.Counts); t.role == source {
+		t.lead.Note(t.clock.Time().Watermark, progress.Rows)
+	}
 	t.changed, w.task = true, nil
 }
 
 func origin(p format.Partition, record *format.Record) string {
+	if record.Offset == format.NoOffset {
+		return p.String()
+	}
 	return fmt.Sprintf("%s, offset %d", p, record.Offset)
 }
 
@@ -87,6 +92,9 @@ func (w *worker) send(key, object []byte) bool {
 
 // Reject implements engine.Sink.
 func (w *worker) Reject(from format.Partition, record *format.Record, why format.Rejection) {
+	if record.Offset == format.NoOffset {
+		from = w.task.partition
+	}
 	w.warnings.Rejected(why, func() string { return origin(from, record) })
 	if w.cfg.Job.BadData.Keeps(why.Reason) {
 		w.task.outbox.AddDeadLetter(from, record, why)

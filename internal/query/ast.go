@@ -1,6 +1,8 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -8,12 +10,92 @@ import (
 // statement is a parsed SELECT.
 type statement struct {
 	at         span
+	with       []commonTable
 	items      []item
-	table      string
+	table      string     // unless it reads a subquery
+	subquery   *statement // or nil
 	tableAlias string
 	where      *node
 	groupBy    []*node
 	having     *node
+	windows    []namedWindow
+	qualify    *node
+}
+
+// contains reports whether anything matches that is computed after WHERE, HAVING aside.
+func (s *statement) contains(match func(*node) bool) bool {
+	all := &node{}
+	for _, it := range s.items {
+		all.args = append(all.args, it.node)
+	}
+	for _, w := range s.windows {
+		all.args = append(all.args, w.spec.nodes()...)
+	}
+	if s.qualify != nil {
+		all.args = append(all.args, s.qualify)
+	}
+	return all.contains(match)
+}
+
+// commonTable is a query of WITH.
+type commonTable struct {
+	name  token
+	query *statement
+}
+
+type namedWindow struct {
+	name token
+	spec *windowSpec
+}
+
+// windowSpec is what stands after OVER.
+type windowSpec struct {
+	at        span
+	base      token // the named window that it starts from, if this is a name
+	partition []*node
+	order     []sortItem
+	frame     *frameSpec // or nil
+}
+
+// nodes returns the expressions of a window, which may be nil.
+func (w *windowSpec) nodes() (nodes []*node) {
+	if w == nil {
+		return nil
+	}
+	for _, key := range w.order {
+		nodes = append(nodes, key.node)
+	}
+	if w.frame != nil {
+		nodes = append(nodes, w.frame.start.offset, w.frame.end.offset)
+	}
+	return slices.DeleteFunc(append(nodes, w.partition...), func(n *node) bool { return n == nil })
+}
+
+type sortItem struct {
+	node                   *node
+	descending, nullsFirst bool
+}
+
+type frameSpec struct {
+	at         span
+	isRange    bool
+	start, end boundSpec
+}
+
+// side says where a frame's bound is against the row.
+type side int8
+
+const (
+	unboundedPreceding side = iota - 2
+	_                       // preceding
+	currentRow
+	following
+	unboundedFollowing
+)
+
+type boundSpec struct {
+	side   side
+	offset *node // or nil
 }
 
 type item struct {
@@ -51,6 +133,9 @@ type node struct {
 	args     []*node
 	distinct bool
 	filter   *node
+
+	over        *windowSpec // or nil
+	ignoreNulls bool
 }
 
 // simpleName returns the name of a node that is one name and no more.
@@ -70,7 +155,7 @@ func (n *node) contains(match func(*node) bool) bool {
 			return false
 		}
 		seen[n] = true
-		for _, arg := range n.args {
+		for _, arg := range slices.Concat(n.args, n.over.nodes()) {
 			if visit(arg) {
 				return true
 			}

@@ -1,174 +1,233 @@
 package query
 
 import (
-	"maps"
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
 // binder turns a statement into a plan. It reports mistakes through fail.
+//
+// Only GROUP BY and window functions make stages. A subquery's columns are
+// expressions that the outer query's take in, and its WHERE joins the filter of
+// the stage before. So an expression may read the columns of any earlier stage,
+// until lower.go passes them along. Two that are spelt the same are the same.
 type binder struct {
-	statement *statement
-	result    Plan
-	stage     Stage
+	plan   Plan
+	drafts []*draft
 
-	fields     map[string]*expr.Expr
-	keys       []*node // as stage.Keys
-	window     *node
-	aggregates map[string]boundAggregate
-	terms      int
+	fields   map[string]*expr.Expr
+	named    []format.Field     // the keys of fields, in order
+	origins  map[*expr.Expr]int // the last stage that an expression reads; 0 for the event
+	timeLeaf *expr.Expr
+
+	setting  *node  // TIME, or nil
+	events   *scope // the SELECT that reads the input
+	numbered bool   // whether columns are spelt with their stage
+	terms    int
 }
 
-type boundAggregate struct {
-	spec   aggregate.Spec
-	result *expr.Expr // its input is set once all aggregates are known
+// draft is a stage in the making.
+type draft struct {
+	Stage
+	number int // from 1
+
+	start, end, reason, identity *expr.Expr // its results' columns
+	aggregates                   map[string]boundAggregate
+	analysis                     *analysis // if it has window functions
 }
 
-func newBinder(s *statement) *binder {
-	return &binder{statement: s, fields: map[string]*expr.Expr{}, aggregates: map[string]boundAggregate{}}
+// maxStages keeps the names of shuffle topics within Kafka's limit.
+const maxStages = 999
+
+func newBinder(setting *node, numbered bool) *binder {
+	return &binder{
+		fields: map[string]*expr.Expr{}, origins: map[*expr.Expr]int{}, timeLeaf: expr.Input(EventTime, "_time"),
+		setting: setting, numbered: numbered,
+	}
 }
 
-// plan binds the statement. eventTime is the setting TIME, or nil, and eventID is DEDUP_BY.
-func (b *binder) plan(eventTime *node, eventID []*node) *Plan {
-	s := b.statement
-	b.groupBy()
-	b.eventTime(eventTime)
-	if s.where != nil {
-		b.stage.Filter = b.overEvents(s.where, inWhere)
-	}
-	b.columns()
-	if s.having != nil {
-		b.stage.Having = b.overResults(s.having, len(s.items))
-	}
-	for i, text := range slices.Sorted(maps.Keys(b.aggregates)) {
-		a := b.aggregates[text]
-		a.result.Input = session.FirstKeyColumn + len(b.keys) + i
-		b.stage.Aggregates = append(b.stage.Aggregates, a.spec)
-	}
+// bind returns the plan. eventID is DEDUP_BY.
+func (b *binder) bind(s *statement, eventID []*node) *Plan {
+	rows := b.query(s, nil)
+	b.eventTime()
+	var id []*expr.Expr
 	for _, n := range eventID {
-		e := b.overEvents(n, inEventID)
+		e := b.events.overRows(n, inEventID)
 		if _, constant := e.Value(); constant {
 			fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
 		}
-		b.stage.EventID = append(b.stage.EventID, e)
+		id = append(id, e)
 	}
-	b.stage.gatherValues()
-	b.result.Stages = []Stage{b.stage}
-	return &b.result
+	if len(b.drafts) == 0 {
+		b.newStage(s.at, Passing, rows).Keys = slices.Clone(id)
+		b.plan.Output.Key = b.field(format.Field{Source: format.FromKey})
+	}
+	b.drafts[0].EventID = id
+	b.lower(rows)
+	return &b.plan
 }
 
-func isAggregate(n *node) bool { return n.kind == nodeCall && slices.Contains(aggregateNames, n.name) }
+// newStage adds a stage that reads the given rows.
+func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
+	if in.running {
+		fail(at, "a running aggregate's rows keep changing, so a later stage would count each many times; give the subquery a window, such as TUMBLE('1h')")
+	}
+	if len(b.drafts) == maxStages {
+		fail(at, "the query has more than %d stages", maxStages)
+	}
+	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
+	d.start, d.end = b.column(d, operator.StartColumn, "window_start"), b.column(d, operator.EndColumn, "window_end")
+	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()"), b.column(d, operator.IdentityColumn, "key()")
+	b.drafts = append(b.drafts, d)
+	return d
+}
 
-func (b *binder) groupBy() {
-	s := b.statement
-	for _, n := range s.groupBy {
-		if n = b.selected(n); isWindow(n) {
-			b.setWindow(n)
-			continue
-		}
-		key := b.overEvents(n, inGroupBy)
-		if !slices.ContainsFunc(b.keys, func(other *node) bool { return b.same(n, other) }) {
-			b.keys, b.stage.Keys = append(b.keys, n), append(b.stage.Keys, key)
-		}
+// column returns an expression for something that a stage computes.
+func (b *binder) column(d *draft, index int, name string) *expr.Expr {
+	if b.numbered {
+		name += fmt.Sprint("@", d.number)
 	}
-	for _, it := range s.items {
-		if isWindow(it.node) {
-			b.setWindow(it.node)
+	return b.leaf(d, index, name)
+}
+
+func (b *binder) leaf(d *draft, index int, name string) *expr.Expr {
+	e := expr.Input(index, name)
+	b.origins[e] = d.number
+	return e
+}
+
+func (b *binder) origin(e *expr.Expr) int {
+	origin, known := b.origins[e]
+	if _, args := e.Parts(); !known {
+		for _, arg := range args {
+			origin = max(origin, b.origin(arg))
 		}
+		b.origins[e] = origin
 	}
+	return origin
+}
+
+func (b *binder) field(f format.Field) *expr.Expr {
+	name := f.String()
+	if b.fields[name] == nil {
+		b.fields[name], b.named = expr.Input(0, name), append(b.named, f)
+	}
+	return b.fields[name]
+}
+
+// filter keeps, of the latest stage's rows, those that meet a condition.
+func (b *binder) filter(condition *expr.Expr) {
+	all := &b.plan.Filter
+	if len(b.drafts) > 0 {
+		all = &b.drafts[len(b.drafts)-1].Having
+	}
+	if *all != nil {
+		condition = call("AND", *all, condition)
+	}
+	*all = condition
+}
+
+// call is expr.Call for the planner's own calls, which are sound.
+func call(name string, args ...*expr.Expr) *expr.Expr {
+	e, err := expr.Call(name, args...)
+	if err != nil {
+		panic(err)
+	}
+	return e
+}
+
+func (b *binder) warn(message string, args ...any) {
+	if warning := fmt.Sprintf(message, args...); !slices.Contains(b.plan.Warnings, warning) {
+		b.plan.Warnings = append(b.plan.Warnings, warning)
+	}
+}
+
+// eventTime returns the plan's Time. From now on no window can name another.
+func (b *binder) eventTime() *expr.Expr {
 	switch {
-	case b.window != nil:
-	case len(s.groupBy) == 0:
-		notYet(s.at, "a query with no GROUP BY is")
+	case b.plan.Time != nil:
+	case b.setting == nil:
+		b.plan.Time = b.field(format.Field{Source: format.FromKafkaTime})
 	default:
-		notYet(s.groupBy[0].at.through(s.groupBy[len(s.groupBy)-1].at), "GROUP BY with no window is")
+		b.setEventTime(b.setting, b.events.overRows(b.setting, inTime))
 	}
+	return b.plan.Time
 }
 
-// selected resolves an alias or a position in GROUP BY.
-func (b *binder) selected(n *node) *node {
-	items := b.statement.items
-	if n.kind == nodeLiteral {
-		if n.literal.Kind != value.KindInt {
-			fail(n.at, `a constant is no key; a field's name takes double quotes or none, and a gap goes in SESSION()`)
-		}
-		if n.literal.Bits < 1 || n.literal.Bits > int64(len(items)) {
-			fail(n.at, "a position must be from 1 to %d, the number of columns", len(items))
-		}
-		return items[n.literal.Bits-1].node
-	}
-	if name, ok := n.simpleName(); ok {
-		if i := b.aliased(name, len(items)); i >= 0 && !items[i].node.contains(isAggregate) {
-			return items[i].node
-		}
-	}
-	return n
-}
-
-// aliased returns which of the first so many items has the alias, or -1.
-func (b *binder) aliased(name string, visible int) int {
-	return slices.IndexFunc(b.statement.items[:visible], func(it item) bool { return it.alias == name && name != "" })
-}
-
-func (b *binder) eventTime(setting *node) {
-	n := setting
-	if args, _ := splitArguments(b.window); len(args) == 2 && b.builtin(args[0]) != "_time" {
-		if n = args[0]; setting != nil && !b.same(n, setting) {
-			b.result.Warnings = append(b.result.Warnings,
-				"SESSION() names the event time, "+n.at.String()+", so "+setting.at.text.Origin+" is not used")
-		}
-	}
-	if n == nil {
-		b.result.Time = b.field(format.Field{Source: format.FromKafkaTime})
-		return
-	}
-	b.result.Time = b.overEvents(n, inTime)
-	if _, constant := b.result.Time.Value(); constant {
+func (b *binder) setEventTime(n *node, e *expr.Expr) {
+	if _, constant := e.Value(); constant {
 		fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
 	}
-	if gap := b.stage.Window.ComputedGap; gap != nil && gap.String() == b.result.Time.String() {
-		fail(b.window.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
+	visitLeaves(e, func(leaf *expr.Expr) {
+		if leaf == b.timeLeaf {
+			fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
+		}
+	})
+	b.plan.Time = e
+}
+
+func visitLeaves(e *expr.Expr, visit func(*expr.Expr)) {
+	_, args := e.Parts()
+	for _, arg := range args {
+		visitLeaves(arg, visit)
+	}
+	if len(args) == 0 {
+		visit(e)
 	}
 }
 
-// path returns a name's path without the table's alias.
-func (b *binder) path(n *node) format.Path {
-	if alias := b.statement.tableAlias; alias != "" && len(n.path) > 1 && n.path[0].Name == alias && !n.path[1].IsIndex {
-		return n.path[1:]
-	}
-	return n.path
+// visibleTable is a WITH query, and those that it can read.
+type visibleTable struct {
+	commonTable
+	outer *visibleTable
+	used  bool
 }
 
-// builtin returns the name of a node that could be a built-in name, or "".
-func (b *binder) builtin(n *node) string {
-	if path := b.path(n); len(path) == 1 && !n.quoted {
-		return path[0].Name
+// query binds a SELECT, with all that it reads.
+func (b *binder) query(s *statement, tables *visibleTable) *relation {
+	outer := tables
+	for _, table := range s.with {
+		tables = &visibleTable{commonTable: table, outer: tables}
 	}
-	return ""
+	sc := &scope{binder: b, statement: s, alias: s.tableAlias}
+	if sc.in = sc.from(tables); sc.in.maker != nil {
+		sc.in.maker.Once = !sc.in.running
+	}
+	for ; tables != outer; tables = tables.outer {
+		if !tables.used {
+			b.warn("nothing reads the WITH query %s%s", tables.name.text, suggest.Hint(b.events.statement.table, []string{tables.name.text}))
+		}
+	}
+	return sc.bindSelect()
 }
 
-// same reports whether two expressions are the same but for spelling.
-func (b *binder) same(x, y *node) bool {
-	if x == y || x == nil || y == nil {
-		return x == y
+func (s *scope) from(tables *visibleTable) *relation {
+	if s.statement.subquery != nil {
+		return s.query(s.statement.subquery, tables)
 	}
-	b.spend(x)
-	return x.kind == y.kind && x.literal == y.literal && x.name == y.name && x.distinct == y.distinct &&
-		slices.Equal(b.path(x), b.path(y)) && isMetadata(b.builtin(x)) == isMetadata(b.builtin(y)) &&
-		slices.EqualFunc(x.args, y.args, b.same) && b.same(x.filter, y.filter)
+	for ; tables != nil; tables = tables.outer {
+		if strings.EqualFold(tables.name.text, s.statement.table) {
+			tables.used, s.alias = true, cmp.Or(s.alias, s.statement.table)
+			return s.query(tables.query, tables.outer)
+		}
+	}
+	s.events = s
+	return &relation{isInput: true, events: true, time: s.timeLeaf, columns: []namedColumn{{value: s.field(format.Field{Source: format.FromRecord})}}}
 }
 
-// maxTerms bounds planning, since aliases and BETWEEN can double an expression
-// at each level.
+// maxTerms bounds planning, since aliases, subqueries and BETWEEN can double an
+// expression at each level.
 const maxTerms = 200_000
 
-func (b *binder) spend(n *node) {
-	if b.terms++; b.terms > maxTerms {
+func (b *binder) spend(n *node, terms int) {
+	if b.terms += terms; b.terms > maxTerms {
 		fail(n.at, "the query is too complex: it expands to more than %d terms", maxTerms)
 	}
 }

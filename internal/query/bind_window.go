@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/fixed"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -16,57 +15,93 @@ var windowFunctions = []string{"session", "tumble", "hop", "instant"}
 
 func isWindow(n *node) bool { return n.kind == nodeCall && slices.Contains(windowFunctions, n.name) }
 
-// splitArguments returns a call's arguments up to the first with a name, and the others.
-func splitArguments(n *node) (plain, named []*node) {
-	first := slices.IndexFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed })
-	if first < 0 {
-		return n.args, nil
-	}
-	return n.args[:first], n.args[first:]
+func isWindowName(name string) bool { return slices.Contains(windowNames, strings.ToLower(name)) }
+
+// windowBinder binds one call of SESSION, TUMBLE, HOP or INSTANT.
+type windowBinder struct {
+	*scope
+	stage *draft
+	bind  func(*node, place) *expr.Expr
 }
 
-func (b *binder) setWindow(n *node) {
-	plain, rules := splitArguments(n)
-	switch {
-	case n.name != "session":
-		notYet(n.nameAt, n.nameAt.String()+" windows are")
-	case b.window != nil && b.same(b.window, n):
-		return
-	case b.window != nil:
-		fail(n.at, "a query has one window, and this one has %s already", b.window.at)
-	case len(plain) < 1 || len(plain) > 2 || n.distinct || n.filter != nil:
-		fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
-			"SESSION('30m'), SESSION(ts, '30m') or SESSION('30m', max_events => 100)")
-	}
-	b.setGap(plain)
-	for i, rule := range rules {
-		if rule.kind != nodeNamed {
-			fail(rule.at, "a rule has the form name => value, and the rules come last")
-		}
-		if slices.ContainsFunc(rules[:i], func(other *node) bool { return other.name == rule.name }) {
-			fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
-		}
-		b.setRule(rule)
-	}
-	b.window = n
+// The most slides to a width. A row is in so many windows, and window functions copy it into each.
+const (
+	maxSlides     = 100_000
+	maxSlidesOver = 10_000
+)
+
+var fixedForms = map[string]struct {
+	durations int
+	usage     string
+}{
+	"instant": {0, "INSTANT takes nothing, or the time field"},
+	"tumble":  {1, "TUMBLE takes a width, perhaps after the time field: TUMBLE('1h') or TUMBLE(ts, '1h')"},
+	"hop":     {2, "HOP takes a slide and a width, perhaps after the time field: HOP('1m', '1h') or HOP(ts, '1m', '1h')"},
 }
 
-func (b *binder) setGap(plain []*node) {
-	n, w := plain[len(plain)-1], &b.stage.Window
-	_, constant := b.overEvents(n, inWindow).Value()
+// bindWindow gives a stage the window of a call. The stage reads the given rows.
+func (s *scope) bindWindow(n *node, stage *draft, rows *relation, bind func(*node, place) *expr.Expr) {
+	b := &windowBinder{s, stage, bind}
+	var timeField []*node
 	switch {
-	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
-		fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
-	case constant:
-		w.Gap = b.duration(n, "the gap")
-	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
-		fail(n.at, "a rule has the form name => value")
-	case len(plain) == 2 && plain[0].kind == nodeLiteral:
-		fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
-	case n.kind == nodeName && n.quoted && isDuration(n.path.String()):
-		fail(n.at, "a duration takes single quotes; double ones make it a field's name")
+	case n.over != nil:
+		fail(n.at, "a window takes no OVER; it goes inside, as in OVER (PARTITION BY %s(...))", n.nameAt)
+	case n.name == "session":
+		timeField = b.session(n)
 	default:
-		w.ComputedGap = b.computedGap(n)
+		timeField = b.fixed(n)
+	}
+	if len(timeField) > 0 {
+		b.nameTime(n, timeField[0], rows)
+	}
+	if gap := stage.Session.ComputedGap; gap != nil && s.isTime(gap, rows) {
+		fail(n.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
+	}
+}
+
+// fixed returns the arguments before the durations.
+func (b *windowBinder) fixed(n *node) []*node {
+	form := fixedForms[n.name]
+	first := len(n.args) - form.durations
+	if first < 0 || first > 1 || n.distinct || n.filter != nil || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed }) ||
+		first == 1 && n.args[0].kind == nodeLiteral || first == 0 && form.durations > 0 && n.args[0].kind == nodeName && !n.args[0].quoted {
+		fail(n.at, "%s", form.usage)
+	}
+	w := fixed.Instant
+	if form.durations > 0 {
+		w.Width = b.duration(n.args[len(n.args)-1], "the width")
+		w.Slide = b.duration(n.args[first], "the slide")
+	}
+	most := maxSlides
+	if b.stage.Kind == Analyzing {
+		most = maxSlidesOver
+	}
+	if w.Width/w.Slide > time.Duration(most) {
+		fail(n.at, "each row would be in %d windows, and the limit here is %d; take a longer slide", int64(w.Width/w.Slide), most)
+	}
+	if w.Slide > w.Width {
+		b.warn("%s slides by more than its width, so rows between the windows are left out; the slide comes first, as in HOP('1m', '1h')", n.at)
+	}
+	b.stage.Fixed = w
+	return n.args[:first]
+}
+
+// nameTime takes the time field that a window has as its first argument.
+func (b *windowBinder) nameTime(window, n *node, rows *relation) {
+	if name := b.builtin(n); name == "_time" || name == "_timestamp" && !rows.isInput {
+		return
+	}
+	e := b.bind(n, inWindow)
+	switch {
+	case equal(e, rows.time):
+	case !rows.events || b.origin(e) > 0:
+		fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
+	case b.plan.Time == nil:
+		if b.setEventTime(n, e); b.setting != nil && !b.same(n, b.setting) {
+			b.warn("%s() names the event time, %s, so %s is not used", strings.ToUpper(window.name), n.at, b.setting.at.text.Origin)
+		}
+	case !b.isTime(e, rows):
+		fail(n.at, "a query has one event time, and this one has %s already", b.plan.Time)
 	}
 }
 
@@ -75,94 +110,34 @@ func isDuration(quoted string) bool {
 	return err == nil
 }
 
-func (b *binder) duration(n *node, what string) time.Duration {
-	v, _ := b.overEvents(n, inWindow).Value()
+func (b *windowBinder) duration(n *node, what string) time.Duration {
+	if n.kind == nodeName && n.quoted && isDuration(n.path.String()) {
+		fail(n.at, "a duration takes single quotes; double ones make it a field's name")
+	}
+	v, _ := b.bind(n, inWindow).Value()
 	if v.Kind == value.KindInterval {
 		v = value.String(v.String() + "s")
 	}
 	d, err := timetext.ParseDuration(v.String())
-	if err != nil || d <= 0 {
+	if d = d.Truncate(time.Microsecond); err != nil || d <= 0 {
 		fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
 	}
 	return d
 }
 
-// computedGap checks each constant that the gap can be, and reads it once for all events.
-func (b *binder) computedGap(n *node) *expr.Expr {
-	e := b.overEvents(n, inWindow)
-	if v, constant := e.Value(); constant {
-		if gap, ok := session.ReadGap(v); ok {
-			if v.Kind == value.KindInt || v.Kind == value.KindFloat {
-				b.result.Warnings = append(b.result.Warnings, "the gap "+n.at.String()+" is read as seconds; a duration such as '5m' names its unit")
-			}
-			return expr.Constant(value.Interval(gap))
-		}
-		return expr.Constant(value.Interval(b.duration(n, "the gap").Microseconds()))
-	}
-	isChoice := n.kind != nodeName && (n.name == "CASE" || n.name == "if")
-	if !isChoice && n.name != "coalesce" {
-		return e
-	}
-	args := make([]*expr.Expr, len(n.args))
-	for i, arg := range n.args {
-		if isCondition := isChoice && i%2 == 0 && i+1 < len(n.args); isCondition {
-			args[i] = b.overEvents(arg, inWindow)
-		} else {
-			args[i] = b.computedGap(arg)
-		}
-	}
-	e, err := expr.Call(n.name, args...)
-	failCall(n, err)
-	return e
+// inherit gives the stage the window that its rows are in already.
+func (d *draft) inherit(w *rowWindow) {
+	d.Fixed = fixed.Window{Start: w.start, End: w.end, Width: w.width}
 }
 
-var ruleNames = []string{
-	string(session.MaxDuration), string(session.MaxEvents), string(session.EndWhen), string(session.StartWhen), string(session.SplitOn),
-}
-
-func (b *binder) setRule(rule *node) {
-	n, w := rule.args[0], &b.stage.Window
-	switch session.Reason(rule.name) {
-	case session.MaxDuration:
-		w.MaxDuration = b.duration(n, rule.name)
-	case session.MaxEvents:
-		v, _ := b.overEvents(n, inWindow).Value()
-		if v = v.Number(); v.Kind != value.KindInt || v.Bits < 1 {
-			fail(n.at, "max_events must be a whole number, from 1")
-		}
-		w.MaxEvents = v.Bits
-	case session.EndWhen:
-		w.EndWhen = b.overEachEvent(n, "end_when takes a condition on the event, such as type = 'logout'")
-	case session.StartWhen:
-		w.StartWhen = b.overEachEvent(n, "start_when takes a condition on the event, such as type = 'login'")
-	case session.SplitOn:
-		watched := []*node{n}
-		if n.kind == nodeTuple {
-			watched = n.args
-		}
-		for _, each := range watched {
-			w.SplitOn = append(w.SplitOn, b.overEachEvent(each, "a constant never changes; a field's name takes double quotes or none"))
-		}
-	default:
-		fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+// rowWindow returns the window of the stage's results, or nil.
+func (d *draft) rowWindow() *rowWindow {
+	w := &rowWindow{start: d.start, end: d.end, width: d.Fixed.Width, keys: slices.Clone(d.Keys), apart: d.Fixed.Start == nil && d.Fixed.Slide >= d.Fixed.Width}
+	switch {
+	case d.Session.IsSet():
+		w.reason, w.id = d.reason, call("WINDOW_ID", d.identity, d.start)
+	case !d.Fixed.IsSet():
+		return nil
 	}
-}
-
-// checkReasonComparison refuses a comparison of close_reason() that could never hold.
-func checkReasonComparison(n *node, args []*expr.Expr) {
-	reasons := append([]string{string(session.ByGap)}, ruleNames...)
-	for i, arg := range args {
-		if v, _ := arg.Value(); v.Kind == value.KindString && args[1-min(i, 1)].String() == closeReason+"()" && !slices.Contains(reasons, v.Text) {
-			fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
-		}
-	}
-}
-
-// overEachEvent refuses a constant, unless it is TRUE or FALSE.
-func (b *binder) overEachEvent(n *node, otherwise string) *expr.Expr {
-	e := b.overEvents(n, inWindow)
-	if v, constant := e.Value(); constant && v.Kind != value.KindBool {
-		fail(n.at, "%s", otherwise)
-	}
-	return e
+	return w
 }

@@ -2,36 +2,51 @@ package query
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// resultMembers are in a result besides the SELECT list.
-var resultMembers = []string{"window", "_id", "_timestamp", "_pane"}
+// isReserved reports whether results can have a member of this name besides the SELECT list.
+func (r *relation) isReserved(name string) bool {
+	return r.member(name) != nil || name == "_pane" && !r.events
+}
 
-// columns binds and names the SELECT list.
-func (b *binder) columns() {
-	items := b.statement.items
-	taken, numbers := map[string]bool{}, map[string]int{}
+// columns binds and names the SELECT list, for rows like out.
+func (s *scope) columns(out *relation) (columns []namedColumn) {
+	items := s.statement.items
+	aliases, numbers := map[string]bool{}, map[string]int{}
 	wanted := map[string]int{} // by columns with no alias
 	for _, it := range items {
 		if it.alias == "" {
-			wanted[b.defaultName(it.node)]++
-		} else if taken[it.alias] {
+			wanted[s.defaultName(it.node)]++
+		} else if aliases[it.alias] {
 			fail(it.aliasAt, "two columns are named %s", it.alias)
 		}
-		taken[it.alias] = true
+		aliases[it.alias] = it.alias != ""
 	}
+	taken, starred := maps.Clone(aliases), false
 	for i, it := range items {
-		e := b.overResults(it.node, i)
-		name := cmp.Or(it.alias, b.defaultName(it.node))
-		if slices.Contains(resultMembers, name) {
-			if part := windowPart(format.Path{{Name: name}}.String()); part != nil && part.String() == e.String() {
-				continue // every result has this column anyway
+		if it.node.kind == nodeStar && s.group == nil {
+			s.checkStar(it, starred)
+			for _, c := range s.in.columns {
+				if !aliases[c.name] && !slices.ContainsFunc(columns, func(other namedColumn) bool { return other.name == c.name && equal(other.value, c.value) }) {
+					columns = append(columns, namedColumn{unused(c.name, taken, numbers), s.reused(it.node, c.value)})
+				}
 			}
+			starred = true
+			continue
+		}
+		e := s.item(i)
+		name := cmp.Or(it.alias, s.defaultName(it.node))
+		if equal(out.member(name), e) || starred && it.alias == "" && equal(s.in.column(name), e) && !aliases[name] {
+			continue // every result has this column anyway
+		}
+		if out.isReserved(name) {
 			if it.alias != "" {
 				fail(it.aliasAt, "results have a member %s of their own; choose another name", name)
 			}
@@ -39,12 +54,34 @@ func (b *binder) columns() {
 		}
 		if it.alias == "" {
 			if wanted[name] > 1 && it.node.kind == nodeName {
-				name = pathName(b.path(it.node), 0)
+				name = pathName(s.path(it.node), 0)
 			}
-			name = unused(name, taken, numbers)
+			name = unused(cmp.Or(name, "column"), taken, numbers)
 		}
-		b.stage.Columns, b.stage.Names = append(b.stage.Columns, e), append(b.stage.Names, name)
+		columns = append(columns, namedColumn{name, e})
 	}
+	return columns
+}
+
+func (s *scope) checkStar(it item, repeated bool) {
+	switch {
+	case it.alias != "":
+		fail(it.aliasAt, "* stands for many columns, so it takes no name")
+	case repeated:
+		fail(it.node.at, "* is here twice")
+	case len(it.node.path) > 0 && it.node.path[0].Name != cmp.Or(s.alias, s.statement.table):
+		fail(it.node.at, "only the table's name or alias can stand before .*; to pass an object on, name it alone")
+	}
+}
+
+// item binds an item of SELECT. One that is only a name does not mean an earlier
+// alias where it could be a field, so that a AS b, b AS a swaps two.
+func (s *scope) item(i int) *expr.Expr {
+	n := s.statement.items[i].node
+	if _, isName := n.simpleName(); isName && s.group == nil && s.in.open() {
+		i = 0
+	}
+	return s.overResults(n, sight{aliases: i})
 }
 
 // unused numbers a name if it is taken. last has each name's latest number.
@@ -59,15 +96,15 @@ func unused(name string, taken map[string]bool, last map[string]int) string {
 }
 
 // defaultName names a column after its expression.
-func (b *binder) defaultName(n *node) string {
+func (s *scope) defaultName(n *node) string {
 	if isWindow(n) {
 		return "window"
 	}
-	return cmp.Or(b.words(n), "column")
+	return cmp.Or(s.words(n), "column")
 }
 
-func (b *binder) words(n *node) string {
-	b.spend(n)
+func (s *scope) words(n *node) string {
+	s.spend(n, 1)
 	var words []string
 	switch {
 	case n.kind == nodeName:
@@ -85,7 +122,7 @@ func (b *binder) words(n *node) string {
 		words = append(words, "distinct")
 	}
 	for _, arg := range n.args {
-		if word := strings.TrimLeft(b.words(arg), "_"); word != "" && !slices.Contains(words, word) {
+		if word := strings.TrimLeft(s.words(arg), "_"); word != "" && !slices.Contains(words, word) {
 			words = append(words, word)
 		}
 	}

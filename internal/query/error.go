@@ -63,7 +63,7 @@ func fail(at span, message string, args ...any) {
 
 // notYet refuses a part of the language that this version does not run.
 func notYet(at span, feature string) {
-	fail(at, "%s not supported yet; this version runs SELECT ... GROUP BY keys, SESSION(gap)", feature)
+	fail(at, "%s not supported yet", feature)
 }
 
 func catch(err *error) {

@@ -24,7 +24,7 @@ func (p *parser) primary() *node {
 	t, following := p.peek(0), p.peek(1)
 	switch {
 	case t.is("(") && following.is("SELECT"):
-		notYet(following.at, "subqueries are")
+		fail(following.at, "a subquery stands only after FROM, or in WITH")
 	case p.accept("("):
 		list := p.list()
 		n := list[0]
@@ -204,6 +204,7 @@ func (p *parser) call() *node {
 		n.name, n.args = "strpos", []*node{p.expression(), part}
 	default:
 		p.arguments(n)
+		p.nullTreatment(n)
 	}
 	if !p.accept(")") {
 		p.unexpected("a comma or )")
@@ -213,8 +214,11 @@ func (p *parser) call() *node {
 		n.filter = p.expression()
 		p.expect(")")
 	}
-	if over := p.peek(0); over.is("OVER") {
-		notYet(over.at, "window functions are")
+	if p.nullTreatment(n); n.kind == nodeCall && p.accept("OVER") {
+		n.over = p.over()
+	}
+	if n.ignoreNulls && n.over == nil {
+		fail(p.since(word.at), "IGNORE NULLS stands only in a window function; aggregates skip NULLs anyway")
 	}
 	n.at = p.since(word.at)
 	return finished(n)

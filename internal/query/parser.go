@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
@@ -12,6 +13,8 @@ type parser struct {
 	tokens []token
 	next   int
 	depth  int
+	// compound is set once the query is known to be more than one plain SELECT.
+	compound bool
 	// implicitAlias is the latest word that was taken for an alias with no AS.
 	// If what follows makes no sense, it was probably a misspelt keyword.
 	implicitAlias int
@@ -50,6 +53,9 @@ func (p *parser) expect(text string) {
 var keywords = strings.Fields("SELECT FROM WHERE GROUP BY HAVING AS AND OR NOT IN IS LIKE ILIKE BETWEEN " +
 	"CASE WHEN THEN ELSE END NULL FILTER DISTINCT INTERVAL")
 
+// laterKeywords are suggested too, but may be aliases.
+var laterKeywords = strings.Fields("QUALIFY OVER PARTITION ORDER PRECEDING FOLLOWING")
+
 func (p *parser) unexpected(wanted string) {
 	t := p.peek(0)
 	if p.implicitAlias == p.next-1 && p.next > 0 {
@@ -64,30 +70,78 @@ func (p *parser) unexpected(wanted string) {
 }
 
 func keywordHint(t token) string {
-	if t.kind != tokenWord || len(t.text) < 3 || slices.ContainsFunc(keywords, t.is) {
+	if t.kind != tokenWord || len(t.text) < 3 || slices.ContainsFunc(slices.Concat(keywords, laterKeywords), t.is) {
 		return ""
 	}
-	return suggest.Hint(t.text, keywords)
+	return suggest.Hint(t.text, slices.Concat(keywords, laterKeywords))
 }
 
 // refusals are the words that start clauses which do not run, with the reason.
 var refusals = map[string]string{
-	"ORDER": "a stream never ends, so its results cannot be sorted; each key's sessions come out in order",
-	"LIMIT": "a stream never ends, so LIMIT has no meaning; filter with WHERE or HAVING",
+	"ORDER": "a stream never ends, so its results cannot be sorted; " + topN,
+	"LIMIT": "a stream never ends, so LIMIT has no meaning; " + topN,
 	"JOIN":  noJoins, "LEFT": noJoins, "RIGHT": noJoins, "INNER": noJoins, "FULL": noJoins, "CROSS": noJoins,
 	"UNION": "UNION is not supported; a query reads one stream",
 }
 
-const noJoins = "joins are not supported; a query reads one stream"
+const (
+	noJoins = "joins are not supported; a query reads one stream"
+	topN    = "for the top of each window, write QUALIFY row_number() OVER (PARTITION BY window ORDER BY n DESC) <= 10"
+)
+
+// query parses the whole text.
+func (p *parser) query() *statement {
+	s := p.statement()
+	p.accept(";")
+	if p.peek(0).kind != tokenEnd {
+		p.unexpected("the end of the query")
+	}
+	return s
+}
+
+func (p *parser) subquery() *statement {
+	if p.depth++; p.depth > maxNesting {
+		fail(p.peek(0).at, "this query nests more than %d levels deep", maxNesting)
+	}
+	p.expect("(")
+	s := p.statement()
+	p.expect(")")
+	p.depth, p.compound = p.depth-1, true
+	return s
+}
+
+// newName takes the name that a definition gives.
+func (p *parser) newName() token {
+	if !p.peek(0).isName() {
+		p.unexpected("a name")
+	}
+	return p.take()
+}
+
+func (p *parser) with() (tables []commonTable) {
+	if t := p.peek(0); t.is("RECURSIVE") && !p.peek(1).is("AS") {
+		fail(t.at, "WITH RECURSIVE is not supported; a query reads one stream, once")
+	}
+	for more := true; more; more = p.accept(",") {
+		name := p.newName()
+		if slices.ContainsFunc(tables, func(other commonTable) bool { return strings.EqualFold(other.name.text, name.text) }) {
+			fail(name.at, "two WITH queries are named %s", name.text)
+		}
+		p.expect("AS")
+		tables = append(tables, commonTable{name, p.subquery()})
+	}
+	return tables
+}
 
 func (p *parser) statement() *statement {
-	s := &statement{at: p.peek(0).at}
+	s := &statement{}
 	if p.accept("WITH") {
-		notYet(s.at, "WITH is")
+		s.with = p.with()
 	}
+	s.at = p.peek(0).at
 	p.expect("SELECT")
 	if at := p.peek(0).at; p.accept("DISTINCT") {
-		fail(at, "SELECT DISTINCT is not supported; each session comes out once")
+		fail(at, "SELECT DISTINCT is not supported; group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
 	}
 	for more := true; more; more = p.accept(",") {
 		it := item{node: p.expressionOrStar()}
@@ -97,9 +151,17 @@ func (p *parser) statement() *statement {
 	if !p.accept("FROM") {
 		p.unexpected("a comma or FROM")
 	}
-	s.table = p.peek(0).text
-	p.table()
+	if p.peek(0).is("(") {
+		s.subquery = p.subquery()
+	} else {
+		s.table = p.table()
+	}
 	s.tableAlias, _ = p.alias()
+	if t := p.peek(0); t.is(",") && p.peek(1).is("UNNEST") {
+		notYet(t.at, "UNNEST is")
+	} else if t.is(",") {
+		fail(t.at, noJoins)
+	}
 	if p.accept("WHERE") {
 		s.where = p.expression()
 	}
@@ -110,45 +172,41 @@ func (p *parser) statement() *statement {
 	if p.accept("HAVING") {
 		s.having = p.expression()
 	}
-	p.finish()
+	if p.accept("WINDOW") {
+		p.windowClause(s)
+	}
+	if p.accept("QUALIFY") {
+		s.qualify = p.expression()
+	}
+	if s.windows == nil && p.accept("WINDOW") {
+		p.windowClause(s)
+	}
+	if t := p.peek(0); t.kind == tokenWord && refusals[strings.ToUpper(t.text)] != "" {
+		fail(t.at, "%s", refusals[strings.ToUpper(t.text)])
+	}
 	return s
 }
 
-func (p *parser) finish() {
-	t := p.peek(0)
-	if t.is("QUALIFY") || t.is("WINDOW") {
-		notYet(t.at, "window functions are")
-	}
-	if reason, ok := refusals[strings.ToUpper(t.text)]; ok && t.kind == tokenWord {
-		fail(t.at, "%s", reason)
-	}
-	p.accept(";")
-	if p.peek(0).kind != tokenEnd {
-		p.unexpected("the end of the query")
-	}
-}
-
-// table skips the name after FROM, which may be a topic's, such as web-clicks.v2.
-func (p *parser) table() {
+// table parses the name after FROM, which may be a topic's, such as web-clicks.v2.
+func (p *parser) table() string {
 	first := p.peek(0)
-	if first.is("(") {
-		notYet(first.at, "subqueries are")
-	}
 	if !first.isName() && first.kind != tokenString || p.atClause() {
 		p.unexpected("a name for the input, such as events")
 	}
+	name := first.text
 	for end := p.take().at.end; ; end = p.take().at.end {
 		t := p.peek(0)
 		if t.at.start != end || !t.isName() && t.kind != tokenNumber && !t.is("-") && !t.is(".") {
 			break
 		}
+		name += t.text
 	}
-	switch t := p.peek(0); {
-	case t.is(",") && p.peek(1).is("UNNEST"), first.is("UNNEST") && t.is("("):
+	if t := p.peek(0); t.is("(") && first.is("UNNEST") {
 		notYet(t.at, "UNNEST is")
-	case t.is(","):
-		fail(t.at, noJoins)
+	} else if t.is("(") {
+		fail(first.at, "FROM takes a name or a subquery; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
 	}
+	return name
 }
 
 // atClause reports whether a clause starts here. "group" alone is a name.
@@ -184,6 +242,10 @@ func (p *parser) list() []*node {
 func (p *parser) expressionOrStar() *node {
 	if at := p.peek(0).at; p.accept("*") {
 		return &node{kind: nodeStar, at: at}
+	}
+	if t := p.peek(0); t.isName() && p.peek(1).is(".") && p.peek(2).is("*") {
+		p.next += 3
+		return &node{kind: nodeStar, at: p.since(t.at), path: format.Path{{Name: t.text}}}
 	}
 	return p.expression()
 }

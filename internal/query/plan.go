@@ -3,14 +3,15 @@
 package query
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/fixed"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
 // Source is what the user asks for: a query, or else the shorthand.
@@ -27,12 +28,14 @@ type Source struct {
 type Plan struct {
 	// Fields are what is decoded from each record.
 	Fields []format.Field
-	// Time is an event's time, before TIME_FORMAT is applied. Like the first
-	// stage's expressions over events, it reads the inputs EventTime and
+	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the
+	// first stage's expressions over rows, it reads the inputs EventTime and
 	// FirstField onwards.
-	Time *expr.Expr
-	// Stages run one after another, each on the rows of the one before.
+	Time   *expr.Expr
+	Filter *expr.Expr // or nil
+	// Stages run one after another, each on the results of the one before.
 	Stages   []Stage
+	Output   Output
 	Warnings []string
 }
 
@@ -42,36 +45,75 @@ const (
 	FirstField
 )
 
-// Stage groups rows by key and window.
+// Kind is what a stage does with its rows.
+type Kind uint8
+
+// The kinds.
+const (
+	Aggregating Kind = iota // by key, and perhaps by window
+	Analyzing               // adds window functions to each row
+	Passing                 // the only stage of a query that only filters and projects
+)
+
+// Stage is one operator, with what goes in and what comes out.
 type Stage struct {
-	// Over events:
-	Filter  *expr.Expr // or nil
+	Kind Kind
+	// Exchange means that rows with one key may be in several tasks of the stage before.
+	Exchange bool
+	// Once means that a window emits only when it expires, since a later stage or SELECT reads it.
+	Once bool
+
+	// Over rows, which are events or the results of the stage before:
+	Time    *expr.Expr
 	Keys    []*expr.Expr
 	Values  []*expr.Expr
 	EventID []*expr.Expr // its parts, if duplicates are skipped
 
-	// Over Values:
-	Window     session.Window
+	// Over Values. At most one of the windows is set.
+	Session    session.Window
+	Fixed      fixed.Window
 	Aggregates []aggregate.Spec // sorted, so that state does not depend on the order of SELECT
+	Over       windowfn.Plan
 
-	// Over the columns of session.Output:
-	Having  *expr.Expr // or nil
-	Columns []*expr.Expr
-	Names   []string // of the Columns
+	// Having is over the columns of operator.Output, or nil.
+	Having *expr.Expr
 }
 
-// KeyText spells the keys.
-func (s Stage) KeyText() string { return joined(s.Keys) }
+// HasWindow reports whether a window bounds the stage's state.
+func (s *Stage) HasWindow() bool { return s.Session.IsSet() || s.Fixed.IsSet() }
 
-// EventIDText spells the event's id.
-func (s Stage) EventIDText() string { return joined(s.EventID) }
+// IsRunning reports whether the stage is a running aggregate.
+func (s *Stage) IsRunning() bool { return s.Kind == Aggregating && !s.HasWindow() }
+
+// Columns returns how many the stage's results have.
+func (s *Stage) Columns() int {
+	if s.Kind == Aggregating {
+		return operator.FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
+	}
+	return operator.FirstValueColumn + len(s.Values) + len(s.Over.Calls())
+}
+
+// Output is what is written for each result of the last stage.
+type Output struct {
+	Columns []*expr.Expr
+	Names   []string // of the Columns; one with none holds a whole event
+
+	HasWindow, HasID bool
+	// Start, End and ID are set where those come from an earlier stage.
+	Start, End, ID *expr.Expr
+	// Key is the Kafka key where the stage has no key of its own, and otherwise nil.
+	Key *expr.Expr
+}
 
 // Compile plans a query. A mistake in it is an *Error.
 func Compile(source Source) (plan *Plan, err error) {
 	defer catch(&err)
 	var s *statement
+	compound := false
 	if source.Query.SQL != "" {
-		s = newParser(&source.Query).statement()
+		p := newParser(&source.Query)
+		s = p.query()
+		compound = p.compound
 	} else {
 		s = shorthand(&source.Key, source.Gap)
 	}
@@ -79,8 +121,14 @@ func Compile(source Source) (plan *Plan, err error) {
 	if source.Time.SQL != "" {
 		eventTime = parseTime(&source.Time)
 	}
-	return newBinder(s).plan(eventTime, parseEventID(&source.DedupBy)), nil
+	return newBinder(eventTime, compound).bind(s, parseEventID(&source.DedupBy)), nil
 }
+
+// Last returns the last stage.
+func (p *Plan) Last() *Stage { return &p.Stages[len(p.Stages)-1] }
+
+// Stateless reports whether each event's result depends on that event alone.
+func (p *Plan) Stateless() bool { return p.Stages[0].Kind == Passing && len(p.Stages[0].Keys) == 0 }
 
 // KeyedByRecordKey reports whether the only key is the Kafka record's.
 func (p *Plan) KeyedByRecordKey() bool {
@@ -91,61 +139,4 @@ func (p *Plan) KeyedByRecordKey() bool {
 // TimedByRecord reports whether the event time is the Kafka record's timestamp.
 func (p *Plan) TimedByRecord() bool {
 	return p.Time.String() == format.Field{Source: format.FromKafkaTime}.String()
-}
-
-// Fingerprint describes, a line each, the parts of the plan that give state its
-// meaning. State fits every plan that has the same fingerprint.
-func (p *Plan) Fingerprint() []string {
-	var lines []string
-	for _, s := range p.Stages {
-		lines = append(lines, "key "+s.KeyText(), "window "+s.Window.String())
-		for _, a := range s.Aggregates {
-			lines = append(lines, "aggregate "+a.String())
-		}
-	}
-	return lines
-}
-
-// String explains the plan to a person.
-func (p *Plan) String() string {
-	var text strings.Builder
-	line := func(label, content string) { fmt.Fprintf(&text, "  %-11s %s\n", label, content) }
-	text.WriteString("Input\n")
-	line("fields", joined(p.Fields))
-	line("event time", p.Time.String())
-	for i, s := range p.Stages {
-		fmt.Fprintf(&text, "Stage %d\n", i+1)
-		if s.Filter != nil {
-			line("where", s.Filter.String())
-		}
-		line("key", s.KeyText())
-		if len(s.EventID) > 0 {
-			line("dedup by", s.EventIDText())
-		}
-		line("window", s.Window.String())
-		line("aggregates", joined(s.Aggregates))
-		if s.Having != nil {
-			line("having", s.Having.String())
-		}
-	}
-	text.WriteString("Output columns\n")
-	last := p.Stages[len(p.Stages)-1]
-	for i, name := range last.Names {
-		line(name, last.Columns[i].String())
-	}
-	line("window", "the session's start and end")
-	line("_id", "a hash of the key and the window's start")
-	line("_timestamp", "the window's end, less a microsecond")
-	return text.String()
-}
-
-func joined[T fmt.Stringer](parts []T) string {
-	if len(parts) == 0 {
-		return "(none)"
-	}
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = part.String()
-	}
-	return strings.Join(texts, ", ")
 }

@@ -53,9 +53,6 @@ var mistakes = map[string]string{
 	"SELECT u FROM e WHERE x = «‘»a’":                                                 "typographic",
 	"SELECT u FROM e GROUP BY u, SESSION('1m') «ORDER» BY u":                          "cannot be sorted",
 	"SELECT u FROM e «JOIN» f":                                                        "joins are not supported",
-	"«SELECT» u FROM e":                                                               "not supported yet",
-	"SELECT u FROM e GROUP BY «u»":                                                    "not supported yet",
-	"SELECT u FROM e GROUP BY u, «TUMBLE»('1m')":                                      "not supported yet",
 	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_event» => 5)":                     "did you mean max_events?",
 	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_events = 5»)":                     "name => value",
 	"SELECT u FROM e GROUP BY u, SESSION('1m', max_events => «0»)":                    "from 1",
@@ -77,10 +74,6 @@ var mistakes = map[string]string{
 	"SELECT u FROM e WHERE «close_reason»() = 'gap' GROUP BY u, SESSION('1m')":        "use HAVING",
 	"SELECT u FROM e GROUP BY u, SESSION('1m', «'1h'»)":                               "a rule needs its name",
 	"SELECT u FROM e GROUP BY u, SESSION('1m') HAVING close_reason() = «'logout'»":    "one of gap, max_duration",
-	"SELECT rank() «OVER» (ORDER BY x) FROM e":                                        "not supported yet",
-	"SELECT u FROM «(»SELECT u FROM e)":                                               "not supported yet",
-	"«WITH» s AS (SELECT u FROM e) SELECT u FROM s":                                   "not supported yet",
-	"SELECT u FROM e GROUP BY u, SESSION('1m') «QUALIFY» row_number() OVER w = 1":     "not supported yet",
 }
 
 var unmark = strings.NewReplacer("«", "", "»", "")
@@ -130,7 +123,7 @@ func TestColumnNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := "b x_id y_id t_0 count sum_price_2 count_distinct_q sum_price_qty max_time start window_end count_2 column _id_2 sum_price"
-	if got := strings.Join(plan.Stages[0].Names, " "); got != want {
+	if got := strings.Join(plan.Output.Names, " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -156,7 +149,7 @@ func TestTheEventTime(t *testing.T) {
 
 func TestANameThatStartsWithTheTablesGetsAWarning(t *testing.T) {
 	plan, err := compile("SELECT sum(page.size) FROM page WHERE page.size > 0 GROUP BY SESSION('1m')")
-	if err != nil || len(plan.Warnings) != 1 || plan.Fields[len(plan.Fields)-1].String() != "page.size" {
+	if err != nil || len(plan.Warnings) != 1 || plan.Fields[0].String() != "page.size" {
 		t.Errorf("got %v, %v", plan, err)
 	}
 }

@@ -14,10 +14,15 @@ import (
 
 type origin struct {
 	file string
-	line int64 // from 1
+	line int64 // from 1, or 0 for a row between two stages
 }
 
-func (o origin) String() string { return fmt.Sprintf("%s:%d", o.file, o.line) }
+func (o origin) String() string {
+	if o.line == 0 {
+		return o.file
+	}
+	return fmt.Sprintf("%s:%d", o.file, o.line)
+}
 
 // letterWriter writes dead letters as JSON Lines. A write error shows at the
 // next flush.

@@ -84,7 +84,8 @@ func (r *replay) run(inputs []Input) (err error) {
 	for err == nil && r.state.Flush() {
 		err = r.process(nil)
 	}
-	return err
+	r.state.Publish()
+	return errors.Join(err, r.process(nil))
 }
 
 // tick sends early panes until stop is closed, also while the input is silent.
@@ -175,7 +176,12 @@ func (r *replay) skipLongLine(lines *lineReader) error {
 	return r.letters.writeStream(format.Oversized, from, lines.copyLine)
 }
 
-func (r *replay) origin(offset int64) origin { return origin{r.file, offset - r.firstLine + 1} }
+func (r *replay) origin(offset int64) origin {
+	if offset == format.NoOffset {
+		return origin{file: "a subquery"}
+	}
+	return origin{r.file, offset - r.firstLine + 1}
+}
 
 // Result implements engine.Sink. A write error shows at the next flush.
 func (r *replay) Result(result *engine.Result) {

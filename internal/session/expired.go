@@ -15,9 +15,9 @@ type trace struct {
 // watermark needs them, so they are indexed when one comes.
 type traces struct {
 	slab.Queue[trace]
-	index   index  // of each key's latest, among those before indexed
-	indexed uint64 // a position
-	saved   uint64 // those before this position have been in a checkpoint
+	index   slab.Index // of each key's latest, among those before indexed
+	indexed uint64     // a position
+	saved   uint64     // those before this position have been in a checkpoint
 	base    traceBase
 }
 
@@ -29,7 +29,7 @@ func (t *traces) byHandle(h uint32) *trace {
 }
 
 func (o *plain) traceIdentity(h uint32) string {
-	return o.layout.Identity(o.keys.Get(o.traces.byHandle(h).key))
+	return o.Layout.Identity(o.Keys.Get(o.traces.byHandle(h).key))
 }
 
 func (o *plain) matters(t *trace) bool { return t.end+o.gap > o.Expiry() }
@@ -38,15 +38,9 @@ func (o *plain) matters(t *trace) bool { return t.end+o.gap > o.Expiry() }
 func (o *plain) traceOf(keyHash uint32, identity string) *trace {
 	t := &o.traces
 	for t.indexed = max(t.indexed, t.Head()); t.indexed < t.Tail(); t.indexed++ {
-		key := o.traceIdentity(handle(t.indexed))
-		latest := entry{hash(key), handle(t.indexed)}
-		if at := t.index.find(latest.hash, key); at.root == 0 {
-			t.index.add(at, latest)
-		} else {
-			*at = latest
-		}
+		t.index.Put(o.traceIdentity(handle(t.indexed)), handle(t.indexed))
 	}
-	if h := t.index.find(keyHash, identity).root; h != 0 && o.matters(t.byHandle(h)) {
+	if h := t.index.Find(keyHash, identity).Slot; h != 0 && o.matters(t.byHandle(h)) {
 		return t.byHandle(h)
 	}
 	return nil
@@ -55,12 +49,9 @@ func (o *plain) traceOf(keyHash uint32, identity string) *trace {
 // dropTraces frees the traces that no longer count.
 func (o *plain) dropTraces() {
 	for t := &o.traces; t.Head() < t.Tail() && !o.matters(t.At(t.Head())); t.Pop() {
-		if h := handle(t.Head()); t.Head() < t.indexed {
-			identity := o.traceIdentity(h)
-			if at := t.index.probe(hash(identity), identity); t.index.entries[at].root == h {
-				t.index.delete(at)
-			}
+		if t.Head() < t.indexed {
+			t.index.Remove(handle(t.Head()))
 		}
-		o.keys.Free(t.At(t.Head()).key)
+		o.Keys.Free(t.At(t.Head()).key)
 	}
 }

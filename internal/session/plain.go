@@ -1,7 +1,7 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
@@ -22,7 +22,7 @@ type node struct {
 //     its end is above W;
 //   - an expired session leaves a trace for as long as an event could overlap it.
 type plain struct {
-	table
+	operator.Table
 	gap     int64
 	lastEnd int64 // the highest end of any session
 
@@ -30,40 +30,38 @@ type plain struct {
 	firstFree uint32
 	timers    timers
 	traces    traces
+	scout     slab.Scout[node]
 }
 
-func newPlain(spec Spec) *plain {
-	o := &plain{table: newTable(spec), gap: spec.Window.Gap.Microseconds(), lastEnd: NoWatermark}
-	o.index, o.traces.index = newIndex(o.identity), newIndex(o.traceIdentity)
+func newPlain(window Window, spec operator.Spec) *plain {
+	o := &plain{Table: operator.NewTable(spec), gap: window.Gap.Microseconds(), lastEnd: operator.NoWatermark}
+	o.Index, o.traces.index = slab.NewIndex(o.identity), slab.NewIndex(o.traceIdentity)
 	o.timers = newTimers(o.gap, o.keyOrder)
 	o.growTo(1)
 	return o
 }
 
-func (o *plain) Size() Size { return Size{Open: o.counts[open], Closed: o.counts[closed]} }
-
-func (o *plain) Horizon() Horizon {
-	if o.Size() == (Size{}) {
-		return Horizon{o.watermark, o.watermark}
-	}
-	return Horizon{max(o.lastEnd, o.watermark), max(o.lastEnd+o.lateness, o.watermark)}
+func (o *plain) Size() operator.Size {
+	return operator.Size{Open: o.Counts[operator.Open], Closed: o.Counts[operator.Closed]}
 }
 
-func (o *plain) Backlog() bool { return o.timerDue() || o.panes.earlyDue }
+func (o *plain) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *plain) timerDue() bool { return o.timers.next <= o.watermark }
+func (o *plain) Passed() int64 { return min(o.W, o.timers.next-1) }
 
-func (o *plain) Apply(in *Events, out *Output) (rows int) {
-	out.reset()
-	out.arguments.Load(in.Values, in.Times, in.Positions)
-	o.changedBytes += out.arguments.Size()
+func (o *plain) Backlog() bool { return o.timerDue() || o.Panes.EarlyDue }
+
+func (o *plain) timerDue() bool { return o.timers.next <= o.W }
+
+func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
+	o.Load(in, out)
 	rows = o.applyRows(in, out)
 	if rows == len(in.Times) {
 		if o.Raise(in.Watermarks[rows]); o.fire(out) {
-			o.panes.sendEarly(out, func(slot uint32) { o.emitPane(slot, EarlyPane, out) })
+			o.Panes.SendEarly(out, func(slot uint32) { o.emitPane(slot, operator.EarlyPane, out) })
 		}
 	}
-	o.accumulate(out)
+	o.Accumulate(out)
 	o.emitExpired(out)
 	if !o.timerDue() { // else the timer of a merged session may still compare its key
 		o.dropTraces()
@@ -71,35 +69,26 @@ func (o *plain) Apply(in *Events, out *Output) (rows int) {
 	return rows
 }
 
-func (o *plain) applyRows(in *Events, out *Output) int {
-	out.hashes = out.hashes[:0]
-	for _, row := range in.Rows {
-		out.hashes = append(out.hashes, hash(in.Keys.Identity(int(row))))
-	}
-	for i := -3 * stride; i < 0; i++ {
+func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
+	out.HashKeys(in)
+	for i := -3 * slab.Stride; i < 0; i++ {
 		o.lookAhead(out, i)
 	}
 	for i, row := range in.Rows {
 		o.lookAhead(out, i)
-		if o.Raise(in.Watermarks[row]); o.timerDue() && !o.fire(out) || out.full() {
+		if o.Raise(in.Watermarks[row]); o.timerDue() && !o.fire(out) || out.Full() {
 			return int(row)
 		}
-		if in.Gate != nil && !in.Gate.Admits(row, o.Expiry()) {
+		if !in.Admits(row, &o.Clock) {
 			continue
 		}
-		slot := o.place(in, row, out.hashes[i], out)
+		slot := o.place(in, row, out.Hashes[i], out)
 		if slot == 0 {
 			continue
 		}
-		if in.Gate != nil {
-			in.Gate.Accepted(row, o.Expiry())
-		}
-		out.pending = append(out.pending, aggregate.Row{Index: row, Slot: slot})
-		o.sums.Prefetch(slot)
-		if !o.changed.Has(slot) {
-			o.touch(slot, o.nodes.At(slot).key)
-		}
-		if o.panes.kept {
+		in.Accepted(row, &o.Clock)
+		o.Assign(row, slot, o.nodes.At(slot).key, out)
+		if o.Panes.Kept {
 			o.revise(slot, out)
 		}
 	}
@@ -107,10 +96,10 @@ func (o *plain) applyRows(in *Events, out *Output) int {
 }
 
 // place returns the session that an event joins, or 0 if it is late.
-func (o *plain) place(in *Events, row, keyHash uint32, out *Output) uint32 {
+func (o *plain) place(in *operator.Events, row, keyHash uint32, out *operator.Output) uint32 {
 	t, identity := in.Times[row], in.Keys.Identity(int(row))
-	entry := o.index.find(keyHash, identity)
-	slot := o.firstEndingAfter(entry.root, t)
+	entry := o.Index.Find(keyHash, identity)
+	slot := o.firstEndingAfter(entry.Slot, t)
 	n := o.nodes.At(slot)
 	if slot != 0 && n.start <= t {
 		if t+o.gap > n.end {
@@ -118,9 +107,9 @@ func (o *plain) place(in *Events, row, keyHash uint32, out *Output) uint32 {
 		}
 		return slot
 	}
-	if t < o.watermark && t < o.Expiry() {
+	if t < o.W && t < o.Expiry() {
 		if since := o.lateSince(keyHash, identity, t); since <= o.Expiry() {
-			o.refuse(row, since, out)
+			o.Refuse(row, since, out)
 			return 0
 		}
 	}
@@ -130,14 +119,14 @@ func (o *plain) place(in *Events, row, keyHash uint32, out *Output) uint32 {
 	}
 	slot = o.allocate()
 	n = o.nodes.At(slot)
-	*n = node{start: t, end: t + o.gap, key: o.nodes.At(entry.root).key}
-	if entry.root == 0 {
-		n.key = o.keys.Put(in.Keys.Stored(int(row)))
+	*n = node{start: t, end: t + o.gap, key: o.nodes.At(entry.Slot).key}
+	if entry.Slot == 0 {
+		n.key = o.Keys.Put(in.Keys.Stored(int(row)))
 	}
-	if n.end > o.watermark {
-		o.setPhase(slot, open)
+	if n.end > o.W {
+		o.SetPhase(slot, operator.Open)
 	} else {
-		o.setPhase(slot, closed)
+		o.SetPhase(slot, operator.Closed)
 	}
 	o.admit(entry, keyHash, slot)
 	return slot
@@ -153,11 +142,11 @@ func (o *plain) lateSince(keyHash uint32, identity string, t int64) int64 {
 }
 
 // admit enters a filled slot in its key's tree and the timers.
-func (o *plain) admit(at *entry, keyHash, slot uint32) {
-	if at.root == 0 {
-		o.index.add(at, entry{keyHash, slot})
+func (o *plain) admit(at *slab.Entry, keyHash, slot uint32) {
+	if at.Slot == 0 {
+		o.Index.Add(at, slab.Entry{Hash: keyHash, Slot: slot})
 	} else {
-		at.root = o.insert(at.root, slot)
+		at.Slot = o.insert(at.Slot, slot)
 	}
 	o.lastEnd = max(o.lastEnd, o.nodes.At(slot).end)
 	o.schedule(slot)
@@ -166,46 +155,39 @@ func (o *plain) admit(at *entry, keyHash, slot uint32) {
 // extend moves a session's end, and merges the next session if it reaches it.
 // No session is shorter than the gap, so it cannot reach two. It returns the
 // session's slot.
-func (o *plain) extend(at *entry, slot uint32, end int64, out *Output) uint32 {
+func (o *plain) extend(at *slab.Entry, slot uint32, end int64, out *operator.Output) uint32 {
 	n := o.nodes.At(slot)
-	if next := o.firstEndingAfter(at.root, n.end); next != 0 && o.nodes.At(next).start < end {
+	if next := o.firstEndingAfter(at.Slot, n.end); next != 0 && o.nodes.At(next).start < end {
 		end = o.nodes.At(next).end
 		o.absorb(at, slot, next, out)
 	}
 	n.end = end
 	o.lastEnd = max(o.lastEnd, end)
-	if !o.panes.kept || end <= o.watermark || *o.phases.At(slot) == open {
+	if !o.Panes.Kept || end <= o.W || *o.Phases.At(slot) == operator.Open {
 		return slot
 	}
 	// The session reopens. Its timer is set for its expiry, and cannot be brought
 	// forward, so it moves to a new slot.
 	reopened := o.allocate()
 	*o.nodes.At(reopened) = node{start: n.start, end: end, key: n.key}
-	o.setPhase(reopened, open)
+	o.SetPhase(reopened, operator.Open)
 	o.absorb(at, reopened, slot, out)
-	at.root = o.insert(at.root, reopened)
+	at.Slot = o.insert(at.Slot, reopened)
 	o.schedule(reopened)
 	return reopened
 }
 
 // absorb moves all that a session holds into another, and takes it out of its tree.
-func (o *plain) absorb(at *entry, into, from uint32, out *Output) {
+func (o *plain) absorb(at *slab.Entry, into, from uint32, out *operator.Output) {
 	// Rows before the merge are added before it, so that a float sum is the
 	// same for every batch size.
-	o.accumulate(out)
-	o.changedBytes += o.sums.Size(from)
-	o.sums.Merge(into, from)
-	o.panes.merge(into, from)
-	at.root = o.remove(at.root, from)
-	o.setPhase(from, merged)
-	o.changed.Add(from)
-}
-
-func (o *plain) accumulate(out *Output) {
-	if len(out.pending) > 0 {
-		o.sums.Add(out.pending, out.arguments)
-		out.pending = out.pending[:0]
-	}
+	o.Accumulate(out)
+	o.Unsaved += o.Sums.Size(from)
+	o.Sums.Merge(into, from)
+	o.Panes.Merge(into, from)
+	at.Slot = o.remove(at.Slot, from)
+	o.SetPhase(from, operator.Merged)
+	o.Changed.Add(from)
 }
 
 func (o *plain) allocate() uint32 {
@@ -213,8 +195,8 @@ func (o *plain) allocate() uint32 {
 		o.firstFree = o.nodes.At(slot).link
 		return slot
 	}
-	o.growTo(o.slots + 1)
-	return o.slots - 1
+	o.growTo(o.Slots + 1)
+	return o.Slots - 1
 }
 
 func (o *plain) release(slot uint32) {
@@ -223,10 +205,10 @@ func (o *plain) release(slot uint32) {
 }
 
 func (o *plain) growTo(slots uint32) {
-	o.table.growTo(slots)
+	o.GrowTo(slots)
 	o.nodes.Grow(slots)
 }
 
 func (o *plain) identity(slot uint32) string {
-	return o.layout.Identity(o.keys.Get(o.nodes.At(slot).key))
+	return o.Layout.Identity(o.Keys.Get(o.nodes.At(slot).key))
 }

@@ -5,16 +5,15 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 // Beside the slots, a checkpoint lists the new traces, and those that a base repeats.
 
-func (o *plain) ChangedBytes() int { return o.changedBytes }
-
 func (o *plain) BeginBase() {
-	o.unswept = 1
+	o.Table.BeginBase()
 	o.traces.base = traceBase{end: o.traces.saved}
 }
 
@@ -24,27 +23,27 @@ func (o *plain) BeginBase() {
 type traceBase struct{ written, swept, end uint64 }
 
 func (o *plain) SweepBase(bytes int) (complete bool) {
-	b, limit := &o.traces.base, o.changedBytes+bytes
-	complete = o.sweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
-	for b.swept = max(b.swept, o.traces.Head()); b.swept < b.end && o.changedBytes < limit; b.swept++ {
-		o.changedBytes += slotOverhead + len(o.keys.Get(o.traces.At(b.swept).key))
+	b, limit := &o.traces.base, o.Unsaved+bytes
+	complete = o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
+	for b.swept = max(b.swept, o.traces.Head()); b.swept < b.end && o.Unsaved < limit; b.swept++ {
+		o.Unsaved += operator.SlotOverhead + len(o.Keys.Get(o.traces.At(b.swept).key))
 	}
 	return complete && b.swept >= b.end
 }
 
 func (o *plain) AppendChanges(dst []byte) []byte {
-	kind, appendTime := byte(wire.Sessions), o.appendTime
-	if !o.panes.kept {
+	kind, appendTime := byte(wire.Sessions), o.AppendTime
+	if !o.Panes.Kept {
 		// Every release reads this kind, so replicas can be upgraded one at a time.
-		kind, appendTime = wire.SessionsNoLateness, func(dst []byte) []byte { return binary.AppendVarint(dst, o.watermark) }
+		kind, appendTime = wire.SessionsNoLateness, func(dst []byte) []byte { return binary.AppendVarint(dst, o.W) }
 	}
 	return wire.AppendSection(dst, kind, func(dst []byte) []byte {
 		t := &o.traces
 		dst = o.appendTraces(appendTime(dst), t.base.written, min(t.base.swept, t.base.end))
 		dst = o.appendTraces(dst, t.saved, t.Tail())
 		t.base.written, t.saved = t.base.swept, t.Tail()
-		return o.appendSlots(dst, func(dst []byte, slot uint32) []byte {
-			o.keys.Prefetch(o.nodes.At(min(slot+2*stride, o.slots-1)).key)
+		return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
+			o.Keys.Prefetch(o.nodes.At(min(slot+2*slab.Stride, o.Slots-1)).key)
 			n := o.nodes.At(slot)
 			return o.appendSession(dst, trace{n.start, n.end, n.key})
 		})
@@ -58,19 +57,19 @@ func (o *plain) appendTraces(dst []byte, from, to uint64) []byte {
 	}
 	dst = binary.AppendUvarint(dst, max(from, to)-from)
 	for ; from < to; from++ {
-		o.keys.Prefetch(o.traces.At(min(from+2*stride, to-1)).key)
+		o.Keys.Prefetch(o.traces.At(min(from+2*slab.Stride, to-1)).key)
 		dst = o.appendSession(dst, *o.traces.At(from))
 	}
 	return dst
 }
 
 func (o *plain) appendSession(dst []byte, s trace) []byte {
-	dst = binary.AppendVarint(wire.AppendString(dst, o.keys.Get(s.key)), s.start-o.watermark)
+	dst = binary.AppendVarint(wire.AppendString(dst, o.Keys.Get(s.key)), s.start-o.W)
 	return binary.AppendUvarint(dst, uint64(s.end-s.start-o.gap))
 }
 
 func (o *plain) readSession(r *wire.Reader) trace {
-	key, start := o.readKey(r), o.watermark+r.Varint()
+	key, start := o.ReadKey(r, 0), o.W+r.Varint()
 	return trace{start, start + o.gap + int64(r.Uvarint()), key}
 }
 
@@ -80,12 +79,12 @@ func (o *plain) Restore(chain []wire.Section) error {
 		r := wire.NewReader(section.Content)
 		switch section.Kind {
 		case wire.Sessions:
-			o.readTime(r)
+			o.ReadTime(r)
 		case wire.SessionsNoLateness:
-			o.watermark = r.Varint()
-			o.floor = o.watermark
+			o.W = r.Varint()
+			o.Floor = o.W
 		default:
-			return wrongKind(section.Kind)
+			return operator.WrongKind(section.Kind)
 		}
 		for range 2 {
 			for range r.Count() {
@@ -96,21 +95,21 @@ func (o *plain) Restore(chain []wire.Section) error {
 			return err
 		}
 	}
-	if o.counts[closed] > 0 {
-		o.panes.keep(o.slots)
+	if o.Counts[operator.Closed] > 0 {
+		o.Panes.Keep(o.Slots)
 	}
 	o.restoreTraces(found)
-	for slot := o.slots - 1; slot > 0; slot-- {
-		if *o.phases.At(slot) == free {
+	for slot := o.Slots - 1; slot > 0; slot-- {
+		if *o.Phases.At(slot) == operator.Free {
 			o.release(slot)
 			continue
 		}
 		identity := o.identity(slot)
-		keyHash := hash(identity)
-		at := o.index.find(keyHash, identity)
-		if n := o.nodes.At(slot); at.root != 0 {
-			o.keys.Free(n.key)
-			n.key = o.nodes.At(at.root).key
+		keyHash := slab.Hash(identity)
+		at := o.Index.Find(keyHash, identity)
+		if n := o.nodes.At(slot); at.Slot != 0 {
+			o.Keys.Free(n.key)
+			n.key = o.nodes.At(at.Slot).key
 		}
 		o.admit(at, keyHash, slot)
 	}
@@ -119,9 +118,9 @@ func (o *plain) Restore(chain []wire.Section) error {
 
 // restoreSlots gives each slot its own copy of the key, which Restore then shares.
 func (o *plain) restoreSlots(r *wire.Reader) error {
-	return o.readSlots(r, func(slot uint32) {
-		o.growTo(max(o.slots, slot+1))
-		o.keys.Free(o.nodes.At(slot).key)
+	return o.ReadSlots(r, func(slot uint32) {
+		o.nodes.Grow(o.Slots)
+		o.Keys.Free(o.nodes.At(slot).key)
 		*o.nodes.At(slot) = node{}
 	}, func(slot uint32) {
 		s := o.readSession(r)
@@ -135,14 +134,14 @@ func (o *plain) restoreTraces(found []trace) {
 		if a.end != b.end {
 			return cmp.Compare(a.end, b.end)
 		}
-		return cmp.Compare(o.keys.Get(a.key), o.keys.Get(b.key))
+		return cmp.Compare(o.Keys.Get(a.key), o.Keys.Get(b.key))
 	}
 	slices.SortFunc(found, order)
 	for i, t := range found {
 		if o.matters(&t) && (i+1 == len(found) || order(t, found[i+1]) != 0) {
 			o.traces.Push(t)
 		} else {
-			o.keys.Free(t.key)
+			o.Keys.Free(t.key)
 		}
 	}
 	o.traces.saved = o.traces.Tail()

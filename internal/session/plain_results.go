@@ -1,71 +1,76 @@
 package session
 
+import (
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/slab"
+)
+
 // Where no window emits twice, a session closes and expires at once, and its
 // result waits for the end of the batch, so that rows are accumulated in bulk.
 // Otherwise each pane is written when it arises.
 
 // revise follows each event that a session takes, where panes are kept.
-func (o *plain) revise(slot uint32, out *Output) {
-	if *o.phases.At(slot) == closed {
-		o.emitPane(slot, LatePane, out)
+func (o *plain) revise(slot uint32, out *operator.Output) {
+	if *o.Phases.At(slot) == operator.Closed {
+		o.emitPane(slot, operator.LatePane, out)
 	} else {
-		o.panes.markStale(slot)
+		o.Panes.MarkStale(slot)
 	}
 }
 
-func (o *plain) emitPane(slot uint32, timing Timing, out *Output) {
+func (o *plain) emitPane(slot uint32, timing operator.Timing, out *operator.Output) {
 	n := o.nodes.At(slot)
-	r := result{slot: slot, key: n.key, start: n.start, end: n.end}
-	if timing != EarlyPane {
-		r.reason = ByGap
+	r := operator.Result{Slot: slot, Key: o.Keys.Get(n.key), Start: n.start, End: n.end}
+	if timing != operator.EarlyPane {
+		r.Reason = string(ByGap)
 	}
-	o.accumulate(out)
-	o.appendPane(r, 0, timing, out)
-	o.touch(slot, n.key)
+	o.Accumulate(out)
+	o.AppendPane(&r, slot, timing, out)
+	o.Touch(slot, n.key)
 }
 
 // advance acts on a session whose time has come.
-func (o *plain) advance(slot uint32, out *Output) {
+func (o *plain) advance(slot uint32, out *operator.Output) {
 	switch {
-	case !o.panes.kept:
+	case !o.Panes.Kept:
 		r := o.expire(slot)
-		out.expired = append(out.expired, r)
-		out.weight += resultOverhead + len(o.keys.Get(r.key)) + o.sums.Size(slot)
-	case *o.phases.At(slot) == open:
-		o.emitPane(slot, OnTimePane, out)
-		o.setPhase(slot, closed)
+		out.Expired = append(out.Expired, r)
+		out.Weight += operator.ResultOverhead + len(r.Key) + o.Sums.Size(slot)
+	case *o.Phases.At(slot) == operator.Open:
+		o.emitPane(slot, operator.OnTimePane, out)
+		o.SetPhase(slot, operator.Closed)
 		o.schedule(slot)
 	default:
 		o.expire(slot)
-		o.panes.clear(slot)
-		o.sums.Clear(slot)
+		o.Panes.Clear(slot)
+		o.Sums.Clear(slot)
 		o.release(slot)
-		out.weight += slotOverhead
+		out.Weight += operator.SlotOverhead
 	}
 }
 
 // expire turns a session into a trace, whose key the result has. Its
 // accumulators and its slot are for the caller to free.
-func (o *plain) expire(slot uint32) result {
+func (o *plain) expire(slot uint32) operator.Result {
 	n, identity := o.nodes.At(slot), o.identity(slot)
-	at, key := o.index.probe(hash(identity), identity), n.key
-	if root := o.remove(o.index.entries[at].root, slot); root == 0 {
-		o.index.delete(at)
+	at, key := o.Index.Probe(slab.Hash(identity), identity), n.key
+	if root := o.remove(o.Index.At(at).Slot, slot); root == 0 {
+		o.Index.Delete(at)
 	} else {
-		o.index.entries[at].root, key = root, o.keys.Put(o.keys.Get(key))
+		o.Index.At(at).Slot, key = root, o.Keys.Put(o.Keys.Get(key))
 	}
 	o.traces.Push(trace{n.start, n.end, key})
-	o.changedBytes += slotOverhead + len(identity)
-	o.setPhase(slot, free)
-	o.changed.Add(slot)
-	return result{slot, key, n.start, n.end, ByGap}
+	o.Unsaved += operator.SlotOverhead + len(identity)
+	o.SetPhase(slot, operator.Free)
+	o.Changed.Add(slot)
+	return operator.Result{Slot: slot, Key: o.Keys.Get(key), Start: n.start, End: n.end, Reason: string(ByGap)}
 }
 
-func (o *plain) emitExpired(out *Output) {
-	for _, r := range out.expired {
-		o.appendResult(r, out)
-		o.sums.Clear(r.slot)
-		o.release(r.slot)
+func (o *plain) emitExpired(out *operator.Output) {
+	for _, r := range out.Expired {
+		o.AppendResult(&r, out)
+		o.Sums.Clear(r.Slot)
+		o.release(r.Slot)
 	}
-	out.expired = out.expired[:0]
+	out.Expired = out.Expired[:0]
 }

@@ -3,11 +3,10 @@ package session
 import (
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/reorder"
 	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
-	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 // visit is a key's current session, [start, end).
@@ -28,12 +27,11 @@ type visit struct {
 // A session that a rule ends with an event keeps its slot, closed, until its
 // end, so that one more with the same start gets the next number.
 type ruled struct {
-	table
+	operator.Table
 	window  Window
 	waiting *reorder.Buffer // the values, then the stored key
 
 	visits slab.Array[visit]
-	unused []uint32
 	timers slab.Heap // one for each slot in use, no later than its end
 	text   []byte
 
@@ -41,38 +39,34 @@ type ruled struct {
 	lastEndKnown bool
 }
 
-// staged holds rows from when they join a session until they are accumulated.
-type staged struct {
-	values           []column.Column
-	times, positions []int64
-}
-
-func newRuled(spec Spec) *ruled {
-	o := &ruled{table: newTable(spec), window: spec.Window, waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness)}
-	o.index = newIndex(o.identity)
+func newRuled(window Window, spec operator.Spec) *ruled {
+	o := &ruled{Table: operator.NewTable(spec), window: window, waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness)}
+	o.Index = slab.NewIndex(o.identity)
 	o.timers = slab.Heap{TieBreak: func(a, b uint32) bool { return o.identity(a) < o.identity(b) }, Places: new(slab.Array[uint32])}
-	o.growTo(1)
+	o.grow()
 	return o
 }
 
-func (o *ruled) Size() Size { return Size{Open: o.counts[open], Waiting: o.waiting.Len()} }
+func (o *ruled) Size() operator.Size {
+	return operator.Size{Open: o.Counts[operator.Open], Waiting: o.waiting.Len()}
+}
 
-func (o *ruled) Horizon() Horizon {
-	if o.Size() == (Size{}) {
-		return Horizon{o.watermark, o.watermark}
+func (o *ruled) Horizon() operator.Horizon {
+	if o.Size() == (operator.Size{}) {
+		return operator.Horizon{Close: o.W, Expire: o.W}
 	}
 	last := o.waiting.Latest() + 1
 	if o.waiting.Len() == 0 {
 		last = o.lastOpenEnd()
 	}
-	at := max(last+o.lateness, o.watermark)
-	return Horizon{at, at}
+	at := max(last+o.Lateness, o.W)
+	return operator.Horizon{Close: at, Expire: at}
 }
 
 // lastOpenEnd scans, because a rule can lower an end. It is needed only while no event waits.
 func (o *ruled) lastOpenEnd() int64 {
 	if !o.lastEndKnown {
-		o.lastEnd, o.lastEndKnown = NoWatermark, true
+		o.lastEnd, o.lastEndKnown = operator.NoWatermark, true
 		for _, timer := range o.timers.Items {
 			o.lastEnd = max(o.lastEnd, o.visits.At(timer.Slot).end)
 		}
@@ -80,61 +74,58 @@ func (o *ruled) lastOpenEnd() int64 {
 	return o.lastEnd
 }
 
-func (o *ruled) Backlog() bool { return o.due(o.Expiry()) || o.panes.earlyDue }
+// Passed allows for a cut before the next event, which ends a session at that event.
+func (o *ruled) Passed() int64 {
+	return operator.Shift(min(o.W, o.timers.Earliest(), o.waiting.Earliest()), -1)
+}
+
+func (o *ruled) Backlog() bool { return o.due(o.Expiry()) || o.Panes.EarlyDue }
 
 func (o *ruled) due(expiry int64) bool {
 	return o.timers.Earliest() <= expiry || o.waiting.Earliest() < expiry
 }
 
-func (o *ruled) Apply(in *Events, out *Output) int {
-	out.reset()
+func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
+	out.Reset()
 	defer o.accumulate(out)
-	out.stored.Reset()
-	for row := range in.Times {
-		out.stored.Append(value.String(in.Keys.Stored(row)))
-	}
-	out.keyed = append(append(out.keyed[:0], in.Values...), out.stored)
+	keyed := out.Keyed(in)
 	for _, row := range in.Rows {
 		if o.Raise(in.Watermarks[row]); !o.drain(out) {
 			return int(row)
 		}
-		if in.Gate != nil && !in.Gate.Admits(row, o.Expiry()) {
+		if !in.Admits(row, &o.Clock) {
 			continue
 		}
-		if !o.offer(reorder.Row{Time: in.Times[row], Position: in.Positions[row], Columns: out.keyed, Index: int(row)}, out) {
-			o.refuse(row, in.Times[row]+1, out)
-		} else if in.Gate != nil {
-			in.Gate.Accepted(row, o.Expiry())
+		if !o.offer(reorder.Row{Time: in.Times[row], Position: in.Positions[row], Columns: keyed, Index: int(row)}, out) {
+			o.Refuse(row, in.Times[row]+1, out)
+		} else {
+			in.Accepted(row, &o.Clock)
 		}
 	}
 	if o.Raise(in.Watermarks[len(in.Times)]); o.drain(out) {
-		o.panes.sendEarly(out, func(slot uint32) { o.emit(slot, "", out) })
+		o.Panes.SendEarly(out, func(slot uint32) { o.emit(slot, "", out) })
 	}
 	return len(in.Times)
 }
 
 func storedKey(row reorder.Row) string { return row.Columns[len(row.Columns)-1].Text(row.Index) }
 
-func read(input *expr.Expr, row reorder.Row) value.Value {
-	return row.Columns[input.Input].At(row.Index)
-}
-
 // offer takes an event as it arrives, and reports false if it is late.
-func (o *ruled) offer(row reorder.Row, out *Output) bool {
+func (o *ruled) offer(row reorder.Row, out *operator.Output) bool {
 	if row.Time >= o.Expiry() {
 		o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
 		return true
 	}
-	identity := o.layout.Identity(storedKey(row))
-	slot := o.index.find(hash(identity), identity).root
+	identity := o.Layout.Identity(storedKey(row))
+	slot := o.Index.Find(slab.Hash(identity), identity).Slot
 	v := o.visits.At(slot)
-	if *o.phases.At(slot) != open || row.Time < v.start {
+	if *o.Phases.At(slot) != operator.Open || row.Time < v.start {
 		return false
 	}
 	// It is inside the session, whose end is above the expiry. As the newest event
 	// it may lengthen that, but not forever, or a slow clock would escape max_events.
-	if end := row.Time + o.gapOf(row); end > v.end && row.Time >= v.last && !o.full(v) {
-		o.endAt(v, end)
+	if o.window.reach(row) > v.end && row.Time >= v.last && !o.window.full(v.events) {
+		o.endAfter(v, row)
 	}
 	o.join(slot, row, out)
 	return true
@@ -142,10 +133,10 @@ func (o *ruled) offer(row reorder.Row, out *Output) bool {
 
 // drain acts on what the expiry has passed. It reports false if it stopped at
 // out.Limit with some left.
-func (o *ruled) drain(out *Output) bool {
+func (o *ruled) drain(out *operator.Output) bool {
 	for expiry := o.Expiry(); o.due(expiry); {
 		switch {
-		case out.full():
+		case out.Full():
 			return false
 		case o.timers.Earliest() <= o.waiting.Earliest():
 			o.ring(o.timers.Pop(), out)
@@ -157,51 +148,44 @@ func (o *ruled) drain(out *Output) bool {
 	return true
 }
 
-func (o *ruled) ring(fired slab.Timer, out *Output) {
+func (o *ruled) ring(fired slab.Timer, out *operator.Output) {
 	slot, v := fired.Slot, o.visits.At(fired.Slot)
 	if v.end > fired.Due {
 		o.timers.Push(slab.Timer{Due: v.end, Slot: slot})
 		return
 	}
 	switch {
-	case *o.phases.At(slot) == closed:
+	case *o.Phases.At(slot) == operator.Closed:
 	case v.capped:
 		o.finish(slot, MaxDuration, out)
 	default:
 		o.finish(slot, ByGap, out)
 	}
-	identity := o.identity(slot)
-	o.index.delete(o.index.probe(hash(identity), identity))
+	o.Index.Remove(slot)
 	o.empty(slot)
-	o.setPhase(slot, free)
-	o.changed.Add(slot)
-	o.unused = append(o.unused, slot)
+	o.Release(slot)
 }
 
 // take applies the rules to the next event in order. Its key's session, if it has
 // one, ends after it.
-func (o *ruled) take(row reorder.Row, out *Output) {
+func (o *ruled) take(row reorder.Row, out *operator.Output) {
 	slot, known := o.slotOf(storedKey(row))
 	v, w := o.visits.At(slot), &o.window
 	endBefore := v.end
-	if *o.phases.At(slot) == open {
-		if reason := o.cutsBefore(v, row); reason != "" {
+	if *o.Phases.At(slot) == operator.Open {
+		if reason := w.CutsBefore(o.Keys.Get(v.watched), row); reason != "" {
 			v.end = row.Time
 			o.finish(slot, reason, out)
 		}
 	}
-	if *o.phases.At(slot) != open {
+	if *o.Phases.At(slot) != operator.Open {
 		o.begin(slot, row, known)
 	}
-	o.endAt(v, row.Time+o.gapOf(row))
+	o.endAfter(v, row)
 	o.join(slot, row, out)
-	switch {
-	case o.full(v):
+	if reason := w.CutsAfter(v.events, row); reason != "" {
 		v.end = row.Time + 1
-		o.finish(slot, MaxEvents, out)
-	case w.EndWhen != nil && read(w.EndWhen, row).IsTrue():
-		v.end = row.Time + 1
-		o.finish(slot, EndWhen, out)
+		o.finish(slot, reason, out)
 	}
 	if timer := (slab.Timer{Due: v.end, Slot: slot}); !known {
 		o.timers.Push(timer)
@@ -212,36 +196,17 @@ func (o *ruled) take(row reorder.Row, out *Output) {
 
 // slotOf returns a key's slot, and whether it had one already.
 func (o *ruled) slotOf(stored string) (slot uint32, known bool) {
-	identity := o.layout.Identity(stored)
-	keyHash := hash(identity)
-	at := o.index.find(keyHash, identity)
-	if at.root != 0 {
-		return at.root, true
+	identity := o.Layout.Identity(stored)
+	keyHash := slab.Hash(identity)
+	at := o.Index.Find(keyHash, identity)
+	if at.Slot != 0 {
+		return at.Slot, true
 	}
-	if last := len(o.unused) - 1; last >= 0 {
-		slot, o.unused = o.unused[last], o.unused[:last]
-	} else {
-		slot = o.slots
-		o.growTo(slot + 1)
-	}
-	o.visits.At(slot).key = o.keys.Put(stored)
-	o.index.add(at, entry{keyHash, slot})
+	slot = o.Allocate()
+	o.grow()
+	o.visits.At(slot).key = o.Keys.Put(stored)
+	o.Index.Add(at, slab.Entry{Hash: keyHash, Slot: slot})
 	return slot, false
-}
-
-// cutsBefore returns the rule, if any, by which an event starts a new session.
-func (o *ruled) cutsBefore(v *visit, row reorder.Row) Reason {
-	if o.window.StartWhen != nil && read(o.window.StartWhen, row).IsTrue() {
-		return StartWhen
-	}
-	o.text = append(o.text[:0], o.keys.Get(v.watched)...)
-	watched := wire.NewReader(o.text)
-	for _, input := range o.window.SplitOn {
-		if was, is := watched.Value(), read(input, row); !is.IsNull() && (was.IsNull() || !value.Equal(was, is)) {
-			return SplitOn
-		}
-	}
-	return ""
 }
 
 // begin starts a session in a slot that is new, or else holds the one before.
@@ -251,86 +216,69 @@ func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
 	if follows && v.start == row.Time {
 		next.number = v.number + 1
 	}
-	o.text = o.text[:0]
-	for _, input := range o.window.SplitOn {
-		o.text = wire.AppendValue(o.text, read(input, row))
-	}
-	o.keys.Free(v.watched)
-	next.watched = o.keys.Put(value.Borrow(o.text))
+	o.text = o.window.AppendWatched(o.text[:0], row)
+	o.Keys.Free(v.watched)
+	next.watched = o.Keys.Put(value.Borrow(o.text))
 	*v = next
-	o.setPhase(slot, open)
+	o.SetPhase(slot, operator.Open)
 }
 
-func (o *ruled) full(v *visit) bool { return o.window.MaxEvents > 0 && v.events >= o.window.MaxEvents }
-
-func (o *ruled) gapOf(row reorder.Row) int64 {
-	if o.window.ComputedGap == nil {
-		return o.window.Gap.Microseconds()
-	}
-	gap, _ := ReadGap(read(o.window.ComputedGap, row)) // an event with none is a bad record
-	return gap
+// endAfter sets a session's end by its newest event.
+func (o *ruled) endAfter(v *visit, row reorder.Row) {
+	end, reason := o.window.End(v.start, row)
+	v.end, v.capped, o.lastEndKnown = end, reason == MaxDuration, false
 }
 
-// endAt sets a session's end, as far as max_duration allows.
-func (o *ruled) endAt(v *visit, end int64) {
-	longest := o.window.MaxDuration.Microseconds()
-	if v.capped = longest > 0 && end > v.start+longest; v.capped {
-		end = v.start + longest
-	}
-	v.end, o.lastEndKnown = end, false
-}
-
-func (o *ruled) join(slot uint32, row reorder.Row, out *Output) {
-	s, v := &out.staged, o.visits.At(slot)
-	out.pending = append(out.pending, aggregate.Row{Index: uint32(len(s.times)), Slot: slot})
-	s.times, s.positions = append(s.times, row.Time), append(s.positions, row.Position)
-	out.weight += slotOverhead + column.AppendRow(s.values, row.Columns[:len(s.values)], row.Index)
+func (o *ruled) join(slot uint32, row reorder.Row, out *operator.Output) {
+	s, v := &out.Staged, o.visits.At(slot)
+	out.Pending = append(out.Pending, aggregate.Row{Index: uint32(len(s.Times)), Slot: slot})
+	s.Times, s.Positions = append(s.Times, row.Time), append(s.Positions, row.Position)
+	out.Weight += operator.SlotOverhead + column.AppendRow(s.Values, row.Columns[:len(s.Values)], row.Index)
 	v.events, v.last = v.events+1, max(v.last, row.Time)
-	o.panes.markStale(slot)
-	o.touch(slot, v.key)
+	o.Panes.MarkStale(slot)
+	o.Touch(slot, v.key)
 }
 
-func (o *ruled) accumulate(out *Output) {
-	if s := &out.staged; len(out.pending) > 0 {
-		out.arguments.Load(s.values, s.times, s.positions)
-		o.changedBytes += out.arguments.Size()
-		o.sums.Add(out.pending, out.arguments)
-		out.pending, s.times, s.positions = out.pending[:0], s.times[:0], s.positions[:0]
-		column.ResetAll(s.values)
+func (o *ruled) accumulate(out *operator.Output) {
+	if s := &out.Staged; len(out.Pending) > 0 {
+		out.Arguments.Load(s.Values, s.Times, s.Positions)
+		o.Unsaved += out.Arguments.Size()
+		o.Sums.Add(out.Pending, out.Arguments)
+		out.Pending, s.Times, s.Positions = out.Pending[:0], s.Times[:0], s.Positions[:0]
+		column.ResetAll(s.Values)
 	}
 }
 
 // emit writes a session's last pane or, with no reason, an early one.
-func (o *ruled) emit(slot uint32, reason Reason, out *Output) {
-	v, timing := o.visits.At(slot), OnTimePane
+func (o *ruled) emit(slot uint32, reason Reason, out *operator.Output) {
+	v, timing := o.visits.At(slot), operator.OnTimePane
 	if reason == "" {
-		timing = EarlyPane
+		timing = operator.EarlyPane
 	}
 	o.accumulate(out)
-	o.appendPane(result{slot, v.key, v.start, v.end, reason}, v.number, timing, out)
-	o.touch(slot, v.key)
+	o.AppendPane(&operator.Result{Slot: slot, Key: o.Keys.Get(v.key), Start: v.start, End: v.end, Number: v.number, Reason: string(reason)}, slot, timing, out)
+	o.Touch(slot, v.key)
 }
 
-func (o *ruled) finish(slot uint32, reason Reason, out *Output) {
+func (o *ruled) finish(slot uint32, reason Reason, out *operator.Output) {
 	o.emit(slot, reason, out)
-	o.sums.Clear(slot)
-	o.panes.clear(slot)
-	o.setPhase(slot, closed)
+	o.Sums.Clear(slot)
+	o.Panes.Clear(slot)
+	o.SetPhase(slot, operator.Closed)
 }
 
 func (o *ruled) empty(slot uint32) {
 	v := o.visits.At(slot)
-	o.keys.Free(v.key)
-	o.keys.Free(v.watched)
+	o.Keys.Free(v.key)
+	o.Keys.Free(v.watched)
 	*v = visit{}
 }
 
-func (o *ruled) growTo(slots uint32) {
-	o.table.growTo(slots)
-	o.visits.Grow(slots)
-	o.timers.Places.Grow(slots)
+func (o *ruled) grow() {
+	o.visits.Grow(o.Slots)
+	o.timers.Places.Grow(o.Slots)
 }
 
 func (o *ruled) identity(slot uint32) string {
-	return o.layout.Identity(o.keys.Get(o.visits.At(slot).key))
+	return o.Layout.Identity(o.Keys.Get(o.visits.At(slot).key))
 }

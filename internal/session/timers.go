@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
@@ -39,8 +40,8 @@ func (o *plain) keyOrder(a, b uint32) bool { return o.identity(a) < o.identity(b
 // due returns the watermark at which a session closes or, if it has, expires.
 func (o *plain) due(slot uint32) int64 {
 	end := o.nodes.At(slot).end
-	if o.lateness > 0 && end > o.floor && *o.phases.At(slot) == closed {
-		return end + o.lateness
+	if o.Lateness > 0 && *o.Phases.At(slot) == operator.Closed {
+		return o.Expires(end)
 	}
 	return end
 }
@@ -70,10 +71,10 @@ func (o *plain) schedule(slot uint32) {
 
 // fire acts on the timers that W has reached. It reports false if it stopped
 // at out.Limit with some left.
-func (o *plain) fire(out *Output) bool {
+func (o *plain) fire(out *operator.Output) bool {
 	for t := &o.timers; o.timerDue(); t.next = t.earliest() {
 		switch {
-		case out.full():
+		case out.Full():
 			return false
 		case len(t.near.Items) == 0:
 			o.openBucket()
@@ -108,18 +109,18 @@ func (o *plain) openBucket() {
 	}
 	t.spares = append(t.spares, b)
 	for _, soon := range t.near.Items {
-		o.keys.Prefetch(o.nodes.At(soon.Slot).key)
-		o.sums.Prefetch(soon.Slot)
+		o.Keys.Prefetch(o.nodes.At(soon.Slot).key)
+		o.Sums.Prefetch(soon.Slot)
 	}
 	for _, soon := range t.near.Items {
-		o.index.prefetch(hash(o.identity(soon.Slot)))
+		o.Index.Prefetch(slab.Hash(o.identity(soon.Slot)))
 	}
 }
 
-func (o *plain) ring(fired slab.Timer, out *Output) {
+func (o *plain) ring(fired slab.Timer, out *operator.Output) {
 	switch slot := fired.Slot; {
-	case *o.phases.At(slot) == merged:
-		o.setPhase(slot, free)
+	case *o.Phases.At(slot) == operator.Merged:
+		o.SetPhase(slot, operator.Free)
 		o.release(slot)
 	case o.due(slot) > fired.Due:
 		o.schedule(slot)

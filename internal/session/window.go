@@ -35,6 +35,9 @@ type Window struct {
 	SplitOn     []*expr.Expr
 }
 
+// IsSet reports whether w is a window at all.
+func (w Window) IsSet() bool { return w.Gap > 0 || w.ComputedGap != nil }
+
 // HasRules reports whether events must be put in order.
 func (w Window) HasRules() bool {
 	return w.ComputedGap != nil || w.MaxDuration > 0 || w.MaxEvents > 0 || w.EndWhen != nil || w.StartWhen != nil || len(w.SplitOn) > 0

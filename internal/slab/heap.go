@@ -58,11 +58,33 @@ func (h *Heap) lift(i int, t Timer) {
 	h.put(i, t)
 }
 
+// Has reports whether a slot has a timer. It needs Places.
+func (h *Heap) Has(slot uint32) bool {
+	i := int(*h.Places.At(slot))
+	return i < len(h.Items) && h.Items[i].Slot == slot
+}
+
+// Cancel removes a slot's timer, if it has one. It needs Places.
+func (h *Heap) Cancel(slot uint32) {
+	if h.Has(slot) {
+		h.remove(int(*h.Places.At(slot)))
+	}
+}
+
 // Pop removes the first timer.
 func (h *Heap) Pop() Timer {
+	top := h.Items[0]
+	h.remove(0)
+	return top
+}
+
+func (h *Heap) remove(hole int) {
 	size := len(h.Items) - 1
-	top, last, i := h.Items[0], h.Items[size], 0
-	for child := 1; child < size; child = 2*i + 1 {
+	last, i := h.Items[size], hole
+	if h.Items = h.Items[:size]; hole == size {
+		return
+	}
+	for child := 2*i + 1; child < size; child = 2*i + 1 {
 		if child+1 < size && h.less(h.Items[child+1], h.Items[child]) {
 			child++
 		}
@@ -72,7 +94,9 @@ func (h *Heap) Pop() Timer {
 		h.put(i, h.Items[child])
 		i = child
 	}
-	h.put(i, last)
-	h.Items = h.Items[:size]
-	return top
+	if i == hole {
+		h.lift(i, last)
+	} else {
+		h.put(i, last)
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/exchange"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
 // Pointer is the metadata of a task's committed offset. It names the chain of
@@ -38,8 +38,8 @@ type Status struct {
 	// Of a source of the shuffle:
 	Time exchange.Time `json:"time,omitzero"`
 	Idle bool          `json:"idle,omitempty"`
-	// Of a receiver:
-	Horizon session.Horizon `json:"horizon,omitzero"`
+	// Of a receiver, and of a source that runs a stage:
+	Horizon operator.Horizon `json:"horizon,omitzero"`
 }
 
 // String encodes the pointer as ASCII.

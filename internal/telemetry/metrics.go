@@ -9,6 +9,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
 // Metrics are the service's own. Records and results are counted when they
@@ -22,8 +23,8 @@ type Metrics struct {
 	BarrierSeconds  prometheus.Histogram
 	RestoreSeconds  prometheus.Histogram
 
-	tasks, openWindows, closedWindows, waitingEvents, seenIDs, shuffleRows, shuffleBytes prometheus.Gauge
-	lag, watermark, queueRecords, queueBytes, idle, paused                               *prometheus.GaugeVec
+	tasks, openWindows, closedWindows, waitingEvents, runningKeys, seenIDs, shuffleRows, shuffleBytes prometheus.Gauge
+	lag, watermark, queueRecords, queueBytes, idle, paused                                            *prometheus.GaugeVec
 }
 
 func newMetrics(registry prometheus.Registerer) *Metrics {
@@ -50,9 +51,10 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		BarrierSeconds:  seconds("barrier_duration_seconds", "Time from freezing a barrier to its commit."),
 		RestoreSeconds:  seconds("restore_duration_seconds", "Time from a task's assignment until its state is loaded."),
 		tasks:           gauge("tasks", "Partitions, of the input or the shuffle, that this replica is processing."),
-		openWindows:     gauge("open_windows", "Open sessions in this replica."),
-		closedWindows:   gauge("closed_windows", "Closed sessions that a late event can still correct."),
-		waitingEvents:   gauge("waiting_events", "Events that wait to be put in order for the session rules."),
+		openWindows:     gauge("open_windows", "Open windows in this replica, one for each key. HOP counts its bins."),
+		closedWindows:   gauge("closed_windows", "Closed windows that a late event can still correct."),
+		waitingEvents:   gauge("waiting_events", "Rows that wait for the session rules or the window functions."),
+		runningKeys:     gauge("running_keys", "Keys of running aggregates and window functions, which STATE_TTL bounds."),
 		seenIDs:         gauge("dedup_ids", "Event ids that are remembered."),
 		shuffleRows:     gauge("shuffle_pending_rows", "Rows that wait for the next barrier to write them to the shuffle."),
 		shuffleBytes:    gauge("shuffle_pending_bytes", "The size of the rows that wait to be written to the shuffle."),
@@ -103,7 +105,8 @@ func (m *Metrics) SetFlow(p format.Partition, f Flow) {
 
 // Totals is what all of a replica's tasks hold.
 type Totals struct {
-	Tasks, Open, Closed, Waiting, SeenIDs, ShuffleRows, ShuffleBytes int
+	operator.Size
+	Tasks, SeenIDs, ShuffleRows, ShuffleBytes int
 }
 
 // SetTotals sets the gauges that have no labels.
@@ -112,6 +115,7 @@ func (m *Metrics) SetTotals(t Totals) {
 	m.openWindows.Set(float64(t.Open))
 	m.closedWindows.Set(float64(t.Closed))
 	m.waitingEvents.Set(float64(t.Waiting))
+	m.runningKeys.Set(float64(t.Keys))
 	m.seenIDs.Set(float64(t.SeenIDs))
 	m.shuffleRows.Set(float64(t.ShuffleRows))
 	m.shuffleBytes.Set(float64(t.ShuffleBytes))

@@ -10,4 +10,9 @@ const (
 	SeenIDs            = 6
 	ShuffleSender      = 7
 	ShuffleInbox       = 8
+	TumblingWindows    = 9
+	SlidingWindows     = 10
+	RunningKeys        = 11
+	WindowFunctions    = 12
+	PassedRows         = 13
 )

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"unsafe"
 
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -57,6 +58,11 @@ type Reader struct {
 
 // NewReader returns a Reader of data.
 func NewReader(data []byte) *Reader { return &Reader{data: data} }
+
+// NewStringReader is NewReader for data that is kept as a string.
+func NewStringReader(data string) *Reader {
+	return &Reader{data: unsafe.Slice(unsafe.StringData(data), len(data))} // a Reader never writes
+}
 
 // Err returns ErrMalformed if any read has failed.
 func (r *Reader) Err() error {
@@ -137,6 +143,15 @@ func (r *Reader) Section() Section {
 		return Section{}
 	}
 	return Section{head[0], r.Take(int(binary.LittleEndian.Uint64(head[1:])))}
+}
+
+// SectionOf reads a section that must be of this kind, and returns its content.
+func (r *Reader) SectionOf(kind byte) []byte {
+	section := r.Section()
+	if section.Kind != kind {
+		r.Fail()
+	}
+	return section.Content
 }
 
 // Float reads what AppendFloat wrote.

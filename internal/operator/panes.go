@@ -1,4 +1,4 @@
-package session
+package operator
 
 import (
 	"encoding/binary"
@@ -8,22 +8,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
-// panes remembers what each session has emitted, so that its next pane can say
+// Panes remembers what each window has emitted, so that its next pane can say
 // what it supersedes. It costs nothing unless it is kept.
-type panes struct {
+type Panes struct {
 	revises bool // by the Spec
-	// kept is set too if the state is from a Spec that revises, so that what was
+	// Kept is set too if the state is from a Spec that revises, so that what was
 	// emitted then is still put right.
-	kept      bool
+	Kept      bool
 	histories slab.Array[history]
 	// more has the starts of the further panes that hold, for a session that has
 	// merged several since its last pane.
 	more map[uint32][]int64
 
 	early    bool
-	staleSet slab.Bitset // with early panes: the open sessions that have changed since their last
+	staleSet slab.Bitset // with early panes: the open windows that have changed since their last
 	stale    int         // their number
-	earlyDue bool
+	EarlyDue bool
 }
 
 type history struct {
@@ -32,42 +32,50 @@ type history struct {
 	start int64  // that pane's
 }
 
-func newPanes(spec Spec) panes {
-	return panes{revises: spec.Revises(), kept: spec.Revises(), early: spec.Early, more: map[uint32][]int64{}}
+func newPanes(spec Spec) Panes {
+	return Panes{revises: spec.Revises, Kept: spec.Revises, early: spec.Early, more: map[uint32][]int64{}}
 }
 
-func (p *panes) grow(slots uint32) {
-	if p.kept {
+func (p *Panes) grow(slots uint32) {
+	if p.Kept {
 		p.histories.Grow(slots)
 		p.staleSet.Grow(slots)
 	}
 }
 
-// markStale notes that an open session has changed.
-func (p *panes) markStale(slot uint32) {
+// MarkStale notes that an open window has changed.
+func (p *Panes) MarkStale(slot uint32) {
 	if p.early && p.staleSet.Add(slot) {
 		p.stale++
 	}
 }
 
-func (p *panes) markShown(slot uint32) {
+// Stale returns how many windows have changed since their last pane.
+func (p *Panes) Stale() int { return p.stale }
+
+// IsStale reports whether a window has changed since its last pane.
+func (p *Panes) IsStale(slot uint32) bool { return p.early && p.staleSet.Has(slot) }
+
+// MarkShown undoes MarkStale.
+func (p *Panes) MarkShown(slot uint32) {
 	if p.staleSet.Has(slot) {
 		p.staleSet.Remove(slot)
 		p.stale--
 	}
 }
 
-func (p *panes) clear(slot uint32) {
-	if p.kept {
+// Clear empties a slot.
+func (p *Panes) Clear(slot uint32) {
+	if p.Kept {
 		*p.histories.At(slot) = history{}
 		delete(p.more, slot)
-		p.markShown(slot)
+		p.MarkShown(slot)
 	}
 }
 
-// merge moves one slot's history into another's.
-func (p *panes) merge(into, from uint32) {
-	if !p.kept {
+// Merge moves one slot's history into another's.
+func (p *Panes) Merge(into, from uint32) {
+	if !p.Kept {
 		return
 	}
 	h, other := p.histories.At(into), *p.histories.At(from)
@@ -83,11 +91,11 @@ func (p *panes) merge(into, from uint32) {
 	if h.next = max(h.next, other.next); len(long) > 0 {
 		p.more[into] = long
 	}
-	p.clear(from)
+	p.Clear(from)
 }
 
 // record completes the Pane of the latest result, and makes it the slot's history.
-func (p *panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
+func (p *Panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
 	h, passes, first := p.histories.At(slot), out.lastPasses(), len(out.voids)
 	if h.holds {
 		out.voids = append(append(out.voids, h.start), p.more[slot]...)
@@ -101,21 +109,21 @@ func (p *panes) record(slot uint32, start int64, timing Timing, pane *Pane, out 
 	if passes || h.holds {
 		*h = history{next: h.next + 1, holds: passes, start: start}
 	}
-	p.markShown(slot)
+	p.MarkShown(slot)
 }
 
-// sendEarly calls emit for the stale sessions, if that is due, until out is full.
-func (p *panes) sendEarly(out *Output, emit func(slot uint32)) {
-	if !p.earlyDue {
+// SendEarly calls emit for the stale windows, if that is due, until out is full.
+func (p *Panes) SendEarly(out *Output, emit func(slot uint32)) {
+	if !p.EarlyDue {
 		return
 	}
 	for slot := range p.staleSet.Drain() {
 		p.stale--
-		if emit(slot); out.full() {
+		if emit(slot); out.Full() {
 			break
 		}
 	}
-	p.earlyDue = p.stale > 0
+	p.EarlyDue = p.stale > 0
 }
 
 // The flags in a slot's first byte.
@@ -124,12 +132,12 @@ const (
 	isShown    = 8 // it needs no early pane
 )
 
-func (p *panes) append(dst []byte, slot uint32, state phase) []byte {
+func (p *Panes) append(dst []byte, slot uint32, state Phase) []byte {
 	head := byte(state)
 	if p.early && !p.staleSet.Has(slot) {
 		head |= isShown
 	}
-	if !p.kept || p.histories.At(slot).next == 0 {
+	if !p.Kept || p.histories.At(slot).next == 0 {
 		return append(dst, head)
 	}
 	h := p.histories.At(slot)
@@ -145,14 +153,14 @@ func (p *panes) append(dst []byte, slot uint32, state phase) []byte {
 }
 
 // read fills an empty slot, of so many, whose first byte has been read.
-func (p *panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
-	if head&(phaseMask|isShown) == byte(open) {
-		p.markStale(slot)
+func (p *Panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
+	if head&(phaseMask|isShown) == byte(Open) {
+		p.MarkStale(slot)
 	}
 	if head&hasHistory == 0 {
 		return
 	}
-	p.keep(slots)
+	p.Keep(slots)
 	h := p.histories.At(slot)
 	h.next = r.Uvarint()
 	for range r.Count() {
@@ -164,7 +172,8 @@ func (p *panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
 	}
 }
 
-func (p *panes) keep(slots uint32) {
-	p.kept = true
+// Keep starts keeping the histories of so many slots.
+func (p *Panes) Keep(slots uint32) {
+	p.Kept = true
 	p.grow(slots)
 }

@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,14 +15,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// place is where an expression over events stands, as a message puts it.
+// place is where an expression stands, as a message puts it.
 type place string
 
 const (
 	inWhere     place = "in WHERE, which sees single events; use HAVING"
 	inGroupBy   place = "in GROUP BY"
 	inTime      place = "in the event time"
-	inWindow    place = "inside SESSION(), which sees single events"
+	inWindow    place = "inside a window, which sees single events"
+	inHaving    place = "in HAVING"
+	inOver      place = "inside another window function"
 	inEventID   place = "in an event's id"
 	inAggregate place = "inside another aggregate"
 )
@@ -28,10 +32,8 @@ const (
 var (
 	aggregateNames = aggregate.Names()
 	scalarNames    = expr.Names()
-	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position", closeReason})
+	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position", closeReason, sessionID}, AnalyticNames())
 
-	analyticNames = strings.Fields("row_number rank dense_rank percent_rank cume_dist ntile lag lead " +
-		"first_value last_value nth_value session_id")
 	unrepeatableNames = strings.Fields("now current_timestamp current_date random rand uuid")
 
 	// otherDialects says how to write what other SQL engines have a function for.
@@ -48,64 +50,79 @@ func isMetadata(name string) bool {
 	return ok || name == "_time"
 }
 
-// overEvents binds an expression that is computed for each event.
-func (b *binder) overEvents(n *node, where place) *expr.Expr {
-	b.spend(n)
+// overRows binds an expression that is computed for each row that FROM gives.
+func (s *scope) overRows(n *node, where place) *expr.Expr {
+	s.spend(n, 1)
 	switch {
 	case n.kind == nodeName:
-		return b.eventName(n, where)
+		return s.rowName(n, where)
+	case n.over != nil:
+		misplacedOver(n, where)
 	case isAggregate(n):
 		fail(n.nameAt, "the aggregate %s cannot stand %s", n.name, where)
-	case n.kind == nodeCall && n.name == closeReason:
-		fail(n.nameAt, "why a session ends is not known until it does, so close_reason() cannot stand %s", where)
+	case isAboutSession(n) && s.in.window == nil:
+		fail(n.nameAt, "the session is not known yet, so %s() cannot stand %s", n.name, where)
+	case isAboutSession(n):
+		return aboutSession(n, s.in.window)
 	case n.kind == nodeCall && n.name == "header":
 		if len(n.args) != 1 || n.args[0].literal.Kind != value.KindString {
 			fail(n.at, "header takes the header's name, in single quotes")
 		}
-		return b.field(format.Field{Source: format.FromHeader, Header: n.args[0].literal.Text})
+		return s.metadata(n, format.Field{Source: format.FromHeader, Header: n.args[0].literal.Text})
 	}
-	return scalar(n, func(arg *node) *expr.Expr { return b.overEvents(arg, where) })
+	return scalar(n, func(arg *node) *expr.Expr { return s.overRows(arg, where) })
 }
 
-func (b *binder) eventName(n *node, where place) *expr.Expr {
-	name := b.builtin(n)
-	if source, ok := format.Metadata[name]; ok {
-		return b.field(format.Field{Source: source})
+func (s *scope) metadata(n *node, f format.Field) *expr.Expr {
+	if !s.in.events {
+		fail(n.at, "the subquery's rows are aggregates, so they have no %s; select it there, as first(%s)", n.at, n.at)
 	}
-	if name != "_time" {
-		b.checkField(n, where)
-		return b.field(format.Field{Path: b.path(n)})
+	return s.field(f)
+}
+
+func (s *scope) rowName(n *node, where place) *expr.Expr {
+	in, path, builtin := s.in, s.path(n), s.builtin(n)
+	name := path[0].Name
+	if column := in.column(name); column != nil && name != "" {
+		return enter(n, s.reused(n, column), path[1:])
 	}
-	if where == inTime {
-		fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
+	if source, ok := format.Metadata[builtin]; ok {
+		return s.metadata(n, format.Field{Source: source})
 	}
-	return expr.Input(EventTime, name)
+	if builtin == "_time" {
+		return in.time
+	}
+	if own := cmp.Or(in.window.part(name), in.member(name)); own != nil && !in.isInput && (!n.quoted || !in.open()) {
+		return enter(n, own, path[1:])
+	}
+	if s.checkField(n, where); in.open() {
+		return s.field(format.Field{Path: path})
+	}
+	var known []string
+	for _, c := range in.columns {
+		known = append(known, c.name)
+	}
+	fail(n.at, "the subquery has no column %s%s", name, cmp.Or(suggest.Hint(name, known), fmt.Sprintf("; it has %.200s", strings.Join(known, ", "))))
+	return nil
 }
 
 // checkField objects to a name that is unlikely to mean a field.
-func (b *binder) checkField(n *node, where place) {
-	name := strings.ToLower(b.path(n).String())
-	switch s := b.statement; {
+func (s *scope) checkField(n *node, where place) {
+	st, name := s.statement, strings.ToLower(s.path(n).String())
+	alias := s.aliased(s.path(n).String(), len(st.items))
+	switch {
 	case n.quoted:
 	case name == "current_timestamp" || name == "current_date":
 		unrepeatable(n.at)
-	case (where == inWhere || where == inAggregate || where == inWindow) && name != "window" && slices.Contains(windowNames, name):
-		fail(n.at, "a session's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
-	case s.tableAlias == "" && len(n.path) > 1 && n.path[0].Name == s.table:
-		warning := fmt.Sprintf("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, s.table)
-		if !slices.Contains(b.result.Warnings, warning) {
-			b.result.Warnings = append(b.result.Warnings, warning)
-		}
+	case where == inOver && isWindowName(name):
+		fail(n.at, "these rows have no window yet; open one in PARTITION BY, such as TUMBLE('1h'), or in a subquery; a field of this name needs quotes")
+	case (where == inWhere || where == inAggregate || where == inWindow) && name != "window" && isWindowName(name):
+		fail(n.at, "a window's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
+	case alias >= 0 && st.items[alias].node.contains(hasOver) && !s.mentions(st.items[alias].node, st.items[alias].alias) && (where == inWhere || where == inOver):
+		misplacedOver(n, where)
+	case s.in.isInput && s.alias == "" && len(n.path) > 1 && n.path[0].Name == st.table:
+		s.warn("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, st.table)
 	}
-}
-
-func (b *binder) field(f format.Field) *expr.Expr {
-	name := f.String()
-	if b.fields[name] == nil {
-		b.fields[name] = expr.Input(FirstField+len(b.result.Fields), name)
-		b.result.Fields = append(b.result.Fields, f)
-	}
-	return b.fields[name]
 }
 
 // scalar binds a literal, an operator or a scalar function.
@@ -114,7 +131,7 @@ func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	case nodeLiteral:
 		return expr.Constant(n.literal)
 	case nodeStar:
-		fail(n.at, "* stands only in count(*); a session has keys and aggregates, so name the columns")
+		fail(n.at, "* stands only in count(*), and by itself in a SELECT that does not aggregate; name the columns")
 	case nodeNamed:
 		fail(n.at, "name => value stands only in SESSION(), for a rule")
 	case nodeTuple:
@@ -151,11 +168,21 @@ var (
 	comparisonNames = []string{"=", "<>", "<", "<=", ">", ">=", "IN"}
 )
 
+var stageNumber = regexp.MustCompile(`@\d+$`)
+
+// bareName spells a column without its stage. Anything else has no name.
+func bareName(e *expr.Expr) string {
+	if _, args := e.Parts(); len(args) > 0 {
+		return ""
+	}
+	return stageNumber.ReplaceAllString(e.String(), "")
+}
+
 // checkTimeComparison refuses a comparison that could never hold.
 func checkTimeComparison(n *node, args []*expr.Expr) {
 	for i, arg := range args {
 		v, _ := arg.Value()
-		if _, isTime := v.Timestamp(); v.Kind == value.KindString && !isTime && slices.Contains(timeNames, args[1-min(i, 1)].String()) {
+		if _, isTime := v.Timestamp(); v.Kind == value.KindString && !isTime && slices.Contains(timeNames, bareName(args[1-min(i, 1)])) {
 			fail(n.args[i].at, notATime)
 		}
 	}
@@ -164,9 +191,9 @@ func checkTimeComparison(n *node, args []*expr.Expr) {
 func checkScalarCall(n *node) {
 	switch {
 	case isWindow(n):
-		fail(n.at, "a window stands by itself, in GROUP BY or SELECT; its bounds are window_start and window_end")
-	case slices.Contains(analyticNames, n.name):
-		notYet(n.nameAt, "window functions are")
+		fail(n.at, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; its bounds are window_start and window_end")
+	case analytics[n.name].function != "":
+		fail(n.at, "%s is a window function, so it needs OVER (PARTITION BY ... ORDER BY ...)", n.name)
 	case n.name == "unnest":
 		notYet(n.nameAt, "UNNEST is")
 	case slices.Contains(unrepeatableNames, n.name):

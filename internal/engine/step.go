@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/session"
+)
+
+// step is a worker's buffers for one stage.
+type step struct {
+	stage     *query.Stage
+	isFirst   bool
+	projected *expr.List // the keys, then the values
+	time      *expr.Evaluator
+	having    *expr.Evaluator
+	nullKey   string // the detail of that rejection
+
+	// The batch in hand. A row has the key's parts, the values and perhaps the event's id.
+	row       []column.Column // views
+	keyParts  []*column.Column
+	events    operator.Events
+	positions []int64
+	verdicts  verdicts
+
+	output *operator.Output
+}
+
+func newStep(job *Job, number int) *step {
+	stage := job.stage(number)
+	p := &step{
+		stage: stage, isFirst: number == 0, projected: expr.NewList(slices.Concat(stage.Keys, stage.Values)),
+		time: expr.NewEvaluator(stage.Time), having: expr.NewEvaluator(stage.Having),
+		nullKey: "the key, " + stage.KeyText() + ", is missing or null",
+		row:     make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
+	}
+	for i := range stage.Keys {
+		p.keyParts = append(p.keyParts, &p.row[i])
+	}
+	p.events = operator.Events{Keys: &groupkey.Batch{NullIsGroup: !stage.Session.IsSet()}, Values: p.row[len(stage.Keys):][:len(stage.Values)]}
+	if stage.Having != nil {
+		p.output.Having = func(result []column.Column) bool { return p.having.Eval(result, 1).At(0).IsTrue() }
+	}
+	return p
+}
+
+// project makes so many rows of the inputs the batch in hand. Of those still marked
+// Applied, it filters out the ones that are not passing, and refuses those that no session can take.
+func (p *step) project(inputs []column.Column, rows int, passing *column.Column) {
+	for i, c := range p.projected.Eval(inputs, rows) {
+		p.row[i] = *c
+	}
+	p.events.Keys.Load(p.keyParts, rows)
+	needsKey := p.stage.Session.IsSet()
+	for row, outcome := range p.verdicts.outcomes {
+		switch {
+		case outcome != Applied:
+		case passing != nil && !passing.At(row).IsTrue():
+			p.verdicts.outcomes[row] = Filtered
+		case needsKey && p.events.Keys.IsNull(row):
+			p.verdicts.reject(row, format.NullKey, p.nullKey)
+		}
+	}
+	p.checkGaps()
+}
+
+// checkGaps refuses the rows whose computed gap is no duration.
+func (p *step) checkGaps() {
+	gap := p.stage.Session.ComputedGap
+	if gap == nil {
+		return
+	}
+	for row, outcome := range p.verdicts.outcomes {
+		v := p.events.Values[gap.Input].At(row)
+		if _, ok := session.ReadGap(v); !ok && outcome == Applied {
+			p.verdicts.reject(row, format.BadGap, fmt.Sprintf("the gap, %s, is %.40s, and must be a duration above zero: an interval, seconds, or text such as '5m'",
+				gap, v.AppendJSON(nil)))
+		}
+	}
+}
+
+// offer lists the rows still marked Applied, all under one watermark.
+func (p *step) offer(times, positions []int64, watermark int64) {
+	in := &p.events
+	in.Times, in.Positions, in.Rows, in.Watermarks = times, positions, in.Rows[:0], append(in.Watermarks[:0], watermark)
+	for row, outcome := range p.verdicts.outcomes {
+		if in.Watermarks = append(in.Watermarks, watermark); outcome == Applied {
+			in.Rows = append(in.Rows, uint32(row))
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package fixed
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/slab"
+)
+
+// agenda holds timers, of which very many are due together. Those fire in the
+// order of their serials, which checkpoints keep.
+type agenda struct {
+	lists map[int64]*[]appointment // by when they are due
+	dues  slab.Heap                // the keys of lists
+	spare *[]appointment
+
+	current    *[]appointment // the list in hand, which has left lists; or nil
+	currentDue int64
+	taken      int // of the list in hand
+}
+
+type appointment struct {
+	serial uint64 // from 1
+	slot   uint32
+}
+
+func newAgenda() agenda { return agenda{lists: map[int64]*[]appointment{}} }
+
+func (a *agenda) add(due int64, serial uint64, slot uint32) {
+	list := a.lists[due]
+	if list == nil {
+		if list, a.spare = a.spare, nil; list == nil {
+			list = new([]appointment)
+		}
+		a.lists[due] = list
+		a.dues.Push(slab.Timer{Due: due})
+	}
+	*list = append(*list, appointment{serial, slot})
+}
+
+// earliest returns when the next timer is due, or the highest number if there is none.
+func (a *agenda) earliest() int64 {
+	if a.current != nil {
+		return a.currentDue
+	}
+	return a.dues.Earliest()
+}
+
+// reached returns the serial of the last timer that has fired among those due earliest, or 0.
+func (a *agenda) reached() uint64 {
+	if a.current == nil {
+		return 0
+	}
+	return (*a.current)[a.taken-1].serial
+}
+
+// pop removes the next timer. There must be one.
+func (a *agenda) pop() (due int64, next appointment) {
+	if a.current == nil {
+		a.currentDue, a.taken = a.dues.Pop().Due, 0
+		a.current = a.lists[a.currentDue]
+		delete(a.lists, a.currentDue)
+		slices.SortFunc(*a.current, func(x, y appointment) int { return cmp.Compare(x.serial, y.serial) })
+	}
+	next = (*a.current)[a.taken]
+	if a.taken++; a.taken == len(*a.current) {
+		*a.current = (*a.current)[:0]
+		a.spare, a.current = a.current, nil
+	}
+	return a.currentDue, next
+}

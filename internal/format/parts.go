@@ -1,0 +1,94 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// These take apart JSON that a decoder has already found valid.
+
+// Parts yields each member of an object, with its name in quotes, or each element
+// of an array, with no name.
+func Parts(composite string) iter.Seq2[string, string] {
+	return func(yield func(name, text string) bool) {
+		name, start, depth := "", 1, 0
+		for i := 1; i < len(composite); i++ {
+			switch c := composite[i]; {
+			case c == '"':
+				i = closingQuote(composite, i)
+			case c == '{' || c == '[':
+				depth++
+			case depth > 0:
+				if c == '}' || c == ']' {
+					depth--
+				}
+			case c == ':':
+				name, start = strings.TrimSpace(composite[start:i]), i+1
+			case c == ',' || c == '}' || c == ']':
+				if text := strings.TrimSpace(composite[start:i]); text == "" || !yield(name, text) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}
+
+func closingQuote(text string, opening int) int {
+	i := opening + 1
+	for ; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
+}
+
+func unquoted(quoted string) string {
+	text := quoted[1 : len(quoted)-1]
+	if strings.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	return value.Borrow(appendUnescaped(nil, []byte(text)))
+}
+
+// ValueOf reads one compact JSON value.
+func ValueOf(text string) value.Value {
+	switch text[0] {
+	case 'n':
+		return value.Null
+	case 't', 'f':
+		return value.Bool(text[0] == 't')
+	case '{', '[':
+		return value.JSON(text)
+	case '"':
+		return value.String(unquoted(text))
+	}
+	return value.FromJSONNumber(text)
+}
+
+// Enter takes a step into a compact object or array. Of two members with one name, the last counts.
+func Enter(composite string, step Step) (found value.Value) {
+	index := 0
+	for name, text := range Parts(composite) {
+		if step.IsIndex && name == "" && index == step.Index || !step.IsIndex && name != "" && unquoted(name) == step.Name {
+			found = ValueOf(text)
+		}
+		index++
+	}
+	return found
+}
+
+// appendCompact writes a value with no space between its tokens.
+func appendCompact(dst []byte, text string) []byte {
+	if text[0] != '{' && text[0] != '[' || !strings.ContainsAny(text, " \t\r\n") {
+		return append(dst, text...)
+	}
+	compact := bytes.NewBuffer(dst)
+	_ = json.Compact(compact, []byte(text)) // fails only on invalid JSON
+	return compact.Bytes()
+}

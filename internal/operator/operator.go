@@ -1,0 +1,179 @@
+// Package operator is what every stage's operator has in common: the interface
+// that the engine drives, the batches that go in and out, and a table of windows.
+//
+// Operators are pure: they do no I/O, read no clock and start no goroutine. What they
+// yield, early panes aside, is the same for all batch sizes and restores.
+// W is the watermark, and the expiry is the highest that W − L has been.
+package operator
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// NoWatermark is the watermark before any event.
+const NoWatermark = math.MinInt64
+
+// Shift moves a watermark, unless there is none.
+func Shift(watermark, by int64) int64 {
+	if watermark == NoWatermark {
+		return NoWatermark
+	}
+	return watermark + by
+}
+
+// Spec is what an operator needs to know besides its window.
+type Spec struct {
+	KeyParts   int
+	Values     int // the columns of Events.Values
+	Aggregates []aggregate.Spec
+
+	Delay, Lateness time.Duration
+	Early           bool // whether there will be early panes
+	Revises         bool // whether a window can emit more than once
+}
+
+// Horizon says how far W must go. It can move on as W does, where it takes the
+// waiting events to tell where their windows end.
+type Horizon struct {
+	Close  int64 `json:"close"`  // for every waiting result to come out
+	Expire int64 `json:"expire"` // for no window to be held
+}
+
+// Further returns the further of two horizons.
+func (h Horizon) Further(other Horizon) Horizon {
+	return Horizon{max(h.Close, other.Close), max(h.Expire, other.Expire)}
+}
+
+// Shift moves a horizon.
+func (h Horizon) Shift(by int64) Horizon { return Horizon{Shift(h.Close, by), Shift(h.Expire, by)} }
+
+// Size counts what an Operator holds.
+type Size struct {
+	Open    int // windows whose on-time result is yet to come
+	Closed  int // windows that a late event can still correct
+	Waiting int // rows
+	Keys    int // whose state no window bounds
+}
+
+// Plus returns the sum of two sizes.
+func (s Size) Plus(other Size) Size {
+	return Size{s.Open + other.Open, s.Closed + other.Closed, s.Waiting + other.Waiting, s.Keys + other.Keys}
+}
+
+// Held counts what a flush would release.
+func (s Size) Held() int { return s.Open + s.Closed + s.Waiting }
+
+// Operator holds one stage's state in one task.
+type Operator interface {
+	Watermark() int64
+	Expiry() int64
+	// Horizon is never below W.
+	Horizon() Horizon
+	Size() Size
+	// Passed is the next stage's watermark: no result to come has a lower time.
+	// Only an operator with no lateness is asked.
+	Passed() int64
+
+	// Raise raises W, if that is higher. It leaves a backlog for Apply.
+	Raise(watermark int64)
+	// BeginEarly asks for an early pane of each open window that has changed
+	// since its last pane. It leaves a backlog for Apply.
+	BeginEarly()
+	// Backlog reports whether Apply has work to do even with no events. Until it
+	// has none, it must be given none.
+	Backlog() bool
+	// Apply acts on the backlog, then on the events, raising W as it goes. It stops
+	// at out.Limit, and returns the number of rows that it has dealt with, whether
+	// or not they are in in.Rows. The caller offers the others again.
+	Apply(in *Events, out *Output) (rows int)
+
+	// ChangedBytes estimates the size of the next checkpoint.
+	ChangedBytes() int
+	// BeginBase starts a base with the next checkpoint.
+	BeginBase()
+	// SweepBase adds about so many bytes of the base in progress to the next
+	// checkpoint, and reports whether that completes it.
+	SweepBase(bytes int) (complete bool)
+	// AppendChanges writes a section with what has changed since the last call.
+	AppendChanges(dst []byte) []byte
+	// Restore fills a new Operator from a chain of sections, oldest first, that
+	// starts with a base or with an Operator's first.
+	Restore(chain []wire.Section) error
+}
+
+// ReadChain calls read for each section of a chain, which must all be of one kind.
+func ReadChain(chain []wire.Section, kind byte, read func(*wire.Reader) error) error {
+	for _, section := range chain {
+		if section.Kind != kind {
+			return WrongKind(section.Kind)
+		}
+		if err := read(wire.NewReader(section.Content)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WrongKind returns the error for a section that is another operator's.
+func WrongKind(kind byte) error {
+	return fmt.Errorf("it has a section of kind %d where this query's windows belong", kind)
+}
+
+// Clock is an operator's time.
+type Clock struct {
+	W        int64
+	Lateness int64
+	Floor    int64 // the expiry as it was restored; L may have been lower then
+}
+
+// NewClock returns a Clock before any event.
+func NewClock(lateness time.Duration) Clock {
+	return Clock{W: NoWatermark, Lateness: lateness.Microseconds(), Floor: NoWatermark}
+}
+
+// Watermark implements Operator.
+func (c *Clock) Watermark() int64 { return c.W }
+
+// Expiry implements Operator.
+func (c *Clock) Expiry() int64 { return max(c.Floor, max(c.W, NoWatermark+c.Lateness)-c.Lateness) }
+
+// Raise implements Operator.
+func (c *Clock) Raise(watermark int64) { c.W = max(c.W, watermark) }
+
+// Expires returns the watermark at which a window with this end expires.
+func (c *Clock) Expires(end int64) int64 {
+	if end <= c.Floor {
+		return end
+	}
+	return end + c.Lateness
+}
+
+// HorizonOf returns the Horizon of windows of which the last has this end.
+func (c *Clock) HorizonOf(size Size, lastEnd int64) Horizon {
+	if size.Held() == 0 {
+		return Horizon{c.W, c.W}
+	}
+	return Horizon{max(lastEnd, c.W), max(lastEnd+c.Lateness, c.W)}
+}
+
+// Refuse notes an event that is late from the given expiry on.
+func (c *Clock) Refuse(row uint32, expiry int64, out *Output) {
+	out.Late = append(out.Late, Late{row, min(expiry+c.Lateness, c.W)})
+}
+
+// AppendTime writes W and the expiry.
+func (c *Clock) AppendTime(dst []byte) []byte {
+	return binary.AppendUvarint(binary.AppendVarint(dst, c.W), uint64(c.W-c.Expiry()))
+}
+
+// ReadTime undoes AppendTime.
+func (c *Clock) ReadTime(r *wire.Reader) {
+	c.W = r.Varint()
+	c.Floor = c.W - int64(r.Uvarint())
+}

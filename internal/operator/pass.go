@@ -1,0 +1,48 @@
+package operator
+
+import (
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// pass is the operator of a query that only filters and projects. It keeps
+// nothing but the time, and no event is late for it.
+type pass struct{ Clock }
+
+// NewPass returns an operator that yields each row at once.
+func NewPass(spec Spec) Operator { return &pass{NewClock(spec.Lateness)} }
+
+func (o *pass) Apply(in *Events, out *Output) int {
+	out.Reset()
+	for _, row := range in.Rows {
+		if o.Raise(in.Watermarks[row]); in.Admits(row, &o.Clock) {
+			in.Accepted(row, &o.Clock)
+			out.Results[IdentityColumn].Append(value.Null)
+			out.AppendPlace(in.Times[row], in.Positions[row])
+			column.AppendRow(out.Results[FirstValueColumn:], in.Values, int(row))
+		}
+	}
+	o.Raise(in.Watermarks[len(in.Times)])
+	return len(in.Times)
+}
+
+func (o *pass) Horizon() Horizon   { return Horizon{o.W, o.W} }
+func (o *pass) Size() Size         { return Size{} }
+func (o *pass) Passed() int64      { return NoWatermark }
+func (o *pass) BeginEarly()        {}
+func (o *pass) Backlog() bool      { return false }
+func (o *pass) ChangedBytes() int  { return 0 }
+func (o *pass) BeginBase()         {}
+func (o *pass) SweepBase(int) bool { return true }
+
+func (o *pass) AppendChanges(dst []byte) []byte {
+	return wire.AppendSection(dst, wire.PassedRows, o.AppendTime)
+}
+
+func (o *pass) Restore(chain []wire.Section) error {
+	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader) error {
+		o.ReadTime(r)
+		return r.End()
+	})
+}

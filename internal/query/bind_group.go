@@ -1,0 +1,117 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+type boundAggregate struct {
+	spec   aggregate.Spec
+	result *expr.Expr // its input is set once all aggregates are known
+}
+
+func isAggregate(n *node) bool {
+	return n.kind == nodeCall && n.over == nil && slices.Contains(aggregateNames, n.name)
+}
+
+// groups reports whether the SELECT aggregates. A window among its items says so
+// too, unless window functions could have opened that.
+func (s *scope) groups() bool {
+	st := s.statement
+	return len(st.groupBy) > 0 || st.having != nil || st.contains(isAggregate) ||
+		slices.ContainsFunc(st.items, func(it item) bool { return isWindow(it.node) }) && !st.contains(hasOver)
+}
+
+func (s *scope) groupBy() {
+	st := s.statement
+	var nodes []*node
+	var keys []*expr.Expr
+	for _, n := range st.groupBy {
+		if n = s.selected(n); isWindow(n) {
+			s.setWindow(n)
+		} else if key := s.overRows(n, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
+			nodes, keys = append(nodes, n), append(keys, key)
+		}
+	}
+	for _, it := range st.items {
+		if isWindow(it.node) && (s.windowNode == nil || !s.partitionsBy(it.node)) {
+			s.setWindow(it.node)
+		}
+	}
+	d := s.newStage(st.at, Aggregating, s.in)
+	s.group, d.Keys = d, keys
+	inherits := false
+	if s.windowNode != nil {
+		s.bindWindow(s.windowNode, d, s.in, func(n *node, where place) *expr.Expr { return s.overRows(n, where) })
+	} else if d.Keys, inherits = s.in.window.pinnedBy(keys); inherits {
+		d.inherit(s.in.window)
+	}
+	s.eventTime() // no later window can name it
+	s.rows = &relation{
+		time: call("-", d.end, expr.Constant(value.Interval(1))), id: call("WINDOW_ID", d.identity, d.start),
+		window: d.rowWindow(), running: !d.HasWindow(), maker: d,
+	}
+	for i, key := range keys {
+		s.keys = append(s.keys, boundKey{nodes[i], s.keyResult(key)})
+	}
+}
+
+// keyResult returns the column that a key is in the results. One that pinned an
+// inherited window is a part of that.
+func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
+	if i := slices.Index(s.group.Keys, key); i >= 0 {
+		return s.leaf(s.group, operator.FirstKeyColumn+i, key.String())
+	}
+	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.in.window.part(name)) })
+	return s.rows.window.part(windowNames[i])
+}
+
+func (s *scope) setWindow(n *node) {
+	if s.windowNode != nil && !s.same(s.windowNode, n) {
+		fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
+	}
+	if s.windowNode == nil {
+		s.windowNode = n
+	}
+}
+
+// aggregateSpec checks a call of an aggregate.
+func aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
+	args := n.args
+	if n.name == "count" && len(args) == 1 && args[0].kind == nodeStar {
+		args = nil
+	}
+	var filter *expr.Expr
+	if n.filter != nil {
+		filter = bind(n.filter)
+	}
+	spec, err := aggregate.NewSpec(n.name, n.distinct, bindAll(args, bind), filter)
+	failCall(n, err)
+	return spec
+}
+
+func (s *scope) aggregate(n *node) *expr.Expr {
+	spec := aggregateSpec(n, func(arg *node) *expr.Expr { return s.overRows(arg, inAggregate) })
+	text := spec.String()
+	if known, ok := s.group.aggregates[text]; ok {
+		return known.result
+	}
+	result := s.column(s.group, 0, text)
+	s.group.aggregates[text] = boundAggregate{spec, result}
+	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.isTime(spec.Args[0], s.in) {
+		w.inside = append(w.inside, result)
+	}
+	return result
+}
+
+// isTime reports whether an expression is the rows' event time, or the field that holds it.
+func (b *binder) isTime(e *expr.Expr, rows *relation) bool {
+	if function, args := e.Parts(); function == "TIMESTAMP" && b.isTime(args[0], rows) {
+		return true
+	}
+	return equal(e, rows.time) || rows.events && equal(e, b.eventTime())
+}

@@ -1,0 +1,257 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// scope binds one SELECT.
+type scope struct {
+	*binder
+	statement *statement
+	alias     string    // of its table
+	in        *relation // what FROM gives
+	rows      *relation // what SELECT and window functions see: that, or its groups
+
+	group      *draft // or nil
+	keys       []boundKey
+	windowNode *node    // that it groups by, or nil
+	analyses   []*draft // the stages of its window functions
+}
+
+// boundKey is an expression of GROUP BY, and its value in a result.
+type boundKey struct {
+	node   *node
+	result *expr.Expr
+}
+
+func (s *scope) bindSelect() *relation {
+	st := s.statement
+	if s.rows = s.in; st.where != nil {
+		s.filter(s.overRows(st.where, inWhere))
+	}
+	if s.groups() {
+		s.groupBy()
+	}
+	if st.having != nil {
+		s.filter(s.overResults(st.having, sight{aliases: len(st.items), within: inHaving}))
+	}
+	s.openWindows()
+	out := *s.rows
+	if out.isInput, out.columns = false, nil; out.events && len(s.opened()) > 0 {
+		out.window = s.soleWindow(s.opened())
+	}
+	if i := slices.IndexFunc(s.analyses, (*draft).slides); i >= 0 && out.id != nil {
+		out.id = call("WINDOW_ID", out.id, s.analyses[i].start) // a row comes out once for each window
+	}
+	out.columns = s.columns(&out)
+	if st.qualify != nil {
+		condition := s.overResults(st.qualify, sight{aliases: len(st.items)})
+		if len(s.analyses) == 0 {
+			fail(st.qualify.at, "QUALIFY filters by window functions, and this SELECT has none; use WHERE or HAVING")
+		}
+		s.filter(condition)
+	}
+	return &out
+}
+
+// sight is what an expression after GROUP BY may name.
+type sight struct {
+	aliases int   // those of the first so many items of SELECT
+	within  place // where window functions cannot stand, or empty
+}
+
+// overResults binds an expression of SELECT, HAVING, QUALIFY or OVER.
+func (s *scope) overResults(n *node, sees sight) *expr.Expr {
+	s.spend(n, 1)
+	if i := slices.IndexFunc(s.keys, func(key boundKey) bool { return s.same(n, key.node) }); i >= 0 {
+		return s.reused(n, s.keys[i].result)
+	}
+	switch {
+	case n.over != nil && sees.within != "":
+		misplacedOver(n, sees.within)
+	case n.over != nil:
+		return s.overCall(n, sees.aliases)
+	case isAggregate(n):
+		return s.aggregate(n)
+	case isWindow(n):
+		if w := s.windowWritten(n, sees); w != nil {
+			return w.part("window")
+		}
+	case n.kind == nodeName:
+		return s.resultName(n, sees)
+	case isAboutSession(n):
+		return aboutSession(n, s.windowSeen(n, sees))
+	case n.kind == nodeCall && n.name == "header" && s.group != nil:
+		s.ungrouped(n, sees)
+	case n.kind == nodeCall && n.name == "header":
+		return s.overRows(n, sees.within)
+	}
+	return scalar(n, func(arg *node) *expr.Expr { return s.overResults(arg, sees) })
+}
+
+// reused accounts for an expression that is taken in once more.
+func (s *scope) reused(n *node, e *expr.Expr) *expr.Expr {
+	const bytesPerTerm = 16
+	s.spend(n, e.Size()/bytesPerTerm)
+	return e
+}
+
+func (s *scope) resultName(n *node, sees sight) *expr.Expr {
+	path := s.path(n)
+	name := path[0].Name
+	if i := s.aliased(name, sees.aliases); i >= 0 && (s.group != nil || s.aliasHidesField(i, sees)) {
+		return enter(n, s.overResults(s.statement.items[i].node, sight{aliases: i, within: sees.within}), path[1:])
+	}
+	if s.group != nil || s.in.column(name) == nil && !n.quoted {
+		if isWindowName(name) {
+			if part := s.windowSeen(n, sees).part(name); part != nil {
+				return enter(n, part, path[1:])
+			}
+		}
+	}
+	if s.group == nil {
+		return s.rowName(n, sees.within)
+	}
+	if name == "_time" && sees.within == inOver {
+		name = "_timestamp"
+	}
+	if s.rows.member(name) == nil || len(path) > 1 {
+		s.ungrouped(n, sees)
+	}
+	return s.rows.member(name)
+}
+
+// aliasHidesField reports whether a name means an item of SELECT, and not what
+// FROM gives. SQL prefers the latter, but with no schema a field is known to
+// exist only if a subquery lists it, or if the item itself reads it.
+func (s *scope) aliasHidesField(i int, sees sight) bool {
+	it := s.statement.items[i]
+	return s.in.column(it.alias) == nil && (sees.within == "" || !it.node.contains(hasOver)) && !s.mentions(it.node, it.alias)
+}
+
+func (s *scope) mentions(n *node, name string) bool {
+	return n.contains(func(n *node) bool { return n.kind == nodeName && s.path(n)[0].Name == name })
+}
+
+// aliased returns which of the first so many items has the alias, or -1.
+func (s *scope) aliased(name string, visible int) int {
+	return slices.IndexFunc(s.statement.items[:visible], func(it item) bool { return it.alias == name && name != "" })
+}
+
+func (s *scope) ungrouped(n *node, sees sight) {
+	var known []string
+	for _, key := range s.keys {
+		known = append(known, key.node.at.String())
+	}
+	for _, it := range s.statement.items[:sees.aliases] {
+		if it.alias != "" {
+			known = append(known, it.alias)
+		}
+	}
+	if s.rows.window != nil {
+		known = append(known, windowNames...)
+	} else if isWindowName(s.path(n).String()) {
+		fail(n.at, "this query has no window; put one in GROUP BY, such as TUMBLE('1h')")
+	}
+	fail(n.at, "%s is neither a key nor inside an aggregate, such as first(%s)%s", n.at, n.at, suggest.Hint(n.at.String(), known))
+}
+
+// windowSeen returns the window that a name such as window_start means, or nil.
+// For events that is the one which the window functions open.
+func (s *scope) windowSeen(n *node, sees sight) *rowWindow {
+	opened := s.opened()
+	if !s.rows.events || len(opened) == 0 || sees.within != "" {
+		return s.rows.window
+	}
+	w := s.soleWindow(opened)
+	if w == nil {
+		fail(n.at, "the window functions here open several windows, so %s could mean any; give each its own subquery", n.at)
+	}
+	return w
+}
+
+// windowWritten returns the window that a call such as TUMBLE('1h') in SELECT repeats, or nil.
+func (s *scope) windowWritten(n *node, sees sight) *rowWindow {
+	if s.same(n, s.windowNode) {
+		return s.rows.window
+	}
+	for _, d := range s.opened() {
+		if s.same(n, d.analysis.windowNode) && sees.within == "" {
+			return d.analysis.window
+		}
+	}
+	return nil
+}
+
+const (
+	closeReason = "close_reason"
+	sessionID   = "session_id"
+)
+
+func isAboutSession(n *node) bool {
+	return n.kind == nodeCall && (n.name == closeReason || n.name == sessionID)
+}
+
+func aboutSession(n *node, w *rowWindow) *expr.Expr {
+	switch {
+	case len(n.args) > 0 || n.filter != nil:
+		fail(n.at, "%s() takes no arguments and no FILTER", n.name)
+	case w == nil || w.id == nil:
+		fail(n.at, "%s() needs a session: SESSION(gap) in GROUP BY, or OVER (PARTITION BY user, SESSION(gap))", n.name)
+	case n.name == closeReason:
+		return w.reason
+	}
+	return w.id
+}
+
+// selected resolves an alias or a position in GROUP BY.
+func (s *scope) selected(n *node) *node {
+	items := s.statement.items
+	if n.kind == nodeLiteral {
+		if n.literal.Kind != value.KindInt {
+			fail(n.at, `a constant is no key; a field's name takes double quotes or none, and a gap goes in SESSION()`)
+		}
+		if n.literal.Bits < 1 || n.literal.Bits > int64(len(items)) {
+			fail(n.at, "a position must be from 1 to %d, the number of columns", len(items))
+		}
+		return items[n.literal.Bits-1].node
+	}
+	if name, ok := n.simpleName(); ok {
+		if i := s.aliased(name, len(items)); i >= 0 && !items[i].node.contains(isAggregate) && !items[i].node.contains(hasOver) {
+			return items[i].node
+		}
+	}
+	return n
+}
+
+// path returns a name's path without the table's alias.
+func (s *scope) path(n *node) format.Path {
+	if s.alias != "" && len(n.path) > 1 && n.path[0].Name == s.alias && !n.path[1].IsIndex {
+		return n.path[1:]
+	}
+	return n.path
+}
+
+// builtin returns the name of a node that could be a built-in name, or "".
+func (s *scope) builtin(n *node) string {
+	if path := s.path(n); len(path) == 1 && !n.quoted {
+		return path[0].Name
+	}
+	return ""
+}
+
+// same reports whether two expressions are the same but for spelling.
+func (s *scope) same(x, y *node) bool {
+	if x == y || x == nil || y == nil {
+		return x == y
+	}
+	s.spend(x, 1)
+	return x.kind == y.kind && x.literal == y.literal && x.name == y.name && x.distinct == y.distinct && x.over == y.over &&
+		slices.Equal(s.path(x), s.path(y)) && isMetadata(s.builtin(x)) == isMetadata(s.builtin(y)) &&
+		slices.EqualFunc(x.args, y.args, s.same) && s.same(x.filter, y.filter)
+}

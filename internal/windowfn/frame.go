@@ -1,0 +1,188 @@
+package windowfn
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/wire"
+)
+
+// cursor is where one partition's frame is.
+type cursor struct {
+	from, to int         // to may be below from
+	cut      int         // see stacks
+	kept     value.Value // the nth value, where rows before the frame's end are dropped
+	slider   slider      // nil until needed; it follows from the rows, so no checkpoint has it
+}
+
+// slider computes an aggregate over a frame whose ends only move on. The frame is not empty.
+type slider interface {
+	slide(f *function, v *view, c *cursor) value.Value
+}
+
+// function is a Call, and its state for each slot of a walker.
+type function struct {
+	*Call
+	cursors slab.Array[cursor]
+
+	// cumulative means that a row never leaves the frame, and is not kept once it
+	// is in. An aggregate then has its accumulators in sums, by the walker's slots.
+	// Otherwise the slots of sums are those of the stacks.
+	cumulative bool
+	sums       *aggregate.Single
+	newSlider  func() slider
+	args       []value.Value
+	pool       pool
+	text       []byte
+}
+
+// newFunction takes whether a window bounds the rows. A frame that grows can then
+// keep them, which spares it a sketch, and a collection in each checkpoint.
+func newFunction(c *Call, keepsRows bool) *function {
+	f := &function{Call: c, cumulative: c.Frame.Start.Unbounded, args: make([]value.Value, len(c.Args))}
+	if c.Function != Aggregate {
+		return f
+	}
+	spec := c.aggregate()
+	f.sums = aggregate.NewSingle(spec)
+	f.sums.Grow(1)
+	switch {
+	case spec.Collects() || spec.Name == "approx_distinct":
+		f.newSlider = func() slider { return &members{} }
+	case spec.Name == "approx_quantile":
+		f.newSlider = func() slider { return &quantiles{} }
+	default:
+		return f
+	}
+	f.cumulative = f.cumulative && !keepsRows
+	return f
+}
+
+func (f *function) accumulates() bool { return f.cumulative && f.sums != nil }
+
+func (f *function) grow(slots uint32) {
+	if f.Function.Framed() {
+		f.cursors.Grow(slots)
+	}
+	if f.accumulates() {
+		f.sums.Grow(slots)
+	}
+}
+
+func (f *function) clear(slot uint32) {
+	if !f.Function.Framed() {
+		return
+	}
+	if s, ok := f.cursors.At(slot).slider.(*stacks); ok {
+		s.empty(f)
+	}
+	if *f.cursors.At(slot) = (cursor{}); f.accumulates() {
+		f.sums.Clear(slot)
+	}
+}
+
+// needed returns the first row that a later frame can read.
+func (f *function) needed(slot uint32) int {
+	c := f.cursors.At(slot)
+	if f.cumulative {
+		return c.to - 1
+	}
+	return min(c.from, c.to)
+}
+
+// over moves a slot's frame on to the places [from, to), and returns the result.
+func (f *function) over(slot uint32, v *view, from, to int) value.Value {
+	c := f.cursors.At(slot)
+	was, nth := c.to, from+int(f.N)-1
+	switch c.from, c.to = from, to; {
+	case f.accumulates():
+		f.add(slot, v, was, to)
+		return f.sums.Result(slot)
+	case f.Function == Aggregate:
+		return f.slide(v, c)
+	case f.Function == LastValue && from < to:
+		return v.value(to-1, f.Args[0])
+	case f.Function == LastValue, nth >= to:
+		return value.Null
+	case !f.cumulative:
+		return v.value(nth, f.Args[0])
+	case nth >= was:
+		c.kept = v.value(nth, f.Args[0]).Clone()
+	}
+	return c.kept
+}
+
+// add accumulates the rows at the places [from, to).
+func (f *function) add(slot uint32, v *view, from, to int) {
+	for place := from; place < to; place++ {
+		for i, arg := range f.Args {
+			f.args[i] = v.value(place, arg)
+		}
+		f.sums.AddRow(slot, place, f.args)
+	}
+}
+
+// A frame of up to fewRows is aggregated afresh, which needs no state.
+const fewRows = 8
+
+func (f *function) slide(v *view, c *cursor) value.Value {
+	if c.to <= c.from || f.newSlider == nil && c.to-c.from <= fewRows {
+		f.sums.Clear(resultSlot)
+		f.add(resultSlot, v, c.from, c.to)
+		return f.sums.Result(resultSlot)
+	}
+	switch {
+	case c.slider != nil:
+	case f.newSlider != nil:
+		c.slider = f.newSlider()
+	default:
+		c.slider = &stacks{}
+	}
+	return c.slider.slide(f, v, c)
+}
+
+func (f *function) size(slot uint32) int {
+	if f.accumulates() {
+		return f.sums.Size(slot)
+	}
+	return 0
+}
+
+func (f *function) append(dst []byte, slot uint32) []byte {
+	if !f.Function.Framed() {
+		return dst
+	}
+	c := f.cursors.At(slot)
+	if dst = wire.AppendValue(appendInts(dst, c.from, c.to, c.cut), c.kept); f.accumulates() {
+		dst = f.sums.Encode(dst, slot)
+	}
+	return dst
+}
+
+// read fills an empty slot.
+func (f *function) read(r *wire.Reader, slot uint32) {
+	if !f.Function.Framed() {
+		return
+	}
+	c := f.cursors.At(slot)
+	readInts(r, &c.from, &c.to, &c.cut)
+	if c.kept = r.Value().Clone(); f.accumulates() {
+		f.sums.Decode(r, slot)
+	}
+}
+
+func appendInts(dst []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	return dst
+}
+
+func readInts(r *wire.Reader, numbers ...*int) {
+	for _, n := range numbers {
+		*n = int(r.Uvarint() & math.MaxInt)
+	}
+}

@@ -1,0 +1,179 @@
+// Package windowfn computes SQL's window functions over a stream.
+//
+// Rows wait in timestamp buckets, and the watermark drains them in order into
+// partitions: a key in a session, in a fixed window, or with no window. If the
+// functions go by event time, each row comes out once its results are final, and
+// a partition keeps only the rows that frames still reach. Otherwise it keeps
+// them all, or the candidates for a Top-N, and is sorted when its window closes.
+//
+// Time is linear in the rows for every function and frame, sorting aside.
+package windowfn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/expr"
+)
+
+// Plan is the functions over one partitioning. Each expression in it is a
+// constant, or an input among the values of a row.
+type Plan struct {
+	// Orders has only one unless Whole is set. Rows come out in the first.
+	Orders []*Order
+	// Whole means that no row comes out before its window closes.
+	Whole bool
+	// TiesByTime makes rows that tie go by time before position.
+	TiesByTime bool
+	Top        Top
+	Carried    []int // the values that results need
+}
+
+// Calls returns all the calls, in the order of their columns.
+func (p *Plan) Calls() (calls []*Call) {
+	for _, order := range p.Orders {
+		calls = append(calls, order.Calls...)
+	}
+	return calls
+}
+
+// Top says that only the rows that a ranking function puts within a limit are wanted.
+type Top struct {
+	By    Function
+	Limit int64 // 0 for all rows
+}
+
+func (t Top) String() string { return fmt.Sprintf("top %d by %s", t.Limit, t.By) }
+
+// Order is an ORDER BY, and the calls that have it.
+type Order struct {
+	Keys  []SortKey // at least one, and at most MaxSortKeys
+	Calls []*Call
+}
+
+// MaxSortKeys is the most keys in an Order.
+const MaxSortKeys = 32
+
+func (o *Order) String() string {
+	keys := make([]string, len(o.Keys))
+	for i, key := range o.Keys {
+		if keys[i] = key.Value.String(); key.Descending {
+			keys[i] += " DESC"
+		}
+		if key.NullsFirst {
+			keys[i] += " NULLS FIRST"
+		}
+	}
+	return "ORDER BY " + strings.Join(keys, ", ")
+}
+
+// SortKey is one key of an Order.
+type SortKey struct {
+	Value                  *expr.Expr
+	Descending, NullsFirst bool
+}
+
+// Function is what a Call computes.
+type Function string
+
+// The functions. Those from NthValue on have a frame.
+const (
+	RowNumber   Function = "row_number"
+	Rank        Function = "rank"
+	DenseRank   Function = "dense_rank"
+	PercentRank Function = "percent_rank"
+	CumeDist    Function = "cume_dist"
+	Ntile       Function = "ntile"
+	Lag         Function = "lag"
+	Lead        Function = "lead"
+	NthValue    Function = "nth_value"
+	LastValue   Function = "last_value"
+	Aggregate   Function = "aggregate"
+)
+
+// Ranks reports whether the function can be the By of a Top.
+func (f Function) Ranks() bool { return f == RowNumber || f == Rank || f == DenseRank }
+
+// Framed reports whether the function has a frame.
+func (f Function) Framed() bool { return f == NthValue || f == LastValue || f == Aggregate }
+
+// Call is one window function of a query.
+type Call struct {
+	Function Function
+	// Args is the value, and for Lag and Lead the default; or an aggregate's arguments.
+	Args []*expr.Expr
+	// N is the offset of Lag and Lead, the buckets of Ntile, or which value NthValue takes.
+	N        int64
+	Name     string // of an Aggregate
+	Distinct bool
+	Frame    Frame
+}
+
+func (c *Call) aggregate() aggregate.Spec {
+	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args}
+}
+
+// String spells the call in one canonical way, less its order. Checkpoints store it.
+func (c *Call) String() string {
+	if c.Function == Aggregate {
+		return c.aggregate().String() + " " + c.Frame.String()
+	}
+	var args []string
+	for _, arg := range c.Args {
+		args = append(args, arg.String())
+	}
+	if c.N != 0 {
+		args = slices.Insert(args, min(1, len(args)), fmt.Sprint(c.N))
+	}
+	text := string(c.Function) + "(" + strings.Join(args, ", ") + ")"
+	if c.Function.Framed() {
+		text += " " + c.Frame.String()
+	}
+	return text
+}
+
+// NeedsAll reports whether a row's result depends on its partition's last row.
+func (c *Call) NeedsAll() bool {
+	return c.Function == PercentRank || c.Function == CumeDist || c.Function == Ntile || c.Frame.End.Unbounded
+}
+
+// Frame is the rows that a framed function sees, from Start through End.
+type Frame struct {
+	Range      bool // otherwise ROWS
+	Start, End Bound
+}
+
+// Bound is one end of a Frame. The zero Bound is CURRENT ROW.
+type Bound struct {
+	Unbounded bool
+	// Rows is the offset in ROWS, negative for PRECEDING. In RANGE only its sign counts.
+	Rows int64
+	// Edge is where a RANGE's offset takes the row's first sort key.
+	Edge *expr.Expr
+	// Wait is the event time that an Edge which follows is ahead of its row, or 0 if that is not known.
+	Wait int64
+}
+
+func (f Frame) String() string {
+	unit := "ROWS"
+	if f.Range {
+		unit = "RANGE"
+	}
+	return unit + " BETWEEN " + f.Start.spell("PRECEDING") + " AND " + f.End.spell("FOLLOWING")
+}
+
+func (b Bound) spell(unbounded string) string {
+	switch {
+	case b.Unbounded:
+		return "UNBOUNDED " + unbounded
+	case b.Edge != nil:
+		return b.Edge.String()
+	case b.Rows < 0:
+		return fmt.Sprint(-b.Rows, " PRECEDING")
+	case b.Rows > 0:
+		return fmt.Sprint(b.Rows, " FOLLOWING")
+	}
+	return "CURRENT ROW"
+}

@@ -1,0 +1,145 @@
+package windowfn
+
+import (
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// release yields the final rows of the first partition in the queue, until out is
+// full. If that is all of them, the partition leaves the queue.
+func (o *Operator) release(slot uint32, out *operator.Output) {
+	p := o.partitions.At(slot)
+	o.touch(slot)
+	if o.plan.Whole && !o.releaseWhole(p, out) || !o.plan.Whole && !o.releaseFinal(slot, out) {
+		return
+	}
+	o.queue.Pop()
+	o.letGo(slot)
+	if p.turn = 0; p.closed {
+		o.index.Remove(slot)
+		o.empty(slot)
+		o.unused, out.Weight = append(o.unused, slot), out.Weight+operator.SlotOverhead
+	} else if p.next < p.rows.end {
+		o.hold(slot, p.rows.time(p.next))
+		if due := o.due(p); due < p.end {
+			o.timers.Hasten(slab.Timer{Due: due, Slot: slot})
+		}
+	}
+}
+
+// releaseFinal serves a partition that is in order of time. It reports false if it stopped early.
+func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
+	p, w := o.partitions.At(slot), o.walkers[0]
+	if len(w.keys) > 1 && p.rows.end-p.sorted > 1 { // these have one time, so the other keys decide
+		o.chosen = o.sorter.sort(o.chosen[:0], w.keys, &p.rows, p.sorted, kindsOf(w.keys, &p.rows, p.sorted).asText())
+		p.rows.replace(p.sorted, o.chosen, &o.spare)
+		p.saved = min(p.saved, p.sorted)
+	}
+	p.sorted = p.rows.end
+	v := &o.closing.view
+	for *v = (view{log: &p.rows}); p.next < p.rows.end && (p.closed || w.final(v, p.next, o.frontier)); p.next++ {
+		if out.Full() {
+			return false
+		}
+		o.appendResults(o.appendRow(p, p.next, out), w.step(slot, v, p.next), out)
+	}
+	p.rows.dropBefore(w.needed(slot, p.next))
+	return true
+}
+
+func kindsOf(keys []SortKey, rows *log, from int) (k kinds) {
+	for row := from; row < rows.end; row++ {
+		k.note(keys, rows, row)
+	}
+	return k
+}
+
+// closing is the partition whose rows are coming out, where the plan is Whole. Its
+// walkers use slot 0. None of this is in checkpoints, since it follows from the rows.
+type closing struct {
+	view   view // in the first Order
+	others []otherOrder
+	begun  bool
+}
+
+// otherOrder holds the results of an Order after the first.
+type otherOrder struct {
+	results log   // by place
+	places  []int // by row
+}
+
+func (o *Operator) sortedView(w *walker, p *partition) view {
+	v := view{log: &p.rows, asText: p.top.kinds.asText()}
+	if o.plan.Top.Limit == 0 && !w.hasEdges {
+		v.asText = kindsOf(w.keys, &p.rows, 0).asText()
+	}
+	v.sorted = o.sorter.sort(nil, w.keys, &p.rows, 0, v.asText)
+	return v
+}
+
+func (o *Operator) beginClosing(p *partition) {
+	c := &o.closing
+	for _, w := range o.walkers[1:] {
+		other := otherOrder{log{width: len(w.functions)}, make([]int, p.rows.end)}
+		c.view = o.sortedView(w, p)
+		for place, row := range c.view.sorted {
+			for _, result := range w.step(0, &c.view, place) {
+				other.results.push(result)
+			}
+			other.places[row] = place
+		}
+		w.clear(0)
+		c.others = append(c.others, other)
+	}
+	c.view, c.begun = o.sortedView(o.walkers[0], p), true
+	for place := range p.next { // those came out before a restore
+		o.walkers[0].step(0, &c.view, place)
+	}
+}
+
+// releaseWhole serves a closed partition that has all its rows. It reports false if it stopped early.
+func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
+	c := &o.closing
+	if !c.begun {
+		o.beginClosing(p)
+	}
+	for ; p.next < p.rows.end; p.next++ {
+		if out.Full() {
+			return false
+		}
+		row := c.view.sorted[p.next]
+		column := o.appendResults(o.appendRow(p, row, out), o.walkers[0].step(0, &c.view, p.next), out)
+		for i := range c.others {
+			other, results := &c.others[i], o.walkers[i+1].results
+			for j := range results {
+				results[j] = other.results.at(other.places[row], j)
+			}
+			column = o.appendResults(column, results, out)
+		}
+	}
+	o.walkers[0].clear(0)
+	*c = closing{}
+	return true
+}
+
+// appendRow begins a result, and returns the column of its first call.
+func (o *Operator) appendRow(p *partition, row int, out *operator.Output) int {
+	identity := o.layout.Identity(o.keys.Get(p.key))[o.prefixBytes():]
+	out.AppendWindow(&operator.Result{Start: p.start, End: p.end, Number: p.number, Reason: string(p.reason)}, identity)
+	out.AppendPlace(p.rows.time(row), p.rows.position(row))
+	for _, i := range o.plan.Carried {
+		out.Results[operator.FirstValueColumn+i].Append(p.rows.at(row, firstValueCell+i))
+	}
+	o.pending, out.Weight = o.pending-1, out.Weight+operator.ResultOverhead+len(identity)+p.rows.bytes(row, row+1)
+	return operator.FirstValueColumn + o.values
+}
+
+// appendResults fills the columns from one on, and returns the next.
+func (o *Operator) appendResults(column int, results []value.Value, out *operator.Output) int {
+	for i, result := range results {
+		out.Results[column+i].Append(result)
+		out.Weight += len(result.Text)
+	}
+	return column + len(results)
+}

@@ -1,0 +1,81 @@
+package windowfn
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// candidates is what a partition knows for a Top-N. Only kinds is in checkpoints:
+// when rows are pruned changes no result.
+type candidates struct {
+	kinds kinds // of all its rows, pruned ones too
+	kept  int   // by the last pruning
+	// full means that those rows are in order, and no row after their last is wanted.
+	full bool
+}
+
+// maxUnsettled bounds the orders that a pruning tries.
+const maxUnsettled = 4
+
+// admit takes a partition's newest row, and removes rows that cannot be among
+// the top. It reports whether the partition has changed.
+func (o *Operator) admit(p *partition) bool {
+	c, keys, newest := &p.top, o.plan.Orders[0].Keys, p.rows.end-1
+	before := c.kinds
+	c.kinds.note(keys, &p.rows, newest)
+	if c.full && c.kinds.unsettled() == 0 && o.beaten(&p.rows, newest, c.kept-1) {
+		p.rows.truncate(newest)
+		return c.kinds != before
+	}
+	if p.rows.end > 2*max(c.kept, int(o.plan.Top.Limit)) && bits.OnesCount32(uint32(c.kinds.unsettled())) <= maxUnsettled {
+		o.prune(p)
+	}
+	return true
+}
+
+// beaten reports whether a row ranks below an earlier one.
+func (o *Operator) beaten(rows *log, row, earlier int) bool {
+	order := compareRows(o.plan.Orders[0].Keys, rows, row, earlier, 0)
+	if order != 0 || o.plan.Top.By != RowNumber {
+		return order > 0
+	}
+	if o.plan.TiesByTime && rows.time(row) != rows.time(earlier) {
+		return rows.time(row) > rows.time(earlier)
+	}
+	return rows.position(row) >= rows.position(earlier)
+}
+
+// prune keeps the rows that are among the top in any order that the keys may yet have.
+func (o *Operator) prune(p *partition) {
+	c, chosen := &p.top, o.chosen[:0]
+	unsettled := c.kinds.unsettled()
+	for asText := unsettled; ; asText = (asText - 1) & unsettled {
+		from := len(chosen)
+		chosen = o.sorter.sort(chosen, o.plan.Orders[0].Keys, &p.rows, 0, asText)
+		var count int
+		count, c.full = o.countTop(&p.rows, chosen[from:], asText)
+		if chosen = chosen[:from+count]; asText == 0 {
+			break
+		}
+	}
+	if unsettled != 0 {
+		slices.Sort(chosen)
+		chosen, c.full = slices.Compact(chosen), false
+	}
+	p.rows.replace(0, chosen, &o.spare)
+	c.kept, p.saved, o.chosen = len(chosen), 0, chosen
+}
+
+// countTop returns how many of the sorted rows are within the limit, and whether they fill it.
+func (o *Operator) countTop(rows *log, sorted []int, asText keySet) (count int, full bool) {
+	top, distinct := o.plan.Top, int64(1)
+	for count = 1; count < len(sorted); count++ {
+		if top.By != RowNumber && compareRows(o.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
+			continue
+		}
+		if distinct++; top.By == DenseRank && distinct > top.Limit || top.By != DenseRank && int64(count) >= top.Limit {
+			return count, true
+		}
+	}
+	return count, false
+}
