@@ -21,6 +21,7 @@ type driver struct {
 	state    *engine.State
 	worker   *engine.Worker
 	newState func() *engine.State
+	commit   func() // unless nil, it goes with each checkpoint
 
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
@@ -105,6 +106,9 @@ func (d *driver) feedRecords(records ...format.Record) *driver {
 
 // checkpoint may begin or go on with a base, and may restore afterwards.
 func (d *driver) checkpoint() {
+	if d.commit != nil {
+		d.commit()
+	}
 	if d.baseStart < 0 && d.random.IntN(4) == 0 {
 		d.state.BeginBase()
 		d.baseStart = len(d.chain)
@@ -127,6 +131,15 @@ func (d *driver) restore() {
 
 func (d *driver) flush() *driver {
 	for d.feed(); d.state.Flush(); {
+		d.feed()
+	}
+	return d.publish()
+}
+
+// publish has a running aggregate emit its changes, as a barrier does.
+func (d *driver) publish() *driver {
+	for d.state.Unsent() > 0 {
+		d.state.Publish()
 		d.feed()
 	}
 	return d

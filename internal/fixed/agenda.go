@@ -8,7 +8,7 @@ import (
 )
 
 // agenda holds timers, of which very many are due together. Those fire in the
-// order of their serials, which checkpoints keep.
+// order of their serials, which a restore does not change.
 type agenda struct {
 	lists map[int64]*[]appointment // by when they are due
 	dues  slab.Heap                // the keys of lists

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/slab"
@@ -33,7 +35,7 @@ type series struct {
 	key        slab.Ref
 	newestSlot uint32 // the bin that was used last, or 0
 	newest     int64  // its start
-	serial     uint64 // counts the series that were begun; 0 if this one is unused
+	serial     uint64 // a hash of the key, which orders those of one window; 0 if the series is unused
 
 	next int64 // the start of the first window to close that holds a bin, or none
 	due  int64 // its timer; any other that it has is void
@@ -61,7 +63,6 @@ type sliding struct {
 	places   slab.Array[place] // by slot
 	scout    slab.Scout[series]
 	agenda   agenda
-	serial   uint64
 	lastEnd  int64
 	restored progress
 }
@@ -139,8 +140,7 @@ func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Outp
 	at := o.Index.Find(hash, in.Keys.Identity(int(row)))
 	number := at.Slot
 	if number == 0 {
-		o.serial++
-		number = o.begin(o.Keys.Put(in.Keys.Stored(int(row))), o.serial)
+		number = o.begin(o.Keys.Put(in.Keys.Stored(int(row))))
 		o.Index.Add(at, slab.Entry{Hash: hash, Slot: number})
 	}
 	s := o.all.At(number)
@@ -159,7 +159,7 @@ func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Outp
 	}
 }
 
-func (o *sliding) begin(key slab.Ref, serial uint64) (number uint32) {
+func (o *sliding) begin(key slab.Ref) (number uint32) {
 	if last := len(o.vacant) - 1; last >= 0 {
 		number, o.vacant = o.vacant[last], o.vacant[:last]
 	} else {
@@ -168,7 +168,7 @@ func (o *sliding) begin(key slab.Ref, serial uint64) (number uint32) {
 		o.all.Grow(number + 1)
 	}
 	s := o.all.At(number)
-	*s = series{key: key, serial: serial, next: none, due: none, bins: s.bins[:0], partial: noPartial}
+	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: s.bins[:0], partial: noPartial}
 	return number
 }
 

@@ -42,31 +42,29 @@ func (o *sliding) SweepBase(bytes int) (complete bool) {
 func (o *sliding) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.SlidingWindows, func(dst []byte) []byte {
 		at := o.progress()
-		dst = binary.AppendUvarint(binary.AppendVarint(binary.AppendUvarint(o.AppendTime(dst), o.serial), at.end), at.serial)
+		dst = binary.AppendUvarint(binary.AppendVarint(o.AppendTime(dst), at.end), at.serial)
 		return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
-			s := o.seriesOf(slot)
-			return binary.AppendVarint(wire.AppendString(binary.AppendUvarint(dst, s.serial), o.Keys.Get(s.key)), o.places.At(slot).start)
+			return binary.AppendVarint(wire.AppendString(dst, o.Keys.Get(o.seriesOf(slot).key)), o.places.At(slot).start)
 		})
 	})
 }
 
 // storedMark is a bin or a ledger as a checkpoint has it.
 type storedMark struct {
-	serial uint64
-	key    slab.Ref
-	start  int64
+	key   slab.Ref
+	start int64
 }
 
 func (o *sliding) Restore(chain []wire.Section) error {
 	var stored slab.Array[storedMark]
 	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader) error {
 		o.ReadTime(r)
-		o.serial, o.restored = r.Uvarint(), progress{r.Varint(), r.Uvarint()}
+		o.restored = progress{r.Varint(), r.Uvarint()}
 		return o.ReadSlots(r, func(slot uint32) {
 			stored.Grow(o.Slots)
 			o.Keys.Free(stored.At(slot).key)
 			*stored.At(slot) = storedMark{}
-		}, func(slot uint32) { *stored.At(slot) = storedMark{r.Uvarint(), o.ReadKey(r, 0), r.Varint()} })
+		}, func(slot uint32) { *stored.At(slot) = storedMark{o.ReadKey(r, 0), r.Varint()} })
 	})
 	if err != nil {
 		return err
@@ -96,7 +94,7 @@ func (o *sliding) adopt(slot uint32, m storedMark) {
 	identity := o.Layout.Identity(o.Keys.Get(m.key))
 	number := o.Index.Find(slab.Hash(identity), identity).Slot
 	if number == 0 {
-		number = o.begin(m.key, m.serial)
+		number = o.begin(m.key)
 		o.Index.Put(identity, number)
 	} else {
 		o.Keys.Free(m.key)

@@ -294,7 +294,7 @@ func TestAShuffleThatCannotBeTrustedIsRefused(t *testing.T) {
 			b.Place(&kgo.Record{Topic: b.Shuffle(), Value: []byte("{}")})
 			return nil
 		},
-		"deleted and created again": func(b *testbed.Bed) error {
+		"created again": func(b *testbed.Bed) error {
 			_, err := b.Admin.DeleteTopic(b.T.Context(), b.Shuffle())
 			return err
 		},

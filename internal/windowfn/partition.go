@@ -114,7 +114,8 @@ func (o *Operator) begin(key string, start, end int64) (slot uint32) {
 
 func (o *Operator) join(slot uint32, row reorder.Row, out *operator.Output) {
 	p := o.partitions.At(slot)
-	before, bytes := p.rows.end, p.rows.add(row)
+	before := p.rows.end
+	bytes := p.rows.add(row)
 	p.events++
 	if out.Weight += operator.SlotOverhead; o.plan.Top.Limit > 0 && !o.admit(p) {
 		return

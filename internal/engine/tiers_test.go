@@ -1,0 +1,99 @@
+package engine_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// tier is the tasks that run the stages between two shuffles.
+type tier struct {
+	tasks  []*driver
+	unread [][]format.Record // for each task
+}
+
+// runInTiers runs a job on one input partition, with a shuffle wherever the plan has
+// an exchange. Tasks take turns at random, with restores. It returns the first task,
+// with the results of all.
+func runInTiers(t *testing.T, random *rand.Rand, lines []string, settings ...string) *driver {
+	tiers := newTiers(t, random, settings)
+	head, later := tiers[0].tasks[0], tiers[1:]
+	step := func() (busy bool) {
+		for _, x := range later {
+			for i, d := range x.tasks {
+				if random.IntN(3) > 0 && (len(x.unread[i]) > 0 || d.state.Backlog()) {
+					d.worker.SetLimit(1 << random.IntN(16))
+					progress, err := d.worker.Receive(d.state, nil, x.unread[i], clock, head)
+					testbed.Must(t, err)
+					x.unread[i] = x.unread[i][progress.Records:]
+					d.checkpoint()
+				}
+			}
+		}
+		return slices.ContainsFunc(later, func(x *tier) bool {
+			return slices.ContainsFunc(x.unread, func(records []format.Record) bool { return len(records) > 0 }) ||
+				slices.ContainsFunc(x.tasks, func(d *driver) bool { return d.state.Backlog() })
+		})
+	}
+	for part := range slices.Chunk(lines, 1+random.IntN(40)) {
+		head.feed(part...)
+		step()
+	}
+	for holds := true; holds; {
+		for head.feed().checkpoint(); step(); {
+		}
+		holds = false
+		for _, x := range tiers {
+			for _, d := range x.tasks {
+				if d.state.Size().Held() > 0 {
+					holds = true
+					head.state.Raise(exchange.Time{Watermark: d.state.Horizon().Expire})
+				}
+			}
+		}
+	}
+	for _, d := range tiers[len(tiers)-1].tasks {
+		for d.state.Unsent() > 0 {
+			d.state.Publish()
+			head.feed()
+			step()
+		}
+	}
+	testbed.SameLines(t, head.rejected, nil)
+	return head
+}
+
+func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier) {
+	job := newJob(t, settings...)
+	part, tasks := engine.Part{}, 1
+	for part.From < len(job.Plan.Stages) {
+		for part.To, part.Out = part.From+1, nil; part.To < len(job.Plan.Stages) && !job.Plan.Stages[part.To].Exchange; {
+			part.To++
+		}
+		receivers, next, own := 1+random.IntN(3), len(tiers)+1, part
+		if part.To < len(job.Plan.Stages) {
+			own.Out = new(job.Shape(part.To, tasks, receivers, 64<<10+1<<random.IntN(20)))
+		}
+		x := &tier{unread: make([][]format.Record, tasks)}
+		for number := range tasks {
+			d := newDriver(t, random, settings...)
+			d.newState = func() *engine.State { return engine.NewPartState(d.job, own, number) }
+			if d.state = d.newState(); own.Out != nil {
+				d.commit = func() {
+					for _, r := range exchange.NewPacker(*own.Out).Pack([]exchange.Parcel{d.state.Sender().Take()}) {
+						unread := &tiers[next].unread[r.Partition]
+						*unread = append(*unread, format.Record{Value: r.Value})
+					}
+				}
+			}
+			x.tasks = append(x.tasks, d)
+		}
+		tiers, part, tasks = append(tiers, x), engine.Part{From: part.To, In: own.Out}, receivers
+	}
+	return tiers
+}
