@@ -22,6 +22,8 @@ func main() {
 	b := &bench{}
 	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
+	flag.IntVar(&b.partition, "partition", 200_000, "rows in the larger window partition")
+	flag.StringVar(&b.only, "only", "", "sessions, queries or frames; by default all three")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")
@@ -36,8 +38,8 @@ func main() {
 }
 
 type bench struct {
-	events, rounds         int
-	kafka, redis, profiles string
+	events, rounds, partition    int
+	kafka, redis, profiles, only string
 
 	binary, file string
 	sessions     int64 // as replay gave them
@@ -63,8 +65,13 @@ type workload struct {
 }
 
 func (b *bench) run(ctx context.Context) error {
-	if b.events < 1 || b.rounds < 1 {
-		return fmt.Errorf("-events and -rounds must be at least 1, not %d and %d", b.events, b.rounds)
+	switch {
+	case b.events < 1000 || b.rounds < 1 || b.partition < 100:
+		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d", b.events, b.rounds, b.partition)
+	case !slices.Contains([]string{"", "sessions", "queries", "frames"}, b.only):
+		return fmt.Errorf("-only takes sessions, queries or frames, not %q", b.only)
+	case b.only == "frames":
+		return b.printGrowth(ctx)
 	}
 	dir, err := os.MkdirTemp("", "sessionizer-bench")
 	if err != nil {
@@ -80,7 +87,31 @@ func (b *bench) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("%d events of %d bytes; %s, %d cores; the median of %d rounds\n\n", b.events, size/int64(b.events)-1, runtime.Version(), runtime.NumCPU(), b.rounds)
+	if b.only != "queries" {
+		err = b.runSessions(ctx)
+	}
+	if err == nil && b.only != "sessions" {
+		err = b.runQueries(ctx)
+	}
+	if err == nil && b.only == "" {
+		err = b.printGrowth(ctx)
+	}
+	return err
+}
 
+func (b *bench) runQueries(ctx context.Context) error {
+	var workloads []*workload
+	for _, q := range queryWorkloads {
+		workloads = append(workloads, &workload{name: q.name, measure: b.replayQuery(q)})
+	}
+	if err := b.measure(ctx, workloads); err != nil {
+		return err
+	}
+	b.printCosts(workloads)
+	return b.printHopAgainstTumble(workloads[0], workloads[1])
+}
+
+func (b *bench) runSessions(ctx context.Context) error {
 	unmarshal := &workload{name: "encoding/json", measure: b.unmarshal}
 	workloads := []*workload{
 		unmarshal,
@@ -102,6 +133,17 @@ func (b *bench) run(ctx context.Context) error {
 		direct := &workload{name: "Kafka to Kafka", target: 2.5, base: unmarshal, measure: keyed.measure, inProcess: keyed.inProcess}
 		workloads = append(workloads, direct, &workload{name: "shuffled", target: 0.6, base: direct, measure: spread.measure, inProcess: spread.inProcess})
 	}
+	if err := b.measure(ctx, workloads); err != nil {
+		return err
+	}
+	b.printCosts(workloads)
+	fmt.Printf("Each run gave %d sessions that hold every event.\n\n", b.sessions)
+	defer fmt.Println()
+	return b.printMemory(ctx, workloads[1:])
+}
+
+// measure runs the workloads in turn, round after round.
+func (b *bench) measure(ctx context.Context, workloads []*workload) error {
 	for range b.rounds {
 		for _, w := range workloads {
 			c, err := w.measure(ctx)
@@ -111,8 +153,7 @@ func (b *bench) run(ctx context.Context) error {
 			w.costs = append(w.costs, c)
 		}
 	}
-	b.printCosts(workloads)
-	return b.printMemory(ctx, workloads[1:])
+	return nil
 }
 
 func (w *workload) median() cost {
@@ -132,15 +173,16 @@ func (b *bench) printCosts(workloads []*workload) {
 	for _, w := range workloads {
 		c := w.median()
 		fmt.Printf("%-15s %9.0f events a CPU-second (%.0f to %.0f)\n", w.name, rate(c.cpu), rate(w.costs[len(w.costs)-1].cpu), rate(w.costs[0].cpu))
-		if w.target == 0 {
-			continue
+		if w.target > 0 {
+			ratio := rate(c.cpu) / rate(w.base.median().cpu)
+			fmt.Printf("%25.2f times %s; target %g: %s\n", ratio, w.base.name, w.target, verdict(ratio >= w.target))
 		}
-		ratio := rate(c.cpu) / rate(w.base.median().cpu)
-		fmt.Printf("%25.2f times %s; target %g: %s\n", ratio, w.base.name, w.target, verdict(ratio >= w.target))
-		fmt.Printf("%25.0f events a second, start-up included\n%25d MiB peak resident memory\n", rate(c.wall), c.peakBytes>>20)
+		if c.wall > 0 {
+			fmt.Printf("%25.0f events a second, start-up included\n%25d MiB peak resident memory\n", rate(c.wall), c.peakBytes>>20)
+		}
 		if c.redisCPU > 0 {
 			fmt.Printf("%24.1f%% of the CPU is Redis's\n", 100*c.redisCPU.Seconds()/c.cpu.Seconds())
 		}
 	}
-	fmt.Printf("\nEach run gave %d sessions that hold every event.\n\n", b.sessions)
+	fmt.Println()
 }

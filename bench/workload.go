@@ -157,20 +157,12 @@ func (b *bench) verify(t tally) error {
 }
 
 func (b *bench) replay(ctx context.Context) (cost, error) {
-	results, err := os.Create(b.file + ".results")
-	if err != nil {
-		return cost{}, err
-	}
-	defer results.Close()
-	c, err := b.execute(ctx, nil, results, "replay", b.file)
+	var t tally
+	c, err := b.replayFile(ctx, nil, t.add)
 	if err != nil {
 		return c, err
 	}
-	var t tally
-	for lines := bufio.NewScanner(io.NewSectionReader(results, 0, 1<<62)); err == nil && lines.Scan(); {
-		err = t.add(lines.Bytes())
-	}
-	return c, errors.Join(err, b.verify(t))
+	return c, b.verify(t)
 }
 
 func (b *bench) replayInProcess(context.Context) error {

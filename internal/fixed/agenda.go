@@ -54,6 +54,14 @@ func (a *agenda) reached() uint64 {
 	return (*a.current)[a.taken-1].serial
 }
 
+// soon returns the slot so many timers ahead in the list in hand, or 0. It serves prefetching.
+func (a *agenda) soon(ahead int) uint32 {
+	if a.current == nil || a.taken+ahead >= len(*a.current) {
+		return 0
+	}
+	return (*a.current)[a.taken+ahead].slot
+}
+
 // pop removes the next timer. There must be one.
 func (a *agenda) pop() (due int64, next appointment) {
 	if a.current == nil {

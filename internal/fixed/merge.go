@@ -20,8 +20,8 @@ const mergedSlot = 0
 
 // partial says which partial merges a series has.
 type partial struct {
-	cut  int64  // the bins before this have their tails
 	end  int64  // the head has the bins from the cut up to this
+	cut  int64  // the bins before this have their tails
 	head uint32 // its slot, or 0 while it is empty
 }
 

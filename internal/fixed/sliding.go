@@ -27,22 +27,25 @@ type marks []mark
 
 // from returns the place of the first mark at t or later, and whether it is at t.
 func (m marks) from(t int64) (int, bool) {
+	if len(m) == 0 || m[len(m)-1].start < t {
+		return len(m), false
+	}
 	return slices.BinarySearchFunc(m, t, func(each mark, t int64) int { return cmp.Compare(each.start, t) })
 }
 
-// series is all that one key holds.
+// series is all that one key holds. It is two cache lines, of which a row needs the first.
 type series struct {
 	key        slab.Ref
 	newestSlot uint32 // the bin that was used last, or 0
 	newest     int64  // its start
-	serial     uint64 // a hash of the key, which orders those of one window; 0 if the series is unused
+	next       int64  // the start of the first window to close that holds a bin, or none
+	due        int64  // its timer; any other that it has is void
+	bins       marks
+	partial    partial
 
-	next int64 // the start of the first window to close that holds a bin, or none
-	due  int64 // its timer; any other that it has is void
-
-	bins    marks
-	ledgers marks // of the windows that have emitted panes
-	partial partial
+	ledgers marks  // of the windows that have emitted panes
+	serial  uint64 // a hash of the key, which orders those of one window; 0 if the series is unused
+	_       [16]byte
 }
 
 // sliding is the operator for windows that overlap, or leave gaps. A row is added
@@ -58,8 +61,7 @@ type sliding struct {
 	reuses       bool // whether partial merges are kept
 
 	all      slab.Array[series] // by number, from 1
-	numbers  uint32             // every number up to this has been handed out
-	vacant   []uint32
+	numbers  slab.Pool
 	places   slab.Array[place] // by slot
 	scout    slab.Scout[series]
 	agenda   agenda
@@ -97,7 +99,7 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	defer o.Accumulate(out)
 	out.HashKeys(in)
 	for i, row := range in.Rows {
-		o.Keys.Prefetch(o.scout.Ahead(&o.Index, &o.all, out.Hashes, i).key)
+		o.prefetch(o.scout.Ahead(&o.Index, &o.all, out.Hashes, i))
 		if o.Raise(in.Watermarks[row]); !o.fire(out) || out.Full() {
 			return int(row)
 		}
@@ -109,6 +111,27 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 		o.Panes.SendEarly(out, func(slot uint32) { o.sendEarly(slot, out) })
 	}
 	return len(in.Times)
+}
+
+func (o *sliding) prefetch(s *series) {
+	if o.Keys.Prefetch(s.key); len(s.bins) > 0 {
+		slab.Prefetch(&s.bins[0])
+		slab.Prefetch(&s.bins[len(s.bins)-1])
+	}
+}
+
+// prefetchDue follows the chain from a timer to its series, its bins and their accumulators.
+func (o *sliding) prefetchDue() {
+	s := o.all.At(o.agenda.soon(3 * slab.Stride))
+	slab.Prefetch(s)
+	slab.Prefetch(&s.serial)
+	o.prefetch(o.all.At(o.agenda.soon(2 * slab.Stride)))
+	if s = o.all.At(o.agenda.soon(slab.Stride)); len(s.bins) > 0 {
+		for _, bin := range s.bins[:min(len(s.bins), manySlides)] {
+			o.Sums.Prefetch(cmp.Or(bin.tail, bin.slot))
+		}
+		o.Sums.Prefetch(s.partial.head)
+	}
 }
 
 // lastEndOf returns the end of the last window that holds a time.
@@ -160,15 +183,10 @@ func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Outp
 }
 
 func (o *sliding) begin(key slab.Ref) (number uint32) {
-	if last := len(o.vacant) - 1; last >= 0 {
-		number, o.vacant = o.vacant[last], o.vacant[:last]
-	} else {
-		o.numbers++
-		number = o.numbers
-		o.all.Grow(number + 1)
-	}
+	number = o.numbers.Take()
+	o.all.Grow(number + 1)
 	s := o.all.At(number)
-	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: s.bins[:0], partial: noPartial}
+	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: slices.Grow(s.bins[:0], 4), partial: noPartial}
 	return number
 }
 
@@ -227,6 +245,7 @@ func (o *sliding) fire(out *operator.Output) bool {
 		if out.Full() {
 			return false
 		}
+		o.prefetchDue()
 		if due, next := o.agenda.pop(); o.all.At(next.slot).due == due && o.all.At(next.slot).serial == next.serial {
 			o.ring(next.slot, due, out)
 		}
@@ -251,7 +270,8 @@ func (o *sliding) ring(number uint32, due int64, out *operator.Output) {
 	o.forgetPartial(s)
 	o.Index.Remove(number)
 	o.Keys.Free(s.key)
-	s.key, s.serial, o.vacant = 0, 0, append(o.vacant, number)
+	o.numbers.Give(number)
+	s.key, s.serial = 0, 0
 }
 
 // expire frees the first marks, as far as their last windows have expired.

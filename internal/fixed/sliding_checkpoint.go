@@ -75,7 +75,7 @@ func (o *sliding) Restore(chain []wire.Section) error {
 	for _, slot := range slots {
 		o.adopt(slot, *stored.At(slot))
 	}
-	for number := uint32(1); number <= o.numbers; number++ {
+	for number := uint32(1); number < o.numbers.End(); number++ {
 		s, closed := o.all.At(number), o.restored.end
 		if len(s.bins) == 0 {
 			return wire.ErrMalformed

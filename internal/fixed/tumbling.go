@@ -30,7 +30,7 @@ type tumbling struct {
 
 func newTumbling(window Window, spec operator.Spec) *tumbling {
 	o := &tumbling{Table: operator.NewTable(spec), window: window, agenda: newAgenda(), lastEnd: operator.NoWatermark}
-	o.Index = slab.NewIndex(func(slot uint32) string { return o.Layout.Identity(o.Keys.Get(o.cells.At(slot).key)) })
+	o.Index = slab.NewIndex(o.identity)
 	o.cells.Grow(o.Slots)
 	return o
 }
@@ -127,6 +127,7 @@ func (o *tumbling) fire(out *operator.Output) bool {
 		}
 		_, next := o.agenda.pop()
 		slot := next.slot
+		o.prefetchDue()
 		if *o.Phases.At(slot) == operator.Open {
 			if o.emit(slot, operator.OnTimePane, out); o.Lateness > 0 {
 				o.SetPhase(slot, operator.Closed)
@@ -140,6 +141,21 @@ func (o *tumbling) fire(out *operator.Output) bool {
 		out.Weight += operator.SlotOverhead
 	}
 	return true
+}
+
+// prefetchDue follows the chain from a timer to its cell, its key and its index entry.
+func (o *tumbling) prefetchDue() {
+	slab.Prefetch(o.cells.At(o.agenda.soon(3 * slab.Stride)))
+	slot := o.agenda.soon(2 * slab.Stride)
+	o.Keys.Prefetch(o.cells.At(slot).key)
+	o.Sums.Prefetch(slot)
+	if slot = o.agenda.soon(slab.Stride); slot != 0 {
+		o.Index.Prefetch(slab.Hash(o.identity(slot)))
+	}
+}
+
+func (o *tumbling) identity(slot uint32) string {
+	return o.Layout.Identity(o.Keys.Get(o.cells.At(slot).key))
 }
 
 func (o *tumbling) emit(slot uint32, timing operator.Timing, out *operator.Output) {
@@ -182,7 +198,7 @@ func (o *tumbling) Restore(chain []wire.Section) error {
 		return err
 	}
 	for _, slot := range o.Restored() {
-		o.Index.Put(o.Layout.Identity(o.Keys.Get(o.cells.At(slot).key)), slot)
+		o.Index.Put(o.identity(slot), slot)
 		o.schedule(slot)
 	}
 	return nil

@@ -33,7 +33,7 @@ type Table struct {
 	Counts [Merged + 1]int // of slots in each phase but Free
 	Sums   *aggregate.Set
 	Panes  Panes
-	unused []uint32
+	pool   slab.Pool
 
 	Changed slab.Bitset // since the last checkpoint
 	Unsaved int         // an estimate of their encoding, in bytes
@@ -60,7 +60,8 @@ func (t *Table) SetPhase(slot uint32, p Phase) {
 
 // GrowTo makes every slot below a number usable.
 func (t *Table) GrowTo(slots uint32) {
-	t.Slots = max(t.Slots, slots)
+	t.pool.Cover(slots)
+	t.Slots = t.pool.End()
 	t.Phases.Grow(slots)
 	t.Changed.Grow(slots)
 	t.Sums.Grow(slots)
@@ -69,12 +70,10 @@ func (t *Table) GrowTo(slots uint32) {
 
 // Allocate returns an empty slot. The caller's own arrays must then reach Slots.
 func (t *Table) Allocate() (slot uint32) {
-	if last := len(t.unused) - 1; last >= 0 {
-		slot, t.unused = t.unused[last], t.unused[:last]
-		return slot
+	if slot = t.pool.Take(); slot >= t.Slots {
+		t.GrowTo(slot + 1)
 	}
-	t.GrowTo(t.Slots + 1)
-	return t.Slots - 1
+	return slot
 }
 
 // Release empties a slot, and takes it back for Allocate.
@@ -85,7 +84,7 @@ func (t *Table) Release(slot uint32) {
 	}
 	t.Sums.Clear(slot)
 	t.Panes.Clear(slot)
-	t.unused = append(t.unused, slot)
+	t.pool.Give(slot)
 }
 
 // Load begins a call of Apply whose events are accumulated straight from their batch.
@@ -232,7 +231,7 @@ func (t *Table) ReadSlots(r *wire.Reader, empty, readOwn func(slot uint32)) erro
 func (t *Table) Restored() (used []uint32) {
 	for slot := t.Slots - 1; slot > 0; slot-- {
 		if *t.Phases.At(slot) == Free {
-			t.unused = append(t.unused, slot)
+			t.pool.Give(slot)
 		} else {
 			used = append(used, slot)
 		}

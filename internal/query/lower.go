@@ -136,9 +136,11 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 	var carry func(e *expr.Expr) *expr.Expr
 	carry = func(e *expr.Expr) *expr.Expr {
 		_, constant := e.Value()
-		switch _, args := e.Parts(); {
+		switch function, args := e.Parts(); {
 		case constant:
 			return e
+		case function == "WINDOW_ID": // a hash is longer than its parts, and few rows may need it
+			return e.WithArgs(carry)
 		case b.origin(e) < d.number && equal(e, d.Time):
 			return expr.Input(operator.TimeColumn, e.String())
 		case b.origin(e) < d.number:

@@ -24,7 +24,7 @@ type Entry struct {
 
 // NewIndex returns an empty Index. identity gives the key of a slot.
 func NewIndex(identity func(slot uint32) string) Index {
-	return Index{identity: identity, entries: make([]Entry, 64)}
+	return Index{identity: identity, entries: make([]Entry, 8)}
 }
 
 func (x *Index) home(keyHash uint32) int { return int(uint64(keyHash) * uint64(len(x.entries)) >> 32) }

@@ -62,7 +62,7 @@ func (o *Operator) BeginBase() {
 func (o *Operator) SweepBase(bytes int) (complete bool) {
 	o.repeated = map[uint32]run{}
 	limit := o.unsaved + bytes
-	for ; o.unswept < o.slots; o.unswept, o.remaining = o.unswept+1, (run{}) {
+	for ; o.unswept < o.slots.End(); o.unswept, o.remaining = o.unswept+1, (run{}) {
 		p := o.partitions.At(o.unswept)
 		if o.unsaved >= limit {
 			return false
@@ -203,10 +203,10 @@ func (o *Operator) Restore(chain []wire.Section) error {
 		return err
 	}
 	var used []uint32
-	for slot := o.slots - 1; slot > 0; slot-- {
+	for slot := o.slots.End() - 1; slot > 0; slot-- {
 		switch p := o.partitions.At(slot); {
 		case p.events == 0:
-			o.unused = append(o.unused, slot)
+			o.slots.Give(slot)
 		case !o.fill(p, *stored.At(slot)):
 			return wire.ErrMalformed
 		default:

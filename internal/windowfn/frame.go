@@ -21,6 +21,8 @@ type cursor struct {
 // slider computes an aggregate over a frame whose ends only move on. The frame is not empty.
 type slider interface {
 	slide(f *function, v *view, c *cursor) value.Value
+	// empty gives back what it has from the function.
+	empty(f *function)
 }
 
 // function is a Call, and its state for each slot of a walker.
@@ -35,7 +37,8 @@ type function struct {
 	sums       *aggregate.Single
 	newSlider  func() slider
 	args       []value.Value
-	pool       pool
+	pool       slab.Pool
+	groups     groups
 	text       []byte
 }
 
@@ -51,7 +54,7 @@ func newFunction(c *Call, keepsRows bool) *function {
 	f.sums.Grow(1)
 	switch {
 	case spec.Collects() || spec.Name == "approx_distinct":
-		f.newSlider = func() slider { return &members{} }
+		f.newSlider = func() slider { return newMembers(f) }
 	case spec.Name == "approx_quantile":
 		f.newSlider = func() slider { return &quantiles{} }
 	default:
@@ -76,7 +79,7 @@ func (f *function) clear(slot uint32) {
 	if !f.Function.Framed() {
 		return
 	}
-	if s, ok := f.cursors.At(slot).slider.(*stacks); ok {
+	if s := f.cursors.At(slot).slider; s != nil {
 		s.empty(f)
 	}
 	if *f.cursors.At(slot) = (cursor{}); f.accumulates() {
@@ -104,13 +107,13 @@ func (f *function) over(slot uint32, v *view, from, to int) value.Value {
 	case f.Function == Aggregate:
 		return f.slide(v, c)
 	case f.Function == LastValue && from < to:
-		return v.value(to-1, f.Args[0])
+		return v.read(to-1, f.Args[0])
 	case f.Function == LastValue, nth >= to:
 		return value.Null
 	case !f.cumulative:
-		return v.value(nth, f.Args[0])
+		return v.read(nth, f.Args[0])
 	case nth >= was:
-		c.kept = v.value(nth, f.Args[0]).Clone()
+		c.kept = v.read(nth, f.Args[0]).Clone()
 	}
 	return c.kept
 }
@@ -119,7 +122,7 @@ func (f *function) over(slot uint32, v *view, from, to int) value.Value {
 func (f *function) add(slot uint32, v *view, from, to int) {
 	for place := from; place < to; place++ {
 		for i, arg := range f.Args {
-			f.args[i] = v.value(place, arg)
+			f.args[i] = v.read(place, arg)
 		}
 		f.sums.AddRow(slot, place, f.args)
 	}

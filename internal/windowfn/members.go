@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -13,37 +14,55 @@ type members struct {
 	queue   []member // the frame's rows that are not NULL
 	dropped int      // from the front of the queue
 	end     int      // the place after the last that has been looked at
-	groups  map[string]*group
-	places  []int
+
+	// If values are distinct:
+	index  slab.Index // of the groups
+	groups []uint32
+	places []int
 }
 
 type member struct {
 	place int
-	group *group // if values are distinct
-	next  int    // in its group, counting the dropped
+	step  uint32 // to the next in its group
+	group uint32
 }
 
 // group is the members with one value.
 type group struct {
-	identity    string
 	first, last int // counting the dropped
+	identity    slab.Ref
+	at          uint32 // in its slider's list
+}
+
+// groups holds those of all a function's sliders.
+type groups struct {
+	slab.Pool
+	all        slab.Array[group]
+	identities slab.Arena
+}
+
+func (g *groups) identity(number uint32) string { return g.identities.Get(g.all.At(number).identity) }
+
+func (f *function) isDistinct() bool { return f.Distinct || f.Name != "array_agg" }
+
+func newMembers(f *function) *members {
+	if f.isDistinct() {
+		return &members{index: slab.NewIndex(f.groups.identity)}
+	}
+	return &members{}
 }
 
 func (m *members) slide(f *function, v *view, c *cursor) value.Value {
-	distinct := f.Distinct || f.Name != "array_agg"
-	for ; len(m.queue) > 0 && m.queue[0].place < c.from; m.dropped++ {
-		if g := m.queue[0].group; distinct && g.last == m.dropped {
-			delete(m.groups, g.identity)
-		} else if distinct {
-			g.first = m.queue[0].next
+	for ; len(m.queue) > 0 && m.queue[0].place < c.from; m.queue, m.dropped = m.queue[1:], m.dropped+1 {
+		if f.isDistinct() {
+			m.leave(&f.groups, m.queue[0])
 		}
-		m.queue = m.queue[1:]
 	}
 	for m.end = max(m.end, c.from); m.end < c.to; m.end++ {
-		if added := v.value(m.end, f.Args[0]); !added.IsNull() {
-			if m.queue = append(m.queue, member{place: m.end}); distinct {
+		if added := v.read(m.end, f.Args[0]); !added.IsNull() {
+			if m.queue = append(doubled(m.queue, 1), member{place: m.end}); f.isDistinct() {
 				f.text = aggregate.AppendIdentity(f.text[:0], added)
-				m.join(f.text)
+				m.join(&f.groups, value.Borrow(f.text))
 			}
 		}
 	}
@@ -54,18 +73,45 @@ func (m *members) slide(f *function, v *view, c *cursor) value.Value {
 }
 
 // join puts the newest member in its group.
-func (m *members) join(identity []byte) {
-	newest, g := m.dropped+len(m.queue)-1, m.groups[string(identity)]
-	if m.groups == nil {
-		m.groups = map[string]*group{}
-	}
-	if g == nil {
-		g = &group{identity: string(identity), first: newest}
-		m.groups[g.identity] = g
+func (m *members) join(all *groups, identity string) {
+	newest, hash := m.dropped+len(m.queue)-1, slab.Hash(identity)
+	at := m.index.Find(hash, identity)
+	number := at.Slot
+	if number == 0 {
+		number = all.Take()
+		all.all.Grow(number + 1)
+		*all.all.At(number) = group{first: newest, identity: all.identities.Put(identity), at: uint32(len(m.groups))}
+		m.groups = append(doubled(m.groups, 1), number)
+		m.index.Add(at, slab.Entry{Hash: hash, Slot: number})
 	} else {
-		m.queue[g.last-m.dropped].next = newest
+		last := all.all.At(number).last
+		m.queue[last-m.dropped].step = uint32(newest - last)
 	}
-	g.last, m.queue[len(m.queue)-1].group = newest, g
+	all.all.At(number).last, m.queue[len(m.queue)-1].group = newest, number
+}
+
+// leave takes the oldest member out of its group.
+func (m *members) leave(all *groups, oldest member) {
+	g := all.all.At(oldest.group)
+	if g.first += int(oldest.step); oldest.step > 0 {
+		return
+	}
+	moved := m.groups[len(m.groups)-1]
+	m.groups[g.at], all.all.At(moved).at = moved, g.at
+	m.groups = m.groups[:len(m.groups)-1]
+	m.index.Remove(oldest.group)
+	all.free(oldest.group)
+}
+
+func (g *groups) free(number uint32) {
+	g.identities.Free(g.all.At(number).identity)
+	g.Give(number)
+}
+
+func (m *members) empty(f *function) {
+	for _, number := range m.groups {
+		f.groups.free(number)
+	}
 }
 
 func (m *members) array(f *function, v *view) value.Value {
@@ -73,8 +119,8 @@ func (m *members) array(f *function, v *view) value.Value {
 		return value.Null
 	}
 	if m.places = m.places[:0]; f.Distinct {
-		for _, g := range m.groups {
-			m.places = append(m.places, m.queue[g.first-m.dropped].place)
+		for _, number := range m.groups {
+			m.places = append(m.places, m.queue[f.groups.all.At(number).first-m.dropped].place)
 		}
 		slices.Sort(m.places)
 	} else {
@@ -84,7 +130,7 @@ func (m *members) array(f *function, v *view) value.Value {
 	}
 	f.text = append(f.text[:0], '[')
 	for _, place := range m.places {
-		f.text = append(v.value(place, f.Args[0]).AppendJSON(f.text), ',')
+		f.text = append(v.read(place, f.Args[0]).AppendJSON(f.text), ',')
 	}
 	f.text[len(f.text)-1] = ']'
 	return value.JSON(value.Borrow(f.text))

@@ -40,8 +40,7 @@ type Operator struct {
 	frontier int64           // every row before this has been taken, or is next
 
 	partitions slab.Array[partition]
-	slots      uint32 // every slot below this has been handed out
-	unused     []uint32
+	slots      slab.Pool
 	keys       slab.Arena
 	index      slab.Index // of each key's latest partition in each window
 	timers     slab.Heap  // one for each open partition, no later than it is due
@@ -89,7 +88,7 @@ func New(plan *Plan, options Options, spec operator.Spec) *Operator {
 
 // Size implements operator.Operator.
 func (o *Operator) Size() operator.Size {
-	partitions, waiting := int(o.slots)-1-len(o.unused), o.waiting.Len()+o.pending
+	partitions, waiting := o.slots.InUse(), o.waiting.Len()+o.pending
 	if o.windowed {
 		return operator.Size{Open: partitions, Waiting: waiting}
 	}
@@ -229,12 +228,20 @@ func (o *Operator) prefetch() {
 	for _, slot := range o.hashes {
 		p := o.partitions.At(slot)
 		slab.Prefetch(p)
-		slab.Prefetch(&p.rows)
+		slab.Prefetch(&p.saved)
+		if slab.Prefetch(&p.reason); !o.plan.Whole {
+			o.walkers[0].prefetch(slot)
+		}
 	}
 	for _, slot := range o.hashes {
 		p := o.partitions.At(slot)
-		if o.keys.Prefetch(p.key); len(p.rows.cells) > 0 {
+		if o.keys.Prefetch(p.key); p.rows.end > p.rows.first {
+			p.rows.prefetch(p.rows.end - 1)
 			slab.Prefetch(&p.rows.cells[0])
+			slab.Prefetch(&p.rows.cells[:cap(p.rows.cells)][min(len(p.rows.cells)+3, cap(p.rows.cells)-1)])
+		}
+		if text := p.rows.text; len(text) > 0 {
+			slab.Prefetch(&text[len(text)-1])
 		}
 	}
 }

@@ -99,12 +99,8 @@ func (o *Operator) find(key string) uint32 {
 }
 
 func (o *Operator) begin(key string, start, end int64) (slot uint32) {
-	if last := len(o.unused) - 1; last >= 0 {
-		slot, o.unused = o.unused[last], o.unused[:last]
-	} else {
-		slot = o.slots
-		o.growTo(slot + 1)
-	}
+	slot = o.slots.Take()
+	o.growTo(slot + 1)
 	p := o.partitions.At(slot)
 	p.key, p.start, p.end, p.rows.width = o.keys.Put(key), start, end, firstValueCell+o.values
 	o.index.Put(o.identity(slot), slot)
@@ -158,7 +154,7 @@ func (o *Operator) empty(slot uint32) {
 }
 
 func (o *Operator) growTo(slots uint32) {
-	o.slots = max(o.slots, slots)
+	o.slots.Cover(slots)
 	o.partitions.Grow(slots)
 	o.changed.Grow(slots)
 	if o.timers.Places.Grow(slots); o.holds != nil {

@@ -30,8 +30,8 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
 		q.remove(q.queue[0].x)
 	}
 	for q.end = max(q.end, c.from); q.end < c.to; q.end++ {
-		if n := v.value(q.end, f.Args[0]).Number(); !n.IsNull() {
-			q.queue = append(q.queue, number{q.end, n.Float64()})
+		if n := v.read(q.end, f.Args[0]).Number(); !n.IsNull() {
+			q.queue = append(doubled(q.queue, 1), number{q.end, n.Float64()})
 			q.insert(n.Float64())
 		}
 	}
@@ -41,6 +41,8 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
 	fraction, _ := f.aggregate().Quantile()
 	return value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))
 }
+
+func (q *quantiles) empty(*function) {}
 
 // find returns the run that has a number or should have it, and the place there.
 func (q *quantiles) find(x float64) (run, place int) {

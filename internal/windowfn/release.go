@@ -19,7 +19,8 @@ func (o *Operator) release(slot uint32, out *operator.Output) {
 	if p.turn = 0; p.closed {
 		o.index.Remove(slot)
 		o.empty(slot)
-		o.unused, out.Weight = append(o.unused, slot), out.Weight+operator.SlotOverhead
+		o.slots.Give(slot)
+		out.Weight += operator.SlotOverhead
 	} else if p.next < p.rows.end {
 		o.hold(slot, p.rows.time(p.next))
 		if due := o.due(p); due < p.end {
@@ -42,7 +43,7 @@ func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
 		if out.Full() {
 			return false
 		}
-		o.appendResults(o.appendRow(p, p.next, out), w.step(slot, v, p.next), out)
+		o.appendResults(o.appendRow(p, &p.rows, out), w.step(slot, v, p.next), out)
 	}
 	p.rows.dropBefore(w.needed(slot, p.next))
 	return true
@@ -58,7 +59,9 @@ func kindsOf(keys []SortKey, rows *log, from int) (k kinds) {
 // closing is the partition whose rows are coming out, where the plan is Whole. Its
 // walkers use slot 0. None of this is in checkpoints, since it follows from the rows.
 type closing struct {
-	view   view // in the first Order
+	rows   log   // a copy, in the Order in hand
+	sorted []int // their numbers in the partition
+	view   view
 	others []otherOrder
 	begun  bool
 }
@@ -69,21 +72,23 @@ type otherOrder struct {
 	places  []int // by row
 }
 
-func (o *Operator) sortedView(w *walker, p *partition) view {
-	v := view{log: &p.rows, asText: p.top.kinds.asText()}
-	if o.plan.Top.Limit == 0 && !w.hasEdges {
-		v.asText = kindsOf(w.keys, &p.rows, 0).asText()
+// arrangeFor copies a partition's rows in a walker's order, so that frames read them in sequence.
+func (o *Operator) arrangeFor(w *walker, p *partition) {
+	c := &o.closing
+	if c.view = (view{log: &c.rows, asText: p.top.kinds.asText()}); o.plan.Top.Limit == 0 && !w.hasEdges {
+		c.view.asText = kindsOf(w.keys, &p.rows, 0).asText()
 	}
-	v.sorted = o.sorter.sort(nil, w.keys, &p.rows, 0, v.asText)
-	return v
+	c.sorted = o.sorter.sort(c.sorted[:0], w.keys, &p.rows, 0, c.view.asText)
+	c.rows.clear()
+	c.rows.gather(&p.rows, c.sorted)
 }
 
 func (o *Operator) beginClosing(p *partition) {
 	c := &o.closing
 	for _, w := range o.walkers[1:] {
 		other := otherOrder{log{width: len(w.functions)}, make([]int, p.rows.end)}
-		c.view = o.sortedView(w, p)
-		for place, row := range c.view.sorted {
+		o.arrangeFor(w, p)
+		for place, row := range c.sorted {
 			for _, result := range w.step(0, &c.view, place) {
 				other.results.push(result)
 			}
@@ -92,7 +97,8 @@ func (o *Operator) beginClosing(p *partition) {
 		w.clear(0)
 		c.others = append(c.others, other)
 	}
-	c.view, c.begun = o.sortedView(o.walkers[0], p), true
+	o.arrangeFor(o.walkers[0], p)
+	c.begun = true
 	for place := range p.next { // those came out before a restore
 		o.walkers[0].step(0, &c.view, place)
 	}
@@ -108,8 +114,8 @@ func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
 		if out.Full() {
 			return false
 		}
-		row := c.view.sorted[p.next]
-		column := o.appendResults(o.appendRow(p, row, out), o.walkers[0].step(0, &c.view, p.next), out)
+		row := c.sorted[p.next]
+		column := o.appendResults(o.appendRow(p, &c.rows, out), o.walkers[0].step(0, &c.view, p.next), out)
 		for i := range c.others {
 			other, results := &c.others[i], o.walkers[i+1].results
 			for j := range results {
@@ -119,19 +125,22 @@ func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
 		}
 	}
 	o.walkers[0].clear(0)
-	*c = closing{}
+	if c.rows.clear(); len(c.sorted) > radixRun {
+		c.sorted = nil
+	}
+	c.others, c.begun = nil, false
 	return true
 }
 
-// appendRow begins a result, and returns the column of its first call.
-func (o *Operator) appendRow(p *partition, row int, out *operator.Output) int {
+// appendRow begins the result of a partition's next row, and returns the column of its first call.
+func (o *Operator) appendRow(p *partition, rows *log, out *operator.Output) int {
 	identity := o.layout.Identity(o.keys.Get(p.key))[o.prefixBytes():]
 	out.AppendWindow(&operator.Result{Start: p.start, End: p.end, Number: p.number, Reason: string(p.reason)}, identity)
-	out.AppendPlace(p.rows.time(row), p.rows.position(row))
+	out.AppendPlace(rows.time(p.next), rows.position(p.next))
 	for _, i := range o.plan.Carried {
-		out.Results[operator.FirstValueColumn+i].Append(p.rows.at(row, firstValueCell+i))
+		out.Results[operator.FirstValueColumn+i].Append(rows.at(p.next, firstValueCell+i))
 	}
-	o.pending, out.Weight = o.pending-1, out.Weight+operator.ResultOverhead+len(identity)+p.rows.bytes(row, row+1)
+	o.pending, out.Weight = o.pending-1, out.Weight+operator.ResultOverhead+len(identity)+rows.bytes(p.next, p.next+1)
 	return operator.FirstValueColumn + o.values
 }
 

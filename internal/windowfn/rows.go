@@ -1,8 +1,11 @@
 package windowfn
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/reorder"
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -38,6 +41,7 @@ func (l *log) push(v value.Value) {
 // add appends a row, and returns the bytes that it takes.
 func (l *log) add(row reorder.Row) int {
 	before := len(l.text)
+	l.reserve(l.width, len(l.text)/(l.end-l.first+1))
 	l.push(value.Value{Kind: value.KindTime, Bits: row.Time})
 	l.push(value.Int(row.Position))
 	for i := range l.width - firstValueCell {
@@ -47,11 +51,49 @@ func (l *log) add(row reorder.Row) int {
 	return l.width*cellBytes + len(l.text) - before
 }
 
-func (l *log) addFrom(other *log, row int) {
-	for column := range l.width {
-		l.push(other.at(row, column))
+// doubled makes room for so many more elements. Unlike append it doubles a large
+// slice too, so that one is seldom copied.
+func doubled[T any](s []T, more int) []T {
+	if len(s)+more <= cap(s) {
+		return s
 	}
-	l.end++
+	return slices.Grow(s, max(more, len(s)))
+}
+
+// reserve makes room for so many more cells and bytes of text.
+func (l *log) reserve(cells, text int) {
+	l.cells, l.text = doubled(l.cells, cells), doubled(l.text, text)
+}
+
+// gather appends the chosen rows of another log, in that order.
+func (l *log) gather(other *log, chosen []int) {
+	l.width = other.width
+	l.reserve(len(chosen)*l.width, len(other.text)/(other.end-other.first)*len(chosen))
+	for i, row := range chosen {
+		other.prefetch(chosen[min(i+rowsAhead, len(chosen)-1)])
+		if soon := other.textOf(chosen[min(i+rowsAhead/2, len(chosen)-1)]); len(soon) > 0 {
+			slab.Prefetch(&soon[0])
+		}
+		first := (row - other.first) * l.width
+		shift := uint64(len(l.text)-other.textBefore(first)) << 8
+		for _, c := range other.cells[first:][:l.width] {
+			l.cells = append(l.cells, cell{c.bits, c.meta + shift})
+		}
+		l.text = append(l.text, other.textOf(row)...)
+	}
+	l.end += len(chosen)
+}
+
+// prefetch hints that a row's cells will be read soon.
+func (l *log) prefetch(row int) {
+	first := (row - l.first) * l.width
+	slab.Prefetch(&l.cells[first])
+	slab.Prefetch(&l.cells[first+l.width-1])
+}
+
+func (l *log) textOf(row int) []byte {
+	first := (row - l.first) * l.width
+	return l.text[l.cells[first+timeCell].meta>>8 : l.cells[first+l.width-1].meta>>8] // a time has no text
 }
 
 // textBefore returns where the text of a cell starts.
@@ -105,16 +147,14 @@ func (l *log) dropBefore(row int) {
 	}
 }
 
-// replace puts the chosen rows, in that order, in place of those from one on.
+// replace puts the chosen rows, in that order, in place of those from one on. It overwrites chosen.
 func (l *log) replace(from int, chosen []int, spare *log) {
-	spare.width = l.width
-	for _, row := range chosen {
-		spare.addFrom(l, row)
-	}
+	spare.gather(l, chosen)
 	l.truncate(from)
-	for row := range chosen {
-		l.addFrom(spare, row)
+	for i := range chosen {
+		chosen[i] = i
 	}
+	l.gather(spare, chosen)
 	spare.clear()
 }
 
@@ -127,18 +167,8 @@ func (l *log) clear() {
 	*l = log{cells: l.cells[:0], text: l.text[:0], width: l.width}
 }
 
-// view is a log's rows in the order of an ORDER BY.
+// view is a log whose rows are in the order of an ORDER BY. Their numbers are their places.
 type view struct {
 	*log
-	sorted []int  // nil if the log is in that order
 	asText keySet // see kinds
 }
-
-func (v *view) row(place int) int {
-	if v.sorted == nil {
-		return place
-	}
-	return v.sorted[place]
-}
-
-func (v *view) value(place int, e *expr.Expr) value.Value { return v.read(v.row(place), e) }

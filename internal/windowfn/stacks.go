@@ -5,26 +5,16 @@ import "github.com/sessionizer/sessionizer/internal/value"
 // resultSlot is the accumulator in which a frame's result is put together.
 const resultSlot = 0
 
-// pool hands out a function's other accumulators.
-type pool struct {
-	last   uint32
-	unused []uint32
-}
-
-func (f *function) allocate() (slot uint32) {
-	p := &f.pool
-	if last := len(p.unused) - 1; last >= 0 {
-		slot, p.unused = p.unused[last], p.unused[:last]
-		return slot
-	}
-	p.last++
-	f.sums.Grow(p.last + 1)
-	return p.last
+// allocate returns an empty accumulator.
+func (f *function) allocate() uint32 {
+	slot := f.pool.Take()
+	f.sums.Grow(slot + 1)
+	return slot
 }
 
 func (f *function) release(slot uint32) {
 	f.sums.Clear(slot)
-	f.pool.unused = append(f.pool.unused, slot)
+	f.pool.Give(slot)
 }
 
 // stacks is the slider for aggregates of a fixed size, which merge but cannot

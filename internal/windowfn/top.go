@@ -39,10 +39,7 @@ func (o *Operator) beaten(rows *log, row, earlier int) bool {
 	if order != 0 || o.plan.Top.By != RowNumber {
 		return order > 0
 	}
-	if o.plan.TiesByTime && rows.time(row) != rows.time(earlier) {
-		return rows.time(row) > rows.time(earlier)
-	}
-	return rows.position(row) >= rows.position(earlier)
+	return compareTies(rows, row, earlier, o.plan.TiesByTime) >= 0
 }
 
 // prune keeps the rows that are among the top in any order that the keys may yet have.

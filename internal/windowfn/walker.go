@@ -60,6 +60,20 @@ func (w *walker) grow(slots uint32) {
 	}
 }
 
+func (w *walker) prefetch(slot uint32) {
+	if w.usesPeers {
+		slab.Prefetch(w.peers.At(slot))
+	}
+	for _, f := range w.functions {
+		if f.Function.Framed() {
+			slab.Prefetch(f.cursors.At(slot))
+		}
+		if f.accumulates() {
+			f.sums.Prefetch(slot)
+		}
+	}
+}
+
 func (w *walker) clear(slot uint32) {
 	if w.usesPeers {
 		*w.peers.At(slot) = peers{}
@@ -76,7 +90,7 @@ func (w *walker) final(v *view, place int, frontier int64) bool {
 		return false
 	}
 	for _, bound := range w.following {
-		if waited := bound.Wait > 0 && v.time(place)+bound.Wait < frontier; !waited && w.against(v, v.end-1, sortable(v.value(place, bound.Edge), false)) <= 0 {
+		if waited := bound.Wait > 0 && v.time(place)+bound.Wait < frontier; !waited && w.against(v, v.end-1, sortable(v.read(place, bound.Edge), false)) <= 0 {
 			return false
 		}
 	}
@@ -116,7 +130,7 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Value {
 		p := w.peers.At(slot)
 		if place == p.end {
 			*p = peers{place, place + 1, p.dense + 1}
-			for p.end < v.end && compareRows(w.keys, v.log, v.row(place), v.row(p.end), v.asText) == 0 {
+			for p.end < v.end && compareRows(w.keys, v.log, place, p.end, v.asText) == 0 {
 				p.end++
 			}
 		}
@@ -137,7 +151,7 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Value {
 
 // against compares the first sort key at a place with an edge.
 func (w *walker) against(v *view, place int, edge value.Value) int {
-	return w.keys[0].compare(sortable(v.value(place, w.keys[0].Value), false), edge)
+	return w.keys[0].compare(sortable(v.read(place, w.keys[0].Value), false), edge)
 }
 
 // bound returns the place at which a frame starts (beyond is 0), or the one after
@@ -151,7 +165,7 @@ func (w *walker) bound(v *view, place int, isRange bool, b Bound, was, tied, bey
 	case b.Edge == nil:
 		return tied
 	}
-	edge := sortable(v.value(place, b.Edge), false)
+	edge := sortable(v.read(place, b.Edge), false)
 	if edge.IsNull() {
 		return max(was, tied)
 	}
@@ -182,9 +196,9 @@ func positional(c *Call, v *view, place int, tied peers) value.Value {
 		other = place - int(c.N)
 	}
 	if other < 0 || other >= v.end {
-		return v.value(place, c.Args[1])
+		return v.read(place, c.Args[1])
 	}
-	return v.value(other, c.Args[0])
+	return v.read(other, c.Args[0])
 }
 
 // tile deals rows into buckets, of which the first get one more if they do not divide evenly.
