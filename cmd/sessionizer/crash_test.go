@@ -223,6 +223,29 @@ func TestExactlyOnceThroughTheShuffle(t *testing.T) {
 	}
 }
 
+// Sessions, then those of each country and ten seconds, then the top three. The first
+// stage reads its partitions as they are, or through a shuffle of its own.
+func TestExactlyOnceThroughTwoExchanges(t *testing.T) {
+	t.Parallel()
+	const query = `QUERY=WITH visits AS (SELECT user_id, max(country) AS country, max(page) AS page, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('20s'))
+		SELECT country, page, count(*) AS visits, sum(cents) AS cents FROM visits GROUP BY country, page, HOP('2s', '10s')
+		QUALIFY row_number() OVER (PARTITION BY window ORDER BY visits DESC, country, page) <= 3`
+	t.Run("direct", func(t *testing.T) {
+		t.Parallel()
+		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", query).kill(2, 4)
+	})
+	t.Run("shuffled", func(t *testing.T) {
+		t.Parallel()
+		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", query).roundRobin().kill(3, 4)
+	})
+	t.Run("window functions", func(t *testing.T) {
+		t.Parallel()
+		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", `QUERY=SELECT *, sum(dwell) OVER (PARTITION BY page, TUMBLE('1m')) AS total FROM (
+			SELECT event_id, page, session_id(), round(1000 * (lead(_time) OVER s - _time)) AS dwell FROM clicks
+			WINDOW s AS (PARTITION BY user_id, SESSION('20s') ORDER BY _time, event_id))`).roundRobin().kill(2, 4)
+	})
+}
+
 // The other replica's sources get far ahead, and then idle, while the dead one's have a backlog.
 func TestADeadReplicasBacklogIsNeverLate(t *testing.T) {
 	t.Parallel()

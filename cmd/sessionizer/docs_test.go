@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -21,13 +23,13 @@ func page(t *testing.T, path string) string {
 }
 
 func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
-	settings, functions := page(t, "docs/settings.md"), page(t, "docs/queries.md")+page(t, "docs/functions.md")
+	settings, functions := page(t, "docs/settings.md"), page(t, "docs/queries.md")+page(t, "docs/functions.md")+page(t, "docs/window-functions.md")
 	for _, s := range config.Settings() {
 		if !strings.Contains(settings, "`"+s.Name+"`") {
 			t.Errorf("the setting %s is not documented", s.Name)
 		}
 	}
-	for _, name := range slices.Concat(expr.Names(), aggregate.Names()) {
+	for _, name := range slices.Concat(expr.Names(), aggregate.Names(), query.AnalyticNames()) {
 		if !strings.Contains(functions, "`"+name+"`") && !strings.Contains(functions, "`"+name+"(") {
 			t.Errorf("the function %s is not documented", name)
 		}
@@ -44,4 +46,19 @@ func TestTheExamplesGiveWhatIsShown(t *testing.T) {
 	testbed.Mentions(t, invoke([]string{"QUERY=" + rules}, "", "replay", clicks).stdout, `{"user_id":"ada","events":4,"why":"gap",`)
 	testbed.Mentions(t, invoke([]string{"QUERY_FILE=../../examples/visits.sql"}, "", "replay", clicks).stdout,
 		`{"user_id":"ada","events":4,"seconds":555,"entry":"/sale","exit":"/checkout","source":"newsletter","revenue":89.5,`)
+}
+
+func TestEveryExampleIsShownWithItsResults(t *testing.T) {
+	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md"), -1)
+	if files, _ := filepath.Glob("../../examples/*.sql"); len(shown) != len(files)-1 { // the page on queries has visits.sql
+		t.Errorf("%d of %d queries are shown", len(shown), len(files))
+	}
+	stamp := regexp.MustCompile(`,"(window|_timestamp)":.*`)
+	for _, example := range shown {
+		sql, file, input, results := example[1], example[2], example[3], example[4]
+		got := stamp.ReplaceAllString(invoke([]string{"QUERY_FILE=../../" + file}, "", "replay", "../../"+input).stdout, "}")
+		if sql != page(t, file) || got != results {
+			t.Errorf("%s is not as shown, and gives\n%s", file, got)
+		}
+	}
 }

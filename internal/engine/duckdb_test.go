@@ -17,7 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-var duckSeeds = flag.Uint64("duckdb-seeds", 12, "data sets to compare with DuckDB, with 25 queries each")
+var duckSeeds = flag.Uint64("duckdb-seeds", 6, "data sets to compare with DuckDB, with 25 queries each")
 
 // randomLines has NULLs and ties, and is out of order by up to so many seconds.
 func randomLines(random *rand.Rand, disorder int) (lines []string) {

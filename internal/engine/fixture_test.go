@@ -15,7 +15,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-var newFixture = flag.String("new-fixture", "", "write testdata/NAME-*.json from this version; never replace a released one")
+var newFixture = flag.String("new-fixture", "", "write testdata/NAME-*.json from this version, for each job that has no fixture")
 
 // fixture is what a release stored after the first fixtureLines.
 type fixture struct {
@@ -43,7 +43,15 @@ var fixtureJobs = map[string][]string{
 	"panes": {fixtureSelect + "SESSION('8s') HAVING count(*) <> 3", "ALLOWED_LATENESS=30s", "EARLY_INTERVAL=1s", "DEDUP_BY=id"},
 	"rules": {fixtureSelect + "SESSION(if(n = 1, '5s', '20s'), max_duration => '25s', max_events => 4, end_when => n = 2, start_when => n = 3, " +
 		"split_on => (s, n > 8))", "ALLOWED_LATENESS=10s"},
-	"shuffle": {fixtureSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "DEDUP_BY=t, n"},
+	"shuffle":  {fixtureSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "DEDUP_BY=t, n"},
+	"tumbling": {"QUERY=SELECT k, sum(n) FROM e GROUP BY k, TUMBLE('10s')", "ALLOWED_LATENESS=30s", "EARLY_INTERVAL=1s"},
+	"sliding":  {"QUERY=SELECT k, sum(n) FROM e GROUP BY k, HOP('3s', '26s')", "ALLOWED_LATENESS=10s", "EARLY_INTERVAL=1s"},
+	"running":  {"QUERY=SELECT k, sum(n) FROM e GROUP BY k HAVING sum(n) % 3 > 0", "STATE_TTL=20s"},
+	"passing":  {"QUERY=SELECT *, n + 1 FROM e", "DEDUP_BY=id"},
+	"stages": {"QUERY=WITH tagged AS (SELECT k, lead(n) OVER s AS n, sum(n) OVER s + avg(n) OVER (s ROWS 12 PRECEDING) + nth_value(n, 2) OVER s AS x FROM e " +
+		"WINDOW s AS (PARTITION BY k, SESSION('30s', split_on => s) ORDER BY t)) SELECT k, sum(x) AS x FROM tagged GROUP BY k, HOP('10s', '40s') " +
+		"QUALIFY rank() OVER (PARTITION BY window ORDER BY x) < 3", "WATERMARK_DELAY=25s"},
+	"top": {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 }
 
 // firstPart stops with changes both before and after early panes.
@@ -112,7 +120,9 @@ func (f *fixture) checkShuffled(t *testing.T) {
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	if *newFixture != "" {
 		for name, settings := range fixtureJobs {
-			writeFixture(t, name, settings)
+			if old, _ := filepath.Glob("testdata/*-" + name + ".json"); len(old) == 0 {
+				writeFixture(t, name, settings)
+			}
 		}
 	}
 	paths, _ := filepath.Glob("testdata/*.json")

@@ -105,7 +105,7 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 	path := s.path(n)
 	name := path[0].Name
 	if i := s.aliased(name, sees.aliases); i >= 0 && (s.group != nil || s.aliasHidesField(i, sees)) {
-		return enter(n, s.overResults(s.statement.items[i].node, sight{aliases: i, within: sees.within}), path[1:])
+		return enter(n, s.item(i, sees.within), path[1:])
 	}
 	if s.group != nil || s.in.column(name) == nil && !n.quoted {
 		if isWindowName(name) {
@@ -128,10 +128,12 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 
 // aliasHidesField reports whether a name means an item of SELECT, and not what
 // FROM gives. SQL prefers the latter, but with no schema a field is known to
-// exist only if a subquery lists it, or if the item itself reads it.
+// exist only if a subquery lists it, or if that item or an earlier one reads it.
 func (s *scope) aliasHidesField(i int, sees sight) bool {
 	it := s.statement.items[i]
-	return s.in.column(it.alias) == nil && (sees.within == "" || !it.node.contains(hasOver)) && !s.mentions(it.node, it.alias)
+	return s.in.column(it.alias) == nil && (sees.within == "" || !it.node.contains(hasOver)) &&
+		!slices.ContainsFunc(s.statement.items[:i+1], func(earlier item) bool { return !earlier.node.contains(hasOver) && s.mentions(earlier.node, it.alias) }) &&
+		!s.mentions(it.node, it.alias)
 }
 
 func (s *scope) mentions(n *node, name string) bool {

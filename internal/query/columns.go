@@ -41,7 +41,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 			starred = true
 			continue
 		}
-		e := s.item(i)
+		e := s.item(i, "")
 		name := cmp.Or(it.alias, s.defaultName(it.node))
 		if equal(out.member(name), e) || starred && it.alias == "" && equal(s.in.column(name), e) && !aliases[name] {
 			continue // every result has this column anyway
@@ -76,12 +76,12 @@ func (s *scope) checkStar(it item, repeated bool) {
 
 // item binds an item of SELECT. One that is only a name does not mean an earlier
 // alias where it could be a field, so that a AS b, b AS a swaps two.
-func (s *scope) item(i int) *expr.Expr {
+func (s *scope) item(i int, within place) *expr.Expr {
 	n := s.statement.items[i].node
 	if _, isName := n.simpleName(); isName && s.group == nil && s.in.open() {
 		i = 0
 	}
-	return s.overResults(n, sight{aliases: i})
+	return s.overResults(n, sight{aliases: i, within: within})
 }
 
 // unused numbers a name if it is taken. last has each name's latest number.

@@ -23,8 +23,8 @@ func (p *parser) primary() *node {
 	}
 	t, following := p.peek(0), p.peek(1)
 	switch {
-	case t.is("(") && following.is("SELECT"):
-		fail(following.at, "a subquery stands only after FROM, or in WITH")
+	case t.is("SELECT") && p.next > 0 && p.tokens[p.next-1].is("("):
+		fail(t.at, "a subquery stands only after FROM, or in WITH")
 	case p.accept("("):
 		list := p.list()
 		n := list[0]

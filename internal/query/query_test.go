@@ -1,6 +1,7 @@
 package query
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -13,67 +14,98 @@ var mistakes = map[string]string{
 	"SELECT u, «cuont»(*) FROM e GROUP BY u, SESSION('1m')": "did you mean count?",
 	"SELECT u FROM e GROUP BY u, «SESION»('1m')":            "did you mean session?",
 	"SELECT «qqqqq»(u) FROM e GROUP BY u, SESSION('1m')":    "the nearest known one is",
-	"«SELCT» u FROM e":                                                                "did you mean SELECT?",
-	"SELECT u «FORM» e GROUP BY u, SESSION('1m')":                                     "did you mean FROM?",
-	"SELECT u FROM e «WEHRE» x GROUP BY u, SESSION('1m')":                             "did you mean WHERE?",
-	"SELECT u FROM e GROUP BY u, SESSION('1m') «HAVNG» x":                             "did you mean HAVING?",
-	"SELECT u«,» FROM e GROUP BY u, SESSION('1m')":                                    "nothing follows this comma",
-	"SELECT sum(«from») FROM e GROUP BY u, SESSION('1m')":                             "needs quotes",
-	"SELECT «count_if»(x) FROM e GROUP BY u, SESSION('1m')":                           "FILTER (WHERE",
-	"SELECT u FROM e WHERE _time > «'2024/04/01'» GROUP BY u, SESSION('1m')":          "not a time",
-	"SELECT u FROM e WHERE _time > «window_start» GROUP BY u, SESSION('1m')":          "not known until it closes",
-	"SELECT u FROM e WHERE _time > «CURRENT_DATE» GROUP BY u, SESSION('1m')":          "after a restart",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', «ts»)":                                 "the gap comes after the time field",
-	"SELECT count(* «FROM» e":                                                         "expected a comma or )",
-	"SELECT «usr» FROM e GROUP BY user, SESSION('1m')":                                "did you mean user?",
-	"SELECT count(*) AS hits FROM e GROUP BY u, SESSION('1m') HAVING «hit» > 1":       "did you mean hits?",
-	"SELECT «window_strat» FROM e GROUP BY u, SESSION('1m')":                          "did you mean window_start?",
-	"SELECT «*» FROM e GROUP BY u, SESSION('1m')":                                     "name the columns",
-	"SELECT u FROM e WHERE «count»(*) > 1 GROUP BY u, SESSION('1m')":                  "use HAVING",
-	"SELECT sum(«max»(x)) FROM e GROUP BY u, SESSION('1m')":                           "inside another aggregate",
-	"SELECT «sum(DISTINCT x)» FROM e GROUP BY u, SESSION('1m')":                       "DISTINCT works in",
-	"SELECT «min_by(x)» FROM e GROUP BY u, SESSION('1m')":                             "takes 2 arguments, not 1",
-	"SELECT «lower(u, u)» FROM e GROUP BY u, SESSION('1m')":                           "takes 1 argument, not 2",
-	"SELECT approx_quantile(x, «50») FROM e GROUP BY u, SESSION('1m')":                "from 0 to 1",
-	"SELECT regexp_like(u, «'('») FROM e GROUP BY u, SESSION('1m')":                   "missing closing )",
-	"SELECT date_trunc(«'huor'», u) FROM e GROUP BY u, SESSION('1m')":                 "did you mean hour?",
-	"SELECT hour(u, «'Mars/Olympus'») FROM e GROUP BY u, SESSION('1m')":               "unknown time zone",
-	"SELECT CAST(u AS «INTEGR») FROM e GROUP BY u, SESSION('1m')":                     "did you mean INTEGER?",
-	"SELECT «now»() FROM e GROUP BY u, SESSION('1m')":                                 "after a restart",
-	"SELECT u AS a, u AS «a» FROM e GROUP BY u, SESSION('1m')":                        "two columns",
-	"SELECT u AS «_id» FROM e GROUP BY u, SESSION('1m')":                              "choose another name",
-	"SELECT u FROM e GROUP BY «2», SESSION('1m')":                                     "from 1 to 1",
-	"SELECT u FROM e GROUP BY «'u'», SESSION('1m')":                                   "a constant is no key",
-	"SELECT u FROM e GROUP BY u, SESSION(«'0s'»)":                                     "above zero",
-	"SELECT u FROM e GROUP BY u, SESSION(«30»)":                                       "such as '30m'",
-	"SELECT u FROM e GROUP BY u, SESSION(«30m»)":                                      "'30m'",
-	"SELECT u FROM e GROUP BY u, SESSION(INTERVAL '5' «MINUTTE»)":                     "did you mean MINUTE?",
-	"SELECT u FROM e GROUP BY u, SESSION('1m'), «SESSION('2m')»":                      "one window",
-	"SELECT u FROM e WHERE x = «'»open":                                               "never closed",
-	"SELECT u FROM e WHERE x = «‘»a’":                                                 "typographic",
-	"SELECT u FROM e GROUP BY u, SESSION('1m') «ORDER» BY u":                          "cannot be sorted",
-	"SELECT u FROM e «JOIN» f":                                                        "joins are not supported",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_event» => 5)":                     "did you mean max_events?",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_events = 5»)":                     "name => value",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', max_events => «0»)":                    "from 1",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', max_events => «n»)":                    "whole number",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', max_duration => «24»)":                 "such as '30m'",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => a, «END_WHEN» => b)":       "given twice",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => «'logout'»)":               "such as type = 'logout'",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => «count»(*) > 5)":           "sees single events",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', start_when => _time > «window_start»)": "not known until it closes",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', split_on => (a, «'b'»))":               "never changes",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', split_on => a, «b»)":                   "rules come last",
-	"SELECT u FROM e GROUP BY u, «SESSION(max_events => 5)»":                          "takes a gap",
-	"SELECT u FROM e GROUP BY u, SESSION(«\"30m\"»)":                                  "single quotes",
-	"SELECT u FROM e GROUP BY u, SESSION(CASE WHEN a THEN '1m' ELSE «'5 mns'» END)":   "above zero",
-	"SELECT u FROM e GROUP BY u, «SESSION(ts, ts)»":                                   "the gap would be the event time",
-	"SELECT sum(«x => 1») FROM e GROUP BY u, SESSION('1m')":                           "only in SESSION()",
-	"SELECT «(u, u)» FROM e GROUP BY u, SESSION('1m')":                                "only after IN",
-	"SELECT «close_reason(u)» FROM e GROUP BY u, SESSION('1m')":                       "no arguments",
-	"SELECT u FROM e WHERE «close_reason»() = 'gap' GROUP BY u, SESSION('1m')":        "use HAVING",
-	"SELECT u FROM e GROUP BY u, SESSION('1m', «'1h'»)":                               "a rule needs its name",
-	"SELECT u FROM e GROUP BY u, SESSION('1m') HAVING close_reason() = «'logout'»":    "one of gap, max_duration",
+	"«SELCT» u FROM e":                                                                                               "did you mean SELECT?",
+	"SELECT u «FORM» e GROUP BY u, SESSION('1m')":                                                                    "did you mean FROM?",
+	"SELECT u FROM e «WEHRE» x GROUP BY u, SESSION('1m')":                                                            "did you mean WHERE?",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') «HAVNG» x":                                                            "did you mean HAVING?",
+	"SELECT u«,» FROM e GROUP BY u, SESSION('1m')":                                                                   "nothing follows this comma",
+	"SELECT sum(«from») FROM e GROUP BY u, SESSION('1m')":                                                            "needs quotes",
+	"SELECT «count_if»(x) FROM e GROUP BY u, SESSION('1m')":                                                          "FILTER (WHERE",
+	"SELECT u FROM e WHERE _time > «'2024/04/01'» GROUP BY u, SESSION('1m')":                                         "not a time",
+	"SELECT u FROM e WHERE _time > «window_start» GROUP BY u, SESSION('1m')":                                         "not known until it closes",
+	"SELECT u FROM e WHERE _time > «CURRENT_DATE» GROUP BY u, SESSION('1m')":                                         "after a restart",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «ts»)":                                                                "the gap comes after the time field",
+	"SELECT count(* «FROM» e":                                                                                        "expected a comma or )",
+	"SELECT «usr» FROM e GROUP BY user, SESSION('1m')":                                                               "did you mean user?",
+	"SELECT count(*) AS hits FROM e GROUP BY u, SESSION('1m') HAVING «hit» > 1":                                      "did you mean hits?",
+	"SELECT «window_strat» FROM e GROUP BY u, SESSION('1m')":                                                         "did you mean window_start?",
+	"SELECT «*» FROM e GROUP BY u, SESSION('1m')":                                                                    "name the columns",
+	"SELECT u FROM e WHERE «count»(*) > 1 GROUP BY u, SESSION('1m')":                                                 "use HAVING",
+	"SELECT sum(«max»(x)) FROM e GROUP BY u, SESSION('1m')":                                                          "inside another aggregate",
+	"SELECT «sum(DISTINCT x)» FROM e GROUP BY u, SESSION('1m')":                                                      "DISTINCT works in",
+	"SELECT «min_by(x)» FROM e GROUP BY u, SESSION('1m')":                                                            "takes 2 arguments, not 1",
+	"SELECT «lower(u, u)» FROM e GROUP BY u, SESSION('1m')":                                                          "takes 1 argument, not 2",
+	"SELECT approx_quantile(x, «50») FROM e GROUP BY u, SESSION('1m')":                                               "from 0 to 1",
+	"SELECT regexp_like(u, «'('») FROM e GROUP BY u, SESSION('1m')":                                                  "missing closing )",
+	"SELECT date_trunc(«'huor'», u) FROM e GROUP BY u, SESSION('1m')":                                                "did you mean hour?",
+	"SELECT hour(u, «'Mars/Olympus'») FROM e GROUP BY u, SESSION('1m')":                                              "unknown time zone",
+	"SELECT CAST(u AS «INTEGR») FROM e GROUP BY u, SESSION('1m')":                                                    "did you mean INTEGER?",
+	"SELECT «now»() FROM e GROUP BY u, SESSION('1m')":                                                                "after a restart",
+	"SELECT u AS a, u AS «a» FROM e GROUP BY u, SESSION('1m')":                                                       "two columns",
+	"SELECT u AS «_id» FROM e GROUP BY u, SESSION('1m')":                                                             "choose another name",
+	"SELECT u FROM e GROUP BY «2», SESSION('1m')":                                                                    "from 1 to 1",
+	"SELECT u FROM e GROUP BY «'u'», SESSION('1m')":                                                                  "a constant is no key",
+	"SELECT u FROM e GROUP BY u, SESSION(«'0s'»)":                                                                    "above zero",
+	"SELECT u FROM e GROUP BY u, SESSION(«30»)":                                                                      "such as '30m'",
+	"SELECT u FROM e GROUP BY u, SESSION(«30m»)":                                                                     "'30m'",
+	"SELECT u FROM e GROUP BY u, SESSION(INTERVAL '5' «MINUTTE»)":                                                    "did you mean MINUTE?",
+	"SELECT u FROM e GROUP BY u, SESSION('1m'), «SESSION('2m')»":                                                     "one window",
+	"SELECT u FROM e WHERE x = «'»open":                                                                              "never closed",
+	"SELECT u FROM e WHERE x = «‘»a’":                                                                                "typographic",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') «ORDER» BY u":                                                         "cannot be sorted",
+	"SELECT u FROM e «JOIN» f":                                                                                       "joins are not supported",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_event» => 5)":                                                    "did you mean max_events?",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «max_events = 5»)":                                                    "name => value",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', max_events => «0»)":                                                   "from 1",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', max_events => «n»)":                                                   "whole number",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', max_duration => «24»)":                                                "such as '30m'",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => a, «END_WHEN» => b)":                                      "given twice",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => «'logout'»)":                                              "such as type = 'logout'",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', end_when => «count»(*) > 5)":                                          "sees single events",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', start_when => _time > «window_start»)":                                "not known until it closes",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', split_on => (a, «'b'»))":                                              "never changes",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', split_on => a, «b»)":                                                  "rules come last",
+	"SELECT u FROM e GROUP BY u, «SESSION(max_events => 5)»":                                                         "takes a gap",
+	"SELECT u FROM e GROUP BY u, SESSION(«\"30m\"»)":                                                                 "single quotes",
+	"SELECT u FROM e GROUP BY u, SESSION(CASE WHEN a THEN '1m' ELSE «'5 mns'» END)":                                  "above zero",
+	"SELECT u FROM e GROUP BY u, «SESSION(ts, ts)»":                                                                  "the gap would be the event time",
+	"SELECT sum(«x => 1») FROM e GROUP BY u, SESSION('1m')":                                                          "only in SESSION()",
+	"SELECT «(u, u)» FROM e GROUP BY u, SESSION('1m')":                                                               "only after IN",
+	"SELECT «close_reason(u)» FROM e GROUP BY u, SESSION('1m')":                                                      "no arguments",
+	"SELECT u FROM e WHERE «close_reason»() = 'gap' GROUP BY u, SESSION('1m')":                                       "use HAVING",
+	"SELECT u FROM e GROUP BY u, SESSION('1m', «'1h'»)":                                                              "a rule needs its name",
+	"SELECT u FROM e GROUP BY u, SESSION('1m') HAVING close_reason() = «'logout'»":                                   "one of gap, max_duration",
+	"SELECT rank() OVER (PARTITION BY u ORDER BY «price») FROM e":                                                    "a later row could always come first",
+	"SELECT lag(x) OVER (ORDER BY «_time» DESC) FROM e":                                                              "a later row could always come first",
+	"SELECT «count(*) OVER (PARTITION BY u)» FROM e":                                                                 "a partition never ends",
+	"SELECT «ntile(4) OVER (ORDER BY _time)» FROM e":                                                                 "a partition never ends",
+	"SELECT lag(n) OVER (ORDER BY «window_start») FROM (SELECT count(*) n FROM e GROUP BY u, SESSION('1m'))":         "order by window_end",
+	"SELECT «rank()» FROM e":                                                                                         "needs OVER",
+	"SELECT «lower»(u) OVER (ORDER BY _time) FROM e":                                                                 "takes no OVER",
+	"SELECT «lagg»(u) OVER (ORDER BY _time) FROM e":                                                                  "did you mean lag?",
+	"SELECT lag(u, «n») OVER (ORDER BY _time) FROM e":                                                                "the same for every row",
+	"SELECT lag(u) OVER «v» FROM e WINDOW w AS (ORDER BY _time)":                                                     "no WINDOW named v",
+	"SELECT lag(u) OVER w FROM e WINDOW w AS («w»)":                                                                  "defined by itself",
+	"SELECT lag(u) OVER «(w ORDER BY u)» FROM e WINDOW w AS (ORDER BY _time)":                                        "repeats a clause",
+	"SELECT lag(«lag(u) OVER ()») OVER () FROM e":                                                                    "compute it in a subquery",
+	"SELECT row_number() OVER () AS rn FROM e WHERE «rn» = 1":                                                        "QUALIFY",
+	"SELECT u FROM e QUALIFY «u = 1»":                                                                                "has none",
+	"SELECT rank() OVER (PARTITION BY «window» ORDER BY n) FROM e":                                                   "no window yet",
+	"SELECT sum(n) OVER (ORDER BY _time «ROWS BETWEEN CURRENT ROW AND 1 PRECEDING») FROM e":                          "ends before it starts",
+	"SELECT sum(n) OVER (ORDER BY _time, u «RANGE 5 PRECEDING») FROM e":                                              "one key",
+	"SELECT sum(n) OVER (PARTITION BY HOP('1m', '1h')), lag(n) OVER «(ORDER BY _time)» FROM e":                       "that same HOP",
+	"SELECT «window_start», sum(n) OVER (PARTITION BY TUMBLE('1m')), sum(n) OVER (PARTITION BY TUMBLE('1h')) FROM e": "several windows",
+	"SELECT «session_id()» FROM e GROUP BY TUMBLE('1m')":                                                             "needs a session",
+	"SELECT «window_start», count(*) FROM e GROUP BY u":                                                              "has no window",
+	"SELECT 1 FROM e GROUP BY «HOP('1h')»":                                                                           "a slide and a width",
+	"SELECT 1 FROM e GROUP BY «HOP(ts, '1h')»":                                                                       "a slide and a width",
+	"SELECT 1 FROM e GROUP BY «HOP('1ms', '1d')»":                                                                    "take a longer slide",
+	"SELECT «hit» FROM (SELECT count(*) AS hits FROM e GROUP BY TUMBLE('1m'))":                                       "did you mean hits?",
+	"SELECT «_offset» FROM (SELECT count(*) FROM e GROUP BY TUMBLE('1m'))":                                           "rows are aggregates",
+	"«SELECT» sum(n) FROM (SELECT count(*) AS n FROM e GROUP BY u)":                                                  "keep changing",
+	"SELECT 1 FROM (SELECT max(t) AS t FROM e GROUP BY SESSION('1m')) GROUP BY TUMBLE(«t», '1h')":                    "its _timestamp",
+	"SELECT u FROM e WHERE u IN («SELECT» 1)":                                                                        "only after FROM",
+	"SELECT u FROM e «LIMIT» 10":                                                                                     "QUALIFY row_number()",
 }
 
 var unmark = strings.NewReplacer("«", "", "»", "")
@@ -151,6 +183,34 @@ func TestANameThatStartsWithTheTablesGetsAWarning(t *testing.T) {
 	plan, err := compile("SELECT sum(page.size) FROM page WHERE page.size > 0 GROUP BY SESSION('1m')")
 	if err != nil || len(plan.Warnings) != 1 || plan.Fields[0].String() != "page.size" {
 		t.Errorf("got %v, %v", plan, err)
+	}
+}
+
+func TestAPlanShowsItsStagesAndExchanges(t *testing.T) {
+	plan, err := compile(`WITH visits AS (SELECT u, first(c) AS c FROM e GROUP BY u, SESSION('30m')),
+		numbered AS (SELECT c, row_number() OVER (PARTITION BY u ORDER BY window_start) AS n FROM visits),
+		hours AS (SELECT c, max(n) AS n FROM numbered GROUP BY c, HOP('1m', '5m')),
+		best AS (SELECT * FROM hours QUALIFY rank() OVER (PARTITION BY window ORDER BY n DESC) < 11)
+		SELECT count(*) FROM (SELECT count(*) FROM best GROUP BY INSTANT()) GROUP BY TUMBLE('1m')`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := regexp.MustCompile(`(?m)^(Stage|Exchange)|by key .*|(Session|Tumbling|Sliding|Instant)Window.*|top \d+`).FindAllString(plan.String(), -1)
+	want := "Stage|SessionWindow(30m)|Stage|Exchange|by key      first(c)@1|Stage|SlidingWindow(size: 5m, slide: 1m)|" +
+		"Exchange|by key      (none)|Stage|top 10|Stage|InstantWindow|Stage|TumblingWindow(1m)"
+	if strings.Join(got, "|") != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSubqueriesThatDoubleAnExpressionAreRefused(t *testing.T) {
+	for sql, says := range map[string]string{
+		strings.Repeat("SELECT x + x AS x FROM (", 60) + "SELECT x FROM e" + strings.Repeat(")", 60): "too complex",
+		strings.Repeat("SELECT x FROM (", 5000):                                                      "nests more than",
+	} {
+		if _, err := compile(sql); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%.30s gave %.300v", sql, err)
+		}
 	}
 }
 

@@ -84,7 +84,7 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
 		if b.FakeKafka == nil {
-			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.Shuffle(), b.DeadLetters())
+			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.Shuffle(), b.Shuffle()+"-2", b.Shuffle()+"-3", b.DeadLetters())
 			b.Redis.Del(ctx, b.Redis.Keys(ctx, group+":*").Val()...)
 		}
 		b.Client.Close()
