@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -96,5 +97,18 @@ func TestSettingsThatMayNotDoWhatIsMeantGetAWarning(t *testing.T) {
 		if _, warnings, err := load(settings...); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], says) {
 			t.Errorf("%v gave %q, %v", settings, warnings, err)
 		}
+	}
+}
+
+func TestSettingsThatTheQueryCannotHonourAreNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{"SELECT lag(count(*)) OVER (ORDER BY window_start) FROM e GROUP BY TUMBLE('1d')", "STATE_TTL=24h", "starts afresh"},
+		{"SELECT count(*) OVER (ORDER BY _time RANGE '7d' PRECEDING) FROM e", "STATE_TTL=2d", "starts afresh"},
+		{"SELECT count(*) FROM e", "STATE_TTL=0", "above zero"},
+		{"SELECT x FROM e", "OUTPUT_MODE=upsert", "no _id"},
+		{"SELECT * FROM (SELECT count(*) FROM e GROUP BY INSTANT())", "EARLY_INTERVAL=1s", "does nothing"},
+	} {
+		_, warnings, err := config.Load(testbed.Environ("QUERY="+c[0], c[1]))
+		testbed.Mentions(t, fmt.Sprint(warnings, err), c[2])
 	}
 }

@@ -78,8 +78,16 @@ func (v *validator) checkFit(s *settings, job *engine.Job) {
 	if strings.EqualFold(s.OutputMode, "upsert") && !plan.Output.HasID {
 		v.wrong("OUTPUT_MODE", s.OutputMode, "these results stand for single events, so they have no _id to upsert by")
 	}
-	if job.StateTTL >= 0 && job.StateTTL < time.Microsecond && slices.ContainsFunc(plan.Stages, func(s query.Stage) bool { return s.Kind != query.Passing && !s.HasWindow() }) {
-		v.wrong("STATE_TTL", s.StateTTL, "it must be above zero, or each key would be forgotten at once; 36500d keeps them for good")
+	for _, stage := range plan.Stages {
+		switch {
+		case stage.Kind == query.Passing || stage.HasWindow() || job.StateTTL < 0:
+		case job.StateTTL < time.Microsecond:
+			v.wrong("STATE_TTL", s.StateTTL, "it must be above zero, or each key would be forgotten at once")
+			return
+		case stage.Reach >= job.StateTTL:
+			v.warnings = append(v.warnings, fmt.Sprintf("the query relates rows that are %s apart, but a key starts afresh after %sSTATE_TTL, which is %s; raise that",
+				timetext.FormatDuration(stage.Reach), Prefix, s.StateTTL))
+		}
 	}
 }
 

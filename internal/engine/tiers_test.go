@@ -45,7 +45,9 @@ func runInTiers(t *testing.T, random *rand.Rand, lines []string, settings ...str
 		step()
 	}
 	for holds := true; holds; {
-		for head.feed().checkpoint(); step(); {
+		head.feed().checkpoint()
+		for busy := true; busy; {
+			busy = step()
 		}
 		holds = false
 		for _, x := range tiers {

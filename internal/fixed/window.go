@@ -19,6 +19,8 @@ type Window struct {
 	// Start and End, if set, are inputs among a row's values that hold its window.
 	// Width is then that of all rows, or 0 if it varies.
 	Start, End *expr.Expr
+	// Varies means that a key's windows with one start can have different ends.
+	Varies bool
 }
 
 // Instant has one window for each distinct time.
@@ -77,7 +79,7 @@ func (w *Window) Next(s Span, t int64) (Span, bool) {
 
 // Number tells windows with one start apart, as operator.Result needs.
 func (w *Window) Number(s Span) uint64 {
-	if w.Width > 0 {
+	if !w.Varies {
 		return 0
 	}
 	return uint64(s.End - s.Start)

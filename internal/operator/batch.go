@@ -57,7 +57,7 @@ const (
 	ownColumns
 )
 
-// An operator that aggregates goes on with the key's parts, then the aggregates.
+// FirstKeyColumn is where an operator that aggregates goes on with the key's parts, then the aggregates.
 const FirstKeyColumn = ownColumns
 
 // One that passes its rows on goes on with their times, their values, then what it computes.

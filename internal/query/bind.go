@@ -9,7 +9,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
 // binder turns a statement into a plan. It reports mistakes through fail.
@@ -77,7 +76,7 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 // newStage adds a stage that reads the given rows.
 func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
 	if in.running {
-		fail(at, "a running aggregate's rows keep changing, so a later stage would count each many times; give the subquery a window, such as TUMBLE('1h')")
+		fail(at, "this reads aggregates that have no window, which keep changing, so it would count each many times; put one in their GROUP BY, such as TUMBLE('1h')")
 	}
 	if len(b.drafts) == maxStages {
 		fail(at, "the query has more than %d stages", maxStages)
@@ -85,7 +84,9 @@ func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
 	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
 	d.start, d.end = b.column(d, operator.StartColumn, "window_start"), b.column(d, operator.EndColumn, "window_end")
 	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()"), b.column(d, operator.IdentityColumn, "key()")
-	b.drafts = append(b.drafts, d)
+	if b.drafts = append(b.drafts, d); in.window != nil && !in.events {
+		d.Reach = in.window.step
+	}
 	return d
 }
 
@@ -202,7 +203,7 @@ func (b *binder) query(s *statement, tables *visibleTable) *relation {
 	}
 	for ; tables != outer; tables = tables.outer {
 		if !tables.used {
-			b.warn("nothing reads the WITH query %s%s", tables.name.text, suggest.Hint(b.events.statement.table, []string{tables.name.text}))
+			b.warn("nothing reads the WITH query %s; FROM %s reads the input", tables.name.text, b.events.statement.table)
 		}
 	}
 	return sc.bindSelect()

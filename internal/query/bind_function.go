@@ -3,8 +3,10 @@ package query
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
@@ -176,6 +178,9 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowfn.Bound {
 		if function, _ := key.Value.Parts(); function != "TIMESTAMP" {
 			key.Value = call("TIMESTAMP", key.Value)
 		}
+	}
+	if order.steady && isDuration {
+		order.reach = max(order.reach, time.Duration(min(micros, timetext.LongestDuration.Microseconds()))*time.Microsecond)
 	}
 	bound, sign := windowfn.Bound{Rows: int64(b.side)}, "+"
 	if key.Descending == (b.side == following) {

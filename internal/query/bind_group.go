@@ -33,6 +33,8 @@ func (s *scope) groupBy() {
 	for _, n := range st.groupBy {
 		if n = s.selected(n); isWindow(n) {
 			s.setWindow(n)
+		} else if s.namesOwnWindow(n) {
+			continue
 		} else if key := s.overRows(n, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
 			nodes, keys = append(nodes, n), append(keys, key)
 		}
@@ -44,10 +46,10 @@ func (s *scope) groupBy() {
 	}
 	d := s.newStage(st.at, Aggregating, s.in)
 	s.group, d.Keys = d, keys
-	inherits := false
 	if s.windowNode != nil {
 		s.bindWindow(s.windowNode, d, s.in, func(n *node, where place) *expr.Expr { return s.overRows(n, where) })
-	} else if d.Keys, inherits = s.in.window.pinnedBy(keys); inherits {
+	} else if others, inherits := s.in.window.pinnedBy(keys); inherits {
+		d.Keys = others
 		d.inherit(s.in.window)
 	}
 	s.eventTime() // no later window can name it
@@ -58,6 +60,23 @@ func (s *scope) groupBy() {
 	for i, key := range keys {
 		s.keys = append(s.keys, boundKey{nodes[i], s.keyResult(key)})
 	}
+}
+
+// namesOwnWindow reports whether an item of GROUP BY is a bound of the fixed window
+// beside it, which adds nothing. Beside SESSION such a name is a field.
+func (s *scope) namesOwnWindow(n *node) bool {
+	if n.kind != nodeName || n.quoted || !isWindowName(s.path(n).String()) || s.in.window != nil || s.in.column(s.path(n)[0].Name) != nil {
+		return false
+	}
+	windows := slices.Clone(s.statement.groupBy)
+	for _, it := range s.statement.items {
+		windows = append(windows, it.node)
+	}
+	i := slices.IndexFunc(windows, isWindow)
+	if i < 0 {
+		fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
+	}
+	return windows[i].name != "session"
 }
 
 // keyResult returns the column that a key is in the results. One that pinned an

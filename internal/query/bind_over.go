@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/suggest"
@@ -211,6 +212,7 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 		if d = s.findAnalysis(p, func(d *draft) bool { return !d.HasWindow() && d.analysis.orders[text] != nil }); d == nil {
 			d = s.newAnalysis(w, p)
 		}
+		d.Reach = max(d.Reach, order.reach)
 	}
 	if d.analysis.orders[text] == nil {
 		d.analysis.orders[text] = &ordering{keys: order.keys, calls: map[string]boundCall{}, streams: order.streams}
@@ -228,9 +230,10 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 // sorting is a call's ORDER BY.
 type sorting struct {
 	keys    []windowfn.SortKey
-	given   bool // otherwise the keys are the event time, and all rows are peers
-	streams bool // the rows of a partition come in the order of the first key
-	steady  bool // that key is the event time, give or take a constant
+	given   bool          // otherwise the keys are the event time, and all rows are peers
+	streams bool          // the rows of a partition come in the order of the first key
+	steady  bool          // that key is the event time, give or take a constant
+	reach   time.Duration // of a RANGE, if it is
 }
 
 func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {

@@ -41,6 +41,8 @@ var (
 	otherDialects = map[string]string{
 		"count_if": "count(*) FILTER (WHERE ...)", "countif": "count(*) FILTER (WHERE ...)", "any_value": "first(x)",
 		"median": "approx_quantile(x, 0.5)", "approx_percentile": "approx_quantile(x, q)",
+		"tumble_start": "window_start", "hop_start": "window_start", "session_start": "window_start",
+		"tumble_end": "window_end", "hop_end": "window_end", "session_end": "window_end",
 		"string_agg": "array_to_string(array_agg(x), ',')", "listagg": "array_to_string(array_agg(x), ',')",
 	}
 )
@@ -120,9 +122,27 @@ func (s *scope) checkField(n *node, where place) {
 		fail(n.at, "a window's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
 	case alias >= 0 && st.items[alias].node.contains(hasOver) && !s.mentions(st.items[alias].node, st.items[alias].alias) && (where == inWhere || where == inOver):
 		misplacedOver(n, where)
+	case s.miscased(n) != "":
+		fail(n.at, "names match exactly, so did you mean %s? A field of this name needs quotes", s.miscased(n))
 	case s.in.isInput && s.alias == "" && len(n.path) > 1 && n.path[0].Name == st.table:
 		s.warn("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, st.table)
 	}
+}
+
+// miscased returns the name of a window function's column that differs from a name only in case, or "".
+func (s *scope) miscased(n *node) string {
+	name := s.path(n)[0].Name
+	for _, it := range s.statement.items {
+		if it.alias != name && strings.EqualFold(it.alias, name) && it.node.contains(hasOver) && !s.mentions(it.node, name) {
+			return it.alias
+		}
+	}
+	for _, c := range s.in.columns {
+		if strings.EqualFold(c.name, name) && s.in.open() && s.origin(c.value) > 0 {
+			return c.name
+		}
+	}
+	return ""
 }
 
 // scalar binds a literal, an operator or a scalar function.

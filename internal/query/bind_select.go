@@ -104,7 +104,7 @@ func (s *scope) reused(n *node, e *expr.Expr) *expr.Expr {
 func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 	path := s.path(n)
 	name := path[0].Name
-	if i := s.aliased(name, sees.aliases); i >= 0 && (s.group != nil || s.aliasHidesField(i, sees)) {
+	if i := s.aliased(name, sees.aliases); i >= 0 && (s.group != nil || len(path) == len(n.path) && s.aliasHidesField(i, sees)) {
 		return enter(n, s.item(i, sees.within), path[1:])
 	}
 	if s.group != nil || s.in.column(name) == nil && !n.quoted {
@@ -113,6 +113,9 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 				return enter(n, part, path[1:])
 			}
 		}
+	}
+	if s.group == nil && s.builtin(n) == "_timestamp" {
+		return s.in.time
 	}
 	if s.group == nil {
 		return s.rowName(n, sees.within)

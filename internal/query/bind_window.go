@@ -127,12 +127,13 @@ func (b *windowBinder) duration(n *node, what string) time.Duration {
 
 // inherit gives the stage the window that its rows are in already.
 func (d *draft) inherit(w *rowWindow) {
-	d.Fixed = fixed.Window{Start: w.start, End: w.end, Width: w.width}
+	d.Fixed = fixed.Window{Start: w.start, End: w.end, Width: w.width, Varies: w.width == 0 && (w.ruled || !w.apart || !hasAll(d.Keys, w.keys))}
 }
 
 // rowWindow returns the window of the stage's results, or nil.
 func (d *draft) rowWindow() *rowWindow {
 	w := &rowWindow{start: d.start, end: d.end, width: d.Fixed.Width, keys: slices.Clone(d.Keys), apart: d.Fixed.Start == nil && d.Fixed.Slide >= d.Fixed.Width}
+	w.step, w.ruled = max(d.Fixed.Slide, d.Session.Gap), d.Session.HasRules()
 	switch {
 	case d.Session.IsSet():
 		w.reason, w.id = d.reason, call("WINDOW_ID", d.identity, d.start)

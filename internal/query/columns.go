@@ -30,6 +30,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		aliases[it.alias] = it.alias != ""
 	}
 	taken, starred := maps.Clone(aliases), false
+	hasStar := slices.ContainsFunc(items, func(it item) bool { return it.node.kind == nodeStar })
 	for i, it := range items {
 		if it.node.kind == nodeStar && s.group == nil {
 			s.checkStar(it, starred)
@@ -53,6 +54,9 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 			taken[name] = true
 		}
 		if it.alias == "" {
+			if _, isName := it.node.simpleName(); !isName && hasStar && s.mentions(it.node, name) {
+				taken[name] = true // by the field that it is named after
+			}
 			if wanted[name] > 1 && it.node.kind == nodeName {
 				name = pathName(s.path(it.node), 0)
 			}

@@ -145,6 +145,9 @@ func (p *parser) statement() *statement {
 	}
 	for more := true; more; more = p.accept(",") {
 		it := item{node: p.expressionOrStar()}
+		if t := p.peek(0); it.node.kind == nodeStar && (t.is("EXCLUDE") || t.is("EXCEPT") || t.is("REPLACE")) {
+			fail(t.at, "* takes no %s; name the columns, or give one a field's name to replace that", t.text)
+		}
 		it.alias, it.aliasAt = p.alias()
 		s.items = append(s.items, it)
 	}

@@ -63,6 +63,9 @@ type Stage struct {
 	// Once means that a window emits only when it expires, since a later stage or SELECT reads it.
 	Once bool
 
+	// Reach is how far apart in time a key's rows are expected to be, and still to count together.
+	Reach time.Duration
+
 	// Over rows, which are events or the results of the stage before:
 	Time    *expr.Expr
 	Keys    []*expr.Expr

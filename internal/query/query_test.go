@@ -106,6 +106,11 @@ var mistakes = map[string]string{
 	"SELECT 1 FROM (SELECT max(t) AS t FROM e GROUP BY SESSION('1m')) GROUP BY TUMBLE(«t», '1h')":                    "its _timestamp",
 	"SELECT u FROM e WHERE u IN («SELECT» 1)":                                                                        "only after FROM",
 	"SELECT u FROM e «LIMIT» 10":                                                                                     "QUALIFY row_number()",
+	"SELECT count(*) FROM e GROUP BY «window_start»":                                                                 "no window",
+	"SELECT row_number() OVER () AS RN FROM e QUALIFY «rn» = 1":                                                      "did you mean RN?",
+	"SELECT * FROM (SELECT *, row_number() OVER () AS RN FROM e) WHERE «rn» = 1":                                     "did you mean RN?",
+	"SELECT «TUMBLE_START»(t, '1m') FROM e GROUP BY TUMBLE('1m')":                                                    "write window_start",
+	"SELECT * «EXCLUDE» (x) FROM e":                                                                                  "takes no EXCLUDE",
 }
 
 var unmark = strings.NewReplacer("«", "", "»", "")

@@ -57,6 +57,8 @@ type rowWindow struct {
 	start, end *expr.Expr
 	reason, id *expr.Expr    // of a session
 	width      time.Duration // 0 if it varies
+	step       time.Duration // the least time between two of one key
+	ruled      bool          // two of one key can have the same start
 
 	// If apart, rows with the same keys have windows that do not overlap. The times
 	// that lie inside those then have the same order as the windows.
