@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,6 +76,7 @@ func (b *bench) measureGrowth(call string, sizes [2][]format.Record) (growth, er
 		for i, records := range sizes {
 			var total time.Duration
 			for range len(sizes[1]) / len(records) {
+				debug.FreeOSMemory() // or only the large size would pay for fresh pages
 				cpu, results, err := inMemory("SELECT "+strings.ReplaceAll(call, "#", strconv.Itoa(len(records)/10))+" AS x FROM e", records, true)
 				if err == nil && results != len(records) {
 					err = fmt.Errorf("%s gave %d results for %d rows", call, results, len(records))

@@ -22,7 +22,7 @@ func main() {
 	b := &bench{}
 	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
-	flag.IntVar(&b.partition, "partition", 200_000, "rows in the larger window partition")
+	flag.IntVar(&b.partition, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "", "sessions, queries or frames; by default all three")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
