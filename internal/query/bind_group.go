@@ -47,7 +47,7 @@ func (s *scope) groupBy() {
 	d := s.newStage(st.at, Aggregating, s.in)
 	s.group, d.Keys = d, keys
 	if s.windowNode != nil {
-		s.bindWindow(s.windowNode, d, s.in, func(n *node, where place) *expr.Expr { return s.overRows(n, where) })
+		s.bindWindow(s.windowNode, d, s.in, s.overRows)
 	} else if others, inherits := s.in.window.pinnedBy(keys); inherits {
 		d.Keys = others
 		d.inherit(s.in.window)

@@ -135,7 +135,7 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 func (s *scope) aliasHidesField(i int, sees sight) bool {
 	it := s.statement.items[i]
 	return s.in.column(it.alias) == nil && (sees.within == "" || !it.node.contains(hasOver)) &&
-		!slices.ContainsFunc(s.statement.items[:i+1], func(earlier item) bool { return !earlier.node.contains(hasOver) && s.mentions(earlier.node, it.alias) }) &&
+		!slices.ContainsFunc(s.statement.items[:i], func(earlier item) bool { return !earlier.node.contains(hasOver) && s.mentions(earlier.node, it.alias) }) &&
 		!s.mentions(it.node, it.alias)
 }
 

@@ -70,10 +70,11 @@ func (p *parser) unexpected(wanted string) {
 }
 
 func keywordHint(t token) string {
-	if t.kind != tokenWord || len(t.text) < 3 || slices.ContainsFunc(slices.Concat(keywords, laterKeywords), t.is) {
+	known := slices.Concat(keywords, laterKeywords)
+	if t.kind != tokenWord || len(t.text) < 3 || slices.ContainsFunc(known, t.is) {
 		return ""
 	}
-	return suggest.Hint(t.text, slices.Concat(keywords, laterKeywords))
+	return suggest.Hint(t.text, known)
 }
 
 // refusals are the words that start clauses which do not run, with the reason.
