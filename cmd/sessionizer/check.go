@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 func (p *process) check(args []string) error {
 	flags := flag.NewFlagSet("check", flag.ContinueOnError)
 	connect := flags.Bool("connect", false, "")
+	schema := flags.Bool("schema", false, "")
 	if err := parseOnlyFlags(flags, args); err != nil {
 		return err
 	}
@@ -21,10 +24,17 @@ func (p *process) check(args []string) error {
 	if err != nil {
 		return err
 	}
+	if *schema {
+		return printSchema(p.stdout, cfg)
+	}
+	if err := cfg.ForTopics(); err != nil {
+		return err
+	}
 	fmt.Fprint(p.stdout, cfg.Job.Plan)
 	if cfg.Job.Revises() {
 		fmt.Fprintf(p.stdout, "  %-11s %s\n", "_pane", "its index and timing, and the _ids that it replaces")
 	}
+	printFormats(p.stdout, cfg)
 	printShuffles(p.stdout, cfg)
 	if !*connect {
 		return nil
@@ -34,6 +44,54 @@ func (p *process) check(args []string) error {
 	}
 	fmt.Fprintln(p.stdout, "Connections")
 	return pipeline.Check(context.Background(), cfg, p.stdout)
+}
+
+func printSchema(out io.Writer, cfg *config.Config) error {
+	if cfg.Output.Value == nil || cfg.Output.Value.Schema() == "" {
+		return config.Errorf("--schema prints that of the results, so it needs %sOUTPUT_FORMAT=avro, protobuf or json_schema", config.Prefix)
+	}
+	_, err := fmt.Fprintln(out, strings.TrimSpace(cfg.Output.Value.Schema()))
+	return err
+}
+
+// printFormats prints nothing for JSON in and out.
+func printFormats(out io.Writer, cfg *config.Config) {
+	var lines string
+	line := func(label string, f format.Format, how string) { lines += fmt.Sprintf("  %-11s %s%s\n", label, f, how) }
+	input := func(label string, e format.Encoding, how string) {
+		if e.Schema != nil {
+			how = ", by the schema file, with no prefix"
+		} else if e.Format.NeedsSchema() {
+			how = ", by the schema that each names in the registry"
+		}
+		line(label, e.Format, how)
+	}
+	output := func(label, part string, e format.Encoder) {
+		switch {
+		case e == nil:
+		case cfg.OutputTopic == "":
+			line(label, e.Format(), ", once there is an OUTPUT_TOPIC; printed results are JSON")
+		case e.Schema() == "":
+			line(label, e.Format(), "")
+		case cfg.Registry == nil:
+			line(label, e.Format(), ", with no prefix; check --schema prints the results' schema")
+		default:
+			line(label, e.Format(), ", registered as "+cfg.OutputTopic+"-"+part)
+		}
+	}
+	in := cfg.Job.Input
+	if in.Framing != "" {
+		input("records", in.Value, ", split by "+string(in.Framing))
+	} else if in.Value.Format != format.JSON {
+		input("records", in.Value, "")
+	}
+	if in.Key.HasFields() {
+		input("their keys", in.Key, "")
+	}
+	output("results", "value", cfg.Output.Value)
+	if output("their keys", "key", cfg.Output.Key); lines != "" {
+		fmt.Fprint(out, "Formats\n", lines)
+	}
 }
 
 func printShuffles(out io.Writer, cfg *config.Config) {

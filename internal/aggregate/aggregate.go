@@ -16,6 +16,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -116,6 +117,25 @@ func Names() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(definitions)), maps.Keys(aliases))
 	slices.Sort(names)
 	return names
+}
+
+// Type returns what is known of the result.
+func (s Spec) Type() *format.Type {
+	switch s.Name {
+	case "count", "approx_distinct":
+		return format.TypeOf(value.KindInt)
+	case "bool_or", "bool_and":
+		return format.TypeOf(value.KindBool)
+	case "array_agg":
+		return format.ArrayOf(s.Args[0].Type)
+	case "first", "last", "min", "max", "min_by", "max_by":
+		return s.Args[0].Type
+	case "sum":
+		if s.Args[0].Type.Is(value.KindInt) || s.Args[0].Type.Is(value.KindBool) {
+			return format.TypeOf(value.KindInt)
+		}
+	}
+	return format.TypeOf(value.KindFloat)
 }
 
 // NewSpec checks a call of a function of Names.

@@ -23,9 +23,9 @@ type arguments struct {
 
 // NewArguments returns the Arguments of the specs.
 func NewArguments(specs []Spec) *Arguments {
-	a := &Arguments{}
+	a, scope := &Arguments{}, new(expr.Scope)
 	for _, s := range specs {
-		a.each = append(a.each, arguments{args: expr.NewList(s.Args), filter: expr.NewEvaluator(s.Filter)})
+		a.each = append(a.each, arguments{args: scope.NewList(s.Args), filter: scope.NewEvaluator(s.Filter)})
 	}
 	return a
 }

@@ -13,12 +13,15 @@ import (
 	"github.com/sethvargo/go-envconfig"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/registry"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
 // Config is the validated settings.
 type Config struct {
-	Job engine.Job
+	Job      engine.Job
+	Output   Output
+	Registry *registry.Client // nil if unset
 
 	Brokers         []string
 	InputTopics     []string // sorted
@@ -78,8 +81,10 @@ func Load(environ []string) (cfg *Config, warnings []string, err error) {
 		return nil, nil, Error{err}
 	}
 	v.checkNames()
-	cfg = &Config{Job: v.job(&s)}
+	cfg = &Config{Registry: v.registry(&s)}
+	cfg.Job = v.job(&s, v.input(&s, cfg.Registry))
 	v.service(&s, cfg)
+	cfg.Output = v.output(&s, cfg)
 	if len(v.errors) > 0 {
 		return nil, v.warnings, Error{errors.Join(v.errors...)}
 	}
@@ -92,11 +97,10 @@ func (v *validator) checkNames() {
 		known = append(known, setting.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.given)) {
-		harmless, lacking := unsupported[name]
 		switch {
-		case lacking && !strings.EqualFold(v.given[name], harmless):
+		case slices.Contains(unsupported, name):
 			v.fail("%s%s is not supported yet; unset it", Prefix, name)
-		case lacking, slices.Contains(known, name):
+		case slices.Contains(known, name):
 		case strings.HasPrefix(name, "PORT"), strings.HasPrefix(name, "SERVICE_"): // Kubernetes injects these
 		default:
 			nearest, _ := suggest.Nearest(name, known)
@@ -126,7 +130,7 @@ func (c *Config) ForService() error {
 	if len(v.errors) > 0 {
 		return Error{errors.Join(v.errors...)}
 	}
-	return nil
+	return c.ForTopics()
 }
 
 // Shuffles returns the stages, from 0, whose rows come through a shuffle topic,

@@ -45,7 +45,7 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 		"GAP=0", "GAP=30", "WATERMARK_DELAY=-1s", "IDLE_TIMEOUT=x", "MAX_FUTURE=x", "STATE_TTL=x", "COMMIT_INTERVAL=0", "BAD_DATA=skip", "START=now",
 		"SHUFFLE=no", "STATE_BACKUP=maybe", "TIME_FORMAT=iso", "HTTP_ADDR=8080", "GROUP=a{b}", "INSTANCE_ID=a b", "INPUT_TOPICS=a*", "OUTPUT_TOPIC=..",
 		"KEY=lower(u)", "KEY=a,", "TIME=a +", "QUERY_FILE=absent.sql", "BROKERS=a:b", "REDIS_URL=foo",
-		"ALLOWED_LATENESS=1", "FORMAT=avro", "OUTPUT_MODE=update", "EARLY_INTERVAL=often", "DEDUP_BY='id'", "DEDUP_BY=a b", "DEDUP_BY=count(*)",
+		"ALLOWED_LATENESS=1", "FORMAT=xml", "OUTPUT_MODE=update", "EARLY_INTERVAL=often", "DEDUP_BY='id'", "DEDUP_BY=a b", "DEDUP_BY=count(*)",
 		"DEDUP_WINDOW=0", "SHUFFLE_PARTITIONS=0", "SHUFFLE_PARTITIONS=six", "SHUFFLE_PARTITIONS=99999999999999999999",
 	} {
 		name, _, _ := strings.Cut(setting, "=")

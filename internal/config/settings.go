@@ -21,6 +21,23 @@ type settings struct {
 	InstanceID      string `env:"INSTANCE_ID" unset:"random" help:"A unique name that outlives a restart, so that a restart resumes at once."`
 	RedisURL        string `env:"REDIS_URL" help:"redis://[user:password@]host:port[/db], or rediss:// for TLS. Required by run."`
 
+	Format           string `env:"FORMAT,default=json" help:"That of the records: or json_schema, avro, protobuf or raw_string."`
+	Framing          string `env:"FRAMING" unset:"none" help:"newline or array, where one record holds several events."`
+	SchemaFile       string `env:"SCHEMA_FILE" help:"An .avsc or .proto file, for records that lack the registry's prefix."`
+	SchemaMessage    string `env:"SCHEMA_MESSAGE" unset:"the file's outermost" help:"The Protobuf message or Avro record in that file."`
+	KeyFormat        string `env:"KEY_FORMAT" unset:"raw_string" help:"That of the records' keys. With any other, _key is decoded."`
+	KeySchemaFile    string `env:"KEY_SCHEMA_FILE" help:"SCHEMA_FILE for the keys."`
+	KeySchemaMessage string `env:"KEY_SCHEMA_MESSAGE" unset:"the file's outermost" help:"SCHEMA_MESSAGE for the keys."`
+	OutputFormat     string `env:"OUTPUT_FORMAT,default=json" help:"That of the results in OUTPUT_TOPIC, with the choices of FORMAT."`
+	OutputKeyFormat  string `env:"OUTPUT_KEY_FORMAT,default=raw_string" help:"That of their keys."`
+
+	RegistryURL      string `env:"SCHEMA_REGISTRY_URL" help:"http[s]://[user:password@]host[:port], or several with commas."`
+	RegistryUser     string `env:"SCHEMA_REGISTRY_USER" help:"For basic authentication: the user, or the API key."`
+	RegistryPassword string `env:"SCHEMA_REGISTRY_PASSWORD" help:"The password, or the API secret."`
+	RegistryCAFile   string `env:"SCHEMA_REGISTRY_CA_FILE" unset:"the system's" help:"The certificates to trust, in PEM."`
+	RegistryCertFile string `env:"SCHEMA_REGISTRY_CERT_FILE" help:"A client certificate, in PEM."`
+	RegistryKeyFile  string `env:"SCHEMA_REGISTRY_KEY_FILE" unset:"the certificate's file" help:"Its private key, in PEM."`
+
 	Key       string `env:"KEY" unset:"the Kafka record's key" help:"The field to sessionize by, or several with commas."`
 	Gap       string `env:"GAP,default=30m" help:"The silence that ends a session."`
 	Query     string `env:"QUERY" help:"SQL, in place of KEY and GAP."`
@@ -48,12 +65,9 @@ type settings struct {
 	HTTPAddr          string `env:"HTTP_ADDR,default=127.0.0.1:8080" help:"Where /metrics, /healthz and /readyz are served."`
 }
 
-// unsupported names the settings of features that this version lacks, each with
-// the value, if any, that asks for no more than it does. Ignoring them would
-// give results other than the user expects.
-var unsupported = map[string]string{
-	"FORMAT": "json", "OUTPUT_FORMAT": "json", "FRAMING": "", "SCHEMA_REGISTRY_URL": "", "SCHEMA_FILE": "", "UDFS": "", "MEMORY_LIMIT": "",
-}
+// unsupported names the settings of features that this version lacks. Ignoring
+// them would give results other than the user expects.
+var unsupported = []string{"MEMORY_LIMIT"}
 
 // Setting describes one setting to a person.
 type Setting struct {

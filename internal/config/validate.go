@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -39,9 +40,10 @@ func (v *validator) wrong(name, text, reason string) {
 	v.fail("%s%s=%.80q: %s", Prefix, name, text, reason)
 }
 
-func (v *validator) job(s *settings) engine.Job {
+func (v *validator) job(s *settings, input format.Input) engine.Job {
 	job := engine.Job{
-		Plan:           v.plan(s),
+		Plan:           v.plan(s, input),
+		Input:          input,
 		WatermarkDelay: v.duration("WATERMARK_DELAY", s.WatermarkDelay),
 		MaxFuture:      v.duration("MAX_FUTURE", s.MaxFuture),
 		BadData:        choice(v, "BAD_DATA", s.BadData, engine.DeadLetter, engine.Drop, engine.Fail),
@@ -91,13 +93,15 @@ func (v *validator) checkFit(s *settings, job *engine.Job) {
 	}
 }
 
-func (v *validator) plan(s *settings) *query.Plan {
+func (v *validator) plan(s *settings, input format.Input) *query.Plan {
 	source := query.Source{
 		Query:   query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
 		Key:     query.Text{Origin: Prefix + "KEY", SQL: s.Key},
 		Time:    query.Text{Origin: Prefix + "TIME", SQL: s.Time},
 		DedupBy: query.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
 		Gap:     v.positiveDuration("GAP", s.Gap),
+
+		Input: input, EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
 	}
 	for _, pair := range [][2]string{{"QUERY", "QUERY_FILE"}, {"QUERY", "KEY"}, {"QUERY", "GAP"}, {"QUERY_FILE", "KEY"}, {"QUERY_FILE", "GAP"}} {
 		if v.given[pair[0]] != "" && v.given[pair[1]] != "" {
@@ -105,7 +109,7 @@ func (v *validator) plan(s *settings) *query.Plan {
 		}
 	}
 	if s.QueryFile != "" {
-		sql, err := readQuery(s.QueryFile)
+		sql, err := readText(s.QueryFile, query.MaxBytes)
 		if err != nil {
 			v.wrong("QUERY_FILE", s.QueryFile, err.Error())
 		}
@@ -123,17 +127,18 @@ func (v *validator) plan(s *settings) *query.Plan {
 	return plan
 }
 
-func readQuery(path string) (string, error) {
+// readText reads a byte more than the limit, if the file has that.
+func readText(path string, limit int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	sql, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), query.MaxBytes+1))
-	if err == nil && len(sql) == 0 {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), limit+1))
+	if err == nil && len(text) == 0 {
 		err = errors.New("the file is empty")
 	}
-	return string(sql), err
+	return string(text), err
 }
 
 func (v *validator) service(s *settings, cfg *Config) {

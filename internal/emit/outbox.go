@@ -28,8 +28,8 @@ type block struct {
 }
 
 type resultEnds struct {
-	key, value int
-	keyless    bool
+	key, value         int
+	keyless, tombstone bool
 }
 
 const blockBytes = 64 << 10
@@ -39,7 +39,7 @@ var blocks = sync.Pool{New: func() any { return &block{text: make([]byte, 0, blo
 // recordOverhead is about what the client needs for a record besides its bytes.
 const recordOverhead = 200
 
-// AddResult keeps a copy of a result. Its key may be nil.
+// AddResult keeps a copy of a result. Its key may be nil, and its value empty.
 func (o *Outbox) AddResult(key, value []byte) {
 	o.add(key, value)
 	o.results++
@@ -58,7 +58,7 @@ func (o *Outbox) add(key, value []byte) {
 	}
 	b := o.blocks[len(o.blocks)-1]
 	b.text = append(append(b.text, key...), value...)
-	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text), key == nil})
+	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text), key == nil, value == nil})
 	o.bytes += recordOverhead + size
 }
 
@@ -68,6 +68,9 @@ func (o *Outbox) AddDeadLetter(from format.Partition, record *format.Record, why
 	var origin []kgo.RecordHeader
 	if record.Offset != format.NoOffset {
 		origin = append(origin, header("offset", strconv.FormatInt(record.Offset, 10)))
+	}
+	if record.Event > 0 {
+		origin = append(origin, header("event", strconv.Itoa(record.Event)))
 	}
 	if record.Time != format.NoTime {
 		origin = append(origin, header("timestamp", strconv.FormatInt(record.Time/1000, 10)))
@@ -109,7 +112,7 @@ func (o *Outbox) Results() iter.Seq2[[]byte, []byte] {
 				if !end.keyless {
 					key = b.text[start:end.key]
 				}
-				if end.value > end.key {
+				if !end.tombstone {
 					value = b.text[end.key:end.value]
 				}
 				if !yield(key, value) {

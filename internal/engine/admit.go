@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -14,36 +13,25 @@ import (
 // The steps here decide, for each row of a batch, whether the operator gets it
 // and which watermark it meets. Each sees only the rows still marked Applied.
 
-// read makes the first of the records the batch in hand, and returns those.
-func (w *Worker) read(from format.Partition, records []format.Record, now time.Time) []format.Record {
-	records = firstBatch(records)
-	batch, unread := w.decoder.Decode(from, records)
-	for i, a := range batch.Columns() {
-		w.inputs[query.FirstField+i] = column.View(a)
-	}
-	w.first.verdicts.reset(len(records), unread)
-	w.readTimes(len(records), now.UnixMicro())
-	first := w.first
-	first.project(w.inputs, len(records), w.filter.Eval(w.inputs, len(records)))
+// read makes the first events of the records the batch in hand.
+func (w *Worker) read(at *format.Cursor, from format.Partition, records []format.Record, now time.Time) (waiting *format.Pending) {
+	waiting = w.splitter.read(at, from, records)
+	first, rows := w.first, len(w.splitter.positions)
+	w.scope.Begin(rows)
+	first.verdicts.share(w.scope)
+	w.readTimes(rows, now.UnixMicro())
+	first.project(w.inputs, rows, w.filter)
 	if len(first.stage.EventID) > 0 {
-		first.row[len(first.row)-1] = *w.eventID.eval(w.inputs, len(records))
+		first.row[len(first.row)-1] = *w.eventID.eval(w.inputs, rows)
+		first.verdicts.share(w.scope)
 	}
-	return records
-}
-
-func firstBatch(records []format.Record) []format.Record {
-	size := 0
-	for i := range records {
-		if size += len(records[i].Value); size >= batchBytes || i+1 == BatchRecords {
-			return records[:i+1]
-		}
-	}
-	return records
+	return waiting
 }
 
 // readTimes fills the column _time.
 func (w *Worker) readTimes(rows int, now int64) {
 	raw, times := w.eventTime.Eval(w.inputs, rows), &w.inputs[query.EventTime]
+	w.first.verdicts.share(w.scope)
 	times.Reset()
 	latest := int64(timetext.Latest)
 	if w.job.MaxFuture > 0 {
@@ -58,7 +46,7 @@ func (w *Worker) readTimes(rows int, now int64) {
 			t, ok = raw.At(row).TimeIn(w.job.TimeFormat)
 		}
 		switch {
-		case ok && t <= latest, w.first.verdicts.outcomes[row] != Applied:
+		case ok && t <= latest, row >= len(w.first.verdicts.outcomes), w.first.verdicts.outcomes[row] != Applied:
 		case ok:
 			w.first.verdicts.reject(row, format.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
 				timetext.String(t), timetext.FormatDuration(w.job.MaxFuture)))
@@ -67,6 +55,7 @@ func (w *Worker) readTimes(rows int, now int64) {
 		}
 		times.Append(value.Value{Kind: value.KindTime, Bits: t})
 	}
+	w.first.verdicts.share(w.scope)
 }
 
 func (w *Worker) unreadableTime(v value.Value) string {
@@ -77,13 +66,14 @@ func (w *Worker) unreadableTime(v value.Value) string {
 		w.job.Plan.Time, v.String(), w.job.TimeFormat)
 }
 
-// moveWatermark lists the rows to apply, and the watermark before each row.
-func (w *Worker) moveWatermark(watermark int64, records []format.Record, now int64) {
+// moveWatermark lists which of the first so many rows to apply, and the watermark before each.
+func (w *Worker) moveWatermark(watermark int64, rows int, now int64) {
 	in, delay, capped := &w.first.events, w.job.WatermarkDelay.Microseconds(), w.job.MaxFuture > 0
-	in.Times, in.Rows, in.Watermarks, w.first.positions = w.inputs[query.EventTime].AllBits()[:len(records)], in.Rows[:0], in.Watermarks[:0], w.first.positions[:0]
+	in.Times, in.Rows, in.Watermarks = w.inputs[query.EventTime].AllBits()[:rows], in.Rows[:0], in.Watermarks[:0]
+	events := w.splitter.last.events
 	for row, t := range in.Times {
-		record := &records[row]
-		in.Watermarks, w.first.positions = append(in.Watermarks, watermark), append(w.first.positions, record.Offset)
+		record := &events[row]
+		in.Watermarks = append(in.Watermarks, watermark)
 		if outcome := w.first.verdicts.outcomes[row]; outcome == Applied {
 			in.Rows = append(in.Rows, uint32(row))
 		} else if outcome != Filtered {
@@ -96,7 +86,20 @@ func (w *Worker) moveWatermark(watermark int64, records []format.Record, now int
 		}
 		watermark = max(watermark, t-delay)
 	}
-	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.first.positions
+	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.splitter.positions[:rows]
+}
+
+// conclude counts the first so many events, and moves past them.
+func (w *Worker) conclude(at *format.Cursor, from format.Partition, done int, sink Sink) Progress {
+	events := w.splitter.last.events
+	counts := w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &events[row], why) })
+	progress := Progress{Records: w.splitter.advance(at, done), Rows: int(counts[Applied]), Counts: counts}
+	if v := &w.first.verdicts; w.job.BadData == Fail && done < len(v.outcomes) && v.outcomes[done] == Bad {
+		if progress.Failed = new(v.rejections[done]); events[done].Event > 0 {
+			progress.Failed.Detail = fmt.Sprintf("in its event %d: %s", events[done].Event, progress.Failed.Detail)
+		}
+	}
+	return progress
 }
 
 // judge gives an outcome to each row that the operator did not take.

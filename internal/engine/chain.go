@@ -68,7 +68,8 @@ func (w *Worker) deliver(s *State, number int, sink Sink) {
 func (p *step) load(from *step) {
 	out := from.output
 	p.verdicts.reset(out.Len(), nil)
-	p.project(out.Results, out.Len(), from.having.Eval(out.Results, out.Len()))
+	p.rows.Begin(out.Len())
+	p.project(out.Results, out.Len(), from.having)
 	if p.positions = append(p.positions[:0], out.Positions...); from.stage.Kind == query.Aggregating {
 		for row := range out.Len() {
 			p.positions = append(p.positions, int64(xxhash.Sum64String(out.Results[operator.IdentityColumn].Text(row))>>1))
@@ -101,6 +102,10 @@ func (w *Worker) reportRows(number, rows int, sink Sink) {
 			text = p.row[i].At(row).AppendJSON(append(value.AppendQuoted(append(text, ','), name), ':'))
 		}
 		why.Detail = fmt.Sprintf("in stage %d, %s", number+1, why.Detail)
-		sink.Reject(format.Partition{}, &format.Record{Value: append(text, '}'), Offset: format.NoOffset, Time: format.NoTime}, why)
+		rejectRow(sink, append(text, '}'), why)
 	})
+}
+
+func rejectRow(sink Sink, object []byte, why format.Rejection) {
+	sink.Reject(format.Partition{}, &format.Record{Value: object, Offset: format.NoOffset, Time: format.NoTime}, why)
 }

@@ -64,7 +64,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	if s.inbox != nil {
 		dst = wire.AppendSection(dst, wire.ShuffleInbox, s.inbox.Append)
 	}
-	return dst
+	return s.cursor.AppendSection(dst)
 }
 
 // Restore fills a new State from a chain of checkpoints, oldest first. They must
@@ -92,6 +92,10 @@ func (s *State) Restore(chain [][]byte) error {
 				}
 			case wire.ShuffleInbox:
 				inbox = section.Content
+			case wire.EventCursor:
+				if err := s.cursor.Restore(section.Content); err != nil {
+					return err
+				}
 			default:
 				return fmt.Errorf("it has a section of kind %d, which this release does not know", section.Kind)
 			}

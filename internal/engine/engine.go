@@ -1,7 +1,7 @@
 // Package engine runs a plan over the records of one partition: it decodes
 // them, moves the watermark, feeds the operators and encodes the results.
 //
-// Like the operators it is pure. The service and replay drive it with records
+// It does no I/O, and only the size of a batch depends on the clock. The service and replay drive it with records
 // and the time of day, and take what it yields through a Sink. A State belongs
 // to one partition. A Worker holds only buffers, and serves any State of its
 // plan; neither is safe for concurrent use.
@@ -31,6 +31,7 @@ func (p BadData) Keeps(reason format.Reason) bool { return p != Drop || reason.I
 // Job is a plan, with the settings that bear on its results.
 type Job struct {
 	Plan           *query.Plan
+	Input          format.Input
 	TimeFormat     timetext.Format
 	WatermarkDelay time.Duration
 	MaxFuture      time.Duration // 0 also turns the watermark's cap off
@@ -59,7 +60,7 @@ type Sink interface {
 	Reject(from format.Partition, record *format.Record, why format.Rejection)
 }
 
-// Outcome is what became of a record. Every record has exactly one.
+// Outcome is what became of a record. Every record has exactly one, or one for each event that it holds.
 type Outcome uint8
 
 // The outcomes.
@@ -102,4 +103,6 @@ type Progress struct {
 	Counts  Counts
 	// Failed is set under the policy Fail, if the next record is bad.
 	Failed *format.Rejection
+	// Waiting is set if the next record cannot be read until the schema registry has answered.
+	Waiting *format.Pending
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/hex"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -15,6 +16,7 @@ import (
 type resultWriter struct {
 	columns             *expr.List
 	start, end, id, key *expr.Evaluator // as in query.Output
+	verdicts            verdicts
 	layout              groupkey.Layout
 	encoder             *format.JSONEncoder
 	stamp               format.Stamp
@@ -22,11 +24,11 @@ type resultWriter struct {
 	keyText             []byte
 }
 
-func newResultWriter(plan *query.Plan) *resultWriter {
+func newResultWriter(plan *query.Plan, scope *expr.Scope) *resultWriter {
 	out := &plan.Output
 	return &resultWriter{
-		columns: expr.NewList(out.Columns), start: expr.NewEvaluator(out.Start), end: expr.NewEvaluator(out.End),
-		id: expr.NewEvaluator(out.ID), key: expr.NewEvaluator(out.Key),
+		columns: scope.NewList(out.Columns), start: scope.NewEvaluator(out.Start), end: scope.NewEvaluator(out.End),
+		id: scope.NewEvaluator(out.ID), key: scope.NewEvaluator(out.Key),
 		layout: groupkey.Layout(len(plan.Last().Keys)), encoder: format.NewJSONEncoder(out.Names),
 		stamp: format.Stamp{HasWindow: out.HasWindow, HasID: out.HasID}, keyText: []byte{},
 	}
@@ -34,14 +36,18 @@ func newResultWriter(plan *query.Plan) *resultWriter {
 
 func (w *resultWriter) write(last *step, sink Sink) {
 	r, stamp, results, rows := &w.result, &w.stamp, last.output.Results, last.output.Len()
-	passing, columns := last.having.Eval(results, rows), w.columns.Eval(results, rows)
+	w.verdicts.reset(rows, nil)
+	last.results.Begin(rows)
+	w.verdicts.filter(last.results, last.having.Eval(results, rows))
+	columns := w.columns.Eval(results, rows)
+	w.verdicts.share(last.results)
 	starts, ends, ids, keys := w.start.Eval(results, rows), w.end.Eval(results, rows), w.id.Eval(results, rows), w.key.Eval(results, rows)
-	for row := range rows {
+	for row, outcome := range w.verdicts.outcomes {
 		var pane operator.Pane
 		if len(last.output.Panes) > 0 {
 			pane = last.output.Panes[row]
 		}
-		if r.Retraction = passing != nil && !passing.At(row).IsTrue(); r.Retraction && len(pane.Voids) == 0 {
+		if r.Retraction = outcome != Applied; outcome == Filtered && len(pane.Voids) == 0 {
 			continue
 		}
 		identity := results[operator.IdentityColumn].At(row)
@@ -56,15 +62,30 @@ func (w *resultWriter) write(last *step, sink Sink) {
 			w.keyText = w.layout.AppendText(w.keyText[:0], identity.Text)
 			r.Key = w.keyText
 		case keys.Kind(row) != value.KindNull:
-			w.keyText = append(w.keyText[:0], keys.Text(row)...)
+			w.keyText = keys.At(row).AppendText(w.keyText[:0])
 			r.Key = w.keyText
 		}
-		if r.Retraction {
-			r.Object = format.AppendRetraction(r.Object[:0], r.Pane)
-		} else {
+		if outcome == Bad {
+			w.refuse(w.encoder.Append(nil, columns, row, stamp, format.Pane{}), w.verdicts.rejections[row], sink)
+		}
+		switch {
+		case !r.Retraction:
 			r.Object = w.encoder.Append(r.Object[:0], columns, row, stamp, r.Pane)
+		case len(r.Replaces) == 0:
+			continue
+		default:
+			r.Object = format.AppendRetraction(r.Object[:0], r.Pane)
 		}
 		sink.Result(r)
+	}
+}
+
+// refuse makes a dead letter of a result for which a function has failed. An earlier pane must not pass for it.
+func (w *resultWriter) refuse(object []byte, why format.Rejection, sink Sink) {
+	why.Detail = "in a result, " + why.Detail
+	rejectRow(sink, object, why)
+	if r := &w.result; r.Index > 0 && !slices.Contains(r.Replaces, r.ID) {
+		r.Replaces = append(r.Replaces, r.ID)
 	}
 }
 

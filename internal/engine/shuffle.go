@@ -34,15 +34,16 @@ func rowNames(stage *query.Stage) (names []string) {
 
 // Send is Process for a source of the shuffle. It never has a backlog.
 func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
-	records = w.read(from, records, now)
-	w.rejectOversized(records, s.Room())
-	rows, failed := w.first.verdicts.limit(w.job.BadData)
-	w.moveWatermark(s.Time().Earned, records[:rows], now.UnixMicro())
-	s.Send(&w.first.events, w.first.row, records)
+	waiting := w.read(&s.Cursor, from, records, now)
+	events := w.splitter.last.events[:len(w.first.verdicts.outcomes)]
+	w.rejectOversized(events, s.Room())
+	rows := w.first.verdicts.limit(w.job.BadData)
+	w.moveWatermark(s.Time().Earned, rows, now.UnixMicro())
+	s.Send(&w.first.events, w.first.row, events)
 
-	counts := w.first.verdicts.report(rows, func(row int, why format.Rejection) { sink.Reject(from, &records[row], why) })
-	counts[Applied] = 0
-	return Progress{Records: rows, Rows: len(w.first.events.Rows), Counts: counts, Failed: failed}
+	progress := w.conclude(&s.Cursor, from, rows, sink)
+	progress.Waiting, progress.Counts[Applied] = waiting, 0
+	return progress
 }
 
 // rejectOversized takes every row as if it were behind the watermark, and so

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/dedup"
 	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/running"
 )
@@ -26,6 +27,7 @@ type State struct {
 	seen      *dedup.Set       // or nil
 	inbox     *exchange.Inbox  // after a shuffle
 	sender    *exchange.Sender // before one
+	cursor    format.Cursor    // in an input partition
 	// earned is the watermark as it would be if the clock had never moved it.
 	earned int64
 	swept  int // the operators that the base in progress has finished

@@ -15,12 +15,14 @@ import (
 
 // step is a worker's buffers for one stage.
 type step struct {
-	stage     *query.Stage
-	isFirst   bool
-	projected *expr.List // the keys, then the values
-	time      *expr.Evaluator
-	having    *expr.Evaluator
-	nullKey   string // the detail of that rejection
+	stage   *query.Stage
+	isFirst bool
+	// The scopes of the rows that it takes, and of its results.
+	rows, results *expr.Scope
+	projected     *expr.List // the keys, then the values
+	time          *expr.Evaluator
+	having        *expr.Evaluator
+	nullKey       string // the detail of that rejection
 
 	// The batch in hand. A row has the key's parts, the values and perhaps the event's id.
 	row       []column.Column // views
@@ -32,11 +34,11 @@ type step struct {
 	output *operator.Output
 }
 
-func newStep(job *Job, number int) *step {
-	stage := job.stage(number)
+func newStep(job *Job, number int, rows *expr.Scope) *step {
+	stage, results := job.stage(number), &expr.Scope{}
 	p := &step{
-		stage: stage, isFirst: number == 0, projected: expr.NewList(slices.Concat(stage.Keys, stage.Values)),
-		time: expr.NewEvaluator(stage.Time), having: expr.NewEvaluator(stage.Having),
+		stage: stage, isFirst: number == 0, rows: rows, results: results, projected: rows.NewList(slices.Concat(stage.Keys, stage.Values)),
+		time: rows.NewEvaluator(stage.Time), having: results.NewEvaluator(stage.Having),
 		nullKey: "the key, " + stage.KeyText() + ", is missing or null",
 		row:     make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
 	}
@@ -45,26 +47,27 @@ func newStep(job *Job, number int) *step {
 	}
 	p.events = operator.Events{Keys: &groupkey.Batch{NullIsGroup: !stage.Session.IsSet()}, Values: p.row[len(stage.Keys):][:len(stage.Values)]}
 	if stage.Having != nil {
-		p.output.Having = func(result []column.Column) bool { return p.having.Eval(result, 1).At(0).IsTrue() }
+		p.output.Having = func(result []column.Column) bool {
+			results.Begin(1)
+			return p.having.Eval(result, 1).At(0).IsTrue()
+		}
 	}
 	return p
 }
 
 // project makes so many rows of the inputs the batch in hand. Of those still marked
-// Applied, it filters out the ones that are not passing, and refuses those that no session can take.
-func (p *step) project(inputs []column.Column, rows int, passing *column.Column) {
+// Applied, it filters some out, and refuses those that no session can take.
+func (p *step) project(inputs []column.Column, rows int, filter *expr.Evaluator) {
+	p.verdicts.filter(p.rows, filter.Eval(inputs, rows))
 	for i, c := range p.projected.Eval(inputs, rows) {
 		p.row[i] = *c
 	}
-	p.events.Keys.Load(p.keyParts, rows)
-	needsKey := p.stage.Session.IsSet()
-	for row, outcome := range p.verdicts.outcomes {
-		switch {
-		case outcome != Applied:
-		case passing != nil && !passing.At(row).IsTrue():
-			p.verdicts.outcomes[row] = Filtered
-		case needsKey && p.events.Keys.IsNull(row):
-			p.verdicts.reject(row, format.NullKey, p.nullKey)
+	p.verdicts.share(p.rows)
+	if p.events.Keys.Load(p.keyParts, rows); p.stage.Session.IsSet() {
+		for row, outcome := range p.verdicts.outcomes {
+			if outcome == Applied && p.events.Keys.IsNull(row) {
+				p.verdicts.reject(row, format.NullKey, p.nullKey)
+			}
 		}
 	}
 	p.checkGaps()

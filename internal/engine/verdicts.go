@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -32,14 +34,50 @@ func (v *verdicts) reject(row int, reason format.Reason, detail string) {
 	}
 }
 
-// limit returns how many rows the policy lets through, and why no more.
-func (v *verdicts) limit(policy BadData) (int, *format.Rejection) {
-	if policy == Fail {
-		if row := slices.Index(v.outcomes, Bad); row >= 0 {
-			return row, new(v.rejections[row])
+// add appends a row of other verdicts.
+func (v *verdicts) add(from *verdicts, row int) {
+	v.outcomes, v.rejections = append(v.outcomes, from.outcomes[row]), append(v.rejections, from.rejections[row])
+}
+
+// share rejects the rows for which a function has failed, forgets those beyond where
+// the batch was cut, and spares the functions all rows that are not marked Applied.
+func (v *verdicts) share(scope *expr.Scope) {
+	if !scope.Calls() {
+		return
+	}
+	for _, f := range scope.Failures() {
+		v.reject(f.Row, format.FunctionFailed, f.Message)
+	}
+	v.outcomes = v.outcomes[:scope.Rows()]
+	for row, outcome := range v.outcomes {
+		if outcome != Applied {
+			scope.Drop(row)
 		}
 	}
-	return len(v.outcomes), nil
+}
+
+// filter marks the rows that are not passing, unless that is nil.
+func (v *verdicts) filter(scope *expr.Scope, passing *column.Column) {
+	if passing == nil {
+		return
+	}
+	v.share(scope)
+	for row, outcome := range v.outcomes {
+		if outcome == Applied && !passing.At(row).IsTrue() {
+			v.outcomes[row] = Filtered
+		}
+	}
+	v.share(scope)
+}
+
+// limit returns how many rows the policy lets through.
+func (v *verdicts) limit(policy BadData) int {
+	if policy == Fail {
+		if row := slices.Index(v.outcomes, Bad); row >= 0 {
+			return row
+		}
+	}
+	return len(v.outcomes)
 }
 
 // report counts the first so many rows, and passes on those that were rejected.

@@ -6,23 +6,19 @@ import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
 )
 
-// A batch has at most BatchRecords, and ends with the record that takes it to
-// batchBytes.
-const (
-	BatchRecords = 1024
-	batchBytes   = 4 << 20
-)
+// patience is how long the user's functions may hold a batch up before it is cut short.
+const patience = 500 * time.Millisecond
 
 // Worker processes batches of records.
 type Worker struct {
-	job     *Job
-	decoder *format.JSONDecoder
+	job      *Job
+	splitter *splitter
 
 	// From records to rows:
 	inputs    []column.Column
+	scope     *expr.Scope
 	eventTime *expr.Evaluator
 	filter    *expr.Evaluator
 	eventID   eventID
@@ -35,19 +31,17 @@ type Worker struct {
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	plan := job.Plan
+	plan, scope := job.Plan, &expr.Scope{Patience: patience}
 	w := &Worker{
-		job:       job,
-		decoder:   format.NewJSONDecoder(plan.Fields),
-		inputs:    make([]column.Column, query.FirstField+len(plan.Fields)),
-		eventTime: expr.NewEvaluator(plan.Time),
-		filter:    expr.NewEvaluator(plan.Filter),
-		eventID:   eventID{parts: expr.NewList(job.stage(0).EventID)},
-		results:   newResultWriter(plan),
+		job: job, scope: scope, eventTime: scope.NewEvaluator(plan.Time), filter: scope.NewEvaluator(plan.Filter),
+		eventID: eventID{parts: scope.NewList(job.stage(0).EventID)},
 	}
 	for number := range plan.Stages {
-		w.steps = append(w.steps, newStep(job, number))
+		w.steps = append(w.steps, newStep(job, number, scope))
+		scope = w.steps[number].results
 	}
+	w.splitter, w.results = newSplitter(job, &w.steps[0].verdicts), newResultWriter(plan, scope)
+	w.inputs = w.splitter.last.inputs
 	if w.first = w.steps[0]; len(w.first.stage.EventID) > 0 {
 		w.gate = gate{ids: &w.first.row[len(w.first.row)-1], events: &w.first.events, verdicts: &w.first.verdicts}
 		w.first.events.Gate = &w.gate
@@ -56,7 +50,7 @@ func NewWorker(job *Job) *Worker {
 }
 
 // Census returns what the worker has seen of the plan's fields.
-func (w *Worker) Census() *format.Census { return w.decoder.Census() }
+func (w *Worker) Census() *format.Census { return w.splitter.decoder.Census() }
 
 // Process does a bounded amount of work: on the state's backlog if it has one,
 // and otherwise on the first of the records, which continue the input partition.
@@ -69,15 +63,14 @@ func (w *Worker) Process(s *State, from format.Partition, records []format.Recor
 	if s.Backlog() {
 		records = nil
 	}
-	records = w.read(from, records, now)
-	rows, failed := w.first.verdicts.limit(w.job.BadData)
-	w.moveWatermark(s.earned, records[:rows], now.UnixMicro())
+	waiting := w.read(&s.cursor, from, records, now)
+	w.moveWatermark(s.earned, w.first.verdicts.limit(w.job.BadData), now.UnixMicro())
 	done := w.apply(s, sink)
 	s.earned = w.first.events.Watermarks[done]
 
-	progress := Progress{Records: done, Counts: w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &records[row], why) })}
-	if progress.Rows = int(progress.Counts[Applied]); done == rows && !s.Backlog() {
-		progress.Failed = failed
+	progress := w.conclude(&s.cursor, from, done, sink)
+	if progress.Waiting = waiting; s.Backlog() {
+		progress.Failed = nil
 	}
 	return progress
 }

@@ -37,13 +37,13 @@ func (b *Inbox) Time() Time {
 type Rows struct {
 	Times, Positions []int64
 	Columns          []column.Column // of the Shape
-	origins          *column.Column
+	own              []column.Column
 }
 
 // Original returns the source of a row, and its record if it could be late.
 func (r Rows) Original(row int) (source int, record format.Record) {
 	source, offset := origin(r.Positions[row])
-	return source, readOriginal(r.origins.Text(row), offset)
+	return source, readOriginal(r.own[originColumn].Text(row), r.own[timeColumn].Text(row), offset)
 }
 
 // Next returns up to so many rows of a record, from where Advance has got to.
@@ -63,7 +63,7 @@ func (b *Inbox) Next(record []byte, most int) (Rows, error) {
 	for i := range b.current.columns {
 		b.view = append(b.view, b.current.columns[i].Slice(b.done, min(b.done+most, b.current.rows)))
 	}
-	return Rows{b.view[timeColumn].AllBits(), b.view[originColumn].AllBits(), b.view[ownColumns:], &b.view[originColumn]}, nil
+	return Rows{b.view[timeColumn].AllBits(), b.view[originColumn].AllBits(), b.view[ownColumns:], b.view[:ownColumns]}, nil
 }
 
 // Advance counts so many rows of Next as dealt with. If that finishes the record,

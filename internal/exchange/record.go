@@ -23,8 +23,8 @@ const (
 
 // The columns of a batch. Those of the Shape follow.
 const (
-	timeColumn   = iota
-	originColumn // the position, with the original record as its text
+	timeColumn   = iota // with the original's place as its text
+	originColumn        // the position, with the original record as its text
 	ownColumns
 )
 
@@ -131,18 +131,29 @@ func appendOriginal(dst []byte, record *format.Record) []byte {
 	return dst
 }
 
+// appendPlace writes what a row's position does not say of its origin, if anything.
+func appendPlace(dst []byte, record *format.Record, position int64) []byte {
+	if position == record.Offset && record.Event == 0 {
+		return dst
+	}
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(position-record.Offset)), uint64(record.Event))
+}
+
 // OriginalBytes bounds what it takes to carry a record.
 func OriginalBytes(record *format.Record) int {
 	const lengths = 2 * binary.MaxVarintLen32
-	size := binary.MaxVarintLen64 + lengths + len(record.Key) + len(record.Value)
+	size := 2*binary.MaxVarintLen64 + lengths + len(record.Key) + len(record.Value)
 	for _, h := range record.Headers {
 		size += lengths + len(h.Key) + len(h.Value)
 	}
 	return size
 }
 
-func readOriginal(text string, offset int64) format.Record {
-	record := format.Record{Offset: offset, Time: format.NoTime}
+func readOriginal(text, place string, position int64) format.Record {
+	record := format.Record{Offset: position, Time: format.NoTime}
+	if r := wire.NewReader([]byte(place)); r.Len() > 0 {
+		record.Offset, record.Event = position-int64(r.Uvarint()), int(r.Uvarint())
+	}
 	if text == "" {
 		return record
 	}

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -49,16 +50,18 @@ const batchBytes = 64 << 10
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 // Sender is the state of one source: its time, and the rows that wait for the
-// next barrier. Only the time is in its checkpoint.
+// next barrier. Those rows are not in its checkpoint.
 type Sender struct {
-	shape          Shape
-	source         int
-	room           int
-	time, sent     Time
-	parcel         Parcel
-	original       []byte
-	routed, sorted []routedRow // the rows in hand
-	starts         []int
+	Cursor format.Cursor // if it reads an input partition, and runs no stage
+
+	shape           Shape
+	source          int
+	room            int
+	time, sent      Time
+	parcel          Parcel
+	original, place []byte
+	routed, sorted  []routedRow // the rows in hand
+	starts          []int
 }
 
 // NewSender returns the Sender of a source of which nothing has been read.
@@ -83,8 +86,8 @@ func (s *Sender) Room() int { return s.room }
 // the records. in.Watermarks are as events alone have moved them.
 func (s *Sender) Send(in *operator.Events, columns []column.Column, records []format.Record) {
 	for _, at := range s.byPartition(in) {
-		if s.original = s.original[:0]; in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
-			s.original = appendOriginal(s.original, &records[at.row])
+		if s.original, s.place = s.original[:0], s.place[:0]; in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
+			s.original, s.place = appendOriginal(s.original, &records[at.row]), appendPlace(s.place, &records[at.row], in.Positions[at.row])
 		}
 		s.add(at, in.Times[at.row], position(s.source, in.Positions[at.row]), columns)
 	}
@@ -101,9 +104,9 @@ func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
 
 func (s *Sender) add(at routedRow, t, position int64, columns []column.Column) {
 	b := s.lastBatch()
-	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: t})
+	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: t, Text: value.Borrow(s.place)})
 	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
-	size := ownColumns*column.RowOverhead + len(s.original) + column.AppendRow(b.columns[ownColumns:], columns, int(at.row))
+	size := ownColumns*column.RowOverhead + len(s.original) + len(s.place) + column.AppendRow(b.columns[ownColumns:], columns, int(at.row))
 	b.add(at.partition, size, min(batchBytes, s.room))
 	s.parcel.rows, s.parcel.bytes = s.parcel.rows+1, s.parcel.bytes+size
 }
@@ -164,17 +167,20 @@ func (s *Sender) SweepBase(int) (complete bool) { return true }
 
 // AppendChanges writes a checkpoint. It belongs in the same barrier as Take's Parcel.
 func (s *Sender) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.ShuffleSender, s.time.append)
+	return s.Cursor.AppendSection(wire.AppendSection(dst, wire.ShuffleSender, s.time.append))
 }
 
 // Restore fills a new Sender from its last checkpoint.
 func (s *Sender) Restore(checkpoint []byte) error {
-	section := wire.NewReader(checkpoint).Section()
+	sections := wire.NewReader(checkpoint)
+	section := sections.Section()
 	if section.Kind != wire.ShuffleSender {
 		return fmt.Errorf("it has a section of kind %d where a source of the shuffle belongs", section.Kind)
 	}
 	r := wire.NewReader(section.Content)
 	s.time = readTime(r)
-	s.sent = s.time
-	return r.End()
+	if s.sent = s.time; sections.Len() == 0 {
+		return r.End()
+	}
+	return errors.Join(r.End(), s.Cursor.Restore(sections.SectionOf(wire.EventCursor)), sections.End())
 }

@@ -22,7 +22,7 @@ var arrayFunctions = map[string]function{
 
 func onArray(arguments int, f func(scratch *[]byte, elements, a []value.Value) value.Value) function {
 	return function{min: arguments, max: arguments, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		if a[0].Kind != value.KindJSON || a[0].Text[0] != '[' {
+		if !format.IsArray(a[0]) {
 			return value.Null
 		}
 		var elements []value.Value

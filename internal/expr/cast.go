@@ -38,6 +38,7 @@ var typeNames = map[string]string{
 	"VARCHAR": "VARCHAR", "TEXT": "VARCHAR", "STRING": "VARCHAR", "CHAR": "VARCHAR",
 	"BOOLEAN": "BOOLEAN", "BOOL": "BOOLEAN",
 	"TIMESTAMP": "TIMESTAMP", "TIMESTAMPTZ": "TIMESTAMP", "DATETIME": "TIMESTAMP", "DATE": "DATE",
+	"JSON": "parse_json",
 }
 
 // CastTo returns the operator that casts to a SQL type.

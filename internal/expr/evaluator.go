@@ -12,6 +12,11 @@ type Evaluator struct {
 	args    []value.Value // one row's arguments; the constant ones are set once
 	scratch []byte
 	out     column.Column
+
+	scope   *Scope
+	shared  *sharedCall // if the function takes batches
+	columns []*column.Column
+	guard   *guard // if an argument that calls one is not always needed
 }
 
 type varyingArgument struct {
@@ -21,7 +26,7 @@ type varyingArgument struct {
 }
 
 // NewEvaluator returns an Evaluator of e, or nil if e is nil.
-func NewEvaluator(e *Expr) *Evaluator {
+func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if e == nil {
 		return nil
 	}
@@ -29,11 +34,18 @@ func NewEvaluator(e *Expr) *Evaluator {
 	if e.call == nil {
 		return ev
 	}
+	if e.call.newBatch != nil {
+		ev.scope, ev.shared = s, s.share(e)
+	}
 	ev.args = make([]value.Value, len(e.call.args))
 	for i, arg := range e.call.args {
 		var constant bool
-		if ev.args[i], constant = arg.Value(); !constant {
-			ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: NewEvaluator(arg)})
+		if ev.args[i], constant = arg.Value(); constant && ev.shared == nil {
+			continue
+		}
+		inner := s.NewEvaluator(arg)
+		if ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner}); inner.scope != nil {
+			ev.scope, ev.guard = s, newGuard(e)
 		}
 	}
 	return ev
@@ -46,6 +58,11 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 	if ev == nil {
 		return nil
 	}
+	return ev.eval(inputs, rows, nil)
+}
+
+// eval may give anything for a row that is not wanted. nil wants all.
+func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	e := ev.expr
 	if e.call == nil && e.constant == nil {
 		return &inputs[e.Input]
@@ -57,9 +74,9 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 		}
 		return &ev.out
 	}
-	for i := range ev.varying {
-		arg := &ev.varying[i]
-		arg.values = arg.evaluator.Eval(inputs, rows)
+	ev.evalArguments(inputs, rows, wanted)
+	if ev.shared != nil {
+		return ev.scope.eval(ev.shared, ev.columns, wanted, &ev.out)
 	}
 	for row := range rows {
 		for _, arg := range ev.varying {
@@ -70,6 +87,24 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 	return &ev.out
 }
 
+func (ev *Evaluator) evalArguments(inputs []column.Column, rows int, wanted []bool) {
+	ev.columns = ev.columns[:0]
+	if ev.guard != nil {
+		wanted = ev.guard.begin(rows, wanted)
+	}
+	next := 0 // the first argument that the guard has not seen
+	for i := range ev.varying {
+		arg := &ev.varying[i]
+		for ; ev.guard != nil && next < arg.index; next++ {
+			ev.guard.pass(next, func(int) value.Value { return ev.args[next] })
+		}
+		arg.values = arg.evaluator.eval(inputs, rows, wanted)
+		if ev.columns, next = append(ev.columns, arg.values), next+1; ev.guard != nil {
+			ev.guard.pass(arg.index, arg.values.At)
+		}
+	}
+}
+
 // List evaluates several expressions over the same inputs.
 type List struct {
 	evaluators []*Evaluator
@@ -77,10 +112,10 @@ type List struct {
 }
 
 // NewList returns a List of the expressions.
-func NewList(exprs []*Expr) *List {
+func (s *Scope) NewList(exprs []*Expr) *List {
 	l := &List{results: make([]*column.Column, len(exprs))}
 	for _, e := range exprs {
-		l.evaluators = append(l.evaluators, NewEvaluator(e))
+		l.evaluators = append(l.evaluators, s.NewEvaluator(e))
 	}
 	return l
 }

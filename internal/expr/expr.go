@@ -1,17 +1,19 @@
 // Package expr holds SQL's scalar expressions, and evaluates them a column at a
 // time.
 //
-// Evaluation never fails: an operation that has no answer for its arguments
-// gives NULL, so that one odd event cannot stop a stream. An Expr is immutable
-// once planned and may be shared; an Evaluator belongs to one goroutine.
+// Only the user's own functions can fail. A built-in one that has no answer for its
+// arguments gives NULL, so that one odd event cannot stop a stream. An Expr is
+// immutable once planned and may be shared; an Evaluator belongs to one goroutine.
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -19,6 +21,7 @@ import (
 type Expr struct {
 	// Input is the index of the column that an input reads.
 	Input int
+	Type  *format.Type
 
 	text     string // an input's name or a call's function
 	constant *value.Value
@@ -30,13 +33,19 @@ type call struct {
 	args       []*Expr
 	kernel     kernel
 	takesNulls bool
+	newBatch   func() batchKernel // in place of kernel
 }
 
 // Input returns an expression that reads a column. The name identifies it.
 func Input(index int, name string) *Expr { return &Expr{Input: index, text: name} }
 
+// TypedInput is Input for a column of which something is known.
+func TypedInput(index int, name string, t *format.Type) *Expr {
+	return &Expr{Input: index, text: name, Type: t}
+}
+
 // Constant returns an expression that is always v.
-func Constant(v value.Value) *Expr { return &Expr{constant: &v} }
+func Constant(v value.Value) *Expr { return &Expr{constant: &v, Type: format.TypeOf(v.Kind)} }
 
 // Value returns a constant's value, and whether e is one.
 func (e *Expr) Value() (value.Value, bool) {
@@ -85,13 +94,14 @@ func spell(v value.Value) string {
 // until the next call.
 type kernel func(scratch *[]byte, args []value.Value) value.Value
 
-// function describes a function or an operator. It has kernel or prepare.
+// function describes a function or an operator. It has kernel, prepare or newBatch.
 type function struct {
 	min, max   int  // the number of arguments; max may be many
 	takesNulls bool // otherwise a NULL argument gives NULL without a call
 	infix      bool
 	kernel     kernel
 	prepare    func(args []*Expr) (kernel, error) // for one that needs constant arguments
+	newBatch   func() batchKernel
 }
 
 const many = 1 << 30
@@ -99,7 +109,7 @@ const many = 1 << 30
 // functions holds what a query can call by name, in lower case, and the
 // operators, which are in upper case or symbols so that it cannot.
 var functions = merged(operators, casts, stringFunctions, patternFunctions, urlFunctions,
-	mathFunctions, timeFunctions, arrayFunctions, rowOperators)
+	mathFunctions, timeFunctions, arrayFunctions, jsonFunctions, rowOperators)
 
 var aliases = map[string]string{
 	"ifnull": "coalesce", "nvl": "coalesce", "len": "length", "char_length": "length", "character_length": "length",
@@ -146,27 +156,29 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown function %s", name)
 	}
-	if len(args) < f.min || len(args) > f.max {
-		return nil, fmt.Errorf("%s takes %s, not %d", name, f.arity(), len(args))
+	if err := f.checkArity(name, len(args)); err != nil {
+		return nil, err
 	}
-	c := &call{args: args, kernel: f.kernel, takesNulls: f.takesNulls}
+	c := &call{args: args, kernel: f.kernel, takesNulls: f.takesNulls, newBatch: f.newBatch}
 	if f.prepare != nil {
 		var err error
 		if c.kernel, err = f.prepare(args); err != nil {
 			return nil, err
 		}
 	}
-	values := make([]value.Value, len(args))
+	values, t := make([]value.Value, len(args)), typeRules[name](args)
 	for i, arg := range args {
-		if values[i], ok = arg.Value(); !ok {
-			return c.named(name), nil
+		if values[i], ok = arg.Value(); !ok || f.newBatch != nil {
+			return c.named(name, t), nil
 		}
 	}
-	return Constant(c.apply(new([]byte), values).Clone()), nil
+	e := Constant(c.apply(new([]byte), values).Clone())
+	e.Type = cmp.Or(t, e.Type)
+	return e, nil
 }
 
-func (c *call) named(name string) *Expr {
-	e := &Expr{text: name, call: c, size: len(name)}
+func (c *call) named(name string, t *format.Type) *Expr {
+	e := &Expr{Type: t, text: name, call: c, size: len(name)}
 	for _, arg := range c.args {
 		e.size += arg.Size() + len(", ")
 	}
@@ -198,7 +210,7 @@ func (e *Expr) WithArgs(replace func(*Expr) *Expr) *Expr {
 			c.args[i] = replace(arg)
 		}
 	}
-	return c.named(e.text)
+	return c.named(e.text, e.Type)
 }
 
 func (c *call) apply(scratch *[]byte, args []value.Value) value.Value {
@@ -206,6 +218,13 @@ func (c *call) apply(scratch *[]byte, args []value.Value) value.Value {
 		return value.Null
 	}
 	return c.kernel(scratch, args)
+}
+
+func (f function) checkArity(name string, args int) error {
+	if args < f.min || args > f.max {
+		return fmt.Errorf("%s takes %s, not %d", name, f.arity(), args)
+	}
+	return nil
 }
 
 func (f function) arity() string {

@@ -3,6 +3,7 @@ package expr
 import (
 	"crypto/md5"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ var stringFunctions = map[string]function{
 		sum := sha256.Sum256([]byte(s))
 		return hex.EncodeToString(sum[:])
 	}),
+	"from_base64": fixed(1, fromBase64),
 	"length": fixed(1, func(a []value.Value) value.Value {
 		return value.Int(int64(utf8.RuneCountInString(a[0].String())))
 	}),
@@ -86,6 +88,17 @@ func join(scratch *[]byte, separator value.Value, parts []value.Value) value.Val
 		text, first = part.AppendText(text), false
 	}
 	return built(scratch, text)
+}
+
+var urlSafeBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "")
+
+// fromBase64 reads either alphabet, padded or not. What is not text in UTF-8 gives NULL.
+func fromBase64(a []value.Value) value.Value {
+	text, err := base64.RawStdEncoding.DecodeString(urlSafeBase64.Replace(a[0].String()))
+	if err != nil || !utf8.Valid(text) {
+		return value.Null
+	}
+	return value.String(value.Borrow(text))
 }
 
 func strpos(a []value.Value) value.Value {

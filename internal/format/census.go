@@ -1,16 +1,15 @@
 package format
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// A census keeps its first few small records, to suggest names from.
+// A census looks at its first few small records, to suggest names from.
 const (
 	censusSamples  = 16
 	maxSampleBytes = 16 << 10
@@ -20,14 +19,68 @@ const (
 // Census notes which of a decoder's fields any record has had.
 type Census struct {
 	fields  []Field
-	seen    []bool
+	seen    []*bool // nil for metadata
 	records int64
-	samples [][]byte
+	names   map[string]bool // the paths in the samples
+
+	watchesKeys, prefixedKey bool
 }
 
-func (c *Census) count(record []byte) {
-	if c.records++; c.records <= censusSamples && len(record) <= maxSampleBytes {
-		c.samples = append(c.samples, bytes.Clone(record))
+func newCensus(fields []Field, in Input) *Census {
+	return &Census{
+		fields: fields, seen: make([]*bool, len(fields)), names: map[string]bool{},
+		watchesKeys: in.Value.Registry != nil && in.Key.Format == "" && slices.ContainsFunc(fields, func(f Field) bool { return f.Source == FromKey }),
+	}
+}
+
+// newPart returns a part that reads some of the fields, and notes in values where it puts each.
+func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Value) *part {
+	p := newPart(e, len(c.fields))
+	for i, f := range c.fields {
+		if !reads(f) {
+			continue
+		}
+		capture := p.root.add(f.Path, i)
+		if values[i] = &p.row.values[capture]; len(f.Path) > 0 {
+			c.seen[i] = &p.row.seen[capture]
+		}
+	}
+	return p
+}
+
+func (c *Census) checkKey(key []byte) {
+	c.prefixedKey = c.prefixedKey || c.watchesKeys && hasPrefix(key)
+}
+
+// sampler reads whole values for a Census.
+type sampler struct {
+	whole  *part
+	prefix string
+	names  map[string]bool
+	wanted int
+}
+
+func newSampler(like *part, prefix string, c *Census) sampler {
+	s := sampler{newPart(like.Encoding, 1), prefix, c.names, censusSamples}
+	s.whole.root.Object = like.root.Object
+	s.whole.root.add(nil, 0)
+	return s
+}
+
+func (s *sampler) add(data []byte, headers []Header) {
+	if s.wanted--; len(data) <= maxSampleBytes && s.whole.read(data, headers) == nil {
+		s.collect(nil, s.whole.row.values[0])
+	}
+}
+
+func (s *sampler) collect(within Path, v value.Value) {
+	if len(within) == maxSampleDepth || !IsObject(v) {
+		return
+	}
+	for name, member := range Parts(v.Text) {
+		path := append(slices.Clip(within), Step{Name: unquoted(name)})
+		s.names[s.prefix+path.String()] = true
+		s.collect(path, ValueOf(member))
 	}
 }
 
@@ -36,6 +89,9 @@ type Missing struct {
 	Field   string
 	Nearest string // a similar field that records do have, if any
 }
+
+// PrefixedKey stands among the Missing where keys are taken as text, but seem to have the registry's prefix.
+var PrefixedKey = Missing{Field: "_key"}
 
 // MissingFields returns the fields that none of the censuses has seen, and the
 // number of records that they cover. All must be of the same fields.
@@ -46,15 +102,16 @@ func MissingFields(censuses ...*Census) (missing []Missing, records int64) {
 	}
 	for _, c := range censuses {
 		records += c.records
-		for _, sample := range c.samples {
-			collectPaths(names, nil, sample)
-		}
+		maps.Copy(names, c.names)
 	}
 	if records == 0 {
 		return nil, 0
 	}
+	if slices.ContainsFunc(censuses, func(c *Census) bool { return c.prefixedKey }) {
+		missing = append(missing, PrefixedKey)
+	}
 	for i, f := range censuses[0].fields {
-		if f.Source != FromValue || slices.ContainsFunc(censuses, func(c *Census) bool { return c.seen[i] }) {
+		if slices.ContainsFunc(censuses, func(c *Census) bool { return c.seen[i] == nil || *c.seen[i] }) {
 			continue
 		}
 		m := Missing{Field: f.String()}
@@ -64,16 +121,4 @@ func MissingFields(censuses ...*Census) (missing []Missing, records int64) {
 		missing = append(missing, m)
 	}
 	return missing, records
-}
-
-func collectPaths(names map[string]bool, prefix Path, text []byte) {
-	var members map[string]json.RawMessage
-	if len(prefix) == maxSampleDepth || json.Unmarshal(text, &members) != nil {
-		return
-	}
-	for name, member := range members {
-		path := append(slices.Clip(prefix), Step{Name: name})
-		names[path.String()] = true
-		collectPaths(names, path, member)
-	}
 }

@@ -15,9 +15,9 @@ type expectedMember struct {
 	capture int32               // of a string here, or noCapture, or notForStrings
 	mask    uint32              // a bit for each byte of text
 
-	child *selection
+	child *Selection
 	// unwanted selects nothing, and serves to expect the members of an object here.
-	unwanted *selection
+	unwanted *Selection
 }
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 // expect remembers the text that led up to the value of an object's nth member.
-func (s *selection) expect(n int, text []byte, child *selection) {
+func (s *Selection) expect(n int, text []byte, child *Selection) {
 	if n >= expectedMembers {
 		return
 	}
@@ -54,12 +54,12 @@ func (s *selection) expect(n int, text []byte, child *selection) {
 
 // selectionFor returns the selection for the member's value, given its first
 // byte. Only a top-level member gets an unwanted one, which bounds their number.
-func (e *expectedMember) selectionFor(first byte, depth int) *selection {
+func (e *expectedMember) selectionFor(first byte, depth int) *Selection {
 	if e.child != nil || first != '{' || depth > 1 {
 		return e.child
 	}
 	if e.unwanted == nil {
-		e.unwanted = &selection{capture: noCapture}
+		e.unwanted = &Selection{capture: noCapture}
 	}
 	return e.unwanted
 }

@@ -50,7 +50,7 @@ func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, s *S
 	dst = append(dst, '{')
 	for i, label := range e.labels {
 		if label == "" {
-			dst = e.appendMembers(dst, columns[i].Text(row))
+			dst = e.appendMembers(dst, columns[i].At(row))
 		} else {
 			dst = append(columns[i].At(row).AppendJSON(append(dst, label...)), ',')
 		}
@@ -68,8 +68,11 @@ func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, s *S
 	return appendLastPane(append(dst, `",`...), pane)
 }
 
-func (e *JSONEncoder) appendMembers(dst []byte, record string) []byte {
-	for name, text := range Parts(record) {
+func (e *JSONEncoder) appendMembers(dst []byte, record value.Value) []byte {
+	if !IsObject(record) {
+		return dst
+	}
+	for name, text := range Parts(record.Text) {
 		if !e.taken[unquoted(name)] {
 			dst = append(appendCompact(append(append(dst, name...), ':'), text), ',')
 		}

@@ -17,12 +17,12 @@ var testPaths = []Path{
 	{{Name: "a"}}, {{Name: "b"}}, {{Name: "b"}, {Name: "c"}}, {{Name: "d"}, {Index: 1, IsIndex: true}, {Name: "a"}}, {{Name: "é"}},
 }
 
-func testDecoder() *JSONDecoder {
+func testDecoder() *Decoder {
 	var fields []Field
 	for _, path := range testPaths {
 		fields = append(fields, Field{Path: path})
 	}
-	return NewJSONDecoder(fields)
+	return NewDecoder(Input{}, fields)
 }
 
 var samples = []string{
@@ -59,14 +59,17 @@ func follow(v any, path Path) any {
 }
 
 // agree checks the decoder against encoding/json, on one record.
-func agree(t *testing.T, d *JSONDecoder, record []byte) {
+func agree(t *testing.T, d *Decoder, record []byte) {
 	t.Helper()
-	batch, unread := d.Decode(Partition{}, []Record{{Value: record}})
+	batch, unread, _ := d.Decode(Partition{}, []Record{{Value: record}})
 	text := bytes.TrimPrefix(record, []byte(byteOrderMark))
+	if len(record) > prefixBytes && record[0] == 0 {
+		text = record[prefixBytes:]
+	}
 	trimmed := bytes.Trim(text, " \t\r\n")
 	switch acceptable := json.Valid(text) && utf8.Valid(text) && trimmed[0] == '{'; {
 	case len(unread) > 0 && unread[0].Reason == TooDeep:
-	case acceptable != (len(unread) == 0), !acceptable && (unread[0].Reason == "") != (len(trimmed) == 0):
+	case acceptable != (len(unread) == 0), !acceptable && (unread[0].Reason == "") != (len(trimmed) == 0 && !hasPrefix(record)):
 		t.Fatalf("%q gave %v", record, unread)
 	case acceptable:
 		for i, path := range testPaths {
@@ -130,8 +133,8 @@ func TestBothFastPathsAgree(t *testing.T) {
 		d.Decode(Partition{}, []Record{{Value: []byte(sample)}})
 		data := append(room, mutate(random, sample)...)
 		got, want := make([]capture, len(testPaths)), make([]capture, len(testPaths))
-		stop, passed, named := passStrings(data, 1, d.root.expected, got)
-		wantStop, wantPassed, wantNamed := passStringsPortable(data, 1, d.root.expected, want)
+		stop, passed, named := passStrings(data, 1, d.value.root.expected, got)
+		wantStop, wantPassed, wantNamed := passStringsPortable(data, 1, d.value.root.expected, want)
 		if stop != wantStop || passed != wantPassed || named != wantNamed || !slices.Equal(got, want) {
 			t.Fatalf("%q: got %d %d %v %v, want %d %d %v %v", data, stop, passed, named, got, wantStop, wantPassed, wantNamed, want)
 		}
@@ -152,7 +155,7 @@ func TestReasonsAndLimits(t *testing.T) {
 		sized(MaxRecordBytes): "", sized(MaxRecordBytes + 1): TooLarge,
 		byteOrderMark + "{}": "", "[]": NotAnObject, "null": NotAnObject, "{}{}": InvalidJSON, "{\"a\":\"\xe9\"}": InvalidJSON,
 	} {
-		_, unread := testDecoder().Decode(Partition{}, []Record{{Value: []byte(record)}})
+		_, unread, _ := testDecoder().Decode(Partition{}, []Record{{Value: []byte(record)}})
 		if want == "" && len(unread) > 0 || want != "" && (len(unread) == 0 || unread[0].Reason != want) {
 			t.Errorf("%.30q gave %v, want %q", record, unread, want)
 		}
@@ -161,7 +164,7 @@ func TestReasonsAndLimits(t *testing.T) {
 
 func TestMissingFields(t *testing.T) {
 	fields := []Field{{Path: Path{{Name: "nil"}}}, {Path: Path{{Name: "ctx"}, {Name: "UserId"}}}, {Path: Path{{Name: "rare"}}}, {Path: Path{{Name: "zebra"}}}, {Source: FromKey}}
-	one, other := NewJSONDecoder(fields), NewJSONDecoder(fields)
+	one, other := NewDecoder(Input{}, fields), NewDecoder(Input{}, fields)
 	if missing, _ := MissingFields(one.Census()); missing != nil {
 		t.Errorf("with no records, %v are missing", missing)
 	}

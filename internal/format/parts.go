@@ -1,8 +1,6 @@
 package format
 
 import (
-	"bytes"
-	"encoding/json"
 	"iter"
 	"strings"
 
@@ -19,7 +17,7 @@ func Parts(composite string) iter.Seq2[string, string] {
 		for i := 1; i < len(composite); i++ {
 			switch c := composite[i]; {
 			case c == '"':
-				i = closingQuote(composite, i)
+				i = closingQuote(value.Bytes(composite), i)
 			case c == '{' || c == '[':
 				depth++
 			case depth > 0:
@@ -38,14 +36,29 @@ func Parts(composite string) iter.Seq2[string, string] {
 	}
 }
 
-func closingQuote(text string, opening int) int {
-	i := opening + 1
-	for ; i < len(text) && text[i] != '"'; i++ {
+// closingQuote returns len(text) or more if there is none.
+func closingQuote(text []byte, opening int) int {
+	i := skipPlain(text, opening+1)
+	for ; i < len(text) && text[i] != '"'; i = skipPlain(text, i+1) {
 		if text[i] == '\\' {
 			i++
 		}
 	}
 	return i
+}
+
+// IsObject reports whether a value is a JSON object.
+func IsObject(v value.Value) bool { return v.Kind == value.KindJSON && v.Text[0] == '{' }
+
+// IsArray reports whether a value is a JSON array.
+func IsArray(v value.Value) bool { return v.Kind == value.KindJSON && v.Text[0] == '[' }
+
+// AsObject returns compact JSON that is an object, and otherwise one with it as the member ValueField.
+func AsObject(text string) value.Value {
+	if text[0] != '{' {
+		text = `{"` + ValueField + `":` + text + "}"
+	}
+	return value.JSON(text)
 }
 
 func unquoted(quoted string) string {
@@ -85,10 +98,13 @@ func Enter(composite string, step Step) (found value.Value) {
 
 // appendCompact writes a value with no space between its tokens.
 func appendCompact(dst []byte, text string) []byte {
-	if text[0] != '{' && text[0] != '[' || !strings.ContainsAny(text, " \t\r\n") {
-		return append(dst, text...)
+	copied := 0
+	for i := 0; i < len(text); i++ {
+		if text[i] == '"' {
+			i = closingQuote(value.Bytes(text), i)
+		} else if text[i] <= ' ' {
+			dst, copied = append(dst, text[copied:i]...), i+1
+		}
 	}
-	compact := bytes.NewBuffer(dst)
-	_ = json.Compact(compact, []byte(text)) // fails only on invalid JSON
-	return compact.Bytes()
+	return append(dst, text[copied:]...)
 }

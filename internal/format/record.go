@@ -1,8 +1,8 @@
 // Package format turns records into Arrow batches, and results into bytes.
 //
-// A decoder validates the whole of each record and extracts only the fields
-// that it was asked for. It gives a row to every record, also to one that it
-// rejects, so row numbers and record numbers agree.
+// A decoder validates each record and extracts only the fields that it was
+// asked for. It gives a row to every record, also to one that it rejects, so row
+// numbers and record numbers agree. The packages below add formats with schemas.
 package format
 
 import (
@@ -24,6 +24,16 @@ type Record struct {
 	Headers []Header
 	Offset  int64
 	Time    int64 // Kafka's timestamp in microseconds, or NoTime
+	// Event, unless it is zero, means that Value is only that event of the record, counted from 1.
+	Event int
+}
+
+// Place says which event of its record this is, to follow the record's origin in a message.
+func (r *Record) Place() string {
+	if r.Event == 0 {
+		return ""
+	}
+	return ", event " + strconv.Itoa(r.Event)
 }
 
 // NoOffset is the Offset of a Record that stands for a row between two stages.
@@ -58,7 +68,9 @@ const (
 	FromOffset
 	FromKafkaTime
 	FromHeader
-	FromRecord // the whole object, as text
+	FromRecord   // the whole object
+	FromKeyBytes // the key as it is written, where FromKey decodes it
+	FromElement  // of an array that is unnested
 )
 
 // Metadata maps the names by which a query reads a record's metadata.
@@ -69,25 +81,31 @@ var Metadata = map[string]Source{
 // Field is something to read from each record.
 type Field struct {
 	Source Source
-	Path   Path   // for FromValue
+	Path   Path   // for FromValue, FromKey and FromElement
+	Array  string // for FromElement: how its elements are spelt
 	Header string // for FromHeader
 }
 
 // String spells the field as a query would. Different fields have different
 // spellings, and checkpoints store them.
 func (f Field) String() string {
+	root := f.Array
 	for name, source := range Metadata {
 		if source == f.Source {
-			return name
+			root = name
 		}
 	}
-	if f.Source == FromRecord {
+	switch {
+	case f.Source == FromRecord:
 		return "*"
-	}
-	if f.Source == FromHeader {
+	case f.Source == FromKeyBytes:
+		return "bytes of _key"
+	case f.Source == FromHeader:
 		return "header('" + strings.ReplaceAll(f.Header, "'", "''") + "')"
+	case root != "" && len(f.Path) > 0 && !f.Path[0].IsIndex:
+		root += "."
 	}
-	return f.Path.String()
+	return root + f.Path.String()
 }
 
 // Path leads from a record's top-level object to a value.

@@ -7,20 +7,42 @@ type Reason string
 
 // The reasons. The last two are for late records, and the others for bad ones.
 const (
-	InvalidJSON   Reason = "invalid_json"
-	NotAnObject   Reason = "not_an_object"
-	TooLarge      Reason = "too_large"
-	TooDeep       Reason = "too_deep"
-	BadTime       Reason = "bad_time"
-	FutureTime    Reason = "future_time"
-	NullKey       Reason = "null_key"
-	BadGap        Reason = "bad_gap"
-	Late          Reason = "late"
-	LateAfterIdle Reason = "late_after_idle"
+	InvalidJSON     Reason = "invalid_json"
+	InvalidAvro     Reason = "invalid_avro"
+	InvalidProtobuf Reason = "invalid_protobuf"
+	InvalidText     Reason = "invalid_text"
+	UnknownSchema   Reason = "unknown_schema"
+	NotAnObject     Reason = "not_an_object"
+	NotAnArray      Reason = "not_an_array"
+	FunctionFailed  Reason = "function_failed"
+	TooLarge        Reason = "too_large"
+	TooDeep         Reason = "too_deep"
+	BadTime         Reason = "bad_time"
+	FutureTime      Reason = "future_time"
+	NullKey         Reason = "null_key"
+	BadGap          Reason = "bad_gap"
+	Late            Reason = "late"
+	LateAfterIdle   Reason = "late_after_idle"
 )
 
-// ResultTooLarge is the reason of a dead letter that holds a result, not a record.
-const ResultTooLarge Reason = "result_too_large"
+// The reasons of dead letters that hold a result, not a record.
+const (
+	ResultTooLarge Reason = "result_too_large"
+	ResultMismatch Reason = "result_mismatch"
+)
+
+// Invalid returns the reason of a record that does not have the format.
+func (f Format) Invalid() Reason {
+	switch f {
+	case Avro:
+		return InvalidAvro
+	case Protobuf:
+		return InvalidProtobuf
+	case RawString:
+		return InvalidText
+	}
+	return InvalidJSON
+}
 
 // IsLate reports whether the record was sound, but came too late.
 func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
@@ -31,8 +53,11 @@ type Rejection struct {
 	Detail string
 }
 
-// Oversized is the Rejection of a record over MaxRecordBytes.
-var Oversized = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
+// The Rejections of a record over MaxRecordBytes, and over MaxDepth.
+var (
+	Oversized  = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
+	Overnested = Rejection{TooDeep, fmt.Sprintf("the record nests more than %d levels deep", MaxDepth)}
+)
 
 // Unread is a row for which a decoder read no fields, and holds only NULLs.
 type Unread struct {

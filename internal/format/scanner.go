@@ -54,7 +54,7 @@ func (s *scanner) fail(at int, f fault) int {
 }
 
 // document scans a whole JSON text.
-func (s *scanner) document(data []byte, i int, root *selection) bool {
+func (s *scanner) document(data []byte, i int, root *Selection) bool {
 	if i = s.value(data, i, root, 0); i == failed {
 		return false
 	}
@@ -73,7 +73,7 @@ func skipSpace(data []byte, i int) int {
 }
 
 // value scans a value, and the space before it. depth counts what encloses it.
-func (s *scanner) value(data []byte, i int, sel *selection, depth int) int {
+func (s *scanner) value(data []byte, i int, sel *Selection, depth int) int {
 	if i = skipSpace(data, i); i >= len(data) {
 		return s.fail(i, faultSyntax)
 	}
@@ -108,7 +108,7 @@ func (s *scanner) value(data []byte, i int, sel *selection, depth int) int {
 }
 
 // object scans from after the opening brace.
-func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
+func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
 	if depth > MaxDepth {
 		return s.fail(i, faultDepth)
 	}
@@ -116,7 +116,7 @@ func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
 		return i + 1
 	}
 	for n := 0; ; n++ {
-		var child *selection
+		var child *Selection
 		named := false
 		if sel != nil && n < len(sel.expected) {
 			var passed int
@@ -139,7 +139,7 @@ func (s *scanner) object(data []byte, i int, sel *selection, depth int) int {
 }
 
 // memberName scans an object's nth name and its colon.
-func (s *scanner) memberName(data []byte, from int, sel *selection, n int) (int, *selection) {
+func (s *scanner) memberName(data []byte, from int, sel *Selection, n int) (int, *Selection) {
 	start := skipSpace(data, from)
 	if start >= len(data) || data[start] != '"' {
 		return s.fail(start, faultSyntax), nil
@@ -157,14 +157,14 @@ func (s *scanner) memberName(data []byte, from int, sel *selection, n int) (int,
 		s.name = appendUnescaped(s.name[:0], name)
 		name = s.name
 	}
-	child := sel.members[string(name)]
+	child := sel.Members[string(name)]
 	i = skipSpace(data, i)
 	sel.expect(n, data[from:i], child)
 	return i, child
 }
 
 // array scans from after the opening bracket.
-func (s *scanner) array(data []byte, i int, sel *selection, depth int) int {
+func (s *scanner) array(data []byte, i int, sel *Selection, depth int) int {
 	if depth > MaxDepth {
 		return s.fail(i, faultDepth)
 	}
@@ -172,9 +172,9 @@ func (s *scanner) array(data []byte, i int, sel *selection, depth int) int {
 		return i + 1
 	}
 	for n := 0; ; n++ {
-		var child *selection
+		var child *Selection
 		if sel != nil {
-			child = sel.elements[n]
+			child = sel.Elements[n]
 		}
 		if i = s.value(data, i, child, depth); i == failed {
 			return failed

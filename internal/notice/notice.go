@@ -61,7 +61,7 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 	}
 	message := "bad record"
 	switch why.Reason {
-	case format.ResultTooLarge:
+	case format.ResultTooLarge, format.ResultMismatch:
 		message = "a result went to the dead-letter topic"
 	case format.Late:
 		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it, and a longer SESSIONIZER_ALLOWED_LATENESS would take it in afterwards"
@@ -72,13 +72,21 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 	logger.Warn(message, "reason", why.Reason, "origin", origin(), "detail", why.Detail)
 }
 
+// Waiting warns that a record is held back, since the last try to get its schema has failed.
+func (l *Log) Waiting(p *format.Pending, origin string) {
+	l.Warn("cannot get a record's schema; its partition waits, and the registry is asked again", "schema", p.ID.String(), "origin", origin, "error", p.Failure)
+}
+
 // MissingFields warns of the fields that a query names and no record has had.
 func (l *Log) MissingFields(missing []format.Missing, records int64) {
 	for _, m := range missing {
 		message := "the query names a field that no record has had"
-		if m.Nearest == "" {
+		switch {
+		case m == format.PrefixedKey:
+			l.logger.Warn("the records' keys are read as text, but seem to have the schema registry's prefix; SESSIONIZER_KEY_FORMAT decodes them")
+		case m.Nearest == "":
 			l.logger.Warn(message, "field", m.Field, "records", records)
-		} else {
+		default:
 			l.logger.Warn(message, "field", m.Field, "records", records, "did_you_mean", m.Nearest)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 )
 
-// Check tries the brokers, the topics, the permissions and Redis, without
+// Check tries the brokers, the topics, the permissions, Redis and the schema registry, without
 // joining the group or creating anything. It writes a line for each thing that
 // is in order, and returns all that are not.
 func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
@@ -32,6 +32,11 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		return err == nil
 	}
 	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis.Addr)
+	if cfg.Registry != nil && check(cfg.Registry.Probe(ctx), "the schema registry answers") {
+		for _, e := range s.registered() {
+			check(cfg.Registry.Compatible(ctx, e.subject, e.Encoder), "the schema fits subject %s", e.subject)
+		}
+	}
 	_, err = s.admin.TransactionsV2(ctx)
 	if !check(err, "the brokers answer") || !check(s.readLayout(ctx), "the input exists") {
 		return errors.Join(failures...)

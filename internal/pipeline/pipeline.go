@@ -49,16 +49,17 @@ const (
 // setup is what does not change while the service runs, so any goroutine may use it.
 type setup struct {
 	Options
-	cfg      *config.Config
-	warnings *notice.Log
-	dialer   broker.Dialer
-	admin    *broker.Admin
-	store    *statestore.Store
-	layout   layout
-	shapes   []exchange.Shape // of each shuffle
-	identity statestore.Identity
-	ends     broker.Offsets // with UntilEnd
-	loading  chan struct{}  // a token for each checkpoint that is being loaded
+	cfg          *config.Config
+	warnings     *notice.Log
+	dialer       broker.Dialer
+	admin        *broker.Admin
+	store        *statestore.Store
+	layout       layout
+	shapes       []exchange.Shape // of each shuffle
+	identity     statestore.Identity
+	ends         broker.Offsets // with UntilEnd
+	keys, values encoding       // of the output
+	loading      chan struct{}  // a token for each checkpoint that is being loaded
 }
 
 func connect(cfg *config.Config, options Options) (*setup, error) {
@@ -67,11 +68,15 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &setup{
+	s := &setup{
 		Options: options, cfg: cfg, warnings: notice.New(options.Logger),
 		dialer: dialer, admin: admin, store: statestore.Open(*cfg.Redis, cfg.Group),
 		loading: make(chan struct{}, concurrentLoads),
-	}, nil
+	}
+	if topic := cfg.OutputTopic; topic != "" { // printed results are always JSON
+		s.keys, s.values = encoding{Encoder: cfg.Output.Key, subject: topic + "-key"}, encoding{Encoder: cfg.Output.Value, subject: topic + "-value"}
+	}
+	return s, nil
 }
 
 func (s *setup) close() {
@@ -129,6 +134,7 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
 		func() error { return s.readLayout(ctx) },
 		func() error { return s.store.Probe(ctx) },
+		func() error { return s.registerSchemas(ctx) },
 		func() error { return s.prepareShuffles(ctx) },
 		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
 		func() error { return s.readEnds(ctx) },

@@ -62,7 +62,10 @@ func (s *service) pendingBytes() (bytes int) {
 // full reports whether the next barrier holds all that it may.
 func (s *service) full() bool { return s.pendingBytes() >= barrierBytes }
 
-// process has the workers do the tasks' work, until the next barrier is full.
+// longestRound keeps commits and rebalances going where the user's functions are slow.
+const longestRound = time.Second
+
+// process has the workers do the tasks' work, until the next barrier is full or the round is over.
 func (s *service) process() {
 	if !slices.ContainsFunc(s.tasks, (*task).hasWork) {
 		return
@@ -71,9 +74,15 @@ func (s *service) process() {
 	pending.Store(int64(s.pendingBytes()))
 	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
 	survey := s.survey(s.peers())
+	deadline, first := time.Now().Add(longestRound), s.turn
 	work := func(w *worker) {
-		for i := next.Add(1); i <= int64(len(busy)); i = next.Add(1) {
-			for t := busy[i-1]; t.hasWork() && pending.Load() < barrierBytes; {
+		goesOn := func() bool { return pending.Load() < barrierBytes && time.Now().Before(deadline) }
+		for goesOn() {
+			i := int(next.Add(1)) - 1
+			if i >= len(busy) {
+				return
+			}
+			for t := busy[(first+i)%len(busy)]; t.hasWork() && goesOn(); {
 				before := t.pendingBytes()
 				if w.step(t); t.role == source {
 					t.paused = t.lead.Ahead(survey)
@@ -88,6 +97,9 @@ func (s *service) process() {
 	}
 	work(s.workers[0])
 	others.Wait()
+	if s.turn = 0; !time.Now().Before(deadline) {
+		s.turn = (first + int(next.Load())) % len(busy)
+	}
 }
 
 // publish gives a barrier the newest value of each key that has changed in a running

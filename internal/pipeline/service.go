@@ -24,6 +24,7 @@ type service struct {
 	producer *emit.Producer     // the barrier's, while there is one
 	packers  []*exchange.Packer // likewise, one for each shuffle
 	workers  []*worker
+	turn     int // the busy task that starts the next round
 
 	assignment consume.Assignment
 	tasks      []*task // ordered by partition
@@ -123,6 +124,10 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 			err = s.adopt(r)
 		case o := <-observations:
 			err = s.observe(o)
+		case <-s.cfg.Registry.Answered():
+			for _, t := range s.tasks {
+				t.waiting = false
+			}
 		case err = <-s.group.Failures():
 		}
 	}
@@ -159,10 +164,10 @@ func (s *service) taskFailure() (err error) {
 	return err
 }
 
-// setReading also pushes back on the reader. Only a paused task's queue stays full,
+// setReading also pushes back on the reader. Only a paused or waiting task's queue stays full,
 // since nothing is fetched while a task has work.
 func (s *service) setReading(t *task, reading bool) {
-	if blocked := reading && t.paused && t.queue.Full(); blocked != t.blocked {
+	if blocked := reading && (t.paused || t.waiting) && t.queue.Full(); blocked != t.blocked {
 		t.blocked = blocked
 		s.reader.Pause(t.partition, blocked)
 	}

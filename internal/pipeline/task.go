@@ -28,8 +28,8 @@ type clock interface {
 }
 
 // task is one partition and its state. The state, the outbox and the counts
-// always reflect exactly the records before queue.Position, and a receiver's
-// also those rows of the next that its state has counted.
+// always reflect exactly the records before queue.Position, and those rows or
+// events of the next that its state has counted.
 type task struct {
 	partition format.Partition
 	number    int // among the layout's tasks
@@ -56,6 +56,7 @@ type task struct {
 	reading bool  // the reader has its partition
 	blocked bool  // but does not fetch it, since the queue is full
 	paused  bool  // a source that waits for a slower one, or for the receivers
+	waiting bool  // for the schema registry
 	idle    bool  // it does not hold time back
 	failure error // why it cannot go on from its position
 }
@@ -129,7 +130,7 @@ func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Co
 }
 
 func (t *task) hasWork() bool {
-	return t.failure == nil && (!t.paused && !t.queue.Empty() || t.state != nil && t.state.Backlog())
+	return t.failure == nil && (!t.paused && !t.waiting && !t.queue.Empty() || t.state != nil && t.state.Backlog())
 }
 
 // unread reports whether the partition has records for the task, as far as is known.

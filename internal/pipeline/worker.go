@@ -16,7 +16,8 @@ type worker struct {
 	engine *engine.Worker
 	batch  consume.Batch
 	task   *task // the one in hand
-	key    []byte
+
+	id, keyObject, encodedKey, encodedValue []byte
 
 	maxResultBytes int
 }
@@ -46,6 +47,9 @@ func (w *worker) step(t *task) {
 	if t.counts.Add(progress.Counts); t.role == source {
 		t.lead.Note(t.clock.Time().Watermark, progress.Rows)
 	}
+	if t.waiting = progress.Waiting != nil; t.waiting && progress.Waiting.Failure != nil {
+		w.warnings.Waiting(progress.Waiting, origin(t.partition, &w.batch.Records[0]))
+	}
 	t.changed, w.task = true, nil
 }
 
@@ -53,7 +57,7 @@ func origin(p format.Partition, record *format.Record) string {
 	if record.Offset == format.NoOffset {
 		return p.String()
 	}
-	return fmt.Sprintf("%s, offset %d", p, record.Offset)
+	return fmt.Sprintf("%s, offset %d%s", p, record.Offset, record.Place())
 }
 
 // Result implements engine.Sink. Printed results have no keys, so they are the
@@ -64,27 +68,33 @@ func (w *worker) Result(r *engine.Result) {
 		return
 	}
 	for _, id := range r.Replaces {
-		w.task.outbox.AddTombstone(w.keyOf(id))
+		w.task.outbox.AddTombstone(w.encodeKey(w.keyOf(id)))
 	}
 	if !r.Retraction && !w.send(w.keyOf(r.ID), r.Object) && r.Index > 0 {
-		w.task.outbox.AddTombstone(w.key) // or else an earlier pane would pass for this one
+		w.task.outbox.AddTombstone(w.encodeKey(w.id)) // or else an earlier pane would pass for this one
 	}
 }
 
 func (w *worker) keyOf(id format.ID) []byte {
-	w.key = hex.AppendEncode(w.key[:0], id[:])
-	return w.key
+	w.id = hex.AppendEncode(w.id[:0], id[:])
+	return w.id
 }
 
 // send reports false if the result became a dead letter.
 func (w *worker) send(key, object []byte) bool {
-	size := len(key) + len(object)
-	if size <= w.maxResultBytes {
-		w.task.outbox.AddResult(key, object)
+	encodedKey := w.encodeKey(key)
+	encoded, err := w.values.encode(&w.encodedValue, object)
+	var why format.Rejection
+	switch size := len(encodedKey) + len(encoded); {
+	case err != nil:
+		why = format.Rejection{Reason: format.ResultMismatch, Detail: fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)}
+	case size > w.maxResultBytes:
+		why = format.Rejection{Reason: format.ResultTooLarge, Detail: fmt.Sprintf(
+			"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
+	default:
+		w.task.outbox.AddResult(encodedKey, encoded)
 		return true
 	}
-	why := format.Rejection{Reason: format.ResultTooLarge, Detail: fmt.Sprintf(
-		"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
 	w.warnings.Rejected(why, w.task.partition.String)
 	w.task.outbox.AddRefusedResult(w.task.partition, key, object, why)
 	return false

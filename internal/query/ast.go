@@ -15,6 +15,7 @@ type statement struct {
 	table      string     // unless it reads a subquery
 	subquery   *statement // or nil
 	tableAlias string
+	unnests    []unnestClause
 	where      *node
 	groupBy    []*node
 	having     *node
@@ -35,6 +36,14 @@ func (s *statement) contains(match func(*node) bool) bool {
 		all.args = append(all.args, s.qualify)
 	}
 	return all.contains(match)
+}
+
+// unnestClause is UNNEST(array) AS name, or AS table(name).
+type unnestClause struct {
+	array       *node
+	name, table string
+	nameAt      span
+	keepsEmpty  bool
 }
 
 // commonTable is a query of WITH.
@@ -114,6 +123,8 @@ const (
 	nodeStar
 	nodeNamed // name => its one argument; the name is in lower case
 	nodeTuple // (a, b)
+	nodePath  // a path into its one argument
+	nodeFind  // the element of its one argument that passes its filter
 )
 
 // node is a parsed expression. Subtrees may be shared: BETWEEN uses its

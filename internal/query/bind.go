@@ -21,9 +21,15 @@ type binder struct {
 	plan   Plan
 	drafts []*draft
 
+	input     format.Input
+	keepsKey  bool // as it is written
+	functions map[string]*expr.External
+
 	fields   map[string]*expr.Expr
-	named    []format.Field     // the keys of fields, in order
-	origins  map[*expr.Expr]int // the last stage that an expression reads; 0 for the event
+	sources  map[*expr.Expr]format.Field
+	elements map[string]*expr.Expr // of each UNNEST, by its name
+	named    []format.Field        // the keys of fields, in order
+	origins  map[*expr.Expr]int    // the last stage that an expression reads; 0 for the event
 	timeLeaf *expr.Expr
 
 	setting  *node  // TIME, or nil
@@ -45,11 +51,16 @@ type draft struct {
 // maxStages keeps the names of shuffle topics within Kafka's limit.
 const maxStages = 999
 
-func newBinder(setting *node, numbered bool) *binder {
-	return &binder{
-		fields: map[string]*expr.Expr{}, origins: map[*expr.Expr]int{}, timeLeaf: expr.Input(EventTime, "_time"),
-		setting: setting, numbered: numbered,
+func newBinder(source *Source, setting *node, numbered bool) *binder {
+	b := &binder{
+		input: source.Input, keepsKey: source.Input.Key.HasFields() && !source.EncodesKey, functions: map[string]*expr.External{},
+		fields: map[string]*expr.Expr{}, sources: map[*expr.Expr]format.Field{}, elements: map[string]*expr.Expr{},
+		origins: map[*expr.Expr]int{}, timeLeaf: expr.TypedInput(EventTime, "_time", timeType), setting: setting, numbered: numbered,
 	}
+	for _, f := range source.Functions {
+		b.functions[f.Name] = f
+	}
+	return b
 }
 
 // bind returns the plan. eventID is DEDUP_BY.
@@ -66,7 +77,9 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	}
 	if len(b.drafts) == 0 {
 		b.newStage(s.at, Passing, rows).Keys = slices.Clone(id)
-		b.plan.Output.Key = b.field(format.Field{Source: format.FromKey})
+		if b.plan.Output.Key = b.field(format.Field{Source: format.FromKey}); b.keepsKey {
+			b.plan.Output.Key = b.field(format.Field{Source: format.FromKeyBytes})
+		}
 	}
 	b.drafts[0].EventID = id
 	b.lower(rows)
@@ -82,8 +95,8 @@ func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
 		fail(at, "the query has more than %d stages", maxStages)
 	}
 	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
-	d.start, d.end = b.column(d, operator.StartColumn, "window_start"), b.column(d, operator.EndColumn, "window_end")
-	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()"), b.column(d, operator.IdentityColumn, "key()")
+	d.start, d.end = b.column(d, operator.StartColumn, "window_start", timeType), b.column(d, operator.EndColumn, "window_end", timeType)
+	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()", textType), b.column(d, operator.IdentityColumn, "key()", nil)
 	if b.drafts = append(b.drafts, d); in.window != nil && !in.events {
 		d.Reach = in.window.step
 	}
@@ -91,15 +104,15 @@ func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
 }
 
 // column returns an expression for something that a stage computes.
-func (b *binder) column(d *draft, index int, name string) *expr.Expr {
+func (b *binder) column(d *draft, index int, name string, t *format.Type) *expr.Expr {
 	if b.numbered {
 		name += fmt.Sprint("@", d.number)
 	}
-	return b.leaf(d, index, name)
+	return b.leaf(d, index, name, t)
 }
 
-func (b *binder) leaf(d *draft, index int, name string) *expr.Expr {
-	e := expr.Input(index, name)
+func (b *binder) leaf(d *draft, index int, name string, t *format.Type) *expr.Expr {
+	e := expr.TypedInput(index, name, t)
 	b.origins[e] = d.number
 	return e
 }
@@ -118,7 +131,8 @@ func (b *binder) origin(e *expr.Expr) int {
 func (b *binder) field(f format.Field) *expr.Expr {
 	name := f.String()
 	if b.fields[name] == nil {
-		b.fields[name], b.named = expr.Input(0, name), append(b.named, f)
+		b.fields[name], b.named = expr.TypedInput(0, name, b.fieldType(f)), append(b.named, f)
+		b.sources[b.fields[name]] = f
 	}
 	return b.fields[name]
 }
@@ -166,12 +180,15 @@ func (b *binder) setEventTime(n *node, e *expr.Expr) {
 	if _, constant := e.Value(); constant {
 		fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
 	}
-	visitLeaves(e, func(leaf *expr.Expr) {
-		if leaf == b.timeLeaf {
-			fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
-		}
-	})
+	if b.readsTime(e) {
+		fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
+	}
 	b.plan.Time = e
+}
+
+func (b *binder) readsTime(e *expr.Expr) (reads bool) {
+	visitLeaves(e, func(leaf *expr.Expr) { reads = reads || leaf == b.timeLeaf })
+	return reads
 }
 
 func visitLeaves(e *expr.Expr, visit func(*expr.Expr)) {
@@ -206,6 +223,7 @@ func (b *binder) query(s *statement, tables *visibleTable) *relation {
 			b.warn("nothing reads the WITH query %s; FROM %s reads the input", tables.name.text, b.events.statement.table)
 		}
 	}
+	sc.joinUnnests()
 	return sc.bindSelect()
 }
 

@@ -50,7 +50,7 @@ func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node
 	a, known := analytics[n.name]
 	switch {
 	case !known:
-		checkScalarCall(n)
+		s.checkScalarCall(n)
 		fail(n.nameAt, "%s is neither an aggregate nor a window function, so it takes no OVER", n.name)
 	case len(n.args) < a.least || len(n.args) > a.most:
 		fail(n.at, "%s takes %s", n.name, a.takes)

@@ -83,7 +83,7 @@ func (s *scope) namesOwnWindow(n *node) bool {
 // inherited window is a part of that.
 func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 	if i := slices.Index(s.group.Keys, key); i >= 0 {
-		return s.leaf(s.group, operator.FirstKeyColumn+i, key.String())
+		return s.leaf(s.group, operator.FirstKeyColumn+i, key.String(), key.Type)
 	}
 	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.in.window.part(name)) })
 	return s.rows.window.part(windowNames[i])
@@ -119,7 +119,7 @@ func (s *scope) aggregate(n *node) *expr.Expr {
 	if known, ok := s.group.aggregates[text]; ok {
 		return known.result
 	}
-	result := s.column(s.group, 0, text)
+	result := s.column(s.group, 0, text, spec.Type())
 	s.group.aggregates[text] = boundAggregate{spec, result}
 	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.isTime(spec.Args[0], s.in) {
 		w.inside = append(w.inside, result)

@@ -222,7 +222,7 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 	}
 	calls := d.analysis.orders[text].calls
 	if _, known := calls[c.String()]; !known {
-		calls[c.String()] = boundCall{c, s.column(d, 0, "("+c.String()+" "+text+")")}
+		calls[c.String()] = boundCall{c, s.column(d, 0, "("+c.String()+" "+text+")", c.Type())}
 	}
 	return calls[c.String()].result
 }

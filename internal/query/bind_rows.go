@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,13 +27,14 @@ const (
 	inHaving    place = "in HAVING"
 	inOver      place = "inside another window function"
 	inEventID   place = "in an event's id"
+	inUnnest    place = "inside UNNEST"
 	inAggregate place = "inside another aggregate"
 )
 
 var (
 	aggregateNames = aggregate.Names()
 	scalarNames    = expr.Names()
-	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position", closeReason, sessionID}, AnalyticNames())
+	callableNames  = slices.Concat(aggregateNames, scalarNames, windowFunctions, []string{"header", "cast", "extract", "position", "unnest", closeReason, sessionID}, AnalyticNames())
 
 	unrepeatableNames = strings.Fields("now current_timestamp current_date random rand uuid")
 
@@ -44,8 +46,13 @@ var (
 		"tumble_start": "window_start", "hop_start": "window_start", "session_start": "window_start",
 		"tumble_end": "window_end", "hop_end": "window_end", "session_end": "window_end",
 		"string_agg": "array_to_string(array_agg(x), ',')", "listagg": "array_to_string(array_agg(x), ',')",
+		"json_extract": "parse_json(text).field", "json_extract_string": "parse_json(text).field", "json_value": "parse_json(text).field",
+		"get_json_object": "parse_json(text).field", "extract_json": "parse_json(text).field", "explode": "unnest(array)",
 	}
 )
+
+// IsBuiltIn reports whether a name means a function already.
+func IsBuiltIn(name string) bool { return slices.Contains(callableNames, name) || name == "try_cast" }
 
 func isMetadata(name string) bool {
 	_, ok := format.Metadata[name]
@@ -72,7 +79,7 @@ func (s *scope) overRows(n *node, where place) *expr.Expr {
 		}
 		return s.metadata(n, format.Field{Source: format.FromHeader, Header: n.args[0].literal.Text})
 	}
-	return scalar(n, func(arg *node) *expr.Expr { return s.overRows(arg, where) })
+	return s.scalar(n, func(arg *node) *expr.Expr { return s.overRows(arg, where) })
 }
 
 func (s *scope) metadata(n *node, f format.Field) *expr.Expr {
@@ -86,7 +93,13 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 	in, path, builtin := s.in, s.path(n), s.builtin(n)
 	name := path[0].Name
 	if column := in.column(name); column != nil && name != "" {
-		return enter(n, s.reused(n, column), path[1:])
+		return s.enter(n, s.reused(n, column), path[1:])
+	}
+	if element := s.elements[name]; element != nil && name != "" && (where == inTime || where == inEventID) {
+		return s.enter(n, element, path[1:])
+	}
+	if name == "_key" && !n.quoted && s.input.Key.HasFields() {
+		return s.enter(n, s.metadata(n, format.Field{Source: format.FromKey}), path[1:])
 	}
 	if source, ok := format.Metadata[builtin]; ok {
 		return s.metadata(n, format.Field{Source: source})
@@ -95,10 +108,10 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 		return in.time
 	}
 	if own := cmp.Or(in.window.part(name), in.member(name)); own != nil && !in.isInput && (!n.quoted || !in.open()) {
-		return enter(n, own, path[1:])
+		return s.enter(n, own, path[1:])
 	}
 	if s.checkField(n, where); in.open() {
-		return s.field(format.Field{Path: path})
+		return s.enter(n, in.column(""), path)
 	}
 	var known []string
 	for _, c := range in.columns {
@@ -113,6 +126,8 @@ func (s *scope) checkField(n *node, where place) {
 	st, name := s.statement, strings.ToLower(s.path(n).String())
 	alias := s.aliased(s.path(n).String(), len(st.items))
 	switch {
+	case s.input.Value.Format == format.RawString && s.in.column("") == s.fields["*"] && s.path(n).String() != format.ValueField:
+		fail(n.at, "with SESSIONIZER_FORMAT=raw_string a record is the one column value; take it apart with split_part, regexp_extract or parse_json")
 	case n.quoted:
 	case name == "current_timestamp" || name == "current_date":
 		unrepeatable(n.at)
@@ -146,7 +161,7 @@ func (s *scope) miscased(n *node) string {
 }
 
 // scalar binds a literal, an operator or a scalar function.
-func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
+func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	switch n.kind {
 	case nodeLiteral:
 		return expr.Constant(n.literal)
@@ -156,10 +171,19 @@ func scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 		fail(n.at, "name => value stands only in SESSION(), for a rule")
 	case nodeTuple:
 		fail(n.at, "a list in parentheses stands only after IN, or split_on =>")
+	case nodePath:
+		return b.enter(n, bind(n.args[0]), n.path)
+	case nodeFind:
+		return b.find(n, bind(n.args[0]))
 	case nodeCall:
-		checkScalarCall(n)
+		b.checkScalarCall(n)
 	}
 	args := bindAll(n.args, bind)
+	if f := b.functions[n.name]; f != nil {
+		e, err := f.Apply(args...)
+		failCall(n, err)
+		return e
+	}
 	if slices.Contains(comparisonNames, n.name) {
 		checkTimeComparison(n, args)
 	}
@@ -208,23 +232,25 @@ func checkTimeComparison(n *node, args []*expr.Expr) {
 	}
 }
 
-func checkScalarCall(n *node) {
+func (b *binder) checkScalarCall(n *node) {
 	switch {
+	case b.functions[n.name] != nil && !n.distinct && n.filter == nil:
 	case isWindow(n):
 		fail(n.at, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; its bounds are window_start and window_end")
 	case analytics[n.name].function != "":
 		fail(n.at, "%s is a window function, so it needs OVER (PARTITION BY ... ORDER BY ...)", n.name)
-	case n.name == "unnest":
-		notYet(n.nameAt, "UNNEST is")
+	case isUnnest(n):
+		misplacedUnnest(n)
 	case slices.Contains(unrepeatableNames, n.name):
 		unrepeatable(n.nameAt)
 	case otherDialects[n.name] != "":
 		fail(n.nameAt, "unknown function %s; write %s", n.nameAt, otherDialects[n.name])
-	case !slices.Contains(scalarNames, n.name):
-		if hint := suggest.Hint(n.name, callableNames); hint != "" {
+	case !slices.Contains(scalarNames, n.name) && b.functions[n.name] == nil:
+		known := slices.Concat(callableNames, slices.Sorted(maps.Keys(b.functions)))
+		if hint := suggest.Hint(n.name, known); hint != "" {
 			fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)
 		}
-		nearest, _ := suggest.Nearest(n.name, callableNames)
+		nearest, _ := suggest.Nearest(n.name, known)
 		fail(n.nameAt, "unknown function %s; the nearest known one is %s", n.nameAt, nearest)
 	case n.distinct || n.filter != nil:
 		fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)

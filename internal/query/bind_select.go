@@ -21,6 +21,7 @@ type scope struct {
 	keys       []boundKey
 	windowNode *node    // that it groups by, or nil
 	analyses   []*draft // the stages of its window functions
+	unnested   boundKey // among its items
 }
 
 // boundKey is an expression of GROUP BY, and its value in a result.
@@ -84,6 +85,8 @@ func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 		}
 	case n.kind == nodeName:
 		return s.resultName(n, sees)
+	case isUnnest(n):
+		return s.selectUnnest(n, sees)
 	case isAboutSession(n):
 		return aboutSession(n, s.windowSeen(n, sees))
 	case n.kind == nodeCall && n.name == "header" && s.group != nil:
@@ -91,7 +94,7 @@ func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 	case n.kind == nodeCall && n.name == "header":
 		return s.overRows(n, sees.within)
 	}
-	return scalar(n, func(arg *node) *expr.Expr { return s.overResults(arg, sees) })
+	return s.scalar(n, func(arg *node) *expr.Expr { return s.overResults(arg, sees) })
 }
 
 // reused accounts for an expression that is taken in once more.
@@ -105,12 +108,12 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 	path := s.path(n)
 	name := path[0].Name
 	if i := s.aliased(name, sees.aliases); i >= 0 && (s.group != nil || len(path) == len(n.path) && s.aliasHidesField(i, sees)) {
-		return enter(n, s.item(i, sees.within), path[1:])
+		return s.enter(n, s.item(i, sees.within), path[1:])
 	}
 	if s.group != nil || s.in.column(name) == nil && !n.quoted {
 		if isWindowName(name) {
 			if part := s.windowSeen(n, sees).part(name); part != nil {
-				return enter(n, part, path[1:])
+				return s.enter(n, part, path[1:])
 			}
 		}
 	}
@@ -236,7 +239,10 @@ func (s *scope) selected(n *node) *node {
 
 // path returns a name's path without the table's alias.
 func (s *scope) path(n *node) format.Path {
-	if s.alias != "" && len(n.path) > 1 && n.path[0].Name == s.alias && !n.path[1].IsIndex {
+	if n.kind != nodeName || len(n.path) < 2 || n.path[0].Name == "" || n.path[1].IsIndex {
+		return n.path
+	}
+	if n.path[0].Name == s.alias || slices.ContainsFunc(s.statement.unnests, func(u unnestClause) bool { return u.table == n.path[0].Name && u.name == n.path[1].Name }) {
 		return n.path[1:]
 	}
 	return n.path
@@ -244,7 +250,7 @@ func (s *scope) path(n *node) format.Path {
 
 // builtin returns the name of a node that could be a built-in name, or "".
 func (s *scope) builtin(n *node) string {
-	if path := s.path(n); len(path) == 1 && !n.quoted {
+	if path := s.path(n); n.kind == nodeName && len(path) == 1 && !n.quoted {
 		return path[0].Name
 	}
 	return ""

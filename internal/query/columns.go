@@ -33,10 +33,9 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 	hasStar := slices.ContainsFunc(items, func(it item) bool { return it.node.kind == nodeStar })
 	for i, it := range items {
 		if it.node.kind == nodeStar && s.group == nil {
-			s.checkStar(it, starred)
-			for _, c := range s.in.columns {
+			for _, c := range s.starred(it, starred) {
 				if !aliases[c.name] && !slices.ContainsFunc(columns, func(other namedColumn) bool { return other.name == c.name && equal(other.value, c.value) }) {
-					columns = append(columns, namedColumn{unused(c.name, taken, numbers), s.reused(it.node, c.value)})
+					columns = append(columns, namedColumn{unused(c.name, taken, numbers), s.reused(it.node, c.value), c.name})
 				}
 			}
 			starred = true
@@ -44,7 +43,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		}
 		e := s.item(i, "")
 		name := cmp.Or(it.alias, s.defaultName(it.node))
-		if equal(out.member(name), e) || starred && it.alias == "" && equal(s.in.column(name), e) && !aliases[name] {
+		if equal(out.member(name), e) || starred && it.alias == "" && equal(s.in.column(name), e) && !aliases[name] && (&relation{columns: columns}).column(name) != nil {
 			continue // every result has this column anyway
 		}
 		if out.isReserved(name) {
@@ -62,20 +61,29 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 			}
 			name = unused(cmp.Or(name, "column"), taken, numbers)
 		}
-		columns = append(columns, namedColumn{name, e})
+		columns = append(columns, namedColumn{name, e, it.node.at.String()})
 	}
 	return columns
 }
 
-func (s *scope) checkStar(it item, repeated bool) {
+// starred returns the columns that * stands for.
+func (s *scope) starred(it item, repeated bool) []namedColumn {
+	unnests, path := s.statement.unnests, it.node.path
 	switch {
 	case it.alias != "":
 		fail(it.aliasAt, "* stands for many columns, so it takes no name")
 	case repeated:
 		fail(it.node.at, "* is here twice")
-	case len(it.node.path) > 0 && it.node.path[0].Name != cmp.Or(s.alias, s.statement.table):
-		fail(it.node.at, "only the table's name or alias can stand before .*; to pass an object on, name it alone")
+	case len(path) == 0:
+		return s.in.columns
+	case path[0].Name == cmp.Or(s.alias, s.statement.table):
+		return s.in.columns[:len(s.in.columns)-len(unnests)]
 	}
+	element := s.in.column(path[0].Name)
+	if f, ok := s.sources[element]; !ok || f.Source != format.FromElement || len(f.Path) > 0 {
+		fail(it.node.at, "only the table's name or alias, or an element of UNNEST, can stand before .*; to pass an object on, name it alone")
+	}
+	return []namedColumn{{value: element}}
 }
 
 // item binds an item of SELECT. One that is only a name does not mean an earlier
@@ -111,7 +119,7 @@ func (s *scope) words(n *node) string {
 	s.spend(n, 1)
 	var words []string
 	switch {
-	case n.kind == nodeName:
+	case n.kind == nodeName || n.kind == nodePath && slices.ContainsFunc(n.path, func(step format.Step) bool { return !step.IsIndex }):
 		last := len(n.path) - 1
 		for n.path[last].IsIndex {
 			last--

@@ -61,11 +61,6 @@ func fail(at span, message string, args ...any) {
 	panic(&Error{Message: fmt.Sprintf(message, args...), at: at})
 }
 
-// notYet refuses a part of the language that this version does not run.
-func notYet(at span, feature string) {
-	fail(at, "%s not supported yet", feature)
-}
-
 func catch(err *error) {
 	switch caught := recover().(type) {
 	case nil:

@@ -8,6 +8,9 @@ import (
 // Fingerprint describes, a line each, the parts of the plan that give state its
 // meaning. State fits every plan that has the same fingerprint.
 func (p *Plan) Fingerprint() (lines []string) {
+	for _, u := range p.Unnests {
+		lines = append(lines, "unnest "+u.String())
+	}
 	for i, s := range p.Stages {
 		add := func(line string) {
 			if i > 0 {
@@ -84,6 +87,9 @@ func (p *Plan) String() string {
 	line := func(label, content string) { fmt.Fprintf(&text, "  %-11s %s\n", label, content) }
 	text.WriteString("Input\n")
 	line("fields", joined(p.Fields))
+	for _, u := range p.Unnests {
+		line("unnest", u.String())
+	}
 	line("event time", p.Time.String())
 	for i, s := range p.Stages {
 		if s.Exchange {

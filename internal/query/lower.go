@@ -47,6 +47,7 @@ func (b *binder) output(rows *relation) []**expr.Expr {
 	out := &b.plan.Output
 	for _, c := range rows.columns {
 		out.Columns, out.Names = append(out.Columns, c.value), append(out.Names, c.name)
+		out.Types, out.Texts = append(out.Types, c.value.Type), append(out.Texts, c.text)
 	}
 	if out.HasWindow, out.HasID = !rows.events && !rows.running, !rows.events; b.drafts[len(b.drafts)-1].Kind != Aggregating {
 		if out.ID = rows.id; out.HasWindow {
@@ -56,17 +57,27 @@ func (b *binder) output(rows *relation) []**expr.Expr {
 	return append(pointers(out.Columns), &out.Start, &out.End, &out.ID, &out.Key)
 }
 
-// numberFields lists the fields that the expressions over events read.
+// numberFields lists the fields that the expressions over events read, and those that each UNNEST carries.
 func (b *binder) numberFields(readers []**expr.Expr) {
-	used := map[*expr.Expr]bool{}
+	// lastRead is the last UNNEST that reads a field, or their number if it is read after them all.
+	unnests, lastRead := b.plan.Unnests, map[*expr.Expr]int{}
+	for i, u := range unnests {
+		visitLeaves(u.Array, func(leaf *expr.Expr) { lastRead[leaf] = i })
+	}
 	for _, e := range readers {
 		if *e != nil {
-			visitLeaves(*e, func(leaf *expr.Expr) { used[leaf] = true })
+			visitLeaves(*e, func(leaf *expr.Expr) { lastRead[leaf] = len(unnests) })
 		}
 	}
 	for _, f := range b.named {
-		if leaf := b.fields[f.String()]; used[leaf] {
-			leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, f)
+		leaf := b.fields[f.String()]
+		last, used := lastRead[leaf]
+		if !used {
+			continue
+		}
+		leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, f)
+		for i := 1 + slices.IndexFunc(unnests, func(u Unnest) bool { return u.Name == f.Array }); i < last; i++ {
+			unnests[i].Carried = append(unnests[i].Carried, leaf.Input)
 		}
 	}
 }

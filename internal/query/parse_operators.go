@@ -142,9 +142,5 @@ func (p *parser) signed() *node {
 	case p.accept("+"):
 		return p.nested(p.signed)
 	}
-	n := p.primary()
-	for p.accept("::") {
-		n = p.cast(n.at, n)
-	}
-	return n
+	return p.postfix(p.primary())
 }

@@ -2,7 +2,6 @@ package query
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -108,37 +107,8 @@ func (p *parser) interval() value.Value {
 
 func (p *parser) name() *node {
 	first := p.take()
-	n := &node{kind: nodeName, path: format.Path{{Name: first.text}}, quoted: first.kind == tokenQuotedName}
-	for {
-		switch {
-		case p.accept("."):
-			if !p.peek(0).isName() {
-				p.unexpected("a field's name")
-			}
-			n.path = append(n.path, format.Step{Name: p.take().text})
-		case p.accept("["):
-			n.path = append(n.path, p.subscript())
-			p.expect("]")
-		default:
-			n.at = p.since(first.at)
-			return n
-		}
-		if len(n.path) > format.MaxDepth {
-			fail(first.at, "this path is deeper than a record can be, %d levels", format.MaxDepth)
-		}
-	}
-}
-
-func (p *parser) subscript() format.Step {
-	t := p.take()
-	if t.kind == tokenString {
-		return format.Step{Name: t.text}
-	}
-	index, err := strconv.Atoi(t.text)
-	if t.kind != tokenNumber || err != nil {
-		fail(t.at, "an index is a whole number, from 0")
-	}
-	return format.Step{Index: index, IsIndex: true}
+	path := p.steps(format.Path{{Name: first.text}}, first.at)
+	return &node{kind: nodeName, at: p.since(first.at), path: path, quoted: first.kind == tokenQuotedName}
 }
 
 func (p *parser) caseExpression(start span) *node {

@@ -161,9 +161,8 @@ func (p *parser) statement() *statement {
 		s.table = p.table()
 	}
 	s.tableAlias, _ = p.alias()
-	if t := p.peek(0); t.is(",") && p.peek(1).is("UNNEST") {
-		notYet(t.at, "UNNEST is")
-	} else if t.is(",") {
+	s.unnests = p.unnests()
+	if t := p.peek(0); t.is(",") {
 		fail(t.at, noJoins)
 	}
 	if p.accept("WHERE") {
@@ -206,7 +205,7 @@ func (p *parser) table() string {
 		name += t.text
 	}
 	if t := p.peek(0); t.is("(") && first.is("UNNEST") {
-		notYet(t.at, "UNNEST is")
+		fail(first.at, "UNNEST comes after the table, as in FROM events, UNNEST(batch) AS e")
 	} else if t.is("(") {
 		fail(first.at, "FROM takes a name or a subquery; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
 	}

@@ -22,12 +22,19 @@ type Source struct {
 	Time  Text // empty for the Kafka record's timestamp
 	// DedupBy is the event's id; empty if duplicates are kept.
 	DedupBy Text
+
+	Input format.Input
+	// EncodesKey means that the output has a format of its own for keys, so that a record's is not passed on as it is.
+	EncodesKey bool
+	Functions  []*expr.External // none may be IsBuiltIn
 }
 
 // Plan is a query that is ready to run. It is immutable.
 type Plan struct {
 	// Fields are what is decoded from each record.
 	Fields []format.Field
+	// Unnests split each record in turn. What follows reads the events that they give.
+	Unnests []Unnest
 	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the
 	// first stage's expressions over rows, it reads the inputs EventTime and
 	// FirstField onwards.
@@ -37,6 +44,21 @@ type Plan struct {
 	Stages   []Stage
 	Output   Output
 	Warnings []string
+}
+
+// Unnest makes an event of each element of an array.
+type Unnest struct {
+	Array      *expr.Expr
+	Name       string // the Array of the element's fields
+	KeepsEmpty bool   // whether no elements give one that is NULL
+	Carried    []int  // the inputs that are set before it, and read after it
+}
+
+func (u Unnest) String() string {
+	if u.KeepsEmpty {
+		return u.Array.String() + ", or NULL if it is empty"
+	}
+	return u.Array.String()
 }
 
 // The inputs of an expression over events.
@@ -100,6 +122,8 @@ func (s *Stage) Columns() int {
 type Output struct {
 	Columns []*expr.Expr
 	Names   []string // of the Columns; one with none holds a whole event
+	Types   []*format.Type
+	Texts   []string // how the query writes each
 
 	HasWindow, HasID bool
 	// Start, End and ID are set where those come from an earlier stage.
@@ -124,7 +148,7 @@ func Compile(source Source) (plan *Plan, err error) {
 	if source.Time.SQL != "" {
 		eventTime = parseTime(&source.Time)
 	}
-	return newBinder(eventTime, compound).bind(s, parseEventID(&source.DedupBy)), nil
+	return newBinder(&source, eventTime, compound).bind(s, parseEventID(&source.DedupBy)), nil
 }
 
 // Last returns the last stage.

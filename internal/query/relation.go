@@ -27,6 +27,7 @@ type relation struct {
 type namedColumn struct {
 	name  string
 	value *expr.Expr
+	text  string // how a SELECT wrote it
 }
 
 func (r *relation) column(name string) *expr.Expr {
@@ -105,8 +106,8 @@ func hasAll(list, wanted []*expr.Expr) bool {
 	return !slices.ContainsFunc(wanted, func(e *expr.Expr) bool { return !has(list, e) })
 }
 
-// enter follows a path into a computed value.
-func enter(n *node, e *expr.Expr, path format.Path) *expr.Expr {
+// follow takes a path into a computed value.
+func follow(n *node, e *expr.Expr, path format.Path) *expr.Expr {
 	for _, step := range path {
 		function, args := e.Parts()
 		switch bound := slices.Index([]string{"start", "end"}, strings.ToLower(step.Name)); {

@@ -91,5 +91,8 @@ func (v Value) Clone() Value {
 	return v
 }
 
+// Bytes views s as bytes, which must not be written.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
 // Borrow views b as a string, which is valid until b is next written.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

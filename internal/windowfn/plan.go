@@ -16,6 +16,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // Plan is the functions over one partitioning. Each expression in it is a
@@ -132,6 +134,19 @@ func (c *Call) String() string {
 		text += " " + c.Frame.String()
 	}
 	return text
+}
+
+// Type returns what is known of the result.
+func (c *Call) Type() *format.Type {
+	switch c.Function {
+	case Aggregate:
+		return c.aggregate().Type()
+	case PercentRank, CumeDist:
+		return format.TypeOf(value.KindFloat)
+	case RowNumber, Rank, DenseRank, Ntile:
+		return format.TypeOf(value.KindInt)
+	}
+	return expr.CommonType(c.Args)
 }
 
 // NeedsAll reports whether a row's result depends on its partition's last row.

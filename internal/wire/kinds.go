@@ -15,4 +15,5 @@ const (
 	RunningKeys        = 11
 	WindowFunctions    = 12
 	PassedRows         = 13
+	EventCursor        = 14
 )

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/registry"
+)
+
+// registry returns nil if there is none.
+func (v *validator) registry(s *settings) *registry.Client {
+	options := registry.Options{User: s.RegistryUser, Password: s.RegistryPassword, TLS: v.registryTLS(s)}
+	for address := range strings.SplitSeq(s.RegistryURL, ",") {
+		if address = strings.TrimSpace(address); address == "" {
+			continue
+		}
+		if isHostPort(address) {
+			address = "http://" + address
+		}
+		u, err := url.Parse(address)
+		// Part of a password can pass for a host, a path or another URL, so neither the value nor the error is shown.
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Contains(u.Path, "@") || u.RawQuery+u.Fragment != "" {
+			v.fail("%sSCHEMA_REGISTRY_URL must be http[s]://[user:password@]host[:port][/path], or several with commas, with any punctuation in the password percent-encoded", Prefix)
+			return nil
+		}
+		password, _ := u.User.Password()
+		options.User, options.Password, u.User = cmp.Or(options.User, u.User.Username()), cmp.Or(options.Password, password), nil
+		options.URLs = append(options.URLs, u.String())
+	}
+	if len(options.URLs) == 0 {
+		return nil
+	}
+	client, err := registry.New(options)
+	if err != nil {
+		v.errors = append(v.errors, err)
+		return nil
+	}
+	return client
+}
+
+func (v *validator) registryTLS(s *settings) *tls.Config {
+	if s.RegistryCAFile+s.RegistryCertFile+s.RegistryKeyFile == "" {
+		return nil
+	}
+	config := &tls.Config{}
+	if s.RegistryCAFile != "" {
+		config.RootCAs = x509.NewCertPool()
+		if pem, err := os.ReadFile(s.RegistryCAFile); err != nil {
+			v.wrong("SCHEMA_REGISTRY_CA_FILE", s.RegistryCAFile, err.Error())
+		} else if !config.RootCAs.AppendCertsFromPEM(pem) {
+			v.wrong("SCHEMA_REGISTRY_CA_FILE", s.RegistryCAFile, "it holds no certificate in PEM")
+		}
+	}
+	if s.RegistryCertFile+s.RegistryKeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.RegistryCertFile, cmp.Or(s.RegistryKeyFile, s.RegistryCertFile))
+		if err != nil {
+			// The error could show a key that was given in place of its path.
+			v.fail("%sSCHEMA_REGISTRY_CERT_FILE and %sSCHEMA_REGISTRY_KEY_FILE must name readable files with a certificate and its key, in PEM", Prefix, Prefix)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config
+}

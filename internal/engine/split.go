@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
+)
+
+// A batch has at most BatchRecords, and ends with the record that takes it to
+// batchBytes. Where records are split, it ends with the one that takes it to
+// usualSplitBytes, or within one at mostSplitBytes.
+const (
+	BatchRecords    = 1024
+	batchBytes      = 4 << 20
+	usualSplitBytes = 256 << 10
+	mostSplitBytes  = 2 << 20
+	eventOverhead   = 128
+)
+
+// splitter decodes records as a batch of events: one for each, or those that the
+// framing and then each UNNEST give. A batch may end inside a record. The splitter
+// keeps nothing of that, and the next batch starts by the partition's Cursor.
+type splitter struct {
+	framing format.Framing
+	decoder *format.Decoder
+	splits  bool
+	frames  layer
+	unnests []*unnester
+	last    *layer
+
+	pieces    [][]byte
+	overfull  []int // rows of frames
+	positions []int64
+}
+
+// layer is a batch of events, each a part of one in the layer before.
+type layer struct {
+	events   []format.Record
+	links    []link // unless records are events
+	inputs   []column.Column
+	verdicts *verdicts
+}
+
+type link struct {
+	parent, index int
+	last          bool // of its parent
+	record        int
+	endsRecord    bool
+}
+
+func newSplitter(job *Job, outcomes *verdicts) *splitter {
+	plan := job.Plan
+	s := &splitter{
+		framing: job.Input.Framing, decoder: format.NewDecoder(job.Input, plan.Fields), splits: job.Input.Framing != "" || len(plan.Unnests) > 0,
+		frames: newLayer(plan),
+	}
+	s.last = &s.frames
+	for i := range plan.Unnests {
+		s.unnests = append(s.unnests, newUnnester(&plan.Unnests[i], s.decoder, newLayer(plan)))
+		s.last = &s.unnests[i].layer
+	}
+	s.last.verdicts = outcomes
+	return s
+}
+
+func newLayer(plan *query.Plan) layer {
+	return layer{inputs: make([]column.Column, query.FirstField+len(plan.Fields)), verdicts: &verdicts{}}
+}
+
+// read fills the last layer and the positions. It says if the first record's schema is pending.
+func (s *splitter) read(at *format.Cursor, from format.Partition, records []format.Record) *format.Pending {
+	next, number := make([]int, 1+len(s.unnests)), 0
+	if len(records) > 0 && at.Events > 0 && at.Offset == records[0].Offset {
+		copy(next, at.Next)
+		number = at.Events
+	}
+	if s.splits {
+		s.frame(records, next[0])
+	} else {
+		s.frames.events = firstBatch(records)
+	}
+	pending := s.decode(from)
+	parents := &s.frames
+	for i, u := range s.unnests {
+		u.expand(parents, next[1+i])
+		parents = &u.layer
+	}
+	s.positions = s.positions[:0]
+	for row, ahead := 0, at.Ahead; row < len(s.last.events); row++ {
+		event := &s.last.events[row]
+		if s.positions = append(s.positions, event.Offset+ahead); event.Event == 0 {
+			continue
+		}
+		if event.Event, number, ahead = number+1, number+1, ahead+1; s.last.links[row].endsRecord {
+			number, ahead = 0, ahead-1
+		}
+	}
+	if len(s.last.events) > 0 {
+		return nil
+	}
+	return pending
+}
+
+func firstBatch(records []format.Record) []format.Record {
+	size := 0
+	for i := range records {
+		if size += len(records[i].Value); size >= batchBytes || i+1 == BatchRecords {
+			return records[:i+1]
+		}
+	}
+	return records
+}
+
+// frame starts with a piece of the first record.
+func (s *splitter) frame(records []format.Record, first int) {
+	l, size := &s.frames, 0
+	l.events, l.links, s.overfull = l.events[:0], l.links[:0], s.overfull[:0]
+	for i := 0; i < len(records) && size < usualSplitBytes; i, first = i+1, 0 {
+		event := records[i]
+		var why *format.Rejection
+		if s.pieces, why = s.framing.Split(s.pieces[:0], event.Value); why != nil {
+			s.overfull = append(s.overfull, len(l.events))
+		}
+		if event.Event = min(len(s.pieces), 1); len(s.pieces) == 0 {
+			s.pieces = append(s.pieces, event.Value)
+		}
+		if first >= len(s.pieces) { // it was framed in another way before a restart
+			s.pieces, first, event.Event = append(s.pieces[:0], nil), 0, 1
+		}
+		for index := first; index < len(s.pieces); index++ {
+			if size >= mostSplitBytes {
+				return
+			}
+			last := index+1 == len(s.pieces)
+			event.Value = s.pieces[index]
+			l.events, l.links = append(l.events, event), append(l.links, link{index: index, last: last, record: i, endsRecord: last})
+			size += eventOverhead + exchange.OriginalBytes(&event)
+		}
+	}
+}
+
+func (s *splitter) decode(from format.Partition) *format.Pending {
+	l := &s.frames
+	batch, unread, pending := s.decoder.Decode(from, l.events)
+	l.events = l.events[:batch.NumRows()]
+	for i, a := range batch.Columns() {
+		l.inputs[query.FirstField+i] = column.View(a)
+	}
+	l.verdicts.reset(len(l.events), unread)
+	for _, row := range s.overfull {
+		if row < len(l.events) {
+			l.verdicts.reject(row, format.Overfull.Reason, format.Overfull.Detail)
+		}
+	}
+	return pending
+}
+
+// advance moves a Cursor past the first so many events, and returns how many records that finishes.
+func (s *splitter) advance(at *format.Cursor, done int) (records int) {
+	if done == 0 {
+		return 0
+	}
+	row := done - 1
+	event := &s.last.events[row]
+	if *at = (format.Cursor{Ahead: s.positions[row] - event.Offset}); !s.splits {
+		return done
+	}
+	if records = s.last.links[row].record; s.last.links[row].endsRecord {
+		return records + 1
+	}
+	at.Ahead, at.Offset, at.Events, at.Next = at.Ahead+1, event.Offset, event.Event, make([]int, 1+len(s.unnests))
+	for depth, carries := len(s.unnests), true; depth >= 0; depth-- {
+		links := s.frames.links
+		if depth > 0 {
+			links = s.unnests[depth-1].links
+		}
+		switch l := links[row]; {
+		case !carries:
+			at.Next[depth] = l.index
+		case !l.last:
+			at.Next[depth], carries = l.index+1, false
+		}
+		row = links[row].parent
+	}
+	return records
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// unnester makes a layer of the elements of arrays. An event that has none stays
+// as one row, so that it has an outcome.
+type unnester struct {
+	layer
+	*query.Unnest
+	scope    *expr.Scope
+	array    *expr.Evaluator
+	decoder  *format.Elements
+	elements []string // of the array in hand
+}
+
+func newUnnester(u *query.Unnest, decoder *format.Decoder, l layer) *unnester {
+	scope := &expr.Scope{Patience: patience}
+	return &unnester{layer: l, Unnest: u, scope: scope, array: scope.NewEvaluator(u.Array), decoder: decoder.Elements(u.Name)}
+}
+
+// expand starts with an element of the first parent.
+func (u *unnester) expand(parents *layer, first int) {
+	u.scope.Begin(len(parents.events))
+	parents.verdicts.share(u.scope)
+	arrays := u.array.Eval(parents.inputs, len(parents.events))
+	parents.verdicts.share(u.scope)
+
+	u.events, u.links = u.events[:0], u.links[:0]
+	u.verdicts.reset(0, nil)
+	column.ResetAll(u.inputs)
+	for parent, size := 0, 0; parent < u.scope.Rows() && size < mostSplitBytes; parent, first = parent+1, 0 {
+		if u.split(parents.verdicts, parent, arrays.At(parent)); first > 0 && first >= len(u.elements) {
+			u.elements, parents.verdicts.outcomes[parent] = nil, Skipped // a function gave more before a restart
+		}
+		if len(u.elements) == 0 {
+			size += u.add(parents, link{parent: parent, last: true}, nil)
+		}
+		for index := first; index < len(u.elements) && size < mostSplitBytes; index++ {
+			size += u.add(parents, link{parent: parent, index: index, last: index+1 == len(u.elements)}, value.Bytes(u.elements[index]))
+		}
+	}
+}
+
+// split lists an event's elements, or gives it its outcome.
+func (u *unnester) split(v *verdicts, row int, array value.Value) {
+	if u.elements = u.elements[:0]; v.outcomes[row] != Applied {
+		return
+	}
+	if format.IsArray(array) {
+		for _, text := range format.Parts(array.Text) {
+			if u.elements = append(u.elements, text); len(u.elements) > format.MaxEvents {
+				u.elements = u.elements[:0]
+				v.reject(row, format.Overfull.Reason, format.Overfull.Detail)
+				return
+			}
+		}
+	} else if !array.IsNull() {
+		detail := fmt.Sprintf("%s is %.40s, and UNNEST takes an array", u.Array, array.AppendJSON(nil))
+		if array.Kind == value.KindString {
+			detail += "; parse_json reads JSON in a string"
+		}
+		v.reject(row, format.NotAnArray, detail)
+		return
+	}
+	if len(u.elements) == 0 && !u.KeepsEmpty {
+		v.outcomes[row] = Skipped
+	}
+}
+
+// add appends a row, and returns about the bytes that it takes. With no element, its event is the parent's.
+func (u *unnester) add(parents *layer, l link, element []byte) (size int) {
+	event, above := parents.events[l.parent], parents.links[l.parent]
+	if element != nil {
+		event.Value, event.Event = element, 1
+	}
+	l.record, l.endsRecord = above.record, above.endsRecord && l.last
+	u.events, u.links = append(u.events, event), append(u.links, l)
+	u.verdicts.add(parents.verdicts, l.parent)
+	u.decoder.Append(u.inputs[query.FirstField:], element)
+	for _, input := range u.Carried {
+		v := parents.inputs[input].At(l.parent)
+		u.inputs[input].Append(v)
+		size += len(v.Text)
+	}
+	return size + eventOverhead + len(u.inputs)*column.RowOverhead + exchange.OriginalBytes(&event)
+}

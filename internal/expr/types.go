@@ -1,0 +1,122 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// A Type holds for all but odd values: an integer that passes 64 bits becomes a
+// float. KindFloat stands for any number.
+
+// typeRule gives the Type of a call.
+type typeRule func(args []*Expr) *format.Type
+
+var typeRules = func() map[string]typeRule {
+	rules := map[string]typeRule{
+		"+": sumType, "-": differenceType, "*": scaledType, "NEGATE": scaledType, "%": numberType, "mod": numberType, "abs": numberType,
+		"round": numberType, "trunc": numberType, "floor": numberType, "ceil": numberType, "DECIMAL": numberType,
+		"CASE": choiceType, "if": choiceType, "coalesce": CommonType, "least": CommonType, "greatest": CommonType,
+		"nullif": func(args []*Expr) *format.Type { return args[0].Type },
+		"/": func(args []*Expr) *format.Type {
+			return scaledType([]*Expr{args[0], Constant(value.Float(1))})
+		},
+		"date_part": func(args []*Expr) *format.Type {
+			if part, _ := args[0].Value(); strings.HasPrefix("epochs", strings.ToLower(part.Text)) {
+				return format.TypeOf(value.KindFloat)
+			}
+			return format.TypeOf(value.KindInt)
+		},
+		"WINDOW":     func([]*Expr) *format.Type { return format.WindowType },
+		"MEMBER":     func(args []*Expr) *format.Type { return args[0].Type.At(format.Step{Name: args[1].constant.Text}) },
+		"ELEMENT":    elementType,
+		"parse_json": func([]*Expr) *format.Type { return nil },
+	}
+	for kind, names := range map[value.Kind]string{
+		value.KindBool: "=,<>,<,<=,>,>=,AND,OR,NOT,IN,IS NULL,IS TRUE,IS FALSE,IS DISTINCT FROM,BOOLEAN,LIKE,ILIKE," +
+			"starts_with,ends_with,contains,regexp_like,array_contains",
+		value.KindInt: "BIGINT,length,strpos,sign,url_port,array_length,date_diff," +
+			"year,quarter,month,week,day,dayofweek,dayofyear,hour,minute,second,epoch_ms,epoch_us",
+		value.KindFloat: "DOUBLE,power,atan2,log,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,pi,epoch",
+		value.KindTime:  "TIMESTAMP,date_trunc,strptime,to_timestamp",
+		value.KindString: "VARCHAR,DATE,WINDOW_ID,||,lower,upper,reverse,md5,sha256,from_base64,trim,ltrim,rtrim,substring,left,right," +
+			"split_part,replace,lpad,rpad,concat,concat_ws,regexp_extract,regexp_replace,strftime,array_to_string," +
+			"url_scheme,url_host,url_path,url_query,url_fragment,url_param,url_decode,url_encode",
+	} {
+		for name := range strings.SplitSeq(names, ",") {
+			rules[name] = func([]*Expr) *format.Type { return format.TypeOf(kind) }
+		}
+	}
+	return rules
+}()
+
+func elementType(args []*Expr) *format.Type { return args[0].Type.At(format.Step{IsIndex: true}) }
+
+func isNumber(e *Expr) bool { return e.Type.Is(value.KindInt) || e.Type.Is(value.KindFloat) }
+
+func anyIs(args []*Expr, kind value.Kind) bool {
+	return slices.ContainsFunc(args, func(e *Expr) bool { return e.Type.Is(kind) })
+}
+
+func numberType(args []*Expr) *format.Type {
+	if slices.ContainsFunc(args, func(e *Expr) bool { return !e.Type.Is(value.KindInt) && !e.Type.Is(value.KindBool) }) {
+		return format.TypeOf(value.KindFloat)
+	}
+	return format.TypeOf(value.KindInt)
+}
+
+func scaledType(args []*Expr) *format.Type {
+	if anyIs(args, value.KindInterval) {
+		return format.TypeOf(value.KindInterval)
+	}
+	return numberType(args)
+}
+
+// sumType is unknown beside text, which may be a number or a time.
+func sumType(args []*Expr) *format.Type {
+	switch {
+	case anyIs(args, value.KindTime):
+		return format.TypeOf(value.KindTime)
+	case slices.ContainsFunc(args, func(e *Expr) bool { return !isNumber(e) && !e.Type.Is(value.KindInterval) }):
+		return nil
+	}
+	return scaledType(args)
+}
+
+func differenceType(args []*Expr) *format.Type {
+	by, isConstant := args[1].Value()
+	switch {
+	case args[1].Type.Is(value.KindTime):
+		return format.TypeOf(value.KindFloat)
+	case args[0].Type.Is(value.KindTime) && !args[1].Type.Is(value.KindInterval) && (!isConstant || by.IsTimestamp() || isEpoch(by)):
+		return nil
+	}
+	return sumType(args)
+}
+
+func choiceType(args []*Expr) *format.Type {
+	var results []*Expr
+	for i, arg := range args {
+		if i%2 == 1 || i+1 == len(args) {
+			results = append(results, arg)
+		}
+	}
+	return CommonType(results)
+}
+
+// CommonType returns the Type of a value that is any one of some.
+func CommonType(choices []*Expr) *format.Type {
+	common := format.TypeOf(value.KindNull)
+	for _, e := range choices {
+		switch t := e.Type; {
+		case t.Is(value.KindNull), t == common, common.Is(value.KindFloat) && isNumber(e):
+		case common.Is(value.KindNull), common.Is(value.KindInt) && isNumber(e):
+			common = t
+		case t == nil || t.Kind == value.KindJSON || !common.Is(t.Kind):
+			return nil
+		}
+	}
+	return common
+}

@@ -1,0 +1,178 @@
+package avro
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"compress/flate"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/twmb/avro/ocf"
+)
+
+// Magic starts a container file.
+const Magic = "Obj\x01"
+
+// maxBlockBytes bounds a block, compressed or not, and the header.
+const maxBlockBytes = 256 << 20
+
+// Container reads an object container file. The library's reader gives Go
+// values, and this one each record's bytes.
+type Container struct {
+	Schema *Schema
+
+	file  *bufio.Reader
+	codec ocf.BoundedDecompressor // or nil
+	sync  []byte
+	raw   bytes.Buffer
+	block cursor
+	left  int64 // records in the block
+}
+
+// OpenContainer reads the header of a file that starts with Magic.
+func OpenContainer(file *bufio.Reader) (*Container, error) {
+	c := &Container{file: file}
+	header, err := c.readHeader()
+	if err != nil {
+		return nil, fmt.Errorf("the Avro header is damaged: %w", err)
+	}
+	if c.Schema, err = Parse(header["avro.schema"]); err != nil {
+		return nil, fmt.Errorf("the schema in the Avro header: %w", err)
+	}
+	var codec ocf.Codec
+	switch name := header["avro.codec"]; name {
+	case "", "null":
+	case "deflate":
+		codec = ocf.DeflateCodec(flate.DefaultCompression)
+	case "snappy":
+		codec = ocf.SnappyCodec()
+	case "zstandard":
+		codec, err = ocf.ZstdCodec(nil, nil)
+	case "bzip2":
+		c.codec = bzip2Codec{}
+	default:
+		err = fmt.Errorf("the Avro codec %.40q is not supported; null, deflate, snappy, zstandard and bzip2 are", name)
+	}
+	if bounded, ok := codec.(ocf.BoundedDecompressor); ok {
+		c.codec = bounded
+	}
+	return c, err
+}
+
+func (c *Container) readHeader() (header map[string]string, err error) {
+	header = map[string]string{}
+	_, err = c.read(int64(len(Magic)))
+	for count := int64(1); count != 0 && err == nil; {
+		if count, err = c.long(); count < 0 {
+			count = -count
+			_, err = c.long()
+		}
+		for i := int64(0); i < count && err == nil; i++ {
+			var key string
+			if key, err = c.text(); err == nil {
+				header[key], err = c.text()
+			}
+		}
+	}
+	if err == nil {
+		const syncBytes = 16
+		c.sync, err = c.read(syncBytes)
+		c.sync = bytes.Clone(c.sync)
+	}
+	return header, err
+}
+
+var errCutShort = errors.New("the Avro file is cut short")
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errCutShort
+	}
+	return err
+}
+
+func (c *Container) long() (int64, error) {
+	n, err := binary.ReadVarint(c.file)
+	return n, cutShort(err)
+}
+
+func (c *Container) text() (string, error) {
+	size, err := c.long()
+	if err != nil {
+		return "", err
+	}
+	text, err := c.read(size)
+	return string(text), err
+}
+
+// read returns bytes that are valid until the next call.
+func (c *Container) read(size int64) ([]byte, error) {
+	if size < 0 || size > maxBlockBytes {
+		return nil, fmt.Errorf("an Avro block claims %d bytes, and the limit is %d MiB", size, maxBlockBytes>>20)
+	}
+	c.raw.Reset()
+	_, err := io.CopyN(&c.raw, c.file, size)
+	return c.raw.Bytes(), cutShort(err)
+}
+
+// Read yields up to so many records, which are valid until the next call. At the file's end it returns io.EOF.
+func (c *Container) Read(most int, yield func(record []byte)) error {
+	if c.left == 0 {
+		if err := c.readBlock(); err != nil {
+			return err
+		}
+	}
+	for b := &c.block; c.left > 0 && most > 0; c.left, most = c.left-1, most-1 {
+		start := b.at
+		if b.skip(c.Schema.root, 0); b.fault != nil {
+			return fmt.Errorf("an Avro block does not fit the file's schema: %s", b.fault.Detail)
+		}
+		yield(b.data[start:b.at])
+	}
+	if c.left == 0 && c.block.at < len(c.block.data) {
+		return errors.New("an Avro block is longer than its records")
+	}
+	return nil
+}
+
+func (c *Container) readBlock() error {
+	if _, err := c.file.Peek(1); err != nil {
+		return err
+	}
+	count, err := c.long()
+	size, sizeErr := c.long()
+	if err == nil {
+		err = sizeErr
+	}
+	var data []byte
+	if err == nil {
+		data, err = c.read(size + int64(len(c.sync)))
+	}
+	if err != nil {
+		return err
+	}
+	data, marked := bytes.CutSuffix(data, c.sync)
+	if marked && c.codec != nil {
+		if data, err = c.codec.DecompressBounded(data, maxBlockBytes); err != nil {
+			return fmt.Errorf("an Avro block cannot be decompressed: %w", err)
+		}
+	}
+	if c.block.reset(data); !marked || count < 0 || count > int64(c.block.items) {
+		return errors.New("an Avro block is damaged: its count or its sync marker is wrong")
+	}
+	c.left = count
+	return nil
+}
+
+type bzip2Codec struct{}
+
+func (bzip2Codec) DecompressBounded(data []byte, most int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(bzip2.NewReader(bytes.NewReader(data)), most+1))
+	if int64(len(data)) > most {
+		err = fmt.Errorf("it is over the limit of %d MiB", most>>20)
+	}
+	return data, err
+}

@@ -1,0 +1,79 @@
+package format
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"math/big"
+	"strconv"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// These make values of what the binary formats have and JSON lacks. Their text is the Row's.
+
+// Decimal reads an unscaled integer, in two's complement with the highest byte
+// first. It keeps every digit. It reports false for one of an absurd size.
+func (r *Row) Decimal(unscaled []byte, scale int) (value.Value, bool) {
+	const mostBytes, mostScale = 1024, 16383
+	if len(unscaled) > mostBytes || scale > mostScale || scale < -mostScale {
+		return value.Null, false
+	}
+	var n big.Int
+	if n.SetBytes(unscaled); len(unscaled) > 0 && unscaled[0] >= 0x80 {
+		n.Sub(&n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
+	}
+	start := len(r.Text)
+	if n.Sign() < 0 {
+		r.Text = append(r.Text, '-')
+	}
+	var room [48]byte
+	digits := n.Abs(&n).Append(room[:0], 10)
+	switch whole := len(digits) - scale; {
+	case scale <= 0:
+		if r.Text = append(r.Text, digits...); n.Sign() != 0 {
+			r.Text = appendZeros(r.Text, -scale)
+		}
+	case whole > 0:
+		r.Text = append(append(append(r.Text, digits[:whole]...), '.'), digits[whole:]...)
+	default:
+		r.Text = append(appendZeros(append(r.Text, "0."...), -whole), digits...)
+	}
+	return value.FromJSONNumber(r.Since(start)), true
+}
+
+func appendZeros(dst []byte, n int) []byte {
+	for range n {
+		dst = append(dst, '0')
+	}
+	return dst
+}
+
+// Binary returns bytes as text in base64.
+func (r *Row) Binary(data []byte) value.Value {
+	start := len(r.Text)
+	r.Text = base64.StdEncoding.AppendEncode(r.Text, data)
+	return value.String(r.Since(start))
+}
+
+// Float32 returns the number that x is written as, so that 0.1 stays 0.1.
+func Float32(x float32) value.Value {
+	var room [24]byte
+	wide, _ := strconv.ParseFloat(value.Borrow(strconv.AppendFloat(room[:0], float64(x), 'g', -1, 32)), 64)
+	return value.Float(wide)
+}
+
+// AppendUUID writes a UUID in its usual form.
+func AppendUUID(dst []byte, id [16]byte) []byte {
+	for _, group := range [][]byte{id[:4], id[4:6], id[6:8], id[8:10]} {
+		dst = append(hex.AppendEncode(dst, group), '-')
+	}
+	return hex.AppendEncode(dst, id[10:])
+}
+
+// Separate writes the comma that comes before a member or an element of JSON, unless it is the first.
+func Separate(json []byte) []byte {
+	if last := json[len(json)-1]; last == '{' || last == '[' {
+		return json
+	}
+	return append(json, ',')
+}

@@ -1,0 +1,140 @@
+package format
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Decoder decodes records that each hold one event. It is not safe for concurrent use.
+type Decoder struct {
+	fields     []Field
+	value, key *part          // key is nil unless it is decoded
+	values     []*value.Value // where each field's is, or nil for metadata
+	builder    *column.Builder
+	unread     []Unread
+	census     *Census
+	sampler    sampler
+}
+
+// NewDecoder returns a Decoder whose batches have a column for each field. Those of elements are NULL.
+func NewDecoder(in Input, fields []Field) *Decoder {
+	d := &Decoder{fields: fields, values: make([]*value.Value, len(fields)), census: newCensus(fields, in)}
+	d.value = d.census.newPart(in.Value, func(f Field) bool { return f.Source == FromValue || f.Source == FromRecord }, d.values)
+	d.value.root.Object, d.sampler = true, newSampler(d.value, "", d.census)
+	isKey := func(f Field) bool { return f.Source == FromKey }
+	if in.Key.HasFields() && slices.ContainsFunc(fields, isKey) {
+		d.key = d.census.newPart(in.Key, isKey, d.values)
+		d.key.isKey = true
+	}
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.String()
+	}
+	d.builder = column.NewBuilder(names)
+	return d
+}
+
+// Census returns what the decoder has seen of its fields so far.
+func (d *Decoder) Census() *Census { return d.census }
+
+// Decode returns a row for each record, and the rows that it could not fill, in
+// order. Both are valid until the next call. It stops before a record whose schema
+// is pending, and then says which.
+func (d *Decoder) Decode(from Partition, records []Record) (arrow.RecordBatch, []Unread, *Pending) {
+	d.builder.Reset()
+	d.unread = d.unread[:0]
+	columns := d.builder.Columns
+	for row := range records {
+		record := &records[row]
+		p, data := d.value, record.Value
+		why := p.read(data, record.Headers)
+		if why == nil && d.key != nil {
+			p, data = d.key, record.Key
+			if why = p.read(data, record.Headers); why == &blank {
+				why = nil
+			}
+		}
+		if why == &pending {
+			return d.builder.Record(row), d.unread, p.awaiting
+		}
+		if why != nil {
+			d.unread = append(d.unread, Unread{row, p.explain(*why, data)})
+			for i := range columns {
+				columns[i].Append(value.Null)
+			}
+			continue
+		}
+		if d.census.records++; d.sampler.wanted > 0 {
+			d.sampler.add(record.Value, record.Headers)
+			d.census.checkKey(record.Key)
+		}
+		for i, v := range d.values {
+			if v != nil {
+				columns[i].Append(*v)
+			} else {
+				columns[i].Append(metadata(&d.fields[i], from, record))
+			}
+		}
+	}
+	return d.builder.Record(len(records)), d.unread, nil
+}
+
+func metadata(f *Field, from Partition, record *Record) value.Value {
+	switch {
+	case f.Source == FromKey, f.Source == FromKeyBytes:
+		return textOrNull(record.Key)
+	case f.Source == FromTopic && from.Topic != "":
+		return value.String(from.Topic)
+	case f.Source == FromPartition:
+		return value.Int(int64(from.Number))
+	case f.Source == FromOffset:
+		return value.Int(record.Offset)
+	case f.Source == FromKafkaTime && record.Time != NoTime:
+		return value.Time(record.Time)
+	case f.Source == FromHeader:
+		for _, header := range slices.Backward(record.Headers) {
+			if header.Key == f.Header {
+				return textOrNull(header.Value)
+			}
+		}
+	}
+	return value.Null
+}
+
+func textOrNull(b []byte) value.Value {
+	if b == nil {
+		return value.Null
+	}
+	return value.String(value.Borrow(b))
+}
+
+// Elements decodes the elements of one unnested array.
+type Elements struct {
+	part    *part
+	values  []*value.Value
+	sampler sampler
+}
+
+// Elements returns a decoder of the fields that have this Array.
+func (d *Decoder) Elements(array string) *Elements {
+	e := &Elements{values: make([]*value.Value, len(d.fields))}
+	e.part = d.census.newPart(Encoding{}, func(f Field) bool { return f.Array == array }, e.values)
+	e.sampler = newSampler(e.part, array+".", d.census)
+	return e
+}
+
+// Append adds a row to the columns of its fields: those of an element, which is valid JSON, or NULLs for nil.
+func (e *Elements) Append(columns []column.Column, element []byte) {
+	if e.part.read(element, nil) == nil && e.sampler.wanted > 0 {
+		e.sampler.add(element, nil)
+	}
+	for i, v := range e.values {
+		if v != nil {
+			columns[i].Append(*v)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// jsonReader is the Reader of JSON, which needs no schema.
+type jsonReader struct {
+	root    *Selection
+	scanner scanner
+}
+
+func newJSONReader(root *Selection, captures int) *jsonReader {
+	return &jsonReader{root: root, scanner: scanner{captures: make([]capture, captures)}}
+}
+
+const byteOrderMark = "\uFEFF"
+
+// jsonStart returns where the JSON starts, after the registry's prefix, a byte-order mark and space.
+func jsonStart(data []byte) int {
+	if hasPrefix(data) && len(data) > prefixBytes {
+		return skipSpace(data, prefixBytes)
+	}
+	return skipSpace(data, len(data)-len(bytes.TrimPrefix(data, []byte(byteOrderMark))))
+}
+
+func (r *jsonReader) Read(data []byte, row *Row) *Rejection {
+	start := 0
+	if len(data) == 0 || data[0] != '{' {
+		if start = jsonStart(data); start == len(data) && !hasPrefix(data) {
+			return &blank
+		}
+	}
+	switch {
+	case !r.scanner.document(data, start, r.root):
+		return new(r.scanner.rejection(data))
+	case data[start] != '{' && r.root.Object:
+		return &Rejection{NotAnObject, "the record is JSON, but not an object"}
+	}
+	for i, c := range r.scanner.captures {
+		if c.token == tokenString {
+			row.values[i], row.seen[i] = value.String(value.Borrow(data[c.start+1:c.end-1])), true
+		} else if c.token != tokenAbsent {
+			row.values[i], row.seen[i] = row.convert(c.token, data[c.start:c.end]), true
+		}
+	}
+	return nil
+}
+
+func (s *scanner) rejection(data []byte) Rejection {
+	switch {
+	case s.fault == faultDepth:
+		return Overnested
+	case s.fault == faultEncoding:
+		return Rejection{InvalidJSON, fmt.Sprintf("the text is not UTF-8 at byte %d", s.faultAt+1)}
+	case s.faultAt >= len(data):
+		return Rejection{InvalidJSON, "the JSON ends before it is complete; a record holds one whole object"}
+	}
+	return Rejection{InvalidJSON, fmt.Sprintf("unexpected %q at byte %d", data[s.faultAt:s.faultAt+1], s.faultAt+1)}
+}
+
+// convert reads any value but a plain string.
+func (r *Row) convert(t token, text []byte) value.Value {
+	switch start := len(r.Text); t {
+	case tokenEscapedString:
+		r.Text = appendUnescaped(r.Text, text[1:len(text)-1])
+		return value.String(r.Since(start))
+	case tokenInteger:
+		return integer(text)
+	case tokenDecimal:
+		return value.SpeltFloat(value.Borrow(text))
+	case tokenTrue, tokenFalse:
+		return value.Bool(t == tokenTrue)
+	case tokenComposite:
+		r.Text = appendCompact(r.Text, value.Borrow(text))
+		return value.JSON(r.Since(start))
+	default:
+		return value.Null
+	}
+}
+
+func integer(text []byte) value.Value {
+	const digitsThatAlwaysFit = 18
+	if len(text) > digitsThatAlwaysFit || text[0] == '-' {
+		return value.FromJSONNumber(value.Borrow(text))
+	}
+	var n int64
+	for _, digit := range text {
+		n = n*10 + int64(digit-'0')
+	}
+	return value.Int(n)
+}
+
+// NewJSONParser returns a function that reads a JSON text, or gives NULL. Each
+// value is valid until the next call.
+func NewJSONParser() func(text string) value.Value {
+	p := newPart(Encoding{}, 1)
+	p.root.add(nil, 0)
+	return func(text string) value.Value {
+		if p.read(value.Bytes(text), nil) != nil {
+			return value.Null
+		}
+		return p.row.values[0]
+	}
+}

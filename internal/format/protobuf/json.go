@@ -1,0 +1,96 @@
+package protobuf
+
+import (
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// These write a message, a list or a map as JSON, in which each value is what the query would get for it.
+
+// sound reports whether to go on into an object or an array that stands inside so many others.
+func (r *reader) sound(depth int) bool {
+	if depth >= format.MaxDepth {
+		r.reject(&format.Overnested)
+	} else if len(r.json) > format.MaxRecordBytes {
+		r.reject(&format.Oversized)
+	}
+	return r.fault == nil
+}
+
+func (r *reader) writeField(f *field, c chain, depth int) {
+	if !f.repeated {
+		r.writeOne(f, c, depth)
+		return
+	}
+	brackets := "[]"
+	if f.isMap {
+		brackets = "{}"
+	}
+	for r.json = append(r.json, brackets[0]); r.sound(depth) && !c.empty(); c = r.after(c) {
+		switch one := (chain{c.first, c.first}); {
+		case f.isMap:
+			r.writeEntry(f.message, one, depth+1)
+		case r.found[c.first].packed:
+			r.writePacked(f, one, depth)
+		default:
+			r.json = format.Separate(r.json)
+			r.writeOne(f, one, depth+1)
+		}
+	}
+	r.json = append(r.json, brackets[1])
+}
+
+func (r *reader) writeEntry(entry *Message, c chain, depth int) {
+	defer r.release(r.mark())
+	chains := r.scan(entry, c, nil)
+	r.json = append(value.AppendQuoted(format.Separate(r.json), r.scalar(&entry.fields[0], chains[0]).String()), ':')
+	r.writeOne(&entry.fields[1], chains[1], depth)
+}
+
+func (r *reader) writePacked(f *field, c chain, depth int) {
+	for data := r.bytes(c); len(data) > 0 && r.sound(depth); {
+		bits, size := consumeNumber(f.wire, data)
+		if size < 0 {
+			r.fail(r.found[c.last].end()-len(data), "the list "+f.name+" is malformed")
+			return
+		}
+		r.json, data = f.number(bits).AppendJSON(format.Separate(r.json)), data[size:]
+	}
+}
+
+func (r *reader) writeOne(f *field, c chain, depth int) {
+	if f.message == nil || c.empty() {
+		r.json = r.scalar(f, c).AppendJSON(r.json)
+	} else {
+		r.writeMessage(f.message, c, depth)
+	}
+}
+
+func (r *reader) writeMessage(m *Message, c chain, depth int) {
+	defer r.release(r.mark())
+	switch {
+	case m.known.isScalar():
+		r.json = r.wellKnownScalar(m, c).AppendJSON(r.json)
+	case m.known == container:
+		r.writeField(&m.fields[0], r.scan(m, c, nil)[0], depth)
+	case m.known == dynamic:
+		r.writeDynamic(m, c, depth)
+	case !r.sound(depth):
+	case m.known == packedAny:
+		r.writeAny(m, c, depth)
+	default:
+		r.json = append(r.json, '{')
+		r.writeMembers(m, c, depth)
+	}
+}
+
+// writeMembers also ends the object.
+func (r *reader) writeMembers(m *Message, c chain, depth int) {
+	for i, each := range r.scan(m, c, nil) {
+		if r.sound(depth) {
+			r.json = append(format.Separate(r.json), m.fields[i].label...)
+			r.writeField(&m.fields[i], each, depth+1)
+		}
+	}
+	r.json = append(r.json, '}')
+}

@@ -1,0 +1,153 @@
+package protobuf
+
+import (
+	"cmp"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Message is a message's type. It implements format.Schema.
+type Message struct {
+	Name   string
+	fields []field
+	// A field's index plus one, by its number: in low if that is long enough, and otherwise in high.
+	low    []int32
+	high   map[protowire.Number]int32
+	known  wellKnown
+	others types // what an Any may hold
+}
+
+type field struct {
+	name, jsonName string
+	label          string // as JSON writes it before the value
+	kind           protoreflect.Kind
+	wire           protowire.Type
+	repeated       bool
+	isMap          bool
+	absent         value.Value
+	rivals         []int // the other fields of its oneof
+	message        *Message
+	symbols        map[int32]string // of an enum
+	unresolved     string           // its type's name, if nothing defines that
+}
+
+// types has the messages of a file and of its imports.
+type types map[protoreflect.FullName]*Message
+
+func (t types) addAll(all protoreflect.MessageDescriptors) {
+	for i := range all.Len() {
+		t.add(all.Get(i))
+		t.addAll(all.Get(i).Messages())
+	}
+}
+
+func (t types) add(d protoreflect.MessageDescriptor) *Message {
+	if m := t[d.FullName()]; m != nil {
+		return m
+	}
+	m := &Message{Name: string(d.FullName()), high: map[protowire.Number]int32{}, known: wellKnownAs(d), others: t}
+	t[d.FullName()] = m
+	for i := range d.Fields().Len() {
+		const mostLow = 256
+		f := d.Fields().Get(i)
+		if m.fields = append(m.fields, t.newField(f)); f.Number() >= mostLow {
+			m.high[f.Number()] = int32(i + 1)
+			continue
+		}
+		m.low = append(m.low, make([]int32, max(0, int(f.Number())+1-len(m.low)))...)
+		m.low[f.Number()] = int32(i + 1)
+	}
+	return m
+}
+
+func (t types) newField(d protoreflect.FieldDescriptor) field {
+	f := field{
+		name: string(d.Name()), jsonName: d.JSONName(), label: `"` + string(d.Name()) + `":`,
+		kind: d.Kind(), wire: scalars[d.Kind()].wire, repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(),
+	}
+	if oneof := d.ContainingOneof(); oneof != nil {
+		for i := range oneof.Fields().Len() {
+			if rival := oneof.Fields().Get(i); rival != d {
+				f.rivals = append(f.rivals, rival.Index())
+			}
+		}
+	}
+	switch m, enum := d.Message(), d.Enum(); {
+	case m != nil && m.IsPlaceholder():
+		f.unresolved = strings.TrimPrefix(string(m.FullName()), "*.")
+	case enum != nil && enum.IsPlaceholder():
+		f.unresolved = strings.TrimPrefix(string(enum.FullName()), "*.")
+	case m != nil:
+		f.message = t.add(m)
+	case enum != nil:
+		f.symbols = map[int32]string{}
+		for i := range enum.Values().Len() {
+			symbol := enum.Values().Get(i)
+			f.symbols[int32(symbol.Number())] = cmp.Or(f.symbols[int32(symbol.Number())], string(symbol.Name()))
+		}
+	}
+	if f.message == nil && f.unresolved == "" && !f.repeated && (!d.HasPresence() || d.HasDefault() || d.ContainingMessage().IsMapEntry()) {
+		f.absent = f.defaultOf(d.Default())
+	}
+	return f
+}
+
+// unresolved returns the name of a type that some of the messages need and nothing defines, or "".
+func (t types) unresolved(messages []declared, visited map[*Message]bool) (name string) {
+	for _, m := range messages {
+		name = cmp.Or(name, t[protoreflect.FullName(m.name)].unresolved(visited), t.unresolved(m.nested, visited))
+	}
+	return name
+}
+
+func (m *Message) unresolved(visited map[*Message]bool) (name string) {
+	if m == nil || visited[m] {
+		return ""
+	}
+	visited[m] = true
+	for _, f := range m.fields {
+		name = cmp.Or(name, f.unresolved, f.message.unresolved(visited))
+	}
+	return name
+}
+
+// Type implements format.Schema.
+func (m *Message) Type() *format.Type { return m.typeOf(map[*Message]*format.Type{}) }
+
+// typeOf leaves unknown a map, free-form JSON, and a message inside itself.
+func (m *Message) typeOf(known map[*Message]*format.Type) *format.Type {
+	t, visited := known[m]
+	switch {
+	case visited:
+		return t
+	case m.known == wrapper:
+		return m.fields[0].typeOf(known)
+	case m.known != ordinary:
+		return format.TypeOf(m.known.kind())
+	}
+	known[m], t = nil, format.ObjectOf()
+	for _, f := range m.fields {
+		t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known)})
+	}
+	known[m] = t
+	return t
+}
+
+func (f *field) typeOf(known map[*Message]*format.Type) *format.Type {
+	t := format.TypeOf(scalars[f.kind].kind)
+	switch {
+	case f.isMap:
+		return nil
+	case f.message != nil:
+		t = f.message.typeOf(known)
+	}
+	if f.repeated {
+		return format.ArrayOf(t)
+	}
+	return t
+}

@@ -1,0 +1,104 @@
+package protobuf
+
+import (
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// scalars says how each kind of field is written, and what it is read as.
+var scalars = map[protoreflect.Kind]struct {
+	wire protowire.Type
+	kind value.Kind
+}{
+	protoreflect.BoolKind: {protowire.VarintType, value.KindBool}, protoreflect.EnumKind: {protowire.VarintType, value.KindString},
+	protoreflect.Int32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Int64Kind: {protowire.VarintType, value.KindInt},
+	protoreflect.Sint32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Sint64Kind: {protowire.VarintType, value.KindInt},
+	protoreflect.Uint32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Uint64Kind: {protowire.VarintType, value.KindInt},
+	protoreflect.Fixed32Kind: {protowire.Fixed32Type, value.KindInt}, protoreflect.Fixed64Kind: {protowire.Fixed64Type, value.KindInt},
+	protoreflect.Sfixed32Kind: {protowire.Fixed32Type, value.KindInt}, protoreflect.Sfixed64Kind: {protowire.Fixed64Type, value.KindInt},
+	protoreflect.FloatKind: {protowire.Fixed32Type, value.KindFloat}, protoreflect.DoubleKind: {protowire.Fixed64Type, value.KindFloat},
+	protoreflect.StringKind: {protowire.BytesType, value.KindString}, protoreflect.BytesKind: {protowire.BytesType, value.KindString},
+	protoreflect.MessageKind: {protowire.BytesType, value.KindJSON}, protoreflect.GroupKind: {protowire.StartGroupType, value.KindJSON},
+}
+
+// number reads a field that is no string, bytes or message.
+func (f *field) number(bits uint64) value.Value {
+	switch f.kind {
+	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind:
+		return value.Int(int64(bits))
+	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind:
+		return value.Int(int64(int32(bits)))
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		return value.Int(int64(uint32(bits)))
+	case protoreflect.Sint32Kind:
+		return value.Int(protowire.DecodeZigZag(uint64(uint32(bits))))
+	case protoreflect.Sint64Kind:
+		return value.Int(protowire.DecodeZigZag(bits))
+	case protoreflect.BoolKind:
+		return value.Bool(bits != 0)
+	case protoreflect.FloatKind:
+		return format.Float32(math.Float32frombits(uint32(bits)))
+	case protoreflect.DoubleKind:
+		return value.Float(math.Float64frombits(bits))
+	case protoreflect.EnumKind:
+		if symbol, ok := f.symbols[int32(bits)]; ok {
+			return value.String(symbol)
+		}
+		return value.Int(int64(int32(bits)))
+	}
+	if bits > math.MaxInt64 {
+		return value.SpeltFloat(strconv.FormatUint(bits, 10))
+	}
+	return value.Int(int64(bits))
+}
+
+func (f *field) defaultOf(v protoreflect.Value) value.Value {
+	switch v := v.Interface().(type) {
+	case string:
+		return value.String(v)
+	case []byte:
+		return new(format.Row).Binary(v)
+	case bool:
+		return value.Bool(v)
+	case int32:
+		return value.Int(int64(v))
+	case int64:
+		return value.Int(v)
+	case uint32:
+		return f.number(uint64(v))
+	case uint64:
+		return f.number(v)
+	case protoreflect.EnumNumber:
+		return f.number(uint64(v))
+	case float32:
+		return format.Float32(v)
+	case float64:
+		return value.Float(v)
+	}
+	return value.Null
+}
+
+// scalar reads a field that is no message, and is not repeated.
+func (r *reader) scalar(f *field, c chain) value.Value {
+	switch {
+	case c.empty():
+		return f.absent
+	case f.wire != protowire.BytesType:
+		return f.number(r.found[c.last].bits)
+	case f.kind == protoreflect.BytesKind:
+		return r.row.Binary(r.bytes(c))
+	}
+	text := r.bytes(c)
+	if !utf8.Valid(text) {
+		r.fail(r.found[c.last].start(), "the string "+f.name+" is not UTF-8")
+		return value.Null
+	}
+	return value.String(value.Borrow(text))
+}
