@@ -1,0 +1,138 @@
+package udf
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+const (
+	abiVersion = 1
+	maxArity   = 255
+	pageSize   = 64 << 10
+
+	exportABI        = "sessionizer_abi"
+	exportFunctions  = "sessionizer_functions"
+	exportInput      = "sessionizer_input"
+	exportCall       = "sessionizer_call"
+	exportInitialize = "_initialize"
+)
+
+var signatures = map[string]string{
+	exportABI:        "() -> (i32)",
+	exportFunctions:  "() -> (i64)",
+	exportInput:      "(i32) -> (i32)",
+	exportCall:       "(i32, i32, i32) -> (i64)",
+	exportInitialize: "() -> ()",
+}
+
+func signature(f api.FunctionDefinition) string {
+	list := func(types []api.ValueType) string {
+		names := make([]string, len(types))
+		for i, t := range types {
+			names[i] = api.ValueTypeName(t)
+		}
+		return "(" + strings.Join(names, ", ") + ")"
+	}
+	return list(f.ParamTypes()) + " -> " + list(f.ResultTypes())
+}
+
+// checkShape checks what is needed to start the module and ask for its version.
+func (m *module) checkShape() error {
+	exports := m.compiled.ExportedFunctions()
+	if exports["_start"] != nil && exports[exportInitialize] == nil {
+		return errors.New("it is a command rather than a reactor; build it with -buildmode=c-shared in Go, or as a cdylib in Rust")
+	}
+	if err := m.checkImports(); err != nil {
+		return err
+	}
+	if err := m.checkExports(exportABI); err != nil {
+		return err
+	}
+	memory := m.compiled.ExportedMemories()["memory"]
+	if memory == nil {
+		return errors.New("it does not export its memory, by the name memory")
+	}
+	if size := int64(memory.Min()) * pageSize; size > m.limits.MemoryBytes {
+		return fmt.Errorf("its initial memory of %s is over the limit of %s", sizeText(size), sizeText(m.limits.MemoryBytes))
+	}
+	if exports[exportInitialize] != nil {
+		return m.checkExports(exportInitialize)
+	}
+	return nil
+}
+
+func (m *module) checkImports() error {
+	wasi := m.runtime.Module(wasi_snapshot_preview1.ModuleName).ExportedFunctionDefinitions()
+	imports := m.compiled.ImportedFunctions()
+	for _, f := range imports[:len(imports)-1] { // the last is the meter's
+		from, name, _ := f.Import()
+		if from != wasi_snapshot_preview1.ModuleName || wasi[name] == nil {
+			return fmt.Errorf("it imports %q from %q, which is not provided; only WASI preview 1 is", name, from)
+		}
+		if got, want := signature(f), signature(wasi[name]); got != want {
+			return fmt.Errorf("it imports %s as %s, and that is %s", name, got, want)
+		}
+	}
+	return nil
+}
+
+func (m *module) checkExports(names ...string) error {
+	exports := m.compiled.ExportedFunctions()
+	for _, name := range names {
+		if exports[name] == nil {
+			return fmt.Errorf("it does not export the function %s", name)
+		}
+		if got := signature(exports[name]); got != signatures[name] {
+			return fmt.Errorf("it exports %s as %s, and that must be %s", name, got, signatures[name])
+		}
+	}
+	return nil
+}
+
+// parseList reads a module's list of functions.
+func parseList(text string) (functions []*Function, err error) {
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		f, err := parseFunction(strings.Fields(line))
+		if err != nil {
+			return nil, fmt.Errorf("it lists the function %q, but %w", oneLine(line), err)
+		}
+		functions = append(functions, f)
+	}
+	if len(functions) == 0 {
+		return nil, errors.New("it lists no functions; in Go, register them in init, since main does not run")
+	}
+	return functions, nil
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+
+func parseFunction(words []string) (*Function, error) {
+	if len(words) != 4 {
+		return nil, errors.New("a line must have a name, the least and the most arguments, and a type")
+	}
+	if !identifier.MatchString(words[0]) {
+		return nil, errors.New("a name is up to 64 letters, digits and underscores, and starts with no digit")
+	}
+	least, errLeast := strconv.Atoi(words[1])
+	most, errMost := strconv.Atoi(words[2])
+	if errLeast != nil || errMost != nil || least < 0 || least > most || most > maxArity {
+		return nil, fmt.Errorf("the least and the most arguments must be in order, from 0 to %d", maxArity)
+	}
+	kind := slices.Index(kindNames[:], words[3])
+	if kind < 0 {
+		return nil, fmt.Errorf("the type must be one of %s", strings.Join(kindNames[:], ", "))
+	}
+	return &Function{Name: strings.ToLower(words[0]), MinArgs: least, MaxArgs: most, Returns: value.Kind(kind)}, nil
+}

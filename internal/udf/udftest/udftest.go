@@ -1,0 +1,48 @@
+// Package udftest builds Go guests for tests, so that no binary is kept in git.
+package udftest
+
+import (
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// The import paths of the guests in this repository.
+const (
+	Guest   = "github.com/sessionizer/sessionizer/internal/udf/testdata/guest"
+	Example = "github.com/sessionizer/sessionizer/examples/udf"
+)
+
+var (
+	mu    sync.Mutex
+	built = map[string][]byte{}
+)
+
+// Build returns the path of a package's module, which lasts as long as the test.
+// The package is given as to go build, and is built once in a process.
+func Build(t testing.TB, packagePath string) (wasmPath string) {
+	t.Helper()
+	wasmPath = filepath.Join(t.TempDir(), path.Base(packagePath)+".wasm")
+	mu.Lock()
+	defer mu.Unlock()
+	if code, ok := built[packagePath]; ok {
+		if err := os.WriteFile(wasmPath, code, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return wasmPath
+	}
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building %s: %v\n%s", packagePath, err, output)
+	}
+	code, err := os.ReadFile(wasmPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	built[packagePath] = code
+	return wasmPath
+}
