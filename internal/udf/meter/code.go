@@ -23,7 +23,7 @@ func (w *rewriter) assembleCharges() {
 func (w *rewriter) body(dst []byte, outer *reader) []byte {
 	r := &reader{rest: outer.sized()}
 	start := r.rest
-	r.skip(2 * r.count()) // the locals
+	skipLocals(r)
 	out := append(make([]byte, 0, len(start)+4*len(w.chargeStep)), r.since(start)...)
 	if r.rest = shortenJumps(r.rest); mayCallUnpaid(r.rest) {
 		out = append(out, w.chargeStep...)
@@ -68,7 +68,7 @@ func (w *rewriter) expression(dst []byte, r *reader) []byte {
 		switch op := r.byte(); op {
 		case opBlock, opIf, opLoop:
 			depth++
-			if r.skip(1); op == opLoop {
+			if skipBlockType(r); op == opLoop {
 				flush(r.rest)
 				dst = append(dst, w.chargeStep...)
 			}

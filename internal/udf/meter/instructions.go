@@ -27,8 +27,6 @@ const (
 	opRefFunc      = 0xd2
 	opMisc         = 0xfc
 	opVector       = 0xfd
-
-	noResult = 0x40
 )
 
 func unknown(op uint64) error {
@@ -44,8 +42,8 @@ func skipInstruction(r *reader) (op byte) {
 func skipOperands(op byte, r *reader) {
 	switch {
 	case op >= 0x45 && op <= 0xc4, op == opEnd: // arithmetic
-	case op >= opBlock && op <= opIf, op == opCall, op == opRefFunc:
-		r.skip(1)
+	case op >= opBlock && op <= opIf:
+		skipBlockType(r)
 	case op == opMisc:
 		skipMisc(r)
 	case op == opVector:
@@ -54,12 +52,14 @@ func skipOperands(op byte, r *reader) {
 		r.skip(1)
 	case op >= 0x28 && op <= 0x3e, op == opCallIndirect: // loads and stores
 		r.skip(2)
-	case op == opBr, op == opBrIf, op == 0xd0: // ref.null
+	case op == opBr, op == opBrIf, op == opCall, op == opRefFunc:
 		r.skip(1)
+	case op == 0xd0: // ref.null
+		valueType(r)
 	case op == opBrTable:
 		r.skip(r.count() + 1)
 	case op == 0x1c: // select with types
-		r.skip(r.count())
+		skipValueTypes(r)
 	case op == 0x43: // f32.const
 		r.bytes(4)
 	case op == 0x44: // f64.const
@@ -91,7 +91,10 @@ func skipMisc(r *reader) (bulk bool) {
 }
 
 func skipVector(r *reader) {
+	start := r.rest
 	switch op := r.number(); {
+	case op < 0x80 && r.err == nil && start[0] >= 0x80: // wazero reads one byte, and would see another instruction
+		r.fail(errors.New("it has a vector instruction with a padded number, which is not supported"))
 	case op <= 11, op == 92, op == 93: // loads and stores
 		r.skip(2)
 	case op == 12, op == 13: // const, shuffle

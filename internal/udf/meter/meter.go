@@ -3,10 +3,13 @@
 //
 // Compiled code cannot be preempted, so it must come back by itself, both to be
 // stopped and to let the garbage collector run. wazero's WithCloseOnContextDone
-// comes back at every turn of a loop, which in Go's code is nearly every branch.
+// comes back at every turn of a loop, which in Go's code is nearly every branch:
+// it makes a Go guest three to six times as slow, as BenchmarkTimeLimit in
+// package udf shows. Nor does it stop recursion that has no loop.
+//
 // Here each turn, each function that calls and each 64 bytes of a bulk operation
 // take a unit of fuel from a global, and the host is called only when that runs
-// out. The jumps of Go's code are shortened on the way.
+// out. The jumps of Go's code are shortened on the way, which repays the cost.
 package meter
 
 import (
@@ -24,12 +27,7 @@ const (
 	ImportName   = "refuel"
 )
 
-const (
-	header = "\x00asm\x01\x00\x00\x00"
-
-	// Tables lie outside the memory and its limit.
-	maxTableEntries = 1 << 20
-)
+const header = "\x00asm\x01\x00\x00\x00"
 
 const (
 	sectionCustom  = 0
@@ -44,7 +42,6 @@ const (
 
 	externFunction = 0
 	externGlobal   = 3
-	typeI32        = 0x7f
 )
 
 type section struct {
@@ -62,7 +59,7 @@ type rewriter struct {
 }
 
 // Rewrite returns the module with metering, and without its custom sections.
-// It understands WebAssembly 2.0, and leaves validation to the compiler.
+// It refuses what is not in WebAssembly 2.0, and leaves validation to the compiler.
 func Rewrite(module []byte) ([]byte, error) {
 	sections, err := split(module)
 	if err != nil {
@@ -114,13 +111,11 @@ func (w *rewriter) section(id byte, r *reader) []byte {
 	whole := r.rest
 	switch id {
 	case sectionType:
-		w.refuelType = r.count()
-		out := append(binary.AppendUvarint(nil, w.refuelType+1), r.bytes(uint64(len(r.rest)))...)
-		return append(out, 0x60, 0, 1, typeI32)
+		return w.types(r)
 	case sectionImport:
 		return w.imports(r)
 	case sectionTable:
-		checkTables(r)
+		skipTables(r)
 		return whole
 	case sectionGlobal:
 		return w.globals(r)
@@ -156,6 +151,15 @@ func (w *rewriter) function(dst []byte, r *reader) []byte {
 	return binary.AppendUvarint(dst, index)
 }
 
+func (w *rewriter) types(r *reader) []byte {
+	w.refuelType = r.count()
+	out := append(binary.AppendUvarint(nil, w.refuelType+1), r.rest...)
+	for range w.refuelType {
+		skipFunctionType(r)
+	}
+	return append(out, typeFunction, 0, 1, typeI32)
+}
+
 func (w *rewriter) imports(r *reader) []byte {
 	w.refuel = r.count()
 	out := append(binary.AppendUvarint(nil, w.refuel+1), r.rest...)
@@ -169,24 +173,11 @@ func (w *rewriter) imports(r *reader) []byte {
 	return binary.AppendUvarint(append(out, externFunction), w.refuelType)
 }
 
-func checkTables(r *reader) {
-	var entries uint64
-	for range r.count() {
-		r.byte()
-		hasMaximum := r.byte() & 1
-		entries += r.number()
-		r.skip(uint64(hasMaximum))
-	}
-	if entries > maxTableEntries {
-		r.fail(fmt.Errorf("its tables have %d entries, over the limit of %d", entries, maxTableEntries))
-	}
-}
-
 func (w *rewriter) globals(r *reader) []byte {
 	w.fuel = r.count()
 	out := binary.AppendUvarint(nil, w.fuel+2)
 	for range w.fuel {
-		out = w.expression(append(out, r.bytes(2)...), r)
+		out = w.expression(append(out, valueType(r), r.byte()), r)
 	}
 	w.assembleCharges()
 	return append(out, bytes.Repeat([]byte{typeI32, 1, opI32Const, 0, opEnd}, 2)...)
@@ -224,11 +215,15 @@ func (w *rewriter) element(dst []byte, r *reader) []byte {
 		}
 		dst = w.expression(dst, r)
 	}
-	if flags&(inactive|explicitTable) != 0 {
-		dst = append(dst, r.byte()) // the elements' type
-	}
+	hasType := flags&(inactive|explicitTable) != 0
 	if flags&expressions != 0 {
+		if hasType {
+			dst = append(dst, valueType(r))
+		}
 		return vector(dst, r, w.expression)
+	}
+	if hasType {
+		dst = append(dst, r.byte())
 	}
 	return vector(dst, r, w.function)
 }

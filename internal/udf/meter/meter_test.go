@@ -144,10 +144,33 @@ func TestRefusals(t *testing.T) {
 		"instruction 0x12": program("\x12\x00"),
 		"table.grow":       program("\xfc\x0f\x00"),
 		"entries":          udftest.Module(vec(4, "\x70\x00\xff\xff\xff\x7f")),
+		"locals":           udftest.Module(vec(10, sized("\x01\xff\xff\xff\x7f\x7f\x0b"))),
+		"padded":           program("\xfd\x8c\x00"),
+		"64-bit table":     udftest.Module(vec(4, "\x70\x04\x01")),
 		"only functions":   udftest.Module(vec(2, sized("env")+sized("memory")+"\x02\x00\x01")),
 	} {
 		if _, err := Rewrite(module); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestLaterTypesAreRefusedWhereverTheyStand(t *testing.T) {
+	const reference = "\x63\x00" // (ref null 0)
+	for place, module := range map[string][]byte{
+		"a group":     udftest.Module(vec(1, "\x4e\x01\x60\x00\x00")),
+		"a parameter": udftest.Module(vec(1, "\x60\x01"+reference+"\x00")),
+		"a table":     udftest.Module(vec(4, reference+"\x00\x01")),
+		"a global":    udftest.Module(vec(6, reference+"\x00\xd0\x70\x0b")),
+		"an element":  udftest.Module(vec(9, "\x05"+reference+"\x00")),
+		"a local":     udftest.Module(vec(10, sized("\x01\x01"+reference+"\x0b"))),
+		"a loop":      program("\x03" + reference + "\x0c\x00\x0b\x00"),
+		"padded":      program("\x03\xe3\x7f\x00\x0c\x00\x0b\x00"),
+		"a select":    program("\x00\x1c\x01" + reference + "\x00"),
+		"a null":      program("\xd0\x00\x00"),
+	} {
+		if _, err := Rewrite(module); err == nil || !strings.Contains(err.Error(), "it has the type") {
+			t.Errorf("%s: got %v", place, err)
 		}
 	}
 }
