@@ -2,14 +2,32 @@ package udf
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+
 	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/udf/udftest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
+const benchRows = 1000
+
+// benchCall passes over a row that fails, as the engine does.
+func benchCall(b *testing.B, f *Function, in *column.Column) {
+	args, out := []*column.Column{in}, columnOf()
+	b.ReportAllocs()
+	for b.Loop() {
+		for out.Reset(); f.Call(args, out.Len(), in.Len(), out) != nil; {
+			out.Append(value.Null)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*in.Len()), "ns/row")
+}
+
 func BenchmarkCall(b *testing.B) {
-	const rows = 1000
 	functions := loadGuest(b)
 	for _, c := range []struct {
 		name, function, word string
@@ -26,23 +44,40 @@ func BenchmarkCall(b *testing.B) {
 		{"trap_all", "exit_on", "exit", 1},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			in, out := columnOf(), columnOf()
-			for row := range rows {
+			in := columnOf()
+			for row := range benchRows {
 				if c.every > 0 && (row+1)%c.every == 0 {
 					in.Append(value.String(c.word))
 				} else {
 					in.Append(value.String(fmt.Sprintf("user-%07d", row)))
 				}
 			}
-			f, args := functions[c.function], []*column.Column{in}
-			b.ReportAllocs()
-			for b.Loop() {
-				for out.Reset(); f.Call(args, out.Len(), rows, out) != nil; {
-					out.Append(value.Null)
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
+			benchCall(b, functions[c.function], in)
 		})
+	}
+}
+
+// BenchmarkTimeLimit compares package meter with wazero's way to stop a guest, and with none.
+func BenchmarkTimeLimit(b *testing.B) {
+	code, err := os.ReadFile(udftest.Build(b, udftest.Guest))
+	if err != nil {
+		b.Fatal(err)
+	}
+	in := repeated(value.String("user-0001234"), benchRows)
+	for _, way := range []string{"meter", "context", "none"} {
+		m := loadGuest(b)["echo"].module
+		if way != "meter" {
+			r := wazero.NewRuntimeWithConfig(b.Context(), wazero.NewRuntimeConfig().WithCloseOnContextDone(way == "context"))
+			wasi_snapshot_preview1.MustInstantiate(b.Context(), r)
+			m = &module{runtime: r}
+			if m.compiled, err = r.CompileModule(b.Context(), code); err != nil {
+				b.Fatal(err)
+			}
+		}
+		for _, name := range []string{"echo", "to_lower"} {
+			f := limited(&Function{module: m, index: loadGuest(b)[name].index}, roomy)
+			b.Run(name+"/"+way, func(b *testing.B) { benchCall(b, f, in) })
+		}
 	}
 }
 

@@ -126,3 +126,10 @@ func TestGuestsThatBreakTheABI(t *testing.T) {
 		}
 	}
 }
+
+func TestEndlessRecursionIsATrap(t *testing.T) {
+	f := loadFile(t, tiny{call: "\x20\x00\x20\x01\x20\x02\x10\x03"}.file(t))["f"]
+	if err := f.Call(nil, 0, 1, columnOf()); fmt.Sprint(err) != "trapped (stack overflow)" {
+		t.Errorf("got %v", err)
+	}
+}
