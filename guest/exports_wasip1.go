@@ -1,3 +1,4 @@
+//nolint:unused // the host calls these, by the names that go:wasmexport gives
 package guest
 
 import "unsafe"
