@@ -43,6 +43,10 @@ type settings struct {
 	Query     string `env:"QUERY" help:"SQL, in place of KEY and GAP."`
 	QueryFile string `env:"QUERY_FILE" help:"A file that holds the SQL."`
 
+	UDFs       string `env:"UDFS" help:"WebAssembly modules, with commas, whose functions SQL can call."`
+	UDFMemory  string `env:"UDF_MEMORY,default=128MiB" help:"The most memory for each instance of a module."`
+	UDFTimeout string `env:"UDF_TIMEOUT,default=1s" help:"The longest that one call into a module may take."`
+
 	Time            string `env:"TIME" unset:"the Kafka record's timestamp" help:"The event time: a field's path, or an expression."`
 	TimeFormat      string `env:"TIME_FORMAT,default=auto" help:"Or unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern."`
 	WatermarkDelay  string `env:"WATERMARK_DELAY,default=5s" help:"How far out of order events may be with no effect on results."`

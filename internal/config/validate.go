@@ -101,7 +101,7 @@ func (v *validator) plan(s *settings, input format.Input) *query.Plan {
 		DedupBy: query.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
 		Gap:     v.positiveDuration("GAP", s.Gap),
 
-		Input: input, EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
+		Input: input, Functions: v.functions(s), EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
 	}
 	for _, pair := range [][2]string{{"QUERY", "QUERY_FILE"}, {"QUERY", "KEY"}, {"QUERY", "GAP"}, {"QUERY_FILE", "KEY"}, {"QUERY_FILE", "GAP"}} {
 		if v.given[pair[0]] != "" && v.given[pair[1]] != "" {
