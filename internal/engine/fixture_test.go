@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,13 +52,36 @@ var fixtureJobs = map[string][]string{
 	"stages": {"QUERY=WITH tagged AS (SELECT k, lead(n) OVER s AS n, sum(n) OVER s + avg(n) OVER (s ROWS 12 PRECEDING) + nth_value(n, 2) OVER s AS x FROM e " +
 		"WINDOW s AS (PARTITION BY k, SESSION('30s', split_on => s) ORDER BY t)) SELECT k, sum(x) AS x FROM tagged GROUP BY k, HOP('10s', '40s') " +
 		"QUALIFY rank() OVER (PARTITION BY window ORDER BY x) < 3", "WATERMARK_DELAY=25s"},
-	"top": {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
+	"packed": {"FRAMING=newline", "TIME=x.t", "QUERY=SELECT x.k, array_agg(x.n) FROM e, UNNEST(a) AS x GROUP BY x.k, SESSION('8s')", "WATERMARK_DELAY=25s"},
+	"top":    {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 }
 
 // firstPart stops with changes both before and after early panes.
 func firstPart(t *testing.T, settings []string) *driver {
 	d := newDriver(t, nil, settings...).tick(0).feed(fixtureLines(0, storedLines-5)...).tick(time.Second)
 	return d.restart(settings...).feed(fixtureLines(storedLines-5, storedLines)...).restart(settings...)
+}
+
+// packedRecord has the lines twice over, with a bad event amid the second. There a run with BAD_DATA=fail stops.
+func packedRecord() []format.Record {
+	lines := fixtureLines(0, storedLines)
+	line := `{"a":[` + strings.Join(lines, ",") + "]}\n"
+	return []format.Record{{Value: []byte(line + strings.Replace(line, lines[9], "{}", 1)), Time: format.NoTime}}
+}
+
+func stoppedInsideARecord(t *testing.T, settings []string) *driver {
+	d := newDriver(t, nil, append(slices.Clip(settings), "BAD_DATA=fail")...)
+	d.worker.Process(d.state, format.Partition{}, packedRecord(), clock, d)
+	return d.restart(settings...)
+}
+
+func (f *fixture) checkPacked(t *testing.T) {
+	d := newDriver(t, nil, f.Settings...)
+	d.chain, d.results = f.Chains[0], f.Results
+	d.restore()
+	want := newDriver(t, nil, f.Settings...).feedRecords(packedRecord()...).flush().results
+	testbed.SameLines(t, slices.Sorted(slices.Values(d.feedRecords(packedRecord()...).flush().results)), slices.Sorted(slices.Values(want)))
+	testbed.Mentions(t, d.rejected[0], "0.70:bad_time")
 }
 
 // fixtureShuffler always has two sources and two receivers.
@@ -67,7 +91,8 @@ func fixtureShuffler(t *testing.T, settings []string) *shuffler {
 
 func writeFixture(t *testing.T, name string, settings []string) {
 	f := fixture{Settings: settings}
-	if name == "shuffle" {
+	switch name {
+	case "shuffle":
 		x := fixtureShuffler(t, settings).deal(fixtureLines(0, storedLines)).readInput()
 		for source, sender := range x.senders {
 			x.commit(source)
@@ -80,7 +105,10 @@ func writeFixture(t *testing.T, name string, settings []string) {
 			}
 		}
 		f.Results = x.results
-	} else {
+	case "packed":
+		d := stoppedInsideARecord(t, settings)
+		f.Results, f.Chains = d.results, [][][]byte{d.chain}
+	default:
 		d := firstPart(t, settings)
 		f.Results, f.Chains = d.results, [][][]byte{d.chain}
 	}
@@ -135,10 +163,13 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			text, err := os.ReadFile(path)
 			testbed.Must(t, err)
 			testbed.Must(t, json.Unmarshal(text, &f))
-			if f.Sources == nil {
-				f.checkDirect(t)
-			} else {
+			switch {
+			case f.Sources != nil:
 				f.checkShuffled(t)
+			case strings.HasSuffix(path, "-packed.json"):
+				f.checkPacked(t)
+			default:
+				f.checkDirect(t)
 			}
 		})
 	}

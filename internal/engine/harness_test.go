@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +33,8 @@ type driver struct {
 	offset   int64
 	results  []string
 	keys     []string
-	rejected []string // offset:reason
+	rejected []string // offset:reason, or offset.event:reason
+	letters  []string // their values
 	counts   engine.Counts
 }
 
@@ -72,7 +74,8 @@ func (d *driver) Result(r *engine.Result) {
 }
 
 func (d *driver) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
-	d.rejected = append(d.rejected, fmt.Sprintf("%d:%s", record.Offset, why.Reason))
+	origin := strings.TrimSuffix(fmt.Sprintf("%d.%d", record.Offset, record.Event), ".0")
+	d.rejected, d.letters = append(d.rejected, origin+":"+string(why.Reason)), append(d.letters, string(record.Value))
 }
 
 func (d *driver) feed(lines ...string) *driver {

@@ -64,9 +64,13 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 	return played
 }
 
-func TestQueries(t *testing.T) {
+func TestQueries(t *testing.T) { playAll(t, "testdata/queries.txt") }
+
+func TestEnvelopes(t *testing.T) { playAll(t, "testdata/envelopes.txt") }
+
+func playAll(t *testing.T, path string) {
 	t.Parallel()
-	script, err := os.ReadFile("testdata/queries.txt")
+	script, err := os.ReadFile(path)
 	testbed.Must(t, err)
 	for _, text := range strings.Split(strings.TrimSpace(string(script)), "\n\n")[1:] {
 		block := strings.Split(text, "\n")

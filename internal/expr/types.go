@@ -74,26 +74,30 @@ func scaledType(args []*Expr) *format.Type {
 	return numberType(args)
 }
 
-// sumType is unknown beside text, which may be a number or a time.
+// sumType is unknown beside text, which may be a number or a time. A number that an interval moves is a time.
 func sumType(args []*Expr) *format.Type {
+	a, b := args[0], args[1]
 	switch {
-	case anyIs(args, value.KindTime):
+	case isNumber(a) && isNumber(b):
+		return numberType(args)
+	case a.Type.Is(value.KindInterval) && b.Type.Is(value.KindInterval):
+		return a.Type
+	case anyIs(args, value.KindTime), anyIs(args, value.KindInterval) && a.Type != nil && b.Type != nil:
 		return format.TypeOf(value.KindTime)
-	case slices.ContainsFunc(args, func(e *Expr) bool { return !isNumber(e) && !e.Type.Is(value.KindInterval) }):
-		return nil
 	}
-	return scaledType(args)
+	return nil
 }
 
 func differenceType(args []*Expr) *format.Type {
-	by, isConstant := args[1].Value()
-	switch {
-	case args[1].Type.Is(value.KindTime):
+	switch by, isConstant := args[1].Value(); {
+	case args[1].Type.Is(value.KindInterval), args[0].Type.Is(value.KindTime) && isConstant && !by.IsTimestamp() && !isEpoch(by):
+		return sumType(args)
+	case args[1].Type.Is(value.KindTime), isConstant && by.IsTimestamp():
 		return format.TypeOf(value.KindFloat)
-	case args[0].Type.Is(value.KindTime) && !args[1].Type.Is(value.KindInterval) && (!isConstant || by.IsTimestamp() || isEpoch(by)):
-		return nil
+	case isNumber(args[0]) || args[0].Type.Is(value.KindInterval):
+		return numberType(args)
 	}
-	return sumType(args)
+	return nil
 }
 
 func choiceType(args []*Expr) *format.Type {
