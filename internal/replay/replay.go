@@ -1,4 +1,4 @@
-// Package replay runs a job over JSON Lines files, as one partition.
+// Package replay runs a job over files of JSON events, as one partition.
 package replay
 
 import (
@@ -46,9 +46,10 @@ type replay struct {
 	summary Summary
 	busy    sync.Mutex // held, except while an input is being read
 
-	file      string
-	firstLine int64 // the offset of the file's first line
-	next      int64 // the offset of the next line
+	file       string
+	legibility legibility // of file
+	lines      []int64    // where each record in hand starts; the last has the offset next-1
+	next       int64      // the offset of the next record
 }
 
 // Run replays the inputs in order. Their end closes every window. After an
@@ -124,29 +125,46 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	r.file, r.firstLine = input.Name, r.next
-	lines, err := newLineReader(counter{waiting{file, &r.busy}, &r.summary.Bytes})
+	r.file, r.legibility = input.Name, legibility{}
+	var source reader
+	stream, err := gunzip(counter{waiting{file, &r.busy}, &r.summary.Bytes})
+	if err == nil {
+		source, err = newReader(stream)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", r.file, err)
+	}
+	return r.readRecords(source)
+}
+
+func (r *replay) readRecords(source reader) (err error) {
 	var records []format.Record
 	for err == nil {
-		records = records[:0]
-		err = lines.read(func(line []byte) {
-			records = append(records, format.Record{Value: line, Offset: r.next, Time: format.NoTime})
+		records, r.lines = records[:0], r.lines[:0]
+		err = source.read(func(record []byte, line int64) {
+			records = append(records, format.Record{Value: record, Offset: r.next, Time: format.NoTime})
+			r.lines = append(r.lines, line)
+			r.legibility.read(record)
 			r.next++
 		})
 		if processErr := errors.Join(r.process(records), r.flush()); processErr != nil {
 			return processErr
 		}
-		if errors.Is(err, errLongLine) {
-			err = r.skipLongLine(lines)
+		if refused, ok := errors.AsType[*refusal](err); ok {
+			from := origin{r.file, refused.line}
+			if r.job.BadData == engine.Fail {
+				return refused.why.Stop(from.String())
+			}
+			err = r.refuse(refused, from)
 		}
 		if r.Progress != nil {
 			r.Progress(r.summary)
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		return nil
+		return r.legibility.err()
 	}
-	return fmt.Errorf("reading %s: %w", r.origin(r.next), err)
+	return fmt.Errorf("reading %s: %w", origin{r.file, source.line()}, err)
 }
 
 func (r *replay) process(records []format.Record) error {
@@ -161,26 +179,29 @@ func (r *replay) process(records []format.Record) error {
 	return nil
 }
 
-// skipLongLine rejects a line that is too long to hold, as it streams past.
-func (r *replay) skipLongLine(lines *lineReader) error {
-	from := r.origin(r.next)
-	if r.job.BadData == engine.Fail {
-		return format.Oversized.Stop(from.String())
-	}
+// refuse rejects a record that the worker does not get to see.
+func (r *replay) refuse(refused *refusal, from origin) error {
 	r.next++
 	r.summary.Counts[engine.Bad]++
-	r.Log.Rejected(format.Oversized, from.String)
-	if !r.job.BadData.Keeps(format.TooLarge) {
-		return lines.copyLine(io.Discard)
+	r.legibility.records++
+	r.legibility.rejected(refused.why, from, nil)
+	r.Log.Rejected(refused.why, from.String)
+	letters := r.letters
+	if !r.job.BadData.Keeps(refused.why.Reason) {
+		letters = newLetterWriter(nil)
 	}
-	return r.letters.writeStream(format.Oversized, from, lines.copyLine)
+	if refused.copy == nil {
+		letters.write(refused.why, from, nil)
+		return nil
+	}
+	return letters.writeStream(refused.why, from, refused.copy)
 }
 
 func (r *replay) origin(offset int64) origin {
 	if offset == format.NoOffset {
 		return origin{file: "a subquery"}
 	}
-	return origin{r.file, offset - r.firstLine + 1}
+	return origin{r.file, r.lines[len(r.lines)-int(r.next-offset)]}
 }
 
 // Result implements engine.Sink. A write error shows at the next flush.
@@ -193,6 +214,9 @@ func (r *replay) Result(result *engine.Result) {
 // Reject implements engine.Sink.
 func (r *replay) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
 	from := r.origin(record.Offset)
+	if record.Offset != format.NoOffset {
+		r.legibility.rejected(why, from, record.Value)
+	}
 	r.Log.Rejected(why, from.String)
 	if r.job.BadData.Keeps(why.Reason) {
 		r.letters.write(why, from, record.Value)

@@ -78,7 +78,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 	for says, file := range map[string]io.Reader{
-		"UTF-16":               text("\xff\xfe{\x00}\x00"),
+		"file1: it is a zip":   text("PK\x03\x04\n" + first),
+		"a Parquet file":       text("PAR1\x15\x04"),
+		"zstd; unpack it":      text("\x28\xb5\x2f\xfd"),
+		"a tar archive":        bytes.NewReader(gzipped(strings.Repeat("\x00", 257) + "ustar\x00" + first + second)),
+		"file1:1: no disk":     iotest.ErrReader(errors.New("no disk")),
+		"file1:2: no tape":     io.MultiReader(text("["+first+`,{"k"`), iotest.ErrReader(errors.New("no tape"))),
 		"unexpected EOF":       bytes.NewReader(gzipped(first)[:20]),
 		"file1:2: disk failed": io.MultiReader(text(first+`{"k"`), iotest.ErrReader(errors.New("disk failed"))),
 	} {

@@ -1,0 +1,103 @@
+package replay
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+const (
+	unpackFirst = "; unpack it first, as only gzip is read directly"
+	exportFirst = "; export its events as JSON"
+)
+
+var signatures = []struct {
+	at          int
+	magic, name string
+}{
+	{0, "PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or export its events as JSON"},
+	{0, "\x28\xb5\x2f\xfd", "compressed with zstd" + unpackFirst},
+	{4, "1AY&SY", "compressed with bzip2" + unpackFirst},
+	{0, "\xfd7zXZ\x00", "compressed with xz" + unpackFirst},
+	{0, "\x04\x22\x4d\x18", "compressed with LZ4" + unpackFirst},
+	{0, "\xff\x06\x00\x00sNaPpY", "compressed with Snappy" + unpackFirst},
+	{0, "\x1f\x8b\x08", "gzipped twice; unpack it once"},
+	{0, "7z\xbc\xaf\x27\x1c", "a 7-Zip archive" + unpackFirst},
+	{257, "ustar\x00", "a tar archive" + unpackFirst},
+	{257, "ustar  \x00", "a tar archive" + unpackFirst},
+	{0, "PAR1\x15", "a Parquet file" + exportFirst},
+	{0, "ARROW1\x00", "an Arrow file" + exportFirst},
+	{0, "Obj\x01", "an Avro container file" + exportFirst},
+	{0, "SQLite format 3\x00", "an SQLite database" + exportFirst},
+	{0, "\xd0\xcf\x11\xe0", "an Excel or other Office file" + exportFirst},
+	{0, "%PDF-", "a PDF document" + exportFirst},
+}
+
+// otherFormat names the well-known format that starts so, and what to do about it, or is empty.
+func otherFormat(head []byte) string {
+	for _, s := range signatures {
+		if len(head) > s.at && bytes.HasPrefix(head[s.at:], []byte(s.magic)) {
+			return s.name
+		}
+	}
+	return ""
+}
+
+// isUnreadable reports whether a record that is rejected for this reason could not even be decoded.
+func isUnreadable(reason format.Reason) bool {
+	return reason == format.InvalidJSON || reason == format.NotAnObject || reason == format.TooLarge || reason == format.TooDeep
+}
+
+// legibility finds out whether any record of a file can be decoded.
+type legibility struct {
+	records    int64 // that are not blank
+	unreadable int64
+	fault      error // of the first unreadable one
+}
+
+func (l *legibility) read(record []byte) {
+	if len(record) > 0 && record[0] == '{' || len(trim(record)) > 0 {
+		l.records++
+	}
+}
+
+func (l *legibility) rejected(why format.Rejection, from origin, record []byte) {
+	if !isUnreadable(why.Reason) {
+		return
+	}
+	if l.unreadable++; l.fault == nil {
+		l.fault = fmt.Errorf("cannot read %s: no record in it is a readable JSON object (%s: %s: %s); it seems to be %s",
+			from.file, from, why.Reason, why.Detail, guess(why.Reason, trim(record)))
+	}
+}
+
+// err is for the end of the file.
+func (l *legibility) err() error {
+	if l.unreadable < l.records {
+		return nil
+	}
+	return l.fault
+}
+
+// guess says what kind of file has such a record.
+func guess(reason format.Reason, record []byte) string {
+	const asText = "; SESSIONIZER_FORMAT=raw_string reads each line as text"
+	switch {
+	case reason == format.TooLarge:
+		return "one huge value or line, where each event should be a record of its own"
+	case reason == format.NotAnObject:
+		return "JSON values other than objects" + asText
+	case bytes.ContainsFunc(record, func(r rune) bool { return r < '\t' }):
+		return "binary, or text in an encoding other than UTF-8 and UTF-16 with a byte-order mark"
+	case len(record) == 0 || record[0] == '{' || reason == format.TooDeep:
+		return "damaged JSON"
+	case record[0] == '<':
+		return "XML or HTML" + asText
+	case bytes.ContainsRune(record, '\t'):
+		return "TSV" + asText
+	case bytes.Count(record, []byte(","))+bytes.Count(record, []byte(";")) > bytes.Count(record, []byte(" "))/2:
+		return "CSV" + asText
+	}
+	return "plain text" + asText
+}
