@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 
@@ -44,21 +45,14 @@ func newReader(stream io.Reader) (reader, error) {
 
 // gunzip unpacks a file if it is gzipped.
 func gunzip(file io.Reader) (io.Reader, error) {
-	start, stream := peek(file)
-	if start == "\x1f\x8b" {
-		return gzip.NewReader(stream)
+	buffered := bufio.NewReader(file)
+	switch start, err := buffered.Peek(2); {
+	case err != nil:
+		return io.MultiReader(bytes.NewReader(start), ended{err}), nil
+	case string(start) == "\x1f\x8b":
+		return gzip.NewReader(buffered)
 	}
-	return stream, nil
-}
-
-// peek returns a stream's first two bytes, and the whole of it.
-func peek(stream io.Reader) (string, io.Reader) {
-	buffered := bufio.NewReader(stream)
-	start, err := buffered.Peek(2)
-	if err != nil {
-		return "", io.MultiReader(io.LimitReader(buffered, int64(len(start))), ended{err})
-	}
-	return string(start), buffered
+	return buffered, nil
 }
 
 // ended repeats an error that its source may give only once, as a terminal does with io.EOF.
