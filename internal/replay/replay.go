@@ -125,14 +125,14 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	r.file, r.legibility = input.Name, legibility{}
+	r.file, r.legibility = input.Name, legibility{before: r.summary.Counts}
 	var source reader
 	stream, err := gunzip(counter{waiting{file, &r.busy}, &r.summary.Bytes})
 	if err == nil {
 		source, err = newReader(stream)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", r.file, err)
+		return fmt.Errorf("cannot read %s: %w", r.file, explain(err))
 	}
 	return r.readRecords(source)
 }
@@ -144,7 +144,6 @@ func (r *replay) readRecords(source reader) (err error) {
 		err = source.read(func(record []byte, line int64) {
 			records = append(records, format.Record{Value: record, Offset: r.next, Time: format.NoTime})
 			r.lines = append(r.lines, line)
-			r.legibility.read(record)
 			r.next++
 		})
 		if processErr := errors.Join(r.process(records), r.flush()); processErr != nil {
@@ -162,9 +161,9 @@ func (r *replay) readRecords(source reader) (err error) {
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		return r.legibility.err()
+		return r.legibility.err(r.summary.Counts)
 	}
-	return fmt.Errorf("reading %s: %w", origin{r.file, source.line()}, err)
+	return fmt.Errorf("reading %s: %w", origin{r.file, source.line()}, explain(err))
 }
 
 func (r *replay) process(records []format.Record) error {
@@ -183,7 +182,6 @@ func (r *replay) process(records []format.Record) error {
 func (r *replay) refuse(refused *refusal, from origin) error {
 	r.next++
 	r.summary.Counts[engine.Bad]++
-	r.legibility.records++
 	r.legibility.rejected(refused.why, from, nil)
 	r.Log.Rejected(refused.why, from.String)
 	letters := r.letters

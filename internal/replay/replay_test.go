@@ -84,7 +84,8 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 		"a tar archive":        bytes.NewReader(gzipped(strings.Repeat("\x00", 257) + "ustar\x00" + first + second)),
 		"file1:1: no disk":     iotest.ErrReader(errors.New("no disk")),
 		"file1:2: no tape":     io.MultiReader(text("["+first+`,{"k"`), iotest.ErrReader(errors.New("no tape"))),
-		"unexpected EOF":       bytes.NewReader(gzipped(first)[:20]),
+		"1: the file is cut":   bytes.NewReader(gzipped(first)[:20]),
+		"file1: the file is":   bytes.NewReader(gzipped(first)[:5]),
 		"file1:2: disk failed": io.MultiReader(text(first+`{"k"`), iotest.ErrReader(errors.New("disk failed"))),
 	} {
 		if o := run(t, engine.DeadLetter, file); o.err == nil || !strings.Contains(o.err.Error(), says) || o.results.Len()+o.letters.Len() > 0 {

@@ -2,8 +2,11 @@ package replay
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 
+	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -44,6 +47,14 @@ func otherFormat(head []byte) string {
 	return ""
 }
 
+// explain adds the cause to a read error that does not name it.
+func explain(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the file is cut off: %w", err)
+	}
+	return err
+}
+
 // isUnreadable reports whether a record that is rejected for this reason could not even be decoded.
 func isUnreadable(reason format.Reason) bool {
 	return reason == format.InvalidJSON || reason == format.NotAnObject || reason == format.TooLarge || reason == format.TooDeep
@@ -51,16 +62,13 @@ func isUnreadable(reason format.Reason) bool {
 
 // legibility finds out whether any record of a file can be decoded.
 type legibility struct {
-	records    int64 // that are not blank
+	before     engine.Counts // the file
 	unreadable int64
-	fault      error // of the first unreadable one
+	fault      error // of the first unreadable record
 }
 
-func (l *legibility) read(record []byte) {
-	if len(record) > 0 && record[0] == '{' || len(trim(record)) > 0 {
-		l.records++
-	}
-}
+// judged is how many records were not blank.
+func judged(counts engine.Counts) int64 { return counts.Total() - counts[engine.Skipped] }
 
 func (l *legibility) rejected(why format.Rejection, from origin, record []byte) {
 	if !isUnreadable(why.Reason) {
@@ -73,8 +81,8 @@ func (l *legibility) rejected(why format.Rejection, from origin, record []byte) 
 }
 
 // err is for the end of the file.
-func (l *legibility) err() error {
-	if l.unreadable < l.records {
+func (l *legibility) err(after engine.Counts) error {
+	if l.unreadable < judged(after)-judged(l.before) {
 		return nil
 	}
 	return l.fault
