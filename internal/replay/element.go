@@ -91,6 +91,7 @@ func (s *splitter) noteLine(c byte) {
 		s.layout = flush
 	case c == '"' && s.layout == oneLine:
 		s.layout = indented
+	case c == '{' && s.wholeArrays: // it may well be an element
 	case (c == '{' || c == '[') && outer && s.layout != flush && s.sibling.index == 0 && (!s.spilling || s.damaged):
 		s.sibling, s.siblingEnd = s.at, s.end
 	}
@@ -117,7 +118,7 @@ func (s *splitter) endsBefore(c byte) bool {
 	case '[':
 		return s.at.fresh && !s.wantsValue()
 	case '{':
-		if s.wantsValue() {
+		if s.wantsValue() || s.wholeArrays && len(s.open) > 0 && s.open[0] == '[' {
 			return false
 		}
 		// Within a line, a colon or a comma is missing rather than a brace.

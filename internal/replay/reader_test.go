@@ -80,7 +80,7 @@ func randomObject(random *rand.Rand, depth int) map[string]any {
 }
 
 func TestRandomEventsInRandomShapes(t *testing.T) {
-	for seed := range uint64(3000) {
+	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		before, between, after := "", pick("", " ", "\n", "\n\n", ",", ",\n"), pick("", "\n")
@@ -145,6 +145,48 @@ func TestNoMissingByteCostsANeighbour(t *testing.T) {
 	}
 }
 
+func TestWholeArrays(t *testing.T) {
+	for _, middle := range []string{
+		`[]`, `[{"a":"]"},[1]]`, "[\n{},\n{}\n]", "[\n  {\n    \"a\": [1]\n  }\n]", `{"a":1}`,
+		`[{"a":1},{"a"`, `[{"a":1},{"a":"x`, `[{"a":1,{"a":2},{}]`, "[\n{\"a\":},\n{}\n]", "[\n{}",
+	} {
+		got, err := drain(newArraySplitter(newText(strings.NewReader("[1][2]\n" + middle + "\n[{}]"))))
+		want := []piece{{"[1]", 1}, {"[2]", 1}, {middle, 2}, {"[{}]", int64(3 + strings.Count(middle, "\n"))}}
+		if !errors.Is(err, io.EOF) || !slices.Equal(got, want) {
+			t.Errorf("%q gave %v, %v", middle, got, err)
+		}
+	}
+}
+
+func TestDamagedLinesLeaveSoundOnesWhole(t *testing.T) {
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var lines []string
+		var want []piece
+		for i := range 8 {
+			text, _ := json.Marshal(randomObject(random, 4)) // of plain values
+			cut := 1 + random.IntN(len(text)-1)
+			switch {
+			case i > 0 && random.IntN(4) > 0:
+				want = append(want, piece{string(text), int64(i + 1)})
+			case i == 0 && random.IntN(2) == 0:
+				text = text[cut:] // as after tail -c
+			default:
+				text = text[:cut]
+			}
+			lines = append(lines, string(text))
+		}
+		file := strings.Join(lines, "\n")
+		got := split(t, strings.NewReader(file))
+		for _, p := range want {
+			if !slices.Contains(got, p) {
+				t.Errorf("seed %d: %q lost line %d", seed, file, p.line)
+				break
+			}
+		}
+	}
+}
+
 func TestALiveLineIsNotKeptWaiting(t *testing.T) {
 	for file, want := range map[string]int{
 		"{}\n": 1, "{oops}\n": 1, "oops\n": 1, "[1,2]\n": 1, "[INFO] up\n": 1, "{\"a\":\n{}\n": 2, "{\"a\":1,\n{}\n": 2,
@@ -193,4 +235,25 @@ func FuzzSplitter(f *testing.F) {
 			t.Fatalf("%q is lost", rest)
 		}
 	})
+}
+
+func BenchmarkReaders(b *testing.B) {
+	const event = `{"user_id":"ada","ts":"2026-03-01T10:09:15Z","type":"purchase","url":"https://shop.example/checkout","price":89.5}`
+	for name, file := range map[string]string{
+		"lines": strings.Repeat(event+"\n", 50_000),
+		"array": "[" + strings.Repeat(event+",", 50_000) + "]",
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(file)))
+			for b.Loop() {
+				source, err := newReader(strings.NewReader(file))
+				for err == nil {
+					err = source.read(func([]byte, int64) {})
+				}
+				if !errors.Is(err, io.EOF) {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

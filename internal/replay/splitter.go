@@ -17,6 +17,8 @@ type splitter struct {
 	element
 	at place
 
+	wholeArrays bool // an outermost array is itself a record
+
 	arrayLine int64 // where the open array starts, or 0
 	cutShort  bool  // the last element was left open, which reports its array too
 	retraced  int   // rest[:retraced] has been gone back over, and will not be again
@@ -32,6 +34,13 @@ type place struct {
 
 func newSplitter(text *window) *splitter {
 	return &splitter{window: text, at: place{line: 1, fresh: true}}
+}
+
+// newArraySplitter returns a splitter that does not go into arrays.
+func newArraySplitter(text *window) *splitter {
+	s := newSplitter(text)
+	s.wholeArrays = true
+	return s
 }
 
 func (s *splitter) line() int64 { return s.at.line }
@@ -77,7 +86,7 @@ func (s *splitter) seek() error {
 			s.at.pass(c)
 		case c == ']':
 			s.arrayLine = 0
-		case c == '[' && s.arrayLine == 0:
+		case c == '[' && s.arrayLine == 0 && !s.wholeArrays:
 			s.arrayLine, s.cutShort = s.at.line, false
 			s.at.pass(c)
 		case mayStartArray && len(s.rest) > 1 && (s.rest[1] == '{' || s.rest[1] == '\r' || s.rest[1] == '\n'):
