@@ -47,7 +47,7 @@ func newReader(stream io.Reader) (reader, error) {
 func gunzip(file io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(file)
 	switch start, err := buffered.Peek(2); {
-	case err != nil:
+	case len(start) < 2:
 		return io.MultiReader(bytes.NewReader(start), ended{err}), nil
 	case string(start) == "\x1f\x8b":
 		return gzip.NewReader(buffered)
