@@ -11,6 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// TimeLayout is that of an event's ts, in UTC.
+const TimeLayout = "2006-01-02T15:04:05.000Z"
+
 // Options shapes a stream.
 type Options struct {
 	Seed uint64
@@ -90,16 +93,19 @@ var (
 )
 
 // Next returns the next event.
-func (g *Generator) Next() Event {
+func (g *Generator) Next() Event { return g.NextAt(g.now) }
+
+// NextAt is Next for a caller that keeps the time itself.
+func (g *Generator) NextAt(now time.Time) Event {
 	v := &g.visitors[g.random.IntN(len(g.visitors))]
-	at := g.now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1)))
-	g.now = g.now.Add(g.options.Step)
+	at := now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1)))
+	g.now = now.Add(g.options.Step)
 	kind, page, cents := g.action(v.steps)
 
 	g.event.Key = strconv.AppendInt(append(g.event.Key[:0], "user-"...), int64(v.user), 10)
 	text := strconv.AppendUint(append(g.event.Value[:0], `{"event_id":"`...), g.random.Uint64()|1<<63, 16)
 	text = append(append(text, `","user_id":"`...), g.event.Key...)
-	text = at.UTC().AppendFormat(append(text, `","ts":"`...), "2006-01-02T15:04:05.000Z")
+	text = at.UTC().AppendFormat(append(text, `","ts":"`...), TimeLayout)
 	text = append(append(text, `","type":"`...), kind...)
 	text = append(append(text, `","page":"`...), page...)
 	text = append(append(text, `","referrer":"`...), referrers[g.random.IntN(len(referrers))]...)

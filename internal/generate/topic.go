@@ -1,0 +1,111 @@
+package generate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/notice"
+	"github.com/sessionizer/sessionizer/internal/retry"
+)
+
+const usualPartitions = 3
+
+// Topic is where events go in Kafka.
+type Topic struct {
+	Brokers    []string
+	Name       string
+	Partitions int32 // if it has to be created; 0 for the usual number
+	// Patience is how long the brokers may be out of reach, at the start or later. It is a second or more.
+	Patience time.Duration
+	Logger   *slog.Logger
+}
+
+// Open creates the topic if it is missing, and returns a Sink for it. A record's key is
+// its user, and its timestamp the time of writing, so that retention does not eat a history.
+func (t Topic) Open(ctx context.Context) (Sink, error) {
+	dialer := broker.NewDialer(t.Brokers)
+	admin, err := broker.NewAdmin(dialer)
+	if err != nil {
+		return nil, err
+	}
+	defer admin.Close()
+	ctx, cancel := context.WithTimeout(ctx, t.Patience)
+	defer cancel()
+	warnings := notice.New(t.Logger)
+	err = retry.Do(ctx, func() error { return t.ensure(ctx, admin) }, func(err error) { warnings.Warn("cannot start yet; trying again", "error", err) })
+	if err != nil {
+		return nil, t.failed(err)
+	}
+	client, err := dialer.Client(kgo.DefaultProduceTopic(t.Name), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
+		kgo.RecordDeliveryTimeout(t.Patience), kgo.AllowIdempotentProduceCancellation(), kgo.UnknownTopicRetries(-1))
+	if err != nil {
+		return nil, err
+	}
+	p := &producer{topic: t, client: client}
+	p.sound, p.fail = context.WithCancelCause(context.Background())
+	return p, nil
+}
+
+func (t Topic) ensure(ctx context.Context, admin *broker.Admin) error {
+	found, err := admin.Describe(ctx, t.Name)
+	if errors.Is(err, broker.ErrNoTopic) {
+		wanted := broker.Wanted{Name: t.Name, Partitions: cmp.Or(t.Partitions, usualPartitions)}
+		if err = admin.Create(ctx, wanted, false); err == nil {
+			t.Logger.Info("created a topic", "topic", t.Name, "partitions", wanted.Partitions)
+		}
+	} else if err == nil && t.Partitions != 0 && t.Partitions != found.Partitions {
+		t.Logger.Warn("--partitions counts only when the topic is created", "topic", t.Name, "partitions", found.Partitions)
+	}
+	return err
+}
+
+func (t Topic) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write to topic %s at %s: %w", t.Name, strings.Join(t.Brokers, ","), err)
+}
+
+// producer blocks while the client's buffer is full.
+type producer struct {
+	topic  Topic
+	client *kgo.Client
+	sound  context.Context // ends with the first record that fails, and a signal does not end it
+	fail   context.CancelCauseFunc
+}
+
+func (p *producer) Write(e clickstream.Event) error {
+	p.client.Produce(p.sound, e.Record(), p.delivered)
+	return p.failure()
+}
+
+func (p *producer) delivered(_ *kgo.Record, err error) {
+	if err != nil {
+		p.fail(err)
+	}
+}
+
+func (p *producer) failure() error {
+	if p.sound.Err() == nil {
+		return nil
+	}
+	return p.topic.failed(context.Cause(p.sound))
+}
+
+// Pause has nothing to send, since the client lingers only for milliseconds.
+func (p *producer) Pause() error { return p.failure() }
+
+func (p *producer) Close() error {
+	defer p.client.Close()
+	_ = p.client.Flush(p.sound) // fails only once that has ended
+	return p.failure()
+}
