@@ -1,0 +1,28 @@
+package preview
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+)
+
+type lines struct {
+	*bufio.Writer
+	terminal bool
+}
+
+// NewLines returns a Printer of JSON Lines. For a terminal it also escapes the
+// control characters that JSON allows in a string.
+func NewLines(w io.Writer, terminal bool) Printer {
+	return lines{bufio.NewWriterSize(w, 64<<10), terminal}
+}
+
+func (l lines) Print(r *engine.Result) {
+	if l.terminal {
+		_, _ = l.WriteString(printable(string(r.Object)))
+	} else {
+		_, _ = l.Write(r.Object)
+	}
+	_ = l.WriteByte('\n')
+}
