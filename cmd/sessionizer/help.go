@@ -17,6 +17,21 @@ Commands
     --flush                With --until-end: close the sessions that are still open.
   replay [FILE...]         The same over JSON Lines files (.gz too) or stdin, to stdout.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
+  preview                  Print the query's results from the live input. No group, commit or Redis.
+    --until-end, --flush   As for run.
+    --limit N              Exit after so many results.
+    --table, --json        The default is a table on a terminal, and otherwise JSON Lines.
+  generate                 Write made-up events to stdout, with the key user_id and the time ts.
+    --topic NAME           Write to this topic at SESSIONIZER_BROKERS instead.
+    --partitions N         Those of the topic, if it has to be created. Default 3.
+    --kind KIND            clickstream, the default, or counter.
+    --rate N, --delay D    Run live, with N events a second, or D between two. Default 10 a second.
+    --count N              Exit after so many. With no rate or delay: a history up to now, at once.
+    --start TIME           The first event's time. With --seed, the bytes are repeatable.
+    --seed N               Default: random.
+    --visitors N           How many users are active at once.
+    --disorder D           Put each event's time back by up to D.
+    --late SHARE           Put that share of them, such as 0.01, back by --late-by D. Default 1h.
   demo                     Show sessions from an embedded Kafka and Redis.
     --serve                Keep them up for your own clients.
   check                    Validate the settings and the query, and print the plan.

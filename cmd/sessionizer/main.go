@@ -35,6 +35,7 @@ type process struct {
 
 var commands = map[string]func(*process, []string) error{
 	"run": (*process).run, "replay": (*process).replay, "demo": (*process).demo,
+	"preview": (*process).preview, "generate": (*process).generate,
 	"check": (*process).check, "help": (*process).help, "version": (*process).version,
 }
 

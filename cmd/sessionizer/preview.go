@@ -1,0 +1,68 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/preview"
+)
+
+func (p *process) preview(args []string) error {
+	options := preview.Options{
+		Patience: 5 * time.Second, Logger: newLogger(p.stderr, slog.LevelInfo), Explain: func(why string) { fmt.Fprintln(p.stderr, why) },
+	}
+	flags := flag.NewFlagSet("preview", flag.ContinueOnError)
+	flags.BoolVar(&options.UntilEnd, "until-end", false, "")
+	flags.BoolVar(&options.Flush, "flush", false, "")
+	countFlag(flags, "limit", &options.Limit, math.MaxInt64)
+	asJSON, asTable := flags.Bool("json", false, ""), flags.Bool("table", false, "")
+	if err := parseOnlyFlags(flags, args); err != nil {
+		return err
+	}
+	switch {
+	case options.Flush && !options.UntilEnd:
+		return config.Errorf("--flush closes the sessions at the end, so it needs --until-end")
+	case *asJSON && *asTable:
+		return config.Errorf("--json and --table exclude each other")
+	}
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return err
+	}
+	if err := cfg.ForPreview(); err != nil {
+		return err
+	}
+	out, screen := newPipe(p.stdout), p.screen()
+	if *asTable || screen != nil && !*asJSON {
+		options.Printer = preview.NewTable(out, &cfg.Job, screen)
+	} else {
+		options.Printer = preview.NewLines(out, screen != nil)
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	if err := preview.Run(ctx, cfg, options); !out.closed {
+		return err
+	}
+	return nil
+}
+
+// screen returns nil unless stdout is a terminal.
+func (p *process) screen() preview.Screen {
+	file, ok := p.stdout.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	return func() (width, height int) {
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 0 && height > 0 {
+			return width, height
+		}
+		return 80, 24
+	}
+}
