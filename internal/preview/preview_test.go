@@ -83,10 +83,10 @@ func TestItReadsOnlyWhatIsCommittedAndLeavesNoTrace(t *testing.T) {
 
 // Each partition has its own stretch of time, so the later one must wait for the earlier.
 func TestABacklogIsNeverLateAndOnlyAShareOfItIsReadAhead(t *testing.T) {
-	const early, ahead = 1000, 400_000
+	const early, ahead = 1000, 40_000
 	t.Parallel()
 	b := testbed.Embedded(t)
-	b.CreateTopic(b.Input, 2, nil)
+	b.CreateTopic(b.Input, 64, nil) // with so many, a share is 16,384 rows
 	var records []*kgo.Record
 	for i := range ahead {
 		records = append(records, event(1, strconv.Itoa(i/1000), time.Hour+time.Duration(i)*time.Second))
@@ -104,12 +104,12 @@ func TestABacklogIsNeverLateAndOnlyAShareOfItIsReadAhead(t *testing.T) {
 	testbed.Must(t, writer.ProduceSync(t.Context(), records...).FirstErr())
 
 	w := start(b, flush, "KEY=u")
-	// A share is 262,144 rows, and the batch that passes it is finished.
-	stalled := regexp.MustCompile(`So far 26[23]\d{3} records .* They wait for the first event of ` + b.Input + "/0")
+	// The batch that passes the share is finished.
+	stalled := regexp.MustCompile(`So far 1[67]\d{3} records .* They wait for the first event of ` + b.Input + "/0")
 	testbed.Eventually(t, "the reading stalls", func() bool { return stalled.MatchString(w.log.String()) })
 	testbed.Must(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
 	w.finish()
-	testbed.Mentions(t, w.log.String(), fmt.Sprintf("(%d applied, 0 filtered, 0 skipped, 0 late, 0 bad) gave 401 results", early+ahead))
+	testbed.Mentions(t, w.log.String(), fmt.Sprintf("(%d applied, 0 filtered, 0 skipped, 0 late, 0 bad) gave 41 results", early+ahead))
 }
 
 func TestIdlenessClosesSessionsBesideAnEmptyPartition(t *testing.T) {

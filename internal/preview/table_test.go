@@ -58,6 +58,12 @@ func sameText(t *testing.T, got, want string) {
 func TestTheTableShowsWindowsAndPanes(t *testing.T) {
 	events := []string{`{"u":"ada","t":0}`, `{"u":"日本","t":200}`, `{"u":"ada","t":30}`, `{"u":"ada","t":20}`}
 	sameText(t, printed(t, tableOf(80), events, "ALLOWED_LATENESS=1h", "QUERY=SELECT u, count(*) AS n FROM c GROUP BY u, SESSION('1m') HAVING n < 3"), `
+u     n  window (UTC)                _id     _pane
+----  -  --------------------------  ------  --------------
+ada   1  1970-01-01 00:00:00 +1m     7d3ec2  on_time 0
+ada   2  1970-01-01 00:00:00 +1m30s  7d3ec2  late 1
+                                             removes 7d3ec2
+日本  1  1970-01-01 00:03:20 +1m     54163b  on_time 0
 `)
 }
 
