@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/config"
@@ -29,7 +30,7 @@ func (p *process) generate(args []string) error {
 		}
 		topic.Patience, topic.Logger = 30*time.Second, logger
 		if sink, err = topic.Open(ctx); err != nil && ctx.Err() != nil {
-			return nil //nolint:nilerr // asked to stop before anything was written
+			return nil // asked to stop before anything was written
 		} else if err != nil {
 			return err
 		}
@@ -48,7 +49,7 @@ func (p *process) generate(args []string) error {
 }
 
 func generateFlags(args []string) (o generate.Options, topic generate.Topic, err error) {
-	o = generate.Options{Rate: 10, LateBy: time.Hour}
+	o = generate.Options{Seed: uint64(rand.Uint32()), Rate: 10, LateBy: time.Hour}
 	var delay time.Duration
 	flags := flag.NewFlagSet("generate", flag.ContinueOnError)
 	flags.StringVar(&topic.Name, "topic", "", "")
@@ -57,7 +58,12 @@ func generateFlags(args []string) (o generate.Options, topic generate.Topic, err
 	numberFlag(flags, "rate", &o.Rate, 1e-9, math.MaxFloat64, "a number of events a second, above zero")
 	durationFlag(flags, "delay", &delay)
 	countFlag(flags, "count", &o.Count, math.MaxInt64)
-	flags.Uint64Var(&o.Seed, "seed", uint64(rand.Uint32()), "")
+	flags.Func("seed", "", func(text string) (err error) {
+		if o.Seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+			return errors.New("use a whole number from 0 up, of at most 64 bits")
+		}
+		return nil
+	})
 	countFlag(flags, "visitors", &o.Visitors, generate.MaxVisitors)
 	durationFlag(flags, "disorder", &o.Disorder)
 	numberFlag(flags, "late", &o.Late, 0, 1, "a share from 0 to 1, such as 0.01")

@@ -19,6 +19,7 @@ func TestGenerateAndPreviewRefuseWrongFlags(t *testing.T) {
 		"generate --delay 5":              "a number with a unit",
 		"generate --count -1":             "above zero",
 		"generate --count 99999999999999": "over 100 years",
+		"generate --seed -1":              "a whole number from 0",
 		"generate --late 5":               "from 0 to 1",
 		"generate --late-by 1m":           "needs --late",
 		"generate --late 0.1 --late-by 0": "above zero",

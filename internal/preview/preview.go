@@ -73,7 +73,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	}
 	defer v.admin.Close()
 	if err := v.start(ctx); err != nil && ctx.Err() != nil {
-		return nil //nolint:nilerr // asked to stop before anything was read
+		return nil // asked to stop before anything was read
 	} else if err != nil {
 		return err
 	}
