@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
@@ -42,4 +43,15 @@ func durationFlag(flags *flag.FlagSet, name string, to *time.Duration) {
 		*to, err = timetext.ParseDuration(text)
 		return err
 	})
+}
+
+// parseWithEnd is parseOnlyFlags for a command that also takes --until-end and --flush.
+func parseWithEnd(flags *flag.FlagSet, args []string, untilEnd, flush *bool) error {
+	flags.BoolVar(untilEnd, "until-end", false, "")
+	flags.BoolVar(flush, "flush", false, "")
+	err := parseOnlyFlags(flags, args)
+	if err == nil && *flush && !*untilEnd {
+		return config.Errorf("--flush closes the sessions at the end, so it needs --until-end")
+	}
+	return err
 }

@@ -19,17 +19,12 @@ func (p *process) preview(args []string) error {
 		Patience: 5 * time.Second, Logger: newLogger(p.stderr, slog.LevelInfo), Explain: func(why string) { fmt.Fprintln(p.stderr, why) },
 	}
 	flags := flag.NewFlagSet("preview", flag.ContinueOnError)
-	flags.BoolVar(&options.UntilEnd, "until-end", false, "")
-	flags.BoolVar(&options.Flush, "flush", false, "")
 	countFlag(flags, "limit", &options.Limit, math.MaxInt64)
 	asJSON, asTable := flags.Bool("json", false, ""), flags.Bool("table", false, "")
-	if err := parseOnlyFlags(flags, args); err != nil {
+	if err := parseWithEnd(flags, args, &options.UntilEnd, &options.Flush); err != nil {
 		return err
 	}
-	switch {
-	case options.Flush && !options.UntilEnd:
-		return config.Errorf("--flush closes the sessions at the end, so it needs --until-end")
-	case *asJSON && *asTable:
+	if *asJSON && *asTable {
 		return config.Errorf("--json and --table exclude each other")
 	}
 	cfg, err := p.loadConfig()

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"log/slog"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/telemetry"
 )
@@ -12,13 +11,8 @@ import (
 func (p *process) run(args []string) error {
 	options := pipeline.Options{Stdout: p.stdout, Logger: newLogger(p.stderr, slog.LevelInfo)}
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
-	flags.BoolVar(&options.UntilEnd, "until-end", false, "")
-	flags.BoolVar(&options.Flush, "flush", false, "")
-	if err := parseOnlyFlags(flags, args); err != nil {
+	if err := parseWithEnd(flags, args, &options.UntilEnd, &options.Flush); err != nil {
 		return err
-	}
-	if options.Flush && !options.UntilEnd {
-		return config.Errorf("--flush closes the sessions at the end, so it needs --until-end")
 	}
 	cfg, err := p.loadConfig()
 	if err != nil {

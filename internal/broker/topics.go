@@ -42,10 +42,15 @@ func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
 	return Topic{name, response.Topics[0].TopicID, int32(len(response.Topics[0].Partitions))}, nil
 }
 
-// Hint returns a suggest.Hint among the cluster's topics.
-func (a *Admin) Hint(ctx context.Context, name string) string {
-	topics, _ := a.admin.ListTopics(ctx) // with no list there is no hint
-	return suggest.Hint(name, topics.Names())
+// DescribeInput is Describe for a topic that others create. If it is missing, the error suggests another.
+func (a *Admin) DescribeInput(ctx context.Context, name string) (Topic, error) {
+	topic, err := a.Describe(ctx, name)
+	if errors.Is(err, ErrNoTopic) {
+		others, _ := a.admin.ListTopics(ctx) // with no list there is no hint
+		delete(others, name)                 // it may have been created since
+		err = fmt.Errorf("input %w%s", err, suggest.Hint(name, others.Names()))
+	}
+	return topic, err
 }
 
 // Wanted is a topic to create if it is missing.

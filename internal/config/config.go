@@ -113,20 +113,10 @@ func (c *Config) JournalTopic() string { return c.Group + "-journal" }
 
 // ForService returns an Error unless the settings are enough for the service.
 func (c *Config) ForService() error {
-	v := &validator{}
-	if len(c.Brokers) == 0 {
-		v.fail("%sBROKERS is required, such as localhost:9092", Prefix)
-	}
-	if len(c.InputTopics) == 0 {
-		v.fail("%sINPUT_TOPICS is required", Prefix)
-	}
 	if c.Redis == nil {
-		v.fail("%sREDIS_URL is required, such as redis://localhost:6379", Prefix)
+		return Error{errors.Join(c.ForPreview(), Errorf("%sREDIS_URL is required, such as redis://localhost:6379", Prefix))}
 	}
-	if len(v.errors) > 0 {
-		return Error{errors.Join(v.errors...)}
-	}
-	return nil
+	return c.ForPreview()
 }
 
 // Shuffles returns the stages, from 0, whose rows come through a shuffle topic,

@@ -9,7 +9,7 @@ import (
 // ForPreview returns an Error unless the settings name an input.
 func (c *Config) ForPreview() error {
 	if len(c.InputTopics) == 0 {
-		return errors.Join(c.needBrokers(), Errorf("%sINPUT_TOPICS is required", Prefix))
+		return Error{errors.Join(c.needBrokers(), Errorf("%sINPUT_TOPICS is required", Prefix))}
 	}
 	return c.needBrokers()
 }

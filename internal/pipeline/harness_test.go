@@ -74,11 +74,7 @@ func start(b *testbed.Bed, options pipeline.Options, settings ...string) *replic
 
 func (r *replica) wait() error {
 	r.t.Helper()
-	select {
-	case <-r.exited:
-	case <-time.After(testbed.Patience):
-		r.t.Fatal("the replica did not exit")
-	}
+	testbed.Closed(r.t, "the replica exits", r.exited)
 	return r.err
 }
 

@@ -83,10 +83,7 @@ func topicNames(topics []broker.Topic) (names []string) {
 func (s *setup) readLayout(ctx context.Context) error {
 	var l layout
 	for _, name := range s.cfg.InputTopics {
-		topic, err := s.admin.Describe(ctx, name)
-		if errors.Is(err, broker.ErrNoTopic) {
-			err = fmt.Errorf("input %w%s", err, s.admin.Hint(ctx, name))
-		}
+		topic, err := s.admin.DescribeInput(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -61,11 +61,7 @@ func start(b *testbed.Bed, options preview.Options, settings ...string) *watchin
 
 func (w *watching) wait() error {
 	w.t.Helper()
-	select {
-	case <-w.exited:
-	case <-time.After(testbed.Patience):
-		w.t.Fatal("the preview did not exit")
-	}
+	testbed.Closed(w.t, "the preview exits", w.exited)
 	return w.err
 }
 

@@ -3,7 +3,6 @@ package preview
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -51,10 +50,7 @@ func (v *preview) start(ctx context.Context) error {
 func (v *preview) findPartitions(ctx context.Context) error {
 	v.partitions = nil
 	for _, name := range v.cfg.InputTopics {
-		topic, err := v.admin.Describe(ctx, name)
-		if errors.Is(err, broker.ErrNoTopic) {
-			err = fmt.Errorf("%w%s", err, v.admin.Hint(ctx, name))
-		}
+		topic, err := v.admin.DescribeInput(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,16 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// Closed waits for a channel to be closed, and ends the test if it is not.
+func Closed(t testing.TB, what string, done <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-done:
+	case <-time.After(Patience):
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
 // Mentions fails the test unless the text has each of the parts.
 func Mentions(t testing.TB, text string, parts ...string) {
 	t.Helper()
