@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 // table prints sessions for a person to read.
@@ -52,6 +54,6 @@ func (t *table) print() {
 	t.waiting = t.waiting[:0]
 }
 
-// text leaves JSON's escapes in, so that an event cannot send control
-// characters to the terminal.
-func text(member json.RawMessage) string { return strings.Trim(string(member), `"`) }
+func text(member json.RawMessage) string {
+	return terminal.Printable(strings.Trim(string(member), `"`))
+}

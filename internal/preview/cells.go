@@ -8,6 +8,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -48,7 +49,7 @@ func cellsOf(r *engine.Result, job *engine.Job) (cells []cell) {
 			if text[0] == '"' {
 				text = format.ValueOf(text).Text
 			}
-			cells = append(cells, cell{heading{name: printable(name)}, clip(printable(text), widest), number})
+			cells = append(cells, cell{heading{name: terminal.Printable(name)}, terminal.Clip(terminal.Printable(text), widest), number})
 		}
 	}
 	return cells

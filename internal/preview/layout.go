@@ -3,6 +3,8 @@ package preview
 import (
 	"slices"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 const (
@@ -76,8 +78,8 @@ func (l layout) equal(other layout) bool {
 func (l layout) line(textOf func(column) string) string {
 	var line strings.Builder
 	for _, c := range l.shown {
-		text := clip(textOf(c), c.width)
-		before, after := 0, c.width-textWidth(text)
+		text := terminal.Clip(textOf(c), c.width)
+		before, after := 0, c.width-terminal.Width(text)
 		if c.number {
 			before, after = after, before
 		}

@@ -5,22 +5,23 @@ import (
 	"io"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 type lines struct {
 	*bufio.Writer
-	terminal bool
+	onTerminal bool
 }
 
 // NewLines returns a Printer of JSON Lines. For a terminal it also escapes the
 // control characters that JSON allows in a string.
-func NewLines(w io.Writer, terminal bool) Printer {
-	return lines{bufio.NewWriterSize(w, 64<<10), terminal}
+func NewLines(w io.Writer, onTerminal bool) Printer {
+	return lines{bufio.NewWriterSize(w, 64<<10), onTerminal}
 }
 
 func (l lines) Print(r *engine.Result) {
-	if l.terminal {
-		_, _ = l.WriteString(printable(string(r.Object)))
+	if l.onTerminal {
+		_, _ = l.WriteString(terminal.Printable(string(r.Object)))
 	} else {
 		_, _ = l.Write(r.Object)
 	}

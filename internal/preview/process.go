@@ -13,6 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 // enqueue gives fetched records to their partitions.
@@ -60,7 +61,7 @@ func (v *preview) step(p *partition) (err error) {
 		progress = v.worker.Send(p.sender, p.Partition, v.batch.Records, time.Now(), v)
 	}
 	if why := progress.Failed; why != nil {
-		why.Detail = printable(why.Detail)
+		why.Detail = terminal.Printable(why.Detail)
 		err = why.Stop(origin(p.Partition, &v.batch.Records[progress.Records]))
 	}
 	p.queue.Pop(&v.batch, progress.Records)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 // Screen returns a terminal's present size. Both are above zero.
@@ -47,10 +48,10 @@ func (t *table) Print(r *engine.Result) {
 		if i < 0 && len(t.columns) >= mostColumns && !c.stamp {
 			continue
 		} else if i < 0 {
-			i, t.columns = len(t.columns), append(t.columns, column{heading: c.heading, width: max(1, textWidth(c.name))})
+			i, t.columns = len(t.columns), append(t.columns, column{heading: c.heading, width: max(1, terminal.Width(c.name))})
 		}
 		known := &t.columns[i]
-		known.width, known.number, row[c.heading] = max(known.width, textWidth(c.text)), known.number || c.number, c.text
+		known.width, known.number, row[c.heading] = max(known.width, terminal.Width(c.text)), known.number || c.number, c.text
 	}
 	if t.waiting = append(t.waiting, row); len(t.waiting) == mostWaiting {
 		t.draw()
@@ -85,7 +86,7 @@ func (t *table) drawHeader(width int) {
 		fmt.Fprintln(t.out)
 	}
 	if t.rows = 0; t.layout.hidden != "" {
-		fmt.Fprintln(t.out, clip("Only --json has room for "+t.layout.hidden, width))
+		fmt.Fprintln(t.out, terminal.Clip("Only --json has room for "+t.layout.hidden, width))
 	}
 	fmt.Fprintln(t.out, t.layout.line(func(c column) string { return c.name }))
 	fmt.Fprintln(t.out, t.layout.line(func(c column) string { return strings.Repeat("-", c.width) }))

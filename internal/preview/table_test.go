@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/notice"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -104,7 +105,7 @@ func TestTheTableFitsAnyWidthAndHasNoControlCharacters(t *testing.T) {
 	for width := 1; width < 200; width++ {
 		text := printed(t, tableOf(width), append(hostile, "{\"t\":3,\"raw\":\"\x9b\xff\"}"), "QUERY=SELECT * FROM c")
 		for line := range strings.SplitSeq(text, "\n") {
-			if textWidth(line) > width || !isSafe(line) {
+			if terminal.Width(line) > width || !isSafe(line) {
 				t.Fatalf("at width %d: %q", width, line)
 			}
 		}
@@ -115,8 +116,8 @@ func TestTheTableFitsAnyWidthAndHasNoControlCharacters(t *testing.T) {
 }
 
 func TestJSONForATerminalMeansTheSameWithNoControlCharacters(t *testing.T) {
-	read := func(terminal bool) (text string, result any) {
-		text = printed(t, func(out *strings.Builder, _ *engine.Job) Printer { return NewLines(out, terminal) }, hostile[1:], "QUERY=SELECT * FROM c")
+	read := func(onTerminal bool) (text string, result any) {
+		text = printed(t, func(out *strings.Builder, _ *engine.Job) Printer { return NewLines(out, onTerminal) }, hostile[1:], "QUERY=SELECT * FROM c")
 		testbed.Must(t, json.Unmarshal([]byte(text), &result))
 		return text, result
 	}

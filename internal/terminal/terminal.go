@@ -1,4 +1,5 @@
-package preview
+// Package terminal makes events' text safe to show, and measures it.
+package terminal
 
 import (
 	"fmt"
@@ -9,9 +10,9 @@ import (
 	"golang.org/x/text/width"
 )
 
-// printable writes each character that a terminal might act on as JSON's escape for it.
+// Printable writes each character that a terminal might act on as JSON's escape for it.
 // Bytes that are not UTF-8 become U+FFFD.
-func printable(text string) string {
+func Printable(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
@@ -43,15 +44,16 @@ func runeWidth(r rune) int {
 	return 1
 }
 
-func textWidth(text string) (places int) {
+// Width returns how many places printable text takes.
+func Width(text string) (places int) {
 	for _, r := range text {
 		places += runeWidth(r)
 	}
 	return places
 }
 
-// clip cuts printable text to so many places, one or more, and marks the cut.
-func clip(text string, places int) string {
+// Clip cuts printable text to so many places, one or more, and marks the cut.
+func Clip(text string, places int) string {
 	used, cut := 0, 0
 	for i, r := range text {
 		if used < places {
