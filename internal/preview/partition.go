@@ -1,6 +1,8 @@
 package preview
 
 import (
+	"time"
+
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
@@ -24,8 +26,9 @@ type partition struct {
 
 	queue    consume.Queue
 	idleness consume.Idleness
-	limit    int64 // the offset at which --until-end stops it
-	end      int64 // when the broker last said
+	arrived  time.Time // when records last came
+	limit    int64     // the offset at which --until-end stops it
+	end      int64     // when the broker last said
 
 	reading bool // the reader has it
 	blocked bool // but does not fetch it, since the queue is full

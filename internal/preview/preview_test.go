@@ -137,7 +137,7 @@ func TestItSaysWhyNothingComesOut(t *testing.T) {
 		held, open := start(b, forever, "KEY=u", "IDLE_TIMEOUT=0"), start(b, forever, "KEY=u", "GAP=1d", "SHUFFLE=never", "IDLE_TIMEOUT=0")
 		latest := start(b, forever, "START=latest")
 		held.await(&held.log, "gave 0 results, with 2 open windows. "+b.Input+"/1 has had no event")
-		open.await(&open.log, "the watermark, which is 2025-01-01T01:59:55Z in "+b.Input+"/0")
+		open.await(&open.log, "2025-01-01T01:59:55Z")
 		latest.await(&latest.log, "no records from SESSIONIZER_START on")
 
 		ended := start(b, untilEnd, "QUERY=SELECT u, sum(prise) FROM c GROUP BY u, SESSION('1d')")

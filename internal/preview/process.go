@@ -37,7 +37,7 @@ func (v *preview) enqueue(all []consume.Fetched) error {
 		}
 		p.queue.Push(f.Records)
 		p.idleness.Arrived(now)
-		p.idle, v.report.firstRecord = false, cmp.Or(v.report.firstRecord, now)
+		p.idle, p.arrived, v.report.firstRecord = false, now, cmp.Or(v.report.firstRecord, now)
 	}
 	return nil
 }
