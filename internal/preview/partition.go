@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
@@ -45,6 +46,10 @@ func (p *partition) allRead() bool { return p.queue.Position() >= p.limit }
 func (p *partition) atEnd() bool { return p.queue.Position() >= p.end }
 
 func (p *partition) unread() bool { return !p.queue.Empty() || !p.atEnd() && !p.allRead() }
+
+func (p *partition) recreated() error {
+	return fmt.Errorf("topic %s has been deleted and created again; start again", p.Topic)
+}
 
 // regulate has the reader fetch the partition while there is more to read, and room for it.
 func (p *partition) regulate(reader *consume.Reader) {

@@ -200,3 +200,18 @@ func TestItStopsWhereTheInputIsNotThereOrChanges(t *testing.T) {
 	b.FakeKafka.Close()
 	start(b, hasty).refuses("cannot read the input at " + b.Kafka)
 }
+
+func TestItStopsWhenATopicIsCreatedAnew(t *testing.T) {
+	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+		b.CreateTopic(b.Input, 1, nil)
+		w := start(b, forever)
+		w.await(&w.log, "no records")
+		_, err := b.Admin.DeleteTopic(t.Context(), b.Input)
+		testbed.Must(t, err)
+		testbed.Eventually(t, "the topic is created again", func() bool {
+			_, err := b.Admin.CreateTopic(t.Context(), 1, 1, nil, b.Input)
+			return err == nil
+		})
+		w.refuses("deleted and created again")
+	})
+}

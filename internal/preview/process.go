@@ -33,7 +33,7 @@ func (v *preview) enqueue(all []consume.Fetched) error {
 		}
 		p := v.partitions[slices.IndexFunc(v.partitions, func(p *partition) bool { return p.Partition == f.Partition })]
 		if f.TopicID != p.topicID && f.TopicID != [16]byte{} {
-			return fmt.Errorf("topic %s has been deleted and created again; start again", p.Topic)
+			return p.recreated()
 		}
 		p.queue.Push(f.Records)
 		p.idleness.Arrived(now)

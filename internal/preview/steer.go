@@ -15,31 +15,56 @@ import (
 // What moves time apart from events is here: idleness, --flush and early panes.
 // So is what makes a partition wait. The rules are the service's.
 
-const watchInterval = 200 * time.Millisecond
+const (
+	watchInterval = 200 * time.Millisecond
+	// checkInterval is the time between checks that the topics are still the same.
+	checkInterval = 2 * time.Second
+)
 
 // observation is where the brokers said that the partitions end.
 type observation struct {
-	asked time.Time
-	ends  broker.Offsets // of those whose leaders answered
+	asked   time.Time
+	ends    broker.Offsets // of those whose leaders answered
+	failure error          // fatal
 }
 
 // watch runs beside the main loop until ctx ends.
 func (v *preview) watch(ctx context.Context, observations chan<- observation) {
-	for retry.Sleep(ctx, watchInterval) {
+	for checked := time.Now(); retry.Sleep(ctx, watchInterval); {
+		var failure error
+		if time.Since(checked) >= checkInterval {
+			failure, checked = v.checkTopics(ctx), time.Now()
+		}
 		asked := time.Now()
 		ends, err := v.admin.EndOffsets(ctx, v.cfg.InputTopics...)
 		if err != nil && ctx.Err() == nil {
 			v.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
 		}
 		select {
-		case observations <- observation{asked, ends}:
+		case observations <- observation{asked, ends, failure}:
 		case <-ctx.Done():
 		}
 	}
 }
 
+// checkTopics returns nil also if it cannot tell. The reader would go on asking for a topic's old id for ever.
+func (v *preview) checkTopics(ctx context.Context) error {
+	for _, p := range v.partitions {
+		if p.Number > 0 {
+			continue
+		}
+		if topic, err := v.admin.Describe(ctx, p.Topic); err == nil && topic.ID != p.topicID {
+			return p.recreated()
+		}
+	}
+	return nil
+}
+
 // observe moves the time of idle partitions.
 func (v *preview) observe(o observation) error {
+	if o.failure != nil {
+		return o.failure
+	}
 	if len(o.ends) > len(v.partitions) && !v.UntilEnd {
 		return errors.New("partitions were added to the input, and results would lack their events; start again")
 	}
