@@ -15,12 +15,28 @@ Commands
   run                      The service: Kafka to Kafka, with state in Redis. The default.
     --until-end            Read no further than the present end of the input, and exit.
     --flush                With --until-end: close the sessions that are still open.
-  replay [FILE...]         The same over JSON Lines files (.gz too) or stdin, to stdout.
+  replay [FILE...]         The same over JSON or Avro files (.gz too) or stdin, to stdout.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
+  preview                  Print the query's results from the live input. No group, commit or Redis.
+    --until-end, --flush   As for run.
+    --limit N              Exit after so many results.
+    --table, --json        The default is a table on a terminal, and otherwise JSON Lines.
+  generate                 Write made-up events to stdout, with the key user_id and the time ts.
+    --topic NAME           Write to this topic at SESSIONIZER_BROKERS instead.
+    --partitions N         Those of the topic, if it has to be created. Default 3.
+    --kind KIND            clickstream, the default, or counter.
+    --rate N, --delay D    Run live, with N events a second, or D between two. Default 10 a second.
+    --count N              Exit after so many. With no rate or delay: a history up to now, at once.
+    --start TIME           The first event's time. With --seed, the bytes are repeatable.
+    --seed N               Default: random.
+    --visitors N           How many users are active at once.
+    --disorder D           Put each event's time back by up to D.
+    --late SHARE           Put that share of them, such as 0.01, back by --late-by D. Default 1h.
   demo                     Show sessions from an embedded Kafka and Redis.
     --serve                Keep them up for your own clients.
   check                    Validate the settings and the query, and print the plan.
-    --connect              Also try the brokers, topics, permissions and Redis.
+    --connect              Also try the brokers, topics, permissions, Redis and the schema registry.
+    --schema               Print only the schema of the results.
   help, version
 
 Exit status: 0 done, 1 failed at run time, 2 wrong settings or query.
@@ -32,7 +48,7 @@ func (p *process) help([]string) error {
 	var text strings.Builder
 	text.WriteString(usage)
 	for _, s := range config.Settings() {
-		fmt.Fprintf(&text, "  %-30s default: %s\n      %s\n", config.Prefix+s.Name, cmp.Or(s.Default, "none"), s.Help)
+		fmt.Fprintf(&text, "  %-38s default: %s\n      %s\n", config.Prefix+s.Name, cmp.Or(s.Default, "none"), s.Help)
 	}
 	_, err := io.WriteString(p.stdout, text.String())
 	return err

@@ -13,6 +13,7 @@ import (
 	"github.com/sethvargo/go-envconfig"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/registry"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
@@ -117,20 +118,10 @@ func (c *Config) JournalTopic() string { return c.Group + "-journal" }
 
 // ForService returns an Error unless the settings are enough for the service.
 func (c *Config) ForService() error {
-	v := &validator{}
-	if len(c.Brokers) == 0 {
-		v.fail("%sBROKERS is required, such as localhost:9092", Prefix)
-	}
-	if len(c.InputTopics) == 0 {
-		v.fail("%sINPUT_TOPICS is required", Prefix)
-	}
 	if c.Redis == nil {
-		v.fail("%sREDIS_URL is required, such as redis://localhost:6379", Prefix)
+		return Error{errors.Join(c.ForPreview(), Errorf("%sREDIS_URL is required, such as redis://localhost:6379", Prefix))}
 	}
-	if len(v.errors) > 0 {
-		return Error{errors.Join(v.errors...)}
-	}
-	return c.ForTopics()
+	return c.ForPreview()
 }
 
 // Shuffles returns the stages, from 0, whose rows come through a shuffle topic,
@@ -162,6 +153,9 @@ func (c *Config) ForReplay() error {
 	var mistakes []error
 	if c.Job.Plan.KeyedByRecordKey() {
 		mistakes = append(mistakes, Errorf("files have no Kafka key: set %sKEY to a field, or group by one in %sQUERY", Prefix, Prefix))
+	}
+	if in := c.Job.Input.Value; in.Format == format.Protobuf && in.Schema == nil {
+		mistakes = append(mistakes, Errorf("files do not name their Protobuf schema: set %sSCHEMA_FILE", Prefix))
 	}
 	if c.Job.Plan.TimedByRecord() {
 		mistakes = append(mistakes, Errorf("files have no Kafka timestamp: set %sTIME to the field that holds the event time", Prefix))

@@ -94,7 +94,7 @@ func differenceType(args []*Expr) *format.Type {
 		return sumType(args)
 	case args[1].Type.Is(value.KindTime), isConstant && by.IsTimestamp():
 		return format.TypeOf(value.KindFloat)
-	case isNumber(args[0]) || args[0].Type.Is(value.KindInterval):
+	case args[1].Type != nil && (isNumber(args[0]) || args[0].Type.Is(value.KindInterval)):
 		return numberType(args)
 	}
 	return nil

@@ -48,6 +48,9 @@ func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Val
 	return p
 }
 
+// Records returns how many have been decoded, some perhaps more than once.
+func (c *Census) Records() int64 { return c.records }
+
 func (c *Census) checkKey(key []byte) {
 	c.prefixedKey = c.prefixedKey || c.watchesKeys && hasPrefix(key)
 }

@@ -11,9 +11,11 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+const looksLike = "; it looks like "
+
 // advice names the format that data seems to have, if that is not the one set. It only ever words a message.
 func (p *part) advice(data []byte) string {
-	looks := func(what string, args ...any) string { return "; it looks like " + fmt.Sprintf(what, args...) }
+	looks := func(what string, args ...any) string { return looksLike + fmt.Sprintf(what, args...) }
 	format, start := p.setting("FORMAT"), jsonStart(data)
 	text, readsJSON := data[start:], p.Format.Invalid() == InvalidJSON
 	firstLine, _, severalLines := bytes.Cut(bytes.TrimSpace(text), []byte{'\n'})
@@ -25,10 +27,10 @@ func (p *part) advice(data []byte) string {
 		return looks("Avro in the single-object encoding, which is not supported")
 	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
 		return looks("gzip; have the producer compress its batches instead")
+	case opens && text[0] == '[' && !p.isKey && json.Valid(text):
+		return looks("a JSON array of events: set %s=json and SESSIONIZER_FRAMING=array", format)
 	case opens && !readsJSON && json.Valid(text):
 		return looks("JSON: set %s=json", format)
-	case opens && text[0] == '[' && json.Valid(text):
-		return looks("an array of events: set SESSIONIZER_FRAMING=array")
 	case opens && severalLines && json.Valid(firstLine):
 		return looks("several lines of JSON: set %s=json and SESSIONIZER_FRAMING=newline", format)
 	case hasPrefix(data) && (p.readers != nil || opens && readsJSON && isText(text)):

@@ -28,12 +28,13 @@ type Record struct {
 	Event int
 }
 
-// Place says which event of its record this is, to follow the record's origin in a message.
-func (r *Record) Place() string {
-	if r.Event == 0 {
-		return ""
+// Origin says where in a partition the record is.
+func (r *Record) Origin(p Partition) string {
+	text := p.String() + ", offset " + strconv.FormatInt(r.Offset, 10)
+	if r.Event > 0 {
+		text += ", event " + strconv.Itoa(r.Event)
 	}
-	return ", event " + strconv.Itoa(r.Event)
+	return text
 }
 
 // NoOffset is the Offset of a Record that stands for a row between two stages.

@@ -1,6 +1,9 @@
 package format
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Reason says why a record became a dead letter. Users match on these words.
 type Reason string
@@ -51,6 +54,12 @@ func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
 type Rejection struct {
 	Reason Reason
 	Detail string
+}
+
+// Cause returns the Detail without any guess at the record's format.
+func (r Rejection) Cause() string {
+	cause, _, _ := strings.Cut(r.Detail, looksLike)
+	return cause
 }
 
 // The Rejections of a record over MaxRecordBytes, and over MaxDepth.

@@ -72,8 +72,11 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 	logger.Warn(message, "reason", why.Reason, "origin", origin(), "detail", why.Detail)
 }
 
-// Waiting warns that a record is held back, since the last try to get its schema has failed.
+// Waiting warns that a record is held back, if a try to get its schema has failed.
 func (l *Log) Waiting(p *format.Pending, origin string) {
+	if p.Failure == nil {
+		return
+	}
 	l.Warn("cannot get a record's schema; its partition waits, and the registry is asked again", "schema", p.ID.String(), "origin", origin, "error", p.Failure)
 }
 

@@ -47,7 +47,7 @@ func (w *worker) step(t *task) {
 	if t.counts.Add(progress.Counts); t.role == source {
 		t.lead.Note(t.clock.Time().Watermark, progress.Rows)
 	}
-	if t.waiting = progress.Waiting != nil; t.waiting && progress.Waiting.Failure != nil {
+	if t.waiting = progress.Waiting != nil; t.waiting {
 		w.warnings.Waiting(progress.Waiting, origin(t.partition, &w.batch.Records[0]))
 	}
 	t.changed, w.task = true, nil
@@ -57,7 +57,7 @@ func origin(p format.Partition, record *format.Record) string {
 	if record.Offset == format.NoOffset {
 		return p.String()
 	}
-	return fmt.Sprintf("%s, offset %d%s", p, record.Offset, record.Place())
+	return record.Origin(p)
 }
 
 // Result implements engine.Sink. Printed results have no keys, so they are the

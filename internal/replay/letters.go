@@ -13,15 +13,35 @@ import (
 )
 
 type origin struct {
-	file string
-	line int64 // from 1, or 0 for a row between two stages
+	file   string
+	line   int64 // from 1, or 0 for a row between two stages
+	binary bool  // the file has no lines, and line counts its records
+	event  int   // as in format.Record
 }
 
 func (o origin) String() string {
-	if o.line == 0 {
-		return o.file
+	text := o.file
+	if o.binary {
+		text += fmt.Sprint(", record ", o.line)
+	} else if o.line > 0 {
+		text += fmt.Sprint(":", o.line)
 	}
-	return fmt.Sprintf("%s:%d", o.file, o.line)
+	if o.event > 0 {
+		text += fmt.Sprint(", event ", o.event)
+	}
+	return text
+}
+
+func (o origin) json() string {
+	unit := "line"
+	if o.binary {
+		unit = "record"
+	}
+	text := fmt.Sprintf(`{"file":%s,"%s":%d`, quoted(o.file), unit, o.line)
+	if o.event > 0 {
+		text += fmt.Sprint(`,"event":`, o.event)
+	}
+	return text + "}"
 }
 
 // letterWriter writes dead letters as JSON Lines. A write error shows at the
@@ -40,7 +60,7 @@ func newLetterWriter(w io.Writer) *letterWriter {
 func quoted(s string) []byte { return value.AppendQuoted(nil, s) }
 
 func (l *letterWriter) begin(why format.Rejection, from origin) {
-	fmt.Fprintf(l.out, `{"reason":"%s","detail":%s,"origin":{"file":%s,"line":%d},`, why.Reason, quoted(why.Detail), quoted(from.file), from.line)
+	fmt.Fprintf(l.out, `{"reason":"%s","detail":%s,"origin":%s,`, why.Reason, quoted(why.Detail), from.json())
 }
 
 // write keeps a record as text if JSON can hold it exactly, and else as base64.

@@ -3,12 +3,14 @@ package replay
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
 // reader cuts a file into records.
@@ -31,13 +33,46 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.why.Detail }
 
-// newReader picks a reader by how a stream starts.
-func newReader(stream io.Reader) (reader, error) {
+// open picks a reader by the settings and by how a stream starts, and says how its records are written.
+func open(stream io.Reader, in format.Input) (reader, format.Input, error) {
+	file := bufio.NewReader(stream)
+	if startsWith(file, avro.Magic) {
+		container, err := avro.OpenContainer(file)
+		if err != nil {
+			return nil, in, err
+		}
+		return &containerReader{Container: container}, format.Input{Value: format.Encoding{Format: format.Avro, Schema: container.Schema}}, nil
+	}
+	if in.Framing == format.Newline {
+		in.Framing = "" // the readers of text do that, and keep a pretty-printed object whole
+	}
+	switch in.Value.Format {
+	case format.Avro:
+		return nil, in, errors.New("it is no Avro container file, which SESSIONIZER_FORMAT=avro asks for; unset that to read JSON")
+	case format.Protobuf:
+		return &delimitedReader{file: file}, in, nil
+	}
+	source, err := newReader(file, in.Value.Format)
+	return source, in, err
+}
+
+// startsWith waits for no more bytes than it takes to tell.
+func startsWith(file *bufio.Reader, magic string) bool {
+	for size := range len(magic) {
+		if start, _ := file.Peek(size + 1); string(start) != magic[:size+1] {
+			return false
+		}
+	}
+	return true
+}
+
+// newReader picks a reader of text.
+func newReader(stream io.Reader, f format.Format) (reader, error) {
 	text := newText(stream)
 	if name := otherFormat(text.rest); name != "" {
 		return nil, fmt.Errorf("it is %s", name)
 	}
-	if isJSONLines(text) {
+	if f == format.RawString || isJSONLines(text) {
 		return &lineReader{window: text}, nil
 	}
 	return newSplitter(text), nil

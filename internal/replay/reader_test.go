@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 type piece struct {
@@ -34,7 +36,7 @@ func drain(source reader) (pieces []piece, err error) {
 
 func split(t *testing.T, stream io.Reader) []piece {
 	t.Helper()
-	source, err := newReader(stream)
+	source, err := newReader(stream, format.JSON)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,19 +147,6 @@ func TestNoMissingByteCostsANeighbour(t *testing.T) {
 	}
 }
 
-func TestWholeArrays(t *testing.T) {
-	for _, middle := range []string{
-		`[]`, `[{"a":"]"},[1]]`, "[\n{},\n{}\n]", "[\n  {\n    \"a\": [1]\n  }\n]", `{"a":1}`,
-		`[{"a":1},{"a"`, `[{"a":1},{"a":"x`, `[{"a":1,{"a":2},{}]`, "[\n{\"a\":},\n{}\n]", "[\n{}",
-	} {
-		got, err := drain(newArraySplitter(newText(strings.NewReader("[1][2]\n" + middle + "\n[{}]"))))
-		want := []piece{{"[1]", 1}, {"[2]", 1}, {middle, 2}, {"[{}]", int64(3 + strings.Count(middle, "\n"))}}
-		if !errors.Is(err, io.EOF) || !slices.Equal(got, want) {
-			t.Errorf("%q gave %v, %v", middle, got, err)
-		}
-	}
-}
-
 func TestDamagedLinesLeaveSoundOnesWhole(t *testing.T) {
 	for seed := range uint64(500) {
 		random := rand.New(rand.NewPCG(seed, 1))
@@ -193,7 +182,7 @@ func TestALiveLineIsNotKeptWaiting(t *testing.T) {
 		"[{},{}]\n": 2, "[\n{},\n": 1, "{\n\"a\":1\n}": 1,
 	} {
 		silence := strings.NewReader("more")
-		source, err := newReader(io.MultiReader(strings.NewReader(file), silence))
+		source, err := newReader(io.MultiReader(strings.NewReader(file), silence), format.JSON)
 		got := 0
 		if err == nil {
 			err = source.read(func([]byte, int64) { got++ })
@@ -246,7 +235,7 @@ func BenchmarkReaders(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(file)))
 			for b.Loop() {
-				source, err := newReader(strings.NewReader(file))
+				source, err := newReader(strings.NewReader(file), format.JSON)
 				for err == nil {
 					err = source.read(func([]byte, int64) {})
 				}

@@ -1,4 +1,4 @@
-// Package replay runs a job over files of JSON events, as one partition.
+// Package replay runs a job over files of events, as one partition.
 package replay
 
 import (
@@ -38,13 +38,15 @@ type Summary struct {
 
 type replay struct {
 	Options
-	job     *engine.Job
-	state   *engine.State
-	worker  *engine.Worker
-	results *bufio.Writer
-	letters *letterWriter
-	summary Summary
-	busy    sync.Mutex // held, except while an input is being read
+	job      *engine.Job
+	state    *engine.State
+	worker   *engine.Worker
+	input    format.Input     // the worker's
+	censuses []*format.Census // of the workers before it
+	results  *bufio.Writer
+	letters  *letterWriter
+	summary  Summary
+	busy     sync.Mutex // held, except while an input is being read
 
 	file       string
 	legibility legibility // of file
@@ -56,11 +58,11 @@ type replay struct {
 // error, the results up to that point have been written, and open windows have not.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	r := &replay{
-		Options: options, job: job, state: engine.NewState(job), worker: engine.NewWorker(job),
+		Options: options, job: job, state: engine.NewState(job), worker: engine.NewWorker(job), input: job.Input,
 		results: bufio.NewWriterSize(options.Results, 256<<10), letters: newLetterWriter(options.DeadLetters),
 	}
 	err := r.run(inputs)
-	r.Log.MissingFields(format.MissingFields(r.worker.Census()))
+	r.Log.MissingFields(format.MissingFields(append(r.censuses, r.worker.Census())...))
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
 	}
@@ -125,15 +127,19 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	r.file, r.legibility = input.Name, legibility{before: r.summary.Counts}
 	var source reader
+	job := *r.job
 	stream, err := gunzip(counter{waiting{file, &r.busy}, &r.summary.Bytes})
 	if err == nil {
-		source, err = newReader(stream)
+		source, job.Input, err = open(stream, job.Input)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", r.file, explain(err))
+		return fmt.Errorf("cannot read %s: %w", input.Name, explain(err))
 	}
+	if job.Input != r.input {
+		r.censuses, r.worker, r.input = append(r.censuses, r.worker.Census()), engine.NewWorker(&job), job.Input
+	}
+	r.file, r.legibility = input.Name, legibility{format: r.input.Value.Format, decoded: r.worker.Census().Records()}
 	return r.readRecords(source)
 }
 
@@ -150,7 +156,7 @@ func (r *replay) readRecords(source reader) (err error) {
 			return processErr
 		}
 		if refused, ok := errors.AsType[*refusal](err); ok {
-			from := origin{r.file, refused.line}
+			from := r.at(refused.line)
 			if r.job.BadData == engine.Fail {
 				return refused.why.Stop(from.String())
 			}
@@ -161,9 +167,9 @@ func (r *replay) readRecords(source reader) (err error) {
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		return r.legibility.err(r.summary.Counts)
+		return r.legibility.err(r.worker.Census().Records())
 	}
-	return fmt.Errorf("reading %s: %w", origin{r.file, source.line()}, explain(err))
+	return fmt.Errorf("reading %s: %w", r.at(source.line()), explain(err))
 }
 
 func (r *replay) process(records []format.Record) error {
@@ -172,7 +178,7 @@ func (r *replay) process(records []format.Record) error {
 		r.summary.Counts.Add(progress.Counts)
 		records = records[progress.Records:]
 		if progress.Failed != nil {
-			return progress.Failed.Stop(r.origin(records[0].Offset).String())
+			return progress.Failed.Stop(r.origin(&records[0]).String())
 		}
 	}
 	return nil
@@ -195,11 +201,17 @@ func (r *replay) refuse(refused *refusal, from origin) error {
 	return letters.writeStream(refused.why, from, refused.copy)
 }
 
-func (r *replay) origin(offset int64) origin {
-	if offset == format.NoOffset {
+func (r *replay) at(line int64) origin {
+	return origin{file: r.file, line: line, binary: r.input.Value.Format.NeedsSchema()}
+}
+
+func (r *replay) origin(record *format.Record) origin {
+	if record.Offset == format.NoOffset {
 		return origin{file: "a subquery"}
 	}
-	return origin{r.file, r.lines[len(r.lines)-int(r.next-offset)]}
+	from := r.at(r.lines[len(r.lines)-int(r.next-record.Offset)])
+	from.event = record.Event
+	return from
 }
 
 // Result implements engine.Sink. A write error shows at the next flush.
@@ -211,7 +223,7 @@ func (r *replay) Result(result *engine.Result) {
 
 // Reject implements engine.Sink.
 func (r *replay) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
-	from := r.origin(record.Offset)
+	from := r.origin(record)
 	if record.Offset != format.NoOffset {
 		r.legibility.rejected(why, from, record.Value)
 	}

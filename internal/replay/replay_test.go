@@ -28,7 +28,12 @@ type outcome struct {
 
 func run(t *testing.T, policy engine.BadData, files ...io.Reader) *outcome {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ("KEY=k", "TIME=t", "GAP=10s", "BAD_DATA="+string(policy)))
+	return runWith(t, []string{"KEY=k", "TIME=t", "GAP=10s", "BAD_DATA=" + string(policy)}, files...)
+}
+
+func runWith(t *testing.T, settings []string, files ...io.Reader) *outcome {
+	t.Helper()
+	cfg, _, err := config.Load(testbed.Environ(settings...))
 	testbed.Must(t, err)
 	var inputs []replay.Input
 	for i, file := range files {

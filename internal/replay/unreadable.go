@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -31,7 +31,6 @@ var signatures = []struct {
 	{257, "ustar  \x00", "a tar archive" + unpackFirst},
 	{0, "PAR1\x15", "a Parquet file" + exportFirst},
 	{0, "ARROW1\x00", "an Arrow file" + exportFirst},
-	{0, "Obj\x01", "an Avro container file" + exportFirst},
 	{0, "SQLite format 3\x00", "an SQLite database" + exportFirst},
 	{0, "\xd0\xcf\x11\xe0", "an Excel or other Office file" + exportFirst},
 	{0, "%PDF-", "a PDF document" + exportFirst},
@@ -55,34 +54,27 @@ func explain(err error) error {
 	return err
 }
 
-// isUnreadable reports whether a record that is rejected for this reason could not even be decoded.
-func isUnreadable(reason format.Reason) bool {
-	return reason == format.InvalidJSON || reason == format.NotAnObject || reason == format.TooLarge || reason == format.TooDeep
-}
-
 // legibility finds out whether any record of a file can be decoded.
 type legibility struct {
-	before     engine.Counts // the file
-	unreadable int64
-	fault      error // of the first unreadable record
+	format  format.Format
+	decoded int64 // records, by the worker's census, before the file
+	fault   error // of the first unreadable record
 }
 
-// judged is how many records were not blank.
-func judged(counts engine.Counts) int64 { return counts.Total() - counts[engine.Skipped] }
-
 func (l *legibility) rejected(why format.Rejection, from origin, record []byte) {
-	if !isUnreadable(why.Reason) {
-		return
-	}
-	if l.unreadable++; l.fault == nil {
+	switch unreadable := []format.Reason{l.format.Invalid(), format.NotAnObject, format.TooLarge, format.TooDeep}; {
+	case l.fault != nil || !slices.Contains(unreadable, why.Reason):
+	case l.format.Invalid() == format.InvalidJSON:
 		l.fault = fmt.Errorf("cannot read %s: no record in it is a readable JSON object (%s: %s: %s); it seems to be %s",
-			from.file, from, why.Reason, why.Detail, guess(why.Reason, trim(record)))
+			from.file, from, why.Reason, why.Cause(), guess(why.Reason, trim(record)))
+	default:
+		l.fault = fmt.Errorf("cannot read %s: no record in it is readable as %s (%s: %s: %s)", from.file, l.format, from, why.Reason, why.Detail)
 	}
 }
 
 // err is for the end of the file.
-func (l *legibility) err(after engine.Counts) error {
-	if l.unreadable < judged(after)-judged(l.before) {
+func (l *legibility) err(decoded int64) error {
+	if decoded > l.decoded {
 		return nil
 	}
 	return l.fault

@@ -2,6 +2,8 @@ package testbed
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +29,16 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// Closed waits for a channel to be closed, and ends the test if it is not.
+func Closed(t testing.TB, what string, done <-chan struct{}) {
+	t.Helper()
+	select {
+	case <-done:
+	case <-time.After(Patience):
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
 // Mentions fails the test unless the text has each of the parts.
 func Mentions(t testing.TB, text string, parts ...string) {
 	t.Helper()
@@ -48,6 +60,14 @@ func SameLines(t testing.TB, got, want []string) {
 		i++
 	}
 	t.Fatalf("%d lines, want %d; from line %d:\n got %v\nwant %v", len(got), len(want), i+1, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
+}
+
+// File writes a file that lasts as long as the test, and returns its path.
+func File(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
 }
 
 // Buffer is a bytes.Buffer that is safe for concurrent use.

@@ -1,0 +1,57 @@
+package testbed
+
+import (
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/avro"
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// Registry is a schema registry inside the process.
+type Registry struct {
+	*srfake.Registry
+	t *testing.T
+	// Status, unless it is zero, is the answer to every request.
+	Status   atomic.Int32
+	Requests atomic.Int32
+}
+
+// NewRegistry returns an empty Registry.
+func NewRegistry(t *testing.T, options ...srfake.Option) *Registry {
+	r := &Registry{Registry: srfake.New(options...), t: t}
+	t.Cleanup(r.Close)
+	r.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		status := int(r.Status.Load())
+		if r.Requests.Add(1); status != 0 {
+			http.Error(w, http.StatusText(status), status)
+		}
+		return status != 0
+	})
+	return r
+}
+
+// Setting points the service at the Registry.
+func (r *Registry) Setting() string { return "SCHEMA_REGISTRY_URL=" + r.URL() }
+
+// Add registers a schema, and returns the prefix of its records.
+func (r *Registry) Add(subject string, schema sr.Schema) []byte {
+	r.t.Helper()
+	id, _, err := r.RegisterSchema(subject, schema)
+	Must(r.t, err)
+	return format.AppendPrefix(nil, uint32(id))
+}
+
+// Avro registers a schema, and returns a function that writes records with it.
+func (r *Registry) Avro(subject, schema string) func(datum any) []byte {
+	prefix, parsed := r.Add(subject, sr.Schema{Schema: schema}), avro.MustParse(schema)
+	return func(datum any) []byte {
+		record, err := parsed.AppendEncode(append([]byte{}, prefix...), datum)
+		Must(r.t, err)
+		return record
+	}
+}
