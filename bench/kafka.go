@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/telemetry"
@@ -30,16 +32,16 @@ type kafkaBench struct {
 	store   *redis.Client
 	topic   string
 	shuffle string // the setting
-	groups  []string
+	groups  *[]string
 }
 
 // fillKafka puts each key in one partition or, for the shuffle, deals the events out in turn.
-func (b *bench) fillKafka(ctx context.Context, shuffled bool) (*kafkaBench, error) {
+func (b *bench) fillKafka(ctx context.Context, all iter.Seq[clickstream.Event], shuffled bool) (*kafkaBench, error) {
 	options, err := redis.ParseURL(b.redis)
 	if err != nil {
 		return nil, errors.New("-redis is not a Redis URL")
 	}
-	k := &kafkaBench{bench: b, store: redis.NewClient(options), topic: "bench-" + rand.Text()[:8], shuffle: "never"}
+	k := &kafkaBench{bench: b, store: redis.NewClient(options), topic: "bench-" + rand.Text()[:8], shuffle: "never", groups: new([]string)}
 	partitioner := kgo.StickyKeyPartitioner(nil)
 	if shuffled {
 		k.shuffle, partitioner = "auto", kgo.RoundRobinPartitioner()
@@ -53,7 +55,7 @@ func (b *bench) fillKafka(ctx context.Context, shuffled bool) (*kafkaBench, erro
 		return nil, err
 	}
 	produced := kgo.AbortingFirstErrPromise(k.client)
-	for event := range events(b.events) {
+	for event := range all {
 		k.client.Produce(ctx, event.Record(), produced.Promise())
 	}
 	return k, produced.Err()
@@ -64,7 +66,7 @@ func (k *kafkaBench) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	topics := []string{k.topic}
-	for _, group := range k.groups {
+	for _, group := range *k.groups {
 		topics = append(topics, group+"-out", group+"-journal", group+"-shuffle", group+"-dead-letters")
 	}
 	_, _ = kadm.NewClient(k.client).DeleteTopics(ctx, topics...)
@@ -75,8 +77,8 @@ func (k *kafkaBench) close() {
 
 // newGroup returns the settings of a run from the beginning.
 func (k *kafkaBench) newGroup() (settings []string, output string) {
-	group := k.topic + "-" + strconv.Itoa(len(k.groups))
-	k.groups = append(k.groups, group)
+	group := k.topic + "-" + strconv.Itoa(len(*k.groups))
+	*k.groups = append(*k.groups, group)
 	for _, setting := range []string{
 		"BROKERS=" + k.kafka, "REDIS_URL=" + k.redis, "GROUP=" + group, "INPUT_TOPICS=" + k.topic, "OUTPUT_TOPIC=" + group + "-out",
 		"SHUFFLE=" + k.shuffle, "HTTP_ADDR=127.0.0.1:0",

@@ -19,11 +19,11 @@ import (
 )
 
 func main() {
-	b := &bench{}
+	b := &bench{sessions: new(int64)}
 	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.IntVar(&b.partition, "partition", 500_000, "rows in the larger window partition")
-	flag.StringVar(&b.only, "only", "", "sessions, queries or frames; by default all three")
+	flag.StringVar(&b.only, "only", "", "sessions, formats, queries or frames; by default all four")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")
@@ -42,7 +42,8 @@ type bench struct {
 	kafka, redis, profiles, only string
 
 	binary, file string
-	sessions     int64 // as replay gave them
+	settings     []string // besides jobSettings
+	sessions     *int64   // as the first run gave them
 }
 
 // cost is what one run took.
@@ -68,8 +69,8 @@ func (b *bench) run(ctx context.Context) error {
 	switch {
 	case b.events < 1000 || b.rounds < 1 || b.partition < 100:
 		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d", b.events, b.rounds, b.partition)
-	case !slices.Contains([]string{"", "sessions", "queries", "frames"}, b.only):
-		return fmt.Errorf("-only takes sessions, queries or frames, not %q", b.only)
+	case !slices.Contains([]string{"", "sessions", "formats", "queries", "frames"}, b.only):
+		return fmt.Errorf("-only takes sessions, formats, queries or frames, not %q", b.only)
 	case b.only == "frames":
 		return b.printGrowth(ctx)
 	}
@@ -87,14 +88,13 @@ func (b *bench) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("%d events of %d bytes; %s, %d cores; the median of %d rounds\n\n", b.events, size/int64(b.events)-1, runtime.Version(), runtime.NumCPU(), b.rounds)
-	if b.only != "queries" {
-		err = b.runSessions(ctx)
-	}
-	if err == nil && b.only != "sessions" {
-		err = b.runQueries(ctx)
-	}
-	if err == nil && b.only == "" {
-		err = b.printGrowth(ctx)
+	for _, part := range []struct {
+		name string
+		run  func(context.Context) error
+	}{{"sessions", b.runSessions}, {"formats", b.runFormats}, {"queries", b.runQueries}, {"frames", b.printGrowth}} {
+		if err == nil && (b.only == "" || b.only == part.name) {
+			err = part.run(ctx)
+		}
 	}
 	return err
 }
@@ -120,12 +120,12 @@ func (b *bench) runSessions(ctx context.Context) error {
 	if b.kafka == "" || b.redis == "" {
 		fmt.Print("Kafka to Kafka is skipped. For real servers: eval \"$(scripts/servers start)\"\n\n")
 	} else {
-		keyed, err := b.fillKafka(ctx, false)
+		keyed, err := b.fillKafka(ctx, events(b.events), false)
 		if err != nil {
 			return err
 		}
 		defer keyed.close()
-		spread, err := b.fillKafka(ctx, true)
+		spread, err := b.fillKafka(ctx, events(b.events), true)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (b *bench) runSessions(ctx context.Context) error {
 		return err
 	}
 	b.printCosts(workloads)
-	fmt.Printf("Each run gave %d sessions that hold every event.\n\n", b.sessions)
+	fmt.Printf("Each run gave %d sessions that hold every event.\n\n", *b.sessions)
 	defer fmt.Println()
 	return b.printMemory(ctx, workloads[1:])
 }
@@ -172,7 +172,7 @@ func (b *bench) printCosts(workloads []*workload) {
 	rate := func(d time.Duration) float64 { return float64(b.events) / d.Seconds() }
 	for _, w := range workloads {
 		c := w.median()
-		fmt.Printf("%-15s %9.0f events a CPU-second (%.0f to %.0f)\n", w.name, rate(c.cpu), rate(w.costs[len(w.costs)-1].cpu), rate(w.costs[0].cpu))
+		fmt.Printf("%-16s %8.0f events a CPU-second (%.0f to %.0f)\n", w.name, rate(c.cpu), rate(w.costs[len(w.costs)-1].cpu), rate(w.costs[0].cpu))
 		if w.target > 0 {
 			ratio := rate(c.cpu) / rate(w.base.median().cpu)
 			fmt.Printf("%25.2f times %s; target %g: %s\n", ratio, w.base.name, w.target, verdict(ratio >= w.target))

@@ -31,10 +31,9 @@ const (
 	openSessions = 200_000
 )
 
-var jobSettings = []string{
-	config.Prefix + "TIME=ts",
-	config.Prefix + "QUERY=SELECT user_id, count(*) AS events, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('30m')",
-}
+const jobQuery = "SELECT user_id, count(*) AS events, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('30m')"
+
+var jobSettings = []string{config.Prefix + "TIME=ts", config.Prefix + "QUERY=" + jobQuery}
 
 func events(n int) iter.Seq[clickstream.Event] {
 	return func(yield func(clickstream.Event) bool) {
@@ -103,7 +102,7 @@ func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
 func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer, args ...string) (c cost, err error) {
 	command := exec.CommandContext(ctx, b.binary, args...)
 	var stderr bytes.Buffer
-	command.Env, command.Stdout, command.Stderr = slices.Concat(jobSettings, settings), stdout, &stderr
+	command.Env, command.Stdout, command.Stderr = slices.Concat(jobSettings, b.settings, settings), stdout, &stderr
 	began := time.Now()
 	if err := command.Start(); err != nil {
 		return c, err
@@ -147,10 +146,10 @@ func (t *tally) add(result []byte) error {
 }
 
 func (b *bench) verify(t tally) error {
-	if b.sessions == 0 {
-		b.sessions = t.sessions
+	if *b.sessions == 0 {
+		*b.sessions = t.sessions
 	}
-	if want := (tally{b.sessions, int64(b.events)}); t != want {
+	if want := (tally{*b.sessions, int64(b.events)}); t != want {
 		return fmt.Errorf("the results add up to %+v, not %+v", t, want)
 	}
 	return nil

@@ -2,6 +2,8 @@
 package udftest
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path"
@@ -34,10 +36,8 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 		}
 		return wasmPath
 	}
-	build := exec.CommandContext(t.Context(), "go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building %s: %v\n%s", packagePath, err, output)
+	if err := Compile(t.Context(), packagePath, wasmPath); err != nil {
+		t.Fatal(err)
 	}
 	code, err := os.ReadFile(wasmPath)
 	if err != nil {
@@ -45,4 +45,14 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 	}
 	built[packagePath] = code
 	return wasmPath
+}
+
+// Compile writes a package's module to a file.
+func Compile(ctx context.Context, packagePath, wasmPath string) error {
+	build := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", packagePath, err, output)
+	}
+	return nil
 }
