@@ -49,7 +49,7 @@ func TestTheExamplesGiveWhatIsShown(t *testing.T) {
 }
 
 func TestEveryExampleIsShownWithItsResults(t *testing.T) {
-	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md"), -1)
+	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md")+page(t, "docs/envelopes.md"), -1)
 	if files, _ := filepath.Glob("../../examples/*.sql"); len(shown) != len(files)-1 { // the page on queries has visits.sql
 		t.Errorf("%d of %d queries are shown", len(shown), len(files))
 	}
@@ -61,4 +61,11 @@ func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 			t.Errorf("%s is not as shown, and gives\n%s", file, got)
 		}
 	}
+}
+
+func TestTheQueryOnPlainTextReadsAnAccessLog(t *testing.T) {
+	query := regexp.MustCompile("(?s)## Plain text.*?```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/record-formats.md"))[1]
+	const line = `10.0.0.1 - - [01/Mar/2026:11:00:00 +0100] "GET /a[1] HTTP/1.1" 200 5` + "\r\n"
+	testbed.Mentions(t, invoke([]string{"FORMAT=raw_string", "QUERY=" + query}, line+line, "replay").stdout,
+		`{"client":"10.0.0.1","requests":2,"window":{"start":"2026-03-01T10:00:00Z"`)
 }

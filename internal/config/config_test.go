@@ -92,9 +92,10 @@ func TestAQueryFileAsEditorsSaveIt(t *testing.T) {
 func TestSettingsThatMayNotDoWhatIsMeantGetAWarning(t *testing.T) {
 	for says, settings := range map[string][]string{
 		"the nearest is SESSIONIZER_ALLOWED_LATENESS": {"LATENESS=1h"},
-		"does nothing without":                        {"DEDUP_WINDOW=1m"},
-		"the gap 5 is read as seconds":                {"QUERY=SELECT u FROM e GROUP BY u, SESSION(if(x, 5, '30m'))"},
-		"early panes will be 1h behind":               {"QUERY=SELECT u FROM e GROUP BY u, SESSION('1m', max_events => 9)", "ALLOWED_LATENESS=1h", "EARLY_INTERVAL=1s"},
+		`write E'\t'`:                   {`TIME=split_part(line, '\t', 2)`},
+		"does nothing without":          {"DEDUP_WINDOW=1m"},
+		"the gap 5 is read as seconds":  {"QUERY=SELECT u FROM e GROUP BY u, SESSION(if(x, 5, '30m'))"},
+		"early panes will be 1h behind": {"QUERY=SELECT u FROM e GROUP BY u, SESSION('1m', max_events => 9)", "ALLOWED_LATENESS=1h", "EARLY_INTERVAL=1s"},
 	} {
 		if _, warnings, err := load(settings...); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], says) {
 			t.Errorf("%v gave %q, %v", settings, warnings, err)

@@ -30,6 +30,12 @@ var stringFunctions = map[string]function{
 		return hex.EncodeToString(sum[:])
 	}),
 	"from_base64": fixed(1, fromBase64),
+	"chr": fixed(1, func(a []value.Value) value.Value {
+		if n, ok := a[0].Integer(); ok && n == int64(rune(n)) && utf8.ValidRune(rune(n)) {
+			return value.String(string(rune(n)))
+		}
+		return value.Null
+	}),
 	"length": fixed(1, func(a []value.Value) value.Value {
 		return value.Int(int64(utf8.RuneCountInString(a[0].String())))
 	}),

@@ -24,7 +24,7 @@ var typeRules = func() map[string]typeRule {
 			return scaledType([]*Expr{args[0], Constant(value.Float(1))})
 		},
 		"date_part": func(args []*Expr) *format.Type {
-			if part, _ := args[0].Value(); strings.HasPrefix("epochs", strings.ToLower(part.Text)) {
+			if part, _ := args[0].Value(); strings.TrimSuffix(strings.ToLower(part.Text), "s") == "epoch" {
 				return format.TypeOf(value.KindFloat)
 			}
 			return format.TypeOf(value.KindInt)
@@ -41,7 +41,7 @@ var typeRules = func() map[string]typeRule {
 			"year,quarter,month,week,day,dayofweek,dayofyear,hour,minute,second,epoch_ms,epoch_us",
 		value.KindFloat: "DOUBLE,power,atan2,log,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,pi,epoch",
 		value.KindTime:  "TIMESTAMP,date_trunc,strptime,to_timestamp",
-		value.KindString: "VARCHAR,DATE,WINDOW_ID,||,lower,upper,reverse,md5,sha256,from_base64,trim,ltrim,rtrim,substring,left,right," +
+		value.KindString: "VARCHAR,DATE,WINDOW_ID,||,lower,upper,reverse,md5,sha256,from_base64,chr,trim,ltrim,rtrim,substring,left,right," +
 			"split_part,replace,lpad,rpad,concat,concat_ws,regexp_extract,regexp_replace,strftime,array_to_string," +
 			"url_scheme,url_host,url_path,url_query,url_fragment,url_param,url_decode,url_encode",
 	} {

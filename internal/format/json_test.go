@@ -130,7 +130,7 @@ func TestBothFastPathsAgree(t *testing.T) {
 	room := make([]byte, 1<<16)[:0] // far from a page's end, where the assembly stops early
 	for range 20_000 {
 		sample := samples[random.IntN(3)]
-		d.Decode(Partition{}, []Record{{Value: []byte(sample)}})
+		_, _, _ = d.Decode(Partition{}, []Record{{Value: []byte(sample)}})
 		data := append(room, mutate(random, sample)...)
 		got, want := make([]capture, len(testPaths)), make([]capture, len(testPaths))
 		stop, passed, named := passStrings(data, 1, d.value.root.expected, got)
@@ -168,8 +168,8 @@ func TestMissingFields(t *testing.T) {
 	if missing, _ := MissingFields(one.Census()); missing != nil {
 		t.Errorf("with no records, %v are missing", missing)
 	}
-	one.Decode(Partition{}, []Record{{Value: []byte(`{"nil":null,"ctx":{"user_id":1}}`)}, {Value: []byte(`{"zebra":1`)}})
-	other.Decode(Partition{}, []Record{{Value: []byte(`{"rare":1}`)}})
+	_, _, _ = one.Decode(Partition{}, []Record{{Value: []byte(`{"nil":null,"ctx":{"user_id":1}}`)}, {Value: []byte(`{"zebra":1`)}})
+	_, _, _ = other.Decode(Partition{}, []Record{{Value: []byte(`{"rare":1}`)}})
 	if missing, records := MissingFields(one.Census(), other.Census()); records != 2 || !slices.Equal(missing, []Missing{{"ctx.UserId", "ctx.user_id"}, {"zebra", ""}}) {
 		t.Errorf("%v are missing from %d records", missing, records)
 	}

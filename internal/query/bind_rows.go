@@ -184,6 +184,11 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 		failCall(n, err)
 		return e
 	}
+	for _, arg := range n.args {
+		if text := arg.literal.Text; (text == `\t` || text == `\n`) && !strings.HasPrefix(n.name, "regexp_") {
+			b.warn("'%s' is a backslash and a letter; for the one character, write E'%[1]s'", text)
+		}
+	}
 	if slices.Contains(comparisonNames, n.name) {
 		checkTimeComparison(n, args)
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -39,6 +40,7 @@ var (
 		kind    tokenKind
 		pattern *regexp.Regexp
 	}{
+		{tokenString, regexp.MustCompile(`^[Ee]'(?:[^'\\]|''|\\(?s:.))*'`)},
 		{tokenWord, regexp.MustCompile(`^[\pL_@$][\pL\pM\pN_@$]*`)},
 		{tokenNumber, regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`)},
 		{tokenString, regexp.MustCompile(`^'(?:[^']|'')*'`)},
@@ -64,6 +66,23 @@ func lex(text *Text) []token {
 	}
 }
 
+// unescape reads the inside of E'...'.
+func unescape(at span, quoted string) string {
+	var text []rune
+	for quoted != "" {
+		if rest, doubled := strings.CutPrefix(quoted, "''"); doubled {
+			text, quoted = append(text, '\''), rest
+			continue
+		}
+		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
+		if err != nil {
+			fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
+		}
+		text, quoted = append(text, r), rest
+	}
+	return string(text)
+}
+
 func lexOne(text *Text, start int) token {
 	rest := text.SQL[start:]
 	if strings.HasPrefix(rest, "/*") {
@@ -75,7 +94,9 @@ func lexOne(text *Text, start int) token {
 			continue
 		}
 		t := token{p.kind, match, span{text, start, start + len(match)}}
-		if quote := match[:1]; p.kind == tokenString || p.kind == tokenQuotedName {
+		if quote := match[:1]; p.kind == tokenString && quote != "'" {
+			t.text = unescape(t.at, match[2:len(match)-1])
+		} else if p.kind == tokenString || p.kind == tokenQuotedName {
 			t.text = strings.ReplaceAll(match[1:len(match)-1], quote+quote, quote)
 		}
 		return t

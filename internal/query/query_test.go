@@ -11,6 +11,7 @@ func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"que
 
 // In each query, « and » surround what the message must point at.
 var mistakes = map[string]string{
+	`SELECT «E'\d'» FROM e`:                                                                                          "unknown escape",
 	"SELECT 1 FROM e«, UNNEST(a)» WHERE x":                                                                           "needs a name",
 	"SELECT 1 FROM «UNNEST»(a) AS x":                                                                                 "after the table",
 	"SELECT 1 FROM e, UNNEST(a) AS t(x«,» y)":                                                                        "one column",
