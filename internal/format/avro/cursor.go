@@ -14,16 +14,19 @@ import (
 type cursor struct {
 	data  []byte
 	at    int
-	items int // how many more arrays and maps may have, since some take no bytes
+	items int // how many more items and hollow fields there may be, since these need take no bytes
 	fault *format.Rejection
 }
 
 func (c *cursor) reset(data []byte) {
-	const itemsOfNoSize = 1 << 16
-	*c = cursor{data: data, items: len(data) + itemsOfNoSize}
+	const itemsForFree, itemsPerByte = 1 << 16, 16
+	*c = cursor{data: data, items: itemsForFree + itemsPerByte*len(data)}
 }
 
 func (c *cursor) fail(what string) {
+	if c.fault != nil {
+		return
+	}
 	c.reject(&format.Rejection{Reason: format.InvalidAvro, Detail: fmt.Sprintf("%s, at byte %d of the Avro", what, min(c.at+1, len(c.data)))})
 }
 
@@ -33,7 +36,10 @@ func (c *cursor) reject(why *format.Rejection) {
 	}
 }
 
-const endsEarly = "the data ends before the schema does"
+const (
+	endsEarly = "the data ends before the schema does"
+	tooMany   = "there are far more values than bytes"
+)
 
 func (c *cursor) long() int64 {
 	if c.at < len(c.data) && c.data[c.at] < 0x80 {
@@ -43,7 +49,6 @@ func (c *cursor) long() int64 {
 	}
 	n, size := binary.Varint(c.data[c.at:])
 	switch {
-	case c.fault != nil:
 	case size == 0:
 		c.fail(endsEarly)
 	case size < 0:
@@ -66,7 +71,7 @@ func (c *cursor) take(size int64) []byte {
 func (c *cursor) overrun(size int64) {
 	if size < 0 {
 		c.fail("a length is negative")
-	} else if c.fault == nil {
+	} else {
 		c.fail(endsEarly)
 	}
 }
@@ -83,7 +88,10 @@ func (c *cursor) text() string {
 // choice reads which of so many things comes, or gives -1.
 func (c *cursor) choice(of int, what string) int {
 	i := c.long()
-	if uint64(i) >= uint64(of) || c.fault != nil {
+	if c.fault != nil {
+		return -1
+	}
+	if uint64(i) >= uint64(of) {
 		c.fail(fmt.Sprintf("%s is number %d of %d", what, i+1, of))
 		return -1
 	}
@@ -112,7 +120,7 @@ func (c *cursor) eachItem(yield func(index int) bool) {
 			c.long() // the block's size
 		}
 		if uint64(count) > uint64(c.items) {
-			c.fail("an array or a map has more items than bytes")
+			c.fail(tooMany)
 		}
 		if count == 0 || c.fault != nil {
 			return
@@ -126,9 +134,11 @@ func (c *cursor) eachItem(yield func(index int) bool) {
 }
 
 // enter reports whether an object or an array may stand inside so many others.
-func (c *cursor) enter(depth int) bool {
-	if depth >= format.MaxDepth {
+func (c *cursor) enter(n *node, depth int) bool {
+	if c.items -= n.hollow; depth >= format.MaxDepth {
 		c.reject(&format.Overnested)
+	} else if c.items < 0 {
+		c.fail(tooMany)
 	}
 	return c.fault == nil
 }
@@ -142,27 +152,32 @@ func (c *cursor) skip(n *node, depth int) {
 	case longKind:
 		c.long()
 	case recordKind:
-		if c.enter(depth) {
+		if c.enter(n, depth) {
 			for i := range n.fields {
 				c.skip(n.fields[i].node, depth+1)
 			}
 		}
 	case arrayKind, mapKind:
-		if !c.enter(depth) {
-			return
+		if c.enter(n, depth) {
+			c.skipItems(n, depth)
 		}
-		for range c.eachItem {
-			if n.kind == mapKind {
-				c.take(c.long())
-			}
-			c.skip(n.parts[0], depth+1)
-		}
+	case unsizedKind:
+		c.at = len(c.data)
 	case fixedKind:
 		c.take(int64(n.size))
 	case floatKind:
 		c.take(4)
 	default:
 		c.scalar(n, nil)
+	}
+}
+
+func (c *cursor) skipItems(n *node, depth int) {
+	for range c.eachItem {
+		if n.kind == mapKind {
+			c.take(c.long())
+		}
+		c.skip(n.parts[0], depth+1)
 	}
 }
 
@@ -193,6 +208,8 @@ func (c *cursor) scalar(n *node, row *format.Row) value.Value {
 		if i := c.choice(len(n.symbols), "an enum's symbol"); i >= 0 {
 			return value.String(n.symbols[i])
 		}
+	case unsizedKind:
+		return row.Binary(c.take(int64(len(c.data))))
 	case bytesKind, fixedKind:
 		size := int64(n.size)
 		if n.kind == bytesKind {

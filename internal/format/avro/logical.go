@@ -2,6 +2,7 @@ package avro
 
 import (
 	"encoding/binary"
+	"math"
 	"time"
 
 	"github.com/twmb/avro"
@@ -11,7 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// logical is a logical type. One that is not known is read as the type beneath it.
+// logical is a logical type. One that is not known, or is invalid, is read as the type beneath it.
 type logical uint8
 
 const (
@@ -21,6 +22,7 @@ const (
 	timestampNanos
 	decimal
 	bigDecimal
+	wholeDecimal // with no fraction, and few enough digits for an integer
 	date
 	timeMillis
 	timeMicros
@@ -28,12 +30,34 @@ const (
 	duration
 )
 
-// A local timestamp has no zone, and is read as UTC like any other such time.
+// logicals has each by the type beneath it and its name. A local timestamp has no
+// zone, and is read as UTC like any other such time.
 var logicals = map[string]logical{
-	"timestamp-millis": timestampMillis, "timestamp-micros": timestampMicros, "timestamp-nanos": timestampNanos,
-	"local-timestamp-millis": timestampMillis, "local-timestamp-micros": timestampMicros, "local-timestamp-nanos": timestampNanos,
-	"decimal": decimal, "big-decimal": bigDecimal, "date": date, "time-millis": timeMillis, "time-micros": timeMicros,
-	"uuid": uuid, "duration": duration,
+	"long timestamp-millis": timestampMillis, "long timestamp-micros": timestampMicros, "long timestamp-nanos": timestampNanos,
+	"long local-timestamp-millis": timestampMillis, "long local-timestamp-micros": timestampMicros, "long local-timestamp-nanos": timestampNanos,
+	"int date": date, "int time-millis": timeMillis, "long time-micros": timeMicros,
+	"bytes decimal": decimal, "fixed decimal": decimal, "bytes big-decimal": bigDecimal, "fixed uuid": uuid, "fixed duration": duration,
+}
+
+// setLogical ignores one that is invalid, as the specification asks.
+func (n *node) setLogical(a attributes) {
+	const integerDigits = 18
+	l := logicals[a.text("type")+" "+a.text("logicalType")]
+	switch precision := a.count("precision"); {
+	case l == uuid && n.size != 16, l == duration && n.size != 12:
+		return
+	case l == decimal:
+		if a["scale"] != nil {
+			n.scale = a.count("scale")
+		}
+		if precision <= 0 || n.scale < 0 || n.scale > precision || n.kind == fixedKind && float64(precision) > (8*float64(n.size)-1)*math.Log10(2) {
+			return
+		}
+		if n.scale == 0 && precision <= integerDigits {
+			l = wholeDecimal
+		}
+	}
+	n.logical = l
 }
 
 func (l logical) kind() value.Kind {
@@ -42,6 +66,8 @@ func (l logical) kind() value.Kind {
 		return value.KindTime
 	case l <= bigDecimal:
 		return value.KindFloat
+	case l == wholeDecimal:
+		return value.KindInt
 	}
 	return value.KindString
 }
@@ -79,7 +105,7 @@ func (l logical) ofLong(n int64, row *format.Row) value.Value {
 // ofBytes reads bytes or a fixed, and reports whether they are sound.
 func (n *node) ofBytes(data []byte, row *format.Row) (value.Value, bool) {
 	switch n.logical {
-	case decimal:
+	case decimal, wholeDecimal:
 		return row.Decimal(data, n.scale)
 	case bigDecimal:
 		size, used := binary.Varint(data)

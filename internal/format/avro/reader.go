@@ -1,63 +1,11 @@
 package avro
 
 import (
-	"slices"
+	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
-
-// step is a type, with what is wanted of it.
-type step struct {
-	*node
-	wants *format.Selection // or nil
-
-	steps    []step // for each field or branch, if anything is wanted of those
-	members  map[string]*step
-	elements map[int]*step
-	again    *step // the same field under an alias, or nil
-}
-
-func newStep(n *node, wants *format.Selection) step {
-	s := step{node: n, wants: wants}
-	switch {
-	case n.kind == unionKind && wants != nil:
-		for _, branch := range n.parts {
-			s.steps = append(s.steps, newStep(branch, wants))
-		}
-	case !wants.Enters():
-	case n.kind == recordKind:
-		for _, f := range n.fields {
-			s.steps = append(s.steps, fieldStep(n, f, wants))
-		}
-	case n.kind == mapKind:
-		s.members = itemSteps(n, wants.Members)
-	case n.kind == arrayKind:
-		s.elements = itemSteps(n, wants.Elements)
-	}
-	return s
-}
-
-// fieldStep also gives the field to a name that it had before, unless another field has that now.
-func fieldStep(record *node, f field, wants *format.Selection) step {
-	s := newStep(f.node, wants.Members[f.names[0]])
-	for _, alias := range f.names[1:] {
-		if wants.Members[alias] != nil && !slices.ContainsFunc(record.fields, func(other field) bool { return other.names[0] == alias }) {
-			earlier := s
-			s = newStep(f.node, wants.Members[alias])
-			s.again = &earlier
-		}
-	}
-	return s
-}
-
-func itemSteps[K comparable](n *node, wants map[K]*format.Selection) map[K]*step {
-	steps := map[K]*step{}
-	for key, item := range wants {
-		steps[key] = new(newStep(n.parts[0], item))
-	}
-	return steps
-}
 
 type reader struct {
 	cursor
@@ -69,10 +17,12 @@ type reader struct {
 // NewReader implements format.Schema.
 func (s *Schema) NewReader(wants *format.Selection) format.Reader {
 	if wants.Object {
-		return &reader{root: newStep(s.asObject(), wants)}
+		return &reader{root: planner{}.step(s.asObject(), wants)}
 	}
-	return &reader{root: newStep(s.root, wants)}
+	return &reader{root: planner{}.step(s.root, wants)}
 }
+
+var nullRecord = format.Rejection{Reason: format.NotAnObject, Detail: "the record is null"}
 
 func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
 	r.reset(data)
@@ -80,13 +30,18 @@ func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
 	if r.read(&r.root, 0); r.at < len(data) {
 		r.fail("the schema ends before the data does")
 	}
+	if r.root.kind == unionKind && r.root.wants.Object && r.fault == nil {
+		if r.at = 0; r.branch(r.root.node).kind == nullKind {
+			return &nullRecord
+		}
+	}
 	return r.fault
 }
 
 func (r *reader) read(s *step, depth int) {
-	if start := r.at; s.again != nil {
+	if start, items := r.at, r.items; s.again != nil {
 		if r.read(s.again, depth); r.fault == nil {
-			r.at = start
+			r.at, r.items = start, items
 		}
 	}
 	if s.kind == unionKind && s.wants != nil {
@@ -115,29 +70,82 @@ func (r *reader) read(s *step, depth int) {
 }
 
 func (r *reader) readParts(s *step, depth int) {
-	if !r.enter(depth) {
-		return
+	switch {
+	case !r.enter(s.node, depth):
+	case s.kind == recordKind:
+		r.readFields(s.steps, depth+1)
+	default:
+		r.readItems(s, depth+1)
 	}
-	if s.kind == recordKind {
-		for i := range s.steps {
-			if f := &s.steps[i]; f.kind == stringKind && f.wants == nil { // the usual case, with two calls fewer
-				r.take(r.long())
-			} else {
-				r.read(f, depth+1)
+}
+
+// readFields takes the usual fields with no calls, and leaves the others, and every fault, to read.
+func (r *reader) readFields(fields []step, depth int) {
+	data, at := r.data, r.at
+	for i := range fields {
+		f := &fields[i]
+		if f.shortcut == takeBranch && at < len(data) && isShort(data[at]) && int(data[at]>>1) < len(f.steps) {
+			f, at = &f.steps[data[at]>>1], at+1
+		}
+		switch {
+		case f.shortcut == passNull:
+			continue
+		case at >= len(data):
+		case f.shortcut == passText || f.shortcut == takeText:
+			start, size := at+1, int(data[at])
+			if size >= 0x80 && start < len(data) {
+				start, size = start+1, size&0x7f|int(data[start])<<7
+			}
+			end := start + size>>1
+			if data[start-1] >= 0x80 || size&1 != 0 || end > len(data) {
+				break
+			}
+			if f.shortcut == takeText {
+				if !utf8.Valid(data[start:end]) {
+					break
+				}
+				r.row.Set(f.wants, value.String(value.Borrow(data[start:end])))
+			}
+			at = end
+			continue
+		case f.shortcut == passLong:
+			const sureToFit = 9 // bytes
+			last, limit := at, min(len(data), at+sureToFit)
+			for last < limit && data[last] >= 0x80 {
+				last++
+			}
+			if last < limit {
+				at = last + 1
+				continue
 			}
 		}
-		return
+		r.at = at
+		r.read(f, depth)
+		at = r.at
 	}
+	r.at = at
+}
+
+// isShort reports whether a byte is a whole number, and that is not negative.
+func isShort(b byte) bool { return b&0x81 == 0 }
+
+func (r *reader) readItems(s *step, depth int) {
+	text := len(r.row.Text)
 	for index := range r.eachItem {
-		item := s.elements[index]
+		var item *step
 		if s.kind == mapKind {
 			item = s.members[string(r.take(r.long()))]
-		}
-		if item == nil {
-			r.skip(s.parts[0], depth+1)
 		} else {
+			item = s.elements[index]
+		}
+		switch {
+		case item == nil:
+			r.skip(s.parts[0], depth)
+		case len(r.row.Text)-text > format.MaxRecordBytes:
+			r.reject(&format.Oversized)
+		default:
 			r.row.Unset(item.wants) // of two with one key, the last counts
-			r.read(item, depth+1)
+			r.read(item, depth)
 		}
 	}
 }
@@ -156,7 +164,7 @@ func (r *reader) writeJSON(n *node, depth int) {
 		r.reject(&format.Oversized)
 	case n.kind < recordKind:
 		r.json = r.scalar(n, r.row).AppendJSON(r.json)
-	case !r.enter(depth):
+	case !r.enter(n, depth):
 	case n.kind == recordKind:
 		r.json = append(r.json, '{')
 		for i := range n.fields {

@@ -1,7 +1,7 @@
 // Package avro reads and writes Avro's binary encoding.
 //
-// A library parses schemas. Reading is ours, so that it steps over what the
-// query does not name, and builds no Go values.
+// Reading is ours, so that it steps over what the query does not name, and
+// builds no Go values.
 package avro
 
 import (
@@ -9,8 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/twmb/avro"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -25,6 +23,7 @@ const (
 	floatKind
 	doubleKind
 	bytesKind
+	unsizedKind // bytes that are the whole datum, and have no length
 	stringKind
 	fixedKind
 	enumKind
@@ -35,12 +34,6 @@ const (
 	mapKind
 )
 
-var kinds = map[string]kind{
-	"null": nullKind, "boolean": booleanKind, "int": longKind, "long": longKind, "float": floatKind, "double": doubleKind,
-	"bytes": bytesKind, "string": stringKind, "fixed": fixedKind, "enum": enumKind, "union": unionKind,
-	"record": recordKind, "error": recordKind, "array": arrayKind, "map": mapKind,
-}
-
 // node is a type. Named ones may refer to themselves.
 type node struct {
 	kind    kind
@@ -49,13 +42,22 @@ type node struct {
 	scale   int      // of a decimal
 	symbols []string // of an enum
 	fields  []field  // of a record
+	hollow  int      // how many of those have no bytes of their own
 	parts   []*node  // a union's branches, or the one type of an array's or a map's items
 }
 
 type field struct {
 	*node
-	names []string // its own, then its aliases
-	label string   // as JSON writes it before the value
+	name    string
+	aliases []string
+	label   string // as JSON writes it before the value
+}
+
+func (n *node) addField(part *node, name string, aliases ...string) {
+	n.fields = append(n.fields, field{part, name, aliases, string(value.AppendQuoted(nil, name)) + ":"})
+	if part.kind == nullKind || part.kind == recordKind || part.kind == fixedKind && part.size == 0 {
+		n.hollow++
+	}
 }
 
 // Schema is a parsed schema. It implements format.Schema.
@@ -64,79 +66,31 @@ type Schema struct {
 	defined named
 }
 
-// Parse parses a schema, after those that define the types which it refers to.
-func Parse(text string, references ...string) (*Schema, error) {
-	var cache avro.SchemaCache
-	var parsed *avro.Schema
-	for _, each := range append(references, text) {
-		var err error
-		if parsed, err = cache.Parse(each, avro.WithLaxNames(nil)); err != nil {
-			return nil, err
-		}
-	}
-	defined := named{}
-	return &Schema{defined.convert(parsed.Root(), ""), defined}, nil
-}
-
 // Named returns one of the types that the schema defines, by its name with or without the namespace.
 func (s *Schema) Named(name string) (*Schema, error) {
+	if n := s.defined[name]; n != nil {
+		return &Schema{root: n}, nil
+	}
 	names := slices.Sorted(maps.Keys(s.defined))
-	for _, full := range append([]string{name}, names...) {
-		if n := s.defined[full]; n != nil && strings.HasSuffix("."+full, "."+name) {
-			return &Schema{root: n}, nil
-		}
+	switch like := slices.DeleteFunc(slices.Clone(names), func(full string) bool { return !strings.HasSuffix(full, "."+name) }); len(like) {
+	case 0:
+		return nil, fmt.Errorf("it has no type %.80q, only %.400s", name, strings.Join(names, ", "))
+	case 1:
+		return &Schema{root: s.defined[like[0]]}, nil
+	default:
+		return nil, fmt.Errorf("the type %.80q could be any of %.400s", name, strings.Join(like, ", "))
 	}
-	return nil, fmt.Errorf("it has no type %.80q, only %.400s", name, strings.Join(names, ", "))
 }
 
-// named has the types that are defined so far, by their full names.
-type named map[string]*node
+var unsized = &Schema{root: &node{kind: unsizedKind}}
 
-func fullName(namespace, name string) string {
-	if namespace == "" || strings.Contains(name, ".") {
-		return strings.TrimPrefix(name, ".")
+// Choose serves as format.Registered's. After the registry's prefix, serializers
+// write a datum of the type bytes with no length.
+func (s *Schema) Choose(data []byte) (schema format.Schema, rest []byte, err error) {
+	if s.root.kind == bytesKind && s.root.logical == plain {
+		return unsized, data, nil
 	}
-	return namespace + "." + name
-}
-
-func (defined named) convert(s *avro.SchemaNode, namespace string) *node {
-	k, builtIn := kinds[s.Type]
-	isNamed := k == recordKind || k == enumKind || k == fixedKind
-	if !builtIn || isNamed && s.Name == "" || k == unionKind && s.Branches == nil || k == arrayKind && s.Items == nil || k == mapKind && s.Values == nil {
-		for _, name := range []string{fullName(namespace, s.Type), s.Type} {
-			if n := defined[name]; n != nil {
-				return n
-			}
-		}
-		return &node{kind: unionKind} // of nothing; the library has resolved every name
-	}
-	n := &node{kind: k, size: s.Size, scale: s.Scale, symbols: s.Symbols}
-	if s.OkLogicalType() || s.LogicalType == "big-decimal" && k == bytesKind {
-		n.logical = logicals[s.LogicalType]
-	}
-	if isNamed {
-		name := fullName(s.Namespace, s.Name)
-		defined[name], namespace = n, name[:max(0, strings.LastIndexByte(name, '.'))]
-	}
-	switch k {
-	case recordKind:
-		for _, f := range s.Fields {
-			n.fields = append(n.fields, newField(defined.convert(&f.Type, namespace), f.Name, f.Aliases...))
-		}
-	case unionKind:
-		for i := range s.Branches {
-			n.parts = append(n.parts, defined.convert(&s.Branches[i], namespace))
-		}
-	case arrayKind:
-		n.parts = []*node{defined.convert(s.Items, namespace)}
-	case mapKind:
-		n.parts = []*node{defined.convert(s.Values, namespace)}
-	}
-	return n
-}
-
-func newField(n *node, name string, aliases ...string) field {
-	return field{n, append([]string{name}, aliases...), string(value.AppendQuoted(nil, name)) + ":"}
+	return s, data, nil
 }
 
 // asObject returns the root, or else a record of one field, which is written the same way.
@@ -145,12 +99,14 @@ func (s *Schema) asObject() *node {
 	if s.root.kind == unionKind {
 		branches = s.root.parts
 	}
-	for _, n := range branches {
-		if n.kind != recordKind && n.kind != mapKind && n.kind != nullKind {
-			return &node{kind: recordKind, fields: []field{newField(s.root, format.ValueField)}}
-		}
+	isObject := func(n *node) bool { return n.kind == recordKind || n.kind == mapKind }
+	isOther := func(n *node) bool { return !isObject(n) && n.kind != nullKind }
+	if slices.ContainsFunc(branches, isObject) && !slices.ContainsFunc(branches, isOther) {
+		return s.root
 	}
-	return s.root
+	wrapper := &node{kind: recordKind}
+	wrapper.addField(s.root, format.ValueField)
+	return wrapper
 }
 
 // Type implements format.Schema.
@@ -168,7 +124,7 @@ func (n *node) typeOf(known map[*node]*format.Type) *format.Type {
 	case n.kind == recordKind:
 		t = format.ObjectOf()
 		for _, f := range n.fields {
-			t.Members = append(t.Members, format.Member{Name: f.names[0], Type: f.typeOf(known)})
+			t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known)})
 		}
 	case n.kind == arrayKind:
 		t = format.ArrayOf(n.parts[0].typeOf(known))
@@ -185,5 +141,6 @@ func (n *node) typeOf(known map[*node]*format.Type) *format.Type {
 
 var scalarKinds = [...]value.Kind{
 	booleanKind: value.KindBool, longKind: value.KindInt, floatKind: value.KindFloat, doubleKind: value.KindFloat,
-	bytesKind: value.KindString, stringKind: value.KindString, fixedKind: value.KindString, enumKind: value.KindString,
+	bytesKind: value.KindString, unsizedKind: value.KindString,
+	stringKind: value.KindString, fixedKind: value.KindString, enumKind: value.KindString,
 }

@@ -1,0 +1,87 @@
+package avro
+
+import "github.com/sessionizer/sessionizer/internal/format"
+
+// step is a type, with what is wanted of it.
+type step struct {
+	*node
+	wants    *format.Selection // or nil
+	shortcut shortcut
+
+	steps    []step // for each branch, or for each field if anything is wanted of those
+	members  map[string]*step
+	elements map[int]*step
+	again    *step // the same field under an alias, or nil
+}
+
+// shortcut is what readFields can do with a field itself.
+type shortcut uint8
+
+const (
+	noShortcut shortcut = iota
+	passNull
+	passText // or bytes
+	passLong
+	takeText
+	takeBranch
+)
+
+var passes = map[kind]shortcut{nullKind: passNull, stringKind: passText, bytesKind: passText, longKind: passLong}
+
+type selected struct {
+	*node
+	wants *format.Selection
+}
+
+// planner makes each step once, since the ways through unions multiply.
+type planner map[selected]step
+
+func (p planner) step(n *node, wants *format.Selection) step {
+	s, made := p[selected{n, wants}]
+	if made {
+		return s
+	}
+	switch s = (step{node: n, wants: wants}); {
+	case n.kind == unionKind:
+		s.shortcut = takeBranch
+		for _, branch := range n.parts {
+			s.steps = append(s.steps, p.step(branch, wants))
+		}
+	case wants == nil:
+		s.shortcut = passes[n.kind]
+	case n.kind == stringKind && wants.Wanted():
+		s.shortcut = takeText
+	case !wants.Enters():
+	case n.kind == recordKind:
+		for _, f := range n.fields {
+			s.steps = append(s.steps, p.fieldStep(f, wants))
+		}
+	case n.kind == mapKind:
+		s.members = itemSteps(p, n, wants.Members)
+	case n.kind == arrayKind:
+		s.elements = itemSteps(p, n, wants.Elements)
+	}
+	p[selected{n, wants}] = s
+	return s
+}
+
+// fieldStep also gives the field to the names that it had before.
+func (p planner) fieldStep(f field, wants *format.Selection) step {
+	s := p.step(f.node, wants.Members[f.name])
+	for _, alias := range f.aliases {
+		if wants.Members[alias] != nil {
+			earlier := s
+			s = p.step(f.node, wants.Members[alias])
+			s.again, s.shortcut = &earlier, noShortcut
+		}
+	}
+	return s
+}
+
+func itemSteps[K comparable](p planner, n *node, wants map[K]*format.Selection) map[K]*step {
+	steps := map[K]*step{}
+	for key, item := range wants {
+		steps[key] = new(p.step(n.parts[0], item))
+	}
+	return steps
+}
