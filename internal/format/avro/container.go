@@ -26,7 +26,7 @@ type Container struct {
 
 	file  *bufio.Reader
 	codec ocf.BoundedDecompressor // or nil
-	sync  []byte
+	sync  [16]byte
 	raw   bytes.Buffer
 	block cursor
 	left  int64 // records in the block
@@ -48,7 +48,7 @@ func OpenContainer(file *bufio.Reader) (*Container, error) {
 	case "deflate":
 		codec = ocf.DeflateCodec(flate.DefaultCompression)
 	case "snappy":
-		codec = ocf.SnappyCodec()
+		c.codec = snappyCodec{ocf.SnappyCodec().(ocf.BoundedDecompressor)}
 	case "zstandard":
 		codec, err = ocf.ZstdCodec(nil, nil)
 	case "bzip2":
@@ -78,9 +78,7 @@ func (c *Container) readHeader() (header map[string]string, err error) {
 		}
 	}
 	if err == nil {
-		const syncBytes = 16
-		c.sync, err = c.read(syncBytes)
-		c.sync = bytes.Clone(c.sync)
+		c.sync, err = c.marker()
 	}
 	return header, err
 }
@@ -95,17 +93,34 @@ func cutShort(err error) error {
 }
 
 func (c *Container) long() (int64, error) {
-	n, err := binary.ReadVarint(c.file)
+	next, err := c.file.Peek(binary.MaxVarintLen64)
+	n, size := binary.Varint(next)
+	switch {
+	case size > 0:
+		_, err = c.file.Discard(size)
+	case size < 0 || err == nil:
+		err = errors.New("a number in the Avro file is too long")
+	}
 	return n, cutShort(err)
 }
 
+func (c *Container) marker() (marker [16]byte, err error) {
+	_, err = io.ReadFull(c.file, marker[:])
+	return marker, cutShort(err)
+}
+
 func (c *Container) text() (string, error) {
+	text, err := c.sized()
+	return string(text), err
+}
+
+// sized reads bytes that follow their length.
+func (c *Container) sized() ([]byte, error) {
 	size, err := c.long()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	text, err := c.read(size)
-	return string(text), err
+	return c.read(size)
 }
 
 // read returns bytes that are valid until the next call.
@@ -143,28 +158,39 @@ func (c *Container) readBlock() error {
 		return err
 	}
 	count, err := c.long()
-	size, sizeErr := c.long()
-	if err == nil {
-		err = sizeErr
-	}
-	var data []byte
-	if err == nil {
-		data, err = c.read(size + int64(len(c.sync)))
-	}
 	if err != nil {
 		return err
 	}
-	data, marked := bytes.CutSuffix(data, c.sync)
-	if marked && c.codec != nil {
+	data, err := c.sized()
+	if err != nil {
+		return err
+	}
+	if marker, err := c.marker(); err != nil {
+		return err
+	} else if marker != c.sync {
+		return errors.New("an Avro block is damaged: its sync marker is wrong")
+	}
+	if c.codec != nil {
 		if data, err = c.codec.DecompressBounded(data, maxBlockBytes); err != nil {
 			return fmt.Errorf("an Avro block cannot be decompressed: %w", err)
 		}
 	}
-	if c.block.reset(data); !marked || count < 0 || count > int64(c.block.items) {
-		return errors.New("an Avro block is damaged: its count or its sync marker is wrong")
+	if data == nil {
+		data = []byte{} // a record of no bytes is no tombstone
+	}
+	if c.block.reset(data); count < 0 || count > int64(c.block.items) {
+		return errors.New("an Avro block is damaged: its count is wrong")
 	}
 	c.left = count
 	return nil
+}
+
+// snappyCodec makes no more room than the data could fill, whatever size it claims.
+type snappyCodec struct{ ocf.BoundedDecompressor }
+
+func (c snappyCodec) DecompressBounded(data []byte, most int64) ([]byte, error) {
+	const bestRatio = 22 // three bytes copy 64
+	return c.BoundedDecompressor.DecompressBounded(data, min(most, bestRatio*int64(len(data)+1)))
 }
 
 type bzip2Codec struct{}
