@@ -54,6 +54,9 @@ func appendType(dst []byte, t *format.Type, path string, taken map[string]bool) 
 
 // Append implements format.Encoder.
 func (e Encoder) Append(dst []byte, object string) ([]byte, error) {
+	if dst == nil {
+		dst = []byte{} // a record of no bytes is no tombstone
+	}
 	return appendRecord(dst, e.Type, object)
 }
 
