@@ -5,20 +5,12 @@
 package protobuf
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/bufbuild/protocompile/options"
-	"github.com/bufbuild/protocompile/parser"
-	"github.com/bufbuild/protocompile/reporter"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -29,6 +21,7 @@ import (
 type File struct {
 	types    types
 	messages []declared
+	missing  []string // imports
 }
 
 // declared is a message as the registry's indexes count them. The entry that
@@ -47,19 +40,11 @@ func declarations(scope string, all []*descriptorpb.DescriptorProto, isText bool
 	return list
 }
 
-// linker parses a file and its imports. An import that only defines options may be missing.
-type linker struct {
-	find    func(path string) (source string, found bool)
-	files   protoregistry.Files
-	visited map[string]bool
-	missing []string
-}
-
 // Parse parses a file, which is text or, as some clients register it, a
 // descriptor in base64. find gives the files that it imports, but for the well-known ones.
 func Parse(name, source string, find func(path string) (source string, found bool)) (*File, error) {
-	l := &linker{find: find, visited: map[string]bool{name: true}}
-	f := &File{types: types{}}
+	l := &linker{find: find, linked: map[string]bool{name: false}}
+	f := &File{types: newTypes()}
 	var err error
 	if f.messages, err = l.add(name, source); err != nil {
 		return nil, err
@@ -70,69 +55,18 @@ func Parse(name, source string, find func(path string) (source string, found boo
 	for file := range l.files.RangeFiles {
 		f.types.addAll(file.Messages())
 	}
-	if unknown := f.types.unresolved(f.messages, map[*Message]bool{}); unknown != "" && len(l.missing) > 0 {
-		return nil, fmt.Errorf("the type %s is not defined, and the import %s was not found", unknown, strings.Join(l.missing, ", "))
-	} else if unknown != "" {
-		return nil, fmt.Errorf("the type %s is not defined", unknown)
+	f.missing = l.missing
+	if unknown := f.types.unresolved(f.messages, map[*Message]bool{}); unknown != "" {
+		return nil, f.undefined(unknown)
 	}
 	return f, nil
 }
 
-func (l *linker) add(name, source string) (messages []declared, err error) {
-	file := &descriptorpb.FileDescriptorProto{}
-	if serialized, notBase64 := base64.StdEncoding.DecodeString(source); notBase64 == nil && proto.Unmarshal(serialized, file) == nil {
-		file.Name, messages = &name, declarations(file.GetPackage(), file.MessageType, false)
-		return messages, l.link(file)
+func (f *File) undefined(name string) error {
+	if len(f.missing) > 0 {
+		return fmt.Errorf("the type %s is not defined, and the import %s was not found", name, strings.Join(f.missing, ", "))
 	}
-	handler := reporter.NewHandler(nil)
-	tree, err := parser.Parse(name, strings.NewReader(source), handler)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := parser.ResultFromAST(tree, false, handler)
-	if err != nil {
-		return nil, err
-	}
-	file = parsed.FileDescriptorProto()
-	messages = declarations(file.GetPackage(), file.MessageType, true)
-	if _, err := options.InterpretUnlinkedOptions(parsed); err != nil {
-		return nil, err
-	}
-	return messages, l.link(file)
-}
-
-func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
-	for _, path := range file.Dependency {
-		if err := l.load(path); err != nil {
-			return err
-		}
-	}
-	file.Extension, file.Service = nil, nil // neither is read
-	linked, err := protodesc.FileOptions{AllowUnresolvable: true}.New(file, &l.files)
-	if err != nil {
-		return err
-	}
-	return l.files.RegisterFile(linked)
-}
-
-func (l *linker) load(path string) (err error) {
-	if l.visited[path] {
-		return nil
-	}
-	l.visited[path] = true
-	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil && isBuiltIn(path) {
-		return l.link(protodesc.ToFileDescriptorProto(file))
-	}
-	source, found := builtInFiles[path]
-	if !found {
-		source, found = l.find(path)
-	}
-	if found {
-		_, err = l.add(path, source)
-	} else {
-		l.missing = append(l.missing, path)
-	}
-	return err
+	return fmt.Errorf("the type %s is not defined", name)
 }
 
 // Choose reads the registry's message indexes. It serves as format.Registered's.
@@ -156,13 +90,21 @@ func (f *File) Choose(data []byte) (schema format.Schema, rest []byte, err error
 	if count != 0 {
 		return nil, nil, errors.New("the record's message indexes name none of its messages")
 	}
-	return f.types[protoreflect.FullName(chosen.name)], data, nil
+	return f.types.named(chosen.name), data, nil
 }
 
 // Roots returns the names of the file's outermost messages that are no part of another.
 func (f *File) Roots() (names []string) {
+	isPart := map[string]bool{}
+	for _, whole := range f.types.messages {
+		for _, each := range whole.fields {
+			if part := each.message; part != nil && !strings.HasPrefix(whole.Name+".", part.Name+".") {
+				isPart[part.Name] = true
+			}
+		}
+	}
 	for _, m := range f.messages {
-		if !f.isPart(f.types[protoreflect.FullName(m.name)]) {
+		if !isPart[m.name] {
 			names = append(names, m.name)
 		}
 	}
@@ -176,24 +118,18 @@ func (f *File) Message(name string) (*Message, error) {
 	if name == "" {
 		name = append(f.Roots(), f.messages[0].name)[0]
 	}
-	if m := f.types[protoreflect.FullName(strings.TrimPrefix(name, "."))]; m != nil {
+	if m := f.types.named(strings.TrimPrefix(name, ".")); m != nil {
+		if unknown := m.unresolved(map[*Message]bool{}); unknown != "" {
+			return nil, f.undefined(unknown)
+		}
 		return m, nil
 	}
-	for level := f.messages; len(level) > 0; level = append(slices.Clip(level[1:]), level[0].nested...) {
+	for level := slices.Clone(f.messages); len(level) > 0; level = append(level[1:], level[0].nested...) {
 		full := level[0].name
 		if strings.HasSuffix(full, "."+name) {
-			return f.types[protoreflect.FullName(full)], nil
+			return f.types.named(full), nil
 		}
 		names = append(names, full)
 	}
 	return nil, fmt.Errorf("name one of %.400s%s", strings.Join(names, ", "), suggest.Hint(name, names))
-}
-
-func (f *File) isPart(m *Message) bool {
-	for _, other := range f.types {
-		if other != m && slices.ContainsFunc(other.fields, func(each field) bool { return each.message == m }) {
-			return true
-		}
-	}
-	return false
 }

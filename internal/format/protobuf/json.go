@@ -42,19 +42,16 @@ func (r *reader) writeField(f *field, c chain, depth int) {
 
 func (r *reader) writeEntry(entry *Message, c chain, depth int) {
 	defer r.release(r.mark())
-	chains := r.scan(entry, c, nil)
-	r.json = append(value.AppendQuoted(format.Separate(r.json), r.scalar(&entry.fields[0], chains[0]).String()), ':')
-	r.writeOne(&entry.fields[1], chains[1], depth)
+	key, item := r.entry(entry, c)
+	r.json = append(value.AppendQuoted(format.Separate(r.json), key), ':')
+	r.writeOne(&entry.fields[1], item, depth)
 }
 
 func (r *reader) writePacked(f *field, c chain, depth int) {
 	for data := r.bytes(c); len(data) > 0 && r.sound(depth); {
-		bits, size := consumeNumber(f.wire, data)
-		if size < 0 {
-			r.fail(r.found[c.last].end()-len(data), "the list "+f.name+" is malformed")
-			return
-		}
-		r.json, data = f.number(bits).AppendJSON(format.Separate(r.json)), data[size:]
+		var bits uint64
+		bits, data = r.unpack(f, c, data)
+		r.json = f.number(bits).AppendJSON(format.Separate(r.json))
 	}
 }
 

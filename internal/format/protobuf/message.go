@@ -18,26 +18,38 @@ type Message struct {
 	// A field's index plus one, by its number: in low if that is long enough, and otherwise in high.
 	low    []int32
 	high   map[protowire.Number]int32
+	oneofs int
 	known  wellKnown
 	others types // what an Any may hold
 }
 
 type field struct {
-	name, jsonName string
-	label          string // as JSON writes it before the value
-	kind           protoreflect.Kind
-	wire           protowire.Type
-	repeated       bool
-	isMap          bool
-	absent         value.Value
-	rivals         []int // the other fields of its oneof
-	message        *Message
-	symbols        map[int32]string // of an enum
-	unresolved     string           // its type's name, if nothing defines that
+	name       string
+	names      []string // that, and its name in JSON unless another field has it
+	label      string   // as JSON writes it before the value
+	kind       protoreflect.Kind
+	wire       protowire.Type
+	repeated   bool
+	isMap      bool
+	absent     value.Value
+	oneof      int // its index plus one, or zero
+	message    *Message
+	symbols    map[int32]value.Value // of an enum
+	unresolved string                // its type's name, if nothing defines that
 }
 
-// types has the messages of a file and of its imports.
-type types map[protoreflect.FullName]*Message
+// types has those of a file and of its imports.
+type types struct {
+	messages map[protoreflect.FullName]*Message
+	enums    map[protoreflect.FullName]map[int32]value.Value
+}
+
+func newTypes() types {
+	return types{map[protoreflect.FullName]*Message{}, map[protoreflect.FullName]map[int32]value.Value{"google.protobuf.NullValue": {0: value.Null}}}
+}
+
+// named returns a message by its full name, or nil.
+func (t types) named(name string) *Message { return t.messages[protoreflect.FullName(name)] }
 
 func (t types) addAll(all protoreflect.MessageDescriptors) {
 	for i := range all.Len() {
@@ -47,11 +59,11 @@ func (t types) addAll(all protoreflect.MessageDescriptors) {
 }
 
 func (t types) add(d protoreflect.MessageDescriptor) *Message {
-	if m := t[d.FullName()]; m != nil {
+	if m := t.messages[d.FullName()]; m != nil {
 		return m
 	}
-	m := &Message{Name: string(d.FullName()), high: map[protowire.Number]int32{}, known: wellKnownAs(d), others: t}
-	t[d.FullName()] = m
+	m := &Message{Name: string(d.FullName()), high: map[protowire.Number]int32{}, oneofs: d.Oneofs().Len(), known: wellKnownAs(d), others: t}
+	t.messages[d.FullName()] = m
 	for i := range d.Fields().Len() {
 		const mostLow = 256
 		f := d.Fields().Get(i)
@@ -67,15 +79,15 @@ func (t types) add(d protoreflect.MessageDescriptor) *Message {
 
 func (t types) newField(d protoreflect.FieldDescriptor) field {
 	f := field{
-		name: string(d.Name()), jsonName: d.JSONName(), label: `"` + string(d.Name()) + `":`,
+		name: string(d.Name()), names: []string{string(d.Name())}, label: `"` + string(d.Name()) + `":`,
 		kind: d.Kind(), wire: scalars[d.Kind()].wire, repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(),
 	}
-	if oneof := d.ContainingOneof(); oneof != nil {
-		for i := range oneof.Fields().Len() {
-			if rival := oneof.Fields().Get(i); rival != d {
-				f.rivals = append(f.rivals, rival.Index())
-			}
-		}
+	siblings := d.ContainingMessage().Fields()
+	if name := d.JSONName(); siblings.ByName(protoreflect.Name(name)) == nil && siblings.ByJSONName(name) == d {
+		f.names = append(f.names, name)
+	}
+	if oneof := d.ContainingOneof(); oneof != nil && oneof.Fields().Len() > 1 {
+		f.oneof = oneof.Index() + 1
 	}
 	switch m, enum := d.Message(), d.Enum(); {
 	case m != nil && m.IsPlaceholder():
@@ -85,11 +97,7 @@ func (t types) newField(d protoreflect.FieldDescriptor) field {
 	case m != nil:
 		f.message = t.add(m)
 	case enum != nil:
-		f.symbols = map[int32]string{}
-		for i := range enum.Values().Len() {
-			symbol := enum.Values().Get(i)
-			f.symbols[int32(symbol.Number())] = cmp.Or(f.symbols[int32(symbol.Number())], string(symbol.Name()))
-		}
+		f.symbols = t.symbols(enum)
 	}
 	if f.message == nil && f.unresolved == "" && !f.repeated && (!d.HasPresence() || d.HasDefault() || d.ContainingMessage().IsMapEntry()) {
 		f.absent = f.defaultOf(d.Default())
@@ -97,10 +105,25 @@ func (t types) newField(d protoreflect.FieldDescriptor) field {
 	return f
 }
 
+// symbols gives each number the first of its names.
+func (t types) symbols(enum protoreflect.EnumDescriptor) map[int32]value.Value {
+	symbols := t.enums[enum.FullName()]
+	if symbols != nil {
+		return symbols
+	}
+	symbols = map[int32]value.Value{}
+	for i := enum.Values().Len() - 1; i >= 0; i-- {
+		symbol := enum.Values().Get(i)
+		symbols[int32(symbol.Number())] = value.String(string(symbol.Name()))
+	}
+	t.enums[enum.FullName()] = symbols
+	return symbols
+}
+
 // unresolved returns the name of a type that some of the messages need and nothing defines, or "".
 func (t types) unresolved(messages []declared, visited map[*Message]bool) (name string) {
 	for _, m := range messages {
-		name = cmp.Or(name, t[protoreflect.FullName(m.name)].unresolved(visited), t.unresolved(m.nested, visited))
+		name = cmp.Or(name, t.named(m.name).unresolved(visited), t.unresolved(m.nested, visited))
 	}
 	return name
 }

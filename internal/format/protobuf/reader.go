@@ -1,44 +1,9 @@
 package protobuf
 
 import (
-	"slices"
-
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
-
-// step is a field, with what is wanted of it.
-type step struct {
-	*field
-	index int // in its message
-	wants *format.Selection
-
-	// If it is an ordinary message, what is wanted of its own fields:
-	steps  []step
-	wanted []bool
-}
-
-// newStep gives a field its name in JSON too, unless another field has that.
-func newStep(f *field, index int, wants *format.Selection) step {
-	s := step{field: f, index: index, wants: wants}
-	if f.message == nil || f.message.known != ordinary || f.repeated || !wants.Enters() {
-		return s
-	}
-	fields := f.message.fields
-	s.wanted = make([]bool, len(fields))
-	for i := range fields {
-		names := []string{fields[i].name}
-		if name := fields[i].jsonName; !slices.ContainsFunc(fields, func(other field) bool { return other.name == name }) {
-			names = append(names, name)
-		}
-		for _, name := range names {
-			if member := wants.Members[name]; member != nil {
-				s.steps, s.wanted[i] = append(s.steps, newStep(&fields[i], i, member)), true
-			}
-		}
-	}
-	return s
-}
 
 type reader struct {
 	scanner
@@ -55,29 +20,115 @@ func (m *Message) NewReader(wants *format.Selection) format.Reader {
 func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
 	r.row = row
 	whole := r.reset(data)
-	if wants := r.root.wants; !wants.Wanted() && !wants.Enters() {
+	switch wants := r.root.wants; {
+	case !wants.Wanted() && !wants.Enters():
 		r.scan(r.root.message, whole, nil)
-	} else {
+	case wants.Object && r.root.message.known != ordinary:
+		r.setAsObject(r.value(r.root.field, whole, 0))
+	default:
 		r.read(&r.root, whole, 0)
 	}
 	return r.fault
 }
 
+// setAsObject takes a record that is a well-known type.
+func (r *reader) setAsObject(v value.Value) {
+	wants := r.root.wants
+	if format.IsObject(v) {
+		r.row.SetAll(wants, v)
+		return
+	}
+	if r.row.SetAll(wants.Members[format.ValueField], v); wants.Wanted() {
+		r.row.Set(wants, format.AsObject(string(v.AppendJSON(nil))))
+	}
+}
+
 // read takes a field that stands inside so many objects and arrays.
 func (r *reader) read(s *step, c chain, depth int) {
-	if s.wanted == nil {
+	if s.wanted == nil && !s.repeated {
 		r.row.SetAll(s.wants, r.value(s.field, c, depth))
 		return
 	}
 	if s.wants.Wanted() {
 		r.row.Set(s.wants, r.value(s.field, c, depth))
 	}
-	if c.empty() {
-		return
+	switch {
+	case c.empty():
+	case s.wanted != nil:
+		r.readFields(s, c, depth+1)
+	case len(s.steps) == 0:
+	case s.isMap:
+		r.readEntries(s, c, depth+1)
+	default:
+		r.readElements(s, c, depth+1)
 	}
+}
+
+func (r *reader) readFields(s *step, c chain, depth int) {
 	chains := r.scan(s.message, c, s.wanted)
 	for i := range s.steps {
-		r.read(&s.steps[i], chains[s.steps[i].index], depth+1)
+		if f := &s.steps[i]; f.message != nil || f.repeated {
+			r.read(f, chains[f.index], depth)
+		} else if f.wants.Wanted() {
+			r.row.Set(f.wants, r.scalar(f.field, chains[f.index]))
+		}
+	}
+}
+
+// readEntries takes the last of those with one key.
+func (r *reader) readEntries(s *step, c chain, depth int) {
+	entries := r.newChains(len(s.steps))
+	for ; !c.empty() && r.fault == nil; c = r.after(c) {
+		before, one := r.mark(), chain{c.first, c.first}
+		key, _ := r.entry(s.message, one)
+		if i, ok := s.keys[key]; ok {
+			entries[i] = one
+		}
+		r.release(before)
+	}
+	for i, one := range entries {
+		if !one.empty() {
+			_, item := r.entry(s.message, one)
+			r.read(&s.steps[i], item, depth)
+		}
+	}
+}
+
+// entry returns the key and the value of a map's entry. A message that is left out there is an empty one.
+func (r *reader) entry(m *Message, c chain) (key string, item chain) {
+	chains := r.scan(m, c, nil)
+	if item = chains[1]; item.empty() && m.fields[1].message != nil {
+		r.add(&item, spanning(0, 0), true)
+	}
+	return r.scalar(&m.fields[0], chains[0]).String(), item
+}
+
+func (r *reader) readElements(s *step, c chain, depth int) {
+	steps, index := s.steps, 0
+	next := func() (wanted *step) {
+		for ; len(steps) > 0 && steps[0].index <= index; steps = steps[1:] {
+			if steps[0].index == index {
+				wanted = &steps[0]
+			}
+		}
+		index++
+		return wanted
+	}
+	for ; !c.empty() && len(steps) > 0 && r.fault == nil; c = r.after(c) {
+		one := chain{c.first, c.first}
+		if !r.found[c.first].packed {
+			if element := next(); element != nil {
+				r.read(element, one, depth)
+			}
+			continue
+		}
+		for data := r.bytes(one); len(data) > 0 && len(steps) > 0; {
+			var bits uint64
+			bits, data = r.unpack(s.field, one, data)
+			if element := next(); element != nil {
+				r.row.SetAll(element.wants, s.number(bits))
+			}
+		}
 	}
 }
 

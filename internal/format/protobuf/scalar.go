@@ -49,7 +49,7 @@ func (f *field) number(bits uint64) value.Value {
 		return value.Float(math.Float64frombits(bits))
 	case protoreflect.EnumKind:
 		if symbol, ok := f.symbols[int32(bits)]; ok {
-			return value.String(symbol)
+			return symbol
 		}
 		return value.Int(int64(int32(bits)))
 	}

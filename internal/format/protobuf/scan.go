@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -32,6 +33,7 @@ type scanner struct {
 	data   []byte
 	found  []occurrence
 	chains []chain
+	chosen []int32 // for each oneof of the message that is being scanned, its latest field's index plus one
 	fault  *format.Rejection
 }
 
@@ -71,10 +73,20 @@ func (s *scanner) mark() mark { return mark{len(s.found), len(s.chains)} }
 
 func (s *scanner) release(m mark) { s.found, s.chains = s.found[:m.found], s.chains[:m.chains] }
 
+func (s *scanner) newChains(count int) []chain {
+	start := len(s.chains)
+	s.chains = slices.Grow(s.chains, count)[:start+count]
+	clear(s.chains[start:])
+	return s.chains[start:]
+}
+
 // scan returns a chain for each field of a message, or only for the wanted ones if that is not nil.
 func (s *scanner) scan(m *Message, c chain, wanted []bool) []chain {
-	s.chains = append(s.chains, make([]chain, len(m.fields))...)
-	chains := s.chains[len(s.chains)-len(m.fields):]
+	chains := s.newChains(len(m.fields))
+	if m.oneofs > 0 {
+		s.chosen = slices.Grow(s.chosen[:0], m.oneofs)[:m.oneofs]
+		clear(s.chosen)
+	}
 	for ; !c.empty() && s.fault == nil; c = s.after(c) {
 		s.scanPart(m, s.found[c.first], wanted, chains)
 	}
@@ -84,18 +96,25 @@ func (s *scanner) scan(m *Message, c chain, wanted []bool) []chain {
 func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []chain) {
 	data := s.data[:part.end()]
 	for at := part.start(); at < len(data); {
-		var (
-			o            occurrence
-			number, wire = protowire.Number(data[at] >> 3), protowire.Type(data[at] & 7)
-			start        = at
-		)
-		if number != 0 && wire == protowire.BytesType && at+1 < len(data) && data[at]|data[at+1] < 0x80 { // the usual case
-			at += 2 + int(data[at+1])
-			o = spanning(start+2, at)
-		} else {
-			number, wire, o, at = consume(data, at)
+		start, tag := at, uint64(data[at])
+		if at++; tag >= 0x80 {
+			tag, at = varint(data, start)
 		}
-		if at < 0 || at > len(data) {
+		const lowestTag, highestTag = 1 << 3, uint64(protowire.MaxValidNumber)<<3 | 7
+		var o occurrence
+		number, wire := protowire.Number(tag>>3), protowire.Type(tag&7)
+		switch {
+		case at >= len(data) || tag < lowestTag || tag > highestTag:
+			at = malformed
+		case wire == protowire.BytesType && data[at] < 0x80: // the usual case
+			end := at + 1 + int(data[at])
+			o, at = spanning(at+1, end), end
+		case wire == protowire.VarintType:
+			o.bits, at = varint(data, at)
+		default:
+			o, at = s.content(data, at, number, wire, 0)
+		}
+		if at > len(data) {
 			s.fail(start, "a field is malformed or cut short")
 			return
 		}
@@ -110,11 +129,14 @@ func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []
 		}
 		f := &m.fields[index]
 		if o.packed = wire != f.wire; o.packed && (!f.repeated || wire != protowire.BytesType || f.message != nil) {
-			s.fail(start, fmt.Sprintf("field %d is not written as a %s, which %s.%s is", number, f.kind, m.Name, f.name))
+			s.fail(start, fmt.Sprintf("field %d is not written as the type %s, which %s.%s has", number, f.kind, m.Name, f.name))
 			return
 		}
-		for _, rival := range f.rivals {
-			chains[rival] = chain{}
+		if f.oneof > 0 {
+			if rival := s.chosen[f.oneof-1] - 1; rival >= 0 && rival != index {
+				chains[rival] = chain{}
+			}
+			s.chosen[f.oneof-1] = index + 1
 		}
 		if wanted == nil || wanted[index] {
 			s.add(&chains[index], o, f.repeated || f.message != nil)
@@ -133,40 +155,4 @@ func (s *scanner) add(c *chain, o occurrence, keepsAll bool) {
 	default:
 		s.found[c.last] = o
 	}
-}
-
-// consume reads the field that starts somewhere. Its end is negative if it is malformed.
-func consume(data []byte, at int) (number protowire.Number, wire protowire.Type, o occurrence, end int) {
-	number, wire, size := protowire.ConsumeTag(data[at:])
-	if size < 0 {
-		return 0, 0, o, -1
-	}
-	var content []byte
-	switch at += size; wire {
-	case protowire.BytesType:
-		content, size = protowire.ConsumeBytes(data[at:])
-		o = spanning(at+size-len(content), at+size)
-	case protowire.StartGroupType:
-		content, size = protowire.ConsumeGroup(number, data[at:])
-		o = spanning(at, at+len(content))
-	default:
-		o.bits, size = consumeNumber(wire, data[at:])
-	}
-	if size < 0 {
-		return 0, 0, o, -1
-	}
-	return number, wire, o, at + size
-}
-
-func consumeNumber(wire protowire.Type, data []byte) (bits uint64, size int) {
-	switch wire {
-	case protowire.VarintType:
-		return protowire.ConsumeVarint(data)
-	case protowire.Fixed64Type:
-		return protowire.ConsumeFixed64(data)
-	case protowire.Fixed32Type:
-		bits, size := protowire.ConsumeFixed32(data)
-		return uint64(bits), size
-	}
-	return 0, -1
 }

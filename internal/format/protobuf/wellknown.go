@@ -95,7 +95,7 @@ func (r *reader) wellKnownScalar(m *Message, c chain) value.Value {
 	part := func(i int) value.Value { return r.scalar(&m.fields[i], chains[i]) }
 	switch m.known {
 	case timestamp, duration:
-		const mostSeconds = timetext.Latest / timetext.Second
+		const mostSeconds = 315_576_000_000 // of a Duration, and more than those of any time
 		seconds, micros := part(0).Bits, part(1).Bits/1000
 		if seconds < -mostSeconds || seconds > mostSeconds {
 			return value.Null
@@ -134,7 +134,7 @@ func (r *reader) writeAny(m *Message, c chain, depth int) {
 	chains := r.scan(m, c, nil)
 	url := r.scalar(&m.fields[0], chains[0])
 	r.json = url.AppendJSON(append(r.json, `{"@type":`...))
-	inner := m.others[protoreflect.FullName(url.Text[strings.LastIndexByte(url.Text, '/')+1:])]
+	inner := m.others.named(url.Text[strings.LastIndexByte(url.Text, '/')+1:])
 	if inner != nil && inner.known == ordinary {
 		r.writeMembers(inner, chains[1], depth)
 		return
