@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -41,8 +42,10 @@ func NewEncoder(name string, t *format.Type, fixed ...string) (*Encoder, error) 
 		e.schema += "import \"google/protobuf/timestamp.proto\";\n\n"
 	}
 	e.schema += text.String()
-	_, err := Parse(name, e.schema, nil)
-	return e, err
+	if _, err := Parse(name, e.schema, nil); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 // Format implements format.Encoder.
@@ -65,9 +68,35 @@ func numberOf(numbers []protowire.Number, member int) protowire.Number {
 
 func isArray(t *format.Type) bool { return t.Is(value.KindJSON) && !t.IsObject() }
 
+// jsonName is what protoc makes of a field's name.
+func jsonName(name string) string {
+	words := strings.Split(name, "_")
+	for i, word := range words {
+		if i > 0 && word != "" {
+			words[i] = strings.ToUpper(word[:1]) + word[1:]
+		}
+	}
+	return strings.Join(words, "")
+}
+
+// typeFor names the message of a member. It shares a scope with the fields.
+func typeFor(name string, members []format.Member) string {
+	for name = "Of_" + name; slices.ContainsFunc(members, func(m format.Member) bool { return m.Name == name }); {
+		name = "X" + name
+	}
+	return name
+}
+
 func writeMessage(text *strings.Builder, name string, t *format.Type, numbers []protowire.Number, indent string) error {
 	fmt.Fprintf(text, "%smessage %s {\n", indent, name)
-	for i, m := range t.Members {
+	members, inJSON := t.Members, map[string]string{}
+	for i, m := range members {
+		if !protoreflect.Name(m.Name).IsValid() {
+			return fmt.Errorf("%.80q is no name for a field, which has only A to Z, digits and _; select it with AS", m.Name)
+		} else if other := inJSON[jsonName(m.Name)]; other != "" {
+			return fmt.Errorf("%s and %s have one name in Protobuf's JSON, which it does not allow; give one of them another with AS", other, m.Name)
+		}
+		inJSON[jsonName(m.Name)] = m.Name
 		label, t := "optional ", m.Type
 		if isArray(t) {
 			label, t = "repeated ", t.Element
@@ -78,7 +107,7 @@ func writeMessage(text *strings.Builder, name string, t *format.Type, numbers []
 		if isArray(t) {
 			return fmt.Errorf("%s is an array of arrays, which Protobuf lacks; CAST it AS VARCHAR", m.Name)
 		} else if t.IsObject() {
-			typeName = "Of_" + m.Name
+			typeName = typeFor(m.Name, members)
 			if err := writeMessage(text, typeName, t, nil, indent+"  "); err != nil {
 				return err
 			}
@@ -91,6 +120,9 @@ func writeMessage(text *strings.Builder, name string, t *format.Type, numbers []
 
 // Append implements format.Encoder.
 func (e *Encoder) Append(dst []byte, object string) ([]byte, error) {
+	if dst == nil {
+		dst = []byte{} // a message of no bytes is no tombstone
+	}
 	return appendFields(dst, e.t, e.numbers, object)
 }
 

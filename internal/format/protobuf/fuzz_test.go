@@ -1,0 +1,92 @@
+package protobuf
+
+import (
+	"encoding/base64"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// consistent checks that a record which can be read whole gives an object, and the same values in part.
+func consistent(t *testing.T, g generator, m *Message, data []byte) {
+	t.Helper()
+	data = append([]byte{}, data...)
+	for _, paths := range [][]string{{"*"}, {"x.0", "x.k", "x.a", "f1.0", "f2.f1", "f3.a"}} {
+		row, why := decode(decoderOf(m, paths...), data)
+		switch {
+		case row == nil && why.Reason == "":
+			t.Fatalf("%q was skipped", data)
+		case row == nil || paths[0] != "*":
+		case !format.IsObject(row[0]):
+			t.Fatalf("%q is %v", data, row[0])
+		default:
+			g.agree(t, m, data, parseJSON(t, []byte(row[0].Text)))
+		}
+	}
+}
+
+// The first argument chooses a schema: that of a value in the table, or a random one.
+func FuzzRead(f *testing.F) {
+	var messages []*Message
+	for seed := range uint64(16) {
+		g := newGenerator(seed)
+		source := g.file()
+		f.Add(uint8(len(messages)), g.record(f, compile(f, source).Messages().Get(0)))
+		messages = append(messages, messageM(f, source))
+	}
+	places := map[string]int{}
+	for _, c := range values {
+		if places[c.declaration] == 0 {
+			places[c.declaration], messages = len(messages), append(messages, messageM(f, withField(c.declaration)))
+		}
+		f.Add(uint8(places[c.declaration]), c.data)
+	}
+	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
+		consistent(t, newGenerator(uint64(len(data))), messages[int(which)%len(messages)], data)
+	})
+}
+
+// Data that both accept must have the same values in both.
+func FuzzAgreesWithDynamicpb(f *testing.F) {
+	const source = proto3 + `enum E { A = 0; B = 1; C = -3; }
+		message M {
+			string s = 1; sint32 n = 2; repeated fixed32 ns = 3; repeated M ms = 4; map<string, M> by_name = 5; map<uint64, E> es = 6;
+			oneof one { M m = 7; bytes b = 8; double x = 9; } repeated int64 big = 16; optional bool ok = 300;
+		}`
+	ours, theirs := messageM(f, source), compile(f, source).Messages().Get(0)
+	for seed := range uint64(8) {
+		f.Add(newGenerator(seed).record(f, theirs))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		decoded := dynamicpb.NewMessage(theirs)
+		if row, _ := decode(decoderOf(ours, "*"), data); row != nil && proto.Unmarshal(data, decoded) == nil {
+			newGenerator(uint64(len(data))).agree(t, ours, data, treeOf(decoded))
+		}
+	})
+}
+
+// A source is tried as text, and as a descriptor's bytes.
+func FuzzParse(f *testing.F) {
+	for _, source := range []string{plain, order, explicitEntries, newGenerator(1).file(), newGenerator(2).file(), newGenerator(3).file()} {
+		f.Add([]byte(source), wire(1, wire(1, "k")))
+	}
+	for seed := range uint64(4) {
+		f.Add(serialized(f, newGenerator(seed).file()), wire(1, 1))
+	}
+	f.Fuzz(func(t *testing.T, source, data []byte) {
+		for _, text := range []string{string(source), base64.StdEncoding.EncodeToString(source)} {
+			file, err := parse(text)
+			if err != nil {
+				continue
+			}
+			m, err := file.Message("")
+			if err != nil || !m.Type().IsObject() {
+				t.Fatalf("%q has no first message: %v", text, err)
+			}
+			consistent(t, newGenerator(0), m, data)
+		}
+	})
+}
