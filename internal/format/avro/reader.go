@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"encoding/binary"
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -79,7 +80,7 @@ func (r *reader) readParts(s *step, depth int) {
 	}
 }
 
-// readFields takes the usual fields with no calls, and leaves the others, and every fault, to read.
+// readFields takes the usual fields itself, and leaves the others, and every fault, to read.
 func (r *reader) readFields(fields []step, depth int) {
 	data, at := r.data, r.at
 	for i := range fields {
@@ -107,6 +108,18 @@ func (r *reader) readFields(fields []step, depth int) {
 				r.row.Set(f.wants, value.String(value.Borrow(data[start:end])))
 			}
 			at = end
+			continue
+		case f.shortcut == takeLong:
+			if n, size := binary.Varint(data[at:]); size > 0 {
+				r.row.Set(f.wants, value.Int(n))
+				at += size
+				continue
+			}
+		case f.shortcut == passDouble && len(data)-at >= 8:
+			at += 8
+			continue
+		case f.shortcut == passBoolean && data[at] <= 1:
+			at++
 			continue
 		case f.shortcut == passLong:
 			const sureToFit = 9 // bytes

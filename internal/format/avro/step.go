@@ -22,11 +22,16 @@ const (
 	passNull
 	passText // or bytes
 	passLong
+	passDouble
+	passBoolean
 	takeText
+	takeLong
 	takeBranch
 )
 
-var passes = map[kind]shortcut{nullKind: passNull, stringKind: passText, bytesKind: passText, longKind: passLong}
+var passes = map[kind]shortcut{
+	nullKind: passNull, stringKind: passText, bytesKind: passText, longKind: passLong, doubleKind: passDouble, booleanKind: passBoolean,
+}
 
 type selected struct {
 	*node
@@ -51,6 +56,8 @@ func (p planner) step(n *node, wants *format.Selection) step {
 		s.shortcut = passes[n.kind]
 	case n.kind == stringKind && wants.Wanted():
 		s.shortcut = takeText
+	case n.kind == longKind && n.logical == plain && wants.Wanted():
+		s.shortcut = takeLong
 	case !wants.Enters():
 	case n.kind == recordKind:
 		for _, f := range n.fields {

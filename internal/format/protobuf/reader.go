@@ -45,7 +45,7 @@ func (r *reader) setAsObject(v value.Value) {
 
 // read takes a field that stands inside so many objects and arrays.
 func (r *reader) read(s *step, c chain, depth int) {
-	if s.wanted == nil && !s.repeated {
+	if s.sieve == nil && !s.repeated {
 		r.row.SetAll(s.wants, r.value(s.field, c, depth))
 		return
 	}
@@ -54,7 +54,7 @@ func (r *reader) read(s *step, c chain, depth int) {
 	}
 	switch {
 	case c.empty():
-	case s.wanted != nil:
+	case s.sieve != nil:
 		r.readFields(s, c, depth+1)
 	case len(s.steps) == 0:
 	case s.isMap:
@@ -65,7 +65,7 @@ func (r *reader) read(s *step, c chain, depth int) {
 }
 
 func (r *reader) readFields(s *step, c chain, depth int) {
-	chains := r.scan(s.message, c, s.wanted)
+	chains := r.scan(s.message, c, s.sieve)
 	for i := range s.steps {
 		if f := &s.steps[i]; f.message != nil || f.repeated {
 			r.read(f, chains[f.index], depth)

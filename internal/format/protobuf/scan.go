@@ -80,39 +80,33 @@ func (s *scanner) newChains(count int) []chain {
 	return s.chains[start:]
 }
 
-// scan returns a chain for each field of a message, or only for the wanted ones if that is not nil.
-func (s *scanner) scan(m *Message, c chain, wanted []bool) []chain {
+// scan returns a chain for each field of a message, or for those that a sieve wants if there is one.
+func (s *scanner) scan(m *Message, c chain, only *sieve) []chain {
 	chains := s.newChains(len(m.fields))
 	if m.oneofs > 0 {
 		s.chosen = slices.Grow(s.chosen[:0], m.oneofs)[:m.oneofs]
 		clear(s.chosen)
 	}
 	for ; !c.empty() && s.fault == nil; c = s.after(c) {
-		s.scanPart(m, s.found[c.first], wanted, chains)
+		s.scanPart(m, s.found[c.first], only, chains)
 	}
 	return chains
 }
 
-func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []chain) {
+func (s *scanner) scanPart(m *Message, part occurrence, only *sieve, chains []chain) {
 	data := s.data[:part.end()]
 	for at := part.start(); at < len(data); {
-		start, tag := at, uint64(data[at])
-		if at++; tag >= 0x80 {
-			tag, at = varint(data, start)
+		if only != nil {
+			if at = s.sift(data, at, only.byTag, chains); at == len(data) {
+				return
+			}
 		}
-		const lowestTag, highestTag = 1 << 3, uint64(protowire.MaxValidNumber)<<3 | 7
+		start := at
+		tag, next := varint(data, at)
+		number, wire := protowire.DecodeTag(tag)
 		var o occurrence
-		number, wire := protowire.Number(tag>>3), protowire.Type(tag&7)
-		switch {
-		case at >= len(data) || tag < lowestTag || tag > highestTag:
-			at = malformed
-		case wire == protowire.BytesType && data[at] < 0x80: // the usual case
-			end := at + 1 + int(data[at])
-			o, at = spanning(at+1, end), end
-		case wire == protowire.VarintType:
-			o.bits, at = varint(data, at)
-		default:
-			o, at = s.content(data, at, number, wire, 0)
+		if at = malformed; number.IsValid() {
+			o, at = s.content(data, next, number, wire, 0)
 		}
 		if at > len(data) {
 			s.fail(start, "a field is malformed or cut short")
@@ -138,7 +132,7 @@ func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []
 			}
 			s.chosen[f.oneof-1] = index + 1
 		}
-		if wanted == nil || wanted[index] {
+		if only == nil || only.wanted[index] {
 			s.add(&chains[index], o, f.repeated || f.message != nil)
 		}
 	}

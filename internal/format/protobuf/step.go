@@ -13,9 +13,9 @@ type step struct {
 	index int // in its message, or in its list
 	wants *format.Selection
 
-	steps  []step         // what is wanted of a message's fields, a list's elements or a map's values
-	wanted []bool         // by field, if it is an ordinary message
-	keys   map[string]int // the places in steps, if it is a map
+	steps []step         // what is wanted of a message's fields, a list's elements or a map's values
+	sieve *sieve         // if it is an ordinary message
+	keys  map[string]int // the places in steps, if it is a map
 }
 
 func newStep(f *field, index int, wants *format.Selection) step {
@@ -35,15 +35,16 @@ func newStep(f *field, index int, wants *format.Selection) step {
 		}
 		slices.SortFunc(s.steps, func(a, b step) int { return cmp.Compare(a.index, b.index) })
 	case f.message != nil && f.message.known == ordinary:
-		s.wanted = make([]bool, len(f.message.fields))
+		wanted := make([]bool, len(f.message.fields))
 		for i := range f.message.fields {
 			each := &f.message.fields[i]
 			for _, name := range each.names {
 				if member := wants.Members[name]; member != nil {
-					s.steps, s.wanted[i] = append(s.steps, newStep(each, i, member)), true
+					s.steps, wanted[i] = append(s.steps, newStep(each, i, member)), true
 				}
 			}
 		}
+		s.sieve = newSieve(f.message, wanted)
 	}
 	return s
 }

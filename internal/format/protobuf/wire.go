@@ -27,14 +27,28 @@ func varint(data []byte, at int) (bits uint64, end int) {
 	return 0, malformed
 }
 
+func fixed64(data []byte, at int) (bits uint64, end int) {
+	if len(data)-at < 8 {
+		return 0, malformed
+	}
+	return binary.LittleEndian.Uint64(data[at:]), at + 8
+}
+
+func fixed32(data []byte, at int) (bits uint64, end int) {
+	if len(data)-at < 4 {
+		return 0, malformed
+	}
+	return uint64(binary.LittleEndian.Uint32(data[at:])), at + 4
+}
+
 func number(data []byte, at int, wire protowire.Type) (bits uint64, end int) {
-	switch {
-	case wire == protowire.VarintType:
+	switch wire {
+	case protowire.VarintType:
 		return varint(data, at)
-	case wire == protowire.Fixed64Type && len(data)-at >= 8:
-		return binary.LittleEndian.Uint64(data[at:]), at + 8
-	case wire == protowire.Fixed32Type && len(data)-at >= 4:
-		return uint64(binary.LittleEndian.Uint32(data[at:])), at + 4
+	case protowire.Fixed64Type:
+		return fixed64(data, at)
+	case protowire.Fixed32Type:
+		return fixed32(data, at)
 	}
 	return 0, malformed
 }
