@@ -272,6 +272,19 @@ func TestDepthLimit(t *testing.T) {
 	}
 }
 
+func TestDeepGroups(t *testing.T) {
+	d := decoderOf(messageM(t, editions+"message M { M x = 1 [features.message_encoding = DELIMITED]; int32 n = 2; }"), "*")
+	for _, depth := range []int{20, 30, format.MaxDepth} {
+		data, want := wire(), `{"x":null,"n":null}`
+		for i := range depth - 1 {
+			data, want = wire(1, group(data), 2, i), fmt.Sprintf(`{"x":%s,"n":%d}`, want, i)
+		}
+		if row, why := decode(d, data); row == nil || row[0].Text != want {
+			t.Errorf("depth %d gave %v, %v", depth, row, why)
+		}
+	}
+}
+
 func allocated(do func()) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

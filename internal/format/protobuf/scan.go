@@ -35,11 +35,14 @@ type scanner struct {
 	chains []chain
 	chosen []int32 // for each oneof of the message that is being scanned, its latest field's index plus one
 	fault  *format.Rejection
+
+	deepGroups map[int]groupEnd // by where each starts
 }
 
 // reset returns the chain of the whole record.
 func (s *scanner) reset(data []byte) chain {
 	s.data, s.found, s.chains, s.fault = data, append(s.found[:0], occurrence{}, spanning(0, len(data))), s.chains[:0], nil
+	s.deepGroups = nil
 	return chain{1, 1}
 }
 

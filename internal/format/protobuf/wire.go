@@ -69,14 +69,28 @@ func (s *scanner) content(data []byte, at int, field protowire.Number, wire prot
 	return o, end
 }
 
+// A group has no length, so it is walked once for each that it stands in. The ends of deeper ones than this are kept.
+const shallowGroups = 8
+
+type groupEnd struct{ content, whole int32 }
+
 func (s *scanner) group(data []byte, start int, field protowire.Number, depth int) (o occurrence, end int) {
 	if depth >= format.MaxDepth {
 		s.reject(&format.Overnested)
 		return o, malformed
 	}
+	if known, ok := s.deepGroups[start]; ok {
+		return spanning(start, int(known.content)), int(known.whole)
+	}
 	for at := start; at < len(data); {
 		tag, next := varint(data, at)
 		if tag == protowire.EncodeTag(field, protowire.EndGroupType) {
+			if depth > shallowGroups {
+				if s.deepGroups == nil {
+					s.deepGroups = map[int]groupEnd{}
+				}
+				s.deepGroups[start] = groupEnd{int32(at), int32(next)}
+			}
 			return spanning(start, at), next
 		}
 		inner, wire := protowire.DecodeTag(tag)
