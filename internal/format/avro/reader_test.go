@@ -250,10 +250,11 @@ func TestHostileSizes(t *testing.T) {
 }
 
 func TestTextThatOutgrowsTheLimit(t *testing.T) {
-	long := `{"type":"enum","name":"E","symbols":["` + strings.Repeat("x", 1<<20) + `"]}`
-	for schema, item := range map[string][]byte{arrayOf(long): datum(0), mapOf(arrayOf(long)): datum("k", 1, 0, 0)} {
-		path := map[bool]string{true: "x", false: "x.k"}[len(item) == 1]
-		if got := show(mustParse(t, recordOf("R", "x", schema)), datum(100, bytes.Repeat(item, 100), 0), path); !strings.HasPrefix(got, "too_large") {
+	const count = 2000
+	long := recordOf("Long", strings.Repeat("x", 1<<14), `"null"`)
+	s := mustParse(t, recordOf("R", "array", arrayOf(long), "map", mapOf(`"Long"`)))
+	for _, path := range []string{"array", "map.k"} {
+		if got := show(s, datum(count, 0, count, bytes.Repeat(datum("k"), count), 0), path); !strings.HasPrefix(got, "too_large") {
 			t.Errorf("%s is %.60s", path, got)
 		}
 	}
