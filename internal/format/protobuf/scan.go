@@ -2,6 +2,7 @@ package protobuf
 
 import (
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -32,12 +33,16 @@ type scanner struct {
 	data   []byte
 	found  []occurrence
 	chains []chain
+	chosen []int32 // for each oneof of the message that is being scanned, its latest field's index plus one
 	fault  *format.Rejection
+
+	deepGroups map[int]groupEnd // by where each starts
 }
 
 // reset returns the chain of the whole record.
 func (s *scanner) reset(data []byte) chain {
 	s.data, s.found, s.chains, s.fault = data, append(s.found[:0], occurrence{}, spanning(0, len(data))), s.chains[:0], nil
+	s.deepGroups = nil
 	return chain{1, 1}
 }
 
@@ -71,31 +76,42 @@ func (s *scanner) mark() mark { return mark{len(s.found), len(s.chains)} }
 
 func (s *scanner) release(m mark) { s.found, s.chains = s.found[:m.found], s.chains[:m.chains] }
 
-// scan returns a chain for each field of a message, or only for the wanted ones if that is not nil.
-func (s *scanner) scan(m *Message, c chain, wanted []bool) []chain {
-	s.chains = append(s.chains, make([]chain, len(m.fields))...)
-	chains := s.chains[len(s.chains)-len(m.fields):]
+func (s *scanner) newChains(count int) []chain {
+	start := len(s.chains)
+	s.chains = slices.Grow(s.chains, count)[:start+count]
+	clear(s.chains[start:])
+	return s.chains[start:]
+}
+
+// scan returns a chain for each field of a message, or for those that a sieve wants if there is one.
+func (s *scanner) scan(m *Message, c chain, only *sieve) []chain {
+	chains := s.newChains(len(m.fields))
+	if m.oneofs > 0 {
+		s.chosen = slices.Grow(s.chosen[:0], m.oneofs)[:m.oneofs]
+		clear(s.chosen)
+	}
 	for ; !c.empty() && s.fault == nil; c = s.after(c) {
-		s.scanPart(m, s.found[c.first], wanted, chains)
+		s.scanPart(m, s.found[c.first], only, chains)
 	}
 	return chains
 }
 
-func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []chain) {
+func (s *scanner) scanPart(m *Message, part occurrence, only *sieve, chains []chain) {
 	data := s.data[:part.end()]
 	for at := part.start(); at < len(data); {
-		var (
-			o            occurrence
-			number, wire = protowire.Number(data[at] >> 3), protowire.Type(data[at] & 7)
-			start        = at
-		)
-		if number != 0 && wire == protowire.BytesType && at+1 < len(data) && data[at]|data[at+1] < 0x80 { // the usual case
-			at += 2 + int(data[at+1])
-			o = spanning(start+2, at)
-		} else {
-			number, wire, o, at = consume(data, at)
+		if only != nil {
+			if at = s.sift(data, at, only.byTag, chains); at == len(data) {
+				return
+			}
 		}
-		if at < 0 || at > len(data) {
+		start := at
+		tag, next := varint(data, at)
+		number, wire := protowire.DecodeTag(tag)
+		var o occurrence
+		if at = malformed; number.IsValid() {
+			o, at = s.content(data, next, number, wire, 0)
+		}
+		if at > len(data) {
 			s.fail(start, "a field is malformed or cut short")
 			return
 		}
@@ -110,13 +126,16 @@ func (s *scanner) scanPart(m *Message, part occurrence, wanted []bool, chains []
 		}
 		f := &m.fields[index]
 		if o.packed = wire != f.wire; o.packed && (!f.repeated || wire != protowire.BytesType || f.message != nil) {
-			s.fail(start, fmt.Sprintf("field %d is not written as a %s, which %s.%s is", number, f.kind, m.Name, f.name))
+			s.fail(start, fmt.Sprintf("field %d is not written as the type %s, which %s.%s has", number, f.kind, m.Name, f.name))
 			return
 		}
-		for _, rival := range f.rivals {
-			chains[rival] = chain{}
+		if f.oneof > 0 {
+			if rival := s.chosen[f.oneof-1] - 1; rival >= 0 && rival != index {
+				chains[rival] = chain{}
+			}
+			s.chosen[f.oneof-1] = index + 1
 		}
-		if wanted == nil || wanted[index] {
+		if only == nil || only.wanted[index] {
 			s.add(&chains[index], o, f.repeated || f.message != nil)
 		}
 	}
@@ -133,40 +152,4 @@ func (s *scanner) add(c *chain, o occurrence, keepsAll bool) {
 	default:
 		s.found[c.last] = o
 	}
-}
-
-// consume reads the field that starts somewhere. Its end is negative if it is malformed.
-func consume(data []byte, at int) (number protowire.Number, wire protowire.Type, o occurrence, end int) {
-	number, wire, size := protowire.ConsumeTag(data[at:])
-	if size < 0 {
-		return 0, 0, o, -1
-	}
-	var content []byte
-	switch at += size; wire {
-	case protowire.BytesType:
-		content, size = protowire.ConsumeBytes(data[at:])
-		o = spanning(at+size-len(content), at+size)
-	case protowire.StartGroupType:
-		content, size = protowire.ConsumeGroup(number, data[at:])
-		o = spanning(at, at+len(content))
-	default:
-		o.bits, size = consumeNumber(wire, data[at:])
-	}
-	if size < 0 {
-		return 0, 0, o, -1
-	}
-	return number, wire, o, at + size
-}
-
-func consumeNumber(wire protowire.Type, data []byte) (bits uint64, size int) {
-	switch wire {
-	case protowire.VarintType:
-		return protowire.ConsumeVarint(data)
-	case protowire.Fixed64Type:
-		return protowire.ConsumeFixed64(data)
-	case protowire.Fixed32Type:
-		bits, size := protowire.ConsumeFixed32(data)
-		return uint64(bits), size
-	}
-	return 0, -1
 }
