@@ -19,7 +19,13 @@ func TestAMistakeAboutFormatsNamesItsFix(t *testing.T) {
 	avsc := "SCHEMA_FILE=" + testbed.File(t, "click.avsc", clickSchema)
 	proto := "SCHEMA_FILE=" + testbed.File(t, "click.proto", `syntax = "proto3"; message Click { int32 n = 1; } message View { Click click = 1; } message Other {}`)
 	const toAvro, byUser = "OUTPUT_FORMAT=avro", " FROM e GROUP BY user, SESSION('1m')"
+	odd, doubling := strings.Replace(clickSchema, "price", "unit-price", 1), `{"type":"record","name":"R0","fields":[]}`
+	for i := range 60 {
+		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i+1, doubling, i)
+	}
 	for says, settings := range map[string][]string{
+		"a name that is not allowed":              {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "odd.avsc", odd), "QUERY=SELECT items FROM e"},
+		"write CAST(a AS VARCHAR)":                {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "huge.avsc", doubling), "QUERY=SELECT a FROM e"},
 		"did you mean protobuf?":                  {"FORMAT=protobuff"},
 		"needs SESSIONIZER_SCHEMA_REGISTRY_URL":   {"FORMAT=avro"},
 		"or else SESSIONIZER_KEY_SCHEMA_FILE":     {"KEY_FORMAT=protobuf"},

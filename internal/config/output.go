@@ -76,7 +76,7 @@ func resultType(out *query.Output) (t *format.Type, open bool) {
 		t.Members = append(t.Members, format.Member{Name: name, Type: member})
 	}
 	for i, name := range out.Names {
-		switch whole := out.Types[i]; {
+		switch whole := bounded(out.Types[i]); {
 		case name != "":
 			add(name, whole)
 		case !whole.IsObject():
@@ -101,6 +101,26 @@ func resultType(out *query.Output) (t *format.Type, open bool) {
 	return t, open
 }
 
+// bounded returns a Type, or nil if it is too large to write out.
+func bounded(t *format.Type) *format.Type {
+	left := 100_000
+	for range t.AllMembers {
+		if left--; left < 0 {
+			return nil
+		}
+	}
+	return t
+}
+
+func hasOddName(t *format.Type) bool {
+	for m := range t.AllMembers {
+		if !identifier.MatchString(m.Name) {
+			return true
+		}
+	}
+	return false
+}
+
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // checkTypes says what each column lacks. The shorthand has no CAST or AS, so there a key of no known type is text.
@@ -120,6 +140,8 @@ func (v *validator) checkTypes(f format.Format, out *query.Output, result *forma
 		switch {
 		case !identifier.MatchString(m.Name):
 			lacks("a name there has only A to Z, digits and _, and starts with no digit; in a query, give it one with AS")
+		case hasOddName(m.Type):
+			lacks("a part of it has a name that is not allowed there; select the parts, or write CAST(%s AS VARCHAR) AS %s for its JSON", text, m.Name)
 		case m.Type.Known():
 		case m.Type == nil:
 			lacks("its type is not known until records are read; write CAST(%s AS VARCHAR) AS %s, or cast to BIGINT, DOUBLE, BOOLEAN or TIMESTAMP", text, m.Name)

@@ -67,3 +67,10 @@ func (t *Type) Known() bool {
 	}
 	return t != nil && !slices.ContainsFunc(t.Members, func(m Member) bool { return !m.Type.Known() })
 }
+
+// AllMembers yields those at every depth. Types may share parts, so they can be vastly many.
+func (t *Type) AllMembers(yield func(Member) bool) { t.walk(yield) }
+
+func (t *Type) walk(yield func(Member) bool) bool {
+	return t == nil || t.Element.walk(yield) && !slices.ContainsFunc(t.Members, func(m Member) bool { return !yield(m) || !m.Type.walk(yield) })
+}

@@ -90,5 +90,5 @@ func (r *references) parse(schema sr.Schema) (format.Registered, error) {
 		return format.Registered{Format: format.Protobuf, Choose: file.Choose}, err
 	}
 	parsed, err := avro.Parse(schema.Schema, r.inOrder...)
-	return format.Registered{Format: format.Avro, Choose: func(data []byte) (format.Schema, []byte, error) { return parsed, data, nil }}, err
+	return format.Registered{Format: format.Avro, Choose: parsed.Choose}, err
 }

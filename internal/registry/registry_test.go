@@ -78,6 +78,12 @@ func TestOldAndNewSchemasShareATopicAndAreFetchedOnce(t *testing.T) {
 	}
 }
 
+func TestConfluentWritesBytesAloneWithNoLength(t *testing.T) {
+	server := testbed.NewRegistry(t)
+	prefix := server.Add("s", sr.Schema{Schema: `"bytes"`})
+	testbed.Mentions(t, newReading(t, "FORMAT=avro", server.Setting()).read(append(prefix, "abc"...)), `{"value":"YWJj"}`)
+}
+
 func TestReferencesAreFollowed(t *testing.T) {
 	server := testbed.NewRegistry(t)
 	to := func(names ...string) (all []sr.SchemaReference) {
