@@ -128,7 +128,9 @@ func (c *Config) ForService() error {
 // for an input of so many partitions. SHUFFLE speaks only of the first.
 func (c *Config) Shuffles(partitions int) (stages []int) {
 	plan := c.Job.Plan
-	first := len(c.InputTopics) > 1 || partitions > 1 && !plan.KeyedByRecordKey()
+	// Keys that decode alike may differ in their bytes, such as by their schema's id, and so in their partition.
+	placed := plan.KeyedByRecordKey() && !c.Job.Input.Key.HasFields()
+	first := len(c.InputTopics) > 1 || partitions > 1 && !placed
 	if c.Shuffle != ShuffleAuto {
 		first = c.Shuffle == ShuffleAlways
 	}

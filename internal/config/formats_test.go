@@ -24,32 +24,36 @@ func TestAMistakeAboutFormatsNamesItsFix(t *testing.T) {
 		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i+1, doubling, i)
 	}
 	for says, settings := range map[string][]string{
-		"a name that is not allowed":              {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "odd.avsc", odd), "QUERY=SELECT items FROM e"},
-		"write CAST(a AS VARCHAR)":                {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "huge.avsc", doubling), "QUERY=SELECT a FROM e"},
-		"did you mean protobuf?":                  {"FORMAT=protobuff"},
-		"needs SESSIONIZER_SCHEMA_REGISTRY_URL":   {"FORMAT=avro"},
-		"or else SESSIONIZER_KEY_SCHEMA_FILE":     {"KEY_FORMAT=protobuf"},
-		"set SESSIONIZER_FORMAT to avro":          {avsc},
-		"no Avro schema":                          {"FORMAT=avro", proto},
-		"click.avsc:1:1: syntax error":            {"FORMAT=protobuf", avsc},
-		"no such file":                            {"FORMAT=avro", "SCHEMA_FILE=absent"},
-		"did you mean View?":                      {"FORMAT=protobuf", proto, "SCHEMA_MESSAGE=Veiw"},
-		"records are read as View":                {"FORMAT=protobuf", proto},
-		"it cannot split avro":                    {"FORMAT=avro", "FRAMING=newline"},
-		"the one column value":                    {"FORMAT=raw_string", "KEY=user"},
-		"no certificate":                          {"SCHEMA_REGISTRY_CA_FILE=" + strings.TrimPrefix(avsc, "SCHEMA_FILE=")},
-		"plain JSON is json":                      {"OUTPUT_FORMAT=json_schema"},
-		"from 1MiB to 4GiB":                       {"UDF_MEMORY=128"},
-		"SESSIONIZER_UDFS: absent.wasm":           {"UDFS=absent.wasm"},
-		"write CAST(user AS VARCHAR) AS user":     {toAvro, "QUERY=SELECT user" + byUser},
-		"CAST(max(t) - min(t) AS VARCHAR) AS d":   {toAvro, "QUERY=SELECT max(t) - min(t) AS d" + byUser},
-		"in array_agg(page), put a CAST around":   {toAvro, "QUERY=SELECT array_agg(page)" + byUser},
-		"give it one with AS":                     {toAvro, `QUERY=SELECT count(*) AS "page views"` + byUser},
-		"those of * are not known":                {toAvro, "QUERY=SELECT * FROM e"},
-		"write CAST(labels AS VARCHAR) AS labels": {toAvro, "FORMAT=avro", avsc, "QUERY=SELECT * FROM e"},
-		"an array of arrays":                      {"OUTPUT_FORMAT=protobuf", "FORMAT=avro", avsc, "QUERY=SELECT array_agg(items)" + byUser},
-		"exactly one":                             {"OUTPUT_FORMAT=raw_string"},
-		"set SESSIONIZER_OUTPUT_MODE=upsert":      {"OUTPUT_FORMAT=raw_string", "ALLOWED_LATENESS=1m", "QUERY=SELECT count(*)" + byUser},
+		"a name that is not allowed":                      {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "odd.avsc", odd), "QUERY=SELECT items FROM e"},
+		"write CAST(a AS VARCHAR)":                        {toAvro, "FORMAT=avro", "SCHEMA_FILE=" + testbed.File(t, "huge.avsc", doubling), "QUERY=SELECT a FROM e"},
+		"did you mean protobuf?":                          {"FORMAT=protobuff"},
+		"needs SESSIONIZER_SCHEMA_REGISTRY_URL":           {"FORMAT=avro"},
+		"or else SESSIONIZER_KEY_SCHEMA_FILE":             {"KEY_FORMAT=protobuf"},
+		"set SESSIONIZER_FORMAT to avro":                  {avsc},
+		"no field usr, so it is NULL; did you mean user?": {"FORMAT=avro", avsc, "KEY=usr"},
+		"no field items[].prize":                          {"FORMAT=avro", avsc, "QUERY=SELECT i.prize FROM e, UNNEST(items) AS i"},
+		"a time is no number":                             {"FORMAT=avro", avsc, "QUERY=SELECT at::BIGINT FROM e"},
+		"name a field of the element too":                 {"DEDUP_BY=id", "QUERY=SELECT i FROM e, UNNEST(items) AS i"},
+		"no Avro schema":                                  {"FORMAT=avro", proto},
+		"click.avsc:1:1: syntax error":                    {"FORMAT=protobuf", avsc},
+		"no such file":                                    {"FORMAT=avro", "SCHEMA_FILE=absent"},
+		"did you mean View?":                              {"FORMAT=protobuf", proto, "SCHEMA_MESSAGE=Veiw"},
+		"records are read as View":                        {"FORMAT=protobuf", proto},
+		"it cannot split avro":                            {"FORMAT=avro", "FRAMING=newline"},
+		"the one column value":                            {"FORMAT=raw_string", "KEY=user"},
+		"no certificate":                                  {"SCHEMA_REGISTRY_CA_FILE=" + strings.TrimPrefix(avsc, "SCHEMA_FILE=")},
+		"plain JSON is json":                              {"OUTPUT_FORMAT=json_schema"},
+		"from 1MiB to 4GiB":                               {"UDF_MEMORY=128"},
+		"SESSIONIZER_UDFS: absent.wasm":                   {"UDFS=absent.wasm"},
+		"write CAST(user AS VARCHAR) AS user":             {toAvro, "QUERY=SELECT user" + byUser},
+		"CAST(max(t) - min(t) AS VARCHAR) AS d":           {toAvro, "QUERY=SELECT max(t) - min(t) AS d" + byUser},
+		"in array_agg(page), put a CAST around":           {toAvro, "QUERY=SELECT array_agg(page)" + byUser},
+		"give it one with AS":                             {toAvro, `QUERY=SELECT count(*) AS "page views"` + byUser},
+		"those of * are not known":                        {toAvro, "QUERY=SELECT * FROM e"},
+		"write CAST(labels AS VARCHAR) AS labels":         {toAvro, "FORMAT=avro", avsc, "QUERY=SELECT * FROM e"},
+		"an array of arrays":                              {"OUTPUT_FORMAT=protobuf", "FORMAT=avro", avsc, "QUERY=SELECT array_agg(items)" + byUser},
+		"exactly one":                                     {"OUTPUT_FORMAT=raw_string"},
+		"set SESSIONIZER_OUTPUT_MODE=upsert":              {"OUTPUT_FORMAT=raw_string", "ALLOWED_LATENESS=1m", "QUERY=SELECT count(*)" + byUser},
 	} {
 		cfg, warnings, err := load(settings...)
 		if err == nil {
@@ -109,4 +113,20 @@ func TestImportsAreFoundFromAFolderAbove(t *testing.T) {
 	cfg, _, err := load("FORMAT=protobuf", "SCHEMA_FILE="+path, "OUTPUT_FORMAT=avro", "QUERY=SELECT page.url FROM e")
 	testbed.Must(t, err)
 	testbed.Mentions(t, cfg.Output.Value.Schema(), `{"name":"url","type":["null","string"],"default":null}`)
+}
+
+func TestFieldsKeepTheirTypesUnderOtherNamesAndThroughChoices(t *testing.T) {
+	proto := testbed.File(t, "change.proto", `syntax = "proto3"; message Row { int64 user_id = 1; } message Change { Row before = 1; Row after = 2; }`)
+	cfg, warnings, err := load("FORMAT=protobuf", "SCHEMA_FILE="+proto, "OUTPUT_FORMAT=protobuf", "QUERY=SELECT after.userId AS a, coalesce(after, before).user_id AS b FROM e")
+	testbed.Must(t, err)
+	testbed.SameLines(t, warnings, nil)
+	testbed.Mentions(t, cfg.Output.Value.Schema(), "int64 a =", "int64 b =")
+}
+
+func TestADecodedKeyIsShuffled(t *testing.T) {
+	for keyFormat, want := range map[string]int{"": 0, "raw_string": 0, "avro": 1, "json": 1} {
+		if cfg, _, err := load("KEY_FORMAT=" + keyFormat); err != nil || len(cfg.Shuffles(3)) != want {
+			t.Errorf("KEY_FORMAT=%s gave %v, %v", keyFormat, cfg.Shuffles(3), err)
+		}
+	}
 }

@@ -144,7 +144,7 @@ func (v *validator) checkTypes(f format.Format, out *query.Output, result *forma
 			lacks("a part of it has a name that is not allowed there; select the parts, or write CAST(%s AS VARCHAR) AS %s for its JSON", text, m.Name)
 		case m.Type.Known():
 		case m.Type == nil:
-			lacks("its type is not known until records are read; write CAST(%s AS VARCHAR) AS %s, or cast to BIGINT, DOUBLE, BOOLEAN or TIMESTAMP", text, m.Name)
+			lacks("its type is not known until records are read; write CAST(%s AS VARCHAR) AS %s, or whichever of BIGINT, DOUBLE, BOOLEAN and TIMESTAMP it is", text, m.Name)
 		case m.Type.IsObject() || m.Type.Element != nil:
 			lacks("the types of some of its parts are not known; select the parts, or write CAST(%s AS VARCHAR) AS %s for its JSON", text, m.Name)
 		default:

@@ -80,6 +80,7 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 	lines := []string{`{"t":1,"n":1}`, `{"t":1,"n":2,"m":5}`, `{"n":9}`, `{"t":1,"n":3}`, `{"t":1}`}
 	for sql, want := range map[string]string{
 		"SELECT f(n), f(n) + 1, f(n).x FROM e WHERE f(n) > 0":                           "1,2,3,",
+		"SELECT sum(f(n)) FILTER (WHERE n <> 2) FROM e":                                 "1,3",
 		"SELECT f(n) FROM e WHERE n > 1":                                                "2,3",
 		"SELECT 1 FROM e WHERE n <> 2 AND f(n) > 0":                                     "1,3,",
 		"SELECT 1 FROM e WHERE n < 3 OR f(n) > 0":                                       "3,",

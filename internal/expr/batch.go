@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -20,8 +22,13 @@ func (f *External) Apply(args ...*Expr) (*Expr, error) {
 	if err := (function{min: f.Min, max: f.Max}).checkArity(f.Name, len(args)); err != nil {
 		return nil, err
 	}
-	c := &call{args: args, newBatch: func() batchKernel { return f.Call }}
+	c := &call{args: args, external: true, newBatch: func() batchKernel { return f.Call }}
 	return c.named(f.Name, f.Returns), nil
+}
+
+// CallsExternal reports whether an External is anywhere in the expression.
+func (e *Expr) CallsExternal() bool {
+	return e.call != nil && (e.call.external || slices.ContainsFunc(e.call.args, (*Expr).CallsExternal))
 }
 
 var jsonFunctions = map[string]function{

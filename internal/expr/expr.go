@@ -34,6 +34,7 @@ type call struct {
 	kernel     kernel
 	takesNulls bool
 	newBatch   func() batchKernel // in place of kernel
+	external   bool
 }
 
 // Input returns an expression that reads a column. The name identifies it.

@@ -45,7 +45,7 @@ func (e Encoding) HasFields() bool { return e.Format != "" && e.Format != RawStr
 func (e Encoding) RecordType() *Type {
 	t := e.KeyType()
 	if e.Format != "" && t != nil && !t.IsObject() {
-		return ObjectOf(Member{ValueField, t})
+		return ObjectOf(Member{Name: ValueField, Type: t})
 	} else if e.Schema == nil {
 		return nil
 	}

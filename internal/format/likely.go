@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
@@ -37,7 +38,7 @@ func (p *part) advice(data []byte) string {
 		return ""
 	case hasPrefix(data):
 		likely := Avro
-		if body := data[prefixBytes:]; len(body) > 1 && body[0] == 0 && isProtobuf(body[1:]) {
+		if message := afterIndexes(data[prefixBytes:]); len(message) > 0 && isProtobuf(message) {
 			likely = Protobuf
 		}
 		return looks("%s with the schema registry's prefix (schema %d): set %s=%s and SESSIONIZER_SCHEMA_REGISTRY_URL, and no schema file",
@@ -72,4 +73,17 @@ func isProtobuf(data []byte) bool {
 		data = data[size:]
 	}
 	return true
+}
+
+// afterIndexes returns what follows Protobuf's message indexes, if data could start with a few small ones.
+func afterIndexes(data []byte) []byte {
+	const mostIndexes = 4
+	count, size := binary.Varint(data)
+	if size != 1 || count < 0 || count > mostIndexes || len(data) <= int(count) {
+		return nil
+	}
+	if slices.ContainsFunc(data[1:1+count], func(index byte) bool { return index&0x81 != 0 }) {
+		return nil
+	}
+	return data[1+count:]
 }

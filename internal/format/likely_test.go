@@ -23,6 +23,7 @@ func TestARecordInAnotherFormatIsNamed(t *testing.T) {
 		{"protobuf", protobuf, "FORMAT=protobuf and SESSIONIZER_SCHEMA_FILE"},
 		{"registered", prefix + avro, "(schema 7): set SESSIONIZER_FORMAT=avro and SESSIONIZER_SCHEMA_REGISTRY_URL"},
 		{"registered", prefix + "\x00" + protobuf, "(schema 7): set SESSIONIZER_FORMAT=protobuf and SESSIONIZER_SCHEMA_REGISTRY_URL"},
+		{"registered", prefix + "\x02\x02" + protobuf, "FORMAT=protobuf"},
 		{"container", "Obj\x01\x04\x14avro.codec\xff", "Avro container"},
 		{"gzip", "\x1f\x8b\x08\x00", "gzip"},
 	}

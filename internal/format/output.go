@@ -20,7 +20,8 @@ type Encoder interface {
 
 // PaneType is that of a result's _pane.
 var PaneType = ObjectOf(
-	Member{"index", TypeOf(value.KindInt)}, Member{"timing", TypeOf(value.KindString)}, Member{"replaces", ArrayOf(TypeOf(value.KindString))},
+	Member{Name: "index", Type: TypeOf(value.KindInt)}, Member{Name: "timing", Type: TypeOf(value.KindString)},
+	Member{Name: "replaces", Type: ArrayOf(TypeOf(value.KindString))},
 )
 
 // Null is how JSON writes NULL.

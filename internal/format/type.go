@@ -17,12 +17,13 @@ type Type struct {
 
 // Member is a part of an object.
 type Member struct {
-	Name string
-	Type *Type
+	Name    string
+	Type    *Type
+	Aliases []string // by which a query may name it too
 }
 
 // WindowType is that of a result's window.
-var WindowType = ObjectOf(Member{"start", TypeOf(value.KindTime)}, Member{"end", TypeOf(value.KindTime)})
+var WindowType = ObjectOf(Member{Name: "start", Type: TypeOf(value.KindTime)}, Member{Name: "end", Type: TypeOf(value.KindTime)})
 
 // TypeOf returns the Type of a kind. JSON could be anything, and so is unknown.
 func TypeOf(kind value.Kind) *Type {
@@ -54,10 +55,20 @@ func (t *Type) At(path ...Step) *Type {
 	if path[0].IsIndex {
 		return t.Element.At(path[1:]...)
 	}
-	if i := slices.IndexFunc(t.Members, func(m Member) bool { return m.Name == path[0].Name }); i >= 0 {
-		return t.Members[i].Type.At(path[1:]...)
+	if m := t.Member(path[0].Name); m != nil {
+		return m.Type.At(path[1:]...)
 	}
 	return nil
+}
+
+// Member finds a member by its name or else an alias, or returns nil.
+func (t *Type) Member(name string) (found *Member) {
+	for i, m := range t.Members {
+		if m.Name == name || found == nil && slices.Contains(m.Aliases, name) {
+			found = &t.Members[i]
+		}
+	}
+	return found
 }
 
 // Known reports whether the Type is, in all its parts.

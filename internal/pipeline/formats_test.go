@@ -54,6 +54,7 @@ func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 		registry.Status.Store(http.StatusServiceUnavailable)
 		b.Place(slices.Concat(events(0, old, 1), events(0, later, 1), []*kgo.Record{{Value: format.AppendPrefix(nil, 99)}}, events(0, old, behind))...)
 		r.awaitLog("its partition waits")
+		r.awaitMetric(fmt.Sprintf(`partition_paused{partition="0",topic=%q}`, b.Input), 1)
 		b.Place(events(1, old, 1)...)
 		r.awaitMetric(applied, 4)
 		testbed.Eventually(t, "all before the waiting record is committed", func() bool { return b.CommittedRecords() == 4 })

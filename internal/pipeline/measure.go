@@ -17,7 +17,7 @@ func (s *service) measure() {
 		if watermark := t.clock.Time().Watermark; watermark != operator.NoWatermark {
 			m.SetWatermark(t.partition, watermark)
 		}
-		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.paused})
+		m.SetFlow(t.partition, telemetry.Flow{Records: t.queue.Len(), Bytes: t.queue.Bytes(), Idle: t.idle, Paused: t.paused || t.waiting})
 		if t.sender != nil {
 			rows, bytes := t.sender.Pending()
 			totals.ShuffleRows, totals.ShuffleBytes = totals.ShuffleRows+rows, totals.ShuffleBytes+bytes

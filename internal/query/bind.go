@@ -21,9 +21,10 @@ type binder struct {
 	plan   Plan
 	drafts []*draft
 
-	input     format.Input
-	keepsKey  bool // as it is written
-	functions map[string]*expr.External
+	input               format.Input
+	recordType, keyType *format.Type
+	keepsKey            bool // as it is written
+	functions           map[string]*expr.External
 
 	fields   map[string]*expr.Expr
 	sources  map[*expr.Expr]format.Field
@@ -53,7 +54,8 @@ const maxStages = 999
 
 func newBinder(source *Source, setting *node, numbered bool) *binder {
 	b := &binder{
-		input: source.Input, keepsKey: source.Input.Key.HasFields() && !source.EncodesKey, functions: map[string]*expr.External{},
+		input: source.Input, recordType: source.Input.Value.RecordType(), keyType: source.Input.Key.KeyType(),
+		keepsKey: source.Input.Key.HasFields() && !source.EncodesKey, functions: map[string]*expr.External{},
 		fields: map[string]*expr.Expr{}, sources: map[*expr.Expr]format.Field{}, elements: map[string]*expr.Expr{},
 		origins: map[*expr.Expr]int{}, timeLeaf: expr.TypedInput(EventTime, "_time", timeType), setting: setting, numbered: numbered,
 	}
@@ -75,6 +77,7 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 		}
 		id = append(id, e)
 	}
+	b.checkEventID(id)
 	if len(b.drafts) == 0 {
 		b.newStage(s.at, Passing, rows).Keys = slices.Clone(id)
 		if b.plan.Output.Key = b.field(format.Field{Source: format.FromKey}); b.keepsKey {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -101,18 +102,48 @@ func (b *binder) find(n *node, array *expr.Expr) *expr.Expr {
 func (b *binder) fieldType(f format.Field) *format.Type {
 	switch f.Source {
 	case format.FromValue, format.FromRecord:
-		return b.input.Value.RecordType().At(f.Path...)
+		return b.typeAt(b.recordType, f)
 	case format.FromKey:
-		return b.input.Key.KeyType().At(f.Path...)
+		return b.typeAt(b.keyType, f)
 	case format.FromElement:
 		i := slices.IndexFunc(b.plan.Unnests, func(u Unnest) bool { return u.Name == f.Array })
-		return b.plan.Unnests[i].Array.Type.At(format.Step{IsIndex: true}).At(f.Path...)
+		return b.typeAt(b.plan.Unnests[i].Array.Type.At(format.Step{IsIndex: true}), f)
 	case format.FromPartition, format.FromOffset:
 		return format.TypeOf(value.KindInt)
 	case format.FromKafkaTime:
 		return timeType
 	}
 	return textType
+}
+
+// typeAt follows a field's path, and warns if the schema file has no such thing.
+func (b *binder) typeAt(t *format.Type, f format.Field) *format.Type {
+	for _, step := range f.Path {
+		if t.IsObject() && !step.IsIndex && t.Member(step.Name) == nil {
+			var names []string
+			for _, m := range t.Members {
+				names = append(names, m.Name)
+			}
+			b.warn("the schema has no field %s, so it is NULL%s", f, suggest.Hint(step.Name, names))
+			return format.TypeOf(value.KindNull)
+		}
+		t = t.At(step)
+	}
+	return t
+}
+
+// checkEventID warns of an id that all elements of an array share.
+func (b *binder) checkEventID(id []*expr.Expr) {
+	if len(id) == 0 || len(b.plan.Unnests) == 0 {
+		return
+	}
+	last, readsElement := b.plan.Unnests[len(b.plan.Unnests)-1], false
+	for _, part := range id {
+		visitLeaves(part, func(leaf *expr.Expr) { readsElement = readsElement || b.sources[leaf].Array == last.Name })
+	}
+	if !readsElement {
+		b.warn("the elements of %s share the id in SESSIONIZER_DEDUP_BY, so only the first counts for each key; name a field of the element too", last.Array)
+	}
 }
 
 var timeType, textType = format.TypeOf(value.KindTime), format.TypeOf(value.KindString)

@@ -108,7 +108,13 @@ func aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
 	if n.filter != nil {
 		filter = bind(n.filter)
 	}
-	spec, err := aggregate.NewSpec(n.name, n.distinct, bindAll(args, bind), filter)
+	bound := bindAll(args, bind)
+	for i, arg := range bound {
+		if filter != nil && arg.CallsExternal() {
+			bound[i] = call("CASE", filter, arg) // so that it is not called for the other rows
+		}
+	}
+	spec, err := aggregate.NewSpec(n.name, n.distinct, bound, filter)
 	failCall(n, err)
 	return spec
 }

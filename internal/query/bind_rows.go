@@ -189,6 +189,9 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 			b.warn("'%s' is a backslash and a letter; for the one character, write E'%[1]s'", text)
 		}
 	}
+	if (n.name == "BIGINT" || n.name == "DOUBLE") && len(args) == 1 && args[0].Type.Is(value.KindTime) {
+		b.warn("%s is always NULL, since a time is no number; epoch and epoch_ms give one", n.at)
+	}
 	if slices.Contains(comparisonNames, n.name) {
 		checkTimeComparison(n, args)
 	}
@@ -256,7 +259,7 @@ func (b *binder) checkScalarCall(n *node) {
 			fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)
 		}
 		nearest, _ := suggest.Nearest(n.name, known)
-		fail(n.nameAt, "unknown function %s; the nearest known one is %s", n.nameAt, nearest)
+		fail(n.nameAt, "unknown function %s; the nearest known one is %s, and SESSIONIZER_UDFS adds your own", n.nameAt, nearest)
 	case n.distinct || n.filter != nil:
 		fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
 	}

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -30,7 +31,7 @@ func (c *Client) fetch(id format.SchemaID) (format.Registered, error) {
 	if schema.Type == sr.TypeJSON {
 		return format.Registered{Format: format.JSON}, nil
 	}
-	r := references{api: c.api, id: id, byName: map[string]string{}, seen: map[sr.SchemaReference]bool{}}
+	r := references{client: c, id: id, byName: map[string]string{}, seen: map[sr.SchemaReference]bool{}}
 	if err := r.follow(ctx, schema); err != nil {
 		return format.Registered{}, err
 	}
@@ -42,16 +43,26 @@ func (c *Client) fetch(id format.SchemaID) (format.Registered, error) {
 }
 
 func (c *Client) schema(ctx context.Context, id format.SchemaID) (sr.Schema, error) {
-	if !id.HasGUID() {
-		return c.api.SchemaByID(ctx, int(id.Number))
+	return ask(c, func(s *sr.Client) (sr.Schema, error) {
+		if !id.HasGUID() {
+			return filled(s.SchemaByID(ctx, int(id.Number)))
+		}
+		found, err := s.SchemaByGUID(ctx, id.String())
+		return filled(found.Schema, err)
+	})
+}
+
+// filled refuses JSON that is no registry's answer, such as a proxy's.
+func filled(schema sr.Schema, err error) (sr.Schema, error) {
+	if err == nil && schema.Schema == "" {
+		err = errors.New("the answer holds no schema")
 	}
-	found, err := c.api.SchemaByGUID(ctx, id.String())
-	return found.Schema, err
+	return schema, err
 }
 
 // references collects the schemas that one refers to.
 type references struct {
-	api     *sr.Client
+	client  *Client
 	id      format.SchemaID
 	seen    map[sr.SchemaReference]bool
 	byName  map[string]string
@@ -66,17 +77,20 @@ func (r *references) follow(ctx context.Context, schema sr.Schema) error {
 		if r.seen[reference] = true; len(r.seen) > maxReferences {
 			return unusable{fmt.Errorf("schema %s refers to more than %d others", r.id, maxReferences)}
 		}
-		found, err := r.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
+		found, err := ask(r.client, func(s *sr.Client) (sr.Schema, error) {
+			found, err := s.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
+			return filled(found.Schema, err)
+		})
 		if isAbsent(err) {
 			return unusable{fmt.Errorf("schema %s refers to version %d of subject %.100q, which the registry lacks", r.id, reference.Version, reference.Subject)}
 		}
 		if err == nil {
-			err = r.follow(ctx, found.Schema)
+			err = r.follow(ctx, found)
 		}
 		if err != nil {
 			return err
 		}
-		r.byName[reference.Name], r.inOrder = found.Schema.Schema, append(r.inOrder, found.Schema.Schema)
+		r.byName[reference.Name], r.inOrder = found.Schema, append(r.inOrder, found.Schema)
 	}
 	return nil
 }

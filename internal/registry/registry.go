@@ -5,6 +5,7 @@ package registry
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,7 +27,7 @@ type Options struct {
 
 // Client implements format.Registry. It is safe for concurrent use.
 type Client struct {
-	api      *sr.Client
+	servers  []*sr.Client
 	answered chan struct{}
 
 	mu      sync.Mutex
@@ -38,27 +39,54 @@ const requestTimeout = 10 * time.Second
 
 // New returns a Client. It connects to nothing yet.
 func New(o Options) (*Client, error) {
-	options := []sr.ClientOpt{sr.URLs(o.URLs...), sr.UserAgent("sessionizer"), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
+	options := []sr.ClientOpt{sr.UserAgent("sessionizer"), sr.HTTPClient(&http.Client{Timeout: requestTimeout})}
 	if o.User != "" || o.Password != "" {
 		options = append(options, sr.BasicAuth(o.User, o.Password))
 	}
 	if o.TLS != nil {
 		options = append(options, sr.DialTLSConfig(o.TLS))
 	}
-	api, err := sr.NewClient(options...)
-	return &Client{api: api, answered: make(chan struct{}, 1), entries: map[format.SchemaID]*entry{}}, err
+	c := &Client{answered: make(chan struct{}, 1), entries: map[format.SchemaID]*entry{}}
+	for _, url := range o.URLs {
+		server, err := sr.NewClient(append(options, sr.URLs(url))...)
+		if err != nil {
+			return nil, err
+		}
+		c.servers = append(c.servers, server)
+	}
+	return c, nil
+}
+
+// ask puts a question to each server in turn, until one answers it or refuses it.
+// The library would go on only where there is no connection.
+func ask[T any](c *Client, question func(*sr.Client) (T, error)) (answer T, err error) {
+	for _, server := range c.servers {
+		if answer, err = question(server); err == nil || isRefusal(err) {
+			break
+		}
+	}
+	return answer, err
+}
+
+func isRefusal(err error) bool {
+	code := status(err)
+	return code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests
 }
 
 var schemaTypes = map[format.Format]sr.SchemaType{format.Avro: sr.TypeAvro, format.Protobuf: sr.TypeProtobuf, format.JSONSchema: sr.TypeJSON}
 
+func schemaOf(e format.Encoder) sr.Schema {
+	return sr.Schema{Schema: e.Schema(), Type: schemaTypes[e.Format()]}
+}
+
 // Register registers an Encoder's schema, and returns what each of its records starts with.
 // The error is fatal if the registry has refused.
 func (c *Client) Register(ctx context.Context, subject string, e format.Encoder) (prefix []byte, err error) {
-	schema := sr.Schema{Schema: e.Schema(), Type: schemaTypes[e.Format()]}
-	id, err := c.api.RegisterSchema(ctx, subject, schema, -1, -1)
+	schema := schemaOf(e)
+	id, err := ask(c, func(s *sr.Client) (int, error) { return s.RegisterSchema(ctx, subject, schema, -1, -1) })
 	if status(err) == http.StatusForbidden || status(err) == http.StatusUnprocessableEntity {
 		// Where only a deployment may register, or the registry is read-only, it may have the schema already.
-		if found, lookupErr := c.api.LookupSchema(ctx, subject, schema); lookupErr == nil {
+		if found, lookupErr := ask(c, func(s *sr.Client) (sr.SubjectSchema, error) { return s.LookupSchema(ctx, subject, schema) }); lookupErr == nil {
 			id, err = found.ID, nil
 		}
 	}
@@ -73,10 +101,10 @@ func (c *Client) Register(ctx context.Context, subject string, e format.Encoder)
 
 func refusal(subject string, err error) error {
 	failure := fmt.Errorf("registering the schema of subject %s: %w", subject, explain(err))
-	switch code := status(err); {
-	case code == http.StatusConflict:
+	switch {
+	case status(err) == http.StatusConflict:
 		return retry.Fatal(fmt.Errorf("%w. %s", failure, incompatible))
-	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:
+	case isRefusal(err):
 		return retry.Fatal(failure)
 	}
 	return failure
@@ -87,7 +115,9 @@ const incompatible = "The query's columns do not fit the subject's earlier schem
 // Compatible returns an error unless the registry would take an Encoder's schema. It registers nothing.
 func (c *Client) Compatible(ctx context.Context, subject string, e format.Encoder) error {
 	const latest = -1
-	result, err := c.api.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, latest, sr.Schema{Schema: e.Schema(), Type: schemaTypes[e.Format()]})
+	result, err := ask(c, func(s *sr.Client) (sr.CheckCompatibilityResult, error) {
+		return s.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, latest, schemaOf(e))
+	})
 	switch {
 	case isAbsent(err):
 		return nil
@@ -101,7 +131,7 @@ func (c *Client) Compatible(ctx context.Context, subject string, e format.Encode
 
 // Probe returns an error unless the registry answers the kind of question that reading asks.
 func (c *Client) Probe(ctx context.Context) error {
-	if _, err := c.api.SchemaByID(ctx, 1); err != nil && !isAbsent(err) {
+	if _, err := c.schema(ctx, format.SchemaID{Number: 1}); err != nil && !isAbsent(err) {
 		return explain(err)
 	}
 	return nil
@@ -123,6 +153,9 @@ func isAbsent(err error) bool {
 }
 
 func explain(err error) error {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf("%w; SESSIONIZER_SCHEMA_REGISTRY_CA_FILE names those to trust", err)
+	}
 	answer, ok := errors.AsType[*sr.ResponseError](err)
 	if !ok {
 		return fmt.Errorf("the schema registry cannot be reached: %w", err)

@@ -160,6 +160,9 @@ func TestBasicAuthenticationAndTLS(t *testing.T) {
 	client := "SCHEMA_REGISTRY_CERT_FILE=" + testbed.File(t, "client.pem", certificate+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	gone := httptest.NewServer(nil)
 	gone.Close()
+	busy, empty := testbed.NewRegistry(t), httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	defer empty.Close()
+	busy.Status.Store(http.StatusServiceUnavailable)
 	for _, c := range []struct {
 		says     string
 		settings []string
@@ -167,9 +170,10 @@ func TestBasicAuthenticationAndTLS(t *testing.T) {
 		{`{"value":1}`, []string{server.Setting(), user, password}},
 		{`{"value":1}`, []string{strings.Replace(server.Setting(), "//", "//ada:hunter2%2F%40@", 1) + "/"}},
 		{`{"value":1}`, []string{"SCHEMA_REGISTRY_URL=" + gone.URL + ", " + strings.TrimPrefix(server.URL(), "http://"), user, password}},
+		{`{"value":1}`, []string{busy.Setting() + "," + empty.URL + "," + server.URL(), user, password}},
 		{`{"value":1}`, []string{https, ca, client, user, password}},
 		{"waits: the schema registry answered", []string{strings.Replace(server.Setting(), "//", "//ada:hunter2@", 1)}},
-		{"certificate signed by unknown authority", []string{https, client, user, password}},
+		{"SCHEMA_REGISTRY_CA_FILE", []string{https, client, user, password}},
 		{"waits: the schema registry cannot be reached", []string{https, ca, user, password}},
 	} {
 		got := newReading(t, append(c.settings, "FORMAT=avro")...).read(sound)

@@ -85,7 +85,8 @@ func TestAFaultInABinaryFileIsGivenWithItsRecord(t *testing.T) {
 		{job, file[:len(file)-20], "reading file1, record 1: the Avro file is cut short"},
 		{job, file[:20], "cannot read file1: the Avro header is damaged"},
 		{append(job, "FORMAT=avro"), `{"k":1}`, "no Avro container file"},
-		{protobuf, `{"k":1}`, "file1, record 1: the file ends inside a message"},
+		{protobuf, `{"k":1}`, "it is JSON Lines"},
+		{protobuf, "\x05\x0a", "file1, record 1: the file ends inside a message"},
 		{protobuf, "\xff\xff\xff\xff\x01", "over the limit"},
 		{protobuf, "\x02\x08\x01", "no record in it is readable as protobuf"},
 	} {

@@ -3,6 +3,7 @@ package replay
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -50,6 +51,9 @@ func open(stream io.Reader, in format.Input) (reader, format.Input, error) {
 	case format.Avro:
 		return nil, in, errors.New("it is no Avro container file, which SESSIONIZER_FORMAT=avro asks for; unset that to read JSON")
 	case format.Protobuf:
+		if startsWith(file, `{"`) && hasJSONLine(file) {
+			return nil, in, errors.New("it is JSON Lines; unset SESSIONIZER_FORMAT and SESSIONIZER_SCHEMA_FILE to read it")
+		}
 		return &delimitedReader{file: file}, in, nil
 	}
 	source, err := newReader(file, in.Value.Format)
@@ -64,6 +68,12 @@ func startsWith(file *bufio.Reader, magic string) bool {
 		}
 	}
 	return true
+}
+
+func hasJSONLine(file *bufio.Reader) bool {
+	start, _ := file.Peek(file.Buffered())
+	line, _, _ := bytes.Cut(start, []byte{'\n'})
+	return json.Valid(line)
 }
 
 // newReader picks a reader of text.

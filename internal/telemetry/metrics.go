@@ -61,7 +61,7 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		queueRecords:    byPartition("queue_records", "Records that have been fetched and wait to be processed."),
 		queueBytes:      byPartition("queue_bytes", "The size of the records that wait to be processed."),
 		idle:            byPartition("partition_idle", "1 if a partition is idle, and so does not hold time back."),
-		paused:          byPartition("partition_paused", "1 if a partition waits for a slower one, or for the shuffle to be read."),
+		paused:          byPartition("partition_paused", "1 if a partition waits for a slower one, for the shuffle to be read, or for the schema registry."),
 		lag:             byPartition("lag_records", "Offsets between a partition's end and what has been processed."),
 		watermark:       byPartition("watermark_timestamp_seconds", "A partition's watermark, in Unix time."),
 	}

@@ -124,7 +124,7 @@ func (n *node) typeOf(known map[*node]*format.Type) *format.Type {
 	case n.kind == recordKind:
 		t = format.ObjectOf()
 		for _, f := range n.fields {
-			t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known)})
+			t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known), Aliases: f.aliases})
 		}
 	case n.kind == arrayKind:
 		t = format.ArrayOf(n.parts[0].typeOf(known))

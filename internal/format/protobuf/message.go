@@ -155,7 +155,7 @@ func (m *Message) typeOf(known map[*Message]*format.Type) *format.Type {
 	}
 	known[m], t = nil, format.ObjectOf()
 	for _, f := range m.fields {
-		t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known)})
+		t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known), Aliases: f.names[1:]})
 	}
 	known[m] = t
 	return t
