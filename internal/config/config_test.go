@@ -69,7 +69,7 @@ func TestAPasswordIsNeverShown(t *testing.T) {
 	for _, setting := range []string{
 		"REDIS_URL=redis://:hunter2%@h", "REDIS_URL=http://:hunter2@h", "REDIS_URL=redis://hunter2#x@h", "REDIS_URL=redis://u:hunter2/x@h", "BROKERS=sasl://u:hunter2@h:1",
 		"SCHEMA_REGISTRY_URL=ftp://u:hunter2@h", "SCHEMA_REGISTRY_URL=https://u:hunter2%@h", "SCHEMA_REGISTRY_URL=https://hunter2/x@h", "SCHEMA_REGISTRY_URL=https://hunter2#x@h",
-		"SCHEMA_REGISTRY_URL=https://hunter2,x@h", "SCHEMA_REGISTRY_KEY_FILE=hunter2",
+		"SCHEMA_REGISTRY_URL=https://hunter2,x@h", "SCHEMA_REGISTRY_KEY_FILE=hunter2", "SCHEMA_REGISTRY_URL=http://a:hunter2@one,http://b:x@two",
 	} {
 		if _, _, err := load(setting); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", setting, err)

@@ -158,7 +158,7 @@ func (v *validator) checkText(job *engine.Job, upsert bool) {
 	switch {
 	case len(plan.Output.Names) != 1 || plan.Output.Names[0] == "":
 		v.fail("%sOUTPUT_FORMAT=raw_string writes one column as the record, so SELECT must name exactly one; concat_ws joins several", Prefix)
-	case !upsert && (job.Revises() || plan.Last().IsRunning() && plan.Last().Having != nil):
+	case !upsert && (job.Revises() || plan.Last().IsRunning() && (plan.Last().Having != nil || plan.Output.Columns[0].CallsExternal())):
 		v.fail("%sOUTPUT_FORMAT=raw_string has no room for _pane, and these results can replace earlier ones; set %sOUTPUT_MODE=upsert", Prefix, Prefix)
 	}
 }

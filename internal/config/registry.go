@@ -13,7 +13,8 @@ import (
 
 // registry returns nil if there is none.
 func (v *validator) registry(s *settings) *registry.Client {
-	options := registry.Options{User: s.RegistryUser, Password: s.RegistryPassword, TLS: v.registryTLS(s)}
+	options := registry.Options{TLS: v.registryTLS(s)}
+	var user *url.Userinfo
 	for address := range strings.SplitSeq(s.RegistryURL, ",") {
 		if address = strings.TrimSpace(address); address == "" {
 			continue
@@ -27,13 +28,18 @@ func (v *validator) registry(s *settings) *registry.Client {
 			v.fail("%sSCHEMA_REGISTRY_URL must be http[s]://[user:password@]host[:port][/path], or several with commas, with any punctuation in the password percent-encoded", Prefix)
 			return nil
 		}
-		password, _ := u.User.Password()
-		options.User, options.Password, u.User = cmp.Or(options.User, u.User.Username()), cmp.Or(options.Password, password), nil
+		if len(options.URLs) > 0 && u.User.String() != user.String() {
+			v.fail("the addresses in %sSCHEMA_REGISTRY_URL are of one registry, so they must have the same user and password", Prefix)
+			return nil
+		}
+		user, u.User = u.User, nil
 		options.URLs = append(options.URLs, u.String())
 	}
 	if len(options.URLs) == 0 {
 		return nil
 	}
+	password, _ := user.Password()
+	options.User, options.Password = cmp.Or(s.RegistryUser, user.Username()), cmp.Or(s.RegistryPassword, password)
 	client, err := registry.New(options)
 	if err != nil {
 		v.errors = append(v.errors, err)

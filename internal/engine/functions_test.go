@@ -81,6 +81,7 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 	for sql, want := range map[string]string{
 		"SELECT f(n), f(n) + 1, f(n).x FROM e WHERE f(n) > 0":                           "1,2,3,",
 		"SELECT sum(f(n)) FILTER (WHERE n <> 2) FROM e":                                 "1,3",
+		"SELECT if(row_number() OVER (ORDER BY _time) = 2, f(n), 0) FROM e":             "2",
 		"SELECT f(n) FROM e WHERE n > 1":                                                "2,3",
 		"SELECT 1 FROM e WHERE n <> 2 AND f(n) > 0":                                     "1,3,",
 		"SELECT 1 FROM e WHERE n < 3 OR f(n) > 0":                                       "3,",
@@ -89,7 +90,7 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 		"SELECT if(n = 3, f(n), 0), if(FALSE, f(13), 0), if(n < 3, f(n) + 1, 0) FROM e": "1,2,3",
 	} {
 		p := new(probe)
-		if p.driver(t, nil, sql).feed(lines...); strings.Join(p.got, ",") != want {
+		if p.driver(t, nil, sql).feed(lines...).flush(); strings.Join(p.got, ",") != want {
 			t.Errorf("%s called f with %q, want %s", sql, p.got, want)
 		}
 	}
@@ -99,9 +100,7 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 
 func TestAFunctionIsCalledOnceForEachBatch(t *testing.T) {
 	p, lines := new(probe), slices.Repeat([]string{`{"t":1,"n":1}`}, engine.BatchRecords)
-	d := p.driver(t, nil, "SELECT sum(f(n)) FROM e GROUP BY TUMBLE('1h')").feed(lines...)
-	p.crossings = 0
-	if d.feed(lines...).feed(lines...); p.crossings != 2 {
+	if p.driver(t, nil, "SELECT sum(f(n)) FROM e GROUP BY TUMBLE('1h')").feed(lines...).feed(lines...); p.crossings != 2 {
 		t.Errorf("two batches took %d calls", p.crossings)
 	}
 }

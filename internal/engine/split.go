@@ -30,7 +30,7 @@ type splitter struct {
 	last    *layer
 
 	pieces    [][]byte
-	overfull  []int // rows of frames
+	refused   []format.Unread // rows of frames
 	positions []int64
 }
 
@@ -65,7 +65,7 @@ func newSplitter(job *Job, outcomes *verdicts) *splitter {
 }
 
 func newLayer(plan *query.Plan) layer {
-	return layer{inputs: make([]column.Column, query.FirstField+len(plan.Fields)), verdicts: &verdicts{}}
+	return layer{inputs: make([]column.Column, plan.Inputs), verdicts: &verdicts{}}
 }
 
 // read fills the last layer and the positions. It says if the first record's schema is pending.
@@ -90,6 +90,7 @@ func (s *splitter) read(at *format.Cursor, from format.Partition, records []form
 	for row, ahead := 0, at.Ahead; row < len(s.last.events); row++ {
 		event := &s.last.events[row]
 		if s.positions = append(s.positions, event.Offset+ahead); event.Event == 0 {
+			number = 0
 			continue
 		}
 		if event.Event, number, ahead = number+1, number+1, ahead+1; s.last.links[row].endsRecord {
@@ -112,21 +113,23 @@ func firstBatch(records []format.Record) []format.Record {
 	return records
 }
 
+var reframed = format.Rejection{Reason: format.NotAnArray, Detail: "some of its events were read under another SESSIONIZER_FRAMING"}
+
 // frame starts with a piece of the first record.
 func (s *splitter) frame(records []format.Record, first int) {
 	l, size := &s.frames, 0
-	l.events, l.links, s.overfull = l.events[:0], l.links[:0], s.overfull[:0]
+	l.events, l.links, s.refused = l.events[:0], l.links[:0], s.refused[:0]
 	for i := 0; i < len(records) && size < usualSplitBytes; i, first = i+1, 0 {
 		event := records[i]
 		var why *format.Rejection
-		if s.pieces, why = s.framing.Split(s.pieces[:0], event.Value); why != nil {
-			s.overfull = append(s.overfull, len(l.events))
+		if s.pieces, why = s.framing.Split(s.pieces[:0], event.Value); why == nil && first > 0 && first >= len(s.pieces) {
+			why = &reframed
+		}
+		if why != nil {
+			s.pieces, first, s.refused = s.pieces[:0], 0, append(s.refused, format.Unread{Row: len(l.events), Rejection: *why})
 		}
 		if event.Event = min(len(s.pieces), 1); len(s.pieces) == 0 {
 			s.pieces = append(s.pieces, event.Value)
-		}
-		if first >= len(s.pieces) { // it was framed in another way before a restart
-			s.pieces, first, event.Event = append(s.pieces[:0], nil), 0, 1
 		}
 		for index := first; index < len(s.pieces); index++ {
 			if size >= mostSplitBytes {
@@ -148,9 +151,9 @@ func (s *splitter) decode(from format.Partition) *format.Pending {
 		l.inputs[query.FirstField+i] = column.View(a)
 	}
 	l.verdicts.reset(len(l.events), unread)
-	for _, row := range s.overfull {
-		if row < len(l.events) {
-			l.verdicts.reject(row, format.Overfull.Reason, format.Overfull.Detail)
+	for _, r := range s.refused {
+		if r.Row < len(l.events) {
+			l.verdicts.reject(r.Row, r.Reason, r.Detail)
 		}
 	}
 	return pending

@@ -160,3 +160,30 @@ func TestTheLargestArraysAreSplit(t *testing.T) {
 	d := newDriver(t, nil, "QUERY=SELECT sum(x) FROM e, UNNEST(a) AS x GROUP BY TUMBLE('1s')").feed(array(format.MaxEvents), array(format.MaxEvents+1)).flush()
 	testbed.Mentions(t, fmt.Sprint(d.results, d.rejected), `[{"sum_x":100000,`, "[1:too_large]")
 }
+
+func TestALookAtTheEnvelopeDoesNotCopyItForEachElement(t *testing.T) {
+	const elements = 5000
+	record := format.Record{Value: []byte(`{"t":1,"body":"{\"site\":1,\"a\":[` + strings.Repeat("1,", elements-1) + `1]}"}`), Time: format.NoTime}
+	for _, sql := range []string{
+		"SELECT max(parse_json(body).site), max(x * length(body)) FROM e, UNNEST(parse_json(body).a) AS x GROUP BY TUMBLE('1s')",
+		"SELECT max(parse_json(f(body)).site) FROM e, UNNEST(parse_json(f(body)).a) AS x GROUP BY TUMBLE('1s')",
+	} {
+		d := new(probe).driver(t, nil, sql)
+		if progress := d.worker.Process(d.state, format.Partition{}, []format.Record{record}, clock, d); progress.Counts[engine.Applied] != elements {
+			t.Errorf("one batch of %s gave %+v", sql, progress)
+		}
+	}
+}
+
+func TestARecordThatChangesWhileHalfReadIsBad(t *testing.T) {
+	const query = "QUERY=SELECT x FROM e, UNNEST(a) AS x"
+	for _, c := range []struct{ framing, first, again, want string }{
+		{"", `{"a":[{"t":1},{},{"t":1}]}`, `{"a":[{"t":1}]}`, "0:not_an_array"},
+		{"", `{"a":[{"t":1},{},{"t":1}]}`, `{"a":`, "0:invalid_json"},
+		{"array", `[{"a":[{"t":1}]},{"a":[{}]}]`, `{"a":[{"t":1}]}`, "0:not_an_array"},
+	} {
+		d := newDriver(t, nil, query, "TIME=x.t", "FRAMING="+c.framing, "BAD_DATA=fail")
+		d.worker.Process(d.state, format.Partition{}, []format.Record{{Value: []byte(c.first), Time: format.NoTime}}, clock, d)
+		testbed.SameLines(t, d.restart(query, "TIME=x.t").feed(c.again, `{"a":[{}]}`).rejected, []string{c.want, "1.1:bad_time"})
+	}
+}

@@ -18,13 +18,15 @@ type unnester struct {
 	*query.Unnest
 	scope    *expr.Scope
 	array    *expr.Evaluator
+	computed *expr.List
+	values   []*column.Column // of that, by parent
 	decoder  *format.Elements
 	elements []string // of the array in hand
 }
 
 func newUnnester(u *query.Unnest, decoder *format.Decoder, l layer) *unnester {
 	scope := &expr.Scope{Patience: patience}
-	return &unnester{layer: l, Unnest: u, scope: scope, array: scope.NewEvaluator(u.Array), decoder: decoder.Elements(u.Name)}
+	return &unnester{layer: l, Unnest: u, scope: scope, array: scope.NewEvaluator(u.Array), computed: scope.NewList(u.Computed), decoder: decoder.Elements(u.Name)}
 }
 
 // expand starts with an element of the first parent.
@@ -32,14 +34,17 @@ func (u *unnester) expand(parents *layer, first int) {
 	u.scope.Begin(len(parents.events))
 	parents.verdicts.share(u.scope)
 	arrays := u.array.Eval(parents.inputs, len(parents.events))
+	u.values = u.computed.Eval(parents.inputs, len(parents.events))
 	parents.verdicts.share(u.scope)
 
 	u.events, u.links = u.events[:0], u.links[:0]
 	u.verdicts.reset(0, nil)
 	column.ResetAll(u.inputs)
 	for parent, size := 0, 0; parent < u.scope.Rows() && size < mostSplitBytes; parent, first = parent+1, 0 {
-		if u.split(parents.verdicts, parent, arrays.At(parent)); first > 0 && first >= len(u.elements) {
-			u.elements, parents.verdicts.outcomes[parent] = nil, Skipped // a function gave more before a restart
+		u.split(parents.verdicts, parent, arrays.At(parent))
+		if first > 0 && first >= len(u.elements) && parents.verdicts.outcomes[parent] != Bad {
+			u.elements = nil
+			parents.verdicts.reject(parent, format.NotAnArray, fmt.Sprintf("%d elements of %s have been read, and now it has no more", first, u.Array))
 		}
 		if len(u.elements) == 0 {
 			size += u.add(parents, link{parent: parent, last: true}, nil)
@@ -86,10 +91,15 @@ func (u *unnester) add(parents *layer, l link, element []byte) (size int) {
 	u.events, u.links = append(u.events, event), append(u.links, l)
 	u.verdicts.add(parents.verdicts, l.parent)
 	u.decoder.Append(u.inputs[query.FirstField:], element)
+	pass := func(from *column.Column, input int) {
+		u.inputs[input].Append(from.At(l.parent))
+		size += len(from.Text(l.parent))
+	}
 	for _, input := range u.Carried {
-		v := parents.inputs[input].At(l.parent)
-		u.inputs[input].Append(v)
-		size += len(v.Text)
+		pass(&parents.inputs[input], input)
+	}
+	for i, result := range u.Results {
+		pass(u.values[i], result.Input)
 	}
 	return size + eventOverhead + len(u.inputs)*column.RowOverhead + exchange.OriginalBytes(&event)
 }

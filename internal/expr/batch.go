@@ -13,8 +13,7 @@ type External struct {
 	Name     string
 	Min, Max int // arguments
 	Returns  *format.Type
-	// Call appends a value for each of the rows [from, to), and stops at one that fails. It is safe for concurrent use.
-	Call func(args []*column.Column, from, to int, out *column.Column) error
+	Call     batchKernel // it is safe for concurrent use
 }
 
 // Apply returns a call. It is never a constant.

@@ -8,21 +8,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// batchKernel appends a value for each of the rows [from, to). It stops at a row that fails.
+// batchKernel appends a value for each of the rows [from, to). It stops at a row
+// that fails, and may stop early, after one row at least, where they take long or give much.
 type batchKernel func(args []*column.Column, from, to int, out *column.Column) error
 
 // Scope is what the Evaluators over one batch of rows share. Most functions are
 // cheap, and are computed for every row. One with a batchKernel is called only for
 // the rows that need it, and once for each however often the query names it.
 type Scope struct {
-	// Patience, unless it is zero, is how long a batch may take before it is cut short.
+	// Patience, unless it is zero, is how long a function may take before the batch is cut
+	// short. Then too much text from one cuts it too.
 	Patience time.Duration
 
 	calls    map[string]*sharedCall
 	rows     int
 	dropped  []bool
 	failures []Failure
-	began    time.Time
 }
 
 // Failure is a row for which a function failed.
@@ -39,7 +40,7 @@ func (s *Scope) Begin(rows int) {
 	if s.rows = rows; !s.Calls() {
 		return
 	}
-	s.dropped, s.failures, s.began = append(s.dropped[:0], make([]bool, rows)...), s.failures[:0], time.Now()
+	s.dropped, s.failures = append(s.dropped[:0], make([]bool, rows)...), s.failures[:0]
 	for _, c := range s.calls {
 		c.values.Reset()
 		c.at = append(c.at[:0], make([]int32, rows)...)
@@ -65,7 +66,6 @@ type sharedCall struct {
 	kernel batchKernel
 	values column.Column
 	at     []int32 // by row: its place in values, from 1
-	stride int     // the rows to pass at once, so that a slow function lets the batch be cut
 
 	todo     []int
 	gathered []column.Column
@@ -78,7 +78,7 @@ func (s *Scope) share(e *Expr) *sharedCall {
 	}
 	text := e.String()
 	if s.calls[text] == nil {
-		s.calls[text] = &sharedCall{name: e.text, kernel: e.call.newBatch(), stride: 1, gathered: column.New(len(e.call.args))}
+		s.calls[text] = &sharedCall{name: e.text, kernel: e.call.newBatch(), gathered: column.New(len(e.call.args))}
 	}
 	return s.calls[text]
 }
@@ -122,28 +122,19 @@ func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 }
 
 func (s *Scope) run(c *sharedCall, args []*column.Column) {
-	const mostStride = 1 << 20
-	first := c.values.Len()
+	first, began := c.values.Len(), time.Now()
 	for done := 0; done < len(c.todo); {
-		before := time.Now()
-		if err := c.kernel(args, done, min(done+c.stride, len(c.todo)), &c.values); err != nil {
+		if done > 0 && s.Patience > 0 && (time.Since(began) > s.Patience || c.values.TextSize() > maxTextBytes) {
+			s.rows = c.todo[done]
+			return
+		}
+		if err := c.kernel(args, done, len(c.todo), &c.values); err != nil {
 			row := c.todo[c.values.Len()-first]
 			s.failures, s.dropped[row] = append(s.failures, Failure{row, c.name + "(): " + err.Error()}), true
 			c.values.Append(value.Null)
 		}
-		passed := c.values.Len() - first - done
 		for ; done < c.values.Len()-first; done++ {
 			c.at[c.todo[done]] = int32(first + done + 1)
-		}
-		switch took := time.Since(before); {
-		case s.Patience > 0 && took > s.Patience:
-			c.stride = max(passed/4, 1)
-		case passed == c.stride:
-			c.stride = min(4*c.stride, mostStride)
-		}
-		if s.Patience > 0 && done < len(c.todo) && time.Since(s.began) > s.Patience {
-			s.rows = c.todo[done]
-			return
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (s *scope) joinUnnests() {
 		in := *s.in
 		element := s.unnest(u.array, s.overRows(u.array, inUnnest), u.keepsEmpty)
 		in.columns = append(slices.Clip(in.columns), namedColumn{name: u.name, value: element})
-		s.in, s.elements[u.name] = &in, element
+		s.in, s.elements[u.name], s.joined = &in, element, append(s.joined, u.name)
 	}
 }
 
@@ -29,7 +29,7 @@ func (s *scope) selectUnnest(n *node, sees sight) *expr.Expr {
 	switch {
 	case len(n.args) != 1 || n.distinct || n.filter != nil:
 		fail(n.at, "unnest takes one array")
-	case s.group != nil || sees.within != "":
+	case s.group != nil || sees.within != "" || s.statement.contains(hasOver):
 		misplacedUnnest(n)
 	case s.unnested.node == nil:
 		s.unnested = boundKey{n, s.unnest(n.args[0], s.overRows(n.args[0], inUnnest), false)}

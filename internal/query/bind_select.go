@@ -21,6 +21,7 @@ type scope struct {
 	keys       []boundKey
 	windowNode *node    // that it groups by, or nil
 	analyses   []*draft // the stages of its window functions
+	joined     []string // the names of the elements that FROM has added
 	unnested   boundKey // among its items
 }
 
@@ -241,6 +242,9 @@ func (s *scope) selected(n *node) *node {
 func (s *scope) path(n *node) format.Path {
 	if n.kind != nodeName || len(n.path) < 2 || n.path[0].Name == "" || n.path[1].IsIndex {
 		return n.path
+	}
+	if name := n.path[1].Name; n.path[0].Name == s.alias && slices.Contains(s.joined, name) {
+		fail(n.at, "%s also names an element of UNNEST here; give that another name", name)
 	}
 	if n.path[0].Name == s.alias || slices.ContainsFunc(s.statement.unnests, func(u unnestClause) bool { return u.table == n.path[0].Name && u.name == n.path[1].Name }) {
 		return n.path[1:]

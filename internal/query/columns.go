@@ -68,7 +68,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 
 // starred returns the columns that * stands for.
 func (s *scope) starred(it item, repeated bool) []namedColumn {
-	unnests, path := s.statement.unnests, it.node.path
+	path := it.node.path
 	switch {
 	case it.alias != "":
 		fail(it.aliasAt, "* stands for many columns, so it takes no name")
@@ -76,8 +76,8 @@ func (s *scope) starred(it item, repeated bool) []namedColumn {
 		fail(it.node.at, "* is here twice")
 	case len(path) == 0:
 		return s.in.columns
-	case path[0].Name == cmp.Or(s.alias, s.statement.table):
-		return s.in.columns[:len(s.in.columns)-len(unnests)]
+	case path[0].Name == cmp.Or(s.alias, s.statement.table) && !slices.Contains(s.joined, path[0].Name):
+		return s.in.columns[:len(s.in.columns)-len(s.joined)]
 	}
 	element := s.in.column(path[0].Name)
 	if f, ok := s.sources[element]; !ok || f.Source != format.FromElement || len(f.Path) > 0 {

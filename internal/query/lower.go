@@ -25,7 +25,7 @@ func (b *binder) lower(rows *relation) {
 		}
 		readers = slices.Concat(pointers(d.Keys), pointers(d.Values), pointers(d.EventID), []**expr.Expr{&d.Time})
 	}
-	b.numberFields(append(readers, &b.plan.Filter, &b.plan.Time))
+	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time))
 	placedBy := b.drafts[0].Keys
 	for _, d := range b.drafts {
 		if d.Exchange = !hasAll(d.Keys, placedBy); d.Exchange {
@@ -55,31 +55,6 @@ func (b *binder) output(rows *relation) []**expr.Expr {
 		}
 	}
 	return append(pointers(out.Columns), &out.Start, &out.End, &out.ID, &out.Key)
-}
-
-// numberFields lists the fields that the expressions over events read, and those that each UNNEST carries.
-func (b *binder) numberFields(readers []**expr.Expr) {
-	// lastRead is the last UNNEST that reads a field, or their number if it is read after them all.
-	unnests, lastRead := b.plan.Unnests, map[*expr.Expr]int{}
-	for i, u := range unnests {
-		visitLeaves(u.Array, func(leaf *expr.Expr) { lastRead[leaf] = i })
-	}
-	for _, e := range readers {
-		if *e != nil {
-			visitLeaves(*e, func(leaf *expr.Expr) { lastRead[leaf] = len(unnests) })
-		}
-	}
-	for _, f := range b.named {
-		leaf := b.fields[f.String()]
-		last, used := lastRead[leaf]
-		if !used {
-			continue
-		}
-		leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, f)
-		for i := 1 + slices.IndexFunc(unnests, func(u Unnest) bool { return u.Name == f.Array }); i < last; i++ {
-			unnests[i].Carried = append(unnests[i].Carried, leaf.Input)
-		}
-	}
 }
 
 // valueList collects what an operator takes from each row, by its spelling.
@@ -151,6 +126,8 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 		case constant:
 			return e
 		case function == "WINDOW_ID": // a hash is longer than its parts, and few rows may need it
+			return e.WithArgs(carry)
+		case d.Kind == Analyzing && e.CallsExternal(): // it may be meant for only some of the results
 			return e.WithArgs(carry)
 		case b.origin(e) < d.number && equal(e, d.Time):
 			return expr.Input(operator.TimeColumn, e.String())

@@ -35,6 +35,7 @@ type Plan struct {
 	Fields []format.Field
 	// Unnests split each record in turn. What follows reads the events that they give.
 	Unnests []Unnest
+	Inputs  int // the columns of an event: its time, the Fields, and the Results of the Unnests
 	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the
 	// first stage's expressions over rows, it reads the inputs EventTime and
 	// FirstField onwards.
@@ -52,6 +53,8 @@ type Unnest struct {
 	Name       string // the Array of the element's fields
 	KeepsEmpty bool   // whether no elements give one that is NULL
 	Carried    []int  // the inputs that are set before it, and read after it
+	// Computed is what is needed after it, and is the same for all elements. Results has the input of each.
+	Computed, Results []*expr.Expr
 }
 
 func (u Unnest) String() string {

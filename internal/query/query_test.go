@@ -11,6 +11,8 @@ func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"que
 
 // In each query, « and » surround what the message must point at.
 var mistakes = map[string]string{
+	"SELECT «s.k» FROM e s, UNNEST(a) AS u(k)":                                                                       "another name",
+	"SELECT «unnest(a)», row_number() OVER (ORDER BY _time) FROM e":                                                  "after the table",
 	`SELECT «E'\d'» FROM e`:                                                                                          "unknown escape",
 	"SELECT 1 FROM e«, UNNEST(a)» WHERE x":                                                                           "needs a name",
 	"SELECT 1 FROM «UNNEST»(a) AS x":                                                                                 "after the table",

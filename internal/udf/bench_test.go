@@ -20,8 +20,10 @@ func benchCall(b *testing.B, f *Function, in *column.Column) {
 	args, out := []*column.Column{in}, columnOf()
 	b.ReportAllocs()
 	for b.Loop() {
-		for out.Reset(); f.Call(args, out.Len(), in.Len(), out) != nil; {
-			out.Append(value.Null)
+		for out.Reset(); out.Len() < in.Len(); {
+			if f.Call(args, out.Len(), in.Len(), out) != nil {
+				out.Append(value.Null)
+			}
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*in.Len()), "ns/row")

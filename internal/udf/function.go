@@ -41,15 +41,25 @@ type Function struct {
 
 const maxStride = 1 << 16
 
+// What one Call takes and gives before it stops early.
+const (
+	turnTime  = 100 * time.Millisecond
+	turnBytes = 4 << 20
+)
+
 // Call appends to out a value for each of the rows [from, to) of args. It stops
 // at the first row that fails and returns its error, which is one short line
-// without the function's name. It is safe for concurrent use.
+// without the function's name. So that its caller can do other work, it also stops,
+// with no error, once some rows have taken long or given much. It is safe for concurrent use.
 func (f *Function) Call(args []*column.Column, from, to int, out *column.Column) error {
 	s := f.module.acquire()
 	defer f.module.release(s)
 
 	suspect := -1 // the row that was in hand at the last crash
-	for from < to {
+	for first, began, had := from, time.Now(), out.TextSize(); from < to; {
+		if from > max(first, suspect) && (time.Since(began) > turnTime || out.TextSize()-had > turnBytes) {
+			return nil
+		}
 		stride := int(f.stride.Load())
 		end := min(to, from+stride)
 		if from < suspect {

@@ -220,3 +220,11 @@ func TestLastWords(t *testing.T) {
 		t.Errorf("%d bytes were kept", len(c))
 	}
 }
+
+func TestACallThatGivesMuchStopsEarly(t *testing.T) {
+	f, out := limited(loadGuest(t)["text_of_size"], roomy), columnOf()
+	f.stride.Store(2)
+	if err := f.Call([]*column.Column{repeated(value.Int(turnBytes), 50)}, 0, 50, out); err != nil || out.Len() != 2 {
+		t.Errorf("got %d rows, and %v", out.Len(), err)
+	}
+}
