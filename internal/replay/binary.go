@@ -1,12 +1,9 @@
 package replay
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -32,35 +29,36 @@ func (c *containerReader) read(yield func(record []byte, line int64)) error {
 
 // delimitedReader is a reader of Protobuf messages that each follow their length, as a varint.
 type delimitedReader struct {
-	file   *bufio.Reader
-	buffer []byte
+	*window
 	passed int64
+	size   int // of the next message, once its length is passed
+	sized  bool
 }
 
 func (d *delimitedReader) line() int64 { return d.passed + 1 }
 
 func (d *delimitedReader) read(yield func(record []byte, line int64)) error {
-	d.buffer = slices.Grow(d.buffer[:0], readBytes)
-	for i := 0; i == 0 || i < engine.BatchRecords && len(d.buffer) < readBytes && d.file.Buffered() > 0; i++ {
-		size, err := binary.ReadUvarint(d.file)
-		if errors.Is(err, io.EOF) {
-			return err
+	const layout = "; with SESSIONIZER_FORMAT=protobuf, each message follows its length as a varint"
+	for yielded := 0; yielded < engine.BatchRecords; {
+		if !d.sized {
+			size, used := binary.Uvarint(d.rest)
+			if used < 0 || size > format.MaxRecordBytes {
+				return errors.New("a length is over the limit of 16 MiB" + layout)
+			}
+			d.rest, d.size, d.sized = d.rest[used:], int(size), used > 0
 		}
-		start := len(d.buffer)
-		if err == nil && size > format.MaxRecordBytes {
-			err = errors.New("a length is over the limit of 16 MiB")
-		} else if err == nil {
-			d.buffer = append(d.buffer, make([]byte, size)...)
-			_, err = io.ReadFull(d.file, d.buffer[start:])
+		switch {
+		case d.sized && len(d.rest) >= d.size:
+			d.passed++
+			yield(d.rest[:d.size], d.passed)
+			d.rest, d.sized, yielded = d.rest[d.size:], false, yielded+1
+		case errors.Is(d.err, io.EOF) && (d.sized || len(d.rest) > 0):
+			return errors.New("the file ends inside a message" + layout)
+		case d.err != nil || yielded > 0:
+			return d.err
+		default:
+			d.fill()
 		}
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			err = errors.New("the file ends inside a message")
-		}
-		if err != nil {
-			return fmt.Errorf("%w; with SESSIONIZER_FORMAT=protobuf, each message follows its length as a varint", err)
-		}
-		d.passed++
-		yield(d.buffer[start:], d.passed)
 	}
 	return nil
 }

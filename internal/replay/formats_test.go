@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
@@ -58,9 +59,10 @@ func TestEveryFormatGivesTheSameSessions(t *testing.T) {
 			text(container(t, keyField+","+timeField, events[:2000]...)), text(container(t, timeField+","+keyField, events[2000:4000]...)),
 			text(strings.SplitAfterN(lines.String(), "\n", 4001)[4000]),
 		}},
-		"Protobuf":             {[]string{"FORMAT=protobuf", "SCHEMA_FILE=" + proto}, []io.Reader{bytes.NewReader(delimited)}},
-		"arrays":               {[]string{"FRAMING=array"}, []io.Reader{text(arrays.String())}},
-		"objects of two lines": {[]string{"FRAMING=newline"}, []io.Reader{text(arrays.String())}},
+		"Protobuf":               {[]string{"FORMAT=protobuf", "SCHEMA_FILE=" + proto}, []io.Reader{bytes.NewReader(delimited)}},
+		"Protobuf, byte by byte": {[]string{"FORMAT=protobuf", "SCHEMA_FILE=" + proto}, []io.Reader{iotest.OneByteReader(bytes.NewReader(delimited))}},
+		"arrays":                 {[]string{"FRAMING=array"}, []io.Reader{text(arrays.String())}},
+		"objects of two lines":   {[]string{"FRAMING=newline"}, []io.Reader{text(arrays.String())}},
 		"text": {
 			[]string{"FORMAT=raw_string", "QUERY=SELECT split_part(value, '\t', 1) AS k, count(*) FROM e GROUP BY k, SESSION(split_part(value, '\t', 2), '3s')"},
 			[]io.Reader{text("\uFEFF" + tabbed.String())},

@@ -54,7 +54,7 @@ func open(stream io.Reader, in format.Input) (reader, format.Input, error) {
 		if startsWith(file, `{"`) && hasJSONLine(file) {
 			return nil, in, errors.New("it is JSON Lines; unset SESSIONIZER_FORMAT and SESSIONIZER_SCHEMA_FILE to read it")
 		}
-		return &delimitedReader{file: file}, in, nil
+		return &delimitedReader{window: newWindow(file)}, in, nil
 	}
 	source, err := newReader(file, in.Value.Format)
 	return source, in, err

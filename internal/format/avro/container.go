@@ -28,8 +28,8 @@ type Container struct {
 	codec ocf.BoundedDecompressor // or nil
 	sync  [16]byte
 	raw   bytes.Buffer
-	block cursor
-	left  int64 // records in the block
+	block reader // that only passes records
+	left  int64  // records in the block
 }
 
 // OpenContainer reads the header of a file that starts with Magic.
@@ -42,6 +42,7 @@ func OpenContainer(file *bufio.Reader) (*Container, error) {
 	if c.Schema, err = Parse(header["avro.schema"]); err != nil {
 		return nil, fmt.Errorf("the schema in the Avro header: %w", err)
 	}
+	c.block.root = planner{}.step(c.Schema.root, nil)
 	var codec ocf.Codec
 	switch name := header["avro.codec"]; name {
 	case "", "null":
@@ -142,7 +143,7 @@ func (c *Container) Read(most int, yield func(record []byte)) error {
 	}
 	for b := &c.block; c.left > 0 && most > 0; c.left, most = c.left-1, most-1 {
 		start := b.at
-		if b.skip(c.Schema.root, 0); b.fault != nil {
+		if b.read(&b.root, 0); b.fault != nil {
 			return fmt.Errorf("an Avro block does not fit the file's schema: %s", b.fault.Detail)
 		}
 		yield(b.data[start:b.at])

@@ -55,6 +55,8 @@ func (r *reader) read(s *step, depth int) {
 	switch {
 	case s.kind < recordKind && s.wants.Wanted():
 		r.row.Set(s.wants, r.scalar(s.node, r.row))
+	case s.shortcut == passRecord:
+		r.readParts(s, depth)
 	case s.kind < recordKind || s.wants == nil:
 		r.skip(s.node, depth)
 	case s.wants.Wanted():
@@ -85,6 +87,13 @@ func (r *reader) readFields(fields []step, depth int) {
 	data, at := r.data, r.at
 	for i := range fields {
 		f := &fields[i]
+		if f.text.passed && at+1 < len(data) { // the commonest field: a short string that is not wanted
+			start := at + int(f.text.lead)
+			if end := start + 1 + int(data[start]>>1); data[at]&f.text.mask == f.text.branch && isShort(data[start]) && end <= len(data) {
+				at = end
+				continue
+			}
+		}
 		if f.shortcut == takeBranch && at < len(data) && isShort(data[at]) && int(data[at]>>1) < len(f.steps) {
 			f, at = &f.steps[data[at]>>1], at+1
 		}
@@ -111,10 +120,20 @@ func (r *reader) readFields(fields []step, depth int) {
 			continue
 		case f.shortcut == takeLong:
 			if n, size := binary.Varint(data[at:]); size > 0 {
-				r.row.Set(f.wants, value.Int(n))
+				if f.logical == plain {
+					r.row.Set(f.wants, value.Int(n))
+				} else {
+					r.row.Set(f.wants, f.logical.ofLong(n, r.row))
+				}
 				at += size
 				continue
 			}
+		case f.shortcut == passRecord:
+			if r.at = at; r.enter(f.node, depth) {
+				r.readFields(f.steps, depth+1)
+			}
+			at = r.at
+			continue
 		case f.shortcut == passDouble && len(data)-at >= 8:
 			at += 8
 			continue

@@ -1,17 +1,28 @@
 package avro
 
-import "github.com/sessionizer/sessionizer/internal/format"
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
 
 // step is a type, with what is wanted of it.
 type step struct {
 	*node
 	wants    *format.Selection // or nil
 	shortcut shortcut
+	text     passedText
 
-	steps    []step // for each branch, or for each field if anything is wanted of those
+	steps    []step // for each branch, or for each field unless the record is only wanted whole
 	members  map[string]*step
 	elements map[int]*step
 	again    *step // the same field under an alias, or nil
+}
+
+// passedText says how a string that is not wanted starts: at once, or after its branch of a union.
+type passedText struct {
+	passed             bool
+	lead, mask, branch uint8 // the bytes before its length; and the first byte, as far as it counts
 }
 
 // shortcut is what readFields can do with a field itself.
@@ -24,6 +35,7 @@ const (
 	passLong
 	passDouble
 	passBoolean
+	passRecord
 	takeText
 	takeLong
 	takeBranch
@@ -52,11 +64,21 @@ func (p planner) step(n *node, wants *format.Selection) step {
 		for _, branch := range n.parts {
 			s.steps = append(s.steps, p.step(branch, wants))
 		}
+		const shortBranches = 64
+		if i := slices.IndexFunc(s.steps, func(branch step) bool { return branch.shortcut == passText }); i >= 0 && i < shortBranches {
+			s.text = passedText{passed: true, lead: 1, mask: 0xff, branch: uint8(i << 1)}
+		}
+	case wants == nil && n.kind == recordKind:
+		s.shortcut, s.steps = passRecord, make([]step, len(n.fields))
+		p[selected{n, wants}] = s // it may contain itself
+		for i, f := range n.fields {
+			s.steps[i] = p.step(f.node, nil)
+		}
 	case wants == nil:
-		s.shortcut = passes[n.kind]
+		s.shortcut, s.text.passed = passes[n.kind], passes[n.kind] == passText
 	case n.kind == stringKind && wants.Wanted():
 		s.shortcut = takeText
-	case n.kind == longKind && n.logical == plain && wants.Wanted():
+	case n.kind == longKind && wants.Wanted():
 		s.shortcut = takeLong
 	case !wants.Enters():
 	case n.kind == recordKind:
@@ -79,7 +101,7 @@ func (p planner) fieldStep(f field, wants *format.Selection) step {
 		if wants.Members[alias] != nil {
 			earlier := s
 			s = p.step(f.node, wants.Members[alias])
-			s.again, s.shortcut = &earlier, noShortcut
+			s.again, s.shortcut, s.text = &earlier, noShortcut, passedText{}
 		}
 	}
 	return s

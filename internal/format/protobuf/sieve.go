@@ -23,7 +23,7 @@ func newSieve(m *Message, wanted []bool) *sieve {
 		case f.oneof > 0:
 		case !wanted[place-1]:
 			v.byTag[tag] = passed
-		case !f.repeated && f.message == nil:
+		case !f.repeated:
 			v.byTag[tag] = place
 		}
 	}

@@ -89,7 +89,26 @@ func wellKnownAs(d protoreflect.MessageDescriptor) wellKnown {
 	return ordinary
 }
 
+// usualTime reads a Timestamp that has its seconds, from 1970 on, and then perhaps its nanoseconds.
+func usualTime(data []byte) (t value.Value, ok bool) {
+	const secondsTag, nanosTag = 1 << 3, 2 << 3
+	if len(data) == 0 || data[0] != secondsTag {
+		return t, false
+	}
+	var nanos uint64
+	seconds, at := varint(data, 1)
+	if at < len(data) && data[at] == nanosTag {
+		nanos, at = varint(data, at+1)
+	}
+	return value.Time(int64(seconds)*timetext.Second + int64(nanos/1000)), at == len(data) && seconds < 1<<40 && nanos < 1e9
+}
+
 func (r *reader) wellKnownScalar(m *Message, c chain) value.Value {
+	if m.known == timestamp && c.first == c.last {
+		if t, ok := usualTime(r.bytes(c)); ok {
+			return t
+		}
+	}
 	defer r.release(r.mark())
 	chains := r.scan(m, c, nil)
 	part := func(i int) value.Value { return r.scalar(&m.fields[i], chains[i]) }
