@@ -58,9 +58,9 @@ func (b *binder) hoist(readers []**expr.Expr, number int) []**expr.Expr {
 	u, results, movable := &b.plan.Unnests[number], map[string]*expr.Expr{}, map[*expr.Expr]bool{}
 	var isMovable func(e *expr.Expr) bool
 	isMovable = func(e *expr.Expr) bool {
-		is, known := movable[e]
+		_, known := movable[e]
 		if function, args := e.Parts(); !known {
-			is = b.layerOf(e) <= number && !slices.ContainsFunc(args, func(arg *expr.Expr) bool { return !isMovable(arg) })
+			is := b.layerOf(e) <= number && !slices.ContainsFunc(args, func(arg *expr.Expr) bool { return !isMovable(arg) })
 			// A function of the user's may be meant for only some elements, unless the array needs it too.
 			movable[e] = is && (b.functions[function] == nil || strings.Contains(u.Name, e.String()))
 		}
