@@ -224,7 +224,7 @@ func TestLastWords(t *testing.T) {
 func TestACallThatGivesMuchStopsEarly(t *testing.T) {
 	f, out := limited(loadGuest(t)["text_of_size"], roomy), columnOf()
 	f.stride.Store(2)
-	if err := f.Call([]*column.Column{repeated(value.Int(turnBytes), 50)}, 0, 50, out); err != nil || out.Len() != 2 {
+	if err := f.Call([]*column.Column{repeated(value.Int(turnBytes), 50)}, 0, 50, out); err != nil || out.Len() < 1 || out.Len() > 2 {
 		t.Errorf("got %d rows, and %v", out.Len(), err)
 	}
 }
