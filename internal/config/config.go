@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/sethvargo/go-envconfig"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/registry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
@@ -29,8 +29,8 @@ type Config struct {
 	OutputTopic     string   // empty for stdout
 	DeadLetterTopic string
 	Group           string
-	InstanceID      string         // may be empty
-	Redis           *redis.Options // nil if unset
+	InstanceID      string             // may be empty
+	Redis           statestore.Address // zero if unset
 
 	IdleTimeout       time.Duration
 	CommitInterval    time.Duration
@@ -118,7 +118,7 @@ func (c *Config) JournalTopic() string { return c.Group + "-journal" }
 
 // ForService returns an Error unless the settings are enough for the service.
 func (c *Config) ForService() error {
-	if c.Redis == nil {
+	if c.Redis == (statestore.Address{}) {
 		return Error{errors.Join(c.ForPreview(), Errorf("%sREDIS_URL is required, such as redis://localhost:6379", Prefix))}
 	}
 	return c.ForPreview()

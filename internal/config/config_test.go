@@ -35,7 +35,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	cfg, _, err := load("BROKERS=PLAINTEXT://a:1, b,", "INPUT_TOPICS=y, x,y\r", "REDIS_URL=cache:6380", "BAD_DATA=Drop", "GAP=5 minutes")
 	testbed.Must(t, err)
 	if !slices.Equal(cfg.Brokers, []string{"a:1", "b:9092"}) || !slices.Equal(cfg.InputTopics, []string{"x", "y"}) ||
-		cfg.Redis.Addr != "cache:6380" || cfg.Job.BadData != engine.Drop {
+		cfg.Redis.String() != "cache:6380" || cfg.Job.BadData != engine.Drop {
 		t.Errorf("got %+v", cfg)
 	}
 }

@@ -13,13 +13,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
@@ -253,21 +253,16 @@ func (v *validator) broker(address string) string {
 	return address
 }
 
-func (v *validator) redis(url string) *redis.Options {
-	if url == "" {
-		return nil
-	}
+func (v *validator) redis(url string) statestore.Address {
 	if isHostPort(url) {
 		url = "redis://" + url
 	}
-	options, err := redis.ParseURL(url)
-	// An @ that is not followed by the host means that part of a password was taken for it.
-	if _, address, found := strings.Cut(url, "://"); err != nil || found && strings.ContainsAny(address[:strings.LastIndex(address, "@")+1], "/?#") {
-		// Neither the value nor the library's error is shown: both can hold the password.
+	address, ok := statestore.ParseAddress(url)
+	if !ok && url != "" {
+		// The value is not shown: it can hold the password.
 		v.fail("%sREDIS_URL must be redis://[user:password@]host:port[/db], or rediss:// for TLS, with any punctuation in the password percent-encoded", Prefix)
-		return nil
 	}
-	return options
+	return address
 }
 
 func (v *validator) start(text string) Start {

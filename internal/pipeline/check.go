@@ -31,7 +31,7 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		}
 		return err == nil
 	}
-	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis.Addr)
+	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis)
 	if cfg.Registry != nil && check(cfg.Registry.Probe(ctx), "the schema registry answers") {
 		for _, e := range s.registered() {
 			check(cfg.Registry.Compatible(ctx, e.subject, e.Encoder), "the schema fits subject %s", e.subject)

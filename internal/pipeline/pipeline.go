@@ -70,7 +70,7 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 	}
 	s := &setup{
 		Options: options, cfg: cfg, warnings: notice.New(options.Logger),
-		dialer: dialer, admin: admin, store: statestore.Open(*cfg.Redis, cfg.Group),
+		dialer: dialer, admin: admin, store: statestore.Open(cfg.Redis, cfg.Group),
 		loading: make(chan struct{}, concurrentLoads),
 	}
 	if topic := cfg.OutputTopic; topic != "" { // printed results are always JSON

@@ -26,10 +26,11 @@ type Store struct {
 }
 
 // Open returns a Store. It connects when first used.
-func Open(options redis.Options, group string) *Store {
+func Open(address Address, group string) *Store {
+	options, _ := redis.ParseURL(address.url) // ParseAddress has checked it
 	// Callers retry, and tell the user that they do.
 	options.ContextTimeoutEnabled, options.MaxRetries, options.DialerRetries = true, -1, 1
-	return &Store{client: redis.NewClient(&options), group: group}
+	return &Store{client: redis.NewClient(options), group: group}
 }
 
 // Close closes the connections.

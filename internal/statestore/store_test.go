@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/alicebob/miniredis/v2"
-	"github.com/redis/go-redis/v9"
 
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -21,7 +20,8 @@ var task = format.Partition{Topic: "clicks", Number: 2}
 
 func open(t *testing.T) (*statestore.Store, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
-	store := statestore.Open(redis.Options{Addr: server.Addr()}, "group")
+	address, _ := statestore.ParseAddress("redis://" + server.Addr())
+	store := statestore.Open(address, "group")
 	t.Cleanup(store.Close)
 	return store, server
 }

@@ -31,7 +31,7 @@ type Bed struct {
 	Client *kgo.Client // produces to Input
 	placer *kgo.Client
 	Admin  *kadm.Client
-	Redis  *redis.Client
+	Redis  redis.Cmdable
 
 	// Only an embedded Bed has these.
 	FakeKafka *kfake.Cluster
@@ -72,7 +72,8 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 	b := &Bed{T: t, Kafka: kafka, RedisURL: redisURL, Group: group, Input: group + "-in", Output: group + "-out"}
 	options, err := redis.ParseURL(redisURL)
 	Must(t, err)
-	b.Redis = redis.NewClient(options)
+	store := redis.NewClient(options)
+	b.Redis = store
 	producing := []kgo.Opt{kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input), kgo.MetadataMinAge(20 * time.Millisecond), kgo.UnknownTopicRetries(-1)}
 	b.Client, err = kgo.NewClient(append(producing, kgo.ProducerBatchMaxBytes(64<<20))...)
 	Must(t, err)
@@ -89,7 +90,7 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 		}
 		b.Client.Close()
 		b.placer.Close()
-		_ = b.Redis.Close()
+		_ = store.Close()
 	})
 	return b
 }
