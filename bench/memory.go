@@ -36,6 +36,10 @@ func (b *bench) printMemory(ctx context.Context, workloads []*workload) error {
 		fmt.Printf("%-15s %9.3f allocations an event outside the Kafka client; target under %g: %s\n",
 			w.name, each, allocationTarget, verdict(each < allocationTarget))
 	}
+	if b.events < eventsPerGap {
+		fmt.Printf("The heap is measured only with -events %d or more.\n", eventsPerGap)
+		return nil
+	}
 	// After one gap the sessions have opened. After four, as many have closed as
 	// open, and the ends of those that closed in the last gap are remembered.
 	for _, gaps := range []int{1, 4} {

@@ -207,14 +207,20 @@ func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
 func TestExactlyOnceThroughTheShuffle(t *testing.T) {
 	t.Parallel()
 	for replicas := 1; replicas <= 3; replicas++ {
-		t.Run(fmt.Sprint("generated events, replicas ", replicas), func(t *testing.T) {
+		t.Run(fmt.Sprint("replicas ", replicas), func(t *testing.T) {
 			t.Parallel()
 			window := []string{"'1m'", "'1m', max_events => 10, end_when => type = 'purchase'", "'1m', max_duration => '2m'"}[replicas-1]
 			newTrial(testbed.Real(t), generated(20_000), "TIME=ts", "DEDUP_BY=event_id",
 				"QUERY=SELECT user_id, count(*), sum(cents), max(page), count(DISTINCT page), close_reason() FROM clicks GROUP BY user_id, SESSION("+window+")",
 			).roundRobin().kill(replicas, 4)
 		})
-		t.Run(fmt.Sprint("NASA requests, replicas ", replicas), func(t *testing.T) {
+	}
+}
+
+func TestExactlyOnceThroughTheShuffleOnNASARequests(t *testing.T) {
+	t.Parallel()
+	for replicas := 1; replicas <= 3; replicas++ {
+		t.Run(fmt.Sprint("replicas ", replicas), func(t *testing.T) {
 			t.Parallel()
 			newTrial(testbed.Real(t), sharedRecords(t, "nasa_http.jsonl.gz", "host"), "TIME=time",
 				"QUERY=SELECT host, count(*), sum(bytes), count(DISTINCT url), min(url), max(response) FROM requests GROUP BY host, SESSION('30m')",

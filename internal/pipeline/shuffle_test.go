@@ -289,25 +289,24 @@ func TestAGroupKeepsItsChoiceOfShuffle(t *testing.T) {
 
 func TestAShuffleThatCannotBeTrustedIsRefused(t *testing.T) {
 	t.Parallel()
-	for says, damage := range map[string]func(*testbed.Bed) error{
-		"something else wrote it": func(b *testbed.Bed) error {
+	for says, damage := range map[string]func(*testbed.Bed){
+		"something else wrote it": func(b *testbed.Bed) {
 			b.Place(&kgo.Record{Topic: b.Shuffle(), Value: []byte("{}")})
-			return nil
 		},
-		"created again": func(b *testbed.Bed) error {
+		"created again": func(b *testbed.Bed) {
 			_, err := b.Admin.DeleteTopic(b.T.Context(), b.Shuffle())
-			return err
+			testbed.Must(t, err)
 		},
-		"from an earlier run": func(b *testbed.Bed) error {
+		"from an earlier run": func(b *testbed.Bed) {
 			_, err := b.Admin.DeleteTopic(b.T.Context(), b.Journal())
-			return err
+			testbed.Must(t, err)
 		},
 	} {
 		b := testbed.Embedded(t)
 		b.CreateTopic(b.Input, 1, nil)
 		b.Produce(at("a", 0))
 		start(b, untilEnd, shuffled...).finish()
-		testbed.Must(t, damage(b))
+		damage(b)
 		start(b, forever, shuffled...).refuses(says, b.Shuffle())
 	}
 	b := testbed.Embedded(t)
