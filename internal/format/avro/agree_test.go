@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -225,13 +226,13 @@ func TestReaderAgreesWithTheLibrary(t *testing.T) {
 			}
 			whole := canonical(decoded)
 			paths := []string{g.path(whole), g.path(whole), g.path(whole), "*"}[g.IntN(3):][:1+g.IntN(2)]
-			row, why := decode(decoderOf(ours, paths...), data)
+			row, why := formattest.Decode(codec.Decoder(ours, paths...), data)
 			if row == nil {
 				t.Fatalf("seed %d: %v", seed, why)
 			}
-			for i, f := range fieldsOf(paths...) {
+			for i, f := range formattest.Fields(paths...) {
 				if got, want := parseJSON(t, row[i].AppendJSON(nil)), follow(whole, f.Path); !reflect.DeepEqual(got, want) || !hasType(row[i], ours.Type().At(f.Path...)) {
-					t.Fatalf("seed %d: %s is %#v, want %#v of the type %s", seed, paths[i], row[i], want, spell(ours.Type().At(f.Path...)))
+					t.Fatalf("seed %d: %s is %#v, want %#v of the type %s", seed, paths[i], row[i], want, formattest.Spell(ours.Type().At(f.Path...)))
 				} else if want != nil {
 					found++
 				}

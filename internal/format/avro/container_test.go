@@ -37,7 +37,7 @@ func eachRecord(file []byte, yield func(s *Schema, record []byte)) error {
 }
 
 func readFile(file []byte) (texts []string, err error) {
-	err = eachRecord(file, func(s *Schema, record []byte) { texts = append(texts, show(s, record, "value")) })
+	err = eachRecord(file, func(s *Schema, record []byte) { texts = append(texts, codec.Show(s, record, "value")) })
 	return texts, err
 }
 

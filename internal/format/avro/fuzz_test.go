@@ -9,13 +9,14 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 // consistent checks that a record which can be read whole gives valid JSON, and the same values in part.
 func consistent(t *testing.T, s *Schema, data []byte, paths ...string) {
 	t.Helper()
-	parts, partsWhy := decode(decoderOf(s, paths...), data)
-	whole, why := decode(decoderOf(s, "*"), data)
+	parts, partsWhy := formattest.Decode(codec.Decoder(s, paths...), data)
+	whole, why := formattest.Decode(codec.Decoder(s, "*"), data)
 	if whole == nil {
 		if why.Reason == "" {
 			t.Fatalf("%q was skipped", data)
@@ -26,7 +27,7 @@ func consistent(t *testing.T, s *Schema, data []byte, paths ...string) {
 		t.Fatalf("%q is %s whole, and in part gave %v", data, whole[0].Text, partsWhy)
 	}
 	tree := parseJSON(t, []byte(whole[0].Text))
-	for i, f := range fieldsOf(paths...) {
+	for i, f := range formattest.Fields(paths...) {
 		if got := parts[i].AppendJSON(nil); !reflect.DeepEqual(parseJSON(t, got), follow(tree, f.Path)) {
 			t.Fatalf("%s is %s in %s", paths[i], got, whole[0].Text)
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 var list = recordOf("List", "n", `"long"`, "next", `["null","List"]`)
@@ -106,15 +107,15 @@ func TestValues(t *testing.T) {
 	for _, c := range values {
 		t.Run(c.schema, func(t *testing.T) {
 			s, data := mustParse(t, recordOf("R", "x", c.schema, "end", `"int"`)), datum(c.data, 9)
-			expect(t, s, data, "x", c.want)
-			expect(t, s, data, "*", `{"x":`+c.want+`,"end":9}`)
-			expect(t, s, data, "end", "9")
-			if got := spell(s.Type().Members[0].Type); got != c.kind {
+			codec.Expect(t, s, data, "x", c.want)
+			codec.Expect(t, s, data, "*", `{"x":`+c.want+`,"end":9}`)
+			codec.Expect(t, s, data, "end", "9")
+			if got := formattest.Spell(s.Type().Members[0].Type); got != c.kind {
 				t.Errorf("the type is %s, want %s", got, c.kind)
 			}
 			for size := range data {
 				for _, path := range []string{"x", "*", "end"} {
-					if got := show(s, data[:size], path); !strings.HasPrefix(got, "invalid_avro: the data ends before") {
+					if got := codec.Show(s, data[:size], path); !strings.HasPrefix(got, "invalid_avro: the data ends before") {
 						t.Errorf("%s of the first %d bytes is %s", path, size, got)
 					}
 				}
@@ -127,10 +128,10 @@ func TestPaths(t *testing.T) {
 	point := recordOf("P", "x", `"long"`, "y", `["null","long"]`)
 	s := mustParse(t, recordOf("R", "a", arrayOf(point), "m", mapOf(`["null","P"]`), "u", `["string","P",`+arrayOf(`"long"`)+"]"))
 	data := datum(1, 1, 0, -1, 3, 2, 1, 3, 0, 3, "k", 1, 4, 1, 5, "j", 1, 6, 0, "k", 0, 0, 2, 1, 8, 0)
-	expect(t, s, data, "a.0.x a.1.y a.2.x a.x a.1", `1 3 null null {"x":2,"y":3}`)
-	expect(t, s, data, "m.j.x m.k.x m.k m.none m.0", `6 null null null null`)
-	expect(t, s, data, "u u.0 u.x missing a.0.x.deeper", `[8] 8 null null null`)
-	expect(t, mustParse(t, list), datum(1, 1, 2, 1, 3, 0), "next.next.n next.next.next.n next", `3 null {"n":2,"next":{"n":3,"next":null}}`)
+	codec.Expect(t, s, data, "a.0.x a.1.y a.2.x a.x a.1", `1 3 null null {"x":2,"y":3}`)
+	codec.Expect(t, s, data, "m.j.x m.k.x m.k m.none m.0", `6 null null null null`)
+	codec.Expect(t, s, data, "u u.0 u.x missing a.0.x.deeper", `[8] 8 null null null`)
+	codec.Expect(t, mustParse(t, list), datum(1, 1, 2, 1, 3, 0), "next.next.n next.next.next.n next", `3 null {"n":2,"next":{"n":3,"next":null}}`)
 }
 
 func TestAliases(t *testing.T) {
@@ -138,19 +139,19 @@ func TestAliases(t *testing.T) {
 		{"name":"user","aliases":["uid","id","uid"],"type":"string"},{"name":"id","type":"long"},
 		{"name":"gaps","aliases":["holes"],"type":`+arrayOf(`"null"`)+`}]}`)
 	data := datum("ann", 7, 40_000, 0)
-	expect(t, s, data, "uid", `"ann"`)
-	expect(t, s, data, "user uid id gaps.0 holes.1", `"ann" "ann" 7 null null`)
+	codec.Expect(t, s, data, "uid", `"ann"`)
+	codec.Expect(t, s, data, "user uid id gaps.0 holes.1", `"ann" "ann" 7 null null`)
 }
 
 func TestRootsThatAreNoRecords(t *testing.T) {
-	expect(t, mustParse(t, `"string"`), datum("a"), "value * _key", `"a" {"value":"a"} "a"`)
-	expect(t, mustParse(t, `"null"`), datum(), "value * _key", `null {"value":null} null`)
-	expect(t, mustParse(t, `["null","long"]`), datum(0), "* _key", `{"value":null} null`)
-	expect(t, mustParse(t, arrayOf(`"long"`)), datum(1, 5, 0), "value.0 * _key.0", `5 {"value":[5]} 5`)
-	expect(t, mustParse(t, mapOf(`"long"`)), datum(1, "a", 5, 0), "a * _key.a", `5 {"a":5} 5`)
+	codec.Expect(t, mustParse(t, `"string"`), datum("a"), "value * _key", `"a" {"value":"a"} "a"`)
+	codec.Expect(t, mustParse(t, `"null"`), datum(), "value * _key", `null {"value":null} null`)
+	codec.Expect(t, mustParse(t, `["null","long"]`), datum(0), "* _key", `{"value":null} null`)
+	codec.Expect(t, mustParse(t, arrayOf(`"long"`)), datum(1, 5, 0), "value.0 * _key.0", `5 {"value":[5]} 5`)
+	codec.Expect(t, mustParse(t, mapOf(`"long"`)), datum(1, "a", 5, 0), "a * _key.a", `5 {"a":5} 5`)
 	optional := mustParse(t, `["null",`+list+"]")
-	expect(t, optional, datum(1, 5, 0), "n", `5`)
-	if _, why := decode(decoderOf(optional, "*"), datum(0)); why.Reason != format.NotAnObject {
+	codec.Expect(t, optional, datum(1, 5, 0), "n", `5`)
+	if _, why := formattest.Decode(codec.Decoder(optional, "*"), datum(0)); why.Reason != format.NotAnObject {
 		t.Errorf("a null record gave %v", why)
 	}
 }
@@ -158,12 +159,12 @@ func TestRootsThatAreNoRecords(t *testing.T) {
 func TestRegisteredBytesHaveNoLength(t *testing.T) {
 	for text, want := range map[string]string{`"bytes"`: `"AmE="`, `"string"`: `"a"`, `["bytes"]`: "invalid_avro"} {
 		s, rest, err := mustParse(t, text).Choose(datum("a"))
-		if got := show(s, rest, "value"); err != nil || !strings.HasPrefix(got, want) {
+		if got := codec.Show(s, rest, "value"); err != nil || !strings.HasPrefix(got, want) {
 			t.Errorf("%s gave %s, %v, want %s", text, got, err, want)
 		}
 	}
 	s, rest, _ := mustParse(t, `"bytes"`).Choose([]byte("abc"))
-	expect(t, s, rest, "other", "null")
+	codec.Expect(t, s, rest, "other", "null")
 }
 
 func TestDamagedValues(t *testing.T) {
@@ -185,7 +186,7 @@ func TestDamagedValues(t *testing.T) {
 		{logicalOf("bytes", "big-decimal"), datum(string(datum("\x05", 1<<40))), "a decimal is malformed"},
 		{decimalOf(9, 2), datum(strings.Repeat("x", 1<<16)), "thousands of digits"},
 	} {
-		if got := show(mustParse(t, c.schema), c.data, "value"); !strings.HasPrefix(got, "invalid_avro: ") || !strings.Contains(got, c.want) {
+		if got := codec.Show(mustParse(t, c.schema), c.data, "value"); !strings.HasPrefix(got, "invalid_avro: ") || !strings.Contains(got, c.want) {
 			t.Errorf("%.20q as %s gave %s, want %q", c.data, c.schema, got, c.want)
 		}
 	}
@@ -195,7 +196,7 @@ func TestDepthLimit(t *testing.T) {
 	s := mustParse(t, list)
 	for depth, want := range map[int]format.Reason{format.MaxDepth: "", format.MaxDepth + 1: format.TooDeep, 1 << 20: format.TooDeep} {
 		for _, path := range []string{"n", "next", "*"} {
-			if _, why := decode(decoderOf(s, path), datum(bytes.Repeat(datum(0, 1), depth-1), 0, 0)); why.Reason != want {
+			if _, why := formattest.Decode(codec.Decoder(s, path), datum(bytes.Repeat(datum(0, 1), depth-1), 0, 0)); why.Reason != want {
 				t.Errorf("%s at depth %d gave %v, want %q", path, depth, why, want)
 			}
 		}
@@ -242,7 +243,7 @@ func TestHostileSizes(t *testing.T) {
 		for _, path := range []string{"other", "x", "x.0", "x.b.b"} {
 			s := mustParse(t, recordOf("Top", "x", c.schema))
 			var why format.Rejection
-			if size := allocated(func() { _, why = decode(decoderOf(s, path), c.data) }); why.Reason != c.want || size > 16<<20 {
+			if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(s, path), c.data) }); why.Reason != c.want || size > 16<<20 {
 				t.Errorf("%s, reading %s, took %d bytes and gave %v", name, path, size, why)
 			}
 		}
@@ -254,7 +255,7 @@ func TestTextThatOutgrowsTheLimit(t *testing.T) {
 	long := recordOf("Long", strings.Repeat("x", 1<<14), `"null"`)
 	s := mustParse(t, recordOf("R", "array", arrayOf(long), "map", mapOf(`"Long"`)))
 	for _, path := range []string{"array", "map.k"} {
-		if got := show(s, datum(count, 0, count, bytes.Repeat(datum("k"), count), 0), path); !strings.HasPrefix(got, "too_large") {
+		if got := codec.Show(s, datum(count, 0, count, bytes.Repeat(datum("k"), count), 0), path); !strings.HasPrefix(got, "too_large") {
 			t.Errorf("%s is %.60s", path, got)
 		}
 	}
@@ -267,5 +268,5 @@ func TestALongPathThroughWideUnions(t *testing.T) {
 		branches = append(branches, recordOf(fmt.Sprint("B", i), "x", `"Top"`))
 	}
 	s := mustParse(t, recordOf("Top", "x", "["+strings.Join(branches, ",")+"]"))
-	expect(t, s, datum(bytes.Repeat(datum(20), 30), 0, 7), strings.Repeat("x.", 60)+"x", "7")
+	codec.Expect(t, s, datum(bytes.Repeat(datum(20), 30), 0, 7), strings.Repeat("x.", 60)+"x", "7")
 }

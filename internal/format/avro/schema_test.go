@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 const debezium = `{"type":"record","name":"Envelope","namespace":"shop-db.inventory.orders","fields":[
@@ -24,8 +26,8 @@ var debeziumInsert = datum(0, 1, 7, "\x04\xd2", 1700000000000000, 0, "paid", "sh
 
 func TestDebeziumEnvelope(t *testing.T) {
 	s := mustParse(t, debezium)
-	expect(t, s, debeziumInsert, "before.id after.total source.table op ts_ms", `null 12.34 "orders" "c" 1700000000123`)
-	expect(t, s, debeziumInsert, "after", `{"id":7,"total":12.34,"placed":1700000000000000,"state":"paid"}`)
+	codec.Expect(t, s, debeziumInsert, "before.id after.total source.table op ts_ms", `null 12.34 "orders" "c" 1700000000123`)
+	codec.Expect(t, s, debeziumInsert, "after", `{"id":7,"total":12.34,"placed":1700000000000000,"state":"paid"}`)
 }
 
 func TestSchemasAsPeopleSaveThem(t *testing.T) {
@@ -41,7 +43,7 @@ func TestSchemasAsPeopleSaveThem(t *testing.T) {
 		"CRLF":                           strings.ReplaceAll(field(`"type":["null","long"]`), ",", ",\r\n\t") + "\r\n",
 		"comments":                       "/* A licence,\r\n \"quoted\". */\n" + field(`"doc":"http://a/* \" //", // why`+"\n"+`"type":["null","long"]`) + "// end",
 	} {
-		t.Run(name, func(t *testing.T) { expect(t, mustParse(t, text), datum(1, 42), "*", `{"a":42}`) })
+		t.Run(name, func(t *testing.T) { codec.Expect(t, mustParse(t, text), datum(1, 42), "*", `{"a":42}`) })
 	}
 }
 
@@ -54,7 +56,7 @@ func TestNames(t *testing.T) {
 		"dotted", enum("c.E", `"namespace":"ignored",`, "c"), "bare", enum("F", `"namespace":"",`, "f"), "keyword", enum("map", `"namespace":null,`, "m"),
 		"inner", recordOf("b.R", "short", `"E"`, "full", `"a.E"`),
 		"short", `"E"`, "full", `{"type":"c.E"}`, "rooted", `".E"`, "outer", `"F"`, "named", `"map"`))
-	expect(t, s, make([]byte, 13), "inner short full rooted outer named", `{"short":"b","full":"a"} "a" "c" "none" "f" "m"`)
+	codec.Expect(t, s, make([]byte, 13), "inner short full rooted outer named", `{"short":"b","full":"a"} "a" "c" "none" "f" "m"`)
 }
 
 func TestReferences(t *testing.T) {
@@ -74,7 +76,7 @@ func TestReferences(t *testing.T) {
 		"a union of them":  {`["x.Left","x.Money"]`, []string{money, left}, datum(1, 5), `{"cents":5}`},
 		"only a name":      {`"x.Money"`, []string{money}, datum(5), `{"cents":5}`},
 	} {
-		t.Run(name, func(t *testing.T) { expect(t, mustParse(t, c.text, c.references...), c.data, "*", c.want) })
+		t.Run(name, func(t *testing.T) { codec.Expect(t, mustParse(t, c.text, c.references...), c.data, "*", c.want) })
 	}
 }
 
@@ -115,7 +117,7 @@ func TestNamed(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, named, datum(1), "*", want)
+		codec.Expect(t, named, datum(1), "*", want)
 	}
 	for name, want := range map[string]string{"Click": "could be any of a.Click, b.Click", "lick": "only Buy, a.Buy, a.Click"} {
 		if _, err := s.Named(name); err == nil || !strings.Contains(err.Error(), want) {
@@ -130,7 +132,7 @@ func TestTypes(t *testing.T) {
 		mapOf(`"long"`): "?", arrayOf(arrayOf(`["null","boolean"]`)): "[[bool]]", list: "{n:int next:?}",
 		recordOf("R", "a", recordOf("P", "x", `"float"`), "b", `"P"`): "{a:{x:float} b:{x:float}}",
 	} {
-		if got := spell(mustParse(t, text).Type()); got != want {
+		if got := formattest.Spell(mustParse(t, text).Type()); got != want {
 			t.Errorf("%s has the type %s, want %s", text, got, want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 var eventFields = strings.Fields("event_id user_id ts type url referrer user_agent country device campaign status bytes latency price logged_in")
@@ -45,7 +46,7 @@ func BenchmarkDecode(b *testing.B) {
 	for _, count := range []int{3, 5} {
 		for _, name := range []string{"json", "protobuf"} {
 			b.Run(fmt.Sprintf("%d fields/%s", count, name), func(b *testing.B) {
-				d := format.NewDecoder(format.Input{Value: encodings[name]}, fieldsOf([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
+				d := format.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
 				for b.Loop() {
 					if _, unread, _ := d.Decode(format.Partition{}, records[name]); len(unread) > 0 {
 						b.Fatal(unread[0])

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -61,7 +62,7 @@ func mustEncoder(t *testing.T, of *format.Type, fixed ...string) *Encoder {
 	t.Helper()
 	e, err := NewEncoder("Result", of, fixed...)
 	if err != nil {
-		t.Fatalf("%s: %v", spell(of), err)
+		t.Fatalf("%s: %v", formattest.Spell(of), err)
 	}
 	return e
 }
@@ -142,7 +143,7 @@ func TestTypesThatProtobufLacks(t *testing.T) {
 		"user_id and userId have one name": format.ObjectOf(member("user_id", text), member("userId", text)),
 	} {
 		if _, err := NewEncoder("Result", of); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v, want %q", spell(of), err, want)
+			t.Errorf("%s gave %v, want %q", formattest.Spell(of), err, want)
 		}
 	}
 }

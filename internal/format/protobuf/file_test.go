@@ -58,7 +58,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			message M { extend google.protobuf.MessageOptions { missing.Type topic = 5000; } int32 a = 1 [(secret) = true]; }`,
 		"a newer option": proto3 + `option php_generic_services = true; message M { int32 a = 1 [unheard_of = true]; }`,
 	} {
-		t.Run(name, func(t *testing.T) { expect(t, messageM(t, source), wire(1, 42), "*", `{"a":42}`) })
+		t.Run(name, func(t *testing.T) { codec.Expect(t, messageM(t, source), wire(1, 42), "*", `{"a":42}`) })
 	}
 }
 
@@ -71,7 +71,7 @@ func TestImports(t *testing.T) {
 				"left.proto", proto3+`package x; import "money.proto"; import "lost.proto"; message Left { money.Money m = 1; } message Unused { Lost lost = 1; }`,
 				"all.proto", proto3+`import public "money.proto";`, "money.proto", source,
 				"google/protobuf/timestamp.proto", proto3+"package google.protobuf; message Timestamp {}")
-			expect(t, m, wire(1, wire(1, wire(1, 1)), 2, wire(1, 2), 4, wire(1, "\x03"), 5, ""), "l.m.cents m u d t", `1 {"cents":2,"unit":"EUR"} "EUR" 3 "1970-01-01T00:00:00Z"`)
+			codec.Expect(t, m, wire(1, wire(1, wire(1, 1)), 2, wire(1, 2), 4, wire(1, "\x03"), 5, ""), "l.m.cents m u d t", `1 {"cents":2,"unit":"EUR"} "EUR" 3 "1970-01-01T00:00:00Z"`)
 		})
 	}
 }
@@ -86,7 +86,7 @@ const explicitEntries = proto3 + `package p;
 	}`
 
 func TestExplicitMapEntries(t *testing.T) {
-	expect(t, messageM(t, explicitEntries), wire(1, wire(1, "k", 2, "v"), 2, wire(1, 7, 2, wire(1, 1))), "* tags.k", `{"tags":{"k":"v"},"byId":{"7":{"a":1}}} "v"`)
+	codec.Expect(t, messageM(t, explicitEntries), wire(1, wire(1, "k", 2, "v"), 2, wire(1, 7, 2, wire(1, 1))), "* tags.k", `{"tags":{"k":"v"},"byId":{"7":{"a":1}}} "v"`)
 }
 
 func TestWrongFiles(t *testing.T) {
@@ -196,5 +196,5 @@ func TestAWideOneofTakesLittleMemory(t *testing.T) {
 	if size := allocated(func() { m = messageM(t, proto3+"message M { oneof o {"+source.String()+"} }") }); size > 32<<20 {
 		t.Errorf("it took %d bytes", size)
 	}
-	expect(t, m, wire(1, 1, 3000, 1), "f1 f3000", "null true")
+	codec.Expect(t, m, wire(1, 1, 3000, 1), "f1 f3000", "null true")
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 // consistent checks that a record which can be read whole gives an object, and the same values in part.
@@ -15,7 +16,7 @@ func consistent(t *testing.T, g generator, m *Message, data []byte) {
 	t.Helper()
 	data = append([]byte{}, data...)
 	for _, paths := range [][]string{{"*"}, {"x.0", "x.k", "x.a", "f1.0", "f2.f1", "f3.a"}} {
-		row, why := decode(decoderOf(m, paths...), data)
+		row, why := formattest.Decode(codec.Decoder(m, paths...), data)
 		switch {
 		case row == nil && why.Reason == "":
 			t.Fatalf("%q was skipped", data)
@@ -62,7 +63,7 @@ func FuzzAgreesWithDynamicpb(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		decoded := dynamicpb.NewMessage(theirs)
-		if row, _ := decode(decoderOf(ours, "*"), data); row != nil && proto.Unmarshal(data, decoded) == nil {
+		if row, _ := formattest.Decode(codec.Decoder(ours, "*"), data); row != nil && proto.Unmarshal(data, decoded) == nil {
 			newGenerator(uint64(len(data))).agree(t, ours, data, treeOf(decoded))
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -120,10 +121,10 @@ func TestValues(t *testing.T) {
 	for _, c := range values {
 		t.Run(c.declaration, func(t *testing.T) {
 			m := messageM(t, withField(c.declaration))
-			expect(t, m, c.data, "x", c.want)
-			expect(t, m, c.data, "*", `{"x":`+c.want+"}")
-			expect(t, m, c.data, "other", "null")
-			if got := spell(m.Type().Members[0].Type); got != c.kind {
+			codec.Expect(t, m, c.data, "x", c.want)
+			codec.Expect(t, m, c.data, "*", `{"x":`+c.want+"}")
+			codec.Expect(t, m, c.data, "other", "null")
+			if got := formattest.Spell(m.Type().Members[0].Type); got != c.kind {
 				t.Errorf("the type is %s, want %s", got, c.kind)
 			}
 		})
@@ -144,9 +145,9 @@ func TestProto2(t *testing.T) {
 			extend M { optional int32 inner = 101; }
 		}
 		extend M { optional string outer = 100; }`)
-	expect(t, m, wire(), "needed plain first one n s b e f inf u yes", `null null null null -7 "a\tb" "/w==" "Y" 0.1 null 18446744073709551615 true`)
+	codec.Expect(t, m, wire(), "needed plain first one n s b e f inf u yes", `null null null null -7 "a\tb" "/w==" "Y" 0.1 null 18446744073709551615 true`)
 	data := wire(1, 1, 3, 9, 4, 0, 12, group(wire(1, 5)), 13, group(wire(1, 6)), 13, group(nil), 14, 2, 15, wire(1, "k"), 100, "a", 101, 1)
-	expect(t, m, data, "needed first n one.a many many.0.a packed counts outer inner", `1 9 0 5 [{"a":6},{"a":null}] 6 [2] {"k":0} null null`)
+	codec.Expect(t, m, data, "needed first n one.a many many.0.a packed counts outer inner", `1 9 0 5 [{"a":6},{"a":null}] 6 [2] {"k":0} null null`)
 }
 
 func TestEditions(t *testing.T) {
@@ -156,22 +157,22 @@ func TestEditions(t *testing.T) {
 			P delimited = 4 [features.message_encoding = DELIMITED]; int32 needed = 5 [features.field_presence = LEGACY_REQUIRED];
 			repeated int32 list = 6 [features.repeated_field_encoding = EXPANDED];
 		}`)
-	expect(t, m, wire(4, group(wire(1, 5)), 6, 1), "*", `{"explicit":null,"implicit":0,"e":"Y","delimited":{"a":5},"needed":null,"list":[1]}`)
+	codec.Expect(t, m, wire(4, group(wire(1, 5)), 6, 1), "*", `{"explicit":null,"implicit":0,"e":"Y","delimited":{"a":5},"needed":null,"list":[1]}`)
 	m = messageM(t, editions+`option features.field_presence = IMPLICIT; option features.message_encoding = DELIMITED;
 		import "google/protobuf/cpp_features.proto"; option features.(pb.cpp).string_type = VIEW;
 		enum E { A = 0; } message P { int32 a = 1; }
 		message M { string s = 1; P p = 2; map<string, P> m = 3; E e = 4; P sized = 5 [features.message_encoding = LENGTH_PREFIXED]; }`)
-	expect(t, m, wire(2, group(nil), 3, wire(1, "k", 2, wire(1, 5)), 5, ""), "*", `{"s":"","p":{"a":0},"m":{"k":{"a":5}},"e":"A","sized":{"a":0}}`)
+	codec.Expect(t, m, wire(2, group(nil), 3, wire(1, "k", 2, wire(1, 5)), 5, ""), "*", `{"s":"","p":{"a":0},"m":{"k":{"a":5}},"e":"A","sized":{"a":0}}`)
 }
 
 func TestOneof(t *testing.T) {
 	m := messageM(t, proto3+`message P { int32 a = 1; int32 b = 2; } message M { oneof one { int32 n = 1; P p = 2; } oneof other { string s = 3; bool ok = 4; } M m = 5; }`)
-	expect(t, m, wire(), "n p s", `null null null`)
-	expect(t, m, wire(1, 0, 3, "a"), "n p s", `0 null "a"`)
-	expect(t, m, wire(1, 5, 2, ""), "n", `null`)
-	expect(t, m, wire(2, wire(1, 1), 2, wire(2, 2)), "p", `{"a":1,"b":2}`)
-	expect(t, m, wire(2, wire(1, 1), 1, 5, 2, wire(2, 2)), "p", `{"a":0,"b":2}`)
-	expect(t, m, wire(5, wire(3, "a"), 5, wire(4, 1)), "m.s m.ok", `null true`)
+	codec.Expect(t, m, wire(), "n p s", `null null null`)
+	codec.Expect(t, m, wire(1, 0, 3, "a"), "n p s", `0 null "a"`)
+	codec.Expect(t, m, wire(1, 5, 2, ""), "n", `null`)
+	codec.Expect(t, m, wire(2, wire(1, 1), 2, wire(2, 2)), "p", `{"a":1,"b":2}`)
+	codec.Expect(t, m, wire(2, wire(1, 1), 1, 5, 2, wire(2, 2)), "p", `{"a":0,"b":2}`)
+	codec.Expect(t, m, wire(5, wire(3, "a"), 5, wire(4, 1)), "m.s m.ok", `null true`)
 }
 
 var order = proto3 + prelude + `
@@ -185,12 +186,12 @@ func TestPaths(t *testing.T) {
 	m, item := messageM(t, order), wire(1, 5, 2, wire(1, 60))
 	data := wire(1, "", 1, item, 2, wire(1, "k", 2, item), 2, wire(1, "j", 2, item), 2, wire(1, "j"), 3, "\x01\x02", 3, 3, 3, "\x04",
 		4, wire(1, wire(1, "k", 2, wire(3, "v"))), 5, item, 6, wire(1, 7, 2, 1), 7, 1, 8, 2)
-	expect(t, m, data, "items.0.unit_price items.1.unitPrice items.2.note items.note items.0", `0 5 null null {"unit_price":0,"at":null,"note":""}`)
-	expect(t, m, data, "byName.k.unitPrice by_name.j.at by_name.none by_name.0", `5 null null null`)
-	expect(t, m, data, "ns ns.0 ns.1 ns.2 ns.3 ns.4 ns.0.deeper", `[1,2,3,4] 1 2 3 4 null null`)
-	expect(t, m, data, "extra.k chief.unit_price main.at.seconds user_id userId", `"v" 5 null 1 1`)
-	expect(t, m, wire(), "main.unit_price items.0 by_name.k", `null null null`)
-	row, _ := decode(decoderOf(m, "items.1.at", "by_name.k.at"), data)
+	codec.Expect(t, m, data, "items.0.unit_price items.1.unitPrice items.2.note items.note items.0", `0 5 null null {"unit_price":0,"at":null,"note":""}`)
+	codec.Expect(t, m, data, "byName.k.unitPrice by_name.j.at by_name.none by_name.0", `5 null null null`)
+	codec.Expect(t, m, data, "ns ns.0 ns.1 ns.2 ns.3 ns.4 ns.0.deeper", `[1,2,3,4] 1 2 3 4 null null`)
+	codec.Expect(t, m, data, "extra.k chief.unit_price main.at.seconds user_id userId", `"v" 5 null 1 1`)
+	codec.Expect(t, m, wire(), "main.unit_price items.0 by_name.k", `null null null`)
+	row, _ := formattest.Decode(codec.Decoder(m, "items.1.at", "by_name.k.at"), data)
 	if minute := value.Time(60e6); !slices.Equal(row, []value.Value{minute, minute}) {
 		t.Errorf("times inside lists and maps are %#v", row)
 	}
@@ -198,7 +199,7 @@ func TestPaths(t *testing.T) {
 
 func TestOnlyWhatIsNamedIsDecoded(t *testing.T) {
 	item := wire(1, 5, 3, "\xff")
-	expect(t, messageM(t, order), wire(1, item, 1, "\xff", 2, wire(1, "k", 2, item), 5, "\xff"), "items.0.unit_price by_name.k.unit_price", "5 5")
+	codec.Expect(t, messageM(t, order), wire(1, item, 1, "\xff", 2, wire(1, "k", 2, item), 5, "\xff"), "items.0.unit_price by_name.k.unit_price", "5 5")
 }
 
 func TestWellKnownRoots(t *testing.T) {
@@ -218,7 +219,7 @@ func TestWellKnownRoots(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, m, c.data, c.paths, c.want)
+		codec.Expect(t, m, c.data, c.paths, c.want)
 	}
 }
 
@@ -247,7 +248,7 @@ func TestDamagedValues(t *testing.T) {
 		{"repeated fixed32", wire(1, "abcde"), "the list x is malformed, at byte 7"},
 		{"confluent.type.Decimal", wire(1, wire(1, "\x01", 3, math.MaxInt32)), "thousands of digits"},
 	} {
-		if got := show(messageM(t, withField(c.declaration)), c.data, "x"); !strings.HasPrefix(got, "invalid_protobuf: ") || !strings.Contains(got, c.want) {
+		if got := codec.Show(messageM(t, withField(c.declaration)), c.data, "x"); !strings.HasPrefix(got, "invalid_protobuf: ") || !strings.Contains(got, c.want) {
 			t.Errorf("%.20q as %s gave %s, want %q", c.data, c.declaration, got, c.want)
 		}
 	}
@@ -265,7 +266,7 @@ func TestDepthLimit(t *testing.T) {
 	m := messageM(t, withField("M"))
 	for depth, want := range map[int]format.Reason{format.MaxDepth: "", format.MaxDepth + 1: format.TooDeep} {
 		for _, path := range []string{"x.x", "*"} {
-			if _, why := decode(decoderOf(m, path), nested(wire(), depth-1, 1)); why.Reason != want {
+			if _, why := formattest.Decode(codec.Decoder(m, path), nested(wire(), depth-1, 1)); why.Reason != want {
 				t.Errorf("%s at depth %d gave %v, want %q", path, depth, why, want)
 			}
 		}
@@ -273,13 +274,13 @@ func TestDepthLimit(t *testing.T) {
 }
 
 func TestDeepGroups(t *testing.T) {
-	d := decoderOf(messageM(t, editions+"message M { M x = 1 [features.message_encoding = DELIMITED]; int32 n = 2; }"), "*")
+	d := codec.Decoder(messageM(t, editions+"message M { M x = 1 [features.message_encoding = DELIMITED]; int32 n = 2; }"), "*")
 	for _, depth := range []int{20, 30, format.MaxDepth} {
 		data, want := wire(), `{"x":null,"n":null}`
 		for i := range depth - 1 {
 			data, want = wire(1, group(data), 2, i), fmt.Sprintf(`{"x":%s,"n":%d}`, want, i)
 		}
-		if row, why := decode(d, data); row == nil || row[0].Text != want {
+		if row, why := formattest.Decode(d, data); row == nil || row[0].Text != want {
 			t.Errorf("depth %d gave %v, %v", depth, row, why)
 		}
 	}
@@ -308,7 +309,7 @@ func TestHostileNesting(t *testing.T) {
 	} {
 		var why format.Rejection
 		m := messageM(t, source)
-		if size := allocated(func() { _, why = decode(decoderOf(m, "x"), data) }); why.Reason != format.TooDeep || size > 1<<20 {
+		if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(m, "x"), data) }); why.Reason != format.TooDeep || size > 1<<20 {
 			t.Errorf("%s took %d bytes and gave %v", source[max(0, len(source)-60):], size, why)
 		}
 	}
@@ -316,7 +317,7 @@ func TestHostileNesting(t *testing.T) {
 
 func TestTextThatOutgrowsTheLimit(t *testing.T) {
 	m := messageM(t, proto3+fmt.Sprintf("message M { repeated M x = 1; bool %s = 2; }", strings.Repeat("x", 1<<16)))
-	if got := show(m, bytes.Repeat(wire(1, ""), 10_000), "x"); !strings.HasPrefix(got, "too_large") {
+	if got := codec.Show(m, bytes.Repeat(wire(1, ""), 10_000), "x"); !strings.HasPrefix(got, "too_large") {
 		t.Errorf("got %.60s", got)
 	}
 }
