@@ -48,6 +48,9 @@ var (
 	flush    = pipeline.Options{UntilEnd: true, Flush: true}
 )
 
+// telling finds the series that show why a replica is stuck.
+var telling = regexp.MustCompile(`(?m)^sessionizer_(watermark|lag|partition|records|results|commit\w*_total|open).*$`)
+
 func start(b *testbed.Bed, options pipeline.Options, settings ...string) *replica {
 	b.T.Helper()
 	cfg, _, err := config.Load(b.Environ(settings...))
@@ -62,6 +65,10 @@ func start(b *testbed.Bed, options pipeline.Options, settings ...string) *replic
 		r.err = pipeline.Run(ctx, cfg, options)
 	}()
 	b.T.Cleanup(func() {
+		if b.T.Failed() {
+			_, metrics := r.get("/metrics")
+			b.T.Logf("a replica had:\n%s", strings.Join(telling.FindAllString(metrics, -1), "\n"))
+		}
 		cancel()
 		<-r.exited
 		r.server.Close()
@@ -102,7 +109,7 @@ func (r *replica) refuses(words ...string) {
 
 func (r *replica) get(path string) (status int, body string) {
 	r.t.Helper()
-	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, "http://"+r.server.Address()+path, nil)
+	request, err := http.NewRequestWithContext(context.WithoutCancel(r.t.Context()), http.MethodGet, "http://"+r.server.Address()+path, nil)
 	testbed.Must(r.t, err)
 	response, err := http.DefaultClient.Do(request)
 	testbed.Must(r.t, err)
