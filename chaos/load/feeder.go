@@ -1,0 +1,64 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	tick     = 100 * time.Millisecond
+	maxWrite = 10_000 // records
+)
+
+// Feeder writes a stream to a topic. One write ends before the next begins,
+// whichever client makes it, so each partition has the stream's order.
+type Feeder struct {
+	Shape
+	Topic  string
+	Stream Stream
+
+	writing sync.Mutex
+	taken   atomic.Int64
+}
+
+// Taken returns the number of the first event that no write has begun with.
+func (f *Feeder) Taken() int64 { return f.taken.Load() }
+
+// Write writes the next events, through a client that partitions manually.
+func (f *Feeder) Write(ctx context.Context, client *kgo.Client, events int64) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	for ; events > 0; events -= maxWrite {
+		records := make([]*kgo.Record, min(events, maxWrite))
+		for i := range records {
+			records[i] = f.Stream(f.taken.Add(1) - 1)
+			records[i].Topic = f.Topic
+		}
+		if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+			return fmt.Errorf("writing to %s: %w", f.Topic, err)
+		}
+	}
+	return nil
+}
+
+// Run writes at the rate until stop is closed, and catches up after an outage.
+func (f *Feeder) Run(ctx context.Context, client *kgo.Client, stop <-chan struct{}) error {
+	began, first, ticks := time.Now(), f.Taken(), time.Tick(tick)
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-stop:
+			return nil
+		case <-ticks:
+		}
+		if err := f.Write(ctx, client, first+f.Events(time.Since(began))-f.Taken()); err != nil {
+			return err
+		}
+	}
+}

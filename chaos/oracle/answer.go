@@ -1,0 +1,94 @@
+package oracle
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// row is a result of Query.
+type row struct {
+	User    int32   `json:"user"`
+	Events  int     `json:"events"`
+	Cents   int64   `json:"cents"`
+	FirstID int64   `json:"first_id"`
+	LastID  int64   `json:"last_id"`
+	IDs     []int64 `json:"ids"`
+	Window  struct {
+		Start time.Time `json:"start"`
+		End   time.Time `json:"end"`
+	} `json:"window"`
+}
+
+// session is one user's events, in order.
+type session []event
+
+func (s session) row() row {
+	first, last := s[0], s[len(s)-1]
+	r := row{User: first.user, Events: len(s), FirstID: first.id, LastID: last.id}
+	r.Window.Start, r.Window.End = time.UnixMilli(first.millis).UTC(), time.UnixMilli(last.millis).Add(Gap).UTC()
+	for _, e := range s {
+		r.Cents, r.IDs = r.Cents+int64(e.cents), append(r.IDs, e.id)
+	}
+	return r
+}
+
+func (s session) String() string {
+	text, _ := json.Marshal(s.row()) // numbers and times only
+	return string(text)
+}
+
+type sessionID struct {
+	user  int32
+	start int64
+}
+
+// Answer is what must come out.
+type Answer struct {
+	sessions ledger[sessionID, session]
+	letters  ledger[Position, Letter]
+	latest   map[int32]int64 // the start of each user's latest result
+}
+
+// Answer cuts the input into sessions. Nothing may be added afterwards.
+func (in *Input) Answer() *Answer {
+	events, sessions := in.events, map[sessionID]session{}
+	slices.SortFunc(events, func(a, b event) int {
+		return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis),
+			cmp.Compare(a.at.Partition, b.at.Partition), cmp.Compare(a.at.Offset, b.at.Offset))
+	})
+	for len(events) > 0 {
+		n := 1
+		for n < len(events) && events[n].user == events[0].user && events[n].millis-events[n-1].millis < Gap.Milliseconds() {
+			n++
+		}
+		sessions[sessionID{events[0].user, events[0].millis}], events = events[:n], events[n:]
+	}
+	return &Answer{newLedger(sessions), newLedger(in.letters), map[int32]int64{}}
+}
+
+// Result takes a record of the output. A user's must come in the topic's order.
+func (a *Answer) Result(key, value []byte) {
+	var got row
+	readable := json.Unmarshal(value, &got) == nil
+	id := sessionID{got.User, got.Window.Start.UnixMilli()}
+	inOrder := id.start > a.latest[id.user]
+	a.latest[id.user] = max(a.latest[id.user], id.start)
+	a.sessions.enter(id, fmt.Sprintf("%s with key %s", value, key), func(want session) bool {
+		return readable && inOrder && string(key) == strconv.Itoa(int(got.User)) && reflect.DeepEqual(got, want.row())
+	})
+}
+
+// DeadLetter takes a dead letter, and the origin that its headers give.
+func (a *Answer) DeadLetter(origin Position, got Letter) {
+	a.letters.enter(origin, fmt.Sprint(got, " from ", origin), func(want Letter) bool { return got == want })
+}
+
+// Verdict takes all that has not come as lost.
+func (a *Answer) Verdict() (sessions, letters Tally) {
+	return a.sessions.close(), a.letters.close()
+}

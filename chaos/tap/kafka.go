@@ -1,0 +1,77 @@
+package tap
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type kafka struct{}
+
+const sizeBytes = 4
+
+func kafkaFrame(from *bufio.Reader) ([]byte, error) {
+	size, err := from.Peek(sizeBytes)
+	if err != nil {
+		return nil, err
+	}
+	frame := make([]byte, sizeBytes+int(binary.BigEndian.Uint32(size)))
+	_, err = io.ReadFull(from, frame)
+	return frame, err
+}
+
+func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
+	frame, err := kafkaFrame(from)
+	if err != nil {
+		return nil, request{}, err
+	}
+	header := kbin.Reader{Src: frame[sizeBytes:]}
+	key, r := kmsg.Key(header.Int16()), request{version: header.Int16()}
+	if key != kmsg.Produce && key != kmsg.AddOffsetsToTxn && key != kmsg.TxnOffsetCommit && key != kmsg.EndTxn {
+		return frame, r, nil
+	}
+	header.Int32()          // the correlation id
+	header.NullableString() // the client's id
+	body := key.Request()
+	if body.SetVersion(r.version); body.IsFlexible() {
+		kmsg.SkipTags(&header)
+	}
+	err = body.ReadFrom(header.Src)
+	switch body := body.(type) {
+	case *kmsg.ProduceRequest:
+		if body.TransactionID != nil {
+			r.replica, r.mark = *body.TransactionID, produce
+		}
+	case *kmsg.AddOffsetsToTxnRequest:
+		r.replica, r.mark = body.TransactionalID, sendOffsets
+	case *kmsg.TxnOffsetCommitRequest:
+		r.replica, r.mark = body.TransactionalID, sendOffsets
+	case *kmsg.EndTxnRequest:
+		if body.Commit {
+			r.replica, r.mark = body.TransactionalID, askCommit
+		}
+	}
+	return frame, r, err
+}
+
+func (kafka) reply(from *bufio.Reader, asked func() request) ([]byte, mark, error) {
+	frame, err := kafkaFrame(from)
+	if err != nil {
+		return nil, unmarked, err
+	}
+	r := asked()
+	if r.mark != askCommit {
+		return frame, unmarked, nil
+	}
+	header, body := kbin.Reader{Src: frame[sizeBytes:]}, kmsg.EndTxnResponse{Version: r.version}
+	if header.Int32(); body.IsFlexible() {
+		kmsg.SkipTags(&header)
+	}
+	if err := body.ReadFrom(header.Src); err != nil || body.ErrorCode != 0 {
+		return frame, unmarked, err
+	}
+	return frame, commitReply, nil
+}
