@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -124,26 +123,9 @@ func (a *Admin) HasCommittedRecord(ctx context.Context, p format.Partition) (boo
 	if err != nil || start > 0 || end == 0 {
 		return start > 0, err
 	}
-	client, err := a.dialer.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().AtStart()}}))
-	if err != nil {
-		return false, err
-	}
-	defer client.Close()
-	// Long enough for a dead writer's transaction to time out.
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	for {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return false, Failed("reading "+p.String(), err)
-		}
-		for record := range fetches.RecordsAll() {
-			if !record.Attrs.IsControl() || record.Offset >= end-1 {
-				return !record.Attrs.IsControl(), nil
-			}
-		}
-	}
+	found := false
+	err = a.ReadCommitted(ctx, p, start, end, func(Record) { found = true })
+	return found, err
 }
 
 // DeleteBefore deletes each partition's records below an offset.

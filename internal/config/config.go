@@ -13,8 +13,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/registry"
-	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
@@ -29,8 +29,8 @@ type Config struct {
 	OutputTopic     string   // empty for stdout
 	DeadLetterTopic string
 	Group           string
-	InstanceID      string             // may be empty
-	Redis           statestore.Address // zero if unset
+	InstanceID      string          // may be empty
+	Redis           rediskv.Address // zero if unset
 
 	IdleTimeout       time.Duration
 	CommitInterval    time.Duration
@@ -39,7 +39,9 @@ type Config struct {
 	ShufflePartitions int // 0 for as many as the input has
 	Upsert            bool
 	StateBackup       bool
+	MemoryLimit       int64 // in bytes, or ContainerMemory
 	HTTPAddr          string
+	accepted          []Change
 }
 
 // Start says where a group with no offsets begins. The zero Start is the earliest.
@@ -99,8 +101,6 @@ func (v *validator) checkNames() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.given)) {
 		switch {
-		case slices.Contains(unsupported, name):
-			v.fail("%s%s is not supported yet; unset it", Prefix, name)
 		case slices.Contains(known, name):
 		case strings.HasPrefix(name, "PORT"), strings.HasPrefix(name, "SERVICE_"): // Kubernetes injects these
 		default:
@@ -118,7 +118,7 @@ func (c *Config) JournalTopic() string { return c.Group + "-journal" }
 
 // ForService returns an Error unless the settings are enough for the service.
 func (c *Config) ForService() error {
-	if c.Redis == (statestore.Address{}) {
+	if c.Redis == (rediskv.Address{}) {
 		return Error{errors.Join(c.ForPreview(), Errorf("%sREDIS_URL is required, such as redis://localhost:6379", Prefix))}
 	}
 	return c.ForPreview()

@@ -66,12 +66,10 @@ type settings struct {
 	ShufflePartitions string `env:"SHUFFLE_PARTITIONS" unset:"as many as the input has" help:"Those of the shuffle topic, fixed when it is created."`
 	CommitInterval    string `env:"COMMIT_INTERVAL,default=500ms" help:"The time between commits."`
 	StateBackup       string `env:"STATE_BACKUP,default=true" help:"Whether checkpoints are mirrored into the journal topic."`
+	Accept            string `env:"ACCEPT" help:"Changes to go on after, with the state kept: aggregates, output, partitions, offsets, lost-records or new-topic, with commas."`
+	MemoryLimit       string `env:"MEMORY_LIMIT" unset:"the container's" help:"The most memory for the service, such as 2GiB, or off. Near it, the service slows down; at it, it commits and stops."`
 	HTTPAddr          string `env:"HTTP_ADDR,default=127.0.0.1:8080" help:"Where /metrics, /healthz and /readyz are served."`
 }
-
-// unsupported names the settings of features that this version lacks. Ignoring
-// them would give results other than the user expects.
-var unsupported = []string{"MEMORY_LIMIT"}
 
 // Setting describes one setting to a person.
 type Setting struct {

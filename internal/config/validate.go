@@ -19,7 +19,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
@@ -171,6 +171,7 @@ func (v *validator) service(s *settings, cfg *Config) {
 	}
 	cfg.Upsert = choice(v, "OUTPUT_MODE", s.OutputMode, "append", "upsert") == "upsert"
 	cfg.StateBackup = slices.Contains([]string{"true", "on", "1"}, choice(v, "STATE_BACKUP", s.StateBackup, "true", "false", "on", "off", "1", "0"))
+	cfg.accepted, cfg.MemoryLimit = v.accepted(s.Accept), v.memoryLimit(s.MemoryLimit)
 	if cfg.HTTPAddr = s.HTTPAddr; !isHostPort(s.HTTPAddr) {
 		v.wrong("HTTP_ADDR", s.HTTPAddr, "use host:port, such as 127.0.0.1:8080 or :8080")
 	}
@@ -253,11 +254,11 @@ func (v *validator) broker(address string) string {
 	return address
 }
 
-func (v *validator) redis(url string) statestore.Address {
+func (v *validator) redis(url string) rediskv.Address {
 	if isHostPort(url) {
 		url = "redis://" + url
 	}
-	address, ok := statestore.ParseAddress(url)
+	address, ok := rediskv.ParseAddress(url)
 	if !ok && url != "" {
 		// The value is not shown: it can hold the password.
 		v.fail("%sREDIS_URL must be redis://[user:password@]host:port[/db], or rediss:// for TLS, with any punctuation in the password percent-encoded", Prefix)

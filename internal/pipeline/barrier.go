@@ -49,7 +49,7 @@ type barrier struct {
 func (b *barrier) freeze(tasks []*task) {
 	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
-		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks)})
+		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks), Mirrored: b.cfg.StateBackup})
 		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}

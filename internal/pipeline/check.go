@@ -31,7 +31,11 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		}
 		return err == nil
 	}
-	check(s.store.Probe(ctx), "Redis at %s can be written", cfg.Redis)
+	if check(s.redis.Probe(ctx, cfg.Group+":"), "Redis at %s can be written", cfg.Redis) {
+		for _, risk := range s.redis.Risks(ctx) {
+			fmt.Fprintf(out, "warn  %s\n", risk)
+		}
+	}
 	if cfg.Registry != nil && check(cfg.Registry.Probe(ctx), "the schema registry answers") {
 		for _, e := range s.registered() {
 			check(cfg.Registry.Compatible(ctx, e.subject, e.Encoder), "the schema fits subject %s", e.subject)

@@ -22,6 +22,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/notice"
+	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/telemetry"
@@ -53,6 +54,7 @@ type setup struct {
 	warnings     *notice.Log
 	dialer       broker.Dialer
 	admin        *broker.Admin
+	redis        rediskv.DB
 	store        *statestore.Store
 	layout       layout
 	shapes       []exchange.Shape // of each shuffle
@@ -68,9 +70,10 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 	if err != nil {
 		return nil, err
 	}
+	redis := rediskv.Open(cfg.Redis)
 	s := &setup{
 		Options: options, cfg: cfg, warnings: notice.New(options.Logger),
-		dialer: dialer, admin: admin, store: statestore.Open(cfg.Redis, cfg.Group),
+		dialer: dialer, admin: admin, redis: redis, store: statestore.New(redis, cfg.Group),
 		loading: make(chan struct{}, concurrentLoads),
 	}
 	if topic := cfg.OutputTopic; topic != "" { // printed results are always JSON
@@ -81,7 +84,7 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 
 func (s *setup) close() {
 	s.admin.Close()
-	s.store.Close()
+	s.redis.Close()
 }
 
 func transactionalID(cfg *config.Config) string {
@@ -133,7 +136,7 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 	steps := []func() error{
 		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
 		func() error { return s.readLayout(ctx) },
-		func() error { return s.store.Probe(ctx) },
+		func() error { return s.probeRedis(ctx) },
 		func() error { return s.registerSchemas(ctx) },
 		func() error { return s.prepareShuffles(ctx) },
 		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
@@ -153,6 +156,16 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 		}
 	}
 	return producer, nil
+}
+
+func (s *setup) probeRedis(ctx context.Context) error {
+	if err := s.redis.Probe(ctx, s.cfg.Group+":"); err != nil {
+		return err
+	}
+	for _, risk := range s.redis.Risks(ctx) {
+		s.Logger.Warn(risk, "state_backup", s.cfg.StateBackup)
+	}
+	return nil
 }
 
 func (s *setup) readEnds(ctx context.Context) (err error) {

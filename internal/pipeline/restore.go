@@ -65,11 +65,8 @@ func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker
 	}
 	s.loading <- struct{}{}
 	defer func() { <-s.loading }()
-	loaded, err := s.store.Load(ctx, p, pointer)
-	if _, damaged := errors.AsType[*statestore.DamagedError](err); damaged {
-		return nil, stop("%w. Going on would lose open sessions. Check that SESSIONIZER_REDIS_URL is the Redis that this group used, "+
-			"and that it neither evicts keys nor restarts without persistence", err)
-	} else if err != nil {
+	loaded, err := s.load(ctx, p, pointer, true)
+	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(inputChange(loaded.Identity.Topics, s.identity.Topics), queryChange(loaded.Identity.Fingerprint, s.identity.Fingerprint)); err != nil {

@@ -28,14 +28,17 @@ type Source interface {
 type Chain struct {
 	prefix  string
 	pointer Pointer
-	nonces  []uint32 // of First to Last
+	links   []Link // of First to Last
 
 	// The base in progress, if baseFirst is not 0:
 	baseFirst   uint64
 	baseBytes   int64
 	baseJournal int64
+	// rebase asks for a base that starts with the next checkpoint, since a store lacks an earlier one.
+	rebase bool
 
-	trimmed bool // nothing before First is left
+	trimmed bool     // nothing before First is left
+	dropped []string // the keys that have left the chain since the last trim
 	body    []byte
 	stored  []byte
 	chunks  []Chunk // of Last
@@ -48,11 +51,28 @@ func NewChain(group string, task format.Partition, journalPartition int32) *Chai
 
 // newChain makes the task the hash tag, which keeps its keys on one cluster node.
 func newChain(group string, task format.Partition, p Pointer) *Chain {
-	return &Chain{prefix: fmt.Sprintf("%s:{%s}:%08x:", group, task, p.Lineage), pointer: p}
+	return &Chain{prefix: fmt.Sprintf("%s%s}:%08x:", KeyPrefix(group), task, p.Lineage), pointer: p}
 }
 
 func (c *Chain) key(sequence uint64, nonce uint32, chunk int) string {
 	return fmt.Sprintf("%s%d:%08x:%d", c.prefix, sequence, nonce, chunk)
+}
+
+func (c *Chain) keys(sequence uint64, link Link) (keys []string) {
+	for chunk := range link.Chunks {
+		keys = append(keys, c.key(sequence, link.Nonce, chunk))
+	}
+	return keys
+}
+
+// Keys returns those of all the chain's chunks.
+func (c *Chain) Keys() []string { return c.keysOfFirst(len(c.links)) }
+
+func (c *Chain) keysOfFirst(checkpoints int) (keys []string) {
+	for i, link := range c.links[:checkpoints] {
+		keys = append(keys, c.keys(c.pointer.First+uint64(i), link)...)
+	}
+	return keys
 }
 
 // indexKey names the sorted set of the lineage's chunks, by sequence number. It
@@ -65,8 +85,11 @@ func (c *Chain) Pointer() Pointer { return c.pointer }
 // Chunks returns the latest checkpoint. They are valid until the next Freeze.
 func (c *Chain) Chunks() []Chunk { return c.chunks }
 
-// InBase reports whether a base is in progress, and so wants another checkpoint.
-func (c *Chain) InBase() bool { return c.baseFirst != 0 }
+// InBase reports whether a base is due or in progress, and so wants another checkpoint.
+func (c *Chain) InBase() bool { return c.baseFirst != 0 || c.rebase }
+
+// Rebase asks for a new base, after which the chain needs none of its present checkpoints.
+func (c *Chain) Rebase() { c.rebase = true }
 
 // Cut says where in its partition a checkpoint is taken.
 type Cut struct {
@@ -75,27 +98,30 @@ type Cut struct {
 	Identity Identity
 	// BaseSlice is about how many bytes of a base the checkpoint may carry.
 	BaseSlice int
+	Mirrored  bool // whether the journal will hold its chunks
 }
 
 // Freeze takes the source's changes as the next checkpoint.
 func (c *Chain) Freeze(source Source, cut Cut) {
 	p := &c.pointer
 	p.Last++
-	if !c.InBase() && (p.DeltaBytes > max(p.BaseBytes, minDeltaBytes) || len(c.nonces) >= maxDeltas) {
+	if c.baseFirst == 0 && (c.rebase || p.DeltaBytes > max(p.BaseBytes, minDeltaBytes) || len(c.links) >= maxDeltas) {
 		source.BeginBase()
-		c.baseFirst, c.baseBytes = p.Last, 0
+		c.baseFirst, c.baseBytes, c.rebase = p.Last, 0, false
 	}
-	baseComplete := c.InBase() && source.SweepBase(cut.BaseSlice)
+	baseComplete := c.baseFirst != 0 && source.SweepBase(cut.BaseSlice)
 
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	c.body = source.AppendChanges(h.append(c.body[:0]))
 	p.Link, p.Status = c.split(), cut.Status
-	c.nonces = append(c.nonces, p.Nonce)
+	c.links, p.Unmirrored = append(c.links, p.Link), !cut.Mirrored || p.Unmirrored && !baseComplete
 
 	p.DeltaBytes += int64(len(c.body))
 	c.baseBytes += int64(len(c.body))
 	if baseComplete {
-		c.nonces = slices.Delete(c.nonces, 0, int(c.baseFirst-p.First))
+		before := int(c.baseFirst - p.First)
+		c.dropped = append(c.dropped, c.keysOfFirst(before)...)
+		c.links = slices.Delete(c.links, 0, before)
 		p.First, p.JournalFirst, p.BaseBytes, p.DeltaBytes = c.baseFirst, c.baseJournal, c.baseBytes, 0
 		c.baseFirst, c.trimmed = 0, false
 	}
@@ -131,7 +157,7 @@ func (c *Chain) Journaled(first, last int64) {
 func (c *Chain) NeedsTrim() bool { return !c.trimmed }
 
 // Trimmed notes that both stores have been trimmed to the pointer.
-func (c *Chain) Trimmed() { c.trimmed = true }
+func (c *Chain) Trimmed() { c.trimmed, c.dropped = true, nil }
 
 // holds reports whether a key of the lineage is of a checkpoint on the chain.
 func (c *Chain) holds(key string) bool {
@@ -139,7 +165,7 @@ func (c *Chain) holds(key string) bool {
 	var nonce uint32
 	_, err := fmt.Sscanf(key[min(len(c.prefix), len(key)):], "%d:%x:", &sequence, &nonce)
 	at := sequence - c.pointer.First
-	return err == nil && at < uint64(len(c.nonces)) && c.nonces[at] == nonce
+	return err == nil && at < uint64(len(c.links)) && c.links[at].Nonce == nonce
 }
 
 // Marker returns a chunk with no content, which stands for the latest

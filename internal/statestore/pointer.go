@@ -25,6 +25,8 @@ type Pointer struct {
 	JournalPartition int32 `json:"journal_partition"`
 	JournalFirst     int64 `json:"journal_first"`
 	JournalLast      int64 `json:"journal_last"`
+	// Unmirrored means that the journal lacks some of the chain's chunks.
+	Unmirrored bool `json:"unmirrored,omitempty"`
 
 	Status
 }

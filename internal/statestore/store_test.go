@@ -12,6 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -20,10 +21,10 @@ var task = format.Partition{Topic: "clicks", Number: 2}
 
 func open(t *testing.T) (*statestore.Store, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
-	address, _ := statestore.ParseAddress("redis://" + server.Addr())
-	store := statestore.Open(address, "group")
-	t.Cleanup(store.Close)
-	return store, server
+	address, _ := rediskv.ParseAddress("redis://" + server.Addr())
+	db := rediskv.Open(address)
+	t.Cleanup(db.Close)
+	return statestore.New(db, "group"), server
 }
 
 // source yields given changes, and takes three checkpoints for a base.

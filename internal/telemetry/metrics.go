@@ -20,6 +20,7 @@ type Metrics struct {
 	Commits         prometheus.Counter
 	FailedCommits   prometheus.Counter
 	CheckpointBytes prometheus.Counter
+	Refills         prometheus.Counter
 	BarrierSeconds  prometheus.Histogram
 	RestoreSeconds  prometheus.Histogram
 
@@ -48,6 +49,7 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		Commits:         counter("commits_total", "Barriers that committed."),
 		FailedCommits:   counter("commit_failures_total", "Barriers that failed, after which tasks were restored."),
 		CheckpointBytes: counter("checkpoint_bytes_total", "Bytes of committed checkpoints."),
+		Refills:         counter("state_repairs_total", "Times that Redis had lost a task's state, and was given it again."),
 		BarrierSeconds:  seconds("barrier_duration_seconds", "Time from freezing a barrier to its commit."),
 		RestoreSeconds:  seconds("restore_duration_seconds", "Time from a task's assignment until its state is loaded."),
 		tasks:           gauge("tasks", "Partitions, of the input or the shuffle, that this replica is processing."),

@@ -1,0 +1,122 @@
+package statestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// Loaded is a committed chain.
+type Loaded struct {
+	Chain *Chain
+	// Of each checkpoint, oldest first:
+	Changes      [][]byte
+	Fingerprints [][]string
+	// Of the last:
+	Offset   int64
+	Identity Identity
+}
+
+// DamagedError means that a checkpoint is missing or corrupt.
+type DamagedError struct {
+	Key   string
+	Cause error
+}
+
+func (e *DamagedError) Error() string {
+	return fmt.Sprintf("its checkpoint is missing or corrupt, at Redis key %s: %v", e.Key, e.Cause)
+}
+
+var (
+	errAbsent   = errors.New("the key does not exist")
+	errChecksum = errors.New("the checksum does not match")
+)
+
+// Load reads and checks the chain that a task's pointer names.
+func (s *Store) Load(ctx context.Context, task format.Partition, p Pointer) (Loaded, error) {
+	return load(newChain(s.group, task, p), func(keys []string) ([][]byte, error) { return s.backend.Get(ctx, keys) })
+}
+
+// Backup is chunks that were read from the journal, by key.
+type Backup map[string][]byte
+
+// LoadBackup is Load from a Backup. Redis gives only the chunks that it lacks.
+func (s *Store) LoadBackup(ctx context.Context, task format.Partition, p Pointer, backup Backup) (Loaded, error) {
+	return load(newChain(s.group, task, p), func(keys []string) (values [][]byte, err error) {
+		if values = make([][]byte, len(keys)); slices.ContainsFunc(keys, func(key string) bool { return backup[key] == nil }) {
+			values, err = s.backend.Get(ctx, keys)
+		}
+		for i := 0; err == nil && i < len(keys); i++ {
+			if mirrored := backup[keys[i]]; mirrored != nil {
+				values[i] = mirrored
+			}
+		}
+		return values, err
+	})
+}
+
+// Refill stores the chunks of a Backup that are on a chain. They are what those keys
+// always held, so this is safe however late it runs.
+func (s *Store) Refill(ctx context.Context, c *Chain, backup Backup) error {
+	var entries []Entry
+	for i, link := range c.links {
+		sequence := c.pointer.First + uint64(i)
+		for _, key := range c.keys(sequence, link) {
+			if value := backup[key]; value != nil {
+				entries = append(entries, Entry{Chunk{key, value}, c.indexKey(), sequence})
+			}
+		}
+	}
+	return s.put(ctx, entries)
+}
+
+type getter func(keys []string) ([][]byte, error)
+
+func load(c *Chain, get getter) (Loaded, error) {
+	loaded := Loaded{Chain: c}
+	for sequence, link := c.pointer.Last, c.pointer.Link; sequence >= c.pointer.First; sequence-- {
+		body, err := read(c.keys(sequence, link), get)
+		if err != nil {
+			return Loaded{}, err
+		}
+		h, changes, err := readHeader(body)
+		if err != nil {
+			return Loaded{}, &DamagedError{c.key(sequence, link.Nonce, 0), err}
+		}
+		if sequence == c.pointer.Last {
+			loaded.Offset, loaded.Identity = h.offset, h.identity
+		}
+		loaded.Changes, loaded.Fingerprints = append(loaded.Changes, changes), append(loaded.Fingerprints, h.identity.Fingerprint)
+		c.links, link = append(c.links, link), h.parent
+	}
+	slices.Reverse(loaded.Changes)
+	slices.Reverse(loaded.Fingerprints)
+	slices.Reverse(c.links)
+	return loaded, nil
+}
+
+func read(keys []string, get getter) (body []byte, err error) {
+	if len(keys) > 1 {
+		body = make([]byte, 0, len(keys)*maxChunkBytes)
+	}
+	for some := range slices.Chunk(keys, tripBytes/maxChunkBytes) {
+		values, err := get(some)
+		if err != nil {
+			return nil, fmt.Errorf("reading a checkpoint from Redis: %w", err)
+		}
+		for i, value := range values {
+			if value == nil {
+				return nil, &DamagedError{some[i], errAbsent}
+			}
+			content, err := Chunk{some[i], value}.content()
+			if err != nil {
+				return nil, &DamagedError{some[i], err}
+			}
+			body = append(body, content...)
+		}
+	}
+	return body, nil
+}
