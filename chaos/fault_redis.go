@@ -41,8 +41,8 @@ func (b *blow) flushRedis(ctx context.Context) error {
 }
 
 func (b *blow) failRedisOver(ctx context.Context) error {
-	staleness := b.between(time.Second, 2*time.Second)
-	return b.lose(ctx, func(ctx context.Context) error { return b.redis.FailOver(ctx, staleness) })
+	commit := func(ctx context.Context) error { return b.each(ctx, (*job).awaitCommits) }
+	return b.lose(ctx, func(ctx context.Context) error { return b.redis.FailOver(ctx, commit) })
 }
 
 func (b *blow) evictFromRedis(ctx context.Context) error { return b.lose(ctx, b.crowdRedis) }

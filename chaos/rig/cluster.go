@@ -55,7 +55,7 @@ func (k *Kafka) AwaitGone(ctx context.Context, id int32) error {
 
 // AwaitWhole waits until every broker is in sync, and leads its share of the partitions.
 func (k *Kafka) AwaitWhole(ctx context.Context) error {
-	return k.rig.Await(ctx, func(ctx context.Context) error {
+	return await(ctx, startPatience, func(ctx context.Context) error {
 		m, err := k.metadata(ctx)
 		if err != nil {
 			return err

@@ -3,11 +3,14 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,6 +18,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/chaos/tap"
 )
+
+// startPatience is for a broker, which can take a minute to start on a busy machine.
+const startPatience = 5 * time.Minute
 
 // Kafka is a cluster whose brokers are all controllers too. Each has two listeners:
 // a direct one, and one behind a tap and a Link.
@@ -126,8 +132,10 @@ func (b *Broker) settings() string { return filepath.Join(b.kafka.rig.Dir, b.nam
 func (b *Broker) java(arguments ...string) []string {
 	return append([]string{
 		"java", "-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+		"-Dorg.slf4j.simpleLogger.log.kafka.coordinator.transaction.TransactionMarkerChannelManager=info", // for LostMarkers
 		"-Djava.io.tmpdir=" + b.kafka.rig.Dir, "-cp", filepath.Join(b.kafka.jars, "*"),
 	}, arguments...)
 }
@@ -142,7 +150,7 @@ func (b *Broker) format(ctx context.Context, id int, voters string) error {
 	if err != nil {
 		return err
 	}
-	return p.succeeds(ctx, r.Patience)
+	return p.succeeds(ctx, startPatience)
 }
 
 // Start starts the broker, and does not wait.
@@ -153,3 +161,12 @@ func (b *Broker) Start(ctx context.Context) (err error) {
 
 // Kill is kill -9.
 func (b *Broker) Kill() { b.process.kill() }
+
+// LostMarkers reports whether a coordinator has ended a transaction without telling
+// its partitions, having taken them for deleted. That is KAFKA-20734.
+func (k *Kafka) LostMarkers() bool {
+	return slices.ContainsFunc(k.Brokers, func(b *Broker) bool {
+		log, err := os.ReadFile(b.process.log)
+		return err == nil && bytes.Contains(log, []byte("these partitions are likely deleted already"))
+	})
+}

@@ -105,8 +105,8 @@ func (r *Redis) Restart(ctx context.Context) error {
 	return r.start(ctx, r.rig)
 }
 
-// FailOver syncs a new replica, cuts it off for a while, and then puts it in the primary's place.
-func (r *Redis) FailOver(ctx context.Context, staleness time.Duration) error {
+// FailOver syncs a new replica, cuts it off while meanwhile runs, and then puts it in the primary's place.
+func (r *Redis) FailOver(ctx context.Context, meanwhile func(context.Context) error) error {
 	standby, err := r.rig.newRedisServer(ctx)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (r *Redis) FailOver(ctx context.Context, staleness time.Duration) error {
 	if err := standby.Do(ctx, "REPLICAOF", "NO", "ONE"); err != nil {
 		return err
 	}
-	if err := Sleep(ctx, staleness); err != nil {
+	if err := meanwhile(ctx); err != nil {
 		return err
 	}
 	r.process.kill()

@@ -21,7 +21,7 @@ import (
 // Rig owns the processes.
 type Rig struct {
 	Dir      string
-	Patience time.Duration // the longest that anything is waited for
+	Patience time.Duration // the wait that counts as a stall
 	Fail     func(error)   // hears of each process that ends unasked
 
 	mu        sync.Mutex
@@ -73,8 +73,12 @@ func (r *Rig) reserve(ctx context.Context, addresses ...*string) error {
 
 // Await repeats check until it passes. Once Patience is over, it returns the last complaint.
 func (r *Rig) Await(ctx context.Context, check func(context.Context) error) error {
+	return await(ctx, r.Patience, check)
+}
+
+func await(ctx context.Context, patience time.Duration, check func(context.Context) error) error {
 	const attempt, pause = 5 * time.Second, 150 * time.Millisecond
-	for deadline := time.Now().Add(r.Patience); ; {
+	for deadline := time.Now().Add(patience); ; {
 		short, cancel := context.WithTimeout(ctx, attempt)
 		complaint := check(short)
 		cancel()
@@ -85,7 +89,7 @@ func (r *Rig) Await(ctx context.Context, check func(context.Context) error) erro
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("stalled for %v: %w", r.Patience, complaint)
+			return fmt.Errorf("stalled for %v: %w", patience, complaint)
 		}
 	}
 }
