@@ -37,6 +37,12 @@ Commands
   check                    Validate the settings and the query, and print the plan.
     --connect              Also try the brokers, topics, permissions, Redis and the schema registry.
     --schema               Print only the schema of the results.
+  state                    List the group's tasks, with their offsets, watermarks and sizes.
+    --json                 As JSON Lines.
+    --key KEY              Print this key's open windows instead, as JSON Lines.
+  reset                    Delete the group's offsets and state, so that it starts afresh.
+    --from WHEN            Read on from earliest, latest or a time. Default: SESSIONIZER_START.
+    --yes                  Do not ask first.
   help, version
 
 Exit status: 0 done, 1 failed at run time, 2 wrong settings or query.

@@ -35,7 +35,7 @@ type process struct {
 
 var commands = map[string]func(*process, []string) error{
 	"run": (*process).run, "replay": (*process).replay, "demo": (*process).demo,
-	"preview": (*process).preview, "generate": (*process).generate,
+	"preview": (*process).preview, "generate": (*process).generate, "state": (*process).state, "reset": (*process).reset,
 	"check": (*process).check, "help": (*process).help, "version": (*process).version,
 }
 
@@ -105,6 +105,15 @@ func (p *process) loadConfig() (*config.Config, error) {
 		newLogger(p.stderr, slog.LevelWarn).Warn(warning)
 	}
 	return cfg, err
+}
+
+// loadService is loadConfig for a command that takes the service's settings.
+func (p *process) loadService() (*config.Config, error) {
+	cfg, err := p.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	return cfg, cfg.ForService()
 }
 
 // untilSignal returns a context that SIGTERM or SIGINT ends. A second one kills

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"log/slog"
 
+	"github.com/sessionizer/sessionizer/internal/memory"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/telemetry"
 )
@@ -14,13 +15,11 @@ func (p *process) run(args []string) error {
 	if err := parseWithEnd(flags, args, &options.UntilEnd, &options.Flush); err != nil {
 		return err
 	}
-	cfg, err := p.loadConfig()
+	cfg, err := p.loadService()
 	if err != nil {
 		return err
 	}
-	if err := cfg.ForService(); err != nil {
-		return err
-	}
+	options.Memory = memory.Enforce(cfg.MemoryLimit)
 	ctx, stop := untilSignal()
 	defer stop()
 	if options.Telemetry, err = telemetry.Listen(cfg.HTTPAddr); err != nil {

@@ -18,6 +18,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/retry"
 )
 
+// ClientID is what the brokers know the clients by.
+const ClientID = "sessionizer"
+
 // Dialer holds what every client of one cluster is made with.
 type Dialer []kgo.Opt
 
@@ -25,7 +28,7 @@ type Dialer []kgo.Opt
 func NewDialer(seeds []string) Dialer {
 	return Dialer{
 		kgo.SeedBrokers(seeds...),
-		kgo.ClientID("sessionizer"),
+		kgo.ClientID(ClientID),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }),
@@ -44,7 +47,7 @@ var hopeless = []error{
 	kerr.TransactionalIDAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.PolicyViolation,
 	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.InvalidRecord, kerr.MessageTooLarge, kerr.RecordListTooLarge,
 	kerr.OffsetMetadataTooLarge, kerr.InvalidTransactionTimeout, kerr.InvalidSessionTimeout,
-	kerr.InconsistentGroupProtocol, kerr.GroupMaxSizeReached, kerr.UnsupportedVersion,
+	kerr.TopicDeletionDisabled, kerr.NonEmptyGroup, kerr.GroupMaxSizeReached, kerr.UnsupportedVersion,
 }
 
 // Failed says what was being done when Kafka gave err, and marks it as fatal if
@@ -55,6 +58,8 @@ func Failed(doing string, err error) error {
 		return nil
 	case errors.Is(err, kerr.FencedInstanceID):
 		return retry.Fatal(fmt.Errorf("another process has joined with this SESSIONIZER_INSTANCE_ID, and each needs its own: %w", err))
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return retry.Fatal(fmt.Errorf("the group is in use by another pipeline or program, and each needs a SESSIONIZER_GROUP of its own: %w", err))
 	case slices.ContainsFunc(hopeless, func(target error) bool { return errors.Is(err, target) }):
 		err = retry.Fatal(err)
 	}

@@ -25,6 +25,13 @@ func (o Offsets) Of(p format.Partition) (int64, error) {
 	return offset, nil
 }
 
+func (o Offsets) request() (request kadm.Offsets) {
+	for p, offset := range o {
+		request.AddOffset(p.Topic, p.Number, offset, -1)
+	}
+	return request
+}
+
 // listed keeps the answers that did come, also beside an error.
 func listed(list kadm.ListedOffsets, err error) (Offsets, error) {
 	offsets := Offsets{}
@@ -44,6 +51,11 @@ func (a *Admin) StartOffsets(ctx context.Context, topics ...string) (Offsets, er
 // EndOffsets returns each partition's high watermark: the offset after its last record.
 func (a *Admin) EndOffsets(ctx context.Context, topics ...string) (Offsets, error) {
 	return listed(a.admin.ListEndOffsets(ctx, topics...))
+}
+
+// StableOffsets returns each partition's first offset that is in an open transaction, or else its end.
+func (a *Admin) StableOffsets(ctx context.Context, topics ...string) (Offsets, error) {
+	return listed(a.admin.ListCommittedOffsets(ctx, topics...))
 }
 
 // OffsetsAt returns each partition's first offset with a timestamp from t on,
@@ -116,24 +128,8 @@ func (a *Admin) Bounds(ctx context.Context, p format.Partition) (start, end int6
 	return start, end, nil
 }
 
-// HasCommittedRecord reports whether any transaction has ever committed a
-// record to a partition that only transactions write to, and only their owners trim.
-func (a *Admin) HasCommittedRecord(ctx context.Context, p format.Partition) (bool, error) {
-	start, end, err := a.Bounds(ctx, p)
-	if err != nil || start > 0 || end == 0 {
-		return start > 0, err
-	}
-	found := false
-	err = a.ReadCommitted(ctx, p, start, end, func(Record) { found = true })
-	return found, err
-}
-
 // DeleteBefore deletes each partition's records below an offset.
 func (a *Admin) DeleteBefore(ctx context.Context, offsets Offsets) error {
-	var request kadm.Offsets
-	for p, offset := range offsets {
-		request.AddOffset(p.Topic, p.Number, offset, -1)
-	}
-	responses, err := a.admin.DeleteRecords(ctx, request)
+	responses, err := a.admin.DeleteRecords(ctx, offsets.request())
 	return Failed("deleting records", cmp.Or(err, responses.Error()))
 }

@@ -119,3 +119,27 @@ func (a *Admin) MayCoordinate(ctx context.Context, group, transactionalID string
 		Failed("finding the coordinator of transactional id "+transactionalID, a.admin.FindTxnCoordinators(ctx, transactionalID).Error()),
 	)
 }
+
+// Grow adds partitions to a topic until it has so many.
+func (a *Admin) Grow(ctx context.Context, name string, partitions int) error {
+	responses, err := a.admin.UpdatePartitions(ctx, partitions, name)
+	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.InvalidPartitions) { // it has them
+		return nil
+	}
+	return Failed("adding partitions to topic "+name, err)
+}
+
+// Delete deletes a topic, if it exists.
+func (a *Admin) Delete(ctx context.Context, name string) error {
+	_, err := a.admin.DeleteTopic(ctx, name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return nil
+	}
+	return Failed("deleting topic "+name, err)
+}
+
+// Topics returns the names of those that the client may see, sorted.
+func (a *Admin) Topics(ctx context.Context) ([]string, error) {
+	topics, err := a.admin.ListTopics(ctx)
+	return topics.Names(), Failed("listing topics", err)
+}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,15 +21,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/retry"
 )
 
-const (
-	sessionTimeout    = 10 * time.Second
-	heartbeatInterval = 300 * time.Millisecond
-)
+// SessionTimeout is how long a member that has died stays in the group.
+const SessionTimeout = 10 * time.Second
 
-// Term numbers an unbroken stretch of membership. Within a term, no other member
-// can have had a partition between its assignment and its revocation. State
-// that was restored in one term must not be committed in another.
-type Term uint64
+const heartbeatInterval = 300 * time.Millisecond
 
 // Assignment is what the member owns now. The group's rebalance waits for Done,
 // so partitions that are no longer listed can still be committed until then,
@@ -42,16 +36,11 @@ type Assignment struct {
 	Done       func()
 }
 
-// Member is how the coordinator knows a member, in one generation.
-type Member struct {
-	ID         string
-	InstanceID *string
-	Generation int32
-}
-
 // Group is a membership of the consumer group.
 type Group struct {
+	Terms
 	name        string
+	instanceID  *string
 	client      *kgo.Client
 	disconnect  context.CancelFunc // ends the client's requests
 	log         *notice.Log
@@ -62,30 +51,49 @@ type Group struct {
 	// Only the client's callbacks use these, one at a time.
 	owned      map[format.Partition]bool
 	rebalanced bool
-
-	mu     sync.Mutex
-	member Member
-	term   Term
 }
 
-// Join starts to join a group. instanceID may be empty.
-func Join(dialer broker.Dialer, name, instanceID string, topics []string, log *notice.Log) (*Group, error) {
+// Joining says which group to join, and as what.
+type Joining struct {
+	Group      string
+	InstanceID string // may be empty
+	Topics     []string
+	// Pipeline is the member's client id, and the name of its balancer. The coordinator
+	// refuses a member that has no balancer in common with the others.
+	Pipeline string
+	// BesideUnnamed also offers the balancer under its usual name, for the members of a release that knows no other.
+	BesideUnnamed bool
+}
+
+type namedBalancer struct {
+	kgo.GroupBalancer
+	name string
+}
+
+func (b namedBalancer) ProtocolName() string { return b.name }
+
+// Join starts to join a group.
+func Join(dialer broker.Dialer, as Joining, log *notice.Log) (*Group, error) {
 	g := &Group{
-		name: name, log: log, owned: map[format.Partition]bool{},
+		name: as.Group, log: log, owned: map[format.Partition]bool{},
 		assignments: make(chan Assignment), failures: make(chan error, 1), closing: make(chan struct{}),
+	}
+	balancers := []kgo.GroupBalancer{namedBalancer{kgo.CooperativeStickyBalancer(), as.Pipeline}}
+	if as.BesideUnnamed {
+		balancers = append(balancers, kgo.CooperativeStickyBalancer())
 	}
 	ctx, disconnect := context.WithCancel(context.Background())
 	g.disconnect = disconnect
 	options := []kgo.Opt{
-		kgo.WithContext(ctx),
-		kgo.ConsumerGroup(name), kgo.ConsumeTopics(topics...), kgo.Balancers(kgo.CooperativeStickyBalancer()),
-		kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.DisableAutoCommit(),
+		kgo.WithContext(ctx), kgo.ClientID(as.Pipeline),
+		kgo.ConsumerGroup(as.Group), kgo.ConsumeTopics(as.Topics...), kgo.Balancers(balancers...),
+		kgo.SessionTimeout(SessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.DisableAutoCommit(),
 		kgo.OnPartitionsAssigned(g.assigned), kgo.OnPartitionsRevoked(g.revoked), kgo.OnPartitionsLost(g.lost),
 		kgo.AdjustFetchOffsetsFn(fetchNothing), kgo.WithHooks(errorHook{g}),
 	}
-	if instanceID != "" {
-		g.member.InstanceID = &instanceID
-		options = append(options, kgo.InstanceID(instanceID))
+	if as.InstanceID != "" {
+		g.instanceID = &as.InstanceID
+		options = append(options, kgo.InstanceID(as.InstanceID))
 	}
 	var err error
 	g.client, err = dialer.Client(options...)
@@ -102,43 +110,22 @@ func (g *Group) Assignments() <-chan Assignment { return g.assignments }
 // Failures delivers an error after which the member cannot go on.
 func (g *Group) Failures() <-chan error { return g.failures }
 
-// ErrTermOver means that partitions may have had another owner meanwhile.
-var ErrTermOver = errors.New("this replica has dropped out of the group")
-
-// Member returns the identity with which to commit state of the given term.
-func (g *Group) Member(term Term) (Member, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if term != g.term {
-		return Member{}, ErrTermOver
-	}
-	return g.member, nil
-}
-
-// observe notes the client's identity. It runs only in callbacks, because
-// between a join and its callbacks the client has a generation in which it may
-// not own what the caller still thinks it does.
-func (g *Group) observe(client *kgo.Client) {
+func (g *Group) observe(client *kgo.Client) Term {
 	id, generation := client.GroupMetadata()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if step := generation - g.member.Generation; id != g.member.ID || step < 0 || step > 1 {
-		g.term++
-	}
-	g.member.ID, g.member.Generation = id, generation
+	return g.Observe(Member{id, g.instanceID, generation})
 }
 
 func (g *Group) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
-	g.observe(client)
+	term := g.observe(client)
 	for topic, numbers := range added {
 		for _, number := range numbers {
 			g.owned[format.Partition{Topic: topic, Number: number}] = true
 		}
 	}
-	g.publish(true)
+	g.publish(term, true)
 	// A static member gets its old assignment back with no rebalance. If it died
 	// after giving partitions up and before rejoining, nobody would get those.
-	if g.member.InstanceID != nil && !g.rebalanced {
+	if g.instanceID != nil && !g.rebalanced {
 		g.rebalanced = true
 		client.ForceRebalance()
 	}
@@ -148,27 +135,24 @@ func (g *Group) revoked(_ context.Context, client *kgo.Client, removed map[strin
 	if len(removed) == 0 {
 		return
 	}
-	g.observe(client)
+	term := g.observe(client)
 	for topic, numbers := range removed {
 		for _, number := range numbers {
 			delete(g.owned, format.Partition{Topic: topic, Number: number})
 		}
 	}
-	g.publish(true)
+	g.publish(term, true)
 }
 
 func (g *Group) lost(context.Context, *kgo.Client, map[string][]int32) {
-	g.mu.Lock()
-	g.term++
-	g.mu.Unlock()
 	clear(g.owned)
-	g.publish(false)
+	g.publish(g.End(), false)
 }
 
-func (g *Group) publish(joined bool) {
+func (g *Group) publish(term Term, joined bool) {
 	done := make(chan struct{})
 	select {
-	case g.assignments <- Assignment{maps.Clone(g.owned), g.term, joined, func() { close(done) }}:
+	case g.assignments <- Assignment{maps.Clone(g.owned), term, joined, func() { close(done) }}:
 		<-done
 	case <-g.closing:
 	}
@@ -196,10 +180,7 @@ func (g *Group) Leave(ctx context.Context) {
 	close(g.closing)
 	// If either request fails, the session's timeout does the same later.
 	_ = g.client.LeaveGroupContext(ctx)
-	g.mu.Lock()
-	member := g.member
-	g.mu.Unlock()
-	if member.InstanceID != nil && member.ID != "" {
+	if member := g.latest(); member.InstanceID != nil && member.ID != "" {
 		// The client does not do this for a static member. Naming the member's id
 		// keeps it from removing a successor with the same instance id.
 		request := kmsg.NewPtrLeaveGroupRequest()

@@ -116,7 +116,7 @@ func fetchError(p format.Partition, err error) error {
 	switch {
 	case lost || errors.Is(err, kerr.OffsetOutOfRange):
 		return retry.Fatal(fmt.Errorf("%s no longer has the records that come next, so sessions would be incomplete; "+
-			"to start afresh, set a new SESSIONIZER_GROUP: %w", p, err))
+			"a restart goes on from the last commit if its offset still exists, and `sessionizer reset` starts afresh: %w", p, err))
 	case tooLarge:
 		err = retry.Fatal(err)
 	}

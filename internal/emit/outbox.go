@@ -16,7 +16,7 @@ type Outbox struct {
 	blocks     []*block
 	results    int
 	tombstones int
-	letters    []kgo.Record
+	letters    []letter
 	bytes      int
 }
 
@@ -83,23 +83,16 @@ func (o *Outbox) AddRefusedResult(from format.Partition, key, value []byte, why 
 	o.addLetter(from, &format.Record{Key: key, Value: value}, why, nil)
 }
 
-func header(name, text string) kgo.RecordHeader {
-	return kgo.RecordHeader{Key: "sessionizer." + name, Value: []byte(text)}
-}
-
 func (o *Outbox) addLetter(from format.Partition, record *format.Record, why format.Rejection, origin []kgo.RecordHeader) {
-	letter := kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value)}
+	l := letter{kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value)}, len(record.Headers)}
 	for _, h := range record.Headers {
-		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)})
+		l.Headers = append(l.Headers, kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)})
 	}
-	letter.Headers = append(letter.Headers, header("reason", string(why.Reason)), header("detail", why.Detail),
+	l.Headers = append(l.Headers, header("reason", string(why.Reason)), header("detail", why.Detail),
 		header("topic", from.Topic), header("partition", strconv.Itoa(int(from.Number))))
-	letter.Headers = append(letter.Headers, origin...)
-	o.letters = append(o.letters, letter)
-	o.bytes += recordOverhead + len(letter.Key) + len(letter.Value)
-	for _, h := range letter.Headers {
-		o.bytes += len(h.Key) + len(h.Value)
-	}
+	l.Headers = append(l.Headers, origin...)
+	o.letters = append(o.letters, l)
+	o.bytes += recordOverhead + recordBytes(&l.Record)
 }
 
 // Results yields each result's key and value, in order. A tombstone's value is nil.

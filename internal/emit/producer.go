@@ -6,23 +6,19 @@
 package emit
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/exchange"
-	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/notice"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -43,6 +39,7 @@ type Options struct {
 	ShuffleTopics   []string
 	// BatchBytes has the max.message.bytes of the topics for which it is known.
 	BatchBytes map[string]int32
+	Warnings   *notice.Log
 }
 
 // Producer is a transactional producer. One goroutine uses it at a time.
@@ -89,21 +86,6 @@ func (p *Producer) versions() *kversion.Versions {
 	return versions
 }
 
-func (p *Producer) batchBytes(topic string) int32 {
-	const brokerDefault, least, most = 1 << 20, 512, 96 << 20 // the client's bounds
-	return min(max(cmp.Or(p.options.BatchBytes[topic], brokerDefault), least), most)
-}
-
-// MaxRecordBytes returns the most that a record's key and value may add up to in
-// a topic. With no topic there is no limit.
-func (p *Producer) MaxRecordBytes(topic string) int {
-	const batchOverhead = 128
-	if topic == "" {
-		return math.MaxInt
-	}
-	return int(p.batchBytes(topic)) - batchOverhead
-}
-
 // partitioner puts an internal topic's record where it is told to, and any other
 // where the Java client would.
 type partitioner struct{ internal []string }
@@ -125,9 +107,9 @@ func (p *Producer) Begin(ctx context.Context) error {
 
 // Share is one task's records in a transaction.
 type Share struct {
-	Outbox           *Outbox
-	Journal          []statestore.Chunk // at least one
-	JournalPartition int32
+	Outbox  *Outbox
+	Journal []statestore.Chunk // at least one
+	Pointer statestore.Pointer // of that checkpoint
 }
 
 // Span is the offsets of a Share's first and last journal records.
@@ -186,29 +168,23 @@ func (p *Producer) collect(shares []Share, shuffled [][]exchange.Record) (journa
 				p.records = append(p.records, kgo.Record{Topic: p.options.OutputTopic, Key: key, Value: value, Timestamp: now})
 			}
 		}
-		for _, letter := range s.Outbox.letters {
+		for _, whole := range s.Outbox.letters {
+			letter, cut := whole.within(p.MaxRecordBytes(p.options.DeadLetterTopic))
+			if cut {
+				p.options.Warnings.Warn("a dead letter was cut to fit the max.message.bytes of its topic", "topic", p.options.DeadLetterTopic, "bytes", recordBytes(&whole.Record))
+			}
 			letter.Topic, letter.Timestamp = p.options.DeadLetterTopic, now
 			p.records = append(p.records, letter)
 		}
 		for _, chunk := range s.Journal {
 			p.records = append(p.records, kgo.Record{
-				Topic: p.options.JournalTopic, Partition: s.JournalPartition, Key: []byte(chunk.Key), Value: chunk.Value, Timestamp: now,
+				Topic: p.options.JournalTopic, Partition: s.Pointer.JournalPartition, Key: []byte(chunk.Key), Value: chunk.Value, Timestamp: now,
 			})
 		}
+		p.records[len(p.records)-1].Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(s.Pointer.String())}}
 		journalEnds = append(journalEnds, len(p.records))
 	}
 	return journalEnds
-}
-
-func sendError(r *kgo.Record, err error) error {
-	switch {
-	case errors.Is(err, kerr.MessageTooLarge):
-		return retry.Fatal(fmt.Errorf("a record of %d bytes, with key %.80q, is too large for topic %s; "+
-			"raise the topic's max.message.bytes and start again, and nothing will be lost: %w", len(r.Key)+len(r.Value), r.Key, r.Topic, err))
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		err = retry.Fatal(err)
-	}
-	return broker.Failed("writing to topic "+r.Topic, err)
 }
 
 // Commit commits the transaction. The client repeats the request until it is

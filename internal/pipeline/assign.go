@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,9 +21,7 @@ type restoration struct {
 
 // find returns where a partition's task is, or belongs, in s.tasks.
 func (s *service) find(p format.Partition) (at int, found bool) {
-	return slices.BinarySearchFunc(s.tasks, p, func(t *task, p format.Partition) int {
-		return cmp.Or(cmp.Compare(t.partition.Topic, p.Topic), cmp.Compare(t.partition.Number, p.Number))
-	})
+	return slices.BinarySearchFunc(s.tasks, p, func(t *task, p format.Partition) int { return comparePartitions(t.partition, p) })
 }
 
 // reassign makes the tasks those of a new assignment. The group waits meanwhile.

@@ -12,24 +12,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // A barrier must fit in a transaction's timeout, or it would fail again after
-// each restore. So processing pauses at barrierBytes, and a base adds no more
-// than baseSliceBytes.
+// each restore. So processing pauses at barrierBytes or sooner, and a base adds
+// no more than a quarter of that.
 const (
-	barrierBytes   = 32 << 20
-	baseSliceBytes = 8 << 20
-	trimTimeout    = 5 * time.Second
+	barrierBytes = 32 << 20
+	trimTimeout  = 5 * time.Second
 )
 
 // barrier is one commit of the tasks that have changed. Its slices run in parallel.
 type barrier struct {
 	*setup
-	producer *emit.Producer
+	producer transactor
 	packers  []*exchange.Packer
 	member   func() (consume.Member, error)
 
@@ -49,8 +47,8 @@ type barrier struct {
 func (b *barrier) freeze(tasks []*task) {
 	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
-		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, BaseSlice: 1 + baseSliceBytes/len(tasks), Mirrored: b.cfg.StateBackup})
-		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), JournalPartition: t.chain.Pointer().JournalPartition}
+		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, Purpose: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})
+		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}
 		}
@@ -73,13 +71,29 @@ func (b *barrier) run(ctx context.Context) error {
 	}
 	if err != nil {
 		b.producer.Abandon()
-		return err
+		return b.learnLimit(ctx, err)
 	}
 	b.count()
 	if err := b.trim(ctx); err != nil {
 		b.warnings.Warn("cannot delete old checkpoints; trying again after the next commit", "error", err)
 	}
 	return nil
+}
+
+// learnLimit passes a failure on. If a topic takes less than was thought, what is
+// too large for it becomes a dead letter, or a shorter one, after the restore.
+func (b *barrier) learnLimit(ctx context.Context, failure error) error {
+	refused, ok := errors.AsType[*emit.TooLargeError](failure)
+	if !ok {
+		return failure
+	}
+	if !b.isInternal(refused.Topic) {
+		configs, _ := b.admin.Configs(ctx, refused.Topic) // Lower does without
+		if b.producer.Lower(refused.Topic, batchLimit(configs)) {
+			return failure
+		}
+	}
+	return retry.Fatal(fmt.Errorf("%w. Raise that and start again, and nothing will be lost", failure))
 }
 
 func (b *barrier) commit(ctx context.Context) error {
@@ -189,12 +203,12 @@ func (b *barrier) trim(ctx context.Context) error {
 	)
 	for _, chain := range b.chains {
 		if p := chain.Pointer(); chain.NeedsTrim() && err == nil {
-			journal[format.Partition{Topic: b.cfg.JournalTopic(), Number: p.JournalPartition}] = p.JournalFirst
+			journal[b.journalPartition(p.JournalPartition)] = p.JournalFirst
 			err = b.store.Trim(ctx, chain)
 		}
 	}
 	if len(journal) > 0 {
-		err = errors.Join(err, b.admin.DeleteBefore(ctx, journal))
+		err = errors.Join(err, b.kafka.DeleteBefore(ctx, journal))
 	}
 	if err != nil {
 		return err

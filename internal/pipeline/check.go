@@ -45,6 +45,13 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	if !check(err, "the brokers answer") || !check(s.readLayout(ctx), "the input exists") {
 		return errors.Join(failures...)
 	}
+	if check(s.checkHistory(ctx), "the group is new, or its state fits") {
+		names, _, err := s.strangers(ctx)
+		if len(names) > 0 {
+			err = s.inUse(names)
+		}
+		check(err, "no other pipeline is running in the group")
+	}
 	for _, topic := range s.layout.topics[:len(cfg.InputTopics)] {
 		check(s.permitted(ctx, topic.Name, kmsg.ACLOperationRead), "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
 	}

@@ -16,6 +16,7 @@ const lastCommitTimeout = 15 * time.Second
 
 // beginBarrier starts a barrier, unless no task has changed. None is in flight.
 func (s *service) beginBarrier() {
+	s.audit()
 	s.publish()
 	changed := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.changed })
 	if len(changed) == 0 {
@@ -41,6 +42,7 @@ func (s *service) endBarrier(outcome error) error {
 	if outcome != nil {
 		s.Telemetry.Metrics.FailedCommits.Inc()
 		s.dropAllTasks()
+		s.limitResults()
 		return outcome
 	}
 	for i, t := range b.tasks {

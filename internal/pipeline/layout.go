@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/config"
@@ -16,16 +15,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-// afresh ends the message of every stop that only a new start can mend.
-const afresh = "To start afresh, set a new SESSIONIZER_GROUP; it reads from SESSIONIZER_START, and writes those results again"
-
 // layout is the topics that the group reads.
 type layout struct {
-	topics []broker.Topic // the input's, then the shuffles
-	// tasks has their partitions. A task's place here is its journal partition.
-	tasks    []format.Partition
-	inputs   []format.Partition // the first of tasks
+	topics []broker.Topic     // the input's, then the shuffles
+	tasks  []format.Partition // their partitions
+	// inputs are the first of tasks. A source's number is its place here, so added partitions come last.
+	inputs   []format.Partition
 	shuffles []shuffle
+
+	journal   map[format.Partition]int32 // each task's partition of it
+	unclaimed []format.Partition         // the tasks that had not run before the start
 }
 
 // shuffle is a topic between two tiers of tasks. Tier 0 reads the input, and each other a shuffle.
@@ -46,6 +45,32 @@ func (l *layout) addShuffle(topic broker.Topic, stage int) {
 	first := len(l.tasks)
 	l.add(topic)
 	l.shuffles = append(l.shuffles, shuffle{topic.Name, stage, l.tasks[first:]})
+}
+
+// arrange gives each task the journal partition that it has had, or else the first that is free.
+func (l *layout) arrange(claims claims) {
+	l.journal = map[format.Partition]int32{}
+	taken := map[int32]bool{}
+	for _, p := range l.tasks {
+		if c, ok := claims[p]; ok {
+			l.journal[p], taken[c.journal] = c.journal, true
+		} else {
+			l.unclaimed = append(l.unclaimed, p)
+		}
+	}
+	var free int32
+	for _, p := range l.unclaimed {
+		for taken[free] {
+			free++
+		}
+		l.journal[p], taken[free] = free, true
+	}
+	l.inputs = l.tasks[:len(l.inputs)]
+	slices.SortFunc(l.inputs, func(a, b format.Partition) int { return cmp.Compare(l.journal[a], l.journal[b]) })
+}
+
+func comparePartitions(a, b format.Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }
 
 // receivers returns the partitions of all shuffles.
@@ -97,8 +122,22 @@ func (s *setup) readLayout(ctx context.Context) error {
 		}
 		l.addShuffle(topic, stage)
 	}
-	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
+	s.setLayout(l)
 	return nil
+}
+
+func (s *setup) setLayout(l layout) {
+	l.arrange(s.claims)
+	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
+	s.purpose = statestore.Purpose{Output: s.cfg.OutputTopic, Plan: digest(s.cfg.Job.Plan.String())}
+}
+
+// setShapes takes each shuffle's limit on a record.
+func (s *setup) setShapes(recordBytes func(topic string) int) {
+	s.shapes = nil
+	for i, x := range s.layout.shuffles {
+		s.shapes = append(s.shapes, s.cfg.Job.Shape(x.stage, len(s.layout.tier(i)), len(x.receivers), recordBytes(x.topic)))
+	}
 }
 
 func (s *setup) describeShuffle(ctx context.Context, name string, sources int) (broker.Topic, error) {
@@ -126,30 +165,5 @@ func (s *setup) checkLayout(ctx context.Context) error {
 		}
 		now = append(now, topic)
 	}
-	return inputChange(s.layout.topics, now)
-}
-
-// inputChange says how the topics differ from those that state was built on, or is nil.
-func inputChange(was, is []broker.Topic) error {
-	var change string
-	for i := 0; change == "" && i < max(len(was), len(is)); i++ {
-		switch {
-		case len(was) != len(is) || was[i].Name != is[i].Name:
-			change = fmt.Sprintf("the input topics were %s, and are now %s", strings.Join(topicNames(was), ", "), strings.Join(topicNames(is), ", "))
-		case was[i].ID != is[i].ID:
-			change = fmt.Sprintf("topic %s has been deleted and created again", is[i].Name)
-		case was[i].Partitions != is[i].Partitions:
-			change = fmt.Sprintf("topic %s had %d partitions and now has %d, and the state belongs to the former",
-				is[i].Name, was[i].Partitions, is[i].Partitions)
-		}
-	}
-	if change == "" {
-		return nil
-	}
-	return stop("%s", change)
-}
-
-// stop returns a fatal error that ends with the way out.
-func stop(message string, args ...any) error {
-	return retry.Fatal(fmt.Errorf(message+". "+afresh, args...))
+	return s.inputChange(s.layout.topics, now, refuse)
 }

@@ -46,10 +46,10 @@ func (s *setup) load(ctx context.Context, p format.Partition, pointer statestore
 // readBackup returns what the journal still has of a chain.
 func (s *setup) readBackup(ctx context.Context, pointer statestore.Pointer) (statestore.Backup, error) {
 	journal, backup := s.journalPartition(pointer.JournalPartition), statestore.Backup{}
-	start, end, err := s.admin.Bounds(ctx, journal)
+	start, end, err := s.kafka.Bounds(ctx, journal)
 	if err != nil {
 		return nil, err
 	}
-	return backup, s.admin.ReadCommitted(ctx, journal, max(start, pointer.JournalFirst), min(end, pointer.JournalLast+1),
+	return backup, s.kafka.ReadCommitted(ctx, journal, max(start, pointer.JournalFirst), min(end, pointer.JournalLast+1),
 		func(r broker.Record) { backup[string(r.Key)] = r.Value })
 }

@@ -9,7 +9,7 @@ import (
 
 // measure sets the gauges.
 func (s *service) measure() {
-	m, totals := s.Telemetry.Metrics, telemetry.Totals{Tasks: len(s.tasks)}
+	m, totals := s.Telemetry.Metrics, telemetry.Totals{Tasks: len(s.tasks), MemoryLimit: s.Memory.Limit, MemoryShort: s.tight}
 	for _, t := range s.tasks {
 		if t.end != math.MaxInt64 {
 			m.SetLag(t.partition, max(0, t.end-t.queue.Position()))
@@ -24,6 +24,7 @@ func (s *service) measure() {
 		}
 		if t.state != nil {
 			totals.Size, totals.SeenIDs = totals.Plus(t.state.Size()), totals.SeenIDs+t.state.SeenIDs()
+			totals.StateBytes += int64(t.state.Bytes())
 		}
 	}
 	m.SetTotals(totals)

@@ -16,11 +16,14 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/memory"
 	"github.com/sessionizer/sessionizer/internal/notice"
 	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/retry"
@@ -39,6 +42,7 @@ type Options struct {
 	Stdout    io.Writer // for results, if there is no output topic
 	Logger    *slog.Logger
 	Telemetry *telemetry.Server
+	Memory    memory.Gauge
 }
 
 const (
@@ -50,18 +54,23 @@ const (
 // setup is what does not change while the service runs, so any goroutine may use it.
 type setup struct {
 	Options
-	cfg          *config.Config
-	warnings     *notice.Log
-	dialer       broker.Dialer
-	admin        *broker.Admin
-	redis        rediskv.DB
-	store        *statestore.Store
-	layout       layout
-	shapes       []exchange.Shape // of each shuffle
-	identity     statestore.Identity
-	ends         broker.Offsets // with UntilEnd
-	keys, values encoding       // of the output
-	loading      chan struct{}  // a token for each checkpoint that is being loaded
+	cfg           *config.Config
+	warnings      *notice.Log
+	dialer        broker.Dialer
+	admin         *broker.Admin
+	kafka         cluster // the admin
+	redis         rediskv.DB
+	store         *statestore.Store
+	claims        claims // at the start
+	layout        layout
+	shapes        []exchange.Shape // of each shuffle
+	identity      statestore.Identity
+	purpose       statestore.Purpose
+	ends          broker.Offsets      // with UntilEnd
+	keys, values  encoding            // of the output
+	loading       *semaphore.Weighted // a turn for each checkpoint that is being loaded
+	room          int                 // for a barrier, in bytes
+	besideUnnamed bool                // the group has members of a release that does not name its pipeline
 }
 
 func connect(cfg *config.Config, options Options) (*setup, error) {
@@ -73,8 +82,8 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 	redis := rediskv.Open(cfg.Redis)
 	s := &setup{
 		Options: options, cfg: cfg, warnings: notice.New(options.Logger),
-		dialer: dialer, admin: admin, redis: redis, store: statestore.New(redis, cfg.Group),
-		loading: make(chan struct{}, concurrentLoads),
+		dialer: dialer, admin: admin, kafka: admin, redis: redis, store: statestore.New(redis, cfg.Group),
+		loading: semaphore.NewWeighted(concurrentLoads), room: roomFor(options.Memory.Limit),
 	}
 	if topic := cfg.OutputTopic; topic != "" { // printed results are always JSON
 		s.keys, s.values = encoding{Encoder: cfg.Output.Key, subject: topic + "-key"}, encoding{Encoder: cfg.Output.Value, subject: topic + "-value"}
@@ -112,7 +121,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		return err
 	}
 	defer reader.Close()
-	group, err := consume.Join(s.dialer, cfg.Group, cfg.InstanceID, topicNames(s.layout.topics), s.warnings)
+	group, err := consume.Join(s.dialer, s.joining(), s.warnings)
 	if err != nil {
 		return err
 	}
@@ -131,22 +140,22 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 	defer cancel()
 	options := emit.Options{
 		Dialer: s.dialer, TransactionalID: transactionalID(s.cfg), Group: s.cfg.Group,
-		OutputTopic: s.cfg.OutputTopic, DeadLetterTopic: s.cfg.DeadLetterTopic, JournalTopic: s.cfg.JournalTopic(),
+		OutputTopic: s.cfg.OutputTopic, DeadLetterTopic: s.cfg.DeadLetterTopic, JournalTopic: s.cfg.JournalTopic(), Warnings: s.warnings,
 	}
 	steps := []func() error{
 		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
 		func() error { return s.readLayout(ctx) },
 		func() error { return s.probeRedis(ctx) },
+		func() error { return s.checkHistory(ctx) },
+		func() error { return s.awaitAdmission(ctx) },
 		func() error { return s.registerSchemas(ctx) },
 		func() error { return s.prepareShuffles(ctx) },
 		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
 		func() error { return s.readEnds(ctx) },
 		func() error {
-			options.ShuffleTopics, s.shapes = topicNames(s.layout.topics[len(s.cfg.InputTopics):]), nil
+			options.ShuffleTopics = topicNames(s.layout.topics[len(s.cfg.InputTopics):])
 			producer = emit.NewProducer(options)
-			for i, x := range s.layout.shuffles {
-				s.shapes = append(s.shapes, s.cfg.Job.Shape(x.stage, len(s.layout.tier(i)), len(x.receivers), producer.MaxRecordBytes(x.topic)))
-			}
+			s.setShapes(producer.MaxRecordBytes)
 			return producer.Connect(ctx)
 		},
 	}

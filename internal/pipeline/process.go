@@ -20,11 +20,13 @@ func (s *service) enqueue(all []consume.Fetched) error {
 	now := time.Now()
 	for _, f := range all {
 		switch {
-		case errors.Is(f.Err, kerr.OffsetOutOfRange) && s.isInternal(f.Partition.Topic):
-			// It may have a new owner, who has got further. If not, the restore says what is wrong.
-			s.abandonBarrier()
+		case errors.Is(f.Err, kerr.OffsetOutOfRange):
+			// A shuffle may have a new owner, who has got further. If not, the restore says what is wrong.
+			s.warnings.Warn("a partition no longer has the records that come next; going on from the last commit", "partition", f.Partition.String())
+			if err := s.commitAll(); err != nil {
+				return s.resumeAfter(err)
+			}
 			s.dropAllTasks()
-			s.warnings.Warn("the shuffle was trimmed beyond this replica; going on from the last commit", "partition", f.Partition.String())
 			s.restoreMissing(failurePause)
 			return nil
 		case retry.IsFatal(f.Err):
@@ -38,7 +40,7 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		}
 		topic := s.layout.topic(f.Partition.Topic)
 		if f.TopicID != topic.ID && f.TopicID != [16]byte{} {
-			return inputChange([]broker.Topic{topic}, []broker.Topic{{Name: topic.Name, ID: f.TopicID}})
+			return s.inputChange([]broker.Topic{topic}, []broker.Topic{{Name: topic.Name, ID: f.TopicID, Partitions: topic.Partitions}}, refuse)
 		}
 		t := s.tasks[at]
 		before := t.queue.Position()
@@ -59,8 +61,20 @@ func (s *service) pendingBytes() (bytes int) {
 	return bytes
 }
 
+// allowance returns how much may wait for the next barrier. Where memory is short that
+// is little, and nothing while one is in flight.
+func (s *service) allowance() int {
+	switch {
+	case !s.tight:
+		return s.room
+	case s.barrier == nil:
+		return s.room / 4
+	}
+	return 0
+}
+
 // full reports whether the next barrier holds all that it may.
-func (s *service) full() bool { return s.pendingBytes() >= barrierBytes }
+func (s *service) full() bool { return s.pendingBytes() >= s.allowance() }
 
 // longestRound keeps commits and rebalances going where the user's functions are slow.
 const longestRound = time.Second
@@ -74,9 +88,9 @@ func (s *service) process() {
 	pending.Store(int64(s.pendingBytes()))
 	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
 	survey := s.survey(s.peers())
-	deadline, first := time.Now().Add(longestRound), s.turn
+	deadline, first, allowance := time.Now().Add(longestRound), s.turn, int64(s.allowance())
 	work := func(w *worker) {
-		goesOn := func() bool { return pending.Load() < barrierBytes && time.Now().Before(deadline) }
+		goesOn := func() bool { return pending.Load() < allowance && time.Now().Before(deadline) }
 		for goesOn() {
 			i := int(next.Add(1)) - 1
 			if i >= len(busy) {
@@ -109,7 +123,7 @@ func (s *service) publish() {
 		if t.state == nil || t.state.Unsent() == 0 {
 			continue
 		}
-		for t.state.Publish(); t.state.Backlog() && s.pendingBytes() < 2*barrierBytes; {
+		for t.state.Publish(); t.state.Backlog() && s.pendingBytes() < 2*s.room; {
 			s.workers[0].step(t)
 		}
 	}

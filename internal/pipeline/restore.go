@@ -5,33 +5,44 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-// concurrentLoads bounds the memory that encoded checkpoints take.
-const concurrentLoads = 4
-
-// restore builds a partition's task from what is committed. It writes nothing,
+// restore builds a partition's task from what is committed. It commits nothing,
 // and fails only fatally or when ctx ends.
 func (s *setup) restore(ctx context.Context, p format.Partition) (t *task, err error) {
-	err = retry.Do(ctx, func() error {
-		commit, err := s.committed(ctx, p)
+	err = s.withCommit(ctx, p, func(commit broker.Commit) (err error) { t, err = s.restoreAt(ctx, p, commit); return err })
+	if err != nil {
+		return nil, fmt.Errorf("group %s cannot resume %s: %w", s.cfg.Group, p, err)
+	}
+	return t, nil
+}
+
+// withCommit calls use with a partition's stable offset, until it succeeds or fails fatally.
+func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(broker.Commit) error) error {
+	committed := func() (broker.Commit, error) {
+		commits, err := s.kafka.Committed(ctx, s.cfg.Group, p)
+		return commits[p], err
+	}
+	return retry.Do(ctx, func() error {
+		commit, err := committed()
 		if err != nil {
 			return err
 		}
-		if t, err = s.restoreAt(ctx, p, commit); !retry.IsFatal(err) {
+		if err = use(commit); !retry.IsFatal(err) {
 			return err
 		}
 		// If the partition has moved on meanwhile, its new owner may have trimmed
 		// what was being read. Only a commit that still stands is to blame.
-		if again, againErr := s.committed(ctx, p); againErr != nil || again != commit {
+		if again, againErr := committed(); againErr != nil || again != commit {
 			return errors.Join(errors.New("the offset changed during the restore"), againErr)
 		}
 		return err
@@ -40,106 +51,167 @@ func (s *setup) restore(ctx context.Context, p format.Partition) (t *task, err e
 			s.warnings.Warn("cannot restore a task yet; trying again", "partition", p.String(), "error", err)
 		}
 	})
-	if err != nil {
-		return nil, fmt.Errorf("group %s cannot resume %s: %w", s.cfg.Group, p, err)
-	}
-	return t, nil
-}
-
-func (s *setup) committed(ctx context.Context, p format.Partition) (broker.Commit, error) {
-	commits, err := s.admin.Committed(ctx, s.cfg.Group, p)
-	return commits[p], err
 }
 
 func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker.Commit) (*task, error) {
 	number := slices.Index(s.layout.tasks, p)
 	if number < 0 {
-		return nil, stop("partitions were added to topic %s, and the state belongs to the former ones", p.Topic)
+		return nil, refuse(config.AddedPartitions, "partitions were added to topic %s, and the state belongs to the former ones", p.Topic)
 	}
 	t := s.newTask(p, number)
-	pointer, err := statestore.ParsePointer(commit.Metadata)
-	if errors.Is(err, statestore.ErrNoPointer) {
+	pointer, named, err := s.findPointer(ctx, p, commit)
+	if err != nil {
+		return nil, err
+	} else if pointer.Last == 0 {
 		return s.firstStart(ctx, t, commit.Offset)
-	} else if err != nil {
-		return nil, stop("%w", err)
 	}
-	s.loading <- struct{}{}
-	defer func() { <-s.loading }()
-	loaded, err := s.load(ctx, p, pointer, true)
+	loaded, err := s.open(ctx, t, pointer, true)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(inputChange(loaded.Identity.Topics, s.identity.Topics), queryChange(loaded.Identity.Fingerprint, s.identity.Fingerprint)); err != nil {
+	start, end, err := s.kafka.Bounds(ctx, s.journalPartition(pointer.JournalPartition))
+	if err != nil {
 		return nil, err
 	}
-	if loaded.Offset != commit.Offset {
-		return nil, stop("its offset was moved to %d, but its state is that of offset %d", commit.Offset, loaded.Offset)
-	}
-	if err := t.restore(loaded.Changes); err != nil {
-		return nil, stop("its checkpoint is corrupt: %w", err)
-	}
-	return t.begin(commit.Offset, loaded.Chain), s.checkInRange(ctx, p, commit.Offset)
-}
-
-func queryChange(was, is []string) error {
-	var changes []string
-	list := func(verb string, lines, others []string) {
-		for _, line := range lines {
-			if !slices.Contains(others, line) {
-				changes = append(changes, verb+" "+line)
-			}
+	loaded.Chain.JournalHolds(start, end, s.cfg.StateBackup)
+	recreated := !slices.ContainsFunc(loaded.Identity.Topics, func(was broker.Topic) bool { return was.Name == p.Topic && was.ID == s.layout.topic(p.Topic).ID })
+	offset := loaded.Offset
+	switch {
+	case recreated: // which the user has accepted
+		offset, _, err = s.kafka.Bounds(ctx, p)
+	case !named || commit.Offset != offset:
+		if err = s.accept(config.ChangedOffsets, "%s, and its state is that of offset %d", offsetChange(commit, named), offset); t.role != receiver {
+			offset = max(offset, commit.Offset)
 		}
 	}
-	list("the state has", was, is)
-	list("the query has", is, was)
-	if len(changes) == 0 {
-		return nil
+	if err == nil {
+		offset, err = s.inRange(ctx, t, offset)
 	}
-	return stop("the query no longer fits the stored state: %s. Go back to the earlier query to keep the state", strings.Join(changes, "; "))
+	if err != nil {
+		return nil, err
+	}
+	if recreated || offset != loaded.Offset {
+		t.rewind(loaded.Offset, offset)
+	}
+	t.begin(offset, loaded.Chain)
+	// What has been accepted is committed at once, so that the setting is needed only once.
+	t.changed = t.changed || !named || offset != commit.Offset || offset != loaded.Offset ||
+		!loaded.Identity.Equal(s.identity) || pointer.Purpose != s.purpose
+	return t, nil
 }
 
-func (s *setup) checkInRange(ctx context.Context, p format.Partition, offset int64) error {
-	start, end, err := s.admin.Bounds(ctx, p)
-	if err == nil && (offset < start || offset > end) {
-		return stop("its offset, %d, is out of the partition's range, %d to %d, so records that it needs are gone", offset, start, end)
+func offsetChange(commit broker.Commit, named bool) string {
+	switch {
+	case named:
+		return fmt.Sprintf("its offset was moved to %d", commit.Offset)
+	case commit.Offset >= 0:
+		return fmt.Sprintf("its offset was reset to %d by something else", commit.Offset)
 	}
-	return err
+	return "the journal shows that it has run before, but its offset has expired or was deleted"
+}
+
+// findPointer returns a task's, or zero if it has never run. named is false if only the journal has it.
+func (s *setup) findPointer(ctx context.Context, p format.Partition, commit broker.Commit) (pointer statestore.Pointer, named bool, err error) {
+	if pointer, err = statestore.ParsePointer(commit.Metadata); err == nil {
+		return pointer, true, nil
+	} else if !errors.Is(err, statestore.ErrNoPointer) {
+		return pointer, false, stop("%w", err)
+	}
+	journal := s.journalPartition(s.layout.journal[p])
+	start, end, err := s.kafka.Bounds(ctx, journal)
+	if err != nil {
+		return pointer, false, err
+	}
+	switch last, err := s.lastClaim(ctx, journal, start, end); {
+	case err != nil || last == nil && start == 0:
+		return pointer, false, err
+	case last != nil && last.task != p:
+		return pointer, false, stop("its partition of the journal is in use for %.300q. %s", last.task.String(), ownGroup)
+	case last == nil || last.pointer.Last == 0:
+		return pointer, false, stop("%s, and nothing else names its state", offsetChange(commit, false))
+	default:
+		return last.pointer, false, nil
+	}
+}
+
+// open fills a new task's state from a chain, if that fits the pipeline.
+func (s *setup) open(ctx context.Context, t *task, pointer statestore.Pointer, refill bool) (statestore.Loaded, error) {
+	release, err := s.reserve(ctx, pointer)
+	if err != nil {
+		return statestore.Loaded{}, err
+	}
+	defer release()
+	loaded, err := s.load(ctx, t.partition, pointer, refill)
+	if err == nil {
+		err = s.fits(loaded.Identity, pointer.Purpose)
+	}
+	if err != nil {
+		return loaded, err
+	}
+	if err = t.restore(loaded); err != nil {
+		err = stop("its checkpoint is corrupt: %w", err)
+	}
+	loaded.Changes = nil
+	return loaded, err
+}
+
+// inRange returns the offset, or the nearest that exists if the user accepts the loss.
+func (s *setup) inRange(ctx context.Context, t *task, offset int64) (int64, error) {
+	start, end, err := s.kafka.Bounds(ctx, t.partition)
+	if err != nil || offset >= start && offset <= end {
+		return offset, err
+	}
+	const gone = "its offset, %d, is out of the partition's range, %d to %d, so records that it needs are gone"
+	if t.role == receiver {
+		return 0, stop(gone, offset, start, end)
+	}
+	return min(max(offset, start), end), s.accept(config.LostRecords, gone, offset, start, end)
 }
 
 // firstStart begins a task with no state. offset is negative, unless something
 // else has given the group an offset.
-func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (*task, error) {
-	p, journal := t.partition, format.Partition{Topic: s.cfg.JournalTopic(), Number: int32(t.number)}
-	ranBefore, err := s.admin.HasCommittedRecord(ctx, journal)
+func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (_ *task, err error) {
 	switch {
-	case err != nil:
-	case ranBefore && offset < 0:
-		err = stop("the journal shows that it has run before, but it has no offset: the offsets expired or were deleted, or the topic was created again")
-	case ranBefore:
-		err = stop("its offset was reset to %d by something else, and no longer names its state", offset)
 	case t.role == receiver: // sources may have sent rows already, whatever its offset and START say
-		offset, err = 0, s.checkInRange(ctx, p, 0)
-	case offset < 0:
-		offset, err = s.startOffset(ctx, p)
+		offset, err = s.inRange(ctx, t, 0)
+	case offset >= 0:
+		offset, err = s.inRange(ctx, t, offset)
+	case len(s.claims) > 0 && s.cfg.Accepts(config.AddedPartitions):
+		offset, _, err = s.kafka.Bounds(ctx, t.partition)
 	default:
-		err = s.checkInRange(ctx, p, offset)
+		offset, err = s.startOffset(ctx, t.partition, s.cfg.Start)
+	}
+	if err == nil && t.role == source && len(s.claims) > 0 {
+		err = s.catchUp(ctx, t)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t.begin(offset, statestore.NewChain(s.cfg.Group, p, journal.Number)), nil
+	return t.begin(offset, statestore.NewChain(s.cfg.Group, t.partition, s.layout.journal[t.partition])), nil
 }
 
-func (s *setup) startOffset(ctx context.Context, p format.Partition) (int64, error) {
-	if at := s.cfg.Start.At; !at.IsZero() {
-		offsets, err := s.admin.OffsetsAt(ctx, at, p.Topic)
+// catchUp raises an added source to the receivers' watermark, which stands still until they hear
+// from it. Only then does a row that they will find late carry its record.
+func (s *setup) catchUp(ctx context.Context, t *task) error {
+	commits, err := s.kafka.LastCommitted(ctx, s.cfg.Group, s.layout.tier(1)...)
+	for _, commit := range commits {
+		if watermark := standingOf(commit).Watermark; watermark != 0 {
+			t.clock.Raise(exchange.Time{Watermark: watermark, Earned: watermark})
+		}
+	}
+	return err
+}
+
+func (s *setup) startOffset(ctx context.Context, p format.Partition, from config.Start) (int64, error) {
+	if !from.At.IsZero() {
+		offsets, err := s.admin.OffsetsAt(ctx, from.At, p.Topic)
 		if err != nil {
 			return 0, err
 		}
 		return offsets.Of(p)
 	}
-	start, end, err := s.admin.Bounds(ctx, p)
-	if s.cfg.Start.Latest {
+	start, end, err := s.kafka.Bounds(ctx, p)
+	if from.Latest {
 		return end, err
 	}
 	return start, err

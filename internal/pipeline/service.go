@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -19,9 +18,9 @@ import (
 // service is the main loop's state.
 type service struct {
 	*setup
-	group    *consume.Group
-	reader   *consume.Reader
-	producer *emit.Producer     // the barrier's, while there is one
+	group    membership
+	reader   fetcher
+	producer transactor         // the barrier's, while there is one
 	packers  []*exchange.Packer // likewise, one for each shuffle
 	workers  []*worker
 	turn     int // the busy task that starts the next round
@@ -35,6 +34,12 @@ type service struct {
 	barrier   *barrier // in flight, or nil
 	commitDue bool
 
+	audits   chan []audited
+	auditDue time.Time // zero while one is running
+
+	tight          bool // memory is short
+	warnedOfMemory time.Time
+
 	firstRecord   time.Time
 	fieldsChecked bool
 	groupDone     bool
@@ -43,19 +48,28 @@ type service struct {
 	observed      []exchange.Peer // the sources at the last observation
 }
 
-func newService(s *setup, group *consume.Group, reader *consume.Reader, producer *emit.Producer) *service {
+func newService(s *setup, group membership, reader fetcher, producer transactor) *service {
 	v := &service{
 		setup: s, group: group, reader: reader, producer: producer,
 		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
+		audits: make(chan []audited, 1), auditDue: time.Now().Add(auditInterval),
 	}
 	v.observed = v.view.sources
 	for _, shape := range s.shapes {
 		v.packers = append(v.packers, exchange.NewPacker(shape))
 	}
 	for range min(runtime.GOMAXPROCS(0), len(s.layout.tasks)) {
-		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job), maxResultBytes: producer.MaxRecordBytes(s.cfg.OutputTopic)})
+		v.workers = append(v.workers, &worker{setup: s, engine: engine.NewWorker(&s.cfg.Job)})
 	}
+	v.limitResults()
 	return v
+}
+
+// limitResults tells the workers what the output takes. No barrier is in flight.
+func (s *service) limitResults() {
+	for _, w := range s.workers {
+		w.maxResultBytes = s.producer.MaxRecordBytes(s.cfg.OutputTopic)
+	}
 }
 
 func (s *service) run(ctx context.Context) error {
@@ -89,6 +103,9 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 	defer commits.Stop()
 	defer beats.Stop()
 	for err == nil && ctx.Err() == nil && !s.finished() && s.taskFailure() == nil {
+		if err = s.governMemory(); err != nil {
+			break
+		}
 		s.advance()
 		var (
 			fetched   <-chan []consume.Fetched

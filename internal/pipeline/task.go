@@ -87,11 +87,20 @@ func (s *setup) newTask(p format.Partition, number int) *task {
 	return t
 }
 
-func (t *task) restore(chain [][]byte) error {
+func (t *task) restore(loaded statestore.Loaded) error {
 	if t.state == nil {
-		return t.sender.Restore(chain[len(chain)-1])
+		return t.sender.Restore(loaded.Changes[len(loaded.Changes)-1])
 	}
-	return t.state.Restore(chain)
+	return t.state.RestoreAcross(loaded.Changes, loaded.Fingerprints)
+}
+
+// rewind has a restored task go on from another offset than its state's.
+func (t *task) rewind(from, to int64) {
+	if t.state == nil {
+		t.sender.Rewind(from, to)
+	} else {
+		t.state.Rewind(from, to)
+	}
 }
 
 // begin puts a task at the offset that its state belongs to. Its status can
@@ -99,12 +108,15 @@ func (t *task) restore(chain [][]byte) error {
 func (t *task) begin(offset int64, chain *statestore.Chain) *task {
 	t.queue, t.frozenAt, t.chain = consume.NewQueue(offset, t.limit), offset, chain
 	t.started = chain.Pointer().Last > 0
-	t.changed = !t.started || t.status() != chain.Pointer().Status
+	t.changed = !t.started || t.status() != chain.Pointer().Status || chain.InBase()
 	return t
 }
 
 // status is what the task tells the group with each commit.
 func (t *task) status() (status statestore.Status) {
+	if watermark := t.clock.Time().Watermark; watermark != operator.NoWatermark {
+		status.Watermark = watermark
+	}
 	if t.role == source {
 		status.Time, status.Idle = t.clock.Time(), t.idle
 	}
@@ -122,6 +134,7 @@ func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Co
 	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.state == nil {
 		t.chain.Freeze(t.sender, cut)
 	} else {
+		cut.Memory = int64(t.state.Bytes())
 		t.chain.Freeze(t.state, cut)
 	}
 	outbox, counts = t.outbox, t.counts

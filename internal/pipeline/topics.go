@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 )
@@ -97,7 +98,7 @@ func (s *setup) checkShuffle(ctx context.Context, topic string) error {
 		return s.checkJournalSize(journal)
 	case !errors.Is(err, broker.ErrNoTopic):
 		return err
-	case slices.ContainsFunc(slices.Collect(maps.Values(ends)), func(end int64) bool { return end > 0 }):
+	case len(s.claims) == 0 && slices.ContainsFunc(slices.Collect(maps.Values(ends)), func(end int64) bool { return end > 0 }):
 		return stop("topic %s has records from an earlier run, whose journal, %s, is gone", topic, s.cfg.JournalTopic())
 	}
 	return nil
@@ -112,17 +113,35 @@ func (s *setup) prepareTopics(ctx context.Context) (map[string]int32, error) {
 			return nil, err
 		}
 		configs, err := s.checkWritten(ctx, topic)
+		if err == nil && topic.Name == s.cfg.JournalTopic() && topic.Partitions < wanted.Partitions {
+			err = s.growJournal(ctx)
+		}
 		if err != nil {
 			return nil, err
 		}
 		if topic.Name == s.cfg.OutputTopic && !s.cfg.Upsert && strings.Contains(configs["cleanup.policy"], "compact") {
 			s.Logger.Warn("the output topic is compacted, so it will keep only each key's last session; SESSIONIZER_OUTPUT_MODE=upsert keeps them all", "topic", topic.Name)
 		}
-		if limit, err := strconv.ParseInt(configs["max.message.bytes"], 10, 32); err == nil {
-			limits[topic.Name] = int32(limit)
-		}
+		limits[topic.Name] = batchLimit(configs)
 	}
 	return limits, nil
+}
+
+// batchLimit returns 0 if it is not known.
+func batchLimit(configs map[string]string) int32 {
+	limit, _ := strconv.ParseInt(configs["max.message.bytes"], 10, 32)
+	return int32(limit)
+}
+
+// growJournal makes room for added partitions, and returns once the brokers know it.
+func (s *setup) growJournal(ctx context.Context) error {
+	if err := s.admin.Grow(ctx, s.cfg.JournalTopic(), len(s.layout.tasks)); err != nil {
+		return err
+	}
+	return retry.Do(ctx, func() error {
+		_, _, err := s.admin.Bounds(ctx, s.journalPartition(int32(len(s.layout.tasks)-1)))
+		return err
+	}, nil)
 }
 
 // ensure creates a topic if it is missing, and returns once the brokers know it.
@@ -161,6 +180,15 @@ func (s *setup) checkWritten(ctx context.Context, topic broker.Topic) (map[strin
 func (s *setup) checkJournalSize(journal broker.Topic) error {
 	if int(journal.Partitions) == len(s.layout.tasks) {
 		return nil
+	}
+	// An added partition has a sibling that has run, and all the journal's partitions are taken.
+	added := func(p format.Partition) bool {
+		_, ran := s.claims[format.Partition{Topic: p.Topic}]
+		return ran && !s.isInternal(p.Topic)
+	}
+	if unclaimed := s.layout.unclaimed; int(journal.Partitions) < len(s.layout.tasks) && int(journal.Partitions)+len(unclaimed) == len(s.layout.tasks) &&
+		!slices.ContainsFunc(unclaimed, func(p format.Partition) bool { return !added(p) }) {
+		return s.accept(config.AddedPartitions, "partitions were added to topic %s, and the state belongs to the former ones", unclaimed[0].Topic)
 	}
 	shuffle := "there is no shuffle"
 	if s.layout.shuffled() {

@@ -62,7 +62,7 @@ func (w *watcher) observe(ctx context.Context) (o observation) {
 	}
 	var err error
 	o.asked = time.Now()
-	if o.ends, err = w.admin.EndOffsets(ctx, topicNames(w.layout.topics)...); err != nil && ctx.Err() == nil {
+	if o.ends, err = w.kafka.EndOffsets(ctx, topicNames(w.layout.topics)...); err != nil && ctx.Err() == nil {
 		w.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
 	}
 	if commits != nil {
@@ -73,7 +73,7 @@ func (w *watcher) observe(ctx context.Context) (o observation) {
 
 // commits returns nil if the coordinator does not answer.
 func (w *watcher) commits(ctx context.Context) broker.Commits {
-	commits, err := w.admin.LastCommitted(ctx, w.cfg.Group, w.layout.tasks...)
+	commits, err := w.kafka.LastCommitted(ctx, w.cfg.Group, w.layout.tasks...)
 	if err != nil {
 		if ctx.Err() == nil {
 			w.warnings.Warn("cannot see how far the group has got; trying again", "error", err)
@@ -100,7 +100,7 @@ func (w *watcher) trimShuffle(ctx context.Context) {
 	if len(read) == 0 {
 		return
 	}
-	if err := w.admin.DeleteBefore(ctx, read); err == nil {
+	if err := w.kafka.DeleteBefore(ctx, read); err == nil {
 		maps.Copy(w.trimmed, read)
 	} else if !errors.Is(ctx.Err(), context.Canceled) {
 		w.warnings.Warn("cannot trim the shuffle topic; trying again", "error", err)

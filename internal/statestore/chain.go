@@ -96,6 +96,8 @@ type Cut struct {
 	Offset   int64 // the next to read
 	Status   Status
 	Identity Identity
+	Purpose  Purpose
+	Memory   int64
 	// BaseSlice is about how many bytes of a base the checkpoint may carry.
 	BaseSlice int
 	Mirrored  bool // whether the journal will hold its chunks
@@ -111,9 +113,12 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	}
 	baseComplete := c.baseFirst != 0 && source.SweepBase(cut.BaseSlice)
 
+	if cap(c.body) > 2*len(c.body)+maxChunkBytes { // a task does not keep room for its busiest barrier
+		c.body, c.stored = nil, nil
+	}
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	c.body = source.AppendChanges(h.append(c.body[:0]))
-	p.Link, p.Status = c.split(), cut.Status
+	p.Link, p.Status, p.Purpose, p.Memory = c.split(), cut.Status, cut.Purpose, cut.Memory
 	c.links, p.Unmirrored = append(c.links, p.Link), !cut.Mirrored || p.Unmirrored && !baseComplete
 
 	p.DeltaBytes += int64(len(c.body))
@@ -140,19 +145,6 @@ func (c *Chain) split() Link {
 	return link
 }
 
-// Journaled notes the offsets of the latest checkpoint's first and last journal
-// records, which completes its pointer.
-func (c *Chain) Journaled(first, last int64) {
-	p := &c.pointer
-	p.JournalLast = last
-	switch p.Last {
-	case p.First:
-		p.JournalFirst = first
-	case c.baseFirst:
-		c.baseJournal = first
-	}
-}
-
 // NeedsTrim reports whether the stores may hold what the chain no longer needs.
 func (c *Chain) NeedsTrim() bool { return !c.trimmed }
 
@@ -166,11 +158,4 @@ func (c *Chain) holds(key string) bool {
 	_, err := fmt.Sscanf(key[min(len(c.prefix), len(key)):], "%d:%x:", &sequence, &nonce)
 	at := sequence - c.pointer.First
 	return err == nil && at < uint64(len(c.links)) && c.links[at].Nonce == nonce
-}
-
-// Marker returns a chunk with no content, which stands for the latest
-// checkpoint in a journal that does not mirror it.
-func (c *Chain) Marker() Chunk {
-	key := fmt.Sprintf("%s%d:%08x", c.prefix, c.pointer.Last, c.pointer.Nonce)
-	return Chunk{key, appendChunk(nil, key, nil)}
 }

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/wire"
@@ -33,6 +34,11 @@ type Link struct {
 type Identity struct {
 	Topics      []broker.Topic
 	Fingerprint []string
+}
+
+// Equal reports whether nothing differs.
+func (i Identity) Equal(other Identity) bool {
+	return slices.Equal(i.Topics, other.Topics) && slices.Equal(i.Fingerprint, other.Fingerprint)
 }
 
 // header starts a checkpoint. The engine's changes follow it.

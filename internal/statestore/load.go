@@ -37,7 +37,17 @@ var (
 
 // Load reads and checks the chain that a task's pointer names.
 func (s *Store) Load(ctx context.Context, task format.Partition, p Pointer) (Loaded, error) {
-	return load(newChain(s.group, task, p), func(keys []string) ([][]byte, error) { return s.backend.Get(ctx, keys) })
+	return load(newChain(s.group, task, p), s.getter(ctx))
+}
+
+// Identity returns that of a chain's last checkpoint, if its first chunk is at hand.
+func (s *Store) Identity(ctx context.Context, task format.Partition, p Pointer) (identity Identity, found bool) {
+	body, err := read([]string{newChain(s.group, task, p).key(p.Last, p.Nonce, 0)}, s.getter(ctx))
+	if err != nil {
+		return identity, false
+	}
+	h, _, err := readHeader(body)
+	return h.identity, err == nil
 }
 
 // Backup is chunks that were read from the journal, by key.
@@ -74,6 +84,10 @@ func (s *Store) Refill(ctx context.Context, c *Chain, backup Backup) error {
 }
 
 type getter func(keys []string) ([][]byte, error)
+
+func (s *Store) getter(ctx context.Context) getter {
+	return func(keys []string) ([][]byte, error) { return s.backend.Get(ctx, keys) }
+}
 
 func load(c *Chain, get getter) (Loaded, error) {
 	loaded := Loaded{Chain: c}

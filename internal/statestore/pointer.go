@@ -28,7 +28,15 @@ type Pointer struct {
 	// Unmirrored means that the journal lacks some of the chain's chunks.
 	Unmirrored bool `json:"unmirrored,omitempty"`
 
+	Memory  int64   `json:"memory,omitempty"` // about what the state takes once it is restored
+	Purpose Purpose `json:"purpose,omitzero"`
 	Status
+}
+
+// Purpose tells one pipeline from another that its state would fit.
+type Purpose struct {
+	Output string `json:"output"` // the topic
+	Plan   string `json:"plan"`   // a digest
 }
 
 // Status is what a task tells the rest of its group.
@@ -36,6 +44,8 @@ type Status struct {
 	Open int `json:"open"` // windows that have not expired, and events that wait
 	// Backlog means that the watermark has closed windows whose results are yet to come.
 	Backlog bool `json:"backlog,omitempty"`
+
+	Watermark int64 `json:"watermark,omitempty"` // 0 before the first event
 
 	// Of a source of the shuffle:
 	Time exchange.Time `json:"time,omitzero"`
@@ -46,7 +56,7 @@ type Status struct {
 
 // String encodes the pointer as ASCII.
 func (p Pointer) String() string {
-	text, _ := json.Marshal(p) // numbers only
+	text, _ := json.Marshal(p) // numbers, and names that are ASCII
 	return string(pointerVersion) + string(text)
 }
 

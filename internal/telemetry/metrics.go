@@ -25,6 +25,7 @@ type Metrics struct {
 	RestoreSeconds  prometheus.Histogram
 
 	tasks, openWindows, closedWindows, waitingEvents, runningKeys, seenIDs, shuffleRows, shuffleBytes prometheus.Gauge
+	stateBytes, memoryLimit, memoryShort                                                              prometheus.Gauge
 	lag, watermark, queueRecords, queueBytes, idle, paused                                            *prometheus.GaugeVec
 }
 
@@ -60,6 +61,9 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		seenIDs:         gauge("dedup_ids", "Event ids that are remembered."),
 		shuffleRows:     gauge("shuffle_pending_rows", "Rows that wait for the next barrier to write them to the shuffle."),
 		shuffleBytes:    gauge("shuffle_pending_bytes", "The size of the rows that wait to be written to the shuffle."),
+		stateBytes:      gauge("state_bytes", "About how much memory this replica's state takes."),
+		memoryLimit:     gauge("memory_limit_bytes", "MEMORY_LIMIT, or the container's; 0 if there is none."),
+		memoryShort:     gauge("memory_short", "1 while the replica is near its memory limit, and slows down."),
 		queueRecords:    byPartition("queue_records", "Records that have been fetched and wait to be processed."),
 		queueBytes:      byPartition("queue_bytes", "The size of the records that wait to be processed."),
 		idle:            byPartition("partition_idle", "1 if a partition is idle, and so does not hold time back."),
@@ -96,9 +100,10 @@ type Flow struct {
 	Idle, Paused   bool
 }
 
+var flag = map[bool]float64{true: 1}
+
 // SetFlow sets a partition's Flow.
 func (m *Metrics) SetFlow(p format.Partition, f Flow) {
-	flag := map[bool]float64{true: 1}
 	m.queueRecords.WithLabelValues(labels(p)...).Set(float64(f.Records))
 	m.queueBytes.WithLabelValues(labels(p)...).Set(float64(f.Bytes))
 	m.idle.WithLabelValues(labels(p)...).Set(flag[f.Idle])
@@ -109,10 +114,15 @@ func (m *Metrics) SetFlow(p format.Partition, f Flow) {
 type Totals struct {
 	operator.Size
 	Tasks, SeenIDs, ShuffleRows, ShuffleBytes int
+	StateBytes, MemoryLimit                   int64
+	MemoryShort                               bool
 }
 
 // SetTotals sets the gauges that have no labels.
 func (m *Metrics) SetTotals(t Totals) {
+	m.stateBytes.Set(float64(t.StateBytes))
+	m.memoryLimit.Set(float64(t.MemoryLimit))
+	m.memoryShort.Set(flag[t.MemoryShort])
 	m.tasks.Set(float64(t.Tasks))
 	m.openWindows.Set(float64(t.Open))
 	m.closedWindows.Set(float64(t.Closed))

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/terminal"
+)
+
+func (p *process) state(args []string) error {
+	flags := flag.NewFlagSet("state", flag.ContinueOnError)
+	asJSON := flags.Bool("json", false, "")
+	var key *string // which may be empty
+	flags.Func("key", "", func(text string) error { key = &text; return nil })
+	if err := parseOnlyFlags(flags, args); err != nil {
+		return err
+	}
+	cfg, err := p.loadService()
+	if err != nil {
+		return err
+	}
+	if key != nil {
+		return p.lookUp(cfg, *key)
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	tasks, err := pipeline.Tasks(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	if !*asJSON {
+		return writeTasks(p.stdout, tasks)
+	}
+	for i := 0; err == nil && i < len(tasks); i++ {
+		err = json.NewEncoder(p.stdout).Encode(tasks[i])
+	}
+	return err
+}
+
+func writeTasks(w io.Writer, tasks []pipeline.TaskState) error {
+	number := func(n *int64) string {
+		if n == nil {
+			return "-"
+		}
+		return strconv.FormatInt(*n, 10)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "TASK\tOFFSET\tLAG\tWATERMARK\tHELD\tMEMORY\tSTORED\tMEMBER")
+	for _, t := range tasks {
+		offset, watermark := number(t.Offset), "-"
+		if t.Detached {
+			offset += " (detached)"
+		}
+		if t.Watermark != nil {
+			watermark = t.Watermark.Format(time.RFC3339)
+		}
+		if t.Idle {
+			watermark += " (idle)"
+		}
+		fmt.Fprintf(table, "%s/%d\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", terminal.Printable(t.Topic), t.Partition, offset, number(t.Lag), watermark, t.Held,
+			humanize.IBytes(uint64(t.MemoryBytes)), humanize.IBytes(uint64(t.StoredBytes)), cmp.Or(terminal.Printable(t.Member), "-"))
+	}
+	return table.Flush()
+}
+
+func (p *process) lookUp(cfg *config.Config, key string) error {
+	ctx, stop := untilSignal()
+	defer stop()
+	out, found := bufio.NewWriter(p.stdout), false
+	err := pipeline.Lookup(ctx, cfg, key, newLogger(p.stderr, slog.LevelWarn), func(task format.Partition, held engine.Held) {
+		found = true
+		fmt.Fprintf(out, `{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n", task, held.Stage, held.Status, terminal.Printable(string(held.Object)))
+	})
+	if err == nil && !found {
+		fmt.Fprintf(p.stderr, "Group %s holds nothing for the key %q.\n", cfg.Group, key)
+	}
+	return cmp.Or(err, out.Flush())
+}
