@@ -43,6 +43,8 @@ type accumulator interface {
 	encode(dst []byte, slot uint32) []byte
 	// decode fills an empty slot.
 	decode(r *wire.Reader, slot uint32)
+	// heap estimates what it holds for so many slots.
+	heap(slots uint32) int
 }
 
 // sized is an accumulator whose encoding can be much longer than a few words.

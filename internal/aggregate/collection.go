@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -15,6 +16,9 @@ type collection struct {
 	cells
 	distinct  bool
 	countOnly bool // so the members' order is of no interest
+
+	room    int // the members that all lists have room for
+	indexed int // those in all indexes
 
 	identity, other []byte
 }
@@ -62,23 +66,32 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 		}
 	}
 	c.setSample(&added.sample, v, at)
+	c.room -= cap(m.list)
 	m.list = append(m.list, added)
+	c.room += cap(m.list)
 	m.bytes += 16 + len(v.Text)
 	switch {
 	case m.index != nil:
-		m.link(len(m.list) - 1)
+		c.link(m, len(m.list)-1)
 	case c.distinct && len(m.list) > shortList:
 		m.index = map[uint32]int32{}
 		for i := range m.list {
-			m.link(i)
+			c.link(m, i)
 		}
 	}
 }
 
-func (m *members) link(i int) {
+func (c *collection) link(m *members, i int) {
+	c.indexed++
 	added := &m.list[i]
 	added.previous = m.newest(added.hash)
 	m.index[added.hash] = int32(i)
+}
+
+func (c *collection) dropIndex(m *members) {
+	if m.index != nil {
+		c.indexed, m.index = c.indexed-len(m.list), nil
+	}
 }
 
 func (m *members) newest(hash uint32) int32 {
@@ -137,7 +150,7 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	case len(m.list) == 0:
 		return value.Null
 	}
-	m.index = nil // sorting moves the members; the next insert indexes them again
+	c.dropIndex(m) // sorting moves the members; the next insert indexes them again
 	slices.SortStableFunc(m.list, func(a, b member) int { return a.order.compare(b.order) })
 	text := append((*scratch)[:0], '[')
 	for _, each := range m.list {
@@ -153,13 +166,18 @@ func (c *collection) clear(slot uint32) {
 	for i := range m.list {
 		c.set(&m.list[i].cell, value.Null)
 	}
-	if cap(m.list) > shortList {
-		m.list = nil
+	if c.dropIndex(m); cap(m.list) > shortList {
+		c.room, m.list = c.room-cap(m.list), nil
 	}
 	*m = members{list: m.list[:0]}
 }
 
 func (c *collection) size(slot uint32) int { return c.At(slot).bytes }
+
+func (c *collection) heap(uint32) int {
+	const indexEntryBytes = 14
+	return c.Bytes() + c.arena.Bytes() + c.room*slab.SizeOf[member]() + c.indexed*indexEntryBytes
+}
 
 func (c *collection) encode(dst []byte, slot uint32) []byte {
 	list := c.At(slot).list

@@ -36,6 +36,8 @@ func (e *edge) clear(slot uint32) { e.setSample(e.At(slot), value.Null, order{})
 
 func (e *edge) size(slot uint32) int { return 16 + e.textSize(e.At(slot).cell) }
 
+func (e *edge) heap(uint32) int { return e.Bytes() + e.arena.Bytes() }
+
 func (e *edge) encode(dst []byte, slot uint32) []byte { return e.encodeSample(dst, e.At(slot)) }
 
 func (e *edge) decode(r *wire.Reader, slot uint32) {

@@ -157,6 +157,8 @@ func (e *extreme) size(slot uint32) int {
 	return size
 }
 
+func (e *extreme) heap(uint32) int { return e.numbers.Bytes() + e.texts.Bytes() + e.arena.Bytes() }
+
 func (e *extreme) encode(dst []byte, slot uint32) []byte {
 	held := e.numbers.At(slot)
 	dst = e.encodeLeader(append(dst, held.seen), &held.leader)

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -77,6 +78,8 @@ func (a *Arguments) keep(e *arguments, rows []Row) []Row {
 type Set struct {
 	all     []accumulator
 	sized   []sized
+	slots   uint32
+	marks   []slab.Array[value.Marks] // for each aggregate, or nil
 	scratch []byte
 }
 
@@ -95,8 +98,12 @@ func NewSet(specs []Spec) *Set {
 
 // Grow makes every slot below n usable. A new slot is empty.
 func (s *Set) Grow(n uint32) {
+	s.slots = max(s.slots, n)
 	for _, acc := range s.all {
 		acc.grow(n)
+	}
+	for i := range s.marks {
+		s.marks[i].Grow(n)
 	}
 }
 
@@ -111,6 +118,7 @@ func (s *Set) Prefetch(slot uint32) {
 func (s *Set) Add(rows []Row, args *Arguments) {
 	for i, acc := range s.all {
 		e := &args.each[i]
+		s.markRows(i, rows, e)
 		acc.add(args.keep(e, rows), &e.in)
 	}
 }
@@ -124,6 +132,8 @@ func (s *Set) Merge(into, from uint32) {
 		acc.merge(into, from)
 		acc.clear(from)
 	}
+	s.mergeMarks(into, from)
+	s.clearMarks(from)
 }
 
 // Include adds one slot's state to another's, and leaves it as it is.
@@ -131,12 +141,13 @@ func (s *Set) Include(into, from uint32) {
 	for _, acc := range s.all {
 		acc.merge(into, from)
 	}
+	s.mergeMarks(into, from)
 }
 
 // AppendResults appends each aggregate's result for a slot to its column.
 func (s *Set) AppendResults(columns []column.Column, slot uint32) {
-	for i, acc := range s.all {
-		columns[i].Append(acc.result(slot, &s.scratch))
+	for i := range s.all {
+		columns[i].AppendMarked(s.result(i, slot))
 	}
 }
 
@@ -145,6 +156,7 @@ func (s *Set) Clear(slot uint32) {
 	for _, acc := range s.all {
 		acc.clear(slot)
 	}
+	s.clearMarks(slot)
 }
 
 // Size estimates the length of a slot's encoding.
@@ -154,6 +166,28 @@ func (s *Set) Size(slot uint32) int {
 		size += acc.size(slot)
 	}
 	return size
+}
+
+// Bytes estimates the heap that the Set holds.
+func (s *Set) Bytes() (bytes int) {
+	for _, acc := range s.all {
+		bytes += acc.heap(s.slots)
+	}
+	for i := range s.marks {
+		bytes += s.marks[i].Bytes()
+	}
+	return bytes
+}
+
+// SlotBytes estimates a slot's share of that.
+func (s *Set) SlotBytes(slot uint32) int {
+	bytes := s.Size(slot)
+	for _, acc := range s.sized {
+		if c, ok := acc.(*collection); ok {
+			bytes += len(c.At(slot).list) * slab.SizeOf[member]()
+		}
+	}
+	return bytes
 }
 
 // Encode appends a slot's state.

@@ -16,6 +16,8 @@ func (f *flat[T]) grow(slots uint32) { f.Grow(slots) }
 
 func (f *flat[T]) prefetch(slot uint32) { slab.Prefetch(f.At(slot)) }
 
+func (f *flat[T]) heap(uint32) int { return f.Bytes() }
+
 func (f *flat[T]) clear(slot uint32) {
 	var empty T
 	*f.At(slot) = empty

@@ -31,6 +31,9 @@ type distinctSketch struct {
 
 const denseSketchBytes = 1 << 14
 
+// About the heap of a sketch of one value.
+const distinctSketchOverhead, quantileSketchOverhead = 256, 384
+
 func (a *approxDistinct) add(rows []Row, in *input) {
 	for _, row := range rows {
 		s := a.At(row.Slot)
@@ -69,6 +72,33 @@ func (a *approxDistinct) result(slot uint32, _ *[]byte) value.Value {
 
 func (a *approxDistinct) size(slot uint32) int {
 	return int(min(4*a.At(slot).inserts, denseSketchBytes))
+}
+
+func (a *approxDistinct) heap(slots uint32) int {
+	return a.Bytes() + sampled(slots, func(slot uint32) int {
+		s := a.At(slot)
+		if s.Sketch == nil {
+			return 0
+		}
+		a.scratch, _ = s.AppendBinary(a.scratch[:0])
+		return min(distinctSketchOverhead+2*len(a.scratch), denseSketchBytes)
+	})
+}
+
+// sampled estimates a sum over all slots from a few. The libraries do not say what a
+// sketch takes, but that has a bound, so no slot that is left out matters much.
+func sampled(slots uint32, of func(slot uint32) int) (sum int) {
+	const samples, goldenRatio = 64, 0x9e3779b9
+	if slots <= samples {
+		for slot := range slots {
+			sum += of(slot)
+		}
+		return sum
+	}
+	for i := range uint32(samples) {
+		sum += of(uint32(uint64(i*goldenRatio) * uint64(slots) >> 32))
+	}
+	return sum * int(slots) / samples
 }
 
 func (a *approxDistinct) encode(dst []byte, slot uint32) []byte {
@@ -167,6 +197,18 @@ func (a *approxQuantile) size(slot uint32) int {
 		return 48 + 2*int(min(s.GetCount(), 2048))
 	}
 	return 0
+}
+
+func (a *approxQuantile) heap(slots uint32) int {
+	return a.Bytes() + sampled(slots, func(slot uint32) int {
+		s := *a.At(slot)
+		if s == nil {
+			return 0
+		}
+		a.scratch = a.scratch[:0]
+		s.Encode(&a.scratch, true)
+		return quantileSketchOverhead + 8*len(a.scratch)
+	})
 }
 
 func (a *approxQuantile) encode(dst []byte, slot uint32) []byte {

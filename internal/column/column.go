@@ -17,6 +17,7 @@ type Column struct {
 	bits    []int64
 	offsets []int32 // row i has the text between offsets[i] and offsets[i+1]
 	text    []byte
+	marks   []value.Marks // may be shorter
 }
 
 // A column's text is bounded well inside what its offsets can address. Records
@@ -25,7 +26,7 @@ const maxText = 1 << 30
 
 // Reset empties the column and keeps its buffers.
 func (c *Column) Reset() {
-	c.kinds, c.bits, c.text = c.kinds[:0], c.bits[:0], c.text[:0]
+	c.kinds, c.bits, c.text, c.marks = c.kinds[:0], c.bits[:0], c.text[:0], c.marks[:0]
 	c.offsets = append(c.offsets[:0], 0)
 }
 
@@ -55,6 +56,7 @@ func (c *Column) AppendAll(other Column) {
 	for _, offset := range other.offsets[1:] {
 		c.offsets = append(c.offsets, offset-first+shift)
 	}
+	c.MarkLike(c.Len()-other.Len(), &other)
 }
 
 // Len returns the number of rows.
@@ -89,7 +91,8 @@ func (c *Column) TextSize() int {
 
 // Slice returns a read-only view of the rows [from, to).
 func (c *Column) Slice(from, to int) Column {
-	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text}
+	marks := c.marks[min(from, len(c.marks)):min(to, len(c.marks))]
+	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text, marks: marks}
 }
 
 // RowOverhead is what a row takes besides its text.
@@ -114,7 +117,9 @@ func ResetAll(columns []Column) {
 func AppendRow(to, from []Column, row int) (bytes int) {
 	for i := range from {
 		v := from[i].At(row)
-		to[i].Append(v)
+		if to[i].Append(v); from[i].HasMarks() {
+			to[i].Mark(to[i].Len()-1, from[i].Marks(row))
+		}
 		bytes += RowOverhead + len(v.Text)
 	}
 	return bytes

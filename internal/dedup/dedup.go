@@ -65,6 +65,7 @@ type Set struct {
 	bySlot       map[uint32]*epoch // of their timers
 	lastSlot     uint32
 	size         int
+	cells        int // of all tables
 	changed      int // entries for the next checkpoint
 }
 
@@ -76,6 +77,12 @@ func New(window, life time.Duration) *Set {
 
 // Len returns the number of ids in memory.
 func (s *Set) Len() int { return s.size }
+
+// Bytes estimates the heap that the Set holds.
+func (s *Set) Bytes() int {
+	const epochBytes = 160 // with its entries in the maps
+	return s.size*slab.SizeOf[entry]() + s.cells*slab.SizeOf[cell]() + len(s.epochs)*epochBytes
+}
 
 // Division rounds toward zero, which only makes the epoch around 1970 twice as long.
 func (s *Set) epochOf(t int64) int64 { return t / s.window }
@@ -135,6 +142,7 @@ func (s *Set) add(added entry) {
 	s.size, s.changed = s.size+1, s.changed+1
 	if old := e.table; 4*e.size > 3*len(old) {
 		e.table = make([]cell, max(2*len(old), 4))
+		s.cells += len(e.table) - len(old)
 		for _, c := range old {
 			if c.entry != 0 {
 				e.insert(c)
@@ -156,5 +164,6 @@ func (s *Set) Expire(expiry int64) {
 		s.size, s.changed = s.size-e.size, s.changed-(e.size-e.cursor.Saved())
 		delete(s.epochs, s.epochOf(e.at(0).time))
 		delete(s.bySlot, slot)
+		s.cells -= len(e.table)
 	}
 }

@@ -97,13 +97,18 @@ func (p *step) rejectOversized(room int) {
 func (w *Worker) reportRows(number, rows int, sink Sink) {
 	p := w.steps[number]
 	p.verdicts.report(rows, func(row int, why format.Rejection) {
-		text := value.Time(p.events.Times[row]).AppendJSON([]byte(`{"_timestamp":`))
-		for i, name := range rowNames(p.stage) {
-			text = p.row[i].At(row).AppendJSON(append(value.AppendQuoted(append(text, ','), name), ':'))
-		}
 		why.Detail = fmt.Sprintf("in stage %d, %s", number+1, why.Detail)
-		rejectRow(sink, append(text, '}'), why)
+		rejectRow(sink, p.rowObject(row), why)
 	})
+}
+
+// rowObject returns a row's columns in JSON.
+func (p *step) rowObject(row int) []byte {
+	text := value.Time(p.events.Times[row]).AppendJSON([]byte(`{"_timestamp":`))
+	for i, name := range rowNames(p.stage) {
+		text = p.row[i].At(row).AppendJSON(append(value.AppendQuoted(append(text, ','), name), ':'))
+	}
+	return append(text, '}')
 }
 
 func rejectRow(sink Sink, object []byte, why format.Rejection) {

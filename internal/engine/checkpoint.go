@@ -64,25 +64,49 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	if s.inbox != nil {
 		dst = wire.AppendSection(dst, wire.ShuffleInbox, s.inbox.Append)
 	}
+	if slices.ContainsFunc(s.operators, operator.Operator.Marked) {
+		dst = wire.AppendSection(dst, wire.Marks, func(dst []byte) []byte { return dst })
+	}
 	return s.cursor.AppendSection(dst)
 }
 
 // Restore fills a new State from a chain of checkpoints, oldest first. They must
 // come from a plan with the same fingerprint. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte) error {
+func (s *State) Restore(chain [][]byte) error { return s.restore(chain, nil) }
+
+// RestoreAcross is Restore where each checkpoint has the fingerprint that it was written
+// under. Those may differ from the plan's in their aggregates. One that is new is NULL in
+// each window that lacks some of its events.
+func (s *State) RestoreAcross(chain [][]byte, fingerprints [][]string) error {
+	if len(fingerprints) != len(chain) {
+		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
+	}
+	carries, err := carriesFrom(fingerprints, s.job.Plan)
+	if err != nil {
+		return err
+	}
+	return s.restore(chain, carries)
+}
+
+// restore takes nil, or what carriesFrom gives.
+func (s *State) restore(chain [][]byte, carries [][]operator.Carry) error {
 	var (
-		stages = make([][]wire.Section, len(s.operators))
+		stages = make([][]operator.Stored, len(s.operators))
 		ids    [][]byte
 		inbox  []byte
 	)
-	for _, checkpoint := range chain {
+	for number, checkpoint := range chain {
 		r := wire.NewReader(checkpoint)
 		var size int
 		if s.earned, size = binary.Varint(r.SectionOf(wire.SourceTime)); size <= 0 {
 			return wire.ErrMalformed
 		}
 		for i := range stages {
-			stages[i] = append(stages[i], r.Section())
+			stored := operator.Stored{Section: r.Section()}
+			if carries != nil && carries[number] != nil {
+				stored.Carry = carries[number][s.From+i]
+			}
+			stages[i] = append(stages[i], stored)
 		}
 		for r.Len() > 0 {
 			switch section := r.Section(); section.Kind {
@@ -92,6 +116,7 @@ func (s *State) Restore(chain [][]byte) error {
 				}
 			case wire.ShuffleInbox:
 				inbox = section.Content
+			case wire.Marks:
 			case wire.EventCursor:
 				if err := s.cursor.Restore(section.Content); err != nil {
 					return err

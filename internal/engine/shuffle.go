@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // A shuffle before the first stage cuts Process in two. Send reads records as far
@@ -16,15 +17,28 @@ import (
 // Shape returns that of a shuffle before a stage, between so many partitions.
 func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape {
 	s := j.stage(stage)
-	return exchange.Shape{Sources: sources, Partitions: partitions, RecordBytes: recordBytes, Columns: rowNames(s), Required: len(s.Keys) + len(s.Values)}
+	names, optional := rowNames(s), map[string]value.Marks{}
+	if s.Kind == query.Aggregating { // rows may be from before an aggregate was added
+		values := names[len(s.Keys):][:len(s.Values)]
+		for _, name := range values {
+			optional[name] = value.Lacking
+		}
+		for _, e := range s.WindowValues() {
+			delete(optional, values[e.Input])
+		}
+	}
+	if len(s.EventID) > 0 {
+		optional[names[len(names)-1]] = 0
+	}
+	return exchange.Shape{Sources: sources, Partitions: partitions, RecordBytes: recordBytes, Columns: names, Optional: optional}
 }
 
 func rowNames(stage *query.Stage) (names []string) {
 	for _, key := range stage.Keys {
 		names = append(names, "key "+key.String())
 	}
-	for _, value := range stage.Values {
-		names = append(names, "value "+value.String())
+	for _, e := range stage.Values {
+		names = append(names, "value "+e.String())
 	}
 	if len(stage.EventID) > 0 {
 		names = append(names, "id "+stage.EventIDText())
@@ -86,8 +100,16 @@ func (w *Worker) Receive(s *State, sources []format.Partition, records []format.
 		w.reportRows(s.From, done, sink)
 	} else {
 		progress.Counts = p.verdicts.report(done, func(row int, why format.Rejection) {
-			source, original := rows.Original(row)
-			sink.Reject(sources[source], &original, why)
+			source, original, carried := rows.Original(row)
+			if !carried {
+				original.Value = p.rowObject(row)
+				why.Detail += "; its partition was behind the shuffle, which has only what the query took from the record"
+			}
+			var from format.Partition
+			if source < len(sources) { // else it was added since this replica looked
+				from = sources[source]
+			}
+			sink.Reject(from, &original, why)
 		})
 	}
 	if reads && s.inbox.Advance(done) {

@@ -78,6 +78,16 @@ func (s *State) Raise(t exchange.Time) {
 	s.passTime()
 }
 
+// Rewind is for reading that has got to the offset from, and goes on at another. It forgets
+// a record that is half done. Rows to come still sort after those with the same time.
+func (s *State) Rewind(from, to int64) {
+	if s.inbox != nil {
+		s.inbox.Rewind()
+	} else {
+		s.cursor.Rewind(from, to)
+	}
+}
+
 // passTime gives each stage the watermark of the one before, whose results it must have had.
 func (s *State) passTime() {
 	for i, next := range s.operators[1:] {

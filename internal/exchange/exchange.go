@@ -8,7 +8,7 @@
 //
 // A receiver's watermark is never above what any source has sent it. So only a
 // row behind its own source's watermark can be late, and only that row carries
-// its original record.
+// its original record. The exception is a source that was added later, until it has caught up.
 package exchange
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
@@ -51,9 +52,8 @@ type Shape struct {
 	RecordBytes         int // the most in a record
 	// Columns names those of a row. A receiver finds them by name.
 	Columns []string
-	// Required is how many of them every batch has. One that lacks a later
-	// column has NULL there.
-	Required int
+	// Optional has those that a batch need not have, with the marks of the NULLs that it then gets.
+	Optional map[string]value.Marks
 }
 
 // A row's position orders it by source, and then by offset.

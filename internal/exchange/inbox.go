@@ -40,10 +40,11 @@ type Rows struct {
 	own              []column.Column
 }
 
-// Original returns the source of a row, and its record if it could be late.
-func (r Rows) Original(row int) (source int, record format.Record) {
+// Original returns where a row came from. The record has its content only if the row carries that.
+func (r Rows) Original(row int) (source int, record format.Record, carried bool) {
 	source, offset := origin(r.Positions[row])
-	return source, readOriginal(r.own[originColumn].Text(row), r.own[timeColumn].Text(row), offset)
+	text := r.own[originColumn].Text(row)
+	return source, readOriginal(text, r.own[timeColumn].Text(row), offset), text != ""
 }
 
 // Next returns up to so many rows of a record, from where Advance has got to.
@@ -90,11 +91,14 @@ func (b *Inbox) Append(dst []byte) []byte {
 	return dst
 }
 
-// Restore fills a new Inbox with what Append wrote.
+// Rewind forgets the record in hand.
+func (b *Inbox) Rewind() { b.done, b.current = 0, nil }
+
+// Restore fills a new Inbox with what Append wrote. Sources that have been added since have NoTime.
 func (b *Inbox) Restore(content []byte) error {
 	r := wire.NewReader(content)
 	b.done = int(r.Uvarint())
-	for i := range b.sources {
+	for i := 0; i < len(b.sources) && (i == 0 || r.Len() > 0); i++ {
 		b.sources[i] = readTime(r)
 	}
 	return r.End()

@@ -18,6 +18,7 @@ import (
 
 const (
 	recordVersion = 1
+	markedVersion = 2 // its kinds are tags; only a record with marks has it
 	recordHead    = 5 // the version and the checksum
 )
 
@@ -57,6 +58,12 @@ func encode(times []sourceTime, builder *column.Builder, size int) []byte {
 	}
 	buffer := bytes.NewBuffer(head)
 	if count := builder.Columns[timeColumn].Len(); count > 0 {
+		for i := range builder.Columns {
+			if c := &builder.Columns[i]; c.HasMarks() {
+				c.Tag()
+				head[0] = markedVersion
+			}
+		}
 		rows := builder.Record(count)
 		w := ipc.NewWriter(buffer, ipc.WithSchema(rows.Schema()))
 		if err := errors.Join(w.Write(rows), w.Close()); err != nil {
@@ -77,7 +84,7 @@ type message struct {
 
 func decode(record []byte, shape Shape) (m message, err error) {
 	switch {
-	case len(record) > 0 && record[0] != recordVersion:
+	case len(record) > 0 && record[0] != recordVersion && record[0] != markedVersion:
 		return m, fmt.Errorf("it has format version %d, which this release does not know; something else wrote it, or a later release", record[0])
 	case len(record) < recordHead || binary.LittleEndian.Uint32(record[1:]) != crc32.Checksum(record[recordHead:], castagnoli):
 		return m, errors.New("its checksum does not match; something else wrote it, or it is corrupt")
@@ -101,23 +108,28 @@ func decode(record []byte, shape Shape) (m message, err error) {
 		return m, err
 	}
 	m.rows = int(batch.NumRows())
-	for i, name := range shape.names() {
+	for _, name := range shape.names() {
+		marks, optional := shape.Optional[name]
 		switch found := batch.Schema().FieldIndices(name); {
 		case len(found) > 0:
-			m.columns = append(m.columns, column.View(batch.Column(found[0])))
-		case i < ownColumns+shape.Required:
+			c := column.View(batch.Column(found[0]))
+			if record[0] == markedVersion {
+				c.Untag()
+			}
+			m.columns = append(m.columns, c)
+		case !optional:
 			return m, fmt.Errorf("it lacks the column %q, so another query wrote it", name)
 		default:
-			m.columns = append(m.columns, nulls(m.rows))
+			m.columns = append(m.columns, nulls(m.rows, marks))
 		}
 	}
 	return m, nil
 }
 
-func nulls(rows int) (c column.Column) {
+func nulls(rows int, marks value.Marks) (c column.Column) {
 	c.Reset()
 	for range rows {
-		c.Append(value.Null)
+		c.AppendMarked(value.Marked{Marks: marks})
 	}
 	return c
 }

@@ -76,6 +76,9 @@ func (s *Sender) Time() Time { return s.time }
 // Raise moves the source's time on, if that is later.
 func (s *Sender) Raise(t Time) { s.time = s.time.higher(t) }
 
+// Rewind is for reading that has got to the offset from, and goes on at another.
+func (s *Sender) Rewind(from, to int64) { s.Cursor.Rewind(from, to) }
+
 // Pending returns what waits for the next barrier.
 func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
 
@@ -86,8 +89,9 @@ func (s *Sender) Room() int { return s.room }
 // the records. in.Watermarks are as events alone have moved them.
 func (s *Sender) Send(in *operator.Events, columns []column.Column, records []format.Record) {
 	for _, at := range s.byPartition(in) {
-		if s.original, s.place = s.original[:0], s.place[:0]; in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
-			s.original, s.place = appendOriginal(s.original, &records[at.row]), appendPlace(s.place, &records[at.row], in.Positions[at.row])
+		s.original, s.place = s.original[:0], appendPlace(s.place[:0], &records[at.row], in.Positions[at.row])
+		if in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
+			s.original = appendOriginal(s.original, &records[at.row])
 		}
 		s.add(at, in.Times[at.row], position(s.source, in.Positions[at.row]), columns)
 	}

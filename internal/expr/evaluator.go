@@ -76,7 +76,7 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 	}
 	ev.evalArguments(inputs, rows, wanted)
 	if ev.shared != nil {
-		return ev.scope.eval(ev.shared, ev.columns, wanted, &ev.out)
+		return ev.marked(ev.scope.eval(ev.shared, ev.columns, wanted, &ev.out))
 	}
 	for row := range rows {
 		for _, arg := range ev.varying {
@@ -84,7 +84,15 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 		}
 		ev.out.Append(e.call.apply(&ev.scratch, ev.args))
 	}
-	return &ev.out
+	return ev.marked(&ev.out)
+}
+
+// marked gives results the marks of their arguments.
+func (ev *Evaluator) marked(results *column.Column) *column.Column {
+	for _, arg := range ev.columns {
+		results.MarkLike(0, arg)
+	}
+	return results
 }
 
 func (ev *Evaluator) evalArguments(inputs []column.Column, rows int, wanted []bool) {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,6 +91,11 @@ func spell(v value.Value) string {
 		return v.String()
 	}
 }
+
+var constantSpelling = regexp.MustCompile(`^(?:NULL|true|false|-?[\d.][\d.eE+-]*|(?:TIMESTAMP |INTERVAL )?'(?:[^']|'')*'(?: SECOND)?)$`)
+
+// SpellsConstant reports whether text that String gave is that of a constant.
+func SpellsConstant(text string) bool { return constantSpelling.MatchString(text) }
 
 // kernel computes one row. It may build text in scratch, which stays valid
 // until the next call.

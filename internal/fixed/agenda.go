@@ -13,6 +13,7 @@ type agenda struct {
 	lists map[int64]*[]appointment // by when they are due
 	dues  slab.Heap                // the keys of lists
 	spare *[]appointment
+	room  int // the appointments that all lists have room for
 
 	current    *[]appointment // the list in hand, which has left lists; or nil
 	currentDue int64
@@ -35,7 +36,14 @@ func (a *agenda) add(due int64, serial uint64, slot uint32) {
 		a.lists[due] = list
 		a.dues.Push(slab.Timer{Due: due})
 	}
+	a.room -= cap(*list)
 	*list = append(*list, appointment{serial, slot})
+	a.room += cap(*list)
+}
+
+func (a *agenda) bytes() int {
+	const listBytes = 56 // with its entry in the map
+	return a.room*slab.SizeOf[appointment]() + len(a.lists)*listBytes + a.dues.Bytes()
 }
 
 // earliest returns when the next timer is due, or the highest number if there is none.
@@ -72,7 +80,9 @@ func (a *agenda) pop() (due int64, next appointment) {
 	}
 	next = (*a.current)[a.taken]
 	if a.taken++; a.taken == len(*a.current) {
-		*a.current = (*a.current)[:0]
+		if *a.current = (*a.current)[:0]; a.spare != nil {
+			a.room -= cap(*a.spare)
+		}
 		a.spare, a.current = a.current, nil
 	}
 	return a.currentDue, next

@@ -182,11 +182,14 @@ func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Outp
 	}
 }
 
+// A series starts with room for firstBins.
+const firstBins = 4
+
 func (o *sliding) begin(key slab.Ref) (number uint32) {
 	number = o.numbers.Take()
 	o.all.Grow(number + 1)
 	s := o.all.At(number)
-	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: slices.Grow(s.bins[:0], 4), partial: noPartial}
+	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: slices.Grow(s.bins[:0], firstBins), partial: noPartial}
 	return number
 }
 

@@ -55,12 +55,12 @@ type storedMark struct {
 	start int64
 }
 
-func (o *sliding) Restore(chain []wire.Section) error {
+func (o *sliding) Restore(chain []operator.Stored) error {
 	var stored slab.Array[storedMark]
-	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader) error {
+	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, carry operator.Carry) error {
 		o.ReadTime(r)
 		o.restored = progress{r.Varint(), r.Uvarint()}
-		return o.ReadSlots(r, func(slot uint32) {
+		return o.ReadSlots(r, carry, func(slot uint32) {
 			stored.Grow(o.Slots)
 			o.Keys.Free(stored.At(slot).key)
 			*stored.At(slot) = storedMark{}

@@ -159,14 +159,17 @@ func (o *tumbling) identity(slot uint32) string {
 }
 
 func (o *tumbling) emit(slot uint32, timing operator.Timing, out *operator.Output) {
-	ref := o.cells.At(slot).key
-	key := o.Keys.Get(ref)
-	span := spanOf(key)
+	r := o.result(slot)
 	o.Accumulate(out)
-	o.AppendPane(&operator.Result{Slot: slot, Key: key[PrefixBytes:], Start: span.Start, End: span.End, Number: o.window.Number(span)}, slot, timing, out)
-	if o.Panes.Kept {
-		o.Touch(slot, ref)
+	if o.AppendPane(&r, slot, timing, out); o.Panes.Kept {
+		o.Touch(slot, o.cells.At(slot).key)
 	}
+}
+
+func (o *tumbling) result(slot uint32) operator.Result {
+	key := o.Keys.Get(o.cells.At(slot).key)
+	span := spanOf(key)
+	return operator.Result{Slot: slot, Key: key[PrefixBytes:], Start: span.Start, End: span.End, Number: o.window.Number(span)}
 }
 
 func (o *tumbling) empty(slot uint32) {
@@ -188,11 +191,11 @@ func (o *tumbling) AppendChanges(dst []byte) []byte {
 	})
 }
 
-func (o *tumbling) Restore(chain []wire.Section) error {
-	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader) error {
+func (o *tumbling) Restore(chain []operator.Stored) error {
+	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader, carry operator.Carry) error {
 		o.ReadTime(r)
 		o.serial = r.Uvarint()
-		return o.ReadSlots(r, o.empty, func(slot uint32) { *o.cells.At(slot) = cell{r.Uvarint(), o.ReadKey(r, PrefixBytes)} })
+		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.cells.At(slot) = cell{r.Uvarint(), o.ReadKey(r, PrefixBytes)} })
 	})
 	if err != nil {
 		return err

@@ -43,3 +43,7 @@ func (c *Cursor) Restore(content []byte) error {
 	}
 	return r.End()
 }
+
+// Rewind is for reading that has got to one offset, and goes on from another. It forgets
+// a record that is half done. Positions go on growing.
+func (c *Cursor) Rewind(from, to int64) { *c = Cursor{Ahead: c.Ahead + max(0, from-to)} }

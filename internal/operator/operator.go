@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/reorder"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
@@ -93,6 +94,13 @@ type Operator interface {
 	// or not they are in in.Rows. The caller offers the others again.
 	Apply(in *Events, out *Output) (rows int)
 
+	// Bytes estimates the heap that it holds. It looks at no key.
+	Bytes() int
+	// Holdings yields all that it holds, in any number of parts for each key.
+	Holdings(yield func(Holding))
+	// Show appends a result for each window that a key holds, in order of time.
+	Show(identity string, out *Output) []Shown
+
 	// ChangedBytes estimates the size of the next checkpoint.
 	ChangedBytes() int
 	// BeginBase starts a base with the next checkpoint.
@@ -102,18 +110,32 @@ type Operator interface {
 	SweepBase(bytes int) (complete bool)
 	// AppendChanges writes a section with what has changed since the last call.
 	AppendChanges(dst []byte) []byte
+	// Marked reports whether a section may have had marks.
+	Marked() bool
 	// Restore fills a new Operator from a chain of sections, oldest first, that
 	// starts with a base or with an Operator's first.
-	Restore(chain []wire.Section) error
+	Restore(chain []Stored) error
+}
+
+// Stored is a section, and how to read it.
+type Stored struct {
+	wire.Section
+	Carry
+}
+
+// Carry is zero unless a section was written with other aggregates.
+type Carry struct {
+	Sums *aggregate.Carry
+	Rows *reorder.Carry
 }
 
 // ReadChain calls read for each section of a chain, which must all be of one kind.
-func ReadChain(chain []wire.Section, kind byte, read func(*wire.Reader) error) error {
+func ReadChain(chain []Stored, kind byte, read func(*wire.Reader, Carry) error) error {
 	for _, section := range chain {
 		if section.Kind != kind {
 			return WrongKind(section.Kind)
 		}
-		if err := read(wire.NewReader(section.Content)); err != nil {
+		if err := read(wire.NewReader(section.Content), section.Carry); err != nil {
 			return err
 		}
 	}

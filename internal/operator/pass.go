@@ -30,18 +30,23 @@ func (o *pass) Apply(in *Events, out *Output) int {
 func (o *pass) Horizon() Horizon   { return Horizon{o.W, o.W} }
 func (o *pass) Size() Size         { return Size{} }
 func (o *pass) Passed() int64      { return NoWatermark }
+func (o *pass) Marked() bool       { return false }
 func (o *pass) BeginEarly()        {}
 func (o *pass) Backlog() bool      { return false }
 func (o *pass) ChangedBytes() int  { return 0 }
 func (o *pass) BeginBase()         {}
 func (o *pass) SweepBase(int) bool { return true }
 
+func (o *pass) Bytes() int                   { return 0 }
+func (o *pass) Holdings(func(Holding))       {}
+func (o *pass) Show(string, *Output) []Shown { return nil }
+
 func (o *pass) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.PassedRows, o.AppendTime)
 }
 
-func (o *pass) Restore(chain []wire.Section) error {
-	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader) error {
+func (o *pass) Restore(chain []Stored) error {
+	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader, _ Carry) error {
 		o.ReadTime(r)
 		return r.End()
 	})

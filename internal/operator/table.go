@@ -172,8 +172,14 @@ func (t *Table) SweepSlots(limit int, key func(slot uint32) slab.Ref) bool {
 	return t.unswept >= t.Slots
 }
 
-// A slot's first byte is its phase, and the flags of panes.
-const phaseMask = 3
+// A slot's first byte is its phase, the flags of panes, and whether its accumulators have marks.
+const (
+	phaseMask = 3
+	hasMarks  = 16
+)
+
+// Marked implements Operator.
+func (t *Table) Marked() bool { return t.Sums.Marked() }
 
 // AppendSlots writes the changed slots. appendOwn writes an operator's own part of one.
 func (t *Table) AppendSlots(dst []byte, appendOwn func(dst []byte, slot uint32) []byte) []byte {
@@ -181,7 +187,11 @@ func (t *Table) AppendSlots(dst []byte, appendOwn func(dst []byte, slot uint32) 
 	for slot := range t.Changed.Drain() {
 		dst, previous = binary.AppendUvarint(dst, uint64(slot-previous)), slot
 		if p := *t.Phases.At(slot); p == Open || p == Closed {
-			dst = t.Sums.Encode(appendOwn(t.Panes.append(dst, slot, p), slot), slot)
+			head := len(dst)
+			if dst = t.Sums.Encode(appendOwn(t.Panes.append(dst, slot, p), slot), slot); t.Sums.HasMarks(slot) {
+				dst[head] |= hasMarks
+				dst = t.Sums.AppendMarks(dst, slot)
+			}
 		} else {
 			dst = append(dst, byte(Free))
 		}
@@ -207,7 +217,7 @@ func NextSlot(r *wire.Reader, previous uint32) uint32 {
 
 // ReadSlots undoes AppendSlots. empty makes room for a slot and clears the
 // operator's own part of it, which readOwn then fills unless it is free.
-func (t *Table) ReadSlots(r *wire.Reader, empty, readOwn func(slot uint32)) error {
+func (t *Table) ReadSlots(r *wire.Reader, carry Carry, empty, readOwn func(slot uint32)) error {
 	for slot := NextSlot(r, 0); slot != 0; slot = NextSlot(r, slot) {
 		head := r.Byte()
 		t.GrowTo(slot + 1)
@@ -219,7 +229,7 @@ func (t *Table) ReadSlots(r *wire.Reader, empty, readOwn func(slot uint32)) erro
 		case Open, Closed:
 			t.Panes.read(r, slot, head, t.Slots)
 			readOwn(slot)
-			t.Sums.Decode(r, slot)
+			t.Sums.DecodeAcross(r, slot, head&hasMarks != 0, carry.Sums)
 		default:
 			r.Fail()
 		}

@@ -12,12 +12,7 @@ func (p *Plan) Fingerprint() (lines []string) {
 		lines = append(lines, "unnest "+u.String())
 	}
 	for i, s := range p.Stages {
-		add := func(line string) {
-			if i > 0 {
-				line = fmt.Sprintf("stage %d %s", i+1, line)
-			}
-			lines = append(lines, line)
-		}
+		add := func(line string) { lines = append(lines, stagePrefix(i)+line) }
 		add("key " + s.KeyText())
 		add("window " + s.WindowText())
 		for _, a := range s.Aggregates {

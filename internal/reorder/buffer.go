@@ -58,6 +58,8 @@ type Buffer struct {
 	serial       uint64
 	popped       place // the last
 	changedBytes int
+	marked       bool // whether a checkpoint has had marks
+	heldBytes    int  // of the entries and rows of all buckets
 }
 
 // New returns an empty Buffer for rows of so many columns, which will wait about so long.
@@ -106,6 +108,7 @@ func (b *Buffer) add(at place, columns []column.Column, row int) {
 	size := column.AppendRow(k.batches[last], columns, row)
 	k.earliest, k.bytes, k.lastSize = min(k.earliest, at.time), k.bytes+size, k.lastSize+size
 	b.rows, b.latest, b.changedBytes = b.rows+1, max(b.latest, at.time), b.changedBytes+size
+	b.heldBytes += slab.SizeOf[entry]() + size
 	if len(b.draining.Items) > 0 && k.start == b.starts.Earliest() {
 		b.draining.Push(slab.Timer{Due: at.time, Slot: uint32(len(k.entries) - 1)})
 	}
@@ -159,7 +162,7 @@ func (b *Buffer) Pop() Row {
 	}
 	if len(b.draining.Items) == 0 {
 		delete(b.buckets, b.starts.Pop().Due)
-		if k.bytes < batchBytes {
+		if b.heldBytes -= len(k.entries)*slab.SizeOf[entry]() + k.bytes; k.bytes < batchBytes {
 			b.spare = k
 		}
 	}

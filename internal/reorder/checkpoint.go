@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
@@ -54,29 +55,67 @@ func (b *Buffer) AppendChanges(dst []byte) []byte {
 			}
 			dst = appendPlace(dst, e.place)
 			for c := range b.columns {
-				dst = wire.AppendValue(dst, k.batches[e.batch][c].At(int(e.row)))
+				v := k.batches[e.batch][c].MarkedAt(int(e.row))
+				dst, b.marked = wire.AppendMarked(dst, v), b.marked || v.Marks != 0
 			}
 		}
 	}
 	return dst
 }
 
+// Marked reports whether a checkpoint has had marks.
+func (b *Buffer) Marked() bool { return b.marked }
+
+// Stored is a checkpoint, and how to read it.
+type Stored struct {
+	Changes []byte
+	Carry   *Carry // nil if its rows have the Buffer's columns
+}
+
+// Carry reads rows that have other columns.
+type Carry struct {
+	Columns int   // that they have
+	From    []int // for each of the Buffer's, its index among those, or -1 if they lack it
+}
+
+// readRow appends a row's values as they were stored.
+func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Carry) []value.Marked {
+	columns := b.columns
+	if carry != nil {
+		columns = carry.Columns
+	}
+	for range columns {
+		dst = append(dst, r.Marked())
+	}
+	return dst
+}
+
+func (c *Carry) pick(stored []value.Marked, column int) value.Marked {
+	switch {
+	case c == nil:
+		return stored[column]
+	case c.From[column] < 0:
+		return value.Marked{Marks: value.Lacking}
+	}
+	return stored[c.From[column]]
+}
+
 // Restore fills a new Buffer from a chain of checkpoints, oldest first, that
 // starts with a base or with a Buffer's first.
-func (b *Buffer) Restore(chain [][]byte) error {
+func (b *Buffer) Restore(chain []Stored) error {
 	type stored struct {
 		place
 		values wire.Reader
+		carry  *Carry
 	}
 	var rows []stored
-	for _, changes := range chain {
-		r := wire.NewReader(changes)
+	var values []value.Marked
+	for _, checkpoint := range chain {
+		r := wire.NewReader(checkpoint.Changes)
 		for b.serial, b.popped = r.Uvarint(), readPlace(r); r.Len() > 0; {
 			at := readPlace(r)
-			rows = append(rows, stored{at, *r})
-			for range b.columns {
-				r.Value()
-			}
+			rows = append(rows, stored{at, *r, checkpoint.Carry})
+			values = b.readRow(values[:0], r, checkpoint.Carry)
 		}
 		if err := r.Err(); err != nil {
 			return err
@@ -88,8 +127,9 @@ func (b *Buffer) Restore(chain [][]byte) error {
 	one := make([]column.Column, b.columns)
 	for _, row := range slices.CompactFunc(rows, func(x, y stored) bool { return x.serial == y.serial }) {
 		column.ResetAll(one)
+		values = b.readRow(values[:0], &row.values, row.carry)
 		for c := range one {
-			one[c].Append(row.values.Value())
+			one[c].AppendMarked(row.carry.pick(values, c))
 		}
 		b.add(row.place, one, 0)
 	}

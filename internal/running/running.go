@@ -130,12 +130,30 @@ func (o *Operator) sendLast(slot uint32, out *operator.Output) {
 	}
 }
 
-// emit gives the result a window from 0, so that its _id stays the same.
 func (o *Operator) emit(slot uint32, out *operator.Output) {
-	k := o.tallies.At(slot)
+	r := o.result(slot)
 	o.Accumulate(out)
-	o.AppendPane(&operator.Result{Slot: slot, Key: o.Keys.Get(k.key), End: k.last + 1}, slot, operator.EarlyPane, out)
-	o.Touch(slot, k.key)
+	o.AppendPane(&r, slot, operator.EarlyPane, out)
+	o.Touch(slot, o.tallies.At(slot).key)
+}
+
+// result has a window from 0, so that its _id stays the same.
+func (o *Operator) result(slot uint32) operator.Result {
+	k := o.tallies.At(slot)
+	return operator.Result{Slot: slot, Key: o.Keys.Get(k.key), End: k.last + 1}
+}
+
+// Bytes implements operator.Operator.
+func (o *Operator) Bytes() int { return o.Table.Bytes() + o.tallies.Bytes() + o.timers.Bytes() }
+
+// Holdings implements operator.Operator.
+func (o *Operator) Holdings(yield func(operator.Holding)) {
+	o.HoldingsOf(o.Windows(operator.Open, o.result), yield)
+}
+
+// Show implements operator.Operator.
+func (o *Operator) Show(identity string, out *operator.Output) []operator.Shown {
+	return o.ShowOf(o.Windows(operator.Open, o.result), identity, out)
 }
 
 func (o *Operator) empty(slot uint32) {
@@ -160,10 +178,10 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 }
 
 // Restore implements operator.Operator.
-func (o *Operator) Restore(chain []wire.Section) error {
-	err := operator.ReadChain(chain, wire.RunningKeys, func(r *wire.Reader) error {
+func (o *Operator) Restore(chain []operator.Stored) error {
+	err := operator.ReadChain(chain, wire.RunningKeys, func(r *wire.Reader, carry operator.Carry) error {
 		o.ReadTime(r)
-		return o.ReadSlots(r, o.empty, func(slot uint32) { *o.tallies.At(slot) = tally{r.Varint(), o.ReadKey(r, 0)} })
+		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.tallies.At(slot) = tally{r.Varint(), o.ReadKey(r, 0)} })
 	})
 	if err != nil {
 		return err

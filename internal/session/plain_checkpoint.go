@@ -73,7 +73,7 @@ func (o *plain) readSession(r *wire.Reader) trace {
 	return trace{start, start + o.gap + int64(r.Uvarint()), key}
 }
 
-func (o *plain) Restore(chain []wire.Section) error {
+func (o *plain) Restore(chain []operator.Stored) error {
 	var found []trace
 	for _, section := range chain {
 		r := wire.NewReader(section.Content)
@@ -91,7 +91,7 @@ func (o *plain) Restore(chain []wire.Section) error {
 				found = append(found, o.readSession(r))
 			}
 		}
-		if err := o.restoreSlots(r); err != nil {
+		if err := o.restoreSlots(r, section.Carry); err != nil {
 			return err
 		}
 	}
@@ -117,8 +117,8 @@ func (o *plain) Restore(chain []wire.Section) error {
 }
 
 // restoreSlots gives each slot its own copy of the key, which Restore then shares.
-func (o *plain) restoreSlots(r *wire.Reader) error {
-	return o.ReadSlots(r, func(slot uint32) {
+func (o *plain) restoreSlots(r *wire.Reader, carry operator.Carry) error {
+	return o.ReadSlots(r, carry, func(slot uint32) {
 		o.nodes.Grow(o.Slots)
 		o.Keys.Free(o.nodes.At(slot).key)
 		*o.nodes.At(slot) = node{}

@@ -4,12 +4,15 @@ import (
 	"encoding/binary"
 
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/reorder"
 	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 func (o *ruled) ChangedBytes() int { return o.Unsaved + o.waiting.ChangedBytes() }
+
+func (o *ruled) Marked() bool { return o.Table.Marked() || o.waiting.Marked() }
 
 func (o *ruled) BeginBase() {
 	o.Table.BeginBase()
@@ -43,21 +46,24 @@ func (o *ruled) readVisit(r *wire.Reader) visit {
 	return v
 }
 
-func (o *ruled) Restore(chain []wire.Section) error {
-	var waiting [][]byte
-	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader) error {
+func (o *ruled) Restore(chain []operator.Stored) error {
+	var waiting []reorder.Stored
+	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader, carry operator.Carry) error {
 		o.ReadTime(r)
-		waiting = append(waiting, r.SectionOf(wire.WaitingRows))
+		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows), Carry: carry.Rows})
 		empty := func(slot uint32) {
 			o.grow()
 			o.empty(slot)
 		}
-		return o.ReadSlots(r, empty, func(slot uint32) { *o.visits.At(slot) = o.readVisit(r) })
+		return o.ReadSlots(r, carry, empty, func(slot uint32) { *o.visits.At(slot) = o.readVisit(r) })
 	})
 	if err != nil {
 		return err
 	}
 	for _, slot := range o.Restored() {
+		if *o.Phases.At(slot) == operator.Closed {
+			o.Sums.Clear(slot) // the key's next session lacks nothing
+		}
 		o.Index.Put(o.identity(slot), slot)
 		o.timers.Push(slab.Timer{Due: o.visits.At(slot).end, Slot: slot})
 	}

@@ -25,8 +25,9 @@ type Arena struct {
 	next  uint32                 // the first unit never handed out
 	free  [maxSmall/unit + 2]Ref // by size in units; each free block names the next
 
-	large     []string
-	freeLarge []Ref
+	large      []string
+	freeLarge  []Ref
+	largeBytes int
 }
 
 // Put stores a copy of s.
@@ -56,7 +57,7 @@ func (a *Arena) Put(s string) Ref {
 }
 
 func (a *Arena) putLarge(s string) Ref {
-	s = strings.Clone(s)
+	s, a.largeBytes = strings.Clone(s), a.largeBytes+len(s)
 	if last := len(a.freeLarge) - 1; last >= 0 {
 		ref := a.freeLarge[last]
 		a.freeLarge, a.large[ref&^largeFlag] = a.freeLarge[:last], s
@@ -83,6 +84,7 @@ func (a *Arena) Free(ref Ref) {
 	switch {
 	case ref == 0:
 	case ref >= largeFlag:
+		a.largeBytes -= len(a.large[ref-largeFlag])
 		a.large[ref-largeFlag] = ""
 		a.freeLarge = append(a.freeLarge, ref)
 	default:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/reorder"
 	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -51,6 +52,9 @@ func (o *Operator) touch(slot uint32) {
 
 // ChangedBytes implements operator.Operator.
 func (o *Operator) ChangedBytes() int { return o.unsaved + o.waiting.ChangedBytes() }
+
+// Marked implements operator.Operator.
+func (o *Operator) Marked() bool { return o.waiting.Marked() }
 
 // BeginBase implements operator.Operator.
 func (o *Operator) BeginBase() {
@@ -177,14 +181,14 @@ func (o *Operator) readRun(r *wire.Reader, rows []storedRow) []storedRow {
 }
 
 // Restore implements operator.Operator.
-func (o *Operator) Restore(chain []wire.Section) error {
+func (o *Operator) Restore(chain []operator.Stored) error {
 	var (
-		waiting [][]byte
+		waiting []reorder.Stored
 		stored  slab.Array[[]storedRow]
 	)
-	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader) error {
+	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader, _ operator.Carry) error {
 		o.W, o.frontier, o.turns = r.Varint(), r.Varint(), r.Uvarint()
-		waiting = append(waiting, r.SectionOf(wire.WaitingRows))
+		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
 		for slot := operator.NextSlot(r, 0); slot != 0; slot = operator.NextSlot(r, slot) {
 			o.growTo(slot + 1)
 			stored.Grow(slot + 1)
@@ -211,6 +215,7 @@ func (o *Operator) Restore(chain []wire.Section) error {
 			return wire.ErrMalformed
 		default:
 			used = append(used, slot)
+			o.weigh(slot)
 		}
 	}
 	o.arrange(used)

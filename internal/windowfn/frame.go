@@ -23,6 +23,8 @@ type slider interface {
 	slide(f *function, v *view, c *cursor) value.Value
 	// empty gives back what it has from the function.
 	empty(f *function)
+	// heap estimates what it holds besides that.
+	heap() int
 }
 
 // function is a Call, and its state for each slot of a walker.

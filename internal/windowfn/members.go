@@ -114,6 +114,10 @@ func (m *members) empty(f *function) {
 	}
 }
 
+func (m *members) heap() int {
+	return slab.SizeOf[members]() + slab.SliceBytes(m.queue) + m.index.Bytes() + slab.SliceBytes(m.groups) + slab.SliceBytes(m.places)
+}
+
 func (m *members) array(f *function, v *view) value.Value {
 	if len(m.queue) == 0 {
 		return value.Null

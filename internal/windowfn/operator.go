@@ -49,6 +49,8 @@ type Operator struct {
 	turns      uint64 // counts the partitions that have joined the queue
 	pending    int    // rows in partitions that are yet to come out
 
+	partitionHeap int // the sum of theirs
+
 	horizon      operator.Horizon // of the partitions, if known
 	horizonKnown bool
 

@@ -25,6 +25,7 @@ type partition struct {
 	rows   log
 	reason session.Reason // why the session ends, unless it gets another row
 	top    candidates
+	heap   int // of its rows and sliders, when they were last weighed
 }
 
 func (o *Operator) identity(slot uint32) string {
@@ -113,6 +114,9 @@ func (o *Operator) join(slot uint32, row reorder.Row, out *operator.Output) {
 	before := p.rows.end
 	bytes := p.rows.add(row)
 	p.events++
+	if o.plan.Whole { // otherwise it is about to be released
+		o.weigh(slot)
+	}
 	if out.Weight += operator.SlotOverhead; o.plan.Top.Limit > 0 && !o.admit(p) {
 		return
 	}
@@ -148,9 +152,10 @@ func (o *Operator) empty(slot uint32) {
 	o.keys.Free(p.key)
 	o.keys.Free(p.watched)
 	p.rows.clear()
-	if *p = (partition{rows: p.rows}); !o.plan.Whole {
+	if *p = (partition{rows: p.rows, heap: p.heap}); !o.plan.Whole {
 		o.walkers[0].clear(slot)
 	}
+	o.weigh(slot)
 }
 
 func (o *Operator) growTo(slots uint32) {

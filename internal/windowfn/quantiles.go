@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -43,6 +44,11 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
 }
 
 func (q *quantiles) empty(*function) {}
+
+func (q *quantiles) heap() int {
+	const inRuns = 12 // bytes for each number
+	return slab.SizeOf[quantiles]() + slab.SliceBytes(q.queue) + len(q.queue)*inRuns
+}
 
 // find returns the run that has a number or should have it, and the place there.
 func (q *quantiles) find(x float64) (run, place int) {

@@ -46,6 +46,7 @@ func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
 		o.appendResults(o.appendRow(p, &p.rows, out), w.step(slot, v, p.next), out)
 	}
 	p.rows.dropBefore(w.needed(slot, p.next))
+	o.weigh(slot)
 	return true
 }
 

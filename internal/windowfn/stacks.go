@@ -1,6 +1,9 @@
 package windowfn
 
-import "github.com/sessionizer/sessionizer/internal/value"
+import (
+	"github.com/sessionizer/sessionizer/internal/slab"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
 
 // resultSlot is the accumulator in which a frame's result is put together.
 const resultSlot = 0
@@ -66,3 +69,5 @@ func (s *stacks) empty(f *function) {
 		f.release(s.head)
 	}
 }
+
+func (s *stacks) heap() int { return slab.SizeOf[stacks]() + slab.SliceBytes(s.tails) }

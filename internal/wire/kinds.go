@@ -16,4 +16,5 @@ const (
 	WindowFunctions    = 12
 	PassedRows         = 13
 	EventCursor        = 14
+	Marks              = 15 // it is empty, and says that the others may have marks
 )

@@ -33,6 +33,14 @@ func AppendValue(dst []byte, v value.Value) []byte {
 	return AppendString(binary.AppendVarint(dst, v.Bits), v.Text)
 }
 
+// AppendMarked is AppendValue with a tag for the kind.
+func AppendMarked(dst []byte, v value.Marked) []byte {
+	start := len(dst)
+	dst = AppendValue(dst, v.Value)
+	dst[start] = v.Tag()
+	return dst
+}
+
 // AppendSection writes a kind, which also versions the content's layout, an
 // eight-byte length and the content.
 func AppendSection(dst []byte, kind byte, content func([]byte) []byte) []byte {
@@ -163,8 +171,24 @@ func (r *Reader) Float() float64 {
 }
 
 // Value reads what AppendValue wrote.
-func (r *Reader) Value() value.Value {
-	kind := value.Kind(r.Byte())
+func (r *Reader) Value() value.Value { return r.valueOf(value.Kind(r.Byte())) }
+
+// Marked reads what AppendMarked wrote.
+func (r *Reader) Marked() value.Marked {
+	kind, marks := value.SplitTag(r.Byte())
+	return value.Marked{Value: r.valueOf(kind), Marks: marks}
+}
+
+// Marks reads a byte of them.
+func (r *Reader) Marks() value.Marks {
+	marks := value.Marks(r.Byte())
+	if marks&^value.AllMarks != 0 {
+		r.Fail()
+	}
+	return marks
+}
+
+func (r *Reader) valueOf(kind value.Kind) value.Value {
 	if kind > value.KindJSON {
 		r.Fail()
 	}

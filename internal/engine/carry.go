@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/reorder"
+)
+
+// carriesFrom says how to read each stage of each checkpoint, or has nil for one that needs
+// no more than the plan. Only what every later fingerprint has too is carried over, so
+// that results do not depend on which slots a base had got to.
+func carriesFrom(fingerprints [][]string, plan *query.Plan) ([][]operator.Carry, error) {
+	later := plan.Fingerprint()
+	stages, _ := plan.StoredStages(later)
+	var aggregates, values []survivors
+	for _, stage := range stages {
+		aggregates, values = append(aggregates, newSurvivors(aggregateTexts(stage))), append(values, newSurvivors(stage.Values))
+	}
+	carries := make([][]operator.Carry, len(fingerprints))
+	var current []operator.Carry
+	for number, fingerprint := range slices.Backward(fingerprints) {
+		if !slices.Equal(fingerprint, later) {
+			stored, ok := plan.StoredStages(fingerprint)
+			if !ok {
+				return nil, errors.New("it is of a query that differs in more than its aggregates")
+			}
+			later, current = fingerprint, nil
+			for i, stage := range stored {
+				current = append(current, operator.Carry{
+					Sums: aggregate.NewCarry(stage.Aggregates, aggregates[i].among(aggregateTexts(stage))),
+					// A waiting row ends with its key.
+					Rows: &reorder.Carry{Columns: len(stage.Values) + 1, From: append(values[i].among(stage.Values), len(stage.Values))},
+				})
+			}
+		}
+		carries[number] = current
+	}
+	return carries, nil
+}
+
+func aggregateTexts(stage query.StoredStage) (texts []string) {
+	for _, a := range stage.Aggregates {
+		texts = append(texts, a.Text)
+	}
+	return texts
+}
+
+// survivors is those of a list that have been in every other list so far.
+type survivors struct {
+	length  int
+	indexes map[string]int
+}
+
+func newSurvivors(list []string) survivors {
+	s := survivors{len(list), map[string]int{}}
+	for i, text := range list {
+		s.indexes[text] = i
+	}
+	return s
+}
+
+// among takes another list. For each of the first it returns the index there, or -1 if it has not survived.
+func (s survivors) among(other []string) []int {
+	from := slices.Repeat([]int{-1}, s.length)
+	for i, text := range other {
+		if own, ok := s.indexes[text]; ok {
+			from[own] = i
+		}
+	}
+	maps.DeleteFunc(s.indexes, func(_ string, own int) bool { return from[own] < 0 })
+	return from
+}

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
+
+// Held is something that a State holds for a key.
+type Held struct {
+	Stage  int    // from 1, as check counts them
+	Status string // HeldOpen, HeldClosed or HeldWaiting
+	Object []byte // JSON, with the key's text in _key
+}
+
+// The statuses.
+const (
+	HeldOpen    = "open"
+	HeldClosed  = "closed"  // and held until it expires
+	HeldWaiting = "waiting" // rows in buckets
+)
+
+// Inspect returns what each stage holds for a key, which is written as a result's Kafka key.
+// The last stage's windows have the columns of SELECT, and those of others their aggregates.
+// A partition of window functions has the number of its rows.
+func (s *State) Inspect(key string) (held []Held) {
+	for number := s.From; number < s.To; number++ {
+		layout := groupkey.Layout(len(s.job.stage(number).Keys))
+		for _, identity := range identitiesOf(key, layout) {
+			head := append(value.AppendQuoted([]byte(`{"_key":`), string(layout.AppendText(nil, identity))), ',')
+			held = append(held, s.heldWindows(number, identity, slices.Clip(head))...)
+			waiting := 0
+			s.operator(number).Holdings(func(h operator.Holding) {
+				if h.Identity == identity {
+					waiting += h.Waiting
+				}
+			})
+			if waiting > 0 {
+				held = append(held, Held{number + 1, HeldWaiting, fmt.Appendf(head, `"rows":%d}`, waiting)})
+			}
+		}
+	}
+	return held
+}
+
+// heldWindows begins each object with head.
+func (s *State) heldWindows(number int, identity string, head []byte) (held []Held) {
+	stage := s.job.stage(number)
+	out := operator.NewOutput(s.job.spec(number), stage.Columns())
+	shown := s.operator(number).Show(identity, out)
+	if len(shown) == 0 {
+		return nil
+	}
+	names, exprs := s.job.shownColumns(number)
+	scope := &expr.Scope{}
+	list, encoder := scope.NewList(exprs), format.NewJSONEncoder(names)
+	scope.Begin(len(shown))
+	columns := list.Eval(out.Results, len(shown))
+	for row, window := range shown {
+		h := Held{Stage: number + 1, Status: HeldOpen}
+		if window.Closed {
+			h.Status = HeldClosed
+		}
+		start, end := out.Results[operator.StartColumn].Bits(row), out.Results[operator.EndColumn].Bits(row)
+		switch {
+		case stage.Kind == query.Aggregating:
+			id := groupkey.WindowID(identity, start, uint64(out.Results[operator.IdentityColumn].Bits(row)))
+			stamp := format.Stamp{Start: start, End: end, ID: id, Time: end - 1, HasWindow: stage.HasWindow(), HasID: true}
+			h.Object = slices.Concat(head, encoder.Append(nil, columns, row, &stamp, format.Pane{})[1:])
+		case stage.HasWindow():
+			h.Object = fmt.Appendf(head, `"rows":%d,"window":%s}`, window.Rows, format.AppendWindow(nil, start, end))
+		default:
+			h.Object = fmt.Appendf(head, `"rows":%d}`, window.Rows)
+		}
+		held = append(held, h)
+	}
+	return held
+}
+
+func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
+	stage := j.stage(number)
+	if stage.Kind == query.Aggregating && number == j.last() {
+		for i, name := range j.Plan.Output.Names {
+			if name != "_key" {
+				names, exprs = append(names, name), append(exprs, j.Plan.Output.Columns[i])
+			}
+		}
+		return names, exprs
+	}
+	for i, a := range stage.Aggregates {
+		names, exprs = append(names, a.String()), append(exprs, expr.Input(operator.FirstKeyColumn+len(stage.Keys)+i, a.String()))
+	}
+	return names, exprs
+}
+
+// identitiesOf returns those that a key's text can mean.
+func identitiesOf(key string, layout groupkey.Layout) []string {
+	parsed := format.NewJSONParser()(key)
+	switch {
+	case layout == 1 && key == format.Null:
+		return []string{key, identityOf(value.Null)}
+	case layout == 1 && parsed.Kind == value.KindJSON:
+		return slices.Compact([]string{key, parsed.Text})
+	case layout == 1:
+		return []string{key}
+	case !format.IsArray(parsed):
+		return nil
+	}
+	var parts []value.Value
+	for _, text := range format.Parts(parsed.Text) {
+		parts = append(parts, format.ValueOf(text))
+	}
+	if len(parts) != int(layout) {
+		return nil
+	}
+	return []string{identityOf(parts...)}
+}
+
+func identityOf(parts ...value.Value) string {
+	var columns []*column.Column
+	for _, part := range parts {
+		c := &column.New(1)[0]
+		c.Append(part)
+		columns = append(columns, c)
+	}
+	keys := groupkey.Batch{NullIsGroup: true}
+	keys.Load(columns, 1)
+	return keys.Identity(0)
+}
