@@ -55,6 +55,8 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{"replay absent.jsonl", job, exitFailed, "absent.jsonl"},
 		{"replay .", job, exitFailed, "is a folder"},
 		{"replay", job, exitDone, "0 records"},
+		{"state", nil, exitWrong, "SESSIONIZER_BROKERS is required"},
+		{"reset --from yesterday", nil, exitWrong, "use earliest, latest, or a time"},
 		{"check", nil, exitDone, "SessionWindow(30m)"},
 		{"check", job, exitDone, "unless the input has one partition"},
 		{"check", []string{"GAPP=1m"}, exitDone, "the nearest is SESSIONIZER_GAP"},

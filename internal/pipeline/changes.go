@@ -47,7 +47,7 @@ func (s *setup) accept(change config.Change, message string, args ...any) error 
 	if !s.cfg.Accepts(change) {
 		return refusal(change, what)
 	}
-	s.warnings.Warn("going on, since SESSIONIZER_ACCEPT has "+string(change), "change", what, "effect", effects[change])
+	s.warnings.Warn("going on, since SESSIONIZER_ACCEPT has "+string(change), "change", strings.TrimSuffix(what, ". "+ownGroup), "effect", effects[change])
 	return nil
 }
 
@@ -74,9 +74,13 @@ func (s *setup) fits(was statestore.Identity, purpose statestore.Purpose) error 
 			return err
 		}
 	}
-	if purpose.Plan != "" && purpose.Plan != s.purpose.Plan && purpose.Output != s.purpose.Output {
+	switch {
+	case purpose == s.purpose || purpose == statestore.Purpose{}:
+	case purpose.Plan != s.purpose.Plan && purpose.Output != s.purpose.Output:
 		return s.accept(config.ChangedOutput, "the state is of another query, which wrote to %s where this one writes to %s. %s",
 			outputName(purpose.Output), outputName(s.purpose.Output), ownGroup)
+	default:
+		s.warnings.Warn("the query or its output has changed, and the state is kept. "+ownGroup, "output_was", outputName(purpose.Output))
 	}
 	return nil
 }

@@ -190,6 +190,18 @@ func at(key string, after time.Duration) *kgo.Record {
 	return &kgo.Record{Key: []byte(key), Value: []byte("{}"), Timestamp: epoch.Add(after)}
 }
 
+// produceTo uses a new client, which knows the topic as it is now.
+func produceTo(b *testbed.Bed, topic string, partition int32, records ...*kgo.Record) {
+	b.T.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	testbed.Must(b.T, err)
+	defer client.Close()
+	for _, r := range records {
+		r.Topic, r.Partition = topic, partition
+	}
+	testbed.Must(b.T, client.ProduceSync(b.T.Context(), records...).FirstErr())
+}
+
 // keptForever is for topics whose records have old timestamps.
 var keptForever = map[string]*string{"retention.ms": new("-1")}
 

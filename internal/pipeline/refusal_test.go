@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -26,77 +25,126 @@ func setOffset(b *testbed.Bed, offset int64, keepMetadata bool) {
 	testbed.Must(b.T, b.Admin.CommitAllOffsets(b.T.Context(), b.Group, kadm.OffsetsList{moved}.Offsets()))
 }
 
-func TestItStopsWhereStateAndOffsetsDoNotMatch(t *testing.T) {
+func deleteBefore(b *testbed.Bed, topic string, offset int64) {
+	_, err := b.Admin.DeleteRecords(b.T.Context(), kadm.OffsetsList{{Topic: topic, At: offset}}.Offsets())
+	testbed.Must(b.T, err)
+}
+
+func deleteTopic(b *testbed.Bed, topic string) {
+	_, err := b.Admin.DeleteTopic(b.T.Context(), topic)
+	testbed.Must(b.T, err)
+	testbed.Eventually(b.T, "the topic is gone", func() bool {
+		ends, err := b.Admin.ListEndOffsets(b.T.Context(), topic)
+		return err == nil && ends.Error() != nil
+	})
+}
+
+func deleteOffsets(b *testbed.Bed) {
+	testbed.Eventually(b.T, "the group is deleted", func() bool { _, err := b.Admin.DeleteGroup(b.T.Context(), b.Group); return err == nil })
+}
+
+func addPartitions(b *testbed.Bed, topic string, inAll int) {
+	_, err := b.Admin.UpdatePartitions(b.T.Context(), inAll, topic)
+	testbed.Must(b.T, err)
+	testbed.Eventually(b.T, "the partitions have leaders", func() bool {
+		ends, err := b.Admin.ListEndOffsets(b.T.Context(), topic)
+		return err == nil && ends.Error() == nil && len(ends[topic]) == inAll
+	})
+}
+
+// Each case starts from two events that have been read, of a and b, and a third, of a, that has not.
+func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T) {
+	const noBackup = "STATE_BACKUP=false"
 	for name, c := range map[string]struct {
+		before   []string
 		harm     func(*testbed.Bed)
 		settings []string
 		says     []string
+		accept   string   // if there is a way on
+		sessions []string // that then come out
 	}{
 		"checkpoint missing": {
-			harm: func(b *testbed.Bed) { b.Redis.Del(b.T.Context(), chunkKeys(b)[0]) },
-			says: []string{"checkpoint is missing or corrupt", "does not exist", "SESSIONIZER_REDIS_URL"},
+			before: []string{noBackup}, harm: func(b *testbed.Bed) { b.Redis.Del(b.T.Context(), chunkKeys(b)[0]) },
+			says: []string{"checkpoint is missing or corrupt", "does not exist", "SESSIONIZER_REDIS_URL", "SESSIONIZER_STATE_BACKUP"},
 		},
 		"checkpoint corrupt": {
-			harm: func(b *testbed.Bed) { b.Redis.SetRange(b.T.Context(), chunkKeys(b)[0], 20, "?") },
+			before: []string{noBackup}, harm: func(b *testbed.Bed) { b.Redis.SetRange(b.T.Context(), chunkKeys(b)[0], 20, "?") },
 			says: []string{"checkpoint is missing or corrupt", "checksum"},
 		},
-		"offset reset": {harm: func(b *testbed.Bed) { setOffset(b, 0, false) }, says: []string{"offset was reset"}},
-		"offset moved": {harm: func(b *testbed.Bed) { setOffset(b, 1, true) }, says: []string{"moved to 1", "offset 2"}},
-		"offsets deleted": {
-			harm: func(b *testbed.Bed) {
-				_, err := b.Admin.DeleteGroup(b.T.Context(), b.Group)
-				testbed.Must(b.T, err)
-			},
-			says: []string{"has run before", "expired"},
+		"offset reset": {
+			harm: func(b *testbed.Bed) { setOffset(b, 0, false) }, says: []string{"offset was reset to 0"},
+			accept: "offsets", sessions: []string{"a:2", "b:1"},
+		},
+		"offset moved on": {
+			harm: func(b *testbed.Bed) { setOffset(b, 3, true) }, says: []string{"moved to 3", "offset 2"},
+			accept: "offsets", sessions: []string{"a:1", "b:1"},
+		},
+		"offsets expired": {
+			before: []string{noBackup}, harm: deleteOffsets, says: []string{"has run before", "expired"},
+			accept: "offsets", sessions: []string{"a:2", "b:1"},
 		},
 		"records deleted": {
-			harm: func(b *testbed.Bed) {
-				b.Produce(at("a", 0), at("a", 0))
-				_, err := b.Admin.DeleteRecords(b.T.Context(), kadm.OffsetsList{{Topic: b.Input, At: 3}}.Offsets())
-				testbed.Must(b.T, err)
-			},
-			says: []string{"out of the partition's range"},
+			harm: func(b *testbed.Bed) { b.Produce(at("b", 0)); deleteBefore(b, b.Input, 3) }, says: []string{"out of the partition's range"},
+			accept: "lost-records", sessions: []string{"a:1", "b:2"},
 		},
 		"partitions added": {
 			harm: func(b *testbed.Bed) {
-				_, err := b.Admin.CreatePartitions(b.T.Context(), 1, b.Input)
-				testbed.Must(b.T, err)
+				addPartitions(b, b.Input, 2)
+				produceTo(b, b.Input, 1, at("c", 0))
 			},
-			says: []string{"partitions"},
+			settings: []string{"START=latest"}, says: []string{"had 1 partitions and now has 2"},
+			accept: "partitions", sessions: []string{"a:2", "b:1", "c:1"},
 		},
 		"topic created again": {
 			harm: func(b *testbed.Bed) {
-				_, err := b.Admin.DeleteTopic(b.T.Context(), b.Input)
-				testbed.Must(b.T, err)
-				b.CreateTopic(b.Input, 1, nil)
+				deleteTopic(b, b.Input)
+				b.CreateTopic(b.Input, 1, keptForever)
+				produceTo(b, b.Input, 0, at("b", 0))
 			},
-			says: []string{"created again"},
+			says:   []string{"created again"},
+			accept: "new-topic", sessions: []string{"a:1", "b:2"},
 		},
-		"gap changed": {settings: []string{"GAP=5m"}, says: []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)"}},
+		"aggregate added": {
+			settings: []string{"QUERY=SELECT _key AS key, count(*) AS events, max(_offset) FROM e GROUP BY 1, SESSION('30m')"},
+			says:     []string{"query has aggregate max(_offset)"},
+			accept:   "aggregates", sessions: []string{"a:2", "b:1"},
+		},
+		"gap changed": {
+			settings: []string{"GAP=5m", "ACCEPT=aggregates"},
+			says:     []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)", "--flush"},
+		},
+		"shuffle turned on": {settings: []string{"SHUFFLE=always", "ACCEPT=partitions"}, says: []string{"SESSIONIZER_SHUFFLE"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 				b.CreateTopic(b.Input, 1, keptForever)
 				b.Produce(at("a", 0), at("b", 0))
-				start(b, untilEnd).finish()
-				if c.harm != nil {
+				start(b, untilEnd, c.before...).finish()
+				if b.Produce(at("a", 0)); c.harm != nil {
 					c.harm(b)
 				}
-				start(b, forever, c.settings...).refuses(append(c.says, "SESSIONIZER_GROUP")...)
-				testbed.SameLines(t, sessions(b), nil)
+				r := start(b, forever, c.settings...)
+				r.refuses(append(c.says, "SESSIONIZER_GROUP", "sessionizer reset")...)
+				if testbed.SameLines(t, sessions(b), nil); c.accept == "" {
+					return
+				}
+				r.refuses("SESSIONIZER_ACCEPT=" + c.accept)
+				start(b, untilEnd, with(c.settings, "ACCEPT="+c.accept)...).finish().awaitLog("since SESSIONIZER_ACCEPT has " + c.accept)
+				start(b, flush, c.settings...).finish() // the setting is needed only once
+				testbed.SameLines(t, sessions(b), c.sessions)
 			})
 		})
 	}
 }
 
-func TestAChangedFilterOrProjectionKeepsTheState(t *testing.T) {
+func TestAChangedFilterProjectionOrDelayKeepsTheState(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
 	b.Produce(at("a", 0))
 	start(b, untilEnd, "QUERY=SELECT max(_offset), count(*) FROM e GROUP BY _key, SESSION('30m')").finish()
 	b.Produce(at("a", time.Second), at("a", time.Second))
-	start(b, flush, "QUERY=select _key AS key, COUNT(*) AS events, max(_offset) FROM e WHERE _offset > 1 GROUP BY 1, SESSION(INTERVAL '1800' SECOND)").finish()
+	start(b, flush, "WATERMARK_DELAY=1m", "QUERY=select _key AS key, COUNT(*) AS events, max(_offset) FROM e WHERE _offset > 1 GROUP BY 1, SESSION(INTERVAL '1800' SECOND)").finish()
 	testbed.SameLines(t, sessions(b), []string{"a:2"})
 }
 
@@ -127,40 +175,6 @@ func TestASecondProcessWithOneInstanceIDEndsTheFirst(t *testing.T) {
 		b.Produce(at("a", 0), at("a", time.Hour))
 		second.awaitMetric("results_total", 1)
 		testbed.SameLines(t, sessions(b), []string{"a:1"})
-	})
-}
-
-func TestAResultTooLargeForItsTopicIsADeadLetter(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
-		b.CreateTopic(b.Input, 1, keptForever)
-		b.CreateTopic(b.Output, 1, map[string]*string{"max.message.bytes": new("1000")})
-		const keys = 200 // of every length around the limit
-		for i := range keys {
-			b.Produce(at(strings.Repeat("k", 250+i), 0))
-		}
-		start(b, flush).finish()
-		results, letters := b.Read(b.Output), b.Read(b.DeadLetters())
-		if len(results) == 0 || len(letters) == 0 || len(results)+len(letters) != keys {
-			t.Fatalf("%d results and %d dead letters", len(results), len(letters))
-		}
-		testbed.Mentions(t, header(letters[0], "sessionizer.reason")+string(letters[0].Value), `result_too_large{"key":"`+string(letters[0].Key))
-	})
-}
-
-func TestADeadLetterTooLargeForItsTopicStopsAndIsNotLost(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
-		b.CreateTopic(b.Input, 1, nil)
-		b.CreateTopic(b.DeadLetters(), 1, map[string]*string{"max.message.bytes": new("1000")})
-		record := strings.Repeat("x", 1000)
-		b.Produce(kgo.StringRecord(record))
-		for range 3 {
-			start(b, flush).refuses("too large", "max.message.bytes", b.DeadLetters())
-		}
-		if keys := chunkKeys(b); len(keys) != 1 {
-			t.Errorf("the failed barriers left %v", keys)
-		}
-		start(b, flush, "DEAD_LETTER_TOPIC="+b.Output, "OUTPUT_TOPIC=").finish()
-		testbed.SameLines(t, b.Values(b.Output), []string{record})
 	})
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
@@ -32,6 +34,7 @@ func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(bro
 		commits, err := s.kafka.Committed(ctx, s.cfg.Group, p)
 		return commits[p], err
 	}
+	began := time.Now()
 	return retry.Do(ctx, func() error {
 		commit, err := committed()
 		if err != nil {
@@ -47,8 +50,11 @@ func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(bro
 		}
 		return err
 	}, func(err error) {
-		if !errors.Is(err, kerr.UnstableOffsetCommit) { // which ends with its transaction
+		if !errors.Is(err, kerr.UnstableOffsetCommit) {
 			s.warnings.Warn("cannot restore a task yet; trying again", "partition", p.String(), "error", err)
+		} else if time.Since(began) > 3*emit.TransactionTimeout {
+			s.warnings.Warn("a transaction holds a task's offset long past its timeout; Kafka's `kafka-transactions.sh find-hanging` shows whether a broker has lost track of it",
+				"partition", p.String())
 		}
 	})
 }

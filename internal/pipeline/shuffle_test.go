@@ -298,8 +298,8 @@ func TestAShuffleThatCannotBeTrustedIsRefused(t *testing.T) {
 			testbed.Must(t, err)
 		},
 		"from an earlier run": func(b *testbed.Bed) {
-			_, err := b.Admin.DeleteTopic(b.T.Context(), b.Journal())
-			testbed.Must(t, err)
+			deleteTopic(b, b.Journal())
+			deleteOffsets(b)
 		},
 	} {
 		b := testbed.Embedded(t)

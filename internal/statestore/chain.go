@@ -135,7 +135,8 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 // split cuts body into chunks.
 func (c *Chain) split() Link {
 	const room = maxChunkBytes - chunkHead
-	link := Link{Nonce: rand.Uint32(), Chunks: (len(c.body) + room - 1) / room}
+	const top = 1 << 31 // so that a checkpoint's size does not depend on chance
+	link := Link{Nonce: top | rand.Uint32(), Chunks: (len(c.body) + room - 1) / room}
 	c.stored, c.chunks = slices.Grow(c.stored[:0], len(c.body)+link.Chunks*chunkHead), c.chunks[:0]
 	for content := range slices.Chunk(c.body, room) {
 		key, start := c.key(c.pointer.Last, link.Nonce, len(c.chunks)), len(c.stored)

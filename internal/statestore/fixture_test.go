@@ -24,7 +24,16 @@ var newFixture = flag.String("new-fixture", "", "write testdata/NAME.json from t
 type fixture struct {
 	Metadata string            `json:"offset_metadata"`
 	Redis    map[string][]byte `json:"redis"`
+	Journal  []journalRecord   `json:"journal"`
+	Marker   statestore.Chunk  `json:"journal_marker"` // the last record, had there been no backup
 }
+
+type journalRecord struct {
+	statestore.Chunk
+	Pointer string // the header
+}
+
+var fixturePurpose = statestore.Purpose{Output: "sessions", Plan: "0123456789abcdef"}
 
 // The query has every accumulator, and every way of spelling an expression.
 const fixtureQuery = `SELECT site, u.id, count(*), count(DISTINCT p), sum(n), sum(n * 1000000000000000000), avg(f), min(p), max(concat(n)), max_by(p, f),
@@ -68,13 +77,35 @@ func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
 	state, chain, f := engine.NewState(job), statestore.NewChain("group", task, 2), fixture{Redis: map[string][]byte{}}
 	for offset := 20; offset <= fixtureOffset; offset += 20 {
 		process(job, state, fixtureEvents(offset-20, offset))
-		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity})
+		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity, Purpose: fixturePurpose, Mirrored: true,
+			Memory: 1000, Status: statestore.Status{Open: 3, Watermark: 7}})
 		f.Redis[chain.Chunks()[0].Key] = slices.Clone(chain.Chunks()[0].Value)
+		key := chain.Chunks()[0].Key
+		f.Journal = append(f.Journal, journalRecord{statestore.Chunk{Key: key, Value: f.Redis[key]}, chain.Pointer().String()})
+		chain.Journaled(int64(offset), int64(offset))
 	}
-	f.Metadata = chain.Pointer().String()
+	f.Metadata, f.Marker = chain.Pointer().String(), chain.Marker()
 	text, err := json.MarshalIndent(f, "", "  ")
 	testbed.Must(t, err)
 	testbed.Must(t, os.WriteFile(filepath.Join("testdata", *newFixture+".json"), append(text, '\n'), 0o600))
+}
+
+func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, f fixture) *engine.State {
+	backup, last := statestore.Backup{}, f.Journal[len(f.Journal)-1]
+	for _, r := range f.Journal {
+		backup[r.Key] = r.Value
+	}
+	pointer, err := statestore.ParsePointer(last.Pointer)
+	testbed.Must(t, err)
+	of, _ := statestore.TaskOf(last.Key)
+	if marked, _ := statestore.TaskOf(f.Marker.Key); marked != task || pointer.Purpose != fixturePurpose || pointer.Memory != 1000 || pointer.Watermark != 7 {
+		t.Errorf("the journal is of %s, and names %+v", marked, pointer)
+	}
+	loaded, err := store.LoadBackup(t.Context(), of, pointer, backup)
+	testbed.Must(t, err)
+	state := engine.NewState(job)
+	testbed.Must(t, state.Restore(loaded.Changes))
+	return state
 }
 
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
@@ -99,6 +130,9 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		testbed.Must(t, err)
 		testbed.Must(t, json.Unmarshal(text, &f))
 		store, server := open(t)
+		if len(f.Journal) > 0 {
+			testbed.SameLines(t, finish(job, restoreFromJournal(t, job, store, f)), want)
+		}
 		for key, value := range f.Redis {
 			testbed.Must(t, server.Set(key, string(value)))
 		}

@@ -139,3 +139,16 @@ func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
 		t.Errorf("got %+v, %v", pointer.Status, err)
 	}
 }
+
+func TestATrimDoesWithoutAnIndexThatWasEvicted(t *testing.T) {
+	store, server := open(t)
+	chain, s := statestore.NewChain("group", task, 0), &source{}
+	write(t, store, chain, s, []byte("before the base"))
+	server.Del(server.Keys()[1])
+	for chain.Rebase(); chain.InBase(); {
+		write(t, store, chain, s, nil)
+	}
+	testbed.Must(t, store.Trim(t.Context(), chain))
+	keys := server.Keys()
+	testbed.SameLines(t, keys[:len(keys)-1], chain.Keys())
+}
