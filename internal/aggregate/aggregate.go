@@ -27,6 +27,7 @@ type Spec struct {
 	Distinct bool
 	Args     []*expr.Expr // none for count(*)
 	Filter   *expr.Expr   // or nil
+	Cap      Cap          // if it Collects
 }
 
 // accumulator is one aggregate's state for all slots. A slot starts empty.
@@ -88,9 +89,9 @@ type definition struct {
 
 var definitions = map[string]definition{
 	"count": {1, func(Spec) accumulator { return &count{} },
-		func(Spec) accumulator { return &collection{distinct: true, countOnly: true} }},
-	"array_agg": {1, func(Spec) accumulator { return &collection{} },
-		func(Spec) accumulator { return &collection{distinct: true} }},
+		func(s Spec) accumulator { return &collection{distinct: true, countOnly: true, limit: s.Cap} }},
+	"array_agg": {1, func(s Spec) accumulator { return &collection{limit: s.Cap} },
+		func(s Spec) accumulator { return &collection{distinct: true, limit: s.Cap} }},
 	"sum":             {1, func(Spec) accumulator { return &sum{} }, nil},
 	"avg":             {1, func(Spec) accumulator { return &average{} }, nil},
 	"first":           {1, func(Spec) accumulator { return &edge{sign: -1} }, nil},
@@ -150,6 +151,10 @@ func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (
 		return s, fmt.Errorf("%s takes %s, not %d", name, []string{1: "1 argument", 2: "2 arguments"}[d.args], len(args))
 	case distinct && d.distinct == nil:
 		return s, errors.New("DISTINCT works in count and array_agg only")
+	case s.Name == "array_agg":
+		s.Cap = arrayCap
+	case distinct:
+		s.Cap = countCap
 	case s.Name == "approx_quantile":
 		if _, ok := s.Quantile(); !ok {
 			return s, &expr.ArgumentError{Index: 1, Message: "the quantile must be a constant from 0 to 1"}
@@ -182,7 +187,7 @@ func (s Spec) String() string {
 	return text
 }
 
-// Collects reports whether the aggregate's state grows with its values, with no bound.
+// Collects reports whether the aggregate's state grows with its values, up to its Cap.
 func (s Spec) Collects() bool { return s.Distinct || s.Name == "array_agg" }
 
 func (s Spec) accumulator() accumulator {

@@ -3,7 +3,6 @@ package aggregate
 import (
 	"encoding/binary"
 	"hash/maphash"
-	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -14,8 +13,10 @@ import (
 type collection struct {
 	flat[members]
 	cells
-	distinct  bool
-	countOnly bool // so the members' order is of no interest
+	distinct   bool
+	countOnly  bool // so the members' order is of no interest
+	limit      Cap
+	overflowed bool // whether any slot has ever had an overflow
 
 	room    int // the members that all lists have room for
 	indexed int // those in all indexes
@@ -27,8 +28,9 @@ type members struct {
 	list []member
 	// index maps a hash to the newest member that has it. Only a long list of
 	// distinct values has one.
-	index map[uint32]int32
-	bytes int
+	index    map[uint32]int32
+	bytes    int       // as the Cap counts them
+	overflow *overflow // or nil
 }
 
 type member struct {
@@ -54,10 +56,16 @@ func AppendIdentity(dst []byte, v value.Value) []byte {
 }
 
 func (c *collection) insert(m *members, v value.Value, at order) {
+	if c.excludes(m, at) {
+		return
+	}
 	var added member
+	bytes := len(v.Text)
 	if c.distinct {
-		c.identity = AppendIdentity(c.identity[:0], v)
-		added.hash = uint32(maphash.Bytes(hashSeed, c.identity))
+		if c.identity = AppendIdentity(c.identity[:0], v); c.countOnly {
+			v = c.shorten(m, v)
+		}
+		added.hash, bytes = uint32(maphash.Bytes(hashSeed, c.identity)), len(c.identity)
 		if twin := c.find(m, added.hash); twin != nil {
 			if !c.countOnly && at.compare(twin.order) < 0 {
 				c.setSample(&twin.sample, v, at)
@@ -69,15 +77,12 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	c.room -= cap(m.list)
 	m.list = append(m.list, added)
 	c.room += cap(m.list)
-	m.bytes += 16 + len(v.Text)
-	switch {
-	case m.index != nil:
+	m.bytes += bytes
+	if m.index != nil {
 		c.link(m, len(m.list)-1)
-	case c.distinct && len(m.list) > shortList:
-		m.index = map[uint32]int32{}
-		for i := range m.list {
-			c.link(m, i)
-		}
+	}
+	if !c.limit.Allows(len(m.list), m.bytes) {
+		c.enforce(m)
 	}
 }
 
@@ -103,6 +108,12 @@ func (m *members) newest(hash uint32) int32 {
 
 // find returns the member whose identity is c.identity, or nil.
 func (c *collection) find(m *members, hash uint32) *member {
+	if m.index == nil && len(m.list) > shortList {
+		m.index = map[uint32]int32{}
+		for i := range m.list {
+			c.link(m, i)
+		}
+	}
 	if m.index == nil {
 		for i := range m.list {
 			if m.list[i].hash == hash && c.isTwin(&m.list[i]) {
@@ -137,56 +148,77 @@ func (c *collection) keepLarger(into, from uint32) {
 }
 
 func (c *collection) merge(into, from uint32) {
-	for _, m := range c.At(from).list {
-		c.insert(c.At(into), c.get(m.cell), m.order)
+	to, other := c.At(into), c.At(from)
+	if other.isCapped() {
+		c.cutAt(to, other.overflow.cutoff)
+	}
+	for _, m := range other.list {
+		c.insert(to, c.get(m.cell), m.order)
 	}
 }
 
 func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	m := c.At(slot)
 	switch {
+	case c.countOnly && m.isCapped():
+		return value.Int(int64(c.limit.Values))
 	case c.countOnly:
 		return value.Int(int64(len(m.list)))
-	case len(m.list) == 0:
+	case len(m.list) == 0 && !m.isCapped():
 		return value.Null
 	}
-	c.dropIndex(m) // sorting moves the members; the next insert indexes them again
-	slices.SortStableFunc(m.list, func(a, b member) int { return a.order.compare(b.order) })
+	c.trim(m)
 	text := append((*scratch)[:0], '[')
 	for _, each := range m.list {
 		text = append(c.get(each.cell).AppendJSON(text), ',')
 	}
-	text[len(text)-1] = ']'
-	*scratch = text
-	return value.JSON(value.Borrow(text))
+	*scratch = append(text[:max(1, len(text)-1)], ']')
+	return value.JSON(value.Borrow(*scratch))
+}
+
+// truncate keeps the first so many members.
+func (c *collection) truncate(m *members, kept int) {
+	c.dropIndex(m)
+	for i := kept; i < len(m.list); i++ {
+		if kept > 0 {
+			m.bytes -= c.bytesOf(&m.list[i])
+		}
+		c.set(&m.list[i].cell, value.Null)
+	}
+	if m.list = m.list[:kept]; kept > 0 {
+		return
+	}
+	if m.bytes = 0; cap(m.list) > shortList {
+		c.room, m.list = c.room-cap(m.list), nil
+	}
 }
 
 func (c *collection) clear(slot uint32) {
 	m := c.At(slot)
-	for i := range m.list {
-		c.set(&m.list[i].cell, value.Null)
-	}
-	if c.dropIndex(m); cap(m.list) > shortList {
-		c.room, m.list = c.room-cap(m.list), nil
-	}
-	*m = members{list: m.list[:0]}
+	c.truncate(m, 0)
+	m.overflow = nil
 }
 
-func (c *collection) size(slot uint32) int { return c.At(slot).bytes }
+func (c *collection) size(slot uint32) int { return 16*len(c.At(slot).list) + c.At(slot).bytes }
 
 func (c *collection) heap(uint32) int {
 	const indexEntryBytes = 14
 	return c.Bytes() + c.arena.Bytes() + c.room*slab.SizeOf[member]() + c.indexed*indexEntryBytes
 }
 
+// encode writes a NULL first if the Cap was hit.
 func (c *collection) encode(dst []byte, slot uint32) []byte {
-	list := c.At(slot).list
-	dst = binary.AppendUvarint(dst, uint64(len(list)))
-	for i := range list {
+	m := c.At(slot)
+	if !m.isCapped() {
+		dst = binary.AppendUvarint(dst, uint64(len(m.list)))
+	} else if dst = wire.AppendValue(binary.AppendUvarint(dst, uint64(1+len(m.list))), value.Null); !c.countOnly {
+		dst = binary.AppendVarint(binary.AppendVarint(dst, m.overflow.cutoff.time), m.overflow.cutoff.position)
+	}
+	for i := range m.list {
 		if c.countOnly {
-			dst = wire.AppendValue(dst, c.get(list[i].cell))
+			dst = wire.AppendValue(dst, c.get(m.list[i].cell))
 		} else {
-			dst = c.encodeSample(dst, &list[i].sample)
+			dst = c.encodeSample(dst, &m.list[i].sample)
 		}
 	}
 	return dst
@@ -194,10 +226,13 @@ func (c *collection) encode(dst []byte, slot uint32) []byte {
 
 func (c *collection) decode(r *wire.Reader, slot uint32) {
 	for range r.Count() {
-		if c.countOnly {
-			c.insert(c.At(slot), r.Value(), order{})
+		v, at := r.Value(), order{}
+		if !c.countOnly {
+			at = order{r.Varint(), r.Varint()}
+		}
+		if v.IsNull() {
+			c.cutAt(c.At(slot), at)
 		} else {
-			v, at := decodeSample(r)
 			c.insert(c.At(slot), v, at)
 		}
 	}

@@ -58,11 +58,19 @@ func (s *Set) result(i int, slot uint32) (v value.Marked) {
 		}
 	}
 	v.Value = s.all[i].result(slot, &s.scratch)
+	if c, ok := s.all[i].(*collection); ok && c.At(slot).isCapped() {
+		v.Marks |= value.Capped
+	}
 	return v
 }
 
-// Marked reports whether an encoding could ever have had marks.
-func (s *Set) Marked() bool { return s.marks != nil }
+// Marked reports whether an encoding may have had marks, or a collection that has passed its Cap.
+func (s *Set) Marked() bool {
+	return s.marks != nil || slices.ContainsFunc(s.all, func(acc accumulator) bool {
+		c, ok := acc.(*collection)
+		return ok && c.overflowed
+	})
+}
 
 // HasMarks reports whether a slot has any.
 func (s *Set) HasMarks(slot uint32) bool {

@@ -35,4 +35,4 @@ func (s *Single) AddRow(slot uint32, place int, args []value.Value) {
 }
 
 // Result returns a slot's result, which is valid until the Single next changes.
-func (s *Single) Result(slot uint32) value.Value { return s.all[0].result(slot, &s.scratch) }
+func (s *Single) Result(slot uint32) value.Marked { return s.result(0, slot) }

@@ -31,9 +31,6 @@ type distinctSketch struct {
 
 const denseSketchBytes = 1 << 14
 
-// About the heap of a sketch of one value.
-const distinctSketchOverhead, quantileSketchOverhead = 256, 384
-
 func (a *approxDistinct) add(rows []Row, in *input) {
 	for _, row := range rows {
 		s := a.At(row.Slot)
@@ -81,7 +78,7 @@ func (a *approxDistinct) heap(slots uint32) int {
 			return 0
 		}
 		a.scratch, _ = s.AppendBinary(a.scratch[:0])
-		return min(distinctSketchOverhead+2*len(a.scratch), denseSketchBytes)
+		return min(112+2*len(a.scratch), denseSketchBytes) // as measured
 	})
 }
 
@@ -207,7 +204,7 @@ func (a *approxQuantile) heap(slots uint32) int {
 		}
 		a.scratch = a.scratch[:0]
 		s.Encode(&a.scratch, true)
-		return quantileSketchOverhead + 8*len(a.scratch)
+		return 12 * len(a.scratch) // as measured
 	})
 }
 

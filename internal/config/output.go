@@ -98,6 +98,9 @@ func resultType(out *query.Output) (t *format.Type, open bool) {
 	if add("_timestamp", format.TypeOf(value.KindTime)); out.HasID {
 		add("_pane", format.PaneType) // also where none is sent, so that settings do not change the schema
 	}
+	if out.MayCap && !open && t.Member(format.CappedName) == nil { // an open schema allows it, and may not gain it
+		add(format.CappedName, format.CappedType)
+	}
 	return t, open
 }
 

@@ -7,13 +7,16 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
+	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 var newFixture = flag.String("new-fixture", "", "write testdata/NAME-*.json from this version, for each job that has no fixture")
@@ -53,13 +56,30 @@ var fixtureJobs = map[string][]string{
 		"WINDOW s AS (PARTITION BY k, SESSION('30s', split_on => s) ORDER BY t)) SELECT k, sum(x) AS x FROM tagged GROUP BY k, HOP('10s', '40s') " +
 		"QUALIFY rank() OVER (PARTITION BY window ORDER BY x) < 3", "WATERMARK_DELAY=25s"},
 	"packed": {"FRAMING=newline", "TIME=x.t", "QUERY=SELECT x.k, array_agg(x.n) FROM e, UNNEST(a) AS x GROUP BY x.k, SESSION('8s')", "WATERMARK_DELAY=25s"},
-	"top":    {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
+	"accumulators": {"QUERY=SELECT " + strings.NewReplacer("(p", "(s || id", " p)", " s || id)", "(f", "(n / 4", " f)", " n / 4)").Replace(everyAggregate) +
+		", variance(n), stddev_pop(n), min(s) FROM e GROUP BY k, SESSION('1m')"},
+	"carried": {"QUERY=SELECT k, count(*), sum(id) FROM e GROUP BY k, SESSION('20s', max_events => 4)", "WATERMARK_DELAY=25s",
+		"BEFORE=SELECT k, max(n) FROM e GROUP BY k, SESSION('20s', max_events => 4)"},
+	"capped": {"QUERY=SELECT *, sum(n) OVER w, array_agg(n) OVER w, lead(ids) OVER w FROM (SELECT k, count(DISTINCT n) AS n, array_agg(id) AS ids, " +
+		"count(DISTINCT lpad(s, 20 + n % 2, 'x')) FROM e GROUP BY k, TUMBLE('15s')) WINDOW w AS (PARTITION BY k ORDER BY window_end)", "CAP=2/19", "WATERMARK_DELAY=25s"},
+	"top": {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 }
 
-// firstPart stops with changes both before and after early panes.
+// firstPart stops with changes both before and after early panes. A setting BEFORE is the query
+// until then, and the checkpoints after it are a base.
 func firstPart(t *testing.T, settings []string) *driver {
-	d := newDriver(t, nil, settings...).tick(0).feed(fixtureLines(0, storedLines-5)...).tick(time.Second)
-	return d.restart(settings...).feed(fixtureLines(storedLines-5, storedLines)...).restart(settings...)
+	before, changes := strings.CutPrefix(settings[len(settings)-1], "BEFORE=")
+	first := settings
+	if changes {
+		first = append(slices.Clip(settings), "QUERY="+before)
+	}
+	d := newDriver(t, nil, first...).tick(0).feed(fixtureLines(0, storedLines-5)...).tick(time.Second)
+	if d.restart(settings...); changes {
+		d.state.BeginBase()
+		d.state.SweepBase(1 << 20)
+		d.chain, d.earlier = nil, nil
+	}
+	return d.feed(fixtureLines(storedLines-5, storedLines)...).restart(settings...)
 }
 
 // packedRecord has the lines twice over, with a bad event amid the second. There a run with BAD_DATA=fail stops.
@@ -145,6 +165,13 @@ func (f *fixture) checkShuffled(t *testing.T) {
 	testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want)))
 }
 
+func readFixture(t *testing.T, path string) (f *fixture) {
+	text, err := os.ReadFile(path)
+	testbed.Must(t, err)
+	testbed.Must(t, json.Unmarshal(text, &f))
+	return f
+}
+
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	if *newFixture != "" {
 		for name, settings := range fixtureJobs {
@@ -159,11 +186,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			var f fixture
-			text, err := os.ReadFile(path)
-			testbed.Must(t, err)
-			testbed.Must(t, json.Unmarshal(text, &f))
-			switch {
+			switch f := readFixture(t, path); {
 			case f.Sources != nil:
 				f.checkShuffled(t)
 			case strings.HasSuffix(path, "-packed.json"):
@@ -173,4 +196,50 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
+	kinds, functions := map[byte]bool{}, map[string]bool{}
+	paths, _ := filepath.Glob("testdata/*.json")
+	for _, path := range paths {
+		f := readFixture(t, path)
+		for _, checkpoint := range slices.Concat(append(f.Chains, f.Sources)...) {
+			for r := wire.NewReader(checkpoint); r.Len() > 0; {
+				kinds[r.Section().Kind] = true
+			}
+		}
+		for _, a := range newJob(t, f.Settings...).Plan.Stages[0].Aggregates {
+			functions[a.Name] = true
+		}
+	}
+	kinds[wire.WaitingRows] = kinds[wire.RuledSessions]
+	for kind := byte(1); kind <= wire.LastKind; kind++ {
+		if !kinds[kind] {
+			t.Errorf("no fixture has a section of kind %d", kind)
+		}
+	}
+	for _, name := range aggregate.Names() {
+		if spec, _ := aggregate.NewSpec(name, false, nil, nil); !functions[spec.Name] {
+			t.Errorf("no fixture has %s", name)
+		}
+	}
+}
+
+func TestAReleasedCheckpointCarriesOverToOtherAggregates(t *testing.T) {
+	f := readFixture(t, "testdata/v2-rules.json")
+	const window = "SessionWindow(if((n = 1), INTERVAL '5' SECOND, INTERVAL '20' SECOND), max_duration => 25s, max_events => 4, end_when => (n = 2), " +
+		"start_when => (n = 3), split_on => (s, (n > 8)))"
+	stored := []string{"key s, k", "window " + window, "aggregate count(*)", "aggregate max((n * 2)) FILTER (WHERE (n > 3))", "aggregate sum(n)"}
+	finish := func(settings []string) (results []string) {
+		d := newDriver(t, nil, settings...)
+		d.chain, d.earlier, d.offset = f.Chains[0], slices.Repeat([][]string{stored}, len(f.Chains[0])), storedLines
+		d.restore()
+		return d.feed(fixtureLines(storedLines, allLines)...).flush().results
+	}
+	got := finish(append(f.Settings, strings.Replace(f.Settings[0], "max(n * 2) FILTER (WHERE n > 3)", "min(id) AS added", 1)))
+	if !strings.Contains(got[0], `"added":null`) || strings.Contains(got[len(got)-1], `"added":null`) {
+		t.Errorf("the results go from %s to %s", got[0], got[len(got)-1])
+	}
+	changed := regexp.MustCompile(`"(added|max_n)":\w+`)
+	testbed.SameLines(t, strings.Fields(changed.ReplaceAllString(strings.Join(got, " "), "")), strings.Fields(changed.ReplaceAllString(strings.Join(finish(f.Settings), " "), "")))
 }

@@ -3,13 +3,16 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -27,7 +30,8 @@ type driver struct {
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
 	chain     [][]byte
-	baseStart int // in chain, or -1
+	baseStart int        // in chain, or -1
+	earlier   [][]string // the fingerprints of the first checkpoints, up to the last change
 
 	now      time.Time
 	offset   int64
@@ -46,20 +50,46 @@ func newDriver(t testing.TB, random *rand.Rand, settings ...string) *driver {
 	return d
 }
 
+// newJob also takes CAP=values/bytes, which replaces the cap of every collection.
 func newJob(t testing.TB, settings ...string) *engine.Job {
 	t.Helper()
 	cfg, _, err := config.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
 	testbed.Must(t, err)
+	for _, setting := range settings {
+		var limit aggregate.Cap
+		if _, err := fmt.Sscanf(setting, "CAP=%d/%d", &limit.Values, &limit.Bytes); err == nil {
+			setCap(cfg.Job.Plan, limit)
+		}
+	}
 	return &cfg.Job
+}
+
+func setCap(plan *query.Plan, limit aggregate.Cap) {
+	for _, stage := range plan.Stages {
+		for i := range stage.Aggregates {
+			stage.Aggregates[i].Cap = limit
+		}
+		for _, call := range stage.Over.Calls() {
+			call.Cap = limit
+		}
+	}
 }
 
 // restart goes on from a checkpoint with other settings.
 func (d *driver) restart(settings ...string) *driver {
 	d.chain = append(d.chain, d.state.AppendChanges(nil))
-	d.job = newJob(d.t, settings...)
+	before := d.job.Plan.Fingerprint()
+	if d.job = newJob(d.t, settings...); !slices.Equal(before, d.job.Plan.Fingerprint()) {
+		d.earlier = d.fingerprints(before)
+	}
 	d.worker = engine.NewWorker(d.job)
 	d.restore()
 	return d
+}
+
+// fingerprints returns one for each checkpoint.
+func (d *driver) fingerprints(latest []string) [][]string {
+	return slices.Concat(d.earlier, slices.Repeat([][]string{latest}, len(d.chain)-len(d.earlier)))
 }
 
 // tick lets time pass, for early panes.
@@ -119,7 +149,7 @@ func (d *driver) checkpoint() {
 	complete := d.baseStart >= 0 && d.state.SweepBase(1<<d.random.IntN(12))
 	d.chain = append(d.chain, d.state.AppendChanges(nil))
 	if complete {
-		d.chain, d.baseStart = d.chain[d.baseStart:], -1
+		d.chain, d.earlier, d.baseStart = d.chain[d.baseStart:], d.earlier[min(d.baseStart, len(d.earlier)):], -1
 	}
 	if complete || d.random.IntN(5) == 0 {
 		d.restore()
@@ -127,8 +157,11 @@ func (d *driver) checkpoint() {
 }
 
 func (d *driver) restore() {
-	d.state = d.newState()
-	testbed.Must(d.t, d.state.Restore(d.chain))
+	if d.state = d.newState(); len(d.earlier) == 0 {
+		testbed.Must(d.t, d.state.Restore(d.chain))
+	} else {
+		testbed.Must(d.t, d.state.RestoreAcross(d.chain, d.fingerprints(d.job.Plan.Fingerprint())))
+	}
 	d.baseStart = -1
 }
 

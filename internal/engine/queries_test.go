@@ -31,7 +31,9 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 			if whole = whole || line == "whole"; strings.HasPrefix(line, "SELECT") || strings.HasPrefix(line, "WITH") {
 				line = "QUERY=" + line
 			}
-			settings = append(settings, line)
+			if settings = append(settings, line); d != nil {
+				d.restart(settings...)
+			}
 			continue
 		}
 		if d == nil {
@@ -67,6 +69,10 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 func TestQueries(t *testing.T) { playAll(t, "testdata/queries.txt") }
 
 func TestEnvelopes(t *testing.T) { playAll(t, "testdata/envelopes.txt") }
+
+func TestChangedQueries(t *testing.T) { playAll(t, "testdata/changes.txt") }
+
+func TestCaps(t *testing.T) { playAll(t, "testdata/caps.txt") }
 
 func playAll(t *testing.T, path string) {
 	t.Parallel()

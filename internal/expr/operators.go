@@ -17,7 +17,7 @@ var operators = map[string]function{
 	"AND": connective(false),
 	"OR":  connective(true),
 	"NOT": fixed(1, not),
-	"IN":  ranged(2, many, in).withNulls(),
+	"IN":  {min: 2, max: many, takesNulls: true, prepare: prepareIn},
 
 	"IS NULL":          fixed(1, func(a []value.Value) value.Value { return value.Bool(a[0].IsNull()) }).withNulls(),
 	"IS TRUE":          fixed(1, func(a []value.Value) value.Value { return value.Bool(a[0].IsTrue()) }).withNulls(),
@@ -64,6 +64,38 @@ func not(a []value.Value) value.Value {
 		return value.Bool(!truth.IsTrue())
 	}
 	return value.Null
+}
+
+// prepareIn looks a long list up, where its constants and the value are all integers, or all plain text.
+func prepareIn(args []*Expr) (kernel, error) {
+	const shortList = 8
+	first, _ := args[1].Value()
+	set := map[value.Value]bool{}
+	for _, arg := range args[1:] {
+		v, _ := arg.Value()
+		if len(args) <= shortList || v.Kind != first.Kind || v.Kind != value.KindInt && (v.Kind != value.KindString || v.IsTimestamp()) {
+			return ranged(2, many, in).kernel, nil
+		}
+		set[plain(v)] = true
+	}
+	return func(_ *[]byte, a []value.Value) value.Value {
+		switch a[0].Kind {
+		case value.KindNull:
+			return value.Null
+		case first.Kind:
+			return value.Bool(set[plain(a[0])])
+		default:
+			return in(a)
+		}
+	}, nil
+}
+
+// plain leaves out the part that an integer or a string does not use.
+func plain(v value.Value) value.Value {
+	if v.Kind == value.KindInt {
+		return value.Int(v.Bits)
+	}
+	return value.String(v.Text)
 }
 
 func in(a []value.Value) value.Value {

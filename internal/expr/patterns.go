@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"unicode/utf8"
 
@@ -89,6 +90,26 @@ func compileRegexp(args []*Expr, flagsAt int) (re *regexp.Regexp, global bool, e
 		return nil, false, &ArgumentError{1, err.Error()}
 	}
 	return re, global, nil
+}
+
+// PatternSteps estimates the size of a regular expression's program, without building it.
+func PatternSteps(pattern string) int {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return 0
+	}
+	return steps(parsed)
+}
+
+func steps(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += steps(sub)
+	}
+	return size * max(1, re.Min, re.Max)
 }
 
 func regexpLike(args []*Expr) (kernel, error) {

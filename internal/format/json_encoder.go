@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/hex"
+	"slices"
 	"strconv"
 
 	"github.com/sessionizer/sessionizer/internal/column"
@@ -48,12 +49,16 @@ func NewJSONEncoder(names []string) *JSONEncoder {
 // Append writes one row of the columns, then its stamp.
 func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, s *Stamp, pane Pane) []byte {
 	dst = append(dst, '{')
+	capped := slices.ContainsFunc(columns, func(c *column.Column) bool { return c.Marks(row)&value.Capped != 0 })
 	for i, label := range e.labels {
 		if label == "" {
-			dst = e.appendMembers(dst, columns[i].At(row))
+			dst = e.appendMembers(dst, columns[i].At(row), capped)
 		} else {
 			dst = append(columns[i].At(row).AppendJSON(append(dst, label...)), ',')
 		}
+	}
+	if capped {
+		dst = e.appendCapped(dst, columns, row)
 	}
 	if s.HasWindow {
 		dst = append(AppendWindow(append(dst, `"window":`...), s.Start, s.End), ',')
@@ -68,12 +73,22 @@ func (e *JSONEncoder) Append(dst []byte, columns []*column.Column, row int, s *S
 	return appendLastPane(append(dst, `",`...), pane)
 }
 
-func (e *JSONEncoder) appendMembers(dst []byte, record value.Value) []byte {
+func (e *JSONEncoder) appendCapped(dst []byte, columns []*column.Column, row int) []byte {
+	dst = append(dst, `"`+CappedName+`":[`...)
+	for i, label := range e.labels {
+		if label != "" && columns[i].Marks(row)&value.Capped != 0 {
+			dst = append(Separate(dst), label[:len(label)-len(":")]...)
+		}
+	}
+	return append(dst, "],"...)
+}
+
+func (e *JSONEncoder) appendMembers(dst []byte, record value.Value, capped bool) []byte {
 	if !IsObject(record) {
 		return dst
 	}
 	for name, text := range Parts(record.Text) {
-		if !e.taken[unquoted(name)] {
+		if plain := unquoted(name); !e.taken[plain] && (!capped || plain != CappedName) {
 			dst = append(appendCompact(append(append(dst, name...), ':'), text), ',')
 		}
 	}

@@ -24,6 +24,12 @@ var PaneType = ObjectOf(
 	Member{Name: "replaces", Type: ArrayOf(TypeOf(value.KindString))},
 )
 
+// CappedName is the member of a result that lists its columns with the mark value.Capped.
+const CappedName = "_capped"
+
+// CappedType is that member's, and no other's.
+var CappedType = ArrayOf(TypeOf(value.KindString))
+
 // Null is how JSON writes NULL.
 const Null = "null"
 

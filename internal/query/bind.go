@@ -32,6 +32,7 @@ type binder struct {
 	named    []format.Field        // the keys of fields, in order
 	origins  map[*expr.Expr]int    // the last stage that an expression reads; 0 for the event
 	timeLeaf *expr.Expr
+	contents map[*node]contents
 
 	setting  *node  // TIME, or nil
 	events   *scope // the SELECT that reads the input
@@ -49,15 +50,12 @@ type draft struct {
 	analysis                     *analysis // if it has window functions
 }
 
-// maxStages keeps the names of shuffle topics within Kafka's limit.
-const maxStages = 999
-
 func newBinder(source *Source, setting *node, numbered bool) *binder {
 	b := &binder{
 		input: source.Input, recordType: source.Input.Value.RecordType(), keyType: source.Input.Key.KeyType(),
 		keepsKey: source.Input.Key.HasFields() && !source.EncodesKey, functions: map[string]*expr.External{},
 		fields: map[string]*expr.Expr{}, sources: map[*expr.Expr]format.Field{}, elements: map[string]*expr.Expr{},
-		origins: map[*expr.Expr]int{}, timeLeaf: expr.TypedInput(EventTime, "_time", timeType), setting: setting, numbered: numbered,
+		contents: map[*node]contents{}, origins: map[*expr.Expr]int{}, timeLeaf: expr.TypedInput(EventTime, "_time", timeType), setting: setting, numbered: numbered,
 	}
 	for _, f := range source.Functions {
 		b.functions[f.Name] = f
@@ -85,7 +83,10 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 		}
 	}
 	b.drafts[0].EventID = id
-	b.lower(rows)
+	b.lower(s.at, rows)
+	if b.checkCopies(s.at); b.plan.Output.MayCap && slices.Contains(b.plan.Output.Names, format.CappedName) {
+		fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
+	}
 	return &b.plan
 }
 
@@ -242,14 +243,4 @@ func (s *scope) from(tables *visibleTable) *relation {
 	}
 	s.events = s
 	return &relation{isInput: true, events: true, time: s.timeLeaf, columns: []namedColumn{{value: s.field(format.Field{Source: format.FromRecord})}}}
-}
-
-// maxTerms bounds planning, since aliases, subqueries and BETWEEN can double an
-// expression at each level.
-const maxTerms = 200_000
-
-func (b *binder) spend(n *node, terms int) {
-	if b.terms += terms; b.terms > maxTerms {
-		fail(n.at, "the query is too complex: it expands to more than %d terms", maxTerms)
-	}
 }

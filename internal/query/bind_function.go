@@ -97,7 +97,7 @@ func overAggregate(n *node, frame windowfn.Frame, bind func(*node) *expr.Expr) *
 		}
 		args[0] = call("CASE", spec.Filter, args[0])
 	}
-	return &windowfn.Call{Function: windowfn.Aggregate, Name: spec.Name, Distinct: spec.Distinct, Args: args, Frame: frame}
+	return &windowfn.Call{Function: windowfn.Aggregate, Name: spec.Name, Distinct: spec.Distinct, Cap: spec.Cap, Args: args, Frame: frame}
 }
 
 // skippingNulls turns a call with IGNORE NULLS into first or last, which skip them.

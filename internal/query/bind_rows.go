@@ -135,7 +135,7 @@ func (s *scope) checkField(n *node, where place) {
 		fail(n.at, "these rows have no window yet; open one in PARTITION BY, such as TUMBLE('1h'), or in a subquery; a field of this name needs quotes")
 	case (where == inWhere || where == inAggregate || where == inWindow) && name != "window" && isWindowName(name):
 		fail(n.at, "a window's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
-	case alias >= 0 && st.items[alias].node.contains(hasOver) && !s.mentions(st.items[alias].node, st.items[alias].alias) && (where == inWhere || where == inOver):
+	case alias >= 0 && s.contentsOf(st.items[alias].node).hasOver && !s.mentions(st.items[alias].node, st.items[alias].alias) && (where == inWhere || where == inOver):
 		misplacedOver(n, where)
 	case s.miscased(n) != "":
 		fail(n.at, "names match exactly, so did you mean %s? A field of this name needs quotes", s.miscased(n))
@@ -148,7 +148,7 @@ func (s *scope) checkField(n *node, where place) {
 func (s *scope) miscased(n *node) string {
 	name := s.path(n)[0].Name
 	for _, it := range s.statement.items {
-		if it.alias != name && strings.EqualFold(it.alias, name) && it.node.contains(hasOver) && !s.mentions(it.node, name) {
+		if it.alias != name && strings.EqualFold(it.alias, name) && s.contentsOf(it.node).hasOver && !s.mentions(it.node, name) {
 			return it.alias
 		}
 	}
@@ -174,7 +174,7 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	case nodePath:
 		return b.enter(n, bind(n.args[0]), n.path)
 	case nodeFind:
-		return b.find(n, bind(n.args[0]))
+		return b.reused(n, b.find(n, bind(n.args[0]))) // its spelling quotes that of the condition
 	case nodeCall:
 		b.checkScalarCall(n)
 	}
@@ -198,8 +198,15 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	if n.name == "=" || n.name == "<>" || n.name == "IN" {
 		checkReasonComparison(n, args)
 	}
+	if strings.HasPrefix(n.name, "regexp_") && len(args) > 1 {
+		pattern, _ := args[1].Value()
+		b.spend(n, expr.PatternSteps(pattern.Text)/stepsPerTerm)
+	}
 	e, err := expr.Call(n.name, args...)
 	failCall(n, err)
+	if _, constant := e.Value(); constant {
+		return b.reused(n, e)
+	}
 	return e
 }
 

@@ -19,10 +19,11 @@ type scope struct {
 
 	group      *draft // or nil
 	keys       []boundKey
-	windowNode *node    // that it groups by, or nil
-	analyses   []*draft // the stages of its window functions
-	joined     []string // the names of the elements that FROM has added
-	unnested   boundKey // among its items
+	windowNode *node          // that it groups by, or nil
+	analyses   []*draft       // the stages of its window functions
+	joined     []string       // the names of the elements that FROM has added
+	unnested   boundKey       // among its items
+	readers    map[string]int // see firstReaders
 }
 
 // boundKey is an expression of GROUP BY, and its value in a result.
@@ -98,13 +99,6 @@ func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 	return s.scalar(n, func(arg *node) *expr.Expr { return s.overResults(arg, sees) })
 }
 
-// reused accounts for an expression that is taken in once more.
-func (s *scope) reused(n *node, e *expr.Expr) *expr.Expr {
-	const bytesPerTerm = 16
-	s.spend(n, e.Size()/bytesPerTerm)
-	return e
-}
-
 func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 	path := s.path(n)
 	name := path[0].Name
@@ -138,14 +132,47 @@ func (s *scope) resultName(n *node, sees sight) *expr.Expr {
 // exist only if a subquery lists it, or if that item or an earlier one reads it.
 func (s *scope) aliasHidesField(i int, sees sight) bool {
 	it := s.statement.items[i]
-	return s.in.column(it.alias) == nil && (sees.within == "" || !it.node.contains(hasOver)) &&
-		!slices.ContainsFunc(s.statement.items[:i], func(earlier item) bool { return !earlier.node.contains(hasOver) && s.mentions(earlier.node, it.alias) }) &&
-		!s.mentions(it.node, it.alias)
+	first, read := s.firstReaders()[it.alias]
+	return s.in.column(it.alias) == nil && (sees.within == "" || !s.contentsOf(it.node).hasOver) && (!read || first >= i) && !s.mentions(it.node, it.alias)
 }
 
-func (s *scope) mentions(n *node, name string) bool {
-	return n.contains(func(n *node) bool { return n.kind == nodeName && s.path(n)[0].Name == name })
+// firstReaders returns, for each name, the first item with no window function that mentions it.
+func (s *scope) firstReaders() map[string]int {
+	if s.readers == nil {
+		s.readers = map[string]int{}
+		for i, it := range slices.Backward(s.statement.items) {
+			if c := s.contentsOf(it.node); !c.hasOver {
+				for name := range c.names {
+					s.readers[name] = i
+				}
+			}
+		}
+	}
+	return s.readers
 }
+
+// contents is what an item of SELECT has within it. Every name in the query may ask.
+type contents struct {
+	names   map[string]bool // that paths start with
+	hasOver bool
+}
+
+func (s *scope) contentsOf(item *node) contents {
+	c, known := s.contents[item]
+	if !known {
+		c.names = map[string]bool{}
+		item.contains(func(n *node) bool {
+			if c.hasOver = c.hasOver || hasOver(n); n.kind == nodeName {
+				c.names[s.path(n)[0].Name] = true
+			}
+			return false
+		})
+		s.contents[item] = c
+	}
+	return c
+}
+
+func (s *scope) mentions(item *node, name string) bool { return s.contentsOf(item).names[name] }
 
 // aliased returns which of the first so many items has the alias, or -1.
 func (s *scope) aliased(name string, visible int) int {

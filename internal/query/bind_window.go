@@ -24,12 +24,6 @@ type windowBinder struct {
 	bind  func(*node, place) *expr.Expr
 }
 
-// The most slides to a width. A row is in so many windows, and window functions copy it into each.
-const (
-	maxSlides     = 100_000
-	maxSlidesOver = 10_000
-)
-
 var fixedForms = map[string]struct {
 	durations int
 	usage     string

@@ -34,7 +34,9 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 	for i, it := range items {
 		if it.node.kind == nodeStar && s.group == nil {
 			for _, c := range s.starred(it, starred) {
-				if !aliases[c.name] && !slices.ContainsFunc(columns, func(other namedColumn) bool { return other.name == c.name && equal(other.value, c.value) }) {
+				s.spend(it.node, 1)
+				listed := taken[c.name] && slices.ContainsFunc(columns, func(other namedColumn) bool { return other.name == c.name && equal(other.value, c.value) })
+				if !aliases[c.name] && !listed {
 					columns = append(columns, namedColumn{unused(c.name, taken, numbers), s.reused(it.node, c.value), c.name})
 				}
 			}

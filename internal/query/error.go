@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,7 +59,12 @@ func (e *Error) Error() string {
 
 // fail abandons parsing or planning. Compile recovers the Error.
 func fail(at span, message string, args ...any) {
-	panic(&Error{Message: fmt.Sprintf(message, args...), at: at})
+	const kept = 200 // characters at each end of a message that quotes something very long
+	text := []rune(fmt.Sprintf(message, args...))
+	if len(text) > 3*kept {
+		text = slices.Concat(text[:kept], []rune(" ... "), text[len(text)-kept:])
+	}
+	panic(&Error{Message: string(text), at: at})
 }
 
 func catch(err *error) {

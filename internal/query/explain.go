@@ -3,6 +3,8 @@ package query
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Fingerprint describes, a line each, the parts of the plan that give state its
@@ -104,6 +106,9 @@ func (p *Plan) String() string {
 		} else {
 			line(name, p.Output.Columns[i].String())
 		}
+	}
+	if p.Output.MayCap {
+		line(format.CappedName, "the columns that have hit a cap, if any")
 	}
 	switch {
 	case p.Output.HasWindow:

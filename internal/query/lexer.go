@@ -7,9 +7,6 @@ import (
 	"unicode/utf8"
 )
 
-// MaxBytes is the longest query.
-const MaxBytes = 256 << 10
-
 type tokenKind uint8
 
 const (

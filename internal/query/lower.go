@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -15,7 +16,7 @@ import (
 // lower finishes the plan, whose result is the given rows. From the last stage to
 // the first, it makes each expression read only the columns of the stage before
 // it. A stage that passes rows on carries what later ones need from earlier ones.
-func (b *binder) lower(rows *relation) {
+func (b *binder) lower(at span, rows *relation) {
 	readers := b.output(rows)
 	for _, d := range slices.Backward(b.drafts) {
 		if d.Once = d.Kind == Aggregating && (d.Once || d.number < len(b.drafts)); d.Kind == Aggregating {
@@ -23,6 +24,7 @@ func (b *binder) lower(rows *relation) {
 		} else {
 			b.lowerRows(d, append(readers, &d.Having))
 		}
+		b.spendAt(at, len(d.Values))
 		readers = slices.Concat(pointers(d.Keys), pointers(d.Values), pointers(d.EventID), []**expr.Expr{&d.Time})
 	}
 	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time))
@@ -31,8 +33,13 @@ func (b *binder) lower(rows *relation) {
 		if d.Exchange = !hasAll(d.Keys, placedBy); d.Exchange {
 			placedBy = d.Keys
 		}
-		b.plan.Stages = append(b.plan.Stages, d.Stage)
+		b.plan.Stages, b.plan.Output.MayCap = append(b.plan.Stages, d.Stage), b.plan.Output.MayCap || d.collects()
 	}
+}
+
+func (s *Stage) collects() bool {
+	return slices.ContainsFunc(s.Aggregates, aggregate.Spec.Collects) ||
+		slices.ContainsFunc(s.Over.Calls(), func(c *windowfn.Call) bool { return c.Cap != aggregate.Cap{} })
 }
 
 func pointers(list []*expr.Expr) (all []**expr.Expr) {

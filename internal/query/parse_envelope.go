@@ -16,6 +16,7 @@ func (p *parser) unnests() (all []unnestClause) {
 			p.next = start
 			return all
 		}
+		p.limit(len(all), maxUnnests, "of UNNEST")
 		u.array = p.expression()
 		p.expect(")")
 		if next := p.peek(0); !next.is("ON") && !next.is("WITH") {

@@ -2,12 +2,6 @@ package query
 
 import "slices"
 
-// Limits on the shape of an expression, which keep recursion shallow.
-const (
-	maxNesting = 200
-	maxHeight  = 2000
-)
-
 // operator returns a node that ends at the last token taken.
 func (p *parser) operator(start span, name string, args ...*node) *node {
 	return finished(&node{kind: nodeOperator, at: p.since(start), name: name, nameAt: p.since(start), args: args})

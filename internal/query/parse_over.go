@@ -18,7 +18,7 @@ func (p *parser) windowDefinition() *windowSpec {
 		w.base = p.take()
 	}
 	if p.accept("PARTITION", "BY") {
-		w.partition = p.list()
+		w.partition = p.keys()
 	}
 	if p.accept("ORDER", "BY") {
 		for more := true; more; more = p.accept(",") {
@@ -87,6 +87,7 @@ func (p *parser) nullTreatment(n *node) {
 func (p *parser) windowClause(s *statement) {
 	p.compound = true
 	for more := true; more; more = p.accept(",") {
+		p.limit(len(s.windows), maxWindows, "named windows")
 		name := p.newName()
 		if s.namedWindow(name.text) != nil {
 			fail(name.at, "two windows are named %s", name.text)

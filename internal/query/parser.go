@@ -145,6 +145,7 @@ func (p *parser) statement() *statement {
 		fail(at, "SELECT DISTINCT is not supported; group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
 	}
 	for more := true; more; more = p.accept(",") {
+		p.limit(len(s.items), maxColumns, "columns")
 		it := item{node: p.expressionOrStar()}
 		if t := p.peek(0); it.node.kind == nodeStar && (t.is("EXCLUDE") || t.is("EXCEPT") || t.is("REPLACE")) {
 			fail(t.at, "* takes no %s; name the columns, or give one a field's name to replace that", t.text)
@@ -170,7 +171,7 @@ func (p *parser) statement() *statement {
 	}
 	if p.accept("GROUP") {
 		p.expect("BY")
-		s.groupBy = p.list()
+		s.groupBy = p.keys()
 	}
 	if p.accept("HAVING") {
 		s.having = p.expression()
@@ -237,6 +238,14 @@ func (p *parser) alias() (string, span) {
 func (p *parser) list() []*node {
 	nodes := []*node{p.expression()}
 	for p.accept(",") {
+		nodes = append(nodes, p.expression())
+	}
+	return nodes
+}
+
+func (p *parser) keys() (nodes []*node) {
+	for more := true; more; more = p.accept(",") {
+		p.limit(len(nodes), maxKeys, "keys in GROUP BY, or in a PARTITION BY")
 		nodes = append(nodes, p.expression())
 	}
 	return nodes

@@ -129,6 +129,7 @@ type Output struct {
 	Texts   []string // how the query writes each
 
 	HasWindow, HasID bool
+	MayCap           bool // whether the query collects, so that a result can have _capped
 	// Start, End and ID are set where those come from an earlier stage.
 	Start, End, ID *expr.Expr
 	// Key is the Kafka key where the stage has no key of its own, and otherwise nil.

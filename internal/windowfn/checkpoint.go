@@ -22,6 +22,7 @@ type ledger struct {
 	changed  slab.Bitset
 	unsaved  int // an estimate, in bytes
 	repeated map[uint32]run
+	marked   bool // whether a checkpoint has had rows with marks
 
 	unswept   uint32 // the next slot for the base in progress
 	remaining run    // of that slot's rows, once the base has begun on it
@@ -54,7 +55,11 @@ func (o *Operator) touch(slot uint32) {
 func (o *Operator) ChangedBytes() int { return o.unsaved + o.waiting.ChangedBytes() }
 
 // Marked implements operator.Operator.
-func (o *Operator) Marked() bool { return o.waiting.Marked() }
+func (o *Operator) Marked() bool {
+	return o.marked || o.waiting.Marked() || slices.ContainsFunc(o.walkers[0].functions, func(f *function) bool {
+		return f.marked || f.accumulates() && f.sums.Marked()
+	})
+}
 
 // BeginBase implements operator.Operator.
 func (o *Operator) BeginBase() {
@@ -98,6 +103,7 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 			dst, previous = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(slot-previous)), uint64(p.events)), slot
 			if p.events > 0 {
 				held := run{p.rows.first, p.rows.end}
+				o.marked = o.marked || p.rows.marked
 				dst = appendRun(o.appendHead(dst, slot), &p.rows, o.repeated[slot].within(held))
 				dst, p.saved = appendRun(dst, &p.rows, run{p.saved, held.to}.within(held)), held.to
 			}
@@ -155,7 +161,7 @@ func appendRun(dst []byte, rows *log, r run) []byte {
 	dst = appendInts(dst, r.from, r.to-r.from)
 	for row := r.from; row < r.to; row++ {
 		for column := range rows.width {
-			dst = wire.AppendValue(dst, rows.at(row, column))
+			dst = wire.AppendMarked(dst, rows.markedAt(row, column))
 		}
 	}
 	return dst
@@ -174,7 +180,7 @@ func (o *Operator) readRun(r *wire.Reader, rows []storedRow) []storedRow {
 	for i := range r.Count() {
 		rows = append(rows, storedRow{from + i, *r})
 		for range firstValueCell + o.values {
-			r.Value()
+			r.Marked()
 		}
 	}
 	return rows
@@ -239,7 +245,7 @@ func (o *Operator) fill(p *partition, stored []storedRow) bool {
 			return false
 		}
 		for range p.rows.width {
-			p.rows.push(values.Value())
+			p.rows.pushMarked(values.Marked())
 		}
 	}
 	return true

@@ -12,15 +12,18 @@ import (
 
 // cursor is where one partition's frame is.
 type cursor struct {
-	from, to int         // to may be below from
-	cut      int         // see stacks
-	kept     value.Value // the nth value, where rows before the frame's end are dropped
-	slider   slider      // nil until needed; it follows from the rows, so no checkpoint has it
+	from, to int // to may be below from
+	cut      int // see stacks
+	// Where rows before the frame's end are dropped, kept is the nth value, or has the marks of an aggregate's rows.
+	kept   value.Marked
+	slider slider // nil until needed; it follows from the rows, so no checkpoint has it
+	// Of the rows before scanned, none from unmarked on has marks. These follow from the rows too.
+	scanned, unmarked int
 }
 
 // slider computes an aggregate over a frame whose ends only move on. The frame is not empty.
 type slider interface {
-	slide(f *function, v *view, c *cursor) value.Value
+	slide(f *function, v *view, c *cursor) value.Marked
 	// empty gives back what it has from the function.
 	empty(f *function)
 	// heap estimates what it holds besides that.
@@ -42,6 +45,7 @@ type function struct {
 	pool       slab.Pool
 	groups     groups
 	text       []byte
+	marked     bool // whether a checkpoint has had a cursor with marks
 }
 
 // newFunction takes whether a window bounds the rows. A frame that grows can then
@@ -99,25 +103,44 @@ func (f *function) needed(slot uint32) int {
 }
 
 // over moves a slot's frame on to the places [from, to), and returns the result.
-func (f *function) over(slot uint32, v *view, from, to int) value.Value {
+func (f *function) over(slot uint32, v *view, from, to int) value.Marked {
 	c := f.cursors.At(slot)
 	was, nth := c.to, from+int(f.N)-1
 	switch c.from, c.to = from, to; {
 	case f.accumulates():
 		f.add(slot, v, was, to)
-		return f.sums.Result(slot)
+		return f.markByFrame(f.sums.Result(slot), v, c, was)
 	case f.Function == Aggregate:
-		return f.slide(v, c)
+		return f.markByFrame(f.slide(v, c), v, c, c.from)
 	case f.Function == LastValue && from < to:
-		return v.read(to-1, f.Args[0])
+		return v.readMarked(to-1, f.Args[0])
 	case f.Function == LastValue, nth >= to:
-		return value.Null
+		return value.Marked{}
 	case !f.cumulative:
-		return v.read(nth, f.Args[0])
+		return v.readMarked(nth, f.Args[0])
 	case nth >= was:
-		c.kept = v.read(nth, f.Args[0]).Clone()
+		c.kept = v.readMarked(nth, f.Args[0])
+		c.kept.Value = c.kept.Clone()
 	}
 	return c.kept
+}
+
+// markByFrame marks an aggregate's result if a row of its frame is capped, which is the
+// only mark that reaches window functions. The view has the frame's rows from first on.
+func (f *function) markByFrame(result value.Marked, v *view, c *cursor, first int) value.Marked {
+	for c.scanned = max(c.scanned, first); v.marked && c.scanned < c.to; c.scanned++ {
+		for _, arg := range f.Args {
+			if v.readMarked(c.scanned, arg).Marks != 0 {
+				c.unmarked = c.scanned + 1
+			}
+		}
+	}
+	if c.unmarked > c.from || c.kept.Marks != 0 {
+		if result.Marks |= value.Capped; f.cumulative {
+			c.kept.Marks = value.Capped
+		}
+	}
+	return result
 }
 
 // add accumulates the rows at the places [from, to).
@@ -133,7 +156,7 @@ func (f *function) add(slot uint32, v *view, from, to int) {
 // A frame of up to fewRows is aggregated afresh, which needs no state.
 const fewRows = 8
 
-func (f *function) slide(v *view, c *cursor) value.Value {
+func (f *function) slide(v *view, c *cursor) value.Marked {
 	if c.to <= c.from || f.newSlider == nil && c.to-c.from <= fewRows {
 		f.sums.Clear(resultSlot)
 		f.add(resultSlot, v, c.from, c.to)
@@ -161,7 +184,8 @@ func (f *function) append(dst []byte, slot uint32) []byte {
 		return dst
 	}
 	c := f.cursors.At(slot)
-	if dst = wire.AppendValue(appendInts(dst, c.from, c.to, c.cut), c.kept); f.accumulates() {
+	f.marked = f.marked || c.kept.Marks != 0
+	if dst = wire.AppendMarked(appendInts(dst, c.from, c.to, c.cut), c.kept); f.accumulates() {
 		dst = f.sums.Encode(dst, slot)
 	}
 	return dst
@@ -174,7 +198,8 @@ func (f *function) read(r *wire.Reader, slot uint32) {
 	}
 	c := f.cursors.At(slot)
 	readInts(r, &c.from, &c.to, &c.cut)
-	if c.kept = r.Value().Clone(); f.accumulates() {
+	c.kept = r.Marked()
+	if c.kept.Value = c.kept.Clone(); f.accumulates() {
 		f.sums.Decode(r, slot)
 	}
 }

@@ -52,7 +52,7 @@ func newMembers(f *function) *members {
 	return &members{}
 }
 
-func (m *members) slide(f *function, v *view, c *cursor) value.Value {
+func (m *members) slide(f *function, v *view, c *cursor) value.Marked {
 	for ; len(m.queue) > 0 && m.queue[0].place < c.from; m.queue, m.dropped = m.queue[1:], m.dropped+1 {
 		if f.isDistinct() {
 			m.leave(&f.groups, m.queue[0])
@@ -66,10 +66,13 @@ func (m *members) slide(f *function, v *view, c *cursor) value.Value {
 			}
 		}
 	}
-	if f.Name != "array_agg" {
-		return value.Int(int64(len(m.groups)))
+	switch {
+	case f.Name == "array_agg":
+		return m.array(f, v)
+	case f.Distinct && len(m.groups) > f.Cap.Values:
+		return value.Marked{Value: value.Int(int64(f.Cap.Values)), Marks: value.Capped}
 	}
-	return m.array(f, v)
+	return value.Marked{Value: value.Int(int64(len(m.groups)))}
 }
 
 // join puts the newest member in its group.
@@ -118,9 +121,9 @@ func (m *members) heap() int {
 	return slab.SizeOf[members]() + slab.SliceBytes(m.queue) + m.index.Bytes() + slab.SliceBytes(m.groups) + slab.SliceBytes(m.places)
 }
 
-func (m *members) array(f *function, v *view) value.Value {
+func (m *members) array(f *function, v *view) (array value.Marked) {
 	if len(m.queue) == 0 {
-		return value.Null
+		return array
 	}
 	if m.places = m.places[:0]; f.Distinct {
 		for _, number := range m.groups {
@@ -128,14 +131,27 @@ func (m *members) array(f *function, v *view) value.Value {
 		}
 		slices.Sort(m.places)
 	} else {
-		for _, each := range m.queue {
+		for _, each := range m.queue[:min(len(m.queue), f.Cap.Values+1)] {
 			m.places = append(m.places, each.place)
 		}
 	}
 	f.text = append(f.text[:0], '[')
-	for _, place := range m.places {
-		f.text = append(v.read(place, f.Args[0]).AppendJSON(f.text), ',')
+	bytes := 0
+	for i, place := range m.places {
+		element := v.read(place, f.Args[0])
+		size := len(element.Text)
+		if f.Distinct {
+			end := len(f.text)
+			f.text = aggregate.AppendIdentity(f.text, element)
+			size, f.text = len(f.text)-end, f.text[:end]
+		}
+		if bytes += size; !f.Cap.Allows(i+1, bytes) {
+			array.Marks = value.Capped
+			break
+		}
+		f.text = append(element.AppendJSON(f.text), ',')
 	}
-	f.text[len(f.text)-1] = ']'
-	return value.JSON(value.Borrow(f.text))
+	f.text = append(f.text[:max(1, len(f.text)-1)], ']')
+	array.Value = value.JSON(value.Borrow(f.text))
+	return array
 }

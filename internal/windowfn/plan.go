@@ -110,11 +110,12 @@ type Call struct {
 	N        int64
 	Name     string // of an Aggregate
 	Distinct bool
+	Cap      aggregate.Cap
 	Frame    Frame
 }
 
 func (c *Call) aggregate() aggregate.Spec {
-	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args}
+	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args, Cap: c.Cap}
 }
 
 // String spells the call in one canonical way, less its order. Checkpoints store it.

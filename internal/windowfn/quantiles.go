@@ -26,7 +26,7 @@ type number struct {
 
 const longestRun = 256
 
-func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
+func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 	for ; len(q.queue) > 0 && q.queue[0].place < c.from; q.queue = q.queue[1:] {
 		q.remove(q.queue[0].x)
 	}
@@ -37,10 +37,10 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
 		}
 	}
 	if len(q.queue) == 0 {
-		return value.Null
+		return value.Marked{}
 	}
 	fraction, _ := f.aggregate().Quantile()
-	return value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))
+	return value.Marked{Value: value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))}
 }
 
 func (q *quantiles) empty(*function) {}

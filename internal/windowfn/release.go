@@ -91,7 +91,7 @@ func (o *Operator) beginClosing(p *partition) {
 		o.arrangeFor(w, p)
 		for place, row := range c.sorted {
 			for _, result := range w.step(0, &c.view, place) {
-				other.results.push(result)
+				other.results.pushMarked(result)
 			}
 			other.places[row] = place
 		}
@@ -120,7 +120,7 @@ func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
 		for i := range c.others {
 			other, results := &c.others[i], o.walkers[i+1].results
 			for j := range results {
-				results[j] = other.results.at(other.places[row], j)
+				results[j] = other.results.markedAt(other.places[row], j)
 			}
 			column = o.appendResults(column, results, out)
 		}
@@ -139,16 +139,16 @@ func (o *Operator) appendRow(p *partition, rows *log, out *operator.Output) int 
 	out.AppendWindow(&operator.Result{Start: p.start, End: p.end, Number: p.number, Reason: string(p.reason)}, identity)
 	out.AppendPlace(rows.time(p.next), rows.position(p.next))
 	for _, i := range o.plan.Carried {
-		out.Results[operator.FirstValueColumn+i].Append(rows.at(p.next, firstValueCell+i))
+		out.Results[operator.FirstValueColumn+i].AppendMarked(rows.markedAt(p.next, firstValueCell+i))
 	}
 	o.pending, out.Weight = o.pending-1, out.Weight+operator.ResultOverhead+len(identity)+rows.bytes(p.next, p.next+1)
 	return operator.FirstValueColumn + o.values
 }
 
 // appendResults fills the columns from one on, and returns the next.
-func (o *Operator) appendResults(column int, results []value.Value, out *operator.Output) int {
+func (o *Operator) appendResults(column int, results []value.Marked, out *operator.Output) int {
 	for i, result := range results {
-		out.Results[column+i].Append(result)
+		out.Results[column+i].AppendMarked(result)
 		out.Weight += len(result.Text)
 	}
 	return column + len(results)

@@ -12,7 +12,7 @@ import (
 // cell is one value of a log.
 type cell struct {
 	bits int64
-	meta uint64 // where its text ends, above its kind in the lowest byte
+	meta uint64 // where its text ends, above its tag in the lowest byte
 }
 
 const cellBytes = 16
@@ -24,6 +24,7 @@ type log struct {
 	text       []byte
 	first, end int // it has the rows from first up to end
 	width      int
+	marked     bool // whether any value may have marks
 }
 
 // The columns of a partition's log.
@@ -38,6 +39,13 @@ func (l *log) push(v value.Value) {
 	l.cells = append(l.cells, cell{v.Bits, uint64(len(l.text))<<8 | uint64(v.Kind)})
 }
 
+func (l *log) pushMarked(v value.Marked) {
+	if l.push(v.Value); v.Marks != 0 {
+		l.cells[len(l.cells)-1].meta |= uint64(v.Marks)
+		l.marked = true
+	}
+}
+
 // add appends a row, and returns the bytes that it takes.
 func (l *log) add(row reorder.Row) int {
 	before := len(l.text)
@@ -45,7 +53,7 @@ func (l *log) add(row reorder.Row) int {
 	l.push(value.Value{Kind: value.KindTime, Bits: row.Time})
 	l.push(value.Int(row.Position))
 	for i := range l.width - firstValueCell {
-		l.push(row.Columns[i].At(row.Index))
+		l.pushMarked(row.Columns[i].MarkedAt(row.Index))
 	}
 	l.end++
 	return l.width*cellBytes + len(l.text) - before
@@ -67,7 +75,7 @@ func (l *log) reserve(cells, text int) {
 
 // gather appends the chosen rows of another log, in that order.
 func (l *log) gather(other *log, chosen []int) {
-	l.width = other.width
+	l.width, l.marked = other.width, l.marked || other.marked
 	l.reserve(len(chosen)*l.width, len(other.text)/(other.end-other.first)*len(chosen))
 	for i, row := range chosen {
 		other.prefetch(chosen[min(i+rowsAhead, len(chosen)-1)])
@@ -108,7 +116,11 @@ func (l *log) textBefore(cell int) int {
 func (l *log) at(row, column int) value.Value {
 	i := (row-l.first)*l.width + column
 	c := l.cells[i]
-	return value.Value{Kind: value.Kind(c.meta), Bits: c.bits, Text: value.Borrow(l.text[l.textBefore(i) : c.meta>>8])}
+	return value.Value{Kind: value.Kind(c.meta) &^ value.Kind(value.AllMarks), Bits: c.bits, Text: value.Borrow(l.text[l.textBefore(i) : c.meta>>8])}
+}
+
+func (l *log) markedAt(row, column int) value.Marked {
+	return value.Marked{Value: l.at(row, column), Marks: value.Marks(l.cells[(row-l.first)*l.width+column].meta) & value.AllMarks}
 }
 
 func (l *log) time(row int) int64 { return l.cells[(row-l.first)*l.width+timeCell].bits }
@@ -121,6 +133,14 @@ func (l *log) read(row int, e *expr.Expr) value.Value {
 		return v
 	}
 	return l.at(row, firstValueCell+e.Input)
+}
+
+// readMarked is read with the marks.
+func (l *log) readMarked(row int, e *expr.Expr) value.Marked {
+	if v, constant := e.Value(); constant {
+		return value.Marked{Value: v}
+	}
+	return l.markedAt(row, firstValueCell+e.Input)
 }
 
 // bytes returns what the rows from one up to another take.

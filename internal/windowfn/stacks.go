@@ -33,7 +33,7 @@ type stacks struct {
 	headEnd int
 }
 
-func (s *stacks) slide(f *function, v *view, c *cursor) value.Value {
+func (s *stacks) slide(f *function, v *view, c *cursor) value.Marked {
 	if c.from >= c.cut {
 		c.cut = c.to
 	}

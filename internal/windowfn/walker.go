@@ -18,7 +18,7 @@ type peers struct {
 type walker struct {
 	keys      []SortKey
 	functions []*function
-	results   []value.Value
+	results   []value.Marked
 
 	usesPeers bool
 	peers     slab.Array[peers]
@@ -29,7 +29,7 @@ type walker struct {
 }
 
 func newWalker(order *Order, keepsRows bool) *walker {
-	w := &walker{keys: order.Keys, results: make([]value.Value, len(order.Calls))}
+	w := &walker{keys: order.Keys, results: make([]value.Marked, len(order.Calls))}
 	for _, c := range order.Calls {
 		w.functions = append(w.functions, newFunction(c, keepsRows))
 		switch frame := c.Frame; {
@@ -124,7 +124,7 @@ func (w *walker) needed(slot uint32, place int) int {
 }
 
 // step returns each call's result at the place after the last. They are valid until the next step.
-func (w *walker) step(slot uint32, v *view, place int) []value.Value {
+func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 	var tied peers
 	if w.usesPeers {
 		p := w.peers.At(slot)
@@ -142,8 +142,10 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Value {
 			from := w.bound(v, place, f.Frame.Range, f.Frame.Start, c.from, tied.start, 0)
 			to := w.bound(v, place, f.Frame.Range, f.Frame.End, c.to, tied.end, 1)
 			w.results[i] = f.over(slot, v, from, to)
+		} else if f.Function == Lag || f.Function == Lead {
+			w.results[i] = neighbour(f.Call, v, place)
 		} else {
-			w.results[i] = positional(f.Call, v, place, tied)
+			w.results[i] = value.Marked{Value: positional(f.Call, v, place, tied)}
 		}
 	}
 	return w.results
@@ -175,7 +177,7 @@ func (w *walker) bound(v *view, place int, isRange bool, b Bound, was, tied, bey
 	return was
 }
 
-// positional computes a function that has no frame.
+// positional computes a function of the place alone.
 func positional(c *Call, v *view, place int, tied peers) value.Value {
 	switch c.Function {
 	case RowNumber:
@@ -188,17 +190,21 @@ func positional(c *Call, v *view, place int, tied peers) value.Value {
 		return value.Float(float64(tied.start) / float64(max(v.end-1, 1)))
 	case CumeDist:
 		return value.Float(float64(tied.end) / float64(v.end))
-	case Ntile:
+	default:
 		return value.Int(int64(tile(place, v.end, int(c.N))))
 	}
+}
+
+// neighbour computes lag or lead.
+func neighbour(c *Call, v *view, place int) value.Marked {
 	other := place + int(c.N)
 	if c.Function == Lag {
 		other = place - int(c.N)
 	}
 	if other < 0 || other >= v.end {
-		return v.read(place, c.Args[1])
+		return v.readMarked(place, c.Args[1])
 	}
-	return v.read(other, c.Args[0])
+	return v.readMarked(other, c.Args[0])
 }
 
 // tile deals rows into buckets, of which the first get one more if they do not divide evenly.

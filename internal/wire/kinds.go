@@ -17,4 +17,6 @@ const (
 	PassedRows         = 13
 	EventCursor        = 14
 	Marks              = 15 // it is empty, and says that the others may have marks
+
+	LastKind = Marks
 )

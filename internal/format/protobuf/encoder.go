@@ -21,13 +21,18 @@ type Encoder struct {
 	numbers []protowire.Number // of the outermost members; the others count from 1
 }
 
+// cappedNumber is beyond any column's, so that a schema can gain that member and keep its numbers.
+const cappedNumber = 1_000_000
+
 // NewEncoder takes an object that is Known, with identifiers for names. The members
 // that are fixed have their place there as their number, and the others follow in order.
 func NewEncoder(name string, t *format.Type, fixed ...string) (*Encoder, error) {
 	e, next := &Encoder{t: t}, len(fixed)
 	for _, m := range t.Members {
 		number := slices.Index(fixed, m.Name) + 1
-		if number == 0 {
+		if m.Type == format.CappedType {
+			number = cappedNumber
+		} else if number == 0 {
 			next++
 			number = next
 		}
