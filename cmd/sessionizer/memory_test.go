@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +31,9 @@ func TestStateThatOutgrowsMemoryStopsTheServiceAndIsNotLost(t *testing.T) {
 	for i := range keys - 1 {
 		records = append(records, kgo.KeyStringRecord(fmt.Sprint(i), fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 10_000))))
 	}
-	b.Produce(records...)
+	for some := range slices.Chunk(records, 500) {
+		b.Produce(some...)
+	}
 	run := func(limit string) *child {
 		return spawn(t, b.Environ("QUERY=SELECT _key, length(first(text)) FROM e GROUP BY 1, SESSION('1h')", "MEMORY_LIMIT="+limit), "run", "--until-end", "--flush")
 	}

@@ -47,7 +47,9 @@ func (s *service) audit() {
 		for _, a := range all {
 			whole, err := s.store.Has(ctx, a.keys)
 			if err != nil {
-				s.warnings.Warn("cannot check that Redis still has the checkpoints", "error", err)
+				s.auditFailed.Do(func() {
+					s.Logger.Warn("cannot check that Redis still has the checkpoints; trying again from time to time", "error", err)
+				})
 				break
 			} else if !whole {
 				short = append(short, a)

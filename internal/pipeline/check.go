@@ -11,6 +11,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/retry"
 )
 
 // Check tries the brokers, the topics, the permissions, Redis and the schema registry, without
@@ -45,7 +46,7 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	if !check(err, "the brokers answer") || !check(s.readLayout(ctx), "the input exists") {
 		return errors.Join(failures...)
 	}
-	if check(s.checkHistory(ctx), "the group is new, or its state fits") {
+	if check(retry.Do(ctx, func() error { return s.checkHistory(ctx) }, nil), "the group is new, or its state fits") {
 		names, _, err := s.strangers(ctx)
 		if len(names) > 0 {
 			err = s.inUse(names)
@@ -73,7 +74,9 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		}
 		check(err, "topic %s can be written", wanted.Name)
 	}
-	check(s.admin.MayCoordinate(ctx, cfg.Group, transactionalID(cfg)), "group %s and its transactions have coordinators", cfg.Group)
+	// A new cluster takes a moment to choose coordinators.
+	err = retry.Do(ctx, func() error { return s.admin.MayCoordinate(ctx, cfg.Group, transactionalID(cfg)) }, nil)
+	check(err, "group %s and its transactions have coordinators", cfg.Group)
 	return errors.Join(failures...)
 }
 

@@ -100,7 +100,7 @@ func (s *setup) findRemains(ctx context.Context) (r remains, err error) {
 		r.topics = append(r.topics, s.cfg.JournalTopic())
 	}
 	if r.keys, err = s.redis.Keys(ctx, statestore.KeyPrefix(s.cfg.Group)); err != nil {
-		return r, fmt.Errorf("listing the keys in Redis at %s: %w", s.cfg.Redis, err)
+		return r, fmt.Errorf("listing the group's keys: %w", err)
 	}
 	return r, nil
 }

@@ -34,8 +34,9 @@ type service struct {
 	barrier   *barrier // in flight, or nil
 	commitDue bool
 
-	audits   chan []audited
-	auditDue time.Time // zero while one is running
+	auditFailed sync.Once // a user that may not ask fails each time
+	audits      chan []audited
+	auditDue    time.Time // zero while one is running
 
 	tight          bool // memory is short
 	warnedOfMemory time.Time
