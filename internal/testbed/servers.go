@@ -31,7 +31,7 @@ type Bed struct {
 	Client *kgo.Client // produces to Input
 	placer *kgo.Client
 	Admin  *kadm.Client
-	Redis  redis.Cmdable
+	Redis  RedisKeys
 
 	// Only an embedded Bed has these.
 	FakeKafka *kfake.Cluster
@@ -73,7 +73,7 @@ func newBed(t *testing.T, kafka, redisURL string) *Bed {
 	options, err := redis.ParseURL(redisURL)
 	Must(t, err)
 	store := redis.NewClient(options)
-	b.Redis = store
+	b.Redis = redisKeys{store}
 	producing := []kgo.Opt{kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input), kgo.MetadataMinAge(20 * time.Millisecond), kgo.UnknownTopicRetries(-1)}
 	b.Client, err = kgo.NewClient(append(producing, kgo.ProducerBatchMaxBytes(64<<20))...)
 	Must(t, err)
