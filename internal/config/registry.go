@@ -2,10 +2,7 @@ package config
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/registry"
@@ -13,7 +10,7 @@ import (
 
 // registry returns nil if there is none.
 func (v *validator) registry(s *settings) *registry.Client {
-	options := registry.Options{TLS: v.registryTLS(s)}
+	options := registry.Options{TLS: v.certificates("SCHEMA_REGISTRY", s.RegistryCAFile, s.RegistryCertFile, s.RegistryKeyFile)}
 	var user *url.Userinfo
 	for address := range strings.SplitSeq(s.RegistryURL, ",") {
 		if address = strings.TrimSpace(address); address == "" {
@@ -46,28 +43,4 @@ func (v *validator) registry(s *settings) *registry.Client {
 		return nil
 	}
 	return client
-}
-
-func (v *validator) registryTLS(s *settings) *tls.Config {
-	if s.RegistryCAFile+s.RegistryCertFile+s.RegistryKeyFile == "" {
-		return nil
-	}
-	config := &tls.Config{}
-	if s.RegistryCAFile != "" {
-		config.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(s.RegistryCAFile); err != nil {
-			v.wrong("SCHEMA_REGISTRY_CA_FILE", s.RegistryCAFile, err.Error())
-		} else if !config.RootCAs.AppendCertsFromPEM(pem) {
-			v.wrong("SCHEMA_REGISTRY_CA_FILE", s.RegistryCAFile, "it holds no certificate in PEM")
-		}
-	}
-	if s.RegistryCertFile+s.RegistryKeyFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.RegistryCertFile, cmp.Or(s.RegistryKeyFile, s.RegistryCertFile))
-		if err != nil {
-			// The error could show a key that was given in place of its path.
-			v.fail("%sSCHEMA_REGISTRY_CERT_FILE and %sSCHEMA_REGISTRY_KEY_FILE must name readable files with a certificate and its key, in PEM", Prefix, Prefix)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config
 }

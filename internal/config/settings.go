@@ -19,7 +19,11 @@ type settings struct {
 	DeadLetterTopic string `env:"DEAD_LETTER_TOPIC" unset:"GROUP-dead-letters" help:"Where bad and late records go."`
 	Group           string `env:"GROUP,default=sessionizer" help:"The consumer group. It also prefixes Redis keys and internal topics."`
 	InstanceID      string `env:"INSTANCE_ID" unset:"random" help:"A unique name that outlives a restart, so that a restart resumes at once."`
-	RedisURL        string `env:"REDIS_URL" help:"redis://[user:password@]host:port[/db], or rediss:// for TLS. Required by run."`
+
+	RedisURL      string `env:"REDIS_URL" help:"redis://[user:password@]host:port[/db], redis+sentinel://hosts/master[/db] or redis+cluster://hosts; rediss for TLS. Required by run."`
+	RedisCAFile   string `env:"REDIS_CA_FILE" unset:"the system's" help:"The certificates to trust, in PEM."`
+	RedisCertFile string `env:"REDIS_CERT_FILE" help:"A client certificate, in PEM."`
+	RedisKeyFile  string `env:"REDIS_KEY_FILE" unset:"the certificate's file" help:"Its private key, in PEM."`
 
 	Format           string `env:"FORMAT,default=json" help:"That of the records: or json_schema, avro, protobuf or raw_string."`
 	Framing          string `env:"FRAMING" unset:"none" help:"newline or array, where one record holds several events."`

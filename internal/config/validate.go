@@ -19,7 +19,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 )
@@ -159,7 +158,7 @@ func (v *validator) service(s *settings, cfg *Config) {
 	for _, broker := range list(s.Brokers) {
 		cfg.Brokers = append(cfg.Brokers, v.broker(broker))
 	}
-	cfg.Redis = v.redis(s.RedisURL)
+	cfg.Redis = v.redis(s)
 	cfg.IdleTimeout = v.duration("IDLE_TIMEOUT", s.IdleTimeout)
 	cfg.CommitInterval = v.positiveDuration("COMMIT_INTERVAL", s.CommitInterval)
 	cfg.Start = v.start(s.Start)
@@ -250,18 +249,6 @@ func (v *validator) broker(address string) string {
 	if !isHostPort(address) || strings.ContainsAny(address, " @/") {
 		// The value is not shown, in case it is a URL with a password.
 		v.fail("%sBROKERS must be host:port addresses with commas between them; TLS and SASL are not supported yet", Prefix)
-	}
-	return address
-}
-
-func (v *validator) redis(url string) rediskv.Address {
-	if isHostPort(url) {
-		url = "redis://" + url
-	}
-	address, ok := rediskv.ParseAddress(url)
-	if !ok && url != "" {
-		// The value is not shown: it can hold the password.
-		v.fail("%sREDIS_URL must be redis://[user:password@]host:port[/db], or rediss:// for TLS, with any punctuation in the password percent-encoded", Prefix)
 	}
 	return address
 }
