@@ -47,6 +47,8 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 		"KEY=lower(u)", "KEY=a,", "TIME=a +", "QUERY_FILE=absent.sql", "BROKERS=a:b", "REDIS_URL=foo",
 		"ALLOWED_LATENESS=1", "FORMAT=xml", "OUTPUT_MODE=update", "EARLY_INTERVAL=often", "DEDUP_BY='id'", "DEDUP_BY=a b", "DEDUP_BY=count(*)",
 		"DEDUP_WINDOW=0", "SHUFFLE_PARTITIONS=0", "SHUFFLE_PARTITIONS=six", "SHUFFLE_PARTITIONS=99999999999999999999",
+		"ACCEPT=all", "ACCEPT=output offsets", "MEMORY_LIMIT=512", "MEMORY_LIMIT=63MiB", "MEMORY_LIMIT=-1GiB", "MEMORY_LIMIT=80%", "MEMORY_LIMIT=9EiB",
+		"REDIS_URL=redis+sentinel://h", "REDIS_URL=redis+cluster://h/1", "REDIS_CA_FILE=absent.pem", "REDIS_CERT_FILE=absent.pem", "REDIS_KEY_FILE=absent.pem",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		_, _, err := load(setting)
@@ -70,6 +72,8 @@ func TestAPasswordIsNeverShown(t *testing.T) {
 		"REDIS_URL=redis://:hunter2%@h", "REDIS_URL=http://:hunter2@h", "REDIS_URL=redis://hunter2#x@h", "REDIS_URL=redis://u:hunter2/x@h", "BROKERS=sasl://u:hunter2@h:1",
 		"SCHEMA_REGISTRY_URL=ftp://u:hunter2@h", "SCHEMA_REGISTRY_URL=https://u:hunter2%@h", "SCHEMA_REGISTRY_URL=https://hunter2/x@h", "SCHEMA_REGISTRY_URL=https://hunter2#x@h",
 		"SCHEMA_REGISTRY_URL=https://hunter2,x@h", "SCHEMA_REGISTRY_KEY_FILE=hunter2", "SCHEMA_REGISTRY_URL=http://a:hunter2@one,http://b:x@two",
+		"REDIS_URL=redis+sentinel://:hunter2@h", "REDIS_URL=redis+sentinel://h/m?sentinel_password=x&hunter2", "REDIS_URL=redis+cluster://u:1/hunter2@h",
+		"REDIS_KEY_FILE=hunter2", "REDIS_CA_FILE=-----BEGIN PRIVATE KEY----- hunter2",
 	} {
 		if _, _, err := load(setting); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", setting, err)
