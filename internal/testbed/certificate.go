@@ -1,0 +1,54 @@
+package testbed
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"testing"
+	"time"
+)
+
+// Certificate is one for the name localhost and no IP address, for servers and
+// clients alike, from an authority of its own.
+type Certificate struct {
+	CAFile, CertFile, KeyFile string
+	client                    *tls.Config
+}
+
+// NewCertificate returns a Certificate whose files last as long as the test.
+func NewCertificate(t *testing.T) *Certificate {
+	t.Helper()
+	issue := func(template, parent *x509.Certificate, signer *ecdsa.PrivateKey) ([]byte, *ecdsa.PrivateKey) {
+		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		Must(t, err)
+		if signer == nil {
+			signer = key
+		}
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+		der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
+		Must(t, err)
+		return der, key
+	}
+	file := func(kind string, der []byte) string {
+		return File(t, "file.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+	}
+	authority := &x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	root, signer := issue(authority, authority, nil)
+	leaf, key := issue(&x509.Certificate{Subject: pkix.Name{CommonName: "localhost"}, DNSNames: []string{"localhost"}}, authority, signer)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	Must(t, err)
+	trusted, err := x509.ParseCertificate(root)
+	Must(t, err)
+	client := &tls.Config{ServerName: "localhost", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{leaf}, PrivateKey: key}}}
+	client.RootCAs.AddCert(trusted)
+	return &Certificate{file("CERTIFICATE", root), file("CERTIFICATE", leaf), file("PRIVATE KEY", private), client}
+}
+
+// RedisSettings make the service trust and present the Certificate.
+func (c *Certificate) RedisSettings() []string {
+	return []string{"REDIS_CA_FILE=" + c.CAFile, "REDIS_CERT_FILE=" + c.CertFile, "REDIS_KEY_FILE=" + c.KeyFile}
+}
