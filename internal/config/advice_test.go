@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -28,6 +29,8 @@ func TestARecordInAnotherFormatIsNamed(t *testing.T) {
 	}
 	avsc := testbed.File(t, "e.avsc", `{"type":"record","name":"E","fields":[{"name":"user","type":"string"},{"name":"n","type":"long"}]}`)
 	proto := testbed.File(t, "e.proto", `syntax = "proto3"; message E { string user = 1; int64 n = 2; }`)
+	registry := testbed.NewRegistry(t)
+	registry.Status.Store(http.StatusServiceUnavailable) // or its answer would race the records
 	for _, c := range []struct {
 		settings []string
 		takes    string
@@ -35,7 +38,7 @@ func TestARecordInAnotherFormatIsNamed(t *testing.T) {
 		{nil, "json"},
 		{[]string{"FORMAT=avro", "SCHEMA_FILE=" + avsc}, "avro"},
 		{[]string{"FORMAT=protobuf", "SCHEMA_FILE=" + proto}, "protobuf"},
-		{[]string{"FORMAT=avro", testbed.NewRegistry(t).Setting()}, "registered"},
+		{[]string{"FORMAT=avro", registry.Setting()}, "registered"},
 		{[]string{"FORMAT=raw_string"}, "text array lines"},
 	} {
 		cfg, _, err := load(c.settings...)
