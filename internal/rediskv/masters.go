@@ -23,7 +23,7 @@ func (d *db) fromMasters(ctx context.Context, ask func(*redis.Client) ([]string,
 	switch client := d.client.(type) {
 	case *redis.ClusterClient:
 		gone := replaced(ctx, client)
-		err = client.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
+		err = client.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
 			if slices.Contains(gone, master.NodeAddress()) {
 				return nil
 			}

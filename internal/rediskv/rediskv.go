@@ -89,12 +89,9 @@ func (d *db) Keys(ctx context.Context, prefix string) ([]string, error) {
 	if err := d.acrossSlots(ctx, prefix, func(p redis.Pipeliner, key string) { p.MGet(ctx, key) }); err != nil {
 		return nil, d.refused(ctx, err)
 	}
-	keys, err := d.fromMasters(ctx, func(master *redis.Client) (keys []string, err error) {
+	keys, err := d.fromMasters(ctx, func(master *redis.Client) ([]string, error) {
 		scan := master.Scan(ctx, 0, prefix+"*", tripKeys).Iterator()
-		for scan.Next(ctx) {
-			keys = append(keys, scan.Val())
-		}
-		return keys, scan.Err()
+		return slices.Collect(scan.Vals(ctx)), scan.Err()
 	})
 	return keys, d.refused(ctx, err)
 }
