@@ -39,6 +39,8 @@ func StartSentinel(t *testing.T, certificate *Certificate) *RedisGroup {
 func StartCluster(t *testing.T, certificate *Certificate) *RedisGroup {
 	t.Helper()
 	var nodes []*RedisServer
+	var buses []int
+	var ids []string
 	for i := range 6 {
 		bus := freePort(t)
 		// A short timeout makes news travel fast.
@@ -50,16 +52,25 @@ func StartCluster(t *testing.T, certificate *Certificate) *RedisGroup {
 		if i < 3 {
 			node.Do("cluster", "addslotsrange", i*16384/3, (i+1)*16384/3-1)
 		}
-		for _, other := range nodes {
-			other.Do("cluster", "meet", "127.0.0.1", node.Port, bus)
-		}
-		nodes = append(nodes, node)
+		nodes, buses, ids = append(nodes, node), append(buses, bus), append(ids, node.Do("cluster", "myid"))
 	}
+	// A meeting is forgotten if it takes a second, so it is repeated.
+	Eventually(t, "the nodes know each other", func() bool {
+		strangers := 0
+		for _, node := range nodes {
+			known := node.Do("cluster", "nodes")
+			for i, other := range nodes {
+				if !strings.Contains(known, ids[i]) {
+					node.Do("cluster", "meet", "127.0.0.1", other.Port, buses[i])
+					strangers++
+				}
+			}
+		}
+		return strangers == 0
+	})
 	g := &RedisGroup{URL: redisURL("cluster", nodes[:3]), Masters: nodes[:3], Replicas: nodes[3:]}
 	for i, replica := range g.Replicas {
-		id := g.Masters[i].Do("cluster", "myid")
-		replica.Await(id, "cluster", "nodes")
-		replica.Do("cluster", "replicate", id)
+		replica.Do("cluster", "replicate", ids[i])
 	}
 	for _, node := range nodes {
 		Eventually(t, "a node knows the replicas", func() bool { return strings.Count(node.Do("cluster", "nodes"), "slave") == 3 })
