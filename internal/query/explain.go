@@ -3,6 +3,8 @@ package query
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Fingerprint describes, a line each, the parts of the plan that give state its
@@ -12,12 +14,7 @@ func (p *Plan) Fingerprint() (lines []string) {
 		lines = append(lines, "unnest "+u.String())
 	}
 	for i, s := range p.Stages {
-		add := func(line string) {
-			if i > 0 {
-				line = fmt.Sprintf("stage %d %s", i+1, line)
-			}
-			lines = append(lines, line)
-		}
+		add := func(line string) { lines = append(lines, stagePrefix(i)+line) }
 		add("key " + s.KeyText())
 		add("window " + s.WindowText())
 		for _, a := range s.Aggregates {
@@ -109,6 +106,9 @@ func (p *Plan) String() string {
 		} else {
 			line(name, p.Output.Columns[i].String())
 		}
+	}
+	if p.Output.MayCap {
+		line(format.CappedName, "the columns that have hit a cap, if any")
 	}
 	switch {
 	case p.Output.HasWindow:

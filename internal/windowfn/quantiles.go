@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/slab"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -25,7 +26,7 @@ type number struct {
 
 const longestRun = 256
 
-func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
+func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 	for ; len(q.queue) > 0 && q.queue[0].place < c.from; q.queue = q.queue[1:] {
 		q.remove(q.queue[0].x)
 	}
@@ -36,13 +37,18 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Value {
 		}
 	}
 	if len(q.queue) == 0 {
-		return value.Null
+		return value.Marked{}
 	}
 	fraction, _ := f.aggregate().Quantile()
-	return value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))
+	return value.Marked{Value: value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))}
 }
 
 func (q *quantiles) empty(*function) {}
+
+func (q *quantiles) heap() int {
+	const inRuns = 12 // bytes for each number
+	return slab.SizeOf[quantiles]() + slab.SliceBytes(q.queue) + len(q.queue)*inRuns
+}
 
 // find returns the run that has a number or should have it, and the place there.
 func (q *quantiles) find(x float64) (run, place int) {
