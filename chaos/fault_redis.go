@@ -28,10 +28,13 @@ func (b *blow) lose(ctx context.Context, loss func(context.Context) error) error
 	if err := loss(ctx); err != nil {
 		return err
 	}
-	if err := b.each(ctx, func(j *job, ctx context.Context) error { return move(ctx, j.replicas[victim]) }); err != nil {
-		return err
-	}
-	return sighted(ctx, &b.redis.Tap.Missing, missing)
+	err := b.each(ctx, func(j *job, ctx context.Context) error {
+		if err := move(ctx, j.replicas[victim]); err != nil {
+			return err
+		}
+		return b.rig.Await(ctx, j.replicas[victim].Ready)
+	})
+	return landed(b.redis.Tap.Missing.Load() > missing, err)
 }
 
 func (b *blow) restartRedis(ctx context.Context) error { return b.lose(ctx, b.redis.Restart) }

@@ -55,7 +55,6 @@ func (b *blow) killAnonymous(ctx context.Context) error { return b.kill(ctx, ano
 // atStep holds a named replica of each job at a step while act runs, then delivers
 // or drops its frames, and then runs after.
 func (b *blow) atStep(ctx context.Context, step tap.Step, deliver bool, act, after func(context.Context, *job, *rig.Replica) error) error {
-	const wait = 20 * time.Second
 	var missed atomic.Bool
 	victim := b.random.IntN(namedReplicas)
 	err := b.each(ctx, func(j *job, ctx context.Context) error {
@@ -67,7 +66,7 @@ func (b *blow) atStep(ctx context.Context, step tap.Step, deliver bool, act, aft
 				return err
 			}
 			return after(ctx, j, r)
-		case <-time.After(wait):
+		case <-time.After(b.patience):
 		case <-ctx.Done():
 		}
 		b.traps.Release(r.Name, true)

@@ -19,6 +19,7 @@ type parts uint8
 const (
 	onReplicas parts = 1 << iota
 	onKafka
+	onBroker // its process, besides
 	onRedis
 	onInput
 )
@@ -51,9 +52,9 @@ var kinds = []kind{
 	{"scale", onReplicas, (*blow).scale},
 	{"rolling-restart", onReplicas, (*blow).rollingRestart},
 	{"churn", onReplicas, (*blow).churn},
-	{"broker-kill", onKafka, (*blow).killAnyBroker},
-	{"group-coordinator-kill", onKafka, (*blow).killGroupCoordinator},
-	{"txn-coordinator-kill", onKafka, (*blow).killTxnCoordinator},
+	{"broker-kill", onKafka | onBroker, (*blow).killAnyBroker},
+	{"group-coordinator-kill", onKafka | onBroker, (*blow).killGroupCoordinator},
+	{"txn-coordinator-kill", onKafka | onBroker, (*blow).killTxnCoordinator},
 	{"kafka-cut", onKafka, (*blow).cutKafka},
 	{"kafka-delay", onKafka, (*blow).delayKafka},
 	{"commit-reply-lost", onReplicas, (*blow).loseCommitReply},
@@ -83,14 +84,20 @@ type schedule struct {
 	round  []kind // yet to be dealt
 }
 
-func newSchedule(seed uint64, names []string) (*schedule, error) {
+func newSchedule(o *options, names []string) (*schedule, error) {
 	for _, name := range names {
 		if !slices.Contains(kindNames(), name) {
 			return nil, fmt.Errorf("there is no fault %q; there are %s", name, strings.Join(kindNames(), ", "))
 		}
 	}
 	chosen := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !slices.Contains(names, k.name) })
-	return &schedule{random: rand.New(rand.NewPCG(seed, 0)), kinds: chosen}, nil
+	for i, k := range chosen {
+		// While a lone broker is away there is no barrier to hit, and a replica that starts may rightly give up.
+		if o.brokers == 1 && k.takes&onBroker != 0 {
+			chosen[i].takes |= onReplicas | onRedis
+		}
+	}
+	return &schedule{random: rand.New(rand.NewPCG(o.seed, 0)), kinds: chosen}, nil
 }
 
 // deal returns the next fault, and in one case of three a second to overlap it, if the round has one that can.

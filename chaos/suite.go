@@ -61,7 +61,7 @@ func (s *suite) prepare(o *options) (err error) {
 	if s.faults == 0 {
 		s.faults = len(s.names)
 	}
-	s.schedule, err = newSchedule(o.seed, s.names)
+	s.schedule, err = newSchedule(o, s.names)
 	if err == nil && (s.faults < 0 || len(s.schedule.kinds) == 0 && s.faults > 1) {
 		return fmt.Errorf("those kinds cannot give %d faults", s.faults)
 	}
