@@ -95,7 +95,7 @@ func (j *job) writeCompacted(ctx context.Context) error {
 
 func (j *job) compacted(ctx context.Context) error {
 	var (
-		seen [partitions]map[string]bool
+		seen [inputPartitions]map[string]bool
 		left int64
 	)
 	for i := range seen {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +24,19 @@ const (
 	shuffled path = "shuffled"
 )
 
-const partitions = 6 // of each input, and so of its shuffle and output
+// The brokers' work, which is most of a run's, goes by the partitions in each transaction.
+const (
+	inputPartitions  = 6
+	outputPartitions = 2
+)
+
+// plan is what differs between the modes' jobs.
+type plan struct {
+	query             string
+	tapped            bool // the replicas go through the taps
+	shufflePartitions int
+	tick              time.Duration // of the load
+}
 
 // The replicas, by their place in a job. The last has no INSTANCE_ID.
 const (
@@ -35,6 +48,7 @@ const (
 // job is one group, with its topics, replicas and load.
 type job struct {
 	*trial
+	plan
 	group    path
 	replicas [replicas]*rig.Replica // a named one's Name is its transactional id
 	feeder   *load.Feeder
@@ -42,27 +56,30 @@ type job struct {
 	stopLoad func() // returns after the last write
 
 	mu      sync.Mutex
-	written [partitions]time.Time // when the latest committed result in each partition was
+	written [outputPartitions]time.Time // when the latest committed result in each partition was
 }
 
 func (j *job) topic(role string) string { return string(j.group) + "-" + role }
 
-// newJob creates the topics, and starts nothing. Its replicas go through the taps if tapped.
-func (t *trial) newJob(ctx context.Context, group path, query string, tapped bool) (j *job, err error) {
-	j = &job{trial: t, group: group}
-	j.feeder = &load.Feeder{Topic: j.topic("input"), Shape: load.Shape{Seed: t.seed, Rate: t.rate, Partitions: partitions, Scattered: group == shuffled}}
-	shuffle := map[path]string{direct: "never", shuffled: "always"}[group]
+// newJob creates the topics, and starts nothing.
+func (t *trial) newJob(ctx context.Context, group path, p plan) (j *job, err error) {
+	j = &job{trial: t, plan: p, group: group}
+	j.feeder = &load.Feeder{
+		Topic: j.topic("input"), Tick: p.tick,
+		Shape: load.Shape{Seed: t.seed, Rate: t.rate, Partitions: inputPartitions, Scattered: group == shuffled},
+	}
+	shuffle := map[path]string{direct: "SHUFFLE=never", shuffled: fmt.Sprint("SHUFFLE_PARTITIONS=", p.shufflePartitions)}[group]
 	for i, id := range [replicas]string{"a", "b", ""} {
 		name := j.topic(string(rune('a' + i)))
-		redis, err := t.redis.URL(ctx, tapped, name)
+		redis, err := t.redis.URL(ctx, p.tapped, name)
 		if err != nil {
 			return nil, err
 		}
 		// No partition is ever idle, since the answer would then depend on the clock.
 		j.replicas[i], err = t.rig.NewReplica(ctx, name, t.binary,
-			"BROKERS="+strings.Join(t.kafka.Seeds(tapped), ","), "REDIS_URL="+redis, "GROUP="+string(group), "INSTANCE_ID="+id,
-			"INPUT_TOPICS="+j.topic("input"), "OUTPUT_TOPIC="+j.topic("output"), "SHUFFLE="+shuffle,
-			"QUERY="+query, "TIME=ts", "WATERMARK_DELAY="+oracle.Delay.String(), "IDLE_TIMEOUT=4m")
+			"BROKERS="+strings.Join(t.kafka.Seeds(p.tapped), ","), "REDIS_URL="+redis, "GROUP="+string(group), "INSTANCE_ID="+id,
+			"INPUT_TOPICS="+j.topic("input"), "OUTPUT_TOPIC="+j.topic("output"), shuffle,
+			"QUERY="+p.query, "TIME=ts", "WATERMARK_DELAY="+oracle.Delay.String(), "IDLE_TIMEOUT=4m")
 		if err != nil {
 			return nil, err
 		}
@@ -72,9 +89,10 @@ func (t *trial) newJob(ctx context.Context, group path, query string, tapped boo
 	}
 	context.AfterFunc(ctx, j.producer.Close)
 	t.jobs = append(t.jobs, j)
-	return j, together(ctx, []string{j.topic("input"), j.topic("output")}, func(ctx context.Context, topic string) error {
-		return t.kafka.CreateTopic(ctx, topic, partitions)
-	})
+	if err := t.kafka.CreateTopic(ctx, j.topic("input"), inputPartitions); err != nil {
+		return nil, err
+	}
+	return j, t.kafka.CreateTopic(ctx, j.topic("output"), outputPartitions)
 }
 
 // prelude is the event time that is written before the replicas start. It has no late events.
@@ -83,7 +101,7 @@ const prelude = oracle.Gap + oracle.Delay
 // addCheckedJobs adds a job for each path, whose answer the oracle knows.
 func (t *trial) addCheckedJobs(ctx context.Context, tapped bool) error {
 	for _, group := range t.paths() {
-		j, err := t.newJob(ctx, group, oracle.Query, tapped)
+		j, err := t.newJob(ctx, group, plan{query: oracle.Query, tapped: tapped, shufflePartitions: 3, tick: 250 * time.Millisecond})
 		if err != nil {
 			return err
 		}

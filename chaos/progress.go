@@ -97,7 +97,7 @@ func (j *job) awaitSettled(ctx context.Context, watermark time.Time) error {
 			}
 			tasks += len(watermarks)
 		}
-		if all := partitions * len(j.taskTopics()); tasks != all {
+		if all := inputPartitions + j.shufflePartitions*(len(j.taskTopics())-1); tasks != all {
 			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.group, tasks, all)
 		}
 		return nil

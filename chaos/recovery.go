@@ -100,7 +100,7 @@ type stage struct {
 func (r *recovery) begin(ctx context.Context, t *trial, group path) (*stage, error) {
 	say("%s: opening %d sessions", group, r.sessions)
 	query := fmt.Sprintf("SELECT user, count(*) AS events, sum(cents) AS cents FROM events GROUP BY user, SESSION('%dms')", 1000*r.sessions/t.rate)
-	j, err := t.newJob(ctx, group, query, false)
+	j, err := t.newJob(ctx, group, plan{query: query, shufflePartitions: inputPartitions, tick: 50 * time.Millisecond})
 	if err != nil {
 		return nil, err
 	}

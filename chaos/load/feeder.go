@@ -10,10 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	tick     = 100 * time.Millisecond
-	maxWrite = 10_000 // records
-)
+const maxWrite = 10_000 // records
 
 // Feeder writes a stream to a topic. One write ends before the next begins,
 // whichever client makes it, so each partition has the stream's order.
@@ -21,6 +18,7 @@ type Feeder struct {
 	Shape
 	Topic  string
 	Stream Stream
+	Tick   time.Duration // between the writes of Run
 
 	writing sync.Mutex
 	taken   atomic.Int64
@@ -48,7 +46,7 @@ func (f *Feeder) Write(ctx context.Context, client *kgo.Client, events int64) er
 
 // Run writes at the rate until stop is closed, and catches up after an outage.
 func (f *Feeder) Run(ctx context.Context, client *kgo.Client, stop <-chan struct{}) error {
-	began, first, ticks := time.Now(), f.Taken(), time.Tick(tick)
+	began, first, ticks := time.Now(), f.Taken(), time.Tick(f.Tick)
 	for {
 		select {
 		case <-ctx.Done():
