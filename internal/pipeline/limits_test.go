@@ -97,10 +97,10 @@ func TestNearItsMemoryLimitItSlowsDownAndAtItStops(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 2, nil)
 	var percent atomic.Int64
-	gauge := memory.Gauge{Limit: 64 << 20}
+	gauge := memory.Gauge{Limit: 512 << 10}
 	gauge.Used = func(bool) int64 { return gauge.Budget() * percent.Load() / 100 }
 	records := clicks(6000)
-	for i := range 300 {
+	for i := range 3000 {
 		records = append(records, kgo.KeyStringRecord("bot", fmt.Sprintf(`{"user_id":"bot","ts":"2025-01-01T00:10:00Z","page":"/%d"}`, i)))
 	}
 	r := start(b, pipeline.Options{Memory: gauge}, clickJob...)

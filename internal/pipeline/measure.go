@@ -9,7 +9,7 @@ import (
 
 // measure sets the gauges.
 func (s *service) measure() {
-	m, totals := s.Telemetry.Metrics, telemetry.Totals{Tasks: len(s.tasks), MemoryLimit: s.Memory.Limit, MemoryShort: s.tight}
+	m, totals := s.Telemetry.Metrics, telemetry.Totals{Tasks: len(s.tasks), MemoryLimit: s.Memory.Limit, MemoryShort: s.pressure != ample}
 	for _, t := range s.tasks {
 		if t.end != math.MaxInt64 {
 			m.SetLag(t.partition, max(0, t.end-t.queue.Position()))

@@ -20,6 +20,8 @@ import (
 const (
 	tightShare = 70
 	fullShare  = 85
+	// A smaller state is no reason to stop: what fills the memory then is records in passing.
+	blamedShare = 10
 )
 
 const moreMemory = "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
@@ -40,32 +42,47 @@ func roomFor(limit int64) int {
 	return int(min(barrierBytes, limit/48))
 }
 
-// governMemory slows the service down near its limit. At the limit it commits, and stops if that does not help.
+// pressure is how short memory is.
+type pressure uint8
+
+const (
+	ample pressure = iota
+	tight          // processing takes turns with small barriers
+	spent          // processing waits for the restores, whose checkpoints are in memory too
+)
+
+// governMemory slows the service down near its limit. At the limit it commits, and stops if the state is to blame.
 func (s *service) governMemory() error {
-	wasTight := s.tight
-	if s.tight = s.over(tightShare, 0, false); !s.tight {
+	before := s.pressure
+	if s.pressure = ample; !s.over(tightShare, 0, false) {
 		return nil
 	}
-	s.commitDue = s.commitDue || !wasTight
+	s.pressure, s.commitDue = tight, s.commitDue || before == ample
 	if time.Since(s.warnedOfMemory) >= time.Minute {
 		s.warnedOfMemory = time.Now()
 		s.Logger.Warn("memory is running short, so reading slows down", "used", size(s.Memory.Used(false)), "limit", size(s.Memory.Limit), "largest_keys", s.largestKeys())
 	}
 	if !s.over(fullShare, 0, false) {
 		return nil
-	}
-	if err := s.commitAll(); err != nil {
-		return s.resumeAfter(err)
-	}
-	if !s.over(fullShare, 0, true) {
+	} else if len(s.restoring) > 0 {
+		s.pressure = spent
 		return nil
 	}
-	held := 0
+	var held, bytes int
 	for _, t := range s.tasks {
-		held += t.size().Held() + t.size().Keys
+		if t.state != nil {
+			held, bytes = held+t.size().Held()+t.size().Keys, bytes+t.state.Bytes()
+		}
 	}
-	return retry.Fatal(fmt.Errorf("the state does not fit in memory: %d windows, rows and keys take the service to %s, which leaves too little of its limit of %s to work in. "+
-		"The largest keys are %s. %s", held, size(s.Memory.Used(false)), size(s.Memory.Limit), s.largestKeys(), moreMemory))
+	if int64(bytes) < s.Memory.Budget()/100*blamedShare {
+		return nil
+	}
+	if err := s.commitAll(); err != nil || !s.over(fullShare, 0, true) {
+		return s.resumeAfter(err)
+	}
+	return retry.Fatal(fmt.Errorf("the state does not fit in memory: %d windows, rows and keys take about %s, and the service %s in all, "+
+		"which leaves too little of its limit of %s to work in. The largest keys are %s. %s",
+		held, size(bytes), size(s.Memory.Used(false)), size(s.Memory.Limit), s.largestKeys(), moreMemory))
 }
 
 func (s *service) largestKeys() string {

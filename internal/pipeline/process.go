@@ -65,9 +65,9 @@ func (s *service) pendingBytes() (bytes int) {
 // is little, and nothing while one is in flight.
 func (s *service) allowance() int {
 	switch {
-	case !s.tight:
+	case s.pressure == ample:
 		return s.room
-	case s.barrier == nil:
+	case s.pressure == tight && s.barrier == nil:
 		return s.room / 4
 	}
 	return 0

@@ -38,7 +38,7 @@ type service struct {
 	audits      chan []audited
 	auditDue    time.Time // zero while one is running
 
-	tight          bool // memory is short
+	pressure       pressure
 	warnedOfMemory time.Time
 
 	firstRecord   time.Time
