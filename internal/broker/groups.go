@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -26,7 +27,7 @@ func (a *Admin) Members(ctx context.Context, group string) (members []GroupMembe
 		return nil, nil
 	}
 	for _, m := range groups[group].Members {
-		member := GroupMember{ClientID: m.ClientID, Name: fmt.Sprintf("%s at %s", *cmp.Or(m.InstanceID, &m.MemberID), m.ClientHost)}
+		member := GroupMember{ClientID: m.ClientID, Name: fmt.Sprintf("%s at %s", *cmp.Or(m.InstanceID, &m.MemberID), strings.TrimPrefix(m.ClientHost, "/"))}
 		if assigned, ok := m.Assigned.AsConsumer(); ok {
 			for _, topic := range assigned.Topics {
 				for _, number := range topic.Partitions {
