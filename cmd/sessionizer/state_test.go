@@ -96,3 +96,21 @@ func TestResetSaysWhatItDeletesAndRefusesARunningGroup(t *testing.T) {
 		}
 	})
 }
+
+func TestResetLeavesTopicsThatOnlyHaveItsNames(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Shuffle()+"-2024", 1, nil)
+	o := newOperator(b)
+	o.job = append(o.job, "INPUT_TOPICS=others")
+	said := o.expect(exitDone, "reset", "--yes")
+	if testbed.Mentions(t, said, "of a pipeline that reads "+b.Input); strings.Contains(said, "-2024") {
+		t.Error(said)
+	}
+	b.CreateTopic(b.Journal(), 1, nil)
+	b.Place(&kgo.Record{Topic: b.Journal(), Value: []byte("an order")})
+	o.job = nil
+	testbed.Mentions(t, o.expect(exitFailed, "run"), "records that this service did not write")
+	testbed.Mentions(t, o.expect(exitFailed, "reset", "--yes"), "records that this service did not write")
+	testbed.SameLines(t, b.Values(b.Journal()), []string{"an order"})
+}

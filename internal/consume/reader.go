@@ -15,12 +15,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/retry"
 )
 
-// The client holds at most one fetch from each broker, and the caller one more.
-const (
-	fetchBytes          = 1 << 20
-	fetchPartitionBytes = 512 << 10
-	fetchWait           = 250 * time.Millisecond
-)
+// FetchBytes is the usual size of a fetch. The client holds at most one from each broker, and the caller one more.
+const FetchBytes = 1 << 20
+
+const fetchWait = 250 * time.Millisecond
 
 // Fetched is the next records of one partition, control records included.
 type Fetched struct {
@@ -38,11 +36,11 @@ type Reader struct {
 }
 
 // NewReader returns a Reader of no partitions.
-func NewReader(dialer broker.Dialer) (*Reader, error) {
+func NewReader(dialer broker.Dialer, fetchBytes int32) (*Reader, error) {
 	memory := &pools{}
 	client, err := dialer.Client(
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchPartitionBytes), kgo.FetchMaxWait(fetchWait),
+		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(fetchBytes/2), kgo.FetchMaxWait(fetchWait),
 		kgo.WithPools(memory), kgo.WithHooks(memory),
 	)
 	return &Reader{client: client, results: make(chan []Fetched, 1)}, err

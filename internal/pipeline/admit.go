@@ -2,19 +2,38 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // A process that does not belong in the group is refused here, before it creates a topic,
 // fences a producer or causes a rebalance. Each restore checks its own task again.
+
+// storedIdentity returns that of a task's last checkpoint, if Redis or the journal has it.
+func (s *setup) storedIdentity(ctx context.Context, c claim) (was statestore.Identity, found bool, err error) {
+	if was, found = s.store.Identity(ctx, c.task, c.pointer, nil); found {
+		return was, true, nil
+	}
+	last := c.pointer
+	last.JournalFirst = last.JournalLast - int64(last.Chunks) + 1
+	backup, err := s.readBackup(ctx, last)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return was, false, nil
+	}
+	was, found = s.store.Identity(ctx, c.task, c.pointer, backup)
+	return was, found, err
+}
 
 // checkHistory sets the claims and the layout, and returns nil unless the group's state is seen not to fit.
 func (s *setup) checkHistory(ctx context.Context) (err error) {
@@ -27,17 +46,15 @@ func (s *setup) checkHistory(ctx context.Context) (err error) {
 	ours := slices.IndexFunc(s.layout.tasks, func(p format.Partition) bool { return s.claims[p].pointer.Last > 0 })
 	if ours >= 0 {
 		c := s.claims[s.layout.tasks[ours]]
-		if was, found := s.store.Identity(ctx, c.task, c.pointer); found {
+		if was, found, err := s.storedIdentity(ctx, c); err != nil {
+			return err
+		} else if found {
 			return s.fits(was, c.pointer.Purpose)
 		}
 	}
-	var read []string
-	for _, p := range s.claims.tasks() {
-		read = append(read, p.Topic)
-	}
 	foreign := func(topic string) bool { return !slices.Contains(topicNames(s.layout.topics), topic) }
-	if len(s.layout.unclaimed) > 0 && slices.ContainsFunc(read, foreign) {
-		return s.otherTopics(slices.Compact(read))
+	if len(s.layout.unclaimed) > 0 && slices.ContainsFunc(s.claims.topics(), foreign) {
+		return s.otherTopics(s.claims.topics())
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ const ownGroup = "If this is another pipeline, give it a SESSIONIZER_GROUP of it
 
 // effects says what accepting each change does.
 var effects = map[config.Change]string{
-	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now",
+	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now, so a HAVING that needs it drops them",
 	config.ChangedOutput:     "the results of the open windows go to the new topic",
 	config.AddedPartitions:   "the new partitions are read from their start, and without a shuffle a key that has moved starts a second session",
 	config.ChangedOffsets:    "reading goes on from the state's offset, or from the group's if that is further, so that no record counts twice",
@@ -151,6 +151,10 @@ func (s *setup) otherTopics(was []string) error {
 	inputs := slices.DeleteFunc(slices.Clone(was), s.isShuffleName)
 	if !slices.Equal(inputs, s.cfg.InputTopics) {
 		return stop("the input topics were %s, and are now %s. %s", strings.Join(inputs, ", "), strings.Join(s.cfg.InputTopics, ", "), ownGroup)
+	}
+	if len(was) == len(inputs) && s.cfg.Shuffle == config.ShuffleAuto && !s.layout.inputsHoldState() {
+		return stop("the state was built with no shuffle, and SESSIONIZER_SHUFFLE=auto now needs one, as it does once a topic has a second partition. " +
+			"SESSIONIZER_SHUFFLE=never, with SESSIONIZER_ACCEPT=partitions, keeps the state; it is right only if each key lives in one partition")
 	}
 	return stop("the state was built with %d shuffles, and there are now %d: the group began with another SESSIONIZER_SHUFFLE, "+
 		"or partitions were added to a topic that had one, or the query has other stages", len(was)-len(inputs), len(s.layout.shuffles))

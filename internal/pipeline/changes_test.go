@@ -44,6 +44,18 @@ func TestAddedPartitionsKeepShuffledSessionsWhole(t *testing.T) {
 	})
 }
 
+func TestASecondPartitionThatCallsForAShuffleSaysHowToDoWithout(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, nil)
+	b.Produce(kgo.StringRecord(`{"key":"a"}`))
+	start(b, untilEnd, "KEY=key").finish()
+	addPartitions(b, b.Input, 2)
+	start(b, forever, "KEY=key", "ACCEPT=partitions").refuses("SESSIONIZER_SHUFFLE=never")
+	start(b, flush, "KEY=key", "ACCEPT=partitions", "SHUFFLE=never").finish()
+	testbed.SameLines(t, sessions(b), []string{"a:1"})
+}
+
 func TestANewAggregateIsNullForTheSessionsThatWereOpen(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)

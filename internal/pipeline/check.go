@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		return errors.Join(failures...)
 	}
 	if check(retry.Do(ctx, func() error { return s.checkHistory(ctx) }, nil), "the group is new, or its state fits") {
+		check(s.checkOffsets(ctx), "the group's offsets name its state, and are in range")
 		names, _, err := s.strangers(ctx)
 		if len(names) > 0 {
 			err = s.inUse(names)
@@ -78,6 +80,24 @@ func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	err = retry.Do(ctx, func() error { return s.admin.MayCoordinate(ctx, cfg.Group, transactionalID(cfg)) }, nil)
 	check(err, "group %s and its transactions have coordinators", cfg.Group)
 	return errors.Join(failures...)
+}
+
+// checkOffsets looks for what a restore would refuse, without loading any state.
+func (s *setup) checkOffsets(ctx context.Context) error {
+	commits, err := s.admin.AllCommitted(ctx, s.cfg.Group)
+	if err != nil {
+		return err
+	}
+	starts, _ := s.admin.StartOffsets(ctx, s.cfg.InputTopics...) // a partition that does not answer is not judged
+	for _, p := range s.layout.inputs {
+		commit, has := commits[p]
+		if _, ran := s.claims[p]; ran && !standingOf(commit).known && !s.cfg.Accepts(config.NewTopic) {
+			err = cmp.Or(err, s.accept(config.ChangedOffsets, "the offset of %s was reset, has expired or was deleted", p))
+		} else if has && commit.Offset < starts[p] {
+			err = cmp.Or(err, s.accept(config.LostRecords, "the offset of %s, %d, is before its first record, %d", p, commit.Offset, starts[p]))
+		}
+	}
+	return err
 }
 
 func (s *setup) checkWritable(ctx context.Context, topic broker.Topic) error {

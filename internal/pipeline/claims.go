@@ -1,15 +1,19 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -25,6 +29,13 @@ type claims map[format.Partition]claim
 
 func (c claims) tasks() []format.Partition {
 	return slices.SortedFunc(maps.Keys(c), comparePartitions)
+}
+
+func (c claims) topics() (names []string) {
+	for _, p := range c.tasks() {
+		names = append(names, p.Topic)
+	}
+	return slices.Compact(names)
 }
 
 // readClaims takes them from the group's offsets and, where those are gone, from the journal.
@@ -72,9 +83,14 @@ func (s *setup) readClaims(ctx context.Context) (claims, broker.Commits, error) 
 
 // lastClaim returns that of the last committed record among some offsets of a journal partition, or nil.
 func (s *setup) lastClaim(ctx context.Context, journal format.Partition, start, end int64) (last *claim, err error) {
+	var foreign error
 	for step := int64(4); last == nil && err == nil && end > start; end, step = end-step, 4*step {
 		err = s.kafka.ReadCommitted(ctx, journal, max(start, end-step), end, func(r broker.Record) {
-			task, _ := statestore.TaskOf(string(r.Key))
+			task, ok := statestore.TaskOf(string(r.Key))
+			if !ok || !strings.HasPrefix(string(r.Key), statestore.KeyPrefix(s.cfg.Group)) {
+				foreign = retry.Fatal(fmt.Errorf("topic %s has records that this service did not write, so it cannot be the group's journal; "+
+					"set another SESSIONIZER_GROUP", journal.Topic))
+			}
 			last = &claim{task: task, journal: journal.Number}
 			for _, h := range r.Headers {
 				if pointer, err := statestore.ParsePointer(string(h.Value)); h.Key == statestore.PointerHeader && err == nil {
@@ -84,5 +100,5 @@ func (s *setup) lastClaim(ctx context.Context, journal format.Partition, start, 
 			}
 		})
 	}
-	return last, err
+	return last, cmp.Or(err, foreign)
 }

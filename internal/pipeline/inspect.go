@@ -54,11 +54,7 @@ func Tasks(ctx context.Context, cfg *config.Config) (states []TaskState, err err
 	if len(all) == 0 {
 		return nil, errNoState(cfg)
 	}
-	var topics []string
-	for _, p := range all.tasks() {
-		topics = append(topics, p.Topic)
-	}
-	ends, _ := s.admin.EndOffsets(ctx, slices.Compact(topics)...) // a topic may be gone
+	ends, _ := s.admin.EndOffsets(ctx, all.topics()...) // a topic may be gone
 	for _, p := range all.tasks() {
 		pointer := all[p].pointer
 		state := TaskState{

@@ -97,7 +97,7 @@ func TestNearItsMemoryLimitItSlowsDownAndAtItStops(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 2, nil)
 	var percent atomic.Int64
-	gauge := memory.Gauge{Limit: 512 << 10}
+	gauge := memory.Gauge{Limit: 256 << 10}
 	gauge.Used = func(bool) int64 { return gauge.Budget() * percent.Load() / 100 }
 	records := clicks(6000)
 	for i := range 3000 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -21,7 +22,7 @@ const (
 	tightShare = 70
 	fullShare  = 85
 	// A smaller state is no reason to stop: what fills the memory then is records in passing.
-	blamedShare = 10
+	blamedShare = 40
 )
 
 const moreMemory = "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
@@ -40,6 +41,14 @@ func roomFor(limit int64) int {
 		return barrierBytes
 	}
 	return int(min(barrierBytes, limit/48))
+}
+
+// fetchFor returns how much to fetch from a broker at once. Small records that compress well take a hundred times that.
+func fetchFor(limit int64) int32 {
+	if limit == 0 {
+		return consume.FetchBytes
+	}
+	return int32(min(consume.FetchBytes, limit/1024))
 }
 
 // pressure is how short memory is.
@@ -106,9 +115,10 @@ const concurrentLoads = 4
 
 // reserve waits for its turn to load a chain, and refuses one that would not fit.
 func (s *setup) reserve(ctx context.Context, pointer statestore.Pointer) (release func(), err error) {
-	const decodedTimes = 3 // for a pointer that does not say
+	// Memory counts free slots too, and a pointer may not have it. So the stored bytes bound it, or stand in.
+	const usualGrowth, mostGrowth = 3, 10
 	stored := pointer.BaseBytes + pointer.DeltaBytes
-	need, turns := stored+cmp.Or(pointer.Memory, decodedTimes*stored), int64(1)
+	need, turns := stored+min(cmp.Or(pointer.Memory, usualGrowth*stored), mostGrowth*stored), int64(1)
 	if s.over(tightShare, concurrentLoads*need, false) {
 		turns = concurrentLoads
 	}

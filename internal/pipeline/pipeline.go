@@ -116,7 +116,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 		return err
 	}
 	defer producer.Close()
-	reader, err := consume.NewReader(s.dialer)
+	reader, err := consume.NewReader(s.dialer, fetchFor(s.Memory.Limit))
 	if err != nil {
 		return err
 	}

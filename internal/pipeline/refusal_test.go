@@ -113,7 +113,8 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 			settings: []string{"GAP=5m", "ACCEPT=aggregates"},
 			says:     []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)", "--flush"},
 		},
-		"shuffle turned on": {settings: []string{"SHUFFLE=always", "ACCEPT=partitions"}, says: []string{"SESSIONIZER_SHUFFLE"}},
+		"gap changed and Redis empty": {harm: loseKeys, settings: []string{"GAP=5m"}, says: []string{"query has window SessionWindow(5m)"}},
+		"shuffle turned on":           {settings: []string{"SHUFFLE=always", "ACCEPT=partitions"}, says: []string{"SESSIONIZER_SHUFFLE"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
@@ -122,6 +123,9 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 				start(b, untilEnd, c.before...).finish()
 				if b.Produce(at("a", 0)); c.harm != nil {
 					c.harm(b)
+				}
+				if _, err := check(b, c.settings...); err == nil && !strings.HasPrefix(name, "checkpoint") && name != "offset moved on" {
+					t.Error("check saw nothing wrong") // it loads no state
 				}
 				r := start(b, forever, c.settings...)
 				r.refuses(append(c.says, "SESSIONIZER_GROUP", "sessionizer reset")...)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
@@ -16,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/terminal"
 )
 
 // Resetting says how a group is to start afresh.
@@ -28,8 +30,8 @@ type Resetting struct {
 
 // remains is what a group has left behind.
 type remains struct {
+	claims  claims
 	commits broker.Commits
-	held    int
 	topics  []string // the shuffles, then the journal
 	keys    []string
 }
@@ -85,24 +87,40 @@ func (s *setup) findRemains(ctx context.Context) (r remains, err error) {
 		return r, fmt.Errorf("group %s is running, with %q. Stop every replica first; one that was killed leaves the group after %s",
 			s.cfg.Group, strings.Join(names, ", "), consume.SessionTimeout)
 	}
-	if r.commits, err = s.admin.AllCommitted(ctx, s.cfg.Group); err != nil {
+	if r.claims, r.commits, err = s.readClaims(ctx); err != nil {
 		return r, err
 	}
-	for _, commit := range r.commits {
-		r.held += standingOf(commit).Open
-	}
-	topics, err := s.admin.Topics(ctx)
-	if err != nil {
+	if r.topics, err = s.findInternalTopics(ctx, r.claims); err != nil {
 		return r, err
-	}
-	hasJournal := slices.Contains(topics, s.cfg.JournalTopic())
-	if r.topics = slices.DeleteFunc(topics, func(name string) bool { return !s.isShuffleName(name) }); hasJournal {
-		r.topics = append(r.topics, s.cfg.JournalTopic())
 	}
 	if r.keys, err = s.redis.Keys(ctx, statestore.KeyPrefix(s.cfg.Group)); err != nil {
 		return r, fmt.Errorf("listing the group's keys: %w", err)
 	}
 	return r, nil
+}
+
+// findInternalTopics leaves out a topic that only has a shuffle's name. readClaims has vouched for the journal.
+func (s *setup) findInternalTopics(ctx context.Context, ran claims) (internal []string, err error) {
+	topics, err := s.admin.Topics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range topics {
+		if !s.isShuffleName(name) {
+			continue
+		}
+		configs, err := s.admin.Configs(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(ran.topics(), name) || configs["max.message.bytes"] == strconv.Itoa(largeMessage) && checkNeeds(name, configs) == nil {
+			internal = append(internal, name)
+		}
+	}
+	if slices.Contains(topics, s.cfg.JournalTopic()) {
+		internal = append(internal, s.cfg.JournalTopic())
+	}
+	return internal, nil
 }
 
 func (s *setup) freshOffsets(ctx context.Context, from *config.Start) (broker.Offsets, error) {
@@ -134,8 +152,15 @@ func (s *setup) describeReset(r remains, offsets broker.Offsets) string {
 		fmt.Fprintf(&text, "  the topic %s\n", topic)
 	}
 	fmt.Fprintf(&text, "  %d keys that start with %s in Redis at %s\n", len(r.keys), statestore.KeyPrefix(s.cfg.Group), s.cfg.Redis)
-	if r.held > 0 {
-		fmt.Fprintf(&text, "  %d open windows and waiting rows, which `sessionizer run --until-end --flush` would write first\n", r.held)
+	held := 0
+	for _, c := range r.claims {
+		held += c.pointer.Open
+	}
+	if held > 0 {
+		fmt.Fprintf(&text, "  %d open windows and waiting rows, which `sessionizer run --until-end --flush` would write first\n", held)
+	}
+	if read := slices.DeleteFunc(r.claims.topics(), s.isShuffleName); len(read) > 0 && !slices.Equal(read, s.cfg.InputTopics) {
+		fmt.Fprintf(&text, "Take care: this state is of a pipeline that reads %s, which is not SESSIONIZER_INPUT_TOPICS.\n", terminal.Printable(strings.Join(read, ", ")))
 	}
 	text.WriteString("The results and dead letters stay. Records that are read again give theirs again.\n")
 	if len(offsets) == 0 {

@@ -1,9 +1,11 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -177,17 +179,18 @@ func (s *setup) inRange(ctx context.Context, t *task, offset int64) (int64, erro
 // firstStart begins a task with no state. offset is negative, unless something
 // else has given the group an offset.
 func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (_ *task, err error) {
+	added := len(s.claims) > 0 && s.cfg.Accepts(config.AddedPartitions)
 	switch {
 	case t.role == receiver: // sources may have sent rows already, whatever its offset and START say
 		offset, err = s.inRange(ctx, t, 0)
 	case offset >= 0:
 		offset, err = s.inRange(ctx, t, offset)
-	case len(s.claims) > 0 && s.cfg.Accepts(config.AddedPartitions):
+	case added:
 		offset, _, err = s.kafka.Bounds(ctx, t.partition)
 	default:
 		offset, err = s.startOffset(ctx, t.partition, s.cfg.Start)
 	}
-	if err == nil && t.role == source && len(s.claims) > 0 {
+	if err == nil && t.role == source && added {
 		err = s.catchUp(ctx, t)
 	}
 	if err != nil {
@@ -200,10 +203,19 @@ func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (_ *task,
 // from it. Only then does a row that they will find late carry its record.
 func (s *setup) catchUp(ctx context.Context, t *task) error {
 	commits, err := s.kafka.LastCommitted(ctx, s.cfg.Group, s.layout.tier(1)...)
-	for _, commit := range commits {
-		if watermark := standingOf(commit).Watermark; watermark != 0 {
-			t.clock.Raise(exchange.Time{Watermark: watermark, Earned: watermark})
+	var reached int64
+	for _, p := range s.layout.tier(1) {
+		reached = max(reached, standingOf(commits[p]).Watermark, s.claims[p].pointer.Watermark)
+	}
+	if reached == 0 { // their pointers may not say, but they are no further than the slowest source
+		for _, p := range s.layout.inputs {
+			if c, ran := s.claims[p]; ran {
+				reached = min(cmp.Or(reached, math.MaxInt64), c.pointer.Time.Watermark)
+			}
 		}
+	}
+	if reached != 0 {
+		t.clock.Raise(exchange.Time{Watermark: reached, Earned: reached})
 	}
 	return err
 }

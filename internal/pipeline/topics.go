@@ -169,12 +169,19 @@ func (s *setup) checkWritten(ctx context.Context, topic broker.Topic) (map[strin
 	case err == nil && topic.Name == s.cfg.JournalTopic():
 		err = s.checkJournalSize(topic)
 	}
-	for _, name := range slices.Sorted(maps.Keys(internalNeeds)) {
-		if want := internalNeeds[name]; err == nil && configs[name] != want {
-			err = retry.Fatal(fmt.Errorf("topic %s has %s=%s, and needs %s=%s so that nothing else deletes from it", topic.Name, name, configs[name], name, want))
-		}
+	if err == nil {
+		err = checkNeeds(topic.Name, configs)
 	}
 	return configs, err
+}
+
+func checkNeeds(topic string, configs map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(internalNeeds)) {
+		if want := internalNeeds[name]; configs[name] != want {
+			return retry.Fatal(fmt.Errorf("topic %s has %s=%s, and needs %s=%s so that nothing else deletes from it", topic, name, configs[name], name, want))
+		}
+	}
+	return nil
 }
 
 func (s *setup) checkJournalSize(journal broker.Topic) error {

@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if v.reader, err = consume.NewReader(dialer); err != nil {
+	if v.reader, err = consume.NewReader(dialer, consume.FetchBytes); err != nil {
 		return err
 	}
 	defer v.reader.Close()

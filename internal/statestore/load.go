@@ -37,12 +37,12 @@ var (
 
 // Load reads and checks the chain that a task's pointer names.
 func (s *Store) Load(ctx context.Context, task format.Partition, p Pointer) (Loaded, error) {
-	return load(newChain(s.group, task, p), s.getter(ctx))
+	return s.LoadBackup(ctx, task, p, nil)
 }
 
 // Identity returns that of a chain's last checkpoint, if its first chunk is at hand.
-func (s *Store) Identity(ctx context.Context, task format.Partition, p Pointer) (identity Identity, found bool) {
-	body, err := read([]string{newChain(s.group, task, p).key(p.Last, p.Nonce, 0)}, s.getter(ctx))
+func (s *Store) Identity(ctx context.Context, task format.Partition, p Pointer, backup Backup) (identity Identity, found bool) {
+	body, err := read([]string{newChain(s.group, task, p).key(p.Last, p.Nonce, 0)}, s.getter(ctx, backup))
 	if err != nil {
 		return identity, false
 	}
@@ -55,17 +55,7 @@ type Backup map[string][]byte
 
 // LoadBackup is Load from a Backup. Redis gives only the chunks that it lacks.
 func (s *Store) LoadBackup(ctx context.Context, task format.Partition, p Pointer, backup Backup) (Loaded, error) {
-	return load(newChain(s.group, task, p), func(keys []string) (values [][]byte, err error) {
-		if values = make([][]byte, len(keys)); slices.ContainsFunc(keys, func(key string) bool { return backup[key] == nil }) {
-			values, err = s.backend.Get(ctx, keys)
-		}
-		for i := 0; err == nil && i < len(keys); i++ {
-			if mirrored := backup[keys[i]]; mirrored != nil {
-				values[i] = mirrored
-			}
-		}
-		return values, err
-	})
+	return load(newChain(s.group, task, p), s.getter(ctx, backup))
 }
 
 // Refill stores the chunks of a Backup that are on a chain. They are what those keys
@@ -85,8 +75,18 @@ func (s *Store) Refill(ctx context.Context, c *Chain, backup Backup) error {
 
 type getter func(keys []string) ([][]byte, error)
 
-func (s *Store) getter(ctx context.Context) getter {
-	return func(keys []string) ([][]byte, error) { return s.backend.Get(ctx, keys) }
+func (s *Store) getter(ctx context.Context, backup Backup) getter {
+	return func(keys []string) (values [][]byte, err error) {
+		if values = make([][]byte, len(keys)); slices.ContainsFunc(keys, func(key string) bool { return backup[key] == nil }) {
+			values, err = s.backend.Get(ctx, keys)
+		}
+		for i := 0; err == nil && i < len(keys); i++ {
+			if mirrored := backup[keys[i]]; mirrored != nil {
+				values[i] = mirrored
+			}
+		}
+		return values, err
+	}
 }
 
 func load(c *Chain, get getter) (Loaded, error) {
