@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -99,4 +100,32 @@ func TestACollectionStopsGrowingAtItsCap(t *testing.T) {
 			t.Errorf("%s holds %d bytes", aggregate, size)
 		}
 	}
+}
+
+func TestOnlyAQueryThatCollectsGainsCappedInItsSchema(t *testing.T) {
+	load := func(format, aggregate string) (*config.Config, error) {
+		cfg, _, err := config.Load(testbed.Environ("TIME=t", "OUTPUT_FORMAT="+format, "SCHEMA_REGISTRY_URL=http://127.0.0.1:1",
+			"QUERY=SELECT "+aggregate+" FROM e GROUP BY TUMBLE('1m')"))
+		return cfg, err
+	}
+	capped := newDriver(t, nil, "QUERY=SELECT count(DISTINCT t) AS kinds FROM e GROUP BY TUMBLE('1m')", "CAP=1/9").feed(line("a", 1), line("a", 2)).flush().results[0]
+	for format, added := range map[string]string{
+		"avro":        `,{"name":"_capped","type":["null",{"type":"array","items":["null","string"]}],"default":null}`,
+		"protobuf":    "  repeated string _capped = 1000000;\n",
+		"json_schema": `,"_capped":{"type":["array","null"],"items":{"type":["string","null"]}}`,
+	} {
+		plain, err := load(format, "count(t) AS kinds")
+		testbed.Must(t, err)
+		collecting, err := load(format, "count(DISTINCT t) AS kinds")
+		testbed.Must(t, err)
+		schema := collecting.Output.Value.Schema()
+		if strings.Replace(schema, added, "", 1) != plain.Output.Value.Schema() || !strings.Contains(schema, added) {
+			t.Errorf("%s has the schema %s", format, schema)
+		}
+		encoded, err := collecting.Output.Value.Append(nil, capped)
+		testbed.Must(t, err)
+		testbed.Mentions(t, string(encoded), "kinds")
+	}
+	_, err := load("json", "count(DISTINCT t) AS _capped")
+	testbed.Mentions(t, fmt.Sprint(err), "another name")
 }

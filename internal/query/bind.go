@@ -38,6 +38,7 @@ type binder struct {
 	events   *scope // the SELECT that reads the input
 	numbered bool   // whether columns are spelt with their stage
 	terms    int
+	calls    int // of aggregates and window functions
 }
 
 // draft is a stage in the making.

@@ -125,6 +125,7 @@ func (s *scope) aggregate(n *node) *expr.Expr {
 	if known, ok := s.group.aggregates[text]; ok {
 		return known.result
 	}
+	s.addCall(n)
 	result := s.column(s.group, 0, text, spec.Type())
 	s.group.aggregates[text] = boundAggregate{spec, result}
 	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.isTime(spec.Args[0], s.in) {

@@ -124,6 +124,7 @@ func (s *scope) inOver(n *node) *expr.Expr {
 }
 
 func (s *scope) partitioning(w *windowSpec) (p partitioning) {
+	listed := map[string]bool{}
 	for _, n := range w.partition {
 		if name, ok := n.simpleName(); ok {
 			if i := s.aliased(name, len(s.statement.items)); i >= 0 && isWindow(s.statement.items[i].node) {
@@ -132,8 +133,8 @@ func (s *scope) partitioning(w *windowSpec) (p partitioning) {
 		}
 		switch {
 		case !isWindow(n) || s.same(n, s.windowNode):
-			if key := s.inOver(n); !has(p.keys, key) {
-				p.keys = append(p.keys, key)
+			if key := s.inOver(n); !listed[key.String()] {
+				p.keys, listed[key.String()] = append(p.keys, key), true
 			}
 		case p.windowNode != nil:
 			fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
@@ -222,6 +223,7 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 	}
 	calls := d.analysis.orders[text].calls
 	if _, known := calls[c.String()]; !known {
+		s.addCall(n)
 		calls[c.String()] = boundCall{c, s.column(d, 0, "("+c.String()+" "+text+")", c.Type())}
 	}
 	return calls[c.String()].result

@@ -17,6 +17,9 @@ const (
 	maxWindows = 100 // that are named
 	maxUnnests = 100
 
+	// maxCalls counts the distinct aggregates and window functions. Each has pages of state in each task.
+	maxCalls = 4000
+
 	// maxStages keeps the names of shuffle topics within Kafka's limit.
 	maxStages = 999
 
@@ -33,7 +36,7 @@ const (
 	stepsPerTerm = 4 // of a regular expression
 )
 
-// limit refuses a list that has so many items, and goes on.
+// limit comes before each item of a list, which has so many already.
 func (p *parser) limit(items, most int, what string) {
 	if items == most {
 		fail(p.peek(0).at, "a SELECT takes up to %d %s", most, what)
@@ -52,6 +55,12 @@ func (b *binder) spendAt(at span, terms int) {
 func (b *binder) reused(n *node, e *expr.Expr) *expr.Expr {
 	b.spend(n, e.Size()/bytesPerTerm)
 	return e
+}
+
+func (b *binder) addCall(n *node) {
+	if b.calls++; b.calls > maxCalls {
+		fail(n.at, "a query takes up to %d aggregates and window functions", maxCalls)
+	}
 }
 
 // checkCopies follows lower.

@@ -24,6 +24,7 @@ func TestAQueryIsRefusedJustBeyondEachLimit(t *testing.T) {
 		{"SELECT count(*) FROM e GROUP BY %s", "f#", maxKeys},
 		{"SELECT lag(x) OVER (PARTITION BY %s ORDER BY _time) FROM e", "f#", maxKeys},
 		{"SELECT lag(x) OVER w1 FROM e WINDOW %s", "w# AS (ORDER BY _time)", maxWindows},
+		{"SELECT coalesce(%s) AS x FROM e", "sum(f#)", maxCalls},
 		{"SELECT x FROM e, %s", "UNNEST(a#) AS u#", maxUnnests},
 	} {
 		if _, err := compile(fmt.Sprintf(c.sql, numbered(c.most, c.item))); err != nil {

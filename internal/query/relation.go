@@ -103,7 +103,11 @@ func has(list []*expr.Expr, e *expr.Expr) bool {
 }
 
 func hasAll(list, wanted []*expr.Expr) bool {
-	return !slices.ContainsFunc(wanted, func(e *expr.Expr) bool { return !has(list, e) })
+	listed := map[string]bool{}
+	for _, e := range list {
+		listed[e.String()] = true
+	}
+	return !slices.ContainsFunc(wanted, func(e *expr.Expr) bool { return !listed[e.String()] })
 }
 
 // follow takes a path into a computed value.
