@@ -137,14 +137,15 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 		tied = *p
 	}
 	for i, f := range w.functions {
-		if f.Function.Framed() {
+		switch {
+		case f.Function.Framed():
 			c := f.cursors.At(slot)
 			from := w.bound(v, place, f.Frame.Range, f.Frame.Start, c.from, tied.start, 0)
 			to := w.bound(v, place, f.Frame.Range, f.Frame.End, c.to, tied.end, 1)
 			w.results[i] = f.over(slot, v, from, to)
-		} else if f.Function == Lag || f.Function == Lead {
+		case f.Function == Lag, f.Function == Lead:
 			w.results[i] = neighbour(f.Call, v, place)
-		} else {
+		default:
 			w.results[i] = value.Marked{Value: positional(f.Call, v, place, tied)}
 		}
 	}
