@@ -9,11 +9,17 @@ import (
 )
 
 // killBroker kills a broker, starts it once its partitions have moved, and waits until it leads them again.
-func (b *blow) killBroker(ctx context.Context, id int32) error {
+// If outlast is set, the service must commit without it first.
+func (b *blow) killBroker(ctx context.Context, id int32, outlast bool) error {
 	broker, severed := b.kafka.Brokers[id], b.kafka.Tap.Severed.Load()
-	broker.Kill()
+	broker.Kill(b.random.IntN(2) == 0)
 	if b.brokers > 1 {
 		if err := b.kafka.AwaitGone(ctx, id); err != nil {
+			return err
+		}
+	}
+	if b.brokers > 1 && outlast {
+		if err := b.each(ctx, (*job).awaitCommits); err != nil {
 			return err
 		}
 	}
@@ -25,7 +31,7 @@ func (b *blow) killBroker(ctx context.Context, id int32) error {
 }
 
 func (b *blow) killAnyBroker(ctx context.Context) error {
-	return b.killBroker(ctx, b.random.Int32N(int32(b.brokers)))
+	return b.killBroker(ctx, b.random.Int32N(int32(b.brokers)), false)
 }
 
 func (b *blow) killGroupCoordinator(ctx context.Context) error {
@@ -48,5 +54,5 @@ func (b *blow) killCoordinator(ctx context.Context, find func(context.Context, .
 	if err != nil {
 		return err
 	}
-	return b.killBroker(ctx, id)
+	return b.killBroker(ctx, id, true)
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,6 +33,7 @@ type Kafka struct {
 
 	rig  *Rig
 	jars string
+	life context.Context // of the taps
 }
 
 // Broker is a node of the cluster.
@@ -42,11 +44,12 @@ type Broker struct {
 	name                               string
 	direct, linked, tapped, controller string
 	process                            *process
+	front                              net.Listener // the tap's, or nil while that refuses connections
 }
 
 // StartKafka starts a cluster, and waits until it is whole. Its taps serve until ctx ends.
 func (r *Rig) StartKafka(ctx context.Context, jars string, brokers int, traps *tap.Traps) (*Kafka, error) {
-	k := &Kafka{rig: r, jars: jars, Tap: tap.Tap{Traps: traps}}
+	k := &Kafka{rig: r, jars: jars, life: ctx, Tap: tap.Tap{Traps: traps}}
 	var voters []string
 	for id := range brokers {
 		b := &Broker{kafka: k, name: fmt.Sprint("kafka-", id)}
@@ -78,19 +81,11 @@ func (r *Rig) StartKafka(ctx context.Context, jars string, brokers int, traps *t
 
 func (b *Broker) connect(ctx context.Context) (err error) {
 	r := b.kafka.rig
-	if err := r.reserve(ctx, &b.direct, &b.linked, &b.controller); err != nil {
+	if err := r.reserve(ctx, &b.direct, &b.linked, &b.tapped, &b.controller); err != nil {
 		return err
 	}
-	if b.Link, err = r.newLink(ctx, b.linked); err != nil {
-		return err
-	}
-	front, err := r.Listen(ctx)
-	if err != nil {
-		return err
-	}
-	b.tapped = front.Addr().String()
-	go b.kafka.Tap.Kafka(ctx, front, b.Link.address)
-	return nil
+	b.Link, err = r.newLink(ctx, b.linked)
+	return err
 }
 
 // The short timeouts make a fail-over take seconds, and the small buffers fit the heap.
@@ -155,12 +150,23 @@ func (b *Broker) format(ctx context.Context, id int, voters string) error {
 
 // Start starts the broker, and does not wait.
 func (b *Broker) Start(ctx context.Context) (err error) {
+	if b.front == nil {
+		if b.front, err = new(net.ListenConfig).Listen(ctx, "tcp", b.tapped); err != nil {
+			return err
+		}
+		go b.kafka.Tap.Kafka(b.kafka.life, b.front, b.Link.address)
+	}
 	b.process, err = b.kafka.rig.start(ctx, b.name, false, nil, b.java("kafka.Kafka", b.settings())...)
 	return err
 }
 
-// Kill is kill -9.
-func (b *Broker) Kill() { b.process.kill() }
+// Kill is kill -9. The replicas' connections are then refused or, as behind a proxy, accepted and closed.
+func (b *Broker) Kill(refuse bool) {
+	if b.process.kill(); refuse {
+		_ = b.front.Close()
+		b.front = nil
+	}
+}
 
 // LostMarkers reports whether a coordinator has ended a transaction without telling
 // its partitions, having taken them for deleted. That is KAFKA-20734.
