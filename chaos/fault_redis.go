@@ -32,7 +32,7 @@ func (b *blow) lose(ctx context.Context, loss func(context.Context) error) error
 		if err := move(ctx, j.replicas[victim]); err != nil {
 			return err
 		}
-		return b.rig.Await(ctx, j.replicas[victim].Ready)
+		return j.awaitProgress(ctx)
 	})
 	return landed(b.redis.Tap.Missing.Load() > missing, err)
 }

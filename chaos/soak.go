@@ -20,7 +20,7 @@ import (
 const (
 	// The run is cut into windows. The first is the warm-up, and the second is compared with the last.
 	windows          = 6
-	samplesPerWindow = 40
+	samplesPerWindow = 100
 	// tolerance is how far a peak may rise and count as flat.
 	tolerance = 1.2
 )
