@@ -101,6 +101,7 @@ message Result {
     repeated string replaces = 3;
   }
   Of__pane _pane = 4;
+  repeated string _capped = 1000000;
 }
 `, "\n"))
 }
