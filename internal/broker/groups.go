@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -18,6 +19,17 @@ type GroupMember struct {
 	ClientID   string
 	Name       string // for a person
 	Partitions []format.Partition
+}
+
+// failedAtCoordinator is Failed for a request that the client shares out among coordinators.
+// It asks a dead one for ever, unless it learns that the broker has left the cluster.
+func (a *Admin) failedAtCoordinator(ctx context.Context, doing string, err error) error {
+	if err != nil {
+		request := kmsg.NewPtrMetadataRequest()
+		request.Topics = []kmsg.MetadataRequestTopic{} // none
+		_, _ = request.RequestWith(ctx, a.client)      // the caller tries again in any case
+	}
+	return Failed(doing, err)
 }
 
 // Members returns a group's. One that does not exist has none.
@@ -37,7 +49,7 @@ func (a *Admin) Members(ctx context.Context, group string) (members []GroupMembe
 		}
 		members = append(members, member)
 	}
-	return members, Failed("describing group "+group, err)
+	return members, a.failedAtCoordinator(ctx, "describing group "+group, err)
 }
 
 // AllCommitted returns every offset that a group has, without regard to open transactions.
@@ -52,7 +64,7 @@ func (a *Admin) AllCommitted(ctx context.Context, group string) (Commits, error)
 			commits[format.Partition{Topic: o.Topic, Number: o.Partition}] = Commit{o.At, o.Metadata}
 		}
 	})
-	return commits, Failed("reading the offsets of group "+group, err)
+	return commits, a.failedAtCoordinator(ctx, "reading the offsets of group "+group, err)
 }
 
 // SetOffsets gives offsets to a group that has no members.

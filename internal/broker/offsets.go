@@ -98,7 +98,7 @@ func (a *Admin) committed(ctx context.Context, group string, stable bool, partit
 	doing := "reading the offsets of group " + group
 	response, err := request.RequestWith(ctx, a.client)
 	if err != nil {
-		return nil, Failed(doing, err)
+		return nil, a.failedAtCoordinator(ctx, doing, err)
 	}
 	err = kerr.ErrorForCode(response.ErrorCode)
 	commits := Commits{}
