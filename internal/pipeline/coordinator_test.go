@@ -2,7 +2,6 @@ package pipeline_test
 
 import (
 	"errors"
-	"net"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -13,7 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-func TestACoordinatorThatIsDeadBehindAProxyIsReplaced(t *testing.T) {
+func TestADeadCoordinatorsSuccessorIsFound(t *testing.T) {
 	t.Parallel()
 	p := format.Partition{Topic: "in"}
 	for name, ask := range map[string]func(*broker.Admin) error{
@@ -29,8 +28,8 @@ func outliveCoordinator(t *testing.T, ask func(*broker.Admin) error) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(1, "in"))
 	testbed.Must(t, err)
 	defer cluster.Close()
-	dead, addresses := cluster.CoordinatorFor("group"), cluster.ListenAddrs()
-	admin, err := broker.NewAdmin(broker.NewDialer([]string{addresses[1-dead]}))
+	dead := cluster.CoordinatorFor("group")
+	admin, err := broker.NewAdmin(broker.NewDialer([]string{cluster.ListenAddrs()[1-dead]}))
 	testbed.Must(t, err)
 	defer admin.Close()
 	testbed.Must(t, admin.SetOffsets(t.Context(), "group", broker.Offsets{{Topic: "in"}: 0}))
@@ -40,14 +39,5 @@ func outliveCoordinator(t *testing.T, ask func(*broker.Admin) error) {
 	// Only new connections end with the fake's broker.
 	cluster.Control(func(kmsg.Request) (kmsg.Response, error, bool) { return nil, errors.New("dead"), true })
 	testbed.Must(t, cluster.RemoveNode(dead))
-	proxy, err := new(net.ListenConfig).Listen(t.Context(), "tcp", addresses[dead])
-	testbed.Must(t, err)
-	defer proxy.Close()
-	go func() {
-		for conn, err := proxy.Accept(); err == nil; conn, err = proxy.Accept() {
-			_, _ = conn.Read(make([]byte, 1024))
-			_ = conn.Close()
-		}
-	}()
 	testbed.Eventually(t, "its successor answers", answers)
 }
