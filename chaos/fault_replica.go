@@ -99,19 +99,24 @@ func outsleep(ctx context.Context, j *job, r *rig.Replica) error {
 	return j.awaitCommits(ctx)
 }
 
+// wake gives a zombie time for a few barriers before it hears from the group. Only the coordinator can refuse those.
+func (b *blow) wake(ctx context.Context, _ *job, r *rig.Replica) error {
+	defer b.traps.Deafen(r.Name)()
+	r.Thaw()
+	return rig.Sleep(ctx, 2*time.Second)
+}
+
 func (b *blow) freeze(ctx context.Context) error {
 	victim := b.random.IntN(replicas)
 	return b.each(ctx, func(j *job, ctx context.Context) error {
-		defer j.replicas[victim].Thaw()
-		return outsleep(ctx, j, j.replicas[victim])
+		return errors.Join(outsleep(ctx, j, j.replicas[victim]), b.wake(ctx, j, j.replicas[victim]))
 	})
 }
 
 // freezeInBarrier lets a zombie's next frame arrive after its successors have committed.
 func (b *blow) freezeInBarrier(ctx context.Context) error {
 	steps := []tap.Step{tap.Checkpoint, tap.Produce, tap.Offsets, tap.Commit, tap.CommitReply, tap.Trim}
-	return b.atStep(ctx, steps[b.random.IntN(len(steps))], true, outsleep,
-		func(_ context.Context, _ *job, r *rig.Replica) error { r.Thaw(); return nil })
+	return b.atStep(ctx, steps[b.random.IntN(len(steps))], true, outsleep, b.wake)
 }
 
 // scale goes down to one replica, which must do all the work, and up to three again.

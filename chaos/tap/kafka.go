@@ -30,7 +30,7 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 	}
 	header := kbin.Reader{Src: frame[sizeBytes:]}
 	key, r := kmsg.Key(header.Int16()), request{version: header.Int16()}
-	if key != kmsg.Produce && key != kmsg.AddOffsetsToTxn && key != kmsg.TxnOffsetCommit && key != kmsg.EndTxn {
+	if key != kmsg.Produce && key != kmsg.AddOffsetsToTxn && key != kmsg.TxnOffsetCommit && key != kmsg.EndTxn && key != kmsg.Heartbeat {
 		return frame, r, nil
 	}
 	header.Int32()          // the correlation id
@@ -49,6 +49,10 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 		r.replica, r.mark = body.TransactionalID, sendOffsets
 	case *kmsg.TxnOffsetCommitRequest:
 		r.replica, r.mark = body.TransactionalID, sendOffsets
+	case *kmsg.HeartbeatRequest:
+		if body.InstanceID != nil {
+			r.heartbeatOf = body.Group + "-" + *body.InstanceID
+		}
 	case *kmsg.EndTxnRequest:
 		if body.Commit {
 			r.replica, r.mark = body.TransactionalID, askCommit

@@ -29,6 +29,8 @@ type request struct {
 	version int16 // of a Kafka request
 	load    bool  // it reads a checkpoint from Redis
 	sent    time.Time
+
+	heartbeatOf string // a replica
 }
 
 // protocol reads frames. Each request gets one reply, in order.
@@ -118,6 +120,7 @@ func (t *Tap) requests(ctx context.Context, client, server net.Conn, p protocol,
 		if err != nil || !t.Traps.pass(r.replica, r.mark) {
 			return
 		}
+		t.Traps.awaitHearing(r.heartbeatOf)
 		r.sent = time.Now()
 		select {
 		case pending <- r:

@@ -49,6 +49,7 @@ func (t *Trap) Sprung() <-chan struct{} { return t.sprung }
 type Traps struct {
 	mu    sync.Mutex
 	armed map[string]*Trap
+	deaf  map[string]chan struct{}
 }
 
 // Arm sets a trap for a replica that has none. Release must follow.
@@ -71,6 +72,27 @@ func (ts *Traps) Release(replica string, deliver bool) {
 	delete(ts.armed, replica)
 	t.deliver = deliver
 	close(t.released)
+}
+
+// Deafen holds a replica's heartbeats until hear is called, so that it does not learn from them that it has lost its tasks.
+func (ts *Traps) Deafen(replica string) (hear func()) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.deaf == nil {
+		ts.deaf = map[string]chan struct{}{}
+	}
+	hearing := make(chan struct{})
+	ts.deaf[replica] = hearing
+	return func() { close(hearing) }
+}
+
+func (ts *Traps) awaitHearing(replica string) {
+	ts.mu.Lock()
+	hearing := ts.deaf[replica]
+	ts.mu.Unlock()
+	if hearing != nil {
+		<-hearing
+	}
 }
 
 // pass waits while a frame is held, and reports whether to deliver it.
