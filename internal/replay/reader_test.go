@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -202,7 +203,7 @@ func TestEventsThatNeverCloseAreReadOnce(t *testing.T) {
 }
 
 func FuzzSplitter(f *testing.F) {
-	for _, seed := range []string{`[{"a":"\"},{"},1,[2]]`, "{\n \"a\": [\n{}\n{\"b\":\"x},\n[{}", "\uFEFF[{\"a:{\"b\":1}},\n[\n\"a\":1}]"} {
+	for _, seed := range []string{`[{"a":"\"},{"},1,[2]]`, "{\n \"a\": [\n{}\n{\"b\":\"x},\n[{}", "\uFEFF[{\"a:{\"b\":1}},\n[\n\"a\":1}]", "\uFEFF\xbb", "\uFEFF\xef"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
@@ -214,11 +215,14 @@ func FuzzSplitter(f *testing.F) {
 		const separators = space + ",[]" + byteOrderMark
 		rest := file
 		for _, p := range pieces {
-			skipped, after, found := strings.Cut(rest, p.text)
-			if !found || strings.Trim(skipped, separators) != "" {
-				t.Fatalf("%q does not start with %q", rest, p.text)
+			for !strings.HasPrefix(rest, p.text) || strings.HasPrefix(rest, byteOrderMark) {
+				next, size := utf8.DecodeRuneInString(rest)
+				if !strings.ContainsRune(separators, next) {
+					t.Fatalf("%q does not start with %q", rest, p.text)
+				}
+				rest = rest[size:]
 			}
-			rest = after
+			rest = rest[len(p.text):]
 		}
 		if strings.Trim(rest, separators) != "" {
 			t.Fatalf("%q is lost", rest)
