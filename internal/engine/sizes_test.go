@@ -13,6 +13,7 @@ import (
 func liveHeap() int {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // what earlier tests have left in pools goes only now
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }
