@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,9 +47,9 @@ func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
 func (a *Admin) DescribeInput(ctx context.Context, name string) (Topic, error) {
 	topic, err := a.Describe(ctx, name)
 	if errors.Is(err, ErrNoTopic) {
-		others, _ := a.admin.ListTopics(ctx) // with no list there is no hint
-		delete(others, name)                 // it may have been created since
-		err = fmt.Errorf("input %w%s", err, suggest.Hint(name, others.Names()))
+		others, _ := a.Topics(ctx)                                                           // with no list there is no hint
+		others = slices.DeleteFunc(others, func(other string) bool { return other == name }) // it may have been created since
+		err = fmt.Errorf("input %w%s", err, suggest.Hint(name, others))
 	}
 	return topic, err
 }

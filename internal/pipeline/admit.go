@@ -72,10 +72,11 @@ func (s *setup) pipelineName() string {
 // strangers returns the members of another pipeline, and whether some are of a release that does not say.
 func (s *setup) strangers(ctx context.Context) (names []string, unnamed bool, err error) {
 	members, err := s.admin.Members(ctx, s.cfg.Group)
+	ours := s.pipelineName()
 	for _, m := range members {
 		if m.ClientID == broker.ClientID {
 			unnamed = true
-		} else if m.ClientID != s.pipelineName() {
+		} else if m.ClientID != ours {
 			names = append(names, m.Name)
 		}
 	}

@@ -36,17 +36,20 @@ var effects = map[config.Change]string{
 	config.NewTopic:          "the new topic is read from its start",
 }
 
-// refusal returns the stop for a change that the user could accept.
-func refusal(change config.Change, what string) error {
-	return stop("%s. To go on with the state kept, set SESSIONIZER_ACCEPT=%s: %s", what, change, effects[change])
+// partitionsAdded takes the topic's name.
+const partitionsAdded = "partitions were added to topic %s, and the state belongs to the former ones"
+
+// refuse returns the stop for a change that the user could accept. A running service has no other answer, since accepting takes a restart.
+func refuse(change config.Change, message string, args ...any) error {
+	return stop("%s. To go on with the state kept, set SESSIONIZER_ACCEPT=%s: %s", fmt.Sprintf(message, args...), change, effects[change])
 }
 
 // accept returns nil if the user has accepted a change.
 func (s *setup) accept(change config.Change, message string, args ...any) error {
-	what := fmt.Sprintf(message, args...)
 	if !s.cfg.Accepts(change) {
-		return refusal(change, what)
+		return refuse(change, message, args...)
 	}
+	what := fmt.Sprintf(message, args...)
 	s.warnings.Warn("going on, since SESSIONIZER_ACCEPT has "+string(change), "change", strings.TrimSuffix(what, ". "+ownGroup), "effect", effects[change])
 	return nil
 }
@@ -58,14 +61,15 @@ func digest(parts ...string) string {
 
 // fits returns nil if this pipeline may go on with stored state.
 func (s *setup) fits(was statestore.Identity, purpose statestore.Purpose) error {
+	difference := difference(was.Fingerprint, s.identity.Fingerprint)
 	if err := s.inputChange(was.Topics, s.identity.Topics, s.accept); err != nil {
 		// Other stages have other shuffles, and the query says more about that.
-		if difference := difference(was.Fingerprint, s.identity.Fingerprint); difference != "" && len(was.Topics) != len(s.identity.Topics) {
+		if difference != "" && len(was.Topics) != len(s.identity.Topics) {
 			return queryRefusal(difference)
 		}
 		return err
 	}
-	switch difference := difference(was.Fingerprint, s.identity.Fingerprint); {
+	switch {
 	case difference == "":
 	case !s.cfg.Job.Plan.DiffersOnlyInAggregates(was.Fingerprint):
 		return queryRefusal(difference)
@@ -114,11 +118,6 @@ func difference(was, is []string) string {
 
 // acceptor is setup.accept, or refuse.
 type acceptor func(change config.Change, message string, args ...any) error
-
-// refuse is for a change to a running service, which takes a restart in any case.
-func refuse(change config.Change, message string, args ...any) error {
-	return refusal(change, fmt.Sprintf(message, args...))
-}
 
 // inputChange returns nil if state that was built on some topics serves for others.
 func (s *setup) inputChange(was, is []broker.Topic, accept acceptor) (err error) {

@@ -64,7 +64,7 @@ func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(bro
 func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker.Commit) (*task, error) {
 	number := slices.Index(s.layout.tasks, p)
 	if number < 0 {
-		return nil, refuse(config.AddedPartitions, "partitions were added to topic %s, and the state belongs to the former ones", p.Topic)
+		return nil, refuse(config.AddedPartitions, partitionsAdded, p.Topic)
 	}
 	t := s.newTask(p, number)
 	pointer, named, err := s.findPointer(ctx, p, commit)

@@ -293,10 +293,7 @@ func TestAShuffleThatCannotBeTrustedIsRefused(t *testing.T) {
 		"something else wrote it": func(b *testbed.Bed) {
 			b.Place(&kgo.Record{Topic: b.Shuffle(), Value: []byte("{}")})
 		},
-		"created again": func(b *testbed.Bed) {
-			_, err := b.Admin.DeleteTopic(b.T.Context(), b.Shuffle())
-			testbed.Must(t, err)
-		},
+		"created again": func(b *testbed.Bed) { deleteTopic(b, b.Shuffle()) },
 		"from an earlier run": func(b *testbed.Bed) {
 			deleteTopic(b, b.Journal())
 			deleteOffsets(b)

@@ -195,7 +195,7 @@ func (s *setup) checkJournalSize(journal broker.Topic) error {
 	}
 	if unclaimed := s.layout.unclaimed; int(journal.Partitions) < len(s.layout.tasks) && int(journal.Partitions)+len(unclaimed) == len(s.layout.tasks) &&
 		!slices.ContainsFunc(unclaimed, func(p format.Partition) bool { return !added(p) }) {
-		return s.accept(config.AddedPartitions, "partitions were added to topic %s, and the state belongs to the former ones", unclaimed[0].Topic)
+		return s.accept(config.AddedPartitions, partitionsAdded, unclaimed[0].Topic)
 	}
 	shuffle := "there is no shuffle"
 	if s.layout.shuffled() {
