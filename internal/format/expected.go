@@ -12,7 +12,7 @@ import (
 type expectedMember struct {
 	text    [expectedBytes]byte // from after the last comma up to the value
 	length  int32               // of text; 0 if nothing is expected
-	capture int32               // of a string here, or noCapture, or notForStrings
+	capture int32               // of a value here, or noCapture, or entered
 	mask    uint32              // a bit for each byte of text
 
 	child *Selection
@@ -23,9 +23,10 @@ type expectedMember struct {
 const (
 	expectedBytes   = 32
 	expectedMembers = 128
+	simpleDigits    = 32
 
-	noCapture     = -1
-	notForStrings = -2 // paths lead on from here, so a string must also clear their captures
+	noCapture = -1
+	entered   = -2 // paths lead on from here, so a value must also clear their captures
 )
 
 // expect remembers the text that led up to the value of an object's nth member.
@@ -42,11 +43,14 @@ func (s *Selection) expect(n int, text []byte, child *Selection) {
 		return
 	}
 	e.length, e.mask, e.child = int32(copy(e.text[:], text)), 1<<len(text)-1, child
+	if child != nil {
+		e.unwanted = nil
+	}
 	switch {
 	case child == nil:
 		e.capture = noCapture
 	case len(child.below) > 0:
-		e.capture = notForStrings
+		e.capture = entered
 	default:
 		e.capture = int32(child.capture)
 	}
@@ -64,30 +68,66 @@ func (e *expectedMember) selectionFor(first byte, depth int) *Selection {
 	return e.unwanted
 }
 
-// passStringsPortable is the scanner's fast path. From data[i] on, it passes
-// members for as long as each has the expected name, a plain ASCII string as its
-// value, and a comma after it. If the next has the expected name too, it stops at
-// that one's value, and otherwise at its start. Stopping early is always right.
-func passStringsPortable(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, named bool) {
+// halt says where the fast path has stopped.
+type halt uint8
+
+const (
+	beforeMember halt = iota // one that has not the expected name
+	beforeValue              // of one that has
+	afterObject
+)
+
+// passMembersPortable is the scanner's fast path. From data[i] on, it passes an
+// object's members for as long as each has the expected name and a simple value:
+// a plain ASCII string, a short whole number, a word, or an unwanted object of
+// those. Stopping early is always right.
+func passMembersPortable(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, at halt) {
 	for n := range expected {
 		e := &expected[n]
 		start := i + int(e.length)
 		if start >= len(data) || start == i || !bytes.Equal(data[i:start], e.text[:e.length]) {
-			return i, n, false
+			return i, n, beforeMember
 		}
-		if data[start] != '"' || e.capture == notForStrings {
-			return start, n, true
-		}
-		end := skipPlain(data, start+1)
-		if end+1 >= len(data) || data[end] != '"' || data[end+1] != ',' {
-			return start, n, true
+		end, t := passSimple(data, start, e)
+		if end == failed || end >= len(data) || data[end] != ',' && data[end] != '}' || e.capture == entered {
+			return start, n, beforeValue
 		}
 		if e.capture != noCapture {
-			captures[e.capture] = capture{tokenString, int32(start), int32(end + 1)}
+			captures[e.capture] = capture{t, int32(start), int32(end)}
 		}
-		i = end + 2
+		if i = end + 1; data[end] == '}' {
+			return i, n + 1, afterObject
+		}
 	}
-	return i, len(expected), false
+	return i, len(expected), beforeMember
+}
+
+// passSimple returns where a simple value ends, or failed.
+func passSimple(data []byte, i int, e *expectedMember) (end int, t token) {
+	switch c := data[i]; {
+	case c == '"':
+		if end = skipPlain(data, i+1); end < len(data) && data[end] == '"' {
+			return end + 1, tokenString
+		}
+	case c == '0':
+		return i + 1, tokenInteger
+	case c-'0' <= 9:
+		for end = i; end < min(len(data), i+simpleDigits) && data[end]-'0' <= 9; {
+			end++
+		}
+		return end, tokenInteger
+	case c == '{' && e.unwanted != nil:
+		if end, _, at := passMembersPortable(data, i+1, e.unwanted.expected, nil); at == afterObject {
+			return end, tokenComposite
+		}
+	case bytes.HasPrefix(data[i:], []byte("true")):
+		return i + 4, tokenTrue
+	case bytes.HasPrefix(data[i:], []byte("false")):
+		return i + 5, tokenFalse
+	case bytes.HasPrefix(data[i:], []byte("null")):
+		return i + 4, tokenNull
+	}
+	return failed, tokenAbsent
 }
 
 // skipPlain returns the index of the first quote, backslash, control character

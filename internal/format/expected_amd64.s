@@ -1,117 +1,210 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// A load takes 32 bytes, and so may run past the end of data. That is harmless
-// within the page that data ends in, since what it finds there is never used.
-// R8 is the last index from which a load stays inside that page.
+// A value's loads take up to 65 bytes, and so may run past the end of data. That is
+// harmless within the page that data ends in, since what they find there is never used.
+//
+//	SI   data                 R8   the first index at which no value may start
+//	DI   the member's start   R9   the length of data
+//	DX   its value's start    R10  its expectedMember
+//	CX   its value's end      R11  the end of the expected
+//	BX   its value's token    R12  the captures
+//	R13  inside an unwanted object: the member that holds it, or else 0
 
-#define BROADCAST(byte, x) \
-	MOVL   $(byte*0x01010101), AX; \
-	MOVQ   AX, x;                  \
-	PSHUFD $0, x, x
+#define BROADCAST(byte, x, y) \
+	MOVL         $byte, AX; \
+	VMOVD        AX, x;     \
+	VPBROADCASTB x, y
 
-// SPECIAL sets a bit of r for each quote, backslash, control character and byte
-// that is not ASCII. The comparison is signed, so one test finds the last two.
+// SPECIAL sets a bit of r for each quote, backslash, control character and byte that is not
+// ASCII. Flipping bit 1 moves the quote next to the control characters, and the comparison is signed.
 #define SPECIAL(address, r) \
-	MOVOU    address, X0; \
-	MOVO     X0, X1;      \
-	MOVO     X7, X2;      \
-	PCMPGTB  X0, X2;      \
-	PCMPEQB  X5, X0;      \
-	PCMPEQB  X6, X1;      \
-	POR      X1, X0;      \
-	POR      X2, X0;      \
-	PMOVMSKB X0, r
+	VMOVDQU   address, Y0; \
+	VPXOR     Y5, Y0, Y1;  \
+	VPCMPEQB  Y6, Y0, Y0;  \
+	VPCMPGTB  Y1, Y7, Y1;  \
+	VPOR      Y1, Y0, Y0;  \
+	VPMOVMSKB Y0, r
 
-// func passStrings(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, named bool)
-TEXT ·passStrings(SB), NOSPLIT, $0-97
-	MOVQ data_base+0(FP), SI
-	MOVQ data_len+8(FP), R9
-	MOVQ i+24(FP), DI              // the start of the member
-	MOVQ expected_base+32(FP), R10 // its expectedMember
-	MOVQ expected_len+40(FP), R11
-	MOVQ captures_base+56(FP), R12
-	XORQ R13, R13                  // members passed
-	LEAQ -1(SI)(R9*1), R8
-	ORQ  $4095, R8
-	SUBQ SI, R8
-	SUBQ $31, R8
-	BROADCAST(0x22, X5)
-	BROADCAST(0x5c, X6)
-	BROADCAST(0x20, X7)
+// func passMembersAVX2(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, at halt)
+TEXT ·passMembersAVX2(SB), NOSPLIT, $16-97
+	MOVQ    data_base+0(FP), SI
+	MOVQ    data_len+8(FP), R9
+	MOVQ    i+24(FP), DI
+	MOVQ    expected_base+32(FP), R10
+	MOVQ    expected_len+40(FP), R11
+	IMULQ   $expectedMember__size, R11
+	ADDQ    R10, R11
+	MOVQ    captures_base+56(FP), R12
+	XORQ    R13, R13
+	LEAQ    -1(SI)(R9*1), R8
+	ORQ     $4095, R8
+	SUBQ    SI, R8
+	SUBQ    $63, R8
+	CMPQ    R8, R9
+	CMOVQGT R9, R8
+	BROADCAST(0x02, X5, Y5)
+	BROADCAST(0x5c, X6, Y6)
+	BROADCAST(0x21, X7, Y7)
+	BROADCAST(0x46, X8, Y8) // takes the digits to the ten highest bytes, and the others below
+	BROADCAST(0x75, X9, Y9)
 
 member:
-	CMPQ    R13, R11
-	JGE     unnamed
+	CMPQ    R10, R11
+	JAE     beforeMember
 	MOVLQSX expectedMember_length(R10), DX
 	TESTQ   DX, DX
-	JZ      unnamed
-	ADDQ    DI, DX // the start of the value
-	CMPQ    DX, R9
-	JGE     unnamed
-	CMPQ    DI, R8
-	JG      unnamed
+	JZ      beforeMember
+	ADDQ    DI, DX
+	CMPQ    DX, R8
+	JGE     beforeMember
 
-	MOVOU    (SI)(DI*1), X0
-	MOVOU    16(SI)(DI*1), X1
-	MOVOU    expectedMember_text(R10), X2
-	MOVOU    (expectedMember_text+16)(R10), X3
-	PCMPEQB  X2, X0
-	PCMPEQB  X3, X1
-	PMOVMSKB X0, AX
-	PMOVMSKB X1, BX
-	SHLL     $16, BX
-	ORL      BX, AX
-	NOTL     AX
-	TESTL    AX, expectedMember_mask(R10)
-	JNZ      unnamed
+	VMOVDQU   (SI)(DI*1), Y0
+	VPCMPEQB  expectedMember_text(R10), Y0, Y0
+	VPMOVMSKB Y0, AX
+	ANDNL     expectedMember_mask(R10), AX, AX
+	JNZ       beforeMember
 
-	CMPB (SI)(DX*1), $0x22
-	JNE  named
-	LEAQ 1(DX), CX
+	MOVBLZX (SI)(DX*1), AX
+	CMPL    AX, $0x22
+	JNE     notString
+	MOVQ    DX, CX
 
 plain:
-	CMPQ  CX, R8
-	JG    named
-	SPECIAL((SI)(CX*1), AX)
-	SPECIAL(16(SI)(CX*1), BX)
-	SHLL  $16, BX
-	ORL   BX, AX
-	JNZ   special
-	ADDQ  $32, CX
-	JMP   plain
+	SPECIAL(1(SI)(CX*1), AX)
+	SPECIAL(33(SI)(CX*1), BX)
+	SHLQ   $32, BX
+	ORQ    BX, AX
+	JZ     longString
+	TZCNTQ AX, AX
+	LEAQ   2(CX)(AX*1), CX
+	CMPB   -1(SI)(CX*1), $0x22
+	JNE    beforeValue
+	MOVL   $const_tokenString, BX
 
-special:
-	TZCNTL AX, AX // runs as BSF on older processors, which agrees as AX is not 0
-	LEAQ   1(CX)(AX*1), CX // after the closing quote, if that is what it is
-	CMPQ   CX, R9
-	JGE    named
-	CMPW   -1(SI)(CX*1), $0x2c22 // a quote and a comma
-	JNE    named
+ended:
+	CMPQ    CX, R9
+	JGE     beforeValue
+	MOVBLZX (SI)(CX*1), AX
+	CMPL    AX, $0x2c
+	JEQ     separated
+	CMPL    AX, $0x7d
+	JNE     beforeValue
 
-	MOVLQSX expectedMember_capture(R10), AX
-	CMPQ    AX, $const_noCapture
+separated:
+	MOVLQSX expectedMember_capture(R10), R14
+	CMPQ    R14, $const_noCapture
 	JEQ     next
-	JLT     named
-	IMULQ   $capture__size, AX
-	MOVB    $const_tokenString, capture_token(R12)(AX*1)
-	MOVL    DX, capture_start(R12)(AX*1)
-	MOVL    CX, capture_end(R12)(AX*1)
+	JLT     beforeValue
+	IMULQ   $capture__size, R14
+	MOVB    BX, capture_token(R12)(R14*1)
+	MOVL    DX, capture_start(R12)(R14*1)
+	MOVL    CX, capture_end(R12)(R14*1)
 
 next:
-	LEAQ 1(CX), DI
-	ADDQ $expectedMember__size, R10
-	INCQ R13
-	JMP  member
+	LEAQ  1(CX), DI
+	ADDQ  $expectedMember__size, R10
+	CMPL  AX, $0x2c
+	JEQ   member
+	TESTQ R13, R13
+	JZ    afterObject
 
-named:
-	MOVQ DX, stop+80(FP)
-	MOVQ R13, passed+88(FP)
-	MOVB $1, named+96(FP)
-	RET
+	// The unwanted object has ended, and with it a value of the outer one.
+	MOVQ R13, R10
+	MOVQ outerEnd-8(SP), R11
+	MOVQ outerValue-16(SP), DX
+	XORQ R13, R13
+	MOVQ DI, CX
+	JMP  ended
 
-unnamed:
+longString:
+	ADDQ $64, CX
+	CMPQ CX, R8
+	JLT  plain
+	JMP  beforeValue
+
+notString:
+	CMPL AX, $0x39
+	JA   notNumber
+
+	// With no digit the value ends where it starts, and no separator may pass for it.
+	VPADDB    (SI)(DX*1), Y8, Y0
+	VPCMPGTB  Y9, Y0, Y0
+	VPMOVMSKB Y0, CX
+	NOTL      CX
+	TZCNTL    CX, CX
+	JZ        beforeValue
+	MOVL      $1, BX
+	CMPL      AX, $0x30 // no digit may follow a leading zero
+	CMOVLEQ   BX, CX
+	ADDQ      DX, CX
+	MOVL      $const_tokenInteger, BX
+	JMP       ended
+
+notNumber:
+	CMPL AX, $0x7b
+	JEQ  object
+
+	// Which word comes is hard to predict, so there is no branch on that.
+	MOVL    (SI)(DX*1), AX
+	XORL    BX, BX
+	MOVL    $const_tokenTrue, R14
+	CMPL    AX, $0x65757274 // true
+	CMOVLEQ R14, BX
+	MOVL    $const_tokenNull, R14
+	CMPL    AX, $0x6c6c756e // null
+	CMOVLEQ R14, BX
+	MOVQ    (SI)(DX*1), AX
+	SHLQ    $24, AX
+	MOVQ    $0x65736c6166000000, R14 // false
+	XORL    CX, CX
+	CMPQ    AX, R14
+	SETEQ   CX
+	MOVL    $const_tokenFalse, R14
+	CMOVLEQ R14, BX
+	LEAQ    4(DX)(CX*1), CX
+	TESTL   BX, BX
+	JNZ     ended
+	JMP     beforeValue
+
+object:
+	// The members of an unwanted object have no unwanted objects of their own.
+	MOVQ  expectedMember_unwanted(R10), AX
+	TESTQ AX, AX
+	JZ    beforeValue
+	MOVQ  R10, R13
+	MOVQ  R11, outerEnd-8(SP)
+	MOVQ  DX, outerValue-16(SP)
+	MOVQ  Selection_expected(AX), R10
+	MOVQ  (Selection_expected+8)(AX), R11
+	IMULQ $expectedMember__size, R11
+	ADDQ  R10, R11
+	LEAQ  1(DX), DI
+	JMP   member
+
+afterObject:
+	MOVB $const_afterObject, at+96(FP)
+	JMP  stopped
+
+beforeMember:
+	MOVB $const_beforeMember, at+96(FP)
+	JMP  leave
+
+beforeValue:
+	MOVB $const_beforeValue, at+96(FP)
+	MOVQ DX, DI
+
+leave:
+	TESTQ R13, R13
+	JZ    stopped
+	MOVQ  R13, R10
+	MOVQ  outerValue-16(SP), DI
+	MOVB  $const_beforeValue, at+96(FP)
+
+stopped:
+	VZEROUPPER
 	MOVQ DI, stop+80(FP)
-	MOVQ R13, passed+88(FP)
-	MOVB $0, named+96(FP)
+	SUBQ expected_base+32(FP), R10
+	SHRQ $const_expectedMemberBits, R10
+	MOVQ R10, passed+88(FP)
 	RET

@@ -2,6 +2,6 @@
 
 package format
 
-func passStrings(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, named bool) {
-	return passStringsPortable(data, i, expected, captures)
+func passMembers(data []byte, i int, expected []expectedMember, captures []capture) (stop, passed int, at halt) {
+	return passMembersPortable(data, i, expected, captures)
 }

@@ -26,6 +26,8 @@ func testDecoder() *Decoder {
 }
 
 var samples = []string{
+	`{"x":10,"a":0,"y":{"p":true,"q":"r","s":false,"t":109},"é":null,"z":"a string that is longer than sixty-four bytes, which takes two rounds"}`,
+	`{"a":12345678901234567890123456789012,"y":{"p":{"q":1}},"b":false,"é":true,"z":{"p":null}}`,
 	`{"x":"plain","a":"value","y":"a string that is longer than thirty-two bytes","b":"text","z":"end"}`,
 	`{"x":"plain","a":-12.5e+3,"y":{"p":"q","r":"s","a":1},"b":{"c":"in","e":"f"},"z":null}`,
 	`{"b":{"c":1},"b":"again","a":"1","a":"2","d":[0,{"a":[true,false]}],"\u00e9":"\ud83d\ude00\n\"\\\/"}`,
@@ -97,7 +99,7 @@ func FuzzDecoderAgreesWithEncodingJSON(f *testing.F) {
 }
 
 func mutate(random *rand.Rand, sample string) []byte {
-	const alphabet = "\"\\{}[],: \n\x00\x1f\x7f\x80\xc3\xffu0123-+.eEtnab"
+	const alphabet = "\"\\{}[],: \n\x00\x1f\x7f\x80\xc3\xffu01239/-+.eEtnabf"
 	text := []byte(sample)
 	for range random.IntN(3) {
 		at, c := random.IntN(len(text)+1), alphabet[random.IntN(len(alphabet))]
@@ -129,14 +131,14 @@ func TestBothFastPathsAgree(t *testing.T) {
 	random, d, passedInAll := rand.New(rand.NewPCG(2, 0)), testDecoder(), 0
 	room := make([]byte, 1<<16)[:0] // far from a page's end, where the assembly stops early
 	for range 20_000 {
-		sample := samples[random.IntN(3)]
+		sample := samples[random.IntN(5)]
 		_, _, _ = d.Decode(Partition{}, []Record{{Value: []byte(sample)}})
 		data := append(room, mutate(random, sample)...)
 		got, want := make([]capture, len(testPaths)), make([]capture, len(testPaths))
-		stop, passed, named := passStrings(data, 1, d.value.root.expected, got)
-		wantStop, wantPassed, wantNamed := passStringsPortable(data, 1, d.value.root.expected, want)
-		if stop != wantStop || passed != wantPassed || named != wantNamed || !slices.Equal(got, want) {
-			t.Fatalf("%q: got %d %d %v %v, want %d %d %v %v", data, stop, passed, named, got, wantStop, wantPassed, wantNamed, want)
+		stop, passed, at := passMembers(data, 1, d.value.root.expected, got)
+		wantStop, wantPassed, wantAt := passMembersPortable(data, 1, d.value.root.expected, want)
+		if stop != wantStop || passed != wantPassed || at != wantAt || !slices.Equal(got, want) {
+			t.Fatalf("%q: got %d %d %v %v, want %d %d %v %v", data, stop, passed, at, got, wantStop, wantPassed, wantAt, want)
 		}
 		passedInAll += passed
 	}

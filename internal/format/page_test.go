@@ -22,7 +22,7 @@ func TestARecordAtTheEndOfReadableMemory(t *testing.T) {
 	d := testDecoder()
 	for _, sample := range samples {
 		for size := range len(sample) + 1 {
-			for spare := range 40 {
+			for spare := range 72 {
 				agree(t, d, []byte(sample))
 				record := memory[page-spare-size : page-spare]
 				copy(record, sample)

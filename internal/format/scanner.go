@@ -117,13 +117,15 @@ func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
 	}
 	for n := 0; ; n++ {
 		var child *Selection
-		named := false
+		at := beforeMember
 		if sel != nil && n < len(sel.expected) {
 			var passed int
-			i, passed, named = passStrings(data, i, sel.expected[n:], s.captures)
+			if i, passed, at = passMembers(data, i, sel.expected[n:], s.captures); at == afterObject {
+				return i
+			}
 			n += passed
 		}
-		if named {
+		if at == beforeValue {
 			child = sel.expected[n].selectionFor(data[i], depth)
 		} else if i, child = s.memberName(data, i, sel, n); i == failed {
 			return failed
