@@ -1,0 +1,14 @@
+package peers;
+
+import java.nio.file.Path;
+
+/** An engine, ready to run its workload any number of times. */
+public interface Peer {
+  /** The group begins every name that the job makes on the broker. Its local files go in dir. */
+  record Run(String input, String output, String group, Path dir) {}
+
+  String versions() throws Exception;
+
+  /** Starts a job, which ends when the result is closed. */
+  AutoCloseable start(Run run) throws Exception;
+}
