@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -101,7 +102,7 @@ func (b *bench) runFormats(ctx context.Context) error {
 		return err
 	}
 	encoders := []format.Encoder{avro.Encoder{Name: "Click", Type: clickType()}, messages}
-	withFunction := b.with("UDFS="+module, "QUERY="+strings.Replace(jobQuery, "user_id", "echo(user_id) AS user_id", 1))
+	withFunction := b.with("UDFS="+module, "QUERY="+strings.Replace(rig.SessionQuery, "user_id", "echo(user_id) AS user_id", 1))
 
 	json := &workload{name: "replay, JSON", measure: b.replay}
 	workloads := []*workload{json, {name: "replay, WASM", target: 0.5, base: json, measure: withFunction.replay}}

@@ -10,12 +10,10 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
-	"time"
 
-	"github.com/redis/go-redis/v9"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -23,62 +21,46 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-const partitions = 6
-
 // kafkaBench is the events in a topic.
 type kafkaBench struct {
 	*bench
-	client  *kgo.Client
-	store   *redis.Client
+	servers *rig.Servers
 	topic   string
 	shuffle string // the setting
-	groups  *[]string
+	groups  *int   // how many have run
 }
 
 // fillKafka puts each key in one partition or, for the shuffle, deals the events out in turn.
 func (b *bench) fillKafka(ctx context.Context, all iter.Seq[clickstream.Event], shuffled bool) (*kafkaBench, error) {
-	options, err := redis.ParseURL(b.redis)
+	servers, err := rig.Connect(b.kafka, b.redis)
 	if err != nil {
-		return nil, errors.New("-redis is not a Redis URL")
+		return nil, err
 	}
-	k := &kafkaBench{bench: b, store: redis.NewClient(options), topic: "bench-" + rand.Text()[:8], shuffle: "never", groups: new([]string)}
-	partitioner := kgo.StickyKeyPartitioner(nil)
+	k := &kafkaBench{bench: b, servers: servers, topic: "bench-" + rand.Text()[:8], shuffle: "never", groups: new(int)}
 	if shuffled {
-		k.shuffle, partitioner = "auto", kgo.RoundRobinPartitioner()
+		k.shuffle = "auto"
 	}
-	k.client, err = kgo.NewClient(kgo.SeedBrokers(b.kafka), kgo.DefaultProduceTopic(k.topic), kgo.RecordPartitioner(partitioner),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(128<<10))
+	producer, err := servers.NewProducer(ctx, k.topic, shuffled)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := kadm.NewClient(k.client).CreateTopic(ctx, partitions, -1, nil, k.topic); err != nil {
-		return nil, err
-	}
-	produced := kgo.AbortingFirstErrPromise(k.client)
+	defer producer.Close()
 	for event := range all {
-		k.client.Produce(ctx, event.Record(), produced.Promise())
+		producer.Send(ctx, event.Record())
 	}
-	return k, produced.Err()
+	return k, producer.Flush(ctx)
 }
 
 // close deletes what the benchmark wrote, as far as it can.
 func (k *kafkaBench) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	topics := []string{k.topic}
-	for _, group := range *k.groups {
-		topics = append(topics, group+"-out", group+"-journal", group+"-shuffle", group+"-dead-letters")
-	}
-	_, _ = kadm.NewClient(k.client).DeleteTopics(ctx, topics...)
-	k.store.Unlink(ctx, k.store.Keys(ctx, k.topic+"-*").Val()...)
-	k.client.Close()
-	_ = k.store.Close()
+	k.servers.Delete(k.topic)
+	k.servers.Close()
 }
 
 // newGroup returns the settings of a run from the beginning.
 func (k *kafkaBench) newGroup() (settings []string, output string) {
-	group := k.topic + "-" + strconv.Itoa(len(*k.groups))
-	*k.groups = append(*k.groups, group)
+	group := k.topic + "-" + strconv.Itoa(*k.groups)
+	*k.groups++
 	for _, setting := range []string{
 		"BROKERS=" + k.kafka, "REDIS_URL=" + k.redis, "GROUP=" + group, "INPUT_TOPICS=" + k.topic, "OUTPUT_TOPIC=" + group + "-out",
 		"SHUFFLE=" + k.shuffle, "HTTP_ADDR=127.0.0.1:0",
@@ -88,16 +70,9 @@ func (k *kafkaBench) newGroup() (settings []string, output string) {
 	return settings, group + "-out"
 }
 
-func (k *kafkaBench) redisCPU(ctx context.Context) (time.Duration, error) {
-	info := k.store.InfoMap(ctx, "cpu")
-	user, userErr := time.ParseDuration(info.Item("CPU", "used_cpu_user") + "s")
-	system, systemErr := time.ParseDuration(info.Item("CPU", "used_cpu_sys") + "s")
-	return user + system, errors.Join(info.Err(), userErr, systemErr)
-}
-
 func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
 	settings, output := k.newGroup()
-	before, err := k.redisCPU(ctx)
+	before, err := k.servers.RedisCPU(ctx)
 	if err != nil {
 		return cost{}, err
 	}
@@ -105,7 +80,7 @@ func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
 	if err != nil {
 		return c, err
 	}
-	after, err := k.redisCPU(ctx)
+	after, err := k.servers.RedisCPU(ctx)
 	c.redisCPU = after - before
 	c.cpu += c.redisCPU
 

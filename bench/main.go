@@ -10,12 +10,13 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/sessionizer/sessionizer/bench/internal/rig"
 )
 
 func main() {
@@ -80,8 +81,8 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	b.binary, b.file = filepath.Join(dir, "sessionizer"), filepath.Join(dir, "events.jsonl")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/sessionizer/sessionizer/cmd/sessionizer").CombinedOutput(); err != nil {
-		return fmt.Errorf("building: %w\n%s", err, out)
+	if err := rig.Build(ctx, "cmd/sessionizer", b.binary); err != nil {
+		return err
 	}
 	size, err := b.writeFile()
 	if err != nil {

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,29 +16,21 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/notice"
 	"github.com/sessionizer/sessionizer/internal/replay"
 )
 
-// In each gap of 30 minutes there are a million events, and 100,000 visits end.
-// With the 100,000 visitors on the site, that keeps 200,000 sessions open.
-const (
-	eventsPerGap = 1_000_000
-	openSessions = 200_000
-)
+// In each gap of 30 minutes there are a million events, which keeps 200,000 sessions open.
+const eventsPerGap = 1_000_000
 
-const jobQuery = "SELECT user_id, count(*) AS events, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('30m')"
-
-var jobSettings = []string{config.Prefix + "TIME=ts", config.Prefix + "QUERY=" + jobQuery}
+var jobSettings = []string{config.Prefix + "TIME=ts", config.Prefix + "QUERY=" + rig.SessionQuery}
 
 func events(n int) iter.Seq[clickstream.Event] {
 	return func(yield func(clickstream.Event) bool) {
-		g := clickstream.New(clickstream.Options{
-			Seed: 1, Visitors: openSessions / 2, EventsPerVisit: 10,
-			Start: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC), Step: 30 * time.Minute / eventsPerGap, Disorder: 2 * time.Second,
-		})
+		g := clickstream.New(rig.Clicks(eventsPerGap))
 		for range n {
 			if !yield(g.Next()) {
 				return
@@ -50,16 +40,13 @@ func events(n int) iter.Seq[clickstream.Event] {
 }
 
 func (b *bench) writeFile() (size int64, err error) {
-	file, err := os.Create(b.file)
-	if err != nil {
-		return 0, err
-	}
-	out := bufio.NewWriter(file)
-	for event := range events(b.events) {
-		n, _ := fmt.Fprintf(out, "%s\n", event.Value)
-		size += int64(n)
-	}
-	return size, errors.Join(out.Flush(), file.Sync(), file.Close())
+	return rig.WriteLines(b.file, func(yield func([]byte) bool) {
+		for event := range events(b.events) {
+			if !yield(event.Value) {
+				return
+			}
+		}
+	})
 }
 
 func ownCPU() time.Duration {
@@ -99,38 +86,11 @@ func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
 }
 
 // execute runs the binary to its end.
-func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer, args ...string) (c cost, err error) {
+func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer, args ...string) (cost, error) {
 	command := exec.CommandContext(ctx, b.binary, args...)
-	var stderr bytes.Buffer
-	command.Env, command.Stdout, command.Stderr = slices.Concat(jobSettings, b.settings, settings), stdout, &stderr
-	began := time.Now()
-	if err := command.Start(); err != nil {
-		return c, err
-	}
-	exited := make(chan error)
-	go func() { exited <- command.Wait() }()
-	// The peak that wait reports would include this process's own, from before exec.
-	for {
-		select {
-		case <-time.After(10 * time.Millisecond):
-			c.peakBytes = max(c.peakBytes, peakResident(command.Process.Pid))
-		case err := <-exited:
-			if err != nil {
-				return c, fmt.Errorf("%w\n%s", err, &stderr)
-			}
-			c.cpu, c.wall = command.ProcessState.UserTime()+command.ProcessState.SystemTime(), time.Since(began)
-			return c, nil
-		}
-	}
-}
-
-// peakResident returns 0 once the process has gone.
-func peakResident(pid int) int64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, line, _ := bytes.Cut(status, []byte("VmHWM:"))
-	var kib int64
-	_, _ = fmt.Sscan(string(line), &kib)
-	return kib << 10
+	command.Env, command.Stdout = slices.Concat(jobSettings, b.settings, settings), stdout
+	usage, err := rig.Execute(command)
+	return cost{cpu: usage.CPU, wall: usage.Wall, peakBytes: usage.PeakBytes}, err
 }
 
 // tally checks that results account for every event.

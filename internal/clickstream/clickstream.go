@@ -27,12 +27,20 @@ type Options struct {
 	Step time.Duration
 	// Disorder is the most by which an event's time is behind its place.
 	Disorder time.Duration
+	// Tick, if set, is what the times of any two events differ by a multiple of.
+	Tick time.Duration
 }
 
 // Event is one page view. Its slices are valid until the next call of Next.
 type Event struct {
 	Key   []byte // the user's id
 	Value []byte // a JSON object of about 250 bytes
+
+	// Some of what Value holds.
+	User       int // the number in the user's id
+	Time       time.Time
+	Type, Page string
+	Cents      int64
 }
 
 // Record returns a copy of the event, for a Kafka producer.
@@ -98,9 +106,27 @@ func (g *Generator) Next() Event { return g.NextAt(g.now) }
 // NextAt is Next for a caller that keeps the time itself.
 func (g *Generator) NextAt(now time.Time) Event {
 	v := &g.visitors[g.random.IntN(len(g.visitors))]
-	at := now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1)))
+	event := g.write(*v, now)
+	if v.steps++; g.random.IntN(g.options.EventsPerVisit) == 0 {
+		*v = g.arrive()
+	}
+	return event
+}
+
+// NextBy is Next for a caller that chooses the user. Visitors have the numbers from 1 up.
+func (g *Generator) NextBy(user int, landing bool) Event {
+	v := visitor{user: user, steps: 1}
+	if landing {
+		v.steps = 0
+	}
+	return g.write(v, g.now)
+}
+
+func (g *Generator) write(v visitor, now time.Time) Event {
+	at := now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1))).Truncate(g.options.Tick)
 	g.now = now.Add(g.options.Step)
 	kind, page, cents := g.action(v.steps)
+	g.event.User, g.event.Time, g.event.Type, g.event.Page, g.event.Cents = v.user, at.Truncate(time.Millisecond), kind, page, cents
 
 	g.event.Key = strconv.AppendInt(append(g.event.Key[:0], "user-"...), int64(v.user), 10)
 	text := strconv.AppendUint(append(g.event.Value[:0], `{"event_id":"`...), g.random.Uint64()|1<<63, 16)
@@ -113,10 +139,6 @@ func (g *Generator) NextAt(now time.Time) Event {
 	text = append(append(text, `","device":`...), devices[v.user%len(devices)]...)
 	text = strconv.AppendInt(append(text, `,"cents":`...), cents, 10)
 	g.event.Value = append(text, '}')
-
-	if v.steps++; g.random.IntN(g.options.EventsPerVisit) == 0 {
-		*v = g.arrive()
-	}
 	return g.event
 }
 

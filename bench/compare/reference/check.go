@@ -1,0 +1,114 @@
+package reference
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Result has the columns of every workload. Other members of an engine's JSON are ignored.
+type Result struct {
+	User      string `json:"user_id,omitempty"`
+	Bidder    int    `json:"bidder,omitempty"`
+	Events    int    `json:"events,omitempty"`
+	Bids      int    `json:"bids,omitempty"`
+	Entry     string `json:"entry,omitempty"`
+	Exit      string `json:"exit,omitempty"`
+	Pages     int    `json:"pages,omitempty"`
+	Purchases int    `json:"purchases,omitempty"`
+	Cents     *int64 `json:"cents,omitempty"`
+	Place     int    `json:"place,omitempty"`
+	Window    Window `json:"window"`
+}
+
+// Window is a result's bounds.
+type Window struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+}
+
+// canonical is the same text for equal results, however an engine wrote them.
+func (r Result) canonical() []byte {
+	r.Window = Window{r.Window.Start.UTC(), r.Window.End.UTC()}
+	text, _ := json.Marshal(r) // fails only on a year beyond 9999, and then matches nothing
+	return text
+}
+
+func (r Result) digest() uint64 { return xxhash.Sum64(r.canonical()) }
+
+// Expected is a workload's results, in no order. It keeps a digest of each.
+type Expected struct {
+	results iter.Seq[Result]
+	digests []uint64 // sorted
+}
+
+// Expect runs a query.
+func Expect(query Query, log *Log) *Expected {
+	e := &Expected{results: query(log)}
+	for result := range e.results {
+		e.digests = append(e.digests, result.digest())
+	}
+	slices.Sort(e.digests)
+	return e
+}
+
+// Count returns the number of results.
+func (e *Expected) Count() int { return len(e.digests) }
+
+// Check compares one run's results with the expected.
+type Check struct {
+	expected     *Expected
+	seen         []bool // by place in the digests
+	right, wrong int
+	example      string // the first that was wrong
+}
+
+// NewCheck returns a Check that has seen nothing.
+func (e *Expected) NewCheck() *Check { return &Check{expected: e, seen: make([]bool, e.Count())} }
+
+// Add takes one result's JSON.
+func (c *Check) Add(text []byte) {
+	var result Result
+	if json.Unmarshal(text, &result) == nil {
+		if i, found := slices.BinarySearch(c.expected.digests, result.digest()); found && !c.seen[i] {
+			c.seen[i] = true
+			c.right++
+			return
+		}
+	}
+	if c.wrong++; c.wrong == 1 {
+		c.example = string(text)
+	}
+}
+
+// RightSoFar reports whether each result was expected, and came once.
+func (c *Check) RightSoFar() bool { return c.wrong == 0 }
+
+// Err says how the results differ from the expected, if they do.
+func (c *Check) Err() error {
+	missing := c.expected.Count() - c.right
+	if missing == 0 && c.wrong == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("%d of %d results are right", c.right, c.expected.Count())
+	if c.wrong > 0 {
+		text += fmt.Sprintf("; %d are wrong or repeated, such as %s", c.wrong, c.example)
+	}
+	if missing > 0 {
+		text += fmt.Sprintf("; %d are missing, such as %s", missing, c.firstMissing())
+	}
+	return fmt.Errorf("the results differ from the reference: %s", text)
+}
+
+func (c *Check) firstMissing() []byte {
+	for result := range c.expected.results {
+		if i, _ := slices.BinarySearch(c.expected.digests, result.digest()); !c.seen[i] {
+			return result.canonical()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package reference computes what each workload must give, by sorting all its
+// events, and checks an engine's results against that. It shares no code with the product.
+package reference
+
+import (
+	"cmp"
+	"iter"
+	"math/bits"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/clickstream"
+)
+
+// Log is what the queries need of a stream's events.
+type Log struct {
+	rows  []row
+	pages []string // at most 64
+}
+
+type row struct {
+	millis           int64
+	user, seq, cents int32
+	page             uint8
+	purchase         bool
+}
+
+// NewLog returns a Log with room for n events.
+func NewLog(n int) *Log { return &Log{rows: make([]row, 0, n)} }
+
+// Add records the next event.
+func (l *Log) Add(e clickstream.Event) {
+	page := slices.Index(l.pages, e.Page)
+	if page < 0 {
+		page, l.pages = len(l.pages), append(l.pages, e.Page)
+	}
+	l.rows = append(l.rows, row{e.Time.UnixMilli(), int32(e.User), int32(len(l.rows)), int32(e.Cents), uint8(page), e.Type == "purchase"})
+}
+
+// Query gives the results of a whole Log.
+type Query func(*Log) iter.Seq[Result]
+
+// sessions makes a result of each session's rows, which are in order of time and then of arrival.
+func (l *Log) sessions(gap time.Duration, summarize func([]row) Result) iter.Seq[Result] {
+	return func(yield func(Result) bool) {
+		slices.SortFunc(l.rows, func(a, b row) int {
+			return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis), cmp.Compare(a.seq, b.seq))
+		})
+		for rows := l.rows; len(rows) > 0; {
+			n := 1
+			for n < len(rows) && rows[n].user == rows[0].user && rows[n].millis-rows[n-1].millis < gap.Milliseconds() {
+				n++
+			}
+			result := summarize(rows[:n])
+			result.Window = Window{time.UnixMilli(rows[0].millis), time.UnixMilli(rows[n-1].millis).Add(gap)}
+			if rows = rows[n:]; !yield(result) {
+				return
+			}
+		}
+	}
+}
+
+func userID(user int32) string { return "user-" + strconv.Itoa(int(user)) }
+
+// Sessions is the count and the sum for each session of 30 minutes.
+func Sessions(l *Log) iter.Seq[Result] {
+	return l.sessions(30*time.Minute, func(rows []row) Result {
+		var cents int64
+		for _, r := range rows {
+			cents += int64(r.cents)
+		}
+		return Result{User: userID(rows[0].user), Events: len(rows), Cents: &cents}
+	})
+}
+
+// Rich is the same sessions with first, last, distinct and filtered aggregates.
+func Rich(l *Log) iter.Seq[Result] {
+	return l.sessions(30*time.Minute, func(rows []row) Result {
+		result := Result{User: userID(rows[0].user), Events: len(rows), Entry: l.pages[rows[0].page], Exit: l.pages[rows[len(rows)-1].page]}
+		var pages uint64
+		var cents int64
+		for _, r := range rows {
+			if pages |= 1 << r.page; r.purchase {
+				cents += int64(r.cents)
+				result.Purchases, result.Cents = result.Purchases+1, &cents
+			}
+		}
+		result.Pages = bits.OnesCount64(pages)
+		return result
+	})
+}
+
+// Bids is Nexmark's query 11: the count for each session of 10 s.
+func Bids(l *Log) iter.Seq[Result] {
+	return l.sessions(10*time.Second, func(rows []row) Result { return Result{Bidder: int(rows[0].user), Bids: len(rows)} })
+}
+
+// TopN is the three busiest users in the five minutes from each minute.
+func TopN(l *Log) iter.Seq[Result] {
+	const width, places, minute = 5, 3, 60_000
+	return func(yield func(Result) bool) {
+		windows := map[int64][]int32{} // each event's user, by the window's first minute
+		for _, r := range l.rows {
+			for back := range int64(width) {
+				windows[r.millis/minute-back] = append(windows[r.millis/minute-back], r.user)
+			}
+		}
+		for first, users := range windows {
+			counts := map[string]int{}
+			for _, user := range users {
+				counts[userID(user)]++
+			}
+			var ranked []Result
+			for user, events := range counts {
+				ranked = append(ranked, Result{User: user, Events: events})
+			}
+			slices.SortFunc(ranked, func(a, b Result) int { return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User)) })
+			window := Window{time.UnixMilli(first * minute), time.UnixMilli((first + width) * minute)}
+			for i, result := range ranked[:min(places, len(ranked))] {
+				if result.Place, result.Window = i+1, window; !yield(result) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,210 @@
+// Package report keeps the comparison's measurements, and shows them as tables and as a chart.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+)
+
+// Workload names a query on an input.
+type Workload string
+
+// The workloads.
+const (
+	Direct     Workload = "direct"
+	LongCommit Workload = "long-commit" // direct, with ten times the commit interval
+	Shuffled   Workload = "shuffled"
+	Rich       Workload = "rich"
+	Nexmark    Workload = "nexmark"
+	TopN       Workload = "topn"
+	Hot        Workload = "hot"
+	Million    Workload = "million"
+	TenMillion Workload = "ten-million"
+	TenTimes   Workload = "ten-times" // direct, with ten times the events
+)
+
+var workloads = []Workload{Direct, LongCommit, Shuffled, Rich, Nexmark, TopN, Hot, Million, TenMillion, TenTimes}
+
+// Engine names what runs a workload.
+type Engine string
+
+// The engines.
+const (
+	Sessionizer Engine = "sessionizer"
+	Flink       Engine = "flink"
+	Streams     Engine = "streams"
+	Reader      Engine = "reader" // only reads the topic
+)
+
+// Store names where a peer keeps its state. Other engines have none to choose.
+type Store string
+
+// The stores.
+const (
+	Heap    Store = "heap"
+	RocksDB Store = "rocksdb"
+)
+
+// Peers and Stores are in the order in which they run.
+var (
+	Peers  = []Engine{Flink, Streams}
+	Stores = []Store{Heap, RocksDB}
+)
+
+// Outcome is how a run ended. Only one that finished has figures that count.
+type Outcome string
+
+// The outcomes.
+const (
+	Finished   Outcome = "finished"
+	Unfinished Outcome = "did not finish"
+	Slower     Outcome = "slower than its other store"
+	Wrong      Outcome = "WRONG RESULTS"
+	Failed     Outcome = "FAILED"
+)
+
+// Key says what ran.
+type Key struct {
+	Workload Workload
+	Engine   Engine
+	Store    Store `json:",omitempty"`
+}
+
+// Run is one measurement, or the median of several.
+type Run struct {
+	Key
+	Outcome Outcome
+	Note    string `json:",omitempty"` // how far it got, or what went wrong
+	Events  int
+
+	CPU                   time.Duration // user and system, Redis's included
+	Rounds                int
+	LeastCPU, MostCPU     time.Duration // among the rounds
+	RedisCPU              time.Duration
+	BrokerCPU             time.Duration // 0 if not known
+	Wall                  time.Duration
+	PeakBytes, RedisBytes int64
+}
+
+// Rate returns the events for each CPU-second.
+func (r Run) Rate() float64 { return float64(r.Events) / r.CPU.Seconds() }
+
+// Median returns the round of median CPU, with the most memory of any. If one did not finish, it returns that.
+func Median(rounds []Run) Run {
+	if i := slices.IndexFunc(rounds, func(r Run) bool { return r.Outcome != Finished }); i >= 0 {
+		return rounds[i]
+	}
+	rounds = slices.SortedFunc(slices.Values(rounds), func(a, b Run) int { return int(a.CPU - b.CPU) })
+	median := rounds[len(rounds)/2]
+	median.Rounds, median.LeastCPU, median.MostCPU = len(rounds), rounds[0].CPU, rounds[len(rounds)-1].CPU
+	for _, r := range rounds {
+		median.PeakBytes, median.RedisBytes = max(median.PeakBytes, r.PeakBytes), max(median.RedisBytes, r.RedisBytes)
+	}
+	return median
+}
+
+// Cores is replay's wall time on one core and on two, where all outputs were the same.
+type Cores struct{ One, Two time.Duration }
+
+// Latency is the time from the event that closes a session to its committed result.
+type Latency struct {
+	Commit        time.Duration
+	Sessions      int
+	P50, P99, Max time.Duration
+}
+
+// Barrier is the mean of the bytes written to Redis for each barrier.
+type Barrier struct {
+	Open, Changed, Barriers int
+	Bytes                   int64
+}
+
+// Barriers is a base case, the same with a hundred times the open sessions, and that with ten times the changed.
+type Barriers struct{ Few, Many, Busy Barrier }
+
+// Results is all that has been measured.
+type Results struct {
+	Scale   float64
+	Commit  time.Duration
+	Machine string
+	Servers string
+
+	Versions map[Engine]string
+	Runs     []Run
+	Cores    *Cores
+	Latency  map[Workload]Latency
+	Barriers *Barriers
+}
+
+// Load returns what a file holds, which must be of the same scale and commit interval. With no file it returns empty Results.
+func Load(path string, scale float64, commit time.Duration) (*Results, error) {
+	r := &Results{Scale: scale, Commit: commit, Versions: map[Engine]string{}, Latency: map[Workload]Latency{}}
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, r); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if r.Scale != scale || r.Commit != commit {
+		return nil, fmt.Errorf("%s was measured with -scale %g and -commit %s", path, r.Scale, r.Commit)
+	}
+	return r, nil
+}
+
+// Save replaces a file in one step.
+func (r *Results) Save(path string) error {
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", append(text, '\n'), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// Put adds a run, in place of an earlier one of the same key.
+func (r *Results) Put(run Run) {
+	r.Runs = append(slices.DeleteFunc(r.Runs, func(old Run) bool { return old.Key == run.Key }), run)
+}
+
+// Get returns a run, which has no Outcome if there is none.
+func (r *Results) Get(key Key) Run {
+	if i := slices.IndexFunc(r.Runs, func(run Run) bool { return run.Key == key }); i >= 0 {
+		return r.Runs[i]
+	}
+	return Run{}
+}
+
+// of returns an engine's runs of a workload.
+func (r *Results) of(workload Workload, engine Engine) (runs []Run) {
+	for _, store := range []Store{"", Heap, RocksDB} {
+		if run := r.Get(Key{workload, engine, store}); run.Outcome != "" {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// best returns the run that counts for an engine: the fastest that finished, or else the first.
+func (r *Results) best(workload Workload, engine Engine) (best Run) {
+	for _, run := range r.of(workload, engine) {
+		if best.Outcome == "" || run.Outcome == Finished && (best.Outcome != Finished || run.CPU < best.CPU) {
+			best = run
+		}
+	}
+	return best
+}
+
+// ratio returns a's rate over b's, if both finished.
+func ratio(a, b Run) (float64, bool) {
+	return a.Rate() / b.Rate(), a.Outcome == Finished && b.Outcome == Finished
+}

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+var (
+	engineTitles   = map[Engine]string{Sessionizer: "sessionizer", Flink: "Flink", Streams: "Kafka Streams", Reader: "a consumer that only reads"}
+	storeTitles    = map[Store]string{Heap: ", heap", RocksDB: ", RocksDB"}
+	workloadTitles = map[Workload]string{
+		Direct: "Direct", Shuffled: "Shuffled", Rich: "Rich aggregates", Nexmark: "Nexmark query 11", TopN: "Hopping Top-N", Hot: "One hot key",
+		Million: "A million open sessions", TenMillion: "Ten million open sessions", TenTimes: "Ten times the events",
+	}
+)
+
+func (r *Results) title(w Workload) string {
+	return cmp.Or(workloadTitles[w], fmt.Sprintf("Direct, %g s commits", 10*r.Commit.Seconds()))
+}
+
+// Title returns the engine's name, and its store's.
+func (k Key) Title() string { return engineTitles[k.Engine] + storeTitles[k.Store] }
+
+// String returns a line for a log.
+func (r Run) String() string {
+	if r.Outcome != Finished {
+		return fmt.Sprintf("%s, %s: %s: %s", r.Workload, r.Title(), r.Outcome, r.Note)
+	}
+	return fmt.Sprintf("%s, %s: %s events a CPU-second, in %s, with %s", r.Workload, r.Title(), rounded(r.Rate()), seconds(r.Wall), megabytes(r.PeakBytes))
+}
+
+// headline returns the rate, or why there is none.
+func (r Run) headline() string {
+	if r.Outcome != Finished {
+		return string(r.Outcome)
+	}
+	return rounded(r.Rate())
+}
+
+func count(n int) string { return humanize.Comma(int64(n)) }
+
+// rounded keeps three significant digits of a whole number.
+func rounded(x float64) string {
+	unit := math.Pow(10, max(0, math.Floor(math.Log10(x))-2))
+	return count(int(math.Round(x/unit) * unit))
+}
+
+// seconds and megabytes leave blank what was not measured.
+func seconds(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f s", d.Seconds())
+}
+
+func megabytes(n int64) string {
+	if n == 0 {
+		return ""
+	}
+	return count(int(math.Ceil(float64(n)/1e6))) + " MB"
+}
