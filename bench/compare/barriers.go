@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log"
 	"time"
 
@@ -30,21 +29,29 @@ func (c *comparison) measureBarriers(ctx context.Context) error {
 	return nil
 }
 
+// settling is enough barriers to finish the base that opening the sessions starts.
+const settling = 10
+
 // countBytes opens the sessions. Then, for each barrier, it changes some and waits for the commit.
 func (c *comparison) countBytes(ctx context.Context, b *report.Barrier) error {
-	received := func() (int64, error) { return c.servers.RedisCount(ctx, "Stats", "total_net_input_bytes") }
-	return c.runLive(ctx, input.Crowd(b.Open+b.Barriers*b.Changed, b.Open), 20*time.Millisecond, ignore, func(l live) error {
+	return c.runLive(ctx, input.Crowd(b.Open+(settling+b.Barriers)*b.Changed, b.Open), 20*time.Millisecond, ignore, func(l live) error {
+		receivedAfter := func(barriers int) (int64, error) {
+			for range barriers {
+				if err := c.sendAndWait(ctx, l, b.Changed); err != nil {
+					return 0, err
+				}
+			}
+			return c.servers.RedisCount(ctx, "Stats", "total_net_input_bytes")
+		}
 		if err := c.sendAndWait(ctx, l, b.Open); err != nil {
 			return err
 		}
-		before, beforeErr := received()
-		for range b.Barriers {
-			if err := c.sendAndWait(ctx, l, b.Changed); err != nil {
-				return err
-			}
+		before, err := receivedAfter(settling)
+		if err != nil {
+			return err
 		}
-		after, err := received()
+		after, err := receivedAfter(b.Barriers)
 		b.Bytes = (after - before) / int64(b.Barriers)
-		return errors.Join(beforeErr, err)
+		return err
 	})
 }
