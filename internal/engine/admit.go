@@ -89,11 +89,10 @@ func (w *Worker) moveWatermark(watermark int64, rows int, now int64) {
 	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.splitter.positions[:rows]
 }
 
-// conclude counts the first so many events, and moves past them.
-func (w *Worker) conclude(at *format.Cursor, from format.Partition, done int, sink Sink) Progress {
-	events := w.splitter.last.events
-	counts := w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &events[row], why) })
-	progress := Progress{Records: w.splitter.advance(at, done), Rows: int(counts[Applied]), Counts: counts}
+// conclude moves past the first so many events, and leaves them to Report.
+func (w *Worker) conclude(at *format.Cursor, done int) Progress {
+	events, progress := w.splitter.last.events, Progress{Records: w.splitter.advance(at, done)}
+	w.unreported = done
 	if v := &w.first.verdicts; w.job.BadData == Fail && done < len(v.outcomes) && v.outcomes[done] == Bad {
 		if progress.Failed = new(v.rejections[done]); events[done].Event > 0 {
 			progress.Failed.Detail = fmt.Sprintf("in its event %d: %s", events[done].Event, progress.Failed.Detail)

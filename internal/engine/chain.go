@@ -37,7 +37,7 @@ func (w *Worker) deliver(s *State, number int, sink Sink) {
 	for ; w.steps[number].output.Len() > 0; number++ {
 		from := w.steps[number]
 		if number == w.job.last() {
-			w.results.write(from, sink)
+			w.unwritten = true
 			return
 		}
 		to := w.steps[number+1]

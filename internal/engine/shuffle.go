@@ -55,8 +55,9 @@ func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []forma
 	w.moveWatermark(s.Time().Earned, rows, now.UnixMicro())
 	s.Send(&w.first.events, w.first.row, events)
 
-	progress := w.conclude(&s.Cursor, from, rows, sink)
-	progress.Waiting, progress.Counts[Applied] = waiting, 0
+	progress := w.conclude(&s.Cursor, rows)
+	progress.Waiting, progress.Counts = waiting, w.Report(from, sink)
+	progress.Rows, progress.Counts[Applied] = int(progress.Counts[Applied]), 0
 	return progress
 }
 
@@ -84,6 +85,7 @@ func (w *Worker) rejectOversized(records []format.Record, room int) {
 func (w *Worker) Receive(s *State, sources []format.Partition, records []format.Record, now time.Time, sink Sink) (progress Progress, err error) {
 	defer s.worked(now)
 	if w.resume(s, sink) {
+		w.writeResults(sink)
 		return progress, nil
 	}
 	var rows exchange.Rows
@@ -96,7 +98,7 @@ func (w *Worker) Receive(s *State, sources []format.Partition, records []format.
 	p := w.steps[s.From]
 	p.take(rows, s.earned)
 	done := w.apply(s, sink)
-	if s.From > 0 {
+	if w.writeResults(sink); s.From > 0 {
 		w.reportRows(s.From, done, sink)
 	} else {
 		progress.Counts = p.verdicts.report(done, func(row int, why format.Rejection) {

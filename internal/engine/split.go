@@ -103,6 +103,13 @@ func (s *splitter) read(at *format.Cursor, from format.Partition, records []form
 	return pending
 }
 
+// shift makes the positions of a batch that was read from a zero Cursor those from one so far ahead.
+func (s *splitter) shift(ahead int64) {
+	for i := range s.positions {
+		s.positions[i] += ahead
+	}
+}
+
 func firstBatch(records []format.Record) []format.Record {
 	size := 0
 	for i := range records {

@@ -27,6 +27,11 @@ type Worker struct {
 	first   *step
 	steps   []*step // for each stage
 	results *resultWriter
+
+	// Between the parts of Process:
+	prepared   bool
+	unwritten  bool // the last stage's results
+	unreported int  // events
 }
 
 // NewWorker returns a Worker for the job.
@@ -56,6 +61,23 @@ func (w *Worker) Census() *format.Census { return w.splitter.decoder.Census() }
 // and otherwise on the first of the records, which continue the input partition.
 // Call it until the records are used up and there is no backlog.
 func (w *Worker) Process(s *State, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
+	progress := w.Advance(s, from, records, now, sink)
+	progress.Counts = w.Report(from, sink)
+	progress.Rows = int(progress.Counts[Applied])
+	return progress
+}
+
+// Prepare, Advance and Report are the parts of Process. Only Advance needs the
+// State, so several Workers can take turns with one, and do the rest in parallel.
+
+// Prepare decodes the records that the next call of Advance must be given. By then
+// the State must have no backlog, and no record that is half done.
+func (w *Worker) Prepare(from format.Partition, records []format.Record, now time.Time) {
+	w.prepared = w.read(&format.Cursor{}, from, records, now) == nil
+}
+
+// Advance is Process, but for the Counts, the Rows and most of what the Sink gets. Call Report after it.
+func (w *Worker) Advance(s *State, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
 	defer s.worked(now)
 	if w.resume(s, sink) {
 		return Progress{}
@@ -63,16 +85,37 @@ func (w *Worker) Process(s *State, from format.Partition, records []format.Recor
 	if s.Backlog() {
 		records = nil
 	}
-	waiting := w.read(&s.cursor, from, records, now)
+	var waiting *format.Pending
+	if w.prepared {
+		w.prepared = false
+		w.splitter.shift(s.cursor.Ahead)
+	} else {
+		waiting = w.read(&s.cursor, from, records, now)
+	}
 	w.moveWatermark(s.earned, w.first.verdicts.limit(w.job.BadData), now.UnixMicro())
 	done := w.apply(s, sink)
 	s.earned = w.first.events.Watermarks[done]
 
-	progress := w.conclude(&s.cursor, from, done, sink)
+	progress := w.conclude(&s.cursor, done)
 	if progress.Waiting = waiting; s.Backlog() {
 		progress.Failed = nil
 	}
 	return progress
+}
+
+// Report gives the Sink the results and the rejected records of the last Advance, and counts its events.
+func (w *Worker) Report(from format.Partition, sink Sink) Counts {
+	w.writeResults(sink)
+	events, done := w.splitter.last.events, w.unreported
+	w.unreported = 0
+	return w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &events[row], why) })
+}
+
+func (w *Worker) writeResults(sink Sink) {
+	if w.unwritten {
+		w.unwritten = false
+		w.results.write(w.steps[w.job.last()], sink)
+	}
 }
 
 // apply gives the batch in hand to a state's first operator, and returns how many rows that dealt with.

@@ -3,10 +3,11 @@ package replay
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -25,7 +26,7 @@ type Options struct {
 	Results     io.Writer
 	DeadLetters io.Writer // or nil
 	Log         *notice.Log
-	// Progress, unless nil, is called after each read of input.
+	// Progress, unless nil, is called after each chunk of input.
 	Progress func(Summary)
 }
 
@@ -36,40 +37,48 @@ type Summary struct {
 	Bytes   int64 // read from the inputs, before decompression
 }
 
+// replay reads a file in chunks, each by one of several hands. A chunk is read, applied to
+// the state and written in its turn, so the output is the same with any number of hands.
 type replay struct {
 	Options
-	job      *engine.Job
-	state    *engine.State
-	worker   *engine.Worker
-	input    format.Input     // the worker's
-	censuses []*format.Census // of the workers before it
-	results  *bufio.Writer
-	letters  *letterWriter
-	summary  Summary
-	busy     sync.Mutex // held, except while an input is being read
+	job   *engine.Job
+	turns turns
+	bytes atomic.Int64
 
-	file       string
-	legibility legibility // of file
-	lines      []int64    // where each record in hand starts; the last has the offset next-1
-	next       int64      // the offset of the next record
+	hands    []*hand
+	input    format.Input     // the hands'
+	censuses []*format.Census // of all hands so far
+	next     int64            // the offset of the next record
+
+	state *engine.State // for the chunk whose turn it is to be applied
+
+	// For the chunk whose turn it is to be written:
+	results    *bufio.Writer
+	letters    *letterWriter
+	summary    Summary
+	legibility legibility // of the file in hand
 }
+
+// mostHands is as many as can be kept busy, since applying is about half of the work.
+const mostHands = 4
 
 // Run replays the inputs in order. Their end closes every window. After an
 // error, the results up to that point have been written, and open windows have not.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	r := &replay{
-		Options: options, job: job, state: engine.NewState(job), worker: engine.NewWorker(job), input: job.Input,
+		Options: options, job: job, state: engine.NewState(job),
 		results: bufio.NewWriterSize(options.Results, 256<<10), letters: newLetterWriter(options.DeadLetters),
 	}
 	err := r.run(inputs)
-	r.Log.MissingFields(format.MissingFields(append(r.censuses, r.worker.Census())...))
+	r.Log.MissingFields(format.MissingFields(r.censuses...))
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
 	}
+	r.summary.Bytes = r.bytes.Load()
 	return r.summary, err
 }
 
-func (r *replay) run(inputs []Input) (err error) {
+func (r *replay) run(inputs []Input) error {
 	if r.job.EarlyInterval > 0 {
 		var ticking sync.WaitGroup
 		stop := make(chan struct{})
@@ -77,48 +86,33 @@ func (r *replay) run(inputs []Input) (err error) {
 		defer ticking.Wait()
 		defer close(stop)
 	}
-	r.busy.Lock()
-	defer r.busy.Unlock()
 	for _, input := range inputs {
 		if err := r.readFile(input); err != nil {
 			return err
 		}
 	}
-	for err == nil && r.state.Flush() {
-		err = r.process(nil)
+	last := r.newHand(r.job)
+	for more := true; more; {
+		if err := last.prompt(func() { more = r.state.Flush() }); err != nil {
+			return err
+		}
 	}
-	r.state.Publish()
-	return errors.Join(err, r.process(nil))
+	return last.prompt(r.state.Publish)
 }
 
 // tick sends early panes until stop is closed, also while the input is silent.
 func (r *replay) tick(stop <-chan struct{}) {
-	ticks := time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
+	h, ticks := r.newHand(r.job), time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
 	defer ticks.Stop()
 	for {
 		select {
 		case <-stop:
 			return
 		case <-ticks.C:
+			// With no records, only a write can fail, and that shows again at the next flush.
+			_ = h.prompt(func() { r.state.Tick(time.Now()) })
 		}
-		r.busy.Lock()
-		r.state.Tick(time.Now())
-		// With no records, only a write can fail, and that shows again at the next flush.
-		_ = errors.Join(r.process(nil), r.flush())
-		r.busy.Unlock()
 	}
-}
-
-// waiting is an input that lets tick work while it is being read.
-type waiting struct {
-	io.Reader
-	busy *sync.Mutex
-}
-
-func (w waiting) Read(p []byte) (int, error) {
-	w.busy.Unlock()
-	defer w.busy.Lock()
-	return w.Reader.Read(p)
 }
 
 func (r *replay) readFile(input Input) error {
@@ -127,110 +121,51 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	var source reader
-	job := *r.job
-	stream, err := gunzip(counter{waiting{file, &r.busy}, &r.summary.Bytes})
+	source, job := &feed{turns: &r.turns, name: input.Name, next: r.next}, *r.job
+	stream, err := gunzip(counter{file, &r.bytes})
 	if err == nil {
-		source, job.Input, err = open(stream, job.Input)
+		source.reader, job.Input, err = open(stream, job.Input)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", input.Name, explain(err))
 	}
-	if job.Input != r.input {
-		r.censuses, r.worker, r.input = append(r.censuses, r.worker.Census()), engine.NewWorker(&job), job.Input
+	if r.hands == nil || job.Input != r.input {
+		r.hireHands(&job)
 	}
-	r.file, r.legibility = input.Name, legibility{format: r.input.Value.Format, decoded: r.worker.Census().Records()}
-	return r.readRecords(source)
-}
+	source.binary = r.input.Value.Format.NeedsSchema()
+	r.legibility = legibility{format: r.input.Value.Format, decoded: r.decoded()}
 
-func (r *replay) readRecords(source reader) (err error) {
-	var records []format.Record
-	for err == nil {
-		records, r.lines = records[:0], r.lines[:0]
-		err = source.read(func(record []byte, line int64) {
-			records = append(records, format.Record{Value: record, Offset: r.next, Time: format.NoTime})
-			r.lines = append(r.lines, line)
-			r.next++
-		})
-		if processErr := errors.Join(r.process(records), r.flush()); processErr != nil {
-			return processErr
-		}
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			from := r.at(refused.line)
-			if r.job.BadData == engine.Fail {
-				return refused.why.Stop(from.String())
-			}
-			err = r.refuse(refused, from)
-		}
-		if r.Progress != nil {
-			r.Progress(r.summary)
+	ended := make(chan error, len(r.hands))
+	for _, h := range r.hands {
+		go func() { ended <- h.work(source) }()
+	}
+	for range r.hands {
+		if err := <-ended; err != nil {
+			r.turns.close() // another hand may wait for input that never comes
+			return err
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return r.legibility.err(r.worker.Census().Records())
-	}
-	return fmt.Errorf("reading %s: %w", r.at(source.line()), explain(err))
+	r.next = source.next
+	return r.legibility.err(r.decoded())
 }
 
-func (r *replay) process(records []format.Record) error {
-	for len(records) > 0 || r.state.Backlog() {
-		progress := r.worker.Process(r.state, format.Partition{}, records, time.Now(), r)
-		r.summary.Counts.Add(progress.Counts)
-		records = records[progress.Records:]
-		if progress.Failed != nil {
-			return progress.Failed.Stop(r.origin(&records[0]).String())
-		}
+func (r *replay) hireHands(job *engine.Job) {
+	count := runtime.GOMAXPROCS(0)
+	if count > 1 {
+		count = min(count+1, mostHands) // one more works while another waits for its turn
 	}
-	return nil
+	r.hands, r.input = nil, job.Input
+	for range count {
+		h := r.newHand(job)
+		r.hands, r.censuses = append(r.hands, h), append(r.censuses, h.worker.Census())
+	}
 }
 
-// refuse rejects a record that the worker does not get to see.
-func (r *replay) refuse(refused *refusal, from origin) error {
-	r.next++
-	r.summary.Counts[engine.Bad]++
-	r.legibility.rejected(refused.why, from, nil)
-	r.Log.Rejected(refused.why, from.String)
-	letters := r.letters
-	if !r.job.BadData.Keeps(refused.why.Reason) {
-		letters = newLetterWriter(nil)
+func (r *replay) decoded() (records int64) {
+	for _, h := range r.hands {
+		records += h.worker.Census().Records()
 	}
-	if refused.copy == nil {
-		letters.write(refused.why, from, nil)
-		return nil
-	}
-	return letters.writeStream(refused.why, from, refused.copy)
-}
-
-func (r *replay) at(line int64) origin {
-	return origin{file: r.file, line: line, binary: r.input.Value.Format.NeedsSchema()}
-}
-
-func (r *replay) origin(record *format.Record) origin {
-	if record.Offset == format.NoOffset {
-		return origin{file: "a subquery"}
-	}
-	from := r.at(r.lines[len(r.lines)-int(r.next-record.Offset)])
-	from.event = record.Event
-	return from
-}
-
-// Result implements engine.Sink. A write error shows at the next flush.
-func (r *replay) Result(result *engine.Result) {
-	r.summary.Results++
-	_, _ = r.results.Write(result.Object)
-	_ = r.results.WriteByte('\n')
-}
-
-// Reject implements engine.Sink.
-func (r *replay) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
-	from := r.origin(record)
-	if record.Offset != format.NoOffset {
-		r.legibility.rejected(why, from, record.Value)
-	}
-	r.Log.Rejected(why, from.String)
-	if r.job.BadData.Keeps(why.Reason) {
-		r.letters.write(why, from, record.Value)
-	}
+	return records
 }
 
 func (r *replay) flush() error {
@@ -246,11 +181,11 @@ func (r *replay) flush() error {
 // counter counts the bytes that are read through it.
 type counter struct {
 	io.Reader
-	bytes *int64
+	bytes *atomic.Int64
 }
 
 func (c counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	*c.bytes += int64(n)
+	c.bytes.Add(int64(n))
 	return n, err
 }

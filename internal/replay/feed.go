@@ -1,0 +1,110 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// feed deals a file's records out in chunks.
+type feed struct {
+	turns  *turns
+	name   string
+	binary bool
+
+	mu     sync.Mutex
+	reader reader
+	read   []located // by the reader's last call
+	dealt  int       // of those
+	err    error     // that follows them
+	next   int64     // the offset of the next record
+	ended  bool
+}
+
+type located struct {
+	record []byte
+	line   int64
+}
+
+// chunk is at most a batch of records, which it owns.
+type chunk struct {
+	ticket
+	feed    *feed
+	records []format.Record
+	lines   []int64 // where each starts
+	text    []byte
+	// At most one of these follows the records. While there is a refusal the feed stays
+	// locked, since its record may be still to read.
+	refused *refusal
+	err     error
+}
+
+// deal fills a chunk, and reports false if there are no more.
+func (f *feed) deal(c *chunk) (ok bool) {
+	*c = chunk{feed: f, records: c.records[:0], lines: c.lines[:0], text: c.text[:0]}
+	f.mu.Lock()
+	if !f.ended {
+		f.fill(c)
+		c.ticket, ok = f.turns.take()
+	}
+	if f.ended = f.ended || !ok; c.refused == nil || !ok {
+		f.mu.Unlock()
+	}
+	return ok
+}
+
+func (f *feed) fill(c *chunk) {
+	if f.dealt == len(f.read) {
+		f.read, f.dealt = f.read[:0], 0
+		f.err = f.reader.read(func(record []byte, line int64) { f.read = append(f.read, located{record, line}) })
+	}
+	batch, size := f.read[f.dealt:min(f.dealt+engine.BatchRecords, len(f.read))], 1 // so that an empty record is not nil
+	for _, l := range batch {
+		size += len(l.record)
+	}
+	if cap(c.text) > 2*max(size, readBytes) {
+		c.text = nil
+	}
+	c.text = slices.Grow(c.text, size)
+	for _, l := range batch {
+		start := len(c.text)
+		c.text, c.lines = append(c.text, l.record...), append(c.lines, l.line)
+		c.records = append(c.records, format.Record{Value: c.text[start:], Offset: f.next, Time: format.NoTime})
+		f.next++
+	}
+	if f.dealt += len(batch); f.dealt < len(f.read) || f.err == nil {
+		return
+	}
+	if c.refused, _ = errors.AsType[*refusal](f.err); c.refused != nil {
+		f.next++
+	} else if f.ended = true; !errors.Is(f.err, io.EOF) {
+		c.err = f.failure(f.err)
+	}
+}
+
+// resume follows a refusal, with what became of it.
+func (f *feed) resume(err error) {
+	f.ended = err != nil
+	f.mu.Unlock()
+}
+
+// failure says where reading has failed. The feed is locked.
+func (f *feed) failure(err error) error {
+	return fmt.Errorf("reading %s: %w", f.at(f.reader.line()), explain(err))
+}
+
+func (f *feed) at(line int64) origin { return origin{file: f.name, line: line, binary: f.binary} }
+
+func (c *chunk) origin(record *format.Record) origin {
+	if record.Offset == format.NoOffset {
+		return origin{file: "a subquery"}
+	}
+	from := c.feed.at(c.lines[record.Offset-c.records[0].Offset])
+	from.event = record.Event
+	return from
+}
