@@ -94,9 +94,9 @@ func (c *collection) trim(m *members) {
 
 func (c *collection) bytesOf(m *member) int {
 	if !c.distinct {
-		return c.textSize(m.cell)
+		return c.textSize(&m.cell)
 	}
-	c.other = AppendIdentity(c.other[:0], c.get(m.cell))
+	c.other = AppendIdentity(c.other[:0], c.get(&m.cell))
 	return len(c.other)
 }
 
@@ -129,7 +129,7 @@ func (c *collection) digestAll(m *members) {
 	c.room -= cap(old)
 	c.overflowOf(m).digested, m.list, m.bytes = true, nil, 0
 	for i := range old {
-		c.insert(m, c.get(old[i].cell), order{})
+		c.insert(m, c.get(&old[i].cell), order{})
 		c.set(&old[i].cell, value.Null)
 	}
 }

@@ -8,24 +8,41 @@ import (
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
-// cell is a value that outlives its batch. The zero cell is NULL.
+// cell is a value that outlives its batch. The zero cell is NULL. A short string
+// is in the cell itself, which spares a cache miss at each use.
 type cell struct {
-	bits int64
-	text slab.Ref
-	kind value.Kind
+	content [14]byte // the value's bits and its text's slab.Ref, or a short string
+	short   uint8    // the length of that string
+	kind    value.Kind
+}
+
+func (c *cell) text() slab.Ref {
+	if c.short > 0 {
+		return 0
+	}
+	return slab.Ref(binary.LittleEndian.Uint32(c.content[8:]))
 }
 
 // cells owns the text of one accumulator's cells.
 type cells struct{ arena slab.Arena }
 
-func (c *cells) get(from cell) value.Value {
-	return value.Value{Kind: from.kind, Bits: from.bits, Text: c.arena.Get(from.text)}
+// get returns a value that is valid until its cell is set or moved.
+func (c *cells) get(from *cell) value.Value {
+	if from.short > 0 {
+		return value.String(value.Borrow(from.content[:from.short]))
+	}
+	return value.Value{Kind: from.kind, Bits: int64(binary.LittleEndian.Uint64(from.content[:])), Text: c.arena.Get(from.text())}
 }
 
 // set replaces a cell's value. v must not borrow that cell's text.
 func (c *cells) set(to *cell, v value.Value) {
-	c.arena.Free(to.text)
-	*to = cell{v.Bits, c.arena.Put(v.Text), v.Kind}
+	c.arena.Free(to.text())
+	if to.kind, to.short = v.Kind, 0; v.Kind == value.KindString && v.Text != "" && len(v.Text) <= len(to.content) {
+		to.short = uint8(copy(to.content[:], v.Text))
+		return
+	}
+	binary.LittleEndian.PutUint64(to.content[:], uint64(v.Bits))
+	binary.LittleEndian.PutUint32(to.content[8:], uint32(c.arena.Put(v.Text)))
 }
 
 // sample is one row's value, with the row's place in its window.
@@ -40,7 +57,7 @@ func (c *cells) setSample(to *sample, v value.Value, at order) {
 }
 
 func (c *cells) encodeSample(dst []byte, s *sample) []byte {
-	if dst = wire.AppendValue(dst, c.get(s.cell)); s.cell.kind == value.KindNull {
+	if dst = wire.AppendValue(dst, c.get(&s.cell)); s.cell.kind == value.KindNull {
 		return dst
 	}
 	return binary.AppendVarint(binary.AppendVarint(dst, s.order.time), s.order.position)
@@ -53,4 +70,4 @@ func decodeSample(r *wire.Reader) (value.Value, order) {
 	return value.Null, order{}
 }
 
-func (c *cells) textSize(of cell) int { return len(c.arena.Get(of.text)) }
+func (c *cells) textSize(of *cell) int { return int(of.short) + len(c.arena.Get(of.text())) }

@@ -131,13 +131,27 @@ func (c *collection) find(m *members, hash uint32) *member {
 }
 
 func (c *collection) isTwin(m *member) bool {
-	c.other = AppendIdentity(c.other[:0], c.get(m.cell))
+	v := c.get(&m.cell)
+	if v.Kind == value.KindString {
+		return v.Text == string(c.identity)
+	}
+	c.other = AppendIdentity(c.other[:0], v)
 	return string(c.other) == string(c.identity)
 }
 
 func (c *collection) add(rows []Row, in *input) {
-	for _, row := range rows {
+	for i, row := range rows {
+		c.prefetchList(rows[min(i+slab.Stride, len(rows)-1)].Slot)
 		c.insert(c.At(row.Slot), in.arg(0, row), in.order(row))
+	}
+}
+
+// prefetchList hints that a slot's first members will be used soon.
+func (c *collection) prefetchList(slot uint32) {
+	const most = 8
+	list := c.At(slot).list
+	for i := 0; i < min(len(list)+1, cap(list), most); i += 2 {
+		slab.Prefetch(&list[:i+1][i])
 	}
 }
 
@@ -152,8 +166,8 @@ func (c *collection) merge(into, from uint32) {
 	if other.isCapped() {
 		c.cutAt(to, other.overflow.cutoff)
 	}
-	for _, m := range other.list {
-		c.insert(to, c.get(m.cell), m.order)
+	for i := range other.list {
+		c.insert(to, c.get(&other.list[i].cell), other.list[i].order)
 	}
 }
 
@@ -169,8 +183,8 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	}
 	c.trim(m)
 	text := append((*scratch)[:0], '[')
-	for _, each := range m.list {
-		text = append(c.get(each.cell).AppendJSON(text), ',')
+	for i := range m.list {
+		text = append(c.get(&m.list[i].cell).AppendJSON(text), ',')
 	}
 	*scratch = append(text[:max(1, len(text)-1)], ']')
 	return value.JSON(value.Borrow(*scratch))
@@ -208,6 +222,9 @@ func (c *collection) heap(uint32) int {
 
 // encode writes a NULL first if the Cap was hit.
 func (c *collection) encode(dst []byte, slot uint32) []byte {
+	if ahead := slot + slab.Stride; c.Covers(ahead) { // slots are written in order
+		c.prefetchList(ahead)
+	}
 	m := c.At(slot)
 	if !m.isCapped() {
 		dst = binary.AppendUvarint(dst, uint64(len(m.list)))
@@ -216,7 +233,7 @@ func (c *collection) encode(dst []byte, slot uint32) []byte {
 	}
 	for i := range m.list {
 		if c.countOnly {
-			dst = wire.AppendValue(dst, c.get(m.list[i].cell))
+			dst = wire.AppendValue(dst, c.get(&m.list[i].cell))
 		} else {
 			dst = c.encodeSample(dst, &m.list[i].sample)
 		}

@@ -26,15 +26,15 @@ func (e *edge) add(rows []Row, in *input) {
 
 func (e *edge) merge(into, from uint32) {
 	if s := e.At(from); s.cell.kind != value.KindNull {
-		e.offer(into, e.get(s.cell), s.order)
+		e.offer(into, e.get(&s.cell), s.order)
 	}
 }
 
-func (e *edge) result(slot uint32, _ *[]byte) value.Value { return e.get(e.At(slot).cell) }
+func (e *edge) result(slot uint32, _ *[]byte) value.Value { return e.get(&e.At(slot).cell) }
 
 func (e *edge) clear(slot uint32) { e.setSample(e.At(slot), value.Null, order{}) }
 
-func (e *edge) size(slot uint32) int { return 16 + e.textSize(e.At(slot).cell) }
+func (e *edge) size(slot uint32) int { return 16 + e.textSize(&e.At(slot).cell) }
 
 func (e *edge) heap(uint32) int { return e.Bytes() + e.arena.Bytes() }
 

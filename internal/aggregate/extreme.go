@@ -68,7 +68,7 @@ func (e *extreme) offer(held *leader, c candidate, compare func(a, b value.Value
 		return
 	}
 	if held.rank.cell.kind != value.KindNull {
-		order := compare(c.rank, e.get(held.rank.cell)) * e.sign
+		order := compare(c.rank, e.get(&held.rank.cell)) * e.sign
 		if order < 0 || order == 0 && c.order.compare(held.rank.order) > 0 {
 			return
 		}
@@ -90,7 +90,7 @@ func (e *extreme) store(held *leader, c candidate) {
 }
 
 func (e *extreme) load(held *leader) candidate {
-	return candidate{e.get(held.rank.cell), e.get(held.payload), held.rank.order}
+	return candidate{e.get(&held.rank.cell), e.get(&held.payload), held.rank.order}
 }
 
 // text returns a slot's leader by text, or nil if it has had no string.
@@ -150,9 +150,9 @@ func (e *extreme) clear(slot uint32) {
 }
 
 func (e *extreme) size(slot uint32) int {
-	size := 24 + e.textSize(e.numbers.At(slot).payload)
+	size := 24 + e.textSize(&e.numbers.At(slot).payload)
 	if t := e.text(slot); t != nil {
-		size += 24 + 2*e.textSize(t.rank.cell) + e.textSize(t.payload)
+		size += 24 + 2*e.textSize(&t.rank.cell) + e.textSize(&t.payload)
 	}
 	return size
 }
@@ -169,7 +169,7 @@ func (e *extreme) encode(dst []byte, slot uint32) []byte {
 }
 
 func (e *extreme) encodeLeader(dst []byte, l *leader) []byte {
-	return wire.AppendValue(e.encodeSample(dst, &l.rank), e.get(l.payload))
+	return wire.AppendValue(e.encodeSample(dst, &l.rank), e.get(&l.payload))
 }
 
 func (e *extreme) decode(r *wire.Reader, slot uint32) {

@@ -109,6 +109,7 @@ type Output struct {
 	Hashes    []uint32
 	Expired   []Result
 	Staged    Staged
+	touched   []uint32 // the slots that Pending is the first to change
 	keyed     []column.Column
 	stored    column.Column
 	voids     []int64

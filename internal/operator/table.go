@@ -97,16 +97,20 @@ func (t *Table) Load(in *Events, out *Output) {
 // Assign gives a row of the loaded batch to a slot.
 func (t *Table) Assign(row, slot uint32, key slab.Ref, out *Output) {
 	out.Pending = append(out.Pending, aggregate.Row{Index: row, Slot: slot})
-	if t.Sums.Prefetch(slot); !t.Changed.Has(slot) {
-		t.Touch(slot, key)
+	if t.Sums.Prefetch(slot); t.Changed.Add(slot) {
+		t.Unsaved += SlotOverhead + len(t.Keys.Get(key))
+		out.touched = append(out.touched, slot) // to be measured once it is in the cache
 	}
 }
 
 // Accumulate adds the pending rows to their slots.
 func (t *Table) Accumulate(out *Output) {
 	if len(out.Pending) > 0 {
+		for _, slot := range out.touched {
+			t.Unsaved += t.Sums.Size(slot)
+		}
 		t.Sums.Add(out.Pending, out.Arguments)
-		out.Pending = out.Pending[:0]
+		out.Pending, out.touched = out.Pending[:0], out.touched[:0]
 	}
 }
 

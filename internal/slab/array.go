@@ -22,6 +22,9 @@ func (a *Array[T]) Grow(n uint32) {
 	}
 }
 
+// Covers reports whether Grow has covered a slot.
+func (a *Array[T]) Covers(slot uint32) bool { return int(slot>>pageBits) < len(a.pages) }
+
 // At returns the element of a slot that Grow has covered.
 func (a *Array[T]) At(slot uint32) *T {
 	return &a.pages[slot>>pageBits][slot&(pageLen-1)]
