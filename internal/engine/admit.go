@@ -41,7 +41,7 @@ func (w *Worker) readTimes(rows int, now int64) {
 		var t int64
 		var ok bool
 		if raw.Kind(row) == value.KindString { // the usual case, with two calls fewer
-			t, ok = w.job.TimeFormat.Parse(raw.Text(row))
+			t, ok = w.times.Parse(raw.Text(row))
 		} else {
 			t, ok = raw.At(row).TimeIn(w.job.TimeFormat)
 		}

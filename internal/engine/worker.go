@@ -6,6 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 // patience is how long the user's functions may hold a batch up before it is cut short.
@@ -20,6 +21,7 @@ type Worker struct {
 	inputs    []column.Column
 	scope     *expr.Scope
 	eventTime *expr.Evaluator
+	times     timetext.Reader
 	filter    *expr.Evaluator
 	eventID   eventID
 	gate      gate
@@ -39,7 +41,7 @@ func NewWorker(job *Job) *Worker {
 	plan, scope := job.Plan, &expr.Scope{Patience: patience}
 	w := &Worker{
 		job: job, scope: scope, eventTime: scope.NewEvaluator(plan.Time), filter: scope.NewEvaluator(plan.Filter),
-		eventID: eventID{parts: scope.NewList(job.stage(0).EventID)},
+		times: timetext.NewReader(job.TimeFormat), eventID: eventID{parts: scope.NewList(job.stage(0).EventID)},
 	}
 	for number := range plan.Stages {
 		w.steps = append(w.steps, newStep(job, number, scope))

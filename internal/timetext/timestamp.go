@@ -74,8 +74,11 @@ func ParseTimestamp(s string) (int64, bool) {
 	if year == 0 || day == 0 || day > 28 && day > daysIn(year, month) {
 		return 0, false
 	}
-	t := (epochDay(year, month, day)*86400 + int64(hour*3600+minute*60+second)) * Second
-	rest := s[19:]
+	return afterSeconds((epochDay(year, month, day)*86400+int64(hour*3600+minute*60+second))*Second, s[19:])
+}
+
+// afterSeconds adds the fraction and the zone to a time.
+func afterSeconds(t int64, rest string) (int64, bool) {
 	if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
 		micros, n := fraction(rest[1:])
 		if n == 0 {

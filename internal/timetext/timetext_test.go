@@ -82,3 +82,29 @@ func TestDurations(t *testing.T) {
 		}
 	}
 }
+
+func TestAReaderAgreesWithItsFormat(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for _, name := range []string{"auto", "unix_ms", "%Y-%d-%mT%H:%M:%SZ"} {
+		format, err := ParseFormat(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reader, read := NewReader(format), 0
+		for range 20_000 {
+			text := []byte([]string{"2026-03-01T10:00:59Z", "2026-03-01T10:00:60.25+01:00", "9999-12-31T23:59:60Z", "1772359200000"}[random.IntN(4)])
+			if random.IntN(2) == 0 {
+				text[random.IntN(len(text))] = "0169:. Z\x00"[random.IntN(9)]
+			}
+			want, readable := format.Parse(string(text))
+			if got, ok := reader.Parse(string(text)); ok != readable || ok && got != want {
+				t.Fatalf("%s reads %q as %d, %v; want %d, %v", name, text, got, ok, want, readable)
+			} else if ok {
+				read++
+			}
+		}
+		if read < 1000 {
+			t.Errorf("%s read only %d times", name, read)
+		}
+	}
+}
