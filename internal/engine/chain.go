@@ -47,6 +47,9 @@ func (w *Worker) deliver(s *State, number int, sink Sink) {
 		}
 		to.offer(to.time.Eval(from.output.Results, from.output.Len()).AllBits(), to.positions, operator.NoWatermark)
 		if number+1 == s.To {
+			if to.sieve != nil {
+				to.sieve.Sift(&to.events)
+			}
 			s.sender.Forward(&to.events, to.row)
 			w.reportRows(number+1, len(to.events.Times), sink)
 			return

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
 // step is a worker's buffers for one stage.
@@ -32,6 +33,7 @@ type step struct {
 	verdicts  verdicts
 
 	output *operator.Output
+	sieve  *windowfn.Sieve // or nil
 }
 
 func newStep(job *Job, number int, rows *expr.Scope) *step {
@@ -42,6 +44,7 @@ func newStep(job *Job, number int, rows *expr.Scope) *step {
 		nullKey: "the key, " + stage.KeyText() + ", is missing or null",
 		row:     make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
 	}
+	p.sieve = windowfn.NewSieve(&stage.Over, stage.Fixed)
 	for i := range stage.Keys {
 		p.keyParts = append(p.keyParts, &p.row[i])
 	}

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -10,6 +11,41 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
+
+func TestSiftingBeforeAShuffleChangesNoTopN(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 0))
+	for round := range 24 {
+		// A rare value can settle whether the others are ordered as text or as numbers.
+		rare := []string{`"x"`, "7", "null", `"8"`}[random.IntN(4)]
+		var lines []string
+		for i := range 1500 {
+			v := fmt.Sprintf(`"%s%d"`, []string{"", "p"}[round%2], random.IntN(120))
+			if random.IntN(300) == 0 {
+				v = rare
+			}
+			lines = append(lines, fmt.Sprintf(`{"k":%d,"g":%d,"v":%s,"t":%d}`, random.IntN(600), random.IntN(1+round%3*200), v, 1e9+i/40))
+		}
+		settings := []string{"TIME=t", fmt.Sprintf(
+			"QUERY=SELECT k, count(*) AS n, last(v) AS w, %s() OVER (PARTITION BY window, g ORDER BY %s) AS place FROM e GROUP BY k, g, HOP('10s', '20s') QUALIFY place <= 3",
+			[]string{"row_number", "rank", "dense_rank"}[random.IntN(3)], []string{"w", "n DESC, w DESC", "n"}[random.IntN(3)])}
+		want, got := newDriver(t, nil, settings...).feed(lines...).flush().results, runInTiers(t, random, lines, settings...).results
+		if len(want) < 12 {
+			t.Fatalf("%s gave only %d results", settings, len(want))
+		}
+		testbed.SameLines(t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+	}
+}
+
+func TestATopNShufflesFewOfItsRows(t *testing.T) {
+	d := newDriver(t, nil, "TIME=t", "QUERY=SELECT k, sum(v) AS n FROM e GROUP BY k, TUMBLE('1h') QUALIFY rank() OVER (PARTITION BY window ORDER BY n DESC) <= 3")
+	d.state = engine.NewPartState(d.job, engine.Part{To: 1, Out: new(d.job.Shape(1, 1, 1, 1<<20))}, 0)
+	for k, v := range rand.New(rand.NewPCG(5, 0)).Perm(2000) {
+		d.feed(fmt.Sprintf(`{"k":%d,"v":%d,"t":1000000000}`, k, v))
+	}
+	if rows, _ := d.flush().state.Sender().Pending(); rows < 3 || rows > 100 {
+		t.Errorf("%d of 2000 rows are shuffled", rows)
+	}
+}
 
 // tier is the tasks that run the stages between two shuffles.
 type tier struct {

@@ -2,6 +2,7 @@ package fixed
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/slab"
@@ -76,7 +77,7 @@ func (a *agenda) pop() (due int64, next appointment) {
 		a.currentDue, a.taken = a.dues.Pop().Due, 0
 		a.current = a.lists[a.currentDue]
 		delete(a.lists, a.currentDue)
-		slices.SortFunc(*a.current, func(x, y appointment) int { return cmp.Compare(x.serial, y.serial) })
+		sortBySerial(*a.current)
 	}
 	next = (*a.current)[a.taken]
 	if a.taken++; a.taken == len(*a.current) {
@@ -86,4 +87,33 @@ func (a *agenda) pop() (due int64, next appointment) {
 		a.spare, a.current = a.current, nil
 	}
 	return a.currentDue, next
+}
+
+// sortBySerial relies for speed on serials being in order, or else hashes: their first bits deal a long list into short runs.
+func sortBySerial(list []appointment) {
+	order := func(x, y appointment) int { return cmp.Compare(x.serial, y.serial) }
+	const long = 256
+	if len(list) < long || slices.IsSortedFunc(list, order) {
+		slices.SortFunc(list, order)
+		return
+	}
+	shift := 64 - (bits.Len(uint(len(list))) - 1)
+	starts, unsorted := make([]int32, 1<<(64-shift)+1), slices.Clone(list)
+	for _, each := range unsorted {
+		starts[each.serial>>shift+1]++
+	}
+	for i := range starts[1:] {
+		starts[i+1] += starts[i]
+	}
+	for _, each := range unsorted {
+		list[starts[each.serial>>shift]] = each
+		starts[each.serial>>shift]++
+	}
+	var start int32
+	for _, end := range starts {
+		if end-start > 1 {
+			slices.SortFunc(list[start:end], order)
+		}
+		start = end
+	}
 }

@@ -29,7 +29,7 @@ type Options struct {
 // partitions in the queue yield what has become final.
 type Operator struct {
 	operator.Clock
-	plan     *Plan
+	ranking
 	session  session.Window
 	fixed    fixed.Window
 	windowed bool
@@ -56,9 +56,6 @@ type Operator struct {
 
 	walkers []*walker // for each Order
 	closing closing
-	sorter  sorter
-	chosen  []int
-	spare   log
 	text    []byte
 	hashes  []uint32
 
@@ -68,10 +65,9 @@ type Operator struct {
 // New returns an empty Operator.
 func New(plan *Plan, options Options, spec operator.Spec) *Operator {
 	o := &Operator{
-		Clock: operator.NewClock(0), plan: plan, session: options.Session, fixed: options.Fixed,
+		Clock: operator.NewClock(0), ranking: newRanking(plan), session: options.Session, fixed: options.Fixed,
 		windowed: options.Session.IsSet() || options.Fixed.IsSet(), layout: groupkey.Layout(spec.KeyParts), values: spec.Values,
 		waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness), frontier: operator.NoWatermark,
-		sorter: sorter{tiesByTime: plan.TiesByTime},
 	}
 	if !o.windowed {
 		o.session.Gap = options.TTL

@@ -14,43 +14,55 @@ type candidates struct {
 	full bool
 }
 
+// ranking puts a plan's rows in order, and picks the top ones.
+type ranking struct {
+	plan   *Plan
+	sorter sorter
+	chosen []int
+	spare  log
+}
+
+func newRanking(plan *Plan) ranking {
+	return ranking{plan: plan, sorter: sorter{tiesByTime: plan.TiesByTime}}
+}
+
 // maxUnsettled bounds the orders that a pruning tries.
 const maxUnsettled = 4
 
 // admit takes a partition's newest row, and removes rows that cannot be among
 // the top. It reports whether the partition has changed.
-func (o *Operator) admit(p *partition) bool {
-	c, keys, newest := &p.top, o.plan.Orders[0].Keys, p.rows.end-1
+func (r *ranking) admit(p *partition) bool {
+	c, keys, newest := &p.top, r.plan.Orders[0].Keys, p.rows.end-1
 	before := c.kinds
 	c.kinds.note(keys, &p.rows, newest)
-	if c.full && c.kinds.unsettled() == 0 && o.beaten(&p.rows, newest, c.kept-1) {
+	if c.full && c.kinds.unsettled() == 0 && r.beaten(&p.rows, newest, c.kept-1) {
 		p.rows.truncate(newest)
 		return c.kinds != before
 	}
-	if p.rows.end > 2*max(c.kept, int(o.plan.Top.Limit)) && bits.OnesCount32(uint32(c.kinds.unsettled())) <= maxUnsettled {
-		o.prune(p)
+	if p.rows.end > 2*max(c.kept, int(r.plan.Top.Limit)) && bits.OnesCount32(uint32(c.kinds.unsettled())) <= maxUnsettled {
+		r.prune(p)
 	}
 	return true
 }
 
 // beaten reports whether a row ranks below an earlier one.
-func (o *Operator) beaten(rows *log, row, earlier int) bool {
-	order := compareRows(o.plan.Orders[0].Keys, rows, row, earlier, 0)
-	if order != 0 || o.plan.Top.By != RowNumber {
+func (r *ranking) beaten(rows *log, row, earlier int) bool {
+	order := compareRows(r.plan.Orders[0].Keys, rows, row, earlier, 0)
+	if order != 0 || r.plan.Top.By != RowNumber {
 		return order > 0
 	}
-	return compareTies(rows, row, earlier, o.plan.TiesByTime) >= 0
+	return compareTies(rows, row, earlier, r.plan.TiesByTime) >= 0
 }
 
 // prune keeps the rows that are among the top in any order that the keys may yet have.
-func (o *Operator) prune(p *partition) {
-	c, chosen := &p.top, o.chosen[:0]
+func (r *ranking) prune(p *partition) {
+	c, chosen := &p.top, r.chosen[:0]
 	unsettled := c.kinds.unsettled()
 	for asText := unsettled; ; asText = (asText - 1) & unsettled {
 		from := len(chosen)
-		chosen = o.sorter.sort(chosen, o.plan.Orders[0].Keys, &p.rows, 0, asText)
+		chosen = r.sorter.sort(chosen, r.plan.Orders[0].Keys, &p.rows, 0, asText)
 		var count int
-		count, c.full = o.countTop(&p.rows, chosen[from:], asText)
+		count, c.full = r.countTop(&p.rows, chosen[from:], asText)
 		if chosen = chosen[:from+count]; asText == 0 {
 			break
 		}
@@ -59,15 +71,15 @@ func (o *Operator) prune(p *partition) {
 		slices.Sort(chosen)
 		chosen, c.full = slices.Compact(chosen), false
 	}
-	p.rows.replace(0, chosen, &o.spare)
-	c.kept, p.saved, o.chosen = len(chosen), 0, chosen
+	p.rows.replace(0, chosen, &r.spare)
+	c.kept, p.saved, r.chosen = len(chosen), 0, chosen
 }
 
 // countTop returns how many of the sorted rows are within the limit, and whether they fill it.
-func (o *Operator) countTop(rows *log, sorted []int, asText keySet) (count int, full bool) {
-	top, distinct := o.plan.Top, int64(1)
+func (r *ranking) countTop(rows *log, sorted []int, asText keySet) (count int, full bool) {
+	top, distinct := r.plan.Top, int64(1)
 	for count = 1; count < len(sorted); count++ {
-		if top.By != RowNumber && compareRows(o.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
+		if top.By != RowNumber && compareRows(r.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
 			continue
 		}
 		if distinct++; top.By == DenseRank && distinct > top.Limit || top.By != DenseRank && int64(count) >= top.Limit {
