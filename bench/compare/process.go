@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -61,9 +62,12 @@ func (p *process) gone() error {
 	return p.explain(errors.Join(errors.New("it exited early"), p.err))
 }
 
-// explain adds the end of the log to an error.
+var javaFrame = regexp.MustCompile(`(?m)^\tat .*\n`)
+
+// explain adds the end of the log to an error, without the stacks that would crowd out a cause.
 func (p *process) explain(err error) error {
 	text, _ := os.ReadFile(p.log)
+	text = javaFrame.ReplaceAll(text, nil)
 	return fmt.Errorf("%w\n%s", err, text[max(0, len(text)-4000):])
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-func run(w Workload, e Engine, s Store, o Outcome, cpu time.Duration, megabytes int64) Run {
-	return Run{Key: Key{w, e, s}, Outcome: o, Events: 1_000_000, CPU: cpu * time.Second, PeakBytes: megabytes * 1e6}
+func run(w Workload, e Engine, s Store, o Outcome, cpuSeconds, megabytes int64) Run {
+	return Run{Key: Key{w, e, s}, Outcome: o, Events: 1_000_000, CPU: time.Duration(cpuSeconds) * time.Second, PeakBytes: megabytes * 1e6}
 }
 
 func TestReportOfSavedResults(t *testing.T) {

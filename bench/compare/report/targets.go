@@ -92,10 +92,10 @@ func (r *Results) coresTarget() target {
 	return t
 }
 
-func (r *Results) latencyTarget(measure string, w Workload, commits time.Duration) target {
+func (r *Results) latencyTarget(measure string, w Workload, commits int) target {
 	t := target{measure: measure}
 	if l, ok := r.Latency[w]; ok {
-		most := commits * (l.Commit + 250*time.Millisecond)
+		most := time.Duration(commits) * (l.Commit + 250*time.Millisecond)
 		t.goal, t.met = fmt.Sprintf("at most %d ms", most.Milliseconds()), l.P99 <= most
 		t.measured = fmt.Sprintf("%d ms; the median is %d ms, and the worst of %s is %d ms", l.P99.Milliseconds(), l.P50.Milliseconds(), count(l.Sessions), l.Max.Milliseconds())
 	}
