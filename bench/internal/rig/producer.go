@@ -27,7 +27,7 @@ func (s *Servers) NewProducer(ctx context.Context, topic string, dealt bool) (*P
 		partitioner = kgo.RoundRobinPartitioner()
 	}
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.Broker), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(partitioner),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(128<<10),
+		kgo.WithCompressor(javaLZ4{}), kgo.ProducerBatchMaxBytes(128<<10),
 		kgo.MetadataMinAge(100*time.Millisecond)) // a new topic may have no leaders yet
 	return &Producer{client: client}, err
 }
