@@ -223,7 +223,7 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		} else if job.Plan.DiffersOnlyInAggregates(stored) {
 			got = carried
 		}
-		err := state.RestoreAcross([][]byte{d.state.AppendChanges(nil)}, [][]string{stored})
+		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, [][]string{stored})
 		if got != c.want || (err != nil) != (got == refused) || err == nil && state.Size().Open != 1 {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)
 		}

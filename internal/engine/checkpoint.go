@@ -70,14 +70,10 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	return s.cursor.AppendSection(dst)
 }
 
-// Restore fills a new State from a chain of checkpoints, oldest first. They must
-// come from a plan with the same fingerprint. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte) error { return s.restore(chain, nil) }
-
-// RestoreAcross is Restore where each checkpoint has the fingerprint that it was written
-// under. Those may differ from the plan's in their aggregates. One that is new is NULL in
-// each window that lacks some of its events.
-func (s *State) RestoreAcross(chain [][]byte, fingerprints [][]string) error {
+// Restore fills a new State from a chain of checkpoints, oldest first, each with the fingerprint that
+// it was written under. Those may differ from the plan's in their aggregates. One that is new is NULL
+// in each window that lacks some of its events. Ids of another DEDUP_BY are left out.
+func (s *State) Restore(chain [][]byte, fingerprints [][]string) error {
 	if len(fingerprints) != len(chain) {
 		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
 	}
@@ -85,11 +81,6 @@ func (s *State) RestoreAcross(chain [][]byte, fingerprints [][]string) error {
 	if err != nil {
 		return err
 	}
-	return s.restore(chain, carries)
-}
-
-// restore takes nil, or what carriesFrom gives.
-func (s *State) restore(chain [][]byte, carries [][]operator.Carry) error {
 	var (
 		stages = make([][]operator.Stored, len(s.operators))
 		ids    [][]byte
@@ -103,7 +94,7 @@ func (s *State) restore(chain [][]byte, carries [][]operator.Carry) error {
 		}
 		for i := range stages {
 			stored := operator.Stored{Section: r.Section()}
-			if carries != nil && carries[number] != nil {
+			if carries[number] != nil {
 				stored.Carry = carries[number][s.From+i]
 			}
 			stages[i] = append(stages[i], stored)

@@ -160,11 +160,8 @@ func (d *driver) checkpoint() {
 }
 
 func (d *driver) restore() {
-	if d.state = d.newState(); len(d.earlier) == 0 {
-		testbed.Must(d.t, d.state.Restore(d.chain))
-	} else {
-		testbed.Must(d.t, d.state.RestoreAcross(d.chain, d.fingerprints(d.job.Plan.Fingerprint())))
-	}
+	d.state = d.newState()
+	testbed.Must(d.t, d.state.Restore(d.chain, d.fingerprints(d.job.Plan.Fingerprint())))
 	d.baseStart = -1
 }
 

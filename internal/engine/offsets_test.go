@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -41,7 +42,7 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	testbed.Mentions(t, x.run().results[0], `"sum_n":5`)
 
 	fewer := engine.NewPartState(x.job, engine.Part{To: 1, In: new(x.job.Shape(0, 1, 1, 1<<20))}, 0)
-	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil))) == nil {
+	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([][]string{receiver.job.Plan.Fingerprint()}, len(receiver.chain)+1)) == nil {
 		t.Error("a checkpoint with more sources than there are was restored")
 	}
 }

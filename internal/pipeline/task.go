@@ -91,7 +91,7 @@ func (t *task) restore(loaded statestore.Loaded) error {
 	if t.state == nil {
 		return t.sender.Restore(loaded.Changes[len(loaded.Changes)-1])
 	}
-	return t.state.RestoreAcross(loaded.Changes, loaded.Fingerprints)
+	return t.state.Restore(loaded.Changes, loaded.Fingerprints)
 }
 
 // rewind has a restored task go on from another offset than its state's.

@@ -104,7 +104,7 @@ func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, 
 	loaded, err := store.LoadBackup(t.Context(), of, pointer, backup)
 	testbed.Must(t, err)
 	state := engine.NewState(job)
-	testbed.Must(t, state.Restore(loaded.Changes))
+	testbed.Must(t, state.Restore(loaded.Changes, loaded.Fingerprints))
 	return state
 }
 
@@ -145,10 +145,10 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			t.Errorf("%s is of offset %d in %v", path, loaded.Offset, loaded.Identity.Topics)
 		}
 		state := engine.NewState(job)
-		testbed.Must(t, state.Restore(loaded.Changes))
+		testbed.Must(t, state.Restore(loaded.Changes, loaded.Fingerprints))
 		// After an upgrade, this release's checkpoints continue the chain.
 		upgraded := engine.NewState(job)
-		testbed.Must(t, upgraded.Restore(append(loaded.Changes, state.AppendChanges(nil))))
+		testbed.Must(t, upgraded.Restore(append(loaded.Changes, state.AppendChanges(nil)), append(loaded.Fingerprints, job.Plan.Fingerprint())))
 		testbed.SameLines(t, finish(job, state), want)
 		testbed.SameLines(t, finish(job, upgraded), want)
 	}
