@@ -40,7 +40,7 @@ public record Options(boolean rocksdb, Workload workload, String brokers, Path d
 
   public Map<String, Object> consumer() {
     return Map.of(
-        "max.poll.records", System.getProperty("x.poll", "2000"),
+        "max.poll.records", "2000",
         "receive.buffer.bytes", "-1",
         "enable.metrics.push", false);
   }

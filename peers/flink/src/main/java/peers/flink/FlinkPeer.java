@@ -16,6 +16,9 @@ import peers.Workload;
 
 /** Runs jobs on one Flink cluster inside this process. */
 public final class FlinkPeer implements Peer {
+  /** Otherwise a process function keeps the windows. */
+  private static final boolean WINDOW_OPERATOR = !Boolean.getBoolean("peers.flink.process");
+
   private final Options options;
   private final MiniCluster cluster;
 
@@ -43,8 +46,8 @@ public final class FlinkPeer implements Peer {
     var env = new StreamExecutionEnvironment(jobSettings(run));
     var topics = new Topics(env, options, run);
     topics.write(options.workload() instanceof Workload.Sessions sessions
-        ? SessionJob.results(topics, sessions.query(), sessions.keyed())
-        : TopNJob.results(topics));
+        ? SessionJob.results(topics, sessions.query(), WINDOW_OPERATOR)
+        : TopNJob.results(topics, WINDOW_OPERATOR));
 
     JobGraph job = env.getStreamGraph().getJobGraph();
     cluster.submitJob(job).get();
@@ -86,7 +89,6 @@ public final class FlinkPeer implements Peer {
       settings.put("state.backend.rocksdb.use-bloom-filter", "true");
       settings.put("state.backend.rocksdb.compression.per.level", "NO_COMPRESSION");
     }
-    System.getProperties().forEach((k, v) -> { if (k.toString().startsWith("xf.")) settings.put(k.toString().substring(3), v.toString()); });
     return Configuration.fromMap(settings);
   }
 }

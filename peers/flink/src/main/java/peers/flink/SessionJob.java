@@ -11,18 +11,20 @@ import peers.Event;
 import peers.Result;
 import peers.SessionQuery;
 
-/** Flink's session windows, with an incremental aggregate. */
+/** Sessions, by Flink's window operator with an incremental aggregate, or by a {@link SessionFunction}. */
 final class SessionJob {
   private SessionJob() {}
 
   static <K, E extends Event<K>, A extends Accumulator<E, A>> DataStream<Result> results(
-      Topics topics, SessionQuery<K, E, A> query, boolean keyed) {
+      Topics topics, SessionQuery<K, E, A> query, boolean windowOperator) {
+    var events = topics.read(query::parse, query.eventCodec())
+        .keyBy(event -> event.key(), CodecType.immutable(query.keyCodec()));
+    if (!windowOperator) {
+      return events.process(new SessionFunction<>(query), Topics.RESULT);
+    }
     var accumulators = new CodecType<>(query.accumulatorCodec(), accumulator -> accumulator.copy());
     WindowFunction<A, Result, K, TimeWindow> emit = (key, window, only, out) ->
         out.collect(query.result(key, window.getStart(), window.getEnd(), only.iterator().next()));
-    var events = topics.read(query::parse, query.eventCodec())
-        .keyBy(event -> event.key(), CodecType.immutable(query.keyCodec()));
-    if (Boolean.getBoolean("x.custom")) return events.process(new SessionFunction<>(query), Topics.RESULT);
     return events
         .window(EventTimeSessionWindows.withGap(Duration.ofMillis(query.gapMs())))
         .aggregate(new Aggregate<>(query), emit, accumulators, Topics.RESULT);

@@ -18,23 +18,26 @@ import peers.TopUsers.Score;
 /** Counts for each user and hopping window, ranked within each subtask and then across them. */
 final class TopNJob {
   private static final Duration HOP = Duration.ofMillis(TopUsers.HOP_MS);
+  private static final Duration SIZE = Duration.ofMillis(TopUsers.SIZE_MS);
+  private static final CodecType<Score> SCORE = CodecType.immutable(TopUsers.SCORE);
 
   private TopNJob() {}
 
-  static DataStream<Result> results(Topics topics) {
+  static DataStream<Result> results(Topics topics, boolean windowOperator) {
     var tops = new CodecType<>(TopUsers.CODEC, TopUsers::copy);
     WindowFunction<Long, Score, String, TimeWindow> score = (user, window, only, out) ->
         out.collect(new Score(window.getEnd(), user, only.iterator().next()));
     AllWindowFunction<TopUsers, Result, TimeWindow> emit = (window, only, out) ->
         only.iterator().next().results().forEach(out::collect);
     var hits = topics.read(TopUsers::parse, TopUsers.HIT).keyBy(Hit::key, Types.STRING);
-    var scores = Boolean.getBoolean("x.custom") ? hits.process(new HopFunction(), CodecType.immutable(TopUsers.SCORE)) : hits
-        .window(SlidingEventTimeWindows.of(Duration.ofMillis(TopUsers.SIZE_MS), HOP))
-        .aggregate(new Count(), score, Types.LONG, CodecType.immutable(TopUsers.SCORE));
+    DataStream<Score> scores = windowOperator
+        ? hits.window(SlidingEventTimeWindows.of(SIZE, HOP)).aggregate(new Count(), score, Types.LONG, SCORE)
+        : hits.process(new HopFunction(), SCORE);
     return scores
         .filter(new Contenders())
         .windowAll(TumblingEventTimeWindows.of(HOP))
-        .aggregate(new Rank(), emit, tops, Topics.RESULT);
+        .aggregate(new Rank(), emit, tops, Topics.RESULT)
+        .name("rank");
   }
 
   /** Drops a score once three better ones have passed. To forget them is harmless, so they are not checkpointed. */

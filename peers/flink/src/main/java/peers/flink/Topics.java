@@ -55,7 +55,6 @@ record Topics(StreamExecutionEnvironment env, Options options, Peer.Run run) {
         .build();
     var watermarks = WatermarkStrategy.<E>forBoundedOutOfOrderness(Duration.ofMillis(Event.DISORDER_MS))
         .withTimestampAssigner((event, recordTime) -> event.time());
-    if (Long.getLong("x.align") != null) watermarks = watermarks.withWatermarkAlignment("a", Duration.ofSeconds(Long.getLong("x.align")), Duration.ofMillis(200));
     return env.fromSource(source, watermarks, "events");
   }
 
@@ -63,14 +62,15 @@ record Topics(StreamExecutionEnvironment env, Options options, Peer.Run run) {
     var settings = new Properties();
     options.producer().forEach((name, value) -> settings.put(name, value.toString()));
     settings.put("register.producer.metrics", "false");
-    results.sinkTo(KafkaSink.<Result>builder()
+    var sink = KafkaSink.<Result>builder()
         .setBootstrapServers(options.brokers())
         .setKafkaProducerConfig(settings)
         .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
         .setTransactionalIdPrefix(run.group())
         .setTransactionNamingStrategy(TransactionNamingStrategy.POOLING)
         .setRecordSerializer(new Records(run.output()))
-        .build());
+        .build();
+    results.sinkTo(sink).setParallelism(results.getParallelism());
   }
 
   private record Values<E>(Parser<E> parser, TypeInformation<E> type) implements KafkaRecordDeserializationSchema<E> {

@@ -14,6 +14,9 @@ import peers.Peer;
 
 /** Runs each job as a Kafka Streams application. */
 public record StreamsPeer(Options options) implements Peer {
+  /** The record cache. The script run sets it beside the heap's size. */
+  static final long CACHE_BYTES = Long.getLong("peers.streams.cache.mb", 0) << 20;
+
   public static void main(String[] args) {
     Console.serve(args, StreamsPeer::new);
   }
@@ -52,12 +55,11 @@ public record StreamsPeer(Options options) implements Peer {
     settings.put(StreamsConfig.PROCESSING_GUARANTEE_CONFIG, StreamsConfig.EXACTLY_ONCE_V2);
     settings.put(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, options.commitMs());
     settings.put(StreamsConfig.NUM_STREAM_THREADS_CONFIG, Options.THREADS);
-    settings.put(StreamsConfig.STATESTORE_CACHE_MAX_BYTES_CONFIG, Long.getLong("peers.streams.cache.mb", 256) << 20);
+    settings.put(StreamsConfig.STATESTORE_CACHE_MAX_BYTES_CONFIG, CACHE_BYTES);
     settings.put(StreamsConfig.ROCKSDB_CONFIG_SETTER_CLASS_CONFIG, RocksSettings.class);
     settings.put(StreamsConfig.ENABLE_METRICS_PUSH_CONFIG, false);
     options.consumer().forEach((name, value) -> settings.put(StreamsConfig.consumerPrefix(name), value));
     options.producer().forEach((name, value) -> settings.put(StreamsConfig.producerPrefix(name), value));
-    System.getProperties().forEach((k, v) -> { if (k.toString().startsWith("xs.")) settings.put(k.toString().substring(3), v.toString()); });
     return settings;
   }
 }

@@ -85,6 +85,6 @@ final class Topologies {
   private <K, V> void addStore(String name, Serde<K> keys, Serde<V> values) {
     var supplier = options.rocksdb() ? Stores.persistentKeyValueStore(name) : Stores.inMemoryKeyValueStore(name);
     var store = Stores.keyValueStoreBuilder(supplier, keys, values);
-    builder.addStateStore(Boolean.getBoolean("x.nocache") ? store : store.withCachingEnabled());
+    builder.addStateStore(StreamsPeer.CACHE_BYTES > 0 ? store.withCachingEnabled() : store);
   }
 }
