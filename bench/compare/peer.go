@@ -22,7 +22,9 @@ import (
 )
 
 const (
-	warmUpLimit = 20 * time.Second
+	// A JVM still gets faster in its second job.
+	warmUpJobs  = 2
+	warmUpLimit = 30 * time.Second
 	answerLimit = 3 * time.Minute
 )
 
@@ -32,6 +34,9 @@ func (c *comparison) measurePeers(ctx context.Context, warmUp, j job) error {
 		return err
 	}
 	for _, engine := range report.Peers {
+		if !j.takesPart(engine) {
+			continue
+		}
 		for _, store := range c.stores(engine) {
 			key := report.Key{Workload: j.name, Engine: engine, Store: store}
 			log.Printf("%s, %s: running", j.name, key.Title())
@@ -75,10 +80,12 @@ func (c *comparison) runPeer(ctx context.Context, key report.Key, warmUp, j job)
 		return run, err
 	}
 	c.report.Versions[key.Engine] = versions
-	if run, err = c.runPeerJob(ctx, p, warmUp, min(warmUpLimit, c.limit), always); err != nil {
-		return run, fmt.Errorf("warming up: %w", err)
-	} else if run.Outcome == report.Wrong {
-		log.Printf("%s, %s: while warming up, %s", j.name, key.Title(), run.Note)
+	for jobs, end := 0, time.Now().Add(min(warmUpLimit, c.limit)); jobs < warmUpJobs && time.Now().Before(end); jobs++ {
+		if run, err = c.runPeerJob(ctx, p, warmUp, time.Until(end), always); err != nil {
+			return run, fmt.Errorf("warming up: %w", err)
+		} else if run.Outcome == report.Wrong {
+			log.Printf("%s, %s: while warming up, %s", j.name, key.Title(), run.Note)
+		}
 	}
 	// The peak of resident memory starts again from what is resident now.
 	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.Pid), []byte("5"), 0); err != nil {

@@ -32,7 +32,7 @@ func (c *comparison) measureSource(ctx context.Context, s source) error {
 	small := sync.OnceValues(func() (*topic, error) { return c.fill(ctx, s.stream(c.scaled(warmUpEvents))) })
 	ours := c.engines.has(string(report.Sessionizer))
 	for _, w := range s.workloads {
-		peers := w.job != "" && slices.ContainsFunc(report.Peers, func(peer report.Engine) bool { return len(c.stores(peer)) > 0 })
+		peers := slices.ContainsFunc(report.Peers, func(peer report.Engine) bool { return w.takesPart(peer) && len(c.stores(peer)) > 0 })
 		if !c.only.has(string(w.name)) || !ours && !peers {
 			continue
 		}

@@ -13,7 +13,7 @@ import (
 
 const (
 	usualEvents  = 3_000_000
-	warmUpEvents = 500_000
+	warmUpEvents = 1_500_000
 	eventsPerGap = usualEvents / 3
 )
 
@@ -37,6 +37,18 @@ type workload struct {
 	name  report.Workload
 	query query
 	job   report.Workload // what the peers are told to run; empty if they do not take part
+}
+
+// takesPart reports whether a peer runs the workload. The peers' own windows are left out where they
+// would take long and add nothing: with the most sessions, and for Kafka Streams in all but one.
+func (w workload) takesPart(peer report.Engine) bool {
+	switch peer {
+	case report.Streams:
+		return w.name == report.Direct
+	case report.Flink:
+		return w.job != "" && w.name != report.TenMillion
+	}
+	return w.job != ""
 }
 
 // source is an input, with the workloads that read it.

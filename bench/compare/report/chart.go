@@ -9,16 +9,15 @@ import (
 // The chart has no background, and its colours suit a light one and a dark one.
 const ink = "#79818c"
 
-var colours = map[Engine]string{Sessionizer: "#2f81f7", Flink: "#d9822b", Streams: "#2a9d78"}
+var colours = map[Engine]string{Sessionizer: "#2f81f7", Flink: "#eab67a", FlinkProcess: "#d9822b", Streams: "#86cfb5", StreamsProcess: "#2a9d78"}
 
 // Chart returns an SVG of the events for each CPU-second, with each peer's faster store.
 func (r *Results) Chart() string {
-	const width, left, longest, top, pitch, bar, between = 760, 190, 480, 66, 18, 14, 14
-	engines := []Engine{Sessionizer, Flink, Streams}
+	const width, left, longest, top, pitch, bar, between = 760, 190, 480, 66, 15, 13, 12
 	var body strings.Builder
 	fmt.Fprintln(&body, `<text x="8" y="20" font-size="15" font-weight="bold">Events for each CPU-second, Kafka to Kafka, exactly once</text>`)
-	for i, engine := range engines {
-		x := []int{left, left + 110, left + 184}[i]
+	for i, engine := range contenders {
+		x := []int{8, 118, 256, 380, 570}[i]
 		fmt.Fprintf(&body, `<rect x="%d" y="36" width="12" height="12" rx="2" fill="%s"/><text x="%d" y="47">%s</text>`+"\n", x, colours[engine], x+18, engineTitles[engine])
 	}
 
@@ -33,8 +32,8 @@ func (r *Results) Chart() string {
 	}
 	y := top
 	for _, w := range shown {
-		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+pitch+bar-2, r.title(w))
-		for _, engine := range engines {
+		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+bar-2, r.title(w))
+		for _, engine := range contenders {
 			run, length := r.best(w, engine), 2.0 // a stub says whose label it is
 			if run.Outcome == Finished {
 				length = max(length, longest*run.Rate()/highest)
@@ -42,8 +41,8 @@ func (r *Results) Chart() string {
 			if run.Outcome != "" {
 				fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%d" font-size="12">%s</text>`+"\n",
 					left, y, length, bar, colours[engine], left+length+6, y+bar-3, run.headline())
+				y += pitch
 			}
-			y += pitch
 		}
 		y += between
 	}

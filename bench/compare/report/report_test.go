@@ -38,14 +38,14 @@ func TestReportOfSavedResults(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"| Direct | 1,000,000 | 100,000 | 40,000 | 10.0 × | 25.0 × |",
+		"| Direct | 1,000,000 | 100,000 (10.0 ×) | | 40,000 (25.0 ×) | |",
 		"| Shuffled | 500,000 | did not finish | | | |",
 		"| 10.00 × | 8 × or more | met |",
 		"| 10.00 × | 15 × or more | **MISSED** |",
-		"| Shuffled, against Flink | | 5 × or more | not measured |",
-		"| 0.25 × the 800 MB of Kafka Streams, RocksDB | at most 0.2 × | **MISSED** |",
+		"| Shuffled, against Flink's windows | | 5 × or more | not measured |",
+		"| 0.25 × the 800 MB of Kafka Streams' windows, RocksDB | at most 0.2 × | **MISSED** |",
 		"| at most 1500 ms | met |",
-		"| Kafka Streams, heap | WRONG RESULTS |",
+		"| Kafka Streams' windows, heap | WRONG RESULTS |",
 	} {
 		if text := r.Markdown(); !strings.Contains(text, want) {
 			t.Fatalf("%s is not in\n%s", want, text)

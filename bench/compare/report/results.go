@@ -33,12 +33,14 @@ var workloads = []Workload{Direct, LongCommit, Shuffled, Rich, Nexmark, TopN, Ho
 // Engine names what runs a workload.
 type Engine string
 
-// The engines.
+// The engines. Each peer runs with its own windows, and with sessions written by hand on its lower-level API.
 const (
-	Sessionizer Engine = "sessionizer"
-	Flink       Engine = "flink"
-	Streams     Engine = "streams"
-	Reader      Engine = "reader" // only reads the topic
+	Sessionizer    Engine = "sessionizer"
+	Flink          Engine = "flink"
+	FlinkProcess   Engine = "flink-process"
+	Streams        Engine = "streams"
+	StreamsProcess Engine = "streams-process"
+	Reader         Engine = "reader" // only reads the topic
 )
 
 // Store names where a peer keeps its state. Other engines have none to choose.
@@ -50,11 +52,14 @@ const (
 	RocksDB Store = "rocksdb"
 )
 
-// Peers and Stores are in the order in which they run.
+// Peers and Stores are in the order in which they run and are shown.
 var (
-	Peers  = []Engine{Flink, Streams}
+	Peers  = []Engine{Flink, FlinkProcess, Streams, StreamsProcess}
 	Stores = []Store{Heap, RocksDB}
 )
+
+// contenders are the engines that compute results.
+var contenders = append([]Engine{Sessionizer}, Peers...)
 
 // Outcome is how a run ended. Only one that finished has figures that count.
 type Outcome string

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -9,15 +10,19 @@ import (
 func (r *Results) Markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "On %s, with %s. All commit every %g s.\n\n", r.Machine, r.Servers, r.Commit.Seconds())
-	for _, engine := range []Engine{Sessionizer, Flink, Streams} {
-		if version := r.Versions[engine]; version != "" {
+	var versions []string
+	head := "events for each CPU-second, and how many times that sessionizer takes"
+	for _, engine := range contenders {
+		head += " | " + engineTitles[engine]
+		if version := r.Versions[engine]; version != "" && !slices.Contains(versions, version) {
+			versions = append(versions, version)
 			fmt.Fprintf(&out, "- %s\n", version)
 		}
 	}
 	if r.Scale != 1 {
 		fmt.Fprintf(&out, "\n**Every input is at a scale of %g, so these figures only show that the comparison works.**\n", r.Scale)
 	}
-	table(&out, "events for each CPU-second | sessionizer | Flink | Kafka Streams | against Flink | against Kafka Streams", "--- | --: | --: | --: | --: | --:", r.summary())
+	table(&out, head, "---"+strings.Repeat(" | --:", len(contenders)), r.summary())
 	table(&out, "measure | measured | target | verdict", "--- | --- | --- | ---", r.targets())
 	table(&out, "workload | engine | events for each CPU-second | slowest to fastest round | CPU | of that, Redis's | wall time | the broker's CPU | peak resident memory | Redis's memory",
 		"--- | --- | --: | --: | --: | --: | --: | --: | --: | --:", r.details())
@@ -37,16 +42,17 @@ func table(out *strings.Builder, head, alignment string, rows [][]string) {
 func (r *Results) summary() (rows [][]string) {
 	for _, w := range workloads {
 		ours := r.best(w, Sessionizer)
-		rates, ratios := []string{ours.headline()}, make([]string, len(Peers))
-		for i, peer := range Peers {
+		rates := []string{ours.headline()}
+		for _, peer := range Peers {
 			theirs := r.best(w, peer)
-			rates = append(rates, theirs.headline())
+			rate := theirs.headline()
 			if x, ok := ratio(ours, theirs); ok {
-				ratios[i] = fmt.Sprintf("%.1f ×", x)
+				rate += fmt.Sprintf(" (%.1f ×)", x)
 			}
+			rates = append(rates, rate)
 		}
 		if strings.Join(rates, "") != "" {
-			rows = append(rows, append(append([]string{r.title(w)}, rates...), ratios...))
+			rows = append(rows, append([]string{r.title(w)}, rates...))
 		}
 	}
 	return rows
@@ -55,7 +61,7 @@ func (r *Results) summary() (rows [][]string) {
 func (r *Results) details() (rows [][]string) {
 	for _, w := range workloads {
 		title := r.title(w)
-		for _, engine := range []Engine{Sessionizer, Flink, Streams, Reader} {
+		for _, engine := range append(slices.Clone(contenders), Reader) {
 			for _, run := range r.of(w, engine) {
 				rate, spread := run.headline(), ""
 				if run.Outcome == Unfinished || run.Outcome == Slower {

@@ -14,12 +14,15 @@ type target struct {
 
 func (r *Results) targets() (rows [][]string) {
 	ours := func(w Workload) Run { return r.best(w, Sessionizer) }
+	against := func(w Workload, peer Engine, least float64) target {
+		return atLeast(r.title(w)+", against "+engineTitles[peer], ours(w), r.best(w, peer), least)
+	}
 	few, many := r.barrierTargets()
 	for _, t := range []target{
-		atLeast("Events for each CPU-second, direct, against Flink", ours(Direct), r.best(Direct, Flink), 8),
-		atLeast("The same, the further aim", ours(Direct), r.best(Direct, Flink), 15),
-		atLeast("The same against Kafka Streams", ours(Direct), r.best(Direct, Streams), 20),
-		atLeast("Shuffled, against Flink", ours(Shuffled), r.best(Shuffled, Flink), 5),
+		against(Direct, Flink, 8), against(Direct, FlinkProcess, 8),
+		atLeast("The further aim, against Flink's windows", ours(Direct), r.best(Direct, Flink), 15),
+		against(Direct, Streams, 20), against(Direct, StreamsProcess, 20),
+		against(Shuffled, Flink, 5), against(Shuffled, FlinkProcess, 5),
 		costsAtMost("CPU against a consumer that only reads", ours(Direct), r.best(Direct, Reader), 2.5),
 		r.memoryTarget(),
 		r.leanerPeerTarget(),

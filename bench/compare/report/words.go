@@ -10,7 +10,10 @@ import (
 )
 
 var (
-	engineTitles   = map[Engine]string{Sessionizer: "sessionizer", Flink: "Flink", Streams: "Kafka Streams", Reader: "a consumer that only reads"}
+	engineTitles = map[Engine]string{
+		Sessionizer: "sessionizer", Reader: "a consumer that only reads",
+		Flink: "Flink's windows", FlinkProcess: "Flink by hand", Streams: "Kafka Streams' windows", StreamsProcess: "Kafka Streams by hand",
+	}
 	storeTitles    = map[Store]string{Heap: ", heap", RocksDB: ", RocksDB"}
 	workloadTitles = map[Workload]string{
 		Direct: "Direct", Shuffled: "Shuffled", Rich: "Rich aggregates", Nexmark: "Nexmark query 11", TopN: "Hopping Top-N", Hot: "One hot key",

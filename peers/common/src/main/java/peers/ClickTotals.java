@@ -10,10 +10,10 @@ import com.fasterxml.jackson.core.JsonParser;
 import java.io.IOException;
 
 /** A count and a sum for each user's session. */
-final class ClickTotals implements SessionQuery<String, ClickTotals.Click, ClickTotals.Totals> {
-  record Click(String key, long time, long cents) implements Event<String> {}
+public final class ClickTotals implements SessionQuery<String, ClickTotals.Click, ClickTotals.Totals> {
+  public record Click(String key, long time, long cents) implements Event<String> {}
 
-  static final class Totals implements Accumulator<Click, Totals> {
+  public static final class Totals implements Accumulator<Click, Totals> {
     long events;
     long cents;
 

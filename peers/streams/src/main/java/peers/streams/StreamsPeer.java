@@ -17,6 +17,9 @@ public record StreamsPeer(Options options) implements Peer {
   /** The record cache. The script run sets it beside the heap's size. */
   static final long CACHE_BYTES = Long.getLong("peers.streams.cache.mb", 0) << 20;
 
+  /** Whether sessions are the DSL's own windows, and not a processor's. */
+  static final boolean WINDOWS = !Boolean.getBoolean("peers.streams.process");
+
   public static void main(String[] args) {
     Console.serve(args, StreamsPeer::new);
   }

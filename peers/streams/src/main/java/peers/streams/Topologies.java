@@ -11,6 +11,7 @@ import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.state.Stores;
 import peers.Accumulator;
+import peers.ClickTotals;
 import peers.Console;
 import peers.Event;
 import peers.HopCounts;
@@ -39,6 +40,9 @@ final class Topologies {
   }
 
   static Topology build(Options options, Peer.Run run, int inputPartitions) {
+    if (StreamsPeer.WINDOWS && !(options.workload() instanceof Workload.Sessions s && s.query() instanceof ClickTotals && s.keyed())) {
+      throw new IllegalArgumentException("the DSL's windows run only the count and sum of keyed clicks");
+    }
     var job = new Topologies(options, run.input(), inputPartitions);
     var results = options.workload() instanceof Workload.Sessions sessions
         ? job.sessions(sessions.query(), sessions.keyed())
@@ -49,6 +53,9 @@ final class Topologies {
 
   private <K, E extends Event<K>, A extends Accumulator<E, A>> KStream<byte[], byte[]> sessions(
       SessionQuery<K, E, A> query, boolean keyed) {
+    if (StreamsPeer.WINDOWS) {
+      return SessionWindowing.results(readKeyed(new ClickTotals()), new ClickTotals(), options.rocksdb());
+    }
     addStore(SessionProcessor.STORE, new CodecSerde<>(query.keyCodec()),
         new CodecSerde<>(OpenSessions.<E, A>codec(query.accumulatorCodec())));
     KStream<byte[], E> events = read(query::parse);
@@ -67,7 +74,17 @@ final class Topologies {
   }
 
   private <E> KStream<byte[], E> read(Parser<E> parser) {
-    Serde<E> values = Serdes.serdeFrom(
+    return builder.stream(input, Consumed.with(Serdes.ByteArray(), parsing(parser)));
+  }
+
+  /** Reads events with their own times, under the record's key. */
+  private <E extends Event<String>> KStream<String, E> readKeyed(SessionQuery<String, E, ?> query) {
+    return builder.stream(input, Consumed.with(Serdes.String(), parsing(query::parse))
+        .withTimestampExtractor((record, partitionTime) -> ((Event<?>) record.value()).time()));
+  }
+
+  private static <E> Serde<E> parsing(Parser<E> parser) {
+    return Serdes.serdeFrom(
         (topic, event) -> {
           throw new UnsupportedOperationException("the input is only read");
         },
@@ -79,7 +96,6 @@ final class Topologies {
             throw new SerializationException(e);
           }
         });
-    return builder.stream(input, Consumed.with(Serdes.ByteArray(), values));
   }
 
   private <K, V> void addStore(String name, Serde<K> keys, Serde<V> values) {
