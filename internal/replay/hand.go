@@ -25,7 +25,7 @@ func (r *replay) newHand(job *engine.Job) *hand {
 func (h *hand) work(source *feed) (err error) {
 	for c := &h.chunk; err == nil && source.deal(c); {
 		h.worker.Prepare(format.Partition{}, c.records, time.Now())
-		if err = h.process(c.apply.wait()); c.refused != nil {
+		if err = h.process(h.applyAll); c.refused != nil {
 			if err == nil {
 				err = h.refuse(c.refused)
 			}
@@ -35,54 +35,70 @@ func (h *hand) work(source *feed) (err error) {
 			h.summary.Bytes = h.bytes.Load()
 			h.Progress(h.summary)
 		}
-		c.write.pass(err)
+		c.pass(err)
 	}
 	return err
 }
 
-// prompt acts on the state in its turn, and writes what that yields.
-func (h *hand) prompt(act func()) error {
+// drain closes every window. The hands take the steps of that in turn.
+func (h *hand) drain() (err error) {
+	for busy := true; busy && err == nil; {
+		busy = false
+		err = h.prompt(func() error {
+			if busy = h.state.Backlog() || h.state.Flush(); !busy {
+				h.state.Publish()
+				busy = h.state.Backlog()
+			}
+			h.worker.Advance(h.state, format.Partition{}, nil, time.Now(), h)
+			return nil
+		})
+	}
+	return err
+}
+
+// prompt is for work on the state that takes no records.
+func (h *hand) prompt(work func() error) error {
 	t, ok := h.turns.take()
 	if !ok {
 		return nil
 	}
 	h.chunk = chunk{ticket: t}
-	err := t.apply.wait()
-	if err == nil {
-		act()
-	}
-	err = h.process(err)
-	t.write.pass(err)
+	err := h.process(work)
+	t.pass(err)
 	return err
 }
 
-// process has the turn to apply, and passes it on as soon as the state is done with. It
-// returns in the turn to write. After an earlier chunk's failure it does nothing else.
-func (h *hand) process(earlier error) error {
-	c := &h.chunk
-	if earlier != nil {
-		c.apply.pass(earlier)
-		return cmp.Or(c.write.wait(), earlier)
-	}
-	var err error
-	for records, more := c.records, true; more; {
-		progress := h.worker.Advance(h.state, format.Partition{}, records, time.Now(), h)
-		if records = records[progress.Records:]; progress.Failed != nil {
-			err = progress.Failed.Stop(c.origin(&records[0]).String())
-		}
-		if more = err == nil && (len(records) > 0 || h.state.Backlog()); !more {
-			err = cmp.Or(err, c.err)
-			c.apply.pass(err)
-		}
-		if failure := c.write.wait(); failure != nil {
-			if more {
-				c.apply.pass(failure)
-			}
-			return failure
-		}
-		h.summary.Counts.Add(h.worker.Report(format.Partition{}, h))
+// process has the chunk's work done, and writes what is left of its output. It returns in the turn to write.
+func (h *hand) process(work func() error) error {
+	err := h.chunk.apply(work)
+	if earlier := h.report(); earlier != nil {
+		return earlier
 	}
 	return cmp.Or(h.flush(), err)
+}
+
+// applyAll gives the state the chunk's records, and works its backlog off. It leaves the last step to report.
+func (h *hand) applyAll() error {
+	for records := h.chunk.records; ; {
+		progress := h.worker.Advance(h.state, format.Partition{}, records, time.Now(), h)
+		if records = records[progress.Records:]; progress.Failed != nil {
+			return progress.Failed.Stop(h.chunk.origin(&records[0]).String())
+		}
+		if len(records) == 0 && !h.state.Backlog() {
+			return h.chunk.err
+		}
+		if earlier := h.report(); earlier != nil {
+			return earlier
+		}
+	}
+}
+
+// report writes what the last step has yielded, unless an earlier chunk has failed.
+func (h *hand) report() (earlier error) {
+	if earlier = h.chunk.awaitWriting(); earlier == nil {
+		h.summary.Counts.Add(h.worker.Report(format.Partition{}, h))
+	}
+	return earlier
 }
 
 // refuse rejects a record that the worker does not get to see.
@@ -116,7 +132,7 @@ func (h *hand) Result(result *engine.Result) {
 
 // Reject implements engine.Sink. A later stage may call it before the turn to write has come.
 func (h *hand) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
-	if h.chunk.write.wait() != nil {
+	if h.chunk.awaitWriting() != nil {
 		return
 	}
 	from := h.chunk.origin(record)

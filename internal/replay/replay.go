@@ -42,7 +42,7 @@ type Summary struct {
 type replay struct {
 	Options
 	job   *engine.Job
-	turns turns
+	turns *turns
 	bytes atomic.Int64
 
 	hands    []*hand
@@ -59,17 +59,18 @@ type replay struct {
 	legibility legibility // of the file in hand
 }
 
-// mostHands is as many as can be kept busy, since applying is about half of the work.
-const mostHands = 4
+// mostHands is enough to keep the applying busy, which is about half of the work.
+const mostHands = 6
 
 // Run replays the inputs in order. Their end closes every window. After an
 // error, the results up to that point have been written, and open windows have not.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	r := &replay{
-		Options: options, job: job, state: engine.NewState(job),
+		Options: options, job: job, state: engine.NewState(job), turns: newTurns(mostHands + 1),
 		results: bufio.NewWriterSize(options.Results, 256<<10), letters: newLetterWriter(options.DeadLetters),
 	}
 	err := r.run(inputs)
+	r.turns.close()
 	r.Log.MissingFields(format.MissingFields(r.censuses...))
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
@@ -91,13 +92,25 @@ func (r *replay) run(inputs []Input) error {
 			return err
 		}
 	}
-	last := r.newHand(r.job)
-	for more := true; more; {
-		if err := last.prompt(func() { more = r.state.Flush() }); err != nil {
+	if r.hands == nil {
+		r.hireHands(r.job)
+	}
+	return r.together((*hand).drain)
+}
+
+// together has all hands do something, and returns the first error.
+func (r *replay) together(do func(*hand) error) error {
+	ended := make(chan error, len(r.hands))
+	for _, h := range r.hands {
+		go func() { ended <- do(h) }()
+	}
+	for range r.hands {
+		if err := <-ended; err != nil {
+			r.turns.close() // another hand may wait for input that never comes
 			return err
 		}
 	}
-	return last.prompt(r.state.Publish)
+	return nil
 }
 
 // tick sends early panes until stop is closed, also while the input is silent.
@@ -110,7 +123,10 @@ func (r *replay) tick(stop <-chan struct{}) {
 			return
 		case <-ticks.C:
 			// With no records, only a write can fail, and that shows again at the next flush.
-			_ = h.prompt(func() { r.state.Tick(time.Now()) })
+			_ = h.prompt(func() error {
+				r.state.Tick(time.Now())
+				return h.applyAll()
+			})
 		}
 	}
 }
@@ -121,7 +137,7 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	source, job := &feed{turns: &r.turns, name: input.Name, next: r.next}, *r.job
+	source, job := &feed{turns: r.turns, name: input.Name, next: r.next}, *r.job
 	stream, err := gunzip(counter{file, &r.bytes})
 	if err == nil {
 		source.reader, job.Input, err = open(stream, job.Input)
@@ -134,25 +150,17 @@ func (r *replay) readFile(input Input) error {
 	}
 	source.binary = r.input.Value.Format.NeedsSchema()
 	r.legibility = legibility{format: r.input.Value.Format, decoded: r.decoded()}
-
-	ended := make(chan error, len(r.hands))
-	for _, h := range r.hands {
-		go func() { ended <- h.work(source) }()
-	}
-	for range r.hands {
-		if err := <-ended; err != nil {
-			r.turns.close() // another hand may wait for input that never comes
-			return err
-		}
+	if err := r.together(func(h *hand) error { return h.work(source) }); err != nil {
+		return err
 	}
 	r.next = source.next
 	return r.legibility.err(r.decoded())
 }
 
 func (r *replay) hireHands(job *engine.Job) {
-	count := runtime.GOMAXPROCS(0)
-	if count > 1 {
-		count = min(count+1, mostHands) // one more works while another waits for its turn
+	count := mostHands
+	if runtime.GOMAXPROCS(0) == 1 {
+		count = 1
 	}
 	r.hands, r.input = nil, job.Input
 	for range count {

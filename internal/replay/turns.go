@@ -2,54 +2,80 @@ package replay
 
 import "sync"
 
-// turns puts chunks in order, for applying and then for writing.
+// turns puts chunks in order, for applying and then for writing. One goroutine does
+// all the applying, so that the state stays in one core's caches.
 type turns struct {
 	mu     sync.Mutex
-	last   ticket
+	queue  chan ticket
+	last   *baton
 	closed bool
 }
 
-// ticket is one chunk's place in that order.
-type ticket struct{ apply, write turn }
+// ticket is one chunk's place in that order. Call apply, and later pass.
+type ticket struct {
+	work        chan func() error
+	applied     chan error
+	before, own *baton
+}
 
-// turn is taken after the one before has been passed on. A failure passes through all that follow.
-type turn struct{ before, own *baton }
-
+// baton is the turn to write. A failure passes through all that follow.
 type baton struct {
 	passed  chan struct{}
 	failure error
 }
 
-// take returns the next ticket, unless turns is closed. Both its turns must be passed on.
-func (t *turns) take() (_ ticket, ok bool) {
+// newTurns takes the most tickets that are out at once. Call close.
+func newTurns(tickets int) *turns {
+	t := &turns{queue: make(chan ticket, tickets), last: &baton{passed: make(chan struct{})}}
+	close(t.last.passed)
+	go func() {
+		var failure error
+		for next := range t.queue {
+			if work := <-next.work; failure == nil {
+				failure = work()
+			}
+			next.applied <- failure
+		}
+	}()
+	return t
+}
+
+// take returns the next ticket, unless turns is closed.
+func (t *turns) take() (next ticket, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.closed {
-		t.last = ticket{t.last.apply.next(), t.last.write.next()}
+		next = ticket{make(chan func() error, 1), make(chan error, 1), t.last, &baton{passed: make(chan struct{})}}
+		t.last = next.own
+		t.queue <- next
 	}
-	return t.last, !t.closed
+	return next, !t.closed
 }
 
 // close gives out no more tickets, and waits for those that are out.
 func (t *turns) close() {
 	t.mu.Lock()
-	t.closed = true
+	if !t.closed {
+		t.closed = true
+		close(t.queue)
+	}
 	t.mu.Unlock()
-	_ = t.last.write.next().wait()
+	<-t.last.passed
 }
 
-func (t turn) next() turn { return turn{t.own, &baton{passed: make(chan struct{})}} }
+// apply has some work done in its turn, unless earlier work has failed.
+func (t ticket) apply(work func() error) (failure error) {
+	t.work <- work
+	return <-t.applied
+}
 
-// wait may be called again.
-func (t turn) wait() (failure error) {
-	if t.before == nil {
-		return nil
-	}
+// awaitWriting may be called again.
+func (t ticket) awaitWriting() (failure error) {
 	<-t.before.passed
 	return t.before.failure
 }
 
-func (t turn) pass(failure error) {
+func (t ticket) pass(failure error) {
 	t.own.failure = failure
 	close(t.own.passed)
 }
