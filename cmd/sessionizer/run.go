@@ -20,6 +20,7 @@ func (p *process) run(args []string) error {
 	if err != nil {
 		return err
 	}
+	memory.Pace()
 	options.Memory = memory.Enforce(cfg.MemoryLimit)
 	ctx, stop := untilSignal()
 	defer stop()

@@ -50,3 +50,25 @@ func TestQueueStepsOverHolesAndStopsAtItsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAFetchThatReachesEveryEndLetsRecordsGather(t *testing.T) {
+	for stable, want := range map[int64]bool{8: true, 9: false} {
+		fetches := kgo.Fetches{{Topics: []kgo.FetchTopic{{Partitions: []kgo.FetchPartition{
+			{LastStableOffset: stable, Records: []*kgo.Record{{Offset: 7}}}, {LastStableOffset: 3, Records: []*kgo.Record{{Offset: 2}}},
+		}}}}}
+		if caughtUp(fetches) != want {
+			t.Errorf("with offset 7 of %d, caught up is %v", stable, !want)
+		}
+	}
+}
+
+func TestAPooledSliceIsLargeEnoughAndNotMuchLarger(t *testing.T) {
+	var pool slicePool[byte]
+	for n := range 5000 {
+		s := pool.get(n)
+		if cap(s) < n || cap(s) > n+n/2 {
+			t.Fatalf("a slice for %d has room for %d", n, cap(s))
+		}
+		pool.put(s)
+	}
+}

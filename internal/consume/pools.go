@@ -21,7 +21,7 @@ func (p *pools) GetDecompressBytes(compressed []byte, codec kgo.CompressionCodec
 	// A guess that falls short costs a copy, so it has a margin. One odd batch
 	// must not make it huge.
 	const mostEighths, spare = 32 * 8, 1024
-	return p.bytes.get(len(compressed)*int(min(p.ratios[codec&7].Load()+2, mostEighths))/8 + spare)
+	return p.bytes.get(len(compressed)*int(min((p.ratios[codec&7].Load()+1)*9/8, mostEighths))/8 + spare)
 }
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
@@ -43,15 +43,27 @@ func (p *pools) PutRecords(records []kgo.Record) { p.records.put(records) }
 // slicePool sorts slices by size, since the client clears all of a slice that it
 // gives back, and a large one for a small batch would cost more than it saves.
 type slicePool[T any] struct {
-	byLog2 [bits.UintSize]sync.Pool
+	byClass [bits.UintSize << classBits]sync.Pool
+}
+
+// Between two powers of two there are 1<<classBits sizes.
+const classBits = 2
+
+// classOf returns the class of the largest size that is at most n, and that size.
+func classOf(n int) (class, size int) {
+	shift := max(bits.Len(uint(n))-1-classBits, 0)
+	return shift<<classBits + n>>shift, n >> shift << shift
 }
 
 func (p *slicePool[T]) get(n int) []T {
-	class := bits.Len(uint(max(n, 1) - 1))
-	if s, ok := p.byLog2[class].Get().(*[]T); ok {
+	class, size := classOf(n + n>>classBits) // which is at least n
+	if s, ok := p.byClass[class].Get().(*[]T); ok {
 		return (*s)[:0]
 	}
-	return make([]T, 0, 1<<class)
+	return make([]T, 0, size)
 }
 
-func (p *slicePool[T]) put(s []T) { p.byLog2[bits.Len(uint(cap(s)))-1].Put(&s) }
+func (p *slicePool[T]) put(s []T) {
+	class, _ := classOf(cap(s))
+	p.byClass[class].Put(&s)
+}

@@ -34,10 +34,16 @@ type Reader struct {
 	client  *kgo.Client
 	results chan []Fetched
 	cancel  context.CancelFunc // of the poll whose result has not been received, if any
+
+	gather   time.Duration
+	nextPoll time.Time // for the poll's goroutine
 }
 
 // NewReader returns a Reader of no partitions. A fetch is of usualBytes, unless the dialer's options call for another size.
-func NewReader(dialer broker.Dialer, usualBytes int32) (*Reader, error) {
+//
+// A fetch costs as much as hundreds of records. So after one that has caught up with
+// its partitions, the Reader lets records gather for a while.
+func NewReader(dialer broker.Dialer, usualBytes int32, gather time.Duration) (*Reader, error) {
 	memory, tuned := &pools{}, dialer.Fetch
 	fetchBytes := cmp.Or(tuned.MaxBytes, min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), broker.MaxFetchBytes))
 	client, err := dialer.Client(
@@ -46,7 +52,7 @@ func NewReader(dialer broker.Dialer, usualBytes int32) (*Reader, error) {
 		kgo.FetchMinBytes(cmp.Or(tuned.MinBytes, 1)), kgo.FetchMaxWait(cmp.Or(tuned.MaxWait, fetchWait)), kgo.Rack(tuned.Rack),
 		kgo.WithPools(memory), kgo.WithHooks(memory),
 	)
-	return &Reader{client: client, results: make(chan []Fetched, 1)}, err
+	return &Reader{client: client, results: make(chan []Fetched, 1), gather: gather}, err
 }
 
 // Add starts to fetch a partition from an offset.
@@ -78,9 +84,30 @@ func (r *Reader) Poll() <-chan []Fetched {
 	if r.cancel == nil {
 		var ctx context.Context
 		ctx, r.cancel = context.WithCancel(context.Background())
-		go func() { r.results <- split(r.client.PollFetches(ctx)) }()
+		go func() { r.results <- r.poll(ctx) }()
 	}
 	return r.results
+}
+
+func (r *Reader) poll(ctx context.Context) []Fetched {
+	if wait := time.Until(r.nextPoll); wait > 0 && !retry.Sleep(ctx, wait) {
+		return nil
+	}
+	fetches := r.client.PollFetches(ctx)
+	if caughtUp(fetches) {
+		r.nextPoll = time.Now().Add(r.gather)
+	}
+	return split(fetches)
+}
+
+// caughtUp reports whether the fetches are small, and each reaches as far as its partition could be read.
+func caughtUp(fetches kgo.Fetches) bool {
+	const manyRecords = 4096
+	all := fetches.NumRecords() < manyRecords
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		all = all && (len(p.Records) == 0 || p.Records[len(p.Records)-1].Offset+1 >= p.LastStableOffset)
+	})
+	return all
 }
 
 // Received ends the poll whose result the caller has taken.

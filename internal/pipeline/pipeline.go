@@ -123,6 +123,9 @@ func Run(ctx context.Context, cfg *config.Config, options Options) error {
 	return s.explainRefusal(ctx, s.serve(ctx))
 }
 
+// longestGather is how long live records may gather between fetches. One can wait twice that.
+const longestGather = 25 * time.Millisecond
+
 func (s *setup) serve(ctx context.Context) error {
 	producer, err := s.start(ctx)
 	if err != nil {
@@ -132,7 +135,7 @@ func (s *setup) serve(ctx context.Context) error {
 		return err
 	}
 	defer producer.Close()
-	reader, err := consume.NewReader(s.dialer, fetchFor(s.Memory.Limit))
+	reader, err := consume.NewReader(s.dialer, fetchFor(s.Memory.Limit), min(s.cfg.CommitInterval/20, longestGather))
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if v.reader, err = consume.NewReader(dialer.Warning(v.warnings), consume.FetchBytes); err != nil {
+	if v.reader, err = consume.NewReader(dialer.Warning(v.warnings), consume.FetchBytes, 0); err != nil {
 		return err
 	}
 	defer v.reader.Close()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -39,7 +40,6 @@ type Chain struct {
 
 	trimmed bool     // nothing before First is left
 	dropped []string // the keys that have left the chain since the last trim
-	body    []byte
 	stored  []byte
 	chunks  []Chunk // of Last
 }
@@ -103,6 +103,9 @@ type Cut struct {
 	Mirrored  bool // whether the journal will hold its chunks
 }
 
+// bodies hold a checkpoint until it is cut into chunks.
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
 // Freeze takes the source's changes as the next checkpoint.
 func (c *Chain) Freeze(source Source, cut Cut) {
 	p := &c.pointer
@@ -113,16 +116,16 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	}
 	baseComplete := c.baseFirst != 0 && source.SweepBase(cut.BaseSlice)
 
-	if cap(c.body) > 2*len(c.body)+maxChunkBytes { // a task does not keep room for its busiest barrier
-		c.body, c.stored = nil, nil
-	}
+	scratch := bodies.Get().(*[]byte)
+	defer bodies.Put(scratch)
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
-	c.body = source.AppendChanges(h.append(c.body[:0]))
-	p.Link, p.Status, p.Purpose, p.Memory = c.split(), cut.Status, cut.Purpose, cut.Memory
+	body := source.AppendChanges(h.append((*scratch)[:0]))
+	*scratch = body
+	p.Link, p.Status, p.Purpose, p.Memory = c.split(body), cut.Status, cut.Purpose, cut.Memory
 	c.links, p.Unmirrored = append(c.links, p.Link), !cut.Mirrored || p.Unmirrored && !baseComplete
 
-	p.DeltaBytes += int64(len(c.body))
-	c.baseBytes += int64(len(c.body))
+	p.DeltaBytes += int64(len(body))
+	c.baseBytes += int64(len(body))
 	if baseComplete {
 		before := int(c.baseFirst - p.First)
 		c.dropped = append(c.dropped, c.keysOfFirst(before)...)
@@ -133,12 +136,15 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 }
 
 // split cuts body into chunks.
-func (c *Chain) split() Link {
+func (c *Chain) split(body []byte) Link {
 	const room = maxChunkBytes - chunkHead
 	const top = 1 << 31 // so that a checkpoint's size does not depend on chance
-	link := Link{Nonce: top | rand.Uint32(), Chunks: (len(c.body) + room - 1) / room}
-	c.stored, c.chunks = slices.Grow(c.stored[:0], len(c.body)+link.Chunks*chunkHead), c.chunks[:0]
-	for content := range slices.Chunk(c.body, room) {
+	link := Link{Nonce: top | rand.Uint32(), Chunks: (len(body) + room - 1) / room}
+	if cap(c.stored) > 4*len(body)+maxChunkBytes { // a task does not keep room for its busiest barrier
+		c.stored = nil
+	}
+	c.stored, c.chunks = slices.Grow(c.stored[:0], len(body)+link.Chunks*chunkHead), c.chunks[:0]
+	for content := range slices.Chunk(body, room) {
 		key, start := c.key(c.pointer.Last, link.Nonce, len(c.chunks)), len(c.stored)
 		c.stored = appendChunk(c.stored, key, content)
 		c.chunks = append(c.chunks, Chunk{key, c.stored[start:]})
