@@ -213,7 +213,13 @@ func (c *collection) clear(slot uint32) {
 	m.overflow = nil
 }
 
-func (c *collection) size(slot uint32) int { return 16*len(c.At(slot).list) + c.At(slot).bytes }
+func (c *collection) size(slot uint32) int {
+	m, overhead := c.At(slot), 16
+	if c.countOnly {
+		overhead = 3 // no order is stored
+	}
+	return overhead*len(m.list) + m.bytes
+}
 
 func (c *collection) heap(uint32) int {
 	const indexEntryBytes = 14

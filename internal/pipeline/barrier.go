@@ -21,7 +21,7 @@ import (
 // each restore. So processing pauses at barrierBytes or sooner, and a base adds
 // no more than a quarter of that.
 const (
-	barrierBytes = 16 << 20
+	barrierBytes = 32 << 20
 	trimTimeout  = 5 * time.Second
 )
 

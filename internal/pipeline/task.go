@@ -158,7 +158,7 @@ func (t *task) size() (size operator.Size) {
 
 // pendingBytes estimates the task's part of the next barrier.
 func (t *task) pendingBytes() int {
-	bytes := t.outbox.Bytes()
+	bytes := 2 * t.outbox.Bytes() // results are held again as requests
 	if t.sender != nil {
 		_, sent := t.sender.Pending()
 		bytes += 2 * sent // the rows are held as columns and as records
