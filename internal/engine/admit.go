@@ -20,6 +20,7 @@ func (w *Worker) read(at *format.Cursor, from format.Partition, records []format
 	w.scope.Begin(rows)
 	first.verdicts.share(w.scope)
 	w.readTimes(rows, now.UnixMicro())
+	w.capTimes(now.UnixMicro())
 	first.project(w.inputs, rows, w.filter)
 	if len(first.stage.EventID) > 0 {
 		first.row[len(first.row)-1] = *w.eventID.eval(w.inputs, rows)
@@ -58,6 +59,19 @@ func (w *Worker) readTimes(rows int, now int64) {
 	w.first.verdicts.share(w.scope)
 }
 
+// capTimes finds how far each event may take the watermark, its delay aside.
+func (w *Worker) capTimes(now int64) {
+	if w.capped = append(w.capped[:0], w.inputs[query.EventTime].AllBits()...); w.job.MaxFuture == 0 {
+		return
+	}
+	for row, t := range w.capped {
+		if written := w.splitter.last.events[row].Time; written != format.NoTime {
+			t = min(t, written)
+		}
+		w.capped[row] = min(t, now)
+	}
+}
+
 func (w *Worker) unreadableTime(v value.Value) string {
 	if v.IsNull() {
 		return fmt.Sprintf("the event time, %s, is missing or null", w.job.Plan.Time)
@@ -67,22 +81,15 @@ func (w *Worker) unreadableTime(v value.Value) string {
 }
 
 // moveWatermark lists which of the first so many rows to apply, and the watermark before each.
-func (w *Worker) moveWatermark(watermark int64, rows int, now int64) {
-	in, delay, capped := &w.first.events, w.job.WatermarkDelay.Microseconds(), w.job.MaxFuture > 0
+func (w *Worker) moveWatermark(watermark int64, rows int) {
+	in, delay := &w.first.events, w.job.WatermarkDelay.Microseconds()
 	in.Times, in.Rows, in.Watermarks = w.inputs[query.EventTime].AllBits()[:rows], in.Rows[:0], in.Watermarks[:0]
-	events := w.splitter.last.events
-	for row, t := range in.Times {
-		record := &events[row]
+	for row, t := range w.capped[:rows] {
 		in.Watermarks = append(in.Watermarks, watermark)
 		if outcome := w.first.verdicts.outcomes[row]; outcome == Applied {
 			in.Rows = append(in.Rows, uint32(row))
 		} else if outcome != Filtered {
 			continue
-		}
-		if capped {
-			if t = min(t, now); record.Time != format.NoTime {
-				t = min(t, record.Time)
-			}
 		}
 		watermark = max(watermark, t-delay)
 	}

@@ -52,7 +52,7 @@ func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []forma
 	events := w.splitter.last.events[:len(w.first.verdicts.outcomes)]
 	w.rejectOversized(events, s.Room())
 	rows := w.first.verdicts.limit(w.job.BadData)
-	w.moveWatermark(s.Time().Earned, rows, now.UnixMicro())
+	w.moveWatermark(s.Time().Earned, rows)
 	s.Send(&w.first.events, w.first.row, events)
 
 	progress := w.conclude(&s.Cursor, rows)

@@ -22,6 +22,7 @@ type Worker struct {
 	scope     *expr.Scope
 	eventTime *expr.Evaluator
 	times     timetext.Reader
+	capped    []int64 // the times, as far as they count for the watermark
 	filter    *expr.Evaluator
 	eventID   eventID
 	gate      gate
@@ -94,7 +95,7 @@ func (w *Worker) Advance(s *State, from format.Partition, records []format.Recor
 	} else {
 		waiting = w.read(&s.cursor, from, records, now)
 	}
-	w.moveWatermark(s.earned, w.first.verdicts.limit(w.job.BadData), now.UnixMicro())
+	w.moveWatermark(s.earned, w.first.verdicts.limit(w.job.BadData))
 	done := w.apply(s, sink)
 	s.earned = w.first.events.Watermarks[done]
 
