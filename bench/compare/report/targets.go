@@ -90,7 +90,7 @@ func (r *Results) coresTarget() target {
 	t := target{measure: "`replay` on two cores against one, with identical output", goal: "1.7 × or more"}
 	if c := r.Cores; c != nil {
 		x := c.One.Seconds() / c.Two.Seconds()
-		t.measured, t.met = fmt.Sprintf("%.2f ×: %s against %s", x, seconds(c.Two), seconds(c.One)), x >= 1.7
+		t.measured, t.met = fmt.Sprintf("%.3f ×: %s against %s", x, seconds(c.Two), seconds(c.One)), x >= 1.7
 	}
 	return t
 }
