@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
-	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Build compiles one of this module's commands, such as cmd/sessionizer.
@@ -74,7 +74,7 @@ func ProcField(path, name string) string {
 // CPU returns a running process's user and system time so far, or 0 once it has gone.
 func CPU(pid int) time.Duration {
 	clock := ^pid<<3 | 2 // as clock_getcpuclockid makes it; /proc counts only hundredths of a second
-	var t syscall.Timespec
-	_, _, _ = syscall.Syscall(syscall.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&t)), 0)
+	var t unix.Timespec
+	_ = unix.ClockGettime(int32(clock), &t)
 	return time.Duration(t.Nano())
 }
