@@ -92,8 +92,11 @@ func (a *agenda) pop() (due int64, next appointment) {
 // sortBySerial relies for speed on serials being in order, or else hashes: their first bits deal a long list into short runs.
 func sortBySerial(list []appointment) {
 	order := func(x, y appointment) int { return cmp.Compare(x.serial, y.serial) }
+	if slices.IsSortedFunc(list, order) {
+		return
+	}
 	const long = 256
-	if len(list) < long || slices.IsSortedFunc(list, order) {
+	if len(list) < long {
 		slices.SortFunc(list, order)
 		return
 	}
