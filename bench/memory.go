@@ -107,6 +107,7 @@ type discard struct{}
 
 func (discard) Result(*engine.Result)                                     {}
 func (discard) Reject(format.Partition, *format.Record, format.Rejection) {}
+func (discard) Warn(format.Partition, *format.Record, format.Warning)     {}
 
 // stateHeap returns the live heap that one partition's state takes after so many events.
 func stateHeap(n int) (bytes int64, open int, err error) {

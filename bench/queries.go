@@ -75,6 +75,8 @@ type counter struct{ results, rejects int }
 func (c *counter) Result(*engine.Result)                                     { c.results++ }
 func (c *counter) Reject(format.Partition, *format.Record, format.Rejection) { c.rejects++ }
 
+func (c *counter) Warn(format.Partition, *format.Record, format.Warning) {}
+
 // inMemory runs a query in this process, and returns its CPU time and its number
 // of results. Unless it flushes, no window closes.
 func inMemory(query string, records []format.Record, flush bool) (time.Duration, int, error) {

@@ -49,6 +49,9 @@ func (p *process) replay(args []string) (err error) {
 	summary, err := replay.Run(&cfg.Job, inputs, options)
 	status.Clear()
 	fmt.Fprintf(p.stderr, "%s, in %s\n", summary, time.Since(began).Round(time.Millisecond))
+	if summary.Losses > 0 {
+		fmt.Fprintf(p.stderr, "Values that could not be used, and counted as NULL: %d. The warnings above name their expressions.\n", summary.Losses)
+	}
 	if rejected := summary.Counts[engine.Late] + summary.Counts[engine.Bad]; rejected > 0 && *lettersPath == "" {
 		fmt.Fprintln(p.stderr, "--dead-letters FILE keeps the rejected records, each with its reason.")
 	}

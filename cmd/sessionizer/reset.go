@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -19,8 +20,9 @@ func (p *process) reset(args []string) error {
 	how := pipeline.Resetting{Out: p.stdout, Confirm: p.confirm}
 	flags := flag.NewFlagSet("reset", flag.ContinueOnError)
 	yes := flags.Bool("yes", false, "")
+	zone := slices.DeleteFunc(slices.Clone(p.environ), func(entry string) bool { return !strings.HasPrefix(entry, config.Prefix+"TIME_ZONE=") })
 	flags.Func("from", "", func(text string) error {
-		cfg, _, err := config.Load([]string{config.Prefix + "START=" + text})
+		cfg, _, err := config.Load(append(zone, config.Prefix+"START="+text))
 		if err != nil || strings.TrimSpace(text) == "" {
 			return errors.New("use earliest, latest, or a time such as 2026-03-01T10:00:00Z")
 		}

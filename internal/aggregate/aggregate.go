@@ -3,7 +3,7 @@
 // A Set keeps one accumulator of each of a query's aggregates for every slot,
 // where a slot is a small number that the window operator gives to a window.
 // Every aggregate skips NULLs. Results do not depend on how rows are split into
-// batches, nor, float rounding and sketches aside, on the order of rows.
+// batches, nor, the rounding of inexact numbers and sketches aside, on the order of rows.
 package aggregate
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -28,6 +29,8 @@ type Spec struct {
 	Args     []*expr.Expr // none for count(*)
 	Filter   *expr.Expr   // or nil
 	Cap      Cap          // if it Collects
+	// Times is the format in which min and max read times.
+	Times timetext.Format
 }
 
 // accumulator is one aggregate's state for all slots. A slot starts empty.
@@ -96,10 +99,10 @@ var definitions = map[string]definition{
 	"avg":             {1, func(Spec) accumulator { return &average{} }, nil},
 	"first":           {1, func(Spec) accumulator { return &edge{sign: -1} }, nil},
 	"last":            {1, func(Spec) accumulator { return &edge{sign: 1} }, nil},
-	"min":             {1, func(Spec) accumulator { return &extreme{sign: -1} }, nil},
-	"max":             {1, func(Spec) accumulator { return &extreme{sign: 1} }, nil},
-	"min_by":          {2, func(Spec) accumulator { return &extreme{sign: -1} }, nil},
-	"max_by":          {2, func(Spec) accumulator { return &extreme{sign: 1} }, nil},
+	"min":             {1, func(s Spec) accumulator { return &extreme{sign: -1, times: s.Times} }, nil},
+	"max":             {1, func(s Spec) accumulator { return &extreme{sign: 1, times: s.Times} }, nil},
+	"min_by":          {2, func(s Spec) accumulator { return &extreme{sign: -1, times: s.Times} }, nil},
+	"max_by":          {2, func(s Spec) accumulator { return &extreme{sign: 1, times: s.Times} }, nil},
 	"variance":        {1, func(Spec) accumulator { return &spread{sample: true} }, nil},
 	"stddev":          {1, func(Spec) accumulator { return &spread{sample: true, root: true} }, nil},
 	"var_pop":         {1, func(Spec) accumulator { return &spread{} }, nil},
@@ -141,12 +144,48 @@ func (s Spec) Type() *format.Type {
 	return format.TypeOf(value.KindFloat)
 }
 
+// ResultTimes returns what is known of the result as a time.
+func (s Spec) ResultTimes() expr.Times {
+	switch s.Name {
+	case "first", "last", "min", "max", "min_by", "max_by":
+		return s.Args[0].Times.AfterStage()
+	case "sum", "avg", "approx_quantile":
+		return expr.Times{Span: s.Args[0].Times.Span}
+	}
+	return expr.Times{}
+}
+
+// Needs returns the Concern of a first argument that the aggregate cannot use, or none if it takes any value.
+func (s Spec) Needs() format.Concern {
+	switch s.Name {
+	case "sum", "avg", "variance", "stddev", "var_pop", "stddev_pop", "approx_quantile":
+		return format.NotANumber
+	case "bool_or", "bool_and":
+		return format.NotABoolean
+	}
+	return ""
+}
+
+// CanKeepNulls reports whether an aggregate of Names gives values of its first argument, which could be NULL.
+func CanKeepNulls(name string) bool {
+	return slices.Contains([]string{"first", "last", "array_agg", "min_by", "max_by"}, cmp.Or(aliases[name], name))
+}
+
+// mostConstantBytes bounds a constant argument, which is copied for each row.
+const mostConstantBytes = 4 << 10
+
 // NewSpec checks a call of a function of Names.
 func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (Spec, error) {
 	s := Spec{Name: cmp.Or(aliases[name], name), Distinct: distinct, Args: args, Filter: filter}
 	d := definitions[s.Name]
 	countsRows := s.Name == "count" && len(args) == 0 && !distinct
+	long := slices.IndexFunc(args, func(arg *expr.Expr) bool {
+		v, _ := arg.Value()
+		return len(v.Text) > mostConstantBytes
+	})
 	switch {
+	case long >= 0:
+		return s, &expr.ArgumentError{Index: long, Message: "an aggregate takes a constant of up to 4 KiB"}
 	case len(args) != d.args && !countsRows:
 		return s, fmt.Errorf("%s takes %s, not %d", name, []string{1: "1 argument", 2: "2 arguments"}[d.args], len(args))
 	case distinct && d.distinct == nil:

@@ -37,7 +37,7 @@ func (c *cells) get(from *cell) value.Value {
 // set replaces a cell's value. v must not borrow that cell's text.
 func (c *cells) set(to *cell, v value.Value) {
 	c.arena.Free(to.text())
-	if to.kind, to.short = v.Kind, 0; v.Kind == value.KindString && v.Text != "" && len(v.Text) <= len(to.content) {
+	if to.kind, to.short = v.Kind, 0; v.Kind == value.KindString && v.Bits == 0 && v.Text != "" && len(v.Text) <= len(to.content) {
 		to.short = uint8(copy(to.content[:], v.Text))
 		return
 	}

@@ -48,9 +48,12 @@ var hashSeed = maphash.MakeSeed()
 // except that 1.0 is 1.
 func AppendIdentity(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindFloat {
-		if x := v.Float64(); x > -(1<<53) && x < 1<<53 {
-			v.Text = ""
+		if d, exact := v.Decimal(); exact {
+			return d.Append(dst)
 		}
+	}
+	if v.Kind == value.KindJSON && v == value.KeptNull {
+		return append(dst, "\xff"...) // which no text is
 	}
 	return v.AppendText(dst)
 }

@@ -1,8 +1,10 @@
 package aggregate
 
 import (
+	"cmp"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -17,6 +19,7 @@ import (
 type extreme struct {
 	cells
 	sign     int
+	times    timetext.Format
 	numbers  flat[numberLeader]
 	texts    flat[leader] // grown only once a string has come
 	hasTexts bool
@@ -107,17 +110,28 @@ func (e *extreme) add(rows []Row, in *input) {
 		if len(in.args) == 2 {
 			c.payload = in.arg(0, row)
 		}
-		if c.rank.Kind != value.KindString && c.rank.Kind != value.KindJSON {
+		if e.times != (timetext.Format{}) {
+			c = e.ordered(c)
+		}
+		if !c.rank.HasText() {
 			held.seen |= sawOther
 		} else {
 			held.seen |= sawString
-			if e.offerText(row.Slot, c); !c.rank.IsTimestamp() && c.rank.Number().IsNull() {
+			if e.offerText(row.Slot, c); !c.rank.IsTimestamp() && !c.rank.IsNumeric() {
 				held.seen |= sawOnlyText
 				continue
 			}
 		}
 		e.offer(&held.leader, c, byNumber)
 	}
+}
+
+// ordered ranks a time that needs the format as that time, and keeps the value as it came for the result.
+func (e *extreme) ordered(c candidate) candidate {
+	if rank := c.rank.Ordered(e.times); rank.Kind != c.rank.Kind {
+		c.rank, c.payload = rank, cmp.Or(c.payload, c.rank)
+	}
+	return c
 }
 
 func (e *extreme) merge(into, from uint32) {
@@ -175,9 +189,15 @@ func (e *extreme) encodeLeader(dst []byte, l *leader) []byte {
 func (e *extreme) decode(r *wire.Reader, slot uint32) {
 	held := e.numbers.At(slot)
 	held.seen = r.Byte()
-	e.store(&held.leader, decodeCandidate(r))
-	if held.seen&sawString != 0 {
-		e.offerText(slot, decodeCandidate(r))
+	e.store(&held.leader, e.ordered(decodeCandidate(r)))
+	if held.seen&sawString == 0 {
+		return
+	}
+	text := decodeCandidate(r)
+	e.offerText(slot, text)
+	if timed := e.ordered(text); timed.rank.Kind == value.KindTime { // it was stored under another format
+		held.seen |= sawOther
+		e.offer(&held.leader, timed, byNumber)
 	}
 }
 

@@ -16,27 +16,55 @@ type Arguments struct {
 }
 
 type arguments struct {
-	args    *expr.List
-	filter  *expr.Evaluator
-	in      input
-	passing *column.Column
+	operands []operand
+	filter   *operand // or nil
+	in       input
+	passing  *column.Column
 }
 
-// NewArguments returns the Arguments of the specs.
+// operand is an input or a constant.
+type operand struct {
+	*expr.Expr
+	repeated column.Column // the constant, for each row
+}
+
+func (o *operand) column(inputs []column.Column, rows int) *column.Column {
+	constant, isConstant := o.Value()
+	if !isConstant {
+		return &inputs[o.Input]
+	}
+	o.repeated.Reset()
+	for range rows {
+		o.repeated.Append(constant)
+	}
+	return &o.repeated
+}
+
+// NewArguments returns the Arguments of the specs, whose expressions are inputs or constants.
 func NewArguments(specs []Spec) *Arguments {
-	a, scope := &Arguments{}, new(expr.Scope)
-	for _, s := range specs {
-		a.each = append(a.each, arguments{args: scope.NewList(s.Args), filter: scope.NewEvaluator(s.Filter)})
+	a := &Arguments{each: make([]arguments, len(specs))}
+	for i, s := range specs {
+		for _, arg := range s.Args {
+			a.each[i].operands = append(a.each[i].operands, operand{Expr: arg})
+		}
+		if s.Filter != nil {
+			a.each[i].filter = &operand{Expr: s.Filter}
+		}
 	}
 	return a
 }
 
-// Load evaluates a batch. Rows are ordered by time, and then by position.
+// Load takes a batch. Rows are ordered by time, and then by position.
 func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
 	for i := range a.each {
 		e := &a.each[i]
-		e.in = input{args: e.args.Eval(inputs, len(times)), times: times, positions: positions}
-		e.passing = e.filter.Eval(inputs, len(times))
+		e.in = input{args: e.in.args[:0], times: times, positions: positions}
+		for j := range e.operands {
+			e.in.args = append(e.in.args, e.operands[j].column(inputs, len(times)))
+		}
+		if e.filter != nil {
+			e.passing = e.filter.column(inputs, len(times))
+		}
 	}
 }
 

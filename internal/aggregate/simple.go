@@ -95,7 +95,7 @@ func (m *moments) merge(other moments) {
 
 func (s *spread) add(rows []Row, in *input) {
 	for _, row := range rows {
-		if x := in.arg(0, row).Number(); !x.IsNull() {
+		if x := in.arg(0, row).Number(); !x.IsNull() && !math.IsInf(x.Float64(), 0) {
 			s.At(row.Slot).merge(moments{n: 1, mean: x.Float64()})
 		}
 	}

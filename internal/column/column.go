@@ -6,6 +6,7 @@
 package column
 
 import (
+	"math"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -20,9 +21,8 @@ type Column struct {
 	marks   []value.Marks // may be shorter
 }
 
-// A column's text is bounded well inside what its offsets can address. Records
-// and batches have far lower limits, so only computed text can get here.
-const maxText = 1 << 30
+// maxText is what a column's offsets can address. Whoever fills a column ends its batch far below that.
+const maxText = math.MaxInt32
 
 // Reset empties the column and keeps its buffers.
 func (c *Column) Reset() {
@@ -35,11 +35,11 @@ func (c *Column) Reserve(rows int) {
 	c.kinds, c.bits, c.offsets = slices.Grow(c.kinds, rows), slices.Grow(c.bits, rows), slices.Grow(c.offsets, rows+1)
 }
 
-// Append adds a row with a copy of v, or NULL if the column's text is full.
+// Append adds a row with a copy of v.
 func (c *Column) Append(v value.Value) {
 	if v.Text != "" {
 		if len(c.text)+len(v.Text) > maxText {
-			v = value.Null
+			panic("column: a batch has outgrown its offsets")
 		}
 		c.text = append(c.text, v.Text...)
 	}
@@ -78,6 +78,9 @@ func (c *Column) Text(row int) string {
 	return value.Borrow(c.text[c.offsets[row]:c.offsets[row+1]])
 }
 
+// AllKinds returns Kind of every row.
+func (c *Column) AllKinds() []value.Kind { return c.kinds }
+
 // AllBits returns Bits of every row.
 func (c *Column) AllBits() []int64 { return c.bits }
 
@@ -89,10 +92,44 @@ func (c *Column) TextSize() int {
 	return int(c.offsets[len(c.kinds)] - c.offsets[0])
 }
 
+// HasRepaired reports whether any row IsRepaired.
+func (c *Column) HasRepaired() bool {
+	for row, kind := range c.kinds {
+		if (value.Value{Kind: kind, Bits: c.bits[row]}).IsRepaired() {
+			return true
+		}
+	}
+	return false
+}
+
+// RepairLike applies FromRepaired to each row at which another column IsRepaired.
+func (c *Column) RepairLike(other *Column) {
+	if !other.HasRepaired() {
+		return
+	}
+	for row := range min(c.Len(), other.Len()) {
+		if other.At(row).IsRepaired() {
+			c.bits[row] = c.At(row).FromRepaired().Bits
+		}
+	}
+}
+
 // Slice returns a read-only view of the rows [from, to).
 func (c *Column) Slice(from, to int) Column {
 	marks := c.marks[min(from, len(c.marks)):min(to, len(c.marks))]
 	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text, marks: marks}
+}
+
+// SliceAll appends a Slice of each column to dst. One with no rows stays empty.
+func SliceAll(dst, columns []Column, from, to int) []Column {
+	for i := range columns {
+		if c := &columns[i]; c.Len() > 0 {
+			dst = append(dst, c.Slice(from, to))
+		} else {
+			dst = append(dst, *c)
+		}
+	}
+	return dst
 }
 
 // RowOverhead is what a row takes besides its text.

@@ -129,7 +129,11 @@ func (v *validator) checkNames() {
 			if i := slices.IndexFunc(known, func(k string) bool { return strings.Contains("_"+k+"_", "_"+name+"_") }); i >= 0 {
 				nearest = known[i]
 			}
-			v.warnings = append(v.warnings, fmt.Sprintf("%s%s is not a setting; the nearest is %s%s", Prefix, name, Prefix, nearest))
+			warning := Prefix + name + " is not a setting; `sessionizer help` lists them"
+			if nearest != "" {
+				warning = fmt.Sprintf("%s%s is not a setting; the nearest is %s%s", Prefix, name, Prefix, nearest)
+			}
+			v.warnings = append(v.warnings, warning)
 		}
 	}
 }
@@ -149,8 +153,7 @@ func (c *Config) ForService() error {
 // for an input of so many partitions. SHUFFLE speaks only of the first.
 func (c *Config) Shuffles(partitions int) (stages []int) {
 	plan := c.Job.Plan
-	// Keys that decode alike may differ in their bytes, such as by their schema's id, and so in their partition.
-	placed := plan.KeyedByRecordKey() && !c.Job.Input.Key.HasFields()
+	placed := plan.KeyedByRecordKey() && c.Job.Input.Key.HasOneSpelling()
 	first := len(c.InputTopics) > 1 || partitions > 1 && !placed
 	if c.Shuffle != ShuffleAuto {
 		first = c.Shuffle == ShuffleAlways

@@ -3,24 +3,31 @@ package config
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
 	"github.com/sessionizer/sessionizer/internal/registry"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 const maxSchemaBytes = 16 << 20
 
-func (v *validator) format(name, text string) format.Format {
-	return choice(v, name, text, format.JSON, format.JSONSchema, format.Avro, format.Protobuf, format.RawString)
-}
+// The formats that each setting takes.
+var (
+	outputFormats = []format.Format{format.JSON, format.JSONSchema, format.Avro, format.Protobuf, format.RawString}
+	valueFormats  = slices.Concat(outputFormats, []format.Format{format.ConnectJSON})
+	keyFormats    = slices.Concat(valueFormats, []format.Format{format.IntKey, format.LongKey, format.UUIDKey, format.HexKey})
+)
 
 func (v *validator) input(s *settings, schemas *registry.Client) format.Input {
 	in := format.Input{
-		Value: v.encoding("", s.Format, s.SchemaFile, s.SchemaMessage),
-		Key:   v.encoding("KEY_", s.KeyFormat, s.KeySchemaFile, s.KeySchemaMessage),
+		Value: v.encoding("", s.Format, valueFormats, s.SchemaFile, s.SchemaMessage),
+		Key:   v.encoding("KEY_", s.KeyFormat, keyFormats, s.KeySchemaFile, s.KeySchemaMessage),
+		Zone:  v.zone(s.TimeZone),
 	}
 	if schemas != nil {
 		in.Value.Registry, in.Key.Registry = schemas, schemas
@@ -34,10 +41,19 @@ func (v *validator) input(s *settings, schemas *registry.Client) format.Input {
 	return in
 }
 
+func (v *validator) zone(name string) *time.Location {
+	zone, err := timetext.LoadZone(name)
+	if err != nil {
+		v.wrong("TIME_ZONE", name, err.Error())
+		return time.UTC
+	}
+	return zone
+}
+
 // encoding reads the settings whose names have a prefix.
-func (v *validator) encoding(prefix, name, path, message string) (e format.Encoding) {
+func (v *validator) encoding(prefix, name string, choices []format.Format, path, message string) (e format.Encoding) {
 	if name != "" {
-		e.Format = v.format(prefix+"FORMAT", name)
+		e.Format = choice(v, prefix+"FORMAT", name, choices...)
 	}
 	var err error
 	switch {

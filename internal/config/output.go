@@ -22,7 +22,8 @@ var textType = format.TypeOf(value.KindString)
 var stampNames = []string{"window", "_id", "_timestamp", "_pane"}
 
 func (v *validator) output(s *settings, cfg *Config) (out Output) {
-	valueFormat, keyFormat := v.format("OUTPUT_FORMAT", s.OutputFormat), v.format("OUTPUT_KEY_FORMAT", s.OutputKeyFormat)
+	valueFormat := choice(v, "OUTPUT_FORMAT", s.OutputFormat, outputFormats...)
+	keyFormat := choice(v, "OUTPUT_KEY_FORMAT", s.OutputKeyFormat, outputFormats...)
 	plan := cfg.Job.Plan
 	if plan == nil {
 		return out

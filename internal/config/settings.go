@@ -58,14 +58,14 @@ type settings struct {
 	RedisCertFile     string `env:"REDIS_CERT_FILE" help:"A client certificate, in PEM."`
 	RedisKeyFile      string `env:"REDIS_KEY_FILE" unset:"the certificate's file" help:"Its private key, in PEM."`
 
-	Format           string `env:"FORMAT,default=json" help:"That of the records: or json_schema, avro, protobuf or raw_string."`
+	Format           string `env:"FORMAT,default=json" help:"That of the records: or json_schema, connect_json, avro, protobuf or raw_string."`
 	Framing          string `env:"FRAMING" unset:"none" help:"newline or array, where one record holds several events."`
 	SchemaFile       string `env:"SCHEMA_FILE" help:"An .avsc or .proto file, for records that lack the registry's prefix."`
 	SchemaMessage    string `env:"SCHEMA_MESSAGE" unset:"the file's outermost" help:"The Protobuf message or Avro record in that file."`
-	KeyFormat        string `env:"KEY_FORMAT" unset:"raw_string" help:"That of the records' keys. With any other, _key is decoded."`
+	KeyFormat        string `env:"KEY_FORMAT" unset:"raw_string" help:"That of the records' keys: one of FORMAT's, or int, long, uuid or hex. With any but raw_string, _key is decoded."`
 	KeySchemaFile    string `env:"KEY_SCHEMA_FILE" help:"SCHEMA_FILE for the keys."`
 	KeySchemaMessage string `env:"KEY_SCHEMA_MESSAGE" unset:"the file's outermost" help:"SCHEMA_MESSAGE for the keys."`
-	OutputFormat     string `env:"OUTPUT_FORMAT,default=json" help:"That of the results in OUTPUT_TOPIC, with the choices of FORMAT."`
+	OutputFormat     string `env:"OUTPUT_FORMAT,default=json" help:"That of the results in OUTPUT_TOPIC: or json_schema, avro, protobuf or raw_string."`
 	OutputKeyFormat  string `env:"OUTPUT_KEY_FORMAT,default=raw_string" help:"That of their keys."`
 
 	RegistryURL          string `env:"SCHEMA_REGISTRY_URL" help:"http[s]://[user:password@]host[:port], or several with commas."`
@@ -89,6 +89,7 @@ type settings struct {
 
 	Time            string `env:"TIME" unset:"the Kafka record's timestamp" help:"The event time: a field's path, or an expression."`
 	TimeFormat      string `env:"TIME_FORMAT,default=auto" help:"Or unix_s, unix_ms, unix_us, unix_ns, or a strftime pattern."`
+	TimeZone        string `env:"TIME_ZONE,default=UTC" help:"The zone of every time that states none: a name such as Europe/Paris, or an offset such as +08:00."`
 	WatermarkDelay  string `env:"WATERMARK_DELAY,default=5s" help:"How far out of order events may be with no effect on results."`
 	AllowedLateness string `env:"ALLOWED_LATENESS,default=0s" help:"How long a closed window can still be corrected."`
 	IdleTimeout     string `env:"IDLE_TIMEOUT,default=30s" help:"The silence after which the clock closes a partition's sessions. 0 is never."`

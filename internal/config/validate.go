@@ -42,8 +42,11 @@ func (v *validator) wrong(name, text, reason string) {
 }
 
 func (v *validator) job(s *settings, input format.Input) engine.Job {
+	times, err := timetext.ParseFormat(s.TimeFormat)
+	times = times.In(input.Zone)
 	job := engine.Job{
-		Plan:           v.plan(s, input),
+		Plan:           v.plan(s, input, times),
+		TimeFormat:     times,
 		Input:          input,
 		WatermarkDelay: v.duration("WATERMARK_DELAY", s.WatermarkDelay),
 		MaxFuture:      v.duration("MAX_FUTURE", s.MaxFuture),
@@ -52,8 +55,7 @@ func (v *validator) job(s *settings, input format.Input) engine.Job {
 		DedupWindow:    v.positiveDuration("DEDUP_WINDOW", s.DedupWindow),
 		StateTTL:       v.duration("STATE_TTL", s.StateTTL),
 	}
-	var err error
-	if job.TimeFormat, err = timetext.ParseFormat(s.TimeFormat); err != nil {
+	if err != nil {
 		v.wrong("TIME_FORMAT", s.TimeFormat, err.Error())
 	}
 	if s.EarlyInterval != "" && !strings.EqualFold(s.EarlyInterval, "off") {
@@ -94,7 +96,7 @@ func (v *validator) checkFit(s *settings, job *engine.Job) {
 	}
 }
 
-func (v *validator) plan(s *settings, input format.Input) *query.Plan {
+func (v *validator) plan(s *settings, input format.Input, times timetext.Format) *query.Plan {
 	source := query.Source{
 		Query:   query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
 		Key:     query.Text{Origin: Prefix + "KEY", SQL: s.Key},
@@ -102,7 +104,7 @@ func (v *validator) plan(s *settings, input format.Input) *query.Plan {
 		DedupBy: query.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
 		Gap:     v.positiveDuration("GAP", s.Gap),
 
-		Input: input, Functions: v.functions(s), EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
+		Input: input, Times: times, Functions: v.functions(s), EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
 	}
 	for _, pair := range [][2]string{{"QUERY", "QUERY_FILE"}, {"QUERY", "KEY"}, {"QUERY", "GAP"}, {"QUERY_FILE", "KEY"}, {"QUERY_FILE", "GAP"}} {
 		if v.given[pair[0]] != "" && v.given[pair[1]] != "" {
@@ -161,7 +163,7 @@ func (v *validator) service(s *settings, cfg *Config) {
 	cfg.Redis = v.redis(s)
 	cfg.IdleTimeout = v.duration("IDLE_TIMEOUT", s.IdleTimeout)
 	cfg.CommitInterval = v.positiveDuration("COMMIT_INTERVAL", s.CommitInterval)
-	cfg.Start = v.start(s.Start)
+	cfg.Start = v.start(s.Start, cfg.Job.TimeFormat)
 	cfg.Shuffle = choice(v, "SHUFFLE", s.Shuffle, ShuffleAuto, ShuffleNever, ShuffleAlways)
 	if s.ShufflePartitions != "" {
 		if cfg.ShufflePartitions, _ = strconv.Atoi(s.ShufflePartitions); cfg.ShufflePartitions < 1 || cfg.ShufflePartitions > maxShufflePartitions {
@@ -236,8 +238,8 @@ func isHostPort(address string) bool {
 	return err == nil && portErr == nil
 }
 
-func (v *validator) start(text string) Start {
-	if t, ok := timetext.ParseTimestamp(text); ok {
+func (v *validator) start(text string, times timetext.Format) Start {
+	if t, ok := times.ParseTimestamp(text); ok {
 		return Start{At: time.UnixMicro(t)}
 	}
 	latest := strings.EqualFold(text, "latest")

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/reorder"
@@ -14,8 +15,8 @@ import (
 // carriesFrom says how to read each stage of each checkpoint, or has nil for one that needs
 // no more than the plan. Only what every later fingerprint has too is carried over, so
 // that results do not depend on which slots a base had got to.
-func carriesFrom(fingerprints [][]string, plan *query.Plan) ([][]operator.Carry, error) {
-	later := plan.Fingerprint()
+func carriesFrom(fingerprints []query.Stored, plan *query.Plan) ([][]operator.Carry, error) {
+	later := query.Stored{Lines: plan.Fingerprint()}
 	stages, _ := plan.StoredStages(later)
 	var aggregates, values []survivors
 	for _, stage := range stages {
@@ -24,7 +25,7 @@ func carriesFrom(fingerprints [][]string, plan *query.Plan) ([][]operator.Carry,
 	carries := make([][]operator.Carry, len(fingerprints))
 	var current []operator.Carry
 	for number, fingerprint := range slices.Backward(fingerprints) {
-		if !slices.Equal(fingerprint, later) {
+		if !slices.Equal(fingerprint.Lines, later.Lines) {
 			stored, ok := plan.StoredStages(fingerprint)
 			if !ok {
 				return nil, errors.New("it is of a query that differs in more than its aggregates")
@@ -32,9 +33,9 @@ func carriesFrom(fingerprints [][]string, plan *query.Plan) ([][]operator.Carry,
 			later, current = fingerprint, nil
 			for i, stage := range stored {
 				current = append(current, operator.Carry{
-					Sums: aggregate.NewCarry(stage.Aggregates, aggregates[i].among(aggregateTexts(stage))),
+					Sums: aggregate.NewCarry(stage.Aggregates, aggregates[i].among(aggregateTexts(stage), false)),
 					// A waiting row ends with its key.
-					Rows: &reorder.Carry{Columns: len(stage.Values) + 1, From: append(values[i].among(stage.Values), len(stage.Values))},
+					Rows: &reorder.Carry{Columns: len(stage.Values) + 1, From: append(values[i].among(stage.Values, fingerprint.V1), len(stage.Values))},
 				})
 			}
 		}
@@ -65,11 +66,17 @@ func newSurvivors(list []string) survivors {
 }
 
 // among takes another list. For each of the first it returns the index there, or -1 if it has not survived.
-func (s survivors) among(other []string) []int {
+// v1 means that the other has the spelling of version 1, in which several of the first may be one.
+func (s survivors) among(other []string, v1 bool) []int {
 	from := slices.Repeat([]int{-1}, s.length)
 	for i, text := range other {
 		if own, ok := s.indexes[text]; ok {
 			from[own] = i
+		}
+	}
+	for text, own := range s.indexes {
+		if v1 && from[own] < 0 {
+			from[own] = slices.IndexFunc(other, func(stored string) bool { return expr.WasSpelt(text, stored) })
 		}
 	}
 	maps.DeleteFunc(s.indexes, func(_ string, own int) bool { return from[own] < 0 })

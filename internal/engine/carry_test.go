@@ -10,6 +10,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -220,17 +221,17 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		stored, state, got := d.job.Plan.Fingerprint(), engine.NewState(job), refused
 		if slices.Equal(stored, job.Plan.Fingerprint()) {
 			got = same
-		} else if job.Plan.DiffersOnlyInAggregates(stored) {
+		} else if job.Plan.DiffersOnlyInAggregates(query.Stored{Lines: stored}) {
 			got = carried
 		}
-		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, [][]string{stored})
+		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []query.Stored{{Lines: stored}})
 		if got != c.want || (err != nil) != (got == refused) || err == nil && state.Size().Open != 1 {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)
 		}
 	}
 	plan := newJob(t, "QUERY="+sessions).Plan
 	for _, odd := range []string{"median(x)", "sum(x", "sum(x, y)", "sum(DISTINCT x)", "sum(x) OVER w", ""} {
-		if plan.DiffersOnlyInAggregates(append(plan.Fingerprint(), "aggregate "+odd)) {
+		if plan.DiffersOnlyInAggregates(query.Stored{Lines: append(plan.Fingerprint(), "aggregate "+odd)}) {
 			t.Errorf("state with the aggregate %q is carried", odd)
 		}
 	}

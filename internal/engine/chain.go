@@ -6,8 +6,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -33,50 +35,69 @@ func (w *Worker) resume(s *State, sink Sink) bool {
 
 // deliver takes a stage's results through the state's later stages, and then the watermarks.
 func (w *Worker) deliver(s *State, number int, sink Sink) {
-	defer s.passTime()
-	for ; w.steps[number].output.Len() > 0; number++ {
-		from := w.steps[number]
-		if number == w.job.last() {
-			w.unwritten = true
-			return
-		}
-		to := w.steps[number+1]
-		to.load(from)
+	w.forward(s, number, sink)
+	s.passTime()
+}
+
+// forward gives a stage's results to the next, in as many batches as they need. It leaves the last stage's unwritten.
+func (w *Worker) forward(s *State, number int, sink Sink) {
+	from := w.steps[number]
+	if number == w.job.last() {
+		w.unwritten = from.output.Len() > 0
+		return
+	}
+	to := w.steps[number+1]
+	for done := 0; done < from.output.Len(); done += len(to.events.Times) {
+		w.writeResults(sink) // of the batch before
+		to.load(from, done)
 		if number+1 == s.To {
-			to.rejectOversized(s.sender.Room())
-		}
-		to.offer(to.time.Eval(from.output.Results, from.output.Len()).AllBits(), to.positions, operator.NoWatermark)
-		if number+1 == s.To {
-			if to.sieve != nil {
-				to.sieve.Sift(&to.events)
-			}
-			s.sender.Forward(&to.events, to.row)
-			w.reportRows(number+1, len(to.events.Times), sink)
-			return
+			w.forwardToShuffle(s, number+1, sink)
+			continue
 		}
 		// With its watermark standing still, a stage yields a row at most for each that it takes.
 		limit := to.output.Limit
 		to.output.Limit = math.MaxInt
+		to.offer(to.events.Times, to.positions, operator.NoWatermark)
 		s.operator(number+1).Apply(&to.events, to.output)
 		to.output.Limit = limit
 		to.judge(0)
 		w.reportRows(number+1, len(to.events.Times), sink)
+		w.forward(s, number+1, sink)
 	}
 }
 
-// load makes the results of the stage before the batch in hand.
+func (w *Worker) forwardToShuffle(s *State, number int, sink Sink) {
+	p := w.steps[number]
+	p.rejectOversized(s.sender.Room())
+	p.offer(p.events.Times, p.positions, operator.NoWatermark)
+	if p.sieve != nil {
+		p.sieve.Sift(&p.events)
+	}
+	s.sender.Forward(&p.events, p.row)
+	w.reportRows(number, len(p.events.Times), sink)
+}
+
+// load makes the results of the stage before the batch in hand, from one on and as far as they fit.
 //
 // An event keeps its position. An aggregate's is a hash of its key, so that rows
 // with one time have the same order however they were shuffled.
-func (p *step) load(from *step) {
+func (p *step) load(from *step, first int) {
 	out := from.output
-	p.verdicts.reset(out.Len(), nil)
-	p.rows.Begin(out.Len())
-	p.project(out.Results, out.Len(), from.having)
-	if p.positions = append(p.positions[:0], out.Positions...); from.stage.Kind == query.Aggregating {
-		for row := range out.Len() {
-			p.positions = append(p.positions, int64(xxhash.Sum64String(out.Results[operator.IdentityColumn].Text(row))>>1))
-		}
+	rows := out.Len() - first
+	p.piece = column.SliceAll(p.piece[:0], out.Results, first, out.Len())
+	p.verdicts.reset(rows, nil)
+	p.rows.Begin(rows)
+	times := p.time.Eval(p.piece, rows)
+	p.verdicts.filter(p.rows, from.having.Eval(p.piece, rows))
+	p.project(p.piece, rows)
+	rows = p.rows.Rows()
+	p.events.Times, p.positions = times.AllBits()[:rows], p.positions[:0]
+	if from.stage.Kind != query.Aggregating {
+		p.positions = append(p.positions, out.Positions[first:][:rows]...)
+		return
+	}
+	for row := range rows {
+		p.positions = append(p.positions, int64(xxhash.Sum64String(p.piece[operator.IdentityColumn].Text(row))>>1))
 	}
 }
 
@@ -99,6 +120,13 @@ func (p *step) rejectOversized(room int) {
 // stage has refused. It has no record, so the letter holds the row's columns.
 func (w *Worker) reportRows(number, rows int, sink Sink) {
 	p := w.steps[number]
+	for _, warned := range p.verdicts.takeWarnings(rows) {
+		var key []byte
+		if !p.events.Keys.IsOversized(warned.row) {
+			key = groupkey.Layout(len(p.keyParts)).AppendText(nil, p.events.Keys.Identity(warned.row))
+		}
+		warnOfRow(sink, key, p.events.Times[warned.row], warned.Warning)
+	}
 	p.verdicts.report(rows, func(row int, why format.Rejection) {
 		why.Detail = fmt.Sprintf("in stage %d, %s", number+1, why.Detail)
 		rejectRow(sink, p.rowObject(row), why)
@@ -116,4 +144,8 @@ func (p *step) rowObject(row int) []byte {
 
 func rejectRow(sink Sink, object []byte, why format.Rejection) {
 	sink.Reject(format.Partition{}, &format.Record{Value: object, Offset: format.NoOffset, Time: format.NoTime}, why)
+}
+
+func warnOfRow(sink Sink, key []byte, t int64, warning format.Warning) {
+	sink.Warn(format.Partition{}, &format.Record{Key: key, Offset: format.NoOffset, Time: t}, warning)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 // Restore fills a new State from a chain of checkpoints, oldest first, each with the fingerprint that
 // it was written under. Those may differ from the plan's in their aggregates. One that is new is NULL
 // in each window that lacks some of its events. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte, fingerprints [][]string) error {
+func (s *State) Restore(chain [][]byte, fingerprints []query.Stored) error {
 	if len(fingerprints) != len(chain) {
 		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
 	}

@@ -12,15 +12,18 @@ import (
 // eventID computes DEDUP_BY. Ids compare as keys do.
 type eventID struct {
 	parts      *expr.List
+	name       string // for a message
 	identities groupkey.Batch
 	ids        column.Column
 }
 
 // eval returns each row's id, or NULL if it has none. An empty
-// string is none, since producers write that for an id that is not set.
-func (e *eventID) eval(inputs []column.Column, rows int) *column.Column {
+// string is none, since producers write that for an id that is not set. It refuses the
+// stage's rows whose ids could pass for others.
+func (e *eventID) eval(inputs []column.Column, rows int, first *step) *column.Column {
 	ids := &e.ids
-	e.identities.Load(e.parts.Eval(inputs, rows), rows)
+	parts := e.parts.Eval(inputs, rows)
+	rows = first.loadKeys(&e.identities, parts, e.name)
 	ids.Reset()
 	for row := range rows {
 		if identity := e.identities.Identity(row); identity == "" || e.identities.IsNull(row) {

@@ -32,7 +32,7 @@ func (p BadData) Keeps(reason format.Reason) bool { return p != Drop || reason.I
 type Job struct {
 	Plan           *query.Plan
 	Input          format.Input
-	TimeFormat     timetext.Format
+	TimeFormat     timetext.Format // in TIME_ZONE
 	WatermarkDelay time.Duration
 	MaxFuture      time.Duration // 0 also turns the watermark's cap off
 	BadData        BadData
@@ -59,6 +59,9 @@ type Sink interface {
 	// Reject takes a bad or late record of an input partition, or a row that a
 	// later stage refuses, whose Offset is format.NoOffset.
 	Reject(from format.Partition, record *format.Record, why format.Rejection)
+	// Warn takes a warning about a record. A row of a later stage, or a result, has only
+	// a record with its key's text and its time, whose Offset is format.NoOffset.
+	Warn(from format.Partition, record *format.Record, warning format.Warning)
 }
 
 // Outcome is what became of a record. Every record has exactly one, or one for each event that it holds.

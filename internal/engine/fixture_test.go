@@ -15,6 +15,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
@@ -232,7 +233,7 @@ func TestAReleasedCheckpointCarriesOverToOtherAggregates(t *testing.T) {
 	stored := []string{"key s, k", "window " + window, "aggregate count(*)", "aggregate max((n * 2)) FILTER (WHERE (n > 3))", "aggregate sum(n)"}
 	finish := func(settings []string) (results []string) {
 		d := newDriver(t, nil, settings...)
-		d.chain, d.earlier, d.offset = f.Chains[0], slices.Repeat([][]string{stored}, len(f.Chains[0])), storedLines
+		d.chain, d.earlier, d.offset = f.Chains[0], slices.Repeat([]query.Stored{{Lines: stored, V1: true}}, len(f.Chains[0])), storedLines
 		d.restore()
 		return d.feed(fixtureLines(storedLines, allLines)...).flush().results
 	}

@@ -77,14 +77,15 @@ func TestAFailingFunctionMakesOneRecordBad(t *testing.T) {
 }
 
 func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
+	// Only WHERE sees the event with no time, since it needs none if WHERE removes it.
 	lines := []string{`{"t":1,"n":1}`, `{"t":1,"n":2,"m":5}`, `{"n":9}`, `{"t":1,"n":3}`, `{"t":1}`}
 	for sql, want := range map[string]string{
-		"SELECT f(n), f(n) + 1, f(n).x FROM e WHERE f(n) > 0":                           "1,2,3,",
+		"SELECT f(n), f(n) + 1, f(n).x FROM e WHERE f(n) > 0":                           "1,2,9,3,",
 		"SELECT sum(f(n)) FILTER (WHERE n <> 2) FROM e":                                 "1,3",
 		"SELECT if(row_number() OVER (ORDER BY _time) = 2, f(n), 0) FROM e":             "2",
 		"SELECT f(n) FROM e WHERE n > 1":                                                "2,3",
-		"SELECT 1 FROM e WHERE n <> 2 AND f(n) > 0":                                     "1,3,",
-		"SELECT 1 FROM e WHERE n < 3 OR f(n) > 0":                                       "3,",
+		"SELECT 1 FROM e WHERE n <> 2 AND f(n) > 0":                                     "1,9,3,",
+		"SELECT 1 FROM e WHERE n < 3 OR f(n) > 0":                                       "9,3,",
 		"SELECT coalesce(m, f(n), f(7)) FROM e":                                         "1,3,,7",
 		"SELECT CASE WHEN n = 1 THEN 0 WHEN f(n) = 2 THEN f(m) ELSE f(-n) END FROM e":   "2,3,,5,-3,",
 		"SELECT if(n = 3, f(n), 0), if(FALSE, f(13), 0), if(n < 3, f(n) + 1, 0) FROM e": "1,2,3",

@@ -30,8 +30,8 @@ type driver struct {
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
 	chain     [][]byte
-	baseStart int        // in chain, or -1
-	earlier   [][]string // the fingerprints of the first checkpoints, up to the last change
+	baseStart int            // in chain, or -1
+	earlier   []query.Stored // the fingerprints of the first checkpoints, up to the last change
 
 	now      time.Time
 	offset   int64
@@ -39,6 +39,7 @@ type driver struct {
 	keys     []string
 	rejected []string // offset:reason, or offset.event:reason
 	letters  []string // their values
+	warned   []string // offset:concern subject value, with "row" for no offset
 	counts   engine.Counts
 }
 
@@ -88,8 +89,8 @@ func (d *driver) restart(settings ...string) *driver {
 }
 
 // fingerprints returns one for each checkpoint.
-func (d *driver) fingerprints(latest []string) [][]string {
-	return slices.Concat(d.earlier, slices.Repeat([][]string{latest}, len(d.chain)-len(d.earlier)))
+func (d *driver) fingerprints(latest []string) []query.Stored {
+	return slices.Concat(d.earlier, slices.Repeat([]query.Stored{{Lines: latest}}, len(d.chain)-len(d.earlier)))
 }
 
 // tick lets time pass, for early panes.
@@ -106,6 +107,17 @@ func (d *driver) Result(r *engine.Result) {
 func (d *driver) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
 	origin := strings.TrimSuffix(fmt.Sprintf("%d.%d", record.Offset, record.Event), ".0")
 	d.rejected, d.letters = append(d.rejected, origin+":"+string(why.Reason)), append(d.letters, string(record.Value))
+}
+
+func (d *driver) Warn(_ format.Partition, record *format.Record, w format.Warning) {
+	text := fmt.Sprintf("%d:%s", record.Offset, w.Concern)
+	if record.Offset == format.NoOffset {
+		text = "row:" + string(w.Concern)
+	}
+	if w.Concern.IsLoss() {
+		text += " " + w.Subject
+	}
+	d.warned = append(d.warned, text+" "+w.Excerpt())
 }
 
 func (d *driver) feed(lines ...string) *driver {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -37,7 +38,7 @@ func (s *State) Inspect(key string) (held []Held) {
 	for number := s.From; number < s.To; number++ {
 		layout := groupkey.Layout(len(s.job.stage(number).Keys))
 		for _, identity := range identitiesOf(key, layout) {
-			head := append(value.AppendQuoted([]byte(`{"_key":`), string(layout.AppendText(nil, identity))), ',')
+			head := append(value.AppendQuoted([]byte(`{"_key":`), groupkey.Shown(layout.AppendText(nil, identity))), ',')
 			held = append(held, s.heldWindows(number, identity, slices.Clip(head))...)
 			waiting := 0
 			s.operator(number).Holdings(func(h operator.Holding) {
@@ -113,7 +114,7 @@ func identitiesOf(key string, layout groupkey.Layout) []string {
 	case layout == 1 && parsed.Kind == value.KindJSON:
 		return slices.Compact([]string{key, parsed.Text})
 	case layout == 1:
-		return []string{key}
+		return slices.Compact([]string{key, identityOf(asBinary(value.String(key)))})
 	case !format.IsArray(parsed):
 		return nil
 	}
@@ -124,7 +125,20 @@ func identitiesOf(key string, layout groupkey.Layout) []string {
 	if len(parts) != int(layout) {
 		return nil
 	}
-	return []string{identityOf(parts...)}
+	binary := slices.Clone(parts)
+	for i, part := range parts {
+		binary[i] = asBinary(part)
+	}
+	return slices.Compact([]string{identityOf(parts...), identityOf(binary...)})
+}
+
+// asBinary returns the Kafka key that text shows in hexadecimal, or the text if it could show none.
+func asBinary(text value.Value) value.Value {
+	raw, err := hex.DecodeString(text.Text)
+	if key := value.FromBytes(string(raw)); err == nil && key.IsBinary() {
+		return key
+	}
+	return text
 }
 
 func identityOf(parts ...value.Value) string {

@@ -23,7 +23,7 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 	settings, whole := []string{"WATERMARK_DELAY=0s"}, false
 	var d *driver
 	for _, line := range block {
-		if line[0] == '>' || line[0] == '!' {
+		if line[0] == '>' || line[0] == '!' || line[0] == '?' {
 			continue
 		}
 		played = append(played, line)
@@ -59,7 +59,10 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 		for _, rejected := range d.rejected {
 			played = append(played, "! "+rejected)
 		}
-		if d.results, d.rejected = nil, nil; restarts {
+		for _, warning := range d.warned {
+			played = append(played, "? "+warning)
+		}
+		if d.results, d.rejected, d.warned = nil, nil, nil; restarts {
 			d.restart(settings...)
 		}
 	}

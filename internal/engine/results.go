@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/groupkey"
@@ -22,6 +23,7 @@ type resultWriter struct {
 	stamp               format.Stamp
 	result              Result
 	keyText             []byte
+	piece               []column.Column // views of the results, from the first that is not written
 }
 
 func newResultWriter(plan *query.Plan, scope *expr.Scope) *resultWriter {
@@ -35,18 +37,27 @@ func newResultWriter(plan *query.Plan, scope *expr.Scope) *resultWriter {
 }
 
 func (w *resultWriter) write(last *step, sink Sink) {
-	r, stamp, results, rows := &w.result, &w.stamp, last.output.Results, last.output.Len()
+	for done := 0; done < last.output.Len(); done += len(w.verdicts.outcomes) {
+		w.writeFrom(done, last, sink)
+	}
+}
+
+// writeFrom writes the results from one on, as far as their columns fit in a batch.
+func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
+	w.piece = column.SliceAll(w.piece[:0], last.output.Results, first, last.output.Len())
+	r, stamp, results, rows := &w.result, &w.stamp, w.piece, last.output.Len()-first
 	r.Stamp = stamp
 	w.verdicts.reset(rows, nil)
 	last.results.Begin(rows)
 	w.verdicts.filter(last.results, last.having.Eval(results, rows))
 	columns := w.columns.Eval(results, rows)
-	w.verdicts.share(last.results)
 	starts, ends, ids, keys := w.start.Eval(results, rows), w.end.Eval(results, rows), w.id.Eval(results, rows), w.key.Eval(results, rows)
+	w.verdicts.share(last.results)
+	w.reportWarnings(last.stage, sink)
 	for row, outcome := range w.verdicts.outcomes {
 		var pane operator.Pane
 		if len(last.output.Panes) > 0 {
-			pane = last.output.Panes[row]
+			pane = last.output.Panes[first+row]
 		}
 		if r.Retraction = outcome != Applied; outcome == Filtered && len(pane.Voids) == 0 {
 			continue
@@ -63,7 +74,7 @@ func (w *resultWriter) write(last *step, sink Sink) {
 			w.keyText = w.layout.AppendText(w.keyText[:0], identity.Text)
 			r.Key = w.keyText
 		case keys.Kind(row) != value.KindNull:
-			w.keyText = keys.At(row).AppendText(w.keyText[:0])
+			w.keyText = keys.At(row).AppendKey(w.keyText[:0])
 			r.Key = w.keyText
 		}
 		if outcome == Bad {
@@ -78,6 +89,20 @@ func (w *resultWriter) write(last *step, sink Sink) {
 			r.Object = format.AppendRetraction(r.Object[:0], r.Pane)
 		}
 		sink.Result(r)
+	}
+}
+
+func (w *resultWriter) reportWarnings(stage *query.Stage, sink Sink) {
+	for _, warned := range w.verdicts.takeWarnings(len(w.verdicts.outcomes)) {
+		var key []byte
+		if stage.Kind != query.Passing {
+			key = w.layout.AppendText(nil, w.piece[operator.IdentityColumn].Text(warned.row))
+		}
+		if stage.Kind == query.Aggregating {
+			warnOfRow(sink, key, w.piece[operator.EndColumn].Bits(warned.row)-1, warned.Warning)
+		} else {
+			warnOfRow(sink, key, w.piece[operator.TimeColumn].Bits(warned.row), warned.Warning)
+		}
 	}
 }
 

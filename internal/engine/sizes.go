@@ -51,7 +51,7 @@ func (s *State) LargestKeys(n int) []KeySize {
 	})
 	sizes := make([]KeySize, 0, len(found))
 	for k, size := range found {
-		size.Key = string(k.layout.AppendText(nil, k.identity))
+		size.Key = groupkey.Shown(k.layout.AppendText(nil, k.identity))
 		sizes = append(sizes, size)
 	}
 	slices.SortFunc(sizes, func(a, b KeySize) int {

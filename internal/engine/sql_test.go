@@ -72,7 +72,7 @@ func TestKeysCompareAsTextAndComeOutAsTheyCame(t *testing.T) {
 	}{
 		{"a", []string{`"a":42`, `"a":"42"`}, []string{`42 {"a":42,"events":2`}},
 		{"a", []string{`"a":"true"`, `"a":true`}, []string{`true {"a":"true","events":2`}},
-		{"a", []string{`"a":100001.0`, `"a":1e2`, `"a":""`}, []string{` {"a":"","events":1`, `100001.0 {"a":100001.0,"events":1`, `1e2 {"a":1e2,"events":1`}},
+		{"a", []string{`"a":100001.0`, `"a":1e2`, `"a":""`}, []string{`100001.0 {"a":100001.0,"events":1`, `1e2 {"a":1e2,"events":1`}},
 		{"a", []string{`"a":123456789012345678901234`}, []string{`123456789012345678901234 {"a":123456789012345678901234,"events":1`}},
 		{"a", []string{`"a":{"x": [1]}`, `"a":{"x":[1]}`}, []string{`{"x":[1]} {"a":{"x":[1]},"events":2`}},
 		{"a,b", []string{`"a":1`, `"a":"1","b":null`, `"a":1,"b":""`}, []string{`["1",null] {"a":1,"b":null,"events":2`, `["1",""] {"a":1,"b":"","events":1`}},

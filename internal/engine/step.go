@@ -23,13 +23,16 @@ type step struct {
 	projected     *expr.List // the keys, then the values
 	time          *expr.Evaluator
 	having        *expr.Evaluator
-	nullKey       string // the detail of that rejection
+	keyName       string        // for a message
+	invalid       format.Reason // of a record that is not in the input's format
+	losses        lossFinder
 
 	// The batch in hand. A row has the key's parts, the values and perhaps the event's id.
 	row       []column.Column // views
 	keyParts  []*column.Column
 	events    operator.Events
 	positions []int64
+	piece     []column.Column // views of the stage before's results, from the first that is in the batch
 	verdicts  verdicts
 
 	output *operator.Output
@@ -41,8 +44,8 @@ func newStep(job *Job, number int, rows *expr.Scope) *step {
 	p := &step{
 		stage: stage, isFirst: number == 0, rows: rows, results: results, projected: rows.NewList(slices.Concat(stage.Keys, stage.Values)),
 		time: rows.NewEvaluator(stage.Time), having: results.NewEvaluator(stage.Having),
-		nullKey: "the key, " + stage.KeyText() + ", is missing or null",
-		row:     make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
+		keyName: "the key, " + stage.KeyText(), invalid: job.Input.Value.Format.Invalid(), losses: newLossFinder(stage),
+		row: make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
 	}
 	p.sieve = windowfn.NewSieve(&stage.Over, stage.Fixed)
 	for i := range stage.Keys {
@@ -58,22 +61,55 @@ func newStep(job *Job, number int, rows *expr.Scope) *step {
 	return p
 }
 
-// project makes so many rows of the inputs the batch in hand. Of those still marked
-// Applied, it filters some out, and refuses those that no session can take.
-func (p *step) project(inputs []column.Column, rows int, filter *expr.Evaluator) {
-	p.verdicts.filter(p.rows, filter.Eval(inputs, rows))
+// project makes the first of so many rows of the inputs the batch in hand, as far as they fit in one.
+// Of those still marked Applied, it refuses those that the stage cannot take.
+func (p *step) project(inputs []column.Column, rows int) {
 	for i, c := range p.projected.Eval(inputs, rows) {
 		p.row[i] = *c
 	}
+	p.losses.find(p.rows.Losses(), p.events.Values, &p.verdicts)
+	p.loadKeys(p.events.Keys, p.keyParts, p.keyName)
+	if p.stage.Session.IsSet() && !p.events.Keys.IsOrdinary() {
+		p.checkSessionKeys()
+	}
+	p.checkGaps()
+}
+
+// loadKeys refuses the rows whose keys cannot be told from others. It may cut the batch, and returns its rows.
+func (p *step) loadKeys(keys *groupkey.Batch, parts []*column.Column, name string) (rows int) {
+	p.rows.Cut(keys.Load(parts, p.rows.Rows()))
 	p.verdicts.share(p.rows)
-	if p.events.Keys.Load(p.keyParts, rows); p.stage.Session.IsSet() {
-		for row, outcome := range p.verdicts.outcomes {
-			if outcome == Applied && p.events.Keys.IsNull(row) {
-				p.verdicts.reject(row, format.NullKey, p.nullKey)
+	if keys.IsIntact() {
+		return p.rows.Rows()
+	}
+	for row, outcome := range p.verdicts.outcomes {
+		switch repaired := keys.Repaired(row); {
+		case outcome != Applied:
+		case keys.IsOversized(row):
+			p.verdicts.reject(row, format.TooLarge, fmt.Sprintf("%s, is over %d MiB", name, groupkey.MaxBytes>>20))
+		case !repaired.IsNull():
+			p.verdicts.reject(row, p.invalid, fmt.Sprintf("%s, comes from text that is not UTF-8, so it could pass for another: %s", name, format.Excerpt(repaired)))
+		}
+	}
+	return p.rows.Rows()
+}
+
+// checkSessionKeys refuses the rows that have no key, and warns of one that many visitors may share.
+func (p *step) checkSessionKeys() {
+	warned := false // one of a batch is enough
+	for row, outcome := range p.verdicts.outcomes {
+		switch {
+		case outcome != Applied:
+		case p.events.Keys.IsBlank(row):
+			p.verdicts.reject(row, format.NullKey, p.keyName+", is missing, null or empty")
+		case !warned:
+			placeholder := p.events.Keys.Placeholder(row)
+			if warned = !placeholder.IsNull(); warned {
+				advice := fmt.Sprintf("%.200s, looks like a placeholder, so all who have it share their sessions; WHERE or nullif leaves them out", p.keyName)
+				p.verdicts.warn(row, format.Warning{Concern: format.PlaceholderKey, Subject: advice, Value: placeholder})
 			}
 		}
 	}
-	p.checkGaps()
 }
 
 // checkGaps refuses the rows whose computed gap is no duration.

@@ -23,7 +23,7 @@ func TestWhichRecordsMoveTheWatermark(t *testing.T) {
 	d := newDriver(t, nil, "QUERY=SELECT count(*) FROM e WHERE k IS DISTINCT FROM 'hidden' GROUP BY k, SESSION('10s')")
 	d.feed(line("a", 100)).watermarkIs(95)
 	d.feed(line("hidden", 200)).watermarkIs(195)
-	d.feed(`{"t":300}`, `{"k":"a","t":300`, line("a", clock.Unix()+3601), `{"k":"hidden"}`, ``).watermarkIs(195)
+	d.feed(`{"t":300}`, `{"k":"a","t":300`, line("a", clock.Unix()+3601), `{"k":"a"}`, `{"k":"hidden"}`, ``).watermarkIs(195)
 	testbed.SameLines(t, d.rejected, []string{"2:null_key", "3:invalid_json", "4:future_time", "5:bad_time"})
 }
 

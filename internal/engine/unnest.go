@@ -22,6 +22,7 @@ type unnester struct {
 	values   []*column.Column // of that, by parent
 	decoder  *format.Elements
 	elements []string // of the array in hand
+	repaired bool     // whether that is
 }
 
 func newUnnester(u *query.Unnest, decoder *format.Decoder, l layer) *unnester {
@@ -37,6 +38,7 @@ func (u *unnester) expand(parents *layer, first int) {
 	u.values = u.computed.Eval(parents.inputs, len(parents.events))
 	parents.verdicts.share(u.scope)
 
+	warnings := parents.verdicts.takeWarnings(u.scope.Rows())
 	u.events, u.links = u.events[:0], u.links[:0]
 	u.verdicts.reset(0, nil)
 	column.ResetAll(u.inputs)
@@ -45,6 +47,11 @@ func (u *unnester) expand(parents *layer, first int) {
 		if first > 0 && first >= len(u.elements) && parents.verdicts.outcomes[parent] != Bad {
 			u.elements = nil
 			parents.verdicts.reject(parent, format.NotAnArray, fmt.Sprintf("%d elements of %s have been read, and now it has no more", first, u.Array))
+		}
+		for ; len(warnings) > 0 && warnings[0].row == parent; warnings = warnings[1:] {
+			if first == 0 { // the parent's first element speaks for it
+				u.verdicts.warnings = append(u.verdicts.warnings, rowWarning{len(u.events), warnings[0].Warning})
+			}
 		}
 		if len(u.elements) == 0 {
 			size += u.add(parents, link{parent: parent, last: true}, nil)
@@ -60,6 +67,7 @@ func (u *unnester) split(v *verdicts, row int, array value.Value) {
 	if u.elements = u.elements[:0]; v.outcomes[row] != Applied {
 		return
 	}
+	u.repaired = array.IsRepaired()
 	if format.IsArray(array) {
 		for _, text := range format.Parts(array.Text) {
 			if u.elements = append(u.elements, text); len(u.elements) > format.MaxEvents {
@@ -90,7 +98,7 @@ func (u *unnester) add(parents *layer, l link, element []byte) (size int) {
 	l.record, l.endsRecord = above.record, above.endsRecord && l.last
 	u.events, u.links = append(u.events, event), append(u.links, l)
 	u.verdicts.add(parents.verdicts, l.parent)
-	u.decoder.Append(u.inputs[query.FirstField:], element)
+	u.decoder.Append(u.inputs[query.FirstField:], element, u.repaired)
 	pass := func(from *column.Column, input int) {
 		u.inputs[input].Append(from.At(l.parent))
 		size += len(from.Text(l.parent))

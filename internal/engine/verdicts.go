@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/column"
@@ -12,12 +13,19 @@ import (
 type verdicts struct {
 	outcomes   []Outcome
 	rejections []format.Rejection // by row; set where the outcome is Bad or Late
+	warnings   []rowWarning
+}
+
+type rowWarning struct {
+	row int
+	format.Warning
 }
 
 func (v *verdicts) reset(rows int, unread []format.Unread) {
 	v.outcomes = slices.Grow(v.outcomes[:0], rows)[:rows]
 	v.rejections = slices.Grow(v.rejections[:0], rows)[:rows]
 	clear(v.outcomes)
+	v.warnings = v.warnings[:0]
 	for _, u := range unread {
 		if u.Reason == "" {
 			v.outcomes[u.Row] = Skipped
@@ -34,21 +42,39 @@ func (v *verdicts) reject(row int, reason format.Reason, detail string) {
 	}
 }
 
+// warn notes a warning, unless its row is no longer marked Applied.
+func (v *verdicts) warn(row int, w format.Warning) {
+	if row < len(v.outcomes) && v.outcomes[row] == Applied {
+		v.warnings = append(v.warnings, rowWarning{row, w})
+	}
+}
+
+// takeWarnings returns those of the first so many rows, in order, and each once. They are valid until the next batch.
+func (v *verdicts) takeWarnings(rows int) []rowWarning {
+	taken := slices.DeleteFunc(v.warnings, func(w rowWarning) bool { return w.row >= rows })
+	v.warnings = taken[:0]
+	slices.SortFunc(taken, func(a, b rowWarning) int { return cmp.Or(cmp.Compare(a.row, b.row), cmp.Compare(a.Subject, b.Subject)) })
+	return slices.Compact(taken)
+}
+
 // add appends a row of other verdicts.
 func (v *verdicts) add(from *verdicts, row int) {
 	v.outcomes, v.rejections = append(v.outcomes, from.outcomes[row]), append(v.rejections, from.rejections[row])
 }
 
-// share rejects the rows for which a function has failed, forgets those beyond where
-// the batch was cut, and spares the functions all rows that are not marked Applied.
+// share rejects the rows for which a function has failed, forgets those beyond where the batch
+// was cut, warns of the losses, and spares the functions all rows that are not marked Applied.
 func (v *verdicts) share(scope *expr.Scope) {
-	if !scope.Calls() {
-		return
-	}
 	for _, f := range scope.Failures() {
 		v.reject(f.Row, format.FunctionFailed, f.Message)
 	}
 	v.outcomes = v.outcomes[:scope.Rows()]
+	for _, loss := range scope.Losses() {
+		v.warn(loss.Row, loss.Warning)
+	}
+	if !scope.Calls() {
+		return
+	}
 	for row, outcome := range v.outcomes {
 		if outcome != Applied {
 			scope.Drop(row)
@@ -58,10 +84,10 @@ func (v *verdicts) share(scope *expr.Scope) {
 
 // filter marks the rows that are not passing, unless that is nil.
 func (v *verdicts) filter(scope *expr.Scope, passing *column.Column) {
+	v.share(scope)
 	if passing == nil {
 		return
 	}
-	v.share(scope)
 	for row, outcome := range v.outcomes {
 		if outcome == Applied && !passing.At(row).IsTrue() {
 			v.outcomes[row] = Filtered

@@ -6,7 +6,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/column"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 // patience is how long the user's functions may hold a batch up before it is cut short.
@@ -18,14 +17,12 @@ type Worker struct {
 	splitter *splitter
 
 	// From records to rows:
-	inputs    []column.Column
-	scope     *expr.Scope
-	eventTime *expr.Evaluator
-	times     timetext.Reader
-	capped    []int64 // the times, as far as they count for the watermark
-	filter    *expr.Evaluator
-	eventID   eventID
-	gate      gate
+	inputs  []column.Column
+	scope   *expr.Scope
+	times   eventTimes
+	filter  *expr.Evaluator
+	eventID eventID
+	gate    gate
 
 	first   *step
 	steps   []*step // for each stage
@@ -41,8 +38,8 @@ type Worker struct {
 func NewWorker(job *Job) *Worker {
 	plan, scope := job.Plan, &expr.Scope{Patience: patience}
 	w := &Worker{
-		job: job, scope: scope, eventTime: scope.NewEvaluator(plan.Time), filter: scope.NewEvaluator(plan.Filter),
-		times: timetext.NewReader(job.TimeFormat), eventID: eventID{parts: scope.NewList(job.stage(0).EventID)},
+		job: job, scope: scope, filter: scope.NewEvaluator(plan.Filter),
+		times: newEventTimes(job, scope), eventID: eventID{parts: scope.NewList(job.stage(0).EventID), name: "the id, " + job.stage(0).EventIDText()},
 	}
 	for number := range plan.Stages {
 		w.steps = append(w.steps, newStep(job, number, scope))
@@ -111,7 +108,19 @@ func (w *Worker) Report(from format.Partition, sink Sink) Counts {
 	w.writeResults(sink)
 	events, done := w.splitter.last.events, w.unreported
 	w.unreported = 0
+	w.reportWarnings(from, done, sink)
 	return w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &events[row], why) })
+}
+
+// reportWarnings gives the Sink those of the first so many events.
+func (w *Worker) reportWarnings(from format.Partition, done int, sink Sink) {
+	s := w.splitter
+	if row, found := s.decoder.Enveloped(); found {
+		sink.Warn(from, &s.frames.events[row], format.InEnvelope)
+	}
+	for _, warned := range w.first.verdicts.takeWarnings(done) {
+		sink.Warn(from, &s.last.events[warned.row], warned.Warning)
+	}
 }
 
 func (w *Worker) writeResults(sink Sink) {

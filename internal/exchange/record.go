@@ -8,9 +8,11 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/wire"
@@ -19,6 +21,7 @@ import (
 const (
 	recordVersion = 1
 	markedVersion = 2 // its kinds are tags; only a record with marks has it
+	notedVersion  = 3 // the same, and only a record with a value that hasNotes has it
 	recordHead    = 5 // the version and the checksum
 )
 
@@ -59,9 +62,13 @@ func encode(times []sourceTime, builder *column.Builder, size int) []byte {
 	buffer := bytes.NewBuffer(head)
 	if count := builder.Columns[timeColumn].Len(); count > 0 {
 		for i := range builder.Columns {
-			if c := &builder.Columns[i]; c.HasMarks() {
+			c := &builder.Columns[i]
+			if i >= ownColumns && hasNotes(c) {
+				head[0] = notedVersion
+			}
+			if c.HasMarks() {
 				c.Tag()
-				head[0] = markedVersion
+				head[0] = max(head[0], markedVersion)
 			}
 		}
 		rows := builder.Record(count)
@@ -75,6 +82,26 @@ func encode(times []sourceTime, builder *column.Builder, size int) []byte {
 	return record
 }
 
+// hasNotes reports whether a column has a value that a reader of version 2 would take for another.
+func hasNotes(c *column.Column) bool {
+	bits := c.AllBits()
+	for row, kind := range c.AllKinds() {
+		switch kind {
+		case value.KindString, value.KindJSON:
+			if bits[row] != 0 {
+				return true
+			}
+		case value.KindTime:
+			if c.Text(row) != "" {
+				return true
+			}
+		case value.KindElapsed:
+			return true
+		}
+	}
+	return false
+}
+
 // message is a decoded record.
 type message struct {
 	times   []sourceTime
@@ -84,7 +111,7 @@ type message struct {
 
 func decode(record []byte, shape Shape) (m message, err error) {
 	switch {
-	case len(record) > 0 && record[0] != recordVersion && record[0] != markedVersion:
+	case len(record) > 0 && (record[0] < recordVersion || record[0] > notedVersion):
 		return m, fmt.Errorf("it has format version %d, which this release does not know; something else wrote it, or a later release", record[0])
 	case len(record) < recordHead || binary.LittleEndian.Uint32(record[1:]) != crc32.Checksum(record[recordHead:], castagnoli):
 		return m, errors.New("its checksum does not match; something else wrote it, or it is corrupt")
@@ -110,10 +137,10 @@ func decode(record []byte, shape Shape) (m message, err error) {
 	m.rows = int(batch.NumRows())
 	for _, name := range shape.names() {
 		marks, optional := shape.Optional[name]
-		switch found := batch.Schema().FieldIndices(name); {
-		case len(found) > 0:
-			c := column.View(batch.Column(found[0]))
-			if record[0] == markedVersion {
+		switch found := columnNamed(batch.Schema(), name); {
+		case found >= 0:
+			c := column.View(batch.Column(found))
+			if record[0] >= markedVersion {
 				c.Untag()
 			}
 			m.columns = append(m.columns, c)
@@ -124,6 +151,14 @@ func decode(record []byte, shape Shape) (m message, err error) {
 		}
 	}
 	return m, nil
+}
+
+// columnNamed returns a column's place, or -1. The name may be in the spelling of version 1.
+func columnNamed(schema *arrow.Schema, name string) int {
+	if found := schema.FieldIndices(name); len(found) > 0 {
+		return found[0]
+	}
+	return slices.IndexFunc(schema.Fields(), func(f arrow.Field) bool { return expr.WasSpelt(name, f.Name) })
 }
 
 func nulls(rows int, marks value.Marks) (c column.Column) {

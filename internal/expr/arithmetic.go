@@ -7,61 +7,146 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// Integers stay integers until a result passes 64 bits, and then it is a float.
+// The operators of arithmetic take numbers, times and intervals. This file sorts those
+// out, and numbers.go has what is done with plain numbers.
 
-func add(a, b value.Value) value.Value {
-	if b.IsTimestamp() || a.Kind == value.KindInterval {
-		a, b = b, a
-	}
-	if a.IsTimestamp() || b.Kind == value.KindInterval {
-		return shift(a, b, 1)
-	}
-	return numeric(a, b, func(x, y int64) (int64, bool) {
-		sum := x + y
-		return sum, (sum > x) == (y > 0)
-	}, func(x, y float64) float64 { return x + y })
+// operand is an argument of + or -.
+type operand struct {
+	value.Value
+	format timetext.Format
+	isSpan bool // see Times
 }
 
-func subtract(a, b value.Value) value.Value {
-	switch {
-	case b.Kind == value.KindInterval, a.IsTimestamp() && !b.IsTimestamp() && !isEpoch(b):
-		return shift(a, b, -1)
-	case a.IsTimestamp() || b.IsTimestamp():
-		x, okA := a.Timestamp()
-		y, okB := b.Timestamp()
-		if !okA || !okB {
-			return value.Null
+// operands returns a function that reads the two arguments. Text beside the time field may be in its pattern.
+func (s *site) operands() func(args []value.Value) (a, b operand) {
+	first, second := operand{format: s.format(0), isSpan: s.args[0].Times.Span}, operand{format: s.format(1), isSpan: s.args[1].Times.Span}
+	shared := s.sharedFormat()
+	return func(args []value.Value) (a, b operand) {
+		a, b = first, second
+		a.Value, b.Value = args[0], args[1]
+		if shared.IsPattern() && a.Kind == value.KindString && b.Kind == value.KindString {
+			a.format, b.format = shared, shared
 		}
-		return value.Seconds(x - y)
+		return a, b
 	}
-	return numeric(a, b, func(x, y int64) (int64, bool) {
-		difference := x - y
-		return difference, (difference < x) == (y > 0)
-	}, func(x, y float64) float64 { return x - y })
 }
 
-// isEpoch tells a time from a length of time: nobody subtracts 20 years in seconds.
-func isEpoch(v value.Value) bool {
-	const twentyYears = 20 * 365 * 86400
+// isTime reports whether the operand can only be a time.
+func (o *operand) isTime() bool {
+	if o.format.IsPattern() {
+		return o.Ordered(o.format).Kind == value.KindTime
+	}
+	return o.IsTimestamp()
+}
+
+// isEpoch reports whether the operand is a number that stands for a time.
+func (o *operand) isEpoch() bool {
+	return o.Kind != value.KindElapsed && o.Kind != value.KindInterval && (o.format.IsEpoch() || looksLikeEpoch(o.Value))
+}
+
+const twentyYears = 20 * 365 * 86400 // in seconds
+
+// looksLikeEpoch tells a time from a length of time: nobody subtracts 20 years in seconds.
+func looksLikeEpoch(v value.Value) bool {
 	n := v.Number()
 	return !n.IsNull() && n.Float64() >= twentyYears
 }
 
-// shift moves a time or an interval by a length of time. A number is seconds,
+func prepareAdd(s *site) (kernel, error) {
+	read, patterned := s.operands(), s.sharedFormat().IsPattern()
+	return func(scratch *[]byte, args []value.Value) value.Value {
+		if isPlainNumber(args[0]) && isPlainNumber(args[1]) && !patterned {
+			return addition.apply(scratch, args[0], args[1])
+		}
+		a, b := read(args)
+		if b.isTime() || a.Kind == value.KindInterval {
+			a, b = b, a
+		}
+		if a.isTime() || b.Kind == value.KindInterval {
+			return a.shift(scratch, b.Value, 1)
+		}
+		return addition.apply(scratch, a.Value, b.Value).In(unitOfSum(&a, &b), scratch)
+	}, nil
+}
+
+func isPlainNumber(v value.Value) bool { return v.Kind == value.KindInt || v.Kind == value.KindFloat }
+
+// unitOfSum returns that of a length of time that has grown or shrunk. An epoch number that has moved has none.
+func unitOfSum(a, b *operand) value.Unit {
+	unit := max(a.Unit(), b.Unit())
+	if unit == value.InSeconds || a.isEpoch() || b.isEpoch() {
+		return value.InSeconds
+	}
+	return unit
+}
+
+func prepareSubtract(s *site) (kernel, error) {
+	read := s.operands()
+	_, byConstant := s.args[1].Value()
+	return func(scratch *[]byte, args []value.Value) value.Value {
+		a, b := read(args)
+		switch fromTime, isTime := a.isTime(), b.isTime(); {
+		case b.Kind == value.KindInterval, fromTime && !isTime && !b.isEpoch(), a.Kind == value.KindInterval && b.Kind == value.KindElapsed:
+			return a.shift(scratch, b.Value, -1)
+		case fromTime || isTime:
+			micros, ok := between(&a, &b)
+			if !ok {
+				return value.Null
+			}
+			return value.Seconds(micros, scratch)
+		}
+		difference := subtraction.apply(scratch, a.Value, b.Value)
+		if !a.isEpoch() || !b.isEpoch() {
+			return difference.In(unitOfSum(&a, &b), scratch)
+		}
+		micros, ok := between(&a, &b)
+		unit := max(a.epochUnit(), b.epochUnit())
+		// In ts - 2592000000, the constant is 30 days of milliseconds, and no time in seconds.
+		if !ok || unit == value.InSeconds || byConstant && a.epochUnit() != b.epochUnit() {
+			return difference
+		}
+		return value.Elapsed(difference, unit, micros, scratch)
+	}, nil
+}
+
+// between returns a - b in microseconds, if both read as times.
+func between(a, b *operand) (int64, bool) {
+	x, okA := a.TimestampIn(a.format)
+	y, okB := b.TimestampIn(b.format)
+	return x - y, okA && okB
+}
+
+func (o *operand) epochUnit() value.Unit {
+	n, _ := o.Integer()
+	return value.UnitOf(o.format.Tick(n))
+}
+
+// shift moves a time or a length of time by a length of time. A number is seconds,
 // or days beside a date that has no time of day.
-func shift(from, by value.Value, sign int64) value.Value {
-	if from.Kind == value.KindString && len(from.Text) == len("2006-01-02") && by.Kind == value.KindInt {
-		by = multiply(by, value.Interval(timetext.Day))
-	}
+func (o *operand) shift(scratch *[]byte, by value.Value, sign int64) value.Value {
 	micros, ok := by.Duration()
-	if ok && from.Kind == value.KindInterval {
-		return interval(float64(from.Bits + sign*micros))
-	}
-	t, isTime := from.Timestamp()
-	if !ok || !isTime {
+	if !ok {
 		return value.Null
 	}
-	return value.Time(t + sign*micros)
+	if length, isLength := o.length(); isLength {
+		return interval(float64(length + sign*micros))
+	}
+	if date, isDate := o.format.ReadDate(o.Text); isDate && o.HasText() && by.Kind == value.KindInt {
+		return timeOf(scratch)(o.format.Local(date.Wall + sign*timetext.Micros(by.Bits, day)))
+	}
+	from, ok := readInstant(o.Value, o.format)
+	if !ok {
+		return value.Null
+	}
+	return movedTo(from.First+sign*micros, from, o.format, scratch)
+}
+
+// length returns the microseconds of an interval, or of a difference of times.
+func (o *operand) length() (int64, bool) {
+	if o.Kind == value.KindInterval || o.Kind == value.KindElapsed || o.isSpan && isPlainNumber(o.Value) && !o.isEpoch() {
+		return o.Duration()
+	}
+	return 0, false
 }
 
 func interval(micros float64) value.Value {
@@ -71,49 +156,67 @@ func interval(micros float64) value.Value {
 	return value.Null
 }
 
-func multiply(a, b value.Value) value.Value {
+// besideInterval makes an interval of a difference of epoch numbers that meets one.
+func besideInterval(a, b value.Value) (value.Value, value.Value) {
+	if a.Kind == value.KindInterval || b.Kind == value.KindInterval {
+		return a.AsInterval(), b.AsInterval()
+	}
+	return a, b
+}
+
+// scaling prepares * or /. A difference of epoch numbers keeps its unit through them, unless
+// the other operand is a constant such as 1000 or 0.001, which converts it to another.
+func scaling(scale func(scratch *[]byte, a, b value.Value) value.Value) func(*site) (kernel, error) {
+	return func(s *site) (kernel, error) {
+		converts := convertsUnits(s.args[0]) || convertsUnits(s.args[1])
+		return func(scratch *[]byte, args []value.Value) value.Value {
+			a, b := besideInterval(args[0], args[1])
+			result := scale(scratch, a, b)
+			if converts || (a.Kind == value.KindElapsed) == (b.Kind == value.KindElapsed) {
+				return result
+			}
+			return result.In(max(a.Unit(), b.Unit()), scratch)
+		}, nil
+	}
+}
+
+func convertsUnits(e *Expr) bool {
+	v, _ := e.Value()
+	factor := math.Abs(v.Number().Float64())
+	return factor != 0 && (factor <= 0.001 || math.Mod(factor, 1000) == 0)
+}
+
+func multiply(scratch *[]byte, a, b value.Value) value.Value {
 	if b.Kind == value.KindInterval {
 		a, b = b, a
 	}
-	if factor := b.Number(); a.Kind == value.KindInterval && !factor.IsNull() {
-		return interval(float64(a.Bits) * factor.Float64())
+	if a.Kind != value.KindInterval {
+		return multiplication.apply(scratch, a, b)
 	}
-	return numeric(a, b, func(x, y int64) (int64, bool) {
-		product := x * y
-		return product, x == 0 || product/x == y && (x != -1 || y != math.MinInt64)
-	}, func(x, y float64) float64 { return x * y })
+	factor := b.Number()
+	if factor.IsNull() {
+		return value.Null
+	}
+	return interval(float64(a.Bits) * factor.Float64())
+}
+
+func negate(scratch *[]byte, v value.Value) value.Value {
+	return multiply(scratch, v, value.Int(-1)).In(v.Unit(), scratch)
 }
 
 // divide gives NULL for a zero divisor, as value.Float does for an infinity.
-func divide(a, b value.Value) value.Value {
-	x, y := a.Number(), b.Number()
-	switch {
-	case x.IsNull() || y.IsNull():
-		return value.Null
-	case a.Kind == value.KindInterval && b.Kind != value.KindInterval:
-		return interval(float64(a.Bits) / y.Float64())
+func divide(_ *[]byte, a, b value.Value) value.Value {
+	if a.Kind != value.KindInterval || b.Kind == value.KindInterval {
+		return inFloats(a, b, func(x, y float64) float64 { return x / y })
 	}
-	return value.Float(x.Float64() / y.Float64())
-}
-
-func remainder(a, b value.Value) value.Value {
-	return numeric(a, b, func(x, y int64) (int64, bool) {
-		if y == 0 {
-			return 0, false
-		}
-		return x % y, true
-	}, math.Mod)
-}
-
-func numeric(a, b value.Value, exact func(x, y int64) (int64, bool), inexact func(x, y float64) float64) value.Value {
-	a, b = a.Number(), b.Number()
-	if a.IsNull() || b.IsNull() {
+	divisor := b.Number()
+	if divisor.IsNull() {
 		return value.Null
 	}
-	if a.Kind == value.KindInt && b.Kind == value.KindInt {
-		if n, ok := exact(a.Bits, b.Bits); ok {
-			return value.Int(n)
-		}
-	}
-	return value.Float(inexact(a.Float64(), b.Float64()))
+	return interval(float64(a.Bits) / divisor.Float64())
+}
+
+func remainder(scratch *[]byte, args []value.Value) value.Value {
+	a, b := besideInterval(args[0], args[1])
+	return modulo.apply(scratch, a, b).In(a.Unit(), scratch)
 }

@@ -67,6 +67,7 @@ type finder struct {
 	condition *Evaluator
 	elements  []string
 	objects   []column.Column
+	piece     []column.Column // of those
 }
 
 func (f *finder) find(array value.Value) value.Value {
@@ -79,11 +80,15 @@ func (f *finder) find(array value.Value) value.Value {
 		f.elements = append(f.elements, text)
 		f.objects[0].Append(format.AsObject(text))
 	}
-	f.scope.Begin(len(f.elements))
-	holds := f.condition.Eval(f.objects, len(f.elements))
-	for i, text := range f.elements {
-		if holds.At(i).IsTrue() {
-			return format.ValueOf(text)
+	for done := 0; done < len(f.elements); done += f.scope.Rows() {
+		rest := f.elements[done:]
+		f.piece = column.SliceAll(f.piece[:0], f.objects, done, len(f.elements))
+		f.scope.Begin(len(rest))
+		holds := f.condition.Eval(f.piece, len(rest))
+		for i, text := range rest[:f.scope.Rows()] {
+			if holds.At(i).IsTrue() {
+				return format.ValueOf(text)
+			}
 		}
 	}
 	return value.Null

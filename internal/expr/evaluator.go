@@ -2,6 +2,7 @@ package expr
 
 import (
 	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -13,7 +14,11 @@ type Evaluator struct {
 	scratch []byte
 	out     column.Column
 
+	losses  []Loss // of the last batch, its arguments' included
+	subject string // the spelling for those, once there is one
+
 	scope   *Scope
+	batched bool        // whether it or an argument takes batches
 	shared  *sharedCall // if the function takes batches
 	columns []*column.Column
 	guard   *guard // if an argument that calls one is not always needed
@@ -30,12 +35,12 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if e == nil {
 		return nil
 	}
-	ev := &Evaluator{expr: e}
+	ev := &Evaluator{expr: e, scope: s}
 	if e.call == nil {
 		return ev
 	}
 	if e.call.newBatch != nil {
-		ev.scope, ev.shared = s, s.share(e)
+		ev.batched, ev.shared = true, s.share(e)
 	}
 	ev.args = make([]value.Value, len(e.call.args))
 	for i, arg := range e.call.args {
@@ -44,21 +49,26 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 			continue
 		}
 		inner := s.NewEvaluator(arg)
-		if ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner}); inner.scope != nil {
-			ev.scope, ev.guard = s, newGuard(e)
+		if ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner}); inner.batched {
+			ev.batched, ev.guard = true, newGuard(e)
 		}
 	}
 	return ev
 }
 
 // Eval returns the expression's value for each of the first rows of the inputs.
-// The result is valid until the next call, or until the inputs change. A nil
-// Evaluator returns nil.
+// The result is valid until the next call, or until the inputs change. Beyond the Scope's
+// Rows it may be NULL. A nil Evaluator returns nil.
 func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 	if ev == nil {
 		return nil
 	}
-	return ev.eval(inputs, rows, nil)
+	results := ev.eval(inputs, rows, nil)
+	for _, loss := range ev.losses {
+		loss.Of = ev.expr
+		ev.scope.losses = append(ev.scope.losses, loss)
+	}
+	return results
 }
 
 // eval may give anything for a row that is not wanted. nil wants all.
@@ -68,23 +78,82 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 		return &inputs[e.Input]
 	}
 	ev.out.Reset()
+	ev.losses = ev.losses[:0]
 	if e.constant != nil {
-		for range rows {
+		for row := 0; row < rows && ev.reaches(row); row++ {
 			ev.out.Append(*e.constant)
 		}
-		return &ev.out
+		return ev.padded(rows)
 	}
 	ev.evalArguments(inputs, rows, wanted)
 	if ev.shared != nil {
-		return ev.marked(ev.scope.eval(ev.shared, ev.columns, wanted, &ev.out))
+		return ev.evalShared(wanted)
 	}
-	for row := range rows {
-		for _, arg := range ev.varying {
-			ev.args[arg.index] = arg.values.At(row)
+	for row := 0; row < rows && ev.reaches(row); row++ {
+		ev.loadArguments(row)
+		result := e.call.apply(&ev.scratch, ev.args)
+		if result.IsNull() {
+			ev.noteLoss(row)
 		}
-		ev.out.Append(e.call.apply(&ev.scratch, ev.args))
+		ev.out.Append(result)
 	}
+	ev.adoptLosses(ev.padded(rows))
 	return ev.marked(&ev.out)
+}
+
+// reaches reports whether a row is still in the batch. It cuts the batch there if the rows before have given much text.
+func (ev *Evaluator) reaches(row int) bool {
+	if ev.out.TextSize() > maxTextBytes {
+		ev.scope.Cut(row)
+	}
+	return row < ev.scope.rows
+}
+
+// padded gives NULL to the rows beyond a cut.
+func (ev *Evaluator) padded(rows int) *column.Column {
+	for ev.out.Len() < rows {
+		ev.out.Append(value.Null)
+	}
+	return &ev.out
+}
+
+func (ev *Evaluator) loadArguments(row int) {
+	for i := range ev.varying {
+		ev.args[ev.varying[i].index] = ev.varying[i].values.At(row)
+	}
+}
+
+func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
+	results := ev.scope.eval(ev.shared, ev.columns, wanted, &ev.out)
+	for _, arg := range ev.columns {
+		results.RepairLike(arg)
+	}
+	ev.adoptLosses(results)
+	return ev.marked(results)
+}
+
+// noteLoss follows a result of NULL, while the row's arguments are loaded.
+func (ev *Evaluator) noteLoss(row int) {
+	concern, v := ev.expr.call.loss(ev.args)
+	if concern == "" {
+		return
+	}
+	if ev.subject == "" {
+		ev.subject = ev.expr.Subject()
+	}
+	ev.losses = append(ev.losses, Loss{Row: row, Warning: format.Warning{Concern: concern, Subject: ev.subject, Value: v}})
+}
+
+// adoptLosses takes those of the arguments that bear on the results.
+func (ev *Evaluator) adoptLosses(results *column.Column) {
+	for _, arg := range ev.varying {
+		for _, loss := range arg.evaluator.losses {
+			ev.loadArguments(loss.Row)
+			if matters(ev.expr.text, loss.Concern, arg.index, ev.args, results.At(loss.Row)) {
+				ev.losses = append(ev.losses, loss)
+			}
+		}
+	}
 }
 
 // marked gives results the marks of their arguments.

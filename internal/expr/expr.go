@@ -2,17 +2,17 @@
 // time.
 //
 // Only the user's own functions can fail. A built-in one that has no answer for its
-// arguments gives NULL, so that one odd event cannot stop a stream. An Expr is
-// immutable once planned and may be shared; an Evaluator belongs to one goroutine.
+// arguments gives NULL, so that one odd event cannot stop a stream, and its Scope notes
+// the Loss. An Expr is immutable once planned and may be shared; an Evaluator belongs to one goroutine.
 package expr
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -23,6 +23,9 @@ type Expr struct {
 	// Input is the index of the column that an input reads.
 	Input int
 	Type  *format.Type
+	Times Times
+	// Lost says why a constant that was computed is NULL, if that is a Loss.
+	Lost format.Concern
 
 	text     string // an input's name or a call's function
 	constant *value.Value
@@ -36,6 +39,10 @@ type call struct {
 	takesNulls bool
 	newBatch   func() batchKernel // in place of kernel
 	external   bool
+	opaque     bool      // see function
+	chooses    bool      // its result is one of its arguments
+	explain    explainer // or nil
+	site       *site     // for that
 }
 
 // Input returns an expression that reads a column. The name identifies it.
@@ -57,47 +64,7 @@ func (e *Expr) Value() (value.Value, bool) {
 	return *e.constant, true
 }
 
-// String spells the expression in one canonical way. Checkpoints store it, to
-// tell whether their state fits the query.
-func (e *Expr) String() string {
-	switch {
-	case e.constant != nil:
-		return spell(*e.constant)
-	case e.call == nil:
-		return e.text
-	}
-	args := make([]string, len(e.call.args))
-	for i, arg := range e.call.args {
-		args[i] = arg.String()
-	}
-	if len(args) == 2 && functions[e.text].infix {
-		return "(" + args[0] + " " + e.text + " " + args[1] + ")"
-	}
-	return e.text + "(" + strings.Join(args, ", ") + ")"
-}
-
-func spell(v value.Value) string {
-	quoted := "'" + strings.ReplaceAll(v.String(), "'", "''") + "'"
-	switch v.Kind {
-	case value.KindNull:
-		return "NULL"
-	case value.KindString, value.KindJSON:
-		return quoted
-	case value.KindTime:
-		return "TIMESTAMP " + quoted
-	case value.KindInterval:
-		return "INTERVAL " + quoted + " SECOND"
-	default:
-		return v.String()
-	}
-}
-
-var constantSpelling = regexp.MustCompile(`^(?:NULL|true|false|-?[\d.][\d.eE+-]*|(?:TIMESTAMP |INTERVAL )?'(?:[^']|'')*'(?: SECOND)?)$`)
-
-// SpellsConstant reports whether text that String gave is that of a constant.
-func SpellsConstant(text string) bool { return constantSpelling.MatchString(text) }
-
-// kernel computes one row. It may build text in scratch, which stays valid
+// kernel computes one row. It may build text in scratch, which comes empty and stays valid
 // until the next call.
 type kernel func(scratch *[]byte, args []value.Value) value.Value
 
@@ -107,8 +74,11 @@ type function struct {
 	takesNulls bool // otherwise a NULL argument gives NULL without a call
 	infix      bool
 	kernel     kernel
-	prepare    func(args []*Expr) (kernel, error) // for one that needs constant arguments
+	prepare    func(*site) (kernel, error) // for one that needs constant arguments, or their Times
 	newBatch   func() batchKernel
+	opaque     bool // its text does not show a U+FFFD of its argument's
+	// zoneAt, unless it is 0, is the place of an optional zone for the time at timeAt.
+	timeAt, zoneAt int
 }
 
 const many = 1 << 30
@@ -116,12 +86,12 @@ const many = 1 << 30
 // functions holds what a query can call by name, in lower case, and the
 // operators, which are in upper case or symbols so that it cannot.
 var functions = merged(operators, casts, stringFunctions, patternFunctions, urlFunctions,
-	mathFunctions, timeFunctions, arrayFunctions, jsonFunctions, rowOperators)
+	mathFunctions, timeParsers, calendarFunctions, arrayFunctions, jsonFunctions, rowOperators)
 
 var aliases = map[string]string{
 	"ifnull": "coalesce", "nvl": "coalesce", "len": "length", "char_length": "length", "character_length": "length",
 	"substr": "substring", "instr": "strpos", "btrim": "trim", "regexp_matches": "regexp_like",
-	"pow": "power", "ceiling": "ceil", "log10": "log", "from_unixtime": "to_timestamp",
+	"pow": "power", "ceiling": "ceil", "from_unixtime": "to_timestamp",
 	"cardinality": "array_length", "array_join": "array_to_string", "datediff": "date_diff",
 }
 
@@ -153,9 +123,12 @@ type ArgumentError struct {
 
 func (e *ArgumentError) Error() string { return e.Message }
 
-// Call applies a function of Names or an operator. A call on constants becomes
-// a constant.
-func Call(name string, args ...*Expr) (*Expr, error) {
+// Call is CallIn for UTC.
+func Call(name string, args ...*Expr) (*Expr, error) { return CallIn(time.UTC, name, args...) }
+
+// CallIn applies a function of Names or an operator. zone is that of the times which state
+// none. A call on constants becomes a constant.
+func CallIn(zone *time.Location, name string, args ...*Expr) (*Expr, error) {
 	if canonical, ok := aliases[name]; ok {
 		name = canonical
 	}
@@ -166,22 +139,72 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	if err := f.checkArity(name, len(args)); err != nil {
 		return nil, err
 	}
-	c := &call{args: args, kernel: f.kernel, takesNulls: f.takesNulls, newBatch: f.newBatch}
-	if f.prepare != nil {
-		var err error
-		if c.kernel, err = f.prepare(args); err != nil {
+	s := &site{args: args, zone: zone}
+	times := timesOf(name, s)
+	c, err := f.bind(name, s)
+	if err != nil {
+		return nil, err
+	}
+	e := c.named(cmp.Or(spellings[name], name), typeRules[name](args))
+	if values, ok := constants(c.args); ok && f.newBatch == nil {
+		e = c.fold(values, e.Type)
+	}
+	e.Times = times
+	return e, nil
+}
+
+// spellings has the functions that are spelt as another with the same result.
+var spellings = map[string]string{"log10": "log"}
+
+// bind returns a call at a site.
+func (f function) bind(name string, s *site) (_ *call, err error) {
+	c := &call{
+		args: s.args, kernel: f.kernel, takesNulls: f.takesNulls, newBatch: f.newBatch, opaque: f.opaque, explain: explainers[name], site: s,
+	}
+	if f.zoneAt == len(s.args) && f.zoneAt > 0 {
+		zone, err := s.args[f.timeAt].Times.shownIn(name == "DATE")
+		if err != nil {
 			return nil, err
 		}
-	}
-	values, t := make([]value.Value, len(args)), typeRules[name](args)
-	for i, arg := range args {
-		if values[i], ok = arg.Value(); !ok || f.newBatch != nil {
-			return c.named(name, t), nil
+		// The kernel keeps a constant zone to itself, so the spelling is as the query has it.
+		s.args = append(slices.Clip(s.args), cmp.Or(zone, Constant(value.String(s.zone.String()))))
+		if _, isConstant := s.args[f.zoneAt].Value(); !isConstant {
+			c.args = s.args
 		}
 	}
-	e := Constant(c.apply(new([]byte), values).Clone())
+	if f.prepare != nil {
+		c.kernel, err = f.prepare(s)
+	}
+	if choices := choicesOf(name, s.args); err == nil && choices != nil {
+		c.chooses = true
+		if anyIs(choices, value.KindInterval) {
+			choose := c.kernel
+			c.kernel = func(scratch *[]byte, a []value.Value) value.Value { return choose(scratch, a).AsInterval() }
+		}
+	}
+	return c, err
+}
+
+// constants returns the values of expressions, if all are constants.
+func constants(args []*Expr) (values []value.Value, ok bool) {
+	values = make([]value.Value, len(args))
+	for i, arg := range args {
+		if values[i], ok = arg.Value(); !ok {
+			return nil, false
+		}
+	}
+	return values, true
+}
+
+// fold returns a call on constants as a constant.
+func (c *call) fold(args []value.Value, t *format.Type) *Expr {
+	result := c.apply(new([]byte), args).Clone()
+	e := Constant(result)
 	e.Type = cmp.Or(t, e.Type)
-	return e, nil
+	if result.IsNull() {
+		e.Lost, _ = c.loss(args)
+	}
+	return e
 }
 
 func (c *call) named(name string, t *format.Type) *Expr {
@@ -217,14 +240,35 @@ func (e *Expr) WithArgs(replace func(*Expr) *Expr) *Expr {
 			c.args[i] = replace(arg)
 		}
 	}
-	return c.named(e.text, e.Type)
+	replaced := c.named(e.text, e.Type)
+	replaced.Times = e.Times
+	return replaced
 }
 
 func (c *call) apply(scratch *[]byte, args []value.Value) value.Value {
 	if !c.takesNulls && slices.ContainsFunc(args, value.Value.IsNull) {
 		return value.Null
 	}
-	return c.kernel(scratch, args)
+	*scratch = (*scratch)[:0]
+	result := c.kernel(scratch, args)
+	if result.HasText() && !c.chooses {
+		return c.inheritRepair(result, args)
+	}
+	return result
+}
+
+// inheritRepair notes that bytes are lost in a result, if they are in an argument and may have come through.
+func (c *call) inheritRepair(result value.Value, args []value.Value) value.Value {
+	for i := range args {
+		switch arg := &args[i]; {
+		case !arg.IsRepaired():
+		case c.opaque || !strings.Contains(arg.Text, value.Replacement):
+			return result.Repaired()
+		default:
+			result = result.FromRepaired()
+		}
+	}
+	return result
 }
 
 func (f function) checkArity(name string, args int) error {

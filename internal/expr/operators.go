@@ -1,14 +1,20 @@
 package expr
 
-import "github.com/sessionizer/sessionizer/internal/value"
+import (
+	"cmp"
+
+	"github.com/sessionizer/sessionizer/internal/decimal"
+	"github.com/sessionizer/sessionizer/internal/value"
+)
 
 var operators = map[string]function{
-	"+": infix(add), "-": infix(subtract), "*": infix(multiply), "/": infix(divide), "%": infix(remainder),
-	"NEGATE": fixed(1, func(a []value.Value) value.Value { return multiply(a[0], value.Int(-1)) }),
+	"+": preparedInfix(prepareAdd), "-": preparedInfix(prepareSubtract), "*": preparedInfix(scaling(multiply)), "/": preparedInfix(scaling(divide)),
+	"%":      {min: 2, max: 2, infix: true, kernel: remainder},
+	"NEGATE": {min: 1, max: 1, kernel: func(scratch *[]byte, a []value.Value) value.Value { return negate(scratch, a[0]) }},
 	"||":     {min: 2, max: 2, infix: true, kernel: concat},
 
-	"=":  infix(func(a, b value.Value) value.Value { return value.Bool(value.Equal(a, b)) }),
-	"<>": infix(func(a, b value.Value) value.Value { return value.Bool(!value.Equal(a, b)) }),
+	"=":  comparing(func(c comparer, a, b value.Value) value.Value { return value.Bool(c.equal(a, b)) }),
+	"<>": comparing(func(c comparer, a, b value.Value) value.Value { return value.Bool(!c.equal(a, b)) }),
 	"<":  comparison(func(order int) bool { return order < 0 }),
 	"<=": comparison(func(order int) bool { return order <= 0 }),
 	">":  comparison(func(order int) bool { return order > 0 }),
@@ -22,14 +28,41 @@ var operators = map[string]function{
 	"IS NULL":          fixed(1, func(a []value.Value) value.Value { return value.Bool(a[0].IsNull()) }).withNulls(),
 	"IS TRUE":          fixed(1, func(a []value.Value) value.Value { return value.Bool(a[0].IsTrue()) }).withNulls(),
 	"IS FALSE":         fixed(1, func(a []value.Value) value.Value { return value.Bool(not(a).IsTrue()) }).withNulls(),
-	"IS DISTINCT FROM": infix(distinct).withNulls(),
+	"IS DISTINCT FROM": comparing(comparer.distinct).withNulls(),
 
 	"CASE":     ranged(2, many, searchedCase).withNulls(),
 	"if":       ranged(2, 3, searchedCase).withNulls(),
 	"coalesce": ranged(1, many, coalesce).withNulls(),
-	"nullif":   fixed(2, nullif).withNulls(),
+	"nullif":   {min: 2, max: 2, takesNulls: true, prepare: comparing(comparer.nullif).prepare},
 	"least":    extreme(-1),
 	"greatest": extreme(1),
+
+	KeepNull:    fixed(1, func(a []value.Value) value.Value { return cmp.Or(a[0], value.KeptNull) }).withNulls(),
+	RestoreNull: fixed(1, restoreNull),
+}
+
+// RESPECT NULLS puts the first of these around an aggregate's argument, and the second around its result.
+const (
+	KeepNull    = "KEEP_NULL"
+	RestoreNull = "RESTORE_NULL"
+)
+
+func restoreNull(a []value.Value) value.Value {
+	if a[0] == value.KeptNull {
+		return value.Null
+	}
+	return a[0]
+}
+
+func preparedInfix(prepare func(*site) (kernel, error)) function {
+	return function{min: 2, max: 2, infix: true, prepare: prepare}
+}
+
+func comparing(f func(c comparer, a, b value.Value) value.Value) function {
+	return preparedInfix(func(s *site) (kernel, error) {
+		c := comparer{s.sharedFormat()}
+		return func(_ *[]byte, a []value.Value) value.Value { return f(c, a[0], a[1]) }, nil
+	})
 }
 
 func infix(f func(a, b value.Value) value.Value) function {
@@ -37,8 +70,8 @@ func infix(f func(a, b value.Value) value.Value) function {
 }
 
 func comparison(holds func(order int) bool) function {
-	return infix(func(a, b value.Value) value.Value {
-		if order, ok := value.Compare(a, b); ok {
+	return comparing(func(c comparer, a, b value.Value) value.Value {
+		if order, ok := c.compare(a, b); ok {
 			return value.Bool(holds(order))
 		}
 		return value.Null
@@ -66,39 +99,41 @@ func not(a []value.Value) value.Value {
 	return value.Null
 }
 
-// prepareIn looks a long list up, where its constants and the value are all integers, or all plain text.
-func prepareIn(args []*Expr) (kernel, error) {
+// prepareIn looks a long list up, where its constants and the value are all exact numbers, or all plain text.
+func prepareIn(s *site) (kernel, error) {
 	const shortList = 8
-	first, _ := args[1].Value()
-	set := map[value.Value]bool{}
-	for _, arg := range args[1:] {
+	c := comparer{s.sharedFormat()}
+	numbers, texts := map[decimal.Decimal]bool{}, map[string]bool{}
+	listed := len(s.args) > shortList && !c.format.IsPattern()
+	for _, arg := range s.args[1:] {
 		v, _ := arg.Value()
-		if len(args) <= shortList || v.Kind != first.Kind || v.Kind != value.KindInt && (v.Kind != value.KindString || v.IsTimestamp()) {
-			return ranged(2, many, in).kernel, nil
+		if d, exact := exactNumber(v); exact {
+			numbers[d] = true
+		} else if v.Kind == value.KindString && !v.IsTimestamp() {
+			texts[v.Text] = true
+		} else {
+			listed = false
 		}
-		set[plain(v)] = true
 	}
 	return func(_ *[]byte, a []value.Value) value.Value {
-		switch a[0].Kind {
-		case value.KindNull:
-			return value.Null
-		case first.Kind:
-			return value.Bool(set[plain(a[0])])
-		default:
-			return in(a)
+		if listed && len(numbers) == 0 && a[0].Kind == value.KindString {
+			return value.Bool(texts[a[0].Text])
 		}
+		if d, exact := exactNumber(a[0]); exact && listed && len(texts) == 0 {
+			return value.Bool(numbers[d])
+		}
+		return c.in(a)
 	}, nil
 }
 
-// plain leaves out the part that an integer or a string does not use.
-func plain(v value.Value) value.Value {
-	if v.Kind == value.KindInt {
-		return value.Int(v.Bits)
+func exactNumber(v value.Value) (decimal.Decimal, bool) {
+	if !isPlainNumber(v) {
+		return decimal.Decimal{}, false
 	}
-	return value.String(v.Text)
+	return v.Decimal()
 }
 
-func in(a []value.Value) value.Value {
+func (c comparer) in(a []value.Value) value.Value {
 	if a[0].IsNull() {
 		return value.Null
 	}
@@ -106,18 +141,18 @@ func in(a []value.Value) value.Value {
 	for _, candidate := range a[1:] {
 		if candidate.IsNull() {
 			result = value.Null
-		} else if value.Equal(a[0], candidate) {
+		} else if c.equal(a[0], candidate) {
 			return value.Bool(true)
 		}
 	}
 	return result
 }
 
-func distinct(a, b value.Value) value.Value {
+func (c comparer) distinct(a, b value.Value) value.Value {
 	if a.IsNull() || b.IsNull() {
 		return value.Bool(a.IsNull() != b.IsNull())
 	}
-	return value.Bool(!value.Equal(a, b))
+	return value.Bool(!c.equal(a, b))
 }
 
 // searchedCase takes pairs of a condition and a result, then perhaps a default.
@@ -139,29 +174,34 @@ func coalesce(a []value.Value) value.Value {
 	return value.Null
 }
 
-func nullif(a []value.Value) value.Value {
-	if distinct(a[0], a[1]).IsTrue() {
-		return a[0]
+func (c comparer) nullif(a, b value.Value) value.Value {
+	if c.distinct(a, b).IsTrue() {
+		return a
 	}
 	return value.Null
 }
 
 // extreme is least or greatest, which skip NULLs.
 func extreme(sign int) function {
-	return ranged(1, many, func(a []value.Value) value.Value {
-		best := coalesce(a)
-		for _, v := range a {
-			if v.IsNull() {
-				continue
-			}
-			order, ok := value.Compare(v, best)
-			if !ok {
-				return value.Null
-			}
-			if order*sign > 0 {
-				best = v
-			}
+	return function{min: 1, max: many, takesNulls: true, prepare: func(s *site) (kernel, error) {
+		c := comparer{s.sharedFormat()}
+		return func(_ *[]byte, a []value.Value) value.Value { return c.extreme(a, sign) }, nil
+	}}
+}
+
+func (c comparer) extreme(a []value.Value, sign int) value.Value {
+	best := coalesce(a)
+	for _, v := range a {
+		if v.IsNull() {
+			continue
 		}
-		return best
-	}).withNulls()
+		order, ok := c.compare(v, best)
+		if !ok {
+			return value.Null
+		}
+		if order*sign > 0 {
+			best = v
+		}
+	}
+	return best
 }

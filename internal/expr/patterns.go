@@ -19,8 +19,9 @@ var patternFunctions = map[string]function{
 	"regexp_replace": {min: 3, max: 4, prepare: regexpReplace},
 }
 
-func like(fold func(string) string) func(args []*Expr) (kernel, error) {
-	return func(args []*Expr) (kernel, error) {
+func like(fold func(string) string) func(*site) (kernel, error) {
+	return func(s *site) (kernel, error) {
+		args := s.args
 		var escape string
 		if len(args) == 3 {
 			var err error
@@ -112,12 +113,13 @@ func steps(re *syntax.Regexp) int {
 	return size * max(1, re.Min, re.Max)
 }
 
-func regexpLike(args []*Expr) (kernel, error) {
-	re, _, err := compileRegexp(args, 2)
+func regexpLike(s *site) (kernel, error) {
+	re, _, err := compileRegexp(s.args, 2)
 	return func(_ *[]byte, a []value.Value) value.Value { return value.Bool(re.MatchString(a[0].String())) }, err
 }
 
-func regexpExtract(args []*Expr) (kernel, error) {
+func regexpExtract(at *site) (kernel, error) {
+	args := at.args
 	re, _, err := compileRegexp(args, many)
 	if err != nil {
 		return nil, err
@@ -140,16 +142,24 @@ func regexpExtract(args []*Expr) (kernel, error) {
 	}, nil
 }
 
+var escapes = regexp.MustCompile(`\\[\\\d]`)
+
 // templates rewrites SQL's \1 as Go's ${1}.
 var templates = strings.NewReplacer(`$`, `$$`, `\\`, `\`, `\0`, `${0}`, `\1`, `${1}`, `\2`, `${2}`, `\3`, `${3}`,
 	`\4`, `${4}`, `\5`, `${5}`, `\6`, `${6}`, `\7`, `${7}`, `\8`, `${8}`, `\9`, `${9}`)
 
-func regexpReplace(args []*Expr) (kernel, error) {
+func regexpReplace(at *site) (kernel, error) {
+	args := at.args
 	re, global, err := compileRegexp(args, 3)
 	if err != nil {
 		return nil, err
 	}
 	replacement, err := constantText(args, 2, "the replacement")
+	for _, escape := range escapes.FindAllString(replacement, -1) {
+		if group := int(escape[1] - '0'); group <= 9 && group > re.NumSubexp() {
+			return nil, &ArgumentError{2, fmt.Sprintf("the pattern has no group %d", group)}
+		}
+	}
 	template, limit := templates.Replace(replacement), 1
 	if global {
 		limit = -1

@@ -15,15 +15,18 @@ type batchKernel func(args []*column.Column, from, to int, out *column.Column) e
 // Scope is what the Evaluators over one batch of rows share. Most functions are
 // cheap, and are computed for every row. One with a batchKernel is called only for
 // the rows that need it, and once for each however often the query names it.
+//
+// A batch is cut short where an expression has given much text, so callers go by Rows, and
+// evaluate the other rows in a later batch.
 type Scope struct {
-	// Patience, unless it is zero, is how long a function may take before the batch is cut
-	// short. Then too much text from one cuts it too.
+	// Patience, unless it is zero, is how long a function may take before the batch is cut short.
 	Patience time.Duration
 
 	calls    map[string]*sharedCall
 	rows     int
 	dropped  []bool
 	failures []Failure
+	losses   []Loss
 }
 
 // Failure is a row for which a function failed.
@@ -32,12 +35,13 @@ type Failure struct {
 	Message string
 }
 
-// Calls reports whether the Scope has anything to do. If not, it needs no Begin.
+// Calls reports whether any function takes batches. If none does, no row fails or needs a Drop.
 func (s *Scope) Calls() bool { return len(s.calls) > 0 }
 
 // Begin starts a batch.
 func (s *Scope) Begin(rows int) {
-	if s.rows = rows; !s.Calls() {
+	s.rows, s.losses = rows, s.losses[:0]
+	if !s.Calls() {
 		return
 	}
 	s.dropped, s.failures = append(s.dropped[:0], make([]bool, rows)...), s.failures[:0]
@@ -49,6 +53,16 @@ func (s *Scope) Begin(rows int) {
 
 // Rows returns how many of the batch's rows count. That is one at least, if it had any.
 func (s *Scope) Rows() int { return s.rows }
+
+// Cut ends the batch before a row, unless it ends sooner. The first row always counts.
+func (s *Scope) Cut(row int) { s.rows = min(s.rows, max(row, 1)) }
+
+// Losses returns those since the last call. They are valid until the next Eval.
+func (s *Scope) Losses() []Loss {
+	losses := s.losses
+	s.losses = s.losses[:0]
+	return losses
+}
 
 // Drop says that a row needs no more values. A row that fails is dropped.
 func (s *Scope) Drop(row int) { s.dropped[row] = true }
@@ -124,8 +138,8 @@ func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 func (s *Scope) run(c *sharedCall, args []*column.Column) {
 	first, began := c.values.Len(), time.Now()
 	for done := 0; done < len(c.todo); {
-		if done > 0 && s.Patience > 0 && (time.Since(began) > s.Patience || c.values.TextSize() > maxTextBytes) {
-			s.rows = c.todo[done]
+		if done > 0 && (s.Patience > 0 && time.Since(began) > s.Patience || c.values.TextSize() > maxTextBytes) {
+			s.Cut(c.todo[done])
 			return
 		}
 		if err := c.kernel(args, done, len(c.todo), &c.values); err != nil {

@@ -24,11 +24,11 @@ var stringFunctions = map[string]function{
 	"md5": mapping(func(s string) string {
 		sum := md5.Sum([]byte(s))
 		return hex.EncodeToString(sum[:])
-	}),
+	}).madeOpaque(),
 	"sha256": mapping(func(s string) string {
 		sum := sha256.Sum256([]byte(s))
 		return hex.EncodeToString(sum[:])
-	}),
+	}).madeOpaque(),
 	"from_base64": fixed(1, fromBase64),
 	"chr": fixed(1, func(a []value.Value) value.Value {
 		if n, ok := a[0].Integer(); ok && n == int64(rune(n)) && utf8.ValidRune(rune(n)) {
@@ -56,7 +56,18 @@ var stringFunctions = map[string]function{
 }
 
 func mapping(f func(string) string) function {
-	return fixed(1, func(a []value.Value) value.Value { return value.String(f(a[0].String())) })
+	return fixed(1, func(a []value.Value) value.Value {
+		text := f(a[0].String())
+		if len(text) > maxTextBytes {
+			return value.Null
+		}
+		return value.String(text)
+	})
+}
+
+func (f function) madeOpaque() function {
+	f.opaque = true
+	return f
 }
 
 func predicate(f func(s, part string) bool) function {
@@ -200,7 +211,7 @@ func replace(a []value.Value) value.Value {
 
 func pad(a []value.Value, left bool) value.Value {
 	width, ok := position(a, 1)
-	if !ok || width > maxTextBytes/utf8.UTFMax {
+	if !ok || width > maxTextBytes {
 		return value.Null
 	}
 	s, _ := cutAt(a[0].String(), width)
@@ -209,7 +220,10 @@ func pad(a []value.Value, left bool) value.Value {
 		return value.String(s)
 	}
 	padding, _ := cutAt(strings.Repeat(filler, short/utf8.RuneCountInString(filler)+1), int64(short))
-	if left {
+	switch {
+	case len(s)+len(padding) > maxTextBytes:
+		return value.Null
+	case left:
 		return value.String(padding + s)
 	}
 	return value.String(s + padding)

@@ -8,8 +8,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-// A Type holds for all but odd values: an integer that passes 64 bits becomes a
-// float. KindFloat stands for any number.
+// A Type holds for all but odd values: an integer that passes 64 bits becomes an
+// exact float. KindFloat stands for any number.
 
 // typeRule gives the Type of a call.
 type typeRule func(args []*Expr) *format.Type
@@ -17,9 +17,10 @@ type typeRule func(args []*Expr) *format.Type
 var typeRules = func() map[string]typeRule {
 	rules := map[string]typeRule{
 		"+": sumType, "-": differenceType, "*": scaledType, "NEGATE": scaledType, "%": numberType, "mod": numberType, "abs": numberType,
-		"round": numberType, "trunc": numberType, "floor": numberType, "ceil": numberType, "DECIMAL": numberType,
+		"round": numberType, "trunc": numberType, "floor": numberType, "ceil": numberType,
+		"DECIMAL": decimalType, KeepNull: firstType, RestoreNull: firstType,
 		"CASE": choiceType, "if": choiceType, "coalesce": CommonType, "least": CommonType, "greatest": CommonType,
-		"nullif": func(args []*Expr) *format.Type { return args[0].Type },
+		"nullif": firstType,
 		"/": func(args []*Expr) *format.Type {
 			return scaledType([]*Expr{args[0], Constant(value.Float(1))})
 		},
@@ -39,8 +40,8 @@ var typeRules = func() map[string]typeRule {
 			"starts_with,ends_with,contains,regexp_like,array_contains",
 		value.KindInt: "BIGINT,length,strpos,sign,url_port,array_length,date_diff," +
 			"year,quarter,month,week,day,dayofweek,dayofyear,hour,minute,second,epoch_ms,epoch_us",
-		value.KindFloat: "DOUBLE,power,atan2,log,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,pi,epoch",
-		value.KindTime:  "TIMESTAMP,date_trunc,strptime,to_timestamp",
+		value.KindFloat: "DOUBLE,power,atan2,log,log10,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,pi,epoch",
+		value.KindTime:  "TIMESTAMP,date_trunc,strptime,to_timestamp," + AtTimeZone,
 		value.KindString: "VARCHAR,DATE,WINDOW_ID,||,lower,upper,reverse,md5,sha256,from_base64,chr,trim,ltrim,rtrim,substring,left,right," +
 			"split_part,replace,lpad,rpad,concat,concat_ws,regexp_extract,regexp_replace,strftime,array_to_string," +
 			"url_scheme,url_host,url_path,url_query,url_fragment,url_param,url_decode,url_encode",
@@ -51,6 +52,15 @@ var typeRules = func() map[string]typeRule {
 	}
 	return rules
 }()
+
+func firstType(args []*Expr) *format.Type { return args[0].Type }
+
+func decimalType(args []*Expr) *format.Type {
+	if t := numberType(args); t.Is(value.KindInt) {
+		return t
+	}
+	return format.DecimalType
+}
 
 func elementType(args []*Expr) *format.Type { return args[0].Type.At(format.Step{IsIndex: true}) }
 
@@ -80,17 +90,19 @@ func sumType(args []*Expr) *format.Type {
 	switch {
 	case isNumber(a) && isNumber(b):
 		return numberType(args)
-	case a.Type.Is(value.KindInterval) && b.Type.Is(value.KindInterval):
-		return a.Type
+	case anyIs(args, value.KindInterval) && isLength(a) && isLength(b):
+		return format.TypeOf(value.KindInterval)
 	case anyIs(args, value.KindTime), anyIs(args, value.KindInterval) && a.Type != nil && b.Type != nil:
 		return format.TypeOf(value.KindTime)
 	}
 	return nil
 }
 
+func isLength(e *Expr) bool { return e.Type.Is(value.KindInterval) || e.Times.Span && isNumber(e) }
+
 func differenceType(args []*Expr) *format.Type {
 	switch by, isConstant := args[1].Value(); {
-	case args[1].Type.Is(value.KindInterval), args[0].Type.Is(value.KindTime) && isConstant && !by.IsTimestamp() && !isEpoch(by):
+	case args[1].Type.Is(value.KindInterval), args[0].Type.Is(value.KindTime) && isConstant && !by.IsTimestamp() && !looksLikeEpoch(by):
 		return sumType(args)
 	case args[1].Type.Is(value.KindTime), isConstant && by.IsTimestamp():
 		return format.TypeOf(value.KindFloat)
@@ -100,15 +112,7 @@ func differenceType(args []*Expr) *format.Type {
 	return nil
 }
 
-func choiceType(args []*Expr) *format.Type {
-	var results []*Expr
-	for i, arg := range args {
-		if i%2 == 1 || i+1 == len(args) {
-			results = append(results, arg)
-		}
-	}
-	return CommonType(results)
-}
+func choiceType(args []*Expr) *format.Type { return CommonType(choicesOf("CASE", args)) }
 
 // CommonType returns the Type of a value that is any one of some.
 func CommonType(choices []*Expr) *format.Type {

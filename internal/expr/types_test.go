@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -20,7 +21,9 @@ func TestEveryFunctionHasATypeRule(t *testing.T) {
 
 // fits goes by what an output format needs, where an interval is a number.
 func fits(v value.Value, t *format.Type) bool {
-	isNumber := func(k value.Kind) bool { return k == value.KindFloat || k == value.KindInterval }
+	isNumber := func(k value.Kind) bool {
+		return k == value.KindFloat || k == value.KindInterval || k == value.KindElapsed
+	}
 	return t == nil || v.IsNull() || v.Kind == t.Kind || isNumber(t.Kind) && (isNumber(v.Kind) || v.Kind == value.KindInt) ||
 		t.Kind == value.KindInt && v.Kind == value.KindFloat && v.Float64() == float64(int64(v.Float64()))
 }
@@ -48,6 +51,9 @@ func TestEveryResultHasItsType(t *testing.T) {
 			}
 			checked++
 		}
+		if slices.Contains([]string{"DECIMAL", "VARCHAR", "TIMESTAMP"}, name) && len(args) == 1 {
+			return // the parser alone gives sizes
+		}
 		if f := functions[name]; len(args) < min(f.max, 2) || len(args) < 3 && (f.min == 3 || name == "if") {
 			for _, a := range arguments {
 				try(name, append(args, a.e), append(values, a.v))
@@ -55,7 +61,7 @@ func TestEveryResultHasItsType(t *testing.T) {
 		}
 	}
 	for name := range functions {
-		if _, isPlanners := rowOperators[name]; !isPlanners && name != "WINDOW" && name != "lpad" && name != "rpad" {
+		if _, isPlanners := rowOperators[name]; !isPlanners && name != KeepNull && name != "WINDOW" && name != "lpad" && name != "rpad" {
 			try(name, nil, nil)
 		}
 	}

@@ -17,8 +17,8 @@ var urlFunctions = map[string]function{
 		return value.ParseNumber((&url.URL{Host: splitURL(a[0].String()).authority}).Port())
 	}),
 	"url_param":  fixed(2, urlParam),
-	"url_decode": mapping(urlDecode),
-	"url_encode": mapping(url.QueryEscape),
+	"url_decode": fixed(1, func(a []value.Value) value.Value { return value.FromUTF8(urlDecode(a[0].String())) }),
+	"url_encode": mapping(url.QueryEscape).madeOpaque(),
 }
 
 type urlParts struct{ scheme, authority, path, query, fragment string }
@@ -55,7 +55,7 @@ func urlParam(a []value.Value) value.Value {
 	want := a[1].String()
 	for pair := range strings.SplitSeq(splitURL(a[0].String()).query, "&") {
 		if name, text, _ := strings.Cut(pair, "="); pair != "" && urlDecode(name) == want {
-			return value.String(urlDecode(text))
+			return value.FromUTF8(urlDecode(text))
 		}
 	}
 	return value.Null

@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"math/big"
 	"strconv"
+	"time"
 
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -46,6 +48,40 @@ func appendZeros(dst []byte, n int) []byte {
 		dst = append(dst, '0')
 	}
 	return dst
+}
+
+// Date returns a count of days from the epoch as text, or NULL outside the years 1 to 9999.
+func (r *Row) Date(days int64) value.Value {
+	midnight := timetext.Micros(days, 24*time.Hour)
+	if !timetext.InRange(midnight) {
+		return value.Null
+	}
+	return r.timeText(midnight, time.DateOnly)
+}
+
+// TimeOfDay returns the microseconds since midnight as text, or NULL outside the day.
+func (r *Row) TimeOfDay(micros int64) value.Value {
+	if micros < 0 || micros >= timetext.Day {
+		return value.Null
+	}
+	return r.timeText(micros, "15:04:05.999999")
+}
+
+func (r *Row) timeText(micros int64, layout string) value.Value {
+	start := len(r.Text)
+	r.Text = time.UnixMicro(micros).UTC().AppendFormat(r.Text, layout)
+	return value.String(r.Since(start))
+}
+
+// LocalTime returns a time that states no zone, given as if in UTC, or NULL outside the years 1 to 9999.
+func (r *Row) LocalTime(wall int64) value.Value {
+	reading, ok := r.local.Local(wall)
+	if !ok || !timetext.InRange(wall) {
+		return value.Null
+	}
+	start := len(r.Text)
+	r.Text = timetext.AppendLocal(r.Text, wall)
+	return value.Value{Kind: value.KindTime, Bits: reading.First, Text: r.Since(start)}
 }
 
 // Binary returns bytes as text in base64.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -19,30 +20,48 @@ const (
 // Census notes which of a decoder's fields any record has had.
 type Census struct {
 	fields  []Field
-	seen    []*bool // nil for metadata
+	seen    []*bool // nil for what no record need have
 	records int64
 	names   map[string]bool // the paths in the samples
+	local   timetext.Format
 
 	watchesKeys, prefixedKey bool
 }
 
 func newCensus(fields []Field, in Input) *Census {
 	return &Census{
-		fields: fields, seen: make([]*bool, len(fields)), names: map[string]bool{},
+		fields: fields, seen: make([]*bool, len(fields)), names: map[string]bool{}, local: timetext.Format{}.In(in.Zone),
 		watchesKeys: in.Value.Registry != nil && in.Key.Format == "" && slices.ContainsFunc(fields, func(f Field) bool { return f.Source == FromKey }),
 	}
 }
 
 // newPart returns a part that reads some of the fields, and notes in values where it puts each.
 func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Value) *part {
-	p := newPart(e, len(c.fields))
+	captures := len(c.fields)
+	for _, f := range c.fields {
+		if f.Qualified {
+			captures++
+		}
+	}
+	p := newPart(e, captures)
+	p.row.local = c.local
 	for i, f := range c.fields {
 		if !reads(f) {
 			continue
 		}
 		capture := p.root.add(f.Path, i)
-		if values[i] = &p.row.values[capture]; len(f.Path) > 0 {
-			c.seen[i] = &p.row.seen[capture]
+		values[i], c.seen[i] = &p.row.values[capture], &p.row.seen[capture]
+		if f.Presence || f.Qualified {
+			probe := &probe{capture: capture, fallback: noCapture}
+			if f.Qualified {
+				captures--
+				probe.fallback = p.root.add(f.Path[1:], captures)
+			}
+			p.probes = append(p.probes, probe)
+			values[i], c.seen[i] = &probe.value, &probe.seen
+		}
+		if len(f.Path) == 0 || f.Presence || f.Optional {
+			c.seen[i] = nil
 		}
 	}
 	return p
@@ -117,11 +136,8 @@ func MissingFields(censuses ...*Census) (missing []Missing, records int64) {
 		if slices.ContainsFunc(censuses, func(c *Census) bool { return c.seen[i] == nil || *c.seen[i] }) {
 			continue
 		}
-		m := Missing{Field: f.String()}
-		if nearest, likely := suggest.Nearest(strings.Trim(m.Field, `"`), slices.Sorted(maps.Keys(names))); likely {
-			m.Nearest = nearest
-		}
-		missing = append(missing, m)
+		nearest, _ := suggest.Nearest(strings.Trim(f.String(), `"`), slices.Sorted(maps.Keys(names)))
+		missing = append(missing, Missing{Field: f.String(), Nearest: nearest})
 	}
 	return missing, records
 }

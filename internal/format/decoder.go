@@ -14,15 +14,21 @@ type Decoder struct {
 	fields     []Field
 	value, key *part          // key is nil unless it is decoded
 	values     []*value.Value // where each field's is, or nil for metadata
+	metadata   value.Value    // the one in hand
 	builder    *column.Builder
 	unread     []Unread
 	census     *Census
 	sampler    sampler
+	envelopes  envelopeWatch
+	enveloped  int // the row of the last batch that is Kafka Connect's, or -1
 }
+
+// batchText is where a batch of decoded values ends, however few records gave them.
+const batchText = 32 << 20
 
 // NewDecoder returns a Decoder whose batches have a column for each field. Those of elements are NULL.
 func NewDecoder(in Input, fields []Field) *Decoder {
-	d := &Decoder{fields: fields, values: make([]*value.Value, len(fields)), census: newCensus(fields, in)}
+	d := &Decoder{fields: fields, values: make([]*value.Value, len(fields)), census: newCensus(fields, in), envelopes: newEnvelopeWatch(in.Value), enveloped: -1}
 	d.value = d.census.newPart(in.Value, func(f Field) bool { return f.Source == FromValue || f.Source == FromRecord }, d.values)
 	d.value.root.Object, d.sampler = true, newSampler(d.value, "", d.census)
 	isKey := func(f Field) bool { return f.Source == FromKey }
@@ -41,14 +47,24 @@ func NewDecoder(in Input, fields []Field) *Decoder {
 // Census returns what the decoder has seen of its fields so far.
 func (d *Decoder) Census() *Census { return d.census }
 
+// Enveloped returns a row of the last batch that calls for the Warning InEnvelope. It finds one once at most.
+func (d *Decoder) Enveloped() (row int, found bool) {
+	row, d.enveloped = d.enveloped, -1
+	return row, row >= 0
+}
+
 // Decode returns a row for each record, and the rows that it could not fill, in
-// order. Both are valid until the next call. It stops before a record whose schema
-// is pending, and then says which.
+// order. Both are valid until the next call. It stops after the record that takes it
+// to batchText, and before a record whose schema is pending, and then says which.
 func (d *Decoder) Decode(from Partition, records []Record) (arrow.RecordBatch, []Unread, *Pending) {
 	d.builder.Reset()
 	d.unread = d.unread[:0]
-	columns := d.builder.Columns
+	d.enveloped = -1
+	columns, text := d.builder.Columns, 0
 	for row := range records {
+		if text >= batchText {
+			return d.builder.Record(row), d.unread, nil
+		}
 		record := &records[row]
 		p, data := d.value, record.Value
 		why := p.read(data, record.Headers)
@@ -68,16 +84,20 @@ func (d *Decoder) Decode(from Partition, records []Record) (arrow.RecordBatch, [
 			}
 			continue
 		}
+		if d.envelopes.suspects(record.Value, d.sampler.wanted > 0) && d.envelopes.finds(record.Value) {
+			d.enveloped = row
+		}
 		if d.census.records++; d.sampler.wanted > 0 {
 			d.sampler.add(record.Value, record.Headers)
 			d.census.checkKey(record.Key)
 		}
 		for i, v := range d.values {
-			if v != nil {
-				columns[i].Append(*v)
-			} else {
-				columns[i].Append(metadata(&d.fields[i], from, record))
+			if v == nil {
+				d.metadata = metadata(&d.fields[i], from, record)
+				v = &d.metadata
 			}
+			columns[i].Append(*v)
+			text += len(v.Text)
 		}
 	}
 	return d.builder.Record(len(records)), d.unread, nil
@@ -109,7 +129,7 @@ func textOrNull(b []byte) value.Value {
 	if b == nil {
 		return value.Null
 	}
-	return value.String(value.Borrow(b))
+	return value.FromBytes(value.Borrow(b))
 }
 
 // Elements decodes the elements of one unnested array.
@@ -128,12 +148,17 @@ func (d *Decoder) Elements(array string) *Elements {
 }
 
 // Append adds a row to the columns of its fields: those of an element, which is valid JSON, or NULLs for nil.
-func (e *Elements) Append(columns []column.Column, element []byte) {
+// repaired means that the array IsRepaired.
+func (e *Elements) Append(columns []column.Column, element []byte, repaired bool) {
 	if e.part.read(element, nil) == nil && e.sampler.wanted > 0 {
 		e.sampler.add(element, nil)
 	}
 	for i, v := range e.values {
-		if v != nil {
+		switch {
+		case v == nil:
+		case repaired:
+			columns[i].Append(v.FromRepaired())
+		default:
 			columns[i].Append(*v)
 		}
 	}

@@ -2,7 +2,9 @@ package format
 
 import (
 	"strconv"
+	"time"
 
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -16,7 +18,20 @@ const (
 	Avro       Format = "avro"
 	Protobuf   Format = "protobuf"
 	RawString  Format = "raw_string"
+	// ConnectJSON is Kafka Connect's schema and payload. It is only read.
+	ConnectJSON Format = "connect_json"
 )
+
+// The formats that only keys have. They are only read.
+const (
+	IntKey  Format = "int"
+	LongKey Format = "long"
+	UUIDKey Format = "uuid"
+	HexKey  Format = "hex"
+)
+
+// keyKinds has what each of those reads as.
+var keyKinds = map[Format]value.Kind{IntKey: value.KindInt, LongKey: value.KindInt, UUIDKey: value.KindString, HexKey: value.KindString}
 
 // NeedsSchema reports whether records cannot be read or written without one.
 func (f Format) NeedsSchema() bool { return f == Avro || f == Protobuf }
@@ -28,6 +43,7 @@ const ValueField = "value"
 type Input struct {
 	Value, Key Encoding
 	Framing    Framing
+	Zone       *time.Location // of the local times that a schema declares; nil for UTC
 }
 
 // Encoding says how a key or a value is written.
@@ -40,6 +56,12 @@ type Encoding struct {
 
 // HasFields reports whether a key is decoded, and not taken as text.
 func (e Encoding) HasFields() bool { return e.Format != "" && e.Format != RawString }
+
+// HasOneSpelling reports whether keys that read alike have the same bytes, and so the same partition.
+// Others may differ, such as by their schema's id.
+func (e Encoding) HasOneSpelling() bool {
+	return !e.HasFields() || e.Format == IntKey || e.Format == LongKey || e.Format == HexKey
+}
 
 // RecordType returns what is known of a record's value, as an object.
 func (e Encoding) RecordType() *Type {
@@ -57,6 +79,8 @@ func (e Encoding) KeyType() *Type {
 	switch {
 	case !e.HasFields():
 		return TypeOf(value.KindString)
+	case keyKinds[e.Format] != value.KindNull:
+		return TypeOf(keyKinds[e.Format])
 	case e.Schema == nil:
 		return nil
 	}
@@ -114,8 +138,9 @@ func (p *Pending) Error() string { return "waiting for schema " + p.ID.String() 
 
 // Row receives the selected values of one record.
 type Row struct {
-	values []value.Value // by capture
-	seen   []bool        // whether any record has had each
+	values []value.Value   // by capture
+	seen   []bool          // whether any record has had each
+	local  timetext.Format // in the Input's Zone
 	// Text is room for the text of values. It is emptied for each record.
 	Text []byte
 }
@@ -146,7 +171,11 @@ func (r *Row) SetAll(s *Selection, v value.Value) {
 		}
 		if child != nil {
 			r.Unset(child)
-			r.SetAll(child, ValueOf(text))
+			part := ValueOf(text)
+			if v.IsRepaired() {
+				part = part.FromRepaired()
+			}
+			r.SetAll(child, part)
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (r *jsonReader) Read(data []byte, row *Row) *Rejection {
 		if c.token == tokenString {
 			row.values[i], row.seen[i] = value.String(value.Borrow(data[c.start+1:c.end-1])), true
 		} else if c.token != tokenAbsent {
-			row.values[i], row.seen[i] = row.convert(c.token, data[c.start:c.end]), true
+			row.values[i], row.seen[i] = row.convert(c.token, data[c.start:c.end], r.scanner.flawed), true
 		}
 	}
 	return nil
@@ -54,20 +54,20 @@ func (s *scanner) rejection(data []byte) Rejection {
 	switch {
 	case s.fault == faultDepth:
 		return Overnested
-	case s.fault == faultEncoding:
-		return Rejection{InvalidJSON, fmt.Sprintf("the text is not UTF-8 at byte %d", s.faultAt+1)}
 	case s.faultAt >= len(data):
 		return Rejection{InvalidJSON, "the JSON ends before it is complete; a record holds one whole object"}
 	}
 	return Rejection{InvalidJSON, fmt.Sprintf("unexpected %q at byte %d", data[s.faultAt:s.faultAt+1], s.faultAt+1)}
 }
 
-// convert reads any value but a plain string.
-func (r *Row) convert(t token, text []byte) value.Value {
+// convert reads any value but a plain string. flawed is the scanner's.
+func (r *Row) convert(t token, text []byte, flawed bool) value.Value {
 	switch start := len(r.Text); t {
 	case tokenEscapedString:
-		r.Text = appendUnescaped(r.Text, text[1:len(text)-1])
-		return value.String(r.Since(start))
+		return r.unescape(text[1 : len(text)-1])
+	case tokenFlawedString:
+		inside, _ := value.Repair(value.Borrow(text[1 : len(text)-1]))
+		return r.unescape(value.Bytes(inside)).Repaired()
 	case tokenInteger:
 		return integer(text)
 	case tokenDecimal:
@@ -76,10 +76,23 @@ func (r *Row) convert(t token, text []byte) value.Value {
 		return value.Bool(t == tokenTrue)
 	case tokenComposite:
 		r.Text = appendCompact(r.Text, value.Borrow(text))
+		if flawed {
+			return repairComposite(r.Since(start))
+		}
 		return value.JSON(r.Since(start))
 	default:
 		return value.Null
 	}
+}
+
+func (r *Row) unescape(inside []byte) value.Value {
+	start := len(r.Text)
+	var repaired bool
+	r.Text, repaired = appendUnescaped(r.Text, inside)
+	if repaired {
+		return value.String(r.Since(start)).Repaired()
+	}
+	return value.String(r.Since(start))
 }
 
 func integer(text []byte) value.Value {

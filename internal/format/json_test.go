@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 var testPaths = []Path{
@@ -33,6 +34,7 @@ var samples = []string{
 	`{"b":{"c":1},"b":"again","a":"1","a":"2","d":[0,{"a":[true,false]}],"\u00e9":"\ud83d\ude00\n\"\\\/"}`,
 	" {\"a\" : 0 ,\r\n\t\"b\": { \"c\" : [ ] } , \"é\": \"日本語\", \"a name that is longer than thirty-two bytes\": {}}\n",
 	`{"a":9223372036854775808,"b":-0,"d":[[],{"a":1E400}],"é":"\udead"}`,
+	`{"a":NaN,"b":{"c":-Infinity,"e":"NaN"},"d":[Infinity,{"a":["\udead",NaN]}],"z":NaN}`,
 	`[1]`, `"a"`, `{}`, ``, ` `,
 }
 
@@ -60,6 +62,18 @@ func follow(v any, path Path) any {
 	return v
 }
 
+var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|NaN|-?Infinity`)
+
+// withoutNonFinite writes null for the words that encoding/json refuses.
+func withoutNonFinite(text []byte) []byte {
+	return stringOrNonFinite.ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return []byte("null")
+	})
+}
+
 // agree checks the decoder against encoding/json, on one record.
 func agree(t *testing.T, d *Decoder, record []byte) {
 	t.Helper()
@@ -68,8 +82,10 @@ func agree(t *testing.T, d *Decoder, record []byte) {
 	if len(record) > prefixBytes && record[0] == 0 {
 		text = record[prefixBytes:]
 	}
+	repaired, _ := value.Repair(string(text)) // encoding/json would replace each byte of a sequence
+	text = withoutNonFinite([]byte(repaired))
 	trimmed := bytes.Trim(text, " \t\r\n")
-	switch acceptable := json.Valid(text) && utf8.Valid(text) && trimmed[0] == '{'; {
+	switch acceptable := json.Valid(text) && trimmed[0] == '{'; {
 	case len(unread) > 0 && unread[0].Reason == TooDeep:
 	case acceptable != (len(unread) == 0), !acceptable && (unread[0].Reason == "") != (len(trimmed) == 0 && !hasPrefix(record)):
 		t.Fatalf("%q gave %v", record, unread)
@@ -155,7 +171,7 @@ func TestReasonsAndLimits(t *testing.T) {
 	for record, want := range map[string]Reason{
 		nested(MaxDepth): "", nested(MaxDepth + 1): TooDeep, strings.Repeat(`{"a":`, 1<<20): TooDeep,
 		sized(MaxRecordBytes): "", sized(MaxRecordBytes + 1): TooLarge,
-		byteOrderMark + "{}": "", "[]": NotAnObject, "null": NotAnObject, "{}{}": InvalidJSON, "{\"a\":\"\xe9\"}": InvalidJSON,
+		byteOrderMark + "{}": "", "[]": NotAnObject, "null": NotAnObject, "{}{}": InvalidJSON, "{\"a\":\"\xe9\"}": "", "{\"a\":\xe9}": InvalidJSON,
 	} {
 		_, unread, _ := testDecoder().Decode(Partition{}, []Record{{Value: []byte(record)}})
 		if want == "" && len(unread) > 0 || want != "" && (len(unread) == 0 || unread[0].Reason != want) {

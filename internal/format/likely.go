@@ -47,7 +47,7 @@ func (p *part) advice(data []byte) string {
 		return ""
 	case isText(text):
 		return looks("plain text: set %s=raw_string", format)
-	case opens && readsJSON, p.Format == RawString && isText(bytes.ToValidUTF8(text, nil)):
+	case opens && readsJSON:
 		return ""
 	}
 	likely := Avro

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/decimal"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -64,13 +65,16 @@ func (t *Type) Read(text string) (value.Value, error) {
 		return v, nil
 	case value.KindInt:
 		n, ok := v.Integer()
-		if x := v.Float64(); !ok || v.Kind != value.KindInt && (v.Kind != value.KindFloat || x != math.Trunc(x)) {
+		if d, exact := v.Decimal(); !ok || v.Kind != value.KindInt && (v.Kind != value.KindFloat || !exact || !d.IsWhole()) {
 			return v, misfit(text, "an integer of 64 bits")
 		}
 		return value.Int(n), nil
 	case value.KindFloat, value.KindInterval:
 		if v.Kind != value.KindInt && v.Kind != value.KindFloat {
 			return v, misfit(text, "a number")
+		}
+		if t.Decimal && !survivesAsDouble(v) {
+			return v, fmt.Errorf("%.40s has more digits than a double; CAST(... AS VARCHAR) keeps them, and CAST(... AS DOUBLE) rounds", text)
 		}
 		return value.Value{Kind: value.KindFloat, Bits: int64(math.Float64bits(v.Float64()))}, nil
 	case value.KindTime:
@@ -87,6 +91,16 @@ func (t *Type) Read(text string) (value.Value, error) {
 	default:
 		return value.String(strings.ToValidUTF8(v.String(), "\uFFFD")), nil
 	}
+}
+
+// survivesAsDouble reports false for a whole number, such as an id, that would come back as its neighbour.
+func survivesAsDouble(number value.Value) bool {
+	d, exact := number.Decimal()
+	if !exact || !d.IsWhole() || math.Abs(number.Float64()) < 1<<53 {
+		return true
+	}
+	back, _ := decimal.FromFloat(number.Float64())
+	return back == d
 }
 
 func misfit(text, wanted string) error { return fmt.Errorf("%.40s is not %s", text, wanted) }

@@ -29,6 +29,7 @@ type part struct {
 	Encoding
 	root     *Selection
 	row      Row
+	probes   []*probe
 	isKey    bool
 	reader   Reader            // the last one used
 	readers  map[Schema]Reader // if each record names its schema
@@ -44,6 +45,10 @@ func newPart(e Encoding, captures int) *part {
 	switch {
 	case e.Format == RawString:
 		p.reader = textReader{p.root}
+	case e.Format == ConnectJSON:
+		p.reader = newConnectReader(p.root, captures)
+	case keyKinds[e.Format] != value.KindNull:
+		p.reader = keyReader{e.Format, p.root}
 	case !e.Format.NeedsSchema():
 		p.reader = newJSONReader(p.root, captures)
 	case e.Schema == nil:
@@ -56,6 +61,9 @@ func newPart(e Encoding, captures int) *part {
 func (p *part) read(data []byte, headers []Header) (why *Rejection) {
 	clear(p.row.values)
 	p.row.Text = p.row.Text[:0]
+	for _, each := range p.probes {
+		each.value = value.Null
+	}
 	switch {
 	case len(data) > MaxRecordBytes:
 		return &Oversized
@@ -67,6 +75,9 @@ func (p *part) read(data []byte, headers []Header) (why *Rejection) {
 		}
 	case p.reader == nil:
 		p.reader = p.Schema.NewReader(p.root)
+	}
+	if p.probes != nil {
+		return p.readProbed(data)
 	}
 	return p.reader.Read(data, &p.row)
 }

@@ -66,7 +66,8 @@ func unquoted(quoted string) string {
 	if strings.IndexByte(text, '\\') < 0 {
 		return text
 	}
-	return value.Borrow(appendUnescaped(nil, []byte(text)))
+	unescaped, _ := appendUnescaped(nil, value.Bytes(text))
+	return value.Borrow(unescaped)
 }
 
 // ValueOf reads one compact JSON value.

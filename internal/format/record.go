@@ -6,6 +6,7 @@
 package format
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -85,11 +86,22 @@ type Field struct {
 	Path   Path   // for FromValue, FromKey and FromElement
 	Array  string // for FromElement: how its elements are spelt
 	Header string // for FromHeader
+
+	// Qualified means that the Path's first step may be the table's name. A record that lacks the Path is read without that step.
+	Qualified bool
+	// Presence makes the value a boolean: whether the record has the Path, null or not.
+	Presence bool
+	// Optional means that no record need have the Path.
+	Optional bool
 }
 
 // String spells the field as a query would. Different fields have different
 // spellings, and checkpoints store them.
 func (f Field) String() string {
+	if f.Presence {
+		f.Presence = false
+		return "HAS(" + f.String() + ")"
+	}
 	root := f.Array
 	for name, source := range Metadata {
 		if source == f.Source {
@@ -103,6 +115,8 @@ func (f Field) String() string {
 		return "bytes of _key"
 	case f.Source == FromHeader:
 		return "header('" + strings.ReplaceAll(f.Header, "'", "''") + "')"
+	case f.Source == FromValue && len(f.Path) == 1 && slices.Contains(Lookalikes, f.Path[0].Name):
+		return `"` + f.Path[0].Name + `"`
 	case root != "" && len(f.Path) > 0 && !f.Path[0].IsIndex:
 		root += "."
 	}
@@ -137,6 +151,9 @@ func (p Path) String() string {
 	}
 	return text.String()
 }
+
+// Lookalikes are the names that spell a constant or a window's bound, unless they have quotes.
+var Lookalikes = []string{"true", "false", "NULL", "window_start", "window_end"}
 
 // isPlainName leaves out a leading underscore, which metadata names have.
 func isPlainName(name string) bool {

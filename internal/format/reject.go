@@ -14,6 +14,7 @@ const (
 	InvalidAvro     Reason = "invalid_avro"
 	InvalidProtobuf Reason = "invalid_protobuf"
 	InvalidText     Reason = "invalid_text"
+	InvalidKey      Reason = "invalid_key"
 	UnknownSchema   Reason = "unknown_schema"
 	NotAnObject     Reason = "not_an_object"
 	NotAnArray      Reason = "not_an_array"
@@ -36,7 +37,7 @@ const (
 
 // Reasons lists them all.
 var Reasons = []Reason{
-	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, UnknownSchema, NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
+	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema, NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
 	BadTime, FutureTime, NullKey, BadGap, Late, LateAfterIdle, ResultTooLarge, ResultMismatch,
 }
 

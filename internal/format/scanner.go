@@ -18,6 +18,7 @@ const (
 	tokenString
 	tokenEscapedString
 	tokenComposite
+	tokenFlawedString // it has bytes that are not UTF-8, and perhaps escapes
 )
 
 // capture locates a wanted value in the record, quotes included.
@@ -31,7 +32,6 @@ type fault uint8
 
 const (
 	faultSyntax fault = iota
-	faultEncoding
 	faultDepth
 )
 
@@ -41,6 +41,10 @@ const (
 type scanner struct {
 	captures []capture
 	name     []byte // scratch for a member's name with escapes
+
+	// flawed means that the text may have what JSON does not allow, and reading forgives: bytes
+	// that are not UTF-8, half a surrogate pair, or a word of nonFinite.
+	flawed bool
 
 	fault   fault
 	faultAt int
@@ -55,6 +59,7 @@ func (s *scanner) fail(at int, f fault) int {
 
 // document scans a whole JSON text.
 func (s *scanner) document(data []byte, i int, root *Selection) bool {
+	s.flawed = false
 	if i = s.value(data, i, root, 0); i == failed {
 		return false
 	}
@@ -100,6 +105,9 @@ func (s *scanner) value(data []byte, i int, sel *Selection, depth int) int {
 		end, t = s.literal(data, i, "null"), tokenNull
 	default:
 		end, t = s.number(data, i)
+		if end == failed {
+			end, t = s.nonFinite(data, i), tokenNull
+		}
 	}
 	if sel != nil && sel.capture >= 0 {
 		s.captures[sel.capture] = capture{t, int32(i), int32(end)}
@@ -156,7 +164,7 @@ func (s *scanner) memberName(data []byte, from int, sel *Selection, n int) (int,
 	}
 	name := data[start+1 : end-1]
 	if t == tokenEscapedString {
-		s.name = appendUnescaped(s.name[:0], name)
+		s.name, _ = appendUnescaped(s.name[:0], name)
 		name = s.name
 	}
 	child := sel.Members[string(name)]
@@ -227,6 +235,16 @@ func (s *scanner) number(data []byte, i int) (int, token) {
 	return i, t
 }
 
+// nonFinite follows a number that has failed, and leaves its fault.
+func (s *scanner) nonFinite(data []byte, i int) int {
+	length := nonFiniteLength(data[i:])
+	if length == 0 {
+		return failed
+	}
+	s.flawed = true
+	return i + length
+}
+
 func (s *scanner) digits(data []byte, start int) int {
 	i := start
 	for i < len(data) && data[i]-'0' <= 9 {
@@ -249,7 +267,7 @@ func (s *scanner) stringRest(data []byte, i int) (int, token) {
 		case c == '"':
 			return i + 1, t
 		case c == '\\':
-			if i, t = s.escape(data, i+1), tokenEscapedString; i == failed {
+			if i, t = s.escape(data, i+1), max(t, tokenEscapedString); i == failed {
 				return failed, t
 			}
 		case c < ' ':
@@ -257,7 +275,7 @@ func (s *scanner) stringRest(data []byte, i int) (int, token) {
 		default:
 			_, size := utf8.DecodeRune(data[i:])
 			if size == 1 {
-				return s.fail(i, faultEncoding), t
+				s.flawed, t = true, tokenFlawedString
 			}
 			i += size
 		}
@@ -271,6 +289,7 @@ func (s *scanner) escape(data []byte, i int) int {
 	case bytes.IndexByte([]byte(escapeLetters), data[i]) >= 0:
 		return i + 1
 	case data[i] == 'u' && hexRune(data[i+1:]) >= 0:
+		s.flawed = s.flawed || data[i+1]|0x20 == 'd'
 		return i + 5
 	}
 	return s.fail(i, faultSyntax)

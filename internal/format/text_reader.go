@@ -2,7 +2,7 @@ package format
 
 import (
 	"bytes"
-	"unicode/utf8"
+	"unicode"
 
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -15,14 +15,29 @@ func (r textReader) Read(data []byte, row *Row) *Rejection {
 	switch {
 	case len(bytes.TrimSpace(line)) == 0:
 		return &blank
-	case hasPrefix(line) || !utf8.Valid(line):
-		return &Rejection{InvalidText, "the record is not text in UTF-8"}
+	case hasPrefix(line):
+		return &notText
 	}
-	text := value.Borrow(line)
-	row.SetAll(r.root.Members[ValueField], value.String(text))
+	text := value.FromUTF8(value.Borrow(line))
+	if text.IsRepaired() && bytes.ContainsFunc(line, isBinary) {
+		return &notText
+	}
+	row.SetAll(r.root.Members[ValueField], text)
 	if r.root.Wanted() {
-		row.Text = append(value.AppendQuoted(append(row.Text, `{"`+ValueField+`":`...), text), '}')
-		row.Set(r.root, value.JSON(row.Since(0)))
+		row.Text = append(value.AppendQuoted(append(row.Text, `{"`+ValueField+`":`...), text.Text), '}')
+		record := value.JSON(row.Since(0))
+		if text.IsRepaired() {
+			record = record.Repaired()
+		}
+		row.Set(r.root, record)
 	}
 	return nil
+}
+
+var notText = Rejection{InvalidText, "the record is binary, not text"}
+
+// isBinary reports whether a character is a control that text in no encoding has.
+func isBinary(r rune) bool {
+	const escape = 0x1b // starts a terminal's colours
+	return r < ' ' && !unicode.IsSpace(r) && r != escape
 }

@@ -10,6 +10,8 @@ import (
 // be NULL. A nil Type is unknown, and one of KindNull is always NULL.
 type Type struct {
 	Kind value.Kind
+	// Decimal, with KindFloat, means that the value is declared exact, so that no output may round a whole one.
+	Decimal bool
 	// With KindJSON, it is an array if Members is nil, and otherwise an object.
 	Element *Type
 	Members []Member
@@ -24,6 +26,9 @@ type Member struct {
 
 // WindowType is that of a result's window.
 var WindowType = ObjectOf(Member{Name: "start", Type: TypeOf(value.KindTime)}, Member{Name: "end", Type: TypeOf(value.KindTime)})
+
+// DecimalType is that of a declared decimal.
+var DecimalType = &Type{Kind: value.KindFloat, Decimal: true}
 
 // TypeOf returns the Type of a kind. JSON could be anything, and so is unknown.
 func TypeOf(kind value.Kind) *Type {

@@ -26,31 +26,34 @@ func hexRune(text []byte) rune {
 	return rune(code[0])<<8 | rune(code[1])
 }
 
-// appendUnescaped decodes the inside of a valid JSON string. Half a surrogate
-// pair is encoded like any other code point, so that two strings that differ
-// only there stay different, and come out as they came in.
-func appendUnescaped(dst, text []byte) []byte {
+// readEscape reads the valid escape that starts text, or the two that are a surrogate pair.
+// Half a pair is returned as it is.
+func readEscape(text []byte) (r rune, size int) {
+	const codeBytes = len(`\u0000`)
+	if letter := text[1]; letter != 'u' {
+		return rune(escapeMeanings[strings.IndexByte(escapeLetters, letter)]), len(`\n`)
+	}
+	r = hexRune(text[len(`\u`):])
+	if next := text[codeBytes:]; utf16.IsSurrogate(r) && bytes.HasPrefix(next, []byte(`\u`)) {
+		if pair := utf16.DecodeRune(r, hexRune(next[len(`\u`):])); pair != utf8.RuneError {
+			return pair, 2 * codeBytes
+		}
+	}
+	return r, codeBytes
+}
+
+// appendUnescaped decodes the inside of a valid JSON string. Half a surrogate pair
+// becomes U+FFFD, and it reports whether there was one.
+func appendUnescaped(dst, text []byte) (_ []byte, repaired bool) {
 	for {
 		i := bytes.IndexByte(text, '\\')
 		if i < 0 {
-			return append(dst, text...)
+			return append(dst, text...), repaired
 		}
+		r, size := readEscape(text[i:])
 		dst = append(dst, text[:i]...)
-		if letter := text[i+1]; letter != 'u' {
-			dst, text = append(dst, escapeMeanings[strings.IndexByte(escapeLetters, letter)]), text[i+2:]
-			continue
-		}
-		r := hexRune(text[i+2:])
-		text = text[i+6:]
-		if utf16.IsSurrogate(r) && bytes.HasPrefix(text, []byte(`\u`)) {
-			if pair := utf16.DecodeRune(r, hexRune(text[2:])); pair != utf8.RuneError {
-				r, text = pair, text[6:]
-			}
-		}
-		if utf16.IsSurrogate(r) {
-			dst = append(dst, 0xED, 0x80|byte(r>>6)&0x3F, 0x80|byte(r)&0x3F)
-		} else {
-			dst = utf8.AppendRune(dst, r)
-		}
+		dst = utf8.AppendRune(dst, r)
+		repaired = repaired || utf16.IsSurrogate(r)
+		text = text[i+size:]
 	}
 }

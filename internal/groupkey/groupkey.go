@@ -1,6 +1,8 @@
 // Package groupkey encodes the keys that rows are grouped by.
 //
-// Keys compare as text, so 42 and "42" have one identity. For a key of one part
+// Keys compare as text, so 42 and "42" have one identity. A Kafka key that is not UTF-8
+// has its own bytes for that text, although it is shown in hexadecimal.
+// For a key of one part
 // the identity is that text. For any other it is, for each part, a uvarint that
 // is 0 for NULL and else the text's length plus one, then the text. A stored
 // key is the identity followed by each part's value.Kind, which lets it be
@@ -29,27 +31,44 @@ type Batch struct {
 	text, part []byte
 }
 
-// Load takes a column for each part. They must not change while b is in use.
-func (b *Batch) Load(parts []*column.Column, rows int) {
+// MaxBytes bounds the text of a key's parts, and of a batch's keys before the last.
+const MaxBytes = 256 << 20
+
+// Load takes a column for each part. They must not change while b is in use. It returns
+// how many of the rows fit in a batch, which is one at least if there are any.
+func (b *Batch) Load(parts []*column.Column, rows int) (loaded int) {
 	b.parts = parts
 	if len(parts) == 1 && b.allText(parts[0]) {
 		b.identities = parts[0]
-		return
+		return rows
 	}
 	b.identities = &b.encoded
 	b.encoded.Reset()
 	for row := range rows {
-		b.text = b.text[:0]
-		for _, part := range parts {
-			b.appendPart(part.At(row))
+		if b.encoded.TextSize() > MaxBytes {
+			return row
 		}
-		b.encoded.Append(value.String(value.Borrow(b.text)))
+		b.encoded.Append(b.encode(row))
 	}
+	return rows
+}
+
+// encode returns a row's identity, or NULL if that is over MaxBytes.
+func (b *Batch) encode(row int) value.Value {
+	b.text = b.text[:0]
+	for _, part := range b.parts {
+		b.appendPart(part.At(row))
+		if len(b.text) > MaxBytes {
+			return value.Null
+		}
+	}
+	return value.String(value.Borrow(b.text))
 }
 
 func (b *Batch) allText(c *column.Column) bool {
-	for row := range c.Len() {
-		if kind := c.Kind(row); kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) {
+	bits := c.AllBits()
+	for row, kind := range c.AllKinds() {
+		if kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) || bits[row] != 0 {
 			return false
 		}
 	}
@@ -61,23 +80,13 @@ func (b *Batch) appendPart(v value.Value) {
 	case len(b.parts) == 1 && v.IsNull():
 		b.text = append(b.text, nullIdentity...)
 	case len(b.parts) == 1:
-		b.text = v.AppendText(b.text)
+		b.text = v.AppendKey(b.text)
 	case v.IsNull():
 		b.text = append(b.text, 0)
 	default:
-		b.part = v.AppendText(b.part[:0])
+		b.part = v.AppendKey(b.part[:0])
 		b.text = append(binary.AppendUvarint(b.text, uint64(len(b.part))+1), b.part...)
 	}
-}
-
-// IsNull reports whether a row's key has parts, and all of them are NULL.
-func (b *Batch) IsNull(row int) bool {
-	for _, part := range b.parts {
-		if part.Kind(row) != value.KindNull {
-			return false
-		}
-	}
-	return len(b.parts) > 0
 }
 
 // Identity returns the identity of a row's key.
@@ -106,7 +115,7 @@ func (l Layout) AppendParts(columns []column.Column, stored string) {
 		if l != 1 {
 			text, _, rest = nextPart(rest)
 		}
-		columns[i].Append(value.FromText(value.Kind(kind), text))
+		columns[i].Append(value.FromKey(value.Kind(kind), text))
 	}
 }
 
@@ -134,11 +143,14 @@ func (l Layout) AppendText(dst []byte, identity string) []byte {
 		if identity = rest; null {
 			dst = append(dst, "null"...)
 		} else {
-			dst = value.AppendQuoted(dst, text)
+			dst = value.FromKey(value.KindString, text).AppendJSON(dst)
 		}
 	}
 	return append(dst, ']')
 }
+
+// Shown returns a result's Kafka key as text, in hexadecimal if it is binary.
+func Shown(key []byte) string { return value.FromKey(value.KindString, value.Borrow(key)).Text }
 
 // WindowID returns the _id of a key's window. number counts the key's earlier
 // windows with the same start. docs/formats.md gives the hash.

@@ -3,11 +3,15 @@
 package notice
 
 import (
+	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 // Interval is the least time between two lines of one kind.
@@ -19,6 +23,7 @@ type Log struct {
 
 	mu    sync.Mutex
 	kinds map[string]*kind
+	said  map[[2]string]bool // the advice that is given once, and the value that called for it
 }
 
 type kind struct {
@@ -27,7 +32,9 @@ type kind struct {
 }
 
 // New returns a Log that writes to logger.
-func New(logger *slog.Logger) *Log { return &Log{logger: logger, kinds: map[string]*kind{}} }
+func New(logger *slog.Logger) *Log {
+	return &Log{logger: logger, kinds: map[string]*kind{}, said: map[[2]string]bool{}}
+}
 
 // Warn writes a warning, unless one with this message was written lately.
 // Messages must come from a fixed set.
@@ -70,6 +77,42 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 			"and a longer SESSIONIZER_ALLOWED_LATENESS lets its backlog count"
 	}
 	logger.Warn(message, "reason", why.Reason, "origin", origin(), "detail", why.Detail)
+}
+
+// Warned writes a warning about a record. That of a lost value has a limit for each expression. Advice is
+// given once, or once for each placeholder. origin is not asked about a record with format.NoOffset.
+func (l *Log) Warned(w format.Warning, record *format.Record, origin func() string) {
+	if record.Offset == format.NoOffset {
+		origin = func() string {
+			return fmt.Sprintf("the row of key %.80q at %s", groupkey.Shown(record.Key), timetext.String(record.Time))
+		}
+	}
+	if w.Concern.IsLoss() {
+		if logger := l.admit(string(w.Concern) + w.Subject); logger != nil {
+			logger.Warn(w.Concern.Cause()+", so it counts as NULL", "reason", w.Concern, "expression", w.Subject, "origin", origin(), "value", w.Excerpt())
+		}
+		return
+	}
+	if !l.isNew(w) {
+		return
+	}
+	details := []any{"reason", w.Concern, "origin", origin()}
+	if !w.Value.IsNull() {
+		details = append(details, "value", w.Excerpt())
+	}
+	l.logger.Warn(w.Subject, details...)
+}
+
+func (l *Log) isNew(advice format.Warning) bool {
+	name := [2]string{advice.Subject}
+	if advice.Concern == format.PlaceholderKey {
+		name[1] = strings.Clone(strings.ToLower(advice.Value.String()))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	said := l.said[name]
+	l.said[name] = true
+	return !said
 }
 
 // Waiting warns that a record is held back, if a try to get its schema has failed.

@@ -44,6 +44,8 @@ type Late struct {
 	Row uint32
 	// Since is the lowest watermark at which it would have been late.
 	Since int64
+	// Watermark is the one that it met.
+	Watermark int64
 }
 
 // The columns of Output.Results. An operator leaves those empty that mean nothing for it.
@@ -185,9 +187,6 @@ func (out *Output) lastPasses() bool {
 		return true
 	}
 	rows := out.Len()
-	out.lastRow = out.lastRow[:0]
-	for i := range out.Results {
-		out.lastRow = append(out.lastRow, out.Results[i].Slice(rows-1, rows))
-	}
+	out.lastRow = column.SliceAll(out.lastRow[:0], out.Results, rows-1, rows)
 	return out.Having(out.lastRow)
 }

@@ -35,6 +35,7 @@ func (d *delayed) Apply(in *Events, out *Output) int {
 	rows := d.Operator.Apply(&d.events, out)
 	for i := range out.Late {
 		out.Late[i].Since += d.by
+		out.Late[i].Watermark += d.by
 	}
 	return rows
 }

@@ -186,7 +186,7 @@ func (c *Clock) HorizonOf(size Size, lastEnd int64) Horizon {
 
 // Refuse notes an event that is late from the given expiry on.
 func (c *Clock) Refuse(row uint32, expiry int64, out *Output) {
-	out.Late = append(out.Late, Late{row, min(expiry+c.Lateness, c.W)})
+	out.Late = append(out.Late, Late{Row: row, Since: min(expiry+c.Lateness, c.W), Watermark: c.W})
 }
 
 // AppendTime writes W and the expiry.

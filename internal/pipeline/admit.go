@@ -62,7 +62,7 @@ func (s *setup) checkHistory(ctx context.Context) (err error) {
 // pipelineName is the same for all replicas that may share a group. Their filters and columns may differ,
 // as they do during a rolling update.
 func (s *setup) pipelineName() string {
-	parts := append([]string{s.cfg.OutputTopic}, s.identity.Fingerprint...)
+	parts := append([]string{s.cfg.OutputTopic}, s.identity.Fingerprint.Lines...)
 	for _, topic := range s.layout.topics {
 		parts = append(parts, fmt.Sprint(topic.Name, " ", topic.Partitions))
 	}

@@ -61,7 +61,7 @@ func digest(parts ...string) string {
 
 // fits returns nil if this pipeline may go on with stored state.
 func (s *setup) fits(was statestore.Identity, purpose statestore.Purpose) error {
-	difference := difference(was.Fingerprint, s.identity.Fingerprint)
+	difference := difference(s.cfg.Job.Plan.Respell(was.Fingerprint), s.identity.Fingerprint.Lines)
 	if err := s.inputChange(was.Topics, s.identity.Topics, s.accept); err != nil {
 		// Other stages have other shuffles, and the query says more about that.
 		if difference != "" && len(was.Topics) != len(s.identity.Topics) {

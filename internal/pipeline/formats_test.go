@@ -140,16 +140,16 @@ func TestTextInAndOut(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
-	b.Produce(kgo.KeyStringRecord("k", "GET /a\r\nGET \nPUT\nGET /\xff\nGET /é\n"))
+	b.Produce(kgo.KeyStringRecord("k", "GET /a\r\nGET \nPUT\nGET /\xff\x00\nGET /\xe9\nGET /é\n"))
 	start(b, untilEnd, "FORMAT=raw_string", "FRAMING=newline", "OUTPUT_FORMAT=raw_string", "QUERY=SELECT regexp_extract(value, 'GET (.*)', 1) FROM e").finish()
 	var got []string
 	for _, r := range b.Read(b.Output) {
 		got = append(got, fmt.Sprintf("%s %q %v", r.Key, r.Value, r.Value == nil))
 	}
-	testbed.SameLines(t, got, []string{`k "/a" false`, `k "" false`, `k "" true`, `k "/é" false`})
+	testbed.SameLines(t, got, []string{`k "/a" false`, `k "" false`, `k "" true`, `k "/�" false`, `k "/é" false`})
 	letter := b.Read(b.DeadLetters())[0]
 	testbed.SameLines(t, []string{string(letter.Value), header(letter, "sessionizer.reason"), header(letter, "sessionizer.offset"), header(letter, "sessionizer.event")},
-		[]string{"GET /\xff", "invalid_text", "0", "4"})
+		[]string{"GET /\xff\x00", "invalid_text", "0", "4"})
 }
 
 func TestARunGoesOnFromInsideARecord(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/retry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
@@ -127,7 +128,7 @@ func (s *setup) readLayout(ctx context.Context) error {
 
 func (s *setup) setLayout(l layout) {
 	l.arrange(s.claims)
-	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Fingerprint()}
+	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: query.Stored{Lines: s.cfg.Job.Plan.Fingerprint()}}
 	s.purpose = statestore.Purpose{Output: s.cfg.OutputTopic, Plan: digest(s.cfg.Job.Plan.String())}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -51,7 +52,7 @@ func (w *worker) encodeKey(text []byte) []byte {
 	if w.keys.Encoder == nil || text == nil {
 		return text
 	}
-	w.keyObject = append(value.AppendQuoted(append(w.keyObject[:0], `{"key":`...), value.Borrow(text)), '}')
+	w.keyObject = append(value.AppendQuoted(append(w.keyObject[:0], `{"key":`...), groupkey.Shown(text)), '}')
 	key, _ := w.keys.encode(&w.encodedKey, w.keyObject) // text always fits
 	return key
 }

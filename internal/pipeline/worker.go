@@ -122,3 +122,9 @@ func (w *worker) Reject(from format.Partition, record *format.Record, why format
 		w.task.outbox.AddDeadLetter(from, record, why)
 	}
 }
+
+// Warn implements engine.Sink.
+func (w *worker) Warn(from format.Partition, record *format.Record, warning format.Warning) {
+	w.warnings.Warned(warning, record, func() string { return origin(from, record) })
+	w.tally.Warn(warning.Concern)
+}

@@ -118,6 +118,11 @@ func (v *preview) Reject(from format.Partition, record *format.Record, why forma
 	v.warnings.Rejected(why, func() string { return origin(from, record) })
 }
 
+// Warn implements engine.Sink.
+func (v *preview) Warn(from format.Partition, record *format.Record, warning format.Warning) {
+	v.warnings.Warned(warning, record, func() string { return origin(from, record) })
+}
+
 func origin(p format.Partition, record *format.Record) string {
 	if record.Offset == format.NoOffset {
 		return "a subquery"

@@ -18,6 +18,7 @@ type statement struct {
 	unnests    []unnestClause
 	where      *node
 	groupBy    []*node
+	groupByAll bool // besides those
 	having     *node
 	windows    []namedWindow
 	qualify    *node
@@ -145,9 +146,18 @@ type node struct {
 	distinct bool
 	filter   *node
 
-	over        *windowSpec // or nil
-	ignoreNulls bool
+	over  *windowSpec // or nil
+	nulls nullTreatment
+	quiet bool // it is a TRY_CAST
 }
+
+// nullTreatment is what a call says of NULLs, as it is written.
+type nullTreatment string
+
+const (
+	ignoreNulls  nullTreatment = "IGNORE NULLS"
+	respectNulls nullTreatment = "RESPECT NULLS"
+)
 
 // simpleName returns the name of a node that is one name and no more.
 func (n *node) simpleName() (string, bool) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 // binder turns a statement into a plan. It reports mistakes through fail.
@@ -25,11 +26,13 @@ type binder struct {
 	recordType, keyType *format.Type
 	keepsKey            bool // as it is written
 	functions           map[string]*expr.External
+	times               timetext.Format // as in Source
+	formatted           map[string]bool // see timeFields
 
 	fields   map[string]*expr.Expr
 	sources  map[*expr.Expr]format.Field
 	elements map[string]*expr.Expr // of each UNNEST, by its name
-	named    []format.Field        // the keys of fields, in order
+	named    []*expr.Expr          // the fields, in order
 	origins  map[*expr.Expr]int    // the last stage that an expression reads; 0 for the event
 	timeLeaf *expr.Expr
 	contents map[*node]contents
@@ -53,10 +56,10 @@ type draft struct {
 
 func newBinder(source *Source, setting *node, numbered bool) *binder {
 	b := &binder{
-		input: source.Input, recordType: source.Input.Value.RecordType(), keyType: source.Input.Key.KeyType(),
+		input: source.Input, times: source.Times, recordType: source.Input.Value.RecordType(), keyType: source.Input.Key.KeyType(),
 		keepsKey: source.Input.Key.HasFields() && !source.EncodesKey, functions: map[string]*expr.External{},
 		fields: map[string]*expr.Expr{}, sources: map[*expr.Expr]format.Field{}, elements: map[string]*expr.Expr{},
-		contents: map[*node]contents{}, origins: map[*expr.Expr]int{}, timeLeaf: expr.TypedInput(EventTime, "_time", timeType), setting: setting, numbered: numbered,
+		contents: map[*node]contents{}, origins: map[*expr.Expr]int{}, timeLeaf: instant(EventTime, "_time"), setting: setting, numbered: numbered,
 	}
 	for _, f := range source.Functions {
 		b.functions[f.Name] = f
@@ -101,6 +104,7 @@ func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
 	}
 	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
 	d.start, d.end = b.column(d, operator.StartColumn, "window_start", timeType), b.column(d, operator.EndColumn, "window_end", timeType)
+	d.start.Times, d.end.Times = expr.InUTC, expr.InUTC
 	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()", textType), b.column(d, operator.IdentityColumn, "key()", nil)
 	if b.drafts = append(b.drafts, d); in.window != nil && !in.events {
 		d.Reach = in.window.step
@@ -134,12 +138,31 @@ func (b *binder) origin(e *expr.Expr) int {
 }
 
 func (b *binder) field(f format.Field) *expr.Expr {
+	f.Qualified = f.Source == format.FromValue && !f.Presence && b.isQualified(f.Path)
 	name := f.String()
-	if b.fields[name] == nil {
-		b.fields[name], b.named = expr.TypedInput(0, name, b.fieldType(f)), append(b.named, f)
-		b.sources[b.fields[name]] = f
+	if known := b.fields[name]; known != nil {
+		if !f.Optional {
+			b.sources[known] = f
+		}
+		return known
 	}
-	return b.fields[name]
+	e := expr.TypedInput(0, name, b.fieldType(f))
+	if f.Source == format.FromKafkaTime {
+		e.Times = expr.InUTC
+	}
+	b.fields[name], b.sources[e], b.named = e, f, append(b.named, e)
+	return b.noteTimeField(e)
+}
+
+// isQualified reports whether a path may start with the name or the alias of the table that is the input.
+// Of a name with dots, such as a topic's, the last part will do.
+func (b *binder) isQualified(path format.Path) bool {
+	if len(path) < 2 || path[1].IsIndex || path[0].Name == "" {
+		return false
+	}
+	table := b.events.statement.table
+	names := []string{table, table[strings.LastIndexByte(table, '.')+1:], b.events.alias}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, path[0].Name) })
 }
 
 // filter keeps, of the latest stage's rows, those that meet a condition.
@@ -154,9 +177,15 @@ func (b *binder) filter(condition *expr.Expr) {
 	*all = condition
 }
 
-// call is expr.Call for the planner's own calls, which are sound.
-func call(name string, args ...*expr.Expr) *expr.Expr {
-	e, err := expr.Call(name, args...)
+// call is expr.Call for the planner's own calls, which are sound, and read no text as a time.
+func call(name string, args ...*expr.Expr) *expr.Expr { return sound(expr.Call(name, args...)) }
+
+// call is for those that may.
+func (b *binder) call(name string, args ...*expr.Expr) *expr.Expr {
+	return sound(expr.CallIn(b.times.Zone(), name, args...))
+}
+
+func sound(e *expr.Expr, err error) *expr.Expr {
 	if err != nil {
 		panic(err)
 	}

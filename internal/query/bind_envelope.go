@@ -74,7 +74,10 @@ func (b *binder) enter(n *node, e *expr.Expr, path format.Path) *expr.Expr {
 		}
 		return b.field(f)
 	}
-	return follow(n, e, path)
+	if len(path) == 0 {
+		return e
+	}
+	return b.noteTimeField(follow(n, e, path))
 }
 
 // find binds array[condition].
@@ -100,8 +103,14 @@ func (b *binder) find(n *node, array *expr.Expr) *expr.Expr {
 
 // fieldType returns what the settings say of a field.
 func (b *binder) fieldType(f format.Field) *format.Type {
+	if f.Presence {
+		return format.TypeOf(value.KindBool)
+	}
 	switch f.Source {
 	case format.FromValue, format.FromRecord:
+		if f.Qualified && lacks(b.recordType, f.Path) {
+			f.Path = f.Path[1:]
+		}
 		return b.typeAt(b.recordType, f)
 	case format.FromKey:
 		return b.typeAt(b.keyType, f)
@@ -114,6 +123,17 @@ func (b *binder) fieldType(f format.Field) *format.Type {
 		return timeType
 	}
 	return textType
+}
+
+// lacks reports whether a Type is known to have nothing at a path.
+func lacks(t *format.Type, path format.Path) bool {
+	for _, step := range path {
+		if t != nil && !step.IsIndex && t.Member(step.Name) == nil {
+			return true
+		}
+		t = t.At(step)
+	}
+	return false
 }
 
 // typeAt follows a field's path, and warns if the schema file has no such thing.

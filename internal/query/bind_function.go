@@ -45,7 +45,7 @@ func AnalyticNames() []string { return slices.Sorted(maps.Keys(analytics)) }
 // function binds a call, less its partitioning. It returns the call, or else its constant value.
 func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node) *expr.Expr) (*windowfn.Call, *expr.Expr) {
 	if slices.Contains(aggregateNames, n.name) {
-		return overAggregate(n, s.frame(w, order), bind), nil
+		return s.overAggregate(n, s.frame(w, order), bind), nil
 	}
 	a, known := analytics[n.name]
 	switch {
@@ -78,7 +78,7 @@ func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node
 	case windowfn.LastValue:
 		c.Args, c.Frame = args, s.frame(w, order)
 	}
-	if n.ignoreNulls {
+	if n.nulls == ignoreNulls {
 		return skippingNulls(n, c), nil
 	}
 	if c.Function == windowfn.NthValue && c.N == 1 && c.Frame.Start.Unbounded && c.Frame.End.Rows >= 0 {
@@ -88,8 +88,8 @@ func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node
 }
 
 // overAggregate folds FILTER into the first argument, since aggregates skip NULLs.
-func overAggregate(n *node, frame windowfn.Frame, bind func(*node) *expr.Expr) *windowfn.Call {
-	spec := aggregateSpec(n, bind)
+func (b *binder) overAggregate(n *node, frame windowfn.Frame, bind func(*node) *expr.Expr) *windowfn.Call {
+	spec := b.aggregateSpec(n, bind)
 	args := slices.Clone(spec.Args)
 	if spec.Filter != nil {
 		if len(args) == 0 {
@@ -97,7 +97,7 @@ func overAggregate(n *node, frame windowfn.Frame, bind func(*node) *expr.Expr) *
 		}
 		args[0] = call("CASE", spec.Filter, args[0])
 	}
-	return &windowfn.Call{Function: windowfn.Aggregate, Name: spec.Name, Distinct: spec.Distinct, Cap: spec.Cap, Args: args, Frame: frame}
+	return &windowfn.Call{Function: windowfn.Aggregate, Name: spec.Name, Distinct: spec.Distinct, Cap: spec.Cap, Times: spec.Times, Args: args, Frame: frame}
 }
 
 // skippingNulls turns a call with IGNORE NULLS into first or last, which skip them.
@@ -176,7 +176,7 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowfn.Bound {
 		offset = size
 	case !order.steady:
 		if function, _ := key.Value.Parts(); function != "TIMESTAMP" {
-			key.Value = call("TIMESTAMP", key.Value)
+			key.Value = s.call("TIMESTAMP", key.Value)
 		}
 	}
 	if order.steady && isDuration {
@@ -186,7 +186,7 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowfn.Bound {
 	if key.Descending == (b.side == following) {
 		sign = "-"
 	}
-	if bound.Edge = call(sign, key.Value, expr.Constant(offset)); order.steady && b.side == following && isDuration {
+	if bound.Edge = s.call(sign, key.Value, expr.Constant(offset)); order.steady && b.side == following && isDuration {
 		bound.Wait = max(micros, 1)
 	}
 	return bound

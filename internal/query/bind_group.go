@@ -22,20 +22,37 @@ func isAggregate(n *node) bool {
 // too, unless window functions could have opened that.
 func (s *scope) groups() bool {
 	st := s.statement
-	return len(st.groupBy) > 0 || st.having != nil || st.contains(isAggregate) ||
+	return len(st.groupBy) > 0 || st.groupByAll || st.having != nil || st.contains(isAggregate) ||
 		slices.ContainsFunc(st.items, func(it item) bool { return isWindow(it.node) }) && !st.contains(hasOver)
+}
+
+// groupingKey is an item of GROUP BY: as SELECT would write it, and as it is computed from a row.
+type groupingKey struct{ written, meant *node }
+
+func (s *scope) groupingKeys() (keys []groupingKey) {
+	if s.statement.groupByAll {
+		keys = s.keysOfAll()
+		if len(keys) > maxKeys {
+			fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
+		}
+	}
+	for _, n := range s.statement.groupBy {
+		n = s.selected(n)
+		keys = append(keys, groupingKey{n, n})
+	}
+	return keys
 }
 
 func (s *scope) groupBy() {
 	st := s.statement
 	var nodes []*node
 	var keys []*expr.Expr
-	for _, n := range st.groupBy {
-		if n = s.selected(n); isWindow(n) {
+	for _, listed := range s.groupingKeys() {
+		if n := listed.written; isWindow(n) {
 			s.setWindow(n)
 		} else if s.namesOwnWindow(n) {
 			continue
-		} else if key := s.overRows(n, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
+		} else if key := s.overRows(listed.meant, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
 			nodes, keys = append(nodes, n), append(keys, key)
 		}
 	}
@@ -83,7 +100,9 @@ func (s *scope) namesOwnWindow(n *node) bool {
 // inherited window is a part of that.
 func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 	if i := slices.Index(s.group.Keys, key); i >= 0 {
-		return s.leaf(s.group, operator.FirstKeyColumn+i, key.String(), key.Type)
+		result := s.leaf(s.group, operator.FirstKeyColumn+i, key.String(), key.Type)
+		result.Times = key.Times.AfterStage()
+		return result
 	}
 	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.in.window.part(name)) })
 	return s.rows.window.part(windowNames[i])
@@ -99,7 +118,7 @@ func (s *scope) setWindow(n *node) {
 }
 
 // aggregateSpec checks a call of an aggregate.
-func aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
+func (b *binder) aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
 	args := n.args
 	if n.name == "count" && len(args) == 1 && args[0].kind == nodeStar {
 		args = nil
@@ -114,30 +133,37 @@ func aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
 			bound[i] = call("CASE", filter, arg) // so that it is not called for the other rows
 		}
 	}
+	if n.nulls == respectNulls && len(bound) > 0 {
+		bound[0] = call(expr.KeepNull, bound[0])
+	}
 	spec, err := aggregate.NewSpec(n.name, n.distinct, bound, filter)
 	failCall(n, err)
+	if len(bound) > 0 {
+		spec.Times = b.formatOf(bound[len(bound)-1])
+	}
 	return spec
 }
 
+// withNulls finishes the result of an aggregate that has RESPECT NULLS. An array has its NULLs already.
+func withNulls(n *node, result *expr.Expr) *expr.Expr {
+	if n.nulls == respectNulls && aggregate.CanKeepNulls(n.name) && n.name != "array_agg" {
+		return call(expr.RestoreNull, result)
+	}
+	return result
+}
+
 func (s *scope) aggregate(n *node) *expr.Expr {
-	spec := aggregateSpec(n, func(arg *node) *expr.Expr { return s.overRows(arg, inAggregate) })
+	spec := s.aggregateSpec(n, func(arg *node) *expr.Expr { return s.overRows(arg, inAggregate) })
 	text := spec.String()
 	if known, ok := s.group.aggregates[text]; ok {
 		return known.result
 	}
 	s.addCall(n)
 	result := s.column(s.group, 0, text, spec.Type())
+	result.Times = spec.ResultTimes()
 	s.group.aggregates[text] = boundAggregate{spec, result}
-	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.isTime(spec.Args[0], s.in) {
+	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.namesTime(spec.Args[0], s.in) {
 		w.inside = append(w.inside, result)
 	}
 	return result
-}
-
-// isTime reports whether an expression is the rows' event time, or the field that holds it.
-func (b *binder) isTime(e *expr.Expr, rows *relation) bool {
-	if function, args := e.Parts(); function == "TIMESTAMP" && b.isTime(args[0], rows) {
-		return true
-	}
-	return equal(e, rows.time) || rows.events && equal(e, b.eventTime())
 }

@@ -224,9 +224,11 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 	calls := d.analysis.orders[text].calls
 	if _, known := calls[c.String()]; !known {
 		s.addCall(n)
-		calls[c.String()] = boundCall{c, s.column(d, 0, "("+c.String()+" "+text+")", c.Type())}
+		result := s.column(d, 0, "("+c.String()+" "+text+")", c.Type())
+		result.Times = c.ResultTimes()
+		calls[c.String()] = boundCall{c, result}
 	}
-	return calls[c.String()].result
+	return withNulls(n, calls[c.String()].result)
 }
 
 // sorting is a call's ORDER BY.
@@ -250,14 +252,14 @@ func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
 		if equal(e, s.rows.window.part("window")) {
 			e = s.rows.window.start
 		}
-		o.keys = append(o.keys, windowfn.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst})
+		o.keys = append(o.keys, windowfn.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst, Times: s.formatOf(e)})
 	}
 	if o.given = len(o.keys) > 0; !o.given {
 		o.keys = []windowfn.SortKey{{Value: s.rows.time}}
 	}
 	first, window := &o.keys[0], s.rows.window
 	switch {
-	case s.isTime(first.Value, s.rows):
+	case s.isTime(first.Value, s.rows), p.windowNode == nil && !p.inherits && s.namesTime(first.Value, s.rows):
 		if first.NullsFirst, o.streams = false, true; !countsInUnits(w.frame) {
 			first.Value = s.rows.time
 		}

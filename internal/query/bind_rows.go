@@ -48,6 +48,7 @@ var (
 		"string_agg": "array_to_string(array_agg(x), ',')", "listagg": "array_to_string(array_agg(x), ',')",
 		"json_extract": "parse_json(text).field", "json_extract_string": "parse_json(text).field", "json_value": "parse_json(text).field",
 		"get_json_object": "parse_json(text).field", "extract_json": "parse_json(text).field", "explode": "unnest(array)",
+		"collect_list": "array_agg(x)", "collect_set": "array_agg(DISTINCT x)", "date": "CAST(t AS DATE)",
 	}
 )
 
@@ -110,6 +111,11 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 	if own := cmp.Or(in.window.part(name), in.member(name)); own != nil && !in.isInput && (!n.quoted || !in.open()) {
 		return s.enter(n, own, path[1:])
 	}
+	if where == inWhere {
+		if e := s.aliasInWhere(n); e != nil {
+			return e
+		}
+	}
 	if s.checkField(n, where); in.open() {
 		return s.enter(n, in.column(""), path)
 	}
@@ -126,7 +132,7 @@ func (s *scope) checkField(n *node, where place) {
 	st, name := s.statement, strings.ToLower(s.path(n).String())
 	alias := s.aliased(s.path(n).String(), len(st.items))
 	switch {
-	case s.input.Value.Format == format.RawString && s.in.column("") == s.fields["*"] && s.path(n).String() != format.ValueField:
+	case s.input.Value.Format == format.RawString && s.in.column("") == s.fields["*"] && s.barePath(n).String() != format.ValueField:
 		fail(n.at, "with SESSIONIZER_FORMAT=raw_string a record is the one column value; take it apart with split_part, regexp_extract or parse_json")
 	case n.quoted:
 	case name == "current_timestamp" || name == "current_date":
@@ -139,8 +145,6 @@ func (s *scope) checkField(n *node, where place) {
 		misplacedOver(n, where)
 	case s.miscased(n) != "":
 		fail(n.at, "names match exactly, so did you mean %s? A field of this name needs quotes", s.miscased(n))
-	case s.in.isInput && s.alias == "" && len(n.path) > 1 && n.path[0].Name == st.table:
-		s.warn("%s is read from inside a field named %s; to qualify a name, give the table an alias", n.path, st.table)
 	}
 }
 
@@ -182,7 +186,7 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	if f := b.functions[n.name]; f != nil {
 		e, err := f.Apply(args...)
 		failCall(n, err)
-		return e
+		return b.noteTimeField(e)
 	}
 	for _, arg := range n.args {
 		if text := arg.literal.Text; (text == `\t` || text == `\n`) && !strings.HasPrefix(n.name, "regexp_") {
@@ -202,12 +206,21 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 		pattern, _ := args[1].Value()
 		b.spend(n, expr.PatternSteps(pattern.Text)/stepsPerTerm)
 	}
-	e, err := expr.Call(n.name, args...)
+	if expr.IgnoresZone(n.name, args) {
+		b.warn("%s is in UTC, although date_trunc had a zone; give it that zone too, as its last argument", n.at)
+	}
+	e, err := expr.CallIn(b.times.Zone(), n.name, args...)
 	failCall(n, err)
+	if n.quiet {
+		e = e.Quiet()
+	}
+	if e.Lost != "" {
+		b.warn("%s is always NULL: %s", n.at, e.Lost.Cause())
+	}
 	if _, constant := e.Value(); constant {
 		return b.reused(n, e)
 	}
-	return e
+	return b.noteTimeField(e)
 }
 
 func bindAll(nodes []*node, bind func(*node) *expr.Expr) []*expr.Expr {
@@ -265,8 +278,7 @@ func (b *binder) checkScalarCall(n *node) {
 		if hint := suggest.Hint(n.name, known); hint != "" {
 			fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)
 		}
-		nearest, _ := suggest.Nearest(n.name, known)
-		fail(n.nameAt, "unknown function %s; the nearest known one is %s, and SESSIONIZER_UDFS adds your own", n.nameAt, nearest)
+		fail(n.nameAt, "unknown function %s; SESSIONIZER_UDFS adds your own", n.nameAt)
 	case n.distinct || n.filter != nil:
 		fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
 	}

@@ -24,6 +24,7 @@ type scope struct {
 	joined     []string       // the names of the elements that FROM has added
 	unnested   boundKey       // among its items
 	readers    map[string]int // see firstReaders
+	inAlias    bool           // WHERE is binding an item of SELECT, whose names are no aliases
 }
 
 // boundKey is an expression of GROUP BY, and its value in a result.
@@ -71,8 +72,8 @@ type sight struct {
 // overResults binds an expression of SELECT, HAVING, QUALIFY or OVER.
 func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 	s.spend(n, 1)
-	if i := slices.IndexFunc(s.keys, func(key boundKey) bool { return s.same(n, key.node) }); i >= 0 {
-		return s.reused(n, s.keys[i].result)
+	if key := s.keyWritten(n, sees); key != nil {
+		return s.reused(n, key)
 	}
 	switch {
 	case n.over != nil && sees.within != "":
@@ -80,7 +81,7 @@ func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 	case n.over != nil:
 		return s.overCall(n, sees.aliases)
 	case isAggregate(n):
-		return s.aggregate(n)
+		return withNulls(n, s.aggregate(n))
 	case isWindow(n):
 		if w := s.windowWritten(n, sees); w != nil {
 			return w.part("window")
@@ -97,6 +98,22 @@ func (s *scope) overResults(n *node, sees sight) *expr.Expr {
 		return s.overRows(n, sees.within)
 	}
 	return s.scalar(n, func(arg *node) *expr.Expr { return s.overResults(arg, sees) })
+}
+
+// keyWritten returns the key of GROUP BY that an expression repeats, or nil. One of the two may have the table's name.
+func (s *scope) keyWritten(n *node, sees sight) *expr.Expr {
+	isAlias := n.kind == nodeName && s.aliased(n.path[0].Name, sees.aliases) >= 0
+	var found *expr.Expr
+	for _, key := range s.keys {
+		switch {
+		case !s.alike(n, key.node):
+		case s.same(n, key.node):
+			return key.result
+		case found == nil && !isAlias:
+			found = key.result
+		}
+	}
+	return found
 }
 
 func (s *scope) resultName(n *node, sees sight) *expr.Expr {
@@ -276,7 +293,19 @@ func (s *scope) path(n *node) format.Path {
 	if n.path[0].Name == s.alias || slices.ContainsFunc(s.statement.unnests, func(u unnestClause) bool { return u.table == n.path[0].Name && u.name == n.path[1].Name }) {
 		return n.path[1:]
 	}
+	if s == s.events && isMetadata(n.path[1].Name) && s.isQualified(n.path) {
+		return n.path[1:]
+	}
 	return n.path
+}
+
+// barePath is path, but also without the table's name, which a record might have as a field.
+func (s *scope) barePath(n *node) format.Path {
+	path := s.path(n)
+	if n.kind == nodeName && s == s.events && s.isQualified(path) {
+		return path[1:]
+	}
+	return path
 }
 
 // builtin returns the name of a node that could be a built-in name, or "".
@@ -288,12 +317,17 @@ func (s *scope) builtin(n *node) string {
 }
 
 // same reports whether two expressions are the same but for spelling.
-func (s *scope) same(x, y *node) bool {
+func (s *scope) same(x, y *node) bool { return s.matches(x, y, s.path) }
+
+// alike is same, but also takes a field with the table's name for the one without.
+func (s *scope) alike(x, y *node) bool { return s.matches(x, y, s.barePath) }
+
+func (s *scope) matches(x, y *node, path func(*node) format.Path) bool {
 	if x == y || x == nil || y == nil {
 		return x == y
 	}
 	s.spend(x, 1)
-	return x.kind == y.kind && x.literal == y.literal && x.name == y.name && x.distinct == y.distinct && x.over == y.over &&
-		slices.Equal(s.path(x), s.path(y)) && isMetadata(s.builtin(x)) == isMetadata(s.builtin(y)) &&
-		slices.EqualFunc(x.args, y.args, s.same) && s.same(x.filter, y.filter)
+	return x.kind == y.kind && x.literal == y.literal && x.name == y.name && x.distinct == y.distinct && x.nulls == y.nulls && x.over == y.over &&
+		slices.Equal(path(x), path(y)) && isMetadata(s.builtin(x)) == isMetadata(s.builtin(y)) &&
+		slices.EqualFunc(x.args, y.args, func(x, y *node) bool { return s.matches(x, y, path) }) && s.matches(x.filter, y.filter, path)
 }

@@ -82,7 +82,7 @@ func (b *windowBinder) computedGap(n *node) *expr.Expr {
 			args[i] = b.computedGap(arg)
 		}
 	}
-	e, err := expr.Call(n.name, args...)
+	e, err := expr.CallIn(b.times.Zone(), n.name, args...)
 	failCall(n, err)
 	return e
 }

@@ -91,10 +91,10 @@ func (b *windowBinder) nameTime(window, n *node, rows *relation) {
 	case !rows.events || b.origin(e) > 0:
 		fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
 	case b.plan.Time == nil:
-		if b.setEventTime(n, e); b.setting != nil && !b.same(n, b.setting) {
+		if b.setEventTime(n, e); b.setting != nil && !b.alike(n, b.setting) {
 			b.warn("%s() names the event time, %s, so %s is not used", strings.ToUpper(window.name), n.at, b.setting.at.text.Origin)
 		}
-	case !b.isTime(e, rows):
+	case !b.namesTime(e, rows):
 		fail(n.at, "a query has one event time, and this one has %s already", b.plan.Time)
 	}
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,11 +14,49 @@ import (
 // StoredStage is what a fingerprint says of a stage's state.
 type StoredStage struct {
 	Aggregates []aggregate.Stored // in the order of their accumulators
-	Values     []string           // in the order that a waiting row has them
+	Values     []string           // in the order that a waiting row has them, and as the fingerprint spells them
+}
+
+// Stored is the fingerprint of a checkpoint.
+type Stored struct {
+	Lines []string
+	// V1 means that the checkpoint has version 1, and so the lines have expr.SpellingV1.
+	V1 bool
+}
+
+// Respell returns a fingerprint's lines, with the plan's own for those that only spell it in the way of version 1.
+func (p *Plan) Respell(stored Stored) []string {
+	lines := slices.Clone(stored.Lines)
+	if !stored.V1 {
+		return lines
+	}
+	own := p.Fingerprint()
+	unmatched := slices.DeleteFunc(slices.Clone(own), func(line string) bool { return slices.Contains(lines, line) })
+	for i, line := range lines {
+		if slices.Contains(own, line) {
+			continue
+		}
+		if match := slices.IndexFunc(unmatched, func(text string) bool { return expr.WasSpelt(text, line) }); match >= 0 {
+			lines[i] = unmatched[match]
+			unmatched = slices.Delete(unmatched, match, match+1)
+		}
+	}
+	return lines
+}
+
+// storedRank orders the values and calls of a stage whose rows are stored by place, as every version has.
+func storedRank(spelling string) string { return expr.SpellingV1(spelling) + "\x00" + spelling }
+
+func inStoredOrder[T any](bySpelling map[string]T) []string {
+	ranks := map[string]string{}
+	for spelling := range bySpelling {
+		ranks[spelling] = storedRank(spelling)
+	}
+	return slices.SortedFunc(maps.Keys(ranks), func(x, y string) int { return strings.Compare(ranks[x], ranks[y]) })
 }
 
 // DiffersOnlyInAggregates reports whether state with a fingerprint can be carried over to this plan.
-func (p *Plan) DiffersOnlyInAggregates(stored []string) bool {
+func (p *Plan) DiffersOnlyInAggregates(stored Stored) bool {
 	_, ok := p.StoredStages(stored)
 	return ok
 }
@@ -25,7 +64,8 @@ func (p *Plan) DiffersOnlyInAggregates(stored []string) bool {
 var aggregateLine = regexp.MustCompile(`^(?:stage \d+ )?aggregate `)
 
 // StoredStages reads a fingerprint, and reports whether that differs from the plan's only in aggregates.
-func (p *Plan) StoredStages(fingerprint []string) (stages []StoredStage, ok bool) {
+func (p *Plan) StoredStages(stored Stored) (stages []StoredStage, ok bool) {
+	fingerprint := p.Respell(stored)
 	others := func(lines []string) []string {
 		return slices.DeleteFunc(slices.Clone(lines), aggregateLine.MatchString)
 	}
@@ -33,19 +73,22 @@ func (p *Plan) StoredStages(fingerprint []string) (stages []StoredStage, ok bool
 		return nil, false
 	}
 	for i := range p.Stages {
-		var texts []string
-		for _, line := range fingerprint {
-			if text, found := strings.CutPrefix(line, stagePrefix(i)+"aggregate "); found {
-				texts = append(texts, text)
-			}
-		}
-		stage, ok := p.Stages[i].stored(texts)
+		stage, ok := p.Stages[i].stored(aggregateTexts(stored.Lines, i), aggregateTexts(fingerprint, i), stored.V1)
 		if !ok {
 			return nil, false
 		}
 		stages = append(stages, stage)
 	}
 	return stages, true
+}
+
+func aggregateTexts(fingerprint []string, stage int) (texts []string) {
+	for _, line := range fingerprint {
+		if text, found := strings.CutPrefix(line, stagePrefix(stage)+"aggregate "); found {
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 func stagePrefix(index int) string {
@@ -56,7 +99,8 @@ func stagePrefix(index int) string {
 }
 
 // stored lists the values as lowerAggregates would, if the stage had aggregates with these spellings.
-func (s *Stage) stored(texts []string) (stage StoredStage, ok bool) {
+// respelt has today's for each.
+func (s *Stage) stored(texts, respelt []string, v1 bool) (stage StoredStage, ok bool) {
 	if s.Kind != Aggregating {
 		return stage, len(texts) == 0
 	}
@@ -70,14 +114,15 @@ func (s *Stage) stored(texts []string) (stage StoredStage, ok bool) {
 	for _, a := range s.Aggregates {
 		own[a.String()] = a
 	}
-	for _, text := range texts {
+	for number, text := range texts {
 		a, ok := aggregate.ParseStored(text)
 		if !ok {
 			return stage, false
 		}
+		a.Text = respelt[number]
 		for i, arg := range a.Args {
 			constant := expr.SpellsConstant(arg)
-			if spec, kept := own[text]; kept { // which knows a field named true from the constant
+			if spec, kept := own[a.Text]; kept { // version 1 spelt a field named true as the constant
 				_, constant = spec.Args[i].Value()
 			}
 			if !constant {
@@ -89,7 +134,11 @@ func (s *Stage) stored(texts []string) (stage StoredStage, ok bool) {
 		}
 	}
 	for _, e := range s.WindowValues() {
-		gather(e.String())
+		if v1 {
+			gather(expr.SpellingV1(e.String()))
+		} else {
+			gather(e.String())
+		}
 	}
 	return stage, true
 }

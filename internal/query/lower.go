@@ -27,6 +27,7 @@ func (b *binder) lower(at span, rows *relation) {
 		b.spendAt(at, len(d.Values))
 		readers = slices.Concat(pointers(d.Keys), pointers(d.Values), pointers(d.EventID), []**expr.Expr{&d.Time})
 	}
+	b.plan.FilterReadsTime = b.plan.Filter != nil && b.readsTime(b.plan.Filter)
 	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time))
 	placedBy := b.drafts[0].Keys
 	for _, d := range b.drafts {
@@ -159,7 +160,11 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 	}
 	values.gatherWindow(&d.Stage)
 	// Rows of values are stored, so their order must not depend on that of SELECT.
-	d.Values = slices.SortedFunc(slices.Values(values.sources), func(x, y *expr.Expr) int { return cmp.Compare(x.String(), y.String()) })
+	ranks := map[*expr.Expr]string{}
+	for _, source := range values.sources {
+		ranks[source] = storedRank(source.String())
+	}
+	d.Values = slices.SortedFunc(slices.Values(values.sources), func(x, y *expr.Expr) int { return cmp.Compare(ranks[x], ranks[y]) })
 	for i, source := range d.Values {
 		text := source.String()
 		if values.inputs[text].Input = i; carried[text] != nil {
@@ -179,7 +184,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 	}
 	plan.TiesByTime, plan.Whole = d.analysis.byTime, needsEnd || len(orders) > 1 || d.Fixed.Start != nil
 	// Rows come out in the first order, and a ranking says more than the time.
-	texts := slices.Sorted(maps.Keys(orders))
+	texts := inStoredOrder(orders)
 	slices.SortStableFunc(texts, func(x, y string) int {
 		return cmp.Compare(value.Bool(orders[x].streams).Bits, value.Bool(orders[y].streams).Bits)
 	})
@@ -188,7 +193,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 		for i, key := range order.Keys {
 			order.Keys[i].Value = values.gatherVarying(key.Value)
 		}
-		for _, name := range slices.Sorted(maps.Keys(o.calls)) {
+		for _, name := range inStoredOrder(o.calls) {
 			c := o.calls[name]
 			c.Args, c.Frame.Start.Edge, c.Frame.End.Edge = values.gatherArguments(c.Args), values.gather(c.Frame.Start.Edge), values.gather(c.Frame.End.Edge)
 			order.Calls, calls, plan.Whole = append(order.Calls, c.Call), append(calls, c), plan.Whole || c.NeedsAll()

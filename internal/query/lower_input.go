@@ -23,13 +23,12 @@ func (b *binder) lowerInput(readers []**expr.Expr) {
 		}
 		readers = earlier
 	}
-	for _, f := range b.named {
-		leaf := b.fields[f.String()]
+	for _, leaf := range b.named {
 		last, used := lastRead[leaf]
 		if !used {
 			continue
 		}
-		leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, f)
+		leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, b.sources[leaf])
 		for i := b.layerOf(leaf); i < last; i++ {
 			unnests[i].Carried = append(unnests[i].Carried, leaf.Input)
 		}

@@ -1,6 +1,10 @@
 package query
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/expr"
+)
 
 // operator returns a node that ends at the last token taken.
 func (p *parser) operator(start span, name string, args ...*node) *node {
@@ -50,6 +54,13 @@ func (p *parser) comparison() *node {
 		if name, ok := comparisons[t.text]; ok && t.kind == tokenSymbol {
 			p.take()
 			left = p.operator(left.at, name, left, p.concatenation())
+			continue
+		}
+		if p.accept("ISNULL") || p.accept("NOTNULL") {
+			left = p.operator(left.at, "IS NULL", left)
+			if t.is("NOTNULL") {
+				left = p.operator(left.at, "NOT", left)
+			}
 			continue
 		}
 		is := p.accept("IS")
@@ -136,5 +147,9 @@ func (p *parser) signed() *node {
 	case p.accept("+"):
 		return p.nested(p.signed)
 	}
-	return p.postfix(p.primary())
+	n := p.postfix(p.primary())
+	for p.accept("AT", "TIME", "ZONE") {
+		n = p.operator(n.at, expr.AtTimeZone, n, p.postfix(p.primary()))
+	}
+	return n
 }

@@ -80,7 +80,16 @@ func (p *parser) bound() (b boundSpec) {
 
 // nullTreatment parses IGNORE NULLS or RESPECT NULLS, if that comes next.
 func (p *parser) nullTreatment(n *node) {
-	n.ignoreNulls = n.ignoreNulls || !p.accept("RESPECT", "NULLS") && p.accept("IGNORE", "NULLS")
+	start := p.peek(0).at
+	for _, treatment := range []nullTreatment{ignoreNulls, respectNulls} {
+		if !p.accept(strings.Fields(string(treatment))...) {
+			continue
+		}
+		if n.nulls != "" {
+			fail(p.since(start), "this call has %s already", n.nulls)
+		}
+		n.nulls = treatment
+	}
 }
 
 // windowClause parses what follows WINDOW.

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/suggest"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
 // reserved words, and those that start a clause, need quotes to be a field's
@@ -58,13 +59,13 @@ func (p *parser) literal() *node {
 	case t.kind == tokenString:
 		v = value.String(p.take().text)
 	case t.kind == tokenNumber:
-		v = value.ParseNumber(p.take().text)
+		v = number(t.at, p.take().text)
 	case t.is("-") && following.kind == tokenNumber:
-		v = value.ParseNumber(p.take().text + p.take().text)
+		v = number(t.at.through(following.at), p.take().text+p.take().text)
 	case p.accept("NULL"):
 	case p.accept("TRUE"), p.accept("FALSE"):
 		v = value.Bool(t.is("TRUE"))
-	case t.is("INTERVAL") && (following.kind == tokenString || following.kind == tokenNumber):
+	case t.is("INTERVAL") && (following.kind == tokenString || following.kind == tokenNumber || p.atSignedInterval()):
 		v = p.interval()
 	case (t.is("TIMESTAMP") || t.is("DATE")) && following.kind == tokenString:
 		p.take()
@@ -72,9 +73,10 @@ func (p *parser) literal() *node {
 		if !ok {
 			fail(following.at, notATime)
 		}
-		if v = value.Time(micros); t.is("DATE") {
-			v = value.String(v.String()[:len(time.DateOnly)])
+		if t.is("TIMESTAMP") { // the binder knows the zone
+			return p.operator(t.at, "TIMESTAMP", &node{at: following.at, literal: value.String(following.text)})
 		}
+		v = value.String(timetext.String(micros)[:len(time.DateOnly)])
 	default:
 		return nil
 	}
@@ -85,8 +87,27 @@ func (p *parser) literal() *node {
 	return &node{kind: nodeLiteral, at: p.since(t.at), literal: v}
 }
 
+// number reads a literal exactly, and drops zeros that add nothing.
+func number(at span, text string) value.Value {
+	v := value.ParseNumber(text)
+	if v.IsNull() {
+		fail(at, "this number is too large")
+	}
+	if d, exact := v.Decimal(); exact && v.Kind == value.KindFloat {
+		return value.Exact(d, new([]byte))
+	}
+	return v
+}
+
+// atSignedInterval tells INTERVAL -5 MINUTE from a subtraction, for the word INTERVAL.
+func (p *parser) atSignedInterval() bool {
+	_, isUnit := timetext.Unit(p.peek(3).text)
+	return (p.peek(1).is("-") || p.peek(1).is("+")) && p.peek(2).kind == tokenNumber && p.peek(3).kind == tokenWord && isUnit
+}
+
 func (p *parser) interval() value.Value {
 	start := p.take().at
+	minus := !p.accept("+") && p.accept("-")
 	text, negative := strings.CutPrefix(p.take().text, "-")
 	if unit := p.peek(0); !value.ParseNumber(text).IsNull() {
 		if _, ok := timetext.Unit(unit.text); !ok || unit.kind != tokenWord {
@@ -94,12 +115,14 @@ func (p *parser) interval() value.Value {
 			fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
 		}
 		text += p.take().text
+	} else if _, isUnit := timetext.Unit(unit.text); isUnit && unit.kind == tokenWord && len(unit.text) >= len("DAY") {
+		fail(unit.at, "this interval has its unit already; a column of this name needs AS")
 	}
 	d, err := timetext.ParseDuration(text)
 	if err != nil {
 		fail(p.since(start), "%v", err)
 	}
-	if negative {
+	if negative || minus {
 		d = -d
 	}
 	return value.Interval(d.Microseconds())
@@ -133,28 +156,6 @@ func (p *parser) caseExpression(start span) *node {
 	return p.operator(start, "CASE", args...)
 }
 
-// cast parses a type, and applies it to the operand.
-func (p *parser) cast(start span, operand *node) *node {
-	t := p.peek(0)
-	if t.kind != tokenWord {
-		p.unexpected("a type")
-	}
-	operator, ok := expr.CastTo(p.take().text)
-	if !ok {
-		fail(t.at, "unknown type %s%s", t.text, suggest.Hint(t.text, expr.TypeNames()))
-	}
-	_ = p.accept("PRECISION") || p.accept("WITH", "TIME", "ZONE")
-	var sizes []*node
-	if p.accept("(") {
-		sizes = p.list()
-		p.expect(")")
-	}
-	if operator == "DECIMAL" && len(sizes) > 0 { // a precision, and perhaps a scale
-		return p.operator(start, "round", append([]*node{operand}, sizes[1:]...)...)
-	}
-	return p.operator(start, operator, operand)
-}
-
 func (p *parser) call() *node {
 	word := p.take()
 	p.expect("(")
@@ -164,6 +165,7 @@ func (p *parser) call() *node {
 		operand := p.expression()
 		p.expect("AS")
 		n = p.cast(word.at, operand)
+		n.quiet = word.is("TRY_CAST")
 	case "extract":
 		part := p.take()
 		p.expect("FROM")
@@ -187,28 +189,56 @@ func (p *parser) call() *node {
 	if p.nullTreatment(n); n.kind == nodeCall && p.accept("OVER") {
 		n.over = p.over()
 	}
-	if n.ignoreNulls && n.over == nil {
-		fail(p.since(word.at), "IGNORE NULLS stands only in a window function; aggregates skip NULLs anyway")
-	}
 	n.at = p.since(word.at)
+	checkModifiers(n)
 	return finished(n)
+}
+
+// checkModifiers refuses the words around a call that it would do nothing with.
+func checkModifiers(n *node) {
+	isAggregate, function := slices.Contains(aggregateNames, n.name), analytics[n.name].function
+	takesValues := function.Framed() || function == windowfn.Lag || function == windowfn.Lead
+	switch {
+	case n.nulls == respectNulls && isAggregate && !aggregate.CanKeepNulls(n.name):
+		fail(n.at, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by", n.name)
+	case n.nulls != "" && !isAggregate && !takesValues:
+		fail(n.at, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value", n.nulls)
+	case n.name == "header" && (n.distinct || n.filter != nil):
+		fail(n.at, "header is not an aggregate, so it takes no DISTINCT or FILTER")
+	}
 }
 
 func (p *parser) arguments(n *node) {
 	if p.peek(0).is(")") {
 		return
 	}
-	n.distinct = p.accept("DISTINCT")
-	isSubstring := n.name == "substring"
-	for more := true; more; more = p.accept(",") || isSubstring && (p.accept("FROM") || p.accept("FOR")) {
+	if n.distinct = p.accept("DISTINCT"); !n.distinct {
+		p.acceptAll()
+	}
+	for more := true; more; more = p.accept(",") {
 		if p.peek(1).is("=>") {
 			n.args = append(n.args, p.namedArgument())
 		} else {
 			n.args = append(n.args, p.expressionOrStar())
 		}
 	}
+	if n.name == "substring" && len(n.args) == 1 {
+		p.substringBounds(n)
+	}
 	if t := p.peek(0); t.is("ORDER") {
 		fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
+	}
+}
+
+// substringBounds parses FROM start and FOR length, of which either may be left out.
+func (p *parser) substringBounds(n *node) {
+	if at := p.peek(0).at; p.accept("FROM") {
+		n.args = append(n.args, p.expression())
+	} else if p.peek(0).is("FOR") {
+		n.args = append(n.args, &node{at: at, literal: value.Int(1)})
+	}
+	if p.accept("FOR") {
+		n.args = append(n.args, p.expression())
 	}
 }
 

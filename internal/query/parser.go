@@ -147,6 +147,7 @@ func (p *parser) statement() *statement {
 	if at := p.peek(0).at; p.accept("DISTINCT") {
 		fail(at, "SELECT DISTINCT is not supported; group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
 	}
+	p.acceptAll()
 	for more := true; more; more = p.accept(",") {
 		p.limit(len(s.items), maxColumns, "columns")
 		it := item{node: p.expressionOrStar()}
@@ -175,6 +176,8 @@ func (p *parser) statement() *statement {
 	if p.accept("GROUP") {
 		p.expect("BY")
 		s.groupBy = p.keys()
+		s.groupByAll = slices.ContainsFunc(s.groupBy, isAll)
+		s.groupBy = slices.DeleteFunc(s.groupBy, isAll)
 	}
 	if p.accept("HAVING") {
 		s.having = p.expression()
@@ -193,6 +196,21 @@ func (p *parser) statement() *statement {
 	}
 	return s
 }
+
+// isAll reports whether a key of GROUP BY is the word ALL.
+func isAll(key *node) bool { return key.kind == nodeName && strings.EqualFold(key.at.String(), "ALL") }
+
+// acceptAll takes the word ALL where it is the opposite of DISTINCT, and so the default. Elsewhere it is a field's name.
+func (p *parser) acceptAll() {
+	next := p.peek(1)
+	isStar := next.is("*") && (p.peek(2).is(",") || p.peek(2).is("FROM") || p.peek(2).is(")"))
+	followsName := slices.ContainsFunc(wordsAfterName, next.is) && (!next.is("NOT") || slices.ContainsFunc(wordsAfterName, p.peek(2).is))
+	if isStar || next.is("(") || next.kind != tokenSymbol && next.kind != tokenEnd && !followsName {
+		p.accept("ALL")
+	}
+}
+
+var wordsAfterName = strings.Fields("FROM AS AND OR NOT IN IS LIKE ILIKE BETWEEN AT IGNORE RESPECT")
 
 // table parses the name after FROM, which may be a topic's, such as web-clicks.v2.
 func (p *parser) table() string {

@@ -12,6 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
@@ -21,6 +22,8 @@ type Source struct {
 	Key   Text // empty for the Kafka record's key
 	Gap   time.Duration
 	Time  Text // empty for the Kafka record's timestamp
+	// Times is TIME_FORMAT, in TIME_ZONE.
+	Times timetext.Format
 	// DedupBy is the event's id; empty if duplicates are kept.
 	DedupBy Text
 
@@ -42,6 +45,8 @@ type Plan struct {
 	// FirstField onwards.
 	Time   *expr.Expr
 	Filter *expr.Expr // or nil
+	// FilterReadsTime means that the Filter reads the input EventTime.
+	FilterReadsTime bool
 	// Stages run one after another, each on the results of the one before.
 	Stages   []Stage
 	Output   Output
@@ -153,7 +158,14 @@ func Compile(source Source) (plan *Plan, err error) {
 	if source.Time.SQL != "" {
 		eventTime = parseTime(&source.Time)
 	}
-	return newBinder(&source, eventTime, compound).bind(s, parseEventID(&source.DedupBy)), nil
+	eventID := parseEventID(&source.DedupBy)
+	b := newBinder(&source, eventTime, compound)
+	if !source.Times.IsAuto() {
+		first := newBinder(&source, eventTime, compound)
+		first.query(s, nil)
+		b.formatted = first.timeFields()
+	}
+	return b.bind(s, eventID), nil
 }
 
 // Last returns the last stage.

@@ -33,7 +33,7 @@ var mistakes = map[string]string{
 	"SELECT «json_extract»(a, '$.b') FROM e":                                                                         "parse_json(text).field",
 	"SELECT u, «cuont»(*) FROM e GROUP BY u, SESSION('1m')":                                                          "did you mean count?",
 	"SELECT u FROM e GROUP BY u, «SESION»('1m')":                                                                     "did you mean session?",
-	"SELECT «qqqqq»(u) FROM e GROUP BY u, SESSION('1m')":                                                             "the nearest known one is",
+	"SELECT «qqqqq»(u) FROM e GROUP BY u, SESSION('1m')":                                                             "unknown function qqqqq; SESSIONIZER_UDFS",
 	"«SELCT» u FROM e":                                                                                               "did you mean SELECT?",
 	"SELECT u «FORM» e GROUP BY u, SESSION('1m')":                                                                    "did you mean FROM?",
 	"SELECT u FROM e «WEHRE» x GROUP BY u, SESSION('1m')":                                                            "did you mean WHERE?",
@@ -207,9 +207,9 @@ func TestTheEventTime(t *testing.T) {
 	}
 }
 
-func TestANameThatStartsWithTheTablesGetsAWarning(t *testing.T) {
+func TestTheTablesNameQualifiesAField(t *testing.T) {
 	plan, err := compile("SELECT sum(page.size) FROM page WHERE page.size > 0 GROUP BY SESSION('1m')")
-	if err != nil || len(plan.Warnings) != 1 || plan.Fields[0].String() != "page.size" {
+	if err != nil || len(plan.Warnings) != 0 || plan.Fields[0].String() != "page.size" || !plan.Fields[0].Qualified {
 		t.Errorf("got %v, %v", plan, err)
 	}
 }

@@ -123,8 +123,12 @@ func (h *hand) refuse(refused *refusal) error {
 	return nil
 }
 
-// Result implements engine.Sink. A write error shows at the next flush.
+// Result implements engine.Sink. A write error shows at the next flush. Where a stage's
+// results take several batches, it is called before the turn to write has come.
 func (h *hand) Result(result *engine.Result) {
+	if h.chunk.awaitWriting() != nil {
+		return
+	}
 	h.summary.Results++
 	_, _ = h.results.Write(result.Object)
 	_ = h.results.WriteByte('\n')
@@ -143,4 +147,15 @@ func (h *hand) Reject(_ format.Partition, record *format.Record, why format.Reje
 	if h.job.BadData.Keeps(why.Reason) {
 		h.letters.write(why, from, record.Value)
 	}
+}
+
+// Warn implements engine.Sink.
+func (h *hand) Warn(_ format.Partition, record *format.Record, warning format.Warning) {
+	if h.chunk.awaitWriting() != nil {
+		return
+	}
+	if warning.Concern.IsLoss() {
+		h.summary.Losses++
+	}
+	h.Log.Warned(warning, record, func() string { return h.chunk.origin(record).String() })
 }

@@ -42,7 +42,7 @@ func open(stream io.Reader, in format.Input) (reader, format.Input, error) {
 		if err != nil {
 			return nil, in, err
 		}
-		return &containerReader{Container: container}, format.Input{Value: format.Encoding{Format: format.Avro, Schema: container.Schema}}, nil
+		return &containerReader{Container: container}, format.Input{Value: format.Encoding{Format: format.Avro, Schema: container.Schema}, Zone: in.Zone}, nil
 	}
 	if in.Framing == format.Newline {
 		in.Framing = "" // the readers of text do that, and keep a pretty-printed object whole

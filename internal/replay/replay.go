@@ -34,6 +34,7 @@ type Options struct {
 type Summary struct {
 	Counts  engine.Counts
 	Results int64
+	Losses  int64 // values that counted as NULL
 	Bytes   int64 // read from the inputs, before decompression
 }
 

@@ -16,6 +16,7 @@ type ticket struct {
 	work        chan func() error
 	applied     chan error
 	before, own *baton
+	writing     bool // its turn to write has come
 }
 
 // baton is the turn to write. A failure passes through all that follow.
@@ -45,7 +46,7 @@ func (t *turns) take() (next ticket, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.closed {
-		next = ticket{make(chan func() error, 1), make(chan error, 1), t.last, &baton{passed: make(chan struct{})}}
+		next = ticket{work: make(chan func() error, 1), applied: make(chan error, 1), before: t.last, own: &baton{passed: make(chan struct{})}}
 		t.last = next.own
 		t.queue <- next
 	}
@@ -64,18 +65,21 @@ func (t *turns) close() {
 }
 
 // apply has some work done in its turn, unless earlier work has failed.
-func (t ticket) apply(work func() error) (failure error) {
+func (t *ticket) apply(work func() error) (failure error) {
 	t.work <- work
 	return <-t.applied
 }
 
 // awaitWriting may be called again.
-func (t ticket) awaitWriting() (failure error) {
-	<-t.before.passed
+func (t *ticket) awaitWriting() (failure error) {
+	if !t.writing {
+		<-t.before.passed
+		t.writing = true
+	}
 	return t.before.failure
 }
 
-func (t ticket) pass(failure error) {
+func (t *ticket) pass(failure error) {
 	t.own.failure = failure
 	close(t.own.passed)
 }

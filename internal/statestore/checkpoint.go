@@ -14,13 +14,14 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 // The versions of the stored formats. Each is its format's first byte.
 const (
 	chunkVersion      = 1
-	checkpointVersion = 1
+	checkpointVersion = 2
 	pointerVersion    = '1'
 )
 
@@ -33,12 +34,12 @@ type Link struct {
 // Identity is what state depends on besides its records.
 type Identity struct {
 	Topics      []broker.Topic
-	Fingerprint []string
+	Fingerprint query.Stored
 }
 
 // Equal reports whether nothing differs.
 func (i Identity) Equal(other Identity) bool {
-	return slices.Equal(i.Topics, other.Topics) && slices.Equal(i.Fingerprint, other.Fingerprint)
+	return slices.Equal(i.Topics, other.Topics) && slices.Equal(i.Fingerprint.Lines, other.Fingerprint.Lines)
 }
 
 // header starts a checkpoint. The engine's changes follow it.
@@ -56,8 +57,8 @@ func (h *header) append(dst []byte) []byte {
 	for _, t := range h.identity.Topics {
 		dst = binary.AppendUvarint(append(wire.AppendString(dst, t.Name), t.ID[:]...), uint64(t.Partitions))
 	}
-	dst = binary.AppendUvarint(dst, uint64(len(h.identity.Fingerprint)))
-	for _, line := range h.identity.Fingerprint {
+	dst = binary.AppendUvarint(dst, uint64(len(h.identity.Fingerprint.Lines)))
+	for _, line := range h.identity.Fingerprint.Lines {
 		dst = wire.AppendString(dst, line)
 	}
 	return dst
@@ -65,9 +66,11 @@ func (h *header) append(dst []byte) []byte {
 
 func readHeader(checkpoint []byte) (h header, changes []byte, err error) {
 	r := wire.NewReader(checkpoint)
-	if version := r.Byte(); version != checkpointVersion {
+	version := r.Byte()
+	if version < 1 || version > checkpointVersion {
 		return h, nil, unknownVersion(version)
 	}
+	h.identity.Fingerprint.V1 = version == 1
 	h.parent = Link{uint32(r.Uvarint()), int(r.Uvarint())}
 	h.offset = int64(r.Uvarint())
 	for range r.Count() {
@@ -77,7 +80,7 @@ func readHeader(checkpoint []byte) (h header, changes []byte, err error) {
 		h.identity.Topics = append(h.identity.Topics, t)
 	}
 	for range r.Count() {
-		h.identity.Fingerprint = append(h.identity.Fingerprint, string(r.Bytes()))
+		h.identity.Fingerprint.Lines = append(h.identity.Fingerprint.Lines, string(r.Bytes()))
 	}
 	return h, r.Take(r.Len()), r.Err()
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -56,6 +57,8 @@ func (l *lines) Result(r *engine.Result) { *l = append(*l, string(r.Object)) }
 func (l *lines) Reject(_ format.Partition, _ *format.Record, why format.Rejection) {
 	*l = append(*l, why.Detail)
 }
+
+func (l *lines) Warn(format.Partition, *format.Record, format.Warning) {}
 
 func process(job *engine.Job, state *engine.State, records []format.Record) (out lines) {
 	for worker := engine.NewWorker(job); len(records) > 0 || state.Backlog(); {
@@ -112,7 +115,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	cfg, _, err := config.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
 	testbed.Must(t, err)
 	job := &cfg.Job
-	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: job.Plan.Fingerprint()}
+	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: query.Stored{Lines: job.Plan.Fingerprint()}}
 	if *newFixture != "" {
 		writeFixture(t, job, identity)
 	}
@@ -140,7 +143,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		testbed.Must(t, err)
 		loaded, err := store.Load(t.Context(), task, pointer)
 		testbed.Must(t, err)
-		testbed.SameLines(t, loaded.Identity.Fingerprint, identity.Fingerprint)
+		testbed.SameLines(t, loaded.Identity.Fingerprint.Lines, identity.Fingerprint.Lines)
 		if loaded.Offset != fixtureOffset || !slices.Equal(loaded.Identity.Topics, identity.Topics) {
 			t.Errorf("%s is of offset %d in %v", path, loaded.Offset, loaded.Identity.Topics)
 		}
@@ -148,7 +151,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		testbed.Must(t, state.Restore(loaded.Changes, loaded.Fingerprints))
 		// After an upgrade, this release's checkpoints continue the chain.
 		upgraded := engine.NewState(job)
-		testbed.Must(t, upgraded.Restore(append(loaded.Changes, state.AppendChanges(nil)), append(loaded.Fingerprints, job.Plan.Fingerprint())))
+		testbed.Must(t, upgraded.Restore(append(loaded.Changes, state.AppendChanges(nil)), append(loaded.Fingerprints, identity.Fingerprint)))
 		testbed.SameLines(t, finish(job, state), want)
 		testbed.SameLines(t, finish(job, upgraded), want)
 	}

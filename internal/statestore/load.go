@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
 )
 
 // Loaded is a committed chain.
@@ -14,7 +15,7 @@ type Loaded struct {
 	Chain *Chain
 	// Of each checkpoint, oldest first:
 	Changes      [][]byte
-	Fingerprints [][]string
+	Fingerprints []query.Stored
 	// Of the last:
 	Offset   int64
 	Identity Identity

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/groupkey"
 )
 
 const (
@@ -49,7 +50,8 @@ func (s *sessions) slot() *entry {
 
 func (s *sessions) add(r *engine.Result) {
 	e := s.slot()
-	e.key, e.object = append(e.key[:0], r.Key[:min(len(r.Key), keyBytes+1)]...), append(e.object[:0], r.Object[:min(len(r.Object), resultBytes+1)]...)
+	key := groupkey.Shown(r.Key)
+	e.key, e.object = append(e.key[:0], key[:min(len(key), keyBytes+1)]...), append(e.object[:0], r.Object[:min(len(r.Object), resultBytes+1)]...)
 	e.stamp, e.timing, e.replaces, e.retraction = *r.Stamp, r.Timing, append(e.replaces[:0], r.Replaces...), r.Retraction
 }
 

@@ -7,11 +7,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Tally gathers rejects and results until a barrier commits them. Workers may add
+// Tally gathers rejects, losses and results until a barrier commits them. Workers may add
 // to it at the same time. Its size does not grow with their number.
 type Tally struct {
 	mu       sync.Mutex
 	rejects  map[format.Reason]*reject
+	losses   map[format.Concern]int64
 	sessions sessions
 }
 
@@ -37,6 +38,22 @@ func (t *Tally) Reject(from format.Partition, offset int64, why format.Rejection
 	}
 	r.count, r.from, r.offset, r.detail = r.count+1, from, offset, why.Detail
 }
+
+// Warn counts a warning, if it is about a value that was lost.
+func (t *Tally) Warn(concern format.Concern) {
+	if !concern.IsLoss() {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.losses == nil {
+		t.losses = map[format.Concern]int64{}
+	}
+	t.losses[concern]++
+}
+
+// Losses returns the count of each concern. Nothing may be added any more.
+func (t *Tally) Losses() map[format.Concern]int64 { return t.losses }
 
 // Result notes a result, for the timeline.
 func (t *Tally) Result(r *engine.Result) {

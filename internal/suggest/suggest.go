@@ -11,9 +11,9 @@ import (
 // longestName bounds the work: nothing longer is a misspelling of a name.
 const longestName = 256
 
-// Nearest returns the known name closest to name, ignoring case, and whether
-// it is close enough to pass for a slip. Ties go to the earlier of known.
-func Nearest(name string, known []string) (nearest string, likely bool) {
+// Nearest returns the known name closest to name, ignoring case, if it is close
+// enough to pass for a slip. Ties go to the earlier of known.
+func Nearest(name string, known []string) (nearest string, found bool) {
 	name = strings.ToLower(name[:min(len(name), longestName)])
 	best := -1
 	for _, candidate := range known {
@@ -21,12 +21,16 @@ func Nearest(name string, known []string) (nearest string, likely bool) {
 			nearest, best = candidate, d
 		}
 	}
-	return nearest, best >= 0 && best <= max(1, (len(name)+1)/3)
+	// Where every letter of either must change, nothing of it is left to recognize.
+	if best < 0 || best > max(1, (len(name)+1)/3) || best >= min(len(name), len(nearest)) {
+		return "", false
+	}
+	return nearest, true
 }
 
 // Hint returns "; did you mean NAME?", or nothing if no known name is close.
 func Hint(name string, known []string) string {
-	if nearest, likely := Nearest(name, known); likely {
+	if nearest, found := Nearest(name, known); found {
 		return "; did you mean " + nearest + "?"
 	}
 	return ""

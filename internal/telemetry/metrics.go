@@ -18,14 +18,14 @@ import (
 // Metrics are the service's own. Records and results are counted when they
 // commit, so that what is read again after a failure is not counted twice.
 type Metrics struct {
-	records, rejects *prometheus.CounterVec
-	results, commits prometheus.Counter
-	barrierSeconds   prometheus.Histogram
-	Rebalances       prometheus.Counter
-	FailedCommits    prometheus.Counter
-	CheckpointBytes  prometheus.Counter
-	Refills          prometheus.Counter
-	RestoreSeconds   prometheus.Histogram
+	records, rejects, losses *prometheus.CounterVec
+	results, commits         prometheus.Counter
+	barrierSeconds           prometheus.Histogram
+	Rebalances               prometheus.Counter
+	FailedCommits            prometheus.Counter
+	CheckpointBytes          prometheus.Counter
+	Refills                  prometheus.Counter
+	RestoreSeconds           prometheus.Histogram
 
 	tasks, openWindows, closedWindows, waitingEvents, runningKeys, seenIDs, shuffleRows, shuffleBytes prometheus.Gauge
 	stateBytes, memoryLimit, memoryShort, ready, kafkaReachable, lastCommit, barrierAge               prometheus.Gauge
@@ -50,6 +50,8 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		records: factory.NewCounterVec(prometheus.CounterOpts{Name: "records_total", Help: "Records read and committed, by what became of them."},
 			[]string{"outcome"}),
 		rejects: factory.NewCounterVec(prometheus.CounterOpts{Name: "rejected_records_total", Help: "Bad and late records, and refused rows and results, by reason, once committed."},
+			[]string{"reason"}),
+		losses: factory.NewCounterVec(prometheus.CounterOpts{Name: "unusable_values_total", Help: "Values that an expression or an aggregate could not use, and took for NULL, by reason, once committed."},
 			[]string{"reason"}),
 		Rebalances:      counter("rebalances_total", "Changes to the partitions that this replica has, or to whether it is in the group."),
 		results:         counter("results_total", "Results committed."),
@@ -88,6 +90,9 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 	for _, reason := range format.Reasons {
 		m.rejects.WithLabelValues(string(reason))
 	}
+	for _, concern := range format.Losses {
+		m.losses.WithLabelValues(string(concern))
+	}
 	return m
 }
 
@@ -104,6 +109,9 @@ func (m *Metrics) committed(c status.Commit) {
 	m.results.Add(float64(c.Results))
 	for reason, n := range c.Tally.Rejects {
 		m.rejects.WithLabelValues(string(reason)).Add(float64(n))
+	}
+	for concern, n := range c.Tally.Losses() {
+		m.losses.WithLabelValues(string(concern)).Add(float64(n))
 	}
 	m.countRecords(c.Counts)
 }

@@ -1,6 +1,7 @@
 package timetext
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,11 +14,13 @@ import (
 	"github.com/itchyny/timefmt-go"
 )
 
-// Format is a way of spelling times. The zero Format is "auto".
+// Format is a way of spelling times, and the zone of those that state none. The zero Format is "auto", in UTC.
 type Format struct {
 	name    string
-	tick    int64 // nanoseconds in one unit of an epoch number; 0 goes by its size
-	pattern bool  // name is a strftime pattern
+	tick    int64          // nanoseconds in one unit of an epoch number; 0 goes by its size
+	pattern bool           // name is a strftime pattern
+	zoned   bool           // that pattern states the zone
+	zone    *time.Location // nil for UTC
 }
 
 var epochTicks = map[string]int64{"auto": 0, "unix_s": 1e9, "unix_ms": 1e6, "unix_us": 1e3, "unix_ns": 1}
@@ -38,8 +41,34 @@ func ParseFormat(name string) (Format, error) {
 	if t.Year() != sample.Year() {
 		return Format{}, errors.New("the strftime pattern has no year")
 	}
-	return Format{name: name, pattern: true}, nil
+	return Format{name: name, pattern: true, zoned: statesZone.MatchString(strings.ReplaceAll(name, "%%", ""))}, nil
 }
+
+var statesZone = regexp.MustCompile(`%[-_0^#:]*[zZs+]|(Z|UTC|GMT)\W*$`)
+
+// In returns the Format with another zone for the times that state none.
+func (f Format) In(zone *time.Location) Format {
+	f.zone = zone
+	if zone == time.UTC {
+		f.zone = nil
+	}
+	return f
+}
+
+// Zone returns the zone of the times that state none.
+func (f Format) Zone() *time.Location { return cmp.Or(f.zone, time.UTC) }
+
+// Auto returns the format auto, in the same zone.
+func (f Format) Auto() Format { return Format{zone: f.zone} }
+
+// IsPattern reports whether the Format is a strftime pattern.
+func (f Format) IsPattern() bool { return f.pattern }
+
+// IsEpoch reports whether the Format names the unit of an epoch number.
+func (f Format) IsEpoch() bool { return f.tick != 0 }
+
+// IsAuto reports whether the Format is neither.
+func (f Format) IsAuto() bool { return !f.pattern && f.tick == 0 }
 
 func (f Format) String() string {
 	if f.name == "" {
@@ -48,28 +77,69 @@ func (f Format) String() string {
 	return f.name
 }
 
-// Parse reads a time from text, which may be a number.
-func (f Format) Parse(s string) (int64, bool) {
+// Read reads a time from text, which may be a number.
+func (f Format) Read(s string) (Reading, bool) {
+	s = strings.TrimSpace(s)
 	if f.pattern {
-		return parsePattern(s, f.name)
+		t, ok := parsePattern(s, f.name)
+		if ok && !f.zoned {
+			return f.Local(t)
+		}
+		return Instant(t), ok
 	}
 	if f.tick == 0 {
-		if t, ok := ParseTimestamp(s); ok {
-			return t, true
+		if r, ok := f.readTimestamp(s); ok {
+			return r, true
+		}
+		if r, hasClock, ok := f.readArray(s); ok {
+			return r, hasClock
 		}
 	}
-	if trimmed := strings.TrimSpace(s); len(trimmed) < len(s) {
-		return f.Parse(trimmed)
-	}
-	return f.parseEpoch(s)
+	t, ok := f.parseEpoch(s)
+	return Instant(t), ok
 }
 
-// FromInt reads a time from an integer.
-func (f Format) FromInt(n int64) (int64, bool) {
+// ReadInt reads a time from an integer.
+func (f Format) ReadInt(n int64) (Reading, bool) {
 	if f.pattern {
-		return parsePattern(strconv.FormatInt(n, 10), f.name)
+		return f.Read(strconv.FormatInt(n, 10))
 	}
-	return f.epoch(n, 0)
+	t, ok := f.epoch(n, 0)
+	return Instant(t), ok
+}
+
+// ReadDate reads a date that has no time of day, as its midnight.
+func (f Format) ReadDate(s string) (Reading, bool) {
+	if midnight, rest, ok := cutDate(s); ok && rest == "" {
+		return f.Local(midnight)
+	}
+	r, hasClock, ok := f.readArray(s)
+	return r, ok && !hasClock
+}
+
+// Tick returns the nanoseconds in one unit of an epoch number, which the format auto tells by its size.
+func (f Format) Tick(n int64) int64 {
+	switch size := math.Abs(float64(n / 1000)); {
+	case f.tick != 0:
+		return f.tick
+	case size < 1e8:
+		return 1e9
+	case size < 1e11:
+		return 1e6
+	case size < 1e14:
+		return 1e3
+	}
+	return 1
+}
+
+// EpochName returns the name of the format whose unit is so many nanoseconds.
+func EpochName(tick int64) string {
+	for name, own := range epochTicks {
+		if own == tick {
+			return name
+		}
+	}
+	return ""
 }
 
 var belowMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
@@ -77,7 +147,6 @@ var belowMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
 // parsePattern refuses what the library would read as another time: a year of
 // two digits for %Y, a zone's abbreviation, and a day that the month lacks.
 func parsePattern(s, pattern string) (int64, bool) {
-	s = strings.TrimSpace(s)
 	t, err := timefmt.Parse(s, pattern)
 	if err != nil && strings.Contains(pattern, "%f") {
 		s = belowMicroseconds.ReplaceAllString(s, "$1")
@@ -119,19 +188,7 @@ func (f Format) parseEpoch(s string) (int64, bool) {
 }
 
 func (f Format) epoch(n, millionths int64) (int64, bool) {
-	tick := f.tick
-	if tick == 0 {
-		switch size := math.Abs(float64(n / 1000)); {
-		case size < 1e8:
-			tick = 1e9
-		case size < 1e11:
-			tick = 1e6
-		case size < 1e14:
-			tick = 1e3
-		default:
-			tick = 1
-		}
-	}
+	tick := f.Tick(n)
 	if tick == 1 {
 		return n / 1000, true
 	}

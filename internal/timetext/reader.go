@@ -1,30 +1,43 @@
 package timetext
 
-// Reader is Format.Parse for a stream of times, most of which share their minute with the one before.
+// Reader is Format.Read for a stream of times, most of which share their minute with the one before.
 type Reader struct {
 	format Format
-	known  bool
 	text   [len("2006-01-02T15:04")]byte
-	minute int64 // that text, as if in UTC
+	known  bool    // whether that text is a minute
+	minute Reading // its start, where it states no zone
 }
 
 // NewReader returns a Reader of the format.
 func NewReader(f Format) Reader { return Reader{format: f} }
 
-// Parse gives what Format.Parse does.
-func (r *Reader) Parse(s string) (int64, bool) {
-	const seconds = len(r.text) + 1
-	if r.format.pattern || r.format.tick != 0 || len(s) < seconds+2 || s[len(r.text)] != ':' {
-		return r.format.Parse(s)
-	}
-	if s[:len(r.text)] != string(r.text[:]) {
-		copy(r.text[:], s)
-		r.minute, r.known = ParseTimestamp(string(r.text[:]) + ":00")
-	}
-	if second := twoDigits(s[seconds], s[seconds+1]); r.known && second <= 60 {
-		if t, ok := afterSeconds(r.minute+int64(second)*Second, s[seconds+2:]); ok {
-			return t, true
+// Read gives the two instants that Format.Read does.
+func (r *Reader) Read(s string) (first, second int64, ok bool) {
+	if r.format.IsAuto() && len(s) > len(r.text) && s[len(r.text)] == ':' {
+		if s[:len(r.text)] != string(r.text[:]) {
+			r.readMinute(s[:len(r.text)])
+		}
+		if micros, rest, ok := cutSeconds(s[len(r.text):]); ok && r.known {
+			switch wall := r.minute.Wall + micros; {
+			case rest == "Z":
+				return wall, wall, InRange(wall)
+			case rest == "" && micros < Minute:
+				return r.minute.First + micros, r.minute.Second + micros, true
+			default:
+				placed, ok := r.format.place(wall, rest)
+				if ok {
+					return placed.First, placed.Second, true
+				}
+			}
 		}
 	}
-	return r.format.Parse(s)
+	reading, ok := r.format.Read(s)
+	return reading.First, reading.Second, ok
+}
+
+func (r *Reader) readMinute(text string) {
+	copy(r.text[:], text)
+	wall, rest, ok := cutMinute(text)
+	r.minute, r.known = r.format.Local(wall)
+	r.known = r.known && ok && rest == ""
 }

@@ -3,6 +3,7 @@
 package timetext
 
 import (
+	"strconv"
 	"strings"
 	"time"
 )
@@ -24,6 +25,15 @@ const (
 
 // InRange reports whether t lies between Earliest and Latest.
 func InRange(t int64) bool { return t >= Earliest && t <= Latest }
+
+// Micros returns so many ticks in microseconds, rounded down. Where that would overflow, the result is out of every time's range.
+func Micros(n int64, tick time.Duration) int64 {
+	if tick < time.Microsecond {
+		return time.Unix(0, n*int64(tick)).UnixMicro()
+	}
+	most := 1 << 62 / tick.Microseconds()
+	return min(max(n, -most), most) * tick.Microseconds()
+}
 
 // Append writes t as RFC 3339 in UTC, with no trailing zeros in the fraction.
 func Append(dst []byte, t int64) []byte {
@@ -58,39 +68,148 @@ func Append(dst []byte, t int64) []byte {
 // String is Append as a string.
 func String(t int64) string { return string(Append(nil, t)) }
 
-// ParseTimestamp reads RFC 3339, also with a space for the T, and with the
-// zone as +0100, +01, UTC or absent. Digits below a microsecond are dropped.
-func ParseTimestamp(s string) (int64, bool) {
-	if len(s) < 19 || s[4] != '-' || s[7] != '-' || s[13] != ':' || s[16] != ':' ||
-		(s[10] != 'T' && s[10] != ' ' && s[10] != 't') {
-		return 0, false
-	}
-	century, year, month, day := twoDigits(s[0], s[1]), twoDigits(s[2], s[3]), twoDigits(s[5], s[6]), twoDigits(s[8], s[9])
-	hour, minute, second := twoDigits(s[11], s[12]), twoDigits(s[14], s[15]), twoDigits(s[17], s[18])
-	if century > 99 || year > 99 || month-1 > 11 || hour > 23 || minute > 59 || second > 60 {
-		return 0, false
-	}
-	year += century * 100
-	if year == 0 || day == 0 || day > 28 && day > daysIn(year, month) {
-		return 0, false
-	}
-	return afterSeconds((epochDay(year, month, day)*86400+int64(hour*3600+minute*60+second))*Second, s[19:])
+// AppendLocal writes what a clock shows, with no zone. wall is that as if it were UTC.
+func AppendLocal(dst []byte, wall int64) []byte {
+	dst = Append(dst, wall)
+	return dst[:len(dst)-len("Z")]
 }
 
-// afterSeconds adds the fraction and the zone to a time.
-func afterSeconds(t int64, rest string) (int64, bool) {
-	if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
-		micros, n := fraction(rest[1:])
-		if n == 0 {
-			return 0, false
+// ParseTimestamp is Format.ParseTimestamp in UTC.
+func ParseTimestamp(s string) (int64, bool) { return Format{}.ParseTimestamp(s) }
+
+// ParseTimestamp reads a date and a time of day as the format auto does. Only the Format's zone counts.
+func (f Format) ParseTimestamp(s string) (int64, bool) {
+	r, ok := f.readTimestamp(s)
+	return r.First, ok
+}
+
+// readTimestamp reads RFC 3339. The T may be a space, the seconds may be left out, and the
+// month, day and hour may have one digit. Digits below a microsecond are dropped.
+func (f Format) readTimestamp(s string) (Reading, bool) {
+	wall, rest, ok := cutMinute(s)
+	if !ok {
+		return Reading{}, false
+	}
+	if strings.HasPrefix(rest, ":") {
+		var micros int64
+		if micros, rest, ok = cutSeconds(rest); !ok {
+			return Reading{}, false
 		}
-		t, rest = t+micros, rest[1+n:]
+		wall += micros
 	}
-	if rest == "Z" {
-		return t, InRange(t)
+	return f.place(wall, rest)
+}
+
+// cutDate reads the date that starts s, as its midnight in UTC.
+func cutDate(s string) (midnight int64, rest string, ok bool) {
+	if len(s) < len("2006-1-2") || s[4] != '-' {
+		return 0, "", false
 	}
-	offset, ok := zoneOffset(rest)
-	return t - offset, ok && InRange(t-offset)
+	century, year := twoDigits(s[0], s[1]), twoDigits(s[2], s[3])
+	month, rest := cutDigits(s[5:])
+	if century > 99 || year > 99 || !strings.HasPrefix(rest, "-") {
+		return 0, "", false
+	}
+	day, rest := cutDigits(rest[1:])
+	midnight, ok = startOfDay(century*100+year, month, day)
+	return midnight, rest, ok
+}
+
+func startOfDay(year, month, day uint32) (midnight int64, ok bool) {
+	if year == 0 || month-1 > 11 || day == 0 || day > 28 && day > daysIn(year, month) {
+		return 0, false
+	}
+	return epochDay(year, month, day) * Day, true
+}
+
+// cutMinute reads the date, hour and minute that start s, as if in UTC.
+func cutMinute(s string) (wall int64, rest string, ok bool) {
+	midnight, rest, ok := cutDate(s)
+	if !ok || rest == "" || rest[0] != 'T' && rest[0] != ' ' && rest[0] != 't' {
+		return 0, "", false
+	}
+	hour, rest := cutDigits(rest[1:])
+	if hour > 23 || len(rest) < len(":00") || rest[0] != ':' {
+		return 0, "", false
+	}
+	minute := twoDigits(rest[1], rest[2])
+	return midnight + int64(hour)*Hour + int64(minute)*Minute, rest[len(":00"):], minute <= 59
+}
+
+// cutSeconds reads the seconds after the colon that starts s, and any fraction.
+func cutSeconds(s string) (micros int64, rest string, ok bool) {
+	if len(s) < len(":00") {
+		return 0, "", false
+	}
+	second := twoDigits(s[1], s[2])
+	micros, rest = int64(second)*Second, s[len(":00"):]
+	if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
+		millionths, digits := fraction(rest[1:])
+		return micros + millionths, rest[1+digits:], second <= 60 && digits > 0
+	}
+	return micros, rest, second <= 60
+}
+
+// cutDigits reads the one or two digits that start s. It returns more than 99 if there is none.
+func cutDigits(s string) (n uint32, rest string) {
+	switch {
+	case s == "" || s[0]-'0' > 9:
+		return 100, s
+	case len(s) == 1 || s[1]-'0' > 9:
+		return uint32(s[0] - '0'), s[1:]
+	}
+	return twoDigits(s[0], s[1]), s[2:]
+}
+
+// place takes what follows a time of day: an offset, a zone's name in brackets, both or neither.
+// An offset settles the instant, so a name beside it need not be known.
+func (f Format) place(wall int64, suffix string) (Reading, bool) {
+	offsetText, bracketed, hasBrackets := strings.Cut(suffix, "[")
+	if hasBrackets && !strings.HasSuffix(bracketed, "]") {
+		return Reading{}, false
+	}
+	offsetText = strings.TrimPrefix(offsetText, " ")
+	if offsetText != "" {
+		offset, ok := zoneOffset(offsetText)
+		return Instant(wall - offset), ok && InRange(wall-offset)
+	}
+	if !hasBrackets {
+		return f.Local(wall)
+	}
+	name, _, _ := strings.Cut(bracketed, "]")
+	zone, err := LoadZone(strings.TrimPrefix(name, "!")) // RFC 9557 marks a critical suffix so
+	if err != nil {
+		return Reading{}, false
+	}
+	r, ok := f.In(zone).Local(wall)
+	r.Zoneless = false
+	return r, ok
+}
+
+// readArray reads a date and a time of day as Jackson writes them: [2024,3,1,10,0], then perhaps
+// the seconds and the nanoseconds. hasClock is false for a date alone.
+func (f Format) readArray(s string) (r Reading, hasClock, ok bool) {
+	const dateParts, leastClockParts = 3, 5
+	const leastYear = 1000 // so that a short list of small numbers is no date
+	if len(s) < len("[2024,3,1]") || s[0] != '[' || s[len(s)-1] != ']' {
+		return r, false, false
+	}
+	var parts [7]uint32
+	most, count := [...]uint64{9999, 12, 31, 23, 59, 59, 999_999_999}, 0
+	for text := range strings.SplitSeq(s[1:len(s)-1], ",") {
+		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
+		if err != nil || count == len(parts) || n > most[count] {
+			return r, false, false
+		}
+		parts[count] = uint32(n)
+		count++
+	}
+	midnight, ok := startOfDay(parts[0], parts[1], parts[2])
+	if !ok || parts[0] < leastYear || count != dateParts && count < leastClockParts {
+		return r, false, false
+	}
+	r, ok = f.Local(midnight + int64(parts[3])*Hour + int64(parts[4])*Minute + int64(parts[5])*Second + int64(parts[6])/1000)
+	return r, count > dateParts, ok
 }
 
 // twoDigits returns more than 99 unless both bytes are digits.
@@ -113,10 +232,10 @@ func fraction(s string) (millionths int64, n int) {
 	return millionths, n
 }
 
+// zoneOffset reads Z, UTC, GMT, +01:00, +0100 or +01.
 func zoneOffset(s string) (int64, bool) {
-	s = strings.TrimPrefix(s, " ")
 	switch s {
-	case "", "Z", "z", "UTC", "GMT":
+	case "Z", "z", "UTC", "GMT":
 		return 0, true
 	}
 	var minutes uint32

@@ -29,6 +29,12 @@ func TestAuto(t *testing.T) {
 		"99999999999999": "5138-11-16T09:46:39.999Z", "100000000000000": "1973-03-03T09:46:40Z",
 		"99999999999999999": "5138-11-16T09:46:39.999999Z", "100000000000000000": "1973-03-03T09:46:40Z",
 		"1709287200.000001": "2024-03-01T10:00:00.000001Z", "1709287200000.5": "2024-03-01T10:00:00.0005Z",
+		"2024-03-01T10:01Z": "2024-03-01T10:01:00Z", "2024-03-01 11:02+01:00": "2024-03-01T10:02:00Z", "2024-3-1 9:05": "2024-03-01T09:05:00Z",
+		"2024-03-01T11:00:01+01:00[Europe/Paris]": "2024-03-01T10:00:01Z", "2024-07-01T12:00[Europe/Paris]": "2024-07-01T10:00:00Z",
+		"2024-03-01T10:00Z[Mars/Olympus][u-ca=iso8601]": "2024-03-01T10:00:00Z", "2024-03-01T18:00[!Asia/Shanghai]": "2024-03-01T10:00:00Z",
+		"[2024,3,1,10,0]": "2024-03-01T10:00:00Z", "[2024, 3, 1, 10, 0, 5, 250000999]": "2024-03-01T10:00:05.25Z",
+		"[2024,3,1]": "", "[2024,3,1,10]": "", "[2024,2,30,10,0]": "", "[2024,3,1,10,0,0,0,0]": "", "[2024,3,1,10,-1]": "", "[24,3,1,10,0]": "",
+		"2024-03-01T10:00[Mars/Olympus]": "", "2024-03-01T10:00Z[UTC": "", "2024-03-01T10:0Z": "", "2024-03-01T10Z": "", "2024-03-01T10:00.5Z": "",
 		"-0.5": "1969-12-31T23:59:59.5Z", "1.7092872E9": "2024-03-01T10:00:00Z",
 
 		"": "", "yesterday": "", "2023-02-29T10:00:00Z": "", "2024-13-01T10:00:00Z": "", "2024-00-01T10:00:00Z": "", "2024-03-01T24:00:00Z": "",
@@ -36,8 +42,8 @@ func TestAuto(t *testing.T) {
 		"0000-01-01T00:00:00Z": "", "1e30": "", "-99999999999": "", "1.2.3": "", "NaN": "", "99999999999999999999": "",
 	} {
 		var got string
-		if micros, ok := (Format{}).Parse(text); ok {
-			got = String(micros)
+		if r, ok := (Format{}).Read(text); ok {
+			got = String(r.First)
 		}
 		if got != want {
 			t.Errorf("%q is read as %q, want %q", text, got, want)
@@ -47,8 +53,8 @@ func TestAuto(t *testing.T) {
 
 func TestPatterns(t *testing.T) {
 	f, err := ParseFormat("%Y%m%d")
-	if micros, ok := f.FromInt(20240301); err != nil || !ok || String(micros) != "2024-03-01T00:00:00Z" {
-		t.Errorf("got %s, %v, %v", String(micros), ok, err)
+	if r, ok := f.ReadInt(20240301); err != nil || !ok || String(r.First) != "2024-03-01T00:00:00Z" {
+		t.Errorf("got %s, %v, %v", String(r.First), ok, err)
 	}
 	for _, c := range [][3]string{
 		{"%Y%m%d", "20240231", ""}, {"%Y%m%d", "20241301", ""}, {"%Y%m%d", "20240301x", ""}, {"%d/%b/%Y", "31/Apr/2031", ""}, {"%m/%d/%Y", "03/01/24", ""},
@@ -90,15 +96,20 @@ func TestAReaderAgreesWithItsFormat(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		texts := []string{
+			"2026-03-01T10:00:59Z", "2026-03-01T10:00:60.25+01:00", "9999-12-31T23:59:60Z", "1772359200000",
+			"2026-10-25T02:59:59", "2026-10-25T01:59:60", "2026-03-29 02:10:00.5", "2026-3-1 10:00:00Z", "2026-10-25T02:10:00[Asia/Tokyo]",
+		}
+		format = format.In(zoneNamed(t, "Europe/Paris"))
 		reader, read := NewReader(format), 0
 		for range 20_000 {
-			text := []byte([]string{"2026-03-01T10:00:59Z", "2026-03-01T10:00:60.25+01:00", "9999-12-31T23:59:60Z", "1772359200000"}[random.IntN(4)])
+			text := []byte(texts[random.IntN(len(texts))])
 			if random.IntN(2) == 0 {
 				text[random.IntN(len(text))] = "0169:. Z\x00"[random.IntN(9)]
 			}
-			want, readable := format.Parse(string(text))
-			if got, ok := reader.Parse(string(text)); ok != readable || ok && got != want {
-				t.Fatalf("%s reads %q as %d, %v; want %d, %v", name, text, got, ok, want, readable)
+			want, readable := format.Read(string(text))
+			if first, second, ok := reader.Read(string(text)); ok != readable || ok && (first != want.First || second != want.Second) {
+				t.Fatalf("%s reads %q as %d, %d, %v; want %v, %v", name, text, first, second, ok, want, readable)
 			} else if ok {
 				read++
 			}

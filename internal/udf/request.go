@@ -30,7 +30,16 @@ func (r *request) encode(args []*column.Column, from, to, limit int) (rows int) 
 	return rows
 }
 
+// appendValue leaves out what a Value knows beyond the ABI's kinds.
 func appendValue(dst []byte, v value.Value) []byte {
+	switch v.Kind {
+	case value.KindElapsed:
+		v = v.Number()
+	case value.KindTime:
+		v.Text = ""
+	case value.KindString, value.KindJSON:
+		v.Bits = 0
+	}
 	dst = binary.LittleEndian.AppendUint64(append(dst, byte(v.Kind)), uint64(v.Bits))
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(v.Text))), v.Text...)
 }

@@ -74,7 +74,7 @@ func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, 
 	case value.KindFloat:
 		return float(bits, text)
 	case value.KindString:
-		if !utf8.Valid(text) && !validWithSurrogates(text) {
+		if !utf8.Valid(text) && !value.ValidWithSurrogates(value.Borrow(text)) {
 			return value.Null, errors.New("returned a string that is not UTF-8")
 		}
 		return value.String(value.Borrow(text)), nil
@@ -113,20 +113,6 @@ func float(bits int64, text []byte) (value.Value, error) {
 		return value.Null, errors.New("returned a float whose text is not a JSON number")
 	}
 	return value.SpeltFloat(value.Borrow(text)), nil
-}
-
-// validWithSurrogates allows halves of surrogate pairs, as strings from records may have them.
-func validWithSurrogates(text []byte) bool {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if r == utf8.RuneError && size == 1 {
-			if size = 3; len(text) < size || text[0] != 0xED || text[1]&0xE0 != 0xA0 || text[2]&0xC0 != 0x80 {
-				return false
-			}
-		}
-		text = text[size:]
-	}
-	return true
 }
 
 func (d *decoder) composite(text []byte) (value.Value, error) {

@@ -40,7 +40,7 @@ var resultCases = []struct {
 	{value.JSON(nested(256)), nested(256)},
 	{value.JSON(nested(257)), "more than 256 levels"},
 	{value.JSON(`["\"` + nested(300) + `"]`), `["\"` + nested(300) + `"]`},
-	{value.Value{Kind: 8}, "unknown kind 8"},
+	{value.Value{Kind: 9}, "unknown kind 9"},
 	{value.Value{Kind: kindError, Text: "a\u202e\tb"}, "failed: a  b"},
 }
 

@@ -3,6 +3,8 @@ package value
 import (
 	"cmp"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/decimal"
 )
 
 // Compare orders two values that are not NULL. JSON has only strings for times,
@@ -34,10 +36,17 @@ func Equal(a, b Value) bool {
 // compareRead compares values of one kind, or that read as times, booleans or numbers.
 func compareRead(a, b Value) (order int, ok bool) {
 	switch {
-	case a.Kind == KindJSON || b.Kind == KindJSON:
-		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
-	case a.Kind == b.Kind && a.Kind != KindString && a.Kind != KindFloat:
+	case a.Kind == b.Kind && (a.Kind == KindInt || a.Kind == KindTime || a.Kind == KindBool || a.Kind == KindInterval):
 		return cmp.Compare(a.Bits, b.Bits), true
+	case a.Kind == KindFloat && b.Kind == KindFloat:
+		return compareNumbers(a, b), true
+	case a.Kind == KindJSON && !a.IsTimestamp(), b.Kind == KindJSON && !b.IsTimestamp():
+		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
+	case a.Kind == KindInterval || b.Kind == KindInterval:
+		a, b = a.AsInterval(), b.AsInterval()
+		if a.Kind == b.Kind {
+			return cmp.Compare(a.Bits, b.Bits), true
+		}
 	case a.IsTimestamp() || b.IsTimestamp():
 		x, okA := a.Timestamp()
 		y, okB := b.Timestamp()
@@ -52,18 +61,27 @@ func compareRead(a, b Value) (order int, ok bool) {
 	return compareNumbers(a, b), true
 }
 
-// compareNumbers is exact also for integers that no float can hold.
+// compareNumbers is exact also for integers that no float can hold. A fraction beside an inexact
+// float counts as the nearest float, so 0.1 equals CAST(0.1 AS DOUBLE).
 func compareNumbers(a, b Value) int {
-	if order := cmp.Compare(a.Float64(), b.Float64()); order != 0 || a.Kind == KindFloat && b.Kind == KindFloat {
+	if order := cmp.Compare(a.Float64(), b.Float64()); order != 0 {
 		return order
 	}
-	x, fitsA := a.Integer()
-	y, fitsB := b.Integer()
+	x, exactA := a.Decimal()
+	y, exactB := b.Decimal()
+	switch {
+	case exactA && exactB:
+		return decimal.Compare(x, y)
+	case a.Kind == KindFloat && b.Kind == KindFloat:
+		return 0
+	}
+	m, fitsA := a.Integer()
+	n, fitsB := b.Integer()
 	switch {
 	case !fitsA:
 		return 1
 	case !fitsB:
 		return -1
 	}
-	return cmp.Compare(x, y)
+	return cmp.Compare(m, n)
 }

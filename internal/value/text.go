@@ -3,6 +3,7 @@ package value
 import (
 	"math"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -10,16 +11,16 @@ import (
 
 // String returns v as text, as CAST does. NULL is empty.
 func (v Value) String() string {
-	if v.Text != "" || v.Kind == KindString {
+	if v.Kind == KindString || v.Text != "" && v.Kind != KindTime {
 		return v.Text
 	}
 	var buf [40]byte
 	return string(v.AppendText(buf[:0]))
 }
 
-// AppendText writes the text by which keys compare. NULL is empty.
+// AppendText writes v as text, as CAST does. NULL is empty.
 func (v Value) AppendText(dst []byte) []byte {
-	if v.Text != "" {
+	if v.Text != "" && v.Kind != KindTime {
 		return append(dst, v.Text...)
 	}
 	switch v.Kind {
@@ -38,14 +39,20 @@ func (v Value) AppendText(dst []byte) []byte {
 	}
 }
 
-// FromText undoes AppendText for a value of the given kind.
-func FromText(kind Kind, text string) Value {
+// FromKey undoes AppendKey for a value of the given kind.
+func FromKey(kind Kind, text string) Value {
 	switch kind {
+	case KindString:
+		shown := FromBytes(text)
+		if shown.IsBinary() && ValidWithSurrogates(text) && !strings.Contains(text, "\x00") {
+			return String(text)
+		}
+		return shown
 	case KindNull:
 		return Null
 	case KindBool:
 		return Bool(text == "true")
-	case KindInt, KindFloat:
+	case KindInt, KindFloat, KindElapsed:
 		return FromJSONNumber(text)
 	case KindTime:
 		t, _ := timetext.ParseTimestamp(text)
@@ -81,9 +88,8 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	}
 }
 
-// AppendQuoted writes s as a JSON string. Half a surrogate pair, which the
-// decoder keeps as three bytes, becomes its escape again. Other bytes that are
-// not UTF-8 become U+FFFD.
+// AppendQuoted writes s as a JSON string. Half a surrogate pair, which a checkpoint of
+// version 1 may hold as three bytes, becomes its escape. Other bytes that are not UTF-8 become U+FFFD.
 func AppendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	copied := 0
@@ -98,7 +104,7 @@ func AppendQuoted(dst []byte, s string) []byte {
 			i += size
 			continue
 		}
-		if c == 0xED && i+2 < len(s) && s[i+1]&0xE0 == 0xA0 && s[i+2]&0xC0 == 0x80 {
+		if startsWithSurrogate(s[i:]) {
 			r, size = 0xD000|rune(s[i+1]&0x3F)<<6|rune(s[i+2]&0x3F), 3
 		}
 		dst = appendEscape(append(dst, s[copied:i]...), r)

@@ -15,14 +15,23 @@ type Kind uint8
 
 // The kinds, with what Value.Bits and Value.Text hold for each.
 const (
-	KindNull     Kind = iota
-	KindBool          // Bits is 0 or 1
-	KindInt           // Bits is the integer
-	KindFloat         // Bits is the IEEE 754 form; Text is the input's spelling, if any
-	KindString        // Text is the decoded string
-	KindTime          // Bits is microseconds since the epoch
-	KindInterval      // Bits is microseconds
-	KindJSON          // Text is a compact JSON object or array
+	KindNull Kind = iota
+	KindBool      // Bits is 0 or 1
+	KindInt       // Bits is the integer
+	// KindFloat is any other number. Bits is the IEEE 754 form, and Text has the digits of an exact one.
+	KindFloat
+	// KindString has the decoded string as its Text. Bits may say that the input was not UTF-8.
+	KindString
+	// KindTime has microseconds since the epoch as its Bits. Text is empty, unless a zone could
+	// yet move the time: then it is the local time that was read, and is never shown.
+	KindTime
+	KindInterval // Bits is microseconds
+	KindJSON     // Text is a compact JSON object or array; Bits is as for a string
+	// KindElapsed is the difference of two epoch numbers that are not in seconds. It is the number in its
+	// Text, but beside an interval it is the microseconds in its Bits, which end with the Unit.
+	KindElapsed
+
+	LastKind = KindElapsed
 )
 
 // Value is one SQL value. The zero Value is NULL.
@@ -37,6 +46,9 @@ type Value struct {
 
 // Null is SQL's NULL.
 var Null Value
+
+// KeptNull stands for NULL inside an aggregate with RESPECT NULLS, which would skip that.
+var KeptNull = JSON("null")
 
 // Bool returns b as a Value.
 func Bool(b bool) Value {

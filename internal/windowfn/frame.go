@@ -55,7 +55,7 @@ func newFunction(c *Call, keepsRows bool) *function {
 	if c.Function != Aggregate {
 		return f
 	}
-	spec := c.aggregate()
+	spec := c.Spec()
 	f.sums = aggregate.NewSingle(spec)
 	f.sums.Grow(1)
 	switch {

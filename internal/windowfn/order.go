@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -22,10 +23,11 @@ type kinds struct {
 }
 
 func (k *kinds) note(keys []SortKey, rows *log, row int) {
-	for i, key := range keys {
-		switch v := rows.read(row, key.Value); {
+	for i := range keys {
+		key := &keys[i]
+		switch v := key.read(rows, row); {
 		case v.IsNull():
-		case v.Kind != value.KindString && v.Kind != value.KindJSON:
+		case !v.HasText():
 			k.other |= 1 << i
 		case sortable(v, false).Kind == value.KindString:
 			k.onlyText |= 1 << i
@@ -39,6 +41,15 @@ func (k kinds) asText() keySet { return k.onlyText &^ k.other }
 
 // unsettled returns the keys by which further rows could change the order of these.
 func (k kinds) unsettled() keySet { return k.readable &^ k.other }
+
+// read returns what a row is sorted by.
+func (k *SortKey) read(rows *log, row int) value.Value {
+	v := rows.read(row, k.Value)
+	if k.Times != (timetext.Format{}) {
+		return v.Ordered(k.Times)
+	}
+	return v
+}
 
 // sortable returns NULL, an integer, a float, a time or a string.
 func sortable(v value.Value, asText bool) value.Value {
@@ -70,7 +81,7 @@ func class(v value.Value) uint64 {
 }
 
 // compare orders two results of sortable.
-func (k SortKey) compare(a, b value.Value) (order int) {
+func (k *SortKey) compare(a, b value.Value) (order int) {
 	switch {
 	case a.IsNull() || b.IsNull():
 		if order = cmp.Compare(min(b.Kind, 1), min(a.Kind, 1)); k.NullsFirst {
@@ -92,9 +103,10 @@ func (k SortKey) compare(a, b value.Value) (order int) {
 
 // compareRows orders two rows by their keys alone.
 func compareRows(keys []SortKey, rows *log, a, b int, asText keySet) int {
-	for i, key := range keys {
+	for i := range keys {
+		key := &keys[i]
 		text := asText&(1<<i) != 0
-		if order := key.compare(sortable(rows.read(a, key.Value), text), sortable(rows.read(b, key.Value), text)); order != 0 {
+		if order := key.compare(sortable(key.read(rows, a), text), sortable(key.read(rows, b), text)); order != 0 {
 			return order
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -75,6 +76,7 @@ func (o *Order) String() string {
 type SortKey struct {
 	Value                  *expr.Expr
 	Descending, NullsFirst bool
+	Times                  timetext.Format // in which it reads times
 }
 
 // Function is what a Call computes.
@@ -111,17 +113,19 @@ type Call struct {
 	Name     string // of an Aggregate
 	Distinct bool
 	Cap      aggregate.Cap
+	Times    timetext.Format // as in aggregate.Spec
 	Frame    Frame
 }
 
-func (c *Call) aggregate() aggregate.Spec {
-	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args, Cap: c.Cap}
+// Spec returns that of an Aggregate.
+func (c *Call) Spec() aggregate.Spec {
+	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args, Cap: c.Cap, Times: c.Times}
 }
 
 // String spells the call in one canonical way, less its order. Checkpoints store it.
 func (c *Call) String() string {
 	if c.Function == Aggregate {
-		return c.aggregate().String() + " " + c.Frame.String()
+		return c.Spec().String() + " " + c.Frame.String()
 	}
 	var args []string
 	for _, arg := range c.Args {
@@ -141,13 +145,21 @@ func (c *Call) String() string {
 func (c *Call) Type() *format.Type {
 	switch c.Function {
 	case Aggregate:
-		return c.aggregate().Type()
+		return c.Spec().Type()
 	case PercentRank, CumeDist:
 		return format.TypeOf(value.KindFloat)
 	case RowNumber, Rank, DenseRank, Ntile:
 		return format.TypeOf(value.KindInt)
 	}
 	return expr.CommonType(c.Args)
+}
+
+// ResultTimes returns what is known of the result as a time.
+func (c *Call) ResultTimes() expr.Times {
+	if c.Function == Aggregate {
+		return c.Spec().ResultTimes()
+	}
+	return expr.CommonTimes(c.Args).AfterStage()
 }
 
 // NeedsAll reports whether a row's result depends on its partition's last row.

@@ -39,7 +39,7 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 	if len(q.queue) == 0 {
 		return value.Marked{}
 	}
-	fraction, _ := f.aggregate().Quantile()
+	fraction, _ := f.Spec().Quantile()
 	return value.Marked{Value: value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))}
 }
 

@@ -59,15 +59,18 @@ func (s *sorter) compare(a, b sortEntry) int {
 	return cmp.Or(compareTies(s.rows, a.row, b.row, s.tiesByTime), cmp.Compare(a.row, b.row))
 }
 
+// ascending is the key of the levels after the last.
+var ascending SortKey
+
 // at returns what a row is sorted by at a level: a key, then the time, then the position.
-func (s *sorter) at(row, level int) (SortKey, value.Value) {
+func (s *sorter) at(row, level int) (*SortKey, value.Value) {
 	switch level - len(s.keys) {
 	case 0:
-		return SortKey{}, s.rows.at(row, timeCell)
+		return &ascending, s.rows.at(row, timeCell)
 	case 1:
-		return SortKey{}, s.rows.at(row, positionCell)
+		return &ascending, s.rows.at(row, positionCell)
 	}
-	return s.keys[level], sortable(s.rows.read(row, s.keys[level].Value), s.asText&(1<<level) != 0)
+	return &s.keys[level], sortable(s.keys[level].read(s.rows, row), s.asText&(1<<level) != 0)
 }
 
 // refine sorts a run that is in the order of its rows' numbers. They tie at every
@@ -151,7 +154,7 @@ func (s *sorter) byDigest(run []sortEntry) {
 
 // digest returns a number that orders a result of sortable as compare does, or ties
 // where that does not. It leaves out so many bytes of a string.
-func (k SortKey) digest(v value.Value, skip int) (digest uint64) {
+func (k *SortKey) digest(v value.Value, skip int) (digest uint64) {
 	const classBits = 3
 	switch v.Kind {
 	case value.KindNull:

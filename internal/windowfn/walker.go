@@ -154,7 +154,7 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 
 // against compares the first sort key at a place with an edge.
 func (w *walker) against(v *view, place int, edge value.Value) int {
-	return w.keys[0].compare(sortable(v.read(place, w.keys[0].Value), false), edge)
+	return w.keys[0].compare(sortable(w.keys[0].read(v.log, place), false), edge)
 }
 
 // bound returns the place at which a frame starts (beyond is 0), or the one after

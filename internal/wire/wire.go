@@ -189,7 +189,7 @@ func (r *Reader) Marks() value.Marks {
 }
 
 func (r *Reader) valueOf(kind value.Kind) value.Value {
-	if kind > value.KindJSON {
+	if kind > value.LastKind {
 		r.Fail()
 	}
 	if kind == value.KindNull || r.failed {

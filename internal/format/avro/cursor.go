@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/value"
@@ -16,6 +15,8 @@ type cursor struct {
 	at    int
 	items int // how many more items and hollow fields there may be, since these need take no bytes
 	fault *format.Rejection
+	// repaired means that a string so far was not UTF-8.
+	repaired bool
 }
 
 func (c *cursor) reset(data []byte) {
@@ -76,13 +77,10 @@ func (c *cursor) overrun(size int64) {
 	}
 }
 
-func (c *cursor) text() string {
-	text := c.take(c.long())
-	if !utf8.Valid(text) {
-		c.fail("a string is not UTF-8")
-		return ""
-	}
-	return value.Borrow(text)
+func (c *cursor) text() value.Value {
+	text := value.FromUTF8(value.Borrow(c.take(c.long())))
+	c.repaired = c.repaired || text.IsRepaired()
+	return text
 }
 
 // choice reads which of so many things comes, or gives -1.
@@ -185,7 +183,7 @@ func (c *cursor) skipItems(n *node, depth int) {
 func (c *cursor) scalar(n *node, row *format.Row) value.Value {
 	switch n.kind {
 	case stringKind:
-		return value.String(c.text())
+		return c.text()
 	case longKind:
 		if n.logical != plain {
 			return n.logical.ofLong(c.long(), row)

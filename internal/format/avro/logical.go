@@ -20,6 +20,9 @@ const (
 	timestampMillis
 	timestampMicros
 	timestampNanos
+	localMillis
+	localMicros
+	localNanos
 	decimal
 	bigDecimal
 	wholeDecimal // with no fraction, and few enough digits for an integer
@@ -30,11 +33,10 @@ const (
 	duration
 )
 
-// logicals has each by the type beneath it and its name. A local timestamp has no
-// zone, and is read as UTC like any other such time.
+// logicals has each by the type beneath it and its name.
 var logicals = map[string]logical{
 	"long timestamp-millis": timestampMillis, "long timestamp-micros": timestampMicros, "long timestamp-nanos": timestampNanos,
-	"long local-timestamp-millis": timestampMillis, "long local-timestamp-micros": timestampMicros, "long local-timestamp-nanos": timestampNanos,
+	"long local-timestamp-millis": localMillis, "long local-timestamp-micros": localMicros, "long local-timestamp-nanos": localNanos,
 	"int date": date, "int time-millis": timeMillis, "long time-micros": timeMicros,
 	"bytes decimal": decimal, "fixed decimal": decimal, "bytes big-decimal": bigDecimal, "fixed uuid": uuid, "fixed duration": duration,
 }
@@ -60,46 +62,35 @@ func (n *node) setLogical(a attributes) {
 	n.logical = l
 }
 
+// kind is for all but the decimals that may have a fraction.
 func (l logical) kind() value.Kind {
 	switch {
-	case l <= timestampNanos:
+	case l <= localNanos:
 		return value.KindTime
-	case l <= bigDecimal:
-		return value.KindFloat
 	case l == wholeDecimal:
 		return value.KindInt
 	}
 	return value.KindString
 }
 
-// scaled multiplies, with a result that is out of every time's range where it would overflow.
-func scaled(n, by int64) int64 { return min(max(n, -(1<<62)/by), 1<<62/by) * by }
+// ticks has the unit of each type that counts time.
+var ticks = [...]time.Duration{
+	timestampMillis: time.Millisecond, timestampMicros: time.Microsecond, timestampNanos: time.Nanosecond,
+	localMillis: time.Millisecond, localMicros: time.Microsecond, localNanos: time.Nanosecond,
+	timeMillis: time.Millisecond, timeMicros: time.Microsecond,
+}
 
 // ofLong gives NULL for a time outside the years 1 to 9999, or outside the day.
 func (l logical) ofLong(n int64, row *format.Row) value.Value {
-	text := func(micros int64, layout string) value.Value {
-		start := len(row.Text)
-		row.Text = time.UnixMicro(micros).UTC().AppendFormat(row.Text, layout)
-		return value.String(row.Since(start))
+	switch {
+	case l == date:
+		return row.Date(n)
+	case l <= timestampNanos:
+		return value.Time(timetext.Micros(n, ticks[l]))
+	case l <= localNanos:
+		return row.LocalTime(timetext.Micros(n, ticks[l]))
 	}
-	if l == timestampMillis || l == timeMillis {
-		n = scaled(n, timetext.Millisecond)
-	}
-	switch l {
-	case timestampMillis, timestampMicros:
-		return value.Time(n)
-	case timestampNanos:
-		return value.Time(time.Unix(0, n).UnixMicro())
-	case date:
-		if n = scaled(n, timetext.Day); timetext.InRange(n) {
-			return text(n, time.DateOnly)
-		}
-	case timeMillis, timeMicros:
-		if n >= 0 && n < timetext.Day {
-			return text(n, "15:04:05.999999")
-		}
-	}
-	return value.Null
+	return row.TimeOfDay(timetext.Micros(n, ticks[l]))
 }
 
 // ofBytes reads bytes or a fixed, and reports whether they are sound.

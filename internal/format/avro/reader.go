@@ -187,7 +187,11 @@ func (r *reader) readWhole(s *step, depth int) {
 	r.json = r.json[:0]
 	r.writeJSON(s.node, depth)
 	r.row.Text = append(r.row.Text[:start], r.json...)
-	r.row.Set(s.wants, value.JSON(r.row.Since(start)))
+	whole := value.JSON(r.row.Since(start))
+	if r.repaired {
+		whole = whole.FromRepaired()
+	}
+	r.row.Set(s.wants, whole)
 }
 
 func (r *reader) writeJSON(n *node, depth int) {
@@ -212,7 +216,7 @@ func (r *reader) writeJSON(n *node, depth int) {
 		r.json = append(r.json, brackets[0])
 		for range r.eachItem {
 			if r.json = format.Separate(r.json); n.kind == mapKind {
-				r.json = append(value.AppendQuoted(r.json, r.text()), ':')
+				r.json = append(value.AppendQuoted(r.json, r.text().Text), ':')
 			}
 			r.writeJSON(n.parts[0], depth+1)
 		}

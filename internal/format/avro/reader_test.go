@@ -41,6 +41,7 @@ var values = []struct {
 	{`"double"`, datum(math.NaN()), `null`, "float"},
 	{`"float"`, datum(float32(math.Inf(1))), `null`, "float"},
 	{`"string"`, datum("é\"\n"), `"é\"\n"`, "string"},
+	{`"string"`, datum("caf\xe9"), "\"caf\ufffd\"", "string"},
 	{`"string"`, datum(""), `""`, "string"},
 	{`"string"`, datum(strings.Repeat("x", 64)), `"` + strings.Repeat("x", 64) + `"`, "string"},
 	{`"bytes"`, datum("\xff\x00"), `"/wA="`, "string"},
@@ -134,6 +135,10 @@ func TestPaths(t *testing.T) {
 	codec.Expect(t, mustParse(t, list), datum(1, 1, 2, 1, 3, 0), "next.next.n next.next.next.n next", `3 null {"n":2,"next":{"n":3,"next":null}}`)
 }
 
+func TestAMapKeyThatIsNotUTF8IsRepaired(t *testing.T) {
+	codec.Expect(t, mustParse(t, arrayOf(mapOf(`"null"`))), datum(1, 1, "\xff", 0, 0), "value", "[{\"\ufffd\":null}]")
+}
+
 func TestAliases(t *testing.T) {
 	s := mustParse(t, `{"type":"record","name":"R","fields":[
 		{"name":"user","aliases":["uid","id","uid"],"type":"string"},{"name":"id","type":"long"},
@@ -178,8 +183,6 @@ func TestDamagedValues(t *testing.T) {
 		{`"long"`, append(bytes.Repeat([]byte{0xff}, 9), 2), "a number is too long"},
 		{`"long"`, datum(1, 2), "the schema ends before the data does, at byte 2"},
 		{`"string"`, datum(-1, 0, 0), "a length is negative"},
-		{`"string"`, datum("\xff"), "a string is not UTF-8"},
-		{arrayOf(mapOf(`"null"`)), datum(1, 1, "\xff", 0, 0), "a string is not UTF-8"},
 		{`["null","long"]`, datum(2), "a union's branch is number 3 of 2"},
 		{`{"type":"enum","name":"E","symbols":["A"]}`, datum(-1), "an enum's symbol is number 0 of 1"},
 		{logicalOf("bytes", "big-decimal"), datum(string(datum("\x05"))), "a decimal is malformed"},

@@ -119,6 +119,8 @@ func (n *node) typeOf(known map[*node]*format.Type) *format.Type {
 		return t
 	}
 	switch known[n] = nil; {
+	case n.logical == decimal || n.logical == bigDecimal:
+		t = format.DecimalType
 	case n.logical != plain:
 		t = format.TypeOf(n.logical.kind())
 	case n.kind == recordKind:

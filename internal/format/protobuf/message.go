@@ -150,6 +150,8 @@ func (m *Message) typeOf(known map[*Message]*format.Type) *format.Type {
 		return t
 	case m.known == wrapper:
 		return m.fields[0].typeOf(known)
+	case m.known == decimal:
+		return format.DecimalType
 	case m.known != ordinary:
 		return format.TypeOf(m.known.kind())
 	}

@@ -10,6 +10,8 @@ type reader struct {
 	root step
 	row  *format.Row
 	json []byte
+	// repaired means that a string of this record was not UTF-8.
+	repaired bool
 }
 
 // NewReader implements format.Schema.
@@ -18,7 +20,7 @@ func (m *Message) NewReader(wants *format.Selection) format.Reader {
 }
 
 func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
-	r.row = row
+	r.row, r.repaired = row, false
 	whole := r.reset(data)
 	switch wants := r.root.wants; {
 	case !wants.Wanted() && !wants.Enters():
@@ -146,5 +148,9 @@ func (r *reader) value(f *field, c chain, depth int) value.Value {
 	}
 	start := len(r.row.Text)
 	r.row.Text = append(r.row.Text, r.json...)
-	return format.ValueOf(r.row.Since(start))
+	whole := format.ValueOf(r.row.Since(start))
+	if r.repaired {
+		return whole.FromRepaired()
+	}
+	return whole
 }

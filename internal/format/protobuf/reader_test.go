@@ -49,6 +49,7 @@ var values = []struct {
 	{"double", wire(1, math.NaN()), `null`, "float"},
 	{"string", wire(1, "é\"\n"), `"é\"\n"`, "string"},
 	{"string", wire(1, strings.Repeat("x", 128)), `"` + strings.Repeat("x", 128) + `"`, "string"},
+	{"string", wire(1, "caf\xe9"), "\"caf\ufffd\"", "string"},
 	{"bytes", wire(1, "\xff\x00"), `"/wA="`, "string"},
 	{"E", wire(1, 1), `"B"`, "string"},
 	{"E", wire(1, -1), `"C"`, "string"},
@@ -244,7 +245,6 @@ func TestDamagedValues(t *testing.T) {
 		{"P", wire(1, "\x12\x03a", 2, "bc"), malformed + ", at byte 3"},
 		{"int32", wire(1, "a"), "field 1 is not written as"},
 		{"repeated P", wire(1, 1), "p.M.x"},
-		{"string", wire(1, "\xff"), "the string x is not UTF-8"},
 		{"repeated fixed32", wire(1, "abcde"), "the list x is malformed, at byte 7"},
 		{"confluent.type.Decimal", wire(1, wire(1, "\x01", 3, math.MaxInt32)), "thousands of digits"},
 	} {

@@ -3,7 +3,6 @@ package protobuf
 import (
 	"math"
 	"strconv"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -95,10 +94,7 @@ func (r *reader) scalar(f *field, c chain) value.Value {
 	case f.kind == protoreflect.BytesKind:
 		return r.row.Binary(r.bytes(c))
 	}
-	text := r.bytes(c)
-	if !utf8.Valid(text) {
-		r.fail(r.found[c.last].start(), "the string "+f.name+" is not UTF-8")
-		return value.Null
-	}
-	return value.String(value.Borrow(text))
+	text := value.FromUTF8(value.Borrow(r.bytes(c)))
+	r.repaired = r.repaired || text.IsRepaired()
+	return text
 }

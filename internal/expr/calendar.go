@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	_ "time/tzdata" // results must not depend on the host having a zone database
 
 	"github.com/itchyny/timefmt-go"
 
@@ -17,13 +16,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
-var timeFunctions = map[string]function{
-	"date_trunc":   {min: 2, max: 3, prepare: dateTrunc},
-	"date_part":    {min: 2, max: 3, prepare: datePart},
-	"date_diff":    {min: 3, max: 3, prepare: dateDiff},
-	"strftime":     {min: 2, max: 3, prepare: strftime},
-	"strptime":     {min: 2, max: 2, prepare: parseTime},
-	"to_timestamp": {min: 1, max: 2, prepare: parseTime},
+// These take a time apart, in a zone.
+var calendarFunctions = map[string]function{
+	"date_trunc": {min: 2, max: 3, timeAt: 1, zoneAt: 2, prepare: dateTrunc},
+	"date_part":  {min: 2, max: 3, timeAt: 1, zoneAt: 2, prepare: datePart},
+	"date_diff":  {min: 3, max: 4, timeAt: 1, zoneAt: 3, prepare: dateDiff},
+	"strftime":   {min: 2, max: 3, zoneAt: 2, prepare: strftime},
+	"DATE":       {min: 1, max: 2, zoneAt: 1, prepare: castToDate},
 
 	"WINDOW": {min: 2, max: 2, kernel: func(scratch *[]byte, a []value.Value) value.Value {
 		return value.JSON(built(scratch, format.AppendWindow(*scratch, a[0].Bits, a[1].Bits)).Text)
@@ -32,14 +31,17 @@ var timeFunctions = map[string]function{
 	"year": namedPart("year"), "quarter": namedPart("quarter"), "month": namedPart("month"), "week": namedPart("week"),
 	"day": namedPart("day"), "dayofweek": namedPart("dow"), "dayofyear": namedPart("doy"),
 	"hour": namedPart("hour"), "minute": namedPart("minute"), "second": namedPart("second"),
-	"epoch": namedPart("epoch"), "epoch_ms": namedPart("epoch_ms"), "epoch_us": namedPart("epoch_us"),
+	"epoch": epochPart("epoch"), "epoch_ms": epochPart("epoch_ms"), "epoch_us": epochPart("epoch_us"),
 }
 
-func whole(f func(time.Time) int) func(time.Time) value.Value {
-	return func(t time.Time) value.Value { return value.Int(int64(f(t))) }
+// part computes something of a time. It may build text in scratch.
+type part func(scratch *[]byte, t time.Time) value.Value
+
+func whole(f func(time.Time) int) part {
+	return func(_ *[]byte, t time.Time) value.Value { return value.Int(int64(f(t))) }
 }
 
-var dateParts = map[string]func(time.Time) value.Value{
+var dateParts = map[string]part{
 	"year":        whole(time.Time.Year),
 	"quarter":     whole(func(t time.Time) int { return (int(t.Month()) + 2) / 3 }),
 	"month":       whole(func(t time.Time) int { return int(t.Month()) }),
@@ -53,9 +55,9 @@ var dateParts = map[string]func(time.Time) value.Value{
 	"second":      whole(time.Time.Second),
 	"millisecond": whole(func(t time.Time) int { return t.Second()*1e3 + t.Nanosecond()/1e6 }),
 	"microsecond": whole(func(t time.Time) int { return t.Second()*1e6 + t.Nanosecond()/1e3 }),
-	"epoch":       func(t time.Time) value.Value { return value.Seconds(t.UnixMicro()) },
-	"epoch_ms":    func(t time.Time) value.Value { return value.Int(t.UnixMilli()) },
-	"epoch_us":    func(t time.Time) value.Value { return value.Int(t.UnixMicro()) },
+	"epoch":       func(scratch *[]byte, t time.Time) value.Value { return value.Seconds(t.UnixMicro(), scratch) },
+	"epoch_ms":    func(_ *[]byte, t time.Time) value.Value { return value.Int(t.UnixMilli()) },
+	"epoch_us":    func(_ *[]byte, t time.Time) value.Value { return value.Int(t.UnixMicro()) },
 }
 
 var partAliases = map[string]string{"dayofweek": "dow", "dayofyear": "doy"}
@@ -102,7 +104,11 @@ func (u calendarUnit) number(t time.Time) int64 {
 	if u.months > 0 {
 		return int64((t.Year()*12 + int(t.Month()) - 1) / u.months)
 	}
-	return (t.UnixMicro() - timetext.Earliest) / u.length.Microseconds() // Earliest is a Monday
+	micros := t.UnixMicro()
+	if u.length >= day {
+		micros = timetext.Wall(micros, t.Location())
+	}
+	return (micros - timetext.Earliest) / u.length.Microseconds() // Earliest is a Monday
 }
 
 // chosen looks the first argument up among units or parts.
@@ -120,85 +126,98 @@ func chosen[T any](args []*Expr, choices map[string]T) (T, error) {
 	return choice, err
 }
 
-// onTime applies f to argument timeAt, in the zone of the optional argument zoneAt.
-func onTime(args []*Expr, timeAt, zoneAt int, f func(scratch *[]byte, t time.Time) value.Value) (kernel, error) {
-	zone := time.UTC
-	if zoneAt < len(args) {
-		name, err := constantText(args, zoneAt, "the time zone")
-		if err != nil {
-			return nil, err
-		}
-		if zone, err = time.LoadLocation(name); err != nil || zone == time.Local {
-			return nil, &ArgumentError{zoneAt, fmt.Sprintf("unknown time zone %q; use a name such as 'Europe/Paris'", name)}
-		}
-	}
+// onTime applies f to the argument timeAt, in the zone of the argument zoneAt.
+func onTime(s *site, timeAt, zoneAt int, f part) (kernel, error) {
+	spelling := s.format(timeAt)
+	zoneOf, err := zoneArgument(s.args, zoneAt)
 	return func(scratch *[]byte, a []value.Value) value.Value {
-		t, ok := a[timeAt].Timestamp()
-		if !ok {
+		t, ok := a[timeAt].TimestampIn(spelling)
+		zone := zoneOf(a)
+		if !ok || zone == nil {
 			return value.Null
 		}
 		return f(scratch, time.UnixMicro(t).In(zone))
-	}, nil
-}
-
-func dateTrunc(args []*Expr) (kernel, error) {
-	unit, err := chosen(args, calendarUnits)
-	if err != nil {
-		return nil, err
-	}
-	return onTime(args, 1, 2, func(_ *[]byte, t time.Time) value.Value { return value.Time(unit.truncate(t).UnixMicro()) })
-}
-
-func datePart(args []*Expr) (kernel, error) {
-	part, err := chosen(args, dateParts)
-	if err != nil {
-		return nil, err
-	}
-	return onTime(args, 1, 2, func(_ *[]byte, t time.Time) value.Value { return part(t) })
-}
-
-func namedPart(name string) function {
-	part := dateParts[name]
-	return function{min: 1, max: 2, prepare: func(args []*Expr) (kernel, error) {
-		return onTime(args, 0, 1, func(_ *[]byte, t time.Time) value.Value { return part(t) })
-	}}
-}
-
-// dateDiff counts the boundaries of a unit between two times, in UTC.
-func dateDiff(args []*Expr) (kernel, error) {
-	unit, err := chosen(args, calendarUnits)
-	return func(_ *[]byte, a []value.Value) value.Value {
-		from, okFrom := a[1].Timestamp()
-		to, okTo := a[2].Timestamp()
-		if !okFrom || !okTo {
-			return value.Null
-		}
-		return value.Int(unit.number(time.UnixMicro(to).UTC()) - unit.number(time.UnixMicro(from).UTC()))
 	}, err
 }
 
-func strftime(args []*Expr) (kernel, error) {
-	pattern, err := constantText(args, 1, "the pattern")
+func dateTrunc(s *site) (kernel, error) {
+	unit, err := chosen(s.args, calendarUnits)
 	if err != nil {
 		return nil, err
 	}
-	return onTime(args, 0, 2, func(scratch *[]byte, t time.Time) value.Value {
+	spelling := s.format(1)
+	zoneOf, err := zoneArgument(s.args, 2)
+	return func(scratch *[]byte, a []value.Value) value.Value {
+		r, ok := readInstant(a[1], spelling)
+		zone := zoneOf(a)
+		if !ok || zone == nil {
+			return value.Null
+		}
+		r.Zoneless = r.Zoneless && len(a) == 2 // a zone that the query names settles the instant
+		return movedTo(unit.truncate(time.UnixMicro(r.First).In(zone)).UnixMicro(), r, spelling, scratch)
+	}, err
+}
+
+func datePart(s *site) (kernel, error) {
+	chosenPart, err := chosen(s.args, dateParts)
+	if err != nil {
+		return nil, err
+	}
+	return onTime(s, 1, 2, chosenPart)
+}
+
+func namedPart(name string) function {
+	return function{min: 1, max: 2, zoneAt: 1, prepare: func(s *site) (kernel, error) { return onTime(s, 0, 1, dateParts[name]) }}
+}
+
+// epochPart is namedPart for what is the same in every zone.
+func epochPart(name string) function {
+	return function{min: 1, max: 1, prepare: func(s *site) (kernel, error) {
+		return onTime(&site{args: []*Expr{s.args[0], InUTC.Zone}, zone: s.zone}, 0, 1, dateParts[name])
+	}}
+}
+
+// dateDiff counts the boundaries of a unit between two times.
+func dateDiff(s *site) (kernel, error) {
+	unit, err := chosen(s.args, calendarUnits)
+	if err != nil {
+		return nil, err
+	}
+	first, second := s.format(1), s.format(2)
+	zoneOf, err := zoneArgument(s.args, 3)
+	return func(_ *[]byte, a []value.Value) value.Value {
+		from, okFrom := a[1].TimestampIn(first)
+		to, okTo := a[2].TimestampIn(second)
+		zone := zoneOf(a)
+		if !okFrom || !okTo || zone == nil {
+			return value.Null
+		}
+		return value.Int(unit.number(time.UnixMicro(to).In(zone)) - unit.number(time.UnixMicro(from).In(zone)))
+	}, err
+}
+
+func strftime(s *site) (kernel, error) {
+	pattern, err := constantText(s.args, 1, "the pattern")
+	if err != nil {
+		return nil, err
+	}
+	return onTime(s, 0, 2, func(scratch *[]byte, t time.Time) value.Value {
 		return built(scratch, timefmt.AppendFormat(*scratch, t, pattern))
 	})
 }
 
-// parseTime takes the same formats as the setting TIME_FORMAT.
-func parseTime(args []*Expr) (kernel, error) {
-	if len(args) == 1 {
-		return casts["TIMESTAMP"].kernel, nil
+func castToDate(s *site) (kernel, error) {
+	return onTime(s, 0, 1, func(scratch *[]byte, t time.Time) value.Value {
+		return built(scratch, t.AppendFormat(*scratch, time.DateOnly))
+	})
+}
+
+// IgnoresZone reports whether a call takes the parts, in UTC, of a time that date_trunc has found in another zone.
+func IgnoresZone(name string, args []*Expr) bool {
+	f := functions[cmp.Or(aliases[name], name)]
+	if f.zoneAt == 0 || f.zoneAt != len(args) || name == "DATE" || !args[f.timeAt].Times.DateOnly {
+		return false
 	}
-	name, err := constantText(args, 1, "the format")
-	if err != nil {
-		return nil, err
-	}
-	spelling, err := timetext.ParseFormat(name)
-	if err != nil {
-		return nil, &ArgumentError{1, err.Error()}
-	}
-	return func(_ *[]byte, a []value.Value) value.Value { return timeOrNull(a[0].TimeIn(spelling)) }, nil
+	zone := args[f.timeAt].Times.Zone
+	return zone == nil || zone.String() != InUTC.Zone.String()
 }

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/aggregate"
+	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/windowfn"
+)
+
+// lossFinder finds the values of a stage's rows that count for nothing. It looks before any shuffle or
+// wait, while a row's record is at hand.
+type lossFinder struct {
+	demands []demand
+	// filters has, for each value that only aggregates with a FILTER read, the inputs of those.
+	filters map[*expr.Expr][]int
+}
+
+// demand is an aggregate that leaves out what it cannot use of one value.
+type demand struct {
+	concern       format.Concern
+	input, filter int // among the values; filter may be noFilter
+	subject       string
+}
+
+const noFilter = -1
+
+func newLossFinder(stage *query.Stage) lossFinder {
+	specs := slices.Clone(stage.Aggregates)
+	for _, c := range stage.Over.Calls() {
+		if c.Function == windowfn.Aggregate {
+			specs = append(specs, c.Spec())
+		}
+	}
+	f, unfiltered, listed := lossFinder{filters: map[*expr.Expr][]int{}}, stage.WindowValues(), map[demand]bool{}
+	for _, spec := range specs {
+		filter := noFilter
+		if spec.Filter != nil {
+			filter, unfiltered = spec.Filter.Input, append(unfiltered, spec.Filter)
+		}
+		for _, arg := range varying(spec) {
+			if filter == noFilter {
+				unfiltered = append(unfiltered, arg)
+			} else {
+				f.filters[stage.Values[arg.Input]] = append(f.filters[stage.Values[arg.Input]], filter)
+			}
+			if d := (demand{concern: spec.Needs(), input: arg.Input, filter: filter}); d.concern != "" && !listed[d] {
+				listed[d], d.subject = true, fmt.Sprintf("%.200s", spec)
+				f.demands = append(f.demands, d)
+			}
+		}
+	}
+	for _, input := range unfiltered {
+		delete(f.filters, stage.Values[input.Input])
+	}
+	return f
+}
+
+func varying(spec aggregate.Spec) []*expr.Expr {
+	return slices.DeleteFunc(slices.Clone(spec.Args), func(arg *expr.Expr) bool {
+		_, isConstant := arg.Value()
+		return isConstant
+	})
+}
+
+// find warns of the losses in computing the values, and of those that the aggregates will have.
+func (f *lossFinder) find(losses []expr.Loss, values []column.Column, v *verdicts) {
+	for _, loss := range losses {
+		passes := func(filter int) bool { return values[filter].At(loss.Row).IsTrue() }
+		if filters := f.filters[loss.Of]; filters == nil || slices.ContainsFunc(filters, passes) {
+			v.warn(loss.Row, loss.Warning)
+		}
+	}
+	for _, d := range f.demands {
+		for row, kind := range values[d.input].AllKinds()[:len(v.outcomes)] {
+			if kind == value.KindString || kind == value.KindJSON || kind == value.KindTime {
+				d.check(row, values, v)
+			}
+		}
+	}
+}
+
+func (d *demand) check(row int, values []column.Column, v *verdicts) {
+	arg := values[d.input].At(row)
+	usable := arg.IsNumeric() || d.concern == format.NotABoolean && !arg.Truth().IsNull()
+	if !usable && (d.filter == noFilter || values[d.filter].At(row).IsTrue()) {
+		v.warn(row, format.Warning{Concern: d.concern, Subject: d.subject, Value: arg})
+	}
+}
