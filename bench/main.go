@@ -25,6 +25,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.IntVar(&b.partition, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "", "sessions, formats, queries or frames; by default all four")
+	flag.StringVar(&b.against, "against", "", "another binary, such as the last release's; only plain sessions are then measured, with both in turn")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")
@@ -41,6 +42,7 @@ func main() {
 type bench struct {
 	events, rounds, partition    int
 	kafka, redis, profiles, only string
+	against                      string
 
 	binary, file string
 	settings     []string // besides jobSettings
@@ -89,6 +91,9 @@ func (b *bench) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("%d events of %d bytes; %s, %d cores; the median of %d rounds\n\n", b.events, size/int64(b.events)-1, runtime.Version(), runtime.NumCPU(), b.rounds)
+	if b.against != "" {
+		return b.runAgainst(ctx)
+	}
 	for _, part := range []struct {
 		name string
 		run  func(context.Context) error
