@@ -74,7 +74,9 @@ func (f *feed) fill(c *chunk) {
 	for _, l := range batch {
 		start := len(c.text)
 		c.text, c.lines = append(c.text, l.record...), append(c.lines, l.line)
-		c.records = append(c.records, format.Record{Value: c.text[start:], Offset: f.next, Time: format.NoTime})
+		c.records = append(c.records, format.Record{})
+		record := &c.records[len(c.records)-1] // filled in place, since copying a new one stalls the processor
+		record.Value, record.Offset, record.Time = c.text[start:], f.next, format.NoTime
 		f.next++
 	}
 	if f.dealt += len(batch); f.dealt < len(f.read) || f.err == nil {

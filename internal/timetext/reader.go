@@ -17,6 +17,9 @@ func (r *Reader) Read(s string) (first, second int64, ok bool) {
 		if s[:len(r.text)] != string(r.text[:]) {
 			r.readMinute(s[:len(r.text)])
 		}
+		if micros, ok := readMilliseconds(s[len(r.text):]); ok && r.known {
+			return r.minute.Wall + micros, r.minute.Wall + micros, true
+		}
 		if micros, rest, ok := cutSeconds(s[len(r.text):]); ok && r.known {
 			switch wall := r.minute.Wall + micros; {
 			case rest == "Z":
@@ -40,4 +43,13 @@ func (r *Reader) readMinute(text string) {
 	wall, rest, ok := cutMinute(text)
 	r.minute, r.known = r.format.Local(wall)
 	r.known = r.known && ok && rest == ""
+}
+
+// readMilliseconds reads the commonest end of a time, such as ":59.821Z", with no loop.
+func readMilliseconds(s string) (micros int64, ok bool) {
+	if len(s) != len(":00.000Z") || s[3] != '.' || s[7] != 'Z' {
+		return 0, false
+	}
+	second, hundredths, last := twoDigits(s[1], s[2]), twoDigits(s[4], s[5]), uint32(s[6]-'0')
+	return int64(second*1000+hundredths*10+last) * 1000, second < 60 && hundredths < 100 && last < 10
 }

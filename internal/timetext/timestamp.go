@@ -35,6 +35,14 @@ func Micros(n int64, tick time.Duration) int64 {
 	return min(max(n, -most), most) * tick.Microseconds()
 }
 
+// digitPairs spells the numbers below 100. Its length spares the bounds checks.
+var digitPairs = func() (pairs [256][2]byte) {
+	for n := range byte(100) {
+		pairs[n] = [2]byte{'0' + n/10, '0' + n%10}
+	}
+	return pairs
+}()
+
 // Append writes t as RFC 3339 in UTC, with no trailing zeros in the fraction.
 func Append(dst []byte, t int64) []byte {
 	if !InRange(t) {
@@ -42,14 +50,14 @@ func Append(dst []byte, t int64) []byte {
 	}
 	year, month, day := time.UnixMicro(t).UTC().Date()
 	micros := uint64(t-Earliest) % Day
-	seconds, fraction := micros/Second, micros%Second
+	seconds, fraction := uint32(micros/Second), uint32(micros%Second)
 	dst = append(dst, "0000-00-00T00:00:00.000000"...)
 	text := (*[26]byte)(dst[len(dst)-26:])
-	put := func(at int, n uint64) { text[at], text[at+1] = byte('0'+n/10), byte('0'+n%10) }
-	put(0, uint64(year)/100)
-	put(2, uint64(year)%100)
-	put(5, uint64(month))
-	put(8, uint64(day))
+	put := func(at int, n uint32) { *(*[2]byte)(text[at:]) = digitPairs[uint8(n)] }
+	put(0, uint32(year)/100)
+	put(2, uint32(year)%100)
+	put(5, uint32(month))
+	put(8, uint32(day))
 	put(11, seconds/3600)
 	put(14, seconds/60%60)
 	put(17, seconds%60)
