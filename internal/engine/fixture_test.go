@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -29,6 +30,8 @@ type fixture struct {
 	Chains   [][][]byte // of the one task, or of each receiver
 	Sources  [][]byte   // each one's checkpoint
 	Unread   [][][]byte // the records in each partition of the shuffle
+	// Stored is the fingerprint as it was spelt then. Without it, that is as today, under checkpoint version 1.
+	Stored *query.Stored
 }
 
 // fixtureLines has disorder, ties, duplicates, and keys of two parts.
@@ -42,6 +45,11 @@ func fixtureLines(from, to int) (lines []string) {
 const (
 	storedLines, allLines = 60, 100
 	fixtureSelect         = "QUERY=SELECT k, count(*), sum(n), max(n * 2) FILTER (WHERE n > 3), close_reason() FROM e GROUP BY s, k, "
+	respeltSelect         = `QUERY=SELECT k, sum(n * 0.25), sum(id * 1.0), sum(CAST(n / 4 AS DECIMAL(9, 2))), sum(n * 900000000000000000), ` +
+		`max(CAST(s AS VARCHAR(5))), count("true") FROM e GROUP BY k, `
+	exactSelect = "QUERY=SELECT k, sum(n * 0.01), sum(n + 0.5 + 10000000000000000000000), sum(n / 4), " +
+		"sum(n * 100 + 1700000000000 - (id + 1700000000000)) > INTERVAL '1' SECOND AS long, max(n * 100 + 1700000000000 - (id + 1700000000000)) > INTERVAL '1' SECOND AS longest, " +
+		"max(CAST('2026-03-01 10:00:0' || n % 9 AS TIMESTAMP)) AT TIME ZONE 'UTC' AS wall FROM e GROUP BY k, "
 )
 
 var fixtureJobs = map[string][]string{
@@ -63,6 +71,16 @@ var fixtureJobs = map[string][]string{
 		"BEFORE=SELECT k, max(n) FROM e GROUP BY k, SESSION('20s', max_events => 4)"},
 	"capped": {"QUERY=SELECT *, sum(n) OVER w, array_agg(n) OVER w, lead(ids) OVER w FROM (SELECT k, count(DISTINCT n) AS n, array_agg(id) AS ids, " +
 		"count(DISTINCT lpad(s, 20 + n % 2, 'x')) FROM e GROUP BY k, TUMBLE('15s')) WINDOW w AS (PARTITION BY k ORDER BY window_end)", "CAP=2/19", "WATERMARK_DELAY=25s"},
+
+	// These have what version 2 of the checkpoint spells or stores in another way than version 1.
+	"respelt":         {strings.Replace(respeltSelect, "0.25", "0.07", 1) + "SESSION('1m')"},
+	"respelt-rules":   {respeltSelect + "SESSION('1m', end_when => n * 1.0 = 7.0)", "WATERMARK_DELAY=25s"},
+	"respelt-shuffle": {respeltSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
+	"respelt-rows": {`QUERY=SELECT id, lag(n * 2.0) RESPECT NULLS OVER w, lead(n * 2 + 0) OVER w, lag("true") OVER w, sum(CAST(n / 4 AS DECIMAL(9, 2))) OVER w ` +
+		"FROM e WINDOW w AS (PARTITION BY k, SESSION('1m') ORDER BY t)", "WATERMARK_DELAY=25s"},
+	"exact":         {exactSelect + "SESSION('1m')", "TIME_ZONE=Asia/Tokyo"},
+	"exact-shuffle": {exactSelect + "SESSION('8s')", "TIME_ZONE=Asia/Tokyo", "WATERMARK_DELAY=25s"},
+
 	"top": {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 }
 
@@ -96,10 +114,17 @@ func stoppedInsideARecord(t *testing.T, settings []string) *driver {
 	return d.restart(settings...)
 }
 
+func (f *fixture) restore(d *driver, chain int) {
+	stored := cmp.Or(f.Stored, &query.Stored{Lines: d.job.Plan.Fingerprint(), V1: true})
+	d.chain = f.Chains[chain]
+	d.earlier = slices.Repeat([]query.Stored{*stored}, len(d.chain))
+	d.restore()
+}
+
 func (f *fixture) checkPacked(t *testing.T) {
 	d := newDriver(t, nil, f.Settings...)
-	d.chain, d.results = f.Chains[0], f.Results
-	d.restore()
+	d.results = f.Results
+	f.restore(d, 0)
 	want := newDriver(t, nil, f.Settings...).feedRecords(packedRecord()...).flush().results
 	testbed.SameLines(t, slices.Sorted(slices.Values(d.feedRecords(packedRecord()...).flush().results)), slices.Sorted(slices.Values(want)))
 	testbed.Mentions(t, d.rejected[0], "0.70:bad_time")
@@ -112,8 +137,9 @@ func fixtureShuffler(t *testing.T, settings []string) *shuffler {
 
 func writeFixture(t *testing.T, name string, settings []string) {
 	f := fixture{Settings: settings}
-	switch name {
-	case "shuffle":
+	f.Stored = &query.Stored{Lines: newJob(t, settings...).Plan.Fingerprint()}
+	switch {
+	case strings.HasSuffix(name, "shuffle"):
 		x := fixtureShuffler(t, settings).deal(fixtureLines(0, storedLines)).readInput()
 		for source, sender := range x.senders {
 			x.commit(source)
@@ -126,7 +152,7 @@ func writeFixture(t *testing.T, name string, settings []string) {
 			}
 		}
 		f.Results = x.results
-	case "packed":
+	case name == "packed":
 		d := stoppedInsideARecord(t, settings)
 		f.Results, f.Chains = d.results, [][][]byte{d.chain}
 	default:
@@ -143,8 +169,8 @@ func (f *fixture) checkDirect(t *testing.T) {
 		return d.tick(0).tick(time.Second).feed(fixtureLines(storedLines, allLines)...).flush().results
 	}
 	d := newDriver(t, nil, f.Settings...)
-	d.chain, d.results, d.offset = f.Chains[0], f.Results, storedLines
-	d.restore()
+	d.results, d.offset = f.Results, storedLines
+	f.restore(d, 0)
 	testbed.SameLines(t, slices.Sorted(slices.Values(finish(d))), slices.Sorted(slices.Values(finish(firstPart(t, f.Settings)))))
 }
 
@@ -154,8 +180,7 @@ func (f *fixture) checkShuffled(t *testing.T) {
 		testbed.Must(t, sender.Restore(f.Sources[source]))
 	}
 	for partition, d := range x.receivers {
-		d.chain = f.Chains[partition]
-		d.restore()
+		f.restore(d, partition)
 		for _, record := range f.Unread[partition] {
 			x.topic[partition] = append(x.topic[partition], format.Record{Value: record})
 		}
@@ -200,7 +225,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 }
 
 func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
-	kinds, functions := map[byte]bool{}, map[string]bool{}
+	kinds, shuffleVersions, functions := map[byte]bool{}, map[byte]bool{}, map[string]bool{}
 	paths, _ := filepath.Glob("testdata/*.json")
 	for _, path := range paths {
 		f := readFixture(t, path)
@@ -209,9 +234,15 @@ func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
 				kinds[r.Section().Kind] = true
 			}
 		}
+		for _, record := range slices.Concat(f.Unread...) {
+			shuffleVersions[record[0]] = true
+		}
 		for _, a := range newJob(t, f.Settings...).Plan.Stages[0].Aggregates {
 			functions[a.Name] = true
 		}
+	}
+	if !shuffleVersions[1] || !shuffleVersions[3] {
+		t.Errorf("the fixtures have only these versions of the shuffle record: %v", shuffleVersions)
 	}
 	kinds[wire.WaitingRows] = kinds[wire.RuledSessions]
 	for kind := byte(1); kind <= wire.LastKind; kind++ {
