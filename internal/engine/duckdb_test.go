@@ -61,11 +61,19 @@ func table(t *testing.T, results []string) (rows []string) {
 	return slices.Sorted(slices.Values(slices.AppendSeq(rows, maps.Values(byID))))
 }
 
-func askDuckDB(t *testing.T, duckdb string, lines []string, queries []twinQuery) (answers [][]string) {
+func findDuckDB(t *testing.T) string {
+	duckdb, err := exec.LookPath(cmp.Or(os.Getenv("TEST_DUCKDB"), "duckdb"))
+	if err != nil {
+		t.Skip("needs DuckDB")
+	}
+	return duckdb
+}
+
+// askDuckDB returns each query's rows, in JSON. The table e has the lines, read as the columns say.
+func askDuckDB(t *testing.T, duckdb string, lines []string, columns string, queries []twinQuery) (answers [][]string) {
 	dir := t.TempDir()
 	testbed.Must(t, os.WriteFile(filepath.Join(dir, "e.json"), []byte(strings.Join(lines, "\n")), 0o600))
-	script := "SET threads = 1; CREATE TABLE e AS FROM read_json('e.json', columns = " +
-		"{id: 'BIGINT', t: 'BIGINT', k: 'VARCHAR', g: 'VARCHAR', n: 'BIGINT', x: 'DOUBLE', s: 'VARCHAR'});\n"
+	script := "SET threads = 1; SET TimeZone = 'UTC'; CREATE TABLE e AS FROM read_json('e.json', columns = {" + columns + "});\n"
 	for i, q := range queries {
 		script += fmt.Sprintf("COPY (%s) TO '%d.json';\n", q.duck, i)
 	}
@@ -77,16 +85,14 @@ func askDuckDB(t *testing.T, duckdb string, lines []string, queries []twinQuery)
 	for i := range queries {
 		text, err := os.ReadFile(filepath.Join(dir, fmt.Sprint(i, ".json")))
 		testbed.Must(t, err)
-		answers = append(answers, table(t, slices.Collect(strings.Lines(string(text)))))
+		answers = append(answers, slices.Collect(strings.Lines(string(text))))
 	}
 	return answers
 }
 
 func TestRandomQueriesGiveWhatDuckDBGives(t *testing.T) {
-	duckdb, err := exec.LookPath(cmp.Or(os.Getenv("TEST_DUCKDB"), "duckdb"))
-	if err != nil {
-		t.Skip("needs DuckDB")
-	}
+	const columns = "id: 'BIGINT', t: 'BIGINT', k: 'VARCHAR', g: 'VARCHAR', n: 'BIGINT', x: 'DOUBLE', s: 'VARCHAR'"
+	duckdb := findDuckDB(t)
 	rowsInAll, inHand := 0, ""
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -100,7 +106,8 @@ func TestRandomQueriesGiveWhatDuckDBGives(t *testing.T) {
 		for i := range queries {
 			queries[i] = m.query()
 		}
-		for i, want := range askDuckDB(t, duckdb, lines, queries) {
+		for i, answer := range askDuckDB(t, duckdb, lines, columns, queries) {
+			want := table(t, answer)
 			settings := []string{
 				"QUERY=" + queries[i].ours, fmt.Sprintf("WATERMARK_DELAY=%ds", delay), fmt.Sprintf("ALLOWED_LATENESS=%ds", lateness), fmt.Sprintf("STATE_TTL=%ds", m.ttl),
 			}
