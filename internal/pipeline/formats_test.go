@@ -152,6 +152,32 @@ func TestTextInAndOut(t *testing.T) {
 		[]string{"GET /\xff\x00", "invalid_text", "0", "4"})
 }
 
+func TestExactSumsOfBinaryKeysAndTheirLosses(t *testing.T) {
+	for _, shuffle := range []string{"never", "always"} {
+		t.Run(shuffle, func(t *testing.T) {
+			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+				settings := []string{"SHUFFLE=" + shuffle, "QUERY=SELECT _key, sum(p) AS p FROM e GROUP BY _key, SESSION('1h')"}
+				b.CreateTopic(b.Input, 1, nil)
+				b.Produce(kgo.KeyStringRecord("\x00\x80", `{"p":0.1}`), kgo.KeyStringRecord("\x00\x81", `{"p":"free"}`))
+				r := start(b, pipeline.Options{}, settings...)
+				r.awaitMetric(applied, 2)
+				r.awaitMetric(`unusable_values_total{reason="not_a_number"}`, 1)
+				r.awaitLog(`expression=sum(p) origin="` + b.Input + `/0, offset 1"`)
+				r.stop()
+				b.Produce(kgo.KeyStringRecord("\x00\x80", `{"p":0.2}`))
+				start(b, flush, settings...).finish()
+				var got []string
+				for _, result := range b.Read(b.Output) {
+					columns, _, _ := strings.Cut(string(result.Value), `,"window"`)
+					got = append(got, fmt.Sprintf("%x %s", result.Key, columns))
+				}
+				slices.Sort(got)
+				testbed.SameLines(t, got, []string{`0080 {"_key":"0080","p":0.3`, `0081 {"_key":"0081","p":null`})
+			})
+		})
+	}
+}
+
 func TestARunGoesOnFromInsideARecord(t *testing.T) {
 	for _, shuffle := range []string{"never", "always"} {
 		t.Run(shuffle, func(t *testing.T) {

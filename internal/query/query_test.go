@@ -11,6 +11,17 @@ func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"que
 
 // In each query, « and » surround what the message must point at.
 var mistakes = map[string]string{
+	"SELECT «collect_list»(u) FROM e GROUP BY SESSION('1m')":                                                         "array_agg",
+	"SELECT «sum(x) RESPECT NULLS» FROM e GROUP BY SESSION('1m')":                                                    "RESPECT NULLS",
+	"SELECT CAST(u AS INT(«11»)) FROM e":                                                                             "takes no such size",
+	"SELECT CAST(u AS DECIMAL(2, «3»)) FROM e":                                                                       "from 0 to 2",
+	"SELECT CAST(u AS BIGINT «UNSIGNED») FROM e":                                                                     "no type BIGINT UNSIGNED",
+	"SELECT «1e999» FROM e":                                                                                          "too large",
+	"SELECT «log10(2, u)» FROM e":                                                                                    "takes 1 argument",
+	"SELECT «epoch(u, 'UTC')» FROM e":                                                                                "takes 1 argument",
+	`SELECT regexp_replace(u, '(a)', «'\2'») FROM e`:                                                                 "group",
+	"SELECT u AT TIME ZONE «'Paris'» FROM e":                                                                         "unknown time zone",
+	"SELECT «hour(max(u AT TIME ZONE z))» FROM e GROUP BY SESSION('1m')":                                             "comes from a field",
 	"SELECT «s.k» FROM e s, UNNEST(a) AS u(k)":                                                                       "another name",
 	"SELECT «unnest(a)», row_number() OVER (ORDER BY _time) FROM e":                                                  "after the table",
 	`SELECT «E'\d'» FROM e`:                                                                                          "unknown escape",
@@ -204,6 +215,14 @@ func TestTheEventTime(t *testing.T) {
 	plan, err := Compile(Source{Query: Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"}, Time: Text{"TIME", "ts"}})
 	if err != nil || plan.Time.String() != "sent" || len(plan.Warnings) != 1 {
 		t.Errorf("got %v, %v", plan, err)
+	}
+}
+
+func TestOnlyANameThatIsCloseIsSuggested(t *testing.T) {
+	for _, name := range []string{"split", "collect_list", "median", "size"} {
+		if _, err := compile("SELECT " + name + "(u) FROM e"); err == nil || strings.Contains(err.Error(), "did you mean") {
+			t.Errorf("%s gave %v", name, err)
+		}
 	}
 }
 

@@ -67,13 +67,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := run(t, engine.Fail, text(clean)).results.String()
 	testbed.Mentions(t, want, `{"k":"é","events":2,`, `{"k":"b","events":1,`)
 	for name, files := range map[string][]io.Reader{
-		"CRLF":             {text(strings.ReplaceAll(clean, "\n", "\r\n"))},
-		"byte-order marks": {text("\uFEFF" + first + "\uFEFF" + second + later)},
-		"blank lines":      {text("\n" + strings.ReplaceAll(clean, "\n", "\n \r\n"))},
-		"no last newline":  {text(strings.TrimSpace(first)), text(""), text(second + strings.TrimSpace(later))},
-		"gzip":             {bytes.NewReader(append(gzipped(first), gzipped(second+later)...))},
-		"a slow pipe":      {iotest.OneByteReader(text(clean))},
-		"a long line":      {iotest.DataErrReader(text(first + strings.Repeat(" ", 1<<20) + second + later))},
+		"CRLF":              {text(strings.ReplaceAll(clean, "\n", "\r\n"))},
+		"byte-order marks":  {text("\uFEFF" + first + "\uFEFF" + second + later)},
+		"blank lines":       {text("\n" + strings.ReplaceAll(clean, "\n", "\n \r\n"))},
+		"no last newline":   {text(strings.TrimSpace(first)), text(""), text(second + strings.TrimSpace(later))},
+		"gzip":              {bytes.NewReader(append(gzipped(first), gzipped(second+later)...))},
+		"NaN, run together": {text(strings.ReplaceAll(clean, "}\n", `,"x":NaN}`))},
+		"Latin-1, not read": {text(strings.ReplaceAll(clean, "}\n", ",\"x\":\"K\xf6ln\"}\n"))},
+		"a slow pipe":       {iotest.OneByteReader(text(clean))},
+		"a long line":       {iotest.DataErrReader(text(first + strings.Repeat(" ", 1<<20) + second + later))},
 	} {
 		if o := run(t, engine.Fail, files...); o.err != nil || o.results.String() != want {
 			t.Errorf("%s gave %v, %s", name, o.err, &o.results)

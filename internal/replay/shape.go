@@ -2,7 +2,6 @@ package replay
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"regexp"
 
@@ -93,11 +92,12 @@ func survey(line []byte) (object, list bool) {
 		signs++
 	}
 	s := newSplitter(&window{rest: line, err: io.EOF})
+	parse := format.NewJSONParser()
 	for err := error(nil); err == nil && signs < 2; {
 		err = s.read(func(record []byte, _ int64) {
 			if len(record) == len(line) {
 				object = !s.cutShort
-			} else if record[0] == '{' && json.Valid(record) {
+			} else if record[0] == '{' && !parse(string(record)).IsNull() {
 				signs++
 			}
 		})
