@@ -49,14 +49,14 @@ func TestTheExamplesGiveWhatIsShown(t *testing.T) {
 }
 
 func TestEveryExampleIsShownWithItsResults(t *testing.T) {
-	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md")+page(t, "docs/envelopes.md"), -1)
+	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ (?:SESSIONIZER_FORMAT=(\\w+) )?SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md")+page(t, "docs/envelopes.md"), -1)
 	if files, _ := filepath.Glob("../../examples/*.sql"); len(shown) != len(files)-1 { // the page on queries has visits.sql
 		t.Errorf("%d of %d queries are shown", len(shown), len(files))
 	}
 	stamp := regexp.MustCompile(`,"(window|_timestamp)":.*`)
 	for _, example := range shown {
-		sql, file, input, results := example[1], example[2], example[3], example[4]
-		got := stamp.ReplaceAllString(invoke([]string{"QUERY_FILE=../../" + file}, "", "replay", "../../"+input).stdout, "}")
+		sql, format, file, input, results := example[1], example[2], example[3], example[4], example[5]
+		got := stamp.ReplaceAllString(invoke([]string{"FORMAT=" + format, "QUERY_FILE=../../" + file}, "", "replay", "../../"+input).stdout, "}")
 		if sql != page(t, file) || got != results {
 			t.Errorf("%s is not as shown, and gives\n%s", file, got)
 		}

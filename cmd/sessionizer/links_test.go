@@ -12,12 +12,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-// manual returns the paths of the README and of the pages under docs.
+// manual returns the paths of the README, the changelog and the pages under docs.
 func manual(t *testing.T) []string {
 	t.Helper()
 	files, err := os.ReadDir("../../docs")
 	testbed.Must(t, err)
-	paths := []string{"README.md"}
+	paths := []string{"README.md", "CHANGELOG.md"}
 	for _, file := range files {
 		if path.Ext(file.Name()) == ".md" {
 			paths = append(paths, "docs/"+file.Name())
