@@ -149,7 +149,7 @@ func (s Spec) ResultTimes() expr.Times {
 	switch s.Name {
 	case "first", "last", "min", "max", "min_by", "max_by":
 		return s.Args[0].Times.AfterStage()
-	case "sum", "avg", "approx_quantile":
+	case "sum", "avg", "stddev", "stddev_pop", "approx_quantile":
 		return expr.Times{Span: s.Args[0].Times.Span}
 	}
 	return expr.Times{}
@@ -164,6 +164,15 @@ func (s Spec) Needs() format.Concern {
 		return format.NotABoolean
 	}
 	return ""
+}
+
+// OrdersBy returns the argument of which the aggregate finds the least or the greatest, or nil.
+// Among numbers, it leaves out text that is neither a number nor a time.
+func (s Spec) OrdersBy() *expr.Expr {
+	if slices.Contains([]string{"min", "max", "min_by", "max_by"}, s.Name) {
+		return s.Args[len(s.Args)-1]
+	}
+	return nil
 }
 
 // CanKeepNulls reports whether an aggregate of Names gives values of its first argument, which could be NULL.

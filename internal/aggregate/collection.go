@@ -55,7 +55,7 @@ func AppendIdentity(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindJSON && v == value.KeptNull {
 		return append(dst, "\xff"...) // which no text is
 	}
-	return v.AppendText(dst)
+	return v.AppendKey(dst)
 }
 
 func (c *collection) insert(m *members, v value.Value, at order) {
@@ -185,11 +185,16 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 		return value.Null
 	}
 	c.trim(m)
-	text := append((*scratch)[:0], '[')
+	text, repaired := append((*scratch)[:0], '['), false
 	for i := range m.list {
-		text = append(c.get(&m.list[i].cell).AppendJSON(text), ',')
+		element := c.get(&m.list[i].cell)
+		text = append(element.AppendJSON(text), ',')
+		repaired = repaired || element.IsRepaired()
 	}
 	*scratch = append(text[:max(1, len(text)-1)], ']')
+	if repaired {
+		return value.JSON(value.Borrow(*scratch)).Repaired()
+	}
 	return value.JSON(value.Borrow(*scratch))
 }
 

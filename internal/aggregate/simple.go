@@ -82,7 +82,10 @@ type spread struct {
 
 // moments keeps squared deviations from the mean, because a sum of plain
 // squares loses every digit when values are large and close together.
-type moments struct{ n, mean, squares float64 }
+type moments struct {
+	n, mean, squares float64
+	unit             value.Unit // of values that are differences of epoch numbers
+}
 
 func (m *moments) merge(other moments) {
 	if m.n == 0 {
@@ -90,20 +93,21 @@ func (m *moments) merge(other moments) {
 		return
 	}
 	n, delta := m.n+other.n, other.mean-m.mean
-	*m = moments{n, m.mean + delta*other.n/n, m.squares + other.squares + delta*delta*m.n*other.n/n}
+	*m = moments{n, m.mean + delta*other.n/n, m.squares + other.squares + delta*delta*m.n*other.n/n, max(m.unit, other.unit)}
 }
 
 func (s *spread) add(rows []Row, in *input) {
 	for _, row := range rows {
-		if x := in.arg(0, row).Number(); !x.IsNull() && !math.IsInf(x.Float64(), 0) {
-			s.At(row.Slot).merge(moments{n: 1, mean: x.Float64()})
+		v := in.arg(0, row)
+		if x := v.Number(); !x.IsNull() && !math.IsInf(x.Float64(), 0) {
+			s.At(row.Slot).merge(moments{n: 1, mean: x.Float64(), unit: v.Unit()})
 		}
 	}
 }
 
 func (s *spread) merge(into, from uint32) { s.At(into).merge(*s.At(from)) }
 
-func (s *spread) result(slot uint32, _ *[]byte) value.Value {
+func (s *spread) result(slot uint32, scratch *[]byte) value.Value {
 	m := *s.At(slot)
 	if s.sample {
 		m.n--
@@ -112,16 +116,21 @@ func (s *spread) result(slot uint32, _ *[]byte) value.Value {
 	case m.n < 1:
 		return value.Null
 	case s.root:
-		return value.Float(math.Sqrt(m.squares / m.n))
+		return value.Float(math.Sqrt(m.squares/m.n)).In(m.unit, scratch)
 	}
 	return value.Float(m.squares / m.n)
 }
 
+// In a checkpoint the unit is above the count.
+const countBits = 62
+
 func (s *spread) encode(dst []byte, slot uint32) []byte {
 	m := s.At(slot)
-	return wire.AppendFloat(wire.AppendFloat(binary.AppendUvarint(dst, uint64(m.n)), m.mean), m.squares)
+	dst = binary.AppendUvarint(dst, uint64(m.unit)<<countBits|uint64(m.n))
+	return wire.AppendFloat(wire.AppendFloat(dst, m.mean), m.squares)
 }
 
 func (s *spread) decode(r *wire.Reader, slot uint32) {
-	*s.At(slot) = moments{float64(r.Uvarint()), r.Float(), r.Float()}
+	head := r.Uvarint()
+	*s.At(slot) = moments{float64(head % (1 << countBits)), r.Float(), r.Float(), value.Unit(head >> countBits)}
 }

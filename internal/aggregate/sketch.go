@@ -119,40 +119,49 @@ func (a *approxDistinct) decode(r *wire.Reader, slot uint32) {
 
 // approxQuantile is a DDSketch: within 1% of the value of the nearest rank.
 type approxQuantile struct {
-	flat[*ddsketch.DDSketchWithExactSummaryStatistics]
+	flat[quantileSketch]
 	q       float64
 	bins    []bin
 	scratch []byte
+}
+
+type quantileSketch struct {
+	numbers *ddsketch.DDSketchWithExactSummaryStatistics
+	unit    value.Unit // of numbers that are differences of epoch numbers
 }
 
 type bin struct{ value, count float64 }
 
 var quantileMapping, _ = mapping.NewLogarithmicMapping(0.01)
 
-func (a *approxQuantile) sketch(slot uint32) *ddsketch.DDSketchWithExactSummaryStatistics {
-	if *a.At(slot) == nil {
-		*a.At(slot) = ddsketch.NewDDSketchWithExactSummaryStatistics(quantileMapping, store.DefaultProvider)
+// sketch returns a slot's, which is about to take numbers of a unit.
+func (a *approxQuantile) sketch(slot uint32, unit value.Unit) *ddsketch.DDSketchWithExactSummaryStatistics {
+	s := a.At(slot)
+	if s.numbers == nil {
+		s.numbers = ddsketch.NewDDSketchWithExactSummaryStatistics(quantileMapping, store.DefaultProvider)
 	}
-	return *a.At(slot)
+	s.unit = max(s.unit, unit)
+	return s.numbers
 }
 
 func (a *approxQuantile) add(rows []Row, in *input) {
 	for _, row := range rows {
-		if x := in.arg(0, row).Number(); !x.IsNull() && math.Abs(x.Float64()) <= quantileMapping.MaxIndexableValue() {
-			_ = a.sketch(row.Slot).Add(x.Float64())
+		v := in.arg(0, row)
+		if x := v.Number(); !x.IsNull() && math.Abs(x.Float64()) <= quantileMapping.MaxIndexableValue() {
+			_ = a.sketch(row.Slot, v.Unit()).Add(x.Float64())
 		}
 	}
 }
 
 func (a *approxQuantile) keepLarger(into, from uint32) {
-	if large, small := a.At(into), a.At(from); *large == nil || *small != nil && (*large).GetCount() < (*small).GetCount() {
+	if large, small := a.At(into), a.At(from); large.numbers == nil || small.numbers != nil && large.numbers.GetCount() < small.numbers.GetCount() {
 		*large, *small = *small, *large
 	}
 }
 
 func (a *approxQuantile) merge(into, from uint32) {
-	if other := *a.At(from); other != nil {
-		_ = a.sketch(into).MergeWith(other)
+	if other := *a.At(from); other.numbers != nil {
+		_ = a.sketch(into, other.unit).MergeWith(other.numbers)
 	}
 }
 
@@ -163,16 +172,20 @@ func NearestRank(q, count float64) float64 {
 	return max(1, math.Ceil(q*count-roundingError))
 }
 
-func (a *approxQuantile) result(slot uint32, _ *[]byte) value.Value {
-	s := *a.At(slot)
-	if s == nil {
+func (a *approxQuantile) result(slot uint32, scratch *[]byte) value.Value {
+	s := a.At(slot)
+	if s.numbers == nil {
 		return value.Null
 	}
+	return value.Float(a.quantileOf(s.numbers)).In(s.unit, scratch)
+}
+
+func (a *approxQuantile) quantileOf(s *ddsketch.DDSketchWithExactSummaryStatistics) float64 {
 	lowest, _ := s.GetMinValue()
 	highest, _ := s.GetMaxValue()
 	rank := NearestRank(a.q, s.GetCount()) // the library rounds ranks down
 	if rank <= 1 {
-		return value.Float(lowest)
+		return lowest
 	}
 	a.bins = a.bins[:0]
 	s.ForEach(func(x, count float64) bool {
@@ -183,14 +196,14 @@ func (a *approxQuantile) result(slot uint32, _ *[]byte) value.Value {
 	below := 0.0
 	for _, b := range a.bins {
 		if below += b.count; below >= rank && rank < s.GetCount() {
-			return value.Float(min(max(b.value, lowest), highest))
+			return min(max(b.value, lowest), highest)
 		}
 	}
-	return value.Float(highest)
+	return highest
 }
 
 func (a *approxQuantile) size(slot uint32) int {
-	if s := *a.At(slot); s != nil {
+	if s := a.At(slot).numbers; s != nil {
 		return 48 + 2*int(min(s.GetCount(), 2048))
 	}
 	return 0
@@ -198,7 +211,7 @@ func (a *approxQuantile) size(slot uint32) int {
 
 func (a *approxQuantile) heap(slots uint32) int {
 	return a.Bytes() + sampled(slots, func(slot uint32) int {
-		s := *a.At(slot)
+		s := a.At(slot).numbers
 		if s == nil {
 			return 0
 		}
@@ -208,16 +221,25 @@ func (a *approxQuantile) heap(slots uint32) int {
 	})
 }
 
+// encode puts any unit before the sketch, whose first byte is higher.
 func (a *approxQuantile) encode(dst []byte, slot uint32) []byte {
+	s := a.At(slot)
 	a.scratch = a.scratch[:0]
-	if s := *a.At(slot); s != nil {
-		s.Encode(&a.scratch, true)
+	if s.unit != value.InSeconds {
+		a.scratch = append(a.scratch, byte(s.unit))
+	}
+	if s.numbers != nil {
+		s.numbers.Encode(&a.scratch, true)
 	}
 	return wire.AppendString(dst, value.Borrow(a.scratch))
 }
 
 func (a *approxQuantile) decode(r *wire.Reader, slot uint32) {
-	if data := r.Bytes(); len(data) > 0 && a.sketch(slot).DecodeAndMergeWith(data) != nil {
+	data, unit := r.Bytes(), value.InSeconds
+	if len(data) > 0 && value.Unit(data[0]) <= value.InNanoseconds {
+		data, unit = data[1:], value.Unit(data[0])
+	}
+	if len(data) > 0 && a.sketch(slot, unit).DecodeAndMergeWith(data) != nil {
 		r.Fail()
 	}
 }

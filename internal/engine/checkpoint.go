@@ -103,7 +103,8 @@ func (s *State) Restore(chain [][]byte, fingerprints []query.Stored) error {
 		for r.Len() > 0 {
 			switch section := r.Section(); section.Kind {
 			case wire.SeenIDs:
-				if content := wire.NewReader(section.Content); string(content.Bytes()) == s.job.stage(0).EventIDText() {
+				content := wire.NewReader(section.Content)
+				if fingerprints[number].Spells(string(content.Bytes()), s.job.stage(0).EventIDText()) {
 					ids = append(ids, content.Take(content.Len()))
 				}
 			case wire.ShuffleInbox:

@@ -49,6 +49,8 @@ const (
 		`max(CAST(s AS VARCHAR(5))), count("true") FROM e GROUP BY k, `
 	exactSelect = "QUERY=SELECT k, sum(n * 0.01), sum(n + 0.5 + 10000000000000000000000), sum(n / 4), " +
 		"sum(n * 100 + 1700000000000 - (id + 1700000000000)) > INTERVAL '1' SECOND AS long, max(n * 100 + 1700000000000 - (id + 1700000000000)) > INTERVAL '1' SECOND AS longest, " +
+		"stddev(n * 100 + 1700000000000 - (id + 1700000000000)) > INTERVAL '1' SECOND AS uneven, " +
+		"approx_quantile(n * 100 + 1700000000000 - (id + 1700000000000), 0.5) > INTERVAL '1' SECOND AS slow, " +
 		"max(CAST('2026-03-01 10:00:0' || n % 9 AS TIMESTAMP)) AT TIME ZONE 'UTC' AS wall FROM e GROUP BY k, "
 )
 
@@ -76,6 +78,7 @@ var fixtureJobs = map[string][]string{
 	"respelt":         {strings.Replace(respeltSelect, "0.25", "0.07", 1) + "SESSION('1m')"},
 	"respelt-rules":   {respeltSelect + "SESSION('1m', end_when => n * 1.0 = 7.0)", "WATERMARK_DELAY=25s"},
 	"respelt-shuffle": {respeltSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
+	"respelt-ids":     {"QUERY=SELECT k, count(*) FROM e GROUP BY k, TUMBLE('1h')", "DEDUP_BY=CAST(id AS VARCHAR(36))"},
 	"respelt-rows": {`QUERY=SELECT id, lag(n * 2.0) RESPECT NULLS OVER w, lead(n * 2 + 0) OVER w, lag("true") OVER w, sum(CAST(n / 4 AS DECIMAL(9, 2))) OVER w ` +
 		"FROM e WINDOW w AS (PARTITION BY k, SESSION('1m') ORDER BY t)", "WATERMARK_DELAY=25s"},
 	"exact":         {exactSelect + "SESSION('1m')", "TIME_ZONE=Asia/Tokyo"},

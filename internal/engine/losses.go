@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
@@ -26,6 +27,10 @@ type demand struct {
 	concern       format.Concern
 	input, filter int // among the values; filter may be noFilter
 	subject       string
+
+	// amongNumbers is for min and its like, which also take times, and other text unless numbers come too.
+	amongNumbers, sawNumber bool
+	times                   timetext.Format
 }
 
 const noFilter = -1
@@ -38,10 +43,17 @@ func newLossFinder(stage *query.Stage) lossFinder {
 		}
 	}
 	f, unfiltered, listed := lossFinder{filters: map[*expr.Expr][]int{}}, stage.WindowValues(), map[demand]bool{}
+	add := func(d demand, spec aggregate.Spec) {
+		if d.concern != "" && !listed[d] {
+			listed[d], d.subject = true, fmt.Sprintf("%.200s", spec)
+			f.demands = append(f.demands, d)
+		}
+	}
 	for _, spec := range specs {
 		filter := noFilter
 		if spec.Filter != nil {
 			filter, unfiltered = spec.Filter.Input, append(unfiltered, spec.Filter)
+			add(demand{concern: format.NotABoolean, input: filter, filter: noFilter}, spec)
 		}
 		for _, arg := range varying(spec) {
 			if filter == noFilter {
@@ -49,9 +61,9 @@ func newLossFinder(stage *query.Stage) lossFinder {
 			} else {
 				f.filters[stage.Values[arg.Input]] = append(f.filters[stage.Values[arg.Input]], filter)
 			}
-			if d := (demand{concern: spec.Needs(), input: arg.Input, filter: filter}); d.concern != "" && !listed[d] {
-				listed[d], d.subject = true, fmt.Sprintf("%.200s", spec)
-				f.demands = append(f.demands, d)
+			add(demand{concern: spec.Needs(), input: arg.Input, filter: filter}, spec)
+			if arg == spec.OrdersBy() {
+				add(demand{concern: format.NotANumber, input: arg.Input, filter: filter, amongNumbers: true, times: spec.Times}, spec)
 			}
 		}
 	}
@@ -76,8 +88,16 @@ func (f *lossFinder) find(losses []expr.Loss, values []column.Column, v *verdict
 			v.warn(loss.Row, loss.Warning)
 		}
 	}
-	for _, d := range f.demands {
-		for row, kind := range values[d.input].AllKinds()[:len(v.outcomes)] {
+	for i := range f.demands {
+		d := &f.demands[i]
+		kinds := values[d.input].AllKinds()[:len(v.outcomes)]
+		if d.amongNumbers && !d.sawNumber {
+			d.sawNumber = slices.Contains(kinds, value.KindInt) || slices.Contains(kinds, value.KindFloat)
+			if !d.sawNumber {
+				continue
+			}
+		}
+		for row, kind := range kinds {
 			if kind == value.KindString || kind == value.KindJSON || kind == value.KindTime {
 				d.check(row, values, v)
 			}
@@ -87,7 +107,7 @@ func (f *lossFinder) find(losses []expr.Loss, values []column.Column, v *verdict
 
 func (d *demand) check(row int, values []column.Column, v *verdicts) {
 	arg := values[d.input].At(row)
-	usable := arg.IsNumeric() || d.concern == format.NotABoolean && !arg.Truth().IsNull()
+	usable := arg.IsNumeric() || d.concern == format.NotABoolean && !arg.Truth().IsNull() || d.amongNumbers && arg.Ordered(d.times).IsTimestamp()
 	if !usable && (d.filter == noFilter || values[d.filter].At(row).IsTrue()) {
 		v.warn(row, format.Warning{Concern: d.concern, Subject: d.subject, Value: arg})
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/query"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/value"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
@@ -43,7 +44,7 @@ func newStep(job *Job, number int, rows *expr.Scope) *step {
 	stage, results := job.stage(number), &expr.Scope{}
 	p := &step{
 		stage: stage, isFirst: number == 0, rows: rows, results: results, projected: rows.NewList(slices.Concat(stage.Keys, stage.Values)),
-		time: rows.NewEvaluator(stage.Time), having: results.NewEvaluator(stage.Having),
+		time: rows.NewEvaluator(stage.Time), having: results.NewCondition(stage.Having),
 		keyName: "the key, " + stage.KeyText(), invalid: job.Input.Value.Format.Invalid(), losses: newLossFinder(stage),
 		row: make([]column.Column, len(rowNames(stage))), output: operator.NewOutput(job.spec(number), stage.Columns()),
 	}
@@ -96,21 +97,24 @@ func (p *step) loadKeys(keys *groupkey.Batch, parts []*column.Column, name strin
 
 // checkSessionKeys refuses the rows that have no key, and warns of one that many visitors may share.
 func (p *step) checkSessionKeys() {
-	warned := false // one of a batch is enough
+	var warned []value.Value // once in a batch is enough
 	for row, outcome := range p.verdicts.outcomes {
 		switch {
 		case outcome != Applied:
 		case p.events.Keys.IsBlank(row):
 			p.verdicts.reject(row, format.NullKey, p.keyName+", is missing, null or empty")
-		case !warned:
-			placeholder := p.events.Keys.Placeholder(row)
-			if warned = !placeholder.IsNull(); warned {
+		default:
+			if placeholder := p.events.Keys.Placeholder(row); !placeholder.IsNull() && len(warned) < mostPlaceholders && !slices.Contains(warned, placeholder) {
+				warned = append(warned, placeholder)
 				advice := fmt.Sprintf("%.200s, looks like a placeholder, so all who have it share their sessions; WHERE or nullif leaves them out", p.keyName)
 				p.verdicts.warn(row, format.Warning{Concern: format.PlaceholderKey, Subject: advice, Value: placeholder})
 			}
 		}
 	}
 }
+
+// mostPlaceholders bounds the warnings of one batch, since a placeholder may be in any mix of cases.
+const mostPlaceholders = 16
 
 // checkGaps refuses the rows whose computed gap is no duration.
 func (p *step) checkGaps() {

@@ -43,7 +43,7 @@ func TestKeyFormats(t *testing.T) {
 		{"long", []string{"\x00\x00\x00\x00\x00\x00\x00\xff", "\x00\x00\x00\x80"}, `{"k":255} 1:invalid_key`},
 		{"uuid", []string{strings.ToUpper(uuid), "\x12\x3e\x45\x67\xe8\x9b\x12\xd3\xa4\x56\x42\x66\x14\x17\x40\x00", "x"}, `{"k":"` + uuid + `"} {"k":"` + uuid + `"} 2:invalid_key`},
 		{"hex", []string{"ab", "\xff"}, `{"k":"6162"} {"k":"ff"}`},
-		{"raw_string", []string{"é", "\x00\x80", "\x00\x81"}, `{"k":"é"} {"k":"0080"} {"k":"0081"}`},
+		{"raw_string", []string{"é", "\x00\x80", "\xed\xa0\x80"}, `{"k":"é"} {"k":"0080"} {"k":"eda080"}`},
 		{"connect_json", []string{`{"schema":{"type":"int64"},"payload":7}`}, `{"k":7}`},
 	} {
 		d := newDriver(t, nil, "KEY_FORMAT="+c.format, "QUERY=SELECT _key AS k FROM e")
@@ -65,6 +65,36 @@ func TestABinaryKeyIsNotTheTextThatShowsIt(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	testbed.SameLines(t, d.keys, []string{"80", "\x80"})
+}
+
+func TestFunctionsOfABinaryKeyWorkOnItsBytes(t *testing.T) {
+	for query, want := range map[string]string{
+		"SELECT substring(_key, 3) AS k FROM e":                                   `{"k":"ada"} {"k":""} {"k":"80"}`,
+		"SELECT left(_key, 2) || '' AS k, length(_key) AS n FROM e":               `{"k":"0085","n":5} {"k":"0080","n":2} {"k":"00","n":4}`,
+		"SELECT TRY_CAST(_key AS INT) AS n FROM e":                                `{"n":null} {"n":null} {"n":80}`,
+		"SELECT count(DISTINCT _key) AS n FROM e GROUP BY TUMBLE('1m')":           `{"n":3}`,
+		"SELECT lower(_key) AS k FROM e GROUP BY 1, TUMBLE('1m')":                 `{"k":"0080"} 0:invalid_json 1:invalid_json`,
+		"SELECT _key AS k FROM e WHERE _key = '0085616461' GROUP BY 1, INSTANT()": `{"k":"0085616461"}`,
+	} {
+		d := newDriver(t, nil, "QUERY="+query)
+		for _, key := range []string{"\x00\x85ada", "\x00\x80", "0080"} {
+			d.feedRecords(format.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: format.NoTime})
+		}
+		if got := d.flush().bare(); got != want {
+			t.Errorf("%s gave %s, want %s", query, got, want)
+		}
+	}
+}
+
+func TestTextAmongTheNumbersOfAnExtremeGetsAWarning(t *testing.T) {
+	d := newDriver(t, nil, "QUERY=SELECT max(p), min(page) FROM e GROUP BY TUMBLE('1m')")
+	d.feed(`{"t":1,"p":5,"page":"/a"}`, `{"t":1,"p":"7"}`).feed(`{"t":1,"p":"1,200","page":"/b"}`)
+	testbed.SameLines(t, d.warned, []string{`2:not_a_number max(p) "1,200"`})
+}
+
+func TestEachPlaceholderOfABatchGetsAWarning(t *testing.T) {
+	d := newDriver(t, nil, "KEY=k").feed(line("null", 1), line("null", 1), line("undefined", 1))
+	testbed.SameLines(t, d.warned, []string{`0:placeholder_key "null"`, `2:placeholder_key "undefined"`})
 }
 
 func TestBytesThatAreNotUTF8HarmOnlyTheirField(t *testing.T) {

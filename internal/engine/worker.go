@@ -38,7 +38,7 @@ type Worker struct {
 func NewWorker(job *Job) *Worker {
 	plan, scope := job.Plan, &expr.Scope{Patience: patience}
 	w := &Worker{
-		job: job, scope: scope, filter: scope.NewEvaluator(plan.Filter),
+		job: job, scope: scope, filter: scope.NewCondition(plan.Filter),
 		times: newEventTimes(job, scope), eventID: eventID{parts: scope.NewList(job.stage(0).EventID), name: "the id, " + job.stage(0).EventIDText()},
 	}
 	for number := range plan.Stages {

@@ -35,7 +35,7 @@ var jsonFunctions = map[string]function{
 		parse := format.NewJSONParser()
 		return eachRow(func(v value.Value) value.Value {
 			if v.Kind == value.KindString {
-				return parse(v.Text)
+				return parse(v.Raw().Text)
 			}
 			return v
 		})

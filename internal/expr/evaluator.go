@@ -16,6 +16,8 @@ type Evaluator struct {
 
 	losses  []Loss // of the last batch, its arguments' included
 	subject string // the spelling for those, once there is one
+	// isCondition means that a value is lost unless it reads as true or false.
+	isCondition bool
 
 	scope   *Scope
 	batched bool        // whether it or an argument takes batches
@@ -49,9 +51,19 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 			continue
 		}
 		inner := s.NewEvaluator(arg)
+		inner.isCondition = isCondition(e.text, i, len(e.call.args))
 		if ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner}); inner.batched {
 			ev.batched, ev.guard = true, newGuard(e)
 		}
+	}
+	return ev
+}
+
+// NewCondition is NewEvaluator for WHERE and its like.
+func (s *Scope) NewCondition(e *Expr) *Evaluator {
+	ev := s.NewEvaluator(e)
+	if ev != nil {
+		ev.isCondition = true
 	}
 	return ev
 }
@@ -73,12 +85,25 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 
 // eval may give anything for a row that is not wanted. nil wants all.
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
+	ev.losses = ev.losses[:0]
+	results := ev.compute(inputs, rows, wanted)
+	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) {
+		return results
+	}
+	for row := range min(rows, ev.scope.rows) {
+		if v := results.At(row); !v.IsNull() && v.Truth().IsNull() {
+			ev.noteLoss(row, format.NotABoolean, v)
+		}
+	}
+	return results
+}
+
+func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	e := ev.expr
 	if e.call == nil && e.constant == nil {
 		return &inputs[e.Input]
 	}
 	ev.out.Reset()
-	ev.losses = ev.losses[:0]
 	if e.constant != nil {
 		for row := 0; row < rows && ev.reaches(row); row++ {
 			ev.out.Append(*e.constant)
@@ -93,7 +118,8 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 		ev.loadArguments(row)
 		result := e.call.apply(&ev.scratch, ev.args)
 		if result.IsNull() {
-			ev.noteLoss(row)
+			concern, blamed := e.call.loss(ev.args)
+			ev.noteLoss(row, concern, blamed)
 		}
 		ev.out.Append(result)
 	}
@@ -132,9 +158,8 @@ func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
 	return ev.marked(results)
 }
 
-// noteLoss follows a result of NULL, while the row's arguments are loaded.
-func (ev *Evaluator) noteLoss(row int) {
-	concern, v := ev.expr.call.loss(ev.args)
+// noteLoss does nothing without a Concern.
+func (ev *Evaluator) noteLoss(row int, concern format.Concern, v value.Value) {
 	if concern == "" {
 		return
 	}

@@ -162,7 +162,11 @@ func (f function) bind(name string, s *site) (_ *call, err error) {
 		args: s.args, kernel: f.kernel, takesNulls: f.takesNulls, newBatch: f.newBatch, opaque: f.opaque, explain: explainers[name], site: s,
 	}
 	if f.zoneAt == len(s.args) && f.zoneAt > 0 {
-		zone, err := s.args[f.timeAt].Times.shownIn(name == "DATE")
+		shown := s.args[f.timeAt].Times
+		if name == "date_diff" {
+			shown = mostNamed(s.args[f.timeAt:])
+		}
+		zone, err := shown.shownIn(name == "DATE")
 		if err != nil {
 			return nil, err
 		}
@@ -174,6 +178,9 @@ func (f function) bind(name string, s *site) (_ *call, err error) {
 	}
 	if f.prepare != nil {
 		c.kernel, err = f.prepare(s)
+	}
+	if slices.Contains(textFunctions, name) {
+		c.kernel = overBytes(c.kernel)
 	}
 	if choices := choicesOf(name, s.args); err == nil && choices != nil {
 		c.chooses = true

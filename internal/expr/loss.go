@@ -34,7 +34,7 @@ var explainers = func() map[string]explainer {
 	}
 	for names, e := range map[string]explainer{
 		"<,<=,>,>=": explainOrder,
-		"/,%,NEGATE,mod,abs,sign,round,trunc,floor,ceil,power,atan2,log,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,chr": numbersFrom(0),
+		"/,%,NEGATE,mod,abs,sign,round,trunc,floor,ceil,power,atan2,log,log10,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,chr": numbersFrom(0),
 		"substring,left,right": numbersFrom(1),
 		"split_part":           numbersFrom(2),
 		"||,concat,replace,regexp_replace,url_encode,lower,upper":                                                                          always(format.TooLong),
@@ -157,6 +157,14 @@ func (e *Expr) Quiet() *Expr {
 		quiet.call = &c
 	}
 	return &quiet
+}
+
+// isCondition reports whether an argument of a call is taken as true or false.
+func isCondition(function string, index, args int) bool {
+	if function == "CASE" || function == "if" {
+		return !isResult(index, args)
+	}
+	return function == "AND" || function == "OR" || function == "IS TRUE" || function == "IS FALSE"
 }
 
 // matters reports whether a Loss in one argument bears on a call's result. It does not in a branch

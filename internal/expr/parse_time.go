@@ -96,6 +96,9 @@ func parseTime(s *site) (kernel, error) {
 }
 
 func atTimeZone(s *site) (kernel, error) {
+	if s.args[0].Times.WallLost {
+		return nil, errWallLost
+	}
 	return readInZone(s, 1, s.format(0), value.Value.ReadTimestamp)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/timetext"
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -24,6 +25,10 @@ type Times struct {
 	DateOnly bool
 	// ZoneLost means that the zone came from a field, which an aggregate or a window function has left behind.
 	ZoneLost bool
+	// TextInUTC means that the values are text that was written from such a time as _time, and so reads back in UTC.
+	TextInUTC bool
+	// WallLost means that a time has been a key, and so no longer knows whether it stated a zone.
+	WallLost bool
 }
 
 // InUTC is the Times of an instant that no field holds, such as _time.
@@ -36,6 +41,14 @@ func (t Times) AfterStage() Times {
 	}
 	return t
 }
+
+// AsKey is AfterStage for a group's key, which is of a type.
+func (t Times) AsKey(of *format.Type) Times {
+	t.WallLost = t.WallLost || of.Is(value.KindTime) && t.Zone == nil
+	return t.AfterStage()
+}
+
+var errWallLost = errors.New("this time is a key, so it is an instant already; put AT TIME ZONE in GROUP BY")
 
 var errZoneLost = errors.New("this time's zone comes from a field, which is not at hand after an aggregate or a window function; " +
 	"take the date or the part before that")
@@ -51,16 +64,30 @@ func (t Times) shownIn(isDate bool) (*Expr, error) {
 	return t.Zone, nil
 }
 
-// CommonTimes returns the Times of a value that is any one of some.
-func CommonTimes(choices []*Expr) (common Times) {
+// CommonTimes returns the Times of a value that is any one of some, or is computed from them.
+func CommonTimes(choices []*Expr) Times {
+	common := mostNamed(choices)
 	for _, e := range choices {
 		common.Format = cmp.Or(common.Format, e.Times.Format)
+		common.TextInUTC = common.TextInUTC || e.Times.TextInUTC
 		common.Span = common.Span || e.Times.Span
-		if common.Zone == nil && !common.ZoneLost {
-			common.Zone, common.DateOnly, common.ZoneLost = e.Times.Zone, e.Times.DateOnly, e.Times.ZoneLost
-		}
+		common.WallLost = common.WallLost || e.Times.WallLost
 	}
 	return common
+}
+
+// namesZone reports whether the query has given the values a zone.
+func (t Times) namesZone() bool { return t.ZoneLost || t.Zone != nil && t.Zone != InUTC.Zone }
+
+// mostNamed returns the first zone that the query names, or else InUTC if any expression has that.
+func mostNamed(exprs []*Expr) (zoned Times) {
+	for _, e := range exprs {
+		if e.Times.namesZone() {
+			return Times{Zone: e.Times.Zone, DateOnly: e.Times.DateOnly, ZoneLost: e.Times.ZoneLost}
+		}
+		zoned.Zone = cmp.Or(zoned.Zone, e.Times.Zone)
+	}
+	return zoned
 }
 
 // Choices returns the arguments of which a call gives one as it is, or nil for any other expression.
@@ -88,11 +115,8 @@ func isResult(index, args int) bool { return index%2 == 1 || index+1 == args }
 // timesOf returns the Times of a call.
 func timesOf(name string, s *site) Times {
 	args := s.args
-	if name == "CASE" || name == "if" {
-		return timesOfCase(s)
-	}
-	if choices := choicesOf(name, args); choices != nil {
-		return CommonTimes(choices)
+	if choicesOf(name, args) != nil {
+		return timesOfChoice(name, s)
 	}
 	switch name {
 	case AtTimeZone:
@@ -117,6 +141,10 @@ func timesOf(name string, s *site) Times {
 		return t
 	case "*", "/", "%", "NEGATE", "abs", "round", "trunc", "floor", "ceil", "DECIMAL", "DOUBLE":
 		return Times{Span: CommonTimes(args).Span}
+	case "DATE", "strftime":
+		if namesZone := len(args) == 3; !namesZone && args[0].Times.Zone == InUTC.Zone {
+			return Times{Zone: InUTC.Zone, TextInUTC: true}
+		}
 	case "BIGINT":
 		return args[0].Times
 	}
@@ -129,21 +157,64 @@ func (t Times) computed() Times {
 	return t
 }
 
-// timesOfCase gives each result its own zone, where they differ.
-func timesOfCase(s *site) Times {
-	results := choicesOf("CASE", s.args)
-	t := CommonTimes(results)
-	if t.Zone == nil || !slices.ContainsFunc(results, func(e *Expr) bool { return e.Times.Zone != nil && e.Times.Zone.String() != t.Zone.String() }) {
+// timesOfChoice gives each of a call's choices its own zone, where the query names one and they differ.
+func timesOfChoice(name string, s *site) Times {
+	choices := choicesOf(name, s.args)
+	t := CommonTimes(choices)
+	if !t.namesZone() {
+		// Beside a field's time, such as ts in coalesce(ts, _kafka_time), an instant is in TIME_ZONE too.
+		if slices.ContainsFunc(choices, func(e *Expr) bool { return e.Times.Zone == nil && e.constant == nil }) {
+			t.Zone = nil
+		}
 		return t
 	}
-	zones := slices.Clone(s.args)
-	for i, arg := range zones {
-		if isResult(i, len(zones)) {
-			zones[i] = cmp.Or(arg.Times.Zone, Constant(value.String(s.zone.String())))
-		}
+	t.ZoneLost = slices.ContainsFunc(choices, func(e *Expr) bool { return e.Times.ZoneLost })
+	differs := func(e *Expr) bool { return !e.isNull() && s.zoneOf(e).String() != t.Zone.String() }
+	if !t.ZoneLost && slices.ContainsFunc(choices, differs) {
+		t.Zone = chosenZone(name, s)
 	}
-	t.Zone, _ = CallIn(s.zone, "CASE", zones...) // it has the arguments of a sound call
 	return t
+}
+
+func (e *Expr) isNull() bool { return e.constant != nil && e.constant.IsNull() }
+
+func (s *site) zoneOf(e *Expr) *Expr {
+	return cmp.Or(e.Times.Zone, Constant(value.String(s.zone.String())))
+}
+
+// chosenZone returns the zone of the argument that a call chooses.
+func chosenZone(name string, s *site) *Expr {
+	call := func(name string, args ...*Expr) *Expr {
+		e, _ := CallIn(s.zone, name, args...) // their number is right
+		return e
+	}
+	if name == "CASE" || name == "if" {
+		branches := slices.Clone(s.args)
+		for i, arg := range branches {
+			if isResult(i, len(branches)) {
+				branches[i] = s.zoneOf(arg)
+			}
+		}
+		return call("CASE", branches...)
+	}
+	var unzoned, branches []*Expr
+	for _, arg := range s.args {
+		unzoned = append(unzoned, call("TIMESTAMP", arg))
+		unzoned[len(unzoned)-1].Times = Times{}
+	}
+	result := call(name, unzoned...)
+	for i, arg := range s.args {
+		branches = append(branches, call("=", unzoned[i], result), s.zoneOf(arg))
+	}
+	return call("CASE", branches...)
+}
+
+// In returns the format in which the values are read as times, under a TIME_ZONE.
+func (t Times) In(zone *time.Location) timetext.Format {
+	if t.TextInUTC {
+		zone = time.UTC
+	}
+	return t.Format.In(zone)
 }
 
 // site is a call that is being planned.
@@ -153,10 +224,19 @@ type site struct {
 }
 
 // format returns the one in which an argument is read as a time.
-func (s *site) format(i int) timetext.Format { return s.args[i].Times.Format.In(s.zone) }
+func (s *site) format(i int) timetext.Format { return s.args[i].Times.In(s.zone) }
 
 // sharedFormat returns the one in which arguments that are compared with each other are read.
-func (s *site) sharedFormat() timetext.Format { return CommonTimes(s.args).Format.In(s.zone) }
+func (s *site) sharedFormat() timetext.Format { return s.sharedTimes().In(s.zone) }
+
+// sharedTimes has TextInUTC only if no other text is among the arguments.
+func (s *site) sharedTimes() Times {
+	t := CommonTimes(s.args)
+	if slices.ContainsFunc(s.args, func(e *Expr) bool { return !e.Times.TextInUTC && !e.Type.Is(value.KindTime) }) {
+		t.TextInUTC = false
+	}
+	return t
+}
 
 // comparer orders values of which some may be times in a format.
 type comparer struct{ format timetext.Format }

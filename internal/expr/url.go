@@ -3,6 +3,7 @@ package expr
 import (
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/value"
 )
@@ -17,7 +18,7 @@ var urlFunctions = map[string]function{
 		return value.ParseNumber((&url.URL{Host: splitURL(a[0].String()).authority}).Port())
 	}),
 	"url_param":  fixed(2, urlParam),
-	"url_decode": fixed(1, func(a []value.Value) value.Value { return value.FromUTF8(urlDecode(a[0].String())) }),
+	"url_decode": fixed(1, func(a []value.Value) value.Value { return value.String(urlDecode(a[0].String())) }),
 	"url_encode": mapping(url.QueryEscape).madeOpaque(),
 }
 
@@ -55,15 +56,15 @@ func urlParam(a []value.Value) value.Value {
 	want := a[1].String()
 	for pair := range strings.SplitSeq(splitURL(a[0].String()).query, "&") {
 		if name, text, _ := strings.Cut(pair, "="); pair != "" && urlDecode(name) == want {
-			return value.FromUTF8(urlDecode(text))
+			return value.String(urlDecode(text))
 		}
 	}
 	return value.Null
 }
 
-// urlDecode leaves text with a broken escape as it is.
+// urlDecode leaves text as it is if an escape is broken, or is not of UTF-8.
 func urlDecode(s string) string {
-	if decoded, err := url.QueryUnescape(s); err == nil {
+	if decoded, err := url.QueryUnescape(s); err == nil && utf8.ValidString(decoded) {
 		return decoded
 	}
 	return s

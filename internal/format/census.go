@@ -40,7 +40,7 @@ func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Val
 	captures := len(c.fields)
 	for _, f := range c.fields {
 		if f.Qualified {
-			captures++
+			captures += 2
 		}
 	}
 	p := newPart(e, captures)
@@ -52,10 +52,11 @@ func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Val
 		capture := p.root.add(f.Path, i)
 		values[i], c.seen[i] = &p.row.values[capture], &p.row.seen[capture]
 		if f.Presence || f.Qualified {
-			probe := &probe{capture: capture, fallback: noCapture}
+			probe := &probe{tested: capture, qualified: f.Qualified, whole: capture}
 			if f.Qualified {
-				captures--
-				probe.fallback = p.root.add(f.Path[1:], captures)
+				captures -= 2
+				probe.tested = p.root.add(f.Path[:1], captures)
+				probe.bare = p.root.add(f.Path[1:], captures+1)
 			}
 			p.probes = append(p.probes, probe)
 			values[i], c.seen[i] = &probe.value, &probe.seen

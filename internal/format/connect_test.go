@@ -23,6 +23,7 @@ var connectCases = [][3]string{
 	{`"name":"org.apache.kafka.connect.data.Time"`, `3600500`, `"01:00:00.5"`},
 	{`"name":"org.apache.kafka.connect.data.Timestamp"`, `1709287200000`, `"2024-03-01T10:00:00Z"`},
 	{`"name":"io.debezium.time.MicroTimestamp"`, `1709287200000001`, `"2024-03-01T01:00:00.000001Z"`},
+	{`"name":"io.debezium.time.MicroTime"`, `-90060000000`, `"-25:01:00"`},
 	{`"name":"io.debezium.time.NanoTime"`, `1000`, `"00:00:00.000001"`},
 	{`"type":"struct","fields":[{"field":"é",` + connectDecimal + `}]`, `{"\u00e9":"AQ==","other":"AQ=="}`, `{"\u00e9":0.01,"other":"AQ=="}`},
 	{`"type":"map","keys":{"type":"string"},"values":{` + connectDecimal + `}`, `{"k":"AQ=="}`, `{"k":0.01}`},

@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/base64"
+	"fmt"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -23,13 +24,13 @@ type logicalDecoder func(v value.Value, row *Row) (value.Value, bool)
 // connectLogicals has Connect's own types and Debezium's, whose timestamps state no zone.
 var connectLogicals = map[string]logicalDecoder{
 	"org.apache.kafka.connect.data.Date":      fromInteger((*Row).Date),
-	"org.apache.kafka.connect.data.Time":      fromTicks(time.Millisecond, (*Row).TimeOfDay),
+	"org.apache.kafka.connect.data.Time":      fromTicks(time.Millisecond, clockTime),
 	"org.apache.kafka.connect.data.Timestamp": fromTicks(time.Millisecond, func(_ *Row, t int64) value.Value { return value.Time(t) }),
 
 	"io.debezium.time.Date":                 fromInteger((*Row).Date),
-	"io.debezium.time.Time":                 fromTicks(time.Millisecond, (*Row).TimeOfDay),
-	"io.debezium.time.MicroTime":            fromTicks(time.Microsecond, (*Row).TimeOfDay),
-	"io.debezium.time.NanoTime":             fromTicks(time.Nanosecond, (*Row).TimeOfDay),
+	"io.debezium.time.Time":                 fromTicks(time.Millisecond, clockTime),
+	"io.debezium.time.MicroTime":            fromTicks(time.Microsecond, clockTime),
+	"io.debezium.time.NanoTime":             fromTicks(time.Nanosecond, clockTime),
 	"io.debezium.time.Timestamp":            fromTicks(time.Millisecond, (*Row).LocalTime),
 	"io.debezium.time.MicroTimestamp":       fromTicks(time.Microsecond, (*Row).LocalTime),
 	"io.debezium.time.NanoTimestamp":        fromTicks(time.Nanosecond, (*Row).LocalTime),
@@ -47,6 +48,19 @@ func fromInteger(decode func(*Row, int64) value.Value) logicalDecoder {
 
 func fromTicks(tick time.Duration, decode func(row *Row, micros int64) value.Value) logicalDecoder {
 	return fromInteger(func(row *Row, n int64) value.Value { return decode(row, timetext.Micros(n, tick)) })
+}
+
+// clockTime is Row.TimeOfDay, but MySQL's TIME may also be negative or longer than a day.
+func clockTime(row *Row, micros int64) value.Value {
+	if inDay := row.TimeOfDay(micros); !inDay.IsNull() {
+		return inDay
+	}
+	sign, length := "", uint64(micros)
+	if micros < 0 {
+		sign, length = "-", -length
+	}
+	inHour := row.TimeOfDay(int64(length % timetext.Hour)).Text[len("00"):]
+	return value.String(fmt.Sprintf("%s%02d%s", sign, length/timetext.Hour, inHour))
 }
 
 // scaledDecimal decodes base64. With decimal.format=NUMERIC a decimal is a number already.
@@ -165,7 +179,7 @@ func (t *connectType) decode(v value.Value, row *Row) value.Value {
 			json = append(append(json, name...), ':')
 		}
 		if part := t.at(step); part != nil && len(json) <= 2*MaxRecordBytes {
-			json = part.decode(ValueOf(text), row).AppendJSON(json)
+			json = appendPart(json, part.decode(ValueOf(text), row))
 		} else {
 			json = append(json, text...)
 		}
@@ -173,4 +187,12 @@ func (t *connectType) decode(v value.Value, row *Row) value.Value {
 	}
 	v.Text = value.Borrow(append(json, v.Text[len(v.Text)-1]))
 	return v
+}
+
+// appendPart keeps a time that states no zone so, for AT TIME ZONE.
+func appendPart(json []byte, v value.Value) []byte {
+	if v.Kind == value.KindTime && v.Text != "" {
+		return value.AppendQuoted(json, v.Text)
+	}
+	return v.AppendJSON(json)
 }

@@ -4,39 +4,44 @@ import "github.com/sessionizer/sessionizer/internal/value"
 
 // probe gives a Field whose value depends on whether the record has a path at all, null or not.
 type probe struct {
-	capture  int
-	fallback int // the capture to take where the record lacks the path, or noCapture for a Presence
+	tested int // the capture of that path: a Presence's own, or the first step of a Qualified one
+
+	// Of a Qualified field: the captures of its path, and of that without the first step.
+	qualified   bool
+	whole, bare int
 
 	value      value.Value
-	seen       bool // whether any record has had the path or the fallback
-	seenBefore bool // the capture's own flag, which is cleared for one record
+	seen       bool // whether any record has had the field
+	seenBefore bool // the tested capture's own flag, which is cleared for one record
 }
 
 func (p *probe) look(row *Row) {
-	switch has := row.seen[p.capture]; {
-	case p.fallback == noCapture:
+	has := row.seen[p.tested]
+	if !p.qualified {
 		p.value = value.Bool(has)
-	case has:
-		p.value, p.seen = row.values[p.capture], true
-	default:
-		p.value, p.seen = row.values[p.fallback], p.seen || row.seen[p.fallback]
+		return
 	}
+	taken := p.bare
+	if own := row.values[p.tested]; has && (own.IsNull() || IsObject(own)) {
+		taken = p.whole
+	}
+	p.value, p.seen = row.values[taken], p.seen || row.seen[taken]
 }
 
-// readProbed is Reader.Read for a part that has probes. Two of those may share a capture.
+// readProbed is Reader.Read for a part that has probes. Two of those may test one capture.
 func (p *part) readProbed(data []byte) *Rejection {
 	for _, each := range p.probes {
-		each.seenBefore = p.row.seen[each.capture]
+		each.seenBefore = p.row.seen[each.tested]
 	}
 	for _, each := range p.probes {
-		p.row.seen[each.capture] = false
+		p.row.seen[each.tested] = false
 	}
 	why := p.reader.Read(data, &p.row)
 	for _, each := range p.probes {
 		each.look(&p.row)
 	}
 	for _, each := range p.probes {
-		p.row.seen[each.capture] = p.row.seen[each.capture] || each.seenBefore
+		p.row.seen[each.tested] = p.row.seen[each.tested] || each.seenBefore
 	}
 	return why
 }

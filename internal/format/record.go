@@ -87,7 +87,7 @@ type Field struct {
 	Array  string // for FromElement: how its elements are spelt
 	Header string // for FromHeader
 
-	// Qualified means that the Path's first step may be the table's name. A record that lacks the Path is read without that step.
+	// Qualified means that the Path's first step may be the table's name. Unless a record has an object or a null of that name, it is read without that step.
 	Qualified bool
 	// Presence makes the value a boolean: whether the record has the Path, null or not.
 	Presence bool

@@ -15,14 +15,11 @@ func isAfterRows(n *node) bool {
 }
 
 // meantAlias returns which of the first so many items a name means, or -1 if it means what FROM gives.
-// A field is known to exist if that item, or an earlier one, reads it.
+// A field is known to exist if that item reads it.
 func (s *scope) meantAlias(n *node, visible int) int {
 	name := n.path[0].Name
 	i := s.aliased(name, visible)
 	if i < 0 || len(s.path(n)) < len(n.path) || s.in.column(name) != nil || s.mentions(s.statement.items[i].node, name) {
-		return -1
-	}
-	if first, read := s.firstReaders()[name]; read && first < i {
 		return -1
 	}
 	return i
@@ -41,8 +38,8 @@ func (s *scope) expand(n *node, visible int) *node {
 	s.spend(n, 1)
 	if n.kind == nodeName {
 		i := s.meantAlias(n, visible)
-		if i < 0 {
-			return n
+		if first, read := s.firstReaders()[n.path[0].Name]; i < 0 || read && first < i {
+			return n // in SELECT, a name that was read as a field before the alias stays one
 		}
 		return finished(&node{kind: nodePath, at: n.at, nameAt: n.at, args: []*node{s.expanded(i)}, path: n.path[1:]})
 	}

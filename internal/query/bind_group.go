@@ -101,7 +101,7 @@ func (s *scope) namesOwnWindow(n *node) bool {
 func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 	if i := slices.Index(s.group.Keys, key); i >= 0 {
 		result := s.leaf(s.group, operator.FirstKeyColumn+i, key.String(), key.Type)
-		result.Times = key.Times.AfterStage()
+		result.Times = key.Times.AsKey(key.Type)
 		return result
 	}
 	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.in.window.part(name)) })

@@ -49,6 +49,7 @@ var (
 		"json_extract": "parse_json(text).field", "json_extract_string": "parse_json(text).field", "json_value": "parse_json(text).field",
 		"get_json_object": "parse_json(text).field", "extract_json": "parse_json(text).field", "explode": "unnest(array)",
 		"collect_list": "array_agg(x)", "collect_set": "array_agg(DISTINCT x)", "date": "CAST(t AS DATE)",
+		"strip": "trim(s)", "isnull": "x IS NULL, or coalesce(x, y)",
 	}
 )
 
@@ -209,6 +210,11 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	if expr.IgnoresZone(n.name, args) {
 		b.warn("%s is in UTC, although date_trunc had a zone; give it that zone too, as its last argument", n.at)
 	}
+	for _, arg := range args {
+		if zone := arg.Times.Zone; zone != nil {
+			b.reused(n, zone)
+		}
+	}
 	e, err := expr.CallIn(b.times.Zone(), n.name, args...)
 	failCall(n, err)
 	if n.quiet {
@@ -262,7 +268,7 @@ func checkTimeComparison(n *node, args []*expr.Expr) {
 
 func (b *binder) checkScalarCall(n *node) {
 	switch {
-	case b.functions[n.name] != nil && !n.distinct && n.filter == nil:
+	case (b.functions[n.name] != nil || n.name == "header") && !n.distinct && n.filter == nil:
 	case isWindow(n):
 		fail(n.at, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; its bounds are window_start and window_end")
 	case analytics[n.name].function != "":

@@ -2,6 +2,7 @@ package query
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -293,10 +294,23 @@ func (s *scope) path(n *node) format.Path {
 	if n.path[0].Name == s.alias || slices.ContainsFunc(s.statement.unnests, func(u unnestClause) bool { return u.table == n.path[0].Name && u.name == n.path[1].Name }) {
 		return n.path[1:]
 	}
+	if schemas := s.schemaSteps(n.path); schemas > 0 {
+		return n.path[schemas:]
+	}
 	if s == s.events && isMetadata(n.path[1].Name) && s.isQualified(n.path) {
 		return n.path[1:]
 	}
 	return n.path
+}
+
+// schemaSteps counts the steps before the table's own name, in a path that starts with a name such as public.clicks.
+func (s *scope) schemaSteps(path format.Path) int {
+	parts := strings.Split(s.statement.table, ".")
+	named := func(step format.Step, part string) bool { return strings.EqualFold(step.Name, part) }
+	if s != s.events || len(path) <= len(parts) || !slices.EqualFunc(path[:len(parts)], parts, named) {
+		return 0
+	}
+	return len(parts) - 1
 }
 
 // barePath is path, but also without the table's name, which a record might have as a field.

@@ -42,7 +42,7 @@ func (b *binder) noteTimeField(e *expr.Expr) *expr.Expr {
 }
 
 // formatOf returns the format in which an expression's values are read as times.
-func (b *binder) formatOf(e *expr.Expr) timetext.Format { return e.Times.Format.In(b.times.Zone()) }
+func (b *binder) formatOf(e *expr.Expr) timetext.Format { return e.Times.In(b.times.Zone()) }
 
 // instant returns an input that holds a time which no field does.
 func instant(index int, name string) *expr.Expr {

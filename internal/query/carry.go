@@ -24,6 +24,11 @@ type Stored struct {
 	V1 bool
 }
 
+// Spells reports whether text in the checkpoint stands for what is spelt so today.
+func (s Stored) Spells(text, today string) bool {
+	return text == today || s.V1 && expr.WasSpelt(today, text)
+}
+
 // Respell returns a fingerprint's lines, with the plan's own for those that only spell it in the way of version 1.
 func (p *Plan) Respell(stored Stored) []string {
 	lines := slices.Clone(stored.Lines)

@@ -11,6 +11,8 @@ func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"que
 
 // In each query, « and » surround what the message must point at.
 var mistakes = map[string]string{
+	"SELECT «u::timestamp AT TIME ZONE z» FROM e GROUP BY u::timestamp, z, TUMBLE('1m')":                             "in GROUP BY",
+	"SELECT «header»('a') OVER (ORDER BY _time) FROM e":                                                              "takes no OVER",
 	"SELECT «collect_list»(u) FROM e GROUP BY SESSION('1m')":                                                         "array_agg",
 	"SELECT «sum(x) RESPECT NULLS» FROM e GROUP BY SESSION('1m')":                                                    "RESPECT NULLS",
 	"SELECT CAST(u AS INT(«11»)) FROM e":                                                                             "takes no such size",
@@ -252,8 +254,9 @@ func TestAPlanShowsItsStagesAndExchanges(t *testing.T) {
 
 func TestSubqueriesThatDoubleAnExpressionAreRefused(t *testing.T) {
 	for sql, says := range map[string]string{
-		strings.Repeat("SELECT x + x AS x FROM (", 60) + "SELECT x FROM e" + strings.Repeat(")", 60): "too complex",
-		strings.Repeat("SELECT x FROM (", 5000):                                                      "nests more than",
+		strings.Repeat("SELECT x + x AS x FROM (", 60) + "SELECT x FROM e" + strings.Repeat(")", 60):                                "too complex",
+		"SELECT " + strings.Repeat("if(hour(", 40) + "x" + strings.Repeat(") > 1, x AT TIME ZONE 'Asia/Tokyo', x)", 40) + " FROM e": "too complex",
+		strings.Repeat("SELECT x FROM (", 5000): "nests more than",
 	} {
 		if _, err := compile(sql); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%.30s gave %.300v", sql, err)

@@ -64,7 +64,7 @@ type legibility struct {
 func (l *legibility) rejected(why format.Rejection, from origin, record []byte) {
 	switch unreadable := []format.Reason{l.format.Invalid(), format.NotAnObject, format.TooLarge, format.TooDeep}; {
 	case l.fault != nil || !slices.Contains(unreadable, why.Reason):
-	case l.format.Invalid() == format.InvalidJSON:
+	case l.format.Invalid() == format.InvalidJSON && l.format != format.ConnectJSON:
 		l.fault = fmt.Errorf("cannot read %s: no record in it is a readable JSON object (%s: %s: %s); it seems to be %s",
 			from.file, from, why.Reason, why.Cause(), guess(why.Reason, trim(record)))
 	default:

@@ -22,7 +22,7 @@ func Nearest(name string, known []string) (nearest string, found bool) {
 		}
 	}
 	// Where every letter of either must change, nothing of it is left to recognize.
-	if best < 0 || best > max(1, (len(name)+1)/3) || best >= min(len(name), len(nearest)) {
+	if best < 0 || best > max(1, len(name)/3) || best >= min(len(name), len(nearest)) {
 		return "", false
 	}
 	return nearest, true

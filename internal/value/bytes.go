@@ -95,3 +95,11 @@ func (v Value) AppendKey(dst []byte) []byte {
 	}
 	return v.AppendText(dst)
 }
+
+// Raw returns a binary value as a string of its bytes, which no column may hold. Any other stays as it is.
+func (v Value) Raw() Value {
+	if v.IsBinary() {
+		return String(Borrow(v.AppendKey(nil)))
+	}
+	return v
+}

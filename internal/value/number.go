@@ -98,10 +98,16 @@ func (v Value) Number() Value {
 	case KindBool:
 		return Int(v.Bits)
 	case KindString:
+		if v.IsBinary() {
+			return Null // although its hexadecimal may have only digits
+		}
 		return ParseNumber(v.Text)
 	case KindInterval:
 		return Seconds(v.Bits, new([]byte))
 	case KindElapsed:
+		if v.Bits&inexactBit != 0 {
+			return parseInexact(v.Text)
+		}
 		return FromJSONNumber(v.Text)
 	default:
 		return Null
@@ -113,10 +119,14 @@ func (v Value) Decimal() (decimal.Decimal, bool) {
 	switch v.Kind {
 	case KindInt, KindBool:
 		return decimal.FromInt(v.Bits), true
-	case KindFloat, KindElapsed:
+	case KindFloat:
 		return decimal.Parse(v.Text)
+	case KindElapsed:
+		d, ok := decimal.Parse(v.Text)
+		return d, ok && v.Bits&inexactBit == 0
 	case KindString:
-		return decimal.Parse(strings.TrimSpace(v.Text))
+		d, ok := decimal.Parse(strings.TrimSpace(v.Text))
+		return d, ok && !v.IsBinary()
 	case KindInterval:
 		return decimal.Scaled(v.Bits, microsecondPlaces), true
 	default:

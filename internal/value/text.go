@@ -3,7 +3,6 @@ package value
 import (
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/timetext"
@@ -43,11 +42,7 @@ func (v Value) AppendText(dst []byte) []byte {
 func FromKey(kind Kind, text string) Value {
 	switch kind {
 	case KindString:
-		shown := FromBytes(text)
-		if shown.IsBinary() && ValidWithSurrogates(text) && !strings.Contains(text, "\x00") {
-			return String(text)
-		}
-		return shown
+		return FromBytes(text)
 	case KindNull:
 		return Null
 	case KindBool:

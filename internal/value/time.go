@@ -15,7 +15,7 @@ func (v Value) ReadTime(f timetext.Format) (timetext.Reading, bool) {
 		return timetext.Instant(v.Bits), true
 	case v.Kind == KindInt:
 		return f.ReadInt(v.Bits)
-	case v.Kind == KindString, v.Kind == KindFloat, v.Kind == KindElapsed, v.Kind == KindJSON && f.IsAuto():
+	case v.Kind == KindString && !v.IsBinary(), v.Kind == KindFloat, v.Kind == KindElapsed, v.Kind == KindJSON && f.IsAuto():
 		return f.Read(v.String())
 	}
 	return timetext.Reading{}, false
@@ -92,7 +92,7 @@ func (v Value) Duration() (int64, bool) {
 	case KindInterval:
 		return v.Bits, true
 	case KindElapsed:
-		return v.Bits >> unitBits, true
+		return v.Bits >> elapsedShift, true
 	}
 	if n := v.Number(); !n.IsNull() {
 		micros := math.Round(n.Float64() * timetext.Second)
@@ -111,8 +111,13 @@ const (
 	InMilliseconds
 	InMicroseconds
 	InNanoseconds
+)
 
-	unitBits = 2
+// The Bits of KindElapsed are the microseconds, then whether the number is an inexact float, and then the Unit.
+const (
+	unitMask     = 3
+	inexactBit   = 4
+	elapsedShift = 3
 )
 
 // UnitOf returns the unit that is so many nanoseconds long.
@@ -128,16 +133,20 @@ func (v Value) Unit() Unit {
 	if v.Kind != KindElapsed {
 		return InSeconds
 	}
-	return Unit(v.Bits & (1<<unitBits - 1))
+	return Unit(v.Bits & unitMask)
 }
 
 // Elapsed returns a number that is also a length of time. If the number has no text, that is written over scratch.
 func Elapsed(number Value, unit Unit, micros int64, scratch *[]byte) Value {
+	bits := micros<<elapsedShift | int64(unit)
+	if number.Text == "" && number.Kind == KindFloat {
+		bits |= inexactBit
+	}
 	if number.Text == "" {
 		*scratch = number.AppendText((*scratch)[:0])
 		number.Text = Borrow(*scratch)
 	}
-	return Value{Kind: KindElapsed, Bits: micros<<unitBits | int64(unit), Text: number.Text}
+	return Value{Kind: KindElapsed, Bits: bits, Text: number.Text}
 }
 
 // In returns a number, or NULL, as a count of the unit. It may write over scratch, as Elapsed does.
@@ -155,7 +164,7 @@ func (v Value) In(unit Unit, scratch *[]byte) Value {
 // AsInterval returns a value of KindElapsed as an interval, and any other as it is.
 func (v Value) AsInterval() Value {
 	if v.Kind == KindElapsed {
-		return Interval(v.Bits >> unitBits)
+		return Interval(v.Bits >> elapsedShift)
 	}
 	return v
 }

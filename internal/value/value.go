@@ -28,7 +28,7 @@ const (
 	KindInterval // Bits is microseconds
 	KindJSON     // Text is a compact JSON object or array; Bits is as for a string
 	// KindElapsed is the difference of two epoch numbers that are not in seconds. It is the number in its
-	// Text, but beside an interval it is the microseconds in its Bits, which end with the Unit.
+	// Text, but beside an interval it is the microseconds that its Bits start with.
 	KindElapsed
 
 	LastKind = KindElapsed

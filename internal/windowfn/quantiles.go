@@ -17,11 +17,13 @@ type quantiles struct {
 
 	runs           [][]float64 // none is empty
 	finger, before int         // a run, and the numbers in those before it
+	scratch        []byte
 }
 
 type number struct {
 	place int
 	x     float64
+	unit  value.Unit
 }
 
 const longestRun = 256
@@ -31,8 +33,9 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 		q.remove(q.queue[0].x)
 	}
 	for q.end = max(q.end, c.from); q.end < c.to; q.end++ {
-		if n := v.read(q.end, f.Args[0]).Number(); !n.IsNull() {
-			q.queue = append(doubled(q.queue, 1), number{q.end, n.Float64()})
+		arg := v.read(q.end, f.Args[0])
+		if n := arg.Number(); !n.IsNull() {
+			q.queue = append(doubled(q.queue, 1), number{q.end, n.Float64(), arg.Unit()})
 			q.insert(n.Float64())
 		}
 	}
@@ -40,7 +43,8 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 		return value.Marked{}
 	}
 	fraction, _ := f.Spec().Quantile()
-	return value.Marked{Value: value.Float(q.at(int(aggregate.NearestRank(fraction, float64(len(q.queue)))) - 1))}
+	rank := aggregate.NearestRank(fraction, float64(len(q.queue)))
+	return value.Marked{Value: value.Float(q.at(int(rank)-1)).In(q.queue[0].unit, &q.scratch)}
 }
 
 func (q *quantiles) empty(*function) {}
