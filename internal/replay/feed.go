@@ -63,22 +63,9 @@ func (f *feed) fill(c *chunk) {
 		f.read, f.dealt = f.read[:0], 0
 		f.err = f.reader.read(func(record []byte, line int64) { f.read = append(f.read, located{record, line}) })
 	}
-	batch, size := f.read[f.dealt:min(f.dealt+engine.BatchRecords, len(f.read))], 1 // so that an empty record is not nil
-	for _, l := range batch {
-		size += len(l.record)
-	}
-	if cap(c.text) > 2*max(size, readBytes) {
-		c.text = nil
-	}
-	c.text = slices.Grow(c.text, size)
-	for _, l := range batch {
-		start := len(c.text)
-		c.text, c.lines = append(c.text, l.record...), append(c.lines, l.line)
-		c.records = append(c.records, format.Record{})
-		record := &c.records[len(c.records)-1] // filled in place, since copying a new one stalls the processor
-		record.Value, record.Offset, record.Time = c.text[start:], f.next, format.NoTime
-		f.next++
-	}
+	batch := f.read[f.dealt:min(f.dealt+engine.BatchRecords, len(f.read))]
+	c.take(batch, f.next)
+	f.next += int64(len(batch))
 	if f.dealt += len(batch); f.dealt < len(f.read) || f.err == nil {
 		return
 	}
@@ -87,6 +74,43 @@ func (f *feed) fill(c *chunk) {
 	} else if f.ended = true; !errors.Is(f.err, io.EOF) {
 		c.err = f.failure(f.err)
 	}
+}
+
+// take copies records into an empty chunk. Lines that follow each other are copied as one run.
+func (c *chunk) take(batch []located, firstOffset int64) {
+	size := 1 // so that an empty record is not nil
+	for _, l := range batch {
+		size += len(l.record) + len("\n")
+	}
+	if cap(c.text) > 2*max(size, readBytes) {
+		c.text = nil
+	}
+	c.text = slices.Grow(c.text, size)
+	c.records = slices.Grow(c.records, len(batch))[:len(batch)]
+	clear(c.records)
+	var run []byte // yet to be copied
+	for i, l := range batch {
+		if longer, ok := joined(run, l.record); ok {
+			run = longer
+		} else {
+			c.text, run = append(c.text, run...), l.record
+		}
+		end := len(c.text) + len(run)
+		record := &c.records[i]
+		record.Value, record.Offset, record.Time = c.text[end-len(l.record):end], firstOffset+int64(i), format.NoTime
+		c.lines = append(c.lines, l.line)
+	}
+	c.text = append(c.text, run...)
+}
+
+// joined returns a run with the next record, if only one byte lies between them in memory.
+func joined(run, next []byte) ([]byte, bool) {
+	start := len(run) + 1
+	if len(next) == 0 || cap(run) < start+len(next) {
+		return nil, false
+	}
+	run = run[:start+len(next)]
+	return run, &run[start] == &next[0]
 }
 
 // resume follows a refusal, with what became of it.
