@@ -192,10 +192,7 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 		repaired = repaired || element.IsRepaired()
 	}
 	*scratch = append(text[:max(1, len(text)-1)], ']')
-	if repaired {
-		return value.JSON(value.Borrow(*scratch)).Repaired()
-	}
-	return value.JSON(value.Borrow(*scratch))
+	return value.JSON(value.Borrow(*scratch)).RepairedIf(repaired)
 }
 
 // truncate keeps the first so many members.

@@ -18,8 +18,6 @@ type eventTimes struct {
 	job       *Job
 	evaluator *expr.Evaluator
 	reader    timetext.Reader
-	// filterReadsTime means that WHERE may give NULL only because an event has no time.
-	filterReadsTime bool
 
 	// Of the batch in hand:
 	raw         *column.Column // before TIME_FORMAT
@@ -30,9 +28,7 @@ type eventTimes struct {
 }
 
 func newEventTimes(job *Job, scope *expr.Scope) eventTimes {
-	return eventTimes{
-		job: job, evaluator: scope.NewEvaluator(job.Plan.Time), reader: timetext.NewReader(job.TimeFormat), filterReadsTime: job.Plan.FilterReadsTime,
-	}
+	return eventTimes{job: job, evaluator: scope.NewEvaluator(job.Plan.Time), reader: timetext.NewReader(job.TimeFormat)}
 }
 
 // read fills the column _time, with NULL where there is none. It rejects no row for that, since WHERE may yet remove it.
@@ -124,7 +120,8 @@ func (e *eventTimes) rejectUntimed(times, passing *column.Column, v *verdicts) {
 		if row >= len(v.outcomes) || v.outcomes[row] != Applied {
 			continue
 		}
-		if passing != nil && !passing.At(row).IsTrue() && (passing.Kind(row) != value.KindNull || !e.filterReadsTime) {
+		// A WHERE that reads _time may give NULL only because the event has none.
+		if passing != nil && !passing.At(row).IsTrue() && (passing.Kind(row) != value.KindNull || !e.job.Plan.FilterReadsTime) {
 			continue
 		}
 		if times.Kind(row) == value.KindNull {

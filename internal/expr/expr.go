@@ -171,7 +171,7 @@ func (f function) bind(name string, s *site) (_ *call, err error) {
 			return nil, err
 		}
 		// The kernel keeps a constant zone to itself, so the spelling is as the query has it.
-		s.args = append(slices.Clip(s.args), cmp.Or(zone, Constant(value.String(s.zone.String()))))
+		s.args = append(slices.Clip(s.args), cmp.Or(zone, s.defaultZone()))
 		if _, isConstant := s.args[f.zoneAt].Value(); !isConstant {
 			c.args = s.args
 		}

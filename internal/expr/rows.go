@@ -15,15 +15,8 @@ var rowOperators = map[string]function{
 		id := groupkey.WindowID(a[0].Text, a[1].Bits, uint64(a[0].Bits))
 		return built(scratch, hex.AppendEncode(*scratch, id[:]))
 	}},
-	"MEMBER": fixed(2, func(a []value.Value) value.Value { return enter(a[0], format.Step{Name: a[1].Text}) }),
+	"MEMBER": fixed(2, func(a []value.Value) value.Value { return format.Enter(a[0], format.Step{Name: a[1].Text}) }),
 	"ELEMENT": fixed(2, func(a []value.Value) value.Value {
-		return enter(a[0], format.Step{Index: int(a[1].Bits), IsIndex: true})
+		return format.Enter(a[0], format.Step{Index: int(a[1].Bits), IsIndex: true})
 	}),
-}
-
-func enter(v value.Value, step format.Step) value.Value {
-	if v.Kind != value.KindJSON {
-		return value.Null
-	}
-	return format.Enter(v.Text, step)
 }

@@ -178,9 +178,10 @@ func timesOfChoice(name string, s *site) Times {
 
 func (e *Expr) isNull() bool { return e.constant != nil && e.constant.IsNull() }
 
-func (s *site) zoneOf(e *Expr) *Expr {
-	return cmp.Or(e.Times.Zone, Constant(value.String(s.zone.String())))
-}
+// defaultZone returns TIME_ZONE as a constant.
+func (s *site) defaultZone() *Expr { return Constant(value.String(s.zone.String())) }
+
+func (s *site) zoneOf(e *Expr) *Expr { return cmp.Or(e.Times.Zone, s.defaultZone()) }
 
 // chosenZone returns the zone of the argument that a call chooses.
 func chosenZone(name string, s *site) *Expr {

@@ -1,8 +1,6 @@
 package format
 
 import (
-	"bytes"
-
 	"github.com/sessionizer/sessionizer/internal/value"
 )
 
@@ -119,7 +117,7 @@ func (w *envelopeWatch) suspects(data []byte, isSample bool) bool {
 func (w *envelopeWatch) finds(data []byte) bool {
 	w.tries--
 	schema, _, why := w.envelope.open(data)
-	if why != nil || !bytes.Equal(schema, []byte(Null)) && Enter(value.Borrow(schema), Step{Name: "type"}).IsNull() {
+	if why != nil || string(schema) != Null && member(value.JSON(value.Borrow(schema)), "type").IsNull() {
 		return false
 	}
 	w.tries = 0

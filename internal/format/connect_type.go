@@ -83,12 +83,7 @@ func variableScaleDecimal(v value.Value, row *Row) (value.Value, bool) {
 	return scaledDecimal(member(v, "scale"))(member(v, "value"), row)
 }
 
-func member(object value.Value, name string) value.Value {
-	if !IsObject(object) {
-		return value.Null
-	}
-	return Enter(object.Text, Step{Name: name})
-}
+func member(object value.Value, name string) value.Value { return Enter(object, Step{Name: name}) }
 
 func parseConnectType(schema value.Value) *connectType {
 	name := member(schema, "name").Text

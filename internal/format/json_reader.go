@@ -89,10 +89,7 @@ func (r *Row) unescape(inside []byte) value.Value {
 	start := len(r.Text)
 	var repaired bool
 	r.Text, repaired = appendUnescaped(r.Text, inside)
-	if repaired {
-		return value.String(r.Since(start)).Repaired()
-	}
-	return value.String(r.Since(start))
+	return value.String(r.Since(start)).RepairedIf(repaired)
 }
 
 func integer(text []byte) value.Value {

@@ -85,10 +85,13 @@ func ValueOf(text string) value.Value {
 	return value.FromJSONNumber(text)
 }
 
-// Enter takes a step into a compact object or array. Of two members with one name, the last counts.
-func Enter(composite string, step Step) (found value.Value) {
+// Enter takes a step into an object or an array. Any other value gives NULL. Of two members with one name, the last counts.
+func Enter(composite value.Value, step Step) (found value.Value) {
+	if composite.Kind != value.KindJSON {
+		return value.Null
+	}
 	index := 0
-	for name, text := range Parts(composite) {
+	for name, text := range Parts(composite.Text) {
 		if step.IsIndex && name == "" && index == step.Index || !step.IsIndex && name != "" && unquoted(name) == step.Name {
 			found = ValueOf(text)
 		}

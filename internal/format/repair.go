@@ -44,8 +44,5 @@ func repairComposite(compact string) value.Value {
 		}
 		json, rest = append(json, rest[:size]...), rest[size:]
 	}
-	if repaired {
-		return value.JSON(value.Borrow(json)).Repaired()
-	}
-	return value.JSON(value.Borrow(json))
+	return value.JSON(value.Borrow(json)).RepairedIf(repaired)
 }

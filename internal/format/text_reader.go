@@ -25,11 +25,7 @@ func (r textReader) Read(data []byte, row *Row) *Rejection {
 	row.SetAll(r.root.Members[ValueField], text)
 	if r.root.Wanted() {
 		row.Text = append(value.AppendQuoted(append(row.Text, `{"`+ValueField+`":`...), text.Text), '}')
-		record := value.JSON(row.Since(0))
-		if text.IsRepaired() {
-			record = record.Repaired()
-		}
-		row.Set(r.root, record)
+		row.Set(r.root, value.JSON(row.Since(0)).RepairedIf(text.IsRepaired()))
 	}
 	return nil
 }

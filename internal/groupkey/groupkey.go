@@ -143,14 +143,14 @@ func (l Layout) AppendText(dst []byte, identity string) []byte {
 		if identity = rest; null {
 			dst = append(dst, "null"...)
 		} else {
-			dst = value.FromKey(value.KindString, text).AppendJSON(dst)
+			dst = value.FromBytes(text).AppendJSON(dst)
 		}
 	}
 	return append(dst, ']')
 }
 
 // Shown returns a result's Kafka key as text, in hexadecimal if it is binary.
-func Shown(key []byte) string { return value.FromKey(value.KindString, value.Borrow(key)).Text }
+func Shown(key []byte) string { return value.FromBytes(value.Borrow(key)).Text }
 
 // WindowID returns the _id of a key's window. number counts the key's earlier
 // windows with the same start. docs/formats.md gives the hash.

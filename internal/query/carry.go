@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -49,15 +50,20 @@ func (p *Plan) Respell(stored Stored) []string {
 	return lines
 }
 
-// storedRank orders the values and calls of a stage whose rows are stored by place, as every version has.
-func storedRank(spelling string) string { return expr.SpellingV1(spelling) + "\x00" + spelling }
-
-func inStoredOrder[T any](bySpelling map[string]T) []string {
-	ranks := map[string]string{}
-	for spelling := range bySpelling {
-		ranks[spelling] = storedRank(spelling)
+// inStoredOrder sorts the values or the calls of a stage whose rows are stored by place, as every version has.
+func inStoredOrder[T comparable](items iter.Seq[T], spell func(T) string) []T {
+	ranks := map[T]string{}
+	sorted := slices.Collect(items)
+	for _, item := range sorted {
+		spelling := spell(item)
+		ranks[item] = expr.SpellingV1(spelling) + "\x00" + spelling
 	}
-	return slices.SortedFunc(maps.Keys(ranks), func(x, y string) int { return strings.Compare(ranks[x], ranks[y]) })
+	slices.SortFunc(sorted, func(x, y T) int { return strings.Compare(ranks[x], ranks[y]) })
+	return sorted
+}
+
+func keysInStoredOrder[T any](bySpelling map[string]T) []string {
+	return inStoredOrder(maps.Keys(bySpelling), func(spelling string) string { return spelling })
 }
 
 // DiffersOnlyInAggregates reports whether state with a fingerprint can be carried over to this plan.

@@ -160,11 +160,7 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 	}
 	values.gatherWindow(&d.Stage)
 	// Rows of values are stored, so their order must not depend on that of SELECT.
-	ranks := map[*expr.Expr]string{}
-	for _, source := range values.sources {
-		ranks[source] = storedRank(source.String())
-	}
-	d.Values = slices.SortedFunc(slices.Values(values.sources), func(x, y *expr.Expr) int { return cmp.Compare(ranks[x], ranks[y]) })
+	d.Values = inStoredOrder(slices.Values(values.sources), (*expr.Expr).String)
 	for i, source := range d.Values {
 		text := source.String()
 		if values.inputs[text].Input = i; carried[text] != nil {
@@ -184,7 +180,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 	}
 	plan.TiesByTime, plan.Whole = d.analysis.byTime, needsEnd || len(orders) > 1 || d.Fixed.Start != nil
 	// Rows come out in the first order, and a ranking says more than the time.
-	texts := inStoredOrder(orders)
+	texts := keysInStoredOrder(orders)
 	slices.SortStableFunc(texts, func(x, y string) int {
 		return cmp.Compare(value.Bool(orders[x].streams).Bits, value.Bool(orders[y].streams).Bits)
 	})
@@ -193,7 +189,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 		for i, key := range order.Keys {
 			order.Keys[i].Value = values.gatherVarying(key.Value)
 		}
-		for _, name := range inStoredOrder(o.calls) {
+		for _, name := range keysInStoredOrder(o.calls) {
 			c := o.calls[name]
 			c.Args, c.Frame.Start.Edge, c.Frame.End.Edge = values.gatherArguments(c.Args), values.gather(c.Frame.Start.Edge), values.gather(c.Frame.End.Edge)
 			order.Calls, calls, plan.Whole = append(order.Calls, c.Call), append(calls, c), plan.Whole || c.NeedsAll()

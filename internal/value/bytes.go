@@ -31,10 +31,7 @@ func Repair(text string) (string, bool) {
 // FromUTF8 returns text that should be UTF-8 as a string.
 func FromUTF8(text string) Value {
 	text, changed := Repair(text)
-	if changed {
-		return String(text).Repaired()
-	}
-	return String(text)
+	return String(text).RepairedIf(changed)
 }
 
 // HasText reports whether v is a string, an object or an array.
@@ -46,15 +43,20 @@ func (v Value) Repaired() Value {
 	return v
 }
 
+// RepairedIf returns v with that note if bytes are lost, and otherwise as it is.
+func (v Value) RepairedIf(lost bool) Value {
+	if lost {
+		return v.Repaired()
+	}
+	return v
+}
+
 // IsRepaired reports whether v has that note.
 func (v Value) IsRepaired() bool { return v.Bits == repaired && v.HasText() }
 
 // FromRepaired is for a value that is taken from one that IsRepaired. It has the note if it has a U+FFFD.
 func (v Value) FromRepaired() Value {
-	if v.HasText() && strings.Contains(v.Text, Replacement) {
-		return v.Repaired()
-	}
-	return v
+	return v.RepairedIf(v.HasText() && strings.Contains(v.Text, Replacement))
 }
 
 // FromBytes returns bytes that need not be text as a string, in hexadecimal unless they are UTF-8.
