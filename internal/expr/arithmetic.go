@@ -131,8 +131,10 @@ func (o *operand) shift(scratch *[]byte, by value.Value, sign int64) value.Value
 	if length, isLength := o.length(); isLength {
 		return interval(float64(length + sign*micros))
 	}
-	if date, isDate := o.format.ReadDate(o.Text); isDate && o.HasText() && by.Kind == value.KindInt {
-		return timeOf(scratch)(o.format.Local(date.Wall + sign*timetext.Micros(by.Bits, day)))
+	if o.HasText() && by.Kind == value.KindInt {
+		if date, isDate := o.format.ReadDate(o.Text); isDate {
+			return timeOf(scratch)(o.format.Local(date.Wall + sign*timetext.Micros(by.Bits, day)))
+		}
 	}
 	from, ok := readInstant(o.Value, o.format)
 	if !ok {

@@ -103,8 +103,11 @@ func not(a []value.Value) value.Value {
 func prepareIn(s *site) (kernel, error) {
 	const shortList = 8
 	c := comparer{s.sharedFormat()}
+	scan := func(_ *[]byte, a []value.Value) value.Value { return c.in(a) }
+	if len(s.args) <= shortList || c.format.IsPattern() {
+		return scan, nil
+	}
 	numbers, texts := map[decimal.Decimal]bool{}, map[string]bool{}
-	listed := len(s.args) > shortList && !c.format.IsPattern()
 	for _, arg := range s.args[1:] {
 		v, _ := arg.Value()
 		if d, exact := exactNumber(v); exact {
@@ -112,14 +115,17 @@ func prepareIn(s *site) (kernel, error) {
 		} else if v.Kind == value.KindString && !v.IsTimestamp() {
 			texts[v.Text] = true
 		} else {
-			listed = false
+			return scan, nil
 		}
 	}
+	if len(numbers) > 0 && len(texts) > 0 {
+		return scan, nil
+	}
 	return func(_ *[]byte, a []value.Value) value.Value {
-		if listed && len(numbers) == 0 && a[0].Kind == value.KindString {
+		if len(texts) > 0 && a[0].Kind == value.KindString {
 			return value.Bool(texts[a[0].Text])
 		}
-		if d, exact := exactNumber(a[0]); exact && listed && len(texts) == 0 {
+		if d, exact := exactNumber(a[0]); exact && len(numbers) > 0 {
 			return value.Bool(numbers[d])
 		}
 		return c.in(a)

@@ -305,12 +305,17 @@ func (s *scope) path(n *node) format.Path {
 
 // schemaSteps counts the steps before the table's own name, in a path that starts with a name such as public.clicks.
 func (s *scope) schemaSteps(path format.Path) int {
-	parts := strings.Split(s.statement.table, ".")
-	named := func(step format.Step, part string) bool { return strings.EqualFold(step.Name, part) }
-	if s != s.events || len(path) <= len(parts) || !slices.EqualFunc(path[:len(parts)], parts, named) {
+	if s != s.events {
 		return 0
 	}
-	return len(parts) - 1
+	steps := 0
+	for part := range strings.SplitSeq(s.statement.table, ".") {
+		if steps+1 >= len(path) || !strings.EqualFold(path[steps].Name, part) {
+			return 0
+		}
+		steps++
+	}
+	return steps - 1
 }
 
 // barePath is path, but also without the table's name, which a record might have as a field.
