@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -30,8 +29,8 @@ type fixture struct {
 	Chains   [][][]byte // of the one task, or of each receiver
 	Sources  [][]byte   // each one's checkpoint
 	Unread   [][][]byte // the records in each partition of the shuffle
-	// Stored is the fingerprint as it was spelt then. Without it, that is as today, under checkpoint version 1.
-	Stored *query.Stored
+	// Stored is the fingerprint, letter for letter as its release wrote it.
+	Stored query.Stored
 }
 
 // fixtureLines has disorder, ties, duplicates, and keys of two parts.
@@ -118,9 +117,8 @@ func stoppedInsideARecord(t *testing.T, settings []string) *driver {
 }
 
 func (f *fixture) restore(d *driver, chain int) {
-	stored := cmp.Or(f.Stored, &query.Stored{Lines: d.job.Plan.Fingerprint(), V1: true})
 	d.chain = f.Chains[chain]
-	d.earlier = slices.Repeat([]query.Stored{*stored}, len(d.chain))
+	d.earlier = slices.Repeat([]query.Stored{f.Stored}, len(d.chain))
 	d.restore()
 }
 
@@ -140,7 +138,7 @@ func fixtureShuffler(t *testing.T, settings []string) *shuffler {
 
 func writeFixture(t *testing.T, name string, settings []string) {
 	f := fixture{Settings: settings}
-	f.Stored = &query.Stored{Lines: newJob(t, settings...).Plan.Fingerprint()}
+	f.Stored = query.Stored{Lines: newJob(t, settings...).Plan.Fingerprint()}
 	switch {
 	case strings.HasSuffix(name, "shuffle"):
 		x := fixtureShuffler(t, settings).deal(fixtureLines(0, storedLines)).readInput()
