@@ -10,7 +10,7 @@ ARG TARGETARCH
 ARG VERSION
 RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o sessionizer \
-    -ldflags "-s -w -X github.com/sessionizer/sessionizer/internal/version.stamp=$VERSION" ./cmd/sessionizer
+    -ldflags "-s -w -X github.com/sessionizer/sessionizer/internal/base/version.stamp=$VERSION" ./cmd/sessionizer
 
 # The base brings the public certificate authorities. Time zones are in the binary.
 FROM gcr.io/distroless/static-debian13:nonroot

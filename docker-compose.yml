@@ -114,7 +114,7 @@ services:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     volumes:
-      - ./deploy/compose/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
+      - ./compose/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
       - ./helm/files/alerts.yaml:/etc/prometheus/alerts.yaml:ro
       - prometheus:/prometheus
     attach: false
@@ -128,8 +128,8 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/sessionizer.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     volumes:
-      - ./deploy/compose/grafana-datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
-      - ./deploy/compose/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/sessionizer.yaml:ro
+      - ./compose/grafana-datasource.yaml:/etc/grafana/provisioning/datasources/prometheus.yaml:ro
+      - ./compose/grafana-dashboards.yaml:/etc/grafana/provisioning/dashboards/sessionizer.yaml:ro
       - ./helm/files/dashboard.json:/etc/grafana/dashboards/sessionizer.json:ro
     depends_on: [prometheus]
     attach: false

@@ -19,14 +19,14 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
-	"github.com/sessionizer/sessionizer/internal/registry"
+	"github.com/sessionizer/sessionizer/internal/kafka/registry"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 func clickType() *format.Type {

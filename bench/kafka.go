@@ -14,11 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/telemetry"
+	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // kafkaBench is the events in a topic.
@@ -100,5 +100,5 @@ func (k *kafkaBench) inProcess(ctx context.Context) error {
 		return err
 	}
 	defer server.Close()
-	return pipeline.Run(ctx, cfg, pipeline.Options{UntilEnd: true, Flush: true, Logger: slog.New(slog.DiscardHandler), Telemetry: server})
+	return service.Run(ctx, cfg, service.Options{UntilEnd: true, Flush: true, Logger: slog.New(slog.DiscardHandler), Telemetry: server})
 }

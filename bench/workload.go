@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/notice"
-	"github.com/sessionizer/sessionizer/internal/replay"
+	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
 // In each gap of 30 minutes there are a million events, which keeps 200,000 sessions open.

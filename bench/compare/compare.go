@@ -62,7 +62,7 @@ func (c *comparison) run(ctx context.Context) (err error) {
 	defer os.RemoveAll(c.dir)
 	c.buildPeers = sync.OnceValue(func() error {
 		log.Print("building the peers")
-		_, err := output(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", filepath.Join(c.root, "peers", "pom.xml"), "package"))
+		_, err := output(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", filepath.Join(c.root, "bench", "peers", "pom.xml"), "package"))
 		return err
 	})
 	ours := c.engines.has(string(report.Sessionizer))

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/compare/input"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // live is the service on a topic that is filled while it runs.

@@ -69,7 +69,7 @@ func (c *comparison) runPeer(ctx context.Context, key report.Key, warmUp, j job)
 		return run, err
 	}
 	defer os.RemoveAll(dir)
-	p, err := c.startPeer(exec.CommandContext(ctx, filepath.Join(c.root, "peers", "run"), string(key.Engine), string(key.Store), string(j.job),
+	p, err := c.startPeer(exec.CommandContext(ctx, filepath.Join(c.root, "bench", "peers", "run"), string(key.Engine), string(key.Store), string(j.job),
 		"--brokers", c.servers.Broker, "--dir", dir, "--commit-ms", strconv.FormatInt(j.commit.Milliseconds(), 10), "--compression", compression))
 	if err != nil {
 		return run, err

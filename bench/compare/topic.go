@@ -9,7 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/bench/compare/input"
 	"github.com/sessionizer/sessionizer/bench/compare/reference"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // topic is a stream in Kafka.

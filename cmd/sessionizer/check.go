@@ -10,7 +10,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service"
 )
 
 func (p *process) check(args []string) error {
@@ -43,7 +43,7 @@ func (p *process) check(args []string) error {
 		return err
 	}
 	fmt.Fprintln(p.stdout, "Connections")
-	return pipeline.Check(context.Background(), cfg, p.stdout)
+	return service.Check(context.Background(), cfg, p.stdout)
 }
 
 func printSchema(out io.Writer, cfg *config.Config) error {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/clickstream"
 	"github.com/sessionizer/sessionizer/internal/testbed"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // child is the product in a process of its own.

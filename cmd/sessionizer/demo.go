@@ -4,7 +4,7 @@ import (
 	"flag"
 	"log/slog"
 
-	"github.com/sessionizer/sessionizer/internal/demo"
+	"github.com/sessionizer/sessionizer/internal/tools/demo"
 )
 
 func (p *process) demo(args []string) error {

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -29,7 +29,7 @@ func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
 			t.Errorf("the setting %s is not documented", s.Name)
 		}
 	}
-	for _, name := range slices.Concat(expr.Names(), aggregate.Names(), query.AnalyticNames()) {
+	for _, name := range slices.Concat(expr.Names(), aggregate.Names(), plan.AnalyticNames()) {
 		if !strings.Contains(functions, "`"+name+"`") && !strings.Contains(functions, "`"+name+"(") {
 			t.Errorf("the function %s is not documented", name)
 		}

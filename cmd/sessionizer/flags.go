@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/timetext"
 )
 
 // countFlag defines a flag for a whole number above zero.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/telemetry"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 )
 
 func (p *process) healthcheck(args []string) error {

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/logging"
 )
 
 // logSettings falls back on the defaults for what is wrong, which loading the settings then reports.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
 // The exit statuses.

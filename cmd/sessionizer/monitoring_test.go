@@ -213,7 +213,7 @@ func (s scrape) checkManual(t *testing.T) {
 }
 
 func TestEachAlertHasItsRunbookEntryAndACaseInWhichItFires(t *testing.T) {
-	runbook, cases := page(t, "docs/runbook.md"), page(t, "deploy/alerts_test.yaml")
+	runbook, cases := page(t, "docs/runbook.md"), page(t, "test/deploy/alerts_test.yaml")
 	var names []string
 	for _, rule := range alerts(t) {
 		name := strings.Fields(rule)[0]

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/preview"
+	"github.com/sessionizer/sessionizer/internal/tools/preview"
 )
 
 func (p *process) preview(args []string) error {

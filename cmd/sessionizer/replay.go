@@ -11,8 +11,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/notice"
-	"github.com/sessionizer/sessionizer/internal/replay"
+	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
 func (p *process) replay(args []string) (err error) {

@@ -13,11 +13,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service"
 )
 
 func (p *process) reset(args []string) error {
-	how := pipeline.Resetting{Out: p.stdout, Confirm: p.confirm}
+	how := service.Resetting{Out: p.stdout, Confirm: p.confirm}
 	flags := flag.NewFlagSet("reset", flag.ContinueOnError)
 	yes := flags.Bool("yes", false, "")
 	zone := slices.DeleteFunc(slices.Clone(p.environ), func(entry string) bool { return !strings.HasPrefix(entry, config.Prefix+"TIME_ZONE=") })
@@ -39,7 +39,7 @@ func (p *process) reset(args []string) error {
 	if err != nil {
 		return err
 	}
-	return pipeline.Reset(context.Background(), cfg, how)
+	return service.Reset(context.Background(), cfg, how)
 }
 
 func (p *process) confirm() error {

@@ -4,14 +4,14 @@ import (
 	"flag"
 	"log/slog"
 
-	"github.com/sessionizer/sessionizer/internal/memory"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/telemetry"
+	"github.com/sessionizer/sessionizer/internal/base/memory"
+	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 )
 
 func (p *process) run(args []string) error {
 	p.isService = true
-	options := pipeline.Options{Stdout: p.stdout}
+	options := service.Options{Stdout: p.stdout}
 	flags := flag.NewFlagSet("run", flag.ContinueOnError)
 	if err := parseWithEnd(flags, args, &options.UntilEnd, &options.Flush); err != nil {
 		return err
@@ -29,5 +29,5 @@ func (p *process) run(args []string) error {
 	}
 	defer options.Telemetry.Close()
 	options.Logger = options.Telemetry.Board.Tap(p.logger(p.stderr, slog.LevelInfo))
-	return pipeline.Run(ctx, cfg, options)
+	return service.Run(ctx, cfg, options)
 }

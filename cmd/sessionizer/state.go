@@ -14,11 +14,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/terminal"
+	"github.com/sessionizer/sessionizer/internal/service"
 )
 
 func (p *process) state(args []string) error {
@@ -38,7 +38,7 @@ func (p *process) state(args []string) error {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	tasks, err := pipeline.Tasks(ctx, cfg)
+	tasks, err := service.Tasks(ctx, cfg)
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (p *process) state(args []string) error {
 	return err
 }
 
-func writeTasks(w io.Writer, tasks []pipeline.TaskState) error {
+func writeTasks(w io.Writer, tasks []service.TaskState) error {
 	number := func(n *int64) string {
 		if n == nil {
 			return "-"
@@ -81,7 +81,7 @@ func (p *process) lookUp(cfg *config.Config, key string) error {
 	ctx, stop := untilSignal()
 	defer stop()
 	out, found := bufio.NewWriter(p.stdout), false
-	err := pipeline.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task format.Partition, held engine.Held) {
+	err := service.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task format.Partition, held engine.Held) {
 		found = true
 		fmt.Fprintf(out, `{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n", task, held.Stage, held.Status, terminal.Printable(string(held.Object)))
 	})

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/sessionizer/sessionizer/internal/version"
+	"github.com/sessionizer/sessionizer/internal/base/version"
 )
 
 func (p *process) version(args []string) error {

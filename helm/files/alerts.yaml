@@ -1,4 +1,4 @@
-# Prometheus rules. docs/runbook.md has an entry for each alert, and deploy/alerts_test.yaml its tests.
+# Prometheus rules. docs/runbook.md has an entry for each alert, and test/deploy/alerts_test.yaml its tests.
 # A job is one pipeline, and its name must contain "sessionizer".
 groups:
   - name: sessionizer-replicas

@@ -11,13 +11,13 @@ import (
 
 	"github.com/sethvargo/go-envconfig"
 
-	"github.com/sessionizer/sessionizer/internal/broker"
+	"github.com/sessionizer/sessionizer/internal/base/secret"
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/rediskv"
-	"github.com/sessionizer/sessionizer/internal/registry"
-	"github.com/sessionizer/sessionizer/internal/secret"
-	"github.com/sessionizer/sessionizer/internal/suggest"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/kafka/registry"
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 )
 
 // Config is the validated settings.
@@ -34,8 +34,8 @@ type Config struct {
 	OutputTopic     string   // empty for stdout
 	DeadLetterTopic string
 	Group           string
-	InstanceID      string          // may be empty
-	Redis           rediskv.Address // zero if unset
+	InstanceID      string        // may be empty
+	Redis           redis.Address // zero if unset
 
 	IdleTimeout       time.Duration
 	CommitInterval    time.Duration
@@ -143,7 +143,7 @@ func (c *Config) JournalTopic() string { return c.Group + "-journal" }
 
 // ForService returns an Error unless the settings are enough for the service.
 func (c *Config) ForService() error {
-	if c.Redis == (rediskv.Address{}) {
+	if c.Redis == (redis.Address{}) {
 		return Error{errors.Join(c.ForPreview(), Errorf("%sREDIS_URL is required, such as redis://localhost:6379", Prefix))}
 	}
 	return c.ForPreview()

@@ -3,11 +3,11 @@ package config
 import (
 	"github.com/dustin/go-humanize"
 
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/udf"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // WebAssembly addresses no more than the second.
@@ -32,7 +32,7 @@ func (v *validator) functions(s *settings) (all []*expr.External) {
 		if all = append(all, external); f.Returns != value.KindNull {
 			external.Returns = format.TypeOf(f.Returns)
 		}
-		if query.IsBuiltIn(f.Name) {
+		if plan.IsBuiltIn(f.Name) {
 			v.fail("%sUDFS: %s defines %s, which is built in; give it another name", Prefix, f.Module, f.Name)
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
-	"github.com/sessionizer/sessionizer/internal/registry"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/kafka/registry"
 )
 
 const maxSchemaBytes = 16 << 20

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sessionizer/sessionizer/internal/broker"
-	"github.com/sessionizer/sessionizer/internal/login"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/kafka/login"
 )
 
 // Dialer returns what the clients of the brokers are made with.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/login"
+	"github.com/sessionizer/sessionizer/internal/kafka/login"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/login"
+	"github.com/sessionizer/sessionizer/internal/kafka/login"
 )
 
 // The settings that each kind of login requires, and those that only OAuth may have.

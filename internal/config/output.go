@@ -5,12 +5,12 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Output says how results are written to the topic. With no Encoder, a value is JSON, and a key is text.
@@ -71,7 +71,7 @@ func (v *validator) encoder(f format.Format, name string, t *format.Type, open b
 }
 
 // resultType also reports whether results have members that are not known.
-func resultType(out *query.Output) (t *format.Type, open bool) {
+func resultType(out *plan.Output) (t *format.Type, open bool) {
 	t = format.ObjectOf()
 	add := func(name string, member *format.Type) {
 		t.Members = append(t.Members, format.Member{Name: name, Type: member})
@@ -128,7 +128,7 @@ func hasOddName(t *format.Type) bool {
 var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // checkTypes says what each column lacks. The shorthand has no CAST or AS, so there a key of no known type is text.
-func (v *validator) checkTypes(f format.Format, out *query.Output, result *format.Type, isShorthand bool) {
+func (v *validator) checkTypes(f format.Format, out *plan.Output, result *format.Type, isShorthand bool) {
 	for i := range result.Members {
 		m := &result.Members[i]
 		text := format.Path{{Name: m.Name}}.String()

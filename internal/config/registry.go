@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/registry"
+	"github.com/sessionizer/sessionizer/internal/kafka/registry"
 )
 
 // registry returns nil if there is none.

@@ -1,6 +1,6 @@
 package config
 
-import "github.com/sessionizer/sessionizer/internal/secret"
+import "github.com/sessionizer/sessionizer/internal/base/secret"
 
 // has reports whether a secret is set, in either way.
 func (v *validator) has(name string) bool { return v.given[name]+v.given[name+"_FILE"] != "" }

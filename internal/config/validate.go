@@ -16,12 +16,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/sessionizer/sessionizer/internal/base/secret"
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/secret"
-	"github.com/sessionizer/sessionizer/internal/suggest"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // validator collects what is wrong with the settings.
@@ -72,20 +72,20 @@ func (v *validator) job(s *settings, input format.Input) engine.Job {
 
 // checkFit objects to settings that the query cannot honour.
 func (v *validator) checkFit(s *settings, job *engine.Job) {
-	plan := job.Plan
+	queryPlan := job.Plan
 	switch {
-	case job.EarlyInterval <= 0 || plan.Last().IsRunning():
+	case job.EarlyInterval <= 0 || queryPlan.Last().IsRunning():
 	case !job.HasEarlyPanes():
 		v.warnings = append(v.warnings, Prefix+"EARLY_INTERVAL does nothing here, since only a window in the outermost GROUP BY, with no window function over it, has early panes")
-	case plan.Stages[0].Session.HasRules() && job.Lateness > 0:
+	case queryPlan.Stages[0].Session.HasRules() && job.Lateness > 0:
 		v.warnings = append(v.warnings, "with session rules, events wait for "+Prefix+"ALLOWED_LATENESS, so early panes will be "+s.AllowedLateness+" behind")
 	}
-	if strings.EqualFold(s.OutputMode, "upsert") && !plan.Output.HasID {
+	if strings.EqualFold(s.OutputMode, "upsert") && !queryPlan.Output.HasID {
 		v.wrong("OUTPUT_MODE", s.OutputMode, "these results stand for single events, so they have no _id to upsert by")
 	}
-	for _, stage := range plan.Stages {
+	for _, stage := range queryPlan.Stages {
 		switch {
-		case stage.Kind == query.Passing || stage.HasWindow() || job.StateTTL < 0:
+		case stage.Kind == plan.Passing || stage.HasWindow() || job.StateTTL < 0:
 		case job.StateTTL < time.Microsecond:
 			v.wrong("STATE_TTL", s.StateTTL, "it must be above zero, or each key would be forgotten at once")
 			return
@@ -96,12 +96,12 @@ func (v *validator) checkFit(s *settings, job *engine.Job) {
 	}
 }
 
-func (v *validator) plan(s *settings, input format.Input, times timetext.Format) *query.Plan {
-	source := query.Source{
-		Query:   query.Text{Origin: Prefix + "QUERY", SQL: s.Query},
-		Key:     query.Text{Origin: Prefix + "KEY", SQL: s.Key},
-		Time:    query.Text{Origin: Prefix + "TIME", SQL: s.Time},
-		DedupBy: query.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
+func (v *validator) plan(s *settings, input format.Input, times timetext.Format) *plan.Plan {
+	source := plan.Source{
+		Query:   plan.Text{Origin: Prefix + "QUERY", SQL: s.Query},
+		Key:     plan.Text{Origin: Prefix + "KEY", SQL: s.Key},
+		Time:    plan.Text{Origin: Prefix + "TIME", SQL: s.Time},
+		DedupBy: plan.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
 		Gap:     v.positiveDuration("GAP", s.Gap),
 
 		Input: input, Times: times, Functions: v.functions(s), EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
@@ -112,16 +112,16 @@ func (v *validator) plan(s *settings, input format.Input, times timetext.Format)
 		}
 	}
 	if s.QueryFile != "" {
-		sql, err := readText(s.QueryFile, query.MaxBytes)
+		sql, err := readText(s.QueryFile, plan.MaxBytes)
 		if err != nil {
 			v.wrong("QUERY_FILE", s.QueryFile, err.Error())
 		}
-		source.Query = query.Text{Origin: s.QueryFile, SQL: sql}
+		source.Query = plan.Text{Origin: s.QueryFile, SQL: sql}
 	}
 	if len(v.errors) > 0 {
 		return nil
 	}
-	plan, err := query.Compile(source)
+	plan, err := plan.Compile(source)
 	if err != nil {
 		v.errors = append(v.errors, err)
 		return nil

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // The steps here decide, for each row of a batch, whether the operator gets it
@@ -21,7 +21,7 @@ func (w *Worker) read(at *format.Cursor, from format.Partition, records []format
 	w.times.read(w.inputs, events, now.UnixMicro(), w.scope, &first.verdicts)
 	passing := w.filter.Eval(w.inputs, len(events))
 	first.verdicts.share(w.scope)
-	w.times.rejectUntimed(&w.inputs[query.EventTime], passing, &first.verdicts)
+	w.times.rejectUntimed(&w.inputs[plan.EventTime], passing, &first.verdicts)
 	first.verdicts.filter(w.scope, passing)
 	first.project(w.inputs, len(events))
 	if len(first.stage.EventID) > 0 {
@@ -33,7 +33,7 @@ func (w *Worker) read(at *format.Cursor, from format.Partition, records []format
 // moveWatermark lists which of the first so many rows to apply, and the watermark before each.
 func (w *Worker) moveWatermark(watermark int64, rows int) {
 	in := &w.first.events
-	in.Times, in.Rows, in.Watermarks = w.inputs[query.EventTime].AllBits()[:rows], in.Rows[:0], in.Watermarks[:0]
+	in.Times, in.Rows, in.Watermarks = w.inputs[plan.EventTime].AllBits()[:rows], in.Rows[:0], in.Watermarks[:0]
 	for row, allowed := range w.times.watermarks[:rows] {
 		in.Watermarks = append(in.Watermarks, watermark)
 		if outcome := w.first.verdicts.outcomes[row]; outcome == Applied {
@@ -81,10 +81,10 @@ func lengthText(micros int64) string {
 	return timetext.FormatDuration(time.Duration(micros) * time.Microsecond)
 }
 
-func lateLimit(stage *query.Stage, lateness time.Duration) string {
+func lateLimit(stage *plan.Stage, lateness time.Duration) string {
 	window := "session"
 	switch {
-	case stage.Kind == query.Analyzing:
+	case stage.Kind == plan.Analyzing:
 		return ", until which it could wait for the window functions"
 	case stage.Session.HasRules():
 		return ", until which it could wait for the session rules"

@@ -5,19 +5,19 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // carriesFrom says how to read each stage of each checkpoint, or has nil for one that needs
 // no more than the plan. Only what every later fingerprint has too is carried over, so
 // that results do not depend on which slots a base had got to.
-func carriesFrom(fingerprints []query.Stored, plan *query.Plan) ([][]operator.Carry, error) {
-	later := query.Stored{Lines: plan.Fingerprint()}
-	stages, _ := plan.StoredStages(later)
+func carriesFrom(fingerprints []plan.Stored, queryPlan *plan.Plan) ([][]operator.Carry, error) {
+	later := plan.Stored{Lines: queryPlan.Fingerprint()}
+	stages, _ := queryPlan.StoredStages(later)
 	var aggregates, values []survivors
 	for _, stage := range stages {
 		aggregates, values = append(aggregates, newSurvivors(aggregateTexts(stage))), append(values, newSurvivors(stage.Values))
@@ -26,7 +26,7 @@ func carriesFrom(fingerprints []query.Stored, plan *query.Plan) ([][]operator.Ca
 	var current []operator.Carry
 	for number, fingerprint := range slices.Backward(fingerprints) {
 		if !slices.Equal(fingerprint.Lines, later.Lines) {
-			stored, ok := plan.StoredStages(fingerprint)
+			stored, ok := queryPlan.StoredStages(fingerprint)
 			if !ok {
 				return nil, errors.New("it is of a query that differs in more than its aggregates")
 			}
@@ -44,7 +44,7 @@ func carriesFrom(fingerprints []query.Stored, plan *query.Plan) ([][]operator.Ca
 	return carries, nil
 }
 
-func aggregateTexts(stage query.StoredStage) (texts []string) {
+func aggregateTexts(stage plan.StoredStage) (texts []string) {
 	for _, a := range stage.Aggregates {
 		texts = append(texts, a.Text)
 	}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/exchange"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -221,17 +221,17 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		stored, state, got := d.job.Plan.Fingerprint(), engine.NewState(job), refused
 		if slices.Equal(stored, job.Plan.Fingerprint()) {
 			got = same
-		} else if job.Plan.DiffersOnlyInAggregates(query.Stored{Lines: stored}) {
+		} else if job.Plan.DiffersOnlyInAggregates(plan.Stored{Lines: stored}) {
 			got = carried
 		}
-		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []query.Stored{{Lines: stored}})
+		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []plan.Stored{{Lines: stored}})
 		if got != c.want || (err != nil) != (got == refused) || err == nil && state.Size().Open != 1 {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)
 		}
 	}
-	plan := newJob(t, "QUERY="+sessions).Plan
+	queryPlan := newJob(t, "QUERY="+sessions).Plan
 	for _, odd := range []string{"median(x)", "sum(x", "sum(x, y)", "sum(DISTINCT x)", "sum(x) OVER w", ""} {
-		if plan.DiffersOnlyInAggregates(query.Stored{Lines: append(plan.Fingerprint(), "aggregate "+odd)}) {
+		if queryPlan.DiffersOnlyInAggregates(plan.Stored{Lines: append(queryPlan.Fingerprint(), "aggregate "+odd)}) {
 			t.Errorf("state with the aggregate %q is carried", odd)
 		}
 	}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/groupkey"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // A stage's results go to the next stage, the next shuffle or the sink within the
@@ -92,7 +92,7 @@ func (p *step) load(from *step, first int) {
 	p.project(p.piece, rows)
 	rows = p.rows.Rows()
 	p.events.Times, p.positions = times.AllBits()[:rows], p.positions[:0]
-	if from.stage.Kind != query.Aggregating {
+	if from.stage.Kind != plan.Aggregating {
 		p.positions = append(p.positions, out.Positions[first:][:rows]...)
 		return
 	}

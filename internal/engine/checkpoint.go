@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // A checkpoint is a series of sections. docs/formats.md gives the layouts.
@@ -74,7 +74,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 // Restore fills a new State from a chain of checkpoints, oldest first, each with the fingerprint that
 // it was written under. Those may differ from the plan's in their aggregates. One that is new is NULL
 // in each window that lacks some of its events. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte, fingerprints []query.Stored) error {
+func (s *State) Restore(chain [][]byte, fingerprints []plan.Stored) error {
 	if len(fingerprints) != len(chain) {
 		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
 	}

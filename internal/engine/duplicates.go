@@ -1,12 +1,12 @@
 package engine
 
 import (
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/dedup"
-	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/operator/dedup"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // eventID computes DEDUP_BY. Ids compare as keys do.

@@ -10,9 +10,9 @@ package engine
 import (
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/timetext"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // BadData says what becomes of a bad record. A late one is always a dead letter.
@@ -30,7 +30,7 @@ func (p BadData) Keeps(reason format.Reason) bool { return p != Drop || reason.I
 
 // Job is a plan, with the settings that bear on its results.
 type Job struct {
-	Plan           *query.Plan
+	Plan           *plan.Plan
 	Input          format.Input
 	TimeFormat     timetext.Format // in TIME_ZONE
 	WatermarkDelay time.Duration

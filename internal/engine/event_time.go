@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // eventTimes reads the time of each event of a batch, and finds the watermark that it allows.
@@ -37,7 +37,7 @@ func (e *eventTimes) read(inputs []column.Column, events []format.Record, now in
 	e.losses = append(e.losses[:0], scope.Losses()...)
 	v.share(scope)
 
-	times := &inputs[query.EventTime]
+	times := &inputs[plan.EventTime]
 	times.Reset()
 	e.untimed, e.watermarks, e.unitChecked = e.untimed[:0], e.watermarks[:0], false
 	latest, delay := int64(timetext.Latest), e.job.WatermarkDelay.Microseconds()

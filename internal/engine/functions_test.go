@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/expr"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -41,8 +41,8 @@ func (p *probe) driver(t *testing.T, random *rand.Rand, sql string, settings ...
 	t.Helper()
 	d := newDriver(t, random, append(settings, "WATERMARK_DELAY=0s")...)
 	var err error
-	d.job.Plan, err = query.Compile(query.Source{
-		Query: query.Text{SQL: sql}, Time: query.Text{SQL: "t"}, Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: p.call}},
+	d.job.Plan, err = plan.Compile(plan.Source{
+		Query: plan.Text{SQL: sql}, Time: plan.Text{SQL: "t"}, Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: p.call}},
 	})
 	testbed.Must(t, err)
 	d.state, d.worker = d.newState(), engine.NewWorker(d.job)

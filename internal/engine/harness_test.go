@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -30,8 +30,8 @@ type driver struct {
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
 	chain     [][]byte
-	baseStart int            // in chain, or -1
-	earlier   []query.Stored // the fingerprints of the first checkpoints, up to the last change
+	baseStart int           // in chain, or -1
+	earlier   []plan.Stored // the fingerprints of the first checkpoints, up to the last change
 
 	now      time.Time
 	offset   int64
@@ -65,7 +65,7 @@ func newJob(t testing.TB, settings ...string) *engine.Job {
 	return &cfg.Job
 }
 
-func setCap(plan *query.Plan, limit aggregate.Cap) {
+func setCap(plan *plan.Plan, limit aggregate.Cap) {
 	for _, stage := range plan.Stages {
 		for i := range stage.Aggregates {
 			stage.Aggregates[i].Cap = limit
@@ -89,8 +89,8 @@ func (d *driver) restart(settings ...string) *driver {
 }
 
 // fingerprints returns one for each checkpoint.
-func (d *driver) fingerprints(latest []string) []query.Stored {
-	return slices.Concat(d.earlier, slices.Repeat([]query.Stored{{Lines: latest}}, len(d.chain)-len(d.earlier)))
+func (d *driver) fingerprints(latest []string) []plan.Stored {
+	return slices.Concat(d.earlier, slices.Repeat([]plan.Stored{{Lines: latest}}, len(d.chain)-len(d.earlier)))
 }
 
 // tick lets time pass, for early panes.

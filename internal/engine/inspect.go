@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/groupkey"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Held is something that a State holds for a key.
@@ -75,7 +75,7 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 		start, end := out.Results[operator.StartColumn].Bits(row), out.Results[operator.EndColumn].Bits(row)
 		h.HasWindow, h.Start, h.End = stage.HasWindow(), start, end
 		switch {
-		case stage.Kind == query.Aggregating:
+		case stage.Kind == plan.Aggregating:
 			id := groupkey.WindowID(identity, start, uint64(out.Results[operator.IdentityColumn].Bits(row)))
 			stamp := format.Stamp{Start: start, End: end, ID: id, Time: end - 1, HasWindow: stage.HasWindow(), HasID: true}
 			h.Object = slices.Concat(head, encoder.Append(nil, columns, row, &stamp, format.Pane{})[1:])
@@ -91,7 +91,7 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 
 func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
 	stage := j.stage(number)
-	if stage.Kind == query.Aggregating && number == j.last() {
+	if stage.Kind == plan.Aggregating && number == j.last() {
 		for i, name := range j.Plan.Output.Names {
 			if name != "_key" {
 				names, exprs = append(names, name), append(exprs, j.Plan.Output.Columns[i])

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -43,7 +43,7 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	testbed.Mentions(t, x.run().results[0], `"sum_n":5`)
 
 	fewer := engine.NewPartState(x.job, engine.Part{To: 1, In: new(x.job.Shape(0, 1, 1, 1<<20))}, 0)
-	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]query.Stored{{Lines: receiver.job.Plan.Fingerprint()}}, len(receiver.chain)+1)) == nil {
+	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]plan.Stored{{Lines: receiver.job.Plan.Fingerprint()}}, len(receiver.chain)+1)) == nil {
 		t.Error("a checkpoint with more sources than there are was restored")
 	}
 }

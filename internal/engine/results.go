@@ -4,13 +4,13 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/groupkey"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // resultWriter applies HAVING and SELECT to what the last operator yields, and encodes it.
@@ -26,7 +26,7 @@ type resultWriter struct {
 	piece               []column.Column // views of the results, from the first that is not written
 }
 
-func newResultWriter(plan *query.Plan, scope *expr.Scope) *resultWriter {
+func newResultWriter(plan *plan.Plan, scope *expr.Scope) *resultWriter {
 	out := &plan.Output
 	return &resultWriter{
 		columns: scope.NewList(out.Columns), start: scope.NewEvaluator(out.Start), end: scope.NewEvaluator(out.End),
@@ -63,7 +63,7 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 			continue
 		}
 		identity := results[operator.IdentityColumn].At(row)
-		if last.stage.Kind == query.Aggregating {
+		if last.stage.Kind == plan.Aggregating {
 			w.stampWindow(identity, results[operator.StartColumn].Bits(row), results[operator.EndColumn].Bits(row), pane)
 		} else if stamp.Time = results[operator.TimeColumn].Bits(row); ids != nil {
 			stamp.Start, stamp.End = starts.Bits(row), ends.Bits(row)
@@ -92,13 +92,13 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 	}
 }
 
-func (w *resultWriter) reportWarnings(stage *query.Stage, sink Sink) {
+func (w *resultWriter) reportWarnings(stage *plan.Stage, sink Sink) {
 	for _, warned := range w.verdicts.takeWarnings(len(w.verdicts.outcomes)) {
 		var key []byte
-		if stage.Kind != query.Passing {
+		if stage.Kind != plan.Passing {
 			key = w.layout.AppendText(nil, w.piece[operator.IdentityColumn].Text(warned.row))
 		}
-		if stage.Kind == query.Aggregating {
+		if stage.Kind == plan.Aggregating {
 			warnOfRow(sink, key, w.piece[operator.EndColumn].Bits(warned.row)-1, warned.Warning)
 		} else {
 			warnOfRow(sink, key, w.piece[operator.TimeColumn].Bits(warned.row), warned.Warning)

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // A shuffle before the first stage cuts Process in two. Send reads records as far
@@ -18,7 +18,7 @@ import (
 func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape {
 	s := j.stage(stage)
 	names, optional := rowNames(s), map[string]value.Marks{}
-	if s.Kind == query.Aggregating { // rows may be from before an aggregate was added
+	if s.Kind == plan.Aggregating { // rows may be from before an aggregate was added
 		values := names[len(s.Keys):][:len(s.Values)]
 		for _, name := range values {
 			optional[name] = value.Lacking
@@ -33,7 +33,7 @@ func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape 
 	return exchange.Shape{Sources: sources, Partitions: partitions, RecordBytes: recordBytes, Columns: names, Optional: optional}
 }
 
-func rowNames(stage *query.Stage) (names []string) {
+func rowNames(stage *plan.Stage) (names []string) {
 	for _, key := range stage.Keys {
 		names = append(names, "key "+key.String())
 	}

@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // A batch has at most BatchRecords, and ends with the record that takes it to
@@ -64,7 +64,7 @@ func newSplitter(job *Job, outcomes *verdicts) *splitter {
 	return s
 }
 
-func newLayer(plan *query.Plan) layer {
+func newLayer(plan *plan.Plan) layer {
 	return layer{inputs: make([]column.Column, plan.Inputs), verdicts: &verdicts{}}
 }
 
@@ -155,7 +155,7 @@ func (s *splitter) decode(from format.Partition) *format.Pending {
 	batch, unread, pending := s.decoder.Decode(from, l.events)
 	l.events = l.events[:batch.NumRows()]
 	for i, a := range batch.Columns() {
-		l.inputs[query.FirstField+i] = column.View(a)
+		l.inputs[plan.FirstField+i] = column.View(a)
 	}
 	l.verdicts.reset(len(l.events), unread)
 	for _, r := range s.refused {

@@ -1,20 +1,20 @@
 package engine
 
 import (
-	"github.com/sessionizer/sessionizer/internal/fixed"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/running"
+	"github.com/sessionizer/sessionizer/internal/operator/running"
+	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
-func (j *Job) stage(number int) *query.Stage { return &j.Plan.Stages[number] }
+func (j *Job) stage(number int) *plan.Stage { return &j.Plan.Stages[number] }
 
 func (j *Job) last() int { return len(j.Plan.Stages) - 1 }
 
 // waitsOutLateness reports whether the first stage runs on W − L, and so emits each row once.
-func (j *Job) waitsOutLateness() bool { return j.stage(0).Once || j.stage(0).Kind == query.Analyzing }
+func (j *Job) waitsOutLateness() bool { return j.stage(0).Once || j.stage(0).Kind == plan.Analyzing }
 
 // HasEarlyPanes reports whether the results are windows that can come out before they close.
 func (j *Job) HasEarlyPanes() bool { return j.spec(j.last()).Early }
@@ -32,7 +32,7 @@ func (j *Job) spec(number int) operator.Spec {
 	default:
 		spec.Delay, spec.Lateness = j.WatermarkDelay, j.Lateness
 	}
-	if stage.Kind == query.Aggregating && stage.HasWindow() && !stage.Once {
+	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
 		spec.Early = j.EarlyInterval > 0
 		spec.Revises = spec.Early || spec.Lateness > 0 && !stage.Session.HasRules()
 	}
@@ -41,14 +41,14 @@ func (j *Job) spec(number int) operator.Spec {
 
 func (j *Job) newOperator(number int) (o operator.Operator) {
 	switch stage, spec := j.stage(number), j.spec(number); {
-	case stage.Kind == query.Passing:
+	case stage.Kind == plan.Passing:
 		o = operator.NewPass(spec)
-	case stage.Kind == query.Analyzing:
+	case stage.Kind == plan.Analyzing:
 		o = windowfn.New(&stage.Over, windowfn.Options{Session: stage.Session, Fixed: stage.Fixed, TTL: j.StateTTL, Feeds: number < j.last()}, spec)
 	case stage.Session.IsSet():
 		o = session.New(stage.Session, spec)
 	case stage.Fixed.IsSet():
-		o = fixed.New(stage.Fixed, spec)
+		o = window.New(stage.Fixed, spec)
 	default:
 		o = running.New(spec, j.StateTTL, number > 0)
 	}

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/dedup"
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/running"
+	"github.com/sessionizer/sessionizer/internal/operator/dedup"
+	"github.com/sessionizer/sessionizer/internal/operator/running"
 )
 
 // Part is the stages [From, To) of a job, which lie between two shuffles.

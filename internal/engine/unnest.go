@@ -3,19 +3,19 @@ package engine
 import (
 	"fmt"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/exchange"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // unnester makes a layer of the elements of arrays. An event that has none stays
 // as one row, so that it has an outcome.
 type unnester struct {
 	layer
-	*query.Unnest
+	*plan.Unnest
 	scope    *expr.Scope
 	array    *expr.Evaluator
 	computed *expr.List
@@ -25,7 +25,7 @@ type unnester struct {
 	repaired bool     // whether that is
 }
 
-func newUnnester(u *query.Unnest, decoder *format.Decoder, l layer) *unnester {
+func newUnnester(u *plan.Unnest, decoder *format.Decoder, l layer) *unnester {
 	scope := &expr.Scope{Patience: patience}
 	return &unnester{layer: l, Unnest: u, scope: scope, array: scope.NewEvaluator(u.Array), computed: scope.NewList(u.Computed), decoder: decoder.Elements(u.Name)}
 }
@@ -98,7 +98,7 @@ func (u *unnester) add(parents *layer, l link, element []byte) (size int) {
 	l.record, l.endsRecord = above.record, above.endsRecord && l.last
 	u.events, u.links = append(u.events, event), append(u.links, l)
 	u.verdicts.add(parents.verdicts, l.parent)
-	u.decoder.Append(u.inputs[query.FirstField:], element, u.repaired)
+	u.decoder.Append(u.inputs[plan.FirstField:], element, u.repaired)
 	pass := func(from *column.Column, input int) {
 		u.inputs[input].Append(from.At(l.parent))
 		size += len(from.Text(l.parent))

@@ -3,9 +3,9 @@ package engine
 import (
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/expr"
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // patience is how long the user's functions may hold a batch up before it is cut short.

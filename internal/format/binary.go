@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // These make values of what the binary formats have and JSON lacks. Their text is the Row's.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/suggest"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // A census looks at its first few small records, to suggest names from.

@@ -1,7 +1,7 @@
 package format
 
 import (
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // envelope finds the two members of what Kafka Connect's JsonConverter writes with schemas.enable=true.

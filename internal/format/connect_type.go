@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // connectType is a Kafka Connect schema, as far as it leads to logical types. A nil one has none.

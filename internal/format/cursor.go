@@ -3,7 +3,7 @@ package format
 import (
 	"encoding/binary"
 
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
 // Cursor is how far a partition has been read beyond its offset, where records

@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // Format is a way of writing a record's key or value.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // jsonReader is the Reader of JSON, which needs no schema.

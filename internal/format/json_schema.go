@@ -1,7 +1,7 @@
 package format
 
 import (
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // PlainEncoder is the Encoder of JSON, and of JSONSchema if it has a Type.

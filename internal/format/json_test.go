@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 var testPaths = []Path{

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/decimal"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/decimal"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // Encoder turns results, or their keys, from JSON into another format. It is immutable.

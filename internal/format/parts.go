@@ -4,7 +4,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // These take apart JSON that a decoder has already found valid.

@@ -1,6 +1,6 @@
 package format
 
-import "github.com/sessionizer/sessionizer/internal/value"
+import "github.com/sessionizer/sessionizer/internal/data/value"
 
 // probe gives a Field whose value depends on whether the record has a path at all, null or not.
 type probe struct {

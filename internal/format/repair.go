@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"unicode/utf16"
 
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // nonFinite has the words that Python and Jackson write for floats that JSON lacks. They read as null.

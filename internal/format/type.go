@@ -3,7 +3,7 @@ package format
 import (
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // Type is what is known of a value before any record is read. Any value may also

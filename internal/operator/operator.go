@@ -12,9 +12,9 @@ import (
 	"math"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/reorder"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
 // NoWatermark is the watermark before any event.

@@ -1,9 +1,9 @@
 package operator
 
 import (
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/value"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
 // pass is the operator of a query that only filters and projects. It keeps

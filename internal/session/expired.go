@@ -1,6 +1,6 @@
 package session
 
-import "github.com/sessionizer/sessionizer/internal/slab"
+import "github.com/sessionizer/sessionizer/internal/data/slab"
 
 // trace is what an expired session leaves behind, so that a late event cannot
 // start a session that overlaps it. It counts until the expiry reaches its end

@@ -3,8 +3,8 @@ package session
 import (
 	"iter"
 
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 func (o *plain) Bytes() int {

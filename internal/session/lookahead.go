@@ -1,9 +1,9 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // lookAhead prefetches for the rows after the ith.

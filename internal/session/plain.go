@@ -1,8 +1,8 @@
 package session
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // node is one session, [start, end). It is half a cache line.

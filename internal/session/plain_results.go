@@ -1,8 +1,8 @@
 package session
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // Where no window emits twice, a session closes and expires at once, and its

@@ -1,12 +1,12 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/reorder"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
 // visit is a key's current session, [start, end).

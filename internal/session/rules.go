@@ -1,10 +1,10 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/reorder"
-	"github.com/sessionizer/sessionizer/internal/value"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // The rules, as they apply to a key's events in order. Aggregates and window

@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // timers holds one timer for each slot in use. An event that extends a session

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // Reason says why a session ended: by its gap, or by the rule of that name.

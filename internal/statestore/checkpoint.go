@@ -13,9 +13,9 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/broker"
-	"github.com/sessionizer/sessionizer/internal/query"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // The versions of the stored formats. Each is its format's first byte.
@@ -34,7 +34,7 @@ type Link struct {
 // Identity is what state depends on besides its records.
 type Identity struct {
 	Topics      []broker.Topic
-	Fingerprint query.Stored
+	Fingerprint plan.Stored
 }
 
 // Equal reports whether nothing differs.

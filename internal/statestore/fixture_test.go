@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/broker"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -115,7 +115,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	cfg, _, err := config.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
 	testbed.Must(t, err)
 	job := &cfg.Job
-	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: query.Stored{Lines: job.Plan.Fingerprint()}}
+	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: plan.Stored{Lines: job.Plan.Fingerprint()}}
 	if *newFixture != "" {
 		writeFixture(t, job, identity)
 	}

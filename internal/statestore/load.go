@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/query"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Loaded is a committed chain.
@@ -15,7 +15,7 @@ type Loaded struct {
 	Chain *Chain
 	// Of each checkpoint, oldest first:
 	Changes      [][]byte
-	Fingerprints []query.Stored
+	Fingerprints []plan.Stored
 	// Of the last:
 	Offset   int64
 	Identity Identity

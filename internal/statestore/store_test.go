@@ -9,11 +9,11 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"github.com/sessionizer/sessionizer/internal/exchange"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/rediskv"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -21,8 +21,8 @@ var task = format.Partition{Topic: "clicks", Number: 2}
 
 func open(t *testing.T) (*statestore.Store, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
-	address, _ := rediskv.ParseAddress("redis://" + server.Addr())
-	db := rediskv.Open(address)
+	address, _ := redis.ParseAddress("redis://" + server.Addr())
+	db := redis.Open(address)
 	t.Cleanup(db.Close)
 	return statestore.New(db, "group"), server
 }

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 func TestEveryKindCrossesBothWays(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 var roomy = Limits{MemoryBytes: 128 << 20, Timeout: time.Minute}

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // tiny is a module in parts, for a test to spoil. Each row's result is NULL.

@@ -3,8 +3,8 @@ package udf
 import (
 	"encoding/binary"
 
-	"github.com/sessionizer/sessionizer/internal/column"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // headerSize is a value's kind, bits and length of text, in either direction.

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // kindError marks a result that is its row's error.

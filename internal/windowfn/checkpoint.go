@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
-	"github.com/sessionizer/sessionizer/internal/wire"
 )
 
 // A checkpoint has the buffer's changes, and each partition that has changed, with

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
-	"github.com/sessionizer/sessionizer/internal/wire"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
 // cursor is where one partition's frame is.

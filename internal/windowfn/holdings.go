@@ -3,8 +3,8 @@ package windowfn
 import (
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 func (l *log) heap() int { return slab.SliceBytes(l.cells) + slab.SliceBytes(l.text) }

@@ -3,9 +3,9 @@ package windowfn
 import (
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
 // members is the slider for array_agg, and for counting distinct values, which

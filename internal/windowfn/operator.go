@@ -4,19 +4,19 @@ import (
 	"math"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/fixed"
-	"github.com/sessionizer/sessionizer/internal/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/slab"
 )
 
 // Options says how rows are partitioned, beside their key.
 type Options struct {
 	// At most one of the windows is set. With none, a key's partition ends after TTL of silence.
 	Session session.Window
-	Fixed   fixed.Window
+	Fixed   window.Window
 	TTL     time.Duration
 	// Feeds means that a later stage will ask what has been passed.
 	Feeds bool
@@ -31,7 +31,7 @@ type Operator struct {
 	operator.Clock
 	ranking
 	session  session.Window
-	fixed    fixed.Window
+	fixed    window.Window
 	windowed bool
 	layout   groupkey.Layout
 	values   int

@@ -1,12 +1,12 @@
 package windowfn
 
 import (
-	"github.com/sessionizer/sessionizer/internal/fixed"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/session"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // partition is one key's rows in one window, [start, end).
@@ -34,7 +34,7 @@ func (o *Operator) identity(slot uint32) string {
 
 func (o *Operator) prefixBytes() int {
 	if o.fixed.IsSet() {
-		return fixed.PrefixBytes
+		return window.PrefixBytes
 	}
 	return 0
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/aggregate"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
 // quantiles is the slider for approx_quantile, which it computes exactly. It keeps

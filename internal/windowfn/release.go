@@ -1,9 +1,9 @@
 package windowfn
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // release yields the final rows of the first partition in the queue, until out is

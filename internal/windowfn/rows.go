@@ -3,10 +3,10 @@ package windowfn
 import (
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/expr"
-	"github.com/sessionizer/sessionizer/internal/reorder"
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // cell is one value of a log.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // sorter sorts rows a level at a time: by eight bytes that stand for their first

@@ -1,8 +1,8 @@
 package windowfn
 
 import (
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // resultSlot is the accumulator in which a frame's result is put together.

@@ -3,8 +3,8 @@ package windowfn
 import (
 	"math"
 
-	"github.com/sessionizer/sessionizer/internal/slab"
-	"github.com/sessionizer/sessionizer/internal/value"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // peers is the places [start, end) of the rows that tie with the row in hand.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 const bidLayout = `{"auction":%d,"bidder":%d,"price":%d,"channel":"%s","url":"https://auctions.example/%s/%s/item.htm?query=1","dateTime":"%s","extra":"%s"}`

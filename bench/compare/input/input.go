@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // Log is what the queries need of a stream's events.

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/clickstream"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 // SessionQuery is the main workload.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // shape is a schema, with a way to make values that the library can write under it.

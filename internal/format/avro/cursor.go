@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // cursor steps through one datum. After a fault it is at the data's end, and reads zeros.

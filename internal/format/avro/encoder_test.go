@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 func member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/timetext"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // logical is a logical type. One that is not known, or is invalid, is read as the type beneath it.

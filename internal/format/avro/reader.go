@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"unicode/utf8"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 type reader struct {

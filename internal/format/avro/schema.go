@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 type kind uint8

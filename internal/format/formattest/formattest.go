@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/column"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // Fields reads paths such as a.0.b, where a number is an index. * is the record, and _key starts a path in its key.

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 func member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }

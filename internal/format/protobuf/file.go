@@ -13,8 +13,8 @@ import (
 
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/suggest"
 )
 
 // File is a parsed .proto file.

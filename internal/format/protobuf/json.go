@@ -1,8 +1,8 @@
 package protobuf
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 // These write a message, a list or a map as JSON, in which each value is what the query would get for it.

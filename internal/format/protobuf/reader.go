@@ -1,8 +1,8 @@
 package protobuf
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/value"
 )
 
 type reader struct {

@@ -1,0 +1,163 @@
+// Package column lays dynamically typed values out as Arrow arrays.
+//
+// JSON has no schema, so one field may be a number in one row and a string in
+// the next. Every column therefore has the one Arrow type Type. A Column is a
+// plain Go view of such an array's buffers, for loops to index directly.
+package column
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
+
+// Column is a sequence of values. Call Reset before the first Append.
+type Column struct {
+	kinds   []value.Kind
+	bits    []int64
+	offsets []int32 // row i has the text between offsets[i] and offsets[i+1]
+	text    []byte
+	marks   []value.Marks // may be shorter
+}
+
+// maxText is what a column's offsets can address. Whoever fills a column ends its batch far below that.
+const maxText = math.MaxInt32
+
+// Reset empties the column and keeps its buffers.
+func (c *Column) Reset() {
+	c.kinds, c.bits, c.text, c.marks = c.kinds[:0], c.bits[:0], c.text[:0], c.marks[:0]
+	c.offsets = append(c.offsets[:0], 0)
+}
+
+// Reserve makes room for so many more rows, their text aside.
+func (c *Column) Reserve(rows int) {
+	c.kinds, c.bits, c.offsets = slices.Grow(c.kinds, rows), slices.Grow(c.bits, rows), slices.Grow(c.offsets, rows+1)
+}
+
+// Append adds a row with a copy of v.
+func (c *Column) Append(v value.Value) {
+	if v.Text != "" {
+		if len(c.text)+len(v.Text) > maxText {
+			panic("column: a batch has outgrown its offsets")
+		}
+		c.text = append(c.text, v.Text...)
+	}
+	c.kinds = append(c.kinds, v.Kind)
+	c.bits = append(c.bits, v.Bits)
+	c.offsets = append(c.offsets, int32(len(c.text)))
+}
+
+// AppendAll adds a copy of each row of another column. The text must fit.
+func (c *Column) AppendAll(other Column) {
+	first, shift := other.offsets[0], int32(len(c.text))
+	c.kinds, c.bits = append(c.kinds, other.kinds...), append(c.bits, other.bits...)
+	c.text = append(c.text, other.text[first:other.offsets[other.Len()]]...)
+	for _, offset := range other.offsets[1:] {
+		c.offsets = append(c.offsets, offset-first+shift)
+	}
+	c.MarkLike(c.Len()-other.Len(), &other)
+}
+
+// Len returns the number of rows.
+func (c *Column) Len() int { return len(c.kinds) }
+
+// At returns a row. Its text is valid until the next Reset.
+func (c *Column) At(row int) value.Value {
+	return value.Value{Kind: c.kinds[row], Bits: c.bits[row], Text: c.Text(row)}
+}
+
+// Kind returns At(row).Kind.
+func (c *Column) Kind(row int) value.Kind { return c.kinds[row] }
+
+// Bits returns At(row).Bits.
+func (c *Column) Bits(row int) int64 { return c.bits[row] }
+
+// Text returns At(row).Text.
+func (c *Column) Text(row int) string {
+	return value.Borrow(c.text[c.offsets[row]:c.offsets[row+1]])
+}
+
+// AllKinds returns Kind of every row.
+func (c *Column) AllKinds() []value.Kind { return c.kinds }
+
+// AllBits returns Bits of every row.
+func (c *Column) AllBits() []int64 { return c.bits }
+
+// TextSize returns the bytes of text in all rows.
+func (c *Column) TextSize() int {
+	if len(c.kinds) == 0 {
+		return 0
+	}
+	return int(c.offsets[len(c.kinds)] - c.offsets[0])
+}
+
+// HasRepaired reports whether any row IsRepaired.
+func (c *Column) HasRepaired() bool {
+	for row, kind := range c.kinds {
+		if (value.Value{Kind: kind, Bits: c.bits[row]}).IsRepaired() {
+			return true
+		}
+	}
+	return false
+}
+
+// RepairLike applies FromRepaired to each row at which another column IsRepaired.
+func (c *Column) RepairLike(other *Column) {
+	if !other.HasRepaired() {
+		return
+	}
+	for row := range min(c.Len(), other.Len()) {
+		if other.At(row).IsRepaired() {
+			c.bits[row] = c.At(row).FromRepaired().Bits
+		}
+	}
+}
+
+// Slice returns a read-only view of the rows [from, to).
+func (c *Column) Slice(from, to int) Column {
+	marks := c.marks[min(from, len(c.marks)):min(to, len(c.marks))]
+	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text, marks: marks}
+}
+
+// SliceAll appends a Slice of each column to dst. One with no rows stays empty.
+func SliceAll(dst, columns []Column, from, to int) []Column {
+	for i := range columns {
+		if c := &columns[i]; c.Len() > 0 {
+			dst = append(dst, c.Slice(from, to))
+		} else {
+			dst = append(dst, *c)
+		}
+	}
+	return dst
+}
+
+// RowOverhead is what a row takes besides its text.
+const RowOverhead = 13
+
+// New returns so many empty columns.
+func New(n int) []Column {
+	columns := make([]Column, n)
+	ResetAll(columns)
+	return columns
+}
+
+// ResetAll resets each column.
+func ResetAll(columns []Column) {
+	for i := range columns {
+		columns[i].Reset()
+	}
+}
+
+// AppendRow appends a row of each column of from to the same column of to.
+// It returns the bytes that this takes.
+func AppendRow(to, from []Column, row int) (bytes int) {
+	for i := range from {
+		v := from[i].At(row)
+		if to[i].Append(v); from[i].HasMarks() {
+			to[i].Mark(to[i].Len()-1, from[i].Marks(row))
+		}
+		bytes += RowOverhead + len(v.Text)
+	}
+	return bytes
+}

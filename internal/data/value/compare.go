@@ -1,0 +1,87 @@
+package value
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/data/decimal"
+)
+
+// Compare orders two values that are not NULL. JSON has only strings for times,
+// and often for numbers, so a string is read as what the other value is, and two
+// strings are text only if they are not both times or both numbers. ok is false
+// for values that have no order between them.
+func Compare(a, b Value) (order int, ok bool) {
+	if order, ok = compareRead(a, b); ok {
+		return order, true
+	}
+	if a.Kind == KindString && b.Kind == KindString {
+		return strings.Compare(a.Text, b.Text), true
+	}
+	x, okA := a.Duration()
+	y, okB := b.Duration()
+	return cmp.Compare(x, y), okA && okB
+}
+
+// Equal reports whether two values that are not NULL are equal. Two strings are
+// equal if they are the same text or the same instant, so "007" is not "7".
+func Equal(a, b Value) bool {
+	if a.Kind == KindString && b.Kind == KindString && (!a.IsTimestamp() || !b.IsTimestamp()) {
+		return a.Text == b.Text
+	}
+	order, ok := compareRead(a, b)
+	return ok && order == 0
+}
+
+// compareRead compares values of one kind, or that read as times, booleans or numbers.
+func compareRead(a, b Value) (order int, ok bool) {
+	switch {
+	case a.Kind == b.Kind && (a.Kind == KindInt || a.Kind == KindTime || a.Kind == KindBool || a.Kind == KindInterval):
+		return cmp.Compare(a.Bits, b.Bits), true
+	case a.Kind == KindFloat && b.Kind == KindFloat:
+		return compareNumbers(a, b), true
+	case a.Kind == KindJSON && !a.IsTimestamp(), b.Kind == KindJSON && !b.IsTimestamp():
+		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
+	case a.Kind == KindInterval || b.Kind == KindInterval:
+		a, b = a.AsInterval(), b.AsInterval()
+		if a.Kind == b.Kind {
+			return cmp.Compare(a.Bits, b.Bits), true
+		}
+	case a.IsTimestamp() || b.IsTimestamp():
+		x, okA := a.Timestamp()
+		y, okB := b.Timestamp()
+		return cmp.Compare(x, y), okA && okB
+	case a.Kind == KindBool && b.Kind == KindString, a.Kind == KindString && b.Kind == KindBool:
+		a, b = a.Truth(), b.Truth()
+	}
+	a, b = a.Number(), b.Number()
+	if a.IsNull() || b.IsNull() {
+		return 0, false
+	}
+	return compareNumbers(a, b), true
+}
+
+// compareNumbers is exact also for integers that no float can hold. A fraction beside an inexact
+// float counts as the nearest float, so 0.1 equals CAST(0.1 AS DOUBLE).
+func compareNumbers(a, b Value) int {
+	if order := cmp.Compare(a.Float64(), b.Float64()); order != 0 {
+		return order
+	}
+	x, exactA := a.Decimal()
+	y, exactB := b.Decimal()
+	switch {
+	case exactA && exactB:
+		return decimal.Compare(x, y)
+	case a.Kind == KindFloat && b.Kind == KindFloat:
+		return 0
+	}
+	m, fitsA := a.Integer()
+	n, fitsB := b.Integer()
+	switch {
+	case !fitsA:
+		return 1
+	case !fitsB:
+		return -1
+	}
+	return cmp.Compare(m, n)
+}

@@ -1,0 +1,167 @@
+package value
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/decimal"
+)
+
+// A number is exact if it is an integer, or a float that has its digits as its text, up to
+// decimal.MaxDigits of them. Such a float's bits are the nearest to those digits, so bits
+// that differ settle a comparison, and stored values need no kind of their own.
+
+// ParseNumber reads a decimal number, and keeps its digits. Anything else is NULL.
+func ParseNumber(s string) Value {
+	s = strings.TrimSpace(s)
+	d, exact := decimal.Parse(s)
+	if !exact {
+		return parseInexact(s)
+	}
+	if n, fits := d.Int64(); fits && !strings.ContainsAny(s, ".eE") {
+		return Int(n)
+	}
+	if !isJSONNumber(s) {
+		s = d.String()
+	}
+	return spelt(d.Float64(), s)
+}
+
+func parseInexact(s string) Value {
+	if s == "" || strings.Trim(s, "0123456789+-.eE") != "" { // ParseFloat takes more than decimal digits
+		return Null
+	}
+	x, err := strconv.ParseFloat(s, 64)
+	if err != nil {
+		return Null
+	}
+	return Float(x)
+}
+
+// isJSONNumber takes text that decimal.Parse reads.
+func isJSONNumber(s string) bool {
+	s = strings.TrimPrefix(s, "-")
+	isDigit := func(i int) bool { return i < len(s) && s[i]-'0' <= 9 }
+	point := strings.IndexByte(s, '.')
+	return isDigit(0) && (s[0] != '0' || !isDigit(1)) && (point < 0 || isDigit(point+1))
+}
+
+// FromJSONNumber reads a valid JSON number, and keeps its spelling unless it
+// is a plain integer.
+func FromJSONNumber(s string) Value {
+	if !strings.ContainsAny(s, ".eE") && s != "-0" {
+		if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+			return Int(n)
+		}
+	}
+	return SpeltFloat(s)
+}
+
+// SpeltFloat reads a valid JSON number as a float that keeps its spelling.
+func SpeltFloat(s string) Value {
+	const shortDigits = 15 // a scaled integer of so many gives its float by one division
+	if len(s) <= shortDigits {
+		if d, exact := decimal.Parse(s); exact {
+			return spelt(d.Float64(), s)
+		}
+	}
+	x, _ := strconv.ParseFloat(s, 64) // out of range gives an infinity, which still orders rightly
+	return spelt(x, s)
+}
+
+func spelt(x float64, digits string) Value {
+	return Value{Kind: KindFloat, Bits: int64(math.Float64bits(x)), Text: digits}
+}
+
+// Exact returns d as a float that has its digits. They are written over scratch.
+func Exact(d decimal.Decimal, scratch *[]byte) Value {
+	*scratch = d.Append((*scratch)[:0])
+	return spelt(d.Float64(), Borrow(*scratch))
+}
+
+// ExactOrInt is Exact, but gives an integer where that holds d.
+func ExactOrInt(d decimal.Decimal, scratch *[]byte) Value {
+	if n, fits := d.Int64(); fits {
+		return Int(n)
+	}
+	return Exact(d, scratch)
+}
+
+// Number returns v as an integer or a float, or NULL if it does not read as
+// one. An interval is a number of seconds.
+func (v Value) Number() Value {
+	switch v.Kind {
+	case KindInt, KindFloat:
+		return v
+	case KindBool:
+		return Int(v.Bits)
+	case KindString:
+		if v.IsBinary() {
+			return Null // although its hexadecimal may have only digits
+		}
+		return ParseNumber(v.Text)
+	case KindInterval:
+		return Seconds(v.Bits, new([]byte))
+	case KindElapsed:
+		if v.Bits&inexactBit != 0 {
+			return parseInexact(v.Text)
+		}
+		return FromJSONNumber(v.Text)
+	default:
+		return Null
+	}
+}
+
+// Decimal returns the number that v reads as, if that is exact.
+func (v Value) Decimal() (decimal.Decimal, bool) {
+	switch v.Kind {
+	case KindInt, KindBool:
+		return decimal.FromInt(v.Bits), true
+	case KindFloat:
+		return decimal.Parse(v.Text)
+	case KindElapsed:
+		d, ok := decimal.Parse(v.Text)
+		return d, ok && v.Bits&inexactBit == 0
+	case KindString:
+		d, ok := decimal.Parse(strings.TrimSpace(v.Text))
+		return d, ok && !v.IsBinary()
+	case KindInterval:
+		return decimal.Scaled(v.Bits, microsecondPlaces), true
+	default:
+		return decimal.Decimal{}, false
+	}
+}
+
+// IsNumeric reports whether Number is not NULL.
+func (v Value) IsNumeric() bool {
+	if _, exact := v.Decimal(); exact {
+		return true
+	}
+	return !v.Number().IsNull()
+}
+
+const microsecondPlaces = 6
+
+// Seconds returns microseconds as a number of seconds, whose text may be written over scratch.
+func Seconds(micros int64, scratch *[]byte) Value {
+	if micros%timetext.Second == 0 {
+		return Int(micros / timetext.Second)
+	}
+	return Exact(decimal.Scaled(micros, microsecondPlaces), scratch)
+}
+
+// Integer returns v as a number, rounded half away from zero, if that fits 64 bits.
+func (v Value) Integer() (int64, bool) {
+	if v.Kind == KindInt {
+		return v.Bits, true
+	}
+	if d, exact := v.Decimal(); exact {
+		d, _ = d.Round(0, decimal.HalfAwayFromZero) // dropping a fraction leaves room for a carry
+		return d.Int64()
+	}
+	n := v.Number()
+	x := math.Round(n.Float64())
+	return int64(x), !n.IsNull() && x >= -(1<<63) && x < 1<<63
+}

@@ -1,0 +1,125 @@
+package value
+
+import (
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+)
+
+// String returns v as text, as CAST does. NULL is empty.
+func (v Value) String() string {
+	if v.Kind == KindString || v.Text != "" && v.Kind != KindTime {
+		return v.Text
+	}
+	var buf [40]byte
+	return string(v.AppendText(buf[:0]))
+}
+
+// AppendText writes v as text, as CAST does. NULL is empty.
+func (v Value) AppendText(dst []byte) []byte {
+	if v.Text != "" && v.Kind != KindTime {
+		return append(dst, v.Text...)
+	}
+	switch v.Kind {
+	case KindBool:
+		return strconv.AppendBool(dst, v.Bits != 0)
+	case KindInt:
+		return strconv.AppendInt(dst, v.Bits, 10)
+	case KindFloat:
+		return appendFloat(dst, v.Float64())
+	case KindTime:
+		return timetext.Append(dst, v.Bits)
+	case KindInterval:
+		return appendFloat(dst, float64(v.Bits)/timetext.Second)
+	default:
+		return dst
+	}
+}
+
+// FromKey undoes AppendKey for a value of the given kind.
+func FromKey(kind Kind, text string) Value {
+	switch kind {
+	case KindString:
+		return FromBytes(text)
+	case KindNull:
+		return Null
+	case KindBool:
+		return Bool(text == "true")
+	case KindInt, KindFloat, KindElapsed:
+		return FromJSONNumber(text)
+	case KindTime:
+		t, _ := timetext.ParseTimestamp(text)
+		return Time(t)
+	case KindInterval:
+		return Interval(int64(math.Round(SpeltFloat(text).Float64() * timetext.Second)))
+	default:
+		return Value{Kind: kind, Text: text}
+	}
+}
+
+func appendFloat(dst []byte, x float64) []byte {
+	if x == 0 {
+		return append(dst, '0')
+	}
+	if size := math.Abs(x); size < 1e-6 || size >= 1e21 {
+		return strconv.AppendFloat(dst, x, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, x, 'f', -1, 64)
+}
+
+// AppendJSON writes v as JSON.
+func (v Value) AppendJSON(dst []byte) []byte {
+	switch v.Kind {
+	case KindNull:
+		return append(dst, "null"...)
+	case KindString:
+		return AppendQuoted(dst, v.Text)
+	case KindTime:
+		return append(timetext.Append(append(dst, '"'), v.Bits), '"')
+	default:
+		return v.AppendText(dst)
+	}
+}
+
+// AppendQuoted writes s as a JSON string. Half a surrogate pair, which a checkpoint of
+// version 1 may hold as three bytes, becomes its escape. Other bytes that are not UTF-8 become U+FFFD.
+func AppendQuoted(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	copied := 0
+	for i := 0; i < len(s); {
+		c := s[i]
+		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if size > 1 {
+			i += size
+			continue
+		}
+		if startsWithSurrogate(s[i:]) {
+			r, size = 0xD000|rune(s[i+1]&0x3F)<<6|rune(s[i+2]&0x3F), 3
+		}
+		dst = appendEscape(append(dst, s[copied:i]...), r)
+		i += size
+		copied = i
+	}
+	return append(append(dst, s[copied:]...), '"')
+}
+
+func appendEscape(dst []byte, r rune) []byte {
+	const hex = "0123456789abcdef"
+	switch r {
+	case '"', '\\':
+		return append(dst, '\\', byte(r))
+	case '\n':
+		return append(dst, `\n`...)
+	case '\r':
+		return append(dst, `\r`...)
+	case '\t':
+		return append(dst, `\t`...)
+	}
+	return append(dst, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
+}

@@ -1,0 +1,127 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
+)
+
+// Topic describes a topic that exists.
+type Topic struct {
+	Name       string
+	ID         [16]byte
+	Partitions int32
+}
+
+// ErrNoTopic means that a topic does not exist.
+var ErrNoTopic = errors.New("does not exist")
+
+// Describe returns a topic as it is now. It never creates one.
+func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	response, err := request.RequestWith(ctx, a.client)
+	if err == nil && len(response.Topics) != 1 {
+		err = errors.New("the broker's answer leaves it out")
+	}
+	if err == nil {
+		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	}
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		return Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
+	case err != nil:
+		return Topic{}, Failed("describing topic "+name, err)
+	}
+	return Topic{name, response.Topics[0].TopicID, int32(len(response.Topics[0].Partitions))}, nil
+}
+
+// DescribeInput is Describe for a topic that others create. If it is missing, the error suggests another.
+func (a *Admin) DescribeInput(ctx context.Context, name string) (Topic, error) {
+	topic, err := a.Describe(ctx, name)
+	if errors.Is(err, ErrNoTopic) {
+		others, _ := a.Topics(ctx)                                                           // with no list there is no hint
+		others = slices.DeleteFunc(others, func(other string) bool { return other == name }) // it may have been created since
+		err = fmt.Errorf("input %w%s", err, suggest.Hint(name, others))
+	}
+	return topic, OnTopic(Read, name).Explain(err)
+}
+
+// Wanted is a topic to create if it is missing.
+type Wanted struct {
+	Name       string
+	Partitions int32
+	Configs    map[string]string
+}
+
+// ErrNotCreated means that an ACL or a policy of the cluster keeps a topic from being created.
+var ErrNotCreated = errors.New("the cluster refuses")
+
+// Create creates a topic with the cluster's default replication. One that exists
+// is no error. With dryRun the cluster only says whether it would.
+func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
+	configs := map[string]*string{}
+	for name, text := range topic.Configs {
+		configs[name] = &text
+	}
+	create := a.admin.CreateTopics
+	if dryRun {
+		create = a.admin.ValidateCreateTopics
+	}
+	responses, err := create(ctx, topic.Partitions, -1, configs, topic.Name)
+	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	}
+	if IsDenial(err) || isAny(err, kerr.PolicyViolation, kerr.InvalidConfig) {
+		if reason := responses[topic.Name].ErrMessage; !IsDenial(err) && !strings.Contains(err.Error(), reason) {
+			err = fmt.Errorf("%w: %s", err, reason)
+		}
+		err = fmt.Errorf("%w: %w", ErrNotCreated, OnTopic(Create, topic.Name).Explain(err))
+	}
+	return Failed("creating topic "+topic.Name, err)
+}
+
+// Configs returns a topic's configuration.
+func (a *Admin) Configs(ctx context.Context, name string) (map[string]string, error) {
+	resources, err := a.admin.DescribeTopicConfigs(ctx, name)
+	configs := map[string]string{}
+	for _, resource := range resources {
+		err = cmp.Or(err, resource.Err)
+		for _, config := range resource.Configs {
+			configs[config.Key] = config.MaybeValue()
+		}
+	}
+	return configs, Failed("reading the configuration of topic "+name, OnTopic(DescribeConfigs, name).Explain(err))
+}
+
+// Grow adds partitions to a topic until it has so many.
+func (a *Admin) Grow(ctx context.Context, name string, partitions int) error {
+	responses, err := a.admin.UpdatePartitions(ctx, partitions, name)
+	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.InvalidPartitions) { // it has them
+		return nil
+	}
+	return Failed("adding partitions to topic "+name, OnTopic(Alter, name).Explain(err))
+}
+
+// Delete deletes a topic, if it exists.
+func (a *Admin) Delete(ctx context.Context, name string) error {
+	_, err := a.admin.DeleteTopic(ctx, name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return nil
+	}
+	return Failed("deleting topic "+name, OnTopic(Delete, name).Explain(err))
+}
+
+// Topics returns the names of those that the client may see, sorted.
+func (a *Admin) Topics(ctx context.Context) ([]string, error) {
+	topics, err := a.admin.ListTopics(ctx)
+	return topics.Names(), Failed("listing topics", err)
+}

@@ -1,0 +1,141 @@
+package service
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+type partitions = map[format.Partition]bool
+
+// simGroup is a model of the coordinator of a cooperative group.
+type simGroup struct {
+	generation  int32
+	rebalancing bool
+	seats       []*simSeat
+	ids         int
+}
+
+// simSeat is a member as the coordinator knows it.
+type simSeat struct {
+	id, instance      string
+	client            *simReplica
+	joined, toSync    bool
+	claimed, assigned partitions
+}
+
+func (g *simGroup) seat(chosen func(*simSeat) bool) *simSeat {
+	if i := slices.IndexFunc(g.seats, chosen); i >= 0 {
+		return g.seats[i]
+	}
+	return nil
+}
+
+func (g *simGroup) admits(m consume.Member) *kerr.Error {
+	switch {
+	case g.seat(func(s *simSeat) bool { return s.id == m.ID }) == nil:
+		return kerr.UnknownMemberID
+	case m.Generation != g.generation:
+		return kerr.IllegalGeneration
+	}
+	return nil
+}
+
+func (g *simGroup) evict(chosen func(*simSeat) bool) {
+	before := len(g.seats)
+	g.seats = slices.DeleteFunc(g.seats, chosen)
+	g.rebalancing = g.rebalancing || len(g.seats) < before
+}
+
+func (g *simGroup) allJoined() bool {
+	return g.rebalancing && len(g.seats) > 0 && g.seat(func(s *simSeat) bool { return !s.joined }) == nil
+}
+
+// balance starts a generation. A partition that is to move is first given to nobody.
+func (w *simWorld) balance() {
+	g := &w.group
+	g.generation, g.rebalancing = g.generation+1, false
+	for _, s := range g.seats {
+		s.joined, s.toSync, s.assigned = false, true, partitions{}
+	}
+	for _, p := range w.layout.tasks {
+		owner := g.seat(func(s *simSeat) bool { return s.claimed[p] })
+		if owner == nil {
+			pick(w, g.seats).assigned[p] = true
+		} else if !w.chance(0.1) {
+			owner.assigned[p] = true
+		}
+	}
+}
+
+// simMember is the client's side, with the product's Terms.
+type simMember struct {
+	consume.Terms
+	id         string
+	generation int32
+	owned      partitions
+	rejoin     bool
+	callbacks  []func() consume.Assignment // yet to start
+	offered    *consume.Assignment         // to the main loop
+	waiting    bool                        // for its Done
+}
+
+func (*simMember) Assignments() <-chan consume.Assignment { return nil }
+
+func (*simMember) Failures() <-chan error { return nil }
+
+// heartbeat is the client's next step in the group.
+func (r *simReplica) heartbeat() {
+	g, m := &r.world.group, &r.member
+	seat := g.seat(func(s *simSeat) bool { return s.id == m.id })
+	namesake := g.seat(func(s *simSeat) bool { return s.instance != "" && s.instance == r.instance })
+	switch {
+	case len(m.callbacks) > 0:
+		next := m.callbacks[0]()
+		next.Done = func() { m.waiting = false }
+		m.callbacks, m.offered, m.waiting = m.callbacks[1:], &next, true
+	case m.id == "":
+		g.ids++
+		if m.id, seat = fmt.Sprint("member ", g.ids), namesake; seat == nil {
+			seat = &simSeat{instance: r.instance}
+			g.seats, g.rebalancing = append(g.seats, seat), true
+		}
+		// A static member takes its seat back with no rebalance, and then forces one.
+		seat.id, seat.client, seat.claimed, seat.joined, seat.toSync, m.rejoin = m.id, r, nil, g.rebalancing, !g.rebalancing, !g.rebalancing
+	case seat == nil && namesake != nil:
+		r.kill()
+	case seat == nil:
+		m.id, m.owned = "", nil
+		m.callbacks = append(m.callbacks, func() consume.Assignment { return consume.Assignment{Term: m.End()} })
+	case seat.toSync && g.rebalancing && r.world.chance(0.5): // too late for that generation
+		seat.toSync = false
+	case seat.toSync:
+		seat.toSync, m.generation = false, g.generation
+		kept := maps.Clone(m.owned)
+		if maps.DeleteFunc(kept, func(p format.Partition, _ bool) bool { return !seat.assigned[p] }); len(kept) < len(m.owned) {
+			m.rejoin, m.callbacks = true, append(m.callbacks, m.owning(kept))
+		}
+		m.callbacks = append(m.callbacks, m.owning(seat.assigned))
+	case !seat.joined && (g.rebalancing || m.rejoin):
+		seat.joined, seat.claimed, g.rebalancing, m.rejoin = true, m.owned, true, false
+	}
+}
+
+func (m *simMember) owning(owned partitions) func() consume.Assignment {
+	return func() consume.Assignment {
+		m.owned = owned
+		return consume.Assignment{Partitions: owned, Term: m.Observe(consume.Member{ID: m.id, Generation: m.generation}), Joined: true}
+	}
+}
+
+// mayHeartbeat reports whether that would do anything.
+func (r *simReplica) mayHeartbeat() bool {
+	m, g := &r.member, &r.world.group
+	seat := g.seat(func(s *simSeat) bool { return s.id == m.id })
+	return !m.waiting && (len(m.callbacks) > 0 || seat == nil || seat.toSync || !seat.joined && (g.rebalancing || m.rejoin))
+}

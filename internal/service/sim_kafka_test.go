@@ -1,0 +1,296 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+)
+
+// simKafka is a model of logs, transactions and a group's offsets.
+type simKafka struct {
+	logs     map[format.Partition]*simLog
+	offsets  broker.Commits
+	pending  []*simTxn // whose offsets are yet to be marked
+	sessions []*simSession
+	markers  []func() // of transactions that have ended; each is written by itself
+	results  []string // committed
+}
+
+type simLog struct {
+	start   int64
+	records []kgo.Record
+	txns    []*simTxn         // of each record, or nil
+	open    map[*simTxn]int64 // where each began
+}
+
+type simTxn struct {
+	began   time.Time
+	aborted bool
+	logs    []*simLog
+	offsets broker.Commits
+	results []string
+}
+
+// simSession is a transactional id at its coordinator.
+type simSession struct {
+	id    string
+	epoch int
+	txn   *simTxn
+}
+
+func (l *simLog) end() int64 { return int64(len(l.records)) }
+
+func (l *simLog) stable() int64 {
+	return slices.Min(append(slices.Collect(maps.Values(l.open)), l.end()))
+}
+
+func (l *simLog) add(r kgo.Record, txn *simTxn) int64 {
+	r.Offset = l.end()
+	if _, known := l.open[txn]; txn != nil && !known {
+		l.open[txn], txn.logs = r.Offset, append(txn.logs, l)
+	}
+	l.records, l.txns = append(l.records, r), append(l.txns, txn)
+	return r.Offset
+}
+
+// read returns what a read_committed consumer gets of some offsets, and the next.
+func (l *simLog) read(from, to int64) (records []*kgo.Record, next int64) {
+	for next, to = from, min(to, l.stable()); next < to; next++ {
+		if r := l.records[next]; l.txns[next] == nil || !l.txns[next].aborted {
+			records = append(records, &r)
+		}
+	}
+	return records, next
+}
+
+func (k *simKafka) end(s *simSession, commit bool) {
+	txn := s.txn
+	if s.txn, s.epoch = nil, s.epoch+1; txn == nil {
+		return
+	}
+	if txn.aborted = !commit; commit {
+		k.results = append(k.results, txn.results...)
+	}
+	for _, l := range txn.logs {
+		k.markers = append(k.markers, func() {
+			l.add(kgo.Record{Attrs: kgo.NewRecordAttrs(kgo.RecordAttrsOpts{Control: true})}, nil)
+			delete(l.open, txn)
+		})
+	}
+	k.markers = append(k.markers, func() {
+		if k.pending = slices.DeleteFunc(k.pending, func(other *simTxn) bool { return other == txn }); commit {
+			maps.Copy(k.offsets, txn.offsets)
+		}
+	})
+}
+
+func (k *simKafka) writeMarkers() {
+	for _, write := range k.markers {
+		write()
+	}
+	k.markers = nil
+}
+
+func (k *simKafka) session(id string) *simSession {
+	if i := slices.IndexFunc(k.sessions, func(s *simSession) bool { return s.id == id }); i >= 0 {
+		return k.sessions[i]
+	}
+	k.sessions = append(k.sessions, &simSession{id: id})
+	return k.sessions[len(k.sessions)-1]
+}
+
+// simAdmin is a replica's cluster.
+type simAdmin struct{ *simReplica }
+
+func (a simAdmin) commits(ctx context.Context, stable bool, partitions []format.Partition) (broker.Commits, error) {
+	return ask(ctx, a.simReplica, fmt.Sprint("offsets ", partitions), func() (broker.Commits, error) {
+		commits, k := broker.Commits{}, &a.world.kafka
+		for _, p := range partitions {
+			if stable && a.world.flaw != unstableReads && slices.ContainsFunc(k.pending, func(txn *simTxn) bool { return txn.offsets[p] != broker.Commit{} }) {
+				a.world.seen["a restore waited for a transaction"]++
+				return nil, kerr.UnstableOffsetCommit
+			}
+			commits[p] = cmp.Or(k.offsets[p], broker.Commit{Offset: -1})
+		}
+		return commits, nil
+	})
+}
+
+func (a simAdmin) Committed(ctx context.Context, _ string, partitions ...format.Partition) (broker.Commits, error) {
+	return a.commits(ctx, true, partitions)
+}
+
+func (a simAdmin) LastCommitted(ctx context.Context, _ string, partitions ...format.Partition) (broker.Commits, error) {
+	return a.commits(ctx, false, partitions)
+}
+
+func (a simAdmin) Bounds(ctx context.Context, p format.Partition) (start, end int64, err error) {
+	l := a.world.kafka.logs[p]
+	bounds, err := ask(ctx, a.simReplica, "bounds "+p.String(), func() ([2]int64, error) { return [2]int64{l.start, l.end()}, nil })
+	return bounds[0], bounds[1], err
+}
+
+func (a simAdmin) EndOffsets(ctx context.Context, _ ...string) (broker.Offsets, error) {
+	return ask(ctx, a.simReplica, "ends", func() (broker.Offsets, error) {
+		ends := broker.Offsets{}
+		for p, l := range a.world.kafka.logs {
+			ends[p] = l.end()
+		}
+		return ends, nil
+	})
+}
+
+func (a simAdmin) ReadCommitted(ctx context.Context, p format.Partition, from, to int64, yield func(broker.Record)) error {
+	l := a.world.kafka.logs[p]
+	records, err := ask(ctx, a.simReplica, "read "+p.String(), func() ([]*kgo.Record, error) {
+		a.world.seen["the journal was read"]++
+		if records, next := l.read(from, to); from >= l.start && next >= to {
+			return records, nil
+		}
+		return nil, errors.New("the records are trimmed, or behind an open transaction")
+	})
+	for _, r := range records {
+		if !r.Attrs.IsControl() {
+			yield(broker.Record{Offset: r.Offset, Key: r.Key, Value: r.Value, Headers: r.Headers})
+		}
+	}
+	return err
+}
+
+func (a simAdmin) DeleteBefore(ctx context.Context, offsets broker.Offsets) error {
+	return a.request(ctx, fmt.Sprint("delete ", offsets), func() error {
+		for p, offset := range offsets {
+			if l := a.world.kafka.logs[p]; offset > l.start {
+				l.start = offset
+				a.world.seen["records were deleted from "+p.Topic]++
+			}
+		}
+		return nil
+	})
+}
+
+// simProducer is a replica's transactor.
+type simProducer struct {
+	*simReplica
+	session *simSession
+	epoch   int // 0 if it is not connected
+}
+
+func (p *simProducer) connect(ctx context.Context) (err error) {
+	if p.epoch == 0 {
+		p.epoch, err = ask(ctx, p.simReplica, "connect", func() (int, error) {
+			p.world.kafka.end(p.session, false)
+			p.world.kafka.writeMarkers()
+			return p.session.epoch, nil
+		})
+	}
+	return err
+}
+
+// within does something in the transaction, unless a later epoch has fenced the producer.
+func (p *simProducer) within(ctx context.Context, name string, effect func(*simTxn) error) error {
+	epoch := p.epoch
+	return p.request(ctx, name, func() error {
+		if epoch != p.session.epoch {
+			p.world.seen["a producer was fenced"]++
+			return kerr.ProducerFenced
+		}
+		if p.session.txn == nil {
+			p.world.kafka.writeMarkers() // those of its last come first
+			p.session.txn = &simTxn{began: time.Now(), offsets: broker.Commits{}}
+		}
+		return effect(p.session.txn)
+	})
+}
+
+func (p *simProducer) Begin(ctx context.Context) error { return p.connect(ctx) }
+
+func (p *simProducer) Send(ctx context.Context, shares []emit.Share, shuffled [][]exchange.Record) ([]emit.Span, error) {
+	var results []string
+	journal := make([][]kgo.Record, len(shares))
+	for i, s := range shares {
+		for _, object := range s.Outbox.Results() {
+			results = append(results, string(object))
+		}
+		for _, chunk := range s.Journal {
+			journal[i] = append(journal[i], kgo.Record{Key: []byte(chunk.Key), Value: bytes.Clone(chunk.Value)})
+		}
+		journal[i][len(journal[i])-1].Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(s.Pointer.String())}}
+	}
+	rows := slices.Concat(shuffled...)
+	for i := range rows {
+		rows[i].Value = bytes.Clone(rows[i].Value)
+	}
+	spans, logs := make([]emit.Span, len(shares)), p.world.kafka.logs
+	return spans, p.within(ctx, "send", func(txn *simTxn) error {
+		txn.results = append(txn.results, results...)
+		for _, r := range rows {
+			logs[format.Partition{Topic: p.cfg.ShuffleTopic(0), Number: r.Partition}].add(kgo.Record{Value: r.Value}, txn)
+		}
+		for i, records := range journal {
+			l := logs[p.journalPartition(shares[i].Pointer.JournalPartition)]
+			spans[i].First = l.end()
+			for _, r := range records {
+				spans[i].Last = l.add(r, txn)
+			}
+		}
+		return nil
+	})
+}
+
+func (p *simProducer) SendOffsets(ctx context.Context, offsets []emit.Offset, member func() (consume.Member, error)) error {
+	for {
+		m, err := member()
+		if err != nil {
+			return err
+		}
+		err = p.within(ctx, "send offsets", func(txn *simTxn) error {
+			if err := p.world.group.admits(m); err != nil && p.world.flaw != noFencing {
+				p.world.seen["offsets were refused with "+err.Message]++
+				return err
+			}
+			for _, o := range offsets {
+				txn.offsets[o.Partition] = o.Commit
+			}
+			p.world.kafka.pending = append(p.world.kafka.pending, txn)
+			return nil
+		})
+		if !errors.Is(err, kerr.IllegalGeneration) || !retry.Sleep(ctx, 100*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+func (p *simProducer) Commit(ctx context.Context) error {
+	err := p.within(ctx, "commit", func(*simTxn) error { p.world.kafka.end(p.session, true); return nil })
+	if err == nil {
+		p.epoch++
+	}
+	return err
+}
+
+func (p *simProducer) Abandon() {
+	_ = p.within(context.Background(), "abort", func(*simTxn) error { p.world.kafka.end(p.session, false); return nil })
+	p.epoch = 0
+}
+
+func (*simProducer) MaxRecordBytes(string) int { return math.MaxInt32 }
+
+func (*simProducer) Lower(string, int32) bool { return false }

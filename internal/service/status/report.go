@@ -1,0 +1,111 @@
+// Package status is the status page, and the same data as JSON. The service posts
+// what it knows on a Board, and requests read only that, so they never wait for the
+// service nor it for them. A key's lookup is the one exception.
+//
+// The JSON names are a public interface, which docs/status-page.md describes.
+package status
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
+
+// Instant is a time in Unix microseconds, or Never.
+type Instant int64
+
+// Never is null in JSON, and before every other Instant.
+const Never Instant = operator.NoWatermark
+
+// At returns the Instant of a time.
+func At(t time.Time) Instant { return Instant(t.UnixMicro()) }
+
+// MarshalJSON writes a time as results have it.
+func (i Instant) MarshalJSON() ([]byte, error) {
+	if i == Never {
+		return []byte("null"), nil
+	}
+	return append(timetext.Append([]byte{'"'}, int64(i)), '"'), nil
+}
+
+// Count is a number of offsets, or Unknown.
+type Count int64
+
+// Unknown is null in JSON.
+const Unknown Count = -1
+
+// MarshalJSON implements json.Marshaler.
+func (c Count) MarshalJSON() ([]byte, error) {
+	if c == Unknown {
+		return []byte("null"), nil
+	}
+	return strconv.AppendInt(nil, int64(c), 10), nil
+}
+
+// Pipeline is what the settings say.
+type Pipeline struct {
+	Version         string   `json:"version"`
+	Group           string   `json:"group"`
+	Instance        string   `json:"instance"`
+	InputTopics     []string `json:"input_topics"`
+	OutputTopic     string   `json:"output_topic"`
+	DeadLetterTopic string   `json:"dead_letter_topic"`
+	Plan            string   `json:"plan"`
+	ShowsSessions   bool     `json:"shows_sessions"`
+}
+
+// Phase is how far a replica has got.
+type Phase string
+
+// The phases.
+const (
+	Starting  Phase = "starting" // waiting for the servers and the topics
+	Joining   Phase = "joining"
+	Restoring Phase = "restoring"
+	Running   Phase = "running"
+)
+
+// Snapshot is the main loop's view at one moment.
+type Snapshot struct {
+	Taken      Instant     `json:"updated"`
+	Phase      Phase       `json:"phase"`
+	State      State       `json:"state"`
+	Time       Verdict     `json:"time"`
+	Partitions []Partition `json:"partitions"`
+}
+
+// State is what this replica's tasks hold.
+type State struct {
+	OpenWindows   int   `json:"open_windows"`
+	ClosedWindows int   `json:"closed_windows"`
+	WaitingEvents int   `json:"waiting_events"`
+	RunningKeys   int   `json:"running_keys"`
+	Bytes         int64 `json:"bytes"`
+	MemoryLimit   int64 `json:"memory_limit_bytes"`
+	MemoryShort   bool  `json:"memory_short"`
+}
+
+// report is the answer of /status.
+type report struct {
+	Pipeline
+	Now     Instant `json:"now"`
+	Started Instant `json:"started"`
+	Snapshot
+	LastCommit Instant          `json:"last_commit"`
+	Records    map[string]int64 `json:"records"`
+	Results    int64            `json:"results"`
+	Throughput throughputReport `json:"throughput"`
+	Rejects    []rejectReport   `json:"rejects"`
+	Warnings   []warning        `json:"warnings"`
+	Sessions   []Session        `json:"sessions,omitzero"`
+}
+
+// clip bounds text that comes from events. A character that is cut in two shows as U+FFFD.
+func clip[T string | []byte](text T, bytes int) string {
+	if len(text) <= bytes {
+		return string(text)
+	}
+	return string(text[:bytes]) + "…"
+}

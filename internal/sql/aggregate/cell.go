@@ -1,0 +1,73 @@
+package aggregate
+
+import (
+	"encoding/binary"
+
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+)
+
+// cell is a value that outlives its batch. The zero cell is NULL. A short string
+// is in the cell itself, which spares a cache miss at each use.
+type cell struct {
+	content [14]byte // the value's bits and its text's slab.Ref, or a short string
+	short   uint8    // the length of that string
+	kind    value.Kind
+}
+
+func (c *cell) text() slab.Ref {
+	if c.short > 0 {
+		return 0
+	}
+	return slab.Ref(binary.LittleEndian.Uint32(c.content[8:]))
+}
+
+// cells owns the text of one accumulator's cells.
+type cells struct{ arena slab.Arena }
+
+// get returns a value that is valid until its cell is set or moved.
+func (c *cells) get(from *cell) value.Value {
+	if from.short > 0 {
+		return value.String(value.Borrow(from.content[:from.short]))
+	}
+	return value.Value{Kind: from.kind, Bits: int64(binary.LittleEndian.Uint64(from.content[:])), Text: c.arena.Get(from.text())}
+}
+
+// set replaces a cell's value. v must not borrow that cell's text.
+func (c *cells) set(to *cell, v value.Value) {
+	c.arena.Free(to.text())
+	if to.kind, to.short = v.Kind, 0; v.Kind == value.KindString && v.Bits == 0 && v.Text != "" && len(v.Text) <= len(to.content) {
+		to.short = uint8(copy(to.content[:], v.Text))
+		return
+	}
+	binary.LittleEndian.PutUint64(to.content[:], uint64(v.Bits))
+	binary.LittleEndian.PutUint32(to.content[8:], uint32(c.arena.Put(v.Text)))
+}
+
+// sample is one row's value, with the row's place in its window.
+type sample struct {
+	cell  cell
+	order order
+}
+
+func (c *cells) setSample(to *sample, v value.Value, at order) {
+	c.set(&to.cell, v)
+	to.order = at
+}
+
+func (c *cells) encodeSample(dst []byte, s *sample) []byte {
+	if dst = wire.AppendValue(dst, c.get(&s.cell)); s.cell.kind == value.KindNull {
+		return dst
+	}
+	return binary.AppendVarint(binary.AppendVarint(dst, s.order.time), s.order.position)
+}
+
+func decodeSample(r *wire.Reader) (value.Value, order) {
+	if v := r.Value(); !v.IsNull() {
+		return v, order{r.Varint(), r.Varint()}
+	}
+	return value.Null, order{}
+}
+
+func (c *cells) textSize(of *cell) int { return int(of.short) + len(c.arena.Get(of.text())) }

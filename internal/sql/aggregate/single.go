@@ -1,0 +1,38 @@
+package aggregate
+
+import (
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
+
+// Single is a Set of one aggregate that takes a row at a time, as frames need.
+type Single struct {
+	*Set
+	in  input
+	row [1]Row
+}
+
+// NewSingle returns a Single with no slots. It does not apply the spec's Filter.
+func NewSingle(spec Spec) *Single {
+	s := &Single{Set: NewSet([]Spec{spec}), in: input{times: []int64{0}, positions: []int64{0}}}
+	for range spec.Args {
+		s.in.args = append(s.in.args, new(column.Column))
+	}
+	return s
+}
+
+// AddRow accumulates one row, unless an argument is NULL. place orders it among the slot's.
+func (s *Single) AddRow(slot uint32, place int, args []value.Value) {
+	for i, arg := range s.in.args {
+		if args[i].IsNull() {
+			return
+		}
+		arg.Reset()
+		arg.Append(args[i])
+	}
+	s.row[0].Slot, s.in.positions[0] = slot, int64(place)
+	s.all[0].add(s.row[:], &s.in)
+}
+
+// Result returns a slot's result, which is valid until the Single next changes.
+func (s *Single) Result(slot uint32) value.Marked { return s.result(0, slot) }

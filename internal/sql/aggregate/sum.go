@@ -1,0 +1,87 @@
+package aggregate
+
+import (
+	"encoding/binary"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+)
+
+type sum struct {
+	flat[total]
+	totals
+}
+
+func (s *sum) add(rows []Row, in *input) {
+	kinds, bits := in.args[0].AllKinds(), in.args[0].AllBits()
+	for _, row := range rows {
+		// Integers make no call, so that the cache misses of several rows overlap.
+		if t := s.At(row.Slot); kinds[row.Index] != value.KindInt || !t.addScaled(bits[row.Index], 0) {
+			s.addValue(t, in.arg(0, row))
+		}
+	}
+}
+
+func (s *sum) merge(into, from uint32) { s.addTotal(s.At(into), s.At(from)) }
+
+func (s *sum) result(slot uint32, scratch *[]byte) value.Value { return s.value(s.At(slot), scratch) }
+
+func (s *sum) clear(slot uint32) {
+	s.release(s.At(slot))
+	s.flat.clear(slot)
+}
+
+func (s *sum) heap(uint32) int { return s.Bytes() + s.wide.Bytes() }
+
+func (s *sum) encode(dst []byte, slot uint32) []byte { return s.encodeTotal(dst, s.At(slot)) }
+
+func (s *sum) decode(r *wire.Reader, slot uint32) { s.decodeTotal(r, s.At(slot)) }
+
+type average struct {
+	flat[mean]
+	totals
+}
+
+type mean struct {
+	n     uint64
+	total total
+}
+
+func (a *average) add(rows []Row, in *input) {
+	for _, row := range rows {
+		if m := a.At(row.Slot); a.addValue(&m.total, in.arg(0, row)) {
+			m.n++
+		}
+	}
+}
+
+func (a *average) merge(into, from uint32) {
+	a.At(into).n += a.At(from).n
+	a.addTotal(&a.At(into).total, &a.At(from).total)
+}
+
+func (a *average) result(slot uint32, scratch *[]byte) value.Value {
+	m := a.At(slot)
+	if m.n == 0 {
+		return value.Null
+	}
+	return value.Float(a.float(&m.total)/float64(m.n)).In(m.total.unit, scratch)
+}
+
+func (a *average) clear(slot uint32) {
+	a.release(&a.At(slot).total)
+	a.flat.clear(slot)
+}
+
+func (a *average) heap(uint32) int { return a.Bytes() + a.wide.Bytes() }
+
+func (a *average) encode(dst []byte, slot uint32) []byte {
+	m := a.At(slot)
+	return a.encodeTotal(binary.AppendUvarint(dst, m.n), &m.total)
+}
+
+func (a *average) decode(r *wire.Reader, slot uint32) {
+	m := a.At(slot)
+	m.n = r.Uvarint()
+	a.decodeTotal(r, &m.total)
+}

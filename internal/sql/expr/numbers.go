@@ -1,0 +1,94 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/sessionizer/sessionizer/internal/data/decimal"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
+
+// operation is one of arithmetic on plain numbers, in its three forms. Each of
+// the first two reports false where it cannot give the result, and the next takes over.
+type operation struct {
+	integer func(x, y int64) (int64, bool)
+	exact   func(x, y decimal.Decimal) (decimal.Decimal, bool)
+	inexact func(x, y float64) float64
+}
+
+var (
+	addition = operation{
+		integer: func(x, y int64) (int64, bool) {
+			sum := x + y
+			return sum, (sum > x) == (y > 0)
+		},
+		exact:   decimal.Add,
+		inexact: func(x, y float64) float64 { return x + y },
+	}
+	subtraction = operation{
+		integer: func(x, y int64) (int64, bool) {
+			difference := x - y
+			return difference, (difference < x) == (y > 0)
+		},
+		exact:   decimal.Subtract,
+		inexact: func(x, y float64) float64 { return x - y },
+	}
+	multiplication = operation{
+		integer: func(x, y int64) (int64, bool) {
+			product := x * y
+			return product, x == 0 || product/x == y && (x != -1 || y != math.MinInt64)
+		},
+		exact:   decimal.Multiply,
+		inexact: func(x, y float64) float64 { return x * y },
+	}
+	modulo = operation{
+		integer: func(x, y int64) (int64, bool) {
+			if y == 0 {
+				return 0, false
+			}
+			return x % y, true
+		},
+		exact:   decimal.Remainder,
+		inexact: math.Mod,
+	}
+)
+
+func (op *operation) apply(scratch *[]byte, a, b value.Value) value.Value {
+	if a.Kind == value.KindInt && b.Kind == value.KindInt {
+		if n, ok := op.integer(a.Bits, b.Bits); ok {
+			return value.Int(n)
+		}
+	}
+	x, exactA := a.Decimal()
+	y, exactB := b.Decimal()
+	if exactA && exactB {
+		if result, ok := op.exact(x, y); ok {
+			return exactLike(result, a.Kind == value.KindFloat || b.Kind == value.KindFloat, scratch)
+		}
+	}
+	return inFloats(a, b, op.inexact)
+}
+
+// exactLike returns a result that is an integer where it can be, unless an operand was a float.
+func exactLike(result decimal.Decimal, fromFloat bool, scratch *[]byte) value.Value {
+	if fromFloat {
+		return value.Exact(result, scratch)
+	}
+	return value.ExactOrInt(result, scratch)
+}
+
+// inFloats gives NULL where f gives NaN or an infinity.
+func inFloats(a, b value.Value, f func(x, y float64) float64) value.Value {
+	a, b = a.Number(), b.Number()
+	if a.IsNull() || b.IsNull() {
+		return value.Null
+	}
+	return value.Float(f(a.Float64(), b.Float64()))
+}
+
+// asDecimal is Value.Decimal, but takes an inexact float for the shortest number that reads as it.
+func asDecimal(v value.Value) (decimal.Decimal, bool) {
+	if v.Kind == value.KindFloat && v.Text == "" {
+		return decimal.FromFloat(v.Float64())
+	}
+	return v.Decimal()
+}

@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+type tokenKind uint8
+
+const (
+	tokenEnd tokenKind = iota
+	tokenWord
+	tokenQuotedName
+	tokenString
+	tokenNumber
+	tokenSymbol
+)
+
+type token struct {
+	kind tokenKind
+	text string // without quotes
+	at   span
+}
+
+// is reports whether the token is the given keyword or symbol.
+func (t token) is(text string) bool {
+	return (t.kind == tokenWord || t.kind == tokenSymbol) && strings.EqualFold(t.text, text)
+}
+
+func (t token) isName() bool { return t.kind == tokenWord || t.kind == tokenQuotedName }
+
+var (
+	blank    = regexp.MustCompile(`^(?:[\s\p{Z}\x{FEFF}]|--.*|/\*(?s:.*?)\*/)*`)
+	patterns = []struct {
+		kind    tokenKind
+		pattern *regexp.Regexp
+	}{
+		{tokenString, regexp.MustCompile(`^[Ee]'(?:[^'\\]|''|\\(?s:.))*'`)},
+		{tokenWord, regexp.MustCompile(`^[\pL_@$][\pL\pM\pN_@$]*`)},
+		{tokenNumber, regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`)},
+		{tokenString, regexp.MustCompile(`^'(?:[^']|'')*'`)},
+		{tokenQuotedName, regexp.MustCompile("^(?:\"(?:[^\"]|\"\")*\"|`(?:[^`]|``)*`)")},
+		{tokenSymbol, regexp.MustCompile(`^(?:<=|>=|<>|!=|==|=>|\|\||::|[-+*/%=<>(),.;\[\]])`)},
+	}
+)
+
+// lex returns the tokens of a text. The last is tokenEnd.
+func lex(text *Text) []token {
+	sql := text.SQL
+	if len(sql) > MaxBytes {
+		fail(span{text, 0, 0}, "the query is over the limit of %d KiB", MaxBytes>>10)
+	}
+	var tokens []token
+	for end := 0; ; {
+		start := end + len(blank.FindString(sql[end:]))
+		if start == len(sql) {
+			return append(tokens, token{at: span{text, end, end}})
+		}
+		t := lexOne(text, start)
+		tokens, end = append(tokens, t), t.at.end
+	}
+}
+
+// unescape reads the inside of E'...'.
+func unescape(at span, quoted string) string {
+	var text []rune
+	for quoted != "" {
+		if rest, doubled := strings.CutPrefix(quoted, "''"); doubled {
+			text, quoted = append(text, '\''), rest
+			continue
+		}
+		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
+		if err != nil {
+			fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
+		}
+		text, quoted = append(text, r), rest
+	}
+	return string(text)
+}
+
+func lexOne(text *Text, start int) token {
+	rest := text.SQL[start:]
+	if strings.HasPrefix(rest, "/*") {
+		fail(span{text, start, start + 2}, "this comment is never closed")
+	}
+	for _, p := range patterns {
+		match := p.pattern.FindString(rest)
+		if match == "" {
+			continue
+		}
+		t := token{p.kind, match, span{text, start, start + len(match)}}
+		if quote := match[:1]; p.kind == tokenString && quote != "'" {
+			t.text = unescape(t.at, match[2:len(match)-1])
+		} else if p.kind == tokenString || p.kind == tokenQuotedName {
+			t.text = strings.ReplaceAll(match[1:len(match)-1], quote+quote, quote)
+		}
+		return t
+	}
+	r, size := utf8.DecodeRuneInString(rest)
+	at := span{text, start, start + size}
+	switch {
+	case strings.ContainsRune("'\"`", r):
+		fail(at, "this quote is never closed")
+	case strings.ContainsRune("‘’“”", r):
+		fail(at, `this is a typographic quote; use ' around text and " around a name`)
+	}
+	fail(at, "unexpected character %q", r)
+	return token{}
+}

@@ -1,0 +1,93 @@
+package preview
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
+	"github.com/sessionizer/sessionizer/internal/engine"
+)
+
+// Screen returns a terminal's present size. Both are above zero.
+type Screen func() (width, height int)
+
+// With *, events decide how many columns there are.
+const (
+	mostColumns = 256
+	mostWaiting = 1024 // rows
+)
+
+// table learns its columns from the results. They only grow, and the header is
+// repeated when they change or it has scrolled away.
+type table struct {
+	out     *bufio.Writer
+	job     *engine.Job
+	screen  Screen
+	columns []column
+	waiting []map[heading]string
+	layout  layout // of the last header
+	rows    int    // since then
+}
+
+// NewTable returns a Printer for a person. screen is nil if there is no terminal.
+func NewTable(w io.Writer, job *engine.Job, screen Screen) Printer {
+	if screen == nil {
+		screen = func() (int, int) { return widest, math.MaxInt }
+	}
+	return &table{out: bufio.NewWriterSize(w, 64<<10), job: job, screen: screen}
+}
+
+func (t *table) Print(r *engine.Result) {
+	row := map[heading]string{}
+	for _, c := range cellsOf(r, t.job) {
+		i := slices.IndexFunc(t.columns, func(known column) bool { return known.heading == c.heading })
+		if i < 0 && len(t.columns) >= mostColumns && !c.stamp {
+			continue
+		} else if i < 0 {
+			i, t.columns = len(t.columns), append(t.columns, column{heading: c.heading, width: max(1, terminal.Width(c.name))})
+		}
+		known := &t.columns[i]
+		known.width, known.number, row[c.heading] = max(known.width, terminal.Width(c.text)), known.number || c.number, c.text
+	}
+	if t.waiting = append(t.waiting, row); len(t.waiting) == mostWaiting {
+		t.draw()
+	}
+}
+
+func (t *table) Flush() error {
+	if len(t.waiting) > 0 {
+		t.draw()
+	}
+	return t.out.Flush()
+}
+
+func (t *table) draw() {
+	const headerLines, fewestRows = 5, 10
+	width, height := t.screen()
+	fitted := fit(t.columns, width)
+	changed := !fitted.equal(t.layout)
+	t.layout = fitted
+	for _, row := range t.waiting {
+		if changed || t.rows >= max(height-headerLines, fewestRows) {
+			t.drawHeader(width)
+		}
+		fmt.Fprintln(t.out, t.layout.line(func(c column) string { return row[c.heading] }))
+		changed, t.rows = false, t.rows+1
+	}
+	t.waiting = nil
+}
+
+func (t *table) drawHeader(width int) {
+	if t.rows > 0 {
+		fmt.Fprintln(t.out)
+	}
+	if t.rows = 0; t.layout.hidden != "" {
+		fmt.Fprintln(t.out, terminal.Clip("Only --json has room for "+t.layout.hidden, width))
+	}
+	fmt.Fprintln(t.out, t.layout.line(func(c column) string { return c.name }))
+	fmt.Fprintln(t.out, t.layout.line(func(c column) string { return strings.Repeat("-", c.width) }))
+}

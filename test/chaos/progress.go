@@ -1,0 +1,105 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/test/chaos/oracle"
+)
+
+// taskTopics returns those that the group reads.
+func (j *job) taskTopics() []string {
+	if j.group == shuffled {
+		return []string{j.topic("input"), j.topic("shuffle")}
+	}
+	return []string{j.topic("input")}
+}
+
+// awaitProgress waits until every task has shown that it works, from now on.
+func (j *job) awaitProgress(ctx context.Context) error {
+	// Within this, each partition has an event.
+	const slack = time.Second
+	watermark := j.feeder.Time(j.feeder.Taken()).Add(-oracle.Delay - slack)
+	if err := j.awaitCommits(ctx); err != nil {
+		return err
+	}
+	return j.awaitSettled(ctx, watermark)
+}
+
+// awaitCommits waits until all offsets have passed the ends as they are now, and
+// each partition of the output has a result that is written from now on.
+func (j *job) awaitCommits(ctx context.Context) error {
+	began := time.Now()
+	err := together(ctx, j.taskTopics(), func(ctx context.Context, topic string) error { return j.awaitOffsets(ctx, topic, 1) })
+	if err != nil {
+		return err
+	}
+	return j.rig.Await(ctx, func(context.Context) error {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if stale := slices.IndexFunc(j.written[:], began.After); stale >= 0 {
+			return fmt.Errorf("%s/%d has no new result", j.topic("output"), stale)
+		}
+		return nil
+	})
+}
+
+func (j *job) noteResult(r *kgo.Record) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.written[r.Partition] = r.Timestamp
+}
+
+// awaitOffsets waits until the group has committed so far beyond each partition's present end.
+func (j *job) awaitOffsets(ctx context.Context, topic string, beyond int64) error {
+	ends, err := j.kafka.List(ctx, j.kafka.Admin.ListEndOffsets, topic)
+	if err != nil {
+		return err
+	}
+	return j.rig.Await(ctx, func(ctx context.Context) error {
+		committed, err := j.kafka.Admin.FetchOffsets(ctx, string(j.group))
+		if err != nil {
+			return fmt.Errorf("fetching the offsets of %s: %w", j.group, err)
+		}
+		for partition, end := range ends {
+			if at := committed[topic][partition].At; at < end+beyond {
+				return fmt.Errorf("%s/%d is committed up to %d, and not %d", topic, partition, at, end+beyond)
+			}
+		}
+		return nil
+	})
+}
+
+// awaitSettled waits until the running replicas share all tasks, and each task has reached a watermark.
+func (j *job) awaitSettled(ctx context.Context, watermark time.Time) error {
+	return j.rig.Await(ctx, func(ctx context.Context) error {
+		tasks := 0
+		for _, r := range j.running() {
+			if err := r.Ready(ctx); err != nil {
+				return err
+			}
+			metrics, err := r.Metrics(ctx)
+			if err != nil {
+				return err
+			}
+			watermarks := metrics["sessionizer_watermark_timestamp_seconds"]
+			if len(watermarks) == 0 {
+				return fmt.Errorf("%s has no task with a watermark", r.Name)
+			}
+			if behind := float64(watermark.Unix()) - slices.Min(watermarks); behind > 0 {
+				return fmt.Errorf("a watermark of %s is %.1f s behind", r.Name, behind)
+			}
+			tasks += len(watermarks)
+		}
+		if all := inputPartitions + j.shufflePartitions*(len(j.taskTopics())-1); tasks != all {
+			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.group, tasks, all)
+		}
+		return nil
+	})
+}
