@@ -15,15 +15,15 @@ import (
 // carriesFrom says how to read each stage of each checkpoint, or has nil for one that needs
 // no more than the plan. Only what every later fingerprint has too is carried over, so
 // that results do not depend on which slots a base had got to.
-func carriesFrom(fingerprints []plan.Stored, queryPlan *plan.Plan) ([][]operator.Carry, error) {
-	later := plan.Stored{Lines: queryPlan.Fingerprint()}
+func carriesFrom(fingerprints []plan.Identity, queryPlan *plan.Plan) ([][]operator.Migration, error) {
+	later := plan.Identity{Lines: queryPlan.Fingerprint()}
 	stages, _ := queryPlan.StoredStages(later)
 	var aggregates, values []survivors
 	for _, stage := range stages {
 		aggregates, values = append(aggregates, newSurvivors(aggregateTexts(stage))), append(values, newSurvivors(stage.Values))
 	}
-	carries := make([][]operator.Carry, len(fingerprints))
-	var current []operator.Carry
+	carries := make([][]operator.Migration, len(fingerprints))
+	var current []operator.Migration
 	for number, fingerprint := range slices.Backward(fingerprints) {
 		if !slices.Equal(fingerprint.Lines, later.Lines) {
 			stored, ok := queryPlan.StoredStages(fingerprint)
@@ -32,10 +32,10 @@ func carriesFrom(fingerprints []plan.Stored, queryPlan *plan.Plan) ([][]operator
 			}
 			later, current = fingerprint, nil
 			for i, stage := range stored {
-				current = append(current, operator.Carry{
-					Sums: aggregate.NewCarry(stage.Aggregates, aggregates[i].among(aggregateTexts(stage), false)),
+				current = append(current, operator.Migration{
+					Accumulators: aggregate.NewMigration(stage.Aggregates, aggregates[i].among(aggregateTexts(stage), false)),
 					// A waiting row ends with its key.
-					Rows: &reorder.Carry{Columns: len(stage.Values) + 1, From: append(values[i].among(stage.Values, fingerprint.V1), len(stage.Values))},
+					Rows: &reorder.Migration{Columns: len(stage.Values) + 1, From: append(values[i].among(stage.Values, fingerprint.V1), len(stage.Values))},
 				})
 			}
 		}

@@ -221,17 +221,17 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		stored, state, got := d.job.Plan.Fingerprint(), engine.NewState(job), refused
 		if slices.Equal(stored, job.Plan.Fingerprint()) {
 			got = same
-		} else if job.Plan.DiffersOnlyInAggregates(plan.Stored{Lines: stored}) {
+		} else if job.Plan.DiffersOnlyInAggregates(plan.Identity{Lines: stored}) {
 			got = carried
 		}
-		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []plan.Stored{{Lines: stored}})
+		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []plan.Identity{{Lines: stored}})
 		if got != c.want || (err != nil) != (got == refused) || err == nil && state.Size().Open != 1 {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)
 		}
 	}
 	queryPlan := newJob(t, "QUERY="+sessions).Plan
 	for _, odd := range []string{"median(x)", "sum(x", "sum(x, y)", "sum(DISTINCT x)", "sum(x) OVER w", ""} {
-		if queryPlan.DiffersOnlyInAggregates(plan.Stored{Lines: append(queryPlan.Fingerprint(), "aggregate "+odd)}) {
+		if queryPlan.DiffersOnlyInAggregates(plan.Identity{Lines: append(queryPlan.Fingerprint(), "aggregate "+odd)}) {
 			t.Errorf("state with the aggregate %q is carried", odd)
 		}
 	}

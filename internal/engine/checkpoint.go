@@ -53,7 +53,7 @@ func (s *State) SweepBase(bytes int) (complete bool) {
 // in the same barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
 	dst = slices.Grow(dst, s.ChangedBytes())
-	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte { return binary.AppendVarint(dst, s.earned) })
+	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte { return binary.AppendVarint(dst, s.eventWatermark) })
 	for _, o := range s.operators {
 		dst = o.AppendChanges(dst)
 	}
@@ -74,7 +74,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 // Restore fills a new State from a chain of checkpoints, oldest first, each with the fingerprint that
 // it was written under. Those may differ from the plan's in their aggregates. One that is new is NULL
 // in each window that lacks some of its events. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte, fingerprints []plan.Stored) error {
+func (s *State) Restore(chain [][]byte, fingerprints []plan.Identity) error {
 	if len(fingerprints) != len(chain) {
 		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
 	}
@@ -90,13 +90,13 @@ func (s *State) Restore(chain [][]byte, fingerprints []plan.Stored) error {
 	for number, checkpoint := range chain {
 		r := wire.NewReader(checkpoint)
 		var size int
-		if s.earned, size = binary.Varint(r.SectionOf(wire.SourceTime)); size <= 0 {
+		if s.eventWatermark, size = binary.Varint(r.SectionOf(wire.SourceTime)); size <= 0 {
 			return wire.ErrMalformed
 		}
 		for i := range stages {
 			stored := operator.Stored{Section: r.Section()}
 			if carries[number] != nil {
-				stored.Carry = carries[number][s.From+i]
+				stored.Migration = carries[number][s.From+i]
 			}
 			stages[i] = append(stages[i], stored)
 		}

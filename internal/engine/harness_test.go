@@ -30,8 +30,8 @@ type driver struct {
 	// random, unless nil, varies batch sizes, and checkpoints and restores between them.
 	random    *rand.Rand
 	chain     [][]byte
-	baseStart int           // in chain, or -1
-	earlier   []plan.Stored // the fingerprints of the first checkpoints, up to the last change
+	baseStart int             // in chain, or -1
+	earlier   []plan.Identity // the fingerprints of the first checkpoints, up to the last change
 
 	now      time.Time
 	offset   int64
@@ -89,8 +89,8 @@ func (d *driver) restart(settings ...string) *driver {
 }
 
 // fingerprints returns one for each checkpoint.
-func (d *driver) fingerprints(latest []string) []plan.Stored {
-	return slices.Concat(d.earlier, slices.Repeat([]plan.Stored{{Lines: latest}}, len(d.chain)-len(d.earlier)))
+func (d *driver) fingerprints(latest []string) []plan.Identity {
+	return slices.Concat(d.earlier, slices.Repeat([]plan.Identity{{Lines: latest}}, len(d.chain)-len(d.earlier)))
 }
 
 // tick lets time pass, for early panes.

@@ -32,7 +32,7 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	x.unread = append(x.unread, []format.Record{
 		{Value: []byte("{\"k\":\"a\",\"t\":4,\"n\":2}\n{\"k\":\"a\",\"t\":5,\"n\":3}"), Offset: 7, Time: format.NoTime},
 	})
-	if settle(); receiver.state.Time() != before || before.Earned != 100e6 {
+	if settle(); receiver.state.Time() != before || before.EventWatermark != 100e6 {
 		t.Errorf("the time went from %v to %v", before, receiver.state.Time())
 	}
 	testbed.SameLines(t, x.rejected, []string{"7.1:late", "7.2:late"})
@@ -43,7 +43,7 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	testbed.Mentions(t, x.run().results[0], `"sum_n":5`)
 
 	fewer := engine.NewPartState(x.job, engine.Part{To: 1, In: new(x.job.Shape(0, 1, 1, 1<<20))}, 0)
-	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]plan.Stored{{Lines: receiver.job.Plan.Fingerprint()}}, len(receiver.chain)+1)) == nil {
+	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]plan.Identity{{Lines: receiver.job.Plan.Fingerprint()}}, len(receiver.chain)+1)) == nil {
 		t.Error("a checkpoint with more sources than there are was restored")
 	}
 }

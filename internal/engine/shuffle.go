@@ -52,7 +52,7 @@ func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []forma
 	events := w.splitter.last.events[:len(w.first.verdicts.outcomes)]
 	w.rejectOversized(events, s.Room())
 	rows := w.first.verdicts.limit(w.job.BadData)
-	w.moveWatermark(s.Time().Earned, rows)
+	w.moveWatermark(s.Time().EventWatermark, rows)
 	s.Send(&w.first.events, w.first.row, events)
 
 	progress := w.conclude(&s.Cursor, rows)
@@ -96,7 +96,7 @@ func (w *Worker) Receive(s *State, sources []format.Partition, records []format.
 		}
 	}
 	p := w.steps[s.From]
-	p.take(rows, s.earned)
+	p.take(rows, s.eventWatermark)
 	done := w.apply(s, sink)
 	if w.writeResults(sink); s.From > 0 {
 		w.reportRows(s.From, done, sink)

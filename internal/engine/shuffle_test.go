@@ -134,7 +134,7 @@ func (x *shuffler) run() *shuffler {
 			size := d.state.Size()
 			holds = holds || size.Open+size.Closed+size.Waiting > 0
 			for _, sender := range x.senders {
-				sender.Raise(exchange.Time{Watermark: d.state.Horizon().Expire, Earned: d.state.Horizon().Expire})
+				sender.Raise(exchange.Time{Watermark: d.state.Horizon().Expire, EventWatermark: d.state.Horizon().Expire})
 			}
 		}
 	}

@@ -28,9 +28,9 @@ type State struct {
 	inbox     *exchange.Inbox  // after a shuffle
 	sender    *exchange.Sender // before one
 	cursor    format.Cursor    // in an input partition
-	// earned is the watermark as it would be if the clock had never moved it.
-	earned int64
-	swept  int // the operators that the base in progress has finished
+	// eventWatermark is the watermark as it would be if the clock had never moved it.
+	eventWatermark int64
+	swept          int // the operators that the base in progress has finished
 
 	nextEarly    time.Time // zero until the first Tick
 	sendingEarly bool
@@ -41,7 +41,7 @@ func NewState(job *Job) *State { return NewPartState(job, Part{To: len(job.Plan.
 
 // NewPartState is NewState for some stages. number counts the partitions that they run on.
 func NewPartState(job *Job, part Part, number int) *State {
-	s := &State{Part: part, job: job, earned: operator.NoWatermark}
+	s := &State{Part: part, job: job, eventWatermark: operator.NoWatermark}
 	for stage := part.From; stage < part.To; stage++ {
 		s.operators = append(s.operators, job.newOperator(stage))
 	}
@@ -68,13 +68,13 @@ func (s *State) Watermark() int64 { return s.operators[0].Watermark() }
 
 // Time returns how far the state has got.
 func (s *State) Time() exchange.Time {
-	return exchange.Time{Watermark: s.Watermark(), Earned: s.earned}
+	return exchange.Time{Watermark: s.Watermark(), EventWatermark: s.eventWatermark}
 }
 
 // Raise moves the time on, if that is later. It leaves a backlog.
 func (s *State) Raise(t exchange.Time) {
 	s.operators[0].Raise(t.Watermark)
-	s.earned = max(s.earned, t.Earned)
+	s.eventWatermark = max(s.eventWatermark, t.EventWatermark)
 	s.passTime()
 }
 
@@ -95,7 +95,7 @@ func (s *State) passTime() {
 	}
 	if s.sender != nil {
 		passed := s.operator(s.To - 1).Passed()
-		s.sender.Raise(exchange.Time{Watermark: passed, Earned: passed})
+		s.sender.Raise(exchange.Time{Watermark: passed, EventWatermark: passed})
 	}
 }
 
@@ -132,7 +132,7 @@ func (s *State) Backlog() bool { return slices.ContainsFunc(s.operators, operato
 // than the waiting results need. It reports whether W moved.
 func (s *State) Idle(elapsed time.Duration) bool {
 	before := s.Watermark()
-	s.Raise(exchange.Time{Watermark: min(before+elapsed.Microseconds(), s.Horizon().Close), Earned: s.earned})
+	s.Raise(exchange.Time{Watermark: min(before+elapsed.Microseconds(), s.Horizon().Close), EventWatermark: s.eventWatermark})
 	return s.Watermark() > before
 }
 
@@ -141,7 +141,7 @@ func (s *State) Idle(elapsed time.Duration) bool {
 func (s *State) Flush() bool {
 	before := s.Watermark()
 	expire := max(before, s.Horizon().Expire)
-	s.Raise(exchange.Time{Watermark: expire, Earned: expire})
+	s.Raise(exchange.Time{Watermark: expire, EventWatermark: expire})
 	return expire > before
 }
 

@@ -92,9 +92,9 @@ func (w *Worker) Advance(s *State, from format.Partition, records []format.Recor
 	} else {
 		waiting = w.read(&s.cursor, from, records, now)
 	}
-	w.moveWatermark(s.earned, w.first.verdicts.limit(w.job.BadData))
+	w.moveWatermark(s.eventWatermark, w.first.verdicts.limit(w.job.BadData))
 	done := w.apply(s, sink)
-	s.earned = w.first.events.Watermarks[done]
+	s.eventWatermark = w.first.events.Watermarks[done]
 
 	progress := w.conclude(&s.cursor, done)
 	if progress.Waiting = waiting; s.Backlog() {

@@ -120,22 +120,22 @@ type Operator interface {
 // Stored is a section, and how to read it.
 type Stored struct {
 	wire.Section
-	Carry
+	Migration
 }
 
-// Carry is zero unless a section was written with other aggregates.
-type Carry struct {
-	Sums *aggregate.Carry
-	Rows *reorder.Carry
+// Migration is zero unless a section was written with other aggregates.
+type Migration struct {
+	Accumulators *aggregate.Migration
+	Rows         *reorder.Migration
 }
 
 // ReadChain calls read for each section of a chain, which must all be of one kind.
-func ReadChain(chain []Stored, kind byte, read func(*wire.Reader, Carry) error) error {
+func ReadChain(chain []Stored, kind byte, read func(*wire.Reader, Migration) error) error {
 	for _, section := range chain {
 		if section.Kind != kind {
 			return WrongKind(section.Kind)
 		}
-		if err := read(wire.NewReader(section.Content), section.Carry); err != nil {
+		if err := read(wire.NewReader(section.Content), section.Migration); err != nil {
 			return err
 		}
 	}

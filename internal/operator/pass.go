@@ -46,7 +46,7 @@ func (o *pass) AppendChanges(dst []byte) []byte {
 }
 
 func (o *pass) Restore(chain []Stored) error {
-	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader, _ Carry) error {
+	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader, _ Migration) error {
 		o.ReadTime(r)
 		return r.End()
 	})

@@ -221,7 +221,7 @@ func NextSlot(r *wire.Reader, previous uint32) uint32 {
 
 // ReadSlots undoes AppendSlots. empty makes room for a slot and clears the
 // operator's own part of it, which readOwn then fills unless it is free.
-func (t *Table) ReadSlots(r *wire.Reader, carry Carry, empty, readOwn func(slot uint32)) error {
+func (t *Table) ReadSlots(r *wire.Reader, carry Migration, empty, readOwn func(slot uint32)) error {
 	for slot := NextSlot(r, 0); slot != 0; slot = NextSlot(r, slot) {
 		head := r.Byte()
 		t.GrowTo(slot + 1)
@@ -233,7 +233,7 @@ func (t *Table) ReadSlots(r *wire.Reader, carry Carry, empty, readOwn func(slot 
 		case Open, Closed:
 			t.Panes.read(r, slot, head, t.Slots)
 			readOwn(slot)
-			t.Sums.DecodeAcross(r, slot, head&hasMarks != 0, carry.Sums)
+			t.Sums.DecodeAcross(r, slot, head&hasMarks != 0, carry.Accumulators)
 		default:
 			r.Fail()
 		}

@@ -49,7 +49,7 @@ func (s *setup) checkHistory(ctx context.Context) (err error) {
 		if was, found, err := s.storedIdentity(ctx, c); err != nil {
 			return err
 		} else if found {
-			return s.fits(was, c.pointer.Purpose)
+			return s.fits(was, c.pointer.PipelineID)
 		}
 	}
 	foreign := func(topic string) bool { return !slices.Contains(topicNames(s.layout.topics), topic) }

@@ -49,7 +49,7 @@ type barrier struct {
 func (b *barrier) freeze(tasks []*task) {
 	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
-		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, Purpose: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})
+		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, PipelineID: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})
 		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}

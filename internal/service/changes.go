@@ -60,7 +60,7 @@ func digest(parts ...string) string {
 }
 
 // fits returns nil if this pipeline may go on with stored state.
-func (s *setup) fits(was statestore.Identity, purpose statestore.Purpose) error {
+func (s *setup) fits(was statestore.Identity, purpose statestore.PipelineID) error {
 	difference := difference(s.cfg.Job.Plan.Respell(was.Fingerprint), s.identity.Fingerprint.Lines)
 	if err := s.inputChange(was.Topics, s.identity.Topics, s.accept); err != nil {
 		// Other stages have other shuffles, and the query says more about that.
@@ -79,7 +79,7 @@ func (s *setup) fits(was statestore.Identity, purpose statestore.Purpose) error 
 		}
 	}
 	switch {
-	case purpose == s.purpose || purpose == statestore.Purpose{}:
+	case purpose == s.purpose || purpose == statestore.PipelineID{}:
 	case purpose.Plan != s.purpose.Plan && purpose.Output != s.purpose.Output:
 		return s.accept(config.ChangedOutput, "the state is of another query, which wrote to %s where this one writes to %s. %s",
 			outputName(purpose.Output), outputName(s.purpose.Output), ownGroup)

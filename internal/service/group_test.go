@@ -94,7 +94,7 @@ func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
 }
 
 func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
-	at := exchange.Time{Watermark: 7, Earned: 5}
+	at := exchange.Time{Watermark: 7, EventWatermark: 5}
 	commits := broker.Commits{input: commitAt(end, statestore.Status{Time: at, Idle: true})}
 	for _, c := range []struct {
 		ends broker.Offsets

@@ -128,8 +128,8 @@ func (s *setup) readLayout(ctx context.Context) error {
 
 func (s *setup) setLayout(l layout) {
 	l.arrange(s.claims)
-	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: plan.Stored{Lines: s.cfg.Job.Plan.Fingerprint()}}
-	s.purpose = statestore.Purpose{Output: s.cfg.OutputTopic, Plan: digest(s.cfg.Job.Plan.String())}
+	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: plan.Identity{Lines: s.cfg.Job.Plan.Fingerprint()}}
+	s.purpose = statestore.PipelineID{Output: s.cfg.OutputTopic, Plan: digest(s.cfg.Job.Plan.String())}
 }
 
 // setShapes takes each shuffle's limit on a record.

@@ -65,7 +65,7 @@ type setup struct {
 	layout        layout
 	shapes        []exchange.Shape // of each shuffle
 	identity      statestore.Identity
-	purpose       statestore.Purpose
+	purpose       statestore.PipelineID
 	ends          broker.Offsets      // with UntilEnd
 	keys, values  encoding            // of the output
 	loading       *semaphore.Weighted // a turn for each checkpoint that is being loaded

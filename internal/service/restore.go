@@ -104,7 +104,7 @@ func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker
 	t.begin(offset, loaded.Chain)
 	// What has been accepted is committed at once, so that the setting is needed only once.
 	t.changed = t.changed || !named || offset != commit.Offset || offset != loaded.Offset ||
-		!loaded.Identity.Equal(s.identity) || pointer.Purpose != s.purpose
+		!loaded.Identity.Equal(s.identity) || pointer.PipelineID != s.purpose
 	return t, nil
 }
 
@@ -151,7 +151,7 @@ func (s *setup) open(ctx context.Context, t *task, pointer statestore.Pointer, r
 	defer release()
 	loaded, err := s.load(ctx, t.partition, pointer, refill)
 	if err == nil {
-		err = s.fits(loaded.Identity, pointer.Purpose)
+		err = s.fits(loaded.Identity, pointer.PipelineID)
 	}
 	if err != nil {
 		return loaded, err
@@ -215,7 +215,7 @@ func (s *setup) catchUp(ctx context.Context, t *task) error {
 		}
 	}
 	if reached != 0 {
-		t.clock.Raise(exchange.Time{Watermark: reached, Earned: reached})
+		t.clock.Raise(exchange.Time{Watermark: reached, EventWatermark: reached})
 	}
 	return err
 }

@@ -98,7 +98,7 @@ func (s *service) steer() {
 			t.changed = s.flushing(t) && t.state.Flush() || t.changed
 		case source:
 			if t.paused = t.lead.Ahead(survey) || s.view.congested; s.flushing(t) && s.view.flushDue {
-				t.raise(exchange.Time{Watermark: s.view.horizon.Expire, Earned: s.view.horizon.Expire})
+				t.raise(exchange.Time{Watermark: s.view.horizon.Expire, EventWatermark: s.view.horizon.Expire})
 			}
 		}
 	}

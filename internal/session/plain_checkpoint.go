@@ -91,7 +91,7 @@ func (o *plain) Restore(chain []operator.Stored) error {
 				found = append(found, o.readSession(r))
 			}
 		}
-		if err := o.restoreSlots(r, section.Carry); err != nil {
+		if err := o.restoreSlots(r, section.Migration); err != nil {
 			return err
 		}
 	}
@@ -117,7 +117,7 @@ func (o *plain) Restore(chain []operator.Stored) error {
 }
 
 // restoreSlots gives each slot its own copy of the key, which Restore then shares.
-func (o *plain) restoreSlots(r *wire.Reader, carry operator.Carry) error {
+func (o *plain) restoreSlots(r *wire.Reader, carry operator.Migration) error {
 	return o.ReadSlots(r, carry, func(slot uint32) {
 		o.nodes.Grow(o.Slots)
 		o.Keys.Free(o.nodes.At(slot).key)

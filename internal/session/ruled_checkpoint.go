@@ -48,7 +48,7 @@ func (o *ruled) readVisit(r *wire.Reader) visit {
 
 func (o *ruled) Restore(chain []operator.Stored) error {
 	var waiting []reorder.Stored
-	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader, carry operator.Carry) error {
+	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader, carry operator.Migration) error {
 		o.ReadTime(r)
 		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows), Carry: carry.Rows})
 		empty := func(slot uint32) {

@@ -93,11 +93,11 @@ func (c *Chain) Rebase() { c.rebase = true }
 
 // Cut says where in its partition a checkpoint is taken.
 type Cut struct {
-	Offset   int64 // the next to read
-	Status   Status
-	Identity Identity
-	Purpose  Purpose
-	Memory   int64
+	Offset     int64 // the next to read
+	Status     Status
+	Identity   Identity
+	PipelineID PipelineID
+	Memory     int64
 	// BaseSlice is about how many bytes of a base the checkpoint may carry.
 	BaseSlice int
 	Mirrored  bool // whether the journal will hold its chunks
@@ -121,7 +121,7 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	body := source.AppendChanges(h.append((*scratch)[:0]))
 	*scratch = body
-	p.Link, p.Status, p.Purpose, p.Memory = c.split(body), cut.Status, cut.Purpose, cut.Memory
+	p.Link, p.Status, p.PipelineID, p.Memory = c.split(body), cut.Status, cut.PipelineID, cut.Memory
 	c.links, p.Unmirrored = append(c.links, p.Link), !cut.Mirrored || p.Unmirrored && !baseComplete
 
 	p.DeltaBytes += int64(len(body))

@@ -34,7 +34,7 @@ type Link struct {
 // Identity is what state depends on besides its records.
 type Identity struct {
 	Topics      []broker.Topic
-	Fingerprint plan.Stored
+	Fingerprint plan.Identity
 }
 
 // Equal reports whether nothing differs.

@@ -34,7 +34,7 @@ type journalRecord struct {
 	Pointer string // the header
 }
 
-var fixturePurpose = statestore.Purpose{Output: "sessions", Plan: "0123456789abcdef"}
+var fixturePurpose = statestore.PipelineID{Output: "sessions", Plan: "0123456789abcdef"}
 
 // The query has every accumulator, and every way of spelling an expression.
 const fixtureQuery = `SELECT site, u.id, count(*), count(DISTINCT p), sum(n), sum(n * 1000000000000000000), avg(f), min(p), max(concat(n)), max_by(p, f),
@@ -80,7 +80,7 @@ func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
 	state, chain, f := engine.NewState(job), statestore.NewChain("group", task, 2), fixture{Redis: map[string][]byte{}}
 	for offset := 20; offset <= fixtureOffset; offset += 20 {
 		process(job, state, fixtureEvents(offset-20, offset))
-		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity, Purpose: fixturePurpose, Mirrored: true,
+		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity, PipelineID: fixturePurpose, Mirrored: true,
 			Memory: 1000, Status: statestore.Status{Open: 3, Watermark: 7}})
 		f.Redis[chain.Chunks()[0].Key] = slices.Clone(chain.Chunks()[0].Value)
 		key := chain.Chunks()[0].Key
@@ -101,7 +101,7 @@ func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, 
 	pointer, err := statestore.ParsePointer(last.Pointer)
 	testbed.Must(t, err)
 	of, _ := statestore.TaskOf(last.Key)
-	if marked, _ := statestore.TaskOf(f.Marker.Key); marked != task || pointer.Purpose != fixturePurpose || pointer.Memory != 1000 || pointer.Watermark != 7 {
+	if marked, _ := statestore.TaskOf(f.Marker.Key); marked != task || pointer.PipelineID != fixturePurpose || pointer.Memory != 1000 || pointer.Watermark != 7 {
 		t.Errorf("the journal is of %s, and names %+v", marked, pointer)
 	}
 	loaded, err := store.LoadBackup(t.Context(), of, pointer, backup)
@@ -115,7 +115,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 	cfg, _, err := config.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
 	testbed.Must(t, err)
 	job := &cfg.Job
-	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: plan.Stored{Lines: job.Plan.Fingerprint()}}
+	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: plan.Identity{Lines: job.Plan.Fingerprint()}}
 	if *newFixture != "" {
 		writeFixture(t, job, identity)
 	}

@@ -15,7 +15,7 @@ type Loaded struct {
 	Chain *Chain
 	// Of each checkpoint, oldest first:
 	Changes      [][]byte
-	Fingerprints []plan.Stored
+	Fingerprints []plan.Identity
 	// Of the last:
 	Offset   int64
 	Identity Identity

@@ -28,13 +28,13 @@ type Pointer struct {
 	// Unmirrored means that the journal lacks some of the chain's chunks.
 	Unmirrored bool `json:"unmirrored,omitempty"`
 
-	Memory  int64   `json:"memory,omitempty"` // about what the state takes once it is restored
-	Purpose Purpose `json:"purpose,omitzero"`
+	Memory     int64      `json:"memory,omitempty"` // about what the state takes once it is restored
+	PipelineID PipelineID `json:"purpose,omitzero"`
 	Status
 }
 
-// Purpose tells one pipeline from another that its state would fit.
-type Purpose struct {
+// PipelineID tells one pipeline from another that its state would fit.
+type PipelineID struct {
 	Output string `json:"output"` // the topic
 	Plan   string `json:"plan"`   // a digest
 }

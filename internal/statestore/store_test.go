@@ -134,7 +134,7 @@ func TestMetadataThatIsNoPointer(t *testing.T) {
 
 func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
 	pointer, err := statestore.ParsePointer(`1{"first":1,"last":1,"chunks":1,"open":2,"time":{"watermark":3,"earned":4},"idle":true,"horizon":{"close":5,"expire":6}}`)
-	want := statestore.Status{Open: 2, Time: exchange.Time{Watermark: 3, Earned: 4}, Idle: true, Horizon: operator.Horizon{Close: 5, Expire: 6}}
+	want := statestore.Status{Open: 2, Time: exchange.Time{Watermark: 3, EventWatermark: 4}, Idle: true, Horizon: operator.Horizon{Close: 5, Expire: 6}}
 	if err != nil || pointer.Status != want {
 		t.Errorf("got %+v, %v", pointer.Status, err)
 	}

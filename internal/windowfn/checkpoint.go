@@ -192,7 +192,7 @@ func (o *Operator) Restore(chain []operator.Stored) error {
 		waiting []reorder.Stored
 		stored  slab.Array[[]storedRow]
 	)
-	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader, _ operator.Carry) error {
+	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader, _ operator.Migration) error {
 		o.W, o.frontier, o.turns = r.Varint(), r.Varint(), r.Uvarint()
 		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
 		for slot := operator.NextSlot(r, 0); slot != 0; slot = operator.NextSlot(r, slot) {

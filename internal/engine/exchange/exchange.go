@@ -25,23 +25,23 @@ import (
 // Time is how far a source has got.
 type Time struct {
 	Watermark int64 `json:"watermark"`
-	// Earned is the watermark as it would be if the clock had never moved it.
-	Earned int64 `json:"earned"`
+	// EventWatermark is the watermark as it would be if the clock had never moved it.
+	EventWatermark int64 `json:"earned"`
 }
 
 // NoTime is the Time before any event.
 var NoTime = Time{operator.NoWatermark, operator.NoWatermark}
 
-func (t Time) lower(other Time) Time {
-	return Time{min(t.Watermark, other.Watermark), min(t.Earned, other.Earned)}
+func (t Time) Min(other Time) Time {
+	return Time{min(t.Watermark, other.Watermark), min(t.EventWatermark, other.EventWatermark)}
 }
 
-func (t Time) higher(other Time) Time {
-	return Time{max(t.Watermark, other.Watermark), max(t.Earned, other.Earned)}
+func (t Time) Max(other Time) Time {
+	return Time{max(t.Watermark, other.Watermark), max(t.EventWatermark, other.EventWatermark)}
 }
 
 func (t Time) append(dst []byte) []byte {
-	return binary.AppendVarint(binary.AppendVarint(dst, t.Watermark), t.Earned)
+	return binary.AppendVarint(binary.AppendVarint(dst, t.Watermark), t.EventWatermark)
 }
 
 func readTime(r *wire.Reader) Time { return Time{r.Varint(), r.Varint()} }

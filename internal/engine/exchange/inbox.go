@@ -28,7 +28,7 @@ func NewInbox(shape Shape) *Inbox {
 func (b *Inbox) Time() Time {
 	lowest := b.sources[0]
 	for _, t := range b.sources {
-		lowest = lowest.lower(t)
+		lowest = lowest.Min(t)
 	}
 	return lowest
 }
@@ -75,7 +75,7 @@ func (b *Inbox) Advance(rows int) (finished bool) {
 		return false
 	}
 	for _, t := range m.times {
-		b.sources[t.source] = b.sources[t.source].higher(t.Time)
+		b.sources[t.source] = b.sources[t.source].Max(t.Time)
 	}
 	b.done, b.current = 0, nil
 	clear(b.view)

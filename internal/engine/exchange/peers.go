@@ -19,7 +19,7 @@ type Peer struct {
 
 // Before returns the Peer as far as it had got at an earlier time too.
 func (p Peer) Before(earlier Peer) Peer {
-	p.Time, p.Idle = p.lower(earlier.Time), p.Idle && earlier.Idle
+	p.Time, p.Idle = p.Min(earlier.Time), p.Idle && earlier.Idle
 	return p
 }
 
@@ -41,8 +41,8 @@ const longestWait = 5 * time.Minute
 func NewSurvey(peers []Peer, idleTimeout time.Duration) Survey {
 	v := Survey{sources: len(peers), slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
 	for _, p := range peers {
-		if v.highest = v.highest.higher(p.Time); !p.Idle {
-			v.allIdle, v.lowest = false, v.lowest.lower(p.Time)
+		if v.highest = v.highest.Max(p.Time); !p.Idle {
+			v.allIdle, v.lowest = false, v.lowest.Min(p.Time)
 		}
 		if p.Unread {
 			v.slowest = min(v.slowest, p.Watermark)
@@ -61,8 +61,8 @@ type Silence struct {
 
 // Ends takes each Survey in turn, and reports whether events have just moved time on again.
 func (s *Silence) Ends(v Survey) bool {
-	ends := s.lasting && v.highest.Earned > s.earned
-	s.lasting, s.earned = !ends && (s.lasting || v.allIdle), v.highest.Earned
+	ends := s.lasting && v.highest.EventWatermark > s.earned
+	s.lasting, s.earned = !ends && (s.lasting || v.allIdle), v.highest.EventWatermark
 	return ends
 }
 
@@ -70,12 +70,12 @@ func (s *Silence) Ends(v Survey) bool {
 // If all are idle it moves on by what has elapsed, but not beyond the horizon.
 func (v Survey) Follow(t Time, elapsed time.Duration, horizon int64) Time {
 	if !v.allIdle {
-		return t.higher(v.lowest)
+		return t.Max(v.lowest)
 	}
 	if t.Watermark != operator.NoWatermark {
 		t.Watermark = max(t.Watermark, min(t.Watermark+elapsed.Microseconds(), horizon))
 	}
-	return t.higher(v.highest)
+	return t.Max(v.highest)
 }
 
 // Lead counts the rows that a source has read beyond the slowest.

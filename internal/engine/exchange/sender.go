@@ -74,7 +74,7 @@ func NewSender(shape Shape, source int) *Sender {
 func (s *Sender) Time() Time { return s.time }
 
 // Raise moves the source's time on, if that is later.
-func (s *Sender) Raise(t Time) { s.time = s.time.higher(t) }
+func (s *Sender) Raise(t Time) { s.time = s.time.Max(t) }
 
 // Rewind is for reading that has got to the offset from, and goes on at another.
 func (s *Sender) Rewind(from, to int64) { s.Cursor.Rewind(from, to) }

@@ -69,17 +69,17 @@ func (b *Buffer) Marked() bool { return b.marked }
 // Stored is a checkpoint, and how to read it.
 type Stored struct {
 	Changes []byte
-	Carry   *Carry // nil if its rows have the Buffer's columns
+	Carry   *Migration // nil if its rows have the Buffer's columns
 }
 
-// Carry reads rows that have other columns.
-type Carry struct {
+// Migration reads rows that have other columns.
+type Migration struct {
 	Columns int   // that they have
 	From    []int // for each of the Buffer's, its index among those, or -1 if they lack it
 }
 
 // readRow appends a row's values as they were stored.
-func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Carry) []value.Marked {
+func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Migration) []value.Marked {
 	columns := b.columns
 	if carry != nil {
 		columns = carry.Columns
@@ -90,7 +90,7 @@ func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Carry) []val
 	return dst
 }
 
-func (c *Carry) pick(stored []value.Marked, column int) value.Marked {
+func (c *Migration) pick(stored []value.Marked, column int) value.Marked {
 	switch {
 	case c == nil:
 		return stored[column]
@@ -106,7 +106,7 @@ func (b *Buffer) Restore(chain []Stored) error {
 	type stored struct {
 		place
 		values wire.Reader
-		carry  *Carry
+		carry  *Migration
 	}
 	var rows []stored
 	var values []value.Marked

@@ -179,7 +179,7 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 
 // Restore implements operator.Operator.
 func (o *Operator) Restore(chain []operator.Stored) error {
-	err := operator.ReadChain(chain, wire.RunningKeys, func(r *wire.Reader, carry operator.Carry) error {
+	err := operator.ReadChain(chain, wire.RunningKeys, func(r *wire.Reader, carry operator.Migration) error {
 		o.ReadTime(r)
 		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.tallies.At(slot) = tally{r.Varint(), o.ReadKey(r, 0)} })
 	})

@@ -57,7 +57,7 @@ type storedMark struct {
 
 func (o *sliding) Restore(chain []operator.Stored) error {
 	var stored slab.Array[storedMark]
-	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, carry operator.Carry) error {
+	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, carry operator.Migration) error {
 		o.ReadTime(r)
 		o.restored = progress{r.Varint(), r.Uvarint()}
 		return o.ReadSlots(r, carry, func(slot uint32) {

@@ -192,7 +192,7 @@ func (o *tumbling) AppendChanges(dst []byte) []byte {
 }
 
 func (o *tumbling) Restore(chain []operator.Stored) error {
-	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader, carry operator.Carry) error {
+	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader, carry operator.Migration) error {
 		o.ReadTime(r)
 		o.serial = r.Uvarint()
 		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.cells.At(slot) = cell{r.Uvarint(), o.ReadKey(r, PrefixBytes)} })

@@ -8,16 +8,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Carry reads slots that were encoded with other aggregates.
-type Carry struct {
+// Migration reads slots that were encoded with other aggregates.
+type Migration struct {
 	to      []int         // by stored aggregate: its index in the Set, or -1
 	dropped []accumulator // by the same: for each of the latter, one to step over its encoding with
 	lacking []int         // the Set's that get nothing
 }
 
-// NewCarry takes the stored aggregates, and the index among them of each of the Set's, or -1.
-func NewCarry(stored []Stored, from []int) *Carry {
-	c := &Carry{to: slices.Repeat([]int{-1}, len(stored)), dropped: make([]accumulator, len(stored))}
+// NewMigration takes the stored aggregates, and the index among them of each of the Set's, or -1.
+func NewMigration(stored []Stored, from []int) *Migration {
+	c := &Migration{to: slices.Repeat([]int{-1}, len(stored)), dropped: make([]accumulator, len(stored))}
 	for i, source := range from {
 		if source < 0 {
 			c.lacking = append(c.lacking, i)
@@ -36,8 +36,8 @@ func NewCarry(stored []Stored, from []int) *Carry {
 }
 
 // DecodeAcross fills an empty slot with what Encode wrote and, if marked, AppendMarks after it.
-// With a nil Carry the aggregates were the Set's.
-func (s *Set) DecodeAcross(r *wire.Reader, slot uint32, marked bool, c *Carry) {
+// With a nil Migration the aggregates were the Set's.
+func (s *Set) DecodeAcross(r *wire.Reader, slot uint32, marked bool, c *Migration) {
 	if c == nil {
 		s.Decode(r, slot)
 		for i := 0; marked && i < len(s.all); i++ {

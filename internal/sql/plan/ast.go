@@ -9,7 +9,7 @@ import (
 
 // statement is a parsed SELECT.
 type statement struct {
-	at         span
+	at         Span
 	with       []commonTable
 	items      []item
 	table      string     // unless it reads a subquery
@@ -43,7 +43,7 @@ func (s *statement) contains(match func(*node) bool) bool {
 type unnestClause struct {
 	array       *node
 	name, table string
-	nameAt      span
+	nameAt      Span
 	keepsEmpty  bool
 }
 
@@ -60,7 +60,7 @@ type namedWindow struct {
 
 // windowSpec is what stands after OVER.
 type windowSpec struct {
-	at        span
+	at        Span
 	base      token // the named window that it starts from, if this is a name
 	partition []*node
 	order     []sortItem
@@ -87,7 +87,7 @@ type sortItem struct {
 }
 
 type frameSpec struct {
-	at         span
+	at         Span
 	isRange    bool
 	start, end boundSpec
 }
@@ -111,7 +111,7 @@ type boundSpec struct {
 type item struct {
 	node    *node
 	alias   string // empty if there is none
-	aliasAt span
+	aliasAt Span
 }
 
 type nodeKind uint8
@@ -132,7 +132,7 @@ const (
 // operand twice.
 type node struct {
 	kind   nodeKind
-	at     span
+	at     Span
 	height int
 
 	literal value.Value
@@ -141,7 +141,7 @@ type node struct {
 	quoted bool // the path's first step was in quotes, so it is no built-in name
 
 	name     string
-	nameAt   span
+	nameAt   Span
 	args     []*node
 	distinct bool
 	filter   *node

@@ -75,7 +75,7 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	for _, n := range eventID {
 		e := b.events.overRows(n, inEventID)
 		if _, constant := e.Value(); constant {
-			fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
+			Fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
 		}
 		id = append(id, e)
 	}
@@ -89,18 +89,18 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	b.drafts[0].EventID = id
 	b.lower(s.at, rows)
 	if b.checkCopies(s.at); b.plan.Output.MayCap && slices.Contains(b.plan.Output.Names, format.CappedName) {
-		fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
+		Fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
 	}
 	return &b.plan
 }
 
 // newStage adds a stage that reads the given rows.
-func (b *binder) newStage(at span, kind Kind, in *relation) *draft {
+func (b *binder) newStage(at Span, kind Kind, in *relation) *draft {
 	if in.running {
-		fail(at, "this reads aggregates that have no window, which keep changing, so it would count each many times; put one in their GROUP BY, such as TUMBLE('1h')")
+		Fail(at, "this reads aggregates that have no window, which keep changing, so it would count each many times; put one in their GROUP BY, such as TUMBLE('1h')")
 	}
 	if len(b.drafts) == maxStages {
-		fail(at, "the query has more than %d stages", maxStages)
+		Fail(at, "the query has more than %d stages", maxStages)
 	}
 	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
 	d.start, d.end = b.column(d, operator.StartColumn, "window_start", timeType), b.column(d, operator.EndColumn, "window_end", timeType)
@@ -212,10 +212,10 @@ func (b *binder) eventTime() *expr.Expr {
 
 func (b *binder) setEventTime(n *node, e *expr.Expr) {
 	if _, constant := e.Value(); constant {
-		fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
+		Fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
 	}
 	if b.readsTime(e) {
-		fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
+		Fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
 	}
 	b.plan.Time = e
 }

@@ -105,7 +105,7 @@ func (s *scope) objectToLateAlias(n, item *node, mayBeField bool) {
 		advice = "put UNNEST after the table, as in FROM events, UNNEST(batch) AS e"
 	}
 	if !mayBeField {
-		fail(n.at, "the column %s is computed after WHERE; %s", n.at, advice)
+		Fail(n.at, "the column %s is computed after WHERE; %s", n.at, advice)
 	}
 	if !n.quoted {
 		s.warn("the column %s is computed after WHERE, so there it means a field of the record, and quotes say so; for the column, %s", n.at, advice)

@@ -51,11 +51,11 @@ func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node
 	switch {
 	case !known:
 		s.checkScalarCall(n)
-		fail(n.nameAt, "%s is neither an aggregate nor a window function, so it takes no OVER", n.name)
+		Fail(n.nameAt, "%s is neither an aggregate nor a window function, so it takes no OVER", n.name)
 	case len(n.args) < a.least || len(n.args) > a.most:
-		fail(n.at, "%s takes %s", n.name, a.takes)
+		Fail(n.at, "%s takes %s", n.name, a.takes)
 	case n.distinct || n.filter != nil:
-		fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
+		Fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
 	case !order.given && !a.amongPeers.IsNull():
 		return nil, expr.Constant(a.amongPeers)
 	}
@@ -112,7 +112,7 @@ func skippingNulls(n *node, c *windowfn.Call) *windowfn.Call {
 	case c.Function == windowfn.Lead && c.N == 1 && len(n.args) < 3:
 		edge.Name, edge.Frame = "first", windowfn.Frame{Start: windowfn.Bound{Rows: 1}, End: windowfn.Bound{Unbounded: true}}
 	default:
-		fail(n.at, "IGNORE NULLS works in first_value and last_value, and in lag and lead by one row with no default")
+		Fail(n.at, "IGNORE NULLS works in first_value and last_value, and in lag and lead by one row with no default")
 	}
 	return edge
 }
@@ -123,11 +123,11 @@ const mostRows = 1 << 48
 func wholeNumber(n *node, e *expr.Expr, least int64, what string) int64 {
 	v, _ := e.Value()
 	if v = v.Number(); v.Kind != value.KindInt {
-		fail(n.at, "%s must be a whole number, the same for every row", what)
+		Fail(n.at, "%s must be a whole number, the same for every row", what)
 	}
 	number := min(max(v.Bits, -mostRows), mostRows)
 	if number < least {
-		fail(n.at, "%s must be %d or more", what, least)
+		Fail(n.at, "%s must be %d or more", what, least)
 	}
 	return number
 }
@@ -153,7 +153,7 @@ func (s *scope) frame(w *windowSpec, order *sorting) windowfn.Frame {
 		case !f.isRange:
 			return windowfn.Bound{Rows: int64(b.side) * wholeNumber(b.offset, s.inOver(b.offset), 0, "an offset in ROWS")}
 		case !order.given || len(order.keys) > 1:
-			fail(f.at, "RANGE with an offset needs an ORDER BY of one key")
+			Fail(f.at, "RANGE with an offset needs an ORDER BY of one key")
 		}
 		return s.rangeBound(b, order)
 	}
@@ -169,7 +169,7 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowfn.Bound {
 	size, key := offset.Number(), &order.keys[0]
 	switch {
 	case size.IsNull() || size.Float64() < 0:
-		fail(b.offset.at, "an offset in RANGE must be a number or a duration, from 0, the same for every row")
+		Fail(b.offset.at, "an offset in RANGE must be a number or a duration, from 0, the same for every row")
 	case size.Float64() == 0:
 		return windowfn.Bound{}
 	case offset.Kind != value.KindInterval:

@@ -33,7 +33,7 @@ func (s *scope) groupingKeys() (keys []groupingKey) {
 	if s.statement.groupByAll {
 		keys = s.keysOfAll()
 		if len(keys) > maxKeys {
-			fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
+			Fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
 		}
 	}
 	for _, n := range s.statement.groupBy {
@@ -91,7 +91,7 @@ func (s *scope) namesOwnWindow(n *node) bool {
 	}
 	i := slices.IndexFunc(windows, isWindow)
 	if i < 0 {
-		fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
+		Fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
 	}
 	return windows[i].name != "session"
 }
@@ -110,7 +110,7 @@ func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 
 func (s *scope) setWindow(n *node) {
 	if s.windowNode != nil && !s.same(s.windowNode, n) {
-		fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
+		Fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
 	}
 	if s.windowNode == nil {
 		s.windowNode = n

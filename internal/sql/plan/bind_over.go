@@ -35,9 +35,9 @@ func hasOver(n *node) bool { return n.over != nil }
 
 func misplacedOver(n *node, where place) {
 	if where == inWhere || where == inHaving {
-		fail(n.at, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
+		Fail(n.at, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
 	}
-	fail(n.at, "a window function cannot stand %s; compute it in a subquery", where)
+	Fail(n.at, "a window function cannot stand %s; compute it in a subquery", where)
 }
 
 // resolve returns a window's definition, with what it takes from the one that it names.
@@ -52,11 +52,11 @@ func (s *scope) resolve(w *windowSpec) *windowSpec {
 			for _, each := range s.statement.windows {
 				known = append(known, each.name.text)
 			}
-			fail(name.at, "this SELECT has no WINDOW named %s%s", name.text, suggest.Hint(name.text, known))
+			Fail(name.at, "this SELECT has no WINDOW named %s%s", name.text, suggest.Hint(name.text, known))
 		case depth == len(s.statement.windows):
-			fail(name.at, "the window %s is defined by itself", name.text)
+			Fail(name.at, "the window %s is defined by itself", name.text)
 		case full.partition != nil && base.partition != nil, full.order != nil && base.order != nil, full.frame != nil && base.frame != nil:
-			fail(w.at, "this repeats a clause that the window %s has already", name.text)
+			Fail(w.at, "this repeats a clause that the window %s has already", name.text)
 		}
 		full.base, full.frame = base.base, cmp.Or(full.frame, base.frame)
 		full.partition, full.order = slices.Concat(full.partition, base.partition), slices.Concat(full.order, base.order)
@@ -137,7 +137,7 @@ func (s *scope) partitioning(w *windowSpec) (p partitioning) {
 				p.keys, listed[key.String()] = append(p.keys, key), true
 			}
 		case p.windowNode != nil:
-			fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
+			Fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
 		default:
 			p.windowNode = n
 		}
@@ -173,7 +173,7 @@ func (s *scope) newAnalysis(w *windowSpec, p partitioning) *draft {
 	if len(s.analyses) > 0 && (d.slides() || s.analyses[0].slides()) {
 		// The first has copied each row into all its windows.
 		if !s.same(s.analyses[0].analysis.windowNode, p.windowNode) {
-			fail(w.at, "HOP gives each row once for each of its windows, so all window functions of its SELECT must have that same HOP; compute the others in a subquery")
+			Fail(w.at, "HOP gives each row once for each of its windows, so all window functions of its SELECT must have that same HOP; compute the others in a subquery")
 		}
 		d.inherit(s.analyses[0].analysis.window)
 	}
@@ -242,12 +242,12 @@ type sorting struct {
 
 func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
 	if len(w.order) > windowfn.MaxSortKeys {
-		fail(w.at, "ORDER BY takes up to %d keys", windowfn.MaxSortKeys)
+		Fail(w.at, "ORDER BY takes up to %d keys", windowfn.MaxSortKeys)
 	}
 	for _, key := range w.order {
 		e := s.inOver(key.node)
 		if _, constant := e.Value(); constant && key.node.kind == nodeLiteral && !key.node.literal.IsNull() {
-			fail(key.node.at, "a constant gives no order; a field's name takes double quotes or none, and OVER takes no positions")
+			Fail(key.node.at, "a constant gives no order; a field's name takes double quotes or none, and OVER takes no positions")
 		}
 		if equal(e, s.rows.window.part("window")) {
 			e = s.rows.window.start
@@ -286,18 +286,18 @@ func (s *scope) checkRunning(n *node, w *windowSpec, order *sorting, c *windowfn
 			if !order.given && c.Function.Framed() {
 				hint += ", or ORDER BY _time for the value so far"
 			}
-			fail(n.at, "%s here needs every row of its partition, and with no window a partition never ends; %s", strings.ToLower(n.nameAt.String()), hint)
+			Fail(n.at, "%s here needs every row of its partition, and with no window a partition never ends; %s", strings.ToLower(n.nameAt.String()), hint)
 		}
 		return
 	}
 	key := w.order[0].node
 	switch window, e := s.rows.window, order.keys[0].Value; {
 	case order.keys[0].Descending:
-		fail(key.at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s", key.at, hint)
+		Fail(key.at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s", key.at, hint)
 	case !s.rows.events && window != nil && (equal(e, window.start) || has(window.inside, e)):
-		fail(key.at, "these windows can overlap, so they do not come in the order of %s; order by window_end, or partition by all of their keys", key.at)
+		Fail(key.at, "these windows can overlap, so they do not come in the order of %s; order by window_end, or partition by all of their keys", key.at)
 	case s.rows.events:
 		hint += "; or, if this is the event time, set SESSIONIZER_TIME to it"
 	}
-	fail(key.at, "a stream cannot be ordered by %s, since a later row could always come first; order by _time, or %s", key.at, hint)
+	Fail(key.at, "a stream cannot be ordered by %s, since a later row could always come first; order by _time, or %s", key.at, hint)
 }

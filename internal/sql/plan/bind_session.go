@@ -23,16 +23,16 @@ func splitArguments(n *node) (plain, named []*node) {
 func (b *windowBinder) session(n *node) []*node {
 	plain, rules := splitArguments(n)
 	if len(plain) < 1 || len(plain) > 2 || n.distinct || n.filter != nil {
-		fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
+		Fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
 			"SESSION('30m'), SESSION(ts, '30m') or SESSION('30m', max_events => 100)")
 	}
 	b.setGap(plain)
 	for i, rule := range rules {
 		if rule.kind != nodeNamed {
-			fail(rule.at, "a rule has the form name => value, and the rules come last")
+			Fail(rule.at, "a rule has the form name => value, and the rules come last")
 		}
 		if slices.ContainsFunc(rules[:i], func(other *node) bool { return other.name == rule.name }) {
-			fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
+			Fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
 		}
 		b.setRule(rule)
 	}
@@ -44,13 +44,13 @@ func (b *windowBinder) setGap(plain []*node) {
 	_, constant := b.bind(n, inWindow).Value()
 	switch {
 	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
-		fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
+		Fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
 	case constant:
 		w.Gap = b.duration(n, "the gap")
 	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
-		fail(n.at, "a rule has the form name => value")
+		Fail(n.at, "a rule has the form name => value")
 	case len(plain) == 2 && plain[0].kind == nodeLiteral:
-		fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
+		Fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
 	case n.kind == nodeName && n.quoted && isDuration(n.path.String()):
 		w.Gap = b.duration(n, "the gap")
 	default:
@@ -99,7 +99,7 @@ func (b *windowBinder) setRule(rule *node) {
 	case session.MaxEvents:
 		v, _ := b.bind(n, inWindow).Value()
 		if v = v.Number(); v.Kind != value.KindInt || v.Bits < 1 {
-			fail(n.at, "max_events must be a whole number, from 1")
+			Fail(n.at, "max_events must be a whole number, from 1")
 		}
 		w.MaxEvents = v.Bits
 	case session.EndWhen:
@@ -115,7 +115,7 @@ func (b *windowBinder) setRule(rule *node) {
 			w.SplitOn = append(w.SplitOn, b.overEachRow(each, "a constant never changes; a field's name takes double quotes or none"))
 		}
 	default:
-		fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+		Fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
 	}
 }
 
@@ -124,7 +124,7 @@ func checkReasonComparison(n *node, args []*expr.Expr) {
 	reasons := append([]string{string(session.ByGap)}, ruleNames...)
 	for i, arg := range args {
 		if v, _ := arg.Value(); v.Kind == value.KindString && bareName(args[1-min(i, 1)]) == closeReason+"()" && !slices.Contains(reasons, v.Text) {
-			fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
+			Fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
 		}
 	}
 }
@@ -133,7 +133,7 @@ func checkReasonComparison(n *node, args []*expr.Expr) {
 func (b *windowBinder) overEachRow(n *node, otherwise string) *expr.Expr {
 	e := b.bind(n, inWindow)
 	if v, constant := e.Value(); constant && v.Kind != value.KindBool {
-		fail(n.at, "%s", otherwise)
+		Fail(n.at, "%s", otherwise)
 	}
 	return e
 }

@@ -18,20 +18,20 @@ type StoredStage struct {
 	Values     []string           // in the order that a waiting row has them, and as the fingerprint spells them
 }
 
-// Stored is the fingerprint of a checkpoint.
-type Stored struct {
+// Identity is the fingerprint of a checkpoint.
+type Identity struct {
 	Lines []string
 	// V1 means that the checkpoint has version 1, and so the lines have expr.SpellingV1.
 	V1 bool
 }
 
 // Spells reports whether text in the checkpoint stands for what is spelt so today.
-func (s Stored) Spells(text, today string) bool {
+func (s Identity) Spells(text, today string) bool {
 	return text == today || s.V1 && expr.WasSpelt(today, text)
 }
 
 // Respell returns a fingerprint's lines, with the plan's own for those that only spell it in the way of version 1.
-func (p *Plan) Respell(stored Stored) []string {
+func (p *Plan) Respell(stored Identity) []string {
 	lines := slices.Clone(stored.Lines)
 	if !stored.V1 {
 		return lines
@@ -67,7 +67,7 @@ func keysInStoredOrder[T any](bySpelling map[string]T) []string {
 }
 
 // DiffersOnlyInAggregates reports whether state with a fingerprint can be carried over to this plan.
-func (p *Plan) DiffersOnlyInAggregates(stored Stored) bool {
+func (p *Plan) DiffersOnlyInAggregates(stored Identity) bool {
 	_, ok := p.StoredStages(stored)
 	return ok
 }
@@ -75,7 +75,7 @@ func (p *Plan) DiffersOnlyInAggregates(stored Stored) bool {
 var aggregateLine = regexp.MustCompile(`^(?:stage \d+ )?aggregate `)
 
 // StoredStages reads a fingerprint, and reports whether that differs from the plan's only in aggregates.
-func (p *Plan) StoredStages(stored Stored) (stages []StoredStage, ok bool) {
+func (p *Plan) StoredStages(stored Identity) (stages []StoredStage, ok bool) {
 	fingerprint := p.Respell(stored)
 	others := func(lines []string) []string {
 		return slices.DeleteFunc(slices.Clone(lines), aggregateLine.MatchString)

@@ -25,7 +25,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		if it.alias == "" {
 			wanted[s.defaultName(it.node)]++
 		} else if aliases[it.alias] {
-			fail(it.aliasAt, "two columns are named %s", it.alias)
+			Fail(it.aliasAt, "two columns are named %s", it.alias)
 		}
 		aliases[it.alias] = it.alias != ""
 	}
@@ -50,7 +50,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		}
 		if out.isReserved(name) {
 			if it.alias != "" {
-				fail(it.aliasAt, "results have a member %s of their own; choose another name", name)
+				Fail(it.aliasAt, "results have a member %s of their own; choose another name", name)
 			}
 			taken[name] = true
 		}
@@ -73,9 +73,9 @@ func (s *scope) starred(it item, repeated bool) []namedColumn {
 	path := it.node.path
 	switch {
 	case it.alias != "":
-		fail(it.aliasAt, "* stands for many columns, so it takes no name")
+		Fail(it.aliasAt, "* stands for many columns, so it takes no name")
 	case repeated:
-		fail(it.node.at, "* is here twice")
+		Fail(it.node.at, "* is here twice")
 	case len(path) == 0:
 		return s.in.columns
 	case path[0].Name == cmp.Or(s.alias, s.statement.table) && !slices.Contains(s.joined, path[0].Name):
@@ -83,7 +83,7 @@ func (s *scope) starred(it item, repeated bool) []namedColumn {
 	}
 	element := s.in.column(path[0].Name)
 	if f, ok := s.sources[element]; !ok || f.Source != format.FromElement || len(f.Path) > 0 {
-		fail(it.node.at, "only the table's name or alias, or an element of UNNEST, can stand before .*; to pass an object on, name it alone")
+		Fail(it.node.at, "only the table's name or alias, or an element of UNNEST, can stand before .*; to pass an object on, name it alone")
 	}
 	return []namedColumn{{value: element}}
 }

@@ -14,27 +14,27 @@ type Text struct {
 	SQL    string
 }
 
-// span is the half-open range of bytes [start, end) of a Text.
-type span struct {
-	text       *Text
-	start, end int
+// Span is the half-open range of bytes [start, end) of a Text.
+type Span struct {
+	Text       *Text
+	Start, End int
 }
 
-func (s span) String() string { return s.text.SQL[s.start:s.end] }
+func (s Span) String() string { return s.Text.SQL[s.Start:s.End] }
 
-func (s span) through(last span) span { return span{s.text, s.start, last.end} }
+func (s Span) Through(last Span) Span { return Span{s.Text, s.Start, last.End} }
 
 // Error is a mistake at a place in a Text.
 type Error struct {
 	Message string
-	at      span
+	at      Span
 }
 
 // excerptWidth is how many characters of a long line are shown around a mistake.
 const excerptWidth = 60
 
 func (e *Error) Error() string {
-	before, after := e.at.text.SQL[:e.at.start], e.at.text.SQL[e.at.start:]
+	before, after := e.at.Text.SQL[:e.at.Start], e.at.Text.SQL[e.at.Start:]
 	line := strings.Count(before, "\n") + 1
 	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
 	after, _, _ = strings.Cut(after, "\n")
@@ -54,11 +54,11 @@ func (e *Error) Error() string {
 		return r
 	}, string(left)+string(right))
 	return fmt.Sprintf("%s, line %d, column %d: %s\n  %s\n  %s%s",
-		e.at.text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
+		e.at.Text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
 }
 
-// fail abandons parsing or planning. Compile recovers the Error.
-func fail(at span, message string, args ...any) {
+// Fail abandons parsing or planning. Compile recovers the Error.
+func Fail(at Span, message string, args ...any) {
 	const kept = 200 // characters at each end of a message that quotes something very long
 	text := []rune(fmt.Sprintf(message, args...))
 	if len(text) > 3*kept {
@@ -67,7 +67,7 @@ func fail(at span, message string, args ...any) {
 	panic(&Error{Message: string(text), at: at})
 }
 
-func catch(err *error) {
+func Catch(err *error) {
 	switch caught := recover().(type) {
 	case nil:
 	case *Error:

@@ -21,7 +21,7 @@ const (
 type token struct {
 	kind tokenKind
 	text string // without quotes
-	at   span
+	at   Span
 }
 
 // is reports whether the token is the given keyword or symbol.
@@ -50,21 +50,21 @@ var (
 func lex(text *Text) []token {
 	sql := text.SQL
 	if len(sql) > MaxBytes {
-		fail(span{text, 0, 0}, "the query is over the limit of %d KiB", MaxBytes>>10)
+		Fail(Span{text, 0, 0}, "the query is over the limit of %d KiB", MaxBytes>>10)
 	}
 	var tokens []token
 	for end := 0; ; {
 		start := end + len(blank.FindString(sql[end:]))
 		if start == len(sql) {
-			return append(tokens, token{at: span{text, end, end}})
+			return append(tokens, token{at: Span{text, end, end}})
 		}
 		t := lexOne(text, start)
-		tokens, end = append(tokens, t), t.at.end
+		tokens, end = append(tokens, t), t.at.End
 	}
 }
 
 // unescape reads the inside of E'...'.
-func unescape(at span, quoted string) string {
+func unescape(at Span, quoted string) string {
 	var text []rune
 	for quoted != "" {
 		if rest, doubled := strings.CutPrefix(quoted, "''"); doubled {
@@ -73,7 +73,7 @@ func unescape(at span, quoted string) string {
 		}
 		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
 		if err != nil {
-			fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
+			Fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
 		}
 		text, quoted = append(text, r), rest
 	}
@@ -83,14 +83,14 @@ func unescape(at span, quoted string) string {
 func lexOne(text *Text, start int) token {
 	rest := text.SQL[start:]
 	if strings.HasPrefix(rest, "/*") {
-		fail(span{text, start, start + 2}, "this comment is never closed")
+		Fail(Span{text, start, start + 2}, "this comment is never closed")
 	}
 	for _, p := range patterns {
 		match := p.pattern.FindString(rest)
 		if match == "" {
 			continue
 		}
-		t := token{p.kind, match, span{text, start, start + len(match)}}
+		t := token{p.kind, match, Span{text, start, start + len(match)}}
 		if quote := match[:1]; p.kind == tokenString && quote != "'" {
 			t.text = unescape(t.at, match[2:len(match)-1])
 		} else if p.kind == tokenString || p.kind == tokenQuotedName {
@@ -99,13 +99,13 @@ func lexOne(text *Text, start int) token {
 		return t
 	}
 	r, size := utf8.DecodeRuneInString(rest)
-	at := span{text, start, start + size}
+	at := Span{text, start, start + size}
 	switch {
 	case strings.ContainsRune("'\"`", r):
-		fail(at, "this quote is never closed")
+		Fail(at, "this quote is never closed")
 	case strings.ContainsRune("‘’“”", r):
-		fail(at, `this is a typographic quote; use ' around text and " around a name`)
+		Fail(at, `this is a typographic quote; use ' around text and " around a name`)
 	}
-	fail(at, "unexpected character %q", r)
+	Fail(at, "unexpected character %q", r)
 	return token{}
 }

@@ -16,7 +16,7 @@ import (
 // lower finishes the plan, whose result is the given rows. From the last stage to
 // the first, it makes each expression read only the columns of the stage before
 // it. A stage that passes rows on carries what later ones need from earlier ones.
-func (b *binder) lower(at span, rows *relation) {
+func (b *binder) lower(at Span, rows *relation) {
 	readers := b.output(rows)
 	for _, d := range slices.Backward(b.drafts) {
 		if d.Once = d.Kind == Aggregating && (d.Once || d.number < len(b.drafts)); d.Kind == Aggregating {

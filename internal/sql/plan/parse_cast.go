@@ -9,14 +9,14 @@ import (
 )
 
 // cast parses a type, and applies it to the operand. The type's sizes become further arguments.
-func (p *parser) cast(start span, operand *node) *node {
+func (p *parser) cast(start Span, operand *node) *node {
 	t := p.peek(0)
 	if t.kind != tokenWord {
 		p.unexpected("a type")
 	}
 	operator, ok := expr.CastTo(p.take().text)
 	if !ok {
-		fail(t.at, "unknown type %s%s", t.text, suggest.Hint(t.text, expr.TypeNames()))
+		Fail(t.at, "unknown type %s%s", t.text, suggest.Hint(t.text, expr.TypeNames()))
 	}
 	switch {
 	case t.is("DOUBLE"):
@@ -35,7 +35,7 @@ func (p *parser) cast(start span, operand *node) *node {
 		_ = p.accept("WITH", "TIME", "ZONE") || p.accept("WITH", "LOCAL", "TIME", "ZONE") || p.accept("WITHOUT", "TIME", "ZONE")
 	}
 	if next := p.peek(0); next.is("UNSIGNED") || next.is("PRECISION") || next.is("VARYING") || next.is("ARRAY") {
-		fail(next.at, "there is no type %s %s", strings.ToUpper(t.text), strings.ToUpper(next.text))
+		Fail(next.at, "there is no type %s %s", strings.ToUpper(t.text), strings.ToUpper(next.text))
 	}
 	return p.operator(start, operator, args...)
 }
@@ -55,14 +55,14 @@ func checkSizes(typeName token, operator string, sizes []*node) {
 	ranges := sizeRanges[operator]
 	for i, size := range sizes {
 		if i == len(ranges) {
-			fail(size.at, "%s takes no such size; DECIMAL(p, s), VARCHAR(n) and TIMESTAMP(p) have theirs", strings.ToUpper(typeName.text))
+			Fail(size.at, "%s takes no such size; DECIMAL(p, s), VARCHAR(n) and TIMESTAMP(p) have theirs", strings.ToUpper(typeName.text))
 		}
 		r := ranges[i]
 		if i > 0 {
 			r.most = sizes[0].literal.Bits // a scale is at most the precision
 		}
 		if n := size.literal; n.Kind != value.KindInt || n.Bits < r.least || n.Bits > r.most {
-			fail(size.at, "this size must be a whole number from %d to %d", r.least, r.most)
+			Fail(size.at, "this size must be a whole number from %d to %d", r.least, r.most)
 		}
 	}
 }

@@ -23,23 +23,23 @@ func (p *parser) unnests() (all []unnestClause) {
 			u.name, u.nameAt = p.alias()
 		}
 		if u.name == "" {
-			fail(p.since(p.tokens[start].at), "the element needs a name, as in UNNEST(%s) AS e", u.array.at)
+			Fail(p.since(p.tokens[start].at), "the element needs a name, as in UNNEST(%s) AS e", u.array.at)
 		}
 		if p.accept("(") {
 			name := p.newName()
 			if u.table, u.name, u.nameAt = u.name, name.text, name.at; !p.accept(")") {
-				fail(p.peek(0).at, "UNNEST gives one column, the element; its fields are %s.field", name.text)
+				Fail(p.peek(0).at, "UNNEST gives one column, the element; its fields are %s.field", name.text)
 			}
 		}
 		if on := p.peek(0); p.accept("ON") && !p.accept("TRUE") {
-			fail(on.at, "UNNEST joins only ON TRUE; put the condition in WHERE")
+			Fail(on.at, "UNNEST joins only ON TRUE; put the condition in WHERE")
 		}
 		all = append(all, u)
 	}
 }
 
 // steps adds to a path the names and indexes that come next.
-func (p *parser) steps(path format.Path, start span) format.Path {
+func (p *parser) steps(path format.Path, start Span) format.Path {
 	for {
 		switch inside := p.peek(1); {
 		case p.accept("."):
@@ -53,7 +53,7 @@ func (p *parser) steps(path format.Path, start span) format.Path {
 			return path
 		}
 		if len(path) > format.MaxDepth {
-			fail(start, "this path is deeper than a record can be, %d levels", format.MaxDepth)
+			Fail(start, "this path is deeper than a record can be, %d levels", format.MaxDepth)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func subscript(t token) format.Step {
 	}
 	index, err := strconv.Atoi(t.text)
 	if err != nil {
-		fail(t.at, notAnIndex)
+		Fail(t.at, notAnIndex)
 	}
 	return format.Step{Index: index, IsIndex: true}
 }

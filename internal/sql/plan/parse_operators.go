@@ -7,7 +7,7 @@ import (
 )
 
 // operator returns a node that ends at the last token taken.
-func (p *parser) operator(start span, name string, args ...*node) *node {
+func (p *parser) operator(start Span, name string, args ...*node) *node {
 	return finished(&node{kind: nodeOperator, at: p.since(start), name: name, nameAt: p.since(start), args: args})
 }
 
@@ -16,14 +16,14 @@ func finished(n *node) *node {
 		n.height = max(n.height, arg.height+1)
 	}
 	if n.height > maxHeight {
-		fail(n.nameAt, "this expression chains more than %d operations", maxHeight)
+		Fail(n.nameAt, "this expression chains more than %d operations", maxHeight)
 	}
 	return n
 }
 
 func (p *parser) nested(parse func() *node) *node {
 	if p.depth++; p.depth > maxNesting {
-		fail(p.peek(0).at, "this expression nests more than %d levels deep", maxNesting)
+		Fail(p.peek(0).at, "this expression nests more than %d levels deep", maxNesting)
 	}
 	n := parse()
 	p.depth--

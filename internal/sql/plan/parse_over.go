@@ -32,7 +32,7 @@ func (p *parser) windowDefinition() *windowSpec {
 		w.frame = p.frame()
 	}
 	if t := p.peek(0); t.is("EXCLUDE") {
-		fail(t.at, "EXCLUDE is not supported; end the frame at 1 PRECEDING, or subtract the row's own value")
+		Fail(t.at, "EXCLUDE is not supported; end the frame at 1 PRECEDING, or subtract the row's own value")
 	}
 	if !p.accept(")") {
 		p.unexpected("PARTITION BY, ORDER BY, a frame or ), in that order")
@@ -49,7 +49,7 @@ func (p *parser) atFrame() bool {
 func (p *parser) frame() *frameSpec {
 	unit := p.take()
 	if unit.is("GROUPS") {
-		fail(unit.at, "GROUPS frames are not supported; use ROWS or RANGE")
+		Fail(unit.at, "GROUPS frames are not supported; use ROWS or RANGE")
 	}
 	f := &frameSpec{isRange: unit.is("RANGE")}
 	between := p.accept("BETWEEN")
@@ -58,7 +58,7 @@ func (p *parser) frame() *frameSpec {
 		f.end = p.bound()
 	}
 	if f.at = p.since(unit.at); f.start.side > f.end.side || f.start.side == unboundedFollowing || f.end.side == unboundedPreceding {
-		fail(f.at, "this frame ends before it starts")
+		Fail(f.at, "this frame ends before it starts")
 	}
 	return f
 }
@@ -86,7 +86,7 @@ func (p *parser) nullTreatment(n *node) {
 			continue
 		}
 		if n.nulls != "" {
-			fail(p.since(start), "this call has %s already", n.nulls)
+			Fail(p.since(start), "this call has %s already", n.nulls)
 		}
 		n.nulls = treatment
 	}
@@ -99,7 +99,7 @@ func (p *parser) windowClause(s *statement) {
 		p.limit(len(s.windows), maxWindows, "named windows")
 		name := p.newName()
 		if s.namedWindow(name.text) != nil {
-			fail(name.at, "two windows are named %s", name.text)
+			Fail(name.at, "two windows are named %s", name.text)
 		}
 		p.expect("AS")
 		s.windows = append(s.windows, namedWindow{name, p.windowDefinition()})

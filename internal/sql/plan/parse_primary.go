@@ -24,7 +24,7 @@ func (p *parser) primary() *node {
 	t, following := p.peek(0), p.peek(1)
 	switch {
 	case t.is("SELECT") && p.next > 0 && p.tokens[p.next-1].is("("):
-		fail(t.at, "a subquery stands only after FROM, or in WITH")
+		Fail(t.at, "a subquery stands only after FROM, or in WITH")
 	case p.accept("("):
 		list := p.list()
 		n := list[0]
@@ -40,9 +40,9 @@ func (p *parser) primary() *node {
 	case p.accept("CASE"):
 		return p.caseExpression(t.at)
 	case p.atClause() && p.next > 0 && p.tokens[p.next-1].is(","):
-		fail(p.tokens[p.next-1].at, `nothing follows this comma; if %s is a field, it needs quotes: "%s"`, t.text, t.text)
+		Fail(p.tokens[p.next-1].at, `nothing follows this comma; if %s is a field, it needs quotes: "%s"`, t.text, t.text)
 	case p.atClause() || slices.ContainsFunc(reserved, t.is):
-		fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
+		Fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
 	case t.kind == tokenWord && following.is("("):
 		return p.call()
 	}
@@ -61,7 +61,7 @@ func (p *parser) literal() *node {
 	case t.kind == tokenNumber:
 		v = number(t.at, p.take().text)
 	case t.is("-") && following.kind == tokenNumber:
-		v = number(t.at.through(following.at), p.take().text+p.take().text)
+		v = number(t.at.Through(following.at), p.take().text+p.take().text)
 	case p.accept("NULL"):
 	case p.accept("TRUE"), p.accept("FALSE"):
 		v = value.Bool(t.is("TRUE"))
@@ -71,7 +71,7 @@ func (p *parser) literal() *node {
 		p.take()
 		micros, ok := value.String(p.take().text).Timestamp()
 		if !ok {
-			fail(following.at, notATime)
+			Fail(following.at, notATime)
 		}
 		if t.is("TIMESTAMP") { // the binder knows the zone
 			return p.operator(t.at, "TIMESTAMP", &node{at: following.at, literal: value.String(following.text)})
@@ -80,18 +80,18 @@ func (p *parser) literal() *node {
 	default:
 		return nil
 	}
-	if next := p.peek(0); t.kind == tokenNumber && next.kind == tokenWord && next.at.start == t.at.end {
-		at := t.at.through(next.at)
-		fail(at, `%s is not a number; a duration needs single quotes, '%s', and a name double ones`, at, at)
+	if next := p.peek(0); t.kind == tokenNumber && next.kind == tokenWord && next.at.Start == t.at.End {
+		at := t.at.Through(next.at)
+		Fail(at, `%s is not a number; a duration needs single quotes, '%s', and a name double ones`, at, at)
 	}
 	return &node{kind: nodeLiteral, at: p.since(t.at), literal: v}
 }
 
 // number reads a literal exactly, and drops zeros that add nothing.
-func number(at span, text string) value.Value {
+func number(at Span, text string) value.Value {
 	v := value.ParseNumber(text)
 	if v.IsNull() {
-		fail(at, "this number is too large")
+		Fail(at, "this number is too large")
 	}
 	if d, exact := v.Decimal(); exact && v.Kind == value.KindFloat {
 		return value.Exact(d, new([]byte))
@@ -112,15 +112,15 @@ func (p *parser) interval() value.Value {
 	if unit := p.peek(0); !value.ParseNumber(text).IsNull() {
 		if _, ok := timetext.Unit(unit.text); !ok || unit.kind != tokenWord {
 			names := []string{"SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MILLISECOND", "MICROSECOND"}
-			fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
+			Fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
 		}
 		text += p.take().text
 	} else if _, isUnit := timetext.Unit(unit.text); isUnit && unit.kind == tokenWord && len(unit.text) >= len("DAY") {
-		fail(unit.at, "this interval has its unit already; a column of this name needs AS")
+		Fail(unit.at, "this interval has its unit already; a column of this name needs AS")
 	}
 	d, err := timetext.ParseDuration(text)
 	if err != nil {
-		fail(p.since(start), "%v", err)
+		Fail(p.since(start), "%v", err)
 	}
 	if negative || minus {
 		d = -d
@@ -134,7 +134,7 @@ func (p *parser) name() *node {
 	return &node{kind: nodeName, at: p.since(first.at), path: path, quoted: first.kind == tokenQuotedName}
 }
 
-func (p *parser) caseExpression(start span) *node {
+func (p *parser) caseExpression(start Span) *node {
 	var subject *node
 	if !p.peek(0).is("WHEN") {
 		subject = p.expression()
@@ -200,11 +200,11 @@ func checkModifiers(n *node) {
 	takesValues := function.Framed() || function == windowfn.Lag || function == windowfn.Lead
 	switch {
 	case n.nulls == respectNulls && isAggregate && !aggregate.CanKeepNulls(n.name):
-		fail(n.at, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by", n.name)
+		Fail(n.at, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by", n.name)
 	case n.nulls != "" && !isAggregate && !takesValues:
-		fail(n.at, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value", n.nulls)
+		Fail(n.at, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value", n.nulls)
 	case n.name == "header" && (n.distinct || n.filter != nil):
-		fail(n.at, "header is not an aggregate, so it takes no DISTINCT or FILTER")
+		Fail(n.at, "header is not an aggregate, so it takes no DISTINCT or FILTER")
 	}
 }
 
@@ -226,7 +226,7 @@ func (p *parser) arguments(n *node) {
 		p.substringBounds(n)
 	}
 	if t := p.peek(0); t.is("ORDER") {
-		fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
+		Fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
 	}
 }
 

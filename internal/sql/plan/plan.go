@@ -144,7 +144,7 @@ type Output struct {
 
 // Compile plans a query. A mistake in it is an *Error.
 func Compile(source Source) (plan *Plan, err error) {
-	defer catch(&err)
+	defer Catch(&err)
 	var s *statement
 	compound := false
 	if source.Query.SQL != "" {

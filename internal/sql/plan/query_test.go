@@ -159,8 +159,8 @@ func TestAMistakeIsPointedAt(t *testing.T) {
 			t.Errorf("%s gave %v", marked, err)
 			continue
 		}
-		sql := e.at.text.SQL
-		if got := sql[:e.at.start] + "«" + e.at.String() + "»" + sql[e.at.end:]; got != marked || !strings.Contains(e.Message, says) {
+		sql := e.at.Text.SQL
+		if got := sql[:e.at.Start] + "«" + e.at.String() + "»" + sql[e.at.End:]; got != marked || !strings.Contains(e.Message, says) {
 			t.Errorf("\n got %s: %s\nwant %s: %s", got, e.Message, marked, says)
 		}
 	}

@@ -116,7 +116,7 @@ func follow(n *node, e *expr.Expr, path format.Path) *expr.Expr {
 		function, args := e.Parts()
 		switch bound := slices.Index([]string{"start", "end"}, strings.ToLower(step.Name)); {
 		case function == "WINDOW" && bound < 0:
-			fail(n.at, "a window has only a start and an end")
+			Fail(n.at, "a window has only a start and an end")
 		case function == "WINDOW":
 			e = args[bound]
 		case step.IsIndex:

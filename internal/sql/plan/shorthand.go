@@ -13,7 +13,7 @@ import (
 // shorthand returns what KEY and GAP stand for:
 // SELECT <KEY>, count(*) AS events FROM events GROUP BY <KEY>, SESSION(<GAP>).
 func shorthand(key *Text, gap time.Duration) *statement {
-	at := span{text: key}
+	at := Span{Text: key}
 	s := &statement{at: at}
 	if key.SQL == "" {
 		s.groupBy = []*node{{kind: nodeName, at: at, path: format.Path{{Name: "_key"}}}}
@@ -28,7 +28,7 @@ func shorthand(key *Text, gap time.Duration) *statement {
 			s.groupBy, s.items = append(s.groupBy, field), append(s.items, item{node: field})
 		}
 		if t := p.peek(0); t.kind != tokenEnd {
-			fail(t.at, `KEY takes field paths, with commas between them and " around a name with spaces; an expression needs a query`)
+			Fail(t.at, `KEY takes field paths, with commas between them and " around a name with spaces; an expression needs a query`)
 		}
 	}
 	s.items = append(s.items, item{node: &node{kind: nodeCall, at: at, name: "count"}, alias: "events", aliasAt: at})
@@ -43,12 +43,12 @@ func newPathParser(text *Text) *parser {
 	var tokens []token
 	for _, t := range p.tokens {
 		last := len(tokens) - 1
-		if last < 0 || tokens[last].kind != tokenWord || tokens[last].at.end != t.at.start ||
+		if last < 0 || tokens[last].kind != tokenWord || tokens[last].at.End != t.at.Start ||
 			t.kind != tokenWord && !t.is("-") && (t.kind != tokenNumber || strings.Contains(t.text, ".")) {
 			tokens = append(tokens, t)
 			continue
 		}
-		tokens[last].at.end = t.at.end
+		tokens[last].at.End = t.at.End
 		tokens[last].text = tokens[last].at.String()
 	}
 	p.tokens = tokens
@@ -65,7 +65,7 @@ func parseTime(text *Text) *node {
 	p := newParser(text)
 	n := p.expression()
 	if t := p.peek(0); t.kind != tokenEnd {
-		fail(t.at, `TIME takes one field or expression, with " around a name with spaces`)
+		Fail(t.at, `TIME takes one field or expression, with " around a name with spaces`)
 	}
 	return n
 }
@@ -81,7 +81,7 @@ func parseEventID(text *Text) []*node {
 	}
 	parts := p.list()
 	if t := p.peek(0); t.kind != tokenEnd {
-		fail(t.at, `DEDUP_BY takes fields or expressions, with commas between them and " around a name with spaces`)
+		Fail(t.at, `DEDUP_BY takes fields or expressions, with commas between them and " around a name with spaces`)
 	}
 	return parts
 }

@@ -138,7 +138,7 @@ func (v *preview) steer() {
 	if v.shuffle.pack(); v.Flush && v.allRead() && !v.hasWork() && v.size().Held() > 0 {
 		expire := v.horizon().Expire
 		for _, p := range v.partitions {
-			p.clock.Raise(exchange.Time{Watermark: expire, Earned: expire})
+			p.clock.Raise(exchange.Time{Watermark: expire, EventWatermark: expire})
 		}
 		v.shuffle.pack()
 	}
