@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Ten times the rows in one partition, for every window function and frame. The
@@ -48,11 +48,11 @@ func windowCalls() (calls []string) {
 	return calls
 }
 
-func partitionRows(rows int) (records []format.Record) {
+func partitionRows(rows int) (records []record.Record) {
 	random := rand.New(rand.NewPCG(1, 0))
 	for i := range rows {
 		line := fmt.Appendf(nil, `{"ts":%d,"n":%d,"s":"page-%d"}`, 1_600_000_000+i, random.IntN(rows), random.IntN(1000))
-		records = append(records, format.Record{Value: line, Offset: int64(i), Time: format.NoTime})
+		records = append(records, record.Record{Value: line, Offset: int64(i), Time: record.NoTime})
 	}
 	return records
 }
@@ -69,7 +69,7 @@ const growthTarget = 13
 // measureGrowth runs the small size ten times, so that both take about as long. The
 // machine's noise only adds time, so the least for each counts, and a call that
 // misses the target is tried again, up to the number of rounds.
-func (b *bench) measureGrowth(call string, sizes [2][]format.Record) (growth, error) {
+func (b *bench) measureGrowth(call string, sizes [2][]record.Record) (growth, error) {
 	least := [2]time.Duration{math.MaxInt64, math.MaxInt64}
 	ratio := math.Inf(1)
 	for round := 0; round < b.rounds && ratio > growthTarget; round++ {
@@ -89,11 +89,11 @@ func (b *bench) measureGrowth(call string, sizes [2][]format.Record) (growth, er
 		}
 		ratio = 10 * least[1].Seconds() / least[0].Seconds()
 	}
-	return growth{call, ratio, least[1]}, nil
+	return growth{call: call, ratio: ratio, large: least[1]}, nil
 }
 
 func (b *bench) printGrowth(ctx context.Context) error {
-	sizes := [2][]format.Record{partitionRows(b.partition / 10), partitionRows(b.partition)}
+	sizes := [2][]record.Record{partitionRows(b.partition / 10), partitionRows(b.partition)}
 	var all []growth
 	for _, call := range windowCalls() {
 		g, err := b.measureGrowth(call, sizes)

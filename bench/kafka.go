@@ -15,6 +15,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -91,7 +92,7 @@ func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
 
 func (k *kafkaBench) inProcess(ctx context.Context) error {
 	settings, _ := k.newGroup()
-	cfg, _, err := config.Load(slices.Concat(jobSettings, settings))
+	cfg, _, err := pipeline.Load(slices.Concat(jobSettings, settings))
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 const (
@@ -106,24 +106,24 @@ func inKafkaClient(stack []uintptr) bool {
 type discard struct{}
 
 func (discard) Result(*engine.Result)                                     {}
-func (discard) Reject(format.Partition, *format.Record, format.Rejection) {}
-func (discard) Warn(format.Partition, *format.Record, format.Warning)     {}
+func (discard) Reject(record.Partition, *record.Record, record.Rejection) {}
+func (discard) Warn(record.Partition, *record.Record, record.Warning)     {}
 
 // stateHeap returns the live heap that one partition's state takes after so many events.
 func stateHeap(n int) (bytes int64, open int, err error) {
-	cfg, _, err := config.Load(jobSettings)
+	cfg, _, err := pipeline.Load(jobSettings)
 	if err != nil {
 		return 0, 0, err
 	}
 	before := liveHeap()
 	state, worker := engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
-	record := []format.Record{{Time: format.NoTime}}
+	rec := []record.Record{{Time: record.NoTime}}
 	for event := range events(n) {
-		record[0].Value = event.Value
+		rec[0].Value = event.Value
 		for done := 0; done == 0; {
-			done = worker.Process(state, format.Partition{}, record, time.Now(), discard{}).Records
+			done = worker.Process(state, record.Partition{}, rec, time.Now(), discard{}).Records
 		}
-		record[0].Offset++
+		rec[0].Offset++
 	}
 	return liveHeap() - before, state.Size().Open, nil
 }

@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 // queryWorkload is a query other than plain sessions, run by replay.
@@ -73,15 +74,15 @@ func (b *bench) replayFile(ctx context.Context, settings []string, each func(res
 type counter struct{ results, rejects int }
 
 func (c *counter) Result(*engine.Result)                                     { c.results++ }
-func (c *counter) Reject(format.Partition, *format.Record, format.Rejection) { c.rejects++ }
+func (c *counter) Reject(record.Partition, *record.Record, record.Rejection) { c.rejects++ }
 
-func (c *counter) Warn(format.Partition, *format.Record, format.Warning) {}
+func (c *counter) Warn(record.Partition, *record.Record, record.Warning) {}
 
 // inMemory runs a query in this process, and returns its CPU time and its number
 // of results. Unless it flushes, no window closes.
-func inMemory(query string, records []format.Record, flush bool) (time.Duration, int, error) {
+func inMemory(query string, records []record.Record, flush bool) (time.Duration, int, error) {
 	delay := map[bool]string{true: "0s", false: "1000d"}[flush]
-	cfg, _, err := config.Load([]string{config.Prefix + "TIME=ts", config.Prefix + "WATERMARK_DELAY=" + delay, config.Prefix + "QUERY=" + query})
+	cfg, _, err := pipeline.Load([]string{config.Prefix + "TIME=ts", config.Prefix + "WATERMARK_DELAY=" + delay, config.Prefix + "QUERY=" + query})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -90,7 +91,7 @@ func inMemory(query string, records []format.Record, flush bool) (time.Duration,
 	before, state, worker := ownCPU(), engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
 	for more := true; more; more = flush && state.Flush() {
 		for len(records) > 0 || state.Backlog() {
-			records = records[worker.Process(state, format.Partition{}, records, time.Now(), &sink).Records:]
+			records = records[worker.Process(state, record.Partition{}, records, time.Now(), &sink).Records:]
 		}
 	}
 	if sink.rejects > 0 {
@@ -106,9 +107,9 @@ func (b *bench) printHopAgainstTumble(few, hopping *workload) error {
 		fmt.Printf("HOP with 60 slides, %s: %.2f times the CPU of TUMBLE; target %g: %s\n", keys, ratio, target, verdict(ratio <= target))
 	}
 	report("few keys, output included", hopping.median().cpu.Seconds()/few.median().cpu.Seconds())
-	var records []format.Record
+	var records []record.Record
 	for event := range events(min(b.events, 2_000_000)) {
-		records = append(records, format.Record{Value: slices.Clone(event.Value), Offset: int64(len(records)), Time: format.NoTime})
+		records = append(records, record.Record{Value: slices.Clone(event.Value), Offset: int64(len(records)), Time: record.NoTime})
 	}
 	var ratios []float64
 	for range b.rounds {

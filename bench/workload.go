@@ -18,6 +18,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
@@ -125,7 +126,7 @@ func (b *bench) replay(ctx context.Context) (cost, error) {
 }
 
 func (b *bench) replayInProcess(context.Context) error {
-	cfg, _, err := config.Load(jobSettings)
+	cfg, _, err := pipeline.Load(jobSettings)
 	if err != nil {
 		return err
 	}

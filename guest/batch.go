@@ -40,7 +40,7 @@ func (b *batch) run(f *Function, rows, arity int) {
 			h := (*[headerSize]byte)(input[at:])
 			start := at + headerSize
 			at = start + int(binary.LittleEndian.Uint32(h[9:]))
-			args[i] = Value{Kind(h[0]), int64(binary.LittleEndian.Uint64(h[1:])), text[start:at]}
+			args[i] = Value{kind: Kind(h[0]), bits: int64(binary.LittleEndian.Uint64(h[1:])), text: text[start:at]}
 		}
 		v, err := f.Call(args)
 		if err != nil {

@@ -41,7 +41,7 @@ func (c *comparison) runLive(ctx context.Context, stream input.Stream, commit ti
 	}
 	next, stop := iter.Pull(stream.Events)
 	defer stop()
-	if err = feed(live{a, p, next}); err == nil {
+	if err = feed(live{attempt: a, service: p, next: next}); err == nil {
 		err = t.finish(ctx)
 	}
 	if err == nil {

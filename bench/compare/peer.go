@@ -135,7 +135,7 @@ func (c *comparison) startPeer(command *exec.Cmd) (*peer, error) {
 	if err != nil {
 		return nil, errors.Join(err, pipe.Close())
 	}
-	return &peer{p, commands, pipe, bufio.NewReader(pipe)}, nil
+	return &peer{process: p, commands: commands, pipe: pipe, answers: bufio.NewReader(pipe)}, nil
 }
 
 func (p *peer) ask(command, answer string) error {

@@ -22,7 +22,7 @@ type job struct {
 }
 
 func newJob(w workload, t *topic, commit time.Duration) job {
-	return job{w, t, reference.Expect(w.query.reference, t.log), commit}
+	return job{workload: w, topic: t, expected: reference.Expect(w.query.reference, t.log), commit: commit}
 }
 
 // measureSource fills a topic, and runs each chosen engine on each chosen workload that reads it.

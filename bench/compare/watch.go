@@ -18,7 +18,7 @@ type meter struct {
 }
 
 func (c *comparison) newMeter(engineCPU time.Duration) meter {
-	return meter{time.Now(), engineCPU, c.brokerCPU()}
+	return meter{at: time.Now(), engine: engineCPU, broker: c.brokerCPU()}
 }
 
 func (c *comparison) brokerCPU() time.Duration {

@@ -24,13 +24,13 @@ type query struct {
 }
 
 var (
-	sessions = query{rig.SessionQuery, "ts", reference.Sessions}
-	rich     = query{"SELECT user_id, count(*) AS events, first(page) AS entry, last(page) AS exit, count(DISTINCT page) AS pages, " +
+	sessions = query{sql: rig.SessionQuery, time: "ts", reference: reference.Sessions}
+	rich     = query{sql: "SELECT user_id, count(*) AS events, first(page) AS entry, last(page) AS exit, count(DISTINCT page) AS pages, " +
 		"count(*) FILTER (WHERE type = 'purchase') AS purchases, sum(cents) FILTER (WHERE type = 'purchase') AS cents " +
-		"FROM clicks GROUP BY user_id, SESSION('30m')", "ts", reference.Rich}
-	topN = query{"SELECT user_id, count(*) AS events, row_number() OVER (PARTITION BY window ORDER BY events DESC, user_id) AS place " +
-		"FROM clicks GROUP BY user_id, HOP('1m', '5m') QUALIFY place <= 3", "ts", reference.TopN}
-	nexmark = query{"SELECT bidder, count(*) AS bids FROM bid GROUP BY bidder, SESSION('10s')", "dateTime", reference.Bids}
+		"FROM clicks GROUP BY user_id, SESSION('30m')", time: "ts", reference: reference.Rich}
+	topN = query{sql: "SELECT user_id, count(*) AS events, row_number() OVER (PARTITION BY window ORDER BY events DESC, user_id) AS place " +
+		"FROM clicks GROUP BY user_id, HOP('1m', '5m') QUALIFY place <= 3", time: "ts", reference: reference.TopN}
+	nexmark = query{sql: "SELECT bidder, count(*) AS bids FROM bid GROUP BY bidder, SESSION('10s')", time: "dateTime", reference: reference.Bids}
 )
 
 type workload struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 )
 
@@ -46,7 +47,7 @@ func (p *process) check(args []string) error {
 	return service.Check(context.Background(), cfg, p.stdout)
 }
 
-func printSchema(out io.Writer, cfg *config.Config) error {
+func printSchema(out io.Writer, cfg *pipeline.Pipeline) error {
 	if cfg.Output.Value == nil || cfg.Output.Value.Schema() == "" {
 		return config.Errorf("--schema prints that of the results, so it needs %sOUTPUT_FORMAT=avro, protobuf or json_schema", config.Prefix)
 	}
@@ -55,7 +56,7 @@ func printSchema(out io.Writer, cfg *config.Config) error {
 }
 
 // printFormats prints nothing for JSON in and out.
-func printFormats(out io.Writer, cfg *config.Config) {
+func printFormats(out io.Writer, cfg *pipeline.Pipeline) {
 	var lines string
 	line := func(label string, f format.Format, how string) { lines += fmt.Sprintf("  %-11s %s%s\n", label, f, how) }
 	input := func(label string, e format.Encoding, how string) {
@@ -94,7 +95,7 @@ func printFormats(out io.Writer, cfg *config.Config) {
 	}
 }
 
-func printShuffles(out io.Writer, cfg *config.Config) {
+func printShuffles(out io.Writer, cfg *pipeline.Pipeline) {
 	always, sometimes := cfg.Shuffles(max(1, len(cfg.InputTopics))), cfg.Shuffles(max(2, len(cfg.InputTopics)))
 	fmt.Fprintln(out, "Shuffle")
 	switch {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 // The exit statuses.
@@ -91,8 +92,8 @@ func parseOnlyFlags(flags *flag.FlagSet, args []string) error {
 	return err
 }
 
-func (p *process) loadConfig() (*config.Config, error) {
-	cfg, warnings, err := config.Load(p.environ)
+func (p *process) loadConfig() (*pipeline.Pipeline, error) {
+	cfg, warnings, err := pipeline.Load(p.environ)
 	for _, warning := range warnings {
 		p.logger(p.stderr, slog.LevelWarn).Warn(warning)
 	}
@@ -100,7 +101,7 @@ func (p *process) loadConfig() (*config.Config, error) {
 }
 
 // loadService is loadConfig for a command that takes the service's settings.
-func (p *process) loadService() (*config.Config, error) {
+func (p *process) loadService() (*pipeline.Pipeline, error) {
 	cfg, err := p.loadConfig()
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ type outcome struct {
 func invoke(settings []string, stdin string, args ...string) outcome {
 	var stdout, stderr testbed.Buffer
 	p := &process{environ: testbed.Environ(settings...), stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}
-	return outcome{p.main(args), stdout.String(), stderr.String()}
+	return outcome{status: p.main(args), stdout: stdout.String(), stderr: stderr.String()}
 }
 
 func TestExitStatusAndMessage(t *testing.T) {

@@ -38,7 +38,7 @@ func TestHealthcheckAndProfiles(t *testing.T) {
 		})
 		for _, listening := range []string{address, ":" + port, "0.0.0.0:" + port} {
 			// It opens no file, so a query that has been changed under the service does not fail it.
-			if got := invoke([]string{"HTTP_ADDR=" + listening, "QUERY_FILE=absent.sql"}, "", "healthcheck"); got != (outcome{exitDone, "ok\n", ""}) {
+			if got := invoke([]string{"HTTP_ADDR=" + listening, "QUERY_FILE=absent.sql"}, "", "healthcheck"); got != (outcome{status: exitDone, stdout: "ok\n", stderr: ""}) {
 				t.Errorf("at %s: %+v", listening, got)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 )
 
@@ -22,7 +23,7 @@ func (p *process) reset(args []string) error {
 	yes := flags.Bool("yes", false, "")
 	zone := slices.DeleteFunc(slices.Clone(p.environ), func(entry string) bool { return !strings.HasPrefix(entry, config.Prefix+"TIME_ZONE=") })
 	flags.Func("from", "", func(text string) error {
-		cfg, _, err := config.Load(append(zone, config.Prefix+"START="+text))
+		cfg, _, err := pipeline.Load(append(zone, config.Prefix+"START="+text))
 		if err != nil || strings.TrimSpace(text) == "" {
 			return errors.New("use earliest, latest, or a time such as 2026-03-01T10:00:00Z")
 		}

@@ -15,9 +15,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 )
 
@@ -77,11 +77,11 @@ func writeTasks(w io.Writer, tasks []service.TaskState) error {
 	return table.Flush()
 }
 
-func (p *process) lookUp(cfg *config.Config, key string) error {
+func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	ctx, stop := untilSignal()
 	defer stop()
 	out, found := bufio.NewWriter(p.stdout), false
-	err := service.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task format.Partition, held engine.Held) {
+	err := service.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.Held) {
 		found = true
 		fmt.Fprintf(out, `{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n", task, held.Stage, held.Status, terminal.Printable(string(held.Object)))
 	})

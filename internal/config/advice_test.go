@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -43,9 +45,9 @@ func TestARecordInAnotherFormatIsNamed(t *testing.T) {
 	} {
 		cfg, _, err := load(c.settings...)
 		testbed.Must(t, err)
-		decoder := format.NewDecoder(cfg.Job.Input, []format.Field{{Path: format.Path{{Name: format.ValueField}}}})
+		decoder := decode.NewDecoder(cfg.Job.Input, []format.Field{{Path: format.Path{{Name: format.ValueField}}}})
 		for _, r := range records {
-			_, unread, pending := decoder.Decode(format.Partition{}, []format.Record{{Value: []byte(r.data)}})
+			_, unread, pending := decoder.Decode(record.Partition{}, []record.Record{{Value: []byte(r.data)}})
 			isText := c.takes[0] == 't' && r.data[0] == '{'
 			switch got := fmt.Sprint(unread); {
 			case pending != nil && strings.HasPrefix(r.data, prefix):

@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -65,9 +66,9 @@ func (v *validator) encoder(f format.Format, name string, t *format.Type, open b
 	case format.RawString:
 		return format.TextEncoder{Type: t}
 	case format.JSONSchema:
-		return format.PlainEncoder{Type: t, Open: open}
+		return json.PlainEncoder{Type: t, Open: open}
 	}
-	return format.PlainEncoder{}
+	return json.PlainEncoder{}
 }
 
 // resultType also reports whether results have members that are not known.

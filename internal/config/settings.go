@@ -129,7 +129,7 @@ func Settings() []Setting {
 	var all []Setting
 	for field := range reflect.TypeFor[settings]().Fields() {
 		name, fallback, _ := strings.Cut(field.Tag.Get("env"), ",default=")
-		all = append(all, Setting{name, fallback + field.Tag.Get("unset"), field.Tag.Get("help")})
+		all = append(all, Setting{Name: name, Default: fallback + field.Tag.Get("unset"), Help: field.Tag.Get("help")})
 	}
 	return all
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -98,10 +99,10 @@ func (v *validator) checkFit(s *settings, job *engine.Job) {
 
 func (v *validator) plan(s *settings, input format.Input, times timetext.Format) *plan.Plan {
 	source := plan.Source{
-		Query:   plan.Text{Origin: Prefix + "QUERY", SQL: s.Query},
-		Key:     plan.Text{Origin: Prefix + "KEY", SQL: s.Key},
-		Time:    plan.Text{Origin: Prefix + "TIME", SQL: s.Time},
-		DedupBy: plan.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
+		Query:   parse.Text{Origin: Prefix + "QUERY", SQL: s.Query},
+		Key:     parse.Text{Origin: Prefix + "KEY", SQL: s.Key},
+		Time:    parse.Text{Origin: Prefix + "TIME", SQL: s.Time},
+		DedupBy: parse.Text{Origin: Prefix + "DEDUP_BY", SQL: s.DedupBy},
 		Gap:     v.positiveDuration("GAP", s.Gap),
 
 		Input: input, Times: times, Functions: v.functions(s), EncodesKey: !strings.EqualFold(s.OutputKeyFormat, string(format.RawString)),
@@ -116,7 +117,7 @@ func (v *validator) plan(s *settings, input format.Input, times timetext.Format)
 		if err != nil {
 			v.wrong("QUERY_FILE", s.QueryFile, err.Error())
 		}
-		source.Query = plan.Text{Origin: s.QueryFile, SQL: sql}
+		source.Query = parse.Text{Origin: s.QueryFile, SQL: sql}
 	}
 	if len(v.errors) > 0 {
 		return nil

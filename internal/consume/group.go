@@ -15,10 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 )
 
 // SessionTimeout is how long a member that has died stays in the group.
@@ -30,7 +30,7 @@ const heartbeatInterval = 300 * time.Millisecond
 // so partitions that are no longer listed can still be committed until then,
 // provided that the Term is the same.
 type Assignment struct {
-	Partitions map[format.Partition]bool
+	Partitions map[record.Partition]bool
 	Term       Term
 	Joined     bool
 	Done       func()
@@ -43,13 +43,13 @@ type Group struct {
 	instanceID  *string
 	client      *kgo.Client
 	disconnect  context.CancelFunc // ends the client's requests
-	log         *notice.Log
+	log         *logging.Throttle
 	assignments chan Assignment
 	failures    chan error
 	closing     chan struct{}
 
 	// Only the client's callbacks use these, one at a time.
-	owned      map[format.Partition]bool
+	owned      map[record.Partition]bool
 	rebalanced bool
 }
 
@@ -73,9 +73,9 @@ type namedBalancer struct {
 func (b namedBalancer) ProtocolName() string { return b.name }
 
 // Join starts to join a group.
-func Join(dialer broker.Dialer, as Joining, log *notice.Log) (*Group, error) {
+func Join(dialer broker.Dialer, as Joining, log *logging.Throttle) (*Group, error) {
 	g := &Group{
-		name: as.Group, log: log, owned: map[format.Partition]bool{},
+		name: as.Group, log: log, owned: map[record.Partition]bool{},
 		assignments: make(chan Assignment), failures: make(chan error, 1), closing: make(chan struct{}),
 	}
 	balancers := []kgo.GroupBalancer{namedBalancer{kgo.CooperativeStickyBalancer(), as.Pipeline}}
@@ -112,14 +112,14 @@ func (g *Group) Failures() <-chan error { return g.failures }
 
 func (g *Group) observe(client *kgo.Client) Term {
 	id, generation := client.GroupMetadata()
-	return g.Observe(Member{id, g.instanceID, generation})
+	return g.Observe(Member{ID: id, InstanceID: g.instanceID, Generation: generation})
 }
 
 func (g *Group) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
 	term := g.observe(client)
 	for topic, numbers := range added {
 		for _, number := range numbers {
-			g.owned[format.Partition{Topic: topic, Number: number}] = true
+			g.owned[record.Partition{Topic: topic, Number: number}] = true
 		}
 	}
 	g.publish(term, true)
@@ -138,7 +138,7 @@ func (g *Group) revoked(_ context.Context, client *kgo.Client, removed map[strin
 	term := g.observe(client)
 	for topic, numbers := range removed {
 		for _, number := range numbers {
-			delete(g.owned, format.Partition{Topic: topic, Number: number})
+			delete(g.owned, record.Partition{Topic: topic, Number: number})
 		}
 	}
 	g.publish(term, true)
@@ -152,7 +152,7 @@ func (g *Group) lost(context.Context, *kgo.Client, map[string][]int32) {
 func (g *Group) publish(term Term, joined bool) {
 	done := make(chan struct{})
 	select {
-	case g.assignments <- Assignment{maps.Clone(g.owned), term, joined, func() { close(done) }}:
+	case g.assignments <- Assignment{Partitions: maps.Clone(g.owned), Term: term, Joined: joined, Done: func() { close(done) }}:
 		<-done
 	case <-g.closing:
 	}

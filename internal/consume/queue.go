@@ -3,7 +3,7 @@ package consume
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Queue holds one partition's records from their fetch until they are processed.
@@ -62,8 +62,8 @@ func (q *Queue) settle() {
 
 // Batch is a view of the front of a Queue. Its buffers are reused.
 type Batch struct {
-	Records []format.Record // without control records
-	headers []format.Header
+	Records []record.Record // without control records
+	headers []record.Header
 	queued  int // how many queued records it covers
 }
 
@@ -76,10 +76,10 @@ func (q *Queue) Peek(b *Batch, limit int) {
 		}
 		first := len(b.headers)
 		for _, header := range r.Headers {
-			b.headers = append(b.headers, format.Header(header))
+			b.headers = append(b.headers, record.Header(header))
 		}
-		b.Records = append(b.Records, format.Record{
-			Key: r.Key, Value: r.Value, Headers: b.headers[first:], Offset: r.Offset, Time: max(r.Timestamp.UnixMicro(), format.NoTime),
+		b.Records = append(b.Records, record.Record{
+			Key: r.Key, Value: r.Value, Headers: b.headers[first:], Offset: r.Offset, Time: max(r.Timestamp.UnixMicro(), record.NoTime),
 		})
 	}
 }

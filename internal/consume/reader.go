@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
@@ -23,7 +23,7 @@ const fetchWait = 250 * time.Millisecond
 
 // Fetched is the next records of one partition, control records included.
 type Fetched struct {
-	Partition format.Partition
+	Partition record.Partition
 	TopicID   [16]byte // zero if the broker does not give it
 	Records   []*kgo.Record
 	Err       error // retry.Fatal if the partition cannot be read on
@@ -56,13 +56,13 @@ func NewReader(dialer broker.Dialer, usualBytes int32, gather time.Duration) (*R
 }
 
 // Add starts to fetch a partition from an offset.
-func (r *Reader) Add(p format.Partition, offset int64) {
+func (r *Reader) Add(p record.Partition, offset int64) {
 	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(offset)}})
 }
 
 // Remove stops fetching a partition. Nothing fetched before is delivered after,
 // so the partition can be added again at another offset.
-func (r *Reader) Remove(p format.Partition) {
+func (r *Reader) Remove(p record.Partition) {
 	if r.cancel != nil {
 		r.cancel()
 		r.results <- slices.DeleteFunc(<-r.results, func(f Fetched) bool { return f.Partition == p })
@@ -71,7 +71,7 @@ func (r *Reader) Remove(p format.Partition) {
 }
 
 // Pause stops or resumes fetching a partition, and keeps its place.
-func (r *Reader) Pause(p format.Partition, paused bool) {
+func (r *Reader) Pause(p record.Partition, paused bool) {
 	if partitions := map[string][]int32{p.Topic: {p.Number}}; paused {
 		r.client.PauseFetchPartitions(partitions)
 	} else {
@@ -129,8 +129,8 @@ func split(fetches kgo.Fetches) (all []Fetched) {
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, part := range topic.Partitions {
-				if p := (format.Partition{Topic: topic.Topic, Number: part.Partition}); !errors.Is(part.Err, context.Canceled) {
-					all = append(all, Fetched{p, topic.TopicID, part.Records, fetchError(p, part.Err)})
+				if p := (record.Partition{Topic: topic.Topic, Number: part.Partition}); !errors.Is(part.Err, context.Canceled) {
+					all = append(all, Fetched{Partition: p, TopicID: topic.TopicID, Records: part.Records, Err: fetchError(p, part.Err)})
 				}
 			}
 		}
@@ -138,7 +138,7 @@ func split(fetches kgo.Fetches) (all []Fetched) {
 	return all
 }
 
-func fetchError(p format.Partition, err error) error {
+func fetchError(p record.Partition, err error) error {
 	_, lost := errors.AsType[*kgo.ErrDataLoss](err)
 	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
 	switch {

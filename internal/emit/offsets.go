@@ -10,13 +10,13 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
 // Offset is a partition's new commit.
 type Offset struct {
-	Partition format.Partition
+	Partition record.Partition
 	broker.Commit
 }
 

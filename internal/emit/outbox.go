@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Outbox holds a task's results and dead letters until the next barrier.
@@ -58,32 +58,32 @@ func (o *Outbox) add(key, value []byte) {
 	}
 	b := o.blocks[len(o.blocks)-1]
 	b.text = append(append(b.text, key...), value...)
-	b.ends = append(b.ends, resultEnds{len(b.text) - len(value), len(b.text), key == nil, value == nil})
+	b.ends = append(b.ends, resultEnds{key: len(b.text) - len(value), value: len(b.text), keyless: key == nil, tombstone: value == nil})
 	o.bytes += recordOverhead + size
 }
 
 // AddDeadLetter keeps a copy of a record, with headers after its own that give
 // the reason and the origin.
-func (o *Outbox) AddDeadLetter(from format.Partition, record *format.Record, why format.Rejection) {
+func (o *Outbox) AddDeadLetter(from record.Partition, rec *record.Record, why record.Rejection) {
 	var origin []kgo.RecordHeader
-	if record.Offset != format.NoOffset {
-		origin = append(origin, header("offset", strconv.FormatInt(record.Offset, 10)))
+	if rec.Offset != record.NoOffset {
+		origin = append(origin, header("offset", strconv.FormatInt(rec.Offset, 10)))
 	}
-	if record.Event > 0 {
-		origin = append(origin, header("event", strconv.Itoa(record.Event)))
+	if rec.Event > 0 {
+		origin = append(origin, header("event", strconv.Itoa(rec.Event)))
 	}
-	if record.Time != format.NoTime {
-		origin = append(origin, header("timestamp", strconv.FormatInt(record.Time/1000, 10)))
+	if rec.Time != record.NoTime {
+		origin = append(origin, header("timestamp", strconv.FormatInt(rec.Time/1000, 10)))
 	}
-	o.addLetter(from, record, why, origin)
+	o.addLetter(from, rec, why, origin)
 }
 
 // AddRefusedResult keeps a result as a dead letter, in place of the output.
-func (o *Outbox) AddRefusedResult(from format.Partition, key, value []byte, why format.Rejection) {
-	o.addLetter(from, &format.Record{Key: key, Value: value}, why, nil)
+func (o *Outbox) AddRefusedResult(from record.Partition, key, value []byte, why record.Rejection) {
+	o.addLetter(from, &record.Record{Key: key, Value: value}, why, nil)
 }
 
-func (o *Outbox) addLetter(from format.Partition, record *format.Record, why format.Rejection, origin []kgo.RecordHeader) {
+func (o *Outbox) addLetter(from record.Partition, record *record.Record, why record.Rejection, origin []kgo.RecordHeader) {
 	l := letter{kgo.Record{Key: bytes.Clone(record.Key), Value: bytes.Clone(record.Value)}, len(record.Headers)}
 	for _, h := range record.Headers {
 		l.Headers = append(l.Headers, kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)})

@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -39,7 +39,7 @@ type Options struct {
 	ShuffleTopics   []string
 	// BatchBytes has the max.message.bytes of the topics for which it is known.
 	BatchBytes map[string]int32
-	Warnings   *notice.Log
+	Warnings   *logging.Throttle
 }
 
 // Producer is a transactional producer. One goroutine uses it at a time.

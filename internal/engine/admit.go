@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -13,7 +14,7 @@ import (
 // and which watermark it meets. Each sees only the rows still marked Applied.
 
 // read makes the first events of the records the batch in hand.
-func (w *Worker) read(at *format.Cursor, from format.Partition, records []format.Record, now time.Time) (waiting *format.Pending) {
+func (w *Worker) read(at *record.Cursor, from record.Partition, records []record.Record, now time.Time) (waiting *format.Pending) {
 	waiting = w.splitter.read(at, from, records)
 	first, events := w.first, w.splitter.last.events
 	w.scope.Begin(len(events))
@@ -47,7 +48,7 @@ func (w *Worker) moveWatermark(watermark int64, rows int) {
 }
 
 // conclude moves past the first so many events, and leaves them to Report.
-func (w *Worker) conclude(at *format.Cursor, done int) Progress {
+func (w *Worker) conclude(at *record.Cursor, done int) Progress {
 	events, progress := w.splitter.last.events, Progress{Records: w.splitter.advance(at, done)}
 	w.unreported = done
 	if v := &w.first.verdicts; w.job.BadData == Fail && done < len(v.outcomes) && v.outcomes[done] == Bad {
@@ -65,9 +66,9 @@ func (p *step) judge(lateness time.Duration) {
 	}
 	for _, late := range p.output.Late {
 		t := p.events.Times[late.Row]
-		reason, watermark := format.Late, "the watermark, "+timetext.String(late.Watermark)
+		reason, watermark := record.Late, "the watermark, "+timetext.String(late.Watermark)
 		if late.Since > p.events.Watermarks[late.Row] && p.isFirst {
-			reason, watermark = format.LateAfterIdle, watermark+", which the clock had moved while the input was idle"
+			reason, watermark = record.LateAfterIdle, watermark+", which the clock had moved while the input was idle"
 		}
 		p.verdicts.reject(int(late.Row), reason, fmt.Sprintf("the event time, %s, is %s behind %s; it was late once that reached %s%s",
 			timetext.String(t), lengthText(late.Watermark-t), watermark, timetext.String(late.Since), lateLimit(p.stage, lateness)))

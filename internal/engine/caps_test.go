@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -103,8 +103,8 @@ func TestACollectionStopsGrowingAtItsCap(t *testing.T) {
 }
 
 func TestOnlyAQueryThatCollectsGainsCappedInItsSchema(t *testing.T) {
-	load := func(format, aggregate string) (*config.Config, error) {
-		cfg, _, err := config.Load(testbed.Environ("TIME=t", "OUTPUT_FORMAT="+format, "SCHEMA_REGISTRY_URL=http://127.0.0.1:1",
+	load := func(format, aggregate string) (*pipeline.Pipeline, error) {
+		cfg, _, err := pipeline.Load(testbed.Environ("TIME=t", "OUTPUT_FORMAT="+format, "SCHEMA_REGISTRY_URL=http://127.0.0.1:1",
 			"QUERY=SELECT "+aggregate+" FROM e GROUP BY TUMBLE('1m')"))
 		return cfg, err
 	}

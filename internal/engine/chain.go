@@ -8,9 +8,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -97,7 +97,7 @@ func (p *step) load(from *step, first int) {
 		return
 	}
 	for row := range rows {
-		p.positions = append(p.positions, int64(xxhash.Sum64String(p.piece[operator.IdentityColumn].Text(row))>>1))
+		p.positions = append(p.positions, int64(xxhash.Sum64String(p.piece[plan.IdentityColumn].Text(row))>>1))
 	}
 }
 
@@ -111,7 +111,7 @@ func (p *step) textSize(row int) (size int) {
 func (p *step) rejectOversized(room int) {
 	for row, outcome := range p.verdicts.outcomes {
 		if size := p.textSize(row); size > room && outcome == Applied {
-			p.verdicts.reject(row, format.TooLarge, fmt.Sprintf("the row has %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
+			p.verdicts.reject(row, record.TooLarge, fmt.Sprintf("the row has %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
 		}
 	}
 }
@@ -127,7 +127,7 @@ func (w *Worker) reportRows(number, rows int, sink Sink) {
 		}
 		warnOfRow(sink, key, p.events.Times[warned.row], warned.Warning)
 	}
-	p.verdicts.report(rows, func(row int, why format.Rejection) {
+	p.verdicts.report(rows, func(row int, why record.Rejection) {
 		why.Detail = fmt.Sprintf("in stage %d, %s", number+1, why.Detail)
 		rejectRow(sink, p.rowObject(row), why)
 	})
@@ -142,10 +142,10 @@ func (p *step) rowObject(row int) []byte {
 	return append(text, '}')
 }
 
-func rejectRow(sink Sink, object []byte, why format.Rejection) {
-	sink.Reject(format.Partition{}, &format.Record{Value: object, Offset: format.NoOffset, Time: format.NoTime}, why)
+func rejectRow(sink Sink, object []byte, why record.Rejection) {
+	sink.Reject(record.Partition{}, &record.Record{Value: object, Offset: record.NoOffset, Time: record.NoTime}, why)
 }
 
-func warnOfRow(sink Sink, key []byte, t int64, warning format.Warning) {
-	sink.Warn(format.Partition{}, &format.Record{Key: key, Offset: format.NoOffset, Time: t}, warning)
+func warnOfRow(sink Sink, key []byte, t int64, warning record.Warning) {
+	sink.Warn(record.Partition{}, &record.Record{Key: key, Offset: record.NoOffset, Time: t}, warning)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -26,7 +27,7 @@ const (
 )
 
 // Keeps reports whether a record that was rejected becomes a dead letter.
-func (p BadData) Keeps(reason format.Reason) bool { return p != Drop || reason.IsLate() }
+func (p BadData) Keeps(reason record.Reason) bool { return p != Drop || reason.IsLate() }
 
 // Job is a plan, with the settings that bear on its results.
 type Job struct {
@@ -58,10 +59,10 @@ type Sink interface {
 	Result(*Result)
 	// Reject takes a bad or late record of an input partition, or a row that a
 	// later stage refuses, whose Offset is format.NoOffset.
-	Reject(from format.Partition, record *format.Record, why format.Rejection)
+	Reject(from record.Partition, record *record.Record, why record.Rejection)
 	// Warn takes a warning about a record. A row of a later stage, or a result, has only
 	// a record with its key's text and its time, whose Offset is format.NoOffset.
-	Warn(from format.Partition, record *format.Record, warning format.Warning)
+	Warn(from record.Partition, record *record.Record, warning record.Warning)
 }
 
 // Outcome is what became of a record. Every record has exactly one, or one for each event that it holds.
@@ -106,7 +107,7 @@ type Progress struct {
 	Rows    int // that they gave, for a stage or the shuffle
 	Counts  Counts
 	// Failed is set under the policy Fail, if the next record is bad.
-	Failed *format.Rejection
+	Failed *record.Rejection
 	// Waiting is set if the next record cannot be read until the schema registry has answered.
 	Waiting *format.Pending
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -32,7 +32,7 @@ func newEventTimes(job *Job, scope *expr.Scope) eventTimes {
 }
 
 // read fills the column _time, with NULL where there is none. It rejects no row for that, since WHERE may yet remove it.
-func (e *eventTimes) read(inputs []column.Column, events []format.Record, now int64, scope *expr.Scope, v *verdicts) {
+func (e *eventTimes) read(inputs []column.Column, events []record.Record, now int64, scope *expr.Scope, v *verdicts) {
 	e.raw = e.evaluator.Eval(inputs, len(events))
 	e.losses = append(e.losses[:0], scope.Losses()...)
 	v.share(scope)
@@ -62,7 +62,7 @@ func (e *eventTimes) read(inputs []column.Column, events []format.Record, now in
 		}
 		if e.job.MaxFuture > 0 {
 			t = min(t, now)
-			if written != format.NoTime {
+			if written != record.NoTime {
 				t = min(t, written)
 			}
 		}
@@ -79,7 +79,7 @@ func (e *eventTimes) timeAt(row int, written int64) (int64, bool) {
 	} else {
 		r, ok = e.raw.At(row).ReadTime(e.job.TimeFormat)
 	}
-	if r.First != r.Second && written != format.NoTime {
+	if r.First != r.Second && written != record.NoTime {
 		return r.Nearest(written), ok
 	}
 	return r.First, ok
@@ -93,7 +93,7 @@ const (
 // checkUnit warns of an event in 1970 that a larger unit than TIME_FORMAT's would put in our century. Its
 // record must be of this century too, unless it has no timestamp.
 func (e *eventTimes) checkUnit(row int, written, now int64, v *verdicts) {
-	if !e.job.TimeFormat.IsEpoch() || written != format.NoTime && written < startOf2000 || e.unitChecked {
+	if !e.job.TimeFormat.IsEpoch() || written != record.NoTime && written < startOf2000 || e.unitChecked {
 		return
 	}
 	e.unitChecked = true
@@ -106,12 +106,12 @@ func (e *eventTimes) checkUnit(row int, written, now int64, v *verdicts) {
 		return
 	case ok && t >= startOf2000 && t < now+timetext.Day:
 		advice += "; they seem to be in " + timetext.EpochName(auto.Tick(n)) + ", which auto would find"
-	case written == format.NoTime:
+	case written == record.NoTime:
 		return
 	default:
 		advice += ", although their records are recent"
 	}
-	v.warn(row, format.Warning{Concern: format.WrongEpochUnit, Subject: advice, Value: raw})
+	v.warn(row, record.Warning{Concern: record.WrongEpochUnit, Subject: advice, Value: raw})
 }
 
 // rejectUntimed follows the evaluation of WHERE, which gave passing, or nil. It spares the rows that WHERE removes.
@@ -125,9 +125,9 @@ func (e *eventTimes) rejectUntimed(times, passing *column.Column, v *verdicts) {
 			continue
 		}
 		if times.Kind(row) == value.KindNull {
-			v.reject(row, format.BadTime, e.unreadable(row))
+			v.reject(row, record.BadTime, e.unreadable(row))
 		} else {
-			v.reject(row, format.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
+			v.reject(row, record.FutureTime, fmt.Sprintf("the event time %s is more than SESSIONIZER_MAX_FUTURE (%s) ahead of the clock",
 				timetext.String(times.Bits(row)), timetext.FormatDuration(e.job.MaxFuture)))
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -104,15 +104,15 @@ func firstPart(t *testing.T, settings []string) *driver {
 }
 
 // packedRecord has the lines twice over, with a bad event amid the second. There a run with BAD_DATA=fail stops.
-func packedRecord() []format.Record {
+func packedRecord() []record.Record {
 	lines := fixtureLines(0, storedLines)
 	line := `{"a":[` + strings.Join(lines, ",") + "]}\n"
-	return []format.Record{{Value: []byte(line + strings.Replace(line, lines[9], "{}", 1)), Time: format.NoTime}}
+	return []record.Record{{Value: []byte(line + strings.Replace(line, lines[9], "{}", 1)), Time: record.NoTime}}
 }
 
 func stoppedInsideARecord(t *testing.T, settings []string) *driver {
 	d := newDriver(t, nil, append(slices.Clip(settings), "BAD_DATA=fail")...)
-	d.worker.Process(d.state, format.Partition{}, packedRecord(), clock, d)
+	d.worker.Process(d.state, record.Partition{}, packedRecord(), clock, d)
 	return d.restart(settings...)
 }
 
@@ -182,8 +182,8 @@ func (f *fixture) checkShuffled(t *testing.T) {
 	}
 	for partition, d := range x.receivers {
 		f.restore(d, partition)
-		for _, record := range f.Unread[partition] {
-			x.topic[partition] = append(x.topic[partition], format.Record{Value: record})
+		for _, rec := range f.Unread[partition] {
+			x.topic[partition] = append(x.topic[partition], record.Record{Value: rec})
 		}
 	}
 	x.results, x.offset = f.Results, storedLines

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -42,7 +43,7 @@ func (p *probe) driver(t *testing.T, random *rand.Rand, sql string, settings ...
 	d := newDriver(t, random, append(settings, "WATERMARK_DELAY=0s")...)
 	var err error
 	d.job.Plan, err = plan.Compile(plan.Source{
-		Query: plan.Text{SQL: sql}, Time: plan.Text{SQL: "t"}, Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: p.call}},
+		Query: parse.Text{SQL: sql}, Time: parse.Text{SQL: "t"}, Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: p.call}},
 	})
 	testbed.Must(t, err)
 	d.state, d.worker = d.newState(), engine.NewWorker(d.job)
@@ -109,11 +110,11 @@ func TestAFunctionIsCalledOnceForEachBatch(t *testing.T) {
 func TestASlowFunctionCutsItsBatchShort(t *testing.T) {
 	t.Parallel()
 	d := (&probe{delay: 600 * time.Millisecond}).driver(t, nil, "SELECT f(n) AS n FROM e")
-	var records []format.Record
+	var records []record.Record
 	for i, n := range []int{13, 1, 2} {
-		records = append(records, format.Record{Value: fmt.Appendf(nil, `{"t":1,"n":%d}`, n), Offset: int64(i), Time: format.NoTime})
+		records = append(records, record.Record{Value: fmt.Appendf(nil, `{"t":1,"n":%d}`, n), Offset: int64(i), Time: record.NoTime})
 	}
-	if progress := d.worker.Process(d.state, format.Partition{}, records, clock, d); progress.Records != 1 {
+	if progress := d.worker.Process(d.state, record.Partition{}, records, clock, d); progress.Records != 1 {
 		t.Errorf("got %+v", progress)
 	}
 	testbed.Mentions(t, d.feedRecords(records[1:]...).bare(), `{"n":1} {"n":2} 0:function_failed`)

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -54,7 +54,7 @@ func newDriver(t testing.TB, random *rand.Rand, settings ...string) *driver {
 // newJob also takes CAP=values/bytes, which replaces the cap of every collection.
 func newJob(t testing.TB, settings ...string) *engine.Job {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
+	cfg, _, err := pipeline.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
 	testbed.Must(t, err)
 	for _, setting := range settings {
 		var limit aggregate.Cap
@@ -104,14 +104,14 @@ func (d *driver) Result(r *engine.Result) {
 	d.keys, d.results = append(d.keys, string(r.Key)), append(d.results, string(r.Object))
 }
 
-func (d *driver) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
+func (d *driver) Reject(_ record.Partition, record *record.Record, why record.Rejection) {
 	origin := strings.TrimSuffix(fmt.Sprintf("%d.%d", record.Offset, record.Event), ".0")
 	d.rejected, d.letters = append(d.rejected, origin+":"+string(why.Reason)), append(d.letters, string(record.Value))
 }
 
-func (d *driver) Warn(_ format.Partition, record *format.Record, w format.Warning) {
-	text := fmt.Sprintf("%d:%s", record.Offset, w.Concern)
-	if record.Offset == format.NoOffset {
+func (d *driver) Warn(_ record.Partition, rec *record.Record, w record.Warning) {
+	text := fmt.Sprintf("%d:%s", rec.Offset, w.Concern)
+	if rec.Offset == record.NoOffset {
 		text = "row:" + string(w.Concern)
 	}
 	if w.Concern.IsLoss() {
@@ -121,14 +121,14 @@ func (d *driver) Warn(_ format.Partition, record *format.Record, w format.Warnin
 }
 
 func (d *driver) feed(lines ...string) *driver {
-	var records []format.Record
+	var records []record.Record
 	for _, line := range lines {
-		records = append(records, format.Record{Value: []byte(line), Time: format.NoTime})
+		records = append(records, record.Record{Value: []byte(line), Time: record.NoTime})
 	}
 	return d.feedRecords(records...)
 }
 
-func (d *driver) feedRecords(records ...format.Record) *driver {
+func (d *driver) feedRecords(records ...record.Record) *driver {
 	for i := range records {
 		records[i].Offset = d.offset
 		d.offset++
@@ -139,7 +139,7 @@ func (d *driver) feedRecords(records ...format.Record) *driver {
 			batch = records[:min(len(records), d.random.IntN(1<<d.random.IntN(8)+1))]
 			d.worker.SetLimit(1 << d.random.IntN(16))
 		}
-		progress := d.worker.Process(d.state, format.Partition{Topic: "clicks", Number: 3}, batch, d.now, d)
+		progress := d.worker.Process(d.state, record.Partition{Topic: "clicks", Number: 3}, batch, d.now, d)
 		d.counts.Add(progress.Counts)
 		records = records[progress.Records:]
 		if d.random != nil && len(d.keys) > 0 && (len(records)+len(d.keys))%5 == 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -64,7 +65,7 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 	}
 	names, exprs := s.job.shownColumns(number)
 	scope := &expr.Scope{}
-	list, encoder := scope.NewList(exprs), format.NewJSONEncoder(names)
+	list, encoder := scope.NewList(exprs), json.NewResultEncoder(names)
 	scope.Begin(len(shown))
 	columns := list.Eval(out.Results, len(shown))
 	for row, window := range shown {
@@ -72,15 +73,15 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 		if window.Closed {
 			h.Status = HeldClosed
 		}
-		start, end := out.Results[operator.StartColumn].Bits(row), out.Results[operator.EndColumn].Bits(row)
+		start, end := out.Results[plan.StartColumn].Bits(row), out.Results[plan.EndColumn].Bits(row)
 		h.HasWindow, h.Start, h.End = stage.HasWindow(), start, end
 		switch {
 		case stage.Kind == plan.Aggregating:
-			id := groupkey.WindowID(identity, start, uint64(out.Results[operator.IdentityColumn].Bits(row)))
+			id := groupkey.WindowID(identity, start, uint64(out.Results[plan.IdentityColumn].Bits(row)))
 			stamp := format.Stamp{Start: start, End: end, ID: id, Time: end - 1, HasWindow: stage.HasWindow(), HasID: true}
 			h.Object = slices.Concat(head, encoder.Append(nil, columns, row, &stamp, format.Pane{})[1:])
 		case stage.HasWindow():
-			h.Object = fmt.Appendf(head, `"rows":%d,"window":%s}`, window.Rows, format.AppendWindow(nil, start, end))
+			h.Object = fmt.Appendf(head, `"rows":%d,"window":%s}`, window.Rows, json.AppendWindow(nil, start, end))
 		default:
 			h.Object = fmt.Appendf(head, `"rows":%d}`, window.Rows)
 		}
@@ -100,14 +101,14 @@ func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
 		return names, exprs
 	}
 	for i, a := range stage.Aggregates {
-		names, exprs = append(names, a.String()), append(exprs, expr.Input(operator.FirstKeyColumn+len(stage.Keys)+i, a.String()))
+		names, exprs = append(names, a.String()), append(exprs, expr.Input(plan.FirstKeyColumn+len(stage.Keys)+i, a.String()))
 	}
 	return names, exprs
 }
 
 // identitiesOf returns those that a key's text can mean.
 func identitiesOf(key string, layout groupkey.Layout) []string {
-	parsed := format.NewJSONParser()(key)
+	parsed := json.NewParser()(key)
 	switch {
 	case layout == 1 && key == format.Null:
 		return []string{key, identityOf(value.Null)}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
-	"github.com/sessionizer/sessionizer/internal/windowfn"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // lossFinder finds the values of a stage's rows that count for nothing. It looks before any shuffle or
@@ -24,7 +24,7 @@ type lossFinder struct {
 
 // demand is an aggregate that leaves out what it cannot use of one value.
 type demand struct {
-	concern       format.Concern
+	concern       record.Concern
 	input, filter int // among the values; filter may be noFilter
 	subject       string
 
@@ -38,7 +38,7 @@ const noFilter = -1
 func newLossFinder(stage *plan.Stage) lossFinder {
 	specs := slices.Clone(stage.Aggregates)
 	for _, c := range stage.Over.Calls() {
-		if c.Function == windowfn.Aggregate {
+		if c.Function == windowspec.Aggregate {
 			specs = append(specs, c.Spec())
 		}
 	}
@@ -53,7 +53,7 @@ func newLossFinder(stage *plan.Stage) lossFinder {
 		filter := noFilter
 		if spec.Filter != nil {
 			filter, unfiltered = spec.Filter.Input, append(unfiltered, spec.Filter)
-			add(demand{concern: format.NotABoolean, input: filter, filter: noFilter}, spec)
+			add(demand{concern: record.NotABoolean, input: filter, filter: noFilter}, spec)
 		}
 		for _, arg := range varying(spec) {
 			if filter == noFilter {
@@ -63,7 +63,7 @@ func newLossFinder(stage *plan.Stage) lossFinder {
 			}
 			add(demand{concern: spec.Needs(), input: arg.Input, filter: filter}, spec)
 			if arg == spec.OrdersBy() {
-				add(demand{concern: format.NotANumber, input: arg.Input, filter: filter, amongNumbers: true, times: spec.Times}, spec)
+				add(demand{concern: record.NotANumber, input: arg.Input, filter: filter, amongNumbers: true, times: spec.Times}, spec)
 			}
 		}
 	}
@@ -107,8 +107,8 @@ func (f *lossFinder) find(losses []expr.Loss, values []column.Column, v *verdict
 
 func (d *demand) check(row int, values []column.Column, v *verdicts) {
 	arg := values[d.input].At(row)
-	usable := arg.IsNumeric() || d.concern == format.NotABoolean && !arg.Truth().IsNull() || d.amongNumbers && arg.Ordered(d.times).IsTimestamp()
+	usable := arg.IsNumeric() || d.concern == record.NotABoolean && !arg.Truth().IsNull() || d.amongNumbers && arg.Ordered(d.times).IsTimestamp()
 	if !usable && (d.filter == noFilter || values[d.filter].At(row).IsTrue()) {
-		v.warn(row, format.Warning{Concern: d.concern, Subject: d.subject, Value: arg})
+		v.warn(row, record.Warning{Concern: d.concern, Subject: d.subject, Value: arg})
 	}
 }

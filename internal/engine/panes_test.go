@@ -148,7 +148,7 @@ func (s scenario) modelPanes() (panes []string) {
 			held = append(slices.DeleteFunc(held, func(w *window) bool {
 				overlaps := w.key == e.Key && w.start < e.Time+s.gap && e.Time < w.end
 				if overlaps {
-					*merged = window{e.Key, min(merged.start, w.start), max(merged.end, w.end), merged.count + w.count, max(merged.next, w.next), false}
+					*merged = window{key: e.Key, start: min(merged.start, w.start), end: max(merged.end, w.end), count: merged.count + w.count, next: max(merged.next, w.next), closed: false}
 				}
 				return overlaps
 			}), merged)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -292,7 +292,7 @@ func TestAJumpOfTheWatermarkComesInSteps(t *testing.T) {
 		d.feed(lines...)
 	}
 	d.state.Idle(time.Hour)
-	d.worker.Process(d.state, format.Partition{}, nil, clock, d)
+	d.worker.Process(d.state, record.Partition{}, nil, clock, d)
 	if first := len(d.results); first == 0 || first > 10_000 || len(d.feed().results) != 20_000 {
 		t.Errorf("the first step closed %d sessions, and all steps %d", first, len(d.results))
 	}

@@ -76,15 +76,15 @@ func (m queryMaker) window(in twinQuery, keys []string) twinWindow {
 	const second = 1_000_000
 	switch roll := m.IntN(10); {
 	case roll < 3 && in.windowed:
-		return twinWindow{m.pick("window", "window_start, window_end"), "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")", "inherited"}
+		return twinWindow{ours: m.pick("window", "window_start, window_end"), rows: "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")", kind: "inherited"}
 	case roll < 3:
-		return twinWindow{"INSTANT()", "(SELECT *, ts AS ws2, ts + 1 AS we2 FROM " + in.duck + ")", "fixed"}
+		return twinWindow{ours: "INSTANT()", rows: "(SELECT *, ts AS ws2, ts + 1 AS we2 FROM " + in.duck + ")", kind: "fixed"}
 	case roll < 5 && len(keys) < 2 && !slices.Contains(keys, "g"):
 		gap := 1 + m.IntN(12)
-		return twinWindow{fmt.Sprintf("SESSION('%ds')", gap), sessionRows(in.duck, keys, gap*second), "session"}
+		return twinWindow{ours: fmt.Sprintf("SESSION('%ds')", gap), rows: sessionRows(in.duck, keys, gap*second), kind: "session"}
 	}
 	width := 1 + m.IntN(90)
-	slide, w := width, twinWindow{fmt.Sprintf("TUMBLE('%ds')", width), "", "fixed"}
+	slide, w := width, twinWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), rows: "", kind: "fixed"}
 	if m.IntN(3) == 0 {
 		slide = 1 + width/16 + m.IntN(1+m.IntN(width+3))
 		w.ours, w.kind = fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width), "hop"

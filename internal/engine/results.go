@@ -6,8 +6,10 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -19,7 +21,7 @@ type resultWriter struct {
 	start, end, id, key *expr.Evaluator // as in query.Output
 	verdicts            verdicts
 	layout              groupkey.Layout
-	encoder             *format.JSONEncoder
+	encoder             *json.ResultEncoder
 	stamp               format.Stamp
 	result              Result
 	keyText             []byte
@@ -31,7 +33,7 @@ func newResultWriter(plan *plan.Plan, scope *expr.Scope) *resultWriter {
 	return &resultWriter{
 		columns: scope.NewList(out.Columns), start: scope.NewEvaluator(out.Start), end: scope.NewEvaluator(out.End),
 		id: scope.NewEvaluator(out.ID), key: scope.NewEvaluator(out.Key),
-		layout: groupkey.Layout(len(plan.Last().Keys)), encoder: format.NewJSONEncoder(out.Names),
+		layout: groupkey.Layout(len(plan.Last().Keys)), encoder: json.NewResultEncoder(out.Names),
 		stamp: format.Stamp{HasWindow: out.HasWindow, HasID: out.HasID}, keyText: []byte{},
 	}
 }
@@ -62,10 +64,10 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 		if r.Retraction = outcome != Applied; outcome == Filtered && len(pane.Voids) == 0 {
 			continue
 		}
-		identity := results[operator.IdentityColumn].At(row)
+		identity := results[plan.IdentityColumn].At(row)
 		if last.stage.Kind == plan.Aggregating {
-			w.stampWindow(identity, results[operator.StartColumn].Bits(row), results[operator.EndColumn].Bits(row), pane)
-		} else if stamp.Time = results[operator.TimeColumn].Bits(row); ids != nil {
+			w.stampWindow(identity, results[plan.StartColumn].Bits(row), results[plan.EndColumn].Bits(row), pane)
+		} else if stamp.Time = results[plan.TimeColumn].Bits(row); ids != nil {
 			stamp.Start, stamp.End = starts.Bits(row), ends.Bits(row)
 			_, _ = hex.Decode(stamp.ID[:], []byte(ids.Text(row))) // an earlier stage has encoded it
 		}
@@ -86,7 +88,7 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 		case len(r.Replaces) == 0:
 			continue
 		default:
-			r.Object = format.AppendRetraction(r.Object[:0], r.Pane)
+			r.Object = json.AppendRetraction(r.Object[:0], r.Pane)
 		}
 		sink.Result(r)
 	}
@@ -96,18 +98,18 @@ func (w *resultWriter) reportWarnings(stage *plan.Stage, sink Sink) {
 	for _, warned := range w.verdicts.takeWarnings(len(w.verdicts.outcomes)) {
 		var key []byte
 		if stage.Kind != plan.Passing {
-			key = w.layout.AppendText(nil, w.piece[operator.IdentityColumn].Text(warned.row))
+			key = w.layout.AppendText(nil, w.piece[plan.IdentityColumn].Text(warned.row))
 		}
 		if stage.Kind == plan.Aggregating {
-			warnOfRow(sink, key, w.piece[operator.EndColumn].Bits(warned.row)-1, warned.Warning)
+			warnOfRow(sink, key, w.piece[plan.EndColumn].Bits(warned.row)-1, warned.Warning)
 		} else {
-			warnOfRow(sink, key, w.piece[operator.TimeColumn].Bits(warned.row), warned.Warning)
+			warnOfRow(sink, key, w.piece[plan.TimeColumn].Bits(warned.row), warned.Warning)
 		}
 	}
 }
 
 // refuse makes a dead letter of a result for which a function has failed. An earlier pane must not pass for it.
-func (w *resultWriter) refuse(object []byte, why format.Rejection, sink Sink) {
+func (w *resultWriter) refuse(object []byte, why record.Rejection, sink Sink) {
 	why.Detail = "in a result, " + why.Detail
 	rejectRow(sink, object, why)
 	if r := &w.result; r.Index > 0 && !slices.Contains(r.Replaces, r.ID) {

@@ -25,7 +25,7 @@ type rules struct {
 func newRules(random *rand.Rand) (r rules) {
 	some := func(n int) int { return random.IntN(2) * (1 + random.IntN(n)) }
 	for r == (rules{}) {
-		r = rules{some(1) > 0, some(1) > 0, some(1) > 0, some(60), some(6), some(2)}
+		r = rules{computedGap: some(1) > 0, endWhen: some(1) > 0, startWhen: some(1) > 0, maxDuration: some(60), maxEvents: some(6), watched: some(2)}
 	}
 	return r
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -47,7 +47,7 @@ func rowNames(stage *plan.Stage) (names []string) {
 }
 
 // Send is Process for a source of the shuffle. It never has a backlog.
-func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
+func (w *Worker) Send(s *exchange.Sender, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
 	waiting := w.read(&s.Cursor, from, records, now)
 	events := w.splitter.last.events[:len(w.first.verdicts.outcomes)]
 	w.rejectOversized(events, s.Room())
@@ -63,7 +63,7 @@ func (w *Worker) Send(s *exchange.Sender, from format.Partition, records []forma
 
 // rejectOversized takes every row as if it were behind the watermark, and so
 // carried its record, so that the outcome does not depend on time.
-func (w *Worker) rejectOversized(records []format.Record, room int) {
+func (w *Worker) rejectOversized(records []record.Record, room int) {
 	allText := 0
 	for i := range w.first.row {
 		allText += w.first.row[i].TextSize()
@@ -74,7 +74,7 @@ func (w *Worker) rejectOversized(records []format.Record, room int) {
 			continue
 		}
 		if size += w.first.textSize(row); size > room {
-			w.first.verdicts.reject(row, format.TooLarge, fmt.Sprintf(
+			w.first.verdicts.reject(row, record.TooLarge, fmt.Sprintf(
 				"the record and what the query takes from it have %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
 		}
 	}
@@ -82,7 +82,7 @@ func (w *Worker) rejectOversized(records []format.Record, room int) {
 
 // Receive is Process for a partition of a shuffle. It may take many calls to
 // deal with one record. An error means that the first record cannot be read.
-func (w *Worker) Receive(s *State, sources []format.Partition, records []format.Record, now time.Time, sink Sink) (progress Progress, err error) {
+func (w *Worker) Receive(s *State, sources []record.Partition, records []record.Record, now time.Time, sink Sink) (progress Progress, err error) {
 	defer s.worked(now)
 	if w.resume(s, sink) {
 		w.writeResults(sink)
@@ -101,13 +101,13 @@ func (w *Worker) Receive(s *State, sources []format.Partition, records []format.
 	if w.writeResults(sink); s.From > 0 {
 		w.reportRows(s.From, done, sink)
 	} else {
-		progress.Counts = p.verdicts.report(done, func(row int, why format.Rejection) {
+		progress.Counts = p.verdicts.report(done, func(row int, why record.Rejection) {
 			source, original, carried := rows.Original(row)
 			if !carried {
 				original.Value = p.rowObject(row)
 				why.Detail += "; its partition was behind the shuffle, which has only what the query took from the record"
 			}
-			var from format.Partition
+			var from record.Partition
 			if source < len(sources) { // else it was added since this replica looked
 				from = sources[source]
 			}

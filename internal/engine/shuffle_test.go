@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -19,11 +19,11 @@ type shuffler struct {
 	*driver
 	shape     exchange.Shape
 	packer    *exchange.Packer
-	sources   []format.Partition
-	unread    [][]format.Record
+	sources   []record.Partition
+	unread    [][]record.Record
 	senders   []*exchange.Sender
 	receivers []*driver
-	topic     [][]format.Record
+	topic     [][]record.Record
 	letters   []string
 }
 
@@ -36,7 +36,7 @@ func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, setti
 	x.shape = x.job.Shape(0, sources, partitions, 16<<10+1<<random.IntN(20))
 	x.packer = exchange.NewPacker(x.shape)
 	for i := range x.shape.Sources {
-		x.sources = append(x.sources, format.Partition{Topic: "clicks", Number: int32(i)})
+		x.sources = append(x.sources, record.Partition{Topic: "clicks", Number: int32(i)})
 		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i)), append(x.unread, nil)
 	}
 	for range x.shape.Partitions {
@@ -53,15 +53,15 @@ func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, setti
 func (x *shuffler) deal(lines []string) *shuffler {
 	for _, line := range lines {
 		source := &x.unread[x.random.IntN(len(x.unread))]
-		*source = append(*source, format.Record{
-			Value: []byte(line), Offset: x.offset, Time: format.NoTime, Headers: []format.Header{{Key: "empty", Value: []byte{}}, {Key: "null"}},
+		*source = append(*source, record.Record{
+			Value: []byte(line), Offset: x.offset, Time: record.NoTime, Headers: []record.Header{{Key: "empty", Value: []byte{}}, {Key: "null"}},
 		})
 		x.offset++
 	}
 	return x
 }
 
-func letter(from format.Partition, record *format.Record) string {
+func letter(from record.Partition, record *record.Record) string {
 	return fmt.Sprintf("%v %#v", from, *record)
 }
 
@@ -70,7 +70,7 @@ type receiverSink struct {
 	x *shuffler
 }
 
-func (s receiverSink) Reject(from format.Partition, record *format.Record, why format.Rejection) {
+func (s receiverSink) Reject(from record.Partition, record *record.Record, why record.Rejection) {
 	s.x.letters = append(s.x.letters, letter(from, record))
 	s.x.Reject(from, record, why)
 }
@@ -94,7 +94,7 @@ func (x *shuffler) commit(source int) {
 		}
 	}
 	for _, r := range x.packer.Pack(parcels) {
-		if x.topic[r.Partition] = append(x.topic[r.Partition], format.Record{Value: r.Value}); len(r.Value) > x.shape.RecordBytes {
+		if x.topic[r.Partition] = append(x.topic[r.Partition], record.Record{Value: r.Value}); len(r.Value) > x.shape.RecordBytes {
 			x.t.Errorf("a record has %d bytes, over the limit of %d", len(r.Value), x.shape.RecordBytes)
 		}
 	}
@@ -113,7 +113,7 @@ func (x *shuffler) receive(partition int) (busy bool) {
 }
 
 func (x *shuffler) readInput() *shuffler {
-	for slices.ContainsFunc(x.unread, func(records []format.Record) bool { return len(records) > 0 }) {
+	for slices.ContainsFunc(x.unread, func(records []record.Record) bool { return len(records) > 0 }) {
 		x.send(x.random.IntN(len(x.senders)))
 		x.receive(x.random.IntN(len(x.receivers)))
 	}

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -23,20 +25,20 @@ const (
 // keeps nothing of that, and the next batch starts by the partition's Cursor.
 type splitter struct {
 	framing format.Framing
-	decoder *format.Decoder
+	decoder *decode.Decoder
 	splits  bool
 	frames  layer
 	unnests []*unnester
 	last    *layer
 
 	pieces    [][]byte
-	refused   []format.Unread // rows of frames
+	refused   []decode.Unread // rows of frames
 	positions []int64
 }
 
 // layer is a batch of events, each a part of one in the layer before.
 type layer struct {
-	events   []format.Record
+	events   []record.Record
 	links    []link // unless records are events
 	inputs   []column.Column
 	verdicts *verdicts
@@ -52,7 +54,7 @@ type link struct {
 func newSplitter(job *Job, outcomes *verdicts) *splitter {
 	plan := job.Plan
 	s := &splitter{
-		framing: job.Input.Framing, decoder: format.NewDecoder(job.Input, plan.Fields), splits: job.Input.Framing != "" || len(plan.Unnests) > 0,
+		framing: job.Input.Framing, decoder: decode.NewDecoder(job.Input, plan.Fields), splits: job.Input.Framing != "" || len(plan.Unnests) > 0,
 		frames: newLayer(plan),
 	}
 	s.last = &s.frames
@@ -69,7 +71,7 @@ func newLayer(plan *plan.Plan) layer {
 }
 
 // read fills the last layer and the positions. It says if the first record's schema is pending.
-func (s *splitter) read(at *format.Cursor, from format.Partition, records []format.Record) *format.Pending {
+func (s *splitter) read(at *record.Cursor, from record.Partition, records []record.Record) *format.Pending {
 	next, number := make([]int, 1+len(s.unnests)), 0
 	if len(records) > 0 && at.Events > 0 && at.Offset == records[0].Offset {
 		copy(next, at.Next)
@@ -110,7 +112,7 @@ func (s *splitter) shift(ahead int64) {
 	}
 }
 
-func firstBatch(records []format.Record) []format.Record {
+func firstBatch(records []record.Record) []record.Record {
 	size := 0
 	for i := range records {
 		if size += len(records[i].Value); size >= batchBytes || i+1 == BatchRecords {
@@ -120,20 +122,20 @@ func firstBatch(records []format.Record) []format.Record {
 	return records
 }
 
-var reframed = format.Rejection{Reason: format.NotAnArray, Detail: "some of its events were read under another SESSIONIZER_FRAMING"}
+var reframed = record.Rejection{Reason: record.NotAnArray, Detail: "some of its events were read under another SESSIONIZER_FRAMING"}
 
 // frame starts with a piece of the first record.
-func (s *splitter) frame(records []format.Record, first int) {
+func (s *splitter) frame(records []record.Record, first int) {
 	l, size := &s.frames, 0
 	l.events, l.links, s.refused = l.events[:0], l.links[:0], s.refused[:0]
 	for i := 0; i < len(records) && size < usualSplitBytes; i, first = i+1, 0 {
 		event := records[i]
-		var why *format.Rejection
-		if s.pieces, why = s.framing.Split(s.pieces[:0], event.Value); why == nil && first > 0 && first >= len(s.pieces) {
+		var why *record.Rejection
+		if s.pieces, why = decode.Split(s.framing, s.pieces[:0], event.Value); why == nil && first > 0 && first >= len(s.pieces) {
 			why = &reframed
 		}
 		if why != nil {
-			s.pieces, first, s.refused = s.pieces[:0], 0, append(s.refused, format.Unread{Row: len(l.events), Rejection: *why})
+			s.pieces, first, s.refused = s.pieces[:0], 0, append(s.refused, decode.Unread{Row: len(l.events), Rejection: *why})
 		}
 		if event.Event = min(len(s.pieces), 1); len(s.pieces) == 0 {
 			s.pieces = append(s.pieces, event.Value)
@@ -150,7 +152,7 @@ func (s *splitter) frame(records []format.Record, first int) {
 	}
 }
 
-func (s *splitter) decode(from format.Partition) *format.Pending {
+func (s *splitter) decode(from record.Partition) *format.Pending {
 	l := &s.frames
 	batch, unread, pending := s.decoder.Decode(from, l.events)
 	l.events = l.events[:batch.NumRows()]
@@ -167,13 +169,13 @@ func (s *splitter) decode(from format.Partition) *format.Pending {
 }
 
 // advance moves a Cursor past the first so many events, and returns how many records that finishes.
-func (s *splitter) advance(at *format.Cursor, done int) (records int) {
+func (s *splitter) advance(at *record.Cursor, done int) (records int) {
 	if done == 0 {
 		return 0
 	}
 	row := done - 1
 	event := &s.last.events[row]
-	if *at = (format.Cursor{Ahead: s.positions[row] - event.Offset}); !s.splits {
+	if *at = (record.Cursor{Ahead: s.positions[row] - event.Offset}); !s.splits {
 		return done
 	}
 	if records = s.last.links[row].record; s.last.links[row].endsRecord {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -141,10 +142,10 @@ func TestPackedEventsKeepTheirOriginsThroughAShuffle(t *testing.T) {
 
 func TestFailStopsInsideARecordAndALaterRunGoesOnThere(t *testing.T) {
 	settings := []string{"FRAMING=array", "QUERY=SELECT n FROM e"}
-	records := []format.Record{{Value: []byte(`[{"t":1,"n":1},{"n":2},{"t":1,"n":3}]`), Time: format.NoTime}}
+	records := []record.Record{{Value: []byte(`[{"t":1,"n":1},{"n":2},{"t":1,"n":3}]`), Time: record.NoTime}}
 	d := newDriver(t, nil, append(settings, "BAD_DATA=fail")...)
 	for range 2 {
-		progress := d.worker.Process(d.state, format.Partition{}, records, clock, d)
+		progress := d.worker.Process(d.state, record.Partition{}, records, clock, d)
 		if progress.Records != 0 || progress.Failed == nil || !strings.HasPrefix(progress.Failed.Detail, "in its event 2:") || len(d.results) != 1 {
 			t.Fatalf("got %+v and %v", progress, d.results)
 		}
@@ -163,13 +164,13 @@ func TestTheLargestArraysAreSplit(t *testing.T) {
 
 func TestALookAtTheEnvelopeDoesNotCopyItForEachElement(t *testing.T) {
 	const elements = 5000
-	record := format.Record{Value: []byte(`{"t":1,"body":"{\"site\":1,\"a\":[` + strings.Repeat("1,", elements-1) + `1]}"}`), Time: format.NoTime}
+	rec := record.Record{Value: []byte(`{"t":1,"body":"{\"site\":1,\"a\":[` + strings.Repeat("1,", elements-1) + `1]}"}`), Time: record.NoTime}
 	for _, sql := range []string{
 		"SELECT max(parse_json(body).site), max(x * length(body)) FROM e, UNNEST(parse_json(body).a) AS x GROUP BY TUMBLE('1s')",
 		"SELECT max(parse_json(f(body)).site) FROM e, UNNEST(parse_json(f(body)).a) AS x GROUP BY TUMBLE('1s')",
 	} {
 		d := new(probe).driver(t, nil, sql)
-		if progress := d.worker.Process(d.state, format.Partition{}, []format.Record{record}, clock, d); progress.Counts[engine.Applied] != elements {
+		if progress := d.worker.Process(d.state, record.Partition{}, []record.Record{rec}, clock, d); progress.Counts[engine.Applied] != elements {
 			t.Errorf("one batch of %s gave %+v", sql, progress)
 		}
 	}
@@ -183,7 +184,7 @@ func TestARecordThatChangesWhileHalfReadIsBad(t *testing.T) {
 		{"array", `[{"a":[{"t":1}]},{"a":[{}]}]`, `{"a":[{"t":1}]}`, "0:not_an_array"},
 	} {
 		d := newDriver(t, nil, query, "TIME=x.t", "FRAMING="+c.framing, "BAD_DATA=fail")
-		d.worker.Process(d.state, format.Partition{}, []format.Record{{Value: []byte(c.first), Time: format.NoTime}}, clock, d)
+		d.worker.Process(d.state, record.Partition{}, []record.Record{{Value: []byte(c.first), Time: record.NoTime}}, clock, d)
 		testbed.SameLines(t, d.restart(query, "TIME=x.t").feed(c.again, `{"a":[{}]}`).rejected, []string{c.want, "1.1:bad_time"})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -94,8 +94,8 @@ func TestKeysCompareAsTextAndComeOutAsTheyCame(t *testing.T) {
 func TestRecordMetadata(t *testing.T) {
 	d := newDriver(t, nil, "TIME=coalesce(t, _kafka_time)", `QUERY=SELECT _key, last(_topic), last(_partition), last(_offset), last(_time),
 		last(header('h')), last(header('absent')), last("_key") AS field FROM e GROUP BY _key, SESSION('1m')`)
-	headers := []format.Header{{Key: "h", Value: []byte("old")}, {Key: "h", Value: []byte("new")}}
-	d.feedRecords(format.Record{}, format.Record{Key: []byte("k"), Value: []byte(`{"_key":5}`), Time: 1e6, Headers: headers}).flush()
+	headers := []record.Header{{Key: "h", Value: []byte("old")}, {Key: "h", Value: []byte("new")}}
+	d.feedRecords(record.Record{}, record.Record{Key: []byte("k"), Value: []byte(`{"_key":5}`), Time: 1e6, Headers: headers}).flush()
 	testbed.Mentions(t, d.results[0], `{"_key":"k","last_topic":"clicks","last_partition":3,"last_offset":1,"last_time":"1970-01-01T00:00:01Z",`+
 		`"last_header":"new","last_header_2":null,"field":5,`)
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/dedup"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
@@ -27,7 +27,7 @@ type State struct {
 	seen      *dedup.Set       // or nil
 	inbox     *exchange.Inbox  // after a shuffle
 	sender    *exchange.Sender // before one
-	cursor    format.Cursor    // in an input partition
+	cursor    record.Cursor    // in an input partition
 	// eventWatermark is the watermark as it would be if the clock had never moved it.
 	eventWatermark int64
 	swept          int // the operators that the base in progress has finished

@@ -6,12 +6,12 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
@@ -25,7 +25,7 @@ type step struct {
 	time          *expr.Evaluator
 	having        *expr.Evaluator
 	keyName       string        // for a message
-	invalid       format.Reason // of a record that is not in the input's format
+	invalid       record.Reason // of a record that is not in the input's format
 	losses        lossFinder
 
 	// The batch in hand. A row has the key's parts, the values and perhaps the event's id.
@@ -87,9 +87,9 @@ func (p *step) loadKeys(keys *groupkey.Batch, parts []*column.Column, name strin
 		switch repaired := keys.Repaired(row); {
 		case outcome != Applied:
 		case keys.IsOversized(row):
-			p.verdicts.reject(row, format.TooLarge, fmt.Sprintf("%s, is over %d MiB", name, groupkey.MaxBytes>>20))
+			p.verdicts.reject(row, record.TooLarge, fmt.Sprintf("%s, is over %d MiB", name, groupkey.MaxBytes>>20))
 		case !repaired.IsNull():
-			p.verdicts.reject(row, p.invalid, fmt.Sprintf("%s, comes from text that is not UTF-8, so it could pass for another: %s", name, format.Excerpt(repaired)))
+			p.verdicts.reject(row, p.invalid, fmt.Sprintf("%s, comes from text that is not UTF-8, so it could pass for another: %s", name, record.Excerpt(repaired)))
 		}
 	}
 	return p.rows.Rows()
@@ -102,12 +102,12 @@ func (p *step) checkSessionKeys() {
 		switch {
 		case outcome != Applied:
 		case p.events.Keys.IsBlank(row):
-			p.verdicts.reject(row, format.NullKey, p.keyName+", is missing, null or empty")
+			p.verdicts.reject(row, record.NullKey, p.keyName+", is missing, null or empty")
 		default:
 			if placeholder := p.events.Keys.Placeholder(row); !placeholder.IsNull() && len(warned) < mostPlaceholders && !slices.Contains(warned, placeholder) {
 				warned = append(warned, placeholder)
 				advice := fmt.Sprintf("%.200s, looks like a placeholder, so all who have it share their sessions; WHERE or nullif leaves them out", p.keyName)
-				p.verdicts.warn(row, format.Warning{Concern: format.PlaceholderKey, Subject: advice, Value: placeholder})
+				p.verdicts.warn(row, record.Warning{Concern: record.PlaceholderKey, Subject: advice, Value: placeholder})
 			}
 		}
 	}
@@ -124,8 +124,8 @@ func (p *step) checkGaps() {
 	}
 	for row, outcome := range p.verdicts.outcomes {
 		v := p.events.Values[gap.Input].At(row)
-		if _, ok := session.ReadGap(v); !ok && outcome == Applied {
-			p.verdicts.reject(row, format.BadGap, fmt.Sprintf("the gap, %s, is %.40s, and must be a duration above zero: an interval, seconds, or text such as '5m'",
+		if _, ok := windowspec.ReadGap(v); !ok && outcome == Applied {
+			p.verdicts.reject(row, record.BadGap, fmt.Sprintf("the gap, %s, is %.40s, and must be a duration above zero: an interval, seconds, or text such as '5m'",
 				gap, v.AppendJSON(nil)))
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -50,7 +50,7 @@ func TestATopNShufflesFewOfItsRows(t *testing.T) {
 // tier is the tasks that run the stages between two shuffles.
 type tier struct {
 	tasks  []*driver
-	unread [][]format.Record // for each task
+	unread [][]record.Record // for each task
 }
 
 // runInTiers runs a job on one input partition, with a shuffle wherever the plan has
@@ -72,7 +72,7 @@ func runInTiers(t *testing.T, random *rand.Rand, lines []string, settings ...str
 			}
 		}
 		return slices.ContainsFunc(later, func(x *tier) bool {
-			return slices.ContainsFunc(x.unread, func(records []format.Record) bool { return len(records) > 0 }) ||
+			return slices.ContainsFunc(x.unread, func(records []record.Record) bool { return len(records) > 0 }) ||
 				slices.ContainsFunc(x.tasks, func(d *driver) bool { return d.state.Backlog() })
 		})
 	}
@@ -117,7 +117,7 @@ func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier
 		if part.To < len(job.Plan.Stages) {
 			own.Out = new(job.Shape(part.To, tasks, receivers, 64<<10+1<<random.IntN(20)))
 		}
-		x := &tier{unread: make([][]format.Record, tasks)}
+		x := &tier{unread: make([][]record.Record, tasks)}
 		for number := range tasks {
 			d := newDriver(t, random, settings...)
 			d.newState = func() *engine.State { return engine.NewPartState(d.job, own, number) }
@@ -125,7 +125,7 @@ func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier
 				d.commit = func() {
 					for _, r := range exchange.NewPacker(*own.Out).Pack([]exchange.Parcel{d.state.Sender().Take()}) {
 						unread := &tiers[next].unread[r.Partition]
-						*unread = append(*unread, format.Record{Value: r.Value})
+						*unread = append(*unread, record.Record{Value: r.Value})
 					}
 				}
 			}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -30,7 +30,7 @@ func TestWhichRecordsMoveTheWatermark(t *testing.T) {
 func TestAFastClockMakesNobodyElseLate(t *testing.T) {
 	now := clock.Unix()
 	d := newDriver(t, nil, "KEY=k", "GAP=1m", "WATERMARK_DELAY=0")
-	d.feedRecords(format.Record{Value: []byte(line("fast", now-100)), Time: (now - 1000) * 1e6}).watermarkIs(now - 1000)
+	d.feedRecords(record.Record{Value: []byte(line("fast", now-100)), Time: (now - 1000) * 1e6}).watermarkIs(now - 1000)
 	d.feed(line("fast", now+3600)).watermarkIs(now)
 	testbed.SameLines(t, d.feed(line("right", now)).rejected, nil)
 

@@ -4,9 +4,11 @@ import (
 	"fmt"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -20,12 +22,12 @@ type unnester struct {
 	array    *expr.Evaluator
 	computed *expr.List
 	values   []*column.Column // of that, by parent
-	decoder  *format.Elements
+	decoder  *decode.Elements
 	elements []string // of the array in hand
 	repaired bool     // whether that is
 }
 
-func newUnnester(u *plan.Unnest, decoder *format.Decoder, l layer) *unnester {
+func newUnnester(u *plan.Unnest, decoder *decode.Decoder, l layer) *unnester {
 	scope := &expr.Scope{Patience: patience}
 	return &unnester{layer: l, Unnest: u, scope: scope, array: scope.NewEvaluator(u.Array), computed: scope.NewList(u.Computed), decoder: decoder.Elements(u.Name)}
 }
@@ -46,7 +48,7 @@ func (u *unnester) expand(parents *layer, first int) {
 		u.split(parents.verdicts, parent, arrays.At(parent))
 		if first > 0 && first >= len(u.elements) && parents.verdicts.outcomes[parent] != Bad {
 			u.elements = nil
-			parents.verdicts.reject(parent, format.NotAnArray, fmt.Sprintf("%d elements of %s have been read, and now it has no more", first, u.Array))
+			parents.verdicts.reject(parent, record.NotAnArray, fmt.Sprintf("%d elements of %s have been read, and now it has no more", first, u.Array))
 		}
 		for ; len(warnings) > 0 && warnings[0].row == parent; warnings = warnings[1:] {
 			if first == 0 { // the parent's first element speaks for it
@@ -81,7 +83,7 @@ func (u *unnester) split(v *verdicts, row int, array value.Value) {
 		if array.Kind == value.KindString {
 			detail += "; parse_json reads JSON in a string"
 		}
-		v.reject(row, format.NotAnArray, detail)
+		v.reject(row, record.NotAnArray, detail)
 		return
 	}
 	if len(u.elements) == 0 && !u.KeepsEmpty {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -23,8 +23,8 @@ func TestALocalTimeThatOccursTwiceIsTheOneNearerItsRecord(t *testing.T) {
 		{"TIME=t || '[' || z || ']'"},
 	} {
 		d := newDriver(t, nil, append(settings, "QUERY=SELECT hour(_time) AS h FROM e")...)
-		for _, written := range []int64{format.NoTime, first.Add(time.Minute).UnixMicro(), first.Add(59 * time.Minute).UnixMicro()} {
-			d.feedRecords(format.Record{Value: []byte(`{"t":"2024-10-27 02:30","z":"Europe/Paris"}`), Time: written})
+		for _, written := range []int64{record.NoTime, first.Add(time.Minute).UnixMicro(), first.Add(59 * time.Minute).UnixMicro()} {
+			d.feedRecords(record.Record{Value: []byte(`{"t":"2024-10-27 02:30","z":"Europe/Paris"}`), Time: written})
 		}
 		if got := d.bare(); got != `{"h":0} {"h":0} {"h":1}` {
 			t.Errorf("%s gave %s", settings, got)
@@ -48,7 +48,7 @@ func TestKeyFormats(t *testing.T) {
 	} {
 		d := newDriver(t, nil, "KEY_FORMAT="+c.format, "QUERY=SELECT _key AS k FROM e")
 		for _, key := range c.keys {
-			d.feedRecords(format.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: format.NoTime})
+			d.feedRecords(record.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: record.NoTime})
 		}
 		if got := d.bare(); got != c.want {
 			t.Errorf("%s gave %s, want %s", c.format, got, c.want)
@@ -59,7 +59,7 @@ func TestKeyFormats(t *testing.T) {
 func TestABinaryKeyIsNotTheTextThatShowsIt(t *testing.T) {
 	d := newDriver(t, rand.New(rand.NewPCG(1, 0)))
 	for _, key := range []string{"\x80", "80", "\x80"} {
-		d.feedRecords(format.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: format.NoTime})
+		d.feedRecords(record.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: record.NoTime})
 	}
 	if got := d.flush().bare(); got != `{"key":"80","events":1} {"key":"80","events":2}` {
 		t.Errorf("got %s", got)
@@ -78,7 +78,7 @@ func TestFunctionsOfABinaryKeyWorkOnItsBytes(t *testing.T) {
 	} {
 		d := newDriver(t, nil, "QUERY="+query)
 		for _, key := range []string{"\x00\x85ada", "\x00\x80", "0080"} {
-			d.feedRecords(format.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: format.NoTime})
+			d.feedRecords(record.Record{Key: []byte(key), Value: []byte(`{"t":1}`), Time: record.NoTime})
 		}
 		if got := d.flush().bare(); got != want {
 			t.Errorf("%s gave %s, want %s", query, got, want)
@@ -108,7 +108,7 @@ func TestBytesThatAreNotUTF8HarmOnlyTheirField(t *testing.T) {
 func TestAUnitThatPutsEventsIn1970GetsAWarning(t *testing.T) {
 	for unit, want := range map[string][]string{"unix_ms": {"0:wrong_epoch_unit 1767225000"}, "unix_s": nil, "auto": nil} {
 		d := newDriver(t, nil, "TIME_FORMAT="+unit, "KEY=k")
-		testbed.SameLines(t, d.feedRecords(format.Record{Value: []byte(line("a", 1767225000)), Time: clock.UnixMicro()}).warned, want)
+		testbed.SameLines(t, d.feedRecords(record.Record{Value: []byte(line("a", 1767225000)), Time: clock.UnixMicro()}).warned, want)
 	}
 }
 

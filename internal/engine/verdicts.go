@@ -5,23 +5,24 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // verdicts holds the outcome of each row of a batch.
 type verdicts struct {
 	outcomes   []Outcome
-	rejections []format.Rejection // by row; set where the outcome is Bad or Late
+	rejections []record.Rejection // by row; set where the outcome is Bad or Late
 	warnings   []rowWarning
 }
 
 type rowWarning struct {
 	row int
-	format.Warning
+	record.Warning
 }
 
-func (v *verdicts) reset(rows int, unread []format.Unread) {
+func (v *verdicts) reset(rows int, unread []decode.Unread) {
 	v.outcomes = slices.Grow(v.outcomes[:0], rows)[:rows]
 	v.rejections = slices.Grow(v.rejections[:0], rows)[:rows]
 	clear(v.outcomes)
@@ -35,15 +36,15 @@ func (v *verdicts) reset(rows int, unread []format.Unread) {
 	}
 }
 
-func (v *verdicts) reject(row int, reason format.Reason, detail string) {
-	v.outcomes[row], v.rejections[row] = Bad, format.Rejection{Reason: reason, Detail: detail}
+func (v *verdicts) reject(row int, reason record.Reason, detail string) {
+	v.outcomes[row], v.rejections[row] = Bad, record.Rejection{Reason: reason, Detail: detail}
 	if reason.IsLate() {
 		v.outcomes[row] = Late
 	}
 }
 
 // warn notes a warning, unless its row is no longer marked Applied.
-func (v *verdicts) warn(row int, w format.Warning) {
+func (v *verdicts) warn(row int, w record.Warning) {
 	if row < len(v.outcomes) && v.outcomes[row] == Applied {
 		v.warnings = append(v.warnings, rowWarning{row, w})
 	}
@@ -66,7 +67,7 @@ func (v *verdicts) add(from *verdicts, row int) {
 // was cut, warns of the losses, and spares the functions all rows that are not marked Applied.
 func (v *verdicts) share(scope *expr.Scope) {
 	for _, f := range scope.Failures() {
-		v.reject(f.Row, format.FunctionFailed, f.Message)
+		v.reject(f.Row, record.FunctionFailed, f.Message)
 	}
 	v.outcomes = v.outcomes[:scope.Rows()]
 	for _, loss := range scope.Losses() {
@@ -107,7 +108,7 @@ func (v *verdicts) limit(policy BadData) int {
 }
 
 // report counts the first so many rows, and passes on those that were rejected.
-func (v *verdicts) report(rows int, reject func(row int, why format.Rejection)) (counts Counts) {
+func (v *verdicts) report(rows int, reject func(row int, why record.Rejection)) (counts Counts) {
 	for row, outcome := range v.outcomes[:rows] {
 		if counts[outcome]++; outcome == Bad || outcome == Late {
 			reject(row, v.rejections[row])

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
@@ -55,12 +57,12 @@ func NewWorker(job *Job) *Worker {
 }
 
 // Census returns what the worker has seen of the plan's fields.
-func (w *Worker) Census() *format.Census { return w.splitter.decoder.Census() }
+func (w *Worker) Census() *decode.Census { return w.splitter.decoder.Census() }
 
 // Process does a bounded amount of work: on the state's backlog if it has one,
 // and otherwise on the first of the records, which continue the input partition.
 // Call it until the records are used up and there is no backlog.
-func (w *Worker) Process(s *State, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
+func (w *Worker) Process(s *State, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
 	progress := w.Advance(s, from, records, now, sink)
 	progress.Counts = w.Report(from, sink)
 	progress.Rows = int(progress.Counts[Applied])
@@ -72,12 +74,12 @@ func (w *Worker) Process(s *State, from format.Partition, records []format.Recor
 
 // Prepare decodes the records that the next call of Advance must be given. By then
 // the State must have no backlog, and no record that is half done.
-func (w *Worker) Prepare(from format.Partition, records []format.Record, now time.Time) {
-	w.prepared = w.read(&format.Cursor{}, from, records, now) == nil
+func (w *Worker) Prepare(from record.Partition, records []record.Record, now time.Time) {
+	w.prepared = w.read(&record.Cursor{}, from, records, now) == nil
 }
 
 // Advance is Process, but for the Counts, the Rows and most of what the Sink gets. Call Report after it.
-func (w *Worker) Advance(s *State, from format.Partition, records []format.Record, now time.Time, sink Sink) Progress {
+func (w *Worker) Advance(s *State, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
 	defer s.worked(now)
 	if w.resume(s, sink) {
 		return Progress{}
@@ -104,19 +106,19 @@ func (w *Worker) Advance(s *State, from format.Partition, records []format.Recor
 }
 
 // Report gives the Sink the results and the rejected records of the last Advance, and counts its events.
-func (w *Worker) Report(from format.Partition, sink Sink) Counts {
+func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 	w.writeResults(sink)
 	events, done := w.splitter.last.events, w.unreported
 	w.unreported = 0
 	w.reportWarnings(from, done, sink)
-	return w.first.verdicts.report(done, func(row int, why format.Rejection) { sink.Reject(from, &events[row], why) })
+	return w.first.verdicts.report(done, func(row int, why record.Rejection) { sink.Reject(from, &events[row], why) })
 }
 
 // reportWarnings gives the Sink those of the first so many events.
-func (w *Worker) reportWarnings(from format.Partition, done int, sink Sink) {
+func (w *Worker) reportWarnings(from record.Partition, done int, sink Sink) {
 	s := w.splitter
 	if row, found := s.decoder.Enveloped(); found {
-		sink.Warn(from, &s.frames.events[row], format.InEnvelope)
+		sink.Warn(from, &s.frames.events[row], decode.InEnvelope)
 	}
 	for _, warned := range w.first.verdicts.takeWarnings(done) {
 		sink.Warn(from, &s.last.events[warned.row], warned.Warning)

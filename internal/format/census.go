@@ -7,6 +7,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -84,13 +85,13 @@ type sampler struct {
 }
 
 func newSampler(like *part, prefix string, c *Census) sampler {
-	s := sampler{newPart(like.Encoding, 1), prefix, c.names, censusSamples}
+	s := sampler{whole: newPart(like.Encoding, 1), prefix: prefix, names: c.names, wanted: censusSamples}
 	s.whole.root.Object = like.root.Object
 	s.whole.root.add(nil, 0)
 	return s
 }
 
-func (s *sampler) add(data []byte, headers []Header) {
+func (s *sampler) add(data []byte, headers []record.Header) {
 	if s.wanted--; len(data) <= maxSampleBytes && s.whole.read(data, headers) == nil {
 		s.collect(nil, s.whole.row.values[0])
 	}

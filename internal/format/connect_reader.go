@@ -1,6 +1,7 @@
 package format
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -23,10 +24,10 @@ func newEnvelope() *envelope {
 	return e
 }
 
-var noEnvelope = Rejection{InvalidJSON, "it is not an object with Kafka Connect's schema and payload; the format json reads a record as it is"}
+var noEnvelope = record.Rejection{Reason: record.InvalidJSON, Detail: "it is not an object with Kafka Connect's schema and payload; the format json reads a record as it is"}
 
 // open returns the JSON of both members. The schema is an object, or null.
-func (e *envelope) open(data []byte) (schema, payload []byte, why *Rejection) {
+func (e *envelope) open(data []byte) (schema, payload []byte, why *record.Rejection) {
 	start := jsonStart(data)
 	if start == len(data) {
 		return nil, nil, &blank
@@ -57,7 +58,7 @@ func newConnectReader(root *Selection, captures int) *connectReader {
 	return &connectReader{envelope: newEnvelope(), payload: newJSONReader(root, captures), schemas: map[string]*connectType{}}
 }
 
-func (r *connectReader) Read(data []byte, row *Row) *Rejection {
+func (r *connectReader) Read(data []byte, row *Row) *record.Rejection {
 	schema, payload, why := r.envelope.open(data)
 	if why != nil {
 		return why
@@ -125,7 +126,7 @@ func (w *envelopeWatch) finds(data []byte) bool {
 }
 
 // InEnvelope is the Warning for such a record.
-var InEnvelope = Warning{
-	Concern: ConnectEnvelope,
+var InEnvelope = record.Warning{
+	Concern: record.ConnectEnvelope,
 	Subject: "a record has Kafka Connect's schema and payload; SESSIONIZER_FORMAT=connect_json reads the payload's fields, and decodes its decimals and times",
 }

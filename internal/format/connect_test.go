@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 const connectDecimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
@@ -42,7 +43,7 @@ func connectDecoder() *Decoder {
 func TestConnectsLogicalTypes(t *testing.T) {
 	d := connectDecoder()
 	for _, c := range connectCases {
-		batch, unread, _ := d.Decode(Partition{}, []Record{{Value: connectRecord(c[0], c[1])}})
+		batch, unread, _ := d.Decode(record.Partition{}, []record.Record{{Value: connectRecord(c[0], c[1])}})
 		a := column.View(batch.Column(0))
 		if got := string(a.At(0).AppendJSON(nil)); got != c[2] || len(unread) > 0 {
 			t.Errorf("%s as %s is %s, want %s; %v", c[1], c[0], got, c[2], unread)
@@ -54,11 +55,11 @@ func FuzzConnectGivesValidJSON(f *testing.F) {
 	for _, c := range connectCases {
 		f.Add(connectRecord(c[0], c[1]))
 	}
-	f.Fuzz(func(t *testing.T, record []byte) {
-		batch, _, _ := connectDecoder().Decode(Partition{}, []Record{{Value: record}})
+	f.Fuzz(func(t *testing.T, rec []byte) {
+		batch, _, _ := connectDecoder().Decode(record.Partition{}, []record.Record{{Value: rec}})
 		a := column.View(batch.Column(0))
 		if text := a.At(0).AppendJSON(nil); !json.Valid(text) || !utf8.Valid(text) {
-			t.Errorf("%q gave %q", record, text)
+			t.Errorf("%q gave %q", rec, text)
 		}
 	})
 }

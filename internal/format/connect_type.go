@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -173,7 +174,7 @@ func (t *connectType) decode(v value.Value, row *Row) value.Value {
 			step = Step{Name: unquoted(name)}
 			json = append(append(json, name...), ':')
 		}
-		if part := t.at(step); part != nil && len(json) <= 2*MaxRecordBytes {
+		if part := t.at(step); part != nil && len(json) <= 2*record.MaxBytes {
 			json = appendPart(json, part.decode(ValueOf(text), row))
 		} else {
 			json = append(json, text...)

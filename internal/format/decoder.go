@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -56,7 +57,7 @@ func (d *Decoder) Enveloped() (row int, found bool) {
 // Decode returns a row for each record, and the rows that it could not fill, in
 // order. Both are valid until the next call. It stops after the record that takes it
 // to batchText, and before a record whose schema is pending, and then says which.
-func (d *Decoder) Decode(from Partition, records []Record) (arrow.RecordBatch, []Unread, *Pending) {
+func (d *Decoder) Decode(from record.Partition, records []record.Record) (arrow.RecordBatch, []Unread, *Pending) {
 	d.builder.Reset()
 	d.unread = d.unread[:0]
 	d.enveloped = -1
@@ -103,20 +104,20 @@ func (d *Decoder) Decode(from Partition, records []Record) (arrow.RecordBatch, [
 	return d.builder.Record(len(records)), d.unread, nil
 }
 
-func metadata(f *Field, from Partition, record *Record) value.Value {
+func metadata(f *Field, from record.Partition, rec *record.Record) value.Value {
 	switch {
 	case f.Source == FromKey, f.Source == FromKeyBytes:
-		return textOrNull(record.Key)
+		return textOrNull(rec.Key)
 	case f.Source == FromTopic && from.Topic != "":
 		return value.String(from.Topic)
 	case f.Source == FromPartition:
 		return value.Int(int64(from.Number))
 	case f.Source == FromOffset:
-		return value.Int(record.Offset)
-	case f.Source == FromKafkaTime && record.Time != NoTime:
-		return value.Time(record.Time)
+		return value.Int(rec.Offset)
+	case f.Source == FromKafkaTime && rec.Time != record.NoTime:
+		return value.Time(rec.Time)
 	case f.Source == FromHeader:
-		for _, header := range slices.Backward(record.Headers) {
+		for _, header := range slices.Backward(rec.Headers) {
 			if header.Key == f.Header {
 				return textOrNull(header.Value)
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -96,7 +97,7 @@ type Schema interface {
 // Reader reads the values of one Schema. It is not safe for concurrent use.
 type Reader interface {
 	// Read sets the selected values that the data has, or says why it is bad.
-	Read(data []byte, row *Row) *Rejection
+	Read(data []byte, row *Row) *record.Rejection
 }
 
 // Registry finds the schemas that records name. It never blocks.

@@ -93,7 +93,7 @@ func passMembersPortable(data []byte, i int, expected []expectedMember, captures
 			return start, n, beforeValue
 		}
 		if e.capture != noCapture {
-			captures[e.capture] = capture{t, int32(start), int32(end)}
+			captures[e.capture] = capture{token: t, start: int32(start), end: int32(end)}
 		}
 		if i = end + 1; data[end] == '}' {
 			return i, n + 1, afterObject

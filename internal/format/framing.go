@@ -3,6 +3,8 @@ package format
 import (
 	"bytes"
 	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Framing says how one record holds several events.
@@ -18,26 +20,26 @@ const (
 const MaxEvents = 100_000
 
 // Overfull is the Rejection of more than MaxEvents.
-var Overfull = Rejection{TooLarge, fmt.Sprintf("the record holds more than %d events", MaxEvents)}
+var Overfull = record.Rejection{Reason: record.TooLarge, Detail: fmt.Sprintf("the record holds more than %d events", MaxEvents)}
 
 // Split appends a record's events, which it does not validate. It appends none
 // for a record that is to be decoded whole: a blank one, or one that is no array.
-func (f Framing) Split(events [][]byte, record []byte) ([][]byte, *Rejection) {
+func (f Framing) Split(events [][]byte, rec []byte) ([][]byte, *record.Rejection) {
 	first := len(events)
-	switch start := jsonStart(record); {
-	case f == "" || len(record) > MaxRecordBytes:
-	case f == Newline && hasPrefix(record) && !bytes.HasPrefix(record[start:], []byte{'{'}):
+	switch start := jsonStart(rec); {
+	case f == "" || len(rec) > record.MaxBytes:
+	case f == Newline && hasPrefix(rec) && !bytes.HasPrefix(rec[start:], []byte{'{'}):
 	case f == Newline:
-		if hasPrefix(record) {
-			record = record[start:] // the schema's number may hold a line feed
+		if hasPrefix(rec) {
+			rec = rec[start:] // the schema's number may hold a line feed
 		}
-		for line := range bytes.SplitSeq(record, []byte{'\n'}) {
+		for line := range bytes.SplitSeq(rec, []byte{'\n'}) {
 			if len(bytes.TrimSpace(line)) > 0 && len(events) <= first+MaxEvents {
 				events = append(events, line)
 			}
 		}
-	case start < len(record) && record[start] == '[':
-		events = splitArray(events, record[start+1:], first+MaxEvents+1)
+	case start < len(rec) && rec[start] == '[':
+		events = splitArray(events, rec[start+1:], first+MaxEvents+1)
 	}
 	if len(events) > first+MaxEvents {
 		return events[:first], &Overfull

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -27,7 +28,7 @@ func jsonStart(data []byte) int {
 	return skipSpace(data, len(data)-len(bytes.TrimPrefix(data, []byte(byteOrderMark))))
 }
 
-func (r *jsonReader) Read(data []byte, row *Row) *Rejection {
+func (r *jsonReader) Read(data []byte, row *Row) *record.Rejection {
 	start := 0
 	if len(data) == 0 || data[0] != '{' {
 		if start = jsonStart(data); start == len(data) && !hasPrefix(data) {
@@ -38,7 +39,7 @@ func (r *jsonReader) Read(data []byte, row *Row) *Rejection {
 	case !r.scanner.document(data, start, r.root):
 		return new(r.scanner.rejection(data))
 	case data[start] != '{' && r.root.Object:
-		return &Rejection{NotAnObject, "the record is JSON, but not an object"}
+		return &record.Rejection{Reason: record.NotAnObject, Detail: "the record is JSON, but not an object"}
 	}
 	for i, c := range r.scanner.captures {
 		if c.token == tokenString {
@@ -50,14 +51,14 @@ func (r *jsonReader) Read(data []byte, row *Row) *Rejection {
 	return nil
 }
 
-func (s *scanner) rejection(data []byte) Rejection {
+func (s *scanner) rejection(data []byte) record.Rejection {
 	switch {
 	case s.fault == faultDepth:
-		return Overnested
+		return record.Overnested
 	case s.faultAt >= len(data):
-		return Rejection{InvalidJSON, "the JSON ends before it is complete; a record holds one whole object"}
+		return record.Rejection{Reason: record.InvalidJSON, Detail: "the JSON ends before it is complete; a record holds one whole object"}
 	}
-	return Rejection{InvalidJSON, fmt.Sprintf("unexpected %q at byte %d", data[s.faultAt:s.faultAt+1], s.faultAt+1)}
+	return record.Rejection{Reason: record.InvalidJSON, Detail: fmt.Sprintf("unexpected %q at byte %d", data[s.faultAt:s.faultAt+1], s.faultAt+1)}
 }
 
 // convert reads any value but a plain string. flawed is the scanner's.

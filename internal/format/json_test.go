@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -75,25 +76,25 @@ func withoutNonFinite(text []byte) []byte {
 }
 
 // agree checks the decoder against encoding/json, on one record.
-func agree(t *testing.T, d *Decoder, record []byte) {
+func agree(t *testing.T, d *Decoder, rec []byte) {
 	t.Helper()
-	batch, unread, _ := d.Decode(Partition{}, []Record{{Value: record}})
-	text := bytes.TrimPrefix(record, []byte(byteOrderMark))
-	if len(record) > prefixBytes && record[0] == 0 {
-		text = record[prefixBytes:]
+	batch, unread, _ := d.Decode(record.Partition{}, []record.Record{{Value: rec}})
+	text := bytes.TrimPrefix(rec, []byte(byteOrderMark))
+	if len(rec) > prefixBytes && rec[0] == 0 {
+		text = rec[prefixBytes:]
 	}
 	repaired, _ := value.Repair(string(text)) // encoding/json would replace each byte of a sequence
 	text = withoutNonFinite([]byte(repaired))
 	trimmed := bytes.Trim(text, " \t\r\n")
 	switch acceptable := json.Valid(text) && trimmed[0] == '{'; {
-	case len(unread) > 0 && unread[0].Reason == TooDeep:
-	case acceptable != (len(unread) == 0), !acceptable && (unread[0].Reason == "") != (len(trimmed) == 0 && !hasPrefix(record)):
-		t.Fatalf("%q gave %v", record, unread)
+	case len(unread) > 0 && unread[0].Reason == record.TooDeep:
+	case acceptable != (len(unread) == 0), !acceptable && (unread[0].Reason == "") != (len(trimmed) == 0 && !hasPrefix(rec)):
+		t.Fatalf("%q gave %v", rec, unread)
 	case acceptable:
 		for i, path := range testPaths {
 			c := column.View(batch.Column(i))
 			if got, want := parse(t, c.At(0).AppendJSON(nil)), follow(parse(t, text), path); !reflect.DeepEqual(got, want) {
-				t.Fatalf("in %q, %s is %#v, want %#v", record, path, got, want)
+				t.Fatalf("in %q, %s is %#v, want %#v", rec, path, got, want)
 			}
 		}
 	}
@@ -148,7 +149,7 @@ func TestBothFastPathsAgree(t *testing.T) {
 	room := make([]byte, 1<<16)[:0] // far from a page's end, where the assembly stops early
 	for range 20_000 {
 		sample := samples[random.IntN(5)]
-		_, _, _ = d.Decode(Partition{}, []Record{{Value: []byte(sample)}})
+		_, _, _ = d.Decode(record.Partition{}, []record.Record{{Value: []byte(sample)}})
 		data := append(room, mutate(random, sample)...)
 		got, want := make([]capture, len(testPaths)), make([]capture, len(testPaths))
 		stop, passed, at := passMembers(data, 1, d.value.root.expected, got)
@@ -168,14 +169,14 @@ func TestReasonsAndLimits(t *testing.T) {
 		return `{"x":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
 	}
 	sized := func(bytes int) string { return `{"x":"` + strings.Repeat("x", bytes-8) + `"}` }
-	for record, want := range map[string]Reason{
-		nested(MaxDepth): "", nested(MaxDepth + 1): TooDeep, strings.Repeat(`{"a":`, 1<<20): TooDeep,
-		sized(MaxRecordBytes): "", sized(MaxRecordBytes + 1): TooLarge,
-		byteOrderMark + "{}": "", "[]": NotAnObject, "null": NotAnObject, "{}{}": InvalidJSON, "{\"a\":\"\xe9\"}": "", "{\"a\":\xe9}": InvalidJSON,
+	for rec, want := range map[string]record.Reason{
+		nested(record.MaxDepth): "", nested(record.MaxDepth + 1): record.TooDeep, strings.Repeat(`{"a":`, 1<<20): record.TooDeep,
+		sized(record.MaxBytes): "", sized(record.MaxBytes + 1): record.TooLarge,
+		byteOrderMark + "{}": "", "[]": record.NotAnObject, "null": record.NotAnObject, "{}{}": record.InvalidJSON, "{\"a\":\"\xe9\"}": "", "{\"a\":\xe9}": record.InvalidJSON,
 	} {
-		_, unread, _ := testDecoder().Decode(Partition{}, []Record{{Value: []byte(record)}})
+		_, unread, _ := testDecoder().Decode(record.Partition{}, []record.Record{{Value: []byte(rec)}})
 		if want == "" && len(unread) > 0 || want != "" && (len(unread) == 0 || unread[0].Reason != want) {
-			t.Errorf("%.30q gave %v, want %q", record, unread, want)
+			t.Errorf("%.30q gave %v, want %q", rec, unread, want)
 		}
 	}
 }
@@ -186,8 +187,8 @@ func TestMissingFields(t *testing.T) {
 	if missing, _ := MissingFields(one.Census()); missing != nil {
 		t.Errorf("with no records, %v are missing", missing)
 	}
-	_, _, _ = one.Decode(Partition{}, []Record{{Value: []byte(`{"nil":null,"ctx":{"user_id":1}}`)}, {Value: []byte(`{"zebra":1`)}})
-	_, _, _ = other.Decode(Partition{}, []Record{{Value: []byte(`{"rare":1}`)}})
+	_, _, _ = one.Decode(record.Partition{}, []record.Record{{Value: []byte(`{"nil":null,"ctx":{"user_id":1}}`)}, {Value: []byte(`{"zebra":1`)}})
+	_, _, _ = other.Decode(record.Partition{}, []record.Record{{Value: []byte(`{"rare":1}`)}})
 	if missing, records := MissingFields(one.Census(), other.Census()); records != 2 || !slices.Equal(missing, []Missing{{"ctx.UserId", "ctx.user_id"}, {"zebra", ""}}) {
 		t.Errorf("%v are missing from %d records", missing, records)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -14,10 +15,10 @@ type keyReader struct {
 	root   *Selection
 }
 
-func (r keyReader) Read(data []byte, row *Row) *Rejection {
+func (r keyReader) Read(data []byte, row *Row) *record.Rejection {
 	v, wanted := r.value(data, row)
 	if v.IsNull() {
-		return &Rejection{InvalidKey, fmt.Sprintf("it has %d bytes, and SESSIONIZER_KEY_FORMAT=%s takes %s; hex takes any", len(data), r.format, wanted)}
+		return &record.Rejection{Reason: record.InvalidKey, Detail: fmt.Sprintf("it has %d bytes, and SESSIONIZER_KEY_FORMAT=%s takes %s; hex takes any", len(data), r.format, wanted)}
 	}
 	row.SetAll(r.root, v)
 	return nil

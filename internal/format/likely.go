@@ -10,15 +10,15 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
-)
 
-const looksLike = "; it looks like "
+	"github.com/sessionizer/sessionizer/internal/data/record"
+)
 
 // advice names the format that data seems to have, if that is not the one set. It only ever words a message.
 func (p *part) advice(data []byte) string {
-	looks := func(what string, args ...any) string { return looksLike + fmt.Sprintf(what, args...) }
+	looks := func(what string, args ...any) string { return record.LooksLike + fmt.Sprintf(what, args...) }
 	format, start := p.setting("FORMAT"), jsonStart(data)
-	text, readsJSON := data[start:], p.Format.Invalid() == InvalidJSON
+	text, readsJSON := data[start:], p.Format.Invalid() == record.InvalidJSON
 	firstLine, _, severalLines := bytes.Cut(bytes.TrimSpace(text), []byte{'\n'})
 	opens := len(text) > 0 && (text[0] == '{' || text[0] == '[')
 	switch {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -38,7 +39,7 @@ type part struct {
 }
 
 // These are no faults of a record.
-var blank, pending Rejection
+var blank, pending record.Rejection
 
 func newPart(e Encoding, captures int) *part {
 	p := &part{Encoding: e, root: newSelection(), row: Row{values: make([]value.Value, captures), seen: make([]bool, captures)}}
@@ -58,15 +59,15 @@ func newPart(e Encoding, captures int) *part {
 }
 
 // read fills the row, or says why not. The selection must be complete.
-func (p *part) read(data []byte, headers []Header) (why *Rejection) {
+func (p *part) read(data []byte, headers []record.Header) (why *record.Rejection) {
 	clear(p.row.values)
 	p.row.Text = p.row.Text[:0]
 	for _, each := range p.probes {
 		each.value = value.Null
 	}
 	switch {
-	case len(data) > MaxRecordBytes:
-		return &Oversized
+	case len(data) > record.MaxBytes:
+		return &record.Oversized
 	case data == nil:
 		return &blank
 	case p.readers != nil:
@@ -90,8 +91,8 @@ func (p *part) idHeader() string {
 }
 
 // chooseReader goes by the schema that a record names, and returns the rest of the data.
-func (p *part) chooseReader(data []byte, headers []Header) (rest []byte, why *Rejection) {
-	if i := slices.IndexFunc(headers, func(h Header) bool { return h.Key == p.idHeader() }); i >= 0 {
+func (p *part) chooseReader(data []byte, headers []record.Header) (rest []byte, why *record.Rejection) {
+	if i := slices.IndexFunc(headers, func(h record.Header) bool { return h.Key == p.idHeader() }); i >= 0 {
 		_, why = p.readPrefix(headers[i].Value, guidPrefixBytes)
 		return data, why
 	}
@@ -102,7 +103,7 @@ func (p *part) chooseReader(data []byte, headers []Header) (rest []byte, why *Re
 }
 
 // readPrefix takes a GUID too if guidBytes is not zero.
-func (p *part) readPrefix(data []byte, guidBytes int) (rest []byte, why *Rejection) {
+func (p *part) readPrefix(data []byte, guidBytes int) (rest []byte, why *record.Rejection) {
 	if len(p.prefix) > 0 && bytes.HasPrefix(data, p.prefix) {
 		return data[len(p.prefix):], nil
 	}
@@ -113,21 +114,21 @@ func (p *part) readPrefix(data []byte, guidBytes int) (rest []byte, why *Rejecti
 	case guidBytes > 0 && len(data) >= guidBytes && data[0] == 1:
 		id.GUID, rest = [16]byte(data[1:]), data[guidBytes:]
 	default:
-		return nil, &Rejection{p.Format.Invalid(), "it lacks the schema registry's prefix"}
+		return nil, &record.Rejection{Reason: p.Format.Invalid(), Detail: "it lacks the schema registry's prefix"}
 	}
 	found, err := p.Registry.Lookup(id)
 	if p.awaiting, _ = errors.AsType[*Pending](err); p.awaiting != nil {
 		return nil, &pending
 	}
 	if err != nil {
-		return nil, &Rejection{UnknownSchema, err.Error()}
+		return nil, &record.Rejection{Reason: record.UnknownSchema, Detail: err.Error()}
 	}
 	if found.Format != p.Format {
-		return nil, &Rejection{UnknownSchema, fmt.Sprintf("schema %s is for another format; set %s=%s", id, p.setting("FORMAT"), found.Format)}
+		return nil, &record.Rejection{Reason: record.UnknownSchema, Detail: fmt.Sprintf("schema %s is for another format; set %s=%s", id, p.setting("FORMAT"), found.Format)}
 	}
 	schema, rest, err := found.Choose(rest)
 	if err != nil {
-		return nil, &Rejection{UnknownSchema, fmt.Sprintf("schema %s: %v", id, err)}
+		return nil, &record.Rejection{Reason: record.UnknownSchema, Detail: fmt.Sprintf("schema %s: %v", id, err)}
 	}
 	if p.reader = p.readers[schema]; p.reader == nil {
 		p.reader = schema.NewReader(p.root)
@@ -145,8 +146,8 @@ func (p *part) setting(name string) string {
 }
 
 // explain adds to a rejection which part it is about, and the format that the data seems to have.
-func (p *part) explain(why Rejection, data []byte) Rejection {
-	if why.Reason == p.Format.Invalid() || why.Reason == NotAnObject {
+func (p *part) explain(why record.Rejection, data []byte) record.Rejection {
+	if why.Reason == p.Format.Invalid() || why.Reason == record.NotAnObject {
 		why.Detail += p.advice(data)
 	}
 	if p.isKey {

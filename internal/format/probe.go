@@ -1,6 +1,9 @@
 package format
 
-import "github.com/sessionizer/sessionizer/internal/data/value"
+import (
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
 
 // probe gives a Field whose value depends on whether the record has a path at all, null or not.
 type probe struct {
@@ -29,7 +32,7 @@ func (p *probe) look(row *Row) {
 }
 
 // readProbed is Reader.Read for a part that has probes. Two of those may test one capture.
-func (p *part) readProbed(data []byte) *Rejection {
+func (p *part) readProbed(data []byte) *record.Rejection {
 	for _, each := range p.probes {
 		each.seenBefore = p.row.seen[each.tested]
 	}

@@ -3,6 +3,8 @@ package format
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // token is the class of a scanned JSON value.
@@ -110,14 +112,14 @@ func (s *scanner) value(data []byte, i int, sel *Selection, depth int) int {
 		}
 	}
 	if sel != nil && sel.capture >= 0 {
-		s.captures[sel.capture] = capture{t, int32(i), int32(end)}
+		s.captures[sel.capture] = capture{token: t, start: int32(i), end: int32(end)}
 	}
 	return end
 }
 
 // object scans from after the opening brace.
 func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
-	if depth > MaxDepth {
+	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
 	if i = skipSpace(data, i); i < len(data) && data[i] == '}' {
@@ -175,7 +177,7 @@ func (s *scanner) memberName(data []byte, from int, sel *Selection, n int) (int,
 
 // array scans from after the opening bracket.
 func (s *scanner) array(data []byte, i int, sel *Selection, depth int) int {
-	if depth > MaxDepth {
+	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
 	if i = skipSpace(data, i); i < len(data) && data[i] == ']' {

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"unicode"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // textReader is the Reader of RawString.
 type textReader struct{ root *Selection }
 
-func (r textReader) Read(data []byte, row *Row) *Rejection {
+func (r textReader) Read(data []byte, row *Row) *record.Rejection {
 	line := bytes.TrimRight(bytes.TrimPrefix(data, []byte(byteOrderMark)), "\r\n")
 	switch {
 	case len(bytes.TrimSpace(line)) == 0:
@@ -30,7 +31,7 @@ func (r textReader) Read(data []byte, row *Row) *Rejection {
 	return nil
 }
 
-var notText = Rejection{InvalidText, "the record is binary, not text"}
+var notText = record.Rejection{Reason: record.InvalidText, Detail: "the record is binary, not text"}
 
 // isBinary reports whether a character is a control that text in no encoding has.
 func isBinary(r rune) bool {

@@ -6,6 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Events is a batch of rows. Its slices and columns are indexed by row, except Rows.
@@ -47,26 +48,6 @@ type Late struct {
 	// Watermark is the one that it met.
 	Watermark int64
 }
-
-// The columns of Output.Results. An operator leaves those empty that mean nothing for it.
-const (
-	StartColumn = iota
-	EndColumn
-	ReasonColumn
-	// IdentityColumn has the key's identity as its text. Its bits count the key's
-	// earlier windows with the same start.
-	IdentityColumn
-	ownColumns
-)
-
-// FirstKeyColumn is where an operator that aggregates goes on with the key's parts, then the aggregates.
-const FirstKeyColumn = ownColumns
-
-// One that passes its rows on goes on with their times, their values, then what it computes.
-const (
-	TimeColumn = ownColumns + iota
-	FirstValueColumn
-)
 
 // Timing says when a pane comes, against its window's end.
 type Timing string
@@ -140,7 +121,7 @@ func (out *Output) Reset() {
 }
 
 // Len returns the number of results.
-func (out *Output) Len() int { return out.Results[IdentityColumn].Len() }
+func (out *Output) Len() int { return out.Results[plan.IdentityColumn].Len() }
 
 // Full reports whether the operator must stop.
 func (out *Output) Full() bool { return out.Weight >= out.Limit }
@@ -151,15 +132,15 @@ func (out *Output) AppendWindow(r *Result, identity string) {
 	if r.Reason != "" {
 		reason = value.String(r.Reason)
 	}
-	out.Results[StartColumn].Append(value.Value{Kind: value.KindTime, Bits: r.Start})
-	out.Results[EndColumn].Append(value.Value{Kind: value.KindTime, Bits: r.End})
-	out.Results[ReasonColumn].Append(reason)
-	out.Results[IdentityColumn].Append(value.Value{Kind: value.KindString, Bits: int64(r.Number), Text: identity})
+	out.Results[plan.StartColumn].Append(value.Value{Kind: value.KindTime, Bits: r.Start})
+	out.Results[plan.EndColumn].Append(value.Value{Kind: value.KindTime, Bits: r.End})
+	out.Results[plan.ReasonColumn].Append(reason)
+	out.Results[plan.IdentityColumn].Append(value.Value{Kind: value.KindString, Bits: int64(r.Number), Text: identity})
 }
 
 // AppendPlace adds its time and position to the result of an operator that passes its rows on.
 func (out *Output) AppendPlace(t, position int64) {
-	out.Results[TimeColumn].Append(value.Value{Kind: value.KindTime, Bits: t})
+	out.Results[plan.TimeColumn].Append(value.Value{Kind: value.KindTime, Bits: t})
 	out.Positions = append(out.Positions, position)
 }
 

@@ -64,7 +64,7 @@ type Size struct {
 
 // Plus returns the sum of two sizes.
 func (s Size) Plus(other Size) Size {
-	return Size{s.Open + other.Open, s.Closed + other.Closed, s.Waiting + other.Waiting, s.Keys + other.Keys}
+	return Size{Open: s.Open + other.Open, Closed: s.Closed + other.Closed, Waiting: s.Waiting + other.Waiting, Keys: s.Keys + other.Keys}
 }
 
 // Held counts what a flush would release.

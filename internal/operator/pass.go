@@ -4,6 +4,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // pass is the operator of a query that only filters and projects. It keeps
@@ -18,9 +19,9 @@ func (o *pass) Apply(in *Events, out *Output) int {
 	for _, row := range in.Rows {
 		if o.Raise(in.Watermarks[row]); in.Admits(row, &o.Clock) {
 			in.Accepted(row, &o.Clock)
-			out.Results[IdentityColumn].Append(value.Null)
+			out.Results[plan.IdentityColumn].Append(value.Null)
 			out.AppendPlace(in.Times[row], in.Positions[row])
-			column.AppendRow(out.Results[FirstValueColumn:], in.Values, int(row))
+			column.AppendRow(out.Results[plan.FirstValueColumn:], in.Values, int(row))
 		}
 	}
 	o.Raise(in.Watermarks[len(in.Times)])

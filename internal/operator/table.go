@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Phase is what a slot holds. The first three numbers are stored in checkpoints.
@@ -129,8 +130,8 @@ const ResultOverhead = 160
 // AppendResult needs the window's pending rows to have been accumulated.
 func (t *Table) AppendResult(r *Result, out *Output) {
 	out.AppendWindow(r, t.Layout.Identity(r.Key))
-	t.Layout.AppendParts(out.Results[FirstKeyColumn:], r.Key)
-	t.Sums.AppendResults(out.Results[FirstKeyColumn+t.Layout:], r.Slot)
+	t.Layout.AppendParts(out.Results[plan.FirstKeyColumn:], r.Key)
+	t.Sums.AppendResults(out.Results[plan.FirstKeyColumn+t.Layout:], r.Slot)
 }
 
 // AppendPane is AppendResult for an operator that fills Output.Panes. ledger is

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
@@ -43,7 +43,7 @@ func (s *setup) checkHistory(ctx context.Context) (err error) {
 	if err := s.readLayout(ctx); err != nil {
 		return err
 	}
-	ours := slices.IndexFunc(s.layout.tasks, func(p format.Partition) bool { return s.claims[p].pointer.Last > 0 })
+	ours := slices.IndexFunc(s.layout.tasks, func(p record.Partition) bool { return s.claims[p].pointer.Last > 0 })
 	if ours >= 0 {
 		c := s.claims[s.layout.tasks[ours]]
 		if was, found, err := s.storedIdentity(ctx, c); err != nil {
@@ -62,7 +62,7 @@ func (s *setup) checkHistory(ctx context.Context) (err error) {
 // pipelineName is the same for all replicas that may share a group. Their filters and columns may differ,
 // as they do during a rolling update.
 func (s *setup) pipelineName() string {
-	parts := append([]string{s.cfg.OutputTopic}, s.identity.Fingerprint.Lines...)
+	parts := append([]string{s.cfg.OutputTopic}, s.identity.Fingerprint.Signature()...)
 	for _, topic := range s.layout.topics {
 		parts = append(parts, fmt.Sprint(topic.Name, " ", topic.Partitions))
 	}

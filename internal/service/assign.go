@@ -8,31 +8,31 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // restoration is a restore in the background. Its goroutine sets task or err.
 type restoration struct {
-	partition format.Partition
+	partition record.Partition
 	cancel    context.CancelFunc
 	began     time.Time
-	task      *task
+	task      *runningTask
 	err       error
 }
 
 // find returns where a partition's task is, or belongs, in s.tasks.
-func (s *service) find(p format.Partition) (at int, found bool) {
-	return slices.BinarySearchFunc(s.tasks, p, func(t *task, p format.Partition) int { return comparePartitions(t.partition, p) })
+func (s *service) find(p record.Partition) (at int, found bool) {
+	return slices.BinarySearchFunc(s.tasks, p, func(t *runningTask, p record.Partition) int { return comparePartitions(t.partition, p) })
 }
 
 // reassign makes the tasks those of a new assignment. The group waits meanwhile.
 func (s *service) reassign(next consume.Assignment) (err error) {
 	defer next.Done()
 	sameTerm := next.Term == s.assignment.Term
-	leaving := func(p format.Partition) bool { return !sameTerm || !next.Partitions[p] }
+	leaving := func(p record.Partition) bool { return !sameTerm || !next.Partitions[p] }
 	if !sameTerm {
 		s.abandonBarrier()
-	} else if slices.ContainsFunc(s.tasks, func(t *task) bool { return leaving(t.partition) }) {
+	} else if slices.ContainsFunc(s.tasks, func(t *runningTask) bool { return leaving(t.partition) }) {
 		err = s.commitAll()
 	}
 	s.dropTasks(leaving)
@@ -49,8 +49,8 @@ func (s *service) reassign(next consume.Assignment) (err error) {
 }
 
 // dropTasks forgets tasks and restores. No barrier in flight may have one of them.
-func (s *service) dropTasks(chosen func(format.Partition) bool) {
-	s.tasks = slices.DeleteFunc(s.tasks, func(t *task) bool {
+func (s *service) dropTasks(chosen func(record.Partition) bool) {
+	s.tasks = slices.DeleteFunc(s.tasks, func(t *runningTask) bool {
 		if !chosen(t.partition) {
 			return false
 		}
@@ -69,7 +69,7 @@ func (s *service) dropTasks(chosen func(format.Partition) bool) {
 	}
 }
 
-func (s *service) dropAllTasks() { s.dropTasks(func(format.Partition) bool { return true }) }
+func (s *service) dropAllTasks() { s.dropTasks(func(record.Partition) bool { return true }) }
 
 // restoreMissing restores, after a pause, each assigned partition with no task.
 func (s *service) restoreMissing(pause time.Duration) {

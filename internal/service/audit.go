@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -14,7 +14,7 @@ const auditInterval = 10 * time.Second
 
 // audited is a chain as it was when its keys were taken.
 type audited struct {
-	partition format.Partition
+	partition record.Partition
 	chain     *statestore.Chain // for the main loop only
 	first     uint64
 	keys      []string
@@ -36,7 +36,7 @@ func (s *service) audit() {
 	var all []audited
 	for _, t := range s.tasks {
 		if t.started && !t.chain.InBase() {
-			all = append(all, audited{t.partition, t.chain, t.chain.Pointer().First, t.chain.Keys()})
+			all = append(all, audited{partition: t.partition, chain: t.chain, first: t.chain.Pointer().First, keys: t.chain.Keys()})
 		}
 	}
 	s.auditDue = time.Time{}

@@ -32,7 +32,7 @@ type barrier struct {
 	packers  []*exchange.Packer
 	member   func() (consume.Member, error)
 
-	tasks   []*task // for the main loop only
+	tasks   []*runningTask // for the main loop only
 	chains  []*statestore.Chain
 	shares  []emit.Share
 	offsets []emit.Offset
@@ -46,7 +46,7 @@ type barrier struct {
 }
 
 // freeze takes each task's changes, and leaves the task free to go on.
-func (b *barrier) freeze(tasks []*task) {
+func (b *barrier) freeze(tasks []*runningTask) {
 	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
 		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, PipelineID: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})

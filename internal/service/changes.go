@@ -8,7 +8,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -61,7 +61,8 @@ func digest(parts ...string) string {
 
 // fits returns nil if this pipeline may go on with stored state.
 func (s *setup) fits(was statestore.Identity, purpose statestore.PipelineID) error {
-	difference := difference(s.cfg.Job.Plan.Respell(was.Fingerprint), s.identity.Fingerprint.Lines)
+	compared := s.cfg.Job.Plan.Compare(was.Fingerprint)
+	difference := compared.Text
 	if err := s.inputChange(was.Topics, s.identity.Topics, s.accept); err != nil {
 		// Other stages have other shuffles, and the query says more about that.
 		if difference != "" && len(was.Topics) != len(s.identity.Topics) {
@@ -71,7 +72,7 @@ func (s *setup) fits(was statestore.Identity, purpose statestore.PipelineID) err
 	}
 	switch {
 	case difference == "":
-	case !s.cfg.Job.Plan.DiffersOnlyInAggregates(was.Fingerprint):
+	case !compared.OnlyAggregates:
 		return queryRefusal(difference)
 	default:
 		if err := s.accept(config.ChangedAggregates, "the query no longer fits the stored state: %s. %s", difference, ownGroup); err != nil {
@@ -79,8 +80,8 @@ func (s *setup) fits(was statestore.Identity, purpose statestore.PipelineID) err
 		}
 	}
 	switch {
-	case purpose == s.purpose || purpose == statestore.PipelineID{}:
-	case purpose.Plan != s.purpose.Plan && purpose.Output != s.purpose.Output:
+	case purpose.SameQuery(s.purpose) && purpose.Output == s.purpose.Output:
+	case !purpose.SameQuery(s.purpose) && purpose.Output != s.purpose.Output:
 		return s.accept(config.ChangedOutput, "the state is of another query, which wrote to %s where this one writes to %s. %s",
 			outputName(purpose.Output), outputName(s.purpose.Output), ownGroup)
 	default:
@@ -101,26 +102,11 @@ func queryRefusal(difference string) error {
 		"or to close its windows with `sessionizer run --until-end --flush`. %s", difference, ownGroup)
 }
 
-// difference compares two fingerprints.
-func difference(was, is []string) string {
-	var changes []string
-	list := func(verb string, lines, others []string) {
-		for _, line := range lines {
-			if !slices.Contains(others, line) {
-				changes = append(changes, verb+" "+line)
-			}
-		}
-	}
-	list("the state has", was, is)
-	list("the query has", is, was)
-	return strings.Join(changes, "; ")
-}
-
 // acceptor is setup.accept, or refuse.
 type acceptor func(change config.Change, message string, args ...any) error
 
 // inputChange returns nil if state that was built on some topics serves for others.
-func (s *setup) inputChange(was, is []broker.Topic, accept acceptor) (err error) {
+func (s *setup) inputChange(was, is []record.Topic, accept acceptor) (err error) {
 	if !slices.Equal(topicNames(was), topicNames(is)) {
 		return s.otherTopics(topicNames(was))
 	}

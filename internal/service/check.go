@@ -12,12 +12,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 // Check tries the brokers, the topics, the permissions, Redis and the schema registry, without
 // joining the group, fencing a replica or creating anything. It writes a line for each thing that
 // is in order, and returns all that are not.
-func Check(ctx context.Context, cfg *config.Config, out io.Writer) error {
+func Check(ctx context.Context, cfg *pipeline.Pipeline, out io.Writer) error {
 	s, err := connect(cfg, Options{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err

@@ -12,22 +12,22 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // claim shows that a task has run before, and which journal partition is its own.
 type claim struct {
-	task    format.Partition
+	task    record.Partition
 	journal int32
 	pointer statestore.Pointer // zero if only a journal record without one is left
 }
 
 // claims has one for each task that the group has run, whatever the settings say now.
-type claims map[format.Partition]claim
+type claims map[record.Partition]claim
 
-func (c claims) tasks() []format.Partition {
+func (c claims) tasks() []record.Partition {
 	return slices.SortedFunc(maps.Keys(c), comparePartitions)
 }
 
@@ -47,7 +47,7 @@ func (s *setup) readClaims(ctx context.Context) (claims, broker.Commits, error) 
 	all, taken := claims{}, map[int32]bool{}
 	for p, commit := range commits {
 		if pointer, err := statestore.ParsePointer(commit.Metadata); err == nil {
-			all[p], taken[pointer.JournalPartition] = claim{p, pointer.JournalPartition, pointer}, true
+			all[p], taken[pointer.JournalPartition] = claim{task: p, journal: pointer.JournalPartition, pointer: pointer}, true
 		}
 	}
 	journal, err := s.admin.Describe(ctx, s.cfg.JournalTopic())
@@ -82,7 +82,7 @@ func (s *setup) readClaims(ctx context.Context) (claims, broker.Commits, error) 
 }
 
 // lastClaim returns that of the last committed record among some offsets of a journal partition, or nil.
-func (s *setup) lastClaim(ctx context.Context, journal format.Partition, start, end int64) (last *claim, err error) {
+func (s *setup) lastClaim(ctx context.Context, journal record.Partition, start, end int64) (last *claim, err error) {
 	var foreign error
 	for step := int64(4); last == nil && err == nil && end > start; end, step = end-step, 4*step {
 		err = s.kafka.ReadCommitted(ctx, journal, max(start, end-step), end, func(r broker.Record) {

@@ -19,7 +19,7 @@ const lastCommitTimeout = 15 * time.Second
 func (s *service) beginBarrier() {
 	s.audit()
 	s.publish()
-	changed := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.changed })
+	changed := slices.DeleteFunc(slices.Clone(s.tasks), func(t *runningTask) bool { return !t.changed })
 	if len(changed) == 0 {
 		return
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 func TestADeadCoordinatorsSuccessorIsFound(t *testing.T) {
 	t.Parallel()
-	p := format.Partition{Topic: "in"}
+	p := record.Partition{Topic: "in"}
 	for name, ask := range map[string]func(*broker.Admin) error{
 		"all offsets": func(a *broker.Admin) error { _, err := a.AllCommitted(t.Context(), "group"); return err },
 		"members":     func(a *broker.Admin) error { _, err := a.Members(t.Context(), "group"); return err },

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -109,7 +109,7 @@ func TestUpsertsInAvro(t *testing.T) {
 		}
 		settings := []string{registry.Setting(), "OUTPUT_FORMAT=avro", "OUTPUT_KEY_FORMAT=avro", "OUTPUT_MODE=upsert", "ALLOWED_LATENESS=1h",
 			"QUERY=SELECT CAST(k AS VARCHAR) AS k, sum(CAST(n AS BIGINT)) AS n FROM e GROUP BY k, SESSION(t, '10s')"}
-		cfg, _, err := config.Load(b.Environ(settings...))
+		cfg, _, err := pipeline.Load(b.Environ(settings...))
 		testbed.Must(t, err)
 		var checked strings.Builder
 		testbed.Must(t, service.Check(t.Context(), cfg, &checked))

@@ -4,11 +4,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // groupView is what the group's offsets say of all its tasks.
@@ -34,16 +35,16 @@ func newGroupView(sources int) *groupView {
 type standing struct {
 	known  bool // this product made it
 	offset int64
-	statestore.Status
+	task.Status
 }
 
 func standingOf(commit broker.Commit) standing {
 	pointer, err := statestore.ParsePointer(commit.Metadata)
-	return standing{err == nil, commit.Offset, pointer.Status}
+	return standing{known: err == nil, offset: commit.Offset, Status: pointer.Status}
 }
 
 // standings has those of the tasks that have an offset.
-type standings map[format.Partition]standing
+type standings map[record.Partition]standing
 
 func standingsOf(commits broker.Commits) standings {
 	all := make(standings, len(commits))
@@ -111,7 +112,7 @@ func (w *watcher) viewEnd(v *groupView, commits standings, ends broker.Offsets) 
 	v.sourcesDone = drained
 	for i, x := range w.layout.shuffles {
 		last := &w.lastRows[i]
-		answered := !slices.ContainsFunc(x.receivers, func(p format.Partition) bool { return endOf(ends, p) == math.MaxInt64 })
+		answered := !slices.ContainsFunc(x.receivers, func(p record.Partition) bool { return endOf(ends, p) == math.MaxInt64 })
 		if final = final && !unflushed; drained && answered && (last.ends == nil || final && !last.final) {
 			*last = lastRows{ends, final}
 		}
@@ -125,7 +126,7 @@ func (w *watcher) viewEnd(v *groupView, commits standings, ends broker.Offsets) 
 }
 
 // endOf takes a partition whose leader did not answer to have no end.
-func endOf(ends broker.Offsets, p format.Partition) int64 {
+func endOf(ends broker.Offsets, p record.Partition) int64 {
 	if end, answered := ends[p]; answered {
 		return end
 	}

@@ -3,27 +3,28 @@ package service
 import (
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 const end = 10
 
-var input, shuffled, later = format.Partition{Topic: "in"}, format.Partition{Topic: "shuffle"}, format.Partition{Topic: "later"}
+var input, shuffled, later = record.Partition{Topic: "in"}, record.Partition{Topic: "shuffle"}, record.Partition{Topic: "later"}
 
-func watching(options Options, shuffles ...format.Partition) *watcher {
+func watching(options Options, shuffles ...record.Partition) *watcher {
 	s := &setup{Options: options, ends: broker.Offsets{input: end}}
-	s.layout.add(broker.Topic{Name: input.Topic, Partitions: 1})
+	s.layout.add(record.Topic{Name: input.Topic, Partitions: 1})
 	s.layout.inputs = s.layout.tasks
 	for stage, p := range shuffles {
-		s.layout.addShuffle(broker.Topic{Name: p.Topic, Partitions: 1}, stage)
+		s.layout.addShuffle(record.Topic{Name: p.Topic, Partitions: 1}, stage)
 	}
 	return newWatcher(s)
 }
 
-func commitAt(offset int64, status statestore.Status) broker.Commit {
+func commitAt(offset int64, status task.Status) broker.Commit {
 	return broker.Commit{Offset: offset, Metadata: statestore.Pointer{First: 1, Last: 1, Link: statestore.Link{Chunks: 1}, Status: status}.String()}
 }
 
@@ -40,7 +41,7 @@ func TestWhenAPartitionHasReachedTheEnd(t *testing.T) {
 		{offset: end, flush: true, want: true},
 		{offset: 11, open: 1, flush: true, want: true},
 	} {
-		commits := broker.Commits{input: commitAt(c.offset, statestore.Status{Open: c.open, Backlog: c.backlog})}
+		commits := broker.Commits{input: commitAt(c.offset, task.Status{Open: c.open, Backlog: c.backlog})}
 		if watching(Options{UntilEnd: true, Flush: c.flush}).view(standingsOf(commits), broker.Offsets{}).finished != c.want {
 			t.Errorf("wrong for %+v", c)
 		}
@@ -64,7 +65,7 @@ func TestAFlushWaitsUntilTheShuffleIsRead(t *testing.T) {
 		{source: end, receiver: 5, ends: broker.Offsets{shuffled: 7}, open: 1, flushDue: true},
 		{source: end, receiver: 6, ends: broker.Offsets{shuffled: 9}, finished: true},
 	} {
-		commits := broker.Commits{input: commitAt(step.source, statestore.Status{}), shuffled: commitAt(step.receiver, statestore.Status{Open: step.open})}
+		commits := broker.Commits{input: commitAt(step.source, task.Status{}), shuffled: commitAt(step.receiver, task.Status{Open: step.open})}
 		if v := w.view(standingsOf(commits), step.ends); v.flushDue != step.flushDue || v.finished != step.finished {
 			t.Errorf("step %d gave %+v", i, v)
 		}
@@ -84,8 +85,8 @@ func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
 		{read: 7, end: 9, finished: true},
 	} {
 		commits := broker.Commits{
-			input: commitAt(end, statestore.Status{}), shuffled: commitAt(5, statestore.Status{Open: int(step.open)}),
-			later: commitAt(step.read, statestore.Status{Open: int(step.lastOpen)}),
+			input: commitAt(end, task.Status{}), shuffled: commitAt(5, task.Status{Open: int(step.open)}),
+			later: commitAt(step.read, task.Status{Open: int(step.lastOpen)}),
 		}
 		if v := w.view(standingsOf(commits), broker.Offsets{shuffled: 5, later: step.end}); v.flushDue != step.flushDue || v.finished != step.finished {
 			t.Errorf("step %d gave %+v", i, v)
@@ -95,7 +96,7 @@ func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
 
 func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 	at := exchange.Time{Watermark: 7, EventWatermark: 5}
-	commits := broker.Commits{input: commitAt(end, statestore.Status{Time: at, Idle: true})}
+	commits := broker.Commits{input: commitAt(end, task.Status{Time: at, Idle: true})}
 	for _, c := range []struct {
 		ends broker.Offsets
 		idle bool
@@ -107,7 +108,7 @@ func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 }
 
 func TestSourcesWaitForAShuffleThatIsNotBeingRead(t *testing.T) {
-	w, commits := watching(Options{}, shuffled), broker.Commits{shuffled: commitAt(1000, statestore.Status{})}
+	w, commits := watching(Options{}, shuffled), broker.Commits{shuffled: commitAt(1000, task.Status{})}
 	if w.view(standingsOf(commits), broker.Offsets{shuffled: 1100}).congested || !w.view(standingsOf(commits), broker.Offsets{shuffled: 2000}).congested {
 		t.Error("the limit is not between 100 and 1,000 offsets")
 	}

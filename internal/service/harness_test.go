@@ -17,7 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
@@ -53,7 +53,7 @@ var telling = regexp.MustCompile(`(?m)^sessionizer_(watermark|lag|partition|reco
 
 func start(b *testbed.Bed, options service.Options, settings ...string) *replica {
 	b.T.Helper()
-	cfg, _, err := config.Load(b.Environ(settings...))
+	cfg, _, err := pipeline.Load(b.Environ(settings...))
 	testbed.Must(b.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &replica{t: b.T, terminate: cancel, exited: make(chan struct{})}
@@ -168,7 +168,7 @@ func clicks(n int) []*kgo.Record {
 // replayed returns the sessions that replay gives for clicks, sorted.
 func replayed(t *testing.T, records []*kgo.Record) []string {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(clickJob...))
+	cfg, _, err := pipeline.Load(testbed.Environ(clickJob...))
 	testbed.Must(t, err)
 	var in, out bytes.Buffer
 	for _, r := range records {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
 // TaskState is what a task last committed.
@@ -32,7 +32,7 @@ type TaskState struct {
 }
 
 // Tasks lists a group's, whatever its query. It changes nothing.
-func Tasks(ctx context.Context, cfg *config.Config) (states []TaskState, err error) {
+func Tasks(ctx context.Context, cfg *pipeline.Pipeline) (states []TaskState, err error) {
 	s, err := connectOnce(ctx, cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -78,12 +78,12 @@ func Tasks(ctx context.Context, cfg *config.Config) (states []TaskState, err err
 	return states, nil
 }
 
-func errNoState(cfg *config.Config) error {
+func errNoState(cfg *pipeline.Pipeline) error {
 	return fmt.Errorf("group %s has no offsets and no state: it has not run yet, or SESSIONIZER_GROUP names another", cfg.Group)
 }
 
 // Lookup yields what each task holds of a key, as of its last commit. It changes nothing.
-func Lookup(ctx context.Context, cfg *config.Config, key string, logger *slog.Logger, yield func(format.Partition, engine.Held)) error {
+func Lookup(ctx context.Context, cfg *pipeline.Pipeline, key string, logger *slog.Logger, yield func(record.Partition, engine.Held)) error {
 	s, err := connectOnce(ctx, cfg, logger)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func Lookup(ctx context.Context, cfg *config.Config, key string, logger *slog.Lo
 	return nil
 }
 
-func (s *setup) copyOf(ctx context.Context, p format.Partition, number int) (t *task, err error) {
+func (s *setup) copyOf(ctx context.Context, p record.Partition, number int) (t *runningTask, err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	err = s.withCommit(ctx, p, func(commit broker.Commit) error {

@@ -8,48 +8,47 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // layout is the topics that the group reads.
 type layout struct {
-	topics []broker.Topic     // the input's, then the shuffles
-	tasks  []format.Partition // their partitions
+	topics []record.Topic     // the input's, then the shuffles
+	tasks  []record.Partition // their partitions
 	// inputs are the first of tasks. A source's number is its place here, so added partitions come last.
-	inputs   []format.Partition
+	inputs   []record.Partition
 	shuffles []shuffle
 
-	journal   map[format.Partition]int32 // each task's partition of it
-	unclaimed []format.Partition         // the tasks that had not run before the start
+	journal   map[record.Partition]int32 // each task's partition of it
+	unclaimed []record.Partition         // the tasks that had not run before the start
 }
 
 // shuffle is a topic between two tiers of tasks. Tier 0 reads the input, and each other a shuffle.
 type shuffle struct {
 	topic     string
 	stage     int // the first that its receivers run
-	receivers []format.Partition
+	receivers []record.Partition
 }
 
-func (l *layout) add(topic broker.Topic) {
+func (l *layout) add(topic record.Topic) {
 	l.topics = append(l.topics, topic)
 	for number := range topic.Partitions {
-		l.tasks = append(l.tasks, format.Partition{Topic: topic.Name, Number: number})
+		l.tasks = append(l.tasks, record.Partition{Topic: topic.Name, Number: number})
 	}
 }
 
-func (l *layout) addShuffle(topic broker.Topic, stage int) {
+func (l *layout) addShuffle(topic record.Topic, stage int) {
 	first := len(l.tasks)
 	l.add(topic)
-	l.shuffles = append(l.shuffles, shuffle{topic.Name, stage, l.tasks[first:]})
+	l.shuffles = append(l.shuffles, shuffle{topic: topic.Name, stage: stage, receivers: l.tasks[first:]})
 }
 
 // arrange gives each task the journal partition that it has had, or else the first that is free.
 func (l *layout) arrange(claims claims) {
-	l.journal = map[format.Partition]int32{}
+	l.journal = map[record.Partition]int32{}
 	taken := map[int32]bool{}
 	for _, p := range l.tasks {
 		if c, ok := claims[p]; ok {
@@ -66,15 +65,15 @@ func (l *layout) arrange(claims claims) {
 		l.journal[p], taken[free] = free, true
 	}
 	l.inputs = l.tasks[:len(l.inputs)]
-	slices.SortFunc(l.inputs, func(a, b format.Partition) int { return cmp.Compare(l.journal[a], l.journal[b]) })
+	slices.SortFunc(l.inputs, func(a, b record.Partition) int { return cmp.Compare(l.journal[a], l.journal[b]) })
 }
 
-func comparePartitions(a, b format.Partition) int {
+func comparePartitions(a, b record.Partition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }
 
 // receivers returns the partitions of all shuffles.
-func (l *layout) receivers() []format.Partition { return l.tasks[len(l.inputs):] }
+func (l *layout) receivers() []record.Partition { return l.tasks[len(l.inputs):] }
 
 func (l *layout) shuffled() bool { return len(l.shuffles) > 0 }
 
@@ -83,7 +82,7 @@ func (l *layout) tierOf(topic string) int {
 	return 1 + slices.IndexFunc(l.shuffles, func(x shuffle) bool { return x.topic == topic })
 }
 
-func (l *layout) tier(number int) []format.Partition {
+func (l *layout) tier(number int) []record.Partition {
 	if number == 0 {
 		return l.inputs
 	}
@@ -93,11 +92,11 @@ func (l *layout) tier(number int) []format.Partition {
 // inputsHoldState reports whether the input's tasks run a stage.
 func (l *layout) inputsHoldState() bool { return !l.shuffled() || l.shuffles[0].stage > 0 }
 
-func (l *layout) topic(name string) broker.Topic {
-	return l.topics[slices.IndexFunc(l.topics, func(t broker.Topic) bool { return t.Name == name })]
+func (l *layout) topic(name string) record.Topic {
+	return l.topics[slices.IndexFunc(l.topics, func(t record.Topic) bool { return t.Name == name })]
 }
 
-func topicNames(topics []broker.Topic) (names []string) {
+func topicNames(topics []record.Topic) (names []string) {
 	for _, t := range topics {
 		names = append(names, t.Name)
 	}
@@ -128,8 +127,8 @@ func (s *setup) readLayout(ctx context.Context) error {
 
 func (s *setup) setLayout(l layout) {
 	l.arrange(s.claims)
-	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: plan.Identity{Lines: s.cfg.Job.Plan.Fingerprint()}}
-	s.purpose = statestore.PipelineID{Output: s.cfg.OutputTopic, Plan: digest(s.cfg.Job.Plan.String())}
+	s.layout, s.identity = l, statestore.Identity{Topics: l.topics, Fingerprint: s.cfg.Job.Plan.Identity()}
+	s.purpose = statestore.NewPipelineID(s.cfg.OutputTopic, s.cfg.Job.Plan)
 }
 
 // setShapes takes each shuffle's limit on a record.
@@ -140,16 +139,16 @@ func (s *setup) setShapes(recordBytes func(topic string) int) {
 	}
 }
 
-func (s *setup) describeShuffle(ctx context.Context, name string, sources int) (broker.Topic, error) {
+func (s *setup) describeShuffle(ctx context.Context, name string, sources int) (record.Topic, error) {
 	switch {
 	case slices.Contains(s.cfg.InputTopics, name) || name == s.cfg.OutputTopic || name == s.cfg.DeadLetterTopic:
-		return broker.Topic{}, retry.Fatal(config.Errorf("topic %s has two uses, since the group's shuffle has that name; set another SESSIONIZER_GROUP", name))
+		return record.Topic{}, retry.Fatal(config.Errorf("topic %s has two uses, since the group's shuffle has that name; set another SESSIONIZER_GROUP", name))
 	case sources > exchange.MaxSources:
-		return broker.Topic{}, retry.Fatal(config.Errorf("the input has %d partitions, and a shuffle takes up to %d", sources, exchange.MaxSources))
+		return record.Topic{}, retry.Fatal(config.Errorf("the input has %d partitions, and a shuffle takes up to %d", sources, exchange.MaxSources))
 	}
 	topic, err := s.admin.Describe(ctx, name)
 	if errors.Is(err, broker.ErrNoTopic) {
-		return broker.Topic{Name: name, Partitions: int32(cmp.Or(s.cfg.ShufflePartitions, sources))}, nil
+		return record.Topic{Name: name, Partitions: int32(cmp.Or(s.cfg.ShufflePartitions, sources))}, nil
 	}
 	return topic, err
 }
@@ -157,7 +156,7 @@ func (s *setup) describeShuffle(ctx context.Context, name string, sources int) (
 // checkLayout returns nil also if it cannot tell. A missing topic may be a
 // broker that has only just started, so it counts once it is back, with a new id.
 func (s *setup) checkLayout(ctx context.Context) error {
-	var now []broker.Topic
+	var now []record.Topic
 	for _, was := range s.layout.topics {
 		topic, err := s.admin.Describe(ctx, was.Name)
 		if err != nil {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-func (s *setup) journalPartition(number int32) format.Partition {
-	return format.Partition{Topic: s.cfg.JournalTopic(), Number: number}
+func (s *setup) journalPartition(number int32) record.Partition {
+	return record.Partition{Topic: s.cfg.JournalTopic(), Number: number}
 }
 
 func isDamage(err error) bool {
@@ -19,7 +19,7 @@ func isDamage(err error) bool {
 }
 
 // load reads a task's chain from Redis or, if that is short, from the journal.
-func (s *setup) load(ctx context.Context, p format.Partition, pointer statestore.Pointer, refill bool) (statestore.Loaded, error) {
+func (s *setup) load(ctx context.Context, p record.Partition, pointer statestore.Pointer, refill bool) (statestore.Loaded, error) {
 	loaded, damage := s.store.Load(ctx, p, pointer)
 	if !isDamage(damage) {
 		return loaded, damage

@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
@@ -82,7 +82,7 @@ func (s *service) phase() status.Phase {
 }
 
 // describe has this replica's own tasks as they are now, and the others as they last committed.
-func (s *service) describe(p format.Partition, shuffle bool) status.Partition {
+func (s *service) describe(p record.Partition, shuffle bool) status.Partition {
 	d := status.Partition{
 		Topic: p.Topic, Number: p.Number, Shuffle: shuffle, Local: s.assignment.Partitions[p], Offset: status.Unknown, End: status.Unknown, Watermark: status.Never,
 	}
@@ -91,7 +91,7 @@ func (s *service) describe(p format.Partition, shuffle bool) status.Partition {
 		end = limit
 	}
 	var (
-		t         *task
+		t         *runningTask
 		committed standing
 	)
 	commits := s.watcher.lastCommits.Load()

@@ -20,11 +20,11 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -54,7 +54,7 @@ const (
 // setup is what does not change while the service runs, so any goroutine may use it.
 type setup struct {
 	Options
-	cfg           *config.Config
+	cfg           *pipeline.Pipeline
 	warnings      *notice.Log
 	dialer        broker.Dialer
 	admin         *broker.Admin
@@ -73,12 +73,12 @@ type setup struct {
 	besideUnnamed bool                // the group has members of a release that does not name its pipeline
 }
 
-func connect(cfg *config.Config, options Options) (*setup, error) {
+func connect(cfg *pipeline.Pipeline, options Options) (*setup, error) {
 	warnings := notice.New(options.Logger)
 	cfg.Secrets.OnFailure(func(err error) {
 		warnings.Warn("a secret's file cannot be used now, so what it last held stands", "error", err)
 	})
-	dialer := cfg.Dialer().Warning(warnings)
+	dialer := cfg.Dialer().Warning(warnings.Throttle)
 	admin, err := broker.NewAdmin(dialer)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func connect(cfg *config.Config, options Options) (*setup, error) {
 }
 
 // connectOnce is connect for a command that does not wait for the brokers.
-func connectOnce(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*setup, error) {
+func connectOnce(ctx context.Context, cfg *pipeline.Pipeline, logger *slog.Logger) (*setup, error) {
 	if err := cfg.Dialer().Reach(ctx); err != nil {
 		return nil, err
 	}
@@ -108,13 +108,13 @@ func (s *setup) close() {
 	s.redis.Close()
 }
 
-func transactionalID(cfg *config.Config) string {
+func transactionalID(cfg *pipeline.Pipeline) string {
 	return cfg.Group + "-" + cmp.Or(cfg.InstanceID, rand.Text())
 }
 
 // Run runs the service until ctx ends, and then commits and leaves the group.
 // cfg must have passed ForService.
-func Run(ctx context.Context, cfg *config.Config, options Options) error {
+func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) error {
 	s, err := connect(cfg, options)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (s *setup) serve(ctx context.Context) error {
 		return err
 	}
 	defer reader.Close()
-	group, err := consume.Join(s.dialer, s.joining(), s.warnings)
+	group, err := consume.Join(s.dialer, s.joining(), s.warnings.Throttle)
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 	defer cancel()
 	options := emit.Options{
 		Dialer: s.dialer, TransactionalID: transactionalID(s.cfg), Group: s.cfg.Group,
-		OutputTopic: s.cfg.OutputTopic, DeadLetterTopic: s.cfg.DeadLetterTopic, JournalTopic: s.cfg.JournalTopic(), Warnings: s.warnings,
+		OutputTopic: s.cfg.OutputTopic, DeadLetterTopic: s.cfg.DeadLetterTopic, JournalTopic: s.cfg.JournalTopic(), Warnings: s.warnings.Throttle,
 	}
 	steps := []func() error{
 		func() error {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 )
 
 // enqueue gives fetched records to their tasks.
@@ -40,7 +40,7 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		}
 		topic := s.layout.topic(f.Partition.Topic)
 		if f.TopicID != topic.ID && f.TopicID != [16]byte{} {
-			return s.inputChange([]broker.Topic{topic}, []broker.Topic{{Name: topic.Name, ID: f.TopicID, Partitions: topic.Partitions}}, refuse)
+			return s.inputChange([]record.Topic{topic}, []record.Topic{{Name: topic.Name, ID: f.TopicID, Partitions: topic.Partitions}}, refuse)
 		}
 		t := s.tasks[at]
 		before := t.queue.Position()
@@ -81,12 +81,12 @@ const longestRound = time.Second
 
 // process has the workers do the tasks' work, until the next barrier is full or the round is over.
 func (s *service) process() {
-	if !slices.ContainsFunc(s.tasks, (*task).hasWork) {
+	if !slices.ContainsFunc(s.tasks, (*runningTask).hasWork) {
 		return
 	}
 	var next, pending atomic.Int64
 	pending.Store(int64(s.pendingBytes()))
-	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return !t.hasWork() })
+	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *runningTask) bool { return !t.hasWork() })
 	survey := s.survey(s.peers())
 	deadline, first, allowance := time.Now().Add(longestRound), s.turn, int64(s.allowance())
 	work := func(w *worker) {
@@ -137,11 +137,11 @@ func (s *service) checkFields() {
 	if s.fieldsChecked {
 		return
 	}
-	var censuses []*format.Census
+	var censuses []*decode.Census
 	for _, w := range s.workers {
 		censuses = append(censuses, w.engine.Census())
 	}
-	missing, records := format.MissingFields(censuses...)
+	missing, records := decode.MissingFields(censuses...)
 	s.warnings.MissingFields(missing, records)
 	s.fieldsChecked = records > 0
 }

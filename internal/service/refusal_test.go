@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -183,7 +183,7 @@ func TestASecondProcessWithOneInstanceIDEndsTheFirst(t *testing.T) {
 }
 
 func check(b *testbed.Bed, settings ...string) (string, error) {
-	cfg, _, err := config.Load(b.Environ(settings...))
+	cfg, _, err := pipeline.Load(b.Environ(settings...))
 	testbed.Must(b.T, err)
 	var out strings.Builder
 	err = service.Check(b.T.Context(), cfg, &out)

@@ -15,8 +15,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -38,7 +39,7 @@ type remains struct {
 
 // Reset deletes a group's offsets and state. One that is cut short leaves a group
 // that the service refuses, and can be repeated.
-func Reset(ctx context.Context, cfg *config.Config, how Resetting) error {
+func Reset(ctx context.Context, cfg *pipeline.Pipeline, how Resetting) error {
 	s, err := connectOnce(ctx, cfg, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func (s *setup) freshOffsets(ctx context.Context, from *config.Start) (broker.Of
 	for i := 0; from != nil && i < len(s.cfg.InputTopics); i++ {
 		topic, err := s.admin.DescribeInput(ctx, s.cfg.InputTopics[i])
 		for number := int32(0); err == nil && number < topic.Partitions; number++ {
-			p := format.Partition{Topic: topic.Name, Number: number}
+			p := record.Partition{Topic: topic.Name, Number: number}
 			offsets[p], err = s.startOffset(ctx, p, *from)
 		}
 		if err != nil {

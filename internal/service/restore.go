@@ -13,16 +13,16 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // restore builds a partition's task from what is committed. It commits nothing,
 // and fails only fatally or when ctx ends.
-func (s *setup) restore(ctx context.Context, p format.Partition) (t *task, err error) {
+func (s *setup) restore(ctx context.Context, p record.Partition) (t *runningTask, err error) {
 	err = s.withCommit(ctx, p, func(commit broker.Commit) (err error) { t, err = s.restoreAt(ctx, p, commit); return err })
 	if err != nil {
 		return nil, fmt.Errorf("group %s cannot resume %s: %w", s.cfg.Group, p, err)
@@ -31,7 +31,7 @@ func (s *setup) restore(ctx context.Context, p format.Partition) (t *task, err e
 }
 
 // withCommit calls use with a partition's stable offset, until it succeeds or fails fatally.
-func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(broker.Commit) error) error {
+func (s *setup) withCommit(ctx context.Context, p record.Partition, use func(broker.Commit) error) error {
 	committed := func() (broker.Commit, error) {
 		commits, err := s.kafka.Committed(ctx, s.cfg.Group, p)
 		return commits[p], err
@@ -61,7 +61,7 @@ func (s *setup) withCommit(ctx context.Context, p format.Partition, use func(bro
 	})
 }
 
-func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker.Commit) (*task, error) {
+func (s *setup) restoreAt(ctx context.Context, p record.Partition, commit broker.Commit) (*runningTask, error) {
 	number := slices.Index(s.layout.tasks, p)
 	if number < 0 {
 		return nil, refuse(config.AddedPartitions, partitionsAdded, p.Topic)
@@ -82,7 +82,7 @@ func (s *setup) restoreAt(ctx context.Context, p format.Partition, commit broker
 		return nil, err
 	}
 	loaded.Chain.JournalHolds(start, end, s.cfg.StateBackup)
-	recreated := !slices.ContainsFunc(loaded.Identity.Topics, func(was broker.Topic) bool { return was.Name == p.Topic && was.ID == s.layout.topic(p.Topic).ID })
+	recreated := !slices.ContainsFunc(loaded.Identity.Topics, func(was record.Topic) bool { return was.Name == p.Topic && was.ID == s.layout.topic(p.Topic).ID })
 	offset := loaded.Offset
 	switch {
 	case recreated: // which the user has accepted
@@ -119,7 +119,7 @@ func offsetChange(commit broker.Commit, named bool) string {
 }
 
 // findPointer returns a task's, or zero if it has never run. named is false if only the journal has it.
-func (s *setup) findPointer(ctx context.Context, p format.Partition, commit broker.Commit) (pointer statestore.Pointer, named bool, err error) {
+func (s *setup) findPointer(ctx context.Context, p record.Partition, commit broker.Commit) (pointer statestore.Pointer, named bool, err error) {
 	if pointer, err = statestore.ParsePointer(commit.Metadata); err == nil {
 		return pointer, true, nil
 	} else if !errors.Is(err, statestore.ErrNoPointer) {
@@ -143,7 +143,7 @@ func (s *setup) findPointer(ctx context.Context, p format.Partition, commit brok
 }
 
 // open fills a new task's state from a chain, if that fits the pipeline.
-func (s *setup) open(ctx context.Context, t *task, pointer statestore.Pointer, refill bool) (statestore.Loaded, error) {
+func (s *setup) open(ctx context.Context, t *runningTask, pointer statestore.Pointer, refill bool) (statestore.Loaded, error) {
 	release, err := s.reserve(ctx, pointer)
 	if err != nil {
 		return statestore.Loaded{}, err
@@ -164,7 +164,7 @@ func (s *setup) open(ctx context.Context, t *task, pointer statestore.Pointer, r
 }
 
 // inRange returns the offset, or the nearest that exists if the user accepts the loss.
-func (s *setup) inRange(ctx context.Context, t *task, offset int64) (int64, error) {
+func (s *setup) inRange(ctx context.Context, t *runningTask, offset int64) (int64, error) {
 	start, end, err := s.kafka.Bounds(ctx, t.partition)
 	if err != nil || offset >= start && offset <= end {
 		return offset, err
@@ -178,7 +178,7 @@ func (s *setup) inRange(ctx context.Context, t *task, offset int64) (int64, erro
 
 // firstStart begins a task with no state. offset is negative, unless something
 // else has given the group an offset.
-func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (_ *task, err error) {
+func (s *setup) firstStart(ctx context.Context, t *runningTask, offset int64) (_ *runningTask, err error) {
 	added := len(s.claims) > 0 && s.cfg.Accepts(config.AddedPartitions)
 	switch {
 	case t.role == receiver: // sources may have sent rows already, whatever its offset and START say
@@ -201,7 +201,7 @@ func (s *setup) firstStart(ctx context.Context, t *task, offset int64) (_ *task,
 
 // catchUp raises an added source to the receivers' watermark, which stands still until they hear
 // from it. Only then does a row that they will find late carry its record.
-func (s *setup) catchUp(ctx context.Context, t *task) error {
+func (s *setup) catchUp(ctx context.Context, t *runningTask) error {
 	commits, err := s.kafka.LastCommitted(ctx, s.cfg.Group, s.layout.tier(1)...)
 	var reached int64
 	for _, p := range s.layout.tier(1) {
@@ -220,7 +220,7 @@ func (s *setup) catchUp(ctx context.Context, t *task) error {
 	return err
 }
 
-func (s *setup) startOffset(ctx context.Context, p format.Partition, from config.Start) (int64, error) {
+func (s *setup) startOffset(ctx context.Context, p record.Partition, from config.Start) (int64, error) {
 	if !from.At.IsZero() {
 		offsets, err := s.admin.OffsetsAt(ctx, from.At, p.Topic)
 		if err != nil {

@@ -120,7 +120,7 @@ func TestTheTuningReachesTheBrokers(t *testing.T) {
 		})
 		start(b, flush, with(clickJob, settings...)...).finish()
 		f := <-fetches
-		got := sent{f.Rack, f.MaxBytes, f.Topics[0].Partitions[0].PartitionMaxBytes, f.MinBytes, f.MaxWaitMillis, kgo.CodecNone}
+		got := sent{rack: f.Rack, most: f.MaxBytes, partition: f.Topics[0].Partitions[0].PartitionMaxBytes, least: f.MinBytes, waits: f.MaxWaitMillis, codec: kgo.CodecNone}
 		// A batch that would not shrink is sent as it is.
 		got.codec = kgo.CompressionCodecType(slices.MaxFunc(b.Read(b.Output), func(x, y *kgo.Record) int {
 			return int(x.Attrs.CompressionType()) - int(y.Attrs.CompressionType())

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
@@ -14,11 +14,11 @@ import (
 
 // cluster is a broker.Admin.
 type cluster interface {
-	Committed(ctx context.Context, group string, partitions ...format.Partition) (broker.Commits, error)
-	LastCommitted(ctx context.Context, group string, partitions ...format.Partition) (broker.Commits, error)
-	Bounds(ctx context.Context, p format.Partition) (start, end int64, err error)
+	Committed(ctx context.Context, group string, partitions ...record.Partition) (broker.Commits, error)
+	LastCommitted(ctx context.Context, group string, partitions ...record.Partition) (broker.Commits, error)
+	Bounds(ctx context.Context, p record.Partition) (start, end int64, err error)
 	EndOffsets(ctx context.Context, topics ...string) (broker.Offsets, error)
-	ReadCommitted(ctx context.Context, p format.Partition, from, to int64, yield func(broker.Record)) error
+	ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(broker.Record)) error
 	DeleteBefore(ctx context.Context, offsets broker.Offsets) error
 }
 
@@ -42,9 +42,9 @@ type membership interface {
 
 // fetcher is a consume.Reader.
 type fetcher interface {
-	Add(p format.Partition, offset int64)
-	Remove(p format.Partition)
-	Pause(p format.Partition, paused bool)
+	Add(p record.Partition, offset int64)
+	Remove(p record.Partition)
+	Pause(p record.Partition, paused bool)
 	Poll() <-chan []consume.Fetched
 	Received()
 }

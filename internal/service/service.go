@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 )
 
@@ -28,8 +28,8 @@ type service struct {
 	turn     int // the busy task that starts the next round
 
 	assignment consume.Assignment
-	tasks      []*task // ordered by partition
-	restoring  map[format.Partition]*restoration
+	tasks      []*runningTask // ordered by partition
+	restoring  map[record.Partition]*restoration
 	restored   chan *restoration
 	background sync.WaitGroup
 
@@ -58,7 +58,7 @@ type service struct {
 func newService(s *setup, group membership, reader fetcher, producer transactor) *service {
 	v := &service{
 		setup: s, group: group, reader: reader, producer: producer, watcher: newWatcher(s),
-		restoring: map[format.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
+		restoring: map[record.Partition]*restoration{}, restored: make(chan *restoration), view: newGroupView(len(s.layout.inputs)),
 		audits: make(chan []audited, 1), auditDue: time.Now().Add(auditInterval),
 		judge: status.NewJudge(status.Timing{
 			WatermarkDelay: s.cfg.Job.WatermarkDelay, IdleTimeout: s.cfg.IdleTimeout, CommitInterval: s.cfg.CommitInterval,
@@ -129,7 +129,7 @@ func (s *service) loop(ctx context.Context, observations <-chan observation) (er
 		case s.taskFailure() != nil:
 			moreWork = alwaysReady
 		case s.full(): // reading pauses until the barrier is over
-		case slices.ContainsFunc(s.tasks, (*task).hasWork):
+		case slices.ContainsFunc(s.tasks, (*runningTask).hasWork):
 			moreWork = alwaysReady
 		default:
 			fetched = s.reader.Poll()
@@ -177,7 +177,7 @@ func (s *service) advance() {
 		s.setReading(t, t.started && t.queue.Position() < t.limit)
 		allAtEnd = allAtEnd && s.atEnd(t)
 	}
-	starting := slices.ContainsFunc(s.tasks, func(t *task) bool { return !t.started })
+	starting := slices.ContainsFunc(s.tasks, func(t *runningTask) bool { return !t.started })
 	if s.barrier == nil && (s.commitDue || starting || allAtEnd || s.full() || s.othersWait()) {
 		s.commitDue = false
 		s.beginBarrier()
@@ -199,7 +199,7 @@ func (s *service) taskFailure() (err error) {
 
 // setReading also pushes back on the reader. Only a paused or waiting task's queue stays full,
 // since nothing is fetched while a task has work.
-func (s *service) setReading(t *task, reading bool) {
+func (s *service) setReading(t *runningTask, reading bool) {
 	if blocked := reading && (t.paused || t.waiting) && t.queue.Full(); blocked != t.blocked {
 		t.blocked = blocked
 		s.reader.Pause(t.partition, blocked)

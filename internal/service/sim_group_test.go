@@ -8,10 +8,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-type partitions = map[format.Partition]bool
+type partitions = map[record.Partition]bool
 
 // simGroup is a model of the coordinator of a cooperative group.
 type simGroup struct {
@@ -117,7 +117,7 @@ func (r *simReplica) heartbeat() {
 	case seat.toSync:
 		seat.toSync, m.generation = false, g.generation
 		kept := maps.Clone(m.owned)
-		if maps.DeleteFunc(kept, func(p format.Partition, _ bool) bool { return !seat.assigned[p] }); len(kept) < len(m.owned) {
+		if maps.DeleteFunc(kept, func(p record.Partition, _ bool) bool { return !seat.assigned[p] }); len(kept) < len(m.owned) {
 			m.rejoin, m.callbacks = true, append(m.callbacks, m.owning(kept))
 		}
 		m.callbacks = append(m.callbacks, m.owning(seat.assigned))

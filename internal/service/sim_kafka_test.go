@@ -16,16 +16,16 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // simKafka is a model of logs, transactions and a group's offsets.
 type simKafka struct {
-	logs     map[format.Partition]*simLog
+	logs     map[record.Partition]*simLog
 	offsets  broker.Commits
 	pending  []*simTxn // whose offsets are yet to be marked
 	sessions []*simSession
@@ -119,7 +119,7 @@ func (k *simKafka) session(id string) *simSession {
 // simAdmin is a replica's cluster.
 type simAdmin struct{ *simReplica }
 
-func (a simAdmin) commits(ctx context.Context, stable bool, partitions []format.Partition) (broker.Commits, error) {
+func (a simAdmin) commits(ctx context.Context, stable bool, partitions []record.Partition) (broker.Commits, error) {
 	return ask(ctx, a.simReplica, fmt.Sprint("offsets ", partitions), func() (broker.Commits, error) {
 		commits, k := broker.Commits{}, &a.world.kafka
 		for _, p := range partitions {
@@ -133,15 +133,15 @@ func (a simAdmin) commits(ctx context.Context, stable bool, partitions []format.
 	})
 }
 
-func (a simAdmin) Committed(ctx context.Context, _ string, partitions ...format.Partition) (broker.Commits, error) {
+func (a simAdmin) Committed(ctx context.Context, _ string, partitions ...record.Partition) (broker.Commits, error) {
 	return a.commits(ctx, true, partitions)
 }
 
-func (a simAdmin) LastCommitted(ctx context.Context, _ string, partitions ...format.Partition) (broker.Commits, error) {
+func (a simAdmin) LastCommitted(ctx context.Context, _ string, partitions ...record.Partition) (broker.Commits, error) {
 	return a.commits(ctx, false, partitions)
 }
 
-func (a simAdmin) Bounds(ctx context.Context, p format.Partition) (start, end int64, err error) {
+func (a simAdmin) Bounds(ctx context.Context, p record.Partition) (start, end int64, err error) {
 	l := a.world.kafka.logs[p]
 	bounds, err := ask(ctx, a.simReplica, "bounds "+p.String(), func() ([2]int64, error) { return [2]int64{l.start, l.end()}, nil })
 	return bounds[0], bounds[1], err
@@ -157,7 +157,7 @@ func (a simAdmin) EndOffsets(ctx context.Context, _ ...string) (broker.Offsets, 
 	})
 }
 
-func (a simAdmin) ReadCommitted(ctx context.Context, p format.Partition, from, to int64, yield func(broker.Record)) error {
+func (a simAdmin) ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(broker.Record)) error {
 	l := a.world.kafka.logs[p]
 	records, err := ask(ctx, a.simReplica, "read "+p.String(), func() ([]*kgo.Record, error) {
 		a.world.seen["the journal was read"]++
@@ -242,7 +242,7 @@ func (p *simProducer) Send(ctx context.Context, shares []emit.Share, shuffled []
 	return spans, p.within(ctx, "send", func(txn *simTxn) error {
 		txn.results = append(txn.results, results...)
 		for _, r := range rows {
-			logs[format.Partition{Topic: p.cfg.ShuffleTopic(0), Number: r.Partition}].add(kgo.Record{Value: r.Value}, txn)
+			logs[record.Partition{Topic: p.cfg.ShuffleTopic(0), Number: r.Partition}].add(kgo.Record{Value: r.Value}, txn)
 		}
 		for i, records := range journal {
 			l := logs[p.journalPartition(shares[i].Pointer.JournalPartition)]

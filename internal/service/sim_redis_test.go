@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 )
 
 // simRedis holds the chunks in the order of their writing, since their keys are random.
 // One that has been deleted or evicted, but is still in its index, has no value.
-type simRedis []statestore.Entry
+type simRedis []redis.Entry
 
 func (r simRedis) find(key string) int {
-	return slices.IndexFunc(r, func(e statestore.Entry) bool { return e.Key == key })
+	return slices.IndexFunc(r, func(e redis.Entry) bool { return e.Key == key })
 }
 
 // simBackend is a replica's way to Redis.
@@ -24,7 +25,7 @@ func taskName(key string) string {
 	return task.String()
 }
 
-func (b simBackend) Put(ctx context.Context, entries []statestore.Entry) error {
+func (b simBackend) Put(ctx context.Context, entries []redis.Entry) error {
 	entries = slices.Clone(entries)
 	for i := range entries {
 		entries[i].Value = bytes.Clone(entries[i].Value)
@@ -75,7 +76,7 @@ func (b simBackend) Listed(ctx context.Context, index string, upTo uint64) ([]st
 
 func (b simBackend) Delete(ctx context.Context, index string, keys []string) error {
 	return b.request(ctx, "unlink "+taskName(index), func() error {
-		b.world.redis = slices.DeleteFunc(b.world.redis, func(e statestore.Entry) bool { return slices.Contains(keys, e.Key) })
+		b.world.redis = slices.DeleteFunc(b.world.redis, func(e redis.Entry) bool { return slices.Contains(keys, e.Key) })
 		return nil
 	})
 }

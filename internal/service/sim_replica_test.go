@@ -12,7 +12,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
@@ -31,11 +31,11 @@ type simReplica struct {
 }
 
 // simFetcher has the next offset of each partition that is read.
-type simFetcher map[format.Partition]int64
+type simFetcher map[record.Partition]int64
 
-func (f simFetcher) Add(p format.Partition, offset int64) { f[p] = offset }
-func (f simFetcher) Remove(p format.Partition)            { delete(f, p) }
-func (simFetcher) Pause(format.Partition, bool)           {}
+func (f simFetcher) Add(p record.Partition, offset int64) { f[p] = offset }
+func (f simFetcher) Remove(p record.Partition)            { delete(f, p) }
+func (simFetcher) Pause(record.Partition, bool)           {}
 func (simFetcher) Poll() <-chan []consume.Fetched         { return nil }
 func (simFetcher) Received()                              {}
 
@@ -131,7 +131,7 @@ func (r *simReplica) moves(add func(weight int, move func())) {
 	}
 }
 
-func (r *simReplica) fetch(p format.Partition) {
+func (r *simReplica) fetch(p record.Partition) {
 	l, from, fetched := r.world.kafka.logs[p], r.fetching[p], consume.Fetched{Partition: p}
 	if from < l.start {
 		fetched.Err = kerr.OffsetOutOfRange
@@ -155,7 +155,7 @@ func (r *simReplica) request(ctx context.Context, name string, effect func() err
 	if r.dead {
 		return errDead
 	}
-	w, q := r.world, &simRequest{ctx, r, fmt.Sprint(r.name, " ", name, " ", ctx.Err()), effect, make(chan error, 1)}
+	w, q := r.world, &simRequest{ctx: ctx, from: r, name: fmt.Sprint(r.name, " ", name, " ", ctx.Err()), effect: effect, reply: make(chan error, 1)}
 	w.mu.Lock()
 	// Goroutines that wake together come here in any order.
 	at, _ := slices.BinarySearchFunc(w.requests, q, func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) })

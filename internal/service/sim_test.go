@@ -16,9 +16,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -38,21 +38,21 @@ const (
 func simSetups(t *testing.T) (all []*setup) {
 	cores := runtime.GOMAXPROCS(1) // or workers would race for a barrier's room
 	t.Cleanup(func() { runtime.GOMAXPROCS(cores) })
-	plain, _, err := config.Load(testbed.Environ("HTTP_ADDR=127.0.0.1:0"))
+	plain, _, err := pipeline.Load(testbed.Environ("HTTP_ADDR=127.0.0.1:0"))
 	testbed.Must(t, err)
 	server, err := telemetry.Listen(plain)
 	testbed.Must(t, err)
 	t.Cleanup(server.Close)
 	for i := range 4 {
-		cfg, _, err := config.Load(testbed.Environ("GROUP=g", "INPUT_TOPICS=in", "OUTPUT_TOPIC=out", "GAP="+simGap.String(), "WATERMARK_DELAY=0",
+		cfg, _, err := pipeline.Load(testbed.Environ("GROUP=g", "INPUT_TOPICS=in", "OUTPUT_TOPIC=out", "GAP="+simGap.String(), "WATERMARK_DELAY=0",
 			"MAX_FUTURE=0", "ACCEPT=offsets", fmt.Sprint("STATE_BACKUP=", i < 2)))
 		testbed.Must(t, err)
 		// With so little room, barriers fill up and a base takes several.
 		s := &setup{Options: Options{Logger: slog.New(slog.DiscardHandler), Telemetry: server}, cfg: cfg, room: 8 << 10}
 		var l layout
-		l.add(broker.Topic{Name: "in", Partitions: simPartitions})
+		l.add(record.Topic{Name: "in", Partitions: simPartitions})
 		if l.inputs = l.tasks; i%2 == 1 {
-			l.addShuffle(broker.Topic{Name: cfg.ShuffleTopic(0), Partitions: simPartitions}, 0)
+			l.addShuffle(record.Topic{Name: cfg.ShuffleTopic(0), Partitions: simPartitions}, 0)
 		}
 		s.setLayout(l)
 		s.setShapes(func(string) int { return math.MaxInt32 })
@@ -113,7 +113,7 @@ func (w *simWorld) check(due map[simResult]bool) {
 func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[string]int) (w *simWorld) {
 	synctest.Test(t, func(*testing.T) {
 		w = &simWorld{setup: setups[seed%len(setups)], random: rand.New(rand.NewPCG(uint64(seed), 0)), flaw: flaw, stormy: true, seen: seen}
-		w.kafka = simKafka{logs: map[format.Partition]*simLog{}, offsets: broker.Commits{}}
+		w.kafka = simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}}
 		for _, p := range w.layout.tasks {
 			w.kafka.logs[p], w.kafka.logs[w.journalPartition(w.layout.journal[p])] = &simLog{open: map[*simTxn]int64{}}, &simLog{open: map[*simTxn]int64{}}
 		}
@@ -145,7 +145,7 @@ func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[st
 		w.spawn("")
 		last := w.replicas[0]
 		until("restored", 20_000, func() bool {
-			return len(last.tasks) == len(w.layout.tasks) && !slices.ContainsFunc(last.tasks, func(t *task) bool { return t.queue.Position() < w.kafka.logs[t.partition].stable() })
+			return len(last.tasks) == len(w.layout.tasks) && !slices.ContainsFunc(last.tasks, func(t *runningTask) bool { return t.queue.Position() < w.kafka.logs[t.partition].stable() })
 		})
 	})
 	return w

@@ -68,7 +68,7 @@ func TestEveryReplicaNamesThePartitionThatHoldsTimeBack(t *testing.T) {
 					for _, r := range replicas {
 						got := r.status()
 						held, shared := got.Time.HeldBy, slices.ContainsFunc(got.Partitions, func(p partitionStatus) bool { return p.Local })
-						if !shared || got.Time.Reason != "quiet" || held != (partitionStatus{b.Input, 1, held.Local, 2, "2025-01-01T00:00:01Z"}) {
+						if !shared || got.Time.Reason != "quiet" || held != (partitionStatus{Topic: b.Input, Partition: 1, Local: held.Local, Offset: 2, Watermark: "2025-01-01T00:00:01Z"}) {
 							return false
 						}
 						if held.Local && r.metric("partition_holding_time"+series) == 1 && r.metric("watermark_delay_seconds"+series) > 86400 {

@@ -55,13 +55,13 @@ func (s *service) observe(o observation) error {
 }
 
 // flushing reports whether --flush has read all that it will of a task's partition.
-func (s *service) flushing(t *task) bool { return s.Flush && t.queue.Position() == t.limit }
+func (s *service) flushing(t *runningTask) bool { return s.Flush && t.queue.Position() == t.limit }
 
-func (t *task) setIdle(idle bool) {
+func (t *runningTask) setIdle(idle bool) {
 	t.idle, t.changed = idle, t.changed || t.role == source && idle != t.idle
 }
 
-func (t *task) raise(to exchange.Time) {
+func (t *runningTask) raise(to exchange.Time) {
 	before := t.clock.Time()
 	t.clock.Raise(to)
 	t.changed = t.changed || t.clock.Time() != before
@@ -120,6 +120,6 @@ func (s *service) othersWait() bool {
 }
 
 // atEnd reports whether --until-end has nothing more for a task to do, for now.
-func (s *service) atEnd(t *task) bool {
+func (s *service) atEnd(t *runningTask) bool {
 	return s.UntilEnd && !t.unread() && !t.hasWork() && (t.role != receiver || s.view.sourcesDone)
 }

@@ -4,12 +4,13 @@ import (
 	"math"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // role is what a task does with its partition.
@@ -30,8 +31,8 @@ type clock interface {
 // task is one partition and its state. The state, the outbox and the counts
 // always reflect exactly the records before queue.Position, and those rows or
 // events of the next that its state has counted.
-type task struct {
-	partition format.Partition
+type runningTask struct {
+	partition record.Partition
 	number    int // among the layout's tasks
 	role      role
 	tier      int
@@ -62,8 +63,8 @@ type task struct {
 }
 
 // newTask returns a task with empty state, which the caller must begin.
-func (s *setup) newTask(p format.Partition, number int) *task {
-	t := &task{partition: p, number: number, limit: math.MaxInt64, end: math.MaxInt64, outbox: &emit.Outbox{}}
+func (s *setup) newTask(p record.Partition, number int) *runningTask {
+	t := &runningTask{partition: p, number: number, limit: math.MaxInt64, end: math.MaxInt64, outbox: &emit.Outbox{}}
 	part, shuffles := engine.Part{To: len(s.cfg.Job.Plan.Stages)}, s.layout.shuffles
 	if t.tier = s.layout.tierOf(p.Topic); t.tier < len(shuffles) {
 		t.role, part.To, part.Out = source, shuffles[t.tier].stage, &s.shapes[t.tier]
@@ -87,7 +88,7 @@ func (s *setup) newTask(p format.Partition, number int) *task {
 	return t
 }
 
-func (t *task) restore(loaded statestore.Loaded) error {
+func (t *runningTask) restore(loaded statestore.Loaded) error {
 	if t.state == nil {
 		return t.sender.Restore(loaded.Changes[len(loaded.Changes)-1])
 	}
@@ -95,7 +96,7 @@ func (t *task) restore(loaded statestore.Loaded) error {
 }
 
 // rewind has a restored task go on from another offset than its state's.
-func (t *task) rewind(from, to int64) {
+func (t *runningTask) rewind(from, to int64) {
 	if t.state == nil {
 		t.sender.Rewind(from, to)
 	} else {
@@ -105,7 +106,7 @@ func (t *task) rewind(from, to int64) {
 
 // begin puts a task at the offset that its state belongs to. Its status can
 // differ from the committed one, under other settings or since it is not idle yet.
-func (t *task) begin(offset int64, chain *statestore.Chain) *task {
+func (t *runningTask) begin(offset int64, chain *statestore.Chain) *runningTask {
 	t.queue, t.frozenAt, t.chain = consume.NewQueue(offset, t.limit), offset, chain
 	t.started = chain.Pointer().Last > 0
 	t.changed = !t.started || t.status() != chain.Pointer().Status || chain.InBase()
@@ -113,7 +114,7 @@ func (t *task) begin(offset int64, chain *statestore.Chain) *task {
 }
 
 // status is what the task tells the group with each commit.
-func (t *task) status() (status statestore.Status) {
+func (t *runningTask) status() (status task.Status) {
 	if watermark := t.clock.Time().Watermark; watermark != operator.NoWatermark {
 		status.Watermark = watermark
 	}
@@ -130,7 +131,7 @@ func (t *task) status() (status statestore.Status) {
 }
 
 // freeze takes the task's changes as its chain's next checkpoint, and returns its outbox.
-func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Counts) {
+func (t *runningTask) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Counts) {
 	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.state == nil {
 		t.chain.Freeze(t.sender, cut)
 	} else {
@@ -142,14 +143,16 @@ func (t *task) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Co
 	return outbox, counts
 }
 
-func (t *task) hasWork() bool {
+func (t *runningTask) hasWork() bool {
 	return t.failure == nil && (!t.paused && !t.waiting && !t.queue.Empty() || t.state != nil && t.state.Backlog())
 }
 
 // unread reports whether the partition has records for the task, as far as is known.
-func (t *task) unread() bool { return !t.queue.Empty() || t.queue.Position() < min(t.end, t.limit) }
+func (t *runningTask) unread() bool {
+	return !t.queue.Empty() || t.queue.Position() < min(t.end, t.limit)
+}
 
-func (t *task) size() (size operator.Size) {
+func (t *runningTask) size() (size operator.Size) {
 	if t.state != nil {
 		size = t.state.Size()
 	}
@@ -157,7 +160,7 @@ func (t *task) size() (size operator.Size) {
 }
 
 // pendingBytes estimates the task's part of the next barrier.
-func (t *task) pendingBytes() int {
+func (t *runningTask) pendingBytes() int {
 	bytes := 2 * t.outbox.Bytes() // results are held again as requests
 	if t.sender != nil {
 		_, sent := t.sender.Pending()

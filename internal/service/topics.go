@@ -12,7 +12,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
@@ -20,7 +20,7 @@ import (
 var internalNeeds = map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 // largeMessage is enough for a record that is over the limit, with all that is said about it.
-const largeMessage = 4 * format.MaxRecordBytes
+const largeMessage = 4 * record.MaxBytes
 
 func internalTopic(name string, partitions, messageBytes int) broker.Wanted {
 	configs := maps.Clone(internalNeeds)
@@ -145,7 +145,7 @@ func (s *setup) growJournal(ctx context.Context) error {
 }
 
 // ensure creates a topic if it is missing, and returns once the brokers know it.
-func (s *setup) ensure(ctx context.Context, wanted broker.Wanted) (broker.Topic, error) {
+func (s *setup) ensure(ctx context.Context, wanted broker.Wanted) (record.Topic, error) {
 	topic, err := s.admin.Describe(ctx, wanted.Name)
 	if !errors.Is(err, broker.ErrNoTopic) {
 		return topic, err
@@ -161,7 +161,7 @@ func (s *setup) ensure(ctx context.Context, wanted broker.Wanted) (broker.Topic,
 }
 
 // checkWritten returns a topic's configuration. Only an internal topic's must be readable.
-func (s *setup) checkWritten(ctx context.Context, topic broker.Topic) (map[string]string, error) {
+func (s *setup) checkWritten(ctx context.Context, topic record.Topic) (map[string]string, error) {
 	configs, err := s.admin.Configs(ctx, topic.Name)
 	switch {
 	case !s.isInternal(topic.Name) && (err == nil || retry.IsFatal(err)):
@@ -184,17 +184,17 @@ func checkNeeds(topic string, configs map[string]string) error {
 	return nil
 }
 
-func (s *setup) checkJournalSize(journal broker.Topic) error {
+func (s *setup) checkJournalSize(journal record.Topic) error {
 	if int(journal.Partitions) == len(s.layout.tasks) {
 		return nil
 	}
 	// An added partition has a sibling that has run, and all the journal's partitions are taken.
-	added := func(p format.Partition) bool {
-		_, ran := s.claims[format.Partition{Topic: p.Topic}]
+	added := func(p record.Partition) bool {
+		_, ran := s.claims[record.Partition{Topic: p.Topic}]
 		return ran && !s.isInternal(p.Topic)
 	}
 	if unclaimed := s.layout.unclaimed; int(journal.Partitions) < len(s.layout.tasks) && int(journal.Partitions)+len(unclaimed) == len(s.layout.tasks) &&
-		!slices.ContainsFunc(unclaimed, func(p format.Partition) bool { return !added(p) }) {
+		!slices.ContainsFunc(unclaimed, func(p record.Partition) bool { return !added(p) }) {
 		return s.accept(config.AddedPartitions, partitionsAdded, unclaimed[0].Topic)
 	}
 	shuffle := "there is no shuffle"

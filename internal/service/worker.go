@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/service/status"
@@ -16,7 +17,7 @@ type worker struct {
 	*setup
 	engine *engine.Worker
 	batch  consume.Batch
-	task   *task         // the one in hand
+	task   *runningTask  // the one in hand
 	tally  *status.Tally // shared by all workers, until the next barrier
 
 	id, keyObject, encodedKey, encodedValue []byte
@@ -25,7 +26,7 @@ type worker struct {
 }
 
 // step does one batch of a task's work.
-func (w *worker) step(t *task) {
+func (w *worker) step(t *runningTask) {
 	w.task = t
 	var progress engine.Progress
 	switch {
@@ -55,11 +56,11 @@ func (w *worker) step(t *task) {
 	t.changed, w.task = true, nil
 }
 
-func origin(p format.Partition, record *format.Record) string {
-	if record.Offset == format.NoOffset {
+func origin(p record.Partition, rec *record.Record) string {
+	if rec.Offset == record.NoOffset {
 		return p.String()
 	}
-	return record.Origin(p)
+	return rec.Origin(p)
 }
 
 // Result implements engine.Sink. Printed results have no keys, so they are the
@@ -94,37 +95,37 @@ func (w *worker) keyOf(id format.ID) []byte {
 func (w *worker) send(key, object []byte) bool {
 	encodedKey := w.encodeKey(key)
 	encoded, err := w.values.encode(&w.encodedValue, object)
-	var why format.Rejection
+	var why record.Rejection
 	switch size := len(encodedKey) + len(encoded); {
 	case err != nil:
-		why = format.Rejection{Reason: format.ResultMismatch, Detail: fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)}
+		why = record.Rejection{Reason: record.ResultMismatch, Detail: fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)}
 	case size > w.maxResultBytes:
-		why = format.Rejection{Reason: format.ResultTooLarge, Detail: fmt.Sprintf(
+		why = record.Rejection{Reason: record.ResultTooLarge, Detail: fmt.Sprintf(
 			"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
 	default:
 		w.task.outbox.AddResult(encodedKey, encoded)
 		return true
 	}
 	w.warnings.Rejected(why, w.task.partition.String)
-	w.tally.Reject(w.task.partition, format.NoOffset, why)
+	w.tally.Reject(w.task.partition, record.NoOffset, why)
 	w.task.outbox.AddRefusedResult(w.task.partition, key, object, why)
 	return false
 }
 
 // Reject implements engine.Sink.
-func (w *worker) Reject(from format.Partition, record *format.Record, why format.Rejection) {
-	if record.Offset == format.NoOffset {
+func (w *worker) Reject(from record.Partition, rec *record.Record, why record.Rejection) {
+	if rec.Offset == record.NoOffset {
 		from = w.task.partition
 	}
-	w.warnings.Rejected(why, func() string { return origin(from, record) })
-	w.tally.Reject(from, record.Offset, why)
+	w.warnings.Rejected(why, func() string { return origin(from, rec) })
+	w.tally.Reject(from, rec.Offset, why)
 	if w.cfg.Job.BadData.Keeps(why.Reason) {
-		w.task.outbox.AddDeadLetter(from, record, why)
+		w.task.outbox.AddDeadLetter(from, rec, why)
 	}
 }
 
 // Warn implements engine.Sink.
-func (w *worker) Warn(from format.Partition, record *format.Record, warning format.Warning) {
+func (w *worker) Warn(from record.Partition, record *record.Record, warning record.Warning) {
 	w.warnings.Warned(warning, record, func() string { return origin(from, record) })
 	w.tally.Warn(warning.Concern)
 }

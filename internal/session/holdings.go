@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 func (o *plain) Bytes() int {
@@ -19,7 +20,7 @@ func (o *plain) windows() iter.Seq[operator.Result] {
 		n := o.nodes.At(slot)
 		r := operator.Result{Slot: slot, Key: o.Keys.Get(n.key), Start: n.start, End: n.end}
 		if *o.Phases.At(slot) == operator.Closed {
-			r.Reason = string(ByGap)
+			r.Reason = string(windowspec.ByGap)
 		}
 		return r
 	})

@@ -3,6 +3,7 @@ package session
 import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // node is one session, [start, end). It is half a cache line.
@@ -33,7 +34,7 @@ type plain struct {
 	scout     slab.Scout[node]
 }
 
-func newPlain(window Window, spec operator.Spec) *plain {
+func newPlain(window windowspec.Session, spec operator.Spec) *plain {
 	o := &plain{Table: operator.NewTable(spec), gap: window.Gap.Microseconds(), lastEnd: operator.NoWatermark}
 	o.Index, o.traces.index = slab.NewIndex(o.identity), slab.NewIndex(o.traceIdentity)
 	o.timers = newTimers(o.gap, o.keyOrder)

@@ -45,7 +45,7 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 		return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
 			o.Keys.Prefetch(o.nodes.At(min(slot+2*slab.Stride, o.Slots-1)).key)
 			n := o.nodes.At(slot)
-			return o.appendSession(dst, trace{n.start, n.end, n.key})
+			return o.appendSession(dst, trace{start: n.start, end: n.end, key: n.key})
 		})
 	})
 }
@@ -70,7 +70,7 @@ func (o *plain) appendSession(dst []byte, s trace) []byte {
 
 func (o *plain) readSession(r *wire.Reader) trace {
 	key, start := o.ReadKey(r, 0), o.W+r.Varint()
-	return trace{start, start + o.gap + int64(r.Uvarint()), key}
+	return trace{start: start, end: start + o.gap + int64(r.Uvarint()), key: key}
 }
 
 func (o *plain) Restore(chain []operator.Stored) error {

@@ -3,6 +3,7 @@ package session
 import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Where no window emits twice, a session closes and expires at once, and its
@@ -22,7 +23,7 @@ func (o *plain) emitPane(slot uint32, timing operator.Timing, out *operator.Outp
 	n := o.nodes.At(slot)
 	r := operator.Result{Slot: slot, Key: o.Keys.Get(n.key), Start: n.start, End: n.end}
 	if timing != operator.EarlyPane {
-		r.Reason = string(ByGap)
+		r.Reason = string(windowspec.ByGap)
 	}
 	o.Accumulate(out)
 	o.AppendPane(&r, slot, timing, out)
@@ -59,11 +60,11 @@ func (o *plain) expire(slot uint32) operator.Result {
 	} else {
 		o.Index.At(at).Slot, key = root, o.Keys.Put(o.Keys.Get(key))
 	}
-	o.traces.Push(trace{n.start, n.end, key})
+	o.traces.Push(trace{start: n.start, end: n.end, key: key})
 	o.Unsaved += operator.SlotOverhead + len(identity)
 	o.SetPhase(slot, operator.Free)
 	o.Changed.Add(slot)
-	return operator.Result{Slot: slot, Key: o.Keys.Get(key), Start: n.start, End: n.end, Reason: string(ByGap)}
+	return operator.Result{Slot: slot, Key: o.Keys.Get(key), Start: n.start, End: n.end, Reason: string(windowspec.ByGap)}
 }
 
 func (o *plain) emitExpired(out *operator.Output) {

@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // visit is a key's current session, [start, end).
@@ -28,7 +29,7 @@ type visit struct {
 // end, so that one more with the same start gets the next number.
 type ruled struct {
 	operator.Table
-	window  Window
+	window  Rules
 	waiting *reorder.Buffer // the values, then the stored key
 
 	visits slab.Array[visit]
@@ -39,8 +40,8 @@ type ruled struct {
 	lastEndKnown bool
 }
 
-func newRuled(window Window, spec operator.Spec) *ruled {
-	o := &ruled{Table: operator.NewTable(spec), window: window, waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness)}
+func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
+	o := &ruled{Table: operator.NewTable(spec), window: Rules{window}, waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness)}
 	o.Index = slab.NewIndex(o.identity)
 	o.timers = slab.Heap{TieBreak: func(a, b uint32) bool { return o.identity(a) < o.identity(b) }, Places: new(slab.Array[uint32])}
 	o.grow()
@@ -157,9 +158,9 @@ func (o *ruled) ring(fired slab.Timer, out *operator.Output) {
 	switch {
 	case *o.Phases.At(slot) == operator.Closed:
 	case v.capped:
-		o.finish(slot, MaxDuration, out)
+		o.finish(slot, windowspec.MaxDuration, out)
 	default:
-		o.finish(slot, ByGap, out)
+		o.finish(slot, windowspec.ByGap, out)
 	}
 	o.Index.Remove(slot)
 	o.empty(slot)
@@ -226,7 +227,7 @@ func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
 // endAfter sets a session's end by its newest event.
 func (o *ruled) endAfter(v *visit, row reorder.Row) {
 	end, reason := o.window.End(v.start, row)
-	v.end, v.capped, o.lastEndKnown = end, reason == MaxDuration, false
+	v.end, v.capped, o.lastEndKnown = end, reason == windowspec.MaxDuration, false
 }
 
 func (o *ruled) join(slot uint32, row reorder.Row, out *operator.Output) {
@@ -250,7 +251,7 @@ func (o *ruled) accumulate(out *operator.Output) {
 }
 
 // emit writes a session's last pane or, with no reason, an early one.
-func (o *ruled) emit(slot uint32, reason Reason, out *operator.Output) {
+func (o *ruled) emit(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
 	v, timing := o.visits.At(slot), operator.OnTimePane
 	if reason == "" {
 		timing = operator.EarlyPane
@@ -260,7 +261,7 @@ func (o *ruled) emit(slot uint32, reason Reason, out *operator.Output) {
 	o.Touch(slot, v.key)
 }
 
-func (o *ruled) finish(slot uint32, reason Reason, out *operator.Output) {
+func (o *ruled) finish(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
 	o.emit(slot, reason, out)
 	o.Sums.Clear(slot)
 	o.Panes.Clear(slot)

@@ -4,10 +4,13 @@
 // order and merges sessions. The one with rules puts events in order first.
 package session
 
-import "github.com/sessionizer/sessionizer/internal/operator"
+import (
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+)
 
 // New returns an empty operator.
-func New(window Window, spec operator.Spec) operator.Operator {
+func New(window windowspec.Session, spec operator.Spec) operator.Operator {
 	if window.HasRules() {
 		return newRuled(window, spec)
 	}

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // A base starts when the deltas outweigh the last one, or are this many. Below
@@ -45,12 +46,12 @@ type Chain struct {
 }
 
 // NewChain starts a lineage for a task that has no state.
-func NewChain(group string, task format.Partition, journalPartition int32) *Chain {
+func NewChain(group string, task record.Partition, journalPartition int32) *Chain {
 	return newChain(group, task, Pointer{Lineage: rand.Uint32(), First: 1, JournalPartition: journalPartition})
 }
 
 // newChain makes the task the hash tag, which keeps its keys on one cluster node.
-func newChain(group string, task format.Partition, p Pointer) *Chain {
+func newChain(group string, task record.Partition, p Pointer) *Chain {
 	return &Chain{prefix: fmt.Sprintf("%s%s}:%08x:", KeyPrefix(group), task, p.Lineage), pointer: p}
 }
 
@@ -94,7 +95,7 @@ func (c *Chain) Rebase() { c.rebase = true }
 // Cut says where in its partition a checkpoint is taken.
 type Cut struct {
 	Offset     int64 // the next to read
-	Status     Status
+	Status     task.Status
 	Identity   Identity
 	PipelineID PipelineID
 	Memory     int64

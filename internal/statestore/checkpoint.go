@@ -13,8 +13,8 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -33,7 +33,7 @@ type Link struct {
 
 // Identity is what state depends on besides its records.
 type Identity struct {
-	Topics      []broker.Topic
+	Topics      []record.Topic
 	Fingerprint plan.Identity
 }
 
@@ -74,7 +74,7 @@ func readHeader(checkpoint []byte) (h header, changes []byte, err error) {
 	h.parent = Link{uint32(r.Uvarint()), int(r.Uvarint())}
 	h.offset = int64(r.Uvarint())
 	for range r.Count() {
-		t := broker.Topic{Name: string(r.Bytes())}
+		t := record.Topic{Name: string(r.Bytes())}
 		copy(t.ID[:], r.Take(len(t.ID)))
 		t.Partitions = int32(r.Uvarint())
 		h.identity.Topics = append(h.identity.Topics, t)

@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -42,10 +42,10 @@ const fixtureQuery = `SELECT site, u.id, count(*), count(DISTINCT p), sum(n), su
 	approx_quantile(f, 0.5), sum(CASE WHEN _time + INTERVAL '1' SECOND > TIMESTAMP '1970-01-01' THEN CAST("f" AS INT) END) FILTER (WHERE header('h') IS NULL)
 	FROM e GROUP BY site, u.id, SESSION('30s')`
 
-func fixtureEvents(from, to int) (records []format.Record) {
+func fixtureEvents(from, to int) (records []record.Record) {
 	for i := from; i < to; i++ {
 		text := fmt.Sprintf(`{"site":"s","u":{"id":%d},"t":%d,"n":%d,"f":%d.50,"p":"/%d"}`, i%3+i/20*(i%2), 100+2*i-i%5*9, i%10, i, i%13)
-		records = append(records, format.Record{Value: []byte(text), Offset: int64(i), Time: format.NoTime})
+		records = append(records, record.Record{Value: []byte(text), Offset: int64(i), Time: record.NoTime})
 	}
 	return records
 }
@@ -54,15 +54,15 @@ type lines []string
 
 func (l *lines) Result(r *engine.Result) { *l = append(*l, string(r.Object)) }
 
-func (l *lines) Reject(_ format.Partition, _ *format.Record, why format.Rejection) {
+func (l *lines) Reject(_ record.Partition, _ *record.Record, why record.Rejection) {
 	*l = append(*l, why.Detail)
 }
 
-func (l *lines) Warn(format.Partition, *format.Record, format.Warning) {}
+func (l *lines) Warn(record.Partition, *record.Record, record.Warning) {}
 
-func process(job *engine.Job, state *engine.State, records []format.Record) (out lines) {
+func process(job *engine.Job, state *engine.State, records []record.Record) (out lines) {
 	for worker := engine.NewWorker(job); len(records) > 0 || state.Backlog(); {
-		records = records[worker.Process(state, task, records, time.Now(), &out).Records:]
+		records = records[worker.Process(state, partition, records, time.Now(), &out).Records:]
 	}
 	return out
 }
@@ -77,11 +77,11 @@ func finish(job *engine.Job, state *engine.State) lines {
 }
 
 func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
-	state, chain, f := engine.NewState(job), statestore.NewChain("group", task, 2), fixture{Redis: map[string][]byte{}}
+	state, chain, f := engine.NewState(job), statestore.NewChain("group", partition, 2), fixture{Redis: map[string][]byte{}}
 	for offset := 20; offset <= fixtureOffset; offset += 20 {
 		process(job, state, fixtureEvents(offset-20, offset))
 		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity, PipelineID: fixturePurpose, Mirrored: true,
-			Memory: 1000, Status: statestore.Status{Open: 3, Watermark: 7}})
+			Memory: 1000, Status: task.Status{Open: 3, Watermark: 7}})
 		f.Redis[chain.Chunks()[0].Key] = slices.Clone(chain.Chunks()[0].Value)
 		key := chain.Chunks()[0].Key
 		f.Journal = append(f.Journal, journalRecord{statestore.Chunk{Key: key, Value: f.Redis[key]}, chain.Pointer().String()})
@@ -101,7 +101,7 @@ func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, 
 	pointer, err := statestore.ParsePointer(last.Pointer)
 	testbed.Must(t, err)
 	of, _ := statestore.TaskOf(last.Key)
-	if marked, _ := statestore.TaskOf(f.Marker.Key); marked != task || pointer.PipelineID != fixturePurpose || pointer.Memory != 1000 || pointer.Watermark != 7 {
+	if marked, _ := statestore.TaskOf(f.Marker.Key); marked != partition || pointer.PipelineID != fixturePurpose || pointer.Memory != 1000 || pointer.Watermark != 7 {
 		t.Errorf("the journal is of %s, and names %+v", marked, pointer)
 	}
 	loaded, err := store.LoadBackup(t.Context(), of, pointer, backup)
@@ -112,10 +112,10 @@ func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, 
 }
 
 func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
-	cfg, _, err := config.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
+	cfg, _, err := pipeline.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
 	testbed.Must(t, err)
 	job := &cfg.Job
-	identity := statestore.Identity{Topics: []broker.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: plan.Identity{Lines: job.Plan.Fingerprint()}}
+	identity := statestore.Identity{Topics: []record.Topic{{Name: "clicks", ID: [16]byte{1, 2}, Partitions: 3}}, Fingerprint: plan.Identity{Lines: job.Plan.Fingerprint()}}
 	if *newFixture != "" {
 		writeFixture(t, job, identity)
 	}
@@ -141,7 +141,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 		}
 		pointer, err := statestore.ParsePointer(f.Metadata)
 		testbed.Must(t, err)
-		loaded, err := store.Load(t.Context(), task, pointer)
+		loaded, err := store.Load(t.Context(), partition, pointer)
 		testbed.Must(t, err)
 		testbed.SameLines(t, loaded.Identity.Fingerprint.Lines, identity.Fingerprint.Lines)
 		if loaded.Offset != fixtureOffset || !slices.Equal(loaded.Identity.Topics, identity.Topics) {

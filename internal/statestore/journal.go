@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // PointerHeader is on each checkpoint's last journal record. It holds the Pointer, but for
@@ -13,12 +13,12 @@ import (
 const PointerHeader = "sessionizer.pointer"
 
 // TaskOf returns whose chunk a key names.
-func TaskOf(key string) (task format.Partition, ok bool) {
+func TaskOf(key string) (task record.Partition, ok bool) {
 	_, rest, _ := strings.Cut(key, ":{")
 	topic, rest, _ := strings.Cut(rest, "/")
 	digits, _, _ := strings.Cut(rest, "}")
 	number, err := strconv.ParseInt(digits, 10, 32)
-	return format.Partition{Topic: topic, Number: int32(number)}, err == nil
+	return record.Partition{Topic: topic, Number: int32(number)}, err == nil
 }
 
 // Journaled notes the offsets of the latest checkpoint's first and last journal

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 )
 
 // Loaded is a committed chain.
@@ -37,12 +38,12 @@ var (
 )
 
 // Load reads and checks the chain that a task's pointer names.
-func (s *Store) Load(ctx context.Context, task format.Partition, p Pointer) (Loaded, error) {
+func (s *Store) Load(ctx context.Context, task record.Partition, p Pointer) (Loaded, error) {
 	return s.LoadBackup(ctx, task, p, nil)
 }
 
 // Identity returns that of a chain's last checkpoint, if its first chunk is at hand.
-func (s *Store) Identity(ctx context.Context, task format.Partition, p Pointer, backup Backup) (identity Identity, found bool) {
+func (s *Store) Identity(ctx context.Context, task record.Partition, p Pointer, backup Backup) (identity Identity, found bool) {
 	body, err := read([]string{newChain(s.group, task, p).key(p.Last, p.Nonce, 0)}, s.getter(ctx, backup))
 	if err != nil {
 		return identity, false
@@ -55,19 +56,19 @@ func (s *Store) Identity(ctx context.Context, task format.Partition, p Pointer, 
 type Backup map[string][]byte
 
 // LoadBackup is Load from a Backup. Redis gives only the chunks that it lacks.
-func (s *Store) LoadBackup(ctx context.Context, task format.Partition, p Pointer, backup Backup) (Loaded, error) {
+func (s *Store) LoadBackup(ctx context.Context, task record.Partition, p Pointer, backup Backup) (Loaded, error) {
 	return load(newChain(s.group, task, p), s.getter(ctx, backup))
 }
 
 // Refill stores the chunks of a Backup that are on a chain. They are what those keys
 // always held, so this is safe however late it runs.
 func (s *Store) Refill(ctx context.Context, c *Chain, backup Backup) error {
-	var entries []Entry
+	var entries []redis.Entry
 	for i, link := range c.links {
 		sequence := c.pointer.First + uint64(i)
 		for _, key := range c.keys(sequence, link) {
 			if value := backup[key]; value != nil {
-				entries = append(entries, Entry{Chunk{key, value}, c.indexKey(), sequence})
+				entries = append(entries, redis.Entry{Key: key, Value: value, Index: c.indexKey(), Sequence: sequence})
 			}
 		}
 	}

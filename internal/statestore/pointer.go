@@ -1,13 +1,14 @@
 package statestore
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // Pointer is the metadata of a task's committed offset. It names the chain of
@@ -30,7 +31,7 @@ type Pointer struct {
 
 	Memory     int64      `json:"memory,omitempty"` // about what the state takes once it is restored
 	PipelineID PipelineID `json:"purpose,omitzero"`
-	Status
+	task.Status
 }
 
 // PipelineID tells one pipeline from another that its state would fit.
@@ -39,20 +40,14 @@ type PipelineID struct {
 	Plan   string `json:"plan"`   // a digest
 }
 
-// Status is what a task tells the rest of its group.
-type Status struct {
-	Open int `json:"open"` // windows that have not expired, and events that wait
-	// Backlog means that the watermark has closed windows whose results are yet to come.
-	Backlog bool `json:"backlog,omitempty"`
-
-	Watermark int64 `json:"watermark,omitempty"` // 0 before the first event
-
-	// Of a source of the shuffle:
-	Time exchange.Time `json:"time,omitzero"`
-	Idle bool          `json:"idle,omitempty"`
-	// Of a receiver, and of a source that runs a stage:
-	Horizon operator.Horizon `json:"horizon,omitzero"`
+// NewPipelineID returns the id of a query that writes to a topic.
+func NewPipelineID(output string, query *plan.Plan) PipelineID {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{query.String()}))
+	return PipelineID{Output: output, Plan: fmt.Sprintf("%x", sum[:8])}
 }
+
+// SameQuery reports whether a stored id is of the same query as the running pipeline's.
+func (id PipelineID) SameQuery(running PipelineID) bool { return id.Plan == running.Plan }
 
 // String encodes the pointer as ASCII.
 func (p Pointer) String() string {

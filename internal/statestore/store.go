@@ -4,37 +4,18 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 )
-
-// Backend is what a Store needs of Redis. The keys of one call are one task's, except in Put.
-type Backend interface {
-	// Put lists each chunk in its index, and stores it.
-	Put(ctx context.Context, entries []Entry) error
-	// Get gives nil for a key that does not exist.
-	Get(ctx context.Context, keys []string) ([][]byte, error)
-	// Count returns how many of the keys exist.
-	Count(ctx context.Context, keys []string) (int, error)
-	// Listed returns an index's keys, up to and including a sequence number.
-	Listed(ctx context.Context, index string, upTo uint64) ([]string, error)
-	// Delete deletes chunks, and then takes them out of their index.
-	Delete(ctx context.Context, index string, keys []string) error
-}
-
-// Entry is a chunk, with its place in an index.
-type Entry struct {
-	Chunk
-	Index    string
-	Sequence uint64
-}
 
 // Store is one group's checkpoints. It is safe for concurrent use. Its methods try once.
 type Store struct {
-	backend Backend
+	backend redis.Backend
 	group   string
 }
 
 // New returns a group's Store.
-func New(backend Backend, group string) *Store { return &Store{backend, group} }
+func New(backend redis.Backend, group string) *Store { return &Store{backend, group} }
 
 // KeyPrefix starts the keys of a group's checkpoints, and no others.
 func KeyPrefix(group string) string { return group + ":{" }
@@ -47,16 +28,16 @@ const (
 
 // Write stores each chain's latest checkpoint. It may be repeated.
 func (s *Store) Write(ctx context.Context, chains []*Chain) error {
-	var entries []Entry
+	var entries []redis.Entry
 	for _, c := range chains {
 		for _, chunk := range c.chunks {
-			entries = append(entries, Entry{chunk, c.indexKey(), c.pointer.Last})
+			entries = append(entries, redis.Entry{Key: chunk.Key, Value: chunk.Value, Index: c.indexKey(), Sequence: c.pointer.Last})
 		}
 	}
 	return s.put(ctx, entries)
 }
 
-func (s *Store) put(ctx context.Context, entries []Entry) error {
+func (s *Store) put(ctx context.Context, entries []redis.Entry) error {
 	for len(entries) > 0 {
 		n := 0
 		for size := 0; n < min(len(entries), tripKeys) && size < tripBytes; n++ {

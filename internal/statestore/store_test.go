@@ -9,15 +9,16 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
+	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-var task = format.Partition{Topic: "clicks", Number: 2}
+var partition = record.Partition{Topic: "clicks", Number: 2}
 
 func open(t *testing.T) (*statestore.Store, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
@@ -57,15 +58,15 @@ func write(t *testing.T, store *statestore.Store, chain *statestore.Chain, s *so
 func TestOnlyTheCommittedChainIsReadAndKept(t *testing.T) {
 	store, server := open(t)
 	random := rand.New(rand.NewPCG(1, 0))
-	chain, s := statestore.NewChain("group", task, 0), &source{}
+	chain, s := statestore.NewChain("group", partition, 0), &source{}
 	var history [][]byte
 	var pointer statestore.Pointer
 	for i := range 60 {
 		if i > 0 && random.IntN(4) == 0 {
 			// Another writer gets as far as Redis, never commits, and trims late.
-			zombie, err := store.Load(t.Context(), task, pointer)
+			zombie, err := store.Load(t.Context(), partition, pointer)
 			testbed.Must(t, err)
-			stale, _ := store.Load(t.Context(), task, pointer)
+			stale, _ := store.Load(t.Context(), partition, pointer)
 			write(t, store, zombie.Chain, &source{}, []byte("never committed"))
 			defer func() { testbed.Must(t, store.Trim(t.Context(), stale.Chain)); verify(t, store, pointer, history) }()
 		}
@@ -85,7 +86,7 @@ func TestOnlyTheCommittedChainIsReadAndKept(t *testing.T) {
 
 func verify(t *testing.T, store *statestore.Store, pointer statestore.Pointer, history [][]byte) {
 	t.Helper()
-	loaded, err := store.Load(t.Context(), task, pointer)
+	loaded, err := store.Load(t.Context(), partition, pointer)
 	testbed.Must(t, err)
 	if !slices.EqualFunc(loaded.Changes, history[pointer.First-1:], bytes.Equal) || pointer.JournalFirst != 10*int64(pointer.First) {
 		t.Fatalf("%+v does not name what was written", pointer)
@@ -94,7 +95,7 @@ func verify(t *testing.T, store *statestore.Store, pointer statestore.Pointer, h
 
 func TestAChainOfSmallDeltasStaysBounded(t *testing.T) {
 	store, _ := open(t)
-	chain, s := statestore.NewChain("group", task, 0), &source{}
+	chain, s := statestore.NewChain("group", partition, 0), &source{}
 	for range 2 {
 		write(t, store, chain, s, make([]byte, 1<<20))
 	}
@@ -107,7 +108,7 @@ func TestAChainOfSmallDeltasStaysBounded(t *testing.T) {
 
 func TestAnyDamageIsNoticed(t *testing.T) {
 	store, server := open(t)
-	chain := statestore.NewChain("group", task, 0)
+	chain := statestore.NewChain("group", partition, 0)
 	write(t, store, chain, &source{}, []byte("first"))
 	key, good := chain.Chunks()[0].Key, string(chain.Chunks()[0].Value)
 	pointer := write(t, store, chain, &source{}, []byte("second"))
@@ -117,7 +118,7 @@ func TestAnyDamageIsNoticed(t *testing.T) {
 	}
 	for _, value := range damaged {
 		testbed.Must(t, server.Set(key, value))
-		_, err := store.Load(t.Context(), task, pointer)
+		_, err := store.Load(t.Context(), partition, pointer)
 		if e, ok := errors.AsType[*statestore.DamagedError](err); !ok || e.Key != key {
 			t.Errorf("%q gave %v", value, err)
 		}
@@ -134,7 +135,7 @@ func TestMetadataThatIsNoPointer(t *testing.T) {
 
 func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
 	pointer, err := statestore.ParsePointer(`1{"first":1,"last":1,"chunks":1,"open":2,"time":{"watermark":3,"earned":4},"idle":true,"horizon":{"close":5,"expire":6}}`)
-	want := statestore.Status{Open: 2, Time: exchange.Time{Watermark: 3, EventWatermark: 4}, Idle: true, Horizon: operator.Horizon{Close: 5, Expire: 6}}
+	want := task.Status{Open: 2, Time: exchange.Time{Watermark: 3, EventWatermark: 4}, Idle: true, Horizon: operator.Horizon{Close: 5, Expire: 6}}
 	if err != nil || pointer.Status != want {
 		t.Errorf("got %+v, %v", pointer.Status, err)
 	}
@@ -142,7 +143,7 @@ func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
 
 func TestATrimDoesWithoutAnIndexThatWasEvicted(t *testing.T) {
 	store, server := open(t)
-	chain, s := statestore.NewChain("group", task, 0), &source{}
+	chain, s := statestore.NewChain("group", partition, 0), &source{}
 	write(t, store, chain, s, []byte("before the base"))
 	server.Del(server.Keys()[1])
 	for chain.Rebase(); chain.InBase(); {

@@ -47,7 +47,7 @@ func NewCertificate(t *testing.T) *Certificate {
 	Must(t, err)
 	client := &tls.Config{ServerName: "localhost", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{leaf}, PrivateKey: key}}}
 	client.RootCAs.AddCert(trusted)
-	return &Certificate{file("CERTIFICATE", root), file("CERTIFICATE", leaf), file("PRIVATE KEY", private), client}
+	return &Certificate{CAFile: file("CERTIFICATE", root), CertFile: file("CERTIFICATE", leaf), KeyFile: file("PRIVATE KEY", private), client: client}
 }
 
 // RedisSettings make the service trust and present the Certificate.
@@ -75,7 +75,7 @@ func NewMount(t *testing.T, c *Certificate) *Mount {
 		Must(t, os.Symlink(filepath.Join("..data", name), filepath.Join(folder, name)))
 		return filepath.Join(folder, name)
 	}
-	m := &Mount{t, folder, link("ca.crt"), link("tls.crt"), link("tls.key")}
+	m := &Mount{t: t, folder: folder, CAFile: link("ca.crt"), CertFile: link("tls.crt"), KeyFile: link("tls.key")}
 	m.Swap(c)
 	return m
 }

@@ -35,8 +35,8 @@ func Secured(t *testing.T) *SecuredBed {
 		t.Skip("needs real servers")
 	}
 	return &SecuredBed{
-		Real(t), os.Getenv("TEST_KAFKA_TLS"), os.Getenv("TEST_KAFKA_MTLS"), os.Getenv("TEST_KAFKA_SASL"), os.Getenv("TEST_KAFKA_SASL_PLAINTEXT"),
-		filepath.Join(folder, "ca.pem"), filepath.Join(folder, "client.pem"), filepath.Join(folder, "client.key"),
+		Bed: Real(t), TLS: os.Getenv("TEST_KAFKA_TLS"), MutualTLS: os.Getenv("TEST_KAFKA_MTLS"), SASL: os.Getenv("TEST_KAFKA_SASL"), SASLWithoutTLS: os.Getenv("TEST_KAFKA_SASL_PLAINTEXT"),
+		CAFile: filepath.Join(folder, "ca.pem"), CertFile: filepath.Join(folder, "client.pem"), KeyFile: filepath.Join(folder, "client.key"),
 	}
 }
 
@@ -104,7 +104,7 @@ func (b *SecuredBed) GrantAll(user string) {
 	b.T.Helper()
 	var acls []ACL
 	for _, kind := range []string{"topic", "group", "transactional-id"} {
-		acls = append(acls, ACL{"User:" + user, "All", kind, b.Group, "prefixed"})
+		acls = append(acls, ACL{Principal: "User:" + user, Operation: "All", Kind: kind, Name: b.Group, Pattern: "prefixed"})
 	}
 	b.Grant(acls...)
 }

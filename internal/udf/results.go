@@ -10,8 +10,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // kindError marks a result that is its row's error.
@@ -61,7 +61,7 @@ func (d *decoder) decode(results []byte, declared value.Kind, out *column.Column
 
 // value checks one result. A part that its kind does not use is ignored.
 func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, error) {
-	if len(text) > format.MaxRecordBytes {
+	if len(text) > record.MaxBytes {
 		return value.Null, errors.New("returned text over the limit of 16 MiB")
 	}
 	switch kind {
@@ -128,18 +128,18 @@ func (d *decoder) composite(text []byte) (value.Value, error) {
 		return value.Null, errors.New("returned JSON that is not an object or an array")
 	}
 	if tooDeep(compact) {
-		return value.Null, fmt.Errorf("returned JSON that nests more than %d levels deep", format.MaxDepth)
+		return value.Null, fmt.Errorf("returned JSON that nests more than %d levels deep", record.MaxDepth)
 	}
 	return value.JSON(compact), nil
 }
 
 // tooDeep takes valid JSON.
 func tooDeep(text string) bool {
-	if len(text) <= 2*format.MaxDepth {
+	if len(text) <= 2*record.MaxDepth {
 		return false
 	}
 	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth <= format.MaxDepth; i++ {
+	for i := 0; i < len(text) && depth <= record.MaxDepth; i++ {
 		switch c := text[i]; {
 		case c == '\\':
 			i++
@@ -152,5 +152,5 @@ func tooDeep(text string) bool {
 			depth--
 		}
 	}
-	return depth > format.MaxDepth
+	return depth > record.MaxDepth
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // A checkpoint has the buffer's changes, and each partition that has changed, with
@@ -139,11 +139,11 @@ func (o *Operator) readHead(r *wire.Reader, slot uint32) {
 	if len(key) < o.prefixBytes()+int(o.layout) {
 		r.Fail()
 	}
-	p.key, p.watched, p.reason = o.keys.Put(value.Borrow(key)), o.keys.Put(value.Borrow(r.Bytes())), session.Reason(r.Bytes())
+	p.key, p.watched, p.reason = o.keys.Put(value.Borrow(key)), o.keys.Put(value.Borrow(r.Bytes())), windowspec.CloseReason(r.Bytes())
 	p.start = r.Varint()
 	p.end, p.number, p.turn, p.closed = p.start+r.Varint(), r.Uvarint(), r.Uvarint(), r.Byte() != 0
 	if readInts(r, &p.next, &p.sorted, &p.rows.first, &p.saved); o.plan.Whole {
-		p.top.kinds = kinds{keySet(r.Uvarint()), keySet(r.Uvarint()), keySet(r.Uvarint())}
+		p.top.kinds = kinds{readable: keySet(r.Uvarint()), onlyText: keySet(r.Uvarint()), other: keySet(r.Uvarint())}
 		return
 	}
 	w := o.walkers[0]

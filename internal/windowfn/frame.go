@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // cursor is where one partition's frame is.
@@ -32,7 +33,7 @@ type slider interface {
 
 // function is a Call, and its state for each slot of a walker.
 type function struct {
-	*Call
+	*windowspec.Call
 	cursors slab.Array[cursor]
 
 	// cumulative means that a row never leaves the frame, and is not kept once it
@@ -50,9 +51,9 @@ type function struct {
 
 // newFunction takes whether a window bounds the rows. A frame that grows can then
 // keep them, which spares it a sketch, and a collection in each checkpoint.
-func newFunction(c *Call, keepsRows bool) *function {
+func newFunction(c *windowspec.Call, keepsRows bool) *function {
 	f := &function{Call: c, cumulative: c.Frame.Start.Unbounded, args: make([]value.Value, len(c.Args))}
-	if c.Function != Aggregate {
+	if c.Function != windowspec.Aggregate {
 		return f
 	}
 	spec := c.Spec()
@@ -110,11 +111,11 @@ func (f *function) over(slot uint32, v *view, from, to int) value.Marked {
 	case f.accumulates():
 		f.add(slot, v, was, to)
 		return f.markByFrame(f.sums.Result(slot), v, c, was)
-	case f.Function == Aggregate:
+	case f.Function == windowspec.Aggregate:
 		return f.markByFrame(f.slide(v, c), v, c, c.from)
-	case f.Function == LastValue && from < to:
+	case f.Function == windowspec.LastValue && from < to:
 		return v.readMarked(to-1, f.Args[0])
-	case f.Function == LastValue, nth >= to:
+	case f.Function == windowspec.LastValue, nth >= to:
 		return value.Marked{}
 	case !f.cumulative:
 		return v.readMarked(nth, f.Args[0])

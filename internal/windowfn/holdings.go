@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 func (l *log) heap() int { return slab.SliceBytes(l.cells) + slab.SliceBytes(l.text) }
@@ -15,7 +16,7 @@ func (o *Operator) weigh(slot uint32) {
 	heap := p.rows.heap()
 	if !o.plan.Whole {
 		for _, f := range o.walkers[0].functions {
-			if f.Function == Aggregate && f.cursors.At(slot).slider != nil {
+			if f.Function == windowspec.Aggregate && f.cursors.At(slot).slider != nil {
 				heap += f.cursors.At(slot).slider.heap()
 			}
 		}

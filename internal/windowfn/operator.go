@@ -8,15 +8,15 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Options says how rows are partitioned, beside their key.
 type Options struct {
 	// At most one of the windows is set. With none, a key's partition ends after TTL of silence.
-	Session session.Window
-	Fixed   window.Window
+	Session windowspec.Session
+	Fixed   windowspec.Fixed
 	TTL     time.Duration
 	// Feeds means that a later stage will ask what has been passed.
 	Feeds bool
@@ -30,8 +30,8 @@ type Options struct {
 type Operator struct {
 	operator.Clock
 	ranking
-	session  session.Window
-	fixed    window.Window
+	session  session.Rules
+	fixed    windowspec.Fixed
 	windowed bool
 	layout   groupkey.Layout
 	values   int
@@ -63,9 +63,9 @@ type Operator struct {
 }
 
 // New returns an empty Operator.
-func New(plan *Plan, options Options, spec operator.Spec) *Operator {
+func New(plan *windowspec.Over, options Options, spec operator.Spec) *Operator {
 	o := &Operator{
-		Clock: operator.NewClock(0), ranking: newRanking(plan), session: options.Session, fixed: options.Fixed,
+		Clock: operator.NewClock(0), ranking: newRanking(plan), session: session.Rules{Session: options.Session}, fixed: options.Fixed,
 		windowed: options.Session.IsSet() || options.Fixed.IsSet(), layout: groupkey.Layout(spec.KeyParts), values: spec.Values,
 		waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness), frontier: operator.NoWatermark,
 	}

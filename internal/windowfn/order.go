@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // keySet has a bit for each key of an Order.
@@ -22,10 +23,10 @@ type kinds struct {
 	other    keySet // no string
 }
 
-func (k *kinds) note(keys []SortKey, rows *log, row int) {
+func (k *kinds) note(keys []windowspec.SortKey, rows *log, row int) {
 	for i := range keys {
 		key := &keys[i]
-		switch v := key.read(rows, row); {
+		switch v := readSortKey(key, rows, row); {
 		case v.IsNull():
 		case !v.HasText():
 			k.other |= 1 << i
@@ -41,15 +42,6 @@ func (k kinds) asText() keySet { return k.onlyText &^ k.other }
 
 // unsettled returns the keys by which further rows could change the order of these.
 func (k kinds) unsettled() keySet { return k.readable &^ k.other }
-
-// read returns what a row is sorted by.
-func (k *SortKey) read(rows *log, row int) value.Value {
-	v := rows.read(row, k.Value)
-	if k.Times != (timetext.Format{}) {
-		return v.Ordered(k.Times)
-	}
-	return v
-}
 
 // sortable returns NULL, an integer, a float, a time or a string.
 func sortable(v value.Value, asText bool) value.Value {
@@ -80,8 +72,37 @@ func class(v value.Value) uint64 {
 	}
 }
 
-// compare orders two results of sortable.
-func (k *SortKey) compare(a, b value.Value) (order int) {
+// compareRows orders two rows by their keys alone.
+func compareRows(keys []windowspec.SortKey, rows *log, a, b int, asText keySet) int {
+	for i := range keys {
+		key := &keys[i]
+		text := asText&(1<<i) != 0
+		if order := compareByKey(key, sortable(readSortKey(key, rows, a), text), sortable(readSortKey(key, rows, b), text)); order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+// compareTies orders two rows whose keys are equal.
+func compareTies(rows *log, a, b int, byTime bool) int {
+	if byTime && rows.time(a) != rows.time(b) {
+		return cmp.Compare(rows.time(a), rows.time(b))
+	}
+	return cmp.Compare(rows.position(a), rows.position(b))
+}
+
+// readSortKey returns what a row is sorted by.
+func readSortKey(k *windowspec.SortKey, rows *log, row int) value.Value {
+	v := rows.read(row, k.Value)
+	if k.Times != (timetext.Format{}) {
+		return v.Ordered(k.Times)
+	}
+	return v
+}
+
+// compareByKey orders two results of sortable.
+func compareByKey(k *windowspec.SortKey, a, b value.Value) (order int) {
 	switch {
 	case a.IsNull() || b.IsNull():
 		if order = cmp.Compare(min(b.Kind, 1), min(a.Kind, 1)); k.NullsFirst {
@@ -99,24 +120,4 @@ func (k *SortKey) compare(a, b value.Value) (order int) {
 		return -order
 	}
 	return order
-}
-
-// compareRows orders two rows by their keys alone.
-func compareRows(keys []SortKey, rows *log, a, b int, asText keySet) int {
-	for i := range keys {
-		key := &keys[i]
-		text := asText&(1<<i) != 0
-		if order := key.compare(sortable(key.read(rows, a), text), sortable(key.read(rows, b), text)); order != 0 {
-			return order
-		}
-	}
-	return 0
-}
-
-// compareTies orders two rows whose keys are equal.
-func compareTies(rows *log, a, b int, byTime bool) int {
-	if byTime && rows.time(a) != rows.time(b) {
-		return cmp.Compare(rows.time(a), rows.time(b))
-	}
-	return cmp.Compare(rows.position(a), rows.position(b))
 }

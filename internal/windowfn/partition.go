@@ -5,8 +5,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/operator/window"
-	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // partition is one key's rows in one window, [start, end).
@@ -23,7 +22,7 @@ type partition struct {
 	sorted int // unless the plan is Whole: the rows before this are in order
 	saved  int // the rows before this are in a checkpoint as they are now
 	rows   log
-	reason session.Reason // why the session ends, unless it gets another row
+	reason windowspec.CloseReason // why the session ends, unless it gets another row
 	top    candidates
 	heap   int // of its rows and sliders, when they were last weighed
 }
@@ -34,7 +33,7 @@ func (o *Operator) identity(slot uint32) string {
 
 func (o *Operator) prefixBytes() int {
 	if o.fixed.IsSet() {
-		return window.PrefixBytes
+		return windowspec.PrefixBytes
 	}
 	return 0
 }
@@ -87,7 +86,7 @@ func (o *Operator) takeInSession(stored string, row reorder.Row, out *operator.O
 
 // cut closes a session by a rule. It stays in the index while it is in the queue,
 // which is as long as another can have the same start.
-func (o *Operator) cut(slot uint32, end int64, reason session.Reason) {
+func (o *Operator) cut(slot uint32, end int64, reason windowspec.CloseReason) {
 	p := o.partitions.At(slot)
 	p.end, p.reason, p.closed = end, reason, true
 	o.timers.Cancel(slot)

@@ -35,7 +35,7 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 	for q.end = max(q.end, c.from); q.end < c.to; q.end++ {
 		arg := v.read(q.end, f.Args[0])
 		if n := arg.Number(); !n.IsNull() {
-			q.queue = append(doubled(q.queue, 1), number{q.end, n.Float64(), arg.Unit()})
+			q.queue = append(doubled(q.queue, 1), number{place: q.end, x: n.Float64(), unit: arg.Unit()})
 			q.insert(n.Float64())
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // release yields the final rows of the first partition in the queue, until out is
@@ -50,7 +52,7 @@ func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
 	return true
 }
 
-func kindsOf(keys []SortKey, rows *log, from int) (k kinds) {
+func kindsOf(keys []windowspec.SortKey, rows *log, from int) (k kinds) {
 	for row := from; row < rows.end; row++ {
 		k.note(keys, rows, row)
 	}
@@ -139,10 +141,10 @@ func (o *Operator) appendRow(p *partition, rows *log, out *operator.Output) int 
 	out.AppendWindow(&operator.Result{Start: p.start, End: p.end, Number: p.number, Reason: string(p.reason)}, identity)
 	out.AppendPlace(rows.time(p.next), rows.position(p.next))
 	for _, i := range o.plan.Carried {
-		out.Results[operator.FirstValueColumn+i].AppendMarked(rows.markedAt(p.next, firstValueCell+i))
+		out.Results[plan.FirstValueColumn+i].AppendMarked(rows.markedAt(p.next, firstValueCell+i))
 	}
 	o.pending, out.Weight = o.pending-1, out.Weight+operator.ResultOverhead+len(identity)+rows.bytes(p.next, p.next+1)
-	return operator.FirstValueColumn + o.values
+	return plan.FirstValueColumn + o.values
 }
 
 // appendResults fills the columns from one on, and returns the next.

@@ -3,14 +3,14 @@ package windowfn
 import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/operator/window"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Sieve spares a shuffle the rows that cannot be among a Top-N, since others of their own
 // batch beat them. It remembers nothing from one batch to the next.
 type Sieve struct {
 	ranking
-	window     window.Window
+	window     windowspec.Fixed
 	partitions []partition
 	numbers    map[string]int // of the partitions in use
 	key        []byte
@@ -20,7 +20,7 @@ type Sieve struct {
 const sievedPartitions = 256
 
 // NewSieve returns nil unless the plan is a Top-N in which each row has one window, which follows from the row.
-func NewSieve(plan *Plan, window window.Window) *Sieve {
+func NewSieve(plan *windowspec.Over, window windowspec.Fixed) *Sieve {
 	if plan.Top.Limit == 0 || !window.IsSet() || window.Slides() {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // sorter sorts rows a level at a time: by eight bytes that stand for their first
@@ -15,7 +16,7 @@ import (
 type sorter struct {
 	tiesByTime bool
 
-	keys           []SortKey
+	keys           []windowspec.SortKey
 	rows           *log
 	asText         keySet
 	entries, spare []sortEntry
@@ -35,7 +36,7 @@ const (
 )
 
 // sort appends the numbers of the rows from one on, in order.
-func (s *sorter) sort(dst []int, keys []SortKey, rows *log, from int, asText keySet) []int {
+func (s *sorter) sort(dst []int, keys []windowspec.SortKey, rows *log, from int, asText keySet) []int {
 	s.keys, s.rows, s.asText, s.entries = keys, rows, asText, slices.Grow(s.entries[:0], rows.end-from)
 	for row := from; row < rows.end; row++ {
 		s.entries = append(s.entries, sortEntry{row: row})
@@ -60,17 +61,17 @@ func (s *sorter) compare(a, b sortEntry) int {
 }
 
 // ascending is the key of the levels after the last.
-var ascending SortKey
+var ascending windowspec.SortKey
 
 // at returns what a row is sorted by at a level: a key, then the time, then the position.
-func (s *sorter) at(row, level int) (*SortKey, value.Value) {
+func (s *sorter) at(row, level int) (*windowspec.SortKey, value.Value) {
 	switch level - len(s.keys) {
 	case 0:
 		return &ascending, s.rows.at(row, timeCell)
 	case 1:
 		return &ascending, s.rows.at(row, positionCell)
 	}
-	return &s.keys[level], sortable(s.keys[level].read(s.rows, row), s.asText&(1<<level) != 0)
+	return &s.keys[level], sortable(readSortKey(&s.keys[level], s.rows, row), s.asText&(1<<level) != 0)
 }
 
 // refine sorts a run that is in the order of its rows' numbers. They tie at every
@@ -86,7 +87,7 @@ func (s *sorter) refine(run []sortEntry, level, skip int) {
 	for i := range run {
 		s.rows.prefetch(run[min(i+rowsAhead, len(run)-1)].row)
 		key, v := s.at(run[i].row, level)
-		run[i].digest = key.digest(v, skip)
+		run[i].digest = digestOf(key, v, skip)
 	}
 	s.byDigest(run)
 	for start, end := 0, 1; start < len(run); end++ {
@@ -107,7 +108,7 @@ func (s *sorter) refineTied(run []sortEntry, level, skip int) {
 	key, first := s.at(run[0].row, level)
 	differs := func(e sortEntry) bool {
 		_, v := s.at(e.row, level)
-		return key.compare(first, v) != 0
+		return compareByKey(key, first, v) != 0
 	}
 	switch {
 	case first.Kind == value.KindString && len(first.Text) > skip+digestText:
@@ -152,9 +153,9 @@ func (s *sorter) byDigest(run []sortEntry) {
 	copy(run, from)
 }
 
-// digest returns a number that orders a result of sortable as compare does, or ties
+// digestOf returns a number that orders a result of sortable as compare does, or ties
 // where that does not. It leaves out so many bytes of a string.
-func (k *SortKey) digest(v value.Value, skip int) (digest uint64) {
+func digestOf(k *windowspec.SortKey, v value.Value, skip int) (digest uint64) {
 	const classBits = 3
 	switch v.Kind {
 	case value.KindNull:

@@ -3,6 +3,8 @@ package windowfn
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // candidates is what a partition knows for a Top-N. Only kinds is in checkpoints:
@@ -16,13 +18,13 @@ type candidates struct {
 
 // ranking puts a plan's rows in order, and picks the top ones.
 type ranking struct {
-	plan   *Plan
+	plan   *windowspec.Over
 	sorter sorter
 	chosen []int
 	spare  log
 }
 
-func newRanking(plan *Plan) ranking {
+func newRanking(plan *windowspec.Over) ranking {
 	return ranking{plan: plan, sorter: sorter{tiesByTime: plan.TiesByTime}}
 }
 
@@ -48,7 +50,7 @@ func (r *ranking) admit(p *partition) bool {
 // beaten reports whether a row ranks below an earlier one.
 func (r *ranking) beaten(rows *log, row, earlier int) bool {
 	order := compareRows(r.plan.Orders[0].Keys, rows, row, earlier, 0)
-	if order != 0 || r.plan.Top.By != RowNumber {
+	if order != 0 || r.plan.Top.By != windowspec.RowNumber {
 		return order > 0
 	}
 	return compareTies(rows, row, earlier, r.plan.TiesByTime) >= 0
@@ -79,10 +81,10 @@ func (r *ranking) prune(p *partition) {
 func (r *ranking) countTop(rows *log, sorted []int, asText keySet) (count int, full bool) {
 	top, distinct := r.plan.Top, int64(1)
 	for count = 1; count < len(sorted); count++ {
-		if top.By != RowNumber && compareRows(r.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
+		if top.By != windowspec.RowNumber && compareRows(r.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
 			continue
 		}
-		if distinct++; top.By == DenseRank && distinct > top.Limit || top.By != DenseRank && int64(count) >= top.Limit {
+		if distinct++; top.By == windowspec.DenseRank && distinct > top.Limit || top.By != windowspec.DenseRank && int64(count) >= top.Limit {
 			return count, true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // peers is the places [start, end) of the rows that tie with the row in hand.
@@ -16,28 +17,28 @@ type peers struct {
 // walker computes one Order's calls for a partition's rows, each in turn. It has
 // a slot of state for each partition that is being walked.
 type walker struct {
-	keys      []SortKey
+	keys      []windowspec.SortKey
 	functions []*function
 	results   []value.Marked
 
 	usesPeers bool
 	peers     slab.Array[peers]
 
-	hasEdges      bool    // whether a RANGE has an offset, which makes the key a number or a time
-	behind, ahead int     // the most rows that lag, and that lead or a ROWS frame, reach
-	following     []Bound // of RANGE frames
+	hasEdges      bool               // whether a RANGE has an offset, which makes the key a number or a time
+	behind, ahead int                // the most rows that lag, and that lead or a ROWS frame, reach
+	following     []windowspec.Bound // of RANGE frames
 }
 
-func newWalker(order *Order, keepsRows bool) *walker {
+func newWalker(order *windowspec.Order, keepsRows bool) *walker {
 	w := &walker{keys: order.Keys, results: make([]value.Marked, len(order.Calls))}
 	for _, c := range order.Calls {
 		w.functions = append(w.functions, newFunction(c, keepsRows))
 		switch frame := c.Frame; {
-		case c.Function == Lag:
+		case c.Function == windowspec.Lag:
 			w.behind = max(w.behind, int(c.N))
-		case c.Function == Lead:
+		case c.Function == windowspec.Lead:
 			w.ahead = max(w.ahead, int(c.N))
-		case c.Function == RowNumber, c.Function == Ntile:
+		case c.Function == windowspec.RowNumber, c.Function == windowspec.Ntile:
 		case c.Function.Framed() && !frame.Range:
 			w.ahead = max(w.ahead, int(frame.End.Rows))
 		default:
@@ -129,7 +130,7 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 	if w.usesPeers {
 		p := w.peers.At(slot)
 		if place == p.end {
-			*p = peers{place, place + 1, p.dense + 1}
+			*p = peers{start: place, end: place + 1, dense: p.dense + 1}
 			for p.end < v.end && compareRows(w.keys, v.log, place, p.end, v.asText) == 0 {
 				p.end++
 			}
@@ -143,7 +144,7 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 			from := w.bound(v, place, f.Frame.Range, f.Frame.Start, c.from, tied.start, 0)
 			to := w.bound(v, place, f.Frame.Range, f.Frame.End, c.to, tied.end, 1)
 			w.results[i] = f.over(slot, v, from, to)
-		case f.Function == Lag, f.Function == Lead:
+		case f.Function == windowspec.Lag, f.Function == windowspec.Lead:
 			w.results[i] = neighbour(f.Call, v, place)
 		default:
 			w.results[i] = value.Marked{Value: positional(f.Call, v, place, tied)}
@@ -154,12 +155,12 @@ func (w *walker) step(slot uint32, v *view, place int) []value.Marked {
 
 // against compares the first sort key at a place with an edge.
 func (w *walker) against(v *view, place int, edge value.Value) int {
-	return w.keys[0].compare(sortable(w.keys[0].read(v.log, place), false), edge)
+	return compareByKey(&w.keys[0], sortable(readSortKey(&w.keys[0], v.log, place), false), edge)
 }
 
 // bound returns the place at which a frame starts (beyond is 0), or the one after
 // its end (beyond is 1). Neither ever goes back from where it was.
-func (w *walker) bound(v *view, place int, isRange bool, b Bound, was, tied, beyond int) int {
+func (w *walker) bound(v *view, place int, isRange bool, b windowspec.Bound, was, tied, beyond int) int {
 	switch {
 	case b.Unbounded:
 		return beyond * v.end
@@ -179,17 +180,17 @@ func (w *walker) bound(v *view, place int, isRange bool, b Bound, was, tied, bey
 }
 
 // positional computes a function of the place alone.
-func positional(c *Call, v *view, place int, tied peers) value.Value {
+func positional(c *windowspec.Call, v *view, place int, tied peers) value.Value {
 	switch c.Function {
-	case RowNumber:
+	case windowspec.RowNumber:
 		return value.Int(int64(place + 1))
-	case Rank:
+	case windowspec.Rank:
 		return value.Int(int64(tied.start + 1))
-	case DenseRank:
+	case windowspec.DenseRank:
 		return value.Int(tied.dense)
-	case PercentRank:
+	case windowspec.PercentRank:
 		return value.Float(float64(tied.start) / float64(max(v.end-1, 1)))
-	case CumeDist:
+	case windowspec.CumeDist:
 		return value.Float(float64(tied.end) / float64(v.end))
 	default:
 		return value.Int(int64(tile(place, v.end, int(c.N))))
@@ -197,9 +198,9 @@ func positional(c *Call, v *view, place int, tied peers) value.Value {
 }
 
 // neighbour computes lag or lead.
-func neighbour(c *Call, v *view, place int) value.Marked {
+func neighbour(c *windowspec.Call, v *view, place int) value.Marked {
 	other := place + int(c.N)
-	if c.Function == Lag {
+	if c.Function == windowspec.Lag {
 		other = place - int(c.N)
 	}
 	if other < 0 || other >= v.end {

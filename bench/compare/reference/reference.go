@@ -35,7 +35,7 @@ func (l *Log) Add(e clickstream.Event) {
 	if page < 0 {
 		page, l.pages = len(l.pages), append(l.pages, e.Page)
 	}
-	l.rows = append(l.rows, row{e.Time.UnixMilli(), int32(e.User), int32(len(l.rows)), int32(e.Cents), uint8(page), e.Type == "purchase"})
+	l.rows = append(l.rows, row{millis: e.Time.UnixMilli(), user: int32(e.User), seq: int32(len(l.rows)), cents: int32(e.Cents), page: uint8(page), purchase: e.Type == "purchase"})
 }
 
 // Query gives the results of a whole Log.

@@ -9,7 +9,7 @@ import (
 )
 
 func run(w Workload, e Engine, s Store, o Outcome, cpuSeconds, megabytes int64) Run {
-	return Run{Key: Key{w, e, s}, Outcome: o, Events: 1_000_000, CPU: time.Duration(cpuSeconds) * time.Second, PeakBytes: megabytes * 1e6}
+	return Run{Key: Key{Workload: w, Engine: e, Store: s}, Outcome: o, Events: 1_000_000, CPU: time.Duration(cpuSeconds) * time.Second, PeakBytes: megabytes * 1e6}
 }
 
 func TestReportOfSavedResults(t *testing.T) {

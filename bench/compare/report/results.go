@@ -192,7 +192,7 @@ func (r *Results) Get(key Key) Run {
 // of returns an engine's runs of a workload.
 func (r *Results) of(workload Workload, engine Engine) (runs []Run) {
 	for _, store := range []Store{"", Heap, RocksDB} {
-		if run := r.Get(Key{workload, engine, store}); run.Outcome != "" {
+		if run := r.Get(Key{Workload: workload, Engine: engine, Store: store}); run.Outcome != "" {
 			runs = append(runs, run)
 		}
 	}

@@ -29,9 +29,9 @@ func FromInt(n int64) Decimal { return Scaled(n, 0) }
 // Scaled returns n ÷ 10^scale. The scale is at most MaxDigits.
 func Scaled(n int64, scale uint8) Decimal {
 	if n < 0 {
-		return Decimal{uint128{low: -uint64(n)}, true, scale}
+		return Decimal{magnitude: uint128{low: -uint64(n)}, negative: true, scale: scale}
 	}
-	return Decimal{uint128{low: uint64(n)}, false, scale}
+	return Decimal{magnitude: uint128{low: uint64(n)}, negative: false, scale: scale}
 }
 
 // Unscaled undoes Scaled, if the digits fit 64 bits.
@@ -73,7 +73,7 @@ func (d Decimal) FitsWhole(digits int) bool {
 }
 
 func signed(magnitude uint128, negative bool, scale uint8) Decimal {
-	return Decimal{magnitude, negative && !magnitude.isZero(), scale}
+	return Decimal{magnitude: magnitude, negative: negative && !magnitude.isZero(), scale: scale}
 }
 
 // trimmed drops the zeros at the end of the fraction.
@@ -121,12 +121,12 @@ func Add(a, b Decimal) (Decimal, bool) {
 	case !fits:
 	case a.negative == b.negative:
 		if sum := x.add(y); sum.fits() {
-			return Decimal{sum, a.negative, scale}, true
+			return Decimal{magnitude: sum, negative: a.negative, scale: scale}, true
 		}
 	case x.compare(y) >= 0:
 		return signed(x.subtract(y), a.negative, scale), true
 	default:
-		return Decimal{y.subtract(x), b.negative, scale}, true
+		return Decimal{magnitude: y.subtract(x), negative: b.negative, scale: scale}, true
 	}
 	return fromBig(new(big.Int).Add(a.big(scale), b.big(scale)), int(scale))
 }
@@ -220,5 +220,5 @@ func fromBig(n *big.Int, scale int) (Decimal, bool) {
 		return Decimal{}, false
 	}
 	low := new(big.Int).And(n, new(big.Int).SetUint64(math.MaxUint64)).Uint64()
-	return Decimal{uint128{n.Rsh(n, 64).Uint64(), low}, negative, uint8(scale)}, true
+	return Decimal{magnitude: uint128{n.Rsh(n, 64).Uint64(), low}, negative: negative, scale: uint8(scale)}, true
 }

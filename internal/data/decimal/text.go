@@ -73,10 +73,10 @@ func parseLong(text string, negative bool) (Decimal, bool) {
 	case magnitude.isZero():
 		return Decimal{}, whole != "" || fraction != ""
 	case exponent < 0:
-		return Decimal{magnitude, negative, uint8(-exponent)}, -exponent <= MaxDigits
+		return Decimal{magnitude: magnitude, negative: negative, scale: uint8(-exponent)}, -exponent <= MaxDigits
 	}
 	magnitude, fits := magnitude.multiply(powersOfTen[min(exponent, MaxDigits)])
-	return Decimal{magnitude, negative, 0}, fits
+	return Decimal{magnitude: magnitude, negative: negative, scale: 0}, fits
 }
 
 // FromFloat returns the shortest number that reads as x, so 0.1 for the float that is nearest to it.

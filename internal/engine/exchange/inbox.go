@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Inbox reads one partition of the shuffle topic, a record at a time. It has no
@@ -41,7 +41,7 @@ type Rows struct {
 }
 
 // Original returns where a row came from. The record has its content only if the row carries that.
-func (r Rows) Original(row int) (source int, record format.Record, carried bool) {
+func (r Rows) Original(row int) (source int, record record.Record, carried bool) {
 	source, offset := origin(r.Positions[row])
 	text := r.own[originColumn].Text(row)
 	return source, readOriginal(text, r.own[timeColumn].Text(row), offset), text != ""
@@ -64,7 +64,7 @@ func (b *Inbox) Next(record []byte, most int) (Rows, error) {
 	for i := range b.current.columns {
 		b.view = append(b.view, b.current.columns[i].Slice(b.done, min(b.done+most, b.current.rows)))
 	}
-	return Rows{b.view[timeColumn].AllBits(), b.view[originColumn].AllBits(), b.view[ownColumns:], b.view[:ownColumns]}, nil
+	return Rows{Times: b.view[timeColumn].AllBits(), Positions: b.view[originColumn].AllBits(), Columns: b.view[ownColumns:], own: b.view[:ownColumns]}, nil
 }
 
 // Advance counts so many rows of Next as dealt with. If that finishes the record,

@@ -12,9 +12,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
@@ -170,7 +170,7 @@ func nulls(rows int, marks value.Marks) (c column.Column) {
 }
 
 // appendOriginal writes all that a dead letter needs of a record, but its origin.
-func appendOriginal(dst []byte, record *format.Record) []byte {
+func appendOriginal(dst []byte, record *record.Record) []byte {
 	dst = appendNullable(appendNullable(binary.AppendVarint(dst, record.Time), record.Key), record.Value)
 	for _, h := range record.Headers {
 		dst = appendNullable(wire.AppendString(dst, h.Key), h.Value)
@@ -179,7 +179,7 @@ func appendOriginal(dst []byte, record *format.Record) []byte {
 }
 
 // appendPlace writes what a row's position does not say of its origin, if anything.
-func appendPlace(dst []byte, record *format.Record, position int64) []byte {
+func appendPlace(dst []byte, record *record.Record, position int64) []byte {
 	if position == record.Offset && record.Event == 0 {
 		return dst
 	}
@@ -187,7 +187,7 @@ func appendPlace(dst []byte, record *format.Record, position int64) []byte {
 }
 
 // OriginalBytes bounds what it takes to carry a record.
-func OriginalBytes(record *format.Record) int {
+func OriginalBytes(record *record.Record) int {
 	const lengths = 2 * binary.MaxVarintLen32
 	size := 2*binary.MaxVarintLen64 + lengths + len(record.Key) + len(record.Value)
 	for _, h := range record.Headers {
@@ -196,20 +196,20 @@ func OriginalBytes(record *format.Record) int {
 	return size
 }
 
-func readOriginal(text, place string, position int64) format.Record {
-	record := format.Record{Offset: position, Time: format.NoTime}
+func readOriginal(text, place string, position int64) record.Record {
+	rec := record.Record{Offset: position, Time: record.NoTime}
 	if r := wire.NewReader([]byte(place)); r.Len() > 0 {
-		record.Offset, record.Event = position-int64(r.Uvarint()), int(r.Uvarint())
+		rec.Offset, rec.Event = position-int64(r.Uvarint()), int(r.Uvarint())
 	}
 	if text == "" {
-		return record
+		return rec
 	}
 	r := wire.NewReader([]byte(text))
-	record.Time, record.Key, record.Value = r.Varint(), readNullable(r), readNullable(r)
+	rec.Time, rec.Key, rec.Value = r.Varint(), readNullable(r), readNullable(r)
 	for r.Len() > 0 {
-		record.Headers = append(record.Headers, format.Header{Key: string(r.Bytes()), Value: readNullable(r)})
+		rec.Headers = append(rec.Headers, record.Header{Key: string(r.Bytes()), Value: readNullable(r)})
 	}
-	return record
+	return rec
 }
 
 func appendNullable(dst, b []byte) []byte {

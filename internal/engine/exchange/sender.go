@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
@@ -52,7 +52,7 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 // Sender is the state of one source: its time, and the rows that wait for the
 // next barrier. Those rows are not in its checkpoint.
 type Sender struct {
-	Cursor format.Cursor // if it reads an input partition, and runs no stage
+	Cursor record.Cursor // if it reads an input partition, and runs no stage
 
 	shape           Shape
 	source          int
@@ -87,7 +87,7 @@ func (s *Sender) Room() int { return s.room }
 
 // Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
 // the records. in.Watermarks are as events alone have moved them.
-func (s *Sender) Send(in *operator.Events, columns []column.Column, records []format.Record) {
+func (s *Sender) Send(in *operator.Events, columns []column.Column, records []record.Record) {
 	for _, at := range s.byPartition(in) {
 		s.original, s.place = s.original[:0], appendPlace(s.place[:0], &records[at.row], in.Positions[at.row])
 		if in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {

@@ -77,7 +77,7 @@ func (g *generator) shape(depth int) shape {
 		return g.union(depth - 1)
 	case choice == 8:
 		item := g.shape(depth - 1)
-		return shape{arrayOf(item.schema), "array", func() any {
+		return shape{schema: arrayOf(item.schema), branch: "array", make: func() any {
 			items := []any{}
 			for range g.IntN(4) {
 				items = append(items, item.make())
@@ -86,7 +86,7 @@ func (g *generator) shape(depth int) shape {
 		}}
 	}
 	item := g.shape(depth - 1)
-	return shape{mapOf(item.schema), "map", func() any {
+	return shape{schema: mapOf(item.schema), branch: "map", make: func() any {
 		items := map[string]any{}
 		for range g.IntN(4) {
 			items[fmt.Sprint("f", g.IntN(3))] = item.make()
@@ -101,7 +101,7 @@ func (g *generator) record(depth int) shape {
 		fields[i] = g.shape(depth)
 		texts = append(texts, fmt.Sprint("f", i), fields[i].schema)
 	}
-	s := shape{strconv.Quote(name), name, func() any {
+	s := shape{schema: strconv.Quote(name), branch: name, make: func() any {
 		record := map[string]any{}
 		for i, f := range fields {
 			record[fmt.Sprint("f", i)] = f.make()
@@ -123,7 +123,7 @@ func (g *generator) union(depth int) shape {
 			branches, texts = append(branches, s), append(texts, s.schema)
 		}
 	}
-	return shape{"[" + strings.Join(texts, ",") + "]", "", func() any {
+	return shape{schema: "[" + strings.Join(texts, ",") + "]", branch: "", make: func() any {
 		if s := branches[g.IntN(len(branches))]; s.branch != "null" {
 			return map[string]any{s.branch: s.make()}
 		}

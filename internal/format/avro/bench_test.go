@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
@@ -24,7 +25,7 @@ func event(random *rand.Rand) []any {
 
 // BenchmarkDecode reads the same fields of the same events as JSON, as Avro, and as Avro whose fields may all be null.
 func BenchmarkDecode(b *testing.B) {
-	random, records := rand.New(rand.NewPCG(1, 0)), map[string][]format.Record{}
+	random, records := rand.New(rand.NewPCG(1, 0)), map[string][]record.Record{}
 	var plain, nullable []string
 	for i, v := range event(random) {
 		name := map[string]string{"string": `"string"`, "int": `"long"`, "float64": `"double"`, "bool": `"boolean"`}[fmt.Sprintf("%T", v)]
@@ -40,7 +41,7 @@ func BenchmarkDecode(b *testing.B) {
 			bare, unions = datum(bare, v), datum(unions, 1, v)
 		}
 		for name, data := range map[string][]byte{"json": append(text, '}'), "avro": bare, "nullable": unions} {
-			records[name] = append(records[name], format.Record{Value: data})
+			records[name] = append(records[name], record.Record{Value: data})
 		}
 	}
 	encodings := map[string]format.Encoding{
@@ -52,7 +53,7 @@ func BenchmarkDecode(b *testing.B) {
 			b.Run(fmt.Sprintf("%d fields/%s", count, name), func(b *testing.B) {
 				d := format.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
 				for b.Loop() {
-					if _, unread, _ := d.Decode(format.Partition{}, records[name]); len(unread) > 0 {
+					if _, unread, _ := d.Decode(record.Partition{}, records[name]); len(unread) > 0 {
 						b.Fatal(unread[0])
 					}
 				}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -14,7 +15,7 @@ type cursor struct {
 	data  []byte
 	at    int
 	items int // how many more items and hollow fields there may be, since these need take no bytes
-	fault *format.Rejection
+	fault *record.Rejection
 	// repaired means that a string so far was not UTF-8.
 	repaired bool
 }
@@ -28,10 +29,10 @@ func (c *cursor) fail(what string) {
 	if c.fault != nil {
 		return
 	}
-	c.reject(&format.Rejection{Reason: format.InvalidAvro, Detail: fmt.Sprintf("%s, at byte %d of the Avro", what, min(c.at+1, len(c.data)))})
+	c.reject(&record.Rejection{Reason: record.InvalidAvro, Detail: fmt.Sprintf("%s, at byte %d of the Avro", what, min(c.at+1, len(c.data)))})
 }
 
-func (c *cursor) reject(why *format.Rejection) {
+func (c *cursor) reject(why *record.Rejection) {
 	if c.at = len(c.data); c.fault == nil {
 		c.fault = why
 	}
@@ -133,8 +134,8 @@ func (c *cursor) eachItem(yield func(index int) bool) {
 
 // enter reports whether an object or an array may stand inside so many others.
 func (c *cursor) enter(n *node, depth int) bool {
-	if c.items -= n.hollow; depth >= format.MaxDepth {
-		c.reject(&format.Overnested)
+	if c.items -= n.hollow; depth >= record.MaxDepth {
+		c.reject(&record.Overnested)
 	} else if c.items < 0 {
 		c.fail(tooMany)
 	}

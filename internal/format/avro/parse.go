@@ -195,7 +195,7 @@ func (s scope) addFields(n *node, record string, a attributes) error {
 	if !ok {
 		return s.errorf("%s has no list of fields", record)
 	}
-	inner, taken := scope{s.defined, record[:max(0, strings.LastIndexByte(record, '.'))], record, ""}, map[string]bool{}
+	inner, taken := scope{defined: s.defined, namespace: record[:max(0, strings.LastIndexByte(record, '.'))], record: record, field: ""}, map[string]bool{}
 	for _, each := range fields {
 		var f attributes
 		f, _ = each.(map[string]any)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unicode/utf8"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -23,9 +24,9 @@ func (s *Schema) NewReader(wants *format.Selection) format.Reader {
 	return &reader{root: planner{}.step(s.root, wants)}
 }
 
-var nullRecord = format.Rejection{Reason: format.NotAnObject, Detail: "the record is null"}
+var nullRecord = record.Rejection{Reason: record.NotAnObject, Detail: "the record is null"}
 
-func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
+func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 	r.reset(data)
 	r.row = row
 	if r.read(&r.root, 0); r.at < len(data) {
@@ -173,8 +174,8 @@ func (r *reader) readItems(s *step, depth int) {
 		switch {
 		case item == nil:
 			r.skip(s.parts[0], depth)
-		case len(r.row.Text)-text > format.MaxRecordBytes:
-			r.reject(&format.Oversized)
+		case len(r.row.Text)-text > record.MaxBytes:
+			r.reject(&record.Oversized)
 		default:
 			r.row.Unset(item.wants) // of two with one key, the last counts
 			r.read(item, depth)
@@ -196,8 +197,8 @@ func (r *reader) readWhole(s *step, depth int) {
 
 func (r *reader) writeJSON(n *node, depth int) {
 	switch n = r.branch(n); {
-	case len(r.json) > format.MaxRecordBytes:
-		r.reject(&format.Oversized)
+	case len(r.json) > record.MaxBytes:
+		r.reject(&record.Oversized)
 	case n.kind < recordKind:
 		r.json = r.scalar(n, r.row).AppendJSON(r.json)
 	case !r.enter(n, depth):

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
@@ -156,7 +156,7 @@ func TestRootsThatAreNoRecords(t *testing.T) {
 	codec.Expect(t, mustParse(t, mapOf(`"long"`)), datum(1, "a", 5, 0), "a * _key.a", `5 {"a":5} 5`)
 	optional := mustParse(t, `["null",`+list+"]")
 	codec.Expect(t, optional, datum(1, 5, 0), "n", `5`)
-	if _, why := formattest.Decode(codec.Decoder(optional, "*"), datum(0)); why.Reason != format.NotAnObject {
+	if _, why := formattest.Decode(codec.Decoder(optional, "*"), datum(0)); why.Reason != record.NotAnObject {
 		t.Errorf("a null record gave %v", why)
 	}
 }
@@ -197,7 +197,7 @@ func TestDamagedValues(t *testing.T) {
 
 func TestDepthLimit(t *testing.T) {
 	s := mustParse(t, list)
-	for depth, want := range map[int]format.Reason{format.MaxDepth: "", format.MaxDepth + 1: format.TooDeep, 1 << 20: format.TooDeep} {
+	for depth, want := range map[int]record.Reason{record.MaxDepth: "", record.MaxDepth + 1: record.TooDeep, 1 << 20: record.TooDeep} {
 		for _, path := range []string{"n", "next", "*"} {
 			if _, why := formattest.Decode(codec.Decoder(s, path), datum(bytes.Repeat(datum(0, 1), depth-1), 0, 0)); why.Reason != want {
 				t.Errorf("%s at depth %d gave %v, want %q", path, depth, why, want)
@@ -231,21 +231,21 @@ func TestHostileSizes(t *testing.T) {
 	for name, c := range map[string]struct {
 		schema string
 		data   []byte
-		want   format.Reason
+		want   record.Reason
 	}{
-		"a huge string":      {`"string"`, datum(math.MaxInt64), format.InvalidAvro},
-		"a huge fixed":       {fixedOf(math.MaxInt32, ""), datum(0), format.InvalidAvro},
-		"a huge count":       {arrayOf(`"null"`), datum(math.MaxInt64, 0), format.InvalidAvro},
-		"the lowest count":   {arrayOf(`"null"`), datum(math.MinInt64, 0, 0), format.InvalidAvro},
-		"many blocks":        {arrayOf(`"null"`), datum(bytes.Repeat(datum(60_000), 1000), 0), format.InvalidAvro},
-		"many arrays":        {arrayOf(arrayOf(recordOf("E"))), datum(1000, bytes.Repeat(datum(60_000, 0), 1000), 0), format.InvalidAvro},
-		"wide items":         {arrayOf(recordOf("W", nulls...)), datum(60_000, 0), format.InvalidAvro},
-		"a doubling schema":  {doubling(100), datum(), format.InvalidAvro},
-		"a record in itself": {recordOf("Loop", "a", `"Loop"`, "b", `"Loop"`), datum(), format.TooDeep},
+		"a huge string":      {`"string"`, datum(math.MaxInt64), record.InvalidAvro},
+		"a huge fixed":       {fixedOf(math.MaxInt32, ""), datum(0), record.InvalidAvro},
+		"a huge count":       {arrayOf(`"null"`), datum(math.MaxInt64, 0), record.InvalidAvro},
+		"the lowest count":   {arrayOf(`"null"`), datum(math.MinInt64, 0, 0), record.InvalidAvro},
+		"many blocks":        {arrayOf(`"null"`), datum(bytes.Repeat(datum(60_000), 1000), 0), record.InvalidAvro},
+		"many arrays":        {arrayOf(arrayOf(recordOf("E"))), datum(1000, bytes.Repeat(datum(60_000, 0), 1000), 0), record.InvalidAvro},
+		"wide items":         {arrayOf(recordOf("W", nulls...)), datum(60_000, 0), record.InvalidAvro},
+		"a doubling schema":  {doubling(100), datum(), record.InvalidAvro},
+		"a record in itself": {recordOf("Loop", "a", `"Loop"`, "b", `"Loop"`), datum(), record.TooDeep},
 	} {
 		for _, path := range []string{"other", "x", "x.0", "x.b.b"} {
 			s := mustParse(t, recordOf("Top", "x", c.schema))
-			var why format.Rejection
+			var why record.Rejection
 			if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(s, path), c.data) }); why.Reason != c.want || size > 16<<20 {
 				t.Errorf("%s, reading %s, took %d bytes and gave %v", name, path, size, why)
 			}

@@ -54,7 +54,7 @@ type field struct {
 }
 
 func (n *node) addField(part *node, name string, aliases ...string) {
-	n.fields = append(n.fields, field{part, name, aliases, string(value.AppendQuoted(nil, name)) + ":"})
+	n.fields = append(n.fields, field{node: part, name: name, aliases: aliases, label: string(value.AppendQuoted(nil, name)) + ":"})
 	if part.kind == nullKind || part.kind == recordKind || part.kind == fixedKind && part.size == 0 {
 		n.hollow++
 	}

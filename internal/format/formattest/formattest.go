@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -41,8 +42,8 @@ func (c Codec) Decoder(s format.Schema, paths ...string) *format.Decoder {
 }
 
 // Decode gives the data as a record's key and its value.
-func Decode(d *format.Decoder, data []byte) (row []value.Value, why format.Rejection) {
-	batch, unread, _ := d.Decode(format.Partition{}, []format.Record{{Key: data, Value: data}})
+func Decode(d *format.Decoder, data []byte) (row []value.Value, why record.Rejection) {
+	batch, unread, _ := d.Decode(record.Partition{}, []record.Record{{Key: data, Value: data}})
 	if len(unread) > 0 {
 		return nil, unread[0].Rejection
 	}

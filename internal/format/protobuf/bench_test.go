@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
@@ -24,7 +25,7 @@ func event(random *rand.Rand) []any {
 
 // BenchmarkDecode reads the same fields of the same events as JSON and as Protobuf.
 func BenchmarkDecode(b *testing.B) {
-	random, records, source := rand.New(rand.NewPCG(1, 0)), map[string][]format.Record{}, proto3+"message M {"
+	random, records, source := rand.New(rand.NewPCG(1, 0)), map[string][]record.Record{}, proto3+"message M {"
 	for i, v := range event(random) {
 		name := map[string]string{"string": "string", "int": "int64", "float64": "double", "bool": "bool"}[fmt.Sprintf("%T", v)]
 		source += fmt.Sprintf("%s %s = %d;", name, eventFields[i], i+1)
@@ -39,7 +40,7 @@ func BenchmarkDecode(b *testing.B) {
 			fields = append(fields, i+1, v)
 		}
 		for name, data := range map[string][]byte{"json": append(text, '}'), "protobuf": wire(fields...)} {
-			records[name] = append(records[name], format.Record{Value: data})
+			records[name] = append(records[name], record.Record{Value: data})
 		}
 	}
 	encodings := map[string]format.Encoding{"protobuf": {Format: format.Protobuf, Schema: messageM(b, source+"}")}}
@@ -48,7 +49,7 @@ func BenchmarkDecode(b *testing.B) {
 			b.Run(fmt.Sprintf("%d fields/%s", count, name), func(b *testing.B) {
 				d := format.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
 				for b.Loop() {
-					if _, unread, _ := d.Decode(format.Partition{}, records[name]); len(unread) > 0 {
+					if _, unread, _ := d.Decode(record.Partition{}, records[name]); len(unread) > 0 {
 						b.Fatal(unread[0])
 					}
 				}

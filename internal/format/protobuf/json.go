@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -9,10 +10,10 @@ import (
 
 // sound reports whether to go on into an object or an array that stands inside so many others.
 func (r *reader) sound(depth int) bool {
-	if depth >= format.MaxDepth {
-		r.reject(&format.Overnested)
-	} else if len(r.json) > format.MaxRecordBytes {
-		r.reject(&format.Oversized)
+	if depth >= record.MaxDepth {
+		r.reject(&record.Overnested)
+	} else if len(r.json) > record.MaxBytes {
+		r.reject(&record.Oversized)
 	}
 	return r.fault == nil
 }

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -19,7 +20,7 @@ func (m *Message) NewReader(wants *format.Selection) format.Reader {
 	return &reader{root: newStep(&field{message: m}, 0, wants)}
 }
 
-func (r *reader) Read(data []byte, row *format.Row) *format.Rejection {
+func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 	r.row, r.repaired = row, false
 	whole := r.reset(data)
 	switch wants := r.root.wants; {

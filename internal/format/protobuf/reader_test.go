@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
@@ -264,7 +264,7 @@ func nested(data []byte, levels int, numbers ...int) []byte {
 
 func TestDepthLimit(t *testing.T) {
 	m := messageM(t, withField("M"))
-	for depth, want := range map[int]format.Reason{format.MaxDepth: "", format.MaxDepth + 1: format.TooDeep} {
+	for depth, want := range map[int]record.Reason{record.MaxDepth: "", record.MaxDepth + 1: record.TooDeep} {
 		for _, path := range []string{"x.x", "*"} {
 			if _, why := formattest.Decode(codec.Decoder(m, path), nested(wire(), depth-1, 1)); why.Reason != want {
 				t.Errorf("%s at depth %d gave %v, want %q", path, depth, why, want)
@@ -275,7 +275,7 @@ func TestDepthLimit(t *testing.T) {
 
 func TestDeepGroups(t *testing.T) {
 	d := codec.Decoder(messageM(t, editions+"message M { M x = 1 [features.message_encoding = DELIMITED]; int32 n = 2; }"), "*")
-	for _, depth := range []int{20, 30, format.MaxDepth} {
+	for _, depth := range []int{20, 30, record.MaxDepth} {
 		data, want := wire(), `{"x":null,"n":null}`
 		for i := range depth - 1 {
 			data, want = wire(1, group(data), 2, i), fmt.Sprintf(`{"x":%s,"n":%d}`, want, i)
@@ -307,9 +307,9 @@ func TestHostileNesting(t *testing.T) {
 		editions + "message M { M x = 1 [features.message_encoding = DELIMITED]; }": groups,
 		proto3 + "message M {}":                                                     groups,
 	} {
-		var why format.Rejection
+		var why record.Rejection
 		m := messageM(t, source)
-		if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(m, "x"), data) }); why.Reason != format.TooDeep || size > 1<<20 {
+		if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(m, "x"), data) }); why.Reason != record.TooDeep || size > 1<<20 {
 			t.Errorf("%s took %d bytes and gave %v", source[max(0, len(source)-60):], size, why)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // occurrence is one place at which a field is written.
@@ -34,7 +34,7 @@ type scanner struct {
 	found  []occurrence
 	chains []chain
 	chosen []int32 // for each oneof of the message that is being scanned, its latest field's index plus one
-	fault  *format.Rejection
+	fault  *record.Rejection
 
 	deepGroups map[int]groupEnd // by where each starts
 }
@@ -47,10 +47,10 @@ func (s *scanner) reset(data []byte) chain {
 }
 
 func (s *scanner) fail(at int, what string) {
-	s.reject(&format.Rejection{Reason: format.InvalidProtobuf, Detail: fmt.Sprintf("%s, at byte %d of the Protobuf", what, at+1)})
+	s.reject(&record.Rejection{Reason: record.InvalidProtobuf, Detail: fmt.Sprintf("%s, at byte %d of the Protobuf", what, at+1)})
 }
 
-func (s *scanner) reject(why *format.Rejection) {
+func (s *scanner) reject(why *record.Rejection) {
 	if s.fault == nil {
 		s.fault = why
 	}

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // These read what starts somewhere in the data, and return where it ends. That is
@@ -75,8 +75,8 @@ const shallowGroups = 8
 type groupEnd struct{ content, whole int32 }
 
 func (s *scanner) group(data []byte, start int, field protowire.Number, depth int) (o occurrence, end int) {
-	if depth >= format.MaxDepth {
-		s.reject(&format.Overnested)
+	if depth >= record.MaxDepth {
+		s.reject(&record.Overnested)
 		return o, malformed
 	}
 	if known, ok := s.deepGroups[start]; ok {

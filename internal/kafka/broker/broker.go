@@ -58,7 +58,7 @@ func NewAdmin(dialer Dialer) (*Admin, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Admin{dialer, client, kadm.NewClient(client)}, nil
+	return &Admin{dialer: dialer, client: client, admin: kadm.NewClient(client)}, nil
 }
 
 // Close closes the connections.

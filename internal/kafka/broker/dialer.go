@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/base/secret"
 	"github.com/sessionizer/sessionizer/internal/kafka/login"
-	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 )
 
 // ClientID is what the brokers know the clients by, unless the Options say otherwise.
@@ -60,7 +60,7 @@ type Fetch struct {
 type Dialer struct {
 	Seeds []string
 	Options
-	warnings *notice.Log // or nil
+	warnings *logging.Throttle // or nil
 }
 
 // NewDialer returns a Dialer for the seed brokers of a plain cluster.
@@ -68,7 +68,7 @@ func NewDialer(seeds []string) Dialer { return Dialer{Seeds: seeds} }
 
 // Warning returns a Dialer whose clients warn of each connection that fails over a certificate or a login.
 // They try again by themselves, and may tell their callers nothing.
-func (d Dialer) Warning(warnings *notice.Log) Dialer {
+func (d Dialer) Warning(warnings *logging.Throttle) Dialer {
 	d.warnings = warnings
 	return d
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // GroupMember is a member of a consumer group. One that has died is listed until its session times out.
 type GroupMember struct {
 	ClientID   string
 	Name       string // for a person
-	Partitions []format.Partition
+	Partitions []record.Partition
 }
 
 // failedAtCoordinator is Failed for a request that the client shares out among coordinators.
@@ -40,7 +40,7 @@ func (a *Admin) Members(ctx context.Context, group string) (members []GroupMembe
 		if assigned, ok := m.Assigned.AsConsumer(); ok {
 			for _, topic := range assigned.Topics {
 				for _, number := range topic.Partitions {
-					member.Partitions = append(member.Partitions, format.Partition{Topic: topic.Topic, Number: number})
+					member.Partitions = append(member.Partitions, record.Partition{Topic: topic.Topic, Number: number})
 				}
 			}
 		}
@@ -58,7 +58,7 @@ func (a *Admin) AllCommitted(ctx context.Context, group string) (Commits, error)
 	}
 	offsets.Each(func(o kadm.OffsetResponse) {
 		if o.At >= 0 {
-			commits[format.Partition{Topic: o.Topic, Number: o.Partition}] = Commit{o.At, o.Metadata}
+			commits[record.Partition{Topic: o.Topic, Number: o.Partition}] = Commit{o.At, o.Metadata}
 		}
 	})
 	return commits, a.failedAtCoordinator(ctx, "reading the offsets of group "+group, OnGroup(Read, group).Explain(err))

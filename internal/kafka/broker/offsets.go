@@ -10,14 +10,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Offsets holds an offset for each partition whose leader answered.
-type Offsets map[format.Partition]int64
+type Offsets map[record.Partition]int64
 
 // Of returns a partition's offset, or an error if it has none.
-func (o Offsets) Of(p format.Partition) (int64, error) {
+func (o Offsets) Of(p record.Partition) (int64, error) {
 	offset, ok := o[p]
 	if !ok {
 		return 0, fmt.Errorf("the leader of %s did not give its offsets", p)
@@ -37,7 +37,7 @@ func listed(list kadm.ListedOffsets, err error) (Offsets, error) {
 	offsets := Offsets{}
 	list.Each(func(o kadm.ListedOffset) {
 		if o.Err == nil && o.Offset >= 0 {
-			offsets[format.Partition{Topic: o.Topic, Number: o.Partition}] = o.Offset
+			offsets[record.Partition{Topic: o.Topic, Number: o.Partition}] = o.Offset
 		}
 	})
 	return offsets, Failed("listing offsets", cmp.Or(err, list.Error()))
@@ -71,21 +71,21 @@ type Commit struct {
 }
 
 // Commits holds a Commit for each partition that was asked about.
-type Commits map[format.Partition]Commit
+type Commits map[record.Partition]Commit
 
 // Committed returns a group's stable offsets. It fails with
 // kerr.UnstableOffsetCommit while a transaction that holds one of them is open.
-func (a *Admin) Committed(ctx context.Context, group string, partitions ...format.Partition) (Commits, error) {
+func (a *Admin) Committed(ctx context.Context, group string, partitions ...record.Partition) (Commits, error) {
 	return a.committed(ctx, group, true, partitions)
 }
 
 // LastCommitted is Committed without regard to open transactions, so a later
 // commit may be about to show.
-func (a *Admin) LastCommitted(ctx context.Context, group string, partitions ...format.Partition) (Commits, error) {
+func (a *Admin) LastCommitted(ctx context.Context, group string, partitions ...record.Partition) (Commits, error) {
 	return a.committed(ctx, group, false, partitions)
 }
 
-func (a *Admin) committed(ctx context.Context, group string, stable bool, partitions []format.Partition) (Commits, error) {
+func (a *Admin) committed(ctx context.Context, group string, stable bool, partitions []record.Partition) (Commits, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group, request.RequireStable = group, stable
 	for _, p := range partitions {
@@ -105,7 +105,7 @@ func (a *Admin) committed(ctx context.Context, group string, stable bool, partit
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
-			commits[format.Partition{Topic: topic.Topic, Number: p.Partition}] = Commit{p.Offset, *cmp.Or(p.Metadata, new(string))}
+			commits[record.Partition{Topic: topic.Topic, Number: p.Partition}] = Commit{p.Offset, *cmp.Or(p.Metadata, new(string))}
 		}
 	}
 	if err == nil && len(commits) != len(partitions) {
@@ -115,7 +115,7 @@ func (a *Admin) committed(ctx context.Context, group string, stable bool, partit
 }
 
 // Bounds returns a partition's start and end offsets.
-func (a *Admin) Bounds(ctx context.Context, p format.Partition) (start, end int64, err error) {
+func (a *Admin) Bounds(ctx context.Context, p record.Partition) (start, end int64, err error) {
 	// A failure in another partition of the topic does not matter here.
 	starts, listErr := a.StartOffsets(ctx, p.Topic)
 	if start, err = starts.Of(p); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Record is one that ReadCommitted has read. It stays valid.
@@ -18,7 +18,7 @@ type Record struct {
 
 // ReadCommitted yields the committed records among the offsets [from, to) of a partition
 // that only transactions write to. Those offsets must exist.
-func (a *Admin) ReadCommitted(ctx context.Context, p format.Partition, from, to int64, yield func(Record)) error {
+func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(Record)) error {
 	if from >= to {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (a *Admin) ReadCommitted(ctx context.Context, p format.Partition, from, to 
 		}
 		for r := range fetches.RecordsAll() {
 			if !r.Attrs.IsControl() && r.Offset < to {
-				yield(Record{r.Offset, r.Key, r.Value, r.Headers})
+				yield(Record{Offset: r.Offset, Key: r.Key, Value: r.Value, Headers: r.Headers})
 			}
 			if r.Offset >= to-1 {
 				return nil

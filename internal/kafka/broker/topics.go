@@ -12,20 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
-
-// Topic describes a topic that exists.
-type Topic struct {
-	Name       string
-	ID         [16]byte
-	Partitions int32
-}
 
 // ErrNoTopic means that a topic does not exist.
 var ErrNoTopic = errors.New("does not exist")
 
 // Describe returns a topic as it is now. It never creates one.
-func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
+func (a *Admin) Describe(ctx context.Context, name string) (record.Topic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
 	response, err := request.RequestWith(ctx, a.client)
@@ -37,15 +31,15 @@ func (a *Admin) Describe(ctx context.Context, name string) (Topic, error) {
 	}
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
+		return record.Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
 	case err != nil:
-		return Topic{}, Failed("describing topic "+name, err)
+		return record.Topic{}, Failed("describing topic "+name, err)
 	}
-	return Topic{name, response.Topics[0].TopicID, int32(len(response.Topics[0].Partitions))}, nil
+	return record.Topic{Name: name, ID: response.Topics[0].TopicID, Partitions: int32(len(response.Topics[0].Partitions))}, nil
 }
 
 // DescribeInput is Describe for a topic that others create. If it is missing, the error suggests another.
-func (a *Admin) DescribeInput(ctx context.Context, name string) (Topic, error) {
+func (a *Admin) DescribeInput(ctx context.Context, name string) (record.Topic, error) {
 	topic, err := a.Describe(ctx, name)
 	if errors.Is(err, ErrNoTopic) {
 		others, _ := a.Topics(ctx)                                                           // with no list there is no hint

@@ -19,31 +19,33 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 // reading decodes whole records, as the settings say.
 type reading struct {
-	*config.Config
+	*pipeline.Pipeline
 	t       *testing.T
-	decoder *format.Decoder
+	decoder *decode.Decoder
 }
 
 func newReading(t *testing.T, settings ...string) reading {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(settings...))
+	cfg, _, err := pipeline.Load(testbed.Environ(settings...))
 	testbed.Must(t, err)
-	return reading{cfg, t, format.NewDecoder(cfg.Job.Input, []format.Field{{Source: format.FromRecord}})}
+	return reading{Pipeline: cfg, t: t, decoder: decode.NewDecoder(cfg.Job.Input, []format.Field{{Source: format.FromRecord}})}
 }
 
 // read returns the record's JSON, or its rejection, or why it waits after a failed try.
-func (r reading) read(value []byte, headers ...format.Header) string {
+func (r reading) read(value []byte, headers ...record.Header) string {
 	r.t.Helper()
 	for tries := 0; ; tries++ {
-		batch, unread, pending := r.decoder.Decode(format.Partition{}, []format.Record{{Value: value, Headers: headers}})
+		batch, unread, pending := r.decoder.Decode(record.Partition{}, []record.Record{{Value: value, Headers: headers}})
 		switch {
 		case len(unread) > 0:
 			return fmt.Sprint(unread[0].Reason, ": ", unread[0].Detail)
@@ -61,14 +63,16 @@ func (r reading) read(value []byte, headers ...format.Header) string {
 	}
 }
 
-func record(fields string) string { return `{"type":"record","name":"E","fields":[` + fields + `]}` }
+func avroRecord(fields string) string {
+	return `{"type":"record","name":"E","fields":[` + fields + `]}`
+}
 
 type object = map[string]any
 
 func TestOldAndNewSchemasShareATopicAndAreFetchedOnce(t *testing.T) {
 	server := testbed.NewRegistry(t)
-	old := server.Avro("s", record(`{"name":"a","type":"int"}`))
-	later := server.Avro("s", record(`{"name":"b","type":["null","string"],"default":null},{"name":"a","type":"long"}`))
+	old := server.Avro("s", avroRecord(`{"name":"a","type":"int"}`))
+	later := server.Avro("s", avroRecord(`{"name":"b","type":["null","string"],"default":null},{"name":"a","type":"long"}`))
 	r := newReading(t, "FORMAT=avro", server.Setting())
 	for range 3 {
 		testbed.SameLines(t, []string{r.read(old(object{"a": 1})), r.read(later(object{"a": 2, "b": "x"}))}, []string{`{"a":1}`, `{"b":"x","a":2}`})
@@ -94,7 +98,7 @@ func TestReferencesAreFollowed(t *testing.T) {
 	}
 	server.Add("x.Kind", sr.Schema{Schema: `{"type":"enum","name":"x.Kind","symbols":["A","B"]}`})
 	server.Add("x.Page", sr.Schema{Schema: `{"type":"record","name":"x.Page","fields":[{"name":"kind","type":"Kind"}]}`, References: to("x.Kind")})
-	prefix := server.Add("avro", sr.Schema{Schema: record(`{"name":"page","type":"x.Page"},{"name":"kind","type":"x.Kind"}`), References: to("x.Page", "x.Kind")})
+	prefix := server.Add("avro", sr.Schema{Schema: avroRecord(`{"name":"page","type":"x.Page"},{"name":"kind","type":"x.Kind"}`), References: to("x.Page", "x.Kind")})
 	testbed.Mentions(t, newReading(t, "FORMAT=avro", server.Setting()).read(append(prefix, 2, 0)), `{"page":{"kind":"B"},"kind":"A"}`)
 
 	proto := func(text string, imports ...string) sr.Schema {
@@ -111,19 +115,19 @@ func TestReferencesAreFollowed(t *testing.T) {
 
 func TestTheSchemaMayBeNamedInAHeader(t *testing.T) {
 	server := testbed.NewRegistry(t)
-	whole := server.Avro("s", record(`{"name":"a","type":"int"}`))(object{"a": 1})
+	whole := server.Avro("s", avroRecord(`{"name":"a","type":"int"}`))(object{"a": 1})
 	schema, _ := server.GetSchema("s", 1)
 	guid, err := hex.DecodeString("01" + strings.ReplaceAll(schema.GUID, "-", ""))
 	testbed.Must(t, err)
 	for _, id := range [][]byte{whole[:5], guid} {
-		testbed.Mentions(t, newReading(t, "FORMAT=avro", server.Setting()).read(whole[5:], format.Header{Key: "__value_schema_id", Value: id}), `{"a":1}`)
+		testbed.Mentions(t, newReading(t, "FORMAT=avro", server.Setting()).read(whole[5:], record.Header{Key: "__value_schema_id", Value: id}), `{"a":1}`)
 	}
 }
 
 func TestOnlyTheRegistrysOwnWordMakesARecordBad(t *testing.T) {
 	t.Parallel()
 	server := testbed.NewRegistry(t)
-	sound := server.Avro("s", record(`{"name":"a","type":"int"}`))(object{"a": 1})
+	sound := server.Avro("s", avroRecord(`{"name":"a","type":"int"}`))(object{"a": 1})
 	for _, status := range []int32{401, 403, 404, 429, 500, 503, http.StatusOK} {
 		r := newReading(t, "FORMAT=avro", server.Setting())
 		server.Status.Store(status)

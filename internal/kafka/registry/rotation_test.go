@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -25,7 +25,7 @@ func TestRotatedFilesCountFromTheNextRequest(t *testing.T) {
 		return strings.Replace(server.URL, "127.0.0.1", user+"@localhost", 1) + "\r\n"
 	}
 	url, password := testbed.File(t, "url", as("old")), testbed.File(t, "password", "old\n")
-	cfg, _, err := config.Load(testbed.Environ(append(mount.Settings("SCHEMA_REGISTRY"), "SCHEMA_REGISTRY_URL_FILE="+url, "SCHEMA_REGISTRY_PASSWORD_FILE="+password)...))
+	cfg, _, err := pipeline.Load(testbed.Environ(append(mount.Settings("SCHEMA_REGISTRY"), "SCHEMA_REGISTRY_URL_FILE="+url, "SCHEMA_REGISTRY_PASSWORD_FILE="+password)...))
 	testbed.Must(t, err)
 
 	testbed.Mentions(t, fmt.Sprint(cfg.Registry.Probe(t.Context())), "SCHEMA_REGISTRY_CA_FILE")

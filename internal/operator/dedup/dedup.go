@@ -127,7 +127,9 @@ func (e *epoch) insert(c cell) {
 
 // Add remembers an event. The life of one that is behind the expiry starts now,
 // so that its retry is caught too.
-func (s *Set) Add(d Digest, t, expiry int64) { s.add(entry{d, t, max(t, expiry) + s.life}) }
+func (s *Set) Add(d Digest, t, expiry int64) {
+	s.add(entry{digest: d, time: t, until: max(t, expiry) + s.life})
+}
 
 func (s *Set) add(added entry) {
 	number := s.epochOf(added.time)

@@ -95,7 +95,7 @@ func (b *Buffer) first() *bucket { return b.buckets[b.starts.Earliest()] }
 // Add keeps a copy of a row. Its time must be above that of every row popped so far.
 func (b *Buffer) Add(t, position int64, columns []column.Column, row int) {
 	b.serial++
-	b.add(place{t, position, b.serial}, columns, row)
+	b.add(place{time: t, position: position, serial: b.serial}, columns, row)
 }
 
 func (b *Buffer) add(at place, columns []column.Column, row int) {
@@ -104,7 +104,7 @@ func (b *Buffer) add(at place, columns []column.Column, row int) {
 		k.batches, k.lastSize = append(k.batches, column.New(b.columns)), 0
 	}
 	last := len(k.batches) - 1
-	k.entries = append(k.entries, entry{at, uint32(last), uint32(k.batches[last][0].Len())})
+	k.entries = append(k.entries, entry{place: at, batch: uint32(last), row: uint32(k.batches[last][0].Len())})
 	size := column.AppendRow(k.batches[last], columns, row)
 	k.earliest, k.bytes, k.lastSize = min(k.earliest, at.time), k.bytes+size, k.lastSize+size
 	b.rows, b.latest, b.changedBytes = b.rows+1, max(b.latest, at.time), b.changedBytes+size
@@ -156,7 +156,7 @@ func (b *Buffer) Pop() Row {
 	}
 	i := int(b.draining.Pop().Slot)
 	e := k.entries[i]
-	row := Row{e.time, e.position, k.batches[e.batch], int(e.row)}
+	row := Row{Time: e.time, Position: e.position, Columns: k.batches[e.batch], Index: int(e.row)}
 	if b.rows, b.popped = b.rows-1, e.place; i >= k.cursor.Saved() {
 		b.changedBytes = max(0, b.changedBytes-k.rowBytes())
 	}

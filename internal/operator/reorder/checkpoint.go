@@ -41,7 +41,9 @@ func appendPlace(dst []byte, p place) []byte {
 	return binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(dst, p.time), p.position), p.serial)
 }
 
-func readPlace(r *wire.Reader) place { return place{r.Varint(), r.Varint(), r.Uvarint()} }
+func readPlace(r *wire.Reader) place {
+	return place{time: r.Varint(), position: r.Varint(), serial: r.Uvarint()}
+}
 
 // AppendChanges writes what has changed since the last call.
 func (b *Buffer) AppendChanges(dst []byte) []byte {
@@ -114,7 +116,7 @@ func (b *Buffer) Restore(chain []Stored) error {
 		r := wire.NewReader(checkpoint.Changes)
 		for b.serial, b.popped = r.Uvarint(), readPlace(r); r.Len() > 0; {
 			at := readPlace(r)
-			rows = append(rows, stored{at, *r, checkpoint.Carry})
+			rows = append(rows, stored{place: at, values: *r, carry: checkpoint.Carry})
 			values = b.readRow(values[:0], r, checkpoint.Carry)
 		}
 		if err := r.Err(); err != nil {

@@ -17,7 +17,7 @@ func (b *Buffer) Rows(yield func(Row) bool) {
 	for _, start := range b.starts.Items {
 		k := b.buckets[start.Due]
 		for _, e := range k.entries {
-			if e.compare(b.popped) > 0 && !yield(Row{e.time, e.position, k.batches[e.batch], int(e.row)}) {
+			if e.compare(b.popped) > 0 && !yield(Row{Time: e.time, Position: e.position, Columns: k.batches[e.batch], Index: int(e.row)}) {
 				return
 			}
 		}

@@ -1,6 +1,9 @@
 package window
 
-import "github.com/sessionizer/sessionizer/internal/operator"
+import (
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+)
 
 // Merging every bin of every window would cost width ÷ slide for each result. So
 // time is cut into blocks of about one width, and each window spans one cut. Its
@@ -35,8 +38,8 @@ func (o *sliding) merge(s *series, start int64, inTurn bool) {
 		o.include(mergedSlot, s.bins[first:], end)
 		return
 	}
-	p, block := &s.partial, floor(o.width, o.slide)
-	if cut := floor(start+block-1, block); cut != p.cut {
+	p, block := &s.partial, windowspec.Floor(o.width, o.slide)
+	if cut := windowspec.Floor(start+block-1, block); cut != p.cut {
 		o.forgetPartial(s)
 		p.cut, p.end = cut, cut
 		beyond, _ := s.bins.from(cut)

@@ -10,6 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // none stands for no window and no timer.
@@ -75,7 +76,7 @@ type place struct {
 	series uint32
 }
 
-func newSliding(window Window, spec operator.Spec) *sliding {
+func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 	o := &sliding{
 		Table: operator.NewTable(spec), slide: window.Slide.Microseconds(), width: window.Width.Microseconds(),
 		agenda: newAgenda(), lastEnd: operator.NoWatermark, restored: progress{end: operator.NoWatermark},
@@ -135,11 +136,11 @@ func (o *sliding) prefetchDue() {
 }
 
 // lastEndOf returns the end of the last window that holds a time.
-func (o *sliding) lastEndOf(t int64) int64 { return floor(t, o.slide) + o.width }
+func (o *sliding) lastEndOf(t int64) int64 { return windowspec.Floor(t, o.slide) + o.width }
 
 // firstOf returns the start of the first window that holds t and ends after a limit, or none.
 func (o *sliding) firstOf(t, limit int64) int64 {
-	if start := firstEndingAfter(max(t, limit), o.slide, o.width); start <= t {
+	if start := windowspec.FirstEndingAfter(max(t, limit), o.slide, o.width); start <= t {
 		return start
 	}
 	return none
@@ -147,7 +148,7 @@ func (o *sliding) firstOf(t, limit int64) int64 {
 
 func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Output) {
 	t := in.Times[row]
-	start := floor(t, o.slide)
+	start := windowspec.Floor(t, o.slide)
 	switch end := start + o.width; {
 	case end <= t:
 		out.Missed = append(out.Missed, row)
@@ -233,7 +234,7 @@ func (o *sliding) schedule(number uint32) {
 func (o *sliding) nextAfter(s *series, limit int64) int64 {
 	i := 0
 	if limit != operator.NoWatermark {
-		i, _ = s.bins.from(firstEndingAfter(limit, o.slide, o.width))
+		i, _ = s.bins.from(windowspec.FirstEndingAfter(limit, o.slide, o.width))
 	}
 	if i == len(s.bins) {
 		return none

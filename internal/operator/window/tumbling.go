@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // cell is one key in one window.
@@ -19,7 +20,7 @@ type cell struct {
 // the order of their ends, and then in that in which they were opened.
 type tumbling struct {
 	operator.Table
-	window  Window
+	window  windowspec.Fixed
 	cells   slab.Array[cell]
 	scout   slab.Scout[cell]
 	agenda  agenda
@@ -28,7 +29,7 @@ type tumbling struct {
 	text    []byte
 }
 
-func newTumbling(window Window, spec operator.Spec) *tumbling {
+func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
 	o := &tumbling{Table: operator.NewTable(spec), window: window, agenda: newAgenda(), lastEnd: operator.NoWatermark}
 	o.Index = slab.NewIndex(o.identity)
 	o.cells.Grow(o.Slots)
@@ -67,12 +68,12 @@ func (o *tumbling) Apply(in *operator.Events, out *operator.Output) int {
 	return len(in.Times)
 }
 
-func (o *tumbling) spanAt(in *operator.Events, row uint32) Span {
+func (o *tumbling) spanAt(in *operator.Events, row uint32) windowspec.Span {
 	return o.window.First(in.Times[row], in.Values, int(row))
 }
 
 // prefixed returns text that is valid until the next call.
-func (o *tumbling) prefixed(span Span, key string) string {
+func (o *tumbling) prefixed(span windowspec.Span, key string) string {
 	o.text = append(span.AppendPrefix(o.text[:0]), key...)
 	return value.Borrow(o.text)
 }
@@ -97,7 +98,7 @@ func (o *tumbling) take(in *operator.Events, row, hash uint32, out *operator.Out
 	}
 }
 
-func (o *tumbling) open(span Span, stored string) uint32 {
+func (o *tumbling) open(span windowspec.Span, stored string) uint32 {
 	slot := o.Allocate()
 	o.cells.Grow(o.Slots)
 	o.serial++
@@ -111,7 +112,7 @@ func (o *tumbling) open(span Span, stored string) uint32 {
 
 func (o *tumbling) schedule(slot uint32) {
 	c := o.cells.At(slot)
-	due := spanOf(o.Keys.Get(c.key)).End
+	due := windowspec.SpanOf(o.Keys.Get(c.key)).End
 	if o.lastEnd = max(o.lastEnd, due); *o.Phases.At(slot) == operator.Closed {
 		due = o.Expires(due)
 	}
@@ -168,8 +169,8 @@ func (o *tumbling) emit(slot uint32, timing operator.Timing, out *operator.Outpu
 
 func (o *tumbling) result(slot uint32) operator.Result {
 	key := o.Keys.Get(o.cells.At(slot).key)
-	span := spanOf(key)
-	return operator.Result{Slot: slot, Key: key[PrefixBytes:], Start: span.Start, End: span.End, Number: o.window.Number(span)}
+	span := windowspec.SpanOf(key)
+	return operator.Result{Slot: slot, Key: key[windowspec.PrefixBytes:], Start: span.Start, End: span.End, Number: o.window.Number(span)}
 }
 
 func (o *tumbling) empty(slot uint32) {
@@ -195,7 +196,7 @@ func (o *tumbling) Restore(chain []operator.Stored) error {
 	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader, carry operator.Migration) error {
 		o.ReadTime(r)
 		o.serial = r.Uvarint()
-		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.cells.At(slot) = cell{r.Uvarint(), o.ReadKey(r, PrefixBytes)} })
+		return o.ReadSlots(r, carry, o.empty, func(slot uint32) { *o.cells.At(slot) = cell{r.Uvarint(), o.ReadKey(r, windowspec.PrefixBytes)} })
 	})
 	if err != nil {
 		return err

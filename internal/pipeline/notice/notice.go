@@ -7,72 +7,42 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 )
 
-// Interval is the least time between two lines of one kind.
-const Interval = 10 * time.Second
-
-// Log writes warnings, each kind at a limited rate. It is safe for concurrent use.
+// Log writes warnings about records, each kind at a limited rate. It is safe for concurrent use.
 type Log struct {
+	*logging.Throttle
 	logger *slog.Logger
 
-	mu    sync.Mutex
-	kinds map[string]*kind
-	said  map[[2]string]bool // the advice that is given once, and the value that called for it
-}
-
-type kind struct {
-	written    time.Time
-	suppressed int
+	mu   sync.Mutex
+	said map[[2]string]bool // the advice that is given once, and the value that called for it
 }
 
 // New returns a Log that writes to logger.
 func New(logger *slog.Logger) *Log {
-	return &Log{logger: logger, kinds: map[string]*kind{}, said: map[[2]string]bool{}}
-}
-
-// Warn writes a warning, unless one with this message was written lately.
-// Messages must come from a fixed set.
-func (l *Log) Warn(message string, args ...any) {
-	if logger := l.admit(message); logger != nil {
-		logger.Warn(message, args...)
-	}
-}
-
-// admit returns the logger for a line of a kind, or nil if it is too soon.
-func (l *Log) admit(name string) *slog.Logger {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	k := l.kinds[name]
-	if k != nil && time.Since(k.written) < Interval {
-		k.suppressed++
-		return nil
-	}
-	l.kinds[name] = &kind{written: time.Now()}
-	if k != nil && k.suppressed > 0 {
-		return l.logger.With("more_since_last", k.suppressed)
-	}
-	return l.logger
+	return &Log{Throttle: logging.NewThrottle(logger), logger: logger, said: map[[2]string]bool{}}
 }
 
 // Rejected warns of a bad or late record. Each reason has its own limit.
-func (l *Log) Rejected(why format.Rejection, origin func() string) {
-	logger := l.admit(string(why.Reason))
+func (l *Log) Rejected(why record.Rejection, origin func() string) {
+	logger := l.Admit(string(why.Reason))
 	if logger == nil {
 		return
 	}
 	message := "bad record"
 	switch why.Reason {
-	case format.ResultTooLarge, format.ResultMismatch:
+	case record.ResultTooLarge, record.ResultMismatch:
 		message = "a result went to the dead-letter topic"
-	case format.Late:
+	case record.Late:
 		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it, and a longer SESSIONIZER_ALLOWED_LATENESS would take it in afterwards"
-	case format.LateAfterIdle:
+	case record.LateAfterIdle:
 		message = "record is late only because its partition was idle; SESSIONIZER_IDLE_TIMEOUT=0 makes sessions wait for an upstream outage, " +
 			"and a longer SESSIONIZER_ALLOWED_LATENESS lets its backlog count"
 	}
@@ -81,14 +51,14 @@ func (l *Log) Rejected(why format.Rejection, origin func() string) {
 
 // Warned writes a warning about a record. That of a lost value has a limit for each expression. Advice is
 // given once, or once for each placeholder. origin is not asked about a record with format.NoOffset.
-func (l *Log) Warned(w format.Warning, record *format.Record, origin func() string) {
-	if record.Offset == format.NoOffset {
+func (l *Log) Warned(w record.Warning, rec *record.Record, origin func() string) {
+	if rec.Offset == record.NoOffset {
 		origin = func() string {
-			return fmt.Sprintf("the row of key %.80q at %s", groupkey.Shown(record.Key), timetext.String(record.Time))
+			return fmt.Sprintf("the row of key %.80q at %s", groupkey.Shown(rec.Key), timetext.String(rec.Time))
 		}
 	}
 	if w.Concern.IsLoss() {
-		if logger := l.admit(string(w.Concern) + w.Subject); logger != nil {
+		if logger := l.Admit(string(w.Concern) + w.Subject); logger != nil {
 			logger.Warn(w.Concern.Cause()+", so it counts as NULL", "reason", w.Concern, "expression", w.Subject, "origin", origin(), "value", w.Excerpt())
 		}
 		return
@@ -103,9 +73,9 @@ func (l *Log) Warned(w format.Warning, record *format.Record, origin func() stri
 	l.logger.Warn(w.Subject, details...)
 }
 
-func (l *Log) isNew(advice format.Warning) bool {
+func (l *Log) isNew(advice record.Warning) bool {
 	name := [2]string{advice.Subject}
-	if advice.Concern == format.PlaceholderKey {
+	if advice.Concern == record.PlaceholderKey {
 		name[1] = strings.Clone(strings.ToLower(advice.Value.String()))
 	}
 	l.mu.Lock()
@@ -124,11 +94,11 @@ func (l *Log) Waiting(p *format.Pending, origin string) {
 }
 
 // MissingFields warns of the fields that a query names and no record has had.
-func (l *Log) MissingFields(missing []format.Missing, records int64) {
+func (l *Log) MissingFields(missing []decode.Missing, records int64) {
 	for _, m := range missing {
 		message := "the query names a field that no record has had"
 		switch {
-		case m == format.PrefixedKey:
+		case m == decode.PrefixedKey:
 			l.logger.Warn("the records' keys are read as text, but seem to have the schema registry's prefix; SESSIONIZER_KEY_FORMAT decodes them")
 		case m.Nearest == "":
 			l.logger.Warn(message, "field", m.Field, "records", records)

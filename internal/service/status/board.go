@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 const detailBytes = 500
@@ -27,7 +27,7 @@ type Board struct {
 	counts     engine.Counts
 	results    int64
 	throughput throughput
-	rejects    map[format.Reason]reject
+	rejects    map[record.Reason]reject
 	sessions   sessions
 	warnings   []warning
 }
@@ -37,7 +37,7 @@ func NewBoard(pipeline Pipeline, commitInterval time.Duration, now time.Time) *B
 	return &Board{
 		pipeline: pipeline, started: now, commitInterval: commitInterval, lookups: newLookups(),
 		snapshot:   Snapshot{Taken: At(now), Phase: Starting, Time: Verdict{Watermark: Never}, Partitions: []Partition{}},
-		lastFrozen: now, lastCommit: Never, throughput: newThroughput(commitInterval), rejects: map[format.Reason]reject{},
+		lastFrozen: now, lastCommit: Never, throughput: newThroughput(commitInterval), rejects: map[record.Reason]reject{},
 	}
 }
 
@@ -66,7 +66,7 @@ func (b *Board) Committed(c Commit) {
 	b.counts.Add(c.Counts)
 	b.results, b.lastFrozen, b.lastTook, b.lastCommit = b.results+c.Results, c.Frozen, c.Done.Sub(c.Frozen), At(c.Done)
 	for reason, r := range c.Tally.rejects {
-		b.rejects[reason] = reject{b.rejects[reason].count + r.count, r.from, r.offset, clip(r.detail, detailBytes), b.lastCommit}
+		b.rejects[reason] = reject{count: b.rejects[reason].count + r.count, from: r.from, offset: r.offset, detail: clip(r.detail, detailBytes), at: b.lastCommit}
 	}
 	b.sessions.take(&c.Tally.sessions)
 }
@@ -82,7 +82,7 @@ func (b *Board) report(now time.Time) report {
 		r.Records[engine.Outcome(outcome).String()] = n
 	}
 	for reason, last := range b.rejects {
-		row := rejectReport{reason, last.count, last.at, last.from.Topic, last.from.Number, Count(last.offset), ""}
+		row := rejectReport{Reason: reason, Count: last.count, Last: last.at, Topic: last.from.Topic, Partition: last.from.Number, Offset: Count(last.offset), Detail: ""}
 		if b.pipeline.ShowsSessions {
 			row.Detail = last.detail
 		}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -97,11 +98,11 @@ func TestNothingOfAnEventShowsByDefault(t *testing.T) {
 	for _, shows := range []bool{false, true} {
 		b := NewBoard(Pipeline{ShowsSessions: shows}, time.Second, noon)
 		var tally Tally
-		tally.Reject(format.Partition{Topic: "in", Number: 2}, 41, format.Rejection{Reason: format.BadTime, Detail: "older"})
-		tally.Reject(format.Partition{Topic: "in", Number: 3}, 42, format.Rejection{Reason: format.BadTime, Detail: "private"})
+		tally.Reject(record.Partition{Topic: "in", Number: 2}, 41, record.Rejection{Reason: record.BadTime, Detail: "older"})
+		tally.Reject(record.Partition{Topic: "in", Number: 3}, 42, record.Rejection{Reason: record.BadTime, Detail: "private"})
 		b.Committed(Commit{Frozen: noon, Done: noon, Tally: &tally})
 		logger := b.Tap(slog.New(slog.DiscardHandler))
-		logger.Warn("bad record", "reason", format.BadTime, "detail", "private")
+		logger.Warn("bad record", "reason", record.BadTime, "detail", "private")
 		logger.Warn("memory is running short", "largest_keys", "private")
 		body := request(t, b, http.MethodGet, "/status").Body.String()
 		testbed.Mentions(t, body, `"reason":"bad_time","count":2,"last":"2026-03-01T12:00:00Z","topic":"in","partition":3,"offset":42`, "memory is running short")

@@ -79,18 +79,18 @@ func (h hearing) unhindered(partitions []Partition) Verdict {
 	}
 	switch {
 	case some(Unseen):
-		return Verdict{h.lowest, nil, Unseen, "None of this replica's partitions holds time back. The group's offsets, which tell of the others, could not be read yet."}
+		return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: Unseen, Explanation: "None of this replica's partitions holds time back. The group's offsets, which tell of the others, could not be read yet."}
 	case h.Eager && !some(Live) && some(Idle):
-		return Verdict{h.lowest, nil, Idle, "The input is idle. This query's results wait for no watermark."}
+		return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: Idle, Explanation: "The input is idle. This query's results wait for no watermark."}
 	case h.Eager:
-		return Verdict{h.lowest, nil, Live, "The input is read as it comes. This query's results come out at each commit, and wait for no watermark."}
+		return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: Live, Explanation: "The input is read as it comes. This query's results come out at each commit, and wait for no watermark."}
 	case some(Live):
-		return Verdict{h.lowest, nil, Live, fmt.Sprintf(
+		return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: Live, Explanation: fmt.Sprintf(
 			"The input is read as it comes, and time follows its events by SESSIONIZER_WATERMARK_DELAY, which is %s.", rounded(h.WatermarkDelay))}
 	case some(Idle):
-		return Verdict{h.lowest, nil, Idle, "The input is idle. The clock moves time on until the last window has closed, and then it stops."}
+		return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: Idle, Explanation: "The input is idle. The clock moves time on until the last window has closed, and then it stops."}
 	}
-	return Verdict{h.lowest, nil, "", "No window is waiting."}
+	return Verdict{Watermark: h.lowest, HeldBy: nil, Reason: "", Explanation: "No window is waiting."}
 }
 
 func rounded(d time.Duration) string {

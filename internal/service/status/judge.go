@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Timing is the settings that say how time should move.
@@ -28,11 +28,11 @@ type Verdict struct {
 // Judge follows a group's partitions from one look to the next. It reads no clock.
 type Judge struct {
 	Timing
-	movements map[format.Partition]*movement
+	movements map[record.Partition]*movement
 }
 
 // NewJudge returns a Judge that has seen nothing.
-func NewJudge(timing Timing) *Judge { return &Judge{timing, map[format.Partition]*movement{}} }
+func NewJudge(timing Timing) *Judge { return &Judge{timing, map[record.Partition]*movement{}} }
 
 // hearing is one look at all partitions.
 type hearing struct {
@@ -75,7 +75,7 @@ func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
 		return h.unhindered(partitions)
 	}
 	holder.HoldsTime = true
-	return Verdict{h.lowest, holder, holder.Condition, h.explain(holder, partitions)}
+	return Verdict{Watermark: h.lowest, HeldBy: holder, Reason: holder.Condition, Explanation: h.explain(holder, partitions)}
 }
 
 // outranks reports whether p is the better answer to what holds time back. A replica that cannot

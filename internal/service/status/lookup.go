@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 const (
@@ -44,14 +44,14 @@ type holding struct {
 }
 
 // Add takes what one task holds.
-func (l *Lookup) Add(p format.Partition, all []engine.Held) {
+func (l *Lookup) Add(p record.Partition, all []engine.Held) {
 	l.found.Searched++
 	for _, held := range all {
 		if len(l.found.Held) == mostFound {
 			l.found.More++
 			continue
 		}
-		h := holding{p.Topic, p.Number, held.Stage, held.Status, Never, Never, clip(held.Object, resultBytes)}
+		h := holding{Topic: p.Topic, Partition: p.Number, Stage: held.Stage, Status: held.Status, Start: Never, End: Never, State: clip(held.Object, resultBytes)}
 		if held.HasWindow {
 			h.Start, h.End = Instant(held.Start), Instant(held.End)
 		}

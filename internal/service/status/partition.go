@@ -3,7 +3,7 @@ package status
 import (
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // Partition is one of the group's, of the input or a shuffle.
@@ -27,7 +27,7 @@ type Partition struct {
 }
 
 // ID returns which partition it is.
-func (p *Partition) ID() format.Partition { return format.Partition{Topic: p.Topic, Number: p.Number} }
+func (p *Partition) ID() record.Partition { return record.Partition{Topic: p.Topic, Number: p.Number} }
 
 // Condition is what a partition is doing, and so why it may hold time back.
 type Condition string

@@ -71,7 +71,7 @@ func (s *sessions) report() []Session {
 	shown, void := []Session{}, map[format.ID]bool{}
 	for _, e := range slices.Backward(s.oldestFirst()) {
 		if !e.retraction && (!e.stamp.HasID || !void[e.stamp.ID]) {
-			session := Session{clip(e.key, keyBytes), Instant(e.stamp.Start), Instant(e.stamp.End), e.timing, clip(e.object, resultBytes)}
+			session := Session{Key: clip(e.key, keyBytes), Start: Instant(e.stamp.Start), End: Instant(e.stamp.End), Timing: e.timing, Result: clip(e.object, resultBytes)}
 			if !e.stamp.HasWindow {
 				session.Start, session.End = Instant(e.stamp.Time), Instant(e.stamp.Time)
 			}

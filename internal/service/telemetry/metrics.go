@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/sessionizer/sessionizer/internal/base/version"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 )
@@ -87,10 +87,10 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 	}
 	factory.NewGauge(prometheus.GaugeOpts{Name: "build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version.String()}}).Set(1)
 	m.countRecords(engine.Counts{})
-	for _, reason := range format.Reasons {
+	for _, reason := range record.Reasons {
 		m.rejects.WithLabelValues(string(reason))
 	}
-	for _, concern := range format.Losses {
+	for _, concern := range record.Losses {
 		m.losses.WithLabelValues(string(concern))
 	}
 	return m
@@ -116,15 +116,15 @@ func (m *Metrics) committed(c status.Commit) {
 	m.countRecords(c.Counts)
 }
 
-func labels(p format.Partition) []string { return []string{p.Topic, strconv.Itoa(int(p.Number))} }
+func labels(p record.Partition) []string { return []string{p.Topic, strconv.Itoa(int(p.Number))} }
 
 // SetLag sets a partition's lag.
-func (m *Metrics) SetLag(p format.Partition, offsets int64) {
+func (m *Metrics) SetLag(p record.Partition, offsets int64) {
 	m.lag.WithLabelValues(labels(p)...).Set(float64(offsets))
 }
 
 // SetWatermark sets a partition's watermark.
-func (m *Metrics) SetWatermark(p format.Partition, micros int64, now time.Time) {
+func (m *Metrics) SetWatermark(p record.Partition, micros int64, now time.Time) {
 	m.watermarkDelay.WithLabelValues(labels(p)...).Set(float64(now.UnixMicro()-micros) / 1e6)
 	m.watermark.WithLabelValues(labels(p)...).Set(float64(micros) / 1e6)
 }
@@ -138,7 +138,7 @@ type Flow struct {
 var flag = map[bool]float64{true: 1}
 
 // SetFlow sets a partition's Flow.
-func (m *Metrics) SetFlow(p format.Partition, f Flow) {
+func (m *Metrics) SetFlow(p record.Partition, f Flow) {
 	m.queueRecords.WithLabelValues(labels(p)...).Set(float64(f.Records))
 	m.queueBytes.WithLabelValues(labels(p)...).Set(float64(f.Bytes))
 	m.idle.WithLabelValues(labels(p)...).Set(flag[f.Idle])
@@ -176,7 +176,7 @@ func (m *Metrics) SetTotals(t Totals) {
 }
 
 // Forget removes the series of a partition that the replica no longer has.
-func (m *Metrics) Forget(p format.Partition) {
+func (m *Metrics) Forget(p record.Partition) {
 	for _, gauges := range []*prometheus.GaugeVec{m.lag, m.watermark, m.watermarkDelay, m.queueRecords, m.queueBytes, m.idle, m.paused, m.holdsTime} {
 		gauges.DeleteLabelValues(labels(p)...)
 	}

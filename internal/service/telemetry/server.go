@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sessionizer/sessionizer/internal/base/version"
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 )
 
@@ -34,7 +34,7 @@ type Server struct {
 }
 
 // Listen starts a Server.
-func Listen(cfg *config.Config) (*Server, error) {
+func Listen(cfg *pipeline.Pipeline) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", cfg.Telemetry.HTTPAddr)
 	if err != nil {
 		return nil, fmt.Errorf("serving HTTP; SESSIONIZER_HTTP_ADDR chooses another address: %w", err)

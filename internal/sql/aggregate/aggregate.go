@@ -16,6 +16,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -156,12 +157,12 @@ func (s Spec) ResultTimes() expr.Times {
 }
 
 // Needs returns the Concern of a first argument that the aggregate cannot use, or none if it takes any value.
-func (s Spec) Needs() format.Concern {
+func (s Spec) Needs() record.Concern {
 	switch s.Name {
 	case "sum", "avg", "variance", "stddev", "var_pop", "stddev_pop", "approx_quantile":
-		return format.NotANumber
+		return record.NotANumber
 	case "bool_or", "bool_and":
-		return format.NotABoolean
+		return record.NotABoolean
 	}
 	return ""
 }

@@ -93,7 +93,7 @@ func (e *extreme) store(held *leader, c candidate) {
 }
 
 func (e *extreme) load(held *leader) candidate {
-	return candidate{e.get(&held.rank.cell), e.get(&held.payload), held.rank.order}
+	return candidate{rank: e.get(&held.rank.cell), payload: e.get(&held.payload), order: held.rank.order}
 }
 
 // text returns a slot's leader by text, or nil if it has had no string.

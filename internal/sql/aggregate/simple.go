@@ -93,7 +93,7 @@ func (m *moments) merge(other moments) {
 		return
 	}
 	n, delta := m.n+other.n, other.mean-m.mean
-	*m = moments{n, m.mean + delta*other.n/n, m.squares + other.squares + delta*delta*m.n*other.n/n, max(m.unit, other.unit)}
+	*m = moments{n: n, mean: m.mean + delta*other.n/n, squares: m.squares + other.squares + delta*delta*m.n*other.n/n, unit: max(m.unit, other.unit)}
 }
 
 func (s *spread) add(rows []Row, in *input) {
@@ -132,5 +132,5 @@ func (s *spread) encode(dst []byte, slot uint32) []byte {
 
 func (s *spread) decode(r *wire.Reader, slot uint32) {
 	head := r.Uvarint()
-	*s.At(slot) = moments{float64(head % (1 << countBits)), r.Float(), r.Float(), value.Unit(head >> countBits)}
+	*s.At(slot) = moments{n: float64(head % (1 << countBits)), mean: r.Float(), squares: r.Float(), unit: value.Unit(head >> countBits)}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 // External is a function of the user's. It gets NULLs too, and may fail.
@@ -32,7 +33,7 @@ func (e *Expr) CallsExternal() bool {
 
 var jsonFunctions = map[string]function{
 	"parse_json": {min: 1, max: 1, newBatch: func() batchKernel {
-		parse := format.NewJSONParser()
+		parse := json.NewParser()
 		return eachRow(func(v value.Value) value.Value {
 			if v.Kind == value.KindString {
 				return parse(v.Raw().Text)

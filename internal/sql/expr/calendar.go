@@ -13,7 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 // These take a time apart, in a zone.
@@ -25,7 +25,7 @@ var calendarFunctions = map[string]function{
 	"DATE":       {min: 1, max: 2, zoneAt: 1, prepare: castToDate},
 
 	"WINDOW": {min: 2, max: 2, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		return value.JSON(built(scratch, format.AppendWindow(*scratch, a[0].Bits, a[1].Bits)).Text)
+		return value.JSON(built(scratch, json.AppendWindow(*scratch, a[0].Bits, a[1].Bits)).Text)
 	}},
 
 	"year": namedPart("year"), "quarter": namedPart("quarter"), "month": namedPart("month"), "week": namedPart("week"),

@@ -2,8 +2,8 @@ package expr
 
 import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Evaluator computes one expression for batch after batch, in the same buffers.
@@ -92,7 +92,7 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 	}
 	for row := range min(rows, ev.scope.rows) {
 		if v := results.At(row); !v.IsNull() && v.Truth().IsNull() {
-			ev.noteLoss(row, format.NotABoolean, v)
+			ev.noteLoss(row, record.NotABoolean, v)
 		}
 	}
 	return results
@@ -159,14 +159,14 @@ func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
 }
 
 // noteLoss does nothing without a Concern.
-func (ev *Evaluator) noteLoss(row int, concern format.Concern, v value.Value) {
+func (ev *Evaluator) noteLoss(row int, concern record.Concern, v value.Value) {
 	if concern == "" {
 		return
 	}
 	if ev.subject == "" {
 		ev.subject = ev.expr.Subject()
 	}
-	ev.losses = append(ev.losses, Loss{Row: row, Warning: format.Warning{Concern: concern, Subject: ev.subject, Value: v}})
+	ev.losses = append(ev.losses, Loss{Row: row, Warning: record.Warning{Concern: concern, Subject: ev.subject, Value: v}})
 }
 
 // adoptLosses takes those of the arguments that bear on the results.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -25,7 +26,7 @@ type Expr struct {
 	Type  *format.Type
 	Times Times
 	// Lost says why a constant that was computed is NULL, if that is a Loss.
-	Lost format.Concern
+	Lost record.Concern
 
 	text     string // an input's name or a call's function
 	constant *value.Value

@@ -6,15 +6,15 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Loss is a row for which a function gave NULL, since it could not use a value.
 type Loss struct {
 	Row int
 	Of  *Expr // the whole expression that was evaluated
-	format.Warning
+	record.Warning
 }
 
 // Subject returns the start of the expression's spelling, for a warning.
@@ -22,11 +22,11 @@ func (e *Expr) Subject() string { return fmt.Sprintf("%.200s", e) }
 
 // explainer is asked when a call has given NULL. It returns the Concern and the argument at
 // fault, or no Concern where NULL is the answer, as for a zero divisor.
-type explainer func(s *site, args []value.Value) (format.Concern, value.Value)
+type explainer func(s *site, args []value.Value) (record.Concern, value.Value)
 
 var explainers = func() map[string]explainer {
 	all := map[string]explainer{
-		"+": explainSum, "-": explainSum, "BOOLEAN": always(format.NotABoolean), "NOT": always(format.NotABoolean),
+		"+": explainSum, "-": explainSum, "BOOLEAN": always(record.NotABoolean), "NOT": always(record.NotABoolean),
 		"lpad": explainPadding, "rpad": explainPadding, "least": explainOrder, "greatest": explainOrder,
 		"BIGINT": explainCast, "DECIMAL": explainCast, "DOUBLE": explainCast, "*": explainCast,
 		"date_trunc": explainTime(1), "date_part": explainTime(1), "date_diff": explainTime(1, 2),
@@ -37,7 +37,7 @@ var explainers = func() map[string]explainer {
 		"/,%,NEGATE,mod,abs,sign,round,trunc,floor,ceil,power,atan2,log,log10,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,chr": numbersFrom(0),
 		"substring,left,right": numbersFrom(1),
 		"split_part":           numbersFrom(2),
-		"||,concat,replace,regexp_replace,url_encode,lower,upper":                                                                          always(format.TooLong),
+		"||,concat,replace,regexp_replace,url_encode,lower,upper":                                                                          always(record.TooLong),
 		"TIMESTAMP,DATE,strftime,year,quarter,month,week,day,dayofweek,dayofyear,hour,minute,second,epoch,epoch_ms,epoch_us," + AtTimeZone: explainTime(0),
 	} {
 		for name := range strings.SplitSeq(names, ",") {
@@ -47,50 +47,50 @@ var explainers = func() map[string]explainer {
 	return all
 }()
 
-func always(concern format.Concern) explainer {
-	return func(_ *site, args []value.Value) (format.Concern, value.Value) { return concern, args[0] }
+func always(concern record.Concern) explainer {
+	return func(_ *site, args []value.Value) (record.Concern, value.Value) { return concern, args[0] }
 }
 
 // numbersFrom serves a function whose arguments are numbers, from one on.
 func numbersFrom(first int) explainer {
-	return func(_ *site, args []value.Value) (format.Concern, value.Value) {
+	return func(_ *site, args []value.Value) (record.Concern, value.Value) {
 		for _, v := range args[first:] {
 			if !v.IsNumeric() {
-				return format.NotANumber, v
+				return record.NotANumber, v
 			}
 		}
 		return "", value.Null
 	}
 }
 
-func explainCast(s *site, args []value.Value) (format.Concern, value.Value) {
+func explainCast(s *site, args []value.Value) (record.Concern, value.Value) {
 	if concern, v := numbersFrom(0)(s, args); concern != "" {
 		return concern, v
 	}
-	return format.OutOfRange, args[0]
+	return record.OutOfRange, args[0]
 }
 
-func explainPadding(_ *site, args []value.Value) (format.Concern, value.Value) {
+func explainPadding(_ *site, args []value.Value) (record.Concern, value.Value) {
 	if !args[1].IsNumeric() {
-		return format.NotANumber, args[1]
+		return record.NotANumber, args[1]
 	}
-	return format.TooLong, args[1]
+	return record.TooLong, args[1]
 }
 
-func explainJoining(_ *site, args []value.Value) (format.Concern, value.Value) {
+func explainJoining(_ *site, args []value.Value) (record.Concern, value.Value) {
 	if args[0].IsNull() {
 		return "", value.Null
 	}
-	return format.TooLong, args[1]
+	return record.TooLong, args[1]
 }
 
 // explainOrder blames the first argument that is neither a number nor a time, or else the first that is no time.
-func explainOrder(s *site, args []value.Value) (format.Concern, value.Value) {
+func explainOrder(s *site, args []value.Value) (record.Concern, value.Value) {
 	f := s.sharedFormat()
 	isTime := func(v value.Value) bool { return v.Ordered(f).IsTimestamp() }
-	concern := format.NotANumber
+	concern := record.NotANumber
 	if slices.ContainsFunc(args, isTime) {
-		concern = format.NotATime
+		concern = record.NotATime
 	}
 	if i := slices.IndexFunc(args, func(v value.Value) bool { return !v.IsNull() && !v.IsNumeric() && !isTime(v) }); i >= 0 {
 		return concern, args[i]
@@ -101,46 +101,46 @@ func explainOrder(s *site, args []value.Value) (format.Concern, value.Value) {
 	return "", value.Null
 }
 
-func explainSum(s *site, args []value.Value) (format.Concern, value.Value) {
+func explainSum(s *site, args []value.Value) (record.Concern, value.Value) {
 	concern, v := explainOrder(s, args)
 	switch {
 	case concern == "" || v.IsNumeric():
-		return format.OutOfRange, args[1]
+		return record.OutOfRange, args[1]
 	case args[0].Kind == value.KindInterval || args[1].Kind == value.KindInterval:
-		return format.NotATime, v
+		return record.NotATime, v
 	}
 	return concern, v
 }
 
 // explainTime serves a function that has times at some places, and perhaps a zone last.
 func explainTime(places ...int) explainer {
-	return func(s *site, args []value.Value) (format.Concern, value.Value) {
+	return func(s *site, args []value.Value) (record.Concern, value.Value) {
 		for _, i := range places {
 			if _, ok := args[i].TimestampIn(s.format(i)); !ok {
-				return format.NotATime, args[i]
+				return record.NotATime, args[i]
 			}
 		}
-		return explainZone(s, args, format.OutOfRange, args[places[0]])
+		return explainZone(s, args, record.OutOfRange, args[places[0]])
 	}
 }
 
-func explainParsing(s *site, args []value.Value) (format.Concern, value.Value) {
-	return explainZone(s, args, format.NotATime, args[0])
+func explainParsing(s *site, args []value.Value) (record.Concern, value.Value) {
+	return explainZone(s, args, record.NotATime, args[0])
 }
 
 // explainZone blames the last argument if it comes from the row and names no zone, and otherwise what it is given.
-func explainZone(s *site, args []value.Value, otherwise format.Concern, blamed value.Value) (format.Concern, value.Value) {
+func explainZone(s *site, args []value.Value, otherwise record.Concern, blamed value.Value) (record.Concern, value.Value) {
 	last := len(args) - 1
 	if _, isConstant := s.args[last].Value(); last > 0 && !isConstant {
 		if _, err := timetext.LoadZone(args[last].String()); err != nil {
-			return format.UnknownZone, args[last]
+			return record.UnknownZone, args[last]
 		}
 	}
 	return otherwise, blamed
 }
 
 // loss explains a result of NULL, or returns no Concern.
-func (c *call) loss(args []value.Value) (format.Concern, value.Value) {
+func (c *call) loss(args []value.Value) (record.Concern, value.Value) {
 	if c.explain == nil || !c.takesNulls && slices.ContainsFunc(args, value.Value.IsNull) {
 		return "", value.Null
 	}
@@ -169,14 +169,14 @@ func isCondition(function string, index, args int) bool {
 
 // matters reports whether a Loss in one argument bears on a call's result. It does not in a branch
 // that is not taken, nor where the query itself tests for the NULL or tries another reading.
-func matters(function string, concern format.Concern, index int, args []value.Value, result value.Value) bool {
+func matters(function string, concern record.Concern, index int, args []value.Value, result value.Value) bool {
 	switch function {
 	case "IS NULL":
 		return false
 	case "AND", "OR":
 		return result.IsNull()
 	case "coalesce":
-		return coalesce(args[:index]).IsNull() && (result.IsNull() || concern != format.NotATime)
+		return coalesce(args[:index]).IsNull() && (result.IsNull() || concern != record.NotATime)
 	case "CASE", "if":
 		for condition := 0; condition+1 < len(args) && condition < index; condition += 2 {
 			if taken := args[condition].IsTrue(); taken || index == condition+1 {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // statement is a parsed SELECT.
 type statement struct {
-	at         Span
+	at         parse.Span
 	with       []commonTable
 	items      []item
 	table      string     // unless it reads a subquery
@@ -43,7 +44,7 @@ func (s *statement) contains(match func(*node) bool) bool {
 type unnestClause struct {
 	array       *node
 	name, table string
-	nameAt      Span
+	nameAt      parse.Span
 	keepsEmpty  bool
 }
 
@@ -60,7 +61,7 @@ type namedWindow struct {
 
 // windowSpec is what stands after OVER.
 type windowSpec struct {
-	at        Span
+	at        parse.Span
 	base      token // the named window that it starts from, if this is a name
 	partition []*node
 	order     []sortItem
@@ -87,7 +88,7 @@ type sortItem struct {
 }
 
 type frameSpec struct {
-	at         Span
+	at         parse.Span
 	isRange    bool
 	start, end boundSpec
 }
@@ -111,7 +112,7 @@ type boundSpec struct {
 type item struct {
 	node    *node
 	alias   string // empty if there is none
-	aliasAt Span
+	aliasAt parse.Span
 }
 
 type nodeKind uint8
@@ -132,7 +133,7 @@ const (
 // operand twice.
 type node struct {
 	kind   nodeKind
-	at     Span
+	at     parse.Span
 	height int
 
 	literal value.Value
@@ -141,7 +142,7 @@ type node struct {
 	quoted bool // the path's first step was in quotes, so it is no built-in name
 
 	name     string
-	nameAt   Span
+	nameAt   parse.Span
 	args     []*node
 	distinct bool
 	filter   *node

@@ -8,8 +8,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // binder turns a statement into a plan. It reports mistakes through fail.
@@ -75,7 +75,7 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	for _, n := range eventID {
 		e := b.events.overRows(n, inEventID)
 		if _, constant := e.Value(); constant {
-			Fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
+			parse.Fail(n.at, "every event would have this same id; a field's name takes double quotes or none")
 		}
 		id = append(id, e)
 	}
@@ -89,23 +89,23 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	b.drafts[0].EventID = id
 	b.lower(s.at, rows)
 	if b.checkCopies(s.at); b.plan.Output.MayCap && slices.Contains(b.plan.Output.Names, format.CappedName) {
-		Fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
+		parse.Fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
 	}
 	return &b.plan
 }
 
 // newStage adds a stage that reads the given rows.
-func (b *binder) newStage(at Span, kind Kind, in *relation) *draft {
+func (b *binder) newStage(at parse.Span, kind Kind, in *relation) *draft {
 	if in.running {
-		Fail(at, "this reads aggregates that have no window, which keep changing, so it would count each many times; put one in their GROUP BY, such as TUMBLE('1h')")
+		parse.Fail(at, "this reads aggregates that have no window, which keep changing, so it would count each many times; put one in their GROUP BY, such as TUMBLE('1h')")
 	}
 	if len(b.drafts) == maxStages {
-		Fail(at, "the query has more than %d stages", maxStages)
+		parse.Fail(at, "the query has more than %d stages", maxStages)
 	}
 	d := &draft{Stage: Stage{Kind: kind, Time: in.time}, number: len(b.drafts) + 1, aggregates: map[string]boundAggregate{}}
-	d.start, d.end = b.column(d, operator.StartColumn, "window_start", timeType), b.column(d, operator.EndColumn, "window_end", timeType)
+	d.start, d.end = b.column(d, StartColumn, "window_start", timeType), b.column(d, EndColumn, "window_end", timeType)
 	d.start.Times, d.end.Times = expr.InUTC, expr.InUTC
-	d.reason, d.identity = b.column(d, operator.ReasonColumn, closeReason+"()", textType), b.column(d, operator.IdentityColumn, "key()", nil)
+	d.reason, d.identity = b.column(d, ReasonColumn, closeReason+"()", textType), b.column(d, IdentityColumn, "key()", nil)
 	if b.drafts = append(b.drafts, d); in.window != nil && !in.events {
 		d.Reach = in.window.step
 	}
@@ -212,10 +212,10 @@ func (b *binder) eventTime() *expr.Expr {
 
 func (b *binder) setEventTime(n *node, e *expr.Expr) {
 	if _, constant := e.Value(); constant {
-		Fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
+		parse.Fail(n.at, "the event time is a constant; a field's name takes double quotes or none")
 	}
 	if b.readsTime(e) {
-		Fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
+		parse.Fail(n.at, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
 	}
 	b.plan.Time = e
 }

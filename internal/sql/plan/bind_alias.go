@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // WHERE and GROUP BY ALL come before SELECT, and yet take expressions from it.
@@ -105,7 +106,7 @@ func (s *scope) objectToLateAlias(n, item *node, mayBeField bool) {
 		advice = "put UNNEST after the table, as in FROM events, UNNEST(batch) AS e"
 	}
 	if !mayBeField {
-		Fail(n.at, "the column %s is computed after WHERE; %s", n.at, advice)
+		parse.Fail(n.at, "the column %s is computed after WHERE; %s", n.at, advice)
 	}
 	if !n.quoted {
 		s.warn("the column %s is computed after WHERE, so there it means a field of the record, and quotes say so; for the column, %s", n.at, advice)

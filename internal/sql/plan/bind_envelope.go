@@ -7,13 +7,14 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // joinUnnests adds a column to what FROM gives for each UNNEST there.
 func (s *scope) joinUnnests() {
 	for _, u := range s.statement.unnests {
 		if s.in.column(u.name) != nil || u.name == s.alias || isMetadata(u.name) {
-			Fail(u.nameAt, "%s names something else here already", u.name)
+			parse.Fail(u.nameAt, "%s names something else here already", u.name)
 		}
 		in := *s.in
 		element := s.unnest(u.array, s.overRows(u.array, inUnnest), u.keepsEmpty)
@@ -28,7 +29,7 @@ func isUnnest(n *node) bool { return n.kind == nodeCall && n.name == "unnest" }
 func (s *scope) selectUnnest(n *node, sees sight) *expr.Expr {
 	switch {
 	case len(n.args) != 1 || n.distinct || n.filter != nil:
-		Fail(n.at, "unnest takes one array")
+		parse.Fail(n.at, "unnest takes one array")
 	case s.group != nil || sees.within != "" || s.statement.contains(hasOver):
 		misplacedUnnest(n)
 	case s.unnested.node == nil:
@@ -37,13 +38,13 @@ func (s *scope) selectUnnest(n *node, sees sight) *expr.Expr {
 			s.elements[s.statement.items[i].alias] = s.unnested.result
 		}
 	case !s.same(n, s.unnested.node):
-		Fail(n.at, "a SELECT unnests one array; put others after FROM, as in FROM events, UNNEST(%s) AS e", n.args[0].at)
+		parse.Fail(n.at, "a SELECT unnests one array; put others after FROM, as in FROM events, UNNEST(%s) AS e", n.args[0].at)
 	}
 	return s.unnested.result
 }
 
 func misplacedUnnest(n *node) {
-	Fail(n.at, "UNNEST cannot stand here; put it after the table, as in FROM events, UNNEST(batch) AS e")
+	parse.Fail(n.at, "UNNEST cannot stand here; put it after the table, as in FROM events, UNNEST(batch) AS e")
 }
 
 // unnest makes each element of an array an event, and returns the element.
@@ -51,15 +52,15 @@ func (b *binder) unnest(n *node, array *expr.Expr, keepsEmpty bool) *expr.Expr {
 	u := Unnest{Array: array, Name: array.String() + "[]", KeepsEmpty: keepsEmpty}
 	switch _, constant := array.Value(); {
 	case len(b.drafts) > 0:
-		Fail(n.at, "UNNEST splits records into events, so it comes before any GROUP BY or window function; put it in the innermost subquery")
+		parse.Fail(n.at, "UNNEST splits records into events, so it comes before any GROUP BY or window function; put it in the innermost subquery")
 	case constant:
-		Fail(n.at, "this is a constant; a field's name takes double quotes or none")
+		parse.Fail(n.at, "this is a constant; a field's name takes double quotes or none")
 	case b.readsTime(array):
-		Fail(n.at, "each element has an event time of its own, so the array cannot depend on _time")
+		parse.Fail(n.at, "each element has an event time of its own, so the array cannot depend on _time")
 	case slices.ContainsFunc(b.plan.Unnests, func(other Unnest) bool { return other.Name == u.Name }):
-		Fail(n.at, "this array is unnested already")
+		parse.Fail(n.at, "this array is unnested already")
 	case array.Type != nil && (array.Type.Kind != value.KindJSON || array.Type.IsObject()):
-		Fail(n.at, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.at)
+		parse.Fail(n.at, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.at)
 	}
 	b.plan.Unnests = append(b.plan.Unnests, u)
 	return b.field(format.Field{Source: format.FromElement, Array: u.Name})
@@ -90,13 +91,13 @@ func (b *binder) find(n *node, array *expr.Expr) *expr.Expr {
 		case n.kind == nodeName:
 			return follow(n, element, n.path)
 		case isAggregate(n) || hasOver(n) || isAboutSession(n) || n.kind == nodeCall && (n.name == "header" || b.functions[n.name] != nil):
-			Fail(n.at, "%s cannot stand inside [ ], which takes built-in functions of the element's fields", n.name)
+			parse.Fail(n.at, "%s cannot stand inside [ ], which takes built-in functions of the element's fields", n.name)
 		}
 		return b.scalar(n, bind)
 	}
 	condition := bind(n.filter)
 	if !condition.Type.Is(value.KindBool) {
-		Fail(n.filter.at, notAnIndex+"; to pick an element by its fields, write a condition such as [type = 'page']")
+		parse.Fail(n.filter.at, notAnIndex+"; to pick an element by its fields, write a condition such as [type = 'page']")
 	}
 	return expr.Find(array, condition)
 }

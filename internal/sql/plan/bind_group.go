@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 type boundAggregate struct {
@@ -33,7 +33,7 @@ func (s *scope) groupingKeys() (keys []groupingKey) {
 	if s.statement.groupByAll {
 		keys = s.keysOfAll()
 		if len(keys) > maxKeys {
-			Fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
+			parse.Fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
 		}
 	}
 	for _, n := range s.statement.groupBy {
@@ -91,7 +91,7 @@ func (s *scope) namesOwnWindow(n *node) bool {
 	}
 	i := slices.IndexFunc(windows, isWindow)
 	if i < 0 {
-		Fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
+		parse.Fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
 	}
 	return windows[i].name != "session"
 }
@@ -100,7 +100,7 @@ func (s *scope) namesOwnWindow(n *node) bool {
 // inherited window is a part of that.
 func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 	if i := slices.Index(s.group.Keys, key); i >= 0 {
-		result := s.leaf(s.group, operator.FirstKeyColumn+i, key.String(), key.Type)
+		result := s.leaf(s.group, FirstKeyColumn+i, key.String(), key.Type)
 		result.Times = key.Times.AsKey(key.Type)
 		return result
 	}
@@ -110,7 +110,7 @@ func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
 
 func (s *scope) setWindow(n *node) {
 	if s.windowNode != nil && !s.same(s.windowNode, n) {
-		Fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
+		parse.Fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
 	}
 	if s.windowNode == nil {
 		s.windowNode = n

@@ -8,7 +8,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
-	"github.com/sessionizer/sessionizer/internal/windowfn"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // analysis is the part of a draft with window functions. All have one PARTITION BY.
@@ -21,13 +22,13 @@ type analysis struct {
 
 // ordering is an ORDER BY with its calls, by their spelling.
 type ordering struct {
-	keys    []windowfn.SortKey
+	keys    []windowspec.SortKey
 	calls   map[string]boundCall
 	streams bool // the rows come in this order
 }
 
 type boundCall struct {
-	*windowfn.Call
+	*windowspec.Call
 	result *expr.Expr // its input is set once all calls are known
 }
 
@@ -35,9 +36,9 @@ func hasOver(n *node) bool { return n.over != nil }
 
 func misplacedOver(n *node, where place) {
 	if where == inWhere || where == inHaving {
-		Fail(n.at, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
+		parse.Fail(n.at, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
 	}
-	Fail(n.at, "a window function cannot stand %s; compute it in a subquery", where)
+	parse.Fail(n.at, "a window function cannot stand %s; compute it in a subquery", where)
 }
 
 // resolve returns a window's definition, with what it takes from the one that it names.
@@ -52,11 +53,11 @@ func (s *scope) resolve(w *windowSpec) *windowSpec {
 			for _, each := range s.statement.windows {
 				known = append(known, each.name.text)
 			}
-			Fail(name.at, "this SELECT has no WINDOW named %s%s", name.text, suggest.Hint(name.text, known))
+			parse.Fail(name.at, "this SELECT has no WINDOW named %s%s", name.text, suggest.Hint(name.text, known))
 		case depth == len(s.statement.windows):
-			Fail(name.at, "the window %s is defined by itself", name.text)
+			parse.Fail(name.at, "the window %s is defined by itself", name.text)
 		case full.partition != nil && base.partition != nil, full.order != nil && base.order != nil, full.frame != nil && base.frame != nil:
-			Fail(w.at, "this repeats a clause that the window %s has already", name.text)
+			parse.Fail(w.at, "this repeats a clause that the window %s has already", name.text)
 		}
 		full.base, full.frame = base.base, cmp.Or(full.frame, base.frame)
 		full.partition, full.order = slices.Concat(full.partition, base.partition), slices.Concat(full.order, base.order)
@@ -137,7 +138,7 @@ func (s *scope) partitioning(w *windowSpec) (p partitioning) {
 				p.keys, listed[key.String()] = append(p.keys, key), true
 			}
 		case p.windowNode != nil:
-			Fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
+			parse.Fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
 		default:
 			p.windowNode = n
 		}
@@ -173,7 +174,7 @@ func (s *scope) newAnalysis(w *windowSpec, p partitioning) *draft {
 	if len(s.analyses) > 0 && (d.slides() || s.analyses[0].slides()) {
 		// The first has copied each row into all its windows.
 		if !s.same(s.analyses[0].analysis.windowNode, p.windowNode) {
-			Fail(w.at, "HOP gives each row once for each of its windows, so all window functions of its SELECT must have that same HOP; compute the others in a subquery")
+			parse.Fail(w.at, "HOP gives each row once for each of its windows, so all window functions of its SELECT must have that same HOP; compute the others in a subquery")
 		}
 		d.inherit(s.analyses[0].analysis.window)
 	}
@@ -204,7 +205,7 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 	}
 	order := s.sortKeys(w, p)
 	c, constant := s.function(n, w, &order, func(arg *node) *expr.Expr { return s.overResults(arg, sight{aliases: aliases, within: inOver}) })
-	text := (&windowfn.Order{Keys: order.keys}).String()
+	text := (&windowspec.Order{Keys: order.keys}).String()
 	var d *draft
 	if windowed {
 		d = s.windowedStage(w, p)
@@ -233,7 +234,7 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 
 // sorting is a call's ORDER BY.
 type sorting struct {
-	keys    []windowfn.SortKey
+	keys    []windowspec.SortKey
 	given   bool          // otherwise the keys are the event time, and all rows are peers
 	streams bool          // the rows of a partition come in the order of the first key
 	steady  bool          // that key is the event time, give or take a constant
@@ -241,21 +242,21 @@ type sorting struct {
 }
 
 func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
-	if len(w.order) > windowfn.MaxSortKeys {
-		Fail(w.at, "ORDER BY takes up to %d keys", windowfn.MaxSortKeys)
+	if len(w.order) > windowspec.MaxSortKeys {
+		parse.Fail(w.at, "ORDER BY takes up to %d keys", windowspec.MaxSortKeys)
 	}
 	for _, key := range w.order {
 		e := s.inOver(key.node)
 		if _, constant := e.Value(); constant && key.node.kind == nodeLiteral && !key.node.literal.IsNull() {
-			Fail(key.node.at, "a constant gives no order; a field's name takes double quotes or none, and OVER takes no positions")
+			parse.Fail(key.node.at, "a constant gives no order; a field's name takes double quotes or none, and OVER takes no positions")
 		}
 		if equal(e, s.rows.window.part("window")) {
 			e = s.rows.window.start
 		}
-		o.keys = append(o.keys, windowfn.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst, Times: s.formatOf(e)})
+		o.keys = append(o.keys, windowspec.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst, Times: s.formatOf(e)})
 	}
 	if o.given = len(o.keys) > 0; !o.given {
-		o.keys = []windowfn.SortKey{{Value: s.rows.time}}
+		o.keys = []windowspec.SortKey{{Value: s.rows.time}}
 	}
 	first, window := &o.keys[0], s.rows.window
 	switch {
@@ -275,7 +276,7 @@ func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
 }
 
 // checkRunning refuses what has no answer until a stream ends. c may be nil.
-func (s *scope) checkRunning(n *node, w *windowSpec, order *sorting, c *windowfn.Call) {
+func (s *scope) checkRunning(n *node, w *windowSpec, order *sorting, c *windowspec.Call) {
 	const addWindow = "put a window in PARTITION BY, such as TUMBLE('1h') or SESSION('30m')"
 	hint := addWindow
 	if s.rows.window != nil {
@@ -286,18 +287,18 @@ func (s *scope) checkRunning(n *node, w *windowSpec, order *sorting, c *windowfn
 			if !order.given && c.Function.Framed() {
 				hint += ", or ORDER BY _time for the value so far"
 			}
-			Fail(n.at, "%s here needs every row of its partition, and with no window a partition never ends; %s", strings.ToLower(n.nameAt.String()), hint)
+			parse.Fail(n.at, "%s here needs every row of its partition, and with no window a partition never ends; %s", strings.ToLower(n.nameAt.String()), hint)
 		}
 		return
 	}
 	key := w.order[0].node
 	switch window, e := s.rows.window, order.keys[0].Value; {
 	case order.keys[0].Descending:
-		Fail(key.at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s", key.at, hint)
+		parse.Fail(key.at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s", key.at, hint)
 	case !s.rows.events && window != nil && (equal(e, window.start) || has(window.inside, e)):
-		Fail(key.at, "these windows can overlap, so they do not come in the order of %s; order by window_end, or partition by all of their keys", key.at)
+		parse.Fail(key.at, "these windows can overlap, so they do not come in the order of %s; order by window_end, or partition by all of their keys", key.at)
 	case s.rows.events:
 		hint += "; or, if this is the event time, set SESSIONIZER_TIME to it"
 	}
-	Fail(key.at, "a stream cannot be ordered by %s, since a later row could always come first; order by _time, or %s", key.at, hint)
+	parse.Fail(key.at, "a stream cannot be ordered by %s, since a later row could always come first; order by _time, or %s", key.at, hint)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // place is where an expression stands, as a message puts it.
@@ -70,14 +71,14 @@ func (s *scope) overRows(n *node, where place) *expr.Expr {
 	case n.over != nil:
 		misplacedOver(n, where)
 	case isAggregate(n):
-		Fail(n.nameAt, "the aggregate %s cannot stand %s", n.name, where)
+		parse.Fail(n.nameAt, "the aggregate %s cannot stand %s", n.name, where)
 	case isAboutSession(n) && s.in.window == nil:
-		Fail(n.nameAt, "the session is not known yet, so %s() cannot stand %s", n.name, where)
+		parse.Fail(n.nameAt, "the session is not known yet, so %s() cannot stand %s", n.name, where)
 	case isAboutSession(n):
 		return aboutSession(n, s.in.window)
 	case n.kind == nodeCall && n.name == "header":
 		if len(n.args) != 1 || n.args[0].literal.Kind != value.KindString {
-			Fail(n.at, "header takes the header's name, in single quotes")
+			parse.Fail(n.at, "header takes the header's name, in single quotes")
 		}
 		return s.metadata(n, format.Field{Source: format.FromHeader, Header: n.args[0].literal.Text})
 	}
@@ -86,7 +87,7 @@ func (s *scope) overRows(n *node, where place) *expr.Expr {
 
 func (s *scope) metadata(n *node, f format.Field) *expr.Expr {
 	if !s.in.events {
-		Fail(n.at, "the subquery's rows are aggregates, so they have no %s; select it there, as first(%s)", n.at, n.at)
+		parse.Fail(n.at, "the subquery's rows are aggregates, so they have no %s; select it there, as first(%s)", n.at, n.at)
 	}
 	return s.field(f)
 }
@@ -124,7 +125,7 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 	for _, c := range in.columns {
 		known = append(known, c.name)
 	}
-	Fail(n.at, "the subquery has no column %s%s", name, cmp.Or(suggest.Hint(name, known), fmt.Sprintf("; it has %.200s", strings.Join(known, ", "))))
+	parse.Fail(n.at, "the subquery has no column %s%s", name, cmp.Or(suggest.Hint(name, known), fmt.Sprintf("; it has %.200s", strings.Join(known, ", "))))
 	return nil
 }
 
@@ -134,18 +135,18 @@ func (s *scope) checkField(n *node, where place) {
 	alias := s.aliased(s.path(n).String(), len(st.items))
 	switch {
 	case s.input.Value.Format == format.RawString && s.in.column("") == s.fields["*"] && s.barePath(n).String() != format.ValueField:
-		Fail(n.at, "with SESSIONIZER_FORMAT=raw_string a record is the one column value; take it apart with split_part, regexp_extract or parse_json")
+		parse.Fail(n.at, "with SESSIONIZER_FORMAT=raw_string a record is the one column value; take it apart with split_part, regexp_extract or parse_json")
 	case n.quoted:
 	case name == "current_timestamp" || name == "current_date":
 		unrepeatable(n.at)
 	case where == inOver && isWindowName(name):
-		Fail(n.at, "these rows have no window yet; open one in PARTITION BY, such as TUMBLE('1h'), or in a subquery; a field of this name needs quotes")
+		parse.Fail(n.at, "these rows have no window yet; open one in PARTITION BY, such as TUMBLE('1h'), or in a subquery; a field of this name needs quotes")
 	case (where == inWhere || where == inAggregate || where == inWindow) && name != "window" && isWindowName(name):
-		Fail(n.at, "a window's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
+		parse.Fail(n.at, "a window's bounds are not known until it closes, so they cannot stand here; a field of this name needs quotes")
 	case alias >= 0 && s.contentsOf(st.items[alias].node).hasOver && !s.mentions(st.items[alias].node, st.items[alias].alias) && (where == inWhere || where == inOver):
 		misplacedOver(n, where)
 	case s.miscased(n) != "":
-		Fail(n.at, "names match exactly, so did you mean %s? A field of this name needs quotes", s.miscased(n))
+		parse.Fail(n.at, "names match exactly, so did you mean %s? A field of this name needs quotes", s.miscased(n))
 	}
 }
 
@@ -171,11 +172,11 @@ func (b *binder) scalar(n *node, bind func(*node) *expr.Expr) *expr.Expr {
 	case nodeLiteral:
 		return expr.Constant(n.literal)
 	case nodeStar:
-		Fail(n.at, "* stands only in count(*), and by itself in a SELECT that does not aggregate; name the columns")
+		parse.Fail(n.at, "* stands only in count(*), and by itself in a SELECT that does not aggregate; name the columns")
 	case nodeNamed:
-		Fail(n.at, "name => value stands only in SESSION(), for a rule")
+		parse.Fail(n.at, "name => value stands only in SESSION(), for a rule")
 	case nodeTuple:
-		Fail(n.at, "a list in parentheses stands only after IN, or split_on =>")
+		parse.Fail(n.at, "a list in parentheses stands only after IN, or split_on =>")
 	case nodePath:
 		return b.enter(n, bind(n.args[0]), n.path)
 	case nodeFind:
@@ -237,8 +238,8 @@ func bindAll(nodes []*node, bind func(*node) *expr.Expr) []*expr.Expr {
 	return exprs
 }
 
-func unrepeatable(at Span) {
-	Fail(at, "%s would differ when events are read again after a restart; for a time, use _time or _kafka_time", at)
+func unrepeatable(at parse.Span) {
+	parse.Fail(at, "%s would differ when events are read again after a restart; for a time, use _time or _kafka_time", at)
 }
 
 var (
@@ -261,7 +262,7 @@ func checkTimeComparison(n *node, args []*expr.Expr) {
 	for i, arg := range args {
 		v, _ := arg.Value()
 		if _, isTime := v.Timestamp(); v.Kind == value.KindString && !isTime && slices.Contains(timeNames, bareName(args[1-min(i, 1)])) {
-			Fail(n.args[i].at, notATime)
+			parse.Fail(n.args[i].at, notATime)
 		}
 	}
 }
@@ -270,32 +271,32 @@ func (b *binder) checkScalarCall(n *node) {
 	switch {
 	case (b.functions[n.name] != nil || n.name == "header") && !n.distinct && n.filter == nil:
 	case isWindow(n):
-		Fail(n.at, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; its bounds are window_start and window_end")
+		parse.Fail(n.at, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; its bounds are window_start and window_end")
 	case analytics[n.name].function != "":
-		Fail(n.at, "%s is a window function, so it needs OVER (PARTITION BY ... ORDER BY ...)", n.name)
+		parse.Fail(n.at, "%s is a window function, so it needs OVER (PARTITION BY ... ORDER BY ...)", n.name)
 	case isUnnest(n):
 		misplacedUnnest(n)
 	case slices.Contains(unrepeatableNames, n.name):
 		unrepeatable(n.nameAt)
 	case otherDialects[n.name] != "":
-		Fail(n.nameAt, "unknown function %s; write %s", n.nameAt, otherDialects[n.name])
+		parse.Fail(n.nameAt, "unknown function %s; write %s", n.nameAt, otherDialects[n.name])
 	case !slices.Contains(scalarNames, n.name) && b.functions[n.name] == nil:
 		known := slices.Concat(callableNames, slices.Sorted(maps.Keys(b.functions)))
 		if hint := suggest.Hint(n.name, known); hint != "" {
-			Fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)
+			parse.Fail(n.nameAt, "unknown function %s%s", n.nameAt, hint)
 		}
-		Fail(n.nameAt, "unknown function %s; SESSIONIZER_UDFS adds your own", n.nameAt)
+		parse.Fail(n.nameAt, "unknown function %s; SESSIONIZER_UDFS adds your own", n.nameAt)
 	case n.distinct || n.filter != nil:
-		Fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
+		parse.Fail(n.at, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.name)
 	}
 }
 
 // failCall reports an error in a call, if there is one, at the argument that it blames.
 func failCall(n *node, err error) {
 	if wrong, ok := errors.AsType[*expr.ArgumentError](err); ok {
-		Fail(n.args[wrong.Index].at, "%s", wrong.Message)
+		parse.Fail(n.args[wrong.Index].at, "%s", wrong.Message)
 	}
 	if err != nil {
-		Fail(n.at, "%v", err)
+		parse.Fail(n.at, "%v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // scope binds one SELECT.
@@ -57,7 +58,7 @@ func (s *scope) bindSelect() *relation {
 	if st.qualify != nil {
 		condition := s.overResults(st.qualify, sight{aliases: len(st.items)})
 		if len(s.analyses) == 0 {
-			Fail(st.qualify.at, "QUALIFY filters by window functions, and this SELECT has none; use WHERE or HAVING")
+			parse.Fail(st.qualify.at, "QUALIFY filters by window functions, and this SELECT has none; use WHERE or HAVING")
 		}
 		s.filter(condition)
 	}
@@ -210,9 +211,9 @@ func (s *scope) ungrouped(n *node, sees sight) {
 	if s.rows.window != nil {
 		known = append(known, windowNames...)
 	} else if isWindowName(s.path(n).String()) {
-		Fail(n.at, "this query has no window; put one in GROUP BY, such as TUMBLE('1h')")
+		parse.Fail(n.at, "this query has no window; put one in GROUP BY, such as TUMBLE('1h')")
 	}
-	Fail(n.at, "%s is neither a key nor inside an aggregate, such as first(%s)%s", n.at, n.at, suggest.Hint(n.at.String(), known))
+	parse.Fail(n.at, "%s is neither a key nor inside an aggregate, such as first(%s)%s", n.at, n.at, suggest.Hint(n.at.String(), known))
 }
 
 // windowSeen returns the window that a name such as window_start means, or nil.
@@ -224,7 +225,7 @@ func (s *scope) windowSeen(n *node, sees sight) *rowWindow {
 	}
 	w := s.soleWindow(opened)
 	if w == nil {
-		Fail(n.at, "the window functions here open several windows, so %s could mean any; give each its own subquery", n.at)
+		parse.Fail(n.at, "the window functions here open several windows, so %s could mean any; give each its own subquery", n.at)
 	}
 	return w
 }
@@ -254,9 +255,9 @@ func isAboutSession(n *node) bool {
 func aboutSession(n *node, w *rowWindow) *expr.Expr {
 	switch {
 	case len(n.args) > 0 || n.filter != nil:
-		Fail(n.at, "%s() takes no arguments and no FILTER", n.name)
+		parse.Fail(n.at, "%s() takes no arguments and no FILTER", n.name)
 	case w == nil || w.id == nil:
-		Fail(n.at, "%s() needs a session: SESSION(gap) in GROUP BY, or OVER (PARTITION BY user, SESSION(gap))", n.name)
+		parse.Fail(n.at, "%s() needs a session: SESSION(gap) in GROUP BY, or OVER (PARTITION BY user, SESSION(gap))", n.name)
 	case n.name == closeReason:
 		return w.reason
 	}
@@ -268,10 +269,10 @@ func (s *scope) selected(n *node) *node {
 	items := s.statement.items
 	if n.kind == nodeLiteral {
 		if n.literal.Kind != value.KindInt {
-			Fail(n.at, `a constant is no key; a field's name takes double quotes or none, and a gap goes in SESSION()`)
+			parse.Fail(n.at, `a constant is no key; a field's name takes double quotes or none, and a gap goes in SESSION()`)
 		}
 		if n.literal.Bits < 1 || n.literal.Bits > int64(len(items)) {
-			Fail(n.at, "a position must be from 1 to %d, the number of columns", len(items))
+			parse.Fail(n.at, "a position must be from 1 to %d, the number of columns", len(items))
 		}
 		return items[n.literal.Bits-1].node
 	}
@@ -289,7 +290,7 @@ func (s *scope) path(n *node) format.Path {
 		return n.path
 	}
 	if name := n.path[1].Name; n.path[0].Name == s.alias && slices.Contains(s.joined, name) {
-		Fail(n.at, "%s also names an element of UNNEST here; give that another name", name)
+		parse.Fail(n.at, "%s also names an element of UNNEST here; give that another name", name)
 	}
 	if n.path[0].Name == s.alias || slices.ContainsFunc(s.statement.unnests, func(u unnestClause) bool { return u.table == n.path[0].Name && u.name == n.path[1].Name }) {
 		return n.path[1:]

@@ -6,8 +6,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // splitArguments returns a call's arguments up to the first with a name, and the others.
@@ -23,16 +24,16 @@ func splitArguments(n *node) (plain, named []*node) {
 func (b *windowBinder) session(n *node) []*node {
 	plain, rules := splitArguments(n)
 	if len(plain) < 1 || len(plain) > 2 || n.distinct || n.filter != nil {
-		Fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
+		parse.Fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
 			"SESSION('30m'), SESSION(ts, '30m') or SESSION('30m', max_events => 100)")
 	}
 	b.setGap(plain)
 	for i, rule := range rules {
 		if rule.kind != nodeNamed {
-			Fail(rule.at, "a rule has the form name => value, and the rules come last")
+			parse.Fail(rule.at, "a rule has the form name => value, and the rules come last")
 		}
 		if slices.ContainsFunc(rules[:i], func(other *node) bool { return other.name == rule.name }) {
-			Fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
+			parse.Fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
 		}
 		b.setRule(rule)
 	}
@@ -44,13 +45,13 @@ func (b *windowBinder) setGap(plain []*node) {
 	_, constant := b.bind(n, inWindow).Value()
 	switch {
 	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
-		Fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
+		parse.Fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
 	case constant:
 		w.Gap = b.duration(n, "the gap")
 	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
-		Fail(n.at, "a rule has the form name => value")
+		parse.Fail(n.at, "a rule has the form name => value")
 	case len(plain) == 2 && plain[0].kind == nodeLiteral:
-		Fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
+		parse.Fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
 	case n.kind == nodeName && n.quoted && isDuration(n.path.String()):
 		w.Gap = b.duration(n, "the gap")
 	default:
@@ -62,7 +63,7 @@ func (b *windowBinder) setGap(plain []*node) {
 func (b *windowBinder) computedGap(n *node) *expr.Expr {
 	e := b.bind(n, inWindow)
 	if v, constant := e.Value(); constant {
-		if gap, ok := session.ReadGap(v); ok {
+		if gap, ok := windowspec.ReadGap(v); ok {
 			if v.Kind == value.KindInt || v.Kind == value.KindFloat {
 				b.warn("the gap %s is read as seconds; a duration such as '5m' names its unit", n.at)
 			}
@@ -88,25 +89,25 @@ func (b *windowBinder) computedGap(n *node) *expr.Expr {
 }
 
 var ruleNames = []string{
-	string(session.MaxDuration), string(session.MaxEvents), string(session.EndWhen), string(session.StartWhen), string(session.SplitOn),
+	string(windowspec.MaxDuration), string(windowspec.MaxEvents), string(windowspec.EndWhen), string(windowspec.StartWhen), string(windowspec.SplitOn),
 }
 
 func (b *windowBinder) setRule(rule *node) {
 	n, w := rule.args[0], &b.stage.Session
-	switch session.Reason(rule.name) {
-	case session.MaxDuration:
+	switch windowspec.CloseReason(rule.name) {
+	case windowspec.MaxDuration:
 		w.MaxDuration = b.duration(n, rule.name)
-	case session.MaxEvents:
+	case windowspec.MaxEvents:
 		v, _ := b.bind(n, inWindow).Value()
 		if v = v.Number(); v.Kind != value.KindInt || v.Bits < 1 {
-			Fail(n.at, "max_events must be a whole number, from 1")
+			parse.Fail(n.at, "max_events must be a whole number, from 1")
 		}
 		w.MaxEvents = v.Bits
-	case session.EndWhen:
+	case windowspec.EndWhen:
 		w.EndWhen = b.overEachRow(n, "end_when takes a condition on the event, such as type = 'logout'")
-	case session.StartWhen:
+	case windowspec.StartWhen:
 		w.StartWhen = b.overEachRow(n, "start_when takes a condition on the event, such as type = 'login'")
-	case session.SplitOn:
+	case windowspec.SplitOn:
 		watched := []*node{n}
 		if n.kind == nodeTuple {
 			watched = n.args
@@ -115,16 +116,16 @@ func (b *windowBinder) setRule(rule *node) {
 			w.SplitOn = append(w.SplitOn, b.overEachRow(each, "a constant never changes; a field's name takes double quotes or none"))
 		}
 	default:
-		Fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+		parse.Fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
 	}
 }
 
 // checkReasonComparison refuses a comparison of close_reason() that could never hold.
 func checkReasonComparison(n *node, args []*expr.Expr) {
-	reasons := append([]string{string(session.ByGap)}, ruleNames...)
+	reasons := append([]string{string(windowspec.ByGap)}, ruleNames...)
 	for i, arg := range args {
 		if v, _ := arg.Value(); v.Kind == value.KindString && bareName(args[1-min(i, 1)]) == closeReason+"()" && !slices.Contains(reasons, v.Text) {
-			Fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
+			parse.Fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
 		}
 	}
 }
@@ -133,7 +134,7 @@ func checkReasonComparison(n *node, args []*expr.Expr) {
 func (b *windowBinder) overEachRow(n *node, otherwise string) *expr.Expr {
 	e := b.bind(n, inWindow)
 	if v, constant := e.Value(); constant && v.Kind != value.KindBool {
-		Fail(n.at, "%s", otherwise)
+		parse.Fail(n.at, "%s", otherwise)
 	}
 	return e
 }

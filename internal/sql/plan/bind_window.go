@@ -7,8 +7,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 var windowFunctions = []string{"session", "tumble", "hop", "instant"}
@@ -35,11 +36,11 @@ var fixedForms = map[string]struct {
 
 // bindWindow gives a stage the window of a call. The stage reads the given rows.
 func (s *scope) bindWindow(n *node, stage *draft, rows *relation, bind func(*node, place) *expr.Expr) {
-	b := &windowBinder{s, stage, bind}
+	b := &windowBinder{scope: s, stage: stage, bind: bind}
 	var timeField []*node
 	switch {
 	case n.over != nil:
-		Fail(n.at, "a window takes no OVER; it goes inside, as in OVER (PARTITION BY %s(...))", n.nameAt)
+		parse.Fail(n.at, "a window takes no OVER; it goes inside, as in OVER (PARTITION BY %s(...))", n.nameAt)
 	case n.name == "session":
 		timeField = b.session(n)
 	default:
@@ -49,7 +50,7 @@ func (s *scope) bindWindow(n *node, stage *draft, rows *relation, bind func(*nod
 		b.nameTime(n, timeField[0], rows)
 	}
 	if gap := stage.Session.ComputedGap; gap != nil && s.isTime(gap, rows) {
-		Fail(n.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
+		parse.Fail(n.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
 	}
 }
 
@@ -59,9 +60,9 @@ func (b *windowBinder) fixed(n *node) []*node {
 	first := len(n.args) - form.durations
 	if first < 0 || first > 1 || n.distinct || n.filter != nil || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed }) ||
 		first == 1 && n.args[0].kind == nodeLiteral || first == 0 && form.durations > 0 && n.args[0].kind == nodeName && !n.args[0].quoted {
-		Fail(n.at, "%s", form.usage)
+		parse.Fail(n.at, "%s", form.usage)
 	}
-	w := window.Instant
+	w := windowspec.Instant
 	if form.durations > 0 {
 		w.Width = b.duration(n.args[len(n.args)-1], "the width")
 		w.Slide = b.duration(n.args[first], "the slide")
@@ -71,7 +72,7 @@ func (b *windowBinder) fixed(n *node) []*node {
 		most = maxSlidesOver
 	}
 	if w.Width/w.Slide > time.Duration(most) {
-		Fail(n.at, "each row would be in %d windows, and the limit here is %d; take a longer slide", int64(w.Width/w.Slide), most)
+		parse.Fail(n.at, "each row would be in %d windows, and the limit here is %d; take a longer slide", int64(w.Width/w.Slide), most)
 	}
 	if w.Slide > w.Width {
 		b.warn("%s slides by more than its width, so rows between the windows are left out; the slide comes first, as in HOP('1m', '1h')", n.at)
@@ -89,13 +90,13 @@ func (b *windowBinder) nameTime(window, n *node, rows *relation) {
 	switch {
 	case equal(e, rows.time):
 	case !rows.events || b.origin(e) > 0:
-		Fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
+		parse.Fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
 	case b.plan.Time == nil:
 		if b.setEventTime(n, e); b.setting != nil && !b.alike(n, b.setting) {
 			b.warn("%s() names the event time, %s, so %s is not used", strings.ToUpper(window.name), n.at, b.setting.at.Text.Origin)
 		}
 	case !b.namesTime(e, rows):
-		Fail(n.at, "a query has one event time, and this one has %s already", b.plan.Time)
+		parse.Fail(n.at, "a query has one event time, and this one has %s already", b.plan.Time)
 	}
 }
 
@@ -106,7 +107,7 @@ func isDuration(quoted string) bool {
 
 func (b *windowBinder) duration(n *node, what string) time.Duration {
 	if n.kind == nodeName && n.quoted && isDuration(n.path.String()) {
-		Fail(n.at, "a duration takes single quotes; double ones make it a field's name")
+		parse.Fail(n.at, "a duration takes single quotes; double ones make it a field's name")
 	}
 	v, _ := b.bind(n, inWindow).Value()
 	if v.Kind == value.KindInterval {
@@ -114,14 +115,14 @@ func (b *windowBinder) duration(n *node, what string) time.Duration {
 	}
 	d, err := timetext.ParseDuration(v.String())
 	if d = d.Truncate(time.Microsecond); err != nil || d <= 0 {
-		Fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
+		parse.Fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
 	}
 	return d
 }
 
 // inherit gives the stage the window that its rows are in already.
 func (d *draft) inherit(w *rowWindow) {
-	d.Fixed = window.Window{Start: w.start, End: w.end, Width: w.width, Varies: w.width == 0 && (w.ruled || !w.apart || !hasAll(d.Keys, w.keys))}
+	d.Fixed = windowspec.Fixed{Start: w.start, End: w.end, Width: w.width, Varies: w.width == 0 && (w.ruled || !w.apart || !hasAll(d.Keys, w.keys))}
 }
 
 // rowWindow returns the window of the stage's results, or nil.

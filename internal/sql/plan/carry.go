@@ -160,3 +160,35 @@ func (s *Stage) WindowValues() []*expr.Expr {
 	all := slices.Concat([]*expr.Expr{w.ComputedGap, w.EndWhen, w.StartWhen}, w.SplitOn, []*expr.Expr{s.Fixed.Start, s.Fixed.End})
 	return slices.DeleteFunc(all, func(e *expr.Expr) bool { return e == nil })
 }
+
+// Identity returns what the plan's state depends on.
+func (p *Plan) Identity() Identity { return Identity{Lines: p.Fingerprint()} }
+
+// Signature returns the texts after which the members of a group name themselves.
+func (i Identity) Signature() []string { return i.Lines }
+
+// Difference is how stored state differs from what a plan needs.
+type Difference struct {
+	Text           string // for a person; empty if the state fits
+	OnlyAggregates bool   // the state can be migrated
+}
+
+// Compare tells how state with a stored identity differs from the plan's.
+func (p *Plan) Compare(stored Identity) Difference {
+	return Difference{Text: difference(p.Respell(stored), p.Fingerprint()), OnlyAggregates: p.DiffersOnlyInAggregates(stored)}
+}
+
+// difference compares two fingerprints.
+func difference(was, is []string) string {
+	var changes []string
+	list := func(verb string, lines, others []string) {
+		for _, line := range lines {
+			if !slices.Contains(others, line) {
+				changes = append(changes, verb+" "+line)
+			}
+		}
+	}
+	list("the state has", was, is)
+	list("the query has", is, was)
+	return strings.Join(changes, "; ")
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // isReserved reports whether results can have a member of this name besides the SELECT list.
@@ -25,7 +26,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		if it.alias == "" {
 			wanted[s.defaultName(it.node)]++
 		} else if aliases[it.alias] {
-			Fail(it.aliasAt, "two columns are named %s", it.alias)
+			parse.Fail(it.aliasAt, "two columns are named %s", it.alias)
 		}
 		aliases[it.alias] = it.alias != ""
 	}
@@ -37,7 +38,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 				s.spend(it.node, 1)
 				listed := taken[c.name] && slices.ContainsFunc(columns, func(other namedColumn) bool { return other.name == c.name && equal(other.value, c.value) })
 				if !aliases[c.name] && !listed {
-					columns = append(columns, namedColumn{unused(c.name, taken, numbers), s.reused(it.node, c.value), c.name})
+					columns = append(columns, namedColumn{name: unused(c.name, taken, numbers), value: s.reused(it.node, c.value), text: c.name})
 				}
 			}
 			starred = true
@@ -50,7 +51,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		}
 		if out.isReserved(name) {
 			if it.alias != "" {
-				Fail(it.aliasAt, "results have a member %s of their own; choose another name", name)
+				parse.Fail(it.aliasAt, "results have a member %s of their own; choose another name", name)
 			}
 			taken[name] = true
 		}
@@ -63,7 +64,7 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 			}
 			name = unused(cmp.Or(name, "column"), taken, numbers)
 		}
-		columns = append(columns, namedColumn{name, e, it.node.at.String()})
+		columns = append(columns, namedColumn{name: name, value: e, text: it.node.at.String()})
 	}
 	return columns
 }
@@ -73,9 +74,9 @@ func (s *scope) starred(it item, repeated bool) []namedColumn {
 	path := it.node.path
 	switch {
 	case it.alias != "":
-		Fail(it.aliasAt, "* stands for many columns, so it takes no name")
+		parse.Fail(it.aliasAt, "* stands for many columns, so it takes no name")
 	case repeated:
-		Fail(it.node.at, "* is here twice")
+		parse.Fail(it.node.at, "* is here twice")
 	case len(path) == 0:
 		return s.in.columns
 	case path[0].Name == cmp.Or(s.alias, s.statement.table) && !slices.Contains(s.joined, path[0].Name):
@@ -83,7 +84,7 @@ func (s *scope) starred(it item, repeated bool) []namedColumn {
 	}
 	element := s.in.column(path[0].Name)
 	if f, ok := s.sources[element]; !ok || f.Source != format.FromElement || len(f.Path) > 0 {
-		Fail(it.node.at, "only the table's name or alias, or an element of UNNEST, can stand before .*; to pass an object on, name it alone")
+		parse.Fail(it.node.at, "only the table's name or alias, or an element of UNNEST, can stand before .*; to pass an object on, name it alone")
 	}
 	return []namedColumn{{value: element}}
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 type tokenKind uint8
@@ -21,7 +23,7 @@ const (
 type token struct {
 	kind tokenKind
 	text string // without quotes
-	at   Span
+	at   parse.Span
 }
 
 // is reports whether the token is the given keyword or symbol.
@@ -47,16 +49,16 @@ var (
 )
 
 // lex returns the tokens of a text. The last is tokenEnd.
-func lex(text *Text) []token {
+func lex(text *parse.Text) []token {
 	sql := text.SQL
 	if len(sql) > MaxBytes {
-		Fail(Span{text, 0, 0}, "the query is over the limit of %d KiB", MaxBytes>>10)
+		parse.Fail(parse.Span{Text: text, Start: 0, End: 0}, "the query is over the limit of %d KiB", MaxBytes>>10)
 	}
 	var tokens []token
 	for end := 0; ; {
 		start := end + len(blank.FindString(sql[end:]))
 		if start == len(sql) {
-			return append(tokens, token{at: Span{text, end, end}})
+			return append(tokens, token{at: parse.Span{Text: text, Start: end, End: end}})
 		}
 		t := lexOne(text, start)
 		tokens, end = append(tokens, t), t.at.End
@@ -64,7 +66,7 @@ func lex(text *Text) []token {
 }
 
 // unescape reads the inside of E'...'.
-func unescape(at Span, quoted string) string {
+func unescape(at parse.Span, quoted string) string {
 	var text []rune
 	for quoted != "" {
 		if rest, doubled := strings.CutPrefix(quoted, "''"); doubled {
@@ -73,24 +75,24 @@ func unescape(at Span, quoted string) string {
 		}
 		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
 		if err != nil {
-			Fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
+			parse.Fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
 		}
 		text, quoted = append(text, r), rest
 	}
 	return string(text)
 }
 
-func lexOne(text *Text, start int) token {
+func lexOne(text *parse.Text, start int) token {
 	rest := text.SQL[start:]
 	if strings.HasPrefix(rest, "/*") {
-		Fail(Span{text, start, start + 2}, "this comment is never closed")
+		parse.Fail(parse.Span{Text: text, Start: start, End: start + 2}, "this comment is never closed")
 	}
 	for _, p := range patterns {
 		match := p.pattern.FindString(rest)
 		if match == "" {
 			continue
 		}
-		t := token{p.kind, match, Span{text, start, start + len(match)}}
+		t := token{kind: p.kind, text: match, at: parse.Span{Text: text, Start: start, End: start + len(match)}}
 		if quote := match[:1]; p.kind == tokenString && quote != "'" {
 			t.text = unescape(t.at, match[2:len(match)-1])
 		} else if p.kind == tokenString || p.kind == tokenQuotedName {
@@ -99,13 +101,13 @@ func lexOne(text *Text, start int) token {
 		return t
 	}
 	r, size := utf8.DecodeRuneInString(rest)
-	at := Span{text, start, start + size}
+	at := parse.Span{Text: text, Start: start, End: start + size}
 	switch {
 	case strings.ContainsRune("'\"`", r):
-		Fail(at, "this quote is never closed")
+		parse.Fail(at, "this quote is never closed")
 	case strings.ContainsRune("‘’“”", r):
-		Fail(at, `this is a typographic quote; use ' around text and " around a name`)
+		parse.Fail(at, `this is a typographic quote; use ' around text and " around a name`)
 	}
-	Fail(at, "unexpected character %q", r)
+	parse.Fail(at, "unexpected character %q", r)
 	return token{}
 }

@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/sessionizer/sessionizer/internal/sql/expr"
+import (
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+)
 
 // These keep planning quick, and what one event costs within reason. docs/queries.md states them.
 const (
@@ -39,15 +42,15 @@ const (
 // limit comes before each item of a list, which has so many already.
 func (p *parser) limit(items, most int, what string) {
 	if items == most {
-		Fail(p.peek(0).at, "a SELECT takes up to %d %s", most, what)
+		parse.Fail(p.peek(0).at, "a SELECT takes up to %d %s", most, what)
 	}
 }
 
 func (b *binder) spend(n *node, terms int) { b.spendAt(n.at, terms) }
 
-func (b *binder) spendAt(at Span, terms int) {
+func (b *binder) spendAt(at parse.Span, terms int) {
 	if b.terms += terms; b.terms > maxTerms {
-		Fail(at, "the query is too complex: it expands to more than %d terms", maxTerms)
+		parse.Fail(at, "the query is too complex: it expands to more than %d terms", maxTerms)
 	}
 }
 
@@ -59,19 +62,19 @@ func (b *binder) reused(n *node, e *expr.Expr) *expr.Expr {
 
 func (b *binder) addCall(n *node) {
 	if b.calls++; b.calls > maxCalls {
-		Fail(n.at, "a query takes up to %d aggregates and window functions", maxCalls)
+		parse.Fail(n.at, "a query takes up to %d aggregates and window functions", maxCalls)
 	}
 }
 
 // checkCopies follows lower.
-func (b *binder) checkCopies(at Span) {
+func (b *binder) checkCopies(at parse.Span) {
 	copies := 1
 	for _, d := range b.drafts {
 		if d.Kind == Analyzing && d.slides() {
 			copies *= max(1, int(d.Fixed.Width/d.Fixed.Slide))
 		}
 		if copies > maxCopies {
-			Fail(at, "window functions over one HOP after another would give over %d rows for each; take longer slides", maxCopies)
+			parse.Fail(at, "window functions over one HOP after another would give over %d rows for each; take longer slides", maxCopies)
 		}
 	}
 }

@@ -7,16 +7,16 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
-	"github.com/sessionizer/sessionizer/internal/windowfn"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // lower finishes the plan, whose result is the given rows. From the last stage to
 // the first, it makes each expression read only the columns of the stage before
 // it. A stage that passes rows on carries what later ones need from earlier ones.
-func (b *binder) lower(at Span, rows *relation) {
+func (b *binder) lower(at parse.Span, rows *relation) {
 	readers := b.output(rows)
 	for _, d := range slices.Backward(b.drafts) {
 		if d.Once = d.Kind == Aggregating && (d.Once || d.number < len(b.drafts)); d.Kind == Aggregating {
@@ -40,7 +40,7 @@ func (b *binder) lower(at Span, rows *relation) {
 
 func (s *Stage) collects() bool {
 	return slices.ContainsFunc(s.Aggregates, aggregate.Spec.Collects) ||
-		slices.ContainsFunc(s.Over.Calls(), func(c *windowfn.Call) bool { return c.Cap != aggregate.Cap{} })
+		slices.ContainsFunc(s.Over.Calls(), func(c *windowspec.Call) bool { return c.Cap != aggregate.Cap{} })
 }
 
 func pointers(list []*expr.Expr) (all []**expr.Expr) {
@@ -115,7 +115,7 @@ func (d *draft) lowerAggregates() {
 	values := valueList{inputs: map[string]*expr.Expr{}}
 	for i, text := range slices.Sorted(maps.Keys(d.aggregates)) {
 		a := d.aggregates[text]
-		a.result.Input = operator.FirstKeyColumn + len(d.Keys) + i
+		a.result.Input = FirstKeyColumn + len(d.Keys) + i
 		a.spec.Args = values.gatherArguments(a.spec.Args)
 		a.spec.Filter = values.gather(a.spec.Filter)
 		d.Aggregates = append(d.Aggregates, a.spec)
@@ -138,7 +138,7 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 		case d.Kind == Analyzing && e.CallsExternal(): // it may be meant for only some of the results
 			return e.WithArgs(carry)
 		case b.origin(e) < d.number && equal(e, d.Time):
-			return expr.Input(operator.TimeColumn, e.String())
+			return expr.Input(TimeColumn, e.String())
 		case b.origin(e) < d.number:
 			text := values.gather(e).String()
 			carried[text] = cmp.Or(carried[text], expr.Input(0, text))
@@ -164,11 +164,11 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 	for i, source := range d.Values {
 		text := source.String()
 		if values.inputs[text].Input = i; carried[text] != nil {
-			carried[text].Input, d.Over.Carried = operator.FirstValueColumn+i, append(d.Over.Carried, i)
+			carried[text].Input, d.Over.Carried = FirstValueColumn+i, append(d.Over.Carried, i)
 		}
 	}
 	for i, c := range calls {
-		c.result.Input = operator.FirstValueColumn + len(d.Values) + i
+		c.result.Input = FirstValueColumn + len(d.Values) + i
 	}
 }
 
@@ -176,7 +176,7 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundCall) {
 	orders, plan := d.analysis.orders, &d.Over
 	if len(orders) == 0 {
-		orders[""] = &ordering{keys: []windowfn.SortKey{{Value: d.Time}}, streams: true}
+		orders[""] = &ordering{keys: []windowspec.SortKey{{Value: d.Time}}, streams: true}
 	}
 	plan.TiesByTime, plan.Whole = d.analysis.byTime, needsEnd || len(orders) > 1 || d.Fixed.Start != nil
 	// Rows come out in the first order, and a ranking says more than the time.
@@ -185,7 +185,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 		return cmp.Compare(value.Bool(orders[x].streams).Bits, value.Bool(orders[y].streams).Bits)
 	})
 	for _, text := range texts {
-		o, order := orders[text], &windowfn.Order{Keys: slices.Clone(orders[text].keys)}
+		o, order := orders[text], &windowspec.Order{Keys: slices.Clone(orders[text].keys)}
 		for i, key := range order.Keys {
 			order.Keys[i].Value = values.gatherVarying(key.Value)
 		}
@@ -200,7 +200,7 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 		for _, c := range calls {
 			const worthPruning = 1 << 24
 			if limit := max(upperLimit(d.Having, c.result), 1); limit < worthPruning && plan.Top.Limit == 0 {
-				plan.Top = windowfn.Top{By: c.Function, Limit: int64(limit)}
+				plan.Top = windowspec.Top{By: c.Function, Limit: int64(limit)}
 			}
 		}
 	}

@@ -3,7 +3,9 @@ package plan
 import (
 	"strconv"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // unnests parses what may follow the table in FROM.
@@ -23,23 +25,23 @@ func (p *parser) unnests() (all []unnestClause) {
 			u.name, u.nameAt = p.alias()
 		}
 		if u.name == "" {
-			Fail(p.since(p.tokens[start].at), "the element needs a name, as in UNNEST(%s) AS e", u.array.at)
+			parse.Fail(p.since(p.tokens[start].at), "the element needs a name, as in UNNEST(%s) AS e", u.array.at)
 		}
 		if p.accept("(") {
 			name := p.newName()
 			if u.table, u.name, u.nameAt = u.name, name.text, name.at; !p.accept(")") {
-				Fail(p.peek(0).at, "UNNEST gives one column, the element; its fields are %s.field", name.text)
+				parse.Fail(p.peek(0).at, "UNNEST gives one column, the element; its fields are %s.field", name.text)
 			}
 		}
 		if on := p.peek(0); p.accept("ON") && !p.accept("TRUE") {
-			Fail(on.at, "UNNEST joins only ON TRUE; put the condition in WHERE")
+			parse.Fail(on.at, "UNNEST joins only ON TRUE; put the condition in WHERE")
 		}
 		all = append(all, u)
 	}
 }
 
 // steps adds to a path the names and indexes that come next.
-func (p *parser) steps(path format.Path, start Span) format.Path {
+func (p *parser) steps(path format.Path, start parse.Span) format.Path {
 	for {
 		switch inside := p.peek(1); {
 		case p.accept("."):
@@ -52,8 +54,8 @@ func (p *parser) steps(path format.Path, start Span) format.Path {
 		default:
 			return path
 		}
-		if len(path) > format.MaxDepth {
-			Fail(start, "this path is deeper than a record can be, %d levels", format.MaxDepth)
+		if len(path) > record.MaxDepth {
+			parse.Fail(start, "this path is deeper than a record can be, %d levels", record.MaxDepth)
 		}
 	}
 }
@@ -66,7 +68,7 @@ func subscript(t token) format.Step {
 	}
 	index, err := strconv.Atoi(t.text)
 	if err != nil {
-		Fail(t.at, notAnIndex)
+		parse.Fail(t.at, notAnIndex)
 	}
 	return format.Step{Index: index, IsIndex: true}
 }

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // operator returns a node that ends at the last token taken.
-func (p *parser) operator(start Span, name string, args ...*node) *node {
+func (p *parser) operator(start parse.Span, name string, args ...*node) *node {
 	return finished(&node{kind: nodeOperator, at: p.since(start), name: name, nameAt: p.since(start), args: args})
 }
 
@@ -16,16 +17,16 @@ func finished(n *node) *node {
 		n.height = max(n.height, arg.height+1)
 	}
 	if n.height > maxHeight {
-		Fail(n.nameAt, "this expression chains more than %d operations", maxHeight)
+		parse.Fail(n.nameAt, "this expression chains more than %d operations", maxHeight)
 	}
 	return n
 }
 
-func (p *parser) nested(parse func() *node) *node {
+func (p *parser) nested(parseFunc func() *node) *node {
 	if p.depth++; p.depth > maxNesting {
-		Fail(p.peek(0).at, "this expression nests more than %d levels deep", maxNesting)
+		parse.Fail(p.peek(0).at, "this expression nests more than %d levels deep", maxNesting)
 	}
-	n := parse()
+	n := parseFunc()
 	p.depth--
 	return n
 }

@@ -1,6 +1,10 @@
 package plan
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+)
 
 // over parses what follows OVER: a window's name, or its definition.
 func (p *parser) over() *windowSpec {
@@ -32,7 +36,7 @@ func (p *parser) windowDefinition() *windowSpec {
 		w.frame = p.frame()
 	}
 	if t := p.peek(0); t.is("EXCLUDE") {
-		Fail(t.at, "EXCLUDE is not supported; end the frame at 1 PRECEDING, or subtract the row's own value")
+		parse.Fail(t.at, "EXCLUDE is not supported; end the frame at 1 PRECEDING, or subtract the row's own value")
 	}
 	if !p.accept(")") {
 		p.unexpected("PARTITION BY, ORDER BY, a frame or ), in that order")
@@ -49,7 +53,7 @@ func (p *parser) atFrame() bool {
 func (p *parser) frame() *frameSpec {
 	unit := p.take()
 	if unit.is("GROUPS") {
-		Fail(unit.at, "GROUPS frames are not supported; use ROWS or RANGE")
+		parse.Fail(unit.at, "GROUPS frames are not supported; use ROWS or RANGE")
 	}
 	f := &frameSpec{isRange: unit.is("RANGE")}
 	between := p.accept("BETWEEN")
@@ -58,7 +62,7 @@ func (p *parser) frame() *frameSpec {
 		f.end = p.bound()
 	}
 	if f.at = p.since(unit.at); f.start.side > f.end.side || f.start.side == unboundedFollowing || f.end.side == unboundedPreceding {
-		Fail(f.at, "this frame ends before it starts")
+		parse.Fail(f.at, "this frame ends before it starts")
 	}
 	return f
 }
@@ -86,7 +90,7 @@ func (p *parser) nullTreatment(n *node) {
 			continue
 		}
 		if n.nulls != "" {
-			Fail(p.since(start), "this call has %s already", n.nulls)
+			parse.Fail(p.since(start), "this call has %s already", n.nulls)
 		}
 		n.nulls = treatment
 	}
@@ -99,7 +103,7 @@ func (p *parser) windowClause(s *statement) {
 		p.limit(len(s.windows), maxWindows, "named windows")
 		name := p.newName()
 		if s.namedWindow(name.text) != nil {
-			Fail(name.at, "two windows are named %s", name.text)
+			parse.Fail(name.at, "two windows are named %s", name.text)
 		}
 		p.expect("AS")
 		s.windows = append(s.windows, namedWindow{name, p.windowDefinition()})

@@ -10,7 +10,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
-	"github.com/sessionizer/sessionizer/internal/windowfn"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // reserved words, and those that start a clause, need quotes to be a field's
@@ -24,7 +25,7 @@ func (p *parser) primary() *node {
 	t, following := p.peek(0), p.peek(1)
 	switch {
 	case t.is("SELECT") && p.next > 0 && p.tokens[p.next-1].is("("):
-		Fail(t.at, "a subquery stands only after FROM, or in WITH")
+		parse.Fail(t.at, "a subquery stands only after FROM, or in WITH")
 	case p.accept("("):
 		list := p.list()
 		n := list[0]
@@ -40,9 +41,9 @@ func (p *parser) primary() *node {
 	case p.accept("CASE"):
 		return p.caseExpression(t.at)
 	case p.atClause() && p.next > 0 && p.tokens[p.next-1].is(","):
-		Fail(p.tokens[p.next-1].at, `nothing follows this comma; if %s is a field, it needs quotes: "%s"`, t.text, t.text)
+		parse.Fail(p.tokens[p.next-1].at, `nothing follows this comma; if %s is a field, it needs quotes: "%s"`, t.text, t.text)
 	case p.atClause() || slices.ContainsFunc(reserved, t.is):
-		Fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
+		parse.Fail(t.at, `expected an expression, found %s; a field of that name needs quotes: "%s"`, t.text, t.text)
 	case t.kind == tokenWord && following.is("("):
 		return p.call()
 	}
@@ -71,7 +72,7 @@ func (p *parser) literal() *node {
 		p.take()
 		micros, ok := value.String(p.take().text).Timestamp()
 		if !ok {
-			Fail(following.at, notATime)
+			parse.Fail(following.at, notATime)
 		}
 		if t.is("TIMESTAMP") { // the binder knows the zone
 			return p.operator(t.at, "TIMESTAMP", &node{at: following.at, literal: value.String(following.text)})
@@ -82,16 +83,16 @@ func (p *parser) literal() *node {
 	}
 	if next := p.peek(0); t.kind == tokenNumber && next.kind == tokenWord && next.at.Start == t.at.End {
 		at := t.at.Through(next.at)
-		Fail(at, `%s is not a number; a duration needs single quotes, '%s', and a name double ones`, at, at)
+		parse.Fail(at, `%s is not a number; a duration needs single quotes, '%s', and a name double ones`, at, at)
 	}
 	return &node{kind: nodeLiteral, at: p.since(t.at), literal: v}
 }
 
 // number reads a literal exactly, and drops zeros that add nothing.
-func number(at Span, text string) value.Value {
+func number(at parse.Span, text string) value.Value {
 	v := value.ParseNumber(text)
 	if v.IsNull() {
-		Fail(at, "this number is too large")
+		parse.Fail(at, "this number is too large")
 	}
 	if d, exact := v.Decimal(); exact && v.Kind == value.KindFloat {
 		return value.Exact(d, new([]byte))
@@ -112,15 +113,15 @@ func (p *parser) interval() value.Value {
 	if unit := p.peek(0); !value.ParseNumber(text).IsNull() {
 		if _, ok := timetext.Unit(unit.text); !ok || unit.kind != tokenWord {
 			names := []string{"SECOND", "MINUTE", "HOUR", "DAY", "WEEK", "MILLISECOND", "MICROSECOND"}
-			Fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
+			parse.Fail(unit.at, "expected a unit of fixed length, from MICROSECOND to WEEK%s", suggest.Hint(unit.text, names))
 		}
 		text += p.take().text
 	} else if _, isUnit := timetext.Unit(unit.text); isUnit && unit.kind == tokenWord && len(unit.text) >= len("DAY") {
-		Fail(unit.at, "this interval has its unit already; a column of this name needs AS")
+		parse.Fail(unit.at, "this interval has its unit already; a column of this name needs AS")
 	}
 	d, err := timetext.ParseDuration(text)
 	if err != nil {
-		Fail(p.since(start), "%v", err)
+		parse.Fail(p.since(start), "%v", err)
 	}
 	if negative || minus {
 		d = -d
@@ -134,7 +135,7 @@ func (p *parser) name() *node {
 	return &node{kind: nodeName, at: p.since(first.at), path: path, quoted: first.kind == tokenQuotedName}
 }
 
-func (p *parser) caseExpression(start Span) *node {
+func (p *parser) caseExpression(start parse.Span) *node {
 	var subject *node
 	if !p.peek(0).is("WHEN") {
 		subject = p.expression()
@@ -197,14 +198,14 @@ func (p *parser) call() *node {
 // checkModifiers refuses the words around a call that it would do nothing with.
 func checkModifiers(n *node) {
 	isAggregate, function := slices.Contains(aggregateNames, n.name), analytics[n.name].function
-	takesValues := function.Framed() || function == windowfn.Lag || function == windowfn.Lead
+	takesValues := function.Framed() || function == windowspec.Lag || function == windowspec.Lead
 	switch {
 	case n.nulls == respectNulls && isAggregate && !aggregate.CanKeepNulls(n.name):
-		Fail(n.at, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by", n.name)
+		parse.Fail(n.at, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by", n.name)
 	case n.nulls != "" && !isAggregate && !takesValues:
-		Fail(n.at, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value", n.nulls)
+		parse.Fail(n.at, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value", n.nulls)
 	case n.name == "header" && (n.distinct || n.filter != nil):
-		Fail(n.at, "header is not an aggregate, so it takes no DISTINCT or FILTER")
+		parse.Fail(n.at, "header is not an aggregate, so it takes no DISTINCT or FILTER")
 	}
 }
 
@@ -226,7 +227,7 @@ func (p *parser) arguments(n *node) {
 		p.substringBounds(n)
 	}
 	if t := p.peek(0); t.is("ORDER") {
-		Fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
+		parse.Fail(t.at, "an aggregate takes no ORDER BY; first, last and array_agg go by event time, and min_by by any value")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // parser is a recursive-descent parser. It reports mistakes through fail.
@@ -20,7 +21,7 @@ type parser struct {
 	implicitAlias int
 }
 
-func newParser(text *Text) *parser { return &parser{tokens: lex(text), implicitAlias: -1} }
+func newParser(text *parse.Text) *parser { return &parser{tokens: lex(text), implicitAlias: -1} }
 
 func (p *parser) peek(ahead int) token { return p.tokens[min(p.next+ahead, len(p.tokens)-1)] }
 
@@ -31,7 +32,7 @@ func (p *parser) take() token {
 }
 
 // since returns the span from start through the last token taken.
-func (p *parser) since(start Span) Span { return start.Through(p.tokens[p.next-1].at) }
+func (p *parser) since(start parse.Span) parse.Span { return start.Through(p.tokens[p.next-1].at) }
 
 // accept takes a sequence of keywords or symbols, if it comes next.
 func (p *parser) accept(sequence ...string) bool {
@@ -60,13 +61,13 @@ func (p *parser) unexpected(wanted string) {
 	t := p.peek(0)
 	if p.implicitAlias == p.next-1 && p.next > 0 {
 		if alias := p.tokens[p.implicitAlias]; keywordHint(alias) != "" {
-			Fail(alias.at, "expected %s, found %s%s", wanted, alias.at, keywordHint(alias))
+			parse.Fail(alias.at, "expected %s, found %s%s", wanted, alias.at, keywordHint(alias))
 		}
 	}
 	if t.kind == tokenEnd {
-		Fail(t.at, "expected %s, but the text ends here", wanted)
+		parse.Fail(t.at, "expected %s, but the text ends here", wanted)
 	}
-	Fail(t.at, "expected %s, found %s%s", wanted, t.at, keywordHint(t))
+	parse.Fail(t.at, "expected %s, found %s%s", wanted, t.at, keywordHint(t))
 }
 
 func keywordHint(t token) string {
@@ -93,7 +94,7 @@ const (
 // query parses the whole text.
 func (p *parser) query() *statement {
 	if t := p.peek(0); t.is("CREATE") || t.is("INSERT") || t.is("SET") {
-		Fail(t.at, "a query is one SELECT, with no %s; settings such as SESSIONIZER_INPUT_TOPICS and SESSIONIZER_OUTPUT_TOPIC take the place of tables", strings.ToUpper(t.text))
+		parse.Fail(t.at, "a query is one SELECT, with no %s; settings such as SESSIONIZER_INPUT_TOPICS and SESSIONIZER_OUTPUT_TOPIC take the place of tables", strings.ToUpper(t.text))
 	}
 	s := p.statement()
 	p.accept(";")
@@ -105,7 +106,7 @@ func (p *parser) query() *statement {
 
 func (p *parser) subquery() *statement {
 	if p.depth++; p.depth > maxNesting {
-		Fail(p.peek(0).at, "this query nests more than %d levels deep", maxNesting)
+		parse.Fail(p.peek(0).at, "this query nests more than %d levels deep", maxNesting)
 	}
 	p.expect("(")
 	s := p.statement()
@@ -124,12 +125,12 @@ func (p *parser) newName() token {
 
 func (p *parser) with() (tables []commonTable) {
 	if t := p.peek(0); t.is("RECURSIVE") && !p.peek(1).is("AS") {
-		Fail(t.at, "WITH RECURSIVE is not supported; a query reads one stream, once")
+		parse.Fail(t.at, "WITH RECURSIVE is not supported; a query reads one stream, once")
 	}
 	for more := true; more; more = p.accept(",") {
 		name := p.newName()
 		if slices.ContainsFunc(tables, func(other commonTable) bool { return strings.EqualFold(other.name.text, name.text) }) {
-			Fail(name.at, "two WITH queries are named %s", name.text)
+			parse.Fail(name.at, "two WITH queries are named %s", name.text)
 		}
 		p.expect("AS")
 		tables = append(tables, commonTable{name, p.subquery()})
@@ -145,14 +146,14 @@ func (p *parser) statement() *statement {
 	s.at = p.peek(0).at
 	p.expect("SELECT")
 	if at := p.peek(0).at; p.accept("DISTINCT") {
-		Fail(at, "SELECT DISTINCT is not supported; group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
+		parse.Fail(at, "SELECT DISTINCT is not supported; group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
 	}
 	p.acceptAll()
 	for more := true; more; more = p.accept(",") {
 		p.limit(len(s.items), maxColumns, "columns")
 		it := item{node: p.expressionOrStar()}
 		if t := p.peek(0); it.node.kind == nodeStar && (t.is("EXCLUDE") || t.is("EXCEPT") || t.is("REPLACE")) {
-			Fail(t.at, "* takes no %s; name the columns, or give one a field's name to replace that", t.text)
+			parse.Fail(t.at, "* takes no %s; name the columns, or give one a field's name to replace that", t.text)
 		}
 		it.alias, it.aliasAt = p.alias()
 		s.items = append(s.items, it)
@@ -168,7 +169,7 @@ func (p *parser) statement() *statement {
 	s.tableAlias, _ = p.alias()
 	s.unnests = p.unnests()
 	if t := p.peek(0); t.is(",") {
-		Fail(t.at, noJoins)
+		parse.Fail(t.at, noJoins)
 	}
 	if p.accept("WHERE") {
 		s.where = p.expression()
@@ -192,7 +193,7 @@ func (p *parser) statement() *statement {
 		p.windowClause(s)
 	}
 	if t := p.peek(0); t.kind == tokenWord && refusals[strings.ToUpper(t.text)] != "" {
-		Fail(t.at, "%s", refusals[strings.ToUpper(t.text)])
+		parse.Fail(t.at, "%s", refusals[strings.ToUpper(t.text)])
 	}
 	return s
 }
@@ -227,9 +228,9 @@ func (p *parser) table() string {
 		name += t.text
 	}
 	if t := p.peek(0); t.is("(") && first.is("UNNEST") {
-		Fail(first.at, "UNNEST comes after the table, as in FROM events, UNNEST(batch) AS e")
+		parse.Fail(first.at, "UNNEST comes after the table, as in FROM events, UNNEST(batch) AS e")
 	} else if t.is("(") {
-		Fail(first.at, "FROM takes a name or a subquery; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
+		parse.Fail(first.at, "FROM takes a name or a subquery; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
 	}
 	return name
 }
@@ -240,7 +241,7 @@ func (p *parser) atClause() bool {
 	return t.is("FROM") || t.is("WHERE") || t.is("HAVING") || t.is("GROUP") && p.peek(1).is("BY")
 }
 
-func (p *parser) alias() (string, Span) {
+func (p *parser) alias() (string, parse.Span) {
 	explicit := p.accept("AS")
 	t := p.peek(0)
 	switch {
@@ -249,7 +250,7 @@ func (p *parser) alias() (string, Span) {
 	case explicit, t.kind == tokenQuotedName:
 	case t.kind != tokenWord, slices.ContainsFunc(keywords, t.is), refusals[strings.ToUpper(t.text)] != "",
 		t.is("QUALIFY"), t.is("WINDOW") && p.peek(2).is("AS"):
-		return "", Span{}
+		return "", parse.Span{}
 	default:
 		p.implicitAlias = p.next
 	}

@@ -8,24 +8,22 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/operator/window"
-	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
-	"github.com/sessionizer/sessionizer/internal/windowfn"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Source is what the user asks for: a query, or else the shorthand.
 type Source struct {
-	Query Text
-	Key   Text // empty for the Kafka record's key
+	Query parse.Text
+	Key   parse.Text // empty for the Kafka record's key
 	Gap   time.Duration
-	Time  Text // empty for the Kafka record's timestamp
+	Time  parse.Text // empty for the Kafka record's timestamp
 	// Times is TIME_FORMAT, in TIME_ZONE.
 	Times timetext.Format
 	// DedupBy is the event's id; empty if duplicates are kept.
-	DedupBy Text
+	DedupBy parse.Text
 
 	Input format.Input
 	// EncodesKey means that the output has a format of its own for keys, so that a record's is not passed on as it is.
@@ -104,10 +102,10 @@ type Stage struct {
 	EventID []*expr.Expr // its parts, if duplicates are skipped
 
 	// Over Values. At most one of the windows is set.
-	Session    session.Window
-	Fixed      window.Window
+	Session    windowspec.Session
+	Fixed      windowspec.Fixed
 	Aggregates []aggregate.Spec // sorted, so that state does not depend on the order of SELECT
-	Over       windowfn.Plan
+	Over       windowspec.Over
 
 	// Having is over the columns of operator.Output, or nil.
 	Having *expr.Expr
@@ -122,9 +120,9 @@ func (s *Stage) IsRunning() bool { return s.Kind == Aggregating && !s.HasWindow(
 // Columns returns how many the stage's results have.
 func (s *Stage) Columns() int {
 	if s.Kind == Aggregating {
-		return operator.FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
+		return FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
 	}
-	return operator.FirstValueColumn + len(s.Values) + len(s.Over.Calls())
+	return FirstValueColumn + len(s.Values) + len(s.Over.Calls())
 }
 
 // Output is what is written for each result of the last stage.
@@ -144,7 +142,7 @@ type Output struct {
 
 // Compile plans a query. A mistake in it is an *Error.
 func Compile(source Source) (plan *Plan, err error) {
-	defer Catch(&err)
+	defer parse.Catch(&err)
 	var s *statement
 	compound := false
 	if source.Query.SQL != "" {

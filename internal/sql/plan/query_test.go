@@ -5,9 +5,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-func compile(sql string) (*Plan, error) { return Compile(Source{Query: Text{"query", sql}}) }
+func compile(sql string) (*Plan, error) {
+	return Compile(Source{Query: parse.Text{Origin: "query", SQL: sql}})
+}
 
 // In each query, « and » surround what the message must point at.
 var mistakes = map[string]string{
@@ -154,13 +158,13 @@ var unmark = strings.NewReplacer("«", "", "»", "")
 func TestAMistakeIsPointedAt(t *testing.T) {
 	for marked, says := range mistakes {
 		_, err := compile(unmark.Replace(marked))
-		e, ok := err.(*Error) //nolint:errorlint // Compile does not wrap
+		e, ok := err.(*parse.Error) //nolint:errorlint // Compile does not wrap
 		if !ok {
 			t.Errorf("%s gave %v", marked, err)
 			continue
 		}
-		sql := e.at.Text.SQL
-		if got := sql[:e.at.Start] + "«" + e.at.String() + "»" + sql[e.at.End:]; got != marked || !strings.Contains(e.Message, says) {
+		sql := e.At.Text.SQL
+		if got := sql[:e.At.Start] + "«" + e.At.String() + "»" + sql[e.At.End:]; got != marked || !strings.Contains(e.Message, says) {
 			t.Errorf("\n got %s: %s\nwant %s: %s", got, e.Message, marked, says)
 		}
 	}
@@ -205,16 +209,16 @@ func TestTheEventTime(t *testing.T) {
 	for setting, want := range map[string]string{
 		"": "_kafka_time", "@timestamp": `"@timestamp"`, "meta.event-time": `meta."event-time"`, "ts-60": "(ts - 60)", "from": "from", `"sent at"`: `"sent at"`,
 	} {
-		if plan, err := Compile(Source{Gap: time.Minute, Time: Text{SQL: setting}}); err != nil || plan.Time.String() != want {
+		if plan, err := Compile(Source{Gap: time.Minute, Time: parse.Text{SQL: setting}}); err != nil || plan.Time.String() != want {
 			t.Errorf("TIME=%s gave %v, %v", setting, plan, err)
 		}
 	}
 	for _, setting := range []string{"_time", "'ts'", "sent at", "max(ts)"} {
-		if _, err := Compile(Source{Gap: time.Minute, Time: Text{SQL: setting}}); err == nil {
+		if _, err := Compile(Source{Gap: time.Minute, Time: parse.Text{SQL: setting}}); err == nil {
 			t.Errorf("TIME=%s is accepted", setting)
 		}
 	}
-	plan, err := Compile(Source{Query: Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"}, Time: Text{"TIME", "ts"}})
+	plan, err := Compile(Source{Query: parse.Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"}, Time: parse.Text{Origin: "TIME", SQL: "ts"}})
 	if err != nil || plan.Time.String() != "sent" || len(plan.Warnings) != 1 {
 		t.Errorf("got %v, %v", plan, err)
 	}
@@ -283,7 +287,7 @@ func FuzzCompileGivesAPlanOrAnError(f *testing.F) {
 		f.Add(unmark.Replace(marked))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, source := range []Source{{Query: Text{SQL: text}}, {Key: Text{SQL: text}}, {Time: Text{SQL: text}}} {
+		for _, source := range []Source{{Query: parse.Text{SQL: text}}, {Key: parse.Text{SQL: text}}, {Time: parse.Text{SQL: text}}} {
 			source.Gap = time.Minute
 			if plan, err := Compile(source); err != nil && err.Error() == "" || err == nil && plan.String() == "" {
 				t.Errorf("%+v gave nothing", source)

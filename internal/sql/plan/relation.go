@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // relation is the rows that a SELECT reads or yields.
@@ -116,7 +117,7 @@ func follow(n *node, e *expr.Expr, path format.Path) *expr.Expr {
 		function, args := e.Parts()
 		switch bound := slices.Index([]string{"start", "end"}, strings.ToLower(step.Name)); {
 		case function == "WINDOW" && bound < 0:
-			Fail(n.at, "a window has only a start and an end")
+			parse.Fail(n.at, "a window has only a start and an end")
 		case function == "WINDOW":
 			e = args[bound]
 		case step.IsIndex:

@@ -8,12 +8,13 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
 // shorthand returns what KEY and GAP stand for:
 // SELECT <KEY>, count(*) AS events FROM events GROUP BY <KEY>, SESSION(<GAP>).
-func shorthand(key *Text, gap time.Duration) *statement {
-	at := Span{Text: key}
+func shorthand(key *parse.Text, gap time.Duration) *statement {
+	at := parse.Span{Text: key}
 	s := &statement{at: at}
 	if key.SQL == "" {
 		s.groupBy = []*node{{kind: nodeName, at: at, path: format.Path{{Name: "_key"}}}}
@@ -28,7 +29,7 @@ func shorthand(key *Text, gap time.Duration) *statement {
 			s.groupBy, s.items = append(s.groupBy, field), append(s.items, item{node: field})
 		}
 		if t := p.peek(0); t.kind != tokenEnd {
-			Fail(t.at, `KEY takes field paths, with commas between them and " around a name with spaces; an expression needs a query`)
+			parse.Fail(t.at, `KEY takes field paths, with commas between them and " around a name with spaces; an expression needs a query`)
 		}
 	}
 	s.items = append(s.items, item{node: &node{kind: nodeCall, at: at, name: "count"}, alias: "events", aliasAt: at})
@@ -38,7 +39,7 @@ func shorthand(key *Text, gap time.Duration) *statement {
 }
 
 // newPathParser reads user-id as one name, since a list of paths has no minus.
-func newPathParser(text *Text) *parser {
+func newPathParser(text *parse.Text) *parser {
 	p := newParser(text)
 	var tokens []token
 	for _, t := range p.tokens {
@@ -58,20 +59,20 @@ func newPathParser(text *Text) *parser {
 var plainPath = regexp.MustCompile(`^[\pL_@$](?:[\pL\pN_@$]|[-.][\pL_@$]|\[\d+])*$`)
 
 // parseTime reads the setting TIME, where event-time is a name and ts-60 is not.
-func parseTime(text *Text) *node {
+func parseTime(text *parse.Text) *node {
 	if plainPath.MatchString(text.SQL) {
 		return newPathParser(text).name()
 	}
 	p := newParser(text)
 	n := p.expression()
 	if t := p.peek(0); t.kind != tokenEnd {
-		Fail(t.at, `TIME takes one field or expression, with " around a name with spaces`)
+		parse.Fail(t.at, `TIME takes one field or expression, with " around a name with spaces`)
 	}
 	return n
 }
 
 // parseEventID reads the setting DEDUP_BY: paths as KEY takes them, or else expressions.
-func parseEventID(text *Text) []*node {
+func parseEventID(text *parse.Text) []*node {
 	if text.SQL == "" {
 		return nil
 	}
@@ -81,7 +82,7 @@ func parseEventID(text *Text) []*node {
 	}
 	parts := p.list()
 	if t := p.peek(0); t.kind != tokenEnd {
-		Fail(t.at, `DEDUP_BY takes fields or expressions, with commas between them and " around a name with spaces`)
+		parse.Fail(t.at, `DEDUP_BY takes fields or expressions, with commas between them and " around a name with spaces`)
 	}
 	return parts
 }

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -20,7 +19,7 @@ const prefix = "sessionizer:"
 
 func open(t *testing.T, url string, settings ...string) redis.DB {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(append(settings, "REDIS_URL="+url)...))
+	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "REDIS_URL="+url)...))
 	testbed.Must(t, err)
 	db := redis.Open(cfg.Redis)
 	t.Cleanup(db.Close)
@@ -28,11 +27,11 @@ func open(t *testing.T, url string, settings ...string) redis.DB {
 }
 
 // chunks returns two for each of so many tasks. Each holds its own key.
-func chunks(tasks int) (entries []statestore.Entry) {
+func chunks(tasks int) (entries []redis.Entry) {
 	for i := range 2 * tasks {
 		task := fmt.Sprintf("%s{in/%d}:", prefix, i/2)
 		key := fmt.Sprint(task, i%2)
-		entries = append(entries, statestore.Entry{Chunk: statestore.Chunk{Key: key, Value: []byte(key)}, Index: task + "index", Sequence: uint64(i % 2)})
+		entries = append(entries, redis.Entry{Key: key, Value: []byte(key), Index: task + "index", Sequence: uint64(i % 2)})
 	}
 	return entries
 }

@@ -19,8 +19,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
@@ -102,7 +103,7 @@ func Run(ctx context.Context, options Options) error {
 	return err
 }
 
-func (d *demo) settings(redisAddr string) (*config.Config, error) {
+func (d *demo) settings(redisAddr string) (*pipeline.Pipeline, error) {
 	var environ []string
 	for name, text := range map[string]string{
 		"BROKERS": d.brokers[0], "REDIS_URL": redisAddr, "INPUT_TOPICS": inputTopic, "OUTPUT_TOPIC": outputTopic,
@@ -117,11 +118,11 @@ func (d *demo) settings(redisAddr string) (*config.Config, error) {
 			environ = append(environ, entry)
 		}
 	}
-	cfg, _, err := config.Load(environ)
+	cfg, _, err := pipeline.Load(environ)
 	return cfg, err
 }
 
-func (d *demo) run(ctx context.Context, cfg *config.Config, options service.Options) error {
+func (d *demo) run(ctx context.Context, cfg *pipeline.Pipeline, options service.Options) error {
 	if err := d.catchUp(ctx); err != nil {
 		return err
 	}
@@ -169,7 +170,7 @@ func (d *demo) outputEnds(ctx context.Context) (broker.Offsets, error) {
 	}
 	defer admin.Close()
 	ends, err := admin.EndOffsets(ctx, outputTopic)
-	maps.DeleteFunc(ends, func(_ format.Partition, end int64) bool { return end == 0 })
+	maps.DeleteFunc(ends, func(_ record.Partition, end int64) bool { return end == 0 })
 	return ends, err
 }
 
@@ -180,12 +181,12 @@ func (d *demo) show(ctx context.Context, ends broker.Offsets) error {
 		if err := fetches.Err(); err != nil {
 			return err
 		}
-		for record := range fetches.RecordsAll() {
-			if p := (format.Partition{Topic: record.Topic, Number: record.Partition}); record.Offset+1 >= ends[p] {
+		for rec := range fetches.RecordsAll() {
+			if p := (record.Partition{Topic: rec.Topic, Number: rec.Partition}); rec.Offset+1 >= ends[p] {
 				delete(ends, p)
 			}
-			if !record.Attrs.IsControl() {
-				d.table.add(record.Value)
+			if !rec.Attrs.IsControl() {
+				d.table.add(rec.Value)
 			}
 		}
 		if len(ends) == 0 {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
@@ -32,7 +32,7 @@ type Topic struct {
 // Open creates the topic if it is missing, and returns a Sink for it. A record's key is
 // its user, and its timestamp the time of writing, so that retention does not eat a history.
 func (t Topic) Open(ctx context.Context) (Sink, error) {
-	warnings := notice.New(t.Logger)
+	warnings := logging.NewThrottle(t.Logger)
 	admin, err := broker.NewAdmin(t.Dialer)
 	if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func cellsOf(r *engine.Result, job *engine.Job) (cells []cell) {
 			if text[0] == '"' {
 				text = format.ValueOf(text).Text
 			}
-			cells = append(cells, cell{heading{name: terminal.Printable(name)}, terminal.Clip(terminal.Printable(text), widest), number})
+			cells = append(cells, cell{heading: heading{name: terminal.Printable(name)}, text: terminal.Clip(terminal.Printable(text), widest), number: number})
 		}
 	}
 	return cells

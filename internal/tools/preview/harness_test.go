@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -38,7 +38,7 @@ type watching struct {
 
 func start(b *testbed.Bed, options preview.Options, settings ...string) *watching {
 	b.T.Helper()
-	cfg, _, err := config.Load(b.Environ(append([]string{"REDIS_URL=", "TIME=ts"}, settings...)...))
+	cfg, _, err := pipeline.Load(b.Environ(append([]string{"REDIS_URL=", "TIME=ts"}, settings...)...))
 	testbed.Must(b.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watching{t: b.T, terminate: cancel, exited: make(chan struct{})}
@@ -85,7 +85,7 @@ func (w *watching) await(in *testbed.Buffer, words string) {
 // served returns the results of the service, sorted.
 func served(b *testbed.Bed, flush bool, settings ...string) []string {
 	b.T.Helper()
-	cfg, _, err := config.Load(b.Environ(append([]string{"TIME=ts"}, settings...)...))
+	cfg, _, err := pipeline.Load(b.Environ(append([]string{"TIME=ts"}, settings...)...))
 	testbed.Must(b.T, err)
 	server, err := telemetry.Listen(cfg)
 	testbed.Must(b.T, err)

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // clock is a partition's time.
@@ -18,7 +18,7 @@ type clock interface {
 
 // partition is one of the input, with the stages before the first shuffle.
 type partition struct {
-	format.Partition
+	record.Partition
 	topicID [16]byte
 	state   *engine.State    // nil if there is no such stage
 	sender  *exchange.Sender // nil if there is no shuffle

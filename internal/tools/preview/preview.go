@@ -15,11 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 )
 
@@ -46,7 +46,7 @@ type Printer interface {
 
 type preview struct {
 	Options
-	cfg      *config.Config
+	cfg      *pipeline.Pipeline
 	warnings *notice.Log
 	admin    *broker.Admin
 	reader   *consume.Reader
@@ -65,7 +65,7 @@ type preview struct {
 }
 
 // Run previews until ctx ends, or the Options say so. cfg must have passed ForPreview.
-func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
+func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) (err error) {
 	v := &preview{Options: options, cfg: cfg, warnings: notice.New(options.Logger), worker: engine.NewWorker(&cfg.Job)}
 	dialer := cfg.Dialer()
 	if v.admin, err = broker.NewAdmin(dialer); err != nil {
@@ -77,7 +77,7 @@ func Run(ctx context.Context, cfg *config.Config, options Options) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if v.reader, err = consume.NewReader(dialer.Warning(v.warnings), consume.FetchBytes, 0); err != nil {
+	if v.reader, err = consume.NewReader(dialer.Warning(v.warnings.Throttle), consume.FetchBytes, 0); err != nil {
 		return err
 	}
 	defer v.reader.Close()

@@ -12,8 +12,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // enqueue gives fetched records to their partitions.
@@ -114,18 +114,18 @@ func (v *preview) Result(r *engine.Result) {
 }
 
 // Reject implements engine.Sink.
-func (v *preview) Reject(from format.Partition, record *format.Record, why format.Rejection) {
+func (v *preview) Reject(from record.Partition, record *record.Record, why record.Rejection) {
 	v.warnings.Rejected(why, func() string { return origin(from, record) })
 }
 
 // Warn implements engine.Sink.
-func (v *preview) Warn(from format.Partition, record *format.Record, warning format.Warning) {
+func (v *preview) Warn(from record.Partition, record *record.Record, warning record.Warning) {
 	v.warnings.Warned(warning, record, func() string { return origin(from, record) })
 }
 
-func origin(p format.Partition, record *format.Record) string {
-	if record.Offset == format.NoOffset {
+func origin(p record.Partition, rec *record.Record) string {
+	if rec.Offset == record.NoOffset {
 		return "a subquery"
 	}
-	return record.Origin(p)
+	return rec.Origin(p)
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
@@ -48,7 +48,7 @@ func (v *preview) reportProgress(now time.Time) {
 		return
 	}
 	if text := fmt.Sprintf("So far %s, with %s. %s", v.summary(), cmp.Or(v.held(), "no open windows"), v.obstacle(now)); text != r.said {
-		r.said, r.due = text, now.Add(notice.Interval)
+		r.said, r.due = text, now.Add(logging.ThrottleInterval)
 		v.Explain(strings.TrimSpace(text))
 	}
 }
@@ -56,7 +56,7 @@ func (v *preview) reportProgress(now time.Time) {
 // checkFields warns, once, of fields that no record has had.
 func (v *preview) checkFields() {
 	if !v.report.fieldsChecked {
-		missing, records := format.MissingFields(v.worker.Census())
+		missing, records := decode.MissingFields(v.worker.Census())
 		v.warnings.MissingFields(missing, records)
 		v.report.fieldsChecked = records > 0
 	}

@@ -9,20 +9,20 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 func TestAPauseInResultsIsExplainedOnceIfAPartitionIsQuiet(t *testing.T) {
-	cfg, _, err := config.Load(testbed.Environ("KEY=u", "TIME=t", "GAP=1m"))
+	cfg, _, err := pipeline.Load(testbed.Environ("KEY=u", "TIME=t", "GAP=1m"))
 	testbed.Must(t, err)
 	var said []string
 	state, began := engine.NewState(&cfg.Job), time.Now()
-	p := &partition{Partition: format.Partition{Topic: "c"}, state: state, clock: state, limit: math.MaxInt64, queue: consume.NewQueue(0, math.MaxInt64)}
+	p := &partition{Partition: record.Partition{Topic: "c"}, state: state, clock: state, limit: math.MaxInt64, queue: consume.NewQueue(0, math.MaxInt64)}
 	v := &preview{
 		Options: Options{Printer: NewLines(io.Discard, false), Explain: func(line string) { said = append(said, line) }},
 		cfg:     cfg, warnings: notice.New(slog.New(slog.DiscardHandler)), worker: engine.NewWorker(&cfg.Job),

@@ -3,20 +3,20 @@ package preview
 import (
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // recordBytes is as in a shuffle topic that the service creates.
-const recordBytes = 4 * format.MaxRecordBytes
+const recordBytes = 4 * record.MaxBytes
 
 // shuffle takes the rows and times of all partitions to one receiver.
 type shuffle struct {
-	sources  []format.Partition
+	sources  []record.Partition
 	senders  []*partition
 	packer   *exchange.Packer
-	records  []format.Record // packed, and yet to be received
+	records  []record.Record // packed, and yet to be received
 	receiver *engine.State
 }
 
@@ -39,8 +39,8 @@ func (s *shuffle) pack() {
 	for i, p := range s.senders {
 		parcels[i] = p.sender.Take()
 	}
-	for _, record := range s.packer.Pack(parcels) {
-		s.records = append(s.records, format.Record{Value: record.Value})
+	for _, rec := range s.packer.Pack(parcels) {
+		s.records = append(s.records, record.Record{Value: rec.Value})
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
@@ -59,7 +59,7 @@ func (v *preview) findPartitions(ctx context.Context) error {
 		}
 		for number := range topic.Partitions {
 			v.partitions = append(v.partitions, &partition{
-				Partition: format.Partition{Topic: name, Number: number}, topicID: topic.ID,
+				Partition: record.Partition{Topic: name, Number: number}, topicID: topic.ID,
 				limit: math.MaxInt64, idleness: consume.NewIdleness(v.cfg.IdleTimeout),
 			})
 		}

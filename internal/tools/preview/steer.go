@@ -41,7 +41,7 @@ func (v *preview) watch(ctx context.Context, observations chan<- observation) {
 			v.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
 		}
 		select {
-		case observations <- observation{asked, ends, failure}:
+		case observations <- observation{asked: asked, ends: ends, failure: failure}:
 		case <-ctx.Done():
 		}
 	}

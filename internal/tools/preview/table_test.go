@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -21,18 +21,18 @@ import (
 // printed returns what a Printer makes of some events' results. It flushes at each empty event.
 func printed(t *testing.T, printer func(*strings.Builder, *engine.Job) Printer, events []string, settings ...string) string {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(append(settings, "TIME=t")...))
+	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "TIME=t")...))
 	testbed.Must(t, err)
 	var out strings.Builder
 	v := &preview{Options: Options{Printer: printer(&out, &cfg.Job)}, warnings: notice.New(slog.New(slog.DiscardHandler))}
 	state, worker := engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
-	process := func(records ...format.Record) {
+	process := func(records ...record.Record) {
 		for len(records) > 0 || state.Backlog() {
-			records = records[worker.Process(state, format.Partition{}, records, time.Now(), v).Records:]
+			records = records[worker.Process(state, record.Partition{}, records, time.Now(), v).Records:]
 		}
 	}
 	for i, event := range events {
-		if process(format.Record{Value: []byte(event), Offset: int64(i), Time: format.NoTime}); event == "" {
+		if process(record.Record{Value: []byte(event), Offset: int64(i), Time: record.NoTime}); event == "" {
 			testbed.Must(t, v.flush())
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
@@ -42,7 +42,7 @@ func (d *delimitedReader) read(yield func(record []byte, line int64)) error {
 	for yielded := 0; yielded < engine.BatchRecords; {
 		if !d.sized {
 			size, used := binary.Uvarint(d.rest)
-			if used < 0 || size > format.MaxRecordBytes {
+			if used < 0 || size > record.MaxBytes {
 				return errors.New("a length is over the limit of 16 MiB" + layout)
 			}
 			d.rest, d.size, d.sized = d.rest[used:], int(size), used > 0

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // element is the state of the search for a record's end. Sound JSON ends where
@@ -166,7 +166,7 @@ func (s *splitter) push(bracket byte) {
 			return // it takes the place of an object that was not closed
 		}
 	}
-	if len(s.open) <= format.MaxRecordBytes {
+	if len(s.open) <= record.MaxBytes {
 		s.open = append(s.open, bracket)
 	}
 }

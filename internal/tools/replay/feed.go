@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // feed deals a file's records out in chunks.
@@ -35,7 +35,7 @@ type located struct {
 type chunk struct {
 	ticket
 	feed    *feed
-	records []format.Record
+	records []record.Record
 	lines   []int64 // where each starts
 	text    []byte
 	// At most one of these follows the records. While there is a refusal the feed stays
@@ -96,8 +96,8 @@ func (c *chunk) take(batch []located, firstOffset int64) {
 			c.text, run = append(c.text, run...), l.record
 		}
 		end := len(c.text) + len(run)
-		record := &c.records[i]
-		record.Value, record.Offset, record.Time = c.text[end-len(l.record):end], firstOffset+int64(i), format.NoTime
+		rec := &c.records[i]
+		rec.Value, rec.Offset, rec.Time = c.text[end-len(l.record):end], firstOffset+int64(i), record.NoTime
 		c.lines = append(c.lines, l.line)
 	}
 	c.text = append(c.text, run...)
@@ -126,11 +126,11 @@ func (f *feed) failure(err error) error {
 
 func (f *feed) at(line int64) origin { return origin{file: f.name, line: line, binary: f.binary} }
 
-func (c *chunk) origin(record *format.Record) origin {
-	if record.Offset == format.NoOffset {
+func (c *chunk) origin(rec *record.Record) origin {
+	if rec.Offset == record.NoOffset {
 		return origin{file: "a subquery"}
 	}
-	from := c.feed.at(c.lines[record.Offset-c.records[0].Offset])
-	from.event = record.Event
+	from := c.feed.at(c.lines[rec.Offset-c.records[0].Offset])
+	from.event = rec.Event
 	return from
 }

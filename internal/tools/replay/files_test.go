@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -106,8 +106,8 @@ func TestTheLimitIsOnAnElementAndNotOnItsArray(t *testing.T) {
 		const start = `{"k":"é","t":1,"x":"`
 		return start + strings.Repeat("x", size-len(start)-2) + `"}`
 	}
-	long := padded(format.MaxRecordBytes + 500_000)
-	o := run(t, engine.DeadLetter, text(events("[A,"+padded(format.MaxRecordBytes)+",\n"+long+",B,C]")))
+	long := padded(record.MaxBytes + 500_000)
+	o := run(t, engine.DeadLetter, text(events("[A,"+padded(record.MaxBytes)+",\n"+long+",B,C]")))
 	if got := o.rejected(t); o.err != nil || o.summary.Counts[engine.Applied] != 4 || len(got) != 1 || got[0] != "2 too_large "+long {
 		t.Errorf("got %v, %v, %.80q", o.err, o.summary, got)
 	}

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // hand takes one chunk after another from its reading to its results.
@@ -24,7 +24,7 @@ func (r *replay) newHand(job *engine.Job) *hand {
 // work ends with the file, or at any hand's first error.
 func (h *hand) work(source *feed) (err error) {
 	for c := &h.chunk; err == nil && source.deal(c); {
-		h.worker.Prepare(format.Partition{}, c.records, time.Now())
+		h.worker.Prepare(record.Partition{}, c.records, time.Now())
 		if err = h.process(h.applyAll); c.refused != nil {
 			if err == nil {
 				err = h.refuse(c.refused)
@@ -49,7 +49,7 @@ func (h *hand) drain() (err error) {
 				h.state.Publish()
 				busy = h.state.Backlog()
 			}
-			h.worker.Advance(h.state, format.Partition{}, nil, time.Now(), h)
+			h.worker.Advance(h.state, record.Partition{}, nil, time.Now(), h)
 			return nil
 		})
 	}
@@ -80,7 +80,7 @@ func (h *hand) process(work func() error) error {
 // applyAll gives the state the chunk's records, and works its backlog off. It leaves the last step to report.
 func (h *hand) applyAll() error {
 	for records := h.chunk.records; ; {
-		progress := h.worker.Advance(h.state, format.Partition{}, records, time.Now(), h)
+		progress := h.worker.Advance(h.state, record.Partition{}, records, time.Now(), h)
 		if records = records[progress.Records:]; progress.Failed != nil {
 			return progress.Failed.Stop(h.chunk.origin(&records[0]).String())
 		}
@@ -96,7 +96,7 @@ func (h *hand) applyAll() error {
 // report writes what the last step has yielded, unless an earlier chunk has failed.
 func (h *hand) report() (earlier error) {
 	if earlier = h.chunk.awaitWriting(); earlier == nil {
-		h.summary.Counts.Add(h.worker.Report(format.Partition{}, h))
+		h.summary.Counts.Add(h.worker.Report(record.Partition{}, h))
 	}
 	return earlier
 }
@@ -135,22 +135,22 @@ func (h *hand) Result(result *engine.Result) {
 }
 
 // Reject implements engine.Sink. A later stage may call it before the turn to write has come.
-func (h *hand) Reject(_ format.Partition, record *format.Record, why format.Rejection) {
+func (h *hand) Reject(_ record.Partition, rec *record.Record, why record.Rejection) {
 	if h.chunk.awaitWriting() != nil {
 		return
 	}
-	from := h.chunk.origin(record)
-	if record.Offset != format.NoOffset {
-		h.legibility.rejected(why, from, record.Value)
+	from := h.chunk.origin(rec)
+	if rec.Offset != record.NoOffset {
+		h.legibility.rejected(why, from, rec.Value)
 	}
 	h.Log.Rejected(why, from.String)
 	if h.job.BadData.Keeps(why.Reason) {
-		h.letters.write(why, from, record.Value)
+		h.letters.write(why, from, rec.Value)
 	}
 }
 
 // Warn implements engine.Sink.
-func (h *hand) Warn(_ format.Partition, record *format.Record, warning format.Warning) {
+func (h *hand) Warn(_ record.Partition, record *record.Record, warning record.Warning) {
 	if h.chunk.awaitWriting() != nil {
 		return
 	}

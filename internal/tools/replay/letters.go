@@ -8,8 +8,8 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 type origin struct {
@@ -59,12 +59,12 @@ func newLetterWriter(w io.Writer) *letterWriter {
 
 func quoted(s string) []byte { return value.AppendQuoted(nil, s) }
 
-func (l *letterWriter) begin(why format.Rejection, from origin) {
+func (l *letterWriter) begin(why record.Rejection, from origin) {
 	fmt.Fprintf(l.out, `{"reason":"%s","detail":%s,"origin":%s,`, why.Reason, quoted(why.Detail), from.json())
 }
 
 // write keeps a record as text if JSON can hold it exactly, and else as base64.
-func (l *letterWriter) write(why format.Rejection, from origin, record []byte) {
+func (l *letterWriter) write(why record.Rejection, from origin, record []byte) {
 	switch {
 	case l.out == nil:
 	case utf8.Valid(record):
@@ -78,7 +78,7 @@ func (l *letterWriter) write(why format.Rejection, from origin, record []byte) {
 	}
 }
 
-func (l *letterWriter) writeStream(why format.Rejection, from origin, copyRecord func(io.Writer) error) error {
+func (l *letterWriter) writeStream(why record.Rejection, from origin, copyRecord func(io.Writer) error) error {
 	if l.out == nil {
 		return copyRecord(io.Discard)
 	}

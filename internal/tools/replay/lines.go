@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // lineReader is a reader for which each line is a record.
@@ -17,7 +17,7 @@ type lineReader struct {
 func (l *lineReader) line() int64 { return l.passed + 1 }
 
 func (l *lineReader) read(yield func(record []byte, line int64)) error {
-	end := l.awaitLine(0, format.MaxRecordBytes)
+	end := l.awaitLine(0, record.MaxBytes)
 	for held := len(l.rest); end >= 0; end = bytes.IndexByte(l.rest, '\n') {
 		if held-len(l.rest) > readBytes {
 			return nil
@@ -29,7 +29,7 @@ func (l *lineReader) read(yield func(record []byte, line int64)) error {
 	switch {
 	case l.full():
 		l.passed++
-		return &refusal{format.Oversized, l.passed, l.copyLine}
+		return &refusal{why: record.Oversized, line: l.passed, copy: l.copyLine}
 	case errors.Is(l.err, io.EOF) && len(l.rest) > 0:
 		l.passed++
 		yield(l.rest, l.passed)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
@@ -26,7 +27,7 @@ type reader interface {
 
 // refusal is a record that a reader itself rejects.
 type refusal struct {
-	why  format.Rejection
+	why  record.Rejection
 	line int64
 	// copy, unless nil, streams the record past. Call it before the next read.
 	copy func(io.Writer) error

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 )
 
@@ -48,7 +49,7 @@ type replay struct {
 
 	hands    []*hand
 	input    format.Input     // the hands'
-	censuses []*format.Census // of all hands so far
+	censuses []*decode.Census // of all hands so far
 	next     int64            // the offset of the next record
 
 	state *engine.State // for the chunk whose turn it is to be applied
@@ -72,7 +73,7 @@ func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	}
 	err := r.run(inputs)
 	r.turns.close()
-	r.Log.MissingFields(format.MissingFields(r.censuses...))
+	r.Log.MissingFields(decode.MissingFields(r.censuses...))
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
 	}

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
@@ -33,7 +33,7 @@ func run(t *testing.T, policy engine.BadData, files ...io.Reader) *outcome {
 
 func runWith(t *testing.T, settings []string, files ...io.Reader) *outcome {
 	t.Helper()
-	cfg, _, err := config.Load(testbed.Environ(settings...))
+	cfg, _, err := pipeline.Load(testbed.Environ(settings...))
 	testbed.Must(t, err)
 	var inputs []replay.Input
 	for i, file := range files {
@@ -102,7 +102,7 @@ func TestAFileThatCannotBeReadNamesTheCause(t *testing.T) {
 }
 
 func TestDeadLettersAreTheRecordsByteForByte(t *testing.T) {
-	records := []string{"not \"json\"\t\r", "\xe9\x00", strings.Repeat("x", format.MaxRecordBytes+1000), strings.TrimSpace(first)}
+	records := []string{"not \"json\"\t\r", "\xe9\x00", strings.Repeat("x", record.MaxBytes+1000), strings.TrimSpace(first)}
 	o := run(t, engine.DeadLetter, text(later), text(strings.Join(records, "\n")))
 	testbed.Must(t, o.err)
 	var got []string
@@ -144,7 +144,7 @@ func TestRejectionsDoNotFloodTheLog(t *testing.T) {
 }
 
 func TestEarlyPanesComeWhileTheInputIsSilent(t *testing.T) {
-	cfg, _, err := config.Load(testbed.Environ("KEY=k", "TIME=t", "EARLY_INTERVAL=10ms"))
+	cfg, _, err := pipeline.Load(testbed.Environ("KEY=k", "TIME=t", "EARLY_INTERVAL=10ms"))
 	testbed.Must(t, err)
 	pipe, producer := io.Pipe()
 	var results testbed.Buffer

@@ -5,7 +5,8 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 // shapeLines is how many lines may leave a file's shape in doubt.
@@ -27,7 +28,7 @@ func isJSONLines(text *window) bool {
 	}
 	var seen evidence
 	for from := 0; from < len(text.rest) || text.err == nil && !text.full(); {
-		end := text.awaitLine(from, format.MaxRecordBytes)
+		end := text.awaitLine(from, record.MaxBytes)
 		if end < 0 {
 			end = len(text.rest) - 1
 		}
@@ -92,7 +93,7 @@ func survey(line []byte) (object, list bool) {
 		signs++
 	}
 	s := newSplitter(&window{rest: line, err: io.EOF})
-	parse := format.NewJSONParser()
+	parse := json.NewParser()
 	for err := error(nil); err == nil && signs < 2; {
 		err = s.read(func(record []byte, _ int64) {
 			if len(record) == len(line) {

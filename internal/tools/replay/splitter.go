@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // splitter is a reader of JSON in any layout. A record is an element of an
@@ -52,7 +52,7 @@ func (s *splitter) read(yield func(record []byte, line int64)) error {
 		case yielded > 0:
 			return nil
 		case s.full():
-			return &refusal{format.Oversized, s.startLine, s.copyElement}
+			return &refusal{why: record.Oversized, line: s.startLine, copy: s.copyElement}
 		case s.err == nil:
 			s.fill()
 		case errors.Is(s.err, io.EOF) && s.arrayLine != 0:
@@ -98,7 +98,7 @@ func (s *splitter) seek() error {
 
 // abandonArray leaves an array that has no end, and reports it unless its last element does.
 func (s *splitter) abandonArray() error {
-	why := format.Rejection{Reason: format.InvalidJSON, Detail: fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)}
+	why := record.Rejection{Reason: record.InvalidJSON, Detail: fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)}
 	if s.arrayLine = 0; s.cutShort {
 		return nil
 	}

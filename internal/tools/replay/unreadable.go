@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -61,12 +62,12 @@ type legibility struct {
 	fault   error // of the first unreadable record
 }
 
-func (l *legibility) rejected(why format.Rejection, from origin, record []byte) {
-	switch unreadable := []format.Reason{l.format.Invalid(), format.NotAnObject, format.TooLarge, format.TooDeep}; {
+func (l *legibility) rejected(why record.Rejection, from origin, rec []byte) {
+	switch unreadable := []record.Reason{l.format.Invalid(), record.NotAnObject, record.TooLarge, record.TooDeep}; {
 	case l.fault != nil || !slices.Contains(unreadable, why.Reason):
-	case l.format.Invalid() == format.InvalidJSON && l.format != format.ConnectJSON:
+	case l.format.Invalid() == record.InvalidJSON && l.format != format.ConnectJSON:
 		l.fault = fmt.Errorf("cannot read %s: no record in it is a readable JSON object (%s: %s: %s); it seems to be %s",
-			from.file, from, why.Reason, why.Cause(), guess(why.Reason, trim(record)))
+			from.file, from, why.Reason, why.Cause(), guess(why.Reason, trim(rec)))
 	default:
 		l.fault = fmt.Errorf("cannot read %s: no record in it is readable as %s (%s: %s: %s)", from.file, l.format, from, why.Reason, why.Detail)
 	}
@@ -81,22 +82,22 @@ func (l *legibility) err(decoded int64) error {
 }
 
 // guess says what kind of file has such a record.
-func guess(reason format.Reason, record []byte) string {
+func guess(reason record.Reason, rec []byte) string {
 	const asText = "; SESSIONIZER_FORMAT=raw_string reads each line as text"
 	switch {
-	case reason == format.TooLarge:
+	case reason == record.TooLarge:
 		return "one huge value or line, where each event should be a record of its own"
-	case reason == format.NotAnObject:
+	case reason == record.NotAnObject:
 		return "JSON values other than objects" + asText
-	case bytes.ContainsFunc(record, func(r rune) bool { return r < '\t' }):
+	case bytes.ContainsFunc(rec, func(r rune) bool { return r < '\t' }):
 		return "binary, or text in an encoding other than UTF-8 and UTF-16 with a byte-order mark"
-	case len(record) == 0 || record[0] == '{' || reason == format.TooDeep:
+	case len(rec) == 0 || rec[0] == '{' || reason == record.TooDeep:
 		return "damaged JSON"
-	case record[0] == '<':
+	case rec[0] == '<':
 		return "XML or HTML" + asText
-	case bytes.ContainsRune(record, '\t'):
+	case bytes.ContainsRune(rec, '\t'):
 		return "TSV" + asText
-	case bytes.Count(record, []byte(","))+bytes.Count(record, []byte(";")) > bytes.Count(record, []byte(" "))/2:
+	case bytes.Count(rec, []byte(","))+bytes.Count(rec, []byte(";")) > bytes.Count(rec, []byte(" "))/2:
 		return "CSV" + asText
 	}
 	return "plain text" + asText

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 // readBytes is about one batch of ordinary events, and fits the processor's cache.
@@ -22,12 +22,12 @@ func newWindow(source io.Reader) *window {
 	return &window{source: source, buffer: make([]byte, readBytes)}
 }
 
-func (w *window) full() bool { return len(w.rest) > format.MaxRecordBytes }
+func (w *window) full() bool { return len(w.rest) > record.MaxBytes }
 
 // fill reads more after rest. It may overwrite what has been handed out.
 func (w *window) fill() {
 	if len(w.rest) == len(w.buffer) {
-		w.buffer = make([]byte, min(2*len(w.buffer), format.MaxRecordBytes+1))
+		w.buffer = make([]byte, min(2*len(w.buffer), record.MaxBytes+1))
 	}
 	kept := len(w.rest)
 	if kept > 0 && &w.rest[0] != &w.buffer[0] {

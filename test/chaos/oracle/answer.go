@@ -68,7 +68,7 @@ func (in *Input) Answer() *Answer {
 		}
 		sessions[sessionID{events[0].user, events[0].millis}], events = events[:n], events[n:]
 	}
-	return &Answer{newLedger(sessions), newLedger(in.letters), map[int32]int64{}}
+	return &Answer{sessions: newLedger(sessions), letters: newLedger(in.letters), latest: map[int32]int64{}}
 }
 
 // Result takes a record of the output. A user's must come in the topic's order.

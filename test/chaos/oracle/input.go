@@ -80,9 +80,9 @@ func (in *Input) Add(at Position, key, value []byte) error {
 		return fmt.Errorf("the input has no single answer: the event at %+v is neither within the delay nor surely late", at)
 	default:
 		in.highest[at.Partition] = max(in.highest[at.Partition], *fields.Millis)
-		in.events = append(in.events, event{*fields.User, fields.Cents, *fields.Millis, fields.ID, at})
+		in.events = append(in.events, event{user: *fields.User, cents: fields.Cents, millis: *fields.Millis, id: fields.ID, at: at})
 		return nil
 	}
-	in.letters[at] = Letter{string(key), string(value), reason}
+	in.letters[at] = Letter{Key: string(key), Value: string(value), Reason: reason}
 	return nil
 }

@@ -24,7 +24,7 @@ type ledger[K comparable, V any] struct {
 }
 
 func newLedger[K comparable, V any](want map[K]V) ledger[K, V] {
-	return ledger[K, V]{want, map[K]bool{}, Tally{Expected: len(want)}}
+	return ledger[K, V]{want: want, seen: map[K]bool{}, tally: Tally{Expected: len(want)}}
 }
 
 func (l *ledger[K, V]) enter(id K, got string, right func(V) bool) {

@@ -37,7 +37,7 @@ type counts struct{ lost, repeated, wrong int }
 
 func expect(t *testing.T, name string, got Tally, want counts) {
 	t.Helper()
-	if (counts{got.Lost, got.Repeated, got.Wrong}) != want || got.Exact() != (want == counts{}) {
+	if (counts{lost: got.Lost, repeated: got.Repeated, wrong: got.Wrong}) != want || got.Exact() != (want == counts{}) {
 		t.Errorf("%s: got %+v, want %+v", name, got, want)
 	}
 }
@@ -87,7 +87,7 @@ func TestDeadLettersAreJudged(t *testing.T) {
 	} {
 		a := answer(t)
 		for _, l := range append(c.letters, others...) {
-			a.DeadLetter(l.at, Letter{"k", partitions[l.at.Partition][l.at.Offset], l.reason})
+			a.DeadLetter(l.at, Letter{Key: "k", Value: partitions[l.at.Partition][l.at.Offset], Reason: l.reason})
 		}
 		_, letters := a.Verdict()
 		expect(t, name, letters, c.want)

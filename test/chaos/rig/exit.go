@@ -22,5 +22,5 @@ func (e *ExitError) Error() string {
 func (p *process) failure() error {
 	log, _ := os.ReadFile(p.log) // without it there are no last words
 	log = bytes.TrimSpace(log)
-	return &ExitError{p.name, p.cmd.ProcessState, string(log[bytes.LastIndexByte(log, '\n')+1:])}
+	return &ExitError{Name: p.name, State: p.cmd.ProcessState, LastWords: string(log[bytes.LastIndexByte(log, '\n')+1:])}
 }

@@ -1,4 +1,4 @@
-package session
+package windowspec
 
 import (
 	"strconv"
@@ -10,22 +10,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Reason says why a session ended: by its gap, or by the rule of that name.
-type Reason string
+// CloseReason says why a session ended: by its gap, or by the rule of that name.
+type CloseReason string
 
 // The reasons. Where two rules cut at the same event, the earlier here is named.
 const (
-	ByGap       Reason = "gap"
-	MaxDuration Reason = "max_duration"
-	MaxEvents   Reason = "max_events"
-	EndWhen     Reason = "end_when"
-	StartWhen   Reason = "start_when"
-	SplitOn     Reason = "split_on"
+	ByGap       CloseReason = "gap"
+	MaxDuration CloseReason = "max_duration"
+	MaxEvents   CloseReason = "max_events"
+	EndWhen     CloseReason = "end_when"
+	StartWhen   CloseReason = "start_when"
+	SplitOn     CloseReason = "split_on"
 )
 
-// Window is a gap and the rules beside it. A rule that is not given is zero.
+// Session is a gap and the rules beside it. A rule that is not given is zero.
 // Each expression is an input among the values of Events.
-type Window struct {
+type Session struct {
 	Gap         time.Duration // 0 if it is computed
 	ComputedGap *expr.Expr
 	MaxDuration time.Duration
@@ -36,23 +36,23 @@ type Window struct {
 }
 
 // IsSet reports whether w is a window at all.
-func (w Window) IsSet() bool { return w.Gap > 0 || w.ComputedGap != nil }
+func (w Session) IsSet() bool { return w.Gap > 0 || w.ComputedGap != nil }
 
 // HasRules reports whether events must be put in order.
-func (w Window) HasRules() bool {
+func (w Session) HasRules() bool {
 	return w.ComputedGap != nil || w.MaxDuration > 0 || w.MaxEvents > 0 || w.EndWhen != nil || w.StartWhen != nil || len(w.SplitOn) > 0
 }
 
 // String spells the window in one canonical way. Checkpoints store it.
-func (w Window) String() string {
+func (w Session) String() string {
 	if w.ComputedGap != nil {
 		return "SessionWindow(" + w.ComputedGap.String() + w.rules() + ")"
 	}
 	return "SessionWindow(" + timetext.FormatDuration(w.Gap) + w.rules() + ")"
 }
 
-func (w Window) rules() (text string) {
-	add := func(rule Reason, setting string) { text += ", " + string(rule) + " => " + setting }
+func (w Session) rules() (text string) {
+	add := func(rule CloseReason, setting string) { text += ", " + string(rule) + " => " + setting }
 	if w.MaxDuration > 0 {
 		add(MaxDuration, timetext.FormatDuration(w.MaxDuration))
 	}

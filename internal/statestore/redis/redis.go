@@ -9,15 +9,13 @@ import (
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // DB is a Redis. It is safe for concurrent use. Its methods try once, and a later try follows a
 // failover. Errors of Probe, Keys and Remove that waiting cannot mend are retry.Fatal. Those of
 // the Backend never are, so that a running service outlasts a mistake made on the server.
 type DB interface {
-	statestore.Backend
+	Backend
 	// Probe checks that Redis answers and allows what a Store does, Count aside, with keys
 	// that start with the prefix and that it deletes again. Several may run at once.
 	Probe(ctx context.Context, prefix string) error
@@ -45,7 +43,7 @@ func (d *db) Close() { _ = d.client.Close() }
 // tripKeys is the most that Keys and Remove take in one round trip.
 const tripKeys = 1000
 
-func (d *db) Put(ctx context.Context, entries []statestore.Entry) error {
+func (d *db) Put(ctx context.Context, entries []Entry) error {
 	_, err := d.client.Pipelined(ctx, func(p redis.Pipeliner) error {
 		for _, e := range entries {
 			p.ZAdd(ctx, e.Index, redis.Z{Score: float64(e.Sequence), Member: e.Key})

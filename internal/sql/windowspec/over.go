@@ -1,13 +1,4 @@
-// Package windowfn computes SQL's window functions over a stream.
-//
-// Rows wait in timestamp buckets, and the watermark drains them in order into
-// partitions: a key in a session, in a fixed window, or with no window. If the
-// functions go by event time, each row comes out once its results are final, and
-// a partition keeps only the rows that frames still reach. Otherwise it keeps
-// them all, or the candidates for a Top-N, and is sorted when its window closes.
-//
-// Time is linear in the rows for every function and frame, sorting aside.
-package windowfn
+package windowspec
 
 import (
 	"fmt"
@@ -21,9 +12,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Plan is the functions over one partitioning. Each expression in it is a
+// Over is the functions over one partitioning. Each expression in it is a
 // constant, or an input among the values of a row.
-type Plan struct {
+type Over struct {
 	// Orders has only one unless Whole is set. Rows come out in the first.
 	Orders []*Order
 	// Whole means that no row comes out before its window closes.
@@ -35,7 +26,7 @@ type Plan struct {
 }
 
 // Calls returns all the calls, in the order of their columns.
-func (p *Plan) Calls() (calls []*Call) {
+func (p *Over) Calls() (calls []*Call) {
 	for _, order := range p.Orders {
 		calls = append(calls, order.Calls...)
 	}

@@ -1,4 +1,5 @@
-package plan
+// Package parse turns SQL text into a syntax tree.
+package parse
 
 import (
 	"fmt"
@@ -22,19 +23,19 @@ type Span struct {
 
 func (s Span) String() string { return s.Text.SQL[s.Start:s.End] }
 
-func (s Span) Through(last Span) Span { return Span{s.Text, s.Start, last.End} }
+func (s Span) Through(last Span) Span { return Span{Text: s.Text, Start: s.Start, End: last.End} }
 
 // Error is a mistake at a place in a Text.
 type Error struct {
 	Message string
-	at      Span
+	At      Span
 }
 
 // excerptWidth is how many characters of a long line are shown around a mistake.
 const excerptWidth = 60
 
 func (e *Error) Error() string {
-	before, after := e.at.Text.SQL[:e.at.Start], e.at.Text.SQL[e.at.Start:]
+	before, after := e.At.Text.SQL[:e.At.Start], e.At.Text.SQL[e.At.Start:]
 	line := strings.Count(before, "\n") + 1
 	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
 	after, _, _ = strings.Cut(after, "\n")
@@ -43,7 +44,7 @@ func (e *Error) Error() string {
 	if len(left) > excerptWidth {
 		left = append([]rune("..."), left[len(left)-excerptWidth:]...)
 	}
-	width := max(1, min(utf8.RuneCountInString(e.at.String()), len(right), excerptWidth))
+	width := max(1, min(utf8.RuneCountInString(e.At.String()), len(right), excerptWidth))
 	if len(right) > excerptWidth {
 		right = append(right[:excerptWidth], []rune("...")...)
 	}
@@ -54,7 +55,7 @@ func (e *Error) Error() string {
 		return r
 	}, string(left)+string(right))
 	return fmt.Sprintf("%s, line %d, column %d: %s\n  %s\n  %s%s",
-		e.at.Text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
+		e.At.Text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
 }
 
 // Fail abandons parsing or planning. Compile recovers the Error.
@@ -64,7 +65,7 @@ func Fail(at Span, message string, args ...any) {
 	if len(text) > 3*kept {
 		text = slices.Concat(text[:kept], []rune(" ... "), text[len(text)-kept:])
 	}
-	panic(&Error{Message: string(text), at: at})
+	panic(&Error{Message: string(text), At: at})
 }
 
 func Catch(err *error) {

@@ -1,4 +1,4 @@
-package format
+package record
 
 import (
 	"encoding/binary"

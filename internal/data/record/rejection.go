@@ -1,0 +1,70 @@
+package record
+
+import (
+	"fmt"
+	"strings"
+)
+
+const LooksLike = "; it looks like "
+
+// Reason says why a record became a dead letter. Users match on these words.
+type Reason string
+
+// The reasons. The last two are for late records, and the others for bad ones.
+const (
+	InvalidJSON     Reason = "invalid_json"
+	InvalidAvro     Reason = "invalid_avro"
+	InvalidProtobuf Reason = "invalid_protobuf"
+	InvalidText     Reason = "invalid_text"
+	InvalidKey      Reason = "invalid_key"
+	UnknownSchema   Reason = "unknown_schema"
+	NotAnObject     Reason = "not_an_object"
+	NotAnArray      Reason = "not_an_array"
+	FunctionFailed  Reason = "function_failed"
+	TooLarge        Reason = "too_large"
+	TooDeep         Reason = "too_deep"
+	BadTime         Reason = "bad_time"
+	FutureTime      Reason = "future_time"
+	NullKey         Reason = "null_key"
+	BadGap          Reason = "bad_gap"
+	Late            Reason = "late"
+	LateAfterIdle   Reason = "late_after_idle"
+)
+
+// The reasons of dead letters that hold a result, not a record.
+const (
+	ResultTooLarge Reason = "result_too_large"
+	ResultMismatch Reason = "result_mismatch"
+)
+
+// Reasons lists them all.
+var Reasons = []Reason{
+	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema, NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
+	BadTime, FutureTime, NullKey, BadGap, Late, LateAfterIdle, ResultTooLarge, ResultMismatch,
+}
+
+// IsLate reports whether the record was sound, but came too late.
+func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
+
+// Rejection is a Reason, with the particulars for a person to read.
+type Rejection struct {
+	Reason Reason
+	Detail string
+}
+
+// Cause returns the Detail without any guess at the record's format.
+func (r Rejection) Cause() string {
+	cause, _, _ := strings.Cut(r.Detail, LooksLike)
+	return cause
+}
+
+// The Rejections of a record over MaxRecordBytes, and over MaxDepth.
+var (
+	Oversized  = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
+	Overnested = Rejection{TooDeep, fmt.Sprintf("the record nests more than %d levels deep", MaxDepth)}
+)
+
+// Stop returns the error with which BAD_DATA=fail stops before a record.
+func (r Rejection) Stop(origin string) error {
+	return fmt.Errorf("stopped before a bad record, as SESSIONIZER_BAD_DATA=fail asks: %s: %s: %s", origin, r.Reason, r.Detail)
+}
