@@ -47,10 +47,12 @@ func (b *bench) encoded(e format.Encoder, prefix []byte) iter.Seq[clickstream.Ev
 		var buffer []byte
 		for event := range events(b.events) {
 			var err error
-			if buffer, err = e.Append(append(buffer[:0], prefix...), value.Borrow(event.Value)); err != nil {
+			buffer, err = e.Append(append(buffer[:0], prefix...), value.Borrow(event.Value))
+			if err != nil {
 				panic(err) // clickType is that of the events
 			}
-			if event.Value = buffer; !yield(event) {
+			event.Value = buffer
+			if !yield(event) {
 				return
 			}
 		}
@@ -124,7 +126,8 @@ func (b *bench) runFormats(ctx context.Context) error {
 			return err
 		}
 		calling := *topics[0]
-		calling.bench, json = withFunction, &workload{name: "Kafka, JSON", measure: topics[0].measure}
+		calling.bench = withFunction
+		json = &workload{name: "Kafka, JSON", measure: topics[0].measure}
 		workloads = append(workloads, json, &workload{name: "Kafka, WASM", target: 0.5, base: json, measure: calling.measure})
 		for i, e := range encoders {
 			workloads = append(workloads, &workload{name: "Kafka, " + string(e.Format()), target: 1, base: json, measure: topics[1+i].measure})
@@ -153,7 +156,8 @@ func (b *bench) fillFormats(ctx context.Context, url string, encoders []format.E
 	err = fill(b, events(b.events))
 	for _, e := range encoders {
 		prefix, refusal := client.Register(ctx, string(e.Format()), e)
-		if err = errors.Join(err, refusal); err != nil {
+		err = errors.Join(err, refusal)
+		if err != nil {
 			return topics, fmt.Errorf("filling the topics: %w", err)
 		}
 		err = fill(b.with("FORMAT="+string(e.Format()), "SCHEMA_REGISTRY_URL="+url), b.encoded(e, prefix))

@@ -81,7 +81,8 @@ func (b *bench) measureGrowth(call string, sizes [2][]record.Record) (growth, er
 				if err == nil && results != len(records) {
 					err = fmt.Errorf("%s gave %d results for %d rows", call, results, len(records))
 				}
-				if total += cpu; err != nil {
+				total += cpu
+				if err != nil {
 					return growth{}, err
 				}
 			}
@@ -97,7 +98,8 @@ func (b *bench) printGrowth(ctx context.Context) error {
 	var all []growth
 	for _, call := range windowCalls() {
 		g, err := b.measureGrowth(call, sizes)
-		if all = append(all, g); cmp.Or(err, ctx.Err()) != nil {
+		all = append(all, g)
+		if cmp.Or(err, ctx.Err()) != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 	}

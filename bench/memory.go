@@ -62,7 +62,8 @@ func (b *bench) profile(ctx context.Context, w *workload) error {
 	if err != nil {
 		return err
 	}
-	if err = pprof.StartCPUProfile(file); err == nil {
+	err = pprof.StartCPUProfile(file)
+	if err == nil {
 		err = w.inProcess(ctx)
 		pprof.StopCPUProfile()
 	}
@@ -71,7 +72,8 @@ func (b *bench) profile(ctx context.Context, w *workload) error {
 
 // countAllocations records every allocation of a whole run, with its stack.
 func countAllocations(ctx context.Context, w *workload) (int64, error) {
-	before, usualRate := allocationsOutsideKafka(), runtime.MemProfileRate
+	before := allocationsOutsideKafka()
+	usualRate := runtime.MemProfileRate
 	runtime.MemProfileRate = 1
 	err := w.inProcess(ctx)
 	runtime.MemProfileRate = usualRate
@@ -116,7 +118,8 @@ func stateHeap(n int) (bytes int64, open int, err error) {
 		return 0, 0, err
 	}
 	before := liveHeap()
-	state, worker := engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
+	state := engine.NewState(&cfg.Job)
+	worker := engine.NewWorker(&cfg.Job)
 	rec := []record.Record{{Time: record.NoTime}}
 	for event := range events(n) {
 		rec[0].Value = event.Value

@@ -46,7 +46,8 @@ func (b *bench) replayQuery(q queryWorkload) func(context.Context) (cost, error)
 		c, err := b.replayFile(ctx, []string{config.Prefix + "QUERY=" + q.query}, func(result []byte) error {
 			var row struct{ N int64 }
 			err := json.Unmarshal(result, &row)
-			sum, results = sum+row.N, results+1
+			sum = sum + row.N
+			results = results + 1
 			return err
 		})
 		if want := q.want(int64(b.events), results); err == nil && (sum != want || results == 0) {
@@ -88,7 +89,9 @@ func inMemory(query string, records []record.Record, flush bool) (time.Duration,
 	}
 	var sink counter
 	runtime.GC()
-	before, state, worker := ownCPU(), engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
+	before := ownCPU()
+	state := engine.NewState(&cfg.Job)
+	worker := engine.NewWorker(&cfg.Job)
 	for more := true; more; more = flush && state.Flush() {
 		for len(records) > 0 || state.Backlog() {
 			records = records[worker.Process(state, record.Partition{}, records, time.Now(), &sink).Records:]
@@ -116,7 +119,8 @@ func (b *bench) printHopAgainstTumble(few, hopping *workload) error {
 		var costs []time.Duration
 		for _, window := range []string{"TUMBLE('1h')", "HOP('1m', '1h')"} {
 			cpu, _, err := inMemory("SELECT user_id, count(*), sum(cents) FROM clicks GROUP BY user_id, "+window, records, false)
-			if costs = append(costs, cpu); err != nil {
+			costs = append(costs, cpu)
+			if err != nil {
 				return err
 			}
 		}

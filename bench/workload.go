@@ -66,7 +66,8 @@ func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
 	var text []byte
 	var ends []int
 	timeBatch := func() {
-		before, start := ownCPU(), 0
+		before := ownCPU()
+		start := 0
 		for _, end := range ends {
 			if failure := json.Unmarshal(text[start:end], &fields); failure != nil {
 				err = failure
@@ -74,11 +75,13 @@ func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
 			start = end
 		}
 		c.cpu += ownCPU() - before
-		text, ends = text[:0], ends[:0]
+		text = text[:0]
+		ends = ends[:0]
 	}
 	for event := range events(b.events) {
 		text = append(text, event.Value...)
-		if ends = append(ends, len(text)); len(ends) == 20_000 {
+		ends = append(ends, len(text))
+		if len(ends) == 20_000 {
 			timeBatch()
 		}
 	}
@@ -89,7 +92,8 @@ func (b *bench) unmarshal(ctx context.Context) (c cost, err error) {
 // execute runs the binary to its end.
 func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer, args ...string) (cost, error) {
 	command := exec.CommandContext(ctx, b.binary, args...)
-	command.Env, command.Stdout = slices.Concat(jobSettings, b.settings, settings), stdout
+	command.Env = slices.Concat(jobSettings, b.settings, settings)
+	command.Stdout = stdout
 	usage, err := rig.Execute(command)
 	return cost{cpu: usage.CPU, wall: usage.Wall, peakBytes: usage.PeakBytes}, err
 }
@@ -102,7 +106,8 @@ func (t *tally) add(result []byte) error {
 		Events int64 `json:"events"`
 	}
 	err := json.Unmarshal(result, &session)
-	t.sessions, t.events = t.sessions+1, t.events+session.Events
+	t.sessions = t.sessions + 1
+	t.events = t.events + session.Events
 	return err
 }
 

@@ -31,7 +31,8 @@ func (b *batch) run(f *Function, rows, arity int) {
 			b.fail("panic: " + describe(r))
 		}
 	}()
-	input, at := b.input, progressSize
+	input := b.input
+	at := progressSize
 	text := unsafe.String(unsafe.SliceData(input), len(input))
 	args := make([]Value, arity)
 	for row := 0; row < rows && len(b.results) < enoughResults; row++ {

@@ -53,10 +53,12 @@ func compare(ctx context.Context, o options) error {
 }
 
 func (c *comparison) run(ctx context.Context) (err error) {
-	if c.root, err = output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}")); err != nil {
+	c.root, err = output(exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}"))
+	if err != nil {
 		return err
 	}
-	if c.dir, err = os.MkdirTemp("", "sessionizer-compare"); err != nil {
+	c.dir, err = os.MkdirTemp("", "sessionizer-compare")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(c.dir)

@@ -31,7 +31,8 @@ func (c *comparison) measureCores(ctx context.Context) error {
 		log.Print("cores: skipped, as there is only one")
 		return nil
 	}
-	stream, file := clicks(c.scaled(usualEvents)), filepath.Join(c.dir, "events.jsonl")
+	stream := clicks(c.scaled(usualEvents))
+	file := filepath.Join(c.dir, "events.jsonl")
 	_, err := rig.WriteLines(file, func(yield func([]byte) bool) {
 		for event := range stream.Events {
 			if !yield(event.Value) {
@@ -51,7 +52,8 @@ func (c *comparison) measureCores(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			walls[i], digests[digest] = append(walls[i], wall), true
+			walls[i] = append(walls[i], wall)
+			digests[digest] = true
 		}
 	}
 	if len(digests) > 1 {
@@ -68,7 +70,8 @@ func firstCores(list string) (cores []string) {
 	for span := range strings.SplitSeq(list, ",") {
 		var first, last int
 		_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // a single core has no last
-		if cores = append(cores, strconv.Itoa(first)); last > first {
+		cores = append(cores, strconv.Itoa(first))
+		if last > first {
 			cores = append(cores, strconv.Itoa(first+1))
 		}
 	}
@@ -83,7 +86,8 @@ func (c *comparison) replay(ctx context.Context, file string, cores []string, ch
 	}
 	defer results.Close()
 	command := exec.CommandContext(ctx, "taskset", "-c", strings.Join(cores, ","), c.binary, "replay", file)
-	command.Env, command.Stdout = sessions.environment(), results
+	command.Env = sessions.environment()
+	command.Stdout = results
 	usage, err := rig.Execute(command)
 	if err != nil {
 		return 0, "", err

@@ -68,7 +68,9 @@ func (a *advances) closed(end time.Time, partitions ...int) (sent time.Time) {
 // latency sends a backlog that opens the usual number of sessions, and then 3 s and 30 s of events at the live rate.
 // It times the sessions that the last part closes.
 func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency, error) {
-	backlog, untimed, timed := c.scaled(eventsPerGap*6/5), c.scaled(3*liveRate), c.scaled(30*liveRate)
+	backlog := c.scaled(eventsPerGap * 6 / 5)
+	untimed := c.scaled(3 * liveRate)
+	timed := c.scaled(30 * liveRate)
 	stream := input.Clicks(backlog+untimed+timed, c.scaled(eventsPerGap))
 	stream.Dealt = shuffled
 	type arrival struct {
@@ -120,7 +122,8 @@ func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency
 			delays = append(delays, a.at.Sub(sent))
 		}
 	}
-	if slices.Sort(delays); len(delays) == 0 || delays[0] < 0 {
+	slices.Sort(delays)
+	if len(delays) == 0 || delays[0] < 0 {
 		return report.Latency{}, errors.New("no session was timed, or one came out before the event that closes it")
 	}
 	n := len(delays)

@@ -41,7 +41,8 @@ func (c *comparison) runLive(ctx context.Context, stream input.Stream, commit ti
 	}
 	next, stop := iter.Pull(stream.Events)
 	defer stop()
-	if err = feed(live{attempt: a, service: p, next: next}); err == nil {
+	err = feed(live{attempt: a, service: p, next: next})
+	if err == nil {
 		err = t.finish(ctx)
 	}
 	if err == nil {

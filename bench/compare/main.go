@@ -67,7 +67,8 @@ func parseFlags() (o options, err error) {
 	flag.StringVar(&o.profiles, "profiles", "", "a `folder` for a CPU profile of sessionizer on each workload, from one more run")
 	flag.Parse()
 	if o.scale < 0.1 {
-		o.rounds, o.commit = 1, 100*time.Millisecond
+		o.rounds = 1
+		o.commit = 100 * time.Millisecond
 		flag.Parse() // what was given still holds
 	}
 	switch {

@@ -24,7 +24,8 @@ type attempt struct {
 
 // newAttempt starts counting committed results. It shows each to a function, which must be quick.
 func (c *comparison) newAttempt(ctx context.Context, j job, each func(value []byte)) (*attempt, error) {
-	group, arrived := c.newName(), make(chan error, 1)
+	group := c.newName()
+	arrived := make(chan error, 1)
 	a := &attempt{job: j, group: group, output: group + "-out", arrived: arrived}
 	if err := c.servers.CreateTopic(ctx, a.output); err != nil {
 		return nil, err
@@ -41,7 +42,8 @@ func (c *comparison) newAttempt(ctx context.Context, j job, each func(value []by
 		var err error
 		for left := j.expected.Count(); left > 0 && err == nil; {
 			fetches := client.PollFetches(ctx)
-			err, left = fetches.Err(), left-fetches.NumRecords()
+			err = fetches.Err()
+			left = left - fetches.NumRecords()
 			fetches.EachRecord(func(r *kgo.Record) { each(r.Value) })
 		}
 		arrived <- err

@@ -81,7 +81,8 @@ func (c *comparison) runPeer(ctx context.Context, key report.Key, warmUp, j job)
 	}
 	c.report.Versions[key.Engine] = versions
 	for jobs, end := 0, time.Now().Add(min(warmUpLimit, c.limit)); jobs < warmUpJobs && time.Now().Before(end); jobs++ {
-		if run, err = c.runPeerJob(ctx, p, warmUp, time.Until(end), always); err != nil {
+		run, err = c.runPeerJob(ctx, p, warmUp, time.Until(end), always)
+		if err != nil {
 			return run, fmt.Errorf("warming up: %w", err)
 		} else if run.Outcome == report.Wrong {
 			log.Printf("%s, %s: while warming up, %s", j.name, key.Title(), run.Note)
@@ -104,7 +105,8 @@ func (c *comparison) runPeerJob(ctx context.Context, p *peer, j job, limit time.
 	if err := p.ask(fmt.Sprintf("start %s %s %s", j.topic.name, a.output, a.group), "reading"); err != nil {
 		return run, err
 	}
-	if run, err = c.watch(ctx, a, p.process, c.newMeter(rig.CPU(p.Pid)), limit, goOn); err != nil {
+	run, err = c.watch(ctx, a, p.process, c.newMeter(rig.CPU(p.Pid)), limit, goOn)
+	if err != nil {
 		return run, err
 	}
 	if err := p.ask("stop", "stopped"); err != nil {
@@ -149,7 +151,8 @@ func (p *peer) expect(word string) (string, error) {
 	deadlineErr := p.pipe.SetReadDeadline(time.Now().Add(answerLimit))
 	line, err := p.answers.ReadString('\n')
 	rest, found := strings.CutPrefix(line, word)
-	if err = cmp.Or(deadlineErr, err); err == nil && !found {
+	err = cmp.Or(deadlineErr, err)
+	if err == nil && !found {
 		err = fmt.Errorf("it said %q", line)
 	}
 	if err != nil {

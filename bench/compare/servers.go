@@ -19,7 +19,8 @@ import (
 
 // connect reaches the servers, and starts them if none are named. The function undoes that, also after an error.
 func (c *comparison) connect(ctx context.Context) (disconnect func(), err error) {
-	script, dir := filepath.Join(c.root, "scripts", "servers"), cmp.Or(os.Getenv("SERVERS_DIR"), filepath.Join(c.root, ".servers"))
+	script := filepath.Join(c.root, "scripts", "servers")
+	dir := cmp.Or(os.Getenv("SERVERS_DIR"), filepath.Join(c.root, ".servers"))
 	started := c.kafka == "" && scriptedBroker(dir) == 0 // those that were running stay
 	disconnect = func() {
 		if c.servers != nil {

@@ -120,7 +120,8 @@ func (c *comparison) runService(ctx context.Context, j job) (run report.Run, err
 	if err := cmp.Or(err, redisErr, stopService(p)); err != nil {
 		return run, err
 	}
-	run.RedisCPU, run.RedisBytes = cpuAfter-cpuBefore, mostBytes-emptyBytes
+	run.RedisCPU = cpuAfter - cpuBefore
+	run.RedisBytes = mostBytes - emptyBytes
 	run.CPU += run.RedisCPU
 	return c.judge(ctx, a, run)
 }

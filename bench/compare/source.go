@@ -41,7 +41,8 @@ func (c *comparison) measureSource(ctx context.Context, s source) error {
 		if err != nil {
 			return err
 		}
-		commit, rounds := c.commit, c.rounds
+		commit := c.commit
+		rounds := c.rounds
 		if w.name == report.LongCommit {
 			commit *= 10
 		}
@@ -56,7 +57,8 @@ func (c *comparison) measureSource(ctx context.Context, s source) error {
 			}
 		}
 		if peers {
-			if t, err = small(); err != nil {
+			t, err = small()
+			if err != nil {
 				return err
 			}
 			if err := c.measurePeers(ctx, newJob(w, t, commit), j); err != nil {

@@ -45,7 +45,8 @@ func (c *comparison) fill(ctx context.Context, stream input.Stream) (*topic, err
 	}
 	defer t.producer.Close()
 	for event := range stream.Events {
-		if t.send(ctx, event); ctx.Err() != nil {
+		t.send(ctx, event)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
@@ -57,7 +58,8 @@ func (t *topic) send(ctx context.Context, event clickstream.Event) {
 		event.Key = nil
 	}
 	t.producer.Send(ctx, event.Record())
-	t.records, t.last = t.records+1, event.Time
+	t.records = t.records + 1
+	t.last = event.Time
 }
 
 // finish sends the events that close every window.

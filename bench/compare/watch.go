@@ -31,7 +31,8 @@ func (c *comparison) brokerCPU() time.Duration {
 // watch waits until all results are committed, or the limit has passed, and returns what that
 // cost. Five times a second it gives the CPU so far to a function, which can end the run as slower.
 func (c *comparison) watch(ctx context.Context, a *attempt, p *process, from meter, limit time.Duration, goOn func(cpu time.Duration) bool) (run report.Run, err error) {
-	deadline, ticker := time.After(limit), time.NewTicker(200*time.Millisecond)
+	deadline := time.After(limit)
+	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
 	for run.Outcome == "" {
 		select {

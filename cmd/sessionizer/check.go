@@ -90,13 +90,15 @@ func printFormats(out io.Writer, cfg *pipeline.Pipeline) {
 		input("their keys", in.Key, "")
 	}
 	output("results", "value", cfg.Output.Value)
-	if output("their keys", "key", cfg.Output.Key); lines != "" {
+	output("their keys", "key", cfg.Output.Key)
+	if lines != "" {
 		fmt.Fprint(out, "Formats\n", lines)
 	}
 }
 
 func printShuffles(out io.Writer, cfg *pipeline.Pipeline) {
-	always, sometimes := cfg.Shuffles(max(1, len(cfg.InputTopics))), cfg.Shuffles(max(2, len(cfg.InputTopics)))
+	always := cfg.Shuffles(max(1, len(cfg.InputTopics)))
+	sometimes := cfg.Shuffles(max(2, len(cfg.InputTopics)))
 	fmt.Fprintln(out, "Shuffle")
 	switch {
 	case cfg.Job.Plan.Stateless():

@@ -33,7 +33,9 @@ type child struct {
 func spawn(t *testing.T, environ []string, args ...string) *child {
 	t.Helper()
 	c := &child{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0], args...)}
-	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = append(environ, asProduct), &c.log, &c.log
+	c.cmd.Env = append(environ, asProduct)
+	c.cmd.Stdout = &c.log
+	c.cmd.Stderr = &c.log
 	testbed.Must(t, c.cmd.Start())
 	t.Cleanup(func() {
 		_ = c.cmd.Wait() // the context has killed it, unless it had ended
@@ -51,7 +53,8 @@ func (c *child) signal(s syscall.Signal) { testbed.Must(c.t, c.cmd.Process.Signa
 
 func (c *child) kill() {
 	c.signal(syscall.SIGKILL)
-	if _ = c.cmd.Wait(); c.cmd.ProcessState.Exited() {
+	_ = c.cmd.Wait()
+	if c.cmd.ProcessState.Exited() {
 		c.t.Fatal("the process had exited by itself")
 	}
 }
@@ -97,7 +100,8 @@ func (r *trial) roundRobin() *trial {
 	for i, record := range r.records {
 		record.Partition = int32(i % 6)
 	}
-	r.job, r.produce = append(r.job, "SHUFFLE=auto"), r.Place
+	r.job = append(r.job, "SHUFFLE=auto")
+	r.produce = r.Place
 	return r
 }
 
@@ -198,7 +202,8 @@ func sharedRecords(t *testing.T, name, keyField string) (records []*kgo.Record) 
 
 func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
 	t.Parallel()
-	b, records := testbed.Real(t), sharedRecords(t, "wikipedia_edits.jsonl.gz", "user")
+	b := testbed.Real(t)
+	records := sharedRecords(t, "wikipedia_edits.jsonl.gz", "user")
 	newTrial(b, records, "TIME=time", "QUERY=SELECT user, count(*), sum(delta), count(DISTINCT page), first(page), last(channel), "+
 		"count(*) FILTER (WHERE isMinor) FROM edits GROUP BY user, SESSION('30m')").kill(2, 8)
 }

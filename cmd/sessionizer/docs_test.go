@@ -23,7 +23,8 @@ func page(t *testing.T, path string) string {
 }
 
 func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
-	settings, functions := page(t, "docs/settings.md"), page(t, "docs/queries.md")+page(t, "docs/functions.md")+page(t, "docs/window-functions.md")
+	settings := page(t, "docs/settings.md")
+	functions := page(t, "docs/queries.md") + page(t, "docs/functions.md") + page(t, "docs/window-functions.md")
 	for _, s := range config.Settings() {
 		if !strings.Contains(settings, "`"+s.Name+"`") {
 			t.Errorf("the setting %s is not documented", s.Name)
@@ -55,7 +56,11 @@ func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 	}
 	stamp := regexp.MustCompile(`,"(window|_timestamp)":.*`)
 	for _, example := range shown {
-		sql, format, file, input, results := example[1], example[2], example[3], example[4], example[5]
+		sql := example[1]
+		format := example[2]
+		file := example[3]
+		input := example[4]
+		results := example[5]
 		got := stamp.ReplaceAllString(invoke([]string{"FORMAT=" + format, "QUERY_FILE=../../" + file}, "", "replay", "../../"+input).stdout, "}")
 		if sql != page(t, file) || got != results {
 			t.Errorf("%s is not as shown, and gives\n%s", file, got)

@@ -30,7 +30,8 @@ func countFlag[T int | int32 | int64](flags *flag.FlagSet, name string, to *T, m
 // numberFlag defines a flag for a number within inclusive bounds, which wanted describes.
 func numberFlag(flags *flag.FlagSet, name string, to *float64, least, most float64, wanted string) {
 	flags.Func(name, "", func(text string) (err error) {
-		if *to, err = strconv.ParseFloat(text, 64); err == nil && *to >= least && *to <= most {
+		*to, err = strconv.ParseFloat(text, 64)
+		if err == nil && *to >= least && *to <= most {
 			return nil
 		}
 		return errors.New("use " + wanted)

@@ -25,7 +25,8 @@ func client(t *testing.T, stdin string, args ...string) (stdout string) {
 	}
 	var stderr strings.Builder
 	cmd := exec.CommandContext(t.Context(), python, append([]string{"testdata/client.py"}, args...)...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v: %s", err, &stderr)
@@ -59,13 +60,15 @@ func TestWikipediaEditsGiveTheSameSessionsInEveryFormat(t *testing.T) {
 	for _, result := range testbed.SortedLines(invoke([]string{fmt.Sprintf(query, "user")}, edits.String(), "replay").stdout) {
 		want = append(want, fmt.Sprintf(`[{"key":%q},%s]`, strings.Split(result, `"`)[3], result))
 	}
-	if want = canonical(t, want); len(want) < 10_000 {
+	want = canonical(t, want)
+	if len(want) < 10_000 {
 		t.Fatalf("replay gave only %d sessions", len(want))
 	}
 	for _, format := range []string{"json_schema", "avro", "protobuf"} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			b, registry := testbed.Real(t), testbed.NewRegistry(t)
+			b := testbed.Real(t)
+			registry := testbed.NewRegistry(t)
 			b.CreateTopic(b.Input, 3, nil)
 			client(t, edits.String(), "write", format, b.Kafka, registry.URL(), b.Input)
 			settings := b.Environ(fmt.Sprintf(query, "_key.user"), registry.Setting(), "FORMAT="+format, "KEY_FORMAT="+format, "OUTPUT_FORMAT="+format, "OUTPUT_KEY_FORMAT="+format)

@@ -22,7 +22,8 @@ func (p *process) generate(args []string) error {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	out, logger := newPipe(p.stdout), p.logger(p.stderr, slog.LevelInfo)
+	out := newPipe(p.stdout)
+	logger := p.logger(p.stderr, slog.LevelInfo)
 	sink := generate.Lines(out)
 	if topic.Name != "" {
 		dialer, warnings, err := config.LoadKafka(p.environ)
@@ -32,8 +33,11 @@ func (p *process) generate(args []string) error {
 		if err != nil {
 			return err
 		}
-		topic.Dialer, topic.Patience, topic.Logger = dialer, 30*time.Second, logger
-		if sink, err = topic.Open(ctx); err != nil && ctx.Err() != nil {
+		topic.Dialer = dialer
+		topic.Patience = 30 * time.Second
+		topic.Logger = logger
+		sink, err = topic.Open(ctx)
+		if err != nil && ctx.Err() != nil {
 			return nil // asked to stop before anything was written
 		} else if err != nil {
 			return err
@@ -63,7 +67,8 @@ func generateFlags(args []string) (o generate.Options, topic generate.Topic, err
 	durationFlag(flags, "delay", &delay)
 	countFlag(flags, "count", &o.Count, math.MaxInt64)
 	flags.Func("seed", "", func(text string) (err error) {
-		if o.Seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+		o.Seed, err = strconv.ParseUint(text, 10, 64)
+		if err != nil {
 			return errors.New("use a whole number from 0 up, of at most 64 bits")
 		}
 		return nil
@@ -74,7 +79,8 @@ func generateFlags(args []string) (o generate.Options, topic generate.Topic, err
 	durationFlag(flags, "late-by", &o.LateBy)
 	flags.Func("start", "", func(text string) error {
 		t, ok := timetext.ParseTimestamp(text)
-		if o.Start = new(time.UnixMicro(t)); !ok {
+		o.Start = new(time.UnixMicro(t))
+		if !ok {
 			return errors.New("use a time such as 2026-03-01T10:00:00Z")
 		}
 		return nil
@@ -84,7 +90,8 @@ func generateFlags(args []string) (o generate.Options, topic generate.Topic, err
 	}
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	if o.Live = given["rate"] || given["delay"] || o.Count == 0; given["delay"] {
+	o.Live = given["rate"] || given["delay"] || o.Count == 0
+	if given["delay"] {
 		o.Rate = 1 / delay.Seconds()
 	}
 	switch {

@@ -45,7 +45,8 @@ func anchors(text string) (all []string) {
 	seen := map[string]int{}
 	for _, heading := range captures(`(?m)^#+ (.*)`, codeBlock.ReplaceAllString(text, "")) {
 		anchor := strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
-		if seen[anchor]++; seen[anchor] > 1 {
+		seen[anchor]++
+		if seen[anchor] > 1 {
 			anchor += "-" + strconv.Itoa(seen[anchor]-1)
 		}
 		all = append(all, anchor)

@@ -79,7 +79,8 @@ func parseFlags(flags *flag.FlagSet, args []string) (others []string, err error)
 		if used := len(args) - flags.NArg(); flags.NArg() == 0 || used > 0 && args[used-1] == "--" {
 			return append(others, flags.Args()...), nil
 		}
-		others, args = append(others, flags.Arg(0)), flags.Args()[1:]
+		others = append(others, flags.Arg(0))
+		args = flags.Args()[1:]
 	}
 }
 

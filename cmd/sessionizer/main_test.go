@@ -80,7 +80,8 @@ func TestHelpListsEverySettingWithItsDefault(t *testing.T) {
 }
 
 func TestReplayKeepsDeadLettersAndNeverOverwritesItsInput(t *testing.T) {
-	input, letters := filepath.Join(t.TempDir(), "in.jsonl"), filepath.Join(t.TempDir(), "dead.jsonl")
+	input := filepath.Join(t.TempDir(), "in.jsonl")
+	letters := filepath.Join(t.TempDir(), "dead.jsonl")
 	testbed.Must(t, os.WriteFile(input, []byte("{\"u\":1,\"t\":0}\noops\n"), 0o600))
 	job := []string{"KEY=u", "TIME=t"}
 	if got := invoke(job, "", "replay", "--dead-letters", input, input); got.status != exitWrong {

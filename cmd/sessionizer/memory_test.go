@@ -16,7 +16,8 @@ import (
 func (c *child) fails(words ...string) {
 	c.t.Helper()
 	c.awaitLog(`"msg":"stopped"`, 1)
-	if _ = c.cmd.Wait(); c.cmd.ProcessState.ExitCode() != exitFailed {
+	_ = c.cmd.Wait()
+	if c.cmd.ProcessState.ExitCode() != exitFailed {
 		c.t.Fatalf("it ended with %v", c.cmd.ProcessState)
 	}
 	testbed.Mentions(c.t, c.log.String(), words...)

@@ -85,7 +85,8 @@ func (s scrape) faults(expression string, shown ...string) (faults []string) {
 			known = append(known, label)
 		}
 		for _, match := range matcher.FindAllStringSubmatch(m[2], -1) {
-			label, pattern := match[1], match[3]
+			label := match[1]
+			pattern := match[3]
 			fixed := label == "outcome" || label == "reason" // all their values are there from the start
 			if labels[label] == nil && !slices.Contains(targetLabels, label) {
 				faults = append(faults, "the label "+label+" of "+name)
@@ -161,7 +162,8 @@ func (s scrape) checkDashboard(t *testing.T) {
 	}
 	variables := []string{"__rate_interval"}
 	for _, v := range dashboard.Templating.List {
-		if variables = append(variables, v.Name); v.Type == "query" {
+		variables = append(variables, v.Name)
+		if v.Type == "query" {
 			series := captures(`^label_values\((.*), `+v.Name+`\)$`, v.Query)[0]
 			s.check(t, "a variable", "count by ("+v.Name+") ("+series+")")
 		}
@@ -213,7 +215,8 @@ func (s scrape) checkManual(t *testing.T) {
 }
 
 func TestEachAlertHasItsRunbookEntryAndACaseInWhichItFires(t *testing.T) {
-	runbook, cases := page(t, "docs/runbook.md"), page(t, "test/deploy/alerts_test.yaml")
+	runbook := page(t, "docs/runbook.md")
+	cases := page(t, "test/deploy/alerts_test.yaml")
 	var names []string
 	for _, rule := range alerts(t) {
 		name := strings.Fields(rule)[0]

@@ -80,19 +80,22 @@ func TestTheServiceLogsJSONToItsLastLine(t *testing.T) {
 		}
 		return log.String()
 	}
-	levels, last := map[string]bool{}, ""
+	levels := map[string]bool{}
+	last := ""
 	for line := range strings.Lines(run("LOG_LEVEL=debug")) {
 		var record struct{ Level, Error string }
 		if err := json.Unmarshal([]byte(line), &record); err != nil {
 			t.Errorf("%v: %s", err, line)
 		}
-		levels[record.Level], last = true, record.Level+" "+record.Error
+		levels[record.Level] = true
+		last = record.Level + " " + record.Error
 	}
 	if len(levels) != 4 || !strings.HasPrefix(last, "ERROR ") || !strings.Contains(last, "offset 1") {
 		t.Errorf("the levels are %v, and the last is %s", levels, last)
 	}
 	text := run("LOG_FORMAT=text", "LOG_LEVEL=warn")
-	if testbed.Mentions(t, text, `level=WARN msg="SESSIONIZER_GAPP is not`, "\nsessionizer: "); strings.Contains(text, "INFO") {
+	testbed.Mentions(t, text, `level=WARN msg="SESSIONIZER_GAPP is not`, "\nsessionizer: ")
+	if strings.Contains(text, "INFO") {
 		t.Error(text)
 	}
 }

@@ -20,7 +20,8 @@ func (p *process) preview(args []string) error {
 	}
 	flags := flag.NewFlagSet("preview", flag.ContinueOnError)
 	countFlag(flags, "limit", &options.Limit, math.MaxInt64)
-	asJSON, asTable := flags.Bool("json", false, ""), flags.Bool("table", false, "")
+	asJSON := flags.Bool("json", false, "")
+	asTable := flags.Bool("table", false, "")
 	if err := parseWithEnd(flags, args, &options.UntilEnd, &options.Flush); err != nil {
 		return err
 	}
@@ -34,7 +35,8 @@ func (p *process) preview(args []string) error {
 	if err := cfg.ForPreview(); err != nil {
 		return err
 	}
-	out, screen := newPipe(p.stdout), p.screen()
+	out := newPipe(p.stdout)
+	screen := p.screen()
 	if *asTable || screen != nil && !*asJSON {
 		options.Printer = preview.NewTable(out, &cfg.Job, screen)
 	} else {

@@ -49,7 +49,8 @@ func (p *process) confirm() error {
 	}
 	fmt.Fprint(p.stderr, "Go ahead? [y/N] ")
 	answer, _ := bufio.NewReader(p.stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was deleted")
 	}
 	return nil

@@ -24,7 +24,8 @@ func (p *process) run(args []string) error {
 	options.Memory = memory.Enforce(cfg.MemoryLimit)
 	ctx, stop := untilSignal()
 	defer stop()
-	if options.Telemetry, err = telemetry.Listen(cfg); err != nil {
+	options.Telemetry, err = telemetry.Listen(cfg)
+	if err != nil {
 		return err
 	}
 	defer options.Telemetry.Close()

@@ -22,7 +22,9 @@ func TestEveryCommandLogsInAndNamesWhatItLacks(t *testing.T) {
 	allow := func(operation, kind, name, pattern string) {
 		b.Grant(testbed.ACL{Principal: "User:" + testbed.PlainUser, Operation: operation, Kind: kind, Name: name, Pattern: pattern})
 	}
-	generate, preview, run := "generate --count 50 --partitions 1 --topic "+b.Input, "preview --until-end --flush", "run --until-end"
+	generate := "generate --count 50 --partitions 1 --topic " + b.Input
+	preview := "preview --until-end --flush"
+	run := "run --until-end"
 	for _, command := range []string{generate, preview, run, "check --connect", "state", "reset --yes"} {
 		expect(exitFailed, command, "check SESSIONIZER_KAFKA_USER and SESSIONIZER_KAFKA_PASSWORD", "KAFKA_PASSWORD=hunter2")
 	}

@@ -25,7 +25,10 @@ func (p *process) state(args []string) error {
 	flags := flag.NewFlagSet("state", flag.ContinueOnError)
 	asJSON := flags.Bool("json", false, "")
 	var key *string // which may be empty
-	flags.Func("key", "", func(text string) error { key = &text; return nil })
+	flags.Func("key", "", func(text string) error {
+		key = &text
+		return nil
+	})
 	if err := parseOnlyFlags(flags, args); err != nil {
 		return err
 	}
@@ -61,7 +64,8 @@ func writeTasks(w io.Writer, tasks []service.TaskState) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TASK\tOFFSET\tLAG\tWATERMARK\tHELD\tMEMORY\tSTORED\tMEMBER")
 	for _, t := range tasks {
-		offset, watermark := number(t.Offset), "-"
+		offset := number(t.Offset)
+		watermark := "-"
 		if t.Detached {
 			offset += " (detached)"
 		}
@@ -80,7 +84,8 @@ func writeTasks(w io.Writer, tasks []service.TaskState) error {
 func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	ctx, stop := untilSignal()
 	defer stop()
-	out, found := bufio.NewWriter(p.stdout), false
+	out := bufio.NewWriter(p.stdout)
+	found := false
 	err := service.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.Held) {
 		found = true
 		fmt.Fprintf(out, `{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n", task, held.Stage, held.Status, terminal.Printable(string(held.Object)))

@@ -104,7 +104,8 @@ func TestResetLeavesTopicsThatOnlyHaveItsNames(t *testing.T) {
 	o := newOperator(b)
 	o.job = append(o.job, "INPUT_TOPICS=others")
 	said := o.expect(exitDone, "reset", "--yes")
-	if testbed.Mentions(t, said, "of a pipeline that reads "+b.Input); strings.Contains(said, "-2024") {
+	testbed.Mentions(t, said, "of a pipeline that reads "+b.Input)
+	if strings.Contains(said, "-2024") {
 		t.Error(said)
 	}
 	b.CreateTopic(b.Journal(), 1, nil)

@@ -66,7 +66,8 @@ func TestPreviewShowsWhatGenerateWrote(t *testing.T) {
 		want := invoke(job, invoke(unrelated, "", flags...).stdout, "replay").stdout
 		testbed.SameLines(t, testbed.SortedLines(invoke(job, "", "preview", "--until-end", "--flush").stdout), testbed.SortedLines(want))
 		table := invoke(job, "", "preview", "--until-end", "--flush", "--table", "--limit", "3")
-		if testbed.Mentions(t, table.stdout, "events  window (UTC)\n"); strings.Count(table.stdout, "user-") != 3 {
+		testbed.Mentions(t, table.stdout, "events  window (UTC)\n")
+		if strings.Count(table.stdout, "user-") != 3 {
 			t.Errorf("%+v", table)
 		}
 	})
@@ -88,7 +89,8 @@ func TestASignalEndsGenerateAndPreview(t *testing.T) {
 func TestAClosedPipeEndsGenerateQuietly(t *testing.T) {
 	var stderr testbed.Buffer
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "generate", "--delay", "0")
-	cmd.Env, cmd.Stderr = []string{asProduct}, &stderr
+	cmd.Env = []string{asProduct}
+	cmd.Stderr = &stderr
 	out, err := cmd.StdoutPipe()
 	testbed.Must(t, err)
 	testbed.Must(t, cmd.Start())

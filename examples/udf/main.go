@@ -27,7 +27,8 @@ func main() {} // never runs
 func visitorKey(ids []guest.Value) (guest.Value, error) {
 	for _, v := range ids {
 		id, _ := v.Text()
-		if id = strings.ToLower(strings.TrimSpace(id)); id == "" {
+		id = strings.ToLower(strings.TrimSpace(id))
+		if id == "" {
 			continue
 		}
 		if name, domain, ok := strings.Cut(id, "@"); ok {

@@ -9,7 +9,8 @@ import (
 
 // A guest's functions are tested as plain Go.
 func TestFunctions(t *testing.T) {
-	s, null := guest.String, guest.Null()
+	s := guest.String
+	null := guest.Null()
 	ten := guest.Time(time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC))
 	for i, c := range []struct {
 		call func([]guest.Value) (guest.Value, error)

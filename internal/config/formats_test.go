@@ -19,7 +19,8 @@ func TestAMistakeAboutFormatsNamesItsFix(t *testing.T) {
 	avsc := "SCHEMA_FILE=" + testbed.File(t, "click.avsc", clickSchema)
 	proto := "SCHEMA_FILE=" + testbed.File(t, "click.proto", `syntax = "proto3"; message Click { int32 n = 1; } message View { Click click = 1; } message Other {}`)
 	const toAvro, byUser = "OUTPUT_FORMAT=avro", " FROM e GROUP BY user, SESSION('1m')"
-	odd, doubling := strings.Replace(clickSchema, "price", "unit-price", 1), `{"type":"record","name":"R0","fields":[]}`
+	odd := strings.Replace(clickSchema, "price", "unit-price", 1)
+	doubling := `{"type":"record","name":"R0","fields":[]}`
 	for i := range 60 {
 		doubling = fmt.Sprintf(`{"type":"record","name":"R%d","fields":[{"name":"a","type":%s},{"name":"b","type":"R%d"}]}`, i+1, doubling, i)
 	}

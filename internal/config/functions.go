@@ -17,7 +17,8 @@ const leastFunctionMemory, mostFunctionMemory = 1 << 20, 4 << 30
 func (v *validator) functions(s *settings) (all []*expr.External) {
 	limits := udf.Limits{Timeout: v.positiveDuration("UDF_TIMEOUT", s.UDFTimeout)}
 	memory, err := humanize.ParseBytes(s.UDFMemory)
-	if limits.MemoryBytes = int64(memory); err != nil || memory < leastFunctionMemory || memory > mostFunctionMemory {
+	limits.MemoryBytes = int64(memory)
+	if err != nil || memory < leastFunctionMemory || memory > mostFunctionMemory {
 		v.wrong("UDF_MEMORY", s.UDFMemory, "use a size from 1MiB to 4GiB, with its unit")
 	}
 	if len(v.errors) > 0 {
@@ -29,7 +30,8 @@ func (v *validator) functions(s *settings) (all []*expr.External) {
 	}
 	for _, f := range functions {
 		external := &expr.External{Name: f.Name, Min: f.MinArgs, Max: f.MaxArgs, Call: f.Call}
-		if all = append(all, external); f.Returns != value.KindNull {
+		all = append(all, external)
+		if f.Returns != value.KindNull {
 			external.Returns = format.TypeOf(f.Returns)
 		}
 		if plan.IsBuiltIn(f.Name) {

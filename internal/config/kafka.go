@@ -33,7 +33,8 @@ func (v *validator) kafka(s *settings) (seeds []string, o broker.Options) {
 		Compression:  choice(v, "KAFKA_COMPRESSION", s.KafkaCompression, broker.Uncompressed, broker.Gzip, broker.Snappy, broker.LZ4, broker.Zstd),
 		Fetch:        v.fetch(s),
 	}
-	if o.TLS = o.Certificates != nil || written.hasTLS() || o.Login.Kind == login.MSKIAM; s.KafkaTLS != "" {
+	o.TLS = o.Certificates != nil || written.hasTLS() || o.Login.Kind == login.MSKIAM
+	if s.KafkaTLS != "" {
 		o.TLS = v.boolean("KAFKA_TLS", s.KafkaTLS)
 	}
 	if isHostPort(o.ServerName) || strings.ContainsAny(o.ServerName, "/ ,") {
@@ -62,7 +63,8 @@ func (v *validator) brokers(text string) (seeds []string, written protocol) {
 			if written != "" && written != p {
 				v.fail("%sBROKERS has both %s:// and %s://, but all are reached in one way", Prefix, written, p)
 			}
-			address, written = rest, p
+			address = rest
+			written = p
 		}
 		if !strings.Contains(address, ":") {
 			address += ":9092"

@@ -42,7 +42,8 @@ func (v *validator) output(s *settings, cfg *Config) (out Output) {
 	case valueFormat == format.RawString:
 		v.checkText(&cfg.Job, cfg.Upsert)
 	case valueFormat.NeedsSchema():
-		if v.checkTypes(valueFormat, &plan.Output, t, s.Query+s.QueryFile == ""); open {
+		v.checkTypes(valueFormat, &plan.Output, t, s.Query+s.QueryFile == "")
+		if open {
 			v.fail("%sOUTPUT_FORMAT=%s needs to know the columns at start, and those of * are not known; name them", Prefix, valueFormat)
 		}
 		if len(v.errors) > failures {
@@ -97,7 +98,8 @@ func resultType(out *plan.Output) (t *format.Type, open bool) {
 	if out.HasID {
 		add("_id", textType)
 	}
-	if add("_timestamp", format.TypeOf(value.KindTime)); out.HasID {
+	add("_timestamp", format.TypeOf(value.KindTime))
+	if out.HasID {
 		add("_pane", format.PaneType) // also where none is sent, so that settings do not change the schema
 	}
 	if out.MayCap && !open && t.Member(format.CappedName) == nil { // an open schema allows it, and may not gain it
@@ -110,7 +112,8 @@ func resultType(out *plan.Output) (t *format.Type, open bool) {
 func bounded(t *format.Type) *format.Type {
 	left := 100_000
 	for range t.AllMembers {
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			return nil
 		}
 	}

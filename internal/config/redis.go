@@ -8,7 +8,10 @@ import (
 
 // redis returns the zero Address if there is none.
 func (v *validator) redis(s *settings) redis.Address {
-	url := v.secret("REDIS_URL", s.RedisURL, s.RedisURLFile, func(text string) error { _, err := parseRedis(text); return err })
+	url := v.secret("REDIS_URL", s.RedisURL, s.RedisURLFile, func(text string) error {
+		_, err := parseRedis(text)
+		return err
+	})
 	password := v.secret("REDIS_PASSWORD", s.RedisPassword, s.RedisPasswordFile, nil)
 	certificates := v.certificates("REDIS", s.RedisCAFile, s.RedisCertFile, s.RedisKeyFile)
 	address, err := parseRedis(url())

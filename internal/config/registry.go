@@ -10,11 +10,15 @@ import (
 
 // registry returns nil if there is none.
 func (v *validator) registry(s *settings) *registry.Client {
-	addresses := v.secret("SCHEMA_REGISTRY_URL", s.RegistryURL, s.RegistryURLFile, func(text string) error { _, _, err := parseRegistry(text); return err })
+	addresses := v.secret("SCHEMA_REGISTRY_URL", s.RegistryURL, s.RegistryURLFile, func(text string) error {
+		_, _, err := parseRegistry(text)
+		return err
+	})
 	user := v.secret("SCHEMA_REGISTRY_USER", s.RegistryUser, s.RegistryUserFile, nil)
 	password := v.secret("SCHEMA_REGISTRY_PASSWORD", s.RegistryPassword, s.RegistryPasswordFile, nil)
 	options := registry.Options{Certificates: v.certificates("SCHEMA_REGISTRY", s.RegistryCAFile, s.RegistryCertFile, s.RegistryKeyFile)}
-	if options.URLs, _, _ = parseRegistry(addresses()); len(options.URLs) == 0 {
+	options.URLs, _, _ = parseRegistry(addresses())
+	if len(options.URLs) == 0 {
 		return nil
 	}
 	options.Login = func() (string, string) {
@@ -33,7 +37,8 @@ func (v *validator) registry(s *settings) *registry.Client {
 // parseRegistry returns the URLs without their login, which may be nil.
 func parseRegistry(addresses string) (urls []string, login *url.Userinfo, err error) {
 	for address := range strings.SplitSeq(addresses, ",") {
-		if address = strings.TrimSpace(address); address == "" {
+		address = strings.TrimSpace(address)
+		if address == "" {
 			continue
 		}
 		if isHostPort(address) {
@@ -47,7 +52,8 @@ func parseRegistry(addresses string) (urls []string, login *url.Userinfo, err er
 		if len(urls) > 0 && u.User.String() != login.String() {
 			return nil, nil, Errorf("the addresses in %sSCHEMA_REGISTRY_URL are of one registry, so they must have the same user and password", Prefix)
 		}
-		login, u.User = u.User, nil
+		login = u.User
+		u.User = nil
 		urls = append(urls, u.String())
 	}
 	return urls, login, nil

@@ -49,7 +49,8 @@ func TestAFileThatHoldsNoSecretIsNamedByItsSetting(t *testing.T) {
 		"over 4 MiB":       testbed.File(t, "password", strings.Repeat("hunter2", 1<<20)),
 	} {
 		_, err := loadPasswordFile(path)
-		if testbed.Mentions(t, fmt.Sprint(err), "SESSIONIZER_KAFKA_PASSWORD_FILE", says); strings.Contains(fmt.Sprint(err), "hunter2") {
+		testbed.Mentions(t, fmt.Sprint(err), "SESSIONIZER_KAFKA_PASSWORD_FILE", says)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the secret is in: %v", err)
 		}
 	}
@@ -108,7 +109,9 @@ func TestEachSecretHasATwinAndNoPrintingShowsIt(t *testing.T) {
 
 func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 	c := testbed.NewCertificate(t)
-	cert, key, ca := testbed.Content(t, c.CertFile), testbed.Content(t, c.KeyFile), testbed.Content(t, c.CAFile)
+	cert := testbed.Content(t, c.CertFile)
+	key := testbed.Content(t, c.KeyFile)
+	ca := testbed.Content(t, c.CAFile)
 	all := "Bag Attributes\n    friendlyName: client\n" + cert + ca + key
 	for _, content := range []string{all, key + cert, "\uFEFF" + cert + key, strings.ReplaceAll(all, "\n", "\r\n"), utf16(all), strings.TrimSpace(all)} {
 		path := testbed.File(t, "client.pem", content)
@@ -119,18 +122,21 @@ func TestCertificatesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestABundleOfFilesWithByteOrderMarksHasThemAll(t *testing.T) {
-	first, second := testbed.Content(t, testbed.NewCertificate(t).CAFile), testbed.Content(t, testbed.NewCertificate(t).CAFile)
+	first := testbed.Content(t, testbed.NewCertificate(t).CAFile)
+	second := testbed.Content(t, testbed.NewCertificate(t).CAFile)
 	want := x509.NewCertPool()
 	want.AppendCertsFromPEM([]byte(first + second))
 	cfg, _, err := load("KAFKA_CA_FILE=" + testbed.File(t, "ca.pem", "\uFEFF"+first+"\uFEFF"+second))
-	if testbed.Must(t, err); !cfg.Kafka.Certificates.Config().RootCAs.Equal(want) {
+	testbed.Must(t, err)
+	if !cfg.Kafka.Certificates.Config().RootCAs.Equal(want) {
 		t.Error("an authority was lost")
 	}
 }
 
 func TestCertificatesThatCannotBeUsedAreNamed(t *testing.T) {
 	c := testbed.NewCertificate(t)
-	key, ca := testbed.Content(t, c.KeyFile), testbed.Content(t, c.CAFile)
+	key := testbed.Content(t, c.KeyFile)
+	ca := testbed.Content(t, c.CAFile)
 	for _, bad := range []struct{ setting, content, says string }{
 		{"KEY", strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE"), "openssl pkey"},
 		{"KEY", strings.Replace(key, "-----\n", "-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n", 1), "an encrypted key"},

@@ -167,7 +167,8 @@ func (v *validator) service(s *settings, cfg *Config) {
 	cfg.Start = v.start(s.Start, cfg.Job.TimeFormat)
 	cfg.Shuffle = choice(v, "SHUFFLE", s.Shuffle, ShuffleAuto, ShuffleNever, ShuffleAlways)
 	if s.ShufflePartitions != "" {
-		if cfg.ShufflePartitions, _ = strconv.Atoi(s.ShufflePartitions); cfg.ShufflePartitions < 1 || cfg.ShufflePartitions > maxShufflePartitions {
+		cfg.ShufflePartitions, _ = strconv.Atoi(s.ShufflePartitions)
+		if cfg.ShufflePartitions < 1 || cfg.ShufflePartitions > maxShufflePartitions {
 			v.wrong("SHUFFLE_PARTITIONS", s.ShufflePartitions, fmt.Sprintf("use a whole number from 1 to %d", maxShufflePartitions))
 		}
 	}
@@ -180,7 +181,8 @@ func (v *validator) service(s *settings, cfg *Config) {
 func list(text string) []string {
 	var parts []string
 	for part := range strings.SplitSeq(text, ",") {
-		if part = strings.TrimSpace(part); part != "" {
+		part = strings.TrimSpace(part)
+		if part != "" {
 			parts = append(parts, part)
 		}
 	}

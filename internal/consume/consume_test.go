@@ -13,7 +13,8 @@ func TestIdleness(t *testing.T) {
 	for script, wantSeconds := range map[string]int{
 		"eeee": 0, "eeeee": 1, "eeeeeeee": 4, "eeereeee": 1, "eeeeexeeee": 1, "xxxxxxxx": 0, "eeeee..e": 4, "eeeee......eeee": 1,
 	} {
-		idleness, idle := NewIdleness(3*time.Second), time.Duration(0)
+		idleness := NewIdleness(3 * time.Second)
+		idle := time.Duration(0)
 		for second, step := range script {
 			now := time.Unix(int64(second), 0)
 			if step == 'r' {
@@ -45,7 +46,8 @@ func TestQueueStepsOverHolesAndStopsAtItsEnd(t *testing.T) {
 		position          int64
 	}{{2, 0, 0}, {2, 1, 3}, {2, 2, 10}, {0, 0, 10}} {
 		q.Peek(&b, 2)
-		if q.Pop(&b, step.processed); len(b.Records) != step.peeked || q.Position() != step.position {
+		q.Pop(&b, step.processed)
+		if len(b.Records) != step.peeked || q.Position() != step.position {
 			t.Fatalf("peeked %d records and is at %d, want %+v", len(b.Records), q.Position(), step)
 		}
 	}

@@ -165,7 +165,8 @@ func (h errorHook) OnGroupManageError(err error) {
 	if errors.Is(err, context.Canceled) {
 		return
 	}
-	if err = broker.Failed("taking part in group "+h.g.name, err); !retry.IsFatal(err) {
+	err = broker.Failed("taking part in group "+h.g.name, err)
+	if !retry.IsFatal(err) {
 		h.g.log.Warn("lost the consumer group; joining it again", "error", err)
 		return
 	}

@@ -21,7 +21,10 @@ const longestUnconfirmed = 5 * time.Second
 func NewIdleness(timeout time.Duration) Idleness { return Idleness{timeout: timeout} }
 
 // Arrived notes that records have come.
-func (i *Idleness) Arrived(now time.Time) { i.quietFrom, i.arrived = time.Time{}, now }
+func (i *Idleness) Arrived(now time.Time) {
+	i.quietFrom = time.Time{}
+	i.arrived = now
+}
 
 // Observe takes the outcome of asking the broker, at the given time, where the
 // partition ends. It returns the time spent idle since the last call.

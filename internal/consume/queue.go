@@ -39,7 +39,8 @@ func (q *Queue) Full() bool {
 // Push adds fetched records, and takes the slice over.
 func (q *Queue) Push(records []*kgo.Record) {
 	for len(records) > 0 && records[len(records)-1].Offset >= q.end {
-		records, q.pastEnd = records[:len(records)-1], true
+		records = records[:len(records)-1]
+		q.pastEnd = true
 	}
 	for _, r := range records {
 		q.bytes += len(r.Key) + len(r.Value)
@@ -69,7 +70,9 @@ type Batch struct {
 
 // Peek fills a batch from up to so many queued records.
 func (q *Queue) Peek(b *Batch, limit int) {
-	b.Records, b.headers, b.queued = b.Records[:0], b.headers[:0], min(limit, len(q.records))
+	b.Records = b.Records[:0]
+	b.headers = b.headers[:0]
+	b.queued = min(limit, len(q.records))
 	for _, r := range q.records[:b.queued] {
 		if r.Attrs.IsControl() {
 			continue

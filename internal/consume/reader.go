@@ -44,7 +44,8 @@ type Reader struct {
 // A fetch costs as much as hundreds of records. So after one that has caught up with
 // its partitions, the Reader lets records gather for a while.
 func NewReader(dialer broker.Dialer, usualBytes int32, gather time.Duration) (*Reader, error) {
-	memory, tuned := &pools{}, dialer.Fetch
+	memory := &pools{}
+	tuned := dialer.Fetch
 	fetchBytes := cmp.Or(tuned.MaxBytes, min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), broker.MaxFetchBytes))
 	client, err := dialer.Client(
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),

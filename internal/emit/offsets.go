@@ -50,14 +50,21 @@ func (p *Producer) sendOffsets(ctx context.Context, offsets []Offset, member con
 		return err
 	}
 	request := kmsg.NewPtrTxnOffsetCommitRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.options.TransactionalID, id, epoch
-	request.Group, request.MemberID, request.InstanceID, request.Generation = p.options.Group, member.ID, member.InstanceID, member.Generation
+	request.TransactionalID = p.options.TransactionalID
+	request.ProducerID = id
+	request.ProducerEpoch = epoch
+	request.Group = p.options.Group
+	request.MemberID = member.ID
+	request.InstanceID = member.InstanceID
+	request.Generation = member.Generation
 	for _, o := range offsets {
 		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != o.Partition.Topic {
 			request.Topics = append(request.Topics, kmsg.TxnOffsetCommitRequestTopic{Topic: o.Partition.Topic})
 		}
 		partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-		partition.Partition, partition.Offset, partition.Metadata = o.Partition.Number, o.Offset, &o.Metadata
+		partition.Partition = o.Partition.Number
+		partition.Offset = o.Offset
+		partition.Metadata = &o.Metadata
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, partition)
 	}
@@ -81,7 +88,10 @@ func (p *Producer) sendOffsets(ctx context.Context, offsets []Offset, member con
 // addGroup is a step that transaction.version 2 has done away with.
 func (p *Producer) addGroup(ctx context.Context, id int64, epoch int16) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Group = p.options.TransactionalID, id, epoch, p.options.Group
+	request.TransactionalID = p.options.TransactionalID
+	request.ProducerID = id
+	request.ProducerEpoch = epoch
+	request.Group = p.options.Group
 	response, err := request.RequestWith(ctx, p.client)
 	if err != nil {
 		return err

@@ -127,7 +127,8 @@ func (o *Outbox) Bytes() int { return o.bytes }
 func (o *Outbox) Release() {
 	for _, b := range o.blocks {
 		if cap(b.text) == blockBytes {
-			b.text, b.ends = b.text[:0], b.ends[:0]
+			b.text = b.text[:0]
+			b.ends = b.ends[:0]
 			blocks.Put(b)
 		}
 	}

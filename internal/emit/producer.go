@@ -136,7 +136,8 @@ func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchan
 	if err := p.client.Flush(ctx); err != nil {
 		return nil, broker.Failed("writing to Kafka", err)
 	}
-	if pending.Wait(); failure != nil {
+	pending.Wait()
+	if failure != nil {
 		return nil, failure
 	}
 	spans := make([]Span, len(shares))
@@ -149,7 +150,8 @@ func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchan
 
 // collect fills p.records, and returns where each share's journal records end.
 func (p *Producer) collect(shares []Share, shuffled [][]exchange.Record) (journalEnds []int) {
-	now, count := time.Now(), 0
+	now := time.Now()
+	count := 0
 	for _, records := range shuffled {
 		count += len(records)
 	}
@@ -173,7 +175,8 @@ func (p *Producer) collect(shares []Share, shuffled [][]exchange.Record) (journa
 			if cut {
 				p.options.Warnings.Warn("a dead letter was cut to fit the max.message.bytes of its topic", "topic", p.options.DeadLetterTopic, "bytes", recordBytes(&whole.Record))
 			}
-			letter.Topic, letter.Timestamp = p.options.DeadLetterTopic, now
+			letter.Topic = p.options.DeadLetterTopic
+			letter.Timestamp = now
 			p.records = append(p.records, letter)
 		}
 		for _, chunk := range s.Journal {
@@ -212,5 +215,6 @@ func (p *Producer) Close() {
 	if p.client != nil {
 		p.client.Close()
 	}
-	p.client, p.records = nil, nil
+	p.client = nil
+	p.records = nil
 }

@@ -16,7 +16,8 @@ import (
 // read makes the first events of the records the batch in hand.
 func (w *Worker) read(at *record.Cursor, from record.Partition, records []record.Record, now time.Time) (waiting *format.Pending) {
 	waiting = w.splitter.read(at, from, records)
-	first, events := w.first, w.splitter.last.events
+	first := w.first
+	events := w.splitter.last.events
 	w.scope.Begin(len(events))
 	first.verdicts.share(w.scope)
 	w.times.read(w.inputs, events, now.UnixMicro(), w.scope, &first.verdicts)
@@ -34,7 +35,9 @@ func (w *Worker) read(at *record.Cursor, from record.Partition, records []record
 // moveWatermark lists which of the first so many rows to apply, and the watermark before each.
 func (w *Worker) moveWatermark(watermark int64, rows int) {
 	in := &w.first.events
-	in.Times, in.Rows, in.Watermarks = w.inputs[plan.EventTime].AllBits()[:rows], in.Rows[:0], in.Watermarks[:0]
+	in.Times = w.inputs[plan.EventTime].AllBits()[:rows]
+	in.Rows = in.Rows[:0]
+	in.Watermarks = in.Watermarks[:0]
 	for row, allowed := range w.times.watermarks[:rows] {
 		in.Watermarks = append(in.Watermarks, watermark)
 		if outcome := w.first.verdicts.outcomes[row]; outcome == Applied {
@@ -44,15 +47,18 @@ func (w *Worker) moveWatermark(watermark int64, rows int) {
 		}
 		watermark = max(watermark, allowed)
 	}
-	in.Watermarks, in.Positions = append(in.Watermarks, watermark), w.splitter.positions[:rows]
+	in.Watermarks = append(in.Watermarks, watermark)
+	in.Positions = w.splitter.positions[:rows]
 }
 
 // conclude moves past the first so many events, and leaves them to Report.
 func (w *Worker) conclude(at *record.Cursor, done int) Progress {
-	events, progress := w.splitter.last.events, Progress{Records: w.splitter.advance(at, done)}
+	events := w.splitter.last.events
+	progress := Progress{Records: w.splitter.advance(at, done)}
 	w.unreported = done
 	if v := &w.first.verdicts; w.job.BadData == Fail && done < len(v.outcomes) && v.outcomes[done] == Bad {
-		if progress.Failed = new(v.rejections[done]); events[done].Event > 0 {
+		progress.Failed = new(v.rejections[done])
+		if events[done].Event > 0 {
 			progress.Failed.Detail = fmt.Sprintf("in its event %d: %s", events[done].Event, progress.Failed.Detail)
 		}
 	}
@@ -66,9 +72,11 @@ func (p *step) judge(lateness time.Duration) {
 	}
 	for _, late := range p.output.Late {
 		t := p.events.Times[late.Row]
-		reason, watermark := record.Late, "the watermark, "+timetext.String(late.Watermark)
+		reason := record.Late
+		watermark := "the watermark, " + timetext.String(late.Watermark)
 		if late.Since > p.events.Watermarks[late.Row] && p.isFirst {
-			reason, watermark = record.LateAfterIdle, watermark+", which the clock had moved while the input was idle"
+			reason = record.LateAfterIdle
+			watermark = watermark + ", which the clock had moved while the input was idle"
 		}
 		p.verdicts.reject(int(late.Row), reason, fmt.Sprintf("the event time, %s, is %s behind %s; it was late once that reached %s%s",
 			timetext.String(t), lengthText(late.Watermark-t), watermark, timetext.String(late.Since), lateLimit(p.stage, lateness)))

@@ -20,16 +20,24 @@ func TestACappedResultIsTheSameForEveryOrderAndMerge(t *testing.T) {
 	}
 	hits := map[string]int{}
 	forSeeds(t, 30, func(t *testing.T, random *rand.Rand) {
-		s, values, bytes := newScenario(random, true), 1+random.IntN(50), 1+random.IntN(2000)
-		s.gap, s.events = s.gap+5, s.events[:min(len(s.events), 300)]
+		s := newScenario(random, true)
+		values := 1 + random.IntN(50)
+		bytes := 1 + random.IntN(2000)
+		s.gap = s.gap + 5
+		s.events = s.events[:min(len(s.events), 300)]
 		for i := range s.events {
 			e := &s.events[i]
-			e.Key, e.Hidden, e.Page = fmt.Sprint(i%2), false, e.Page+strings.Repeat("x", int(e.Page[len(e.Page)-1]-'0')*5)
+			e.Key = fmt.Sprint(i % 2)
+			e.Hidden = false
+			e.Page = e.Page + strings.Repeat("x", int(e.Page[len(e.Page)-1]-'0')*5)
 		}
 		var want []string
 		for _, session := range batchSessions(s.events, s.gap) {
 			var r result
-			note := func(name string) { r.Capped, hits[name] = append(r.Capped, name), hits[name]+1 }
+			note := func(name string) {
+				r.Capped = append(r.Capped, name)
+				hits[name] = hits[name] + 1
+			}
 			first := func(name string, all []string) []string {
 				kept := all
 				for len(kept) > values || len(strings.Join(kept, "")) > bytes {
@@ -46,7 +54,8 @@ func TestACappedResultIsTheSameForEveryOrderAndMerge(t *testing.T) {
 					kinds = append(kinds, page)
 				}
 			}
-			if r.Pages, r.Kinds, r.Count = first("pages", session.Pages), first("kinds", kinds), min(len(kinds), values); len(kinds) > values {
+			r.Pages, r.Kinds, r.Count = first("pages", session.Pages), first("kinds", kinds), min(len(kinds), values)
+			if len(kinds) > values {
 				note("count")
 			}
 			want = append(want, fmt.Sprint(r))

@@ -20,7 +20,8 @@ func carriesFrom(fingerprints []plan.Identity, queryPlan *plan.Plan) ([][]operat
 	stages, _ := queryPlan.StoredStages(later)
 	var aggregates, values []survivors
 	for _, stage := range stages {
-		aggregates, values = append(aggregates, newSurvivors(aggregateTexts(stage))), append(values, newSurvivors(stage.Values))
+		aggregates = append(aggregates, newSurvivors(aggregateTexts(stage)))
+		values = append(values, newSurvivors(stage.Values))
 	}
 	carries := make([][]operator.Migration, len(fingerprints))
 	var current []operator.Migration
@@ -30,7 +31,8 @@ func carriesFrom(fingerprints []plan.Identity, queryPlan *plan.Plan) ([][]operat
 			if !ok {
 				return nil, errors.New("it is of a query that differs in more than its aggregates")
 			}
-			later, current = fingerprint, nil
+			later = fingerprint
+			current = nil
 			for i, stage := range stored {
 				current = append(current, operator.Migration{
 					Accumulators: aggregate.NewMigration(stage.Aggregates, aggregates[i].among(aggregateTexts(stage), false)),

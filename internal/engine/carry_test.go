@@ -29,7 +29,8 @@ type history struct {
 }
 
 func newHistory(t *testing.T, random *rand.Rand, s scenario, phases int, query func([]int) string) history {
-	h, lines := history{scenario: s, query: query}, s.lines(t)
+	h := history{scenario: s, query: query}
+	lines := s.lines(t)
 	lines = lines[:min(len(lines), 150)]
 	for phase := range phases {
 		h.phases = append(h.phases, random.Perm(len(optionalAggregates))[:random.IntN(len(optionalAggregates))])
@@ -81,13 +82,15 @@ func (h history) check(t *testing.T, phase int, results, always []string) (lacki
 	for _, result := range results {
 		id, row := read(result)
 		for _, i := range h.phases[phase] {
-			since, name := phase, fmt.Sprint("a", i)
+			since := phase
+			name := fmt.Sprint("a", i)
 			for since > 0 && slices.Contains(h.phases[since-1], i) {
 				since--
 			}
 			want := string(wanted[id][name])
 			if string(row["ph"]) < fmt.Sprint(since) {
-				want, lacking = "null", lacking+1
+				want = "null"
+				lacking = lacking + 1
 			} else if since > 0 {
 				whole++
 			}
@@ -113,11 +116,13 @@ func TestANewAggregateIsNullExactlyWhereItLacksEvents(t *testing.T) {
 				s := newScenario(random, false)
 				s.delay, s.lateness = s.delay%20, random.IntN(2)*random.IntN(20)
 				h := newHistory(t, random, s, 4, query)
-				d, always := newDriver(t, random, h.settings(h.phases[0])...), newDriver(t, nil, h.settings(allOptional)...)
+				d := newDriver(t, random, h.settings(h.phases[0])...)
+				always := newDriver(t, nil, h.settings(allOptional)...)
 				for phase, lines := range h.lines {
 					d.restart(h.settings(h.phases[phase])...)
 					for _, each := range []*driver{d, always} {
-						if each.results = nil; phase+1 < len(h.lines) {
+						each.results = nil
+						if phase+1 < len(h.lines) {
 							each.feed(lines...).publish()
 						} else {
 							each.feed(lines...).flush()
@@ -127,7 +132,8 @@ func TestANewAggregateIsNullExactlyWhereItLacksEvents(t *testing.T) {
 						t.Errorf("phase %d gave %d results, want %d", phase, len(d.results), len(always.results))
 					}
 					a, b := h.check(t, phase, d.results, always.results)
-					lacking, whole = lacking+a, whole+b
+					lacking = lacking + a
+					whole = whole + b
 				}
 			})
 			if lacking < 10 || whole < 10 {
@@ -161,7 +167,8 @@ func TestRowsThatTheOldQueryLeftInTheShuffleLackNewAggregates(t *testing.T) {
 		h := newHistory(t, random, newScenario(random, true), 2, oneStage(window))
 		x := newShuffler(t, random, 1, 2, h.settings(h.phases[0])...)
 		half := len(h.lines[0]) / 2
-		for x.deal(h.lines[0][:half]).readInput().deal(h.lines[0][half:]); len(x.unread[0]) > 0; {
+		x.deal(h.lines[0][:half]).readInput().deal(h.lines[0][half:])
+		for len(x.unread[0]) > 0 {
 			x.send(0)
 		}
 		x.restart(h.settings(h.phases[1])...)
@@ -172,7 +179,8 @@ func TestRowsThatTheOldQueryLeftInTheShuffleLackNewAggregates(t *testing.T) {
 			t.Errorf("%d results, want %d", len(x.results), len(always))
 		}
 		a, b := h.check(t, 1, x.results[before:], always)
-		lacking, whole = lacking+a, whole+b
+		lacking = lacking + a
+		whole = whole + b
 	})
 	if lacking < 10 || whole < 10 {
 		t.Errorf("only %d values were lacking, and %d whole", lacking, whole)
@@ -218,7 +226,9 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 	} {
 		d := newDriver(t, nil, "QUERY="+c.query).feed(`{"k":1,"t":1,"ok":true}`)
 		job := newJob(t, "QUERY="+strings.Replace(c.query, c.old, c.replacement, 1), "WATERMARK_DELAY=1h")
-		stored, state, got := d.job.Plan.Fingerprint(), engine.NewState(job), refused
+		stored := d.job.Plan.Fingerprint()
+		state := engine.NewState(job)
+		got := refused
 		if slices.Equal(stored, job.Plan.Fingerprint()) {
 			got = same
 		} else if job.Plan.DiffersOnlyInAggregates(plan.Identity{Lines: stored}) {

@@ -91,7 +91,8 @@ func (p *step) load(from *step, first int) {
 	p.verdicts.filter(p.rows, from.having.Eval(p.piece, rows))
 	p.project(p.piece, rows)
 	rows = p.rows.Rows()
-	p.events.Times, p.positions = times.AllBits()[:rows], p.positions[:0]
+	p.events.Times = times.AllBits()[:rows]
+	p.positions = p.positions[:0]
 	if from.stage.Kind != plan.Aggregating {
 		p.positions = append(p.positions, out.Positions[first:][:rows]...)
 		return

@@ -32,7 +32,8 @@ func (s *State) BeginBase() {
 	for _, o := range s.operators {
 		o.BeginBase()
 	}
-	if s.swept = 0; s.seen != nil {
+	s.swept = 0
+	if s.seen != nil {
 		s.seen.BeginBase()
 	}
 }
@@ -90,7 +91,8 @@ func (s *State) Restore(chain [][]byte, fingerprints []plan.Identity) error {
 	for number, checkpoint := range chain {
 		r := wire.NewReader(checkpoint)
 		var size int
-		if s.eventWatermark, size = binary.Varint(r.SectionOf(wire.SourceTime)); size <= 0 {
+		s.eventWatermark, size = binary.Varint(r.SectionOf(wire.SourceTime))
+		if size <= 0 {
 			return wire.ErrMalformed
 		}
 		for i := range stages {

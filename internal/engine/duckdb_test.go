@@ -21,7 +21,8 @@ var duckSeeds = flag.Uint64("duckdb-seeds", 6, "data sets to compare with DuckDB
 
 // randomLines has NULLs and ties, and is out of order by up to so many seconds.
 func randomLines(random *rand.Rand, disorder int) (lines []string) {
-	m, now := queryMaker{Rand: random}, random.IntN(2000)-100
+	m := queryMaker{Rand: random}
+	now := random.IntN(2000) - 100
 	for id := range 40 + random.IntN(140) {
 		now += random.IntN(3) * random.IntN(2+random.IntN(2)*random.IntN(12))
 		lines = append(lines, fmt.Sprintf(`{"id":%d,"t":%d,"k":%s,"g":%s,"n":%s,"x":%s,"s":%s}`, id, now-random.IntN(disorder+1),
@@ -78,7 +79,8 @@ func askDuckDB(t *testing.T, duckdb string, lines []string, columns string, quer
 		script += fmt.Sprintf("COPY (%s) TO '%d.json';\n", q.duck, i)
 	}
 	command := exec.CommandContext(t.Context(), duckdb, "-bail")
-	command.Dir, command.Stdin = dir, strings.NewReader(script)
+	command.Dir = dir
+	command.Stdin = strings.NewReader(script)
 	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("DuckDB: %v\n%s", err, out)
 	}
@@ -93,15 +95,18 @@ func askDuckDB(t *testing.T, duckdb string, lines []string, columns string, quer
 func TestRandomQueriesGiveWhatDuckDBGives(t *testing.T) {
 	const columns = "id: 'BIGINT', t: 'BIGINT', k: 'VARCHAR', g: 'VARCHAR', n: 'BIGINT', x: 'DOUBLE', s: 'VARCHAR'"
 	duckdb := findDuckDB(t)
-	rowsInAll, inHand := 0, ""
+	rowsInAll := 0
+	inHand := ""
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(inHand)
 		}
 	})
 	forSeeds(t, *duckSeeds, func(t *testing.T, random *rand.Rand) {
-		delay, lateness := random.IntN(10), random.IntN(2)*random.IntN(10)
-		m, lines := queryMaker{random, []int{86400, 86400, 2 + random.IntN(20)}[random.IntN(3)]}, randomLines(random, delay+lateness)
+		delay := random.IntN(10)
+		lateness := random.IntN(2) * random.IntN(10)
+		m := queryMaker{random, []int{86400, 86400, 2 + random.IntN(20)}[random.IntN(3)]}
+		lines := randomLines(random, delay+lateness)
 		queries := make([]twinQuery, 25)
 		for i := range queries {
 			queries[i] = m.query()
@@ -111,7 +116,8 @@ func TestRandomQueriesGiveWhatDuckDBGives(t *testing.T) {
 			settings := []string{
 				"QUERY=" + queries[i].ours, fmt.Sprintf("WATERMARK_DELAY=%ds", delay), fmt.Sprintf("ALLOWED_LATENESS=%ds", lateness), fmt.Sprintf("STATE_TTL=%ds", m.ttl),
 			}
-			rowsInAll, inHand = rowsInAll+len(want), fmt.Sprintf("%s\n\nDuckDB: %s", settings, queries[i].duck)
+			rowsInAll = rowsInAll + len(want)
+			inHand = fmt.Sprintf("%s\n\nDuckDB: %s", settings, queries[i].duck)
 			whole := newDriver(t, nil, settings...).feed(lines...).flush()
 			testbed.SameLines(t, table(t, whole.results), want)
 			testbed.SameLines(t, whole.rejected, nil)

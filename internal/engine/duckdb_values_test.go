@@ -54,7 +54,9 @@ func (m queryMaker) exactDecimal(products int) string {
 	if products == 0 {
 		return m.pick("price", "price", "rate", "0.1", "19.99", "(id % 7)", "1.005")
 	}
-	a, b, places := m.exactDecimal(products-1), m.exactDecimal(0), m.IntN(4)
+	a := m.exactDecimal(products - 1)
+	b := m.exactDecimal(0)
+	places := m.IntN(4)
 	wide := "CAST(" + a + " AS DECIMAL(28, 10))" // DuckDB would stay in 18 digits, and overflow
 	return m.pick("("+a+" + "+b+")", "("+a+" - "+b+")", "("+wide+" * "+b+")", "("+a+" % 0.7)", "abs("+a+")", "floor("+wide+")", "ceil("+wide+")",
 		fmt.Sprintf("round(%s, %d)", a, places), fmt.Sprintf("trunc(%s, %d)", wide, places), fmt.Sprintf("CAST(%s AS DECIMAL(20, %d))", a, places),
@@ -82,7 +84,8 @@ func (m queryMaker) exactCondition() string {
 // zoned returns something of a time in a zone.
 func (m queryMaker) zoned() twinCall {
 	zone := m.pick("zone", "'"+m.pick(zoneNames...)+"'")
-	unit, part := m.pick("day", "week", "month", "year"), m.pick("hour", "minute", "day", "dayofweek", "week", "year")
+	unit := m.pick("day", "week", "month", "year")
+	part := m.pick("hour", "minute", "day", "dayofweek", "week", "year")
 	local := "(sent AT TIME ZONE " + zone + ")"
 	choices := []twinCall{
 		{"date_trunc('" + unit + "', sent, " + zone + ")::date", "date_trunc('" + unit + "', " + local + ")::date"},
@@ -102,9 +105,13 @@ func (m queryMaker) zoned() twinCall {
 
 // valueQuery computes a, b and c for each event, each session, each frame, or in a second stage.
 func (m queryMaker) valueQuery() twinQuery {
-	number, condition, zoned, gap := m.exactNumber(), m.exactCondition(), m.zoned(), 2+m.IntN(6)
+	number := m.exactNumber()
+	condition := m.exactCondition()
+	zoned := m.zoned()
+	gap := 2 + m.IntN(6)
 	aggregate := m.pick("sum", "sum", "min", "max") + "(" + number + ")"
-	sessions, bySession := sessionRows(typedValues, []string{"k"}, gap*1_000_000), fmt.Sprintf(" FROM e GROUP BY k, SESSION('%ds')", gap)
+	sessions := sessionRows(typedValues, []string{"k"}, gap*1_000_000)
+	bySession := fmt.Sprintf(" FROM e GROUP BY k, SESSION('%ds')", gap)
 	var q twinQuery
 	switch m.IntN(4) {
 	case 0:
@@ -149,7 +156,9 @@ func exactTable(t *testing.T, results []string) (rows []string) {
 }
 
 func TestDecimalsLargeIntegersAndZonesGiveWhatDuckDBGives(t *testing.T) {
-	duckdb, rowsInAll, inHand := findDuckDB(t), 0, ""
+	duckdb := findDuckDB(t)
+	rowsInAll := 0
+	inHand := ""
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(inHand)
@@ -157,14 +166,17 @@ func TestDecimalsLargeIntegersAndZonesGiveWhatDuckDBGives(t *testing.T) {
 	})
 	forSeeds(t, *duckSeeds, func(t *testing.T, random *rand.Rand) {
 		m := queryMaker{Rand: random}
-		quoted, queries := valueLines(t, m), make([]twinQuery, 25)
+		quoted := valueLines(t, m)
+		queries := make([]twinQuery, 25)
 		for i := range queries {
 			queries[i] = m.valueQuery()
 		}
 		lines := strings.Split(quotedNumber.ReplaceAllString(strings.Join(quoted, "\n"), "$1$2"), "\n")
 		for i, answer := range askDuckDB(t, duckdb, quoted, valueColumns, queries) {
-			want, settings := exactTable(t, answer), []string{"QUERY=" + queries[i].ours, "TIME_ZONE=Europe/Paris"}
-			rowsInAll, inHand = rowsInAll+len(want), fmt.Sprintf("%s\n\nDuckDB: %s", settings, queries[i].duck)
+			want := exactTable(t, answer)
+			settings := []string{"QUERY=" + queries[i].ours, "TIME_ZONE=Europe/Paris"}
+			rowsInAll = rowsInAll + len(want)
+			inHand = fmt.Sprintf("%s\n\nDuckDB: %s", settings, queries[i].duck)
 			pieces := newDriver(t, random, settings...).feed(lines...).flush()
 			testbed.SameLines(t, exactTable(t, pieces.results), want)
 			testbed.SameLines(t, slices.Concat(pieces.rejected, pieces.warned), nil)

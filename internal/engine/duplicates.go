@@ -49,7 +49,8 @@ func (g *gate) Admits(row uint32, expiry int64) bool {
 	if id.IsNull() {
 		return true
 	}
-	if g.digest = dedup.NewDigest(g.events.Keys.Identity(int(row)), id.Text); g.seen.Has(g.digest, g.events.Times[row], expiry) {
+	g.digest = dedup.NewDigest(g.events.Keys.Identity(int(row)), id.Text)
+	if g.seen.Has(g.digest, g.events.Times[row], expiry) {
 		g.verdicts.outcomes[row] = Skipped
 		return false
 	}

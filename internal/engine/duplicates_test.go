@@ -19,7 +19,8 @@ func (s *scenario) addRetries(random *rand.Rand) {
 		if random.IntN(10) > 0 {
 			e.ID = fmt.Sprint(i % 97)
 		}
-		if events = append(events, e); random.IntN(3) == 0 {
+		events = append(events, e)
+		if random.IntN(3) == 0 {
 			retry := events[max(0, len(events)-1-random.IntN(1<<random.IntN(7)))]
 			if random.IntN(2) == 0 {
 				retry.Time = e.Time

@@ -39,8 +39,11 @@ func (e *eventTimes) read(inputs []column.Column, events []record.Record, now in
 
 	times := &inputs[plan.EventTime]
 	times.Reset()
-	e.untimed, e.watermarks, e.unitChecked = e.untimed[:0], e.watermarks[:0], false
-	latest, delay := int64(timetext.Latest), e.job.WatermarkDelay.Microseconds()
+	e.untimed = e.untimed[:0]
+	e.watermarks = e.watermarks[:0]
+	e.unitChecked = false
+	latest := int64(timetext.Latest)
+	delay := e.job.WatermarkDelay.Microseconds()
 	if e.job.MaxFuture > 0 {
 		latest = now + e.job.MaxFuture.Microseconds()
 	}
@@ -97,7 +100,8 @@ func (e *eventTimes) checkUnit(row int, written, now int64, v *verdicts) {
 		return
 	}
 	e.unitChecked = true
-	raw, auto := e.raw.At(row), e.job.TimeFormat.Auto()
+	raw := e.raw.At(row)
+	auto := e.job.TimeFormat.Auto()
 	n, isNumber := raw.Integer()
 	t, ok := raw.Timestamp()
 	advice := "SESSIONIZER_TIME_FORMAT=" + e.job.TimeFormat.String() + " puts events in 1970"

@@ -95,10 +95,12 @@ func firstPart(t *testing.T, settings []string) *driver {
 		first = append(slices.Clip(settings), "QUERY="+before)
 	}
 	d := newDriver(t, nil, first...).tick(0).feed(fixtureLines(0, storedLines-5)...).tick(time.Second)
-	if d.restart(settings...); changes {
+	d.restart(settings...)
+	if changes {
 		d.state.BeginBase()
 		d.state.SweepBase(1 << 20)
-		d.chain, d.earlier = nil, nil
+		d.chain = nil
+		d.earlier = nil
 	}
 	return d.feed(fixtureLines(storedLines-5, storedLines)...).restart(settings...)
 }
@@ -147,7 +149,8 @@ func writeFixture(t *testing.T, name string, settings []string) {
 			f.Sources = append(f.Sources, sender.AppendChanges(nil))
 		}
 		for partition, d := range x.receivers {
-			f.Chains, f.Unread = append(f.Chains, d.restart(settings...).chain), append(f.Unread, nil)
+			f.Chains = append(f.Chains, d.restart(settings...).chain)
+			f.Unread = append(f.Unread, nil)
 			for _, record := range x.topic[partition] {
 				f.Unread[partition] = append(f.Unread[partition], record.Value)
 			}
@@ -155,10 +158,12 @@ func writeFixture(t *testing.T, name string, settings []string) {
 		f.Results = x.results
 	case name == "packed":
 		d := stoppedInsideARecord(t, settings)
-		f.Results, f.Chains = d.results, [][][]byte{d.chain}
+		f.Results = d.results
+		f.Chains = [][][]byte{d.chain}
 	default:
 		d := firstPart(t, settings)
-		f.Results, f.Chains = d.results, [][][]byte{d.chain}
+		f.Results = d.results
+		f.Chains = [][][]byte{d.chain}
 	}
 	text, err := json.MarshalIndent(f, "", "  ")
 	testbed.Must(t, err)
@@ -170,7 +175,8 @@ func (f *fixture) checkDirect(t *testing.T) {
 		return d.tick(0).tick(time.Second).feed(fixtureLines(storedLines, allLines)...).flush().results
 	}
 	d := newDriver(t, nil, f.Settings...)
-	d.results, d.offset = f.Results, storedLines
+	d.results = f.Results
+	d.offset = storedLines
 	f.restore(d, 0)
 	testbed.SameLines(t, slices.Sorted(slices.Values(finish(d))), slices.Sorted(slices.Values(finish(firstPart(t, f.Settings)))))
 }
@@ -186,7 +192,8 @@ func (f *fixture) checkShuffled(t *testing.T) {
 			x.topic[partition] = append(x.topic[partition], record.Record{Value: rec})
 		}
 	}
-	x.results, x.offset = f.Results, storedLines
+	x.results = f.Results
+	x.offset = storedLines
 	x.deal(fixtureLines(storedLines, allLines)).run()
 	want := newDriver(t, nil, f.Settings...).feed(fixtureLines(0, allLines)...).flush().results
 	testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want)))
@@ -226,7 +233,9 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 }
 
 func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
-	kinds, shuffleVersions, functions := map[byte]bool{}, map[byte]bool{}, map[string]bool{}
+	kinds := map[byte]bool{}
+	shuffleVersions := map[byte]bool{}
+	functions := map[string]bool{}
 	paths, _ := filepath.Glob("testdata/*.json")
 	for _, path := range paths {
 		f := readFixture(t, path)

@@ -29,7 +29,8 @@ func (p *probe) call(args []*column.Column, from, to int, out *column.Column) er
 	p.crossings++
 	for row := from; row < to; row++ {
 		v := args[0].At(row).Clone()
-		if p.got = append(p.got, v.String()); v.String() == "13" {
+		p.got = append(p.got, v.String())
+		if v.String() == "13" {
 			time.Sleep(p.delay)
 			return errors.New("unlucky")
 		}
@@ -92,7 +93,8 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 		"SELECT if(n = 3, f(n), 0), if(FALSE, f(13), 0), if(n < 3, f(n) + 1, 0) FROM e": "1,2,3",
 	} {
 		p := new(probe)
-		if p.driver(t, nil, sql).feed(lines...).flush(); strings.Join(p.got, ",") != want {
+		p.driver(t, nil, sql).feed(lines...).flush()
+		if strings.Join(p.got, ",") != want {
 			t.Errorf("%s called f with %q, want %s", sql, p.got, want)
 		}
 	}
@@ -101,8 +103,10 @@ func TestAFunctionGetsOnlyTheRowsThatNeedItAndEachOnce(t *testing.T) {
 }
 
 func TestAFunctionIsCalledOnceForEachBatch(t *testing.T) {
-	p, lines := new(probe), slices.Repeat([]string{`{"t":1,"n":1}`}, engine.BatchRecords)
-	if p.driver(t, nil, "SELECT sum(f(n)) FROM e GROUP BY TUMBLE('1h')").feed(lines...).feed(lines...); p.crossings != 2 {
+	p := new(probe)
+	lines := slices.Repeat([]string{`{"t":1,"n":1}`}, engine.BatchRecords)
+	p.driver(t, nil, "SELECT sum(f(n)) FROM e GROUP BY TUMBLE('1h')").feed(lines...).feed(lines...)
+	if p.crossings != 2 {
 		t.Errorf("two batches took %d calls", p.crossings)
 	}
 }

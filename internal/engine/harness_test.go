@@ -80,7 +80,8 @@ func setCap(plan *plan.Plan, limit aggregate.Cap) {
 func (d *driver) restart(settings ...string) *driver {
 	d.chain = append(d.chain, d.state.AppendChanges(nil))
 	before := d.job.Plan.Fingerprint()
-	if d.job = newJob(d.t, settings...); !slices.Equal(before, d.job.Plan.Fingerprint()) {
+	d.job = newJob(d.t, settings...)
+	if !slices.Equal(before, d.job.Plan.Fingerprint()) {
 		d.earlier = d.fingerprints(before)
 	}
 	d.worker = engine.NewWorker(d.job)
@@ -101,12 +102,14 @@ func (d *driver) tick(elapsed time.Duration) *driver {
 }
 
 func (d *driver) Result(r *engine.Result) {
-	d.keys, d.results = append(d.keys, string(r.Key)), append(d.results, string(r.Object))
+	d.keys = append(d.keys, string(r.Key))
+	d.results = append(d.results, string(r.Object))
 }
 
 func (d *driver) Reject(_ record.Partition, record *record.Record, why record.Rejection) {
 	origin := strings.TrimSuffix(fmt.Sprintf("%d.%d", record.Offset, record.Event), ".0")
-	d.rejected, d.letters = append(d.rejected, origin+":"+string(why.Reason)), append(d.letters, string(record.Value))
+	d.rejected = append(d.rejected, origin+":"+string(why.Reason))
+	d.letters = append(d.letters, string(record.Value))
 }
 
 func (d *driver) Warn(_ record.Partition, rec *record.Record, w record.Warning) {
@@ -164,7 +167,9 @@ func (d *driver) checkpoint() {
 	complete := d.baseStart >= 0 && d.state.SweepBase(1<<d.random.IntN(12))
 	d.chain = append(d.chain, d.state.AppendChanges(nil))
 	if complete {
-		d.chain, d.earlier, d.baseStart = d.chain[d.baseStart:], d.earlier[min(d.baseStart, len(d.earlier)):], -1
+		d.chain = d.chain[d.baseStart:]
+		d.earlier = d.earlier[min(d.baseStart, len(d.earlier)):]
+		d.baseStart = -1
 	}
 	if complete || d.random.IntN(5) == 0 {
 		d.restore()
@@ -178,7 +183,8 @@ func (d *driver) restore() {
 }
 
 func (d *driver) flush() *driver {
-	for d.feed(); d.state.Flush(); {
+	d.feed()
+	for d.state.Flush() {
 		d.feed()
 	}
 	return d.publish()

@@ -65,7 +65,8 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 	}
 	names, exprs := s.job.shownColumns(number)
 	scope := &expr.Scope{}
-	list, encoder := scope.NewList(exprs), json.NewResultEncoder(names)
+	list := scope.NewList(exprs)
+	encoder := json.NewResultEncoder(names)
 	scope.Begin(len(shown))
 	columns := list.Eval(out.Results, len(shown))
 	for row, window := range shown {
@@ -73,8 +74,11 @@ func (s *State) heldWindows(number int, identity string, head []byte) (held []He
 		if window.Closed {
 			h.Status = HeldClosed
 		}
-		start, end := out.Results[plan.StartColumn].Bits(row), out.Results[plan.EndColumn].Bits(row)
-		h.HasWindow, h.Start, h.End = stage.HasWindow(), start, end
+		start := out.Results[plan.StartColumn].Bits(row)
+		end := out.Results[plan.EndColumn].Bits(row)
+		h.HasWindow = stage.HasWindow()
+		h.Start = start
+		h.End = end
 		switch {
 		case stage.Kind == plan.Aggregating:
 			id := groupkey.WindowID(identity, start, uint64(out.Results[plan.IdentityColumn].Bits(row)))
@@ -95,13 +99,15 @@ func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
 	if stage.Kind == plan.Aggregating && number == j.last() {
 		for i, name := range j.Plan.Output.Names {
 			if name != "_key" {
-				names, exprs = append(names, name), append(exprs, j.Plan.Output.Columns[i])
+				names = append(names, name)
+				exprs = append(exprs, j.Plan.Output.Columns[i])
 			}
 		}
 		return names, exprs
 	}
 	for i, a := range stage.Aggregates {
-		names, exprs = append(names, a.String()), append(exprs, expr.Input(plan.FirstKeyColumn+len(stage.Keys)+i, a.String()))
+		names = append(names, a.String())
+		exprs = append(exprs, expr.Input(plan.FirstKeyColumn+len(stage.Keys)+i, a.String()))
 	}
 	return names, exprs
 }

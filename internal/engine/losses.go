@@ -42,7 +42,9 @@ func newLossFinder(stage *plan.Stage) lossFinder {
 			specs = append(specs, c.Spec())
 		}
 	}
-	f, unfiltered, listed := lossFinder{filters: map[*expr.Expr][]int{}}, stage.WindowValues(), map[demand]bool{}
+	f := lossFinder{filters: map[*expr.Expr][]int{}}
+	unfiltered := stage.WindowValues()
+	listed := map[demand]bool{}
 	add := func(d demand, spec aggregate.Spec) {
 		if d.concern != "" && !listed[d] {
 			listed[d], d.subject = true, fmt.Sprintf("%.200s", spec)
@@ -52,7 +54,8 @@ func newLossFinder(stage *plan.Stage) lossFinder {
 	for _, spec := range specs {
 		filter := noFilter
 		if spec.Filter != nil {
-			filter, unfiltered = spec.Filter.Input, append(unfiltered, spec.Filter)
+			filter = spec.Filter.Input
+			unfiltered = append(unfiltered, spec.Filter)
 			add(demand{concern: record.NotABoolean, input: filter, filter: noFilter}, spec)
 		}
 		for _, arg := range varying(spec) {

@@ -32,7 +32,8 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	x.unread = append(x.unread, []record.Record{
 		{Value: []byte("{\"k\":\"a\",\"t\":4,\"n\":2}\n{\"k\":\"a\",\"t\":5,\"n\":3}"), Offset: 7, Time: record.NoTime},
 	})
-	if settle(); receiver.state.Time() != before || before.EventWatermark != 100e6 {
+	settle()
+	if receiver.state.Time() != before || before.EventWatermark != 100e6 {
 		t.Errorf("the time went from %v to %v", before, receiver.state.Time())
 	}
 	testbed.SameLines(t, x.rejected, []string{"7.1:late", "7.2:late"})
@@ -55,7 +56,8 @@ func TestAfterARewindARecordIsReadWholeAndTiesKeepTheirOrder(t *testing.T) {
 	}
 	const halfGood, twoMore = `{"k":1,"t":1,"n":1}` + "\n{}", `{"k":1,"t":1,"n":2}` + "\n" + `{"k":1,"t":1,"n":3}`
 	for _, offsets := range [][2]int64{{50, 0}, {0, 0}, {50, 90}} {
-		from, to := offsets[0], offsets[1]
+		from := offsets[0]
+		to := offsets[1]
 		d := newDriver(t, nil, settings...)
 		d.worker.Process(d.state, record.Partition{}, rec(from, halfGood), clock, d)
 		d.restart(settings...).state.Rewind(from, to)

@@ -51,7 +51,8 @@ func upserted(t *testing.T, results []string) (all []session) {
 		if before, live := table[r.ID]; live && before.Pane.Index >= r.Pane.Index {
 			t.Errorf("%+v cannot follow %+v", r, before)
 		}
-		if delete(table, r.ID); r.ID == "" {
+		delete(table, r.ID)
+		if r.ID == "" {
 			continue
 		}
 		for _, other := range table {
@@ -96,7 +97,8 @@ func TestUpsertedPanesAreTheBatchSessionsOfTheAcceptedEvents(t *testing.T) {
 		}
 		d := s.run(t, random, sessionColumns)
 		want := batchSessions(s.checkOutcomes(t, d), s.gap)
-		if want = slices.DeleteFunc(want, func(x session) bool { return s.oddOnly && x.Count%2 == 0 }); len(want) == 0 {
+		want = slices.DeleteFunc(want, func(x session) bool { return s.oddOnly && x.Count%2 == 0 })
+		if len(want) == 0 {
 			want = nil
 		}
 		compareSessions(t, upserted(t, d.results), want)
@@ -130,7 +132,8 @@ func (s scenario) modelPanes() (panes []string) {
 	var held []*window
 	emit := func(w *window, timing string) {
 		panes = append(panes, fmt.Sprint(w.key, " ", w.start, w.end, w.count, w.next, " ", timing))
-		w.next, w.closed = w.next+1, true
+		w.next = w.next + 1
+		w.closed = true
 	}
 	advance := func(watermark int) {
 		slices.SortFunc(held, func(a, b *window) int { return cmp.Or(a.end-b.end, cmp.Compare(a.key, b.key)) })
@@ -152,7 +155,8 @@ func (s scenario) modelPanes() (panes []string) {
 				}
 				return overlaps
 			}), merged)
-			if accepted = accepted[1:]; merged.end <= watermark {
+			accepted = accepted[1:]
+			if merged.end <= watermark {
 				emit(merged, "late")
 			}
 		}

@@ -40,13 +40,16 @@ type scenario struct {
 
 func newScenario(random *rand.Rand, withinDelay bool) scenario {
 	s := scenario{gap: 1 + random.IntN(20), delay: random.IntN(1 << random.IntN(10))}
-	keys, step, disorder := 1+random.IntN(1<<random.IntN(8)), 1+random.IntN(8), s.delay
+	keys := 1 + random.IntN(1<<random.IntN(8))
+	step := 1 + random.IntN(8)
+	disorder := s.delay
 	if !withinDelay {
 		disorder += random.IntN(4 * s.gap)
 	}
 	now := 100_000
 	for i := range 1 + random.IntN(600) {
-		if now += random.IntN(step+1) * random.IntN(2); random.IntN(200) == 0 {
+		now += random.IntN(step+1) * random.IntN(2)
+		if random.IntN(200) == 0 {
 			now += 100
 		}
 		e := event{
@@ -134,14 +137,19 @@ func batchSessions(events []event, gap int) (all []session) {
 		if !slices.Contains(s.Pages, e.Page) {
 			s.Distinct++
 		}
-		s.End, s.Count, s.Last, s.Pages = e.Time+gap, s.Count+1, e.Page, append(s.Pages, e.Page)
+		s.End = e.Time + gap
+		s.Count = s.Count + 1
+		s.Last = e.Page
+		s.Pages = append(s.Pages, e.Page)
 		switch {
 		case e.N == nil:
 		case s.Sum == nil:
 			s.Sum, s.Min, s.Best, highest = new(*e.N), new(*e.N), &e.Page, *e.N
 		default:
-			if *s.Sum, *s.Min = *s.Sum+*e.N, min(*s.Min, *e.N); *e.N > highest {
-				s.Best, highest = &e.Page, *e.N
+			*s.Sum, *s.Min = *s.Sum+*e.N, min(*s.Min, *e.N)
+			if *e.N > highest {
+				highest = *e.N
+				s.Best = &e.Page
 			}
 		}
 	}
@@ -152,7 +160,8 @@ func batchSessions(events []event, gap int) (all []session) {
 // judge applies the contract's three rules to each event, by recomputing its
 // key's sessions from all that was accepted before.
 func (s scenario) judge() (accepted []event, late []string, counts engine.Counts) {
-	expiry, byKey := math.MinInt, map[string][]event{}
+	expiry := math.MinInt
+	byKey := map[string][]event{}
 	var seen twins
 	for _, e := range s.events {
 		sessions := batchSessions(byKey[e.Key], s.gap)
@@ -168,7 +177,8 @@ func (s scenario) judge() (accepted []event, late []string, counts engine.Counts
 			late = append(late, fmt.Sprintf("%d:late", e.offset))
 		default:
 			counts[engine.Applied]++
-			accepted, byKey[e.Key] = append(accepted, e), append(byKey[e.Key], e)
+			accepted = append(accepted, e)
+			byKey[e.Key] = append(byKey[e.Key], e)
 			seen = s.remember(seen, e, expiry)
 		}
 		expiry = max(expiry, e.Time-s.delay-s.lateness)
@@ -230,7 +240,8 @@ const everyAggregate = `count(*), count(n), count(DISTINCT p), sum(n), sum(f), a
 func TestBatchesAndRestoresChangeNoByte(t *testing.T) {
 	forSeeds(t, 90, func(t *testing.T, random *rand.Rand) {
 		s := newScenario(random, false)
-		if s.lateness = random.IntN(2) * random.IntN(40); random.IntN(3) == 0 {
+		s.lateness = random.IntN(2) * random.IntN(40)
+		if random.IntN(3) == 0 {
 			s.rules = newRules(random)
 		}
 		if got, want := s.run(t, random, everyAggregate), s.run(t, nil, everyAggregate); !slices.Equal(got.results, want.results) {
@@ -267,7 +278,8 @@ func TestCheckpointsFollowWhatChanged(t *testing.T) {
 		lines = append(lines, fmt.Sprintf(`{"k":%d,"t":1000}`, i))
 	}
 	d := newDriver(t, nil, "KEY=k", "GAP=1m").feed(lines...)
-	estimate, all := d.state.ChangedBytes(), len(d.state.AppendChanges(nil))
+	estimate := d.state.ChangedBytes()
+	all := len(d.state.AppendChanges(nil))
 	if few := len(d.feed(lines[:10]...).state.AppendChanges(nil)); few > all/500 || estimate < all || estimate > 3*all {
 		t.Errorf("10 changes took %d bytes; 20,000 took %d, estimated at %d", few, all, estimate)
 	}

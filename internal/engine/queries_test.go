@@ -20,7 +20,8 @@ var (
 
 // play runs a block of testdata/queries.txt, whose head describes it. It returns the block as it turned out.
 func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (played []string) {
-	settings, whole := []string{"WATERMARK_DELAY=0s"}, false
+	settings := []string{"WATERMARK_DELAY=0s"}
+	whole := false
 	var d *driver
 	for _, line := range block {
 		if line[0] == '>' || line[0] == '!' || line[0] == '?' {
@@ -28,10 +29,12 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 		}
 		played = append(played, line)
 		if isStep := line[0] == '{' || line == "end" || line == "barrier" || line == "tick"; !isStep {
-			if whole = whole || line == "whole"; strings.HasPrefix(line, "SELECT") || strings.HasPrefix(line, "WITH") {
+			whole = whole || line == "whole"
+			if strings.HasPrefix(line, "SELECT") || strings.HasPrefix(line, "WITH") {
 				line = "QUERY=" + line
 			}
-			if settings = append(settings, line); d != nil {
+			settings = append(settings, line)
+			if d != nil {
 				d.restart(settings...)
 			}
 			continue
@@ -62,7 +65,10 @@ func play(t *testing.T, block []string, random *rand.Rand, restarts bool) (playe
 		for _, warning := range d.warned {
 			played = append(played, "? "+warning)
 		}
-		if d.results, d.rejected, d.warned = nil, nil, nil; restarts {
+		d.results = nil
+		d.rejected = nil
+		d.warned = nil
+		if restarts {
 			d.restart(settings...)
 		}
 	}
@@ -95,7 +101,8 @@ func playAll(t *testing.T, path string) {
 
 func TestTaggedEventsHaveTheSessionsThatAggregatesHave(t *testing.T) {
 	forSeeds(t, 25, func(t *testing.T, random *rand.Rand) {
-		s, window := newScenario(random, true), ""
+		s := newScenario(random, true)
+		window := ""
 		s.rules = newRules(random)
 		settings := s.settings("")
 		for _, setting := range settings {
@@ -115,21 +122,30 @@ func TestTaggedEventsHaveTheSessionsThatAggregatesHave(t *testing.T) {
 // The model keeps each window whole, and emits as the contract says.
 func TestEveryPaneOfAFixedWindowIsAsTheContractSays(t *testing.T) {
 	forSeeds(t, 40, func(t *testing.T, random *rand.Rand) {
-		width, lateness := 1+random.IntN(40), random.IntN(2)*random.IntN(30)
+		width := 1 + random.IntN(40)
+		lateness := random.IntN(2) * random.IntN(30)
 		slide := []int{width, 1 + random.IntN(4), 1 + random.IntN(width+2)}[random.IntN(3)]
 		d := newDriver(t, random, "WATERMARK_DELAY=0s", fmt.Sprintf("ALLOWED_LATENESS=%ds", lateness),
 			fmt.Sprintf("QUERY=SELECT k, epoch(window_start) AS start, sum(n) AS n FROM e GROUP BY k, HOP('%ds', '%ds')", slide, width))
-		sums, panes, watermark, counts := map[[2]int]int{}, map[[2]int]int{}, 0, engine.Counts{}
+		sums := map[[2]int]int{}
+		panes := map[[2]int]int{}
+		watermark := 0
+		counts := engine.Counts{}
 		for i := range 120 {
 			var want []string
 			emit := func(w [2]int, timing string) {
 				pane := fmt.Sprintf(`,"_pane":{"index":%d,"timing":"%s","replaces":[]}`, panes[w], timing)
-				want, panes[w] = append(want, fmt.Sprintf(`{"k":%d,"start":%d,"n":%d%s}`, w[0], w[1], sums[w], strings.Repeat(pane, min(lateness, 1)))), panes[w]+1
+				want = append(want, fmt.Sprintf(`{"k":%d,"start":%d,"n":%d%s}`, w[0], w[1], sums[w], strings.Repeat(pane, min(lateness, 1))))
+				panes[w] = panes[w] + 1
 			}
-			key, at, outcome := random.IntN(3), 1000+2*i-random.IntN(1+random.IntN(80)), engine.Filtered
+			key := random.IntN(3)
+			at := 1000 + 2*i - random.IntN(1+random.IntN(80))
+			outcome := engine.Filtered
 			for start := at / slide * slide; start+width > at; start -= slide {
 				if w := [2]int{key, start}; start+width+lateness > watermark {
-					if sums[w], outcome = sums[w]+i, engine.Applied; start+width <= watermark {
+					sums[w] = sums[w] + i
+					outcome = engine.Applied
+					if start+width <= watermark {
 						emit(w, "late")
 					}
 				} else if outcome == engine.Filtered {
@@ -142,7 +158,8 @@ func TestEveryPaneOfAFixedWindowIsAsTheContractSays(t *testing.T) {
 				}
 			}
 			counts[outcome]++
-			watermark, d.results = max(watermark, at), nil
+			watermark = max(watermark, at)
+			d.results = nil
 			got := stamp.ReplaceAllString(strings.Join(d.feed(fmt.Sprintf(`{"k":%d,"t":%d,"n":%d}`, key, at, i)).results, "\n"), "")
 			testbed.SameLines(t, testbed.SortedLines(got), testbed.SortedLines(strings.Join(want, "\n")))
 		}
@@ -188,7 +205,8 @@ func TestALargePartitionIsCheckpointedInPieces(t *testing.T) {
 		complete = d.state.SweepBase(20_000)
 		d.chain = append(d.chain, d.state.AppendChanges(nil))
 	}
-	if d.restore(); len(d.chain) < 5 || len(d.flush().results) != 5001 {
+	d.restore()
+	if len(d.chain) < 5 || len(d.flush().results) != 5001 {
 		t.Errorf("a base in %d pieces gave %d rows", len(d.chain), len(d.results))
 	}
 	testbed.Mentions(t, d.results[0], `"total":12507500,`)

@@ -40,14 +40,18 @@ func (m queryMaker) query() twinQuery {
 		default:
 			q = m.analysis(q)
 		}
-		q.ours, q.duck = "("+q.ours+")", "("+q.duck+")"
+		q.ours = "(" + q.ours + ")"
+		q.duck = "(" + q.duck + ")"
 	}
 	columns := "k, g, n, x, s, r1, r2"
-	ours, duck := columns+", epoch_us(_timestamp) AS ts", columns+", ts"
+	ours := columns + ", epoch_us(_timestamp) AS ts"
+	duck := columns + ", ts"
 	if q.windowed {
-		ours, duck = ours+", epoch_us(window_start) AS ws, epoch_us(window.end) AS we", duck+", ws, we"
+		ours = ours + ", epoch_us(window_start) AS ws, epoch_us(window.end) AS we"
+		duck = duck + ", ws, we"
 	}
-	if q.duck = "SELECT " + duck + " FROM " + q.duck; m.IntN(2) == 0 {
+	q.duck = "SELECT " + duck + " FROM " + q.duck
+	if m.IntN(2) == 0 {
 		q.ours = "WITH last AS " + q.ours + " SELECT " + ours + " FROM last"
 	} else {
 		q.ours = "SELECT " + ours + " FROM " + q.ours
@@ -62,7 +66,8 @@ func (m queryMaker) condition() string {
 func (m queryMaker) projection(in twinQuery) twinQuery {
 	list := "k, g, coalesce(n, 1) * 2 AS n, x - n AS x, CASE WHEN n > 3 THEN s ELSE 'z' END AS s, n / 4 AS r1, s || g AS r2"
 	where := " WHERE " + m.condition()
-	in.ours, in.duck = "SELECT "+list+" FROM "+in.ours+where, "SELECT "+list+", ts, pos, ws, we FROM "+in.duck+where
+	in.ours = "SELECT " + list + " FROM " + in.ours + where
+	in.duck = "SELECT " + list + ", ts, pos, ws, we FROM " + in.duck + where
 	return in
 }
 
@@ -84,10 +89,12 @@ func (m queryMaker) window(in twinQuery, keys []string) twinWindow {
 		return twinWindow{ours: fmt.Sprintf("SESSION('%ds')", gap), rows: sessionRows(in.duck, keys, gap*second), kind: "session"}
 	}
 	width := 1 + m.IntN(90)
-	slide, w := width, twinWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), rows: "", kind: "fixed"}
+	slide := width
+	w := twinWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), rows: "", kind: "fixed"}
 	if m.IntN(3) == 0 {
 		slide = 1 + width/16 + m.IntN(1+m.IntN(width+3))
-		w.ours, w.kind = fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width), "hop"
+		w.ours = fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width)
+		w.kind = "hop"
 	}
 	w.rows = fmt.Sprintf("(SELECT *, ws2 + %d AS we2 FROM (SELECT *, CAST(floor(ts / %d) AS BIGINT) * %d - back * %d AS ws2 FROM %s, range(%d) AS slides(back)) WHERE ws2 + %d > ts)",
 		width*second, slide*second, slide*second, slide*second, in.duck, width/slide+1, width*second)
@@ -114,22 +121,28 @@ func (m queryMaker) aggregateOf(column string, ordered bool) twinCall {
 		"s": {"min(s)", "max(s)"},
 		"r": {"avg(x)", "avg(n)", "stddev(n)", "var_pop(x)", "bool_or(n > 4)", "bool_and(n > 1)", "count(DISTINCT n)"},
 	}[column]
-	text, value := m.pick(same...), strings.Replace(column, "r", "n", 1)
-	c, filter, index := twinCall{text, text}, "TRUE", ""
+	text := m.pick(same...)
+	value := strings.Replace(column, "r", "n", 1)
+	c := twinCall{text, text}
+	filter := "TRUE"
+	index := ""
 	if ordered && m.IntN(3) == 0 {
 		name := m.pick("first", "last", "max_by", "array_agg")
 		if name == "array_agg" && column != "r" {
 			name = "first"
 		}
-		c, filter = twinCall{name + "(" + value + ")", "list(" + value + " ORDER BY %[1]s)"}, value+" IS NOT NULL"
+		c = twinCall{name + "(" + value + ")", "list(" + value + " ORDER BY %[1]s)"}
+		filter = value + " IS NOT NULL"
 		index = map[string]string{"first": "[1]", "last": "[-1]", "max_by": "[1]"}[name]
 		if name == "max_by" {
-			c, filter = twinCall{"max_by(" + value + ", x)", "list(" + value + " ORDER BY x DESC, %[1]s)"}, filter+" AND x IS NOT NULL"
+			c = twinCall{"max_by(" + value + ", x)", "list(" + value + " ORDER BY x DESC, %[1]s)"}
+			filter = filter + " AND x IS NOT NULL"
 		}
 	}
 	if m.IntN(4) == 0 {
 		condition := m.condition()
-		c.ours, filter = c.ours+" FILTER (WHERE "+condition+")", filter+" AND ("+condition+")"
+		c.ours = c.ours + " FILTER (WHERE " + condition + ")"
+		filter = filter + " AND (" + condition + ")"
 	}
 	if filter != "TRUE" {
 		c.duck += " FILTER (WHERE " + filter + ")"
@@ -144,20 +157,28 @@ func (m queryMaker) aggregation(in twinQuery, last bool) twinQuery {
 	keys := m.keys()
 	w := m.window(in, keys)
 	out := twinQuery{windowed: true, visits: w.kind == "session" && len(keys) == 1}
-	by, duckBy, bounds := append(slices.Clone(keys), w.ours), append(slices.Clone(keys), "ws2", "we2"), "we2 - 1 AS ts, ws2 AS ws, we2 AS we"
+	by := append(slices.Clone(keys), w.ours)
+	duckBy := append(slices.Clone(keys), "ws2", "we2")
+	bounds := "we2 - 1 AS ts, ws2 AS ws, we2 AS we"
 	if last && m.ttl > 1000 && len(keys) > 0 && m.IntN(4) == 0 {
-		out, w.rows, by, duckBy, bounds = twinQuery{running: true}, in.duck, keys, keys, "max(ts) AS ts"
+		out = twinQuery{running: true}
+		w.rows = in.duck
+		by = keys
+		duckBy = keys
+		bounds = "max(ts) AS ts"
 	}
 	var ours, duck []string
 	for _, key := range []string{"k", "g"} {
 		if !slices.Contains(keys, key) {
 			key = "'u' AS " + key
 		}
-		ours, duck = append(ours, key), append(duck, key)
+		ours = append(ours, key)
+		duck = append(duck, key)
 	}
 	for _, column := range resultColumns {
 		c := m.aggregateOf(column[:1], in.events && !in.copied)
-		ours, duck = append(ours, c.ours+" AS "+column), append(duck, fmt.Sprintf(c.duck, "src.ts, src.pos", "")+" AS "+column)
+		ours = append(ours, c.ours+" AS "+column)
+		duck = append(duck, fmt.Sprintf(c.duck, "src.ts, src.pos", "")+" AS "+column)
 	}
 	having := m.pick("", "", " HAVING count(*) > 1", " HAVING count(*) % 3 <> 0")
 	out.ours = "SELECT " + strings.Join(ours, ", ") + " FROM " + in.ours + " GROUP BY " + strings.Join(by, ", ") + having
@@ -172,14 +193,17 @@ type twinOrder struct {
 }
 
 func (m queryMaker) order(in twinQuery, keys []string, running bool) twinOrder {
-	o, ties := twinOrder{ours: "_time", duck: "ts", unit: "time"}, ", pos"
+	o := twinOrder{ours: "_time", duck: "ts", unit: "time"}
+	ties := ", pos"
 	switch roll := m.IntN(10); {
 	case running && in.visits && slices.Contains(keys, "k") && roll < 6:
 		o = twinOrder{ours: "window_start", duck: "ws", unit: "time"}
 	case !running && roll < 6:
 		column := m.pick("n", "x", "s")
-		direction, nulls := m.pick("", " DESC"), m.pick("", "", " NULLS FIRST")
-		if o = (twinOrder{ours: column + direction + nulls, duck: column + direction + nulls}); column != "s" {
+		direction := m.pick("", " DESC")
+		nulls := m.pick("", "", " NULLS FIRST")
+		o = (twinOrder{ours: column + direction + nulls, duck: column + direction + nulls})
+		if column != "s" {
 			o.unit = "number"
 		}
 	case roll < 7 && in.events:
@@ -190,7 +214,8 @@ func (m queryMaker) order(in twinQuery, keys []string, running bool) twinOrder {
 		o = twinOrder{ours: o.ours + second, duck: o.duck + second}
 	}
 	if !in.events {
-		if ties = ""; m.IntN(3) == 0 {
+		ties = ""
+		if m.IntN(3) == 0 {
 			return o // aggregates that tie have no order that SQL can spell
 		}
 		o = twinOrder{ours: o.ours + ", k, g, window_start, window_end", duck: o.duck + ", k, g, ws, we"}
@@ -216,13 +241,17 @@ func (m queryMaker) frame(o twinOrder, running bool) (ours, duck string, rows bo
 	}
 	unit := map[bool]string{true: "ROWS", false: "RANGE"}[rows]
 	ours = " " + unit + " BETWEEN " + bounds[start] + " AND " + bounds[end]
-	for duck = ours; strings.Contains(ours, "#"); {
+	duck = ours
+	for strings.Contains(ours, "#") {
 		offset := m.IntN(1 + m.IntN(40))
-		mine, theirs := fmt.Sprint(offset), fmt.Sprint(offset)
+		mine := fmt.Sprint(offset)
+		theirs := fmt.Sprint(offset)
 		if !rows && o.unit == "time" {
-			mine, theirs = fmt.Sprintf(m.pick("INTERVAL '%d' SECOND", "'%ds'", "%d"), offset), fmt.Sprint(offset*1_000_000)
+			mine = fmt.Sprintf(m.pick("INTERVAL '%d' SECOND", "'%ds'", "%d"), offset)
+			theirs = fmt.Sprint(offset * 1_000_000)
 		}
-		ours, duck = strings.Replace(ours, "#", mine, 1), strings.Replace(duck, "#", theirs, 1)
+		ours = strings.Replace(ours, "#", mine, 1)
+		duck = strings.Replace(duck, "#", theirs, 1)
 	}
 	return ours, duck, rows
 }
@@ -241,12 +270,14 @@ func (m queryMaker) overCall(column, over, duckOver string, o twinOrder, running
 	if o.total != "" {
 		offset := m.IntN(4) - m.IntN(2)
 		positional = []string{"lag(" + value + ")", "lead(" + value + ")", fmt.Sprintf("lag(%s, %d, %[1]s)", value, offset), fmt.Sprintf("lead(%s, %d)", value, offset)}
-		if positional = append(positional, "lag("+value+" IGNORE NULLS)"); column == "n" {
+		positional = append(positional, "lag("+value+" IGNORE NULLS)")
+		if column == "n" {
 			positional = append(positional, "row_number()", "row_number()")
 		}
 	}
 	if !running && column == "r" {
-		if plain = append(plain, "percent_rank()", "cume_dist()"); o.total != "" {
+		plain = append(plain, "percent_rank()", "cume_dist()")
+		if o.total != "" {
 			positional = append(positional, fmt.Sprintf("ntile(%d)", 1+m.IntN(9)), "lead(s IGNORE NULLS)")
 		}
 	}
@@ -263,7 +294,8 @@ func (m queryMaker) overCall(column, over, duckOver string, o twinOrder, running
 	for running && o.ours == "" && !rows {
 		frame, duckFrame, rows = m.frame(o, running)
 	}
-	if over += frame + ")"; rows {
+	over += frame + ")"
+	if rows {
 		duckOver = " OVER (" + duckOver + orderBy(o.total) + duckFrame + ")"
 	} else {
 		duckOver = " OVER (" + duckOver + orderBy(o.duck) + duckFrame + ")"
@@ -280,39 +312,53 @@ func (m queryMaker) overCall(column, over, duckOver string, o twinOrder, running
 
 func (m queryMaker) analysis(in twinQuery) twinQuery {
 	keys := m.keys()
-	w, running := m.window(in, keys), m.IntN(3) == 0
+	w := m.window(in, keys)
+	running := m.IntN(3) == 0
 	for w.kind == "hop" && !in.events {
 		w = m.window(in, keys)
 	}
-	out, by, bounds := in, append(slices.Clone(keys), w.ours), "ws, we"
+	out := in
+	by := append(slices.Clone(keys), w.ours)
+	bounds := "ws, we"
 	switch {
 	case running:
-		by, w.rows = keys, sessionRows(in.duck, keys, m.ttl*1_000_000)
+		by = keys
+		w.rows = sessionRows(in.duck, keys, m.ttl*1_000_000)
 	case in.events:
-		out.windowed, out.copied, bounds = true, w.kind == "hop", "ws2 AS ws, we2 AS we"
+		out.windowed = true
+		out.copied = w.kind == "hop"
+		bounds = "ws2 AS ws, we2 AS we"
 	}
-	over, duckOver := "", "PARTITION BY "+strings.Join(append(slices.Clone(keys), "ws2", "we2"), ", ")
+	over := ""
+	duckOver := "PARTITION BY " + strings.Join(append(slices.Clone(keys), "ws2", "we2"), ", ")
 	if len(by) > 0 {
 		over = "PARTITION BY " + strings.Join(by, ", ")
 	}
-	o, isTop := m.order(in, keys, running), m.IntN(5) == 0
-	ours, duck, qualify := "SELECT k, g", "SELECT k, g", ""
+	o := m.order(in, keys, running)
+	isTop := m.IntN(5) == 0
+	ours := "SELECT k, g"
+	duck := "SELECT k, g"
+	qualify := ""
 	for _, column := range resultColumns {
 		if m.IntN(6) == 0 && !isTop {
 			o = m.order(in, keys, running)
 		}
 		mine, theirs := m.overCall(column[:1], "w", duckOver, o, running)
 		if ranking := m.pick("rank()", "dense_rank()", "row_number()"); isTop && o.ours != "" && o.total != "" {
-			mine, theirs = strings.Replace(column, "r1", "n", 1), strings.Replace(column, "r1", "n", 1)
+			mine = strings.Replace(column, "r1", "n", 1)
+			theirs = strings.Replace(column, "r1", "n", 1)
 			if column == "r2" {
-				mine, theirs = ranking+" OVER (w ORDER BY "+o.ours+")", ranking+" OVER ("+duckOver+" ORDER BY "+map[bool]string{true: o.total, false: o.duck}[ranking == "row_number()"]+")"
+				mine = ranking + " OVER (w ORDER BY " + o.ours + ")"
+				theirs = ranking + " OVER (" + duckOver + " ORDER BY " + map[bool]string{true: o.total, false: o.duck}[ranking == "row_number()"] + ")"
 				qualify = " QUALIFY top " + m.pick("<= 3", "= 1", "< 3", "IN (2, 4)", "BETWEEN 2 AND 3")
 			}
 		}
 		if column == "r2" && qualify != "" {
-			ours, duck = ours+", "+mine+" AS top", duck+", "+theirs+" AS top"
+			ours = ours + ", " + mine + " AS top"
+			duck = duck + ", " + theirs + " AS top"
 		}
-		ours, duck = ours+", "+mine+" AS "+column+"_", duck+", "+theirs+" AS "+column+"_"
+		ours = ours + ", " + mine + " AS " + column + "_"
+		duck = duck + ", " + theirs + " AS " + column + "_"
 	}
 	const renamed = "SELECT k, g, n_ AS n, x_ AS x, s_ AS s, r1_ AS r1, r2_ AS r2"
 	out.ours = renamed + " FROM (" + ours + " FROM " + in.ours + " WINDOW w AS (" + over + ")" + qualify + ")"

@@ -47,13 +47,19 @@ func (w *resultWriter) write(last *step, sink Sink) {
 // writeFrom writes the results from one on, as far as their columns fit in a batch.
 func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 	w.piece = column.SliceAll(w.piece[:0], last.output.Results, first, last.output.Len())
-	r, stamp, results, rows := &w.result, &w.stamp, w.piece, last.output.Len()-first
+	r := &w.result
+	stamp := &w.stamp
+	results := w.piece
+	rows := last.output.Len() - first
 	r.Stamp = stamp
 	w.verdicts.reset(rows, nil)
 	last.results.Begin(rows)
 	w.verdicts.filter(last.results, last.having.Eval(results, rows))
 	columns := w.columns.Eval(results, rows)
-	starts, ends, ids, keys := w.start.Eval(results, rows), w.end.Eval(results, rows), w.id.Eval(results, rows), w.key.Eval(results, rows)
+	starts := w.start.Eval(results, rows)
+	ends := w.end.Eval(results, rows)
+	ids := w.id.Eval(results, rows)
+	keys := w.key.Eval(results, rows)
 	w.verdicts.share(last.results)
 	w.reportWarnings(last.stage, sink)
 	for row, outcome := range w.verdicts.outcomes {
@@ -61,7 +67,8 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 		if len(last.output.Panes) > 0 {
 			pane = last.output.Panes[first+row]
 		}
-		if r.Retraction = outcome != Applied; outcome == Filtered && len(pane.Voids) == 0 {
+		r.Retraction = outcome != Applied
+		if outcome == Filtered && len(pane.Voids) == 0 {
 			continue
 		}
 		identity := results[plan.IdentityColumn].At(row)
@@ -71,7 +78,9 @@ func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
 			stamp.Start, stamp.End = starts.Bits(row), ends.Bits(row)
 			_, _ = hex.Decode(stamp.ID[:], []byte(ids.Text(row))) // an earlier stage has encoded it
 		}
-		switch r.ID, r.Key = stamp.ID, nil; {
+		r.ID = stamp.ID
+		r.Key = nil
+		switch {
 		case keys == nil:
 			w.keyText = w.layout.AppendText(w.keyText[:0], identity.Text)
 			r.Key = w.keyText
@@ -119,9 +128,14 @@ func (w *resultWriter) refuse(object []byte, why record.Rejection, sink Sink) {
 
 // stampWindow sets the stamp and the pane of an aggregate. A running one has a _pane only to retract.
 func (w *resultWriter) stampWindow(identity value.Value, start, end int64, pane operator.Pane) {
-	r, stamp, number := &w.result, &w.stamp, uint64(identity.Bits)
+	r := &w.result
+	stamp := &w.stamp
+	number := uint64(identity.Bits)
 	stamp.Start, stamp.End, stamp.Time, stamp.ID = start, end, end-1, groupkey.WindowID(identity.Text, start, number)
-	if r.Index, r.Timing, r.Replaces = pane.Index, "", r.Replaces[:0]; stamp.HasWindow || r.Retraction {
+	r.Index = pane.Index
+	r.Timing = ""
+	r.Replaces = r.Replaces[:0]
+	if stamp.HasWindow || r.Retraction {
 		r.Timing = string(pane.Timing)
 	}
 	for _, void := range pane.Voids {

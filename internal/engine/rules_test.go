@@ -84,7 +84,8 @@ type cutter struct {
 }
 
 func (c *cutter) finish(v *visit, end int, why string) {
-	v.End, v.Why = end, why
+	v.End = end
+	v.Why = why
 	for _, e := range slices.SortedFunc(slices.Values(v.events), byTime) {
 		v.Offsets = append(v.Offsets, e.offset)
 	}
@@ -118,9 +119,12 @@ func (c *cutter) closeUpTo(second int) {
 func (c *cutter) drain(expiry int) {
 	slices.SortFunc(c.waiting, byTime)
 	for ; len(c.waiting) > 0 && c.waiting[0].Time < expiry; c.waiting = c.waiting[1:] {
-		e, r := c.waiting[0], c.rules
+		e := c.waiting[0]
+		r := c.rules
 		c.closeUpTo(e.Time)
-		is, t, watched := func(n int) bool { return e.N != nil && *e.N == n }, e.Time*micros, r.watch(e)
+		is := func(n int) bool { return e.N != nil && *e.N == n }
+		t := e.Time * micros
+		watched := r.watch(e)
 		switch v := c.current[e.Key]; {
 		case v == nil:
 		case r.startWhen && is(2):
@@ -129,8 +133,10 @@ func (c *cutter) drain(expiry int) {
 			c.finish(v, t, "split_on")
 		}
 		v := cmp.Or(c.current[e.Key], &visit{K: e.Key, Start: t, watched: watched})
-		c.current[e.Key], v.events = v, append(v.events, e)
-		if v.End, v.Why = c.endAfter(v, e); r.maxEvents > 0 && len(v.events) >= r.maxEvents {
+		c.current[e.Key] = v
+		v.events = append(v.events, e)
+		v.End, v.Why = c.endAfter(v, e)
+		if r.maxEvents > 0 && len(v.events) >= r.maxEvents {
 			c.finish(v, t+1, "max_events")
 		} else if r.endWhen && is(1) {
 			c.finish(v, t+1, "end_when")
@@ -140,7 +146,8 @@ func (c *cutter) drain(expiry int) {
 }
 
 func (s scenario) cut() (sessions, late []string, counts engine.Counts) {
-	c, expiry := &cutter{scenario: s, current: map[string]*visit{}}, math.MinInt32
+	c := &cutter{scenario: s, current: map[string]*visit{}}
+	expiry := math.MinInt32
 	life := s
 	if s.rules.computedGap {
 		life.gap = 0
@@ -159,12 +166,15 @@ func (s scenario) cut() (sessions, late []string, counts engine.Counts) {
 			lengthens := e.Time >= slices.MaxFunc(v.events, byTime).Time && (s.rules.maxEvents == 0 || len(v.events) < s.rules.maxEvents)
 			v.events = append(v.events, e)
 			if end, why := c.endAfter(v, e); lengthens && (end > v.End || end == v.End && why != "gap") {
-				v.End, v.Why = end, why
+				v.End = end
+				v.Why = why
 			}
 		default:
-			outcome, late = engine.Late, append(late, fmt.Sprint(e.offset, ":late"))
+			outcome = engine.Late
+			late = append(late, fmt.Sprint(e.offset, ":late"))
 		}
-		if counts[outcome]++; outcome == engine.Applied {
+		counts[outcome]++
+		if outcome == engine.Applied {
 			seen = life.remember(seen, e, expiry)
 		}
 		expiry = max(expiry, e.Time-s.delay-s.lateness)
@@ -184,7 +194,8 @@ func readVisits(t *testing.T, results []string) (sessions []string) {
 		if ended[r.ID] || early != (v.Why == "") {
 			t.Errorf("%s cannot come now", results[i])
 		}
-		if ended[r.ID] = !early; !early {
+		ended[r.ID] = !early
+		if !early {
 			sessions = append(sessions, v.String())
 		}
 	}

@@ -17,7 +17,8 @@ import (
 // Shape returns that of a shuffle before a stage, between so many partitions.
 func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape {
 	s := j.stage(stage)
-	names, optional := rowNames(s), map[string]value.Marks{}
+	names := rowNames(s)
+	optional := map[string]value.Marks{}
 	if s.Kind == plan.Aggregating { // rows may be from before an aggregate was added
 		values := names[len(s.Keys):][:len(s.Values)]
 		for _, name := range values {
@@ -57,7 +58,8 @@ func (w *Worker) Send(s *exchange.Sender, from record.Partition, records []recor
 
 	progress := w.conclude(&s.Cursor, rows)
 	progress.Waiting, progress.Counts = waiting, w.Report(from, sink)
-	progress.Rows, progress.Counts[Applied] = int(progress.Counts[Applied]), 0
+	progress.Rows = int(progress.Counts[Applied])
+	progress.Counts[Applied] = 0
 	return progress
 }
 
@@ -73,7 +75,8 @@ func (w *Worker) rejectOversized(records []record.Record, room int) {
 		if size+allText <= room || w.first.verdicts.outcomes[row] != Applied {
 			continue
 		}
-		if size += w.first.textSize(row); size > room {
+		size += w.first.textSize(row)
+		if size > room {
 			w.first.verdicts.reject(row, record.TooLarge, fmt.Sprintf(
 				"the record and what the query takes from it have %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
 		}
@@ -91,14 +94,16 @@ func (w *Worker) Receive(s *State, sources []record.Partition, records []record.
 	var rows exchange.Rows
 	reads := len(records) > 0 && !s.Backlog()
 	if reads {
-		if rows, err = s.inbox.Next(records[0].Value, BatchRecords); err != nil {
+		rows, err = s.inbox.Next(records[0].Value, BatchRecords)
+		if err != nil {
 			return progress, err
 		}
 	}
 	p := w.steps[s.From]
 	p.take(rows, s.eventWatermark)
 	done := w.apply(s, sink)
-	if w.writeResults(sink); s.From > 0 {
+	w.writeResults(sink)
+	if s.From > 0 {
 		w.reportRows(s.From, done, sink)
 	} else {
 		progress.Counts = p.verdicts.report(done, func(row int, why record.Rejection) {

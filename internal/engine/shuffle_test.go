@@ -37,7 +37,8 @@ func newShuffler(t *testing.T, random *rand.Rand, sources, partitions int, setti
 	x.packer = exchange.NewPacker(x.shape)
 	for i := range x.shape.Sources {
 		x.sources = append(x.sources, record.Partition{Topic: "clicks", Number: int32(i)})
-		x.senders, x.unread = append(x.senders, exchange.NewSender(x.shape, i)), append(x.unread, nil)
+		x.senders = append(x.senders, exchange.NewSender(x.shape, i))
+		x.unread = append(x.unread, nil)
 	}
 	for range x.shape.Partitions {
 		d := newDriver(t, random, settings...)
@@ -79,7 +80,8 @@ func (x *shuffler) send(source int) {
 	records := x.unread[source][:min(len(x.unread[source]), x.random.IntN(1<<x.random.IntN(7)+1))]
 	progress := x.worker.Send(x.senders[source], x.sources[source], records, clock, x.driver)
 	x.counts.Add(progress.Counts)
-	if x.unread[source] = x.unread[source][progress.Records:]; x.random.IntN(2) == 0 {
+	x.unread[source] = x.unread[source][progress.Records:]
+	if x.random.IntN(2) == 0 {
 		x.commit(source)
 	}
 }
@@ -89,12 +91,14 @@ func (x *shuffler) commit(source int) {
 	var parcels []exchange.Parcel
 	for i, sender := range x.senders {
 		if i == source || x.random.IntN(3) == 0 {
-			parcels, x.senders[i] = append(parcels, sender.Take()), exchange.NewSender(x.shape, i)
+			parcels = append(parcels, sender.Take())
+			x.senders[i] = exchange.NewSender(x.shape, i)
 			testbed.Must(x.t, x.senders[i].Restore(sender.AppendChanges(nil)))
 		}
 	}
 	for _, r := range x.packer.Pack(parcels) {
-		if x.topic[r.Partition] = append(x.topic[r.Partition], record.Record{Value: r.Value}); len(r.Value) > x.shape.RecordBytes {
+		x.topic[r.Partition] = append(x.topic[r.Partition], record.Record{Value: r.Value})
+		if len(r.Value) > x.shape.RecordBytes {
 			x.t.Errorf("a record has %d bytes, over the limit of %d", len(r.Value), x.shape.RecordBytes)
 		}
 	}
@@ -106,7 +110,8 @@ func (x *shuffler) receive(partition int) (busy bool) {
 	progress, err := d.worker.Receive(d.state, x.sources, x.topic[partition], clock, receiverSink{x.driver, x})
 	testbed.Must(x.t, err)
 	x.counts.Add(progress.Counts)
-	if x.topic[partition] = x.topic[partition][progress.Records:]; x.random.IntN(2) == 0 {
+	x.topic[partition] = x.topic[partition][progress.Records:]
+	if x.random.IntN(2) == 0 {
 		d.checkpoint()
 	}
 	return len(x.topic[partition]) > 0 || d.state.Backlog()
@@ -144,12 +149,14 @@ func (x *shuffler) run() *shuffler {
 func TestAShuffleChangesNothingWithinTheDelay(t *testing.T) {
 	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
 		s := newScenario(random, true)
-		if s.lateness = random.IntN(2) * random.IntN(30); random.IntN(2) == 0 {
+		s.lateness = random.IntN(2) * random.IntN(30)
+		if random.IntN(2) == 0 {
 			// Only these rules give the same sessions for every order of ties.
 			s.rules = rules{maxDuration: 1 + random.IntN(60)}
 		}
 		const columns = "count(*), sum(n), max(p), count(DISTINCT p), close_reason()"
-		x, want := randomShuffler(t, random, s.lines(t), s.settings(columns)...).run(), s.run(t, nil, columns)
+		x := randomShuffler(t, random, s.lines(t), s.settings(columns)...).run()
+		want := s.run(t, nil, columns)
 		testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(want.results)))
 		if x.counts != want.counts {
 			t.Errorf("counted %v, want %v", x.counts, want.counts)
@@ -161,13 +168,15 @@ func TestAfterAShuffleEveryEventIsInASessionOrAWholeDeadLetter(t *testing.T) {
 	var lateInAll int
 	forSeeds(t, 60, func(t *testing.T, random *rand.Rand) {
 		s := newLateScenario(random)
-		s.delay, s.lateness = s.delay/8, s.lateness/8
+		s.delay = s.delay / 8
+		s.lateness = s.lateness / 8
 		x := randomShuffler(t, random, s.lines(t), s.settings(sessionColumns)...)
 		originals := map[string]bool{}
 		for source, records := range x.unread {
 			for _, record := range records {
 				// After a shuffle, ties go by partition and then offset.
-				originals[letter(x.sources[source], &record)], s.events[record.Offset].offset = true, source<<20+int(record.Offset)
+				originals[letter(x.sources[source], &record)] = true
+				s.events[record.Offset].offset = source<<20 + int(record.Offset)
 			}
 		}
 		x.run()

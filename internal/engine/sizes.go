@@ -43,7 +43,8 @@ func (s *State) LargestKeys(n int) []KeySize {
 		layout   groupkey.Layout
 		identity string
 	}
-	heavy, found := s.heavyGroups(n), map[key]KeySize{}
+	heavy := s.heavyGroups(n)
+	found := map[key]KeySize{}
 	s.holdings(func(layout groupkey.Layout, h operator.Holding) {
 		if k := (key{layout, h.Identity}); heavy[groupOf(h)] {
 			found[k] = KeySize{Bytes: found[k].Bytes + h.Bytes, Windows: found[k].Windows + h.Windows}
@@ -64,12 +65,17 @@ func groupOf(h operator.Holding) uint64 { return xxhash.Sum64String(h.Identity) 
 
 // heavyGroups picks those with the most in all, and those with the largest parts.
 func (s *State) heavyGroups(least int) []bool {
-	sums, largest, parts := make([]int, keyGroups), make([]int, keyGroups), 1
+	sums := make([]int, keyGroups)
+	largest := make([]int, keyGroups)
+	parts := 1
 	s.holdings(func(_ groupkey.Layout, h operator.Holding) {
 		group := groupOf(h)
-		sums[group], largest[group], parts = sums[group]+h.Bytes, max(largest[group], h.Bytes), parts+1
+		sums[group] = sums[group] + h.Bytes
+		largest[group] = max(largest[group], h.Bytes)
+		parts = parts + 1
 	})
-	heavy, groups := make([]bool, keyGroups), make([]int, keyGroups)
+	heavy := make([]bool, keyGroups)
+	groups := make([]int, keyGroups)
 	for i := range groups {
 		groups[i] = i
 	}

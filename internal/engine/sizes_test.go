@@ -47,7 +47,8 @@ func TestBytesIsNearTheHeap(t *testing.T) {
 		}
 		d := newDriver(t, nil, settings...).feed(lines...)
 		d.worker = nil // it refers to the records
-		estimate, with := d.state.Bytes(), liveHeap()
+		estimate := d.state.Bytes()
+		with := liveHeap()
 		d.state = nil
 		heap := with - liveHeap()
 		if estimate < heap*7/10 || estimate > heap*13/10 {
@@ -64,7 +65,8 @@ func TestBytesDoesNotDriftAsWindowsComeAndGo(t *testing.T) {
 		"SELECT first(p) FROM e GROUP BY k, HOP('1s', '10s')",
 		"SELECT approx_quantile(n, 1) OVER (PARTITION BY k, SESSION('5s') ORDER BY t) FROM e",
 	} {
-		d, sizes := newDriver(t, nil, "QUERY="+query, "DEDUP_BY=n", "DEDUP_WINDOW=10s"), []int{}
+		d := newDriver(t, nil, "QUERY="+query, "DEDUP_BY=n", "DEDUP_WINDOW=10s")
+		sizes := []int{}
 		for round := range 6 {
 			d.feed(manyLines(500, func(i int) string {
 				return fmt.Sprintf(`{"t":%d,"k":%d,"n":%d,"p":"%0300[3]d"}`, round*1000+i/10, i%3, i)

@@ -72,7 +72,8 @@ func newLayer(plan *plan.Plan) layer {
 
 // read fills the last layer and the positions. It says if the first record's schema is pending.
 func (s *splitter) read(at *record.Cursor, from record.Partition, records []record.Record) *format.Pending {
-	next, number := make([]int, 1+len(s.unnests)), 0
+	next := make([]int, 1+len(s.unnests))
+	number := 0
 	if len(records) > 0 && at.Events > 0 && at.Offset == records[0].Offset {
 		copy(next, at.Next)
 		number = at.Events
@@ -91,12 +92,17 @@ func (s *splitter) read(at *record.Cursor, from record.Partition, records []reco
 	s.positions = s.positions[:0]
 	for row, ahead := 0, at.Ahead; row < len(s.last.events); row++ {
 		event := &s.last.events[row]
-		if s.positions = append(s.positions, event.Offset+ahead); event.Event == 0 {
+		s.positions = append(s.positions, event.Offset+ahead)
+		if event.Event == 0 {
 			number = 0
 			continue
 		}
-		if event.Event, number, ahead = number+1, number+1, ahead+1; s.last.links[row].endsRecord {
-			number, ahead = 0, ahead-1
+		event.Event = number + 1
+		number = number + 1
+		ahead = ahead + 1
+		if s.last.links[row].endsRecord {
+			number = 0
+			ahead = ahead - 1
 		}
 	}
 	if len(s.last.events) > 0 {
@@ -115,7 +121,8 @@ func (s *splitter) shift(ahead int64) {
 func firstBatch(records []record.Record) []record.Record {
 	size := 0
 	for i := range records {
-		if size += len(records[i].Value); size >= batchBytes || i+1 == BatchRecords {
+		size += len(records[i].Value)
+		if size >= batchBytes || i+1 == BatchRecords {
 			return records[:i+1]
 		}
 	}
@@ -126,18 +133,25 @@ var reframed = record.Rejection{Reason: record.NotAnArray, Detail: "some of its 
 
 // frame starts with a piece of the first record.
 func (s *splitter) frame(records []record.Record, first int) {
-	l, size := &s.frames, 0
-	l.events, l.links, s.refused = l.events[:0], l.links[:0], s.refused[:0]
+	l := &s.frames
+	size := 0
+	l.events = l.events[:0]
+	l.links = l.links[:0]
+	s.refused = s.refused[:0]
 	for i := 0; i < len(records) && size < usualSplitBytes; i, first = i+1, 0 {
 		event := records[i]
 		var why *record.Rejection
-		if s.pieces, why = decode.Split(s.framing, s.pieces[:0], event.Value); why == nil && first > 0 && first >= len(s.pieces) {
+		s.pieces, why = decode.Split(s.framing, s.pieces[:0], event.Value)
+		if why == nil && first > 0 && first >= len(s.pieces) {
 			why = &reframed
 		}
 		if why != nil {
-			s.pieces, first, s.refused = s.pieces[:0], 0, append(s.refused, decode.Unread{Row: len(l.events), Rejection: *why})
+			first = 0
+			s.refused = append(s.refused, decode.Unread{Row: len(l.events), Rejection: *why})
+			s.pieces = s.pieces[:0]
 		}
-		if event.Event = min(len(s.pieces), 1); len(s.pieces) == 0 {
+		event.Event = min(len(s.pieces), 1)
+		if len(s.pieces) == 0 {
 			s.pieces = append(s.pieces, event.Value)
 		}
 		for index := first; index < len(s.pieces); index++ {
@@ -146,7 +160,8 @@ func (s *splitter) frame(records []record.Record, first int) {
 			}
 			last := index+1 == len(s.pieces)
 			event.Value = s.pieces[index]
-			l.events, l.links = append(l.events, event), append(l.links, link{index: index, last: last, record: i, endsRecord: last})
+			l.events = append(l.events, event)
+			l.links = append(l.links, link{index: index, last: last, record: i, endsRecord: last})
 			size += eventOverhead + exchange.OriginalBytes(&event)
 		}
 	}
@@ -175,13 +190,18 @@ func (s *splitter) advance(at *record.Cursor, done int) (records int) {
 	}
 	row := done - 1
 	event := &s.last.events[row]
-	if *at = (record.Cursor{Ahead: s.positions[row] - event.Offset}); !s.splits {
+	*at = (record.Cursor{Ahead: s.positions[row] - event.Offset})
+	if !s.splits {
 		return done
 	}
-	if records = s.last.links[row].record; s.last.links[row].endsRecord {
+	records = s.last.links[row].record
+	if s.last.links[row].endsRecord {
 		return records + 1
 	}
-	at.Ahead, at.Offset, at.Events, at.Next = at.Ahead+1, event.Offset, event.Event, make([]int, 1+len(s.unnests))
+	at.Ahead = at.Ahead + 1
+	at.Offset = event.Offset
+	at.Events = event.Event
+	at.Next = make([]int, 1+len(s.unnests))
 	for depth, carries := len(s.unnests), true; depth >= 0; depth-- {
 		links := s.frames.links
 		if depth > 0 {
@@ -191,7 +211,8 @@ func (s *splitter) advance(at *record.Cursor, done int) (records int) {
 		case !carries:
 			at.Next[depth] = l.index
 		case !l.last:
-			at.Next[depth], carries = l.index+1, false
+			at.Next[depth] = l.index + 1
+			carries = false
 		}
 		row = links[row].parent
 	}

@@ -63,7 +63,8 @@ func pack(random *rand.Rand, lines []string, wraps []string, most int) []string 
 		var packed []string
 		for parts := strings.Split(wrap, "|"); len(lines) > 0; {
 			n := min(len(lines), 1+random.IntN(most))
-			packed, lines = append(packed, parts[0]+strings.Join(lines[:n], parts[1])+parts[2]), lines[n:]
+			packed = append(packed, parts[0]+strings.Join(lines[:n], parts[1])+parts[2])
+			lines = lines[n:]
 		}
 		lines = packed
 	}
@@ -118,7 +119,8 @@ func TestPackedEventsKeepTheirOriginsThroughAShuffle(t *testing.T) {
 				for r := range x.unread[0] {
 					x.unread[0][r].Headers[0].Value = make([]byte, 6<<10)
 				}
-				if x.run(); delay == "1h" {
+				x.run()
+				if delay == "1h" {
 					testbed.SameLines(t, slices.Sorted(slices.Values(x.results)), slices.Sorted(slices.Values(direct.results)))
 				}
 				for l, rejected := range x.rejected {
@@ -129,7 +131,8 @@ func TestPackedEventsKeepTheirOriginsThroughAShuffle(t *testing.T) {
 						t.Fatalf("%s holds %s, and that event is %s", rejected, x.driver.letters[l], nth)
 					}
 				}
-				if late += int(x.counts[engine.Late]); x.counts.Total() != int64(len(lines)) {
+				late += int(x.counts[engine.Late])
+				if x.counts.Total() != int64(len(lines)) {
 					t.Errorf("counted %v", x.counts)
 				}
 			}

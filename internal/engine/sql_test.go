@@ -42,7 +42,8 @@ func checkColumn(t *testing.T, events []string, expression, want string) {
 	for _, random := range []*rand.Rand{nil, rand.New(rand.NewPCG(1, 0))} {
 		d := newDriver(t, random, "WATERMARK_DELAY=1h", "QUERY=SELECT "+expression+" AS x FROM e GROUP BY SESSION('10s')")
 		got, _, _ := strings.Cut(strings.Join(d.feed(events...).flush().results, "\n"), `,"window":`)
-		if got = strings.TrimPrefix(got, `{"x":`); got != want || len(d.results) != 1 {
+		got = strings.TrimPrefix(got, `{"x":`)
+		if got != want || len(d.results) != 1 {
 			t.Errorf("%s is %s, want %s", expression, got, want)
 			return
 		}

@@ -30,7 +30,8 @@ func (j *Job) spec(number int) operator.Spec {
 	case j.waitsOutLateness():
 		spec.Delay = j.WatermarkDelay + j.Lateness
 	default:
-		spec.Delay, spec.Lateness = j.WatermarkDelay, j.Lateness
+		spec.Delay = j.WatermarkDelay
+		spec.Lateness = j.Lateness
 	}
 	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
 		spec.Early = j.EarlyInterval > 0

@@ -41,7 +41,8 @@ type step struct {
 }
 
 func newStep(job *Job, number int, rows *expr.Scope) *step {
-	stage, results := job.stage(number), &expr.Scope{}
+	stage := job.stage(number)
+	results := &expr.Scope{}
 	p := &step{
 		stage: stage, isFirst: number == 0, rows: rows, results: results, projected: rows.NewList(slices.Concat(stage.Keys, stage.Values)),
 		time: rows.NewEvaluator(stage.Time), having: results.NewCondition(stage.Having),
@@ -134,9 +135,13 @@ func (p *step) checkGaps() {
 // offer lists the rows still marked Applied, all under one watermark.
 func (p *step) offer(times, positions []int64, watermark int64) {
 	in := &p.events
-	in.Times, in.Positions, in.Rows, in.Watermarks = times, positions, in.Rows[:0], append(in.Watermarks[:0], watermark)
+	in.Times = times
+	in.Positions = positions
+	in.Rows = in.Rows[:0]
+	in.Watermarks = append(in.Watermarks[:0], watermark)
 	for row, outcome := range p.verdicts.outcomes {
-		if in.Watermarks = append(in.Watermarks, watermark); outcome == Applied {
+		in.Watermarks = append(in.Watermarks, watermark)
+		if outcome == Applied {
 			in.Rows = append(in.Rows, uint32(row))
 		}
 	}

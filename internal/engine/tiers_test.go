@@ -28,7 +28,8 @@ func TestSiftingBeforeAShuffleChangesNoTopN(t *testing.T) {
 		settings := []string{"TIME=t", fmt.Sprintf(
 			"QUERY=SELECT k, count(*) AS n, last(v) AS w, %s() OVER (PARTITION BY window, g ORDER BY %s) AS place FROM e GROUP BY k, g, HOP('10s', '20s') QUALIFY place <= 3",
 			[]string{"row_number", "rank", "dense_rank"}[random.IntN(3)], []string{"w", "n DESC, w DESC", "n"}[random.IntN(3)])}
-		want, got := newDriver(t, nil, settings...).feed(lines...).flush().results, runInTiers(t, random, lines, settings...).results
+		want := newDriver(t, nil, settings...).feed(lines...).flush().results
+		got := runInTiers(t, random, lines, settings...).results
 		if len(want) < 12 {
 			t.Fatalf("%s gave only %d results", settings, len(want))
 		}
@@ -58,7 +59,8 @@ type tier struct {
 // with the results of all.
 func runInTiers(t *testing.T, random *rand.Rand, lines []string, settings ...string) *driver {
 	tiers := newTiers(t, random, settings)
-	head, later := tiers[0].tasks[0], tiers[1:]
+	head := tiers[0].tasks[0]
+	later := tiers[1:]
 	step := func() (busy bool) {
 		for _, x := range later {
 			for i, d := range x.tasks {
@@ -108,12 +110,17 @@ func runInTiers(t *testing.T, random *rand.Rand, lines []string, settings ...str
 
 func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier) {
 	job := newJob(t, settings...)
-	part, tasks := engine.Part{}, 1
+	part := engine.Part{}
+	tasks := 1
 	for part.From < len(job.Plan.Stages) {
-		for part.To, part.Out = part.From+1, nil; part.To < len(job.Plan.Stages) && !job.Plan.Stages[part.To].Exchange; {
+		part.To = part.From + 1
+		part.Out = nil
+		for part.To < len(job.Plan.Stages) && !job.Plan.Stages[part.To].Exchange {
 			part.To++
 		}
-		receivers, next, own := 1+random.IntN(3), len(tiers)+1, part
+		receivers := 1 + random.IntN(3)
+		next := len(tiers) + 1
+		own := part
 		if part.To < len(job.Plan.Stages) {
 			own.Out = new(job.Shape(part.To, tasks, receivers, 64<<10+1<<random.IntN(20)))
 		}
@@ -121,7 +128,8 @@ func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier
 		for number := range tasks {
 			d := newDriver(t, random, settings...)
 			d.newState = func() *engine.State { return engine.NewPartState(d.job, own, number) }
-			if d.state = d.newState(); own.Out != nil {
+			d.state = d.newState()
+			if own.Out != nil {
 				d.commit = func() {
 					for _, r := range exchange.NewPacker(*own.Out).Pack([]exchange.Parcel{d.state.Sender().Take()}) {
 						unread := &tiers[next].unread[r.Partition]
@@ -131,7 +139,9 @@ func newTiers(t *testing.T, random *rand.Rand, settings []string) (tiers []*tier
 			}
 			x.tasks = append(x.tasks, d)
 		}
-		tiers, part, tasks = append(tiers, x), engine.Part{From: part.To, In: own.Out}, receivers
+		tiers = append(tiers, x)
+		part = engine.Part{From: part.To, In: own.Out}
+		tasks = receivers
 	}
 	return tiers
 }

@@ -41,7 +41,8 @@ func (u *unnester) expand(parents *layer, first int) {
 	parents.verdicts.share(u.scope)
 
 	warnings := parents.verdicts.takeWarnings(u.scope.Rows())
-	u.events, u.links = u.events[:0], u.links[:0]
+	u.events = u.events[:0]
+	u.links = u.links[:0]
 	u.verdicts.reset(0, nil)
 	column.ResetAll(u.inputs)
 	for parent, size := 0, 0; parent < u.scope.Rows() && size < mostSplitBytes; parent, first = parent+1, 0 {
@@ -66,13 +67,15 @@ func (u *unnester) expand(parents *layer, first int) {
 
 // split lists an event's elements, or gives it its outcome.
 func (u *unnester) split(v *verdicts, row int, array value.Value) {
-	if u.elements = u.elements[:0]; v.outcomes[row] != Applied {
+	u.elements = u.elements[:0]
+	if v.outcomes[row] != Applied {
 		return
 	}
 	u.repaired = array.IsRepaired()
 	if format.IsArray(array) {
 		for _, text := range format.Parts(array.Text) {
-			if u.elements = append(u.elements, text); len(u.elements) > format.MaxEvents {
+			u.elements = append(u.elements, text)
+			if len(u.elements) > format.MaxEvents {
 				u.elements = u.elements[:0]
 				v.reject(row, format.Overfull.Reason, format.Overfull.Detail)
 				return
@@ -93,12 +96,16 @@ func (u *unnester) split(v *verdicts, row int, array value.Value) {
 
 // add appends a row, and returns about the bytes that it takes. With no element, its event is the parent's.
 func (u *unnester) add(parents *layer, l link, element []byte) (size int) {
-	event, above := parents.events[l.parent], parents.links[l.parent]
+	event := parents.events[l.parent]
+	above := parents.links[l.parent]
 	if element != nil {
-		event.Value, event.Event = element, 1
+		event.Value = element
+		event.Event = 1
 	}
-	l.record, l.endsRecord = above.record, above.endsRecord && l.last
-	u.events, u.links = append(u.events, event), append(u.links, l)
+	l.record = above.record
+	l.endsRecord = above.endsRecord && l.last
+	u.events = append(u.events, event)
+	u.links = append(u.links, l)
 	u.verdicts.add(parents.verdicts, l.parent)
 	u.decoder.Append(u.inputs[plan.FirstField:], element, u.repaired)
 	pass := func(from *column.Column, input int) {

@@ -37,7 +37,8 @@ func (v *verdicts) reset(rows int, unread []decode.Unread) {
 }
 
 func (v *verdicts) reject(row int, reason record.Reason, detail string) {
-	v.outcomes[row], v.rejections[row] = Bad, record.Rejection{Reason: reason, Detail: detail}
+	v.outcomes[row] = Bad
+	v.rejections[row] = record.Rejection{Reason: reason, Detail: detail}
 	if reason.IsLate() {
 		v.outcomes[row] = Late
 	}
@@ -60,7 +61,8 @@ func (v *verdicts) takeWarnings(rows int) []rowWarning {
 
 // add appends a row of other verdicts.
 func (v *verdicts) add(from *verdicts, row int) {
-	v.outcomes, v.rejections = append(v.outcomes, from.outcomes[row]), append(v.rejections, from.rejections[row])
+	v.outcomes = append(v.outcomes, from.outcomes[row])
+	v.rejections = append(v.rejections, from.rejections[row])
 }
 
 // share rejects the rows for which a function has failed, forgets those beyond where the batch
@@ -110,7 +112,8 @@ func (v *verdicts) limit(policy BadData) int {
 // report counts the first so many rows, and passes on those that were rejected.
 func (v *verdicts) report(rows int, reject func(row int, why record.Rejection)) (counts Counts) {
 	for row, outcome := range v.outcomes[:rows] {
-		if counts[outcome]++; outcome == Bad || outcome == Late {
+		counts[outcome]++
+		if outcome == Bad || outcome == Late {
 			reject(row, v.rejections[row])
 		}
 	}

@@ -38,7 +38,8 @@ type Worker struct {
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	plan, scope := job.Plan, &expr.Scope{Patience: patience}
+	plan := job.Plan
+	scope := &expr.Scope{Patience: patience}
 	w := &Worker{
 		job: job, scope: scope, filter: scope.NewCondition(plan.Filter),
 		times: newEventTimes(job, scope), eventID: eventID{parts: scope.NewList(job.stage(0).EventID), name: "the id, " + job.stage(0).EventIDText()},
@@ -49,7 +50,8 @@ func NewWorker(job *Job) *Worker {
 	}
 	w.splitter, w.results = newSplitter(job, &w.steps[0].verdicts), newResultWriter(plan, scope)
 	w.inputs = w.splitter.last.inputs
-	if w.first = w.steps[0]; len(w.first.stage.EventID) > 0 {
+	w.first = w.steps[0]
+	if len(w.first.stage.EventID) > 0 {
 		w.gate = gate{ids: &w.first.row[len(w.first.row)-1], events: &w.first.events, verdicts: &w.first.verdicts}
 		w.first.events.Gate = &w.gate
 	}
@@ -99,7 +101,8 @@ func (w *Worker) Advance(s *State, from record.Partition, records []record.Recor
 	s.eventWatermark = w.first.events.Watermarks[done]
 
 	progress := w.conclude(&s.cursor, done)
-	if progress.Waiting = waiting; s.Backlog() {
+	progress.Waiting = waiting
+	if s.Backlog() {
 		progress.Failed = nil
 	}
 	return progress
@@ -108,7 +111,8 @@ func (w *Worker) Advance(s *State, from record.Partition, records []record.Recor
 // Report gives the Sink the results and the rejected records of the last Advance, and counts its events.
 func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 	w.writeResults(sink)
-	events, done := w.splitter.last.events, w.unreported
+	events := w.splitter.last.events
+	done := w.unreported
 	w.unreported = 0
 	w.reportWarnings(from, done, sink)
 	return w.first.verdicts.report(done, func(row int, why record.Rejection) { sink.Reject(from, &events[row], why) })

@@ -21,7 +21,8 @@ func (r *Row) Decimal(unscaled []byte, scale int) (value.Value, bool) {
 		return value.Null, false
 	}
 	var n big.Int
-	if n.SetBytes(unscaled); len(unscaled) > 0 && unscaled[0] >= 0x80 {
+	n.SetBytes(unscaled)
+	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
 		n.Sub(&n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
 	}
 	start := len(r.Text)
@@ -32,7 +33,8 @@ func (r *Row) Decimal(unscaled []byte, scale int) (value.Value, bool) {
 	digits := n.Abs(&n).Append(room[:0], 10)
 	switch whole := len(digits) - scale; {
 	case scale <= 0:
-		if r.Text = append(r.Text, digits...); n.Sign() != 0 {
+		r.Text = append(r.Text, digits...)
+		if n.Sign() != 0 {
 			r.Text = appendZeros(r.Text, -scale)
 		}
 	case whole > 0:

@@ -51,7 +51,8 @@ func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Val
 			continue
 		}
 		capture := p.root.add(f.Path, i)
-		values[i], c.seen[i] = &p.row.values[capture], &p.row.seen[capture]
+		values[i] = &p.row.values[capture]
+		c.seen[i] = &p.row.seen[capture]
 		if f.Presence || f.Qualified {
 			probe := &probe{tested: capture, qualified: f.Qualified, whole: capture}
 			if f.Qualified {
@@ -60,7 +61,8 @@ func (c *Census) newPart(e Encoding, reads func(Field) bool, values []*value.Val
 				probe.bare = p.root.add(f.Path[1:], captures+1)
 			}
 			p.probes = append(p.probes, probe)
-			values[i], c.seen[i] = &probe.value, &probe.seen
+			values[i] = &probe.value
+			c.seen[i] = &probe.seen
 		}
 		if len(f.Path) == 0 || f.Presence || f.Optional {
 			c.seen[i] = nil
@@ -92,7 +94,8 @@ func newSampler(like *part, prefix string, c *Census) sampler {
 }
 
 func (s *sampler) add(data []byte, headers []record.Header) {
-	if s.wanted--; len(data) <= maxSampleBytes && s.whole.read(data, headers) == nil {
+	s.wanted--
+	if len(data) <= maxSampleBytes && s.whole.read(data, headers) == nil {
 		s.collect(nil, s.whole.row.values[0])
 	}
 }

@@ -35,7 +35,8 @@ func (e *envelope) open(data []byte) (schema, payload []byte, why *record.Reject
 	if !e.scanner.document(data, start, e.root) {
 		return nil, nil, new(e.scanner.rejection(data))
 	}
-	s, p := e.scanner.captures[schemaCapture], e.scanner.captures[payloadCapture]
+	s := e.scanner.captures[schemaCapture]
+	p := e.scanner.captures[payloadCapture]
 	if s.token == tokenAbsent || p.token == tokenAbsent || s.token != tokenNull && data[s.start] != '{' {
 		return nil, nil, &noEnvelope
 	}
@@ -66,12 +67,14 @@ func (r *connectReader) Read(data []byte, row *Row) *record.Rejection {
 	if string(payload) == Null {
 		return &blank // Connect's form of a tombstone
 	}
-	t, root := r.typeOf(schema), r.payload.root
+	t := r.typeOf(schema)
+	root := r.payload.root
 	if root.Object && (payload[0] != '{' || t != nil && t.logical != nil) {
 		r.object = append(r.object[:0], `{"`+ValueField+`":`...)
 		r.object = append(r.object, payload...)
 		r.object = append(r.object, '}')
-		payload, t = r.object, &connectType{fields: map[string]*connectType{ValueField: t}}
+		payload = r.object
+		t = &connectType{fields: map[string]*connectType{ValueField: t}}
 	}
 	if why := r.payload.Read(payload, row); why != nil {
 		return why

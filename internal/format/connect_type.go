@@ -56,9 +56,11 @@ func clockTime(row *Row, micros int64) value.Value {
 	if inDay := row.TimeOfDay(micros); !inDay.IsNull() {
 		return inDay
 	}
-	sign, length := "", uint64(micros)
+	sign := ""
+	length := uint64(micros)
 	if micros < 0 {
-		sign, length = "-", -length
+		sign = "-"
+		length = -length
 	}
 	inHour := row.TimeOfDay(int64(length % timetext.Hour)).Text[len("00"):]
 	return value.String(fmt.Sprintf("%s%02d%s", sign, length/timetext.Hour, inHour))
@@ -102,7 +104,8 @@ func parseConnectType(schema value.Value) *connectType {
 			return &connectType{items: items}
 		}
 	case "map":
-		keys, values := parseConnectType(member(schema, "keys")), parseConnectType(member(schema, "values"))
+		keys := parseConnectType(member(schema, "keys"))
+		values := parseConnectType(member(schema, "values"))
 		if keys != nil || values != nil {
 			return &connectType{values: values, items: &connectType{pair: []*connectType{keys, values}}}
 		}
@@ -166,7 +169,8 @@ func (t *connectType) decode(v value.Value, row *Row) value.Value {
 	if v.Kind != value.KindJSON {
 		return v
 	}
-	json, index := append(make([]byte, 0, len(v.Text)), v.Text[0]), 0
+	json := append(make([]byte, 0, len(v.Text)), v.Text[0])
+	index := 0
 	for name, text := range Parts(v.Text) {
 		json = Separate(json)
 		step := Step{Index: index, IsIndex: true}

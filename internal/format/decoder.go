@@ -50,7 +50,8 @@ func (d *Decoder) Census() *Census { return d.census }
 
 // Enveloped returns a row of the last batch that calls for the Warning InEnvelope. It finds one once at most.
 func (d *Decoder) Enveloped() (row int, found bool) {
-	row, d.enveloped = d.enveloped, -1
+	row = d.enveloped
+	d.enveloped = -1
 	return row, row >= 0
 }
 
@@ -61,17 +62,21 @@ func (d *Decoder) Decode(from record.Partition, records []record.Record) (arrow.
 	d.builder.Reset()
 	d.unread = d.unread[:0]
 	d.enveloped = -1
-	columns, text := d.builder.Columns, 0
+	columns := d.builder.Columns
+	text := 0
 	for row := range records {
 		if text >= batchText {
 			return d.builder.Record(row), d.unread, nil
 		}
 		record := &records[row]
-		p, data := d.value, record.Value
+		p := d.value
+		data := record.Value
 		why := p.read(data, record.Headers)
 		if why == nil && d.key != nil {
-			p, data = d.key, record.Key
-			if why = p.read(data, record.Headers); why == &blank {
+			p = d.key
+			data = record.Key
+			why = p.read(data, record.Headers)
+			if why == &blank {
 				why = nil
 			}
 		}
@@ -88,7 +93,8 @@ func (d *Decoder) Decode(from record.Partition, records []record.Record) (arrow.
 		if d.envelopes.suspects(record.Value, d.sampler.wanted > 0) && d.envelopes.finds(record.Value) {
 			d.enveloped = row
 		}
-		if d.census.records++; d.sampler.wanted > 0 {
+		d.census.records++
+		if d.sampler.wanted > 0 {
 			d.sampler.add(record.Value, record.Headers)
 			d.census.checkKey(record.Key)
 		}

@@ -147,7 +147,10 @@ type Row struct {
 }
 
 // Set gives a Selection that is Wanted its value.
-func (r *Row) Set(s *Selection, v value.Value) { r.values[s.capture], r.seen[s.capture] = v, true }
+func (r *Row) Set(s *Selection, v value.Value) {
+	r.values[s.capture] = v
+	r.seen[s.capture] = true
+}
 
 // Unset takes back what a Selection's parts have been given.
 func (r *Row) Unset(s *Selection) {
@@ -167,7 +170,8 @@ func (r *Row) SetAll(s *Selection, v value.Value) {
 	index := 0
 	for name, text := range Parts(v.Text) {
 		child := s.Elements[index]
-		if index++; name != "" {
+		index++
+		if name != "" {
 			child = s.Members[unquoted(name)]
 		}
 		if child != nil {

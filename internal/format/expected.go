@@ -42,7 +42,9 @@ func (s *Selection) expect(n int, text []byte, child *Selection) {
 		e.length = 0
 		return
 	}
-	e.length, e.mask, e.child = int32(copy(e.text[:], text)), 1<<len(text)-1, child
+	e.length = int32(copy(e.text[:], text))
+	e.mask = 1<<len(text) - 1
+	e.child = child
 	if child != nil {
 		e.unwanted = nil
 	}
@@ -95,7 +97,8 @@ func passMembersPortable(data []byte, i int, expected []expectedMember, captures
 		if e.capture != noCapture {
 			captures[e.capture] = capture{token: t, start: int32(start), end: int32(end)}
 		}
-		if i = end + 1; data[end] == '}' {
+		i = end + 1
+		if data[end] == '}' {
 			return i, n + 1, afterObject
 		}
 	}
@@ -106,13 +109,15 @@ func passMembersPortable(data []byte, i int, expected []expectedMember, captures
 func passSimple(data []byte, i int, e *expectedMember) (end int, t token) {
 	switch c := data[i]; {
 	case c == '"':
-		if end = skipPlain(data, i+1); end < len(data) && data[end] == '"' {
+		end = skipPlain(data, i+1)
+		if end < len(data) && data[end] == '"' {
 			return end + 1, tokenString
 		}
 	case c == '0':
 		return i + 1, tokenInteger
 	case c-'0' <= 9:
-		for end = i; end < min(len(data), i+simpleDigits) && data[end]-'0' <= 9; {
+		end = i
+		for end < min(len(data), i+simpleDigits) && data[end]-'0' <= 9 {
 			end++
 		}
 		return end, tokenInteger

@@ -51,7 +51,9 @@ func (f Framing) Split(events [][]byte, rec []byte) ([][]byte, *record.Rejection
 // element. Where the array is not closed, the rest is one event that is sure to be
 // invalid. An empty array is one blank event.
 func splitArray(events [][]byte, data []byte, most int) [][]byte {
-	first, start, depth := len(events), 0, 0
+	first := len(events)
+	start := 0
+	depth := 0
 	for i := 0; i < len(data) && len(events) < most; i++ {
 		switch c := data[i]; {
 		case c == '"':
@@ -64,7 +66,8 @@ func splitArray(events [][]byte, data []byte, most int) [][]byte {
 			if event := bytes.TrimSpace(data[start:i]); len(event) > 0 || c == ']' && len(events) == first {
 				events = append(events, event)
 			}
-			if start = i + 1; c == ']' {
+			start = i + 1
+			if c == ']' {
 				return events
 			}
 		}

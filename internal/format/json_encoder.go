@@ -40,7 +40,8 @@ func NewJSONEncoder(names []string) *JSONEncoder {
 	e := &JSONEncoder{labels: make([]string, len(names)), taken: map[string]bool{"_timestamp": true}}
 	for i, name := range names {
 		if name != "" {
-			e.labels[i], e.taken[name] = string(value.AppendQuoted(nil, name))+":", true
+			e.labels[i] = string(value.AppendQuoted(nil, name)) + ":"
+			e.taken[name] = true
 		}
 	}
 	return e

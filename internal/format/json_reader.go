@@ -31,7 +31,8 @@ func jsonStart(data []byte) int {
 func (r *jsonReader) Read(data []byte, row *Row) *record.Rejection {
 	start := 0
 	if len(data) == 0 || data[0] != '{' {
-		if start = jsonStart(data); start == len(data) && !hasPrefix(data) {
+		start = jsonStart(data)
+		if start == len(data) && !hasPrefix(data) {
 			return &blank
 		}
 	}
@@ -43,9 +44,11 @@ func (r *jsonReader) Read(data []byte, row *Row) *record.Rejection {
 	}
 	for i, c := range r.scanner.captures {
 		if c.token == tokenString {
-			row.values[i], row.seen[i] = value.String(value.Borrow(data[c.start+1:c.end-1])), true
+			row.values[i] = value.String(value.Borrow(data[c.start+1 : c.end-1]))
+			row.seen[i] = true
 		} else if c.token != tokenAbsent {
-			row.values[i], row.seen[i] = row.convert(c.token, data[c.start:c.end], r.scanner.flawed), true
+			row.values[i] = row.convert(c.token, data[c.start:c.end], r.scanner.flawed)
+			row.seen[i] = true
 		}
 	}
 	return nil

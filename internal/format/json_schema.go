@@ -56,7 +56,8 @@ func appendSchema(dst []byte, t *Type) []byte {
 	if t.IsObject() {
 		name = "object"
 	}
-	switch dst = append(dst, `{"type":["`+name+`","null"]`...); {
+	dst = append(dst, `{"type":["`+name+`","null"]`...)
+	switch {
 	case t.IsObject():
 		dst = appendProperties(append(dst, ','), t)
 	case t.Is(value.KindJSON):

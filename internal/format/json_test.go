@@ -119,7 +119,8 @@ func mutate(random *rand.Rand, sample string) []byte {
 	const alphabet = "\"\\{}[],: \n\x00\x1f\x7f\x80\xc3\xffu01239/-+.eEtnabf"
 	text := []byte(sample)
 	for range random.IntN(3) {
-		at, c := random.IntN(len(text)+1), alphabet[random.IntN(len(alphabet))]
+		at := random.IntN(len(text) + 1)
+		c := alphabet[random.IntN(len(alphabet))]
 		switch end := min(at+1, len(text)); random.IntN(7) {
 		case 0:
 			text = text[:at]
@@ -135,7 +136,8 @@ func mutate(random *rand.Rand, sample string) []byte {
 }
 
 func TestDecoderAgreesWithEncodingJSONOnDamagedRecords(t *testing.T) {
-	random, d := rand.New(rand.NewPCG(1, 0)), testDecoder()
+	random := rand.New(rand.NewPCG(1, 0))
+	d := testDecoder()
 	for range 600 {
 		sample := samples[random.IntN(len(samples))]
 		for range 50 {
@@ -145,13 +147,16 @@ func TestDecoderAgreesWithEncodingJSONOnDamagedRecords(t *testing.T) {
 }
 
 func TestBothFastPathsAgree(t *testing.T) {
-	random, d, passedInAll := rand.New(rand.NewPCG(2, 0)), testDecoder(), 0
+	random := rand.New(rand.NewPCG(2, 0))
+	d := testDecoder()
+	passedInAll := 0
 	room := make([]byte, 1<<16)[:0] // far from a page's end, where the assembly stops early
 	for range 20_000 {
 		sample := samples[random.IntN(5)]
 		_, _, _ = d.Decode(record.Partition{}, []record.Record{{Value: []byte(sample)}})
 		data := append(room, mutate(random, sample)...)
-		got, want := make([]capture, len(testPaths)), make([]capture, len(testPaths))
+		got := make([]capture, len(testPaths))
+		want := make([]capture, len(testPaths))
 		stop, passed, at := passMembers(data, 1, d.value.root.expected, got)
 		wantStop, wantPassed, wantAt := passMembersPortable(data, 1, d.value.root.expected, want)
 		if stop != wantStop || passed != wantPassed || at != wantAt || !slices.Equal(got, want) {
@@ -183,7 +188,8 @@ func TestReasonsAndLimits(t *testing.T) {
 
 func TestMissingFields(t *testing.T) {
 	fields := []Field{{Path: Path{{Name: "nil"}}}, {Path: Path{{Name: "ctx"}, {Name: "UserId"}}}, {Path: Path{{Name: "rare"}}}, {Path: Path{{Name: "zebra"}}}, {Source: FromKey}}
-	one, other := NewDecoder(Input{}, fields), NewDecoder(Input{}, fields)
+	one := NewDecoder(Input{}, fields)
+	other := NewDecoder(Input{}, fields)
 	if missing, _ := MissingFields(one.Census()); missing != nil {
 		t.Errorf("with no records, %v are missing", missing)
 	}

@@ -61,7 +61,8 @@ func readUUID(data []byte) (id [16]byte, ok bool) {
 	decoded := id[:0]
 	for _, group := range [...][]byte{data[:8], data[9:13], data[14:18], data[19:23], data[24:]} {
 		var err error
-		if decoded, err = hex.AppendDecode(decoded, group); err != nil {
+		decoded, err = hex.AppendDecode(decoded, group)
+		if err != nil {
 			return id, false
 		}
 	}

@@ -17,8 +17,10 @@ import (
 // advice names the format that data seems to have, if that is not the one set. It only ever words a message.
 func (p *part) advice(data []byte) string {
 	looks := func(what string, args ...any) string { return record.LooksLike + fmt.Sprintf(what, args...) }
-	format, start := p.setting("FORMAT"), jsonStart(data)
-	text, readsJSON := data[start:], p.Format.Invalid() == record.InvalidJSON
+	format := p.setting("FORMAT")
+	start := jsonStart(data)
+	text := data[start:]
+	readsJSON := p.Format.Invalid() == record.InvalidJSON
 	firstLine, _, severalLines := bytes.Cut(bytes.TrimSpace(text), []byte{'\n'})
 	opens := len(text) > 0 && (text[0] == '{' || text[0] == '[')
 	switch {

@@ -45,11 +45,13 @@ func (t *Type) MemberTexts(texts []string, object string) ([]string, error) {
 	next := 0
 	for quoted, text := range Parts(object) {
 		if name := unquoted(quoted); next == len(t.Members) || t.Members[next].Name != name {
-			if next = slices.IndexFunc(t.Members, func(m Member) bool { return m.Name == name }); next < 0 {
+			next = slices.IndexFunc(t.Members, func(m Member) bool { return m.Name == name })
+			if next < 0 {
 				return nil, fmt.Errorf("the schema has no member %.40s", quoted)
 			}
 		}
-		texts[next], next = text, next+1
+		texts[next] = text
+		next = next + 1
 	}
 	return texts, nil
 }

@@ -71,7 +71,8 @@ func (p *part) read(data []byte, headers []record.Header) (why *record.Rejection
 	case data == nil:
 		return &blank
 	case p.readers != nil:
-		if data, why = p.chooseReader(data, headers); why != nil {
+		data, why = p.chooseReader(data, headers)
+		if why != nil {
 			return why
 		}
 	case p.reader == nil:
@@ -110,14 +111,17 @@ func (p *part) readPrefix(data []byte, guidBytes int) (rest []byte, why *record.
 	var id SchemaID
 	switch {
 	case hasPrefix(data):
-		id.Number, rest = binary.BigEndian.Uint32(data[1:]), data[prefixBytes:]
+		id.Number = binary.BigEndian.Uint32(data[1:])
+		rest = data[prefixBytes:]
 	case guidBytes > 0 && len(data) >= guidBytes && data[0] == 1:
-		id.GUID, rest = [16]byte(data[1:]), data[guidBytes:]
+		id.GUID = [16]byte(data[1:])
+		rest = data[guidBytes:]
 	default:
 		return nil, &record.Rejection{Reason: p.Format.Invalid(), Detail: "it lacks the schema registry's prefix"}
 	}
 	found, err := p.Registry.Lookup(id)
-	if p.awaiting, _ = errors.AsType[*Pending](err); p.awaiting != nil {
+	p.awaiting, _ = errors.AsType[*Pending](err)
+	if p.awaiting != nil {
 		return nil, &pending
 	}
 	if err != nil {
@@ -130,7 +134,8 @@ func (p *part) readPrefix(data []byte, guidBytes int) (rest []byte, why *record.
 	if err != nil {
 		return nil, &record.Rejection{Reason: record.UnknownSchema, Detail: fmt.Sprintf("schema %s: %v", id, err)}
 	}
-	if p.reader = p.readers[schema]; p.reader == nil {
+	p.reader = p.readers[schema]
+	if p.reader == nil {
 		p.reader = schema.NewReader(p.root)
 		p.readers[schema] = p.reader
 	}

@@ -13,7 +13,9 @@ import (
 // of an array, with no name.
 func Parts(composite string) iter.Seq2[string, string] {
 	return func(yield func(name, text string) bool) {
-		name, start, depth := "", 1, 0
+		name := ""
+		start := 1
+		depth := 0
 		for i := 1; i < len(composite); i++ {
 			switch c := composite[i]; {
 			case c == '"':
@@ -25,7 +27,8 @@ func Parts(composite string) iter.Seq2[string, string] {
 					depth--
 				}
 			case c == ':':
-				name, start = strings.TrimSpace(composite[start:i]), i+1
+				name = strings.TrimSpace(composite[start:i])
+				start = i + 1
 			case c == ',' || c == '}' || c == ']':
 				if text := strings.TrimSpace(composite[start:i]); text == "" || !yield(name, text) {
 					return
@@ -107,7 +110,8 @@ func appendCompact(dst []byte, text string) []byte {
 		if text[i] == '"' {
 			i = closingQuote(value.Bytes(text), i)
 		} else if text[i] <= ' ' {
-			dst, copied = append(dst, text[copied:i]...), i+1
+			dst = append(dst, text[copied:i]...)
+			copied = i + 1
 		}
 	}
 	return append(dst, text[copied:]...)

@@ -28,7 +28,8 @@ func (p *probe) look(row *Row) {
 	if own := row.values[p.tested]; has && (own.IsNull() || IsObject(own)) {
 		taken = p.whole
 	}
-	p.value, p.seen = row.values[taken], p.seen || row.seen[taken]
+	p.value = row.values[taken]
+	p.seen = p.seen || row.seen[taken]
 }
 
 // readProbed is Reader.Read for a part that has probes. Two of those may test one capture.

@@ -24,7 +24,8 @@ func nonFiniteLength(data []byte) int {
 // Its text is new.
 func repairComposite(compact string) value.Value {
 	text, repaired := value.Repair(compact)
-	json, quoted := make([]byte, 0, len(text)), false
+	json := make([]byte, 0, len(text))
+	quoted := false
 	for rest := value.Bytes(text); len(rest) > 0; {
 		size := 1
 		switch {
@@ -34,15 +35,18 @@ func repairComposite(compact string) value.Value {
 			var r rune
 			r, size = readEscape(rest)
 			if utf16.IsSurrogate(r) {
-				json, rest = append(json, value.Replacement...), rest[size:]
+				json = append(json, value.Replacement...)
+				rest = rest[size:]
 				repaired = true
 				continue
 			}
 		case !quoted && nonFiniteLength(rest) > 0:
-			json, rest = append(json, Null...), rest[nonFiniteLength(rest):]
+			json = append(json, Null...)
+			rest = rest[nonFiniteLength(rest):]
 			continue
 		}
-		json, rest = append(json, rest[:size]...), rest[size:]
+		json = append(json, rest[:size]...)
+		rest = rest[size:]
 	}
 	return value.JSON(value.Borrow(json)).RepairedIf(repaired)
 }

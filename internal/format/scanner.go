@@ -55,17 +55,20 @@ type scanner struct {
 const failed = -1
 
 func (s *scanner) fail(at int, f fault) int {
-	s.fault, s.faultAt = f, at
+	s.fault = f
+	s.faultAt = at
 	return failed
 }
 
 // document scans a whole JSON text.
 func (s *scanner) document(data []byte, i int, root *Selection) bool {
 	s.flawed = false
-	if i = s.value(data, i, root, 0); i == failed {
+	i = s.value(data, i, root, 0)
+	if i == failed {
 		return false
 	}
-	if i = skipSpace(data, i); i < len(data) {
+	i = skipSpace(data, i)
+	if i < len(data) {
 		s.fail(i, faultSyntax)
 		return false
 	}
@@ -81,7 +84,8 @@ func skipSpace(data []byte, i int) int {
 
 // value scans a value, and the space before it. depth counts what encloses it.
 func (s *scanner) value(data []byte, i int, sel *Selection, depth int) int {
-	if i = skipSpace(data, i); i >= len(data) {
+	i = skipSpace(data, i)
+	if i >= len(data) {
 		return s.fail(i, faultSyntax)
 	}
 	if sel != nil {
@@ -100,15 +104,19 @@ func (s *scanner) value(data []byte, i int, sel *Selection, depth int) int {
 	case '[':
 		end = s.array(data, i+1, sel, depth+1)
 	case 't':
-		end, t = s.literal(data, i, "true"), tokenTrue
+		end = s.literal(data, i, "true")
+		t = tokenTrue
 	case 'f':
-		end, t = s.literal(data, i, "false"), tokenFalse
+		end = s.literal(data, i, "false")
+		t = tokenFalse
 	case 'n':
-		end, t = s.literal(data, i, "null"), tokenNull
+		end = s.literal(data, i, "null")
+		t = tokenNull
 	default:
 		end, t = s.number(data, i)
 		if end == failed {
-			end, t = s.nonFinite(data, i), tokenNull
+			end = s.nonFinite(data, i)
+			t = tokenNull
 		}
 	}
 	if sel != nil && sel.capture >= 0 {
@@ -122,7 +130,8 @@ func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
 	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
-	if i = skipSpace(data, i); i < len(data) && data[i] == '}' {
+	i = skipSpace(data, i)
+	if i < len(data) && data[i] == '}' {
 		return i + 1
 	}
 	for n := 0; ; n++ {
@@ -130,7 +139,8 @@ func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
 		at := beforeMember
 		if sel != nil && n < len(sel.expected) {
 			var passed int
-			if i, passed, at = passMembers(data, i, sel.expected[n:], s.captures); at == afterObject {
+			i, passed, at = passMembers(data, i, sel.expected[n:], s.captures)
+			if at == afterObject {
 				return i
 			}
 			n += passed
@@ -140,10 +150,12 @@ func (s *scanner) object(data []byte, i int, sel *Selection, depth int) int {
 		} else if i, child = s.memberName(data, i, sel, n); i == failed {
 			return failed
 		}
-		if i = s.value(data, i, child, depth); i == failed {
+		i = s.value(data, i, child, depth)
+		if i == failed {
 			return failed
 		}
-		if i = skipSpace(data, i); i >= len(data) || data[i] != ',' {
+		i = skipSpace(data, i)
+		if i >= len(data) || data[i] != ',' {
 			return s.closing(data, i, '}')
 		}
 		i++
@@ -180,7 +192,8 @@ func (s *scanner) array(data []byte, i int, sel *Selection, depth int) int {
 	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
-	if i = skipSpace(data, i); i < len(data) && data[i] == ']' {
+	i = skipSpace(data, i)
+	if i < len(data) && data[i] == ']' {
 		return i + 1
 	}
 	for n := 0; ; n++ {
@@ -188,10 +201,12 @@ func (s *scanner) array(data []byte, i int, sel *Selection, depth int) int {
 		if sel != nil {
 			child = sel.Elements[n]
 		}
-		if i = s.value(data, i, child, depth); i == failed {
+		i = s.value(data, i, child, depth)
+		if i == failed {
 			return failed
 		}
-		if i = skipSpace(data, i); i < len(data) && data[i] == ',' {
+		i = skipSpace(data, i)
+		if i < len(data) && data[i] == ',' {
 			i++
 			continue
 		}
@@ -224,12 +239,15 @@ func (s *scanner) number(data []byte, i int) (int, token) {
 	}
 	t := tokenInteger
 	if i < len(data) && data[i] == '.' {
-		if i, t = s.digits(data, i+1), tokenDecimal; i == failed {
+		i = s.digits(data, i+1)
+		t = tokenDecimal
+		if i == failed {
 			return failed, tokenAbsent
 		}
 	}
 	if i < len(data) && data[i]|0x20 == 'e' {
-		if i++; i < len(data) && (data[i] == '+' || data[i] == '-') {
+		i++
+		if i < len(data) && (data[i] == '+' || data[i] == '-') {
 			i++
 		}
 		return s.digits(data, i), tokenDecimal
@@ -262,14 +280,17 @@ func (s *scanner) digits(data []byte, start int) int {
 func (s *scanner) stringRest(data []byte, i int) (int, token) {
 	t := tokenString
 	for {
-		if i = skipPlain(data, i); i >= len(data) {
+		i = skipPlain(data, i)
+		if i >= len(data) {
 			return s.fail(i, faultSyntax), t
 		}
 		switch c := data[i]; {
 		case c == '"':
 			return i + 1, t
 		case c == '\\':
-			if i, t = s.escape(data, i+1), max(t, tokenEscapedString); i == failed {
+			i = s.escape(data, i+1)
+			t = max(t, tokenEscapedString)
+			if i == failed {
 				return failed, t
 			}
 		case c < ' ':
@@ -277,7 +298,8 @@ func (s *scanner) stringRest(data []byte, i int) (int, token) {
 		default:
 			_, size := utf8.DecodeRune(data[i:])
 			if size == 1 {
-				s.flawed, t = true, tokenFlawedString
+				s.flawed = true
+				t = tokenFlawedString
 			}
 			i += size
 		}

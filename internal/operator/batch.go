@@ -115,8 +115,12 @@ func NewOutput(spec Spec, columns int) *Output {
 
 // Reset begins a call of Apply.
 func (out *Output) Reset() {
-	out.Late, out.Missed, out.Panes, out.Positions = out.Late[:0], out.Missed[:0], out.Panes[:0], out.Positions[:0]
-	out.voids, out.Weight = out.voids[:0], 0
+	out.Late = out.Late[:0]
+	out.Missed = out.Missed[:0]
+	out.Panes = out.Panes[:0]
+	out.Positions = out.Positions[:0]
+	out.voids = out.voids[:0]
+	out.Weight = 0
 	column.ResetAll(out.Results)
 }
 

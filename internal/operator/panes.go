@@ -78,17 +78,22 @@ func (p *Panes) Merge(into, from uint32) {
 	if !p.Kept {
 		return
 	}
-	h, other := p.histories.At(into), *p.histories.At(from)
-	long, short := p.more[into], p.more[from]
+	h := p.histories.At(into)
+	other := *p.histories.At(from)
+	long := p.more[into]
+	short := p.more[from]
 	if len(long) < len(short) { // so that a chain of merges is not quadratic
 		long, short = short, long
 	}
-	if long = append(long, short...); h.holds && other.holds {
+	long = append(long, short...)
+	if h.holds && other.holds {
 		long = append(long, other.start)
 	} else if other.holds {
-		h.holds, h.start = true, other.start
+		h.holds = true
+		h.start = other.start
 	}
-	if h.next = max(h.next, other.next); len(long) > 0 {
+	h.next = max(h.next, other.next)
+	if len(long) > 0 {
 		p.more[into] = long
 	}
 	p.Clear(from)
@@ -96,14 +101,17 @@ func (p *Panes) Merge(into, from uint32) {
 
 // record completes the Pane of the latest result, and makes it the slot's history.
 func (p *Panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
-	h, passes, first := p.histories.At(slot), out.lastPasses(), len(out.voids)
+	h := p.histories.At(slot)
+	passes := out.lastPasses()
+	first := len(out.voids)
 	if h.holds {
 		out.voids = append(append(out.voids, h.start), p.more[slot]...)
 		delete(p.more, slot)
 	}
 	pane.Voids = slices.DeleteFunc(out.voids[first:], func(void int64) bool { return passes && void == start })
 	slices.Sort(pane.Voids)
-	if pane.Index = h.next; p.revises || h.next > 0 {
+	pane.Index = h.next
+	if p.revises || h.next > 0 {
 		pane.Timing = timing
 	}
 	if passes || h.holds {
@@ -119,7 +127,8 @@ func (p *Panes) SendEarly(out *Output, emit func(slot uint32)) {
 	}
 	for slot := range p.staleSet.Drain() {
 		p.stale--
-		if emit(slot); out.Full() {
+		emit(slot)
+		if out.Full() {
 			break
 		}
 	}
@@ -167,7 +176,8 @@ func (p *Panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
 		if start := r.Varint(); h.holds {
 			p.more[slot] = append(p.more[slot], start)
 		} else {
-			h.holds, h.start = true, start
+			h.holds = true
+			h.start = start
 		}
 	}
 }

@@ -17,7 +17,8 @@ func NewPass(spec Spec) Operator { return &pass{NewClock(spec.Lateness)} }
 func (o *pass) Apply(in *Events, out *Output) int {
 	out.Reset()
 	for _, row := range in.Rows {
-		if o.Raise(in.Watermarks[row]); in.Admits(row, &o.Clock) {
+		o.Raise(in.Watermarks[row])
+		if in.Admits(row, &o.Clock) {
 			in.Accepted(row, &o.Clock)
 			out.Results[plan.IdentityColumn].Append(value.Null)
 			out.AppendPlace(in.Times[row], in.Positions[row])

@@ -71,7 +71,8 @@ func (t *Table) GrowTo(slots uint32) {
 
 // Allocate returns an empty slot. The caller's own arrays must then reach Slots.
 func (t *Table) Allocate() (slot uint32) {
-	if slot = t.pool.Take(); slot >= t.Slots {
+	slot = t.pool.Take()
+	if slot >= t.Slots {
 		t.GrowTo(slot + 1)
 	}
 	return slot
@@ -98,7 +99,8 @@ func (t *Table) Load(in *Events, out *Output) {
 // Assign gives a row of the loaded batch to a slot.
 func (t *Table) Assign(row, slot uint32, key slab.Ref, out *Output) {
 	out.Pending = append(out.Pending, aggregate.Row{Index: row, Slot: slot})
-	if t.Sums.Prefetch(slot); t.Changed.Add(slot) {
+	t.Sums.Prefetch(slot)
+	if t.Changed.Add(slot) {
 		t.Unsaved += SlotOverhead + len(t.Keys.Get(key))
 		out.touched = append(out.touched, slot) // to be measured once it is in the cache
 	}
@@ -111,7 +113,8 @@ func (t *Table) Accumulate(out *Output) {
 			t.Unsaved += t.Sums.Size(slot)
 		}
 		t.Sums.Add(out.Pending, out.Arguments)
-		out.Pending, out.touched = out.Pending[:0], out.touched[:0]
+		out.Pending = out.Pending[:0]
+		out.touched = out.touched[:0]
 	}
 }
 
@@ -190,10 +193,12 @@ func (t *Table) Marked() bool { return t.Sums.Marked() }
 func (t *Table) AppendSlots(dst []byte, appendOwn func(dst []byte, slot uint32) []byte) []byte {
 	var previous uint32
 	for slot := range t.Changed.Drain() {
-		dst, previous = binary.AppendUvarint(dst, uint64(slot-previous)), slot
+		dst = binary.AppendUvarint(dst, uint64(slot-previous))
+		previous = slot
 		if p := *t.Phases.At(slot); p == Open || p == Closed {
 			head := len(dst)
-			if dst = t.Sums.Encode(appendOwn(t.Panes.append(dst, slot, p), slot), slot); t.Sums.HasMarks(slot) {
+			dst = t.Sums.Encode(appendOwn(t.Panes.append(dst, slot, p), slot), slot)
+			if t.Sums.HasMarks(slot) {
 				dst[head] |= hasMarks
 				dst = t.Sums.AppendMarks(dst, slot)
 			}
@@ -229,7 +234,8 @@ func (t *Table) ReadSlots(r *wire.Reader, carry Migration, empty, readOwn func(s
 		empty(slot)
 		t.Sums.Clear(slot)
 		t.Panes.Clear(slot)
-		switch t.SetPhase(slot, Phase(head&phaseMask)); *t.Phases.At(slot) {
+		t.SetPhase(slot, Phase(head&phaseMask))
+		switch *t.Phases.At(slot) {
 		case Free:
 		case Open, Closed:
 			t.Panes.read(r, slot, head, t.Slots)

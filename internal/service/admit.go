@@ -22,7 +22,8 @@ import (
 
 // storedIdentity returns that of a task's last checkpoint, if Redis or the journal has it.
 func (s *setup) storedIdentity(ctx context.Context, c claim) (was statestore.Identity, found bool, err error) {
-	if was, found = s.store.Identity(ctx, c.task, c.pointer, nil); found {
+	was, found = s.store.Identity(ctx, c.task, c.pointer, nil)
+	if found {
 		return was, true, nil
 	}
 	last := c.pointer
@@ -37,7 +38,8 @@ func (s *setup) storedIdentity(ctx context.Context, c claim) (was statestore.Ide
 
 // checkHistory sets the claims and the layout, and returns nil unless the group's state is seen not to fit.
 func (s *setup) checkHistory(ctx context.Context) (err error) {
-	if s.claims, _, err = s.readClaims(ctx); err != nil {
+	s.claims, _, err = s.readClaims(ctx)
+	if err != nil {
 		return err
 	}
 	if err := s.readLayout(ctx); err != nil {
@@ -92,7 +94,8 @@ func (s *setup) inUse(names []string) error {
 func (s *setup) awaitAdmission(ctx context.Context) error {
 	for deadline := time.Now().Add(consume.SessionTimeout + 2*time.Second); ; {
 		names, unnamed, err := s.strangers(ctx)
-		if s.besideUnnamed = unnamed; err != nil || len(names) == 0 {
+		s.besideUnnamed = unnamed
+		if err != nil || len(names) == 0 {
 			return err
 		}
 		s.warnings.Warn("the group has members of another pipeline; waiting to see whether they have stopped", "members", names)

@@ -13,7 +13,8 @@ func loseKeys(b *testbed.Bed) {
 func TestRedisIsRefilledFromTheJournal(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 2, nil)
-		records, job := clicks(4000), with(clickJob, "SHUFFLE=always")
+		records := clicks(4000)
+		job := with(clickJob, "SHUFFLE=always")
 		for i, harm := range []func(){
 			func() { loseKeys(b) },
 			func() { b.Redis.SetRange(t.Context(), chunkKeys(b)[0], 20, "?") },

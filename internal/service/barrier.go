@@ -47,16 +47,20 @@ type barrier struct {
 
 // freeze takes each task's changes, and leaves the task free to go on.
 func (b *barrier) freeze(tasks []*runningTask) {
-	b.tasks, b.frozen, b.parcels = tasks, time.Now(), make([][]exchange.Parcel, len(b.packers))
+	b.tasks = tasks
+	b.frozen = time.Now()
+	b.parcels = make([][]exchange.Parcel, len(b.packers))
 	for _, t := range tasks {
 		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, PipelineID: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})
 		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
 		if !b.cfg.StateBackup {
 			share.Journal = []statestore.Chunk{t.chain.Marker()}
 		}
-		b.chains, b.shares = append(b.chains, t.chain), append(b.shares, share)
+		b.chains = append(b.chains, t.chain)
+		b.shares = append(b.shares, share)
 		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
-		if b.counts.Add(counts); t.sender != nil {
+		b.counts.Add(counts)
+		if t.sender != nil {
 			b.parcels[t.tier] = append(b.parcels[t.tier], t.sender.Take())
 		}
 	}
@@ -183,7 +187,8 @@ func (b *barrier) print(ctx context.Context) (err error) {
 }
 
 func (b *barrier) count() {
-	c, stored := status.Commit{Frozen: b.frozen, Done: time.Now(), Counts: b.counts, Tally: b.tally}, 0
+	c := status.Commit{Frozen: b.frozen, Done: time.Now(), Counts: b.counts, Tally: b.tally}
+	stored := 0
 	for i, share := range b.shares {
 		c.Results += int64(share.Outbox.ResultCount())
 		for _, chunk := range b.chains[i].Chunks() {

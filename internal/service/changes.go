@@ -111,7 +111,8 @@ func (s *setup) inputChange(was, is []record.Topic, accept acceptor) (err error)
 		return s.otherTopics(topicNames(was))
 	}
 	for i := 0; err == nil && i < len(is); i++ {
-		name, input := is[i].Name, slices.Contains(s.cfg.InputTopics, is[i].Name)
+		name := is[i].Name
+		input := slices.Contains(s.cfg.InputTopics, is[i].Name)
 		const createdAgain, resized = "topic %s has been deleted and created again", "topic %s had %d partitions and now has %d, and the state belongs to the former"
 		switch {
 		case was[i].ID == is[i].ID:

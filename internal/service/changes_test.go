@@ -91,7 +91,8 @@ func TestATopicThatIsCreatedAgainUnderTheServiceStopsIt(t *testing.T) {
 func TestAnotherPipelineInTheGroupDoesNoDamage(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
-		elsewhere, theirOutput := otherTopic(b, "-theirs"), "OUTPUT_TOPIC="+b.Group+"-unwanted"
+		elsewhere := otherTopic(b, "-theirs")
+		theirOutput := "OUTPUT_TOPIC=" + b.Group + "-unwanted"
 		const filtered = "QUERY=SELECT _key AS key, count(*) AS events FROM e WHERE _key = 'b' GROUP BY 1, SESSION('30m')"
 		b.Produce(at("a", 0))
 		ours := start(b, forever, "INSTANCE_ID=same", "IDLE_TIMEOUT=0")
@@ -132,7 +133,8 @@ func TestOfTwoPipelinesThatStartTogetherOneRuns(t *testing.T) {
 			want = append(want, key+":1")
 		}
 		gaps := []string{"GAP=1m", "GAP=2m"}
-		replicas, winner := []*replica{start(b, forever, gaps[0]), start(b, forever, gaps[1])}, 0
+		replicas := []*replica{start(b, forever, gaps[0]), start(b, forever, gaps[1])}
+		winner := 0
 		select {
 		case <-replicas[0].exited:
 			winner = 1
@@ -156,7 +158,10 @@ func TestAnUpgradeRunsBesideMembersThatNameNoPipeline(t *testing.T) {
 			kgo.ConsumeTopics(b.Input), kgo.DisableAutoCommit(), kgo.HeartbeatInterval(100*time.Millisecond))
 		testbed.Must(t, err)
 		defer earlier.Close()
-		testbed.Eventually(t, "it has joined", func() bool { _, generation := earlier.GroupMetadata(); return generation > 0 })
+		testbed.Eventually(t, "it has joined", func() bool {
+			_, generation := earlier.GroupMetadata()
+			return generation > 0
+		})
 		r := start(b, forever)
 		r.awaitMetric("tasks", 1)
 		earlier.LeaveGroup()

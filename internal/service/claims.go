@@ -44,10 +44,12 @@ func (s *setup) readClaims(ctx context.Context) (claims, broker.Commits, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	all, taken := claims{}, map[int32]bool{}
+	all := claims{}
+	taken := map[int32]bool{}
 	for p, commit := range commits {
 		if pointer, err := statestore.ParsePointer(commit.Metadata); err == nil {
-			all[p], taken[pointer.JournalPartition] = claim{task: p, journal: pointer.JournalPartition, pointer: pointer}, true
+			all[p] = claim{task: p, journal: pointer.JournalPartition, pointer: pointer}
+			taken[pointer.JournalPartition] = true
 		}
 	}
 	journal, err := s.admin.Describe(ctx, s.cfg.JournalTopic())
@@ -67,7 +69,10 @@ func (s *setup) readClaims(ctx context.Context) (claims, broker.Commits, error) 
 	readers.SetLimit(concurrentLoads)
 	for number := range journal.Partitions {
 		if p := s.journalPartition(number); !taken[number] {
-			readers.Go(func() (err error) { found[number], err = s.lastClaim(ctx, p, starts[p], ends[p]); return err })
+			readers.Go(func() (err error) {
+				found[number], err = s.lastClaim(ctx, p, starts[p], ends[p])
+				return err
+			})
 		}
 	}
 	err = readers.Wait()

@@ -36,7 +36,8 @@ func (s *service) beginBarrier() {
 
 // takeTally returns what the workers have noted of all tasks, and has them start anew.
 func (s *service) takeTally() *status.Tally {
-	taken, next := s.workers[0].tally, new(status.Tally)
+	taken := s.workers[0].tally
+	next := new(status.Tally)
 	for _, w := range s.workers {
 		w.tally = next
 	}

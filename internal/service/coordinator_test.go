@@ -16,9 +16,18 @@ func TestADeadCoordinatorsSuccessorIsFound(t *testing.T) {
 	t.Parallel()
 	p := record.Partition{Topic: "in"}
 	for name, ask := range map[string]func(*broker.Admin) error{
-		"all offsets": func(a *broker.Admin) error { _, err := a.AllCommitted(t.Context(), "group"); return err },
-		"members":     func(a *broker.Admin) error { _, err := a.Members(t.Context(), "group"); return err },
-		"one offset":  func(a *broker.Admin) error { _, err := a.Committed(t.Context(), "group", p); return err },
+		"all offsets": func(a *broker.Admin) error {
+			_, err := a.AllCommitted(t.Context(), "group")
+			return err
+		},
+		"members": func(a *broker.Admin) error {
+			_, err := a.Members(t.Context(), "group")
+			return err
+		},
+		"one offset": func(a *broker.Admin) error {
+			_, err := a.Committed(t.Context(), "group", p)
+			return err
+		},
 	} {
 		t.Run(name, func(t *testing.T) { outliveCoordinator(t, ask) })
 	}

@@ -38,7 +38,8 @@ func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 		b.CreateTopic(b.Input, 2, nil)
 		registry := testbed.NewRegistry(t)
 		key := registry.Avro("key", avroRecord(`{"name":"id","type":"long"}`))
-		old, later := registry.Avro("value", avroRecord(timeField)), registry.Avro("value", avroRecord(`{"name":"n","type":"int"},`+timeField))
+		old := registry.Avro("value", avroRecord(timeField))
+		later := registry.Avro("value", avroRecord(`{"name":"n","type":"int"},`+timeField))
 		events := func(partition int32, write func(any) []byte, n int) (all []*kgo.Record) {
 			for range n {
 				all = append(all, &kgo.Record{Partition: partition, Key: key(object{"id": partition}), Value: write(object{"n": 1, "t": epoch})})
@@ -73,9 +74,11 @@ func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 
 func TestAPartitionThatWaitsForTheRegistryIsNotIdle(t *testing.T) {
 	t.Parallel()
-	b, registry := testbed.Embedded(t), testbed.NewRegistry(t)
+	b := testbed.Embedded(t)
+	registry := testbed.NewRegistry(t)
 	b.CreateTopic(b.Input, 1, keptForever)
-	first, second := at("a", 0), at("a", 50*time.Millisecond)
+	first := at("a", 0)
+	second := at("a", 50*time.Millisecond)
 	first.Value, second.Value = registry.Avro("s", `"int"`)(1), registry.Avro("s", `"long"`)(1)
 	b.Produce(first)
 	r := start(b, forever, "FORMAT=avro", registry.Setting(), "GAP=100ms", "WATERMARK_DELAY=0", "IDLE_TIMEOUT=2s")
@@ -113,7 +116,8 @@ func TestUpsertsInAvro(t *testing.T) {
 		testbed.Must(t, err)
 		var checked strings.Builder
 		testbed.Must(t, service.Check(t.Context(), cfg, &checked))
-		if testbed.Mentions(t, checked.String(), "the schema fits subject "+b.Output+"-value"); registry.SubjectExists(b.Output + "-value") {
+		testbed.Mentions(t, checked.String(), "the schema fits subject "+b.Output+"-value")
+		if registry.SubjectExists(b.Output + "-value") {
 			t.Error("check has registered the schema")
 		}
 
@@ -121,7 +125,8 @@ func TestUpsertsInAvro(t *testing.T) {
 		table := map[any]string{}
 		for _, r := range b.Read(b.Output) {
 			id := fromAvro(t, registry, b.Output+"-key", r.Key)["key"]
-			if delete(table, id); r.Value != nil {
+			delete(table, id)
+			if r.Value != nil {
 				result := fromAvro(t, registry, b.Output+"-value", r.Value)
 				table[result["_id"]] = fmt.Sprint(result["k"], " ", result["n"], " ", result["window"].(object)["start"].(time.Time).Unix(), " ", result["_pane"].(object)["timing"])
 			}

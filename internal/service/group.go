@@ -71,7 +71,8 @@ func (l *layout) maxUnread() int64 {
 func (w *watcher) view(commits standings, ends broker.Offsets) *groupView {
 	v := newGroupView(len(w.layout.inputs))
 	for i, p := range w.layout.tasks {
-		at, isInput := commits[p], i < len(w.layout.inputs)
+		at := commits[p]
+		isInput := i < len(w.layout.inputs)
 		if at.known && (!isInput || w.layout.inputsHoldState()) {
 			v.horizon = v.horizon.Further(at.Horizon)
 		}
@@ -104,25 +105,34 @@ type lastRows struct {
 // viewEnd follows the end of the input through the tiers.
 func (w *watcher) viewEnd(v *groupView, commits standings, ends broker.Offsets) {
 	// A partition that another replica has read beyond our end is not ours to flush.
-	drained, allOurs, unflushed, final := true, true, false, true
+	drained := true
+	allOurs := true
+	unflushed := false
+	final := true
 	for _, p := range w.layout.inputs {
-		at, ours := commits[p], commits[p].offset == w.ends[p]
-		drained, allOurs, unflushed = drained && at.reached(w.ends[p]), allOurs && ours, unflushed || w.Flush && ours && at.Open > 0
+		at := commits[p]
+		ours := commits[p].offset == w.ends[p]
+		drained = drained && at.reached(w.ends[p])
+		allOurs = allOurs && ours
+		unflushed = unflushed || w.Flush && ours && at.Open > 0
 	}
 	v.sourcesDone = drained
 	for i, x := range w.layout.shuffles {
 		last := &w.lastRows[i]
 		answered := !slices.ContainsFunc(x.receivers, func(p record.Partition) bool { return endOf(ends, p) == math.MaxInt64 })
-		if final = final && !unflushed; drained && answered && (last.ends == nil || final && !last.final) {
+		final = final && !unflushed
+		if drained && answered && (last.ends == nil || final && !last.final) {
 			*last = lastRows{ends, final}
 		}
 		final = final && last.final
 		for _, p := range x.receivers {
 			at := commits[p]
-			drained, unflushed = drained && at.reached(endOf(last.ends, p)), unflushed || w.Flush && allOurs && at.Open > 0
+			drained = drained && at.reached(endOf(last.ends, p))
+			unflushed = unflushed || w.Flush && allOurs && at.Open > 0
 		}
 	}
-	v.flushDue, v.finished = drained && unflushed, drained && final && !unflushed
+	v.flushDue = drained && unflushed
+	v.finished = drained && final && !unflushed
 }
 
 // endOf takes a partition whose leader did not answer to have no end.

@@ -108,7 +108,8 @@ func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 }
 
 func TestSourcesWaitForAShuffleThatIsNotBeingRead(t *testing.T) {
-	w, commits := watching(Options{}, shuffled), broker.Commits{shuffled: commitAt(1000, task.Status{})}
+	w := watching(Options{}, shuffled)
+	commits := broker.Commits{shuffled: commitAt(1000, task.Status{})}
 	if w.view(standingsOf(commits), broker.Offsets{shuffled: 1100}).congested || !w.view(standingsOf(commits), broker.Offsets{shuffled: 2000}).congested {
 		t.Error("the limit is not between 100 and 1,000 offsets")
 	}

@@ -197,7 +197,8 @@ func produceTo(b *testbed.Bed, topic string, partition int32, records ...*kgo.Re
 	testbed.Must(b.T, err)
 	defer client.Close()
 	for _, r := range records {
-		r.Topic, r.Partition = topic, partition
+		r.Topic = topic
+		r.Partition = partition
 	}
 	testbed.Must(b.T, client.ProduceSync(b.T.Context(), records...).FirstErr())
 }

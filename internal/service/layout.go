@@ -52,7 +52,8 @@ func (l *layout) arrange(claims claims) {
 	taken := map[int32]bool{}
 	for _, p := range l.tasks {
 		if c, ok := claims[p]; ok {
-			l.journal[p], taken[c.journal] = c.journal, true
+			taken[c.journal] = true
+			l.journal[p] = c.journal
 		} else {
 			l.unclaimed = append(l.unclaimed, p)
 		}
@@ -62,7 +63,8 @@ func (l *layout) arrange(claims claims) {
 		for taken[free] {
 			free++
 		}
-		l.journal[p], taken[free] = free, true
+		l.journal[p] = free
+		taken[free] = true
 	}
 	l.inputs = l.tasks[:len(l.inputs)]
 	slices.SortFunc(l.inputs, func(a, b record.Partition) int { return cmp.Compare(l.journal[a], l.journal[b]) })

@@ -26,7 +26,8 @@ func TestAResultTooLargeForItsTopicIsADeadLetter(t *testing.T) {
 			b.Produce(at(strings.Repeat("k", 250+i), 0))
 		}
 		start(b, flush).finish()
-		results, letters := b.Read(b.Output), b.Read(b.DeadLetters())
+		results := b.Read(b.Output)
+		letters := b.Read(b.DeadLetters())
 		if len(results) == 0 || len(letters) == 0 || len(results)+len(letters) != keys {
 			t.Fatalf("%d results and %d dead letters", len(results), len(letters))
 		}
@@ -38,7 +39,8 @@ func TestADeadLetterTooLargeForItsTopicIsCut(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, nil)
 		b.CreateTopic(b.DeadLetters(), 1, map[string]*string{"max.message.bytes": new("1000")})
-		long, trace := strings.Repeat("x", 2000), kgo.RecordHeader{Key: "trace", Value: []byte("7")}
+		long := strings.Repeat("x", 2000)
+		trace := kgo.RecordHeader{Key: "trace", Value: []byte("7")}
 		b.Produce(
 			&kgo.Record{Key: []byte("k"), Value: []byte(long), Headers: []kgo.RecordHeader{trace}},
 			&kgo.Record{Key: []byte(long), Value: []byte("x")},

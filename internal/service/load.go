@@ -45,7 +45,8 @@ func (s *setup) load(ctx context.Context, p record.Partition, pointer statestore
 
 // readBackup returns what the journal still has of a chain.
 func (s *setup) readBackup(ctx context.Context, pointer statestore.Pointer) (statestore.Backup, error) {
-	journal, backup := s.journalPartition(pointer.JournalPartition), statestore.Backup{}
+	journal := s.journalPartition(pointer.JournalPartition)
+	backup := statestore.Backup{}
 	start, end, err := s.kafka.Bounds(ctx, journal)
 	if err != nil {
 		return nil, err

@@ -27,7 +27,8 @@ func (s *service) measure() {
 	for i, p := range s.layout.tasks {
 		partitions[i] = s.describe(p, i >= len(s.layout.inputs))
 	}
-	verdict, totals := s.judge.Hear(now, partitions), s.totals()
+	verdict := s.judge.Hear(now, partitions)
+	totals := s.totals()
 	m := s.Telemetry.Metrics
 	m.SetTotals(totals)
 	for _, t := range s.tasks {
@@ -54,7 +55,8 @@ func (s *service) totals() telemetry.Totals {
 	for _, t := range s.tasks {
 		if t.sender != nil {
 			rows, bytes := t.sender.Pending()
-			totals.ShuffleRows, totals.ShuffleBytes = totals.ShuffleRows+rows, totals.ShuffleBytes+bytes
+			totals.ShuffleRows = totals.ShuffleRows + rows
+			totals.ShuffleBytes = totals.ShuffleBytes + bytes
 		}
 		if t.state != nil {
 			totals.Size, totals.SeenIDs = totals.Plus(t.state.Size()), totals.SeenIDs+t.state.SeenIDs()
@@ -102,7 +104,9 @@ func (s *service) describe(p record.Partition, shuffle bool) status.Partition {
 		t = s.tasks[at]
 		d.Offset, d.Watermark, d.Held = status.Count(t.queue.Position()), status.Instant(t.clock.Time().Watermark), t.size().Held()
 	} else if committed.known {
-		if d.Offset, d.Held = status.Count(committed.offset), committed.Open; committed.Watermark != 0 {
+		d.Offset = status.Count(committed.offset)
+		d.Held = committed.Open
+		if committed.Watermark != 0 {
 			d.Watermark = status.Instant(committed.Watermark)
 		}
 	}

@@ -63,10 +63,12 @@ const (
 // governMemory slows the service down near its limit. At the limit it commits, and stops if the state is to blame.
 func (s *service) governMemory() error {
 	before := s.pressure
-	if s.pressure = ample; !s.over(tightShare, 0, false) {
+	s.pressure = ample
+	if !s.over(tightShare, 0, false) {
 		return nil
 	}
-	s.pressure, s.commitDue = tight, s.commitDue || before == ample
+	s.pressure = tight
+	s.commitDue = s.commitDue || before == ample
 	if time.Since(s.warnedOfMemory) >= time.Minute {
 		s.warnedOfMemory = time.Now()
 		s.Logger.Warn("memory is running short, so reading slows down", "used", size(s.Memory.Used(false)), "limit", size(s.Memory.Limit), "largest_keys", s.largestKeys())
@@ -80,7 +82,8 @@ func (s *service) governMemory() error {
 	var held, bytes int
 	for _, t := range s.tasks {
 		if t.state != nil {
-			held, bytes = held+t.size().Held()+t.size().Keys, bytes+t.state.Bytes()
+			held = held + t.size().Held() + t.size().Keys
+			bytes = bytes + t.state.Bytes()
 		}
 	}
 	if int64(bytes) < s.Memory.Budget()/100*blamedShare {
@@ -118,7 +121,8 @@ func (s *setup) reserve(ctx context.Context, pointer statestore.Pointer) (releas
 	// Memory counts free slots too, and a pointer may not have it. So the stored bytes bound it, or stand in.
 	const usualGrowth, mostGrowth = 3, 10
 	stored := pointer.BaseBytes + pointer.DeltaBytes
-	need, turns := stored+min(cmp.Or(pointer.Memory, usualGrowth*stored), mostGrowth*stored), int64(1)
+	need := stored + min(cmp.Or(pointer.Memory, usualGrowth*stored), mostGrowth*stored)
+	turns := int64(1)
 	if s.over(tightShare, concurrentLoads*need, false) {
 		turns = concurrentLoads
 	}

@@ -27,7 +27,8 @@ func (s *setup) registered() (all []*encoding) {
 
 func (s *setup) registerSchemas(ctx context.Context) (err error) {
 	for _, e := range s.registered() {
-		if e.prefix, err = s.cfg.Registry.Register(ctx, e.subject, e.Encoder); err != nil {
+		e.prefix, err = s.cfg.Registry.Register(ctx, e.subject, e.Encoder)
+		if err != nil {
 			return err
 		}
 	}

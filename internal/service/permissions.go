@@ -57,7 +57,8 @@ func (s *setup) missingPermissions(ctx context.Context) ([]broker.Permission, er
 	ours := broker.Permission{Operation: broker.Write, Resource: broker.Resource{Kind: broker.TransactionKind, Name: transactionalID(s.cfg)}}
 	missing, err := s.lacking(ctx, append(s.topicPermissions(ctx), broker.OnGroup(broker.Read, s.cfg.Group), ours))
 	if i := slices.Index(missing, ours); i >= 0 {
-		missing[i].Name, missing[i].Prefixed = s.cfg.Group+"-", true
+		missing[i].Name = s.cfg.Group + "-"
+		missing[i].Prefixed = true
 	}
 	return missing, err
 }
@@ -66,7 +67,10 @@ func (s *setup) lacking(ctx context.Context, needed []broker.Permission) (missin
 	for _, p := range needed {
 		var lacks bool
 		// A new cluster takes a moment to choose coordinators.
-		if err := retry.Do(ctx, func() (err error) { lacks, err = s.admin.Lacks(ctx, s.cfg.Group, p); return err }, nil); err != nil {
+		if err := retry.Do(ctx, func() (err error) {
+			lacks, err = s.admin.Lacks(ctx, s.cfg.Group, p)
+			return err
+		}, nil); err != nil {
 			return missing, err
 		}
 		if lacks {

@@ -56,7 +56,8 @@ func TestTheDocumentedACLsAndThePrintedTopicsAreEnough(t *testing.T) {
 			t.Parallel()
 			b := testbed.Secured(t)
 			b.CreateTopic(b.Input, 2, nil)
-			job, acls := slices.Concat(clickJob, b.AsPlainUser(), []string{"SHUFFLE=" + shuffle}), documentedACLs(t, b.Group, shuffle)
+			job := slices.Concat(clickJob, b.AsPlainUser(), []string{"SHUFFLE=" + shuffle})
+			acls := documentedACLs(t, b.Group, shuffle)
 			sameACLs(t, grantsIn(t, complaint(b.Bed, job...)), acls)
 			b.Grant(acls...)
 
@@ -72,7 +73,8 @@ func TestTheDocumentedACLsAndThePrintedTopicsAreEnough(t *testing.T) {
 			loseKeys(b.Bed)
 			b.Produce(records[1000:]...)
 			r := start(b.Bed, flush, job...).finish()
-			if log += r.log.String(); r.metric("state_repairs_total") < 1 || strings.Contains(log, "ACL") || strings.Contains(log, "AUTHORIZATION") {
+			log += r.log.String()
+			if r.metric("state_repairs_total") < 1 || strings.Contains(log, "ACL") || strings.Contains(log, "AUTHORIZATION") {
 				t.Errorf("nothing was restored from the journal, or something was denied:\n%s", log)
 			}
 			testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
@@ -97,7 +99,8 @@ func TestEachDocumentedACLIsNeededAndNamed(t *testing.T) {
 			b := testbed.Secured(t)
 			b.CreateTopic(b.Input, 1, keptForever)
 			b.Produce(at("a", 0), &kgo.Record{Value: []byte("no JSON")})
-			job, acls := append(b.AsPlainUser(), "SHUFFLE=always"), documentedACLs(t, b.Group, "always")
+			job := append(b.AsPlainUser(), "SHUFFLE=always")
+			acls := documentedACLs(t, b.Group, "always")
 			lacking := acls[i]
 			acls[i] = testbed.ACL{Principal: lacking.Principal, Operation: "Create", Kind: "topic", Name: b.Group, Pattern: "prefixed"}
 			b.Grant(acls...)
@@ -132,7 +135,10 @@ func TestAcceptingAddedPartitionsTakesAlterOnTheJournal(t *testing.T) {
 	_, err := b.Admin.UpdatePartitions(t.Context(), 2, b.Input)
 	testbed.Must(t, err)
 	job := append(b.AsPlainUser(), "ACCEPT=partitions")
-	testbed.Eventually(t, "the check sees the new partition", func() bool { _, err = check(b.Bed, job...); return err != nil })
+	testbed.Eventually(t, "the check sees the new partition", func() bool {
+		_, err = check(b.Bed, job...)
+		return err != nil
+	})
 	alter := []testbed.ACL{{Principal: "User:" + testbed.PlainUser, Operation: "Alter", Kind: "topic", Name: b.Journal(), Pattern: "literal"}}
 	sameACLs(t, grantsIn(t, err.Error()), alter)
 	b.Grant(alter...)
@@ -145,7 +151,8 @@ func TestCheckDoesNotDisturbAReplicaWithItsInstanceID(t *testing.T) {
 	b := testbed.Secured(t)
 	b.CreateTopic(b.Input, 1, nil)
 	b.GrantAll(testbed.PlainUser)
-	job, records := slices.Concat(clickJob, b.AsPlainUser(), []string{"INSTANCE_ID=one"}), clicks(400)
+	job := slices.Concat(clickJob, b.AsPlainUser(), []string{"INSTANCE_ID=one"})
+	records := clicks(400)
 	r := start(b.Bed, forever, job...).awaitReady()
 	for part := range slices.Chunk(records, 200) {
 		b.Produce(part...)

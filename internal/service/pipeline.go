@@ -90,7 +90,8 @@ func connect(cfg *pipeline.Pipeline, options Options) (*setup, error) {
 		loading: semaphore.NewWeighted(concurrentLoads), room: roomFor(options.Memory.Limit),
 	}
 	if topic := cfg.OutputTopic; topic != "" { // printed results are always JSON
-		s.keys, s.values = encoding{Encoder: cfg.Output.Key, subject: topic + "-key"}, encoding{Encoder: cfg.Output.Value, subject: topic + "-value"}
+		s.keys = encoding{Encoder: cfg.Output.Key, subject: topic + "-key"}
+		s.values = encoding{Encoder: cfg.Output.Value, subject: topic + "-value"}
 	}
 	return s, nil
 }
@@ -167,14 +168,20 @@ func (s *setup) start(ctx context.Context) (producer *emit.Producer, err error) 
 			s.Telemetry.Metrics.SetKafkaReachable(err == nil)
 			return err
 		},
-		func() (err error) { options.TransactionsV2, err = s.admin.TransactionsV2(ctx); return err },
+		func() (err error) {
+			options.TransactionsV2, err = s.admin.TransactionsV2(ctx)
+			return err
+		},
 		func() error { return s.readLayout(ctx) },
 		func() error { return s.probeRedis(ctx) },
 		func() error { return s.checkHistory(ctx) },
 		func() error { return s.awaitAdmission(ctx) },
 		func() error { return s.registerSchemas(ctx) },
 		func() error { return s.prepareShuffles(ctx) },
-		func() (err error) { options.BatchBytes, err = s.prepareTopics(ctx); return err },
+		func() (err error) {
+			options.BatchBytes, err = s.prepareTopics(ctx)
+			return err
+		},
 		func() error { return s.readEnds(ctx) },
 		func() error {
 			options.ShuffleTopics = topicNames(s.layout.topics[len(s.cfg.InputTopics):])

@@ -47,7 +47,8 @@ func (s *service) enqueue(all []consume.Fetched) error {
 		t.queue.Push(f.Records)
 		t.changed = t.changed || t.queue.Position() != before
 		t.idleness.Arrived(now)
-		if t.setIdle(false); s.firstRecord.IsZero() && t.role != receiver {
+		t.setIdle(false)
+		if s.firstRecord.IsZero() && t.role != receiver {
 			s.firstRecord = now
 		}
 	}
@@ -88,7 +89,9 @@ func (s *service) process() {
 	pending.Store(int64(s.pendingBytes()))
 	busy := slices.DeleteFunc(slices.Clone(s.tasks), func(t *runningTask) bool { return !t.hasWork() })
 	survey := s.survey(s.peers())
-	deadline, first, allowance := time.Now().Add(longestRound), s.turn, int64(s.allowance())
+	deadline := time.Now().Add(longestRound)
+	first := s.turn
+	allowance := int64(s.allowance())
 	work := func(w *worker) {
 		goesOn := func() bool { return pending.Load() < allowance && time.Now().Before(deadline) }
 		for goesOn() {
@@ -98,7 +101,8 @@ func (s *service) process() {
 			}
 			for t := busy[(first+i)%len(busy)]; t.hasWork() && goesOn(); {
 				before := t.pendingBytes()
-				if w.step(t); t.role == source {
+				w.step(t)
+				if t.role == source {
 					t.paused = t.lead.Ahead(survey)
 				}
 				pending.Add(int64(t.pendingBytes() - before))
@@ -111,7 +115,8 @@ func (s *service) process() {
 	}
 	work(s.workers[0])
 	others.Wait()
-	if s.turn = 0; !time.Now().Before(deadline) {
+	s.turn = 0
+	if !time.Now().Before(deadline) {
 		s.turn = (first + int(next.Load())) % len(busy)
 	}
 }
@@ -123,7 +128,8 @@ func (s *service) publish() {
 		if t.state == nil || t.state.Unsent() == 0 {
 			continue
 		}
-		for t.state.Publish(); t.state.Backlog() && s.pendingBytes() < 2*s.room; {
+		t.state.Publish()
+		for t.state.Backlog() && s.pendingBytes() < 2*s.room {
 			s.workers[0].step(t)
 		}
 	}

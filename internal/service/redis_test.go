@@ -11,9 +11,11 @@ import (
 // of the second, and compares the output with replay's. It returns the second.
 func onRedis(t *testing.T, url string, certificate *testbed.Certificate, mishap func()) *replica {
 	b := testbed.Embedded(t)
-	b.Group, b.RedisURL = "sessionizer", url // the group that the documented user may use
+	b.Group = "sessionizer"
+	b.RedisURL = url // the group that the documented user may use
 	b.CreateTopic(b.Input, 6, nil)
-	records, settings := clicks(3000), with(clickJob, certificate.RedisSettings()...)
+	records := clicks(3000)
+	settings := with(clickJob, certificate.RedisSettings()...)
 	b.Produce(records[:1000]...)
 	start(b, untilEnd, settings...).finish()
 

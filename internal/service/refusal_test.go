@@ -40,7 +40,10 @@ func deleteTopic(b *testbed.Bed, topic string) {
 }
 
 func deleteOffsets(b *testbed.Bed) {
-	testbed.Eventually(b.T, "the group is deleted", func() bool { _, err := b.Admin.DeleteGroup(b.T.Context(), b.Group); return err == nil })
+	testbed.Eventually(b.T, "the group is deleted", func() bool {
+		_, err := b.Admin.DeleteGroup(b.T.Context(), b.Group)
+		return err == nil
+	})
 }
 
 func addPartitions(b *testbed.Bed, topic string, inAll int) {
@@ -84,7 +87,10 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 			accept: "offsets", sessions: []string{"a:2", "b:1"},
 		},
 		"records deleted": {
-			harm: func(b *testbed.Bed) { b.Produce(at("b", 0)); deleteBefore(b, b.Input, 3) }, says: []string{"out of the partition's range"},
+			harm: func(b *testbed.Bed) {
+				b.Produce(at("b", 0))
+				deleteBefore(b, b.Input, 3)
+			}, says: []string{"out of the partition's range"},
 			accept: "lost-records", sessions: []string{"a:1", "b:2"},
 		},
 		"partitions added": {
@@ -121,7 +127,8 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 				b.CreateTopic(b.Input, 1, keptForever)
 				b.Produce(at("a", 0), at("b", 0))
 				start(b, untilEnd, c.before...).finish()
-				if b.Produce(at("a", 0)); c.harm != nil {
+				b.Produce(at("a", 0))
+				if c.harm != nil {
 					c.harm(b)
 				}
 				if _, err := check(b, c.settings...); err == nil && !strings.HasPrefix(name, "checkpoint") && name != "offset moved on" {
@@ -129,7 +136,8 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 				}
 				r := start(b, forever, c.settings...)
 				r.refuses(append(c.says, "SESSIONIZER_GROUP", "sessionizer reset")...)
-				if testbed.SameLines(t, sessions(b), nil); c.accept == "" {
+				testbed.SameLines(t, sessions(b), nil)
+				if c.accept == "" {
 					return
 				}
 				r.refuses("SESSIONIZER_ACCEPT=" + c.accept)
@@ -200,7 +208,8 @@ func TestCheckTriesEverythingAndCreatesNothing(t *testing.T) {
 		if topics, err := b.Admin.ListTopics(t.Context()); err != nil || topics.Has(b.Journal()) || len(b.Redis.Keys(t.Context(), b.Group+"*").Val()) > 0 {
 			t.Errorf("the check left something behind, or %v", err)
 		}
-		if _, err = check(b, "INPUT_TOPICS="+b.Input+"n"); err == nil || !strings.Contains(err.Error(), "did you mean "+b.Input+"?") {
+		_, err = check(b, "INPUT_TOPICS="+b.Input+"n")
+		if err == nil || !strings.Contains(err.Error(), "did you mean "+b.Input+"?") {
 			t.Errorf("a misspelt topic gave %v", err)
 		}
 	})

@@ -88,13 +88,16 @@ func (s *setup) findRemains(ctx context.Context) (r remains, err error) {
 		return r, fmt.Errorf("group %s is running, with %q. Stop every replica first; one that was killed leaves the group after %s",
 			s.cfg.Group, strings.Join(names, ", "), consume.SessionTimeout)
 	}
-	if r.claims, r.commits, err = s.readClaims(ctx); err != nil {
+	r.claims, r.commits, err = s.readClaims(ctx)
+	if err != nil {
 		return r, err
 	}
-	if r.topics, err = s.findInternalTopics(ctx, r.claims); err != nil {
+	r.topics, err = s.findInternalTopics(ctx, r.claims)
+	if err != nil {
 		return r, err
 	}
-	if r.keys, err = s.redis.Keys(ctx, statestore.KeyPrefix(s.cfg.Group)); err != nil {
+	r.keys, err = s.redis.Keys(ctx, statestore.KeyPrefix(s.cfg.Group))
+	if err != nil {
 		return r, fmt.Errorf("listing the group's keys: %w", err)
 	}
 	return r, nil

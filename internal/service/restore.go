@@ -23,7 +23,10 @@ import (
 // restore builds a partition's task from what is committed. It commits nothing,
 // and fails only fatally or when ctx ends.
 func (s *setup) restore(ctx context.Context, p record.Partition) (t *runningTask, err error) {
-	err = s.withCommit(ctx, p, func(commit broker.Commit) (err error) { t, err = s.restoreAt(ctx, p, commit); return err })
+	err = s.withCommit(ctx, p, func(commit broker.Commit) (err error) {
+		t, err = s.restoreAt(ctx, p, commit)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("group %s cannot resume %s: %w", s.cfg.Group, p, err)
 	}
@@ -42,7 +45,8 @@ func (s *setup) withCommit(ctx context.Context, p record.Partition, use func(bro
 		if err != nil {
 			return err
 		}
-		if err = use(commit); !retry.IsFatal(err) {
+		err = use(commit)
+		if !retry.IsFatal(err) {
 			return err
 		}
 		// If the partition has moved on meanwhile, its new owner may have trimmed
@@ -88,7 +92,8 @@ func (s *setup) restoreAt(ctx context.Context, p record.Partition, commit broker
 	case recreated: // which the user has accepted
 		offset, _, err = s.kafka.Bounds(ctx, p)
 	case !named || commit.Offset != offset:
-		if err = s.accept(config.ChangedOffsets, "%s, and its state is that of offset %d", offsetChange(commit, named), offset); t.role != receiver {
+		err = s.accept(config.ChangedOffsets, "%s, and its state is that of offset %d", offsetChange(commit, named), offset)
+		if t.role != receiver {
 			offset = max(offset, commit.Offset)
 		}
 	}
@@ -120,7 +125,8 @@ func offsetChange(commit broker.Commit, named bool) string {
 
 // findPointer returns a task's, or zero if it has never run. named is false if only the journal has it.
 func (s *setup) findPointer(ctx context.Context, p record.Partition, commit broker.Commit) (pointer statestore.Pointer, named bool, err error) {
-	if pointer, err = statestore.ParsePointer(commit.Metadata); err == nil {
+	pointer, err = statestore.ParsePointer(commit.Metadata)
+	if err == nil {
 		return pointer, true, nil
 	} else if !errors.Is(err, statestore.ErrNoPointer) {
 		return pointer, false, stop("%w", err)
@@ -156,7 +162,8 @@ func (s *setup) open(ctx context.Context, t *runningTask, pointer statestore.Poi
 	if err != nil {
 		return loaded, err
 	}
-	if err = t.restore(loaded); err != nil {
+	err = t.restore(loaded)
+	if err != nil {
 		err = stop("its checkpoint is corrupt: %w", err)
 	}
 	loaded.Changes = nil

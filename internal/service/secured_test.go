@@ -45,7 +45,8 @@ func TestTheServiceRunsByEachWayOfLoggingIn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b, records := testbed.Secured(t), clicks(300)
+			b := testbed.Secured(t)
+			records := clicks(300)
 			b.CreateTopic(b.Input, 1, nil)
 			b.Produce(records...)
 			start(b.Bed, flush, with(clickJob, prepare(b)...)...).finish()
@@ -57,7 +58,8 @@ func TestTheServiceRunsByEachWayOfLoggingIn(t *testing.T) {
 // The broker makes this mechanism log in again every two seconds.
 func TestAPasswordThatIsWrongForAWhileLosesNothing(t *testing.T) {
 	t.Parallel()
-	b, records := testbed.Secured(t), clicks(900)
+	b := testbed.Secured(t)
+	records := clicks(900)
 	b.CreateTopic(b.Input, 2, nil)
 	b.GrantAll(b.Group)
 	b.SetPassword(kadm.ScramSha256, "hunter2")
@@ -75,7 +77,8 @@ func TestAPasswordThatIsWrongForAWhileLosesNothing(t *testing.T) {
 	testbed.Rewrite(t, file, "hunter3\n")
 	b.Produce(records[600:]...)
 	testbed.Eventually(t, "all is committed", func() bool { return b.CommittedRecords() == 900 })
-	if r.stop(); strings.Contains(r.log.String(), "hunter") {
+	r.stop()
+	if strings.Contains(r.log.String(), "hunter") {
 		t.Errorf("a password is in the log:\n%s", &r.log)
 	}
 	start(b.Bed, flush, clickJob...).finish()

@@ -109,14 +109,20 @@ func (s *service) run(ctx context.Context) error {
 	return err
 }
 
-var alwaysReady = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
+var alwaysReady = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
 
 func (s *service) loop(ctx context.Context, observations <-chan observation) (err error) {
-	commits, beats := time.NewTicker(s.cfg.CommitInterval), time.NewTicker(time.Second)
+	commits := time.NewTicker(s.cfg.CommitInterval)
+	beats := time.NewTicker(time.Second)
 	defer commits.Stop()
 	defer beats.Stop()
 	for err == nil && ctx.Err() == nil && !s.finished() && s.taskFailure() == nil {
-		if err = s.governMemory(); err != nil {
+		err = s.governMemory()
+		if err != nil {
 			break
 		}
 		s.advance()

@@ -144,7 +144,8 @@ func TestReplicasFinishTogether(t *testing.T) {
 		b.CreateTopic(b.Input, 5, nil)
 		records := clicks(5000)
 		b.Produce(records...)
-		one, other := start(b, flush, clickJob...), start(b, flush, clickJob...)
+		one := start(b, flush, clickJob...)
+		other := start(b, flush, clickJob...)
 		one.finish()
 		testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
 		other.finish()
@@ -169,9 +170,12 @@ func TestDeadLettersAndCounters(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, map[string]*string{"retention.ms": new("-1"), "max.message.bytes": new("30000000")})
 		broken := &kgo.Record{Key: []byte("k"), Value: []byte("\xff{"), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}, Timestamp: epoch}
-		huge, hidden, tombstone := at("big", 0), at("a", 0), at("a", 0)
+		huge := at("big", 0)
+		hidden := at("a", 0)
+		tombstone := at("a", 0)
 		huge.Value = []byte(`{"x":"` + strings.Repeat("x", 16<<20) + `"}`)
-		hidden.Headers, tombstone.Value = []kgo.RecordHeader{{Key: "kind", Value: []byte("test")}}, nil
+		hidden.Headers = []kgo.RecordHeader{{Key: "kind", Value: []byte("test")}}
+		tombstone.Value = nil
 		b.Produce(at("a", 0), broken, hidden, tombstone, at("b", 2*time.Hour), at("c", 0), &kgo.Record{Value: []byte("{}"), Timestamp: epoch}, huge)
 		r := start(b, flush, "QUERY=SELECT _key AS key, count(*) AS events FROM e WHERE header('kind') IS NULL GROUP BY _key, SESSION('30m')").finish()
 

@@ -72,7 +72,8 @@ func TestShuffledStateOutlivesEachRunAndTheTopicIsTrimmed(t *testing.T) {
 		b.CreateTopic(second, 1, nil)
 		records := clicks(6000)
 		for i, r := range records {
-			if r.Partition = int32(i % 3 % 2); i%3 == 2 {
+			r.Partition = int32(i % 3 % 2)
+			if i%3 == 2 {
 				r.Topic = second
 			}
 		}
@@ -87,7 +88,8 @@ func TestShuffledStateOutlivesEachRunAndTheTopicIsTrimmed(t *testing.T) {
 		if closed := len(b.Read(b.Output)); closed == 0 || closed >= len(want) {
 			t.Errorf("%d of %d sessions came out before the flush", closed, len(want))
 		}
-		one, other := start(b, flush, with(job, "SHUFFLE_PARTITIONS=2")...), start(b, flush, job...)
+		one := start(b, flush, with(job, "SHUFFLE_PARTITIONS=2")...)
+		other := start(b, flush, job...)
 		testbed.Mentions(t, one.finish().log.String(), "counts only when the topic is created")
 		other.finish()
 		testbed.SameLines(t, b.Values(b.Output), want)
@@ -139,7 +141,8 @@ func TestASourceFarAheadWaitsAndNothingIsLate(t *testing.T) {
 			t.Errorf("%v sessions are open, and %v bytes are queued", open, bytes)
 		}
 		commit()
-		if r.finish(); r.metric(applied) != ahead+2 || r.metric("results_total") != ahead+1 {
+		r.finish()
+		if r.metric(applied) != ahead+2 || r.metric("results_total") != ahead+1 {
 			t.Errorf("%v records gave %v sessions", r.metric(applied), r.metric("results_total"))
 		}
 	})
@@ -157,7 +160,8 @@ func TestABackfillWaitsForAPartitionThatIsAboutToBeIdle(t *testing.T) {
 	b.Place(records...)
 	r := start(b, forever, with(shuffled, "SHUFFLE_PARTITIONS=1", "IDLE_TIMEOUT=5m")...)
 	testbed.Eventually(t, "the source is paused", func() bool { return r.of("partition_paused", b.Input, 0) == 1 && r.metric(applied) > 16_000 })
-	if r.stop(); r.metric(applied) > 20_000 {
+	r.stop()
+	if r.metric(applied) > 20_000 {
 		t.Errorf("%v events piled up", r.metric(applied))
 	}
 	start(b, forever, with(shuffled, "IDLE_TIMEOUT=100ms")...).awaitOf("lag_records", b.Input, 0, 0)
@@ -189,7 +193,8 @@ func TestAQuietTopicClosesItsLastSessionsAndAnOutageLosesNothing(t *testing.T) {
 		b.CreateTopic(b.Input, 3, keptForever)
 		b.Place(in(0, at("a", 0)), in(1, at("a", 100*time.Millisecond)), in(0, at("b", 100*time.Millisecond)))
 		job := with(shuffled, "GAP=1s", "ALLOWED_LATENESS=1s", "IDLE_TIMEOUT=300ms", "OUTPUT_MODE=upsert")
-		one, other := start(b, forever, job...), start(b, forever, job...)
+		one := start(b, forever, job...)
+		other := start(b, forever, job...)
 		testbed.Eventually(t, "the clock has stopped one gap past the last event", func() bool {
 			stopped := 0
 			for partition := range 3 {
@@ -249,7 +254,8 @@ func TestASlowAnswerDoesNotLetAnIdleSourceJumpOverItsRecords(t *testing.T) {
 	b.CreateTopic(b.Input, 2, keptForever)
 	r := start(b, forever, with(shuffled, "IDLE_TIMEOUT=200ms")...)
 	r.awaitOf("partition_idle", b.Input, 1, 1)
-	asked, answer := make(chan struct{}), make(chan struct{})
+	asked := make(chan struct{})
+	answer := make(chan struct{})
 	var once sync.Once
 	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (response kmsg.Response, _ error, handled bool) {
 		if !isReaders(request) {

@@ -59,9 +59,12 @@ func (g *simGroup) allJoined() bool {
 // balance starts a generation. A partition that is to move is first given to nobody.
 func (w *simWorld) balance() {
 	g := &w.group
-	g.generation, g.rebalancing = g.generation+1, false
+	g.generation = g.generation + 1
+	g.rebalancing = false
 	for _, s := range g.seats {
-		s.joined, s.toSync, s.assigned = false, true, partitions{}
+		s.joined = false
+		s.toSync = true
+		s.assigned = partitions{}
 	}
 	for _, p := range w.layout.tasks {
 		owner := g.seat(func(s *simSeat) bool { return s.claimed[p] })
@@ -91,38 +94,55 @@ func (*simMember) Failures() <-chan error { return nil }
 
 // heartbeat is the client's next step in the group.
 func (r *simReplica) heartbeat() {
-	g, m := &r.world.group, &r.member
+	g := &r.world.group
+	m := &r.member
 	seat := g.seat(func(s *simSeat) bool { return s.id == m.id })
 	namesake := g.seat(func(s *simSeat) bool { return s.instance != "" && s.instance == r.instance })
 	switch {
 	case len(m.callbacks) > 0:
 		next := m.callbacks[0]()
 		next.Done = func() { m.waiting = false }
-		m.callbacks, m.offered, m.waiting = m.callbacks[1:], &next, true
+		m.callbacks = m.callbacks[1:]
+		m.offered = &next
+		m.waiting = true
 	case m.id == "":
 		g.ids++
-		if m.id, seat = fmt.Sprint("member ", g.ids), namesake; seat == nil {
+		m.id = fmt.Sprint("member ", g.ids)
+		seat = namesake
+		if seat == nil {
 			seat = &simSeat{instance: r.instance}
-			g.seats, g.rebalancing = append(g.seats, seat), true
+			g.seats = append(g.seats, seat)
+			g.rebalancing = true
 		}
 		// A static member takes its seat back with no rebalance, and then forces one.
-		seat.id, seat.client, seat.claimed, seat.joined, seat.toSync, m.rejoin = m.id, r, nil, g.rebalancing, !g.rebalancing, !g.rebalancing
+		seat.id = m.id
+		seat.client = r
+		seat.claimed = nil
+		seat.joined = g.rebalancing
+		seat.toSync = !g.rebalancing
+		m.rejoin = !g.rebalancing
 	case seat == nil && namesake != nil:
 		r.kill()
 	case seat == nil:
-		m.id, m.owned = "", nil
+		m.id = ""
+		m.owned = nil
 		m.callbacks = append(m.callbacks, func() consume.Assignment { return consume.Assignment{Term: m.End()} })
 	case seat.toSync && g.rebalancing && r.world.chance(0.5): // too late for that generation
 		seat.toSync = false
 	case seat.toSync:
-		seat.toSync, m.generation = false, g.generation
+		seat.toSync = false
+		m.generation = g.generation
 		kept := maps.Clone(m.owned)
-		if maps.DeleteFunc(kept, func(p record.Partition, _ bool) bool { return !seat.assigned[p] }); len(kept) < len(m.owned) {
+		maps.DeleteFunc(kept, func(p record.Partition, _ bool) bool { return !seat.assigned[p] })
+		if len(kept) < len(m.owned) {
 			m.rejoin, m.callbacks = true, append(m.callbacks, m.owning(kept))
 		}
 		m.callbacks = append(m.callbacks, m.owning(seat.assigned))
 	case !seat.joined && (g.rebalancing || m.rejoin):
-		seat.joined, seat.claimed, g.rebalancing, m.rejoin = true, m.owned, true, false
+		seat.joined = true
+		seat.claimed = m.owned
+		g.rebalancing = true
+		m.rejoin = false
 	}
 }
 
@@ -135,7 +155,8 @@ func (m *simMember) owning(owned partitions) func() consume.Assignment {
 
 // mayHeartbeat reports whether that would do anything.
 func (r *simReplica) mayHeartbeat() bool {
-	m, g := &r.member, &r.world.group
+	m := &r.member
+	g := &r.world.group
 	seat := g.seat(func(s *simSeat) bool { return s.id == m.id })
 	return !m.waiting && (len(m.callbacks) > 0 || seat == nil || seat.toSync || !seat.joined && (g.rebalancing || m.rejoin))
 }

@@ -66,13 +66,16 @@ func (l *simLog) add(r kgo.Record, txn *simTxn) int64 {
 	if _, known := l.open[txn]; txn != nil && !known {
 		l.open[txn], txn.logs = r.Offset, append(txn.logs, l)
 	}
-	l.records, l.txns = append(l.records, r), append(l.txns, txn)
+	l.records = append(l.records, r)
+	l.txns = append(l.txns, txn)
 	return r.Offset
 }
 
 // read returns what a read_committed consumer gets of some offsets, and the next.
 func (l *simLog) read(from, to int64) (records []*kgo.Record, next int64) {
-	for next, to = from, min(to, l.stable()); next < to; next++ {
+	next = from
+	to = min(to, l.stable())
+	for ; next < to; next++ {
 		if r := l.records[next]; l.txns[next] == nil || !l.txns[next].aborted {
 			records = append(records, &r)
 		}
@@ -82,10 +85,13 @@ func (l *simLog) read(from, to int64) (records []*kgo.Record, next int64) {
 
 func (k *simKafka) end(s *simSession, commit bool) {
 	txn := s.txn
-	if s.txn, s.epoch = nil, s.epoch+1; txn == nil {
+	s.txn = nil
+	s.epoch = s.epoch + 1
+	if txn == nil {
 		return
 	}
-	if txn.aborted = !commit; commit {
+	txn.aborted = !commit
+	if commit {
 		k.results = append(k.results, txn.results...)
 	}
 	for _, l := range txn.logs {
@@ -95,7 +101,8 @@ func (k *simKafka) end(s *simSession, commit bool) {
 		})
 	}
 	k.markers = append(k.markers, func() {
-		if k.pending = slices.DeleteFunc(k.pending, func(other *simTxn) bool { return other == txn }); commit {
+		k.pending = slices.DeleteFunc(k.pending, func(other *simTxn) bool { return other == txn })
+		if commit {
 			maps.Copy(k.offsets, txn.offsets)
 		}
 	})
@@ -121,7 +128,8 @@ type simAdmin struct{ *simReplica }
 
 func (a simAdmin) commits(ctx context.Context, stable bool, partitions []record.Partition) (broker.Commits, error) {
 	return ask(ctx, a.simReplica, fmt.Sprint("offsets ", partitions), func() (broker.Commits, error) {
-		commits, k := broker.Commits{}, &a.world.kafka
+		commits := broker.Commits{}
+		k := &a.world.kafka
 		for _, p := range partitions {
 			if stable && a.world.flaw != unstableReads && slices.ContainsFunc(k.pending, func(txn *simTxn) bool { return txn.offsets[p] != broker.Commit{} }) {
 				a.world.seen["a restore waited for a transaction"]++
@@ -238,7 +246,8 @@ func (p *simProducer) Send(ctx context.Context, shares []emit.Share, shuffled []
 	for i := range rows {
 		rows[i].Value = bytes.Clone(rows[i].Value)
 	}
-	spans, logs := make([]emit.Span, len(shares)), p.world.kafka.logs
+	spans := make([]emit.Span, len(shares))
+	logs := p.world.kafka.logs
 	return spans, p.within(ctx, "send", func(txn *simTxn) error {
 		txn.results = append(txn.results, results...)
 		for _, r := range rows {
@@ -279,7 +288,10 @@ func (p *simProducer) SendOffsets(ctx context.Context, offsets []emit.Offset, me
 }
 
 func (p *simProducer) Commit(ctx context.Context) error {
-	err := p.within(ctx, "commit", func(*simTxn) error { p.world.kafka.end(p.session, true); return nil })
+	err := p.within(ctx, "commit", func(*simTxn) error {
+		p.world.kafka.end(p.session, true)
+		return nil
+	})
 	if err == nil {
 		p.epoch++
 	}
@@ -287,7 +299,10 @@ func (p *simProducer) Commit(ctx context.Context) error {
 }
 
 func (p *simProducer) Abandon() {
-	_ = p.within(context.Background(), "abort", func(*simTxn) error { p.world.kafka.end(p.session, false); return nil })
+	_ = p.within(context.Background(), "abort", func(*simTxn) error {
+		p.world.kafka.end(p.session, false)
+		return nil
+	})
 	p.epoch = 0
 }
 

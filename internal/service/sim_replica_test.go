@@ -49,7 +49,10 @@ func (w *simWorld) spawn(instance string) {
 	r.service = newService(&s, &r.member, r.fetching, producer)
 	w.replicas = append(w.replicas, r)
 	go r.mainLoop()
-	r.handle(func() error { _ = producer.connect(context.Background()); return nil })
+	r.handle(func() error {
+		_ = producer.connect(context.Background())
+		return nil
+	})
 }
 
 var (
@@ -64,7 +67,8 @@ func (r *simReplica) mainLoop() {
 			r.advance()
 			err = r.taskFailure()
 		}
-		if r.busy = false; err != nil && !r.dead {
+		r.busy = false
+		if err != nil && !r.dead {
 			if !errors.Is(err, errStopped) {
 				r.world.fail("%s stopped: %v", r.name, err)
 			}
@@ -89,7 +93,10 @@ func (r *simReplica) kill() {
 }
 
 func (r *simReplica) terminate() {
-	r.handle(func() error { _ = r.commitAll(); return errStopped })
+	r.handle(func() error {
+		_ = r.commitAll()
+		return errStopped
+	})
 }
 
 // moves lists what the replica could do next.
@@ -100,16 +107,25 @@ func (r *simReplica) moves(add func(weight int, move func())) {
 	if r.layout.shuffled() && !r.trimming {
 		add(1, func() {
 			r.trimming = true
-			go func() { newWatcher(r.setup).trimShuffle(context.Background()); r.trimming = false }()
+			go func() {
+				newWatcher(r.setup).trimShuffle(context.Background())
+				r.trimming = false
+			}()
 		})
 	}
 	if r.busy {
 		return
 	}
 	event := func(weight int, event func() error) { add(weight, func() { r.handle(event) }) }
-	event(3, func() error { r.commitDue = true; return nil })
+	event(3, func() error {
+		r.commitDue = true
+		return nil
+	})
 	if offered := r.member.offered; offered != nil {
-		event(10, func() error { r.member.offered = nil; return r.reassign(*offered) })
+		event(10, func() error {
+			r.member.offered = nil
+			return r.reassign(*offered)
+		})
 	}
 	if r.barrier != nil && len(r.barrier.done) > 0 {
 		event(10, func() error { return r.resumeAfter(r.endBarrier(<-r.barrier.done)) })
@@ -132,7 +148,9 @@ func (r *simReplica) moves(add func(weight int, move func())) {
 }
 
 func (r *simReplica) fetch(p record.Partition) {
-	l, from, fetched := r.world.kafka.logs[p], r.fetching[p], consume.Fetched{Partition: p}
+	l := r.world.kafka.logs[p]
+	from := r.fetching[p]
+	fetched := consume.Fetched{Partition: p}
 	if from < l.start {
 		fetched.Err = kerr.OffsetOutOfRange
 	} else {
@@ -155,7 +173,8 @@ func (r *simReplica) request(ctx context.Context, name string, effect func() err
 	if r.dead {
 		return errDead
 	}
-	w, q := r.world, &simRequest{ctx: ctx, from: r, name: fmt.Sprint(r.name, " ", name, " ", ctx.Err()), effect: effect, reply: make(chan error, 1)}
+	w := r.world
+	q := &simRequest{ctx: ctx, from: r, name: fmt.Sprint(r.name, " ", name, " ", ctx.Err()), effect: effect, reply: make(chan error, 1)}
 	w.mu.Lock()
 	// Goroutines that wake together come here in any order.
 	at, _ := slices.BinarySearchFunc(w.requests, q, func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) })
@@ -167,7 +186,10 @@ func (r *simReplica) request(ctx context.Context, name string, effect func() err
 // ask is request for one that has an answer.
 func ask[T any](ctx context.Context, r *simReplica, name string, effect func() (T, error)) (none T, _ error) {
 	var answer T
-	if err := r.request(ctx, name, func() (err error) { answer, err = effect(); return err }); err != nil {
+	if err := r.request(ctx, name, func() (err error) {
+		answer, err = effect()
+		return err
+	}); err != nil {
 		return none, err
 	}
 	return answer, nil

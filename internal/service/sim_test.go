@@ -51,7 +51,8 @@ func simSetups(t *testing.T) (all []*setup) {
 		s := &setup{Options: Options{Logger: slog.New(slog.DiscardHandler), Telemetry: server}, cfg: cfg, room: 8 << 10}
 		var l layout
 		l.add(record.Topic{Name: "in", Partitions: simPartitions})
-		if l.inputs = l.tasks; i%2 == 1 {
+		l.inputs = l.tasks
+		if i%2 == 1 {
 			l.addShuffle(record.Topic{Name: cfg.ShuffleTopic(0), Partitions: simPartitions}, 0)
 		}
 		s.setLayout(l)
@@ -69,9 +70,11 @@ type simResult struct {
 
 // fill writes the input, and returns its sessions. The keys are long so that deltas soon call for a base.
 func (w *simWorld) fill() map[simResult]bool {
-	start, times := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC), map[string][]time.Time{}
+	start := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
+	times := map[string][]time.Time{}
 	for _, p := range w.layout.inputs {
-		at, l := start, w.kafka.logs[p]
+		at := start
+		l := w.kafka.logs[p]
 		for range simEvents {
 			key := fmt.Sprint(strings.Repeat("k", 1500), w.random.IntN(4))
 			if !w.layout.shuffled() {
@@ -89,7 +92,9 @@ func (w *simWorld) fill() map[simResult]bool {
 		for first, i := 0, 0; i < len(all); i++ {
 			if end := all[i].Add(simGap); i+1 == len(all) || !all[i+1].Before(end) {
 				s := simResult{Key: key, Events: i + 1 - first}
-				s.Window.Start, s.Window.End, first = all[first], end, i+1
+				s.Window.Start = all[first]
+				s.Window.End = end
+				first = i + 1
 				sessions[s] = true
 			}
 		}
@@ -122,7 +127,8 @@ func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[st
 		until := func(what string, most int, done func() bool) {
 			for steps := 0; w.failure == nil && !done(); steps++ {
 				w.step()
-				if w.settle(); steps == most && w.stormy {
+				w.settle()
+				if steps == most && w.stormy {
 					return
 				} else if steps == most {
 					w.fail("after %d steps without faults it has not %s, and %d sessions are missing", most, what, len(due))
@@ -139,7 +145,8 @@ func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[st
 		for _, r := range w.replicas {
 			r.kill()
 		}
-		if w.settle(); w.cfg.StateBackup {
+		w.settle()
+		if w.cfg.StateBackup {
 			w.redis = nil
 		}
 		w.spawn("")
@@ -152,7 +159,8 @@ func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[st
 }
 
 func TestTheSimulatedProtocolLosesAndRepeatsNothing(t *testing.T) {
-	setups, seen := simSetups(t), map[string]int{}
+	setups := simSetups(t)
+	seen := map[string]int{}
 	for seed := *simFirstSeed; seed < *simFirstSeed+*simSchedules; seed++ {
 		if w := simulate(t, setups, seed, "", seen); w.failure != nil {
 			t.Fatalf("with -sim-seed %d: %v, after:\n%s", seed, w.failure, strings.Join(w.trace[max(0, len(w.trace)-80):], "\n"))

@@ -103,7 +103,9 @@ func (w *simWorld) settle() {
 	w.replicas = slices.DeleteFunc(w.replicas, func(r *simReplica) bool { return r.dead })
 	for i := 0; i < len(w.requests); i++ {
 		if q := w.requests[i]; q.from.dead {
-			w.requests, w.strays, i = slices.Delete(w.requests, i, i+1), append(w.strays, q.effect), -1
+			w.requests = slices.Delete(w.requests, i, i+1)
+			w.strays = append(w.strays, q.effect)
+			i = -1
 			q.reply <- errDead
 			synctest.Wait()
 		}
@@ -113,7 +115,8 @@ func (w *simWorld) settle() {
 var errCut = errors.New("the connection was cut")
 
 func (w *simWorld) answer(q *simRequest) {
-	w.requests, w.trace = slices.DeleteFunc(w.requests, func(other *simRequest) bool { return other == q }), append(w.trace, q.name)
+	w.requests = slices.DeleteFunc(w.requests, func(other *simRequest) bool { return other == q })
+	w.trace = append(w.trace, q.name)
 	if q.ctx.Err() == nil && !w.chance(0.02) {
 		q.reply <- q.effect()
 		return

@@ -67,7 +67,8 @@ func TestEveryReplicaNamesThePartitionThatHoldsTimeBack(t *testing.T) {
 					owners := 0
 					for _, r := range replicas {
 						got := r.status()
-						held, shared := got.Time.HeldBy, slices.ContainsFunc(got.Partitions, func(p partitionStatus) bool { return p.Local })
+						held := got.Time.HeldBy
+						shared := slices.ContainsFunc(got.Partitions, func(p partitionStatus) bool { return p.Local })
 						if !shared || got.Time.Reason != "quiet" || held != (partitionStatus{Topic: b.Input, Partition: 1, Local: held.Local, Offset: 2, Watermark: "2025-01-01T00:00:01Z"}) {
 							return false
 						}
@@ -138,7 +139,8 @@ func TestKafkaIsNotBlamedForAStartWithoutRedis(t *testing.T) {
 	b.CreateTopic(b.Input, 1, keptForever)
 	b.FakeRedis.SetError("LOADING")
 	r := start(b, forever)
-	if r.awaitMetric("kafka_reachable", 1); r.metric("ready") != 0 {
+	r.awaitMetric("kafka_reachable", 1)
+	if r.metric("ready") != 0 {
 		t.Error("it is ready without Redis")
 	}
 	b.FakeRedis.SetError("")
@@ -149,7 +151,8 @@ func TestBrokersThatHangAreUnreachable(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, keptForever)
-	r, thawed := start(b, forever).awaitReady(), make(chan struct{})
+	r := start(b, forever).awaitReady()
+	thawed := make(chan struct{})
 	thaw := sync.OnceFunc(func() { close(thawed) })
 	defer thaw()
 	b.FakeKafka.ControlKey(int16(kmsg.ListOffsets), func(kmsg.Request) (kmsg.Response, error, bool) {
@@ -168,17 +171,20 @@ func TestLookingKeysUpChangesNoResult(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 3, keptForever)
 	records := clicks(3000)
-	r, found := start(b, forever, with(clickJob, "STATUS_SESSIONS=true")...).awaitReady(), 0
+	r := start(b, forever, with(clickJob, "STATUS_SESSIONS=true")...).awaitReady()
+	found := 0
 	for part := range slices.Chunk(records, 100) {
 		b.Produce(part...)
 		code, body := r.get("/status/key?key=" + url.QueryEscape(string(part[0].Key)))
-		if found += strings.Count(body, `"status":"open"`); code != http.StatusOK || !strings.Contains(body, `"searched":3,"partitions":3`) {
+		found += strings.Count(body, `"status":"open"`)
+		if code != http.StatusOK || !strings.Contains(body, `"searched":3,"partitions":3`) {
 			t.Fatalf("%d: %s", code, body)
 		}
 	}
 	r.stop()
 	start(b, flush, clickJob...).finish()
-	if testbed.SameLines(t, b.Values(b.Output), replayed(t, records)); found == 0 {
+	testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
+	if found == 0 {
 		t.Error("no lookup found a session")
 	}
 }

@@ -12,8 +12,10 @@ import (
 
 // observe acts on what the brokers have said.
 func (s *service) observe(o observation) error {
-	if s.lastEnds = o; o.group != nil {
-		s.view, s.groupDone = o.group, s.groupDone || o.group.finished
+	s.lastEnds = o
+	if o.group != nil {
+		s.view = o.group
+		s.groupDone = s.groupDone || o.group.finished
 	}
 	elapsed := make([]time.Duration, len(s.tasks))
 	for i, t := range s.tasks {
@@ -24,7 +26,8 @@ func (s *service) observe(o observation) error {
 	}
 	// An idle source may follow another only to where that was before the broker
 	// was asked. A record may have come since.
-	now, before := s.peers(), slices.Clone(s.view.sources)
+	now := s.peers()
+	before := slices.Clone(s.view.sources)
 	for _, t := range s.tasks {
 		if t.role == source {
 			before[t.number] = now[t.number].Before(s.observed[t.number])
@@ -58,7 +61,8 @@ func (s *service) observe(o observation) error {
 func (s *service) flushing(t *runningTask) bool { return s.Flush && t.queue.Position() == t.limit }
 
 func (t *runningTask) setIdle(idle bool) {
-	t.idle, t.changed = idle, t.changed || t.role == source && idle != t.idle
+	t.changed = t.changed || t.role == source && idle != t.idle
+	t.idle = idle
 }
 
 func (t *runningTask) raise(to exchange.Time) {
@@ -88,7 +92,8 @@ func (s *service) survey(peers []exchange.Peer) exchange.Survey {
 
 // steer follows each round of processing.
 func (s *service) steer() {
-	now, survey := time.Now(), s.survey(s.peers())
+	now := time.Now()
+	survey := s.survey(s.peers())
 	for _, t := range s.tasks {
 		if t.state != nil {
 			t.state.Tick(now)
@@ -97,7 +102,8 @@ func (s *service) steer() {
 		case direct:
 			t.changed = s.flushing(t) && t.state.Flush() || t.changed
 		case source:
-			if t.paused = t.lead.Ahead(survey) || s.view.congested; s.flushing(t) && s.view.flushDue {
+			t.paused = t.lead.Ahead(survey) || s.view.congested
+			if s.flushing(t) && s.view.flushDue {
 				t.raise(exchange.Time{Watermark: s.view.horizon.Expire, EventWatermark: s.view.horizon.Expire})
 			}
 		}

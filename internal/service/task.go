@@ -65,24 +65,33 @@ type runningTask struct {
 // newTask returns a task with empty state, which the caller must begin.
 func (s *setup) newTask(p record.Partition, number int) *runningTask {
 	t := &runningTask{partition: p, number: number, limit: math.MaxInt64, end: math.MaxInt64, outbox: &emit.Outbox{}}
-	part, shuffles := engine.Part{To: len(s.cfg.Job.Plan.Stages)}, s.layout.shuffles
-	if t.tier = s.layout.tierOf(p.Topic); t.tier < len(shuffles) {
-		t.role, part.To, part.Out = source, shuffles[t.tier].stage, &s.shapes[t.tier]
+	part := engine.Part{To: len(s.cfg.Job.Plan.Stages)}
+	shuffles := s.layout.shuffles
+	t.tier = s.layout.tierOf(p.Topic)
+	if t.tier < len(shuffles) {
+		t.role = source
+		part.To = shuffles[t.tier].stage
+		part.Out = &s.shapes[t.tier]
 	}
 	if t.tier > 0 {
-		t.role, part.From, part.In, number = receiver, shuffles[t.tier-1].stage, &s.shapes[t.tier-1], int(p.Number)
+		t.role = receiver
+		part.From = shuffles[t.tier-1].stage
+		part.In = &s.shapes[t.tier-1]
+		number = int(p.Number)
 	}
 	if part.To == 0 {
 		t.sender = exchange.NewSender(*part.Out, number)
 		t.clock = t.sender
 	} else {
 		t.state = engine.NewPartState(&s.cfg.Job, part, number)
-		t.sender, t.clock = t.state.Sender(), t.state
+		t.sender = t.state.Sender()
+		t.clock = t.state
 	}
 	if t.role == receiver {
 		return t
 	}
-	if t.idleness = consume.NewIdleness(s.cfg.IdleTimeout); s.UntilEnd {
+	t.idleness = consume.NewIdleness(s.cfg.IdleTimeout)
+	if s.UntilEnd {
 		t.limit = s.ends[p]
 	}
 	return t
@@ -107,7 +116,9 @@ func (t *runningTask) rewind(from, to int64) {
 // begin puts a task at the offset that its state belongs to. Its status can
 // differ from the committed one, under other settings or since it is not idle yet.
 func (t *runningTask) begin(offset int64, chain *statestore.Chain) *runningTask {
-	t.queue, t.frozenAt, t.chain = consume.NewQueue(offset, t.limit), offset, chain
+	t.queue = consume.NewQueue(offset, t.limit)
+	t.frozenAt = offset
+	t.chain = chain
 	t.started = chain.Pointer().Last > 0
 	t.changed = !t.started || t.status() != chain.Pointer().Status || chain.InBase()
 	return t
@@ -119,12 +130,14 @@ func (t *runningTask) status() (status task.Status) {
 		status.Watermark = watermark
 	}
 	if t.role == source {
-		status.Time, status.Idle = t.clock.Time(), t.idle
+		status.Time = t.clock.Time()
+		status.Idle = t.idle
 	}
 	if t.state == nil {
 		return status
 	}
-	if status.Open, status.Backlog = t.state.Size().Held(), t.state.Backlog() || t.state.Unsent() > 0; t.role != direct {
+	status.Open, status.Backlog = t.state.Size().Held(), t.state.Backlog() || t.state.Unsent() > 0
+	if t.role != direct {
 		status.Horizon = t.state.Horizon()
 	}
 	return status
@@ -132,13 +145,15 @@ func (t *runningTask) status() (status task.Status) {
 
 // freeze takes the task's changes as its chain's next checkpoint, and returns its outbox.
 func (t *runningTask) freeze(cut statestore.Cut) (outbox *emit.Outbox, counts engine.Counts) {
-	if cut.Offset, cut.Status = t.queue.Position(), t.status(); t.state == nil {
+	cut.Offset, cut.Status = t.queue.Position(), t.status()
+	if t.state == nil {
 		t.chain.Freeze(t.sender, cut)
 	} else {
 		cut.Memory = int64(t.state.Bytes())
 		t.chain.Freeze(t.state, cut)
 	}
-	outbox, counts = t.outbox, t.counts
+	outbox = t.outbox
+	counts = t.counts
 	t.outbox, t.counts, t.changed, t.frozenAt = &emit.Outbox{}, engine.Counts{}, t.chain.InBase(), cut.Offset
 	return outbox, counts
 }

@@ -88,7 +88,8 @@ func (s *setup) checkShuffle(ctx context.Context, topic string) error {
 	// The shuffle is looked at first, since nothing is written to it before the journal exists.
 	var ends broker.Offsets
 	if _, err := s.admin.Describe(ctx, topic); !errors.Is(err, broker.ErrNoTopic) {
-		if ends, err = s.admin.EndOffsets(ctx, topic); err != nil {
+		ends, err = s.admin.EndOffsets(ctx, topic)
+		if err != nil {
 			return err
 		}
 	}
@@ -156,7 +157,10 @@ func (s *setup) ensure(ctx context.Context, wanted broker.Wanted) (record.Topic,
 	s.Logger.Info("created a topic", "topic", wanted.Name, "partitions", wanted.Partitions)
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	err = retry.Do(ctx, func() (err error) { topic, err = s.admin.Describe(ctx, wanted.Name); return err }, nil)
+	err = retry.Do(ctx, func() (err error) {
+		topic, err = s.admin.Describe(ctx, wanted.Name)
+		return err
+	}, nil)
 	return topic, err
 }
 

@@ -51,7 +51,8 @@ func (w *watcher) run(ctx context.Context, observations chan<- observation) {
 		var failure error
 		if time.Since(choresDone) >= choresInterval {
 			w.trimShuffle(ctx)
-			choresDone, failure = time.Now(), w.checkLayout(ctx)
+			choresDone = time.Now()
+			failure = w.checkLayout(ctx)
 		}
 		o := w.observe(ctx)
 		o.failure = failure
@@ -79,10 +80,12 @@ func (w *watcher) observe(ctx context.Context) (o observation) {
 	}
 	var err error
 	o.asked = time.Now()
-	if o.ends, err = w.kafka.EndOffsets(ctx, topicNames(w.layout.topics)...); err != nil && ctx.Err() == nil {
+	o.ends, err = w.kafka.EndOffsets(ctx, topicNames(w.layout.topics)...)
+	if err != nil && ctx.Err() == nil {
 		w.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
 	}
-	if o.complete = err == nil; commits != nil {
+	o.complete = err == nil
+	if commits != nil {
 		o.group = w.view(commits, o.ends)
 	}
 	return o
@@ -125,7 +128,8 @@ func (w *watcher) trimShuffle(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
 	defer cancel()
-	commits, read := w.commits(ctx), broker.Offsets{}
+	commits := w.commits(ctx)
+	read := broker.Offsets{}
 	for _, p := range w.layout.receivers() {
 		if at := commits[p]; at.known && at.offset > w.trimmed[p] {
 			read[p] = at.offset

@@ -39,7 +39,8 @@ func (w *worker) step(t *runningTask) {
 	default:
 		t.queue.Peek(&w.batch, 1)
 		var err error
-		if progress, err = w.engine.Receive(t.state, w.layout.inputs, w.batch.Records, time.Now(), w); err != nil {
+		progress, err = w.engine.Receive(t.state, w.layout.inputs, w.batch.Records, time.Now(), w)
+		if err != nil {
 			t.failure = stop("the shuffle record at %s cannot be read: %w", origin(t.partition, &w.batch.Records[0]), err)
 		}
 	}
@@ -47,13 +48,16 @@ func (w *worker) step(t *runningTask) {
 		t.failure = progress.Failed.Stop(origin(t.partition, &w.batch.Records[progress.Records]))
 	}
 	t.queue.Pop(&w.batch, progress.Records)
-	if t.counts.Add(progress.Counts); t.role == source {
+	t.counts.Add(progress.Counts)
+	if t.role == source {
 		t.lead.Note(t.clock.Time().Watermark, progress.Rows)
 	}
-	if t.waiting = progress.Waiting != nil; t.waiting {
+	t.waiting = progress.Waiting != nil
+	if t.waiting {
 		w.warnings.Waiting(progress.Waiting, origin(t.partition, &w.batch.Records[0]))
 	}
-	t.changed, w.task = true, nil
+	t.changed = true
+	w.task = nil
 }
 
 func origin(p record.Partition, rec *record.Record) string {

@@ -37,7 +37,8 @@ func (o *plain) matters(t *trace) bool { return t.end+o.gap > o.Expiry() }
 // traceOf returns the trace of a key that counts, or nil.
 func (o *plain) traceOf(keyHash uint32, identity string) *trace {
 	t := &o.traces
-	for t.indexed = max(t.indexed, t.Head()); t.indexed < t.Tail(); t.indexed++ {
+	t.indexed = max(t.indexed, t.Head())
+	for ; t.indexed < t.Tail(); t.indexed++ {
 		t.index.Put(o.traceIdentity(handle(t.indexed)), handle(t.indexed))
 	}
 	if h := t.index.Find(keyHash, identity).Slot; h != 0 && o.matters(t.byHandle(h)) {

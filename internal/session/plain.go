@@ -58,7 +58,8 @@ func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 	o.Load(in, out)
 	rows = o.applyRows(in, out)
 	if rows == len(in.Times) {
-		if o.Raise(in.Watermarks[rows]); o.fire(out) {
+		o.Raise(in.Watermarks[rows])
+		if o.fire(out) {
 			o.Panes.SendEarly(out, func(slot uint32) { o.emitPane(slot, operator.EarlyPane, out) })
 		}
 	}
@@ -77,7 +78,8 @@ func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 	}
 	for i, row := range in.Rows {
 		o.lookAhead(out, i)
-		if o.Raise(in.Watermarks[row]); o.timerDue() && !o.fire(out) || out.Full() {
+		o.Raise(in.Watermarks[row])
+		if o.timerDue() && !o.fire(out) || out.Full() {
 			return int(row)
 		}
 		if !in.Admits(row, &o.Clock) {
@@ -98,7 +100,8 @@ func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 
 // place returns the session that an event joins, or 0 if it is late.
 func (o *plain) place(in *operator.Events, row, keyHash uint32, out *operator.Output) uint32 {
-	t, identity := in.Times[row], in.Keys.Identity(int(row))
+	t := in.Times[row]
+	identity := in.Keys.Identity(int(row))
 	entry := o.Index.Find(keyHash, identity)
 	slot := o.firstEndingAfter(entry.Slot, t)
 	n := o.nodes.At(slot)

@@ -23,19 +23,23 @@ func (o *plain) BeginBase() {
 type traceBase struct{ written, swept, end uint64 }
 
 func (o *plain) SweepBase(bytes int) (complete bool) {
-	b, limit := &o.traces.base, o.Unsaved+bytes
+	b := &o.traces.base
+	limit := o.Unsaved + bytes
 	complete = o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
-	for b.swept = max(b.swept, o.traces.Head()); b.swept < b.end && o.Unsaved < limit; b.swept++ {
+	b.swept = max(b.swept, o.traces.Head())
+	for ; b.swept < b.end && o.Unsaved < limit; b.swept++ {
 		o.Unsaved += operator.SlotOverhead + len(o.Keys.Get(o.traces.At(b.swept).key))
 	}
 	return complete && b.swept >= b.end
 }
 
 func (o *plain) AppendChanges(dst []byte) []byte {
-	kind, appendTime := byte(wire.Sessions), o.AppendTime
+	kind := byte(wire.Sessions)
+	appendTime := o.AppendTime
 	if !o.Panes.Kept {
 		// Every release reads this kind, so replicas can be upgraded one at a time.
-		kind, appendTime = wire.SessionsNoLateness, func(dst []byte) []byte { return binary.AppendVarint(dst, o.W) }
+		kind = wire.SessionsNoLateness
+		appendTime = func(dst []byte) []byte { return binary.AppendVarint(dst, o.W) }
 	}
 	return wire.AppendSection(dst, kind, func(dst []byte) []byte {
 		t := &o.traces
@@ -52,7 +56,8 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 
 // appendTraces writes those between two positions that still count.
 func (o *plain) appendTraces(dst []byte, from, to uint64) []byte {
-	for from = max(from, o.traces.Head()); from < to && !o.matters(o.traces.At(from)); {
+	from = max(from, o.traces.Head())
+	for from < to && !o.matters(o.traces.At(from)) {
 		from++
 	}
 	dst = binary.AppendUvarint(dst, max(from, to)-from)
@@ -69,7 +74,8 @@ func (o *plain) appendSession(dst []byte, s trace) []byte {
 }
 
 func (o *plain) readSession(r *wire.Reader) trace {
-	key, start := o.ReadKey(r, 0), o.W+r.Varint()
+	key := o.ReadKey(r, 0)
+	start := o.W + r.Varint()
 	return trace{start: start, end: start + o.gap + int64(r.Uvarint()), key: key}
 }
 

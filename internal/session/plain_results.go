@@ -53,8 +53,10 @@ func (o *plain) advance(slot uint32, out *operator.Output) {
 // expire turns a session into a trace, whose key the result has. Its
 // accumulators and its slot are for the caller to free.
 func (o *plain) expire(slot uint32) operator.Result {
-	n, identity := o.nodes.At(slot), o.identity(slot)
-	at, key := o.Index.Probe(slab.Hash(identity), identity), n.key
+	n := o.nodes.At(slot)
+	identity := o.identity(slot)
+	at := o.Index.Probe(slab.Hash(identity), identity)
+	key := n.key
 	if root := o.remove(o.Index.At(at).Slot, slot); root == 0 {
 		o.Index.Delete(at)
 	} else {

@@ -67,7 +67,8 @@ func (o *ruled) Horizon() operator.Horizon {
 // lastOpenEnd scans, because a rule can lower an end. It is needed only while no event waits.
 func (o *ruled) lastOpenEnd() int64 {
 	if !o.lastEndKnown {
-		o.lastEnd, o.lastEndKnown = operator.NoWatermark, true
+		o.lastEnd = operator.NoWatermark
+		o.lastEndKnown = true
 		for _, timer := range o.timers.Items {
 			o.lastEnd = max(o.lastEnd, o.visits.At(timer.Slot).end)
 		}
@@ -91,7 +92,8 @@ func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
 	defer o.accumulate(out)
 	keyed := out.Keyed(in)
 	for _, row := range in.Rows {
-		if o.Raise(in.Watermarks[row]); !o.drain(out) {
+		o.Raise(in.Watermarks[row])
+		if !o.drain(out) {
 			return int(row)
 		}
 		if !in.Admits(row, &o.Clock) {
@@ -103,7 +105,8 @@ func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
 			in.Accepted(row, &o.Clock)
 		}
 	}
-	if o.Raise(in.Watermarks[len(in.Times)]); o.drain(out) {
+	o.Raise(in.Watermarks[len(in.Times)])
+	if o.drain(out) {
 		o.Panes.SendEarly(out, func(slot uint32) { o.emit(slot, "", out) })
 	}
 	return len(in.Times)
@@ -150,7 +153,8 @@ func (o *ruled) drain(out *operator.Output) bool {
 }
 
 func (o *ruled) ring(fired slab.Timer, out *operator.Output) {
-	slot, v := fired.Slot, o.visits.At(fired.Slot)
+	slot := fired.Slot
+	v := o.visits.At(fired.Slot)
 	if v.end > fired.Due {
 		o.timers.Push(slab.Timer{Due: v.end, Slot: slot})
 		return
@@ -171,7 +175,8 @@ func (o *ruled) ring(fired slab.Timer, out *operator.Output) {
 // one, ends after it.
 func (o *ruled) take(row reorder.Row, out *operator.Output) {
 	slot, known := o.slotOf(storedKey(row))
-	v, w := o.visits.At(slot), &o.window
+	v := o.visits.At(slot)
+	w := &o.window
 	endBefore := v.end
 	if *o.Phases.At(slot) == operator.Open {
 		if reason := w.CutsBefore(o.Keys.Get(v.watched), row); reason != "" {
@@ -227,15 +232,20 @@ func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
 // endAfter sets a session's end by its newest event.
 func (o *ruled) endAfter(v *visit, row reorder.Row) {
 	end, reason := o.window.End(v.start, row)
-	v.end, v.capped, o.lastEndKnown = end, reason == windowspec.MaxDuration, false
+	v.end = end
+	v.capped = reason == windowspec.MaxDuration
+	o.lastEndKnown = false
 }
 
 func (o *ruled) join(slot uint32, row reorder.Row, out *operator.Output) {
-	s, v := &out.Staged, o.visits.At(slot)
+	s := &out.Staged
+	v := o.visits.At(slot)
 	out.Pending = append(out.Pending, aggregate.Row{Index: uint32(len(s.Times)), Slot: slot})
-	s.Times, s.Positions = append(s.Times, row.Time), append(s.Positions, row.Position)
+	s.Times = append(s.Times, row.Time)
+	s.Positions = append(s.Positions, row.Position)
 	out.Weight += operator.SlotOverhead + column.AppendRow(s.Values, row.Columns[:len(s.Values)], row.Index)
-	v.events, v.last = v.events+1, max(v.last, row.Time)
+	v.events = v.events + 1
+	v.last = max(v.last, row.Time)
 	o.Panes.MarkStale(slot)
 	o.Touch(slot, v.key)
 }
@@ -245,14 +255,17 @@ func (o *ruled) accumulate(out *operator.Output) {
 		out.Arguments.Load(s.Values, s.Times, s.Positions)
 		o.Unsaved += out.Arguments.Size()
 		o.Sums.Add(out.Pending, out.Arguments)
-		out.Pending, s.Times, s.Positions = out.Pending[:0], s.Times[:0], s.Positions[:0]
+		out.Pending = out.Pending[:0]
+		s.Times = s.Times[:0]
+		s.Positions = s.Positions[:0]
 		column.ResetAll(s.Values)
 	}
 }
 
 // emit writes a session's last pane or, with no reason, an early one.
 func (o *ruled) emit(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
-	v, timing := o.visits.At(slot), operator.OnTimePane
+	v := o.visits.At(slot)
+	timing := operator.OnTimePane
 	if reason == "" {
 		timing = operator.EarlyPane
 	}

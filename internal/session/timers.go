@@ -47,7 +47,8 @@ func (o *plain) due(slot uint32) int64 {
 }
 
 func (o *plain) schedule(slot uint32) {
-	t, due := &o.timers, o.due(slot)
+	t := &o.timers
+	due := o.due(slot)
 	if due < t.reached {
 		t.near.Push(slab.Timer{Due: due, Slot: slot})
 		t.next = min(t.next, due)
@@ -57,7 +58,8 @@ func (o *plain) schedule(slot uint32) {
 	b := t.buckets[start]
 	if b == nil {
 		if last := len(t.spares) - 1; last >= 0 {
-			b, t.spares = t.spares[last], t.spares[:last]
+			b = t.spares[last]
+			t.spares = t.spares[:last]
 		} else {
 			b = new(bucket)
 		}

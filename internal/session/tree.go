@@ -14,7 +14,8 @@ func priority(slot uint32) uint32 {
 func (o *plain) firstEndingAfter(root uint32, t int64) (found uint32) {
 	for root != 0 {
 		if n := o.nodes.At(root); n.end > t {
-			found, root = root, n.left
+			found = root
+			root = n.left
 		} else {
 			root = n.right
 		}

@@ -113,7 +113,9 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	p.Last++
 	if c.baseFirst == 0 && (c.rebase || p.DeltaBytes > max(p.BaseBytes, minDeltaBytes) || len(c.links) >= maxDeltas) {
 		source.BeginBase()
-		c.baseFirst, c.baseBytes, c.rebase = p.Last, 0, false
+		c.baseFirst = p.Last
+		c.baseBytes = 0
+		c.rebase = false
 	}
 	baseComplete := c.baseFirst != 0 && source.SweepBase(cut.BaseSlice)
 
@@ -122,8 +124,12 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
 	body := source.AppendChanges(h.append((*scratch)[:0]))
 	*scratch = body
-	p.Link, p.Status, p.PipelineID, p.Memory = c.split(body), cut.Status, cut.PipelineID, cut.Memory
-	c.links, p.Unmirrored = append(c.links, p.Link), !cut.Mirrored || p.Unmirrored && !baseComplete
+	p.Link = c.split(body)
+	p.Status = cut.Status
+	p.PipelineID = cut.PipelineID
+	p.Memory = cut.Memory
+	c.links = append(c.links, p.Link)
+	p.Unmirrored = !cut.Mirrored || p.Unmirrored && !baseComplete
 
 	p.DeltaBytes += int64(len(body))
 	c.baseBytes += int64(len(body))
@@ -131,8 +137,12 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 		before := int(c.baseFirst - p.First)
 		c.dropped = append(c.dropped, c.keysOfFirst(before)...)
 		c.links = slices.Delete(c.links, 0, before)
-		p.First, p.JournalFirst, p.BaseBytes, p.DeltaBytes = c.baseFirst, c.baseJournal, c.baseBytes, 0
-		c.baseFirst, c.trimmed = 0, false
+		p.First = c.baseFirst
+		p.JournalFirst = c.baseJournal
+		p.BaseBytes = c.baseBytes
+		p.DeltaBytes = 0
+		c.baseFirst = 0
+		c.trimmed = false
 	}
 }
 
@@ -144,9 +154,11 @@ func (c *Chain) split(body []byte) Link {
 	if cap(c.stored) > 4*len(body)+maxChunkBytes { // a task does not keep room for its busiest barrier
 		c.stored = nil
 	}
-	c.stored, c.chunks = slices.Grow(c.stored[:0], len(body)+link.Chunks*chunkHead), c.chunks[:0]
+	c.stored = slices.Grow(c.stored[:0], len(body)+link.Chunks*chunkHead)
+	c.chunks = c.chunks[:0]
 	for content := range slices.Chunk(body, room) {
-		key, start := c.key(c.pointer.Last, link.Nonce, len(c.chunks)), len(c.stored)
+		key := c.key(c.pointer.Last, link.Nonce, len(c.chunks))
+		start := len(c.stored)
 		c.stored = appendChunk(c.stored, key, content)
 		c.chunks = append(c.chunks, Chunk{key, c.stored[start:]})
 	}
@@ -157,7 +169,10 @@ func (c *Chain) split(body []byte) Link {
 func (c *Chain) NeedsTrim() bool { return !c.trimmed }
 
 // Trimmed notes that both stores have been trimmed to the pointer.
-func (c *Chain) Trimmed() { c.trimmed, c.dropped = true, nil }
+func (c *Chain) Trimmed() {
+	c.trimmed = true
+	c.dropped = nil
+}
 
 // holds reports whether a key of the lineage is of a checkpoint on the chain.
 func (c *Chain) holds(key string) bool {

@@ -77,7 +77,9 @@ func finish(job *engine.Job, state *engine.State) lines {
 }
 
 func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
-	state, chain, f := engine.NewState(job), statestore.NewChain("group", partition, 2), fixture{Redis: map[string][]byte{}}
+	state := engine.NewState(job)
+	chain := statestore.NewChain("group", partition, 2)
+	f := fixture{Redis: map[string][]byte{}}
 	for offset := 20; offset <= fixtureOffset; offset += 20 {
 		process(job, state, fixtureEvents(offset-20, offset))
 		chain.Freeze(state, statestore.Cut{Offset: int64(offset), Identity: identity, PipelineID: fixturePurpose, Mirrored: true,
@@ -94,7 +96,8 @@ func writeFixture(t *testing.T, job *engine.Job, identity statestore.Identity) {
 }
 
 func restoreFromJournal(t *testing.T, job *engine.Job, store *statestore.Store, f fixture) *engine.State {
-	backup, last := statestore.Backup{}, f.Journal[len(f.Journal)-1]
+	backup := statestore.Backup{}
+	last := f.Journal[len(f.Journal)-1]
 	for _, r := range f.Journal {
 		backup[r.Key] = r.Value
 	}

@@ -39,7 +39,8 @@ func (c *Chain) Journaled(first, last int64) {
 func (c *Chain) JournalHolds(start, end int64, mirroring bool) {
 	p := &c.pointer
 	if start > p.JournalFirst || end <= p.JournalLast { // it was emptied, or created again
-		p.JournalFirst, p.Unmirrored = start, true
+		p.JournalFirst = start
+		p.Unmirrored = true
 	}
 	c.rebase = mirroring && p.Unmirrored
 }

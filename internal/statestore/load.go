@@ -79,7 +79,8 @@ type getter func(keys []string) ([][]byte, error)
 
 func (s *Store) getter(ctx context.Context, backup Backup) getter {
 	return func(keys []string) (values [][]byte, err error) {
-		if values = make([][]byte, len(keys)); slices.ContainsFunc(keys, func(key string) bool { return backup[key] == nil }) {
+		values = make([][]byte, len(keys))
+		if slices.ContainsFunc(keys, func(key string) bool { return backup[key] == nil }) {
 			values, err = s.backend.Get(ctx, keys)
 		}
 		for i := 0; err == nil && i < len(keys); i++ {
@@ -103,10 +104,13 @@ func load(c *Chain, get getter) (Loaded, error) {
 			return Loaded{}, &DamagedError{c.key(sequence, link.Nonce, 0), err}
 		}
 		if sequence == c.pointer.Last {
-			loaded.Offset, loaded.Identity = h.offset, h.identity
+			loaded.Offset = h.offset
+			loaded.Identity = h.identity
 		}
-		loaded.Changes, loaded.Fingerprints = append(loaded.Changes, changes), append(loaded.Fingerprints, h.identity.Fingerprint)
-		c.links, link = append(c.links, link), h.parent
+		loaded.Changes = append(loaded.Changes, changes)
+		loaded.Fingerprints = append(loaded.Fingerprints, h.identity.Fingerprint)
+		c.links = append(c.links, link)
+		link = h.parent
 	}
 	slices.Reverse(loaded.Changes)
 	slices.Reverse(loaded.Fingerprints)

@@ -58,7 +58,8 @@ func write(t *testing.T, store *statestore.Store, chain *statestore.Chain, s *so
 func TestOnlyTheCommittedChainIsReadAndKept(t *testing.T) {
 	store, server := open(t)
 	random := rand.New(rand.NewPCG(1, 0))
-	chain, s := statestore.NewChain("group", partition, 0), &source{}
+	chain := statestore.NewChain("group", partition, 0)
+	s := &source{}
 	var history [][]byte
 	var pointer statestore.Pointer
 	for i := range 60 {
@@ -68,7 +69,10 @@ func TestOnlyTheCommittedChainIsReadAndKept(t *testing.T) {
 			testbed.Must(t, err)
 			stale, _ := store.Load(t.Context(), partition, pointer)
 			write(t, store, zombie.Chain, &source{}, []byte("never committed"))
-			defer func() { testbed.Must(t, store.Trim(t.Context(), stale.Chain)); verify(t, store, pointer, history) }()
+			defer func() {
+				testbed.Must(t, store.Trim(t.Context(), stale.Chain))
+				verify(t, store, pointer, history)
+			}()
 		}
 		history = append(history, bytes.Repeat([]byte{byte(i)}, random.IntN(1<<random.IntN(22))))
 		pointer = write(t, store, chain, s, history[i])
@@ -95,7 +99,8 @@ func verify(t *testing.T, store *statestore.Store, pointer statestore.Pointer, h
 
 func TestAChainOfSmallDeltasStaysBounded(t *testing.T) {
 	store, _ := open(t)
-	chain, s := statestore.NewChain("group", partition, 0), &source{}
+	chain := statestore.NewChain("group", partition, 0)
+	s := &source{}
 	for range 2 {
 		write(t, store, chain, s, make([]byte, 1<<20))
 	}
@@ -110,7 +115,8 @@ func TestAnyDamageIsNoticed(t *testing.T) {
 	store, server := open(t)
 	chain := statestore.NewChain("group", partition, 0)
 	write(t, store, chain, &source{}, []byte("first"))
-	key, good := chain.Chunks()[0].Key, string(chain.Chunks()[0].Value)
+	key := chain.Chunks()[0].Key
+	good := string(chain.Chunks()[0].Value)
 	pointer := write(t, store, chain, &source{}, []byte("second"))
 	damaged := []string{string(chain.Chunks()[0].Value)}
 	for i := range good {
@@ -143,10 +149,12 @@ func TestTheStatusOfAShuffledTaskKeepsItsSpelling(t *testing.T) {
 
 func TestATrimDoesWithoutAnIndexThatWasEvicted(t *testing.T) {
 	store, server := open(t)
-	chain, s := statestore.NewChain("group", partition, 0), &source{}
+	chain := statestore.NewChain("group", partition, 0)
+	s := &source{}
 	write(t, store, chain, s, []byte("before the base"))
 	server.Del(server.Keys()[1])
-	for chain.Rebase(); chain.InBase(); {
+	chain.Rebase()
+	for chain.InBase() {
 		write(t, store, chain, s, nil)
 	}
 	testbed.Must(t, store.Trim(t.Context(), chain))

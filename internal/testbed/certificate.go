@@ -30,7 +30,8 @@ func NewCertificate(t *testing.T) *Certificate {
 		if signer == nil {
 			signer = key
 		}
-		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+		template.NotBefore = time.Now().Add(-time.Hour)
+		template.NotAfter = time.Now().Add(time.Hour)
 		der, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 		Must(t, err)
 		return der, key

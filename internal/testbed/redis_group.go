@@ -52,7 +52,9 @@ func StartCluster(t *testing.T, certificate *Certificate) *RedisGroup {
 		if i < 3 {
 			node.Do("cluster", "addslotsrange", i*16384/3, (i+1)*16384/3-1)
 		}
-		nodes, buses, ids = append(nodes, node), append(buses, bus), append(ids, node.Do("cluster", "myid"))
+		nodes = append(nodes, node)
+		buses = append(buses, bus)
+		ids = append(ids, node.Do("cluster", "myid"))
 	}
 	// A meeting is forgotten if it takes a second, so it is repeated.
 	Eventually(t, "the nodes know each other", func() bool {
@@ -80,9 +82,11 @@ func StartCluster(t *testing.T, certificate *Certificate) *RedisGroup {
 }
 
 func redisURL(mode string, servers []*RedisServer) string {
-	scheme, hosts := "redis", []string{}
+	scheme := "redis"
+	hosts := []string{}
 	for _, s := range servers {
-		if hosts = append(hosts, s.Address()); s.certificate != nil {
+		hosts = append(hosts, s.Address())
+		if s.certificate != nil {
 			scheme = "rediss"
 		}
 	}
@@ -100,7 +104,8 @@ func (g *RedisGroup) Failover(lose func(*RedisServer)) {
 		sentinel.Await("num-slaves 1 num-other-sentinels 2", "sentinel", "master", "main")
 	}
 	lose(master)
-	g.Masters[i], g.Replicas[i] = replica, master
+	g.Masters[i] = replica
+	g.Replicas[i] = master
 	if g.Sentinels == nil {
 		replica.Do("config", "set", "cluster-replica-no-failover", "no")
 		for _, node := range running(g.Masters, g.Replicas) {

@@ -59,7 +59,8 @@ func StartRedis(t *testing.T, certificate *Certificate, settings ...string) *Red
 	}
 	Must(t, os.WriteFile(s.command[3], []byte(strings.Join(append(lines, settings...), "\n")+"\n"), 0o600))
 	t.Cleanup(func() {
-		if s.Kill(); t.Failed() {
+		s.Kill()
+		if t.Failed() {
 			log := s.log.String()
 			t.Logf("the log of Redis at %d ends:\n%s", s.Port, log[max(0, len(log)-1000):])
 		}
@@ -92,8 +93,10 @@ func freePort(t *testing.T) int {
 // Start starts a server that was killed, and waits until it answers, if only that it is loading.
 func (s *RedisServer) Start() {
 	s.t.Helper()
-	s.keeper, s.frozen = exec.CommandContext(context.WithoutCancel(s.t.Context()), "sh", s.command...), false
-	s.keeper.Stdout, s.keeper.Stderr = &s.log, &s.log
+	s.keeper = exec.CommandContext(context.WithoutCancel(s.t.Context()), "sh", s.command...)
+	s.frozen = false
+	s.keeper.Stdout = &s.log
+	s.keeper.Stderr = &s.log
 	var err error
 	s.signals, err = s.keeper.StdinPipe()
 	Must(s.t, err)

@@ -27,7 +27,8 @@ func NewRegistry(t *testing.T, options ...srfake.Option) *Registry {
 	t.Cleanup(r.Close)
 	r.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
 		status := int(r.Status.Load())
-		if r.Requests.Add(1); status != 0 {
+		r.Requests.Add(1)
+		if status != 0 {
 			http.Error(w, http.StatusText(status), status)
 		}
 		return status != 0
@@ -48,7 +49,8 @@ func (r *Registry) Add(subject string, schema sr.Schema) []byte {
 
 // Avro registers a schema, and returns a function that writes records with it.
 func (r *Registry) Avro(subject, schema string) func(datum any) []byte {
-	prefix, parsed := r.Add(subject, sr.Schema{Schema: schema}), avro.MustParse(schema)
+	prefix := r.Add(subject, sr.Schema{Schema: schema})
+	parsed := avro.MustParse(schema)
 	return func(datum any) []byte {
 		record, err := parsed.AppendEncode(append([]byte{}, prefix...), datum)
 		Must(r.t, err)

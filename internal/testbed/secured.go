@@ -43,7 +43,8 @@ func Secured(t *testing.T) *SecuredBed {
 // SetPassword gives a SCRAM password to the user who has the group's name, and waits until the broker knows it.
 func (b *SecuredBed) SetPassword(mechanism kadm.ScramMechanism, password string) {
 	b.T.Helper()
-	ctx, iterations := b.T.Context(), int32(4096)
+	ctx := b.T.Context()
+	iterations := int32(4096)
 	known := func() int32 { // only the number of iterations shows which password the broker has
 		users, _ := b.Admin.DescribeUserSCRAMs(ctx, b.Group) // it is polled
 		for _, credential := range users[b.Group].CredInfos {

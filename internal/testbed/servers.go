@@ -46,14 +46,16 @@ func Embedded(t *testing.T, options ...kfake.Opt) *Bed {
 	t.Cleanup(kafka.Close)
 	store := miniredis.RunT(t)
 	b := newBed(t, kafka.ListenAddrs()[0], "redis://"+store.Addr())
-	b.FakeKafka, b.FakeRedis = kafka, store
+	b.FakeKafka = kafka
+	b.FakeRedis = store
 	return b
 }
 
 // Real returns a Bed on the servers that TEST_KAFKA and TEST_REDIS name, or skips.
 func Real(t *testing.T) *Bed {
 	t.Helper()
-	kafka, store := os.Getenv("TEST_KAFKA"), os.Getenv("TEST_REDIS")
+	kafka := os.Getenv("TEST_KAFKA")
+	store := os.Getenv("TEST_REDIS")
 	if kafka == "" || store == "" {
 		t.Skip("needs real servers")
 	}
@@ -63,8 +65,14 @@ func Real(t *testing.T) *Bed {
 // Both runs a test on embedded servers and on real ones, in parallel with others.
 func Both(t *testing.T, test func(*testing.T, *Bed)) {
 	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { t.Parallel(); test(t, Embedded(t)) })
-	t.Run("real", func(t *testing.T) { t.Parallel(); test(t, Real(t)) })
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		test(t, Embedded(t))
+	})
+	t.Run("real", func(t *testing.T) {
+		t.Parallel()
+		test(t, Real(t))
+	})
 }
 
 func newBed(t *testing.T, kafka, redisURL string) *Bed {

@@ -51,7 +51,8 @@ func (e *Tokens) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.Form.Store(&r.PostForm)
 	client, secret, inHeader := r.BasicAuth()
 	if !inHeader {
-		client, secret = r.PostFormValue("client_id"), r.PostFormValue("client_secret")
+		client = r.PostFormValue("client_id")
+		secret = r.PostFormValue("client_secret")
 	}
 	w.Header().Set("Content-Type", "application/json")
 	answer := func(status int, body map[string]any) {
@@ -66,7 +67,8 @@ func (e *Tokens) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case grant != "client_credentials" || secret != *e.Secret.Load():
 		answer(http.StatusUnauthorized, map[string]any{"error": "invalid_client", "error_description": "no client has the secret " + secret})
 	default:
-		issued, encode := time.Now().Unix()-int64(e.Age.Load()), base64.RawURLEncoding.EncodeToString
+		issued := time.Now().Unix() - int64(e.Age.Load())
+		encode := base64.RawURLEncoding.EncodeToString
 		claims := fmt.Appendf(nil, `{"sub":%q,"jti":"%d","iat":%d,"exp":%d}`, client, e.Issued.Add(1), issued-1, issued+3600)
 		answer(http.StatusOK, map[string]any{"access_token": encode([]byte(`{"alg":"none"}`)) + "." + encode(claims) + ".", "expires_in": e.Life.Load()})
 	}

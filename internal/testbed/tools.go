@@ -34,7 +34,8 @@ func calls(t *testing.T, tool, script string, variables []string) (all [][]strin
 // parse takes the flags that every tool has, beside those of the set.
 func parse(t *testing.T, flags *flag.FlagSet, action string, arguments []string) {
 	t.Helper()
-	server, acts := flags.String("bootstrap-server", "", ""), flags.Bool(action, false, "")
+	server := flags.String("bootstrap-server", "", "")
+	acts := flags.Bool(action, false, "")
 	flags.String("command-config", "", "")
 	if err := flags.Parse(arguments); err != nil || *server == "" || !*acts || flags.NArg() > 0 {
 		t.Fatalf("the tool would refuse %q: %v", arguments, err)
@@ -52,9 +53,16 @@ func ACLsOf(t *testing.T, script string, variables ...string) (acls []ACL) {
 		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		flags.StringVar(&acl.Principal, "allow-principal", "", "")
 		flags.StringVar(&acl.Pattern, "resource-pattern-type", "literal", "")
-		flags.Func("operation", "", func(name string) error { operations = append(operations, name); return nil })
+		flags.Func("operation", "", func(name string) error {
+			operations = append(operations, name)
+			return nil
+		})
 		for _, kind := range []string{"topic", "group", "transactional-id"} {
-			flags.Func(kind, "", func(name string) error { acl.Kind, acl.Name = kind, name; return nil })
+			flags.Func(kind, "", func(name string) error {
+				acl.Kind = kind
+				acl.Name = name
+				return nil
+			})
 		}
 		parse(t, flags, "add", arguments)
 		for _, acl.Operation = range operations {
@@ -68,8 +76,10 @@ func ACLsOf(t *testing.T, script string, variables ...string) (acls []ACL) {
 func (b *Bed) CreateTopicsOf(script string) (names []string) {
 	b.T.Helper()
 	for _, arguments := range calls(b.T, "kafka-topics.sh", script, nil) {
-		flags, configs := flag.NewFlagSet("", flag.ContinueOnError), map[string]*string{}
-		name, partitions := flags.String("topic", "", ""), flags.Int("partitions", 0, "")
+		flags := flag.NewFlagSet("", flag.ContinueOnError)
+		configs := map[string]*string{}
+		name := flags.String("topic", "", "")
+		partitions := flags.Int("partitions", 0, "")
 		flags.Func("config", "", func(pair string) error {
 			key, text, _ := strings.Cut(pair, "=")
 			configs[key] = &text

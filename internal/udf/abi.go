@@ -101,7 +101,8 @@ func (m *module) checkExports(names ...string) error {
 // parseList reads a module's list of functions.
 func parseList(text string) (functions []*Function, err error) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		f, err := parseFunction(strings.Fields(line))

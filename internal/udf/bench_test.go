@@ -17,10 +17,12 @@ const benchRows = 1000
 
 // benchCall passes over a row that fails, as the engine does.
 func benchCall(b *testing.B, f *Function, in *column.Column) {
-	args, out := []*column.Column{in}, columnOf()
+	args := []*column.Column{in}
+	out := columnOf()
 	b.ReportAllocs()
 	for b.Loop() {
-		for out.Reset(); out.Len() < in.Len(); {
+		out.Reset()
+		for out.Len() < in.Len() {
 			if f.Call(args, out.Len(), in.Len(), out) != nil {
 				out.Append(value.Null)
 			}
@@ -72,7 +74,8 @@ func BenchmarkTimeLimit(b *testing.B) {
 			r := wazero.NewRuntimeWithConfig(b.Context(), wazero.NewRuntimeConfig().WithCloseOnContextDone(way == "context"))
 			wasi_snapshot_preview1.MustInstantiate(b.Context(), r)
 			m = &module{runtime: r}
-			if m.compiled, err = r.CompileModule(b.Context(), code); err != nil {
+			m.compiled, err = r.CompileModule(b.Context(), code)
+			if err != nil {
 				b.Fatal(err)
 			}
 		}

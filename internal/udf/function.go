@@ -72,7 +72,8 @@ func (f *Function) Call(args []*column.Column, from, to int, out *column.Column)
 		if err != nil {
 			return err
 		}
-		isNew, start := !in.used, time.Now()
+		isNew := !in.used
+		start := time.Now()
 		rows := s.request.encode(args, from, end, f.module.requestBytes())
 		results, reached, err := in.call(f.index, s.request, rows, len(args))
 		if err != nil {
@@ -85,7 +86,8 @@ func (f *Function) Call(args []*column.Column, from, to int, out *column.Column)
 			continue
 		}
 		done, err := s.decoder.decode(results, f.Returns, out)
-		switch from += done; {
+		from += done
+		switch {
 		case err != nil || done < rows:
 			f.stride.Store(int64(min(max(2*done, 1), maxStride)))
 		case rows == stride && time.Since(start) < f.module.limits.Timeout/4:

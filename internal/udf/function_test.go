@@ -48,7 +48,8 @@ func TestArgumentsAndRanges(t *testing.T) {
 
 func TestAFailureIsThatOfOneRowHoweverTheyAreBatched(t *testing.T) {
 	functions := loadGuest(t)
-	small, brief := Limits{24 << 20, time.Minute}, Limits{roomy.MemoryBytes, 150 * time.Millisecond}
+	small := Limits{24 << 20, time.Minute}
+	brief := Limits{roomy.MemoryBytes, 150 * time.Millisecond}
 	for _, c := range []struct {
 		function, word, want string
 		limits               Limits
@@ -222,7 +223,8 @@ func TestLastWords(t *testing.T) {
 }
 
 func TestACallThatGivesMuchStopsEarly(t *testing.T) {
-	f, out := limited(loadGuest(t)["text_of_size"], roomy), columnOf()
+	f := limited(loadGuest(t)["text_of_size"], roomy)
+	out := columnOf()
 	f.stride.Store(2)
 	if err := f.Call([]*column.Column{repeated(value.Int(turnBytes), 50)}, 0, 50, out); err != nil || out.Len() < 1 || out.Len() > 2 {
 		t.Errorf("got %d rows, and %v", out.Len(), err)

@@ -46,7 +46,8 @@ func columnOf(values ...value.Value) *column.Column {
 
 // outcomes calls as the engine does, so many rows at a time. A row that fails is NULL.
 func outcomes(f *Function, in *column.Column, batch int) (out *column.Column, failed map[int]error) {
-	out, failed = columnOf(), map[int]error{}
+	out = columnOf()
+	failed = map[int]error{}
 	for out.Len() < in.Len() {
 		if err := f.Call([]*column.Column{in}, out.Len(), min(out.Len()+batch, in.Len()), out); err != nil {
 			failed[out.Len()] = err

@@ -53,11 +53,13 @@ func load(ctx context.Context, r wazero.Runtime, path string, limits Limits) ([]
 	} else if err != nil {
 		return nil, err
 	}
-	if code, err = meter.Rewrite(code); err != nil {
+	code, err = meter.Rewrite(code)
+	if err != nil {
 		return nil, err
 	}
 	m := &module{runtime: r, limits: limits, turns: make(chan struct{}, runtime.GOMAXPROCS(0))}
-	if m.compiled, err = r.CompileModule(ctx, code); err != nil {
+	m.compiled, err = r.CompileModule(ctx, code)
+	if err != nil {
 		return nil, fmt.Errorf("it is not valid WebAssembly 2.0: %w", err)
 	}
 	if err := m.checkShape(); err != nil {
@@ -65,7 +67,9 @@ func load(ctx context.Context, r wazero.Runtime, path string, limits Limits) ([]
 	}
 	functions, err := m.list()
 	for i, f := range functions {
-		f.Module, f.module, f.index = path, m, i
+		f.Module = path
+		f.module = m
+		f.index = i
 		f.stride.Store(maxStride)
 	}
 	return functions, err

@@ -29,7 +29,8 @@ func (m tiny) file(t *testing.T) string {
 		}
 		return s
 	}
-	section, sized := udftest.Section, udftest.Sized
+	section := udftest.Section
+	sized := udftest.Sized
 	export := func(name string, index int) string { return sized(name) + "\x00" + string(rune(index+len(m.imports))) }
 	body := func(code string) string { return sized("\x00" + code + "\x0b") }
 	list := or(m.list, "f 0 1 any")
@@ -62,7 +63,8 @@ func imported(from, name, typeIndex string) []string {
 const wasi = "wasi_snapshot_preview1"
 
 func TestLoadLists(t *testing.T) {
-	a, b := tiny{list: "Site 1 2 string\r\n\n_n0 0 0 any\n"}.file(t), tiny{list: "g 3 3 json", initName: "other"}.file(t)
+	a := tiny{list: "Site 1 2 string\r\n\n_n0 0 0 any\n"}.file(t)
+	b := tiny{list: "g 3 3 json", initName: "other"}.file(t)
 	functions, err := Load([]string{a, b}, roomy)
 	var got []string
 	for _, f := range functions {

@@ -51,7 +51,8 @@ func (m *module) release(s *seat) {
 // ready returns the seat's instance, and starts one if there is none.
 func (s *seat) ready(m *module) (in *instance, err error) {
 	if s.instance == nil {
-		if s.instance, err = start(m); err != nil {
+		s.instance, err = start(m)
+		if err != nil {
 			return nil, fmt.Errorf("while starting, it %w", err)
 		}
 	}

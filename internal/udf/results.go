@@ -45,7 +45,8 @@ type decoder struct{ compact bytes.Buffer }
 func (d *decoder) decode(results []byte, declared value.Kind, out *column.Column) (done int, err error) {
 	for ; len(results) > 0; done++ {
 		end := headerSize + int(binary.LittleEndian.Uint32(results[9:]))
-		kind, bits := value.Kind(results[0]), int64(binary.LittleEndian.Uint64(results[1:]))
+		kind := value.Kind(results[0])
+		bits := int64(binary.LittleEndian.Uint64(results[1:]))
 		v, err := d.value(kind, bits, results[headerSize:end])
 		if err != nil {
 			return done, err
@@ -138,7 +139,8 @@ func tooDeep(text string) bool {
 	if len(text) <= 2*record.MaxDepth {
 		return false
 	}
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(text) && depth <= record.MaxDepth; i++ {
 		switch c := text[i]; {
 		case c == '\\':

@@ -79,7 +79,8 @@ func FuzzResults(f *testing.F) {
 		if checkFraming(results, rows) != nil {
 			return
 		}
-		out, declared := columnOf(), value.Kind(int(kind)%len(kindNames))
+		out := columnOf()
+		declared := value.Kind(int(kind) % len(kindNames))
 		done, err := new(decoder).decode(results, declared, out)
 		if done != out.Len() || done > rows || done == 0 && err == nil {
 			t.Fatalf("%d rows are done and %d appended, with the error %v", done, out.Len(), err)

@@ -84,8 +84,10 @@ func (s *sandbox) config() wazero.ModuleConfig {
 
 // begin starts the time for a call, and forgets what earlier ones left.
 func (s *sandbox) begin(allowed time.Duration) {
-	s.allowed, s.deadline = allowed, time.Now().Add(allowed)
-	s.stderr, s.memory.refused = s.stderr[:0], false
+	s.deadline = time.Now().Add(allowed)
+	s.allowed = allowed
+	s.stderr = s.stderr[:0]
+	s.memory.refused = false
 }
 
 // checkTime unwinds a guest that is past its deadline. wazero returns the panic as the call's error.

@@ -41,10 +41,12 @@ func (r run) within(other run) run {
 const headBytes = 64
 
 func (o *Operator) touch(slot uint32) {
-	if o.horizonKnown = false; !o.changed.Add(slot) {
+	o.horizonKnown = false
+	if !o.changed.Add(slot) {
 		return
 	}
-	if o.unsaved += headBytes + len(o.keys.Get(o.partitions.At(slot).key)); !o.plan.Whole {
+	o.unsaved += headBytes + len(o.keys.Get(o.partitions.At(slot).key))
+	if !o.plan.Whole {
 		for _, f := range o.walkers[0].functions {
 			o.unsaved += f.size(slot)
 		}
@@ -63,7 +65,8 @@ func (o *Operator) Marked() bool {
 
 // BeginBase implements operator.Operator.
 func (o *Operator) BeginBase() {
-	o.unswept, o.remaining = 1, run{}
+	o.unswept = 1
+	o.remaining = run{}
 	o.waiting.BeginBase()
 }
 
@@ -82,10 +85,13 @@ func (o *Operator) SweepBase(bytes int) (complete bool) {
 		saved := run{p.rows.first, p.saved}
 		left := cmp.Or(o.remaining, saved).within(saved)
 		taken := run{left.from, left.from}
-		for o.touch(o.unswept); taken.to < left.to && (o.unsaved < limit || taken.to == taken.from); taken.to++ {
+		o.touch(o.unswept)
+		for ; taken.to < left.to && (o.unsaved < limit || taken.to == taken.from); taken.to++ {
 			o.unsaved += p.rows.bytes(taken.to, taken.to+1)
 		}
-		if o.repeated[o.unswept], o.remaining = taken, (run{taken.to, left.to}); taken.to < left.to {
+		o.repeated[o.unswept] = taken
+		o.remaining = (run{taken.to, left.to})
+		if taken.to < left.to {
 			return false
 		}
 	}
@@ -100,15 +106,18 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 		var previous uint32
 		for slot := range o.changed.Drain() {
 			p := o.partitions.At(slot)
-			dst, previous = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(slot-previous)), uint64(p.events)), slot
+			dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(slot-previous)), uint64(p.events))
+			previous = slot
 			if p.events > 0 {
 				held := run{p.rows.first, p.rows.end}
 				o.marked = o.marked || p.rows.marked
 				dst = appendRun(o.appendHead(dst, slot), &p.rows, o.repeated[slot].within(held))
-				dst, p.saved = appendRun(dst, &p.rows, run{p.saved, held.to}.within(held)), held.to
+				dst = appendRun(dst, &p.rows, run{p.saved, held.to}.within(held))
+				p.saved = held.to
 			}
 		}
-		o.unsaved, o.repeated = 0, nil
+		o.unsaved = 0
+		o.repeated = nil
 		return dst
 	})
 }
@@ -135,14 +144,16 @@ func (o *Operator) appendHead(dst []byte, slot uint32) []byte {
 
 // readHead fills an empty slot.
 func (o *Operator) readHead(r *wire.Reader, slot uint32) {
-	p, key := o.partitions.At(slot), r.Bytes()
+	p := o.partitions.At(slot)
+	key := r.Bytes()
 	if len(key) < o.prefixBytes()+int(o.layout) {
 		r.Fail()
 	}
 	p.key, p.watched, p.reason = o.keys.Put(value.Borrow(key)), o.keys.Put(value.Borrow(r.Bytes())), windowspec.CloseReason(r.Bytes())
 	p.start = r.Varint()
 	p.end, p.number, p.turn, p.closed = p.start+r.Varint(), r.Uvarint(), r.Uvarint(), r.Byte() != 0
-	if readInts(r, &p.next, &p.sorted, &p.rows.first, &p.saved); o.plan.Whole {
+	readInts(r, &p.next, &p.sorted, &p.rows.first, &p.saved)
+	if o.plan.Whole {
 		p.top.kinds = kinds{readable: keySet(r.Uvarint()), onlyText: keySet(r.Uvarint()), other: keySet(r.Uvarint())}
 		return
 	}
@@ -199,8 +210,10 @@ func (o *Operator) Restore(chain []operator.Stored) error {
 			o.growTo(slot + 1)
 			stored.Grow(slot + 1)
 			o.empty(slot)
-			p, rows := o.partitions.At(slot), stored.At(slot)
-			if p.events = int64(r.Uvarint()); p.events == 0 {
+			p := o.partitions.At(slot)
+			rows := stored.At(slot)
+			p.events = int64(r.Uvarint())
+			if p.events == 0 {
 				*rows = nil
 				continue
 			}
@@ -239,7 +252,8 @@ func (o *Operator) fill(p *partition, stored []storedRow) bool {
 			latest[at] = &stored[i].values
 		}
 	}
-	p.rows.width, p.rows.end = firstValueCell+o.values, p.saved
+	p.rows.width = firstValueCell + o.values
+	p.rows.end = p.saved
 	for _, values := range latest {
 		if values == nil {
 			return false
@@ -257,7 +271,8 @@ func (o *Operator) arrange(slots []uint32) {
 	slices.SortFunc(slots, func(a, b uint32) int { return cmp.Compare(o.partitions.At(a).turn-1, o.partitions.At(b).turn-1) })
 	for _, slot := range slots {
 		p := o.partitions.At(slot)
-		if o.index.Put(o.identity(slot), slot); p.turn != 0 {
+		o.index.Put(o.identity(slot), slot)
+		if p.turn != 0 {
 			o.queue.Push(slot)
 		}
 		switch {
@@ -268,7 +283,8 @@ func (o *Operator) arrange(slots []uint32) {
 			o.timers.Push(slab.Timer{Due: o.due(p), Slot: slot})
 		}
 		first := p.next
-		if o.pending += p.rows.end - p.next; o.plan.Whole {
+		o.pending += p.rows.end - p.next
+		if o.plan.Whole {
 			first = 0
 		}
 		for row := first; row < p.rows.end && o.holds != nil; row++ {

@@ -89,7 +89,8 @@ func (f *function) clear(slot uint32) {
 	if s := f.cursors.At(slot).slider; s != nil {
 		s.empty(f)
 	}
-	if *f.cursors.At(slot) = (cursor{}); f.accumulates() {
+	*f.cursors.At(slot) = (cursor{})
+	if f.accumulates() {
 		f.sums.Clear(slot)
 	}
 }
@@ -106,8 +107,11 @@ func (f *function) needed(slot uint32) int {
 // over moves a slot's frame on to the places [from, to), and returns the result.
 func (f *function) over(slot uint32, v *view, from, to int) value.Marked {
 	c := f.cursors.At(slot)
-	was, nth := c.to, from+int(f.N)-1
-	switch c.from, c.to = from, to; {
+	was := c.to
+	nth := from + int(f.N) - 1
+	c.from = from
+	c.to = to
+	switch {
 	case f.accumulates():
 		f.add(slot, v, was, to)
 		return f.markByFrame(f.sums.Result(slot), v, c, was)
@@ -129,7 +133,8 @@ func (f *function) over(slot uint32, v *view, from, to int) value.Marked {
 // markByFrame marks an aggregate's result if a row of its frame is capped, which is the
 // only mark that reaches window functions. The view has the frame's rows from first on.
 func (f *function) markByFrame(result value.Marked, v *view, c *cursor, first int) value.Marked {
-	for c.scanned = max(c.scanned, first); v.marked && c.scanned < c.to; c.scanned++ {
+	c.scanned = max(c.scanned, first)
+	for ; v.marked && c.scanned < c.to; c.scanned++ {
 		for _, arg := range f.Args {
 			if v.readMarked(c.scanned, arg).Marks != 0 {
 				c.unmarked = c.scanned + 1
@@ -137,7 +142,8 @@ func (f *function) markByFrame(result value.Marked, v *view, c *cursor, first in
 		}
 	}
 	if c.unmarked > c.from || c.kept.Marks != 0 {
-		if result.Marks |= value.Capped; f.cumulative {
+		result.Marks |= value.Capped
+		if f.cumulative {
 			c.kept.Marks = value.Capped
 		}
 	}
@@ -186,7 +192,8 @@ func (f *function) append(dst []byte, slot uint32) []byte {
 	}
 	c := f.cursors.At(slot)
 	f.marked = f.marked || c.kept.Marks != 0
-	if dst = wire.AppendMarked(appendInts(dst, c.from, c.to, c.cut), c.kept); f.accumulates() {
+	dst = wire.AppendMarked(appendInts(dst, c.from, c.to, c.cut), c.kept)
+	if f.accumulates() {
 		dst = f.sums.Encode(dst, slot)
 	}
 	return dst
@@ -200,7 +207,8 @@ func (f *function) read(r *wire.Reader, slot uint32) {
 	c := f.cursors.At(slot)
 	readInts(r, &c.from, &c.to, &c.cut)
 	c.kept = r.Marked()
-	if c.kept.Value = c.kept.Clone(); f.accumulates() {
+	c.kept.Value = c.kept.Clone()
+	if f.accumulates() {
 		f.sums.Decode(r, slot)
 	}
 }

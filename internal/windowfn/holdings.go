@@ -21,7 +21,8 @@ func (o *Operator) weigh(slot uint32) {
 			}
 		}
 	}
-	o.partitionHeap, p.heap = o.partitionHeap+heap-p.heap, heap
+	o.partitionHeap = o.partitionHeap + heap - p.heap
+	p.heap = heap
 }
 
 // Bytes implements operator.Operator.
@@ -34,7 +35,8 @@ func (o *Operator) Bytes() int {
 	for _, w := range o.walkers {
 		bytes += w.peers.Bytes()
 		for _, f := range w.functions {
-			if bytes += f.cursors.Bytes() + f.groups.all.Bytes() + f.groups.identities.Bytes(); f.sums != nil {
+			bytes += f.cursors.Bytes() + f.groups.all.Bytes() + f.groups.identities.Bytes()
+			if f.sums != nil {
 				bytes += f.sums.Bytes()
 			}
 		}

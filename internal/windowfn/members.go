@@ -58,9 +58,11 @@ func (m *members) slide(f *function, v *view, c *cursor) value.Marked {
 			m.leave(&f.groups, m.queue[0])
 		}
 	}
-	for m.end = max(m.end, c.from); m.end < c.to; m.end++ {
+	m.end = max(m.end, c.from)
+	for ; m.end < c.to; m.end++ {
 		if added := v.read(m.end, f.Args[0]); !added.IsNull() {
-			if m.queue = append(doubled(m.queue, 1), member{place: m.end}); f.isDistinct() {
+			m.queue = append(doubled(m.queue, 1), member{place: m.end})
+			if f.isDistinct() {
 				f.text = aggregate.AppendIdentity(f.text[:0], added)
 				m.join(&f.groups, value.Borrow(f.text))
 			}
@@ -77,7 +79,8 @@ func (m *members) slide(f *function, v *view, c *cursor) value.Marked {
 
 // join puts the newest member in its group.
 func (m *members) join(all *groups, identity string) {
-	newest, hash := m.dropped+len(m.queue)-1, slab.Hash(identity)
+	newest := m.dropped + len(m.queue) - 1
+	hash := slab.Hash(identity)
 	at := m.index.Find(hash, identity)
 	number := at.Slot
 	if number == 0 {
@@ -90,13 +93,15 @@ func (m *members) join(all *groups, identity string) {
 		last := all.all.At(number).last
 		m.queue[last-m.dropped].step = uint32(newest - last)
 	}
-	all.all.At(number).last, m.queue[len(m.queue)-1].group = newest, number
+	all.all.At(number).last = newest
+	m.queue[len(m.queue)-1].group = number
 }
 
 // leave takes the oldest member out of its group.
 func (m *members) leave(all *groups, oldest member) {
 	g := all.all.At(oldest.group)
-	if g.first += int(oldest.step); oldest.step > 0 {
+	g.first += int(oldest.step)
+	if oldest.step > 0 {
 		return
 	}
 	moved := m.groups[len(m.groups)-1]
@@ -125,7 +130,8 @@ func (m *members) array(f *function, v *view) (array value.Marked) {
 	if len(m.queue) == 0 {
 		return array
 	}
-	if m.places = m.places[:0]; f.Distinct {
+	m.places = m.places[:0]
+	if f.Distinct {
 		for _, number := range m.groups {
 			m.places = append(m.places, m.queue[f.groups.all.At(number).first-m.dropped].place)
 		}
@@ -143,9 +149,11 @@ func (m *members) array(f *function, v *view) (array value.Marked) {
 		if f.Distinct {
 			end := len(f.text)
 			f.text = aggregate.AppendIdentity(f.text, element)
-			size, f.text = len(f.text)-end, f.text[:end]
+			size = len(f.text) - end
+			f.text = f.text[:end]
 		}
-		if bytes += size; !f.Cap.Allows(i+1, bytes) {
+		bytes += size
+		if !f.Cap.Allows(i+1, bytes) {
 			array.Marks = value.Capped
 			break
 		}

@@ -86,7 +86,8 @@ func New(plan *windowspec.Over, options Options, spec operator.Spec) *Operator {
 
 // Size implements operator.Operator.
 func (o *Operator) Size() operator.Size {
-	partitions, waiting := o.slots.InUse(), o.waiting.Len()+o.pending
+	partitions := o.slots.InUse()
+	waiting := o.waiting.Len() + o.pending
 	if o.windowed {
 		return operator.Size{Open: partitions, Waiting: waiting}
 	}
@@ -100,7 +101,8 @@ func (o *Operator) Horizon() operator.Horizon {
 		return now.Further(operator.Horizon{Close: after, Expire: after})
 	}
 	if !o.horizonKnown {
-		o.horizon, o.horizonKnown = now, true
+		o.horizon = now
+		o.horizonKnown = true
 		for _, timer := range o.timers.Items {
 			p := o.partitions.At(timer.Slot)
 			if p.next < p.rows.end {
@@ -141,7 +143,8 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 	out.Reset()
 	keyed := out.Keyed(in)
 	for _, i := range in.Rows {
-		if o.Raise(in.Watermarks[i]); !o.drain(out) || out.Full() {
+		o.Raise(in.Watermarks[i])
+		if !o.drain(out) || out.Full() {
 			return int(i)
 		}
 		if !in.Admits(i, &o.Clock) {
@@ -196,12 +199,15 @@ func (o *Operator) due(p *partition) int64 {
 }
 
 func (o *Operator) ring(fired slab.Timer) {
-	slot, p := fired.Slot, o.partitions.At(fired.Slot)
+	slot := fired.Slot
+	p := o.partitions.At(fired.Slot)
 	if due := o.due(p); due > fired.Due {
 		o.timers.Push(slab.Timer{Due: due, Slot: slot})
 		return
 	}
-	if o.frontier, p.closed = max(o.frontier, fired.Due), p.end <= fired.Due; !p.closed {
+	o.frontier = max(o.frontier, fired.Due)
+	p.closed = p.end <= fired.Due
+	if !p.closed {
 		o.timers.Push(slab.Timer{Due: p.end, Slot: slot})
 	}
 	o.enqueue(slot)
@@ -227,13 +233,15 @@ func (o *Operator) prefetch() {
 		p := o.partitions.At(slot)
 		slab.Prefetch(p)
 		slab.Prefetch(&p.saved)
-		if slab.Prefetch(&p.reason); !o.plan.Whole {
+		slab.Prefetch(&p.reason)
+		if !o.plan.Whole {
 			o.walkers[0].prefetch(slot)
 		}
 	}
 	for _, slot := range o.hashes {
 		p := o.partitions.At(slot)
-		if o.keys.Prefetch(p.key); p.rows.end > p.rows.first {
+		o.keys.Prefetch(p.key)
+		if p.rows.end > p.rows.first {
 			p.rows.prefetch(p.rows.end - 1)
 			slab.Prefetch(&p.rows.cells[0])
 			slab.Prefetch(&p.rows.cells[:cap(p.rows.cells)][min(len(p.rows.cells)+3, cap(p.rows.cells)-1)])

@@ -105,7 +105,8 @@ func readSortKey(k *windowspec.SortKey, rows *log, row int) value.Value {
 func compareByKey(k *windowspec.SortKey, a, b value.Value) (order int) {
 	switch {
 	case a.IsNull() || b.IsNull():
-		if order = cmp.Compare(min(b.Kind, 1), min(a.Kind, 1)); k.NullsFirst {
+		order = cmp.Compare(min(b.Kind, 1), min(a.Kind, 1))
+		if k.NullsFirst {
 			return -order
 		}
 		return order

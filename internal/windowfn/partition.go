@@ -57,7 +57,8 @@ func (o *Operator) take(row reorder.Row, out *operator.Output) {
 
 // takeInSession takes the next row in order. Its key's session, if one is open, ends after it.
 func (o *Operator) takeInSession(stored string, row reorder.Row, out *operator.Output) {
-	slot, w := o.find(stored), &o.session
+	slot := o.find(stored)
+	w := &o.session
 	p := o.partitions.At(slot)
 	if slot != 0 && !p.closed {
 		if reason := w.CutsBefore(o.keys.Get(p.watched), row); reason != "" {
@@ -67,14 +68,16 @@ func (o *Operator) takeInSession(stored string, row reorder.Row, out *operator.O
 	if before := p; slot == 0 || p.closed {
 		end, _ := w.End(row.Time, row)
 		slot = o.begin(stored, row.Time, end)
-		if p = o.partitions.At(slot); before.closed && before.start == row.Time {
+		p = o.partitions.At(slot)
+		if before.closed && before.start == row.Time {
 			p.number = before.number + 1
 		}
 		o.text = w.AppendWatched(o.text[:0], row)
 		p.watched = o.keys.Put(value.Borrow(o.text))
 	}
 	endBefore := p.end
-	if p.end, p.reason = w.End(p.start, row); p.end < endBefore {
+	p.end, p.reason = w.End(p.start, row)
+	if p.end < endBefore {
 		o.timers.Hasten(slab.Timer{Due: p.end, Slot: slot})
 	}
 	o.join(slot, row, out)
@@ -88,7 +91,9 @@ func (o *Operator) takeInSession(stored string, row reorder.Row, out *operator.O
 // which is as long as another can have the same start.
 func (o *Operator) cut(slot uint32, end int64, reason windowspec.CloseReason) {
 	p := o.partitions.At(slot)
-	p.end, p.reason, p.closed = end, reason, true
+	p.end = end
+	p.reason = reason
+	p.closed = true
 	o.timers.Cancel(slot)
 	o.enqueue(slot)
 }
@@ -102,7 +107,10 @@ func (o *Operator) begin(key string, start, end int64) (slot uint32) {
 	slot = o.slots.Take()
 	o.growTo(slot + 1)
 	p := o.partitions.At(slot)
-	p.key, p.start, p.end, p.rows.width = o.keys.Put(key), start, end, firstValueCell+o.values
+	p.key = o.keys.Put(key)
+	p.start = start
+	p.end = end
+	p.rows.width = firstValueCell + o.values
 	o.index.Put(o.identity(slot), slot)
 	o.timers.Push(slab.Timer{Due: end, Slot: slot})
 	return slot
@@ -116,10 +124,13 @@ func (o *Operator) join(slot uint32, row reorder.Row, out *operator.Output) {
 	if o.plan.Whole { // otherwise it is about to be released
 		o.weigh(slot)
 	}
-	if out.Weight += operator.SlotOverhead; o.plan.Top.Limit > 0 && !o.admit(p) {
+	out.Weight += operator.SlotOverhead
+	if o.plan.Top.Limit > 0 && !o.admit(p) {
 		return
 	}
-	o.pending, o.unsaved, out.Weight = o.pending+p.rows.end-before, o.unsaved+bytes, out.Weight+bytes
+	o.pending = o.pending + p.rows.end - before
+	o.unsaved = o.unsaved + bytes
+	out.Weight = out.Weight + bytes
 	if !o.plan.Whole {
 		o.enqueue(slot)
 		return
@@ -151,7 +162,8 @@ func (o *Operator) empty(slot uint32) {
 	o.keys.Free(p.key)
 	o.keys.Free(p.watched)
 	p.rows.clear()
-	if *p = (partition{rows: p.rows, heap: p.heap}); !o.plan.Whole {
+	*p = (partition{rows: p.rows, heap: p.heap})
+	if !o.plan.Whole {
 		o.walkers[0].clear(slot)
 	}
 	o.weigh(slot)
@@ -161,7 +173,8 @@ func (o *Operator) growTo(slots uint32) {
 	o.slots.Cover(slots)
 	o.partitions.Grow(slots)
 	o.changed.Grow(slots)
-	if o.timers.Places.Grow(slots); o.holds != nil {
+	o.timers.Places.Grow(slots)
+	if o.holds != nil {
 		o.holds.Places.Grow(slots)
 	}
 	if !o.plan.Whole {

@@ -32,7 +32,8 @@ func (q *quantiles) slide(f *function, v *view, c *cursor) value.Marked {
 	for ; len(q.queue) > 0 && q.queue[0].place < c.from; q.queue = q.queue[1:] {
 		q.remove(q.queue[0].x)
 	}
-	for q.end = max(q.end, c.from); q.end < c.to; q.end++ {
+	q.end = max(q.end, c.from)
+	for ; q.end < c.to; q.end++ {
 		arg := v.read(q.end, f.Args[0])
 		if n := arg.Number(); !n.IsNull() {
 			q.queue = append(doubled(q.queue, 1), number{place: q.end, x: n.Float64(), unit: arg.Unit()})
@@ -68,12 +69,14 @@ func (q *quantiles) insert(x float64) {
 	}
 	run, place := q.find(x)
 	grown := slices.Insert(q.runs[run], place, x)
-	if q.runs[run] = grown; run < q.finger {
+	q.runs[run] = grown
+	if run < q.finger {
 		q.before++
 	}
 	if half := len(grown) / 2; len(grown) >= longestRun {
 		q.runs[run] = grown[:half]
-		if q.runs = slices.Insert(q.runs, run+1, slices.Clone(grown[half:])); run < q.finger {
+		q.runs = slices.Insert(q.runs, run+1, slices.Clone(grown[half:]))
+		if run < q.finger {
 			q.finger++
 		}
 	}
@@ -81,11 +84,13 @@ func (q *quantiles) insert(x float64) {
 
 func (q *quantiles) remove(x float64) {
 	run, place := q.find(x)
-	if q.runs[run] = slices.Delete(q.runs[run], place, place+1); run < q.finger {
+	q.runs[run] = slices.Delete(q.runs[run], place, place+1)
+	if run < q.finger {
 		q.before--
 	}
 	if len(q.runs[run]) == 0 {
-		if q.runs = slices.Delete(q.runs, run, run+1); run < q.finger {
+		q.runs = slices.Delete(q.runs, run, run+1)
+		if run < q.finger {
 			q.finger--
 		}
 	}

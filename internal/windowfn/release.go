@@ -18,7 +18,8 @@ func (o *Operator) release(slot uint32, out *operator.Output) {
 	}
 	o.queue.Pop()
 	o.letGo(slot)
-	if p.turn = 0; p.closed {
+	p.turn = 0
+	if p.closed {
 		o.index.Remove(slot)
 		o.empty(slot)
 		o.slots.Give(slot)
@@ -33,7 +34,8 @@ func (o *Operator) release(slot uint32, out *operator.Output) {
 
 // releaseFinal serves a partition that is in order of time. It reports false if it stopped early.
 func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
-	p, w := o.partitions.At(slot), o.walkers[0]
+	p := o.partitions.At(slot)
+	w := o.walkers[0]
 	if len(w.keys) > 1 && p.rows.end-p.sorted > 1 { // these have one time, so the other keys decide
 		o.chosen = o.sorter.sort(o.chosen[:0], w.keys, &p.rows, p.sorted, kindsOf(w.keys, &p.rows, p.sorted).asText())
 		p.rows.replace(p.sorted, o.chosen, &o.spare)
@@ -41,7 +43,8 @@ func (o *Operator) releaseFinal(slot uint32, out *operator.Output) bool {
 	}
 	p.sorted = p.rows.end
 	v := &o.closing.view
-	for *v = (view{log: &p.rows}); p.next < p.rows.end && (p.closed || w.final(v, p.next, o.frontier)); p.next++ {
+	*v = (view{log: &p.rows})
+	for ; p.next < p.rows.end && (p.closed || w.final(v, p.next, o.frontier)); p.next++ {
 		if out.Full() {
 			return false
 		}
@@ -78,7 +81,8 @@ type otherOrder struct {
 // arrangeFor copies a partition's rows in a walker's order, so that frames read them in sequence.
 func (o *Operator) arrangeFor(w *walker, p *partition) {
 	c := &o.closing
-	if c.view = (view{log: &c.rows, asText: p.top.kinds.asText()}); o.plan.Top.Limit == 0 && !w.hasEdges {
+	c.view = (view{log: &c.rows, asText: p.top.kinds.asText()})
+	if o.plan.Top.Limit == 0 && !w.hasEdges {
 		c.view.asText = kindsOf(w.keys, &p.rows, 0).asText()
 	}
 	c.sorted = o.sorter.sort(c.sorted[:0], w.keys, &p.rows, 0, c.view.asText)
@@ -120,7 +124,8 @@ func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
 		row := c.sorted[p.next]
 		column := o.appendResults(o.appendRow(p, &c.rows, out), o.walkers[0].step(0, &c.view, p.next), out)
 		for i := range c.others {
-			other, results := &c.others[i], o.walkers[i+1].results
+			other := &c.others[i]
+			results := o.walkers[i+1].results
 			for j := range results {
 				results[j] = other.results.markedAt(other.places[row], j)
 			}
@@ -128,10 +133,12 @@ func (o *Operator) releaseWhole(p *partition, out *operator.Output) bool {
 		}
 	}
 	o.walkers[0].clear(0)
-	if c.rows.clear(); len(c.sorted) > radixRun {
+	c.rows.clear()
+	if len(c.sorted) > radixRun {
 		c.sorted = nil
 	}
-	c.others, c.begun = nil, false
+	c.others = nil
+	c.begun = false
 	return true
 }
 

@@ -40,7 +40,8 @@ func (l *log) push(v value.Value) {
 }
 
 func (l *log) pushMarked(v value.Marked) {
-	if l.push(v.Value); v.Marks != 0 {
+	l.push(v.Value)
+	if v.Marks != 0 {
 		l.cells[len(l.cells)-1].meta |= uint64(v.Marks)
 		l.marked = true
 	}
@@ -75,7 +76,8 @@ func (l *log) reserve(cells, text int) {
 
 // gather appends the chosen rows of another log, in that order.
 func (l *log) gather(other *log, chosen []int) {
-	l.width, l.marked = other.width, l.marked || other.marked
+	l.width = other.width
+	l.marked = l.marked || other.marked
 	l.reserve(len(chosen)*l.width, len(other.text)/(other.end-other.first)*len(chosen))
 	for i, row := range chosen {
 		other.prefetch(chosen[min(i+rowsAhead, len(chosen)-1)])
@@ -161,7 +163,9 @@ func (l *log) dropBefore(row int) {
 	}
 	cells := (row - l.first) * l.width
 	shift := l.textBefore(cells)
-	l.cells, l.text, l.first = append(l.cells[:0], l.cells[cells:]...), append(l.text[:0], l.text[shift:]...), row
+	l.cells = append(l.cells[:0], l.cells[cells:]...)
+	l.text = append(l.text[:0], l.text[shift:]...)
+	l.first = row
 	for i := range l.cells {
 		l.cells[i].meta -= uint64(shift) << 8
 	}
@@ -182,7 +186,8 @@ func (l *log) replace(from int, chosen []int, spare *log) {
 func (l *log) clear() {
 	const small = 2 << 10
 	if cap(l.cells)*cellBytes+cap(l.text) > small {
-		l.cells, l.text = nil, nil
+		l.cells = nil
+		l.text = nil
 	}
 	*l = log{cells: l.cells[:0], text: l.text[:0], width: l.width}
 }

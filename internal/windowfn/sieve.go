@@ -33,7 +33,8 @@ func (s *Sieve) Sift(in *operator.Events) {
 	for _, i := range in.Rows {
 		row := reorder.Row{Time: in.Times[i], Position: in.Positions[i], Columns: in.Values, Index: int(i)}
 		if p := s.partitionOf(row, in.Keys.Identity(row.Index)); p != nil {
-			if p.rows.add(row); !s.admit(p) {
+			p.rows.add(row)
+			if !s.admit(p) {
 				continue
 			}
 		}
@@ -53,10 +54,12 @@ func (s *Sieve) partitionOf(row reorder.Row, identity string) *partition {
 	s.key = append(s.window.First(row.Time, row.Columns, row.Index).AppendPrefix(s.key[:0]), identity...)
 	number, found := s.numbers[string(s.key)]
 	if !found {
-		if number = len(s.numbers); number == sievedPartitions {
+		number = len(s.numbers)
+		if number == sievedPartitions {
 			return nil
 		}
-		if s.numbers[string(s.key)] = number; number == len(s.partitions) {
+		s.numbers[string(s.key)] = number
+		if number == len(s.partitions) {
 			s.partitions = append(s.partitions, partition{rows: log{width: firstValueCell + len(row.Columns)}})
 		}
 	}

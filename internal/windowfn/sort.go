@@ -46,8 +46,10 @@ func (s *sorter) sort(dst []int, keys []windowspec.SortKey, rows *log, from int,
 	for _, e := range s.entries {
 		dst = append(dst, e.row)
 	}
-	if s.rows = nil; len(s.entries) > 8*radixRun {
-		s.entries, s.spare = nil, nil
+	s.rows = nil
+	if len(s.entries) > 8*radixRun {
+		s.entries = nil
+		s.spare = nil
 	}
 	return dst
 }
@@ -132,7 +134,8 @@ func (s *sorter) byDigest(run []sortEntry) {
 		varying |= e.digest ^ run[0].digest
 	}
 	s.spare = slices.Grow(s.spare[:0], len(run))
-	from, to := run, s.spare[:len(run)]
+	from := run
+	to := s.spare[:len(run)]
 	for shift := 0; shift < 64; shift += 8 {
 		if byte(varying>>shift) == 0 {
 			continue
@@ -174,7 +177,8 @@ func digestOf(k *windowspec.SortKey, v value.Value, skip int) (digest uint64) {
 		bits := math.Float64bits(v.Float64() + 0) // which makes -0 into 0
 		digest = (bits ^ (uint64(int64(bits)>>63) | 1<<63)) >> classBits
 	}
-	if digest |= class(v) << (64 - classBits); k.Descending {
+	digest |= class(v) << (64 - classBits)
+	if k.Descending {
 		return ^digest
 	}
 	return digest

@@ -42,7 +42,8 @@ func (s *stacks) slide(f *function, v *view, c *cursor) value.Marked {
 		s.cut, s.head, s.headEnd = c.cut, f.allocate(), c.cut
 		for place := c.cut - 1; place >= c.from; place-- {
 			tail := f.allocate()
-			if f.add(tail, v, place, place+1); len(s.tails) > 0 {
+			f.add(tail, v, place, place+1)
+			if len(s.tails) > 0 {
 				f.sums.Include(tail, s.tails[len(s.tails)-1])
 			}
 			s.tails = append(s.tails, tail)
@@ -65,7 +66,8 @@ func (s *stacks) keepTails(f *function, count int) {
 }
 
 func (s *stacks) empty(f *function) {
-	if s.keepTails(f, 0); s.head != 0 {
+	s.keepTails(f, 0)
+	if s.head != 0 {
 		f.release(s.head)
 	}
 }

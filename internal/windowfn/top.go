@@ -34,7 +34,9 @@ const maxUnsettled = 4
 // admit takes a partition's newest row, and removes rows that cannot be among
 // the top. It reports whether the partition has changed.
 func (r *ranking) admit(p *partition) bool {
-	c, keys, newest := &p.top, r.plan.Orders[0].Keys, p.rows.end-1
+	c := &p.top
+	keys := r.plan.Orders[0].Keys
+	newest := p.rows.end - 1
 	before := c.kinds
 	c.kinds.note(keys, &p.rows, newest)
 	if c.full && c.kinds.unsettled() == 0 && r.beaten(&p.rows, newest, c.kept-1) {
@@ -58,33 +60,41 @@ func (r *ranking) beaten(rows *log, row, earlier int) bool {
 
 // prune keeps the rows that are among the top in any order that the keys may yet have.
 func (r *ranking) prune(p *partition) {
-	c, chosen := &p.top, r.chosen[:0]
+	c := &p.top
+	chosen := r.chosen[:0]
 	unsettled := c.kinds.unsettled()
 	for asText := unsettled; ; asText = (asText - 1) & unsettled {
 		from := len(chosen)
 		chosen = r.sorter.sort(chosen, r.plan.Orders[0].Keys, &p.rows, 0, asText)
 		var count int
 		count, c.full = r.countTop(&p.rows, chosen[from:], asText)
-		if chosen = chosen[:from+count]; asText == 0 {
+		chosen = chosen[:from+count]
+		if asText == 0 {
 			break
 		}
 	}
 	if unsettled != 0 {
 		slices.Sort(chosen)
-		chosen, c.full = slices.Compact(chosen), false
+		chosen = slices.Compact(chosen)
+		c.full = false
 	}
 	p.rows.replace(0, chosen, &r.spare)
-	c.kept, p.saved, r.chosen = len(chosen), 0, chosen
+	c.kept = len(chosen)
+	p.saved = 0
+	r.chosen = chosen
 }
 
 // countTop returns how many of the sorted rows are within the limit, and whether they fill it.
 func (r *ranking) countTop(rows *log, sorted []int, asText keySet) (count int, full bool) {
-	top, distinct := r.plan.Top, int64(1)
-	for count = 1; count < len(sorted); count++ {
+	top := r.plan.Top
+	distinct := int64(1)
+	count = 1
+	for ; count < len(sorted); count++ {
 		if top.By != windowspec.RowNumber && compareRows(r.plan.Orders[0].Keys, rows, sorted[count-1], sorted[count], asText) == 0 {
 			continue
 		}
-		if distinct++; top.By == windowspec.DenseRank && distinct > top.Limit || top.By != windowspec.DenseRank && int64(count) >= top.Limit {
+		distinct++
+		if top.By == windowspec.DenseRank && distinct > top.Limit || top.By != windowspec.DenseRank && int64(count) >= top.Limit {
 			return count, true
 		}
 	}

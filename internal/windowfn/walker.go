@@ -42,7 +42,8 @@ func newWalker(order *windowspec.Order, keepsRows bool) *walker {
 		case c.Function.Framed() && !frame.Range:
 			w.ahead = max(w.ahead, int(frame.End.Rows))
 		default:
-			w.usesPeers, w.hasEdges = true, w.hasEdges || frame.Start.Edge != nil || frame.End.Edge != nil
+			w.usesPeers = true
+			w.hasEdges = w.hasEdges || frame.Start.Edge != nil || frame.End.Edge != nil
 			if frame.End.Rows > 0 {
 				w.following = append(w.following, frame.End)
 			}
@@ -211,7 +212,8 @@ func neighbour(c *windowspec.Call, v *view, place int) value.Marked {
 
 // tile deals rows into buckets, of which the first get one more if they do not divide evenly.
 func tile(place, rows, buckets int) int {
-	size, larger := rows/buckets, rows%buckets
+	size := rows / buckets
+	larger := rows % buckets
 	if place < larger*(size+1) {
 		return place/(size+1) + 1
 	}

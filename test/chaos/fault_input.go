@@ -38,7 +38,10 @@ func (b *blow) transact(ctx context.Context, transactions ...transaction) error 
 			return err
 		}
 		defer client.Close()
-		err = b.rig.Await(ctx, func(ctx context.Context) error { _, _, err := client.ProducerID(ctx); return err })
+		err = b.rig.Await(ctx, func(ctx context.Context) error {
+			_, _, err := client.ProducerID(ctx)
+			return err
+		})
 		for i := 0; err == nil && i < len(transactions); i++ {
 			err = j.transact(ctx, client, transactions[i])
 		}
@@ -66,7 +69,8 @@ func (j *job) transact(ctx context.Context, client *kgo.Client, t transaction) e
 // no key is there twice. No later key repeats, so the input then stays as it is.
 func (j *job) writeCompacted(ctx context.Context) error {
 	const segment, run = time.Second, 100 // every other event of a run has the same key
-	input, stream := j.topic("input"), j.feeder.Stream
+	input := j.topic("input")
+	stream := j.feeder.Stream
 	err := j.configure(ctx, input, kadm.SetConfig,
 		map[string]string{"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0", "segment.ms": fmt.Sprint(segment.Milliseconds())})
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 // killBroker kills a broker, starts it once its partitions have moved, and waits until it leads them again.
 // If outlast is set, the service must commit without it first.
 func (b *blow) killBroker(ctx context.Context, id int32, outlast bool) error {
-	broker, severed := b.kafka.Brokers[id], b.kafka.Tap.Severed.Load()
+	broker := b.kafka.Brokers[id]
+	severed := b.kafka.Tap.Severed.Load()
 	broker.Kill(b.random.IntN(2) == 0)
 	if b.brokers > 1 {
 		if err := b.kafka.AwaitGone(ctx, id); err != nil {

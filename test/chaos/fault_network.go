@@ -57,13 +57,19 @@ func (b *blow) cut(ctx context.Context, seen *tap.Sightings, links ...*rig.Link)
 	if b.random.IntN(4) == 0 {
 		d = pastTimeouts
 	}
-	return endure(ctx, &seen.Severed, d, onLinks(links, func(l *rig.Link) error { l.Cut(); return nil }), onLinks(links, (*rig.Link).Mend))
+	return endure(ctx, &seen.Severed, d, onLinks(links, func(l *rig.Link) error {
+		l.Cut()
+		return nil
+	}), onLinks(links, (*rig.Link).Mend))
 }
 
 func (b *blow) delay(ctx context.Context, seen *tap.Sightings, links ...*rig.Link) error {
 	latency := b.between(tap.SlowReply, 3*tap.SlowReply)
 	return endure(ctx, &seen.Slow, 2*time.Second,
-		onLinks(links, func(l *rig.Link) error { return l.Delay(latency) }), onLinks(links, func(l *rig.Link) error { l.Hasten(ctx); return nil }))
+		onLinks(links, func(l *rig.Link) error { return l.Delay(latency) }), onLinks(links, func(l *rig.Link) error {
+			l.Hasten(ctx)
+			return nil
+		}))
 }
 
 // someBrokers returns the links to one or more.

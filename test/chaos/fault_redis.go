@@ -21,9 +21,12 @@ func (b *blow) exhaustRedis(ctx context.Context) error {
 // lose has Redis lose keys, and then moves a replica's tasks by a kill or a hand-over.
 // It has hit once a restore finds a checkpoint missing.
 func (b *blow) lose(ctx context.Context, loss func(context.Context) error) error {
-	victim, move, missing := b.random.IntN(namedReplicas), crash, b.redis.Tap.Missing.Load()
+	victim := b.random.IntN(namedReplicas)
+	move := crash
+	missing := b.redis.Tap.Missing.Load()
 	if b.random.IntN(2) == 0 {
-		victim, move = b.random.IntN(replicas), b.handOver
+		victim = b.random.IntN(replicas)
+		move = b.handOver
 	}
 	if err := loss(ctx); err != nil {
 		return err
@@ -73,12 +76,14 @@ func (b *blow) crowdRedis(ctx context.Context) error {
 		write := []string{"EVAL", "for _, key in ipairs(KEYS) do redis.call('SETRANGE', key, ARGV[1], 'x') end", strconv.Itoa(batch)}
 		for range batch {
 			key := fmt.Sprint("ballast:", len(ballast))
-			ballast, write = append(ballast, key), append(write, key)
+			ballast = append(ballast, key)
+			write = append(write, key)
 		}
 		if err := b.redis.Do(ctx, append(write, valueBytes)...); err != nil {
 			return err
 		}
-		if evicted, err = b.redis.Info(ctx, "evicted_keys"); err != nil {
+		evicted, err = b.redis.Info(ctx, "evicted_keys")
+		if err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,8 @@ func (b *blow) atStep(ctx context.Context, step tap.Step, deliver bool, act, aft
 		select {
 		case <-b.traps.Arm(r.Name, step).Sprung():
 			err := act(ctx, j, r)
-			if b.traps.Release(r.Name, deliver); err != nil {
+			b.traps.Release(r.Name, deliver)
+			if err != nil {
 				return err
 			}
 			return after(ctx, j, r)
@@ -80,7 +81,10 @@ func (b *blow) atStep(ctx context.Context, step tap.Step, deliver bool, act, aft
 func killAt(step tap.Step, deliver bool) func(*blow, context.Context) error {
 	return func(b *blow, ctx context.Context) error {
 		return b.atStep(ctx, step, deliver,
-			func(_ context.Context, _ *job, r *rig.Replica) error { r.Kill(); return nil },
+			func(_ context.Context, _ *job, r *rig.Replica) error {
+				r.Kill()
+				return nil
+			},
 			func(ctx context.Context, _ *job, r *rig.Replica) error { return r.Start(ctx) })
 	}
 }
@@ -151,7 +155,8 @@ func (b *blow) rollingRestart(ctx context.Context) error {
 
 // churn stops all replicas. Then they join, and some leave and join again, with no time to settle.
 func (b *blow) churn(ctx context.Context) error {
-	moves, pauses := b.random.Perm(replicas), []time.Duration{}
+	moves := b.random.Perm(replicas)
+	pauses := []time.Duration{}
 	for range 3 {
 		moves = append(moves, b.random.IntN(replicas))
 	}

@@ -84,7 +84,8 @@ func (t *trial) newJob(ctx context.Context, group path, p plan) (j *job, err err
 			return nil, err
 		}
 	}
-	if j.producer, err = t.kafka.NewClient(); err != nil {
+	j.producer, err = t.kafka.NewClient()
+	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, j.producer.Close)
@@ -150,8 +151,12 @@ func (j *job) startStaggered(ctx context.Context, stopped []*rig.Replica) error 
 }
 
 func (j *job) startLoad(ctx context.Context) {
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	j.stopLoad = func() { close(stop); <-stopped }
+	stop := make(chan struct{})
+	stopped := make(chan struct{})
+	j.stopLoad = func() {
+		close(stop)
+		<-stopped
+	}
 	go func() {
 		defer close(stopped)
 		if err := j.feeder.Run(ctx, j.producer, stop); err != nil {

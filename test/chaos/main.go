@@ -37,7 +37,8 @@ type mode interface {
 func parse(args []string) (mode, options, error) {
 	name := "faults"
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
-		name, args = args[0], args[1:]
+		name = args[0]
+		args = args[1:]
 	}
 	var (
 		m     mode
@@ -46,7 +47,8 @@ func parse(args []string) (mode, options, error) {
 	)
 	switch name {
 	case "faults":
-		m, o.brokers = newSuite(flags), 3
+		m = newSuite(flags)
+		o.brokers = 3
 	case "soak":
 		m = newSoak(flags)
 	case "recovery":

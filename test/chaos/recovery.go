@@ -67,15 +67,19 @@ func (r *recovery) run(ctx context.Context, t *trial) error {
 		for _, s := range scenes {
 			rounds := make([]round, r.rounds)
 			for i := range rounds {
-				if rounds[i], err = b.play(ctx, s); err != nil {
+				rounds[i], err = b.play(ctx, s)
+				if err != nil {
 					return err
 				}
 				say("%s, %s: %.2f s", group, s.name, rounds[i].took.Seconds())
 			}
 			slices.SortFunc(rounds, func(a, b round) int { return int(a.took - b.took) })
-			median, worst, verdict := rounds[len(rounds)/2], rounds[len(rounds)-1], "met"
+			median := rounds[len(rounds)/2]
+			worst := rounds[len(rounds)-1]
+			verdict := "met"
 			if median.took > s.target {
-				verdict, missed = "MISSED", errors.New("a median is over its target")
+				verdict = "MISSED"
+				missed = errors.New("a median is over its target")
 			}
 			out.row(group, s.name, median.open, median.restored, median.took.Round(10*time.Millisecond), worst.took.Round(10*time.Millisecond), s.target, verdict)
 		}
@@ -130,7 +134,8 @@ type round struct {
 }
 
 func (b *stage) play(ctx context.Context, s scene) (r round, err error) {
-	if r, err = b.settle(ctx, s); err != nil {
+	r, err = b.settle(ctx, s)
+	if err != nil {
 		return r, err
 	}
 	began := time.Now()
@@ -172,7 +177,8 @@ func (b *stage) settle(ctx context.Context, s scene) (r round, err error) {
 			return r, err
 		}
 		open := int64(metrics.Sum("sessionizer_open_windows"))
-		if r.open += open; i == 0 {
+		r.open += open
+		if i == 0 {
 			r.restored = open
 		}
 	}

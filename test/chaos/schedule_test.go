@@ -16,7 +16,8 @@ func TestEachRoundHasEveryKindAndOverlapsShareNothing(t *testing.T) {
 		overlaps := 0
 		for len(names) < 3*len(kinds) {
 			hand := s.deal()
-			if overlaps += len(hand) - 1; len(hand) > 1 && hand[0].takes&hand[1].takes != 0 {
+			overlaps += len(hand) - 1
+			if len(hand) > 1 && hand[0].takes&hand[1].takes != 0 {
 				t.Errorf("%s overlaps %s", hand[0].name, hand[1].name)
 			}
 			for _, k := range hand {

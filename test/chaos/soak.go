@@ -121,7 +121,8 @@ func (s *soak) sample(ctx context.Context, t *trial) error {
 func (s *soak) sampleTopic(ctx context.Context, kafka *rig.Kafka, topic string) error {
 	var records, size, disk int64
 	err := kafka.Scan(ctx, topic, func(r *kgo.Record) error {
-		records, size = records+1, size+int64(len(r.Key)+len(r.Value))
+		records = records + 1
+		size = size + int64(len(r.Key)+len(r.Value))
 		return nil
 	})
 	if err != nil {
@@ -143,14 +144,18 @@ func (s *soak) report() error {
 	var unsteady []string
 	out := newTable("peak of", "early", "last", "change", "")
 	for _, g := range s.gauges {
-		early, last, verdict := g.peaks[1], g.peaks[windows-1], "flat"
+		early := g.peaks[1]
+		last := g.peaks[windows-1]
+		verdict := "flat"
 		switch {
 		case g.unit == diskBytes:
 			verdict = "not judged"
 		case early == 0:
-			verdict, unsteady = "NOT SEEN", append(unsteady, g.name)
+			verdict = "NOT SEEN"
+			unsteady = append(unsteady, g.name)
 		case last > tolerance*early:
-			verdict, unsteady = "GROWS", append(unsteady, g.name)
+			verdict = "GROWS"
+			unsteady = append(unsteady, g.name)
 		}
 		out.row(g.name, g.unit.format(early), g.unit.format(last), fmt.Sprintf("%+.0f%%", 100*(last/early-1)), verdict)
 	}

@@ -50,7 +50,8 @@ func newSuite(flags *flag.FlagSet) *suite {
 func (s *suite) prepare(o *options) (err error) {
 	s.names = kindNames()
 	if s.short {
-		s.names, o.brokers = shortRun, 1
+		s.names = shortRun
+		o.brokers = 1
 	}
 	if s.only != "" {
 		s.names = slices.Compact(slices.Sorted(strings.SplitSeq(s.only, ",")))
@@ -80,11 +81,13 @@ func (s *suite) run(ctx context.Context, t *trial) error {
 	}
 	err := t.launch(ctx)
 	for err == nil && s.total.hit < s.faults {
-		if err = s.play(ctx, t, s.schedule.deal()); s.total.missed > 2+s.faults/10 {
+		err = s.play(ctx, t, s.schedule.deal())
+		if s.total.missed > 2+s.faults/10 {
 			err = errors.Join(err, errors.New("too many faults have missed"))
 		}
 	}
-	if err = errors.Join(err, s.print()); err != nil {
+	err = errors.Join(err, s.print())
+	if err != nil {
 		return err
 	}
 	return t.verify(ctx)
@@ -117,7 +120,8 @@ func (s *suite) play(ctx context.Context, t *trial, hand []kind) error {
 		if err := rig.Sleep(ctx, b.between(0, time.Second)); err != nil {
 			return err
 		}
-		if b.outcome = b.strike(b, ctx); errors.Is(b.outcome, errMissed) {
+		b.outcome = b.strike(b, ctx)
+		if errors.Is(b.outcome, errMissed) {
 			return nil
 		}
 		return b.outcome

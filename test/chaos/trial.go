@@ -37,7 +37,8 @@ func conduct(outer context.Context, m mode, o options) error {
 	defer fail(nil)
 	t := &trial{options: o, rig: &rig.Rig{Dir: dir, Patience: o.patience, Fail: fail}}
 	say("seed %d, brokers %d, logs in %s", o.seed, o.brokers, dir)
-	if err = t.start(ctx); err == nil {
+	err = t.start(ctx)
+	if err == nil {
 		err = m.run(ctx, t)
 	}
 	err = cmp.Or(context.Cause(ctx), err)

@@ -58,8 +58,14 @@ func (j *job) judge(ctx context.Context) (sessions, letters oracle.Tally, err er
 	}
 	answer := input.Answer()
 	err = errors.Join(
-		j.kafka.Scan(ctx, j.topic("output"), func(r *kgo.Record) error { answer.Result(r.Key, r.Value); return nil }),
-		j.kafka.Scan(ctx, j.topic("dead-letters"), func(r *kgo.Record) error { answer.DeadLetter(readLetter(r)); return nil }),
+		j.kafka.Scan(ctx, j.topic("output"), func(r *kgo.Record) error {
+			answer.Result(r.Key, r.Value)
+			return nil
+		}),
+		j.kafka.Scan(ctx, j.topic("dead-letters"), func(r *kgo.Record) error {
+			answer.DeadLetter(readLetter(r))
+			return nil
+		}),
 	)
 	sessions, letters = answer.Verdict()
 	return sessions, letters, err

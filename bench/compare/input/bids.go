@@ -21,7 +21,8 @@ func Bids(n int) Stream {
 	}
 	return Stream{Count: n, Dealt: true, closer: closer, Events: func(yield func(clickstream.Event) bool) {
 		random := rand.New(rand.NewPCG(1, 0))
-		bidders, letters := random.Perm(n/27), make([]byte, 74)
+		bidders := random.Perm(n / 27)
+		letters := make([]byte, 74)
 		newcomer := len(bidders)
 		var e clickstream.Event
 		for i := range n {

@@ -54,7 +54,8 @@ func closingClick(i int, at string) (key, value []byte) {
 }
 
 func clicks(n int, options clickstream.Options, next func(g *clickstream.Generator, i int) clickstream.Event) Stream {
-	options.Tick, options.Disorder = tick, disorder
+	options.Tick = tick
+	options.Disorder = disorder
 	return Stream{Count: n, closer: closingClick, Events: func(yield func(clickstream.Event) bool) {
 		g := clickstream.New(options)
 		for i := range n {

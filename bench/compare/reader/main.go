@@ -12,7 +12,8 @@ import (
 )
 
 func main() {
-	broker, topic := flag.String("kafka", "", "a broker"), flag.String("topic", "", "the topic")
+	broker := flag.String("kafka", "", "a broker")
+	topic := flag.String("topic", "", "the topic")
 	records := flag.Int("records", 0, "how many to read")
 	flag.Parse()
 	size, err := read(*broker, *topic, *records)

@@ -80,7 +80,8 @@ func (c *Check) Add(text []byte) {
 			return
 		}
 	}
-	if c.wrong++; c.wrong == 1 {
+	c.wrong++
+	if c.wrong == 1 {
 		c.example = string(text)
 	}
 }

@@ -33,7 +33,8 @@ func NewLog(n int) *Log { return &Log{rows: make([]row, 0, n)} }
 func (l *Log) Add(e clickstream.Event) {
 	page := slices.Index(l.pages, e.Page)
 	if page < 0 {
-		page, l.pages = len(l.pages), append(l.pages, e.Page)
+		page = len(l.pages)
+		l.pages = append(l.pages, e.Page)
 	}
 	l.rows = append(l.rows, row{millis: e.Time.UnixMilli(), user: int32(e.User), seq: int32(len(l.rows)), cents: int32(e.Cents), page: uint8(page), purchase: e.Type == "purchase"})
 }
@@ -54,7 +55,8 @@ func (l *Log) sessions(gap time.Duration, summarize func([]row) Result) iter.Seq
 			}
 			result := summarize(rows[:n])
 			result.Window = Window{time.UnixMilli(rows[0].millis), time.UnixMilli(rows[n-1].millis).Add(gap)}
-			if rows = rows[n:]; !yield(result) {
+			rows = rows[n:]
+			if !yield(result) {
 				return
 			}
 		}
@@ -81,9 +83,11 @@ func Rich(l *Log) iter.Seq[Result] {
 		var pages uint64
 		var cents int64
 		for _, r := range rows {
-			if pages |= 1 << r.page; r.purchase {
+			pages |= 1 << r.page
+			if r.purchase {
 				cents += int64(r.cents)
-				result.Purchases, result.Cents = result.Purchases+1, &cents
+				result.Purchases = result.Purchases + 1
+				result.Cents = &cents
 			}
 		}
 		result.Pages = bits.OnesCount64(pages)
@@ -118,7 +122,9 @@ func TopN(l *Log) iter.Seq[Result] {
 			slices.SortFunc(ranked, func(a, b Result) int { return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User)) })
 			window := Window{time.UnixMilli(first * minute), time.UnixMilli((first + width) * minute)}
 			for i, result := range ranked[:min(places, len(ranked))] {
-				if result.Place, result.Window = i+1, window; !yield(result) {
+				result.Place = i + 1
+				result.Window = window
+				if !yield(result) {
 					return
 				}
 			}

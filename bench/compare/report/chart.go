@@ -34,7 +34,8 @@ func (r *Results) Chart() string {
 	for _, w := range shown {
 		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-10, y+bar-2, r.title(w))
 		for _, engine := range contenders {
-			run, length := r.best(w, engine), 2.0 // a stub says whose label it is
+			run := r.best(w, engine)
+			length := 2.0 // a stub says whose label it is
 			if run.Outcome == Finished {
 				length = max(length, longest*run.Rate()/highest)
 			}

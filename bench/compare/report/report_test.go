@@ -34,7 +34,8 @@ func TestReportOfSavedResults(t *testing.T) {
 	if _, err := Load(path, 0.5, time.Second); err == nil {
 		t.Error("results of two scales are merged")
 	}
-	if r, err = Load(path, 1, time.Second); err != nil {
+	r, err = Load(path, 1, time.Second)
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
@@ -64,7 +65,8 @@ func TestMedian(t *testing.T) {
 	if m := Median(rounds); m.CPU != 2*time.Second || m.LeastCPU != time.Second || m.MostCPU != 3*time.Second || m.PeakBytes != 30e6 {
 		t.Errorf("the median is %#v", m)
 	}
-	if rounds[0].Outcome = Wrong; Median(rounds).Outcome != Wrong {
+	rounds[0].Outcome = Wrong
+	if Median(rounds).Outcome != Wrong {
 		t.Error("a wrong round is hidden")
 	}
 }

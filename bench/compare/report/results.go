@@ -106,9 +106,12 @@ func Median(rounds []Run) Run {
 	}
 	rounds = slices.SortedFunc(slices.Values(rounds), func(a, b Run) int { return int(a.CPU - b.CPU) })
 	median := rounds[len(rounds)/2]
-	median.Rounds, median.LeastCPU, median.MostCPU = len(rounds), rounds[0].CPU, rounds[len(rounds)-1].CPU
+	median.Rounds = len(rounds)
+	median.LeastCPU = rounds[0].CPU
+	median.MostCPU = rounds[len(rounds)-1].CPU
 	for _, r := range rounds {
-		median.PeakBytes, median.RedisBytes = max(median.PeakBytes, r.PeakBytes), max(median.RedisBytes, r.RedisBytes)
+		median.PeakBytes = max(median.PeakBytes, r.PeakBytes)
+		median.RedisBytes = max(median.RedisBytes, r.RedisBytes)
 	}
 	return median
 }

@@ -63,7 +63,8 @@ func (r *Results) details() (rows [][]string) {
 		title := r.title(w)
 		for _, engine := range append(slices.Clone(contenders), Reader) {
 			for _, run := range r.of(w, engine) {
-				rate, spread := run.headline(), ""
+				rate := run.headline()
+				spread := ""
 				if run.Outcome == Unfinished || run.Outcome == Slower {
 					rate += ": " + run.Note
 				}

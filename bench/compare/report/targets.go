@@ -47,7 +47,8 @@ func (r *Results) targets() (rows [][]string) {
 func atLeast(measure string, ours, theirs Run, least float64) target {
 	t := target{measure: measure, goal: fmt.Sprintf("%g × or more", least)}
 	if x, ok := ratio(ours, theirs); ok {
-		t.measured, t.met = fmt.Sprintf("%.2f ×", x), x >= least
+		t.measured = fmt.Sprintf("%.2f ×", x)
+		t.met = x >= least
 	}
 	return t
 }
@@ -55,7 +56,8 @@ func atLeast(measure string, ours, theirs Run, least float64) target {
 func costsAtMost(measure string, ours, base Run, most float64) target {
 	t := target{measure: measure, goal: fmt.Sprintf("at most %g ×", most)}
 	if x, ok := ratio(base, ours); ok {
-		t.measured, t.met = fmt.Sprintf("%.2f ×", x), x <= most
+		t.measured = fmt.Sprintf("%.2f ×", x)
+		t.met = x <= most
 	}
 	return t
 }
@@ -63,7 +65,8 @@ func costsAtMost(measure string, ours, base Run, most float64) target {
 func (r *Results) memoryTarget() target {
 	t := target{measure: "Peak resident memory, a million open sessions", goal: "under 300 MB"}
 	if ours := r.best(Million, Sessionizer); ours.Outcome == Finished {
-		t.measured, t.met = megabytes(ours.PeakBytes), ours.PeakBytes < 300e6
+		t.measured = megabytes(ours.PeakBytes)
+		t.met = ours.PeakBytes < 300e6
 	}
 	return t
 }
@@ -81,7 +84,8 @@ func (r *Results) leanerPeerTarget() target {
 	}
 	if ours := r.best(Million, Sessionizer); ours.Outcome == Finished && leanest.Outcome != "" {
 		x := float64(ours.PeakBytes) / float64(leanest.PeakBytes)
-		t.measured, t.met = fmt.Sprintf("%.2f × the %s of %s", x, megabytes(leanest.PeakBytes), leanest.Title()), x <= 0.2
+		t.measured = fmt.Sprintf("%.2f × the %s of %s", x, megabytes(leanest.PeakBytes), leanest.Title())
+		t.met = x <= 0.2
 	}
 	return t
 }
@@ -90,7 +94,8 @@ func (r *Results) coresTarget() target {
 	t := target{measure: "`replay` on two cores against one, with identical output", goal: "1.7 × or more"}
 	if c := r.Cores; c != nil {
 		x := c.One.Seconds() / c.Two.Seconds()
-		t.measured, t.met = fmt.Sprintf("%.3f ×: %s against %s", x, seconds(c.Two), seconds(c.One)), x >= 1.7
+		t.measured = fmt.Sprintf("%.3f ×: %s against %s", x, seconds(c.Two), seconds(c.One))
+		t.met = x >= 1.7
 	}
 	return t
 }
@@ -99,7 +104,8 @@ func (r *Results) latencyTarget(measure string, w Workload, commits int) target 
 	t := target{measure: measure}
 	if l, ok := r.Latency[w]; ok {
 		most := time.Duration(commits) * (l.Commit + 250*time.Millisecond)
-		t.goal, t.met = fmt.Sprintf("at most %d ms", most.Milliseconds()), l.P99 <= most
+		t.goal = fmt.Sprintf("at most %d ms", most.Milliseconds())
+		t.met = l.P99 <= most
 		t.measured = fmt.Sprintf("%d ms; the median is %d ms, and the worst of %s is %d ms", l.P99.Milliseconds(), l.P50.Milliseconds(), count(l.Sessions), l.Max.Milliseconds())
 	}
 	return t
@@ -110,9 +116,12 @@ func (r *Results) barrierTargets() (open, changed target) {
 	open = target{measure: "Bytes to Redis at a barrier, with a hundred times the open sessions", goal: "at most 2 ×"}
 	changed = target{measure: "The same, with ten times the changed sessions", goal: "5 × or more"}
 	if b := r.Barriers; b != nil {
-		x, y := float64(b.Many.Bytes)/float64(b.Few.Bytes), float64(b.Busy.Bytes)/float64(b.Many.Bytes)
-		open.measured, open.met = fmt.Sprintf("%.2f ×: %s, against %s", x, b.Many, b.Few), x <= 2
-		changed.measured, changed.met = fmt.Sprintf("%.2f ×: %s", y, b.Busy), y >= 5
+		x := float64(b.Many.Bytes) / float64(b.Few.Bytes)
+		y := float64(b.Busy.Bytes) / float64(b.Many.Bytes)
+		open.measured = fmt.Sprintf("%.2f ×: %s, against %s", x, b.Many, b.Few)
+		open.met = x <= 2
+		changed.measured = fmt.Sprintf("%.2f ×: %s", y, b.Busy)
+		changed.met = y >= 5
 	}
 	return open, changed
 }

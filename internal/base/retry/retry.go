@@ -45,7 +45,8 @@ func Do(ctx context.Context, try func() error, failed func(error)) error {
 		case ctx.Err() == nil && failed != nil:
 			failed(err)
 		}
-		if last = err; !Sleep(ctx, pause) {
+		last = err
+		if !Sleep(ctx, pause) {
 			return last
 		}
 	}

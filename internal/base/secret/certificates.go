@@ -49,7 +49,8 @@ func rootsLoader(ca File) func() (*x509.CertPool, error) {
 		if !fresh.AppendCertsFromPEM([]byte(text)) {
 			return nil, ca.errorf("names a file that holds no certificate in PEM")
 		}
-		parsed, pool = text, fresh
+		parsed = text
+		pool = fresh
 		return pool, nil
 	}
 }
@@ -80,7 +81,8 @@ func pairLoader(cert, key File) func() (*tls.Certificate, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s and %s must name files with a certificate and its key, in PEM: %w", cert.Setting, key.Setting, err)
 		}
-		parsed, pair = [2]string{certText, keyText}, &fresh
+		parsed = [2]string{certText, keyText}
+		pair = &fresh
 		return pair, nil
 	}
 }

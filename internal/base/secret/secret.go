@@ -84,7 +84,8 @@ func Fixed(text string) Text { return func() string { return text } }
 func (files *Files) Text(f File, check func(string) error) (Text, error) {
 	return follow(files, func() (string, error) {
 		text, err := f.read()
-		switch text = strings.TrimSpace(text); {
+		text = strings.TrimSpace(text)
+		switch {
 		case err != nil:
 			return "", err
 		case text == "":

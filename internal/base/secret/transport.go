@@ -30,7 +30,8 @@ func (t *transport) latest() *http.Transport {
 	if t.current != nil {
 		t.current.CloseIdleConnections()
 	}
-	t.current, t.madeOf = http.DefaultTransport.(*http.Transport).Clone(), now
+	t.current = http.DefaultTransport.(*http.Transport).Clone()
+	t.madeOf = now
 	t.current.TLSClientConfig = now.config()
 	return t.current
 }

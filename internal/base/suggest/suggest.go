@@ -18,7 +18,8 @@ func Nearest(name string, known []string) (nearest string, found bool) {
 	best := -1
 	for _, candidate := range known {
 		if d := distance(name, strings.ToLower(candidate)); best < 0 || d < best {
-			nearest, best = candidate, d
+			nearest = candidate
+			best = d
 		}
 	}
 	// Where every letter of either must change, nothing of it is left to recognize.

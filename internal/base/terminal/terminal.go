@@ -54,12 +54,14 @@ func Width(text string) (places int) {
 
 // Clip cuts printable text to so many places, one or more, and marks the cut.
 func Clip(text string, places int) string {
-	used, cut := 0, 0
+	used := 0
+	cut := 0
 	for i, r := range text {
 		if used < places {
 			cut = i
 		}
-		if used += runeWidth(r); used > places {
+		used += runeWidth(r)
+		if used > places {
 			return text[:cut] + "…"
 		}
 	}

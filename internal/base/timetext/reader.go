@@ -50,6 +50,8 @@ func readMilliseconds(s string) (micros int64, ok bool) {
 	if len(s) != len(":00.000Z") || s[3] != '.' || s[7] != 'Z' {
 		return 0, false
 	}
-	second, hundredths, last := twoDigits(s[1], s[2]), twoDigits(s[4], s[5]), uint32(s[6]-'0')
+	second := twoDigits(s[1], s[2])
+	hundredths := twoDigits(s[4], s[5])
+	last := uint32(s[6] - '0')
 	return int64(second*1000+hundredths*10+last) * 1000, second < 60 && hundredths < 100 && last < 10
 }

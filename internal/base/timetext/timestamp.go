@@ -50,7 +50,8 @@ func Append(dst []byte, t int64) []byte {
 	}
 	year, month, day := time.UnixMicro(t).UTC().Date()
 	micros := uint64(t-Earliest) % Day
-	seconds, fraction := uint32(micros/Second), uint32(micros%Second)
+	seconds := uint32(micros / Second)
+	fraction := uint32(micros % Second)
 	dst = append(dst, "0000-00-00T00:00:00.000000"...)
 	text := (*[26]byte)(dst[len(dst)-26:])
 	put := func(at int, n uint32) { *(*[2]byte)(text[at:]) = digitPairs[uint8(n)] }
@@ -100,7 +101,8 @@ func (f Format) readTimestamp(s string) (Reading, bool) {
 	}
 	if strings.HasPrefix(rest, ":") {
 		var micros int64
-		if micros, rest, ok = cutSeconds(rest); !ok {
+		micros, rest, ok = cutSeconds(rest)
+		if !ok {
 			return Reading{}, false
 		}
 		wall += micros
@@ -113,7 +115,8 @@ func cutDate(s string) (midnight int64, rest string, ok bool) {
 	if len(s) < len("2006-1-2") || s[4] != '-' {
 		return 0, "", false
 	}
-	century, year := twoDigits(s[0], s[1]), twoDigits(s[2], s[3])
+	century := twoDigits(s[0], s[1])
+	year := twoDigits(s[2], s[3])
 	month, rest := cutDigits(s[5:])
 	if century > 99 || year > 99 || !strings.HasPrefix(rest, "-") {
 		return 0, "", false
@@ -150,7 +153,8 @@ func cutSeconds(s string) (micros int64, rest string, ok bool) {
 		return 0, "", false
 	}
 	second := twoDigits(s[1], s[2])
-	micros, rest = int64(second)*Second, s[len(":00"):]
+	micros = int64(second) * Second
+	rest = s[len(":00"):]
 	if len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
 		millionths, digits := fraction(rest[1:])
 		return micros + millionths, rest[1+digits:], second <= 60 && digits > 0
@@ -203,7 +207,8 @@ func (f Format) readArray(s string) (r Reading, hasClock, ok bool) {
 		return r, false, false
 	}
 	var parts [7]uint32
-	most, count := [...]uint64{9999, 12, 31, 23, 59, 59, 999_999_999}, 0
+	most := [...]uint64{9999, 12, 31, 23, 59, 59, 999_999_999}
+	count := 0
 	for text := range strings.SplitSeq(s[1:len(s)-1], ",") {
 		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
 		if err != nil || count == len(parts) || n > most[count] {
@@ -271,7 +276,8 @@ func daysIn(year, month uint32) uint32 {
 // epochDay counts in years that start in March, so that a leap day comes last.
 func epochDay(year, month, day uint32) int64 {
 	if month <= 2 {
-		year, month = year-1, month+12
+		year = year - 1
+		month = month + 12
 	}
 	const daysBeforeEpoch = 719468
 	return int64(year*365+year/4-year/100+year/400+(153*(month-3)+2)/5+day-1) - daysBeforeEpoch

@@ -101,7 +101,8 @@ func TestAReaderAgreesWithItsFormat(t *testing.T) {
 			"2026-10-25T02:59:59", "2026-10-25T01:59:60", "2026-03-29 02:10:00.5", "2026-3-1 10:00:00Z", "2026-10-25T02:10:00[Asia/Tokyo]",
 		}
 		format = format.In(zoneNamed(t, "Europe/Paris"))
-		reader, read := NewReader(format), 0
+		reader := NewReader(format)
+		read := 0
 		for range 20_000 {
 			text := []byte(texts[random.IntN(len(texts))])
 			if random.IntN(2) == 0 {

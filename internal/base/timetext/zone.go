@@ -37,8 +37,10 @@ func (f Format) Local(wall int64) (Reading, bool) {
 	if f.zone == nil {
 		return r, InRange(wall)
 	}
-	before, after := offsetAt(wall-Day, f.zone), offsetAt(wall+Day, f.zone)
-	r.First, r.Second = wall-before, wall-after
+	before := offsetAt(wall-Day, f.zone)
+	after := offsetAt(wall+Day, f.zone)
+	r.First = wall - before
+	r.Second = wall - after
 	switch {
 	case before == after:
 	case offsetAt(r.Second, f.zone) != after:

@@ -26,7 +26,10 @@ const maxText = math.MaxInt32
 
 // Reset empties the column and keeps its buffers.
 func (c *Column) Reset() {
-	c.kinds, c.bits, c.text, c.marks = c.kinds[:0], c.bits[:0], c.text[:0], c.marks[:0]
+	c.kinds = c.kinds[:0]
+	c.bits = c.bits[:0]
+	c.text = c.text[:0]
+	c.marks = c.marks[:0]
 	c.offsets = append(c.offsets[:0], 0)
 }
 
@@ -50,8 +53,10 @@ func (c *Column) Append(v value.Value) {
 
 // AppendAll adds a copy of each row of another column. The text must fit.
 func (c *Column) AppendAll(other Column) {
-	first, shift := other.offsets[0], int32(len(c.text))
-	c.kinds, c.bits = append(c.kinds, other.kinds...), append(c.bits, other.bits...)
+	first := other.offsets[0]
+	shift := int32(len(c.text))
+	c.kinds = append(c.kinds, other.kinds...)
+	c.bits = append(c.bits, other.bits...)
 	c.text = append(c.text, other.text[first:other.offsets[other.Len()]]...)
 	for _, offset := range other.offsets[1:] {
 		c.offsets = append(c.offsets, offset-first+shift)
@@ -154,7 +159,8 @@ func ResetAll(columns []Column) {
 func AppendRow(to, from []Column, row int) (bytes int) {
 	for i := range from {
 		v := from[i].At(row)
-		if to[i].Append(v); from[i].HasMarks() {
+		to[i].Append(v)
+		if from[i].HasMarks() {
 			to[i].Mark(to[i].Len()-1, from[i].Marks(row))
 		}
 		bytes += RowOverhead + len(v.Text)

@@ -40,7 +40,8 @@ func (c *Column) MarkedAt(row int) value.Marked {
 
 // AppendMarked is Append with the marks.
 func (c *Column) AppendMarked(v value.Marked) {
-	if c.Append(v.Value); v.Marks != 0 {
+	c.Append(v.Value)
+	if v.Marks != 0 {
 		c.Mark(c.Len()-1, v.Marks)
 	}
 }
@@ -56,7 +57,8 @@ func (c *Column) Tag() {
 // Untag undoes Tag for a View.
 func (c *Column) Untag() {
 	tags := c.kinds
-	c.kinds, c.marks = make([]value.Kind, len(tags)), make([]value.Marks, len(tags))
+	c.kinds = make([]value.Kind, len(tags))
+	c.marks = make([]value.Marks, len(tags))
 	for row, tag := range tags {
 		c.kinds[row], c.marks[row] = value.SplitTag(byte(tag))
 	}

@@ -93,7 +93,8 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 			times := truncated(new(big.Rat).Quo(x, y))
 			expect("the remainder", times.Sub(x, times.Mul(times, y)))(decimal.Remainder(a, b))
 		}
-		places, rounding := random.IntN(81)-40, decimal.Rounding(random.IntN(4))
+		places := random.IntN(81) - 40
+		rounding := decimal.Rounding(random.IntN(4))
 		expect("a rounding of the first", rounded(x, places, rounding))(a.Round(int64(places), rounding))
 		if decimal.Compare(a, b) != x.Cmp(y) || (a == b) != (x.Cmp(y) == 0) {
 			t.Fatalf("%s and %s compare as %d", a, b, decimal.Compare(a, b))

@@ -48,7 +48,8 @@ func parseLong(text string, negative bool) (Decimal, bool) {
 		if err != nil {
 			return Decimal{}, false
 		}
-		exponent, text = int(written), text[:at]
+		exponent = int(written)
+		text = text[:at]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	exponent -= len(fraction)
@@ -65,7 +66,8 @@ func parseLong(text string, negative bool) (Decimal, bool) {
 			if digit > 9 || !fits {
 				return Decimal{}, false
 			}
-			magnitude, zeros = shifted.add(uint128{low: digit}), 0
+			magnitude = shifted.add(uint128{low: digit})
+			zeros = 0
 		}
 	}
 	exponent += zeros

@@ -67,7 +67,8 @@ const wordDigits = 19
 
 // dropDigits removes the last so many, one at least. It also returns the highest of those, and whether any is not 0.
 func (u uint128) dropDigits(count int) (kept uint128, first uint64, anyDropped bool) {
-	for count--; count > 0; count -= wordDigits {
+	count--
+	for ; count > 0; count -= wordDigits {
 		var dropped uint64
 		u, dropped = u.divide(powersOfTen[min(count, wordDigits)].low)
 		anyDropped = anyDropped || dropped != 0

@@ -140,7 +140,8 @@ func (l Layout) AppendText(dst []byte, identity string) []byte {
 			dst = append(dst, ',')
 		}
 		text, null, rest := nextPart(identity)
-		if identity = rest; null {
+		identity = rest
+		if null {
 			dst = append(dst, "null"...)
 		} else {
 			dst = value.FromBytes(text).AppendJSON(dst)

@@ -57,10 +57,12 @@ func (a *Arena) Put(s string) Ref {
 }
 
 func (a *Arena) putLarge(s string) Ref {
-	s, a.largeBytes = strings.Clone(s), a.largeBytes+len(s)
+	a.largeBytes = a.largeBytes + len(s)
+	s = strings.Clone(s)
 	if last := len(a.freeLarge) - 1; last >= 0 {
 		ref := a.freeLarge[last]
-		a.freeLarge, a.large[ref&^largeFlag] = a.freeLarge[:last], s
+		a.freeLarge = a.freeLarge[:last]
+		a.large[ref&^largeFlag] = s
 		return ref
 	}
 	a.large = append(a.large, s)

@@ -19,7 +19,8 @@ func (b *Bitset) Grow(n uint32) {
 
 // Add puts a slot in the set, and reports whether it was absent.
 func (b *Bitset) Add(slot uint32) bool {
-	word, bit := &b.words[slot/64], uint64(1)<<(slot%64)
+	word := &b.words[slot/64]
+	bit := uint64(1) << (slot % 64)
 	absent := *word&bit == 0
 	*word |= bit
 	return absent

@@ -17,7 +17,10 @@ func (c *Cursor) Saved() int { return c.saved }
 func (c *Cursor) MarkSaved(length int) { *c = Cursor{saved: length} }
 
 // BeginBase starts a base, which must repeat every saved entry.
-func (c *Cursor) BeginBase() { c.chosen, c.unswept = c.saved, c.saved }
+func (c *Cursor) BeginBase() {
+	c.chosen = c.saved
+	c.unswept = c.saved
+}
 
 // Sweep chooses up to so many entries for the base. It returns their number, and
 // whether none is left.
@@ -30,7 +33,8 @@ func (c *Cursor) Sweep(most int) (taken int, complete bool) {
 // Drain yields the index of each entry for the checkpoint, and counts all as written.
 func (c *Cursor) Drain(length int) iter.Seq[int] {
 	was := *c
-	c.unswept, c.saved = c.chosen, length
+	c.unswept = c.chosen
+	c.saved = length
 	return func(yield func(int) bool) {
 		for _, span := range [][2]int{{was.chosen, was.unswept}, {was.saved, length}} {
 			for i := span[0]; i < span[1]; i++ {

@@ -33,7 +33,8 @@ func (h *Heap) less(a, b Timer) bool {
 }
 
 func (h *Heap) put(i int, t Timer) {
-	if h.Items[i] = t; h.Places != nil {
+	h.Items[i] = t
+	if h.Places != nil {
 		*h.Places.At(t.Slot) = uint32(i)
 	}
 }
@@ -80,8 +81,10 @@ func (h *Heap) Pop() Timer {
 
 func (h *Heap) remove(hole int) {
 	size := len(h.Items) - 1
-	last, i := h.Items[size], hole
-	if h.Items = h.Items[:size]; hole == size {
+	last := h.Items[size]
+	i := hole
+	h.Items = h.Items[:size]
+	if hole == size {
 		return
 	}
 	for child := 2*i + 1; child < size; child = 2*i + 1 {

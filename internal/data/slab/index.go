@@ -30,7 +30,8 @@ func NewIndex(identity func(slot uint32) string) Index {
 func (x *Index) home(keyHash uint32) int { return int(uint64(keyHash) * uint64(len(x.entries)) >> 32) }
 
 func (x *Index) after(i int) int {
-	if i++; i == len(x.entries) {
+	i++
+	if i == len(x.entries) {
 		return 0
 	}
 	return i
@@ -53,7 +54,8 @@ func (x *Index) Find(keyHash uint32, identity string) *Entry {
 // Add fills the empty entry that Find returned.
 func (x *Index) Add(at *Entry, e Entry) {
 	*at = e
-	if x.used++; x.used*5 <= len(x.entries)*4 {
+	x.used++
+	if x.used*5 <= len(x.entries)*4 {
 		return
 	}
 	old := x.entries
@@ -74,7 +76,8 @@ func (x *Index) Add(at *Entry, e Entry) {
 func (x *Index) Delete(hole int) {
 	for i := x.after(hole); x.entries[i].Slot != 0; i = x.after(i) {
 		if x.distance(x.home(x.entries[i].Hash), i) >= x.distance(hole, i) {
-			x.entries[hole], hole = x.entries[i], i
+			x.entries[hole] = x.entries[i]
+			hole = i
 		}
 	}
 	x.entries[hole] = Entry{}

@@ -9,7 +9,8 @@ type Pool struct {
 // Take returns a slot that is not in use.
 func (p *Pool) Take() (slot uint32) {
 	if last := len(p.unused) - 1; last >= 0 {
-		slot, p.unused = p.unused[last], p.unused[:last]
+		slot = p.unused[last]
+		p.unused = p.unused[:last]
 		return slot
 	}
 	p.last++

@@ -29,7 +29,8 @@ func (q *Queue[T]) Push(element T) {
 
 // Pop removes the oldest element.
 func (q *Queue[T]) Pop() {
-	if q.head++; q.head%pageLen == 0 {
+	q.head++
+	if q.head%pageLen == 0 {
 		q.pages[0], q.pages = nil, q.pages[1:]
 	}
 }

@@ -73,7 +73,8 @@ func ValidWithSurrogates(text string) bool {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		if r == utf8.RuneError && size == 1 {
-			if size = 3; !startsWithSurrogate(text) {
+			size = 3
+			if !startsWithSurrogate(text) {
 				return false
 			}
 		}

@@ -12,7 +12,8 @@ import (
 // strings are text only if they are not both times or both numbers. ok is false
 // for values that have no order between them.
 func Compare(a, b Value) (order int, ok bool) {
-	if order, ok = compareRead(a, b); ok {
+	order, ok = compareRead(a, b)
+	if ok {
 		return order, true
 	}
 	if a.Kind == KindString && b.Kind == KindString {
@@ -43,7 +44,8 @@ func compareRead(a, b Value) (order int, ok bool) {
 	case a.Kind == KindJSON && !a.IsTimestamp(), b.Kind == KindJSON && !b.IsTimestamp():
 		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
 	case a.Kind == KindInterval || b.Kind == KindInterval:
-		a, b = a.AsInterval(), b.AsInterval()
+		a = a.AsInterval()
+		b = b.AsInterval()
 		if a.Kind == b.Kind {
 			return cmp.Compare(a.Bits, b.Bits), true
 		}
@@ -52,9 +54,11 @@ func compareRead(a, b Value) (order int, ok bool) {
 		y, okB := b.Timestamp()
 		return cmp.Compare(x, y), okA && okB
 	case a.Kind == KindBool && b.Kind == KindString, a.Kind == KindString && b.Kind == KindBool:
-		a, b = a.Truth(), b.Truth()
+		a = a.Truth()
+		b = b.Truth()
 	}
-	a, b = a.Number(), b.Number()
+	a = a.Number()
+	b = b.Number()
 	if a.IsNull() || b.IsNull() {
 		return 0, false
 	}

@@ -100,7 +100,8 @@ func AppendQuoted(dst []byte, s string) []byte {
 			continue
 		}
 		if startsWithSurrogate(s[i:]) {
-			r, size = 0xD000|rune(s[i+1]&0x3F)<<6|rune(s[i+2]&0x3F), 3
+			r = 0xD000 | rune(s[i+1]&0x3F)<<6 | rune(s[i+2]&0x3F)
+			size = 3
 		}
 		dst = appendEscape(append(dst, s[copied:i]...), r)
 		i += size

@@ -89,7 +89,10 @@ func (r *Reader) End() error {
 }
 
 // Fail marks the data as malformed.
-func (r *Reader) Fail() { r.data, r.failed = nil, true }
+func (r *Reader) Fail() {
+	r.data = nil
+	r.failed = true
+}
 
 // Len returns the number of bytes left.
 func (r *Reader) Len() int { return len(r.data) }

@@ -71,13 +71,15 @@ func (b *Inbox) Next(record []byte, most int) (Rows, error) {
 // its times apply.
 func (b *Inbox) Advance(rows int) (finished bool) {
 	m := b.current
-	if b.done += rows; b.done < m.rows {
+	b.done += rows
+	if b.done < m.rows {
 		return false
 	}
 	for _, t := range m.times {
 		b.sources[t.source] = b.sources[t.source].Max(t.Time)
 	}
-	b.done, b.current = 0, nil
+	b.done = 0
+	b.current = nil
 	clear(b.view)
 	return true
 }
@@ -92,7 +94,10 @@ func (b *Inbox) Append(dst []byte) []byte {
 }
 
 // Rewind forgets the record in hand.
-func (b *Inbox) Rewind() { b.done, b.current = 0, nil }
+func (b *Inbox) Rewind() {
+	b.done = 0
+	b.current = nil
+}
 
 // Restore fills a new Inbox with what Append wrote. Sources that have been added since have NoTime.
 func (b *Inbox) Restore(content []byte) error {

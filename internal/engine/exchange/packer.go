@@ -68,7 +68,8 @@ func (p *Packer) Pack(parcels []Parcel) (records []Record) {
 			batches.Put(b)
 		}
 	}
-	records, p.records = p.records, nil
+	records = p.records
+	p.records = nil
 	return records
 }
 
@@ -84,8 +85,10 @@ func (p *Packer) seal(partition int) {
 		return
 	}
 	p.records = append(p.records, Record{int32(partition), encode(p.times, p.builder, p.bytes+p.overhead)})
-	if p.builder.Reset(); p.bytes > usualRecordBytes {
+	p.builder.Reset()
+	if p.bytes > usualRecordBytes {
 		p.builder = column.NewBuilder(p.shape.names())
 	}
-	p.times, p.bytes = p.times[:0], 0
+	p.times = p.times[:0]
+	p.bytes = 0
 }

@@ -19,7 +19,8 @@ type Peer struct {
 
 // Before returns the Peer as far as it had got at an earlier time too.
 func (p Peer) Before(earlier Peer) Peer {
-	p.Time, p.Idle = p.Min(earlier.Time), p.Idle && earlier.Idle
+	p.Time = p.Min(earlier.Time)
+	p.Idle = p.Idle && earlier.Idle
 	return p
 }
 
@@ -41,7 +42,8 @@ const longestWait = 5 * time.Minute
 func NewSurvey(peers []Peer, idleTimeout time.Duration) Survey {
 	v := Survey{sources: len(peers), slowest: math.MaxInt64, allIdle: true, lowest: Time{math.MaxInt64, math.MaxInt64}, highest: NoTime}
 	for _, p := range peers {
-		if v.highest = v.highest.Max(p.Time); !p.Idle {
+		v.highest = v.highest.Max(p.Time)
+		if !p.Idle {
 			v.allIdle, v.lowest = false, v.lowest.Min(p.Time)
 		}
 		if p.Unread {
@@ -62,7 +64,8 @@ type Silence struct {
 // Ends takes each Survey in turn, and reports whether events have just moved time on again.
 func (s *Silence) Ends(v Survey) bool {
 	ends := s.lasting && v.highest.EventWatermark > s.earned
-	s.lasting, s.earned = !ends && (s.lasting || v.allIdle), v.highest.EventWatermark
+	s.lasting = !ends && (s.lasting || v.allIdle)
+	s.earned = v.highest.EventWatermark
 	return ends
 }
 
@@ -91,7 +94,8 @@ type stretch struct{ watermark, rows int64 }
 
 // Note counts rows that have taken the source to a watermark.
 func (l *Lead) Note(watermark int64, rows int) {
-	if l.rows += int64(rows); rows > 0 {
+	l.rows += int64(rows)
+	if rows > 0 {
 		l.stretches.Push(stretch{watermark, l.rows})
 	}
 }

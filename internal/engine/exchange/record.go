@@ -119,7 +119,8 @@ func decode(record []byte, shape Shape) (m message, err error) {
 	r := wire.NewReader(record[recordHead:])
 	for range r.Count() {
 		source := r.Uvarint()
-		if m.times = append(m.times, sourceTime{int(source), readTime(r)}); source >= uint64(shape.Sources) {
+		m.times = append(m.times, sourceTime{int(source), readTime(r)})
+		if source >= uint64(shape.Sources) {
 			return m, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
 		}
 	}

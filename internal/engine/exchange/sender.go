@@ -36,9 +36,11 @@ type run struct {
 
 // add notes the batch's latest row. A run of several has at most so many bytes.
 func (b *batch) add(partition int32, size, most int) {
-	row, last := b.columns[timeColumn].Len()-1, len(b.runs)-1
+	row := b.columns[timeColumn].Len() - 1
+	last := len(b.runs) - 1
 	if last < 0 || b.runs[last].partition != partition || b.runs[last].bytes+size > most {
-		b.runs, last = append(b.runs, run{partition: partition, from: row}), last+1
+		b.runs = append(b.runs, run{partition: partition, from: row})
+		last = last + 1
 	}
 	b.runs[last].to, b.runs[last].bytes, b.bytes = row+1, b.runs[last].bytes+size, b.bytes+size
 }
@@ -112,7 +114,8 @@ func (s *Sender) add(at routedRow, t, position int64, columns []column.Column) {
 	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
 	size := ownColumns*column.RowOverhead + len(s.original) + len(s.place) + column.AppendRow(b.columns[ownColumns:], columns, int(at.row))
 	b.add(at.partition, size, min(batchBytes, s.room))
-	s.parcel.rows, s.parcel.bytes = s.parcel.rows+1, s.parcel.bytes+size
+	s.parcel.rows = s.parcel.rows + 1
+	s.parcel.bytes = s.parcel.bytes + size
 }
 
 type routedRow struct {
@@ -122,7 +125,8 @@ type routedRow struct {
 
 // byPartition is a counting sort. It makes long runs, which the Packer copies whole.
 func (s *Sender) byPartition(in *operator.Events) []routedRow {
-	s.routed, s.starts = s.routed[:0], append(s.starts[:0], make([]int, s.shape.Partitions+1)...)
+	s.routed = s.routed[:0]
+	s.starts = append(s.starts[:0], make([]int, s.shape.Partitions+1)...)
 	for _, row := range in.Rows {
 		partition := partitionOf(in.Keys.Identity(int(row)), s.shape.Partitions)
 		s.routed = append(s.routed, routedRow{row, partition})
@@ -151,15 +155,19 @@ func (s *Sender) lastBatch() *batch {
 		}
 	}
 	column.ResetAll(b.columns)
-	b.runs, b.bytes, s.parcel.batches = b.runs[:0], 0, append(s.parcel.batches, b)
+	s.parcel.batches = append(s.parcel.batches, b)
+	b.runs = b.runs[:0]
+	b.bytes = 0
 	return b
 }
 
 // Take returns the Parcel for a barrier.
 func (s *Sender) Take() Parcel {
 	p := s.parcel
-	p.time, p.moved = sourceTime{s.source, s.time}, s.time != s.sent
-	s.parcel, s.sent = Parcel{}, s.time
+	p.moved = s.time != s.sent
+	p.time = sourceTime{s.source, s.time}
+	s.parcel = Parcel{}
+	s.sent = s.time
 	return p
 }
 
@@ -183,7 +191,8 @@ func (s *Sender) Restore(checkpoint []byte) error {
 	}
 	r := wire.NewReader(section.Content)
 	s.time = readTime(r)
-	if s.sent = s.time; sections.Len() == 0 {
+	s.sent = s.time
+	if sections.Len() == 0 {
 		return r.End()
 	}
 	return errors.Join(r.End(), s.Cursor.Restore(sections.SectionOf(wire.EventCursor)), sections.End())

@@ -96,7 +96,9 @@ func (g *generator) shape(depth int) shape {
 }
 
 func (g *generator) record(depth int) shape {
-	name, fields, texts := g.name(), make([]shape, g.IntN(7)), []string{}
+	name := g.name()
+	fields := make([]shape, g.IntN(7))
+	texts := []string{}
 	for i := range fields {
 		fields[i] = g.shape(depth)
 		texts = append(texts, fmt.Sprint("f", i), fields[i].schema)
@@ -120,7 +122,8 @@ func (g *generator) union(depth int) shape {
 		if s := g.shape(depth); s.branch == "" || slices.ContainsFunc(branches, func(other shape) bool { return other.branch == s.branch }) {
 			g.named = g.named[:named]
 		} else {
-			branches, texts = append(branches, s), append(texts, s.schema)
+			branches = append(branches, s)
+			texts = append(texts, s.schema)
 		}
 	}
 	return shape{schema: "[" + strings.Join(texts, ",") + "]", branch: "", make: func() any {
@@ -138,10 +141,12 @@ func (g *generator) path(v any) string {
 		switch within := v.(type) {
 		case map[string]any:
 			name := fmt.Sprint("f", g.IntN(len(within)+1))
-			steps, v = append(steps, name), within[name]
+			steps = append(steps, name)
+			v = within[name]
 		case []any:
 			index := g.IntN(len(within) + 1)
-			steps, v = append(steps, strconv.Itoa(index)), append(within, nil)[index]
+			steps = append(steps, strconv.Itoa(index))
+			v = append(within, nil)[index]
 		default:
 			return strings.Join(steps, ".")
 		}
@@ -214,7 +219,8 @@ func TestReaderAgreesWithTheLibrary(t *testing.T) {
 	for seed := range uint64(300) {
 		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		root := g.record(3)
-		ours, theirs := mustParse(t, root.schema), avro.MustParse(root.schema)
+		ours := mustParse(t, root.schema)
+		theirs := avro.MustParse(root.schema)
 		for range 8 {
 			var decoded any
 			data, err := theirs.AppendEncode([]byte{}, root.make())

@@ -25,20 +25,25 @@ func event(random *rand.Rand) []any {
 
 // BenchmarkDecode reads the same fields of the same events as JSON, as Avro, and as Avro whose fields may all be null.
 func BenchmarkDecode(b *testing.B) {
-	random, records := rand.New(rand.NewPCG(1, 0)), map[string][]record.Record{}
+	random := rand.New(rand.NewPCG(1, 0))
+	records := map[string][]record.Record{}
 	var plain, nullable []string
 	for i, v := range event(random) {
 		name := map[string]string{"string": `"string"`, "int": `"long"`, "float64": `"double"`, "bool": `"boolean"`}[fmt.Sprintf("%T", v)]
-		plain, nullable = append(plain, eventFields[i], name), append(nullable, eventFields[i], `["null",`+name+"]")
+		plain = append(plain, eventFields[i], name)
+		nullable = append(nullable, eventFields[i], `["null",`+name+"]")
 	}
 	for range 1000 {
-		text, bare, unions := []byte("{"), datum(), datum()
+		text := []byte("{")
+		bare := datum()
+		unions := datum()
 		for i, v := range event(random) {
 			text = fmt.Appendf(format.Separate(text), "%q:%#v", eventFields[i], v)
 			if yes, ok := v.(bool); ok {
 				v = map[bool][]byte{false: {0}, true: {1}}[yes]
 			}
-			bare, unions = datum(bare, v), datum(unions, 1, v)
+			bare = datum(bare, v)
+			unions = datum(unions, 1, v)
 		}
 		for name, data := range map[string][]byte{"json": append(text, '}'), "avro": bare, "nullable": unions} {
 			records[name] = append(records[name], record.Record{Value: data})

@@ -39,7 +39,8 @@ func OpenContainer(file *bufio.Reader) (*Container, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the Avro header is damaged: %w", err)
 	}
-	if c.Schema, err = Parse(header["avro.schema"]); err != nil {
+	c.Schema, err = Parse(header["avro.schema"])
+	if err != nil {
 		return nil, fmt.Errorf("the schema in the Avro header: %w", err)
 	}
 	c.block.root = planner{}.step(c.Schema.root, nil)
@@ -67,13 +68,15 @@ func (c *Container) readHeader() (header map[string]string, err error) {
 	header = map[string]string{}
 	_, err = c.read(int64(len(Magic)))
 	for count := int64(1); count != 0 && err == nil; {
-		if count, err = c.long(); count < 0 {
+		count, err = c.long()
+		if count < 0 {
 			count = -count
 			_, err = c.long()
 		}
 		for i := int64(0); i < count && err == nil; i++ {
 			var key string
-			if key, err = c.text(); err == nil {
+			key, err = c.text()
+			if err == nil {
 				header[key], err = c.text()
 			}
 		}
@@ -143,7 +146,8 @@ func (c *Container) Read(most int, yield func(record []byte)) error {
 	}
 	for b := &c.block; c.left > 0 && most > 0; c.left, most = c.left-1, most-1 {
 		start := b.at
-		if b.read(&b.root, 0); b.fault != nil {
+		b.read(&b.root, 0)
+		if b.fault != nil {
 			return fmt.Errorf("an Avro block does not fit the file's schema: %s", b.fault.Detail)
 		}
 		yield(b.data[start:b.at])
@@ -172,14 +176,16 @@ func (c *Container) readBlock() error {
 		return errors.New("an Avro block is damaged: its sync marker is wrong")
 	}
 	if c.codec != nil {
-		if data, err = c.codec.DecompressBounded(data, maxBlockBytes); err != nil {
+		data, err = c.codec.DecompressBounded(data, maxBlockBytes)
+		if err != nil {
 			return fmt.Errorf("an Avro block cannot be decompressed: %w", err)
 		}
 	}
 	if data == nil {
 		data = []byte{} // a record of no bytes is no tombstone
 	}
-	if c.block.reset(data); count < 0 || count > int64(c.block.items) {
+	c.block.reset(data)
+	if count < 0 || count > int64(c.block.items) {
 		return errors.New("an Avro block is damaged: its count is wrong")
 	}
 	c.left = count

@@ -60,7 +60,8 @@ func files(t testing.TB) map[string][]byte {
 		for _, text := range strings.Fields("a b c d e") {
 			err = errors.Join(err, w.Encode(text))
 		}
-		if err = errors.Join(err, w.Close()); err != nil {
+		err = errors.Join(err, w.Close())
+		if err != nil {
 			t.Fatal(err)
 		}
 		all[name] = file.Bytes()
@@ -71,7 +72,8 @@ func files(t testing.TB) map[string][]byte {
 var letters = strings.Fields(`"a" "b" "c" "d" "e"`)
 
 func TestContainers(t *testing.T) {
-	all, records := files(t), datum("a", "b", "c", "d", "e")
+	all := files(t)
+	records := datum("a", "b", "c", "d", "e")
 	compressed, err := base64.StdEncoding.DecodeString("QlpoOTFBWSZTWbgVNOYAAABBABAAPgAgACIYaDAByh/YXckU4UJC4FTTmA==")
 	if err != nil {
 		t.Fatal(err)

@@ -33,7 +33,8 @@ func (c *cursor) fail(what string) {
 }
 
 func (c *cursor) reject(why *record.Rejection) {
-	if c.at = len(c.data); c.fault == nil {
+	c.at = len(c.data)
+	if c.fault == nil {
 		c.fault = why
 	}
 }
@@ -124,7 +125,8 @@ func (c *cursor) eachItem(yield func(index int) bool) {
 		if count == 0 || c.fault != nil {
 			return
 		}
-		for c.items -= int(count); count > 0 && c.fault == nil; count, index = count-1, index+1 {
+		c.items -= int(count)
+		for ; count > 0 && c.fault == nil; count, index = count-1, index+1 {
 			if !yield(index) {
 				return
 			}
@@ -134,7 +136,8 @@ func (c *cursor) eachItem(yield func(index int) bool) {
 
 // enter reports whether an object or an array may stand inside so many others.
 func (c *cursor) enter(n *node, depth int) bool {
-	if c.items -= n.hollow; depth >= record.MaxDepth {
+	c.items -= n.hollow
+	if depth >= record.MaxDepth {
 		c.reject(&record.Overnested)
 	} else if c.items < 0 {
 		c.fail(tooMany)
@@ -144,7 +147,8 @@ func (c *cursor) enter(n *node, depth int) bool {
 
 // skip passes a value that stands inside so many objects and arrays.
 func (c *cursor) skip(n *node, depth int) {
-	switch n = c.branch(n); n.kind {
+	n = c.branch(n)
+	switch n.kind {
 	case nullKind:
 	case stringKind, bytesKind:
 		c.take(c.long())

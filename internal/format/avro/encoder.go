@@ -44,7 +44,8 @@ func appendType(dst []byte, t *format.Type, path string, taken map[string]bool) 
 	case taken[path]:
 		return appendType(dst, t, path+strconv.Itoa(len(taken)), taken)
 	}
-	taken[path], dst = true, append(dst, `{"type":"record","name":"`+path+`","fields":[`...)
+	taken[path] = true
+	dst = append(dst, `{"type":"record","name":"`+path+`","fields":[`...)
 	for _, m := range t.Members {
 		dst = append(format.Separate(dst), `{"name":"`+m.Name+`","type":`...)
 		dst = append(nullable(m.Type, path+"_"+m.Name), `,"default":null}`...)
@@ -63,7 +64,8 @@ func (e Encoder) Append(dst []byte, object string) ([]byte, error) {
 func appendRecord(dst []byte, t *format.Type, object string) ([]byte, error) {
 	texts, err := t.MemberTexts(make([]string, 0, 16), object)
 	for i, text := range texts {
-		if dst, err = appendNullable(dst, t.Members[i].Type, text); err != nil {
+		dst, err = appendNullable(dst, t.Members[i].Type, text)
+		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", t.Members[i].Name, err)
 		}
 	}
@@ -74,7 +76,8 @@ func appendNullable(dst []byte, t *format.Type, text string) ([]byte, error) {
 	if text == format.Null {
 		return append(dst, 0), nil
 	}
-	if dst = binary.AppendVarint(dst, 1); t.IsObject() {
+	dst = binary.AppendVarint(dst, 1)
+	if t.IsObject() {
 		return appendRecord(dst, t, text)
 	}
 	switch v, err := t.Read(text); {
@@ -102,7 +105,8 @@ func appendArray(dst []byte, element *format.Type, array string) (_ []byte, err 
 		dst = binary.AppendVarint(dst, count)
 	}
 	for _, text := range format.Parts(array) {
-		if dst, err = appendNullable(dst, element, text); err != nil {
+		dst, err = appendNullable(dst, element, text)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -82,7 +82,8 @@ func FuzzContainer(f *testing.F) {
 		_ = eachRecord(file, func(s *Schema, record []byte) {
 			c.reset(record)
 			c.items = len(file) << 20 // a block's records share theirs
-			if c.skip(s.root, 0); record == nil || c.fault != nil || c.at != len(record) {
+			c.skip(s.root, 0)
+			if record == nil || c.fault != nil || c.at != len(record) {
 				t.Fatalf("%q is not one record: %v", record, c.fault)
 			}
 		})

@@ -174,13 +174,16 @@ func (s scope) define(n *node, a attributes) (*node, error) {
 	if a.text("name") == "" || len(name) > longestName {
 		return nil, s.errorf("this %s has no name, or one of over %d bytes", a.text("type"), longestName)
 	}
-	switch s.defined[name] = n; n.kind {
+	s.defined[name] = n
+	switch n.kind {
 	case enumKind:
-		if n.symbols, ok = a.texts("symbols"); !ok {
+		n.symbols, ok = a.texts("symbols")
+		if !ok {
 			return nil, s.errorf("%s has no list of symbols", name)
 		}
 	case fixedKind:
-		if n.size = a.count("size"); n.size < 0 {
+		n.size = a.count("size")
+		if n.size < 0 {
 			return nil, s.errorf("%s has no size in bytes", name)
 		}
 		n.setLogical(a)
@@ -195,11 +198,13 @@ func (s scope) addFields(n *node, record string, a attributes) error {
 	if !ok {
 		return s.errorf("%s has no list of fields", record)
 	}
-	inner, taken := scope{defined: s.defined, namespace: record[:max(0, strings.LastIndexByte(record, '.'))], record: record, field: ""}, map[string]bool{}
+	inner := scope{defined: s.defined, namespace: record[:max(0, strings.LastIndexByte(record, '.'))], record: record, field: ""}
+	taken := map[string]bool{}
 	for _, each := range fields {
 		var f attributes
 		f, _ = each.(map[string]any)
-		if inner.field = f.text("name"); inner.field == "" {
+		inner.field = f.text("name")
+		if inner.field == "" {
 			return s.errorf("a field of %s has no name", record)
 		} else if taken[inner.field] {
 			return s.errorf("%s has two fields named %.80q", record, inner.field)

@@ -29,11 +29,13 @@ var nullRecord = record.Rejection{Reason: record.NotAnObject, Detail: "the recor
 func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 	r.reset(data)
 	r.row = row
-	if r.read(&r.root, 0); r.at < len(data) {
+	r.read(&r.root, 0)
+	if r.at < len(data) {
 		r.fail("the schema ends before the data does")
 	}
 	if r.root.kind == unionKind && r.root.wants.Object && r.fault == nil {
-		if r.at = 0; r.branch(r.root.node).kind == nullKind {
+		r.at = 0
+		if r.branch(r.root.node).kind == nullKind {
 			return &nullRecord
 		}
 	}
@@ -42,8 +44,10 @@ func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 
 func (r *reader) read(s *step, depth int) {
 	if start, items := r.at, r.items; s.again != nil {
-		if r.read(s.again, depth); r.fault == nil {
-			r.at, r.items = start, items
+		r.read(s.again, depth)
+		if r.fault == nil {
+			r.at = start
+			r.items = items
 		}
 	}
 	if s.kind == unionKind && s.wants != nil {
@@ -61,9 +65,12 @@ func (r *reader) read(s *step, depth int) {
 	case s.kind < recordKind || s.wants == nil:
 		r.skip(s.node, depth)
 	case s.wants.Wanted():
-		start, items := r.at, r.items
-		if r.readWhole(s, depth); r.fault == nil && s.wants.Enters() {
-			r.at, r.items = start, items
+		start := r.at
+		items := r.items
+		r.readWhole(s, depth)
+		if r.fault == nil && s.wants.Enters() {
+			r.at = start
+			r.items = items
 			r.readParts(s, depth)
 		}
 	case s.wants.Enters():
@@ -85,7 +92,8 @@ func (r *reader) readParts(s *step, depth int) {
 
 // readFields takes the usual fields itself, and leaves the others, and every fault, to read.
 func (r *reader) readFields(fields []step, depth int) {
-	data, at := r.data, r.at
+	data := r.data
+	at := r.at
 	for i := range fields {
 		f := &fields[i]
 		if f.text.passed && at+1 < len(data) { // the commonest field: a short string that is not wanted
@@ -96,16 +104,19 @@ func (r *reader) readFields(fields []step, depth int) {
 			}
 		}
 		if f.shortcut == takeBranch && at < len(data) && isShort(data[at]) && int(data[at]>>1) < len(f.steps) {
-			f, at = &f.steps[data[at]>>1], at+1
+			f = &f.steps[data[at]>>1]
+			at = at + 1
 		}
 		switch {
 		case f.shortcut == passNull:
 			continue
 		case at >= len(data):
 		case f.shortcut == passText || f.shortcut == takeText:
-			start, size := at+1, int(data[at])
+			start := at + 1
+			size := int(data[at])
 			if size >= 0x80 && start < len(data) {
-				start, size = start+1, size&0x7f|int(data[start])<<7
+				size = size&0x7f | int(data[start])<<7
+				start = start + 1
 			}
 			end := start + size>>1
 			if data[start-1] >= 0x80 || size&1 != 0 || end > len(data) {
@@ -130,7 +141,8 @@ func (r *reader) readFields(fields []step, depth int) {
 				continue
 			}
 		case f.shortcut == passRecord:
-			if r.at = at; r.enter(f.node, depth) {
+			r.at = at
+			if r.enter(f.node, depth) {
 				r.readFields(f.steps, depth+1)
 			}
 			at = r.at
@@ -143,7 +155,8 @@ func (r *reader) readFields(fields []step, depth int) {
 			continue
 		case f.shortcut == passLong:
 			const sureToFit = 9 // bytes
-			last, limit := at, min(len(data), at+sureToFit)
+			last := at
+			limit := min(len(data), at+sureToFit)
 			for last < limit && data[last] >= 0x80 {
 				last++
 			}
@@ -196,7 +209,8 @@ func (r *reader) readWhole(s *step, depth int) {
 }
 
 func (r *reader) writeJSON(n *node, depth int) {
-	switch n = r.branch(n); {
+	n = r.branch(n)
+	switch {
 	case len(r.json) > record.MaxBytes:
 		r.reject(&record.Oversized)
 	case n.kind < recordKind:
@@ -216,7 +230,8 @@ func (r *reader) writeJSON(n *node, depth int) {
 		}
 		r.json = append(r.json, brackets[0])
 		for range r.eachItem {
-			if r.json = format.Separate(r.json); n.kind == mapKind {
+			r.json = format.Separate(r.json)
+			if n.kind == mapKind {
 				r.json = append(value.AppendQuoted(r.json, r.text().Text), ':')
 			}
 			r.writeJSON(n.parts[0], depth+1)

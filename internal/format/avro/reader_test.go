@@ -107,7 +107,8 @@ var values = []struct {
 func TestValues(t *testing.T) {
 	for _, c := range values {
 		t.Run(c.schema, func(t *testing.T) {
-			s, data := mustParse(t, recordOf("R", "x", c.schema, "end", `"int"`)), datum(c.data, 9)
+			s := mustParse(t, recordOf("R", "x", c.schema, "end", `"int"`))
+			data := datum(c.data, 9)
 			codec.Expect(t, s, data, "x", c.want)
 			codec.Expect(t, s, data, "*", `{"x":`+c.want+`,"end":9}`)
 			codec.Expect(t, s, data, "end", "9")

@@ -118,7 +118,8 @@ func (n *node) typeOf(known map[*node]*format.Type) *format.Type {
 	if visited {
 		return t
 	}
-	switch known[n] = nil; {
+	known[n] = nil
+	switch {
 	case n.logical == decimal || n.logical == bigDecimal:
 		t = format.DecimalType
 	case n.logical != plain:

@@ -60,8 +60,10 @@ func TestNames(t *testing.T) {
 }
 
 func TestReferences(t *testing.T) {
-	money, wider := recordOf("x.Money", "cents", `"long"`), recordOf("x.Money", "cents", `"long"`, "unit", `"string"`)
-	left, right := recordOf("x.Left", "m", `"Money"`), recordOf("y.Right", "m", `"x.Money"`)
+	money := recordOf("x.Money", "cents", `"long"`)
+	wider := recordOf("x.Money", "cents", `"long"`, "unit", `"string"`)
+	left := recordOf("x.Left", "m", `"Money"`)
+	right := recordOf("y.Right", "m", `"x.Money"`)
 	top := recordOf("Top", "l", `"x.Left"`, "r", `"y.Right"`)
 	for name, c := range map[string]struct {
 		text       string

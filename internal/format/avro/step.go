@@ -58,7 +58,8 @@ func (p planner) step(n *node, wants *format.Selection) step {
 	if made {
 		return s
 	}
-	switch s = (step{node: n, wants: wants}); {
+	s = (step{node: n, wants: wants})
+	switch {
 	case n.kind == unionKind:
 		s.shortcut = takeBranch
 		for _, branch := range n.parts {
@@ -69,13 +70,15 @@ func (p planner) step(n *node, wants *format.Selection) step {
 			s.text = passedText{passed: true, lead: 1, mask: 0xff, branch: uint8(i << 1)}
 		}
 	case wants == nil && n.kind == recordKind:
-		s.shortcut, s.steps = passRecord, make([]step, len(n.fields))
+		s.shortcut = passRecord
+		s.steps = make([]step, len(n.fields))
 		p[selected{n, wants}] = s // it may contain itself
 		for i, f := range n.fields {
 			s.steps[i] = p.step(f.node, nil)
 		}
 	case wants == nil:
-		s.shortcut, s.text.passed = passes[n.kind], passes[n.kind] == passText
+		s.shortcut = passes[n.kind]
+		s.text.passed = passes[n.kind] == passText
 	case n.kind == stringKind && wants.Wanted():
 		s.shortcut = takeText
 	case n.kind == longKind && wants.Wanted():
@@ -101,7 +104,9 @@ func (p planner) fieldStep(f field, wants *format.Selection) step {
 		if wants.Members[alias] != nil {
 			earlier := s
 			s = p.step(f.node, wants.Members[alias])
-			s.again, s.shortcut, s.text = &earlier, noShortcut, passedText{}
+			s.again = &earlier
+			s.shortcut = noShortcut
+			s.text = passedText{}
 		}
 	}
 	return s

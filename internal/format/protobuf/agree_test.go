@@ -123,7 +123,8 @@ func (g generator) record(t testing.TB, d protoreflect.MessageDescriptor) []byte
 	data := []byte{}
 	for range 1 + g.IntN(3) {
 		var err error
-		if data, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(data, g.message(d, 3)); err != nil {
+		data, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(data, g.message(d, 3))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -136,10 +137,12 @@ func (g generator) path(v any) (path format.Path) {
 		switch within := v.(type) {
 		case map[string]any:
 			name := append(slices.Sorted(maps.Keys(within)), "absent")[g.IntN(len(within)+1)]
-			path, v = append(path, format.Step{Name: name}), within[name]
+			path = append(path, format.Step{Name: name})
+			v = within[name]
 		case []any:
 			index := g.IntN(len(within) + 1)
-			path, v = append(path, format.Step{Index: index, IsIndex: true}), append(within, nil)[index]
+			path = append(path, format.Step{Index: index, IsIndex: true})
+			v = append(within, nil)[index]
 		default:
 			return path
 		}
@@ -164,7 +167,8 @@ func treeOf(m protoreflect.Message) any {
 	members := map[string]any{}
 	for i := range fields.Len() {
 		f := fields.Get(i)
-		if members[string(f.Name())] = nil; m.Has(f) || !f.HasPresence() {
+		members[string(f.Name())] = nil
+		if m.Has(f) || !f.HasPresence() {
 			members[string(f.Name())] = partOf(f, m.Get(f))
 		}
 	}
@@ -269,7 +273,8 @@ func TestReaderAgreesWithDynamicpb(t *testing.T) {
 		}
 		ours := messageM(t, source)
 		for range 10 {
-			data, decoded := g.record(t, theirs), dynamicpb.NewMessage(theirs)
+			data := g.record(t, theirs)
+			decoded := dynamicpb.NewMessage(theirs)
 			if err := proto.Unmarshal(data, decoded); err != nil {
 				t.Fatal(err)
 			}

@@ -25,13 +25,16 @@ func event(random *rand.Rand) []any {
 
 // BenchmarkDecode reads the same fields of the same events as JSON and as Protobuf.
 func BenchmarkDecode(b *testing.B) {
-	random, records, source := rand.New(rand.NewPCG(1, 0)), map[string][]record.Record{}, proto3+"message M {"
+	random := rand.New(rand.NewPCG(1, 0))
+	records := map[string][]record.Record{}
+	source := proto3 + "message M {"
 	for i, v := range event(random) {
 		name := map[string]string{"string": "string", "int": "int64", "float64": "double", "bool": "bool"}[fmt.Sprintf("%T", v)]
 		source += fmt.Sprintf("%s %s = %d;", name, eventFields[i], i+1)
 	}
 	for range 1000 {
-		text, fields := []byte("{"), []any{}
+		text := []byte("{")
+		fields := []any{}
 		for i, v := range event(random) {
 			text = fmt.Appendf(format.Separate(text), "%q:%#v", eventFields[i], v)
 			if yes, ok := v.(bool); ok {

@@ -27,7 +27,8 @@ const cappedNumber = 1_000_000
 // NewEncoder takes an object that is Known, with identifiers for names. The members
 // that are fixed have their place there as their number, and the others follow in order.
 func NewEncoder(name string, t *format.Type, fixed ...string) (*Encoder, error) {
-	e, next := &Encoder{t: t}, len(fixed)
+	e := &Encoder{t: t}
+	next := len(fixed)
 	for _, m := range t.Members {
 		number := slices.Index(fixed, m.Name) + 1
 		if m.Type == format.CappedType {
@@ -86,7 +87,8 @@ func jsonName(name string) string {
 
 // typeFor names the message of a member. It shares a scope with the fields.
 func typeFor(name string, members []format.Member) string {
-	for name = "Of_" + name; slices.ContainsFunc(members, func(m format.Member) bool { return m.Name == name }); {
+	name = "Of_" + name
+	for slices.ContainsFunc(members, func(m format.Member) bool { return m.Name == name }) {
 		name = "X" + name
 	}
 	return name
@@ -94,7 +96,8 @@ func typeFor(name string, members []format.Member) string {
 
 func writeMessage(text *strings.Builder, name string, t *format.Type, numbers []protowire.Number, indent string) error {
 	fmt.Fprintf(text, "%smessage %s {\n", indent, name)
-	members, inJSON := t.Members, map[string]string{}
+	members := t.Members
+	inJSON := map[string]string{}
 	for i, m := range members {
 		if !protoreflect.Name(m.Name).IsValid() {
 			return fmt.Errorf("%.80q is no name for a field, which has only A to Z, digits and _; select it with AS", m.Name)
@@ -102,9 +105,11 @@ func writeMessage(text *strings.Builder, name string, t *format.Type, numbers []
 			return fmt.Errorf("%s and %s have one name in Protobuf's JSON, which it does not allow; give one of them another with AS", other, m.Name)
 		}
 		inJSON[jsonName(m.Name)] = m.Name
-		label, t := "optional ", m.Type
+		label := "optional "
+		t := m.Type
 		if isArray(t) {
-			label, t = "repeated ", t.Element
+			label = "repeated "
+			t = t.Element
 		} else if t.IsObject() || t.Is(value.KindTime) {
 			label = "" // a message can be absent anyway
 		}
@@ -137,7 +142,8 @@ func appendFields(dst []byte, t *format.Type, numbers []protowire.Number, object
 		if text == format.Null {
 			continue
 		}
-		if dst, err = appendField(dst, numberOf(numbers, i), t.Members[i].Type, text); err != nil {
+		dst, err = appendField(dst, numberOf(numbers, i), t.Members[i].Type, text)
+		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", t.Members[i].Name, err)
 		}
 	}
@@ -148,7 +154,8 @@ func appendField(dst []byte, number protowire.Number, t *format.Type, text strin
 	if t.IsObject() {
 		dst = protowire.AppendTag(dst, number, protowire.BytesType)
 		start := len(dst)
-		if dst, err = appendFields(dst, t, nil, text); err != nil {
+		dst, err = appendFields(dst, t, nil, text)
+		if err != nil {
 			return nil, err
 		}
 		return withLength(dst, start), nil
@@ -187,7 +194,8 @@ func appendRepeated(dst []byte, number protowire.Number, element *format.Type, a
 		if text == format.Null {
 			return nil, errors.New("an element is null, which Protobuf does not allow")
 		}
-		if dst, err = appendField(dst, number, element, text); err != nil {
+		dst, err = appendField(dst, number, element, text)
+		if err != nil {
 			return nil, err
 		}
 	}

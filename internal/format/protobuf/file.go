@@ -46,7 +46,8 @@ func Parse(name, source string, find func(path string) (source string, found boo
 	l := &linker{find: find, linked: map[string]bool{name: false}}
 	f := &File{types: newTypes()}
 	var err error
-	if f.messages, err = l.add(name, source); err != nil {
+	f.messages, err = l.add(name, source)
+	if err != nil {
 		return nil, err
 	}
 	if len(f.messages) == 0 {
@@ -79,13 +80,16 @@ func (f *File) Choose(data []byte) (schema format.Schema, rest []byte, err error
 		data = data[size:]
 		return n
 	}
-	chosen, level, count := f.messages[0], f.messages, next()
+	chosen := f.messages[0]
+	level := f.messages
+	count := next()
 	for ; count > 0; count-- {
 		index := next()
 		if index < 0 || index >= int64(len(level)) {
 			break
 		}
-		chosen, level = level[index], level[index].nested
+		chosen = level[index]
+		level = level[index].nested
 	}
 	if count != 0 {
 		return nil, nil, errors.New("the record's message indexes name none of its messages")

@@ -123,7 +123,9 @@ func nestedMessages(levels int) []byte {
 
 func TestMessageIndexes(t *testing.T) {
 	const source = proto3 + `package p; message A { map<string, int32> m = 1; enum E { X = 0; } message B { message C {} } message D {} } enum F { Y = 0; } message G {}`
-	text, descriptor, explicit := mustParse(t, source), mustParse(t, inBase64(t, source)), mustParse(t, explicitEntries)
+	text := mustParse(t, source)
+	descriptor := mustParse(t, inBase64(t, source))
+	explicit := mustParse(t, explicitEntries)
 	for _, c := range []struct {
 		file   *File
 		prefix []int64

@@ -57,7 +57,8 @@ func FuzzAgreesWithDynamicpb(f *testing.F) {
 			string s = 1; sint32 n = 2; repeated fixed32 ns = 3; repeated M ms = 4; map<string, M> by_name = 5; map<uint64, E> es = 6;
 			oneof one { M m = 7; bytes b = 8; double x = 9; } repeated int64 big = 16; optional bool ok = 300;
 		}`
-	ours, theirs := messageM(f, source), compile(f, source).Messages().Get(0)
+	ours := messageM(f, source)
+	theirs := compile(f, source).Messages().Get(0)
 	for seed := range uint64(8) {
 		f.Add(newGenerator(seed).record(f, theirs))
 	}

@@ -27,7 +27,8 @@ func (r *reader) writeField(f *field, c chain, depth int) {
 	if f.isMap {
 		brackets = "{}"
 	}
-	for r.json = append(r.json, brackets[0]); r.sound(depth) && !c.empty(); c = r.after(c) {
+	r.json = append(r.json, brackets[0])
+	for ; r.sound(depth) && !c.empty(); c = r.after(c) {
 		switch one := (chain{c.first, c.first}); {
 		case f.isMap:
 			r.writeEntry(f.message, one, depth+1)

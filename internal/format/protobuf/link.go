@@ -50,7 +50,8 @@ func (l *linker) add(name, source string) (messages []declared, err error) {
 }
 
 func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
-	file.Extension, file.Service = nil, nil // neither is read
+	file.Extension = nil
+	file.Service = nil // neither is read
 	if err := prepare(file.MessageType, 1); err != nil {
 		return fmt.Errorf("%s: %w", file.GetName(), err)
 	}
@@ -75,7 +76,8 @@ func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
 func prepare(messages []*descriptorpb.DescriptorProto, depth int) error {
 	const deepest = 32 // as in protoc
 	for _, m := range messages {
-		if m.Extension = nil; depth > deepest {
+		m.Extension = nil
+		if depth > deepest {
 			return fmt.Errorf("messages nest more than %d deep", deepest)
 		}
 		for _, f := range m.Field {

@@ -67,7 +67,8 @@ func (t types) add(d protoreflect.MessageDescriptor) *Message {
 	for i := range d.Fields().Len() {
 		const mostLow = 256
 		f := d.Fields().Get(i)
-		if m.fields = append(m.fields, t.newField(f)); f.Number() >= mostLow {
+		m.fields = append(m.fields, t.newField(f))
+		if f.Number() >= mostLow {
 			m.high[f.Number()] = int32(i + 1)
 			continue
 		}

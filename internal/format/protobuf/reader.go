@@ -21,7 +21,8 @@ func (m *Message) NewReader(wants *format.Selection) format.Reader {
 }
 
 func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
-	r.row, r.repaired = row, false
+	r.row = row
+	r.repaired = false
 	whole := r.reset(data)
 	switch wants := r.root.wants; {
 	case !wants.Wanted() && !wants.Enters():
@@ -41,7 +42,8 @@ func (r *reader) setAsObject(v value.Value) {
 		r.row.SetAll(wants, v)
 		return
 	}
-	if r.row.SetAll(wants.Members[format.ValueField], v); wants.Wanted() {
+	r.row.SetAll(wants.Members[format.ValueField], v)
+	if wants.Wanted() {
 		r.row.Set(wants, format.AsObject(string(v.AppendJSON(nil))))
 	}
 }
@@ -82,7 +84,8 @@ func (r *reader) readFields(s *step, c chain, depth int) {
 func (r *reader) readEntries(s *step, c chain, depth int) {
 	entries := r.newChains(len(s.steps))
 	for ; !c.empty() && r.fault == nil; c = r.after(c) {
-		before, one := r.mark(), chain{c.first, c.first}
+		before := r.mark()
+		one := chain{c.first, c.first}
 		key, _ := r.entry(s.message, one)
 		if i, ok := s.keys[key]; ok {
 			entries[i] = one
@@ -100,14 +103,16 @@ func (r *reader) readEntries(s *step, c chain, depth int) {
 // entry returns the key and the value of a map's entry. A message that is left out there is an empty one.
 func (r *reader) entry(m *Message, c chain) (key string, item chain) {
 	chains := r.scan(m, c, nil)
-	if item = chains[1]; item.empty() && m.fields[1].message != nil {
+	item = chains[1]
+	if item.empty() && m.fields[1].message != nil {
 		r.add(&item, spanning(0, 0), true)
 	}
 	return r.scalar(&m.fields[0], chains[0]).String(), item
 }
 
 func (r *reader) readElements(s *step, c chain, depth int) {
-	steps, index := s.steps, 0
+	steps := s.steps
+	index := 0
 	next := func() (wanted *step) {
 		for ; len(steps) > 0 && steps[0].index <= index; steps = steps[1:] {
 			if steps[0].index == index {
@@ -144,7 +149,8 @@ func (r *reader) value(f *field, c chain, depth int) value.Value {
 		return r.wellKnownScalar(f.message, c)
 	}
 	r.json = r.json[:0]
-	if r.writeField(f, c, depth); r.fault != nil {
+	r.writeField(f, c, depth)
+	if r.fault != nil {
 		return value.Null
 	}
 	start := len(r.row.Text)

@@ -184,7 +184,8 @@ var order = proto3 + prelude + `
 	}`
 
 func TestPaths(t *testing.T) {
-	m, item := messageM(t, order), wire(1, 5, 2, wire(1, 60))
+	m := messageM(t, order)
+	item := wire(1, 5, 2, wire(1, 60))
 	data := wire(1, "", 1, item, 2, wire(1, "k", 2, item), 2, wire(1, "j", 2, item), 2, wire(1, "j"), 3, "\x01\x02", 3, 3, 3, "\x04",
 		4, wire(1, wire(1, "k", 2, wire(3, "v"))), 5, item, 6, wire(1, 7, 2, 1), 7, 1, 8, 2)
 	codec.Expect(t, m, data, "items.0.unit_price items.1.unitPrice items.2.note items.note items.0", `0 5 null null {"unit_price":0,"at":null,"note":""}`)
@@ -276,9 +277,11 @@ func TestDepthLimit(t *testing.T) {
 func TestDeepGroups(t *testing.T) {
 	d := codec.Decoder(messageM(t, editions+"message M { M x = 1 [features.message_encoding = DELIMITED]; int32 n = 2; }"), "*")
 	for _, depth := range []int{20, 30, record.MaxDepth} {
-		data, want := wire(), `{"x":null,"n":null}`
+		data := wire()
+		want := `{"x":null,"n":null}`
 		for i := range depth - 1 {
-			data, want = wire(1, group(data), 2, i), fmt.Sprintf(`{"x":%s,"n":%d}`, want, i)
+			data = wire(1, group(data), 2, i)
+			want = fmt.Sprintf(`{"x":%s,"n":%d}`, want, i)
 		}
 		if row, why := formattest.Decode(d, data); row == nil || row[0].Text != want {
 			t.Errorf("depth %d gave %v, %v", depth, row, why)

@@ -74,7 +74,10 @@ type mark struct{ found, chains int }
 
 func (s *scanner) mark() mark { return mark{len(s.found), len(s.chains)} }
 
-func (s *scanner) release(m mark) { s.found, s.chains = s.found[:m.found], s.chains[:m.chains] }
+func (s *scanner) release(m mark) {
+	s.found = s.found[:m.found]
+	s.chains = s.chains[:m.chains]
+}
 
 func (s *scanner) newChains(count int) []chain {
 	start := len(s.chains)
@@ -100,7 +103,8 @@ func (s *scanner) scanPart(m *Message, part occurrence, only *sieve, chains []ch
 	data := s.data[:part.end()]
 	for at := part.start(); at < len(data); {
 		if only != nil {
-			if at = s.sift(data, at, only.byTag, chains); at == len(data) {
+			at = s.sift(data, at, only.byTag, chains)
+			if at == len(data) {
 				return
 			}
 		}
@@ -108,7 +112,8 @@ func (s *scanner) scanPart(m *Message, part occurrence, only *sieve, chains []ch
 		tag, next := varint(data, at)
 		number, wire := protowire.DecodeTag(tag)
 		var o occurrence
-		if at = malformed; number.IsValid() {
+		at = malformed
+		if number.IsValid() {
 			o, at = s.content(data, next, number, wire, 0)
 		}
 		if at > len(data) {
@@ -125,7 +130,8 @@ func (s *scanner) scanPart(m *Message, part occurrence, only *sieve, chains []ch
 			continue
 		}
 		f := &m.fields[index]
-		if o.packed = wire != f.wire; o.packed && (!f.repeated || wire != protowire.BytesType || f.message != nil) {
+		o.packed = wire != f.wire
+		if o.packed && (!f.repeated || wire != protowire.BytesType || f.message != nil) {
 			s.fail(start, fmt.Sprintf("field %d is not written as the type %s, which %s.%s has", number, f.kind, m.Name, f.name))
 			return
 		}

@@ -34,9 +34,11 @@ func newSieve(m *Message, wanted []bool) *sieve {
 // is anything else, and so leaves every fault to scanPart.
 func (s *scanner) sift(data []byte, at int, byTag []int32, chains []chain) int {
 	for at+1 < len(data) {
-		tag, next := int(data[at]), at+1
+		tag := int(data[at])
+		next := at + 1
 		if tag >= 0x80 {
-			tag, next = tag&0x7f|int(data[next])<<7, next+1 // a third byte puts it past byTag
+			tag = tag&0x7f | int(data[next])<<7
+			next = next + 1 // a third byte puts it past byTag
 		}
 		if tag >= len(byTag) || byTag[tag] == 0 || next >= len(data) {
 			break
@@ -48,7 +50,8 @@ func (s *scanner) sift(data []byte, at int, byTag []int32, chains []chain) int {
 			if size >= 0x80 {
 				return at
 			}
-			o, next = spanning(next+1, next+1+size), next+1+size
+			o = spanning(next+1, next+1+size)
+			next = next + 1 + size
 		case protowire.VarintType:
 			o.bits, next = varint(data, next)
 		case protowire.Fixed64Type:
@@ -67,7 +70,8 @@ func (s *scanner) sift(data []byte, at int, byTag []int32, chains []chain) int {
 				break
 			}
 			s.found = s.found[:count+1]
-			s.found[count], chains[place-1] = o, chain{int32(count), int32(count)}
+			s.found[count] = o
+			chains[place-1] = chain{int32(count), int32(count)}
 		}
 		at = next
 	}

@@ -40,7 +40,8 @@ func newStep(f *field, index int, wants *format.Selection) step {
 			each := &f.message.fields[i]
 			for _, name := range each.names {
 				if member := wants.Members[name]; member != nil {
-					s.steps, wanted[i] = append(s.steps, newStep(each, i, member)), true
+					s.steps = append(s.steps, newStep(each, i, member))
+					wanted[i] = true
 				}
 			}
 		}

@@ -115,7 +115,8 @@ func (r *reader) wellKnownScalar(m *Message, c chain) value.Value {
 	switch m.known {
 	case timestamp, duration:
 		const mostSeconds = 315_576_000_000 // of a Duration, and more than those of any time
-		seconds, micros := part(0).Bits, part(1).Bits/1000
+		seconds := part(0).Bits
+		micros := part(1).Bits / 1000
 		if seconds < -mostSeconds || seconds > mostSeconds {
 			return value.Null
 		} else if m.known == duration {
@@ -158,7 +159,8 @@ func (r *reader) writeAny(m *Message, c chain, depth int) {
 		r.writeMembers(inner, chains[1], depth)
 		return
 	}
-	if r.json = append(r.json, `,"value":`...); inner == nil {
+	r.json = append(r.json, `,"value":`...)
+	if inner == nil {
 		r.writeOne(&m.fields[1], chains[1], depth+1)
 	} else {
 		r.writeMessage(inner, chains[1], depth+1)

@@ -20,7 +20,9 @@ func varint(data []byte, at int) (bits uint64, end int) {
 		if shift == 63 && b > 1 {
 			break
 		}
-		if bits, at = bits|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
+		bits = bits | uint64(b&0x7f)<<(shift&63)
+		at = at + 1
+		if b < 0x80 {
 			return bits, at
 		}
 	}

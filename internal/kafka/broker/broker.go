@@ -75,7 +75,8 @@ func (a *Admin) listBrokers(ctx context.Context) error {
 // TransactionsV2 reports whether the cluster has transaction.version 2.
 func (a *Admin) TransactionsV2(ctx context.Context) (bool, error) {
 	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = "sessionizer", "1"
+	request.ClientSoftwareName = "sessionizer"
+	request.ClientSoftwareVersion = "1"
 	response, err := request.RequestWith(ctx, a.client)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)

@@ -31,16 +31,19 @@ func (d Dialer) HowToGrant(permissions []Permission) string {
 		}
 		return strings.Join(lines, "\n")
 	}
-	lines, user := []string{"To grant that:"}, d.user()
+	lines := []string{"To grant that:"}
+	user := d.user()
 	if user == "" {
-		lines, user = []string{"To grant that, with the service's user for NAME:"}, "NAME"
+		lines = []string{"To grant that, with the service's user for NAME:"}
+		user = "NAME"
 	}
 	for _, r := range resources {
 		words := []string{"--add", "--allow-principal", "User:" + user}
 		for _, operation := range operations[r] {
 			words = append(words, "--operation", string(operation))
 		}
-		if words = append(words, "--"+string(r.Kind), r.Name); r.Prefixed {
+		words = append(words, "--"+string(r.Kind), r.Name)
+		if r.Prefixed {
 			words = append(words, "--resource-pattern-type", "prefixed")
 		}
 		lines = append(lines, d.command("kafka-acls.sh", words))

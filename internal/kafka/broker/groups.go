@@ -32,7 +32,8 @@ func (a *Admin) failedAtCoordinator(ctx context.Context, doing string, err error
 // Members returns a group's. One that does not exist has none.
 func (a *Admin) Members(ctx context.Context, group string) (members []GroupMember, err error) {
 	groups, err := a.admin.DescribeGroups(ctx, group)
-	if err = cmp.Or(err, groups.Error()); errors.Is(err, kerr.GroupIDNotFound) {
+	err = cmp.Or(err, groups.Error())
+	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, nil
 	}
 	for _, m := range groups[group].Members {
@@ -53,7 +54,8 @@ func (a *Admin) Members(ctx context.Context, group string) (members []GroupMembe
 func (a *Admin) AllCommitted(ctx context.Context, group string) (Commits, error) {
 	offsets, err := a.admin.FetchOffsets(ctx, group)
 	commits := Commits{}
-	if err = cmp.Or(err, offsets.Error()); errors.Is(err, kerr.GroupIDNotFound) {
+	err = cmp.Or(err, offsets.Error())
+	if errors.Is(err, kerr.GroupIDNotFound) {
 		return commits, nil
 	}
 	offsets.Each(func(o kadm.OffsetResponse) {

@@ -56,19 +56,22 @@ func signedBy(t *testing.T, message []byte) (who string, ok bool) {
 
 // mockMSK returns a Dialer for a broker that checks signatures, and who last logged in to it.
 func mockMSK(t *testing.T) (broker.Dialer, *atomic.Value) {
-	c, last := testbed.NewCertificate(t), new(atomic.Value)
+	c := testbed.NewCertificate(t)
+	last := new(atomic.Value)
 	cluster, seed := fake(t, kfake.TLS(c.Server()))
 	cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
 		switch response := request.ResponseKind().(type) {
 		case *kmsg.SASLHandshakeResponse:
-			if response.SupportedMechanisms = []string{"AWS_MSK_IAM"}; request.(*kmsg.SASLHandshakeRequest).Mechanism != "AWS_MSK_IAM" {
+			response.SupportedMechanisms = []string{"AWS_MSK_IAM"}
+			if request.(*kmsg.SASLHandshakeRequest).Mechanism != "AWS_MSK_IAM" {
 				response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
 			}
 			return response, nil, true
 		case *kmsg.SASLAuthenticateResponse:
 			who, ok := signedBy(t, request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)
-			if last.Store(who); !ok {
+			last.Store(who)
+			if !ok {
 				response.ErrorCode = kerr.SaslAuthenticationFailed.Code
 			}
 			response.SASLAuthBytes = []byte(`{"version":"2020_10_22"}`)

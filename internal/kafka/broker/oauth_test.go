@@ -33,16 +33,23 @@ func TestOneTokenServesAllLogins(t *testing.T) {
 
 func TestATokenThatExpiresIsReplacedWithTheRotatedSecret(t *testing.T) {
 	t.Parallel()
-	tokens, file := testbed.NewTokens(t, "hunter2"), testbed.File(t, "secret", "hunter2\n")
+	tokens := testbed.NewTokens(t, "hunter2")
+	file := testbed.File(t, "secret", "hunter2\n")
 	tokens.Life.Store(1)
 	d := dialer(t, append(tokens.Settings("ada"), "BROKERS=localhost", "KAFKA_OAUTH_CLIENT_SECRET_FILE="+file)...)
 	first, err := firstMessage(t, d)
 	testbed.Must(t, err)
 	tokens.Secret.Store(new("hunter3"))
-	testbed.Eventually(t, "the token has expired", func() bool { _, err = firstMessage(t, d); return err != nil })
+	testbed.Eventually(t, "the token has expired", func() bool {
+		_, err = firstMessage(t, d)
+		return err != nil
+	})
 	fails(t, err, retried, "invalid_client")
 	testbed.Rewrite(t, file, "hunter3\n")
-	testbed.Eventually(t, "there is another", func() bool { next, err := firstMessage(t, d); return err == nil && next != first })
+	testbed.Eventually(t, "there is another", func() bool {
+		next, err := firstMessage(t, d)
+		return err == nil && next != first
+	})
 }
 
 func TestATokenServesOnWhileItsEndpointIsAway(t *testing.T) {
@@ -85,7 +92,8 @@ func TestAFailedRequestForATokenShowsNoSecret(t *testing.T) {
 
 func TestWhatGoesWrongWithTokensIsNamed(t *testing.T) {
 	t.Parallel()
-	b, tokens := testbed.Secured(t), testbed.NewTokens(t, "hunter2")
+	b := testbed.Secured(t)
+	tokens := testbed.NewTokens(t, "hunter2")
 	with := func(others ...string) broker.Dialer {
 		return dialer(t, append(append(tokens.Settings("ada"), "BROKERS="+b.SASL, "KAFKA_CA_FILE="+b.CAFile, "KAFKA_OAUTH_CLIENT_SECRET=hunter2"), others...)...)
 	}

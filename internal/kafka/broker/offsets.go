@@ -87,7 +87,8 @@ func (a *Admin) LastCommitted(ctx context.Context, group string, partitions ...r
 
 func (a *Admin) committed(ctx context.Context, group string, stable bool, partitions []record.Partition) (Commits, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
-	request.Group, request.RequireStable = group, stable
+	request.Group = group
+	request.RequireStable = stable
 	for _, p := range partitions {
 		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic {
 			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: p.Topic})
@@ -118,11 +119,13 @@ func (a *Admin) committed(ctx context.Context, group string, stable bool, partit
 func (a *Admin) Bounds(ctx context.Context, p record.Partition) (start, end int64, err error) {
 	// A failure in another partition of the topic does not matter here.
 	starts, listErr := a.StartOffsets(ctx, p.Topic)
-	if start, err = starts.Of(p); err != nil {
+	start, err = starts.Of(p)
+	if err != nil {
 		return 0, 0, cmp.Or(listErr, err)
 	}
 	ends, listErr := a.EndOffsets(ctx, p.Topic)
-	if end, err = ends.Of(p); err != nil {
+	end, err = ends.Of(p)
+	if err != nil {
 		return 0, 0, cmp.Or(listErr, err)
 	}
 	return start, end, nil
@@ -131,7 +134,8 @@ func (a *Admin) Bounds(ctx context.Context, p record.Partition) (start, end int6
 // DeleteBefore deletes each partition's records below an offset.
 func (a *Admin) DeleteBefore(ctx context.Context, offsets Offsets) error {
 	responses, err := a.admin.DeleteRecords(ctx, offsets.request())
-	if err = cmp.Or(err, responses.Error()); IsDenial(err) {
+	err = cmp.Or(err, responses.Error())
+	if IsDenial(err) {
 		err = fmt.Errorf("%w (that takes %s on the topic)", err, Delete)
 	}
 	return Failed("deleting records", err)

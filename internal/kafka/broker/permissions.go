@@ -93,7 +93,8 @@ func (a *Admin) Lacks(ctx context.Context, group string, p Permission) (lacks bo
 	case p.Kind == TransactionKind:
 		err = a.tryTransaction(ctx, p.Name, group)
 	case p.Operation == DescribeConfigs:
-		if _, err = a.Configs(ctx, p.Name); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		_, err = a.Configs(ctx, p.Name)
+		if errors.Is(err, kerr.UnknownTopicOrPartition) {
 			err = nil
 		}
 	default:
@@ -112,7 +113,8 @@ var operationCodes = map[Operation]kmsg.ACLOperation{
 // tryTopic goes by the operations that the broker says are allowed.
 func (a *Admin) tryTopic(ctx context.Context, p Permission) error {
 	request := kmsg.NewPtrMetadataRequest()
-	request.Topics, request.IncludeTopicAuthorizedOperations = []kmsg.MetadataRequestTopic{{Topic: &p.Name}}, true
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &p.Name}}
+	request.IncludeTopicAuthorizedOperations = true
 	response, err := request.RequestWith(ctx, a.client)
 	if err != nil {
 		return err
@@ -145,7 +147,9 @@ func (a *Admin) tryGroup(ctx context.Context, group string) error {
 // The id's ACL is looked at before the group and the producer.
 func (a *Admin) tryTransaction(ctx context.Context, id, group string) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
-	request.TransactionalID, request.Group, request.ProducerID = id, group, math.MaxInt64
+	request.TransactionalID = id
+	request.Group = group
+	request.ProducerID = math.MaxInt64
 	response, err := request.RequestWith(ctx, a.client)
 	if err != nil {
 		return err

@@ -27,7 +27,8 @@ func (d Dialer) Reach(ctx context.Context) error {
 		return err
 	}
 	defer admin.Close()
-	if err = admin.listBrokers(ctx); err == nil {
+	err = admin.listBrokers(ctx)
+	if err == nil {
 		return nil
 	}
 	const doing = "reaching the Kafka brokers"

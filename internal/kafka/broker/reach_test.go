@@ -15,7 +15,8 @@ import (
 
 func TestEachMistakeInReachingARealBrokerIsNamedAtOnce(t *testing.T) {
 	t.Parallel()
-	b, stranger := testbed.Secured(t), testbed.NewCertificate(t)
+	b := testbed.Secured(t)
+	stranger := testbed.NewCertificate(t)
 	ca := "KAFKA_CA_FILE=" + b.CAFile
 	as := func(mechanism string, others ...string) []string {
 		return append(others, "KAFKA_SASL_MECHANISM="+mechanism, "KAFKA_USER="+testbed.PlainUser, "KAFKA_PASSWORD=hunter2")
@@ -62,7 +63,8 @@ func TestAPortThatOnlyHangsUpIsWaitedFor(t *testing.T) {
 
 func TestRotatedCertificatesCountFromTheNextConnection(t *testing.T) {
 	t.Parallel()
-	old, next := testbed.NewCertificate(t), testbed.NewCertificate(t)
+	old := testbed.NewCertificate(t)
+	next := testbed.NewCertificate(t)
 	_, seed := fake(t, kfake.TLS(next.Server()))
 	mount := testbed.NewMount(t, old)
 	d := dialer(t, append(mount.Settings("KAFKA"), seed, "KAFKA_SERVER_NAME=localhost")...)

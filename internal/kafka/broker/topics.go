@@ -71,7 +71,8 @@ func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
 		create = a.admin.ValidateCreateTopics
 	}
 	responses, err := create(ctx, topic.Partitions, -1, configs, topic.Name)
-	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.TopicAlreadyExists) {
+	err = cmp.Or(err, responses.Error())
+	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
 	if IsDenial(err) || isAny(err, kerr.PolicyViolation, kerr.InvalidConfig) {
@@ -99,7 +100,8 @@ func (a *Admin) Configs(ctx context.Context, name string) (map[string]string, er
 // Grow adds partitions to a topic until it has so many.
 func (a *Admin) Grow(ctx context.Context, name string, partitions int) error {
 	responses, err := a.admin.UpdatePartitions(ctx, partitions, name)
-	if err = cmp.Or(err, responses.Error()); errors.Is(err, kerr.InvalidPartitions) { // it has them
+	err = cmp.Or(err, responses.Error())
+	if errors.Is(err, kerr.InvalidPartitions) { // it has them
 		return nil
 	}
 	return Failed("adding partitions to topic "+name, OnTopic(Alter, name).Explain(err))

@@ -64,7 +64,8 @@ func (t *tokens) auth(ctx context.Context) (oauth.Auth, error) {
 		if failure != nil && ctx.Err() != nil {
 			return oauth.Auth{}, ctx.Err() // that client is closing, which is nothing to the others
 		}
-		t.failure, t.answered = failure, time.Now()
+		t.failure = failure
+		t.answered = time.Now()
 	}
 	if t.failure != nil && !time.Now().Before(t.expires) {
 		return oauth.Auth{}, t.failure
@@ -83,7 +84,8 @@ func (t *tokens) request(ctx context.Context) error {
 	if err != nil {
 		return explain(err, &grant)
 	}
-	now, life := time.Now(), assumedLife
+	now := time.Now()
+	life := assumedLife
 	if !token.Expiry.IsZero() {
 		life = token.Expiry.Sub(now)
 	}

@@ -74,7 +74,8 @@ func (r *references) follow(ctx context.Context, schema sr.Schema) error {
 		if r.seen[reference] {
 			continue
 		}
-		if r.seen[reference] = true; len(r.seen) > maxReferences {
+		r.seen[reference] = true
+		if len(r.seen) > maxReferences {
 			return unusable{fmt.Errorf("schema %s refers to more than %d others", r.id, maxReferences)}
 		}
 		found, err := ask(r.client, func(s *sr.Client) (sr.Schema, error) {
@@ -90,7 +91,8 @@ func (r *references) follow(ctx context.Context, schema sr.Schema) error {
 		if err != nil {
 			return err
 		}
-		r.byName[reference.Name], r.inOrder = found.Schema, append(r.inOrder, found.Schema)
+		r.byName[reference.Name] = found.Schema
+		r.inOrder = append(r.inOrder, found.Schema)
 	}
 	return nil
 }

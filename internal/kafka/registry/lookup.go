@@ -71,9 +71,12 @@ func (c *Client) try(id format.SchemaID, e *entry) {
 	found, err := c.fetch(id)
 	c.mu.Lock()
 	if _, unusable := errors.AsType[unusable](err); unusable || err == nil {
-		e.settled, e.found, e.refused = true, found, err
+		e.settled = true
+		e.found = found
+		e.refused = err
 	} else {
-		e.failure, e.pause = explain(err), min(max(2*e.pause, firstPause), longestPause)
+		e.failure = explain(err)
+		e.pause = min(max(2*e.pause, firstPause), longestPause)
 	}
 	e.asking = false
 	c.mu.Unlock()

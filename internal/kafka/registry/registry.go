@@ -66,7 +66,8 @@ func New(o Options) (*Client, error) {
 // The library would go on only where there is no connection.
 func ask[T any](c *Client, question func(*sr.Client) (T, error)) (answer T, err error) {
 	for _, server := range c.servers {
-		if answer, err = question(server); err == nil || isRefusal(err) {
+		answer, err = question(server)
+		if err == nil || isRefusal(err) {
 			break
 		}
 	}
@@ -92,13 +93,15 @@ func (c *Client) Register(ctx context.Context, subject string, e format.Encoder)
 	if status(err) == http.StatusForbidden || status(err) == http.StatusUnprocessableEntity {
 		// Where only a deployment may register, or the registry is read-only, it may have the schema already.
 		if found, lookupErr := ask(c, func(s *sr.Client) (sr.SubjectSchema, error) { return s.LookupSchema(ctx, subject, schema) }); lookupErr == nil {
-			id, err = found.ID, nil
+			id = found.ID
+			err = nil
 		}
 	}
 	if err != nil {
 		return nil, refusal(subject, err)
 	}
-	if prefix = format.AppendPrefix(nil, uint32(id)); e.Format() == format.Protobuf {
+	prefix = format.AppendPrefix(nil, uint32(id))
+	if e.Format() == format.Protobuf {
 		prefix = append(prefix, 0) // the first message
 	}
 	return prefix, nil

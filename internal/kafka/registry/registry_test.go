@@ -160,11 +160,13 @@ func TestBasicAuthenticationAndTLS(t *testing.T) {
 	testbed.Must(t, err)
 	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}))
 	const user, password = "SCHEMA_REGISTRY_USER=ada", "SCHEMA_REGISTRY_PASSWORD=hunter2/@"
-	https, ca := "SCHEMA_REGISTRY_URL="+secure.URL, "SCHEMA_REGISTRY_CA_FILE="+testbed.File(t, "ca.pem", certificate)
+	https := "SCHEMA_REGISTRY_URL=" + secure.URL
+	ca := "SCHEMA_REGISTRY_CA_FILE=" + testbed.File(t, "ca.pem", certificate)
 	client := "SCHEMA_REGISTRY_CERT_FILE=" + testbed.File(t, "client.pem", certificate+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	gone := httptest.NewServer(nil)
 	gone.Close()
-	busy, empty := testbed.NewRegistry(t), httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	busy := testbed.NewRegistry(t)
+	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
 	defer empty.Close()
 	busy.Status.Store(http.StatusServiceUnavailable)
 	for _, c := range []struct {
@@ -181,7 +183,8 @@ func TestBasicAuthenticationAndTLS(t *testing.T) {
 		{"waits: the schema registry cannot be reached", []string{https, ca, user, password}},
 	} {
 		got := newReading(t, append(c.settings, "FORMAT=avro")...).read(sound)
-		if testbed.Mentions(t, got, c.says); strings.Contains(got, "hunter2") {
+		testbed.Mentions(t, got, c.says)
+		if strings.Contains(got, "hunter2") {
 			t.Errorf("%v showed the password: %s", c.settings, got)
 		}
 	}

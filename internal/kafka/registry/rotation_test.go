@@ -16,7 +16,8 @@ import (
 
 func TestRotatedFilesCountFromTheNextRequest(t *testing.T) {
 	t.Parallel()
-	next, mount := testbed.NewCertificate(t), testbed.NewMount(t, testbed.NewCertificate(t))
+	next := testbed.NewCertificate(t)
+	mount := testbed.NewMount(t, testbed.NewCertificate(t))
 	server := httptest.NewUnstartedServer(testbed.NewRegistry(t, srfake.WithAuth("Basic YWRhOmh1bnRlcjIvQA==")).Handler()) // ada:hunter2/@
 	server.TLS, server.Config.ErrorLog = next.Server(), log.New(io.Discard, "", 0)
 	server.StartTLS()
@@ -24,7 +25,8 @@ func TestRotatedFilesCountFromTheNextRequest(t *testing.T) {
 	as := func(user string) string {
 		return strings.Replace(server.URL, "127.0.0.1", user+"@localhost", 1) + "\r\n"
 	}
-	url, password := testbed.File(t, "url", as("old")), testbed.File(t, "password", "old\n")
+	url := testbed.File(t, "url", as("old"))
+	password := testbed.File(t, "password", "old\n")
 	cfg, _, err := pipeline.Load(testbed.Environ(append(mount.Settings("SCHEMA_REGISTRY"), "SCHEMA_REGISTRY_URL_FILE="+url, "SCHEMA_REGISTRY_PASSWORD_FILE="+password)...))
 	testbed.Must(t, err)
 

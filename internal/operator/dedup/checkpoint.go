@@ -28,7 +28,9 @@ func (s *Set) SweepBase(bytes int) (complete bool) {
 	room := 1 + bytes/entryBytes
 	for _, timer := range s.timers.Items {
 		taken, complete := s.bySlot[timer.Slot].cursor.Sweep(room)
-		if room, s.changed = room-taken, s.changed+taken; !complete {
+		room = room - taken
+		s.changed = s.changed + taken
+		if !complete {
 			return false
 		}
 	}
@@ -43,7 +45,8 @@ func (s *Set) AppendChanges(dst []byte, expiry int64) []byte {
 		for i := range e.cursor.Drain(e.size) {
 			if x := e.at(i); x.until > expiry {
 				dst = binary.AppendVarint(append(dst, x.digest[:]...), x.time-previous)
-				dst, previous = binary.AppendUvarint(dst, uint64(x.until-x.time)), x.time
+				dst = binary.AppendUvarint(dst, uint64(x.until-x.time))
+				previous = x.time
 			}
 		}
 	}

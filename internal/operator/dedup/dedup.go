@@ -137,11 +137,13 @@ func (s *Set) add(added entry) {
 	if e == nil {
 		e = &epoch{until: added.until}
 		s.lastSlot++
-		s.epochs[number], s.bySlot[s.lastSlot] = e, e
+		s.epochs[number] = e
+		s.bySlot[s.lastSlot] = e
 		s.timers.Push(slab.Timer{Due: e.until, Slot: s.lastSlot})
 	}
 	e.push(added)
-	s.size, s.changed = s.size+1, s.changed+1
+	s.size = s.size + 1
+	s.changed = s.changed + 1
 	if old := e.table; 4*e.size > 3*len(old) {
 		e.table = make([]cell, max(2*len(old), 4))
 		s.cells += len(e.table) - len(old)

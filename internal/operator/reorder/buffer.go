@@ -101,13 +101,18 @@ func (b *Buffer) Add(t, position int64, columns []column.Column, row int) {
 func (b *Buffer) add(at place, columns []column.Column, row int) {
 	k := b.bucketFor(at.time)
 	if k.lastSize >= batchBytes {
-		k.batches, k.lastSize = append(k.batches, column.New(b.columns)), 0
+		k.batches = append(k.batches, column.New(b.columns))
+		k.lastSize = 0
 	}
 	last := len(k.batches) - 1
 	k.entries = append(k.entries, entry{place: at, batch: uint32(last), row: uint32(k.batches[last][0].Len())})
 	size := column.AppendRow(k.batches[last], columns, row)
-	k.earliest, k.bytes, k.lastSize = min(k.earliest, at.time), k.bytes+size, k.lastSize+size
-	b.rows, b.latest, b.changedBytes = b.rows+1, max(b.latest, at.time), b.changedBytes+size
+	k.earliest = min(k.earliest, at.time)
+	k.bytes = k.bytes + size
+	k.lastSize = k.lastSize + size
+	b.rows = b.rows + 1
+	b.latest = max(b.latest, at.time)
+	b.changedBytes = b.changedBytes + size
 	b.heldBytes += slab.SizeOf[entry]() + size
 	if len(b.draining.Items) > 0 && k.start == b.starts.Earliest() {
 		b.draining.Push(slab.Timer{Due: at.time, Slot: uint32(len(k.entries) - 1)})
@@ -120,7 +125,9 @@ func (b *Buffer) bucketFor(t int64) *bucket {
 	if k != nil {
 		return k
 	}
-	if k, b.spare = b.spare, nil; k == nil {
+	k = b.spare
+	b.spare = nil
+	if k == nil {
 		k = &bucket{batches: [][]column.Column{make([]column.Column, b.columns)}}
 	}
 	column.ResetAll(k.batches[0])
@@ -157,12 +164,15 @@ func (b *Buffer) Pop() Row {
 	i := int(b.draining.Pop().Slot)
 	e := k.entries[i]
 	row := Row{Time: e.time, Position: e.position, Columns: k.batches[e.batch], Index: int(e.row)}
-	if b.rows, b.popped = b.rows-1, e.place; i >= k.cursor.Saved() {
+	b.rows = b.rows - 1
+	b.popped = e.place
+	if i >= k.cursor.Saved() {
 		b.changedBytes = max(0, b.changedBytes-k.rowBytes())
 	}
 	if len(b.draining.Items) == 0 {
 		delete(b.buckets, b.starts.Pop().Due)
-		if b.heldBytes -= len(k.entries)*slab.SizeOf[entry]() + k.bytes; k.bytes < batchBytes {
+		b.heldBytes -= len(k.entries)*slab.SizeOf[entry]() + k.bytes
+		if k.bytes < batchBytes {
 			b.spare = k
 		}
 	}

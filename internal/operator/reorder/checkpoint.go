@@ -29,7 +29,8 @@ func (b *Buffer) SweepBase(bytes int) (complete bool) {
 	for _, start := range b.starts.Items {
 		k := b.buckets[start.Due]
 		taken, complete := k.cursor.Sweep((bytes + k.rowBytes() - 1) / k.rowBytes())
-		bytes, b.changedBytes = bytes-taken*k.rowBytes(), b.changedBytes+taken*k.rowBytes()
+		bytes = bytes - taken*k.rowBytes()
+		b.changedBytes = b.changedBytes + taken*k.rowBytes()
 		if !complete {
 			return false
 		}
@@ -47,7 +48,8 @@ func readPlace(r *wire.Reader) place {
 
 // AppendChanges writes what has changed since the last call.
 func (b *Buffer) AppendChanges(dst []byte) []byte {
-	dst, b.changedBytes = appendPlace(binary.AppendUvarint(dst, b.serial), b.popped), 0
+	dst = appendPlace(binary.AppendUvarint(dst, b.serial), b.popped)
+	b.changedBytes = 0
 	for _, start := range b.starts.Items {
 		k := b.buckets[start.Due]
 		for i := range k.cursor.Drain(len(k.entries)) {
@@ -58,7 +60,8 @@ func (b *Buffer) AppendChanges(dst []byte) []byte {
 			dst = appendPlace(dst, e.place)
 			for c := range b.columns {
 				v := k.batches[e.batch][c].MarkedAt(int(e.row))
-				dst, b.marked = wire.AppendMarked(dst, v), b.marked || v.Marks != 0
+				dst = wire.AppendMarked(dst, v)
+				b.marked = b.marked || v.Marks != 0
 			}
 		}
 	}
@@ -114,7 +117,8 @@ func (b *Buffer) Restore(chain []Stored) error {
 	var values []value.Marked
 	for _, checkpoint := range chain {
 		r := wire.NewReader(checkpoint.Changes)
-		for b.serial, b.popped = r.Uvarint(), readPlace(r); r.Len() > 0; {
+		b.serial, b.popped = r.Uvarint(), readPlace(r)
+		for r.Len() > 0 {
 			at := readPlace(r)
 			rows = append(rows, stored{place: at, values: *r, carry: checkpoint.Carry})
 			values = b.readRow(values[:0], r, checkpoint.Carry)

@@ -31,7 +31,8 @@ type Operator struct {
 // that comes the TTL after its last. That is for a stage whose watermark comes in
 // steps of any size, but never passes a row.
 func New(spec operator.Spec, ttl time.Duration, byRows bool) *Operator {
-	spec.Early, spec.Revises = true, true
+	spec.Early = true
+	spec.Revises = true
 	o := &Operator{Table: operator.NewTable(spec), ttl: ttl.Microseconds(), byRows: byRows}
 	o.Index = slab.NewIndex(o.identity)
 	o.timers.TieBreak = func(a, b uint32) bool { return o.identity(a) < o.identity(b) }
@@ -65,7 +66,8 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 	for i, row := range in.Rows {
 		o.Keys.Prefetch(o.scout.Ahead(&o.Index, &o.tallies, out.Hashes, i).key)
-		if o.Raise(in.Watermarks[row]); !o.fire(out) {
+		o.Raise(in.Watermarks[row])
+		if !o.fire(out) {
 			return int(row)
 		}
 		if in.Admits(row, &o.Clock) {
@@ -73,14 +75,16 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 			o.take(in, row, out.Hashes[i], out)
 		}
 	}
-	if o.Raise(in.Watermarks[len(in.Times)]); o.fire(out) {
+	o.Raise(in.Watermarks[len(in.Times)])
+	if o.fire(out) {
 		o.Panes.SendEarly(out, func(slot uint32) { o.emit(slot, out) })
 	}
 	return len(in.Times)
 }
 
 func (o *Operator) take(in *operator.Events, row, hash uint32, out *operator.Output) {
-	t, at := in.Times[row], o.Index.Find(hash, in.Keys.Identity(int(row)))
+	t := in.Times[row]
+	at := o.Index.Find(hash, in.Keys.Identity(int(row)))
 	slot := at.Slot
 	switch {
 	case slot == 0:

@@ -31,7 +31,9 @@ func newAgenda() agenda { return agenda{lists: map[int64]*[]appointment{}} }
 func (a *agenda) add(due int64, serial uint64, slot uint32) {
 	list := a.lists[due]
 	if list == nil {
-		if list, a.spare = a.spare, nil; list == nil {
+		list = a.spare
+		a.spare = nil
+		if list == nil {
 			list = new([]appointment)
 		}
 		a.lists[due] = list
@@ -74,17 +76,21 @@ func (a *agenda) soon(ahead int) uint32 {
 // pop removes the next timer. There must be one.
 func (a *agenda) pop() (due int64, next appointment) {
 	if a.current == nil {
-		a.currentDue, a.taken = a.dues.Pop().Due, 0
+		a.currentDue = a.dues.Pop().Due
+		a.taken = 0
 		a.current = a.lists[a.currentDue]
 		delete(a.lists, a.currentDue)
 		sortBySerial(*a.current)
 	}
 	next = (*a.current)[a.taken]
-	if a.taken++; a.taken == len(*a.current) {
-		if *a.current = (*a.current)[:0]; a.spare != nil {
+	a.taken++
+	if a.taken == len(*a.current) {
+		*a.current = (*a.current)[:0]
+		if a.spare != nil {
 			a.room -= cap(*a.spare)
 		}
-		a.spare, a.current = a.current, nil
+		a.spare = a.current
+		a.current = nil
 	}
 	return a.currentDue, next
 }
@@ -101,7 +107,8 @@ func sortBySerial(list []appointment) {
 		return
 	}
 	shift := 64 - (bits.Len(uint(len(list))) - 1)
-	starts, unsorted := make([]int32, 1<<(64-shift)+1), slices.Clone(list)
+	starts := make([]int32, 1<<(64-shift)+1)
+	unsorted := slices.Clone(list)
 	for _, each := range unsorted {
 		starts[each.serial>>shift+1]++
 	}

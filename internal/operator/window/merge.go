@@ -38,10 +38,12 @@ func (o *sliding) merge(s *series, start int64, inTurn bool) {
 		o.include(mergedSlot, s.bins[first:], end)
 		return
 	}
-	p, block := &s.partial, windowspec.Floor(o.width, o.slide)
+	p := &s.partial
+	block := windowspec.Floor(o.width, o.slide)
 	if cut := windowspec.Floor(start+block-1, block); cut != p.cut {
 		o.forgetPartial(s)
-		p.cut, p.end = cut, cut
+		p.end = cut
+		p.cut = cut
 		beyond, _ := s.bins.from(cut)
 		o.computeTails(s.bins[first:beyond])
 	}
@@ -51,7 +53,8 @@ func (o *sliding) merge(s *series, start int64, inTurn bool) {
 		}
 		o.include(p.head, s.bins[added:], end)
 	}
-	if p.end = end; s.bins[first].start < p.cut {
+	p.end = end
+	if s.bins[first].start < p.cut {
 		o.Sums.Include(mergedSlot, s.bins[first].tail)
 	}
 	if p.head != 0 {
@@ -70,7 +73,8 @@ func (o *sliding) computeTails(bins marks) {
 	for i := len(bins) - 1; i >= 0; i-- {
 		o.dropTail(&bins[i])
 		bins[i].tail = o.Allocate()
-		if o.Sums.Include(bins[i].tail, bins[i].slot); i+1 < len(bins) {
+		o.Sums.Include(bins[i].tail, bins[i].slot)
+		if i+1 < len(bins) {
 			o.Sums.Include(bins[i].tail, bins[i+1].tail)
 		}
 	}

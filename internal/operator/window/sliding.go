@@ -101,21 +101,24 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 	for i, row := range in.Rows {
 		o.prefetch(o.scout.Ahead(&o.Index, &o.all, out.Hashes, i))
-		if o.Raise(in.Watermarks[row]); !o.fire(out) || out.Full() {
+		o.Raise(in.Watermarks[row])
+		if !o.fire(out) || out.Full() {
 			return int(row)
 		}
 		if in.Admits(row, &o.Clock) {
 			o.take(in, row, out.Hashes[i], out)
 		}
 	}
-	if o.Raise(in.Watermarks[len(in.Times)]); o.fire(out) {
+	o.Raise(in.Watermarks[len(in.Times)])
+	if o.fire(out) {
 		o.Panes.SendEarly(out, func(slot uint32) { o.sendEarly(slot, out) })
 	}
 	return len(in.Times)
 }
 
 func (o *sliding) prefetch(s *series) {
-	if o.Keys.Prefetch(s.key); len(s.bins) > 0 {
+	o.Keys.Prefetch(s.key)
+	if len(s.bins) > 0 {
 		slab.Prefetch(&s.bins[0])
 		slab.Prefetch(&s.bins[len(s.bins)-1])
 	}
@@ -127,7 +130,8 @@ func (o *sliding) prefetchDue() {
 	slab.Prefetch(s)
 	slab.Prefetch(&s.serial)
 	o.prefetch(o.all.At(o.agenda.soon(2 * slab.Stride)))
-	if s = o.all.At(o.agenda.soon(slab.Stride)); len(s.bins) > 0 {
+	s = o.all.At(o.agenda.soon(slab.Stride))
+	if len(s.bins) > 0 {
 		for _, bin := range s.bins[:min(len(s.bins), manySlides)] {
 			o.Sums.Prefetch(cmp.Or(bin.tail, bin.slot))
 		}
@@ -266,7 +270,9 @@ func (o *sliding) ring(number uint32, due int64, out *operator.Output) {
 	}
 	s.ledgers = o.expire(s.ledgers, due, func(start int64) int64 { return start + o.width })
 	s.bins = o.expire(s.bins, due, o.lastEndOf)
-	s.due, s.newestSlot, out.Weight = none, 0, out.Weight+operator.SlotOverhead
+	s.due = none
+	s.newestSlot = 0
+	out.Weight = out.Weight + operator.SlotOverhead
 	if len(s.bins) > 0 {
 		o.schedule(number)
 		return
@@ -275,7 +281,8 @@ func (o *sliding) ring(number uint32, due int64, out *operator.Output) {
 	o.Index.Remove(number)
 	o.Keys.Free(s.key)
 	o.numbers.Give(number)
-	s.key, s.serial = 0, 0
+	s.key = 0
+	s.serial = 0
 }
 
 // expire frees the first marks, as far as their last windows have expired.
@@ -307,7 +314,8 @@ func (o *sliding) emit(number uint32, start int64, timing operator.Timing, out *
 // sendEarly takes a bin that has changed, and emits each open window of its key
 // that holds one that has.
 func (o *sliding) sendEarly(changed uint32, out *operator.Output) {
-	number, sent := o.places.At(changed).series, o.W
+	number := o.places.At(changed).series
+	sent := o.W
 	s := o.all.At(number)
 	for _, bin := range s.bins {
 		if bin.slot != changed && !o.Panes.IsStale(bin.slot) {

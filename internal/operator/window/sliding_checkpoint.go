@@ -76,7 +76,8 @@ func (o *sliding) Restore(chain []operator.Stored) error {
 		o.adopt(slot, *stored.At(slot))
 	}
 	for number := uint32(1); number < o.numbers.End(); number++ {
-		s, closed := o.all.At(number), o.restored.end
+		s := o.all.At(number)
+		closed := o.restored.end
 		if len(s.bins) == 0 {
 			return wire.ErrMalformed
 		}

@@ -55,14 +55,16 @@ func (o *tumbling) Apply(in *operator.Events, out *operator.Output) int {
 	}
 	for i, row := range in.Rows {
 		o.Keys.Prefetch(o.scout.Ahead(&o.Index, &o.cells, out.Hashes, i).key)
-		if o.Raise(in.Watermarks[row]); !o.fire(out) || out.Full() {
+		o.Raise(in.Watermarks[row])
+		if !o.fire(out) || out.Full() {
 			return int(row)
 		}
 		if in.Admits(row, &o.Clock) {
 			o.take(in, row, out.Hashes[i], out)
 		}
 	}
-	if o.Raise(in.Watermarks[len(in.Times)]); o.fire(out) {
+	o.Raise(in.Watermarks[len(in.Times)])
+	if o.fire(out) {
 		o.Panes.SendEarly(out, func(slot uint32) { o.emit(slot, operator.EarlyPane, out) })
 	}
 	return len(in.Times)
@@ -91,7 +93,8 @@ func (o *tumbling) take(in *operator.Events, row, hash uint32, out *operator.Out
 		slot = o.open(span, in.Keys.Stored(int(row)))
 		o.Index.Add(at, slab.Entry{Hash: hash, Slot: slot})
 	}
-	if o.Assign(row, slot, o.cells.At(slot).key, out); span.End <= o.W {
+	o.Assign(row, slot, o.cells.At(slot).key, out)
+	if span.End <= o.W {
 		o.emit(slot, operator.LatePane, out)
 	} else {
 		o.Panes.MarkStale(slot)
@@ -103,7 +106,8 @@ func (o *tumbling) open(span windowspec.Span, stored string) uint32 {
 	o.cells.Grow(o.Slots)
 	o.serial++
 	*o.cells.At(slot) = cell{o.serial, o.Keys.Put(o.prefixed(span, stored))}
-	if o.SetPhase(slot, operator.Open); span.End <= o.W {
+	o.SetPhase(slot, operator.Open)
+	if span.End <= o.W {
 		o.SetPhase(slot, operator.Closed)
 	}
 	o.schedule(slot)
@@ -113,7 +117,8 @@ func (o *tumbling) open(span windowspec.Span, stored string) uint32 {
 func (o *tumbling) schedule(slot uint32) {
 	c := o.cells.At(slot)
 	due := windowspec.SpanOf(o.Keys.Get(c.key)).End
-	if o.lastEnd = max(o.lastEnd, due); *o.Phases.At(slot) == operator.Closed {
+	o.lastEnd = max(o.lastEnd, due)
+	if *o.Phases.At(slot) == operator.Closed {
 		due = o.Expires(due)
 	}
 	o.agenda.add(due, c.serial, slot)
@@ -130,7 +135,8 @@ func (o *tumbling) fire(out *operator.Output) bool {
 		slot := next.slot
 		o.prefetchDue()
 		if *o.Phases.At(slot) == operator.Open {
-			if o.emit(slot, operator.OnTimePane, out); o.Lateness > 0 {
+			o.emit(slot, operator.OnTimePane, out)
+			if o.Lateness > 0 {
 				o.SetPhase(slot, operator.Closed)
 				o.schedule(slot)
 				continue
@@ -150,7 +156,8 @@ func (o *tumbling) prefetchDue() {
 	slot := o.agenda.soon(2 * slab.Stride)
 	o.Keys.Prefetch(o.cells.At(slot).key)
 	o.Sums.Prefetch(slot)
-	if slot = o.agenda.soon(slab.Stride); slot != 0 {
+	slot = o.agenda.soon(slab.Stride)
+	if slot != 0 {
 		o.Index.Prefetch(slab.Hash(o.identity(slot)))
 	}
 }
@@ -162,7 +169,8 @@ func (o *tumbling) identity(slot uint32) string {
 func (o *tumbling) emit(slot uint32, timing operator.Timing, out *operator.Output) {
 	r := o.result(slot)
 	o.Accumulate(out)
-	if o.AppendPane(&r, slot, timing, out); o.Panes.Kept {
+	o.AppendPane(&r, slot, timing, out)
+	if o.Panes.Kept {
 		o.Touch(slot, o.cells.At(slot).key)
 	}
 }

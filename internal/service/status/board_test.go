@@ -21,7 +21,8 @@ import (
 )
 
 func request(t *testing.T, b *Board, method, path string) *httptest.ResponseRecorder {
-	routes, answer := http.NewServeMux(), httptest.NewRecorder()
+	routes := http.NewServeMux()
+	answer := httptest.NewRecorder()
 	b.Mount(routes)
 	routes.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), method, path, nil))
 	return answer
@@ -42,7 +43,8 @@ func commit(b *Board, results ...*engine.Result) {
 
 func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 	for _, interval := range []time.Duration{20 * time.Millisecond, 700 * time.Millisecond, 10 * time.Second} {
-		b, now := NewBoard(Pipeline{}, interval, noon), noon
+		b := NewBoard(Pipeline{}, interval, noon)
+		now := noon
 		for now.Sub(noon) < 400*max(interval, time.Second) {
 			now = now.Add(interval)
 			b.Committed(Commit{Frozen: now, Done: now, Counts: engine.Counts{engine.Applied: interval.Milliseconds()}, Results: interval.Milliseconds() / 10, Tally: new(Tally)})

@@ -33,7 +33,8 @@ func (h hearing) scope(p *Partition, all []Partition) string {
 }
 
 func (h hearing) cause(p *Partition) string {
-	lag, stuck := humanize.Comma(int64(p.Lag)), rounded(h.now.Sub(h.movements[p.ID()].owing))
+	lag := humanize.Comma(int64(p.Lag))
+	stuck := rounded(h.now.Sub(h.movements[p.ID()].owing))
 	switch p.Condition {
 	case Loading:
 		return "is being restored by this replica."

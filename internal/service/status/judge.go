@@ -56,7 +56,8 @@ func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
 			j.movements[p.ID()] = newMovement(now, p)
 		}
 		j.movements[p.ID()].follow(now, p)
-		if p.Lag = Unknown; p.End != Unknown && p.Offset != Unknown {
+		p.Lag = Unknown
+		if p.End != Unknown && p.Offset != Unknown {
 			p.Lag = max(0, p.End-p.Offset)
 		}
 		if !h.shuffled && !p.Local && p.Known == "" && h.overdue(p, 0) {
@@ -67,7 +68,8 @@ func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
 	var holder *Partition
 	for i := range partitions {
 		p := &partitions[i]
-		if p.Condition = h.condition(p); h.holds(p) && (holder == nil || outranks(p, holder)) {
+		p.Condition = h.condition(p)
+		if h.holds(p) && (holder == nil || outranks(p, holder)) {
 			holder = p
 		}
 	}
@@ -94,7 +96,8 @@ func (h hearing) counts(p *Partition) bool {
 }
 
 func (h hearing) watermark(partitions []Partition) Instant {
-	lowest, highest := Instant(math.MaxInt64), Never
+	lowest := Instant(math.MaxInt64)
+	highest := Never
 	for i := range partitions {
 		p := &partitions[i]
 		if h.counts(p) {

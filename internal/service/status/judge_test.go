@@ -41,14 +41,26 @@ func (c course) but(change func(p *Partition, second int)) course {
 func (c course) known(k Condition) course { return c.but(func(p *Partition, _ int) { p.Known = k }) }
 func (c course) elsewhere() course        { return c.but(func(p *Partition, _ int) { p.Local = false }) }
 func (c course) shuffle() course {
-	return c.but(func(p *Partition, _ int) { p.Topic, p.Shuffle = "shuffle", true })
+	return c.but(func(p *Partition, _ int) {
+		p.Topic = "shuffle"
+		p.Shuffle = true
+	})
 }
 
 func TestWhichPartitionHoldsTimeBackAndWhy(t *testing.T) {
-	live, quiet := course(flowing), course(silent)
+	live := course(flowing)
+	quiet := course(silent)
 	shuffle := live.shuffle()
-	empty := quiet.but(func(p *Partition, _ int) { p.Offset, p.End, p.Watermark, p.Held = 0, 0, Never, 0 })
-	backfill := live.but(func(p *Partition, _ int) { p.End, p.Watermark = p.End+1e6, p.Watermark-3600e6 })
+	empty := quiet.but(func(p *Partition, _ int) {
+		p.Offset = 0
+		p.End = 0
+		p.Watermark = Never
+		p.Held = 0
+	})
+	backfill := live.but(func(p *Partition, _ int) {
+		p.End = p.End + 1e6
+		p.Watermark = p.Watermark - 3600e6
+	})
 	piling := quiet.but(func(p *Partition, second int) { p.End += Count(second) })
 	following := quiet.known(Idle).elsewhere().but(func(p *Partition, second int) { p.Watermark = at(second - 6) })
 	for name, c := range map[string]struct {
@@ -83,7 +95,10 @@ func TestWhichPartitionHoldsTimeBackAndWhy(t *testing.T) {
 		"a slow shuffle of live traffic": {courses: []course{live, backfill.shuffle()}, holder: "shuffle/1", reason: Lagging},
 		"old events": {courses: []course{live, live.but(func(p *Partition, _ int) { p.Watermark -= 7200e6 })},
 			holder: "in/1", reason: OldEvents, says: "2h behind the clock"},
-		"only bad records": {courses: []course{live, live.but(func(p *Partition, _ int) { p.Watermark, p.Held = Never, 0 })},
+		"only bad records": {courses: []course{live, live.but(func(p *Partition, _ int) {
+			p.Watermark = Never
+			p.Held = 0
+		})},
 			holder: "in/1", reason: Timeless, says: "SESSIONIZER_TIME"},
 		"no leader": {courses: []course{live, quiet.known(Unreachable).but(func(p *Partition, _ int) { p.End = Unknown })},
 			holder: "in/1", reason: Unreachable, says: "does not answer"},
@@ -104,7 +119,9 @@ func TestWhichPartitionHoldsTimeBackAndWhy(t *testing.T) {
 		"running aggregates that lag": {courses: []course{quiet, backfill, shuffle}, eager: true, holder: "in/1", reason: Lagging, says: "Only its own keys"},
 	} {
 		judge := NewJudge(timing)
-		if judge.Eager, judge.FetchWait = c.eager, c.fetch; c.forever {
+		judge.Eager = c.eager
+		judge.FetchWait = c.fetch
+		if c.forever {
 			judge.IdleTimeout = 0
 		}
 		if c.seconds == 0 {

@@ -53,7 +53,8 @@ func (l *Lookup) Add(p record.Partition, all []engine.Held) {
 		}
 		h := holding{Topic: p.Topic, Partition: p.Number, Stage: held.Stage, Status: held.Status, Start: Never, End: Never, State: clip(held.Object, resultBytes)}
 		if held.HasWindow {
-			h.Start, h.End = Instant(held.Start), Instant(held.End)
+			h.Start = Instant(held.Start)
+			h.End = Instant(held.End)
 		}
 		l.found.Held = append(l.found.Held, h)
 	}

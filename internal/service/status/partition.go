@@ -83,7 +83,9 @@ func (m *movement) follow(now time.Time, p *Partition) {
 		return
 	}
 	if p.End != m.end {
-		m.end, m.grown, m.fed = p.End, now, m.end != Unknown
+		m.grown = now
+		m.fed = m.end != Unknown
+		m.end = p.End
 	}
 	switch {
 	case p.Offset >= p.End:
@@ -93,13 +95,16 @@ func (m *movement) follow(now time.Time, p *Partition) {
 	default:
 		return
 	}
-	m.goal, m.goalSet = p.End, now
+	m.goal = p.End
+	m.goalSet = now
 }
 
 // owes notes whether the partition should be moving, and returns how long it has failed to.
 func (m *movement) owes(now time.Time, p *Partition, due bool) time.Duration {
 	if !due || m.owing.IsZero() || p.Offset != m.offset || p.Watermark != m.watermark {
-		m.offset, m.watermark, m.owing = p.Offset, p.Watermark, now
+		m.offset = p.Offset
+		m.watermark = p.Watermark
+		m.owing = now
 	}
 	return now.Sub(m.owing)
 }

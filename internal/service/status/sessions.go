@@ -51,8 +51,12 @@ func (s *sessions) slot() *entry {
 func (s *sessions) add(r *engine.Result) {
 	e := s.slot()
 	key := groupkey.Shown(r.Key)
-	e.key, e.object = append(e.key[:0], key[:min(len(key), keyBytes+1)]...), append(e.object[:0], r.Object[:min(len(r.Object), resultBytes+1)]...)
-	e.stamp, e.timing, e.replaces, e.retraction = *r.Stamp, r.Timing, append(e.replaces[:0], r.Replaces...), r.Retraction
+	e.key = append(e.key[:0], key[:min(len(key), keyBytes+1)]...)
+	e.object = append(e.object[:0], r.Object[:min(len(r.Object), resultBytes+1)]...)
+	e.stamp = *r.Stamp
+	e.timing = r.Timing
+	e.replaces = append(e.replaces[:0], r.Replaces...)
+	e.retraction = r.Retraction
 }
 
 func (s *sessions) oldestFirst() []entry {
@@ -68,14 +72,17 @@ func (s *sessions) take(newer *sessions) {
 
 // report returns the newest first, less those that a later pane has replaced.
 func (s *sessions) report() []Session {
-	shown, void := []Session{}, map[format.ID]bool{}
+	shown := []Session{}
+	void := map[format.ID]bool{}
 	for _, e := range slices.Backward(s.oldestFirst()) {
 		if !e.retraction && (!e.stamp.HasID || !void[e.stamp.ID]) {
 			session := Session{Key: clip(e.key, keyBytes), Start: Instant(e.stamp.Start), End: Instant(e.stamp.End), Timing: e.timing, Result: clip(e.object, resultBytes)}
 			if !e.stamp.HasWindow {
-				session.Start, session.End = Instant(e.stamp.Time), Instant(e.stamp.Time)
+				session.Start = Instant(e.stamp.Time)
+				session.End = Instant(e.stamp.Time)
 			}
-			shown, void[e.stamp.ID] = append(shown, session), true
+			shown = append(shown, session)
+			void[e.stamp.ID] = true
 		}
 		for _, id := range e.replaces {
 			void[id] = true

@@ -31,12 +31,16 @@ func (t *Tally) Reject(from record.Partition, offset int64, why record.Rejection
 	defer t.mu.Unlock()
 	r := t.rejects[why.Reason]
 	if r == nil {
-		if r = new(reject); t.rejects == nil {
+		r = new(reject)
+		if t.rejects == nil {
 			t.rejects = map[record.Reason]*reject{}
 		}
 		t.rejects[why.Reason] = r
 	}
-	r.count, r.from, r.offset, r.detail = r.count+1, from, offset, why.Detail
+	r.count = r.count + 1
+	r.from = from
+	r.offset = offset
+	r.detail = why.Detail
 }
 
 // Warn counts a warning, if it is about a value that was lost.

@@ -36,11 +36,13 @@ func (t *throughput) at(step int64) *bucket {
 
 // add takes what gathered in [from, to], which is not empty.
 func (t *throughput) add(from, to time.Time, records, results int64) {
-	begin, end := from.UnixNano(), to.UnixNano()
+	begin := from.UnixNano()
+	end := to.UnixNano()
 	for step := max(t.stepOf(from), t.stepOf(to)-historySteps); step <= t.stepOf(to); step++ {
 		share := float64(min(end, (step+1)*int64(t.step))-max(begin, step*int64(t.step))) / float64(end-begin)
 		b := t.at(step)
-		b.records, b.results = b.records+share*float64(records), b.results+share*float64(results)
+		b.records = b.records + share*float64(records)
+		b.results = b.results + share*float64(results)
 	}
 }
 
@@ -61,14 +63,17 @@ type sample struct {
 
 // report leaves out the last steps, to which the next commit may yet add.
 func (t *throughput) report(started, now time.Time) throughputReport {
-	r, last := throughputReport{History: []sample{}}, t.stepOf(now)-2
+	r := throughputReport{History: []sample{}}
+	last := t.stepOf(now) - 2
 	first := max(t.stepOf(started), last-historySteps+1)
 	for step := first; step <= last; step++ {
 		b := t.at(step)
 		s := sample{At(time.Unix(0, step*int64(t.step))), rates{b.records / t.step.Seconds(), b.results / t.step.Seconds()}}
-		if r.History = append(r.History, s); step > last-rateSteps {
+		r.History = append(r.History, s)
+		if step > last-rateSteps {
 			steps := float64(min(rateSteps, last-first+1))
-			r.Records, r.Results = r.Records+s.Records/steps, r.Results+s.Results/steps
+			r.Records = r.Records + s.Records/steps
+			r.Results = r.Results + s.Results/steps
 		}
 	}
 	return r

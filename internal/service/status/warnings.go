@@ -33,7 +33,8 @@ func (t tap) WithAttrs([]slog.Attr) slog.Handler               { return t }
 func (t tap) WithGroup(string) slog.Handler                    { return t }
 
 func (t tap) Handle(_ context.Context, r slog.Record) error {
-	w, reject := warning{Time: At(r.Time), Message: r.Message}, false
+	w := warning{Time: At(r.Time), Message: r.Message}
+	reject := false
 	r.Attrs(func(a slog.Attr) bool {
 		switch a.Key {
 		case "reason":
@@ -41,7 +42,8 @@ func (t tap) Handle(_ context.Context, r slog.Record) error {
 		case "error":
 			w.Error = clip(a.Value.String(), errorBytes)
 		case "field", "acl": // each needs mending by itself
-			w.About, w.distinct = clip(a.Value.String(), errorBytes), true
+			w.About = clip(a.Value.String(), errorBytes)
+			w.distinct = true
 		case "topic", "partition", "broker", "schema":
 			w.About = clip(a.Value.String(), errorBytes)
 		}

@@ -111,7 +111,10 @@ var definitions = map[string]definition{
 	"bool_or":         {1, func(Spec) accumulator { return &logic{decisive: true} }, nil},
 	"bool_and":        {1, func(Spec) accumulator { return &logic{} }, nil},
 	"approx_distinct": {1, func(Spec) accumulator { return &approxDistinct{} }, nil},
-	"approx_quantile": {2, func(s Spec) accumulator { q, _ := s.Quantile(); return &approxQuantile{q: q} }, nil},
+	"approx_quantile": {2, func(s Spec) accumulator {
+		q, _ := s.Quantile()
+		return &approxQuantile{q: q}
+	}, nil},
 }
 
 var aliases = map[string]string{

@@ -36,7 +36,8 @@ type overflow struct {
 
 func (c *collection) overflowOf(m *members) *overflow {
 	if m.overflow == nil {
-		m.overflow, c.overflowed = &overflow{}, true
+		m.overflow = &overflow{}
+		c.overflowed = true
 	}
 	return m.overflow
 }
@@ -80,7 +81,8 @@ func (c *collection) trim(m *members) {
 		return
 	}
 	for i, bytes := 0, 0; i < len(m.list); i++ {
-		if bytes += c.bytesOf(&m.list[i]); !c.limit.Allows(i+1, bytes) {
+		bytes += c.bytesOf(&m.list[i])
+		if !c.limit.Allows(i+1, bytes) {
 			c.cutAt(m, m.list[i].order)
 			break
 		}
@@ -127,7 +129,9 @@ func (c *collection) digestAll(m *members) {
 	c.dropIndex(m)
 	old := m.list
 	c.room -= cap(old)
-	c.overflowOf(m).digested, m.list, m.bytes = true, nil, 0
+	c.overflowOf(m).digested = true
+	m.list = nil
+	m.bytes = 0
 	for i := range old {
 		c.insert(m, c.get(&old[i].cell), order{})
 		c.set(&old[i].cell, value.Null)

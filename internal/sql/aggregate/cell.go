@@ -37,7 +37,9 @@ func (c *cells) get(from *cell) value.Value {
 // set replaces a cell's value. v must not borrow that cell's text.
 func (c *cells) set(to *cell, v value.Value) {
 	c.arena.Free(to.text())
-	if to.kind, to.short = v.Kind, 0; v.Kind == value.KindString && v.Bits == 0 && v.Text != "" && len(v.Text) <= len(to.content) {
+	to.kind = v.Kind
+	to.short = 0
+	if v.Kind == value.KindString && v.Bits == 0 && v.Text != "" && len(v.Text) <= len(to.content) {
 		to.short = uint8(copy(to.content[:], v.Text))
 		return
 	}
@@ -57,7 +59,8 @@ func (c *cells) setSample(to *sample, v value.Value, at order) {
 }
 
 func (c *cells) encodeSample(dst []byte, s *sample) []byte {
-	if dst = wire.AppendValue(dst, c.get(&s.cell)); s.cell.kind == value.KindNull {
+	dst = wire.AppendValue(dst, c.get(&s.cell))
+	if s.cell.kind == value.KindNull {
 		return dst
 	}
 	return binary.AppendVarint(binary.AppendVarint(dst, s.order.time), s.order.position)

@@ -65,10 +65,12 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	var added member
 	bytes := len(v.Text)
 	if c.distinct {
-		if c.identity = AppendIdentity(c.identity[:0], v); c.countOnly {
+		c.identity = AppendIdentity(c.identity[:0], v)
+		if c.countOnly {
 			v = c.shorten(m, v)
 		}
-		added.hash, bytes = uint32(maphash.Bytes(hashSeed, c.identity)), len(c.identity)
+		added.hash = uint32(maphash.Bytes(hashSeed, c.identity))
+		bytes = len(c.identity)
 		if twin := c.find(m, added.hash); twin != nil {
 			if !c.countOnly && at.compare(twin.order) < 0 {
 				c.setSample(&twin.sample, v, at)
@@ -98,7 +100,8 @@ func (c *collection) link(m *members, i int) {
 
 func (c *collection) dropIndex(m *members) {
 	if m.index != nil {
-		c.indexed, m.index = c.indexed-len(m.list), nil
+		c.indexed = c.indexed - len(m.list)
+		m.index = nil
 	}
 }
 
@@ -165,7 +168,8 @@ func (c *collection) keepLarger(into, from uint32) {
 }
 
 func (c *collection) merge(into, from uint32) {
-	to, other := c.At(into), c.At(from)
+	to := c.At(into)
+	other := c.At(from)
 	if other.isCapped() {
 		c.cutAt(to, other.overflow.cutoff)
 	}
@@ -185,7 +189,8 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 		return value.Null
 	}
 	c.trim(m)
-	text, repaired := append((*scratch)[:0], '['), false
+	text := append((*scratch)[:0], '[')
+	repaired := false
 	for i := range m.list {
 		element := c.get(&m.list[i].cell)
 		text = append(element.AppendJSON(text), ',')
@@ -204,11 +209,14 @@ func (c *collection) truncate(m *members, kept int) {
 		}
 		c.set(&m.list[i].cell, value.Null)
 	}
-	if m.list = m.list[:kept]; kept > 0 {
+	m.list = m.list[:kept]
+	if kept > 0 {
 		return
 	}
-	if m.bytes = 0; cap(m.list) > shortList {
-		c.room, m.list = c.room-cap(m.list), nil
+	m.bytes = 0
+	if cap(m.list) > shortList {
+		c.room = c.room - cap(m.list)
+		m.list = nil
 	}
 }
 
@@ -219,7 +227,8 @@ func (c *collection) clear(slot uint32) {
 }
 
 func (c *collection) size(slot uint32) int {
-	m, overhead := c.At(slot), 16
+	m := c.At(slot)
+	overhead := 16
 	if c.countOnly {
 		overhead = 3 // no order is stored
 	}
@@ -254,7 +263,8 @@ func (c *collection) encode(dst []byte, slot uint32) []byte {
 
 func (c *collection) decode(r *wire.Reader, slot uint32) {
 	for range r.Count() {
-		v, at := r.Value(), order{}
+		v := r.Value()
+		at := order{}
 		if !c.countOnly {
 			at = order{r.Varint(), r.Varint()}
 		}

@@ -106,7 +106,8 @@ func (e *extreme) text(slot uint32) *leader {
 
 func (e *extreme) add(rows []Row, in *input) {
 	for _, row := range rows {
-		held, c := e.numbers.At(row.Slot), candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
+		held := e.numbers.At(row.Slot)
+		c := candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
 		if len(in.args) == 2 {
 			c.payload = in.arg(0, row)
 		}
@@ -117,7 +118,8 @@ func (e *extreme) add(rows []Row, in *input) {
 			held.seen |= sawOther
 		} else {
 			held.seen |= sawString
-			if e.offerText(row.Slot, c); !c.rank.IsTimestamp() && !c.rank.IsNumeric() {
+			e.offerText(row.Slot, c)
+			if !c.rank.IsTimestamp() && !c.rank.IsNumeric() {
 				held.seen |= sawOnlyText
 				continue
 			}
@@ -135,7 +137,8 @@ func (e *extreme) ordered(c candidate) candidate {
 }
 
 func (e *extreme) merge(into, from uint32) {
-	held, other := e.numbers.At(into), e.numbers.At(from)
+	held := e.numbers.At(into)
+	other := e.numbers.At(from)
 	held.seen |= other.seen
 	e.offer(&held.leader, e.load(&other.leader), byNumber)
 	if t := e.text(from); t != nil {

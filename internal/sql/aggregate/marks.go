@@ -28,7 +28,8 @@ func (s *Set) markRows(i int, rows []Row, e *arguments) {
 	}
 	for _, row := range rows {
 		if e.passing != nil {
-			if s.mark(i, row.Slot, e.passing.Marks(int(row.Index))); !e.passing.At(int(row.Index)).IsTrue() {
+			s.mark(i, row.Slot, e.passing.Marks(int(row.Index)))
+			if !e.passing.At(int(row.Index)).IsTrue() {
 				continue
 			}
 		}
@@ -53,7 +54,8 @@ func (s *Set) clearMarks(slot uint32) {
 // result is valid until the Set next changes.
 func (s *Set) result(i int, slot uint32) (v value.Marked) {
 	if s.marks != nil {
-		if v.Marks = *s.marks[i].At(slot); v.Marks&value.Lacking != 0 {
+		v.Marks = *s.marks[i].At(slot)
+		if v.Marks&value.Lacking != 0 {
 			return value.Marked{Marks: value.Lacking}
 		}
 	}

@@ -88,7 +88,8 @@ func (a *Arguments) keep(e *arguments, rows []Row) []Row {
 				kept = append(kept, row)
 			}
 		}
-		a.kept, rows = kept, kept
+		rows = kept
+		a.kept = kept
 	}
 	for _, arg := range e.in.args {
 		kept := a.kept[:0]
@@ -97,7 +98,8 @@ func (a *Arguments) keep(e *arguments, rows []Row) []Row {
 				kept = append(kept, row)
 			}
 		}
-		a.kept, rows = kept, kept
+		rows = kept
+		a.kept = kept
 	}
 	return rows
 }

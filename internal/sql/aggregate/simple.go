@@ -92,7 +92,8 @@ func (m *moments) merge(other moments) {
 		*m = other
 		return
 	}
-	n, delta := m.n+other.n, other.mean-m.mean
+	n := m.n + other.n
+	delta := other.mean - m.mean
 	*m = moments{n: n, mean: m.mean + delta*other.n/n, squares: m.squares + other.squares + delta*delta*m.n*other.n/n, unit: max(m.unit, other.unit)}
 }
 

@@ -30,7 +30,8 @@ func (s *Single) AddRow(slot uint32, place int, args []value.Value) {
 		arg.Reset()
 		arg.Append(args[i])
 	}
-	s.row[0].Slot, s.in.positions[0] = slot, int64(place)
+	s.row[0].Slot = slot
+	s.in.positions[0] = int64(place)
 	s.all[0].add(s.row[:], &s.in)
 }
 

@@ -107,7 +107,8 @@ func (a *approxDistinct) encode(dst []byte, slot uint32) []byte {
 }
 
 func (a *approxDistinct) decode(r *wire.Reader, slot uint32) {
-	inserts, data := r.Uvarint(), r.Bytes()
+	inserts := r.Uvarint()
+	data := r.Bytes()
 	if len(data) == 0 {
 		return
 	}
@@ -195,7 +196,8 @@ func (a *approxQuantile) quantileOf(s *ddsketch.DDSketchWithExactSummaryStatisti
 	slices.SortFunc(a.bins, func(a, b bin) int { return cmp.Compare(a.value, b.value) })
 	below := 0.0
 	for _, b := range a.bins {
-		if below += b.count; below >= rank && rank < s.GetCount() {
+		below += b.count
+		if below >= rank && rank < s.GetCount() {
 			return min(max(b.value, lowest), highest)
 		}
 	}
@@ -235,9 +237,11 @@ func (a *approxQuantile) encode(dst []byte, slot uint32) []byte {
 }
 
 func (a *approxQuantile) decode(r *wire.Reader, slot uint32) {
-	data, unit := r.Bytes(), value.InSeconds
+	data := r.Bytes()
+	unit := value.InSeconds
 	if len(data) > 0 && value.Unit(data[0]) <= value.InNanoseconds {
-		data, unit = data[1:], value.Unit(data[0])
+		unit = value.Unit(data[0])
+		data = data[1:]
 	}
 	if len(data) > 0 && a.sketch(slot, unit).DecodeAndMergeWith(data) != nil {
 		r.Fail()

@@ -22,7 +22,8 @@ func ParseStored(text string) (s Stored, ok bool) {
 	s = Stored{Text: text, name: name}
 	rest, s.distinct = strings.CutPrefix(rest, "DISTINCT ")
 	d, known := definitions[name]
-	if s.Args, rest, ok = expr.SplitArguments(rest); !ok || !known || len(s.Args) != d.args || s.distinct && d.distinct == nil {
+	s.Args, rest, ok = expr.SplitArguments(rest)
+	if !ok || !known || len(s.Args) != d.args || s.distinct && d.distinct == nil {
 		return s, false
 	}
 	if name == "count" && !s.distinct && s.Args[0] == "*" {

@@ -13,7 +13,8 @@ type sum struct {
 }
 
 func (s *sum) add(rows []Row, in *input) {
-	kinds, bits := in.args[0].AllKinds(), in.args[0].AllBits()
+	kinds := in.args[0].AllKinds()
+	bits := in.args[0].AllBits()
 	for _, row := range rows {
 		// Integers make no call, so that the cache misses of several rows overlap.
 		if t := s.At(row.Slot); kinds[row.Index] != value.KindInt || !t.addScaled(bits[row.Index], 0) {

@@ -32,7 +32,10 @@ const (
 
 func (t *total) bits() int64 { return int64(t.high)<<32 | int64(t.low) }
 
-func (t *total) setBits(bits int64) { t.low, t.high = uint32(bits), uint32(bits>>32) }
+func (t *total) setBits(bits int64) {
+	t.low = uint32(bits)
+	t.high = uint32(bits >> 32)
+}
 
 // totals does the arithmetic of one accumulator's totals, and holds the digits of the wide ones.
 type totals struct {
@@ -59,7 +62,8 @@ func (all *totals) addValue(t *total, v value.Value) bool {
 // addScaled takes the usual term, which has the total's scale and does not overflow it. It reports whether it did.
 func (t *total) addScaled(term int64, scale uint8) bool {
 	if t.form == empty {
-		t.form, t.scale = scaled, scale
+		t.form = scaled
+		t.scale = scale
 	}
 	held := t.bits()
 	sum := held + term
@@ -112,7 +116,8 @@ func (all *totals) float(t *total) float64 {
 func (all *totals) setExact(t *total, sum decimal.Decimal) {
 	all.release(t)
 	if n, scale, fits := sum.Unscaled(); fits {
-		t.form, t.scale = scaled, scale
+		t.form = scaled
+		t.scale = scale
 		t.setBits(n)
 		return
 	}
@@ -188,7 +193,8 @@ func (all *totals) decodeTotal(r *wire.Reader, t *total) {
 	case storedInteger:
 		t.addScaled(r.Varint(), 0)
 	case storedWrapped:
-		low, wraps := decimal.FromInt(r.Varint()), decimal.FromInt(r.Varint())
+		low := decimal.FromInt(r.Varint())
+		wraps := decimal.FromInt(r.Varint())
 		twoTo64, _ := decimal.Parse("18446744073709551616")
 		high, fits := decimal.Multiply(wraps, twoTo64)
 		all.addExact(t, high)

@@ -19,10 +19,12 @@ type operand struct {
 
 // operands returns a function that reads the two arguments. Text beside the time field may be in its pattern.
 func (s *site) operands() func(args []value.Value) (a, b operand) {
-	first, second := operand{format: s.format(0), isSpan: s.args[0].Times.Span}, operand{format: s.format(1), isSpan: s.args[1].Times.Span}
+	first := operand{format: s.format(0), isSpan: s.args[0].Times.Span}
+	second := operand{format: s.format(1), isSpan: s.args[1].Times.Span}
 	shared := s.sharedFormat()
 	return func(args []value.Value) (a, b operand) {
-		a, b = first, second
+		a = first
+		b = second
 		a.Value, b.Value = args[0], args[1]
 		if shared.IsPattern() && a.Kind == value.KindString && b.Kind == value.KindString {
 			a.format, b.format = shared, shared
@@ -53,7 +55,8 @@ func looksLikeEpoch(v value.Value) bool {
 }
 
 func prepareAdd(s *site) (kernel, error) {
-	read, patterned := s.operands(), s.sharedFormat().IsPattern()
+	read := s.operands()
+	patterned := s.sharedFormat().IsPattern()
 	return func(scratch *[]byte, args []value.Value) value.Value {
 		if isPlainNumber(args[0]) && isPlainNumber(args[1]) && !patterned {
 			return addition.apply(scratch, args[0], args[1])

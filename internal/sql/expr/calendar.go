@@ -42,10 +42,13 @@ func whole(f func(time.Time) int) part {
 }
 
 var dateParts = map[string]part{
-	"year":        whole(time.Time.Year),
-	"quarter":     whole(func(t time.Time) int { return (int(t.Month()) + 2) / 3 }),
-	"month":       whole(func(t time.Time) int { return int(t.Month()) }),
-	"week":        whole(func(t time.Time) int { _, week := t.ISOWeek(); return week }),
+	"year":    whole(time.Time.Year),
+	"quarter": whole(func(t time.Time) int { return (int(t.Month()) + 2) / 3 }),
+	"month":   whole(func(t time.Time) int { return int(t.Month()) }),
+	"week": whole(func(t time.Time) int {
+		_, week := t.ISOWeek()
+		return week
+	}),
 	"day":         whole(time.Time.Day),
 	"dow":         whole(func(t time.Time) int { return int(t.Weekday()) }),
 	"isodow":      whole(func(t time.Time) int { return daysSinceMonday(t) + 1 }),
@@ -83,7 +86,8 @@ func (u calendarUnit) truncate(t time.Time) time.Time {
 	y, m, d := t.Date()
 	switch {
 	case u.months > 0:
-		m, d = m-(m-1)%time.Month(u.months), 1
+		m = m - (m-1)%time.Month(u.months)
+		d = 1
 	case u.length > day:
 		d -= daysSinceMonday(t)
 	case u.length < day:
@@ -183,7 +187,8 @@ func dateDiff(s *site) (kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, second := s.format(1), s.format(2)
+	first := s.format(1)
+	second := s.format(2)
 	zoneOf, err := zoneArgument(s.args, 3)
 	return func(_ *[]byte, a []value.Value) value.Value {
 		from, okFrom := a[1].TimestampIn(first)

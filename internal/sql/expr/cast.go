@@ -42,7 +42,8 @@ func castToDecimal(scratch *[]byte, a []value.Value) value.Value {
 	if len(a) == 1 && v.Kind == value.KindFloat && v.Text != "" {
 		return v
 	}
-	wholeDigits, scale := int64(math.MaxInt32), int64(decimal.MaxDigits)
+	wholeDigits := int64(math.MaxInt32)
+	scale := int64(decimal.MaxDigits)
 	if len(a) > 1 {
 		scale, _ = optionalInteger(a, 2, 0)
 		wholeDigits = a[1].Bits - scale

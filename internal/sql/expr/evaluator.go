@@ -47,12 +47,14 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	ev.args = make([]value.Value, len(e.call.args))
 	for i, arg := range e.call.args {
 		var constant bool
-		if ev.args[i], constant = arg.Value(); constant && ev.shared == nil {
+		ev.args[i], constant = arg.Value()
+		if constant && ev.shared == nil {
 			continue
 		}
 		inner := s.NewEvaluator(arg)
 		inner.isCondition = isCondition(e.text, i, len(e.call.args))
-		if ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner}); inner.batched {
+		ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner})
+		if inner.batched {
 			ev.batched, ev.guard = true, newGuard(e)
 		}
 	}
@@ -201,7 +203,9 @@ func (ev *Evaluator) evalArguments(inputs []column.Column, rows int, wanted []bo
 			ev.guard.pass(next, func(int) value.Value { return ev.args[next] })
 		}
 		arg.values = arg.evaluator.eval(inputs, rows, wanted)
-		if ev.columns, next = append(ev.columns, arg.values), next+1; ev.guard != nil {
+		ev.columns = append(ev.columns, arg.values)
+		next = next + 1
+		if ev.guard != nil {
 			ev.guard.pass(arg.index, arg.values.At)
 		}
 	}

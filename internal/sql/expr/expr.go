@@ -197,7 +197,8 @@ func (f function) bind(name string, s *site) (_ *call, err error) {
 func constants(args []*Expr) (values []value.Value, ok bool) {
 	values = make([]value.Value, len(args))
 	for i, arg := range args {
-		if values[i], ok = arg.Value(); !ok {
+		values[i], ok = arg.Value()
+		if !ok {
 			return nil, false
 		}
 	}

@@ -100,7 +100,8 @@ func rounding(exactly decimal.Rounding, inexactly func(float64) float64) functio
 }
 
 func roundFloat(n value.Value, places int64, round func(float64) float64) value.Value {
-	x, scale := n.Float64(), math.Pow10(int(min(math.Abs(float64(places)), 308)))
+	x := n.Float64()
+	scale := math.Pow10(int(min(math.Abs(float64(places)), 308)))
 	switch {
 	case n.IsNull():
 		return value.Null

@@ -78,7 +78,8 @@ func exactLike(result decimal.Decimal, fromFloat bool, scratch *[]byte) value.Va
 
 // inFloats gives NULL where f gives NaN or an infinity.
 func inFloats(a, b value.Value, f func(x, y float64) float64) value.Value {
-	a, b = a.Number(), b.Number()
+	a = a.Number()
+	b = b.Number()
 	if a.IsNull() || b.IsNull() {
 		return value.Null
 	}

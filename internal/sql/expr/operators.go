@@ -81,7 +81,8 @@ func comparison(holds func(order int) bool) function {
 // connective is AND or OR: one decisive operand settles it, even beside NULL.
 func connective(decisive bool) function {
 	return infix(func(a, b value.Value) value.Value {
-		a, b = a.Truth(), b.Truth()
+		a = a.Truth()
+		b = b.Truth()
 		switch want := value.Bool(decisive); {
 		case a == want || b == want:
 			return want
@@ -107,7 +108,8 @@ func prepareIn(s *site) (kernel, error) {
 	if len(s.args) <= shortList || c.format.IsPattern() {
 		return scan, nil
 	}
-	numbers, texts := map[decimal.Decimal]bool{}, map[string]bool{}
+	numbers := map[decimal.Decimal]bool{}
+	texts := map[string]bool{}
 	for _, arg := range s.args[1:] {
 		v, _ := arg.Value()
 		if d, exact := exactNumber(v); exact {

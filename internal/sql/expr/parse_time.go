@@ -49,7 +49,8 @@ func movedTo(t int64, from timetext.Reading, f timetext.Format, scratch *[]byte)
 
 // castToTimestamp takes how many digits of a second to keep, as its second argument.
 func castToTimestamp(s *site) (kernel, error) {
-	f, tick := s.format(0), time.Microsecond
+	f := s.format(0)
+	tick := time.Microsecond
 	if len(s.args) == 2 {
 		digits, _ := s.args[1].Value()
 		for range 6 - digits.Bits {
@@ -65,7 +66,8 @@ func castToTimestamp(s *site) (kernel, error) {
 		}
 		r, ok := readInstant(a[0], f)
 		dropped := (r.First - timetext.Earliest) % tick.Microseconds()
-		r.First, r.Wall = r.First-dropped, r.Wall-dropped
+		r.First = r.First - dropped
+		r.Wall = r.Wall - dropped
 		return timeOf(scratch)(r, ok)
 	}, nil
 }

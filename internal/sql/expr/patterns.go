@@ -25,7 +25,8 @@ func like(fold func(string) string) func(*site) (kernel, error) {
 		var escape string
 		if len(args) == 3 {
 			var err error
-			if escape, err = constantText(args, 2, "the escape character"); err != nil {
+			escape, err = constantText(args, 2, "the escape character")
+			if err != nil {
 				return nil, err
 			}
 			if utf8.RuneCountInString(escape) != 1 {
@@ -43,7 +44,8 @@ func matchLike(s, pattern, escape string) bool {
 	var retryText, retryPattern string
 	canRetry := false
 	for s != "" || pattern != "" {
-		rest, escaped := pattern, false
+		rest := pattern
+		escaped := false
 		if escape != "" && len(pattern) > len(escape) {
 			rest, escaped = strings.CutPrefix(pattern, escape)
 		}
@@ -51,15 +53,20 @@ func matchLike(s, pattern, escape string) bool {
 		got, gotSize := utf8.DecodeRuneInString(s)
 		switch {
 		case want == '%' && !escaped:
-			if pattern = rest[1:]; pattern == "" {
+			pattern = rest[1:]
+			if pattern == "" {
 				return true
 			}
-			retryText, retryPattern, canRetry = s, pattern, true
+			retryText = s
+			retryPattern = pattern
+			canRetry = true
 		case gotSize > 0 && wantSize > 0 && (got == want || want == '_' && !escaped):
-			s, pattern = s[gotSize:], rest[wantSize:]
+			s = s[gotSize:]
+			pattern = rest[wantSize:]
 		case canRetry && retryText != "":
 			_, retryText = cutAt(retryText, 1)
-			s, pattern = retryText, retryPattern
+			s = retryText
+			pattern = retryPattern
 		default:
 			return false
 		}
@@ -83,11 +90,13 @@ func compileRegexp(args []*Expr, flagsAt int) (re *regexp.Regexp, global bool, e
 			return nil, false, &ArgumentError{flagsAt, "the flags are g, i, m and s"}
 		}
 		global = strings.Contains(flags, "g")
-		if flags = strings.ReplaceAll(flags, "g", ""); flags != "" {
+		flags = strings.ReplaceAll(flags, "g", "")
+		if flags != "" {
 			pattern = "(?" + flags + ")" + pattern
 		}
 	}
-	if re, err = regexp.Compile(pattern); err != nil {
+	re, err = regexp.Compile(pattern)
+	if err != nil {
 		return nil, false, &ArgumentError{1, err.Error()}
 	}
 	return re, global, nil
@@ -128,7 +137,8 @@ func regexpExtract(at *site) (kernel, error) {
 	if len(args) == 3 {
 		v, _ := args[2].Value()
 		var ok bool
-		if group, ok = v.Integer(); !ok || group < 0 || group > int64(re.NumSubexp()) {
+		group, ok = v.Integer()
+		if !ok || group < 0 || group > int64(re.NumSubexp()) {
 			return nil, &ArgumentError{2, fmt.Sprintf("the group must be a constant from 0 to %d", re.NumSubexp())}
 		}
 	}
@@ -160,14 +170,18 @@ func regexpReplace(at *site) (kernel, error) {
 			return nil, &ArgumentError{2, fmt.Sprintf("the pattern has no group %d", group)}
 		}
 	}
-	template, limit := templates.Replace(replacement), 1
+	template := templates.Replace(replacement)
+	limit := 1
 	if global {
 		limit = -1
 	}
 	return func(scratch *[]byte, a []value.Value) value.Value {
-		s, text, copied := a[0].String(), *scratch, 0
+		s := a[0].String()
+		text := *scratch
+		copied := 0
 		for _, match := range re.FindAllStringSubmatchIndex(s, limit) {
-			if text = re.ExpandString(append(text, s[copied:match[0]]...), template, s, match); len(text) > maxTextBytes {
+			text = re.ExpandString(append(text, s[copied:match[0]]...), template, s, match)
+			if len(text) > maxTextBytes {
 				return value.Null
 			}
 			copied = match[1]

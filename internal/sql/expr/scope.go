@@ -40,11 +40,13 @@ func (s *Scope) Calls() bool { return len(s.calls) > 0 }
 
 // Begin starts a batch.
 func (s *Scope) Begin(rows int) {
-	s.rows, s.losses = rows, s.losses[:0]
+	s.rows = rows
+	s.losses = s.losses[:0]
 	if !s.Calls() {
 		return
 	}
-	s.dropped, s.failures = append(s.dropped[:0], make([]bool, rows)...), s.failures[:0]
+	s.dropped = append(s.dropped[:0], make([]bool, rows)...)
+	s.failures = s.failures[:0]
 	for _, c := range s.calls {
 		c.values.Reset()
 		c.at = append(c.at[:0], make([]int32, rows)...)
@@ -136,7 +138,8 @@ func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 }
 
 func (s *Scope) run(c *sharedCall, args []*column.Column) {
-	first, began := c.values.Len(), time.Now()
+	first := c.values.Len()
+	began := time.Now()
 	for done := 0; done < len(c.todo); {
 		if done > 0 && (s.Patience > 0 && time.Since(began) > s.Patience || c.values.TextSize() > maxTextBytes) {
 			s.Cut(c.todo[done])
@@ -144,7 +147,8 @@ func (s *Scope) run(c *sharedCall, args []*column.Column) {
 		}
 		if err := c.kernel(args, done, len(c.todo), &c.values); err != nil {
 			row := c.todo[c.values.Len()-first]
-			s.failures, s.dropped[row] = append(s.failures, Failure{row, c.name + "(): " + err.Error()}), true
+			s.failures = append(s.failures, Failure{row, c.name + "(): " + err.Error()})
+			s.dropped[row] = true
 			c.values.Append(value.Null)
 		}
 		for ; done < c.values.Len()-first; done++ {

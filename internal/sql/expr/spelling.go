@@ -83,7 +83,8 @@ func SplitArguments(text string) (args []string, rest string, ok bool) {
 		case c == ')':
 			depth--
 		case depth == 0 && strings.HasPrefix(text[i:], ", "):
-			args, start = append(args, text[start:i]), i+len(", ")
+			args = append(args, text[start:i])
+			start = i + len(", ")
 		}
 	}
 	return nil, "", false

@@ -30,7 +30,8 @@ func SpellingV1(text string) string {
 		text = text[at[1]:]
 		if name, isCall := strings.CutSuffix(token, "("); isCall && slices.Contains(respeltCalls, name) {
 			if args, rest, ok := SplitArguments(text); ok {
-				token, text = callV1(name, args), rest
+				token = callV1(name, args)
+				text = rest
 			}
 		} else {
 			token = tokenV1(token)
@@ -69,7 +70,8 @@ func callV1(name string, args []string) string {
 		condition := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(args[1], "'"), "'"), "''", "'")
 		args[1] = spell(value.String(SpellingV1(condition)))
 	case name == "DECIMAL" && len(args) > 1:
-		name, args = "round", slices.Delete(args, 1, 2)
+		name = "round"
+		args = slices.Delete(args, 1, 2)
 	default:
 		args = args[:1]
 	}

@@ -94,7 +94,8 @@ func join(scratch *[]byte, separator value.Value, parts []value.Value) value.Val
 	if separator.IsNull() {
 		return value.Null
 	}
-	text, first := *scratch, true
+	text := *scratch
+	first := true
 	for _, part := range parts {
 		if part.IsNull() || len(text) > maxTextBytes {
 			continue
@@ -102,7 +103,8 @@ func join(scratch *[]byte, separator value.Value, parts []value.Value) value.Val
 		if !first {
 			text = separator.AppendText(text)
 		}
-		text, first = part.AppendText(text), false
+		text = part.AppendText(text)
+		first = false
 	}
 	return built(scratch, text)
 }
@@ -129,7 +131,8 @@ func strpos(a []value.Value) value.Value {
 // cutAt splits s after n characters. n may lie outside s.
 func cutAt(s string, n int64) (head, tail string) {
 	for i := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return s[:i], s[i:]
 		}
 	}
@@ -180,7 +183,8 @@ func edge(a []value.Value, left bool) value.Value {
 
 // splitPart counts a negative part from the end, and is empty for an absent one.
 func splitPart(a []value.Value) value.Value {
-	s, separator := a[0].String(), a[1].String()
+	s := a[0].String()
+	separator := a[1].String()
 	n, ok := position(a, 2)
 	if !ok {
 		return value.Null
@@ -191,7 +195,8 @@ func splitPart(a []value.Value) value.Value {
 		n += int64(strings.Count(s, separator)) + 2
 	}
 	for part := range strings.SplitSeq(s, separator) {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return value.String(part)
 		}
 	}
@@ -199,7 +204,9 @@ func splitPart(a []value.Value) value.Value {
 }
 
 func replace(a []value.Value) value.Value {
-	s, from, to := a[0].String(), a[1].String(), a[2].String()
+	s := a[0].String()
+	from := a[1].String()
+	to := a[2].String()
 	switch {
 	case from == "":
 		return value.String(s)
@@ -215,7 +222,8 @@ func pad(a []value.Value, left bool) value.Value {
 		return value.Null
 	}
 	s, _ := cutAt(a[0].String(), width)
-	filler, short := optionalText(a, 2, " "), int(width)-utf8.RuneCountInString(s)
+	filler := optionalText(a, 2, " ")
+	short := int(width) - utf8.RuneCountInString(s)
 	if short <= 0 || filler == "" {
 		return value.String(s)
 	}

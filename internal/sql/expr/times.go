@@ -37,7 +37,8 @@ var InUTC = Times{Zone: Constant(value.String("UTC"))}
 // AfterStage returns the Times of a value that a stage has picked from its rows.
 func (t Times) AfterStage() Times {
 	if t.Zone != nil && t.Zone.constant == nil {
-		t.Zone, t.ZoneLost = nil, true
+		t.Zone = nil
+		t.ZoneLost = true
 	}
 	return t
 }
@@ -258,7 +259,8 @@ func (c comparer) equal(a, b value.Value) bool {
 
 // meet returns both values as times, if one can only be a time and the other reads as one.
 func (c comparer) meet(a, b value.Value) (value.Value, value.Value) {
-	x, y := a.Ordered(c.format), b.Ordered(c.format)
+	x := a.Ordered(c.format)
+	y := b.Ordered(c.format)
 	if x.Kind != value.KindTime && y.Kind != value.KindTime {
 		return a, b
 	}

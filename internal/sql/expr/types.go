@@ -86,7 +86,8 @@ func scaledType(args []*Expr) *format.Type {
 
 // sumType is unknown beside text, which may be a number or a time. A number that an interval moves is a time.
 func sumType(args []*Expr) *format.Type {
-	a, b := args[0], args[1]
+	a := args[0]
+	b := args[1]
 	switch {
 	case isNumber(a) && isNumber(b):
 		return numberType(args)

@@ -34,9 +34,12 @@ func splitURL(s string) (u urlParts) {
 	if !found || before != "" && (!hasScheme || strings.Contains(scheme, "/")) {
 		return u
 	}
-	u.scheme, u.authority, u.path = scheme, rest, "/"
+	u.scheme = scheme
+	u.authority = rest
+	u.path = "/"
 	if i := strings.IndexByte(rest, '/'); i >= 0 {
-		u.authority, u.path = rest[:i], rest[i:]
+		u.authority = rest[:i]
+		u.path = rest[i:]
 	}
 	u.authority = u.authority[strings.LastIndexByte(u.authority, '@')+1:]
 	return u

@@ -35,7 +35,8 @@ type Error struct {
 const excerptWidth = 60
 
 func (e *Error) Error() string {
-	before, after := e.At.Text.SQL[:e.At.Start], e.At.Text.SQL[e.At.Start:]
+	before := e.At.Text.SQL[:e.At.Start]
+	after := e.At.Text.SQL[e.At.Start:]
 	line := strings.Count(before, "\n") + 1
 	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
 	after, _, _ = strings.Cut(after, "\n")

@@ -82,13 +82,15 @@ func (b *binder) bind(s *statement, eventID []*node) *Plan {
 	b.checkEventID(id)
 	if len(b.drafts) == 0 {
 		b.newStage(s.at, Passing, rows).Keys = slices.Clone(id)
-		if b.plan.Output.Key = b.field(format.Field{Source: format.FromKey}); b.keepsKey {
+		b.plan.Output.Key = b.field(format.Field{Source: format.FromKey})
+		if b.keepsKey {
 			b.plan.Output.Key = b.field(format.Field{Source: format.FromKeyBytes})
 		}
 	}
 	b.drafts[0].EventID = id
 	b.lower(s.at, rows)
-	if b.checkCopies(s.at); b.plan.Output.MayCap && slices.Contains(b.plan.Output.Names, format.CappedName) {
+	b.checkCopies(s.at)
+	if b.plan.Output.MayCap && slices.Contains(b.plan.Output.Names, format.CappedName) {
 		parse.Fail(s.at, "a result that hits a cap has a member %s of its own; give the column another name with AS", format.CappedName)
 	}
 	return &b.plan
@@ -106,7 +108,8 @@ func (b *binder) newStage(at parse.Span, kind Kind, in *relation) *draft {
 	d.start, d.end = b.column(d, StartColumn, "window_start", timeType), b.column(d, EndColumn, "window_end", timeType)
 	d.start.Times, d.end.Times = expr.InUTC, expr.InUTC
 	d.reason, d.identity = b.column(d, ReasonColumn, closeReason+"()", textType), b.column(d, IdentityColumn, "key()", nil)
-	if b.drafts = append(b.drafts, d); in.window != nil && !in.events {
+	b.drafts = append(b.drafts, d)
+	if in.window != nil && !in.events {
 		d.Reach = in.window.step
 	}
 	return d
@@ -150,7 +153,9 @@ func (b *binder) field(f format.Field) *expr.Expr {
 	if f.Source == format.FromKafkaTime {
 		e.Times = expr.InUTC
 	}
-	b.fields[name], b.sources[e], b.named = e, f, append(b.named, e)
+	b.fields[name] = e
+	b.sources[e] = f
+	b.named = append(b.named, e)
 	return b.noteTimeField(e)
 }
 
@@ -249,7 +254,8 @@ func (b *binder) query(s *statement, tables *visibleTable) *relation {
 		tables = &visibleTable{commonTable: table, outer: tables}
 	}
 	sc := &scope{binder: b, statement: s, alias: s.tableAlias}
-	if sc.in = sc.from(tables); sc.in.maker != nil {
+	sc.in = sc.from(tables)
+	if sc.in.maker != nil {
 		sc.in.maker.Once = !sc.in.running
 	}
 	for ; tables != outer; tables = tables.outer {

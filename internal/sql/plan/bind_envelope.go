@@ -19,7 +19,9 @@ func (s *scope) joinUnnests() {
 		in := *s.in
 		element := s.unnest(u.array, s.overRows(u.array, inUnnest), u.keepsEmpty)
 		in.columns = append(slices.Clip(in.columns), namedColumn{name: u.name, value: element})
-		s.in, s.elements[u.name], s.joined = &in, element, append(s.joined, u.name)
+		s.in = &in
+		s.elements[u.name] = element
+		s.joined = append(s.joined, u.name)
 	}
 }
 
@@ -70,7 +72,8 @@ func (b *binder) unnest(n *node, array *expr.Expr, keepsEmpty bool) *expr.Expr {
 func (b *binder) enter(n *node, e *expr.Expr, path format.Path) *expr.Expr {
 	f, isField := b.sources[e]
 	if isField && len(path) > 0 && (f.Source == format.FromElement || f.Source == format.FromRecord || f.Source == format.FromKey && b.input.Key.HasFields()) {
-		if f.Path = slices.Concat(f.Path, path); f.Source == format.FromRecord {
+		f.Path = slices.Concat(f.Path, path)
+		if f.Source == format.FromRecord {
 			f.Source = format.FromValue
 		}
 		return b.field(f)
@@ -158,7 +161,8 @@ func (b *binder) checkEventID(id []*expr.Expr) {
 	if len(id) == 0 || len(b.plan.Unnests) == 0 {
 		return
 	}
-	last, readsElement := b.plan.Unnests[len(b.plan.Unnests)-1], false
+	last := b.plan.Unnests[len(b.plan.Unnests)-1]
+	readsElement := false
 	for _, part := range id {
 		visitLeaves(part, func(leaf *expr.Expr) { readsElement = readsElement || b.sources[leaf].Array == last.Name })
 	}

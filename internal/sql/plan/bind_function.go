@@ -60,20 +60,25 @@ func (s *scope) function(n *node, w *windowSpec, order *sorting, bind func(*node
 	case !order.given && !a.amongPeers.IsNull():
 		return nil, expr.Constant(a.amongPeers)
 	}
-	c, args := &windowspec.Call{Function: a.function}, bindAll(n.args, bind)
+	c := &windowspec.Call{Function: a.function}
+	args := bindAll(n.args, bind)
 	switch a.function {
 	case windowspec.Ntile:
 		c.N = wholeNumber(n.args[0], args[0], 1, "the number of buckets")
 	case windowspec.Lag, windowspec.Lead:
-		if c.Args, c.N = []*expr.Expr{args[0], expr.Constant(value.Null)}, 1; len(args) > 1 {
+		c.Args = []*expr.Expr{args[0], expr.Constant(value.Null)}
+		c.N = 1
+		if len(args) > 1 {
 			c.N = wholeNumber(n.args[1], args[1], -mostRows, "the offset")
 			copy(c.Args[1:], args[2:])
 		}
 		if c.N < 0 {
-			c.N, c.Function = -c.N, map[windowspec.Function]windowspec.Function{windowspec.Lag: windowspec.Lead, windowspec.Lead: windowspec.Lag}[c.Function]
+			c.N = -c.N
+			c.Function = map[windowspec.Function]windowspec.Function{windowspec.Lag: windowspec.Lead, windowspec.Lead: windowspec.Lag}[c.Function]
 		}
 	case windowspec.NthValue:
-		if c.Args, c.N, c.Frame = args[:1], 1, s.frame(w, order); len(args) > 1 {
+		c.Args, c.N, c.Frame = args[:1], 1, s.frame(w, order)
+		if len(args) > 1 {
 			c.N = wholeNumber(n.args[1], args[1], 1, "the row's number")
 		}
 	case windowspec.LastValue:
@@ -111,7 +116,8 @@ func skippingNulls(n *node, c *windowspec.Call) *windowspec.Call {
 	case c.Function == windowspec.Lag && c.N == 1 && len(n.args) < 3:
 		edge.Frame = windowspec.Frame{Start: windowspec.Bound{Unbounded: true}, End: windowspec.Bound{Rows: -1}}
 	case c.Function == windowspec.Lead && c.N == 1 && len(n.args) < 3:
-		edge.Name, edge.Frame = "first", windowspec.Frame{Start: windowspec.Bound{Rows: 1}, End: windowspec.Bound{Unbounded: true}}
+		edge.Name = "first"
+		edge.Frame = windowspec.Frame{Start: windowspec.Bound{Rows: 1}, End: windowspec.Bound{Unbounded: true}}
 	default:
 		parse.Fail(n.at, "IGNORE NULLS works in first_value and last_value, and in lag and lead by one row with no default")
 	}
@@ -123,7 +129,8 @@ const mostRows = 1 << 48
 
 func wholeNumber(n *node, e *expr.Expr, least int64, what string) int64 {
 	v, _ := e.Value()
-	if v = v.Number(); v.Kind != value.KindInt {
+	v = v.Number()
+	if v.Kind != value.KindInt {
 		parse.Fail(n.at, "%s must be a whole number, the same for every row", what)
 	}
 	number := min(max(v.Bits, -mostRows), mostRows)
@@ -167,7 +174,8 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowspec.Bound {
 	if offset.Kind == value.KindString && isDuration && offset.Number().IsNull() {
 		offset = value.Interval(micros)
 	}
-	size, key := offset.Number(), &order.keys[0]
+	size := offset.Number()
+	key := &order.keys[0]
 	switch {
 	case size.IsNull() || size.Float64() < 0:
 		parse.Fail(b.offset.at, "an offset in RANGE must be a number or a duration, from 0, the same for every row")
@@ -183,11 +191,13 @@ func (s *scope) rangeBound(b boundSpec, order *sorting) windowspec.Bound {
 	if order.steady && isDuration {
 		order.reach = max(order.reach, time.Duration(min(micros, timetext.LongestDuration.Microseconds()))*time.Microsecond)
 	}
-	bound, sign := windowspec.Bound{Rows: int64(b.side)}, "+"
+	bound := windowspec.Bound{Rows: int64(b.side)}
+	sign := "+"
 	if key.Descending == (b.side == following) {
 		sign = "-"
 	}
-	if bound.Edge = s.call(sign, key.Value, expr.Constant(offset)); order.steady && b.side == following && isDuration {
+	bound.Edge = s.call(sign, key.Value, expr.Constant(offset))
+	if order.steady && b.side == following && isDuration {
 		bound.Wait = max(micros, 1)
 	}
 	return bound

@@ -53,7 +53,8 @@ func (s *scope) groupBy() {
 		} else if s.namesOwnWindow(n) {
 			continue
 		} else if key := s.overRows(listed.meant, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
-			nodes, keys = append(nodes, n), append(keys, key)
+			nodes = append(nodes, n)
+			keys = append(keys, key)
 		}
 	}
 	for _, it := range st.items {
@@ -62,7 +63,8 @@ func (s *scope) groupBy() {
 		}
 	}
 	d := s.newStage(st.at, Aggregating, s.in)
-	s.group, d.Keys = d, keys
+	s.group = d
+	d.Keys = keys
 	if s.windowNode != nil {
 		s.bindWindow(s.windowNode, d, s.in, s.overRows)
 	} else if others, inherits := s.in.window.pinnedBy(keys); inherits {

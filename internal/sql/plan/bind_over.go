@@ -135,7 +135,8 @@ func (s *scope) partitioning(w *windowSpec) (p partitioning) {
 		switch {
 		case !isWindow(n) || s.same(n, s.windowNode):
 			if key := s.inOver(n); !listed[key.String()] {
-				p.keys, listed[key.String()] = append(p.keys, key), true
+				listed[key.String()] = true
+				p.keys = append(p.keys, key)
 			}
 		case p.windowNode != nil:
 			parse.Fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
@@ -161,7 +162,8 @@ func (s *scope) findAnalysis(p partitioning, fits func(*draft) bool) *draft {
 
 func (s *scope) newAnalysis(w *windowSpec, p partitioning) *draft {
 	d := s.newStage(w.at, Analyzing, s.rows)
-	d.Keys, d.analysis = p.keys, &analysis{windowNode: p.windowNode, orders: map[string]*ordering{}, byTime: !s.rows.events}
+	d.analysis = &analysis{windowNode: p.windowNode, orders: map[string]*ordering{}, byTime: !s.rows.events}
+	d.Keys = p.keys
 	switch {
 	case p.inherits:
 		d.inherit(s.rows.window)
@@ -211,7 +213,8 @@ func (s *scope) overCall(n *node, aliases int) *expr.Expr {
 		d = s.windowedStage(w, p)
 	} else {
 		s.checkRunning(n, w, &order, c)
-		if d = s.findAnalysis(p, func(d *draft) bool { return !d.HasWindow() && d.analysis.orders[text] != nil }); d == nil {
+		d = s.findAnalysis(p, func(d *draft) bool { return !d.HasWindow() && d.analysis.orders[text] != nil })
+		if d == nil {
 			d = s.newAnalysis(w, p)
 		}
 		d.Reach = max(d.Reach, order.reach)
@@ -255,19 +258,24 @@ func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
 		}
 		o.keys = append(o.keys, windowspec.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst, Times: s.formatOf(e)})
 	}
-	if o.given = len(o.keys) > 0; !o.given {
+	o.given = len(o.keys) > 0
+	if !o.given {
 		o.keys = []windowspec.SortKey{{Value: s.rows.time}}
 	}
-	first, window := &o.keys[0], s.rows.window
+	first := &o.keys[0]
+	window := s.rows.window
 	switch {
 	case s.isTime(first.Value, s.rows), p.windowNode == nil && !p.inherits && s.namesTime(first.Value, s.rows):
-		if first.NullsFirst, o.streams = false, true; !countsInUnits(w.frame) {
+		first.NullsFirst = false
+		o.streams = true
+		if !countsInUnits(w.frame) {
 			first.Value = s.rows.time
 		}
 		o.steady = equal(first.Value, s.rows.time)
 	case s.rows.events || window == nil:
 	case equal(first.Value, window.end), equal(first.Value, window.start) && window.width > 0:
-		o.streams, o.steady = true, true
+		o.streams = true
+		o.steady = true
 	case equal(first.Value, window.start), has(window.inside, first.Value):
 		o.streams = window.apart && hasAll(p.keys, window.keys)
 	}

@@ -93,7 +93,9 @@ func (s *scope) metadata(n *node, f format.Field) *expr.Expr {
 }
 
 func (s *scope) rowName(n *node, where place) *expr.Expr {
-	in, path, builtin := s.in, s.path(n), s.builtin(n)
+	in := s.in
+	path := s.path(n)
+	builtin := s.builtin(n)
 	name := path[0].Name
 	if column := in.column(name); column != nil && name != "" {
 		return s.enter(n, s.reused(n, column), path[1:])
@@ -118,7 +120,8 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 			return e
 		}
 	}
-	if s.checkField(n, where); in.open() {
+	s.checkField(n, where)
+	if in.open() {
 		return s.enter(n, in.column(""), path)
 	}
 	var known []string
@@ -131,7 +134,8 @@ func (s *scope) rowName(n *node, where place) *expr.Expr {
 
 // checkField objects to a name that is unlikely to mean a field.
 func (s *scope) checkField(n *node, where place) {
-	st, name := s.statement, strings.ToLower(s.path(n).String())
+	st := s.statement
+	name := strings.ToLower(s.path(n).String())
 	alias := s.aliased(s.path(n).String(), len(st.items))
 	switch {
 	case s.input.Value.Format == format.RawString && s.in.column("") == s.fields["*"] && s.barePath(n).String() != format.ValueField:

@@ -37,7 +37,8 @@ type boundKey struct {
 
 func (s *scope) bindSelect() *relation {
 	st := s.statement
-	if s.rows = s.in; st.where != nil {
+	s.rows = s.in
+	if st.where != nil {
 		s.filter(s.overRows(st.where, inWhere))
 	}
 	if s.groups() {
@@ -48,7 +49,9 @@ func (s *scope) bindSelect() *relation {
 	}
 	s.openWindows()
 	out := *s.rows
-	if out.isInput, out.columns = false, nil; out.events && len(s.opened()) > 0 {
+	out.isInput = false
+	out.columns = nil
+	if out.events && len(s.opened()) > 0 {
 		out.window = s.soleWindow(s.opened())
 	}
 	if i := slices.IndexFunc(s.analyses, (*draft).slides); i >= 0 && out.id != nil {
@@ -181,7 +184,8 @@ func (s *scope) contentsOf(item *node) contents {
 	if !known {
 		c.names = map[string]bool{}
 		item.contains(func(n *node) bool {
-			if c.hasOver = c.hasOver || hasOver(n); n.kind == nodeName {
+			c.hasOver = c.hasOver || hasOver(n)
+			if n.kind == nodeName {
 				c.names[s.path(n)[0].Name] = true
 			}
 			return false

@@ -41,7 +41,8 @@ func (b *windowBinder) session(n *node) []*node {
 }
 
 func (b *windowBinder) setGap(plain []*node) {
-	n, w := plain[len(plain)-1], &b.stage.Session
+	n := plain[len(plain)-1]
+	w := &b.stage.Session
 	_, constant := b.bind(n, inWindow).Value()
 	switch {
 	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
@@ -93,13 +94,15 @@ var ruleNames = []string{
 }
 
 func (b *windowBinder) setRule(rule *node) {
-	n, w := rule.args[0], &b.stage.Session
+	n := rule.args[0]
+	w := &b.stage.Session
 	switch windowspec.CloseReason(rule.name) {
 	case windowspec.MaxDuration:
 		w.MaxDuration = b.duration(n, rule.name)
 	case windowspec.MaxEvents:
 		v, _ := b.bind(n, inWindow).Value()
-		if v = v.Number(); v.Kind != value.KindInt || v.Bits < 1 {
+		v = v.Number()
+		if v.Kind != value.KindInt || v.Bits < 1 {
 			parse.Fail(n.at, "max_events must be a whole number, from 1")
 		}
 		w.MaxEvents = v.Bits

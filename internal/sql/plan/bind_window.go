@@ -92,7 +92,8 @@ func (b *windowBinder) nameTime(window, n *node, rows *relation) {
 	case !rows.events || b.origin(e) > 0:
 		parse.Fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
 	case b.plan.Time == nil:
-		if b.setEventTime(n, e); b.setting != nil && !b.alike(n, b.setting) {
+		b.setEventTime(n, e)
+		if b.setting != nil && !b.alike(n, b.setting) {
 			b.warn("%s() names the event time, %s, so %s is not used", strings.ToUpper(window.name), n.at, b.setting.at.Text.Origin)
 		}
 	case !b.namesTime(e, rows):
@@ -114,7 +115,8 @@ func (b *windowBinder) duration(n *node, what string) time.Duration {
 		v = value.String(v.String() + "s")
 	}
 	d, err := timetext.ParseDuration(v.String())
-	if d = d.Truncate(time.Microsecond); err != nil || d <= 0 {
+	d = d.Truncate(time.Microsecond)
+	if err != nil || d <= 0 {
 		parse.Fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
 	}
 	return d

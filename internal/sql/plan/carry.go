@@ -118,7 +118,8 @@ func (s *Stage) stored(texts, respelt []string, v1 bool) (stage StoredStage, ok 
 	listed := map[string]bool{}
 	gather := func(text string) {
 		if !listed[text] {
-			listed[text], stage.Values = true, append(stage.Values, text)
+			listed[text] = true
+			stage.Values = append(stage.Values, text)
 		}
 	}
 	own := map[string]aggregate.Spec{}
@@ -140,7 +141,8 @@ func (s *Stage) stored(texts, respelt []string, v1 bool) (stage StoredStage, ok 
 				gather(arg)
 			}
 		}
-		if stage.Aggregates = append(stage.Aggregates, a); a.Filter != "" {
+		stage.Aggregates = append(stage.Aggregates, a)
+		if a.Filter != "" {
 			gather(a.Filter)
 		}
 	}

@@ -20,7 +20,8 @@ func (r *relation) isReserved(name string) bool {
 // columns binds and names the SELECT list, for rows like out.
 func (s *scope) columns(out *relation) (columns []namedColumn) {
 	items := s.statement.items
-	aliases, numbers := map[string]bool{}, map[string]int{}
+	aliases := map[string]bool{}
+	numbers := map[string]int{}
 	wanted := map[string]int{} // by columns with no alias
 	for _, it := range items {
 		if it.alias == "" {
@@ -30,7 +31,8 @@ func (s *scope) columns(out *relation) (columns []namedColumn) {
 		}
 		aliases[it.alias] = it.alias != ""
 	}
-	taken, starred := maps.Clone(aliases), false
+	taken := maps.Clone(aliases)
+	starred := false
 	hasStar := slices.ContainsFunc(items, func(it item) bool { return it.node.kind == nodeStar })
 	for i, it := range items {
 		if it.node.kind == nodeStar && s.group == nil {

@@ -61,7 +61,8 @@ func lex(text *parse.Text) []token {
 			return append(tokens, token{at: parse.Span{Text: text, Start: end, End: end}})
 		}
 		t := lexOne(text, start)
-		tokens, end = append(tokens, t), t.at.End
+		tokens = append(tokens, t)
+		end = t.at.End
 	}
 }
 
@@ -70,14 +71,16 @@ func unescape(at parse.Span, quoted string) string {
 	var text []rune
 	for quoted != "" {
 		if rest, doubled := strings.CutPrefix(quoted, "''"); doubled {
-			text, quoted = append(text, '\''), rest
+			text = append(text, '\'')
+			quoted = rest
 			continue
 		}
 		r, _, rest, err := strconv.UnquoteChar(quoted, '\'')
 		if err != nil {
 			parse.Fail(at, `this has an unknown escape; those here are such as \t, \n, \\ and \u00e9, and a pattern needs no E`)
 		}
-		text, quoted = append(text, r), rest
+		text = append(text, r)
+		quoted = rest
 	}
 	return string(text)
 }

@@ -49,7 +49,8 @@ func (p *parser) limit(items, most int, what string) {
 func (b *binder) spend(n *node, terms int) { b.spendAt(n.at, terms) }
 
 func (b *binder) spendAt(at parse.Span, terms int) {
-	if b.terms += terms; b.terms > maxTerms {
+	b.terms += terms
+	if b.terms > maxTerms {
 		parse.Fail(at, "the query is too complex: it expands to more than %d terms", maxTerms)
 	}
 }
@@ -61,7 +62,8 @@ func (b *binder) reused(n *node, e *expr.Expr) *expr.Expr {
 }
 
 func (b *binder) addCall(n *node) {
-	if b.calls++; b.calls > maxCalls {
+	b.calls++
+	if b.calls > maxCalls {
 		parse.Fail(n.at, "a query takes up to %d aggregates and window functions", maxCalls)
 	}
 }

@@ -19,7 +19,8 @@ import (
 func (b *binder) lower(at parse.Span, rows *relation) {
 	readers := b.output(rows)
 	for _, d := range slices.Backward(b.drafts) {
-		if d.Once = d.Kind == Aggregating && (d.Once || d.number < len(b.drafts)); d.Kind == Aggregating {
+		d.Once = d.Kind == Aggregating && (d.Once || d.number < len(b.drafts))
+		if d.Kind == Aggregating {
 			d.lowerAggregates()
 		} else {
 			b.lowerRows(d, append(readers, &d.Having))
@@ -31,7 +32,8 @@ func (b *binder) lower(at parse.Span, rows *relation) {
 	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time))
 	placedBy := b.drafts[0].Keys
 	for _, d := range b.drafts {
-		if d.Exchange = !hasAll(d.Keys, placedBy); d.Exchange {
+		d.Exchange = !hasAll(d.Keys, placedBy)
+		if d.Exchange {
 			placedBy = d.Keys
 		}
 		b.plan.Stages, b.plan.Output.MayCap = append(b.plan.Stages, d.Stage), b.plan.Output.MayCap || d.collects()
@@ -54,12 +56,18 @@ func pointers(list []*expr.Expr) (all []**expr.Expr) {
 func (b *binder) output(rows *relation) []**expr.Expr {
 	out := &b.plan.Output
 	for _, c := range rows.columns {
-		out.Columns, out.Names = append(out.Columns, c.value), append(out.Names, c.name)
-		out.Types, out.Texts = append(out.Types, c.value.Type), append(out.Texts, c.text)
+		out.Columns = append(out.Columns, c.value)
+		out.Names = append(out.Names, c.name)
+		out.Types = append(out.Types, c.value.Type)
+		out.Texts = append(out.Texts, c.text)
 	}
-	if out.HasWindow, out.HasID = !rows.events && !rows.running, !rows.events; b.drafts[len(b.drafts)-1].Kind != Aggregating {
-		if out.ID = rows.id; out.HasWindow {
-			out.Start, out.End = rows.window.start, rows.window.end
+	out.HasWindow = !rows.events && !rows.running
+	out.HasID = !rows.events
+	if b.drafts[len(b.drafts)-1].Kind != Aggregating {
+		out.ID = rows.id
+		if out.HasWindow {
+			out.Start = rows.window.start
+			out.End = rows.window.end
 		}
 	}
 	return append(pointers(out.Columns), &out.Start, &out.End, &out.ID, &out.Key)
@@ -78,7 +86,8 @@ func (l *valueList) gather(e *expr.Expr) *expr.Expr {
 	}
 	text := e.String()
 	if l.inputs[text] == nil {
-		l.inputs[text], l.sources = expr.Input(len(l.sources), text), append(l.sources, e)
+		l.inputs[text] = expr.Input(len(l.sources), text)
+		l.sources = append(l.sources, e)
 	}
 	return l.inputs[text]
 }
@@ -126,7 +135,9 @@ func (d *draft) lowerAggregates() {
 
 // lowerRows serves a stage that passes its rows on to the readers.
 func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
-	values, carried, needsEnd := valueList{inputs: map[string]*expr.Expr{}}, map[string]*expr.Expr{}, false
+	values := valueList{inputs: map[string]*expr.Expr{}}
+	carried := map[string]*expr.Expr{}
+	needsEnd := false
 	var carry func(e *expr.Expr) *expr.Expr
 	carry = func(e *expr.Expr) *expr.Expr {
 		_, constant := e.Value()
@@ -163,8 +174,10 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 	d.Values = inStoredOrder(slices.Values(values.sources), (*expr.Expr).String)
 	for i, source := range d.Values {
 		text := source.String()
-		if values.inputs[text].Input = i; carried[text] != nil {
-			carried[text].Input, d.Over.Carried = FirstValueColumn+i, append(d.Over.Carried, i)
+		values.inputs[text].Input = i
+		if carried[text] != nil {
+			carried[text].Input = FirstValueColumn + i
+			d.Over.Carried = append(d.Over.Carried, i)
 		}
 	}
 	for i, c := range calls {
@@ -174,18 +187,21 @@ func (b *binder) lowerRows(d *draft, readers []**expr.Expr) {
 
 // lowerFunctions fills the stage's plan of window functions, and returns the calls in its order.
 func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundCall) {
-	orders, plan := d.analysis.orders, &d.Over
+	orders := d.analysis.orders
+	plan := &d.Over
 	if len(orders) == 0 {
 		orders[""] = &ordering{keys: []windowspec.SortKey{{Value: d.Time}}, streams: true}
 	}
-	plan.TiesByTime, plan.Whole = d.analysis.byTime, needsEnd || len(orders) > 1 || d.Fixed.Start != nil
+	plan.TiesByTime = d.analysis.byTime
+	plan.Whole = needsEnd || len(orders) > 1 || d.Fixed.Start != nil
 	// Rows come out in the first order, and a ranking says more than the time.
 	texts := keysInStoredOrder(orders)
 	slices.SortStableFunc(texts, func(x, y string) int {
 		return cmp.Compare(value.Bool(orders[x].streams).Bits, value.Bool(orders[y].streams).Bits)
 	})
 	for _, text := range texts {
-		o, order := orders[text], &windowspec.Order{Keys: slices.Clone(orders[text].keys)}
+		o := orders[text]
+		order := &windowspec.Order{Keys: slices.Clone(orders[text].keys)}
 		for i, key := range order.Keys {
 			order.Keys[i].Value = values.gatherVarying(key.Value)
 		}
@@ -194,7 +210,8 @@ func (d *draft) lowerFunctions(values *valueList, needsEnd bool) (calls []boundC
 			c.Args, c.Frame.Start.Edge, c.Frame.End.Edge = values.gatherArguments(c.Args), values.gather(c.Frame.Start.Edge), values.gather(c.Frame.End.Edge)
 			order.Calls, calls, plan.Whole = append(order.Calls, c.Call), append(calls, c), plan.Whole || c.NeedsAll()
 		}
-		plan.Orders, plan.Whole = append(plan.Orders, order), plan.Whole || !o.streams
+		plan.Orders = append(plan.Orders, order)
+		plan.Whole = plan.Whole || !o.streams
 	}
 	if plan.Whole && len(orders) == 1 && !slices.ContainsFunc(calls, func(c boundCall) bool { return !c.Function.Ranks() }) {
 		for _, c := range calls {
@@ -220,7 +237,8 @@ func upperLimit(condition, column *expr.Expr) float64 {
 		return math.Inf(1)
 	}
 	if mirrored, ok := map[string]string{"=": "=", ">": "<", ">=": "<="}[function]; ok && args[1] == column {
-		function, args = mirrored, []*expr.Expr{args[1], args[0]}
+		function = mirrored
+		args = []*expr.Expr{args[1], args[0]}
 	}
 	switch {
 	case function == "AND":

@@ -11,7 +11,8 @@ import (
 
 // lowerInput numbers the inputs of the expressions over events, and says what each UNNEST passes on.
 func (b *binder) lowerInput(readers []**expr.Expr) {
-	unnests, lastRead := b.plan.Unnests, map[*expr.Expr]int{} // the last layer that reads an input
+	unnests := b.plan.Unnests
+	lastRead := map[*expr.Expr]int{} // the last layer that reads an input
 	for layer := len(unnests); layer >= 0; layer-- {
 		readers = slices.DeleteFunc(readers, func(e **expr.Expr) bool { return *e == nil })
 		var earlier []**expr.Expr
@@ -54,7 +55,9 @@ func (b *binder) layerOf(leaf *expr.Expr) int {
 // compute without them. Otherwise a look at the envelope would copy and read all
 // of it for each element. It returns the expressions of that UNNEST.
 func (b *binder) hoist(readers []**expr.Expr, number int) []**expr.Expr {
-	u, results, movable := &b.plan.Unnests[number], map[string]*expr.Expr{}, map[*expr.Expr]bool{}
+	u := &b.plan.Unnests[number]
+	results := map[string]*expr.Expr{}
+	movable := map[*expr.Expr]bool{}
 	var isMovable func(e *expr.Expr) bool
 	isMovable = func(e *expr.Expr) bool {
 		_, known := movable[e]
@@ -75,7 +78,8 @@ func (b *binder) hoist(readers []**expr.Expr, number int) []**expr.Expr {
 		text := e.String()
 		if results[text] == nil {
 			results[text] = expr.Input(0, text)
-			u.Computed, u.Results = append(u.Computed, e), append(u.Results, results[text])
+			u.Computed = append(u.Computed, e)
+			u.Results = append(u.Results, results[text])
 		}
 		return results[text]
 	}

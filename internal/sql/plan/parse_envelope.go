@@ -29,7 +29,10 @@ func (p *parser) unnests() (all []unnestClause) {
 		}
 		if p.accept("(") {
 			name := p.newName()
-			if u.table, u.name, u.nameAt = u.name, name.text, name.at; !p.accept(")") {
+			u.table = u.name
+			u.nameAt = name.at
+			u.name = name.text
+			if !p.accept(")") {
 				parse.Fail(p.peek(0).at, "UNNEST gives one column, the element; its fields are %s.field", name.text)
 			}
 		}
@@ -50,7 +53,8 @@ func (p *parser) steps(path format.Path, start parse.Span) format.Path {
 			}
 			path = append(path, format.Step{Name: p.take().text})
 		case p.peek(0).is("[") && p.peek(2).is("]") && (inside.kind == tokenString || inside.kind == tokenNumber):
-			path, p.next = append(path, subscript(inside)), p.next+3
+			path = append(path, subscript(inside))
+			p.next = p.next + 3
 		default:
 			return path
 		}

@@ -23,7 +23,8 @@ func finished(n *node) *node {
 }
 
 func (p *parser) nested(parseFunc func() *node) *node {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		parse.Fail(p.peek(0).at, "this expression nests more than %d levels deep", maxNesting)
 	}
 	n := parseFunc()

@@ -57,11 +57,13 @@ func (p *parser) frame() *frameSpec {
 	}
 	f := &frameSpec{isRange: unit.is("RANGE")}
 	between := p.accept("BETWEEN")
-	if f.start = p.bound(); between {
+	f.start = p.bound()
+	if between {
 		p.expect("AND")
 		f.end = p.bound()
 	}
-	if f.at = p.since(unit.at); f.start.side > f.end.side || f.start.side == unboundedFollowing || f.end.side == unboundedPreceding {
+	f.at = p.since(unit.at)
+	if f.start.side > f.end.side || f.start.side == unboundedFollowing || f.end.side == unboundedPreceding {
 		parse.Fail(f.at, "this frame ends before it starts")
 	}
 	return f
@@ -71,7 +73,8 @@ func (p *parser) bound() (b boundSpec) {
 	if p.accept("CURRENT", "ROW") {
 		return b
 	}
-	if b.side = unboundedFollowing; !p.accept("UNBOUNDED") {
+	b.side = unboundedFollowing
+	if !p.accept("UNBOUNDED") {
 		b.side, b.offset = following, p.nested(p.concatenation)
 	}
 	if p.accept("PRECEDING") {

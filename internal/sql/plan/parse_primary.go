@@ -22,7 +22,8 @@ func (p *parser) primary() *node {
 	if n := p.literal(); n != nil {
 		return n
 	}
-	t, following := p.peek(0), p.peek(1)
+	t := p.peek(0)
+	following := p.peek(1)
 	switch {
 	case t.is("SELECT") && p.next > 0 && p.tokens[p.next-1].is("("):
 		parse.Fail(t.at, "a subquery stands only after FROM, or in WITH")
@@ -54,7 +55,8 @@ const notATime = "this is not a time; write one such as '2026-03-01 10:00:00'"
 
 // literal returns nil if no literal comes next.
 func (p *parser) literal() *node {
-	t, following := p.peek(0), p.peek(1)
+	t := p.peek(0)
+	following := p.peek(1)
 	var v value.Value
 	switch {
 	case t.kind == tokenString:
@@ -187,7 +189,8 @@ func (p *parser) call() *node {
 		n.filter = p.expression()
 		p.expect(")")
 	}
-	if p.nullTreatment(n); n.kind == nodeCall && p.accept("OVER") {
+	p.nullTreatment(n)
+	if n.kind == nodeCall && p.accept("OVER") {
 		n.over = p.over()
 	}
 	n.at = p.since(word.at)
@@ -197,7 +200,8 @@ func (p *parser) call() *node {
 
 // checkModifiers refuses the words around a call that it would do nothing with.
 func checkModifiers(n *node) {
-	isAggregate, function := slices.Contains(aggregateNames, n.name), analytics[n.name].function
+	isAggregate := slices.Contains(aggregateNames, n.name)
+	function := analytics[n.name].function
 	takesValues := function.Framed() || function == windowspec.Lag || function == windowspec.Lead
 	switch {
 	case n.nulls == respectNulls && isAggregate && !aggregate.CanKeepNulls(n.name):
@@ -213,7 +217,8 @@ func (p *parser) arguments(n *node) {
 	if p.peek(0).is(")") {
 		return
 	}
-	if n.distinct = p.accept("DISTINCT"); !n.distinct {
+	n.distinct = p.accept("DISTINCT")
+	if !n.distinct {
 		p.acceptAll()
 	}
 	for more := true; more; more = p.accept(",") {

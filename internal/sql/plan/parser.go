@@ -105,13 +105,15 @@ func (p *parser) query() *statement {
 }
 
 func (p *parser) subquery() *statement {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		parse.Fail(p.peek(0).at, "this query nests more than %d levels deep", maxNesting)
 	}
 	p.expect("(")
 	s := p.statement()
 	p.expect(")")
-	p.depth, p.compound = p.depth-1, true
+	p.depth = p.depth - 1
+	p.compound = true
 	return s
 }
 

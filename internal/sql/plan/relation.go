@@ -73,7 +73,8 @@ var windowNames = []string{"window", "window_start", "window_end", "window.start
 
 // part returns what a name for the window means, or nil.
 func (w *rowWindow) part(name string) *expr.Expr {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case w == nil:
 	case name == "window_start":
 		return w.start
@@ -90,7 +91,9 @@ func (w *rowWindow) pinnedBy(keys []*expr.Expr) (others []*expr.Expr, pinned boo
 	if w == nil {
 		return keys, false
 	}
-	whole, start, end := w.part("window"), has(keys, w.start), has(keys, w.end)
+	whole := w.part("window")
+	start := has(keys, w.start)
+	end := has(keys, w.end)
 	if !has(keys, whole) && (!start || !end) && (w.width == 0 || !start && !end) {
 		return keys, false
 	}

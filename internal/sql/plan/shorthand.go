@@ -26,7 +26,8 @@ func shorthand(key *parse.Text, gap time.Duration) *statement {
 				p.unexpected("a field's name")
 			}
 			field := p.name()
-			s.groupBy, s.items = append(s.groupBy, field), append(s.items, item{node: field})
+			s.groupBy = append(s.groupBy, field)
+			s.items = append(s.items, item{node: field})
 		}
 		if t := p.peek(0); t.kind != tokenEnd {
 			parse.Fail(t.at, `KEY takes field paths, with commas between them and " around a name with spaces; an expression needs a query`)

@@ -53,7 +53,8 @@ const MaxSortKeys = 32
 func (o *Order) String() string {
 	keys := make([]string, len(o.Keys))
 	for i, key := range o.Keys {
-		if keys[i] = key.Value.String(); key.Descending {
+		keys[i] = key.Value.String()
+		if key.Descending {
 			keys[i] += " DESC"
 		}
 		if key.NullsFirst {

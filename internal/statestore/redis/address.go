@@ -57,7 +57,8 @@ func ParseAddress(text string) (Address, bool) {
 			return Address{}, false
 		}
 		query, err := url.ParseQuery(u.RawQuery)
-		named, hosts := strings.ToLower(parts[2]), append(strings.Split(parts[4], ","), query["addr"]...)
+		named := strings.ToLower(parts[2])
+		hosts := append(strings.Split(parts[4], ","), query["addr"]...)
 		switch {
 		case named == "" && len(hosts) == 1 && !query.Has("master_name"): // one server, below
 		case err != nil:
@@ -87,9 +88,11 @@ func parseSentinel(u *url.URL, hosts []string, query url.Values) (Address, bool)
 	path := strings.FieldsFunc(u.Path, func(r rune) bool { return r == '/' })
 	master := cmp.Or(take("master_name"), take("sentinelMasterId"))
 	if master == "" && len(path) > 0 && (u.Fragment == "" || !isNumber(path[0])) {
-		master, path = path[0], path[1:]
+		master = path[0]
+		path = path[1:]
 	} else if master == "" {
-		master, u.Fragment = u.Fragment, ""
+		master = u.Fragment
+		u.Fragment = ""
 	}
 	query.Set("master_name", master)
 	if password, _ := u.User.Password(); u.User != nil {
@@ -119,7 +122,8 @@ func (a Address) at(u *url.URL, hosts []string, query url.Values) (Address, bool
 	}
 	query["addr"] = hosts[1:]
 	u.Host, u.RawQuery = hosts[0], query.Encode()
-	a.url, a.hosts = u.String(), strings.Join(hosts, ",")
+	a.url = u.String()
+	a.hosts = strings.Join(hosts, ",")
 
 	var valid bool
 	if a.mode == sentinel {

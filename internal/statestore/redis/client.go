@@ -33,19 +33,25 @@ func newClient(a Address) redis.UniversalClient {
 	switch a.mode {
 	case sentinel:
 		o, _ := redis.ParseFailoverURL(a.url)
-		o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, -1, 1
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries = -1
+		o.DialerRetries = 1
 		o.CredentialsProvider = a.credentials.Login
 		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
 		return redis.NewFailoverClient(o)
 	case cluster:
 		o, _ := redis.ParseClusterURL(a.url)
-		o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, -1, 1
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries = -1
+		o.DialerRetries = 1
 		o.CredentialsProvider = a.credentials.Login
 		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
 		return redis.NewClusterClient(o)
 	default:
 		o, _ := redis.ParseURL(a.url)
-		o.ContextTimeoutEnabled, o.MaxRetries, o.DialerRetries = true, -1, 1
+		o.ContextTimeoutEnabled = true
+		o.MaxRetries = -1
+		o.DialerRetries = 1
 		o.CredentialsProvider = a.credentials.Login
 		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
 		return redis.NewClient(o)
@@ -94,8 +100,11 @@ func (d dialer) dialAs(ctx context.Context, network, address, name string) (net.
 	if err != nil || d.tls == nil {
 		return conn, err
 	}
-	config, now := d.tls.Clone(), d.certificates.Config()
-	config.ServerName, config.RootCAs, config.Certificates = name, now.RootCAs, now.Certificates
+	config := d.tls.Clone()
+	now := d.certificates.Config()
+	config.ServerName = name
+	config.RootCAs = now.RootCAs
+	config.Certificates = now.Certificates
 	secured := tls.Client(conn, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()

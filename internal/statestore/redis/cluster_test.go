@@ -11,7 +11,8 @@ import (
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	g := testbed.StartCluster(t, nil)
-	ctx, db := t.Context(), open(t, g.URL)
+	ctx := t.Context()
+	db := open(t, g.URL)
 	exercise(t, db)
 	exercise(t, open(t, "redis://"+g.Replicas[0].Address()+"?read_only=true&addr="+g.Replicas[1].Address()))
 
@@ -47,8 +48,10 @@ func TestCluster(t *testing.T) {
 		keys := []string{entries[0].Key, entries[1].Key}
 		testbed.Must(t, db.Put(ctx, entries))
 		i := slices.IndexFunc(g.Masters, func(s *testbed.RedisServer) bool { return s.Size() > 0 })
-		from, to := g.Masters[i], g.Masters[(i+1)%3]
-		slot, target := from.Do("cluster", "keyslot", keys[0]), to.Do("cluster", "myid")
+		from := g.Masters[i]
+		to := g.Masters[(i+1)%3]
+		slot := from.Do("cluster", "keyslot", keys[0])
+		target := to.Do("cluster", "myid")
 		whole := func() {
 			t.Helper()
 			testbed.Must(t, db.Put(ctx, entries))
@@ -105,7 +108,10 @@ func TestAClusterReplacesAMaster(t *testing.T) {
 			persist(t, func() error { return db.Put(t.Context(), chunks(40)) })
 			persist(t, func() error { return db.Probe(t.Context(), prefix) })
 			var keys []string
-			persist(t, func() (err error) { keys, err = db.Keys(t.Context(), prefix+"{in"); return err })
+			persist(t, func() (err error) {
+				keys, err = db.Keys(t.Context(), prefix+"{in")
+				return err
+			})
 			if len(keys) != 120 {
 				t.Errorf("found %d keys, want 120", len(keys))
 			}

@@ -54,7 +54,8 @@ func (a Address) diagnose(err error) (advice string, lasting bool) {
 	says := func(words string) bool { return strings.Contains(err.Error(), words) }
 	_, moved := redis.IsMovedError(err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	bySentinels, secure := says("all sentinels"), a.HasTLS()
+	bySentinels := says("all sentinels")
+	secure := a.HasTLS()
 	switch {
 	case redis.IsAuthError(err) && bySentinels:
 		return "the sentinels have a login of their own, as in " + a.as(sentinel, secure) + "?sentinel_username=USER&sentinel_password=PASSWORD", true

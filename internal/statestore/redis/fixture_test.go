@@ -58,8 +58,11 @@ func exercise(t *testing.T, db redis.DB) {
 	testbed.Must(t, db.Put(ctx, entries))
 	var want []string
 	for i, task := range slices.Collect(slices.Chunk(entries, 2)) {
-		first, second, index := task[0].Key, task[1].Key, task[0].Index
-		if want = append(want, second, index); i >= 10 {
+		first := task[0].Key
+		second := task[1].Key
+		index := task[0].Index
+		want = append(want, second, index)
+		if i >= 10 {
 			want = append(want, first)
 			continue
 		}

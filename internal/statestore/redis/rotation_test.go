@@ -10,8 +10,10 @@ func TestARotatedPasswordCountsFromTheNextConnection(t *testing.T) {
 	const punctuated = "hunter2/@%"
 	s := testbed.StartRedis(t, nil)
 	s.Do("acl", "setuser", "ada", "on", ">"+punctuated, "~*", "+@all")
-	password, url := testbed.File(t, "password", "old\n"), testbed.File(t, "url", "redis://ada:old@"+s.Address()+"\n")
-	apart, inURL := open(t, "redis://ada:overridden@"+s.Address(), "REDIS_PASSWORD_FILE="+password), open(t, "", "REDIS_URL_FILE="+url)
+	password := testbed.File(t, "password", "old\n")
+	url := testbed.File(t, "url", "redis://ada:old@"+s.Address()+"\n")
+	apart := open(t, "redis://ada:overridden@"+s.Address(), "REDIS_PASSWORD_FILE="+password)
+	inURL := open(t, "", "REDIS_URL_FILE="+url)
 	fails(t, apart.Probe(t.Context(), prefix), fatal, "SESSIONIZER_REDIS_PASSWORD")
 	fails(t, inURL.Probe(t.Context(), prefix), fatal, "WRONGPASS")
 
@@ -22,9 +24,13 @@ func TestARotatedPasswordCountsFromTheNextConnection(t *testing.T) {
 }
 
 func TestRotatedCertificatesCountFromTheNextConnection(t *testing.T) {
-	next, mount := testbed.NewCertificate(t), testbed.NewMount(t, testbed.NewCertificate(t))
+	next := testbed.NewCertificate(t)
+	mount := testbed.NewMount(t, testbed.NewCertificate(t))
 	db := open(t, "rediss://"+testbed.StartRedis(t, next).Address(), mount.Settings("REDIS")...)
 	fails(t, db.Probe(t.Context(), prefix), fatal, "REDIS_CA_FILE")
 	mount.Swap(next)
-	persist(t, func() error { _, err := db.Get(t.Context(), []string{prefix + "absent"}); return err })
+	persist(t, func() error {
+		_, err := db.Get(t.Context(), []string{prefix + "absent"})
+		return err
+	})
 }

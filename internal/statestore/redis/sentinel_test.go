@@ -15,7 +15,8 @@ const impatient = "dial_timeout=500ms&read_timeout=500ms"
 func TestSentinelURLs(t *testing.T) {
 	t.Parallel()
 	g := testbed.StartSentinel(t, nil)
-	master, first := g.Masters[0], g.Sentinels[0].Address()
+	master := g.Masters[0]
+	first := g.Sentinels[0].Address()
 	exercise(t, open(t, g.URL))
 	master.Do("config", "set", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lfu")
 	testbed.Mentions(t, fmt.Sprint(open(t, g.URL).Risks(t.Context())), "/main has maxmemory-policy allkeys-lfu")
@@ -73,7 +74,10 @@ func TestSentinelReplacesASilentMaster(t *testing.T) {
 func TestSentinelDemotesAMasterThatStillAnswers(t *testing.T) {
 	t.Parallel()
 	g := testbed.StartSentinel(t, nil)
-	db, old, promoted, sentinel := open(t, g.URL), g.Masters[0], g.Replicas[0], g.Sentinels[0]
+	db := open(t, g.URL)
+	old := g.Masters[0]
+	promoted := g.Replicas[0]
+	sentinel := g.Sentinels[0]
 	testbed.Must(t, db.Put(t.Context(), chunks(1)))
 	sentinel.Do("acl", "setuser", "default", "-subscribe")
 	deaf := open(t, "redis+sentinel://"+sentinel.Address()+"/main/3")

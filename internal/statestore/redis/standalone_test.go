@@ -81,8 +81,10 @@ func TestOnlyAPolicyThatCanDropKeysIsARisk(t *testing.T) {
 
 func TestTLS(t *testing.T) {
 	certificate := testbed.NewCertificate(t)
-	s, plain := testbed.StartRedis(t, certificate), testbed.StartRedis(t, nil)
-	url, trust := "rediss://"+s.Address(), "REDIS_CA_FILE="+certificate.CAFile
+	s := testbed.StartRedis(t, certificate)
+	plain := testbed.StartRedis(t, nil)
+	url := "rediss://" + s.Address()
+	trust := "REDIS_CA_FILE=" + certificate.CAFile
 	exercise(t, open(t, url, certificate.RedisSettings()...))
 	fails(t, probe(t, url, trust), retried, "REDIS_CERT_FILE")
 	fails(t, probe(t, url, append(testbed.NewCertificate(t).RedisSettings(), trust)...), retried, "REDIS_CERT_FILE")
@@ -126,7 +128,8 @@ func TestAFullRedisIsWaitedFor(t *testing.T) {
 func TestALoadingRedisIsWaitedFor(t *testing.T) {
 	// It takes over a minute to load, and answers meanwhile.
 	s := testbed.StartRedis(t, nil, "key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no")
-	db, entries := open(t, s.Address()), chunks(3000)
+	db := open(t, s.Address())
+	entries := chunks(3000)
 	for i := range entries {
 		entries[i].Value = make([]byte, 1024)
 	}
@@ -138,7 +141,10 @@ func TestALoadingRedisIsWaitedFor(t *testing.T) {
 	fails(t, probe(t, s.Address()), retried, "LOADING")
 	s.Do("config", "set", "key-load-delay", 0)
 	var n int
-	persist(t, func() (err error) { n, err = db.Count(t.Context(), []string{entries[0].Key}); return err })
+	persist(t, func() (err error) {
+		n, err = db.Count(t.Context(), []string{entries[0].Key})
+		return err
+	})
 	if n != 1 {
 		t.Error("the key is gone")
 	}

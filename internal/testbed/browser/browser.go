@@ -74,10 +74,14 @@ func (p *Page) start(program string) {
 	p.reader = bufio.NewReader(p.answers)
 	cmd := exec.CommandContext(p.t.Context(), program, args...)
 	// It ends when its pipe does. Waiting for the end of its log waits for its children too.
-	cmd.ExtraFiles, cmd.Stderr, cmd.Cancel, cmd.WaitDelay = []*os.File{reads, sends}, &log, p.commands.Close, testbed.Patience
+	cmd.ExtraFiles = []*os.File{reads, sends}
+	cmd.Stderr = &log
+	cmd.Cancel = p.commands.Close
+	cmd.WaitDelay = testbed.Patience
 	testbed.Must(p.t, cmd.Start())
 	p.t.Cleanup(func() {
-		_, _ = cmd.Wait(), p.answers.Close()
+		_ = cmd.Wait()
+		_ = p.answers.Close()
 		if p.t.Failed() {
 			p.t.Logf("the page had the errors %q, and Chromium logged:\n%s", p.Errors, &log)
 		}

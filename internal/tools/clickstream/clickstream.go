@@ -107,7 +107,8 @@ func (g *Generator) Next() Event { return g.NextAt(g.now) }
 func (g *Generator) NextAt(now time.Time) Event {
 	v := &g.visitors[g.random.IntN(len(g.visitors))]
 	event := g.write(*v, now)
-	if v.steps++; g.random.IntN(g.options.EventsPerVisit) == 0 {
+	v.steps++
+	if g.random.IntN(g.options.EventsPerVisit) == 0 {
 		*v = g.arrive()
 	}
 	return event

@@ -37,7 +37,8 @@ type session struct {
 func (t *table) add(record []byte) {
 	var s session
 	if json.Unmarshal(record, &s) == nil && s.Events > 0 {
-		t.waiting, t.last = append(t.waiting, s), record
+		t.waiting = append(t.waiting, s)
+		t.last = record
 	}
 }
 
@@ -45,7 +46,8 @@ func (t *table) print() {
 	const layout = "%-10s %-11s %6s %8s  %-19s %-15s %7s\n"
 	slices.SortFunc(t.waiting, func(a, b session) int { return a.Window.Start.Compare(b.Window.Start) })
 	for _, s := range t.waiting {
-		if t.rows++; t.rows == 1 {
+		t.rows++
+		if t.rows == 1 {
 			fmt.Fprintf(t.out, layout, "user_id", "start (UTC)", "events", "seconds", "entry", "exit", "spent")
 		}
 		fmt.Fprintf(t.out, layout, text(s.User), s.Window.Start.Format(time.TimeOnly), strconv.Itoa(s.Events),

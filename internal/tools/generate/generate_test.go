@@ -43,7 +43,11 @@ func parsed(t *testing.T, text string) (events []event) {
 
 func TestASeedAndAStartFixTheBytes(t *testing.T) {
 	for _, options := range []Options{{}, {Live: true, Rate: 1e5}, {Live: true, Rate: math.Inf(1)}} {
-		options.Count, options.Start, options.Disorder, options.Late, options.LateBy = 500, &epoch, time.Second, 0.1, time.Hour
+		options.Count = 500
+		options.Start = &epoch
+		options.Disorder = time.Second
+		options.Late = 0.1
+		options.LateBy = time.Hour
 		first, _ := written(t, options)
 		again, _ := written(t, options)
 		options.Seed++
@@ -78,16 +82,20 @@ func TestDisorderAndLatenessOnlyPutTimesBack(t *testing.T) {
 	options := Options{Count: 10_000, Start: &epoch}
 	text, _ := written(t, options)
 	orderly := parsed(t, text)
-	options.Disorder, options.Late, options.LateBy = 2*time.Second, 0.05, time.Hour
+	options.Disorder = 2 * time.Second
+	options.Late = 0.05
+	options.LateBy = time.Hour
 	text, summary := written(t, options)
 	var late int64
 	var furthest time.Duration
 	for i, e := range parsed(t, text) {
 		back := orderly[i].Time.Sub(e.Time)
 		if back >= time.Hour {
-			late, back = late+1, back-time.Hour
+			late = late + 1
+			back = back - time.Hour
 		}
-		if furthest = max(furthest, back); back < 0 || back > options.Disorder || e.ID != orderly[i].ID || e.User != orderly[i].User {
+		furthest = max(furthest, back)
+		if back < 0 || back > options.Disorder || e.ID != orderly[i].ID || e.User != orderly[i].User {
 			t.Fatalf("%+v became %+v", orderly[i], e)
 		}
 	}
@@ -98,7 +106,8 @@ func TestDisorderAndLatenessOnlyPutTimesBack(t *testing.T) {
 
 func TestThePacerHoldsTheRateThoughSleepsOvershoot(t *testing.T) {
 	for _, rate := range []float64{0.5, 7, 1000, 300_000} {
-		p, admitted := pacer{rate: rate, from: epoch}, 0.0
+		p := pacer{rate: rate, from: epoch}
+		admitted := 0.0
 		for now := epoch; now.Sub(epoch) < 10*time.Second; {
 			if wait := p.admit(now); wait > 0 {
 				now = now.Add(wait + 300*time.Microsecond)
@@ -114,7 +123,8 @@ func TestThePacerHoldsTheRateThoughSleepsOvershoot(t *testing.T) {
 
 func TestThePacerMakesUpOnlyForAShortStall(t *testing.T) {
 	for stall, want := range map[time.Duration]int{500 * time.Millisecond: 51, time.Minute: 1} {
-		p, burst := pacer{rate: 100, from: epoch}, 0
+		p := pacer{rate: 100, from: epoch}
+		burst := 0
 		for p.admit(epoch.Add(stall)) == 0 {
 			burst++
 		}
@@ -131,20 +141,23 @@ func topicOn(b *testbed.Bed, log *testbed.Buffer) Topic {
 func TestATopicGetsTheSameEventsKeyedByUser(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		var log testbed.Buffer
-		topic, options := topicOn(b, &log), Options{Count: 3000, Start: &epoch}
+		topic := topicOn(b, &log)
+		options := Options{Count: 3000, Start: &epoch}
 		sink, err := topic.Open(t.Context())
 		testbed.Must(t, err)
 		_, err = Run(t.Context(), options, sink)
 		testbed.Must(t, err)
 		text, _ := written(t, options)
 		testbed.SameLines(t, b.Values(b.Input), testbed.SortedLines(text))
-		homes, used := map[string]int32{}, map[int32]bool{}
+		homes := map[string]int32{}
+		used := map[int32]bool{}
 		for _, r := range b.Read(b.Input) {
 			user := parsed(t, string(r.Value))[0].User
 			if home, seen := homes[user]; user != string(r.Key) || seen && home != r.Partition {
 				t.Fatalf("%s has the key %s in partition %d", r.Value, r.Key, r.Partition)
 			}
-			homes[user], used[r.Partition] = r.Partition, true
+			homes[user] = r.Partition
+			used[r.Partition] = true
 		}
 		if len(used) != 2 {
 			t.Errorf("the partitions are %v", used)

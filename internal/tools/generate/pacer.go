@@ -24,7 +24,8 @@ func (p *pacer) admit(now time.Time) time.Duration {
 		return max(wait, shortestWait)
 	}
 	if -wait > longestDebt {
-		p.from, p.admitted = now, 0
+		p.from = now
+		p.admitted = 0
 	}
 	p.admitted++
 	return 0

@@ -80,7 +80,8 @@ func (s *stream) next(at time.Time) clickstream.Event {
 		at = s.Start.Add(s.sinceStart(s.summary.Events))
 	}
 	s.summary.Last = at
-	if s.summary.Events++; s.summary.Events == 1 {
+	s.summary.Events++
+	if s.summary.Events == 1 {
 		s.summary.First = at // which is never late, since there is no watermark yet
 	} else if s.random.Float64() < s.Late {
 		at = at.Add(-s.LateBy)

@@ -65,7 +65,8 @@ func (t Topic) ensure(ctx context.Context, admin *broker.Admin) error {
 	found, err := admin.Describe(ctx, t.Name)
 	if errors.Is(err, broker.ErrNoTopic) {
 		wanted := t.wanted()
-		if err = admin.Create(ctx, wanted, false); err == nil {
+		err = admin.Create(ctx, wanted, false)
+		if err == nil {
 			t.Logger.Info("created a topic", "topic", t.Name, "partitions", wanted.Partitions)
 		}
 	} else if err == nil && t.Partitions != 0 && t.Partitions != found.Partitions {

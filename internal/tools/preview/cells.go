@@ -62,7 +62,8 @@ func timeOf(v value.Value) time.Time {
 
 // windowText gives the start and the length: to the second, unless the window is shorter than two.
 func windowText(window string) string {
-	start, end := timeOf(format.Enter(value.JSON(window), format.Step{Name: "start"})), timeOf(format.Enter(value.JSON(window), format.Step{Name: "end"}))
+	start := timeOf(format.Enter(value.JSON(window), format.Step{Name: "start"}))
+	end := timeOf(format.Enter(value.JSON(window), format.Step{Name: "end"}))
 	length := end.Sub(start)
 	if length < 2*time.Second {
 		return start.Format("2006-01-02 15:04:05.999999 +") + timetext.FormatDuration(length)

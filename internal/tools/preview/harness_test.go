@@ -43,7 +43,8 @@ func start(b *testbed.Bed, options preview.Options, settings ...string) *watchin
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watching{t: b.T, terminate: cancel, exited: make(chan struct{})}
 	options.Printer, options.Logger = preview.NewLines(&w.stdout, false), slog.New(slog.NewTextHandler(&w.log, nil))
-	if options.Explain = func(line string) { fmt.Fprintln(&w.log, line) }; options.Patience == 0 {
+	options.Explain = func(line string) { fmt.Fprintln(&w.log, line) }
+	if options.Patience == 0 {
 		options.Patience = testbed.Patience
 	}
 	go func() {
@@ -52,7 +53,8 @@ func start(b *testbed.Bed, options preview.Options, settings ...string) *watchin
 	}()
 	b.T.Cleanup(func() {
 		cancel()
-		if <-w.exited; b.T.Failed() {
+		<-w.exited
+		if b.T.Failed() {
 			b.T.Logf("a preview ended with %v, and said:\n%s", w.err, &w.log)
 		}
 	})

@@ -58,7 +58,8 @@ func fit(columns []column, screenWidth int) layout {
 		if last < 1 {
 			i = len(shown) - 1
 		}
-		hidden, shown = slices.Insert(hidden, 0, shown[i].name), slices.Delete(shown, i, i+1)
+		hidden = slices.Insert(hidden, 0, shown[i].name)
+		shown = slices.Delete(shown, i, i+1)
 	}
 	most := narrowest
 	for most < screenWidth && fits(most+1) {
@@ -79,7 +80,8 @@ func (l layout) line(textOf func(column) string) string {
 	var line strings.Builder
 	for _, c := range l.shown {
 		text := terminal.Clip(textOf(c), c.width)
-		before, after := 0, c.width-terminal.Width(text)
+		before := 0
+		after := c.width - terminal.Width(text)
 		if c.number {
 			before, after = after, before
 		}

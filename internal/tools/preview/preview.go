@@ -68,7 +68,8 @@ type preview struct {
 func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) (err error) {
 	v := &preview{Options: options, cfg: cfg, warnings: notice.New(options.Logger), worker: engine.NewWorker(&cfg.Job)}
 	dialer := cfg.Dialer()
-	if v.admin, err = broker.NewAdmin(dialer); err != nil {
+	v.admin, err = broker.NewAdmin(dialer)
+	if err != nil {
 		return err
 	}
 	defer v.admin.Close()
@@ -77,7 +78,8 @@ func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) (err erro
 	} else if err != nil {
 		return err
 	}
-	if v.reader, err = consume.NewReader(dialer.Warning(v.warnings.Throttle), consume.FetchBytes, 0); err != nil {
+	v.reader, err = consume.NewReader(dialer.Warning(v.warnings.Throttle), consume.FetchBytes, 0)
+	if err != nil {
 		return err
 	}
 	defer v.reader.Close()
@@ -98,10 +100,15 @@ func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) (err erro
 	return err
 }
 
-var alwaysReady = func() chan struct{} { c := make(chan struct{}); close(c); return c }()
+var alwaysReady = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
 
 func (v *preview) loop(ctx context.Context, observations <-chan observation) (err error) {
-	commits, beats := time.NewTicker(v.cfg.CommitInterval), time.NewTicker(watchInterval)
+	commits := time.NewTicker(v.cfg.CommitInterval)
+	beats := time.NewTicker(watchInterval)
 	defer commits.Stop()
 	defer beats.Stop()
 	for err == nil && ctx.Err() == nil {
@@ -112,7 +119,8 @@ func (v *preview) loop(ctx context.Context, observations <-chan observation) (er
 			fetched  <-chan []consume.Fetched
 			moreWork <-chan struct{}
 		)
-		switch v.steer(); {
+		v.steer()
+		switch {
 		case v.hasWork():
 			moreWork = alwaysReady
 		case v.allRead():

@@ -42,12 +42,14 @@ func TestResultsAreThoseOfTheService(t *testing.T) {
 				t.Cleanup(func() { _, _ = b.Admin.DeleteTopics(context.WithoutCancel(t.Context()), topics...) })
 				records := clicks(6000)
 				for i, r := range records {
-					r.Topic, r.Partition = topics[i/2%len(topics)], int32(i%2)
+					r.Topic = topics[i/2%len(topics)]
+					r.Partition = int32(i % 2)
 				}
 				b.Place(records...)
 				settings := slices.Concat(c.settings, []string{"INPUT_TOPICS=" + strings.Join(topics, ",")})
 				got := start(b, c.options, settings...).finish()
-				if testbed.SameLines(t, got, served(b, c.options.Flush, settings...)); len(got) < 20 {
+				testbed.SameLines(t, got, served(b, c.options.Flush, settings...))
+				if len(got) < 20 {
 					t.Errorf("there are only %d results", len(got))
 				}
 			})
@@ -75,7 +77,8 @@ func TestItReadsOnlyWhatIsCommittedAndLeavesNoTrace(t *testing.T) {
 		groups, err := b.Admin.ListGroups(t.Context())
 		testbed.Must(t, err)
 		names := slices.DeleteFunc(append(topics.Names(), groups.Groups()...), func(name string) bool { return !strings.HasPrefix(name, b.Group) })
-		if testbed.SameLines(t, names, []string{b.Input}); b.CommittedRecords() != 0 || len(b.Read(b.Input)) != 2 {
+		testbed.SameLines(t, names, []string{b.Input})
+		if b.CommittedRecords() != 0 || len(b.Read(b.Input)) != 2 {
 			t.Error("it has committed or produced")
 		}
 	})
@@ -134,7 +137,8 @@ func TestItSaysWhyNothingComesOut(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 2, nil)
 		b.Place(event(0, "ada", 0), event(0, "bob", 2*time.Hour))
-		held, open := start(b, forever, "KEY=u", "IDLE_TIMEOUT=0"), start(b, forever, "KEY=u", "GAP=1d", "SHUFFLE=never", "IDLE_TIMEOUT=0")
+		held := start(b, forever, "KEY=u", "IDLE_TIMEOUT=0")
+		open := start(b, forever, "KEY=u", "GAP=1d", "SHUFFLE=never", "IDLE_TIMEOUT=0")
 		latest := start(b, forever, "START=latest")
 		held.await(&held.log, "gave 0 results, with 2 open windows. "+b.Input+"/1 has had no event")
 		open.await(&open.log, "2025-01-01T01:59:55Z")
@@ -186,7 +190,8 @@ func TestStartLimitAndBadData(t *testing.T) {
 
 func TestItStopsWhereTheInputIsNotThereOrChanges(t *testing.T) {
 	t.Parallel()
-	b, hasty := testbed.Embedded(t), preview.Options{Patience: 2 * time.Second}
+	b := testbed.Embedded(t)
+	hasty := preview.Options{Patience: 2 * time.Second}
 	b.CreateTopic(b.Input, 1, nil)
 	start(b, hasty, "INPUT_TOPICS="+b.Input+"n").refuses("does not exist", "did you mean "+b.Input)
 

@@ -55,7 +55,8 @@ func (v *preview) process() (err error) {
 // step does one batch of a partition's work.
 func (v *preview) step(p *partition) (err error) {
 	var progress engine.Progress
-	if p.queue.Peek(&v.batch, engine.BatchRecords); p.state != nil {
+	p.queue.Peek(&v.batch, engine.BatchRecords)
+	if p.state != nil {
 		progress = v.worker.Process(p.state, p.Partition, v.batch.Records, time.Now(), v)
 	} else {
 		progress = v.worker.Send(p.sender, p.Partition, v.batch.Records, time.Now(), v)
@@ -64,11 +65,13 @@ func (v *preview) step(p *partition) (err error) {
 		why.Detail = terminal.Printable(why.Detail)
 		err = why.Stop(origin(p.Partition, &v.batch.Records[progress.Records]))
 	}
-	if p.waiting = progress.Waiting != nil; p.waiting {
+	p.waiting = progress.Waiting != nil
+	if p.waiting {
 		v.warnings.Waiting(progress.Waiting, origin(p.Partition, &v.batch.Records[0]))
 	}
 	p.queue.Pop(&v.batch, progress.Records)
-	if v.counts.Add(progress.Counts); p.sender != nil {
+	v.counts.Add(progress.Counts)
+	if p.sender != nil {
 		p.lead.Note(p.clock.Time().Watermark, progress.Rows)
 	}
 	return err
@@ -79,7 +82,8 @@ func (v *preview) receive() error {
 	if v.shuffle == nil {
 		return nil
 	}
-	for v.shuffle.pack(); v.shuffle.hasWork() && !v.atLimit(); {
+	v.shuffle.pack()
+	for v.shuffle.hasWork() && !v.atLimit() {
 		counts, err := v.shuffle.step(v.worker, v)
 		if err != nil {
 			return err

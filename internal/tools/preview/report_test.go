@@ -21,7 +21,8 @@ func TestAPauseInResultsIsExplainedOnceIfAPartitionIsQuiet(t *testing.T) {
 	cfg, _, err := pipeline.Load(testbed.Environ("KEY=u", "TIME=t", "GAP=1m"))
 	testbed.Must(t, err)
 	var said []string
-	state, began := engine.NewState(&cfg.Job), time.Now()
+	state := engine.NewState(&cfg.Job)
+	began := time.Now()
 	p := &partition{Partition: record.Partition{Topic: "c"}, state: state, clock: state, limit: math.MaxInt64, queue: consume.NewQueue(0, math.MaxInt64)}
 	v := &preview{
 		Options: Options{Printer: NewLines(io.Discard, false), Explain: func(line string) { said = append(said, line) }},
@@ -39,7 +40,8 @@ func TestAPauseInResultsIsExplainedOnceIfAPartitionIsQuiet(t *testing.T) {
 		if second < 60 {
 			p.arrived = now
 		}
-		if v.reportProgress(now); second < 69 && len(said) > 0 {
+		v.reportProgress(now)
+		if second < 69 && len(said) > 0 {
 			t.Fatalf("after %d s it said %q", second, said)
 		}
 	}

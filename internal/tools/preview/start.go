@@ -32,7 +32,8 @@ func (v *preview) start(ctx context.Context) error {
 		}
 		v.shuffle = newShuffle(job, stages[0], v.partitions)
 		v.states = append(v.states, v.shuffle.receiver)
-		part.To, part.Out = stages[0], v.shuffle.receiver.In
+		part.To = stages[0]
+		part.Out = v.shuffle.receiver.In
 	}
 	for number, p := range v.partitions {
 		if part.To == 0 {
@@ -40,7 +41,9 @@ func (v *preview) start(ctx context.Context) error {
 			p.clock = p.sender
 		} else {
 			p.state = engine.NewPartState(job, part, number)
-			p.sender, p.clock, v.states = p.state.Sender(), p.state, append(v.states, p.state)
+			p.sender = p.state.Sender()
+			p.clock = p.state
+			v.states = append(v.states, p.state)
 		}
 	}
 	v.observed = v.peers()
@@ -72,7 +75,8 @@ func (v *preview) findPartitions(ctx context.Context) error {
 		if err := cmp.Or(startErr, endErr, noStart, noEnd); err != nil {
 			return err
 		}
-		if p.end = end; v.UntilEnd {
+		p.end = end
+		if v.UntilEnd {
 			p.limit = end
 		}
 		p.queue = consume.NewQueue(start, p.limit)

@@ -33,7 +33,8 @@ func (v *preview) watch(ctx context.Context, observations chan<- observation) {
 	for checked := time.Now(); retry.Sleep(ctx, watchInterval); {
 		var failure error
 		if time.Since(checked) >= checkInterval {
-			failure, checked = v.checkTopics(ctx), time.Now()
+			failure = v.checkTopics(ctx)
+			checked = time.Now()
 		}
 		asked := time.Now()
 		ends, err := v.admin.EndOffsets(ctx, v.cfg.InputTopics...)
@@ -71,7 +72,8 @@ func (v *preview) observe(o observation) error {
 	elapsed := make([]time.Duration, len(v.partitions))
 	for i, p := range v.partitions {
 		var answered bool
-		if p.end, answered = o.ends[p.Partition]; !answered {
+		p.end, answered = o.ends[p.Partition]
+		if !answered {
 			p.end = math.MaxInt64
 		}
 		elapsed[i] = p.idleness.Observe(o.asked, p.atEnd())
@@ -84,7 +86,8 @@ func (v *preview) observe(o observation) error {
 	for i, peer := range v.observed {
 		before[i] = peer.Before(before[i])
 	}
-	survey, horizon := exchange.NewSurvey(before, v.cfg.IdleTimeout), v.horizon()
+	survey := exchange.NewSurvey(before, v.cfg.IdleTimeout)
+	horizon := v.horizon()
 	// After an outage upstream, partitions do not all come back at once.
 	resumed := v.shuffle != nil && v.silence.Ends(survey) && v.cfg.Job.Lateness > 0
 	for i, p := range v.partitions {
@@ -116,12 +119,14 @@ func (v *preview) peers() []exchange.Peer {
 
 // steer follows each round of processing. If it leaves no work, nothing happens until the brokers or the clock have news.
 func (v *preview) steer() {
-	now, survey := time.Now(), exchange.NewSurvey(v.peers(), v.cfg.IdleTimeout)
+	now := time.Now()
+	survey := exchange.NewSurvey(v.peers(), v.cfg.IdleTimeout)
 	for _, state := range v.states {
 		state.Tick(now)
 	}
 	for _, p := range v.partitions {
-		switch p.paused = p.lead.Ahead(survey); {
+		p.paused = p.lead.Ahead(survey)
+		switch {
 		case !v.flushing(p):
 		case v.shuffle != nil:
 			p.clock.Raise(survey.Follow(p.clock.Time(), 0, operator.NoWatermark))
@@ -135,7 +140,8 @@ func (v *preview) steer() {
 	if v.shuffle == nil {
 		return
 	}
-	if v.shuffle.pack(); v.Flush && v.allRead() && !v.hasWork() && v.size().Held() > 0 {
+	v.shuffle.pack()
+	if v.Flush && v.allRead() && !v.hasWork() && v.size().Held() > 0 {
 		expire := v.horizon().Expire
 		for _, p := range v.partitions {
 			p.clock.Raise(exchange.Time{Watermark: expire, EventWatermark: expire})

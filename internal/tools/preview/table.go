@@ -48,12 +48,16 @@ func (t *table) Print(r *engine.Result) {
 		if i < 0 && len(t.columns) >= mostColumns && !c.stamp {
 			continue
 		} else if i < 0 {
-			i, t.columns = len(t.columns), append(t.columns, column{heading: c.heading, width: max(1, terminal.Width(c.name))})
+			i = len(t.columns)
+			t.columns = append(t.columns, column{heading: c.heading, width: max(1, terminal.Width(c.name))})
 		}
 		known := &t.columns[i]
-		known.width, known.number, row[c.heading] = max(known.width, terminal.Width(c.text)), known.number || c.number, c.text
+		known.width = max(known.width, terminal.Width(c.text))
+		known.number = known.number || c.number
+		row[c.heading] = c.text
 	}
-	if t.waiting = append(t.waiting, row); len(t.waiting) == mostWaiting {
+	t.waiting = append(t.waiting, row)
+	if len(t.waiting) == mostWaiting {
 		t.draw()
 	}
 }
@@ -76,7 +80,8 @@ func (t *table) draw() {
 			t.drawHeader(width)
 		}
 		fmt.Fprintln(t.out, t.layout.line(func(c column) string { return row[c.heading] }))
-		changed, t.rows = false, t.rows+1
+		changed = false
+		t.rows = t.rows + 1
 	}
 	t.waiting = nil
 }
@@ -85,7 +90,8 @@ func (t *table) drawHeader(width int) {
 	if t.rows > 0 {
 		fmt.Fprintln(t.out)
 	}
-	if t.rows = 0; t.layout.hidden != "" {
+	t.rows = 0
+	if t.layout.hidden != "" {
 		fmt.Fprintln(t.out, terminal.Clip("Only --json has room for "+t.layout.hidden, width))
 	}
 	fmt.Fprintln(t.out, t.layout.line(func(c column) string { return c.name }))

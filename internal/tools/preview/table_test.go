@@ -25,14 +25,16 @@ func printed(t *testing.T, printer func(*strings.Builder, *engine.Job) Printer, 
 	testbed.Must(t, err)
 	var out strings.Builder
 	v := &preview{Options: Options{Printer: printer(&out, &cfg.Job)}, warnings: notice.New(slog.New(slog.DiscardHandler))}
-	state, worker := engine.NewState(&cfg.Job), engine.NewWorker(&cfg.Job)
+	state := engine.NewState(&cfg.Job)
+	worker := engine.NewWorker(&cfg.Job)
 	process := func(records ...record.Record) {
 		for len(records) > 0 || state.Backlog() {
 			records = records[worker.Process(state, record.Partition{}, records, time.Now(), v).Records:]
 		}
 	}
 	for i, event := range events {
-		if process(record.Record{Value: []byte(event), Offset: int64(i), Time: record.NoTime}); event == "" {
+		process(record.Record{Value: []byte(event), Offset: int64(i), Time: record.NoTime})
+		if event == "" {
 			testbed.Must(t, v.flush())
 		}
 	}

@@ -45,13 +45,17 @@ func (d *delimitedReader) read(yield func(record []byte, line int64)) error {
 			if used < 0 || size > record.MaxBytes {
 				return errors.New("a length is over the limit of 16 MiB" + layout)
 			}
-			d.rest, d.size, d.sized = d.rest[used:], int(size), used > 0
+			d.rest = d.rest[used:]
+			d.size = int(size)
+			d.sized = used > 0
 		}
 		switch {
 		case d.sized && len(d.rest) >= d.size:
 			d.passed++
 			yield(d.rest[:d.size], d.passed)
-			d.rest, d.sized, yielded = d.rest[d.size:], false, yielded+1
+			d.rest = d.rest[d.size:]
+			d.sized = false
+			yielded = yielded + 1
 		case errors.Is(d.err, io.EOF) && (d.sized || len(d.rest) > 0):
 			return errors.New("the file ends inside a message" + layout)
 		case d.err != nil || yielded > 0:

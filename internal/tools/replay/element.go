@@ -92,14 +92,16 @@ func (s *splitter) noteLine(c byte) {
 	case c == '"' && s.layout == oneLine:
 		s.layout = indented
 	case (c == '{' || c == '[') && outer && s.layout != flush && s.sibling.index == 0 && (!s.spilling || s.damaged):
-		s.sibling, s.siblingEnd = s.at, s.end
+		s.sibling = s.at
+		s.siblingEnd = s.end
 	}
 }
 
 // retrace ends the element at its sibling. No byte is gone back over twice, so time stays linear.
 func (s *splitter) retrace() bool {
 	s.retraced = max(s.retraced, s.at.index)
-	s.at, s.end = s.sibling, s.siblingEnd
+	s.at = s.sibling
+	s.end = s.siblingEnd
 	s.open = append(s.open, '{') // it was cut short
 	return true
 }
@@ -133,10 +135,12 @@ func (s *splitter) accept(c byte) {
 	switch c {
 	case ',':
 		s.at.pass(c)
-		s.at.index, s.last = s.at.index+1, next
+		s.at.index = s.at.index + 1
+		s.last = next
 		return
 	case ':':
-		s.damaged, s.bare = s.damaged || s.last != nameToken, false
+		s.damaged = s.damaged || s.last != nameToken
+		s.bare = false
 	case '{', '[':
 		s.push(c)
 	case '}':
@@ -148,15 +152,19 @@ func (s *splitter) accept(c byte) {
 		case s.last == wordToken && !isSpace(s.rest[s.at.index-1]):
 			next = wordToken // the opening quote is missing
 		case s.inside(0) == '{' && (s.last == '{' || s.last == ','):
-			next, s.inString = nameToken, true
+			next = nameToken
+			s.inString = true
 		default:
-			next, s.inString = stringToken, true
+			next = stringToken
+			s.inString = true
 		}
 	default:
 		next = wordToken
 	}
 	s.at.index++
-	s.end, s.last, s.at.fresh = s.at.index, next, false
+	s.end = s.at.index
+	s.last = next
+	s.at.fresh = false
 }
 
 func (s *splitter) push(bracket byte) {
@@ -174,9 +182,11 @@ func (s *splitter) push(bracket byte) {
 func (s *splitter) pop(bracket byte) {
 	switch {
 	case s.inside(0) == bracket:
-		s.open, s.damaged = s.open[:len(s.open)-1], s.damaged || s.last == ':'
+		s.open = s.open[:len(s.open)-1]
+		s.damaged = s.damaged || s.last == ':'
 	case s.inside(1) == bracket:
-		s.open, s.damaged = s.open[:len(s.open)-2], true
+		s.open = s.open[:len(s.open)-2]
+		s.damaged = true
 	default:
 		s.damaged = true
 	}
@@ -196,7 +206,8 @@ func (e *element) wantsValue() bool {
 
 // scanString goes on through a string, and reports whether it has ended.
 func (s *splitter) scanString() bool {
-	text, i := s.rest, s.at.index
+	text := s.rest
+	i := s.at.index
 	for ; i < len(text); i++ {
 		c := text[i]
 		if c != '"' && c != '\\' && c != '\n' {
@@ -223,9 +234,12 @@ func (s *splitter) scanString() bool {
 			}
 			s.damaged = true
 		}
-		s.at.index, s.end, s.inString = i, i, false
+		s.at.index = i
+		s.end = i
+		s.inString = false
 		return true
 	}
-	s.at.index, s.end = i, i
+	s.at.index = i
+	s.end = i
 	return false
 }

@@ -52,7 +52,8 @@ func (f *feed) deal(c *chunk) (ok bool) {
 		f.fill(c)
 		c.ticket, ok = f.turns.take()
 	}
-	if f.ended = f.ended || !ok; c.refused == nil || !ok {
+	f.ended = f.ended || !ok
+	if c.refused == nil || !ok {
 		f.mu.Unlock()
 	}
 	return ok
@@ -60,16 +61,19 @@ func (f *feed) deal(c *chunk) (ok bool) {
 
 func (f *feed) fill(c *chunk) {
 	if f.dealt == len(f.read) {
-		f.read, f.dealt = f.read[:0], 0
+		f.read = f.read[:0]
+		f.dealt = 0
 		f.err = f.reader.read(func(record []byte, line int64) { f.read = append(f.read, located{record, line}) })
 	}
 	batch := f.read[f.dealt:min(f.dealt+engine.BatchRecords, len(f.read))]
 	c.take(batch, f.next)
 	f.next += int64(len(batch))
-	if f.dealt += len(batch); f.dealt < len(f.read) || f.err == nil {
+	f.dealt += len(batch)
+	if f.dealt < len(f.read) || f.err == nil {
 		return
 	}
-	if c.refused, _ = errors.AsType[*refusal](f.err); c.refused != nil {
+	c.refused, _ = errors.AsType[*refusal](f.err)
+	if c.refused != nil {
 		f.next++
 	} else if f.ended = true; !errors.Is(f.err, io.EOF) {
 		c.err = f.failure(f.err)
@@ -93,11 +97,14 @@ func (c *chunk) take(batch []located, firstOffset int64) {
 		if longer, ok := joined(run, l.record); ok {
 			run = longer
 		} else {
-			c.text, run = append(c.text, run...), l.record
+			c.text = append(c.text, run...)
+			run = l.record
 		}
 		end := len(c.text) + len(run)
 		rec := &c.records[i]
-		rec.Value, rec.Offset, rec.Time = c.text[end-len(l.record):end], firstOffset+int64(i), record.NoTime
+		rec.Value = c.text[end-len(l.record) : end]
+		rec.Offset = firstOffset + int64(i)
+		rec.Time = record.NoTime
 		c.lines = append(c.lines, l.line)
 	}
 	c.text = append(c.text, run...)

@@ -47,7 +47,8 @@ func TestEveryFormatGivesTheSameSessions(t *testing.T) {
 		delimited = protowire.AppendBytes(delimited, protowire.AppendVarint(append(protowire.AppendString([]byte{1<<3 | 2}, e.K), 2<<3), uint64(e.T)))
 	}
 	const query = "QUERY=SELECT k, count(*) FROM e GROUP BY k, SESSION(t, '3s')"
-	want, whole := runWith(t, []string{query}, text(lines.String())), container(t, keyField+","+timeField, events...)
+	want := runWith(t, []string{query}, text(lines.String()))
+	whole := container(t, keyField+","+timeField, events...)
 	proto := testbed.File(t, "e.proto", `syntax = "proto3"; message E { string k = 1; int64 t = 2; }`)
 	for name, c := range map[string]struct {
 		settings []string

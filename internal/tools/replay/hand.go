@@ -25,7 +25,8 @@ func (r *replay) newHand(job *engine.Job) *hand {
 func (h *hand) work(source *feed) (err error) {
 	for c := &h.chunk; err == nil && source.deal(c); {
 		h.worker.Prepare(record.Partition{}, c.records, time.Now())
-		if err = h.process(h.applyAll); c.refused != nil {
+		err = h.process(h.applyAll)
+		if c.refused != nil {
 			if err == nil {
 				err = h.refuse(c.refused)
 			}
@@ -45,7 +46,8 @@ func (h *hand) drain() (err error) {
 	for busy := true; busy && err == nil; {
 		busy = false
 		err = h.prompt(func() error {
-			if busy = h.state.Backlog() || h.state.Flush(); !busy {
+			busy = h.state.Backlog() || h.state.Flush()
+			if !busy {
 				h.state.Publish()
 				busy = h.state.Backlog()
 			}
@@ -81,7 +83,8 @@ func (h *hand) process(work func() error) error {
 func (h *hand) applyAll() error {
 	for records := h.chunk.records; ; {
 		progress := h.worker.Advance(h.state, record.Partition{}, records, time.Now(), h)
-		if records = records[progress.Records:]; progress.Failed != nil {
+		records = records[progress.Records:]
+		if progress.Failed != nil {
 			return progress.Failed.Stop(h.chunk.origin(&records[0]).String())
 		}
 		if len(records) == 0 && !h.state.Backlog() {
@@ -95,7 +98,8 @@ func (h *hand) applyAll() error {
 
 // report writes what the last step has yielded, unless an earlier chunk has failed.
 func (h *hand) report() (earlier error) {
-	if earlier = h.chunk.awaitWriting(); earlier == nil {
+	earlier = h.chunk.awaitWriting()
+	if earlier == nil {
 		h.summary.Counts.Add(h.worker.Report(record.Partition{}, h))
 	}
 	return earlier

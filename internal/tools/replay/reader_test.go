@@ -26,7 +26,8 @@ func drain(source reader) (pieces []piece, err error) {
 		err = source.read(func(record []byte, line int64) { pieces = append(pieces, piece{string(record), line}) })
 		if refused, ok := errors.AsType[*refusal](err); ok {
 			var record strings.Builder
-			if err = nil; refused.copy != nil {
+			err = nil
+			if refused.copy != nil {
 				err = refused.copy(&record)
 			}
 			pieces = append(pieces, piece{record.String(), refused.line})
@@ -86,7 +87,9 @@ func TestRandomEventsInRandomShapes(t *testing.T) {
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
-		before, between, after := "", pick("", " ", "\n", "\n\n", ",", ",\n"), pick("", "\n")
+		before := ""
+		between := pick("", " ", "\n", "\n\n", ",", ",\n")
+		after := pick("", "\n")
 		if random.IntN(2) == 0 {
 			before, between, after = pick("[", "[\n", "[]\n["), pick(",", ",\n", "\n,", "]\n[", "]["), pick("]", ",\n]\n")
 		}

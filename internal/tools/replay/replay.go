@@ -117,7 +117,8 @@ func (r *replay) together(do func(*hand) error) error {
 
 // tick sends early panes until stop is closed, also while the input is silent.
 func (r *replay) tick(stop <-chan struct{}) {
-	h, ticks := r.newHand(r.job), time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
+	h := r.newHand(r.job)
+	ticks := time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
 	defer ticks.Stop()
 	for {
 		select {
@@ -139,7 +140,8 @@ func (r *replay) readFile(input Input) error {
 		return err
 	}
 	defer file.Close()
-	source, job := &feed{turns: r.turns, name: input.Name, next: r.next}, *r.job
+	source := &feed{turns: r.turns, name: input.Name, next: r.next}
+	job := *r.job
 	stream, err := gunzip(counter{file, &r.bytes})
 	if err == nil {
 		source.reader, job.Input, err = open(stream, job.Input)
@@ -164,7 +166,8 @@ func (r *replay) hireHands(job *engine.Job) {
 	if runtime.GOMAXPROCS(0) == 1 {
 		count = 1
 	}
-	r.hands, r.input = nil, job.Input
+	r.hands = nil
+	r.input = job.Input
 	for range count {
 		h := r.newHand(job)
 		r.hands, r.censuses = append(r.hands, h), append(r.censuses, h.worker.Census())

@@ -54,13 +54,15 @@ func (e *evidence) add(raw []byte) (lines, sure bool) {
 	line := trim(raw)
 	if e.lines == 0 {
 		empty := len(emptyArrays.Find(line))
-		line, e.emptyArray = line[empty:], e.emptyArray || empty > 0
+		line = line[empty:]
+		e.emptyArray = e.emptyArray || empty > 0
 	}
 	if len(line) == 0 || e.lines == 0 && preamble.Match(line) {
 		return false, false
 	}
 	e.lines++
-	first, last := e.lines == 1, line[len(line)-1]
+	first := e.lines == 1
+	last := line[len(line)-1]
 	if first && (string(line) == "[" || opensEvents.Match(line)) || !first && continues.Match(line) {
 		return false, true
 	}

@@ -78,7 +78,8 @@ func (s *splitter) seek() error {
 		case c == ']':
 			s.arrayLine = 0
 		case c == '[' && s.arrayLine == 0:
-			s.arrayLine, s.cutShort = s.at.line, false
+			s.arrayLine = s.at.line
+			s.cutShort = false
 			s.at.pass(c)
 		case mayStartArray && len(s.rest) > 1 && (s.rest[1] == '{' || s.rest[1] == '\r' || s.rest[1] == '\n'):
 			if err := s.abandonArray(); err != nil {
@@ -99,7 +100,8 @@ func (s *splitter) seek() error {
 // abandonArray leaves an array that has no end, and reports it unless its last element does.
 func (s *splitter) abandonArray() error {
 	why := record.Rejection{Reason: record.InvalidJSON, Detail: fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)}
-	if s.arrayLine = 0; s.cutShort {
+	s.arrayLine = 0
+	if s.cutShort {
 		return nil
 	}
 	return &refusal{why: why, line: s.at.line}
@@ -109,18 +111,22 @@ func (s *splitter) abandonArray() error {
 func (s *splitter) take() []byte {
 	record := s.rest[:s.end]
 	s.drop(s.at.index)
-	s.at.index, s.startLine, s.cutShort = 0, 0, len(s.open) > 0
+	s.at.index = 0
+	s.startLine = 0
+	s.cutShort = len(s.open) > 0
 	return record
 }
 
 func (s *splitter) drop(n int) {
-	s.rest, s.retraced = s.rest[n:], max(s.retraced-n, 0)
+	s.rest = s.rest[n:]
+	s.retraced = max(s.retraced-n, 0)
 }
 
 // copyElement moves the current element to w, however long it is.
 func (s *splitter) copyElement(w io.Writer) error {
 	const kept = 1 << 10 // for scan to look back on
-	for s.spilling = true; !s.scan(); s.fill() {
+	s.spilling = true
+	for ; !s.scan(); s.fill() {
 		if s.err != nil {
 			return s.err
 		}
@@ -129,7 +135,8 @@ func (s *splitter) copyElement(w io.Writer) error {
 			return err
 		}
 		s.drop(n)
-		s.at.index, s.end = s.at.index-n, max(s.end-n, 0)
+		s.at.index = s.at.index - n
+		s.end = max(s.end-n, 0)
 	}
 	_, err := w.Write(s.take())
 	return err
@@ -138,7 +145,9 @@ func (s *splitter) copyElement(w io.Writer) error {
 // pass notes a separator.
 func (p *place) pass(c byte) {
 	if c == '\n' {
-		p.line, p.margin, p.fresh = p.line+1, 0, true
+		p.line = p.line + 1
+		p.margin = 0
+		p.fresh = true
 	} else if p.fresh {
 		p.margin++
 	}

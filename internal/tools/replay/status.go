@@ -56,7 +56,8 @@ func (l *StatusLine) Show(s Summary) {
 	}
 	records := s.Counts.Total()
 	fmt.Fprintf(l.terminal, "\r%s%d records, %.0f a second, %d results\x1b[K", share, records, float64(records)/time.Since(l.began).Seconds(), s.Results)
-	l.drawn, l.visible = time.Now(), true
+	l.drawn = time.Now()
+	l.visible = true
 }
 
 // Clear removes the line.

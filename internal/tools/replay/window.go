@@ -45,7 +45,8 @@ func (w *window) awaitLine(from, limit int) int {
 		if i := bytes.IndexByte(w.rest[from:], '\n'); i >= 0 {
 			return from + i
 		}
-		if from = len(w.rest); w.err != nil || from > limit {
+		from = len(w.rest)
+		if w.err != nil || from > limit {
 			return -1
 		}
 		w.fill()

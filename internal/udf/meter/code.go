@@ -7,7 +7,8 @@ import (
 
 func (w *rewriter) assembleCharges() {
 	op := func(code byte, index uint64) []byte { return binary.AppendUvarint([]byte{code}, index) }
-	get, set := op(opGlobalGet, w.fuel), op(opGlobalSet, w.fuel)
+	get := op(opGlobalGet, w.fuel)
+	set := op(opGlobalSet, w.fuel)
 	charge := func(amount ...byte) []byte {
 		return slices.Concat(get, amount, []byte{opI32Sub}, set,
 			get, []byte{opI32Const, 0, opI32LtS, opIf, noResult}, op(opCall, w.refuel), set, []byte{opEnd})
@@ -25,7 +26,8 @@ func (w *rewriter) body(dst []byte, outer *reader) []byte {
 	start := r.rest
 	skipLocals(r)
 	out := append(make([]byte, 0, len(start)+4*len(w.chargeStep)), r.since(start)...)
-	if r.rest = shortenJumps(r.rest); mayCallUnpaid(r.rest) {
+	r.rest = shortenJumps(r.rest)
+	if mayCallUnpaid(r.rest) {
 		out = append(out, w.chargeStep...)
 	}
 	out = w.expression(out, r)
@@ -61,14 +63,16 @@ func mayCallUnpaid(code []byte) bool {
 func (w *rewriter) expression(dst []byte, r *reader) []byte {
 	pending := r.rest // from here on, nothing has been copied
 	flush := func(upTo []byte) {
-		dst, pending = append(dst, pending[:len(pending)-len(upTo)]...), upTo
+		dst = append(dst, pending[:len(pending)-len(upTo)]...)
+		pending = upTo
 	}
 	for depth := 1; depth > 0 && r.err == nil; {
 		before := r.rest
 		switch op := r.byte(); op {
 		case opBlock, opIf, opLoop:
 			depth++
-			if skipBlockType(r); op == opLoop {
+			skipBlockType(r)
+			if op == opLoop {
 				flush(r.rest)
 				dst = append(dst, w.chargeStep...)
 			}

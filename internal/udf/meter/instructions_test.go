@@ -61,7 +61,8 @@ func TestEveryInstructionIsReadAsWazeroReadsIt(t *testing.T) {
 			t.Errorf("%x is not valid once rewritten: %v", instruction, err)
 		}
 		r := reader{rest: []byte(instruction)}
-		if skipInstruction(&r); i >= 3 && (len(r.rest) > 0 || r.err != nil) { // the first three are whole blocks
+		skipInstruction(&r)
+		if i >= 3 && (len(r.rest) > 0 || r.err != nil) { // the first three are whole blocks
 			t.Errorf("%x: %d bytes are left, with the error %v", instruction, len(r.rest), r.err)
 		}
 	}

@@ -76,12 +76,14 @@ func findDispatch(r *reader) *dispatch {
 		case op == opIf || op == opEnd || (op == opBlock || op == opLoop) && before[1] != noResult:
 			return nil
 		case op == opLoop:
-			d.loop, d.inLoop = d.depth, true
+			d.loop = d.depth
+			d.inLoop = true
 			d.depth++
 		case op == opBlock:
 			d.depth++
 		case op == opLocalGet && len(r.rest) > 0 && r.rest[0] == opBrTable:
-			d.at, d.intact = len(code)-len(before), d.depth
+			d.at = len(code) - len(before)
+			d.intact = d.depth
 			d.local, _ = binary.Uvarint(before[1:])
 			r.byte()
 			for range r.count() + 1 {
@@ -132,7 +134,8 @@ func (d *dispatch) appendJump(dst []byte, n, depth uint64) []byte {
 
 // appendConstant writes an i32.const, whose LEB128 is signed.
 func appendConstant(dst []byte, n uint64) []byte {
-	for dst = append(dst, opI32Const); n >= 0x40; n >>= 7 {
+	dst = append(dst, opI32Const)
+	for ; n >= 0x40; n >>= 7 {
 		dst = append(dst, byte(n)|0x80)
 	}
 	return append(dst, byte(n))

@@ -184,7 +184,8 @@ func (w *rewriter) globals(r *reader) []byte {
 }
 
 func (w *rewriter) export(dst []byte, r *reader) []byte {
-	name, kind := r.sized(), r.byte()
+	name := r.sized()
+	kind := r.byte()
 	dst = append(appendSized(dst, name), kind)
 	switch kind {
 	case externFunction:

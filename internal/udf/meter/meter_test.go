@@ -29,7 +29,8 @@ func run(t *testing.T, module []byte, refuels int, arg uint64) (uint64, error) {
 	r := wazero.NewRuntime(ctx)
 	defer r.Close(ctx)
 	_, err := r.NewHostModuleBuilder(ImportModule).NewFunctionBuilder().WithFunc(func(context.Context) int32 {
-		if refuels--; refuels < 0 {
+		refuels--
+		if refuels < 0 {
 			panic(errDry)
 		}
 		return 1000

@@ -46,7 +46,9 @@ func (f *Feeder) Write(ctx context.Context, client *kgo.Client, events int64) er
 
 // Run writes at the rate until stop is closed, and catches up after an outage.
 func (f *Feeder) Run(ctx context.Context, client *kgo.Client, stop <-chan struct{}) error {
-	began, first, ticks := time.Now(), f.Taken(), time.Tick(f.Tick)
+	began := time.Now()
+	first := f.Taken()
+	ticks := time.Tick(f.Tick)
 	for {
 		select {
 		case <-ctx.Done():

@@ -28,11 +28,13 @@ type row struct {
 type session []event
 
 func (s session) row() row {
-	first, last := s[0], s[len(s)-1]
+	first := s[0]
+	last := s[len(s)-1]
 	r := row{User: first.user, Events: len(s), FirstID: first.id, LastID: last.id}
 	r.Window.Start, r.Window.End = time.UnixMilli(first.millis).UTC(), time.UnixMilli(last.millis).Add(Gap).UTC()
 	for _, e := range s {
-		r.Cents, r.IDs = r.Cents+int64(e.cents), append(r.IDs, e.id)
+		r.Cents = r.Cents + int64(e.cents)
+		r.IDs = append(r.IDs, e.id)
 	}
 	return r
 }
@@ -56,7 +58,8 @@ type Answer struct {
 
 // Answer cuts the input into sessions. Nothing may be added afterwards.
 func (in *Input) Answer() *Answer {
-	events, sessions := in.events, map[sessionID]session{}
+	events := in.events
+	sessions := map[sessionID]session{}
 	slices.SortFunc(events, func(a, b event) int {
 		return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis),
 			cmp.Compare(a.at.Partition, b.at.Partition), cmp.Compare(a.at.Offset, b.at.Offset))
@@ -66,7 +69,8 @@ func (in *Input) Answer() *Answer {
 		for n < len(events) && events[n].user == events[0].user && events[n].millis-events[n-1].millis < Gap.Milliseconds() {
 			n++
 		}
-		sessions[sessionID{events[0].user, events[0].millis}], events = events[:n], events[n:]
+		sessions[sessionID{events[0].user, events[0].millis}] = events[:n]
+		events = events[n:]
 	}
 	return &Answer{sessions: newLedger(sessions), letters: newLedger(in.letters), latest: map[int32]int64{}}
 }

@@ -49,7 +49,8 @@ func (l *ledger[K, V]) close() Tally {
 }
 
 func (l *ledger[K, V]) count(counter *int, format string, args ...any) {
-	if *counter++; *counter <= examplesOfEach {
+	*counter++
+	if *counter <= examplesOfEach {
 		l.tally.Examples = append(l.tally.Examples, fmt.Sprintf(format, args...))
 	}
 }

@@ -103,7 +103,8 @@ func (k *Kafka) List(ctx context.Context, how func(context.Context, ...string) (
 		if err == nil && len(listed[topic]) == 0 {
 			err = kerr.UnknownTopicOrPartition
 		}
-		if err = errors.Join(err, listed.Error()); err != nil {
+		err = errors.Join(err, listed.Error())
+		if err != nil {
 			return fmt.Errorf("listing the offsets of %s: %w", topic, err)
 		}
 		listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })

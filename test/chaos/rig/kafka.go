@@ -136,7 +136,8 @@ func (b *Broker) java(arguments ...string) []string {
 }
 
 func (b *Broker) format(ctx context.Context, id int, voters string) error {
-	r, copies := b.kafka.rig, min(len(b.kafka.Brokers), 3)
+	r := b.kafka.rig
+	copies := min(len(b.kafka.Brokers), 3)
 	settings := fmt.Appendf(nil, brokerSettings, id, voters, b.direct, b.linked, b.tapped, b.controller, filepath.Join(r.Dir, b.name), copies, copies/2+1)
 	if err := os.WriteFile(b.settings(), settings, 0o644); err != nil {
 		return err
@@ -151,7 +152,8 @@ func (b *Broker) format(ctx context.Context, id int, voters string) error {
 // Start starts the broker, and does not wait.
 func (b *Broker) Start(ctx context.Context) (err error) {
 	if b.front == nil {
-		if b.front, err = new(net.ListenConfig).Listen(ctx, "tcp", b.tapped); err != nil {
+		b.front, err = new(net.ListenConfig).Listen(ctx, "tcp", b.tapped)
+		if err != nil {
 			return err
 		}
 		go b.kafka.Tap.Kafka(b.kafka.life, b.front, b.Link.address)
@@ -162,7 +164,8 @@ func (b *Broker) Start(ctx context.Context) (err error) {
 
 // Kill is kill -9. The replicas' connections are then refused or, as behind a proxy, accepted and closed.
 func (b *Broker) Kill(refuse bool) {
-	if b.process.kill(); refuse {
+	b.process.kill()
+	if refuse {
 		_ = b.front.Close()
 		b.front = nil
 	}

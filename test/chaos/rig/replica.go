@@ -44,7 +44,8 @@ func (c *Replica) Start(ctx context.Context) (err error) {
 
 // Drain reads the input to its end and closes all sessions.
 func (c *Replica) Drain(ctx context.Context) (err error) {
-	if c.process, err = c.rig.start(ctx, c.Name, true, c.environ, c.binary, "run", "--until-end", "--flush"); err != nil {
+	c.process, err = c.rig.start(ctx, c.Name, true, c.environ, c.binary, "run", "--until-end", "--flush")
+	if err != nil {
 		return err
 	}
 	return c.process.succeeds(ctx, c.rig.Patience)
@@ -74,7 +75,10 @@ func (c *Replica) Thaw() { c.process.signal(syscall.SIGCONT) }
 
 // Stop is SIGTERM, once the process is old enough to handle that. It must exit with status 0.
 func (c *Replica) Stop(ctx context.Context) error {
-	if err := c.rig.Await(ctx, func(ctx context.Context) error { _, err := c.get(ctx, "/healthz"); return err }); err != nil {
+	if err := c.rig.Await(ctx, func(ctx context.Context) error {
+		_, err := c.get(ctx, "/healthz")
+		return err
+	}); err != nil {
 		return err
 	}
 	c.process.end(syscall.SIGTERM)

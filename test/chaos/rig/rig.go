@@ -122,7 +122,9 @@ func (r *Rig) start(ctx context.Context, name string, brief bool, environ []stri
 	fmt.Fprintf(log, "--- started at %s\n", time.Now().Format(time.StampMilli))
 	// It outlasts ctx, so that it can be asked why it stalled.
 	p.cmd = exec.CommandContext(context.WithoutCancel(ctx), command[0], command[1:]...)
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = environ, log, log
+	p.cmd.Env = environ
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	p.mayEnd.Store(brief)
 	if err := p.cmd.Start(); err != nil {
@@ -130,7 +132,8 @@ func (r *Rig) start(ctx context.Context, name string, brief bool, environ []stri
 	}
 	go func() {
 		defer close(p.ended)
-		if _ = p.cmd.Wait(); !p.mayEnd.Load() {
+		_ = p.cmd.Wait()
+		if !p.mayEnd.Load() {
 			r.Fail(p.failure())
 		}
 	}()

@@ -29,33 +29,39 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 		return nil, request{}, err
 	}
 	header := kbin.Reader{Src: frame[sizeBytes:]}
-	key, r := kmsg.Key(header.Int16()), request{version: header.Int16()}
+	key := kmsg.Key(header.Int16())
+	r := request{version: header.Int16()}
 	if key != kmsg.Produce && key != kmsg.AddOffsetsToTxn && key != kmsg.TxnOffsetCommit && key != kmsg.EndTxn && key != kmsg.Heartbeat {
 		return frame, r, nil
 	}
 	header.Int32()          // the correlation id
 	header.NullableString() // the client's id
 	body := key.Request()
-	if body.SetVersion(r.version); body.IsFlexible() {
+	body.SetVersion(r.version)
+	if body.IsFlexible() {
 		kmsg.SkipTags(&header)
 	}
 	err = body.ReadFrom(header.Src)
 	switch body := body.(type) {
 	case *kmsg.ProduceRequest:
 		if body.TransactionID != nil {
-			r.replica, r.mark = *body.TransactionID, produce
+			r.replica = *body.TransactionID
+			r.mark = produce
 		}
 	case *kmsg.AddOffsetsToTxnRequest:
-		r.replica, r.mark = body.TransactionalID, sendOffsets
+		r.replica = body.TransactionalID
+		r.mark = sendOffsets
 	case *kmsg.TxnOffsetCommitRequest:
-		r.replica, r.mark = body.TransactionalID, sendOffsets
+		r.replica = body.TransactionalID
+		r.mark = sendOffsets
 	case *kmsg.HeartbeatRequest:
 		if body.InstanceID != nil {
 			r.heartbeatOf = body.Group + "-" + *body.InstanceID
 		}
 	case *kmsg.EndTxnRequest:
 		if body.Commit {
-			r.replica, r.mark = body.TransactionalID, askCommit
+			r.replica = body.TransactionalID
+			r.mark = askCommit
 		}
 	}
 	return frame, r, err
@@ -70,8 +76,10 @@ func (kafka) reply(from *bufio.Reader, asked func() request) ([]byte, mark, erro
 	if r.mark != askCommit {
 		return frame, unmarked, nil
 	}
-	header, body := kbin.Reader{Src: frame[sizeBytes:]}, kmsg.EndTxnResponse{Version: r.version}
-	if header.Int32(); body.IsFlexible() {
+	header := kbin.Reader{Src: frame[sizeBytes:]}
+	body := kmsg.EndTxnResponse{Version: r.version}
+	header.Int32()
+	if body.IsFlexible() {
 		kmsg.SkipTags(&header)
 	}
 	if err := body.ReadFrom(header.Src); err != nil || body.ErrorCode != 0 {

@@ -33,7 +33,8 @@ func (m *message) read(from *bufio.Reader) error {
 	case kind == '$' || kind == '=' || kind == '!':
 		text := make([]byte, size+len("\r\n"))
 		_, err = io.ReadFull(from, text)
-		m.frame, m.texts = append(m.frame, text...), append(m.texts, text[:size])
+		m.frame = append(m.frame, text...)
+		m.texts = append(m.texts, text[:size])
 	case kind == '%':
 		size *= 2
 		fallthrough
