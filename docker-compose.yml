@@ -14,7 +14,7 @@ x-sessionizer: &sessionizer
 
 services:
   kafka:
-    image: apache/kafka:4.2.2 # not 4.3, which can lose transaction markers: see docs/guarantees.md
+    image: apache/kafka:4.2.2 # not 4.3, which can lose transaction markers: see docs/operating.md
     ports: ["127.0.0.1:${KAFKA_PORT:-9092}:9092"]
     environment:
       CLUSTER_ID: c2Vzc2lvbml6ZXItZGVtbw

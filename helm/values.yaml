@@ -110,7 +110,7 @@ prometheusRule:
   labels: {}
   alertLabels: {} # added to each alert, for routing
   disabledAlerts: []
-  runbookUrl: "" # where your copy of docs/runbook.md is served
+  runbookUrl: "" # where your copy of docs/troubleshooting.md is served
 
 # A ConfigMap for Grafana's sidecar. The dashboard shows every release, so enable it in one.
 dashboard:

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command compare runs sessionizer, Flink and Kafka Streams one after another on
-// the same broker and events, and prints what each cost. docs/comparison.md
+// the same broker and events, and prints what each cost. docs/performance.md
 // gives the method and the current figures.
 package main
 

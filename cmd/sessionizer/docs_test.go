@@ -24,7 +24,7 @@ func page(t *testing.T, path string) string {
 
 func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
 	settings := page(t, "docs/settings.md")
-	functions := page(t, "docs/queries.md") + page(t, "docs/functions.md") + page(t, "docs/window-functions.md")
+	functions := page(t, "docs/sql.md") + page(t, "docs/sql.md") + page(t, "docs/sql.md")
 	for _, s := range config.Settings() {
 		if !strings.Contains(settings, "`"+s.Name+"`") {
 			t.Errorf("the setting %s is not documented", s.Name)
@@ -43,14 +43,14 @@ func TestTheExamplesGiveWhatIsShown(t *testing.T) {
 	query := regexp.MustCompile(`SESSIONIZER_QUERY="([^"]*)"`).FindStringSubmatch(readme)[1]
 	shown := regexp.MustCompile(`(?m)^{"user_id".*`).FindAllString(readme, 1)[0]
 	testbed.Mentions(t, invoke([]string{"QUERY=" + query}, "", "replay", clicks).stdout, shown)
-	rules := regexp.MustCompile("(?s)## Session rules\n\n```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/queries.md"))[1]
+	rules := regexp.MustCompile("(?s)## Session rules\n\n```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/sql.md"))[1]
 	testbed.Mentions(t, invoke([]string{"QUERY=" + rules}, "", "replay", clicks).stdout, `{"user_id":"ada","events":4,"why":"gap",`)
 	testbed.Mentions(t, invoke([]string{"QUERY_FILE=../../examples/visits.sql"}, "", "replay", clicks).stdout,
 		`{"user_id":"ada","events":4,"seconds":555,"entry":"/sale","exit":"/checkout","source":"newsletter","revenue":89.5,`)
 }
 
 func TestEveryExampleIsShownWithItsResults(t *testing.T) {
-	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ (?:SESSIONIZER_FORMAT=(\\w+) )?SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/examples.md")+page(t, "docs/envelopes.md"), -1)
+	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ (?:SESSIONIZER_FORMAT=(\\w+) )?SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/getting-started.md")+page(t, "docs/formats.md"), -1)
 	if files, _ := filepath.Glob("../../examples/*.sql"); len(shown) != len(files)-1 { // the page on queries has visits.sql
 		t.Errorf("%d of %d queries are shown", len(shown), len(files))
 	}
@@ -69,7 +69,7 @@ func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 }
 
 func TestTheQueryOnPlainTextReadsAnAccessLog(t *testing.T) {
-	query := regexp.MustCompile("(?s)## Plain text.*?```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/record-formats.md"))[1]
+	query := regexp.MustCompile("(?s)## Plain text.*?```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/formats.md"))[1]
 	const line = `10.0.0.1 - - [01/Mar/2026:11:00:00 +0100] "GET /a[1] HTTP/1.1" 200 5` + "\r\n"
 	testbed.Mentions(t, invoke([]string{"FORMAT=raw_string", "QUERY=" + query}, line+line, "replay").stdout,
 		`{"client":"10.0.0.1","requests":2,"window":{"start":"2026-03-01T10:00:00Z"`)

@@ -185,7 +185,7 @@ func (s scrape) checkDashboard(t *testing.T) {
 
 func (s scrape) checkManual(t *testing.T) {
 	var listed []string
-	for _, table := range captures("\\| `"+metricPrefix+"...` .*\n((?:\\|.*\n)+)", page(t, "docs/monitoring.md")) {
+	for _, table := range captures("\\| `"+metricPrefix+"...` .*\n((?:\\|.*\n)+)", page(t, "docs/operating.md")) {
 		for _, name := range captures("`(\\w+)", strings.Join(captures(`(?m)^\|([^|]*)`, table), "")) {
 			listed = append(listed, metricPrefix+name)
 		}
@@ -202,7 +202,7 @@ func (s scrape) checkManual(t *testing.T) {
 		}
 		// A name has the prefix, or else an end or a start that only metrics have.
 		names := captures("`"+metricPrefix+`(\w+(?:\{\w+\})?)`, text)
-		if path == "docs/monitoring.md" || path == "docs/time.md" {
+		if path == "docs/operating.md" || path == "docs/time.md" {
 			names = append(names, captures("`((?:partition_\\w+|\\w+_(?:total|seconds|records|windows|events|info))(?:\\{\\w+\\})?)`", text)...)
 		}
 		for _, name := range names {
@@ -215,14 +215,14 @@ func (s scrape) checkManual(t *testing.T) {
 }
 
 func TestEachAlertHasItsRunbookEntryAndACaseInWhichItFires(t *testing.T) {
-	runbook := page(t, "docs/runbook.md")
+	runbook := page(t, "docs/troubleshooting.md")
 	cases := page(t, "test/deploy/alerts_test.yaml")
 	var names []string
 	for _, rule := range alerts(t) {
 		name := strings.Fields(rule)[0]
 		names = append(names, name)
 		testbed.Mentions(t, rule, "summary: ", "description: ",
-			"runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#"+strings.ToLower(name)+"\n")
+			"runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#"+strings.ToLower(name)+"\n")
 		if severity := captures(`severity: (\w+)`, rule)[0]; !strings.Contains(strings.ToLower(runbook), strings.ToLower(name)+"\n\n"+severity+". ") {
 			t.Errorf("the runbook has no entry that gives %s as %s", name, severity)
 		}

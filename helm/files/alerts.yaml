@@ -1,4 +1,4 @@
-# Prometheus rules. docs/runbook.md has an entry for each alert, and test/deploy/alerts_test.yaml its tests.
+# Prometheus rules. docs/troubleshooting.md has an entry for each alert, and test/deploy/alerts_test.yaml its tests.
 # A job is one pipeline, and its name must contain "sessionizer".
 groups:
   - name: sessionizer-replicas
@@ -15,7 +15,7 @@ groups:
         annotations:
           summary: "No replica of {{ $labels.job }} is running."
           description: "For 5 minutes, no replica has answered scrapes for more than a minute on end."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerdown
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerdown
 
       - alert: SessionizerReplicaDown
         expr: |
@@ -27,7 +27,7 @@ groups:
         annotations:
           summary: "A replica of {{ $labels.job }} is down."
           description: "{{ $labels.instance }} has not answered a scrape for 10 minutes. If it has stopped, the others have its partitions."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerreplicadown
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerreplicadown
 
       - alert: SessionizerRestarting
         expr: |
@@ -37,7 +37,7 @@ groups:
         annotations:
           summary: "A replica of {{ $labels.job }} keeps restarting."
           description: "{{ $labels.instance }} has started {{ $value }} times in 30 minutes."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerrestarting
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerrestarting
 
       # An outage of Kafka has its own alert.
       - alert: SessionizerNotReady
@@ -50,7 +50,7 @@ groups:
         annotations:
           summary: "A replica of {{ $labels.job }} is not ready."
           description: "{{ $labels.instance }} has been outside the group, or restoring state, for 10 minutes."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizernotready
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizernotready
 
       # Replicas that start are a reason to rebalance.
       - alert: SessionizerRebalancing
@@ -63,7 +63,7 @@ groups:
         annotations:
           summary: "The group of {{ $labels.job }} keeps rebalancing."
           description: "Partitions have kept moving for 20 minutes, although no replica has started."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerrebalancing
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerrebalancing
 
   - name: sessionizer-commits
     rules:
@@ -76,7 +76,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot reach Kafka."
           description: "For 5 minutes, {{ $labels.instance }} has had no answer for at least one partition."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerkafkaunreachable
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerkafkaunreachable
 
       # A quiet topic has no commits, so there must be a sign of work. Lag is not enough: without Redis, reading goes on until a barrier
       # is full, and the last results of a topic can wait in one.
@@ -94,7 +94,7 @@ groups:
         annotations:
           summary: "A replica of {{ $labels.job }} commits nothing."
           description: "{{ $labels.instance }} has work, and has not committed for 5 minutes. Redis is the first suspect."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizercommitsstalled
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsstalled
 
       # One failure stays in the range for less than the wait.
       - alert: SessionizerCommitsFailing
@@ -106,7 +106,7 @@ groups:
         annotations:
           summary: "Commits of {{ $labels.job }} keep failing."
           description: "Commits have kept failing for 15 minutes. After each, a replica restores all its partitions."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizercommitsfailing
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsfailing
 
       - alert: SessionizerCommitsSlow
         expr: |
@@ -117,7 +117,7 @@ groups:
         annotations:
           summary: "Commits of {{ $labels.job }} are slow."
           description: "One commit in ten takes over {{ $value | humanizeDuration }}. A transaction times out after 10 s."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizercommitsslow
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsslow
 
       # One failover may lose checkpoints, and is mended.
       - alert: SessionizerRedisLosingState
@@ -129,7 +129,7 @@ groups:
         annotations:
           summary: "Redis keeps losing the checkpoints of {{ $labels.job }}."
           description: "The service has kept writing lost checkpoints again for 30 minutes. Redis is probably evicting them."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerredislosingstate
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerredislosingstate
 
   - name: sessionizer-progress
     rules:
@@ -146,7 +146,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} is falling behind its input."
           description: "The lag has grown for 20 minutes, to {{ $value | humanize }} offsets."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerfallingbehind
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerfallingbehind
 
       # With a shuffle, a partition that is ahead is paused by design.
       - alert: SessionizerPartitionStuck
@@ -166,7 +166,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} does not get on with a partition."
           description: "{{ $labels.topic }}/{{ $labels.partition }} has had unread records for 15 minutes, and its watermark stands still."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerpartitionstuck
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerpartitionstuck
 
       # Where all partitions are quiet, time stops by design.
       - alert: SessionizerTimeHeldBack
@@ -185,7 +185,7 @@ groups:
         annotations:
           summary: "One partition keeps the windows of {{ $labels.job }} from closing."
           description: "The watermark of {{ $labels.topic }}/{{ $labels.partition }} has stood still for over 15 minutes while events come."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizertimeheldback
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizertimeheldback
 
   - name: sessionizer-records
     rules:
@@ -200,7 +200,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} gets many bad records."
           description: "{{ $value | humanize }} records in 10 minutes, over 1% of all, were rejected as {{ $labels.reason }}. They are in no result."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerbadrecords
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerbadrecords
 
       # Over 1% of the records, and at least ten.
       - alert: SessionizerLateRecords
@@ -213,7 +213,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} gets many late records."
           description: "{{ $value | humanize }} records in 10 minutes, over 1% of all, were rejected as {{ $labels.reason }}. They are in no result."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerlaterecords
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerlaterecords
 
       # Each is a whole window that readers do not get, so one is enough.
       - alert: SessionizerResultsRejected
@@ -224,7 +224,7 @@ groups:
         annotations:
           summary: "Results of {{ $labels.job }} are missing from its output."
           description: "At least one result went to the dead-letter topic, as {{ $labels.reason }}."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerresultsrejected
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerresultsrejected
 
   - name: sessionizer-memory
     rules:
@@ -238,7 +238,7 @@ groups:
         annotations:
           summary: "The state of {{ $labels.job }} is outgrowing its memory."
           description: "The state of {{ $labels.instance }} takes {{ $value | humanizePercentage }} of its limit."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerstatelarge
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerstatelarge
 
       # With a small state, as in a backfill, the service only slows down.
       - alert: SessionizerMemoryShort
@@ -251,4 +251,4 @@ groups:
         annotations:
           summary: "A replica of {{ $labels.job }} is about to run out of memory."
           description: "{{ $labels.instance }} has been slowing down for 10 minutes. It will exit if its state grows further."
-          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizermemoryshort
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizermemoryshort

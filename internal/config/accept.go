@@ -11,7 +11,7 @@ import (
 // Change is one that stops the service unless the user accepts it.
 type Change string
 
-// The changes. docs/changes.md says what accepting each does.
+// The changes. docs/operating.md says what accepting each does.
 const (
 	ChangedAggregates Change = "aggregates"
 	ChangedOutput     Change = "output"

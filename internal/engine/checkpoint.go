@@ -10,7 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// A checkpoint is a series of sections. docs/formats.md gives the layouts.
+// A checkpoint is a series of sections. docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (s *State) ChangedBytes() (bytes int) {

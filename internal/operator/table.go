@@ -151,7 +151,7 @@ func (t *Table) AppendPane(r *Result, ledger uint32, timing Timing, out *Output)
 
 // A checkpoint lists the slots that changed, each with its whole content. A base
 // is no different: it is a run of checkpoints that between them also list all
-// that did not change. docs/formats.md gives the layouts.
+// that did not change. docs/internals.md gives the layouts.
 
 // SlotOverhead is about what a slot takes in a checkpoint besides its key and accumulators.
 const SlotOverhead = 12

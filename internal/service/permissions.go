@@ -13,7 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
-// What the service needs of a cluster's ACLs, and what is said where it lacks something. docs/security.md has the same list.
+// What the service needs of a cluster's ACLs, and what is said where it lacks something. docs/deploying.md has the same list.
 
 // surveyTimeout bounds the questions that only serve a message.
 const surveyTimeout = 5 * time.Second

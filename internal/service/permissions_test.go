@@ -19,7 +19,7 @@ import (
 
 // documentedACLs runs the commands of the page on security, for the plain user.
 func documentedACLs(t *testing.T, group, shuffle string) []testbed.ACL {
-	script := regexp.MustCompile("(?s)## ACLs.*?```sh\n(.*?)```").FindStringSubmatch(testbed.Content(t, "../../docs/security.md"))[1]
+	script := regexp.MustCompile("(?s)## ACLs.*?```sh\n(.*?)```").FindStringSubmatch(testbed.Content(t, "../../docs/deploying.md"))[1]
 	acls := testbed.ACLsOf(t, script, "BROKERS=any", "NAME="+testbed.PlainUser, "GROUP="+group, "INPUT="+group+"-in", "OUTPUT="+group+"-out")
 	return slices.DeleteFunc(acls, func(acl testbed.ACL) bool { return shuffle == "never" && acl.Name == group+"-shuffle" })
 }

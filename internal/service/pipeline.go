@@ -4,7 +4,7 @@
 // One goroutine, the main loop, owns every task. It lends tasks to workers for
 // the length of one call, and gives frozen changes to the one barrier in flight,
 // which it waits for only at a hand-over or a stop. Restores and questions to the
-// brokers run beside it and report back on channels. docs/architecture.md gives
+// brokers run beside it and report back on channels. docs/internals.md gives
 // the protocol and why it is safe.
 package service
 

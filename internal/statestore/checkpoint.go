@@ -3,7 +3,7 @@
 // A checkpoint is immutable, has a name that is never reused, and names its
 // parent. Writing one commits nothing: it counts only once a Kafka transaction
 // has put a Pointer to it in its task's offset. So a writer that has lost its
-// task can leave garbage, but cannot harm anything. docs/formats.md gives the
+// task can leave garbage, but cannot harm anything. docs/internals.md gives the
 // layouts.
 package statestore
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// RedisGroup is servers that replace a lost master. They have the users of docs/redis.md.
+// RedisGroup is servers that replace a lost master. They have the users of docs/deploying.md.
 // They are quick to give a master up only during Failover, so a slow machine causes no other.
 type RedisGroup struct {
 	URL               string

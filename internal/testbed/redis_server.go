@@ -175,7 +175,7 @@ func (s *RedisServer) Size() (keys int) {
 	return keys
 }
 
-// The places of the ACL SETUSER lines in docs/redis.md.
+// The places of the ACL SETUSER lines in docs/deploying.md.
 const (
 	serverACL = iota
 	clusterACL
@@ -185,12 +185,12 @@ const (
 // RedisLogin is the user that AddUser makes, as a URL has it. It may use the keys of the default group.
 const RedisLogin = "sessionizer:PASSWORD@"
 
-// AddUser makes the user of docs/redis.md, by the very line.
+// AddUser makes the user of docs/deploying.md, by the very line.
 func (s *RedisServer) AddUser() { s.runDocumented(serverACL) }
 
 func (s *RedisServer) runDocumented(place int) {
 	s.t.Helper()
-	manual, err := os.ReadFile("../../docs/redis.md")
+	manual, err := os.ReadFile("../../docs/deploying.md")
 	Must(s.t, err)
 	var command []any
 	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindAllString(string(manual), -1)[place]) {

@@ -15,7 +15,7 @@ import (
 
 // A checkpoint has the buffer's changes, and each partition that has changed, with
 // only those of its rows that are new. A base repeats the others, a run at a time.
-// Where two checkpoints have a row, the later counts. docs/formats.md gives the layout.
+// Where two checkpoints have a row, the later counts. docs/internals.md gives the layout.
 
 // ledger says what belongs in the next checkpoint.
 type ledger struct {

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Lists the jars of a real Apache Kafka broker, for scripts/servers. docs/guarantees.md says why it is not 4.3. -->
+<!-- Lists the jars of a real Apache Kafka broker, for scripts/servers. docs/operating.md says why it is not 4.3. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>sessionizer</groupId>

@@ -2,7 +2,7 @@
 
 // Command chaos runs the real binary on real servers, and checks from outside that
 // faults lose and repeat nothing, that it stays flat under constant load, and how
-// soon it recovers. docs/chaos.md gives the method.
+// soon it recovers. docs/performance.md gives the method.
 package main
 
 import (

@@ -85,7 +85,7 @@ func output(ctx context.Context, command ...string) (string, error) {
 
 func (t *trial) autopsy(ctx context.Context) {
 	if t.kafka != nil && t.kafka.LostMarkers() {
-		say("a broker has lost transaction markers (KAFKA-20734), which no client can make good; see docs/chaos.md")
+		say("a broker has lost transaction markers (KAFKA-20734), which no client can make good; see docs/performance.md")
 	}
 	for _, j := range t.jobs {
 		for _, r := range j.replicas {

@@ -78,7 +78,7 @@ tests:
             exp_annotations:
               summary: No replica of sessionizer is running.
               description: For 5 minutes, no replica has answered scrapes for more than a minute on end.
-              runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/runbook.md#sessionizerdown
+              runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerdown
 
   - name: one replica of two is down
     interval: 1m

@@ -154,7 +154,7 @@ func (l Layout) AppendText(dst []byte, identity string) []byte {
 func Shown(key []byte) string { return value.FromBytes(value.Borrow(key)).Text }
 
 // WindowID returns the _id of a key's window. number counts the key's earlier
-// windows with the same start. docs/formats.md gives the hash.
+// windows with the same start. docs/internals.md gives the hash.
 func WindowID(identity string, start int64, number uint64) [16]byte {
 	const numbered = 0x80 // no start has this as its highest byte
 	var buf [128]byte

@@ -1,5 +1,5 @@
 // Package wire reads and writes the primitives that stored formats are made
-// of. docs/formats.md gives the layouts.
+// of. docs/internals.md gives the layouts.
 package wire
 
 import (

@@ -3,8 +3,8 @@
 //
 // A Sender collects one source's rows, a Packer turns those of several into
 // records for the shuffle topic, and an Inbox reads one partition of that.
-// All are pure. docs/architecture.md gives
-// the protocol, and docs/formats.md the layouts.
+// All are pure. docs/internals.md gives
+// the protocol, and docs/internals.md the layouts.
 //
 // A receiver's watermark is never above what any source has sent it. So only a
 // row behind its own source's watermark can be late, and only that row carries

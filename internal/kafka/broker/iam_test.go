@@ -154,7 +154,7 @@ func TestWithIAMPermissionsAreNamedAsInTheDocumentedPolicy(t *testing.T) {
 		broker.OnTopic(broker.Create, "t"), broker.OnGroup(broker.Read, "g"), {Operation: broker.Write, Resource: transactions},
 	})
 	testbed.Mentions(t, text, "kafka-cluster:ReadData, kafka-cluster:WriteData", "AlterGroup on group g", "AlterTransactionalId on each transactional-id that starts with g-")
-	page := testbed.Content(t, "../../../docs/security.md")
+	page := testbed.Content(t, "../../../docs/deploying.md")
 	for word := range strings.FieldsSeq(text) {
 		if strings.HasPrefix(word, "kafka-cluster:") {
 			testbed.Mentions(t, page, `"`+strings.TrimSuffix(word, ",")+`"`)

@@ -7,7 +7,7 @@ import (
 )
 
 // A checkpoint lists the ids that have come since the one before.
-// docs/formats.md gives the layout.
+// docs/internals.md gives the layout.
 
 // entryBytes is about what an id takes in a checkpoint.
 const entryBytes = 28

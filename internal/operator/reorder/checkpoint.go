@@ -11,7 +11,7 @@ import (
 )
 
 // A checkpoint has the place of the last row popped, and the rows that have come
-// since the one before and still wait. docs/formats.md gives the layout.
+// since the one before and still wait. docs/internals.md gives the layout.
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (b *Buffer) ChangedBytes() int { return b.changedBytes }

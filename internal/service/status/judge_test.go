@@ -170,7 +170,7 @@ func TestTheWatermarkIsTheLowestThatCounts(t *testing.T) {
 
 func TestThePageAndTheDocsKnowEveryCondition(t *testing.T) {
 	var source string
-	for _, name := range []string{"partition.go", "page/overview.js", "../../../docs/status-page.md"} {
+	for _, name := range []string{"partition.go", "page/overview.js", "../../../docs/operating.md"} {
 		text, err := os.ReadFile(name)
 		testbed.Must(t, err)
 		if source == "" {

@@ -2,7 +2,7 @@
 // what it knows on a Board, and requests read only that, so they never wait for the
 // service nor it for them. A key's lookup is the one exception.
 //
-// The JSON names are a public interface, which docs/status-page.md describes.
+// The JSON names are a public interface, which docs/operating.md describes.
 package status
 
 import (

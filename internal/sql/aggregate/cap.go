@@ -18,7 +18,7 @@ type Cap struct {
 	Bytes  int // of the values' text; with DISTINCT, of their identities
 }
 
-// The caps. docs/queries.md states them.
+// The caps. docs/sql.md states them.
 var (
 	arrayCap = Cap{Values: 100_000, Bytes: 8 << 20}
 	countCap = Cap{Values: 1_000_000, Bytes: 8 << 20}

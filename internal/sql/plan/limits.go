@@ -5,7 +5,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-// These keep planning quick, and what one event costs within reason. docs/queries.md states them.
+// These keep planning quick, and what one event costs within reason. docs/sql.md states them.
 const (
 	// MaxBytes is the longest query.
 	MaxBytes = 256 << 10

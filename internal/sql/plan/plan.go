@@ -1,5 +1,5 @@
 // Package plan turns SQL text into a plan, or into an error that points at the
-// mistake. docs/queries.md describes the language.
+// mistake. docs/sql.md describes the language.
 package plan
 
 import (

@@ -43,7 +43,7 @@ type Credentials struct {
 // urlParts are the TLS mark, the mode, the login, the hosts and the rest.
 var urlParts = regexp.MustCompile(`(?i)^redis(s?)(?:[+-](sentinel|cluster))?://(.*@)?([^/?#]*)(.*)$`)
 
-// ParseAddress reads a URL in one of the forms of docs/redis.md. It gives no reason
+// ParseAddress reads a URL in one of the forms of docs/deploying.md. It gives no reason
 // for a refusal, since the reason could quote the password.
 func ParseAddress(text string) (Address, bool) {
 	// An @ that is not followed by the host means that part of a password was taken for it.

@@ -62,7 +62,7 @@ func (a Address) diagnose(err error) (advice string, lasting bool) {
 	case redis.IsAuthError(err):
 		return "check the user and password in SESSIONIZER_REDIS_URL, or SESSIONIZER_REDIS_PASSWORD", true
 	case redis.IsPermissionError(err):
-		return "grant that with ACL SETUSER, as docs/redis.md shows", true
+		return "grant that with ACL SETUSER, as docs/deploying.md shows", true
 	case untrusted:
 		return "the certificate must be for a host of the URL, from an authority in SESSIONIZER_REDIS_CA_FILE", true
 	case redis.IsOOMError(err):
