@@ -9,6 +9,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - nilerr
     - noctx
     - nolintlint
@@ -26,11 +27,15 @@ linters:
         - fmt.Fprintln
     gocritic:
       disabled-checks: [appendAssign] # reusing a buffer looks like that
+    lll:
+      line-length: 120
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     rules:
+      - linters: [lll]
+        source: 'desc:"' # a struct tag cannot be wrapped
       - linters: [errcheck]
         source: 'defer (\S+\.Close|os\.RemoveAll)\('
 
