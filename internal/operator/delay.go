@@ -2,40 +2,65 @@ package operator
 
 import "time"
 
-// delayed runs an operator with no lateness on W − L. It then takes the same
-// events as with lateness, and emits each window once, when that expires.
+// Delay runs an operator that has no lateness on the watermark less a lateness.
+// The operator then takes the same events as it would with that lateness, and
+// emits each window once, when the window expires.
+func Delay(inner Operator, lateness time.Duration) Operator {
+	if lateness == 0 {
+		return inner
+	}
+	delay := lateness.Microseconds()
+	return &delayed{
+		TimeTracker:  &delayedTime{TimeTracker: inner, delay: delay},
+		Processor:    &delayedProcessor{Processor: inner, delay: delay},
+		Checkpointer: inner,
+		Inspector:    inner,
+	}
+}
+
+// delayed translates the times of an operator. Checkpoints and inspection pass through.
 type delayed struct {
-	Operator
-	by         int64
+	TimeTracker
+	Processor
+	Checkpointer
+	Inspector
+}
+
+// delayedTime keeps the inner watermark behind the caller's watermark.
+type delayedTime struct {
+	TimeTracker
+	delay int64 // in microseconds
+}
+
+func (d *delayedTime) Watermark() int64 { return Shift(d.TimeTracker.Watermark(), d.delay) }
+
+func (d *delayedTime) Horizon() Horizon { return d.TimeTracker.Horizon().Shift(d.delay) }
+
+func (d *delayedTime) Raise(watermark int64) { d.TimeTracker.Raise(Shift(watermark, -d.delay)) }
+
+// delayedProcessor lowers the watermarks of each batch, and reports late events in the caller's time.
+type delayedProcessor struct {
+	Processor
+	delay int64 // in microseconds
+
+	// The delayed copy of the batch is kept here so that Apply does not allocate.
 	events     Events
 	watermarks []int64
 }
 
-// Delay returns an operator that holds another back by the lateness.
-func Delay(o Operator, lateness time.Duration) Operator {
-	if lateness == 0 {
-		return o
-	}
-	return &delayed{Operator: o, by: lateness.Microseconds()}
-}
-
-func (d *delayed) Watermark() int64 { return Shift(d.Operator.Watermark(), d.by) }
-
-func (d *delayed) Horizon() Horizon { return d.Operator.Horizon().Shift(d.by) }
-
-func (d *delayed) Raise(watermark int64) { d.Operator.Raise(Shift(watermark, -d.by)) }
-
-func (d *delayed) Apply(in *Events, out *Output) int {
+func (d *delayedProcessor) Apply(in *Events, out *Output) int {
 	d.watermarks = d.watermarks[:0]
 	for _, watermark := range in.Watermarks {
-		d.watermarks = append(d.watermarks, Shift(watermark, -d.by))
+		d.watermarks = append(d.watermarks, Shift(watermark, -d.delay))
 	}
 	d.events = *in
 	d.events.Watermarks = d.watermarks
-	rows := d.Operator.Apply(&d.events, out)
+
+	rows := d.Processor.Apply(&d.events, out)
+
 	for i := range out.Late {
-		out.Late[i].Since += d.by
-		out.Late[i].Watermark += d.by
+		out.Late[i].Since += d.delay
+		out.Late[i].Watermark += d.delay
 	}
 	return rows
 }

@@ -70,51 +70,90 @@ func (s Size) Plus(other Size) Size {
 // Held counts what a flush would release.
 func (s Size) Held() int { return s.Open + s.Closed + s.Waiting }
 
-// Operator holds one stage's state in one task.
+// Operator holds one stage's state in one task. One goroutine at a time may call
+// its methods, and every method but Restore may be called on a new Operator.
 type Operator interface {
+	TimeTracker
+	Processor
+	Checkpointer
+	Inspector
+}
+
+// TimeTracker is an operator's event time. Times are microseconds since 1970, or
+// NoWatermark. The watermark and the expiry never go back.
+//
+// Raise only records a watermark. The caller then works off the Processor's
+// backlog, and after each Apply raises the next stage to Passed.
+type TimeTracker interface {
+	// Watermark returns the highest watermark that Raise or Apply has been given.
 	Watermark() int64
+	// Expiry returns the highest that the watermark less the lateness has been. A
+	// window whose end is at or below the expiry takes no more events.
 	Expiry() int64
-	// Horizon is never below W.
-	Horizon() Horizon
-	Size() Size
-	// Passed is the next stage's watermark: no result to come has a lower time.
-	// Only an operator with no lateness is asked.
-	Passed() int64
-
-	// Raise raises W, if that is higher. It leaves a backlog for Apply.
+	// Raise raises the watermark, and ignores a lower value. It may leave a backlog.
 	Raise(watermark int64)
-	// BeginEarly asks for an early pane of each open window that has changed
-	// since its last pane. It leaves a backlog for Apply.
-	BeginEarly()
-	// Backlog reports whether Apply has work to do even with no events. Until it
-	// has none, it must be given none.
+	// Horizon says how far the watermark must go to release what the operator
+	// holds. Neither of its bounds is below the watermark.
+	Horizon() Horizon
+	// Passed returns the next stage's watermark: no result to come has a lower
+	// time. The caller asks only an operator that has no lateness and feeds a stage.
+	Passed() int64
+}
+
+// Processor turns batches of events into results, a bounded amount at a time.
+//
+// The caller repeats these steps: while Backlog is true, call Apply with no rows;
+// otherwise call Apply with the rows that it has not yet dealt with. The caller
+// reads the Output after each Apply, because the next Apply overwrites it.
+type Processor interface {
+	// Backlog reports whether Apply has work to do even with no events.
 	Backlog() bool
-	// Apply acts on the backlog, then on the events, raising W as it goes. It stops
-	// at out.Limit, and returns the number of rows that it has dealt with, whether
-	// or not they are in in.Rows. The caller offers the others again.
+	// Apply acts on the backlog, then on the events, and raises the watermark as it
+	// goes. It stops when the Output is full. It returns how many of the batch's
+	// first rows it has dealt with, whether or not in.Rows lists them.
 	Apply(in *Events, out *Output) (rows int)
+	// BeginEarly asks for an early pane of each open window that has changed since
+	// its last pane. It leaves the panes as a backlog.
+	BeginEarly()
+}
 
-	// Bytes estimates the heap that it holds. It looks at no key.
-	Bytes() int
-	// Holdings yields all that it holds, in any number of parts for each key.
-	Holdings(yield func(Holding))
-	// Show appends a result for each window that a key holds, in order of time.
-	Show(identity string, out *Output) []Shown
-
-	// ChangedBytes estimates the size of the next checkpoint.
+// Checkpointer writes an operator's state as a chain of sections, and reads it back.
+//
+// The caller may take a checkpoint between any two calls of Apply, even during a
+// backlog. Each AppendChanges writes a delta. To let older deltas go, the caller
+// calls BeginBase, then SweepBase once before each AppendChanges until the base is
+// complete. The sections since BeginBase are then a whole chain.
+type Checkpointer interface {
+	// ChangedBytes estimates the size of the next section.
 	ChangedBytes() int
-	// BeginBase starts a base with the next checkpoint.
+	// BeginBase starts a base with the next section.
 	BeginBase()
-	// SweepBase adds about so many bytes of the base in progress to the next
-	// checkpoint, and reports whether that completes it.
+	// SweepBase adds about the given number of bytes of unchanged state to the next
+	// section, and reports whether that section completes the base.
 	SweepBase(bytes int) (complete bool)
-	// AppendChanges writes a section with what has changed since the last call.
+	// AppendChanges appends a section with what has changed since the last call.
 	AppendChanges(dst []byte) []byte
-	// Marked reports whether a section may have had marks.
+	// Marked reports whether a section so far may hold values with value.Marks.
 	Marked() bool
-	// Restore fills a new Operator from a chain of sections, oldest first, that
-	// starts with a base or with an Operator's first.
+	// Restore fills a new operator, before any other call. The chain is oldest
+	// first, and starts with a base or with an operator's first section. Restore may
+	// leave a backlog. After an error the operator must be discarded.
 	Restore(chain []Stored) error
+}
+
+// Inspector describes an operator's state, for metrics, the memory limit and the
+// status page. The caller may use it between any two calls of Apply, and it
+// changes no result.
+type Inspector interface {
+	// Size counts the windows, the waiting rows and the keys. It visits no key.
+	Size() Size
+	// Bytes estimates the heap that the operator holds. It visits no key.
+	Bytes() int
+	// Holdings yields all the state, in any number of parts for each key.
+	Holdings(yield func(Holding))
+	// Show appends a result for each window that a key holds, in order of time, and
+	// returns the state of each window.
+	Show(encodedKey string, out *Output) []Shown
 }
 
 // Stored is a section, and how to read it.
