@@ -5,17 +5,42 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Status is what a task tells the rest of its group.
+// Status is what a task tells the rest of its group with each commit.
+// It is stored in the offset's metadata, so the names of its members are a stored format.
 type Status struct {
-	Open int `json:"open"` // windows that have not expired, and events that wait
-	// Backlog means that the watermark has closed windows whose results are yet to come.
+	// Open counts the windows that have not expired and the rows that wait for the watermark.
+	Open int `json:"open"`
+	// Backlog means that some results of the committed records have yet to come out.
 	Backlog bool `json:"backlog,omitempty"`
+	// Watermark is in microseconds, and 0 before the first event.
+	Watermark int64 `json:"watermark,omitempty"`
 
-	Watermark int64 `json:"watermark,omitempty"` // 0 before the first event
-
-	// Of a source of the shuffle:
+	// Time and Idle are set only by a source.
 	Time exchange.Time `json:"time,omitzero"`
 	Idle bool          `json:"idle,omitempty"`
-	// Of a receiver, and of a source that runs a stage:
+
+	// Horizon is set by a receiver, and by a source that runs a stage.
 	Horizon operator.Horizon `json:"horizon,omitzero"`
+}
+
+// Status returns what the task would tell its group now.
+func (t *Task) Status() Status {
+	var status Status
+	if watermark := t.Time().Watermark; watermark != operator.NoWatermark {
+		status.Watermark = watermark
+	}
+	if t.role == Source {
+		status.Time = t.Time()
+		status.Idle = t.idle
+	}
+	if t.state == nil {
+		return status
+	}
+
+	status.Open = t.state.Size().Held()
+	status.Backlog = t.state.Backlog() || t.state.Unsent() > 0
+	if t.role != Direct {
+		status.Horizon = t.state.Horizon()
+	}
+	return status
 }

@@ -12,11 +12,12 @@ type Cursor struct {
 	// Ahead is the next event's position less its record's offset. It grows with
 	// each event of a record but the last, so that positions keep the input's order.
 	Ahead int64
-	// Events is how many are done of the record at Offset. Unless it is zero, Next
-	// has the next one's index in the framing, and in each array that is unnested.
+	// Events counts the events that are done of the record at Offset.
 	Events int
 	Offset int64
-	Next   []int
+	// Next has the next event's index in the framing, and in each array that is unnested.
+	// It means nothing while Events is 0.
+	Next []int
 }
 
 // AppendSection writes a checkpoint's section, unless the Cursor is zero.
@@ -25,7 +26,8 @@ func (c *Cursor) AppendSection(dst []byte) []byte {
 		return dst
 	}
 	return wire.AppendSection(dst, wire.EventCursor, func(dst []byte) []byte {
-		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(c.Ahead)), uint64(c.Events))
+		dst = binary.AppendUvarint(dst, uint64(c.Ahead))
+		dst = binary.AppendUvarint(dst, uint64(c.Events))
 		dst = binary.AppendUvarint(dst, uint64(c.Offset))
 		for _, index := range c.Next {
 			dst = binary.AppendUvarint(dst, uint64(index))
@@ -34,7 +36,7 @@ func (c *Cursor) AppendSection(dst []byte) []byte {
 	})
 }
 
-// Restore reads the content of that section.
+// Restore reads the content of the section that AppendSection wrote.
 func (c *Cursor) Restore(content []byte) error {
 	r := wire.NewReader(content)
 	*c = Cursor{Ahead: int64(r.Uvarint()), Events: int(r.Uvarint()), Offset: int64(r.Uvarint())}
@@ -44,6 +46,6 @@ func (c *Cursor) Restore(content []byte) error {
 	return r.End()
 }
 
-// Rewind is for reading that has got to one offset, and goes on from another. It forgets
-// a record that is half done. Positions go on growing.
+// Rewind prepares a Cursor that has got to the offset from to go on at the offset to.
+// It forgets a record that is half done. The positions of events go on growing.
 func (c *Cursor) Rewind(from, to int64) { *c = Cursor{Ahead: c.Ahead + max(0, from-to)} }

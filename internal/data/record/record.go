@@ -1,10 +1,13 @@
+// Package record has the plain types that every layer shares: records, the partitions that they
+// come from, how far a partition has been read, and why a record was rejected or warned about.
+// It knows no format and no client.
 package record
 
 import (
 	"strconv"
 )
 
-// Limits on one record. Both are inclusive.
+// The limits on the size of one record, and on how deeply its values nest. Both are inclusive.
 const (
 	MaxBytes = 16 << 20
 	MaxDepth = 256
@@ -17,12 +20,16 @@ type Record struct {
 	Headers []Header
 	Offset  int64
 	Time    int64 // Kafka's timestamp in microseconds, or NoTime
-	// Event, unless it is zero, means that Value is only that event of the record, counted from 1.
+	// Event is 0 for a whole record. Otherwise Value is one of the record's events, and Event is its number, from 1.
 	Event int
 }
 
-// Origin says where in a partition the record is.
+// Origin says where in a partition the record is, for a message.
+// For a row between two stages, it names only the partition.
 func (r *Record) Origin(p Partition) string {
+	if r.Offset == NoOffset {
+		return p.String()
+	}
 	text := p.String() + ", offset " + strconv.FormatInt(r.Offset, 10)
 	if r.Event > 0 {
 		text += ", event " + strconv.Itoa(r.Event)
@@ -41,11 +48,3 @@ type Header struct {
 	Key   string
 	Value []byte
 }
-
-// Partition says where records come from. Topic is empty for files.
-type Partition struct {
-	Topic  string
-	Number int32
-}
-
-func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.Number)) }

@@ -5,12 +5,14 @@ import (
 	"strings"
 )
 
+// LooksLike introduces the part of a Detail that guesses at the format of a record.
 const LooksLike = "; it looks like "
 
 // Reason says why a record became a dead letter. Users match on these words.
 type Reason string
 
-// The reasons. The last two are for late records, and the others for bad ones.
+// The reasons for which a record is rejected.
+// Late and LateAfterIdle are for sound records, and the others for bad ones.
 const (
 	InvalidJSON     Reason = "invalid_json"
 	InvalidAvro     Reason = "invalid_avro"
@@ -37,9 +39,10 @@ const (
 	ResultMismatch Reason = "result_mismatch"
 )
 
-// Reasons lists them all.
+// Reasons lists every Reason.
 var Reasons = []Reason{
-	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema, NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
+	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema,
+	NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
 	BadTime, FutureTime, NullKey, BadGap, Late, LateAfterIdle, ResultTooLarge, ResultMismatch,
 }
 
@@ -58,7 +61,7 @@ func (r Rejection) Cause() string {
 	return cause
 }
 
-// The Rejections of a record over MaxRecordBytes, and over MaxDepth.
+// Oversized rejects a record over MaxBytes, and Overnested a record over MaxDepth.
 var (
 	Oversized  = Rejection{TooLarge, "the record is over the limit of 16 MiB"}
 	Overnested = Rejection{TooDeep, fmt.Sprintf("the record nests more than %d levels deep", MaxDepth)}

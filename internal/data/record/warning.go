@@ -21,7 +21,7 @@ const (
 	TooLong     Concern = "too_long"
 )
 
-// Losses lists those.
+// Losses lists the concerns that mean that a value was lost.
 var Losses = []Concern{NotANumber, NotATime, NotABoolean, UnknownZone, OutOfRange, TooLong}
 
 var causes = map[Concern]string{
@@ -33,7 +33,7 @@ var causes = map[Concern]string{
 	TooLong:     "text would be over 16 MiB",
 }
 
-// Cause words a Concern of Losses. It is empty for any other.
+// Cause says in words why a value was lost. It is empty for a Concern that is not among the Losses.
 func (c Concern) Cause() string { return causes[c] }
 
 // IsLoss reports whether the Concern is one of Losses.
@@ -49,9 +49,9 @@ const (
 // Warning is about a record that is not rejected for it, but may not count as the user expects.
 type Warning struct {
 	Concern Concern
-	// Subject is the expression that lost a value, or else the advice. A job has a bounded number of them.
+	// Subject is the expression that lost a value, or else the advice. A job has a bounded number of subjects.
 	Subject string
-	Value   value.Value // at fault; it borrows its batch
+	Value   value.Value // the value at fault; it borrows its batch's memory
 }
 
 // Excerpt returns the start of the Value, in JSON.

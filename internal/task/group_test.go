@@ -1,0 +1,296 @@
+package task_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/task"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// fetchRecords is the most records in one fetch of a partition.
+const fetchRecords = 4096
+
+// group is a model of Kafka, of the checkpoints and of the clock, with the replicas that use them.
+// A commit is atomic and immediate. The simulation in package service tests the protocol that makes it so.
+type group struct {
+	settings []string
+	config   *task.Config // nil until the settings are complete
+	now      time.Time
+
+	logs        map[record.Partition][]record.Record
+	stalled     map[record.Partition]bool
+	commits     task.Commits
+	checkpoints map[record.Partition][][]byte
+
+	replicas []*replica
+	printed  []string // by the command in progress
+}
+
+func newGroup() *group {
+	return &group{
+		settings: []string{
+			"GROUP=g", "TIME=t", "TIME_FORMAT=unix_s", "WATERMARK_DELAY=0", "IDLE_TIMEOUT=3s", "SHUFFLE_PARTITIONS=1",
+			"QUERY=SELECT k, count(*) AS n FROM e GROUP BY k, SESSION('10s')",
+		},
+		now:         time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		logs:        map[record.Partition][]record.Record{},
+		stalled:     map[record.Partition]bool{},
+		commits:     task.Commits{},
+		checkpoints: map[record.Partition][][]byte{},
+	}
+}
+
+func (g *group) configure(inputPartitions int) error {
+	pipe, warnings, err := pipeline.Load(testbed.Environ(g.settings...))
+	if err != nil {
+		return err
+	}
+	if len(warnings) > 0 {
+		return errors.New(warnings[0])
+	}
+
+	layout := task.Layout{Inputs: record.Topic{Name: "in", Partitions: int32(inputPartitions)}.AllPartitions()}
+	for _, stage := range pipe.Shuffles(inputPartitions) {
+		name := strings.TrimPrefix(pipe.ShuffleTopic(stage), "g-")
+		topic := record.Topic{Name: name, Partitions: int32(pipe.ShufflePartitions)}
+		layout.Shuffles = append(layout.Shuffles, task.NewShuffle(topic, stage))
+	}
+	g.config = &task.Config{
+		Job:         &pipe.Job,
+		Layout:      layout,
+		Shapes:      layout.Shapes(&pipe.Job, func(string) int { return record.MaxBytes }),
+		IdleTimeout: pipe.IdleTimeout,
+	}
+	return nil
+}
+
+func (g *group) print(format string, args ...any) {
+	g.printed = append(g.printed, fmt.Sprintf(format, args...))
+}
+
+func (g *group) append(partition record.Partition, value []byte) {
+	offset := int64(len(g.logs[partition]))
+	g.logs[partition] = append(g.logs[partition], record.Record{Value: value, Offset: offset, Time: record.NoTime})
+}
+
+// observation returns what the brokers say now, except for the leaders of the silent partitions.
+func (g *group) observation(silent []record.Partition) task.Observation {
+	ends := map[record.Partition]int64{}
+	for _, partition := range g.config.Layout.Partitions() {
+		if !slices.Contains(silent, partition) {
+			ends[partition] = int64(len(g.logs[partition]))
+		}
+	}
+	return task.Observation{Commits: maps.Clone(g.commits), Asked: g.now, Ends: ends}
+}
+
+func (g *group) replica(name string) *replica {
+	for _, r := range g.replicas {
+		if r.name == name {
+			return r
+		}
+	}
+	return nil
+}
+
+// assign starts the replica if it is new. As in a cooperative rebalance, it commits before it gives a partition up.
+func (g *group) assign(name string, partitions []record.Partition) error {
+	r := g.replica(name)
+	if r == nil {
+		r = g.newReplica(name)
+		g.replicas = append(g.replicas, r)
+	}
+
+	r.commit()
+	for _, t := range slices.Clone(r.set.Tasks()) {
+		if !slices.Contains(partitions, t.Partition()) {
+			r.set.Remove(t.Partition())
+		}
+	}
+	for _, partition := range partitions {
+		if r.set.Task(partition) != nil {
+			continue
+		}
+		t, err := g.restore(partition)
+		if err != nil {
+			return err
+		}
+		r.set.Add(t)
+	}
+	return nil
+}
+
+func (g *group) restore(partition record.Partition) (*task.Task, error) {
+	t := task.New(g.config, partition)
+	commit, hasRun := g.commits[partition]
+	if !hasRun {
+		t.Begin(0, nil)
+		return t, nil
+	}
+	chain := g.checkpoints[partition]
+	err := t.Restore(chain, slices.Repeat([]plan.Identity{g.config.Job.Plan.Identity()}, len(chain)))
+	t.Begin(commit.Offset, &commit.Status)
+	return t, err
+}
+
+func (g *group) run(replicas ...*replica) {
+	for progress := true; progress; {
+		progress = false
+		for _, r := range replicas {
+			r.process()
+			if r.commit() {
+				progress = true
+			}
+		}
+	}
+	for _, r := range replicas {
+		if r.set.Finished() && !r.finished {
+			r.finished = true
+			g.print("%s has finished", r.name)
+		}
+	}
+}
+
+// replica is a driver of one task.Set.
+type replica struct {
+	group  *group
+	name   string
+	set    *task.Set
+	worker *task.Worker
+
+	fetching map[record.Partition]int64 // the next offset of each partition that is fetched
+	paused   map[record.Partition]bool
+	answer   task.Observation // that is on its way
+	output   []string         // since the last commit
+	finished bool
+}
+
+func (g *group) newReplica(name string) *replica {
+	return &replica{
+		group:    g,
+		name:     name,
+		set:      task.NewSet(g.config),
+		worker:   task.NewWorker(g.config.Job),
+		fetching: map[record.Partition]int64{},
+		paused:   map[record.Partition]bool{},
+	}
+}
+
+// process fetches and works until there is nothing more to do without a commit.
+func (r *replica) process() {
+	for {
+		for _, t := range r.set.BeginRound() {
+			for t.HasWork() {
+				r.worker.Step(t, r.group.now, r)
+			}
+		}
+		for _, fetch := range r.set.Ready(r.group.now).Fetches {
+			r.applyFetch(fetch)
+		}
+		if !r.set.HasWork() && !r.fetch() {
+			return
+		}
+	}
+}
+
+func (r *replica) applyFetch(fetch task.Fetch) {
+	switch fetch.Action {
+	case task.StartFetching:
+		r.fetching[fetch.Partition] = fetch.Offset
+	case task.StopFetching:
+		delete(r.fetching, fetch.Partition)
+	case task.PauseFetching:
+		r.paused[fetch.Partition] = true
+		r.group.print("%s pauses the fetching of %s", r.name, fetch.Partition)
+	case task.ResumeFetching:
+		r.paused[fetch.Partition] = false
+		r.group.print("%s resumes the fetching of %s", r.name, fetch.Partition)
+	}
+}
+
+// fetch reports whether any records came.
+func (r *replica) fetch() (came bool) {
+	for partition, next := range r.fetching {
+		log := r.group.logs[partition]
+		if next >= int64(len(log)) || r.paused[partition] || r.group.stalled[partition] {
+			continue
+		}
+		unread := log[next:]
+		fetched := unread[:min(len(unread), fetchRecords)]
+		r.fetching[partition] += int64(len(fetched))
+		r.set.Push(partition, &record.Slice{Records: fetched}, r.group.now)
+		came = true
+	}
+	return came
+}
+
+// commit prints the output that it commits, and reports whether any task had changed.
+func (r *replica) commit() bool {
+	g := r.group
+	for _, t := range r.set.Publish() {
+		for t.HasBacklog() {
+			r.worker.Step(t, g.now, r)
+		}
+	}
+
+	changed := r.set.Changed()
+	parcels := make([][]exchange.Parcel, len(g.config.Shapes))
+	for _, t := range changed {
+		cut := t.Freeze()
+		partition := t.Partition()
+		g.checkpoints[partition] = append(g.checkpoints[partition], t.Checkpointer().AppendChanges(nil))
+		g.commits[partition] = task.Commit{Offset: cut.Offset, HasStatus: true, Status: cut.Status}
+		if t.Sends() {
+			parcels[t.Tier()] = append(parcels[t.Tier()], cut.Parcel)
+		}
+		t.Committed()
+	}
+	for tier, shape := range g.config.Shapes {
+		for _, packed := range exchange.NewPacker(shape).Pack(parcels[tier]) {
+			g.append(g.config.Layout.Shuffles[tier].Receivers[packed.Partition], packed.Value)
+		}
+	}
+
+	g.printed = append(g.printed, r.output...)
+	r.output = nil
+	return len(changed) > 0
+}
+
+// Result implements engine.Sink.
+func (r *replica) Result(result *engine.Result) { r.output = append(r.output, describe(result)) }
+
+// describe spells a result of a query that has the columns k and n.
+func describe(result *engine.Result) string {
+	var columns struct {
+		K string
+		N int
+	}
+	if err := json.Unmarshal(result.Object, &columns); err != nil {
+		return err.Error()
+	}
+	text := fmt.Sprintf("result %s=%d", cmp.Or(columns.K, "all"), columns.N)
+	if stamp := result.Stamp; stamp.HasWindow {
+		text += fmt.Sprintf(" in [%s, %s)", seconds(stamp.Start), seconds(stamp.End))
+	}
+	return strings.TrimSpace(text + " " + result.Timing)
+}
+
+// Reject implements engine.Sink.
+func (r *replica) Reject(from record.Partition, rejected *record.Record, why record.Rejection) {
+	r.output = append(r.output, fmt.Sprintf("%s: %s, from %s", why.Reason, rejected.Value, rejected.Origin(from)))
+}
+
+// Warn implements engine.Sink.
+func (*replica) Warn(record.Partition, *record.Record, record.Warning) {}

@@ -1,0 +1,138 @@
+package task
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
+
+// Observation is what the brokers said in one round of questions.
+//
+// The driver must read the commits first, and the ends after them. An idle source is then confirmed
+// to be at its end after the other sources got to where it follows them, and each shuffle's ends
+// are past all that those commits sent.
+type Observation struct {
+	// Commits is nil if the driver did not ask, or the coordinator did not answer.
+	// The Set needs it only if NeedsCommits.
+	Commits Commits
+	// Asked is when the driver asked for the ends.
+	Asked time.Time
+	// Ends has the end offset of each partition whose leader answered.
+	Ends map[record.Partition]int64
+}
+
+// Commit is what a task last committed.
+type Commit struct {
+	Offset int64
+	// HasStatus is false if something other than this product set the offset.
+	HasStatus bool
+	Status
+}
+
+// Commits has the last commit of each task of the group that has one.
+type Commits map[record.Partition]Commit
+
+// unknownEnd stands for the end of a partition whose leader has not answered. No task is ever at that end.
+const unknownEnd = math.MaxInt64
+
+func endOf(ends map[record.Partition]int64, partition record.Partition) int64 {
+	if end, answered := ends[partition]; answered {
+		return end
+	}
+	return unknownEnd
+}
+
+// NeedsCommits reports whether observations must have the group's commits.
+func (s *Set) NeedsCommits() bool { return s.end != nil || s.config.Layout.Shuffled() }
+
+// Observe takes what the brokers have said, and moves the time of idle partitions.
+func (s *Set) Observe(o Observation) {
+	if o.Commits != nil {
+		s.observeGroup(o.Commits, o.Ends)
+	}
+	for _, t := range s.tasks {
+		t.end = endOf(o.Ends, t.partition)
+	}
+	s.applyIdleness(o.Asked)
+}
+
+// groupView is what the group's commits say of all its tasks. It may be out of date, which can
+// only hold time back, since receivers wait for each source's own watermark in any case.
+type groupView struct {
+	sources   []sourceView     // by their number
+	horizon   operator.Horizon // the furthest of the tasks' horizons
+	congested bool             // a receiver has too much left to read
+}
+
+// sourceView is what is known of one source, in this replica or another.
+type sourceView struct {
+	time   exchange.Time
+	idle   bool
+	unread bool // the source has records to read
+	atEnd  bool // of its partition, so the source will be idle unless more records come
+}
+
+// newGroupView returns the view of a group of which nothing is known.
+func newGroupView(sources int) groupView {
+	return groupView{
+		sources: slices.Repeat([]sourceView{{time: exchange.NoTime, unread: true}}, sources),
+		horizon: operator.Horizon{Close: operator.NoWatermark, Expire: operator.NoWatermark},
+	}
+}
+
+func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
+	layout := &s.config.Layout
+	view := newGroupView(len(layout.Inputs))
+	for number, partition := range layout.Inputs {
+		commit := commits[partition]
+		if !commit.HasStatus {
+			continue
+		}
+		end := endOf(ends, partition)
+		lastWanted := end
+		if s.end != nil {
+			lastWanted = s.end.limits[partition]
+		}
+		view.sources[number] = sourceView{
+			time:   commit.Time,
+			idle:   commit.Idle && commit.Offset >= lastWanted,
+			unread: commit.Offset < lastWanted,
+			atEnd:  commit.Offset >= end,
+		}
+	}
+
+	for _, partition := range layout.Stateful() {
+		if commit := commits[partition]; commit.HasStatus {
+			view.horizon = view.horizon.Further(commit.Horizon)
+		}
+	}
+	for _, partition := range layout.Receivers() {
+		if ends[partition]-commits[partition].Offset > layout.MaxUnread() {
+			view.congested = true
+		}
+	}
+
+	s.group = view
+	if s.end != nil {
+		s.end.follow(layout, commits, ends)
+	}
+}
+
+// sources returns every source of the group: this replica's as they are now, and the others as they
+// last committed. If one of this replica's sources moves another, the same commit holds both.
+func (s *Set) sources() []sourceView {
+	if !s.config.Layout.Shuffled() {
+		return nil
+	}
+	sources := slices.Clone(s.group.sources)
+	for _, t := range s.tasks {
+		if t.role == Source {
+			sources[t.number] = sourceView{time: t.Time(), idle: t.idle, unread: t.HasUnread(), atEnd: t.atEnd()}
+		}
+	}
+	return sources
+}
