@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// Patience is how long a test waits for something that should happen soon.
+const Patience = 90 * time.Second
+
 // Must ends the test if err is not nil.
 func Must(t testing.TB, err error) {
 	t.Helper()
@@ -19,7 +22,7 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Eventually waits for a condition, and ends the test if it does not come.
+// Eventually polls a condition, and ends the test unless the condition holds within Patience.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(20 * time.Millisecond) {
@@ -29,7 +32,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// Closed waits for a channel to be closed, and ends the test if it is not.
+// Closed waits for a channel to be closed, and ends the test if that takes longer than Patience.
 func Closed(t testing.TB, what string, done <-chan struct{}) {
 	t.Helper()
 	select {
@@ -55,11 +58,14 @@ func SameLines(t testing.TB, got, want []string) {
 	if slices.Equal(got, want) {
 		return
 	}
+
 	i := 0
 	for i < min(len(got), len(want)) && got[i] == want[i] {
 		i++
 	}
-	t.Fatalf("%d lines, want %d; from line %d:\n got %v\nwant %v", len(got), len(want), i+1, got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
+	gotThere := got[i:min(i+2, len(got))]
+	wantThere := want[i:min(i+2, len(want))]
+	t.Fatalf("%d lines, want %d; from line %d:\n got %v\nwant %v", len(got), len(want), i+1, gotThere, wantThere)
 }
 
 // File writes a file that lasts as long as the test, and returns its path.
@@ -70,7 +76,7 @@ func File(t testing.TB, name, content string) string {
 	return path
 }
 
-// Content returns that of a file.
+// Content returns the content of a file.
 func Content(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)

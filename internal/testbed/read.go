@@ -1,5 +1,3 @@
-// Package testbed holds what tests and the benchmark share: servers to run
-// against, and a reader of what was committed to them.
 package testbed
 
 import (
@@ -14,23 +12,30 @@ import (
 // ReadCommitted yields a topic's committed records, up to its present end. It
 // waits for the transactions that are open now.
 func ReadCommitted(ctx context.Context, broker, topic string, yield func(*kgo.Record)) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumeTopics(topic),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(100*time.Millisecond))
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(broker),
+		kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // A partition's last offset may be a transaction's marker.
+		kgo.FetchMaxWait(100*time.Millisecond),
+	)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
+
 	starts, startErr := kadm.NewClient(client).ListStartOffsets(ctx, topic)
 	ends, endErr := kadm.NewClient(client).ListEndOffsets(ctx, topic)
 	if err := errors.Join(startErr, endErr, starts.Error(), ends.Error()); err != nil {
 		return err
 	}
-	unread := map[int32]int64{}
+	unread := map[int32]int64{} // the end offset of each partition that has records left
 	for partition, end := range ends[topic] {
 		if end.Offset > starts[topic][partition].Offset {
 			unread[partition] = end.Offset
 		}
 	}
+
 	for len(unread) > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {

@@ -8,12 +8,14 @@ import (
 	"testing"
 )
 
-// RedisGroup is servers that replace a lost master. They have the users of docs/deploying.md.
-// They are quick to give a master up only during Failover, so a slow machine causes no other.
+// RedisGroup is a set of servers that replace a lost master, by Sentinel or as a cluster. The servers have
+// the users of docs/deploying.md. Their failure detection is quick only during Failover, so a slow machine
+// causes no other failover.
 type RedisGroup struct {
-	URL               string
-	Masters, Replicas []*RedisServer // a replica's master has the same index
-	Sentinels         []*RedisServer // none in a cluster
+	URL       string
+	Masters   []*RedisServer
+	Replicas  []*RedisServer // Replicas[i] follows Masters[i].
+	Sentinels []*RedisServer // A cluster has none.
 }
 
 // StartSentinel starts a master named main, its replica and three sentinels, or skips.
@@ -25,9 +27,13 @@ func StartSentinel(t *testing.T, certificate *Certificate) *RedisGroup {
 	master.AddUser()
 	replica.AddUser()
 	replica.Await("master_link_status:up", "info", "replication")
+
 	g := &RedisGroup{Masters: []*RedisServer{master}, Replicas: []*RedisServer{replica}}
 	for range 3 {
-		sentinel := StartRedis(t, certificate, fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 2", master.Port), "sentinel failover-timeout main 2000")
+		sentinel := StartRedis(t, certificate,
+			fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 2", master.Port),
+			"sentinel failover-timeout main 2000",
+		)
 		sentinel.runDocumented(sentinelACL)
 		g.Sentinels = append(g.Sentinels, sentinel)
 	}
@@ -38,47 +44,69 @@ func StartSentinel(t *testing.T, certificate *Certificate) *RedisGroup {
 // StartCluster starts three masters with a replica each, or skips.
 func StartCluster(t *testing.T, certificate *Certificate) *RedisGroup {
 	t.Helper()
+	const masters, slots = 3, 16384
 	var nodes []*RedisServer
-	var buses []int
-	var ids []string
-	for i := range 6 {
-		bus := freePort(t)
-		// A short timeout makes news travel fast.
-		node := StartRedis(t, certificate, "cluster-enabled yes", fmt.Sprint("cluster-port ", bus), "cluster-node-timeout 500",
-			"cluster-replica-no-failover yes", "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no")
+	var busPorts []int
+	for i := range 2 * masters {
+		busPort := freePort(t)
+		node := StartRedis(t, certificate,
+			"cluster-enabled yes",
+			fmt.Sprint("cluster-port ", busPort),
+			"cluster-node-timeout 500", // A short timeout makes the nodes gossip often.
+			"cluster-replica-no-failover yes",
+			"cluster-replica-validity-factor 0",
+			"cluster-allow-replica-migration no",
+		)
 		node.AddUser()
 		node.runDocumented(clusterACL)
 		node.Do("cluster", "set-config-epoch", i+1)
-		if i < 3 {
-			node.Do("cluster", "addslotsrange", i*16384/3, (i+1)*16384/3-1)
+		if i < masters {
+			node.Do("cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1)
 		}
 		nodes = append(nodes, node)
-		buses = append(buses, bus)
-		ids = append(ids, node.Do("cluster", "myid"))
+		busPorts = append(busPorts, busPort)
 	}
-	// A meeting is forgotten if it takes a second, so it is repeated.
-	Eventually(t, "the nodes know each other", func() bool {
-		strangers := 0
-		for _, node := range nodes {
-			known := node.Do("cluster", "nodes")
-			for i, other := range nodes {
-				if !strings.Contains(known, ids[i]) {
-					node.Do("cluster", "meet", "127.0.0.1", other.Port, buses[i])
-					strangers++
-				}
-			}
-		}
-		return strangers == 0
-	})
-	g := &RedisGroup{URL: redisURL("cluster", nodes[:3]), Masters: nodes[:3], Replicas: nodes[3:]}
+	ids := introduce(t, nodes, busPorts)
+
+	g := &RedisGroup{
+		URL:      redisURL("cluster", nodes[:masters]),
+		Masters:  nodes[:masters],
+		Replicas: nodes[masters:],
+	}
 	for i, replica := range g.Replicas {
 		replica.Do("cluster", "replicate", ids[i])
 	}
 	for _, node := range nodes {
-		Eventually(t, "a node knows the replicas", func() bool { return strings.Count(node.Do("cluster", "nodes"), "slave") == 3 })
+		Eventually(t, "a node knows the replicas", func() bool {
+			return strings.Count(node.Do("cluster", "nodes"), "slave") == masters
+		})
 	}
 	g.settle()
 	return g
+}
+
+// introduce makes the nodes of a cluster meet, and returns their ids. A node forgets a handshake that
+// takes a second, so the meetings are repeated until every node knows every other.
+func introduce(t *testing.T, nodes []*RedisServer, busPorts []int) (ids []string) {
+	t.Helper()
+	for _, node := range nodes {
+		ids = append(ids, node.Do("cluster", "myid"))
+	}
+
+	Eventually(t, "the nodes know each other", func() bool {
+		allKnown := true
+		for _, node := range nodes {
+			known := node.Do("cluster", "nodes")
+			for i, other := range nodes {
+				if !strings.Contains(known, ids[i]) {
+					node.Do("cluster", "meet", "127.0.0.1", other.Port, busPorts[i])
+					allKnown = false
+				}
+			}
+		}
+		return allKnown
+	})
+	return ids
 }
 
 func redisURL(mode string, servers []*RedisServer) string {
@@ -93,8 +121,8 @@ func redisURL(mode string, servers []*RedisServer) string {
 	return scheme + "+" + mode + "://" + RedisLogin + strings.Join(hosts, ",")
 }
 
-// Failover loses the master with the most keys, by Kill or Freeze, and waits until the
-// others have put its replica in its place. The two then change places in the lists.
+// Failover takes out the master with the most keys, by Kill or Freeze, and waits until its replica has
+// been promoted. The two servers then change places in Masters and Replicas.
 func (g *RedisGroup) Failover(lose func(*RedisServer)) {
 	master := slices.MaxFunc(g.Masters, func(a, b *RedisServer) int { return cmp.Compare(a.Size(), b.Size()) })
 	i := slices.Index(g.Masters, master)
@@ -103,18 +131,28 @@ func (g *RedisGroup) Failover(lose func(*RedisServer)) {
 	for _, sentinel := range running(g.Sentinels) {
 		sentinel.Await("num-slaves 1 num-other-sentinels 2", "sentinel", "master", "main")
 	}
+
 	lose(master)
 	g.Masters[i] = replica
 	g.Replicas[i] = master
+
 	if g.Sentinels == nil {
-		replica.Do("config", "set", "cluster-replica-no-failover", "no")
-		for _, node := range running(g.Masters, g.Replicas) {
-			node.Do("config", "set", "cluster-node-timeout", 1000)
-		}
-		replica.Await("role:master", "info", "replication")
-		g.settle()
-		return
+		g.promoteInCluster(replica)
+	} else {
+		g.promoteBySentinels(replica)
 	}
+}
+
+func (g *RedisGroup) promoteInCluster(replica *RedisServer) {
+	replica.Do("config", "set", "cluster-replica-no-failover", "no")
+	for _, node := range running(g.Masters, g.Replicas) {
+		node.Do("config", "set", "cluster-node-timeout", 1000)
+	}
+	replica.Await("role:master", "info", "replication")
+	g.settle()
+}
+
+func (g *RedisGroup) promoteBySentinels(replica *RedisServer) {
 	for _, sentinel := range running(g.Sentinels) {
 		sentinel.Do("sentinel", "set", "main", "down-after-milliseconds", 1000)
 	}
@@ -124,7 +162,7 @@ func (g *RedisGroup) Failover(lose func(*RedisServer)) {
 	}
 }
 
-// settle waits until each node of a cluster serves, and makes them patient.
+// settle waits until each node of a cluster serves, and makes failure detection slow again.
 func (g *RedisGroup) settle() {
 	for _, node := range running(g.Masters, g.Replicas) {
 		node.Await("cluster_state:ok", "cluster", "info")

@@ -24,19 +24,25 @@ type RedisServer struct {
 
 	t           *testing.T
 	certificate *Certificate // nil for plain text
-	command     []string
-	signals     io.WriteCloser
-	keeper      *exec.Cmd // nil once it is killed
-	log         Buffer
-	frozen      bool
+	arguments   []string     // of redis-server
+
+	supervisor *exec.Cmd      // nil once the server is killed
+	signals    io.WriteCloser // the supervisor's stdin
+	log        Buffer
+	frozen     bool
 }
 
-// keeper runs a server, sends it the signals named on stdin, and kills it when that
-// ends. So the server dies with the test's process, however that dies.
-const keeper = `trap '' INT TERM HUP; redis-server "$@" & while read -r signal; do kill -s "$signal" $!; done; kill -s KILL $!; wait`
+// supervisorScript runs a server, sends it the signals named on stdin, and kills it when stdin ends. So
+// the server dies with the test's process, however that process dies.
+const supervisorScript = `
+trap '' INT TERM HUP
+redis-server "$@" &
+while read -r signal; do kill -s "$signal" $!; done
+kill -s KILL $!
+wait`
 
-// StartRedis starts a server with lines of redis.conf, or skips. With a certificate it
-// has only TLS, and wants the same of its clients.
+// StartRedis starts a server with some lines of redis.conf, or skips. With a certificate the server
+// speaks only TLS, and its clients must present the same certificate.
 func StartRedis(t *testing.T, certificate *Certificate, settings ...string) *RedisServer {
 	t.Helper()
 	if os.Getenv("TEST_REDIS") == "" {
@@ -44,20 +50,9 @@ func StartRedis(t *testing.T, certificate *Certificate, settings ...string) *Red
 	}
 	_, err := exec.LookPath("redis-server")
 	Must(t, err)
+
 	s := &RedisServer{Port: freePort(t), t: t, certificate: certificate}
-	dir := t.TempDir()
-	lines := []string{"bind 127.0.0.1", fmt.Sprintf("dir %q", dir), fmt.Sprint("port ", s.Port)}
-	if c := certificate; c != nil {
-		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.Port), "tls-replication yes", "tls-cluster yes",
-			fmt.Sprintf("tls-ca-cert-file %q\ntls-cert-file %q\ntls-key-file %q", c.CAFile, c.CertFile, c.KeyFile))
-	}
-	s.command = []string{"-c", keeper, "keeper", filepath.Join(dir, "redis.conf")}
-	if len(settings) > 0 && strings.HasPrefix(settings[0], "sentinel ") {
-		s.command = append(s.command, "--sentinel")
-	} else {
-		lines = append(lines, `save ""`, "repl-diskless-sync-delay 0")
-	}
-	Must(t, os.WriteFile(s.command[3], []byte(strings.Join(append(lines, settings...), "\n")+"\n"), 0o600))
+	s.configure(settings)
 	t.Cleanup(func() {
 		s.Kill()
 		if t.Failed() {
@@ -69,8 +64,36 @@ func StartRedis(t *testing.T, certificate *Certificate, settings ...string) *Red
 	return s
 }
 
-// freePort returns one below those that the system hands out. To hold the UDP port
-// of the same number keeps other tests off it.
+// configure writes the server's redis.conf, and sets its arguments.
+func (s *RedisServer) configure(settings []string) {
+	dir := s.t.TempDir()
+	path := filepath.Join(dir, "redis.conf")
+	s.arguments = []string{path}
+	lines := []string{"bind 127.0.0.1", fmt.Sprintf("dir %q", dir), fmt.Sprint("port ", s.Port)}
+
+	if s.certificate != nil {
+		lines = append(lines,
+			"port 0",
+			fmt.Sprint("tls-port ", s.Port),
+			"tls-replication yes",
+			"tls-cluster yes",
+			fmt.Sprintf("tls-ca-cert-file %q", s.certificate.CAFile),
+			fmt.Sprintf("tls-cert-file %q", s.certificate.CertFile),
+			fmt.Sprintf("tls-key-file %q", s.certificate.KeyFile),
+		)
+	}
+	if len(settings) > 0 && strings.HasPrefix(settings[0], "sentinel ") {
+		s.arguments = append(s.arguments, "--sentinel")
+	} else {
+		lines = append(lines, `save ""`, "repl-diskless-sync-delay 0")
+	}
+
+	lines = append(lines, settings...)
+	Rewrite(s.t, path, strings.Join(lines, "\n")+"\n")
+}
+
+// freePort returns a TCP port below the ephemeral range. The test holds the UDP port of the same number,
+// which keeps other tests from choosing the port while its server is down.
 func freePort(t *testing.T) int {
 	var listen net.ListenConfig
 	for range 1000 {
@@ -90,29 +113,31 @@ func freePort(t *testing.T) int {
 	return 0
 }
 
-// Start starts a server that was killed, and waits until it answers, if only that it is loading.
+// Start starts a server that is not running, and waits until it answers. It may still be loading its data.
 func (s *RedisServer) Start() {
 	s.t.Helper()
-	s.keeper = exec.CommandContext(context.WithoutCancel(s.t.Context()), "sh", s.command...)
+	args := append([]string{"-c", supervisorScript, "supervisor"}, s.arguments...)
+	s.supervisor = exec.CommandContext(context.WithoutCancel(s.t.Context()), "sh", args...)
+	s.supervisor.Stdout = &s.log
+	s.supervisor.Stderr = &s.log
 	s.frozen = false
-	s.keeper.Stdout = &s.log
-	s.keeper.Stderr = &s.log
+
 	var err error
-	s.signals, err = s.keeper.StdinPipe()
+	s.signals, err = s.supervisor.StdinPipe()
 	Must(s.t, err)
-	Must(s.t, s.keeper.Start())
+	Must(s.t, s.supervisor.Start())
 	Eventually(s.t, "Redis answers", func() bool {
 		_, err := s.try("info", "server")
 		return err == nil
 	})
 }
 
-// Kill ends the server as a crash does, and waits for that.
+// Kill ends the server as a crash does, and waits until it has exited.
 func (s *RedisServer) Kill() {
-	if s.keeper != nil {
+	if s.supervisor != nil {
 		_ = s.signals.Close()
-		_ = s.keeper.Wait()
-		s.keeper = nil
+		_ = s.supervisor.Wait()
+		s.supervisor = nil
 	}
 }
 
@@ -124,9 +149,9 @@ func (s *RedisServer) Freeze() {
 	s.frozen = true
 }
 
-func (s *RedisServer) running() bool { return s.keeper != nil && !s.frozen }
+func (s *RedisServer) running() bool { return s.supervisor != nil && !s.frozen }
 
-// Address returns the host and port, by the name that a certificate has.
+// Address returns the host and port. With TLS the host is the name in the server's certificate.
 func (s *RedisServer) Address() string {
 	if s.certificate != nil {
 		return fmt.Sprint("localhost:", s.Port)
@@ -139,24 +164,33 @@ func (s *RedisServer) Do(command ...any) string {
 	s.t.Helper()
 	reply, err := s.try(command...)
 	if _, refused := errors.AsType[redis.Error](err); err != nil && !refused {
-		reply, err = s.try(command...) // a sentinel that changes a server's role closes its connections
+		// A sentinel that changes a server's role closes the server's connections.
+		reply, err = s.try(command...)
 	}
 	Must(s.t, err)
 	return reply
 }
 
 func (s *RedisServer) try(command ...any) (string, error) {
-	options := &redis.Options{Addr: fmt.Sprint("127.0.0.1:", s.Port), Protocol: 2, MaxRetries: -1, DialerRetries: 1, DisableIdentity: true, ReadTimeout: Patience}
+	options := &redis.Options{
+		Addr:            fmt.Sprint("127.0.0.1:", s.Port),
+		Protocol:        2,
+		MaxRetries:      -1,
+		DialerRetries:   1,
+		DisableIdentity: true,
+		ReadTimeout:     Patience,
+	}
 	if s.certificate != nil {
 		options.TLSConfig = s.certificate.client
 	}
+
 	client := redis.NewClient(options)
 	defer client.Close()
 	reply, err := client.Do(s.t.Context(), command...).Result()
 	return fmt.Sprint(reply), err
 }
 
-// Await repeats a command until its reply has some words.
+// Await repeats a command until its reply contains some words.
 func (s *RedisServer) Await(words string, command ...any) {
 	s.t.Helper()
 	Eventually(s.t, fmt.Sprintf("%v at %d says %s", command, s.Port, words), func() bool {
@@ -175,26 +209,43 @@ func (s *RedisServer) Size() (keys int) {
 	return keys
 }
 
-// The places of the ACL SETUSER lines in docs/deploying.md.
+// The indexes of the ACL SETUSER lines in docs/deploying.md.
 const (
 	serverACL = iota
 	clusterACL
 	sentinelACL
 )
 
-// RedisLogin is the user that AddUser makes, as a URL has it. It may use the keys of the default group.
+// RedisLogin is the user that AddUser makes, as it stands in a URL. The user may use the default group's keys.
 const RedisLogin = "sessionizer:PASSWORD@"
 
-// AddUser makes the user of docs/deploying.md, by the very line.
+// AddUser makes the user that docs/deploying.md describes, by running the documented command.
 func (s *RedisServer) AddUser() { s.runDocumented(serverACL) }
 
-func (s *RedisServer) runDocumented(place int) {
+// runDocumented runs one of the ACL SETUSER lines in docs/deploying.md.
+func (s *RedisServer) runDocumented(index int) {
 	s.t.Helper()
-	manual, err := os.ReadFile("../../docs/deploying.md")
-	Must(s.t, err)
+	manual := Content(s.t, filepath.Join(moduleRoot(s.t), "docs", "deploying.md"))
+	line := regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindAllString(manual, -1)[index]
+
 	var command []any
-	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindAllString(string(manual), -1)[place]) {
+	for word := range strings.FieldsSeq(line) {
 		command = append(command, word)
 	}
 	s.Do(command...)
+}
+
+// moduleRoot returns the nearest folder with a go.mod, from the test's package upwards.
+func moduleRoot(t *testing.T) string {
+	t.Helper()
+	folder, err := os.Getwd()
+	Must(t, err)
+	for folder != filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+			return folder
+		}
+		folder = filepath.Dir(folder)
+	}
+	t.Fatal("the test does not run inside a module")
+	return ""
 }

@@ -16,8 +16,10 @@ import (
 type Registry struct {
 	*srfake.Registry
 	t *testing.T
-	// Status, unless it is zero, is the answer to every request.
-	Status   atomic.Int32
+
+	// Status, unless it is zero, is the HTTP status of the answer to every request.
+	Status atomic.Int32
+	// Requests counts the requests so far.
 	Requests atomic.Int32
 }
 
@@ -36,7 +38,7 @@ func NewRegistry(t *testing.T, options ...srfake.Option) *Registry {
 	return r
 }
 
-// Setting points the service at the Registry.
+// Setting returns the setting that points the service at the Registry.
 func (r *Registry) Setting() string { return "SCHEMA_REGISTRY_URL=" + r.URL() }
 
 // Add registers a schema, and returns the prefix of its records.
@@ -47,7 +49,7 @@ func (r *Registry) Add(subject string, schema sr.Schema) []byte {
 	return format.AppendPrefix(nil, uint32(id))
 }
 
-// Avro registers a schema, and returns a function that writes records with it.
+// Avro registers a schema, and returns a function that encodes a record with the schema.
 func (r *Registry) Avro(subject, schema string) func(datum any) []byte {
 	prefix := r.Add(subject, sr.Schema{Schema: schema})
 	parsed := avro.MustParse(schema)

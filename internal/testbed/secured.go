@@ -2,7 +2,6 @@ package testbed
 
 import (
 	"crypto/rand"
-	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -16,8 +15,11 @@ import (
 // The Bed's own clients may do anything.
 type SecuredBed struct {
 	*Bed
+
+	// The addresses of the listeners.
 	TLS, MutualTLS, SASL, SASLWithoutTLS string
-	CAFile, CertFile, KeyFile            string
+	// The authority that signed the broker's certificate, and the certificate and key of CertificateUser.
+	CAFile, CertFile, KeyFile string
 }
 
 // The users that the broker knows from the start.
@@ -35,43 +37,69 @@ func Secured(t *testing.T) *SecuredBed {
 		t.Skip("needs real servers")
 	}
 	return &SecuredBed{
-		Bed: Real(t), TLS: os.Getenv("TEST_KAFKA_TLS"), MutualTLS: os.Getenv("TEST_KAFKA_MTLS"), SASL: os.Getenv("TEST_KAFKA_SASL"), SASLWithoutTLS: os.Getenv("TEST_KAFKA_SASL_PLAINTEXT"),
-		CAFile: filepath.Join(folder, "ca.pem"), CertFile: filepath.Join(folder, "client.pem"), KeyFile: filepath.Join(folder, "client.key"),
+		Bed:            Real(t),
+		TLS:            os.Getenv("TEST_KAFKA_TLS"),
+		MutualTLS:      os.Getenv("TEST_KAFKA_MTLS"),
+		SASL:           os.Getenv("TEST_KAFKA_SASL"),
+		SASLWithoutTLS: os.Getenv("TEST_KAFKA_SASL_PLAINTEXT"),
+		CAFile:         filepath.Join(folder, "ca.pem"),
+		CertFile:       filepath.Join(folder, "client.pem"),
+		KeyFile:        filepath.Join(folder, "client.key"),
 	}
 }
 
-// SetPassword gives a SCRAM password to the user who has the group's name, and waits until the broker knows it.
+// SetPassword gives a SCRAM password to the user who has the group's name, and waits until the broker
+// knows the password.
 func (b *SecuredBed) SetPassword(mechanism kadm.ScramMechanism, password string) {
 	b.T.Helper()
-	ctx := b.T.Context()
-	iterations := int32(4096)
-	known := func() int32 { // only the number of iterations shows which password the broker has
-		users, _ := b.Admin.DescribeUserSCRAMs(ctx, b.Group) // it is polled
-		for _, credential := range users[b.Group].CredInfos {
-			if credential.Mechanism == mechanism {
-				return credential.Iterations
-			}
-		}
-		return 0
-	}
-	iterations = max(iterations, known()+1)
-	altered, err := b.Admin.AlterUserSCRAMs(ctx, nil, []kadm.UpsertSCRAM{{User: b.Group, Mechanism: mechanism, Iterations: iterations, Password: password}})
+	// Only the number of iterations shows which password the broker has, so each password gets a new number.
+	const minIterations = 4096
+	iterations := max(minIterations, b.scramIterations(mechanism)+1)
+
+	altered, err := b.Admin.AlterUserSCRAMs(b.T.Context(), nil, []kadm.UpsertSCRAM{{
+		User:       b.Group,
+		Mechanism:  mechanism,
+		Iterations: iterations,
+		Password:   password,
+	}})
 	Must(b.T, err)
 	Must(b.T, altered.Error())
-	Eventually(b.T, "the broker knows the password", func() bool { return known() == iterations })
+	Eventually(b.T, "the broker knows the password", func() bool { return b.scramIterations(mechanism) == iterations })
 }
 
-// NewUser makes the user who has the group's name, with no ACL, and returns the settings to log in as that.
+// scramIterations returns the iterations of the credential that the group's user has, or 0 if none is found.
+func (b *SecuredBed) scramIterations(mechanism kadm.ScramMechanism) int32 {
+	users, _ := b.Admin.DescribeUserSCRAMs(b.T.Context(), b.Group) // The caller polls.
+	for _, credential := range users[b.Group].CredInfos {
+		if credential.Mechanism == mechanism {
+			return credential.Iterations
+		}
+	}
+	return 0
+}
+
+// NewUser makes a user with the group's name and no ACL, and returns the settings that log in as the user.
 func (b *SecuredBed) NewUser() []string {
 	b.T.Helper()
 	password := rand.Text()
 	b.SetPassword(kadm.ScramSha512, password)
-	return []string{"BROKERS=" + b.SASL, "KAFKA_CA_FILE=" + b.CAFile, "KAFKA_SASL_MECHANISM=scram-sha-512", "KAFKA_USER=" + b.Group, "KAFKA_PASSWORD=" + password}
+	return b.loginSettings("scram-sha-512", b.Group, password)
 }
 
-// AsPlainUser returns the settings to log in as that, which costs less than a new user. Tests share it, and not their names.
+// AsPlainUser returns the settings that log in as PlainUser, which is quicker than making a user. Tests
+// share the user, but each grants it only the test's own names.
 func (b *SecuredBed) AsPlainUser() []string {
-	return []string{"BROKERS=" + b.SASL, "KAFKA_CA_FILE=" + b.CAFile, "KAFKA_SASL_MECHANISM=plain", "KAFKA_USER=" + PlainUser, "KAFKA_PASSWORD=" + PlainPassword}
+	return b.loginSettings("plain", PlainUser, PlainPassword)
+}
+
+func (b *SecuredBed) loginSettings(mechanism, user, password string) []string {
+	return []string{
+		"BROKERS=" + b.SASL,
+		"KAFKA_CA_FILE=" + b.CAFile,
+		"KAFKA_SASL_MECHANISM=" + mechanism,
+		"KAFKA_USER=" + user,
+		"KAFKA_PASSWORD=" + password,
+	}
 }
 
 // ACL allows one operation. Its fields are spelled as for kafka-acls.sh.
@@ -82,30 +110,51 @@ func (b *SecuredBed) Grant(acls ...ACL) {
 	b.T.Helper()
 	request := kmsg.NewPtrCreateACLsRequest()
 	for _, acl := range acls {
-		c := kmsg.CreateACLsRequestCreation{Principal: acl.Principal, ResourceName: acl.Name, Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow}
-		Must(b.T, errors.Join(c.Operation.UnmarshalText([]byte(acl.Operation)), c.ResourceType.UnmarshalText([]byte(acl.Kind)), c.ResourcePatternType.UnmarshalText([]byte(acl.Pattern))))
-		request.Creations = append(request.Creations, c)
+		creation := kmsg.CreateACLsRequestCreation{
+			Principal:      acl.Principal,
+			ResourceName:   acl.Name,
+			Host:           "*",
+			PermissionType: kmsg.ACLPermissionTypeAllow,
+		}
+		Must(b.T, creation.Operation.UnmarshalText([]byte(acl.Operation)))
+		Must(b.T, creation.ResourceType.UnmarshalText([]byte(acl.Kind)))
+		Must(b.T, creation.ResourcePatternType.UnmarshalText([]byte(acl.Pattern)))
+		request.Creations = append(request.Creations, creation)
 	}
+
 	response, err := request.RequestWith(b.T.Context(), b.Client)
 	Must(b.T, err)
-	for i, c := range request.Creations {
+	for i, creation := range request.Creations {
 		Must(b.T, kerr.ErrorForCode(response.Results[i].ErrorCode))
-		Eventually(b.T, "the broker knows the ACL", func() bool {
-			found, err := (&kmsg.DescribeACLsRequest{
-				ResourceType: c.ResourceType, ResourceName: &c.ResourceName, ResourcePatternType: c.ResourcePatternType,
-				Principal: &c.Principal, Operation: c.Operation, PermissionType: c.PermissionType,
-			}).RequestWith(b.T.Context(), b.Client)
-			return err == nil && len(found.Resources) > 0
-		})
+		Eventually(b.T, "the broker knows the ACL", func() bool { return b.hasACL(creation) })
 	}
 }
 
-// GrantAll lets a user do anything with the names that start with the group's.
+func (b *SecuredBed) hasACL(acl kmsg.CreateACLsRequestCreation) bool {
+	request := kmsg.DescribeACLsRequest{
+		ResourceType:        acl.ResourceType,
+		ResourceName:        &acl.ResourceName,
+		ResourcePatternType: acl.ResourcePatternType,
+		Principal:           &acl.Principal,
+		Operation:           acl.Operation,
+		PermissionType:      acl.PermissionType,
+	}
+	found, err := request.RequestWith(b.T.Context(), b.Client)
+	return err == nil && len(found.Resources) > 0
+}
+
+// GrantAll lets a user do anything with the names that start with the group's name.
 func (b *SecuredBed) GrantAll(user string) {
 	b.T.Helper()
 	var acls []ACL
 	for _, kind := range []string{"topic", "group", "transactional-id"} {
-		acls = append(acls, ACL{Principal: "User:" + user, Operation: "All", Kind: kind, Name: b.Group, Pattern: "prefixed"})
+		acls = append(acls, ACL{
+			Principal: "User:" + user,
+			Operation: "All",
+			Kind:      kind,
+			Name:      b.Group,
+			Pattern:   "prefixed",
+		})
 	}
 	b.Grant(acls...)
 }

@@ -38,26 +38,39 @@ func (p *Page) Count(selector string) int {
 // Text returns what can be seen of the first element that matches.
 func (p *Page) Text(selector string) string {
 	p.t.Helper()
-	return Eval[string](p, fmt.Sprintf(`(e => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%q))`, selector))
+	const script = `(e => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%q))`
+	return Eval[string](p, fmt.Sprintf(script, selector))
 }
 
 // Await waits until an element shows some text.
 func (p *Page) Await(selector, part string) {
 	p.t.Helper()
-	for deadline := time.Now().Add(testbed.Patience); !strings.Contains(p.Text(selector), part); time.Sleep(50 * time.Millisecond) {
+	deadline := time.Now().Add(testbed.Patience)
+	for !strings.Contains(p.Text(selector), part) {
 		if time.Now().After(deadline) {
 			p.t.Fatalf("%s does not show %q, but:\n%s", selector, part, p.Text(selector))
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 }
 
 // Click clicks the middle of an element with the mouse.
 func (p *Page) Click(selector string) {
 	p.t.Helper()
-	box := Eval[struct{ X, Y, Width, Height float64 }](p, fmt.Sprintf(
-		`(e => (e.scrollIntoView({block: "center"}), e.getBoundingClientRect().toJSON()))(document.querySelector(%q))`, selector))
+	const script = `(e => {
+		e.scrollIntoView({block: "center"});
+		return e.getBoundingClientRect().toJSON();
+	})(document.querySelector(%q))`
+	box := Eval[struct{ X, Y, Width, Height float64 }](p, fmt.Sprintf(script, selector))
+
 	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		p.call("Input.dispatchMouseEvent", params{"type": event, "x": box.X + box.Width/2, "y": box.Y + box.Height/2, "button": "left", "clickCount": 1}, nil)
+		p.call("Input.dispatchMouseEvent", params{
+			"type":       event,
+			"x":          box.X + box.Width/2,
+			"y":          box.Y + box.Height/2,
+			"button":     "left",
+			"clickCount": 1,
+		}, nil)
 	}
 }
 
@@ -73,7 +86,12 @@ func (p *Page) Enter(selector, text string) {
 // Resize sets the size of the window.
 func (p *Page) Resize(width, height int) {
 	p.t.Helper()
-	p.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+	p.call("Emulation.setDeviceMetricsOverride", params{
+		"width":             width,
+		"height":            height,
+		"deviceScaleFactor": 1,
+		"mobile":            false,
+	}, nil)
 }
 
 // Screenshot returns the whole page at a width, as a PNG.

@@ -17,23 +17,21 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 )
 
-// Patience is how long a test waits for what should come soon.
-const Patience = 90 * time.Second
-
-// Bed is one test's corner of a Kafka and a Redis: a group, with names of its own.
+// Bed is one test's share of a Kafka and a Redis. Its group and topics have names that no other test uses.
 type Bed struct {
-	T             *testing.T
-	Kafka         string
-	RedisURL      string
-	Group         string
-	Input, Output string
+	T        *testing.T
+	Kafka    string // a broker's address
+	RedisURL string
+	Group    string
+	Input    string // a topic, which the test must create
+	Output   string
 
-	Client *kgo.Client // produces to Input
-	placer *kgo.Client
+	Client *kgo.Client // produces to Input, by each record's key
+	manual *kgo.Client // produces to Input, to the partition that each record names
 	Admin  *kadm.Client
-	Redis  RedisKeys
+	Redis  *redis.Client
 
-	// Only an embedded Bed has these.
+	// Only an embedded Bed has the fakes.
 	FakeKafka *kfake.Cluster
 	FakeRedis *miniredis.Miniredis
 }
@@ -45,6 +43,7 @@ func Embedded(t *testing.T, options ...kfake.Opt) *Bed {
 	Must(t, err)
 	t.Cleanup(kafka.Close)
 	store := miniredis.RunT(t)
+
 	b := newBed(t, kafka.ListenAddrs()[0], "redis://"+store.Addr())
 	b.FakeKafka = kafka
 	b.FakeRedis = store
@@ -62,7 +61,7 @@ func Real(t *testing.T) *Bed {
 	return newBed(t, kafka, store)
 }
 
-// Both runs a test on embedded servers and on real ones, in parallel with others.
+// Both runs a test on embedded servers and on real ones, in parallel with other tests.
 func Both(t *testing.T, test func(*testing.T, *Bed)) {
 	t.Parallel()
 	t.Run("embedded", func(t *testing.T) {
@@ -77,30 +76,51 @@ func Both(t *testing.T, test func(*testing.T, *Bed)) {
 
 func newBed(t *testing.T, kafka, redisURL string) *Bed {
 	group := "test-" + rand.Text()[:10]
-	b := &Bed{T: t, Kafka: kafka, RedisURL: redisURL, Group: group, Input: group + "-in", Output: group + "-out"}
+	b := &Bed{
+		T:        t,
+		Kafka:    kafka,
+		RedisURL: redisURL,
+		Group:    group,
+		Input:    group + "-in",
+		Output:   group + "-out",
+	}
+
 	options, err := redis.ParseURL(redisURL)
 	Must(t, err)
-	store := redis.NewClient(options)
-	b.Redis = redisKeys{store}
-	producing := []kgo.Opt{kgo.SeedBrokers(kafka), kgo.DefaultProduceTopic(b.Input), kgo.MetadataMinAge(20 * time.Millisecond), kgo.UnknownTopicRetries(-1)}
-	b.Client, err = kgo.NewClient(append(producing, kgo.ProducerBatchMaxBytes(64<<20))...)
-	Must(t, err)
-	b.placer, err = kgo.NewClient(append(producing, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<10))...)
-	Must(t, err)
+	b.Redis = redis.NewClient(options)
+	b.Client = b.newProducer(kgo.ProducerBatchMaxBytes(64 << 20))
+	b.manual = b.newProducer(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(16<<10))
 	b.Admin = kadm.NewClient(b.Client)
-	t.Cleanup(func() {
-		// The servers may be gone by now, and nothing depends on this.
+	t.Cleanup(b.close)
+	return b
+}
+
+func (b *Bed) newProducer(options ...kgo.Opt) *kgo.Client {
+	options = append(options,
+		kgo.SeedBrokers(b.Kafka),
+		kgo.DefaultProduceTopic(b.Input),
+		kgo.MetadataMinAge(20*time.Millisecond),
+		kgo.UnknownTopicRetries(-1),
+	)
+	client, err := kgo.NewClient(options...)
+	Must(b.T, err)
+	return client
+}
+
+// close deletes what the test left on real servers, and closes the clients. It ignores failures, since
+// the servers may be gone by now and nothing depends on the deletion.
+func (b *Bed) close() {
+	if b.FakeKafka == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 		defer cancel()
-		if b.FakeKafka == nil {
-			_, _ = b.Admin.DeleteTopics(ctx, b.Input, b.Output, b.Journal(), b.Shuffle(), b.Shuffle()+"-2", b.Shuffle()+"-3", b.DeadLetters())
-			b.Redis.Del(ctx, b.Redis.Keys(ctx, group+":*").Val()...)
-		}
-		b.Client.Close()
-		b.placer.Close()
-		_ = store.Close()
-	})
-	return b
+		_, _ = b.Admin.DeleteTopics(ctx,
+			b.Input, b.Output, b.Journal(), b.DeadLetters(), b.Shuffle(), b.Shuffle()+"-2", b.Shuffle()+"-3")
+		b.Redis.Del(ctx, b.Redis.Keys(ctx, b.Group+":*").Val()...)
+	}
+
+	b.Client.Close()
+	b.manual.Close()
+	_ = b.Redis.Close()
 }
 
 // Journal returns the name of the group's journal.
@@ -112,15 +132,21 @@ func (b *Bed) Shuffle() string { return b.Group + "-shuffle" }
 // DeadLetters returns the name of the group's dead-letter topic.
 func (b *Bed) DeadLetters() string { return b.Group + "-dead-letters" }
 
-// Environ returns the settings that point the service at the Bed, then the others.
+// Environ returns the variables that point the service at the Bed, followed by other settings.
 func (b *Bed) Environ(others ...string) []string {
-	return Environ(slices.Concat([]string{
-		"BROKERS=" + b.Kafka, "REDIS_URL=" + b.RedisURL, "GROUP=" + b.Group, "INPUT_TOPICS=" + b.Input, "OUTPUT_TOPIC=" + b.Output,
-		"HTTP_ADDR=127.0.0.1:0", "COMMIT_INTERVAL=20ms",
-	}, others)...)
+	settings := []string{
+		"BROKERS=" + b.Kafka,
+		"REDIS_URL=" + b.RedisURL,
+		"GROUP=" + b.Group,
+		"INPUT_TOPICS=" + b.Input,
+		"OUTPUT_TOPIC=" + b.Output,
+		"HTTP_ADDR=127.0.0.1:0",
+		"COMMIT_INTERVAL=20ms",
+	}
+	return Environ(append(settings, others...)...)
 }
 
-// Environ puts the prefix before each NAME=value.
+// Environ turns settings of the form NAME=value into environment variables, by adding their prefix.
 func Environ(settings ...string) (environ []string) {
 	for _, setting := range settings {
 		environ = append(environ, config.Prefix+setting)
@@ -139,16 +165,16 @@ func (b *Bed) CreateTopic(name string, partitions int32, configs map[string]*str
 	})
 }
 
-// Produce writes records to the input, and waits for them.
+// Produce writes records to the input, and waits until the broker has acknowledged them.
 func (b *Bed) Produce(records ...*kgo.Record) {
 	b.T.Helper()
 	Must(b.T, b.Client.ProduceSync(b.T.Context(), records...).FirstErr())
 }
 
-// Place is Produce to the partitions that the records name.
+// Place is like Produce, but writes each record to the partition that the record names.
 func (b *Bed) Place(records ...*kgo.Record) {
 	b.T.Helper()
-	Must(b.T, b.placer.ProduceSync(b.T.Context(), records...).FirstErr())
+	Must(b.T, b.manual.ProduceSync(b.T.Context(), records...).FirstErr())
 }
 
 // Read returns a topic's committed records.
@@ -172,9 +198,9 @@ func (b *Bed) Values(topic string) (values []string) {
 
 // CommittedRecords returns the sum of the group's offsets in the input.
 func (b *Bed) CommittedRecords() (sum int64) {
-	offsets, _ := b.Admin.FetchOffsets(b.T.Context(), b.Group) // a caller polls
-	for _, o := range offsets[b.Input] {
-		sum += max(o.At, 0)
+	offsets, _ := b.Admin.FetchOffsets(b.T.Context(), b.Group) // Callers poll, so a failure only delays them.
+	for _, offset := range offsets[b.Input] {
+		sum += max(offset.At, 0)
 	}
 	return sum
 }

@@ -8,20 +8,24 @@ import (
 	"testing"
 )
 
-// Stand-ins for Kafka's own tools, which the broker's jars lack. A real shell splits their arguments.
+// The product prints commands for Kafka's own tools, which the broker's jars lack. The functions in this
+// file stand in for those tools. A real shell splits the arguments.
 
 // Commands returns the lines of a message that call a tool.
 func Commands(message, tool string) string {
-	return strings.Join(regexp.MustCompile(`(?m)^  `+regexp.QuoteMeta(tool)+` .*$`).FindAllString(message, -1), "\n")
+	call := regexp.MustCompile(`(?m)^  ` + regexp.QuoteMeta(tool) + ` .*$`)
+	return strings.Join(call.FindAllString(message, -1), "\n")
 }
 
-// calls runs a script with some variables, and returns the arguments of each call of a tool.
-func calls(t *testing.T, tool, script string, variables []string) (all [][]string) {
+// toolCalls runs a script with some variables, and returns the arguments of each call of a tool.
+func toolCalls(t *testing.T, tool, script string, variables []string) (all [][]string) {
 	t.Helper()
-	shell := exec.CommandContext(t.Context(), "bash", "-euc", tool+`() { printf '%s\t' "$@"; echo; }`+"\n"+script)
+	standIn := tool + `() { printf '%s\t' "$@"; echo; }`
+	shell := exec.CommandContext(t.Context(), "bash", "-euc", standIn+"\n"+script)
 	shell.Env = variables
 	out, err := shell.Output()
 	Must(t, err)
+
 	for line := range strings.Lines(string(out)) {
 		all = append(all, strings.Split(strings.TrimSuffix(line, "\t\n"), "\t"))
 	}
@@ -31,21 +35,26 @@ func calls(t *testing.T, tool, script string, variables []string) (all [][]strin
 	return all
 }
 
-// parse takes the flags that every tool has, beside those of the set.
-func parse(t *testing.T, flags *flag.FlagSet, action string, arguments []string) {
+// parseToolFlags adds the flags that every tool has to a set, and ends the test if the tool would refuse
+// the arguments. The action is a flag such as "create", which must be given.
+func parseToolFlags(t *testing.T, flags *flag.FlagSet, action string, arguments []string) {
 	t.Helper()
 	server := flags.String("bootstrap-server", "", "")
-	acts := flags.Bool(action, false, "")
+	hasAction := flags.Bool(action, false, "")
 	flags.String("command-config", "", "")
-	if err := flags.Parse(arguments); err != nil || *server == "" || !*acts || flags.NArg() > 0 {
+
+	if err := flags.Parse(arguments); err != nil {
 		t.Fatalf("the tool would refuse %q: %v", arguments, err)
+	}
+	if *server == "" || !*hasAction || flags.NArg() > 0 {
+		t.Fatalf("the tool would refuse %q: it takes --bootstrap-server, --%s and only flags", arguments, action)
 	}
 }
 
-// ACLsOf returns those that a script would add with kafka-acls.sh.
+// ACLsOf returns the ACLs that a script would add with kafka-acls.sh.
 func ACLsOf(t *testing.T, script string, variables ...string) (acls []ACL) {
 	t.Helper()
-	for _, arguments := range calls(t, "kafka-acls.sh", script, variables) {
+	for _, arguments := range toolCalls(t, "kafka-acls.sh", script, variables) {
 		var (
 			acl        ACL
 			operations []string
@@ -64,18 +73,20 @@ func ACLsOf(t *testing.T, script string, variables ...string) (acls []ACL) {
 				return nil
 			})
 		}
-		parse(t, flags, "add", arguments)
-		for _, acl.Operation = range operations {
+		parseToolFlags(t, flags, "add", arguments)
+
+		for _, operation := range operations {
+			acl.Operation = operation
 			acls = append(acls, acl)
 		}
 	}
 	return acls
 }
 
-// CreateTopicsOf creates those that a script would create with kafka-topics.sh, and returns their names.
+// CreateTopicsOf creates the topics that a script would create with kafka-topics.sh, and returns their names.
 func (b *Bed) CreateTopicsOf(script string) (names []string) {
 	b.T.Helper()
-	for _, arguments := range calls(b.T, "kafka-topics.sh", script, nil) {
+	for _, arguments := range toolCalls(b.T, "kafka-topics.sh", script, nil) {
 		flags := flag.NewFlagSet("", flag.ContinueOnError)
 		configs := map[string]*string{}
 		name := flags.String("topic", "", "")
@@ -85,7 +96,8 @@ func (b *Bed) CreateTopicsOf(script string) (names []string) {
 			configs[key] = &text
 			return nil
 		})
-		parse(b.T, flags, "create", arguments)
+		parseToolFlags(b.T, flags, "create", arguments)
+
 		b.CreateTopic(*name, int32(*partitions), configs)
 		names = append(names, *name)
 	}
