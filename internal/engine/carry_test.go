@@ -226,23 +226,17 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 	} {
 		d := newDriver(t, nil, "QUERY="+c.query).feed(`{"k":1,"t":1,"ok":true}`)
 		job := newJob(t, "QUERY="+strings.Replace(c.query, c.old, c.replacement, 1), "WATERMARK_DELAY=1h")
-		stored := d.job.Plan.Fingerprint()
+		stored := d.job.Plan.Identity()
 		state := engine.NewState(job)
 		got := refused
-		if slices.Equal(stored, job.Plan.Fingerprint()) {
+		if difference := job.Plan.Compare(stored); difference.Text == "" {
 			got = same
-		} else if job.Plan.DiffersOnlyInAggregates(plan.Identity{Lines: stored}) {
+		} else if difference.OnlyAggregates {
 			got = carried
 		}
-		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []plan.Identity{{Lines: stored}})
+		err := state.Restore([][]byte{d.state.AppendChanges(nil)}, []plan.Identity{stored})
 		if got != c.want || (err != nil) != (got == refused) || err == nil && state.Size().Open != 1 {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)
-		}
-	}
-	queryPlan := newJob(t, "QUERY="+sessions).Plan
-	for _, odd := range []string{"median(x)", "sum(x", "sum(x, y)", "sum(DISTINCT x)", "sum(x) OVER w", ""} {
-		if queryPlan.DiffersOnlyInAggregates(plan.Identity{Lines: append(queryPlan.Fingerprint(), "aggregate "+odd)}) {
-			t.Errorf("state with the aggregate %q is carried", odd)
 		}
 	}
 }

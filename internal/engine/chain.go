@@ -36,7 +36,7 @@ func (w *Worker) resume(s *State, sink Sink) bool {
 // deliver takes a stage's results through the state's later stages, and then the watermarks.
 func (w *Worker) deliver(s *State, number int, sink Sink) {
 	w.forward(s, number, sink)
-	s.passTime()
+	s.propagateWatermarks()
 }
 
 // forward gives a stage's results to the next, in as many batches as they need. It leaves the last stage's unwritten.

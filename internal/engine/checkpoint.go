@@ -10,12 +10,14 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// A checkpoint is a series of sections. docs/internals.md gives the layouts.
+// A checkpoint is a series of sections: the event watermark, one for each stage, and then any that apply of the
+// seen ids, the inbox, the notice of marks and the cursor. docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
-func (s *State) ChangedBytes() (bytes int) {
-	for _, o := range s.operators {
-		bytes += o.ChangedBytes()
+func (s *State) ChangedBytes() int {
+	bytes := 0
+	for _, op := range s.operators {
+		bytes += op.ChangedBytes()
 	}
 	if s.seen != nil {
 		bytes += s.seen.ChangedBytes()
@@ -24,43 +26,53 @@ func (s *State) ChangedBytes() (bytes int) {
 }
 
 // PendingBytes estimates what the next barrier gets from the state, beyond what the Sink has had.
-func (s *State) PendingBytes() int { return s.ChangedBytes() + s.Unsent()*2*operator.ResultOverhead }
+func (s *State) PendingBytes() int {
+	return s.ChangedBytes() + s.Unsent()*2*operator.ResultOverhead
+}
 
-// BeginBase starts a base with the next checkpoint. Once SweepBase reports it
-// complete, the checkpoints from that one on are enough to restore from.
+// BeginBase starts a base with the next checkpoint. Once SweepBase reports the base complete, the checkpoints
+// from its first on are enough to restore from.
 func (s *State) BeginBase() {
-	for _, o := range s.operators {
-		o.BeginBase()
+	for _, op := range s.operators {
+		op.BeginBase()
 	}
-	s.swept = 0
+	s.sweptOperators = 0
 	if s.seen != nil {
 		s.seen.BeginBase()
 	}
 }
 
-// SweepBase adds about so many bytes of the base to the next checkpoint, and
-// reports whether that completes it.
+// SweepBase adds about so many bytes of the base to the next checkpoint, and reports whether that completes
+// the base.
 func (s *State) SweepBase(bytes int) (complete bool) {
 	limit := s.ChangedBytes() + bytes
-	for ; s.swept < len(s.operators); s.swept++ {
-		if !s.operators[s.swept].SweepBase(limit - s.ChangedBytes()) {
+	for _, op := range s.operators[s.sweptOperators:] {
+		if !op.SweepBase(limit - s.ChangedBytes()) {
 			return false
 		}
+		s.sweptOperators++
 	}
-	return s.seen == nil || s.seen.SweepBase(limit-s.ChangedBytes())
+	if s.seen == nil {
+		return true
+	}
+	return s.seen.SweepBase(limit - s.ChangedBytes())
 }
 
-// AppendChanges writes a checkpoint of what has changed since the last. It belongs
-// in the same barrier as the Sender's Parcel.
+// AppendChanges appends a checkpoint of what has changed since the last checkpoint. It belongs in the same
+// barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
 	dst = slices.Grow(dst, s.ChangedBytes())
-	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte { return binary.AppendVarint(dst, s.eventWatermark) })
-	for _, o := range s.operators {
-		dst = o.AppendChanges(dst)
+	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte {
+		return binary.AppendVarint(dst, s.eventWatermark)
+	})
+	for _, op := range s.operators {
+		dst = op.AppendChanges(dst)
 	}
+
 	if s.seen != nil {
 		dst = wire.AppendSection(dst, wire.SeenIDs, func(dst []byte) []byte {
-			return s.seen.AppendChanges(wire.AppendString(dst, s.job.stage(0).EventIDText()), s.expiry())
+			dst = wire.AppendString(dst, s.job.stage(0).EventIDText())
+			return s.seen.AppendChanges(dst, s.expiry())
 		})
 	}
 	if s.inbox != nil {
@@ -72,71 +84,97 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	return s.cursor.AppendSection(dst)
 }
 
-// Restore fills a new State from a chain of checkpoints, oldest first, each with the fingerprint that
-// it was written under. Those may differ from the plan's in their aggregates. One that is new is NULL
-// in each window that lacks some of its events. Ids of another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte, fingerprints []plan.Identity) error {
-	if len(fingerprints) != len(chain) {
-		return fmt.Errorf("there are %d fingerprints for %d checkpoints", len(fingerprints), len(chain))
+// Restore fills a new State from a chain of checkpoints, oldest first, each with the identity that it was
+// written under. After an error the State is of no use.
+//
+// An identity may differ from the plan's in its aggregates. A new aggregate is then NULL in each window that
+// lacks some of its events. Event ids that were stored under another DEDUP_BY are left out.
+func (s *State) Restore(chain [][]byte, identities []plan.Identity) error {
+	if len(identities) != len(chain) {
+		return fmt.Errorf("there are %d identities for %d checkpoints", len(identities), len(chain))
 	}
-	carries, err := carriesFrom(fingerprints, s.job.Plan)
+	migrations, err := planMigrations(identities, s.job.Plan)
 	if err != nil {
 		return err
 	}
-	var (
-		stages = make([][]operator.Stored, len(s.operators))
-		ids    [][]byte
-		inbox  []byte
-	)
-	for number, checkpoint := range chain {
-		r := wire.NewReader(checkpoint)
-		var size int
-		s.eventWatermark, size = binary.Varint(r.SectionOf(wire.SourceTime))
-		if size <= 0 {
-			return wire.ErrMalformed
-		}
-		for i := range stages {
-			stored := operator.Stored{Section: r.Section()}
-			if carries[number] != nil {
-				stored.Migration = carries[number][s.From+i]
-			}
-			stages[i] = append(stages[i], stored)
-		}
-		for r.Len() > 0 {
-			switch section := r.Section(); section.Kind {
-			case wire.SeenIDs:
-				content := wire.NewReader(section.Content)
-				if fingerprints[number].Spells(string(content.Bytes()), s.job.stage(0).EventIDText()) {
-					ids = append(ids, content.Take(content.Len()))
-				}
-			case wire.ShuffleInbox:
-				inbox = section.Content
-			case wire.Marks:
-			case wire.EventCursor:
-				if err := s.cursor.Restore(section.Content); err != nil {
-					return err
-				}
-			default:
-				return fmt.Errorf("it has a section of kind %d, which this release does not know", section.Kind)
-			}
-		}
-		if err := r.Err(); err != nil {
+
+	sections := chainSections{stages: make([][]operator.Stored, len(s.operators))}
+	for i, checkpoint := range chain {
+		if err := s.readCheckpoint(checkpoint, identities[i], migrations[i], &sections); err != nil {
 			return err
 		}
 	}
-	for i, o := range s.operators {
-		if err := o.Restore(stages[i]); err != nil {
+
+	for i, op := range s.operators {
+		if err := op.Restore(sections.stages[i]); err != nil {
 			return err
 		}
 	}
-	s.passTime() // the Sender's time follows from the stages, and sending it again does no harm
+	// The Sender's time is not stored, since it follows from the stages. Sending it again does no harm.
+	s.propagateWatermarks()
+
 	if s.seen != nil {
-		if err := s.seen.Restore(ids, s.expiry()); err != nil {
+		if err := s.seen.Restore(sections.seenIDs, s.expiry()); err != nil {
 			return err
 		}
 	}
 	if s.inbox != nil {
-		return s.inbox.Restore(inbox)
+		return s.inbox.Restore(sections.inbox)
 	}
 	return nil
+}
+
+// chainSections holds the sections of a chain by their owners, oldest first.
+type chainSections struct {
+	stages  [][]operator.Stored // by operator
+	seenIDs [][]byte
+	inbox   []byte // only the latest, since each is whole
+}
+
+// readCheckpoint restores the event watermark and the cursor, and adds the other sections to those of the
+// chain. migrations has an element for each stage of the plan, or is nil.
+func (s *State) readCheckpoint(
+	checkpoint []byte, identity plan.Identity, migrations []operator.Migration, sections *chainSections,
+) error {
+	r := wire.NewReader(checkpoint)
+	sourceTime := wire.NewReader(r.SectionOf(wire.SourceTime))
+	s.eventWatermark = sourceTime.Varint()
+	if err := sourceTime.Err(); err != nil {
+		return err
+	}
+
+	for i := range sections.stages {
+		stored := operator.Stored{Section: r.Section()}
+		if migrations != nil {
+			stored.Migration = migrations[s.From+i]
+		}
+		sections.stages[i] = append(sections.stages[i], stored)
+	}
+
+	for r.Len() > 0 {
+		if err := s.readOptionalSection(r.Section(), identity, sections); err != nil {
+			return err
+		}
+	}
+	return r.Err()
+}
+
+func (s *State) readOptionalSection(section wire.Section, identity plan.Identity, sections *chainSections) error {
+	switch section.Kind {
+	case wire.SeenIDs:
+		r := wire.NewReader(section.Content)
+		dedupBy := string(r.Bytes())
+		if identity.Spells(dedupBy, s.job.stage(0).EventIDText()) {
+			sections.seenIDs = append(sections.seenIDs, r.Take(r.Len()))
+		}
+		return r.Err()
+	case wire.ShuffleInbox:
+		sections.inbox = section.Content
+		return nil
+	case wire.Marks: // it is there only to stop a release that knows no marks
+		return nil
+	case wire.EventCursor:
+		return s.cursor.Restore(section.Content)
+	}
+	return fmt.Errorf("it has a section of kind %d, which this release does not know", section.Kind)
 }

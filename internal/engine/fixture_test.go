@@ -30,7 +30,22 @@ type fixture struct {
 	Sources  [][]byte   // each one's checkpoint
 	Unread   [][][]byte // the records in each partition of the shuffle
 	// Stored is the fingerprint, letter for letter as its release wrote it.
-	Stored plan.Identity
+	Stored storedIdentity
+}
+
+// storedIdentity is a plan's identity as a checkpoint has it: Lines in version 1, and otherwise Encoded.
+type storedIdentity struct {
+	Lines   []string `json:",omitempty"`
+	Encoded []byte   `json:",omitempty"`
+}
+
+func (s storedIdentity) read(t testing.TB) plan.Identity {
+	identity, err := plan.ParseIdentityV1(s.Lines)
+	if s.Encoded != nil {
+		identity, err = plan.DecodeIdentity(s.Encoded)
+	}
+	testbed.Must(t, err)
+	return identity
 }
 
 // fixtureLines has disorder, ties, duplicates, and keys of two parts.
@@ -120,7 +135,7 @@ func stoppedInsideARecord(t *testing.T, settings []string) *driver {
 
 func (f *fixture) restore(d *driver, chain int) {
 	d.chain = f.Chains[chain]
-	d.earlier = slices.Repeat([]plan.Identity{f.Stored}, len(d.chain))
+	d.earlier = slices.Repeat([]plan.Identity{f.Stored.read(d.t)}, len(d.chain))
 	d.restore()
 }
 
@@ -140,7 +155,7 @@ func fixtureShuffler(t *testing.T, settings []string) *shuffler {
 
 func writeFixture(t *testing.T, name string, settings []string) {
 	f := fixture{Settings: settings}
-	f.Stored = plan.Identity{Lines: newJob(t, settings...).Plan.Fingerprint()}
+	f.Stored.Encoded = newJob(t, settings...).Plan.Identity().Append(nil)
 	switch {
 	case strings.HasSuffix(name, "shuffle"):
 		x := fixtureShuffler(t, settings).deal(fixtureLines(0, storedLines)).readInput()
@@ -274,7 +289,7 @@ func TestAReleasedCheckpointCarriesOverToOtherAggregates(t *testing.T) {
 	stored := []string{"key s, k", "window " + window, "aggregate count(*)", "aggregate max((n * 2)) FILTER (WHERE (n > 3))", "aggregate sum(n)"}
 	finish := func(settings []string) (results []string) {
 		d := newDriver(t, nil, settings...)
-		d.chain, d.earlier, d.offset = f.Chains[0], slices.Repeat([]plan.Identity{{Lines: stored, V1: true}}, len(f.Chains[0])), storedLines
+		d.chain, d.earlier, d.offset = f.Chains[0], slices.Repeat([]plan.Identity{storedIdentity{Lines: stored}.read(t)}, len(f.Chains[0])), storedLines
 		d.restore()
 		return d.feed(fixtureLines(storedLines, allLines)...).flush().results
 	}

@@ -79,9 +79,9 @@ func setCap(plan *plan.Plan, limit aggregate.Cap) {
 // restart goes on from a checkpoint with other settings.
 func (d *driver) restart(settings ...string) *driver {
 	d.chain = append(d.chain, d.state.AppendChanges(nil))
-	before := d.job.Plan.Fingerprint()
+	before := d.job.Plan.Identity()
 	d.job = newJob(d.t, settings...)
-	if !slices.Equal(before, d.job.Plan.Fingerprint()) {
+	if !before.Equal(d.job.Plan.Identity()) {
 		d.earlier = d.fingerprints(before)
 	}
 	d.worker = engine.NewWorker(d.job)
@@ -90,8 +90,8 @@ func (d *driver) restart(settings ...string) *driver {
 }
 
 // fingerprints returns one for each checkpoint.
-func (d *driver) fingerprints(latest []string) []plan.Identity {
-	return slices.Concat(d.earlier, slices.Repeat([]plan.Identity{{Lines: latest}}, len(d.chain)-len(d.earlier)))
+func (d *driver) fingerprints(latest plan.Identity) []plan.Identity {
+	return slices.Concat(d.earlier, slices.Repeat([]plan.Identity{latest}, len(d.chain)-len(d.earlier)))
 }
 
 // tick lets time pass, for early panes.
@@ -178,7 +178,7 @@ func (d *driver) checkpoint() {
 
 func (d *driver) restore() {
 	d.state = d.newState()
-	testbed.Must(d.t, d.state.Restore(d.chain, d.fingerprints(d.job.Plan.Fingerprint())))
+	testbed.Must(d.t, d.state.Restore(d.chain, d.fingerprints(d.job.Plan.Identity())))
 	d.baseStart = -1
 }
 

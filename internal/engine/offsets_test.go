@@ -44,7 +44,7 @@ func TestAReceiverKeepsItsTimeWhenASourceIsAdded(t *testing.T) {
 	testbed.Mentions(t, x.run().results[0], `"sum_n":5`)
 
 	fewer := engine.NewPartState(x.job, engine.Part{To: 1, In: new(x.job.Shape(0, 1, 1, 1<<20))}, 0)
-	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]plan.Identity{{Lines: receiver.job.Plan.Fingerprint()}}, len(receiver.chain)+1)) == nil {
+	if fewer.Restore(append(receiver.chain, receiver.state.AppendChanges(nil)), slices.Repeat([]plan.Identity{receiver.job.Plan.Identity()}, len(receiver.chain)+1)) == nil {
 		t.Error("a checkpoint with more sources than there are was restored")
 	}
 }

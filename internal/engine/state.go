@@ -30,7 +30,7 @@ type State struct {
 	cursor    record.Cursor    // in an input partition
 	// eventWatermark is the watermark as it would be if the clock had never moved it.
 	eventWatermark int64
-	swept          int // the operators that the base in progress has finished
+	sweptOperators          int // the operators that the base in progress has finished
 
 	nextEarly    time.Time // zero until the first Tick
 	sendingEarly bool
@@ -75,7 +75,7 @@ func (s *State) Time() exchange.Time {
 func (s *State) Raise(t exchange.Time) {
 	s.operators[0].Raise(t.Watermark)
 	s.eventWatermark = max(s.eventWatermark, t.EventWatermark)
-	s.passTime()
+	s.propagateWatermarks()
 }
 
 // Rewind is for reading that has got to the offset from, and goes on at another. It forgets
@@ -88,8 +88,8 @@ func (s *State) Rewind(from, to int64) {
 	}
 }
 
-// passTime gives each stage the watermark of the one before, whose results it must have had.
-func (s *State) passTime() {
+// propagateWatermarks gives each stage the watermark of the one before, whose results it must have had.
+func (s *State) propagateWatermarks() {
 	for i, next := range s.operators[1:] {
 		next.Raise(s.operators[i].Passed())
 	}

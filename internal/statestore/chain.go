@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// A base starts when the deltas outweigh the last one, or are this many. Below
-// minDeltaBytes they are not worth a base and a trim.
+// A base starts when the deltas outweigh the last base, or number maxDeltas. Deltas of less than minDeltaBytes
+// in all are not worth a base and a trim.
 const (
 	maxDeltas     = 1000
 	minDeltaBytes = 16 << 10
@@ -24,161 +26,222 @@ type Source interface {
 	AppendChanges(dst []byte) []byte
 }
 
-// Chain is one task's checkpoints, as their writer knows them. For each barrier
-// call Freeze, Store.Write, Journaled and, after the commit, Store.Trim. If the
-// barrier fails, discard the Chain and load the committed one.
+// Chain is one task's checkpoints, as their writer knows them.
+//
+// For each barrier call Freeze, Store.Write, Journaled and, after the commit, Store.Trim. If the barrier fails,
+// discard the Chain and load the committed chain.
 type Chain struct {
-	prefix  string
+	prefix  string // of every key of the lineage
 	pointer Pointer
-	links   []Link // of First to Last
+	links   []Link // links[i] names the checkpoint pointer.First + i
 
-	// The base in progress, if baseFirst is not 0:
-	baseFirst   uint64
-	baseBytes   int64
-	baseJournal int64
-	// rebase asks for a base that starts with the next checkpoint, since a store lacks an earlier one.
-	rebase bool
+	base pendingBase
+	// baseRequested makes a base start with the next checkpoint, since a store lacks an earlier checkpoint.
+	baseRequested bool
 
-	trimmed bool     // nothing before First is left
+	trimmed bool     // the stores hold nothing from before pointer.First
 	dropped []string // the keys that have left the chain since the last trim
-	stored  []byte
-	chunks  []Chunk // of Last
+
+	chunks []Chunk // of the checkpoint pointer.Last
+	buffer []byte  // holds the values of those chunks
 }
+
+// pendingBase is a base in progress. A base is spread over several checkpoints, so that no barrier is long.
+type pendingBase struct {
+	first        uint64 // the sequence number of its first checkpoint, or 0 if no base is in progress
+	bytes        int64  // of its checkpoints so far
+	journalFirst int64  // the offset of its first journal record
+}
+
+func (b pendingBase) inProgress() bool { return b.first != 0 }
 
 // NewChain starts a lineage for a task that has no state.
 func NewChain(group string, task record.Partition, journalPartition int32) *Chain {
-	return newChain(group, task, Pointer{Lineage: rand.Uint32(), First: 1, JournalPartition: journalPartition})
+	return newChain(group, task, Pointer{
+		Lineage:          rand.Uint32(),
+		First:            1,
+		JournalPartition: journalPartition,
+	})
 }
 
-// newChain makes the task the hash tag, which keeps its keys on one cluster node.
-func newChain(group string, task record.Partition, p Pointer) *Chain {
-	return &Chain{prefix: fmt.Sprintf("%s%s}:%08x:", KeyPrefix(group), task, p.Lineage), pointer: p}
+// newChain makes the task the hash tag of the keys, which keeps them on one node of a Redis cluster.
+func newChain(group string, task record.Partition, pointer Pointer) *Chain {
+	prefix := fmt.Sprintf("%s%s}:%08x:", KeyPrefix(group), task, pointer.Lineage)
+	return &Chain{prefix: prefix, pointer: pointer}
 }
 
-func (c *Chain) key(sequence uint64, nonce uint32, chunk int) string {
+func (c *Chain) chunkKey(sequence uint64, nonce uint32, chunk int) string {
 	return fmt.Sprintf("%s%d:%08x:%d", c.prefix, sequence, nonce, chunk)
 }
 
-func (c *Chain) keys(sequence uint64, link Link) (keys []string) {
+func (c *Chain) checkpointKeys(sequence uint64, link Link) []string {
+	var keys []string
 	for chunk := range link.Chunks {
-		keys = append(keys, c.key(sequence, link.Nonce, chunk))
+		keys = append(keys, c.chunkKey(sequence, link.Nonce, chunk))
 	}
 	return keys
 }
 
-// Keys returns those of all the chain's chunks.
-func (c *Chain) Keys() []string { return c.keysOfFirst(len(c.links)) }
+// Keys returns the keys of all the chain's chunks.
+func (c *Chain) Keys() []string { return c.keysOfOldest(len(c.links)) }
 
-func (c *Chain) keysOfFirst(checkpoints int) (keys []string) {
+func (c *Chain) keysOfOldest(checkpoints int) []string {
+	var keys []string
 	for i, link := range c.links[:checkpoints] {
-		keys = append(keys, c.keys(c.pointer.First+uint64(i), link)...)
+		keys = append(keys, c.checkpointKeys(c.pointer.First+uint64(i), link)...)
 	}
 	return keys
 }
 
-// indexKey names the sorted set of the lineage's chunks, by sequence number. It
-// lets Trim find those of other writers without scanning the database.
+// indexKey names the sorted set of the lineage's chunks, by sequence number. The index lets Trim find the
+// chunks of other writers without scanning the database.
 func (c *Chain) indexKey() string { return c.prefix + "index" }
+
+// entry returns what Redis is to store for a chunk of the checkpoint with the sequence number.
+func (c *Chain) entry(chunk Chunk, sequence uint64) redis.Entry {
+	return redis.Entry{
+		Key:      chunk.Key,
+		Value:    chunk.Value,
+		Index:    c.indexKey(),
+		Sequence: sequence,
+	}
+}
+
+// holds reports whether a key of the lineage belongs to a checkpoint on the chain.
+func (c *Chain) holds(key string) bool {
+	var sequence uint64
+	var nonce uint32
+	if _, err := fmt.Sscanf(strings.TrimPrefix(key, c.prefix), "%d:%x:", &sequence, &nonce); err != nil {
+		return false
+	}
+	if sequence < c.pointer.First {
+		return false
+	}
+	index := sequence - c.pointer.First
+	return index < uint64(len(c.links)) && c.links[index].Nonce == nonce
+}
 
 // Pointer returns the pointer to the latest checkpoint.
 func (c *Chain) Pointer() Pointer { return c.pointer }
 
-// Chunks returns the latest checkpoint. They are valid until the next Freeze.
+// Chunks returns the chunks of the latest checkpoint. They are valid until the next Freeze.
 func (c *Chain) Chunks() []Chunk { return c.chunks }
 
 // InBase reports whether a base is due or in progress, and so wants another checkpoint.
-func (c *Chain) InBase() bool { return c.baseFirst != 0 || c.rebase }
+func (c *Chain) InBase() bool { return c.base.inProgress() || c.baseRequested }
 
 // Rebase asks for a new base, after which the chain needs none of its present checkpoints.
-func (c *Chain) Rebase() { c.rebase = true }
-
-// Cut says where in its partition a checkpoint is taken.
-type Cut struct {
-	Offset     int64 // the next to read
-	Status     task.Status
-	Identity   Identity
-	PipelineID PipelineID
-	Memory     int64
-	// BaseSlice is about how many bytes of a base the checkpoint may carry.
-	BaseSlice int
-	Mirrored  bool // whether the journal will hold its chunks
-}
-
-// bodies hold a checkpoint until it is cut into chunks.
-var bodies = sync.Pool{New: func() any { return new([]byte) }}
-
-// Freeze takes the source's changes as the next checkpoint.
-func (c *Chain) Freeze(source Source, cut Cut) {
-	p := &c.pointer
-	p.Last++
-	if c.baseFirst == 0 && (c.rebase || p.DeltaBytes > max(p.BaseBytes, minDeltaBytes) || len(c.links) >= maxDeltas) {
-		source.BeginBase()
-		c.baseFirst = p.Last
-		c.baseBytes = 0
-		c.rebase = false
-	}
-	baseComplete := c.baseFirst != 0 && source.SweepBase(cut.BaseSlice)
-
-	scratch := bodies.Get().(*[]byte)
-	defer bodies.Put(scratch)
-	h := header{parent: p.Link, offset: cut.Offset, identity: cut.Identity}
-	body := source.AppendChanges(h.append((*scratch)[:0]))
-	*scratch = body
-	p.Link = c.split(body)
-	p.Status = cut.Status
-	p.PipelineID = cut.PipelineID
-	p.Memory = cut.Memory
-	c.links = append(c.links, p.Link)
-	p.Unmirrored = !cut.Mirrored || p.Unmirrored && !baseComplete
-
-	p.DeltaBytes += int64(len(body))
-	c.baseBytes += int64(len(body))
-	if baseComplete {
-		before := int(c.baseFirst - p.First)
-		c.dropped = append(c.dropped, c.keysOfFirst(before)...)
-		c.links = slices.Delete(c.links, 0, before)
-		p.First = c.baseFirst
-		p.JournalFirst = c.baseJournal
-		p.BaseBytes = c.baseBytes
-		p.DeltaBytes = 0
-		c.baseFirst = 0
-		c.trimmed = false
-	}
-}
-
-// split cuts body into chunks.
-func (c *Chain) split(body []byte) Link {
-	const room = maxChunkBytes - chunkHead
-	const top = 1 << 31 // so that a checkpoint's size does not depend on chance
-	link := Link{Nonce: top | rand.Uint32(), Chunks: (len(body) + room - 1) / room}
-	if cap(c.stored) > 4*len(body)+maxChunkBytes { // a task does not keep room for its busiest barrier
-		c.stored = nil
-	}
-	c.stored = slices.Grow(c.stored[:0], len(body)+link.Chunks*chunkHead)
-	c.chunks = c.chunks[:0]
-	for content := range slices.Chunk(body, room) {
-		key := c.key(c.pointer.Last, link.Nonce, len(c.chunks))
-		start := len(c.stored)
-		c.stored = appendChunk(c.stored, key, content)
-		c.chunks = append(c.chunks, Chunk{key, c.stored[start:]})
-	}
-	return link
-}
+func (c *Chain) Rebase() { c.baseRequested = true }
 
 // NeedsTrim reports whether the stores may hold what the chain no longer needs.
 func (c *Chain) NeedsTrim() bool { return !c.trimmed }
 
-// Trimmed notes that both stores have been trimmed to the pointer.
+// Trimmed notes that Redis and the journal have both been trimmed to the pointer.
 func (c *Chain) Trimmed() {
 	c.trimmed = true
 	c.dropped = nil
 }
 
-// holds reports whether a key of the lineage is of a checkpoint on the chain.
-func (c *Chain) holds(key string) bool {
-	var sequence uint64
-	var nonce uint32
-	_, err := fmt.Sscanf(key[min(len(c.prefix), len(key)):], "%d:%x:", &sequence, &nonce)
-	at := sequence - c.pointer.First
-	return err == nil && at < uint64(len(c.links)) && c.links[at].Nonce == nonce
+// Cut says where in its partition a checkpoint is taken, and what is stored with it.
+type Cut struct {
+	Offset     int64 // the next to read
+	Status     task.Status
+	Identity   Identity
+	PipelineID PipelineID
+	Memory     int64 // as in Pointer
+	// BaseSlice is about how many bytes of a base the checkpoint may carry.
+	BaseSlice int
+	Mirrored  bool // whether the journal will hold the checkpoint's chunks
+}
+
+// checkpointBuffers hold a checkpoint until it is split into chunks.
+var checkpointBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Freeze takes the source's changes as the next checkpoint.
+func (c *Chain) Freeze(source Source, cut Cut) {
+	p := &c.pointer
+	p.Last++
+	if c.isBaseDue() {
+		source.BeginBase()
+		c.base = pendingBase{first: p.Last}
+		c.baseRequested = false
+	}
+	completesBase := false
+	if c.base.inProgress() {
+		completesBase = source.SweepBase(cut.BaseSlice)
+	}
+
+	buffer := checkpointBuffers.Get().(*[]byte)
+	defer checkpointBuffers.Put(buffer)
+	h := header{
+		parent:   p.Link,
+		offset:   cut.Offset,
+		identity: cut.Identity,
+	}
+	checkpoint := h.append((*buffer)[:0])
+	checkpoint = source.AppendChanges(checkpoint)
+	*buffer = checkpoint
+
+	p.Link = c.split(checkpoint)
+	c.links = append(c.links, p.Link)
+	p.Status = cut.Status
+	p.PipelineID = cut.PipelineID
+	p.Memory = cut.Memory
+	p.DeltaBytes += int64(len(checkpoint))
+	c.base.bytes += int64(len(checkpoint))
+
+	if completesBase {
+		c.dropBeforeBase()
+		p.Unmirrored = false
+	}
+	if !cut.Mirrored {
+		p.Unmirrored = true
+	}
+}
+
+func (c *Chain) isBaseDue() bool {
+	if c.base.inProgress() {
+		return false
+	}
+	deltasOutweighBase := c.pointer.DeltaBytes > max(c.pointer.BaseBytes, minDeltaBytes)
+	return c.baseRequested || deltasOutweighBase || len(c.links) >= maxDeltas
+}
+
+// dropBeforeBase makes the chain start with the base that has just been completed.
+func (c *Chain) dropBeforeBase() {
+	p := &c.pointer
+	obsolete := int(c.base.first - p.First)
+	c.dropped = append(c.dropped, c.keysOfOldest(obsolete)...)
+	c.links = slices.Delete(c.links, 0, obsolete)
+	c.trimmed = false
+
+	p.First = c.base.first
+	p.JournalFirst = c.base.journalFirst
+	p.BaseBytes = c.base.bytes
+	p.DeltaBytes = 0
+	c.base = pendingBase{}
+}
+
+// split makes the chunks of the latest checkpoint, and returns its link.
+func (c *Chain) split(checkpoint []byte) Link {
+	// With its top bit set, every nonce has a varint of one length, so no size depends on chance.
+	const topBit = 1 << 31
+	link := Link{
+		Nonce:  topBit | rand.Uint32(),
+		Chunks: (len(checkpoint) + maxContentBytes - 1) / maxContentBytes,
+	}
+
+	if cap(c.buffer) > 4*len(checkpoint)+maxChunkBytes { // a task does not keep the buffer of its busiest barrier
+		c.buffer = nil
+	}
+	c.buffer = slices.Grow(c.buffer[:0], len(checkpoint)+link.Chunks*chunkHeadBytes)
+
+	c.chunks = c.chunks[:0]
+	for content := range slices.Chunk(checkpoint, maxContentBytes) {
+		key := c.chunkKey(c.pointer.Last, link.Nonce, len(c.chunks))
+		start := len(c.buffer)
+		c.buffer = appendChunk(c.buffer, key, content)
+		c.chunks = append(c.chunks, Chunk{Key: key, Value: c.buffer[start:]})
+	}
+	return link
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// PointerHeader is on each checkpoint's last journal record. It holds the Pointer, but for
-// the offsets of the records beside it, so that the chain can be found without its offset.
+// PointerHeader names a header on each checkpoint's last journal record. The header holds the Pointer, without
+// the offsets of the records beside it, so that the chain can be found once its committed offset is gone.
 const PointerHeader = "sessionizer.pointer"
 
-// TaskOf returns whose chunk a key names.
+// TaskOf returns the task whose chunk a key names.
 func TaskOf(key string) (task record.Partition, ok bool) {
 	_, rest, _ := strings.Cut(key, ":{")
 	topic, rest, _ := strings.Cut(rest, "/")
@@ -21,33 +21,33 @@ func TaskOf(key string) (task record.Partition, ok bool) {
 	return record.Partition{Topic: topic, Number: int32(number)}, err == nil
 }
 
-// Journaled notes the offsets of the latest checkpoint's first and last journal
-// records, which completes its pointer.
+// Journaled notes the offsets of the latest checkpoint's first and last journal records, which completes the
+// checkpoint's pointer.
 func (c *Chain) Journaled(first, last int64) {
 	p := &c.pointer
 	p.JournalLast = last
 	switch p.Last {
 	case p.First:
 		p.JournalFirst = first
-	case c.baseFirst:
-		c.baseJournal = first
+	case c.base.first:
+		c.base.journalFirst = first
 	}
 }
 
-// JournalHolds tells a loaded chain which offsets its journal partition has, and whether
-// it is to hold the chunks. If it lacks some that it should have, a base is due.
+// JournalHolds tells a loaded chain that its journal partition has the offsets [start, end), and whether the
+// journal is to mirror the chunks. If it is, and lacks some of them, a base is due.
 func (c *Chain) JournalHolds(start, end int64, mirroring bool) {
 	p := &c.pointer
-	if start > p.JournalFirst || end <= p.JournalLast { // it was emptied, or created again
+	if start > p.JournalFirst || end <= p.JournalLast { // the journal was emptied, or created again
 		p.JournalFirst = start
 		p.Unmirrored = true
 	}
-	c.rebase = mirroring && p.Unmirrored
+	c.baseRequested = mirroring && p.Unmirrored
 }
 
-// Marker returns a chunk with no content, which stands for the latest
-// checkpoint in a journal that does not mirror it.
+// Marker returns a chunk with no content, which stands for the latest checkpoint in a journal that does not
+// mirror the chunks.
 func (c *Chain) Marker() Chunk {
 	key := fmt.Sprintf("%s%d:%08x", c.prefix, c.pointer.Last, c.pointer.Nonce)
-	return Chunk{key, appendChunk(nil, key, nil)}
+	return Chunk{Key: key, Value: appendChunk(nil, key, nil)}
 }

@@ -1,3 +1,12 @@
+// Package statestore keeps each task's checkpoints in Redis, and describes the copies of them in the journal.
+//
+// A checkpoint is immutable, has a name that is never reused, and names its parent. Writing a checkpoint
+// commits nothing: it counts only once a Kafka transaction has put a Pointer to it in its task's offset. So a
+// writer that has lost its task can leave garbage, but cannot harm anything.
+//
+// A Chain is the writer's view of one task's checkpoints, and says in which order to call what. A Store reads
+// and writes them. The package talks to no Kafka client: callers carry pointers and journal records to and
+// from the broker. docs/internals.md gives the layouts.
 package statestore
 
 import (
@@ -8,30 +17,47 @@ import (
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 )
 
-// Store is one group's checkpoints. It is safe for concurrent use. Its methods try once.
+// One round trip to Redis carries about this much at most, so that it fits the client's timeouts.
+const (
+	maxTripBytes = 4 << 20
+	maxTripKeys  = 1000
+)
+
+// Store holds one group's checkpoints. It is safe for concurrent use. Its methods try once, and do not retry.
 type Store struct {
 	backend redis.Backend
 	group   string
 }
 
 // New returns a group's Store.
-func New(backend redis.Backend, group string) *Store { return &Store{backend, group} }
+func New(backend redis.Backend, group string) *Store {
+	return &Store{backend: backend, group: group}
+}
 
-// KeyPrefix starts the keys of a group's checkpoints, and no others.
+// KeyPrefix returns the start that the keys of a group's checkpoints have, and no other keys.
 func KeyPrefix(group string) string { return group + ":{" }
-
-// One round trip has no more than this, so that it fits the client's timeouts.
-const (
-	tripBytes = 4 << 20
-	tripKeys  = 1000
-)
 
 // Write stores each chain's latest checkpoint. It may be repeated.
 func (s *Store) Write(ctx context.Context, chains []*Chain) error {
 	var entries []redis.Entry
-	for _, c := range chains {
-		for _, chunk := range c.chunks {
-			entries = append(entries, redis.Entry{Key: chunk.Key, Value: chunk.Value, Index: c.indexKey(), Sequence: c.pointer.Last})
+	for _, chain := range chains {
+		for _, chunk := range chain.chunks {
+			entries = append(entries, chain.entry(chunk, chain.pointer.Last))
+		}
+	}
+	return s.put(ctx, entries)
+}
+
+// Refill stores the chunks of a Backup that are on a chain. Their keys have never held anything else, so
+// this is safe however late it runs.
+func (s *Store) Refill(ctx context.Context, chain *Chain, backup Backup) error {
+	var entries []redis.Entry
+	for i, link := range chain.links {
+		sequence := chain.pointer.First + uint64(i)
+		for _, key := range chain.checkpointKeys(sequence, link) {
+			if value := backup[key]; value != nil {
+				entries = append(entries, chain.entry(Chunk{Key: key, Value: value}, sequence))
+			}
 		}
 	}
 	return s.put(ctx, entries)
@@ -39,55 +65,70 @@ func (s *Store) Write(ctx context.Context, chains []*Chain) error {
 
 func (s *Store) put(ctx context.Context, entries []redis.Entry) error {
 	for len(entries) > 0 {
-		n := 0
-		for size := 0; n < min(len(entries), tripKeys) && size < tripBytes; n++ {
-			size += len(entries[n].Value)
-		}
-		if err := s.backend.Put(ctx, entries[:n]); err != nil {
+		trip := firstTrip(entries)
+		if err := s.backend.Put(ctx, trip); err != nil {
 			return err
 		}
-		entries = entries[n:]
+		entries = entries[len(trip):]
 	}
 	return nil
 }
 
-// Trim deletes the lineage's chunks that are at or below a committed chain's
-// last sequence number and not on it. No later chain can hold those, so this is
-// safe however late it runs.
-func (s *Store) Trim(ctx context.Context, c *Chain) error {
-	keys, err := s.backend.Listed(ctx, c.indexKey(), c.pointer.Last)
+// firstTrip returns the leading entries that go in one round trip.
+func firstTrip(entries []redis.Entry) []redis.Entry {
+	bytes := 0
+	for i, entry := range entries {
+		bytes += len(entry.Value)
+		if bytes >= maxTripBytes || i+1 == maxTripKeys {
+			return entries[:i+1]
+		}
+	}
+	return entries
+}
+
+// Trim deletes the lineage's chunks that are at or below a committed chain's last sequence number, and are
+// not on the chain. No later chain can hold such a chunk, so this is safe however late it runs.
+func (s *Store) Trim(ctx context.Context, chain *Chain) error {
+	keys, err := s.backend.Listed(ctx, chain.indexKey(), chain.pointer.Last)
 	if err != nil {
 		return err
 	}
-	// The index itself may have been evicted.
-	keys = slices.DeleteFunc(append(keys, c.dropped...), func(key string) bool { return c.holds(key) || !strings.HasPrefix(key, c.prefix) })
+	keys = append(keys, chain.dropped...) // in case Redis has evicted the index
+
+	keys = slices.DeleteFunc(keys, func(key string) bool {
+		return !strings.HasPrefix(key, chain.prefix) || chain.holds(key)
+	})
 	slices.Sort(keys)
-	return s.delete(ctx, c, slices.Compact(keys))
+	return s.delete(ctx, chain, slices.Compact(keys))
 }
 
 // Discard deletes a chain's latest checkpoint, which must be certain never to commit.
-func (s *Store) Discard(ctx context.Context, c *Chain) error {
+func (s *Store) Discard(ctx context.Context, chain *Chain) error {
 	var keys []string
-	for _, chunk := range c.chunks {
+	for _, chunk := range chain.chunks {
 		keys = append(keys, chunk.Key)
 	}
-	return s.delete(ctx, c, keys)
+	return s.delete(ctx, chain, keys)
 }
 
-func (s *Store) delete(ctx context.Context, c *Chain, keys []string) error {
-	for some := range slices.Chunk(keys, tripKeys) {
-		if err := s.backend.Delete(ctx, c.indexKey(), some); err != nil {
+func (s *Store) delete(ctx context.Context, chain *Chain, keys []string) error {
+	for trip := range slices.Chunk(keys, maxTripKeys) {
+		if err := s.backend.Delete(ctx, chain.indexKey(), trip); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Has reports whether all of a chain's Keys exist.
+// Has reports whether all the keys exist. They are the Keys of one chain.
 func (s *Store) Has(ctx context.Context, keys []string) (bool, error) {
-	for some := range slices.Chunk(keys, tripKeys) {
-		if n, err := s.backend.Count(ctx, some); err != nil || n < len(some) {
+	for trip := range slices.Chunk(keys, maxTripKeys) {
+		found, err := s.backend.Count(ctx, trip)
+		if err != nil {
 			return false, err
+		}
+		if found < len(trip) {
+			return false, nil
 		}
 	}
 	return true, nil

@@ -1,35 +1,39 @@
 package aggregate
 
 import (
-	"strings"
+	"fmt"
+	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Stored is an aggregate of which only the spelling is known.
+// Stored is an aggregate that a checkpoint names. Its arguments are known only by their spellings, which is
+// enough to match it with an aggregate of the query, or to step over its accumulator.
 type Stored struct {
-	Text   string
-	Args   []string
-	Filter string // or empty
+	// Text is the same for two Stored aggregates if and only if they are the same aggregate.
+	Text string
+	Args []string
 
 	name     string
 	distinct bool
 }
 
-// ParseStored undoes Spec.String as far as the spellings of the parts.
-func ParseStored(text string) (s Stored, ok bool) {
-	name, rest, _ := strings.Cut(text, "(")
-	s = Stored{Text: text, name: name}
-	rest, s.distinct = strings.CutPrefix(rest, "DISTINCT ")
-	d, known := definitions[name]
-	s.Args, rest, ok = expr.SplitArguments(rest)
-	if !ok || !known || len(s.Args) != d.args || s.distinct && d.distinct == nil {
-		return s, false
+// NewStored returns the aggregate with the given arguments and filter, which is empty if there is none.
+// It reports false if no query could have that aggregate, so that the layout of its accumulator is unknown.
+func NewStored(name string, distinct bool, args []string, filter string) (Stored, bool) {
+	if _, known := definitions[name]; !known {
+		return Stored{}, false
 	}
-	if name == "count" && !s.distinct && s.Args[0] == "*" {
-		s.Args = nil
+	// The check wants expressions. Any constant from 0 to 1 passes for every argument, a quantile too.
+	placeholders := slices.Repeat([]*expr.Expr{expr.Constant(value.Int(0))}, len(args))
+	if _, err := NewSpec(name, distinct, placeholders, nil); err != nil {
+		return Stored{}, false
 	}
-	filter, filtered := strings.CutPrefix(rest, " FILTER (WHERE ")
-	s.Filter = strings.TrimSuffix(filter, ")")
-	return s, filtered || rest == ""
+	return Stored{
+		Text:     fmt.Sprintf("%s %t %q %q", name, distinct, args, filter),
+		Args:     args,
+		name:     name,
+		distinct: distinct,
+	}, true
 }

@@ -2,159 +2,321 @@ package plan
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// Fingerprint describes, a line each, the parts of the plan that give state its
-// meaning. State fits every plan that has the same fingerprint.
-func (p *Plan) Fingerprint() (lines []string) {
-	for _, u := range p.Unnests {
-		lines = append(lines, "unnest "+u.String())
+// This file describes plans and identities to people. None of its text is stored or compared, so any of it
+// can be reworded.
+
+// String explains the plan to a person.
+func (p *Plan) String() string {
+	identity := p.Identity()
+	var text explanation
+
+	text.heading("Input")
+	text.item("fields", describeAll(p.Fields))
+	for _, unnest := range identity.Unnests {
+		text.item("unnest", unnest.String())
 	}
-	for i, s := range p.Stages {
-		add := func(line string) { lines = append(lines, stagePrefix(i)+line) }
-		add("key " + s.KeyText())
-		add("window " + s.WindowText())
-		for _, a := range s.Aggregates {
-			add("aggregate " + a.String())
+	text.item("event time", p.Time.String())
+
+	for i := range p.Stages {
+		stage := &p.Stages[i]
+		if stage.Exchange {
+			text.heading("Exchange")
+			text.item("by key", stage.KeyText())
 		}
-		for _, function := range s.functionTexts() {
-			add("function " + function)
+		text.heading(fmt.Sprint("Stage ", identity.Stages[i].ID))
+		if i == 0 && p.Filter != nil {
+			text.item("where", p.Filter.String())
 		}
-		if s.Kind == Analyzing || s.Kind == Passing && len(s.Keys) > 0 {
-			add("rows of " + joined(s.Values))
-		}
-		if holds := s.holdsText(); holds != "" {
-			add("holding " + holds)
-		}
-		if s.Once && i+1 == len(p.Stages) {
-			add("emitting once")
-		}
-		if s.IsRunning() {
-			add("running aggregates")
-		}
+		text.stage(stage, identity.Stages[i])
 	}
-	return lines
+
+	text.heading("Output columns")
+	text.output(&p.Output)
+	return text.String()
 }
 
-// KeyText spells the keys.
-func (s *Stage) KeyText() string { return joined(s.Keys) }
+// KeyText describes the stage's keys.
+func (s *Stage) KeyText() string { return describeList(spellAll(s.Keys)) }
 
-// EventIDText spells the event's id.
-func (s *Stage) EventIDText() string { return joined(s.EventID) }
+// WindowText describes the stage's window.
+func (s *Stage) WindowText() string { return s.windowIdentity().String() }
 
-// WindowText spells the window.
-func (s *Stage) WindowText() string {
+// explanation builds the text of Plan.String: headings, each with labelled items.
+type explanation struct{ strings.Builder }
+
+func (e *explanation) heading(title string) { fmt.Fprintln(e, title) }
+
+func (e *explanation) item(label, content string) { fmt.Fprintf(e, "  %-11s %s\n", label, content) }
+
+func (e *explanation) stage(stage *Stage, identity StageIdentity) {
+	if identity.Kind != Passing {
+		e.item("key", describeList(identity.Keys))
+	}
+	if len(stage.EventID) > 0 {
+		e.item("dedup by", describeList(spellAll(stage.EventID)))
+	}
+	e.item("window", identity.Window.String())
+	if identity.Kind == Aggregating {
+		e.item("aggregates", describeAll(identity.Aggregates))
+	}
+	for _, function := range identity.Functions {
+		e.item("function", function.String())
+	}
+	if identity.Retention != RetainNothing {
+		e.item("holds", identity.describeRetention())
+	}
+
+	if stage.Having == nil {
+		return
+	}
+	if identity.Kind == Aggregating {
+		e.item("having", stage.Having.String())
+	} else {
+		e.item("qualify", stage.Having.String())
+	}
+}
+
+func (e *explanation) output(output *Output) {
+	for i, name := range output.Names {
+		if name == "" {
+			e.item("*", "each field of the event")
+		} else {
+			e.item(name, output.Columns[i].String())
+		}
+	}
+	if output.MayCap {
+		e.item(format.CappedName, "the columns that have hit a cap, if any")
+	}
+
 	switch {
-	case s.Session.IsSet():
-		return s.Session.String()
-	case s.Fixed.IsSet():
-		return s.Fixed.String()
+	case output.HasWindow:
+		e.item("window", "the window's start and end")
+		e.item("_id", "a hash of the key and the window's start")
+		e.item("_timestamp", "the window's end, less a microsecond")
+	case output.HasID:
+		e.item("_id", "a hash of the key")
+		e.item("_timestamp", "the time of the key's newest row")
+	default:
+		e.item("_timestamp", "the event's time")
 	}
-	return "(none)"
 }
 
-func (s *Stage) functionTexts() (texts []string) {
-	for _, order := range s.Over.Orders {
-		for _, c := range order.Calls {
-			texts = append(texts, c.String()+" "+order.String())
+// describeDifference lists the parts that only one of two different identities has.
+func describeDifference(stored, own Identity) string {
+	var changes []string
+	listMissing := func(owner string, parts, others []string) {
+		for _, part := range parts {
+			if !slices.Contains(others, part) {
+				changes = append(changes, owner+" has "+part)
+			}
 		}
 	}
-	return texts
+	listMissing("the state", stored.describeParts(), own.describeParts())
+	listMissing("the query", own.describeParts(), stored.describeParts())
+
+	if len(changes) == 0 {
+		return "the state has the query's parts in another arrangement"
+	}
+	return strings.Join(changes, "; ")
 }
 
-// holdsText says which rows window functions keep.
-func (s *Stage) holdsText() string {
-	switch {
-	case s.Kind != Analyzing:
-		return ""
-	case s.Over.Top.Limit > 0:
-		return "the candidates for the " + s.Over.Top.String()
-	case s.Over.Whole:
+// describeParts returns a phrase for each part of the identity.
+func (id Identity) describeParts() []string {
+	var parts []string
+	for _, unnest := range id.Unnests {
+		parts = append(parts, "unnest "+unnest.String())
+	}
+	for i, stage := range id.Stages {
+		prefix := ""
+		if i > 0 {
+			prefix = fmt.Sprintf("stage %d ", stage.ID)
+		}
+		for _, part := range stage.describeParts(i+1 == len(id.Stages)) {
+			parts = append(parts, prefix+part)
+		}
+	}
+	return parts
+}
+
+func (s StageIdentity) describeParts(isLast bool) []string {
+	parts := []string{"key " + describeList(s.Keys), "window " + s.Window.String()}
+	for _, a := range s.Aggregates {
+		parts = append(parts, "aggregate "+a.String())
+	}
+	for _, function := range s.Functions {
+		parts = append(parts, "function "+function.String())
+	}
+	if s.storesWholeRows() {
+		parts = append(parts, "rows of "+describeList(s.Values))
+	}
+	if s.Retention != RetainNothing {
+		parts = append(parts, "holding "+s.describeRetention())
+	}
+	if s.EmitsOnce && isLast { // an earlier stage has no choice
+		parts = append(parts, "emitting once")
+	}
+	if s.isRunning() {
+		parts = append(parts, "running aggregates")
+	}
+	return parts
+}
+
+func (s StageIdentity) describeRetention() string {
+	switch s.Retention {
+	case RetainTop:
+		return fmt.Sprintf("the candidates for the top %d by %s", s.Top.Limit, s.Top.By)
+	case RetainAll:
 		return "every row until its window closes"
 	}
 	return "the rows that frames reach"
 }
 
-// String explains the plan to a person.
-func (p *Plan) String() string {
-	var text strings.Builder
-	line := func(label, content string) { fmt.Fprintf(&text, "  %-11s %s\n", label, content) }
-	text.WriteString("Input\n")
-	line("fields", joined(p.Fields))
-	for _, u := range p.Unnests {
-		line("unnest", u.String())
+// String describes the UNNEST to a person.
+func (u UnnestIdentity) String() string {
+	if u.KeepsEmpty {
+		return u.Array + ", or NULL if it is empty"
 	}
-	line("event time", p.Time.String())
-	for i, s := range p.Stages {
-		if s.Exchange {
-			fmt.Fprintf(&text, "Exchange\n")
-			line("by key", s.KeyText())
-		}
-		fmt.Fprintf(&text, "Stage %d\n", i+1)
-		if i == 0 && p.Filter != nil {
-			line("where", p.Filter.String())
-		}
-		s.explain(line)
+	return u.Array
+}
+
+// String describes the window to a person.
+func (w WindowIdentity) String() string {
+	size := timetext.FormatDuration(w.Size)
+	switch w.Kind {
+	case SessionWindow:
+		return "SessionWindow(" + describeList(w.describeSession()) + ")"
+	case TumblingWindow:
+		return "TumblingWindow(" + size + ")"
+	case SlidingWindow:
+		return "SlidingWindow(size: " + size + ", slide: " + timetext.FormatDuration(w.Slide) + ")"
+	case InstantWindow:
+		return "InstantWindow"
+	case InheritedWindow:
+		return "InheritedWindow(" + w.Start + ", " + w.End + ")"
 	}
-	text.WriteString("Output columns\n")
-	for i, name := range p.Output.Names {
-		if name == "" {
-			line("*", "each field of the event")
-		} else {
-			line(name, p.Output.Columns[i].String())
-		}
+	return describeList(nil)
+}
+
+// describeSession returns a session's gap, and then its rules.
+func (w WindowIdentity) describeSession() []string {
+	parts := []string{w.ComputedGap}
+	if w.ComputedGap == "" {
+		parts[0] = timetext.FormatDuration(w.Gap)
 	}
-	if p.Output.MayCap {
-		line(format.CappedName, "the columns that have hit a cap, if any")
+	addRule := func(rule windowspec.CloseReason, setting string) {
+		parts = append(parts, string(rule)+" => "+setting)
 	}
+	if w.MaxDuration > 0 {
+		addRule(windowspec.MaxDuration, timetext.FormatDuration(w.MaxDuration))
+	}
+	if w.MaxEvents > 0 {
+		addRule(windowspec.MaxEvents, strconv.FormatInt(w.MaxEvents, 10))
+	}
+	if w.EndWhen != "" {
+		addRule(windowspec.EndWhen, w.EndWhen)
+	}
+	if w.StartWhen != "" {
+		addRule(windowspec.StartWhen, w.StartWhen)
+	}
+	if len(w.SplitOn) > 0 {
+		addRule(windowspec.SplitOn, "("+describeList(w.SplitOn)+")")
+	}
+	return parts
+}
+
+// String describes the aggregate to a person.
+func (a AggregateIdentity) String() string {
+	args := "*"
+	if len(a.Args) > 0 {
+		args = describeList(a.Args)
+	}
+	if a.Distinct {
+		args = "DISTINCT " + args
+	}
+
+	text := a.Name + "(" + args + ")"
+	if a.Filter != "" {
+		text += " FILTER (WHERE " + a.Filter + ")"
+	}
+	return text
+}
+
+// String describes the call to a person.
+func (f FunctionIdentity) String() string {
+	text := f.describeCall()
+	if f.Function.Framed() {
+		text += " " + f.Frame.String()
+	}
+	return text + " ORDER BY " + describeAll(f.OrderBy)
+}
+
+func (f FunctionIdentity) describeCall() string {
+	if f.Function == windowspec.Aggregate {
+		return f.Aggregate.String()
+	}
+	args := slices.Clone(f.Args)
+	if f.N != 0 {
+		args = slices.Insert(args, min(1, len(args)), strconv.FormatInt(f.N, 10))
+	}
+	return string(f.Function) + "(" + strings.Join(args, ", ") + ")"
+}
+
+// String describes the frame to a person.
+func (f FrameIdentity) String() string {
+	unit := "ROWS"
+	if f.Range {
+		unit = "RANGE"
+	}
+	return unit + " BETWEEN " + f.Start.describe("PRECEDING") + " AND " + f.End.describe("FOLLOWING")
+}
+
+// describe takes the direction in which the bound lies if it is unbounded.
+func (b BoundIdentity) describe(direction string) string {
 	switch {
-	case p.Output.HasWindow:
-		line("window", "the window's start and end")
-		line("_id", "a hash of the key and the window's start")
-		line("_timestamp", "the window's end, less a microsecond")
-	case p.Output.HasID:
-		line("_id", "a hash of the key")
-		line("_timestamp", "the time of the key's newest row")
-	default:
-		line("_timestamp", "the event's time")
+	case b.Unbounded:
+		return "UNBOUNDED " + direction
+	case b.Edge != "":
+		return b.Edge
+	case b.Rows < 0:
+		return fmt.Sprint(-b.Rows, " PRECEDING")
+	case b.Rows > 0:
+		return fmt.Sprint(b.Rows, " FOLLOWING")
 	}
-	return text.String()
+	return "CURRENT ROW"
 }
 
-func (s *Stage) explain(line func(label, content string)) {
-	if s.Kind != Passing {
-		line("key", s.KeyText())
+// String describes the key to a person.
+func (k SortKeyIdentity) String() string {
+	text := k.Value
+	if k.Descending {
+		text += " DESC"
 	}
-	if len(s.EventID) > 0 {
-		line("dedup by", s.EventIDText())
+	if k.NullsFirst {
+		text += " NULLS FIRST"
 	}
-	line("window", s.WindowText())
-	if s.Kind == Aggregating {
-		line("aggregates", joined(s.Aggregates))
-	}
-	for _, function := range s.functionTexts() {
-		line("function", function)
-	}
-	if holds := s.holdsText(); holds != "" {
-		line("holds", holds)
-	}
-	if s.Having != nil && s.Kind == Aggregating {
-		line("having", s.Having.String())
-	} else if s.Having != nil {
-		line("qualify", s.Having.String())
-	}
+	return text
 }
 
-func joined[T fmt.Stringer](parts []T) string {
-	if len(parts) == 0 {
+func describeAll[T fmt.Stringer](parts []T) string {
+	var texts []string
+	for _, part := range parts {
+		texts = append(texts, part.String())
+	}
+	return describeList(texts)
+}
+
+func describeList(texts []string) string {
+	if len(texts) == 0 {
 		return "(none)"
-	}
-	texts := make([]string, len(parts))
-	for i, part := range parts {
-		texts[i] = part.String()
 	}
 	return strings.Join(texts, ", ")
 }
