@@ -1,4 +1,3 @@
-// Package parse turns SQL text into a syntax tree.
 package parse
 
 import (
@@ -15,15 +14,19 @@ type Text struct {
 	SQL    string
 }
 
-// Span is the half-open range of bytes [start, end) of a Text.
+// Span is the half-open range of bytes [Start, End) of a Text.
 type Span struct {
 	Text       *Text
 	Start, End int
 }
 
+func (t *Text) span(start, end int) Span { return Span{Text: t, Start: start, End: end} }
+
+// String returns the text that the span covers.
 func (s Span) String() string { return s.Text.SQL[s.Start:s.End] }
 
-func (s Span) Through(last Span) Span { return Span{Text: s.Text, Start: s.Start, End: last.End} }
+// Through returns the span from the start of s to the end of last.
+func (s Span) Through(last Span) Span { return s.Text.span(s.Start, last.End) }
 
 // Error is a mistake at a place in a Text.
 type Error struct {
@@ -31,35 +34,42 @@ type Error struct {
 	At      Span
 }
 
-// excerptWidth is how many characters of a long line are shown around a mistake.
+// excerptWidth is how many characters of a long line are shown on each side of a mistake.
 const excerptWidth = 60
 
+// Error gives the origin, line, column and message, and then the line itself with the mistake underlined.
 func (e *Error) Error() string {
 	before := e.At.Text.SQL[:e.At.Start]
-	after := e.At.Text.SQL[e.At.Start:]
-	line := strings.Count(before, "\n") + 1
+	restOfLine, _, _ := strings.Cut(e.At.Text.SQL[e.At.Start:], "\n")
 	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
-	after, _, _ = strings.Cut(after, "\n")
-	right := []rune(strings.TrimRight(after, "\r"))
+	right := []rune(strings.TrimRight(restOfLine, "\r"))
+
+	line := strings.Count(before, "\n") + 1
 	column := len(left) + 1
+	underlined := max(1, min(utf8.RuneCountInString(e.At.String()), len(right), excerptWidth))
+
 	if len(left) > excerptWidth {
 		left = append([]rune("..."), left[len(left)-excerptWidth:]...)
 	}
-	width := max(1, min(utf8.RuneCountInString(e.At.String()), len(right), excerptWidth))
 	if len(right) > excerptWidth {
 		right = append(right[:excerptWidth], []rune("...")...)
 	}
-	excerpt := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, string(left)+string(right))
-	return fmt.Sprintf("%s, line %d, column %d: %s\n  %s\n  %s%s",
-		e.At.Text.Origin, line, column, e.Message, excerpt, strings.Repeat(" ", len(left)), strings.Repeat("^", width))
+	excerpt := strings.Map(controlToSpace, string(left)+string(right))
+	underline := strings.Repeat(" ", len(left)) + strings.Repeat("^", underlined)
+
+	return fmt.Sprintf("%s, line %d, column %d: %s\n  %s\n  %s",
+		e.At.Text.Origin, line, column, e.Message, excerpt, underline)
 }
 
-// Fail abandons parsing or planning. Compile recovers the Error.
+// controlToSpace keeps tabs from moving the underline, and escape sequences from reaching a terminal.
+func controlToSpace(r rune) rune {
+	if unicode.IsControl(r) {
+		return ' '
+	}
+	return r
+}
+
+// Fail abandons parsing or planning with an *Error. It panics, so the function that began the work must defer Catch.
 func Fail(at Span, message string, args ...any) {
 	const kept = 200 // characters at each end of a message that quotes something very long
 	text := []rune(fmt.Sprintf(message, args...))
@@ -69,12 +79,15 @@ func Fail(at Span, message string, args ...any) {
 	panic(&Error{Message: string(text), At: at})
 }
 
+// Catch, when deferred, stores the error of a call to Fail in err. Any other panic goes on.
 func Catch(err *error) {
-	switch caught := recover().(type) {
-	case nil:
-	case *Error:
-		*err = caught
-	default:
+	caught := recover()
+	if caught == nil {
+		return
+	}
+	mistake, isMistake := caught.(*Error)
+	if !isMistake {
 		panic(caught)
 	}
+	*err = mistake
 }

@@ -8,128 +8,204 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-// WHERE and GROUP BY ALL come before SELECT, and yet take expressions from it.
+// A name can be both an alias in the SELECT list and a field of the event. SQL prefers the field, but without a
+// schema the planner cannot tell which fields exist. It takes a field to exist if a subquery lists it, or if the
+// aliased item or an earlier item reads it.
 
-// isAfterRows reports whether a call has no value for one of the rows that FROM gives.
-func isAfterRows(n *node) bool {
-	return isAggregate(n) || hasOver(n) || isWindow(n) || isAboutSession(n) || isUnnest(n)
+// aliasIndex returns the index of the item that has an alias, among so many leading items, or -1.
+func (s *scope) aliasIndex(name string, visible int) int {
+	if name == "" {
+		return -1
+	}
+	return slices.IndexFunc(s.query.Items[:visible], func(item parse.SelectItem) bool { return item.Alias == name })
 }
 
-// meantAlias returns which of the first so many items a name means, or -1 if it means what FROM gives.
-// A field is known to exist if that item reads it.
-func (s *scope) meantAlias(n *node, visible int) int {
-	name := n.path[0].Name
-	i := s.aliased(name, visible)
-	if i < 0 || len(s.path(n)) < len(n.path) || s.in.column(name) != nil || s.mentions(s.statement.items[i].node, name) {
+// itemSummary is what an item of the SELECT list contains. It is cached, since every name in a query may need it.
+type itemSummary struct {
+	names   map[string]bool // the first step of each path
+	hasOver bool
+}
+
+func (s *scope) summarize(item *parse.Node) itemSummary {
+	summary, known := s.itemSummaries[item]
+	if known {
+		return summary
+	}
+
+	summary.names = map[string]bool{}
+	item.Contains(func(n *parse.Node) bool {
+		if hasOver(n) {
+			summary.hasOver = true
+		}
+		if n.Kind == parse.KindName {
+			summary.names[s.path(n)[0].Name] = true
+		}
+		return false
+	})
+	s.itemSummaries[item] = summary
+	return summary
+}
+
+func (s *scope) mentions(item *parse.Node, name string) bool { return s.summarize(item).names[name] }
+
+// isReadBefore reports whether an item before the given index mentions a name. Items with window functions do not
+// count.
+func (s *scope) isReadBefore(name string, index int) bool {
+	if s.firstReaders == nil {
+		s.firstReaders = map[string]int{}
+		for i, item := range slices.Backward(s.query.Items) {
+			summary := s.summarize(item.Node)
+			if summary.hasOver {
+				continue
+			}
+			for mentioned := range summary.names {
+				s.firstReaders[mentioned] = i
+			}
+		}
+	}
+
+	first, isRead := s.firstReaders[name]
+	return isRead && first < index
+}
+
+// canMeanItem reports whether a name that matches the alias of an item can mean that item. It cannot if it starts
+// with the table's alias, if FROM has such a column, or if the item itself reads that name.
+func (s *scope) canMeanItem(n *parse.Node, index int) bool {
+	item := s.query.Items[index]
+	isQualified := len(s.path(n)) < len(n.Path)
+	return !isQualified && s.from.column(item.Alias) == nil && !s.mentions(item.Node, item.Alias)
+}
+
+// aliasHidesField reports whether a name in a SELECT that does not aggregate means the item with that alias, rather
+// than a field.
+func (s *scope) aliasHidesField(n *parse.Node, index int, visible visibility) bool {
+	item := s.query.Items[index]
+	if !s.canMeanItem(n, index) || s.isReadBefore(item.Alias, index) {
+		return false
+	}
+	return visible.within == "" || !s.summarize(item.Node).hasOver
+}
+
+// meantItem returns the index of the item that a name means, among so many leading items, or -1.
+func (s *scope) meantItem(n *parse.Node, visible int) int {
+	i := s.aliasIndex(n.Path[0].Name, visible)
+	if i < 0 || !s.canMeanItem(n, i) {
 		return -1
 	}
 	return i
 }
 
-// expanded returns an item of SELECT with the earlier aliases in it written out.
-func (s *scope) expanded(item int) *node {
-	n := s.statement.items[item].node
-	if _, isName := n.simpleName(); isName && s.in.open() && !s.groups() {
-		return n // see scope.item
+// expandItem returns an item of the SELECT list with the earlier aliases in it written out. WHERE and GROUP BY ALL
+// need this, since they are evaluated before the SELECT list and yet take expressions from it.
+func (s *scope) expandItem(index int) *parse.Node {
+	n := s.query.Items[index].Node
+	if _, isName := n.SimpleName(); isName && s.from.hasEventFields() && !s.isAggregating() {
+		return n // see bindItem
 	}
-	return s.expand(n, item)
+	return s.expandAliases(n, index)
 }
 
-func (s *scope) expand(n *node, visible int) *node {
-	s.spend(n, 1)
-	if n.kind == nodeName {
-		i := s.meantAlias(n, visible)
-		if first, read := s.firstReaders()[n.path[0].Name]; i < 0 || read && first < i {
-			return n // in SELECT, a name that was read as a field before the alias stays one
+func (s *scope) expandAliases(n *parse.Node, visible int) *parse.Node {
+	s.countTerms(n.At, 1)
+	if n.Kind != parse.KindName {
+		expanded := *n
+		expanded.Args = slices.Clone(n.Args)
+		for i, arg := range n.Args {
+			expanded.Args[i] = s.expandAliases(arg, visible)
 		}
-		return finished(&node{kind: nodePath, at: n.at, nameAt: n.at, args: []*node{s.expanded(i)}, path: n.path[1:]})
+		return parse.NewNode(expanded)
 	}
-	written := *n
-	written.args = slices.Clone(n.args)
-	for i, arg := range n.args {
-		written.args[i] = s.expand(arg, visible)
+
+	i := s.meantItem(n, visible)
+	if i < 0 || s.isReadBefore(n.Path[0].Name, i) {
+		return n
 	}
-	return finished(&written)
+	return parse.NewNode(parse.Node{
+		Kind:   parse.KindPath,
+		At:     n.At,
+		NameAt: n.At,
+		Args:   []*parse.Node{s.expandItem(i)},
+		Path:   n.Path[1:],
+	})
 }
 
-// aliasInWhere binds a name that may be an alias, or returns nil if it is a field. A field that the record has wins.
-func (s *scope) aliasInWhere(n *node) *expr.Expr {
-	i := s.meantAlias(n, len(s.statement.items))
-	if i < 0 || s.inAlias {
+// bindAliasInWhere binds a name in WHERE that is an alias, or returns nil if the name is a field. If an event may have
+// a field of that name, the expression chooses for each event, and the field wins.
+func (s *scope) bindAliasInWhere(n *parse.Node) *expr.Expr {
+	i := s.meantItem(n, len(s.query.Items))
+	if i < 0 || s.inWhereAlias {
 		return nil
 	}
-	name := n.path[0].Name
-	field, mayHave, isDeclared := s.possibleField(name)
-	if isDeclared {
+	field, existence := s.lookUpField(n.Path[0].Name)
+	if existence == fieldDeclared {
 		return nil
 	}
-	item := s.expanded(i)
-	if item.contains(isAfterRows) {
-		s.objectToLateAlias(n, item, mayHave)
+
+	item := s.expandItem(i)
+	if item.Contains(isComputedAfterWhere) {
+		s.checkLateAlias(n, item, existence)
 		return nil
 	}
-	s.inAlias = true
-	e := s.overRows(item, inWhere)
-	s.inAlias = false
-	if mayHave {
+
+	s.inWhereAlias = true
+	e := s.bindRow(item, inWhere)
+	s.inWhereAlias = false
+
+	if existence == fieldPossible {
 		field.Optional = true
-		own := s.field(field)
+		fieldValue := s.field(field)
 		field.Presence = true
-		e = s.call("CASE", s.field(field), own, e)
+		e = s.mustCallInZone("CASE", s.field(field), fieldValue, e)
 	}
-	return s.enter(n, e, n.path[1:])
+	return s.followPath(n, e, n.Path[1:])
 }
 
-// possibleField returns the field that a name would be, whether rows may have it, and whether a schema says that they do.
-func (s *scope) possibleField(name string) (f format.Field, mayHave, isDeclared bool) {
-	whole := s.in.column("")
-	f, isField := s.sources[whole]
-	switch {
-	case !isField:
-		return f, false, false
-	case whole.Type.IsObject():
-		return f, false, whole.Type.Member(name) != nil
-	case f.Source == format.FromRecord:
+// fieldExistence is what the planner knows about whether the rows of FROM have a field.
+type fieldExistence uint8
+
+const (
+	fieldAbsent fieldExistence = iota
+	fieldPossible
+	fieldDeclared // by a schema
+)
+
+// lookUpField says whether the rows of FROM have a field of some name. It returns the field if it is fieldPossible.
+func (s *scope) lookUpField(name string) (format.Field, fieldExistence) {
+	event := s.from.wholeEvent()
+	f, isField := s.fieldOf[event]
+	if !isField {
+		return format.Field{}, fieldAbsent
+	}
+	if event.Type.IsObject() {
+		if event.Type.Member(name) == nil {
+			return format.Field{}, fieldAbsent
+		}
+		return format.Field{}, fieldDeclared
+	}
+
+	if f.Source == format.FromRecord {
 		f.Source = format.FromValue
 	}
 	f.Path = slices.Concat(f.Path, format.Path{{Name: name}})
-	return f, true, false
+	return f, fieldPossible
 }
 
-// objectToLateAlias is for an alias in WHERE whose value is not known there. checkField refuses a window function's.
-func (s *scope) objectToLateAlias(n, item *node, mayBeField bool) {
-	advice := "filter by it with HAVING"
-	switch {
-	case item.contains(hasOver):
+// checkLateAlias objects to an alias in WHERE whose value is not known there. It leaves the alias of a window function
+// for checkFieldName to refuse.
+func (s *scope) checkLateAlias(n, item *parse.Node, existence fieldExistence) {
+	if item.Contains(hasOver) {
 		return
-	case item.contains(isUnnest):
-		advice = "put UNNEST after the table, as in FROM events, UNNEST(batch) AS e"
 	}
-	if !mayBeField {
-		parse.Fail(n.at, "the column %s is computed after WHERE; %s", n.at, advice)
+	advice := "filter by it with HAVING"
+	if item.Contains(isUnnest) {
+		advice = "put UNNEST " + unnestAdvice
 	}
-	if !n.quoted {
-		s.warn("the column %s is computed after WHERE, so there it means a field of the record, and quotes say so; for the column, %s", n.at, advice)
-	}
-}
 
-// keysOfAll returns the items that GROUP BY ALL stands for, each as it is written and with its aliases written out.
-// They are those that read the rows, and hold no aggregate.
-func (s *scope) keysOfAll() (keys []groupingKey) {
-	st := s.statement
-	hasWindow := slices.ContainsFunc(st.groupBy, isWindow) || slices.ContainsFunc(st.items, func(it item) bool { return isWindow(it.node) })
-	readsRow := func(n *node) bool {
-		if n.kind != nodeName {
-			return n.kind == nodeStar || n.kind == nodeCall && n.name == "header"
-		}
-		name := s.path(n)[0].Name
-		isResultMember := name == "_id" || name == "_timestamp" || isWindowName(name)
-		return n.quoted || !hasWindow || !isResultMember
+	if existence == fieldAbsent {
+		parse.Fail(n.At, "the column %s is computed after WHERE; %s", n.At, advice)
 	}
-	for i, it := range st.items {
-		if n := s.expanded(i); !n.contains(isAfterRows) && n.contains(readsRow) {
-			keys = append(keys, groupingKey{written: it.node, meant: n})
-		}
+	if !n.Quoted {
+		s.warn("the column %s is computed after WHERE, so there it means a field of the record, and quotes say so; "+
+			"for the column, %s", n.At, advice)
 	}
-	return keys
 }

@@ -4,168 +4,200 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-type boundAggregate struct {
-	spec   aggregate.Spec
-	result *expr.Expr // its input is set once all aggregates are known
+// isAggregating reports whether the SELECT aggregates. A window in the SELECT list says so too, unless a window
+// function could have opened that window.
+func (s *scope) isAggregating() bool {
+	query := s.query
+	if len(query.GroupBy) > 0 || query.GroupByAll || query.Having != nil || query.Contains(isAggregate) {
+		return true
+	}
+	return slices.ContainsFunc(s.itemNodes(), isWindow) && !query.Contains(hasOver)
 }
 
-func isAggregate(n *node) bool {
-	return n.kind == nodeCall && n.over == nil && slices.Contains(aggregateNames, n.name)
-}
-
-// groups reports whether the SELECT aggregates. A window among its items says so
-// too, unless window functions could have opened that.
-func (s *scope) groups() bool {
-	st := s.statement
-	return len(st.groupBy) > 0 || st.groupByAll || st.having != nil || st.contains(isAggregate) ||
-		slices.ContainsFunc(st.items, func(it item) bool { return isWindow(it.node) }) && !st.contains(hasOver)
-}
-
-// groupingKey is an item of GROUP BY: as SELECT would write it, and as it is computed from a row.
-type groupingKey struct{ written, meant *node }
-
-func (s *scope) groupingKeys() (keys []groupingKey) {
-	if s.statement.groupByAll {
-		keys = s.keysOfAll()
-		if len(keys) > maxKeys {
-			parse.Fail(s.statement.at, "a SELECT takes up to %d keys in GROUP BY", maxKeys)
+// bindGroupBy makes the SELECT's Aggregating stage. From here on, the scope's rows are the groups.
+func (s *scope) bindGroupBy() {
+	nodes, keys := s.bindGroupKeys()
+	for _, n := range s.itemNodes() {
+		if !isWindow(n) {
+			continue
+		}
+		if s.groupWindow == nil || !s.partitionsBy(n) {
+			s.setGroupWindow(n)
 		}
 	}
-	for _, n := range s.statement.groupBy {
-		n = s.selected(n)
-		keys = append(keys, groupingKey{n, n})
+
+	stage := s.newStage(s.query.At, Aggregating, s.from)
+	stage.Keys = keys
+	s.groupStage = stage
+	if s.groupWindow != nil {
+		s.bindWindow(s.groupWindow, stage, s.from, func(n *parse.Node) *expr.Expr { return s.bindRow(n, inWindow) })
+	} else if otherKeys, inherits := s.from.window.determinedBy(keys); inherits {
+		stage.Keys = otherKeys
+		stage.inheritWindow(s.from.window)
 	}
-	return keys
+	s.eventTime() // no later window can name the event time
+
+	s.rows = &relation{
+		time:         mustCall("-", stage.end, expr.Constant(value.Interval(1))),
+		id:           stage.resultID(),
+		window:       stage.resultWindow(),
+		isRunning:    !stage.HasWindow(),
+		aggregatedBy: stage,
+	}
+	for i, key := range keys {
+		s.groupKeys = append(s.groupKeys, boundNode{node: nodes[i], result: s.keyColumn(key)})
+	}
 }
 
-func (s *scope) groupBy() {
-	st := s.statement
-	var nodes []*node
-	var keys []*expr.Expr
-	for _, listed := range s.groupingKeys() {
-		if n := listed.written; isWindow(n) {
-			s.setWindow(n)
-		} else if s.namesOwnWindow(n) {
+// bindGroupKeys returns the distinct keys of GROUP BY, as they are written and as they are bound. A window among
+// them becomes the groupWindow instead.
+func (s *scope) bindGroupKeys() (nodes []*parse.Node, keys []*expr.Expr) {
+	for _, item := range s.groupingItems() {
+		n := item.written
+		if isWindow(n) {
+			s.setGroupWindow(n)
 			continue
-		} else if key := s.overRows(listed.meant, inGroupBy); !slices.ContainsFunc(nodes, func(other *node) bool { return s.same(n, other) }) {
+		}
+		if s.namesOwnWindow(n) {
+			continue
+		}
+
+		key := s.bindRow(item.expanded, inGroupBy)
+		isRepeated := slices.ContainsFunc(nodes, func(earlier *parse.Node) bool { return s.same(n, earlier) })
+		if !isRepeated {
 			nodes = append(nodes, n)
 			keys = append(keys, key)
 		}
 	}
-	for _, it := range st.items {
-		if isWindow(it.node) && (s.windowNode == nil || !s.partitionsBy(it.node)) {
-			s.setWindow(it.node)
-		}
-	}
-	d := s.newStage(st.at, Aggregating, s.in)
-	s.group = d
-	d.Keys = keys
-	if s.windowNode != nil {
-		s.bindWindow(s.windowNode, d, s.in, s.overRows)
-	} else if others, inherits := s.in.window.pinnedBy(keys); inherits {
-		d.Keys = others
-		d.inherit(s.in.window)
-	}
-	s.eventTime() // no later window can name it
-	s.rows = &relation{
-		time: call("-", d.end, expr.Constant(value.Interval(1))), id: call("WINDOW_ID", d.identity, d.start),
-		window: d.rowWindow(), running: !d.HasWindow(), maker: d,
-	}
-	for i, key := range keys {
-		s.keys = append(s.keys, boundKey{nodes[i], s.keyResult(key)})
-	}
+	return nodes, keys
 }
 
-// namesOwnWindow reports whether an item of GROUP BY is a bound of the fixed window
-// beside it, which adds nothing. Beside SESSION such a name is a field.
-func (s *scope) namesOwnWindow(n *node) bool {
-	if n.kind != nodeName || n.quoted || !isWindowName(s.path(n).String()) || s.in.window != nil || s.in.column(s.path(n)[0].Name) != nil {
+// groupingItem is an item of GROUP BY.
+type groupingItem struct {
+	written  *parse.Node // as the SELECT list would repeat it
+	expanded *parse.Node // with its aliases written out, so that it can be computed from a row
+}
+
+func (s *scope) groupingItems() []groupingItem {
+	var items []groupingItem
+	if s.query.GroupByAll {
+		items = s.groupByAllItems()
+		if len(items) > parse.MaxKeys {
+			parse.Fail(s.query.At, "a SELECT takes up to %d keys in GROUP BY", parse.MaxKeys)
+		}
+	}
+	for _, n := range s.query.GroupBy {
+		n = s.resolveItemReference(n)
+		items = append(items, groupingItem{written: n, expanded: n})
+	}
+	return items
+}
+
+// groupByAllItems returns what GROUP BY ALL stands for: the items of the SELECT list that read the rows, and hold no
+// aggregate.
+func (s *scope) groupByAllItems() []groupingItem {
+	hasWindow := s.firstWindowCall() != nil
+	readsRow := func(n *parse.Node) bool {
+		if n.Kind != parse.KindName {
+			return n.Kind == parse.KindStar || isHeader(n)
+		}
+		name := s.path(n)[0].Name
+		isImplicitColumn := name == "_id" || name == "_timestamp" || isWindowName(name)
+		return n.Quoted || !hasWindow || !isImplicitColumn
+	}
+
+	var items []groupingItem
+	for i, item := range s.query.Items {
+		expanded := s.expandItem(i)
+		if !expanded.Contains(isComputedAfterWhere) && expanded.Contains(readsRow) {
+			items = append(items, groupingItem{written: item.Node, expanded: expanded})
+		}
+	}
+	return items
+}
+
+// resolveItemReference returns the item of the SELECT list that a position or an alias in GROUP BY refers to. It
+// returns any other node as it is.
+func (s *scope) resolveItemReference(n *parse.Node) *parse.Node {
+	items := s.query.Items
+	if n.Kind == parse.KindLiteral {
+		if n.Literal.Kind != value.KindInt {
+			parse.Fail(n.At, "a constant is no key; a field's name takes double quotes or none, "+
+				"and a gap goes in SESSION()")
+		}
+		position := n.Literal.Bits
+		if position < 1 || position > int64(len(items)) {
+			parse.Fail(n.At, "a position must be from 1 to %d, the number of columns", len(items))
+		}
+		return items[position-1].Node
+	}
+
+	item := s.aliasedItem(n)
+	if item == nil || item.Contains(isAggregate) || item.Contains(hasOver) {
+		return n
+	}
+	return item
+}
+
+// aliasedItem returns the item of the SELECT list whose alias is the whole of a node, or nil.
+func (s *scope) aliasedItem(n *parse.Node) *parse.Node {
+	name, _ := n.SimpleName()
+	i := s.aliasIndex(name, len(s.query.Items))
+	if i < 0 {
+		return nil
+	}
+	return s.query.Items[i].Node
+}
+
+// firstWindowCall returns the first window in GROUP BY, or else in the SELECT list, or nil.
+func (s *scope) firstWindowCall() *parse.Node {
+	for _, n := range slices.Concat(s.query.GroupBy, s.itemNodes()) {
+		if isWindow(n) {
+			return n
+		}
+	}
+	return nil
+}
+
+// namesOwnWindow reports whether an item of GROUP BY names the fixed window beside it, or one of its bounds, and so
+// adds nothing. Beside SESSION, such a name is a field.
+func (s *scope) namesOwnWindow(n *parse.Node) bool {
+	if n.Kind != parse.KindName || n.Quoted || !isWindowName(s.path(n).String()) {
 		return false
 	}
-	windows := slices.Clone(s.statement.groupBy)
-	for _, it := range s.statement.items {
-		windows = append(windows, it.node)
+	if s.from.window != nil || s.from.column(s.path(n)[0].Name) != nil {
+		return false
 	}
-	i := slices.IndexFunc(windows, isWindow)
-	if i < 0 {
-		parse.Fail(n.at, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); a field of this name needs quotes")
+
+	window := s.firstWindowCall()
+	if window == nil {
+		parse.Fail(n.At, "these rows have no window; put one in GROUP BY, such as TUMBLE('1h'); "+
+			"a field of this name needs quotes")
 	}
-	return windows[i].name != "session"
+	return window.Name != "session"
 }
 
-// keyResult returns the column that a key is in the results. One that pinned an
-// inherited window is a part of that.
-func (s *scope) keyResult(key *expr.Expr) *expr.Expr {
-	if i := slices.Index(s.group.Keys, key); i >= 0 {
-		result := s.leaf(s.group, FirstKeyColumn+i, key.String(), key.Type)
-		result.Times = key.Times.AsKey(key.Type)
-		return result
+func (s *scope) setGroupWindow(n *parse.Node) {
+	if s.groupWindow == nil {
+		s.groupWindow = n
+	} else if !s.same(s.groupWindow, n) {
+		parse.Fail(n.At, "a query has one window, and this one has %s already", s.groupWindow.At)
 	}
-	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.in.window.part(name)) })
+}
+
+// keyColumn returns the column that holds a key in the stage's results. A key that names an inherited window is not
+// among the stage's Keys, and becomes a part of the results' window.
+func (s *scope) keyColumn(key *expr.Expr) *expr.Expr {
+	if i := slices.Index(s.groupStage.Keys, key); i >= 0 {
+		column := s.resultColumn(s.groupStage, FirstKeyColumn+i, key.String(), key.Type)
+		column.Times = key.Times.AsKey(key.Type)
+		return column
+	}
+
+	i := slices.IndexFunc(windowNames, func(name string) bool { return equal(key, s.from.window.part(name)) })
 	return s.rows.window.part(windowNames[i])
-}
-
-func (s *scope) setWindow(n *node) {
-	if s.windowNode != nil && !s.same(s.windowNode, n) {
-		parse.Fail(n.at, "a query has one window, and this one has %s already", s.windowNode.at)
-	}
-	if s.windowNode == nil {
-		s.windowNode = n
-	}
-}
-
-// aggregateSpec checks a call of an aggregate.
-func (b *binder) aggregateSpec(n *node, bind func(*node) *expr.Expr) aggregate.Spec {
-	args := n.args
-	if n.name == "count" && len(args) == 1 && args[0].kind == nodeStar {
-		args = nil
-	}
-	var filter *expr.Expr
-	if n.filter != nil {
-		filter = bind(n.filter)
-	}
-	bound := bindAll(args, bind)
-	for i, arg := range bound {
-		if filter != nil && arg.CallsExternal() {
-			bound[i] = call("CASE", filter, arg) // so that it is not called for the other rows
-		}
-	}
-	if n.nulls == respectNulls && len(bound) > 0 {
-		bound[0] = call(expr.KeepNull, bound[0])
-	}
-	spec, err := aggregate.NewSpec(n.name, n.distinct, bound, filter)
-	failCall(n, err)
-	if len(bound) > 0 {
-		spec.Times = b.formatOf(bound[len(bound)-1])
-	}
-	return spec
-}
-
-// withNulls finishes the result of an aggregate that has RESPECT NULLS. An array has its NULLs already.
-func withNulls(n *node, result *expr.Expr) *expr.Expr {
-	if n.nulls == respectNulls && aggregate.CanKeepNulls(n.name) && n.name != "array_agg" {
-		return call(expr.RestoreNull, result)
-	}
-	return result
-}
-
-func (s *scope) aggregate(n *node) *expr.Expr {
-	spec := s.aggregateSpec(n, func(arg *node) *expr.Expr { return s.overRows(arg, inAggregate) })
-	text := spec.String()
-	if known, ok := s.group.aggregates[text]; ok {
-		return known.result
-	}
-	s.addCall(n)
-	result := s.column(s.group, 0, text, spec.Type())
-	result.Times = spec.ResultTimes()
-	s.group.aggregates[text] = boundAggregate{spec, result}
-	if w := s.rows.window; w != nil && spec.Filter == nil && slices.Contains([]string{"min", "max", "first", "last"}, spec.Name) && s.namesTime(spec.Args[0], s.in) {
-		w.inside = append(w.inside, result)
-	}
-	return result
 }

@@ -3,8 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -12,301 +10,275 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// analysis is the part of a draft with window functions. All have one PARTITION BY.
+// analysis is the part of an Analyzing stage that is being bound. All its window functions have one PARTITION BY.
 type analysis struct {
-	windowNode *node      // the window that it opens, or nil
-	window     *rowWindow // that one
-	orders     map[string]*ordering
-	byTime     bool // whether rows that tie go by time
+	// windowCall is the window in PARTITION BY, and window is what that call opens. Both are nil if there is none.
+	windowCall *parse.Node
+	window     *rowWindow
+
+	orders     map[string]*orderGroup // by the spelling of ORDER BY
+	tiesByTime bool                   // whether rows that tie in ORDER BY are ordered by their time
 }
 
-// ordering is an ORDER BY with its calls, by their spelling.
-type ordering struct {
-	keys    []windowspec.SortKey
-	calls   map[string]boundCall
-	streams bool // the rows come in this order
+// orderGroup is the window functions of a stage that share an ORDER BY.
+type orderGroup struct {
+	keys           []windowspec.SortKey
+	calls          map[string]boundCall // by spelling
+	isArrivalOrder bool                 // see sortOrder
 }
 
 type boundCall struct {
 	*windowspec.Call
-	result *expr.Expr // its input is set once all calls are known
+	result *expr.Expr // lowering numbers this leaf, once all the stage's calls are known
 }
 
-func hasOver(n *node) bool { return n.over != nil }
+// partitioning is a bound PARTITION BY.
+type partitioning struct {
+	keys       []*expr.Expr // without the window
+	windowCall *parse.Node  // the window that it opens, or nil
+	inherits   bool         // whether it partitions by the window that the rows are in already
+}
 
-func misplacedOver(n *node, where place) {
+func (p partitioning) hasWindow() bool { return p.windowCall != nil || p.inherits }
+
+func failMisplacedOver(n *parse.Node, where place) {
 	if where == inWhere || where == inHaving {
-		parse.Fail(n.at, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
+		parse.Fail(n.At, "a window function is computed after WHERE and HAVING; filter by it with QUALIFY")
 	}
-	parse.Fail(n.at, "a window function cannot stand %s; compute it in a subquery", where)
+	parse.Fail(n.At, "a window function cannot stand %s; compute it in a subquery", where)
 }
 
-// resolve returns a window's definition, with what it takes from the one that it names.
-func (s *scope) resolve(w *windowSpec) *windowSpec {
-	full := *w
-	for depth := 0; full.base.isName(); depth++ {
-		name := full.base
-		base := s.statement.namedWindow(name.text)
+// bindOverCall binds a call with OVER. Its arguments see the aliases of so many leading items.
+func (s *scope) bindOverCall(n *parse.Node, aliases int) *expr.Expr {
+	spec := s.resolveNamedWindows(n.Over)
+	partition := s.bindPartitioning(spec)
+	if isSessionFunction(n) {
+		if !partition.hasWindow() {
+			return bindSessionFunction(n, nil)
+		}
+		stage := s.windowedStage(spec, partition)
+		return bindSessionFunction(n, cmp.Or(stage.analysis.window, s.rows.window))
+	}
+
+	visible := visibility{aliases: aliases, within: inOver}
+	if s.groupStage != nil {
+		visible = s.allAliases(inOver)
+	}
+	bindArg := func(arg *parse.Node) *expr.Expr { return s.bindResult(arg, visible) }
+	order := s.bindSortOrder(spec, partition)
+	call, constant := s.bindWindowFunction(n, spec, &order, bindArg)
+	orderSpelling := (&windowspec.Order{Keys: order.keys}).String()
+
+	var stage *stageBuilder
+	if partition.hasWindow() {
+		stage = s.windowedStage(spec, partition)
+	} else {
+		s.checkUnwindowed(n, spec, &order, call)
+		stage = s.unwindowedStage(spec, partition, orderSpelling)
+		stage.Reach = max(stage.Reach, order.reach)
+	}
+
+	group := stage.analysis.orders[orderSpelling]
+	if group == nil {
+		group = &orderGroup{keys: order.keys, calls: map[string]boundCall{}, isArrivalOrder: order.isArrivalOrder}
+		stage.analysis.orders[orderSpelling] = group
+	}
+	if call == nil {
+		return constant
+	}
+
+	spelling := call.String()
+	if _, known := group.calls[spelling]; !known {
+		s.countCall(n)
+		result := s.computedColumn(stage, 0, "("+spelling+" "+orderSpelling+")", call.Type())
+		result.Times = call.ResultTimes()
+		group.calls[spelling] = boundCall{Call: call, result: result}
+	}
+	return restoreNulls(n, group.calls[spelling].result)
+}
+
+// bindInOver binds an expression inside the parentheses of OVER.
+func (s *scope) bindInOver(n *parse.Node) *expr.Expr { return s.bindResult(n, s.allAliases(inOver)) }
+
+// resolveNamedWindows returns a window specification with the clauses that it takes from named windows.
+func (s *scope) resolveNamedWindows(spec *parse.Window) *parse.Window {
+	resolved := *spec
+	for depth := 0; resolved.Base != nil; depth++ {
+		id := resolved.Base
+		base := s.query.NamedWindow(id.Name)
 		switch {
 		case base == nil:
 			var known []string
-			for _, each := range s.statement.windows {
-				known = append(known, each.name.text)
+			for _, named := range s.query.Windows {
+				known = append(known, named.Name)
 			}
-			parse.Fail(name.at, "this SELECT has no WINDOW named %s%s", name.text, suggest.Hint(name.text, known))
-		case depth == len(s.statement.windows):
-			parse.Fail(name.at, "the window %s is defined by itself", name.text)
-		case full.partition != nil && base.partition != nil, full.order != nil && base.order != nil, full.frame != nil && base.frame != nil:
-			parse.Fail(w.at, "this repeats a clause that the window %s has already", name.text)
+			parse.Fail(id.At, "this SELECT has no WINDOW named %s%s", id.Name, suggest.Hint(id.Name, known))
+		case depth == len(s.query.Windows):
+			parse.Fail(id.At, "the window %s is defined by itself", id.Name)
+		case shareClause(&resolved, base):
+			parse.Fail(spec.At, "this repeats a clause that the window %s has already", id.Name)
 		}
-		full.base, full.frame = base.base, cmp.Or(full.frame, base.frame)
-		full.partition, full.order = slices.Concat(full.partition, base.partition), slices.Concat(full.order, base.order)
+
+		resolved.Base = base.Base
+		resolved.PartitionBy = slices.Concat(resolved.PartitionBy, base.PartitionBy)
+		resolved.OrderBy = slices.Concat(resolved.OrderBy, base.OrderBy)
+		resolved.Frame = cmp.Or(resolved.Frame, base.Frame)
 	}
-	return &full
+	return &resolved
 }
 
-// specs returns the windows that the SELECT uses. With no OVER those are the
-// named ones, which session_id() and window_start can mean.
-func (s *scope) specs() (specs []*windowSpec) {
-	s.statement.contains(func(n *node) bool {
-		if n.over != nil {
-			specs = append(specs, s.resolve(n.over))
+func shareClause(a, b *parse.Window) bool {
+	bothPartition := a.PartitionBy != nil && b.PartitionBy != nil
+	bothOrder := a.OrderBy != nil && b.OrderBy != nil
+	bothFrame := a.Frame != nil && b.Frame != nil
+	return bothPartition || bothOrder || bothFrame
+}
+
+// windowSpecs returns the resolved specification of each OVER in the SELECT. With no OVER it returns the named
+// windows instead, since session_id() and window_start can refer to them.
+func (s *scope) windowSpecs() []*parse.Window {
+	var specs []*parse.Window
+	s.query.Contains(func(n *parse.Node) bool {
+		if hasOver(n) {
+			specs = append(specs, s.resolveNamedWindows(n.Over))
 		}
 		return false
 	})
-	if specs == nil {
-		for _, w := range s.statement.windows {
-			specs = append(specs, s.resolve(w.spec))
-		}
+	if specs != nil {
+		return specs
+	}
+
+	for _, named := range s.query.Windows {
+		specs = append(specs, s.resolveNamedWindows(named.Window))
 	}
 	return specs
 }
 
-func (s *scope) partitionsBy(window *node) bool {
-	return slices.ContainsFunc(s.specs(), func(w *windowSpec) bool {
-		return slices.ContainsFunc(w.partition, func(n *node) bool { return s.same(n, window) })
-	})
+// partitionsBy reports whether any PARTITION BY of the SELECT has a window.
+func (s *scope) partitionsBy(windowCall *parse.Node) bool {
+	for _, spec := range s.windowSpecs() {
+		for _, key := range spec.PartitionBy {
+			if s.same(key, windowCall) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// openWindows makes the stages that open a window, so that any item of SELECT can name that.
-func (s *scope) openWindows() {
-	for _, w := range s.specs() {
-		if p := s.partitioning(w); p.windowNode != nil {
-			s.windowedStage(w, p)
+func (s *scope) bindPartitioning(spec *parse.Window) partitioning {
+	var partition partitioning
+	listed := map[string]bool{}
+	for _, n := range spec.PartitionBy {
+		if item := s.aliasedItem(n); item != nil && isWindow(item) {
+			n = item
+		}
+
+		if isWindow(n) && !s.same(n, s.groupWindow) {
+			if partition.windowCall != nil {
+				parse.Fail(n.At, "PARTITION BY takes one window, and has %s already", partition.windowCall.At)
+			}
+			partition.windowCall = n
+			continue
+		}
+		if key := s.bindInOver(n); !listed[key.String()] {
+			listed[key.String()] = true
+			partition.keys = append(partition.keys, key)
+		}
+	}
+
+	if partition.windowCall == nil {
+		partition.keys, partition.inherits = s.rows.window.determinedBy(partition.keys)
+	}
+	return partition
+}
+
+// openOverWindows makes the stages whose PARTITION BY opens a window. It comes before the SELECT list is bound, so
+// that any item there can name the window.
+func (s *scope) openOverWindows() {
+	for _, spec := range s.windowSpecs() {
+		if partition := s.bindPartitioning(spec); partition.windowCall != nil {
+			s.windowedStage(spec, partition)
 		}
 	}
 }
 
-// opened returns the stages of the SELECT that open a window.
-func (s *scope) opened() []*draft {
-	return slices.DeleteFunc(slices.Clone(s.analyses), func(d *draft) bool { return d.analysis.windowNode == nil })
+// windowOpeningStages returns the SELECT's Analyzing stages that open a window.
+func (s *scope) windowOpeningStages() []*stageBuilder {
+	var opening []*stageBuilder
+	for _, stage := range s.overStages {
+		if stage.analysis.windowCall != nil {
+			opening = append(opening, stage)
+		}
+	}
+	return opening
 }
 
-// soleWindow returns the window that the stages all open, or nil if they differ.
-func (s *scope) soleWindow(opened []*draft) *rowWindow {
-	first := opened[0].analysis
-	if slices.ContainsFunc(opened[1:], func(d *draft) bool { return d.Session.IsSet() || !s.same(d.analysis.windowNode, first.windowNode) }) {
-		return nil
+// commonWindow returns the window that some stages all open, or nil if their windows differ. The sessions of two
+// stages always differ, since the stages have different keys.
+func (s *scope) commonWindow(opening []*stageBuilder) *rowWindow {
+	first := opening[0].analysis
+	for _, other := range opening[1:] {
+		if other.Session.IsSet() || !s.same(other.analysis.windowCall, first.windowCall) {
+			return nil
+		}
 	}
 	return first.window
 }
 
-func (d *draft) slides() bool { return d.Fixed.Slides() }
-
-// partitioning is a PARTITION BY.
-type partitioning struct {
-	keys       []*expr.Expr
-	windowNode *node // the window that it opens, or nil
-	inherits   bool  // it has the rows' own window
-}
-
-func (s *scope) inOver(n *node) *expr.Expr {
-	return s.overResults(n, sight{aliases: len(s.statement.items), within: inOver})
-}
-
-func (s *scope) partitioning(w *windowSpec) (p partitioning) {
-	listed := map[string]bool{}
-	for _, n := range w.partition {
-		if name, ok := n.simpleName(); ok {
-			if i := s.aliased(name, len(s.statement.items)); i >= 0 && isWindow(s.statement.items[i].node) {
-				n = s.statement.items[i].node
-			}
-		}
-		switch {
-		case !isWindow(n) || s.same(n, s.windowNode):
-			if key := s.inOver(n); !listed[key.String()] {
-				listed[key.String()] = true
-				p.keys = append(p.keys, key)
-			}
-		case p.windowNode != nil:
-			parse.Fail(n.at, "PARTITION BY takes one window, and has %s already", p.windowNode.at)
-		default:
-			p.windowNode = n
+// windowedStage returns the stage for a partitioning that has a window, and makes the stage if there is none yet.
+func (s *scope) windowedStage(spec *parse.Window, partition partitioning) *stageBuilder {
+	for _, stage := range s.overStages {
+		if s.isPartitionedBy(stage, partition) && stage.HasWindow() {
+			return stage
 		}
 	}
-	if p.windowNode == nil {
-		p.keys, p.inherits = s.rows.window.pinnedBy(p.keys)
-	}
-	return p
+	return s.newOverStage(spec, partition)
 }
 
-// findAnalysis returns the SELECT's stage with these keys that also fits, or nil.
-func (s *scope) findAnalysis(p partitioning, fits func(*draft) bool) *draft {
-	for _, d := range s.analyses {
-		if len(d.Keys) == len(p.keys) && hasAll(d.Keys, p.keys) && s.same(d.analysis.windowNode, p.windowNode) && fits(d) {
-			return d
+// unwindowedStage is windowedStage for a partitioning without a window. Such a stage has only one ORDER BY.
+func (s *scope) unwindowedStage(spec *parse.Window, partition partitioning, orderSpelling string) *stageBuilder {
+	for _, stage := range s.overStages {
+		if s.isPartitionedBy(stage, partition) && !stage.HasWindow() && stage.analysis.orders[orderSpelling] != nil {
+			return stage
 		}
 	}
-	return nil
+	return s.newOverStage(spec, partition)
 }
 
-func (s *scope) newAnalysis(w *windowSpec, p partitioning) *draft {
-	d := s.newStage(w.at, Analyzing, s.rows)
-	d.analysis = &analysis{windowNode: p.windowNode, orders: map[string]*ordering{}, byTime: !s.rows.events}
-	d.Keys = p.keys
+func (s *scope) isPartitionedBy(stage *stageBuilder, partition partitioning) bool {
+	sameKeys := len(stage.Keys) == len(partition.keys) && containsAll(stage.Keys, partition.keys)
+	return sameKeys && s.same(stage.analysis.windowCall, partition.windowCall)
+}
+
+func (s *scope) newOverStage(spec *parse.Window, partition partitioning) *stageBuilder {
+	stage := s.newStage(spec.At, Analyzing, s.rows)
+	stage.Keys = partition.keys
+	stage.analysis = &analysis{
+		windowCall: partition.windowCall,
+		orders:     map[string]*orderGroup{},
+		tiesByTime: !s.rows.isEvents,
+	}
+
 	switch {
-	case p.inherits:
-		d.inherit(s.rows.window)
-	case p.windowNode != nil:
-		s.bindWindow(p.windowNode, d, s.rows, func(n *node, where place) *expr.Expr {
-			return s.overResults(n, sight{aliases: len(s.statement.items), within: where})
-		})
-		d.analysis.window = d.rowWindow()
+	case partition.inherits:
+		stage.inheritWindow(s.rows.window)
+	case partition.windowCall != nil:
+		bindArg := func(n *parse.Node) *expr.Expr { return s.bindResult(n, s.allAliases(inWindow)) }
+		s.bindWindow(partition.windowCall, stage, s.rows, bindArg)
+		stage.analysis.window = stage.resultWindow()
 	}
-	if len(s.analyses) > 0 && (d.slides() || s.analyses[0].slides()) {
-		// The first has copied each row into all its windows.
-		if !s.same(s.analyses[0].analysis.windowNode, p.windowNode) {
-			parse.Fail(w.at, "HOP gives each row once for each of its windows, so all window functions of its SELECT must have that same HOP; compute the others in a subquery")
-		}
-		d.inherit(s.analyses[0].analysis.window)
-	}
-	s.analyses = append(s.analyses, d)
-	return d
-}
 
-func (s *scope) windowedStage(w *windowSpec, p partitioning) *draft {
-	if d := s.findAnalysis(p, func(d *draft) bool { return d.HasWindow() }); d != nil {
-		return d
+	if len(s.overStages) > 0 && (stage.slides() || s.overStages[0].slides()) {
+		// The first stage has copied each row into all its windows, so this stage must not do so again.
+		first := s.overStages[0].analysis
+		if !s.same(first.windowCall, partition.windowCall) {
+			parse.Fail(spec.At, "HOP gives each row once for each of its windows, so all window functions of its "+
+				"SELECT must have that same HOP; compute the others in a subquery")
+		}
+		stage.inheritWindow(first.window)
 	}
-	return s.newAnalysis(w, p)
-}
 
-// overCall binds a call with OVER. Its arguments see so many aliases.
-func (s *scope) overCall(n *node, aliases int) *expr.Expr {
-	w := s.resolve(n.over)
-	p := s.partitioning(w)
-	windowed := p.windowNode != nil || p.inherits
-	if isAboutSession(n) {
-		if !windowed {
-			return aboutSession(n, nil)
-		}
-		return aboutSession(n, cmp.Or(s.windowedStage(w, p).analysis.window, s.rows.window))
-	}
-	if s.group != nil {
-		aliases = len(s.statement.items)
-	}
-	order := s.sortKeys(w, p)
-	c, constant := s.function(n, w, &order, func(arg *node) *expr.Expr { return s.overResults(arg, sight{aliases: aliases, within: inOver}) })
-	text := (&windowspec.Order{Keys: order.keys}).String()
-	var d *draft
-	if windowed {
-		d = s.windowedStage(w, p)
-	} else {
-		s.checkRunning(n, w, &order, c)
-		d = s.findAnalysis(p, func(d *draft) bool { return !d.HasWindow() && d.analysis.orders[text] != nil })
-		if d == nil {
-			d = s.newAnalysis(w, p)
-		}
-		d.Reach = max(d.Reach, order.reach)
-	}
-	if d.analysis.orders[text] == nil {
-		d.analysis.orders[text] = &ordering{keys: order.keys, calls: map[string]boundCall{}, streams: order.streams}
-	}
-	if c == nil {
-		return constant
-	}
-	calls := d.analysis.orders[text].calls
-	if _, known := calls[c.String()]; !known {
-		s.addCall(n)
-		result := s.column(d, 0, "("+c.String()+" "+text+")", c.Type())
-		result.Times = c.ResultTimes()
-		calls[c.String()] = boundCall{c, result}
-	}
-	return withNulls(n, calls[c.String()].result)
-}
-
-// sorting is a call's ORDER BY.
-type sorting struct {
-	keys    []windowspec.SortKey
-	given   bool          // otherwise the keys are the event time, and all rows are peers
-	streams bool          // the rows of a partition come in the order of the first key
-	steady  bool          // that key is the event time, give or take a constant
-	reach   time.Duration // of a RANGE, if it is
-}
-
-func (s *scope) sortKeys(w *windowSpec, p partitioning) (o sorting) {
-	if len(w.order) > windowspec.MaxSortKeys {
-		parse.Fail(w.at, "ORDER BY takes up to %d keys", windowspec.MaxSortKeys)
-	}
-	for _, key := range w.order {
-		e := s.inOver(key.node)
-		if _, constant := e.Value(); constant && key.node.kind == nodeLiteral && !key.node.literal.IsNull() {
-			parse.Fail(key.node.at, "a constant gives no order; a field's name takes double quotes or none, and OVER takes no positions")
-		}
-		if equal(e, s.rows.window.part("window")) {
-			e = s.rows.window.start
-		}
-		o.keys = append(o.keys, windowspec.SortKey{Value: e, Descending: key.descending, NullsFirst: key.nullsFirst, Times: s.formatOf(e)})
-	}
-	o.given = len(o.keys) > 0
-	if !o.given {
-		o.keys = []windowspec.SortKey{{Value: s.rows.time}}
-	}
-	first := &o.keys[0]
-	window := s.rows.window
-	switch {
-	case s.isTime(first.Value, s.rows), p.windowNode == nil && !p.inherits && s.namesTime(first.Value, s.rows):
-		first.NullsFirst = false
-		o.streams = true
-		if !countsInUnits(w.frame) {
-			first.Value = s.rows.time
-		}
-		o.steady = equal(first.Value, s.rows.time)
-	case s.rows.events || window == nil:
-	case equal(first.Value, window.end), equal(first.Value, window.start) && window.width > 0:
-		o.streams = true
-		o.steady = true
-	case equal(first.Value, window.start), has(window.inside, first.Value):
-		o.streams = window.apart && hasAll(p.keys, window.keys)
-	}
-	o.streams = o.streams && !first.Descending
-	return o
-}
-
-// checkRunning refuses what has no answer until a stream ends. c may be nil.
-func (s *scope) checkRunning(n *node, w *windowSpec, order *sorting, c *windowspec.Call) {
-	const addWindow = "put a window in PARTITION BY, such as TUMBLE('1h') or SESSION('30m')"
-	hint := addWindow
-	if s.rows.window != nil {
-		hint = "add window to PARTITION BY"
-	}
-	if order.streams {
-		if c != nil && c.NeedsAll() {
-			if !order.given && c.Function.Framed() {
-				hint += ", or ORDER BY _time for the value so far"
-			}
-			parse.Fail(n.at, "%s here needs every row of its partition, and with no window a partition never ends; %s", strings.ToLower(n.nameAt.String()), hint)
-		}
-		return
-	}
-	key := w.order[0].node
-	switch window, e := s.rows.window, order.keys[0].Value; {
-	case order.keys[0].Descending:
-		parse.Fail(key.at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s", key.at, hint)
-	case !s.rows.events && window != nil && (equal(e, window.start) || has(window.inside, e)):
-		parse.Fail(key.at, "these windows can overlap, so they do not come in the order of %s; order by window_end, or partition by all of their keys", key.at)
-	case s.rows.events:
-		hint += "; or, if this is the event time, set SESSIONIZER_TIME to it"
-	}
-	parse.Fail(key.at, "a stream cannot be ordered by %s, since a later row could always come first; order by _time, or %s", key.at, hint)
+	s.overStages = append(s.overStages, stage)
+	return stage
 }

@@ -11,133 +11,166 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// splitArguments returns a call's arguments up to the first with a name, and the others.
-func splitArguments(n *node) (plain, named []*node) {
-	first := slices.IndexFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed })
-	if first < 0 {
-		return n.args, nil
+var (
+	ruleNames = []string{
+		string(windowspec.MaxDuration),
+		string(windowspec.MaxEvents),
+		string(windowspec.EndWhen),
+		string(windowspec.StartWhen),
+		string(windowspec.SplitOn),
 	}
-	return n.args[:first], n.args[first:]
-}
+	// closeReasons are the values of close_reason().
+	closeReasons = append([]string{string(windowspec.ByGap)}, ruleNames...)
+)
 
-// session returns the arguments before the gap.
-func (b *windowBinder) session(n *node) []*node {
-	plain, rules := splitArguments(n)
-	if len(plain) < 1 || len(plain) > 2 || n.distinct || n.filter != nil {
-		parse.Fail(n.at, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
+// bindSession binds SESSION([time,] gap [, rule => value]...). It returns the argument that names the time, or nil.
+func (b *windowBinder) bindSession(call *parse.Node) (timeArgument *parse.Node) {
+	positional := slices.IndexFunc(call.Args, isNamedArgument)
+	if positional < 0 {
+		positional = len(call.Args)
+	}
+	if positional < 1 || positional > 2 || hasAggregateModifiers(call) {
+		parse.Fail(call.At, "SESSION takes a gap, perhaps after the time field, and then any rules: "+
 			"SESSION('30m'), SESSION(ts, '30m') or SESSION('30m', max_events => 100)")
 	}
-	b.setGap(plain)
-	for i, rule := range rules {
-		if rule.kind != nodeNamed {
-			parse.Fail(rule.at, "a rule has the form name => value, and the rules come last")
-		}
-		if slices.ContainsFunc(rules[:i], func(other *node) bool { return other.name == rule.name }) {
-			parse.Fail(rule.nameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)", rule.name)
-		}
-		b.setRule(rule)
+	if positional == 2 {
+		timeArgument = call.Args[0]
 	}
-	return plain[:len(plain)-1]
+	b.bindGap(call.Args[positional-1], timeArgument)
+
+	given := map[string]bool{}
+	for _, rule := range call.Args[positional:] {
+		if !isNamedArgument(rule) {
+			parse.Fail(rule.At, "a rule has the form name => value, and the rules come last")
+		}
+		if given[rule.Name] {
+			parse.Fail(rule.NameAt, "%s is given twice; join conditions with OR, and watch several values with (a, b)",
+				rule.Name)
+		}
+		given[rule.Name] = true
+		b.bindRule(rule)
+	}
+	return timeArgument
 }
 
-func (b *windowBinder) setGap(plain []*node) {
-	n := plain[len(plain)-1]
-	w := &b.stage.Session
-	_, constant := b.bind(n, inWindow).Value()
-	switch {
-	case constant && len(plain) == 2 && plain[0].kind == nodeLiteral && isDuration(plain[0].literal.Text):
-		parse.Fail(n.at, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
-	case constant:
-		w.Gap = b.duration(n, "the gap")
-	case len(plain) == 2 && plain[0].kind == nodeLiteral && n.name == "=":
-		parse.Fail(n.at, "a rule has the form name => value")
-	case len(plain) == 2 && plain[0].kind == nodeLiteral:
-		parse.Fail(n.at, "the gap comes after the time field, as in SESSION(ts, '30m'), and a rule needs its name, as in end_when => type = 'logout'")
-	case n.kind == nodeName && n.quoted && isDuration(n.path.String()):
-		w.Gap = b.duration(n, "the gap")
-	default:
-		w.ComputedGap = b.computedGap(n)
+// bindGap sets the session's gap, which is a constant or is computed for each event. timeArgument may be nil.
+func (b *windowBinder) bindGap(gap, timeArgument *parse.Node) {
+	isFixed := isConstant(b.bindArg(gap))
+
+	// A literal in the place of the time is probably the gap, followed by something that was meant as a rule.
+	if timeArgument != nil && timeArgument.Kind == parse.KindLiteral {
+		switch {
+		case isFixed && spellsDuration(timeArgument.Literal.Text):
+			parse.Fail(gap.At, "SESSION takes one gap; a rule needs its name, as in max_duration => '24h'")
+		case !isFixed && gap.Name == "=":
+			parse.Fail(gap.At, "a rule has the form name => value")
+		case !isFixed:
+			parse.Fail(gap.At, "the gap comes after the time field, as in SESSION(ts, '30m'), "+
+				"and a rule needs its name, as in end_when => type = 'logout'")
+		}
+	}
+
+	if isFixed || isDoubleQuotedDuration(gap) {
+		b.stage.Session.Gap = b.bindDuration(gap, "the gap")
+	} else {
+		b.stage.Session.ComputedGap = b.bindComputedGap(gap)
 	}
 }
 
-// computedGap checks each constant that the gap can be, and reads it once for all events.
-func (b *windowBinder) computedGap(n *node) *expr.Expr {
-	e := b.bind(n, inWindow)
+// bindComputedGap binds a gap that depends on the event. Each constant that CASE, if or coalesce can choose is checked,
+// and is turned into an interval now rather than for each event.
+func (b *windowBinder) bindComputedGap(n *parse.Node) *expr.Expr {
+	e := b.bindArg(n)
 	if v, constant := e.Value(); constant {
-		if gap, ok := windowspec.ReadGap(v); ok {
-			if v.Kind == value.KindInt || v.Kind == value.KindFloat {
-				b.warn("the gap %s is read as seconds; a duration such as '5m' names its unit", n.at)
-			}
-			return expr.Constant(value.Interval(gap))
-		}
-		return expr.Constant(value.Interval(b.duration(n, "the gap").Microseconds()))
+		return expr.Constant(value.Interval(b.constantGapMicros(n, v)))
 	}
-	isChoice := n.kind != nodeName && (n.name == "CASE" || n.name == "if")
-	if !isChoice && n.name != "coalesce" {
+
+	hasConditions := n.Name == "CASE" || n.Name == "if"
+	if !hasConditions && n.Name != "coalesce" {
 		return e
 	}
-	args := make([]*expr.Expr, len(n.args))
-	for i, arg := range n.args {
-		if isCondition := isChoice && i%2 == 0 && i+1 < len(n.args); isCondition {
-			args[i] = b.bind(arg, inWindow)
+
+	args := make([]*expr.Expr, len(n.Args))
+	for i, arg := range n.Args {
+		isCondition := hasConditions && i%2 == 0 && i+1 < len(n.Args)
+		if isCondition {
+			args[i] = b.bindArg(arg)
 		} else {
-			args[i] = b.computedGap(arg)
+			args[i] = b.bindComputedGap(arg)
 		}
 	}
-	e, err := expr.CallIn(b.times.Zone(), n.name, args...)
-	failCall(n, err)
+	e, err := expr.CallIn(b.timeFormat.Zone(), n.Name, args...)
+	checkCall(n, err)
 	return e
 }
 
-var ruleNames = []string{
-	string(windowspec.MaxDuration), string(windowspec.MaxEvents), string(windowspec.EndWhen), string(windowspec.StartWhen), string(windowspec.SplitOn),
+func (b *windowBinder) constantGapMicros(n *parse.Node, v value.Value) int64 {
+	micros, ok := windowspec.ReadGap(v)
+	if !ok {
+		return b.bindDuration(n, "the gap").Microseconds()
+	}
+	if isPlainNumber(v) {
+		b.warn("the gap %s is read as seconds; a duration such as '5m' names its unit", n.At)
+	}
+	return micros
 }
 
-func (b *windowBinder) setRule(rule *node) {
-	n := rule.args[0]
-	w := &b.stage.Session
-	switch windowspec.CloseReason(rule.name) {
+func isPlainNumber(v value.Value) bool { return v.Kind == value.KindInt || v.Kind == value.KindFloat }
+
+func (b *windowBinder) bindRule(rule *parse.Node) {
+	n := rule.Args[0]
+	session := &b.stage.Session
+	switch windowspec.CloseReason(rule.Name) {
 	case windowspec.MaxDuration:
-		w.MaxDuration = b.duration(n, rule.name)
+		session.MaxDuration = b.bindDuration(n, rule.Name)
 	case windowspec.MaxEvents:
-		v, _ := b.bind(n, inWindow).Value()
-		v = v.Number()
-		if v.Kind != value.KindInt || v.Bits < 1 {
-			parse.Fail(n.at, "max_events must be a whole number, from 1")
+		v, _ := b.bindArg(n).Value()
+		count := v.Number()
+		if count.Kind != value.KindInt || count.Bits < 1 {
+			parse.Fail(n.At, "max_events must be a whole number, from 1")
 		}
-		w.MaxEvents = v.Bits
+		session.MaxEvents = count.Bits
 	case windowspec.EndWhen:
-		w.EndWhen = b.overEachRow(n, "end_when takes a condition on the event, such as type = 'logout'")
+		session.EndWhen = b.bindPerEvent(n, "end_when takes a condition on the event, such as type = 'logout'")
 	case windowspec.StartWhen:
-		w.StartWhen = b.overEachRow(n, "start_when takes a condition on the event, such as type = 'login'")
+		session.StartWhen = b.bindPerEvent(n, "start_when takes a condition on the event, such as type = 'login'")
 	case windowspec.SplitOn:
-		watched := []*node{n}
-		if n.kind == nodeTuple {
-			watched = n.args
+		parts := []*parse.Node{n}
+		if n.Kind == parse.KindTuple {
+			parts = n.Args
 		}
-		for _, each := range watched {
-			w.SplitOn = append(w.SplitOn, b.overEachRow(each, "a constant never changes; a field's name takes double quotes or none"))
+		for _, part := range parts {
+			watched := b.bindPerEvent(part, "a constant never changes; a field's name takes double quotes or none")
+			session.SplitOn = append(session.SplitOn, watched)
 		}
 	default:
-		parse.Fail(rule.nameAt, "SESSION has no rule %s; it has %s%s", rule.nameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.name, ruleNames))
+		parse.Fail(rule.NameAt, "SESSION has no rule %s; it has %s%s",
+			rule.NameAt, strings.Join(ruleNames, ", "), suggest.Hint(rule.Name, ruleNames))
 	}
 }
 
-// checkReasonComparison refuses a comparison of close_reason() that could never hold.
-func checkReasonComparison(n *node, args []*expr.Expr) {
-	reasons := append([]string{string(windowspec.ByGap)}, ruleNames...)
-	for i, arg := range args {
-		if v, _ := arg.Value(); v.Kind == value.KindString && bareName(args[1-min(i, 1)]) == closeReason+"()" && !slices.Contains(reasons, v.Text) {
-			parse.Fail(n.args[i].at, "close_reason() is one of %s", strings.Join(reasons, ", "))
-		}
-	}
-}
-
-// overEachRow refuses a constant, unless it is TRUE or FALSE.
-func (b *windowBinder) overEachRow(n *node, otherwise string) *expr.Expr {
-	e := b.bind(n, inWindow)
+// bindPerEvent binds the value of a rule that should depend on the event. It fails with the message for any constant
+// but TRUE or FALSE.
+func (b *windowBinder) bindPerEvent(n *parse.Node, message string) *expr.Expr {
+	e := b.bindArg(n)
 	if v, constant := e.Value(); constant && v.Kind != value.KindBool {
-		parse.Fail(n.at, "%s", otherwise)
+		parse.Fail(n.At, "%s", message)
 	}
 	return e
+}
+
+// bindSessionFunction binds close_reason() or session_id() for rows in a window, which may be nil.
+func bindSessionFunction(n *parse.Node, window *rowWindow) *expr.Expr {
+	if len(n.Args) > 0 || n.Filter != nil {
+		parse.Fail(n.At, "%s() takes no arguments and no FILTER", n.Name)
+	}
+	if window == nil || window.id == nil {
+		parse.Fail(n.At, "%s() needs a session: SESSION(gap) in GROUP BY, or OVER (PARTITION BY user, SESSION(gap))",
+			n.Name)
+	}
+
+	if n.Name == closeReason {
+		return window.reason
+	}
+	return window.id
 }

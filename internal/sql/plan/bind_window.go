@@ -7,135 +7,168 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-var windowFunctions = []string{"session", "tumble", "hop", "instant"}
-
-func isWindow(n *node) bool { return n.kind == nodeCall && slices.Contains(windowFunctions, n.name) }
-
-func isWindowName(name string) bool { return slices.Contains(windowNames, strings.ToLower(name)) }
-
 // windowBinder binds one call of SESSION, TUMBLE, HOP or INSTANT.
 type windowBinder struct {
 	*scope
-	stage *draft
-	bind  func(*node, place) *expr.Expr
-}
-
-var fixedForms = map[string]struct {
-	durations int
-	usage     string
-}{
-	"instant": {0, "INSTANT takes nothing, or the time field"},
-	"tumble":  {1, "TUMBLE takes a width, perhaps after the time field: TUMBLE('1h') or TUMBLE(ts, '1h')"},
-	"hop":     {2, "HOP takes a slide and a width, perhaps after the time field: HOP('1m', '1h') or HOP(ts, '1m', '1h')"},
+	stage   *stageBuilder
+	bindArg bindFunc
 }
 
 // bindWindow gives a stage the window of a call. The stage reads the given rows.
-func (s *scope) bindWindow(n *node, stage *draft, rows *relation, bind func(*node, place) *expr.Expr) {
-	b := &windowBinder{scope: s, stage: stage, bind: bind}
-	var timeField []*node
-	switch {
-	case n.over != nil:
-		parse.Fail(n.at, "a window takes no OVER; it goes inside, as in OVER (PARTITION BY %s(...))", n.nameAt)
-	case n.name == "session":
-		timeField = b.session(n)
-	default:
-		timeField = b.fixed(n)
+func (s *scope) bindWindow(call *parse.Node, stage *stageBuilder, rows *relation, bindArg bindFunc) {
+	if hasOver(call) {
+		parse.Fail(call.At, "a window takes no OVER; it goes inside, as in OVER (PARTITION BY %s(...))", call.NameAt)
 	}
-	if len(timeField) > 0 {
-		b.nameTime(n, timeField[0], rows)
+
+	b := &windowBinder{scope: s, stage: stage, bindArg: bindArg}
+	var timeArgument *parse.Node
+	if call.Name == "session" {
+		timeArgument = b.bindSession(call)
+	} else {
+		timeArgument = b.bindFixed(call)
 	}
+	if timeArgument != nil {
+		b.bindTimeArgument(call, timeArgument, rows)
+	}
+
 	if gap := stage.Session.ComputedGap; gap != nil && s.isTime(gap, rows) {
-		parse.Fail(n.at, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
+		parse.Fail(call.At, "the gap would be the event time; it comes after the time field, as in SESSION(ts, '30m')")
 	}
 }
 
-// fixed returns the arguments before the durations.
-func (b *windowBinder) fixed(n *node) []*node {
-	form := fixedForms[n.name]
-	first := len(n.args) - form.durations
-	if first < 0 || first > 1 || n.distinct || n.filter != nil || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.kind == nodeNamed }) ||
-		first == 1 && n.args[0].kind == nodeLiteral || first == 0 && form.durations > 0 && n.args[0].kind == nodeName && !n.args[0].quoted {
-		parse.Fail(n.at, "%s", form.usage)
+// fixedSignature describes the arguments of a fixed window: perhaps the time field, and then some durations.
+type fixedSignature struct {
+	durations int
+	usage     string
+}
+
+var fixedSignatures = map[string]fixedSignature{
+	"instant": {
+		durations: 0,
+		usage:     "INSTANT takes nothing, or the time field",
+	},
+	"tumble": {
+		durations: 1,
+		usage:     "TUMBLE takes a width, perhaps after the time field: TUMBLE('1h') or TUMBLE(ts, '1h')",
+	},
+	"hop": {
+		durations: 2,
+		usage: "HOP takes a slide and a width, perhaps after the time field: " +
+			"HOP('1m', '1h') or HOP(ts, '1m', '1h')",
+	},
+}
+
+func (f fixedSignature) accepts(call *parse.Node) bool {
+	if hasAggregateModifiers(call) || slices.ContainsFunc(call.Args, isNamedArgument) {
+		return false
 	}
-	w := windowspec.Instant
-	if form.durations > 0 {
-		w.Width = b.duration(n.args[len(n.args)-1], "the width")
-		w.Slide = b.duration(n.args[first], "the slide")
+	if len(call.Args) == 0 {
+		return f.durations == 0
 	}
-	most := maxSlides
+
+	first := call.Args[0]
+	switch len(call.Args) {
+	case f.durations:
+		return first.Kind != parse.KindName || first.Quoted // a bare name is the time field, so a duration is missing
+	case f.durations + 1:
+		return first.Kind != parse.KindLiteral
+	}
+	return false
+}
+
+// bindFixed binds TUMBLE, HOP or INSTANT. It returns the argument that names the time, or nil.
+func (b *windowBinder) bindFixed(call *parse.Node) (timeArgument *parse.Node) {
+	signature := fixedSignatures[call.Name]
+	if !signature.accepts(call) {
+		parse.Fail(call.At, "%s", signature.usage)
+	}
+	durations := call.Args
+	if len(call.Args) > signature.durations {
+		timeArgument = call.Args[0]
+		durations = call.Args[1:]
+	}
+
+	window := windowspec.Instant
+	if len(durations) > 0 { // the one duration of TUMBLE is both its width and its slide
+		window.Width = b.bindDuration(durations[len(durations)-1], "the width")
+		window.Slide = b.bindDuration(durations[0], "the slide")
+	}
+
+	limit := int64(maxSlides)
 	if b.stage.Kind == Analyzing {
-		most = maxSlidesOver
+		limit = maxSlidesOver
 	}
-	if w.Width/w.Slide > time.Duration(most) {
-		parse.Fail(n.at, "each row would be in %d windows, and the limit here is %d; take a longer slide", int64(w.Width/w.Slide), most)
+	if slides := int64(window.Width / window.Slide); slides > limit {
+		parse.Fail(call.At, "each row would be in %d windows, and the limit here is %d; take a longer slide",
+			slides, limit)
 	}
-	if w.Slide > w.Width {
-		b.warn("%s slides by more than its width, so rows between the windows are left out; the slide comes first, as in HOP('1m', '1h')", n.at)
+	if window.Slide > window.Width {
+		b.warn("%s slides by more than its width, so rows between the windows are left out; "+
+			"the slide comes first, as in HOP('1m', '1h')", call.At)
 	}
-	b.stage.Fixed = w
-	return n.args[:first]
+
+	b.stage.Fixed = window
+	return timeArgument
 }
 
-// nameTime takes the time field that a window has as its first argument.
-func (b *windowBinder) nameTime(window, n *node, rows *relation) {
-	if name := b.builtin(n); name == "_time" || name == "_timestamp" && !rows.isInput {
+// bindTimeArgument binds the argument of a window that names the time. It sets the plan's event time if that is not
+// settled yet, and otherwise must agree with it.
+func (b *windowBinder) bindTimeArgument(call, argument *parse.Node, rows *relation) {
+	name := b.bareWord(argument)
+	namesSubqueryTime := name == "_timestamp" && !rows.isInput
+	if name == "_time" || namesSubqueryTime {
 		return
 	}
-	e := b.bind(n, inWindow)
+	e := b.bindArg(argument)
+	if equal(e, rows.time) {
+		return
+	}
+
 	switch {
-	case equal(e, rows.time):
-	case !rows.events || b.origin(e) > 0:
-		parse.Fail(n.at, "the event time of a subquery's row is its _timestamp, which for a window is the end less a microsecond; leave this argument out")
+	case !rows.isEvents || b.lastStageRead(e) > 0:
+		parse.Fail(argument.At, "the event time of a subquery's row is its _timestamp, "+
+			"which for a window is the end less a microsecond; leave this argument out")
 	case b.plan.Time == nil:
-		b.setEventTime(n, e)
-		if b.setting != nil && !b.alike(n, b.setting) {
-			b.warn("%s() names the event time, %s, so %s is not used", strings.ToUpper(window.name), n.at, b.setting.at.Text.Origin)
+		b.setEventTime(argument, e)
+		if setting := b.syntax.timeSetting; setting != nil && !b.sameUnqualified(argument, setting) {
+			b.warn("%s() names the event time, %s, so %s is not used",
+				strings.ToUpper(call.Name), argument.At, setting.At.Text.Origin)
 		}
 	case !b.namesTime(e, rows):
-		parse.Fail(n.at, "a query has one event time, and this one has %s already", b.plan.Time)
+		parse.Fail(argument.At, "a query has one event time, and this one has %s already", b.plan.Time)
 	}
 }
 
-func isDuration(quoted string) bool {
-	_, err := timetext.ParseDuration(strings.Trim(quoted, `"`))
-	return err == nil
-}
-
-func (b *windowBinder) duration(n *node, what string) time.Duration {
-	if n.kind == nodeName && n.quoted && isDuration(n.path.String()) {
-		parse.Fail(n.at, "a duration takes single quotes; double ones make it a field's name")
+// bindDuration binds an argument that must be a constant duration. what names the argument in a message.
+func (b *windowBinder) bindDuration(n *parse.Node, what string) time.Duration {
+	if isDoubleQuotedDuration(n) {
+		parse.Fail(n.At, "a duration takes single quotes; double ones make it a field's name")
 	}
-	v, _ := b.bind(n, inWindow).Value()
+
+	v, _ := b.bindArg(n).Value()
+	text := v.String()
 	if v.Kind == value.KindInterval {
-		v = value.String(v.String() + "s")
+		text += "s"
 	}
-	d, err := timetext.ParseDuration(v.String())
-	d = d.Truncate(time.Microsecond)
-	if err != nil || d <= 0 {
-		parse.Fail(n.at, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE", what)
+	duration, err := timetext.ParseDuration(text)
+	duration = duration.Truncate(time.Microsecond)
+	if err != nil || duration <= 0 {
+		parse.Fail(n.At, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE",
+			what)
 	}
-	return d
+	return duration
 }
 
-// inherit gives the stage the window that its rows are in already.
-func (d *draft) inherit(w *rowWindow) {
-	d.Fixed = windowspec.Fixed{Start: w.start, End: w.end, Width: w.width, Varies: w.width == 0 && (w.ruled || !w.apart || !hasAll(d.Keys, w.keys))}
+// isDoubleQuotedDuration reports whether a node is a name such as "30m", which was surely meant as a duration.
+func isDoubleQuotedDuration(n *parse.Node) bool {
+	return n.Kind == parse.KindName && n.Quoted && spellsDuration(n.Path.String())
 }
 
-// rowWindow returns the window of the stage's results, or nil.
-func (d *draft) rowWindow() *rowWindow {
-	w := &rowWindow{start: d.start, end: d.end, width: d.Fixed.Width, keys: slices.Clone(d.Keys), apart: d.Fixed.Start == nil && d.Fixed.Slide >= d.Fixed.Width}
-	w.step, w.ruled = max(d.Fixed.Slide, d.Session.Gap), d.Session.HasRules()
-	switch {
-	case d.Session.IsSet():
-		w.reason, w.id = d.reason, call("WINDOW_ID", d.identity, d.start)
-	case !d.Fixed.IsSet():
-		return nil
-	}
-	return w
+func spellsDuration(text string) bool {
+	_, err := timetext.ParseDuration(strings.Trim(text, `"`))
+	return err == nil
 }

@@ -7,84 +7,123 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Events are in layers: 0 has the records, and each UNNEST makes the next.
+// Events are made in levels. Level 0 has the records, and the UNNEST with index i makes level i+1 from level i.
+// The stages read the last level.
 
-// lowerInput numbers the inputs of the expressions over events, and says what each UNNEST passes on.
-func (b *binder) lowerInput(readers []**expr.Expr) {
+// lowerInput lists the plan's Fields, numbers the inputs of the expressions over events, and says what each UNNEST
+// passes on. The readers are the expressions over the last level.
+func (b *binder) lowerInput(readers []exprRef) {
 	unnests := b.plan.Unnests
-	lastRead := map[*expr.Expr]int{} // the last layer that reads an input
-	for layer := len(unnests); layer >= 0; layer-- {
-		readers = slices.DeleteFunc(readers, func(e **expr.Expr) bool { return *e == nil })
-		var earlier []**expr.Expr
-		if layer > 0 {
-			earlier = b.hoist(readers, layer-1)
+	readers = slices.DeleteFunc(readers, func(reader exprRef) bool { return *reader == nil })
+
+	lastLevelRead := map[*expr.Expr]int{}
+	for level := len(unnests); level >= 0; level-- {
+		var readersBelow []exprRef
+		if level > 0 {
+			readersBelow = b.hoist(readers, level-1)
 		}
-		for _, e := range readers {
-			visitLeaves(*e, func(leaf *expr.Expr) { lastRead[leaf] = max(lastRead[leaf], layer) })
+		for _, reader := range readers {
+			for _, leaf := range leaves(*reader) {
+				lastLevelRead[leaf] = max(lastLevelRead[leaf], level)
+			}
 		}
-		readers = earlier
+		readers = readersBelow
 	}
-	for _, leaf := range b.named {
-		last, used := lastRead[leaf]
-		if !used {
+
+	for _, leaf := range b.fieldLeaves {
+		last, isRead := lastLevelRead[leaf]
+		if !isRead {
 			continue
 		}
-		leaf.Input, b.plan.Fields = FirstField+len(b.plan.Fields), append(b.plan.Fields, b.sources[leaf])
-		for i := b.layerOf(leaf); i < last; i++ {
+		leaf.Input = FirstField + len(b.plan.Fields)
+		b.plan.Fields = append(b.plan.Fields, b.fieldOf[leaf])
+		for i := b.firstLevelOf(leaf); i < last; i++ {
 			unnests[i].Carried = append(unnests[i].Carried, leaf.Input)
 		}
 	}
+
 	b.plan.Inputs = FirstField + len(b.plan.Fields)
-	for _, u := range unnests {
-		for _, result := range u.Results {
+	for _, unnest := range unnests {
+		for _, result := range unnest.Results {
 			result.Input = b.plan.Inputs
 			b.plan.Inputs++
 		}
 	}
 }
 
-// layerOf returns the first layer that has a leaf.
-func (b *binder) layerOf(leaf *expr.Expr) int {
+// firstLevelOf returns the first level at which a leaf has a value. It returns 0 for any other expression.
+func (b *binder) firstLevelOf(leaf *expr.Expr) int {
 	if leaf == b.timeLeaf {
 		return len(b.plan.Unnests)
 	}
-	return 1 + slices.IndexFunc(b.plan.Unnests, func(u Unnest) bool { return u.Name == b.sources[leaf].Array })
+	return 1 + b.unnestIndex(b.fieldOf[leaf].Array)
 }
 
-// hoist has an UNNEST compute, once for all elements, what the readers after it
-// compute without them. Otherwise a look at the envelope would copy and read all
-// of it for each element. It returns the expressions of that UNNEST.
-func (b *binder) hoist(readers []**expr.Expr, number int) []**expr.Expr {
-	u := &b.plan.Unnests[number]
-	results := map[string]*expr.Expr{}
-	movable := map[*expr.Expr]bool{}
-	var isMovable func(e *expr.Expr) bool
-	isMovable = func(e *expr.Expr) bool {
-		_, known := movable[e]
-		if function, args := e.Parts(); !known {
-			is := b.layerOf(e) <= number && !slices.ContainsFunc(args, func(arg *expr.Expr) bool { return !isMovable(arg) })
-			// A function of the user's may be meant for only some elements, unless the array needs it too.
-			movable[e] = is && (b.functions[function] == nil || strings.Contains(u.Name, e.String()))
-		}
-		return movable[e]
+// hoist moves into an UNNEST whatever the readers after it compute without its elements, so that this is computed once
+// for all the elements. Otherwise a look at the envelope would copy and read all of it for each element.
+// hoist returns the expressions of that UNNEST, which read the level below.
+func (b *binder) hoist(readers []exprRef, unnestIndex int) []exprRef {
+	h := &hoister{
+		binder:    b,
+		unnest:    &b.plan.Unnests[unnestIndex],
+		level:     unnestIndex,
+		results:   map[string]*expr.Expr{},
+		hoistable: map[*expr.Expr]bool{},
 	}
-	var move func(e *expr.Expr) *expr.Expr
-	move = func(e *expr.Expr) *expr.Expr {
-		if _, args := e.Parts(); len(args) == 0 {
-			return e
-		} else if !isMovable(e) {
-			return e.WithArgs(move)
-		}
-		text := e.String()
-		if results[text] == nil {
-			results[text] = expr.Input(0, text)
-			u.Computed = append(u.Computed, e)
-			u.Results = append(u.Results, results[text])
-		}
-		return results[text]
+	for _, reader := range readers {
+		*reader = h.rewrite(*reader)
 	}
-	for _, e := range readers {
-		*e = move(*e)
+	return append(refsTo(h.unnest.Computed), &h.unnest.Array)
+}
+
+type hoister struct {
+	*binder
+	unnest *Unnest
+	level  int // the level that the UNNEST reads
+
+	results   map[string]*expr.Expr // by spelling, the leaf that holds each hoisted expression
+	hoistable map[*expr.Expr]bool   // caches canHoist
+}
+
+// rewrite replaces the largest parts of an expression that can be hoisted with leaves.
+func (h *hoister) rewrite(e *expr.Expr) *expr.Expr {
+	if _, args := e.Parts(); len(args) == 0 {
+		return e
 	}
-	return append(pointers(u.Computed), &u.Array)
+	if !h.canHoist(e) {
+		return e.WithArgs(h.rewrite)
+	}
+
+	spelling := e.String()
+	if h.results[spelling] == nil {
+		h.results[spelling] = expr.Input(0, spelling)
+		h.unnest.Computed = append(h.unnest.Computed, e)
+		h.unnest.Results = append(h.unnest.Results, h.results[spelling])
+	}
+	return h.results[spelling]
+}
+
+func (h *hoister) canHoist(e *expr.Expr) bool {
+	can, known := h.hoistable[e]
+	if !known {
+		can = h.decideHoisting(e)
+		h.hoistable[e] = can
+	}
+	return can
+}
+
+func (h *hoister) decideHoisting(e *expr.Expr) bool {
+	if h.firstLevelOf(e) > h.level {
+		return false
+	}
+	function, args := e.Parts()
+	for _, arg := range args {
+		if !h.canHoist(arg) {
+			return false
+		}
+	}
+
+	// The user's function may be meant for only some elements, unless the array itself needs its result.
+	isUserFunction := h.functions[function] != nil
+	return !isUserFunction || strings.Contains(h.unnest.Name, e.String())
 }

@@ -1,71 +1,48 @@
-// Package plan turns SQL text into a plan, or into an error that points at the
-// mistake. docs/sql.md describes the language.
+// Package plan turns a query into a plan: the fields to decode, the stages to run and the columns to write.
+// docs/sql.md describes the language.
+//
+// Compile works in three steps. Package parse builds a syntax tree. Binding (the bind_*.go files) resolves names,
+// checks the query, and makes a stage for each GROUP BY and each PARTITION BY. Lowering (the lower*.go files) numbers
+// the columns, so that each stage reads only the results of the stage before it.
+//
+// The same Source always gives the same Plan, and any mistake gives a *parse.Error that points at it. The order of a
+// stage's aggregates and values is part of the stored state, so it never depends on the order of the SELECT list.
+// Callers must not change a Plan, and may share it between goroutines.
 package plan
 
 import (
 	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
-	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// Source is what the user asks for: a query, or else the shorthand.
-type Source struct {
-	Query parse.Text
-	Key   parse.Text // empty for the Kafka record's key
-	Gap   time.Duration
-	Time  parse.Text // empty for the Kafka record's timestamp
-	// Times is TIME_FORMAT, in TIME_ZONE.
-	Times timetext.Format
-	// DedupBy is the event's id; empty if duplicates are kept.
-	DedupBy parse.Text
-
-	Input format.Input
-	// EncodesKey means that the output has a format of its own for keys, so that a record's is not passed on as it is.
-	EncodesKey bool
-	Functions  []*expr.External // none may be IsBuiltIn
-}
-
-// Plan is a query that is ready to run. It is immutable.
+// Plan is a query that is ready to run.
 type Plan struct {
 	// Fields are what is decoded from each record.
 	Fields []format.Field
-	// Unnests split each record in turn. What follows reads the events that they give.
+	// Unnests split each record in turn. Everything after them reads the events that they give.
 	Unnests []Unnest
-	Inputs  int // the columns of an event: its time, the Fields, and the Results of the Unnests
-	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the
-	// first stage's expressions over rows, it reads the inputs EventTime and
-	// FirstField onwards.
-	Time   *expr.Expr
-	Filter *expr.Expr // or nil
+	// Inputs counts the columns of an event: its time, the Fields, and the Results of the Unnests.
+	Inputs int
+
+	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the first stage's expressions over
+	// rows, it reads the input EventTime and the inputs from FirstField on.
+	Time *expr.Expr
+	// Filter selects the events that reach the first stage. It is nil if all do.
+	Filter *expr.Expr
 	// FilterReadsTime means that the Filter reads the input EventTime.
 	FilterReadsTime bool
-	// Stages run one after another, each on the results of the one before.
-	Stages   []Stage
-	Output   Output
+
+	// Stages run one after another, each on the results of the stage before. There is at least one.
+	Stages []Stage
+	Output Output
+
+	// Warnings describe what is valid in the query, but is probably a mistake.
 	Warnings []string
-}
-
-// Unnest makes an event of each element of an array.
-type Unnest struct {
-	Array      *expr.Expr
-	Name       string // the Array of the element's fields
-	KeepsEmpty bool   // whether no elements give one that is NULL
-	Carried    []int  // the inputs that are set before it, and read after it
-	// Computed is what is needed after it, and is the same for all elements. Results has the input of each.
-	Computed, Results []*expr.Expr
-}
-
-func (u Unnest) String() string {
-	if u.KeepsEmpty {
-		return u.Array.String() + ", or NULL if it is empty"
-	}
-	return u.Array.String()
 }
 
 // The inputs of an expression over events.
@@ -73,98 +50,6 @@ const (
 	EventTime = iota
 	FirstField
 )
-
-// Kind is what a stage does with its rows.
-type Kind uint8
-
-// The kinds.
-const (
-	Aggregating Kind = iota // by key, and perhaps by window
-	Analyzing               // adds window functions to each row
-	Passing                 // the only stage of a query that only filters and projects
-)
-
-// Stage is one operator, with what goes in and what comes out.
-type Stage struct {
-	Kind Kind
-	// Exchange means that rows with one key may be in several tasks of the stage before.
-	Exchange bool
-	// Once means that a window emits only when it expires, since a later stage or SELECT reads it.
-	Once bool
-
-	// Reach is how far apart in time a key's rows are expected to be, and still to count together.
-	Reach time.Duration
-
-	// Over rows, which are events or the results of the stage before:
-	Time    *expr.Expr
-	Keys    []*expr.Expr
-	Values  []*expr.Expr
-	EventID []*expr.Expr // its parts, if duplicates are skipped
-
-	// Over Values. At most one of the windows is set.
-	Session    windowspec.Session
-	Fixed      windowspec.Fixed
-	Aggregates []aggregate.Spec // sorted, so that state does not depend on the order of SELECT
-	Over       windowspec.Over
-
-	// Having is over the columns of operator.Output, or nil.
-	Having *expr.Expr
-}
-
-// HasWindow reports whether a window bounds the stage's state.
-func (s *Stage) HasWindow() bool { return s.Session.IsSet() || s.Fixed.IsSet() }
-
-// IsRunning reports whether the stage is a running aggregate.
-func (s *Stage) IsRunning() bool { return s.Kind == Aggregating && !s.HasWindow() }
-
-// Columns returns how many the stage's results have.
-func (s *Stage) Columns() int {
-	if s.Kind == Aggregating {
-		return FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
-	}
-	return FirstValueColumn + len(s.Values) + len(s.Over.Calls())
-}
-
-// Output is what is written for each result of the last stage.
-type Output struct {
-	Columns []*expr.Expr
-	Names   []string // of the Columns; one with none holds a whole event
-	Types   []*format.Type
-	Texts   []string // how the query writes each
-
-	HasWindow, HasID bool
-	MayCap           bool // whether the query collects, so that a result can have _capped
-	// Start, End and ID are set where those come from an earlier stage.
-	Start, End, ID *expr.Expr
-	// Key is the Kafka key where the stage has no key of its own, and otherwise nil.
-	Key *expr.Expr
-}
-
-// Compile plans a query. A mistake in it is an *Error.
-func Compile(source Source) (plan *Plan, err error) {
-	defer parse.Catch(&err)
-	var s *statement
-	compound := false
-	if source.Query.SQL != "" {
-		p := newParser(&source.Query)
-		s = p.query()
-		compound = p.compound
-	} else {
-		s = shorthand(&source.Key, source.Gap)
-	}
-	var eventTime *node
-	if source.Time.SQL != "" {
-		eventTime = parseTime(&source.Time)
-	}
-	eventID := parseEventID(&source.DedupBy)
-	b := newBinder(&source, eventTime, compound)
-	if !source.Times.IsAuto() {
-		first := newBinder(&source, eventTime, compound)
-		first.query(s, nil)
-		b.formatted = first.timeFields()
-	}
-	return b.bind(s, eventID), nil
-}
 
 // Last returns the last stage.
 func (p *Plan) Last() *Stage { return &p.Stages[len(p.Stages)-1] }
@@ -177,7 +62,7 @@ func (p *Plan) WaitsForTime() bool {
 	return slices.ContainsFunc(p.Stages, func(s Stage) bool { return s.HasWindow() || s.Kind == Analyzing })
 }
 
-// KeyedByRecordKey reports whether the only key is the Kafka record's.
+// KeyedByRecordKey reports whether the first stage's only key is the Kafka record's key.
 func (p *Plan) KeyedByRecordKey() bool {
 	keys := p.Stages[0].Keys
 	return len(keys) == 1 && keys[0].String() == format.Field{Source: format.FromKey}.String()
@@ -186,4 +71,95 @@ func (p *Plan) KeyedByRecordKey() bool {
 // TimedByRecord reports whether the event time is the Kafka record's timestamp.
 func (p *Plan) TimedByRecord() bool {
 	return p.Time.String() == format.Field{Source: format.FromKafkaTime}.String()
+}
+
+// Unnest makes an event of each element of an array.
+type Unnest struct {
+	Array *expr.Expr
+	// Name is what the fields of the element have as their format.Field.Array.
+	Name string
+	// KeepsEmpty means that an array with no elements gives one event, whose element is NULL.
+	KeepsEmpty bool
+	// Carried lists the inputs that are set before this UNNEST, and read after it.
+	Carried []int
+	// Computed are the expressions that are needed after this UNNEST, and are the same for all elements.
+	// Results has the input that holds the value of each.
+	Computed, Results []*expr.Expr
+}
+
+func (u Unnest) String() string {
+	if u.KeepsEmpty {
+		return u.Array.String() + ", or NULL if it is empty"
+	}
+	return u.Array.String()
+}
+
+// Kind is what a stage does with its rows.
+type Kind uint8
+
+// The kinds.
+const (
+	Aggregating Kind = iota // aggregates by key, and perhaps by window
+	Analyzing               // adds the values of window functions to each row
+	Passing                 // is the only stage of a query that only filters and projects
+)
+
+// Stage is one operator, with what goes into it and what comes out.
+type Stage struct {
+	Kind Kind
+	// Exchange means that a shuffle feeds the stage, since rows with one key may be in several tasks of the stage
+	// before.
+	Exchange bool
+	// Once means that a window emits only when it expires, since a later stage or an outer SELECT reads it.
+	Once bool
+
+	// Reach is how far apart in time a key's rows are expected to be, and still to count together.
+	Reach time.Duration
+
+	// These read the stage's rows, which are events or the results of the stage before.
+	Time    *expr.Expr
+	Keys    []*expr.Expr
+	Values  []*expr.Expr
+	EventID []*expr.Expr // the parts of an event's id, if duplicates are skipped
+
+	// These read the Values. At most one of Session and Fixed is set.
+	Session    windowspec.Session
+	Fixed      windowspec.Fixed
+	Aggregates []aggregate.Spec // sorted by spelling, so that state does not depend on the order of SELECT
+	Over       windowspec.Over
+
+	// Having filters the stage's results, whose columns result_columns.go lists. It is nil if all are kept.
+	Having *expr.Expr
+}
+
+// HasWindow reports whether a window bounds the stage's state.
+func (s *Stage) HasWindow() bool { return s.Session.IsSet() || s.Fixed.IsSet() }
+
+// IsRunning reports whether the stage is a running aggregate.
+func (s *Stage) IsRunning() bool { return s.Kind == Aggregating && !s.HasWindow() }
+
+// Columns returns the number of columns in the stage's results.
+func (s *Stage) Columns() int {
+	if s.Kind == Aggregating {
+		return FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
+	}
+	return FirstValueColumn + len(s.Values) + len(s.Over.Calls())
+}
+
+// Output is what is written for each result of the last stage.
+type Output struct {
+	// These have one element for each column. A column with no name holds all the fields of an event.
+	Columns []*expr.Expr
+	Names   []string
+	Types   []*format.Type // nil where a type is not known until records are read
+	Texts   []string       // the columns as the query writes them
+
+	// HasWindow and HasID say whether a result has the members window and _id.
+	HasWindow, HasID bool
+	// MayCap means that the query collects values, so that a result can have the member _capped.
+	MayCap bool
+	// Start, End and ID are set if the window and the id of a result come from a stage before the last.
+	Start, End, ID *expr.Expr
+	// Key is the Kafka key of a result if the stage has no key of its own, and otherwise nil.
+	Key *expr.Expr
 }

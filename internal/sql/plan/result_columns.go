@@ -1,21 +1,20 @@
 package plan
 
-// The columns of Output.Results. An operator leaves those empty that mean nothing for it.
+// The results of every stage begin with these columns. An operator leaves empty the ones that mean nothing for it.
 const (
-	StartColumn = iota
-	EndColumn
-	ReasonColumn
-	// IdentityColumn has the key's identity as its text. Its bits count the key's
-	// earlier windows with the same start.
+	StartColumn  = iota // the window's start
+	EndColumn           // the window's end
+	ReasonColumn        // why a session closed
+	// IdentityColumn has the encoded key as its text. Its bits count the key's earlier windows with the same start.
 	IdentityColumn
-	ownColumns
+	commonColumns
 )
 
-// FirstKeyColumn is where an operator that aggregates goes on with the key's parts, then the aggregates.
-const FirstKeyColumn = ownColumns
+// FirstKeyColumn is where the results of an Aggregating stage go on: with the key's parts, and then the aggregates.
+const FirstKeyColumn = commonColumns
 
-// One that passes its rows on goes on with their times, their values, then what it computes.
+// The results of any other stage go on with the row's time, the stage's Values, and then its window functions.
 const (
-	TimeColumn = ownColumns + iota
+	TimeColumn = commonColumns + iota
 	FirstValueColumn
 )

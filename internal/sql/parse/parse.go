@@ -1,0 +1,32 @@
+// Package parse turns SQL text into a syntax tree. It owns the grammar of a query and of the settings that hold
+// fields or expressions, and the errors that point at a place in that text.
+//
+// Any input gives either a tree or an *Error, and the limits in limits.go bound the size and depth of the tree.
+// Every node has the span of text that it came from. The parser resolves no names: package plan decides whether a
+// name is a field, an alias or a function, and reports its own errors through Fail.
+package parse
+
+// Statement is a parsed query.
+type Statement struct {
+	Select *Select
+	// Compound means that the query has a subquery, a WITH query, an OVER or a WINDOW clause.
+	Compound bool
+}
+
+// Query parses a text that holds one SELECT.
+func Query(text *Text) (statement Statement, err error) {
+	defer Catch(&err)
+	p := newParser(text)
+
+	if first := p.peek(0); first.isAny("CREATE", "INSERT", "SET") {
+		Fail(first.at, "a query is one SELECT, with no %s; settings such as SESSIONIZER_INPUT_TOPICS and "+
+			"SESSIONIZER_OUTPUT_TOPIC take the place of tables", first.upper())
+	}
+
+	query := p.selectQuery()
+	p.accept(";")
+	if !p.atEnd() {
+		p.unexpected("the end of the query")
+	}
+	return Statement{Select: query, Compound: p.compound}, nil
+}

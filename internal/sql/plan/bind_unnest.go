@@ -1,0 +1,106 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+)
+
+const unnestAdvice = "after the table, as in FROM events, UNNEST(batch) AS e"
+
+// joinUnnests adds a column to the rows of FROM for each UNNEST in that clause.
+func (s *scope) joinUnnests() {
+	for _, unnest := range s.query.Unnests {
+		if s.from.column(unnest.Name) != nil || unnest.Name == s.tableAlias || isMetadata(unnest.Name) {
+			parse.Fail(unnest.NameAt, "%s names something else here already", unnest.Name)
+		}
+		element := s.addUnnest(unnest.Array, s.bindRow(unnest.Array, inUnnest), unnest.KeepsEmpty)
+
+		joined := *s.from
+		joined.columns = append(slices.Clip(joined.columns), namedColumn{name: unnest.Name, value: element})
+		s.from = &joined
+		s.elements[unnest.Name] = element
+		s.joinedElements = append(s.joinedElements, unnest.Name)
+	}
+}
+
+// bindSelectUnnest binds unnest(array) in the SELECT list, and returns the element.
+func (s *scope) bindSelectUnnest(n *parse.Node, visible visibility) *expr.Expr {
+	if len(n.Args) != 1 || hasAggregateModifiers(n) {
+		parse.Fail(n.At, "unnest takes one array")
+	}
+	if s.groupStage != nil || visible.within != "" || s.query.Contains(hasOver) {
+		failMisplacedUnnest(n)
+	}
+
+	array := n.Args[0]
+	if s.selectUnnest.node == nil {
+		element := s.addUnnest(array, s.bindRow(array, inUnnest), false)
+		s.selectUnnest = boundNode{node: n, result: element}
+		if i := slices.Index(s.itemNodes(), n); i >= 0 {
+			s.elements[s.query.Items[i].Alias] = element
+		}
+	} else if !s.same(n, s.selectUnnest.node) {
+		parse.Fail(n.At, "a SELECT unnests one array; put others after FROM, as in FROM events, UNNEST(%s) AS e",
+			array.At)
+	}
+	return s.selectUnnest.result
+}
+
+func failMisplacedUnnest(n *parse.Node) {
+	parse.Fail(n.At, "UNNEST cannot stand here; put it "+unnestAdvice)
+}
+
+// addUnnest makes an event of each element of an array, and returns the element.
+func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *expr.Expr {
+	name := array.String() + "[]"
+	switch {
+	case len(b.stages) > 0:
+		parse.Fail(n.At, "UNNEST splits records into events, so it comes before any GROUP BY or window function; "+
+			"put it in the innermost subquery")
+	case isConstant(array):
+		parse.Fail(n.At, "this is a constant; a field's name takes double quotes or none")
+	case b.readsEventTime(array):
+		parse.Fail(n.At, "each element has an event time of its own, so the array cannot depend on _time")
+	case b.unnestIndex(name) >= 0:
+		parse.Fail(n.At, "this array is unnested already")
+	case !canBeArray(array.Type):
+		parse.Fail(n.At, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.At)
+	}
+
+	b.plan.Unnests = append(b.plan.Unnests, Unnest{Array: array, Name: name, KeepsEmpty: keepsEmpty})
+	return b.field(format.Field{Source: format.FromElement, Array: name})
+}
+
+func canBeArray(t *format.Type) bool {
+	if t == nil {
+		return true
+	}
+	return t.Kind == value.KindJSON && !t.IsObject()
+}
+
+// unnestIndex returns the index of the plan's Unnest with a Name, or -1.
+func (b *binder) unnestIndex(name string) int {
+	return slices.IndexFunc(b.plan.Unnests, func(u Unnest) bool { return u.Name == name })
+}
+
+// warnOfSharedEventID warns if all the elements of the last UNNEST would have the same id.
+func (b *binder) warnOfSharedEventID(id []*expr.Expr) {
+	if len(id) == 0 || len(b.plan.Unnests) == 0 {
+		return
+	}
+
+	last := b.plan.Unnests[len(b.plan.Unnests)-1]
+	for _, part := range id {
+		for _, leaf := range leaves(part) {
+			if b.fieldOf[leaf].Array == last.Name {
+				return
+			}
+		}
+	}
+	b.warn("the elements of %s share the id in SESSIONIZER_DEDUP_BY, so only the first counts for each key; "+
+		"name a field of the element too", last.Array)
+}

@@ -1,0 +1,161 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/base/suggest"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+)
+
+// The functions that describe a session.
+const (
+	closeReason = "close_reason"
+	sessionID   = "session_id"
+)
+
+var (
+	aggregateNames = aggregate.Names()
+	scalarNames    = expr.Names()
+	// windowCallNames are the functions that open a window.
+	windowCallNames = []string{"session", "tumble", "hop", "instant"}
+	// specialNames are the functions that the parser or the binder handles itself.
+	specialNames = []string{"header", "cast", "extract", "position", "unnest", closeReason, sessionID}
+
+	builtInNames = slices.Concat(aggregateNames, scalarNames, windowCallNames, specialNames, AnalyticNames())
+
+	// nondeterministicNames are refused, since results must be the same when events are read again.
+	nondeterministicNames = strings.Fields("now current_timestamp current_date random rand uuid")
+)
+
+// otherDialects says how to write what other SQL engines have a function for. Suggesting the nearest name instead
+// would lead to a different answer.
+var otherDialects = map[string]string{
+	"any_value":           "first(x)",
+	"approx_percentile":   "approx_quantile(x, q)",
+	"collect_list":        "array_agg(x)",
+	"collect_set":         "array_agg(DISTINCT x)",
+	"count_if":            "count(*) FILTER (WHERE ...)",
+	"countif":             "count(*) FILTER (WHERE ...)",
+	"date":                "CAST(t AS DATE)",
+	"explode":             "unnest(array)",
+	"extract_json":        "parse_json(text).field",
+	"get_json_object":     "parse_json(text).field",
+	"hop_end":             "window_end",
+	"hop_start":           "window_start",
+	"isnull":              "x IS NULL, or coalesce(x, y)",
+	"json_extract":        "parse_json(text).field",
+	"json_extract_string": "parse_json(text).field",
+	"json_value":          "parse_json(text).field",
+	"listagg":             "array_to_string(array_agg(x), ',')",
+	"median":              "approx_quantile(x, 0.5)",
+	"session_end":         "window_end",
+	"session_start":       "window_start",
+	"string_agg":          "array_to_string(array_agg(x), ',')",
+	"strip":               "trim(s)",
+	"tumble_end":          "window_end",
+	"tumble_start":        "window_start",
+}
+
+// IsBuiltIn reports whether a name, in lower case, means a function already.
+func IsBuiltIn(name string) bool { return slices.Contains(builtInNames, name) || name == "try_cast" }
+
+// isAggregate reports whether a node is a call of an aggregate without OVER.
+func isAggregate(n *parse.Node) bool {
+	return n.Kind == parse.KindCall && !hasOver(n) && slices.Contains(aggregateNames, n.Name)
+}
+
+// isWindow reports whether a node is a call of SESSION, TUMBLE, HOP or INSTANT.
+func isWindow(n *parse.Node) bool {
+	return n.Kind == parse.KindCall && slices.Contains(windowCallNames, n.Name)
+}
+
+func isSessionFunction(n *parse.Node) bool { return n.Calls(closeReason) || n.Calls(sessionID) }
+
+func isUnnest(n *parse.Node) bool { return n.Calls("unnest") }
+
+func isHeader(n *parse.Node) bool { return n.Calls("header") }
+
+func isNamedArgument(n *parse.Node) bool { return n.Kind == parse.KindNamedArgument }
+
+func hasOver(n *parse.Node) bool { return n.Over != nil }
+
+func hasAggregateModifiers(n *parse.Node) bool { return n.Distinct || n.Filter != nil }
+
+// isComputedAfterWhere reports whether a node is a call that has no value for a single row of FROM.
+func isComputedAfterWhere(n *parse.Node) bool {
+	return isAggregate(n) || hasOver(n) || isWindow(n) || isSessionFunction(n) || isUnnest(n)
+}
+
+// checkModifiers refuses the words around a call that would have no effect on it.
+func checkModifiers(n *parse.Node) {
+	namesAggregate := slices.Contains(aggregateNames, n.Name)
+	function := analytics[n.Name].function
+	readsOtherRows := function.Framed() || function == windowspec.Lag || function == windowspec.Lead
+
+	switch {
+	case n.Nulls == parse.RespectNulls && namesAggregate && !aggregate.CanKeepNulls(n.Name):
+		parse.Fail(n.At, "%s always skips NULLs; RESPECT NULLS works in first, last, array_agg, min_by and max_by",
+			n.Name)
+	case n.Nulls != "" && !namesAggregate && !readsOtherRows:
+		parse.Fail(n.At, "%s stands only in an aggregate, and in lag, lead, first_value, last_value and nth_value",
+			n.Nulls)
+	case isHeader(n):
+		checkNoAggregateModifiers(n)
+	}
+}
+
+func checkNoAggregateModifiers(n *parse.Node) {
+	if hasAggregateModifiers(n) {
+		parse.Fail(n.At, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.Name)
+	}
+}
+
+// checkScalarCall refuses a call of anything but a scalar function, and says what to write instead.
+func (b *binder) checkScalarCall(n *parse.Node) {
+	isUserFunction := b.functions[n.Name] != nil
+	isPlainCall := !hasAggregateModifiers(n)
+	if isPlainCall && (isUserFunction || isHeader(n)) {
+		return
+	}
+
+	switch {
+	case isWindow(n):
+		parse.Fail(n.At, "a window stands by itself, in GROUP BY, SELECT or PARTITION BY; "+
+			"its bounds are window_start and window_end")
+	case analytics[n.Name].function != "":
+		parse.Fail(n.At, "%s is a window function, so it needs OVER (PARTITION BY ... ORDER BY ...)", n.Name)
+	case isUnnest(n):
+		failMisplacedUnnest(n)
+	case slices.Contains(nondeterministicNames, n.Name):
+		failNondeterministic(n.NameAt)
+	case otherDialects[n.Name] != "":
+		parse.Fail(n.NameAt, "unknown function %s; write %s", n.NameAt, otherDialects[n.Name])
+	case !isUserFunction && !slices.Contains(scalarNames, n.Name):
+		known := slices.Concat(builtInNames, slices.Sorted(maps.Keys(b.functions)))
+		hint := cmp.Or(suggest.Hint(n.Name, known), "; SESSIONIZER_UDFS adds your own")
+		parse.Fail(n.NameAt, "unknown function %s%s", n.NameAt, hint)
+	}
+	checkNoAggregateModifiers(n)
+}
+
+func failNondeterministic(at parse.Span) {
+	parse.Fail(at, "%s would differ when events are read again after a restart; for a time, use _time or _kafka_time",
+		at)
+}
+
+// checkCall fails with the error of a call, if there is one. It points at the argument that the error blames.
+func checkCall(n *parse.Node, err error) {
+	if wrong, ok := errors.AsType[*expr.ArgumentError](err); ok {
+		parse.Fail(n.Args[wrong.Index].At, "%s", wrong.Message)
+	}
+	if err != nil {
+		parse.Fail(n.At, "%v", err)
+	}
+}
