@@ -5,7 +5,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -19,7 +18,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
@@ -29,16 +27,27 @@ import (
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
 )
 
+// clickType returns the type of the generated events.
 func clickType() *format.Type {
-	members := func(kind value.Kind, names ...string) (all []format.Member) {
-		for _, name := range names {
-			all = append(all, format.Member{Name: name, Type: format.TypeOf(kind)})
-		}
-		return all
+	member := func(name string, kind value.Kind) format.Member {
+		return format.Member{Name: name, Type: format.TypeOf(kind)}
 	}
-	device := format.ObjectOf(append(members(value.KindString, "os", "browser"), members(value.KindBool, "mobile")...)...)
-	return format.ObjectOf(slices.Concat(members(value.KindString, "event_id", "user_id"), members(value.KindTime, "ts"),
-		members(value.KindString, "type", "page", "referrer", "country"), []format.Member{{Name: "device", Type: device}}, members(value.KindInt, "cents"))...)
+	device := format.ObjectOf(
+		member("os", value.KindString),
+		member("browser", value.KindString),
+		member("mobile", value.KindBool),
+	)
+	return format.ObjectOf(
+		member("event_id", value.KindString),
+		member("user_id", value.KindString),
+		member("ts", value.KindTime),
+		member("type", value.KindString),
+		member("page", value.KindString),
+		member("referrer", value.KindString),
+		member("country", value.KindString),
+		format.Member{Name: "device", Type: device},
+		member("cents", value.KindInt),
+	)
 }
 
 // encoded returns the events in a format, each after a prefix.
@@ -49,7 +58,7 @@ func (b *bench) encoded(e format.Encoder, prefix []byte) iter.Seq[clickstream.Ev
 			var err error
 			buffer, err = e.Append(append(buffer[:0], prefix...), value.Borrow(event.Value))
 			if err != nil {
-				panic(err) // clickType is that of the events
+				panic(err) // Every event has the type that clickType returns.
 			}
 			event.Value = buffer
 			if !yield(event) {
@@ -59,108 +68,142 @@ func (b *bench) encoded(e format.Encoder, prefix []byte) iter.Seq[clickstream.Ev
 	}
 }
 
-// with returns the benchmark with more settings.
+// with returns a copy of the bench that has more settings.
 func (b *bench) with(settings ...string) *bench {
 	other := *b
-	other.settings = slices.Clone(b.settings)
-	for _, setting := range settings {
-		other.settings = append(other.settings, config.Prefix+setting)
-	}
+	other.settings = slices.Concat(b.settings, rig.Environ(settings...))
 	return &other
 }
 
-// asFile returns the benchmark on a container file, or on messages that follow their lengths.
+// asFile returns a copy of the bench whose file is in another format: an Avro container, or Protobuf
+// messages that each follow their length.
 func (b *bench) asFile(e format.Encoder) (*bench, error) {
 	path := filepath.Join(filepath.Dir(b.file), "events."+string(e.Format()))
-	other := b.with("FORMAT="+string(e.Format()), "SCHEMA_FILE="+path+".schema")
-	other.file = path
-	file, err := os.Create(path)
-	if err != nil {
+	schemaPath := path + ".schema"
+	if err := os.WriteFile(schemaPath, []byte(e.Schema()), 0o600); err != nil {
 		return nil, err
 	}
-	out := bufio.NewWriter(file) // a write error shows when it is flushed
+
+	write := b.writeDelimited
 	if e.Format() == format.Avro {
-		container, err := ocf.NewWriter(out, library.MustParse(e.Schema()))
-		if err != nil {
-			return nil, err
-		}
-		for event := range b.encoded(e, nil) {
-			_, _ = container.Write(event.Value)
-		}
-		_ = container.Close()
-	} else {
-		for event := range b.encoded(e, nil) {
-			_, _ = out.Write(protowire.AppendBytes(out.AvailableBuffer(), event.Value))
-		}
+		write = b.writeContainer
 	}
-	return other, errors.Join(out.Flush(), file.Sync(), file.Close(), os.WriteFile(path+".schema", []byte(e.Schema()), 0o600))
+	if err := rig.WriteFile(path, func(out *bufio.Writer) error { return write(out, e) }); err != nil {
+		return nil, err
+	}
+
+	other := b.with("FORMAT="+string(e.Format()), "SCHEMA_FILE="+schemaPath)
+	other.file = path
+	return other, nil
 }
 
-// runFormats measures the sessions on other formats, and with a function that gives the key, each against JSON.
-func (b *bench) runFormats(ctx context.Context) error {
-	module := filepath.Join(filepath.Dir(b.file), "guest.wasm")
-	messages, err := protobuf.NewEncoder("Click", clickType())
-	if err := errors.Join(err, udftest.Compile(ctx, udftest.Guest, module)); err != nil {
+func (b *bench) writeContainer(out *bufio.Writer, e format.Encoder) error {
+	container, err := ocf.NewWriter(out, library.MustParse(e.Schema()))
+	if err != nil {
 		return err
 	}
-	encoders := []format.Encoder{avro.Encoder{Name: "Click", Type: clickType()}, messages}
-	withFunction := b.with("UDFS="+module, "QUERY="+strings.Replace(rig.SessionQuery, "user_id", "echo(user_id) AS user_id", 1))
+	for event := range b.encoded(e, nil) {
+		if _, err := container.Write(event.Value); err != nil {
+			return err
+		}
+	}
+	return container.Close()
+}
 
-	json := &workload{name: "replay, JSON", measure: b.replay}
-	workloads := []*workload{json, {name: "replay, WASM", target: 0.5, base: json, measure: withFunction.replay}}
-	for _, e := range encoders {
-		other, err := b.asFile(e)
-		if err != nil {
+func (b *bench) writeDelimited(out *bufio.Writer, e format.Encoder) error {
+	for event := range b.encoded(e, nil) {
+		if _, err := out.Write(protowire.AppendBytes(out.AvailableBuffer(), event.Value)); err != nil {
 			return err
 		}
-		workloads = append(workloads, &workload{name: "replay, " + string(e.Format()), target: 1, base: json, measure: other.replay})
 	}
-	if b.kafka != "" && b.redis != "" {
-		schemas := srfake.New()
-		defer schemas.Close()
-		topics, err := b.fillFormats(ctx, schemas.URL(), encoders)
-		for _, k := range topics {
-			defer k.close()
-		}
-		if err != nil {
-			return err
-		}
-		calling := *topics[0]
-		calling.bench = withFunction
-		json = &workload{name: "Kafka, JSON", measure: topics[0].measure}
-		workloads = append(workloads, json, &workload{name: "Kafka, WASM", target: 0.5, base: json, measure: calling.measure})
-		for i, e := range encoders {
-			workloads = append(workloads, &workload{name: "Kafka, " + string(e.Format()), target: 1, base: json, measure: topics[1+i].measure})
-		}
-	}
-	if err := b.measure(ctx, workloads); err != nil {
-		return err
-	}
-	b.printCosts(workloads)
 	return nil
 }
 
-// fillFormats returns a topic of JSON, and then one for each Encoder.
-func (b *bench) fillFormats(ctx context.Context, url string, encoders []format.Encoder) (topics []*kafkaBench, err error) {
-	client, err := registry.New(registry.Options{URLs: []string{url}})
+// The least that each rate should be, as a multiple of the rate on JSON.
+const (
+	formatTarget   = 1
+	functionTarget = 0.5
+)
+
+// runFormats measures the sessions on other formats, and with a WebAssembly function that gives the key.
+func (b *bench) runFormats(ctx context.Context) error {
+	messages, err := protobuf.NewEncoder("Click", clickType())
+	if err != nil {
+		return err
+	}
+	encoders := []format.Encoder{avro.Encoder{Name: "Click", Type: clickType()}, messages}
+
+	module := filepath.Join(filepath.Dir(b.file), "guest.wasm")
+	if err := udftest.Compile(ctx, udftest.Guest, module); err != nil {
+		return err
+	}
+	query := strings.Replace(rig.SessionQuery, "user_id", "echo(user_id) AS user_id", 1)
+	withFunction := b.with("UDFS="+module, "QUERY="+query)
+
+	workloads, err := b.replayFormats(withFunction, encoders)
+	if err != nil {
+		return err
+	}
+	if !b.hasServers() {
+		return b.measure(ctx, workloads)
+	}
+
+	jsonTopic, err := b.fillKafka(ctx, events(b.events), rig.ByKey)
+	if err != nil {
+		return err
+	}
+	defer jsonTopic.close()
+	functionTopic := *jsonTopic
+	functionTopic.bench = withFunction
+	json := jsonTopic.workload("Kafka, JSON", 0, nil)
+	workloads = append(workloads, json, functionTopic.workload("Kafka, WASM", functionTarget, json))
+
+	schemas := srfake.New()
+	defer schemas.Close()
+	for _, e := range encoders {
+		topic, err := b.fillEncoded(ctx, schemas.URL(), e)
+		if err != nil {
+			return fmt.Errorf("filling the topic of %s: %w", e.Format(), err)
+		}
+		defer topic.close()
+		workloads = append(workloads, topic.workload("Kafka, "+string(e.Format()), formatTarget, json))
+	}
+	return b.measure(ctx, workloads)
+}
+
+// replayFormats returns the workloads of replay: on JSON, with the function, and in each encoder's format.
+func (b *bench) replayFormats(withFunction *bench, encoders []format.Encoder) ([]*workload, error) {
+	json := &workload{name: "replay, JSON", measure: b.replay}
+	againstJSON := func(name string, target float64, other *bench) *workload {
+		return &workload{
+			name:    "replay, " + name,
+			target:  target,
+			base:    json,
+			measure: other.replay,
+		}
+	}
+
+	workloads := []*workload{json, againstJSON("WASM", functionTarget, withFunction)}
+	for _, e := range encoders {
+		other, err := b.asFile(e)
+		if err != nil {
+			return nil, err
+		}
+		workloads = append(workloads, againstJSON(string(e.Format()), formatTarget, other))
+	}
+	return workloads, nil
+}
+
+// fillEncoded registers an encoder's schema, and writes the events to a topic in the encoder's format.
+func (b *bench) fillEncoded(ctx context.Context, registryURL string, e format.Encoder) (*kafkaBench, error) {
+	client, err := registry.New(registry.Options{URLs: []string{registryURL}})
 	if err != nil {
 		return nil, err
 	}
-	fill := func(b *bench, all iter.Seq[clickstream.Event]) (err error) {
-		k, err := b.fillKafka(ctx, all, false)
-		if k != nil {
-			topics = append(topics, k)
-		}
-		return err
+	prefix, err := client.Register(ctx, string(e.Format()), e)
+	if err != nil {
+		return nil, err
 	}
-	err = fill(b, events(b.events))
-	for _, e := range encoders {
-		prefix, refusal := client.Register(ctx, string(e.Format()), e)
-		err = errors.Join(err, refusal)
-		if err != nil {
-			return topics, fmt.Errorf("filling the topics: %w", err)
-		}
-		err = fill(b.with("FORMAT="+string(e.Format()), "SCHEMA_REGISTRY_URL="+url), b.encoded(e, prefix))
-	}
-	return topics, err
+	other := b.with("FORMAT="+string(e.Format()), "SCHEMA_REGISTRY_URL="+registryURL)
+	return other.fillKafka(ctx, b.encoded(e, prefix), rig.ByKey)
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
@@ -22,34 +22,62 @@ import (
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
-// kafkaBench is the events in a topic.
+// kafkaBench is a bench whose events are in a topic.
 type kafkaBench struct {
 	*bench
 	servers *rig.Servers
 	topic   string
-	shuffle string // the setting
-	groups  *int   // how many have run
+	shuffle string // the value of the setting SHUFFLE
+	groups  *int   // the number of groups that have read the topic, shared by all copies
 }
 
-// fillKafka puts each key in one partition or, for the shuffle, deals the events out in turn.
-func (b *bench) fillKafka(ctx context.Context, all iter.Seq[clickstream.Event], shuffled bool) (*kafkaBench, error) {
+// fillKafka writes events to a new topic. A run shuffles them unless they are partitioned by key.
+func (b *bench) fillKafka(
+	ctx context.Context, all iter.Seq[clickstream.Event], partitioning rig.Partitioning,
+) (*kafkaBench, error) {
 	servers, err := rig.Connect(b.kafka, b.redis)
 	if err != nil {
 		return nil, err
 	}
-	k := &kafkaBench{bench: b, servers: servers, topic: "bench-" + rand.Text()[:8], shuffle: "never", groups: new(int)}
-	if shuffled {
+	k := &kafkaBench{
+		bench:   b,
+		servers: servers,
+		topic:   "bench-" + rand.Text()[:8],
+		shuffle: "never",
+		groups:  new(int),
+	}
+	if partitioning == rig.RoundRobin {
 		k.shuffle = "auto"
 	}
-	producer, err := servers.NewProducer(ctx, k.topic, shuffled)
-	if err != nil {
+
+	if err := k.produce(ctx, all, partitioning); err != nil {
+		k.close()
 		return nil, err
+	}
+	return k, nil
+}
+
+func (k *kafkaBench) produce(ctx context.Context, all iter.Seq[clickstream.Event], how rig.Partitioning) error {
+	producer, err := k.servers.NewProducer(ctx, k.topic, how)
+	if err != nil {
+		return err
 	}
 	defer producer.Close()
 	for event := range all {
 		producer.Send(ctx, event.Record())
 	}
-	return k, producer.Flush(ctx)
+	return producer.Flush(ctx)
+}
+
+// workload returns a run from Kafka to Kafka, whose rate should be at least target times the base's rate.
+func (k *kafkaBench) workload(name string, target float64, base *workload) *workload {
+	return &workload{
+		name:      name,
+		target:    target,
+		base:      base,
+		measure:   k.measure,
+		inProcess: k.inProcess,
+	}
 }
 
 // close deletes what the benchmark wrote, as far as it can.
@@ -58,17 +86,20 @@ func (k *kafkaBench) close() {
 	k.servers.Close()
 }
 
-// newGroup returns the settings of a run from the beginning.
+// newGroup returns the settings of a run that reads the topic from its start, and the run's output topic.
 func (k *kafkaBench) newGroup() (settings []string, output string) {
 	group := k.topic + "-" + strconv.Itoa(*k.groups)
 	*k.groups++
-	for _, setting := range []string{
-		"BROKERS=" + k.kafka, "REDIS_URL=" + k.redis, "GROUP=" + group, "INPUT_TOPICS=" + k.topic, "OUTPUT_TOPIC=" + group + "-out",
-		"SHUFFLE=" + k.shuffle, "HTTP_ADDR=127.0.0.1:0",
-	} {
-		settings = append(settings, config.Prefix+setting)
-	}
-	return settings, group + "-out"
+	output = group + "-out"
+	return rig.Environ(
+		"BROKERS="+k.kafka,
+		"REDIS_URL="+k.redis,
+		"GROUP="+group,
+		"INPUT_TOPICS="+k.topic,
+		"OUTPUT_TOPIC="+output,
+		"SHUFFLE="+k.shuffle,
+		"HTTP_ADDR=127.0.0.1:0",
+	), output
 }
 
 func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
@@ -82,12 +113,18 @@ func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
 		return c, err
 	}
 	after, err := k.servers.RedisCPU(ctx)
+	if err != nil {
+		return c, err
+	}
 	c.redisCPU = after - before
 	c.cpu += c.redisCPU
 
 	var t tally
-	readErr := testbed.ReadCommitted(ctx, k.kafka, output, func(r *kgo.Record) { err = errors.Join(err, t.add(r.Value)) })
-	return c, errors.Join(err, readErr, k.verify(t))
+	var decodeErr error
+	readErr := testbed.ReadCommitted(ctx, k.kafka, output, func(r *kgo.Record) {
+		decodeErr = cmp.Or(decodeErr, t.add(r.Value))
+	})
+	return c, errors.Join(decodeErr, readErr, k.verify(t))
 }
 
 func (k *kafkaBench) inProcess(ctx context.Context) error {
@@ -101,5 +138,11 @@ func (k *kafkaBench) inProcess(ctx context.Context) error {
 		return err
 	}
 	defer server.Close()
-	return service.Run(ctx, cfg, service.Options{UntilEnd: true, Flush: true, Logger: slog.New(slog.DiscardHandler), Telemetry: server})
+
+	return service.Run(ctx, cfg, service.Options{
+		UntilEnd:  true,
+		Flush:     true,
+		Logger:    slog.New(slog.DiscardHandler),
+		Telemetry: server,
+	})
 }

@@ -3,17 +3,14 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
-	"os"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -22,112 +19,168 @@ import (
 // queryWorkload is a query other than plain sessions, run by replay.
 type queryWorkload struct {
 	name, query string
-	// Each result has a column n. want returns what those must add up to, given the events and the results.
-	want func(events, results int64) int64
+	// Each result has a column n. wantSum returns the sum of that column, given the numbers of events and
+	// of results.
+	wantSum func(events, results int64) int64
 }
 
 const byPage = "SELECT country, page, count(*) AS n, sum(cents) AS cents FROM clicks GROUP BY country, page, "
 
+func oneForEachEvent(events, _ int64) int64 { return events }
+
+// placesOneToThree is the sum for results whose places are 1, 2 and 3 equally often.
+func placesOneToThree(_, results int64) int64 { return 2 * results }
+
+// runQueries compares the first two workloads with each other.
 var queryWorkloads = []queryWorkload{
-	{"tumbling", byPage + "TUMBLE('1h')", func(events, _ int64) int64 { return events }},
-	{"hopping", byPage + "HOP('1m', '1h')", func(events, _ int64) int64 { return 60 * events }},
-	{"Top-N", "SELECT user_id, count(*) AS events, row_number() OVER (PARTITION BY window ORDER BY events DESC, user_id) AS n " +
-		"FROM clicks GROUP BY user_id, HOP('1m', '5m') QUALIFY n <= 3", func(_, results int64) int64 { return 2 * results }},
-	{"raw Top-N", "SELECT event_id, cents, row_number() OVER (PARTITION BY TUMBLE('5m') ORDER BY cents DESC) AS n FROM clicks QUALIFY n <= 3",
-		func(_, results int64) int64 { return 2 * results }},
-	{"event tagging", "SELECT event_id, session_id() AS visit, lag(page) OVER s AS before, lead(_time) OVER s - _time AS dwell, " +
-		"row_number() OVER s - count(*) OVER (s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS n " +
-		"FROM clicks WINDOW s AS (PARTITION BY user_id, SESSION('30m') ORDER BY _time)", func(events, _ int64) int64 { return events }},
+	{
+		name:    "tumbling",
+		query:   byPage + "TUMBLE('1h')",
+		wantSum: oneForEachEvent,
+	},
+	{
+		name:    "hopping",
+		query:   byPage + "HOP('1m', '1h')",
+		wantSum: func(events, _ int64) int64 { return 60 * events },
+	},
+	{
+		name: "Top-N",
+		query: `SELECT user_id, count(*) AS events,
+				row_number() OVER (PARTITION BY window ORDER BY events DESC, user_id) AS n
+			FROM clicks GROUP BY user_id, HOP('1m', '5m') QUALIFY n <= 3`,
+		wantSum: placesOneToThree,
+	},
+	{
+		name: "raw Top-N",
+		query: `SELECT event_id, cents, row_number() OVER (PARTITION BY TUMBLE('5m') ORDER BY cents DESC) AS n
+			FROM clicks QUALIFY n <= 3`,
+		wantSum: placesOneToThree,
+	},
+	{
+		name: "event tagging",
+		query: `SELECT event_id, session_id() AS visit, lag(page) OVER s AS before, lead(_time) OVER s - _time AS dwell,
+				row_number() OVER s - count(*) OVER (s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS n
+			FROM clicks WINDOW s AS (PARTITION BY user_id, SESSION('30m') ORDER BY _time)`,
+		wantSum: oneForEachEvent,
+	},
 }
 
-func (b *bench) replayQuery(q queryWorkload) func(context.Context) (cost, error) {
-	return func(ctx context.Context) (cost, error) {
-		var sum, results int64
-		c, err := b.replayFile(ctx, []string{config.Prefix + "QUERY=" + q.query}, func(result []byte) error {
-			var row struct{ N int64 }
-			err := json.Unmarshal(result, &row)
-			sum = sum + row.N
-			results = results + 1
-			return err
-		})
-		if want := q.want(int64(b.events), results); err == nil && (sum != want || results == 0) {
-			err = fmt.Errorf("the %d results add up to %d, not %d", results, sum, want)
-		}
+// runQueries measures other windows, and window functions.
+func (b *bench) runQueries(ctx context.Context) error {
+	var workloads []*workload
+	for _, q := range queryWorkloads {
+		measure := func(ctx context.Context) (cost, error) { return b.replayQuery(ctx, q) }
+		workloads = append(workloads, &workload{name: q.name, measure: measure})
+	}
+	if err := b.measure(ctx, workloads); err != nil {
+		return err
+	}
+	return b.printHopAgainstTumble(workloads[0], workloads[1])
+}
+
+func (b *bench) replayQuery(ctx context.Context, q queryWorkload) (cost, error) {
+	var sum, results int64
+	c, err := b.replayFile(ctx, rig.Environ("QUERY="+q.query), func(result []byte) error {
+		var row struct{ N int64 }
+		err := json.Unmarshal(result, &row)
+		sum += row.N
+		results++
+		return err
+	})
+	if err != nil {
 		return c, err
 	}
+
+	if want := q.wantSum(int64(b.events), results); sum != want || results == 0 {
+		return c, fmt.Errorf("the %d results add up to %d, not %d", results, sum, want)
+	}
+	return c, nil
 }
 
-// replayFile runs replay, and then shows it each result.
-func (b *bench) replayFile(ctx context.Context, settings []string, each func(result []byte) error) (cost, error) {
-	results, err := os.Create(b.file + ".results")
-	if err != nil {
-		return cost{}, err
-	}
-	defer results.Close()
-	c, err := b.execute(ctx, settings, results, "replay", b.file)
-	for lines := bufio.NewScanner(io.NewSectionReader(results, 0, 1<<62)); err == nil && lines.Scan(); {
-		err = each(lines.Bytes())
-	}
-	return c, err
-}
-
-// counter is a Sink that keeps nothing.
+// counter is an engine.Sink that only counts.
 type counter struct{ results, rejects int }
 
 func (c *counter) Result(*engine.Result)                                     { c.results++ }
 func (c *counter) Reject(record.Partition, *record.Record, record.Rejection) { c.rejects++ }
+func (c *counter) Warn(record.Partition, *record.Record, record.Warning)     {}
 
-func (c *counter) Warn(record.Partition, *record.Record, record.Warning) {}
-
-// inMemory runs a query in this process, and returns its CPU time and its number
-// of results. Unless it flushes, no window closes.
-func inMemory(query string, records []record.Record, flush bool) (time.Duration, int, error) {
-	delay := map[bool]string{true: "0s", false: "1000d"}[flush]
-	cfg, _, err := pipeline.Load([]string{config.Prefix + "TIME=ts", config.Prefix + "WATERMARK_DELAY=" + delay, config.Prefix + "QUERY=" + query})
+// runInMemory runs a query in this process, and returns its CPU time and its number of results. Unless
+// flush is set, no window closes.
+func runInMemory(query string, records []record.Record, flush bool) (cpu time.Duration, results int, err error) {
+	delay := "1000d"
+	if flush {
+		delay = "0s"
+	}
+	cfg, _, err := pipeline.Load(rig.Environ("TIME=ts", "WATERMARK_DELAY="+delay, "QUERY="+query))
 	if err != nil {
 		return 0, 0, err
 	}
+
 	var sink counter
 	runtime.GC()
 	before := ownCPU()
 	state := engine.NewState(&cfg.Job)
 	worker := engine.NewWorker(&cfg.Job)
-	for more := true; more; more = flush && state.Flush() {
+	drain := func() {
 		for len(records) > 0 || state.Backlog() {
-			records = records[worker.Process(state, record.Partition{}, records, time.Now(), &sink).Records:]
+			consumed := worker.Process(state, record.Partition{}, records, time.Now(), &sink).Records
+			records = records[consumed:]
 		}
 	}
-	if sink.rejects > 0 {
-		err = fmt.Errorf("%s rejected %d records", query, sink.rejects)
+	drain()
+	for flush && state.Flush() {
+		drain()
 	}
-	return ownCPU() - before, sink.results, err
+	cpu = ownCPU() - before
+
+	if sink.rejects > 0 {
+		return 0, 0, fmt.Errorf("%s rejected %d records", query, sink.rejects)
+	}
+	return cpu, sink.results, nil
 }
 
-// printHopAgainstTumble compares what an event costs, with few keys and with many.
-func (b *bench) printHopAgainstTumble(few, hopping *workload) error {
+// printHopAgainstTumble compares what an event costs in the two windows, with few keys and with many.
+func (b *bench) printHopAgainstTumble(tumbling, hopping *workload) error {
 	const target = 1.5
 	report := func(keys string, ratio float64) {
-		fmt.Printf("HOP with 60 slides, %s: %.2f times the CPU of TUMBLE; target %g: %s\n", keys, ratio, target, verdict(ratio <= target))
+		fmt.Printf("HOP with 60 slides, %s: %.2f times the CPU of TUMBLE; target %g: %s\n",
+			keys, ratio, target, metOrMissed(ratio <= target))
 	}
-	report("few keys, output included", hopping.median().cpu.Seconds()/few.median().cpu.Seconds())
-	var records []record.Record
-	for event := range events(min(b.events, 2_000_000)) {
-		records = append(records, record.Record{Value: slices.Clone(event.Value), Offset: int64(len(records)), Time: record.NoTime})
+	report("few keys, output included", hopping.median().cpu.Seconds()/tumbling.median().cpu.Seconds())
+
+	ratio, err := b.hopAgainstTumbleByUser()
+	if err != nil {
+		return err
 	}
-	var ratios []float64
-	for range b.rounds {
-		var costs []time.Duration
-		for _, window := range []string{"TUMBLE('1h')", "HOP('1m', '1h')"} {
-			cpu, _, err := inMemory("SELECT user_id, count(*), sum(cents) FROM clicks GROUP BY user_id, "+window, records, false)
-			costs = append(costs, cpu)
-			if err != nil {
-				return err
-			}
-		}
-		ratios = append(ratios, costs[1].Seconds()/costs[0].Seconds())
-	}
-	slices.Sort(ratios)
-	report("a key for each visitor, output aside", ratios[len(ratios)/2])
+	report("a key for each visitor, output aside", ratio)
 	fmt.Println()
 	return nil
+}
+
+// hopAgainstTumbleByUser returns the median ratio of the two windows' CPU, with no window closing.
+func (b *bench) hopAgainstTumbleByUser() (float64, error) {
+	var records []record.Record
+	for event := range events(min(b.events, 2_000_000)) {
+		records = append(records, record.Record{
+			Value:  slices.Clone(event.Value),
+			Offset: int64(len(records)),
+			Time:   record.NoTime,
+		})
+	}
+
+	const byUser = "SELECT user_id, count(*), sum(cents) FROM clicks GROUP BY user_id, "
+	var ratios []float64
+	for range b.rounds {
+		tumbling, _, err := runInMemory(byUser+"TUMBLE('1h')", records, false)
+		if err != nil {
+			return 0, err
+		}
+		hopping, _, err := runInMemory(byUser+"HOP('1m', '1h')", records, false)
+		if err != nil {
+			return 0, err
+		}
+		ratios = append(ratios, hopping.Seconds()/tumbling.Seconds())
+	}
+	slices.Sort(ratios)
+	return ratios[len(ratios)/2], nil
 }

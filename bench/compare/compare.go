@@ -19,20 +19,25 @@ import (
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 )
 
-// comparison is one invocation.
+// comparison is one invocation of the command.
 type comparison struct {
 	options
-	root, dir string // the module's folder, and one for scratch
-	servers   *rig.Servers
-	report    *report.Results
-	faults    []error // of runs, after which the others go on
+	root    string // the module's folder
+	dir     string // a folder for scratch files
+	servers *rig.Servers
+	// startedServers says that this command started the servers, and so must stop them.
+	startedServers bool
 
-	prefix     string // of every topic, group and key
-	names      int
-	buildPeers func() error
+	report *report.Results
+	// failures are the errors of single runs, after which the other runs go on.
+	failures []error
+
+	prefix     string       // of every topic, group and key
+	names      int          // the number of names that newName has returned
+	buildPeers func() error // Only the first call builds.
 }
 
-// compare measures what the options ask for. It prints the report also if that is cut short.
+// compare measures what the options ask for. It prints the report even if the measuring is cut short.
 func compare(ctx context.Context, o options) error {
 	results, err := report.Load(o.results, o.scale, o.commit)
 	if err != nil {
@@ -45,11 +50,14 @@ func compare(ctx context.Context, o options) error {
 	if results.Machine == "" {
 		return errors.Join(err, errors.New("nothing has been measured"))
 	}
+
+	// Standard output is for the manual, which holds no targets.
 	fmt.Print(results.Markdown())
+	fmt.Fprint(os.Stderr, results.Targets())
 	if o.chart != "" {
 		err = errors.Join(err, os.WriteFile(o.chart, []byte(results.Chart()), 0o644))
 	}
-	return errors.Join(append(c.faults, err)...)
+	return errors.Join(append(c.failures, err)...)
 }
 
 func (c *comparison) run(ctx context.Context) (err error) {
@@ -62,53 +70,60 @@ func (c *comparison) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(c.dir)
+
 	c.buildPeers = sync.OnceValue(func() error {
 		log.Print("building the peers")
-		_, err := output(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", filepath.Join(c.root, "bench", "peers", "pom.xml"), "package"))
+		pom := filepath.Join(c.root, "bench", "peers", "pom.xml")
+		_, err := output(exec.CommandContext(ctx, "mvn", "-q", "-B", "-f", pom, "package"))
 		return err
 	})
-	ours := c.engines.has(string(report.Sessionizer))
-	if ours {
+	if c.measuresSessionizer() {
 		if err := c.buildSessionizer(ctx); err != nil {
 			return err
 		}
 	}
-	disconnect, err := c.connect(ctx)
-	defer disconnect()
-	if err != nil {
+
+	defer c.disconnect(ctx)
+	if err := c.connect(ctx); err != nil {
 		return err
 	}
 	c.report.Machine = machine()
 
-	for _, s := range sources {
-		if err := c.measureSource(ctx, s); err != nil {
+	for _, d := range datasets {
+		if err := c.measureDataset(ctx, d); err != nil {
 			return err
 		}
 	}
-	for _, t := range trials {
-		if ours && c.only.has(t.name) {
-			log.Printf("%s: measuring", t.name)
-			if err := t.measure(c, ctx); err != nil {
-				c.faults = append(c.faults, fmt.Errorf("%s: %w", t.name, err))
-			}
-			if err := errors.Join(c.save(), ctx.Err()); err != nil {
-				return err
-			}
+	return c.runExperiments(ctx)
+}
+
+func (c *comparison) runExperiments(ctx context.Context) error {
+	for _, e := range experiments {
+		if !c.measuresSessionizer() || !c.only.has(e.name) {
+			continue
+		}
+		log.Printf("%s: measuring", e.name)
+		if err := e.measure(c, ctx); err != nil {
+			c.failures = append(c.failures, fmt.Errorf("%s: %w", e.name, err))
+		}
+		if err := errors.Join(c.save(), ctx.Err()); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// newName returns a name that is the prefix of no other.
+// newName returns a name that is the prefix of no other name.
 func (c *comparison) newName() string {
 	c.names++
 	return fmt.Sprintf("%s-%04d", c.prefix, c.names)
 }
 
+// record logs a run, and saves it in the report.
 func (c *comparison) record(run report.Run) error {
 	log.Print(run)
 	if run.Outcome == report.Wrong || run.Outcome == report.Failed {
-		c.faults = append(c.faults, errors.New(run.String()))
+		c.failures = append(c.failures, errors.New(run.String()))
 	}
 	c.report.Put(run)
 	return c.save()

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,20 +32,15 @@ func (c *comparison) measureCores(ctx context.Context) error {
 		log.Print("cores: skipped, as there is only one")
 		return nil
 	}
+
 	stream := clicks(c.scaled(usualEvents))
 	file := filepath.Join(c.dir, "events.jsonl")
-	_, err := rig.WriteLines(file, func(yield func([]byte) bool) {
-		for event := range stream.Events {
-			if !yield(event.Value) {
-				return
-			}
-		}
-	})
-	if err != nil {
+	if _, err := rig.WriteEvents(file, stream.Events); err != nil {
 		return err
 	}
 	expected := reference.Expect(sessions.reference, logOf(stream))
-	var walls [2][]time.Duration
+
+	var walls [2][]time.Duration // on one core, and on two
 	digests := map[string]bool{}
 	for range 2*c.rounds - 1 {
 		for i := range walls {
@@ -59,17 +55,18 @@ func (c *comparison) measureCores(ctx context.Context) error {
 	if len(digests) > 1 {
 		return errors.New("replay's outputs are not identical")
 	}
+
 	median := func(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
 	c.report.Cores = &report.Cores{One: median(walls[0]), Two: median(walls[1])}
 	log.Printf("cores: %+v", *c.report.Cores)
 	return nil
 }
 
-// firstCores returns the first two of a list such as "0-3,8".
+// firstCores returns the first two cores of a list such as "0-3,8".
 func firstCores(list string) (cores []string) {
 	for span := range strings.SplitSeq(list, ",") {
 		var first, last int
-		_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // a single core has no last
+		_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // A single core has no last.
 		cores = append(cores, strconv.Itoa(first))
 		if last > first {
 			cores = append(cores, strconv.Itoa(first+1))
@@ -79,12 +76,15 @@ func firstCores(list string) (cores []string) {
 }
 
 // replay runs on some cores, from a file to a file, and returns a digest of the bytes that it wrote.
-func (c *comparison) replay(ctx context.Context, file string, cores []string, check *reference.Check) (wall time.Duration, digest string, err error) {
+func (c *comparison) replay(
+	ctx context.Context, file string, cores []string, check *reference.Check,
+) (wall time.Duration, digest string, err error) {
 	results, err := os.Create(file + ".results")
 	if err != nil {
 		return 0, "", err
 	}
 	defer results.Close()
+
 	command := exec.CommandContext(ctx, "taskset", "-c", strings.Join(cores, ","), c.binary, "replay", file)
 	command.Env = sessions.environment()
 	command.Stdout = results
@@ -92,8 +92,9 @@ func (c *comparison) replay(ctx context.Context, file string, cores []string, ch
 	if err != nil {
 		return 0, "", err
 	}
+
 	hash := sha256.New()
-	lines := bufio.NewScanner(io.TeeReader(io.NewSectionReader(results, 0, 1<<62), hash))
+	lines := bufio.NewScanner(io.TeeReader(io.NewSectionReader(results, 0, math.MaxInt64), hash))
 	for lines.Scan() {
 		check.Add(lines.Bytes())
 	}

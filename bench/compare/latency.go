@@ -36,25 +36,31 @@ func (c *comparison) measureLatency(ctx context.Context) error {
 	return nil
 }
 
-// sending is an event's time, and when it was handed to the producer. That is zero for one that is not timed.
-type sending struct{ event, sent time.Time }
+// sending is an event on its way to the broker.
+type sending struct {
+	event time.Time // the event time
+	sent  time.Time // when the producer got the event, or zero if the event is not timed
+}
 
+// sendingKey is the key of a sending in its record's context.
 type sendingKey struct{}
 
-// advances holds each partition's events that moved its watermark.
+// advances holds, for each partition, the events that moved its watermark, in order.
 type advances [rig.Partitions][]sending
 
 func (a *advances) add(partition int32, s sending) {
-	if before := a[partition]; len(before) == 0 || s.event.After(before[len(before)-1].event) {
+	before := a[partition]
+	if len(before) == 0 || s.event.After(before[len(before)-1].event) {
 		a[partition] = append(before, s)
 	}
 }
 
-// closed returns when the event was sent that took the lowest watermark of some partitions to a session's end.
-// It is zero if that event was not timed, or if there is none.
+// closed returns the time of sending of the event that took the lowest watermark of some partitions to a
+// session's end. It returns zero if that event was not timed, or if there is no such event.
 func (a *advances) closed(end time.Time, partitions ...int) (sent time.Time) {
+	byEventTime := func(s sending, t time.Time) int { return s.event.Compare(t) }
 	for _, p := range partitions {
-		i, _ := slices.BinarySearchFunc(a[p], end.Add(watermarkDelay), func(s sending, t time.Time) int { return s.event.Compare(t) })
+		i, _ := slices.BinarySearchFunc(a[p], end.Add(watermarkDelay), byEventTime)
 		if i == len(a[p]) {
 			return time.Time{}
 		}
@@ -65,21 +71,27 @@ func (a *advances) closed(end time.Time, partitions ...int) (sent time.Time) {
 	return sent
 }
 
-// latency sends a backlog that opens the usual number of sessions, and then 3 s and 30 s of events at the live rate.
-// It times the sessions that the last part closes.
+// arrival is a committed result, with the time at which it was read.
+type arrival struct {
+	result []byte
+	at     time.Time
+}
+
+// latency sends a backlog that opens the usual number of sessions, and then 3 s and 30 s of events at the
+// live rate. It times the sessions that the last part closes.
 func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency, error) {
 	backlog := c.scaled(eventsPerGap * 6 / 5)
 	untimed := c.scaled(3 * liveRate)
 	timed := c.scaled(30 * liveRate)
 	stream := input.Clicks(backlog+untimed+timed, c.scaled(eventsPerGap))
-	stream.Dealt = shuffled
-	type arrival struct {
-		result []byte
-		at     time.Time
+	if shuffled {
+		stream = stream.Shuffled()
 	}
+
 	var arrivals []arrival
 	var moved advances
-	err := c.runLive(ctx, stream, defaultCommit, func(result []byte) { arrivals = append(arrivals, arrival{result, time.Now()}) }, func(l live) error {
+	arrive := func(result []byte) { arrivals = append(arrivals, arrival{result: result, at: time.Now()}) }
+	err := c.runLive(ctx, stream, defaultCommit, arrive, func(l live) error {
 		l.topic.producer.Written = func(r *kgo.Record) {
 			if s, ok := r.Context.Value(sendingKey{}).(sending); ok {
 				moved.add(r.Partition, s)
@@ -88,44 +100,69 @@ func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency
 		if err := c.sendAndWait(ctx, l, backlog); err != nil {
 			return err
 		}
-		began := time.Now()
-		for i := 0; i < untimed+timed && ctx.Err() == nil; i++ {
-			event, _ := l.next()
-			time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / liveRate)))
-			s := sending{event: event.Time}
-			if i >= untimed {
-				s.sent = time.Now()
-			}
-			l.topic.send(context.WithValue(ctx, sendingKey{}, s), event)
-		}
-		time.Sleep(3 * defaultCommit) // or the last results would queue behind the closing of all sessions
+		l.sendAtLiveRate(ctx, untimed, timed)
+		// Without a pause, the last results would queue behind the closing of all sessions.
+		time.Sleep(3 * defaultCommit)
 		return ctx.Err()
 	})
 	if err != nil {
 		return report.Latency{}, err
 	}
+	return moved.latency(arrivals, shuffled)
+}
+
+// sendAtLiveRate sends some events that are not timed, and then some that are.
+func (l live) sendAtLiveRate(ctx context.Context, untimed, timed int) {
+	began := time.Now()
+	for i := range untimed + timed {
+		if ctx.Err() != nil {
+			return
+		}
+		event, _ := l.next()
+		due := began.Add(time.Duration(i) * time.Second / liveRate)
+		time.Sleep(time.Until(due))
+
+		s := sending{event: event.Time}
+		if i >= untimed {
+			s.sent = time.Now()
+		}
+		l.topic.send(context.WithValue(ctx, sendingKey{}, s), event)
+	}
+}
+
+// latency returns the distribution of the time from the event that closed each session to its arrival.
+func (a *advances) latency(arrivals []arrival, shuffled bool) (report.Latency, error) {
+	var allPartitions []int
+	for p := range rig.Partitions {
+		allPartitions = append(allPartitions, p)
+	}
 
 	var delays []time.Duration
-	for _, a := range arrivals {
+	for _, arrived := range arrivals {
 		var result reference.Result
-		if err := json.Unmarshal(a.result, &result); err != nil {
+		if err := json.Unmarshal(arrived.result, &result); err != nil {
 			return report.Latency{}, err
 		}
-		deciding := []int{rig.PartitionOf([]byte(result.User))}
-		if shuffled {
-			deciding = deciding[:0]
-			for p := range rig.Partitions {
-				deciding = append(deciding, p)
-			}
+		// After a shuffle, every partition's watermark must reach the session's end.
+		partitions := allPartitions
+		if !shuffled {
+			partitions = []int{rig.PartitionOf([]byte(result.User))}
 		}
-		if sent := moved.closed(result.Window.End, deciding...); !sent.IsZero() {
-			delays = append(delays, a.at.Sub(sent))
+		if sent := a.closed(result.Window.End, partitions...); !sent.IsZero() {
+			delays = append(delays, arrived.at.Sub(sent))
 		}
 	}
+
 	slices.Sort(delays)
-	if len(delays) == 0 || delays[0] < 0 {
+	n := len(delays)
+	if n == 0 || delays[0] < 0 {
 		return report.Latency{}, errors.New("no session was timed, or one came out before the event that closes it")
 	}
-	n := len(delays)
-	return report.Latency{Commit: defaultCommit, Sessions: n, P50: delays[n/2], P99: delays[n*99/100], Max: delays[n-1]}, nil
+	return report.Latency{
+		Commit:   defaultCommit,
+		Sessions: n,
+		P50:      delays[n/2],
+		P99:      delays[n*99/100],
+		Max:      delays[n-1],
+	}, nil
 }

@@ -21,48 +21,58 @@ type live struct {
 	next func() (clickstream.Event, bool)
 }
 
-// runLive starts the service on an empty topic, and lets a function send the whole
-// stream at its own pace. Then it closes the sessions, and checks the results.
-func (c *comparison) runLive(ctx context.Context, stream input.Stream, commit time.Duration, eachResult func([]byte), feed func(live) error) (err error) {
+// runLive starts the service on an empty topic, and lets feed send the whole stream at its own pace. Then
+// it closes the sessions, and checks the results. It calls visit with each result as it is committed.
+func (c *comparison) runLive(
+	ctx context.Context, stream input.Stream, commit time.Duration, visit func(result []byte), feed func(live) error,
+) error {
 	defer c.servers.Delete(c.prefix)
 	t, err := c.newTopic(ctx, stream)
 	if err != nil {
 		return err
 	}
 	defer t.producer.Close()
-	a, err := c.newAttempt(ctx, newJob(workload{query: sessions}, t, commit), eachResult)
+	a, err := c.newAttempt(ctx, newJob(workload{query: sessions}, t, commit), visit)
 	if err != nil {
 		return err
 	}
 	defer a.close()
+
 	p, err := c.startService(ctx, a)
 	if err != nil {
 		return err
 	}
 	next, stop := iter.Pull(stream.Events)
 	defer stop()
-	err = feed(live{attempt: a, service: p, next: next})
-	if err == nil {
-		err = t.finish(ctx)
-	}
-	if err == nil {
-		err = c.await(ctx, p, func() (bool, error) {
-			select {
-			case err := <-a.arrived:
-				return true, err
-			default:
-				return false, nil
-			}
-		})
-	}
-	if err := cmp.Or(err, stopService(p)); err != nil {
+	feedErr := c.feedToEnd(ctx, live{attempt: a, service: p, next: next}, feed)
+	stopErr := stopService(p)
+	if err := cmp.Or(feedErr, stopErr); err != nil {
 		return err
 	}
+
 	check, err := c.check(ctx, a)
 	if err != nil {
 		return err
 	}
 	return check.Err()
+}
+
+// feedToEnd calls feed, closes the sessions, and waits until all results are committed.
+func (c *comparison) feedToEnd(ctx context.Context, l live, feed func(live) error) error {
+	if err := feed(l); err != nil {
+		return err
+	}
+	if err := l.topic.finish(ctx); err != nil {
+		return err
+	}
+	return c.await(ctx, l.service, func() (bool, error) {
+		select {
+		case err := <-l.arrived:
+			return true, err
+		default:
+			return false, nil
+		}
+	})
 }
 
 // sendAndWait sends the next n events at once, and waits until the service has committed them.
@@ -74,12 +84,15 @@ func (c *comparison) sendAndWait(ctx context.Context, l live, n int) error {
 	if err := l.topic.producer.Flush(ctx); err != nil {
 		return err
 	}
-	return c.await(ctx, l.service, func() (bool, error) { return c.committed(ctx, l.topic, l.group) == l.topic.records, nil })
+	return c.await(ctx, l.service, func() (bool, error) {
+		return c.committed(ctx, l.topic, l.group) == l.topic.records, nil
+	})
 }
 
 // await polls until a condition holds or fails, for as long as the service runs and the limit allows.
 func (c *comparison) await(ctx context.Context, p *process, holds func() (bool, error)) error {
-	for deadline := time.After(c.limit); ; {
+	deadline := time.After(c.limit)
+	for {
 		if done, err := holds(); done || err != nil {
 			return err
 		}
@@ -88,7 +101,7 @@ func (c *comparison) await(ctx context.Context, p *process, holds func() (bool, 
 		case <-deadline:
 			return p.explain(fmt.Errorf("it did not finish in %s", c.limit))
 		case <-p.exited:
-			return p.gone()
+			return p.exitedEarly()
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/bench/compare/reference"
 )
 
-// attempt is one engine's go at a job, with a group and an output topic of its own.
+// attempt is one engine's run of a job, with a group and an output topic of its own.
 type attempt struct {
 	job
 	group, output string
@@ -22,55 +22,73 @@ type attempt struct {
 	close func()
 }
 
-// newAttempt starts counting committed results. It shows each to a function, which must be quick.
-func (c *comparison) newAttempt(ctx context.Context, j job, each func(value []byte)) (*attempt, error) {
+// newAttempt starts counting committed results. It calls visit with each result, so visit must be quick.
+func (c *comparison) newAttempt(ctx context.Context, j job, visit func(result []byte)) (*attempt, error) {
 	group := c.newName()
-	arrived := make(chan error, 1)
-	a := &attempt{job: j, group: group, output: group + "-out", arrived: arrived}
-	if err := c.servers.CreateTopic(ctx, a.output); err != nil {
+	output := group + "-out"
+	if err := c.servers.CreateTopic(ctx, output); err != nil {
 		return nil, err
 	}
-	client, err := c.newConsumer(a.output)
+	client, err := c.newConsumer(output)
 	if err != nil {
 		return nil, err
 	}
-	a.close = func() {
-		client.Close()
-		c.servers.Delete(group)
-	}
-	go func() {
-		var err error
-		for left := j.expected.Count(); left > 0 && err == nil; {
-			fetches := client.PollFetches(ctx)
-			err = fetches.Err()
-			left = left - fetches.NumRecords()
-			fetches.EachRecord(func(r *kgo.Record) { each(r.Value) })
+
+	// Closing the client ends the goroutine.
+	arrived := make(chan error, 1)
+	go func() { arrived <- readResults(ctx, client, j.expected.Count(), visit) }()
+	return &attempt{
+		job:     j,
+		group:   group,
+		output:  output,
+		arrived: arrived,
+		close: func() {
+			client.Close()
+			c.servers.Delete(group)
+		},
+	}, nil
+}
+
+// readResults reads at least n records.
+func readResults(ctx context.Context, client *kgo.Client, n int, visit func(result []byte)) error {
+	for n > 0 {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return err
 		}
-		arrived <- err
-	}()
-	return a, nil
+		n -= fetches.NumRecords()
+		fetches.EachRecord(func(r *kgo.Record) { visit(r.Value) })
+	}
+	return nil
 }
 
 func ignore([]byte) {}
 
 func (c *comparison) newConsumer(topic string, more ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(more, kgo.SeedBrokers(c.servers.Broker), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMaxWait(500*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond))...)
+	options := []kgo.Opt{
+		kgo.SeedBrokers(c.servers.Broker),
+		kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.MetadataMinAge(100 * time.Millisecond),
+	}
+	return kgo.NewClient(append(options, more...)...)
 }
 
 // check reads all that an engine has committed, once it has stopped.
 func (c *comparison) check(ctx context.Context, a *attempt) (*reference.Check, error) {
-	// A peer may leave a transaction open, so this reads only as far as the first of those.
+	// A peer may leave a transaction open, so this reads only as far as the first open transaction.
 	ends, err := c.servers.Admin.ListCommittedOffsets(ctx, a.output)
 	if err := errors.Join(err, ends.Error()); err != nil {
 		return nil, err
 	}
-	unread := map[int32]int64{}
+	unread := map[int32]int64{} // the end offset of each partition that has records left
 	for partition, end := range ends[a.output] {
 		if end.Offset > 0 {
 			unread[partition] = end.Offset
 		}
 	}
+
 	client, err := c.newConsumer(a.output, kgo.KeepControlRecords())
 	if err != nil {
 		return nil, err
@@ -78,14 +96,17 @@ func (c *comparison) check(ctx context.Context, a *attempt) (*reference.Check, e
 	defer client.Close()
 	check := a.expected.NewCheck()
 	for len(unread) > 0 {
-		patience, cancel := context.WithTimeout(ctx, 10*time.Second)
-		fetches := client.PollFetches(patience)
+		pollCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		fetches := client.PollFetches(pollCtx)
 		cancel()
-		if errors.Is(fetches.Err(), context.DeadlineExceeded) {
-			break // the last offsets were of aborted records
-		} else if fetches.Err() != nil {
-			return nil, fetches.Err()
+		err := fetches.Err()
+		if errors.Is(err, context.DeadlineExceeded) {
+			break // The last offsets belong to aborted records.
 		}
+		if err != nil {
+			return nil, err
+		}
+
 		for record := range fetches.RecordsAll() {
 			if record.Offset+1 >= unread[record.Partition] {
 				delete(unread, record.Partition)

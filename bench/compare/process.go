@@ -20,8 +20,8 @@ import (
 type process struct {
 	*os.Process
 	exited chan struct{}
-	err    error  // once it has exited
-	log    string // the file of its standard error
+	err    error  // the result of waiting, set before exited is closed
+	log    string // the path of the file with its standard error
 }
 
 func (c *comparison) start(command *exec.Cmd) (*process, error) {
@@ -35,6 +35,7 @@ func (c *comparison) start(command *exec.Cmd) (*process, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
+
 	p.Process = command.Process
 	go func() {
 		p.err = command.Wait()
@@ -43,12 +44,12 @@ func (c *comparison) start(command *exec.Cmd) (*process, error) {
 	return p, nil
 }
 
-// end waits for the process to exit, and kills it if that takes too long.
-func (p *process) end(patience time.Duration) error {
+// wait waits for the process to exit, and kills it if that takes too long.
+func (p *process) wait(timeout time.Duration) error {
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
-		_ = p.Kill() // it may just have exited
+	case <-time.After(timeout):
+		_ = p.Kill() // The process may just have exited.
 		<-p.exited
 	}
 	if p.err != nil {
@@ -57,8 +58,8 @@ func (p *process) end(patience time.Duration) error {
 	return nil
 }
 
-// gone is the error of a process that has exited unasked.
-func (p *process) gone() error {
+// exitedEarly returns the error for a process that has exited without being told to.
+func (p *process) exitedEarly() error {
 	return p.explain(errors.Join(errors.New("it exited early"), p.err))
 }
 

@@ -17,62 +17,96 @@ import (
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 )
 
-// connect reaches the servers, and starts them if none are named. The function undoes that, also after an error.
-func (c *comparison) connect(ctx context.Context) (disconnect func(), err error) {
-	script := filepath.Join(c.root, "scripts", "servers")
-	dir := cmp.Or(os.Getenv("SERVERS_DIR"), filepath.Join(c.root, ".servers"))
-	started := c.kafka == "" && scriptedBroker(dir) == 0 // those that were running stay
-	disconnect = func() {
-		if c.servers != nil {
-			c.servers.Delete(c.prefix)
-			c.servers.Close()
-		}
-		if started {
-			if _, err := output(exec.CommandContext(context.WithoutCancel(ctx), script, "stop")); err != nil {
-				log.Print(err)
-			}
-		}
-	}
+// connect reaches the servers, and first starts them if the flags name none. The caller must call
+// disconnect, also after an error.
+func (c *comparison) connect(ctx context.Context) error {
 	if c.kafka == "" {
-		log.Print("starting the servers")
-		exports, err := output(exec.CommandContext(ctx, script, "start"))
-		if err != nil {
-			return disconnect, err
-		}
-		if _, err := fmt.Sscanf(exports, "export TEST_KAFKA=%s TEST_REDIS=%s", &c.kafka, &c.redis); err != nil {
-			return disconnect, fmt.Errorf("reading %q: %w", exports, err)
+		if err := c.startServers(ctx); err != nil {
+			return err
 		}
 	}
 	servers, err := rig.Connect(c.kafka, c.redis)
 	if err != nil {
-		return disconnect, err
+		return err
 	}
 	c.servers = servers
+
 	if _, err := servers.Admin.BrokerMetadata(ctx); err != nil {
-		return disconnect, fmt.Errorf("reaching Kafka: %w", err)
+		return fmt.Errorf("reaching Kafka: %w", err)
 	}
 	info := servers.Redis.InfoMap(ctx, "server")
-	if info.Err() != nil {
-		return disconnect, fmt.Errorf("reaching Redis: %w", info.Err())
+	if err := info.Err(); err != nil {
+		return fmt.Errorf("reaching Redis: %w", err)
 	}
+
 	kafka := "Kafka"
-	if settings, _ := os.ReadFile(filepath.Join(dir, "run", "kafka.properties")); bytes.Contains(settings, []byte("PLAINTEXT://"+c.kafka+",")) {
-		c.brokerPID = cmp.Or(c.brokerPID, scriptedBroker(dir))
-		if jars, _ := filepath.Glob(filepath.Join(dir, "jars", "kafka_*.jar")); len(jars) == 1 {
-			_, version, _ := strings.Cut(filepath.Base(jars[0]), "-")
-			kafka += " " + strings.TrimSuffix(version, ".jar")
-		}
+	if c.usesScriptedBroker() {
+		c.brokerPID = cmp.Or(c.brokerPID, c.scriptedBrokerPID())
+		kafka = c.scriptedBrokerTitle()
 	}
 	c.report.Servers = kafka + " and Redis " + info.Item("Server", "redis_version")
-	return disconnect, nil
+	return nil
 }
 
-// scriptedBroker returns the process of the broker that scripts/servers runs in a folder, or 0.
-func scriptedBroker(dir string) int {
-	text, _ := os.ReadFile(filepath.Join(dir, "run", "kafka.pid"))
+// disconnect deletes what the comparison wrote, and stops the servers if it started them.
+func (c *comparison) disconnect(ctx context.Context) {
+	if c.servers != nil {
+		c.servers.Delete(c.prefix)
+		c.servers.Close()
+	}
+	if c.startedServers {
+		if _, err := c.runServersScript(context.WithoutCancel(ctx), "stop"); err != nil {
+			log.Print(err)
+		}
+	}
+}
+
+func (c *comparison) startServers(ctx context.Context) error {
+	log.Print("starting the servers")
+	c.startedServers = c.scriptedBrokerPID() == 0
+	exports, err := c.runServersScript(ctx, "start")
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Sscanf(exports, "export TEST_KAFKA=%s TEST_REDIS=%s", &c.kafka, &c.redis); err != nil {
+		return fmt.Errorf("reading %q: %w", exports, err)
+	}
+	return nil
+}
+
+func (c *comparison) runServersScript(ctx context.Context, action string) (string, error) {
+	return output(exec.CommandContext(ctx, filepath.Join(c.root, "scripts", "servers"), action))
+}
+
+// serversPath returns a path inside the folder of scripts/servers.
+func (c *comparison) serversPath(name string) string {
+	dir := cmp.Or(os.Getenv("SERVERS_DIR"), filepath.Join(c.root, ".servers"))
+	return filepath.Join(dir, name)
+}
+
+// usesScriptedBroker reports whether the comparison's broker is the one that scripts/servers runs.
+func (c *comparison) usesScriptedBroker() bool {
+	settings, _ := os.ReadFile(c.serversPath("run/kafka.properties"))
+	return bytes.Contains(settings, []byte("PLAINTEXT://"+c.kafka+","))
+}
+
+// scriptedBrokerPID returns the process id of the broker that scripts/servers runs, or 0 if it runs none.
+func (c *comparison) scriptedBrokerPID() int {
+	text, _ := os.ReadFile(c.serversPath("run/kafka.pid"))
 	pid, _ := strconv.Atoi(string(bytes.TrimSpace(text)))
-	if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); !bytes.Contains(command, []byte("kafka.Kafka")) {
+	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	if !bytes.Contains(command, []byte("kafka.Kafka")) {
 		return 0
 	}
 	return pid
+}
+
+// scriptedBrokerTitle returns "Kafka", with the version in the name of the broker's jar if there is one.
+func (c *comparison) scriptedBrokerTitle() string {
+	jars, _ := filepath.Glob(c.serversPath("jars/kafka_*.jar"))
+	if len(jars) != 1 {
+		return "Kafka"
+	}
+	_, version, _ := strings.Cut(filepath.Base(jars[0]), "-")
+	return "Kafka " + strings.TrimSuffix(version, ".jar")
 }

@@ -18,8 +18,8 @@ type topic struct {
 	stream   input.Stream
 	log      *reference.Log // of the whole stream, however much has been sent
 	producer *rig.Producer
-	records  int       // sent
-	last     time.Time // of the last event sent
+	records  int       // the number of records sent
+	last     time.Time // the event time of the last event sent
 }
 
 func logOf(stream input.Stream) *reference.Log {
@@ -33,7 +33,7 @@ func logOf(stream input.Stream) *reference.Log {
 // newTopic returns an empty topic, whose producer the caller closes.
 func (c *comparison) newTopic(ctx context.Context, stream input.Stream) (t *topic, err error) {
 	t = &topic{name: c.newName(), stream: stream, log: logOf(stream)}
-	t.producer, err = c.servers.NewProducer(ctx, t.name, stream.Dealt)
+	t.producer, err = c.servers.NewProducer(ctx, t.name, stream.Partitioning)
 	return t, err
 }
 
@@ -54,17 +54,17 @@ func (c *comparison) fill(ctx context.Context, stream input.Stream) (*topic, err
 }
 
 func (t *topic) send(ctx context.Context, event clickstream.Event) {
-	if t.stream.Dealt {
+	if t.stream.Partitioning == rig.RoundRobin {
 		event.Key = nil
 	}
 	t.producer.Send(ctx, event.Record())
-	t.records = t.records + 1
+	t.records++
 	t.last = event.Time
 }
 
 // finish sends the events that close every window.
 func (t *topic) finish(ctx context.Context) error {
-	for _, event := range t.stream.Closers(t.last) {
+	for _, event := range t.stream.ClosingEvents(t.last) {
 		t.send(ctx, event)
 	}
 	return t.producer.Flush(ctx)
@@ -73,7 +73,7 @@ func (t *topic) finish(ctx context.Context) error {
 // committed returns how many of a topic's records some groups have committed.
 func (c *comparison) committed(ctx context.Context, t *topic, groups ...string) (records int) {
 	for _, group := range groups {
-		offsets, _ := c.servers.Admin.FetchOffsets(ctx, group) // none, until there is a coordinator
+		offsets, _ := c.servers.Admin.FetchOffsets(ctx, group) // It fails until there is a coordinator.
 		for _, offset := range offsets[t.name] {
 			records += int(max(0, offset.At))
 		}

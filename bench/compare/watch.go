@@ -11,14 +11,15 @@ import (
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 )
 
-// meter holds the counters as they were when a run began.
-type meter struct {
-	at             time.Time
-	engine, broker time.Duration
+// baseline holds the counters as they were when a run began.
+type baseline struct {
+	at        time.Time
+	engineCPU time.Duration
+	brokerCPU time.Duration
 }
 
-func (c *comparison) newMeter(engineCPU time.Duration) meter {
-	return meter{at: time.Now(), engine: engineCPU, broker: c.brokerCPU()}
+func (c *comparison) newBaseline(engineCPU time.Duration) baseline {
+	return baseline{at: time.Now(), engineCPU: engineCPU, brokerCPU: c.brokerCPU()}
 }
 
 func (c *comparison) brokerCPU() time.Duration {
@@ -28,9 +29,14 @@ func (c *comparison) brokerCPU() time.Duration {
 	return rig.CPU(c.brokerPID)
 }
 
-// watch waits until all results are committed, or the limit has passed, and returns what that
-// cost. Five times a second it gives the CPU so far to a function, which can end the run as slower.
-func (c *comparison) watch(ctx context.Context, a *attempt, p *process, from meter, limit time.Duration, goOn func(cpu time.Duration) bool) (run report.Run, err error) {
+// continueFunc is given a run's CPU so far, and reports whether the run should go on.
+type continueFunc func(cpu time.Duration) bool
+
+// watch waits until all results are committed or the limit has passed, and returns what the run cost. It
+// calls shouldContinue five times a second, and ends the run as slower if that returns false.
+func (c *comparison) watch(
+	ctx context.Context, a *attempt, p *process, from baseline, limit time.Duration, shouldContinue continueFunc,
+) (run report.Run, err error) {
 	deadline := time.After(limit)
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
@@ -41,15 +47,19 @@ func (c *comparison) watch(ctx context.Context, a *attempt, p *process, from met
 		case <-deadline:
 			run.Outcome = report.Unfinished
 		case <-ticker.C:
-			if !goOn(rig.CPU(p.Pid) - from.engine) {
+			if !shouldContinue(rig.CPU(p.Pid) - from.engineCPU) {
 				run.Outcome = report.Slower
 			}
 		case <-p.exited:
-			return run, p.gone()
+			return run, p.exitedEarly()
 		}
 	}
-	run.CPU, run.BrokerCPU, run.Wall = rig.CPU(p.Pid)-from.engine, c.brokerCPU()-from.broker, time.Since(from.at)
-	run.Events, run.PeakBytes = a.topic.stream.Count, rig.PeakResident(p.Pid)
+
+	run.CPU = rig.CPU(p.Pid) - from.engineCPU
+	run.BrokerCPU = c.brokerCPU() - from.brokerCPU
+	run.Wall = time.Since(from.at)
+	run.Events = a.topic.stream.Count
+	run.PeakBytes = rig.PeakResident(p.Pid)
 	if run.Outcome != report.Finished {
 		records := c.committed(ctx, a.topic, c.servers.Groups(ctx, a.group)...)
 		run.Note = fmt.Sprintf("stopped with %d%% of the input committed", 100*records/a.topic.records)
@@ -57,8 +67,8 @@ func (c *comparison) watch(ctx context.Context, a *attempt, p *process, from met
 	return run, err
 }
 
-// judge checks the results of an engine that has stopped.
-func (c *comparison) judge(ctx context.Context, a *attempt, run report.Run) (report.Run, error) {
+// verify checks the results of an engine that has stopped. A run that did not finish may lack results.
+func (c *comparison) verify(ctx context.Context, a *attempt, run report.Run) (report.Run, error) {
 	check, err := c.check(ctx, a)
 	if err != nil {
 		return run, err
@@ -71,8 +81,8 @@ func (c *comparison) judge(ctx context.Context, a *attempt, run report.Run) (rep
 	return run, nil
 }
 
-// named gives a run its key, or stands in for one that failed.
-func named(key report.Key, run report.Run, err error) report.Run {
+// withKey gives a run its key. If err is not nil, it returns a failed run instead.
+func withKey(key report.Key, run report.Run, err error) report.Run {
 	if err != nil {
 		run = report.Run{Outcome: report.Failed, Note: err.Error()}
 	}

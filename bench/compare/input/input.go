@@ -17,61 +17,68 @@ const (
 	// events are exactly a gap apart, the one case in which the engines differ.
 	tick     = 7 * time.Millisecond
 	disorder = 2*time.Second - tick
-	// closers is enough keys for any hash to reach every partition.
-	closers = 64
+	// closingKeys is enough keys for any hash to reach every partition.
+	closingKeys = 64
 )
 
 // Stream is a topic's events. A bid is given as a click by its bidder.
 type Stream struct {
 	Events iter.Seq[clickstream.Event]
 	Count  int
-	// Dealt is whether the records have no key, and go to the partitions in turn.
-	Dealt bool
+	// With RoundRobin, the records have no key.
+	Partitioning rig.Partitioning
 
-	closer func(i int, at string) (key, value []byte)
+	// closingEvent returns the i-th of the events that ClosingEvents gives.
+	closingEvent func(i int, at string) (key, value []byte)
 }
 
-// Closers returns events a day after the last, which close every real window. Their own never close.
-func (s Stream) Closers(last time.Time) (events []clickstream.Event) {
+// ClosingEvents returns events a day after the last event, which close every real window. Their own
+// windows never close.
+func (s Stream) ClosingEvents(last time.Time) (events []clickstream.Event) {
 	at := last.Add(24 * time.Hour)
-	for i := range closers {
-		key, value := s.closer(i, at.UTC().Format(clickstream.TimeLayout))
+	for i := range closingKeys {
+		key, value := s.closingEvent(i, at.UTC().Format(clickstream.TimeLayout))
 		events = append(events, clickstream.Event{Key: key, Value: value, Time: at})
 	}
 	return events
 }
 
-// Shuffled returns the same events, dealt out.
+// Shuffled returns the same events, given to the partitions in turn.
 func (s Stream) Shuffled() Stream {
-	s.Dealt = true
+	s.Partitioning = rig.RoundRobin
 	return s
 }
 
 func closingClick(i int, at string) (key, value []byte) {
+	const layout = `{"event_id":"0","user_id":"%s","ts":"%s","type":"view","page":"/","referrer":"","country":"DE",` +
+		`"device":{"os":"Linux","browser":"Firefox","mobile":false},"cents":0}`
 	key = fmt.Appendf(nil, "~end-%d", i)
-	return key, fmt.Appendf(nil, `{"event_id":"0","user_id":"%s","ts":"%s","type":"view","page":"/","referrer":"","country":"DE",`+
-		`"device":{"os":"Linux","browser":"Firefox","mobile":false},"cents":0}`, key, at)
+	return key, fmt.Appendf(nil, layout, key, at)
 }
 
+// clicks returns a stream of n events, of which next makes the i-th.
 func clicks(n int, options clickstream.Options, next func(g *clickstream.Generator, i int) clickstream.Event) Stream {
 	options.Tick = tick
 	options.Disorder = disorder
-	return Stream{Count: n, closer: closingClick, Events: func(yield func(clickstream.Event) bool) {
+	events := func(yield func(clickstream.Event) bool) {
 		g := clickstream.New(options)
 		for i := range n {
 			if !yield(next(g, i)) {
 				return
 			}
 		}
-	}}
+	}
+	return Stream{Events: events, Count: n, closingEvent: closingClick}
 }
 
-// Clicks returns n events, with so many in each 30 minutes.
+// Clicks returns n events, with eventsPerGap in each 30 minutes.
 func Clicks(n, eventsPerGap int) Stream {
-	return clicks(n, rig.Clicks(eventsPerGap), func(g *clickstream.Generator, _ int) clickstream.Event { return g.Next() })
+	return clicks(n, rig.Clicks(eventsPerGap), func(g *clickstream.Generator, _ int) clickstream.Event {
+		return g.Next()
+	})
 }
 
-// Hot returns 90 minutes of clicks, of which one user has every second.
+// Hot returns 90 minutes of clicks, of which every second click belongs to one user.
 func Hot(n int) Stream {
 	return clicks(n, rig.Clicks(n/3), func(g *clickstream.Generator, i int) clickstream.Event {
 		if i%2 == 0 {
@@ -81,8 +88,8 @@ func Hot(n int) Stream {
 	})
 }
 
-// Crowd returns 20 minutes of clicks, so no session closes. Each of the first opens a session.
-// The others visit the sessions in a scattered order, and each once before any twice.
+// Crowd returns 20 minutes of clicks, so no session closes. Each of the first clicks opens a session.
+// The later clicks visit the sessions in a scattered order, and visit every session before any twice.
 func Crowd(n, sessions int) Stream {
 	order := rand.New(rand.NewPCG(1, 0)).Perm(sessions)
 	options := clickstream.Options{Seed: 1, Start: rig.Start, Step: 20 * time.Minute / time.Duration(n)}

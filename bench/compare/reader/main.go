@@ -1,5 +1,5 @@
 // Command reader is the comparison's floor: a franz-go consumer with default
-// options that reads so many committed records, and does nothing with them.
+// options that reads a given number of committed records, and does nothing with them.
 package main
 
 import (
@@ -16,6 +16,7 @@ func main() {
 	topic := flag.String("topic", "", "the topic")
 	records := flag.Int("records", 0, "how many to read")
 	flag.Parse()
+
 	size, err := read(*broker, *topic, *records)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "reader:", err)
@@ -25,11 +26,16 @@ func main() {
 }
 
 func read(broker, topic string, records int) (size int, err error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(broker),
+		kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	)
 	if err != nil {
 		return 0, err
 	}
 	defer client.Close()
+
 	for records > 0 {
 		fetches := client.PollFetches(context.Background())
 		if err := fetches.Err(); err != nil {

@@ -31,16 +31,16 @@ type Window struct {
 	End   time.Time `json:"end"`
 }
 
-// canonical is the same text for equal results, however an engine wrote them.
+// canonical returns the same text for equal results, however an engine wrote them.
 func (r Result) canonical() []byte {
-	r.Window = Window{r.Window.Start.UTC(), r.Window.End.UTC()}
-	text, _ := json.Marshal(r) // fails only on a year beyond 9999, and then matches nothing
+	r.Window = Window{Start: r.Window.Start.UTC(), End: r.Window.End.UTC()}
+	text, _ := json.Marshal(r) // It fails only on a year beyond 9999, and the result then matches nothing.
 	return text
 }
 
 func (r Result) digest() uint64 { return xxhash.Sum64(r.canonical()) }
 
-// Expected is a workload's results, in no order. It keeps a digest of each.
+// Expected is a workload's results, in no order. It keeps a digest of each result.
 type Expected struct {
 	results iter.Seq[Result]
 	digests []uint64 // sorted
@@ -59,26 +59,35 @@ func Expect(query Query, log *Log) *Expected {
 // Count returns the number of results.
 func (e *Expected) Count() int { return len(e.digests) }
 
+// find returns the index of a result's digest, and whether the result is expected.
+func (e *Expected) find(text []byte) (int, bool) {
+	var result Result
+	if err := json.Unmarshal(text, &result); err != nil {
+		return 0, false
+	}
+	return slices.BinarySearch(e.digests, result.digest())
+}
+
 // Check compares one run's results with the expected.
 type Check struct {
-	expected     *Expected
-	seen         []bool // by place in the digests
-	right, wrong int
-	example      string // the first that was wrong
+	expected *Expected
+	seen     []bool // by index in expected.digests
+	right    int
+	wrong    int
+	example  string // the first wrong result
 }
 
 // NewCheck returns a Check that has seen nothing.
-func (e *Expected) NewCheck() *Check { return &Check{expected: e, seen: make([]bool, e.Count())} }
+func (e *Expected) NewCheck() *Check {
+	return &Check{expected: e, seen: make([]bool, e.Count())}
+}
 
 // Add takes one result's JSON.
 func (c *Check) Add(text []byte) {
-	var result Result
-	if json.Unmarshal(text, &result) == nil {
-		if i, found := slices.BinarySearch(c.expected.digests, result.digest()); found && !c.seen[i] {
-			c.seen[i] = true
-			c.right++
-			return
-		}
+	if i, expected := c.expected.find(text); expected && !c.seen[i] {
+		c.seen[i] = true
+		c.right++
+		return
 	}
 	c.wrong++
 	if c.wrong == 1 {
@@ -95,6 +104,7 @@ func (c *Check) Err() error {
 	if missing == 0 && c.wrong == 0 {
 		return nil
 	}
+
 	text := fmt.Sprintf("%d of %d results are right", c.right, c.expected.Count())
 	if c.wrong > 0 {
 		text += fmt.Sprintf("; %d are wrong or repeated, such as %s", c.wrong, c.example)

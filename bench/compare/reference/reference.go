@@ -16,17 +16,19 @@ import (
 // Log is what the queries need of a stream's events.
 type Log struct {
 	rows  []row
-	pages []string // at most 64
+	pages []string // There are at most 64, so that a set of pages fits in a uint64.
 }
 
 type row struct {
-	millis           int64
-	user, seq, cents int32
-	page             uint8
-	purchase         bool
+	millis   int64 // the event time
+	user     int32
+	seq      int32 // the event's index in the stream
+	cents    int32
+	page     uint8 // an index in Log.pages
+	purchase bool
 }
 
-// NewLog returns a Log with room for n events.
+// NewLog returns a Log with capacity for n events.
 func NewLog(n int) *Log { return &Log{rows: make([]row, 0, n)} }
 
 // Add records the next event.
@@ -36,7 +38,14 @@ func (l *Log) Add(e clickstream.Event) {
 		page = len(l.pages)
 		l.pages = append(l.pages, e.Page)
 	}
-	l.rows = append(l.rows, row{millis: e.Time.UnixMilli(), user: int32(e.User), seq: int32(len(l.rows)), cents: int32(e.Cents), page: uint8(page), purchase: e.Type == "purchase"})
+	l.rows = append(l.rows, row{
+		millis:   e.Time.UnixMilli(),
+		user:     int32(e.User),
+		seq:      int32(len(l.rows)),
+		cents:    int32(e.Cents),
+		page:     uint8(page),
+		purchase: e.Type == "purchase",
+	})
 }
 
 // Query gives the results of a whole Log.
@@ -49,18 +58,26 @@ func (l *Log) sessions(gap time.Duration, summarize func([]row) Result) iter.Seq
 			return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis), cmp.Compare(a.seq, b.seq))
 		})
 		for rows := l.rows; len(rows) > 0; {
-			n := 1
-			for n < len(rows) && rows[n].user == rows[0].user && rows[n].millis-rows[n-1].millis < gap.Milliseconds() {
-				n++
-			}
+			n := firstSessionLength(rows, gap)
 			result := summarize(rows[:n])
-			result.Window = Window{time.UnixMilli(rows[0].millis), time.UnixMilli(rows[n-1].millis).Add(gap)}
+			result.Window.Start = time.UnixMilli(rows[0].millis)
+			result.Window.End = time.UnixMilli(rows[n-1].millis).Add(gap)
 			rows = rows[n:]
 			if !yield(result) {
 				return
 			}
 		}
 	}
+}
+
+// firstSessionLength returns the number of rows in the first session of some sorted rows.
+func firstSessionLength(rows []row, gap time.Duration) int {
+	for n := 1; n < len(rows); n++ {
+		if rows[n].user != rows[0].user || rows[n].millis-rows[n-1].millis >= gap.Milliseconds() {
+			return n
+		}
+	}
+	return len(rows)
 }
 
 func userID(user int32) string { return "user-" + strconv.Itoa(int(user)) }
@@ -79,14 +96,20 @@ func Sessions(l *Log) iter.Seq[Result] {
 // Rich is the same sessions with first, last, distinct and filtered aggregates.
 func Rich(l *Log) iter.Seq[Result] {
 	return l.sessions(30*time.Minute, func(rows []row) Result {
-		result := Result{User: userID(rows[0].user), Events: len(rows), Entry: l.pages[rows[0].page], Exit: l.pages[rows[len(rows)-1].page]}
-		var pages uint64
+		result := Result{
+			User:   userID(rows[0].user),
+			Events: len(rows),
+			Entry:  l.pages[rows[0].page],
+			Exit:   l.pages[rows[len(rows)-1].page],
+		}
+
+		var pages uint64 // a bit for each page
 		var cents int64
 		for _, r := range rows {
 			pages |= 1 << r.page
 			if r.purchase {
 				cents += int64(r.cents)
-				result.Purchases = result.Purchases + 1
+				result.Purchases++
 				result.Cents = &cents
 			}
 		}
@@ -97,37 +120,52 @@ func Rich(l *Log) iter.Seq[Result] {
 
 // Bids is Nexmark's query 11: the count for each session of 10 s.
 func Bids(l *Log) iter.Seq[Result] {
-	return l.sessions(10*time.Second, func(rows []row) Result { return Result{Bidder: int(rows[0].user), Bids: len(rows)} })
+	return l.sessions(10*time.Second, func(rows []row) Result {
+		return Result{Bidder: int(rows[0].user), Bids: len(rows)}
+	})
 }
 
 // TopN is the three busiest users in the five minutes from each minute.
 func TopN(l *Log) iter.Seq[Result] {
-	const width, places, minute = 5, 3, 60_000
+	const (
+		widthMinutes = 5
+		places       = 3
+		minute       = 60_000 // milliseconds
+	)
 	return func(yield func(Result) bool) {
 		windows := map[int64][]int32{} // each event's user, by the window's first minute
 		for _, r := range l.rows {
-			for back := range int64(width) {
-				windows[r.millis/minute-back] = append(windows[r.millis/minute-back], r.user)
+			for back := range int64(widthMinutes) {
+				first := r.millis/minute - back
+				windows[first] = append(windows[first], r.user)
 			}
 		}
+
 		for first, users := range windows {
-			counts := map[string]int{}
-			for _, user := range users {
-				counts[userID(user)]++
-			}
-			var ranked []Result
-			for user, events := range counts {
-				ranked = append(ranked, Result{User: user, Events: events})
-			}
-			slices.SortFunc(ranked, func(a, b Result) int { return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User)) })
-			window := Window{time.UnixMilli(first * minute), time.UnixMilli((first + width) * minute)}
+			ranked := rankUsers(users)
 			for i, result := range ranked[:min(places, len(ranked))] {
 				result.Place = i + 1
-				result.Window = window
+				result.Window.Start = time.UnixMilli(first * minute)
+				result.Window.End = time.UnixMilli((first + widthMinutes) * minute)
 				if !yield(result) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// rankUsers counts each user's events, and sorts the users by that count and then by the text of their id.
+func rankUsers(users []int32) (ranked []Result) {
+	counts := map[string]int{}
+	for _, user := range users {
+		counts[userID(user)]++
+	}
+	for user, events := range counts {
+		ranked = append(ranked, Result{User: user, Events: events})
+	}
+	slices.SortFunc(ranked, func(a, b Result) int {
+		return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User))
+	})
+	return ranked
 }

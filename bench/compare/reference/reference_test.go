@@ -10,7 +10,13 @@ import (
 )
 
 func click(user int, at time.Duration, page string, cents int64) clickstream.Event {
-	e := clickstream.Event{User: user, Time: time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC).Add(at), Type: "view", Page: page, Cents: cents}
+	e := clickstream.Event{
+		User:  user,
+		Time:  time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC).Add(at),
+		Type:  "view",
+		Page:  page,
+		Cents: cents,
+	}
 	if cents > 0 {
 		e.Type = "purchase"
 	}
@@ -37,8 +43,14 @@ func checked(e *Expected, results ...string) *Check {
 	return check
 }
 
-func TestSessionQueries(t *testing.T) {
-	log := logOf(click(1, time.Second, "/b", 5), click(1, 0, "/a", 0), click(2, 0, "/a", 0), click(1, time.Second, "/a", 7), click(2, 31*time.Minute, "/c", 0))
+func TestSessionQueriesGiveTheirAggregates(t *testing.T) {
+	log := logOf(
+		click(1, time.Second, "/b", 5),
+		click(1, 0, "/a", 0),
+		click(2, 0, "/a", 0),
+		click(1, time.Second, "/a", 7),
+		click(2, 31*time.Minute, "/c", 0),
+	)
 	for name, c := range map[string]struct {
 		query Query
 		want  []string
@@ -49,9 +61,12 @@ func TestSessionQueries(t *testing.T) {
 			`{"user_id":"user-2","events":1,"cents":0,` + window("00:31:00", "01:01:00"),
 		}},
 		"rich": {Rich, []string{
-			`{"user_id":"user-1","events":3,"entry":"/a","exit":"/a","pages":2,"purchases":2,"cents":12,` + window("00:00:00", "00:30:01"),
-			`{"user_id":"user-2","events":1,"entry":"/a","exit":"/a","pages":1,"purchases":0,"cents":null,` + window("00:00:00", "00:30:00"),
-			`{"user_id":"user-2","events":1,"entry":"/c","exit":"/c","pages":1,"purchases":0,"cents":null,` + window("00:31:00", "01:01:00"),
+			`{"user_id":"user-1","events":3,"entry":"/a","exit":"/a","pages":2,"purchases":2,"cents":12,` +
+				window("00:00:00", "00:30:01"),
+			`{"user_id":"user-2","events":1,"entry":"/a","exit":"/a","pages":1,"purchases":0,"cents":null,` +
+				window("00:00:00", "00:30:00"),
+			`{"user_id":"user-2","events":1,"entry":"/c","exit":"/c","pages":1,"purchases":0,"cents":null,` +
+				window("00:31:00", "01:01:00"),
 		}},
 		"bids": {Bids, []string{
 			`{"bidder":1,"bids":3,` + window("00:00:00", "00:00:11"),
@@ -66,7 +81,13 @@ func TestSessionQueries(t *testing.T) {
 }
 
 func TestTopNBreaksTiesByTheIDsText(t *testing.T) {
-	log := logOf(click(9, 0, "/", 0), click(9, time.Second, "/", 0), click(3, 0, "/", 0), click(2, 0, "/", 0), click(10, 0, "/", 0))
+	log := logOf(
+		click(9, 0, "/", 0),
+		click(9, time.Second, "/", 0),
+		click(3, 0, "/", 0),
+		click(2, 0, "/", 0),
+		click(10, 0, "/", 0),
+	)
 	results := slices.Collect(TopN(log))
 	if len(results) != 5*3 {
 		t.Fatalf("%d results, not three for each of five windows", len(results))
@@ -78,10 +99,11 @@ func TestTopNBreaksTiesByTheIDsText(t *testing.T) {
 	}
 }
 
-func TestCheck(t *testing.T) {
+func TestACheckSaysHowResultsDiffer(t *testing.T) {
 	expected := Expect(Sessions, logOf(click(1, 0, "/", 0), click(2, 0, "/", 0)))
 	one := `{"user_id":"user-1","events":1,"cents":0,` + window("00:00:00", "00:30:00")
-	two := `{"_id":"x","window":{"end":"2025-03-01T01:30:00.000+01:00","start":"2025-03-01T00:00:00.000Z"},"cents":0,"events":1,"user_id":"user-2"}`
+	two := `{"_id":"x","window":{"end":"2025-03-01T01:30:00.000+01:00","start":"2025-03-01T00:00:00.000Z"},` +
+		`"cents":0,"events":1,"user_id":"user-2"}`
 	if err := checked(expected, two, one).Err(); err != nil {
 		t.Errorf("order and spelling count: %v", err)
 	}
@@ -97,7 +119,8 @@ func TestCheck(t *testing.T) {
 		{[]string{one, two, "{"}, false, "such as {"},
 	} {
 		check := checked(expected, c.results...)
-		if err := check.Err(); err == nil || !strings.Contains(err.Error(), c.says) || check.RightSoFar() != c.rightSoFar {
+		err := check.Err()
+		if err == nil || !strings.Contains(err.Error(), c.says) || check.RightSoFar() != c.rightSoFar {
 			t.Errorf("%q: %v, and right so far is %t", c.results, err, check.RightSoFar())
 		}
 	}

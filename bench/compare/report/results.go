@@ -1,7 +1,9 @@
-// Package report keeps the comparison's measurements, and shows them as tables and as a chart.
+// Package report keeps the comparison's measurements, and shows them as tables and as a chart. Markdown
+// and Chart are for the manual, and give only measurements. Targets is for developers.
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,7 +63,7 @@ var (
 // contenders are the engines that compute results.
 var contenders = append([]Engine{Sessionizer}, Peers...)
 
-// Outcome is how a run ended. Only one that finished has figures that count.
+// Outcome is how a run ended. Only a run that finished has figures that count.
 type Outcome string
 
 // The outcomes.
@@ -87,24 +89,30 @@ type Run struct {
 	Note    string `json:",omitempty"` // how far it got, or what went wrong
 	Events  int
 
-	CPU                   time.Duration // user and system, Redis's included
-	Rounds                int
-	LeastCPU, MostCPU     time.Duration // among the rounds
-	RedisCPU              time.Duration
-	BrokerCPU             time.Duration // 0 if not known
-	Wall                  time.Duration
-	PeakBytes, RedisBytes int64
+	Rounds int // the number of runs of which this is the median
+
+	CPU       time.Duration // user and system, Redis's included
+	LeastCPU  time.Duration // among the rounds
+	MostCPU   time.Duration
+	RedisCPU  time.Duration
+	BrokerCPU time.Duration // 0 if not known
+	Wall      time.Duration
+
+	PeakBytes  int64 // the engine's resident memory
+	RedisBytes int64
 }
 
 // Rate returns the events for each CPU-second.
 func (r Run) Rate() float64 { return float64(r.Events) / r.CPU.Seconds() }
 
-// Median returns the round of median CPU, with the most memory of any. If one did not finish, it returns that.
+// Median returns the round of median CPU, with the highest peaks of memory among the rounds. If a round
+// did not finish, Median returns that round.
 func Median(rounds []Run) Run {
 	if i := slices.IndexFunc(rounds, func(r Run) bool { return r.Outcome != Finished }); i >= 0 {
 		return rounds[i]
 	}
-	rounds = slices.SortedFunc(slices.Values(rounds), func(a, b Run) int { return int(a.CPU - b.CPU) })
+
+	rounds = slices.SortedFunc(slices.Values(rounds), func(a, b Run) int { return cmp.Compare(a.CPU, b.CPU) })
 	median := rounds[len(rounds)/2]
 	median.Rounds = len(rounds)
 	median.LeastCPU = rounds[0].CPU
@@ -132,8 +140,12 @@ type Barrier struct {
 	Bytes                   int64
 }
 
-// Barriers is a base case, the same with a hundred times the open sessions, and that with ten times the changed.
-type Barriers struct{ Few, Many, Busy Barrier }
+// Barriers is the three cases of the experiment on barriers.
+type Barriers struct {
+	Few  Barrier
+	Many Barrier // has a hundred times the open sessions of Few
+	Busy Barrier // has ten times the changed sessions of Many
+}
 
 // Results is all that has been measured.
 type Results struct {
@@ -149,15 +161,23 @@ type Results struct {
 	Barriers *Barriers
 }
 
-// Load returns what a file holds, which must be of the same scale and commit interval. With no file it returns empty Results.
+// Load returns what a file holds, which must be of the same scale and commit interval. With no file it
+// returns empty Results.
 func Load(path string, scale float64, commit time.Duration) (*Results, error) {
-	r := &Results{Scale: scale, Commit: commit, Versions: map[Engine]string{}, Latency: map[Workload]Latency{}}
+	r := &Results{
+		Scale:    scale,
+		Commit:   commit,
+		Versions: map[Engine]string{},
+		Latency:  map[Workload]Latency{},
+	}
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
+
 	if err := json.Unmarshal(text, r); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -179,12 +199,13 @@ func (r *Results) Save(path string) error {
 	return os.Rename(path+".new", path)
 }
 
-// Put adds a run, in place of an earlier one of the same key.
+// Put adds a run, in place of an earlier run with the same key.
 func (r *Results) Put(run Run) {
-	r.Runs = append(slices.DeleteFunc(r.Runs, func(old Run) bool { return old.Key == run.Key }), run)
+	r.Runs = slices.DeleteFunc(r.Runs, func(old Run) bool { return old.Key == run.Key })
+	r.Runs = append(r.Runs, run)
 }
 
-// Get returns a run, which has no Outcome if there is none.
+// Get returns the run with a key, or a Run with no Outcome if there is no such run.
 func (r *Results) Get(key Key) Run {
 	if i := slices.IndexFunc(r.Runs, func(run Run) bool { return run.Key == key }); i >= 0 {
 		return r.Runs[i]
@@ -192,8 +213,8 @@ func (r *Results) Get(key Key) Run {
 	return Run{}
 }
 
-// of returns an engine's runs of a workload.
-func (r *Results) of(workload Workload, engine Engine) (runs []Run) {
+// runsOf returns an engine's runs of a workload.
+func (r *Results) runsOf(workload Workload, engine Engine) (runs []Run) {
 	for _, store := range []Store{"", Heap, RocksDB} {
 		if run := r.Get(Key{Workload: workload, Engine: engine, Store: store}); run.Outcome != "" {
 			runs = append(runs, run)
@@ -204,15 +225,22 @@ func (r *Results) of(workload Workload, engine Engine) (runs []Run) {
 
 // best returns the run that counts for an engine: the fastest that finished, or else the first.
 func (r *Results) best(workload Workload, engine Engine) (best Run) {
-	for _, run := range r.of(workload, engine) {
-		if best.Outcome == "" || run.Outcome == Finished && (best.Outcome != Finished || run.CPU < best.CPU) {
+	for _, run := range r.runsOf(workload, engine) {
+		if best.Outcome == "" || run.beats(best) {
 			best = run
 		}
 	}
 	return best
 }
 
-// ratio returns a's rate over b's, if both finished.
+func (r Run) beats(other Run) bool {
+	if r.Outcome != Finished {
+		return false
+	}
+	return other.Outcome != Finished || r.CPU < other.CPU
+}
+
+// ratio returns a's rate over b's, and whether both runs finished.
 func ratio(a, b Run) (float64, bool) {
 	return a.Rate() / b.Rate(), a.Outcome == Finished && b.Outcome == Finished
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -11,18 +10,32 @@ import (
 
 var (
 	engineTitles = map[Engine]string{
-		Sessionizer: "sessionizer", Reader: "a consumer that only reads",
-		Flink: "Flink's windows", FlinkProcess: "Flink by hand", Streams: "Kafka Streams' windows", StreamsProcess: "Kafka Streams by hand",
+		Sessionizer:    "sessionizer",
+		Flink:          "Flink's windows",
+		FlinkProcess:   "Flink by hand",
+		Streams:        "Kafka Streams' windows",
+		StreamsProcess: "Kafka Streams by hand",
+		Reader:         "a consumer that only reads",
 	}
 	storeTitles    = map[Store]string{Heap: ", heap", RocksDB: ", RocksDB"}
 	workloadTitles = map[Workload]string{
-		Direct: "Direct", Shuffled: "Shuffled", Rich: "Rich aggregates", Nexmark: "Nexmark query 11", TopN: "Hopping Top-N", Hot: "One hot key",
-		Million: "A million open sessions", TenMillion: "Ten million open sessions", TenTimes: "Ten times the events",
+		Direct:     "Direct",
+		Shuffled:   "Shuffled",
+		Rich:       "Rich aggregates",
+		Nexmark:    "Nexmark query 11",
+		TopN:       "Hopping Top-N",
+		Hot:        "One hot key",
+		Million:    "A million open sessions",
+		TenMillion: "Ten million open sessions",
+		TenTimes:   "Ten times the events",
 	}
 )
 
 func (r *Results) title(w Workload) string {
-	return cmp.Or(workloadTitles[w], fmt.Sprintf("Direct, %g s commits", 10*r.Commit.Seconds()))
+	if w == LongCommit {
+		return fmt.Sprintf("Direct, %g s commits", 10*r.Commit.Seconds())
+	}
+	return workloadTitles[w]
 }
 
 // Title returns the engine's name, and its store's.
@@ -33,7 +46,13 @@ func (r Run) String() string {
 	if r.Outcome != Finished {
 		return fmt.Sprintf("%s, %s: %s: %s", r.Workload, r.Title(), r.Outcome, r.Note)
 	}
-	return fmt.Sprintf("%s, %s: %s events a CPU-second, in %s, with %s", r.Workload, r.Title(), rounded(r.Rate()), seconds(r.Wall), megabytes(r.PeakBytes))
+	return fmt.Sprintf("%s, %s: %s events a CPU-second, in %s, with %s",
+		r.Workload, r.Title(), rounded(r.Rate()), seconds(r.Wall), megabytes(r.PeakBytes))
+}
+
+// String returns the bytes, with the numbers of sessions.
+func (b Barrier) String() string {
+	return fmt.Sprintf("%s bytes for %s changed of %s", rounded(float64(b.Bytes)), count(b.Changed), count(b.Open))
 }
 
 // headline returns the rate, or why there is none.

@@ -1,10 +1,7 @@
-//go:build linux
-
 package rig
 
 import (
 	"bytes"
-	"errors"
 	"sync"
 
 	"github.com/pierrec/lz4/v4"
@@ -21,8 +18,11 @@ func (javaLZ4) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([
 	w := lz4Writers.Get().(*lz4.Writer)
 	defer lz4Writers.Put(w)
 	w.Reset(dst)
+
 	optionErr := w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))
-	if _, err := w.Write(src); errors.Join(optionErr, err, w.Close()) != nil {
+	_, writeErr := w.Write(src)
+	closeErr := w.Close()
+	if optionErr != nil || writeErr != nil || closeErr != nil {
 		return nil, kgo.CodecError
 	}
 	return dst.Bytes(), kgo.CodecLz4

@@ -15,10 +15,19 @@ import (
 
 // Build compiles one of this module's commands, such as cmd/sessionizer.
 func Build(ctx context.Context, command, binary string) error {
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/sessionizer/sessionizer/"+command).CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/sessionizer/sessionizer/"+command)
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building: %w\n%s", err, out)
 	}
 	return nil
+}
+
+// Environ turns settings of the form NAME=value into sessionizer's environment variables.
+func Environ(settings ...string) (environ []string) {
+	for _, setting := range settings {
+		environ = append(environ, "SESSIONIZER_"+setting)
+	}
+	return environ
 }
 
 // Usage is what a process took.
@@ -28,7 +37,7 @@ type Usage struct {
 	PeakBytes int64 // resident
 }
 
-// Execute runs a command to its end. An error holds its standard error.
+// Execute runs a command to its end. An error includes the command's standard error.
 func Execute(command *exec.Cmd) (u Usage, err error) {
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
@@ -38,7 +47,8 @@ func Execute(command *exec.Cmd) (u Usage, err error) {
 	}
 	exited := make(chan error)
 	go func() { exited <- command.Wait() }()
-	// The peak that wait reports would include this process's own, from before exec.
+
+	// The peak that wait reports would include this process's own peak from before exec, so poll instead.
 	for {
 		select {
 		case <-time.After(10 * time.Millisecond):
@@ -47,13 +57,14 @@ func Execute(command *exec.Cmd) (u Usage, err error) {
 			if err != nil {
 				return u, fmt.Errorf("%w\n%s", err, &stderr)
 			}
-			u.CPU, u.Wall = command.ProcessState.UserTime()+command.ProcessState.SystemTime(), time.Since(began)
+			u.CPU = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+			u.Wall = time.Since(began)
 			return u, nil
 		}
 	}
 }
 
-// PeakResident returns a process's most resident bytes so far, or 0 once it has gone.
+// PeakResident returns a process's peak resident bytes so far, or 0 once it has gone.
 func PeakResident(pid int) int64 {
 	var kib int64
 	_, _ = fmt.Sscan(ProcField(fmt.Sprintf("/proc/%d/status", pid), "VmHWM"), &kib)
@@ -64,7 +75,8 @@ func PeakResident(pid int) int64 {
 func ProcField(path, name string) string {
 	text, _ := os.ReadFile(path)
 	for line := range bytes.Lines(text) {
-		if key, value, _ := bytes.Cut(line, []byte(":")); string(bytes.TrimSpace(key)) == name {
+		key, value, _ := bytes.Cut(line, []byte(":"))
+		if string(bytes.TrimSpace(key)) == name {
 			return string(bytes.TrimSpace(value))
 		}
 	}
@@ -73,7 +85,8 @@ func ProcField(path, name string) string {
 
 // CPU returns a running process's user and system time so far, or 0 once it has gone.
 func CPU(pid int) time.Duration {
-	clock := ^pid<<3 | 2 // as clock_getcpuclockid makes it; /proc counts only hundredths of a second
+	// This is the id that clock_getcpuclockid returns. /proc would count only hundredths of a second.
+	clock := ^pid<<3 | 2
 	var t unix.Timespec
 	_ = unix.ClockGettime(int32(clock), &t)
 	return time.Duration(t.Nano())

@@ -8,31 +8,48 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// Partitioning says how a Producer chooses a record's partition.
+type Partitioning uint8
+
+const (
+	// ByKey puts all records of a key in one partition.
+	ByKey Partitioning = iota
+	// RoundRobin gives the records to the partitions in turn, so that sessions need the shuffle.
+	RoundRobin
+)
+
 // Producer fills a topic with lz4 batches.
 type Producer struct {
-	// Written, if set, is shown each record that the broker has taken: one at a time, and in each partition's order.
+	// Written, if set, is called with each record that the broker has acknowledged. The calls come one at
+	// a time, and in each partition's order.
 	Written func(*kgo.Record)
 
 	client  *kgo.Client
 	failure atomic.Pointer[error]
 }
 
-// NewProducer creates a topic. It puts each key in one partition, or deals the records out in turn.
-func (s *Servers) NewProducer(ctx context.Context, topic string, dealt bool) (*Producer, error) {
+// NewProducer creates a topic, and returns a Producer for it.
+func (s *Servers) NewProducer(ctx context.Context, topic string, partitioning Partitioning) (*Producer, error) {
 	if err := s.CreateTopic(ctx, topic); err != nil {
 		return nil, err
 	}
+
 	partitioner := kgo.StickyKeyPartitioner(nil)
-	if dealt {
+	if partitioning == RoundRobin {
 		partitioner = kgo.RoundRobinPartitioner()
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.Broker), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(partitioner),
-		kgo.WithCompressor(javaLZ4{}), kgo.ProducerBatchMaxBytes(128<<10),
-		kgo.MetadataMinAge(100*time.Millisecond)) // a new topic may have no leaders yet
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(s.Broker),
+		kgo.DefaultProduceTopic(topic),
+		kgo.RecordPartitioner(partitioner),
+		kgo.WithCompressor(javaLZ4{}),
+		kgo.ProducerBatchMaxBytes(128<<10),
+		kgo.MetadataMinAge(100*time.Millisecond), // A new topic may have no leaders yet.
+	)
 	return &Producer{client: client}, err
 }
 
-// PartitionOf returns where a Producer puts a key, unless it deals.
+// PartitionOf returns the partition that ByKey gives a key.
 func PartitionOf(key []byte) int {
 	return kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, Partitions)
 }
@@ -59,5 +76,5 @@ func (p *Producer) Flush(ctx context.Context) error {
 	return err
 }
 
-// Close drops what was not flushed.
+// Close drops the records that were not flushed.
 func (p *Producer) Close() { p.client.Close() }

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Partitions is the number that every topic has.
+// Partitions is the number of partitions in every topic.
 const Partitions = 6
 
 // Servers is a broker and a Redis.
@@ -24,7 +24,7 @@ type Servers struct {
 	Redis            *redis.Client
 }
 
-// Connect returns clients, which are yet to dial.
+// Connect returns clients for the servers. The clients dial at their first request.
 func Connect(broker, redisURL string) (*Servers, error) {
 	options, err := redis.ParseURL(redisURL)
 	if err != nil {
@@ -34,7 +34,12 @@ func Connect(broker, redisURL string) (*Servers, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Servers{Broker: broker, RedisURL: redisURL, Admin: admin, Redis: redis.NewClient(options)}, nil
+	return &Servers{
+		Broker:   broker,
+		RedisURL: redisURL,
+		Admin:    admin,
+		Redis:    redis.NewClient(options),
+	}, nil
 }
 
 // Close closes the clients.
@@ -45,7 +50,8 @@ func (s *Servers) Close() {
 
 // CreateTopic makes a topic that keeps its records, however old their timestamps are.
 func (s *Servers) CreateTopic(ctx context.Context, topic string) error {
-	if _, err := s.Admin.CreateTopic(ctx, Partitions, -1, map[string]*string{"retention.ms": new("-1")}, topic); err != nil {
+	configs := map[string]*string{"retention.ms": new("-1")}
+	if _, err := s.Admin.CreateTopic(ctx, Partitions, -1, configs, topic); err != nil {
 		return fmt.Errorf("creating the topic %s: %w", topic, err)
 	}
 	return nil
@@ -61,10 +67,12 @@ func (s *Servers) Groups(ctx context.Context, prefix string) []string {
 func (s *Servers) Delete(prefix string) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
+
 	topics, _ := s.Admin.ListTopics(ctx)
 	_, _ = s.Admin.DeleteTopics(ctx, withPrefix(topics.Names(), prefix)...)
 	_, _ = s.Admin.DeleteGroups(ctx, s.Groups(ctx, prefix)...)
-	s.Redis.Del(ctx, s.Redis.Keys(ctx, prefix+"*").Val()...) // not UNLINK, whose work the next run would pay for
+	// UNLINK would free the keys in the background, and the next run would pay for that.
+	s.Redis.Del(ctx, s.Redis.Keys(ctx, prefix+"*").Val()...)
 }
 
 func withPrefix(names []string, prefix string) []string {
