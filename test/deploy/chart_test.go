@@ -38,19 +38,25 @@ func TestTheChartGivesObjectsThatFitTogether(t *testing.T) {
 
 func checkSelectors(t *testing.T, r *release) {
 	t.Helper()
-	selectors := map[string]labels.Set{"StatefulSet": r.set.Spec.Selector.MatchLabels, "Service": r.service.Spec.Selector}
+	selectors := map[string]labels.Set{
+		"StatefulSet": r.set.Spec.Selector.MatchLabels,
+		"Service":     r.service.Spec.Selector,
+	}
 	if r.budget != nil {
 		selectors["PodDisruptionBudget"] = r.budget.Spec.Selector.MatchLabels
 	}
 	for _, spread := range r.set.Spec.Template.Spec.TopologySpreadConstraints {
 		selectors[spread.TopologyKey] = spread.LabelSelector.MatchLabels
 	}
+
 	other := renderAs(t, "other", r.namespace, least(t))
 	for name, set := range selectors {
 		selects := func(pod labels.Set) bool { return set.AsSelector().Matches(pod) }
-		equal(t, "whether the "+name+" selects a replica, the command and another release's replica",
-			[]bool{selects(r.set.Spec.Template.Labels), selects(r.command.Labels), selects(other.set.Spec.Template.Labels)}, []bool{true, false, false})
+		equal(t, "whether the "+name+" selects a replica", selects(r.set.Spec.Template.Labels), true)
+		equal(t, "whether the "+name+" selects the command", selects(r.command.Labels), false)
+		equal(t, "whether the "+name+" selects another release", selects(other.set.Spec.Template.Labels), false)
 	}
+
 	equal(t, "the StatefulSet's Service", r.set.Spec.ServiceName, r.service.Name)
 	port := r.container().Ports[0]
 	equal(t, "the Service's target", r.service.Spec.Ports[0].TargetPort.StrVal, port.Name)
@@ -62,23 +68,28 @@ func checkPod(t *testing.T, r *release, pod core.PodTemplateSpec) {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	must(t, err)
 	restricted := security.LevelVersion{Level: security.LevelRestricted, Version: security.LatestVersion()}
-	if verdict := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec)); !verdict.Allowed {
-		t.Errorf("the restricted level refuses the pod: %s", verdict.ForbiddenDetail())
+	result := policy.AggregateCheckResults(evaluator.EvaluatePod(restricted, &pod.ObjectMeta, &pod.Spec))
+	if !result.Allowed {
+		t.Errorf("the restricted level refuses the pod: %s", result.ForbiddenDetail())
 	}
+
 	equal(t, "service links", pod.Spec.EnableServiceLinks, new(false))
 	account := "default"
 	if r.account != nil {
 		account = r.account.Name
 	}
 	equal(t, "the account", pod.Spec.ServiceAccountName, account)
-	volumes, mounts := labels.Set{}, labels.Set{}
+
+	volumes := labels.Set{}
 	for _, volume := range pod.Spec.Volumes {
-		if volumes[volume.Name] = ""; volume.ConfigMap != nil && r.configMaps[volume.ConfigMap.Name] == nil {
+		volumes[volume.Name] = ""
+		if volume.ConfigMap != nil && r.configMaps[volume.ConfigMap.Name] == nil {
 			t.Errorf("there is no ConfigMap %s", volume.ConfigMap.Name)
 		}
 	}
+	mounts := labels.Set{}
 	for _, mount := range pod.Spec.Containers[0].VolumeMounts {
-		mounts[mount.Name] = mount.SubPath // with one, rotation would go unseen
+		mounts[mount.Name] = mount.SubPath // A mount with a subpath would not see a secret rotate.
 	}
 	equal(t, "the mounts", mounts, volumes)
 }
@@ -91,19 +102,30 @@ func TestThePodsRunAsTheImagesUser(t *testing.T) {
 
 func TestEveryReleaseGetsValidNamesAndIdentitiesOfItsOwn(t *testing.T) {
 	t.Parallel()
-	long, seen := strings.Repeat("a", 52), map[string]bool{}
-	for _, c := range [][3]string{
-		{"visits", "shop", ""}, {"visits", "staging", ""}, {"visits", "shop", "east"}, {"sessionizer", "shop", ""},
-		{"a.b", "shop", ""}, {"a-b", "shop", ""}, {"2026", "2026", ""}, {long[:35], "shop", ""}, {long + "x", long, long}, {long + "y", long, long},
+	long := strings.Repeat("a", 52)
+	seen := map[string]bool{}
+	for _, c := range []struct{ release, namespace, cluster string }{
+		{"visits", "shop", ""},
+		{"visits", "staging", ""},
+		{"visits", "shop", "east"},
+		{"sessionizer", "shop", ""},
+		{"a.b", "shop", ""},
+		{"a-b", "shop", ""},
+		{"2026", "2026", ""},
+		{long[:35], "shop", ""},
+		{long + "x", long, long},
+		{long + "y", long, long},
 	} {
-		r := renderAs(t, c[0], c[1], least(t), most(t), fmt.Sprintf("clusterName: %q", c[2]))
+		r := renderAs(t, c.release, c.namespace, least(t), most(t), fmt.Sprintf("clusterName: %q", c.cluster))
+		faults := validation.IsDNS1035Label(r.service.Name)
 		// The controller labels each pod with this name and a hash.
-		faults := append(validation.IsDNS1035Label(r.service.Name), validation.IsValidLabelValue(r.set.Name+"-0123456789")...)
+		faults = append(faults, validation.IsValidLabelValue(r.set.Name+"-0123456789")...)
 		for _, object := range r.objects {
 			faults = append(faults, validation.IsDNS1123Subdomain(object.GetName())...)
 		}
-		equal(t, "faults in the names of "+c[0], faults, nil)
-		mentions(t, r.service.Name, "sessionizer") // files/alerts.yaml goes by that
+		equal(t, "faults in the names of "+c.release, faults, nil)
+		mentions(t, r.service.Name, "sessionizer") // files/alerts.yaml selects its series by that word.
+
 		for ordinal := range 2 {
 			id := replicaVariables(r, ordinal)["SESSIONIZER_INSTANCE_ID"]
 			if seen[id] {
@@ -119,21 +141,34 @@ func TestOnlyAChangeThatThePodsSeeRollsThem(t *testing.T) {
 	const installed = "{query: SELECT 1, files: {a.avsc: a}, binaryFiles: {a.wasm: AAAA}}"
 	before := render(t, installed).set
 	for change, rolls := range map[string]bool{
-		"query: SELECT 2": true, "files: {a.avsc: b}": true, "binaryFiles: {a.wasm: BBBB}": true, "settings: {START: latest}": true,
-		"replicas: 5": false, "stopped: true": false, "serviceMonitor: {enabled: true}": false, "command: {args: [state]}": false,
+		"query: SELECT 2":                 true,
+		"files: {a.avsc: b}":              true,
+		"binaryFiles: {a.wasm: BBBB}":     true,
+		"settings: {START: latest}":       true,
+		"replicas: 5":                     false,
+		"stopped: true":                   false,
+		"serviceMonitor: {enabled: true}": false,
+		"command: {args: [state]}":        false,
 	} {
 		after := render(t, installed, change).set
-		equal(t, "whether the pods roll for "+change, toYAML(t, after.Spec.Template) != toYAML(t, before.Spec.Template), rolls)
-		equal(t, "what cannot change in a StatefulSet", []any{after.Name, after.Spec.Selector}, []any{before.Name, before.Spec.Selector})
+		changed := toYAML(t, after.Spec.Template) != toYAML(t, before.Spec.Template)
+		equal(t, "whether the pods roll for "+change, changed, rolls)
+		// These cannot change in a StatefulSet.
+		equal(t, "the name", after.Name, before.Name)
+		equal(t, "the selector", after.Spec.Selector, before.Spec.Selector)
 	}
 }
 
 func TestAGenerationIsAnotherStatefulSetBehindTheSameService(t *testing.T) {
 	t.Parallel()
-	first, second := render(t), render(t, "generation: 2")
-	equal(t, "the names", []string{first.set.Name, second.set.Name}, []string{"visits-sessionizer", "visits-sessionizer-g2"})
+	first := render(t)
+	second := render(t, "generation: 2")
+	equal(t, "the first name", first.set.Name, "visits-sessionizer")
+	equal(t, "the second name", second.set.Name, "visits-sessionizer-g2")
 	equal(t, "the Service", second.service, first.service)
-	if labels.SelectorFromSet(first.set.Spec.Selector.MatchLabels).Matches(labels.Set(second.set.Spec.Template.Labels)) {
+
+	selector := labels.SelectorFromSet(first.set.Spec.Selector.MatchLabels)
+	if selector.Matches(labels.Set(second.set.Spec.Template.Labels)) {
 		t.Error("the first StatefulSet selects the pods of the second")
 	}
 }
@@ -145,19 +180,22 @@ func TestNothingStallsAStartAnUpdateOrADrain(t *testing.T) {
 	equal(t, "the policy", r.set.Spec.PodManagementPolicy, "Parallel")
 	equal(t, "the budget", *r.budget.Spec.MaxUnavailable, intstr.FromInt32(1))
 	equal(t, "evicting pods that are not ready", *r.budget.Spec.UnhealthyPodEvictionPolicy, "AlwaysAllow")
-	c := r.container()
-	equal(t, "the probes", []string{c.StartupProbe.HTTPGet.Path, c.LivenessProbe.HTTPGet.Path, c.ReadinessProbe.HTTPGet.Path}, []string{"/healthz", "/healthz", "/readyz"})
+	equal(t, "the startup probe", r.container().StartupProbe.HTTPGet.Path, "/healthz")
+	equal(t, "the liveness probe", r.container().LivenessProbe.HTTPGet.Path, "/healthz")
+	equal(t, "the readiness probe", r.container().ReadinessProbe.HTTPGet.Path, "/readyz")
 	equal(t, "the replicas when stopped", *render(t, "stopped: true").set.Spec.Replicas, 0)
 }
 
 func TestTheNotesWarn(t *testing.T) {
 	t.Parallel()
 	notes := func(values string) string {
-		output, err := helm(t, []string{least(t), values}, "install", "visits", "helm", "--namespace", "shop", "--dry-run=client")
+		output, err := helm(t, []string{least(t), values},
+			"install", "visits", "helm", "--namespace", "shop", "--dry-run=client")
 		must(t, err)
 		_, notes, _ := strings.Cut(output, "\nNOTES:\n")
 		return notes
 	}
+
 	plain := notes("")
 	mentions(t, plain, "kubectl -n shop rollout status statefulset/visits-sessionizer\n")
 	for values, warning := range map[string]string{
@@ -168,7 +206,8 @@ func TestTheNotesWarn(t *testing.T) {
 		"stopped: true":                                           "is stopped",
 	} {
 		got := notes(values)
-		if mentions(t, got, warning); strings.Contains(plain, warning) || strings.Contains(got, "hunter2") {
+		mentions(t, got, warning)
+		if strings.Contains(plain, warning) || strings.Contains(got, "hunter2") {
 			t.Errorf("%q is always said, or with the password", warning)
 		}
 	}

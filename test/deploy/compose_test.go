@@ -12,12 +12,12 @@ import (
 
 func TestComposeShowsSessionsAndSurvivesDownAndUp(t *testing.T) {
 	t.Parallel()
-	e := newEngine(t)
-	published := func(name string) string { return "127.0.0.1:" + e.services[name].Ports[0].Published }
+	d := newDocker(t)
+	published := func(name string) string { return "127.0.0.1:" + d.services[name].Ports[0].Published }
 	session := regexp.MustCompile(`(?m)^\{"user_id":"user-\d+","events":\d+,.*"_id":"\w+"`)
 	upUntilASession := func() string {
-		e.up()
-		viewer := e.running["sessions"]
+		d.up()
+		viewer := d.running["sessions"]
 		viewer.until("shows a session", func() bool { return session.MatchString(viewer.output()) })
 		return session.FindString(viewer.output())
 	}
@@ -25,33 +25,42 @@ func TestComposeShowsSessionsAndSurvivesDownAndUp(t *testing.T) {
 	first := upUntilASession()
 	page, _ := get(t, published("sessionizer"), "/status")
 	mentions(t, page, "clicks")
-	e.down()
+	d.down()
 
 	if upUntilASession() == first {
 		t.Errorf("the session %s is shown again", first)
 	}
-	fromHost := variables{"SESSIONIZER_BROKERS": published("kafka"), "SESSIONIZER_INPUT_TOPICS": "sessions", "SESSIONIZER_QUERY": "SELECT * FROM sessions"}
+	fromHost := variables{
+		"SESSIONIZER_BROKERS":      published("kafka"),
+		"SESSIONIZER_INPUT_TOPICS": "sessions",
+		"SESSIONIZER_QUERY":        "SELECT * FROM sessions",
+	}
 	all := start(t, "a reader on the host", fromHost, image(t).command("preview", "--until-end")...).succeeds()
 	equal(t, "the times that the first session is in the topic", strings.Count(all, first), 1)
+
 	metrics, _ := get(t, published("sessionizer"), "/metrics")
-	mentions(t, metrics, "\nsessionizer_state_repairs_total 0\n") // Redis has kept its keys
-	equal(t, "Redis's persistence", run(t, root, nil, "redis-cli", "-p", e.port("redis", "6379"), "config", "get", "appendonly"), "appendonly\nyes\n")
+	mentions(t, metrics, "\nsessionizer_state_repairs_total 0\n") // Redis has kept its keys.
+	persistence := run(t, root, nil, "redis-cli", "-p", d.port("redis", "6379"), "config", "get", "appendonly")
+	equal(t, "Redis's persistence", persistence, "appendonly\nyes\n")
 }
 
 func TestComposeKeepsToLoopbackAndToTheTestedBroker(t *testing.T) {
 	t.Parallel()
-	e := newEngine(t)
-	for name, s := range e.services {
+	d := newDocker(t)
+	for name, s := range d.services {
 		for _, port := range s.Ports {
 			equal(t, "the address of "+name, port.HostIP, "127.0.0.1")
 		}
 		// The image's check asks the service, which the other commands do not run.
-		if s.Image == "" && s.Healthcheck.Disable != (s.Command != nil) {
+		runsAnotherCommand := s.Command != nil
+		if s.isOurs() && s.Healthcheck.Disable != runsAnotherCommand {
 			t.Errorf("%s has the wrong health check", name)
 		}
 	}
-	tested := regexp.MustCompile(`kafka_2.13</artifactId>\s*<version>(.*)<`).FindStringSubmatch(read(t, "scripts/kafka/pom.xml"))[1]
-	equal(t, "the broker", e.services["kafka"].Image, "apache/kafka:"+tested)
+
+	version := regexp.MustCompile(`kafka_2.13</artifactId>\s*<version>(.*)<`)
+	tested := version.FindStringSubmatch(read(t, "scripts/kafka/pom.xml"))[1]
+	equal(t, "the broker", d.services["kafka"].Image, "apache/kafka:"+tested)
 }
 
 // mounted copies the files that a service mounts into a folder that stands for its root.
@@ -69,16 +78,17 @@ func mounted(t *testing.T, s service) (dir string) {
 
 func TestComposeGivesPrometheusTheServiceAndTheAlerts(t *testing.T) {
 	t.Parallel()
-	dir := mounted(t, newEngine(t).services["prometheus"]) + "/etc/prometheus"
+	dir := mounted(t, newDocker(t).services["prometheus"]) + "/etc/prometheus"
 	mentions(t, run(t, dir, nil, "promtool", "check", "config", "prometheus.yml"), "1 rule files found")
 	equal(t, "the alerts", run(t, dir, nil, "cat", "alerts.yaml"), read(t, "helm/files/alerts.yaml"))
-	mentions(t, run(t, dir, nil, "cat", "prometheus.yml"), "job_name: sessionizer", `"sessionizer`+image(t).env["SESSIONIZER_HTTP_ADDR"]+`"`)
+	target := `"sessionizer` + image(t).env["SESSIONIZER_HTTP_ADDR"] + `"`
+	mentions(t, run(t, dir, nil, "cat", "prometheus.yml"), "job_name: sessionizer", target)
 }
 
 func TestComposeGivesGrafanaPrometheusAndTheDashboard(t *testing.T) {
 	t.Parallel()
-	e := newEngine(t)
-	grafana := e.services["grafana"]
+	d := newDocker(t)
+	grafana := d.services["grafana"]
 	dir := mounted(t, grafana)
 	var provisioned struct {
 		Datasources []struct{ URL string }
@@ -87,7 +97,9 @@ func TestComposeGivesGrafanaPrometheusAndTheDashboard(t *testing.T) {
 	for _, file := range []string{"datasources/prometheus.yaml", "dashboards/sessionizer.yaml"} {
 		must(t, yaml.Unmarshal([]byte(run(t, dir, nil, "cat", "etc/grafana/provisioning/"+file)), &provisioned))
 	}
-	equal(t, "the data source", e.move("sessionizer", provisioned.Datasources[0].URL), "http://127.0.0.1:"+e.services["prometheus"].Ports[0].Published)
+
+	prometheus := "http://127.0.0.1:" + d.services["prometheus"].Ports[0].Published
+	equal(t, "the data source", d.localize("sessionizer", provisioned.Datasources[0].URL), prometheus)
 	home := grafana.Environment["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
 	equal(t, "the dashboards' folder", provisioned.Providers[0].Options.Path, filepath.Dir(home))
 	equal(t, "the dashboard", run(t, dir, nil, "cat", "."+home), read(t, "helm/files/dashboard.json"))

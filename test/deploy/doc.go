@@ -3,5 +3,5 @@
 // and no cluster: it runs what they would run, as processes on loopback.
 //
 // It is a module of its own, to keep Kubernetes' types out of the product's.
-// scripts/test-deploy provides its tools. Nothing is skipped for want of one.
+// "make test-deploy" provides its tools and servers. No test is skipped for want of them.
 package deploy

@@ -23,11 +23,18 @@ var otherArch = flag.String("arch", "", "also build the image for this architect
 
 const imageVersion = "v1.2.3-image"
 
-// stage is one of the Dockerfile, built in a folder that stands for its root.
+// stage is a stage of the Dockerfile, built in a folder that stands for its root.
 type stage struct {
-	dir, workdir, user           string
-	args, env                    variables
-	entrypoint, cmd, healthcheck []string
+	dir string
+
+	// What the instructions of the same names have set.
+	workdir     string
+	user        string
+	args        variables
+	env         variables
+	entrypoint  []string
+	cmd         []string
+	healthcheck []string
 }
 
 // program returns a command line of the image, with its first word as a path on this machine.
@@ -61,14 +68,16 @@ func image(t *testing.T) *stage {
 // build follows the Dockerfile, with this machine's Go in place of the base images.
 func build(t *testing.T, goos, goarch string) (s *stage) {
 	given := variables{"TARGETOS": goos, "TARGETARCH": goarch, "VERSION": imageVersion}
-	context, stages := buildContext(t), map[string]*stage{}
+	context := buildContext(t)
+	stages := map[string]*stage{}
 	for line := range strings.Lines(strings.ReplaceAll(read(t, "Dockerfile"), "\\\n", "")) {
 		instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		words := strings.Fields(rest)
 		switch instruction {
 		case "", "#", "LABEL", "EXPOSE":
+			// These do not affect what runs.
 		case "FROM":
-			dir, err := os.MkdirTemp(scratch, "stage") //nolint:usetesting // the image outlives the test that builds it
+			dir, err := os.MkdirTemp(scratch, "stage") //nolint:usetesting // The image outlives this test.
 			must(t, err)
 			s = &stage{dir: dir, args: variables{}, env: variables{}}
 			stages[words[len(words)-1]] = s
@@ -84,7 +93,8 @@ func build(t *testing.T, goos, goarch string) (s *stage) {
 		case "COPY":
 			from := context
 			if name, ok := strings.CutPrefix(words[0], "--from="); ok {
-				from, words = stages[name].dir, words[1:]
+				from = stages[name].dir
+				words = words[1:]
 			}
 			s.copy(t, from, words[:len(words)-1], words[len(words)-1])
 		case "RUN":
@@ -104,6 +114,7 @@ func build(t *testing.T, goos, goarch string) (s *stage) {
 	return s
 }
 
+// execForm reads a command that is written as a JSON array.
 func execForm(t *testing.T, text string) (args []string) {
 	if err := json.Unmarshal([]byte(text), &args); err != nil {
 		t.Fatalf("the image has no shell for %s", text)
@@ -125,6 +136,7 @@ func (s *stage) copy(t *testing.T, from string, sources []string, target string)
 	}
 }
 
+// ignored returns a function that reports whether .dockerignore excludes a file.
 func ignored(t *testing.T) func(name string) bool {
 	patterns, err := ignorefile.ReadAll(strings.NewReader(read(t, ".dockerignore")))
 	must(t, err)
@@ -139,16 +151,21 @@ func ignored(t *testing.T) func(name string) bool {
 
 // buildContext copies what Docker would send to the builder.
 func buildContext(t *testing.T) string {
-	dir, isIgnored := t.TempDir(), ignored(t)
-	must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !isIgnored(name) {
+	dir := t.TempDir()
+	isIgnored := ignored(t)
+	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if os.IsNotExist(err) {
+			return nil // A running broker deletes files.
+		}
+		if err != nil {
+			return err
+		}
+		if entry.Type().IsRegular() && !isIgnored(name) {
 			write(t, filepath.Join(dir, name), read(t, name))
 		}
-		if os.IsNotExist(err) { // a running broker deletes files
-			return nil
-		}
-		return err
-	}))
+		return nil
+	})
+	must(t, err)
 	return dir
 }
 
@@ -157,8 +174,11 @@ func checkStatic(t *testing.T, binary, goarch string) {
 	file, err := elf.Open(binary)
 	must(t, err)
 	defer file.Close()
-	equal(t, "the machine", file.Machine, map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}[goarch])
-	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
+
+	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+	equal(t, "the machine", file.Machine, machines[goarch])
+	isDynamic := func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }
+	if slices.ContainsFunc(file.Progs, isDynamic) {
 		t.Errorf("%s is linked dynamically", binary)
 	}
 }
@@ -166,7 +186,8 @@ func checkStatic(t *testing.T, binary, goarch string) {
 func TestTheImageHasAStaticBinaryWithItsVersion(t *testing.T) {
 	t.Parallel()
 	checkStatic(t, image(t).command()[0], runtime.GOARCH)
-	mentions(t, start(t, "version", image(t).env, image(t).command("version")...).succeeds(), "sessionizer "+imageVersion+" ")
+	version := start(t, "version", image(t).env, image(t).command("version")...).succeeds()
+	mentions(t, version, "sessionizer "+imageVersion+" ")
 	if *otherArch != "" {
 		checkStatic(t, build(t, "linux", *otherArch).command()[0], *otherArch)
 	}
@@ -187,7 +208,9 @@ func TestTheImageIsUnhealthyWithNoService(t *testing.T) {
 func TestTheBuilderGetsNothingPrivate(t *testing.T) {
 	t.Parallel()
 	isIgnored := ignored(t)
-	for _, name := range []string{".env", ".git/config", "values.yaml", "client.key", ".servers/run/certificates/ca.key", "bin/sessionizer"} {
+	for _, name := range []string{
+		".env", ".git/config", "values.yaml", "client.key", ".servers/run/certificates/ca.key", "bin/sessionizer",
+	} {
 		if !isIgnored(name) {
 			t.Errorf("%s would be sent", name)
 		}

@@ -15,7 +15,7 @@ import (
 // Its methods do a kubelet's work.
 type cluster map[string]string
 
-// lookup gives a missing key's name for its content.
+// lookup returns a key's content. For a missing key it returns the key's name instead.
 func (c cluster) lookup(kind, name, key string) string {
 	id := kind + " " + name + "/" + key
 	if content, ok := c[id]; ok {
@@ -39,6 +39,7 @@ func expand(text string, env variables) string {
 	})
 }
 
+// variables returns the environment of a pod's container.
 func (c cluster) variables(podName string, pod core.PodSpec) variables {
 	env := variables{}
 	for _, v := range pod.Containers[0].Env {
@@ -62,31 +63,41 @@ func replicaVariables(r *release, ordinal int) variables {
 
 // files returns the content of the container's mounts, by path.
 func (c cluster) files(t *testing.T, r *release, pod core.PodSpec) map[string]string {
-	files, mountPaths := map[string]string{}, map[string]string{}
+	mountPaths := map[string]string{}
 	for _, mount := range pod.Containers[0].VolumeMounts {
 		mountPaths[mount.Name] = mount.MountPath
 	}
+
+	files := map[string]string{}
 	for _, volume := range pod.Volumes {
-		content := map[string]string{}
-		if volume.ConfigMap != nil {
-			content = project(t, r.configMaps[volume.ConfigMap.Name], volume.ConfigMap.Items)
-		} else {
-			equal(t, "the mode", *volume.Projected.DefaultMode, 0o444)
-			for _, source := range volume.Projected.Sources {
-				if s := source.Secret; s != nil {
-					content[s.Items[0].Path] = c.lookup("secret", s.Name, s.Items[0].Key)
-				} else {
-					content[source.ConfigMap.Items[0].Path] = c.lookup("configMap", source.ConfigMap.Name, source.ConfigMap.Items[0].Key)
-				}
-			}
-		}
-		for name, text := range content {
+		for name, text := range c.volumeFiles(t, r, volume) {
 			files[path.Join(mountPaths[volume.Name], name)] = text
 		}
 	}
 	return files
 }
 
+// volumeFiles returns the content of a volume, by path within the volume.
+func (c cluster) volumeFiles(t *testing.T, r *release, volume core.Volume) map[string]string {
+	if volume.ConfigMap != nil {
+		return project(t, r.configMaps[volume.ConfigMap.Name], volume.ConfigMap.Items)
+	}
+
+	equal(t, "the mode", *volume.Projected.DefaultMode, 0o444)
+	files := map[string]string{}
+	for _, source := range volume.Projected.Sources {
+		if source.Secret != nil {
+			item := source.Secret.Items[0]
+			files[item.Path] = c.lookup("secret", source.Secret.Name, item.Key)
+		} else {
+			item := source.ConfigMap.Items[0]
+			files[item.Path] = c.lookup("configMap", source.ConfigMap.Name, item.Key)
+		}
+	}
+	return files
+}
+
+// project returns the files that some items of a ConfigMap give. With no items, each key is a file.
 func project(t *testing.T, configMap *core.ConfigMap, items []core.KeyToPath) map[string]string {
 	byKey := variables(configMap.Data).with(nil)
 	for key, content := range configMap.BinaryData {
@@ -95,6 +106,7 @@ func project(t *testing.T, configMap *core.ConfigMap, items []core.KeyToPath) ma
 	if items == nil {
 		return byKey
 	}
+
 	byPath := map[string]string{}
 	for _, item := range items {
 		content, ok := byKey[item.Key]
@@ -108,16 +120,19 @@ func project(t *testing.T, configMap *core.ConfigMap, items []core.KeyToPath) ma
 
 // start runs a pod in the image. Only its mounts and its HTTP address are moved.
 func (c cluster) start(t *testing.T, r *release, name string, pod core.PodSpec) *process {
-	dir, env := t.TempDir(), image(t).env.with(c.variables(name, pod))
+	dir := t.TempDir()
 	for file, content := range c.files(t, r, pod) {
 		write(t, filepath.Join(dir, file), content)
 	}
+
+	env := image(t).env.with(c.variables(name, pod))
 	for _, mount := range pod.Containers[0].VolumeMounts {
 		for name, value := range env {
 			env[name] = strings.ReplaceAll(value, mount.MountPath+"/", dir+mount.MountPath+"/")
 		}
 	}
 	env["SESSIONIZER_HTTP_ADDR"] = "127.0.0.1:" + freePort(t)
+
 	var args []string
 	for _, arg := range pod.Containers[0].Args {
 		args = append(args, expand(arg, env))

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	monitoring "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
-	"go.yaml.in/yaml/v2" // which, unlike Kubernetes' parser, keeps promtool's 0x60 as text
+	"go.yaml.in/yaml/v2" // Unlike Kubernetes' parser, it keeps promtool's 0x60 as text
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -19,7 +19,7 @@ func TestTheAlertsPassTheirTests(t *testing.T) {
 	run(t, root, nil, "promtool", "test", "rules", "test/deploy/alerts_test.yaml")
 }
 
-// alertCase is one of alerts_test.yaml, which asks which alerts have fired.
+// alertCase is a case of alerts_test.yaml, which asks which alerts have fired.
 type alertCase struct {
 	Interval  string
 	Input     []series   `yaml:"input_series"`
@@ -42,7 +42,9 @@ type sample struct {
 // firingCase returns a case of one pipeline in which an alert fires.
 func firingCase(t *testing.T, cases []alertCase, alert string) alertCase {
 	for _, c := range cases {
-		if text := fmt.Sprint(c); len(c.Questions) == 1 && strings.Contains(text, `"`+alert+`"`) && !strings.Contains(text, "namespace") {
+		text := fmt.Sprint(c)
+		hasOnePipeline := !strings.Contains(text, "namespace")
+		if hasOnePipeline && len(c.Questions) == 1 && strings.Contains(text, `"`+alert+`"`) {
 			return c
 		}
 	}
@@ -54,7 +56,8 @@ func firingCase(t *testing.T, cases []alertCase, alert string) alertCase {
 func (c alertCase) inputOf(pipelines ...string) (input []series) {
 	for _, pipeline := range pipelines {
 		for _, s := range c.Input {
-			input = append(input, series{strings.Replace(s.Series, `job="sessionizer"`, pipeline, 1), s.Values})
+			s.Series = strings.Replace(s.Series, `job="sessionizer"`, pipeline, 1)
+			input = append(input, s)
 		}
 	}
 	return input
@@ -75,14 +78,19 @@ func TestAReleaseAlertsForItselfAndNoOther(t *testing.T) {
 	r := render(t, monitored, "fullnameOverride: visits")
 	var file struct{ Tests []alertCase }
 	must(t, yaml.Unmarshal([]byte(read(t, "test/deploy/alerts_test.yaml")), &file))
+
 	var cases []alertCase
 	for name := range alerts(r.rule.Spec) {
-		c := firingCase(t, file.Tests, name)
-		others := c.inputOf(`job="visits", namespace="staging"`, `job="carts-sessionizer", namespace="shop"`)
-		cases = append(cases,
-			alertCase{c.Interval, c.inputOf(`job="` + r.service.Name + `", namespace="shop"`), c.Questions},
-			alertCase{c.Interval, others, []question{{c.Questions[0].Expr, c.Questions[0].Time, nil}}})
+		firing := firingCase(t, file.Tests, name)
+		own := firing
+		own.Input = firing.inputOf(`job="` + r.service.Name + `", namespace="shop"`)
+
+		others := firing
+		others.Input = firing.inputOf(`job="visits", namespace="staging"`, `job="carts-sessionizer", namespace="shop"`)
+		others.Questions = []question{{Expr: firing.Questions[0].Expr, Time: firing.Questions[0].Time}} // No alert fires.
+		cases = append(cases, own, others)
 	}
+
 	tests, err := yaml.Marshal(cases)
 	must(t, err)
 	dir := t.TempDir()
@@ -94,24 +102,31 @@ func TestAReleaseAlertsForItselfAndNoOther(t *testing.T) {
 func TestTheChartHasTheSharedAlertsAndDashboard(t *testing.T) {
 	t.Parallel()
 	r := render(t, most(t))
-	want, got := alerts(*decode(t, read(t, "helm/files/alerts.yaml"), new(*monitoring.PrometheusRuleSpec))), alerts(r.rule.Spec)
+	shared := decode(t, read(t, "helm/files/alerts.yaml"), new(*monitoring.PrometheusRuleSpec))
+	want := alerts(*shared)
+	got := alerts(r.rule.Spec)
 	delete(want, "SessionizerRebalancing")
 	for name, rule := range want {
-		rule.Expr, rule.Labels["team"] = got[name].Expr, "data"
+		rule.Expr = got[name].Expr
+		rule.Labels["team"] = "data"
 		rule.Annotations["runbook_url"] = "https://wiki.example/runbook#" + strings.ToLower(name)
 		want[name] = rule
 	}
 	equal(t, "the alerts", got, want)
 
 	dashboard := r.configMaps["visits-sessionizer-dashboard"]
-	equal(t, "the dashboard", dashboard.Data, map[string]string{"sessionizer.json": read(t, "helm/files/dashboard.json")})
-	equal(t, "where Grafana finds it", []string{dashboard.Namespace, dashboard.Labels["grafana_dashboard"]}, []string{"monitoring", "1"})
+	files := map[string]string{"sessionizer.json": read(t, "helm/files/dashboard.json")}
+	equal(t, "the dashboard", dashboard.Data, files)
+	equal(t, "the dashboard's namespace", dashboard.Namespace, "monitoring")
+	equal(t, "the label by which Grafana finds it", dashboard.Labels["grafana_dashboard"], "1")
 }
 
 func TestTheServiceMonitorFindsOnlyItsService(t *testing.T) {
 	t.Parallel()
-	r, other := render(t, monitored), renderAs(t, "carts", "shop", least(t))
+	r := render(t, monitored)
+	other := renderAs(t, "carts", "shop", least(t))
 	selector := labels.SelectorFromSet(r.monitor.Spec.Selector.MatchLabels)
-	equal(t, "whether it selects its own and another", []bool{selector.Matches(labels.Set(r.service.Labels)), selector.Matches(labels.Set(other.service.Labels))}, []bool{true, false})
+	equal(t, "whether it selects its own Service", selector.Matches(labels.Set(r.service.Labels)), true)
+	equal(t, "whether it selects another Service", selector.Matches(labels.Set(other.service.Labels)), false)
 	equal(t, "the port", r.monitor.Spec.Endpoints[0].Port, r.service.Spec.Ports[0].Name)
 }

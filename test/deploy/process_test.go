@@ -16,8 +16,10 @@ import (
 // patience only keeps a test that has failed from hanging.
 const patience = 3 * time.Minute
 
+// variables is an environment, by name.
 type variables map[string]string
 
+// with returns a copy that has more variables.
 func (v variables) with(more variables) variables {
 	all := variables{}
 	maps.Copy(all, v)
@@ -26,7 +28,7 @@ func (v variables) with(more variables) variables {
 }
 
 func (v variables) environ() []string {
-	environ := []string{} // nil would inherit the test's
+	environ := []string{} // With nil, a process would inherit the test's variables.
 	for name, value := range v {
 		environ = append(environ, name+"="+value)
 	}
@@ -45,16 +47,27 @@ type process struct {
 
 func start(t *testing.T, name string, env variables, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, name: name, env: env, log: filepath.Join(t.TempDir(), "log"), ended: make(chan struct{})}
+	p := &process{
+		t:     t,
+		name:  name,
+		env:   env,
+		log:   filepath.Join(t.TempDir(), "log"),
+		ended: make(chan struct{}),
+	}
 	log, err := os.Create(p.log)
 	must(t, err)
 	defer log.Close()
+
 	p.command = exec.CommandContext(t.Context(), args[0], args[1:]...)
-	p.command.Dir, p.command.Env, p.command.Stdout, p.command.Stderr = t.TempDir(), env.environ(), log, log
+	p.command.Dir = t.TempDir()
+	p.command.Env = env.environ()
+	p.command.Stdout = log
+	p.command.Stderr = log
 	must(t, p.command.Start())
+
 	go func() {
 		defer close(p.ended)
-		_ = p.command.Wait() // wait reads the status
+		_ = p.command.Wait() // The method wait reads the status.
 	}()
 	t.Cleanup(func() { <-p.ended })
 	return p
@@ -69,7 +82,8 @@ func (p *process) output() string {
 // until waits for a condition, which must come while the process runs.
 func (p *process) until(what string, condition func() bool) {
 	p.t.Helper()
-	for deadline := time.After(patience); !condition(); {
+	deadline := time.After(patience)
+	for !condition() {
 		select {
 		case <-p.ended:
 			p.t.Fatalf("%s ended before %s:\n%s", p.name, what, p.output())
@@ -80,7 +94,7 @@ func (p *process) until(what string, condition func() bool) {
 	}
 }
 
-// wait returns the exit status.
+// wait waits for the process to exit, and returns the exit status.
 func (p *process) wait() int {
 	p.t.Helper()
 	select {
@@ -91,10 +105,11 @@ func (p *process) wait() int {
 	return p.command.ProcessState.ExitCode()
 }
 
-// succeeds waits for the product to exit 0, with no doubt about its settings, and returns its output.
+// succeeds waits for the product to exit 0, with no warning of an unknown setting, and returns its output.
 func (p *process) succeeds() string {
 	p.t.Helper()
-	status, output := p.wait(), p.output()
+	status := p.wait()
+	output := p.output()
 	if status != 0 || strings.Contains(output, "is not a setting") {
 		p.t.Fatalf("%s exited %d:\n%s", p.name, status, output)
 	}
@@ -113,7 +128,8 @@ func (p *process) terminate() *process {
 func get(t *testing.T, address, path string) (string, bool) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil)
 	must(t, err)
-	response, err := (&http.Client{Timeout: patience}).Do(request)
+	client := http.Client{Timeout: patience}
+	response, err := client.Do(request)
 	if err != nil {
 		return "", false
 	}

@@ -35,19 +35,22 @@ type release struct {
 
 func (r *release) container() *core.Container { return &r.set.Spec.Template.Spec.Containers[0] }
 
+// least and most return the values that turn on the fewest and the most features.
 func least(t *testing.T) string { return read(t, "test/deploy/testdata/least.yaml") }
 func most(t *testing.T) string  { return read(t, "test/deploy/testdata/most.yaml") }
 
-// helm runs a command with values, each a YAML text, of which the later win.
+// helm runs a command with values, each a YAML text. Later values override earlier ones.
 func helm(t *testing.T, values []string, args ...string) (string, error) {
 	dir := t.TempDir()
 	for i, text := range values {
-		args = append(args, "--values", write(t, filepath.Join(dir, fmt.Sprint(i, ".yaml")), text))
+		path := write(t, filepath.Join(dir, fmt.Sprint(i, ".yaml")), text)
+		args = append(args, "--values", path)
 	}
-	return attempt(t, root, []string{"KUBECONFIG=" + filepath.Join(dir, "none")}, append([]string{"helm"}, args...)...)
+	noCluster := []string{"KUBECONFIG=" + filepath.Join(dir, "none")}
+	return attempt(t, root, noCluster, append([]string{"helm"}, args...)...)
 }
 
-// render gives the release visits in the namespace shop, with values on top of the least.
+// render returns the release "visits" in the namespace "shop", with values on top of the least.
 func render(t *testing.T, values ...string) *release {
 	t.Helper()
 	return renderAs(t, "visits", "shop", append([]string{least(t)}, values...)...)
@@ -57,6 +60,7 @@ func renderAs(t *testing.T, name, namespace string, values ...string) *release {
 	t.Helper()
 	manifests, err := helm(t, values, "template", name, "helm", "--namespace", namespace)
 	must(t, err)
+
 	r := &release{namespace: namespace, configMaps: map[string]*core.ConfigMap{}}
 	for _, manifest := range regexp.MustCompile(`(?m)^---\n`).Split(manifests, -1) {
 		if strings.TrimSpace(manifest) != "" {
@@ -70,6 +74,7 @@ func (r *release) add(t *testing.T, manifest string) {
 	t.Helper()
 	var kind meta.TypeMeta
 	must(t, yaml.Unmarshal([]byte(manifest), &kind))
+
 	var object meta.Object
 	switch kind.APIVersion + " " + kind.Kind {
 	case "apps/v1 StatefulSet":
@@ -82,7 +87,8 @@ func (r *release) add(t *testing.T, manifest string) {
 		object = decode(t, manifest, &r.account)
 	case "v1 ConfigMap":
 		configMap := decode(t, manifest, new(*core.ConfigMap))
-		object, r.configMaps[configMap.Name] = configMap, configMap
+		r.configMaps[configMap.Name] = configMap
+		object = configMap
 	case "policy/v1 PodDisruptionBudget":
 		object = decode(t, manifest, &r.budget)
 	case "monitoring.coreos.com/v1 ServiceMonitor":

@@ -16,15 +16,17 @@ import (
 )
 
 var (
-	root    string // of the checkout
-	scratch string // for what tests share
+	root    string // the checkout's folder
+	scratch string // a folder for what tests share
 )
 
 func TestMain(m *testing.M) {
 	var err error
-	if root, err = filepath.Abs("../.."); err == nil {
-		scratch, err = os.MkdirTemp("", "sessionizer-deploy")
+	root, err = filepath.Abs("../..")
+	if err != nil {
+		panic(err)
 	}
+	scratch, err = os.MkdirTemp("", "sessionizer-deploy")
 	if err != nil {
 		panic(err)
 	}
@@ -63,6 +65,7 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
+// write creates a file and its folders, and returns its path.
 func write(t *testing.T, path, text string) string {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -82,7 +85,9 @@ func toYAML(t *testing.T, value any) string {
 func attempt(t *testing.T, dir string, env []string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), args[0], args[1:]...)
-	command.Dir, command.Stdout, command.Stderr = dir, &stdout, &stderr
+	command.Dir = dir
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	command.Env = append(command.Environ(), env...)
 	if err := command.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%s: %w\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
@@ -90,6 +95,7 @@ func attempt(t *testing.T, dir string, env []string, args ...string) (string, er
 	return stdout.String(), nil
 }
 
+// run is like attempt, but ends the test if the program fails.
 func run(t *testing.T, dir string, env []string, args ...string) string {
 	t.Helper()
 	stdout, err := attempt(t, dir, env, args...)
@@ -102,7 +108,7 @@ func server(t *testing.T, name string) string {
 	t.Helper()
 	value := os.Getenv(name)
 	if value == "" {
-		t.Fatalf(`%s is not set; run eval "$(scripts/servers start)"`, name)
+		t.Fatalf("%s is not set; run make test-deploy", name)
 	}
 	return value
 }
