@@ -17,86 +17,116 @@ import (
 
 // transaction is what the upstream producer does with some of the load's events.
 type transaction struct {
-	open time.Duration
+	open time.Duration // how long the transaction stays open after its records
 	end  kgo.TransactionEndTry
 }
 
-func (b *blow) abortUpstream(ctx context.Context) error {
-	return b.transact(ctx, transaction{b.between(0, time.Second), kgo.TryAbort}, transaction{0, kgo.TryCommit}, transaction{0, kgo.TryAbort})
+func (f *fault) abortUpstream(ctx context.Context) error {
+	return f.transact(ctx,
+		transaction{open: f.between(0, time.Second), end: kgo.TryAbort},
+		transaction{end: kgo.TryCommit},
+		transaction{end: kgo.TryAbort},
+	)
 }
 
-func (b *blow) holdUpstreamOpen(ctx context.Context) error {
-	return b.transact(ctx, transaction{pastTimeouts, b.random.IntN(2) == 0})
+func (f *fault) holdUpstreamOpen(ctx context.Context) error {
+	commits := f.random.IntN(2) == 0
+	return f.transact(ctx, transaction{open: pastTimeouts, end: kgo.TransactionEndTry(commits)})
 }
 
-// transact has hit when the broker has acknowledged each transaction's records and its end.
-// The rest of the load goes on meanwhile, so it lands behind the open one.
-func (b *blow) transact(ctx context.Context, transactions ...transaction) error {
-	return b.each(ctx, func(j *job, ctx context.Context) error {
-		client, err := b.kafka.NewClient(kgo.TransactionalID("upstream-"+string(j.group)), kgo.TransactionTimeout(5*time.Minute), kgo.RetryTimeout(b.patience))
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		err = b.rig.Await(ctx, func(ctx context.Context) error {
-			_, _, err := client.ProducerID(ctx)
-			return err
-		})
-		for i := 0; err == nil && i < len(transactions); i++ {
-			err = j.transact(ctx, client, transactions[i])
-		}
-		if err != nil {
+// transact runs transactions on each job's input. The fault has hit once the broker has acknowledged each
+// transaction's records and its end. The rest of the load goes on meanwhile, and so lands behind the open
+// transaction.
+func (f *fault) transact(ctx context.Context, transactions ...transaction) error {
+	return f.forEachJob(ctx, func(j *job, ctx context.Context) error {
+		if err := j.runUpstream(ctx, transactions); err != nil {
 			return fmt.Errorf("the upstream producer: %w", err)
 		}
 		return nil
 	})
 }
 
-func (j *job) transact(ctx context.Context, client *kgo.Client, t transaction) error {
+func (j *job) runUpstream(ctx context.Context, transactions []transaction) error {
+	client, err := j.kafka.NewClient(
+		kgo.TransactionalID("upstream-"+string(j.group)),
+		kgo.TransactionTimeout(5*time.Minute),
+		kgo.RetryTimeout(j.patience),
+	)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	err = j.rig.Await(ctx, func(ctx context.Context) error {
+		_, _, err := client.ProducerID(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, txn := range transactions {
+		if err := j.transact(ctx, client, txn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) transact(ctx context.Context, client *kgo.Client, txn transaction) error {
 	if err := client.BeginTransaction(); err != nil {
 		return err
 	}
 	if err := j.feeder.Write(ctx, client, j.feeder.Events(200*time.Millisecond)); err != nil {
 		return err
 	}
-	if err := rig.Sleep(ctx, t.open); err != nil {
+	if err := rig.Sleep(ctx, txn.open); err != nil {
 		return err
 	}
-	return client.EndTransaction(ctx, t.end)
+	return client.EndTransaction(ctx, txn.end)
 }
 
-// writeCompacted writes half of the prelude with keys that repeat, and waits until
+// writeCompacted writes half of the preload with keys that repeat, and waits until
 // no key is there twice. No later key repeats, so the input then stays as it is.
 func (j *job) writeCompacted(ctx context.Context) error {
-	const segment, run = time.Second, 100 // every other event of a run has the same key
+	const (
+		segment = time.Second
+		run     = 100 // Every other event of a run has the same key.
+	)
 	input := j.topic("input")
-	stream := j.feeder.Stream
-	err := j.configure(ctx, input, kadm.SetConfig,
-		map[string]string{"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0", "segment.ms": fmt.Sprint(segment.Milliseconds())})
+	compaction := map[string]string{
+		"cleanup.policy":            "compact",
+		"min.cleanable.dirty.ratio": "0",
+		"segment.ms":                fmt.Sprint(segment.Milliseconds()),
+	}
+	err := j.configure(ctx, input, kadm.SetConfig, compaction)
 	if err != nil {
 		return err
 	}
+
+	stream := j.feeder.Stream
 	j.feeder.Stream = func(n int64) *kgo.Record {
 		r := stream(n)
 		if n%2 == 0 {
 			r.Key = []byte("run " + strconv.FormatInt(n/run, 10))
 		}
-		r.Timestamp = time.Now().Add(-2 * segment) // so that the next write rolls the segment
+		r.Timestamp = time.Now().Add(-2 * segment) // The next write then rolls the segment.
 		return r
 	}
-	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(prelude/2)); err != nil {
+	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload/2)); err != nil {
 		return err
 	}
 	j.feeder.Stream = stream
-	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(prelude/2)); err != nil {
+	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload/2)); err != nil {
 		return err
 	}
+
 	if err := j.rig.Await(ctx, j.compacted); err != nil {
 		return err
 	}
-	return j.configure(ctx, input, kadm.DeleteConfig, map[string]string{"min.cleanable.dirty.ratio": "", "segment.ms": "", "cleanup.policy": ""})
+	return j.configure(ctx, input, kadm.DeleteConfig, compaction)
 }
 
+// compacted returns nil once no partition of the input has a key twice, and some records are gone.
 func (j *job) compacted(ctx context.Context) error {
 	var (
 		seen [inputPartitions]map[string]bool
@@ -119,9 +149,13 @@ func (j *job) compacted(ctx context.Context) error {
 	return err
 }
 
+// configure sets or deletes some of a topic's settings.
 func (j *job) configure(ctx context.Context, topic string, op kadm.IncrementalOp, settings map[string]string) error {
 	var changes []kadm.AlterConfig
 	for name, value := range settings {
+		if op == kadm.DeleteConfig {
+			value = ""
+		}
 		changes = append(changes, kadm.AlterConfig{Op: op, Name: name, Value: &value})
 	}
 	return j.rig.Await(ctx, func(ctx context.Context) error {

@@ -9,45 +9,52 @@ import (
 )
 
 // killBroker kills a broker, starts it once its partitions have moved, and waits until it leads them again.
-// If outlast is set, the service must commit without it first.
-func (b *blow) killBroker(ctx context.Context, id int32, outlast bool) error {
-	broker := b.kafka.Brokers[id]
-	severed := b.kafka.Tap.Severed.Load()
-	broker.Kill(b.random.IntN(2) == 0)
-	if b.brokers > 1 {
-		if err := b.kafka.AwaitGone(ctx, id); err != nil {
+// With awaitCommits, the service must first commit without the broker.
+func (f *fault) killBroker(ctx context.Context, id int32, awaitCommits bool) error {
+	broker := f.kafka.Brokers[id]
+	severed := f.kafka.Tap.Severed.Load()
+	refuseConnections := f.random.IntN(2) == 0
+	broker.Kill(refuseConnections)
+
+	if f.brokers > 1 {
+		if err := f.kafka.AwaitGone(ctx, id); err != nil {
 			return err
 		}
 	}
-	if b.brokers > 1 && outlast {
-		if err := b.each(ctx, (*job).awaitCommits); err != nil {
+	if f.brokers > 1 && awaitCommits {
+		if err := f.forEachJob(ctx, (*job).awaitCommits); err != nil {
 			return err
 		}
 	}
+
 	if err := broker.Start(ctx); err != nil {
 		return err
 	}
-	err := b.kafka.AwaitWhole(ctx)
-	return landed(b.kafka.Tap.Severed.Load() > severed, err)
+	err := f.kafka.AwaitInSync(ctx)
+	return outcomeOf(f.kafka.Tap.Severed.Load() > severed, err)
 }
 
-func (b *blow) killAnyBroker(ctx context.Context) error {
-	return b.killBroker(ctx, b.random.Int32N(int32(b.brokers)), false)
+func (f *fault) killAnyBroker(ctx context.Context) error {
+	return f.killBroker(ctx, f.random.Int32N(int32(f.brokers)), false)
 }
 
-func (b *blow) killGroupCoordinator(ctx context.Context) error {
-	return b.killCoordinator(ctx, b.kafka.Admin.FindGroupCoordinators, string(b.anyJob().group))
+func (f *fault) killGroupCoordinator(ctx context.Context) error {
+	return f.killCoordinator(ctx, f.kafka.Admin.FindGroupCoordinators, string(f.anyJob().group))
 }
 
-func (b *blow) killTxnCoordinator(ctx context.Context) error {
-	return b.killCoordinator(ctx, b.kafka.Admin.FindTxnCoordinators, b.anyJob().replicas[b.random.IntN(namedReplicas)].Name)
+func (f *fault) killTxnCoordinator(ctx context.Context) error {
+	replica := f.anyJob().replicas[f.random.IntN(namedReplicas)]
+	return f.killCoordinator(ctx, f.kafka.Admin.FindTxnCoordinators, replica.Name)
 }
 
-func (b *blow) anyJob() *job { return b.jobs[b.random.IntN(len(b.jobs))] }
+func (f *fault) anyJob() *job { return f.jobs[f.random.IntN(len(f.jobs))] }
 
-func (b *blow) killCoordinator(ctx context.Context, find func(context.Context, ...string) kadm.FindCoordinatorResponses, key string) error {
+// findFunc looks up the coordinators of groups, or of transactional ids.
+type findFunc func(ctx context.Context, keys ...string) kadm.FindCoordinatorResponses
+
+func (f *fault) killCoordinator(ctx context.Context, find findFunc, key string) error {
 	var id int32
-	err := b.rig.Await(ctx, func(ctx context.Context) error {
+	err := f.rig.Await(ctx, func(ctx context.Context) error {
 		found := find(ctx, key)
 		id = found[key].NodeID
 		return found.Error()
@@ -55,5 +62,5 @@ func (b *blow) killCoordinator(ctx context.Context, find func(context.Context, .
 	if err != nil {
 		return err
 	}
-	return b.killBroker(ctx, id, true)
+	return f.killBroker(ctx, id, true)
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/sessionizer/sessionizer/test/chaos/tap"
 )
 
-// sighted waits until a counter has risen above was, and gives errMissed if it does not.
-func sighted(ctx context.Context, counter *atomic.Int64, was int64) error {
-	for deadline := time.Now().Add(20 * time.Second); counter.Load() == was; {
+// awaitHit waits until a counter has risen above was, and returns errMissed if it does not.
+func awaitHit(ctx context.Context, counter *atomic.Int64, was int64) error {
+	deadline := time.Now().Add(20 * time.Second)
+	for counter.Load() == was {
 		if time.Now().After(deadline) {
 			return errMissed
 		}
@@ -26,13 +27,14 @@ func sighted(ctx context.Context, counter *atomic.Int64, was int64) error {
 	return nil
 }
 
-// endure keeps a fault up for d from when a counter shows that it has hit. A failure to heal outranks a miss.
-func endure(ctx context.Context, counter *atomic.Int64, d time.Duration, begin, heal func() error) error {
+// sustain begins a fault, and heals it d after a counter shows that it has hit. If the fault misses and
+// also fails to heal, sustain returns the failure.
+func sustain(ctx context.Context, counter *atomic.Int64, d time.Duration, begin, heal func() error) error {
 	was := counter.Load()
 	if err := begin(); err != nil {
 		return err
 	}
-	outcome := sighted(ctx, counter, was)
+	outcome := awaitHit(ctx, counter, was)
 	if outcome == nil {
 		outcome = rig.Sleep(ctx, d)
 	}
@@ -42,56 +44,68 @@ func endure(ctx context.Context, counter *atomic.Int64, d time.Duration, begin, 
 	return outcome
 }
 
-func onLinks(links []*rig.Link, do func(*rig.Link) error) func() error {
-	return func() (err error) {
-		for _, l := range links {
-			err = errors.Join(err, do(l))
+// cut severs some links for a moment or, in one case of four, for longer than the timeouts.
+func (f *fault) cut(ctx context.Context, seen *tap.Counters, links ...*rig.Link) error {
+	d := f.between(100*time.Millisecond, 2*time.Second)
+	if f.random.IntN(4) == 0 {
+		d = pastTimeouts
+	}
+
+	begin := func() error {
+		for _, link := range links {
+			link.Cut()
+		}
+		return nil
+	}
+	heal := func() (err error) {
+		for _, link := range links {
+			err = errors.Join(err, link.Reconnect())
 		}
 		return err
 	}
+	return sustain(ctx, &seen.Severed, d, begin, heal)
 }
 
-// cut lasts a moment, or in one case of four past the timeouts.
-func (b *blow) cut(ctx context.Context, seen *tap.Sightings, links ...*rig.Link) error {
-	d := b.between(100*time.Millisecond, 2*time.Second)
-	if b.random.IntN(4) == 0 {
-		d = pastTimeouts
+// delay slows some links down for two seconds.
+func (f *fault) delay(ctx context.Context, seen *tap.Counters, links ...*rig.Link) error {
+	latency := f.between(tap.SlowReply, 3*tap.SlowReply)
+	begin := func() (err error) {
+		for _, link := range links {
+			err = errors.Join(err, link.Delay(latency))
+		}
+		return err
 	}
-	return endure(ctx, &seen.Severed, d, onLinks(links, func(l *rig.Link) error {
-		l.Cut()
+	heal := func() error {
+		for _, link := range links {
+			link.EndDelay(ctx)
+		}
 		return nil
-	}), onLinks(links, (*rig.Link).Mend))
+	}
+	return sustain(ctx, &seen.Slow, 2*time.Second, begin, heal)
 }
 
-func (b *blow) delay(ctx context.Context, seen *tap.Sightings, links ...*rig.Link) error {
-	latency := b.between(tap.SlowReply, 3*tap.SlowReply)
-	return endure(ctx, &seen.Slow, 2*time.Second,
-		onLinks(links, func(l *rig.Link) error { return l.Delay(latency) }), onLinks(links, func(l *rig.Link) error {
-			l.Hasten(ctx)
-			return nil
-		}))
-}
-
-// someBrokers returns the links to one or more.
-func (b *blow) someBrokers() (links []*rig.Link) {
-	for _, id := range b.random.Perm(b.brokers)[b.random.IntN(b.brokers):] {
-		links = append(links, b.kafka.Brokers[id].Link)
+// someBrokers returns the links to one or more random brokers.
+func (f *fault) someBrokers() (links []*rig.Link) {
+	ids := f.random.Perm(f.brokers)
+	spared := f.random.IntN(f.brokers)
+	for _, id := range ids[spared:] {
+		links = append(links, f.kafka.Brokers[id].Link)
 	}
 	return links
 }
 
-func (b *blow) cutKafka(ctx context.Context) error {
-	return b.cut(ctx, &b.kafka.Tap.Sightings, b.someBrokers()...)
+func (f *fault) cutKafka(ctx context.Context) error {
+	return f.cut(ctx, &f.kafka.Tap.Counters, f.someBrokers()...)
 }
 
-func (b *blow) delayKafka(ctx context.Context) error {
-	return b.delay(ctx, &b.kafka.Tap.Sightings, b.someBrokers()...)
+func (f *fault) delayKafka(ctx context.Context) error {
+	return f.delay(ctx, &f.kafka.Tap.Counters, f.someBrokers()...)
 }
 
-func (b *blow) cutRedis(ctx context.Context) error {
-	return b.cut(ctx, &b.redis.Tap.Sightings, b.redis.Link)
+func (f *fault) cutRedis(ctx context.Context) error {
+	return f.cut(ctx, &f.redis.Tap.Counters, f.redis.Link)
 }
 
-func (b *blow) delayRedis(ctx context.Context) error {
-	return b.delay(ctx, &b.redis.Tap.Sightings, b.redis.Link)
+func (f *fault) delayRedis(ctx context.Context) error {
+	return f.delay(ctx, &f.redis.Tap.Counters, f.redis.Link)
 }

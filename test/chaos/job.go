@@ -16,7 +16,7 @@ import (
 	"github.com/sessionizer/sessionizer/test/chaos/rig"
 )
 
-// path is how events reach their sessions. It names the group too.
+// path is how events reach their sessions. It is also the name of the job's group.
 type path string
 
 const (
@@ -24,98 +24,133 @@ const (
 	shuffled path = "shuffled"
 )
 
-// The brokers' work, which is most of a run's, goes by the partitions in each transaction.
+// The partitions are few. The brokers do most of a run's work, and their work grows with the partitions in
+// each transaction.
 const (
 	inputPartitions  = 6
 	outputPartitions = 2
 )
 
-// plan is what differs between the modes' jobs.
-type plan struct {
+// jobOptions is what differs between the modes' jobs.
+type jobOptions struct {
 	query             string
-	tapped            bool // the replicas go through the taps
+	tapped            bool // whether the replicas connect through the taps
 	shufflePartitions int
-	tick              time.Duration // of the load
+	tick              time.Duration // the time between two writes of the load
 }
 
-// The replicas, by their place in a job. The last has no INSTANCE_ID.
+// A job has three replicas. The first two have an INSTANCE_ID, and the last has none.
 const (
-	namedReplicas = 2
-	anonymous     = 2
 	replicas      = 3
+	namedReplicas = 2
+	anonymous     = 2 // the index of the last replica
 )
 
 // job is one group, with its topics, replicas and load.
 type job struct {
-	*trial
-	plan
+	*harness
+	jobOptions
 	group    path
-	replicas [replicas]*rig.Replica // a named one's Name is its transactional id
+	replicas [replicas]*rig.Replica // A named replica's Name is its transactional id.
 	feeder   *load.Feeder
 	producer *kgo.Client
-	stopLoad func() // returns after the last write
+	stopLoad func() // It returns after the last write.
 
-	mu      sync.Mutex
-	written [outputPartitions]time.Time // when the latest committed result in each partition was
+	mu sync.Mutex
+	// written holds the timestamp of the latest committed result in each partition of the output.
+	written [outputPartitions]time.Time
 }
 
 func (j *job) topic(role string) string { return string(j.group) + "-" + role }
 
-// newJob creates the topics, and starts nothing.
-func (t *trial) newJob(ctx context.Context, group path, p plan) (j *job, err error) {
-	j = &job{trial: t, plan: p, group: group}
+// newJob creates a job's topics, and starts nothing.
+func (h *harness) newJob(ctx context.Context, group path, o jobOptions) (j *job, err error) {
+	j = &job{harness: h, jobOptions: o, group: group}
 	j.feeder = &load.Feeder{
-		Topic: j.topic("input"), Tick: p.tick,
-		Shape: load.Shape{Seed: t.seed, Rate: t.rate, Partitions: inputPartitions, Scattered: group == shuffled},
+		Topic: j.topic("input"),
+		Tick:  o.tick,
+		Shape: load.Shape{
+			Seed:       h.seed,
+			Rate:       h.rate,
+			Partitions: inputPartitions,
+			Scattered:  group == shuffled,
+		},
 	}
-	shuffle := map[path]string{direct: "SHUFFLE=never", shuffled: fmt.Sprint("SHUFFLE_PARTITIONS=", p.shufflePartitions)}[group]
-	for i, id := range [replicas]string{"a", "b", ""} {
-		name := j.topic(string(rune('a' + i)))
-		redis, err := t.redis.URL(ctx, p.tapped, name)
-		if err != nil {
-			return nil, err
-		}
-		// No partition is ever idle, since the answer would then depend on the clock.
-		j.replicas[i], err = t.rig.NewReplica(ctx, name, t.binary,
-			"BROKERS="+strings.Join(t.kafka.Seeds(p.tapped), ","), "REDIS_URL="+redis, "GROUP="+string(group), "INSTANCE_ID="+id,
-			"INPUT_TOPICS="+j.topic("input"), "OUTPUT_TOPIC="+j.topic("output"), shuffle,
-			"QUERY="+p.query, "TIME=ts", "WATERMARK_DELAY="+oracle.Delay.String(), "IDLE_TIMEOUT=4m")
+	for i := range j.replicas {
+		j.replicas[i], err = j.newReplica(ctx, i)
 		if err != nil {
 			return nil, err
 		}
 	}
-	j.producer, err = t.kafka.NewClient()
+
+	j.producer, err = h.kafka.NewClient()
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, j.producer.Close)
-	t.jobs = append(t.jobs, j)
-	if err := t.kafka.CreateTopic(ctx, j.topic("input"), inputPartitions); err != nil {
+	h.jobs = append(h.jobs, j)
+
+	if err := h.kafka.CreateTopic(ctx, j.topic("input"), inputPartitions); err != nil {
 		return nil, err
 	}
-	return j, t.kafka.CreateTopic(ctx, j.topic("output"), outputPartitions)
+	return j, h.kafka.CreateTopic(ctx, j.topic("output"), outputPartitions)
 }
 
-// prelude is the event time that is written before the replicas start. It has no late events.
-const prelude = oracle.Gap + oracle.Delay
+func (j *job) newReplica(ctx context.Context, index int) (*rig.Replica, error) {
+	instanceID := string(rune('a' + index))
+	name := string(j.group) + "-" + instanceID
+	if index == anonymous {
+		instanceID = ""
+	}
+	shuffle := "SHUFFLE=never"
+	if j.group == shuffled {
+		shuffle = fmt.Sprint("SHUFFLE_PARTITIONS=", j.shufflePartitions)
+	}
+	redisURL, err := j.redis.URL(ctx, j.tapped, name)
+	if err != nil {
+		return nil, err
+	}
+
+	return j.rig.NewReplica(ctx, name, j.binary,
+		"BROKERS="+strings.Join(j.kafka.Seeds(j.tapped), ","),
+		"REDIS_URL="+redisURL,
+		"GROUP="+string(j.group),
+		"INSTANCE_ID="+instanceID,
+		"INPUT_TOPICS="+j.topic("input"),
+		"OUTPUT_TOPIC="+j.topic("output"),
+		shuffle,
+		"QUERY="+j.query,
+		"TIME=ts",
+		"WATERMARK_DELAY="+oracle.Delay.String(),
+		"IDLE_TIMEOUT=4m", // No partition may ever be idle, since the answer would then depend on the clock.
+	)
+}
+
+// preload is the span of event time that is written before the replicas start. It has no late events.
+const preload = oracle.Gap + oracle.Delay
 
 // addCheckedJobs adds a job for each path, whose answer the oracle knows.
-func (t *trial) addCheckedJobs(ctx context.Context, tapped bool) error {
-	for _, group := range t.paths() {
-		j, err := t.newJob(ctx, group, plan{query: oracle.Query, tapped: tapped, shufflePartitions: 3, tick: 250 * time.Millisecond})
+func (h *harness) addCheckedJobs(ctx context.Context, tapped bool) error {
+	for _, group := range h.paths() {
+		j, err := h.newJob(ctx, group, jobOptions{
+			query:             oracle.Query,
+			tapped:            tapped,
+			shufflePartitions: 3,
+			tick:              250 * time.Millisecond,
+		})
 		if err != nil {
 			return err
 		}
-		j.feeder.Stream = j.feeder.Visits(j.feeder.Events(prelude))
+		j.feeder.Stream = j.feeder.Visits(j.feeder.Events(preload))
 	}
 	return nil
 }
 
-// launch starts the checked jobs. The load goes on only once the prelude is
+// launch starts the checked jobs. The load goes on only once the preload is
 // committed, and with it every watermark, as oracle.Epoch asks.
-func (t *trial) launch(ctx context.Context) error {
-	err := t.each(ctx, func(j *job, ctx context.Context) error {
-		if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(prelude)-j.feeder.Taken()); err != nil {
+func (h *harness) launch(ctx context.Context) error {
+	err := h.forEachJob(ctx, func(j *job, ctx context.Context) error {
+		if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload)-j.feeder.Taken()); err != nil {
 			return err
 		}
 		if err := j.startStaggered(ctx, j.replicas[:]); err != nil {
@@ -126,16 +161,17 @@ func (t *trial) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, j := range t.jobs {
+
+	for _, j := range h.jobs {
 		j.startLoad(ctx)
 		if err := j.followOutput(ctx, j.noteResult); err != nil {
 			return err
 		}
 	}
-	return t.each(ctx, (*job).awaitProgress)
+	return h.forEachJob(ctx, (*job).awaitProgress)
 }
 
-// stagger makes a replica join while the one before is still adding its partitions.
+// stagger makes a replica join while the replica before it is still adding its partitions.
 const stagger = 300 * time.Millisecond
 
 func (j *job) startStaggered(ctx context.Context, stopped []*rig.Replica) error {
@@ -173,7 +209,7 @@ func (j *job) followOutput(ctx context.Context, visit func(*kgo.Record)) error {
 	}
 	go func() {
 		defer client.Close()
-		for ctx.Err() == nil { // an error that lasts shows as a stall
+		for ctx.Err() == nil { // An error that lasts shows as a stall.
 			client.PollFetches(ctx).EachRecord(visit)
 		}
 	}()
@@ -190,5 +226,5 @@ func (j *job) running() (running []*rig.Replica) {
 }
 
 func stopAll(ctx context.Context, running []*rig.Replica) error {
-	return together(ctx, running, func(ctx context.Context, r *rig.Replica) error { return r.Stop(ctx) })
+	return inParallel(ctx, running, func(ctx context.Context, r *rig.Replica) error { return r.Stop(ctx) })
 }

@@ -12,26 +12,29 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// options are the flags that all modes share.
+// options are the flags that all modes share. Their help describes them.
 type options struct {
-	binary, jars, path string
-	brokers            int
-	seed               uint64
-	rate               int64
-	patience           time.Duration
-	keep               bool
+	binary   string
+	jars     string
+	path     string
+	brokers  int
+	seed     uint64
+	rate     int64
+	patience time.Duration
+	keep     bool
 }
 
-// mode is one of the program's jobs.
+// mode is one of the command's three kinds of run: faults, soak or recovery.
 type mode interface {
-	// prepare checks the mode's own flags, before anything starts.
+	// prepare checks the mode's own flags before anything starts. It may change the shared options.
 	prepare(*options) error
-	run(context.Context, *trial) error
+	run(context.Context, *harness) error
 }
 
 func parse(args []string) (mode, options, error) {
@@ -40,11 +43,10 @@ func parse(args []string) (mode, options, error) {
 		name = args[0]
 		args = args[1:]
 	}
-	var (
-		m     mode
-		o     = options{brokers: 1}
-		flags = flag.NewFlagSet("chaos [faults|soak|recovery]", flag.ExitOnError)
-	)
+
+	var m mode
+	o := options{brokers: 1}
+	flags := flag.NewFlagSet("chaos [faults|soak|recovery]", flag.ExitOnError)
 	switch name {
 	case "faults":
 		m = newSuite(flags)
@@ -56,6 +58,7 @@ func parse(args []string) (mode, options, error) {
 	default:
 		return nil, o, fmt.Errorf("there is no mode %q; there are faults, soak and recovery", name)
 	}
+
 	flags.StringVar(&o.binary, "binary", "", "the sessionizer to test; by default it is built")
 	flags.StringVar(&o.jars, "jars", "", "the folder of Kafka's jars; by default scripts/servers fetches them")
 	flags.StringVar(&o.path, "path", "both", "direct, shuffled or both")
@@ -63,20 +66,29 @@ func parse(args []string) (mode, options, error) {
 	flags.Uint64Var(&o.seed, "seed", 1, "fixes the events and the schedule")
 	flags.Int64Var(&o.rate, "rate", 1000, "events a second, on each path")
 	flags.DurationVar(&o.patience, "patience", time.Minute, "the wait that counts as a stall")
-	flags.BoolVar(&o.keep, "keep", false, "keep the logs also of a run that passes")
-	_ = flags.Parse(args) // it exits on an error
-	switch {
-	case flags.NArg() > 0:
+	flags.BoolVar(&o.keep, "keep", false, "keep the logs even if the run passes")
+	_ = flags.Parse(args) // It exits on an error.
+
+	if flags.NArg() > 0 {
 		return nil, o, fmt.Errorf("%s is not a flag, and the mode comes first", flags.Arg(0))
-	case o.path != "both" && o.path != string(direct) && o.path != string(shuffled):
-		return nil, o, errors.New("-path must be direct, shuffled or both")
-	case o.brokers != 1 && o.brokers != 3:
-		return nil, o, errors.New("-brokers must be 1 or 3")
-	case o.rate < 100 || o.patience <= 0:
-		return nil, o, errors.New("-rate must be at least 100, and -patience above zero")
+	}
+	if err := o.validate(); err != nil {
+		return nil, o, err
 	}
 	err := m.prepare(&o)
 	return m, o, err
+}
+
+func (o options) validate() error {
+	switch {
+	case !slices.Contains([]path{"both", direct, shuffled}, path(o.path)):
+		return errors.New("-path must be direct, shuffled or both")
+	case o.brokers != 1 && o.brokers != 3:
+		return errors.New("-brokers must be 1 or 3")
+	case o.rate < 100 || o.patience <= 0:
+		return errors.New("-rate must be at least 100, and -patience above zero")
+	}
+	return nil
 }
 
 func main() {
@@ -85,8 +97,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "chaos:", err)
 		os.Exit(2)
 	}
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err = conduct(ctx, m, o)
+	err = runMode(ctx, m, o)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "chaos: FAILED:", err)
@@ -95,7 +108,7 @@ func main() {
 	fmt.Println("passed")
 }
 
-// say logs progress, by the clock that the children's logs use.
-func say(format string, args ...any) {
+// logf logs progress, by the clock that the children's logs use.
+func logf(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
 }

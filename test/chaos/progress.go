@@ -11,9 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/test/chaos/oracle"
+	"github.com/sessionizer/sessionizer/test/chaos/rig"
 )
 
-// taskTopics returns those that the group reads.
+// taskTopics returns the topics that the group reads.
 func (j *job) taskTopics() []string {
 	if j.group == shuffled {
 		return []string{j.topic("input"), j.topic("shuffle")}
@@ -21,9 +22,9 @@ func (j *job) taskTopics() []string {
 	return []string{j.topic("input")}
 }
 
-// awaitProgress waits until every task has shown that it works, from now on.
+// awaitProgress waits until every task has done some work after the call.
 func (j *job) awaitProgress(ctx context.Context) error {
-	// Within this, each partition has an event.
+	// Within this span of event time, each partition has an event.
 	const slack = time.Second
 	watermark := j.feeder.Time(j.feeder.Taken()).Add(-oracle.Delay - slack)
 	if err := j.awaitCommits(ctx); err != nil {
@@ -33,10 +34,12 @@ func (j *job) awaitProgress(ctx context.Context) error {
 }
 
 // awaitCommits waits until all offsets have passed the ends as they are now, and
-// each partition of the output has a result that is written from now on.
+// each partition of the output has a result that was written after the call.
 func (j *job) awaitCommits(ctx context.Context) error {
 	began := time.Now()
-	err := together(ctx, j.taskTopics(), func(ctx context.Context, topic string) error { return j.awaitOffsets(ctx, topic, 1) })
+	err := inParallel(ctx, j.taskTopics(), func(ctx context.Context, topic string) error {
+		return j.awaitOffsets(ctx, topic, 1)
+	})
 	if err != nil {
 		return err
 	}
@@ -56,7 +59,7 @@ func (j *job) noteResult(r *kgo.Record) {
 	j.written[r.Partition] = r.Timestamp
 }
 
-// awaitOffsets waits until the group has committed so far beyond each partition's present end.
+// awaitOffsets waits until the group has committed a number of records beyond each partition's present end.
 func (j *job) awaitOffsets(ctx context.Context, topic string, beyond int64) error {
 	ends, err := j.kafka.List(ctx, j.kafka.Admin.ListEndOffsets, topic)
 	if err != nil {
@@ -81,25 +84,41 @@ func (j *job) awaitSettled(ctx context.Context, watermark time.Time) error {
 	return j.rig.Await(ctx, func(ctx context.Context) error {
 		tasks := 0
 		for _, r := range j.running() {
-			if err := r.Ready(ctx); err != nil {
-				return err
-			}
-			metrics, err := r.Metrics(ctx)
+			n, err := tasksAtWatermark(ctx, r, watermark)
 			if err != nil {
 				return err
 			}
-			watermarks := metrics["sessionizer_watermark_timestamp_seconds"]
-			if len(watermarks) == 0 {
-				return fmt.Errorf("%s has no task with a watermark", r.Name)
-			}
-			if behind := float64(watermark.Unix()) - slices.Min(watermarks); behind > 0 {
-				return fmt.Errorf("a watermark of %s is %.1f s behind", r.Name, behind)
-			}
-			tasks += len(watermarks)
+			tasks += n
 		}
-		if all := inputPartitions + j.shufflePartitions*(len(j.taskTopics())-1); tasks != all {
-			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.group, tasks, all)
+
+		want := inputPartitions
+		if j.group == shuffled {
+			want += j.shufflePartitions
+		}
+		if tasks != want {
+			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.group, tasks, want)
 		}
 		return nil
 	})
+}
+
+// tasksAtWatermark returns the number of a replica's tasks. It fails unless the replica is ready, has
+// tasks, and all of them have reached a watermark.
+func tasksAtWatermark(ctx context.Context, r *rig.Replica, watermark time.Time) (int, error) {
+	if err := r.Ready(ctx); err != nil {
+		return 0, err
+	}
+	metrics, err := r.Metrics(ctx)
+	if err != nil {
+		return 0, err
+	}
+
+	watermarks := metrics["sessionizer_watermark_timestamp_seconds"]
+	if len(watermarks) == 0 {
+		return 0, fmt.Errorf("%s has no task with a watermark", r.Name)
+	}
+	if behind := float64(watermark.Unix()) - slices.Min(watermarks); behind > 0 {
+		return 0, fmt.Errorf("a watermark of %s is %.1f s behind", r.Name, behind)
+	}
+	return len(watermarks), nil
 }

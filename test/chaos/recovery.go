@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,26 +27,36 @@ type recovery struct {
 	rounds   int
 }
 
-// scene is a way for a replica to go.
-type scene struct {
+// scenario is a way to take a replica's tasks away.
+type scenario struct {
 	name     string
-	target   time.Duration
-	replicas int // that run before it
-	strike   func(context.Context, *rig.Replica) error
+	target   time.Duration // the most that the median recovery may take
+	replicas int           // the number of replicas that run beforehand
+	disrupt  func(context.Context, *rig.Replica) error
 }
 
-var scenes = []scene{
-	{"kill -9 and restart", 5 * time.Second, 1, crash},
-	{"hand-over", 2 * time.Second, 2, func(ctx context.Context, r *rig.Replica) error { return r.Stop(ctx) }},
+var scenarios = []scenario{
+	{
+		name:     "kill -9 and restart",
+		target:   5 * time.Second,
+		replicas: 1,
+		disrupt:  crash,
+	},
+	{
+		name:     "hand-over",
+		target:   2 * time.Second,
+		replicas: 2,
+		disrupt:  func(ctx context.Context, r *rig.Replica) error { return r.Stop(ctx) },
+	},
 }
 
-// probes is how many successive sessions must come out. That many include some of every task.
+// probes is how many successive sessions must come out. That many include sessions of every task.
 const probes = 100
 
 func newRecovery(flags *flag.FlagSet) *recovery {
 	r := &recovery{}
 	flags.Int64Var(&r.sessions, "sessions", 1_000_000, "open sessions")
-	flags.IntVar(&r.rounds, "rounds", 5, "times to play each scene")
+	flags.IntVar(&r.rounds, "rounds", 5, "times to run each scenario")
 	return r
 }
 
@@ -56,43 +67,39 @@ func (r *recovery) prepare(o *options) error {
 	return nil
 }
 
-func (r *recovery) run(ctx context.Context, t *trial) error {
+func (r *recovery) run(ctx context.Context, h *harness) error {
 	var missed error
-	out := newTable("path", "scene", "open", "restored", "median", "worst", "target", "")
-	for _, group := range t.paths() {
-		b, err := r.begin(ctx, t, group)
+	out := newTable("path", "scenario", "open", "restored", "median", "worst", "target", "")
+	for _, group := range h.paths() {
+		j, err := r.openSessions(ctx, h, group)
 		if err != nil {
 			return err
 		}
-		for _, s := range scenes {
-			rounds := make([]round, r.rounds)
-			for i := range rounds {
-				rounds[i], err = b.play(ctx, s)
-				if err != nil {
-					return err
-				}
-				say("%s, %s: %.2f s", group, s.name, rounds[i].took.Seconds())
+		for _, s := range scenarios {
+			median, worst, err := j.runRounds(ctx, s, r.rounds)
+			if err != nil {
+				return err
 			}
-			slices.SortFunc(rounds, func(a, b round) int { return int(a.took - b.took) })
-			median := rounds[len(rounds)/2]
-			worst := rounds[len(rounds)-1]
-			verdict := "met"
+			outcome := "met"
 			if median.took > s.target {
-				verdict = "MISSED"
+				outcome = "MISSED"
 				missed = errors.New("a median is over its target")
 			}
-			out.row(group, s.name, median.open, median.restored, median.took.Round(10*time.Millisecond), worst.took.Round(10*time.Millisecond), s.target, verdict)
+			const precision = 10 * time.Millisecond
+			out.row(group, s.name, median.open, median.restored,
+				median.took.Round(precision), worst.took.Round(precision), s.target, outcome)
 		}
-		b.stopLoad()
-		if err := stopAll(ctx, b.running()); err != nil {
+
+		j.stopLoad()
+		if err := stopAll(ctx, j.running()); err != nil {
 			return err
 		}
 	}
 	return errors.Join(out.Flush(), missed)
 }
 
-// stage is a job with its sessions open.
-type stage struct {
+// recoveryJob is a job that keeps a number of sessions open.
+type recoveryJob struct {
 	*job
 	sessions int64
 	random   *rand.Rand
@@ -101,54 +108,86 @@ type stage struct {
 	arrivals   map[int64]time.Time // when each user's session was read
 }
 
-func (r *recovery) begin(ctx context.Context, t *trial, group path) (*stage, error) {
-	say("%s: opening %d sessions", group, r.sessions)
-	query := fmt.Sprintf("SELECT user, count(*) AS events, sum(cents) AS cents FROM events GROUP BY user, SESSION('%dms')", 1000*r.sessions/t.rate)
-	j, err := t.newJob(ctx, group, plan{query: query, shufflePartitions: inputPartitions, tick: 50 * time.Millisecond})
+// openSessions starts a job with one replica, and writes the events that open its sessions.
+func (r *recovery) openSessions(ctx context.Context, h *harness, group path) (*recoveryJob, error) {
+	logf("%s: opening %d sessions", group, r.sessions)
+	const query = "SELECT user, count(*) AS events, sum(cents) AS cents FROM events GROUP BY user, SESSION('%dms')"
+	gapMillis := 1000 * r.sessions / h.rate
+	base, err := h.newJob(ctx, group, jobOptions{
+		query:             fmt.Sprintf(query, gapMillis),
+		shufflePartitions: inputPartitions,
+		tick:              50 * time.Millisecond,
+	})
 	if err != nil {
 		return nil, err
 	}
-	b := &stage{job: j, sessions: r.sessions, random: rand.New(rand.NewPCG(t.seed, 0)), arrivals: map[int64]time.Time{}}
-	j.feeder.Stream = j.feeder.Strangers()
-	if err := errors.Join(j.feeder.Write(ctx, j.producer, r.sessions), j.replicas[0].Start(ctx)); err != nil {
+	j := &recoveryJob{
+		job:      base,
+		sessions: r.sessions,
+		random:   rand.New(rand.NewPCG(h.seed, 0)),
+		arrivals: map[int64]time.Time{},
+	}
+
+	j.feeder.Stream = j.feeder.SingleEventUsers()
+	if err := j.feeder.Write(ctx, j.producer, r.sessions); err != nil {
+		return nil, err
+	}
+	if err := j.replicas[0].Start(ctx); err != nil {
 		return nil, err
 	}
 	j.startLoad(ctx)
-	return b, j.followOutput(ctx, b.arrive)
+	return j, j.followOutput(ctx, j.noteArrival)
 }
 
-func (b *stage) arrive(r *kgo.Record) {
-	b.noteResult(r)
+func (j *recoveryJob) noteArrival(r *kgo.Record) {
+	j.noteResult(r)
 	user, err := strconv.ParseInt(string(r.Key), 10, 64)
-	b.arrivalsMu.Lock()
-	defer b.arrivalsMu.Unlock()
-	if _, repeated := b.arrivals[user]; err != nil || repeated {
-		b.rig.Fail(fmt.Errorf("the result with key %q is repeated or wrong", r.Key))
+
+	j.arrivalsMu.Lock()
+	defer j.arrivalsMu.Unlock()
+	if _, repeated := j.arrivals[user]; err != nil || repeated {
+		j.rig.Fail(fmt.Errorf("the result with key %q is repeated or wrong", r.Key))
 	}
-	b.arrivals[user] = time.Now()
+	j.arrivals[user] = time.Now()
 }
 
+// round is one run of a scenario.
 type round struct {
-	took           time.Duration
-	open, restored int64 // sessions of the group, and of the replica that goes
+	took     time.Duration // from the disruption until output has resumed
+	open     int64         // the group's sessions
+	restored int64         // the sessions of the replica that is disrupted
 }
 
-func (b *stage) play(ctx context.Context, s scene) (r round, err error) {
-	r, err = b.settle(ctx, s)
+func (j *recoveryJob) runRounds(ctx context.Context, s scenario, n int) (median, worst round, err error) {
+	rounds := make([]round, n)
+	for i := range rounds {
+		rounds[i], err = j.runRound(ctx, s)
+		if err != nil {
+			return round{}, round{}, err
+		}
+		logf("%s, %s: %.2f s", j.group, s.name, rounds[i].took.Seconds())
+	}
+	slices.SortFunc(rounds, func(a, b round) int { return cmp.Compare(a.took, b.took) })
+	return rounds[n/2], rounds[n-1], nil
+}
+
+func (j *recoveryJob) runRound(ctx context.Context, s scenario) (round, error) {
+	r, err := j.settle(ctx, s)
 	if err != nil {
 		return r, err
 	}
 	began := time.Now()
-	if err := s.strike(ctx, b.replicas[0]); err != nil {
+	if err := s.disrupt(ctx, j.replicas[0]); err != nil {
 		return r, err
 	}
+
 	// The old process is gone, and only events yet to be written can close these sessions.
-	first := b.feeder.Taken() - b.sessions - b.feeder.Events(oracle.Delay)
-	err = b.rig.Await(ctx, func(context.Context) error {
-		b.arrivalsMu.Lock()
-		defer b.arrivalsMu.Unlock()
+	first := j.feeder.Taken() - j.sessions - j.feeder.Events(oracle.Delay)
+	err = j.rig.Await(ctx, func(context.Context) error {
+		j.arrivalsMu.Lock()
+		defer j.arrivalsMu.Unlock()
 		for user := first; user < first+probes; user++ {
-			at, read := b.arrivals[user]
+			at, read := j.arrivals[user]
 			if !read {
 				return fmt.Errorf("the session of user %d has not come out", user)
 			}
@@ -159,19 +198,22 @@ func (b *stage) play(ctx context.Context, s scene) (r round, err error) {
 	return r, err
 }
 
-// settle starts the scene's replicas, lets them work for a while, and counts their sessions.
-func (b *stage) settle(ctx context.Context, s scene) (r round, err error) {
-	cast := b.replicas[:s.replicas]
-	if err := b.startStaggered(ctx, slices.DeleteFunc(slices.Clone(cast), (*rig.Replica).Running)); err != nil {
+// settle starts the scenario's replicas, lets them work for a while, and counts their sessions.
+func (j *recoveryJob) settle(ctx context.Context, s scenario) (r round, err error) {
+	members := j.replicas[:s.replicas]
+	stopped := slices.DeleteFunc(slices.Clone(members), (*rig.Replica).Running)
+	if err := j.startStaggered(ctx, stopped); err != nil {
 		return r, err
 	}
-	if err := b.awaitProgress(ctx); err != nil {
+	if err := j.awaitProgress(ctx); err != nil {
 		return r, err
 	}
-	if err := rig.Sleep(ctx, 2*time.Second+time.Duration(b.random.Int64N(int64(time.Second)))); err != nil {
+	jitter := time.Duration(j.random.Int64N(int64(time.Second)))
+	if err := rig.Sleep(ctx, 2*time.Second+jitter); err != nil {
 		return r, err
 	}
-	for i, replica := range cast {
+
+	for i, replica := range members {
 		metrics, err := replica.Metrics(ctx)
 		if err != nil {
 			return r, err
@@ -182,7 +224,7 @@ func (b *stage) settle(ctx context.Context, s scene) (r round, err error) {
 			r.restored = open
 		}
 	}
-	if r.open < b.sessions {
+	if r.open < j.sessions {
 		return r, fmt.Errorf("only %d sessions are open", r.open)
 	}
 	return r, nil

@@ -8,19 +8,19 @@ import (
 )
 
 func TestEachRoundHasEveryKindAndOverlapsShareNothing(t *testing.T) {
-	deal := func(seed uint64) (names []string) {
+	threeRounds := func(seed uint64) (names []string) {
 		s, err := newSchedule(&options{seed: seed, brokers: 3}, kindNames())
 		if err != nil {
 			t.Fatal(err)
 		}
 		overlaps := 0
 		for len(names) < 3*len(kinds) {
-			hand := s.deal()
-			overlaps += len(hand) - 1
-			if len(hand) > 1 && hand[0].takes&hand[1].takes != 0 {
-				t.Errorf("%s overlaps %s", hand[0].name, hand[1].name)
+			faults := s.next()
+			overlaps += len(faults) - 1
+			if len(faults) > 1 && faults[0].resources&faults[1].resources != 0 {
+				t.Errorf("%s overlaps %s", faults[0].name, faults[1].name)
 			}
-			for _, k := range hand {
+			for _, k := range faults {
 				names = append(names, k.name)
 			}
 		}
@@ -29,8 +29,9 @@ func TestEachRoundHasEveryKindAndOverlapsShareNothing(t *testing.T) {
 		}
 		return names
 	}
-	names := deal(1)
-	if !slices.Equal(names, deal(1)) || slices.Equal(names, deal(2)) {
+
+	names := threeRounds(1)
+	if !slices.Equal(names, threeRounds(1)) || slices.Equal(names, threeRounds(2)) {
 		t.Error("the seed does not fix the schedule")
 	}
 	for round := range slices.Chunk(names, len(kinds)) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +19,9 @@ import (
 )
 
 const (
-	// The run is cut into windows. The first is the warm-up, and the second is compared with the last.
-	windows          = 6
-	samplesPerWindow = 100
+	// The run is cut into periods. The first is the warm-up, and the second is compared with the last.
+	periods          = 6
+	samplesPerPeriod = 100
 	// tolerance is how far a peak may rise and count as flat.
 	tolerance = 1.2
 )
@@ -29,9 +30,10 @@ const (
 type soak struct {
 	duration time.Duration
 	gauges   []*gauge
-	window   int
+	period   int // the index of the present period
 }
 
+// unit says what a gauge measures.
 type unit uint8
 
 const (
@@ -41,10 +43,11 @@ const (
 	diskBytes
 )
 
+// gauge is a quantity that must not grow.
 type gauge struct {
 	name  string
 	unit  unit
-	peaks [windows]float64
+	peaks [periods]float64
 }
 
 func newSoak(flags *flag.FlagSet) *soak {
@@ -60,42 +63,56 @@ func (s *soak) prepare(*options) error {
 	return nil
 }
 
-func (s *soak) run(ctx context.Context, t *trial) error {
-	if err := t.addCheckedJobs(ctx, false); err != nil {
+func (s *soak) run(ctx context.Context, h *harness) error {
+	if err := h.addCheckedJobs(ctx, false); err != nil {
 		return err
 	}
-	if err := t.launch(ctx); err != nil {
+	if err := h.launch(ctx); err != nil {
 		return err
 	}
-	length := s.duration / windows
-	for s.window = range windows {
-		say("window %d of %d", s.window+1, windows)
-		for end := time.Now().Add(length); time.Now().Before(end); {
-			// An odd pause, so that the samples do not keep in step with a sawtooth.
-			if err := errors.Join(s.sample(ctx, t), rig.Sleep(ctx, length/samplesPerWindow+137*time.Millisecond)); err != nil {
-				return err
-			}
+
+	for period := range periods {
+		s.period = period
+		logf("period %d of %d", period+1, periods)
+		if err := s.samplePeriod(ctx, h); err != nil {
+			return err
 		}
-		if err := t.each(ctx, (*job).awaitProgress); err != nil {
+		if err := h.forEachJob(ctx, (*job).awaitProgress); err != nil {
 			return err
 		}
 	}
-	return errors.Join(s.report(), t.verify(ctx))
+	return errors.Join(s.report(), h.verify(ctx))
 }
 
-func (s *soak) note(name string, u unit, v float64) {
-	for _, g := range s.gauges {
-		if g.name == name {
-			g.peaks[s.window] = max(g.peaks[s.window], v)
-			return
+func (s *soak) samplePeriod(ctx context.Context, h *harness) error {
+	length := s.duration / periods
+	// The pause is uneven, so that the samples do not keep in step with a sawtooth.
+	pause := length/samplesPerPeriod + 137*time.Millisecond
+	end := time.Now().Add(length)
+	for time.Now().Before(end) {
+		if err := s.sample(ctx, h); err != nil {
+			return err
+		}
+		if err := rig.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
-	s.gauges = append(s.gauges, &gauge{name: name, unit: u})
-	s.note(name, u, v)
+	return nil
 }
 
-func (s *soak) sample(ctx context.Context, t *trial) error {
-	for _, j := range t.jobs {
+// note raises a gauge's peak in the present period. The first sample of a name creates its gauge.
+func (s *soak) note(name string, u unit, sample float64) {
+	i := slices.IndexFunc(s.gauges, func(g *gauge) bool { return g.name == name })
+	if i < 0 {
+		i = len(s.gauges)
+		s.gauges = append(s.gauges, &gauge{name: name, unit: u})
+	}
+	peak := &s.gauges[i].peaks[s.period]
+	*peak = max(*peak, sample)
+}
+
+func (s *soak) sample(ctx context.Context, h *harness) error {
+	for _, j := range h.jobs {
 		for _, r := range j.replicas {
 			metrics, err := r.Metrics(ctx)
 			if err != nil {
@@ -105,14 +122,16 @@ func (s *soak) sample(ctx context.Context, t *trial) error {
 			s.note(r.Name+" heap", bytes, metrics.Sum("go_memstats_heap_inuse_bytes"))
 			s.note(r.Name+" goroutines", count, metrics.Sum("go_goroutines"))
 		}
-		for _, topic := range append(j.taskTopics()[1:], j.topic("journal")) {
-			if err := s.sampleTopic(ctx, t.kafka, topic); err != nil {
+		shuffles := j.taskTopics()[1:]
+		for _, topic := range append(shuffles, j.topic("journal")) {
+			if err := s.sampleTopic(ctx, h.kafka, topic); err != nil {
 				return err
 			}
 		}
 	}
-	used, err := t.redis.Info(ctx, "used_memory")
-	keys, keysErr := t.redis.Info(ctx, "keys")
+
+	used, err := h.redis.Info(ctx, "used_memory")
+	keys, keysErr := h.redis.Info(ctx, "keys")
 	s.note("Redis memory", bytes, float64(used))
 	s.note("Redis keys", count, float64(keys))
 	return errors.Join(err, keysErr)
@@ -121,19 +140,21 @@ func (s *soak) sample(ctx context.Context, t *trial) error {
 func (s *soak) sampleTopic(ctx context.Context, kafka *rig.Kafka, topic string) error {
 	var records, size, disk int64
 	err := kafka.Scan(ctx, topic, func(r *kgo.Record) error {
-		records = records + 1
-		size = size + int64(len(r.Key)+len(r.Value))
+		records++
+		size += int64(len(r.Key) + len(r.Value))
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+
 	dirs, err := kafka.Admin.DescribeBrokerLogDirs(ctx, 0, nil)
 	dirs.EachPartition(func(p kadm.DescribedLogDirPartition) {
 		if p.Topic == topic {
 			disk += p.Size
 		}
 	})
+
 	s.note(topic+" records", count, float64(records))
 	s.note(topic+" bytes", bytes, float64(size))
 	s.note(topic+" on one broker's disk", diskBytes, float64(disk))
@@ -145,24 +166,29 @@ func (s *soak) report() error {
 	out := newTable("peak of", "early", "last", "change", "")
 	for _, g := range s.gauges {
 		early := g.peaks[1]
-		last := g.peaks[windows-1]
-		verdict := "flat"
+		last := g.peaks[periods-1]
+		outcome := "flat"
 		switch {
 		case g.unit == diskBytes:
-			verdict = "not judged"
+			outcome = "not judged"
 		case early == 0:
-			verdict = "NOT SEEN"
+			outcome = "NOT SEEN"
 			unsteady = append(unsteady, g.name)
 		case last > tolerance*early:
-			verdict = "GROWS"
+			outcome = "GROWS"
 			unsteady = append(unsteady, g.name)
 		}
-		out.row(g.name, g.unit.format(early), g.unit.format(last), fmt.Sprintf("%+.0f%%", 100*(last/early-1)), verdict)
+		change := fmt.Sprintf("%+.0f%%", 100*(last/early-1))
+		out.row(g.name, g.unit.format(early), g.unit.format(last), change, outcome)
 	}
-	if err := out.Flush(); err != nil || len(unsteady) == 0 {
+
+	if err := out.Flush(); err != nil {
 		return err
 	}
-	return fmt.Errorf("not flat: %s", strings.Join(unsteady, ", "))
+	if len(unsteady) > 0 {
+		return fmt.Errorf("not flat: %s", strings.Join(unsteady, ", "))
+	}
+	return nil
 }
 
 func (u unit) format(v float64) string {

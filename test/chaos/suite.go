@@ -17,32 +17,43 @@ import (
 
 // shortRun is a few quick faults of each family.
 var shortRun = []string{
-	compactedInput, "kill-after-checkpoint", "kill-after-offsets", "kill-commit-answered", "churn",
-	"broker-kill", "commit-reply-lost", "upstream-abort", "redis-oom", "redis-flush",
+	compactedInput,
+	"kill-after-checkpoint",
+	"kill-after-offsets",
+	"kill-commit-answered",
+	"churn",
+	"broker-kill",
+	"commit-reply-lost",
+	"upstream-abort",
+	"redis-oom",
+	"redis-flush",
 }
 
-// suite is the mode that deals faults.
+// suite is the mode that injects faults.
 type suite struct {
+	// The flags.
 	faults int
 	only   string
 	short  bool
 
-	names    []string
+	names    []string // of the chosen kinds
 	schedule *schedule
-	scores   map[string]*score
+	scores   map[string]*score // by the kind's name
 	total    score
 }
 
 // score is what came of one kind of fault.
 type score struct {
-	hit, overlapped, missed int
-	slowest                 time.Duration // from healing to progress
+	hit        int
+	overlapped int // the hits that overlapped another fault
+	missed     int
+	slowest    time.Duration // the longest time from healing to progress
 }
 
 func newSuite(flags *flag.FlagSet) *suite {
 	s := &suite{scores: map[string]*score{}}
 	flags.IntVar(&s.faults, "faults", 0, "how many must hit; by default one of each kind")
-	flags.StringVar(&s.only, "only", "", "the kinds to deal, with commas: "+strings.Join(kindNames(), ", "))
+	flags.StringVar(&s.only, "only", "", "the kinds to inject, with commas: "+strings.Join(kindNames(), ", "))
 	flags.BoolVar(&s.short, "short", false, "ten quick kinds, on one broker")
 	return s
 }
@@ -62,106 +73,140 @@ func (s *suite) prepare(o *options) (err error) {
 	if s.faults == 0 {
 		s.faults = len(s.names)
 	}
+
 	s.schedule, err = newSchedule(o, s.names)
-	if err == nil && (s.faults < 0 || len(s.schedule.kinds) == 0 && s.faults > 1) {
+	if err != nil {
+		return err
+	}
+	// compactedInput is not in the schedule, and can give only one fault.
+	canRepeat := len(s.schedule.kinds) > 0
+	if s.faults < 0 || s.faults > 1 && !canRepeat {
 		return fmt.Errorf("those kinds cannot give %d faults", s.faults)
-	}
-	return err
-}
-
-func (s *suite) run(ctx context.Context, t *trial) error {
-	if err := t.addCheckedJobs(ctx, true); err != nil {
-		return err
-	}
-	if slices.Contains(s.names, compactedInput) {
-		if err := t.each(ctx, (*job).writeCompacted); err != nil {
-			return err
-		}
-		s.note(compactedInput, nil, false, 0)
-	}
-	err := t.launch(ctx)
-	for err == nil && s.total.hit < s.faults {
-		err = s.play(ctx, t, s.schedule.deal())
-		if s.total.missed > 2+s.faults/10 {
-			err = errors.Join(err, errors.New("too many faults have missed"))
-		}
-	}
-	err = errors.Join(err, s.print())
-	if err != nil {
-		return err
-	}
-	return t.verify(ctx)
-}
-
-// blow is one fault in the making.
-type blow struct {
-	*trial
-	name       string
-	random     *rand.Rand // not for the goroutines of each
-	overlapped bool
-
-	strike  func(*blow, context.Context) error
-	outcome error // nil or errMissed
-}
-
-// play strikes with the faults at once, each after a pause of up to two commit intervals. Then all must move on.
-func (s *suite) play(ctx context.Context, t *trial, hand []kind) error {
-	var (
-		blows []*blow
-		names []string
-	)
-	for _, k := range hand {
-		random := rand.New(rand.NewPCG(s.schedule.random.Uint64(), 0))
-		blows = append(blows, &blow{trial: t, name: k.name, random: random, overlapped: len(hand) > 1, strike: k.strike})
-		names = append(names, k.name)
-	}
-	say("fault %d of %d: %s", s.total.hit+1, s.faults, strings.Join(names, " with "))
-	err := together(ctx, blows, func(ctx context.Context, b *blow) error {
-		if err := rig.Sleep(ctx, b.between(0, time.Second)); err != nil {
-			return err
-		}
-		b.outcome = b.strike(b, ctx)
-		if errors.Is(b.outcome, errMissed) {
-			return nil
-		}
-		return b.outcome
-	})
-	healed := time.Now()
-	if err == nil {
-		err = t.each(ctx, (*job).awaitProgress)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(names, " with "), err)
-	}
-	for _, b := range blows {
-		s.note(b.name, b.outcome, b.overlapped, time.Since(healed))
 	}
 	return nil
 }
 
-func (b *blow) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(b.random.Int64N(int64(most-least)))
+func (s *suite) run(ctx context.Context, h *harness) error {
+	if err := h.addCheckedJobs(ctx, true); err != nil {
+		return err
+	}
+	if slices.Contains(s.names, compactedInput) {
+		if err := h.forEachJob(ctx, (*job).writeCompacted); err != nil {
+			return err
+		}
+		s.record(&fault{name: compactedInput}, 0)
+	}
+
+	injectErr := s.injectAll(ctx, h)
+	if err := errors.Join(injectErr, s.print()); err != nil {
+		return err
+	}
+	return h.verify(ctx)
 }
 
-// landed is the outcome of a fault that has healed with err.
-func landed(seen bool, err error) error {
+// injectAll starts the jobs, and injects faults until enough have hit.
+func (s *suite) injectAll(ctx context.Context, h *harness) error {
+	if err := h.launch(ctx); err != nil {
+		return err
+	}
+	for s.total.hit < s.faults {
+		if err := s.injectTogether(ctx, h, s.schedule.next()); err != nil {
+			return err
+		}
+		if s.total.missed > 2+s.faults/10 {
+			return errors.New("too many faults have missed")
+		}
+	}
+	return nil
+}
+
+// fault is one injection of a kind of fault.
+type fault struct {
+	*harness
+	name   string
+	inject func(*fault, context.Context) error
+	// random is only for the fault's own goroutine, and not for the goroutines that forEachJob starts.
+	random     *rand.Rand
+	overlapped bool // whether another fault is injected at the same time
+	missed     bool // whether the fault healed without being seen to hit
+}
+
+// injectTogether injects some faults at once, and then waits until every task makes progress.
+func (s *suite) injectTogether(ctx context.Context, h *harness, kinds []kind) error {
+	var faults []*fault
+	var names []string
+	for _, k := range kinds {
+		faults = append(faults, &fault{
+			harness:    h,
+			name:       k.name,
+			inject:     k.inject,
+			random:     rand.New(rand.NewPCG(s.schedule.random.Uint64(), 0)),
+			overlapped: len(kinds) > 1,
+		})
+		names = append(names, k.name)
+	}
+	title := strings.Join(names, " with ")
+	logf("fault %d of %d: %s", s.total.hit+1, s.faults, title)
+
+	err := inParallel(ctx, faults, func(ctx context.Context, f *fault) error { return f.run(ctx) })
+	if err != nil {
+		return fmt.Errorf("%s: %w", title, err)
+	}
+	healed := time.Now()
+	if err := h.forEachJob(ctx, (*job).awaitProgress); err != nil {
+		return fmt.Errorf("%s: %w", title, err)
+	}
+
+	for _, f := range faults {
+		s.record(f, time.Since(healed))
+	}
+	return nil
+}
+
+// run injects the fault after a pause of up to two commit intervals, and returns once it has healed.
+func (f *fault) run(ctx context.Context) error {
+	if err := rig.Sleep(ctx, f.between(0, time.Second)); err != nil {
+		return err
+	}
+	err := f.inject(f, ctx)
+	if errors.Is(err, errMissed) {
+		f.missed = true
+		return nil
+	}
+	return err
+}
+
+// between returns a random duration from least up to but not including most.
+func (f *fault) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(f.random.Int64N(int64(most-least)))
+}
+
+// outcomeOf returns the error with which a fault healed, or else errMissed if the fault was not seen to hit.
+func outcomeOf(seen bool, err error) error {
 	if err == nil && !seen {
 		return errMissed
 	}
 	return err
 }
 
-func (s *suite) note(name string, outcome error, overlapped bool, recovery time.Duration) {
-	if outcome != nil {
-		say("%s was not seen to hit", name)
+// record adds a fault to the scores. recovery is the time from its healing to progress.
+func (s *suite) record(f *fault, recovery time.Duration) {
+	if f.missed {
+		logf("%s was not seen to hit", f.name)
 	}
-	for _, c := range []*score{s.scores[name], &s.total} {
-		c.slowest = max(c.slowest, recovery)
-		if outcome != nil {
-			c.missed++
-		} else if c.hit++; overlapped {
-			c.overlapped++
-		}
+	s.scores[f.name].add(f, recovery)
+	s.total.add(f, recovery)
+}
+
+func (s *score) add(f *fault, recovery time.Duration) {
+	s.slowest = max(s.slowest, recovery)
+	if f.missed {
+		s.missed++
+		return
+	}
+	s.hit++
+	if f.overlapped {
+		s.overlapped++
 	}
 }
 

@@ -8,12 +8,12 @@ import (
 	"text/tabwriter"
 )
 
-// table goes to stdout when it is flushed.
+// table is a table of text, which goes to stdout when it is flushed.
 type table struct{ *tabwriter.Writer }
 
 func newTable(headings ...any) table {
 	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
-	t.row()
+	t.row() // A blank line sets the table off.
 	t.row(headings...)
 	return t
 }

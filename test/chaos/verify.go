@@ -15,31 +15,42 @@ import (
 )
 
 // verify drains the jobs, and prints how their results and dead letters compare with the answer.
-func (t *trial) verify(ctx context.Context) error {
-	say("draining and checking")
-	if err := t.each(ctx, (*job).drain); err != nil {
+func (h *harness) verify(ctx context.Context) error {
+	logf("draining and checking")
+	if err := h.forEachJob(ctx, (*job).drain); err != nil {
 		return err
 	}
-	var failure error
+
+	var failures []error
 	out := newTable("path", "topic", "expected", "lost", "repeated", "wrong")
-	for _, j := range t.jobs {
-		sessions, letters, err := j.judge(ctx)
+	report := func(group path, topic string, tally oracle.Tally) {
+		out.row(group, topic, tally.Expected, tally.Lost, tally.Repeated, tally.Wrong)
+		failures = append(failures, checkTally(group, topic, tally))
+	}
+	for _, j := range h.jobs {
+		answer, err := j.compareWithAnswer(ctx)
 		if err != nil {
 			return err
 		}
-		for i, tally := range []oracle.Tally{sessions, letters} {
-			topic := []string{"sessions", "dead letters"}[i]
-			out.row(j.group, topic, tally.Expected, tally.Lost, tally.Repeated, tally.Wrong)
-			if !tally.Exact() {
-				failure = errors.Join(failure, fmt.Errorf("the %s %s are not the answer, such as:\n  %s", j.group, topic, strings.Join(tally.Examples, "\n  ")))
-			} else if tally.Expected == 0 {
-				failure = errors.Join(failure, fmt.Errorf("the %s input gives no %s to check", j.group, topic))
-			}
-		}
+		sessions, letters := answer.Tallies()
+		report(j.group, "sessions", sessions)
+		report(j.group, "dead letters", letters)
 	}
-	return errors.Join(out.Flush(), failure)
+	return errors.Join(out.Flush(), errors.Join(failures...))
 }
 
+func checkTally(group path, topic string, tally oracle.Tally) error {
+	if !tally.Exact() {
+		examples := strings.Join(tally.Examples, "\n  ")
+		return fmt.Errorf("the %s %s are not the answer, such as:\n  %s", group, topic, examples)
+	}
+	if tally.Expected == 0 {
+		return fmt.Errorf("the %s input gives no %s to check", group, topic)
+	}
+	return nil
+}
+
+// drain stops the load and the replicas, and then has one replica finish the input and close all sessions.
 func (j *job) drain(ctx context.Context) error {
 	j.stopLoad()
 	if err := stopAll(ctx, j.running()); err != nil {
@@ -48,29 +59,32 @@ func (j *job) drain(ctx context.Context) error {
 	return j.replicas[0].Drain(ctx)
 }
 
-func (j *job) judge(ctx context.Context) (sessions, letters oracle.Tally, err error) {
+// compareWithAnswer computes the answer for the job's input, and gives it all results and dead letters.
+func (j *job) compareWithAnswer(ctx context.Context) (*oracle.Answer, error) {
 	input := oracle.NewInput()
-	err = j.kafka.Scan(ctx, j.topic("input"), func(r *kgo.Record) error {
+	err := j.kafka.Scan(ctx, j.topic("input"), func(r *kgo.Record) error {
 		return input.Add(oracle.Position{Partition: r.Partition, Offset: r.Offset}, r.Key, r.Value)
 	})
 	if err != nil {
-		return sessions, letters, err
+		return nil, err
 	}
+
 	answer := input.Answer()
-	err = errors.Join(
-		j.kafka.Scan(ctx, j.topic("output"), func(r *kgo.Record) error {
-			answer.Result(r.Key, r.Value)
-			return nil
-		}),
-		j.kafka.Scan(ctx, j.topic("dead-letters"), func(r *kgo.Record) error {
-			answer.DeadLetter(readLetter(r))
-			return nil
-		}),
-	)
-	sessions, letters = answer.Verdict()
-	return sessions, letters, err
+	err = j.kafka.Scan(ctx, j.topic("output"), func(r *kgo.Record) error {
+		answer.Result(r.Key, r.Value)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = j.kafka.Scan(ctx, j.topic("dead-letters"), func(r *kgo.Record) error {
+		answer.DeadLetter(readLetter(r))
+		return nil
+	})
+	return answer, err
 }
 
+// readLetter returns a dead letter, and the origin that its headers give.
 func readLetter(r *kgo.Record) (oracle.Position, oracle.Letter) {
 	headers := map[string]string{}
 	for _, h := range r.Headers {
@@ -79,10 +93,11 @@ func readLetter(r *kgo.Record) (oracle.Position, oracle.Letter) {
 	number := func(name string) int64 {
 		n, err := strconv.ParseInt(headers[name], 10, 64)
 		if err != nil {
-			return -1 // which is in no answer
+			return -1 // No answer has this position.
 		}
 		return n
 	}
-	return oracle.Position{Partition: int32(number("sessionizer.partition")), Offset: number("sessionizer.offset")},
-		oracle.Letter{Key: string(r.Key), Value: string(r.Value), Reason: headers["sessionizer.reason"]}
+
+	origin := oracle.Position{Partition: int32(number("sessionizer.partition")), Offset: number("sessionizer.offset")}
+	return origin, oracle.Letter{Key: string(r.Key), Value: string(r.Value), Reason: headers["sessionizer.reason"]}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const maxWrite = 10_000 // records
+// maxWrite is the most records in one write.
+const maxWrite = 10_000
 
 // Feeder writes a stream to a topic. One write ends before the next begins,
 // whichever client makes it, so each partition has the stream's order.
@@ -18,13 +19,13 @@ type Feeder struct {
 	Shape
 	Topic  string
 	Stream Stream
-	Tick   time.Duration // between the writes of Run
+	Tick   time.Duration // the time between the writes of Run
 
 	writing sync.Mutex
 	taken   atomic.Int64
 }
 
-// Taken returns the number of the first event that no write has begun with.
+// Taken returns the number of the first event that no write has taken yet.
 func (f *Feeder) Taken() int64 { return f.taken.Load() }
 
 // Write writes the next events, through a client that partitions manually.
@@ -57,7 +58,8 @@ func (f *Feeder) Run(ctx context.Context, client *kgo.Client, stop <-chan struct
 			return nil
 		case <-ticks:
 		}
-		if err := f.Write(ctx, client, first+f.Events(time.Since(began))-f.Taken()); err != nil {
+		due := first + f.Events(time.Since(began))
+		if err := f.Write(ctx, client, due-f.Taken()); err != nil {
 			return err
 		}
 	}

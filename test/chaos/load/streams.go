@@ -18,7 +18,7 @@ type Shape struct {
 	Seed       uint64
 	Rate       int64
 	Partitions int32
-	Scattered  bool // a user's events go to any partition, and not to one
+	Scattered  bool // whether a user's events go to any partition, and not all to the same
 }
 
 // Time returns the time of event n, before any disorder.
@@ -26,10 +26,10 @@ func (s Shape) Time(n int64) time.Time {
 	return oracle.Epoch.Add(time.Duration(n) * time.Second / time.Duration(s.Rate))
 }
 
-// Events returns how many are written in d.
+// Events returns how many events are written in d.
 func (s Shape) Events(d time.Duration) int64 { return s.Rate * d.Milliseconds() / 1000 }
 
-// Stream returns record n. The same n always gives the same record, and no two have one key.
+// Stream returns record n. The same n always gives the same record, and no two records have the same key.
 type Stream func(n int64) *kgo.Record
 
 func (s Shape) record(random *rand.Rand, n, user int64, at time.Time) *kgo.Record {
@@ -38,41 +38,45 @@ func (s Shape) record(random *rand.Rand, n, user int64, at time.Time) *kgo.Recor
 		partition = random.Int32N(s.Partitions)
 	}
 	return &kgo.Record{
-		Partition: partition, Key: strconv.AppendInt(nil, n, 10),
-		Value: fmt.Appendf(nil, `{"user":%d,"ts":%d,"id":%d,"cents":%d}`, user, at.UnixMilli(), n, random.IntN(10_000)),
+		Partition: partition,
+		Key:       strconv.AppendInt(nil, n, 10),
+		Value: fmt.Appendf(nil, `{"user":%d,"ts":%d,"id":%d,"cents":%d}`,
+			user, at.UnixMilli(), n, random.IntN(10_000)),
 	}
 }
 
 func (s Shape) random(n int64) *rand.Rand { return rand.New(rand.NewPCG(s.Seed, uint64(n))) }
 
-// Visits is events out of order, of users who each stay half a minute and have a few
-// sessions. One in a hundred is bad, a tombstone or, from event lateFrom on, late.
+// Visits returns events out of order, of users who each stay half a minute and have a few
+// sessions. One record in a hundred is bad, a tombstone or, from event lateFrom on, late.
 func (s Shape) Visits(lateFrom int64) Stream {
-	const grain = 20 * time.Millisecond // so that there are ties, and events exactly a gap apart
+	// Times are coarse, so that there are ties, and events exactly a gap apart.
+	const grain = 20 * time.Millisecond
 	return func(n int64) *kgo.Record {
 		random := s.random(n)
 		user := n/10 + random.Int64N(3*s.Rate)
 		at := s.Time(n).Add(time.Duration(random.Int64N(int64(oracle.Delay)))).Truncate(grain)
 		r := s.record(random, n, user, at)
-		switch odd := random.IntN(1000); {
-		case odd == 0:
+
+		switch roll := random.IntN(1000); {
+		case roll == 0: // invalid JSON
 			r.Value = r.Value[:len(r.Value)/2]
-		case odd == 1:
+		case roll == 1: // not an object
 			r.Value = fmt.Appendf(nil, `[%d]`, n)
-		case odd == 2:
+		case roll == 2: // no time
 			r.Value = fmt.Appendf(nil, `{"user":%d,"id":%d}`, user, n)
-		case odd == 3:
+		case roll == 3: // no key
 			r.Value = fmt.Appendf(nil, `{"ts":%d,"id":%d}`, at.UnixMilli(), n)
-		case odd == 4:
+		case roll == 4: // a tombstone
 			r.Value = nil
-		case odd < 10 && n >= lateFrom:
+		case roll < 10 && n >= lateFrom: // late
 			r = s.record(random, n, user, oracle.Epoch.Add(-time.Hour))
 		}
 		return r
 	}
 }
 
-// Strangers is events in order, of which event n is the only one of user n.
-func (s Shape) Strangers() Stream {
+// SingleEventUsers returns events in order, of which event n is the only event of user n.
+func (s Shape) SingleEventUsers() Stream {
 	return func(n int64) *kgo.Record { return s.record(s.random(n), n, n, s.Time(n)) }
 }

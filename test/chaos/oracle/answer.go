@@ -30,60 +30,80 @@ type session []event
 func (s session) row() row {
 	first := s[0]
 	last := s[len(s)-1]
-	r := row{User: first.user, Events: len(s), FirstID: first.id, LastID: last.id}
-	r.Window.Start, r.Window.End = time.UnixMilli(first.millis).UTC(), time.UnixMilli(last.millis).Add(Gap).UTC()
+	r := row{
+		User:    first.user,
+		Events:  len(s),
+		FirstID: first.id,
+		LastID:  last.id,
+	}
+	r.Window.Start = time.UnixMilli(first.millis).UTC()
+	r.Window.End = time.UnixMilli(last.millis).Add(Gap).UTC()
 	for _, e := range s {
-		r.Cents = r.Cents + int64(e.cents)
+		r.Cents += int64(e.cents)
 		r.IDs = append(r.IDs, e.id)
 	}
 	return r
 }
 
 func (s session) String() string {
-	text, _ := json.Marshal(s.row()) // numbers and times only
+	text, _ := json.Marshal(s.row()) // A row has only numbers and times, so this cannot fail.
 	return string(text)
 }
 
 type sessionID struct {
 	user  int32
-	start int64
+	start int64 // in epoch milliseconds
 }
 
 // Answer is what must come out.
 type Answer struct {
-	sessions ledger[sessionID, session]
-	letters  ledger[Position, Letter]
+	sessions checklist[sessionID, session]
+	letters  checklist[Position, Letter]
 	latest   map[int32]int64 // the start of each user's latest result
 }
 
 // Answer cuts the input into sessions. Nothing may be added afterwards.
 func (in *Input) Answer() *Answer {
 	events := in.events
-	sessions := map[sessionID]session{}
 	slices.SortFunc(events, func(a, b event) int {
-		return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis),
-			cmp.Compare(a.at.Partition, b.at.Partition), cmp.Compare(a.at.Offset, b.at.Offset))
+		return cmp.Or(
+			cmp.Compare(a.user, b.user),
+			cmp.Compare(a.millis, b.millis),
+			cmp.Compare(a.at.Partition, b.at.Partition),
+			cmp.Compare(a.at.Offset, b.at.Offset),
+		)
 	})
+
+	sessions := map[sessionID]session{}
 	for len(events) > 0 {
-		n := 1
-		for n < len(events) && events[n].user == events[0].user && events[n].millis-events[n-1].millis < Gap.Milliseconds() {
-			n++
-		}
-		sessions[sessionID{events[0].user, events[0].millis}] = events[:n]
-		events = events[n:]
+		s := firstSession(events)
+		sessions[sessionID{user: s[0].user, start: s[0].millis}] = s
+		events = events[len(s):]
 	}
-	return &Answer{sessions: newLedger(sessions), letters: newLedger(in.letters), latest: map[int32]int64{}}
+	return &Answer{sessions: newChecklist(sessions), letters: newChecklist(in.letters), latest: map[int32]int64{}}
 }
 
-// Result takes a record of the output. A user's must come in the topic's order.
+// firstSession returns the session with which some sorted events begin.
+func firstSession(events []event) session {
+	for n := 1; n < len(events); n++ {
+		if events[n].user != events[0].user || events[n].millis-events[n-1].millis >= Gap.Milliseconds() {
+			return events[:n]
+		}
+	}
+	return events
+}
+
+// Result takes a record of the output. A user's results must come in the topic's order.
 func (a *Answer) Result(key, value []byte) {
 	var got row
 	readable := json.Unmarshal(value, &got) == nil
-	id := sessionID{got.User, got.Window.Start.UnixMilli()}
+	id := sessionID{user: got.User, start: got.Window.Start.UnixMilli()}
 	inOrder := id.start > a.latest[id.user]
 	a.latest[id.user] = max(a.latest[id.user], id.start)
+	hasItsKey := string(key) == strconv.Itoa(int(got.User))
+
 	a.sessions.enter(id, fmt.Sprintf("%s with key %s", value, key), func(want session) bool {
-		return readable && inOrder && string(key) == strconv.Itoa(int(got.User)) && reflect.DeepEqual(got, want.row())
+		return readable && inOrder && hasItsKey && reflect.DeepEqual(got, want.row())
 	})
 }
 
@@ -92,7 +112,7 @@ func (a *Answer) DeadLetter(origin Position, got Letter) {
 	a.letters.enter(origin, fmt.Sprint(got, " from ", origin), func(want Letter) bool { return got == want })
 }
 
-// Verdict takes all that has not come as lost.
-func (a *Answer) Verdict() (sessions, letters Tally) {
+// Tallies counts all that has not come as lost, and returns the tallies. Call it once, at the end.
+func (a *Answer) Tallies() (sessions, letters Tally) {
 	return a.sessions.close(), a.letters.close()
 }

@@ -12,10 +12,11 @@ import (
 )
 
 // Query is what the oracle answers, with ts as the event time in epoch milliseconds.
-const Query = "SELECT user, count(*) AS events, sum(cents) AS cents, first(id) AS first_id, last(id) AS last_id, array_agg(id) AS ids " +
+const Query = "SELECT user, count(*) AS events, sum(cents) AS cents, " +
+	"first(id) AS first_id, last(id) AS last_id, array_agg(id) AS ids " +
 	"FROM events GROUP BY user, SESSION('4s')"
 
-// Gap is Query's, and Delay the watermark's.
+// Gap is the gap of Query's sessions, and Delay is the watermark's delay.
 const (
 	Gap   = 4 * time.Second
 	Delay = time.Second
@@ -33,9 +34,11 @@ type Position struct {
 }
 
 type event struct {
-	user, cents int32
-	millis, id  int64
-	at          Position
+	user   int32
+	cents  int32
+	millis int64 // the event time
+	id     int64
+	at     Position
 }
 
 // Letter is a record that the service must reject.
@@ -45,7 +48,7 @@ type Letter struct{ Key, Value, Reason string }
 type Input struct {
 	events  []event
 	letters map[Position]Letter
-	highest map[int32]int64 // each partition's event time so far
+	highest map[int32]int64 // each partition's highest event time so far
 }
 
 // NewInput returns an empty Input.
@@ -53,10 +56,10 @@ func NewInput() *Input {
 	return &Input{letters: map[Position]Letter{}, highest: map[int32]int64{}}
 }
 
-// Add takes a record. It fails for one whose fate would depend on timing.
+// Add takes a record. It fails for a record whose outcome would depend on timing.
 func (in *Input) Add(at Position, key, value []byte) error {
 	if value == nil {
-		return nil
+		return nil // A tombstone gives nothing.
 	}
 	var fields struct {
 		User   *int32 `json:"user"`
@@ -64,6 +67,8 @@ func (in *Input) Add(at Position, key, value []byte) error {
 		ID     int64  `json:"id"`
 		Cents  int32  `json:"cents"`
 	}
+	watermark := max(in.highest[at.Partition]-Delay.Milliseconds(), Epoch.UnixMilli())
+
 	var reason string
 	switch err := json.Unmarshal(value, &fields); {
 	case err != nil && !json.Valid(value):
@@ -76,11 +81,18 @@ func (in *Input) Add(at Position, key, value []byte) error {
 		reason = "null_key"
 	case *fields.Millis <= Epoch.Add(-Gap).UnixMilli():
 		reason = "late"
-	case *fields.Millis < max(in.highest[at.Partition]-Delay.Milliseconds(), Epoch.UnixMilli()):
-		return fmt.Errorf("the input has no single answer: the event at %+v is neither within the delay nor surely late", at)
+	case *fields.Millis < watermark:
+		return fmt.Errorf("the input has no single answer: "+
+			"the event at %+v is neither within the delay nor surely late", at)
 	default:
 		in.highest[at.Partition] = max(in.highest[at.Partition], *fields.Millis)
-		in.events = append(in.events, event{user: *fields.User, cents: fields.Cents, millis: *fields.Millis, id: fields.ID, at: at})
+		in.events = append(in.events, event{
+			user:   *fields.User,
+			cents:  fields.Cents,
+			millis: *fields.Millis,
+			id:     fields.ID,
+			at:     at,
+		})
 		return nil
 	}
 	in.letters[at] = Letter{Key: string(key), Value: string(value), Reason: reason}

@@ -10,22 +10,25 @@ func click(user, millis, id int64) string {
 	return fmt.Sprintf(`{"user":%d,"ts":%d,"id":%d,"cents":%d}`, user, Epoch.UnixMilli()+millis, id, 10*id)
 }
 
-// Event 2 is out of order, 3 ties with 1 from a later partition, and 4 is exactly a gap after those.
+// Event 2 is out of order, 3 ties with 1 from a later partition, and 4 is exactly a gap after 1 and 3.
 var partitions = [][]string{
 	{click(7, 500, 1), click(7, 0, 2), `{"user":`, click(7, -60_000, 9)},
 	{click(7, 500, 3), click(7, 4500, 4), `[1]`, `{"user":7}`, `{"ts":1735689605000}`},
 }
 
 const (
-	early = `{"user":7,"events":3,"cents":60,"first_id":2,"last_id":3,"ids":[2,1,3],"window":{"start":"2025-01-01T00:00:00Z","end":"2025-01-01T00:00:04.5Z"}}`
-	later = `{"user":7,"events":1,"cents":40,"first_id":4,"last_id":4,"ids":[4],"window":{"start":"2025-01-01T00:00:04.5Z","end":"2025-01-01T00:00:08.5Z"}}`
+	early = `{"user":7,"events":3,"cents":60,"first_id":2,"last_id":3,"ids":[2,1,3],` +
+		`"window":{"start":"2025-01-01T00:00:00Z","end":"2025-01-01T00:00:04.5Z"}}`
+	later = `{"user":7,"events":1,"cents":40,"first_id":4,"last_id":4,"ids":[4],` +
+		`"window":{"start":"2025-01-01T00:00:04.5Z","end":"2025-01-01T00:00:08.5Z"}}`
 )
 
 func answer(t *testing.T) *Answer {
 	in := NewInput()
 	for partition, values := range partitions {
 		for offset, value := range values {
-			if err := in.Add(Position{int32(partition), int64(offset)}, []byte("k"), []byte(value)); err != nil {
+			at := Position{Partition: int32(partition), Offset: int64(offset)}
+			if err := in.Add(at, []byte("k"), []byte(value)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -37,7 +40,9 @@ type counts struct{ lost, repeated, wrong int }
 
 func expect(t *testing.T, name string, got Tally, want counts) {
 	t.Helper()
-	if (counts{lost: got.Lost, repeated: got.Repeated, wrong: got.Wrong}) != want || got.Exact() != (want == counts{}) {
+	gotCounts := counts{lost: got.Lost, repeated: got.Repeated, wrong: got.Wrong}
+	wantExact := want == counts{}
+	if gotCounts != want || got.Exact() != wantExact {
 		t.Errorf("%s: got %+v, want %+v", name, got, want)
 	}
 }
@@ -63,7 +68,7 @@ func TestSessionsAreJudged(t *testing.T) {
 		for _, result := range c.results {
 			a.Result([]byte("7"), []byte(result))
 		}
-		sessions, _ := a.Verdict()
+		sessions, _ := a.Tallies()
 		expect(t, name, sessions, c.want)
 	}
 }
@@ -73,7 +78,12 @@ func TestDeadLettersAreJudged(t *testing.T) {
 		at     Position
 		reason string
 	}
-	others := []sent{{Position{0, 2}, "invalid_json"}, {Position{1, 2}, "not_an_object"}, {Position{1, 3}, "bad_time"}, {Position{1, 4}, "null_key"}}
+	others := []sent{
+		{Position{0, 2}, "invalid_json"},
+		{Position{1, 2}, "not_an_object"},
+		{Position{1, 3}, "bad_time"},
+		{Position{1, 4}, "null_key"},
+	}
 	late := sent{Position{0, 3}, "late"}
 	for name, c := range map[string]struct {
 		letters []sent
@@ -89,7 +99,7 @@ func TestDeadLettersAreJudged(t *testing.T) {
 		for _, l := range append(c.letters, others...) {
 			a.DeadLetter(l.at, Letter{Key: "k", Value: partitions[l.at.Partition][l.at.Offset], Reason: l.reason})
 		}
-		_, letters := a.Verdict()
+		_, letters := a.Tallies()
 		expect(t, name, letters, c.want)
 	}
 }
@@ -97,7 +107,8 @@ func TestDeadLettersAreJudged(t *testing.T) {
 func TestAnEventWhoseFateDependsOnTimingIsRefused(t *testing.T) {
 	in := NewInput()
 	for offset, millis := range []int64{5000, 4000, 3999} {
-		if err := in.Add(Position{0, int64(offset)}, nil, []byte(click(1, millis, 1))); (err != nil) != (millis < 4000) {
+		err := in.Add(Position{Offset: int64(offset)}, nil, []byte(click(1, millis, 1)))
+		if refused := err != nil; refused != (millis < 4000) {
 			t.Errorf("at %d ms: %v", millis, err)
 		}
 	}

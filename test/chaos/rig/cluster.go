@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Seeds returns the brokers' direct addresses, or those of their taps.
+// Seeds returns the brokers' direct addresses, or the addresses of their taps.
 func (k *Kafka) Seeds(tapped bool) (seeds []string) {
 	for _, b := range k.Brokers {
 		if tapped {
@@ -29,15 +28,22 @@ func (k *Kafka) Seeds(tapped bool) (seeds []string) {
 
 // NewClient returns a direct client, which reads what is committed and partitions manually.
 func (k *Kafka) NewClient(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
-		kgo.SeedBrokers(k.Seeds(false)...), kgo.DisableClientMetrics(), kgo.MetadataMinAge(250 * time.Millisecond),
-		kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }), kgo.UnknownTopicRetries(-1),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500 * time.Millisecond), kgo.FetchMaxBytes(4 << 20),
-	}, options...)...)
+	defaults := []kgo.Opt{
+		kgo.SeedBrokers(k.Seeds(false)...),
+		kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
+		kgo.UnknownTopicRetries(-1),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.FetchMaxBytes(4 << 20),
+	}
+	return kgo.NewClient(append(defaults, options...)...)
 }
 
-// metadata is that of all topics, and never from the client's cache.
+// metadata returns the metadata of all topics, and never from the client's cache.
 func (k *Kafka) metadata(ctx context.Context) (*kmsg.MetadataResponse, error) {
 	return kmsg.NewPtrMetadataRequest().RequestWith(ctx, k.Client)
 }
@@ -46,15 +52,20 @@ func (k *Kafka) metadata(ctx context.Context) (*kmsg.MetadataResponse, error) {
 func (k *Kafka) AwaitGone(ctx context.Context, id int32) error {
 	return k.rig.Await(ctx, func(ctx context.Context) error {
 		m, err := k.metadata(ctx)
-		if err == nil && slices.ContainsFunc(m.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == id }) {
-			return fmt.Errorf("broker %d is still listed", id)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, broker := range m.Brokers {
+			if broker.NodeID == id {
+				return fmt.Errorf("broker %d is still listed", id)
+			}
+		}
+		return nil
 	})
 }
 
-// AwaitWhole waits until every broker is in sync, and leads its share of the partitions.
-func (k *Kafka) AwaitWhole(ctx context.Context) error {
+// AwaitInSync waits until every broker is in sync, and leads its share of the partitions.
+func (k *Kafka) AwaitInSync(ctx context.Context) error {
 	return await(ctx, startPatience, func(ctx context.Context) error {
 		m, err := k.metadata(ctx)
 		if err != nil {
@@ -63,19 +74,20 @@ func (k *Kafka) AwaitWhole(ctx context.Context) error {
 		if len(m.Brokers) < len(k.Brokers) {
 			return fmt.Errorf("only %d brokers are up", len(m.Brokers))
 		}
-		var misled kadm.TopicsSet
+
+		var toElect kadm.TopicsSet
 		for _, topic := range m.Topics {
 			for _, p := range topic.Partitions {
 				if p.Leader < 0 || len(p.ISR) < len(p.Replicas) {
 					return fmt.Errorf("%s/%d is in sync only on brokers %v", *topic.Topic, p.Partition, p.ISR)
 				}
 				if p.Leader != p.Replicas[0] {
-					misled.Add(*topic.Topic, p.Partition)
+					toElect.Add(*topic.Topic, p.Partition)
 				}
 			}
 		}
-		if len(misled) > 0 {
-			_, err := k.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, misled)
+		if len(toElect) > 0 {
+			_, err := k.Admin.ElectLeaders(ctx, kadm.ElectPreferredReplica, toElect)
 			return errors.Join(errors.New("some partitions lack their preferred leaders"), err)
 		}
 		return nil
@@ -95,21 +107,24 @@ func (k *Kafka) CreateTopic(ctx context.Context, name string, partitions int32) 
 // Offsets is an offset for each partition of a topic.
 type Offsets map[int32]int64
 
-// List returns a topic's offsets by one of Admin's methods.
-func (k *Kafka) List(ctx context.Context, how func(context.Context, ...string) (kadm.ListedOffsets, error), topic string) (Offsets, error) {
+// ListFunc is one of Admin's methods that list offsets.
+type ListFunc func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error)
+
+// List returns a topic's offsets. It retries until every partition answers.
+func (k *Kafka) List(ctx context.Context, list ListFunc, topic string) (Offsets, error) {
 	offsets := Offsets{}
-	return offsets, k.rig.Await(ctx, func(ctx context.Context) error {
-		listed, err := how(ctx, topic)
+	err := k.rig.Await(ctx, func(ctx context.Context) error {
+		listed, err := list(ctx, topic)
 		if err == nil && len(listed[topic]) == 0 {
 			err = kerr.UnknownTopicOrPartition
 		}
-		err = errors.Join(err, listed.Error())
-		if err != nil {
+		if err := errors.Join(err, listed.Error()); err != nil {
 			return fmt.Errorf("listing the offsets of %s: %w", topic, err)
 		}
 		listed.Each(func(o kadm.ListedOffset) { offsets[o.Partition] = o.Offset })
 		return nil
 	})
+	return offsets, err
 }
 
 // Scan visits a topic's committed records, up to its end as it is now. So it waits for open transactions.
@@ -127,14 +142,15 @@ func (k *Kafka) Scan(ctx context.Context, topic string, visit func(*kgo.Record) 
 			delete(ends, partition)
 		}
 	}
+
 	client, err := k.NewClient(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	for len(ends) > 0 {
-		patient, cancel := context.WithTimeout(ctx, k.rig.Patience)
-		fetches := client.PollFetches(patient)
+		pollCtx, cancel := context.WithTimeout(ctx, k.rig.Patience)
+		fetches := client.PollFetches(pollCtx)
 		cancel()
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("reading %s up to %v: %w", topic, ends, err)

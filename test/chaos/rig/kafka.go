@@ -33,31 +33,44 @@ type Kafka struct {
 
 	rig  *Rig
 	jars string
-	life context.Context // of the taps
+	life context.Context // The taps serve until it ends.
 }
 
 // Broker is a node of the cluster.
 type Broker struct {
 	Link *Link
 
-	kafka                              *Kafka
-	name                               string
-	direct, linked, tapped, controller string
-	process                            *process
-	front                              net.Listener // the tap's, or nil while that refuses connections
+	kafka *Kafka
+	name  string
+
+	// A replica reaches the broker by the address tapped, then the Link, and then the address linked.
+	direct     string // the listener for the harness and the other brokers
+	linked     string // the listener behind the Link
+	tapped     string // the tap's address, which the listener behind the Link advertises
+	controller string
+
+	process *process
+	front   net.Listener // the tap's listener, or nil while the tap refuses connections
 }
 
-// StartKafka starts a cluster, and waits until it is whole. Its taps serve until ctx ends.
+// StartKafka starts a cluster, and waits until its brokers are in sync. Its taps serve until ctx ends.
 func (r *Rig) StartKafka(ctx context.Context, jars string, brokers int, traps *tap.Traps) (*Kafka, error) {
-	k := &Kafka{rig: r, jars: jars, life: ctx, Tap: tap.Tap{Traps: traps}}
+	k := &Kafka{
+		Tap:  tap.Tap{Traps: traps},
+		rig:  r,
+		jars: jars,
+		life: ctx,
+	}
 	var voters []string
 	for id := range brokers {
 		b := &Broker{kafka: k, name: fmt.Sprint("kafka-", id)}
 		if err := b.connect(ctx); err != nil {
 			return nil, err
 		}
-		k.Brokers, voters = append(k.Brokers, b), append(voters, fmt.Sprint(id, "@", b.controller))
+		k.Brokers = append(k.Brokers, b)
+		voters = append(voters, fmt.Sprint(id, "@", b.controller))
 	}
+
 	var starts errgroup.Group
 	for id, b := range k.Brokers {
 		starts.Go(func() error {
@@ -67,18 +80,21 @@ func (r *Rig) StartKafka(ctx context.Context, jars string, brokers int, traps *t
 			return b.Start(ctx)
 		})
 	}
-	err := starts.Wait()
-	if err == nil {
-		k.Client, err = k.NewClient()
+	if err := starts.Wait(); err != nil {
+		return nil, err
 	}
+
+	client, err := k.NewClient()
 	if err != nil {
 		return nil, err
 	}
+	k.Client = client
 	context.AfterFunc(ctx, k.Client.Close)
 	k.Admin = kadm.NewClient(k.Client)
-	return k, k.AwaitWhole(ctx)
+	return k, k.AwaitInSync(ctx)
 }
 
+// connect gives the broker its addresses and its Link.
 func (b *Broker) connect(ctx context.Context) (err error) {
 	r := b.kafka.rig
 	if err := r.reserve(ctx, &b.direct, &b.linked, &b.tapped, &b.controller); err != nil {
@@ -88,7 +104,7 @@ func (b *Broker) connect(ctx context.Context) (err error) {
 	return err
 }
 
-// The short timeouts make a fail-over take seconds, and the small buffers fit the heap.
+// brokerSettings has short timeouts, so that a failover takes seconds, and small buffers that fit the heap.
 const brokerSettings = `process.roles=broker,controller
 node.id=%[1]d
 controller.quorum.voters=%[2]s
@@ -122,7 +138,7 @@ background.threads=2
 group.coordinator.threads=1
 `
 
-func (b *Broker) settings() string { return filepath.Join(b.kafka.rig.Dir, b.name+".properties") }
+func (b *Broker) settingsPath() string { return filepath.Join(b.kafka.rig.Dir, b.name+".properties") }
 
 func (b *Broker) java(arguments ...string) []string {
 	return append([]string{
@@ -130,19 +146,25 @@ func (b *Broker) java(arguments ...string) []string {
 		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-		"-Dorg.slf4j.simpleLogger.log.kafka.coordinator.transaction.TransactionMarkerChannelManager=info", // for LostMarkers
+		// LostMarkers reads this log.
+		"-Dorg.slf4j.simpleLogger.log.kafka.coordinator.transaction.TransactionMarkerChannelManager=info",
 		"-Djava.io.tmpdir=" + b.kafka.rig.Dir, "-cp", filepath.Join(b.kafka.jars, "*"),
 	}, arguments...)
 }
 
+// format writes the broker's settings, and formats its storage.
 func (b *Broker) format(ctx context.Context, id int, voters string) error {
 	r := b.kafka.rig
 	copies := min(len(b.kafka.Brokers), 3)
-	settings := fmt.Appendf(nil, brokerSettings, id, voters, b.direct, b.linked, b.tapped, b.controller, filepath.Join(r.Dir, b.name), copies, copies/2+1)
-	if err := os.WriteFile(b.settings(), settings, 0o644); err != nil {
+	settings := fmt.Appendf(nil, brokerSettings,
+		id, voters, b.direct, b.linked, b.tapped, b.controller, filepath.Join(r.Dir, b.name), copies, copies/2+1)
+	if err := os.WriteFile(b.settingsPath(), settings, 0o644); err != nil {
 		return err
 	}
-	p, err := r.start(ctx, b.name, true, nil, b.java("kafka.tools.StorageTool", "format", "-t", "c2Vzc2lvbml6ZXItdGVzdA", "-c", b.settings())...)
+
+	const clusterID = "c2Vzc2lvbml6ZXItdGVzdA"
+	command := b.java("kafka.tools.StorageTool", "format", "-t", clusterID, "-c", b.settingsPath())
+	p, err := r.start(ctx, b.name, true, nil, command...)
 	if err != nil {
 		return err
 	}
@@ -158,11 +180,12 @@ func (b *Broker) Start(ctx context.Context) (err error) {
 		}
 		go b.kafka.Tap.Kafka(b.kafka.life, b.front, b.Link.address)
 	}
-	b.process, err = b.kafka.rig.start(ctx, b.name, false, nil, b.java("kafka.Kafka", b.settings())...)
+	b.process, err = b.kafka.rig.start(ctx, b.name, false, nil, b.java("kafka.Kafka", b.settingsPath())...)
 	return err
 }
 
-// Kill is kill -9. The replicas' connections are then refused or, as behind a proxy, accepted and closed.
+// Kill sends SIGKILL. With refuse, the replicas' connections are then refused. Otherwise they are accepted
+// and closed, as they would be by a proxy.
 func (b *Broker) Kill(refuse bool) {
 	b.process.kill()
 	if refuse {

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,31 +23,34 @@ func (r *Rig) newLink(ctx context.Context, server string) (*Link, error) {
 	if err := r.reserve(ctx, &l.address); err != nil {
 		return nil, err
 	}
-	l.proxy = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), server, l.address, server)
+	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	l.proxy = toxiproxy.NewProxy(api, server, l.address, server)
 	context.AfterFunc(ctx, l.Cut)
-	return l, l.Mend()
+	return l, l.Reconnect()
 }
 
-// Cut closes all connections, and refuses new ones until Mend.
+// Cut closes all connections, and refuses new ones until Reconnect.
 func (l *Link) Cut() { l.proxy.Stop() }
 
-// Mend ends a Cut.
-func (l *Link) Mend() error { return l.proxy.Start() }
+// Reconnect ends a Cut.
+func (l *Link) Reconnect() error { return l.proxy.Start() }
 
 // redirect closes all connections, and sends new ones to another server.
 func (l *Link) redirect(server string) error {
 	return l.proxy.Update(&toxiproxy.Proxy{Listen: l.address, Upstream: server, Enabled: true})
 }
 
-// Delay adds to each round trip, half on each way, until Hasten.
-func (l *Link) Delay(d time.Duration) (err error) {
-	for _, way := range []string{"upstream", "downstream"} {
-		toxic := fmt.Sprintf(`{"type":"latency","stream":%q,"attributes":{"latency":%d}}`, way, d.Milliseconds()/2)
-		_, refusal := l.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
-		err = errors.Join(err, refusal)
+// Delay adds d to each round trip, half in each direction, until EndDelay.
+func (l *Link) Delay(d time.Duration) error {
+	const toxic = `{"type":"latency","stream":%q,"attributes":{"latency":%d}}`
+	for _, direction := range []string{"upstream", "downstream"} {
+		text := fmt.Sprintf(toxic, direction, d.Milliseconds()/2)
+		if _, err := l.proxy.Toxics.AddToxicJson(strings.NewReader(text)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// Hasten ends a Delay.
-func (l *Link) Hasten(ctx context.Context) { l.proxy.Toxics.ResetToxics(ctx) }
+// EndDelay ends a Delay.
+func (l *Link) EndDelay(ctx context.Context) { l.proxy.Toxics.ResetToxics(ctx) }

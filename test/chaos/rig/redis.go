@@ -36,7 +36,12 @@ func (r *Rig) StartRedis(ctx context.Context, traps *tap.Traps) (*Redis, error) 
 		return nil, err
 	}
 	link, err := r.newLink(ctx, s.address)
-	return &Redis{Tap: tap.Tap{Traps: traps}, Link: link, rig: r, redisServer: s}, err
+	return &Redis{
+		Tap:         tap.Tap{Traps: traps},
+		Link:        link,
+		rig:         r,
+		redisServer: s,
+	}, err
 }
 
 func (r *Rig) newRedisServer(ctx context.Context) (*redisServer, error) {
@@ -49,7 +54,7 @@ func (r *Rig) newRedisServer(ctx context.Context) (*redisServer, error) {
 
 func (s *redisServer) start(ctx context.Context, r *Rig) (err error) {
 	host, port, _ := net.SplitHostPort(s.address)
-	// A replica saves what it is sent, and a restart must not find that.
+	// A replica saves what it is sent, and a restart must not find that file.
 	dump := fmt.Sprint("redis-", time.Now().UnixNano(), ".rdb")
 	s.process, err = r.start(ctx, "redis", false, nil, "redis-server", "--bind", host, "--port", port,
 		"--dir", r.Dir, "--dbfilename", dump, "--save", "", "--repl-diskless-sync-delay", "0")
@@ -60,14 +65,15 @@ func (s *redisServer) start(ctx context.Context, r *Rig) (err error) {
 }
 
 func (s *redisServer) ask(ctx context.Context, command ...string) (string, error) {
-	reply, err := exec.CommandContext(ctx, "redis-cli", append([]string{"-e", "-u", "redis://" + s.address}, command...)...).CombinedOutput()
+	args := append([]string{"-e", "-u", "redis://" + s.address}, command...)
+	reply, err := exec.CommandContext(ctx, "redis-cli", args...).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("asking Redis to %s: %w: %s", command[0], err, reply)
 	}
 	return string(reply), nil
 }
 
-// Do runs a command, directly.
+// Do runs a command on the server itself, and not through the Link.
 func (s *redisServer) Do(ctx context.Context, command ...string) error {
 	_, err := s.ask(ctx, command...)
 	return err
@@ -86,7 +92,7 @@ func (s *redisServer) Info(ctx context.Context, name string) (int64, error) {
 	return strconv.ParseInt(found[1], 10, 64)
 }
 
-// URL returns the server's own URL, or that of a new tap for one replica, which serves until ctx ends.
+// URL returns the server's own URL, or the URL of a new tap for one replica. The tap serves until ctx ends.
 func (r *Redis) URL(ctx context.Context, tapped bool, replica string) (string, error) {
 	if !tapped {
 		return "redis://" + r.address, nil
@@ -111,18 +117,7 @@ func (r *Redis) FailOver(ctx context.Context, meanwhile func(context.Context) er
 	if err != nil {
 		return err
 	}
-	host, port, _ := net.SplitHostPort(r.address)
-	if err := standby.Do(ctx, "REPLICAOF", host, port); err != nil {
-		return err
-	}
-	err = r.rig.Await(ctx, func(ctx context.Context) error {
-		info, err := standby.ask(ctx, "INFO", "replication")
-		if err == nil && !strings.Contains(info, "master_link_status:up") {
-			return fmt.Errorf("the replica of Redis at %s is not in sync", standby.address)
-		}
-		return err
-	})
-	if err != nil {
+	if err := r.sync(ctx, standby); err != nil {
 		return err
 	}
 	if err := standby.Do(ctx, "REPLICAOF", "NO", "ONE"); err != nil {
@@ -131,7 +126,26 @@ func (r *Redis) FailOver(ctx context.Context, meanwhile func(context.Context) er
 	if err := meanwhile(ctx); err != nil {
 		return err
 	}
+
 	r.process.kill()
 	r.redisServer = standby
 	return r.Link.redirect(standby.address)
+}
+
+// sync makes a server a replica of the primary, and waits until it has the primary's data.
+func (r *Redis) sync(ctx context.Context, standby *redisServer) error {
+	host, port, _ := net.SplitHostPort(r.address)
+	if err := standby.Do(ctx, "REPLICAOF", host, port); err != nil {
+		return err
+	}
+	return r.rig.Await(ctx, func(ctx context.Context) error {
+		info, err := standby.ask(ctx, "INFO", "replication")
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(info, "master_link_status:up") {
+			return fmt.Errorf("the replica of Redis at %s is not in sync", standby.address)
+		}
+		return nil
+	})
 }

@@ -15,94 +15,96 @@ import (
 	"time"
 )
 
-// Replica is the product, through all its restarts. One goroutine uses it at a time.
+// Replica is one replica of the product, through all its restarts. One goroutine uses it at a time.
 type Replica struct {
 	Name string
 
 	rig     *Rig
 	binary  string
 	environ []string
-	http    string
+	http    string   // the address of its status page
 	process *process // nil before the first start
 }
 
 // NewReplica returns a replica that is not running. The settings lack their prefix.
 func (r *Rig) NewReplica(ctx context.Context, name, binary string, settings ...string) (*Replica, error) {
-	c := &Replica{Name: name, rig: r, binary: binary}
-	err := r.reserve(ctx, &c.http)
-	for _, setting := range append(settings, "HTTP_ADDR="+c.http) {
-		c.environ = append(c.environ, "SESSIONIZER_"+setting)
+	replica := &Replica{Name: name, rig: r, binary: binary}
+	err := r.reserve(ctx, &replica.http)
+	for _, setting := range append(settings, "HTTP_ADDR="+replica.http) {
+		replica.environ = append(replica.environ, "SESSIONIZER_"+setting)
 	}
-	return c, err
+	return replica, err
 }
 
 // Start starts the service, and does not wait.
-func (c *Replica) Start(ctx context.Context) (err error) {
-	c.process, err = c.rig.start(ctx, c.Name, false, c.environ, c.binary, "run")
+func (r *Replica) Start(ctx context.Context) (err error) {
+	r.process, err = r.rig.start(ctx, r.Name, false, r.environ, r.binary, "run")
 	return err
 }
 
 // Drain reads the input to its end and closes all sessions.
-func (c *Replica) Drain(ctx context.Context) (err error) {
-	c.process, err = c.rig.start(ctx, c.Name, true, c.environ, c.binary, "run", "--until-end", "--flush")
+func (r *Replica) Drain(ctx context.Context) (err error) {
+	r.process, err = r.rig.start(ctx, r.Name, true, r.environ, r.binary, "run", "--until-end", "--flush")
 	if err != nil {
 		return err
 	}
-	return c.process.succeeds(ctx, c.rig.Patience)
+	return r.process.succeeds(ctx, r.rig.Patience)
 }
 
 // Running reports whether there is a process.
-func (c *Replica) Running() bool {
-	if c.process == nil {
+func (r *Replica) Running() bool {
+	if r.process == nil {
 		return false
 	}
 	select {
-	case <-c.process.ended:
+	case <-r.process.ended:
 		return false
 	default:
 		return true
 	}
 }
 
-// Kill is kill -9.
-func (c *Replica) Kill() { c.process.kill() }
+// Kill sends SIGKILL.
+func (r *Replica) Kill() { r.process.kill() }
 
-// Freeze is SIGSTOP.
-func (c *Replica) Freeze() { c.process.signal(syscall.SIGSTOP) }
+// Freeze sends SIGSTOP.
+func (r *Replica) Freeze() { r.process.signal(syscall.SIGSTOP) }
 
-// Thaw is SIGCONT.
-func (c *Replica) Thaw() { c.process.signal(syscall.SIGCONT) }
+// Thaw sends SIGCONT.
+func (r *Replica) Thaw() { r.process.signal(syscall.SIGCONT) }
 
-// Stop is SIGTERM, once the process is old enough to handle that. It must exit with status 0.
-func (c *Replica) Stop(ctx context.Context) error {
-	if err := c.rig.Await(ctx, func(ctx context.Context) error {
-		_, err := c.get(ctx, "/healthz")
+// Stop sends SIGTERM, once the process is old enough to handle the signal. The process must exit with
+// status 0.
+func (r *Replica) Stop(ctx context.Context) error {
+	err := r.rig.Await(ctx, func(ctx context.Context) error {
+		_, err := r.get(ctx, "/healthz")
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	c.process.end(syscall.SIGTERM)
-	return c.process.succeeds(ctx, c.rig.Patience)
+	r.process.end(syscall.SIGTERM)
+	return r.process.succeeds(ctx, r.rig.Patience)
 }
 
 // Ready fails unless the replica has joined the group and restored its tasks.
-func (c *Replica) Ready(ctx context.Context) error {
-	_, err := c.get(ctx, "/readyz")
+func (r *Replica) Ready(ctx context.Context) error {
+	_, err := r.get(ctx, "/readyz")
 	return err
 }
 
-func (c *Replica) get(ctx context.Context, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.http+path, nil)
+func (r *Replica) get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.http+path, nil)
 	if err != nil {
 		return nil, err
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.Name, err)
+		return nil, fmt.Errorf("%s: %w", r.Name, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answers %s with %s", c.Name, path, response.Status)
+		return nil, fmt.Errorf("%s answers %s with %s", r.Name, path, response.Status)
 	}
 	return io.ReadAll(response.Body)
 }
@@ -119,35 +121,47 @@ func (m Metrics) Sum(name string) (sum float64) {
 }
 
 // Metrics reads /metrics.
-func (c *Replica) Metrics(ctx context.Context) (Metrics, error) {
-	page, err := c.get(ctx, "/metrics")
+func (r *Replica) Metrics(ctx context.Context) (Metrics, error) {
+	page, err := r.get(ctx, "/metrics")
+	if err != nil {
+		return nil, err
+	}
+
 	metrics := Metrics{}
 	for line := range strings.Lines(string(page)) {
-		if v, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64); err == nil && line[0] != '#' {
-			name := line[:strings.IndexAny(line, "{ ")]
-			metrics[name] = append(metrics[name], v)
+		fields := strings.Fields(line)
+		if len(fields) < 2 || fields[0] == "#" {
+			continue
 		}
+		sample, err := strconv.ParseFloat(fields[len(fields)-1], 64)
+		if err != nil {
+			return nil, fmt.Errorf("the metrics of %s: %w", r.Name, err)
+		}
+		name, _, _ := strings.Cut(fields[0], "{")
+		metrics[name] = append(metrics[name], sample)
 	}
-	return metrics, err
+	return metrics, nil
 }
 
-// Autopsy saves a running replica's metrics to NAME.metrics, and ends it with a dump of its goroutines in its log.
-func (c *Replica) Autopsy(ctx context.Context) error {
-	if !c.Running() {
+// SaveDiagnostics saves a running replica's metrics to NAME.metrics. Then it ends the replica by
+// SIGQUIT, which dumps its goroutines to its log.
+func (r *Replica) SaveDiagnostics(ctx context.Context) error {
+	if !r.Running() {
 		return nil
 	}
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	c.Thaw()
-	page, err := c.get(ctx, "/metrics")
-	c.process.end(syscall.SIGQUIT)
+
+	r.Thaw()
+	page, err := r.get(ctx, "/metrics")
+	r.process.end(syscall.SIGQUIT)
 	select {
-	case <-c.process.ended:
+	case <-r.process.ended:
 	case <-time.After(patience):
 	}
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(c.rig.Dir, c.Name+".metrics"), page, 0o644)
+	return os.WriteFile(filepath.Join(r.rig.Dir, r.Name+".metrics"), page, 0o644)
 }

@@ -4,14 +4,20 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// kafka is the protocol of Kafka.
 type kafka struct{}
 
+// sizeBytes is the length of the size that starts each frame.
 const sizeBytes = 4
+
+// decodedKeys are the kinds of request whose bodies matter.
+var decodedKeys = []kmsg.Key{kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn, kmsg.Heartbeat}
 
 func kafkaFrame(from *bufio.Reader) ([]byte, error) {
 	size, err := from.Peek(sizeBytes)
@@ -31,9 +37,10 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 	header := kbin.Reader{Src: frame[sizeBytes:]}
 	key := kmsg.Key(header.Int16())
 	r := request{version: header.Int16()}
-	if key != kmsg.Produce && key != kmsg.AddOffsetsToTxn && key != kmsg.TxnOffsetCommit && key != kmsg.EndTxn && key != kmsg.Heartbeat {
+	if !slices.Contains(decodedKeys, key) {
 		return frame, r, nil
 	}
+
 	header.Int32()          // the correlation id
 	header.NullableString() // the client's id
 	body := key.Request()
@@ -42,6 +49,12 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 		kmsg.SkipTags(&header)
 	}
 	err = body.ReadFrom(header.Src)
+	r.classify(body)
+	return frame, r, err
+}
+
+// classify sets what a Kafka request means to the barrier, and which replica sent it.
+func (r *request) classify(body kmsg.Request) {
 	switch body := body.(type) {
 	case *kmsg.ProduceRequest:
 		if body.TransactionID != nil {
@@ -64,7 +77,6 @@ func (kafka) request(from *bufio.Reader) ([]byte, request, error) {
 			r.mark = askCommit
 		}
 	}
-	return frame, r, err
 }
 
 func (kafka) reply(from *bufio.Reader, asked func() request) ([]byte, mark, error) {
@@ -76,9 +88,10 @@ func (kafka) reply(from *bufio.Reader, asked func() request) ([]byte, mark, erro
 	if r.mark != askCommit {
 		return frame, unmarked, nil
 	}
+
 	header := kbin.Reader{Src: frame[sizeBytes:]}
 	body := kmsg.EndTxnResponse{Version: r.version}
-	header.Int32()
+	header.Int32() // the correlation id
 	if body.IsFlexible() {
 		kmsg.SkipTags(&header)
 	}

@@ -14,36 +14,36 @@ const SlowReply = 400 * time.Millisecond
 // linger is how long the server has to act on the last request of a client that is gone.
 const linger = time.Second
 
-// Sightings counts what the replicas met at one kind of server. It shows that a fault has hit.
-type Sightings struct {
+// Counters counts what the replicas met at one kind of server. It shows that a fault has hit.
+type Counters struct {
 	Severed     atomic.Int64 // connections that ended on the server's side
-	Slow        atomic.Int64
+	Slow        atomic.Int64 // replies in a barrier that took SlowReply or longer
 	OutOfMemory atomic.Int64 // writes that Redis refused
 	Missing     atomic.Int64 // reads of a checkpoint that Redis lacked
 }
 
-// request is what is known of one until its reply.
+// request is what the tap remembers of a request until its reply.
 type request struct {
 	replica string
 	mark    mark
 	version int16 // of a Kafka request
-	load    bool  // it reads a checkpoint from Redis
+	load    bool  // whether it reads a checkpoint from Redis
 	sent    time.Time
 
-	heartbeatOf string // a replica
+	heartbeatOf string // the replica that sent the request, if it is a heartbeat
 }
 
 // protocol reads frames. Each request gets one reply, in order.
 type protocol interface {
 	request(*bufio.Reader) ([]byte, request, error)
-	// reply calls asked once it has the frame.
+	// reply calls asked once it has read the frame, to learn which request the frame answers.
 	reply(from *bufio.Reader, asked func() request) ([]byte, mark, error)
 }
 
-// Tap is one kind of server's relays.
+// Tap relays the connections to one kind of server.
 type Tap struct {
 	Traps *Traps
-	Sightings
+	Counters
 }
 
 // Kafka relays from a listener to a broker, until ctx ends.
@@ -53,7 +53,7 @@ func (t *Tap) Kafka(ctx context.Context, from net.Listener, to string) {
 
 // Redis relays for one replica, since Redis's commands do not name it.
 func (t *Tap) Redis(ctx context.Context, from net.Listener, to, replica string) {
-	t.serve(ctx, from, to, redis{replica, &t.Sightings})
+	t.serve(ctx, from, to, redis{replica: replica, seen: &t.Counters})
 }
 
 func (t *Tap) serve(ctx context.Context, from net.Listener, to string, p protocol) {
@@ -67,6 +67,7 @@ func (t *Tap) serve(ctx context.Context, from net.Listener, to string, p protoco
 	}
 }
 
+// relay serves one connection, until either side closes it.
 func (t *Tap) relay(ctx context.Context, client net.Conn, to string, p protocol) {
 	defer client.Close()
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", to)
@@ -77,50 +78,62 @@ func (t *Tap) relay(ctx context.Context, client net.Conn, to string, p protocol)
 	defer server.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var (
-		pending    = make(chan request, 1024)
-		clientGone atomic.Bool
-	)
+
+	pending := make(chan request, 1024)
+	var clientGone atomic.Bool
 	go func() {
 		t.requests(ctx, client, server, p, pending)
 		clientGone.Store(true)
 		_ = client.Close()
 		_ = server.SetReadDeadline(time.Now().Add(linger))
 	}()
+	if serverGone := t.replies(client, server, p, pending); serverGone && !clientGone.Load() {
+		t.Severed.Add(1)
+	}
+}
+
+// replies relays from the server to the client. It returns true when the server's side ends, and false
+// when a trap drops a reply.
+func (t *Tap) replies(client, server net.Conn, p protocol, pending <-chan request) (serverGone bool) {
 	var r request
 	asked := func() request {
 		select {
 		case r = <-pending:
-		default: // the server spoke first, as Redis does to refuse a client
+		default: // The server spoke first, as Redis does to refuse a client.
 			r = request{}
 		}
 		return r
 	}
-	for replies := bufio.NewReader(server); ; {
-		frame, m, err := p.reply(replies, asked)
+
+	from := bufio.NewReader(server)
+	for {
+		frame, m, err := p.reply(from, asked)
 		if err != nil {
-			if !clientGone.Load() {
-				t.Severed.Add(1)
-			}
-			return
+			return true
 		}
 		if r.mark != unmarked && time.Since(r.sent) >= SlowReply {
 			t.Slow.Add(1)
 		}
 		if !t.Traps.pass(r.replica, m) {
-			return
+			return false
 		}
-		_, _ = client.Write(frame) // if the client is gone, requests sees that too
+		_, _ = client.Write(frame) // If the client is gone, requests notices that too.
 	}
 }
 
+// requests relays from the client to the server, and queues each request for its reply.
 func (t *Tap) requests(ctx context.Context, client, server net.Conn, p protocol, pending chan<- request) {
-	for from := bufio.NewReader(client); ; {
+	from := bufio.NewReader(client)
+	for {
 		frame, r, err := p.request(from)
-		if err != nil || !t.Traps.pass(r.replica, r.mark) {
+		if err != nil {
 			return
 		}
-		t.Traps.awaitHearing(r.heartbeatOf)
+		if !t.Traps.pass(r.replica, r.mark) {
+			return
+		}
+		t.Traps.awaitHeartbeatGate(r.heartbeatOf)
+
 		r.sent = time.Now()
 		select {
 		case pending <- r:

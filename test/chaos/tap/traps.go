@@ -19,37 +19,40 @@ const (
 	forgetChunks      // ZREM
 )
 
-// Step is a point in the barrier: the first frame of one mark, after one of another if that is given.
+// Step is a point in the barrier: the first frame with the mark at. If the mark after is set, a
+// frame with that mark must have passed first.
 type Step struct{ after, at mark }
 
 // The steps, each named for the frame that is about to pass.
 var (
-	Checkpoint  = Step{commitReply, writeChunk}  // nothing is written
-	Produce     = Step{writeChunk, produce}      // the checkpoint is in Redis
-	Offsets     = Step{at: sendOffsets}          // the records are acknowledged
-	Commit      = Step{at: askCommit}            // so are the offsets
-	CommitReply = Step{at: commitReply}          // the transaction has committed
-	Trim        = Step{listChunks, forgetChunks} // old chunks are deleted, but still in the index and the journal
+	Checkpoint  = Step{after: commitReply, at: writeChunk}  // nothing is written
+	Produce     = Step{after: writeChunk, at: produce}      // the checkpoint is in Redis
+	Offsets     = Step{at: sendOffsets}                     // the records are acknowledged
+	Commit      = Step{at: askCommit}                       // so are the offsets
+	CommitReply = Step{at: commitReply}                     // the transaction has committed
+	Trim        = Step{after: listChunks, at: forgetChunks} // old chunks are deleted, but still listed
 )
 
-// Trap holds a replica at a step: that frame waits for Release, and so does each later one of its barrier.
+// Trap holds a replica at a step: that frame waits for Release, and so does each later frame of the
+// replica's barrier.
 type Trap struct {
 	step     Step
-	primed   bool
-	tripped  bool
-	sprung   chan struct{}
+	primed   bool          // whether the frame that step.after asks for has passed
+	tripped  bool          // whether the replica has reached the step
+	reached  chan struct{} // closed when tripped is set
 	released chan struct{}
 	deliver  bool // set before released is closed
 }
 
-// Sprung is closed once the replica is at the step.
-func (t *Trap) Sprung() <-chan struct{} { return t.sprung }
+// Reached is closed once the replica is at the step.
+func (t *Trap) Reached() <-chan struct{} { return t.reached }
 
 // Traps is the traps of all taps. Its zero value has none.
 type Traps struct {
 	mu    sync.Mutex
-	armed map[string]*Trap
-	deaf  map[string]chan struct{}
+	armed map[string]*Trap // by replica
+	// heartbeatGates has a channel for each replica whose heartbeats have been held. They pass once it is closed.
+	heartbeatGates map[string]chan struct{}
 }
 
 // Arm sets a trap for a replica that has none. Release must follow.
@@ -59,7 +62,12 @@ func (ts *Traps) Arm(replica string, step Step) *Trap {
 	if ts.armed == nil {
 		ts.armed = map[string]*Trap{}
 	}
-	t := &Trap{step: step, primed: step.after == unmarked, sprung: make(chan struct{}), released: make(chan struct{})}
+	t := &Trap{
+		step:     step,
+		primed:   step.after == unmarked,
+		reached:  make(chan struct{}),
+		released: make(chan struct{}),
+	}
 	ts.armed[replica] = t
 	return t
 }
@@ -74,24 +82,25 @@ func (ts *Traps) Release(replica string, deliver bool) {
 	close(t.released)
 }
 
-// Deafen holds a replica's heartbeats until hear is called, so that it does not learn from them that it has lost its tasks.
-func (ts *Traps) Deafen(replica string) (hear func()) {
+// HoldHeartbeats holds a replica's heartbeats until release is called, so that the replica does not learn
+// from them that it has lost its tasks.
+func (ts *Traps) HoldHeartbeats(replica string) (release func()) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.deaf == nil {
-		ts.deaf = map[string]chan struct{}{}
+	if ts.heartbeatGates == nil {
+		ts.heartbeatGates = map[string]chan struct{}{}
 	}
-	hearing := make(chan struct{})
-	ts.deaf[replica] = hearing
-	return func() { close(hearing) }
+	gate := make(chan struct{})
+	ts.heartbeatGates[replica] = gate
+	return func() { close(gate) }
 }
 
-func (ts *Traps) awaitHearing(replica string) {
+func (ts *Traps) awaitHeartbeatGate(replica string) {
 	ts.mu.Lock()
-	hearing := ts.deaf[replica]
+	gate := ts.heartbeatGates[replica]
 	ts.mu.Unlock()
-	if hearing != nil {
-		<-hearing
+	if gate != nil {
+		<-gate
 	}
 }
 
@@ -105,20 +114,25 @@ func (ts *Traps) pass(replica string, m mark) bool {
 	return t.deliver
 }
 
+// holder returns the trap that holds a frame, or nil if the frame may pass.
 func (ts *Traps) holder(replica string, m mark) *Trap {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t := ts.armed[replica]
-	switch {
-	case t == nil || m == unmarked:
-		return nil
-	case t.tripped:
-	case t.primed && m == t.step.at:
-		t.tripped = true
-		close(t.sprung)
-	default:
-		t.primed = t.primed || m == t.step.after
+	if t == nil || m == unmarked {
 		return nil
 	}
-	return t
+	if t.tripped {
+		return t
+	}
+
+	if t.primed && m == t.step.at {
+		t.tripped = true
+		close(t.reached)
+		return t
+	}
+	if m == t.step.after {
+		t.primed = true
+	}
+	return nil
 }
