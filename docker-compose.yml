@@ -1,10 +1,10 @@
-# sessionizer on one machine, with made-up traffic. docs/deploying.md has the rest.
+# This file runs sessionizer on one machine, with made-up traffic. docs/deploying.md#compose describes it.
 #
 #   docker compose up                         prints sessions; the status page is at http://127.0.0.1:8080
 #   docker compose --profile monitoring up    adds Prometheus on port 9090, and Grafana on 3000
 name: sessionizer
 
-# With no image name, Compose never looks for one in a registry.
+# The services have no image name, so Compose builds the image and never looks for it in a registry.
 x-sessionizer: &sessionizer
   build: .
   read_only: true
@@ -14,7 +14,8 @@ x-sessionizer: &sessionizer
 
 services:
   kafka:
-    image: apache/kafka:4.2.2 # not 4.3, which can lose transaction markers: see docs/operating.md
+    # Kafka 4.3 can lose transaction markers: see docs/operating.md#outside-the-guarantees.
+    image: apache/kafka:4.2.2
     ports: ["127.0.0.1:${KAFKA_PORT:-9092}:9092"]
     environment:
       CLUSTER_ID: c2Vzc2lvbml6ZXItZGVtbw
@@ -27,7 +28,7 @@ services:
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@kafka:9093
       KAFKA_LOG_DIRS: /var/lib/kafka/data
-      # A lone broker.
+      # There is only one broker.
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS: 4
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
@@ -90,13 +91,13 @@ services:
       test: [CMD, /usr/local/bin/sessionizer, healthcheck, --ready]
       interval: 2s
       start_period: 2m
-    stop_grace_period: 30s # a stop takes up to 18 s
+    stop_grace_period: 30s # A stop takes up to 18 s.
     depends_on:
       kafka: {condition: service_healthy}
       redis: {condition: service_healthy}
-      generator: {condition: service_started} # the service waits for the topic that it creates
+      generator: {condition: service_started} # The service waits for the generator to create the topic.
 
-  # Prints the output topic from now on, as a read_committed consumer sees it.
+  # This reader prints new records of the output topic, as a read_committed consumer sees it.
   sessions:
     <<: *sessionizer
     command: [preview, --json]

@@ -1,10 +1,10 @@
-# docs/deploying.md explains these, and values.schema.json refuses any other.
+# docs/deploying.md#values explains these values, and values.schema.json refuses any other value.
 
 # No image is published: build the Dockerfile, and push it to your registry.
 image:
   repository: ""
   tag: ""
-  digest: "" # sha256:..., in place of the tag or beside it
+  digest: "" # A digest such as sha256:... can replace the tag or go with it.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -14,49 +14,50 @@ imagePullSecrets: []
 #   INPUT_TOPICS: [clicks]
 #   OUTPUT_TOPIC: sessions
 #   REDIS_URL: redis://redis.redis.svc:6379      # or REDIS_URL_FILE
-# A setting that ends in _FILE takes a key of an existing Secret or ConfigMap, which is mounted for
-# it, or a name from `files`, or an absolute path:
+# A setting that ends in _FILE takes a key of an existing Secret or ConfigMap, which the chart
+# mounts as a file. It also takes a name from `files`, or an absolute path:
 #   KAFKA_PASSWORD_FILE: {secret: kafka-login, key: password}
 #   KAFKA_CA_FILE: {configMap: company-ca, key: ca.crt}
 #   SCHEMA_FILE: click.avsc
 settings: {}
 
-# The SQL, in place of the settings KEY and GAP. A change rolls the pods.
+# The SQL query, which replaces the settings KEY and GAP. Changing it restarts the pods in turn.
 query: ""
 
-# Schemas and small WebAssembly modules, by relative path. A change rolls the pods.
+# Schemas and small WebAssembly modules, by relative path. Changing a file restarts the pods in turn.
 files: {} # text
 binaryFiles: {} # base64
 
-replicas: 2 # KEDA decides instead, if it is enabled
+replicas: 2 # If KEDA is enabled, it sets the number instead.
 
 # Raise this to replace all pods at once, and not one at a time. A change of the key, the window,
 # the aggregates or the topics needs that, since old and new replicas cannot share a group.
 generation: 1
 
-# No pods, also under KEDA. The state stays.
+# Set this to run no pods, even under KEDA. The state is kept.
 stopped: false
 
-# Goes into each replica's INSTANCE_ID. Set it where releases with one name and namespace, in
-# several clusters, share a GROUP.
+# This name becomes part of each replica's INSTANCE_ID. Set it if releases in several clusters have
+# the same name and namespace, and share a GROUP.
 clusterName: ""
 
-# The service keeps within the memory limit, and Kubernetes requests as much.
+# The service keeps within the memory limit, and the memory request defaults to that limit.
 resources:
   requests:
     cpu: 500m
   limits:
     memory: 1Gi
 
-port: 8080 # the status page, metrics and probes
+port: 8080 # This port serves the status page, the metrics and the probes.
 
-# The first two ask /healthz, which depends on neither Kafka, Redis nor a restore. The third asks
-# /readyz, which waits for a restore however long it takes, and so paces a rolling update.
+# The startup and liveness probes ask /healthz, which does not depend on Kafka, Redis or a restore.
+# The readiness probe asks /readyz, which waits for a restore however long it takes, and so paces a
+# rolling update.
 startupProbe: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 90}
 livenessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
 readinessProbe: {periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3}
 minReadySeconds: 10
-terminationGracePeriodSeconds: 30 # a stop takes up to 15 s to commit, and 3 s to leave the group
+terminationGracePeriodSeconds: 30 # A stop takes up to 15 s to commit, and 3 s to leave the group.
 
 podDisruptionBudget:
   enabled: true
@@ -64,10 +65,10 @@ podDisruptionBudget:
 
 serviceAccount:
   create: true
-  name: "" # that of the release, or with create: false the namespace's default
-  annotations: {} # such as eks.amazonaws.com/role-arn, for aws-msk-iam
+  name: "" # If empty, the account is named after the release, or is the namespace's default if create is false.
+  annotations: {} # For aws-msk-iam, set eks.amazonaws.com/role-arn here.
 
-# These meet the restricted Pod Security level.
+# These security contexts meet the restricted Pod Security level.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -81,8 +82,8 @@ securityContext:
 
 nodeSelector: {}
 tolerations: []
-affinity: {} # if empty, replicas prefer different nodes
-topologySpreadConstraints: [] # one with no labelSelector gets the replicas'
+affinity: {} # If this is empty, replicas prefer different nodes.
+topologySpreadConstraints: [] # A constraint with no labelSelector selects the replicas.
 priorityClassName: ""
 
 fullnameOverride: ""
@@ -94,11 +95,12 @@ extraEnvFrom: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# What `helm test` runs, in a pod with the service's settings.
+# `helm test` runs this command, in a pod with the service's settings.
 command:
   args: [check, --connect]
 
-# These two need the Prometheus operator. Give them the labels that your Prometheus selects.
+# The ServiceMonitor and the PrometheusRule need the Prometheus operator. Give them the labels that
+# your Prometheus selects.
 serviceMonitor:
   enabled: false
   labels: {}
@@ -108,24 +110,24 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  alertLabels: {} # added to each alert, for routing
+  alertLabels: {} # These labels are added to each alert, for routing.
   disabledAlerts: []
-  runbookUrl: "" # where your copy of docs/troubleshooting.md is served
+  runbookUrl: "" # Set this to the URL of your own copy of docs/troubleshooting.md.
 
-# A ConfigMap for Grafana's sidecar. The dashboard shows every release, so enable it in one.
+# The dashboard is a ConfigMap for Grafana's sidecar. It shows every release, so enable it in only one.
 dashboard:
   enabled: false
-  namespace: "" # the release's
+  namespace: "" # The default is the release's namespace.
   labels: {grafana_dashboard: "1"}
   annotations: {}
 
-# Scales on the group's lag in Kafka.
+# KEDA scales the replicas on the group's lag in Kafka.
 keda:
   enabled: false
-  minReplicas: 2 # these must have the memory for all of the state
+  minReplicas: 2 # This many replicas must have enough memory for all of the state.
   maxReplicas: 6
-  lagPerReplica: 100000 # in records
-  # Each change moves state, so it is made one pod at a time.
+  lagPerReplica: 100000 # The lag is counted in records.
+  # Scaling moves state, so it adds or removes one pod at a time.
   behavior:
     scaleUp:
       stabilizationWindowSeconds: 120
@@ -133,5 +135,5 @@ keda:
     scaleDown:
       stabilizationWindowSeconds: 900
       policies: [{type: Pods, value: 1, periodSeconds: 300}]
-  authenticationRef: {} # {name, kind}, in place of the TriggerAuthentication made from the settings
-  triggerMetadata: {} # laid over the Kafka trigger's
+  authenticationRef: {} # {name, kind} replaces the TriggerAuthentication that the chart makes from the settings.
+  triggerMetadata: {} # These entries override the metadata of the Kafka trigger.

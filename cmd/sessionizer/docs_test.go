@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,62 +16,164 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-func page(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile("../../" + path)
-	testbed.Must(t, err)
-	return string(text)
-}
+const (
+	repositoryRoot = "../.."
+	exampleClicks  = repositoryRoot + "/examples/clicks.jsonl"
 
-func TestTheDocsNameEverySettingAndFunction(t *testing.T) {
-	settings := page(t, "docs/settings.md")
-	functions := page(t, "docs/sql.md") + page(t, "docs/sql.md") + page(t, "docs/sql.md")
-	for _, s := range config.Settings() {
-		if !strings.Contains(settings, "`"+s.Name+"`") {
-			t.Errorf("the setting %s is not documented", s.Name)
+	// These patterns capture the query that a shell example exports, and the content of a block of SQL.
+	exportedQuery = `export SESSIONIZER_QUERY="([^"]*)"`
+	sqlBlock      = "(?s)```sql\n(.*?)```"
+)
+
+func TestTheDocsNameEverySetting(t *testing.T) {
+	text := page(t, "docs/settings.md")
+	for _, setting := range config.Settings() {
+		if !strings.Contains(text, "`"+setting.Name+"`") {
+			t.Errorf("the setting %s is not documented", setting.Name)
 		}
 	}
+}
+
+func TestTheDocsNameEveryFunction(t *testing.T) {
+	text := page(t, "docs/sql.md")
 	for _, name := range slices.Concat(expr.Names(), aggregate.Names(), plan.AnalyticNames()) {
-		if !strings.Contains(functions, "`"+name+"`") && !strings.Contains(functions, "`"+name+"(") {
+		alone := strings.Contains(text, "`"+name+"`")
+		called := strings.Contains(text, "`"+name+"(")
+		if !alone && !called {
 			t.Errorf("the function %s is not documented", name)
 		}
 	}
 }
 
-func TestTheExamplesGiveWhatIsShown(t *testing.T) {
-	const clicks = "../../examples/clicks.jsonl"
+func TestTheREADMEsQueryGivesTheResultShown(t *testing.T) {
 	readme := page(t, "README.md")
-	query := regexp.MustCompile(`SESSIONIZER_QUERY="([^"]*)"`).FindStringSubmatch(readme)[1]
-	shown := regexp.MustCompile(`(?m)^{"user_id".*`).FindAllString(readme, 1)[0]
-	testbed.Mentions(t, invoke([]string{"QUERY=" + query}, "", "replay", clicks).stdout, shown)
-	rules := regexp.MustCompile("(?s)## Session rules\n\n```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/sql.md"))[1]
-	testbed.Mentions(t, invoke([]string{"QUERY=" + rules}, "", "replay", clicks).stdout, `{"user_id":"ada","events":4,"why":"gap",`)
-	testbed.Mentions(t, invoke([]string{"QUERY_FILE=../../examples/visits.sql"}, "", "replay", clicks).stdout,
+	query := firstCapture(t, exportedQuery, readme)
+	shown := firstCapture(t, `(?m)^({"user_id".*)`, readme)
+
+	got := invoke([]string{"QUERY=" + query}, "", "replay", exampleClicks)
+	testbed.Mentions(t, got.stdout, shown)
+}
+
+func TestTheTutorialsStepsOnAFileGiveWhatItSays(t *testing.T) {
+	tutorial := page(t, "docs/getting-started.md")
+	query := "QUERY=" + firstCapture(t, exportedQuery, tutorial)
+	clicks := page(t, "examples/clicks.jsonl")
+
+	got := invoke([]string{query}, clicks, "replay")
+	testbed.Mentions(t, got.stderr, "gave 3 results")
+	testbed.Mentions(t, tutorial, "```text\n"+got.stdout)
+
+	clicks += firstCapture(t, `late='(.*)'`, tutorial) + "\n"
+	withLateClick := invoke([]string{query}, clicks, "replay")
+	testbed.Mentions(t, withLateClick.stderr, "1 late")
+	if withLateClick.stdout != got.stdout {
+		t.Errorf("the late click changed the results to\n%s", withLateClick.stdout)
+	}
+
+	lateness := firstCapture(t, `SESSIONIZER_(ALLOWED_LATENESS=\w+)`, tutorial)
+	corrected := invoke([]string{query, lateness}, clicks, "replay")
+	testbed.Mentions(t, corrected.stdout, `"user_id":"ada","events":5`, `"timing":"late"`)
+}
+
+func TestTheTutorialsTopicHasTheSessionsThatItSays(t *testing.T) {
+	tutorial := page(t, "docs/getting-started.md")
+	flags := firstCapture(t, `sessionizer generate --topic shop (.*)`, tutorial)
+	query := firstCapture(t, exportedQuery, section(t, tutorial, "### 5. Preview a query on the topic"))
+	sessions := firstCapture(t, `reports (\d+) sessions`, tutorial)
+
+	events := invoke(nil, "", strings.Fields("generate "+flags)...).stdout
+	got := invoke([]string{"QUERY=" + query}, events, "replay")
+	testbed.Mentions(t, got.stderr, "gave "+sessions+" results")
+}
+
+func TestTheQueryWithSessionRulesRuns(t *testing.T) {
+	query := firstCapture(t, sqlBlock, section(t, page(t, "docs/sql.md"), "## Session rules"))
+
+	got := invoke([]string{"QUERY=" + query}, "", "replay", exampleClicks)
+	testbed.Mentions(t, got.stdout, `{"user_id":"ada","events":4,"why":"gap",`)
+}
+
+func TestTheVisitsExampleRuns(t *testing.T) {
+	got := invoke([]string{"QUERY_FILE=" + repositoryRoot + "/examples/visits.sql"}, "", "replay", exampleClicks)
+	testbed.Mentions(t, got.stdout,
 		`{"user_id":"ada","events":4,"seconds":555,"entry":"/sale","exit":"/checkout","source":"newsletter","revenue":89.5,`)
 }
 
 func TestEveryExampleIsShownWithItsResults(t *testing.T) {
-	shown := regexp.MustCompile("(?s)```sql\n(.*?)```\n\n```console\n\\$ (?:SESSIONIZER_FORMAT=(\\w+) )?SESSIONIZER_QUERY_FILE=(\\S+) sessionizer replay (\\S+)\n(.+?)```").FindAllStringSubmatch(page(t, "docs/getting-started.md")+page(t, "docs/formats.md"), -1)
-	if files, _ := filepath.Glob("../../examples/*.sql"); len(shown) != len(files)-1 { // the page on queries has visits.sql
+	// An example is a block of SQL, and then a console block with a command and its results.
+	example := regexp.MustCompile(sqlBlock + "\n\n```console\n" +
+		`\$ (?:SESSIONIZER_FORMAT=(\w+) )?SESSIONIZER_QUERY_FILE=(\S+) sessionizer replay (\S+)\n` +
+		"(.+?)```")
+	shown := example.FindAllStringSubmatch(page(t, "docs/getting-started.md")+page(t, "docs/formats.md"), -1)
+
+	files, err := filepath.Glob(repositoryRoot + "/examples/*.sql")
+	testbed.Must(t, err)
+	// The manual only links to visits.sql, which has its own test.
+	if len(shown) != len(files)-1 {
 		t.Errorf("%d of %d queries are shown", len(shown), len(files))
 	}
-	stamp := regexp.MustCompile(`,"(window|_timestamp)":.*`)
-	for _, example := range shown {
-		sql := example[1]
-		format := example[2]
-		file := example[3]
-		input := example[4]
-		results := example[5]
-		got := stamp.ReplaceAllString(invoke([]string{"FORMAT=" + format, "QUERY_FILE=../../" + file}, "", "replay", "../../"+input).stdout, "}")
-		if sql != page(t, file) || got != results {
-			t.Errorf("%s is not as shown, and gives\n%s", file, got)
+
+	// The manual leaves out the members that follow the SELECT list.
+	addedMembers := regexp.MustCompile(`,"(window|_timestamp)":.*`)
+	for _, match := range shown {
+		query := match[1]
+		format := match[2]
+		queryFile := match[3]
+		input := match[4]
+		results := match[5]
+
+		settings := []string{"FORMAT=" + format, "QUERY_FILE=" + path.Join(repositoryRoot, queryFile)}
+		output := invoke(settings, "", "replay", path.Join(repositoryRoot, input)).stdout
+		got := addedMembers.ReplaceAllString(output, "}")
+		if query != page(t, queryFile) || got != results {
+			t.Errorf("%s is not as shown, and gives\n%s", queryFile, got)
 		}
 	}
 }
 
 func TestTheQueryOnPlainTextReadsAnAccessLog(t *testing.T) {
-	query := regexp.MustCompile("(?s)## Plain text.*?```sql\n(.*?)```").FindStringSubmatch(page(t, "docs/formats.md"))[1]
 	const line = `10.0.0.1 - - [01/Mar/2026:11:00:00 +0100] "GET /a[1] HTTP/1.1" 200 5` + "\r\n"
-	testbed.Mentions(t, invoke([]string{"FORMAT=raw_string", "QUERY=" + query}, line+line, "replay").stdout,
-		`{"client":"10.0.0.1","requests":2,"window":{"start":"2026-03-01T10:00:00Z"`)
+	query := firstCapture(t, sqlBlock, section(t, page(t, "docs/formats.md"), "## Plain text"))
+
+	got := invoke([]string{"FORMAT=raw_string", "QUERY=" + query}, line+line, "replay")
+	testbed.Mentions(t, got.stdout, `{"client":"10.0.0.1","requests":2,"window":{"start":"2026-03-01T10:00:00Z"`)
+}
+
+// page returns the text of a file, whose name is relative to the repository.
+func page(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(path.Join(repositoryRoot, name))
+	testbed.Must(t, err)
+	return string(text)
+}
+
+// section returns the text between a heading, given with its hashes, and the next heading of the same level.
+func section(t *testing.T, text, heading string) string {
+	t.Helper()
+	_, rest, found := strings.Cut(text, "\n"+heading+"\n")
+	if !found {
+		t.Fatalf("the page lacks the heading %q", heading)
+	}
+	hashes, _, _ := strings.Cut(heading, " ")
+	body, _, _ := strings.Cut(rest, "\n"+hashes+" ")
+	return body
+}
+
+// captures returns the first group of each match of a pattern.
+func captures(pattern, text string) []string {
+	var groups []string
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		groups = append(groups, match[1])
+	}
+	return groups
+}
+
+// firstCapture returns the first group of a pattern's first match, and ends the test if nothing matches.
+func firstCapture(t *testing.T, pattern, text string) string {
+	t.Helper()
+	groups := captures(pattern, text)
+	if len(groups) == 0 {
+		t.Fatalf("nothing matches %q", pattern)
+	}
+	return groups[0]
 }

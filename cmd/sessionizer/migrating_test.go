@@ -9,57 +9,100 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-func TestTheQueriesForMovingGiveTheirResults(t *testing.T) {
-	// For each query in turn: how many results the example's clicks give, and how one of them begins.
-	wanted := []struct {
-		results int
-		one     string
+func TestTheQueriesForMigratingGiveTheirResults(t *testing.T) {
+	// The cases are in the order of the page's shell examples.
+	cases := []struct {
+		name    string
+		results int    // how many results the example clicks give
+		prefix  string // how one of those results begins
 	}{
-		{3, `{"user_id":"ada","window_start":"2026-03-01T10:00:00Z","window_end":"2026-03-01T10:39:15Z","events":4,`},
-		{2, `{"user_id":"ada","events":4,"window":{"start":"2026-03-01T10:00:00Z","end":"2026-03-01T11:00:00Z"}`},
-		{3, `{"user_id":"ada","last_event":"2026-03-01T10:09:15Z","events":4,`},
-		{3, `{"user_id":"ada","events":4,"window":{"start":"2026-03-01T10:00:00Z","end":"2026-03-01T10:39:15Z"}`},
-		{1, `{"user_id":"bo","events":2,"window":{"start":"2026-03-01T11:20:00Z",`},
+		{
+			name:    "Flink's sessions",
+			results: 3,
+			prefix:  `{"user_id":"ada","window_start":"2026-03-01T10:00:00Z","window_end":"2026-03-01T10:39:15Z","events":4,`,
+		},
+		{
+			name:    "Flink's Top-N",
+			results: 2,
+			prefix:  `{"user_id":"ada","events":4,"window":{"start":"2026-03-01T10:00:00Z","end":"2026-03-01T11:00:00Z"}`,
+		},
+		{
+			name:    "Kafka Streams",
+			results: 3,
+			prefix:  `{"user_id":"ada","last_event":"2026-03-01T10:09:15Z","events":4,`,
+		},
+		{
+			name:    "Arroyo",
+			results: 3,
+			prefix:  `{"user_id":"ada","events":4,"window":{"start":"2026-03-01T10:00:00Z","end":"2026-03-01T10:39:15Z"}`,
+		},
+		{
+			name:    "cutting over",
+			results: 1,
+			prefix:  `{"user_id":"bo","events":2,"window":{"start":"2026-03-01T11:20:00Z",`,
+		},
 	}
-	var examples [][]string
-	assignment := regexp.MustCompile(`SESSIONIZER_(\w+=)(?:"([^"]*)"|(\S+))`)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllString(page(t, "docs/migrating.md"), -1) {
-		var settings []string
-		for _, m := range assignment.FindAllStringSubmatch(block, -1) {
-			settings = append(settings, m[1]+m[2]+m[3])
-		}
-		if settings != nil {
-			examples = append(examples, settings)
-		}
+	examples := settingsOfShellExamples(page(t, "docs/migrating.md"))
+	if len(examples) != len(cases) {
+		t.Fatalf("the page has %d queries, and the test has results for %d", len(examples), len(cases))
 	}
-	if len(examples) != len(wanted) {
-		t.Fatalf("the page has %d queries, and the test has results for %d", len(examples), len(wanted))
-	}
-	for i, want := range wanted {
-		got := invoke(examples[i], "", "replay", "../../examples/clicks.jsonl")
-		if strings.Count(got.stdout, "\n") != want.results || !strings.Contains(got.stdout, want.one) || strings.Contains(got.stderr, "WARN") {
-			t.Errorf("%q: want %d results, with %s, and no warning; got %+v", examples[i], want.results, want.one, got)
-		}
+
+	for i, want := range cases {
+		t.Run(want.name, func(t *testing.T) {
+			got := invoke(examples[i], "", "replay", exampleClicks)
+
+			testbed.Mentions(t, got.stdout, want.prefix)
+			if results := strings.Count(got.stdout, "\n"); results != want.results {
+				t.Errorf("got %d results, want %d:\n%s", results, want.results, got.stdout)
+			}
+			if strings.Contains(got.stderr, "WARN") {
+				t.Errorf("the query gave a warning:\n%s", got.stderr)
+			}
+		})
 	}
 }
 
+// settingsOfShellExamples returns the settings, as NAME=value, of each shell example that has any.
+func settingsOfShellExamples(text string) [][]string {
+	// The groups are the name, and the value with quotes or without.
+	assignment := regexp.MustCompile(`SESSIONIZER_(\w+)=(?:"([^"]*)"|(\S+))`)
+
+	var examples [][]string
+	for _, block := range captures("(?s)```sh\n(.*?)```", text) {
+		var settings []string
+		for _, match := range assignment.FindAllStringSubmatch(block, -1) {
+			settings = append(settings, match[1]+"="+match[2]+match[3])
+		}
+		if len(settings) > 0 {
+			examples = append(examples, settings)
+		}
+	}
+	return examples
+}
+
 func TestTheEventsThatShowTheDifferencesGiveTheSessionsShown(t *testing.T) {
-	text := page(t, "docs/migrating.md")
+	text := section(t, page(t, "docs/migrating.md"), "## Where results differ")
+
 	var events strings.Builder
-	for event := range strings.SplitSeq(regexp.MustCompile("```text\n(.*)\n").FindStringSubmatch(text)[1], ", ") {
+	for event := range strings.SplitSeq(firstCapture(t, "```text\n(.*)\n", text), ", ") {
 		user, clock, _ := strings.Cut(event, " ")
 		fmt.Fprintf(&events, `{"user_id":%q,"ts":"2026-03-01T%s:00Z"}`+"\n", user, clock)
 	}
+
+	// The groups are the number of events, and the times of day at which the session starts and ends.
 	session := regexp.MustCompile(`"ada","events":(\d+),"window":{"start":"[^T]*T([^Z]*)Z","end":"[^T]*T([^Z]*)Z"`)
 	for _, window := range []string{"SESSION(ts, '30m')", "SESSION(ts, '30m1ms')"} {
-		got := invoke([]string{"QUERY=SELECT user_id, count(*) AS events FROM clicks GROUP BY user_id, " + window}, events.String(), "replay")
+		query := "SELECT user_id, count(*) AS events FROM clicks GROUP BY user_id, " + window
+		got := invoke([]string{"QUERY=" + query}, events.String(), "replay")
+		testbed.Mentions(t, got.stderr, "1 late")
+
 		var sessions []string
-		for _, m := range session.FindAllStringSubmatch(got.stdout, -1) {
-			sessions = append(sessions, fmt.Sprintf("%s to %s (%s)", m[2], m[3], m[1]))
+		for _, match := range session.FindAllStringSubmatch(got.stdout, -1) {
+			sessions = append(sessions, fmt.Sprintf("%s to %s (%s)", match[2], match[3], match[1]))
 		}
-		if row := fmt.Sprintf("| `%s` | %s |", window, strings.Join(sessions, ", ")); !strings.Contains(text, row) {
+		row := fmt.Sprintf("| `%s` | %s |", window, strings.Join(sessions, ", "))
+		if !strings.Contains(text, row) {
 			t.Errorf("the page lacks the row %s", row)
 		}
-		testbed.Mentions(t, got.stderr, "1 late")
 	}
 }

@@ -4,172 +4,74 @@ package main
 
 import (
 	"encoding/json"
-	"io"
-	"io/fs"
-	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-const metricPrefix = "sessionizer_"
-
-// scrape is what a running service exports.
-type scrape struct {
-	families []string                       // the service's own
-	series   map[string]map[string][]string // the values of each label of each series
-}
-
-// scrapeService waits for a committed record, since a partition has no series before that.
-func scrapeService(t *testing.T) scrape {
-	t.Helper()
-	b := testbed.Embedded(t)
-	b.CreateTopic(b.Input, 1, nil)
-	b.Produce(&kgo.Record{Key: []byte("ada"), Value: []byte("{}")})
-	service := spawn(t, b.Environ("LOG_FORMAT=json"), "run").awaitTask()
-	address := captures(`"http":"([^"]+)"`, service.log.String())[0]
-	var text string
-	testbed.Eventually(t, "the record shows in the metrics", func() bool {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil)
-		testbed.Must(t, err)
-		response, err := http.DefaultClient.Do(request)
-		testbed.Must(t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		testbed.Must(t, err)
-		complete := strings.Contains(text, "watermark_timestamp_seconds{") // a scrape is not atomic, so the next one counts
-		text = string(body)
-		return complete
-	})
-	s := scrape{families: captures(`# TYPE (`+metricPrefix+`\w+)`, text), series: map[string]map[string][]string{"up": {}}}
-	for _, sample := range regexp.MustCompile(`(?m)^(\w+)(.*)`).FindAllStringSubmatch(text, -1) {
-		if s.series[sample[1]] == nil {
-			s.series[sample[1]] = map[string][]string{}
-		}
-		for _, label := range matcher.FindAllStringSubmatch(sample[2], -1) {
-			s.series[sample[1]][label[1]] = append(s.series[sample[1]][label[1]], label[3])
-		}
-	}
-	return s
-}
-
-var (
-	matcher  = regexp.MustCompile(`(\w+)(=~|!~|!=|=)"([^"]*)"`)
-	grouping = regexp.MustCompile(`\b(?:by|without|on|ignoring|group_left|group_right) ?\(([^)]*)\)`)
-	ranges   = regexp.MustCompile(`\[[^\]]*\]`)
-	selector = regexp.MustCompile(`\b([a-zA-Z_]\w*)(\(|\{[^}]*\})?`)
-
-	keywords     = []string{"and", "or", "unless", "offset", "sum", "min", "max", "count"}
-	targetLabels = []string{"job", "namespace", "instance"} // Prometheus adds them
-)
-
-// faults lists what a PromQL expression names that the service does not export. shown are labels that its result should have.
-func (s scrape) faults(expression string, shown ...string) (faults []string) {
-	known := slices.Clone(targetLabels)
-	for _, m := range selector.FindAllStringSubmatch(ranges.ReplaceAllString(grouping.ReplaceAllString(expression, ""), ""), -1) {
-		name := m[1]
-		if m[2] == "(" || slices.Contains(keywords, name) {
-			continue
-		}
-		labels, exists := s.series[name]
-		if !exists {
-			faults = append(faults, "the metric "+name)
-		}
-		for label := range labels {
-			known = append(known, label)
-		}
-		for _, match := range matcher.FindAllStringSubmatch(m[2], -1) {
-			label := match[1]
-			pattern := match[3]
-			fixed := label == "outcome" || label == "reason" // all their values are there from the start
-			if labels[label] == nil && !slices.Contains(targetLabels, label) {
-				faults = append(faults, "the label "+label+" of "+name)
-			} else if fixed {
-				for value := range strings.SplitSeq(pattern, "|") {
-					if !slices.ContainsFunc(labels[label], regexp.MustCompile("^"+value+"$").MatchString) {
-						faults = append(faults, "the "+label+" "+value)
-					}
-				}
-			}
-		}
-	}
-	grouped := captures(`(\w+)`, strings.Join(captures(grouping.String(), expression), " "))
-	for _, label := range grouped {
-		if !slices.Contains(known, label) {
-			faults = append(faults, "the label "+label)
-		}
-	}
-	for _, label := range shown {
-		if !slices.Contains(grouped, label) {
-			faults = append(faults, "the label "+label+" of the result")
-		}
-	}
-	return faults
-}
-
-func (s scrape) check(t *testing.T, where, expression string, shown ...string) {
-	t.Helper()
-	for _, fault := range s.faults(expression, shown...) {
-		t.Errorf("%s names %s, which does not exist, in: %s", where, fault, expression)
-	}
-}
-
-// alerts returns the text of each rule, from its name on.
-func alerts(t *testing.T) []string {
-	t.Helper()
-	rules := strings.Split(page(t, "helm/files/alerts.yaml"), "- alert: ")[1:]
-	if len(rules) == 0 {
-		t.Fatal("found no alerts")
-	}
-	return rules
-}
+const runbookURL = "https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md"
 
 func TestOnlyMetricsThatExistAreNamed(t *testing.T) {
 	s := scrapeService(t)
-	t.Run("mistakes are found", func(t *testing.T) {
-		testbed.SameLines(t, s.faults(`sum by (pod) (rate(sessionizer_records_total{outcome=~"bad|lost", topic="a"}[5m])) / sessionizer_lag offset 1m`, "job"), []string{
-			"the outcome lost", "the label topic of sessionizer_records_total", "the metric sessionizer_lag", "the label pod", "the label job of the result",
-		})
+	t.Run("mistakes are found", s.checkMistakesAreFound)
+	t.Run("alerts", s.checkAlerts)
+	t.Run("dashboard", s.checkDashboard)
+	t.Run("reference", s.checkReference)
+	t.Run("manual", s.checkManual)
+}
+
+func (s scrape) checkMistakesAreFound(t *testing.T) {
+	const expression = `sum by (pod) (rate(sessionizer_records_total{outcome=~"bad|lost", topic="a"}[5m]))
+		/ sessionizer_lag offset 1m`
+	testbed.SameLines(t, s.unknownNames(expression, "job"), []string{
+		"the outcome lost",
+		"the label topic of sessionizer_records_total",
+		"the metric sessionizer_lag",
+		"the label pod",
+		"the label job of the result",
 	})
-	t.Run("alerts", func(t *testing.T) {
-		for _, rule := range alerts(t) {
-			s.check(t, strings.Fields(rule)[0], captures(`expr: \|\n((?: {10}.*\n)+)`, rule)[0], captures(`\$labels\.(\w+)`, rule)...)
-		}
-	})
-	t.Run("dashboard", func(t *testing.T) { s.checkDashboard(t) })
-	t.Run("manual", func(t *testing.T) { s.checkManual(t) })
+}
+
+func (s scrape) checkAlerts(t *testing.T) {
+	for _, rule := range alertRules(t) {
+		expression := firstCapture(t, `expr: \|\n((?: {10}.*\n)+)`, rule.text)
+		s.check(t, rule.name, expression, captures(`\$labels\.(\w+)`, rule.text)...)
+	}
+}
+
+// grafanaDashboard holds the parts of a dashboard's JSON that name metrics and variables.
+type grafanaDashboard struct {
+	Templating struct {
+		List []struct{ Name, Type, Query string }
+	}
+	Panels []struct {
+		Type, Title, Description string
+		Targets                  []struct{ Expr, LegendFormat string }
+	}
 }
 
 func (s scrape) checkDashboard(t *testing.T) {
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Name, Type, Query string }
-		}
-		Panels []struct {
-			Type, Title, Description string
-			Targets                  []struct{ Expr, LegendFormat string }
-		}
-	}
+	var dashboard grafanaDashboard
 	testbed.Must(t, json.Unmarshal([]byte(page(t, "helm/files/dashboard.json")), &dashboard))
 	if len(dashboard.Panels) == 0 {
 		t.Fatal("found no panels")
 	}
+
 	variables := []string{"__rate_interval"}
-	for _, v := range dashboard.Templating.List {
-		variables = append(variables, v.Name)
-		if v.Type == "query" {
-			series := captures(`^label_values\((.*), `+v.Name+`\)$`, v.Query)[0]
-			s.check(t, "a variable", "count by ("+v.Name+") ("+series+")")
+	for _, variable := range dashboard.Templating.List {
+		variables = append(variables, variable.Name)
+		if variable.Type == "query" {
+			series := firstCapture(t, `^label_values\((.*), `+variable.Name+`\)$`, variable.Query)
+			s.check(t, "a variable", "count by ("+variable.Name+") ("+series+")")
 		}
 	}
+
 	for _, panel := range dashboard.Panels {
-		if panel.Type != "row" && (len(panel.Targets) == 0 || panel.Description == "") {
+		complete := len(panel.Targets) > 0 && panel.Description != ""
+		if panel.Type != "row" && !complete {
 			t.Errorf("the panel %q lacks a query or a description", panel.Title)
 		}
 		for _, target := range panel.Targets {
@@ -183,76 +85,134 @@ func (s scrape) checkDashboard(t *testing.T) {
 	}
 }
 
-func (s scrape) checkManual(t *testing.T) {
+// checkReference checks that the manual's tables of metrics list exactly the metrics that the service exports.
+func (s scrape) checkReference(t *testing.T) {
 	var listed []string
-	for _, table := range captures("\\| `"+metricPrefix+"...` .*\n((?:\\|.*\n)+)", page(t, "docs/operating.md")) {
-		for _, name := range captures("`(\\w+)", strings.Join(captures(`(?m)^\|([^|]*)`, table), "")) {
-			listed = append(listed, metricPrefix+name)
-		}
+	cells := firstColumn(page(t, "docs/operating.md"), "`"+metricPrefix+"...`")
+	for _, name := range captures("`(\\w+)", cells) {
+		listed = append(listed, metricPrefix+name)
 	}
-	testbed.SameLines(t, slices.Sorted(slices.Values(listed)), s.families)
+	slices.Sort(listed)
+	testbed.SameLines(t, listed, s.families)
+}
+
+// checkManual checks the metrics that the manual names in passing.
+func (s scrape) checkManual(t *testing.T) {
+	const label = `(?:\{\w+\})?`
 
 	for _, path := range manual(t) {
-		if path == "docs/wasm.md" { // what a module exports has the prefix too
+		// The exports of a WebAssembly module have the metrics' prefix too.
+		if path == "docs/wasm.md" {
 			continue
 		}
 		text := page(t, path)
 		for _, expression := range captures("(?s)```promql\n(.*?)```", text) {
 			s.check(t, path, expression)
 		}
-		// A name has the prefix, or else an end or a start that only metrics have.
-		names := captures("`"+metricPrefix+`(\w+(?:\{\w+\})?)`, text)
-		if path == "docs/operating.md" || path == "docs/time.md" {
-			names = append(names, captures("`((?:partition_\\w+|\\w+_(?:total|seconds|records|windows|events|info))(?:\\{\\w+\\})?)`", text)...)
-		}
-		for _, name := range names {
-			name, label, labelled := strings.Cut(metricPrefix+strings.TrimSuffix(name, "}"), "{")
-			if s.series[name] == nil && !slices.Contains(s.families, name) || labelled && s.series[name][label] == nil {
-				t.Errorf("%s names %s{%s}, which does not exist", path, name, label)
-			}
+		s.checkNames(t, path, captures("`"+metricPrefix+`(\w+`+label+`)`, text))
+	}
+
+	// These sections leave the prefix out, so a metric is known by a start or an end that only metrics have there.
+	const unprefixed = "`((?:partition_\\w+|\\w+_(?:total|seconds|records|windows|events|info))" + label + ")`"
+	for path, heading := range map[string]string{
+		"docs/operating.md":       "## Monitoring",
+		"docs/troubleshooting.md": "## Why is nothing coming out?",
+	} {
+		s.checkNames(t, path, captures(unprefixed, section(t, page(t, path), heading)))
+	}
+}
+
+// checkNames checks metrics that are written with no prefix, as "name" or "name{label}".
+func (s scrape) checkNames(t *testing.T, path string, names []string) {
+	t.Helper()
+	for _, written := range names {
+		name, label, hasLabel := strings.Cut(strings.TrimSuffix(written, "}"), "{")
+		metric := metricPrefix + name
+
+		// A histogram is a family, but its series have other names.
+		exported := s.series[metric] != nil || slices.Contains(s.families, metric)
+		lacksLabel := hasLabel && s.series[metric][label] == nil
+		if !exported || lacksLabel {
+			t.Errorf("%s names the metric %s, which does not exist", path, written)
 		}
 	}
 }
 
 func TestEachAlertHasItsRunbookEntryAndACaseInWhichItFires(t *testing.T) {
-	runbook := page(t, "docs/troubleshooting.md")
-	cases := page(t, "test/deploy/alerts_test.yaml")
+	runbook := section(t, page(t, "docs/troubleshooting.md"), "## Runbook")
+	promtoolCases := page(t, "test/deploy/alerts_test.yaml")
+
 	var names []string
-	for _, rule := range alerts(t) {
-		name := strings.Fields(rule)[0]
-		names = append(names, name)
-		testbed.Mentions(t, rule, "summary: ", "description: ",
-			"runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#"+strings.ToLower(name)+"\n")
-		if severity := captures(`severity: (\w+)`, rule)[0]; !strings.Contains(strings.ToLower(runbook), strings.ToLower(name)+"\n\n"+severity+". ") {
-			t.Errorf("the runbook has no entry that gives %s as %s", name, severity)
+	for _, rule := range alertRules(t) {
+		names = append(names, rule.name)
+		link := "runbook_url: " + runbookURL + "#" + strings.ToLower(rule.name) + "\n"
+		testbed.Mentions(t, rule.text, "summary: ", "description: ", link)
+
+		severity := firstCapture(t, `severity: (\w+)`, rule.text)
+		entry := section(t, runbook, "### "+rule.name)
+		if !strings.HasPrefix(strings.ToLower(entry), "\n"+severity+". ") {
+			t.Errorf("the runbook's entry does not give %s as %s", rule.name, severity)
 		}
-		if !strings.Contains(cases, `alertname="`+name+`"`) {
-			t.Errorf("%s fires in none of promtool's cases", name)
+
+		if !strings.Contains(promtoolCases, `alertname="`+rule.name+`"`) {
+			t.Errorf("%s fires in none of promtool's cases", rule.name)
 		}
 	}
+
 	testbed.SameLines(t, captures(`(?m)^### (.*)`, runbook), names)
 }
 
 func TestTheMessagesThatTroubleshootingQuotesAreTheProducts(t *testing.T) {
-	var source strings.Builder
-	internal := os.DirFS("../../internal")
-	testbed.Must(t, fs.WalkDir(internal, ".", func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			source.WriteString(page(t, "internal/"+path))
+	var literals []string
+	for _, path := range filesUnder(t, "internal") {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			literals = append(literals, captures(`("(?:[^"\\\n]|\\.)*")`, joinSplitStrings(page(t, path)))...)
 		}
-		return err
-	}))
-	texts := strings.Join(captures(`("(?:[^"\\\n]|\\.)*")`, source.String()), "\n")
-	var quoted []string
-	for _, table := range captures(`\| the message says .*\n((?:\|.*\n)+)`, page(t, "docs/troubleshooting.md")) {
-		quoted = append(quoted, captures("`([^`]+)`", strings.Join(captures(`(?m)^\|([^|]*)`, table), ""))...)
 	}
+	messages := strings.Join(literals, "\n")
+
+	quoted := captures("`([^`]+)`", firstColumn(page(t, "docs/troubleshooting.md"), "the message says"))
 	if len(quoted) == 0 {
 		t.Fatal("found no messages")
 	}
-	for _, message := range quoted {
-		if !strings.Contains(texts, message) {
-			t.Errorf("no message says %q", message)
+	for _, phrase := range quoted {
+		if !strings.Contains(messages, phrase) {
+			t.Errorf("no message says %q", phrase)
 		}
 	}
+}
+
+// joinSplitStrings makes one string literal of the literals that Go source joins with + across lines.
+func joinSplitStrings(source string) string {
+	return regexp.MustCompile(`" ?\+\n\s*"`).ReplaceAllString(source, "")
+}
+
+// alertRule is one rule of the alerts' file.
+type alertRule struct {
+	name string
+	text string // the rule's YAML, from its name on
+}
+
+func alertRules(t *testing.T) []alertRule {
+	t.Helper()
+	var rules []alertRule
+	for _, text := range strings.Split(page(t, "helm/files/alerts.yaml"), "- alert: ")[1:] {
+		rules = append(rules, alertRule{
+			name: strings.Fields(text)[0],
+			text: text,
+		})
+	}
+	if len(rules) == 0 {
+		t.Fatal("found no alerts")
+	}
+	return rules
+}
+
+// firstColumn returns the first cell of every row, in each Markdown table whose first column has the given header.
+func firstColumn(text, header string) string {
+	var cells []string
+	for _, rows := range captures(`\| `+regexp.QuoteMeta(header)+` .*\n((?:\|.*\n)+)`, text) {
+		cells = append(cells, captures(`(?m)^\|([^|]*)`, rows)...)
+	}
+	return strings.Join(cells, "")
 }

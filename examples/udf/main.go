@@ -21,9 +21,10 @@ func init() {
 	)
 }
 
-func main() {} // never runs
+// main never runs, because the host only initializes the module and calls its functions.
+func main() {}
 
-// visitorKey gives a key: the first id that is not blank, in lower case and without an address's +tag.
+// visitorKey gives a key: the first id that is not blank, in lower case. An e-mail address loses its +tag.
 func visitorKey(ids []guest.Value) (guest.Value, error) {
 	for _, v := range ids {
 		id, _ := v.Text()
@@ -49,7 +50,7 @@ func isShopping(args []guest.Value) (guest.Value, error) {
 	return guest.Bool(strings.HasPrefix(page.Path, "/p/") || page.Path == "/cart" || page.Path == "/checkout"), nil
 }
 
-// clickTime gives an event time, from RFC 3339, an access log's spelling or an e-mail's.
+// clickTime gives an event time, from text in RFC 3339, or in the layout of an access log or an e-mail.
 func clickTime(args []guest.Value) (guest.Value, error) {
 	text, _ := args[0].Text()
 	for _, layout := range []string{time.RFC3339, "02/Jan/2006:15:04:05 -0700", time.RFC1123Z} {
@@ -66,6 +67,7 @@ func utmTags(args []guest.Value) (guest.Value, error) {
 	if page == nil {
 		return guest.Null(), err
 	}
+
 	tags := map[string]string{}
 	for name, values := range page.Query() {
 		if tag, ok := strings.CutPrefix(name, "utm_"); ok {
@@ -75,11 +77,12 @@ func utmTags(args []guest.Value) (guest.Value, error) {
 	if len(tags) == 0 {
 		return guest.Null(), nil
 	}
+
 	object, err := json.Marshal(tags)
 	return guest.JSON(string(object)), err
 }
 
-// parseURL returns nil for what is not a string. Its error makes the record bad.
+// parseURL returns a nil URL for a value that is not a string. A function that returns the error makes its record bad.
 func parseURL(v guest.Value) (*url.URL, error) {
 	text, ok := v.Text()
 	if !ok {

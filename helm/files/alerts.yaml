@@ -1,10 +1,10 @@
-# Prometheus rules. docs/troubleshooting.md has an entry for each alert, and test/deploy/alerts_test.yaml its tests.
-# A job is one pipeline, and its name must contain "sessionizer".
+# Prometheus alerting rules for sessionizer. Each Prometheus job is one pipeline, and its name must contain
+# "sessionizer". docs/troubleshooting.md has an entry for each alert, and test/deploy/alerts_test.yaml tests them.
 groups:
   - name: sessionizer-replicas
     rules:
-      # A pod that cannot be scheduled is no target at all, so this goes by the jobs of the last six hours.
-      # A replica in a crash loop answers now and then, so one counts only after its first minute.
+      # A pod that cannot be scheduled is not a target at all, so this rule uses the jobs of the last six hours.
+      # A replica in a crash loop answers now and then, so a replica counts as up only after its first minute.
       - alert: SessionizerDown
         expr: |
           count by (job, namespace) (max_over_time(up{job=~".*sessionizer.*"}[6h]))
@@ -26,7 +26,7 @@ groups:
           severity: warning
         annotations:
           summary: "A replica of {{ $labels.job }} is down."
-          description: "{{ $labels.instance }} has not answered a scrape for 10 minutes. If it has stopped, the others have its partitions."
+          description: "{{ $labels.instance }} has not answered a scrape for 10 minutes. If it has stopped, the other replicas have taken its partitions."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerreplicadown
 
       - alert: SessionizerRestarting
@@ -39,7 +39,7 @@ groups:
           description: "{{ $labels.instance }} has started {{ $value }} times in 30 minutes."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerrestarting
 
-      # An outage of Kafka has its own alert.
+      # This rule leaves an outage of Kafka to SessionizerKafkaUnreachable.
       - alert: SessionizerNotReady
         expr: |
           max by (job, namespace, instance) (sessionizer_ready) == 0
@@ -52,7 +52,7 @@ groups:
           description: "{{ $labels.instance }} has been outside the group, or restoring state, for 10 minutes."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizernotready
 
-      # Replicas that start are a reason to rebalance.
+      # Rebalances are normal for ten minutes after a replica starts.
       - alert: SessionizerRebalancing
         expr: |
           sum by (job, namespace) (increase(sessionizer_rebalances_total[5m])) > 0
@@ -75,11 +75,11 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.job }} cannot reach Kafka."
-          description: "For 5 minutes, {{ $labels.instance }} has had no answer for at least one partition."
+          description: "For 5 minutes, {{ $labels.instance }} has not been given the end offset of at least one partition."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerkafkaunreachable
 
-      # A quiet topic has no commits, so there must be a sign of work. Lag is not enough: without Redis, reading goes on until a barrier
-      # is full, and the last results of a topic can wait in one.
+      # A quiet topic has no commits, so this rule needs a sign of work. Lag alone would miss some stalls: without
+      # Redis, reading goes on until a barrier is full, and a topic's last results can wait in that barrier.
       - alert: SessionizerCommitsStalled
         expr: |
           sum by (job, namespace, instance) (increase(sessionizer_commits_total[2m])) == 0
@@ -93,10 +93,10 @@ groups:
           severity: critical
         annotations:
           summary: "A replica of {{ $labels.job }} commits nothing."
-          description: "{{ $labels.instance }} has work, and has not committed for 5 minutes. Redis is the first suspect."
+          description: "{{ $labels.instance }} has work, and has not committed for 5 minutes. Check Redis first."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsstalled
 
-      # One failure stays in the range for less than the wait.
+      # A single failure leaves the range before `for` has passed, so it does not fire this alert.
       - alert: SessionizerCommitsFailing
         expr: |
           sum by (job, namespace) (increase(sessionizer_commit_failures_total[5m])) > 0
@@ -105,7 +105,7 @@ groups:
           severity: warning
         annotations:
           summary: "Commits of {{ $labels.job }} keep failing."
-          description: "Commits have kept failing for 15 minutes. After each, a replica restores all its partitions."
+          description: "Commits have kept failing for 15 minutes. After each failure, a replica restores all its partitions."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsfailing
 
       - alert: SessionizerCommitsSlow
@@ -119,7 +119,7 @@ groups:
           description: "One commit in ten takes over {{ $value | humanizeDuration }}. A transaction times out after 10 s."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizercommitsslow
 
-      # One failover may lose checkpoints, and is mended.
+      # A single failover may lose checkpoints, which the service repairs. Only repeated losses fire this alert.
       - alert: SessionizerRedisLosingState
         expr: |
           sum by (job, namespace) (increase(sessionizer_state_repairs_total[15m])) > 0
@@ -128,12 +128,13 @@ groups:
           severity: warning
         annotations:
           summary: "Redis keeps losing the checkpoints of {{ $labels.job }}."
-          description: "The service has kept writing lost checkpoints again for 30 minutes. Redis is probably evicting them."
+          description: "The service has kept rewriting lost checkpoints for 30 minutes. Redis is probably evicting them."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerredislosingstate
 
   - name: sessionizer-progress
     rules:
-      # The lag grows, and is over a minute's work. That of a backfill shrinks. The ranges bridge a partition's move to another replica.
+      # This rule fires when the lag grows and is over a minute's work, so a backfill, whose lag shrinks, is exempt.
+      # The ranges bridge the gap in a partition's series while the partition moves to another replica.
       - alert: SessionizerFallingBehind
         expr: |
           sum by (job, namespace) (max by (job, namespace, topic, partition) (max_over_time(sessionizer_lag_records[5m])))
@@ -164,11 +165,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.job }} does not get on with a partition."
+          summary: "{{ $labels.job }} makes no progress on a partition."
           description: "{{ $labels.topic }}/{{ $labels.partition }} has had unread records for 15 minutes, and its watermark stands still."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerpartitionstuck
 
-      # Where all partitions are quiet, time stops by design.
+      # When all partitions are quiet, time stops by design, so this rule needs a sign that events are coming.
       - alert: SessionizerTimeHeldBack
         expr: |
           max by (job, namespace, topic, partition) (
@@ -189,7 +190,7 @@ groups:
 
   - name: sessionizer-records
     rules:
-      # Over 1% of the records, and at least ten.
+      # This rule fires when one reason rejects over 1% of the records, and at least ten records.
       - alert: SessionizerBadRecords
         expr: |
           sum by (job, namespace, reason) (increase(sessionizer_rejected_records_total{reason!~"late.*|result_.*"}[10m])) >= 10
@@ -202,7 +203,7 @@ groups:
           description: "{{ $value | humanize }} records in 10 minutes, over 1% of all, were rejected as {{ $labels.reason }}. They are in no result."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerbadrecords
 
-      # Over 1% of the records, and at least ten.
+      # This rule fires when one reason rejects over 1% of the records, and at least ten records.
       - alert: SessionizerLateRecords
         expr: |
           sum by (job, namespace, reason) (increase(sessionizer_rejected_records_total{reason=~"late.*"}[10m])) >= 10
@@ -215,7 +216,7 @@ groups:
           description: "{{ $value | humanize }} records in 10 minutes, over 1% of all, were rejected as {{ $labels.reason }}. They are in no result."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerlaterecords
 
-      # Each is a whole window that readers do not get, so one is enough.
+      # Each rejected result is a whole window that readers do not get, so a single rejection fires this alert.
       - alert: SessionizerResultsRejected
         expr: |
           sum by (job, namespace, reason) (increase(sessionizer_rejected_records_total{reason=~"result_.*"}[30m])) > 0
@@ -228,7 +229,7 @@ groups:
 
   - name: sessionizer-memory
     rules:
-      # A restore takes about twice the state.
+      # A restore needs about twice the state's memory.
       - alert: SessionizerStateLarge
         expr: |
           max by (job, namespace, instance) (sessionizer_state_bytes / (sessionizer_memory_limit_bytes > 0)) > 0.45
@@ -240,7 +241,7 @@ groups:
           description: "The state of {{ $labels.instance }} takes {{ $value | humanizePercentage }} of its limit."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerstatelarge
 
-      # With a small state, as in a backfill, the service only slows down.
+      # With a small state, as in a backfill, the service only slows down, so this rule needs a large state.
       - alert: SessionizerMemoryShort
         expr: |
           max by (job, namespace, instance) (max_over_time(sessionizer_memory_short[2m])) == 1
