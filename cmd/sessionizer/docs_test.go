@@ -22,7 +22,7 @@ const (
 
 	// These patterns capture the query that a shell example exports, and the content of a block of SQL.
 	exportedQuery = `export SESSIONIZER_QUERY="([^"]*)"`
-	sqlBlock      = "(?s)```sql\n(.*?)```"
+	sqlBlock      = "```sql\n([^`]*)```"
 )
 
 func TestTheDocsNameEverySetting(t *testing.T) {
@@ -103,7 +103,7 @@ func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 	// An example is a block of SQL, and then a console block with a command and its results.
 	example := regexp.MustCompile(sqlBlock + "\n\n```console\n" +
 		`\$ (?:SESSIONIZER_FORMAT=(\w+) )?SESSIONIZER_QUERY_FILE=(\S+) sessionizer replay (\S+)\n` +
-		"(.+?)```")
+		"([^`]+)```")
 	shown := example.FindAllStringSubmatch(page(t, "docs/getting-started.md")+page(t, "docs/formats.md"), -1)
 
 	files, err := filepath.Glob(repositoryRoot + "/examples/*.sql")

@@ -8,10 +8,12 @@ import (
 )
 
 // A guest's functions are tested as plain Go.
-func TestFunctions(t *testing.T) {
+func TestEachFunctionGivesItsValue(t *testing.T) {
 	s := guest.String
 	null := guest.Null()
 	ten := guest.Time(time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC))
+	taggedURL := s("/?utm_source=a%22b&x=1&utm_medium=mail")
+
 	for i, c := range []struct {
 		call func([]guest.Value) (guest.Value, error)
 		args []guest.Value
@@ -26,13 +28,14 @@ func TestFunctions(t *testing.T) {
 		{clickTime, []guest.Value{s("2026-03-01T10:00:00Z")}, ten},
 		{clickTime, []guest.Value{s("01/Mar/2026:11:00:00 +0100")}, ten},
 		{clickTime, []guest.Value{s("soon")}, null},
-		{utmTags, []guest.Value{s("/?utm_source=a%22b&x=1&utm_medium=mail")}, guest.JSON(`{"medium":"mail","source":"a\"b"}`)},
+		{utmTags, []guest.Value{taggedURL}, guest.JSON(`{"medium":"mail","source":"a\"b"}`)},
 		{utmTags, []guest.Value{s("/?x=1")}, null},
 	} {
 		if got, err := c.call(c.args); got != c.want || err != nil {
 			t.Errorf("case %d: got %v, %v, want %v", i, got, err, c.want)
 		}
 	}
+
 	if _, err := isShopping([]guest.Value{s("http://[")}); err == nil {
 		t.Error("a broken URL gave no error")
 	}
