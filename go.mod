@@ -17,12 +17,12 @@ require (
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/itchyny/timefmt-go v0.1.9
+	github.com/kelseyhightower/envconfig v1.4.0
 	github.com/klauspost/compress v1.21.0
 	github.com/pierrec/lz4/v4 v4.1.34
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.1
 	github.com/rs/zerolog v1.33.0
-	github.com/sethvargo/go-envconfig v1.4.3
 	github.com/tetratelabs/wazero v1.12.0
 	github.com/twmb/avro v1.11.0
 	github.com/twmb/franz-go v1.22.4

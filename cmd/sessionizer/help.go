@@ -15,30 +15,30 @@ Commands
   run                      The service: Kafka to Kafka, with state in Redis. The default.
     --until-end            Read no further than the present end of the input, and exit.
     --flush                With --until-end: close the sessions that are still open.
-  replay [FILE...]         The same over JSON or Avro files (.gz too) or stdin, to stdout.
+  replay [FILE...]         Run the pipeline over JSON or Avro files (.gz too) or stdin, to stdout.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
   preview                  Print the query's results from the live input. No group, commit or Redis.
     --until-end, --flush   As for run.
-    --limit N              Exit after so many results.
+    --limit N              Exit after N results.
     --table, --json        The default is a table on a terminal, and otherwise JSON Lines.
   generate                 Write made-up events to stdout, with the key user_id and the time ts.
     --topic NAME           Write to this topic at SESSIONIZER_BROKERS instead.
-    --partitions N         Those of the topic, if it has to be created. Default 3.
+    --partitions N         The partitions of the topic, if it has to be created. Default 3.
     --kind KIND            clickstream, the default, or counter.
     --rate N, --delay D    Run live, with N events a second, or D between two. Default 10 a second.
-    --count N              Exit after so many. With no rate or delay: a history up to now, at once.
+    --count N              Exit after N events. With no rate or delay: a history up to now, at once.
     --start TIME           The first event's time. With --seed, the bytes are repeatable.
     --seed N               Default: random.
     --visitors N           How many users are active at once.
     --disorder D           Put each event's time back by up to D.
-    --late SHARE           Put that share of them, such as 0.01, back by --late-by D. Default 1h.
+    --late SHARE           Put this share of the events, such as 0.01, back by --late-by D. Default 1h.
   demo                     Show sessions from an embedded Kafka and Redis.
-    --serve                Keep them up, with the status page, for your own clients.
+    --serve                Keep both servers up, with the status page, for your own clients.
   check                    Validate the settings and the query, and print the plan.
     --connect              Also try the brokers, topics, permissions, Redis and the schema registry.
     --schema               Print only the schema of the results.
   state                    List the group's tasks, with their offsets, watermarks and sizes.
-    --json                 As JSON Lines.
+    --json                 Print the list as JSON Lines.
     --key KEY              Print this key's open windows instead, as JSON Lines.
   reset                    Delete the group's offsets and state, so that it starts afresh.
     --from WHEN            Read on from earliest, latest or a time. Default: SESSIONIZER_START.
@@ -52,12 +52,38 @@ Exit status: 0 done, 1 failed at run time, 2 wrong settings or query.
 Settings are environment variables. Durations read as 500ms, 30m, 1h30m or 7d.
 `
 
+// helpWidth is the column at which a setting's description wraps.
+const helpWidth = 100
+
 func (p *process) help([]string) error {
 	var text strings.Builder
 	text.WriteString(usage)
-	for _, s := range config.Settings() {
-		fmt.Fprintf(&text, "  %-42s default: %s\n      %s\n", config.Prefix+s.Name, cmp.Or(s.Default, "none"), s.Help)
+
+	topic := ""
+	for _, setting := range config.Settings() {
+		if setting.Topic != topic {
+			topic = setting.Topic
+			fmt.Fprintf(&text, "\n%s\n", topic)
+		}
+		fallback := cmp.Or(setting.Default, setting.Unset, "none")
+		fmt.Fprintf(&text, "  %-42s default: %s\n", config.Prefix+setting.Name, fallback)
+		text.WriteString(wrap(setting.Help, "      ", helpWidth))
 	}
+
 	_, err := io.WriteString(p.stdout, text.String())
 	return err
+}
+
+// wrap breaks text into indented lines. Only a line with one word can be wider than width.
+func wrap(text, indent string, width int) string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		last := len(lines) - 1
+		if last >= 0 && len(lines[last])+len(" ")+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, indent+word)
+		}
+	}
+	return strings.Join(lines, "\n") + "\n"
 }

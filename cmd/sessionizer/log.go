@@ -15,49 +15,61 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 )
 
-// logSettings falls back on the defaults for what is wrong, which loading the settings then reports.
-func (p *process) logSettings() (config.LogFormat, slog.Level) {
-	settings, _ := config.LoadTelemetry(p.environ)
-	switch {
-	case settings.LogFormat == config.LogJSON || settings.LogFormat == config.LogText:
-		return settings.LogFormat, settings.LogLevel
-	case isTerminal(p.stderr):
-		return config.LogAuto, settings.LogLevel
-	case p.isService:
-		return config.LogJSON, settings.LogLevel
+// logFormat returns the log's format and its lowest level. The format is LogAuto only for a terminal.
+func (p *process) logFormat() (config.LogFormat, slog.Level) {
+	p.loadLogSettings.Do(func() {
+		// A wrong setting stays at its default here. The command reports it when it loads the settings.
+		p.logSettings, _ = config.LoadTelemetry(p.environ)
+	})
+
+	format := p.logSettings.LogFormat
+	if format == config.LogAuto && !isTerminal(p.stderr) {
+		format = config.LogText
+		if p.isService {
+			format = config.LogJSON
+		}
 	}
-	return config.LogText, settings.LogLevel
+	return format, p.logSettings.LogLevel
 }
 
-// logger writes to w, which is stderr or leads there. It leaves out what is below
-// least, unless the user asks for everything.
+// logger returns a logger that writes to w, which is stderr or leads there. The logger leaves out the levels below
+// least, unless the user asks for debug.
 func (p *process) logger(w io.Writer, least slog.Level) *slog.Logger {
-	format, level := p.logSettings()
+	format, level := p.logFormat()
 	if level != slog.LevelDebug {
 		level = max(level, least)
 	}
+
 	switch format {
 	case config.LogJSON:
 		return logging.JSON(w, level)
 	case config.LogText:
 		return logging.Text(w, level)
 	}
-	return logging.Readable(w, level, !slices.ContainsFunc(p.environ, func(entry string) bool {
-		return strings.HasPrefix(entry, "NO_COLOR=") && entry != "NO_COLOR=" || entry == "TERM=dumb"
-	}))
+	return logging.Readable(w, level, !slices.ContainsFunc(p.environ, forbidsColour))
 }
 
-// fail writes a command's last words, and returns its exit status. A mistake in the
-// settings is always plain text, since it may point into the query.
+// forbidsColour reports whether an entry of the environment asks for output without colours.
+func forbidsColour(entry string) bool {
+	name, text, _ := strings.Cut(entry, "=")
+	if name == "NO_COLOR" {
+		return text != ""
+	}
+	return name == "TERM" && text == "dumb"
+}
+
+// fail writes the error that ended a command, and returns the exit status. A mistake in the settings is always
+// written as plain text, since its lines may point into the query.
 func (p *process) fail(err error) int {
-	_, wrong := errors.AsType[config.Error](err)
-	if format, _ := p.logSettings(); format == config.LogJSON && !wrong {
+	if _, isMistake := errors.AsType[config.Error](err); isMistake {
+		fmt.Fprintln(p.stderr, "sessionizer:", err)
+		return exitWrong
+	}
+
+	if format, _ := p.logFormat(); format == config.LogJSON {
 		p.logger(p.stderr, slog.LevelError).Error("stopped", "error", err)
 	} else {
 		fmt.Fprintln(p.stderr, "sessionizer:", err)
-	}
-	if wrong {
-		return exitWrong
 	}
 	return exitFailed
 }

@@ -1,4 +1,7 @@
 // Command sessionizer cuts a Kafka stream of events into sessions, exactly once.
+//
+// Each subcommand is a method of process, in the file that has its name. The methods only parse flags, load the
+// settings and wire packages together. "sessionizer help" lists the subcommands and the settings.
 package main
 
 import (
@@ -12,6 +15,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
@@ -23,76 +27,77 @@ import (
 const (
 	exitDone   = 0
 	exitFailed = 1
-	exitWrong  = 2 // settings, query or arguments
+	exitWrong  = 2 // the settings, the query or the arguments are wrong
 )
 
-// process is what a command gets from the operating system.
+// process holds what a command gets from the operating system, so that a test can run any command.
 type process struct {
 	environ        []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	isService      bool // so its log is likely to be read by a program
+
+	// isService says that the command is the service, whose log is likely to be read by a program.
+	isService bool
+
+	// The log's settings are loaded once, at the start of a command, since a load can touch the environment.
+	loadLogSettings sync.Once
+	logSettings     config.Telemetry
 }
 
 var commands = map[string]func(*process, []string) error{
-	"run": (*process).run, "replay": (*process).replay, "demo": (*process).demo,
-	"preview": (*process).preview, "generate": (*process).generate, "state": (*process).state, "reset": (*process).reset,
-	"check": (*process).check, "healthcheck": (*process).healthcheck, "help": (*process).help, "version": (*process).version,
+	"check":       (*process).check,
+	"demo":        (*process).demo,
+	"generate":    (*process).generate,
+	"healthcheck": (*process).healthcheck,
+	"help":        (*process).help,
+	"preview":     (*process).preview,
+	"replay":      (*process).replay,
+	"reset":       (*process).reset,
+	"run":         (*process).run,
+	"state":       (*process).state,
+	"version":     (*process).version,
 }
 
 func main() {
-	p := &process{environ: os.Environ(), stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	p := &process{
+		environ: os.Environ(),
+		stdin:   os.Stdin,
+		stdout:  os.Stdout,
+		stderr:  os.Stderr,
+	}
 	os.Exit(p.main(os.Args[1:]))
 }
 
+// main runs the command that the arguments name, and returns the exit status.
 func (p *process) main(args []string) int {
 	err := p.dispatch(args)
 	if errors.Is(err, flag.ErrHelp) {
 		err = p.help(nil)
 	}
-	if err == nil {
-		return exitDone
+	if err != nil {
+		return p.fail(err)
 	}
-	return p.fail(err)
+	return exitDone
 }
 
 func (p *process) dispatch(args []string) error {
-	switch {
-	case len(args) > 0 && args[0] == "--version":
+	if len(args) > 0 && args[0] == "--version" {
 		return p.version(args[1:])
-	case len(args) == 0 || strings.HasPrefix(args[0], "-"):
+	}
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return p.run(args)
-	case commands[args[0]] == nil:
+	}
+
+	name := args[0]
+	command, ok := commands[name]
+	if !ok {
 		names := slices.Sorted(maps.Keys(commands))
-		return config.Errorf("unknown command %q, of %s%s", args[0], strings.Join(names, ", "), suggest.Hint(args[0], names))
+		return config.Errorf("unknown command %q, of %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
 	}
-	return commands[args[0]](p, args[1:])
+	return command(p, args[1:])
 }
 
-// parseFlags returns the other arguments, which may stand among the flags.
-func parseFlags(flags *flag.FlagSet, args []string) (others []string, err error) {
-	flags.SetOutput(io.Discard)
-	for {
-		if err := flags.Parse(args); err != nil {
-			return nil, config.Errorf("%s: %w; `sessionizer help` lists the flags", flags.Name(), err)
-		}
-		if used := len(args) - flags.NArg(); flags.NArg() == 0 || used > 0 && args[used-1] == "--" {
-			return append(others, flags.Args()...), nil
-		}
-		others = append(others, flags.Arg(0))
-		args = flags.Args()[1:]
-	}
-}
-
-// parseOnlyFlags is parseFlags for a command that takes nothing else.
-func parseOnlyFlags(flags *flag.FlagSet, args []string) error {
-	others, err := parseFlags(flags, args)
-	if len(others) > 0 {
-		return config.Errorf("%s takes no argument %q; settings are environment variables, which `sessionizer help` lists", flags.Name(), others[0])
-	}
-	return err
-}
-
+// loadConfig loads the pipeline from the environment, and logs the warnings.
 func (p *process) loadConfig() (*pipeline.Pipeline, error) {
 	cfg, warnings, err := pipeline.Load(p.environ)
 	for _, warning := range warnings {
@@ -101,7 +106,7 @@ func (p *process) loadConfig() (*pipeline.Pipeline, error) {
 	return cfg, err
 }
 
-// loadService is loadConfig for a command that takes the service's settings.
+// loadService is loadConfig for a command that needs all that the service needs.
 func (p *process) loadService() (*pipeline.Pipeline, error) {
 	cfg, err := p.loadConfig()
 	if err != nil {
@@ -110,8 +115,7 @@ func (p *process) loadService() (*pipeline.Pipeline, error) {
 	return cfg, cfg.ForService()
 }
 
-// untilSignal returns a context that SIGTERM or SIGINT ends. A second one kills
-// the process as usual.
+// untilSignal returns a context that SIGTERM or SIGINT ends. A second signal kills the process as usual.
 func untilSignal() (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop)

@@ -75,7 +75,7 @@ func TestHelpListsEverySettingWithItsDefault(t *testing.T) {
 	help := strings.Join(strings.Fields(invoke(nil, "", "help").stdout), " ")
 	testbed.Mentions(t, help, "SESSIONIZER_GAP default: 30m", "SESSIONIZER_OUTPUT_TOPIC default: stdout", "SESSIONIZER_BROKERS default: none")
 	for _, s := range config.Settings() {
-		testbed.Mentions(t, help, config.Prefix+s.Name+" default: "+s.Default)
+		testbed.Mentions(t, help, config.Prefix+s.Name+" default: "+s.Default+s.Unset, s.Help)
 	}
 }
 

@@ -7,11 +7,11 @@ import (
 	"syscall"
 )
 
-// pipe is an output whose reader may leave early, as head does. That is no failure.
-// It tells that from a broken connection to a broker, which gives the same error.
+// pipe is an output whose reader may leave early, as head does, which is not a failure. A broken connection to a
+// broker gives the same error, EPIPE, so a command must ask the pipe and not the error.
 type pipe struct {
 	io.Writer
-	closed bool
+	closed bool // whether the reader has left
 }
 
 func newPipe(w io.Writer) *pipe {
@@ -21,6 +21,8 @@ func newPipe(w io.Writer) *pipe {
 
 func (p *pipe) Write(b []byte) (int, error) {
 	n, err := p.Writer.Write(b)
-	p.closed = p.closed || errors.Is(err, syscall.EPIPE)
+	if errors.Is(err, syscall.EPIPE) {
+		p.closed = true
+	}
 	return n, err
 }

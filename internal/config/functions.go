@@ -1,42 +1,42 @@
 package config
 
-import (
-	"github.com/dustin/go-humanize"
+import "time"
 
-	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
-	"github.com/sessionizer/sessionizer/internal/sql/plan"
-	"github.com/sessionizer/sessionizer/internal/udf"
+// functionSettings name the user's WebAssembly modules, and limit them.
+type functionSettings struct {
+	Modules list             `envconfig:"SESSIONIZER_UDFS" desc:"The files of the WebAssembly modules whose functions a query can call, with commas between them."`
+	Memory  moduleMemory     `envconfig:"SESSIONIZER_UDF_MEMORY" default:"128MiB" desc:"The most memory that each instance of a module may use."`
+	Timeout positiveDuration `envconfig:"SESSIONIZER_UDF_TIMEOUT" default:"1s" desc:"The longest time that one call into a module may take."`
+}
+
+// Functions names the user's WebAssembly modules, and limits them.
+type Functions struct {
+	Modules     []string      // paths, sorted
+	MemoryBytes int64         // for each instance of a module
+	Timeout     time.Duration // for each call
+}
+
+func (s *functionSettings) apply(cfg *Config) {
+	cfg.Functions = Functions{
+		Modules:     s.Modules,
+		MemoryBytes: int64(s.Memory),
+		Timeout:     time.Duration(s.Timeout),
+	}
+}
+
+const (
+	minModuleBytes = 1 << 20
+	maxModuleBytes = 4 << 30 // all that WebAssembly can address
 )
 
-// WebAssembly addresses no more than the second.
-const leastFunctionMemory, mostFunctionMemory = 1 << 20, 4 << 30
+// moduleMemory is the size of an instance's memory, in bytes.
+type moduleMemory int64
 
-// functions loads the user's, unless a mistake has been found already.
-func (v *validator) functions(s *settings) (all []*expr.External) {
-	limits := udf.Limits{Timeout: v.positiveDuration("UDF_TIMEOUT", s.UDFTimeout)}
-	memory, err := humanize.ParseBytes(s.UDFMemory)
-	limits.MemoryBytes = int64(memory)
-	if err != nil || memory < leastFunctionMemory || memory > mostFunctionMemory {
-		v.wrong("UDF_MEMORY", s.UDFMemory, "use a size from 1MiB to 4GiB, with its unit")
+func (m *moduleMemory) Decode(text string) error {
+	bytes, ok := parseSize(text, minModuleBytes, maxModuleBytes)
+	if !ok {
+		return invalid(text, "use a size from 1MiB to 4GiB, with its unit")
 	}
-	if len(v.errors) > 0 {
-		return nil
-	}
-	functions, err := udf.Load(list(s.UDFs), limits)
-	if err != nil {
-		v.fail("%sUDFS: %w", Prefix, err)
-	}
-	for _, f := range functions {
-		external := &expr.External{Name: f.Name, Min: f.MinArgs, Max: f.MaxArgs, Call: f.Call}
-		all = append(all, external)
-		if f.Returns != value.KindNull {
-			external.Returns = format.TypeOf(f.Returns)
-		}
-		if plan.IsBuiltIn(f.Name) {
-			v.fail("%sUDFS: %s defines %s, which is built in; give it another name", Prefix, f.Module, f.Name)
-		}
-	}
-	return all
+	*m = moduleMemory(bytes)
+	return nil
 }

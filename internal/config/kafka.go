@@ -1,19 +1,79 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
-	"time"
-	"unicode"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/kafka/login"
 )
 
-// Dialer returns what the clients of the brokers are made with.
+// Dialer returns the Dialer that makes every Kafka client of the pipeline.
 func (c *Config) Dialer() broker.Dialer { return broker.Dialer{Seeds: c.Brokers, Options: c.Kafka} }
+
+// RequireBrokers returns an Error if no brokers are set.
+func (c *Config) RequireBrokers() error {
+	if len(c.Brokers) == 0 {
+		return Errorf("SESSIONIZER_BROKERS is required, such as localhost:9092")
+	}
+	return nil
+}
+
+// tlsSettings say whether and how connections to the brokers are encrypted.
+type tlsSettings struct {
+	TLS        boolean    `envconfig:"SESSIONIZER_KAFKA_TLS" unset:"follows the other settings" desc:"Whether the brokers are reached by TLS. Without this setting, TLS is on if a certificate file is set, if a broker is written with 'SSL://' or 'SASL_SSL://', or if the mechanism is 'aws-msk-iam'."`
+	CAFile     string     `envconfig:"SESSIONIZER_KAFKA_CA_FILE" unset:"the system's authorities" desc:"A PEM file with the certificate authorities to trust for the brokers."`
+	CertFile   string     `envconfig:"SESSIONIZER_KAFKA_CERT_FILE" desc:"A PEM file with the client certificate for the brokers."`
+	KeyFile    string     `envconfig:"SESSIONIZER_KAFKA_KEY_FILE" unset:"the certificate's file" desc:"A PEM file with the private key of the client certificate for the brokers."`
+	ServerName serverName `envconfig:"SESSIONIZER_KAFKA_SERVER_NAME" unset:"each broker's host" desc:"The name that the brokers' certificates must have."`
+}
+
+// apply needs the login in cfg, and the protocol that the brokers' addresses are written with.
+func (s *tlsSettings) apply(cfg *Config, report *Report, written protocol) {
+	options := &cfg.Kafka
+	options.Certificates = report.certificates("KAFKA", s.CAFile, s.CertFile, s.KeyFile)
+	options.ServerName = string(s.ServerName)
+	options.TLS = options.Certificates != nil || written.hasTLS() || options.Login.Kind == login.MSKIAM
+	if report.IsSet("KAFKA_TLS") {
+		options.TLS = bool(s.TLS)
+	}
+
+	switch {
+	case written != "" && written.hasTLS() != options.TLS:
+		report.Failf("SESSIONIZER_BROKERS are written %s://, "+
+			"which SESSIONIZER_KAFKA_TLS or the other settings for TLS contradict", written)
+	case written.hasSASL() && !report.IsSet("KAFKA_SASL_MECHANISM"):
+		report.Failf("SESSIONIZER_BROKERS are written %s://, so they need SESSIONIZER_KAFKA_SASL_MECHANISM", written)
+	case !options.TLS:
+		checkWithoutTLS(options, report)
+	}
+}
+
+// checkWithoutTLS reports the settings that make little sense while TLS is off.
+func checkWithoutTLS(options *broker.Options, report *Report) {
+	const warning = "Kafka is reached without TLS, so %s; SESSIONIZER_KAFKA_TLS=true turns it on"
+	switch kind := options.Login.Kind; {
+	case kind == login.MSKIAM:
+		report.Failf("SESSIONIZER_KAFKA_SASL_MECHANISM=aws-msk-iam needs TLS; unset SESSIONIZER_KAFKA_TLS")
+	case options.Certificates != nil || options.ServerName != "":
+		report.Warnf(warning, "its certificates and server name do nothing")
+	case kind == login.Plain || kind == login.OAuthBearer:
+		report.Warnf(warning, "the password or token travels in the clear")
+	}
+}
+
+// serverName is a host name for a certificate to be verified against.
+type serverName string
+
+func (n *serverName) Decode(text string) error {
+	*n = serverName(text)
+	if isHostPort(text) || strings.ContainsAny(text, "/ ,") {
+		return invalid(text, "use one host name, with no port")
+	}
+	return nil
+}
 
 // protocol is one of Kafka's security protocols, which may stand before a broker's address. It may be empty.
 type protocol string
@@ -23,96 +83,37 @@ var protocols = []protocol{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}
 func (p protocol) hasTLS() bool  { return strings.HasSuffix(string(p), "SSL") }
 func (p protocol) hasSASL() bool { return strings.HasPrefix(string(p), "SASL") }
 
-func (v *validator) kafka(s *settings) (seeds []string, o broker.Options) {
-	seeds, written := v.brokers(s.Brokers)
-	o = broker.Options{
-		Certificates: v.certificates("KAFKA", s.KafkaCAFile, s.KafkaCertFile, s.KafkaKeyFile),
-		ServerName:   s.KafkaServerName,
-		Login:        v.login(s),
-		ClientID:     v.label("KAFKA_CLIENT_ID", s.KafkaClientID),
-		Compression:  choice(v, "KAFKA_COMPRESSION", s.KafkaCompression, broker.Uncompressed, broker.Gzip, broker.Snappy, broker.LZ4, broker.Zstd),
-		Fetch:        v.fetch(s),
-	}
-	o.TLS = o.Certificates != nil || written.hasTLS() || o.Login.Kind == login.MSKIAM
-	if s.KafkaTLS != "" {
-		o.TLS = v.boolean("KAFKA_TLS", s.KafkaTLS)
-	}
-	if isHostPort(o.ServerName) || strings.ContainsAny(o.ServerName, "/ ,") {
-		v.wrong("KAFKA_SERVER_NAME", o.ServerName, "use one host name, with no port")
-	}
-	switch {
-	case written != "" && written.hasTLS() != o.TLS:
-		v.fail("%[1]sBROKERS are written %[2]s://, which %[1]sKAFKA_TLS or the other settings for TLS contradict", Prefix, written)
-	case written.hasSASL() && s.KafkaMechanism == "":
-		v.fail("%[1]sBROKERS are written %[2]s://, so they need %[1]sKAFKA_SASL_MECHANISM", Prefix, written)
-	case o.TLS:
-	case o.Login.Kind == login.MSKIAM:
-		v.fail("%[1]sKAFKA_SASL_MECHANISM=aws-msk-iam needs TLS; unset %[1]sKAFKA_TLS", Prefix)
-	case o.Certificates != nil || o.ServerName != "":
-		v.warnings = append(v.warnings, "Kafka is reached without TLS, so its certificates and server name do nothing; "+Prefix+"KAFKA_TLS=true turns it on")
-	case o.Login.Kind == login.Plain || o.Login.Kind == login.OAuthBearer:
-		v.warnings = append(v.warnings, "Kafka is reached without TLS, so the password or token travels in the clear; "+Prefix+"KAFKA_TLS=true turns it on")
-	}
-	return seeds, o
+// brokerList holds the seed brokers, and the protocol that they are written with.
+type brokerList struct {
+	addresses []string // each as host:port
+	protocol  protocol
 }
 
-func (v *validator) brokers(text string) (seeds []string, written protocol) {
-	for _, address := range list(text) {
-		scheme, rest, found := strings.Cut(address, "://")
-		if p := protocol(strings.ToUpper(scheme)); found && slices.Contains(protocols, p) {
-			if written != "" && written != p {
-				v.fail("%sBROKERS has both %s:// and %s://, but all are reached in one way", Prefix, written, p)
+// Decode does not show an address in its errors, since the address may be a URL with a password.
+func (l *brokerList) Decode(text string) error {
+	*l = brokerList{}
+
+	var mistakes []error
+	for _, address := range splitList(text) {
+		scheme, rest, hasScheme := strings.Cut(address, "://")
+		written := protocol(strings.ToUpper(scheme))
+		if hasScheme && slices.Contains(protocols, written) {
+			if l.protocol != "" && l.protocol != written {
+				mistakes = append(mistakes,
+					fmt.Errorf("has both %s:// and %s://, but all are reached in one way", l.protocol, written))
 			}
+			l.protocol = written
 			address = rest
-			written = p
 		}
+
 		if !strings.Contains(address, ":") {
 			address += ":9092"
 		}
 		if !isHostPort(address) || strings.ContainsAny(address, " @/") {
-			// The value is not shown, in case it is a URL with a password.
-			v.fail("%[1]sBROKERS must be host:port addresses with commas between them; a login goes in %[1]sKAFKA_USER and %[1]sKAFKA_PASSWORD", Prefix)
+			mistakes = append(mistakes, errors.New("must be host:port addresses with commas between them; "+
+				"a login goes in SESSIONIZER_KAFKA_USER and SESSIONIZER_KAFKA_PASSWORD"))
 		}
-		seeds = append(seeds, address)
+		l.addresses = append(l.addresses, address)
 	}
-	return seeds, written
-}
-
-// label is text that the brokers only compare and log.
-func (v *validator) label(name, text string) string {
-	const longest = 255
-	if len(text) > longest || strings.ContainsFunc(text, unicode.IsControl) {
-		v.wrong(name, text, "use one line of up to 255 bytes")
-	}
-	return text
-}
-
-func (v *validator) fetch(s *settings) broker.Fetch {
-	f := broker.Fetch{
-		Rack:           v.label("KAFKA_RACK", s.KafkaRack),
-		MaxBytes:       v.fetchSize("KAFKA_FETCH_MAX_BYTES", s.KafkaFetchMaxBytes, 1<<10),
-		PartitionBytes: v.fetchSize("KAFKA_FETCH_PARTITION_BYTES", s.KafkaFetchPartitionBytes, 1<<10),
-		MinBytes:       v.fetchSize("KAFKA_FETCH_MIN_BYTES", s.KafkaFetchMinBytes, 1),
-		MaxWait:        v.duration("KAFKA_FETCH_MAX_WAIT", s.KafkaFetchMaxWait),
-	}
-	if f.MaxWait >= 0 && (f.MaxWait < 10*time.Millisecond || f.MaxWait > 10*time.Second) {
-		v.wrong("KAFKA_FETCH_MAX_WAIT", s.KafkaFetchMaxWait, "use a duration from 10ms to 10s")
-	}
-	if f.MaxBytes > 0 && max(f.PartitionBytes, f.MinBytes) > f.MaxBytes {
-		v.wrong("KAFKA_FETCH_MAX_BYTES", s.KafkaFetchMaxBytes, "it must be at least "+Prefix+"KAFKA_FETCH_PARTITION_BYTES and "+Prefix+"KAFKA_FETCH_MIN_BYTES")
-	}
-	return f
-}
-
-// fetchSize returns 0 if it is unset.
-func (v *validator) fetchSize(name, text string, least uint64) int32 {
-	if text == "" {
-		return 0
-	}
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes < least || bytes > broker.MaxFetchBytes {
-		v.wrong(name, text, "use a size from "+humanize.IBytes(least)+" to "+humanize.IBytes(broker.MaxFetchBytes)+", such as 4MiB or 4194304")
-		return 0
-	}
-	return int32(bytes)
+	return errors.Join(mistakes...)
 }

@@ -1,20 +1,23 @@
 package config_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/kafka/login"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 var (
 	password = []string{"KAFKA_USER=ada", "KAFKA_PASSWORD=hunter2"}
-	oauth    = []string{"KAFKA_SASL_MECHANISM=oauthbearer", "KAFKA_OAUTH_TOKEN_URL=https://localhost/token", "KAFKA_OAUTH_CLIENT_ID=ada", "KAFKA_OAUTH_CLIENT_SECRET=hunter2"}
+	oauth    = []string{
+		"KAFKA_SASL_MECHANISM=oauthbearer",
+		"KAFKA_OAUTH_TOKEN_URL=https://localhost/token",
+		"KAFKA_OAUTH_CLIENT_ID=ada",
+		"KAFKA_OAUTH_CLIENT_SECRET=hunter2",
+	}
 )
 
 func with(settings []string, more ...string) []string { return slices.Concat(settings, more) }
@@ -37,42 +40,52 @@ func TestWhenKafkaIsReachedByTLSAndHowItLogsIn(t *testing.T) {
 		{true, login.OAuthBearer, with(oauth, "BROKERS=a", "KAFKA_TLS=on")},
 		{true, login.MSKIAM, []string{"BROKERS=a", "KAFKA_SASL_MECHANISM=AWS_MSK_IAM"}},
 	} {
-		cfg, warnings, err := load(want.settings...)
-		if err != nil || len(warnings) > 0 || cfg.Kafka.TLS != want.tls || cfg.Kafka.Login.Kind != want.kind || !slices.Equal(cfg.Brokers, []string{"a:9092"}) {
-			t.Errorf("%v gave %+v, %v, %v", want.settings, cfg, warnings, err)
-		}
+		cfg := mustLoad(t, want.settings...)
+		equal(t, fmt.Sprint("TLS with ", want.settings), cfg.Kafka.TLS, want.tls)
+		equal(t, fmt.Sprint("the login with ", want.settings), cfg.Kafka.Login.Kind, want.kind)
+		equal(t, fmt.Sprint("the brokers with ", want.settings), cfg.Brokers, []string{"a:9092"})
 	}
 }
 
 func TestMistakesInTheSettingsForKafkaAreNamed(t *testing.T) {
-	for says, settings := range map[string][]string{
-		"KAFKA_TLS=\"maybe\"":                              {"KAFKA_TLS=maybe"},
-		"written SSL://":                                   {"BROKERS=SSL://a", "KAFKA_TLS=false"},
-		"written PLAINTEXT://":                             {"BROKERS=PLAINTEXT://a", "KAFKA_TLS=true"},
-		"all are reached in one way":                       {"BROKERS=SSL://a,PLAINTEXT://b"},
-		"so they need SESSIONIZER_KAFKA_SASL_MECHANISM":    {"BROKERS=SASL_SSL://a"},
-		"USER needs SESSIONIZER_KAFKA_SASL_MECHANISM":      password,
-		"use one of plain, scram-sha-256":                  {"KAFKA_SASL_MECHANISM=GSSAPI"},
-		"plain needs SESSIONIZER_KAFKA_PASSWORD":           {"KAFKA_SASL_MECHANISM=plain", "KAFKA_USER=ada"},
-		"needs SESSIONIZER_KAFKA_OAUTH_TOKEN_URL":          with(oauth, "KAFKA_OAUTH_TOKEN_URL="),
-		"with no login in it":                              with(oauth, "KAFKA_OAUTH_TOKEN_URL=https://ada:hunter2@localhost/token"),
-		"name=value pairs":                                 with(oauth, "KAFKA_OAUTH_EXTENSIONS=a=1,hunter2"),
-		"is not auth":                                      with(oauth, "KAFKA_OAUTH_EXTENSIONS=auth=hunter2"),
-		"aws-msk-iam needs TLS":                            {"KAFKA_SASL_MECHANISM=aws-msk-iam", "KAFKA_TLS=false"},
-		"with no port":                                     {"KAFKA_TLS=true", "KAFKA_SERVER_NAME=a:9093"},
-		"none, gzip, snappy, lz4, zstd":                    {"KAFKA_COMPRESSION=brotli"},
-		"KAFKA_CLIENT_ID=":                                 {"KAFKA_CLIENT_ID=" + strings.Repeat("x", 300)},
-		"KAFKA_FETCH_MAX_BYTES=\"50\": use a size from":    {"KAFKA_FETCH_MAX_BYTES=50"},
-		"KAFKA_FETCH_PARTITION_BYTES=\"4GiB\"":             {"KAFKA_FETCH_PARTITION_BYTES=4GiB"},
-		"KAFKA_FETCH_MIN_BYTES=\"-1\"":                     {"KAFKA_FETCH_MIN_BYTES=-1"},
-		"KAFKA_FETCH_MAX_WAIT=\"500\"":                     {"KAFKA_FETCH_MAX_WAIT=500"},
-		"from 10ms to 10s":                                 {"KAFKA_FETCH_MAX_WAIT=0"},
-		"at least SESSIONIZER_KAFKA_FETCH_PARTITION_BYTES": {"KAFKA_FETCH_MAX_BYTES=1MiB", "KAFKA_FETCH_PARTITION_BYTES=2MiB"},
+	for _, c := range []struct {
+		says     string
+		settings []string
+	}{
+		{`KAFKA_TLS="maybe"`, []string{"KAFKA_TLS=maybe"}},
+		{"written SSL://", []string{"BROKERS=SSL://a", "KAFKA_TLS=false"}},
+		{"written PLAINTEXT://", []string{"BROKERS=PLAINTEXT://a", "KAFKA_TLS=true"}},
+		{"all are reached in one way", []string{"BROKERS=SSL://a,PLAINTEXT://b"}},
+		{"so they need SESSIONIZER_KAFKA_SASL_MECHANISM", []string{"BROKERS=SASL_SSL://a"}},
+		{"USER needs SESSIONIZER_KAFKA_SASL_MECHANISM", password},
+		{"use one of plain, scram-sha-256", []string{"KAFKA_SASL_MECHANISM=GSSAPI"}},
+		{"plain needs SESSIONIZER_KAFKA_PASSWORD", []string{"KAFKA_SASL_MECHANISM=plain", "KAFKA_USER=ada"}},
+		{"needs SESSIONIZER_KAFKA_OAUTH_TOKEN_URL", with(oauth, "KAFKA_OAUTH_TOKEN_URL=")},
+		{"with no login in it", with(oauth, "KAFKA_OAUTH_TOKEN_URL=https://ada:hunter2@localhost/token")},
+		{"name=value pairs", with(oauth, "KAFKA_OAUTH_EXTENSIONS=a=1,hunter2")},
+		{"is not auth", with(oauth, "KAFKA_OAUTH_EXTENSIONS=auth=hunter2")},
+		{"aws-msk-iam needs TLS", []string{"KAFKA_SASL_MECHANISM=aws-msk-iam", "KAFKA_TLS=false"}},
+		{"with no port", []string{"KAFKA_TLS=true", "KAFKA_SERVER_NAME=a:9093"}},
+		{"none, gzip, snappy, lz4, zstd", []string{"KAFKA_COMPRESSION=brotli"}},
+		{"KAFKA_CLIENT_ID=", []string{"KAFKA_CLIENT_ID=" + strings.Repeat("x", 300)}},
+		{`KAFKA_FETCH_MAX_BYTES="50": use a size from`, []string{"KAFKA_FETCH_MAX_BYTES=50"}},
+		{`KAFKA_FETCH_PARTITION_BYTES="4GiB"`, []string{"KAFKA_FETCH_PARTITION_BYTES=4GiB"}},
+		{`KAFKA_FETCH_MIN_BYTES="-1"`, []string{"KAFKA_FETCH_MIN_BYTES=-1"}},
+		{`KAFKA_FETCH_MAX_WAIT="500"`, []string{"KAFKA_FETCH_MAX_WAIT=500"}},
+		{"from 10ms to 10s", []string{"KAFKA_FETCH_MAX_WAIT=0"}},
+		{
+			"at least SESSIONIZER_KAFKA_FETCH_PARTITION_BYTES",
+			[]string{"KAFKA_FETCH_MAX_BYTES=1MiB", "KAFKA_FETCH_PARTITION_BYTES=2MiB"},
+		},
 	} {
-		_, _, err := load(settings...)
-		if _, ok := errors.AsType[config.Error](err); !ok || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%v gave %v", settings, err)
-		}
+		testbed.Mentions(t, mistakes(t, c.settings...), c.says)
+	}
+}
+
+func TestAWrongMechanismIsNotAlsoReportedAsMissing(t *testing.T) {
+	got := mistakes(t, with(password, "BROKERS=SASL_SSL://a", "KAFKA_SASL_MECHANISM=scram")...)
+	if strings.Contains(got, "\n") {
+		t.Errorf("there are several mistakes: %s", got)
 	}
 }
 

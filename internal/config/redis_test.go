@@ -1,8 +1,6 @@
 package config_test
 
 import (
-	"fmt"
-	"os"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -10,26 +8,18 @@ import (
 
 func TestCertificatesForRedis(t *testing.T) {
 	c := testbed.NewCertificate(t)
-	var both []byte
-	for _, path := range []string{c.CertFile, c.KeyFile} {
-		pem, err := os.ReadFile(path)
-		testbed.Must(t, err)
-		both = append(both, pem...)
+	both := testbed.File(t, "both.pem", testbed.Content(t, c.CertFile)+testbed.Content(t, c.KeyFile))
+	for _, settings := range [][]string{c.RedisSettings(), {"REDIS_CERT_FILE=" + both}} {
+		cfg := mustLoad(t, with(settings, "REDIS_URL=rediss+cluster://a,b")...)
+		equal(t, "whether Redis has TLS", cfg.Redis.HasTLS(), true)
 	}
-	for _, settings := range [][]string{c.RedisSettings(), {"REDIS_CERT_FILE=" + testbed.File(t, "both.pem", string(both))}} {
-		if cfg, warnings, err := load(append(settings, "REDIS_URL=rediss+cluster://a,b")...); err != nil || len(warnings) > 0 || !cfg.Redis.HasTLS() {
-			t.Errorf("%v gave %v, %v", settings, warnings, err)
-		}
-	}
+
+	otherKey := "REDIS_KEY_FILE=" + testbed.NewCertificate(t).KeyFile
 	for says, settings := range map[string][]string{
 		"must start with rediss":    {"REDIS_URL=redis://h", "REDIS_CA_FILE=" + c.CAFile},
 		"holds no certificate":      {"REDIS_URL=rediss://h", "REDIS_CA_FILE=" + c.KeyFile},
-		"a certificate and its key": {"REDIS_URL=rediss://h", "REDIS_CERT_FILE=" + c.CertFile, "REDIS_KEY_FILE=" + testbed.NewCertificate(t).KeyFile},
+		"a certificate and its key": {"REDIS_URL=rediss://h", "REDIS_CERT_FILE=" + c.CertFile, otherKey},
 	} {
-		_, _, err := load(settings...)
-		testbed.Mentions(t, fmt.Sprint(err), says)
+		testbed.Mentions(t, mistakes(t, settings...), says)
 	}
-	cfg, _, err := load(c.RedisSettings()...)
-	testbed.Must(t, err)
-	testbed.Mentions(t, fmt.Sprint(cfg.ForService()), "REDIS_URL is required")
 }

@@ -2,40 +2,48 @@ package config
 
 import "github.com/sessionizer/sessionizer/internal/base/secret"
 
-// has reports whether a secret is set, in either way.
-func (v *validator) has(name string) bool { return v.given[name]+v.given[name+"_FILE"] != "" }
+// credential is the text of a secret. It has no Decode method, so no decoder's error can quote it. Each such setting
+// has a twin, whose name ends in _FILE, and Report.secret reads the pair.
+type credential string
 
-// secret reads a setting, or follows the file that its twin names. It gives "" if neither is set, or one is wrong.
-// check may refuse a value, or be nil.
-func (v *validator) secret(name, text, path string, check func(string) error) secret.Text {
+// HasSecret reports whether a secret is set, either directly or through its _FILE twin.
+func (r *Report) HasSecret(name string) bool { return r.IsSet(name) || r.IsSet(name+"_FILE") }
+
+// secret returns a setting's text, or follows the file that its twin names. The result is empty if neither is set,
+// or if there is a mistake. Unless check is nil, it may refuse a value, with an error that must not quote the value.
+func (r *Report) secret(name string, text credential, path string, check func(string) error) secret.Text {
 	var err error
-	value := secret.Fixed(text)
+	value := secret.Fixed(string(text))
 	switch {
 	case text != "" && path != "":
 		err = Errorf("%[1]s and %[1]s_FILE are both set; unset one", Prefix+name)
 	case path != "":
-		value, err = v.files.Text(secret.File{Setting: Prefix + name + "_FILE", Path: path}, check)
+		value, err = r.files.Text(secret.File{Setting: Prefix + name + "_FILE", Path: path}, check)
 	case text != "" && check != nil:
-		err = check(text)
+		err = check(string(text))
 	}
+
 	if err != nil {
-		v.errors = append(v.errors, err)
+		r.Fail(err)
 		return secret.Fixed("")
 	}
 	return value
 }
 
-// certificates follows a server's settings _CA_FILE, _CERT_FILE and _KEY_FILE. It returns nil if none is set.
-func (v *validator) certificates(server, caFile, certFile, keyFile string) *secret.Certificates {
-	if caFile+certFile+keyFile == "" {
+// certificates follows the files of the settings that are named server plus _CA_FILE, _CERT_FILE and _KEY_FILE.
+// It returns nil if none of them is set.
+func (r *Report) certificates(server, caPath, certPath, keyPath string) *secret.Certificates {
+	if caPath == "" && certPath == "" && keyPath == "" {
 		return nil
 	}
-	file := func(suffix, path string) secret.File {
-		return secret.File{Setting: Prefix + server + suffix, Path: path}
-	}
-	certificates, err := v.files.Certificates(file("_CA_FILE", caFile), file("_CERT_FILE", certFile), file("_KEY_FILE", keyFile))
+
+	certificates, err := r.files.Certificates(
+		secret.File{Setting: Prefix + server + "_CA_FILE", Path: caPath},
+		secret.File{Setting: Prefix + server + "_CERT_FILE", Path: certPath},
+		secret.File{Setting: Prefix + server + "_KEY_FILE", Path: keyPath},
+	)
 	if err != nil {
-		v.errors = append(v.errors, err)
+		r.Fail(err)
 	}
 	return certificates
 }

@@ -1,54 +1,66 @@
 package config
 
-import (
-	"log/slog"
-	"slices"
-)
+import "log/slog"
 
-// Telemetry is the settings of the logs and the HTTP server.
+// telemetrySettings say how the service can be watched.
+type telemetrySettings struct {
+	HTTPAddr       listenAddress `envconfig:"SESSIONIZER_HTTP_ADDR" default:"127.0.0.1:8080" desc:"The address at which the status page, '/metrics', '/healthz' and '/readyz' are served. The image and the Helm chart set ':8080'." see:"[operating](operating.md)"`
+	StatusSessions boolean       `envconfig:"SESSIONIZER_STATUS_SESSIONS" default:"false" desc:"Whether the status page shows recent sessions and looks up keys, for everyone who can reach the page." see:"[sessions on the status page](operating.md#sessions)"`
+	Pprof          boolean       `envconfig:"SESSIONIZER_PPROF" default:"false" desc:"Whether Go's profiles are served under '/debug/pprof/'."`
+	LogFormat      LogFormat     `envconfig:"SESSIONIZER_LOG_FORMAT" default:"auto" desc:"The format of the log: 'auto', 'json', or 'text' for 'key=value' pairs. With 'auto', the service writes JSON unless stderr is a terminal." see:"[logs](operating.md#logs)"`
+	LogLevel       logLevel      `envconfig:"SESSIONIZER_LOG_LEVEL" default:"info" desc:"The lowest level that is logged: 'debug', 'info', 'warn' or 'error'."`
+}
+
+// Telemetry holds the settings of the log and the HTTP server.
 type Telemetry struct {
 	HTTPAddr     string
 	LogFormat    LogFormat
 	LogLevel     slog.Level
 	Pprof        bool
-	ShowSessions bool // whether the status page may show what is in events
+	ShowSessions bool // whether the status page may show the content of events
 }
 
-// LogFormat is how log lines are written.
+func (s *telemetrySettings) apply(cfg *Config) {
+	cfg.Telemetry = Telemetry{
+		HTTPAddr:     string(s.HTTPAddr),
+		LogFormat:    s.LogFormat,
+		LogLevel:     slog.Level(s.LogLevel),
+		Pprof:        bool(s.Pprof),
+		ShowSessions: bool(s.StatusSessions),
+	}
+}
+
+// listenAddress is host:port, where the host may be empty.
+type listenAddress string
+
+func (a *listenAddress) Decode(text string) error {
+	if !isHostPort(text) {
+		return invalid(text, "use host:port, such as 127.0.0.1:8080 or :8080")
+	}
+	*a = listenAddress(text)
+	return nil
+}
+
+// LogFormat says how the log's lines are written.
 type LogFormat string
 
-// The choices.
+// The values of LOG_FORMAT.
 const (
 	LogAuto LogFormat = "auto"
 	LogJSON LogFormat = "json"
 	LogText LogFormat = "text"
 )
 
-// LoadTelemetry validates only those settings, so it opens no file.
-func LoadTelemetry(environ []string) (Telemetry, error) {
-	v, s, err := read(environ)
-	if err != nil {
-		return Telemetry{}, err
-	}
-	telemetry := v.telemetry(s)
-	return telemetry, v.err()
-}
+// Decode implements envconfig.Decoder.
+func (f *LogFormat) Decode(text string) error { return choose(f, text, LogAuto, LogJSON, LogText) }
 
-var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+// logLevel is one of the four levels that slog names.
+type logLevel slog.Level
 
-func (v *validator) telemetry(s *settings) Telemetry {
-	if !isHostPort(s.HTTPAddr) {
-		v.wrong("HTTP_ADDR", s.HTTPAddr, "use host:port, such as 127.0.0.1:8080 or :8080")
+func (l *logLevel) Decode(text string) error {
+	var name string
+	if err := choose(&name, text, "debug", "info", "warn", "error"); err != nil {
+		return err
 	}
-	return Telemetry{
-		HTTPAddr:     s.HTTPAddr,
-		LogFormat:    choice(v, "LOG_FORMAT", s.LogFormat, LogAuto, LogJSON, LogText),
-		LogLevel:     logLevels[choice(v, "LOG_LEVEL", s.LogLevel, "debug", "info", "warn", "error")],
-		Pprof:        v.boolean("PPROF", s.Pprof),
-		ShowSessions: v.boolean("STATUS_SESSIONS", s.StatusSessions),
-	}
-}
-
-func (v *validator) boolean(name, text string) bool {
-	return slices.Contains([]string{"true", "on", "1"}, choice(v, name, text, "true", "false", "on", "off", "1", "0"))
+	return (*slog.Level)(l).UnmarshalText([]byte(name))
 }

@@ -1,18 +1,95 @@
-// Package pipeline makes settings ready to run.
+// Package pipeline makes validated settings ready to run. It reads the query and the schema files, loads the
+// WebAssembly functions, plans the query, chooses the encoders of the results and makes the schema registry's client.
+//
+// Load opens no connection. It reports the mistakes in the settings together with the mistakes in the query, and
+// nothing changes a Pipeline afterwards. A command must then call the For method of its kind, such as ForService,
+// to check that the Pipeline has all that the command needs.
 package pipeline
 
-import "github.com/sessionizer/sessionizer/internal/config"
+import (
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/kafka/registry"
+)
 
-// Pipeline is the settings, with all that is built from them.
+// Pipeline holds the settings, and everything that is built from them.
 type Pipeline struct {
 	*config.Config
+	Job      engine.Job
+	Output   Output
+	Registry *registry.Client // nil if no schema registry is set
 }
 
-// Load reads an environment, given as os.Environ gives it.
+// Load builds a Pipeline from an environment, given as os.Environ gives it. The error is a config.Error that lists
+// every mistake. There may be warnings with or without an error.
 func Load(environ []string) (p *Pipeline, warnings []string, err error) {
-	cfg, warnings, err := config.Load(environ)
-	if err != nil {
-		return nil, warnings, err
+	cfg, report := config.Read(environ)
+	p = &Pipeline{Config: cfg}
+	l := loader{cfg: cfg, report: report}
+
+	p.Registry = l.registry()
+	p.Job = l.job(l.input(p.Registry))
+	if p.Job.Plan != nil {
+		l.checkSettingsFitPlan(&p.Job)
+		p.Output = l.output(&p.Job)
 	}
-	return &Pipeline{Config: cfg}, warnings, nil
+
+	if err := report.Err(); err != nil {
+		return nil, report.Warnings(), err
+	}
+	return p, report.Warnings(), nil
+}
+
+// loader builds the parts of a Pipeline. Its methods record mistakes in the report, and carry on where they can.
+type loader struct {
+	cfg    *config.Config
+	report *config.Report
+}
+
+// registry returns the schema registry's client, or nil if there is no registry.
+func (l loader) registry() *registry.Client {
+	settings := l.cfg.SchemaRegistry
+	if len(settings.URLs) == 0 {
+		return nil
+	}
+
+	client, err := registry.New(registry.Options{
+		URLs:         settings.URLs,
+		Login:        settings.Login,
+		Certificates: settings.Certificates,
+	})
+	if err != nil {
+		l.report.Fail(err)
+		return nil
+	}
+	return client
+}
+
+// Shuffles returns the stages, numbered from 0, that a shuffle topic feeds when the input has so many partitions.
+// The setting SHUFFLE governs only the first stage.
+func (p *Pipeline) Shuffles(partitions int) (stages []int) {
+	shufflesInput := p.shufflesInput(partitions)
+	// One task sees every row if the input has one partition and is not shuffled.
+	hasSeveralTasks := shufflesInput || partitions > 1
+
+	for number, stage := range p.Job.Plan.Stages {
+		readsShuffledInput := number == 0 && shufflesInput && !p.Job.Plan.Stateless()
+		changesKey := stage.Exchange && hasSeveralTasks
+		if readsShuffledInput || changesKey {
+			stages = append(stages, number)
+		}
+	}
+	return stages
+}
+
+// shufflesInput reports whether the events of one key may be in several partitions of the input.
+func (p *Pipeline) shufflesInput(partitions int) bool {
+	if p.Shuffle != config.ShuffleAuto {
+		return p.Shuffle == config.ShuffleAlways
+	}
+	if len(p.InputTopics) > 1 {
+		return true
+	}
+	isPartitionedByKey := p.Job.Plan.KeyedByRecordKey() && p.Job.Input.Key.HasOneSpelling()
+	return partitions > 1 && !isPartitionedByKey
 }
