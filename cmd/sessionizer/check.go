@@ -11,7 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 )
 
 func (p *process) check(args []string) error {
@@ -44,12 +44,15 @@ func (p *process) check(args []string) error {
 		return err
 	}
 	fmt.Fprintln(p.stdout, "Connections")
-	return service.Check(context.Background(), cfg, p.stdout)
+	return admin.Check(context.Background(), cfg, p.stdout)
 }
 
 func printSchema(out io.Writer, cfg *pipeline.Pipeline) error {
 	if cfg.Output.Value == nil || cfg.Output.Value.Schema() == "" {
-		return config.Errorf("--schema prints that of the results, so it needs %sOUTPUT_FORMAT=avro, protobuf or json_schema", config.Prefix)
+		return config.Errorf(
+			"--schema prints that of the results, so it needs %sOUTPUT_FORMAT=avro, protobuf or json_schema",
+			config.Prefix,
+		)
 	}
 	_, err := fmt.Fprintln(out, strings.TrimSpace(cfg.Output.Value.Schema()))
 	return err

@@ -16,7 +16,9 @@ import (
 
 func (p *process) preview(args []string) error {
 	options := preview.Options{
-		Patience: 5 * time.Second, Logger: p.logger(p.stderr, slog.LevelInfo), Explain: func(why string) { fmt.Fprintln(p.stderr, why) },
+		StartTimeout: 5 * time.Second,
+		Logger:       p.logger(p.stderr, slog.LevelInfo),
+		Explain:      func(line string) { fmt.Fprintln(p.stderr, line) },
 	}
 	flags := flag.NewFlagSet("preview", flag.ContinueOnError)
 	countFlag(flags, "limit", &options.Limit, math.MaxInt64)
@@ -44,10 +46,11 @@ func (p *process) preview(args []string) error {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	if err := preview.Run(ctx, cfg, options); !out.closed {
-		return err
+	err = preview.Run(ctx, cfg, options)
+	if out.closed {
+		return nil // the reader, such as head, has had enough
 	}
-	return nil
+	return err
 }
 
 // screen returns nil unless stdout is a terminal.

@@ -14,14 +14,17 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 )
 
 func (p *process) reset(args []string) error {
-	how := service.Resetting{Out: p.stdout, Confirm: p.confirm}
+	how := admin.ResetOptions{Out: p.stdout, Confirm: p.confirm}
 	flags := flag.NewFlagSet("reset", flag.ContinueOnError)
 	yes := flags.Bool("yes", false, "")
-	zone := slices.DeleteFunc(slices.Clone(p.environ), func(entry string) bool { return !strings.HasPrefix(entry, config.Prefix+"TIME_ZONE=") })
+	zone := slices.DeleteFunc(
+		slices.Clone(p.environ),
+		func(entry string) bool { return !strings.HasPrefix(entry, config.Prefix+"TIME_ZONE=") },
+	)
 	flags.Func("from", "", func(text string) error {
 		cfg, _, err := pipeline.Load(append(zone, config.Prefix+"START="+text))
 		if err != nil || strings.TrimSpace(text) == "" {
@@ -40,7 +43,7 @@ func (p *process) reset(args []string) error {
 	if err != nil {
 		return err
 	}
-	return service.Reset(context.Background(), cfg, how)
+	return admin.Reset(context.Background(), cfg, how)
 }
 
 func (p *process) confirm() error {

@@ -18,13 +18,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 )
 
 func (p *process) state(args []string) error {
 	flags := flag.NewFlagSet("state", flag.ContinueOnError)
 	asJSON := flags.Bool("json", false, "")
-	var key *string // which may be empty
+	var key *string // nil unless it is given, since a key may be empty
 	flags.Func("key", "", func(text string) error {
 		key = &text
 		return nil
@@ -41,20 +41,23 @@ func (p *process) state(args []string) error {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	tasks, err := service.Tasks(ctx, cfg)
+	tasks, err := admin.Tasks(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	if !*asJSON {
 		return writeTasks(p.stdout, tasks)
 	}
-	for i := 0; err == nil && i < len(tasks); i++ {
-		err = json.NewEncoder(p.stdout).Encode(tasks[i])
+	encoder := json.NewEncoder(p.stdout)
+	for _, task := range tasks {
+		if err := encoder.Encode(task); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-func writeTasks(w io.Writer, tasks []service.TaskState) error {
+func writeTasks(w io.Writer, tasks []admin.TaskState) error {
 	number := func(n *int64) string {
 		if n == nil {
 			return "-"
@@ -75,8 +78,21 @@ func writeTasks(w io.Writer, tasks []service.TaskState) error {
 		if t.Idle {
 			watermark += " (idle)"
 		}
-		fmt.Fprintf(table, "%s/%d\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n", terminal.Printable(t.Topic), t.Partition, offset, number(t.Lag), watermark, t.Held,
-			humanize.IBytes(uint64(t.MemoryBytes)), humanize.IBytes(uint64(t.StoredBytes)), cmp.Or(terminal.Printable(t.Member), "-"))
+		fmt.Fprintf(
+			table,
+			"%s/%d\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n",
+			terminal.Printable(t.Topic),
+			t.Partition,
+			offset,
+			number(t.Lag),
+			watermark,
+			t.Held,
+			humanize.IBytes(
+				uint64(t.MemoryBytes),
+			),
+			humanize.IBytes(uint64(t.StoredBytes)),
+			cmp.Or(terminal.Printable(t.Member), "-"),
+		)
 	}
 	return table.Flush()
 }
@@ -86,9 +102,16 @@ func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	defer stop()
 	out := bufio.NewWriter(p.stdout)
 	found := false
-	err := service.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.Held) {
+	err := admin.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.Held) {
 		found = true
-		fmt.Fprintf(out, `{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n", task, held.Stage, held.Status, terminal.Printable(string(held.Object)))
+		fmt.Fprintf(
+			out,
+			`{"task":%q,"stage":%d,"status":%q,"state":%s}`+"\n",
+			task,
+			held.Stage,
+			held.Status,
+			terminal.Printable(string(held.Object)),
+		)
 	})
 	if err == nil && !found {
 		fmt.Fprintf(p.stderr, "Group %s holds nothing for the key %q.\n", cfg.Group, key)

@@ -1,9 +1,9 @@
-// Package consume reads the input: it is a member of the consumer group, fetches
-// the partitions that it is told to, and judges whether a partition is idle.
+// Package consume reads Kafka: a Group is a member of the consumer group, and a Reader fetches the
+// partitions that it is told to.
 //
-// Membership and fetching use separate clients. The group only hands out
-// partitions; fetching one starts when its state has been restored, from the
-// offset that belongs to that state.
+// Membership and fetching use separate clients. The group only hands out partitions. Fetching a
+// partition starts once its state has been restored, from the offset that belongs to that state.
+// So no record is buffered across a rebalance, and a rebalance need not wait for a poll.
 package consume
 
 import (
@@ -26,45 +26,45 @@ const SessionTimeout = 10 * time.Second
 
 const heartbeatInterval = 300 * time.Millisecond
 
-// Assignment is what the member owns now. The group's rebalance waits for Done,
-// so partitions that are no longer listed can still be committed until then,
-// provided that the Term is the same.
+// Assignment is the partitions that the member owns now. The group's rebalance waits for Done, so
+// partitions that are no longer listed can still be committed until then, if the Term is the same.
 type Assignment struct {
 	Partitions map[record.Partition]bool
 	Term       Term
-	Joined     bool
+	Joined     bool // false once the member has lost the group
 	Done       func()
 }
 
 // Group is a membership of the consumer group.
 type Group struct {
 	Terms
-	name        string
-	instanceID  *string
-	client      *kgo.Client
-	disconnect  context.CancelFunc // ends the client's requests
-	log         *logging.Throttle
+	name       string
+	instanceID *string // nil unless the member is static
+	client     *kgo.Client
+	disconnect context.CancelFunc // ends the client's requests
+	warnings   *logging.Throttle
+
 	assignments chan Assignment
 	failures    chan error
 	closing     chan struct{}
 
 	// Only the client's callbacks use these, one at a time.
-	owned      map[record.Partition]bool
-	rebalanced bool
+	owned           map[record.Partition]bool
+	forcedRebalance bool
 }
 
-// Joining says which group to join, and as what.
-type Joining struct {
+// JoinOptions says which group to join, and as what.
+type JoinOptions struct {
 	Group      string
 	InstanceID string // may be empty
 	Topics     []string
-	// Pipeline is the member's client id, and the name of its balancer. The coordinator
-	// refuses a member that has no balancer in common with the others.
-	Pipeline string
-	// BesideUnnamed also offers the balancer under its usual name, for the members of a release that knows no other.
-	BesideUnnamed bool
+	// MemberName is the member's client id, and the name of its balancer. The coordinator refuses a
+	// member that has no balancer in common with the others, which settles a race between two pipelines.
+	MemberName string
+	Warnings   *logging.Throttle
 }
 
+// namedBalancer offers a balancer under another name.
 type namedBalancer struct {
 	kgo.GroupBalancer
 	name string
@@ -72,34 +72,44 @@ type namedBalancer struct {
 
 func (b namedBalancer) ProtocolName() string { return b.name }
 
-// Join starts to join a group.
-func Join(dialer broker.Dialer, as Joining, log *logging.Throttle) (*Group, error) {
-	g := &Group{
-		name: as.Group, log: log, owned: map[record.Partition]bool{},
-		assignments: make(chan Assignment), failures: make(chan error, 1), closing: make(chan struct{}),
-	}
-	balancers := []kgo.GroupBalancer{namedBalancer{kgo.CooperativeStickyBalancer(), as.Pipeline}}
-	if as.BesideUnnamed {
-		balancers = append(balancers, kgo.CooperativeStickyBalancer())
-	}
+// Join starts to join a group. Call Leave.
+func Join(dialer broker.Dialer, options JoinOptions) (*Group, error) {
 	ctx, disconnect := context.WithCancel(context.Background())
-	g.disconnect = disconnect
-	options := []kgo.Opt{
-		kgo.WithContext(ctx), kgo.ClientID(as.Pipeline),
-		kgo.ConsumerGroup(as.Group), kgo.ConsumeTopics(as.Topics...), kgo.Balancers(balancers...),
-		kgo.SessionTimeout(SessionTimeout), kgo.HeartbeatInterval(heartbeatInterval), kgo.DisableAutoCommit(),
-		kgo.OnPartitionsAssigned(g.assigned), kgo.OnPartitionsRevoked(g.revoked), kgo.OnPartitionsLost(g.lost),
-		kgo.AdjustFetchOffsetsFn(fetchNothing), kgo.WithHooks(errorHook{g}),
+	g := &Group{
+		name:        options.Group,
+		disconnect:  disconnect,
+		warnings:    options.Warnings,
+		assignments: make(chan Assignment),
+		failures:    make(chan error, 1),
+		closing:     make(chan struct{}),
+		owned:       map[record.Partition]bool{},
 	}
-	if as.InstanceID != "" {
-		g.instanceID = &as.InstanceID
-		options = append(options, kgo.InstanceID(as.InstanceID))
+	clientOptions := []kgo.Opt{
+		kgo.WithContext(ctx),
+		kgo.ClientID(options.MemberName),
+		kgo.ConsumerGroup(options.Group),
+		kgo.ConsumeTopics(options.Topics...),
+		kgo.Balancers(namedBalancer{GroupBalancer: kgo.CooperativeStickyBalancer(), name: options.MemberName}),
+		kgo.SessionTimeout(SessionTimeout),
+		kgo.HeartbeatInterval(heartbeatInterval),
+		kgo.DisableAutoCommit(),
+		kgo.OnPartitionsAssigned(g.onAssigned),
+		kgo.OnPartitionsRevoked(g.onRevoked),
+		kgo.OnPartitionsLost(g.onLost),
+		kgo.AdjustFetchOffsetsFn(fetchNothing),
+		kgo.WithHooks(errorHook{g}),
 	}
+	if options.InstanceID != "" {
+		g.instanceID = &options.InstanceID
+		clientOptions = append(clientOptions, kgo.InstanceID(options.InstanceID))
+	}
+
 	var err error
-	g.client, err = dialer.Client(options...)
+	g.client, err = dialer.Client(clientOptions...)
 	return g, err
 }
 
+// fetchNothing keeps the group's client from fetching, which is the Reader's job.
 func fetchNothing(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 	return map[string]map[int32]kgo.Offset{}, nil
 }
@@ -110,49 +120,56 @@ func (g *Group) Assignments() <-chan Assignment { return g.assignments }
 // Failures delivers an error after which the member cannot go on.
 func (g *Group) Failures() <-chan error { return g.failures }
 
-func (g *Group) observe(client *kgo.Client) Term {
+func (g *Group) observeMember(client *kgo.Client) Term {
 	id, generation := client.GroupMetadata()
 	return g.Observe(Member{ID: id, InstanceID: g.instanceID, Generation: generation})
 }
 
-func (g *Group) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
-	term := g.observe(client)
+func (g *Group) onAssigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
+	term := g.observeMember(client)
 	for topic, numbers := range added {
 		for _, number := range numbers {
 			g.owned[record.Partition{Topic: topic, Number: number}] = true
 		}
 	}
-	g.publish(term, true)
+	g.deliver(term, true)
 	// A static member gets its old assignment back with no rebalance. If it died
-	// after giving partitions up and before rejoining, nobody would get those.
-	if g.instanceID != nil && !g.rebalanced {
-		g.rebalanced = true
+	// after giving partitions up and before rejoining, nobody would get those partitions.
+	if g.instanceID != nil && !g.forcedRebalance {
+		g.forcedRebalance = true
 		client.ForceRebalance()
 	}
 }
 
-func (g *Group) revoked(_ context.Context, client *kgo.Client, removed map[string][]int32) {
+func (g *Group) onRevoked(_ context.Context, client *kgo.Client, removed map[string][]int32) {
 	if len(removed) == 0 {
 		return
 	}
-	term := g.observe(client)
+	term := g.observeMember(client)
 	for topic, numbers := range removed {
 		for _, number := range numbers {
 			delete(g.owned, record.Partition{Topic: topic, Number: number})
 		}
 	}
-	g.publish(term, true)
+	g.deliver(term, true)
 }
 
-func (g *Group) lost(context.Context, *kgo.Client, map[string][]int32) {
+func (g *Group) onLost(context.Context, *kgo.Client, map[string][]int32) {
 	clear(g.owned)
-	g.publish(g.End(), false)
+	g.deliver(g.End(), false)
 }
 
-func (g *Group) publish(term Term, joined bool) {
+// deliver hands the present assignment to the main loop, and waits until that is done with it.
+func (g *Group) deliver(term Term, joined bool) {
 	done := make(chan struct{})
+	assignment := Assignment{
+		Partitions: maps.Clone(g.owned),
+		Term:       term,
+		Joined:     joined,
+		Done:       func() { close(done) },
+	}
 	select {
-	case g.assignments <- Assignment{Partitions: maps.Clone(g.owned), Term: term, Joined: joined, Done: func() { close(done) }}:
+	case g.assignments <- assignment:
 		<-done
 	case <-g.closing:
 	}
@@ -167,7 +184,7 @@ func (h errorHook) OnGroupManageError(err error) {
 	}
 	err = broker.Failed("taking part in group "+h.g.name, err)
 	if !retry.IsFatal(err) {
-		h.g.log.Warn("lost the consumer group; joining it again", "error", err)
+		h.g.warnings.Warn("lost the consumer group; joining it again", "error", err)
 		return
 	}
 	select {

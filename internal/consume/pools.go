@@ -12,22 +12,30 @@ import (
 type pools struct {
 	bytes   slicePool[byte]
 	records slicePool[kgo.Record]
-	// ratios has by how much each codec's last batch grew when decompressed, in eighths.
-	ratios [8]atomic.Int64
+	// growth has, for each codec, how many times larger its last batch was once decompressed, in eighths.
+	growth [codecs]atomic.Int64
 }
+
+// codecs is how many compression codecs a batch's attributes can name.
+const codecs = 8
 
 // GetDecompressBytes implements kgo.PoolDecompressBytes.
 func (p *pools) GetDecompressBytes(compressed []byte, codec kgo.CompressionCodecType) []byte {
-	// A guess that falls short costs a copy, so it has a margin. One odd batch
-	// must not make it huge.
-	const mostEighths, spare = 32 * 8, 1024
-	return p.bytes.get(len(compressed)*int(min((p.ratios[codec&7].Load()+1)*9/8, mostEighths))/8 + spare)
+	// A guess that falls short costs a copy, so it has a margin. One odd batch must not make it huge.
+	const (
+		maxEighths = 32 * 8
+		spareBytes = 1024
+	)
+	withMargin := (p.growth[codec&(codecs-1)].Load() + 1) * 9 / 8
+	eighths := int(min(withMargin, maxEighths))
+	return p.bytes.get(len(compressed)*eighths/8 + spareBytes)
 }
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
 func (p *pools) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.FetchBatchMetrics) {
 	if batch.CompressionType != 0 {
-		p.ratios[batch.CompressionType&7].Store(int64(8 * batch.UncompressedBytes / max(batch.CompressedBytes, 1)))
+		eighths := 8 * batch.UncompressedBytes / max(batch.CompressedBytes, 1)
+		p.growth[batch.CompressionType&(codecs-1)].Store(int64(eighths))
 	}
 }
 
@@ -56,7 +64,7 @@ func classOf(n int) (class, size int) {
 }
 
 func (p *slicePool[T]) get(n int) []T {
-	class, size := classOf(n + n>>classBits) // which is at least n
+	class, size := classOf(n + n>>classBits) // that size is at least n
 	if s, ok := p.byClass[class].Get().(*[]T); ok {
 		return (*s)[:0]
 	}

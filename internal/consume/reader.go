@@ -14,77 +14,99 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// FetchBytes is the usual size of a fetch. The client holds at most one from each broker, and the caller one more.
+// FetchBytes is the usual size of a fetch. The client holds at most one fetch from each broker,
+// and the caller one more.
 const FetchBytes = 1 << 20
 
-const fetchWait = 250 * time.Millisecond
+const defaultFetchWait = 250 * time.Millisecond
 
-// Fetched is the next records of one partition, control records included.
+// Fetched is the next records of one partition.
 type Fetched struct {
 	Partition record.Partition
 	TopicID   [16]byte // zero if the broker does not give it
-	Records   []*kgo.Record
+	Records   record.Run
 	Err       error // retry.Fatal if the partition cannot be read on
+}
+
+// FromOtherTopic reports whether the records are known to come from a topic that has been
+// deleted and created again since it had the given id.
+func (f *Fetched) FromOtherTopic(id [16]byte) bool {
+	return f.Records.Len() > 0 && f.TopicID != [16]byte{} && f.TopicID != id
 }
 
 // Reader fetches committed records. One goroutine uses it.
 type Reader struct {
-	client  *kgo.Client
-	results chan []Fetched
-	cancel  context.CancelFunc // of the poll whose result has not been received, if any
+	client     *kgo.Client
+	results    chan []Fetched
+	cancelPoll context.CancelFunc // nil unless a poll's result has yet to be received
 
-	gather   time.Duration
-	nextPoll time.Time // for the poll's goroutine
+	linger   time.Duration
+	nextPoll time.Time // only the poll's goroutine uses it
 }
 
-// NewReader returns a Reader of no partitions. A fetch is of usualBytes, unless the dialer's options call for another size.
+// NewReader returns a Reader of no partitions. A fetch has usualBytes, unless the dialer's
+// options call for another size.
 //
-// A fetch costs as much as hundreds of records. So after one that has caught up with
-// its partitions, the Reader lets records gather for a while.
-func NewReader(dialer broker.Dialer, usualBytes int32, gather time.Duration) (*Reader, error) {
-	memory := &pools{}
+// A fetch costs as much as hundreds of records. So after a fetch that has caught up with its
+// partitions, the Reader lingers, to let records gather.
+func NewReader(dialer broker.Dialer, usualBytes int32, linger time.Duration) (*Reader, error) {
 	tuned := dialer.Fetch
-	fetchBytes := cmp.Or(tuned.MaxBytes, min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), broker.MaxFetchBytes))
+	defaultBytes := min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), broker.MaxFetchBytes)
+	fetchBytes := cmp.Or(tuned.MaxBytes, defaultBytes)
+	memory := &pools{}
 	client, err := dialer.Client(
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(cmp.Or(tuned.PartitionBytes, fetchBytes/2)),
-		kgo.FetchMinBytes(cmp.Or(tuned.MinBytes, 1)), kgo.FetchMaxWait(cmp.Or(tuned.MaxWait, fetchWait)), kgo.Rack(tuned.Rack),
-		kgo.WithPools(memory), kgo.WithHooks(memory),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // so that the position reaches the end offset after a transaction
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.FetchMaxBytes(fetchBytes),
+		kgo.FetchMaxPartitionBytes(cmp.Or(tuned.PartitionBytes, fetchBytes/2)),
+		kgo.FetchMinBytes(cmp.Or(tuned.MinBytes, 1)),
+		kgo.FetchMaxWait(cmp.Or(tuned.MaxWait, defaultFetchWait)),
+		kgo.Rack(tuned.Rack),
+		kgo.WithPools(memory),
+		kgo.WithHooks(memory),
 	)
-	return &Reader{client: client, results: make(chan []Fetched, 1), gather: gather}, err
+	return &Reader{client: client, results: make(chan []Fetched, 1), linger: linger}, err
 }
 
-// Add starts to fetch a partition from an offset.
-func (r *Reader) Add(p record.Partition, offset int64) {
-	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(offset)}})
-}
-
-// Remove stops fetching a partition. Nothing fetched before is delivered after,
-// so the partition can be added again at another offset.
-func (r *Reader) Remove(p record.Partition) {
-	if r.cancel != nil {
-		r.cancel()
-		r.results <- slices.DeleteFunc(<-r.results, func(f Fetched) bool { return f.Partition == p })
-	}
-	r.client.RemoveConsumePartitions(map[string][]int32{p.Topic: {p.Number}})
-}
-
-// Pause stops or resumes fetching a partition, and keeps its place.
-func (r *Reader) Pause(p record.Partition, paused bool) {
-	if partitions := map[string][]int32{p.Topic: {p.Number}}; paused {
-		r.client.PauseFetchPartitions(partitions)
-	} else {
-		r.client.ResumeFetchPartitions(partitions)
+// Apply changes what is fetched, as a task.Set asks.
+func (r *Reader) Apply(fetches []task.Fetch) {
+	for _, fetch := range fetches {
+		topic := fetch.Partition.Topic
+		number := fetch.Partition.Number
+		switch fetch.Action {
+		case task.StartFetching:
+			from := kgo.NewOffset().At(fetch.Offset)
+			r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {number: from}})
+		case task.StopFetching:
+			r.discard(fetch.Partition)
+			r.client.RemoveConsumePartitions(map[string][]int32{topic: {number}})
+		case task.PauseFetching:
+			r.client.PauseFetchPartitions(map[string][]int32{topic: {number}})
+		case task.ResumeFetching:
+			r.client.ResumeFetchPartitions(map[string][]int32{topic: {number}})
+		}
 	}
 }
 
-// Poll returns a channel that delivers once. After receiving, call Received.
+// discard takes a partition out of the poll in progress, so that it can start again at another offset.
+func (r *Reader) discard(partition record.Partition) {
+	if r.cancelPoll == nil {
+		return
+	}
+	r.cancelPoll()
+	polled := <-r.results
+	r.results <- slices.DeleteFunc(polled, func(f Fetched) bool { return f.Partition == partition })
+}
+
+// Poll returns a channel that delivers once. After receiving from it, call Received.
 func (r *Reader) Poll() <-chan []Fetched {
-	if r.cancel == nil {
-		var ctx context.Context
-		ctx, r.cancel = context.WithCancel(context.Background())
+	if r.cancelPoll == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		r.cancelPoll = cancel
 		go func() { r.results <- r.poll(ctx) }()
 	}
 	return r.results
@@ -96,9 +118,9 @@ func (r *Reader) poll(ctx context.Context) []Fetched {
 	}
 	fetches := r.client.PollFetches(ctx)
 	if caughtUp(fetches) {
-		r.nextPoll = time.Now().Add(r.gather)
+		r.nextPoll = time.Now().Add(r.linger)
 	}
-	return split(fetches)
+	return byPartition(fetches)
 }
 
 // caughtUp reports whether the fetches are small, and each reaches as far as its partition could be read.
@@ -106,48 +128,57 @@ func caughtUp(fetches kgo.Fetches) bool {
 	const manyRecords = 4096
 	all := fetches.NumRecords() < manyRecords
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		all = all && (len(p.Records) == 0 || p.Records[len(p.Records)-1].Offset+1 >= p.LastStableOffset)
+		if len(p.Records) > 0 && p.Records[len(p.Records)-1].Offset+1 < p.LastStableOffset {
+			all = false
+		}
 	})
 	return all
 }
 
 // Received ends the poll whose result the caller has taken.
 func (r *Reader) Received() {
-	r.cancel()
-	r.cancel = nil
+	r.cancelPoll()
+	r.cancelPoll = nil
 }
 
 // Close closes the connections.
 func (r *Reader) Close() {
-	if r.cancel != nil {
-		r.cancel()
+	if r.cancelPoll != nil {
+		r.cancelPoll()
 		<-r.results
 	}
 	r.client.Close()
 }
 
-func split(fetches kgo.Fetches) (all []Fetched) {
+func byPartition(fetches kgo.Fetches) (all []Fetched) {
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for _, part := range topic.Partitions {
-				if p := (record.Partition{Topic: topic.Topic, Number: part.Partition}); !errors.Is(part.Err, context.Canceled) {
-					all = append(all, Fetched{Partition: p, TopicID: topic.TopicID, Records: part.Records, Err: fetchError(p, part.Err)})
+				if errors.Is(part.Err, context.Canceled) {
+					continue
 				}
+				partition := record.Partition{Topic: topic.Topic, Number: part.Partition}
+				all = append(all, Fetched{
+					Partition: partition,
+					TopicID:   topic.TopicID,
+					Records:   NewRun(part.Records),
+					Err:       fetchError(partition, part.Err),
+				})
 			}
 		}
 	}
 	return all
 }
 
-func fetchError(p record.Partition, err error) error {
+func fetchError(partition record.Partition, err error) error {
 	_, lost := errors.AsType[*kgo.ErrDataLoss](err)
-	_, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err)
-	switch {
-	case lost || errors.Is(err, kerr.OffsetOutOfRange):
+	if lost || errors.Is(err, kerr.OffsetOutOfRange) {
 		return retry.Fatal(fmt.Errorf("%s no longer has the records that come next, so sessions would be incomplete; "+
-			"a restart goes on from the last commit if its offset still exists, and `sessionizer reset` starts afresh: %w", p, err))
-	case tooLarge:
+			"a restart goes on from the last commit if its offset still exists, "+
+			"and `sessionizer reset` starts afresh: %w", partition, err))
+	}
+	if _, tooLarge := errors.AsType[*kgo.ErrDecompressTooLarge](err); tooLarge {
 		err = retry.Fatal(err)
 	}
-	return broker.Failed("reading "+p.String(), broker.OnTopic(broker.Read, p.Topic).Explain(err))
+	return broker.Failed("reading "+partition.String(), broker.OnTopic(broker.Read, partition.Topic).Explain(err))
 }

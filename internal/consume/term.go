@@ -24,13 +24,14 @@ type Terms struct {
 	term   Term
 }
 
-// Observe notes the member's identity, and returns its term. Call it only beside a change
-// of ownership: between a join and that, the client has a generation in which it may not
-// own what the caller still thinks it does.
+// Observe notes the member's identity, and returns its term. Call it only along with a
+// change of ownership. Between a join and that change, the client has a generation in which it may
+// not own the partitions that the caller still thinks it does.
 func (t *Terms) Observe(now Member) Term {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if step := now.Generation - t.member.Generation; now.ID != t.member.ID || step < 0 || step > 1 {
+	step := now.Generation - t.member.Generation
+	if now.ID != t.member.ID || step < 0 || step > 1 {
 		t.term++
 	}
 	t.member = now

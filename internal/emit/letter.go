@@ -1,11 +1,14 @@
 package emit
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
 const headerPrefix = "sessionizer."
@@ -14,40 +17,72 @@ func header(name, text string) kgo.RecordHeader {
 	return kgo.RecordHeader{Key: headerPrefix + name, Value: []byte(text)}
 }
 
-// recordBytes is at least what a record's key, value and headers take in a batch.
+// recordBytes returns at least what a record's key, value and headers take in a batch.
 func recordBytes(r *kgo.Record) int {
-	const lengths = 8
-	bytes := len(r.Key) + len(r.Value)
+	const lengthsBytes = 8
+	size := len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {
-		bytes += lengths + len(h.Key) + len(h.Value)
+		size += lengthsBytes + len(h.Key) + len(h.Value)
 	}
-	return bytes
+	return size
 }
 
-// letter is a dead letter. Its first headers are those of the record.
-type letter struct {
+// deadLetter is a copy of a rejected record. The record's own headers come first, and then
+// headers that give the reason and the origin.
+type deadLetter struct {
 	kgo.Record
-	inherited int
+	ownHeaders int
 }
 
-// within returns the letter in no more than so many bytes, if what names its reason and origin fits.
-// It gives up the end of the value first, then the record's headers, the end of the key and that of the detail.
-func (l letter) within(room int) (r kgo.Record, cut bool) {
+func newDeadLetter(from record.Partition, rejected *record.Record, why record.Rejection) deadLetter {
+	letter := deadLetter{
+		Record:     kgo.Record{Key: bytes.Clone(rejected.Key), Value: bytes.Clone(rejected.Value)},
+		ownHeaders: len(rejected.Headers),
+	}
+	for _, h := range rejected.Headers {
+		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)})
+	}
+
+	add := func(name, text string) { letter.Headers = append(letter.Headers, header(name, text)) }
+	add("reason", string(why.Reason))
+	add("detail", why.Detail)
+	add("topic", from.Topic)
+	add("partition", strconv.Itoa(int(from.Number)))
+	if rejected.Offset != record.NoOffset {
+		add("offset", strconv.FormatInt(rejected.Offset, 10))
+	}
+	if rejected.Event > 0 {
+		add("event", strconv.Itoa(rejected.Event))
+	}
+	if rejected.Time != record.NoTime {
+		add("timestamp", strconv.FormatInt(rejected.Time/1000, 10))
+	}
+	return letter
+}
+
+// within returns the letter in at most maxBytes, provided that its reason and origin fit in that.
+// It gives up the end of the value first, then the record's own headers, then the end of the key,
+// and last the end of the detail.
+func (l deadLetter) within(maxBytes int) (r kgo.Record, cut bool) {
 	r = l.Record
-	if recordBytes(&r) <= room {
+	if recordBytes(&r) <= maxBytes {
 		return r, false
 	}
-	r.Headers = append(slices.Clone(r.Headers), header("truncated", strconv.Itoa(len(r.Value))))
-	shorten := func(text *[]byte) { *text = (*text)[:max(0, len(*text)-max(0, recordBytes(&r)-room))] }
-	if recordBytes(&r)-len(r.Value) > room {
-		r.Headers = r.Headers[l.inherited:]
+	shortened := func(text []byte) []byte {
+		excess := max(0, recordBytes(&r)-maxBytes)
+		return text[:max(0, len(text)-excess)]
 	}
-	shorten(&r.Value)
-	shorten(&r.Key)
-	if recordBytes(&r) > room {
-		detail := &r.Headers[slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == headerPrefix+"detail" })].Value
-		shorten(detail)
-		*detail = []byte(strings.ToValidUTF8(string(*detail), ""))
+
+	r.Headers = append(slices.Clone(r.Headers), header("truncated", strconv.Itoa(len(r.Value))))
+	if recordBytes(&r)-len(r.Value) > maxBytes {
+		r.Headers = r.Headers[l.ownHeaders:]
+	}
+	r.Value = shortened(r.Value)
+	r.Key = shortened(r.Key)
+	if recordBytes(&r) > maxBytes {
+		at := slices.IndexFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == headerPrefix+"detail" })
+		detail := shortened(r.Headers[at].Value)
+		r.Headers[at].Value = []byte(strings.ToValidUTF8(string(detail), ""))
 	}
 	return r, true
 }

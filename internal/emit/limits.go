@@ -13,9 +13,17 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
+const (
+	brokerDefaultBatchBytes = 1 << 20
+	// The client refuses a limit on batches outside these bounds.
+	minBatchBytes = 512
+	maxBatchBytes = 96 << 20
+)
+
+// batchBytes returns the size of the largest batch that a topic is thought to take.
 func (p *Producer) batchBytes(topic string) int32 {
-	const brokerDefault, least, most = 1 << 20, 512, 96 << 20 // the client's bounds
-	return min(max(cmp.Or(p.options.BatchBytes[topic], brokerDefault), least), most)
+	limit := cmp.Or(p.options.BatchBytes[topic], brokerDefaultBatchBytes)
+	return min(max(limit, minBatchBytes), maxBatchBytes)
 }
 
 // MaxRecordBytes returns the most that a record's key and value may add up to in
@@ -38,7 +46,7 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("a batch is too large for the max.message.bytes of topic %s: %v", e.Topic, e.cause)
 }
 
-// Lower takes a topic's limit to be the given one, or half of what it was if that is 0 or no lower.
+// Lower sets a topic's limit to batchBytes. If that is 0, or no lower than the limit, it halves the limit.
 // It reports false if the limit can go no lower. Call it only after Abandon.
 func (p *Producer) Lower(topic string, batchBytes int32) bool {
 	before := p.batchBytes(topic)
@@ -52,7 +60,7 @@ func (p *Producer) Lower(topic string, batchBytes int32) bool {
 func sendError(r *kgo.Record, err error) error {
 	switch {
 	case errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge):
-		return &TooLargeError{r.Topic, err}
+		return &TooLargeError{Topic: r.Topic, cause: err}
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		err = retry.Fatal(err)
 	}

@@ -20,35 +20,44 @@ type Offset struct {
 	broker.Commit
 }
 
-// SendOffsets adds the offsets to the transaction. The coordinator refuses them
-// unless they come from a member of the current generation, which is what fences
-// a replica that has lost its partitions. So during a rebalance it asks member
-// again, and gives up if that fails.
+// SendOffsets adds the offsets to the transaction. The coordinator refuses them unless they come
+// from a member of the current generation, which is what fences a replica that has lost its
+// partitions. So during a rebalance SendOffsets calls member again, and gives up if that fails.
 func (p *Producer) SendOffsets(ctx context.Context, offsets []Offset, member func() (consume.Member, error)) error {
-	var final error
-	passing := retry.Do(ctx, func() error {
-		m, err := member()
+	var outcome error
+	transient := retry.Do(ctx, func() error {
+		current, err := member()
 		if err == nil {
-			err = p.sendOffsets(ctx, offsets, m)
+			err = p.sendOffsets(ctx, offsets, current)
 		}
-		if kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) ||
-			errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
+		if isTransient(err) {
 			return err
 		}
-		final = err
+		outcome = err
 		return nil
 	}, nil)
-	return broker.Failed("committing offsets", cmp.Or(passing, final))
+	return broker.Failed("committing offsets", cmp.Or(transient, outcome))
+}
+
+// isTransient reports whether the same offsets may yet be taken within the same transaction.
+func isTransient(err error) bool {
+	return kerr.IsRetriable(err) ||
+		errors.Is(err, kerr.ConcurrentTransactions) ||
+		errors.Is(err, kerr.IllegalGeneration) ||
+		errors.Is(err, kerr.RebalanceInProgress)
 }
 
 func (p *Producer) sendOffsets(ctx context.Context, offsets []Offset, member consume.Member) error {
 	id, epoch, err := p.client.ProducerID(ctx)
-	if err == nil && !p.options.TransactionsV2 {
-		err = p.addGroup(ctx, id, epoch)
-	}
 	if err != nil {
 		return err
 	}
+	if !p.options.TransactionsV2 {
+		if err := p.addGroup(ctx, id, epoch); err != nil {
+			return err
+		}
+	}
+
 	request := kmsg.NewPtrTxnOffsetCommitRequest()
 	request.TransactionalID = p.options.TransactionalID
 	request.ProducerID = id
@@ -57,35 +66,45 @@ func (p *Producer) sendOffsets(ctx context.Context, offsets []Offset, member con
 	request.MemberID = member.ID
 	request.InstanceID = member.InstanceID
 	request.Generation = member.Generation
-	for _, o := range offsets {
-		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != o.Partition.Topic {
-			request.Topics = append(request.Topics, kmsg.TxnOffsetCommitRequestTopic{Topic: o.Partition.Topic})
-		}
-		partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
-		partition.Partition = o.Partition.Number
-		partition.Offset = o.Offset
-		partition.Metadata = &o.Metadata
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, partition)
-	}
+	request.Topics = groupByTopic(offsets)
 	response, err := request.RequestWith(ctx, p.client)
 	if err != nil {
 		return err
 	}
+
 	answered := 0
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
-			err = cmp.Or(err, kerr.ErrorForCode(partition.ErrorCode))
+			if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
+				return err
+			}
 			answered++
 		}
 	}
-	if err == nil && answered != len(offsets) {
+	if answered != len(offsets) {
 		return errors.New("the coordinator did not answer for every partition")
 	}
-	return err
+	return nil
 }
 
-// addGroup is a step that transaction.version 2 has done away with.
+// groupByTopic takes offsets in which the partitions of each topic stand together.
+func groupByTopic(offsets []Offset) (topics []kmsg.TxnOffsetCommitRequestTopic) {
+	for _, offset := range offsets {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != offset.Partition.Topic {
+			topics = append(topics, kmsg.TxnOffsetCommitRequestTopic{Topic: offset.Partition.Topic})
+		}
+		partition := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+		partition.Partition = offset.Partition.Number
+		partition.Offset = offset.Offset
+		partition.Metadata = &offset.Metadata
+
+		topic := &topics[len(topics)-1]
+		topic.Partitions = append(topic.Partitions, partition)
+	}
+	return topics
+}
+
+// addGroup adds the group to the transaction, a step that transaction.version 2 has done away with.
 func (p *Producer) addGroup(ctx context.Context, id int64, epoch int16) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
 	request.TransactionalID = p.options.TransactionalID

@@ -52,15 +52,18 @@ type Producer struct {
 // NewProducer returns a Producer that is not yet connected.
 func NewProducer(options Options) *Producer { return &Producer{options: options} }
 
-// Connect fences every earlier producer with this transactional id, and ends a
-// transaction that one left open. It does nothing if already connected.
+// Connect fences every earlier producer with this transactional id, and ends any
+// transaction that such a producer left open. It does nothing if already connected.
 func (p *Producer) Connect(ctx context.Context) error {
 	if p.client != nil {
 		return nil
 	}
+	internalTopics := append([]string{p.options.JournalTopic}, p.options.ShuffleTopics...)
 	client, err := p.options.Dialer.Client(
-		kgo.TransactionalID(p.options.TransactionalID), kgo.TransactionTimeout(TransactionTimeout),
-		kgo.MaxVersions(p.versions()), kgo.RecordPartitioner(partitioner{append([]string{p.options.JournalTopic}, p.options.ShuffleTopics...)}),
+		kgo.TransactionalID(p.options.TransactionalID),
+		kgo.TransactionTimeout(TransactionTimeout),
+		kgo.MaxVersions(p.versions()),
+		kgo.RecordPartitioner(partitioner{internal: internalTopics}),
 		kgo.MaxBufferedRecords(math.MaxInt32), // a barrier is bounded in bytes
 		kgo.ProducerBatchMaxBytesFn(p.batchBytes),
 	)
@@ -87,7 +90,7 @@ func (p *Producer) versions() *kversion.Versions {
 }
 
 // partitioner puts an internal topic's record where it is told to, and any other
-// where the Java client would.
+// record where the Java client would.
 type partitioner struct{ internal []string }
 
 func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
@@ -105,19 +108,23 @@ func (p *Producer) Begin(ctx context.Context) error {
 	return broker.Failed("beginning a transaction", p.client.BeginTransaction())
 }
 
-// Share is one task's records in a transaction.
-type Share struct {
+// TaskOutput is one task's records in a transaction.
+type TaskOutput struct {
 	Outbox  *Outbox
-	Journal []statestore.Chunk // at least one
-	Pointer statestore.Pointer // of that checkpoint
+	Journal []statestore.Chunk // the task's checkpoint, or a marker for it; never empty
+	Pointer statestore.Pointer // to that checkpoint
 }
 
-// Span is the offsets of a Share's first and last journal records.
-type Span struct{ First, Last int64 }
+// JournalSpan is the offsets of a TaskOutput's first and last journal records.
+type JournalSpan struct{ First, Last int64 }
 
-// Send writes the shares and each shuffle's records, and waits until each record is acknowledged.
-func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchange.Record) ([]Span, error) {
-	journalEnds := p.collect(shares, shuffled)
+// Send writes the tasks' outputs and each shuffle's records, and waits until every record is acknowledged.
+func (p *Producer) Send(
+	ctx context.Context,
+	outputs []TaskOutput,
+	shuffled [][]exchange.Record,
+) ([]JournalSpan, error) {
+	journalEnds := p.collect(outputs, shuffled)
 	var (
 		pending sync.WaitGroup
 		failure error // the client calls promises one at a time
@@ -129,9 +136,9 @@ func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchan
 		pending.Done()
 	}
 	pending.Add(len(p.records))
-	lasting := context.WithoutCancel(ctx) // so that the client need not watch it for each record
+	uncancelled := context.WithoutCancel(ctx) // so that the client need not watch it for each record
 	for i := range p.records {
-		p.client.Produce(lasting, &p.records[i], promise)
+		p.client.Produce(uncancelled, &p.records[i], promise)
 	}
 	if err := p.client.Flush(ctx); err != nil {
 		return nil, broker.Failed("writing to Kafka", err)
@@ -140,54 +147,80 @@ func (p *Producer) Send(ctx context.Context, shares []Share, shuffled [][]exchan
 	if failure != nil {
 		return nil, failure
 	}
-	spans := make([]Span, len(shares))
+
+	spans := make([]JournalSpan, len(outputs))
 	for i, end := range journalEnds {
-		spans[i] = Span{p.records[end-len(shares[i].Journal)].Offset, p.records[end-1].Offset}
+		first := end - len(outputs[i].Journal)
+		spans[i] = JournalSpan{First: p.records[first].Offset, Last: p.records[end-1].Offset}
 	}
 	clear(p.records)
 	return spans, nil
 }
 
-// collect fills p.records, and returns where each share's journal records end.
-func (p *Producer) collect(shares []Share, shuffled [][]exchange.Record) (journalEnds []int) {
-	now := time.Now()
+// collect fills p.records, and returns the index after each output's last journal record.
+func (p *Producer) collect(outputs []TaskOutput, shuffled [][]exchange.Record) (journalEnds []int) {
 	count := 0
 	for _, records := range shuffled {
 		count += len(records)
 	}
-	for _, s := range shares {
-		count += s.Outbox.results + s.Outbox.tombstones + len(s.Outbox.letters) + len(s.Journal)
+	for _, output := range outputs {
+		outbox := output.Outbox
+		count += outbox.results + outbox.tombstones + len(outbox.letters) + len(output.Journal)
 	}
 	p.records = slices.Grow(p.records[:0], count)
+
+	now := time.Now()
 	for i, records := range shuffled {
+		topic := p.options.ShuffleTopics[i]
 		for _, r := range records {
-			p.records = append(p.records, kgo.Record{Topic: p.options.ShuffleTopics[i], Partition: r.Partition, Value: r.Value, Timestamp: now})
+			p.records = append(p.records, kgo.Record{Topic: topic, Partition: r.Partition, Value: r.Value, Timestamp: now})
 		}
 	}
-	for _, s := range shares {
-		if p.options.OutputTopic != "" {
-			for key, value := range s.Outbox.Results() {
-				p.records = append(p.records, kgo.Record{Topic: p.options.OutputTopic, Key: key, Value: value, Timestamp: now})
-			}
-		}
-		for _, whole := range s.Outbox.letters {
-			letter, cut := whole.within(p.MaxRecordBytes(p.options.DeadLetterTopic))
-			if cut {
-				p.options.Warnings.Warn("a dead letter was cut to fit the max.message.bytes of its topic", "topic", p.options.DeadLetterTopic, "bytes", recordBytes(&whole.Record))
-			}
-			letter.Topic = p.options.DeadLetterTopic
-			letter.Timestamp = now
-			p.records = append(p.records, letter)
-		}
-		for _, chunk := range s.Journal {
-			p.records = append(p.records, kgo.Record{
-				Topic: p.options.JournalTopic, Partition: s.Pointer.JournalPartition, Key: []byte(chunk.Key), Value: chunk.Value, Timestamp: now,
-			})
-		}
-		p.records[len(p.records)-1].Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(s.Pointer.String())}}
+	for _, output := range outputs {
+		p.collectResults(output.Outbox, now)
+		p.collectDeadLetters(output.Outbox, now)
+		p.collectJournal(output, now)
 		journalEnds = append(journalEnds, len(p.records))
 	}
 	return journalEnds
+}
+
+func (p *Producer) collectResults(outbox *Outbox, now time.Time) {
+	topic := p.options.OutputTopic
+	if topic == "" {
+		return
+	}
+	for key, value := range outbox.Results() {
+		p.records = append(p.records, kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: now})
+	}
+}
+
+func (p *Producer) collectDeadLetters(outbox *Outbox, now time.Time) {
+	topic := p.options.DeadLetterTopic
+	for _, whole := range outbox.letters {
+		letter, cut := whole.within(p.MaxRecordBytes(topic))
+		if cut {
+			p.options.Warnings.Warn("a dead letter was cut to fit the max.message.bytes of its topic",
+				"topic", topic, "bytes", recordBytes(&whole.Record))
+		}
+		letter.Topic = topic
+		letter.Timestamp = now
+		p.records = append(p.records, letter)
+	}
+}
+
+func (p *Producer) collectJournal(output TaskOutput, now time.Time) {
+	for _, chunk := range output.Journal {
+		p.records = append(p.records, kgo.Record{
+			Topic:     p.options.JournalTopic,
+			Partition: output.Pointer.JournalPartition,
+			Key:       []byte(chunk.Key),
+			Value:     chunk.Value,
+			Timestamp: now,
+		})
+	}
+	last := &p.records[len(p.records)-1]
+	last.Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(output.Pointer.String())}}
 }
 
 // Commit commits the transaction. The client repeats the request until it is

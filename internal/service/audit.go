@@ -2,69 +2,102 @@ package service
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-// auditInterval is the time between checks that Redis still has the running tasks' chains.
-// One that it has lost is written again from memory, before a restore needs it.
 const auditInterval = 10 * time.Second
 
-// audited is a chain as it was when its keys were taken.
-type audited struct {
+// auditor checks from time to time that Redis still has the running tasks' chains.
+// A chain that Redis has lost is written again from memory, before a restore needs it.
+type auditor struct {
+	env        *environment
+	background *sync.WaitGroup
+
+	running    bool
+	due        time.Time
+	damaged    chan []auditedChain // the outcome of the audit that is running
+	warnedOnce sync.Once           // a Redis user that may not ask fails each time
+}
+
+// auditedChain is a chain as it was when an audit began.
+type auditedChain struct {
 	partition record.Partition
 	chain     *statestore.Chain // for the main loop only
-	first     uint64
+	first     uint64            // the sequence number of the chain's first checkpoint
 	keys      []string
 }
 
-// audit acts on the last check, and starts the next if it is due. No barrier is in flight.
-func (s *service) audit() {
+func newAuditor(env *environment, background *sync.WaitGroup) *auditor {
+	return &auditor{
+		env:        env,
+		background: background,
+		due:        time.Now().Add(auditInterval),
+		damaged:    make(chan []auditedChain, 1),
+	}
+}
+
+// poll acts on an audit that has ended, and starts the next if it is due. No barrier may be in flight.
+func (a *auditor) poll(table *taskTable) {
 	select {
-	case short := <-s.audits:
-		s.auditDue = time.Now().Add(auditInterval)
-		for _, a := range short {
-			s.rewrite(a)
+	case damaged := <-a.damaged:
+		a.running = false
+		a.due = time.Now().Add(auditInterval)
+		for _, audited := range damaged {
+			a.rewrite(table.find(audited.partition), audited)
 		}
 	default:
 	}
-	if s.auditDue.IsZero() || time.Now().Before(s.auditDue) {
+	if a.running || time.Now().Before(a.due) {
 		return
 	}
-	var all []audited
-	for _, t := range s.tasks {
-		if t.started && !t.chain.InBase() {
-			all = append(all, audited{partition: t.partition, chain: t.chain, first: t.chain.Pointer().First, keys: t.chain.Keys()})
+
+	var chains []auditedChain
+	for _, t := range table.lookUp(table.set.Tasks()) {
+		if t.HasCommit() && !t.chain.InBase() {
+			chains = append(chains, auditedChain{
+				partition: t.Partition(),
+				chain:     t.chain,
+				first:     t.chain.Pointer().First,
+				keys:      t.chain.Keys(),
+			})
 		}
 	}
-	s.auditDue = time.Time{}
-	s.background.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), trimTimeout)
-		defer cancel()
-		var short []audited
-		for _, a := range all {
-			whole, err := s.store.Has(ctx, a.keys)
-			if err != nil {
-				s.auditFailed.Do(func() {
-					s.Logger.Warn("cannot check that Redis still has the checkpoints; trying again from time to time", "error", err)
-				})
-				break
-			} else if !whole {
-				short = append(short, a)
-			}
-		}
-		s.audits <- short
-	})
+	a.running = true
+	a.background.Go(func() { a.damaged <- a.findDamaged(chains) })
 }
 
-// rewrite starts a base, unless the keys that Redis lacks may have been trimmed.
-func (s *service) rewrite(a audited) {
-	if at, found := s.find(a.partition); found && s.tasks[at].chain == a.chain && a.chain.Pointer().First == a.first {
-		a.chain.Rebase()
-		s.tasks[at].changed = true
-		s.Telemetry.Metrics.Refills.Inc()
-		s.warnings.Warn("Redis has lost checkpoints; writing them again from memory", "partition", a.partition.String())
+func (a *auditor) findDamaged(chains []auditedChain) (damaged []auditedChain) {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
+	defer cancel()
+	for _, audited := range chains {
+		whole, err := a.env.store.Has(ctx, audited.keys)
+		if err != nil {
+			a.warnedOnce.Do(func() {
+				a.env.logger.Warn("cannot check that Redis still has the checkpoints; trying again from time to time",
+					"error", err)
+			})
+			break
+		}
+		if !whole {
+			damaged = append(damaged, audited)
+		}
 	}
+	return damaged
+}
+
+// rewrite starts a base, unless the task has moved on since the audit began. The keys that Redis
+// lacks may then simply have been trimmed.
+func (a *auditor) rewrite(t *runningTask, audited auditedChain) {
+	if t == nil || t.chain != audited.chain || t.chain.Pointer().First != audited.first {
+		return
+	}
+	t.chain.Rebase()
+	t.MarkChanged()
+	a.env.telemetry.Metrics.Refills.Inc()
+	a.env.warnings.Warn("Redis has lost checkpoints; writing them again from memory",
+		"partition", audited.partition.String())
 }

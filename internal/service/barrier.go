@@ -9,140 +9,133 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
-// A barrier must fit in a transaction's timeout, or it would fail again after
-// each restore. So processing pauses at barrierBytes or sooner, and a base adds
-// no more than a quarter of that.
 const (
-	barrierBytes = 32 << 20
-	trimTimeout  = 5 * time.Second
+	// cleanUpTimeout bounds a trim, or an audit, whose failure harms nothing.
+	cleanUpTimeout = 5 * time.Second
+	discardTimeout = time.Second
 )
 
-// barrier is one commit of the tasks that have changed. Its slices run in parallel.
+// barrier is one commit of the tasks that have changed. The main loop freezes it, and a goroutine
+// of its own runs it while the tasks go on.
 type barrier struct {
-	*setup
+	env      *environment
 	producer transactor
-	packers  []*exchange.Packer
+	packers  []*exchange.Packer // one for each shuffle
 	member   func() (consume.Member, error)
 
-	tasks   []*runningTask // for the main loop only
+	// These have one element for each task. Only the main loop may use the tasks.
+	tasks   []*runningTask
 	chains  []*statestore.Chain
-	shares  []emit.Share
+	outputs []emit.TaskOutput
 	offsets []emit.Offset
-	parcels [][]exchange.Parcel // for each shuffle
-	counts  engine.Counts
-	tally   *status.Tally
-	frozen  time.Time
+
+	parcels  [][]exchange.Parcel // for each shuffle
+	counts   engine.Counts
+	tally    *status.Tally
+	frozenAt time.Time
 
 	cancel context.CancelFunc
-	done   chan error
+	done   chan error // delivers the outcome of run
 }
 
-// freeze takes each task's changes, and leaves the task free to go on.
+// freeze takes each task's changes, and leaves the tasks free to go on.
 func (b *barrier) freeze(tasks []*runningTask) {
 	b.tasks = tasks
-	b.frozen = time.Now()
+	b.frozenAt = time.Now()
 	b.parcels = make([][]exchange.Parcel, len(b.packers))
+	// Bases add no more than a quarter to a barrier.
+	baseBytesEach := 1 + b.env.maxBarrierBytes/4/len(tasks)
 	for _, t := range tasks {
-		outbox, counts := t.freeze(statestore.Cut{Identity: b.identity, PipelineID: b.purpose, BaseSlice: 1 + b.room/4/len(tasks), Mirrored: b.cfg.StateBackup})
-		share := emit.Share{Outbox: outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
-		if !b.cfg.StateBackup {
-			share.Journal = []statestore.Chunk{t.chain.Marker()}
-		}
-		b.chains = append(b.chains, t.chain)
-		b.shares = append(b.shares, share)
-		b.offsets = append(b.offsets, emit.Offset{Partition: t.partition, Commit: broker.Commit{Offset: t.queue.Position()}})
-		b.counts.Add(counts)
-		if t.sender != nil {
-			b.parcels[t.tier] = append(b.parcels[t.tier], t.sender.Take())
-		}
+		b.freezeTask(t, baseBytesEach)
 	}
 }
 
-// run commits what was frozen. After an error the commit may or may not have
-// happened, and the tasks must be restored.
+func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
+	mirrored := b.env.pipe.StateBackup
+	cut := t.Freeze()
+	t.chain.Freeze(t.Checkpointer(), statestore.Cut{
+		Offset:     cut.Offset,
+		Status:     cut.Status,
+		Identity:   b.env.topology.Identity,
+		PipelineID: b.env.topology.PipelineID,
+		Memory:     int64(t.Stats().StateBytes),
+		BaseSlice:  baseBytes,
+		Mirrored:   mirrored,
+	})
+	if t.chain.InBase() {
+		t.MarkChanged() // the base needs further checkpoints
+	}
+
+	output := emit.TaskOutput{Outbox: t.outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
+	if !mirrored {
+		output.Journal = []statestore.Chunk{t.chain.Marker()}
+	}
+	b.chains = append(b.chains, t.chain)
+	b.outputs = append(b.outputs, output)
+	b.offsets = append(b.offsets, emit.Offset{Partition: t.Partition(), Commit: broker.Commit{Offset: cut.Offset}})
+	if t.Sends() {
+		b.parcels[t.Tier()] = append(b.parcels[t.Tier()], cut.Parcel)
+	}
+	b.counts.Add(t.counts)
+
+	t.outbox = &emit.Outbox{}
+	t.counts = engine.Counts{}
+}
+
+// run commits what was frozen. After an error the commit may or may not have happened, and the
+// tasks must be restored.
 func (b *barrier) run(ctx context.Context) error {
-	err := b.prepare(ctx)
-	if err != nil {
-		b.discard()
-	} else {
-		err = b.commit(ctx)
+	if err := b.prepare(ctx); err != nil {
+		b.discardCheckpoints()
+		return b.abandon(ctx, err)
 	}
-	if err != nil {
-		b.producer.Abandon()
-		return b.learnLimit(ctx, err)
+	if err := b.commit(ctx); err != nil {
+		return b.abandon(ctx, err)
 	}
-	b.count()
+
+	b.report()
 	if err := b.trim(ctx); err != nil {
-		b.warnings.Warn("cannot delete old checkpoints; trying again after the next commit", "error", err)
+		b.env.warnings.Warn("cannot delete old checkpoints; trying again after the next commit", "error", err)
 	}
 	return nil
 }
 
-// learnLimit passes a failure on. If a topic takes less than was thought, what is
-// too large for it becomes a dead letter, or a shorter one, after the restore.
-func (b *barrier) learnLimit(ctx context.Context, failure error) error {
-	refused, ok := errors.AsType[*emit.TooLargeError](failure)
-	if !ok {
-		return failure
-	}
-	if !b.isInternal(refused.Topic) {
-		configs, _ := b.admin.Configs(ctx, refused.Topic) // Lower does without
-		if b.producer.Lower(refused.Topic, batchLimit(configs)) {
-			return failure
-		}
-	}
-	return retry.Fatal(fmt.Errorf("%w. Raise that and start again, and nothing will be lost", failure))
-}
-
-func (b *barrier) commit(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
-	defer cancel()
-	return b.producer.Commit(ctx)
-}
-
-// discard deletes the checkpoints of a barrier that never asked to commit, so
-// that one failure after another does not fill Redis. The next commit trims
-// what it cannot.
-func (b *barrier) discard() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	for _, chain := range b.chains {
-		if b.store.Discard(ctx, chain) != nil {
-			return
-		}
-	}
-}
-
 // prepare does all but ask for the commit.
 func (b *barrier) prepare(ctx context.Context) error {
-	err := retry.Do(ctx, func() error { return b.store.Write(ctx, b.chains) }, func(err error) {
-		b.warnings.Warn("cannot write a checkpoint to Redis; trying again", "error", err)
+	err := retry.Do(ctx, func() error { return b.env.store.Write(ctx, b.chains) }, func(err error) {
+		b.env.warnings.Warn("cannot write a checkpoint to Redis; trying again", "error", err)
 	})
 	if err != nil {
 		return fmt.Errorf("writing a checkpoint to Redis: %w", err)
 	}
-	if err := b.print(ctx); err != nil {
-		return err
+	if b.env.pipe.OutputTopic == "" {
+		if err := b.printResults(ctx); err != nil {
+			return retry.Fatal(fmt.Errorf("printing results: %w", err))
+		}
 	}
+
 	shuffled := make([][]exchange.Record, len(b.packers))
 	for i, packer := range b.packers {
 		shuffled[i] = packer.Pack(b.parcels[i])
 	}
 	b.parcels = nil
+
 	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
 	defer cancel()
 	if err := b.producer.Begin(ctx); err != nil {
 		return err
 	}
-	spans, err := b.producer.Send(ctx, b.shares, shuffled)
+	spans, err := b.producer.Send(ctx, b.outputs, shuffled)
 	if err != nil {
 		return err
 	}
@@ -153,73 +146,113 @@ func (b *barrier) prepare(ctx context.Context) error {
 	return b.producer.SendOffsets(ctx, b.offsets, b.member)
 }
 
-// print writes the results if there is no output topic. That comes before the
-// commit, so a crash can repeat them but not lose them.
-func (b *barrier) print(ctx context.Context) (err error) {
-	if b.cfg.OutputTopic != "" {
-		return nil
-	}
-	// A write to a stalled pipe cannot be cancelled. It is left behind, and the
-	// error is fatal so that no second one starts beside it.
+// printResults comes before the commit, so a crash can repeat printed results but not lose them.
+//
+// A write to a stalled pipe cannot be cancelled, and is left behind. So an error must be fatal,
+// or a second write would start beside it.
+func (b *barrier) printResults(ctx context.Context) error {
 	printed := make(chan error, 1)
 	go func() {
-		out := bufio.NewWriter(b.Stdout)
-		for _, share := range b.shares {
-			for _, object := range share.Outbox.Results() {
+		out := bufio.NewWriter(b.env.stdout)
+		for _, output := range b.outputs {
+			for _, object := range output.Outbox.Results() {
 				fmt.Fprintf(out, "%s\n", object)
 			}
 		}
 		printed <- out.Flush()
 	}()
+
 	select {
-	case err = <-printed:
+	case err := <-printed:
+		return err
 	case <-ctx.Done():
-		select {
-		case err = <-printed:
-		case <-time.After(time.Second):
-			err = errors.New("nothing is reading them")
-		}
 	}
-	if err != nil {
-		return retry.Fatal(fmt.Errorf("printing results: %w", err))
+	select {
+	case err := <-printed:
+		return err
+	case <-time.After(time.Second):
+		return errors.New("nothing is reading them")
 	}
-	return nil
 }
 
-func (b *barrier) count() {
-	c := status.Commit{Frozen: b.frozen, Done: time.Now(), Counts: b.counts, Tally: b.tally}
-	stored := 0
-	for i, share := range b.shares {
-		c.Results += int64(share.Outbox.ResultCount())
-		for _, chunk := range b.chains[i].Chunks() {
-			stored += len(chunk.Value)
-		}
-	}
-	b.Telemetry.Metrics.CheckpointBytes.Add(float64(stored))
-	b.Telemetry.Committed(c)
-	b.Logger.Debug("committed", "tasks", len(b.shares), "records", c.Counts.Total(), "results", c.Results, "checkpoint_bytes", stored, "took", c.Done.Sub(c.Frozen))
-}
-
-// trim deletes from both stores what the committed chains no longer hold.
-func (b *barrier) trim(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
+func (b *barrier) commit(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, emit.TransactionTimeout)
 	defer cancel()
-	var (
-		err     error
-		journal = broker.Offsets{}
-	)
+	return b.producer.Commit(ctx)
+}
+
+// discardCheckpoints deletes the checkpoints of a barrier that never asked to commit, so that one
+// failure after another does not fill Redis. The next commit trims what this cannot delete.
+func (b *barrier) discardCheckpoints() {
+	ctx, cancel := context.WithTimeout(context.Background(), discardTimeout)
+	defer cancel()
 	for _, chain := range b.chains {
-		if p := chain.Pointer(); chain.NeedsTrim() && err == nil {
-			journal[b.journalPartition(p.JournalPartition)] = p.JournalFirst
-			err = b.store.Trim(ctx, chain)
+		if b.env.store.Discard(ctx, chain) != nil {
+			return
 		}
 	}
-	if len(journal) > 0 {
-		err = errors.Join(err, b.kafka.DeleteBefore(ctx, journal))
+}
+
+// abandon ends the transaction, and passes its failure on. If a topic takes less than was thought,
+// the producer's limit is lowered. After the restore, a result that is too large then becomes a
+// dead letter, and a dead letter is cut.
+func (b *barrier) abandon(ctx context.Context, failure error) error {
+	b.producer.Abandon()
+	refused, tooLarge := errors.AsType[*emit.TooLargeError](failure)
+	if !tooLarge {
+		return failure
+	}
+	if !admin.IsInternalTopic(b.env.pipe, b.env.topology, refused.Topic) {
+		configs, _ := b.env.kafka.Configs(ctx, refused.Topic) // without them, Lower halves the limit
+		if b.producer.Lower(refused.Topic, admin.MaxMessageBytes(configs)) {
+			return failure
+		}
+	}
+	return retry.Fatal(fmt.Errorf("%w. Raise that and start again, and nothing will be lost", failure))
+}
+
+// report tells the metrics, the status page and the log of a barrier that has committed.
+func (b *barrier) report() {
+	commit := status.Commit{Frozen: b.frozenAt, Done: time.Now(), Counts: b.counts, Tally: b.tally}
+	checkpointBytes := 0
+	for i, output := range b.outputs {
+		commit.Results += int64(output.Outbox.ResultCount())
+		for _, chunk := range b.chains[i].Chunks() {
+			checkpointBytes += len(chunk.Value)
+		}
+	}
+	b.env.telemetry.Metrics.CheckpointBytes.Add(float64(checkpointBytes))
+	b.env.telemetry.Committed(commit)
+	b.env.logger.Debug("committed", "tasks", len(b.outputs), "records", commit.Counts.Total(),
+		"results", commit.Results, "checkpoint_bytes", checkpointBytes, "took", commit.Done.Sub(commit.Frozen))
+}
+
+// trim deletes from Redis and the journal what the committed chains no longer hold.
+func (b *barrier) trim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cleanUpTimeout)
+	defer cancel()
+
+	var err error
+	journalStarts := broker.Offsets{}
+	for _, chain := range b.chains {
+		if !chain.NeedsTrim() {
+			continue
+		}
+		pointer := chain.Pointer()
+		journal := record.Partition{Topic: b.env.pipe.JournalTopic(), Number: pointer.JournalPartition}
+		journalStarts[journal] = pointer.JournalFirst
+		err = b.env.store.Trim(ctx, chain)
+		if err != nil {
+			break
+		}
+	}
+	if len(journalStarts) > 0 {
+		err = errors.Join(err, b.env.kafka.DeleteBefore(ctx, journalStarts))
 	}
 	if err != nil {
 		return err
 	}
+
 	for _, chain := range b.chains {
 		chain.Trimmed()
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -34,7 +33,7 @@ func TestAddedPartitionsKeepShuffledSessionsWhole(t *testing.T) {
 		late.Value = []byte(`{"whole":true}`)
 		produceTo(b, b.Input, 1, late, at("a", 2*time.Hour), at("b", 2*time.Hour))
 		start(b, untilEnd, with(job, "ACCEPT=partitions")...).finish()
-		// Now only the journal knows whose each of its partitions is.
+		// Now only the journal knows which task each of its partitions belongs to.
 		deleteOffsets(b)
 		loseKeys(b)
 		produceTo(b, second, 0, at("b", 2*time.Hour))
@@ -111,7 +110,10 @@ func TestAnotherPipelineInTheGroupDoesNoDamage(t *testing.T) {
 			intrude("wrote to topic "+b.Output, filtered, theirOutput)
 			ours.stop()
 		}
-		if topics, err := b.Admin.ListTopics(t.Context()); err != nil || topics.Has(b.Group+"-unwanted") || ours.metric("restore_duration_seconds_count") != 1 {
+		if topics, err := b.Admin.ListTopics(
+			t.Context(),
+		); err != nil || topics.Has(b.Group+"-unwanted") ||
+			ours.metric("restore_duration_seconds_count") != 1 {
 			t.Errorf("they created a topic, or caused a restore, or %v", err)
 		}
 		deleteOffsets(b)
@@ -147,25 +149,5 @@ func TestOfTwoPipelinesThatStartTogetherOneRuns(t *testing.T) {
 		replicas[winner].stop()
 		start(b, flush, gaps[winner]).finish()
 		testbed.SameLines(t, sessions(b), want)
-	})
-}
-
-// A member of the first releases has the plain client id, and the balancer's usual name.
-func TestAnUpgradeRunsBesideMembersThatNameNoPipeline(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
-		b.CreateTopic(b.Input, 2, nil)
-		earlier, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.ClientID(broker.ClientID), kgo.ConsumerGroup(b.Group),
-			kgo.ConsumeTopics(b.Input), kgo.DisableAutoCommit(), kgo.HeartbeatInterval(100*time.Millisecond))
-		testbed.Must(t, err)
-		defer earlier.Close()
-		testbed.Eventually(t, "it has joined", func() bool {
-			_, generation := earlier.GroupMetadata()
-			return generation > 0
-		})
-		r := start(b, forever)
-		r.awaitMetric("tasks", 1)
-		earlier.LeaveGroup()
-		r.awaitMetric("tasks", 2)
-		start(b, forever).awaitMetric("tasks", 1)
 	})
 }

@@ -22,7 +22,9 @@ func refuse(request kmsg.Request, with *kerr.Error) kmsg.Response {
 	case *kmsg.EndTxnResponse:
 		r.ErrorCode = with.Code
 	case *kmsg.TxnOffsetCommitResponse:
-		r.Topics = []kmsg.TxnOffsetCommitResponseTopic{{Partitions: []kmsg.TxnOffsetCommitResponseTopicPartition{{ErrorCode: with.Code}}}}
+		r.Topics = []kmsg.TxnOffsetCommitResponseTopic{
+			{Partitions: []kmsg.TxnOffsetCommitResponseTopicPartition{{ErrorCode: with.Code}}},
+		}
 	}
 	return response
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -34,7 +35,8 @@ func reasons(b *testbed.Bed) (all []string) {
 
 func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
-		const timeField, behind = `{"name":"t","type":{"type":"long","logicalType":"timestamp-millis"}}`, 6000 // more than a queue takes
+		const timeField = `{"name":"t","type":{"type":"long","logicalType":"timestamp-millis"}}`
+		const behind = 6000 // more than a queue takes
 		b.CreateTopic(b.Input, 2, nil)
 		registry := testbed.NewRegistry(t)
 		key := registry.Avro("key", avroRecord(`{"name":"id","type":"long"}`))
@@ -42,7 +44,10 @@ func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 		later := registry.Avro("value", avroRecord(`{"name":"n","type":"int"},`+timeField))
 		events := func(partition int32, write func(any) []byte, n int) (all []*kgo.Record) {
 			for range n {
-				all = append(all, &kgo.Record{Partition: partition, Key: key(object{"id": partition}), Value: write(object{"n": 1, "t": epoch})})
+				all = append(
+					all,
+					&kgo.Record{Partition: partition, Key: key(object{"id": partition}), Value: write(object{"n": 1, "t": epoch})},
+				)
 			}
 			return all
 		}
@@ -53,7 +58,13 @@ func TestARegistryOutageHoldsOnlyThePartitionThatNeedsIt(t *testing.T) {
 		r.awaitMetric(applied, 2)
 
 		registry.Status.Store(http.StatusServiceUnavailable)
-		b.Place(slices.Concat(events(0, old, 1), events(0, later, 1), []*kgo.Record{{Value: format.AppendPrefix(nil, 99)}}, events(0, old, behind))...)
+		b.Place(
+			slices.Concat(
+				events(0, old, 1),
+				events(0, later, 1),
+				[]*kgo.Record{{Value: format.AppendPrefix(nil, 99)}},
+				events(0, old, behind),
+			)...)
 		r.awaitLog("its partition waits")
 		r.awaitMetric(fmt.Sprintf(`partition_paused{partition="0",topic=%q}`, b.Input), 1)
 		b.Place(events(1, old, 1)...)
@@ -79,7 +90,8 @@ func TestAPartitionThatWaitsForTheRegistryIsNotIdle(t *testing.T) {
 	b.CreateTopic(b.Input, 1, keptForever)
 	first := at("a", 0)
 	second := at("a", 50*time.Millisecond)
-	first.Value, second.Value = registry.Avro("s", `"int"`)(1), registry.Avro("s", `"long"`)(1)
+	first.Value = registry.Avro("s", `"int"`)(1)
+	second.Value = registry.Avro("s", `"long"`)(1)
 	b.Produce(first)
 	r := start(b, forever, "FORMAT=avro", registry.Setting(), "GAP=100ms", "WATERMARK_DELAY=0", "IDLE_TIMEOUT=2s")
 	r.awaitMetric(applied, 1)
@@ -107,15 +119,26 @@ func TestUpsertsInAvro(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, nil)
 		registry := testbed.NewRegistry(t)
-		for _, event := range []string{`"a","t":20,"n":1`, `"b","t":60,"n":9223372036854775807`, `"a","t":15,"n":2`, `"b","t":61,"n":9223372036854775807`} {
+		for _, event := range []string{
+			`"a","t":20,"n":1`,
+			`"b","t":60,"n":9223372036854775807`,
+			`"a","t":15,"n":2`,
+			`"b","t":61,"n":9223372036854775807`,
+		} {
 			b.Produce(kgo.StringRecord(`{"k":` + event + "}"))
 		}
-		settings := []string{registry.Setting(), "OUTPUT_FORMAT=avro", "OUTPUT_KEY_FORMAT=avro", "OUTPUT_MODE=upsert", "ALLOWED_LATENESS=1h",
-			"QUERY=SELECT CAST(k AS VARCHAR) AS k, sum(CAST(n AS BIGINT)) AS n FROM e GROUP BY k, SESSION(t, '10s')"}
+		settings := []string{
+			registry.Setting(),
+			"OUTPUT_FORMAT=avro",
+			"OUTPUT_KEY_FORMAT=avro",
+			"OUTPUT_MODE=upsert",
+			"ALLOWED_LATENESS=1h",
+			"QUERY=SELECT CAST(k AS VARCHAR) AS k, sum(CAST(n AS BIGINT)) AS n FROM e GROUP BY k, SESSION(t, '10s')",
+		}
 		cfg, _, err := pipeline.Load(b.Environ(settings...))
 		testbed.Must(t, err)
 		var checked strings.Builder
-		testbed.Must(t, service.Check(t.Context(), cfg, &checked))
+		testbed.Must(t, admin.Check(t.Context(), cfg, &checked))
 		testbed.Mentions(t, checked.String(), "the schema fits subject "+b.Output+"-value")
 		if registry.SubjectExists(b.Output + "-value") {
 			t.Error("check has registered the schema")
@@ -128,7 +151,15 @@ func TestUpsertsInAvro(t *testing.T) {
 			delete(table, id)
 			if r.Value != nil {
 				result := fromAvro(t, registry, b.Output+"-value", r.Value)
-				table[result["_id"]] = fmt.Sprint(result["k"], " ", result["n"], " ", result["window"].(object)["start"].(time.Time).Unix(), " ", result["_pane"].(object)["timing"])
+				table[result["_id"]] = fmt.Sprint(
+					result["k"],
+					" ",
+					result["n"],
+					" ",
+					result["window"].(object)["start"].(time.Time).Unix(),
+					" ",
+					result["_pane"].(object)["timing"],
+				)
 			}
 		}
 		if len(table) != 1 || !strings.Contains(fmt.Sprint(table), "a 3 15 late") {
@@ -146,15 +177,30 @@ func TestTextInAndOut(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
 	b.Produce(kgo.KeyStringRecord("k", "GET /a\r\nGET \nPUT\nGET /\xff\x00\nGET /\xe9\nGET /é\n"))
-	start(b, untilEnd, "FORMAT=raw_string", "FRAMING=newline", "OUTPUT_FORMAT=raw_string", "QUERY=SELECT regexp_extract(value, 'GET (.*)', 1) FROM e").finish()
+	start(
+		b,
+		untilEnd,
+		"FORMAT=raw_string",
+		"FRAMING=newline",
+		"OUTPUT_FORMAT=raw_string",
+		"QUERY=SELECT regexp_extract(value, 'GET (.*)', 1) FROM e",
+	).finish()
 	var got []string
 	for _, r := range b.Read(b.Output) {
 		got = append(got, fmt.Sprintf("%s %q %v", r.Key, r.Value, r.Value == nil))
 	}
 	testbed.SameLines(t, got, []string{`k "/a" false`, `k "" false`, `k "" true`, `k "/�" false`, `k "/é" false`})
 	letter := b.Read(b.DeadLetters())[0]
-	testbed.SameLines(t, []string{string(letter.Value), header(letter, "sessionizer.reason"), header(letter, "sessionizer.offset"), header(letter, "sessionizer.event")},
-		[]string{"GET /\xff\x00", "invalid_text", "0", "4"})
+	testbed.SameLines(
+		t,
+		[]string{
+			string(letter.Value),
+			header(letter, "sessionizer.reason"),
+			header(letter, "sessionizer.offset"),
+			header(letter, "sessionizer.event"),
+		},
+		[]string{"GET /\xff\x00", "invalid_text", "0", "4"},
+	)
 }
 
 func TestExactSumsOfBinaryKeysAndTheirLosses(t *testing.T) {
@@ -188,8 +234,14 @@ func TestARunGoesOnFromInsideARecord(t *testing.T) {
 		t.Run(shuffle, func(t *testing.T) {
 			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 				b.CreateTopic(b.Input, 1, nil)
-				b.Produce(kgo.StringRecord(`{"batch":[{"t":1,"n":1},{"t":1,"n":2},{"n":3},{"t":1,"n":4}]}`), kgo.StringRecord(`{"batch":[{"t":1,"n":5}]}`))
-				settings := []string{"SHUFFLE=" + shuffle, "QUERY=SELECT array_agg(e.n) AS n FROM s, UNNEST(batch) AS e GROUP BY TUMBLE(e.t, '1m')"}
+				b.Produce(
+					kgo.StringRecord(`{"batch":[{"t":1,"n":1},{"t":1,"n":2},{"n":3},{"t":1,"n":4}]}`),
+					kgo.StringRecord(`{"batch":[{"t":1,"n":5}]}`),
+				)
+				settings := []string{
+					"SHUFFLE=" + shuffle,
+					"QUERY=SELECT array_agg(e.n) AS n FROM s, UNNEST(batch) AS e GROUP BY TUMBLE(e.t, '1m')",
+				}
 				start(b, flush, with(settings, "BAD_DATA=fail")...).refuses("offset 0", "in its event 3")
 				start(b, flush, settings...).finish()
 				testbed.Mentions(t, fmt.Sprint(b.Values(b.Output), reasons(b)), `[{"n":[1,2,4,5],`, "[bad_time]")

@@ -48,8 +48,10 @@ var (
 	flush    = service.Options{UntilEnd: true, Flush: true}
 )
 
-// telling finds the series that show why a replica is stuck.
-var telling = regexp.MustCompile(`(?m)^sessionizer_(watermark|lag|partition|records|results|commit\w*_total|open).*$`)
+// diagnosticSeries finds the series that show why a replica is stuck.
+var diagnosticSeries = regexp.MustCompile(
+	`(?m)^sessionizer_(watermark|lag|partition|records|results|commit\w*_total|open).*$`,
+)
 
 func start(b *testbed.Bed, options service.Options, settings ...string) *replica {
 	b.T.Helper()
@@ -59,7 +61,9 @@ func start(b *testbed.Bed, options service.Options, settings ...string) *replica
 	r := &replica{t: b.T, terminate: cancel, exited: make(chan struct{})}
 	r.server, err = telemetry.Listen(cfg)
 	testbed.Must(b.T, err)
-	options.Stdout, options.Logger, options.Telemetry = &r.stdout, slog.New(slog.NewTextHandler(&r.log, nil)), r.server
+	options.Stdout = &r.stdout
+	options.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
+	options.Telemetry = r.server
 	go func() {
 		defer close(r.exited)
 		r.err = service.Run(ctx, cfg, options)
@@ -67,7 +71,7 @@ func start(b *testbed.Bed, options service.Options, settings ...string) *replica
 	b.T.Cleanup(func() {
 		if b.T.Failed() {
 			_, metrics := r.get("/metrics")
-			b.T.Logf("a replica had:\n%s", strings.Join(telling.FindAllString(metrics, -1), "\n"))
+			b.T.Logf("a replica had:\n%s", strings.Join(diagnosticSeries.FindAllString(metrics, -1), "\n"))
 		}
 		cancel()
 		<-r.exited
@@ -109,7 +113,12 @@ func (r *replica) refuses(words ...string) {
 
 func (r *replica) get(path string) (status int, body string) {
 	r.t.Helper()
-	request, err := http.NewRequestWithContext(context.WithoutCancel(r.t.Context()), http.MethodGet, "http://"+r.server.Address()+path, nil)
+	request, err := http.NewRequestWithContext(
+		context.WithoutCancel(r.t.Context()),
+		http.MethodGet,
+		"http://"+r.server.Address()+path,
+		nil,
+	)
 	testbed.Must(r.t, err)
 	response, err := http.DefaultClient.Do(request)
 	testbed.Must(r.t, err)
@@ -134,7 +143,11 @@ func (r *replica) metric(series string) float64 {
 
 func (r *replica) awaitMetric(series string, want int) {
 	r.t.Helper()
-	testbed.Eventually(r.t, fmt.Sprintf("%s is %d", series, want), func() bool { return r.metric(series) == float64(want) })
+	testbed.Eventually(
+		r.t,
+		fmt.Sprintf("%s is %d", series, want),
+		func() bool { return r.metric(series) == float64(want) },
+	)
 }
 
 func (r *replica) awaitReady() *replica {
@@ -154,14 +167,24 @@ func (r *replica) awaitLog(words string) {
 const applied = `records_total{outcome="applied"}`
 
 // clickJob has every kind of accumulator that depends on order or on text.
-var clickJob = []string{"TIME=ts", "SHUFFLE=never", "IDLE_TIMEOUT=0", "QUERY=SELECT user_id, count(*), sum(cents), first(page), " +
-	"max(page), count(DISTINCT page), array_agg(type) FROM clicks GROUP BY user_id, SESSION('1m')"}
+var clickJob = []string{
+	"TIME=ts",
+	"SHUFFLE=never",
+	"IDLE_TIMEOUT=0",
+	"QUERY=SELECT user_id, count(*), sum(cents), first(page), " +
+		"max(page), count(DISTINCT page), array_agg(type) FROM clicks GROUP BY user_id, SESSION('1m')",
+}
 
 func with(settings []string, more ...string) []string { return slices.Concat(settings, more) }
 
 func clicks(n int) []*kgo.Record {
 	return clickstream.Records(clickstream.Options{
-		Seed: 3, Visitors: 200, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 100 * time.Millisecond, Disorder: 4 * time.Second,
+		Seed:           3,
+		Visitors:       200,
+		EventsPerVisit: 8,
+		Start:          time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC),
+		Step:           100 * time.Millisecond,
+		Disorder:       4 * time.Second,
 	}, n)
 }
 
@@ -175,7 +198,11 @@ func replayed(t *testing.T, records []*kgo.Record) []string {
 		fmt.Fprintf(&in, "%s\n", r.Value)
 	}
 	input := replay.Input{Open: func() (io.ReadCloser, error) { return io.NopCloser(&in), nil }}
-	summary, err := replay.Run(&cfg.Job, []replay.Input{input}, replay.Options{Results: &out, Log: notice.New(slog.Default())})
+	summary, err := replay.Run(
+		&cfg.Job,
+		[]replay.Input{input},
+		replay.Options{Results: &out, Log: notice.New(slog.Default())},
+	)
 	if err != nil || summary.Results == 0 {
 		t.Fatalf("replay gave %v, %v", summary, err)
 	}

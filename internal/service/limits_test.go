@@ -31,7 +31,11 @@ func TestAResultTooLargeForItsTopicIsADeadLetter(t *testing.T) {
 		if len(results) == 0 || len(letters) == 0 || len(results)+len(letters) != keys {
 			t.Fatalf("%d results and %d dead letters", len(results), len(letters))
 		}
-		testbed.Mentions(t, header(letters[0], "sessionizer.reason")+string(letters[0].Value), `result_too_large{"key":"`+string(letters[0].Key))
+		testbed.Mentions(
+			t,
+			header(letters[0], "sessionizer.reason")+string(letters[0].Value),
+			`result_too_large{"key":"`+string(letters[0].Key),
+		)
 	})
 }
 
@@ -69,11 +73,16 @@ func TestALimitThatIsLoweredUnderTheServiceIsLearned(t *testing.T) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		r := start(b, forever).awaitReady()
 		for _, topic := range []string{b.Output, b.DeadLetters()} {
-			_, err := b.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("2000")}}, topic)
+			_, err := b.Admin.AlterTopicConfigs(
+				t.Context(),
+				[]kadm.AlterConfig{{Name: "max.message.bytes", Value: new("2000")}},
+				topic,
+			)
 			testbed.Must(t, err)
 			testbed.Eventually(t, "the limit holds", func() bool {
 				configs, _ := b.Admin.DescribeTopicConfigs(t.Context(), topic)
-				return len(configs) == 1 && slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == "2000" })
+				return len(configs) == 1 &&
+					slices.ContainsFunc(configs[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == "2000" })
 			})
 		}
 		var key strings.Builder // which does not compress
@@ -103,7 +112,10 @@ func TestNearItsMemoryLimitItSlowsDownAndAtItStops(t *testing.T) {
 	gauge.Used = func(bool) int64 { return gauge.Budget() * percent.Load() / 100 }
 	records := clicks(6000)
 	for i := range 3000 {
-		records = append(records, kgo.KeyStringRecord("bot", fmt.Sprintf(`{"user_id":"bot","ts":"2025-01-01T00:10:00Z","page":"/%d"}`, i)))
+		records = append(
+			records,
+			kgo.KeyStringRecord("bot", fmt.Sprintf(`{"user_id":"bot","ts":"2025-01-01T00:10:00Z","page":"/%d"}`, i)),
+		)
 	}
 	r := start(b, service.Options{Memory: gauge}, clickJob...)
 	b.Produce(records[:3000]...)

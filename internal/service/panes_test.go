@@ -62,7 +62,13 @@ func TestASessionShowsWhileItLasts(t *testing.T) {
 		testbed.SameLines(t, compacted(b), []string{"a:2"})
 		start(b, flush, job...).finish()
 		testbed.SameLines(t, compacted(b), []string{"a:2"})
-		testbed.Mentions(t, strings.Join(b.Values(b.Output), ""), `"index":0,"timing":"early"`, `"index":1,"timing":"early"`, `"index":2,"timing":"on_time"`)
+		testbed.Mentions(
+			t,
+			strings.Join(b.Values(b.Output), ""),
+			`"index":0,"timing":"early"`,
+			`"index":1,"timing":"early"`,
+			`"index":2,"timing":"on_time"`,
+		)
 	})
 }
 

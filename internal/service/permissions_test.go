@@ -17,14 +17,26 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-// documentedACLs runs the commands of the page on security, for the plain user.
+// documentedACLs runs the commands in the manual, for the plain user.
 func documentedACLs(t *testing.T, group, shuffle string) []testbed.ACL {
-	script := regexp.MustCompile("(?s)## ACLs.*?```sh\n(.*?)```").FindStringSubmatch(testbed.Content(t, "../../docs/deploying.md"))[1]
-	acls := testbed.ACLsOf(t, script, "BROKERS=any", "NAME="+testbed.PlainUser, "GROUP="+group, "INPUT="+group+"-in", "OUTPUT="+group+"-out")
-	return slices.DeleteFunc(acls, func(acl testbed.ACL) bool { return shuffle == "never" && acl.Name == group+"-shuffle" })
+	page := testbed.Content(t, "../../docs/deploying.md")
+	script := regexp.MustCompile("(?s)## ACLs.*?```sh\n(.*?)```").FindStringSubmatch(page)[1]
+	acls := testbed.ACLsOf(
+		t,
+		script,
+		"BROKERS=any",
+		"NAME="+testbed.PlainUser,
+		"GROUP="+group,
+		"INPUT="+group+"-in",
+		"OUTPUT="+group+"-out",
+	)
+	return slices.DeleteFunc(
+		acls,
+		func(acl testbed.ACL) bool { return shuffle == "never" && acl.Name == group+"-shuffle" },
+	)
 }
 
-// complaint returns that of a check, which must be one that exits 1.
+// complaint returns the error of a check that must fail with the exit status 1.
 func complaint(b *testbed.Bed, settings ...string) string {
 	b.T.Helper()
 	out, err := check(b, settings...)
@@ -102,7 +114,13 @@ func TestEachDocumentedACLIsNeededAndNamed(t *testing.T) {
 			job := append(b.AsPlainUser(), "SHUFFLE=always")
 			acls := documentedACLs(t, b.Group, "always")
 			lacking := acls[i]
-			acls[i] = testbed.ACL{Principal: lacking.Principal, Operation: "Create", Kind: "topic", Name: b.Group, Pattern: "prefixed"}
+			acls[i] = testbed.ACL{
+				Principal: lacking.Principal,
+				Operation: "Create",
+				Kind:      "topic",
+				Name:      b.Group,
+				Pattern:   "prefixed",
+			}
 			b.Grant(acls...)
 			sameACLs(t, grantsIn(t, complaint(b.Bed, job...)), []testbed.ACL{lacking})
 			seeing := lacking
@@ -139,7 +157,9 @@ func TestAcceptingAddedPartitionsTakesAlterOnTheJournal(t *testing.T) {
 		_, err = check(b.Bed, job...)
 		return err != nil
 	})
-	alter := []testbed.ACL{{Principal: "User:" + testbed.PlainUser, Operation: "Alter", Kind: "topic", Name: b.Journal(), Pattern: "literal"}}
+	alter := []testbed.ACL{
+		{Principal: "User:" + testbed.PlainUser, Operation: "Alter", Kind: "topic", Name: b.Journal(), Pattern: "literal"},
+	}
 	sameACLs(t, grantsIn(t, err.Error()), alter)
 	b.Grant(alter...)
 	start(b.Bed, flush, job...).finish()
@@ -161,7 +181,9 @@ func TestCheckDoesNotDisturbAReplicaWithItsInstanceID(t *testing.T) {
 	}
 	b.Produce(clicks(401)[400])
 	r.awaitMetric(applied, 401)
-	if failures, restores := r.metric("commit_failures_total"), r.metric("restore_duration_seconds_count"); failures != 0 || restores != 1 {
+	failures := r.metric("commit_failures_total")
+	restores := r.metric("restore_duration_seconds_count")
+	if failures != 0 || restores != 1 {
 		t.Errorf("%v commits failed, and there were %v restores", failures, restores)
 	}
 }
@@ -173,14 +195,21 @@ func TestTopicsThatAPolicyRefusesArePrinted(t *testing.T) {
 	b.FakeKafka.ControlKey(kmsg.CreateTopics.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 		b.FakeKafka.KeepControl()
 		response := r.ResponseKind().(*kmsg.CreateTopicsResponse)
-		response.Topics = []kmsg.CreateTopicsResponseTopic{{
-			Topic: r.(*kmsg.CreateTopicsRequest).Topics[0].Topic, ErrorCode: kerr.PolicyViolation.Code, ErrorMessage: new("ask the platform team"),
-		}}
+		response.Topics = []kmsg.CreateTopicsResponseTopic{
+			{
+				Topic:        r.(*kmsg.CreateTopicsRequest).Topics[0].Topic,
+				ErrorCode:    kerr.PolicyViolation.Code,
+				ErrorMessage: new("ask the platform team"),
+			},
+		}
 		return response, nil, true
 	})
 	says := []string{
-		"ask the platform team", "--topic " + b.Output + " --partitions 3 --config cleanup.policy=compact",
-		"--topic " + b.Shuffle() + " --partitions 5 ", "--topic " + b.Journal() + " --partitions 8 ", "--topic " + b.DeadLetters() + " --partitions 1 ",
+		"ask the platform team",
+		"--topic " + b.Output + " --partitions 3 --config cleanup.policy=compact",
+		"--topic " + b.Shuffle() + " --partitions 5 ",
+		"--topic " + b.Journal() + " --partitions 8 ",
+		"--topic " + b.DeadLetters() + " --partitions 1 ",
 	}
 	job := []string{"KEY=user", "SHUFFLE_PARTITIONS=5", "OUTPUT_MODE=upsert"}
 	testbed.Mentions(t, complaint(b, job...), says...)

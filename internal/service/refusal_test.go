@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/service"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -68,7 +68,9 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 	}{
 		"checkpoint missing": {
 			before: []string{noBackup}, harm: func(b *testbed.Bed) { b.Redis.Del(b.T.Context(), chunkKeys(b)[0]) },
-			says: []string{"checkpoint is missing or corrupt", "does not exist", "SESSIONIZER_REDIS_URL", "SESSIONIZER_STATE_BACKUP"},
+			says: []string{
+				"checkpoint is missing or corrupt", "does not exist", "SESSIONIZER_REDIS_URL", "SESSIONIZER_STATE_BACKUP",
+			},
 		},
 		"checkpoint corrupt": {
 			before: []string{noBackup}, harm: func(b *testbed.Bed) { b.Redis.SetRange(b.T.Context(), chunkKeys(b)[0], 20, "?") },
@@ -119,8 +121,15 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 			settings: []string{"GAP=5m", "ACCEPT=aggregates"},
 			says:     []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)", "--flush"},
 		},
-		"gap changed and Redis empty": {harm: loseKeys, settings: []string{"GAP=5m"}, says: []string{"query has window SessionWindow(5m)"}},
-		"shuffle turned on":           {settings: []string{"SHUFFLE=always", "ACCEPT=partitions"}, says: []string{"SESSIONIZER_SHUFFLE"}},
+		"gap changed and Redis empty": {
+			harm:     loseKeys,
+			settings: []string{"GAP=5m"},
+			says:     []string{"query has window SessionWindow(5m)"},
+		},
+		"shuffle turned on": {
+			settings: []string{"SHUFFLE=always", "ACCEPT=partitions"},
+			says:     []string{"SESSIONIZER_SHUFFLE"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
@@ -131,7 +140,10 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 				if c.harm != nil {
 					c.harm(b)
 				}
-				if _, err := check(b, c.settings...); err == nil && !strings.HasPrefix(name, "checkpoint") && name != "offset moved on" {
+				if _, err := check(
+					b,
+					c.settings...); err == nil && !strings.HasPrefix(name, "checkpoint") &&
+					name != "offset moved on" {
 					t.Error("check saw nothing wrong") // it loads no state
 				}
 				r := start(b, forever, c.settings...)
@@ -141,7 +153,12 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 					return
 				}
 				r.refuses("SESSIONIZER_ACCEPT=" + c.accept)
-				start(b, untilEnd, with(c.settings, "ACCEPT="+c.accept)...).finish().awaitLog("since SESSIONIZER_ACCEPT has " + c.accept)
+				start(
+					b,
+					untilEnd,
+					with(c.settings, "ACCEPT="+c.accept)...).finish().awaitLog(
+					"since SESSIONIZER_ACCEPT has " + c.accept,
+				)
 				start(b, flush, c.settings...).finish() // the setting is needed only once
 				testbed.SameLines(t, sessions(b), c.sessions)
 			})
@@ -156,7 +173,13 @@ func TestAChangedFilterProjectionOrDelayKeepsTheState(t *testing.T) {
 	b.Produce(at("a", 0))
 	start(b, untilEnd, "QUERY=SELECT max(_offset), count(*) FROM e GROUP BY _key, SESSION('30m')").finish()
 	b.Produce(at("a", time.Second), at("a", time.Second))
-	start(b, flush, "WATERMARK_DELAY=1m", "QUERY=select _key AS key, COUNT(*) AS events, max(_offset) FROM e WHERE _offset > 1 GROUP BY 1, SESSION(INTERVAL '1800' SECOND)").finish()
+	start(
+		b,
+		flush,
+		"WATERMARK_DELAY=1m",
+		"QUERY=select _key AS key, COUNT(*) AS events, max(_offset) FROM e "+
+			"WHERE _offset > 1 GROUP BY 1, SESSION(INTERVAL '1800' SECOND)",
+	).finish()
 	testbed.SameLines(t, sessions(b), []string{"a:2"})
 }
 
@@ -164,7 +187,10 @@ func TestANewGroupMayBeGivenItsOffsets(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		b.Produce(at("a", 0), at("b", 0))
-		testbed.Must(t, b.Admin.CommitAllOffsets(t.Context(), b.Group, kadm.OffsetsList{{Topic: b.Input, At: 1, LeaderEpoch: -1}}.Offsets()))
+		testbed.Must(
+			t,
+			b.Admin.CommitAllOffsets(t.Context(), b.Group, kadm.OffsetsList{{Topic: b.Input, At: 1, LeaderEpoch: -1}}.Offsets()),
+		)
 		start(b, flush).finish()
 		testbed.SameLines(t, sessions(b), []string{"b:1"})
 	})
@@ -194,7 +220,7 @@ func check(b *testbed.Bed, settings ...string) (string, error) {
 	cfg, _, err := pipeline.Load(b.Environ(settings...))
 	testbed.Must(b.T, err)
 	var out strings.Builder
-	err = service.Check(b.T.Context(), cfg, &out)
+	err = admin.Check(b.T.Context(), cfg, &out)
 	return out.String(), err
 }
 
@@ -204,8 +230,18 @@ func TestCheckTriesEverythingAndCreatesNothing(t *testing.T) {
 		b.CreateTopic(b.Output, 1, nil)
 		out, err := check(b)
 		testbed.Must(t, err)
-		testbed.Mentions(t, out, "Redis", "with 2 partitions, can be read", b.Output+" can be written", b.Journal()+" can be created")
-		if topics, err := b.Admin.ListTopics(t.Context()); err != nil || topics.Has(b.Journal()) || len(b.Redis.Keys(t.Context(), b.Group+"*").Val()) > 0 {
+		testbed.Mentions(
+			t,
+			out,
+			"Redis",
+			"with 2 partitions, can be read",
+			b.Output+" can be written",
+			b.Journal()+" can be created",
+		)
+		if topics, err := b.Admin.ListTopics(
+			t.Context(),
+		); err != nil || topics.Has(b.Journal()) ||
+			len(b.Redis.Keys(t.Context(), b.Group+"*").Val()) > 0 {
 			t.Errorf("the check left something behind, or %v", err)
 		}
 		_, err = check(b, "INPUT_TOPICS="+b.Input+"n")

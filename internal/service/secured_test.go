@@ -17,17 +17,29 @@ func TestTheServiceRunsByEachWayOfLoggingIn(t *testing.T) {
 	t.Parallel()
 	for name, prepare := range map[string]func(*testbed.SecuredBed) []string{
 		"TLS": func(b *testbed.SecuredBed) []string {
-			return []string{"BROKERS=SSL://" + strings.Replace(b.TLS, "localhost", "127.0.0.1", 1), "KAFKA_CA_FILE=" + b.CAFile, "KAFKA_SERVER_NAME=localhost", "KAFKA_COMPRESSION=none"}
+			return []string{
+				"BROKERS=SSL://" + strings.Replace(b.TLS, "localhost", "127.0.0.1", 1),
+				"KAFKA_CA_FILE=" + b.CAFile,
+				"KAFKA_SERVER_NAME=localhost",
+				"KAFKA_COMPRESSION=none",
+			}
 		},
 		"mutual TLS": func(b *testbed.SecuredBed) []string {
 			b.GrantAll(testbed.CertificateUser)
-			return []string{"BROKERS=" + b.MutualTLS, "KAFKA_CA_FILE=" + b.CAFile, "KAFKA_CERT_FILE=" + b.CertFile, "KAFKA_KEY_FILE=" + b.KeyFile, "KAFKA_COMPRESSION=gzip"}
+			return []string{
+				"BROKERS=" + b.MutualTLS,
+				"KAFKA_CA_FILE=" + b.CAFile,
+				"KAFKA_CERT_FILE=" + b.CertFile,
+				"KAFKA_KEY_FILE=" + b.KeyFile,
+				"KAFKA_COMPRESSION=gzip",
+			}
 		},
 		"PLAIN": func(b *testbed.SecuredBed) []string {
 			b.GrantAll(testbed.PlainUser)
 			return []string{
 				"BROKERS=SASL_SSL://" + b.SASL, "KAFKA_CA_FILE=" + b.CAFile, "KAFKA_SASL_MECHANISM=PLAIN", "KAFKA_COMPRESSION=lz4",
-				"KAFKA_USER_FILE=" + testbed.File(b.T, "user", testbed.PlainUser+"\n"), "KAFKA_PASSWORD_FILE=" + testbed.File(b.T, "password", testbed.PlainPassword+"\r\n"),
+				"KAFKA_USER_FILE=" + testbed.File(b.T, "user", testbed.PlainUser+"\n"),
+				"KAFKA_PASSWORD_FILE=" + testbed.File(b.T, "password", testbed.PlainPassword+"\r\n"),
 			}
 		},
 		"SCRAM without TLS": func(b *testbed.SecuredBed) []string {
@@ -40,7 +52,8 @@ func TestTheServiceRunsByEachWayOfLoggingIn(t *testing.T) {
 		},
 		"OAUTHBEARER": func(b *testbed.SecuredBed) []string {
 			b.GrantAll(b.Group)
-			return append(testbed.NewTokens(b.T, "hunter2").Settings(b.Group), "KAFKA_OAUTH_CLIENT_SECRET=hunter2", "BROKERS="+b.SASL, "KAFKA_CA_FILE="+b.CAFile, "KAFKA_RACK=a")
+			return append(testbed.NewTokens(b.T, "hunter2").Settings(b.Group),
+				"KAFKA_OAUTH_CLIENT_SECRET=hunter2", "BROKERS="+b.SASL, "KAFKA_CA_FILE="+b.CAFile, "KAFKA_RACK=a")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,7 +77,14 @@ func TestAPasswordThatIsWrongForAWhileLosesNothing(t *testing.T) {
 	b.GrantAll(b.Group)
 	b.SetPassword(kadm.ScramSha256, "hunter2")
 	file := testbed.File(t, "password", "hunter2")
-	job := with(clickJob, "BROKERS="+b.SASL, "KAFKA_CA_FILE="+b.CAFile, "KAFKA_SASL_MECHANISM=scram-sha-256", "KAFKA_USER="+b.Group, "KAFKA_PASSWORD_FILE="+file)
+	job := with(
+		clickJob,
+		"BROKERS="+b.SASL,
+		"KAFKA_CA_FILE="+b.CAFile,
+		"KAFKA_SASL_MECHANISM=scram-sha-256",
+		"KAFKA_USER="+b.Group,
+		"KAFKA_PASSWORD_FILE="+file,
+	)
 	b.Produce(records[:300]...)
 	r := start(b.Bed, forever, job...)
 	r.awaitMetric(applied, 300)
@@ -93,7 +113,8 @@ func TestReplicasShareAGroupWhateverTheirClientIDs(t *testing.T) {
 	start(b, forever, "KAFKA_CLIENT_ID=shop").awaitMetric("tasks", 1)
 	groups, err := b.Admin.DescribeGroups(t.Context(), b.Group)
 	testbed.Must(t, err)
-	if m := groups[b.Group].Members; len(m) != 2 || m[0].ClientID != m[1].ClientID || !strings.HasPrefix(m[0].ClientID, "sessionizer-") {
+	if m := groups[b.Group].Members; len(m) != 2 || m[0].ClientID != m[1].ClientID ||
+		!strings.HasPrefix(m[0].ClientID, "sessionizer-") {
 		t.Errorf("the members are %+v", m)
 	}
 }
@@ -109,7 +130,8 @@ func TestTheTuningReachesTheBrokers(t *testing.T) {
 		{"", 1 << 20, 1 << 19, 1, 250, kgo.CodecSnappy}: nil,
 		{"", 8 << 20, 4 << 20, 1, 250, kgo.CodecNone}:   {"KAFKA_FETCH_PARTITION_BYTES=4Mi", "KAFKA_COMPRESSION=none"},
 		{"eu-1a", 5_000_000, 1 << 16, 1024, 40, kgo.CodecZstd}: {
-			"KAFKA_RACK=eu-1a", "KAFKA_FETCH_MAX_BYTES=5MB", "KAFKA_FETCH_PARTITION_BYTES=65536", "KAFKA_FETCH_MIN_BYTES=1KiB", "KAFKA_FETCH_MAX_WAIT=40ms", "KAFKA_COMPRESSION=ZSTD",
+			"KAFKA_RACK=eu-1a", "KAFKA_FETCH_MAX_BYTES=5MB", "KAFKA_FETCH_PARTITION_BYTES=65536",
+			"KAFKA_FETCH_MIN_BYTES=1KiB", "KAFKA_FETCH_MAX_WAIT=40ms", "KAFKA_COMPRESSION=ZSTD",
 		},
 	} {
 		b := testbed.Embedded(t)
@@ -123,7 +145,14 @@ func TestTheTuningReachesTheBrokers(t *testing.T) {
 		})
 		start(b, flush, with(clickJob, settings...)...).finish()
 		f := <-fetches
-		got := sent{rack: f.Rack, most: f.MaxBytes, partition: f.Topics[0].Partitions[0].PartitionMaxBytes, least: f.MinBytes, waits: f.MaxWaitMillis, codec: kgo.CodecNone}
+		got := sent{
+			rack:      f.Rack,
+			most:      f.MaxBytes,
+			partition: f.Topics[0].Partitions[0].PartitionMaxBytes,
+			least:     f.MinBytes,
+			waits:     f.MaxWaitMillis,
+			codec:     kgo.CodecNone,
+		}
 		// A batch that would not shrink is sent as it is.
 		got.codec = kgo.CompressionCodecType(slices.MaxFunc(b.Read(b.Output), func(x, y *kgo.Record) int {
 			return int(x.Attrs.CompressionType()) - int(y.Attrs.CompressionType())

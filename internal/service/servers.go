@@ -8,24 +8,25 @@ import (
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// The commit protocol reaches Kafka only through these, so that a simulation can stand in for it.
+// A running replica reaches Kafka only through these interfaces, so that a simulation can stand in for it.
 
-// cluster is a broker.Admin.
+// cluster is the part of a broker.Admin that a running replica needs.
 type cluster interface {
-	Committed(ctx context.Context, group string, partitions ...record.Partition) (broker.Commits, error)
-	LastCommitted(ctx context.Context, group string, partitions ...record.Partition) (broker.Commits, error)
-	Bounds(ctx context.Context, p record.Partition) (start, end int64, err error)
+	resume.Cluster
+	Describe(ctx context.Context, topic string) (record.Topic, error)
+	Configs(ctx context.Context, topic string) (map[string]string, error)
 	EndOffsets(ctx context.Context, topics ...string) (broker.Offsets, error)
-	ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(broker.Record)) error
 	DeleteBefore(ctx context.Context, offsets broker.Offsets) error
 }
 
 // transactor is an emit.Producer.
 type transactor interface {
 	Begin(ctx context.Context) error
-	Send(ctx context.Context, shares []emit.Share, shuffled [][]exchange.Record) ([]emit.Span, error)
+	Send(ctx context.Context, outputs []emit.TaskOutput, shuffled [][]exchange.Record) ([]emit.JournalSpan, error)
 	SendOffsets(ctx context.Context, offsets []emit.Offset, member func() (consume.Member, error)) error
 	Commit(ctx context.Context) error
 	Abandon()
@@ -42,9 +43,7 @@ type membership interface {
 
 // fetcher is a consume.Reader.
 type fetcher interface {
-	Add(p record.Partition, offset int64)
-	Remove(p record.Partition)
-	Pause(p record.Partition, paused bool)
+	Apply([]task.Fetch)
 	Poll() <-chan []consume.Fetched
 	Received()
 }

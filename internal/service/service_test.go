@@ -93,12 +93,18 @@ func TestAJumpOfTheWatermarkTakesSeveralBarriers(t *testing.T) {
 	b.Produce(append(records, at("last", time.Hour))...)
 	var withBacklog atomic.Int64
 	b.FakeKafka.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		if p, _ := statestore.ParsePointer(*request.(*kmsg.TxnOffsetCommitRequest).Topics[0].Partitions[0].Metadata); p.Backlog {
+		if p, _ := statestore.ParsePointer(
+			*request.(*kmsg.TxnOffsetCommitRequest).Topics[0].Partitions[0].Metadata,
+		); p.Backlog {
 			withBacklog.Add(1)
 		}
 		return nil, nil, false
 	})
-	r := start(b, untilEnd, "QUERY=SELECT "+strings.Repeat("first(x), ", 15)+"1 FROM e GROUP BY _key, SESSION('1m')").finish()
+	r := start(
+		b,
+		untilEnd,
+		"QUERY=SELECT "+strings.Repeat("first(x), ", 15)+"1 FROM e GROUP BY _key, SESSION('1m')",
+	).finish()
 	if results := r.metric("results_total"); results != keys || withBacklog.Load() == 0 {
 		t.Errorf("%v results are committed, and %d barriers had a backlog", results, withBacklog.Load())
 	}
@@ -133,7 +139,15 @@ func TestStateFollowsPartitions(t *testing.T) {
 		}
 		last := start(b, flush, clickJob...).finish()
 		testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
-		if total := first.metric(applied) + second.metric(applied) + spare.metric(applied) + last.metric(applied); total != 8000 {
+		if total := first.metric(
+			applied,
+		) + second.metric(
+			applied,
+		) + spare.metric(
+			applied,
+		) + last.metric(
+			applied,
+		); total != 8000 {
 			t.Errorf("the replicas counted %v records", total)
 		}
 	})
@@ -169,15 +183,33 @@ func TestSeveralTopicsWithNoShuffle(t *testing.T) {
 func TestDeadLettersAndCounters(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, map[string]*string{"retention.ms": new("-1"), "max.message.bytes": new("30000000")})
-		broken := &kgo.Record{Key: []byte("k"), Value: []byte("\xff{"), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}, Timestamp: epoch}
+		broken := &kgo.Record{
+			Key:       []byte("k"),
+			Value:     []byte("\xff{"),
+			Headers:   []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}},
+			Timestamp: epoch,
+		}
 		huge := at("big", 0)
 		hidden := at("a", 0)
 		tombstone := at("a", 0)
 		huge.Value = []byte(`{"x":"` + strings.Repeat("x", 16<<20) + `"}`)
 		hidden.Headers = []kgo.RecordHeader{{Key: "kind", Value: []byte("test")}}
 		tombstone.Value = nil
-		b.Produce(at("a", 0), broken, hidden, tombstone, at("b", 2*time.Hour), at("c", 0), &kgo.Record{Value: []byte("{}"), Timestamp: epoch}, huge)
-		r := start(b, flush, "QUERY=SELECT _key AS key, count(*) AS events FROM e WHERE header('kind') IS NULL GROUP BY _key, SESSION('30m')").finish()
+		b.Produce(
+			at("a", 0),
+			broken,
+			hidden,
+			tombstone,
+			at("b", 2*time.Hour),
+			at("c", 0),
+			&kgo.Record{Value: []byte("{}"), Timestamp: epoch},
+			huge,
+		)
+		r := start(
+			b,
+			flush,
+			"QUERY=SELECT _key AS key, count(*) AS events FROM e WHERE header('kind') IS NULL GROUP BY _key, SESSION('30m')",
+		).finish()
 
 		testbed.SameLines(t, sessions(b), []string{"a:1", "b:1"})
 		for outcome, want := range map[string]float64{"applied": 2, "filtered": 1, "skipped": 1, "late": 1, "bad": 3} {
@@ -188,10 +220,36 @@ func TestDeadLettersAndCounters(t *testing.T) {
 		letters := b.Read(b.DeadLetters())
 		var got []string
 		for _, l := range letters {
-			got = append(got, header(l, "sessionizer.reason")+" "+header(l, "sessionizer.topic")+"/"+header(l, "sessionizer.partition")+"@"+header(l, "sessionizer.offset"))
+			got = append(
+				got,
+				header(
+					l,
+					"sessionizer.reason",
+				)+" "+header(
+					l,
+					"sessionizer.topic",
+				)+"/"+header(
+					l,
+					"sessionizer.partition",
+				)+"@"+header(
+					l,
+					"sessionizer.offset",
+				),
+			)
 		}
-		testbed.SameLines(t, got, []string{"invalid_json " + b.Input + "/0@1", "late " + b.Input + "/0@5", "null_key " + b.Input + "/0@6", "too_large " + b.Input + "/0@7"})
-		if l := letters[0]; string(l.Key) != "k" || string(l.Value) != "\xff{" || header(l, "trace") != "7" || letters[2].Key != nil || !bytes.Equal(letters[3].Value, huge.Value) {
+		testbed.SameLines(
+			t,
+			got,
+			[]string{
+				"invalid_json " + b.Input + "/0@1",
+				"late " + b.Input + "/0@5",
+				"null_key " + b.Input + "/0@6",
+				"too_large " + b.Input + "/0@7",
+			},
+		)
+		if l := letters[0]; string(l.Key) != "k" || string(l.Value) != "\xff{" || header(l, "trace") != "7" ||
+			letters[2].Key != nil ||
+			!bytes.Equal(letters[3].Value, huge.Value) {
 			t.Error("the dead letters are not the records, byte for byte")
 		}
 	})
@@ -221,7 +279,10 @@ func TestIdlenessClosesTheLastSessions(t *testing.T) {
 		b.Produce(at("a", 200*time.Millisecond), at("a", 600*time.Millisecond))
 		r.awaitMetric("results_total", 2)
 		testbed.SameLines(t, sessions(b), []string{"a:1", "a:2"})
-		if letters := b.Read(b.DeadLetters()); len(letters) != 1 || header(letters[0], "sessionizer.reason") != "late_after_idle" {
+		if letters := b.Read(
+			b.DeadLetters(),
+		); len(letters) != 1 ||
+			header(letters[0], "sessionizer.reason") != "late_after_idle" {
 			t.Errorf("dead letters: %v", letters)
 		}
 		testbed.Mentions(t, r.log.String(), "IDLE_TIMEOUT", "ALLOWED_LATENESS")
@@ -231,7 +292,11 @@ func TestIdlenessClosesTheLastSessions(t *testing.T) {
 func TestOnlyCommittedInputCounts(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
-		upstream, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Input))
+		upstream, err := kgo.NewClient(
+			kgo.SeedBrokers(b.Kafka),
+			kgo.DefaultProduceTopic(b.Input),
+			kgo.TransactionalID(b.Input),
+		)
 		testbed.Must(t, err)
 		defer upstream.Close()
 		for _, commit := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
@@ -321,11 +386,20 @@ func TestBothStoresHoldTheChainAndNoMore(t *testing.T) {
 				t.Errorf("Redis and the journal differ at %s", record.Key)
 			}
 		}
-		keys := slices.DeleteFunc(b.Redis.Keys(t.Context(), b.Group+":*").Val(), func(key string) bool { return strings.HasSuffix(key, ":index") })
+		keys := slices.DeleteFunc(
+			b.Redis.Keys(t.Context(), b.Group+":*").Val(),
+			func(key string) bool { return strings.HasSuffix(key, ":index") },
+		)
 		testbed.SameLines(t, slices.Sorted(slices.Values(keys)), slices.Sorted(slices.Values(mirrored)))
 		if pointer.First < 5 || len(keys) != int(pointer.Last-pointer.First+1) ||
 			journal[0].Offset != pointer.JournalFirst || journal[len(journal)-1].Offset != pointer.JournalLast {
-			t.Errorf("%d chunks are kept, at journal offsets %d to %d, for %+v", len(keys), journal[0].Offset, journal[len(journal)-1].Offset, pointer)
+			t.Errorf(
+				"%d chunks are kept, at journal offsets %d to %d, for %+v",
+				len(keys),
+				journal[0].Offset,
+				journal[len(journal)-1].Offset,
+				pointer,
+			)
 		}
 	})
 }
@@ -337,7 +411,10 @@ func TestWithNoBackupTheJournalHasOnlyMarkers(t *testing.T) {
 	records := clicks(500)
 	b.Produce(records...)
 	start(b, untilEnd, with(clickJob, "STATE_BACKUP=false")...).finish()
-	if journal := b.Values(b.Journal()); len(journal) == 0 || slices.ContainsFunc(journal, func(v string) bool { return len(v) != 5 }) {
+	if journal := b.Values(
+		b.Journal(),
+	); len(journal) == 0 ||
+		slices.ContainsFunc(journal, func(v string) bool { return len(v) != 5 }) {
 		t.Errorf("the journal holds %q", journal)
 	}
 	start(b, flush, clickJob...).finish()

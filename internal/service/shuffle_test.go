@@ -25,14 +25,18 @@ func in(partition int32, r *kgo.Record) *kgo.Record {
 	return r
 }
 
-func (r *replica) of(name, topic string, partition int) float64 {
+func (r *replica) partitionMetric(name, topic string, partition int) float64 {
 	r.t.Helper()
 	return r.metric(fmt.Sprintf(`%s{partition="%d",topic=%q}`, name, partition, topic))
 }
 
-func (r *replica) awaitOf(name, topic string, partition int, want float64) {
+func (r *replica) awaitPartitionMetric(name, topic string, partition int, want float64) {
 	r.t.Helper()
-	testbed.Eventually(r.t, fmt.Sprint(name, " of ", partition, " is ", want), func() bool { return r.of(name, topic, partition) == want })
+	testbed.Eventually(
+		r.t,
+		fmt.Sprint(name, " of ", partition, " is ", want),
+		func() bool { return r.partitionMetric(name, topic, partition) == want },
+	)
 }
 
 func secondsAt(after time.Duration) float64 { return float64(epoch.Add(after).UnixMicro()) / 1e6 }
@@ -41,8 +45,13 @@ const watermark = "watermark_timestamp_seconds"
 
 // leaveOpen writes a record that cannot be read until its transaction commits.
 func leaveOpen(b *testbed.Bed, record *kgo.Record) (commit func()) {
-	upstream, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Input),
-		kgo.TransactionTimeout(2*testbed.Patience), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	upstream, err := kgo.NewClient(
+		kgo.SeedBrokers(b.Kafka),
+		kgo.DefaultProduceTopic(b.Input),
+		kgo.TransactionalID(b.Input),
+		kgo.TransactionTimeout(2*testbed.Patience),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+	)
 	testbed.Must(b.T, err)
 	b.T.Cleanup(upstream.Close)
 	testbed.Must(b.T, upstream.BeginTransaction())
@@ -116,7 +125,11 @@ func TestAfterAShuffledFlushALateRecordIsKeptWhole(t *testing.T) {
 				got = append(got, header(l, "sessionizer."+name))
 			}
 		}
-		testbed.SameLines(t, got, []string{"a", "{}", "7", "late", b.Input, "1", "0", strconv.FormatInt(behind.Timestamp.UnixMilli(), 10)})
+		testbed.SameLines(
+			t,
+			got,
+			[]string{"a", "{}", "7", "late", b.Input, "1", "0", strconv.FormatInt(behind.Timestamp.UnixMilli(), 10)},
+		)
 	})
 }
 
@@ -135,9 +148,13 @@ func TestASourceFarAheadWaitsAndNothingIsLate(t *testing.T) {
 
 		r := start(b, flush, with(shuffled, "SHUFFLE_PARTITIONS=2", "COMMIT_INTERVAL=200ms")...)
 		testbed.Eventually(t, "the source is paused, with a full queue", func() bool {
-			return r.of("partition_paused", b.Input, 1) == 1 && r.of("queue_records", b.Input, 1) >= 4096 && r.metric(applied) > 16_000
+			return r.partitionMetric("partition_paused", b.Input, 1) == 1 &&
+				r.partitionMetric("queue_records", b.Input, 1) >= 4096 &&
+				r.metric(applied) > 16_000
 		})
-		if open, bytes := r.metric("open_windows"), r.of("queue_bytes", b.Input, 1); open > 20_000 || bytes <= 0 || r.metric("results_total") != 0 {
+		open := r.metric("open_windows")
+		bytes := r.partitionMetric("queue_bytes", b.Input, 1)
+		if open > 20_000 || bytes <= 0 || r.metric("results_total") != 0 {
 			t.Errorf("%v sessions are open, and %v bytes are queued", open, bytes)
 		}
 		commit()
@@ -159,12 +176,14 @@ func TestABackfillWaitsForAPartitionThatIsAboutToBeIdle(t *testing.T) {
 	}
 	b.Place(records...)
 	r := start(b, forever, with(shuffled, "SHUFFLE_PARTITIONS=1", "IDLE_TIMEOUT=5m")...)
-	testbed.Eventually(t, "the source is paused", func() bool { return r.of("partition_paused", b.Input, 0) == 1 && r.metric(applied) > 16_000 })
+	testbed.Eventually(t, "the source is paused", func() bool {
+		return r.partitionMetric("partition_paused", b.Input, 0) == 1 && r.metric(applied) > 16_000
+	})
 	r.stop()
 	if r.metric(applied) > 20_000 {
 		t.Errorf("%v events piled up", r.metric(applied))
 	}
-	start(b, forever, with(shuffled, "IDLE_TIMEOUT=100ms")...).awaitOf("lag_records", b.Input, 0, 0)
+	start(b, forever, with(shuffled, "IDLE_TIMEOUT=100ms")...).awaitPartitionMetric("lag_records", b.Input, 0, 0)
 }
 
 func TestAnEmptyPartitionHoldsTimeBackOnlyUntilItIsIdle(t *testing.T) {
@@ -176,7 +195,7 @@ func TestAnEmptyPartitionHoldsTimeBackOnlyUntilItIsIdle(t *testing.T) {
 
 		r := start(b, forever, with(shuffled, "IDLE_TIMEOUT=200ms")...)
 		r.awaitMetric("results_total", 1)
-		r.awaitOf("partition_idle", b.Input, 1, 1)
+		r.awaitPartitionMetric("partition_idle", b.Input, 1, 1)
 		// What wakes it is judged against the time that the other partition has set.
 		b.Place(in(1, at("a", 29*time.Minute)), in(1, at("b", 59*time.Minute)))
 		r.awaitMetric(late, 1)
@@ -198,13 +217,22 @@ func TestAQuietTopicClosesItsLastSessionsAndAnOutageLosesNothing(t *testing.T) {
 		testbed.Eventually(t, "the clock has stopped one gap past the last event", func() bool {
 			stopped := 0
 			for partition := range 3 {
-				if max(one.of(watermark, b.Shuffle(), partition), other.of(watermark, b.Shuffle(), partition)) == secondsAt(1100*time.Millisecond) {
+				if max(
+					one.partitionMetric(watermark, b.Shuffle(), partition),
+					other.partitionMetric(watermark, b.Shuffle(), partition),
+				) == secondsAt(
+					1100*time.Millisecond,
+				) {
 					stopped++
 				}
 			}
 			return stopped == 3 && one.metric("results_total")+other.metric("results_total") == 2
 		})
-		b.Place(in(2, at("a", 200*time.Millisecond)), in(2, at("c", 100*time.Millisecond)), in(2, at("b", 200*time.Millisecond)))
+		b.Place(
+			in(2, at("a", 200*time.Millisecond)),
+			in(2, at("c", 100*time.Millisecond)),
+			in(2, at("b", 200*time.Millisecond)),
+		)
 		testbed.Eventually(t, "the backlog is read", func() bool {
 			return one.metric(applied)+other.metric(applied)+one.metric(late)+other.metric(late) == 6
 		})
@@ -225,7 +253,7 @@ func TestAfterAnOutagePartitionsMayComeBackOneByOne(t *testing.T) {
 	r := start(b, forever, job...)
 	r.awaitMetric("results_total", 2)
 	b.Place(in(0, at("a", time.Hour)))
-	r.awaitOf("partition_idle", b.Input, 1, 0)
+	r.awaitPartitionMetric("partition_idle", b.Input, 1, 0)
 	r.stop()
 	b.Place(in(1, at("b", 50*time.Millisecond)))
 	start(b, flush, job...).finish()
@@ -253,29 +281,34 @@ func TestASlowAnswerDoesNotLetAnIdleSourceJumpOverItsRecords(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 2, keptForever)
 	r := start(b, forever, with(shuffled, "IDLE_TIMEOUT=200ms")...)
-	r.awaitOf("partition_idle", b.Input, 1, 1)
+	r.awaitPartitionMetric("partition_idle", b.Input, 1, 1)
 	asked := make(chan struct{})
 	answer := make(chan struct{})
 	var once sync.Once
-	b.FakeKafka.ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (response kmsg.Response, _ error, handled bool) {
-		if !isReaders(request) {
-			once.Do(func() { handled = true })
-		}
-		if !handled {
-			return nil, nil, false
-		}
-		empty := request.ResponseKind().(*kmsg.ListOffsetsResponse)
-		empty.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: b.Input, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Partition: 0}, {Partition: 1}}}}
-		close(asked)
-		b.FakeKafka.SleepControl(func() { <-answer })
-		return empty, nil, true
-	})
+	b.FakeKafka.ControlKey(
+		kmsg.ListOffsets.Int16(),
+		func(request kmsg.Request) (response kmsg.Response, _ error, handled bool) {
+			if !isReaders(request) {
+				once.Do(func() { handled = true })
+			}
+			if !handled {
+				return nil, nil, false
+			}
+			empty := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+			empty.Topics = []kmsg.ListOffsetsResponseTopic{
+				{Topic: b.Input, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Partition: 0}, {Partition: 1}}},
+			}
+			close(asked)
+			b.FakeKafka.SleepControl(func() { <-answer })
+			return empty, nil, true
+		},
+	)
 	<-asked
 	commit := leaveOpen(b, in(1, at("a", 0)))
 	b.Place(in(0, at("b", 72*time.Hour)))
 	r.awaitMetric(applied, 1)
 	close(answer)
-	r.awaitOf("partition_idle", b.Input, 1, 0)
+	r.awaitPartitionMetric("partition_idle", b.Input, 1, 0)
 	r.stop()
 	commit()
 	start(b, flush, shuffled...).finish()

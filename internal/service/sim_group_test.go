@@ -59,14 +59,14 @@ func (g *simGroup) allJoined() bool {
 // balance starts a generation. A partition that is to move is first given to nobody.
 func (w *simWorld) balance() {
 	g := &w.group
-	g.generation = g.generation + 1
+	g.generation++
 	g.rebalancing = false
 	for _, s := range g.seats {
 		s.joined = false
 		s.toSync = true
 		s.assigned = partitions{}
 	}
-	for _, p := range w.layout.tasks {
+	for _, p := range w.layout.Partitions() {
 		owner := g.seat(func(s *simSeat) bool { return s.claimed[p] })
 		if owner == nil {
 			pick(w, g.seats).assigned[p] = true
@@ -135,7 +135,8 @@ func (r *simReplica) heartbeat() {
 		kept := maps.Clone(m.owned)
 		maps.DeleteFunc(kept, func(p record.Partition, _ bool) bool { return !seat.assigned[p] })
 		if len(kept) < len(m.owned) {
-			m.rejoin, m.callbacks = true, append(m.callbacks, m.owning(kept))
+			m.rejoin = true
+			m.callbacks = append(m.callbacks, m.owning(kept))
 		}
 		m.callbacks = append(m.callbacks, m.owning(seat.assigned))
 	case !seat.joined && (g.rebalancing || m.rejoin):
@@ -149,14 +150,21 @@ func (r *simReplica) heartbeat() {
 func (m *simMember) owning(owned partitions) func() consume.Assignment {
 	return func() consume.Assignment {
 		m.owned = owned
-		return consume.Assignment{Partitions: owned, Term: m.Observe(consume.Member{ID: m.id, Generation: m.generation}), Joined: true}
+		term := m.Observe(consume.Member{ID: m.id, Generation: m.generation})
+		return consume.Assignment{Partitions: owned, Term: term, Joined: true}
 	}
 }
 
-// mayHeartbeat reports whether that would do anything.
+// mayHeartbeat reports whether a heartbeat would do anything.
 func (r *simReplica) mayHeartbeat() bool {
 	m := &r.member
+	if m.waiting {
+		return false
+	}
 	g := &r.world.group
 	seat := g.seat(func(s *simSeat) bool { return s.id == m.id })
-	return !m.waiting && (len(m.callbacks) > 0 || seat == nil || seat.toSync || !seat.joined && (g.rebalancing || m.rejoin))
+	if len(m.callbacks) > 0 || seat == nil || seat.toSync {
+		return true
+	}
+	return !seat.joined && (g.rebalancing || m.rejoin)
 }

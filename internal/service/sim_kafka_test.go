@@ -55,6 +55,8 @@ type simSession struct {
 	txn   *simTxn
 }
 
+func newSimLog() *simLog { return &simLog{open: map[*simTxn]int64{}} }
+
 func (l *simLog) end() int64 { return int64(len(l.records)) }
 
 func (l *simLog) stable() int64 {
@@ -64,7 +66,8 @@ func (l *simLog) stable() int64 {
 func (l *simLog) add(r kgo.Record, txn *simTxn) int64 {
 	r.Offset = l.end()
 	if _, known := l.open[txn]; txn != nil && !known {
-		l.open[txn], txn.logs = r.Offset, append(txn.logs, l)
+		l.open[txn] = r.Offset
+		txn.logs = append(txn.logs, l)
 	}
 	l.records = append(l.records, r)
 	l.txns = append(l.txns, txn)
@@ -76,8 +79,8 @@ func (l *simLog) read(from, to int64) (records []*kgo.Record, next int64) {
 	next = from
 	to = min(to, l.stable())
 	for ; next < to; next++ {
-		if r := l.records[next]; l.txns[next] == nil || !l.txns[next].aborted {
-			records = append(records, &r)
+		if txn := l.txns[next]; txn == nil || !txn.aborted {
+			records = append(records, new(l.records[next]))
 		}
 	}
 	return records, next
@@ -86,7 +89,7 @@ func (l *simLog) read(from, to int64) (records []*kgo.Record, next int64) {
 func (k *simKafka) end(s *simSession, commit bool) {
 	txn := s.txn
 	s.txn = nil
-	s.epoch = s.epoch + 1
+	s.epoch++
 	if txn == nil {
 		return
 	}
@@ -131,7 +134,8 @@ func (a simAdmin) commits(ctx context.Context, stable bool, partitions []record.
 		commits := broker.Commits{}
 		k := &a.world.kafka
 		for _, p := range partitions {
-			if stable && a.world.flaw != unstableReads && slices.ContainsFunc(k.pending, func(txn *simTxn) bool { return txn.offsets[p] != broker.Commit{} }) {
+			holdsOffset := func(txn *simTxn) bool { return txn.offsets[p] != broker.Commit{} }
+			if stable && a.world.flaw != unstableReads && slices.ContainsFunc(k.pending, holdsOffset) {
 				a.world.seen["a restore waited for a transaction"]++
 				return nil, kerr.UnstableOffsetCommit
 			}
@@ -151,7 +155,12 @@ func (a simAdmin) LastCommitted(ctx context.Context, _ string, partitions ...rec
 
 func (a simAdmin) Bounds(ctx context.Context, p record.Partition) (start, end int64, err error) {
 	l := a.world.kafka.logs[p]
-	bounds, err := ask(ctx, a.simReplica, "bounds "+p.String(), func() ([2]int64, error) { return [2]int64{l.start, l.end()}, nil })
+	bounds, err := ask(
+		ctx,
+		a.simReplica,
+		"bounds "+p.String(),
+		func() ([2]int64, error) { return [2]int64{l.start, l.end()}, nil },
+	)
 	return bounds[0], bounds[1], err
 }
 
@@ -160,12 +169,20 @@ func (a simAdmin) EndOffsets(ctx context.Context, _ ...string) (broker.Offsets, 
 		ends := broker.Offsets{}
 		for p, l := range a.world.kafka.logs {
 			ends[p] = l.end()
+			if a.world.flaw == staleEnds {
+				ends[p] = 0
+			}
 		}
 		return ends, nil
 	})
 }
 
-func (a simAdmin) ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(broker.Record)) error {
+func (a simAdmin) ReadCommitted(
+	ctx context.Context,
+	p record.Partition,
+	from, to int64,
+	yield func(broker.Record),
+) error {
 	l := a.world.kafka.logs[p]
 	records, err := ask(ctx, a.simReplica, "read "+p.String(), func() ([]*kgo.Record, error) {
 		a.world.seen["the journal was read"]++
@@ -192,6 +209,21 @@ func (a simAdmin) DeleteBefore(ctx context.Context, offsets broker.Offsets) erro
 		}
 		return nil
 	})
+}
+
+// errNotModelled answers the questions that no schedule leads to.
+var errNotModelled = retry.Fatal(errors.New("the simulation does not model this request"))
+
+func (simAdmin) OffsetsAt(context.Context, time.Time, ...string) (broker.Offsets, error) {
+	return nil, errNotModelled
+}
+
+func (simAdmin) Describe(context.Context, string) (record.Topic, error) {
+	return record.Topic{}, errNotModelled
+}
+
+func (simAdmin) Configs(context.Context, string) (map[string]string, error) {
+	return nil, errNotModelled
 }
 
 // simProducer is a replica's transactor.
@@ -221,7 +253,7 @@ func (p *simProducer) within(ctx context.Context, name string, effect func(*simT
 			return kerr.ProducerFenced
 		}
 		if p.session.txn == nil {
-			p.world.kafka.writeMarkers() // those of its last come first
+			p.world.kafka.writeMarkers() // the markers of the producer's last transaction come first
 			p.session.txn = &simTxn{began: time.Now(), offsets: broker.Commits{}}
 		}
 		return effect(p.session.txn)
@@ -230,31 +262,37 @@ func (p *simProducer) within(ctx context.Context, name string, effect func(*simT
 
 func (p *simProducer) Begin(ctx context.Context) error { return p.connect(ctx) }
 
-func (p *simProducer) Send(ctx context.Context, shares []emit.Share, shuffled [][]exchange.Record) ([]emit.Span, error) {
+func (p *simProducer) Send(
+	ctx context.Context,
+	outputs []emit.TaskOutput,
+	shuffled [][]exchange.Record,
+) ([]emit.JournalSpan, error) {
 	var results []string
-	journal := make([][]kgo.Record, len(shares))
-	for i, s := range shares {
+	journal := make([][]kgo.Record, len(outputs))
+	for i, s := range outputs {
 		for _, object := range s.Outbox.Results() {
 			results = append(results, string(object))
 		}
 		for _, chunk := range s.Journal {
 			journal[i] = append(journal[i], kgo.Record{Key: []byte(chunk.Key), Value: bytes.Clone(chunk.Value)})
 		}
-		journal[i][len(journal[i])-1].Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(s.Pointer.String())}}
+		journal[i][len(journal[i])-1].Headers = []kgo.RecordHeader{
+			{Key: statestore.PointerHeader, Value: []byte(s.Pointer.String())},
+		}
 	}
 	rows := slices.Concat(shuffled...)
 	for i := range rows {
 		rows[i].Value = bytes.Clone(rows[i].Value)
 	}
-	spans := make([]emit.Span, len(shares))
+	spans := make([]emit.JournalSpan, len(outputs))
 	logs := p.world.kafka.logs
 	return spans, p.within(ctx, "send", func(txn *simTxn) error {
 		txn.results = append(txn.results, results...)
 		for _, r := range rows {
-			logs[record.Partition{Topic: p.cfg.ShuffleTopic(0), Number: r.Partition}].add(kgo.Record{Value: r.Value}, txn)
+			logs[record.Partition{Topic: p.env.pipe.ShuffleTopic(0), Number: r.Partition}].add(kgo.Record{Value: r.Value}, txn)
 		}
 		for i, records := range journal {
-			l := logs[p.journalPartition(shares[i].Pointer.JournalPartition)]
+			l := logs[p.world.journalPartition(outputs[i].Pointer.JournalPartition)]
 			spans[i].First = l.end()
 			for _, r := range records {
 				spans[i].Last = l.add(r, txn)
@@ -264,7 +302,11 @@ func (p *simProducer) Send(ctx context.Context, shares []emit.Share, shuffled []
 	})
 }
 
-func (p *simProducer) SendOffsets(ctx context.Context, offsets []emit.Offset, member func() (consume.Member, error)) error {
+func (p *simProducer) SendOffsets(
+	ctx context.Context,
+	offsets []emit.Offset,
+	member func() (consume.Member, error),
+) error {
 	for {
 		m, err := member()
 		if err != nil {

@@ -8,49 +8,68 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// simReplica is the real service, but for the select of its main loop: the world chooses what comes next.
+// simReplica is a real replica, except for the select of its main loop: the world chooses what comes next.
 type simReplica struct {
-	*service
+	*replica
 	world          *simWorld
 	name, instance string
 	member         simMember
 	fetching       simFetcher
 	events         chan func() error
-	busy           bool // the main loop is in an event
-	trimming       bool
-	paused, dead   bool
+
+	busy         bool         // the main loop is in an event
+	watching     bool         // the watcher is in a round of questions, or a trim
+	observed     *observation // on its way from the watcher to the main loop
+	paused, dead bool
 }
 
-// simFetcher has the next offset of each partition that is read.
+// simFetcher has the next offset of each partition that is fetched.
 type simFetcher map[record.Partition]int64
 
-func (f simFetcher) Add(p record.Partition, offset int64) { f[p] = offset }
-func (f simFetcher) Remove(p record.Partition)            { delete(f, p) }
-func (simFetcher) Pause(record.Partition, bool)           {}
-func (simFetcher) Poll() <-chan []consume.Fetched         { return nil }
-func (simFetcher) Received()                              {}
+func (f simFetcher) Apply(fetches []task.Fetch) {
+	for _, fetch := range fetches {
+		switch fetch.Action {
+		case task.StartFetching:
+			f[fetch.Partition] = fetch.Offset
+		case task.StopFetching:
+			delete(f, fetch.Partition)
+		}
+	}
+}
+
+func (simFetcher) Poll() <-chan []consume.Fetched { return nil }
+
+func (simFetcher) Received() {}
 
 func (w *simWorld) spawn(instance string) {
 	w.spawned++
-	r := &simReplica{world: w, name: fmt.Sprintf("replica %03d", w.spawned), instance: instance, fetching: simFetcher{}, events: make(chan func() error, 1)}
-	s := *w.setup
-	s.kafka, s.store = simAdmin{r}, statestore.New(simBackend{r}, s.cfg.Group)
-	s.warnings, s.loading = notice.New(s.Logger), semaphore.NewWeighted(concurrentLoads)
+	r := &simReplica{
+		world:    w,
+		name:     fmt.Sprintf("replica %03d", w.spawned),
+		instance: instance,
+		fetching: simFetcher{},
+		events:   make(chan func() error, 1),
+	}
+	env := w.env
+	env.kafka = simAdmin{r}
+	env.store = statestore.New(simBackend{r}, env.pipe.Group)
+	env.warnings = notice.New(env.logger)
 	producer := &simProducer{simReplica: r, session: w.kafka.session(cmp.Or(instance, r.name))}
-	r.service = newService(&s, &r.member, r.fetching, producer)
+	r.replica = newReplica(&env, &r.member, r.fetching, producer)
 	w.replicas = append(w.replicas, r)
+
 	go r.mainLoop()
 	r.handle(func() error {
-		_ = producer.connect(context.Background())
+		_ = producer.connect(context.Background()) // or else the first barrier connects
 		return nil
 	})
 }
@@ -65,16 +84,17 @@ func (r *simReplica) mainLoop() {
 		err := event()
 		if err == nil {
 			r.advance()
-			err = r.taskFailure()
+			err = r.tasks.failure()
 		}
 		r.busy = false
-		if err != nil && !r.dead {
-			if !errors.Is(err, errStopped) {
-				r.world.fail("%s stopped: %v", r.name, err)
-			}
-			r.world.group.evict(func(s *simSeat) bool { return s.id == r.member.id })
-			r.kill()
+		if err == nil || r.dead {
+			continue
 		}
+		if !errors.Is(err, errStopped) {
+			r.world.fail("%s stopped: %v", r.name, err)
+		}
+		r.world.group.evict(func(s *simSeat) bool { return s.id == r.member.id })
+		r.kill()
 	}
 	r.abandonBarrier()
 	r.dropAllTasks()
@@ -94,67 +114,113 @@ func (r *simReplica) kill() {
 
 func (r *simReplica) terminate() {
 	r.handle(func() error {
-		_ = r.commitAll()
+		_ = r.commitAll() // a replica stops whether or not its last commit succeeds
 		return errStopped
 	})
 }
 
-// moves lists what the replica could do next.
-func (r *simReplica) moves(add func(weight int, move func())) {
+// hasReadAll reports whether the replica runs every task, and has processed all that can be read.
+func (r *simReplica) hasReadAll() bool {
+	tasks := r.tasks.set.Tasks()
+	isBehind := func(t *task.Task) bool { return t.Position() < r.world.kafka.logs[t.Partition()].stable() }
+	return len(tasks) == r.env.topology.TaskCount() && !slices.ContainsFunc(tasks, isBehind)
+}
+
+// addMoves lists what the replica could do next.
+func (r *simReplica) addMoves(add func(weight int, move func())) {
 	if r.mayHeartbeat() {
 		add(6, r.heartbeat)
 	}
-	if r.layout.shuffled() && !r.trimming {
-		add(1, func() {
-			r.trimming = true
-			go func() {
-				newWatcher(r.setup).trimShuffle(context.Background())
-				r.trimming = false
-			}()
-		})
+	if !r.watching && r.observed == nil {
+		add(3, func() { r.watch(func() { r.observed = new(r.watcher.observe(context.Background())) }) })
+		if r.world.layout.Shuffled() {
+			add(1, func() { r.watch(func() { r.watcher.trimShuffles(context.Background()) }) })
+		}
 	}
 	if r.busy {
 		return
 	}
-	event := func(weight int, event func() error) { add(weight, func() { r.handle(event) }) }
-	event(3, func() error {
+
+	addEvent := func(weight int, event func() error) { add(weight, func() { r.handle(event) }) }
+	addEvent(3, func() error {
 		r.commitDue = true
 		return nil
 	})
 	if offered := r.member.offered; offered != nil {
-		event(10, func() error {
+		addEvent(10, func() error {
 			r.member.offered = nil
 			return r.reassign(*offered)
 		})
 	}
 	if r.barrier != nil && len(r.barrier.done) > 0 {
-		event(10, func() error { return r.resumeAfter(r.endBarrier(<-r.barrier.done)) })
+		addEvent(10, func() error { return r.recoverFrom(r.endBarrier(<-r.barrier.done)) })
 	}
-	if len(r.restoring) > 0 {
-		event(6, func() error {
-			select {
-			case restored := <-r.restored:
-				return r.adopt(restored)
-			default:
-				return nil
-			}
-		})
+	if r.restores.active() {
+		addEvent(6, r.adoptIfRestored)
 	}
-	for _, p := range r.layout.tasks {
-		if next, reads := r.fetching[p]; reads && next < r.world.kafka.logs[p].stable() {
-			add(2, func() { r.fetch(p) })
+	if r.observed != nil {
+		addEvent(6, r.takeObservation)
+	}
+	for _, partition := range r.world.layout.Partitions() {
+		if next, fetches := r.fetching[partition]; fetches && next < r.world.kafka.logs[partition].stable() {
+			add(2, func() { r.fetch(partition) })
 		}
 	}
 }
 
-func (r *simReplica) fetch(p record.Partition) {
-	l := r.world.kafka.logs[p]
-	from := r.fetching[p]
-	fetched := consume.Fetched{Partition: p}
-	if from < l.start {
+// watch does some of the watcher's work beside the main loop.
+func (r *simReplica) watch(work func()) {
+	r.watching = true
+	go func() {
+		work()
+		r.watching = false
+	}()
+}
+
+func (r *simReplica) adoptIfRestored() error {
+	select {
+	case restore := <-r.restores.done:
+		return r.adopt(restore)
+	default:
+		return nil
+	}
+}
+
+// takeObservation also counts the scenes that show that observations have an effect.
+func (r *simReplica) takeObservation() error {
+	o := *r.observed
+	r.observed = nil
+	err := r.observe(o)
+
+	sources := map[bool]int{} // by whether they are idle
+	for _, t := range r.tasks.set.Tasks() {
+		idle := t.Stats().Idle
+		if idle && r.world.stormy {
+			r.world.seen["a task was idle during the faults"]++
+		}
+		if t.Role() == task.Source {
+			sources[idle]++
+		}
+	}
+	if len(sources) == 2 {
+		r.world.seen["a source was idle beside an active one"]++
+	}
+	if !o.complete {
+		r.world.seen["an observation lacked the ends"]++
+	}
+	return err
+}
+
+func (r *simReplica) fetch(partition record.Partition) {
+	log := r.world.kafka.logs[partition]
+	from := r.fetching[partition]
+	fetched := consume.Fetched{Partition: partition, Records: consume.NewRun(nil)}
+	if from < log.start {
 		fetched.Err = kerr.OffsetOutOfRange
 	} else {
-		fetched.Records, r.fetching[p] = l.read(from, from+1+r.world.random.Int64N(6))
+		records, next := log.read(from, from+1+r.world.random.Int64N(6))
+		fetched.Records = consume.NewRun(records)
+		r.fetching[partition] = next
 	}
 	r.handle(func() error { return r.enqueue([]consume.Fetched{fetched}) })
 }
@@ -168,28 +234,37 @@ type simRequest struct {
 	reply  chan error
 }
 
-// request waits until the world has dealt with it.
+// request waits until the world has dealt with a request.
 func (r *simReplica) request(ctx context.Context, name string, effect func() error) error {
 	if r.dead {
 		return errDead
 	}
+	request := &simRequest{
+		ctx:    ctx,
+		from:   r,
+		name:   fmt.Sprint(r.name, " ", name, " ", ctx.Err()),
+		effect: effect,
+		reply:  make(chan error, 1),
+	}
+
+	// Goroutines that wake together come here in any order, so the requests are kept sorted.
 	w := r.world
-	q := &simRequest{ctx: ctx, from: r, name: fmt.Sprint(r.name, " ", name, " ", ctx.Err()), effect: effect, reply: make(chan error, 1)}
 	w.mu.Lock()
-	// Goroutines that wake together come here in any order.
-	at, _ := slices.BinarySearchFunc(w.requests, q, func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) })
-	w.requests = slices.Insert(w.requests, at, q)
+	byName := func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) }
+	at, _ := slices.BinarySearchFunc(w.requests, request, byName)
+	w.requests = slices.Insert(w.requests, at, request)
 	w.mu.Unlock()
-	return <-q.reply
+	return <-request.reply
 }
 
-// ask is request for one that has an answer.
+// ask is request for a request that has an answer.
 func ask[T any](ctx context.Context, r *simReplica, name string, effect func() (T, error)) (none T, _ error) {
 	var answer T
-	if err := r.request(ctx, name, func() (err error) {
+	err := r.request(ctx, name, func() (err error) {
 		answer, err = effect()
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return none, err
 	}
 	return answer, nil

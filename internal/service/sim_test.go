@@ -1,5 +1,8 @@
 package service
 
+// The simulation runs real replicas against models of Kafka, its group coordinator and Redis, on a
+// fake clock. A seed decides every step and every fault, so a failure can be replayed with -sim-seed.
+
 import (
 	"encoding/json"
 	"flag"
@@ -19,47 +22,91 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 var (
-	simSchedules = flag.Int("sim-schedules", 2000, "how many schedules of faults the simulation runs")
+	simSchedules = flag.Int("sim-schedules", 2400, "how many schedules of faults the simulation runs")
 	simFirstSeed = flag.Int("sim-seed", 0, "the first schedule's seed")
 )
 
 const (
 	simPartitions = 2
-	simEvents     = 24 // in each
+	simEvents     = 24 // in each partition
 	simGap        = 10 * time.Second
 )
 
-// simSetups returns those of the direct and the shuffled path, each with and without the backup.
-func simSetups(t *testing.T) (all []*setup) {
-	cores := runtime.GOMAXPROCS(1) // or workers would race for a barrier's room
+// simEnding is what closes the last sessions.
+type simEnding string
+
+const (
+	byLaterEvent simEnding = "a later event"
+	byIdleness   simEnding = "idleness"
+	byFlush      simEnding = "a flush"
+)
+
+// simScenario is a pipeline, without the servers of any one replica.
+type simScenario struct {
+	env    environment
+	ending simEnding
+}
+
+// simScenarios returns every mix of an ending, the direct or the shuffled path, and the backup on or off.
+func simScenarios(t *testing.T) (all []simScenario) {
+	cores := runtime.GOMAXPROCS(1) // or else workers would race to fill a barrier
 	t.Cleanup(func() { runtime.GOMAXPROCS(cores) })
 	plain, _, err := pipeline.Load(testbed.Environ("HTTP_ADDR=127.0.0.1:0"))
 	testbed.Must(t, err)
 	server, err := telemetry.Listen(plain)
 	testbed.Must(t, err)
 	t.Cleanup(server.Close)
-	for i := range 4 {
-		cfg, _, err := pipeline.Load(testbed.Environ("GROUP=g", "INPUT_TOPICS=in", "OUTPUT_TOPIC=out", "GAP="+simGap.String(), "WATERMARK_DELAY=0",
-			"MAX_FUTURE=0", "ACCEPT=offsets", fmt.Sprint("STATE_BACKUP=", i < 2)))
-		testbed.Must(t, err)
-		// With so little room, barriers fill up and a base takes several.
-		s := &setup{Options: Options{Logger: slog.New(slog.DiscardHandler), Telemetry: server}, cfg: cfg, room: 8 << 10}
-		var l layout
-		l.add(record.Topic{Name: "in", Partitions: simPartitions})
-		l.inputs = l.tasks
-		if i%2 == 1 {
-			l.addShuffle(record.Topic{Name: cfg.ShuffleTopic(0), Partitions: simPartitions}, 0)
+
+	for _, ending := range []simEnding{byLaterEvent, byIdleness, byFlush} {
+		for _, shuffle := range []string{"SHUFFLE=never", "SHUFFLE=always"} {
+			for _, backup := range []string{"STATE_BACKUP=true", "STATE_BACKUP=false"} {
+				env := simEnvironment(t, ending, shuffle, backup)
+				env.telemetry = server
+				all = append(all, simScenario{env: env, ending: ending})
+			}
 		}
-		s.setLayout(l)
-		s.setShapes(func(string) int { return math.MaxInt32 })
-		all = append(all, s)
 	}
 	return all
+}
+
+func simEnvironment(t *testing.T, ending simEnding, settings ...string) environment {
+	idleTimeout := "IDLE_TIMEOUT=0"
+	if ending == byIdleness {
+		idleTimeout = "IDLE_TIMEOUT=1s"
+	}
+	settings = append(settings, "GROUP=g", "INPUT_TOPICS=in", "OUTPUT_TOPIC=out", "ACCEPT=offsets",
+		"GAP="+simGap.String(), "WATERMARK_DELAY=0", "MAX_FUTURE=0", idleTimeout)
+	pipe, _, err := pipeline.Load(testbed.Environ(settings...))
+	testbed.Must(t, err)
+
+	inputs := []record.Topic{{Name: "in", Partitions: simPartitions}}
+	var shuffles []record.Topic
+	for _, stage := range pipe.Shuffles(simPartitions) {
+		shuffles = append(shuffles, record.Topic{Name: pipe.ShuffleTopic(stage), Partitions: simPartitions})
+	}
+	topology := resume.NewTopology(pipe, inputs, shuffles, nil)
+
+	env := environment{
+		pipe:            pipe,
+		topology:        topology,
+		tasks:           pipe.TaskConfig(topology.Layout, func(string) int { return math.MaxInt32 }),
+		maxBarrierBytes: 8 << 10, // so little that barriers fill up, and a base takes several
+		logger:          slog.New(slog.DiscardHandler),
+	}
+	if ending == byFlush {
+		env.flush = true
+		env.limits = broker.Offsets{}
+		for _, partition := range topology.Layout.Inputs {
+			env.limits[partition] = simEvents
+		}
+	}
+	return env
 }
 
 type simResult struct {
@@ -68,109 +115,144 @@ type simResult struct {
 	Window struct{ Start, End time.Time }
 }
 
-// fill writes the input, and returns its sessions. The keys are long so that deltas soon call for a base.
-func (w *simWorld) fill() map[simResult]bool {
+// fill writes the whole input, and notes its sessions as due. So a partition is truly idle only at
+// its end, and no event may be late. The keys are long, so that deltas soon call for a base.
+func (w *simWorld) fill() {
 	start := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 	times := map[string][]time.Time{}
-	for _, p := range w.layout.inputs {
+	for _, partition := range w.layout.Inputs {
+		log := w.kafka.logs[partition]
+		produce := func(key string, at time.Time) {
+			log.add(kgo.Record{Key: []byte(key), Value: []byte("{}"), Timestamp: at}, nil)
+		}
+
 		at := start
-		l := w.kafka.logs[p]
 		for range simEvents {
 			key := fmt.Sprint(strings.Repeat("k", 1500), w.random.IntN(4))
-			if !w.layout.shuffled() {
-				key += p.String()
+			if !w.layout.Shuffled() {
+				key += partition.String()
 			}
 			at = at.Add(time.Duration(w.random.IntN(6)) * time.Second)
-			l.add(kgo.Record{Key: []byte(key), Value: []byte("{}"), Timestamp: at}, nil)
+			produce(key, at)
 			times[key] = append(times[key], at)
 		}
-		l.add(kgo.Record{Key: []byte("closes the others"), Value: []byte("{}"), Timestamp: start.Add(time.Hour)}, nil)
-	}
-	sessions := map[simResult]bool{}
-	for key, all := range times {
-		slices.SortFunc(all, time.Time.Compare)
-		for first, i := 0, 0; i < len(all); i++ {
-			if end := all[i].Add(simGap); i+1 == len(all) || !all[i+1].Before(end) {
-				s := simResult{Key: key, Events: i + 1 - first}
-				s.Window.Start = all[first]
-				s.Window.End = end
-				first = i + 1
-				sessions[s] = true
-			}
+		if w.ending == byLaterEvent {
+			produce("closes the others", start.Add(time.Hour))
 		}
 	}
-	return sessions
+
+	w.due = map[simResult]bool{}
+	for key, all := range times {
+		slices.SortFunc(all, time.Time.Compare)
+		first := 0
+		for i, at := range all {
+			end := at.Add(simGap)
+			if i+1 < len(all) && all[i+1].Before(end) {
+				continue
+			}
+			session := simResult{Key: key, Events: i + 1 - first}
+			session.Window.Start = all[first]
+			session.Window.End = end
+			w.due[session] = true
+			first = i + 1
+		}
+	}
 }
 
 // check takes the results that have been committed out of those that are due.
-func (w *simWorld) check(due map[simResult]bool) {
+func (w *simWorld) check() {
 	for _, text := range w.kafka.results {
 		var result simResult
-		if err := json.Unmarshal([]byte(text), &result); err != nil || !due[result] {
+		if err := json.Unmarshal([]byte(text), &result); err != nil || !w.due[result] {
 			w.fail("a result is wrong or repeated: %s", strings.ReplaceAll(text, "kk", ""))
 		}
-		delete(due, result)
+		delete(w.due, result)
 	}
 	w.kafka.results = nil
+
+	for _, r := range w.replicas {
+		if r.tasks.set.Finished() && len(w.due) > 0 {
+			w.fail("%s takes the flush for finished, with %d sessions missing", r.name, len(w.due))
+		}
+	}
 }
 
-// simulate runs one schedule: a storm of faults, and then calm until every session is out and a new replica has restored all.
-func simulate(t *testing.T, setups []*setup, seed int, flaw simFlaw, seen map[string]int) (w *simWorld) {
+// runUntil takes at most so many steps, and reports whether the goal was reached or the schedule has failed.
+func (w *simWorld) runUntil(maxSteps int, reached func() bool) bool {
+	for range maxSteps {
+		if w.failure != nil || reached() {
+			return true
+		}
+		w.step()
+		w.settle()
+		w.check()
+	}
+	return false
+}
+
+// mustReach fails the schedule if a goal is not reached although there are no more faults.
+func (w *simWorld) mustReach(goal string, reached func() bool) {
+	const maxSteps = 20_000
+	if !w.runUntil(maxSteps, reached) {
+		w.fail("after %d steps without faults it has not %s, and %d sessions are missing", maxSteps, goal, len(w.due))
+	}
+}
+
+// simulate runs one schedule: a storm of faults, and then calm until every session is out and a new
+// replica has restored every task.
+func simulate(t *testing.T, scenarios []simScenario, seed int, flaw simFlaw, seen map[string]int) (w *simWorld) {
 	synctest.Test(t, func(*testing.T) {
-		w = &simWorld{setup: setups[seed%len(setups)], random: rand.New(rand.NewPCG(uint64(seed), 0)), flaw: flaw, stormy: true, seen: seen}
-		w.kafka = simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}}
-		for _, p := range w.layout.tasks {
-			w.kafka.logs[p], w.kafka.logs[w.journalPartition(w.layout.journal[p])] = &simLog{open: map[*simTxn]int64{}}, &simLog{open: map[*simTxn]int64{}}
-		}
+		w = newSimWorld(scenarios[seed%len(scenarios)], rand.New(rand.NewPCG(uint64(seed), 0)), flaw, seen)
 		defer w.end()
-		due := w.fill()
-		until := func(what string, most int, done func() bool) {
-			for steps := 0; w.failure == nil && !done(); steps++ {
-				w.step()
-				w.settle()
-				if steps == most && w.stormy {
-					return
-				} else if steps == most {
-					w.fail("after %d steps without faults it has not %s, and %d sessions are missing", most, what, len(due))
-				}
-				w.check(due)
-			}
-		}
-		finished := func() bool { return len(due) == 0 }
+		w.fill()
+		allOut := func() bool { return len(w.due) == 0 }
+
 		w.spawn("pod")
-		until("", 1000, finished)
+		w.runUntil(1200, allOut)
 		w.stormy = false
-		until("finished", 20_000, finished)
+		w.mustReach("given every session", allOut)
 
 		for _, r := range w.replicas {
 			r.kill()
 		}
 		w.settle()
-		if w.cfg.StateBackup {
+		if w.env.pipe.StateBackup {
 			w.redis = nil
 		}
 		w.spawn("")
 		last := w.replicas[0]
-		until("restored", 20_000, func() bool {
-			return len(last.tasks) == len(w.layout.tasks) && !slices.ContainsFunc(last.tasks, func(t *runningTask) bool { return t.queue.Position() < w.kafka.logs[t.partition].stable() })
-		})
+		w.mustReach("restored", last.hasReadAll)
+		if w.ending == byFlush {
+			w.mustReach("seen the flush finish", last.finished)
+		}
 	})
 	return w
 }
 
 func TestTheSimulatedProtocolLosesAndRepeatsNothing(t *testing.T) {
-	setups := simSetups(t)
+	scenarios := simScenarios(t)
 	seen := map[string]int{}
 	for seed := *simFirstSeed; seed < *simFirstSeed+*simSchedules; seed++ {
-		if w := simulate(t, setups, seed, "", seen); w.failure != nil {
-			t.Fatalf("with -sim-seed %d: %v, after:\n%s", seed, w.failure, strings.Join(w.trace[max(0, len(w.trace)-80):], "\n"))
+		if w := simulate(t, scenarios, seed, "", seen); w.failure != nil {
+			lastSteps := strings.Join(w.trace[max(0, len(w.trace)-80):], "\n")
+			t.Fatalf("with -sim-seed %d, which ends by %s: %v, after:\n%s", seed, w.ending, w.failure, lastSteps)
 		}
 	}
+
 	t.Logf("%d schedules had %v", *simSchedules, seen)
 	for _, scene := range []string{
-		"a producer was fenced", "a transaction timed out", "a restore waited for a transaction", "the journal was read", "the offsets expired",
-		"offsets were refused with UNKNOWN_MEMBER_ID", "offsets were refused with ILLEGAL_GENERATION",
-		"records were deleted from g-journal", "records were deleted from g-shuffle",
+		"a producer was fenced",
+		"a transaction timed out",
+		"a restore waited for a transaction",
+		"the journal was read",
+		"the offsets expired",
+		"offsets were refused with UNKNOWN_MEMBER_ID",
+		"offsets were refused with ILLEGAL_GENERATION",
+		"records were deleted from g-journal",
+		"records were deleted from g-shuffle",
+		"a task was idle during the faults",
+		"a source was idle beside an active one",
+		"an observation lacked the ends",
 	} {
 		if seen[scene] == 0 && *simSchedules >= 1000 {
 			t.Errorf("in no schedule did it happen that %s", scene)
@@ -179,17 +261,20 @@ func TestTheSimulatedProtocolLosesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestTheSimulationRepeatsItself(t *testing.T) {
-	setups := simSetups(t)
+	scenarios := simScenarios(t)
 	for seed := range *simSchedules / 50 {
-		testbed.SameLines(t, simulate(t, setups, seed, "", map[string]int{}).trace, simulate(t, setups, seed, "", map[string]int{}).trace)
+		first := simulate(t, scenarios, seed, "", map[string]int{})
+		second := simulate(t, scenarios, seed, "", map[string]int{})
+		testbed.SameLines(t, second.trace, first.trace)
 	}
 }
 
 func TestTheSimulationNoticesABrokenGuarantee(t *testing.T) {
-	setups := simSetups(t)
-	for _, flaw := range []simFlaw{noFencing, unstableReads} {
+	scenarios := simScenarios(t)
+	for _, flaw := range []simFlaw{noFencing, unstableReads, staleEnds} {
 		seed := 0
-		for ; simulate(t, setups, seed, flaw, map[string]int{}).failure == nil; seed++ {
+		for simulate(t, scenarios, seed, flaw, map[string]int{}).failure == nil {
+			seed++
 			if seed == 2000 {
 				t.Fatalf("nothing went wrong where %s", flaw)
 			}

@@ -10,7 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // simFlaw is a guarantee that the servers do not keep, to show that the simulation notices.
@@ -19,12 +22,14 @@ type simFlaw string
 const (
 	noFencing     simFlaw = "offsets are taken from anyone"
 	unstableReads simFlaw = "offsets are read past open transactions"
+	staleEnds     simFlaw = "every partition is said to end at offset 0"
 )
 
 // simWorld runs replicas against models of the servers, on a fake clock. Every goroutine
 // is at rest before each step, and a step sets one going, so the seed decides everything.
 type simWorld struct {
-	*setup
+	simScenario
+	layout *task.Layout
 	random *rand.Rand
 	flaw   simFlaw
 	stormy bool // there are faults
@@ -39,9 +44,33 @@ type simWorld struct {
 	requests []*simRequest
 	strays   []func() error // requests that have been given up on, and may yet arrive
 
+	due     map[simResult]bool // the sessions that are yet to be committed
 	failure error
 	trace   []string
 	seen    map[string]int
+}
+
+func newSimWorld(scenario simScenario, random *rand.Rand, flaw simFlaw, seen map[string]int) *simWorld {
+	topology := scenario.env.topology
+	w := &simWorld{
+		simScenario: scenario,
+		layout:      &topology.Layout,
+		random:      random,
+		flaw:        flaw,
+		stormy:      true,
+		kafka:       simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}},
+		seen:        seen,
+	}
+	for _, partition := range w.layout.Partitions() {
+		number, _ := topology.JournalPartition(partition)
+		w.kafka.logs[partition] = newSimLog()
+		w.kafka.logs[w.journalPartition(number)] = newSimLog()
+	}
+	return w
+}
+
+func (w *simWorld) journalPartition(number int32) record.Partition {
+	return record.Partition{Topic: w.env.pipe.JournalTopic(), Number: number}
 }
 
 func (w *simWorld) fail(message string, args ...any) {
@@ -82,7 +111,7 @@ func (w *simWorld) step() {
 	}
 	for _, r := range w.replicas {
 		if !r.paused {
-			r.moves(add)
+			r.addMoves(add)
 		}
 	}
 	if w.group.allJoined() {
@@ -101,14 +130,17 @@ func (w *simWorld) step() {
 func (w *simWorld) settle() {
 	synctest.Wait()
 	w.replicas = slices.DeleteFunc(w.replicas, func(r *simReplica) bool { return r.dead })
-	for i := 0; i < len(w.requests); i++ {
-		if q := w.requests[i]; q.from.dead {
-			w.requests = slices.Delete(w.requests, i, i+1)
-			w.strays = append(w.strays, q.effect)
-			i = -1
-			q.reply <- errDead
-			synctest.Wait()
+	// Failing one request can wake a goroutine that makes another, so the search starts again each time.
+	for {
+		i := slices.IndexFunc(w.requests, func(q *simRequest) bool { return q.from.dead })
+		if i < 0 {
+			return
 		}
+		q := w.requests[i]
+		w.requests = slices.Delete(w.requests, i, i+1)
+		w.strays = append(w.strays, q.effect)
+		q.reply <- errDead
+		synctest.Wait()
 	}
 }
 
@@ -159,7 +191,7 @@ func (w *simWorld) fault() {
 	if len(w.replicas) > 0 {
 		r = pick(w, w.replicas)
 	}
-	losesKeys := w.cfg.StateBackup // or else the service is right to stop
+	losesKeys := w.env.pipe.StateBackup // or else the service is right to stop
 	switch kind := w.random.IntN(12); {
 	case r == nil || kind <= 1 && len(w.replicas) < 3:
 		w.note("a replica started")
@@ -192,7 +224,7 @@ func (w *simWorld) fault() {
 		w.redis[w.random.IntN(len(w.redis))].Value = nil
 	case kind == 10 && losesKeys:
 		w.note("Redis failed over to a stale replica")
-		w.redis, w.stale = w.stale, slices.Clone(w.redis)
+		w.redis, w.stale = w.stale, w.redis
 	case kind == 11 && len(w.group.seats) == 0 && len(w.kafka.pending) == 0:
 		w.note("the offsets expired")
 		clear(w.kafka.offsets)

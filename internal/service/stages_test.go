@@ -32,9 +32,17 @@ func TestTheClockClosesEveryStageOnAQuietTopic(t *testing.T) {
 			testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
 				b.CreateTopic(b.Input, 4, keptForever) // some stay empty
 				b.Produce(at("a", 0), at("a", time.Millisecond), at("b", 0), at("c", 0))
-				start(b, forever, "SHUFFLE="+shuffle, "IDLE_TIMEOUT=1s", "WATERMARK_DELAY=0s", "ALLOWED_LATENESS=200ms",
-					"QUERY=SELECT n, count(*) AS visits FROM (SELECT count(*) AS n FROM e GROUP BY _key, SESSION('500ms')) GROUP BY n, TUMBLE('1s') "+
-						"QUALIFY rank() OVER (PARTITION BY window ORDER BY visits DESC) = 1").awaitReady()
+				start(
+					b,
+					forever,
+					"SHUFFLE="+shuffle,
+					"IDLE_TIMEOUT=1s",
+					"WATERMARK_DELAY=0s",
+					"ALLOWED_LATENESS=200ms",
+					"QUERY=SELECT n, count(*) AS visits FROM (SELECT count(*) AS n FROM e GROUP BY _key, SESSION('500ms')) "+
+						"GROUP BY n, TUMBLE('1s') "+
+						"QUALIFY rank() OVER (PARTITION BY window ORDER BY visits DESC) = 1",
+				).awaitReady()
 				awaitRows(b, `{"n":1,"visits":2}`)
 			})
 		})

@@ -68,11 +68,15 @@ func TestEveryReplicaNamesThePartitionThatHoldsTimeBack(t *testing.T) {
 					for _, r := range replicas {
 						got := r.status()
 						held := got.Time.HeldBy
+						want := partitionStatus{Topic: b.Input, Partition: 1, Local: held.Local, Offset: 2}
+						want.Watermark = "2025-01-01T00:00:01Z"
 						shared := slices.ContainsFunc(got.Partitions, func(p partitionStatus) bool { return p.Local })
-						if !shared || got.Time.Reason != "quiet" || held != (partitionStatus{Topic: b.Input, Partition: 1, Local: held.Local, Offset: 2, Watermark: "2025-01-01T00:00:01Z"}) {
+						if !shared || got.Time.Reason != "quiet" ||
+							held != want {
 							return false
 						}
-						if held.Local && r.metric("partition_holding_time"+series) == 1 && r.metric("watermark_delay_seconds"+series) > 86400 {
+						if held.Local && r.metric("partition_holding_time"+series) == 1 &&
+							r.metric("watermark_delay_seconds"+series) > 86400 {
 							owners++
 						}
 					}
@@ -93,7 +97,12 @@ func TestAnOpenTransactionUpstreamIsNamed(t *testing.T) {
 	b := testbed.Real(t)
 	b.CreateTopic(b.Input, 1, keptForever)
 	r := start(b, forever).awaitReady()
-	producer, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Group+"-upstream"), kgo.TransactionTimeout(testbed.Patience))
+	producer, err := kgo.NewClient(
+		kgo.SeedBrokers(b.Kafka),
+		kgo.DefaultProduceTopic(b.Input),
+		kgo.TransactionalID(b.Group+"-upstream"),
+		kgo.TransactionTimeout(testbed.Patience),
+	)
 	testbed.Must(t, err)
 	defer producer.Close()
 	testbed.Must(t, producer.BeginTransaction())
@@ -122,10 +131,12 @@ func TestTheStatusShowsOnlyWhatIsCommittedAndNamesAnOutage(t *testing.T) {
 	r.awaitMetric(`rejected_records_total{reason="invalid_json"}`, 1)
 	r.awaitMetric("barrier_age_seconds", 0)
 	testbed.Eventually(t, "the session shows", func() bool { return len(r.status().Sessions) > 0 })
-	if got := r.status(); len(got.Sessions) != 1 || got.Sessions[0].Result != b.Values(b.Output)[0] || fmt.Sprint(got.Rejects) != "[{invalid_json 1 1}]" {
+	if got := r.status(); len(got.Sessions) != 1 || got.Sessions[0].Result != b.Values(b.Output)[0] ||
+		fmt.Sprint(got.Rejects) != "[{invalid_json 1 1}]" {
 		t.Errorf("after it: %+v", got)
 	}
-	if r.metric("ready") != 1 || r.metric("last_commit_timestamp_seconds") < float64(epoch.Unix()) || r.metric(`rejected_records_total{reason="late"}`) != 0 {
+	if r.metric("ready") != 1 || r.metric("last_commit_timestamp_seconds") < float64(epoch.Unix()) ||
+		r.metric(`rejected_records_total{reason="late"}`) != 0 {
 		t.Error("a gauge is wrong")
 	}
 	b.FakeKafka.Close()

@@ -8,139 +8,168 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 const (
-	watchInterval = 200 * time.Millisecond
-	// choresInterval is the time between checks of the layout, and trims of the shuffle.
-	choresInterval = 5 * time.Second
-	glanceInterval = time.Second
+	observeInterval = 200 * time.Millisecond
+	// maintenanceInterval is the time between checks of the topics, and between trims of the shuffles.
+	maintenanceInterval = 5 * time.Second
+	// peerPollInterval is the time between reads of the commits where only the status page needs them.
+	peerPollInterval = time.Second
 	// hungAfter is when brokers that neither answer nor fail count as unreachable. It allows for a slow trim.
-	hungAfter = trimTimeout + 3*time.Second
+	hungAfter = cleanUpTimeout + 3*time.Second
 )
 
 // observation is what the brokers said in one round of questions.
 type observation struct {
-	asked    time.Time      // for the ends
-	ends     broker.Offsets // of the partitions whose leaders answered
-	complete bool           // all did
-	group    *groupView     // nil if it is not needed, or the coordinator did not answer
-	failure  error          // fatal
+	task.Observation
+	complete bool  // every leader answered
+	failure  error // a topic has changed under the service
 }
 
 // watcher asks the brokers about the input and the group, beside the main loop.
 type watcher struct {
-	*setup
-	lastRows []lastRows // for each shuffle
-	trimmed  broker.Offsets
+	env          *environment
+	needsCommits bool // the tasks need the group's commits in each observation
+	observations chan observation
+	trimmed      broker.Offsets // where each shuffle partition is known to start
 
-	lastCommits atomic.Pointer[standings] // nil unless they are fresh
-	curious     atomic.Bool               // this replica does not run every task
-	asking      atomic.Pointer[time.Time] // when the round that is under way began, or nil
+	// The main loop shares these.
+	lastCommits    atomic.Pointer[task.Commits] // nil unless they are fresh
+	hasRemoteTasks atomic.Bool                  // this replica does not run every task
+	askingSince    atomic.Pointer[time.Time]    // nil between rounds of questions
 }
 
-func newWatcher(s *setup) *watcher {
-	return &watcher{setup: s, lastRows: make([]lastRows, len(s.layout.shuffles)), trimmed: broker.Offsets{}}
+func newWatcher(env *environment, needsCommits bool) *watcher {
+	return &watcher{
+		env:          env,
+		needsCommits: needsCommits,
+		observations: make(chan observation),
+		trimmed:      broker.Offsets{},
+	}
 }
 
-func (w *watcher) run(ctx context.Context, observations chan<- observation) {
-	choresDone := time.Now()
-	for retry.Sleep(ctx, watchInterval) {
-		w.asking.Store(new(time.Now()))
+// run delivers observations until ctx ends.
+func (w *watcher) run(ctx context.Context) {
+	lastMaintenance := time.Now()
+	for retry.Sleep(ctx, observeInterval) {
+		w.askingSince.Store(new(time.Now()))
 		var failure error
-		if time.Since(choresDone) >= choresInterval {
-			w.trimShuffle(ctx)
-			choresDone = time.Now()
-			failure = w.checkLayout(ctx)
+		if time.Since(lastMaintenance) >= maintenanceInterval {
+			w.trimShuffles(ctx)
+			lastMaintenance = time.Now()
+			failure = w.checkTopics(ctx)
 		}
 		o := w.observe(ctx)
 		o.failure = failure
-		w.asking.Store(nil)
+		w.askingSince.Store(nil)
+
 		select {
-		case observations <- o:
+		case w.observations <- o:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// hung reports whether the brokers have kept a round of questions waiting.
+// hung reports whether the brokers have kept a round of questions waiting for too long.
 func (w *watcher) hung() bool {
-	since := w.asking.Load()
+	since := w.askingSince.Load()
 	return since != nil && time.Since(*since) > hungAfter
 }
 
-// observe asks for the commits first. So an idle source is confirmed to be at its
-// end after its peers had got to where it follows them, and the shuffle's ends are
-// past all that those commits sent.
+// observe asks for the commits, and only then for the ends, as task.Observation requires.
 func (w *watcher) observe(ctx context.Context) (o observation) {
-	var commits standings
-	if w.needsCommits() {
-		commits = w.commits(ctx)
+	if w.needsCommits {
+		o.Commits = w.readCommits(ctx)
 	}
-	var err error
-	o.asked = time.Now()
-	o.ends, err = w.kafka.EndOffsets(ctx, topicNames(w.layout.topics)...)
+	o.Asked = time.Now()
+	ends, err := w.env.kafka.EndOffsets(ctx, record.TopicNames(w.env.topology.Topics)...)
 	if err != nil && ctx.Err() == nil {
-		w.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
+		w.env.warnings.Warn("cannot reach all of the input; it is not idle meanwhile", "error", err)
 	}
+	o.Ends = ends
 	o.complete = err == nil
-	if commits != nil {
-		o.group = w.view(commits, o.ends)
-	}
 	return o
 }
 
-func (w *watcher) needsCommits() bool { return w.UntilEnd || w.layout.shuffled() }
-
-// glance reads the other replicas' commits where only the status page needs them. It runs
-// by itself, so that a slow coordinator does not delay the confirmations of idleness.
-func (w *watcher) glance(ctx context.Context) {
-	for !w.needsCommits() && retry.Sleep(ctx, glanceInterval) {
-		if w.curious.Load() {
-			w.commits(ctx)
+// pollPeerCommits reads the other replicas' commits where only the status page needs them. It has a
+// goroutine of its own, so that a slow coordinator does not delay the confirmations of idleness.
+func (w *watcher) pollPeerCommits(ctx context.Context) {
+	if w.needsCommits {
+		return
+	}
+	for retry.Sleep(ctx, peerPollInterval) {
+		if w.hasRemoteTasks.Load() {
+			w.readCommits(ctx)
 		} else {
 			w.lastCommits.Store(nil)
 		}
 	}
 }
 
-// commits returns nil if the coordinator does not answer.
-func (w *watcher) commits(ctx context.Context) standings {
-	commits, err := w.kafka.LastCommitted(ctx, w.cfg.Group, w.layout.tasks...)
+// readCommits returns nil if the coordinator does not answer.
+func (w *watcher) readCommits(ctx context.Context) task.Commits {
+	offsets, err := w.env.kafka.LastCommitted(ctx, w.env.pipe.Group, w.env.topology.Layout.Partitions()...)
 	if err != nil {
 		if ctx.Err() == nil {
-			w.warnings.Warn("cannot see how far the group has got; trying again", "error", err)
+			w.env.warnings.Warn("cannot see how far the group has got; trying again", "error", err)
 		}
 		w.lastCommits.Store(nil)
 		return nil
 	}
-	all := standingsOf(commits)
-	w.lastCommits.Store(&all)
-	return all
+
+	commits := make(task.Commits, len(offsets))
+	for partition, offset := range offsets {
+		commits[partition] = resume.TaskCommit(offset)
+	}
+	w.lastCommits.Store(&commits)
+	return commits
 }
 
-// trimShuffle deletes the records that their receivers have committed. That is
-// safe for any replica, however late.
-func (w *watcher) trimShuffle(ctx context.Context) {
-	if !w.layout.shuffled() {
+// checkTopics returns the refusal if a topic has changed, and nil also if it cannot tell. A missing
+// topic may only mean a broker that has just started, so it counts once it is back with a new id.
+func (w *watcher) checkTopics(ctx context.Context) error {
+	var topics []record.Topic
+	for _, known := range w.env.topology.Topics {
+		topic, err := w.env.kafka.Describe(ctx, known.Name)
+		if err != nil {
+			return nil //nolint:nilerr // asking for the end offsets warns of it
+		}
+		topics = append(topics, topic)
+	}
+	return w.env.policy().CheckUnchanged(topics...)
+}
+
+// trimShuffles deletes the records that their receivers have committed. That is safe for any
+// replica, however late.
+func (w *watcher) trimShuffles(ctx context.Context) {
+	layout := &w.env.topology.Layout
+	if !layout.Shuffled() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, trimTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cleanUpTimeout)
 	defer cancel()
-	commits := w.commits(ctx)
-	read := broker.Offsets{}
-	for _, p := range w.layout.receivers() {
-		if at := commits[p]; at.known && at.offset > w.trimmed[p] {
-			read[p] = at.offset
+
+	commits := w.readCommits(ctx)
+	starts := broker.Offsets{}
+	for _, partition := range layout.Receivers() {
+		if commit := commits[partition]; commit.HasStatus && commit.Offset > w.trimmed[partition] {
+			starts[partition] = commit.Offset
 		}
 	}
-	if len(read) == 0 {
+	if len(starts) == 0 {
 		return
 	}
-	if err := w.kafka.DeleteBefore(ctx, read); err == nil {
-		maps.Copy(w.trimmed, read)
-	} else if !errors.Is(ctx.Err(), context.Canceled) {
-		w.warnings.Warn("cannot trim the shuffle topic; trying again", "error", err)
+
+	if err := w.env.kafka.DeleteBefore(ctx, starts); err != nil {
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			w.env.warnings.Warn("cannot trim the shuffle topic; trying again", "error", err)
+		}
+		return
 	}
+	maps.Copy(w.trimmed, starts)
 }

@@ -5,131 +5,147 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/service/status"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// worker processes tasks, one at a time.
+// worker steps tasks, one at a time. As their engine.Sink, it puts their output into their outboxes.
 type worker struct {
-	*setup
-	engine *engine.Worker
-	batch  consume.Batch
-	task   *runningTask  // the one in hand
-	tally  *status.Tally // shared by all workers, until the next barrier
+	env     *environment
+	core    *task.Worker
+	current *runningTask  // the task that is being stepped
+	tally   *status.Tally // shared by all workers, until the next barrier
 
-	id, keyObject, encodedKey, encodedValue []byte
-
+	// upsert means that results are keyed by their _id, and replaced ones get tombstones.
+	// Printed results have no keys, so they are the same in both output modes.
+	upsert         bool
 	maxResultBytes int
+
+	idText, keyObject, encodedKey, encodedValue []byte // buffers
+}
+
+func newWorker(env *environment) *worker {
+	return &worker{
+		env:    env,
+		core:   task.NewWorker(env.tasks.Job),
+		upsert: env.pipe.Upsert && env.pipe.OutputTopic != "",
+	}
 }
 
 // step does one batch of a task's work.
 func (w *worker) step(t *runningTask) {
-	w.task = t
-	var progress engine.Progress
+	w.current = t
+	outcome := w.core.Step(t.Task, time.Now(), w)
+	w.current = nil
+
+	t.counts.Add(outcome.Counts)
+	origin := func() string { return outcome.Record.Origin(t.Partition()) }
 	switch {
-	case t.role != receiver && t.state != nil:
-		t.queue.Peek(&w.batch, engine.BatchRecords)
-		progress = w.engine.Process(t.state, t.partition, w.batch.Records, time.Now(), w)
-	case t.role != receiver:
-		t.queue.Peek(&w.batch, engine.BatchRecords)
-		progress = w.engine.Send(t.sender, t.partition, w.batch.Records, time.Now(), w)
-	default:
-		t.queue.Peek(&w.batch, 1)
-		var err error
-		progress, err = w.engine.Receive(t.state, w.layout.inputs, w.batch.Records, time.Now(), w)
-		if err != nil {
-			t.failure = stop("the shuffle record at %s cannot be read: %w", origin(t.partition, &w.batch.Records[0]), err)
-		}
-	}
-	if progress.Failed != nil {
-		t.failure = progress.Failed.Stop(origin(t.partition, &w.batch.Records[progress.Records]))
-	}
-	t.queue.Pop(&w.batch, progress.Records)
-	t.counts.Add(progress.Counts)
-	if t.role == source {
-		t.lead.Note(t.clock.Time().Watermark, progress.Rows)
-	}
-	t.waiting = progress.Waiting != nil
-	if t.waiting {
-		w.warnings.Waiting(progress.Waiting, origin(t.partition, &w.batch.Records[0]))
-	}
-	t.changed = true
-	w.task = nil
-}
-
-func origin(p record.Partition, rec *record.Record) string {
-	if rec.Offset == record.NoOffset {
-		return p.String()
-	}
-	return rec.Origin(p)
-}
-
-// Result implements engine.Sink. Printed results have no keys, so they are the
-// same in both output modes.
-func (w *worker) Result(r *engine.Result) {
-	if w.output(r) && w.cfg.Telemetry.ShowSessions {
-		w.tally.Result(r)
+	case outcome.Corrupt != nil:
+		t.failure = resume.Stopf("the shuffle record at %s cannot be read: %w", origin(), outcome.Corrupt)
+	case outcome.Rejection != nil:
+		t.failure = outcome.Rejection.Stop(origin())
+	case outcome.Waiting != nil:
+		w.env.warnings.Waiting(outcome.Waiting, origin())
 	}
 }
 
-// output reports false if the result became a dead letter.
-func (w *worker) output(r *engine.Result) bool {
-	if !w.cfg.Upsert || w.cfg.OutputTopic == "" {
-		return w.send(r.Key, r.Object)
+// Result implements engine.Sink.
+func (w *worker) Result(result *engine.Result) {
+	var sent bool
+	if w.upsert {
+		sent = w.sendUpsert(result)
+	} else {
+		sent = w.send(result.Key, result.Object)
 	}
-	for _, id := range r.Replaces {
-		w.task.outbox.AddTombstone(w.encodeKey(w.keyOf(id)))
+	if sent && w.env.pipe.Telemetry.ShowSessions {
+		w.tally.Result(result)
 	}
-	sent := r.Retraction || w.send(w.keyOf(r.ID), r.Object)
-	if !sent && r.Index > 0 {
-		w.task.outbox.AddTombstone(w.encodeKey(w.id)) // or else an earlier pane would pass for this one
-	}
-	return sent
 }
 
-func (w *worker) keyOf(id format.ID) []byte {
-	w.id = hex.AppendEncode(w.id[:0], id[:])
-	return w.id
+// sendUpsert reports false if the result became a dead letter.
+func (w *worker) sendUpsert(result *engine.Result) bool {
+	for _, id := range result.Replaces {
+		w.sendTombstone(id)
+	}
+	if result.Retraction || w.send(w.idKey(result.ID), result.Object) {
+		return true
+	}
+	if result.Index > 0 {
+		w.sendTombstone(result.ID) // or else an earlier pane would pass for this one
+	}
+	return false
+}
+
+func (w *worker) sendTombstone(id format.ID) { w.current.outbox.AddTombstone(w.encodeKey(w.idKey(id))) }
+
+// idKey returns the text of an _id. It is valid until the next call.
+func (w *worker) idKey(id format.ID) []byte {
+	w.idText = hex.AppendEncode(w.idText[:0], id[:])
+	return w.idText
 }
 
 // send reports false if the result became a dead letter.
 func (w *worker) send(key, object []byte) bool {
 	encodedKey := w.encodeKey(key)
-	encoded, err := w.values.encode(&w.encodedValue, object)
-	var why record.Rejection
-	switch size := len(encodedKey) + len(encoded); {
-	case err != nil:
-		why = record.Rejection{Reason: record.ResultMismatch, Detail: fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)}
-	case size > w.maxResultBytes:
-		why = record.Rejection{Reason: record.ResultTooLarge, Detail: fmt.Sprintf(
-			"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow", key, size, w.cfg.OutputTopic)}
-	default:
-		w.task.outbox.AddResult(encodedKey, encoded)
-		return true
+	encodedValue, err := w.env.encodings.Value.Encode(&w.encodedValue, object)
+	if err != nil {
+		detail := fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)
+		w.refuse(key, object, record.Rejection{Reason: record.ResultMismatch, Detail: detail})
+		return false
 	}
-	w.warnings.Rejected(why, w.task.partition.String)
-	w.tally.Reject(w.task.partition, record.NoOffset, why)
-	w.task.outbox.AddRefusedResult(w.task.partition, key, object, why)
-	return false
+	if size := len(encodedKey) + len(encodedValue); size > w.maxResultBytes {
+		detail := fmt.Sprintf(
+			"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow",
+			key, size, w.env.pipe.OutputTopic)
+		w.refuse(key, object, record.Rejection{Reason: record.ResultTooLarge, Detail: detail})
+		return false
+	}
+	w.current.outbox.AddResult(encodedKey, encodedValue)
+	return true
+}
+
+// encodeKey returns the Kafka key for a key's text, which may be nil.
+func (w *worker) encodeKey(text []byte) []byte {
+	encoding := &w.env.encodings.Key
+	if encoding.Encoder == nil || text == nil {
+		return text
+	}
+	w.keyObject = append(w.keyObject[:0], `{"key":`...)
+	w.keyObject = value.AppendQuoted(w.keyObject, groupkey.Shown(text))
+	w.keyObject = append(w.keyObject, '}')
+	key, _ := encoding.Encode(&w.encodedKey, w.keyObject) // text always fits the key's schema
+	return key
+}
+
+// refuse makes a dead letter of a result.
+func (w *worker) refuse(key, object []byte, why record.Rejection) {
+	partition := w.current.Partition()
+	w.env.warnings.Rejected(why, partition.String)
+	w.tally.Reject(partition, record.NoOffset, why)
+	w.current.outbox.AddRefusedResult(partition, key, object, why)
 }
 
 // Reject implements engine.Sink.
-func (w *worker) Reject(from record.Partition, rec *record.Record, why record.Rejection) {
-	if rec.Offset == record.NoOffset {
-		from = w.task.partition
+func (w *worker) Reject(from record.Partition, rejected *record.Record, why record.Rejection) {
+	if rejected.Offset == record.NoOffset {
+		from = w.current.Partition()
 	}
-	w.warnings.Rejected(why, func() string { return origin(from, rec) })
-	w.tally.Reject(from, rec.Offset, why)
-	if w.cfg.Job.BadData.Keeps(why.Reason) {
-		w.task.outbox.AddDeadLetter(from, rec, why)
+	w.env.warnings.Rejected(why, func() string { return rejected.Origin(from) })
+	w.tally.Reject(from, rejected.Offset, why)
+	if w.env.tasks.Job.BadData.Keeps(why.Reason) {
+		w.current.outbox.AddDeadLetter(from, rejected, why)
 	}
 }
 
 // Warn implements engine.Sink.
-func (w *worker) Warn(from record.Partition, record *record.Record, warning record.Warning) {
-	w.warnings.Warned(warning, record, func() string { return origin(from, record) })
+func (w *worker) Warn(from record.Partition, about *record.Record, warning record.Warning) {
+	w.env.warnings.Warned(warning, about, func() string { return about.Origin(from) })
 	w.tally.Warn(warning.Concern)
 }

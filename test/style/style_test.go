@@ -100,7 +100,8 @@ func faultOf(node ast.Node, positions *token.FileSet) string {
 
 func isSwap(assignment *ast.AssignStmt) bool {
 	same := func(a, b ast.Expr) bool { return types.ExprString(a) == types.ExprString(b) }
-	return len(assignment.Lhs) == 2 && same(assignment.Lhs[0], assignment.Rhs[1]) && same(assignment.Lhs[1], assignment.Rhs[0])
+	return len(assignment.Lhs) == 2 && same(assignment.Lhs[0], assignment.Rhs[1]) &&
+		same(assignment.Lhs[1], assignment.Rhs[0])
 }
 
 func declares(statement ast.Stmt) bool {

@@ -69,5 +69,10 @@ var (
 
 // Stop returns the error with which BAD_DATA=fail stops before a record.
 func (r Rejection) Stop(origin string) error {
-	return fmt.Errorf("stopped before a bad record, as SESSIONIZER_BAD_DATA=fail asks: %s: %s: %s", origin, r.Reason, r.Detail)
+	return fmt.Errorf(
+		"stopped before a bad record, as SESSIONIZER_BAD_DATA=fail asks: %s: %s: %s",
+		origin,
+		r.Reason,
+		r.Detail,
+	)
 }

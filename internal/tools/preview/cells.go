@@ -29,7 +29,9 @@ type cell struct {
 // cellsOf takes a result apart, and shortens what the engine has added to it.
 func cellsOf(r *engine.Result, job *engine.Job) (cells []cell) {
 	out := &job.Plan.Output
-	stamp := func(name, text string) { cells = append(cells, cell{heading: heading{name, true}, text: text}) }
+	stamp := func(name, text string) {
+		cells = append(cells, cell{heading: heading{name: name, stamp: true}, text: text})
+	}
 	for quoted, text := range format.Parts(string(r.Object)) {
 		switch name := format.ValueOf(quoted).Text; {
 		case name == "window" && out.HasWindow:
@@ -49,7 +51,11 @@ func cellsOf(r *engine.Result, job *engine.Job) (cells []cell) {
 			if text[0] == '"' {
 				text = format.ValueOf(text).Text
 			}
-			cells = append(cells, cell{heading: heading{name: terminal.Printable(name)}, text: terminal.Clip(terminal.Printable(text), widest), number: number})
+			cells = append(cells, cell{
+				heading: heading{name: terminal.Printable(name)},
+				text:    terminal.Clip(terminal.Printable(text), maxCellWidth),
+				number:  number,
+			})
 		}
 	}
 	return cells
@@ -60,7 +66,7 @@ func timeOf(v value.Value) time.Time {
 	return time.UnixMicro(micros).UTC()
 }
 
-// windowText gives the start and the length: to the second, unless the window is shorter than two.
+// windowText gives a window's start and length, to the second unless it is shorter than two seconds.
 func windowText(window string) string {
 	start := timeOf(format.Enter(value.JSON(window), format.Step{Name: "start"}))
 	end := timeOf(format.Enter(value.JSON(window), format.Step{Name: "end"}))

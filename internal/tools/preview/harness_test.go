@@ -42,10 +42,11 @@ func start(b *testbed.Bed, options preview.Options, settings ...string) *watchin
 	testbed.Must(b.T, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &watching{t: b.T, terminate: cancel, exited: make(chan struct{})}
-	options.Printer, options.Logger = preview.NewLines(&w.stdout, false), slog.New(slog.NewTextHandler(&w.log, nil))
+	options.Printer = preview.NewLines(&w.stdout, false)
+	options.Logger = slog.New(slog.NewTextHandler(&w.log, nil))
 	options.Explain = func(line string) { fmt.Fprintln(&w.log, line) }
-	if options.Patience == 0 {
-		options.Patience = testbed.Patience
+	if options.StartTimeout == 0 {
+		options.StartTimeout = testbed.Patience
 	}
 	go func() {
 		defer close(w.exited)
@@ -94,14 +95,35 @@ func served(b *testbed.Bed, flush bool, settings ...string) []string {
 	defer server.Close()
 	ctx, cancel := context.WithTimeout(b.T.Context(), testbed.Patience)
 	defer cancel()
-	testbed.Must(b.T, service.Run(ctx, cfg, service.Options{UntilEnd: true, Flush: flush, Logger: slog.New(slog.DiscardHandler), Telemetry: server}))
+	testbed.Must(
+		b.T,
+		service.Run(
+			ctx,
+			cfg,
+			service.Options{UntilEnd: true, Flush: flush, Logger: slog.New(slog.DiscardHandler), Telemetry: server},
+		),
+	)
 	return b.Values(b.Output)
 }
 
 func clicks(n int) []*kgo.Record {
-	return clickstream.Records(clickstream.Options{Seed: 3, Visitors: 50, EventsPerVisit: 8, Start: epoch, Step: 200 * time.Millisecond, Disorder: 4 * time.Second}, n)
+	return clickstream.Records(
+		clickstream.Options{
+			Seed:           3,
+			Visitors:       50,
+			EventsPerVisit: 8,
+			Start:          epoch,
+			Step:           200 * time.Millisecond,
+			Disorder:       4 * time.Second,
+		},
+		n,
+	)
 }
 
 func event(partition int32, user string, after time.Duration) *kgo.Record {
-	return &kgo.Record{Partition: partition, Key: []byte(user), Value: fmt.Appendf(nil, `{"u":%q,"ts":%d}`, user, epoch.Add(after).UnixMilli())}
+	return &kgo.Record{
+		Partition: partition,
+		Key:       []byte(user),
+		Value:     fmt.Appendf(nil, `{"u":%q,"ts":%d}`, user, epoch.Add(after).UnixMilli()),
+	}
 }

@@ -7,14 +7,17 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 )
 
+// Widths, in cells of the terminal.
 const (
-	gutter    = 2
-	narrowest = 10 // a column is left out rather than cut to less
-	stampRoom = 32 // the same for a stamp, which is of no use in part
-	widest    = 1000
+	gutter = 2
+	// A column is left out rather than cut to less than minColumnWidth. A stamp is of no use in
+	// part, so it keeps up to minStampWidth.
+	minColumnWidth = 10
+	minStampWidth  = 32
+	maxCellWidth   = 1000
 )
 
-// column is a heading, with what its cells need or are given.
+// column is a heading, with the width that its cells need or are given.
 type column struct {
 	heading
 	width  int
@@ -24,11 +27,11 @@ type column struct {
 // layout is the columns that fit a screen.
 type layout struct {
 	shown  []column
-	hidden string // the names of the others
+	hidden string // the names of the columns that are left out
 }
 
-// fit cuts the widest columns first. If that is not enough it leaves some out from
-// the right: the query's but for the first, and then the stamps.
+// fit cuts the widest columns first. If that is not enough it leaves columns out, from the right:
+// first the query's own, except for the first one, and then the stamps.
 func fit(columns []column, screenWidth int) layout {
 	var own, stamps []column
 	for _, c := range columns {
@@ -39,21 +42,21 @@ func fit(columns []column, screenWidth int) layout {
 		}
 	}
 	shown := slices.Concat(own, stamps)
-	cut := func(c column, most int) int {
+	cut := func(c column, limit int) int {
 		if c.stamp {
-			most = max(most, stampRoom)
+			limit = max(limit, minStampWidth)
 		}
-		return min(c.width, most, screenWidth)
+		return min(c.width, limit, screenWidth)
 	}
-	fits := func(most int) bool {
+	fits := func(limit int) bool {
 		total := -gutter
 		for _, c := range shown {
-			total += gutter + cut(c, most)
+			total += gutter + cut(c, limit)
 		}
 		return total <= screenWidth
 	}
 	var hidden []string
-	for last := len(own) - 1; !fits(narrowest); last-- {
+	for last := len(own) - 1; !fits(minColumnWidth); last-- {
 		i := last
 		if last < 1 {
 			i = len(shown) - 1
@@ -61,14 +64,14 @@ func fit(columns []column, screenWidth int) layout {
 		hidden = slices.Insert(hidden, 0, shown[i].name)
 		shown = slices.Delete(shown, i, i+1)
 	}
-	most := narrowest
-	for most < screenWidth && fits(most+1) {
-		most++
+	limit := minColumnWidth
+	for limit < screenWidth && fits(limit+1) {
+		limit++
 	}
 	for i, c := range shown {
-		shown[i].width = cut(c, most)
+		shown[i].width = cut(c, limit)
 	}
-	return layout{shown, strings.Join(hidden, ", ")}
+	return layout{shown: shown, hidden: strings.Join(hidden, ", ")}
 }
 
 func (l layout) equal(other layout) bool {

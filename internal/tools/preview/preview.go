@@ -1,23 +1,25 @@
-// Package preview runs a job over the live input topics and prints its results.
+// Package preview runs a job over the live input topics, and prints its results.
 // It only reads: it joins no group, and stores nothing.
 //
-// Partitions keep time as the service's tasks do. The first shuffle, if any, is
-// made in memory, to one receiver that runs all later stages. One goroutine owns
-// all state, and another asks the brokers where the partitions end.
+// It is a driver of package task, like the service, and has no rule about time of its own. It runs
+// every task, and makes the first shuffle in memory, to one receiver that runs all later stages.
+// One goroutine owns the tasks, and another asks the brokers where the partitions end.
 package preview
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
@@ -25,11 +27,11 @@ import (
 
 // Options says how far a preview goes, and where its output does.
 type Options struct {
-	UntilEnd bool  // reads no further than the end offsets seen at start
+	UntilEnd bool  // reads no further than the end offsets seen at the start
 	Flush    bool  // with UntilEnd, closes every window at the end
-	Limit    int64 // on results; 0 for none
-	// Patience is how long the brokers and the topics may take to appear.
-	Patience time.Duration
+	Limit    int64 // the most results to print; 0 for no limit
+	// StartTimeout is how long the brokers and the topics may take to appear.
+	StartTimeout time.Duration
 
 	Printer Printer
 	Logger  *slog.Logger
@@ -44,124 +46,143 @@ type Printer interface {
 	Flush() error
 }
 
+// preview is the main loop.
 type preview struct {
-	Options
-	cfg      *pipeline.Pipeline
+	pipe     *pipeline.Pipeline
 	warnings *notice.Log
-	admin    *broker.Admin
+	input    *input
 	reader   *consume.Reader
-
-	worker     *engine.Worker
-	batch      consume.Batch
-	partitions []*partition
-	states     []*engine.State // the partitions' and the receiver's
-	shuffle    *shuffle        // or nil
-	silence    exchange.Silence
-	observed   []exchange.Peer // the partitions at the last observation
-
-	counts  engine.Counts
-	results int64
-	report  report
+	runner   *runner
+	progress *progressReport
 }
 
-// Run previews until ctx ends, or the Options say so. cfg must have passed ForPreview.
-func Run(ctx context.Context, cfg *pipeline.Pipeline, options Options) (err error) {
-	v := &preview{Options: options, cfg: cfg, warnings: notice.New(options.Logger), worker: engine.NewWorker(&cfg.Job)}
-	dialer := cfg.Dialer()
-	v.admin, err = broker.NewAdmin(dialer)
+// Run previews until ctx ends, or the Options say so. The pipeline must have passed ForPreview.
+func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
+	warnings := notice.New(options.Logger)
+	admin, err := broker.NewAdmin(pipe.Dialer())
 	if err != nil {
 		return err
 	}
-	defer v.admin.Close()
-	if err := v.start(ctx); err != nil && ctx.Err() != nil {
-		return nil // asked to stop before anything was read
-	} else if err != nil {
-		return err
-	}
-	v.reader, err = consume.NewReader(dialer.Warning(v.warnings.Throttle), consume.FetchBytes, 0)
-	if err != nil {
-		return err
-	}
-	defer v.reader.Close()
+	defer admin.Close()
 
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
+	input, err := awaitInput(ctx, admin, pipe, options.StartTimeout, warnings)
+	if err != nil && ctx.Err() != nil {
+		return nil // asked to stop before anything was read
+	}
+	if err != nil {
+		return err
+	}
+	runner, err := newRunner(pipe, input, options, warnings)
+	if err != nil {
+		return err
+	}
+	reader, err := consume.NewReader(pipe.Dialer().Warning(warnings.Throttle), consume.FetchBytes, 0)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+
+	var background sync.WaitGroup
+	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	observations := make(chan observation)
-	watcher.Go(func() { v.watch(ctx, observations) })
+	w := &watcher{admin: admin, input: input, warnings: warnings, allowsGrowth: options.UntilEnd}
+	background.Go(func() { w.run(ctx, observations) })
 
-	v.report = newReport(time.Now())
-	err = cmp.Or(v.loop(ctx, observations), v.publish())
-	if flushErr := v.flush(); flushErr != nil {
-		return flushErr
+	p := &preview{
+		pipe:     pipe,
+		warnings: warnings,
+		input:    input,
+		reader:   reader,
+		runner:   runner,
+		progress: newProgressReport(runner, pipe.IdleTimeout, options.Explain, time.Now()),
 	}
-	v.summarize(err == nil && ctx.Err() == nil)
+	loopErr := p.loop(ctx, observations)
+	err = cmp.Or(loopErr, runner.publish())
+	if err := runner.flushPrinter(); err != nil {
+		return err
+	}
+	p.progress.summarize(err == nil && ctx.Err() == nil)
 	return err
 }
 
-var alwaysReady = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
+// alwaysReady is a closed channel, which keeps a select from waiting.
+var alwaysReady = func() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
 }()
 
-func (v *preview) loop(ctx context.Context, observations <-chan observation) (err error) {
-	commits := time.NewTicker(v.cfg.CommitInterval)
-	beats := time.NewTicker(watchInterval)
-	defer commits.Stop()
-	defer beats.Stop()
-	for err == nil && ctx.Err() == nil {
-		if err := cmp.Or(v.process(), v.flush()); err != nil || v.atLimit() {
+func (p *preview) loop(ctx context.Context, observations <-chan observation) error {
+	commitTicker := time.NewTicker(p.pipe.CommitInterval)
+	defer commitTicker.Stop()
+	progressTicker := time.NewTicker(observeInterval)
+	defer progressTicker.Stop()
+
+	for ctx.Err() == nil {
+		fetches, err := p.runner.advance()
+		if err != nil || p.runner.done() {
 			return err
 		}
-		var (
-			fetched  <-chan []consume.Fetched
-			moreWork <-chan struct{}
-		)
-		v.steer()
-		switch {
-		case v.hasWork():
-			moreWork = alwaysReady
-		case v.allRead():
-			return nil
-		default: // so the queues hold one fetch, and more only where a partition is paused
-			fetched = v.reader.Poll()
+		p.reader.Apply(fetches)
+		if err := p.runner.flushPrinter(); err != nil {
+			return err
 		}
+
+		var (
+			moreWork <-chan struct{}
+			fetched  <-chan []consume.Fetched
+		)
+		if p.runner.busy() {
+			moreWork = alwaysReady
+		} else {
+			fetched = p.reader.Poll()
+		}
+
 		select {
 		case <-ctx.Done():
 		case <-moreWork:
-		case <-beats.C:
-			v.reportProgress(time.Now())
-		case <-commits.C:
-			err = v.publish()
-		case all := <-fetched:
-			v.reader.Received()
-			err = v.enqueue(all)
-		case <-v.cfg.Registry.Answered():
-			for _, p := range v.partitions {
-				p.waiting = false
-			}
+		case polled := <-fetched:
+			p.reader.Received()
+			err = p.enqueue(polled)
 		case o := <-observations:
-			err = v.observe(o)
+			err = o.failure
+			p.runner.loopback.Observe(o.asked, o.ends)
+		case <-commitTicker.C:
+			err = p.runner.publish()
+		case <-p.pipe.Registry.Answered():
+			p.runner.set.SchemaArrived()
+		case <-progressTicker.C:
+			p.progress.update(time.Now())
 		}
-	}
-	return err
-}
-
-func (v *preview) flush() error {
-	if err := v.Printer.Flush(); err != nil {
-		return fmt.Errorf("writing results: %w", err)
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (v *preview) atLimit() bool { return v.Limit > 0 && v.results == v.Limit }
-
-func (v *preview) hasWork() bool {
-	return slices.ContainsFunc(v.partitions, (*partition).hasWork) || v.shuffle != nil && v.shuffle.hasWork()
-}
-
-func (v *preview) allRead() bool {
-	return !slices.ContainsFunc(v.partitions, func(p *partition) bool { return !p.allRead() })
+// enqueue gives fetched records to their tasks.
+func (p *preview) enqueue(polled []consume.Fetched) error {
+	now := time.Now()
+	for _, fetched := range polled {
+		switch {
+		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
+			return fmt.Errorf("%s no longer has the records that come next; start again", fetched.Partition)
+		case retry.IsFatal(fetched.Err):
+			return fetched.Err
+		case fetched.Err != nil:
+			p.warnings.Warn("cannot read the input; trying again", "error", fetched.Err)
+		}
+		if fetched.Records.Len() == 0 {
+			continue
+		}
+		if topic := fetched.Partition.Topic; fetched.FromOtherTopic(p.input.topicIDs[topic]) {
+			return errRecreated(topic)
+		}
+		p.runner.set.Push(fetched.Partition, fetched.Records, now)
+		p.runner.fields.NoteRecord(now)
+	}
+	return nil
 }

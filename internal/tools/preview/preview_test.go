@@ -18,20 +18,28 @@ import (
 
 func TestResultsAreThoseOfTheService(t *testing.T) {
 	const sessions = "SELECT user_id, count(*) AS n, first(page), array_agg(type) FROM c GROUP BY user_id, SESSION('30s')"
-	const byKey = "SELECT count(*) AS visits, max(n) FROM (SELECT _key, count(*) AS n FROM c GROUP BY _key, SESSION('30s')) GROUP BY TUMBLE('1m')"
+	const byKey = "SELECT count(*) AS visits, max(n) FROM " +
+		"(SELECT _key, count(*) AS n FROM c GROUP BY _key, SESSION('30s')) GROUP BY TUMBLE('1m')"
 	for name, c := range map[string]struct {
 		options  preview.Options
 		topics   int
 		empty    int32 // partitions
 		settings []string
 	}{
-		"two topics":             {flush, 2, 1, []string{"QUERY=" + sessions}},
-		"no flush":               {untilEnd, 1, 0, []string{"QUERY=" + sessions}},
-		"no shuffle":             {flush, 1, 1, []string{"QUERY=" + sessions, "SHUFFLE=never", "ALLOWED_LATENESS=1m"}},
-		"only a later shuffle":   {flush, 1, 1, []string{"QUERY=" + byKey}},
-		"top pages":              {flush, 2, 1, []string{"QUERY=SELECT page, count(*) AS n FROM c GROUP BY page, HOP('1m', '2m') QUALIFY rank() OVER (PARTITION BY window ORDER BY n DESC) <= 2"}},
-		"rules, window function": {flush, 1, 1, []string{"ALLOWED_LATENESS=10s", "QUERY=SELECT user_id, n, lead(n) OVER (PARTITION BY user_id ORDER BY window_start) FROM (SELECT user_id, count(*) AS n FROM c GROUP BY user_id, SESSION('30s', max_events => 3))"}},
-		"no state":               {untilEnd, 2, 1, []string{"QUERY=SELECT *, _partition FROM c WHERE cents > 0"}},
+		"two topics":           {flush, 2, 1, []string{"QUERY=" + sessions}},
+		"no flush":             {untilEnd, 1, 0, []string{"QUERY=" + sessions}},
+		"no shuffle":           {flush, 1, 1, []string{"QUERY=" + sessions, "SHUFFLE=never", "ALLOWED_LATENESS=1m"}},
+		"only a later shuffle": {flush, 1, 1, []string{"QUERY=" + byKey}},
+		"top pages": {flush, 2, 1, []string{
+			"QUERY=SELECT page, count(*) AS n FROM c GROUP BY page, HOP('1m', '2m') " +
+				"QUALIFY rank() OVER (PARTITION BY window ORDER BY n DESC) <= 2",
+		}},
+		"rules, window function": {flush, 1, 1, []string{
+			"ALLOWED_LATENESS=10s",
+			"QUERY=SELECT user_id, n, lead(n) OVER (PARTITION BY user_id ORDER BY window_start) FROM " +
+				"(SELECT user_id, count(*) AS n FROM c GROUP BY user_id, SESSION('30s', max_events => 3))",
+		}},
+		"no state": {untilEnd, 2, 1, []string{"QUERY=SELECT *, _partition FROM c WHERE cents > 0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
@@ -60,12 +68,23 @@ func TestResultsAreThoseOfTheService(t *testing.T) {
 func TestItReadsOnlyWhatIsCommittedAndLeavesNoTrace(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 2, nil)
-		writer, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.DefaultProduceTopic(b.Input), kgo.TransactionalID(b.Group+"-writer"))
+		writer, err := kgo.NewClient(
+			kgo.SeedBrokers(b.Kafka),
+			kgo.DefaultProduceTopic(b.Input),
+			kgo.TransactionalID(b.Group+"-writer"),
+		)
 		testbed.Must(t, err)
 		defer writer.Close()
 		for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
 			testbed.Must(t, writer.BeginTransaction())
-			testbed.Must(t, writer.ProduceSync(t.Context(), event(0, "ada", 0), &kgo.Record{Key: []byte("ada"), Value: []byte("oops")}).FirstErr())
+			testbed.Must(
+				t,
+				writer.ProduceSync(
+					t.Context(),
+					event(0, "ada", 0),
+					&kgo.Record{Key: []byte("ada"), Value: []byte("oops")},
+				).FirstErr(),
+			)
 			testbed.Must(t, writer.EndTransaction(t.Context(), end))
 		}
 		w := start(b, flush, "KEY=u")
@@ -76,7 +95,10 @@ func TestItReadsOnlyWhatIsCommittedAndLeavesNoTrace(t *testing.T) {
 		testbed.Must(t, err)
 		groups, err := b.Admin.ListGroups(t.Context())
 		testbed.Must(t, err)
-		names := slices.DeleteFunc(append(topics.Names(), groups.Groups()...), func(name string) bool { return !strings.HasPrefix(name, b.Group) })
+		names := slices.DeleteFunc(
+			append(topics.Names(), groups.Groups()...),
+			func(name string) bool { return !strings.HasPrefix(name, b.Group) },
+		)
 		testbed.SameLines(t, names, []string{b.Input})
 		if b.CommittedRecords() != 0 || len(b.Read(b.Input)) != 2 {
 			t.Error("it has committed or produced")
@@ -112,7 +134,11 @@ func TestABacklogIsNeverLateAndOnlyAShareOfItIsReadAhead(t *testing.T) {
 	testbed.Eventually(t, "the reading stalls", func() bool { return stalled.MatchString(w.log.String()) })
 	testbed.Must(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
 	w.finish()
-	testbed.Mentions(t, w.log.String(), fmt.Sprintf("(%d applied, 0 filtered, 0 skipped, 0 late, 0 bad) gave 41 results", early+ahead))
+	testbed.Mentions(
+		t,
+		w.log.String(),
+		fmt.Sprintf("(%d applied, 0 filtered, 0 skipped, 0 late, 0 bad) gave 41 results", early+ahead),
+	)
 }
 
 func TestIdlenessClosesSessionsBesideAnEmptyPartition(t *testing.T) {
@@ -157,7 +183,11 @@ func TestRunningAggregatesAndEarlyPanesComeOutMeanwhile(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		const running = "QUERY=SELECT u, count(*) AS events FROM c GROUP BY u"
 		b.CreateTopic(b.Input, 2, nil)
-		all := []*watching{start(b, forever, running), start(b, forever, running, "SHUFFLE=never"), start(b, forever, "KEY=u", "EARLY_INTERVAL=50ms")}
+		all := []*watching{
+			start(b, forever, running),
+			start(b, forever, running, "SHUFFLE=never"),
+			start(b, forever, "KEY=u", "EARLY_INTERVAL=50ms"),
+		}
 		for n := 1; n <= 2; n++ {
 			b.Place(event(1, "ada", 0))
 			for _, w := range all {
@@ -165,7 +195,11 @@ func TestRunningAggregatesAndEarlyPanesComeOutMeanwhile(t *testing.T) {
 			}
 		}
 		testbed.Mentions(t, all[2].stdout.String(), `"timing":"early"`)
-		testbed.Mentions(t, strings.Join(start(b, untilEnd, running, "COMMIT_INTERVAL=1h").finish(), ""), `{"u":"ada","events":2,`)
+		testbed.Mentions(
+			t,
+			strings.Join(start(b, untilEnd, running, "COMMIT_INTERVAL=1h").finish(), ""),
+			`{"u":"ada","events":2,`,
+		)
 	})
 }
 
@@ -179,7 +213,11 @@ func TestStartLimitAndBadData(t *testing.T) {
 		}
 		b.Place(records...)
 		result := func(user string) string { return `{"u":"` + user + `","_timestamp":"2025-01-01T00:00:00Z"}` }
-		testbed.SameLines(t, start(b, untilEnd, query, "START=2025-01-01T00:30:00Z").finish(), []string{result("b"), result("c")})
+		testbed.SameLines(
+			t,
+			start(b, untilEnd, query, "START=2025-01-01T00:30:00Z").finish(),
+			[]string{result("b"), result("c")},
+		)
 		testbed.SameLines(t, start(b, untilEnd, query, "START=latest").finish(), nil)
 		testbed.SameLines(t, start(b, preview.Options{Limit: 1}, query).finish(), []string{result("a")})
 		w := start(b, forever, query, "BAD_DATA=fail")
@@ -191,7 +229,7 @@ func TestStartLimitAndBadData(t *testing.T) {
 func TestItStopsWhereTheInputIsNotThereOrChanges(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
-	hasty := preview.Options{Patience: 2 * time.Second}
+	hasty := preview.Options{StartTimeout: 2 * time.Second}
 	b.CreateTopic(b.Input, 1, nil)
 	start(b, hasty, "INPUT_TOPICS="+b.Input+"n").refuses("does not exist", "did you mean "+b.Input)
 

@@ -9,78 +9,97 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
-	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
 const (
-	// firstWord is how long a preview with no results stays silent.
-	firstWord = 2 * time.Second
-	// longSilence is how long a partition, or the results, may pause without a word.
-	longSilence = 10 * time.Second
-	// fieldsGrace is how long a field has to appear, from the first record.
-	fieldsGrace = 10 * time.Second
+	// firstReportAfter is how long a preview with no results stays silent.
+	firstReportAfter = 2 * time.Second
+	// longPause is how long a partition, or the results, may pause without an explanation.
+	longPause = 10 * time.Second
 )
 
-// report is what the user has been told.
-type report struct {
-	began, due    time.Time
-	said          string // since the last result
-	results       int64  // when last looked at
-	firstRecord   time.Time
-	fieldsChecked bool
+// progressReport tells the user why nothing is coming out. It only describes the tasks, and moves nothing.
+type progressReport struct {
+	runner      *runner
+	idleTimeout time.Duration
+	explain     func(string)
+
+	began       time.Time
+	due         time.Time
+	lastLine    string // since the last result
+	lastResults int64  // the count at the last update
 }
 
-func newReport(now time.Time) report { return report{began: now, due: now.Add(firstWord)} }
+func newProgressReport(r *runner, idleTimeout time.Duration, explain func(string), now time.Time) *progressReport {
+	return &progressReport{
+		runner:      r,
+		idleTimeout: idleTimeout,
+		explain:     explain,
+		began:       now,
+		due:         now.Add(firstReportAfter),
+	}
+}
 
-// reportProgress says why nothing has come out yet, whenever that has changed. Once results
-// have, a pause in them is usual, and gets a line only if a quiet partition causes it.
-func (v *preview) reportProgress(now time.Time) {
-	r := &v.report
-	if !r.firstRecord.IsZero() && now.Sub(r.firstRecord) >= fieldsGrace {
-		v.checkFields()
+// update says why nothing has come out yet, whenever that has changed. Once results have come,
+// a pause in them is usual, and gets one line only if a quiet partition causes it.
+func (p *progressReport) update(now time.Time) {
+	if p.runner.fields.Due(now) {
+		p.runner.checkFields()
 	}
-	if v.results > r.results {
-		r.results, r.said, r.due = v.results, "", now.Add(longSilence)
+	if p.runner.results > p.lastResults {
+		p.lastResults = p.runner.results
+		p.lastLine = ""
+		p.due = now.Add(longPause)
 	}
-	if now.Before(r.due) || v.results > 0 && (r.said != "" || v.held() == "" || !v.slowest().quiet(now)) {
+	if now.Before(p.due) {
 		return
 	}
-	if text := fmt.Sprintf("So far %s, with %s. %s", v.summary(), cmp.Or(v.held(), "no open windows"), v.obstacle(now)); text != r.said {
-		r.said, r.due = text, now.Add(logging.ThrottleInterval)
-		v.Explain(strings.TrimSpace(text))
+
+	held := p.held()
+	if p.runner.results > 0 {
+		unexplainedPause := p.lastLine == "" && held != "" && isQuiet(p.slowest(), now)
+		if !unexplainedPause {
+			return
+		}
+	}
+	line := fmt.Sprintf("So far %s, with %s. %s", p.summary(), cmp.Or(held, "no open windows"), p.obstacle(now))
+	if line != p.lastLine {
+		p.lastLine = line
+		p.due = now.Add(logging.ThrottleInterval)
+		p.explain(strings.TrimSpace(line))
 	}
 }
 
-// checkFields warns, once, of fields that no record has had.
-func (v *preview) checkFields() {
-	if !v.report.fieldsChecked {
-		missing, records := decode.MissingFields(v.worker.Census())
-		v.warnings.MissingFields(missing, records)
-		v.report.fieldsChecked = records > 0
+// summarize ends a preview, which is complete unless a signal or a failure has cut it short.
+func (p *progressReport) summarize(complete bool) {
+	p.runner.checkFields()
+	p.explain(fmt.Sprintf("%s, in %s", p.summary(), time.Since(p.began).Round(time.Millisecond)))
+
+	held := p.held()
+	if held == "" {
+		return
+	}
+	if complete && !p.runner.atLimit() {
+		p.explain(fmt.Sprintf("Left at the end: %s. --flush would bring them out.", held))
+	} else if p.runner.results == 0 {
+		p.explain(fmt.Sprintf("Left at the end: %s.", held))
 	}
 }
 
-// summarize ends a preview. It is complete unless a signal or a failure cut it short.
-func (v *preview) summarize(complete bool) {
-	v.checkFields()
-	v.Explain(fmt.Sprintf("%s, in %s", v.summary(), time.Since(v.report.began).Round(time.Millisecond)))
-	if held := v.held(); held != "" && complete && !v.atLimit() {
-		v.Explain(fmt.Sprintf("Left at the end: %s. --flush would bring them out.", held))
-	} else if held != "" && v.results == 0 {
-		v.Explain(fmt.Sprintf("Left at the end: %s.", held))
+func (p *progressReport) summary() replay.Summary {
+	return replay.Summary{Counts: p.runner.counts, Results: p.runner.results}
+}
+
+// held names the windows and rows that are yet to come out. It is empty if there are none.
+func (p *progressReport) held() string {
+	var size operator.Size
+	for _, t := range p.runner.set.Tasks() {
+		size = size.Plus(t.Stats().Size)
 	}
-}
-
-func (v *preview) summary() replay.Summary {
-	return replay.Summary{Counts: v.counts, Results: v.results}
-}
-
-// held names what is yet to come out, or is empty.
-func (v *preview) held() string {
 	var parts []string
-	size := v.size()
 	if size.Open > 0 {
 		parts = append(parts, fmt.Sprintf("%d open windows", size.Open))
 	}
@@ -90,44 +109,66 @@ func (v *preview) held() string {
 	return strings.Join(parts, " and ")
 }
 
-// obstacle names what results wait for, or is empty.
-func (v *preview) obstacle(now time.Time) string {
-	if i := slices.IndexFunc(v.partitions, func(p *partition) bool { return p.waiting }); i >= 0 {
-		return fmt.Sprintf("%s waits for the schema registry.", v.partitions[i])
-	}
-	if v.held() == "" {
-		if i := slices.IndexFunc(v.partitions, (*partition).unread); i >= 0 {
-			return fmt.Sprintf("%s has more to read; an open transaction or a broker out of reach would block that.", v.partitions[i])
-		} else if v.counts.Total() == 0 {
-			return "The input has no records from SESSIONIZER_START on."
+// obstacle names what the results wait for. It is empty if they wait for nothing.
+func (p *progressReport) obstacle(now time.Time) string {
+	inputs := p.inputTasks()
+	for _, t := range inputs {
+		if t.Stats().WaitsForSchema {
+			return fmt.Sprintf("%s waits for the schema registry.", t.Partition())
 		}
-		return ""
 	}
-	slowest := v.slowest()
-	watermark := slowest.clock.Time().Watermark
-	until := fmt.Sprintf("its next event, or for SESSIONIZER_IDLE_TIMEOUT, %s", timetext.FormatDuration(v.cfg.IdleTimeout))
-	if v.cfg.IdleTimeout == 0 {
+	if p.held() != "" {
+		return p.describeSlowest(now)
+	}
+	if i := slices.IndexFunc(inputs, (*task.Task).HasUnread); i >= 0 {
+		return fmt.Sprintf("%s has more to read; an open transaction or a broker out of reach would block that.",
+			inputs[i].Partition())
+	}
+	if p.runner.counts.Total() == 0 {
+		return "The input has no records from SESSIONIZER_START on."
+	}
+	return ""
+}
+
+func (p *progressReport) describeSlowest(now time.Time) string {
+	slowest := p.slowest()
+	partition := slowest.Partition()
+	watermark := slowest.Time().Watermark
+	until := "its next event, or for SESSIONIZER_IDLE_TIMEOUT, " + timetext.FormatDuration(p.idleTimeout)
+	if p.idleTimeout == 0 {
 		until = "its next event, since SESSIONIZER_IDLE_TIMEOUT is 0"
 	}
+
 	switch {
-	case watermark == operator.NoWatermark && slowest.unread():
-		return fmt.Sprintf("They wait for the first event of %s.", slowest)
+	case watermark == operator.NoWatermark && slowest.HasUnread():
+		return fmt.Sprintf("They wait for the first event of %s.", partition)
 	case watermark == operator.NoWatermark:
-		return fmt.Sprintf("%s has had no event. They wait for %s.", slowest, until)
-	case slowest.quiet(now):
-		return fmt.Sprintf("%s is quiet, and holds the watermark at %s. They wait for %s.", slowest, timetext.String(watermark), until)
+		return fmt.Sprintf("%s has had no event. They wait for %s.", partition, until)
+	case isQuiet(slowest, now):
+		return fmt.Sprintf("%s is quiet, and holds the watermark at %s. They wait for %s.",
+			partition, timetext.String(watermark), until)
 	}
-	return fmt.Sprintf("They wait for the watermark, which is %s in %s. --until-end --flush does not wait.", timetext.String(watermark), slowest)
+	return fmt.Sprintf("They wait for the watermark, which is %s in %s. --until-end --flush does not wait.",
+		timetext.String(watermark), partition)
 }
 
-// slowest returns the partition that results wait for. Something must be held.
-func (v *preview) slowest() *partition {
-	// With no shuffle, a partition that holds nothing holds nothing back.
-	waitedFor := slices.DeleteFunc(slices.Clone(v.partitions), func(p *partition) bool { return v.shuffle == nil && p.state.Size().Held() == 0 })
-	return slices.MinFunc(waitedFor, func(a, b *partition) int { return cmp.Compare(a.clock.Time().Watermark, b.clock.Time().Watermark) })
+func (p *progressReport) inputTasks() []*task.Task {
+	isReceiver := func(t *task.Task) bool { return t.Role() == task.Receiver }
+	return slices.DeleteFunc(slices.Clone(p.runner.set.Tasks()), isReceiver)
 }
 
-// quiet reports whether the partition's time has long stood still for lack of events.
-func (p *partition) quiet(now time.Time) bool {
-	return !p.idle && !p.unread() && now.Sub(p.arrived) >= longSilence
+// slowest returns the input task that the results wait for. Some task must hold a window or a row.
+func (p *progressReport) slowest() *task.Task {
+	// With no shuffle, a task that holds nothing holds nothing back.
+	holdsNothingBack := func(t *task.Task) bool { return t.Role() == task.Direct && t.Stats().Size.Held() == 0 }
+	candidates := slices.DeleteFunc(p.inputTasks(), holdsNothingBack)
+	return slices.MinFunc(candidates, func(a, b *task.Task) int {
+		return cmp.Compare(a.Time().Watermark, b.Time().Watermark)
+	})
+}
+
+// isQuiet reports whether a task's watermark has long stood still for lack of events.
+func isQuiet(t *task.Task, now time.Time) bool {
+	stats := t.Stats()
+	return !stats.Idle && !t.HasUnread() && now.Sub(stats.LastArrival) >= longPause
 }

@@ -12,13 +12,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 )
 
-// Screen returns a terminal's present size. Both are above zero.
+// Screen returns a terminal's present size. Both numbers are above zero.
 type Screen func() (width, height int)
 
-// With *, events decide how many columns there are.
+// With SELECT *, events decide how many columns there are, so those have a limit too.
 const (
-	mostColumns = 256
-	mostWaiting = 1024 // rows
+	maxColumns     = 256
+	maxWaitingRows = 1024
 )
 
 // table learns its columns from the results. They only grow, and the header is
@@ -30,13 +30,13 @@ type table struct {
 	columns []column
 	waiting []map[heading]string
 	layout  layout // of the last header
-	rows    int    // since then
+	rows    int    // printed since the last header
 }
 
 // NewTable returns a Printer for a person. screen is nil if there is no terminal.
 func NewTable(w io.Writer, job *engine.Job, screen Screen) Printer {
 	if screen == nil {
-		screen = func() (int, int) { return widest, math.MaxInt }
+		screen = func() (int, int) { return maxCellWidth, math.MaxInt }
 	}
 	return &table{out: bufio.NewWriterSize(w, 64<<10), job: job, screen: screen}
 }
@@ -45,9 +45,10 @@ func (t *table) Print(r *engine.Result) {
 	row := map[heading]string{}
 	for _, c := range cellsOf(r, t.job) {
 		i := slices.IndexFunc(t.columns, func(known column) bool { return known.heading == c.heading })
-		if i < 0 && len(t.columns) >= mostColumns && !c.stamp {
+		if i < 0 && len(t.columns) >= maxColumns && !c.stamp {
 			continue
-		} else if i < 0 {
+		}
+		if i < 0 {
 			i = len(t.columns)
 			t.columns = append(t.columns, column{heading: c.heading, width: max(1, terminal.Width(c.name))})
 		}
@@ -57,7 +58,7 @@ func (t *table) Print(r *engine.Result) {
 		row[c.heading] = c.text
 	}
 	t.waiting = append(t.waiting, row)
-	if len(t.waiting) == mostWaiting {
+	if len(t.waiting) == maxWaitingRows {
 		t.draw()
 	}
 }
@@ -70,7 +71,10 @@ func (t *table) Flush() error {
 }
 
 func (t *table) draw() {
-	const headerLines, fewestRows = 5, 10
+	const (
+		headerLines = 5
+		fewestRows  = 10
+	)
 	width, height := t.screen()
 	fitted := fit(t.columns, width)
 	changed := !fitted.equal(t.layout)
@@ -81,7 +85,7 @@ func (t *table) draw() {
 		}
 		fmt.Fprintln(t.out, t.layout.line(func(c column) string { return row[c.heading] }))
 		changed = false
-		t.rows = t.rows + 1
+		t.rows++
 	}
 	t.waiting = nil
 }

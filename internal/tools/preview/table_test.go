@@ -13,35 +13,41 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 // printed returns what a Printer makes of some events' results. It flushes at each empty event.
-func printed(t *testing.T, printer func(*strings.Builder, *engine.Job) Printer, events []string, settings ...string) string {
+func printed(
+	t *testing.T,
+	printer func(*strings.Builder, *engine.Job) Printer,
+	events []string,
+	settings ...string,
+) string {
 	t.Helper()
 	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "TIME=t")...))
 	testbed.Must(t, err)
 	var out strings.Builder
-	v := &preview{Options: Options{Printer: printer(&out, &cfg.Job)}, warnings: notice.New(slog.New(slog.DiscardHandler))}
-	state := engine.NewState(&cfg.Job)
-	worker := engine.NewWorker(&cfg.Job)
-	process := func(records ...record.Record) {
-		for len(records) > 0 || state.Backlog() {
-			records = records[worker.Process(state, record.Partition{}, records, time.Now(), v).Records:]
-		}
-	}
+	partition := record.Partition{Topic: "c"}
+	in := &input{partitions: []record.Partition{partition}, ends: broker.Offsets{partition: int64(len(events))}}
+	options := Options{Printer: printer(&out, &cfg.Job), UntilEnd: true, Flush: true}
+	r, err := newRunner(cfg, in, options, notice.New(slog.New(slog.DiscardHandler)))
+	testbed.Must(t, err)
+
 	for i, event := range events {
-		process(record.Record{Value: []byte(event), Offset: int64(i), Time: record.NoTime})
+		records := []record.Record{{Value: []byte(event), Offset: int64(i), Time: record.NoTime}}
+		r.set.Push(partition, &record.Slice{Records: records}, time.Now())
+		for r.busy() {
+			_, err := r.advance()
+			testbed.Must(t, err)
+		}
 		if event == "" {
-			testbed.Must(t, v.flush())
+			testbed.Must(t, r.flushPrinter())
 		}
 	}
-	for state.Flush() {
-		process()
-	}
-	testbed.Must(t, v.flush())
+	testbed.Must(t, r.flushPrinter())
 	return out.String()
 }
 
@@ -60,14 +66,24 @@ func sameText(t *testing.T, got, want string) {
 
 func TestTheTableShowsWindowsAndPanes(t *testing.T) {
 	events := []string{`{"u":"ada","t":0}`, `{"u":"日本","t":200}`, `{"u":"ada","t":30}`, `{"u":"ada","t":20}`}
-	sameText(t, printed(t, tableOf(80), events, "ALLOWED_LATENESS=1h", "QUERY=SELECT u, count(*) AS n FROM c GROUP BY u, SESSION('1m') HAVING n < 3"), `
+	sameText(
+		t,
+		printed(
+			t,
+			tableOf(80),
+			events,
+			"ALLOWED_LATENESS=1h",
+			"QUERY=SELECT u, count(*) AS n FROM c GROUP BY u, SESSION('1m') HAVING n < 3",
+		),
+		`
 u     n  window (UTC)                _id     _pane
 ----  -  --------------------------  ------  --------------
 ada   1  1970-01-01 00:00:00 +1m     7d3ec2  on_time 0
 ada   2  1970-01-01 00:00:00 +1m30s  7d3ec2  late 1
                                              removes 7d3ec2
 日本  1  1970-01-01 00:03:20 +1m     54163b  on_time 0
-`)
+`,
+	)
 }
 
 func TestTheTableLearnsTheColumnsOfAStar(t *testing.T) {
@@ -96,11 +112,13 @@ t  page          city          _timestamp
 
 var hostile = []string{
 	`{"t":1,"\u001b[2J":"\u001b]0;title\u0007","lines":"a\r\nb\tc","":""}`,
-	"{\"t\":2,\"raw\":\"\u009b31m\u007f\u202e\U000e0041\",\"nested\":{\"\u0085\":[\"\\u001b\"]},\"wide\":\"👩‍👩‍👧 ❤️ e\u0301 한글\"}",
+	"{\"t\":2,\"raw\":\"\u009b31m\u007f\u202e\U000e0041\",\"nested\":{\"\u0085\":[\"\\u001b\"]}," +
+		"\"wide\":\"👩‍👩‍👧 ❤️ e\u0301 한글\"}",
 }
 
 func isSafe(text string) bool {
-	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
+	return utf8.ValidString(text) &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
 }
 
 func TestTheTableFitsAnyWidthAndHasNoControlCharacters(t *testing.T) {
@@ -119,7 +137,12 @@ func TestTheTableFitsAnyWidthAndHasNoControlCharacters(t *testing.T) {
 
 func TestJSONForATerminalMeansTheSameWithNoControlCharacters(t *testing.T) {
 	read := func(onTerminal bool) (text string, result any) {
-		text = printed(t, func(out *strings.Builder, _ *engine.Job) Printer { return NewLines(out, onTerminal) }, hostile[1:], "QUERY=SELECT * FROM c")
+		text = printed(
+			t,
+			func(out *strings.Builder, _ *engine.Job) Printer { return NewLines(out, onTerminal) },
+			hostile[1:],
+			"QUERY=SELECT * FROM c",
+		)
 		testbed.Must(t, json.Unmarshal([]byte(text), &result))
 		return text, result
 	}

@@ -1,0 +1,203 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+)
+
+// Check tries the brokers, the topics, the permissions, Redis and the schema registry, without
+// joining the group, fencing a replica or creating anything. It writes a line for each thing that
+// is in order, and returns an error with all that are not.
+func Check(ctx context.Context, pipe *pipeline.Pipeline, out io.Writer) error {
+	servers, err := Connect(pipe, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer servers.Close()
+	ctx, cancel := context.WithTimeout(ctx, StartTimeout)
+	defer cancel()
+
+	c := &checker{servers: servers, pipe: pipe, out: out}
+	c.checkRedis(ctx)
+	c.checkRegistry(ctx)
+	if c.report(servers.Dialer.Reach(ctx), "the brokers answer%s", describeSecurity(pipe.Kafka)) {
+		c.checkCluster(ctx)
+	}
+	return errors.Join(
+		errors.Join(c.failures...),
+		permissionsError(servers.Dialer, c.missing),
+		c.absent.err(servers.Dialer),
+	)
+}
+
+// checker collects what Check finds.
+type checker struct {
+	servers *Servers
+	pipe    *pipeline.Pipeline
+	out     io.Writer
+
+	failures []error
+	missing  []broker.Permission
+	absent   absentTopics
+}
+
+// report writes a line if there is no error, and reports whether it did.
+// It keeps the error, unless the missing permissions account for that.
+func (c *checker) report(err error, success string, args ...any) (ok bool) {
+	if err == nil {
+		fmt.Fprintf(c.out, "  ok  "+success+"\n", args...)
+		return true
+	}
+	if len(c.missing) == 0 || !broker.IsDenial(err) {
+		c.failures = append(c.failures, err)
+	}
+	return false
+}
+
+// reportAccess is report for a line that is true only if no permission is missing on a topic.
+func (c *checker) reportAccess(err error, topic, success string, args ...any) {
+	if err != nil || !c.lacksAnyOn(broker.TopicKind, topic) {
+		c.report(err, success, args...)
+	}
+}
+
+func (c *checker) lacksAnyOn(kind broker.ResourceKind, name string) bool {
+	return slices.ContainsFunc(c.missing, func(p broker.Permission) bool { return p.Kind == kind && p.Name == name })
+}
+
+func describeSecurity(options broker.Options) (text string) {
+	if options.TLS {
+		text = " by TLS"
+	}
+	if options.Login.Kind != "" {
+		text += ", and take the " + string(options.Login.Kind) + " login"
+	}
+	return text
+}
+
+func (c *checker) checkRedis(ctx context.Context) {
+	risks, err := c.servers.ProbeRedis(ctx)
+	c.report(err, "Redis at %s can be written", c.pipe.Redis)
+	for _, risk := range risks {
+		fmt.Fprintf(c.out, "warn  %s\n", risk)
+	}
+}
+
+func (c *checker) checkRegistry(ctx context.Context) {
+	registry := c.pipe.Registry
+	if registry == nil || !c.report(registry.Probe(ctx), "the schema registry answers") {
+		return
+	}
+	encodings := outputEncodings(c.pipe)
+	for _, s := range encodings.subjects(c.pipe) {
+		c.report(registry.Compatible(ctx, s.name, s.encoding.Encoder), "the schema fits subject %s", s.name)
+	}
+}
+
+func (c *checker) checkCluster(ctx context.Context) {
+	topology, inputErr := resume.ReadTopology(ctx, c.servers.Kafka, c.pipe, nil)
+	missing, coordinatorErr := missingPermissions(ctx, c.servers, topology)
+	c.missing = missing
+	if c.report(inputErr, "the input exists") {
+		topology = c.checkHistory(ctx, topology)
+		c.checkTopics(ctx, topology)
+	}
+
+	group := c.pipe.Group
+	denied := c.lacksAnyOn(broker.GroupKind, group) || c.lacksAnyOn(broker.TransactionKind, group+"-")
+	if coordinatorErr != nil || !denied {
+		c.report(coordinatorErr, "group %s and its transactions have coordinators, and may be used", group)
+	}
+}
+
+// checkHistory returns the topology with the group's claims, or as it was given if those cannot be read.
+func (c *checker) checkHistory(ctx context.Context, topology *resume.Topology) *resume.Topology {
+	err := retry.Do(ctx, func() error {
+		claimed, err := c.servers.ReadHistory(ctx)
+		if claimed != nil {
+			topology = claimed
+		}
+		return err
+	}, nil)
+	if !c.report(err, "the group is new, or its state fits") {
+		return topology
+	}
+
+	c.report(c.checkOffsets(ctx, topology), "the group's offsets name its state, and are in range")
+	names, err := foreignMembers(ctx, c.servers, topology)
+	if len(names) > 0 {
+		err = groupInUse(c.pipe.Group, names)
+	}
+	c.report(err, "no other pipeline is running in the group")
+	return topology
+}
+
+// checkOffsets looks for an offset that a restore would refuse, without loading any state.
+func (c *checker) checkOffsets(ctx context.Context, topology *resume.Topology) error {
+	commits, err := c.servers.Kafka.AllCommitted(ctx, c.pipe.Group)
+	if err != nil {
+		return err
+	}
+	starts, _ := c.servers.Kafka.StartOffsets(ctx, c.pipe.InputTopics...) // a silent partition is not judged
+	policy := c.servers.Policy(topology)
+
+	for _, partition := range topology.Layout.Inputs {
+		commit, hasOffset := commits[partition]
+		detached := topology.Claims.Has(partition) && !resume.TaskCommit(commit).HasStatus
+		switch {
+		case detached && !c.pipe.Accepts(config.NewTopic):
+			err = policy.Accept(config.ChangedOffsets,
+				fmt.Sprintf("the offset of %s was reset, has expired or was deleted", partition))
+		case hasOffset && commit.Offset < starts[partition]:
+			err = policy.Accept(config.LostRecords, fmt.Sprintf(
+				"the offset of %s, %d, is before its first record, %d", partition, commit.Offset, starts[partition]))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkTopics(ctx context.Context, topology *resume.Topology) {
+	topics := Topics{Servers: c.servers, Topology: topology}
+	for _, topic := range topology.Topics[:len(c.pipe.InputTopics)] {
+		c.reportAccess(nil, topic.Name, "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
+	}
+	for _, shuffle := range topology.Layout.Shuffles {
+		rows := "events"
+		if shuffle.Stage > 0 {
+			rows = fmt.Sprintf("the results of stage %d", shuffle.Stage)
+		}
+		err := topics.checkShuffle(ctx, shuffle.Topic)
+		c.report(err, "%s will be shuffled into %d partitions", rows, len(shuffle.Receivers))
+	}
+	for _, wanted := range writtenTopics(c.pipe, topology) {
+		c.checkWritten(ctx, topics, wanted)
+	}
+}
+
+func (c *checker) checkWritten(ctx context.Context, topics Topics, wanted broker.Wanted) {
+	topic, err := c.servers.Kafka.Describe(ctx, wanted.Name)
+	if errors.Is(err, broker.ErrNoTopic) {
+		const dryRun = true
+		if err := c.servers.Kafka.Create(ctx, wanted, dryRun); !c.absent.note(wanted, err) {
+			c.report(err, "topic %s can be created", wanted.Name)
+		}
+		return
+	}
+	if err == nil {
+		_, err = topics.checkWritten(ctx, topic)
+	}
+	c.reportAccess(err, wanted.Name, "topic %s can be written", wanted.Name)
+}

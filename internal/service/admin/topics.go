@@ -1,0 +1,276 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// internalConfigs is the configuration under which only the service deletes from a topic.
+var internalConfigs = map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+
+const (
+	// largeMessageBytes is enough for a record that is over the limit, with all that is said about it.
+	// A shuffle needs that too, since a row may carry its record.
+	largeMessageBytes   = 4 * record.MaxBytes
+	journalMessageBytes = 1 << 20
+
+	// propagationTimeout is how long the brokers may take to learn of a new topic.
+	propagationTimeout = 5 * time.Second
+)
+
+func internalTopic(name string, partitions, messageBytes int) broker.Wanted {
+	configs := maps.Clone(internalConfigs)
+	configs["max.message.bytes"] = strconv.Itoa(messageBytes)
+	configs["segment.bytes"] = strconv.Itoa(max(64<<20, 2*messageBytes)) // trimming frees a segment at a time
+	return broker.Wanted{Name: name, Partitions: int32(partitions), Configs: configs}
+}
+
+func shuffleTopic(shuffle task.Shuffle) broker.Wanted {
+	return internalTopic(shuffle.Topic, len(shuffle.Receivers), largeMessageBytes)
+}
+
+// writtenTopics lists the topics that the service writes, as it would create them.
+func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics []broker.Wanted) {
+	for _, shuffle := range topology.Layout.Shuffles {
+		topics = append(topics, shuffleTopic(shuffle))
+	}
+	topics = append(topics, internalTopic(pipe.JournalTopic(), topology.TaskCount(), journalMessageBytes))
+	topics = append(topics, broker.Wanted{
+		Name:       pipe.DeadLetterTopic,
+		Partitions: 1,
+		Configs: map[string]string{
+			"max.message.bytes": strconv.Itoa(largeMessageBytes),
+			"cleanup.policy":    "delete", // compaction would refuse a dead letter that has no key
+		},
+	})
+	if pipe.OutputTopic == "" {
+		return topics
+	}
+
+	policy := "delete" // compaction would keep only each key's last session
+	if pipe.Upsert {
+		policy = "compact"
+	}
+	return append(topics, broker.Wanted{
+		Name:       pipe.OutputTopic,
+		Partitions: int32(len(topology.Layout.Inputs)),
+		Configs:    map[string]string{"cleanup.policy": policy},
+	})
+}
+
+// IsInternalTopic reports whether a topic is the group's journal or one of its shuffles.
+func IsInternalTopic(pipe *pipeline.Pipeline, topology *resume.Topology, topic string) bool {
+	return topic == pipe.JournalTopic() || topology.Layout.TierOf(topic) > 0
+}
+
+// MaxMessageBytes returns the limit among a topic's configs, or 0 if it is not known.
+func MaxMessageBytes(configs map[string]string) int32 {
+	limit, _ := strconv.ParseInt(configs["max.message.bytes"], 10, 32)
+	return int32(limit)
+}
+
+// Topics creates and checks the topics that a group writes.
+type Topics struct {
+	Servers  *Servers
+	Topology *resume.Topology
+}
+
+// PrepareShuffles creates the shuffles that are missing, and returns the topology with their ids.
+// It must come before Prepare, since the size of the journal depends on the shuffles.
+func (t Topics) PrepareShuffles(ctx context.Context) (*resume.Topology, error) {
+	for i := range t.Topology.Layout.Shuffles {
+		topology, err := t.prepareShuffle(ctx, t.Topology.Layout.Shuffles[i])
+		if err != nil {
+			return nil, err
+		}
+		t.Topology = topology
+	}
+	return t.Topology, nil
+}
+
+func (t Topics) prepareShuffle(ctx context.Context, shuffle task.Shuffle) (*resume.Topology, error) {
+	pipe := t.Servers.Pipeline
+	if err := t.checkShuffle(ctx, shuffle.Topic); err != nil {
+		return nil, err
+	}
+	topic, err := t.ensure(ctx, shuffleTopic(shuffle))
+	if err != nil {
+		return nil, err
+	}
+	topology, err := resume.ReadTopology(ctx, t.Servers.Kafka, pipe, t.Topology.Claims)
+	if err != nil {
+		return nil, err
+	}
+	if topology.Topic(topic.Name) != topic {
+		return nil, fmt.Errorf("not every broker knows topic %s yet", topic.Name)
+	}
+
+	if pipe.ShufflePartitions != 0 && pipe.ShufflePartitions != int(topic.Partitions) {
+		t.Servers.Logger.Warn("SESSIONIZER_SHUFFLE_PARTITIONS counts only when the topic is created",
+			"topic", topic.Name, "partitions", topic.Partitions)
+	}
+	return topology, nil
+}
+
+// checkShuffle makes sure that a shuffle topic and the journal belong together.
+func (t Topics) checkShuffle(ctx context.Context, name string) error {
+	// The shuffle is looked at first, since nothing is written to it before the journal exists.
+	wasWritten, err := t.wasWritten(ctx, name)
+	if err != nil {
+		return err
+	}
+	journalName := t.Servers.Pipeline.JournalTopic()
+	journal, err := t.Servers.Kafka.Describe(ctx, journalName)
+	switch {
+	case err == nil:
+		return t.checkJournalSize(journal)
+	case !errors.Is(err, broker.ErrNoTopic):
+		return err
+	case wasWritten && len(t.Topology.Claims) == 0:
+		return resume.Stopf("topic %s has records from an earlier run, whose journal, %s, is gone", name, journalName)
+	}
+	return nil
+}
+
+func (t Topics) wasWritten(ctx context.Context, name string) (bool, error) {
+	if _, err := t.Servers.Kafka.Describe(ctx, name); errors.Is(err, broker.ErrNoTopic) {
+		return false, nil
+	}
+	ends, err := t.Servers.Kafka.EndOffsets(ctx, name)
+	return slices.ContainsFunc(slices.Collect(maps.Values(ends)), func(end int64) bool { return end > 0 }), err
+}
+
+// Prepare creates the topics that are missing, and returns each written topic's max.message.bytes.
+func (t Topics) Prepare(ctx context.Context) (map[string]int32, error) {
+	pipe := t.Servers.Pipeline
+	limits := map[string]int32{}
+	for _, wanted := range writtenTopics(pipe, t.Topology) {
+		topic, err := t.ensure(ctx, wanted)
+		if err != nil {
+			return nil, err
+		}
+		configs, err := t.checkWritten(ctx, topic)
+		if err != nil {
+			return nil, err
+		}
+		limits[topic.Name] = MaxMessageBytes(configs)
+
+		if topic.Name == pipe.JournalTopic() && topic.Partitions < wanted.Partitions {
+			if err := t.grow(ctx, wanted); err != nil {
+				return nil, err
+			}
+		}
+		if topic.Name == pipe.OutputTopic && !pipe.Upsert && strings.Contains(configs["cleanup.policy"], "compact") {
+			t.Servers.Logger.Warn("the output topic is compacted, so it will keep only each key's last session; "+
+				"SESSIONIZER_OUTPUT_MODE=upsert keeps them all", "topic", topic.Name)
+		}
+	}
+	return limits, nil
+}
+
+// grow adds partitions to a topic, and returns once the brokers know them.
+func (t Topics) grow(ctx context.Context, wanted broker.Wanted) error {
+	kafka := t.Servers.Kafka
+	if err := kafka.Grow(ctx, wanted.Name, int(wanted.Partitions)); err != nil {
+		return err
+	}
+	last := record.Partition{Topic: wanted.Name, Number: wanted.Partitions - 1}
+	return retry.Do(ctx, func() error {
+		_, _, err := kafka.Bounds(ctx, last)
+		return err
+	}, nil)
+}
+
+// ensure creates a topic if it is missing, and returns once the brokers know it.
+func (t Topics) ensure(ctx context.Context, wanted broker.Wanted) (record.Topic, error) {
+	kafka := t.Servers.Kafka
+	topic, err := kafka.Describe(ctx, wanted.Name)
+	if !errors.Is(err, broker.ErrNoTopic) {
+		return topic, err
+	}
+	if err := kafka.Create(ctx, wanted, false); err != nil {
+		return topic, err
+	}
+	t.Servers.Logger.Info("created a topic", "topic", wanted.Name, "partitions", wanted.Partitions)
+
+	ctx, cancel := context.WithTimeout(ctx, propagationTimeout)
+	defer cancel()
+	err = retry.Do(ctx, func() (err error) {
+		topic, err = kafka.Describe(ctx, wanted.Name)
+		return err
+	}, nil)
+	return topic, err
+}
+
+// checkWritten checks a topic that the service writes, and returns its configuration.
+// Only an internal topic's configuration must be readable.
+func (t Topics) checkWritten(ctx context.Context, topic record.Topic) (map[string]string, error) {
+	pipe := t.Servers.Pipeline
+	isInternal := IsInternalTopic(pipe, t.Topology, topic.Name)
+	configs, err := t.Servers.Kafka.Configs(ctx, topic.Name)
+	if err != nil && (isInternal || !retry.IsFatal(err)) {
+		return nil, err
+	}
+	if !isInternal {
+		return configs, nil
+	}
+
+	if topic.Name == pipe.JournalTopic() {
+		if err := t.checkJournalSize(topic); err != nil {
+			return nil, err
+		}
+	}
+	return configs, checkInternalConfigs(topic.Name, configs)
+}
+
+func checkInternalConfigs(topic string, configs map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(internalConfigs)) {
+		if want := internalConfigs[name]; configs[name] != want {
+			return retry.Fatal(fmt.Errorf("topic %s has %s=%s, and needs %s=%s so that nothing else deletes from it",
+				topic, name, configs[name], name, want))
+		}
+	}
+	return nil
+}
+
+// checkJournalSize makes sure that the journal has one partition for each task, or may be grown to that.
+func (t Topics) checkJournalSize(journal record.Topic) error {
+	missing := t.Topology.TaskCount() - int(journal.Partitions)
+	if missing == 0 {
+		return nil
+	}
+	unclaimed := t.Topology.Unclaimed
+	onlyAdded := !slices.ContainsFunc(unclaimed, func(p record.Partition) bool { return !t.wasAdded(p) })
+	if missing == len(unclaimed) && onlyAdded {
+		return t.Servers.Policy(t.Topology).Accept(config.AddedPartitions, resume.PartitionsAdded(unclaimed[0].Topic))
+	}
+
+	layout := &t.Topology.Layout
+	shuffle := "there is no shuffle"
+	if layout.Shuffled() {
+		shuffle = fmt.Sprintf("the shuffle has %d", len(layout.Receivers()))
+	}
+	return resume.Stopf("the input has %d partitions and %s, but the journal, %s, was made for %d: partitions or topics "+
+		"were added or removed, or the group began with another SESSIONIZER_SHUFFLE, or a query with other stages",
+		len(layout.Inputs), shuffle, journal.Name, journal.Partitions)
+}
+
+// wasAdded reports whether an unclaimed partition belongs to an input topic that the group has read before.
+func (t Topics) wasAdded(partition record.Partition) bool {
+	first := record.Partition{Topic: partition.Topic}
+	return t.Topology.Claims.Has(first) && t.Topology.Layout.TierOf(partition.Topic) == 0
+}

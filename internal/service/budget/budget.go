@@ -1,0 +1,69 @@
+// Package budget divides the service's memory limit among fetches, barriers and restores.
+package budget
+
+import (
+	"github.com/dustin/go-humanize"
+
+	"github.com/sessionizer/sessionizer/internal/base/memory"
+	"github.com/sessionizer/sessionizer/internal/consume"
+)
+
+// Percent is a share of the memory that Go may use within the limit.
+type Percent int64
+
+const (
+	// Tight is the share at which the service slows down.
+	Tight Percent = 70
+	// Full is the share at which the service stops, if its state is to blame.
+	Full Percent = 85
+	// All is the whole budget.
+	All Percent = 100
+)
+
+// Advice ends the message of every stop for lack of memory.
+const Advice = "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
+
+// maxBarrierBytes keeps a barrier within a transaction's timeout. A barrier that overran the timeout
+// would fail again after each restore.
+const maxBarrierBytes = 32 << 20
+
+// Budget answers questions about a memory limit. The zero Budget has no limit.
+// It is safe for concurrent use.
+type Budget struct {
+	memory.Gauge
+}
+
+// Share returns a part of the budget, in bytes.
+func (b Budget) Share(share Percent) int64 { return b.Budget() / 100 * int64(share) }
+
+// Exceeds reports whether so many more bytes would take the process beyond a share of the budget.
+// It goes by the last garbage collection.
+func (b Budget) Exceeds(share Percent, more int64) bool {
+	return b.Limit > 0 && b.Used(false)+more > b.Share(share)
+}
+
+// StillExceeds is Exceeds after a new garbage collection, which takes time.
+func (b Budget) StillExceeds(share Percent, more int64) bool {
+	return b.Limit > 0 && b.Used(true)+more > b.Share(share)
+}
+
+// MaxBarrierBytes returns how much one barrier may hold. A barrier is in memory several times over,
+// beside the next one, and stands for several times as much new state.
+func (b Budget) MaxBarrierBytes() int {
+	if b.Limit == 0 {
+		return maxBarrierBytes
+	}
+	return int(min(maxBarrierBytes, b.Limit/48))
+}
+
+// FetchBytes returns how much to fetch from a broker at once. Small records that compress well take
+// a hundred times that in memory.
+func (b Budget) FetchBytes() int32 {
+	if b.Limit == 0 {
+		return consume.FetchBytes
+	}
+	return int32(min(consume.FetchBytes, b.Limit/1024))
+}
+
+// Size spells a number of bytes for a message.
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

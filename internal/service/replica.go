@@ -1,0 +1,449 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/service/status"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+const (
+	// lastCommitTimeout bounds the commit before a hand-over or a stop. It is within the group's
+	// rebalance timeout, and Kubernetes' default grace period.
+	lastCommitTimeout = 15 * time.Second
+	// failurePause precedes the restore after a failed barrier. It gives a replica that has been
+	// replaced the time to hear so, before it would fence its successor.
+	failurePause   = time.Second
+	reportInterval = time.Second
+)
+
+// replica is the main loop. Only the loop's goroutine uses it.
+type replica struct {
+	env    *environment
+	group  membership
+	reader fetcher
+
+	assignment consume.Assignment
+	tasks      *taskTable // each assigned partition has a task here or a restore, but for a moment
+	restores   *restoreQueue
+	workers    *workerPool
+
+	// While a barrier is in flight, the producer and the packers are the barrier's.
+	barrier   *barrier // nil if none is in flight
+	producer  transactor
+	packers   []*exchange.Packer
+	commitDue bool
+
+	watcher  *watcher
+	auditor  *auditor
+	governor *memoryGovernor
+	reporter *reporter
+	fields   notice.FieldCheck
+
+	background sync.WaitGroup // all goroutines but the barrier's
+}
+
+func newReplica(env *environment, group membership, reader fetcher, producer transactor) *replica {
+	r := &replica{
+		env:      env,
+		group:    group,
+		reader:   reader,
+		producer: producer,
+		tasks:    newTaskTable(env),
+		workers:  newWorkerPool(env),
+	}
+	r.restores = newRestoreQueue(env, &r.background)
+	r.watcher = newWatcher(env, r.tasks.set.NeedsCommits())
+	r.auditor = newAuditor(env, &r.background)
+	r.governor = &memoryGovernor{env: env, tasks: r.tasks.set}
+	r.reporter = newReporter(env, r.tasks.set, r.watcher)
+	for _, shape := range env.tasks.Shapes {
+		r.packers = append(r.packers, exchange.NewPacker(shape))
+	}
+	r.workers.limitResults(producer.MaxRecordBytes(env.pipe.OutputTopic))
+	return r
+}
+
+func (r *replica) run(ctx context.Context) error {
+	watching, stopWatching := context.WithCancel(ctx)
+	r.background.Go(func() { r.watcher.run(watching) })
+	r.background.Go(func() { r.watcher.pollPeerCommits(watching) })
+
+	err := r.loop(ctx)
+	r.env.telemetry.SetReady(false)
+	r.fields.Run(r.env.warnings, r.workers.censuses()...)
+	if err == nil {
+		// The loop has ended for a signal, for --until-end, or before a record that a task cannot take.
+		err = errors.Join(r.commitAll(), r.tasks.failure())
+	}
+
+	r.abandonBarrier()
+	r.dropAllTasks()
+	stopWatching()
+	r.background.Wait()
+	if err != nil {
+		return err
+	}
+	r.watcher.trimShuffles(context.WithoutCancel(ctx))
+	r.env.logger.Info("committed and stopped")
+	return nil
+}
+
+// alwaysReady is a closed channel, which keeps a select from waiting.
+var alwaysReady = func() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}()
+
+func (r *replica) loop(ctx context.Context) error {
+	commitTicker := time.NewTicker(r.env.pipe.CommitInterval)
+	defer commitTicker.Stop()
+	reportTicker := time.NewTicker(reportInterval)
+	defer reportTicker.Stop()
+
+	for ctx.Err() == nil && !r.finished() {
+		if err := r.governMemory(); err != nil {
+			return err
+		}
+		r.advance()
+		if r.tasks.failure() != nil {
+			return nil
+		}
+		if err := r.handleNext(ctx, commitTicker.C, reportTicker.C); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advance does all that needs no waiting.
+func (r *replica) advance() {
+	set := r.tasks.set
+	r.env.telemetry.Beat()
+	r.workers.runRound(r.tasks, r.allowance())
+
+	ready := set.Ready(time.Now())
+	r.reader.Apply(ready.Fetches)
+	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull()) {
+		r.commitDue = false
+		r.beginBarrier()
+	}
+	r.env.telemetry.SetReady(r.phase() == status.Running && !set.Starting())
+}
+
+// handleNext waits for one thing to happen, unless a task has work, and acts on it.
+func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-chan time.Time) error {
+	var (
+		moreWork  <-chan struct{}
+		fetched   <-chan []consume.Fetched
+		committed <-chan error
+	)
+	// While the next barrier is full, nothing is processed or fetched until the one in flight is over.
+	if !r.barrierFull() {
+		if r.tasks.set.HasWork() {
+			moreWork = alwaysReady
+		} else {
+			fetched = r.reader.Poll()
+		}
+	}
+	if r.barrier != nil {
+		committed = r.barrier.done
+	}
+
+	select {
+	case <-ctx.Done():
+	case <-moreWork:
+	case polled := <-fetched:
+		r.reader.Received()
+		return r.enqueue(polled)
+	case <-commitTicks:
+		r.commitDue = true
+	case outcome := <-committed:
+		return r.recoverFrom(r.endBarrier(outcome))
+	case assignment := <-r.group.Assignments():
+		return r.reassign(assignment)
+	case err := <-r.group.Failures():
+		return err
+	case restore := <-r.restores.done:
+		return r.adopt(restore)
+	case o := <-r.watcher.observations:
+		return r.observe(o)
+	case <-r.env.pipe.Registry.Answered():
+		r.tasks.set.SchemaArrived()
+	case <-reportTicks:
+		r.report()
+	case lookup := <-r.env.telemetry.Board.Lookups():
+		r.reporter.lookUp(lookup)
+	}
+	return nil
+}
+
+func (r *replica) phase() status.Phase {
+	switch {
+	case !r.assignment.Joined:
+		return status.Joining
+	case r.restores.active():
+		return status.Restoring
+	}
+	return status.Running
+}
+
+// finished waits for the restores too, since they check that the state is sound.
+func (r *replica) finished() bool { return r.tasks.set.Finished() && r.phase() == status.Running }
+
+// enqueue gives fetched records to their tasks.
+func (r *replica) enqueue(polled []consume.Fetched) error {
+	now := time.Now()
+	for _, fetched := range polled {
+		switch {
+		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
+			// A shuffle partition may have a new owner, which has got further and trimmed it.
+			// If not, the restore says what is wrong.
+			r.env.warnings.Warn("a partition no longer has the records that come next; going on from the last commit",
+				"partition", fetched.Partition.String())
+			return r.restoreAll()
+		case retry.IsFatal(fetched.Err):
+			return fetched.Err
+		case fetched.Err != nil:
+			r.env.warnings.Warn("cannot read the input; trying again", "error", fetched.Err)
+		}
+
+		t := r.tasks.set.Task(fetched.Partition)
+		if t == nil || fetched.Records.Len() == 0 {
+			continue
+		}
+		if topic := r.env.topology.Topic(fetched.Partition.Topic); fetched.FromOtherTopic(topic.ID) {
+			topic.ID = fetched.TopicID
+			return r.env.policy().CheckUnchanged(topic)
+		}
+		r.tasks.set.Push(fetched.Partition, fetched.Records, now)
+		if t.Role() != task.Receiver {
+			r.fields.NoteRecord(now)
+		}
+	}
+	return nil
+}
+
+// observe acts on what the brokers have said.
+func (r *replica) observe(o observation) error {
+	r.tasks.set.Observe(o.Observation)
+	r.reporter.last = o
+	r.report()
+	if r.fields.Due(time.Now()) {
+		r.fields.Run(r.env.warnings, r.workers.censuses()...)
+	}
+	return o.failure
+}
+
+func (r *replica) report() {
+	state := loopState{
+		phase:       r.phase(),
+		assigned:    r.assignment.Partitions,
+		memoryShort: r.governor.pressure != memoryAmple,
+	}
+	if r.barrier != nil {
+		state.barrierAge = time.Since(r.barrier.frozenAt)
+	}
+	r.reporter.report(state)
+}
+
+// governMemory slows the replica down near its limit. At the limit it commits, and stops if the state is to blame.
+func (r *replica) governMemory() error {
+	if becameShort := r.governor.measure(r.restores.active()); becameShort {
+		r.commitDue = true
+	}
+	if !r.governor.stateTooLarge() {
+		return nil
+	}
+	if err := r.commitAll(); err != nil {
+		return r.recoverFrom(err)
+	}
+	return r.governor.checkAfterCommit()
+}
+
+// allowance returns how many bytes may wait for the next barrier.
+func (r *replica) allowance() int { return r.governor.allowance(r.barrier != nil) }
+
+// barrierFull reports whether the next barrier holds all that it may.
+func (r *replica) barrierFull() bool { return r.tasks.pendingBytes() >= r.allowance() }
+
+// beginBarrier starts a barrier, unless no task has changed. No barrier may be in flight.
+func (r *replica) beginBarrier() {
+	r.auditor.poll(r.tasks)
+	r.workers.publish(r.tasks, 2*r.env.maxBarrierBytes)
+	changed := r.tasks.lookUp(r.tasks.set.Changed())
+	if len(changed) == 0 {
+		return
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	term := r.assignment.Term
+	b := &barrier{
+		env:      r.env,
+		producer: r.producer,
+		packers:  r.packers,
+		member:   func() (consume.Member, error) { return r.group.Member(term) },
+		tally:    r.workers.takeTally(),
+		cancel:   cancel,
+		done:     make(chan error, 1),
+	}
+	b.freeze(changed)
+	r.barrier = b
+	go func() { b.done <- b.run(ctx) }()
+}
+
+// endBarrier takes the barrier's outcome, and passes it on. After a failure the tasks' memory is
+// ahead of what is known to be committed, so it drops them all.
+func (r *replica) endBarrier(outcome error) error {
+	b := r.barrier
+	b.cancel()
+	r.barrier = nil
+	if outcome != nil {
+		r.env.telemetry.Metrics.FailedCommits.Inc()
+		r.dropAllTasks()
+		r.workers.limitResults(r.producer.MaxRecordBytes(r.env.pipe.OutputTopic)) // the barrier may have lowered it
+		return outcome
+	}
+	for i, t := range b.tasks {
+		b.outputs[i].Outbox.Release()
+		t.Committed()
+	}
+	return nil
+}
+
+// awaitBarrier waits for the barrier in flight, if any, and cancels it when ctx ends.
+func (r *replica) awaitBarrier(ctx context.Context) error {
+	if r.barrier == nil {
+		return nil
+	}
+	stop := context.AfterFunc(ctx, r.barrier.cancel)
+	defer stop()
+	return r.endBarrier(<-r.barrier.done)
+}
+
+// abandonBarrier ends the barrier in flight, if any, whose tasks are about to be dropped.
+func (r *replica) abandonBarrier() {
+	if r.barrier != nil {
+		r.barrier.cancel()
+		_ = r.endBarrier(<-r.barrier.done) // the restores will find out whether it committed
+	}
+}
+
+// commitAll commits all that has been processed, and waits for that.
+func (r *replica) commitAll() error {
+	ctx, cancel := context.WithTimeout(context.Background(), lastCommitTimeout)
+	defer cancel()
+	err := r.awaitBarrier(ctx)
+	if err == nil {
+		r.beginBarrier()
+		err = r.awaitBarrier(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("the last commit failed, so its records will be read again: %w", err)
+	}
+	return nil
+}
+
+// recoverFrom restores the tasks if a commit has failed. It returns the failure only if that is fatal.
+func (r *replica) recoverFrom(failure error) error {
+	if failure == nil || retry.IsFatal(failure) {
+		return failure
+	}
+	r.env.warnings.Warn("a commit failed; going on from the last one", "error", failure)
+	r.restoreMissing(failurePause)
+	return nil
+}
+
+// restoreAll commits, and then restores every task.
+func (r *replica) restoreAll() error {
+	if err := r.commitAll(); err != nil {
+		return r.recoverFrom(err)
+	}
+	r.dropAllTasks()
+	r.restoreMissing(failurePause)
+	return nil
+}
+
+// reassign makes the replica's tasks match a new assignment. The group's rebalance waits meanwhile.
+func (r *replica) reassign(next consume.Assignment) error {
+	defer next.Done()
+	sameTerm := next.Term == r.assignment.Term
+	leaves := func(partition record.Partition) bool { return !sameTerm || !next.Partitions[partition] }
+	taskLeaves := func(t *task.Task) bool { return leaves(t.Partition()) }
+
+	var commitErr error
+	if !sameTerm {
+		r.abandonBarrier() // the tasks may have had another owner, so they must not be committed
+	} else if slices.ContainsFunc(r.tasks.set.Tasks(), taskLeaves) {
+		commitErr = r.commitAll()
+	}
+	r.dropTasks(leaves)
+
+	if !maps.Equal(next.Partitions, r.assignment.Partitions) || next.Joined != r.assignment.Joined {
+		r.env.telemetry.Metrics.Rebalances.Inc()
+		r.env.logger.Info("the group has rebalanced", "partitions", len(next.Partitions), "member", next.Joined)
+	}
+	r.assignment = next
+	if commitErr != nil {
+		return r.recoverFrom(commitErr)
+	}
+	r.restoreMissing(0)
+	return nil
+}
+
+// dropTasks forgets the tasks and the restores of some partitions. No barrier in flight may hold such a task.
+func (r *replica) dropTasks(chosen func(record.Partition) bool) {
+	for _, t := range slices.Backward(r.tasks.set.Tasks()) {
+		if partition := t.Partition(); chosen(partition) {
+			r.tasks.remove(partition)
+			r.env.telemetry.Metrics.Forget(partition)
+		}
+	}
+	// If some tasks stay, the others have committed, so the tally holds nothing of theirs.
+	if len(r.tasks.set.Tasks()) == 0 {
+		r.workers.takeTally()
+	}
+	r.restores.cancel(chosen)
+}
+
+func (r *replica) dropAllTasks() { r.dropTasks(func(record.Partition) bool { return true }) }
+
+// restoreMissing restores, after a pause, each assigned partition that has no task.
+func (r *replica) restoreMissing(pause time.Duration) {
+	for partition := range r.assignment.Partitions {
+		if r.tasks.set.Task(partition) == nil {
+			r.restores.start(partition, pause)
+		}
+	}
+}
+
+// adopt runs the task of a finished restore, unless the restore has been cancelled meanwhile.
+func (r *replica) adopt(restore *restore) error {
+	if !r.restores.finish(restore) {
+		return nil
+	}
+	if restore.err != nil {
+		return restore.err
+	}
+	r.tasks.add(restore.result)
+
+	t := restore.result.Task
+	r.env.telemetry.Metrics.RestoreSeconds.Observe(time.Since(restore.began).Seconds())
+	r.env.logger.Info("task is ready",
+		"partition", t.Partition().String(), "offset", t.Position(), "open_sessions", t.Stats().Size.Open)
+	return nil
+}

@@ -1,0 +1,197 @@
+package service
+
+import (
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/service/status"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// stuckAfter is when a barrier in flight becomes the reason that nothing comes out.
+const stuckAfter = 5 * time.Second
+
+// reporter tells the metrics and the status page about the tasks. Only the main loop calls it.
+type reporter struct {
+	env     *environment
+	tasks   *task.Set
+	watcher *watcher
+	judge   *status.Judge
+	last    observation
+}
+
+// loopState is what the reporter needs to know of the main loop.
+type loopState struct {
+	phase       status.Phase
+	assigned    map[record.Partition]bool
+	barrierAge  time.Duration // 0 if no barrier is in flight
+	memoryShort bool
+}
+
+func newReporter(env *environment, tasks *task.Set, watcher *watcher) *reporter {
+	pipe := env.pipe
+	judge := status.NewJudge(status.Timing{
+		WatermarkDelay: pipe.Job.WatermarkDelay,
+		IdleTimeout:    pipe.IdleTimeout,
+		CommitInterval: pipe.CommitInterval,
+		FetchWait:      pipe.Kafka.Fetch.MaxWait,
+		Eager:          !pipe.Job.Plan.WaitsForTime(),
+	})
+	return &reporter{env: env, tasks: tasks, watcher: watcher, judge: judge}
+}
+
+// report sets the gauges, and posts a snapshot for the status page.
+func (r *reporter) report(loop loopState) {
+	if r.watcher.hung() {
+		r.last = observation{}
+		r.env.warnings.Warn("the brokers keep their answers waiting; the input is not idle meanwhile")
+	} else if r.last.Asked.IsZero() {
+		return
+	}
+	r.watcher.hasRemoteTasks.Store(len(r.tasks.Tasks()) < r.env.topology.TaskCount())
+
+	now := time.Now()
+	all := r.env.topology.Layout.Partitions()
+	partitions := make([]status.Partition, len(all))
+	for i, partition := range all {
+		partitions[i] = r.describe(partition, loop)
+	}
+	verdict := r.judge.Hear(now, partitions)
+
+	totals := r.totals(loop)
+	r.env.telemetry.Metrics.SetTotals(totals)
+	for i, partition := range all {
+		if t := r.tasks.Task(partition); t != nil {
+			r.setGauges(t, partitions[i].HoldsTime, now)
+		}
+	}
+
+	r.env.telemetry.Board.Post(status.Snapshot{
+		Taken:      status.At(now),
+		Phase:      loop.phase,
+		Time:       verdict,
+		Partitions: partitions,
+		State: status.State{
+			OpenWindows:   totals.Open,
+			ClosedWindows: totals.Closed,
+			WaitingEvents: totals.Waiting,
+			RunningKeys:   totals.Keys,
+			Bytes:         totals.StateBytes,
+			MemoryLimit:   totals.MemoryLimit,
+			MemoryShort:   totals.MemoryShort,
+		},
+	})
+}
+
+func (r *reporter) setGauges(t *task.Task, holdsTime bool, now time.Time) {
+	metrics := r.env.telemetry.Metrics
+	stats := t.Stats()
+	if stats.Lag >= 0 {
+		metrics.SetLag(t.Partition(), stats.Lag)
+	}
+	if watermark := t.Time().Watermark; watermark != operator.NoWatermark {
+		metrics.SetWatermark(t.Partition(), watermark, now)
+	}
+	metrics.SetFlow(t.Partition(), telemetry.Flow{
+		Records:   stats.QueuedRecords,
+		Bytes:     stats.QueuedBytes,
+		Idle:      stats.Idle,
+		Paused:    stats.Paused || stats.WaitsForSchema,
+		HoldsTime: holdsTime,
+	})
+}
+
+func (r *reporter) totals(loop loopState) telemetry.Totals {
+	totals := telemetry.Totals{
+		Tasks:          len(r.tasks.Tasks()),
+		MemoryLimit:    r.env.budget.Limit,
+		MemoryShort:    loop.memoryShort,
+		KafkaReachable: r.last.complete,
+		BarrierAge:     loop.barrierAge,
+	}
+	for _, t := range r.tasks.Tasks() {
+		stats := t.Stats()
+		totals.Size = totals.Plus(stats.Size)
+		totals.StateBytes += int64(stats.StateBytes)
+		totals.SeenIDs += stats.SeenIDs
+		totals.ShuffleRows += stats.ShuffleRows
+		totals.ShuffleBytes += stats.ShuffleBytes
+	}
+	return totals
+}
+
+// describe gives this replica's own tasks as they are now, and the others as they last committed.
+func (r *reporter) describe(partition record.Partition, loop loopState) status.Partition {
+	layout := &r.env.topology.Layout
+	described := status.Partition{
+		Topic:     partition.Topic,
+		Number:    partition.Number,
+		Shuffle:   layout.TierOf(partition.Topic) > 0,
+		Local:     loop.assigned[partition],
+		Offset:    status.Unknown,
+		End:       status.Unknown,
+		Watermark: status.Never,
+	}
+	end, answered := r.last.Ends[partition]
+	if limit, limited := r.env.limits[partition]; limited {
+		end = limit
+	}
+	if answered {
+		described.End = status.Count(end)
+	}
+
+	var commit task.Commit
+	commits := r.watcher.lastCommits.Load()
+	if commits != nil {
+		commit = (*commits)[partition]
+	}
+	var stats task.Stats
+	t := r.tasks.Task(partition)
+	switch {
+	case t != nil:
+		stats = t.Stats()
+		described.Offset = status.Count(t.Position())
+		described.Watermark = status.Instant(t.Time().Watermark)
+		described.Held = stats.Size.Held()
+	case commit.HasStatus:
+		stats.Idle = commit.Idle && commit.Offset >= end
+		described.Offset = status.Count(commit.Offset)
+		described.Held = commit.Open
+		if commit.Watermark != 0 {
+			described.Watermark = status.Instant(commit.Watermark)
+		}
+	}
+
+	switch {
+	case !answered:
+		described.Known = status.Unreachable
+	case t == nil && described.Local:
+		described.Known = status.Loading
+	case t == nil && commits == nil:
+		described.Known = status.Unseen
+	case t != nil && loop.barrierAge > stuckAfter:
+		described.Known = status.Committing
+	case stats.WaitsForSchema:
+		described.Known = status.NeedsSchema
+	case stats.Paused:
+		described.Known = status.Paused
+	case described.Shuffle && commit.HasStatus && end-commit.Offset > layout.MaxUnread():
+		described.Known = status.Congested
+	case stats.Idle:
+		described.Known = status.Idle
+	}
+	return described
+}
+
+// lookUp answers the status page from memory, which is ahead of the last commit.
+func (r *reporter) lookUp(lookup *status.Lookup) {
+	began := time.Now()
+	for _, t := range r.tasks.Tasks() {
+		if state := t.State(); state != nil {
+			lookup.Add(t.Partition(), state.Inspect(lookup.Key))
+		}
+	}
+	lookup.Done(len(r.env.topology.Layout.Stateful()), time.Since(began))
+}

@@ -1,0 +1,110 @@
+package resume
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// Claims has the last pointer of each task that the group has run, whatever the settings say now.
+// The pointer says which partition of the journal is the task's own.
+type Claims map[record.Partition]statestore.Pointer
+
+// Has reports whether a partition's task has run before.
+func (c Claims) Has(partition record.Partition) bool {
+	_, claimed := c[partition]
+	return claimed
+}
+
+// Partitions returns the partitions of the tasks, in order.
+func (c Claims) Partitions() []record.Partition {
+	return slices.SortedFunc(maps.Keys(c), record.Partition.Compare)
+}
+
+// Topics returns the names of the topics that the tasks read, in order.
+func (c Claims) Topics() (names []string) {
+	for _, partition := range c.Partitions() {
+		names = append(names, partition.Topic)
+	}
+	return slices.Compact(names)
+}
+
+// ReadClaims takes the claims from the group's offsets and, where offsets are gone, from the journal.
+// It also returns the offsets.
+func ReadClaims(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline) (Claims, broker.Commits, error) {
+	commits, err := kafka.AllCommitted(ctx, pipe.Group)
+	if err != nil {
+		return nil, nil, err
+	}
+	claims := Claims{}
+	for partition, commit := range commits {
+		if pointer, err := statestore.ParsePointer(commit.Metadata); err == nil {
+			claims[partition] = pointer
+		}
+	}
+	return claims, commits, claims.addFromJournal(ctx, kafka, pipe)
+}
+
+// addFromJournal adds the task of each journal partition that no claim accounts for.
+func (c Claims) addFromJournal(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline) error {
+	topic, err := kafka.Describe(ctx, pipe.JournalTopic())
+	if errors.Is(err, broker.ErrNoTopic) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	taken := map[int32]bool{}
+	for _, pointer := range c {
+		taken[pointer.JournalPartition] = true
+	}
+	if len(taken) == int(topic.Partitions) {
+		return nil
+	}
+
+	// An open transaction is not waited for. It may belong to the process that this one is about to fence.
+	starts, startErr := kafka.StartOffsets(ctx, topic.Name)
+	ends, endErr := kafka.StableOffsets(ctx, topic.Name)
+	if err := errors.Join(startErr, endErr); err != nil {
+		return err
+	}
+
+	entries := make([]*journalEntry, topic.Partitions)
+	var readers errgroup.Group
+	readers.SetLimit(concurrentReads)
+	for _, partition := range topic.AllPartitions() {
+		if taken[partition.Number] {
+			continue
+		}
+		readers.Go(func() (err error) {
+			reader := journal{kafka: kafka, group: pipe.Group, partition: partition}
+			entries[partition.Number], err = reader.lastEntry(ctx, starts[partition], ends[partition])
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return err
+	}
+
+	for _, entry := range entries {
+		if entry != nil && !c.Has(entry.task) {
+			c[entry.task] = entry.pointer
+		}
+	}
+	return nil
+}
+
+// TaskCommit returns what a committed offset says of its task.
+func TaskCommit(commit broker.Commit) task.Commit {
+	pointer, err := statestore.ParsePointer(commit.Metadata)
+	return task.Commit{Offset: commit.Offset, HasStatus: err == nil, Status: pointer.Status}
+}

@@ -1,0 +1,134 @@
+package resume
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// offsetChooser decides at which offset a task begins.
+type offsetChooser struct {
+	policy Policy
+	kafka  Cluster
+}
+
+// forResumed returns the offset for a task whose state belongs to stateOffset.
+// newTopic means that the topic has been created again, which the user has accepted by now.
+func (c offsetChooser) forResumed(
+	ctx context.Context, t *task.Task, commit broker.Commit, stateOffset int64, newTopic bool,
+) (int64, error) {
+	if newTopic {
+		start, _, err := c.kafka.Bounds(ctx, t.Partition())
+		return start, err
+	}
+	if TaskCommit(commit).HasStatus && commit.Offset == stateOffset {
+		return c.withinRange(ctx, t, stateOffset)
+	}
+
+	description := fmt.Sprintf("%s, and its state is that of offset %d", describeOffsetChange(commit), stateOffset)
+	if err := c.policy.Accept(config.ChangedOffsets, description); err != nil {
+		return 0, err
+	}
+	if t.Role() == task.Receiver { // skipping rows of a shuffle would lose events that the user has not skipped
+		return c.withinRange(ctx, t, stateOffset)
+	}
+	return c.withinRange(ctx, t, max(stateOffset, commit.Offset))
+}
+
+func describeOffsetChange(commit broker.Commit) string {
+	switch {
+	case TaskCommit(commit).HasStatus:
+		return fmt.Sprintf("its offset was moved to %d", commit.Offset)
+	case commit.Offset >= 0:
+		return fmt.Sprintf("its offset was reset to %d by something else", commit.Offset)
+	}
+	return "the journal shows that it has run before, but its offset has expired or was deleted"
+}
+
+// withinRange returns the offset, or the nearest one that exists if the user accepts the loss.
+func (c offsetChooser) withinRange(ctx context.Context, t *task.Task, offset int64) (int64, error) {
+	start, end, err := c.kafka.Bounds(ctx, t.Partition())
+	if err != nil {
+		return 0, err
+	}
+	if offset >= start && offset <= end {
+		return offset, nil
+	}
+
+	description := fmt.Sprintf(
+		"its offset, %d, is out of the partition's range, %d to %d, so records that it needs are gone", offset, start, end)
+	if t.Role() == task.Receiver {
+		return 0, Stopf("%s", description)
+	}
+	return min(max(offset, start), end), c.policy.Accept(config.LostRecords, description)
+}
+
+// beginNew begins a task that has no state. The commit's offset is negative, unless something else
+// has given the group an offset.
+func (c offsetChooser) beginNew(ctx context.Context, t *task.Task, commit broker.Commit) (err error) {
+	pipe := c.policy.Pipeline
+	added := len(c.policy.Topology.Claims) > 0 && pipe.Accepts(config.AddedPartitions)
+
+	var offset int64
+	switch {
+	case t.Role() == task.Receiver: // sources may have sent rows already, whatever the offset and START say
+		offset, err = c.withinRange(ctx, t, 0)
+	case commit.Offset >= 0:
+		offset, err = c.withinRange(ctx, t, commit.Offset)
+	case added:
+		offset, _, err = c.kafka.Bounds(ctx, t.Partition())
+	default:
+		offset, err = StartOffset(ctx, c.kafka, t.Partition(), pipe.Start)
+	}
+	if err != nil {
+		return err
+	}
+
+	if added && t.Role() == task.Source {
+		if err := c.raiseToReceivers(ctx, t); err != nil {
+			return err
+		}
+	}
+	t.Begin(offset, nil)
+	return nil
+}
+
+// raiseToReceivers raises an added source to the receivers' watermark, which stands still until they
+// hear from that source. Only then does a row that they will find late carry its record.
+func (c offsetChooser) raiseToReceivers(ctx context.Context, t *task.Task) error {
+	topology := c.policy.Topology
+	receivers := topology.Layout.Tier(1)
+	commits, err := c.kafka.LastCommitted(ctx, c.policy.Pipeline.Group, receivers...)
+	if err != nil {
+		return err
+	}
+	var reached int64
+	for _, partition := range receivers {
+		reached = max(reached, TaskCommit(commits[partition]).Watermark, topology.Claims[partition].Watermark)
+	}
+	if reached != 0 {
+		t.Raise(exchange.Time{Watermark: reached, EventWatermark: reached})
+	}
+	return nil
+}
+
+// StartOffset returns the offset of a partition that a start position stands for.
+func StartOffset(ctx context.Context, kafka Cluster, partition record.Partition, from config.Start) (int64, error) {
+	if !from.At.IsZero() {
+		offsets, err := kafka.OffsetsAt(ctx, from.At, partition.Topic)
+		if err != nil {
+			return 0, err
+		}
+		return offsets.Of(partition)
+	}
+	start, end, err := kafka.Bounds(ctx, partition)
+	if from.Latest {
+		return end, err
+	}
+	return start, err
+}

@@ -1,0 +1,43 @@
+package resume
+
+import (
+	"fmt"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/config"
+)
+
+// startAfreshAdvice ends the message of every stop that a new start would mend.
+const startAfreshAdvice = "To start afresh, run `sessionizer reset` or set a new SESSIONIZER_GROUP; " +
+	"the service then reads from SESSIONIZER_START, and writes those results again"
+
+// OwnGroupAdvice is for the user who meant to start a second pipeline.
+const OwnGroupAdvice = "If this is another pipeline, give it a SESSIONIZER_GROUP of its own"
+
+// Stopf returns a fatal error that ends with how to start afresh.
+func Stopf(format string, args ...any) error {
+	return retry.Fatal(fmt.Errorf(format+". "+startAfreshAdvice, args...))
+}
+
+// effects says what accepting each change does.
+var effects = map[config.Change]string{
+	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now, " +
+		"so a HAVING that needs it drops them",
+	config.ChangedOutput: "the results of the open windows go to the new topic",
+	config.AddedPartitions: "the new partitions are read from their start, " +
+		"and without a shuffle a key that has moved starts a second session",
+	config.ChangedOffsets: "reading goes on from the state's offset, or from the group's if that is further, " +
+		"so that no record counts twice",
+	config.LostRecords: "reading goes on from the nearest offset that exists",
+	config.NewTopic:    "the new topic is read from its start",
+}
+
+// refuse returns the stop for a change that the user could accept.
+func refuse(change config.Change, description string) error {
+	return Stopf("%s. To go on with the state kept, set SESSIONIZER_ACCEPT=%s: %s", description, change, effects[change])
+}
+
+// PartitionsAdded describes the change config.AddedPartitions.
+func PartitionsAdded(topic string) string {
+	return fmt.Sprintf("partitions were added to topic %s, and the state belongs to the former ones", topic)
+}

@@ -1,0 +1,154 @@
+package resume
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// Topology is the topics that a group reads and the tasks that read them, as they were at start-up.
+// It does not change, so any goroutine may use it.
+type Topology struct {
+	// Topics has the input topics, and then the shuffles. A shuffle that is yet to be created has no id.
+	Topics []record.Topic
+	Layout task.Layout
+
+	Claims    Claims
+	Unclaimed []record.Partition // the tasks that had not run before
+
+	// Identity and PipelineID are what this pipeline stamps on its checkpoints and its offsets.
+	Identity   statestore.Identity
+	PipelineID statestore.PipelineID
+
+	journalPartitions map[record.Partition]int32
+}
+
+// ReadTopology describes the pipeline's topics, and lays its tasks out around the claims, which may be nil.
+func ReadTopology(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline, claims Claims) (*Topology, error) {
+	var (
+		inputs, shuffles []record.Topic
+		sources          int
+	)
+	for _, name := range pipe.InputTopics {
+		topic, err := kafka.DescribeInput(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, topic)
+		sources += int(topic.Partitions)
+	}
+	for _, stage := range pipe.Shuffles(sources) {
+		topic, err := describeShuffle(ctx, kafka, pipe, pipe.ShuffleTopic(stage), sources)
+		if err != nil {
+			return nil, err
+		}
+		shuffles = append(shuffles, topic)
+	}
+	return NewTopology(pipe, inputs, shuffles, claims), nil
+}
+
+func describeShuffle(
+	ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline, name string, sources int,
+) (record.Topic, error) {
+	if isUsersTopic(pipe, name) {
+		return record.Topic{}, retry.Fatal(config.Errorf(
+			"topic %s has two uses, since the group's shuffle has that name; set another SESSIONIZER_GROUP", name))
+	}
+	if sources > exchange.MaxSources {
+		return record.Topic{}, retry.Fatal(config.Errorf(
+			"the input has %d partitions, and a shuffle takes up to %d", sources, exchange.MaxSources))
+	}
+	topic, err := kafka.Describe(ctx, name)
+	if errors.Is(err, broker.ErrNoTopic) {
+		return record.Topic{Name: name, Partitions: int32(cmp.Or(pipe.ShufflePartitions, sources))}, nil
+	}
+	return topic, err
+}
+
+// NewTopology lays tasks out on the input topics, and on a topic for each shuffle that the pipeline then needs.
+func NewTopology(pipe *pipeline.Pipeline, inputs, shuffles []record.Topic, claims Claims) *Topology {
+	t := &Topology{
+		Topics:     slices.Concat(inputs, shuffles),
+		Claims:     claims,
+		PipelineID: statestore.NewPipelineID(pipe.OutputTopic, pipe.Job.Plan),
+	}
+	t.Identity = statestore.Identity{Topics: t.Topics, Fingerprint: pipe.Job.Plan.Identity()}
+	for _, topic := range inputs {
+		t.Layout.Inputs = append(t.Layout.Inputs, topic.AllPartitions()...)
+	}
+	for i, stage := range pipe.Shuffles(len(t.Layout.Inputs)) {
+		t.Layout.Shuffles = append(t.Layout.Shuffles, task.NewShuffle(shuffles[i], stage))
+	}
+
+	t.assignJournalPartitions()
+	// A source keeps its number for life, so partitions that have been added come after all others.
+	slices.SortFunc(t.Layout.Inputs, func(a, b record.Partition) int {
+		return cmp.Compare(t.journalPartitions[a], t.journalPartitions[b])
+	})
+	return t
+}
+
+// assignJournalPartitions gives each task the partition that it has had, or else the first that is free.
+func (t *Topology) assignJournalPartitions() {
+	t.journalPartitions = map[record.Partition]int32{}
+	taken := map[int32]bool{}
+	assign := func(partition record.Partition, number int32) {
+		t.journalPartitions[partition] = number
+		taken[number] = true
+	}
+
+	for _, partition := range t.Layout.Partitions() {
+		if pointer, claimed := t.Claims[partition]; claimed {
+			assign(partition, pointer.JournalPartition)
+		} else {
+			t.Unclaimed = append(t.Unclaimed, partition)
+		}
+	}
+	var free int32
+	for _, partition := range t.Unclaimed {
+		for taken[free] {
+			free++
+		}
+		assign(partition, free)
+	}
+}
+
+// JournalPartition returns the number of a task's partition of the journal, and whether there is such a task.
+func (t *Topology) JournalPartition(partition record.Partition) (number int32, isTask bool) {
+	number, isTask = t.journalPartitions[partition]
+	return number, isTask
+}
+
+// TaskCount returns the number of tasks in the whole group.
+func (t *Topology) TaskCount() int { return len(t.journalPartitions) }
+
+// Topic returns the description of a topic that the group reads.
+func (t *Topology) Topic(name string) record.Topic {
+	return t.Topics[slices.IndexFunc(t.Topics, func(topic record.Topic) bool { return topic.Name == name })]
+}
+
+// IsShuffleName reports whether a topic would be one of the group's shuffles under some query.
+func IsShuffleName(pipe *pipeline.Pipeline, topic string) bool {
+	suffix, hasPrefix := strings.CutPrefix(topic, pipe.ShuffleTopic(0))
+	if !hasPrefix || isUsersTopic(pipe, topic) {
+		return false
+	}
+	digits, numbered := strings.CutPrefix(suffix, "-")
+	return suffix == "" || numbered && digits != "" && strings.Trim(digits, "0123456789") == ""
+}
+
+// isUsersTopic reports whether the settings name a topic.
+func isUsersTopic(pipe *pipeline.Pipeline, topic string) bool {
+	return slices.Contains(pipe.InputTopics, topic) || topic == pipe.OutputTopic || topic == pipe.DeadLetterTopic
+}

@@ -1,0 +1,95 @@
+// Package service is the driver behind `sessionizer run`. It runs a task for each partition that the
+// consumer group gives this replica, and commits the tasks' results, offsets and state together.
+//
+// Package task makes the decisions, and this package does the I/O. One goroutine, the main loop in
+// replica.go, owns every task. It lends tasks to workers for the length of one round, and gives
+// their frozen changes to the one barrier in flight, which it waits for only at a hand-over or a
+// stop. Restores, audits and the watcher's questions run beside the loop, and report on channels.
+//
+// After any failure to commit, the replica drops all its tasks and restores them from a stable read
+// of the offsets. docs/internals.md gives the protocol, and why it is safe.
+package service
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/memory"
+	"github.com/sessionizer/sessionizer/internal/consume"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
+)
+
+// Options says how one run differs from another with the same settings.
+type Options struct {
+	// UntilEnd reads no further than the end offsets seen at start-up, and returns
+	// once the whole group has committed them.
+	UntilEnd bool
+	// Flush, with UntilEnd, closes every window at the end.
+	Flush bool
+
+	Stdout    io.Writer // for results, if there is no output topic
+	Logger    *slog.Logger
+	Telemetry *telemetry.Server
+	Memory    memory.Gauge
+}
+
+const (
+	// maxLinger is how long live records may gather between fetches. A record can wait twice that.
+	maxLinger    = 25 * time.Millisecond
+	leaveTimeout = 3 * time.Second
+)
+
+// Run runs the service until ctx ends, and then commits and leaves the group.
+// The pipeline must have passed ForService.
+func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
+	servers, err := admin.Connect(pipe, options.Logger)
+	if err != nil {
+		return err
+	}
+	defer servers.Close()
+	return admin.ExplainRefusal(ctx, servers, serve(ctx, servers, options))
+}
+
+func serve(ctx context.Context, servers *admin.Servers, options Options) error {
+	env, producer, err := start(ctx, servers, options)
+	if err != nil && ctx.Err() != nil {
+		return nil // asked to stop before anything was read
+	}
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+
+	pipe := servers.Pipeline
+	reader, err := consume.NewReader(servers.Dialer, env.budget.FetchBytes(), min(pipe.CommitInterval/20, maxLinger))
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+
+	group, err := consume.Join(servers.Dialer, consume.JoinOptions{
+		Group:      pipe.Group,
+		InstanceID: pipe.InstanceID,
+		Topics:     record.TopicNames(env.topology.Topics),
+		MemberName: admin.MemberName(env.topology),
+		Warnings:   servers.Warnings.Throttle,
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+		defer cancel()
+		group.Leave(leaving)
+	}()
+
+	layout := &env.topology.Layout
+	options.Logger.Info("started", "group", pipe.Group, "partitions", len(layout.Inputs),
+		"shuffle_partitions", len(layout.Receivers()), "http", options.Telemetry.Address())
+	return newReplica(env, group, reader, producer).run(ctx)
+}

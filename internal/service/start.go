@@ -1,0 +1,187 @@
+package service
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/service/admin"
+	"github.com/sessionizer/sessionizer/internal/service/budget"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+	"github.com/sessionizer/sessionizer/internal/service/telemetry"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// environment is what start-up has found. It never changes afterwards, so any goroutine may use it.
+type environment struct {
+	pipe      *pipeline.Pipeline
+	topology  *resume.Topology
+	tasks     *task.Config
+	encodings admin.OutputEncodings
+
+	limits broker.Offsets // where --until-end stops; nil without it
+	flush  bool
+
+	budget          budget.Budget
+	maxBarrierBytes int
+
+	kafka cluster
+	store *statestore.Store
+
+	stdout    io.Writer
+	logger    *slog.Logger
+	warnings  *notice.Log
+	telemetry *telemetry.Server
+}
+
+func (e *environment) policy() resume.Policy {
+	return resume.Policy{Pipeline: e.pipe, Topology: e.topology, Warnings: e.warnings.Throttle}
+}
+
+// start waits for the servers, prepares the topics and fences an earlier run. A pipeline that does
+// not belong in its group is refused before anything is created, registered or fenced.
+func start(ctx context.Context, servers *admin.Servers, options Options) (*environment, *emit.Producer, error) {
+	ctx, cancel := context.WithTimeout(ctx, admin.StartTimeout)
+	defer cancel()
+	pipe := servers.Pipeline
+
+	transactionsV2, err := await(ctx, servers, func(ctx context.Context) (bool, error) {
+		err := servers.Dialer.Reach(ctx)
+		options.Telemetry.Metrics.SetKafkaReachable(err == nil)
+		if err != nil {
+			return false, err
+		}
+		return servers.Kafka.TransactionsV2(ctx)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	topology, err := admit(ctx, servers)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	encodings, err := await(ctx, servers, func(ctx context.Context) (admin.OutputEncodings, error) {
+		return admin.RegisterSchemas(ctx, pipe)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	topology, err = await(ctx, servers, admin.Topics{Servers: servers, Topology: topology}.PrepareShuffles)
+	if err != nil {
+		return nil, nil, err
+	}
+	batchBytes, err := await(ctx, servers, admin.Topics{Servers: servers, Topology: topology}.Prepare)
+	if err != nil {
+		return nil, nil, err
+	}
+	var limits broker.Offsets
+	if options.UntilEnd {
+		limits, err = awaitInputEnds(ctx, servers, topology)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+
+	producer := emit.NewProducer(emit.Options{
+		Dialer:          servers.Dialer,
+		TransactionalID: admin.TransactionalID(pipe),
+		TransactionsV2:  transactionsV2,
+		Group:           pipe.Group,
+		OutputTopic:     pipe.OutputTopic,
+		DeadLetterTopic: pipe.DeadLetterTopic,
+		JournalTopic:    pipe.JournalTopic(),
+		ShuffleTopics:   record.TopicNames(topology.Topics[len(pipe.InputTopics):]),
+		BatchBytes:      batchBytes,
+		Warnings:        servers.Warnings.Throttle,
+	})
+	if err := awaitSuccess(ctx, servers, producer.Connect); err != nil {
+		return nil, nil, err
+	}
+	admin.WarnOfPermissions(ctx, servers, topology)
+
+	memory := budget.Budget{Gauge: options.Memory}
+	return &environment{
+		pipe:            pipe,
+		topology:        topology,
+		tasks:           pipe.TaskConfig(topology.Layout, producer.MaxRecordBytes),
+		encodings:       encodings,
+		limits:          limits,
+		flush:           options.Flush,
+		budget:          memory,
+		maxBarrierBytes: memory.MaxBarrierBytes(),
+		kafka:           servers.Kafka,
+		store:           servers.Store,
+		stdout:          options.Stdout,
+		logger:          options.Logger,
+		warnings:        servers.Warnings,
+		telemetry:       options.Telemetry,
+	}, producer, nil
+}
+
+// admit returns the group's topology once the input and Redis are there, the stored state fits,
+// and no other pipeline is running in the group. It changes nothing.
+func admit(ctx context.Context, servers *admin.Servers) (*resume.Topology, error) {
+	// A missing input is the likeliest mistake, so it is reported before the group is looked at.
+	_, err := await(ctx, servers, func(ctx context.Context) (*resume.Topology, error) {
+		return resume.ReadTopology(ctx, servers.Kafka, servers.Pipeline, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	risks, err := await(ctx, servers, servers.ProbeRedis)
+	if err != nil {
+		return nil, err
+	}
+	for _, risk := range risks {
+		servers.Logger.Warn(risk, "state_backup", servers.Pipeline.StateBackup)
+	}
+
+	topology, err := await(ctx, servers, servers.ReadHistory)
+	if err != nil {
+		return nil, err
+	}
+	return topology, awaitSuccess(ctx, servers, func(ctx context.Context) error {
+		return admin.AwaitAdmission(ctx, servers, topology)
+	})
+}
+
+// awaitInputEnds returns the end offset of every input partition.
+func awaitInputEnds(ctx context.Context, servers *admin.Servers, topology *resume.Topology) (broker.Offsets, error) {
+	return await(ctx, servers, func(ctx context.Context) (broker.Offsets, error) {
+		ends, err := servers.Kafka.EndOffsets(ctx, servers.Pipeline.InputTopics...)
+		if err != nil {
+			return nil, err
+		}
+		for _, partition := range topology.Layout.Inputs {
+			if _, err := ends.Of(partition); err != nil {
+				return nil, err
+			}
+		}
+		return ends, nil
+	})
+}
+
+// awaitSuccess repeats a step of start-up until it succeeds, fails fatally or runs out of time.
+func awaitSuccess(ctx context.Context, servers *admin.Servers, step func(context.Context) error) error {
+	warn := func(err error) { servers.Warnings.Warn("cannot start yet; trying again", "error", err) }
+	return retry.Do(ctx, func() error { return step(ctx) }, warn)
+}
+
+// await is awaitSuccess for a step that has a result.
+func await[T any](ctx context.Context, servers *admin.Servers, step func(context.Context) (T, error)) (T, error) {
+	var result T
+	err := awaitSuccess(ctx, servers, func(ctx context.Context) (err error) {
+		result, err = step(ctx)
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,82 @@
+package service
+
+import (
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/emit"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// runningTask is a task, with what the service keeps for it between barriers.
+type runningTask struct {
+	*task.Task
+
+	// A barrier has the chain from its freeze until it is over.
+	chain *statestore.Chain
+	// The outbox and the counts cover the steps since the last freeze.
+	outbox *emit.Outbox
+	counts engine.Counts
+
+	failure error // why the task cannot go on from its position
+}
+
+// pendingBytes estimates the task's part of the next barrier.
+func (t *runningTask) pendingBytes() int {
+	return t.PendingBytes() + 2*t.outbox.Bytes() // results are held again as requests
+}
+
+// taskTable is a task.Set, and the runningTask of each of its tasks.
+type taskTable struct {
+	set     *task.Set
+	running map[*task.Task]*runningTask
+}
+
+func newTaskTable(env *environment) *taskTable {
+	set := task.NewSet(env.tasks)
+	set.StopAt(env.limits, env.flush)
+	return &taskTable{set: set, running: map[*task.Task]*runningTask{}}
+}
+
+func (table *taskTable) add(restored resume.Restored) {
+	table.set.Add(restored.Task)
+	table.running[restored.Task] = &runningTask{Task: restored.Task, chain: restored.Chain, outbox: &emit.Outbox{}}
+}
+
+func (table *taskTable) remove(partition record.Partition) {
+	delete(table.running, table.set.Task(partition))
+	table.set.Remove(partition)
+}
+
+// find returns nil if this replica does not run the partition's task.
+func (table *taskTable) find(partition record.Partition) *runningTask {
+	return table.running[table.set.Task(partition)]
+}
+
+// lookUp returns the runningTask of each task.
+func (table *taskTable) lookUp(tasks []*task.Task) []*runningTask {
+	running := make([]*runningTask, len(tasks))
+	for i, t := range tasks {
+		running[i] = table.running[t]
+	}
+	return running
+}
+
+// pendingBytes estimates the size of the next barrier.
+func (table *taskTable) pendingBytes() (bytes int) {
+	for _, t := range table.set.Tasks() {
+		bytes += table.running[t].pendingBytes()
+	}
+	return bytes
+}
+
+// failure returns why the first task that has stopped cannot go on, or nil.
+func (table *taskTable) failure() error {
+	for _, t := range table.set.Tasks() {
+		if err := table.running[t].failure; err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package preview
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/task"
+)
+
+// shuffleRecordBytes is the limit of a shuffle topic that the service creates, so that the same records are too large.
+const shuffleRecordBytes = 4 * record.MaxBytes
+
+// runner steps the tasks. As their engine.Sink, it prints their results and logs their rejections.
+type runner struct {
+	set      *task.Set
+	loopback *task.Loopback
+	worker   *task.Worker
+
+	printer  Printer
+	limit    int64
+	warnings *notice.Log
+	fields   notice.FieldCheck
+
+	counts  engine.Counts
+	results int64
+}
+
+func newRunner(pipe *pipeline.Pipeline, in *input, options Options, warnings *notice.Log) (*runner, error) {
+	layout := task.Layout{Inputs: in.partitions}
+	if stages := pipe.Shuffles(len(in.partitions)); len(stages) > 0 {
+		if len(in.partitions) > exchange.MaxSources {
+			return nil, config.Errorf(
+				"the input has %d partitions, and a shuffle takes up to %d", len(in.partitions), exchange.MaxSources)
+		}
+		inMemory := record.Topic{Name: "the shuffle", Partitions: 1} // no topic can have this name
+		layout.Shuffles = []task.Shuffle{task.NewShuffle(inMemory, stages[0])}
+	}
+
+	set := task.NewSet(pipe.TaskConfig(layout, func(string) int { return shuffleRecordBytes }))
+	if options.UntilEnd {
+		set.StopAt(in.ends, options.Flush)
+	}
+	loopback := task.NewLoopback(set, in.starts)
+	loopback.Observe(in.asked, in.ends)
+	return &runner{
+		set:      set,
+		loopback: loopback,
+		worker:   task.NewWorker(&pipe.Job),
+		printer:  options.Printer,
+		limit:    options.Limit,
+		warnings: warnings,
+	}, nil
+}
+
+// advance does a batch of each input task's work, and all of the receiver's work that comes of it.
+// It returns the changes to what must be fetched.
+func (r *runner) advance() ([]task.Fetch, error) {
+	for _, t := range r.set.BeginRound() {
+		if err := r.step(t); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.commit(); err != nil {
+		return nil, err
+	}
+
+	ready := r.set.Ready(time.Now())
+	if ready.Commit {
+		return ready.Fetches, r.publish()
+	}
+	return ready.Fetches, r.commit()
+}
+
+// publish prints the newest value of each key that has changed in a running aggregate, and commits.
+func (r *runner) publish() error {
+	if err := r.commit(); err != nil {
+		return err
+	}
+	for _, t := range r.set.Publish() {
+		for t.HasBacklog() && !r.atLimit() {
+			if err := r.step(t); err != nil {
+				return err
+			}
+		}
+	}
+	return r.commit()
+}
+
+// commit takes what the sources have sent through the stages after the shuffle.
+func (r *runner) commit() error {
+	r.loopback.Commit(time.Now())
+	for _, t := range r.set.Tasks() {
+		for t.Role() == task.Receiver && t.HasWork() && !r.atLimit() {
+			if err := r.step(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// step does one batch of a task's work, unless the limit on results has been reached.
+func (r *runner) step(t *task.Task) error {
+	if r.atLimit() {
+		return nil
+	}
+	outcome := r.worker.Step(t, time.Now(), r)
+	r.counts.Add(outcome.Counts)
+	if outcome.Waiting != nil {
+		r.warnings.Waiting(outcome.Waiting, origin(t.Partition(), outcome.Record))
+	}
+	if why := outcome.Rejection; why != nil {
+		why.Detail = terminal.Printable(why.Detail)
+		return why.Stop(origin(t.Partition(), outcome.Record))
+	}
+	return outcome.Corrupt
+}
+
+// busy reports whether advance would do anything without news from outside.
+func (r *runner) busy() bool { return r.set.HasWork() || len(r.set.Changed()) > 0 }
+
+func (r *runner) atLimit() bool { return r.limit > 0 && r.results == r.limit }
+
+func (r *runner) done() bool { return r.atLimit() || r.set.Finished() }
+
+func (r *runner) flushPrinter() error {
+	if err := r.printer.Flush(); err != nil {
+		return fmt.Errorf("writing results: %w", err)
+	}
+	return nil
+}
+
+// checkFields warns, once, of fields that no record has had.
+func (r *runner) checkFields() { r.fields.Run(r.warnings, r.worker.Census()) }
+
+// Result implements engine.Sink.
+func (r *runner) Result(result *engine.Result) {
+	if !r.atLimit() {
+		r.results++
+		r.printer.Print(result)
+	}
+}
+
+// Reject implements engine.Sink.
+func (r *runner) Reject(from record.Partition, rejected *record.Record, why record.Rejection) {
+	r.warnings.Rejected(why, func() string { return origin(from, rejected) })
+}
+
+// Warn implements engine.Sink.
+func (r *runner) Warn(from record.Partition, about *record.Record, warning record.Warning) {
+	r.warnings.Warned(warning, about, func() string { return origin(from, about) })
+}
+
+func origin(partition record.Partition, r *record.Record) string {
+	if r.Offset == record.NoOffset {
+		return "a subquery"
+	}
+	return r.Origin(partition)
+}
