@@ -1,50 +1,61 @@
 package format
 
-// Selection is a node in the tree of the paths that are wanted. A nil
-// Selection wants nothing from a value.
+// NoCapture is the Capture of a Selection whose own value is not wanted.
+const NoCapture = -1
+
+// Selection is a node in the tree of paths to read. A nil Selection wants nothing of a value.
+// Only Add changes the tree, and a Reader never does.
 type Selection struct {
 	Members  map[string]*Selection
 	Elements map[int]*Selection
-	// Object, at the root, means that a value which is no object is read as the member ValueField of one.
+	// Object is set only at the root. It means that a top-level value which is not an object is read as if it were
+	// the member ValueField of an object.
 	Object bool
 
-	capture  int   // where a Row gets this value, or noCapture
-	below    []int // the captures of all descendants
-	expected []expectedMember
+	// Capture is the index of this value in a Row, or NoCapture.
+	Capture int
+	// Descendants lists the captures of all the nodes below this one.
+	Descendants []int
 }
 
-func newSelection() *Selection {
-	return &Selection{capture: noCapture, Members: map[string]*Selection{}, Elements: map[int]*Selection{}}
-}
-
-// Wanted reports whether the value itself is, and not only some of its parts.
-func (s *Selection) Wanted() bool { return s != nil && s.capture >= 0 }
-
-// Enters reports whether any part of the value is wanted.
-func (s *Selection) Enters() bool { return s != nil && len(s.below) > 0 }
-
-// add selects a path, and returns its capture: next, unless it has one already.
-func (s *Selection) add(path Path, next int) int {
-	if len(path) == 0 {
-		if s.capture < 0 {
-			s.capture = next
-		}
-		return s.capture
+// NewSelection returns a Selection that wants nothing yet.
+func NewSelection() *Selection {
+	return &Selection{
+		Members:  map[string]*Selection{},
+		Elements: map[int]*Selection{},
+		Capture:  NoCapture,
 	}
+}
+
+// Wanted reports whether the value itself is selected, rather than only values inside it.
+func (s *Selection) Wanted() bool { return s != nil && s.Capture >= 0 }
+
+// Enters reports whether any value inside this one is selected.
+func (s *Selection) Enters() bool { return s != nil && len(s.Descendants) > 0 }
+
+// Add selects a path and returns its capture. A path that is already selected keeps the capture that it has.
+func (s *Selection) Add(path Path, capture int) int {
+	if len(path) == 0 {
+		if s.Capture == NoCapture {
+			s.Capture = capture
+		}
+		return s.Capture
+	}
+
 	var child *Selection
 	if step := path[0]; step.IsIndex {
-		child = childOf(s.Elements, step.Index)
+		child = ensureChild(s.Elements, step.Index)
 	} else {
-		child = childOf(s.Members, step.Name)
+		child = ensureChild(s.Members, step.Name)
 	}
-	capture := child.add(path[1:], next)
-	s.below = append(s.below, capture)
+	capture = child.Add(path[1:], capture)
+	s.Descendants = append(s.Descendants, capture)
 	return capture
 }
 
-func childOf[K comparable](children map[K]*Selection, key K) *Selection {
+func ensureChild[K comparable](children map[K]*Selection, key K) *Selection {
 	if children[key] == nil {
-		children[key] = newSelection()
+		children[key] = NewSelection()
 	}
 	return children[key]
 }

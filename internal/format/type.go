@@ -6,31 +6,28 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// Type is what is known of a value before any record is read. Any value may also
-// be NULL. A nil Type is unknown, and one of KindNull is always NULL.
+// Type is what is known of a value before any record is read. A value of any type may also be NULL.
+// A nil Type is unknown, and a Type of KindNull is always NULL.
 type Type struct {
 	Kind value.Kind
-	// Decimal, with KindFloat, means that the value is declared exact, so that no output may round a whole one.
+	// Decimal, with KindFloat, means that the value is declared exact, so no output may round a whole number.
 	Decimal bool
-	// With KindJSON, it is an array if Members is nil, and otherwise an object.
+	// A Type of KindJSON is an array of Element if Members is nil, and otherwise an object.
 	Element *Type
 	Members []Member
 }
 
-// Member is a part of an object.
+// Member is a member of an object type.
 type Member struct {
 	Name    string
 	Type    *Type
-	Aliases []string // by which a query may name it too
+	Aliases []string // other names by which a query may refer to the member
 }
 
-// WindowType is that of a result's window.
-var WindowType = ObjectOf(Member{Name: "start", Type: TypeOf(value.KindTime)}, Member{Name: "end", Type: TypeOf(value.KindTime)})
-
-// DecimalType is that of a declared decimal.
+// DecimalType is the type of a value that a schema declares as a decimal.
 var DecimalType = &Type{Kind: value.KindFloat, Decimal: true}
 
-// TypeOf returns the Type of a kind. JSON could be anything, and so is unknown.
+// TypeOf returns the Type of a kind. KindJSON could be any object or array, so its Type is unknown.
 func TypeOf(kind value.Kind) *Type {
 	if kind == value.KindJSON {
 		return nil
@@ -46,13 +43,13 @@ func ObjectOf(members ...Member) *Type {
 	return &Type{Kind: value.KindJSON, Members: append([]Member{}, members...)}
 }
 
-// Is reports whether the Type is known, and of a kind.
+// Is reports whether the type is known and has the given kind.
 func (t *Type) Is(kind value.Kind) bool { return t != nil && t.Kind == kind }
 
 // IsObject reports whether the Type is known to be an object.
 func (t *Type) IsObject() bool { return t != nil && t.Members != nil }
 
-// At returns the Type at the end of a path.
+// At returns the type of the value that a path leads to, or nil if that type is unknown.
 func (t *Type) At(path ...Step) *Type {
 	if t == nil || len(path) == 0 {
 		return t
@@ -66,27 +63,51 @@ func (t *Type) At(path ...Step) *Type {
 	return nil
 }
 
-// Member finds a member by its name or else an alias, or returns nil.
+// Member finds a member by its name, or else by an alias. It returns nil if there is none.
 func (t *Type) Member(name string) (found *Member) {
 	for i, m := range t.Members {
-		if m.Name == name || found == nil && slices.Contains(m.Aliases, name) {
+		isFirstAlias := found == nil && slices.Contains(m.Aliases, name)
+		if m.Name == name || isFirstAlias {
 			found = &t.Members[i]
 		}
 	}
 	return found
 }
 
-// Known reports whether the Type is, in all its parts.
+// Known reports whether the type is known, and so are the types of all its members and elements.
 func (t *Type) Known() bool {
-	if t.Is(value.KindJSON) && !t.IsObject() {
+	if t == nil {
+		return false
+	}
+	if t.Kind == value.KindJSON && !t.IsObject() {
 		return t.Element.Known()
 	}
-	return t != nil && !slices.ContainsFunc(t.Members, func(m Member) bool { return !m.Type.Known() })
+	for _, m := range t.Members {
+		if !m.Type.Known() {
+			return false
+		}
+	}
+	return true
 }
 
-// AllMembers yields those at every depth. Types may share parts, so they can be vastly many.
+// AllMembers yields the members at every depth. Types may share subtrees, so there can be exponentially many.
 func (t *Type) AllMembers(yield func(Member) bool) { t.walk(yield) }
 
+// walk reports false once yield has asked to stop.
 func (t *Type) walk(yield func(Member) bool) bool {
-	return t == nil || t.Element.walk(yield) && !slices.ContainsFunc(t.Members, func(m Member) bool { return !yield(m) || !m.Type.walk(yield) })
+	if t == nil {
+		return true
+	}
+	if !t.Element.walk(yield) {
+		return false
+	}
+	for _, m := range t.Members {
+		if !yield(m) {
+			return false
+		}
+		if !m.Type.walk(yield) {
+			return false
+		}
+	}
+	return true
 }

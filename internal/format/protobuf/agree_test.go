@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
@@ -248,7 +249,7 @@ func follow(v any, path format.Path) any {
 func (g generator) agree(t *testing.T, m *Message, data []byte, whole any) (found int) {
 	t.Helper()
 	fields := []format.Field{{Path: g.path(whole)}, {Path: g.path(whole)}, {Path: g.path(whole)}, {Source: format.FromRecord}}[g.IntN(2):][:3]
-	row, why := formattest.Decode(format.NewDecoder(format.Input{Value: format.Encoding{Format: format.Protobuf, Schema: m}}, fields), data)
+	row, why := formattest.Decode(decode.NewDecoder(format.Input{Value: format.Encoding{Format: format.Protobuf, Schema: m}}, fields), data)
 	if row == nil {
 		t.Fatalf("%q gave %v", data, why)
 	}

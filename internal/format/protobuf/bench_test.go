@@ -8,6 +8,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
@@ -50,7 +51,7 @@ func BenchmarkDecode(b *testing.B) {
 	for _, count := range []int{3, 5} {
 		for _, name := range []string{"json", "protobuf"} {
 			b.Run(fmt.Sprintf("%d fields/%s", count, name), func(b *testing.B) {
-				d := format.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
+				d := decode.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
 				for b.Loop() {
 					if _, unread, _ := d.Decode(record.Partition{}, records[name]); len(unread) > 0 {
 						b.Fatal(unread[0])

@@ -1,0 +1,41 @@
+package format
+
+import "github.com/sessionizer/sessionizer/internal/data/value"
+
+// Stamp is what a result has besides its columns. Times are in microseconds.
+type Stamp struct {
+	Start, End       int64 // the window's bounds, if HasWindow
+	ID               ID    // valid if HasID
+	Time             int64 // the result's _timestamp
+	HasWindow, HasID bool
+}
+
+// ID is a window's _id.
+type ID = [16]byte
+
+// Pane is a result's _pane.
+type Pane struct {
+	Index    uint64
+	Timing   string // empty if the result has no _pane
+	Replaces []ID
+}
+
+// WindowType is the type of a result's window.
+var WindowType = ObjectOf(
+	Member{Name: "start", Type: TypeOf(value.KindTime)},
+	Member{Name: "end", Type: TypeOf(value.KindTime)},
+)
+
+// PaneType is the type of a result's _pane.
+var PaneType = ObjectOf(
+	Member{Name: "index", Type: TypeOf(value.KindInt)},
+	Member{Name: "timing", Type: TypeOf(value.KindString)},
+	Member{Name: "replaces", Type: ArrayOf(TypeOf(value.KindString))},
+)
+
+// CappedName names the member of a result that lists the columns which have the mark value.Capped.
+const CappedName = "_capped"
+
+// CappedType is the type of the member CappedName. Encoders recognize the member by this pointer, so no other member
+// may use it.
+var CappedType = ArrayOf(TypeOf(value.KindString))
