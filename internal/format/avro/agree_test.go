@@ -2,7 +2,6 @@ package avro
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -22,22 +21,25 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
-// shape is a schema, with a way to make values that the library can write under it.
-type shape struct {
-	schema, branch string
-	make           func() any
+// randomType is a schema, with a way to generate values that the library can write under it.
+type randomType struct {
+	schema   string
+	branch   string // the type's name in a union; empty for a union, which cannot be inside another
+	generate func() any
 }
 
 type generator struct {
 	*rand.Rand
-	named []shape // references to the records so far
+	named []randomType // references to the records so far
 	names int
 }
 
 func (g *generator) long() int64 { return int64(g.Uint64()) >> g.IntN(64) }
 
 func (g *generator) text() string {
-	return strings.Repeat([]string{"a", "é", "\"", "\n", "😀"}[g.IntN(5)], []int{0, 1, 3, 63, 64, 70}[g.IntN(6)])
+	characters := []string{"a", "é", "\"", "\n", "😀"}
+	counts := []int{0, 1, 3, 63, 64, 70} // A length takes two bytes from 64 on.
+	return strings.Repeat(characters[g.IntN(len(characters))], counts[g.IntN(len(counts))])
 }
 
 func (g *generator) name() string {
@@ -45,9 +47,11 @@ func (g *generator) name() string {
 	return fmt.Sprintf("space%d.T%d", g.IntN(2), g.names)
 }
 
-func (g *generator) scalar() shape {
+func (g *generator) scalar() randomType {
 	name := g.name()
-	all := []shape{
+	fixed := `{"type":"fixed","size":2,"name":"` + name + `"}`
+	enum := `{"type":"enum","symbols":["A","B"],"name":"` + name + `"}`
+	all := []randomType{
 		{`"null"`, "null", func() any { return nil }},
 		{`"boolean"`, "boolean", func() any { return g.IntN(2) == 0 }},
 		{`"int"`, "int", func() any { return int32(g.long()) }},
@@ -56,8 +60,8 @@ func (g *generator) scalar() shape {
 		{`"double"`, "double", func() any { return math.Float64frombits(g.Uint64()) }},
 		{`"string"`, "string", func() any { return g.text() }},
 		{`"bytes"`, "bytes", func() any { return []byte(g.text()) }},
-		{`{"type":"fixed","size":2,"name":"` + name + `"}`, name, func() any { return []byte{byte(g.Uint32()), 0xff} }},
-		{`{"type":"enum","symbols":["A","B"],"name":"` + name + `"}`, name, func() any { return []string{"A", "B"}[g.IntN(2)] }},
+		{fixed, name, func() any { return []byte{byte(g.Uint32()), 0xff} }},
+		{enum, name, func() any { return []string{"A", "B"}[g.IntN(2)] }},
 		{logicalOf("long", "timestamp-millis"), "long", func() any { return time.UnixMilli(g.long() >> 19) }},
 		{logicalOf("long", "timestamp-nanos"), "long", func() any { return time.Unix(0, g.long()) }},
 		{decimalOf(30, 3), "bytes", func() any { return big.NewRat(g.long(), 1000) }},
@@ -65,7 +69,7 @@ func (g *generator) scalar() shape {
 	return all[g.IntN(len(all))]
 }
 
-func (g *generator) shape(depth int) shape {
+func (g *generator) anyType(depth int) randomType {
 	switch choice := g.IntN(10); {
 	case depth == 0 || choice < 4:
 		return g.scalar()
@@ -76,65 +80,78 @@ func (g *generator) shape(depth int) shape {
 	case choice <= 7:
 		return g.union(depth - 1)
 	case choice == 8:
-		item := g.shape(depth - 1)
-		return shape{schema: arrayOf(item.schema), branch: "array", make: func() any {
-			items := []any{}
-			for range g.IntN(4) {
-				items = append(items, item.make())
-			}
-			return items
-		}}
+		return g.arrayOf(g.anyType(depth - 1))
 	}
-	item := g.shape(depth - 1)
-	return shape{schema: mapOf(item.schema), branch: "map", make: func() any {
-		items := map[string]any{}
+	return g.mapOf(g.anyType(depth - 1))
+}
+
+func (g *generator) arrayOf(item randomType) randomType {
+	generate := func() any {
+		items := []any{}
 		for range g.IntN(4) {
-			items[fmt.Sprint("f", g.IntN(3))] = item.make()
+			items = append(items, item.generate())
 		}
 		return items
-	}}
+	}
+	return randomType{schema: arrayOf(item.schema), branch: "array", generate: generate}
 }
 
-func (g *generator) record(depth int) shape {
+func (g *generator) mapOf(item randomType) randomType {
+	generate := func() any {
+		items := map[string]any{}
+		for range g.IntN(4) {
+			items[fmt.Sprint("f", g.IntN(3))] = item.generate()
+		}
+		return items
+	}
+	return randomType{schema: mapOf(item.schema), branch: "map", generate: generate}
+}
+
+func (g *generator) record(depth int) randomType {
 	name := g.name()
-	fields := make([]shape, g.IntN(7))
-	texts := []string{}
+	fields := make([]randomType, g.IntN(7))
+	var texts []string
 	for i := range fields {
-		fields[i] = g.shape(depth)
+		fields[i] = g.anyType(depth)
 		texts = append(texts, fmt.Sprint("f", i), fields[i].schema)
 	}
-	s := shape{schema: strconv.Quote(name), branch: name, make: func() any {
-		record := map[string]any{}
+
+	generate := func() any {
+		members := map[string]any{}
 		for i, f := range fields {
-			record[fmt.Sprint("f", i)] = f.make()
+			members[fmt.Sprint("f", i)] = f.generate()
 		}
-		return record
-	}}
-	g.named, s.schema = append(g.named, s), recordOf(name, texts...)
-	return s
+		return members
+	}
+	g.named = append(g.named, randomType{schema: strconv.Quote(name), branch: name, generate: generate})
+	return randomType{schema: recordOf(name, texts...), branch: name, generate: generate}
 }
 
-func (g *generator) union(depth int) shape {
-	var branches []shape
+func (g *generator) union(depth int) randomType {
+	var branches []randomType
 	var texts []string
 	for len(branches) == 0 || g.IntN(3) > 0 {
-		named := len(g.named)
-		if s := g.shape(depth); s.branch == "" || slices.ContainsFunc(branches, func(other shape) bool { return other.branch == s.branch }) {
-			g.named = g.named[:named]
-		} else {
-			branches = append(branches, s)
-			texts = append(texts, s.schema)
+		namedBefore := len(g.named)
+		next := g.anyType(depth)
+		isRepeated := slices.ContainsFunc(branches, func(other randomType) bool { return other.branch == next.branch })
+		if next.branch == "" || isRepeated {
+			g.named = g.named[:namedBefore]
+			continue
 		}
+		branches = append(branches, next)
+		texts = append(texts, next.schema)
 	}
-	return shape{schema: "[" + strings.Join(texts, ",") + "]", branch: "", make: func() any {
-		if s := branches[g.IntN(len(branches))]; s.branch != "null" {
-			return map[string]any{s.branch: s.make()}
+
+	generate := func() any {
+		if chosen := branches[g.IntN(len(branches))]; chosen.branch != "null" {
+			return map[string]any{chosen.branch: chosen.generate()}
 		}
 		return nil
-	}}
+	}
+	return randomType{schema: "[" + strings.Join(texts, ",") + "]", generate: generate}
 }
 
-// path mostly leads to a part of the value.
+// path returns a path that usually leads to a part of the value.
 func (g *generator) path(v any) string {
 	steps := []string{}
 	for len(steps) == 0 || g.IntN(4) > 0 {
@@ -154,15 +171,7 @@ func (g *generator) path(v any) string {
 	return strings.Join(steps, ".")
 }
 
-// exactly is a number as a fraction in its lowest terms, or nil if JSON cannot have it.
-func exactly(text string) any {
-	if n, ok := new(big.Rat).SetString(text); ok {
-		return json.Number(n.RatString())
-	}
-	return nil
-}
-
-// canonical brings what the library decodes, and what encoding/json does, to one form.
+// canonical converts what the library decodes to the form that formattest.ParseJSON gives.
 func canonical(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
@@ -181,31 +190,8 @@ func canonical(v any) any {
 		return base64.StdEncoding.EncodeToString(v)
 	case time.Time:
 		return v.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
-	case int32, int64, float32, float64, json.Number, *big.Rat:
-		return exactly(fmt.Sprint(v))
-	}
-	return v
-}
-
-func parseJSON(t *testing.T, text []byte) (v any) {
-	t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(string(text)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&v); err != nil {
-		t.Fatalf("%q: %v", text, err)
-	}
-	return canonical(v)
-}
-
-func follow(v any, path format.Path) any {
-	for _, step := range path {
-		if elements, _ := v.([]any); step.IsIndex && step.Index < len(elements) {
-			v = elements[step.Index]
-		} else if members, _ := v.(map[string]any); !step.IsIndex {
-			v = members[step.Name]
-		} else {
-			return nil
-		}
+	case int32, int64, float32, float64, *big.Rat:
+		return formattest.ExactNumber(fmt.Sprint(v))
 	}
 	return v
 }
@@ -214,36 +200,51 @@ func hasType(v value.Value, t *format.Type) bool {
 	return t == nil || v.IsNull() || v.Kind == t.Kind
 }
 
+// checkPaths checks a few random paths of a datum against its tree, and returns how many led to a value.
+func (g *generator) checkPaths(t *testing.T, s *Schema, data []byte, tree any) (found int) {
+	t.Helper()
+	paths := []string{g.path(tree), g.path(tree), g.path(tree), "*"}
+	paths = paths[g.IntN(3):]
+	paths = paths[:1+g.IntN(2)]
+	row, rejection := formattest.Decode(codec.Decoder(s, paths...), data)
+	if row == nil {
+		t.Fatal(rejection)
+	}
+
+	for i, f := range formattest.Fields(paths...) {
+		got := formattest.ParseJSON(t, row[i].AppendJSON(nil))
+		want := formattest.Follow(tree, f.Path)
+		wantType := s.Type().At(f.Path...)
+		if !reflect.DeepEqual(got, want) || !hasType(row[i], wantType) {
+			t.Fatalf("%s is %#v, want %#v of the type %s", paths[i], row[i], want, formattest.Spell(wantType))
+		}
+		if want != nil {
+			found++
+		}
+	}
+	return found
+}
+
 func TestReaderAgreesWithTheLibrary(t *testing.T) {
 	found := 0
 	for seed := range uint64(300) {
-		g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-		root := g.record(3)
-		ours := mustParse(t, root.schema)
-		theirs := avro.MustParse(root.schema)
-		for range 8 {
-			var decoded any
-			data, err := theirs.AppendEncode([]byte{}, root.make())
-			if err == nil {
-				_, err = theirs.Decode(data, &decoded)
-			}
-			if err != nil {
-				t.Fatalf("seed %d: %v", seed, err)
-			}
-			whole := canonical(decoded)
-			paths := []string{g.path(whole), g.path(whole), g.path(whole), "*"}[g.IntN(3):][:1+g.IntN(2)]
-			row, why := formattest.Decode(codec.Decoder(ours, paths...), data)
-			if row == nil {
-				t.Fatalf("seed %d: %v", seed, why)
-			}
-			for i, f := range formattest.Fields(paths...) {
-				if got, want := parseJSON(t, row[i].AppendJSON(nil)), follow(whole, f.Path); !reflect.DeepEqual(got, want) || !hasType(row[i], ours.Type().At(f.Path...)) {
-					t.Fatalf("seed %d: %s is %#v, want %#v of the type %s", seed, paths[i], row[i], want, formattest.Spell(ours.Type().At(f.Path...)))
-				} else if want != nil {
-					found++
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+			root := g.record(3)
+			ours := mustParse(t, root.schema)
+			theirs := avro.MustParse(root.schema)
+			for range 8 {
+				data, err := theirs.AppendEncode([]byte{}, root.generate())
+				if err != nil {
+					t.Fatal(err)
 				}
+				var decoded any
+				if _, err := theirs.Decode(data, &decoded); err != nil {
+					t.Fatal(err)
+				}
+				found += g.checkPaths(t, ours, data, canonical(decoded))
 			}
-		}
+		})
 	}
 	if found < 1500 {
 		t.Errorf("only %d paths led to a value", found)

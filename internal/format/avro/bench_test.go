@@ -2,69 +2,32 @@ package avro
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
-var eventFields = strings.Fields("event_id user_id ts type url referrer user_agent country device campaign status bytes latency price logged_in")
-
-func event(random *rand.Rand) []any {
-	pick := func(words string) string { return strings.Fields(words)[random.IntN(len(strings.Fields(words)))] }
-	return []any{
-		fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()), fmt.Sprint("user-", random.IntN(100_000)), 1700000000000 + random.IntN(1e9),
-		pick("view click purchase"), fmt.Sprint("https://shop.example/products/", random.IntN(10_000)), "https://search.example/?q=" + pick("shoes hats umbrellas"),
-		"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0", pick("DE FR US"), pick("phone desktop"), pick("spring newsletter"),
-		200, random.IntN(100_000), random.IntN(500), float64(random.IntN(10_000)) / 100, random.IntN(2) == 0,
-	}
-}
-
-// BenchmarkDecode reads the same fields of the same events as JSON, as Avro, and as Avro whose fields may all be null.
+// BenchmarkDecode reads the events as plain Avro, and as Avro whose fields may all be null.
 func BenchmarkDecode(b *testing.B) {
-	random := rand.New(rand.NewPCG(1, 0))
-	records := map[string][]record.Record{}
-	var plain, nullable []string
-	for i, v := range event(random) {
-		name := map[string]string{"string": `"string"`, "int": `"long"`, "float64": `"double"`, "bool": `"boolean"`}[fmt.Sprintf("%T", v)]
-		plain = append(plain, eventFields[i], name)
-		nullable = append(nullable, eventFields[i], `["null",`+name+"]")
-	}
-	for range 1000 {
-		text := []byte("{")
-		bare := datum()
-		unions := datum()
-		for i, v := range event(random) {
-			text = fmt.Appendf(format.Separate(text), "%q:%#v", eventFields[i], v)
-			if yes, ok := v.(bool); ok {
-				v = map[bool][]byte{false: {0}, true: {1}}[yes]
+	typeNames := map[string]string{"string": `"string"`, "int": `"long"`, "float64": `"double"`, "bool": `"boolean"`}
+	for _, c := range []struct {
+		name, fieldType string
+		branch          []byte // comes before each value
+	}{
+		{"avro", "%s", nil},
+		{"nullable", `["null",%s]`, datum(1)},
+	} {
+		var fields []string
+		for _, f := range formattest.Events()[0] {
+			fields = append(fields, f.Name, fmt.Sprintf(c.fieldType, typeNames[fmt.Sprintf("%T", f.Value)]))
+		}
+		encoding := format.Encoding{Format: format.Avro, Schema: mustParse(b, recordOf("Event", fields...))}
+		formattest.BenchmarkDecode(b, c.name, encoding, func(event []formattest.EventField) (data []byte) {
+			for _, f := range event {
+				data = datum(data, c.branch, f.Value)
 			}
-			bare = datum(bare, v)
-			unions = datum(unions, 1, v)
-		}
-		for name, data := range map[string][]byte{"json": append(text, '}'), "avro": bare, "nullable": unions} {
-			records[name] = append(records[name], record.Record{Value: data})
-		}
-	}
-	encodings := map[string]format.Encoding{
-		"avro":     {Format: format.Avro, Schema: mustParse(b, recordOf("Event", plain...))},
-		"nullable": {Format: format.Avro, Schema: mustParse(b, recordOf("Event", nullable...))},
-	}
-	for _, count := range []int{3, 5} {
-		for _, name := range []string{"json", "avro", "nullable"} {
-			b.Run(fmt.Sprintf("%d fields/%s", count, name), func(b *testing.B) {
-				d := decode.NewDecoder(format.Input{Value: encodings[name]}, formattest.Fields([]string{"user_id", "ts", "type", "url", "price"}[:count]...))
-				for b.Loop() {
-					if _, unread, _ := d.Decode(record.Partition{}, records[name]); len(unread) > 0 {
-						b.Fatal(unread[0])
-					}
-				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(records[name])), "ns/event")
-			})
-		}
+			return data
+		})
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
+
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
 var marker = []byte("0123456789abcdef")
@@ -24,16 +26,21 @@ func headerOf(schema, codec string) []byte {
 
 func blockOf(count int, data []byte) []byte { return datum(count, string(data), marker) }
 
-// eachRecord returns nil at the end of a sound file.
-func eachRecord(file []byte, yield func(s *Schema, record []byte)) error {
+// eachRecord yields the records of a container file. It returns nil at the end of a valid file.
+func eachRecord(file []byte, yield func(s *Schema, data []byte)) error {
 	c, err := OpenContainer(bufio.NewReader(bytes.NewReader(file)))
-	for err == nil {
-		err = c.Read(2, func(record []byte) { yield(c.Schema, record) })
+	if err != nil {
+		return err
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
+	for {
+		err := c.Read(2, func(data []byte) { yield(c.Schema, data) })
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 func readFile(file []byte) (texts []string, err error) {
@@ -41,12 +48,15 @@ func readFile(file []byte) (texts []string, err error) {
 	return texts, err
 }
 
-// files has the strings a to e in blocks of three, in each codec that the library writes.
-func files(t testing.TB) map[string][]byte {
+// sampleFiles has the strings a to e in blocks of three, in each codec that the library writes.
+func sampleFiles(t testing.TB) map[string][]byte {
 	t.Helper()
 	all := map[string][]byte{}
 	for name, codec := range map[string]ocf.Codec{
-		"null": nil, "deflate": ocf.DeflateCodec(flate.BestSpeed), "snappy": ocf.SnappyCodec(), "zstandard": ocf.MustZstdCodec(nil, nil),
+		"null":      nil,
+		"deflate":   ocf.DeflateCodec(flate.BestSpeed),
+		"snappy":    ocf.SnappyCodec(),
+		"zstandard": ocf.MustZstdCodec(nil, nil),
 	} {
 		options := []ocf.WriterOpt{ocf.WithBlockCount(3), ocf.WithSyncMarker([16]byte(marker))}
 		if codec != nil {
@@ -71,16 +81,17 @@ func files(t testing.TB) map[string][]byte {
 
 var letters = strings.Fields(`"a" "b" "c" "d" "e"`)
 
-func TestContainers(t *testing.T) {
-	all := files(t)
+func TestEveryCodecAndLayoutOfAContainerIsRead(t *testing.T) {
+	all := sampleFiles(t)
 	records := datum("a", "b", "c", "d", "e")
-	compressed, err := base64.StdEncoding.DecodeString("QlpoOTFBWSZTWbgVNOYAAABBABAAPgAgACIYaDAByh/YXckU4UJC4FTTmA==")
+	const bzipped = "QlpoOTFBWSZTWbgVNOYAAABBABAAPgAgACIYaDAByh/YXckU4UJC4FTTmA=="
+	compressed, err := base64.StdEncoding.DecodeString(bzipped)
 	if err != nil {
 		t.Fatal(err)
 	}
 	all["bzip2"] = datum(headerOf(`"string"`, "bzip2"), blockOf(5, compressed))
 	all["empty blocks"] = datum(headerOf(`"string"`, "null"), blockOf(0, nil), blockOf(5, records), blockOf(0, nil))
-	all["a header with its size"] = datum([]byte(Magic), -1, 21, "avro.schema", `"string"`, 0, marker, blockOf(5, records))
+	all["a sized header"] = datum([]byte(Magic), -1, 21, "avro.schema", `"string"`, 0, marker, blockOf(5, records))
 	for name, file := range all {
 		if got, err := readFile(file); err != nil || !slices.Equal(got, letters) {
 			t.Errorf("%s gave %v, %v", name, got, err)
@@ -88,27 +99,38 @@ func TestContainers(t *testing.T) {
 	}
 }
 
-func TestRecordsOfNoBytesAreNoTombstones(t *testing.T) {
-	for codec, data := range map[string][]byte{"null": nil, "deflate": {3, 0}, "snappy": {0, 0, 0, 0, 0}, "zstandard": nil} {
-		if got, err := readFile(datum(headerOf(`"null"`, codec), blockOf(3, data))); err != nil || strings.Join(got, " ") != "null null null" {
-			t.Errorf("%s gave %q, %v", codec, got, err)
+func TestRecordsOfNoBytesAreNotTombstones(t *testing.T) {
+	for name, data := range map[string][]byte{
+		"null":      nil,
+		"deflate":   {3, 0},
+		"snappy":    {0, 0, 0, 0, 0},
+		"zstandard": nil,
+	} {
+		got, err := readFile(datum(headerOf(`"null"`, name), blockOf(3, data)))
+		if err != nil || strings.Join(got, " ") != "null null null" {
+			t.Errorf("%s gave %q, %v", name, got, err)
 		}
 	}
 }
 
-func TestTruncatedContainers(t *testing.T) {
-	for name, file := range files(t) {
+func TestATruncatedContainerGivesItsWholeBlocks(t *testing.T) {
+	for name, file := range sampleFiles(t) {
 		for size := range file {
-			got, err := readFile(file[:size])
 			blocks := max(0, bytes.Count(file[:size], marker)-1)
-			if whole := bytes.HasSuffix(file[:size], marker); !slices.Equal(got, letters[:3*blocks]) || whole != (err == nil) || !whole && !errors.Is(err, errCutShort) {
+			wantErr := errCutShort
+			if bytes.HasSuffix(file[:size], marker) {
+				wantErr = nil
+			}
+
+			got, err := readFile(file[:size])
+			if !slices.Equal(got, letters[:3*blocks]) || !errors.Is(err, wantErr) {
 				t.Errorf("the first %d bytes in %s gave %v, %v", size, name, got, err)
 			}
 		}
 	}
 }
 
-func TestDamagedContainers(t *testing.T) {
+func TestADamagedContainerFailsInLittleMemory(t *testing.T) {
 	header := headerOf(`"string"`, "null")
 	in := func(codec string, data []byte) []byte { return datum(headerOf(`"string"`, codec), blockOf(1, data)) }
 	for _, c := range []struct {
@@ -132,12 +154,16 @@ func TestDamagedContainers(t *testing.T) {
 		{in("deflate", []byte("junk")), "cannot be decompressed"},
 		{in("bzip2", []byte("junk")), "cannot be decompressed"},
 		{in("zstandard", []byte("junk")), "cannot be decompressed"},
-		{in("zstandard", []byte("\x28\xb5\x2f\xfd\xa0\x00\x00\x00\x0f\x09\x00\x00a")), "cannot be decompressed"}, // claims 240 MiB
-		{in("snappy", []byte("\x02\x04\x02a\x00\x00\x00\x00")), "cannot be decompressed"},                        // a wrong checksum
-		{in("snappy", []byte("\x80\x80\x80\x78\x00a\x00\x00\x00\x00")), "cannot be decompressed"},                // claims 240 MiB
+		// This block claims 240 MiB.
+		{in("zstandard", []byte("\x28\xb5\x2f\xfd\xa0\x00\x00\x00\x0f\x09\x00\x00a")), "cannot be decompressed"},
+		// This block has a wrong checksum.
+		{in("snappy", []byte("\x02\x04\x02a\x00\x00\x00\x00")), "cannot be decompressed"},
+		// This block claims 240 MiB.
+		{in("snappy", []byte("\x80\x80\x80\x78\x00a\x00\x00\x00\x00")), "cannot be decompressed"},
 	} {
 		var err error
-		if size := allocated(func() { _, err = readFile(c.file) }); err == nil || !strings.Contains(err.Error(), c.want) || size > 32<<20 {
+		size := formattest.AllocatedBytes(func() { _, err = readFile(c.file) })
+		if err == nil || !strings.Contains(err.Error(), c.want) || size > 32<<20 {
 			t.Errorf("%.120q took %d bytes and gave %v, want %q", c.file, size, err, c.want)
 		}
 	}

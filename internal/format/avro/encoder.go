@@ -9,12 +9,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Encoder implements format.Encoder. Every value is a union with null, and has
-// that as its default, so that columns can come and go.
+// Encoder implements format.Encoder. Every value is a union of null and its type, and every field has null as its
+// default, so that a query can gain and lose columns and its schemas stay compatible.
 type Encoder struct {
-	// Name is the record's. It and the members' must be identifiers.
+	// Name is the top-level record's name. It must be an identifier, and so must the name of every member.
 	Name string
-	Type *format.Type // an object that is Known
+	// Type must be an object that is Known.
+	Type *format.Type
 }
 
 // Format implements format.Encoder.
@@ -25,53 +26,72 @@ func (e Encoder) Schema() string {
 	return string(appendType(nil, e.Type, "sessionizer."+e.Name, map[string]bool{}))
 }
 
-var typeNames = map[value.Kind]string{
-	value.KindNull: `"string"`, value.KindString: `"string"`, value.KindBool: `"boolean"`, value.KindInt: `"long"`,
-	value.KindFloat: `"double"`, value.KindInterval: `"double"`, value.KindTime: `{"type":"long","logicalType":"timestamp-micros"}`,
+var scalarSchemas = map[value.Kind]string{
+	value.KindNull:     `"string"`,
+	value.KindString:   `"string"`,
+	value.KindBool:     `"boolean"`,
+	value.KindInt:      `"long"`,
+	value.KindFloat:    `"double"`,
+	value.KindInterval: `"double"`,
+	value.KindTime:     `{"type":"long","logicalType":"timestamp-micros"}`,
 }
 
-// appendType names a record after its path, which stays the same when others are added.
+// appendType appends a type's schema. It names a record after its path, which stays the same when other members are
+// added. taken holds the names of the records so far.
 func appendType(dst []byte, t *format.Type, path string, taken map[string]bool) []byte {
-	nullable := func(t *format.Type, path string) []byte {
-		return append(appendType(append(dst, `["null",`...), t, path, taken), ']')
+	if !t.Is(value.KindJSON) {
+		return append(dst, scalarSchemas[t.Kind]...)
 	}
-	switch {
-	case !t.Is(value.KindJSON):
-		return append(dst, typeNames[t.Kind]...)
-	case !t.IsObject():
+	if !t.IsObject() {
 		dst = append(dst, `{"type":"array","items":`...)
-		return append(nullable(t.Element, path), '}')
-	case taken[path]:
-		return appendType(dst, t, path+strconv.Itoa(len(taken)), taken)
+		dst = appendNullableType(dst, t.Element, path, taken)
+		return append(dst, '}')
+	}
+
+	for taken[path] {
+		path += strconv.Itoa(len(taken))
 	}
 	taken[path] = true
+
 	dst = append(dst, `{"type":"record","name":"`+path+`","fields":[`...)
 	for _, m := range t.Members {
-		dst = append(format.Separate(dst), `{"name":"`+m.Name+`","type":`...)
-		dst = append(nullable(m.Type, path+"_"+m.Name), `,"default":null}`...)
+		dst = format.Separate(dst)
+		dst = append(dst, `{"name":"`+m.Name+`","type":`...)
+		dst = appendNullableType(dst, m.Type, path+"_"+m.Name, taken)
+		dst = append(dst, `,"default":null}`...)
 	}
 	return append(dst, "]}"...)
+}
+
+func appendNullableType(dst []byte, t *format.Type, path string, taken map[string]bool) []byte {
+	dst = append(dst, `["null",`...)
+	dst = appendType(dst, t, path, taken)
+	return append(dst, ']')
 }
 
 // Append implements format.Encoder.
 func (e Encoder) Append(dst []byte, object string) ([]byte, error) {
 	if dst == nil {
-		dst = []byte{} // a record of no bytes is no tombstone
+		dst = []byte{} // A record of no bytes must not become a tombstone.
 	}
 	return appendRecord(dst, e.Type, object)
 }
 
 func appendRecord(dst []byte, t *format.Type, object string) ([]byte, error) {
 	texts, err := t.MemberTexts(make([]string, 0, 16), object)
+	if err != nil {
+		return nil, err
+	}
 	for i, text := range texts {
 		dst, err = appendNullable(dst, t.Members[i].Type, text)
 		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", t.Members[i].Name, err)
 		}
 	}
-	return dst, err
+	return dst, nil
 }
 
+// appendNullable encodes JSON as the union of null and a type.
 func appendNullable(dst []byte, t *format.Type, text string) ([]byte, error) {
 	if text == format.Null {
 		return append(dst, 0), nil
@@ -80,22 +100,27 @@ func appendNullable(dst []byte, t *format.Type, text string) ([]byte, error) {
 	if t.IsObject() {
 		return appendRecord(dst, t, text)
 	}
-	switch v, err := t.Read(text); {
-	case err != nil:
+
+	v, err := t.Read(text)
+	if err != nil {
 		return nil, err
-	case v.Kind == value.KindJSON:
+	}
+	switch v.Kind {
+	case value.KindJSON:
 		return appendArray(dst, t.Element, text)
-	case v.Kind == value.KindString:
-		return append(binary.AppendVarint(dst, int64(len(v.Text))), v.Text...), nil
-	case v.Kind == value.KindFloat:
+	case value.KindString:
+		dst = binary.AppendVarint(dst, int64(len(v.Text)))
+		return append(dst, v.Text...), nil
+	case value.KindFloat:
 		return binary.LittleEndian.AppendUint64(dst, uint64(v.Bits)), nil
-	case v.Kind == value.KindBool:
+	case value.KindBool:
 		return append(dst, byte(v.Bits)), nil
 	default:
 		return binary.AppendVarint(dst, v.Bits), nil
 	}
 }
 
+// appendArray encodes all the elements as one block, and then the empty block that ends an array.
 func appendArray(dst []byte, element *format.Type, array string) (_ []byte, err error) {
 	var count int64
 	for range format.Parts(array) {
@@ -104,6 +129,7 @@ func appendArray(dst []byte, element *format.Type, array string) (_ []byte, err 
 	if count > 0 {
 		dst = binary.AppendVarint(dst, count)
 	}
+
 	for _, text := range format.Parts(array) {
 		dst, err = appendNullable(dst, element, text)
 		if err != nil {

@@ -12,9 +12,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
-
-func member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }
 
 // resultType has names whose paths collide, such as a.b and a_b.
 func (g *generator) resultType(depth int) *format.Type {
@@ -28,7 +27,7 @@ func (g *generator) resultType(depth int) *format.Type {
 			part = format.ArrayOf(part)
 		}
 		if g.IntN(3) > 0 {
-			t.Members = append(t.Members, member(name, part))
+			t.Members = append(t.Members, formattest.Member(name, part))
 		}
 	}
 	return t
@@ -52,8 +51,12 @@ func (g *generator) result(t *format.Type, nullable bool) any {
 		return elements
 	}
 	return map[value.Kind]any{
-		value.KindBool: g.IntN(2) == 0, value.KindInt: g.long(), value.KindFloat: g.NormFloat64(), value.KindInterval: float64(g.IntN(99)),
-		value.KindString: g.text(), value.KindTime: time.UnixMicro(g.long() >> 9).UTC(),
+		value.KindBool:     g.IntN(2) == 0,
+		value.KindInt:      g.long(),
+		value.KindFloat:    g.NormFloat64(),
+		value.KindInterval: float64(g.IntN(99)),
+		value.KindString:   g.text(),
+		value.KindTime:     time.UnixMicro(g.long() >> 9).UTC(),
 	}[t.Kind]
 }
 
@@ -82,53 +85,45 @@ func TestTheLibraryReadsWhatIsEncoded(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := readBack(t, e, string(object)); !reflect.DeepEqual(got, parseJSON(t, object)) {
+		if got := readBack(t, e, string(object)); !reflect.DeepEqual(got, formattest.ParseJSON(t, object)) {
 			t.Fatalf("seed %d: %s came back as %v", seed, object, got)
 		}
 	}
 }
 
-var result = Encoder{Name: "Result", Type: format.ObjectOf(
-	member("n", format.TypeOf(value.KindInt)), member("x", format.TypeOf(value.KindFloat)), member("ok", format.TypeOf(value.KindBool)),
-	member("s", format.TypeOf(value.KindString)), member("window", format.WindowType), member("ns", format.ArrayOf(format.TypeOf(value.KindInt))),
-)}
+var resultEncoder = Encoder{Name: "Result", Type: formattest.ResultType}
 
 func TestTheSchemaAsRegistered(t *testing.T) {
-	const want = `{"type":"record","name":"sessionizer.Key","fields":[{"name":"a","type":["null",{"type":"array","items":["null",` +
-		`{"type":"record","name":"sessionizer.Key_a","fields":[{"name":"t","type":["null",{"type":"long","logicalType":"timestamp-micros"}],"default":null}]}` +
+	const want = `{"type":"record","name":"sessionizer.Key","fields":[` +
+		`{"name":"a","type":["null",{"type":"array","items":["null",` +
+		`{"type":"record","name":"sessionizer.Key_a","fields":[` +
+		`{"name":"t","type":["null",{"type":"long","logicalType":"timestamp-micros"}],"default":null}]}` +
 		`]}],"default":null}]}`
-	e := Encoder{Name: "Key", Type: format.ObjectOf(member("a", format.ArrayOf(format.ObjectOf(member("t", format.TypeOf(value.KindTime))))))}
+	item := format.ObjectOf(formattest.Member("t", format.TypeOf(value.KindTime)))
+	e := Encoder{Name: "Key", Type: format.ObjectOf(formattest.Member("a", format.ArrayOf(item)))}
 	if got := e.Schema(); got != want {
 		t.Errorf("got %s", got)
 	}
 }
 
-func TestValuesThatAreConverted(t *testing.T) {
-	for _, c := range [][3]string{
-		{"n", `3.0`, `3`}, {"n", `1e3`, `1000`}, {"x", `3`, `3`}, {"s", `42`, `"42"`}, {"s", `{"a":[1]}`, `"{\"a\":[1]}"`}, {"s", `"a\udead"`, `"a\ufffd"`},
+func TestValuesAreConvertedToTheirMembersType(t *testing.T) {
+	for _, c := range []struct{ member, text, want string }{
+		{"n", `3.0`, `3`},
+		{"n", `1e3`, `1000`},
+		{"x", `3`, `3`},
+		{"s", `42`, `"42"`},
+		{"s", `{"a":[1]}`, `"{\"a\":[1]}"`},
+		{"s", `"a\udead"`, `"a\ufffd"`},
 		{"window", `{"end":"2024-01-01T01:00:00+01:00"}`, `{"start":null,"end":"2024-01-01T00:00:00Z"}`},
 	} {
-		got := follow(readBack(t, result, fmt.Sprintf(`{%q:%s}`, c[0], c[1])), format.Path{{Name: c[0]}})
-		if !reflect.DeepEqual(got, parseJSON(t, []byte(c[2]))) {
-			t.Errorf("%s came back as %v, want %s", c[1], got, c[2])
+		tree := readBack(t, resultEncoder, fmt.Sprintf(`{%q:%s}`, c.member, c.text))
+		got := formattest.Follow(tree, format.Path{{Name: c.member}})
+		if !reflect.DeepEqual(got, formattest.ParseJSON(t, []byte(c.want))) {
+			t.Errorf("%s came back as %v, want %s", c.text, got, c.want)
 		}
 	}
 }
 
-func TestMisfits(t *testing.T) {
-	for object, want := range map[string]string{
-		`{"n":1.5}`:                 "in n, 1.5 is not an integer of 64 bits",
-		`{"n":9223372036854775808}`: "in n, 9223372036854775808 is not an integer of 64 bits",
-		`{"x":"1"}`:                 `in x, "1" is not a number`,
-		`{"ok":1}`:                  "in ok, 1 is not a boolean",
-		`{"window":[]}`:             "in window, [] is not an object",
-		`{"window":{"end":"soon"}}`: `in window, in end, "soon" is not a time`,
-		`{"ns":{}}`:                 "in ns, {} is not an array",
-		`{"ns":[1,true]}`:           "in ns, true is not an integer of 64 bits",
-		`{"other":1}`:               `the schema has no member "other"`,
-	} {
-		if _, err := result.Append(nil, object); err == nil || err.Error() != want {
-			t.Errorf("%s gave %v, want %s", object, err, want)
-		}
-	}
+func TestAValueOfAnotherTypeIsAnError(t *testing.T) {
+	formattest.ExpectMismatches(t, resultEncoder)
 }

@@ -33,11 +33,13 @@ func arrayOf(items string) string { return `{"type":"array","items":` + items + 
 
 func mapOf(values string) string { return `{"type":"map","values":` + values + "}" }
 
-// datum writes integers, floats and strings as Avro does, and bytes as they are.
+// datum writes booleans, integers, floats and strings as Avro does, and bytes as they are.
 func datum(parts ...any) []byte {
 	data := []byte{}
 	for _, part := range parts {
 		switch part := part.(type) {
+		case bool:
+			data = append(data, map[bool]byte{false: 0, true: 1}[part])
 		case int:
 			data = binary.AppendVarint(data, int64(part))
 		case float32:

@@ -12,13 +12,13 @@ import (
 	"strings"
 )
 
-// Parse parses a schema, after those that define the types which it refers to.
+// Parse parses a schema. The references are the schemas that define the types it refers to, and are parsed first.
 //
-// It checks only what decides how data is read. Registries and files hold schemas
-// with wrong defaults, invalid logical types and types that are defined again, all
-// of which a validating parser refuses. A name means its latest definition so far.
+// Parse checks only what decides how data is read. Registries and files hold schemas with wrong defaults, invalid
+// logical types and types that are defined again, all of which a validating parser refuses. A name means its latest
+// definition so far.
 func Parse(text string, references ...string) (*Schema, error) {
-	defined := named{}
+	defined := definitions{}
 	for _, reference := range references {
 		if _, err := defined.parse(reference); err != nil {
 			return nil, fmt.Errorf("in a schema that it refers to: %w", err)
@@ -28,36 +28,41 @@ func Parse(text string, references ...string) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{root, defined}, nil
+	return &Schema{root: root, defined: defined}, nil
 }
 
-// named has the types that are defined so far, by their full names.
-type named map[string]*node
+// definitions holds the types that are defined so far, by their full names.
+type definitions map[string]*node
 
-// Java allows comments in a schema.
 var stringOrComment = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|$)`)
 
-func (defined named) parse(text string) (*node, error) {
-	plain := stringOrComment.ReplaceAllStringFunc(text, func(found string) string {
-		if found[0] == '"' {
-			return found
+// withoutComments blanks the comments that Java allows in a schema, and keeps the line numbers.
+func withoutComments(text string) string {
+	return stringOrComment.ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '"' {
+			return match
 		}
-		return " " + strings.Repeat("\n", strings.Count(found, "\n"))
+		return " " + strings.Repeat("\n", strings.Count(match, "\n"))
 	})
+}
+
+// parse returns a schema's root, and adds the types that the schema defines.
+func (d definitions) parse(text string) (*node, error) {
+	data := []byte(withoutComments(text))
 	var tree any
-	data := []byte(plain)
 	if err := json.Unmarshal(data, &tree); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+			line := 1 + bytes.Count(data[:syntax.Offset], []byte("\n"))
+			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 		return nil, err
 	}
-	return scope{defined: defined}.convert(tree)
+	return scope{defined: d}.convert(tree)
 }
 
-// scope is where a type stands.
+// scope is the place of a type in its schema. The record and the field are empty at the top level.
 type scope struct {
-	defined                  named
+	defined                  definitions
 	namespace, record, field string
 }
 
@@ -68,7 +73,7 @@ func (s scope) errorf(what string, args ...any) error {
 	return fmt.Errorf(what, args...)
 }
 
-// attributes are those of a type or a field.
+// attributes is the JSON object that describes a type or a field.
 type attributes map[string]any
 
 func (a attributes) text(name string) string {
@@ -76,6 +81,7 @@ func (a attributes) text(name string) string {
 	return text
 }
 
+// texts returns an attribute that is a list of strings, or reports false if the attribute is anything else.
 func (a attributes) texts(name string) (texts []string, ok bool) {
 	list, ok := a[name].([]any)
 	for _, each := range list {
@@ -88,19 +94,27 @@ func (a attributes) texts(name string) (texts []string, ok bool) {
 	return texts, ok
 }
 
-// count returns a whole number, or a negative one if the attribute is none.
+// count returns an attribute that is a whole number from 0 to math.MaxInt32, or -1 if the attribute is anything else.
 func (a attributes) count(name string) int {
-	if x, ok := a[name].(float64); ok && x == math.Trunc(x) && x >= 0 && x <= math.MaxInt32 {
-		return int(x)
+	x, isNumber := a[name].(float64)
+	if !isNumber || x != math.Trunc(x) || x < 0 || x > math.MaxInt32 {
+		return -1
 	}
-	return -1
+	return int(x)
 }
 
 var primitives = map[string]kind{
-	"null": nullKind, "boolean": booleanKind, "int": longKind, "long": longKind, "float": floatKind, "double": doubleKind,
-	"bytes": bytesKind, "string": stringKind,
+	"null":    nullKind,
+	"boolean": booleanKind,
+	"int":     longKind,
+	"long":    longKind,
+	"float":   floatKind,
+	"double":  doubleKind,
+	"bytes":   bytesKind,
+	"string":  stringKind,
 }
 
+// convert returns the type that some decoded JSON describes.
 func (s scope) convert(tree any) (*node, error) {
 	switch tree := tree.(type) {
 	case string:
@@ -112,36 +126,37 @@ func (s scope) convert(tree any) (*node, error) {
 		}
 		return nil, s.errorf("the type %.80q is not defined", tree)
 	case []any:
-		return s.container(unionKind, tree...)
+		return s.convertChildren(unionKind, tree...)
 	case map[string]any:
-		return s.described(tree)
+		return s.convertObject(tree)
 	case nil:
 		return nil, s.errorf("a type is missing, or is null with no quotes")
 	}
 	return nil, s.errorf("%v is no type", tree)
 }
 
-func (s scope) container(k kind, parts ...any) (*node, error) {
+// convertChildren returns a union, an array or a map of the given types.
+func (s scope) convertChildren(k kind, trees ...any) (*node, error) {
 	n := &node{kind: k}
-	for _, tree := range parts {
-		part, err := s.convert(tree)
+	for _, tree := range trees {
+		child, err := s.convert(tree)
 		if err != nil {
 			return nil, err
 		}
-		if k == unionKind && part.kind == unionKind {
+		if k == unionKind && child.kind == unionKind {
 			return nil, s.errorf("a union is directly inside another")
 		}
-		n.parts = append(n.parts, part)
+		n.children = append(n.children, child)
 	}
 	return n, nil
 }
 
-func (s scope) described(a attributes) (*node, error) {
+func (s scope) convertObject(a attributes) (*node, error) {
 	switch name := a.text("type"); name {
 	case "array":
-		return s.container(arrayKind, a["items"])
+		return s.convertChildren(arrayKind, a["items"])
 	case "map":
-		return s.container(mapKind, a["values"])
+		return s.convertChildren(mapKind, a["values"])
 	case "record", "error":
 		return s.define(&node{kind: recordKind}, a)
 	case "enum":
@@ -150,7 +165,7 @@ func (s scope) described(a attributes) (*node, error) {
 		return s.define(&node{kind: fixedKind}, a)
 	case "int", "long", "bytes":
 		n := &node{kind: primitives[name]}
-		n.setLogical(a)
+		n.setLogicalType(a)
 		return n, nil
 	}
 	return s.convert(a["type"])
@@ -163,18 +178,19 @@ func fullName(namespace, name string) string {
 	return namespace + "." + name
 }
 
-// define completes a type that has a name.
+// define completes a type that has a name. The name is defined first, so that a record can contain itself.
 func (s scope) define(n *node, a attributes) (*node, error) {
-	const longestName = 1024
+	const maxNameBytes = 1024
 	namespace, ok := a["namespace"].(string)
 	if !ok {
 		namespace = s.namespace
 	}
 	name := fullName(namespace, a.text("name"))
-	if a.text("name") == "" || len(name) > longestName {
-		return nil, s.errorf("this %s has no name, or one of over %d bytes", a.text("type"), longestName)
+	if a.text("name") == "" || len(name) > maxNameBytes {
+		return nil, s.errorf("this %s has no name, or one of over %d bytes", a.text("type"), maxNameBytes)
 	}
 	s.defined[name] = n
+
 	switch n.kind {
 	case enumKind:
 		n.symbols, ok = a.texts("symbols")
@@ -186,43 +202,51 @@ func (s scope) define(n *node, a attributes) (*node, error) {
 		if n.size < 0 {
 			return nil, s.errorf("%s has no size in bytes", name)
 		}
-		n.setLogical(a)
+		n.setLogicalType(a)
 	default:
 		return n, s.addFields(n, name, a)
 	}
 	return n, nil
 }
 
-func (s scope) addFields(n *node, record string, a attributes) error {
+func (s scope) addFields(n *node, recordName string, a attributes) error {
 	fields, ok := a["fields"].([]any)
 	if !ok {
-		return s.errorf("%s has no list of fields", record)
+		return s.errorf("%s has no list of fields", recordName)
 	}
-	inner := scope{defined: s.defined, namespace: record[:max(0, strings.LastIndexByte(record, '.'))], record: record, field: ""}
+	inner := scope{
+		defined:   s.defined,
+		namespace: recordName[:max(0, strings.LastIndexByte(recordName, '.'))],
+		record:    recordName,
+	}
+
 	taken := map[string]bool{}
-	for _, each := range fields {
+	for _, tree := range fields {
 		var f attributes
-		f, _ = each.(map[string]any)
+		f, _ = tree.(map[string]any)
 		inner.field = f.text("name")
 		if inner.field == "" {
-			return s.errorf("a field of %s has no name", record)
-		} else if taken[inner.field] {
-			return s.errorf("%s has two fields named %.80q", record, inner.field)
+			return s.errorf("a field of %s has no name", recordName)
 		}
-		part, err := inner.convert(f["type"])
+		if taken[inner.field] {
+			return s.errorf("%s has two fields named %.80q", recordName, inner.field)
+		}
+		taken[inner.field] = true
+
+		fieldType, err := inner.convert(f["type"])
 		if err != nil {
 			return err
 		}
 		aliases, _ := f.texts("aliases")
-		n.addField(part, inner.field, aliases...)
-		taken[inner.field] = true
+		n.addField(fieldType, inner.field, aliases...)
 	}
-	// An alias counts only where no field has that name, and for the first field that claims it.
+
+	// An alias counts only if no field has that name, and only for the first field that claims it.
 	for i := range n.fields {
 		n.fields[i].aliases = slices.DeleteFunc(n.fields[i].aliases, func(alias string) bool {
-			was := taken[alias]
+			wasTaken := taken[alias]
 			taken[alias] = true
-			return was
+			return wasTaken
 		})
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
-var list = recordOf("List", "n", `"long"`, "next", `["null","List"]`)
+var linkedList = recordOf("List", "n", `"long"`, "next", `["null","List"]`)
 
 func logicalOf(base, name string) string {
 	return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name)
@@ -26,7 +25,7 @@ func decimalOf(precision, scale int) string {
 	return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, precision, scale)
 }
 
-var values = []struct {
+var valueCases = []struct {
 	schema     string
 	data       []byte
 	want, kind string
@@ -73,8 +72,18 @@ var values = []struct {
 	{logicalOf("int", "time-millis"), datum(86400000), `null`, "string"},
 	{logicalOf("long", "time-micros"), datum(86399999999), `"23:59:59.999999"`, "string"},
 	{logicalOf("string", "uuid"), datum("as it is"), `"as it is"`, "string"},
-	{fixedOf(16, `,"logicalType":"uuid"`), []byte("0123456789abcdef"), `"30313233-3435-3637-3839-616263646566"`, "string"},
-	{fixedOf(12, `,"logicalType":"duration"`), []byte{14, 0, 0, 0, 3, 0, 0, 0, 0xdc, 5, 0, 0}, `"P1Y2M3DT1.500S"`, "string"},
+	{
+		fixedOf(16, `,"logicalType":"uuid"`),
+		[]byte("0123456789abcdef"),
+		`"30313233-3435-3637-3839-616263646566"`,
+		"string",
+	},
+	{
+		fixedOf(12, `,"logicalType":"duration"`),
+		[]byte{14, 0, 0, 0, 3, 0, 0, 0, 0xdc, 5, 0, 0},
+		`"P1Y2M3DT1.500S"`,
+		"string",
+	},
 	{decimalOf(9, 2), datum("\x04\xce"), `12.30`, "float"},
 	{decimalOf(9, 4), datum("\xff"), `-0.0001`, "float"},
 	{decimalOf(9, 2), datum(""), `0.00`, "float"},
@@ -103,9 +112,9 @@ var values = []struct {
 	{fixedOf(3, `,"logicalType":"big-decimal"`), []byte("abc"), `"YWJj"`, "string"},
 }
 
-// Each value is read alone, in the whole record, and stepped over.
-func TestValues(t *testing.T) {
-	for _, c := range values {
+// Each value is read alone, in the whole record, and skipped.
+func TestEveryTypeIsReadSkippedAndCheckedForLength(t *testing.T) {
+	for _, c := range valueCases {
 		t.Run(c.schema, func(t *testing.T) {
 			s := mustParse(t, recordOf("R", "x", c.schema, "end", `"int"`))
 			data := datum(c.data, 9)
@@ -117,7 +126,8 @@ func TestValues(t *testing.T) {
 			}
 			for size := range data {
 				for _, path := range []string{"x", "*", "end"} {
-					if got := codec.Show(s, data[:size], path); !strings.HasPrefix(got, "invalid_avro: the data ends before") {
+					got := codec.Show(s, data[:size], path)
+					if !strings.HasPrefix(got, "invalid_avro: the data ends before") {
 						t.Errorf("%s of the first %d bytes is %s", path, size, got)
 					}
 				}
@@ -126,21 +136,23 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestPaths(t *testing.T) {
+func TestPathsLeadThroughArraysMapsAndUnions(t *testing.T) {
 	point := recordOf("P", "x", `"long"`, "y", `["null","long"]`)
-	s := mustParse(t, recordOf("R", "a", arrayOf(point), "m", mapOf(`["null","P"]`), "u", `["string","P",`+arrayOf(`"long"`)+"]"))
+	s := mustParse(t,
+		recordOf("R", "a", arrayOf(point), "m", mapOf(`["null","P"]`), "u", `["string","P",`+arrayOf(`"long"`)+"]"))
 	data := datum(1, 1, 0, -1, 3, 2, 1, 3, 0, 3, "k", 1, 4, 1, 5, "j", 1, 6, 0, "k", 0, 0, 2, 1, 8, 0)
 	codec.Expect(t, s, data, "a.0.x a.1.y a.2.x a.x a.1", `1 3 null null {"x":2,"y":3}`)
 	codec.Expect(t, s, data, "m.j.x m.k.x m.k m.none m.0", `6 null null null null`)
 	codec.Expect(t, s, data, "u u.0 u.x missing a.0.x.deeper", `[8] 8 null null null`)
-	codec.Expect(t, mustParse(t, list), datum(1, 1, 2, 1, 3, 0), "next.next.n next.next.next.n next", `3 null {"n":2,"next":{"n":3,"next":null}}`)
+	codec.Expect(t, mustParse(t, linkedList), datum(1, 1, 2, 1, 3, 0), "next.next.n next.next.next.n next",
+		`3 null {"n":2,"next":{"n":3,"next":null}}`)
 }
 
 func TestAMapKeyThatIsNotUTF8IsRepaired(t *testing.T) {
 	codec.Expect(t, mustParse(t, arrayOf(mapOf(`"null"`))), datum(1, 1, "\xff", 0, 0), "value", "[{\"\ufffd\":null}]")
 }
 
-func TestAliases(t *testing.T) {
+func TestAFieldIsReadByItsAliases(t *testing.T) {
 	s := mustParse(t, `{"type":"record","name":"R","fields":[
 		{"name":"user","aliases":["uid","id","uid"],"type":"string"},{"name":"id","type":"long"},
 		{"name":"gaps","aliases":["holes"],"type":`+arrayOf(`"null"`)+`}]}`)
@@ -149,16 +161,17 @@ func TestAliases(t *testing.T) {
 	codec.Expect(t, s, data, "user uid id gaps.0 holes.1", `"ann" "ann" 7 null null`)
 }
 
-func TestRootsThatAreNoRecords(t *testing.T) {
+func TestARootThatIsNotARecordIsTheFieldValue(t *testing.T) {
 	codec.Expect(t, mustParse(t, `"string"`), datum("a"), "value * _key", `"a" {"value":"a"} "a"`)
 	codec.Expect(t, mustParse(t, `"null"`), datum(), "value * _key", `null {"value":null} null`)
 	codec.Expect(t, mustParse(t, `["null","long"]`), datum(0), "* _key", `{"value":null} null`)
 	codec.Expect(t, mustParse(t, arrayOf(`"long"`)), datum(1, 5, 0), "value.0 * _key.0", `5 {"value":[5]} 5`)
 	codec.Expect(t, mustParse(t, mapOf(`"long"`)), datum(1, "a", 5, 0), "a * _key.a", `5 {"a":5} 5`)
-	optional := mustParse(t, `["null",`+list+"]")
+	optional := mustParse(t, `["null",`+linkedList+"]")
 	codec.Expect(t, optional, datum(1, 5, 0), "n", `5`)
-	if _, why := formattest.Decode(codec.Decoder(optional, "*"), datum(0)); why.Reason != record.NotAnObject {
-		t.Errorf("a null record gave %v", why)
+	_, rejection := formattest.Decode(codec.Decoder(optional, "*"), datum(0))
+	if rejection.Reason != record.NotAnObject {
+		t.Errorf("a null record gave %v", rejection)
 	}
 }
 
@@ -173,7 +186,7 @@ func TestRegisteredBytesHaveNoLength(t *testing.T) {
 	codec.Expect(t, s, rest, "other", "null")
 }
 
-func TestDamagedValues(t *testing.T) {
+func TestADamagedValueIsRejected(t *testing.T) {
 	for _, c := range []struct {
 		schema string
 		data   []byte
@@ -190,18 +203,24 @@ func TestDamagedValues(t *testing.T) {
 		{logicalOf("bytes", "big-decimal"), datum(string(datum("\x05", 1<<40))), "a decimal is malformed"},
 		{decimalOf(9, 2), datum(strings.Repeat("x", 1<<16)), "thousands of digits"},
 	} {
-		if got := codec.Show(mustParse(t, c.schema), c.data, "value"); !strings.HasPrefix(got, "invalid_avro: ") || !strings.Contains(got, c.want) {
+		got := codec.Show(mustParse(t, c.schema), c.data, "value")
+		if !strings.HasPrefix(got, "invalid_avro: ") || !strings.Contains(got, c.want) {
 			t.Errorf("%.20q as %s gave %s, want %q", c.data, c.schema, got, c.want)
 		}
 	}
 }
 
-func TestDepthLimit(t *testing.T) {
-	s := mustParse(t, list)
-	for depth, want := range map[int]record.Reason{record.MaxDepth: "", record.MaxDepth + 1: record.TooDeep, 1 << 20: record.TooDeep} {
+func TestDepthIsLimited(t *testing.T) {
+	s := mustParse(t, linkedList)
+	for depth, want := range map[int]record.Reason{
+		record.MaxDepth:     "",
+		record.MaxDepth + 1: record.TooDeep,
+		1 << 20:             record.TooDeep,
+	} {
 		for _, path := range []string{"n", "next", "*"} {
-			if _, why := formattest.Decode(codec.Decoder(s, path), datum(bytes.Repeat(datum(0, 1), depth-1), 0, 0)); why.Reason != want {
-				t.Errorf("%s at depth %d gave %v, want %q", path, depth, why, want)
+			data := datum(bytes.Repeat(datum(0, 1), depth-1), 0, 0)
+			if _, rejection := formattest.Decode(codec.Decoder(s, path), data); rejection.Reason != want {
+				t.Errorf("%s at depth %d gave %v, want %q", path, depth, rejection, want)
 			}
 		}
 	}
@@ -216,15 +235,7 @@ func doubling(levels int) string {
 	return text
 }
 
-func allocated(do func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	do()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
-}
-
-func TestHostileSizes(t *testing.T) {
+func TestHugeSizesAreRejectedInLittleMemory(t *testing.T) {
 	var nulls []string
 	for i := range 2000 {
 		nulls = append(nulls, fmt.Sprint("f", i), `"null"`)
@@ -234,38 +245,46 @@ func TestHostileSizes(t *testing.T) {
 		data   []byte
 		want   record.Reason
 	}{
-		"a huge string":      {`"string"`, datum(math.MaxInt64), record.InvalidAvro},
-		"a huge fixed":       {fixedOf(math.MaxInt32, ""), datum(0), record.InvalidAvro},
-		"a huge count":       {arrayOf(`"null"`), datum(math.MaxInt64, 0), record.InvalidAvro},
-		"the lowest count":   {arrayOf(`"null"`), datum(math.MinInt64, 0, 0), record.InvalidAvro},
-		"many blocks":        {arrayOf(`"null"`), datum(bytes.Repeat(datum(60_000), 1000), 0), record.InvalidAvro},
-		"many arrays":        {arrayOf(arrayOf(recordOf("E"))), datum(1000, bytes.Repeat(datum(60_000, 0), 1000), 0), record.InvalidAvro},
+		"a huge string":    {`"string"`, datum(math.MaxInt64), record.InvalidAvro},
+		"a huge fixed":     {fixedOf(math.MaxInt32, ""), datum(0), record.InvalidAvro},
+		"a huge count":     {arrayOf(`"null"`), datum(math.MaxInt64, 0), record.InvalidAvro},
+		"the lowest count": {arrayOf(`"null"`), datum(math.MinInt64, 0, 0), record.InvalidAvro},
+		"many blocks":      {arrayOf(`"null"`), datum(bytes.Repeat(datum(60_000), 1000), 0), record.InvalidAvro},
+		"many arrays": {
+			arrayOf(arrayOf(recordOf("E"))),
+			datum(1000, bytes.Repeat(datum(60_000, 0), 1000), 0),
+			record.InvalidAvro,
+		},
 		"wide items":         {arrayOf(recordOf("W", nulls...)), datum(60_000, 0), record.InvalidAvro},
 		"a doubling schema":  {doubling(100), datum(), record.InvalidAvro},
 		"a record in itself": {recordOf("Loop", "a", `"Loop"`, "b", `"Loop"`), datum(), record.TooDeep},
 	} {
 		for _, path := range []string{"other", "x", "x.0", "x.b.b"} {
 			s := mustParse(t, recordOf("Top", "x", c.schema))
-			var why record.Rejection
-			if size := allocated(func() { _, why = formattest.Decode(codec.Decoder(s, path), c.data) }); why.Reason != c.want || size > 16<<20 {
-				t.Errorf("%s, reading %s, took %d bytes and gave %v", name, path, size, why)
+			var rejection record.Rejection
+			size := formattest.AllocatedBytes(func() {
+				_, rejection = formattest.Decode(codec.Decoder(s, path), c.data)
+			})
+			if rejection.Reason != c.want || size > 16<<20 {
+				t.Errorf("%s, reading %s, took %d bytes and gave %v", name, path, size, rejection)
 			}
 		}
 	}
 }
 
-func TestTextThatOutgrowsTheLimit(t *testing.T) {
+func TestTextThatOutgrowsTheLimitIsRejected(t *testing.T) {
 	const count = 2000
 	long := recordOf("Long", strings.Repeat("x", 1<<14), `"null"`)
 	s := mustParse(t, recordOf("R", "array", arrayOf(long), "map", mapOf(`"Long"`)))
 	for _, path := range []string{"array", "map.k"} {
-		if got := codec.Show(s, datum(count, 0, count, bytes.Repeat(datum("k"), count), 0), path); !strings.HasPrefix(got, "too_large") {
+		got := codec.Show(s, datum(count, 0, count, bytes.Repeat(datum("k"), count), 0), path)
+		if !strings.HasPrefix(got, "too_large") {
 			t.Errorf("%s is %.60s", path, got)
 		}
 	}
 }
 
-// With 20 branches at each of 30 steps, the ways along this path are past counting.
+// With 20 branches at each of 30 steps, there are far too many ways along this path to plan each.
 func TestALongPathThroughWideUnions(t *testing.T) {
 	branches := []string{`"long"`}
 	for i := range 20 {

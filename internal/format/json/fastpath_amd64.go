@@ -24,4 +24,6 @@ func matchMembers(data []byte, i int, expected []expectedMember, captures []capt
 // matchMembersAVX2 is matchMembersPortable, but may stop sooner near the end of a page.
 //
 //go:noescape
-func matchMembersAVX2(data []byte, i int, expected []expectedMember, captures []capture) (stop, matched int, at stopPoint)
+func matchMembersAVX2(
+	data []byte, i int, expected []expectedMember, captures []capture,
+) (stop, matched int, at stopPoint)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -31,7 +30,9 @@ func newGenerator(seed uint64) generator { return generator{rand.New(rand.NewPCG
 func (g generator) long() int64 { return int64(g.Uint64()) >> g.IntN(64) }
 
 func (g generator) text() string {
-	return strings.Repeat([]string{"a", "é", "\"", "\n", "😀"}[g.IntN(5)], []int{0, 1, 3, 127, 128}[g.IntN(5)])
+	characters := []string{"a", "é", "\"", "\n", "😀"}
+	counts := []int{0, 1, 3, 127, 128} // A length takes two bytes from 128 on.
+	return strings.Repeat(characters[g.IntN(len(characters))], counts[g.IntN(len(counts))])
 }
 
 func (g generator) oneOf(words string) string {
@@ -39,11 +40,13 @@ func (g generator) oneOf(words string) string {
 	return all[g.IntN(len(all))]
 }
 
-const keyTypes = "int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 bool string string string"
+const keyTypes = "int32 int64 uint32 uint64 sint32 sint64 fixed32 fixed64 sfixed32 sfixed64 " +
+	"bool string string string"
 
-// file has the messages M, N and O, which may each hold any of them.
+// file returns a schema with the messages M, N and O, each of which may hold any of the three.
 func (g generator) file() string {
-	syntax := []string{proto2, proto3, editions, editions + "option features.message_encoding = DELIMITED;"}[g.IntN(4)]
+	delimited := editions + "option features.message_encoding = DELIMITED;"
+	syntax := []string{proto2, proto3, editions, delimited}[g.IntN(4)]
 	source := syntax + `import "google/protobuf/timestamp.proto"; enum E { A = 0; B = 1; C = -3; }`
 	optional := map[string]string{proto2: "optional ", proto3: "optional "}[syntax]
 	for _, name := range []string{"M", "N", "O"} {
@@ -87,9 +90,21 @@ func (g generator) value(f protoreflect.FieldDescriptor, depth int) protoreflect
 	}
 	n := g.long()
 	return protoreflect.ValueOf(map[string]any{
-		"bool": n > 0, "int32": int32(n), "sint32": int32(n), "sfixed32": int32(n), "int64": n, "sint64": n, "sfixed64": n,
-		"uint32": uint32(n), "fixed32": uint32(n), "uint64": uint64(n), "fixed64": uint64(n),
-		"float": math.Float32frombits(g.Uint32()), "double": g.NormFloat64(), "string": g.text(), "bytes": []byte(g.text()),
+		"bool":     n > 0,
+		"int32":    int32(n),
+		"sint32":   int32(n),
+		"sfixed32": int32(n),
+		"int64":    n,
+		"sint64":   n,
+		"sfixed64": n,
+		"uint32":   uint32(n),
+		"fixed32":  uint32(n),
+		"uint64":   uint64(n),
+		"fixed64":  uint64(n),
+		"float":    math.Float32frombits(g.Uint32()),
+		"double":   g.NormFloat64(),
+		"string":   g.text(),
+		"bytes":    []byte(g.text()),
 	}[f.Kind().String()])
 }
 
@@ -101,8 +116,10 @@ func (g generator) message(d protoreflect.MessageDescriptor, depth int) *dynamic
 		return m
 	}
 	for i := range d.Fields().Len() {
+		if depth <= 0 || g.IntN(3) == 0 {
+			continue
+		}
 		switch f := d.Fields().Get(i); {
-		case depth <= 0 || g.IntN(3) == 0:
 		case f.IsMap():
 			for range g.IntN(3) {
 				m.Mutable(f).Map().Set(g.value(f.MapKey(), depth).MapKey(), g.value(f.MapValue(), depth))
@@ -118,7 +135,7 @@ func (g generator) message(d protoreflect.MessageDescriptor, depth int) *dynamic
 	return m
 }
 
-// record is one message or several in a row, which merge.
+// record returns one message, or several in a row, which a reader must merge.
 func (g generator) record(t testing.TB, d protoreflect.MessageDescriptor) []byte {
 	t.Helper()
 	data := []byte{}
@@ -132,7 +149,7 @@ func (g generator) record(t testing.TB, d protoreflect.MessageDescriptor) []byte
 	return data
 }
 
-// path mostly leads to a part of the value.
+// path returns a path that usually leads to a part of the value.
 func (g generator) path(v any) (path format.Path) {
 	for len(path) == 0 || g.IntN(5) > 0 {
 		switch within := v.(type) {
@@ -151,45 +168,38 @@ func (g generator) path(v any) (path format.Path) {
 	return path
 }
 
-// exactly is a number as a fraction in its lowest terms, or nil if JSON cannot have it.
-func exactly(text string) any {
-	if n, ok := new(big.Rat).SetString(text); ok {
-		return json.Number(n.RatString())
-	}
-	return nil
-}
-
-// treeOf is what a query should see of a message, in the form that parseJSON gives.
+// treeOf is what a query should see of a message, in the form that formattest.ParseJSON gives.
 func treeOf(m protoreflect.Message) any {
 	fields := m.Descriptor().Fields()
 	if m.Descriptor().FullName() == timestampName {
-		return time.Unix(m.Get(fields.Get(0)).Int(), m.Get(fields.Get(1)).Int()).UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
+		instant := time.Unix(m.Get(fields.Get(0)).Int(), m.Get(fields.Get(1)).Int())
+		return instant.UTC().Truncate(time.Microsecond).Format(time.RFC3339Nano)
 	}
 	members := map[string]any{}
 	for i := range fields.Len() {
 		f := fields.Get(i)
 		members[string(f.Name())] = nil
 		if m.Has(f) || !f.HasPresence() {
-			members[string(f.Name())] = partOf(f, m.Get(f))
+			members[string(f.Name())] = treeOfField(f, m.Get(f))
 		}
 	}
 	return members
 }
 
-func partOf(f protoreflect.FieldDescriptor, v protoreflect.Value) any {
+func treeOfField(f protoreflect.FieldDescriptor, v protoreflect.Value) any {
 	switch v := v.Interface().(type) {
 	case protoreflect.Message:
 		return treeOf(v)
 	case protoreflect.List:
 		elements := []any{}
 		for i := range v.Len() {
-			elements = append(elements, partOf(f, v.Get(i)))
+			elements = append(elements, treeOfField(f, v.Get(i)))
 		}
 		return elements
 	case protoreflect.Map:
 		members := map[string]any{}
 		for key, item := range v.Range {
-			members[key.String()] = partOf(f.MapValue(), item)
+			members[key.String()] = treeOfField(f.MapValue(), item)
 		}
 		return members
 	case protoreflect.EnumNumber:
@@ -202,61 +212,30 @@ func partOf(f protoreflect.FieldDescriptor, v protoreflect.Value) any {
 	case string, bool:
 		return v
 	default:
-		return exactly(fmt.Sprint(v))
+		return formattest.ExactNumber(fmt.Sprint(v))
 	}
 }
 
-func parseJSON(t *testing.T, text []byte) (v any) {
+// checkPaths checks three random paths of a record against its tree, and returns how many led to a value.
+func (g generator) checkPaths(t *testing.T, m *Message, data []byte, tree any) (found int) {
 	t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(string(text)))
-	decoder.UseNumber()
-	if err := decoder.Decode(&v); err != nil || !json.Valid(text) {
-		t.Fatalf("%q is not JSON: %v", text, err)
+	fields := []format.Field{{Path: g.path(tree)}, {Path: g.path(tree)}, {Path: g.path(tree)}}
+	if g.IntN(2) == 1 {
+		fields = append(fields[1:], format.Field{Source: format.FromRecord})
 	}
-	return withExactNumbers(v)
-}
-
-func withExactNumbers(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		for name, member := range v {
-			v[name] = withExactNumbers(member)
-		}
-	case []any:
-		for i, element := range v {
-			v[i] = withExactNumbers(element)
-		}
-	case json.Number:
-		return exactly(string(v))
-	}
-	return v
-}
-
-func follow(v any, path format.Path) any {
-	for _, step := range path {
-		if elements, _ := v.([]any); step.IsIndex && step.Index < len(elements) {
-			v = elements[step.Index]
-		} else if members, _ := v.(map[string]any); !step.IsIndex {
-			v = members[step.Name]
-		} else {
-			return nil
-		}
-	}
-	return v
-}
-
-// agree checks some paths against the whole value, and returns how many led to anything.
-func (g generator) agree(t *testing.T, m *Message, data []byte, whole any) (found int) {
-	t.Helper()
-	fields := []format.Field{{Path: g.path(whole)}, {Path: g.path(whole)}, {Path: g.path(whole)}, {Source: format.FromRecord}}[g.IntN(2):][:3]
-	row, why := formattest.Decode(decode.NewDecoder(format.Input{Value: format.Encoding{Format: format.Protobuf, Schema: m}}, fields), data)
+	in := format.Input{Value: format.Encoding{Format: format.Protobuf, Schema: m}}
+	row, rejection := formattest.Decode(decode.NewDecoder(in, fields), data)
 	if row == nil {
-		t.Fatalf("%q gave %v", data, why)
+		t.Fatalf("%q gave %v", data, rejection)
 	}
+
 	for i, f := range fields {
-		if got, want := row[i].AppendJSON(nil), follow(whole, f.Path); !reflect.DeepEqual(parseJSON(t, got), want) {
+		got := row[i].AppendJSON(nil)
+		want := formattest.Follow(tree, f.Path)
+		if !reflect.DeepEqual(formattest.ParseJSON(t, got), want) {
 			t.Fatalf("in %q, %s is %s, want %v", data, f, got, want)
-		} else if want != nil {
+		}
+		if want != nil {
 			found++
 		}
 	}
@@ -279,7 +258,7 @@ func TestReaderAgreesWithDynamicpb(t *testing.T) {
 			if err := proto.Unmarshal(data, decoded); err != nil {
 				t.Fatal(err)
 			}
-			found += g.agree(t, ours, data, treeOf(decoded))
+			found += g.checkPaths(t, ours, data, treeOf(decoded))
 		}
 	}
 	if found < 1200 {

@@ -15,8 +15,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 )
 
-func member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }
-
 // resultType has names that a schema might trip over.
 func (g generator) resultType(depth int) *format.Type {
 	t := format.ObjectOf()
@@ -29,7 +27,7 @@ func (g generator) resultType(depth int) *format.Type {
 			part = format.ArrayOf(part)
 		}
 		if g.IntN(3) > 0 {
-			t.Members = append(t.Members, member(name, part))
+			t.Members = append(t.Members, formattest.Member(name, part))
 		}
 	}
 	return t
@@ -53,16 +51,20 @@ func (g generator) result(t *format.Type, nullable bool) any {
 		return elements
 	}
 	return map[value.Kind]any{
-		value.KindBool: g.IntN(2) == 0, value.KindInt: g.long(), value.KindFloat: g.NormFloat64(), value.KindInterval: float64(g.IntN(99)),
-		value.KindString: g.text(), value.KindTime: time.UnixMicro(g.long() >> 9).UTC(),
+		value.KindBool:     g.IntN(2) == 0,
+		value.KindInt:      g.long(),
+		value.KindFloat:    g.NormFloat64(),
+		value.KindInterval: float64(g.IntN(99)),
+		value.KindString:   g.text(),
+		value.KindTime:     time.UnixMicro(g.long() >> 9).UTC(),
 	}[t.Kind]
 }
 
-func mustEncoder(t *testing.T, of *format.Type, fixed ...string) *Encoder {
+func mustEncoder(t *testing.T, resultType *format.Type, fixed ...string) *Encoder {
 	t.Helper()
-	e, err := NewEncoder("Result", of, fixed...)
+	e, err := NewEncoder("Result", resultType, fixed...)
 	if err != nil {
-		t.Fatalf("%s: %v", formattest.Spell(of), err)
+		t.Fatalf("%s: %v", formattest.Spell(resultType), err)
 	}
 	return e
 }
@@ -83,21 +85,17 @@ func readBack(t *testing.T, e *Encoder, object string) any {
 func TestDynamicpbReadsWhatIsEncoded(t *testing.T) {
 	for seed := range uint64(100) {
 		g := newGenerator(seed)
-		of := g.resultType(3)
-		object, err := json.Marshal(g.result(of, false))
+		resultType := g.resultType(3)
+		object, err := json.Marshal(g.result(resultType, false))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := readBack(t, mustEncoder(t, of, "_id", "unused"), string(object)); !reflect.DeepEqual(got, parseJSON(t, object)) {
+		got := readBack(t, mustEncoder(t, resultType, "_id", "unused"), string(object))
+		if !reflect.DeepEqual(got, formattest.ParseJSON(t, object)) {
 			t.Fatalf("seed %d: %s came back as %v", seed, object, got)
 		}
 	}
 }
-
-var result = format.ObjectOf(
-	member("n", format.TypeOf(value.KindInt)), member("x", format.TypeOf(value.KindFloat)), member("ok", format.TypeOf(value.KindBool)),
-	member("s", format.TypeOf(value.KindString)), member("window", format.WindowType), member("ns", format.ArrayOf(format.TypeOf(value.KindInt))),
-)
 
 func TestTheSchemaAsRegistered(t *testing.T) {
 	const want = `syntax = "proto3";
@@ -118,51 +116,45 @@ message Result {
   repeated int64 ns = 7;
 }
 `
-	if got := mustEncoder(t, result, "_id", "window").Schema(); got != want {
+	if got := mustEncoder(t, formattest.ResultType, "_id", "window").Schema(); got != want {
 		t.Errorf("got %s", got)
 	}
 }
 
-func TestValuesThatAreConverted(t *testing.T) {
+func TestValuesAreConvertedToTheirMembersType(t *testing.T) {
 	for object, want := range map[string]string{
 		`{"ns":null}`:                 `{"n":null,"x":null,"ok":null,"s":null,"window":null,"ns":[]}`,
 		`{"s":{"a":1},"x":3,"n":1e3}`: `{"n":1000,"x":3,"ok":null,"s":"{\"a\":1}","window":null,"ns":[]}`,
-		`{"s":"a\udead","window":{}}`: `{"n":null,"x":null,"ok":null,"s":"a\ufffd","window":{"start":null,"end":null},"ns":[]}`,
+		`{"s":"a\udead","window":{}}`: `{"n":null,"x":null,"ok":null,"s":"a\ufffd",` +
+			`"window":{"start":null,"end":null},"ns":[]}`,
 	} {
-		if got := readBack(t, mustEncoder(t, result), object); !reflect.DeepEqual(got, parseJSON(t, []byte(want))) {
+		got := readBack(t, mustEncoder(t, formattest.ResultType), object)
+		if !reflect.DeepEqual(got, formattest.ParseJSON(t, []byte(want))) {
 			t.Errorf("%s came back as %v, want %s", object, got, want)
 		}
 	}
 }
 
-func TestTypesThatProtobufLacks(t *testing.T) {
+func TestTypesThatProtobufLacksAreRefused(t *testing.T) {
 	text := format.TypeOf(value.KindString)
-	for want, of := range map[string]*format.Type{
+	member := formattest.Member
+	for want, object := range map[string]*format.Type{
 		"a is an array of arrays":          format.ObjectOf(member("a", format.ArrayOf(format.ArrayOf(text)))),
 		`"b-c" is no name for a field`:     format.ObjectOf(member("a", format.ObjectOf(member("b-c", text)))),
 		"user_id and userId have one name": format.ObjectOf(member("user_id", text), member("userId", text)),
 	} {
-		if _, err := NewEncoder("Result", of); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v, want %q", formattest.Spell(of), err, want)
+		if _, err := NewEncoder("Result", object); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %q", formattest.Spell(object), err, want)
 		}
 	}
 }
 
-func TestMisfits(t *testing.T) {
-	for object, want := range map[string]string{
-		`{"n":1.5}`:                 "in n, 1.5 is not an integer of 64 bits",
-		`{"n":9223372036854775808}`: "in n, 9223372036854775808 is not an integer of 64 bits",
-		`{"x":"1"}`:                 `in x, "1" is not a number`,
-		`{"ok":1}`:                  "in ok, 1 is not a boolean",
-		`{"window":[]}`:             "in window, [] is not an object",
-		`{"window":{"end":"soon"}}`: `in window, in end, "soon" is not a time`,
-		`{"ns":{}}`:                 "in ns, {} is not an array",
-		`{"ns":[1,true]}`:           "in ns, true is not an integer of 64 bits",
-		`{"ns":[1,null]}`:           "in ns, an element is null, which Protobuf does not allow",
-		`{"other":1}`:               `the schema has no member "other"`,
-	} {
-		if _, err := mustEncoder(t, result).Append(nil, object); err == nil || err.Error() != want {
-			t.Errorf("%s gave %v, want %s", object, err, want)
-		}
+func TestAValueOfAnotherTypeIsAnError(t *testing.T) {
+	e := mustEncoder(t, formattest.ResultType)
+	formattest.ExpectMismatches(t, e)
+
+	const want = "in ns, an element is null, which Protobuf does not allow"
+	if _, err := e.Append(nil, `{"ns":[1,null]}`); err == nil || err.Error() != want {
+		t.Errorf("a null element gave %v, want %s", err, want)
 	}
 }

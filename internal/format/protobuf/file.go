@@ -1,7 +1,9 @@
 // Package protobuf reads and writes Protocol Buffers.
 //
-// Libraries parse schemas. Reading is ours, so that it steps over what the query
-// does not name, and builds no messages.
+// Libraries parse the schemas. The reader is our own, so that it can skip what the query does not name and need build
+// no messages. It first scans a message for the places at which each field occurs, and then decodes only the selected
+// fields; damage inside a field that is not selected goes unnoticed. A File and its Messages are immutable and may be
+// shared; a reader may not be used concurrently.
 package protobuf
 
 import (
@@ -19,121 +21,137 @@ import (
 
 // File is a parsed .proto file.
 type File struct {
-	types    types
-	messages []declared
-	missing  []string // imports
+	types          typeSet
+	declarations   []declaration // the top-level messages; never empty
+	missingImports []string
 }
 
-// declared is a message as the registry's indexes count them. The entry that
-// map<K, V> stands for is not written in the text, and so is none.
-type declared struct {
-	name   string // in full
-	nested []declared
+// declaration is a message as the registry's message indexes count it. The entry type that map<K, V> stands for is
+// not written in a file's text, so it is a declaration only in a file that came as a descriptor.
+type declaration struct {
+	fullName string
+	nested   []declaration
 }
 
-func declarations(scope string, all []*descriptorpb.DescriptorProto, isText bool) (list []declared) {
-	for _, m := range all {
-		if name := strings.TrimPrefix(scope+"."+m.GetName(), "."); !isText || !m.GetOptions().GetMapEntry() {
-			list = append(list, declared{name, declarations(name, m.NestedType, isText)})
+func listDeclarations(scope string, messages []*descriptorpb.DescriptorProto, isText bool) (list []declaration) {
+	for _, m := range messages {
+		if isText && m.GetOptions().GetMapEntry() {
+			continue
 		}
+		name := strings.TrimPrefix(scope+"."+m.GetName(), ".")
+		list = append(list, declaration{fullName: name, nested: listDeclarations(name, m.NestedType, isText)})
 	}
 	return list
 }
 
-// Parse parses a file, which is text or, as some clients register it, a
-// descriptor in base64. find gives the files that it imports, but for the well-known ones.
+// Parse parses a file. Its source is text or, as some clients register it, a descriptor in base64.
+// find gives the source of each imported file, except for the built-in ones.
 func Parse(name, source string, find func(path string) (source string, found bool)) (*File, error) {
 	l := &linker{find: find, linked: map[string]bool{name: false}}
-	f := &File{types: newTypes()}
-	var err error
-	f.messages, err = l.add(name, source)
+	declarations, err := l.add(name, source)
 	if err != nil {
 		return nil, err
 	}
-	if len(f.messages) == 0 {
+	if len(declarations) == 0 {
 		return nil, errors.New("it declares no message")
+	}
+
+	f := &File{
+		types:          newTypeSet(),
+		declarations:   declarations,
+		missingImports: l.missing,
 	}
 	for file := range l.files.RangeFiles {
 		f.types.addAll(file.Messages())
 	}
-	f.missing = l.missing
-	if unknown := f.types.unresolved(f.messages, map[*Message]bool{}); unknown != "" {
-		return nil, f.undefined(unknown)
+	if typeName := f.types.findUnresolved(declarations, map[*Message]bool{}); typeName != "" {
+		return nil, f.undefinedError(typeName)
 	}
 	return f, nil
 }
 
-func (f *File) undefined(name string) error {
-	if len(f.missing) > 0 {
-		return fmt.Errorf("the type %s is not defined, and the import %s was not found", name, strings.Join(f.missing, ", "))
+func (f *File) undefinedError(typeName string) error {
+	if len(f.missingImports) == 0 {
+		return fmt.Errorf("the type %s is not defined", typeName)
 	}
-	return fmt.Errorf("the type %s is not defined", name)
+	imports := strings.Join(f.missingImports, ", ")
+	return fmt.Errorf("the type %s is not defined, and the import %s was not found", typeName, imports)
 }
 
-// Choose reads the registry's message indexes. It serves as format.Registered's.
+var errBadIndexes = errors.New("the record's message indexes name none of its messages")
+
+// Choose is the function for format.Registered. It reads the message indexes that follow the registry's prefix: a
+// count, and then an index for each level of nesting. A count of zero means the file's first message.
 func (f *File) Choose(data []byte) (schema format.Schema, rest []byte, err error) {
-	next := func() int64 {
-		n, size := binary.Varint(data)
-		if size <= 0 {
-			return -1
-		}
-		data = data[size:]
-		return n
+	count, size := binary.Varint(data)
+	if size <= 0 || count < 0 {
+		return nil, nil, errBadIndexes
 	}
-	chosen := f.messages[0]
-	level := f.messages
-	count := next()
-	for ; count > 0; count-- {
-		index := next()
-		if index < 0 || index >= int64(len(level)) {
-			break
+	rest = data[size:]
+
+	chosen := f.declarations[0]
+	level := f.declarations
+	for range count {
+		index, size := binary.Varint(rest)
+		if size <= 0 || index < 0 || index >= int64(len(level)) {
+			return nil, nil, errBadIndexes
 		}
+		rest = rest[size:]
 		chosen = level[index]
-		level = level[index].nested
+		level = chosen.nested
 	}
-	if count != 0 {
-		return nil, nil, errors.New("the record's message indexes name none of its messages")
-	}
-	return f.types.named(chosen.name), data, nil
+	return f.types.message(chosen.fullName), rest, nil
 }
 
-// Roots returns the names of the file's outermost messages that are no part of another.
+// Roots returns the names of the file's top-level messages that no other message has as a field.
 func (f *File) Roots() (names []string) {
-	isPart := map[string]bool{}
-	for _, whole := range f.types.messages {
-		for _, each := range whole.fields {
-			if part := each.message; part != nil && !strings.HasPrefix(whole.Name+".", part.Name+".") {
-				isPart[part.Name] = true
+	isUsed := map[string]bool{}
+	for _, owner := range f.types.messages {
+		for _, each := range owner.fields {
+			if each.message == nil {
+				continue
+			}
+			isRecursive := strings.HasPrefix(owner.Name+".", each.message.Name+".")
+			if !isRecursive {
+				isUsed[each.message.Name] = true
 			}
 		}
 	}
-	for _, m := range f.messages {
-		if !isPart[m.name] {
-			names = append(names, m.name)
+
+	for _, d := range f.declarations {
+		if !isUsed[d.fullName] {
+			names = append(names, d.fullName)
 		}
 	}
 	return names
 }
 
-// Message finds a message by its name, with or without the package. With no name
-// it returns the first of the Roots.
+// Message finds a message by its name, with or without the package. Given no name, it returns the first of the
+// Roots or, if there are none, the file's first message.
 func (f *File) Message(name string) (*Message, error) {
-	var names []string
 	if name == "" {
-		name = append(f.Roots(), f.messages[0].name)[0]
+		name = f.declarations[0].fullName
+		if roots := f.Roots(); len(roots) > 0 {
+			name = roots[0]
+		}
 	}
-	if m := f.types.named(strings.TrimPrefix(name, ".")); m != nil {
-		if unknown := m.unresolved(map[*Message]bool{}); unknown != "" {
-			return nil, f.undefined(unknown)
+	if m := f.types.message(strings.TrimPrefix(name, ".")); m != nil {
+		if typeName := m.findUnresolved(map[*Message]bool{}); typeName != "" {
+			return nil, f.undefinedError(typeName)
 		}
 		return m, nil
 	}
-	for level := slices.Clone(f.messages); len(level) > 0; level = append(level[1:], level[0].nested...) {
-		full := level[0].name
-		if strings.HasSuffix(full, "."+name) {
-			return f.types.named(full), nil
+
+	// The search is breadth first, so an outer message wins over a nested one of the same name.
+	var names []string
+	queue := slices.Clone(f.declarations)
+	for len(queue) > 0 {
+		d := queue[0]
+		if strings.HasSuffix(d.fullName, "."+name) {
+			return f.types.message(d.fullName), nil
 		}
-		names = append(names, full)
+		names = append(names, d.fullName)
+		queue = append(queue[1:], d.nested...)
 	}
 	return nil, fmt.Errorf("name one of %.400s%s", strings.Join(names, ", "), suggest.Hint(name, names))
 }

@@ -56,6 +56,8 @@ func wire(fields ...any) []byte {
 		number := protowire.Number(fields[i].(int))
 		tag := func(t protowire.Type) []byte { return protowire.AppendTag(data, number, t) }
 		switch v := fields[i+1].(type) {
+		case bool:
+			data = protowire.AppendVarint(tag(protowire.VarintType), protowire.EncodeBool(v))
 		case int:
 			data = protowire.AppendVarint(tag(protowire.VarintType), uint64(v))
 		case int32:

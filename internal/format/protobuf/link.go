@@ -15,23 +15,24 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// linker parses a file and its imports. An import that only defines options may be missing.
+// linker parses a file and its imports. An import may be missing, since many imports only define options.
 type linker struct {
 	find    func(path string) (source string, found bool)
 	files   protoregistry.Files
-	linked  map[string]bool // false while a file's imports are being loaded
-	missing []string
+	linked  map[string]bool // by path; false while the file's imports are being loaded
+	missing []string        // the imports that find did not have
 }
 
-func (l *linker) add(name, source string) (messages []declared, err error) {
-	file := &descriptorpb.FileDescriptorProto{}
-	if serialized, notBase64 := base64.StdEncoding.DecodeString(source); notBase64 == nil && proto.Unmarshal(serialized, file) == nil {
+// add parses and links one file, and returns the messages that it declares.
+func (l *linker) add(name, source string) ([]declaration, error) {
+	if file := decodeDescriptor(source); file != nil {
 		file.Name = &name
 		if err := l.link(file); err != nil {
 			return nil, err
 		}
-		return declarations(file.GetPackage(), file.MessageType, false), nil
+		return listDeclarations(file.GetPackage(), file.MessageType, false), nil
 	}
+
 	handler := reporter.NewHandler(nil)
 	tree, err := parser.Parse(name, strings.NewReader(source), handler)
 	if err != nil {
@@ -41,18 +42,36 @@ func (l *linker) add(name, source string) (messages []declared, err error) {
 	if err != nil {
 		return nil, err
 	}
-	file = parsed.FileDescriptorProto()
-	messages = declarations(file.GetPackage(), file.MessageType, true)
+
+	// Until options are interpreted, only the entries that map<K, V> stands for are marked as map entries.
+	// An entry that is written out with the option map_entry must count as a declaration.
+	file := parsed.FileDescriptorProto()
+	declarations := listDeclarations(file.GetPackage(), file.MessageType, true)
 	if _, err := options.InterpretUnlinkedOptions(parsed); err != nil {
 		return nil, err
 	}
-	return messages, l.link(file)
+	return declarations, l.link(file)
 }
 
+// decodeDescriptor returns nil unless source is a file's descriptor in base64.
+func decodeDescriptor(source string) *descriptorpb.FileDescriptorProto {
+	serialized, err := base64.StdEncoding.DecodeString(source)
+	if err != nil {
+		return nil
+	}
+	file := &descriptorpb.FileDescriptorProto{}
+	if err := proto.Unmarshal(serialized, file); err != nil {
+		return nil
+	}
+	return file
+}
+
+// link loads a file's imports, resolves its types, and registers it.
 func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
+	// Extensions and services are never read, and may name types that are missing.
 	file.Extension = nil
-	file.Service = nil // neither is read
-	if err := prepare(file.MessageType, 1); err != nil {
+	file.Service = nil
+	if err := prepareMessages(file.MessageType, 1); err != nil {
 		return fmt.Errorf("%s: %w", file.GetName(), err)
 	}
 	for _, path := range file.Dependency {
@@ -60,10 +79,11 @@ func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
 			return err
 		}
 	}
+
 	lenient := protodesc.FileOptions{AllowUnresolvable: true}
 	linked, err := lenient.New(file, &l.files)
 	if err == nil && linked.Syntax() == protoreflect.Editions {
-		markMessages(file.MessageType, linked.Messages())
+		markMessageFields(file.MessageType, linked.Messages())
 		linked, err = lenient.New(file, &l.files)
 	}
 	if err != nil {
@@ -72,59 +92,74 @@ func (l *linker) link(file *descriptorpb.FileDescriptorProto) error {
 	return l.files.RegisterFile(linked)
 }
 
-// prepare drops extensions, and sets the defaults of enums, which the parser cannot tell from messages.
-func prepare(messages []*descriptorpb.DescriptorProto, depth int) error {
-	const deepest = 32 // as in protoc
+// prepareMessages limits the depth of messages, drops their extensions, and sets the defaults of their enum fields.
+func prepareMessages(messages []*descriptorpb.DescriptorProto, depth int) error {
+	const maxDepth = 32 // as in protoc
 	for _, m := range messages {
+		if depth > maxDepth {
+			return fmt.Errorf("messages nest more than %d deep", maxDepth)
+		}
 		m.Extension = nil
-		if depth > deepest {
-			return fmt.Errorf("messages nest more than %d deep", deepest)
-		}
 		for _, f := range m.Field {
-			for _, option := range f.GetOptions().GetUninterpretedOption() {
-				if name := option.Name; f.Type == nil && len(name) == 1 && name[0].GetNamePart() == "default" && !name[0].GetIsExtension() {
-					f.DefaultValue = option.IdentifierValue
-				}
-			}
+			setEnumDefault(f)
 		}
-		if err := prepare(m.NestedType, depth+1); err != nil {
+		if err := prepareMessages(m.NestedType, depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// markMessages says which fields have turned out to be messages. Only to such does protodesc apply the feature message_encoding.
-func markMessages(messages []*descriptorpb.DescriptorProto, linked protoreflect.MessageDescriptors) {
+// setEnumDefault interprets the option default of a field with a named type. The parser leaves that option alone,
+// because it cannot tell an enum from a message before linking.
+func setEnumDefault(f *descriptorpb.FieldDescriptorProto) {
+	if f.Type != nil {
+		return
+	}
+	for _, option := range f.GetOptions().GetUninterpretedOption() {
+		name := option.Name
+		if len(name) == 1 && name[0].GetNamePart() == "default" && !name[0].GetIsExtension() {
+			f.DefaultValue = option.IdentifierValue
+		}
+	}
+}
+
+// markMessageFields sets the type of each field that linking has shown to be a message. protodesc applies the feature
+// message_encoding only to fields that are marked so.
+func markMessageFields(messages []*descriptorpb.DescriptorProto, linked protoreflect.MessageDescriptors) {
 	for i, m := range messages {
 		for j, f := range m.Field {
 			if linked.Get(i).Fields().Get(j).Kind() == protoreflect.MessageKind {
 				f.Type = descriptorpb.FieldDescriptorProto_TYPE_MESSAGE.Enum()
 			}
 		}
-		markMessages(m.NestedType, linked.Get(i).Messages())
+		markMessageFields(m.NestedType, linked.Get(i).Messages())
 	}
 }
 
-func (l *linker) load(path string) (err error) {
-	if done, visited := l.linked[path]; done {
+// load links an imported file, unless it is linked already.
+func (l *linker) load(path string) error {
+	done, visited := l.linked[path]
+	if done {
 		return nil
-	} else if visited {
+	}
+	if visited {
 		return fmt.Errorf("%s imports itself, by way of others or not", path)
 	}
 	l.linked[path] = false
 	defer func() { l.linked[path] = true }()
+
 	if file, err := protoregistry.GlobalFiles.FindFileByPath(path); err == nil && isBuiltIn(path) {
 		return l.link(protodesc.ToFileDescriptorProto(file))
 	}
-	source, found := builtInFiles[path]
+	source, found := builtInSources[path]
 	if !found {
 		source, found = l.find(path)
 	}
-	if found {
-		_, err = l.add(path, source)
-	} else {
+	if !found {
 		l.missing = append(l.missing, path)
+		return nil
 	}
+	_, err := l.add(path, source)
 	return err
 }

@@ -1,7 +1,6 @@
 package protobuf
 
 import (
-	"cmp"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -11,108 +10,148 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Message is a message's type. It implements format.Schema.
+// Message is a message type. It implements format.Schema.
 type Message struct {
-	Name   string
+	Name   string // in full, with the package
 	fields []field
-	// A field's index plus one, by its number: in low if that is long enough, and otherwise in high.
-	low    []int32
-	high   map[protowire.Number]int32
-	oneofs int
-	known  wellKnown
-	others types // what an Any may hold
+
+	// These map a field's number to its index in fields plus one, so that zero means an unknown field.
+	// A number is in lowNumbers if that is long enough, and otherwise in highNumbers.
+	lowNumbers  []int32
+	highNumbers map[protowire.Number]int32
+
+	oneofCount int
+	wellKnown  wellKnown
+	types      typeSet // the types that an Any may hold
 }
+
+// firstHighNumber bounds the length of Message.lowNumbers.
+const firstHighNumber = 256
 
 type field struct {
-	name       string
-	names      []string // that, and its name in JSON unless another field has it
-	label      string   // as JSON writes it before the value
-	kind       protoreflect.Kind
-	wire       protowire.Type
-	repeated   bool
-	isMap      bool
-	absent     value.Value
-	oneof      int // its index plus one, or zero
-	message    *Message
-	symbols    map[int32]value.Value // of an enum
-	unresolved string                // its type's name, if nothing defines that
+	name     string
+	names    []string // name, and then the field's name in JSON unless another field has that name
+	label    string   // the quoted name and colon, for JSON
+	kind     protoreflect.Kind
+	wire     protowire.Type
+	repeated bool // also true for a map
+	isMap    bool
+
+	absent     value.Value           // what the field reads as if it does not occur
+	oneof      int                   // the index of the field's oneof plus one, or zero
+	message    *Message              // the field's type, if that is a message
+	symbols    map[int32]value.Value // an enum's names, by number
+	unresolved string                // the name of the field's type, if nothing defines that type
 }
 
-// types has those of a file and of its imports.
-type types struct {
+// The indexes of the fields of a map's entry.
+const (
+	entryKey = iota
+	entryValue
+)
+
+// typeSet holds the types of a file and of its imports.
+type typeSet struct {
 	messages map[protoreflect.FullName]*Message
 	enums    map[protoreflect.FullName]map[int32]value.Value
 }
 
-func newTypes() types {
-	return types{map[protoreflect.FullName]*Message{}, map[protoreflect.FullName]map[int32]value.Value{"google.protobuf.NullValue": {0: value.Null}}}
+func newTypeSet() typeSet {
+	return typeSet{
+		messages: map[protoreflect.FullName]*Message{},
+		enums:    map[protoreflect.FullName]map[int32]value.Value{"google.protobuf.NullValue": {0: value.Null}},
+	}
 }
 
-// named returns a message by its full name, or nil.
-func (t types) named(name string) *Message { return t.messages[protoreflect.FullName(name)] }
+// message returns the message with a full name, or nil.
+func (t typeSet) message(name string) *Message { return t.messages[protoreflect.FullName(name)] }
 
-func (t types) addAll(all protoreflect.MessageDescriptors) {
+// addAll adds some messages, and the messages that are nested in them.
+func (t typeSet) addAll(all protoreflect.MessageDescriptors) {
 	for i := range all.Len() {
 		t.add(all.Get(i))
 		t.addAll(all.Get(i).Messages())
 	}
 }
 
-func (t types) add(d protoreflect.MessageDescriptor) *Message {
+// add returns the Message of a descriptor, and makes it if it is new.
+func (t typeSet) add(d protoreflect.MessageDescriptor) *Message {
 	if m := t.messages[d.FullName()]; m != nil {
 		return m
 	}
-	m := &Message{Name: string(d.FullName()), high: map[protowire.Number]int32{}, oneofs: d.Oneofs().Len(), known: wellKnownAs(d), others: t}
-	t.messages[d.FullName()] = m
+	m := &Message{
+		Name:        string(d.FullName()),
+		highNumbers: map[protowire.Number]int32{},
+		oneofCount:  d.Oneofs().Len(),
+		wellKnown:   wellKnownOf(d),
+		types:       t,
+	}
+	t.messages[d.FullName()] = m // The message may contain itself.
+
 	for i := range d.Fields().Len() {
-		const mostLow = 256
 		f := d.Fields().Get(i)
 		m.fields = append(m.fields, t.newField(f))
-		if f.Number() >= mostLow {
-			m.high[f.Number()] = int32(i + 1)
+		if f.Number() >= firstHighNumber {
+			m.highNumbers[f.Number()] = int32(i + 1)
 			continue
 		}
-		m.low = append(m.low, make([]int32, max(0, int(f.Number())+1-len(m.low)))...)
-		m.low[f.Number()] = int32(i + 1)
+		for len(m.lowNumbers) <= int(f.Number()) {
+			m.lowNumbers = append(m.lowNumbers, 0)
+		}
+		m.lowNumbers[f.Number()] = int32(i + 1)
 	}
 	return m
 }
 
-func (t types) newField(d protoreflect.FieldDescriptor) field {
+func (t typeSet) newField(d protoreflect.FieldDescriptor) field {
+	name := string(d.Name())
 	f := field{
-		name: string(d.Name()), names: []string{string(d.Name())}, label: `"` + string(d.Name()) + `":`,
-		kind: d.Kind(), wire: scalars[d.Kind()].wire, repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap(),
+		name:     name,
+		names:    []string{name},
+		label:    `"` + name + `":`,
+		kind:     d.Kind(),
+		wire:     kinds[d.Kind()].wire,
+		repeated: d.Cardinality() == protoreflect.Repeated,
+		isMap:    d.IsMap(),
 	}
+
 	siblings := d.ContainingMessage().Fields()
-	if name := d.JSONName(); siblings.ByName(protoreflect.Name(name)) == nil && siblings.ByJSONName(name) == d {
-		f.names = append(f.names, name)
+	inJSON := d.JSONName()
+	if siblings.ByName(protoreflect.Name(inJSON)) == nil && siblings.ByJSONName(inJSON) == d {
+		f.names = append(f.names, inJSON)
 	}
 	if oneof := d.ContainingOneof(); oneof != nil && oneof.Fields().Len() > 1 {
 		f.oneof = oneof.Index() + 1
 	}
-	switch m, enum := d.Message(), d.Enum(); {
-	case m != nil && m.IsPlaceholder():
-		f.unresolved = strings.TrimPrefix(string(m.FullName()), "*.")
+
+	message := d.Message()
+	enum := d.Enum()
+	switch {
+	case message != nil && message.IsPlaceholder():
+		f.unresolved = strings.TrimPrefix(string(message.FullName()), "*.")
 	case enum != nil && enum.IsPlaceholder():
 		f.unresolved = strings.TrimPrefix(string(enum.FullName()), "*.")
-	case m != nil:
-		f.message = t.add(m)
+	case message != nil:
+		f.message = t.add(message)
 	case enum != nil:
 		f.symbols = t.symbols(enum)
 	}
-	if f.message == nil && f.unresolved == "" && !f.repeated && (!d.HasPresence() || d.HasDefault() || d.ContainingMessage().IsMapEntry()) {
-		f.absent = f.defaultOf(d.Default())
+
+	isScalar := f.message == nil && f.unresolved == "" && !f.repeated
+	hasDefault := !d.HasPresence() || d.HasDefault() || d.ContainingMessage().IsMapEntry()
+	if isScalar && hasDefault {
+		f.absent = f.convertDefault(d.Default())
 	}
 	return f
 }
 
-// symbols gives each number the first of its names.
-func (t types) symbols(enum protoreflect.EnumDescriptor) map[int32]value.Value {
-	symbols := t.enums[enum.FullName()]
-	if symbols != nil {
+// symbols maps each number of an enum to the first of its names.
+func (t typeSet) symbols(enum protoreflect.EnumDescriptor) map[int32]value.Value {
+	if symbols := t.enums[enum.FullName()]; symbols != nil {
 		return symbols
 	}
-	symbols = map[int32]value.Value{}
+
+	symbols := map[int32]value.Value{}
 	for i := enum.Values().Len() - 1; i >= 0; i-- {
 		symbol := enum.Values().Get(i)
 		symbols[int32(symbol.Number())] = value.String(string(symbol.Name()))
@@ -121,56 +160,70 @@ func (t types) symbols(enum protoreflect.EnumDescriptor) map[int32]value.Value {
 	return symbols
 }
 
-// unresolved returns the name of a type that some of the messages need and nothing defines, or "".
-func (t types) unresolved(messages []declared, visited map[*Message]bool) (name string) {
-	for _, m := range messages {
-		name = cmp.Or(name, t.named(m.name).unresolved(visited), t.unresolved(m.nested, visited))
+// findUnresolved returns the name of a type that one of the declared messages needs and nothing defines, or "".
+func (t typeSet) findUnresolved(declarations []declaration, visited map[*Message]bool) string {
+	for _, d := range declarations {
+		if name := t.message(d.fullName).findUnresolved(visited); name != "" {
+			return name
+		}
+		if name := t.findUnresolved(d.nested, visited); name != "" {
+			return name
+		}
 	}
-	return name
+	return ""
 }
 
-func (m *Message) unresolved(visited map[*Message]bool) (name string) {
+// findUnresolved returns the name of a type that the message needs and nothing defines, or "".
+func (m *Message) findUnresolved(visited map[*Message]bool) string {
 	if m == nil || visited[m] {
 		return ""
 	}
 	visited[m] = true
 	for _, f := range m.fields {
-		name = cmp.Or(name, f.unresolved, f.message.unresolved(visited))
+		if f.unresolved != "" {
+			return f.unresolved
+		}
+		if name := f.message.findUnresolved(visited); name != "" {
+			return name
+		}
 	}
-	return name
+	return ""
 }
 
 // Type implements format.Schema.
 func (m *Message) Type() *format.Type { return m.typeOf(map[*Message]*format.Type{}) }
 
-// typeOf leaves unknown a map, free-form JSON, and a message inside itself.
-func (m *Message) typeOf(known map[*Message]*format.Type) *format.Type {
-	t, visited := known[m]
-	switch {
-	case visited:
+// typeOf returns nil, the unknown type, for free-form JSON and for a message inside itself.
+func (m *Message) typeOf(visited map[*Message]*format.Type) *format.Type {
+	if t, isVisited := visited[m]; isVisited {
 		return t
-	case m.known == wrapper:
-		return m.fields[0].typeOf(known)
-	case m.known == decimal:
+	}
+	switch {
+	case m.wellKnown == wrapper:
+		return m.fields[0].typeOf(visited)
+	case m.wellKnown == decimal:
 		return format.DecimalType
-	case m.known != ordinary:
-		return format.TypeOf(m.known.kind())
+	case m.wellKnown != ordinary:
+		return format.TypeOf(wellKnownKinds[m.wellKnown])
 	}
-	known[m], t = nil, format.ObjectOf()
+
+	visited[m] = nil
+	t := format.ObjectOf()
 	for _, f := range m.fields {
-		t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(known), Aliases: f.names[1:]})
+		t.Members = append(t.Members, format.Member{Name: f.name, Type: f.typeOf(visited), Aliases: f.names[1:]})
 	}
-	known[m] = t
+	visited[m] = t
 	return t
 }
 
-func (f *field) typeOf(known map[*Message]*format.Type) *format.Type {
-	t := format.TypeOf(scalars[f.kind].kind)
-	switch {
-	case f.isMap:
+// typeOf returns nil, the unknown type, for a map.
+func (f *field) typeOf(visited map[*Message]*format.Type) *format.Type {
+	if f.isMap {
 		return nil
-	case f.message != nil:
-		t = f.message.typeOf(known)
+	}
+	t := format.TypeOf(kinds[f.kind].value)
+	if f.message != nil {
+		t = f.message.typeOf(visited)
 	}
 	if f.repeated {
 		return format.ArrayOf(t)

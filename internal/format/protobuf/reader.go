@@ -6,28 +6,31 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
+// reader is the format.Reader of one message type. In its methods, depth counts the objects and arrays around a value.
 type reader struct {
 	scanner
-	root step
+	root plan
 	row  *format.Row
-	json []byte
+	json []byte // a buffer for the JSON of a message, a list or a map
 	// repaired means that a string of this record was not UTF-8.
 	repaired bool
 }
 
 // NewReader implements format.Schema.
-func (m *Message) NewReader(wants *format.Selection) format.Reader {
-	return &reader{root: newStep(&field{message: m}, 0, wants)}
+func (m *Message) NewReader(selection *format.Selection) format.Reader {
+	return &reader{root: newPlan(&field{message: m}, 0, selection)}
 }
 
+// Read implements format.Reader.
 func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 	r.row = row
 	r.repaired = false
 	whole := r.reset(data)
-	switch wants := r.root.wants; {
-	case !wants.Wanted() && !wants.Enters():
-		r.scan(r.root.message, whole, nil)
-	case wants.Object && r.root.message.known != ordinary:
+
+	switch selection := r.root.selection; {
+	case !selection.Wanted() && !selection.Enters():
+		r.scan(r.root.message, whole, nil) // This only validates the record.
+	case selection.Object && r.root.message.wellKnown != ordinary:
 		r.setAsObject(r.value(r.root.field, whole, 0))
 	default:
 		r.read(&r.root, whole, 0)
@@ -35,124 +38,128 @@ func (r *reader) Read(data []byte, row *format.Row) *record.Rejection {
 	return r.fault
 }
 
-// setAsObject takes a record that is a well-known type.
+// setAsObject stores the value of a record that is a well-known type, and so need not be an object.
 func (r *reader) setAsObject(v value.Value) {
-	wants := r.root.wants
+	selection := r.root.selection
 	if format.IsObject(v) {
-		r.row.SetAll(wants, v)
+		r.row.SetAll(selection, v)
 		return
 	}
-	r.row.SetAll(wants.Members[format.ValueField], v)
-	if wants.Wanted() {
-		r.row.Set(wants, format.AsObject(string(v.AppendJSON(nil))))
+	r.row.SetAll(selection.Members[format.ValueField], v)
+	if selection.Wanted() {
+		r.row.Set(selection, format.AsObject(string(v.AppendJSON(nil))))
 	}
 }
 
-// read takes a field that stands inside so many objects and arrays.
-func (r *reader) read(s *step, c chain, depth int) {
-	if s.sieve == nil && !s.repeated {
-		r.row.SetAll(s.wants, r.value(s.field, c, depth))
+// read stores what is selected of a field.
+func (r *reader) read(p *plan, list occurrenceList, depth int) {
+	if p.filter == nil && !p.repeated {
+		r.row.SetAll(p.selection, r.value(p.field, list, depth))
 		return
 	}
-	if s.wants.Wanted() {
-		r.row.Set(s.wants, r.value(s.field, c, depth))
+	if p.selection.Wanted() {
+		r.row.Set(p.selection, r.value(p.field, list, depth))
 	}
+	if list.empty() {
+		return
+	}
+
 	switch {
-	case c.empty():
-	case s.sieve != nil:
-		r.readFields(s, c, depth+1)
-	case len(s.steps) == 0:
-	case s.isMap:
-		r.readEntries(s, c, depth+1)
-	default:
-		r.readElements(s, c, depth+1)
+	case p.filter != nil:
+		r.readFields(p, list, depth+1)
+	case len(p.subplans) > 0 && p.isMap:
+		r.readEntries(p, list, depth+1)
+	case len(p.subplans) > 0:
+		r.readElements(p, list, depth+1)
 	}
 }
 
-func (r *reader) readFields(s *step, c chain, depth int) {
-	chains := r.scan(s.message, c, s.sieve)
-	for i := range s.steps {
-		if f := &s.steps[i]; f.message != nil || f.repeated {
-			r.read(f, chains[f.index], depth)
-		} else if f.wants.Wanted() {
-			r.row.Set(f.wants, r.scalar(f.field, chains[f.index]))
+func (r *reader) readFields(p *plan, list occurrenceList, depth int) {
+	fields := r.scan(p.message, list, p.filter)
+	for i := range p.subplans {
+		f := &p.subplans[i]
+		if f.message != nil || f.repeated {
+			r.read(f, fields[f.index], depth)
+		} else if f.selection.Wanted() {
+			r.row.Set(f.selection, r.scalar(f.field, fields[f.index]))
 		}
 	}
 }
 
-// readEntries takes the last of those with one key.
-func (r *reader) readEntries(s *step, c chain, depth int) {
-	entries := r.newChains(len(s.steps))
-	for ; !c.empty() && r.fault == nil; c = r.after(c) {
+// readEntries reads the selected values of a map. Of two entries with one key, the last counts.
+func (r *reader) readEntries(p *plan, list occurrenceList, depth int) {
+	selected := r.newLists(len(p.subplans))
+	for ; !list.empty() && r.fault == nil; list = r.tail(list) {
 		before := r.mark()
-		one := chain{c.first, c.first}
-		key, _ := r.entry(s.message, one)
-		if i, ok := s.keys[key]; ok {
-			entries[i] = one
+		key, _ := r.scanEntry(p.message, list.head())
+		if i, isSelected := p.keys[key]; isSelected {
+			selected[i] = list.head()
 		}
 		r.release(before)
 	}
-	for i, one := range entries {
-		if !one.empty() {
-			_, item := r.entry(s.message, one)
-			r.read(&s.steps[i], item, depth)
+
+	for i, entry := range selected {
+		if !entry.empty() {
+			_, item := r.scanEntry(p.message, entry)
+			r.read(&p.subplans[i], item, depth)
 		}
 	}
 }
 
-// entry returns the key and the value of a map's entry. A message that is left out there is an empty one.
-func (r *reader) entry(m *Message, c chain) (key string, item chain) {
-	chains := r.scan(m, c, nil)
-	item = chains[1]
-	if item.empty() && m.fields[1].message != nil {
+// scanEntry returns the key of a map's entry, and the occurrences of its value. A value that is a message and is left
+// out reads as an empty message.
+func (r *reader) scanEntry(m *Message, entry occurrenceList) (key string, item occurrenceList) {
+	fields := r.scan(m, entry, nil)
+	item = fields[entryValue]
+	if item.empty() && m.fields[entryValue].message != nil {
 		r.add(&item, spanning(0, 0), true)
 	}
-	return r.scalar(&m.fields[0], chains[0]).String(), item
+	return r.scalar(&m.fields[entryKey], fields[entryKey]).String(), item
 }
 
-func (r *reader) readElements(s *step, c chain, depth int) {
-	steps := s.steps
+// readElements reads the selected elements of a repeated field, and stops after the last of them.
+func (r *reader) readElements(p *plan, list occurrenceList, depth int) {
+	pending := p.subplans
 	index := 0
-	next := func() (wanted *step) {
-		for ; len(steps) > 0 && steps[0].index <= index; steps = steps[1:] {
-			if steps[0].index == index {
-				wanted = &steps[0]
+	for ; !list.empty() && len(pending) > 0 && r.fault == nil; list = r.tail(list) {
+		head := list.head()
+		if !r.occurrences[head.first].packed {
+			if pending[0].index == index {
+				r.read(&pending[0], head, depth)
+				pending = pending[1:]
 			}
-		}
-		index++
-		return wanted
-	}
-	for ; !c.empty() && len(steps) > 0 && r.fault == nil; c = r.after(c) {
-		one := chain{c.first, c.first}
-		if !r.found[c.first].packed {
-			if element := next(); element != nil {
-				r.read(element, one, depth)
-			}
+			index++
 			continue
 		}
-		for data := r.bytes(one); len(data) > 0 && len(steps) > 0; {
+
+		for data := r.bytes(head); len(data) > 0 && len(pending) > 0; index++ {
 			var bits uint64
-			bits, data = r.unpack(s.field, one, data)
-			if element := next(); element != nil {
-				r.row.SetAll(element.wants, s.number(bits))
+			bits, data = r.unpack(p.field, head, data)
+			if pending[0].index == index {
+				r.row.SetAll(pending[0].selection, p.fromBits(bits))
+				pending = pending[1:]
 			}
 		}
 	}
 }
 
-func (r *reader) value(f *field, c chain, depth int) value.Value {
-	switch {
-	case f.repeated:
-	case f.message == nil || c.empty():
-		return r.scalar(f, c)
-	case f.message.known.isScalar():
-		return r.wellKnownScalar(f.message, c)
+// value returns the whole value of a field.
+func (r *reader) value(f *field, list occurrenceList, depth int) value.Value {
+	if !f.repeated {
+		if f.message == nil || list.empty() {
+			return r.scalar(f, list)
+		}
+		if f.message.wellKnown.isScalar() {
+			return r.wellKnownScalar(f.message, list)
+		}
 	}
+
 	r.json = r.json[:0]
-	r.writeField(f, c, depth)
+	r.writeField(f, list, depth)
 	if r.fault != nil {
 		return value.Null
 	}
+
 	start := len(r.row.Text)
 	r.row.Text = append(r.row.Text, r.json...)
 	whole := format.ValueOf(r.row.Since(start))

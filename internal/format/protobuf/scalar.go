@@ -11,24 +11,33 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// scalars says how each kind of field is written, and what it is read as.
-var scalars = map[protoreflect.Kind]struct {
-	wire protowire.Type
-	kind value.Kind
+// kinds says how each kind of field is written, and what it is read as.
+var kinds = map[protoreflect.Kind]struct {
+	wire  protowire.Type
+	value value.Kind
 }{
-	protoreflect.BoolKind: {protowire.VarintType, value.KindBool}, protoreflect.EnumKind: {protowire.VarintType, value.KindString},
-	protoreflect.Int32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Int64Kind: {protowire.VarintType, value.KindInt},
-	protoreflect.Sint32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Sint64Kind: {protowire.VarintType, value.KindInt},
-	protoreflect.Uint32Kind: {protowire.VarintType, value.KindInt}, protoreflect.Uint64Kind: {protowire.VarintType, value.KindInt},
-	protoreflect.Fixed32Kind: {protowire.Fixed32Type, value.KindInt}, protoreflect.Fixed64Kind: {protowire.Fixed64Type, value.KindInt},
-	protoreflect.Sfixed32Kind: {protowire.Fixed32Type, value.KindInt}, protoreflect.Sfixed64Kind: {protowire.Fixed64Type, value.KindInt},
-	protoreflect.FloatKind: {protowire.Fixed32Type, value.KindFloat}, protoreflect.DoubleKind: {protowire.Fixed64Type, value.KindFloat},
-	protoreflect.StringKind: {protowire.BytesType, value.KindString}, protoreflect.BytesKind: {protowire.BytesType, value.KindString},
-	protoreflect.MessageKind: {protowire.BytesType, value.KindJSON}, protoreflect.GroupKind: {protowire.StartGroupType, value.KindJSON},
+	protoreflect.BoolKind:     {protowire.VarintType, value.KindBool},
+	protoreflect.EnumKind:     {protowire.VarintType, value.KindString},
+	protoreflect.Int32Kind:    {protowire.VarintType, value.KindInt},
+	protoreflect.Int64Kind:    {protowire.VarintType, value.KindInt},
+	protoreflect.Sint32Kind:   {protowire.VarintType, value.KindInt},
+	protoreflect.Sint64Kind:   {protowire.VarintType, value.KindInt},
+	protoreflect.Uint32Kind:   {protowire.VarintType, value.KindInt},
+	protoreflect.Uint64Kind:   {protowire.VarintType, value.KindInt},
+	protoreflect.Fixed32Kind:  {protowire.Fixed32Type, value.KindInt},
+	protoreflect.Fixed64Kind:  {protowire.Fixed64Type, value.KindInt},
+	protoreflect.Sfixed32Kind: {protowire.Fixed32Type, value.KindInt},
+	protoreflect.Sfixed64Kind: {protowire.Fixed64Type, value.KindInt},
+	protoreflect.FloatKind:    {protowire.Fixed32Type, value.KindFloat},
+	protoreflect.DoubleKind:   {protowire.Fixed64Type, value.KindFloat},
+	protoreflect.StringKind:   {protowire.BytesType, value.KindString},
+	protoreflect.BytesKind:    {protowire.BytesType, value.KindString},
+	protoreflect.MessageKind:  {protowire.BytesType, value.KindJSON},
+	protoreflect.GroupKind:    {protowire.StartGroupType, value.KindJSON},
 }
 
-// number reads a field that is no string, bytes or message.
-func (f *field) number(bits uint64) value.Value {
+// fromBits converts a field that is not a string, bytes or a message.
+func (f *field) fromBits(bits uint64) value.Value {
 	switch f.kind {
 	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind:
 		return value.Int(int64(bits))
@@ -52,13 +61,16 @@ func (f *field) number(bits uint64) value.Value {
 		}
 		return value.Int(int64(int32(bits)))
 	}
+
+	// Only uint64 and fixed64 are left.
 	if bits > math.MaxInt64 {
 		return value.SpeltFloat(strconv.FormatUint(bits, 10))
 	}
 	return value.Int(int64(bits))
 }
 
-func (f *field) defaultOf(v protoreflect.Value) value.Value {
+// convertDefault converts the default that the field's descriptor gives.
+func (f *field) convertDefault(v protoreflect.Value) value.Value {
 	switch v := v.Interface().(type) {
 	case string:
 		return value.String(v)
@@ -71,11 +83,11 @@ func (f *field) defaultOf(v protoreflect.Value) value.Value {
 	case int64:
 		return value.Int(v)
 	case uint32:
-		return f.number(uint64(v))
+		return f.fromBits(uint64(v))
 	case uint64:
-		return f.number(v)
+		return f.fromBits(v)
 	case protoreflect.EnumNumber:
-		return f.number(uint64(v))
+		return f.fromBits(uint64(v))
 	case float32:
 		return format.Float32(v)
 	case float64:
@@ -84,17 +96,20 @@ func (f *field) defaultOf(v protoreflect.Value) value.Value {
 	return value.Null
 }
 
-// scalar reads a field that is no message, and is not repeated.
-func (r *reader) scalar(f *field, c chain) value.Value {
+// scalar reads a field that is not repeated, and is not a message that occurs.
+func (r *reader) scalar(f *field, list occurrenceList) value.Value {
 	switch {
-	case c.empty():
+	case list.empty():
 		return f.absent
 	case f.wire != protowire.BytesType:
-		return f.number(r.found[c.last].bits)
+		return f.fromBits(r.occurrences[list.last].bits)
 	case f.kind == protoreflect.BytesKind:
-		return r.row.Binary(r.bytes(c))
+		return r.row.Binary(r.bytes(list))
 	}
-	text := value.FromUTF8(value.Borrow(r.bytes(c)))
-	r.repaired = r.repaired || text.IsRepaired()
+
+	text := value.FromUTF8(value.Borrow(r.bytes(list)))
+	if text.IsRepaired() {
+		r.repaired = true
+	}
 	return text
 }
