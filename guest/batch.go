@@ -7,23 +7,31 @@ import (
 )
 
 const (
-	progressSize = 4  // the input starts with the number of the row in hand
-	headerSize   = 13 // a value's kind, bits and length of text
-	kindError    = Kind(255)
+	// The input starts with the number of the row that is being computed, which the host reads after a crash.
+	progressSize = 4
 
-	// With so many bytes of results, the other rows are left for the next call.
-	enoughResults = 1 << 20
+	// A value is a header and then its text. The header has the kind in one byte, the bits in eight, and the length
+	// of the text in four. Numbers are little-endian.
+	bitsOffset   = 1
+	lengthOffset = 9
+	headerSize   = 13
+
+	// kindError is the kind of a result whose text is its row's error.
+	kindError = Kind(255)
+
+	// Once the results have this many bytes, the remaining rows are left for the next call.
+	maxResultBytes = 1 << 20
 )
 
 // batch answers one call of the host.
 type batch struct {
-	input   []byte // arguments' text points into it, so it is never reused
+	input   []byte // never reused, because the text of arguments points into it and may be kept
 	results []byte
 }
 
 // run replaces the results with those of the input's rows, up to the first that fails.
 //
-// Calls and branches are dear in Go's WebAssembly, so this is one flat loop.
+// Calls and branches are expensive in Go's WebAssembly, so this is one flat loop.
 func (b *batch) run(f *Function, rows, arity int) {
 	b.results = b.results[:0]
 	defer func() {
@@ -31,18 +39,24 @@ func (b *batch) run(f *Function, rows, arity int) {
 			b.fail("panic: " + describe(r))
 		}
 	}()
+
 	input := b.input
 	at := progressSize
 	text := unsafe.String(unsafe.SliceData(input), len(input))
 	args := make([]Value, arity)
-	for row := 0; row < rows && len(b.results) < enoughResults; row++ {
+	for row := 0; row < rows && len(b.results) < maxResultBytes; row++ {
 		binary.LittleEndian.PutUint32(input, uint32(row))
 		for i := range args {
-			h := (*[headerSize]byte)(input[at:])
+			header := (*[headerSize]byte)(input[at:])
 			start := at + headerSize
-			at = start + int(binary.LittleEndian.Uint32(h[9:]))
-			args[i] = Value{kind: Kind(h[0]), bits: int64(binary.LittleEndian.Uint64(h[1:])), text: text[start:at]}
+			at = start + int(binary.LittleEndian.Uint32(header[lengthOffset:]))
+			args[i] = Value{
+				kind: Kind(header[0]),
+				bits: int64(binary.LittleEndian.Uint64(header[bitsOffset:])),
+				text: text[start:at],
+			}
 		}
+
 		v, err := f.Call(args)
 		if err != nil {
 			b.fail(err.Error())
@@ -52,6 +66,7 @@ func (b *batch) run(f *Function, rows, arity int) {
 	}
 }
 
+// add appends one result.
 func (b *batch) add(v Value) {
 	at := len(b.results)
 	end := at + headerSize + len(v.text)
@@ -59,16 +74,17 @@ func (b *batch) add(v Value) {
 		b.results = append(make([]byte, 0, end+at), b.results...)
 	}
 	b.results = b.results[:end]
-	h := (*[headerSize]byte)(b.results[at:])
-	h[0] = byte(v.kind)
-	binary.LittleEndian.PutUint64(h[1:], uint64(v.bits))
-	binary.LittleEndian.PutUint32(h[9:], uint32(len(v.text)))
+
+	header := (*[headerSize]byte)(b.results[at:])
+	header[0] = byte(v.kind)
+	binary.LittleEndian.PutUint64(header[bitsOffset:], uint64(v.bits))
+	binary.LittleEndian.PutUint32(header[lengthOffset:], uint32(len(v.text)))
 	copy(b.results[at+headerSize:], v.text)
 }
 
 func (b *batch) fail(message string) { b.add(Value{kind: kindError, text: message}) }
 
-// describe words a panic's value without fmt, which would add to every module's start-up.
+// describe returns the text of a panic's value. It avoids fmt, which would slow every module's start-up.
 func describe(r any) string {
 	switch r := r.(type) {
 	case string:

@@ -3,7 +3,7 @@ package guest
 
 import "unsafe"
 
-// current also keeps what the host reads and writes from the garbage collector.
+// current is the batch of the latest call. It also keeps alive the memory that the host reads and writes.
 var current batch
 
 //go:wasmexport sessionizer_abi
@@ -27,6 +27,7 @@ func call(function, rows, arity uint32) uint64 {
 	return span(current.results)
 }
 
+// span packs the address of b into the high 32 bits, and its length into the low 32 bits.
 func span(b []byte) uint64 {
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))<<32 | uint64(len(b))
 }

@@ -13,20 +13,20 @@ import "strconv"
 
 // Function is a function that SQL can call.
 type Function struct {
-	// Name is letters, digits and underscores. Case does not count.
+	// Name consists of letters, digits and underscores. SQL ignores its case.
 	Name string
 	// MinArgs and MaxArgs bound the number of arguments, inclusively.
 	MinArgs, MaxArgs int
-	// Returns is the kind of every result but NULL. KindNull allows any.
+	// Returns is the kind of every result other than NULL. KindNull allows any kind.
 	Returns Kind
-	// Call computes one row, from its arguments alone. They may be NULL, and the
-	// slice is reused. An error or a panic makes the row's record bad.
+	// Call computes the result for one row, and must depend on its arguments alone. Any argument may be NULL.
+	// The slice is reused for the next row. An error or a panic makes the row's record bad.
 	Call func(args []Value) (Value, error)
 }
 
 var functions []Function
 
-// Register adds functions to the module. The host checks them when it loads it.
+// Register adds functions to the module. The host checks them when it loads the module.
 func Register(more ...Function) { functions = append(functions, more...) }
 
 // appendList writes the ABI's list of functions.
@@ -36,7 +36,8 @@ func appendList(dst []byte, functions []Function) []byte {
 		if f.Returns != KindNull {
 			returns = f.Returns.String()
 		}
-		dst = append(dst, f.Name+" "+strconv.Itoa(f.MinArgs)+" "+strconv.Itoa(f.MaxArgs)+" "+returns+"\n"...)
+		line := f.Name + " " + strconv.Itoa(f.MinArgs) + " " + strconv.Itoa(f.MaxArgs) + " " + returns + "\n"
+		dst = append(dst, line...)
 	}
 	return dst
 }

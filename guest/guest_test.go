@@ -18,7 +18,7 @@ func encoded(values ...Value) []byte {
 }
 
 func TestABatchStopsAtAFailureOrWhenItHasEnough(t *testing.T) {
-	large := String(strings.Repeat("x", enoughResults))
+	large := String(strings.Repeat("x", maxResultBytes))
 	f := Function{Call: func(args []Value) (Value, error) {
 		switch args[0] {
 		case Int(1):
@@ -29,7 +29,7 @@ func TestABatchStopsAtAFailureOrWhenItHasEnough(t *testing.T) {
 		return args[1], nil
 	}}
 	for name, c := range map[string]struct {
-		first, second Value // of the middle row
+		first, second Value // the arguments of the middle row
 		want          []Value
 	}{
 		"whole":  {Null(), JSON("[]"), []Value{String("a"), JSON("[]"), Float(1.5)}},
@@ -37,7 +37,8 @@ func TestABatchStopsAtAFailureOrWhenItHasEnough(t *testing.T) {
 		"panic":  {Int(2), Null(), []Value{String("a"), {kind: kindError, text: "panic: never"}}},
 		"enough": {Null(), large, []Value{String("a"), large}},
 	} {
-		b := batch{input: append(make([]byte, progressSize), encoded(Null(), String("a"), c.first, c.second, Null(), Float(1.5))...)}
+		rows := encoded(Null(), String("a"), c.first, c.second, Null(), Float(1.5))
+		b := batch{input: append(make([]byte, progressSize), rows...)}
 		b.run(&f, 3, 2)
 		if !bytes.Equal(b.results, encoded(c.want...)) || int(b.input[0]) != len(c.want)-1 {
 			t.Errorf("%s: reached row %d, with the results %.80q", name, b.input[0], b.results)
@@ -45,14 +46,14 @@ func TestABatchStopsAtAFailureOrWhenItHasEnough(t *testing.T) {
 	}
 }
 
-func TestTheList(t *testing.T) {
+func TestTheListHasALineForEachFunction(t *testing.T) {
 	got := string(appendList(nil, []Function{{Name: "a"}, {Name: "b", MinArgs: 1, MaxArgs: 2, Returns: KindJSON}}))
 	if want := "a 0 0 any\nb 1 2 json\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func reads[T comparable](t *testing.T, read func(Value) (T, bool), v Value, want T) {
+func checkRead[T comparable](t *testing.T, read func(Value) (T, bool), v Value, want T) {
 	t.Helper()
 	if got, ok := read(v); got != want || !ok {
 		t.Errorf("%v read as %v, %t", v, got, ok)
@@ -65,14 +66,14 @@ func reads[T comparable](t *testing.T, read func(Value) (T, bool), v Value, want
 
 func TestValuesReadAsTheirKind(t *testing.T) {
 	when := time.Date(2026, 3, 1, 10, 0, 0, 5000, time.UTC)
-	reads(t, Value.Bool, Bool(true), true)
-	reads(t, Value.Int, Int(-3), -3)
-	reads(t, Value.Float, Float(1.5), 1.5)
-	reads(t, Value.Float, Int(2), 2)
-	reads(t, Value.Text, String("a"), "a")
-	reads(t, Value.Time, Time(when), when)
-	reads(t, Value.Interval, Interval(-time.Hour), -time.Hour)
-	reads(t, Value.JSON, JSON("{}"), "{}")
+	checkRead(t, Value.Bool, Bool(true), true)
+	checkRead(t, Value.Int, Int(-3), -3)
+	checkRead(t, Value.Float, Float(1.5), 1.5)
+	checkRead(t, Value.Float, Int(2), 2)
+	checkRead(t, Value.Text, String("a"), "a")
+	checkRead(t, Value.Time, Time(when), when)
+	checkRead(t, Value.Interval, Interval(-time.Hour), -time.Hour)
+	checkRead(t, Value.JSON, JSON("{}"), "{}")
 	if d, ok := (Value{kind: KindInterval, bits: math.MaxInt64 / 10}).Interval(); ok {
 		t.Errorf("an interval of over 292 years read as %v", d)
 	}

@@ -73,10 +73,15 @@ func (v Value) Kind() Kind { return v.kind }
 // IsNull reports whether v is NULL.
 func (v Value) IsNull() bool { return v.kind == KindNull }
 
-// Bool returns v's boolean, if it is one.
-func (v Value) Bool() (b, ok bool) { return v.kind == KindBool && v.bits != 0, v.kind == KindBool }
+// Bool returns v's boolean, and reports whether v is a boolean.
+func (v Value) Bool() (b, ok bool) {
+	if v.kind != KindBool {
+		return false, false
+	}
+	return v.bits != 0, true
+}
 
-// Int returns v's integer, if it is one.
+// Int returns v's integer, and reports whether v is an integer.
 func (v Value) Int() (n int64, ok bool) {
 	if v.kind != KindInt {
 		return 0, false
@@ -84,7 +89,7 @@ func (v Value) Int() (n int64, ok bool) {
 	return v.bits, true
 }
 
-// Float returns v's number, if it is a float or an integer.
+// Float returns v's number, and reports whether v is a float or an integer.
 func (v Value) Float() (x float64, ok bool) {
 	switch v.kind {
 	case KindFloat:
@@ -96,7 +101,7 @@ func (v Value) Float() (x float64, ok bool) {
 	}
 }
 
-// Text returns v's string, if it is one.
+// Text returns v's string, and reports whether v is a string.
 func (v Value) Text() (s string, ok bool) {
 	if v.kind != KindString {
 		return "", false
@@ -104,7 +109,7 @@ func (v Value) Text() (s string, ok bool) {
 	return v.text, true
 }
 
-// Time returns v's time in UTC, if it is one. A time in a record's JSON is a
+// Time returns v's time in UTC, and reports whether v is a time. A time in a record's JSON is a
 // string or a number, unless the query casts it.
 func (v Value) Time() (t time.Time, ok bool) {
 	if v.kind != KindTime {
@@ -113,7 +118,7 @@ func (v Value) Time() (t time.Time, ok bool) {
 	return time.UnixMicro(v.bits).UTC(), true
 }
 
-// Interval returns v's length of time, if it is one that a Duration can hold.
+// Interval returns v's length of time, and reports whether v is an interval that a Duration can hold.
 func (v Value) Interval() (d time.Duration, ok bool) {
 	const longest = int64(math.MaxInt64 / time.Microsecond)
 	if v.kind != KindInterval || v.bits > longest || v.bits < -longest {
@@ -122,7 +127,7 @@ func (v Value) Interval() (d time.Duration, ok bool) {
 	return time.Duration(v.bits) * time.Microsecond, true
 }
 
-// JSON returns v's text, if it is a JSON object or array.
+// JSON returns v's text, and reports whether v is a JSON object or array.
 func (v Value) JSON() (text string, ok bool) {
 	if v.kind != KindJSON {
 		return "", false

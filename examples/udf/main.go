@@ -47,7 +47,8 @@ func isShopping(args []guest.Value) (guest.Value, error) {
 	if page == nil {
 		return guest.Null(), err
 	}
-	return guest.Bool(strings.HasPrefix(page.Path, "/p/") || page.Path == "/cart" || page.Path == "/checkout"), nil
+	isProduct := strings.HasPrefix(page.Path, "/p/")
+	return guest.Bool(isProduct || page.Path == "/cart" || page.Path == "/checkout"), nil
 }
 
 // clickTime gives an event time, from text in RFC 3339, or in the layout of an access log or an e-mail.

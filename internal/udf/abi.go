@@ -17,7 +17,7 @@ import (
 const (
 	abiVersion = 1
 	maxArity   = 255
-	pageSize   = 64 << 10
+	pageBytes  = 64 << 10
 
 	exportABI        = "sessionizer_abi"
 	exportFunctions  = "sessionizer_functions"
@@ -26,6 +26,7 @@ const (
 	exportInitialize = "_initialize"
 )
 
+// signatures has the type of each export, as the function signature writes it.
 var signatures = map[string]string{
 	exportABI:        "() -> (i32)",
 	exportFunctions:  "() -> (i64)",
@@ -45,11 +46,12 @@ func signature(f api.FunctionDefinition) string {
 	return list(f.ParamTypes()) + " -> " + list(f.ResultTypes())
 }
 
-// checkShape checks what is needed to start the module and ask for its version.
-func (m *module) checkShape() error {
+// checkStartable checks what is needed to start the module and to ask for its version of the ABI.
+func (m *module) checkStartable() error {
 	exports := m.compiled.ExportedFunctions()
 	if exports["_start"] != nil && exports[exportInitialize] == nil {
-		return errors.New("it is a command rather than a reactor; build it with -buildmode=c-shared in Go, or as a cdylib in Rust")
+		return errors.New("it is a command rather than a reactor; " +
+			"build it with -buildmode=c-shared in Go, or as a cdylib in Rust")
 	}
 	if err := m.checkImports(); err != nil {
 		return err
@@ -57,13 +59,16 @@ func (m *module) checkShape() error {
 	if err := m.checkExports(exportABI); err != nil {
 		return err
 	}
+
 	memory := m.compiled.ExportedMemories()["memory"]
 	if memory == nil {
 		return errors.New("it does not export its memory, by the name memory")
 	}
-	if size := int64(memory.Min()) * pageSize; size > m.limits.MemoryBytes {
-		return fmt.Errorf("its initial memory of %s is over the limit of %s", sizeText(size), sizeText(m.limits.MemoryBytes))
+	if size := int64(memory.Min()) * pageBytes; size > m.limits.MemoryBytes {
+		limit := sizeText(m.limits.MemoryBytes)
+		return fmt.Errorf("its initial memory of %s is over the limit of %s", sizeText(size), limit)
 	}
+
 	if exports[exportInitialize] != nil {
 		return m.checkExports(exportInitialize)
 	}
@@ -73,18 +78,21 @@ func (m *module) checkShape() error {
 func (m *module) checkImports() error {
 	wasi := m.runtime.Module(wasi_snapshot_preview1.ModuleName).ExportedFunctionDefinitions()
 	imports := m.compiled.ImportedFunctions()
-	for _, f := range imports[:len(imports)-1] { // the last is the meter's
+	for _, f := range imports[:len(imports)-1] { // Package meter has added the last import.
 		from, name, _ := f.Import()
 		if from != wasi_snapshot_preview1.ModuleName || wasi[name] == nil {
 			return fmt.Errorf("it imports %q from %q, which is not provided; only WASI preview 1 is", name, from)
 		}
-		if got, want := signature(f), signature(wasi[name]); got != want {
+		got := signature(f)
+		want := signature(wasi[name])
+		if got != want {
 			return fmt.Errorf("it imports %s as %s, and that is %s", name, got, want)
 		}
 	}
 	return nil
 }
 
+// checkExports checks that the module exports some functions of the ABI, with the right types.
 func (m *module) checkExports(names ...string) error {
 	exports := m.compiled.ExportedFunctions()
 	for _, name := range names {
@@ -98,7 +106,7 @@ func (m *module) checkExports(names ...string) error {
 	return nil
 }
 
-// parseList reads a module's list of functions.
+// parseList parses a module's list of functions, which has a line for each.
 func parseList(text string) (functions []*Function, err error) {
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
@@ -126,14 +134,22 @@ func parseFunction(words []string) (*Function, error) {
 	if !identifier.MatchString(words[0]) {
 		return nil, errors.New("a name is up to 64 letters, digits and underscores, and starts with no digit")
 	}
-	least, errLeast := strconv.Atoi(words[1])
-	most, errMost := strconv.Atoi(words[2])
-	if errLeast != nil || errMost != nil || least < 0 || least > most || most > maxArity {
+
+	minArgs, minErr := strconv.Atoi(words[1])
+	maxArgs, maxErr := strconv.Atoi(words[2])
+	inOrder := 0 <= minArgs && minArgs <= maxArgs && maxArgs <= maxArity
+	if minErr != nil || maxErr != nil || !inOrder {
 		return nil, fmt.Errorf("the least and the most arguments must be in order, from 0 to %d", maxArity)
 	}
 	kind := slices.Index(kindNames[:], words[3])
 	if kind < 0 {
 		return nil, fmt.Errorf("the type must be one of %s", strings.Join(kindNames[:], ", "))
 	}
-	return &Function{Name: strings.ToLower(words[0]), MinArgs: least, MaxArgs: most, Returns: value.Kind(kind)}, nil
+
+	return &Function{
+		Name:    strings.ToLower(words[0]),
+		MinArgs: minArgs,
+		MaxArgs: maxArgs,
+		Returns: value.Kind(kind),
+	}, nil
 }

@@ -15,7 +15,7 @@ import (
 
 const benchRows = 1000
 
-// benchCall passes over a row that fails, as the engine does.
+// benchCall skips a row that fails, as the engine does.
 func benchCall(b *testing.B, f *Function, in *column.Column) {
 	args := []*column.Column{in}
 	out := columnOf()
@@ -35,7 +35,7 @@ func BenchmarkCall(b *testing.B) {
 	functions := loadGuest(b)
 	for _, c := range []struct {
 		name, function, word string
-		every                int // of so many rows, the last is the word
+		every                int // the word is in every nth row; zero for none
 	}{
 		{"echo", "echo", "", 0},
 		{"lower_unchanged", "to_lower", "", 0},
@@ -71,7 +71,8 @@ func BenchmarkTimeLimit(b *testing.B) {
 	for _, way := range []string{"meter", "context", "none"} {
 		m := loadGuest(b)["echo"].module
 		if way != "meter" {
-			r := wazero.NewRuntimeWithConfig(b.Context(), wazero.NewRuntimeConfig().WithCloseOnContextDone(way == "context"))
+			config := wazero.NewRuntimeConfig().WithCloseOnContextDone(way == "context")
+			r := wazero.NewRuntimeWithConfig(b.Context(), config)
 			wasi_snapshot_preview1.MustInstantiate(b.Context(), r)
 			m = &module{runtime: r}
 			m.compiled, err = r.CompileModule(b.Context(), code)
@@ -80,7 +81,7 @@ func BenchmarkTimeLimit(b *testing.B) {
 			}
 		}
 		for _, name := range []string{"echo", "to_lower"} {
-			f := limited(&Function{module: m, index: loadGuest(b)[name].index}, roomy)
+			f := withLimits(&Function{module: m, index: loadGuest(b)[name].index}, generousLimits)
 			b.Run(name+"/"+way, func(b *testing.B) { benchCall(b, f, in) })
 		}
 	}
@@ -89,7 +90,7 @@ func BenchmarkTimeLimit(b *testing.B) {
 func BenchmarkStartInstance(b *testing.B) {
 	m := loadGuest(b)["echo"].module
 	for b.Loop() {
-		in, err := start(m)
+		in, err := m.startInstance()
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -10,49 +10,53 @@ import (
 )
 
 const (
-	maxCapture = 8 << 10
-	maxMessage = 200 // bytes of a guest's words in an error
+	maxStderrBytes  = 8 << 10
+	maxMessageBytes = 200 // how much of a guest's text an error quotes
 )
 
-// capture keeps the start of what a guest writes to stderr in one call.
-type capture []byte
+// stderrBuffer keeps the start of what a guest writes to stderr during one call.
+type stderrBuffer []byte
 
-func (c *capture) Write(b []byte) (int, error) {
-	*c = append(*c, b[:min(len(b), maxCapture-len(*c))]...)
-	return len(b), nil
+func (b *stderrBuffer) Write(data []byte) (int, error) {
+	kept := min(len(data), maxStderrBytes-len(*b))
+	*b = append(*b, data[:kept]...)
+	return len(data), nil
 }
 
-// lastWords returns the panic's message as Go or Rust prints it, or else the last line.
-func (c capture) lastWords() string {
-	lines := strings.Split(strings.TrimSpace(string(c)), "\n")
+// crashMessage returns a panic's message as Go or Rust prints it, or else the last line.
+func (b stderrBuffer) crashMessage() string {
+	lines := strings.Split(strings.TrimSpace(string(b)), "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
 			return line
 		}
 		if at := strings.Index(line, "panicked at "); at >= 0 {
-			return strings.Join(lines[i:min(i+2, len(lines))], " ")[at:]
+			// Rust prints the place on this line, and the message on the next.
+			placeAndMessage := strings.Join(lines[i:min(i+2, len(lines))], " ")
+			return placeAndMessage[at:]
 		}
 	}
 	return lines[len(lines)-1]
 }
 
-// explain words an error from wazero.
+// explain turns an error from wazero into one line that says what the guest did.
 func (s *sandbox) explain(err error) error {
-	var what string
-	exit, exited := errors.AsType[*sys.ExitError](err)
-	switch {
-	case errors.Is(err, ErrTimeout):
-		return fmt.Errorf("%w (the limit is %s)", ErrTimeout, s.allowed)
-	case s.memory.refused:
-		return fmt.Errorf("ran out of memory (the limit is %s)", sizeText(s.limits.MemoryBytes))
-	case exited:
-		what = fmt.Sprintf("exited with status %d", exit.ExitCode())
-	default:
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		what = "trapped (" + oneLine(strings.TrimPrefix(first, "wasm error: ")) + ")"
+	if errors.Is(err, ErrTimeout) {
+		return fmt.Errorf("%w (the limit is %s)", ErrTimeout, s.timeout)
 	}
-	if words := s.stderr.lastWords(); words != "" {
-		what += ": " + oneLine(words)
+	if s.memory.refused {
+		return fmt.Errorf("ran out of memory (the limit is %s)", sizeText(s.limits.MemoryBytes))
+	}
+
+	var what string
+	if exit, exited := errors.AsType[*sys.ExitError](err); exited {
+		what = fmt.Sprintf("exited with status %d", exit.ExitCode())
+	} else {
+		firstLine, _, _ := strings.Cut(err.Error(), "\n")
+		what = "trapped (" + oneLine(strings.TrimPrefix(firstLine, "wasm error: ")) + ")"
+	}
+	if message := s.stderr.crashMessage(); message != "" {
+		what += ": " + oneLine(message)
 	}
 	return errors.New(what)
 }
@@ -61,7 +65,7 @@ func (s *sandbox) explain(err error) error {
 func oneLine(text string) string {
 	var line strings.Builder
 	for _, r := range text {
-		if line.Len() >= maxMessage {
+		if line.Len() >= maxMessageBytes {
 			return line.String() + "..."
 		}
 		if !unicode.IsPrint(r) {
@@ -70,4 +74,11 @@ func oneLine(text string) string {
 		line.WriteRune(r)
 	}
 	return strings.TrimSpace(line.String())
+}
+
+func sizeText(size int64) string {
+	if size%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", size>>20)
+	}
+	return fmt.Sprintf("%d KiB", size>>10)
 }

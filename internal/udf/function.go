@@ -1,9 +1,9 @@
-// Package udf runs functions that WebAssembly modules define, over columns.
-// docs/wasm.md has the ABI.
+// Package udf runs the functions that WebAssembly modules define, over columns. docs/wasm.md describes the ABI.
 //
-// Nothing that a guest returns is trusted. A trap, or a lack of time or memory,
-// is blamed on a row only if it happens to that row alone in a new instance, so
-// that the outcome does not depend on batches.
+// Callers Load the modules once, and may then call any Function concurrently. The module's code, called the guest,
+// runs in a sandbox with limits on memory and time, and nothing that it returns is trusted. A crash, which is a trap
+// or a lack of time or memory, is blamed on a row only if it happens to that row alone in a new instance. The outcome
+// of a row therefore does not depend on batches.
 package udf
 
 import (
@@ -21,81 +21,93 @@ type Limits struct {
 	Timeout     time.Duration // for one call into the module
 }
 
-// ErrTimeout is in the error of a row that ran out of time.
+// ErrTimeout is wrapped by the error of a row that ran out of time.
 var ErrTimeout = errors.New("ran out of time")
 
 // Function is one function of a module.
 type Function struct {
-	Name             string // lower case, a plain SQL identifier
-	Module           string // the file's path
-	MinArgs, MaxArgs int
+	Name             string     // a plain SQL identifier, in lower case
+	Module           string     // the path of the module's file
+	MinArgs, MaxArgs int        // inclusive
 	Returns          value.Kind // KindNull if the guest declares no type
 
 	module *module
-	index  int // in the module's list
+	index  int // in the module's list of functions
 
-	// stride is how many rows to pass at once. It follows how far calls get, so
-	// that what a failure wastes is in proportion to the rows since the last.
-	stride atomic.Int64
+	// rowsPerRequest is how many rows to pass to the guest at once. It follows how far requests get, so that the work
+	// which a failure wastes is in proportion to the rows since the failure before it.
+	rowsPerRequest atomic.Int64
 }
 
-const maxStride = 1 << 16
+const maxRowsPerRequest = 1 << 16
 
-// What one Call takes and gives before it stops early.
+// Call returns early once it has run for longer than maxCallTime, or has appended more than maxCallTextBytes.
 const (
-	turnTime  = 100 * time.Millisecond
-	turnBytes = 4 << 20
+	maxCallTime      = 100 * time.Millisecond
+	maxCallTextBytes = 4 << 20
 )
 
-// Call appends to out a value for each of the rows [from, to) of args. It stops
-// at the first row that fails and returns its error, which is one short line
-// without the function's name. So that its caller can do other work, it also stops,
-// with no error, once some rows have taken long or given much. It is safe for concurrent use.
+// Call appends to out a value for each of the rows [from, to) of args. It is safe for concurrent use.
+//
+// It stops at the first row that fails and returns that row's error, which is one short line without the function's
+// name. So that its caller can do other work, it also stops with no error once some rows have taken long or given
+// much text.
 func (f *Function) Call(args []*column.Column, from, to int, out *column.Column) error {
-	s := f.module.acquire()
-	defer f.module.release(s)
+	lease := f.module.acquire()
+	defer f.module.release(lease)
 
-	suspect := -1 // the row that was in hand at the last crash
-	for first, began, had := from, time.Now(), out.TextSize(); from < to; {
-		if from > max(first, suspect) && (time.Since(began) > turnTime || out.TextSize()-had > turnBytes) {
+	first := from
+	callStart := time.Now()
+	textBefore := out.TextSize()
+	suspect := -1 // the row that the guest had reached when it last crashed
+	for from < to {
+		hasProgressed := from > max(first, suspect)
+		if hasProgressed && (time.Since(callStart) > maxCallTime || out.TextSize()-textBefore > maxCallTextBytes) {
 			return nil
 		}
-		stride := int(f.stride.Load())
-		end := min(to, from+stride)
+
+		// After a crash, the rows before the suspect run again, and then the suspect runs alone in a new instance.
+		maxRows := int(f.rowsPerRequest.Load())
+		end := min(to, from+maxRows)
 		if from < suspect {
 			end = min(end, suspect)
 		} else if from == suspect {
 			end = from + 1
-			s.discard()
+			lease.closeIfUsed()
 		}
-		in, err := s.ready(f.module)
+		in, err := lease.ensureInstance(f.module)
 		if err != nil {
 			return err
 		}
+
 		isNew := !in.used
-		start := time.Now()
-		rows := s.request.encode(args, from, end, f.module.requestBytes())
-		results, reached, err := in.call(f.index, s.request, rows, len(args))
+		requestStart := time.Now()
+		rows := lease.request.encode(args, from, end, f.module.maxRequestBytes())
+		results, reached, err := in.call(f.index, lease.request, rows, len(args))
 		if err != nil {
-			s.discard()
-			f.stride.Store(int64(max(reached/2, 1)))
+			lease.closeIfUsed()
+			f.setRowsPerRequest(reached / 2)
 			if rows == 1 && isNew {
 				return err
 			}
 			suspect = from + reached
 			continue
 		}
-		done, err := s.decoder.decode(results, f.Returns, out)
+
+		done, err := lease.decoder.decode(results, f.Returns, out)
 		from += done
-		switch {
-		case err != nil || done < rows:
-			f.stride.Store(int64(min(max(2*done, 1), maxStride)))
-		case rows == stride && time.Since(start) < f.module.limits.Timeout/4:
-			f.stride.Store(int64(min(2*stride, maxStride)))
+		if err != nil || done < rows {
+			f.setRowsPerRequest(2 * done)
+		} else if rows == maxRows && time.Since(requestStart) < f.module.limits.Timeout/4 {
+			f.setRowsPerRequest(2 * maxRows)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (f *Function) setRowsPerRequest(rows int) {
+	f.rowsPerRequest.Store(int64(min(max(rows, 1), maxRowsPerRequest)))
 }

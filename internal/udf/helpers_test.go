@@ -10,7 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
 )
 
-var roomy = Limits{MemoryBytes: 128 << 20, Timeout: time.Minute}
+var generousLimits = Limits{MemoryBytes: 128 << 20, Timeout: time.Minute}
 
 var guestFunctions map[string]*Function
 
@@ -25,7 +25,7 @@ func loadGuest(t testing.TB) map[string]*Function {
 
 func loadFile(t testing.TB, path string) map[string]*Function {
 	t.Helper()
-	functions, err := Load([]string{path}, roomy)
+	functions, err := Load([]string{path}, generousLimits)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,12 +44,13 @@ func columnOf(values ...value.Value) *column.Column {
 	return c
 }
 
-// outcomes calls as the engine does, so many rows at a time. A row that fails is NULL.
-func outcomes(f *Function, in *column.Column, batch int) (out *column.Column, failed map[int]error) {
+// callAll calls a function as the engine does, with batchSize rows at a time. A row that fails is NULL.
+func callAll(f *Function, in *column.Column, batchSize int) (out *column.Column, failed map[int]error) {
 	out = columnOf()
 	failed = map[int]error{}
 	for out.Len() < in.Len() {
-		if err := f.Call([]*column.Column{in}, out.Len(), min(out.Len()+batch, in.Len()), out); err != nil {
+		end := min(out.Len()+batchSize, in.Len())
+		if err := f.Call([]*column.Column{in}, out.Len(), end, out); err != nil {
 			failed[out.Len()] = err
 			out.Append(value.Null)
 		}
@@ -61,10 +62,28 @@ func repeated(v value.Value, rows int) *column.Column {
 	return columnOf(slices.Repeat([]value.Value{v}, rows)...)
 }
 
-// limited returns a function of the same compiled module under other limits, which is quicker than a Load.
-func limited(f *Function, limits Limits) *Function {
-	m := &module{runtime: f.module.runtime, compiled: f.module.compiled, limits: limits, turns: make(chan struct{}, 2)}
-	g := &Function{Name: f.Name, Returns: f.Returns, module: m, index: f.index}
-	g.stride.Store(maxStride)
-	return g
+// withLimits returns a function of the same compiled module under other limits, which is quicker than a Load.
+func withLimits(f *Function, limits Limits) *Function {
+	m := &module{
+		runtime:   f.module.runtime,
+		compiled:  f.module.compiled,
+		limits:    limits,
+		semaphore: make(chan struct{}, 2),
+	}
+	limited := &Function{
+		Name:    f.Name,
+		Returns: f.Returns,
+		module:  m,
+		index:   f.index,
+	}
+	limited.setRowsPerRequest(maxRowsPerRequest)
+	return limited
+}
+
+func memoryLimit(size int64) Limits {
+	return Limits{MemoryBytes: size, Timeout: generousLimits.Timeout}
+}
+
+func timeLimit(timeout time.Duration) Limits {
+	return Limits{MemoryBytes: generousLimits.MemoryBytes, Timeout: timeout}
 }

@@ -10,37 +10,49 @@ import (
 	"github.com/tetratelabs/wazero/api"
 )
 
-// An instance may take this long to start, however short the limit for a call.
-const startTimeout = 5 * time.Second
+// minStartTimeout is how long an instance may take to start, however short the limit for a call is.
+const minStartTimeout = 5 * time.Second
 
-// instance is a running module. After an error from any method it must be closed.
+// instance is a running module. It must be closed after any of its methods has returned an error.
 type instance struct {
-	sandbox       *sandbox
-	module        api.Module
-	input, invoke api.Function
-	used          bool // it has been given rows
-	stack         [3]uint64
+	sandbox *sandbox
+	module  api.Module
+
+	inputExport api.Function
+	callExport  api.Function
+
+	used  bool      // whether the instance has been given rows
+	stack [3]uint64 // the parameters of an export, and then its result
 }
 
-func start(m *module) (*instance, error) {
+// startInstance instantiates the module in a new sandbox, and initializes it.
+func (m *module) startInstance() (*instance, error) {
 	box := newSandbox(m.limits)
-	box.begin(max(m.limits.Timeout, startTimeout))
+	box.beginCall(max(m.limits.Timeout, minStartTimeout))
 	running, err := m.runtime.InstantiateModule(box.ctx, m.compiled, box.config())
 	if err != nil {
-		return nil, box.explain(err)
+		return nil, startError(box.explain(err))
 	}
-	in := &instance{sandbox: box, module: running, input: running.ExportedFunction(exportInput), invoke: running.ExportedFunction(exportCall)}
+
+	in := &instance{
+		sandbox:     box,
+		module:      running,
+		inputExport: running.ExportedFunction(exportInput),
+		callExport:  running.ExportedFunction(exportCall),
+	}
 	if initialize := running.ExportedFunction(exportInitialize); initialize != nil {
 		if _, err := in.run(initialize); err != nil {
 			in.close()
-			return nil, err
+			return nil, startError(err)
 		}
 	}
 	return in, nil
 }
 
+func startError(err error) error { return fmt.Errorf("while starting, it %w", err) }
+
 func (in *instance) close() {
-	_ = in.module.Close(context.Background()) // it has no files, which are all that could fail
+	_ = in.module.Close(context.Background()) // Only closing a file could fail, and a guest has none.
 }
 
 // run calls an export, within the time that the sandbox has left.
@@ -52,38 +64,45 @@ func (in *instance) run(export api.Function, params ...uint64) (uint64, error) {
 	return in.stack[0], nil
 }
 
-// view returns the memory that an address and a length, packed in 64 bits, name.
-func (in *instance) view(span uint64) ([]byte, error) {
-	b, ok := in.module.Memory().Read(uint32(span>>32), uint32(span))
-	if !ok {
-		return nil, fmt.Errorf("returned %d bytes at address %d, which is outside its memory", uint32(span), span>>32)
+// runForBytes calls an export that returns an address in its high 32 bits and a length in its low 32 bits.
+// It returns that part of the guest's memory.
+func (in *instance) runForBytes(export api.Function, params ...uint64) ([]byte, error) {
+	span, err := in.run(export, params...)
+	if err != nil {
+		return nil, err
 	}
-	return b, nil
+	return in.memoryAt(uint32(span>>32), uint32(span))
 }
 
-// call passes rows to a function. It returns between one and that many whole
-// results, which are valid until the next call. With an error, it returns the
-// row that the guest claims to have reached.
+// memoryAt returns a part of the guest's memory, without copying it.
+func (in *instance) memoryAt(address, length uint32) ([]byte, error) {
+	data, ok := in.module.Memory().Read(address, length)
+	if !ok {
+		return nil, fmt.Errorf("returned %d bytes at address %d, which is outside its memory", length, address)
+	}
+	return data, nil
+}
+
+// call passes rows to a function. It returns at least one whole result and at most one for each row, which are valid
+// until the next call. With an error, it returns the row that the guest claims to have reached.
 func (in *instance) call(function int, input request, rows, arity int) (results []byte, reached int, err error) {
 	in.used = true
 	if int64(len(input)) > min(in.sandbox.limits.MemoryBytes, math.MaxUint32) {
 		return nil, 0, errors.New("was given arguments that are larger than its memory")
 	}
-	in.sandbox.begin(in.sandbox.limits.Timeout)
-	address, err := in.run(in.input, uint64(len(input)))
+
+	in.sandbox.beginCall(in.sandbox.limits.Timeout)
+	address, err := in.run(in.inputExport, uint64(len(input)))
 	if err != nil {
 		return nil, 0, err
 	}
-	buffer, err := in.view(address<<32 | uint64(len(input)))
+	buffer, err := in.memoryAt(uint32(address), uint32(len(input)))
 	if err != nil {
 		return nil, 0, err
 	}
 	copy(buffer, input)
 
-	span, err := in.run(in.invoke, uint64(function), uint64(rows), uint64(arity))
-	if err == nil {
-		results, err = in.view(span)
-	}
+	results, err = in.runForBytes(in.callExport, uint64(function), uint64(rows), uint64(arity))
 	if err == nil {
 		err = checkFraming(results, rows)
 	}

@@ -1,68 +1,71 @@
 package udf
 
 import (
-	"fmt"
 	"sync"
 
 	"github.com/tetratelabs/wazero"
 )
 
-// module is a compiled file, with the instances that are not in use.
+// module is a compiled file, with a pool of its instances.
 type module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	limits   Limits
 
-	turns chan struct{} // an element for each seat in use
-	mu    sync.Mutex
-	idle  []*seat
+	semaphore chan struct{} // holds an element for each lease in use
+	mu        sync.Mutex    // guards idle
+	idle      []*lease
 }
 
-// seat is what one caller needs.
-type seat struct {
-	instance *instance // nil until needed, and after a crash
+// lease is an instance and its buffers, which one caller at a time may use.
+type lease struct {
+	instance *instance // nil until it is needed, and after a crash
 	request  request
 	decoder  decoder
 }
 
-// requestBytes is how much input a call takes, unless one row is more.
-func (m *module) requestBytes() int { return int(min(m.limits.MemoryBytes/64, 1<<20)) }
+// maxRequestBytes is how much input one request may have, unless a single row has more.
+func (m *module) maxRequestBytes() int { return int(min(m.limits.MemoryBytes/64, 1<<20)) }
 
-// acquire waits for a seat. It prefers the last one used, so that no more instances start than run at once.
-func (m *module) acquire() *seat {
-	m.turns <- struct{}{}
+// acquire waits for a lease. It prefers the lease that was released last, so that no more instances start than run
+// at once.
+func (m *module) acquire() *lease {
+	m.semaphore <- struct{}{}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+
 	if len(m.idle) == 0 {
-		return new(seat)
+		return new(lease)
 	}
-	s := m.idle[len(m.idle)-1]
+	l := m.idle[len(m.idle)-1]
 	m.idle = m.idle[:len(m.idle)-1]
-	return s
+	return l
 }
 
-func (m *module) release(s *seat) {
+func (m *module) release(l *lease) {
 	m.mu.Lock()
-	m.idle = append(m.idle, s)
+	m.idle = append(m.idle, l)
 	m.mu.Unlock()
-	<-m.turns
+	<-m.semaphore
 }
 
-// ready returns the seat's instance, and starts one if there is none.
-func (s *seat) ready(m *module) (in *instance, err error) {
-	if s.instance == nil {
-		s.instance, err = start(m)
-		if err != nil {
-			return nil, fmt.Errorf("while starting, it %w", err)
-		}
+// ensureInstance returns the lease's instance, and starts one if there is none.
+func (l *lease) ensureInstance(m *module) (*instance, error) {
+	if l.instance != nil {
+		return l.instance, nil
 	}
-	return s.instance, nil
+	in, err := m.startInstance()
+	if err != nil {
+		return nil, err
+	}
+	l.instance = in
+	return in, nil
 }
 
-// discard ends the instance, unless it is as good as new.
-func (s *seat) discard() {
-	if s.instance != nil && s.instance.used {
-		s.instance.close()
-		s.instance = nil
+// closeIfUsed closes the lease's instance, unless that instance has never been given a row.
+func (l *lease) closeIfUsed() {
+	if l.instance != nil && l.instance.used {
+		l.instance.close()
+		l.instance = nil
 	}
 }

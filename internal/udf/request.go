@@ -7,30 +7,36 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// headerSize is a value's kind, bits and length of text, in either direction.
-const headerSize = 13
+// In both directions, a value is a header and then its text. The header has the value's kind in one byte, its bits in
+// eight, and the length of its text in four. Numbers are little-endian.
+const (
+	bitsOffset   = 1
+	lengthOffset = 9
+	headerBytes  = 13
+)
 
-// request is a call's input: the guest's progress counter, then each row's arguments.
+// request is the input of one call into the guest. It starts with four bytes in which the guest notes the row that it
+// has reached. The arguments of each row follow.
 type request []byte
 
-// encode takes as many of the rows [from, to) as fit in limit bytes, and at least one.
-func (r *request) encode(args []*column.Column, from, to, limit int) (rows int) {
-	b := append((*r)[:0], 0, 0, 0, 0)
+// encode replaces the request with as many of the rows [from, to) as fit in maxBytes, and with at least one.
+func (r *request) encode(args []*column.Column, from, to, maxBytes int) (rows int) {
+	data := append((*r)[:0], 0, 0, 0, 0)
 	for ; from+rows < to; rows++ {
-		size := len(b)
+		rowStart := len(data)
 		for _, arg := range args {
-			b = appendValue(b, arg.At(from+rows))
+			data = appendValue(data, arg.At(from+rows))
 		}
-		if len(b) > limit && rows > 0 {
-			b = b[:size]
+		if len(data) > maxBytes && rows > 0 {
+			data = data[:rowStart]
 			break
 		}
 	}
-	*r = b
+	*r = data
 	return rows
 }
 
-// appendValue leaves out what a Value knows beyond the ABI's kinds.
+// appendValue encodes a value. It leaves out what a value.Value holds beyond the kinds of the ABI.
 func appendValue(dst []byte, v value.Value) []byte {
 	switch v.Kind {
 	case value.KindElapsed:
@@ -40,6 +46,9 @@ func appendValue(dst []byte, v value.Value) []byte {
 	case value.KindString, value.KindJSON:
 		v.Bits = 0
 	}
-	dst = binary.LittleEndian.AppendUint64(append(dst, byte(v.Kind)), uint64(v.Bits))
-	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(v.Text))), v.Text...)
+
+	dst = append(dst, byte(v.Kind))
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(v.Bits))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(v.Text)))
+	return append(dst, v.Text...)
 }

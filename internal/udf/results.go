@@ -6,22 +6,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// kindError marks a result that is its row's error.
+// kindError is the kind of a result whose text is its row's error.
 const kindError value.Kind = 255
 
-// kindNames are the ABI's, by value.Kind, whose numbers it shares.
+// kindNames has the ABI's name for each value.Kind. The ABI numbers the kinds as package value does.
 var kindNames = [...]string{"any", "bool", "int", "float", "string", "time", "interval", "json"}
 
-// checkFraming makes sure that results are between one and rows whole values.
-// Where they are not, no row can be told from the next, so it counts as a crash.
+// checkFraming checks that results holds at least one whole value, and at most one for each row. Otherwise no result
+// can be told from the next, so an error counts as a crash.
 func checkFraming(results []byte, rows int) error {
 	if len(results) == 0 {
 		return errors.New("returned no result")
@@ -30,38 +32,44 @@ func checkFraming(results []byte, rows int) error {
 		if rows == 0 {
 			return errors.New("returned more results than it was given rows")
 		}
-		if len(results) < headerSize || uint64(binary.LittleEndian.Uint32(results[9:])) > uint64(len(results)-headerSize) {
+		if len(results) < headerBytes || uint64(textLength(results)) > uint64(len(results)-headerBytes) {
 			return errors.New("returned a result that is cut short")
 		}
-		results = results[headerSize+int(binary.LittleEndian.Uint32(results[9:])):]
+		results = results[headerBytes+int(textLength(results)):]
 	}
 	return nil
 }
 
-// decoder turns a guest's results into values that keep the rules of package value.
-type decoder struct{ compact bytes.Buffer }
+func textLength(header []byte) uint32 { return binary.LittleEndian.Uint32(header[lengthOffset:]) }
 
-// decode appends results that have passed checkFraming, up to the first that fails its row.
+// decoder turns a guest's results into values that keep the invariants of package value.
+type decoder struct {
+	compact bytes.Buffer // holds the text of the last JSON result
+}
+
+// decode appends results that have passed checkFraming. It stops before the first result that fails its row, and
+// returns how many it has appended.
 func (d *decoder) decode(results []byte, declared value.Kind, out *column.Column) (done int, err error) {
 	for ; len(results) > 0; done++ {
-		end := headerSize + int(binary.LittleEndian.Uint32(results[9:]))
+		end := headerBytes + int(textLength(results))
 		kind := value.Kind(results[0])
-		bits := int64(binary.LittleEndian.Uint64(results[1:]))
-		v, err := d.value(kind, bits, results[headerSize:end])
+		bits := int64(binary.LittleEndian.Uint64(results[bitsOffset:]))
+		v, err := d.decodeValue(kind, bits, results[headerBytes:end])
 		if err != nil {
 			return done, err
 		}
 		if kind != declared && kind != value.KindNull && declared != value.KindNull {
 			return done, fmt.Errorf("returned the type %s, but declares %s", kindNames[kind], kindNames[declared])
 		}
+
 		out.Append(v)
 		results = results[end:]
 	}
 	return done, nil
 }
 
-// value checks one result. A part that its kind does not use is ignored.
-func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, error) {
+// decodeValue checks one result. It ignores the bits or the text if the result's kind does not use them.
+func (d *decoder) decodeValue(kind value.Kind, bits int64, text []byte) (value.Value, error) {
 	if len(text) > record.MaxBytes {
 		return value.Null, errors.New("returned text over the limit of 16 MiB")
 	}
@@ -73,7 +81,7 @@ func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, 
 	case value.KindInt:
 		return value.Int(bits), nil
 	case value.KindFloat:
-		return float(bits, text)
+		return decodeFloat(bits, text)
 	case value.KindString:
 		if !utf8.Valid(text) && !value.ValidWithSurrogates(value.Borrow(text)) {
 			return value.Null, errors.New("returned a string that is not UTF-8")
@@ -90,7 +98,7 @@ func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, 
 		}
 		return value.Interval(bits), nil
 	case value.KindJSON:
-		return d.composite(text)
+		return d.decodeJSON(text)
 	case kindError:
 		if message := oneLine(value.Borrow(text)); message != "" {
 			return value.Null, errors.New("failed: " + message)
@@ -101,22 +109,27 @@ func (d *decoder) value(kind value.Kind, bits int64, text []byte) (value.Value, 
 	}
 }
 
-// float reads a spelling in preference to the bits, so that the two cannot differ.
-func float(bits int64, text []byte) (value.Value, error) {
+// decodeFloat goes by a float's spelling if it has one, and ignores the bits then, so that the two cannot differ.
+func decodeFloat(bits int64, text []byte) (value.Value, error) {
 	if len(text) == 0 {
-		v := value.Float(value.Value{Kind: value.KindFloat, Bits: bits}.Float64())
+		v := value.Float(math.Float64frombits(uint64(bits)))
 		if v.IsNull() {
 			return v, errors.New("returned a float that is NaN or infinite")
 		}
 		return v, nil
 	}
-	if first, last := text[0], text[len(text)-1]; first != '-' && first-'0' > 9 || last-'0' > 9 || !json.Valid(text) {
+
+	// Valid JSON that starts and ends like a number is a number with no space around it.
+	startsAsNumber := text[0] == '-' || isDigit(text[0])
+	if !startsAsNumber || !isDigit(text[len(text)-1]) || !json.Valid(text) {
 		return value.Null, errors.New("returned a float whose text is not a JSON number")
 	}
 	return value.SpeltFloat(value.Borrow(text)), nil
 }
 
-func (d *decoder) composite(text []byte) (value.Value, error) {
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func (d *decoder) decodeJSON(text []byte) (value.Value, error) {
 	if !utf8.Valid(text) {
 		return value.Null, errors.New("returned JSON that is not UTF-8")
 	}
@@ -124,35 +137,36 @@ func (d *decoder) composite(text []byte) (value.Value, error) {
 	if err := json.Compact(&d.compact, text); err != nil {
 		return value.Null, errors.New("returned invalid JSON: " + oneLine(err.Error()))
 	}
+
 	compact := value.Borrow(d.compact.Bytes())
 	if compact[0] != '{' && compact[0] != '[' {
 		return value.Null, errors.New("returned JSON that is not an object or an array")
 	}
-	if tooDeep(compact) {
+	if isTooDeep(compact) {
 		return value.Null, fmt.Errorf("returned JSON that nests more than %d levels deep", record.MaxDepth)
 	}
 	return value.JSON(compact), nil
 }
 
-// tooDeep takes valid JSON.
-func tooDeep(text string) bool {
+// isTooDeep reports whether valid JSON nests more than record.MaxDepth levels deep.
+func isTooDeep(text string) bool {
 	if len(text) <= 2*record.MaxDepth {
 		return false
 	}
+
 	depth := 0
-	quoted := false
-	for i := 0; i < len(text) && depth <= record.MaxDepth; i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i = format.ClosingQuote(value.Bytes(text), i)
+		case '{', '[':
 			depth++
-		case c == '}' || c == ']':
+			if depth > record.MaxDepth {
+				return true
+			}
+		case '}', ']':
 			depth--
 		}
 	}
-	return depth > record.MaxDepth
+	return false
 }

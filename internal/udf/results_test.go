@@ -14,7 +14,7 @@ import (
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
-// A result, and the JSON of its value or a part of its error.
+// Each case has a result, and either the JSON of its value or a part of its error.
 var resultCases = []struct {
 	result value.Value
 	want   string
@@ -46,16 +46,22 @@ var resultCases = []struct {
 
 func TestResultsAreChecked(t *testing.T) {
 	for _, c := range resultCases {
+		results := appendValue(nil, value.Int(1))
+		results = appendValue(results, c.result)
 		out := columnOf()
-		done, err := new(decoder).decode(appendValue(appendValue(nil, value.Int(1)), c.result), value.KindNull, out)
-		if err != nil && (done != 1 || out.Len() != 1 || !strings.Contains(err.Error(), c.want)) ||
-			err == nil && string(out.At(1).AppendJSON(nil)) != c.want {
-			t.Errorf("%#v: got %d rows, the last %v, and %v; want %s", c.result, done, out.At(out.Len()-1), err, c.want)
+		done, err := new(decoder).decode(results, value.KindNull, out)
+
+		if err == nil {
+			if got := out.At(1).AppendJSON(nil); string(got) != c.want {
+				t.Errorf("%#v gave %s, want %s", c.result, got, c.want)
+			}
+		} else if done != 1 || out.Len() != 1 || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%#v gave %d rows and %v, want %s", c.result, done, err, c.want)
 		}
 	}
 }
 
-func TestFraming(t *testing.T) {
+func TestResultsMustBeWholeAndNoMoreThanTheRows(t *testing.T) {
 	one := string(appendValue(nil, value.String("abc")))
 	for results, want := range map[string]string{
 		"":                           "no result",
@@ -86,13 +92,17 @@ func FuzzResults(f *testing.F) {
 			t.Fatalf("%d rows are done and %d appended, with the error %v", done, out.Len(), err)
 		}
 		if err != nil {
-			if text := err.Error(); len(text) > 2*maxMessage || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+			text := err.Error()
+			isPrintable := utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+			if len(text) > 2*maxMessageBytes || !isPrintable {
 				t.Errorf("the error is %q", text)
 			}
 		}
 		for row := range done {
 			v := out.At(row)
-			if text := v.AppendJSON(nil); !json.Valid(text) || !utf8.Valid(text) || !v.IsNull() && declared != value.KindNull && v.Kind != declared {
+			text := v.AppendJSON(nil)
+			hasDeclaredKind := v.IsNull() || declared == value.KindNull || v.Kind == declared
+			if !json.Valid(text) || !utf8.Valid(text) || !hasDeclaredKind {
 				t.Errorf("%#v passed as %s", v, kindNames[declared])
 			}
 		}

@@ -2,59 +2,79 @@ package udf
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
+	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/sessionizer/sessionizer/internal/udf/meter"
 )
 
 const (
-	// fuel is the steps between two looks at the clock: about a tenth of a millisecond.
-	fuel = 1 << 15
+	// fuelPerRefuel is how many steps a guest runs between two checks of its deadline. They take about 0.1 ms.
+	fuelPerRefuel = 1 << 15
 
-	// The guest's clock starts at 2000-01-01, and moves only when it is read or slept on.
-	fakeEpochSeconds = 946_684_800
-	fakeTick         = time.Microsecond
+	// The guest's clock starts at 2000-01-01, and moves only when the guest reads it or sleeps.
+	guestEpochSeconds = 946_684_800
+	guestClockTick    = time.Microsecond
 )
 
-// compilations spares a process from compiling the same file twice.
-var compilations = wazero.NewCompilationCache()
+// compilationCache spares a process from compiling the same file twice.
+var compilationCache = wazero.NewCompilationCache()
 
-// newRuntime returns a runtime that has all that a guest may import.
+// newRuntime returns a runtime that provides all that a guest may import: the meter's function, and WASI.
 func newRuntime(ctx context.Context) (wazero.Runtime, error) {
-	r := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(compilations))
-	refuel := api.GoFunc(func(ctx context.Context, stack []uint64) {
-		checkTime(ctx)
-		stack[0] = fuel
-	})
-	_, err := r.NewHostModuleBuilder(meter.ImportModule).NewFunctionBuilder().
-		WithGoFunction(refuel, nil, []api.ValueType{api.ValueTypeI32}).Export(meter.ImportName).Instantiate(ctx)
+	r := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(compilationCache))
+
+	_, err := r.NewHostModuleBuilder(meter.ImportModule).
+		NewFunctionBuilder().
+		WithGoFunction(api.GoFunc(refuel), nil, []api.ValueType{api.ValueTypeI32}).
+		Export(meter.ImportName).
+		Instantiate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A WASI call can do much work for one unit of fuel, so each looks at the clock.
-	before := experimental.FunctionListenerFunc(func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-		checkTime(ctx)
+
+	listeners := experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener {
+		return experimental.FunctionListenerFunc(beforeWASICall)
 	})
-	listen := experimental.FunctionListenerFactoryFunc(func(api.FunctionDefinition) experimental.FunctionListener { return before })
-	_, err = wasi_snapshot_preview1.Instantiate(experimental.WithFunctionListenerFactory(ctx, listen), r)
+	_, err = wasi_snapshot_preview1.Instantiate(experimental.WithFunctionListenerFactory(ctx, listeners), r)
 	return r, err
 }
 
-// sandbox is the world as one instance sees it.
+// refuel is the function that a guest calls when it has run out of fuel.
+func refuel(ctx context.Context, stack []uint64) {
+	checkDeadline(ctx)
+	stack[0] = fuelPerRefuel
+}
+
+// beforeWASICall checks the deadline, because a WASI call can do much work for one unit of fuel.
+func beforeWASICall(
+	ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator,
+) {
+	checkDeadline(ctx)
+}
+
+// checkDeadline unwinds a guest that is past its deadline. wazero returns the panic as the error of the call.
+func checkDeadline(ctx context.Context) {
+	if s := ctx.Value(sandboxKey{}).(*sandbox); time.Until(s.deadline) < 0 {
+		panic(ErrTimeout)
+	}
+}
+
+// sandbox is all that one instance can reach outside its own code.
 type sandbox struct {
-	ctx    context.Context // leads host functions back here
+	ctx    context.Context // holds this sandbox under sandboxKey, for the host's functions
 	limits Limits
 	memory memory
-	stderr capture
-	clock  time.Duration // the guest's, since it started
+	stderr stderrBuffer
+	clock  time.Duration // the guest's time since it started
 
-	allowed  time.Duration
+	// These describe the current call.
+	timeout  time.Duration
 	deadline time.Time
 }
 
@@ -63,45 +83,49 @@ type sandboxKey struct{}
 func newSandbox(limits Limits) *sandbox {
 	s := &sandbox{limits: limits, memory: memory{limit: uint64(limits.MemoryBytes)}}
 	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return &s.memory })
-	s.ctx = experimental.WithMemoryAllocator(context.WithValue(context.Background(), sandboxKey{}, s), allocator)
+	ctx := context.WithValue(context.Background(), sandboxKey{}, s)
+	s.ctx = experimental.WithMemoryAllocator(ctx, allocator)
 	return s
 }
 
-// config adds to wazero's defaults, which are no files, sockets, arguments or
-// environment, empty input, discarded output and seeded random numbers.
+// config adds a clock and stderr to wazero's defaults. Those are no files, sockets, arguments or environment; empty
+// input; discarded output; and seeded random numbers.
 func (s *sandbox) config() wazero.ModuleConfig {
-	now := func() int64 {
-		s.clock += fakeTick
-		return int64(s.clock)
-	}
-	wall := func() (int64, int32) {
-		t := now()
-		return fakeEpochSeconds + t/1e9, int32(t % 1e9)
-	}
-	return wazero.NewModuleConfig().WithName("").WithStartFunctions().WithStderr(&s.stderr).
-		WithNanotime(now, 1000).WithWalltime(wall, 1000).WithNanosleep(func(ns int64) { s.clock += time.Duration(ns) })
+	const resolution = sys.ClockResolution(guestClockTick)
+	return wazero.NewModuleConfig().
+		WithName("").
+		WithStartFunctions().
+		WithStderr(&s.stderr).
+		WithNanotime(s.nanotime, resolution).
+		WithWalltime(s.walltime, resolution).
+		WithNanosleep(s.sleep)
 }
 
-// begin starts the time for a call, and forgets what earlier ones left.
-func (s *sandbox) begin(allowed time.Duration) {
-	s.deadline = time.Now().Add(allowed)
-	s.allowed = allowed
+func (s *sandbox) nanotime() int64 {
+	s.clock += guestClockTick
+	return int64(s.clock)
+}
+
+func (s *sandbox) walltime() (seconds int64, nanos int32) {
+	elapsed := s.nanotime()
+	return guestEpochSeconds + elapsed/1e9, int32(elapsed % 1e9)
+}
+
+func (s *sandbox) sleep(nanos int64) { s.clock += time.Duration(nanos) }
+
+// beginCall sets the deadline of a call, and forgets what earlier calls have left to explain a crash.
+func (s *sandbox) beginCall(timeout time.Duration) {
+	s.timeout = timeout
+	s.deadline = time.Now().Add(timeout)
 	s.stderr = s.stderr[:0]
 	s.memory.refused = false
-}
-
-// checkTime unwinds a guest that is past its deadline. wazero returns the panic as the call's error.
-func checkTime(ctx context.Context) {
-	if s := ctx.Value(sandboxKey{}).(*sandbox); time.Until(s.deadline) < 0 {
-		panic(ErrTimeout)
-	}
 }
 
 // memory is a guest's linear memory.
 type memory struct {
 	bytes   []byte
-	limit   uint64
-	refused bool // it was asked to pass the limit
+	limit   uint64 // in bytes, inclusive
+	refused bool   // whether the guest has asked for more than the limit during the current call
 }
 
 // Reallocate implements experimental.LinearMemory. The size never falls.
@@ -111,7 +135,8 @@ func (m *memory) Reallocate(size uint64) []byte {
 		return nil
 	}
 	if m.bytes == nil || size > uint64(cap(m.bytes)) {
-		m.bytes = append(make([]byte, 0, min(2*size, m.limit)), m.bytes...)
+		grown := make([]byte, 0, min(2*size, m.limit))
+		m.bytes = append(grown, m.bytes...)
 	}
 	m.bytes = m.bytes[:size]
 	return m.bytes
@@ -119,10 +144,3 @@ func (m *memory) Reallocate(size uint64) []byte {
 
 // Free implements experimental.LinearMemory.
 func (m *memory) Free() { m.bytes = nil }
-
-func sizeText(bytes int64) string {
-	if bytes%(1<<20) == 0 {
-		return fmt.Sprintf("%d MiB", bytes>>20)
-	}
-	return fmt.Sprintf("%d KiB", bytes>>10)
-}

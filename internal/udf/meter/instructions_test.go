@@ -10,26 +10,37 @@ import (
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
 )
 
-// furnished has one of everything that an operand of zero can name. After the
-// instruction comes an empty block, which is invalid if its first byte is taken.
-func furnished(instruction string) []byte {
-	return udftest.Module(vec(1, "\x60\x00\x00"), vec(3, "\x00"), vec(4, "\x70\x00\x01"), vec(5, "\x00\x01"),
-		vec(6, "\x7f\x01\x41\x00\x0b"), vec(9, "\x01\x00\x01\x00"), []byte{12, 1, 1},
-		vec(10, sized("\x01\x01\x7f\x00"+instruction+"\x02\x40\x0b\x00\x0b")), vec(11, "\x01\x00"))
+// moduleWith returns a module that runs an instruction, and has one of everything that an operand of zero can name.
+// An empty block follows the instruction, so the module is invalid if the instruction takes that block's first byte.
+func moduleWith(instruction string) []byte {
+	return udftest.Module(
+		vec(1, "\x60\x00\x00"),
+		vec(3, "\x00"),
+		vec(4, "\x70\x00\x01"),
+		vec(5, "\x00\x01"),
+		vec(6, "\x7f\x01\x41\x00\x0b"),
+		vec(9, "\x01\x00\x01\x00"),
+		[]byte{12, 1, 1}, // the count of data segments
+		vec(10, sized("\x01\x01\x7f\x00"+instruction+"\x02\x40\x0b\x00\x0b")),
+		vec(11, "\x01\x00"),
+	)
 }
 
 func TestEveryInstructionIsReadAsWazeroReadsIt(t *testing.T) {
-	runtime := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter())
-	defer runtime.Close(t.Context())
+	interpreter := wazero.NewRuntimeWithConfig(t.Context(), wazero.NewRuntimeConfigInterpreter())
+	defer interpreter.Close(t.Context())
 	valid := func(module []byte) bool {
-		_, err := runtime.CompileModule(t.Context(), module)
+		_, err := interpreter.CompileModule(t.Context(), module)
 		return err == nil
 	}
 
 	// These cannot have zeros for operands.
 	accepted := []string{"\x02\x40\x0b", "\x03\x00\x0b", "\x04\x7f\x00\x05\x00\x0b", "\x1c\x01\x7b", "\xd0\x6f"}
 	for n := range uint64(256) {
-		opcodes := []string{string(binary.AppendUvarint([]byte{opMisc}, n)), string(binary.AppendUvarint([]byte{opVector}, n))}
+		opcodes := []string{
+			string(binary.AppendUvarint([]byte{opMisc}, n)),
+			string(binary.AppendUvarint([]byte{opVector}, n)),
+		}
 		if n < opMisc {
 			opcodes = append(opcodes, string([]byte{byte(n)}))
 		} else if n > opVector {
@@ -37,8 +48,9 @@ func TestEveryInstructionIsReadAsWazeroReadsIt(t *testing.T) {
 		}
 		for _, opcode := range opcodes {
 			for _, zeros := range []int{0, 1, 2, 3, 4, 8, 16} {
-				// The nop tells an operand that takes the whole of the empty block.
-				if instruction := opcode + strings.Repeat("\x00", zeros); valid(furnished(instruction)) && valid(furnished(instruction+"\x01")) {
+				// The nop exposes an operand that would swallow the whole of the empty block.
+				instruction := opcode + strings.Repeat("\x00", zeros)
+				if valid(moduleWith(instruction)) && valid(moduleWith(instruction+"\x01")) {
 					accepted = append(accepted, instruction)
 					break
 				}
@@ -50,7 +62,7 @@ func TestEveryInstructionIsReadAsWazeroReadsIt(t *testing.T) {
 	}
 
 	for i, instruction := range accepted {
-		out, err := Rewrite(furnished(instruction))
+		out, err := Rewrite(moduleWith(instruction))
 		if instruction == "\xfc\x0f\x00" {
 			if err == nil {
 				t.Error("table.grow was let through")

@@ -1,15 +1,17 @@
 // Package meter rewrites a WebAssembly module so that it cannot run for long
 // without calling the host.
 //
-// Compiled code cannot be preempted, so it must come back by itself, both to be
+// Compiled code cannot be preempted, so it must return to the host by itself, both to be
 // stopped and to let the garbage collector run. wazero's WithCloseOnContextDone
-// comes back at every turn of a loop, which in Go's code is nearly every branch:
+// returns at every iteration of a loop, which in Go's code is nearly every branch:
 // it makes a Go guest three to six times as slow, as BenchmarkTimeLimit in
 // package udf shows. Nor does it stop recursion that has no loop.
 //
-// Here each turn, each function that calls and each 64 bytes of a bulk operation
-// take a unit of fuel from a global, and the host is called only when that runs
-// out. The jumps of Go's code are shortened on the way, which repays the cost.
+// In a rewritten module, each iteration, each function that calls another and each 64 bytes
+// of a bulk operation take one unit of fuel from a global. The host is called only when
+// the fuel runs out. The rewrite also shortens the jumps of Go's code, which repays the cost.
+//
+// The caller must provide the function ImportName, and must still validate the module.
 package meter
 
 import (
@@ -20,14 +22,16 @@ import (
 	"slices"
 )
 
-// The function that a rewritten module imports last. It takes nothing, and
-// returns new fuel as an i32.
+// These name the function that a rewritten module imports last. It takes no arguments, and returns new fuel as an i32.
 const (
 	ImportModule = "sessionizer_meter"
 	ImportName   = "refuel"
 )
 
-const header = "\x00asm\x01\x00\x00\x00"
+const (
+	magic  = "\x00asm"
+	header = magic + "\x01\x00\x00\x00"
+)
 
 const (
 	sectionCustom  = 0
@@ -49,22 +53,25 @@ type section struct {
 	body []byte
 }
 
-// rewriter holds the indexes of what is added, each known once its section is read.
+// rewriter holds the indexes of what it adds to a module. Each index is known once its section has been read.
+// Its methods read one construct, and append or return the rewritten form.
 type rewriter struct {
-	refuelType uint64
-	refuel     uint64 // the module's own functions move up by one from here
-	fuel       uint64 // a global; the next one is scratch
+	refuelType     uint64
+	refuelFunction uint64 // the module's own functions move up by one from this index
+	fuelGlobal     uint64 // the global after this one holds the length of a bulk operation
 
-	chargeStep, chargeBulk []byte // code
+	// These are the instructions that charge for one step, and for a bulk operation.
+	chargeStep, chargeBulk []byte
 }
 
 // Rewrite returns the module with metering, and without its custom sections.
 // It refuses what is not in WebAssembly 2.0, and leaves validation to the compiler.
 func Rewrite(module []byte) ([]byte, error) {
-	sections, err := split(module)
+	sections, err := splitSections(module)
 	if err != nil {
 		return nil, err
 	}
+
 	var w rewriter
 	out := append(make([]byte, 0, len(module)*5/4), header...)
 	for _, s := range sections {
@@ -76,32 +83,39 @@ func Rewrite(module []byte) ([]byte, error) {
 		if r.err != nil {
 			return nil, r.err
 		}
-		out = appendSized(append(out, s.id), body)
+		out = append(out, s.id)
+		out = appendSized(out, body)
 	}
 	return out, nil
 }
 
-// split returns the sections, among them all that are added to.
-func split(module []byte) (sections []section, err error) {
-	rest, ok := bytes.CutPrefix(module, []byte(header))
-	if !ok && bytes.HasPrefix(module, []byte(header[:4])) {
-		return nil, errors.New("it is not a core WebAssembly module of version 1; components are not supported")
-	} else if !ok {
+// splitSections returns a module's sections without the custom ones. It inserts an empty section for each one that the
+// rewrite adds to and the module lacks.
+func splitSections(module []byte) (sections []section, err error) {
+	if !bytes.HasPrefix(module, []byte(magic)) {
 		return nil, errors.New("it is not a WebAssembly module")
 	}
+	rest, isVersion1 := bytes.CutPrefix(module, []byte(header))
+	if !isVersion1 {
+		return nil, errors.New("it is not a core WebAssembly module of version 1; components are not supported")
+	}
+
 	r := reader{rest: rest}
 	for len(r.rest) > 0 {
-		if s := (section{r.byte(), r.sized()}); s.id != sectionCustom {
-			sections = append(sections, s)
+		id := r.byte()
+		body := r.sized()
+		if id != sectionCustom {
+			sections = append(sections, section{id: id, body: body})
 		}
 	}
+
 	for _, id := range []byte{sectionType, sectionImport, sectionGlobal} {
 		at := slices.IndexFunc(sections, func(s section) bool { return s.id >= id })
 		if at < 0 {
 			at = len(sections)
 		}
 		if at == len(sections) || sections[at].id != id {
-			sections = slices.Insert(sections, at, section{id, []byte{0}})
+			sections = slices.Insert(sections, at, section{id: id, body: []byte{0}})
 		}
 	}
 	return sections, r.err
@@ -120,111 +134,139 @@ func (w *rewriter) section(id byte, r *reader) []byte {
 	case sectionGlobal:
 		return w.globals(r)
 	case sectionExport:
-		return vector(nil, r, w.export)
+		return rewriteVector(nil, r, w.export)
 	case sectionStart:
-		return w.function(nil, r)
+		return w.functionIndex(nil, r)
 	case sectionElement:
-		return vector(nil, r, w.element)
+		return rewriteVector(nil, r, w.element)
 	case sectionCode:
-		return vector(nil, r, w.body)
+		return rewriteVector(nil, r, w.body)
 	default:
 		return r.bytes(uint64(len(whole)))
 	}
 }
 
-// vector rewrites each element of a vector.
-func vector(dst []byte, r *reader, element func([]byte, *reader) []byte) []byte {
+// rewriteVector rewrites each element of a vector.
+func rewriteVector(dst []byte, r *reader, element func([]byte, *reader) []byte) []byte {
 	n := r.count()
 	dst = binary.AppendUvarint(dst, n)
-	for ; n > 0 && r.err == nil; n-- {
+	for range n {
+		if r.err != nil {
+			break
+		}
 		dst = element(dst, r)
 	}
 	return dst
 }
 
-// function rewrites a function's index.
-func (w *rewriter) function(dst []byte, r *reader) []byte {
-	index := r.number()
-	if index >= w.refuel {
+// functionIndex rewrites a function's index.
+func (w *rewriter) functionIndex(dst []byte, r *reader) []byte {
+	index := r.u32()
+	if index >= w.refuelFunction {
 		index++
 	}
 	return binary.AppendUvarint(dst, index)
 }
 
+// types adds the type of the refuel function.
 func (w *rewriter) types(r *reader) []byte {
-	w.refuelType = r.count()
-	out := append(binary.AppendUvarint(nil, w.refuelType+1), r.rest...)
-	for range w.refuelType {
+	count := r.count()
+	w.refuelType = count
+	out := binary.AppendUvarint(nil, count+1)
+	out = append(out, r.rest...)
+	for range count {
 		skipFunctionType(r)
 	}
-	return append(out, typeFunction, 0, 1, typeI32)
+	return append(out, typeFunction, 0, 1, typeI32) // no parameters, and one result
 }
 
+// imports adds the refuel function, and refuses every import that is not a function.
 func (w *rewriter) imports(r *reader) []byte {
-	w.refuel = r.count()
-	out := append(binary.AppendUvarint(nil, w.refuel+1), r.rest...)
-	for range w.refuel {
-		if module, name := r.sized(), r.sized(); r.byte() != externFunction {
+	count := r.count()
+	w.refuelFunction = count
+	out := binary.AppendUvarint(nil, count+1)
+	out = append(out, r.rest...)
+	for range count {
+		module := r.sized()
+		name := r.sized()
+		if kind := r.byte(); kind != externFunction {
 			r.fail(fmt.Errorf("it imports %q from %q, and only functions are provided", name, module))
 		}
-		r.skip(1)
+		r.skipNumbers(1)
 	}
-	out = appendSized(appendSized(out, []byte(ImportModule)), []byte(ImportName))
-	return binary.AppendUvarint(append(out, externFunction), w.refuelType)
+
+	out = appendSized(out, []byte(ImportModule))
+	out = appendSized(out, []byte(ImportName))
+	out = append(out, externFunction)
+	return binary.AppendUvarint(out, w.refuelType)
 }
 
+// globals adds the fuel, and the global that holds the length of a bulk operation.
 func (w *rewriter) globals(r *reader) []byte {
-	w.fuel = r.count()
-	out := binary.AppendUvarint(nil, w.fuel+2)
-	for range w.fuel {
-		out = w.expression(append(out, valueType(r), r.byte()), r)
+	count := r.count()
+	w.fuelGlobal = count
+	out := binary.AppendUvarint(nil, count+2)
+	for range count {
+		valueType := readValueType(r)
+		mutability := r.byte()
+		out = append(out, valueType, mutability)
+		out = w.expression(out, r)
 	}
 	w.assembleCharges()
-	return append(out, bytes.Repeat([]byte{typeI32, 1, opI32Const, 0, opEnd}, 2)...)
+
+	mutableZero := []byte{typeI32, 1, opI32Const, 0, opEnd}
+	return slices.Concat(out, mutableZero, mutableZero)
 }
 
 func (w *rewriter) export(dst []byte, r *reader) []byte {
 	name := r.sized()
 	kind := r.byte()
-	dst = append(appendSized(dst, name), kind)
+	dst = appendSized(dst, name)
+	dst = append(dst, kind)
 	switch kind {
 	case externFunction:
-		return w.function(dst, r)
+		return w.functionIndex(dst, r)
 	case externGlobal:
-		return binary.AppendUvarint(dst, w.global(r))
+		return binary.AppendUvarint(dst, w.globalIndex(r))
 	default:
-		return binary.AppendUvarint(dst, r.number())
+		return binary.AppendUvarint(dst, r.u32())
 	}
 }
 
-// global reads a global's index, which must not reach those that are added.
-func (w *rewriter) global(r *reader) uint64 {
-	index := r.number()
-	if index >= w.fuel {
+// globalIndex reads a global's index, which must not be the index of an added global.
+func (w *rewriter) globalIndex(r *reader) uint64 {
+	index := r.u32()
+	if index >= w.fuelGlobal {
 		r.fail(errMalformed)
 	}
 	return index
 }
 
+// element rewrites a segment of a table, whose flags say which parts it has.
 func (w *rewriter) element(dst []byte, r *reader) []byte {
-	const inactive, explicitTable, expressions = 1, 2, 4
-	flags := r.number()
+	const (
+		inactive = 1 << iota
+		explicitTable
+		expressions
+	)
+	flags := r.u32()
 	dst = binary.AppendUvarint(dst, flags)
 	if flags&inactive == 0 {
 		if flags&explicitTable != 0 {
-			dst = binary.AppendUvarint(dst, r.number())
+			dst = binary.AppendUvarint(dst, r.u32())
 		}
 		dst = w.expression(dst, r)
 	}
+
 	hasType := flags&(inactive|explicitTable) != 0
 	if flags&expressions != 0 {
 		if hasType {
-			dst = append(dst, valueType(r))
+			dst = append(dst, readValueType(r))
 		}
-		return vector(dst, r, w.expression)
+		return rewriteVector(dst, r, w.expression)
 	}
 	if hasType {
 		dst = append(dst, r.byte())
 	}
-	return vector(dst, r, w.function)
+	return rewriteVector(dst, r, w.functionIndex)
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/udf/udftest"
 )
 
-var vec, sized = udftest.Section, udftest.Sized
+var (
+	vec   = udftest.Section
+	sized = udftest.Sized
+)
 
 // program has a memory of 1 MiB, and exports f(i32) i32, which has two more locals.
 func program(code string) []byte {
@@ -20,9 +23,9 @@ func program(code string) []byte {
 		vec(7, sized("f")+"\x00\x00"), vec(10, sized("\x01\x02\x7f"+code+"\x0b")))
 }
 
-var errDry = errors.New("out of fuel")
+var errOutOfFuel = errors.New("out of fuel")
 
-// run calls f, and gives it 1,000 units of fuel so many times.
+// run calls f, and allows it some refuels of 1,000 units each.
 func run(t *testing.T, module []byte, refuels int, arg uint64) (uint64, error) {
 	t.Helper()
 	ctx := t.Context()
@@ -31,7 +34,7 @@ func run(t *testing.T, module []byte, refuels int, arg uint64) (uint64, error) {
 	_, err := r.NewHostModuleBuilder(ImportModule).NewFunctionBuilder().WithFunc(func(context.Context) int32 {
 		refuels--
 		if refuels < 0 {
-			panic(errDry)
+			panic(errOutOfFuel)
 		}
 		return 1000
 	}).Export(ImportName).Instantiate(ctx)
@@ -69,13 +72,13 @@ func TestAllWorkTakesFuel(t *testing.T) {
 		"recursion after a loop unused": skippedLoop + twice,
 		"bulk operations":               strings.Repeat(fill, 4),
 	} {
-		if _, err := run(t, rewritten(t, program(code+"\x41\x00")), 3, 20); !errors.Is(err, errDry) {
+		if _, err := run(t, rewritten(t, program(code+"\x41\x00")), 3, 20); !errors.Is(err, errOutOfFuel) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
 
-func TestFunctionsKeepTheirIdentity(t *testing.T) {
+func TestFunctionsKeepTheirMeaning(t *testing.T) {
 	constant := func(n string) string { return sized("\x00\x41" + n + "\x0b") }
 	indirect := func(slot string) string { return "\x41" + slot + "\x11\x01\x00\x6a" }
 	module := udftest.Module(
@@ -114,8 +117,10 @@ func goLike(random *rand.Rand) string {
 		code += string(rune(random.IntN(blocks)))
 	}
 	for open := blocks - 1; open >= 0; open-- {
-		code += "\x0b\x20\x01\x41\x1f\x6c\x20\x00\x6a" + string(appendConstant(nil, uint64(open))) + "\x6a\x21\x01" // hash = hash*31 + pc + open
-		code += "\x20\x02\x41\x01\x6a\x22\x02\x41\xe4\x00\x4a\x04\x40\x20\x01\x0f\x0b"                              // if ++steps > 100 { return hash }
+		// hash = hash*31 + pc + open
+		code += "\x0b\x20\x01\x41\x1f\x6c\x20\x00\x6a" + string(appendConstant(nil, uint64(open))) + "\x6a\x21\x01"
+		// if ++steps > 100 { return hash }
+		code += "\x20\x02\x41\x01\x6a\x22\x02\x41\xe4\x00\x4a\x04\x40\x20\x01\x0f\x0b"
 		code += "\x20\x01\x41\x04\x71\x04\x40" + jump(open+1) + "\x0b"
 		if random.IntN(2) == 0 {
 			code += jump(open)
@@ -137,7 +142,7 @@ func TestShortenedJumpsGoTheSameWay(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestUnsupportedModulesAreRefused(t *testing.T) {
 	for want, module := range map[string][]byte{
 		"components":       []byte("\x00asm\x0d\x00\x01\x00"),
 		"cut short":        program("\x41\x00")[:30],
@@ -181,7 +186,7 @@ func FuzzRewrite(f *testing.F) {
 	f.Add(program("\x03\x40\x02\x40\x20\x00\x0e\x00\x00\x0b\x41\x00\x21\x00\x0c\x00\x0b\x41\x00"))
 	f.Fuzz(func(t *testing.T, module []byte) {
 		if out, err := Rewrite(module); err == nil {
-			if _, err := split(out); err != nil {
+			if _, err := splitSections(out); err != nil {
 				t.Errorf("the rewritten module's sections: %v", err)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 
 var errMalformed = errors.New("it is damaged or cut short")
 
-// reader takes a module's bytes apart. After an error it is empty, and gives zeros.
+// reader reads a part of a module. It keeps its first error, and after that is empty and reads zeros.
 type reader struct {
 	rest []byte
 	err  error
@@ -37,8 +37,8 @@ func (r *reader) byte() byte {
 	return 0
 }
 
-// number reads an unsigned LEB128 of 32 bits.
-func (r *reader) number() uint64 {
+// u32 reads an unsigned LEB128 of 32 bits.
+func (r *reader) u32() uint64 {
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 || n >= 1<<32 {
 		r.fail(errMalformed)
@@ -48,8 +48,8 @@ func (r *reader) number() uint64 {
 	return n
 }
 
-// skip passes so many LEB128s, signed or not.
-func (r *reader) skip(numbers uint64) {
+// skipNumbers skips some LEB128s, signed or not.
+func (r *reader) skipNumbers(numbers uint64) {
 	for numbers > 0 && r.err == nil {
 		if r.byte() < 0x80 {
 			numbers--
@@ -57,9 +57,9 @@ func (r *reader) skip(numbers uint64) {
 	}
 }
 
-// count reads the length of a vector, whose elements take a byte or more.
+// count reads the length of a vector, and checks that each element can have at least one byte.
 func (r *reader) count() uint64 {
-	n := r.number()
+	n := r.u32()
 	if n > uint64(len(r.rest)) {
 		r.fail(errMalformed)
 		return 0
@@ -67,11 +67,13 @@ func (r *reader) count() uint64 {
 	return n
 }
 
-func (r *reader) sized() []byte { return r.bytes(r.number()) }
+// sized reads a length, and then that many bytes.
+func (r *reader) sized() []byte { return r.bytes(r.u32()) }
 
-// since returns what has been read since rest was as given.
+// since returns the bytes that have been read since r.rest was mark.
 func (r *reader) since(mark []byte) []byte { return mark[:len(mark)-len(r.rest)] }
 
 func appendSized(dst, b []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
+	dst = binary.AppendUvarint(dst, uint64(len(b)))
+	return append(dst, b...)
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 )
 
-// Types are read in full, because wazero lets through some from after
-// WebAssembly 2.0. Those are longer, and their ends would be taken for code.
+// Every type is checked here, because wazero accepts some types from after WebAssembly 2.0.
+// Those types have longer encodings, and the rewrite would mistake their last bytes for code.
 
 const (
 	typeI32       = 0x7f
@@ -21,52 +21,55 @@ const (
 	maxLocals       = 50_000
 )
 
-func unknownType(code byte) error {
+func unknownTypeError(code byte) error {
 	return fmt.Errorf("it has the type %#x, which is not in WebAssembly 2.0", code)
 }
 
-func valueType(r *reader) byte {
+func readValueType(r *reader) byte {
 	code := r.byte()
-	if (code < typeV128 || code > typeI32) && code != typeFuncref && code != typeExternref {
-		r.fail(unknownType(code))
+	isNumeric := typeV128 <= code && code <= typeI32
+	isReference := code == typeFuncref || code == typeExternref
+	if !isNumeric && !isReference {
+		r.fail(unknownTypeError(code))
 	}
 	return code
 }
 
 func skipValueTypes(r *reader) {
 	for range r.count() {
-		valueType(r)
+		readValueType(r)
 	}
 }
 
 func skipFunctionType(r *reader) {
 	if code := r.byte(); code != typeFunction {
-		r.fail(unknownType(code))
+		r.fail(unknownTypeError(code))
 	}
 	skipValueTypes(r)
 	skipValueTypes(r)
 }
 
-// skipBlockType passes a signed LEB128, which is a type's index unless it is negative.
+// skipBlockType skips a signed LEB128. It is a function type's index, noResult, or else a value type.
 func skipBlockType(r *reader) {
 	start := r.rest
-	r.skip(1)
+	r.skipNumbers(1)
 	if r.err != nil {
 		return
 	}
-	switch spelt := r.since(start); {
-	case spelt[len(spelt)-1]&0x40 == 0, spelt[0] == noResult:
-	default:
+	if encoded := r.since(start); isNegative(encoded) && encoded[0] != noResult {
 		r.rest = start
-		valueType(r)
+		readValueType(r)
 	}
 }
+
+// isNegative reports whether a whole signed LEB128 is negative.
+func isNegative(encoded []byte) bool { return encoded[len(encoded)-1]&0x40 != 0 }
 
 func skipLocals(r *reader) {
 	var locals uint64
 	for range r.count() {
-		locals += r.number()
-		valueType(r)
+		locals += r.u32()
+		readValueType(r)
 	}
 	if locals > maxLocals {
 		r.fail(fmt.Errorf("it has a function with %d locals, over the limit of %d", locals, maxLocals))
@@ -76,13 +79,13 @@ func skipLocals(r *reader) {
 func skipTables(r *reader) {
 	var entries uint64
 	for range r.count() {
-		valueType(r)
+		readValueType(r)
 		hasMaximum := r.byte()
 		if hasMaximum > 1 {
 			r.fail(errors.New("it has a shared or 64-bit table, which is not in WebAssembly 2.0"))
 		}
-		entries += r.number()
-		r.skip(uint64(hasMaximum))
+		entries += r.u32()
+		r.skipNumbers(uint64(hasMaximum))
 	}
 	if entries > maxTableEntries {
 		r.fail(fmt.Errorf("its tables have %d entries, over the limit of %d", entries, maxTableEntries))

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// These spell the binary format, for modules that no compiler would make.
+// These functions write WebAssembly's binary format, for modules that no compiler would make.
 
 // Module returns a module of the sections.
 func Module(sections ...[]byte) []byte {
@@ -21,5 +21,5 @@ func Section(id byte, elements ...string) []byte {
 	return append([]byte{id}, Sized(string(body))...)
 }
 
-// Sized returns a name or a function's body, after its length.
+// Sized returns a name or a function's body with its length before it.
 func Sized(s string) string { return string(binary.AppendUvarint(nil, uint64(len(s)))) + s }

@@ -20,14 +20,15 @@ const (
 
 var (
 	mu    sync.Mutex
-	built = map[string][]byte{}
+	built = map[string][]byte{} // each package's module; guarded by mu
 )
 
-// Build returns the path of a package's module, which lasts as long as the test.
-// The package is given as to go build, and is built once in a process.
+// Build returns the path of a file with a package's module. The file lasts as long as the test.
+// The package is named as for go build, and is built only once in a process.
 func Build(t testing.TB, packagePath string) (wasmPath string) {
 	t.Helper()
 	wasmPath = filepath.Join(t.TempDir(), path.Base(packagePath)+".wasm")
+
 	mu.Lock()
 	defer mu.Unlock()
 	if code, ok := built[packagePath]; ok {
@@ -36,6 +37,7 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 		}
 		return wasmPath
 	}
+
 	if err := Compile(t.Context(), packagePath, wasmPath); err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +51,8 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 
 // Compile writes a package's module to a file.
 func Compile(ctx context.Context, packagePath, wasmPath string) error {
-	build := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
+	build := exec.CommandContext(ctx,
+		"go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", packagePath, err, output)

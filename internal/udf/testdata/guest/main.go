@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	calls int64
-	hoard [][]byte
+	calls    int64
+	retained [][]byte
 )
 
 func main() {}
@@ -29,13 +29,13 @@ func init() {
 		unary("text_of_size", func(x guest.Value) guest.Value { return guest.String(strings.Repeat("x", number(x))) }),
 
 		on("fail_on", "boom", func() { panic("boom") }),
-		on("exit_on", "exit", func() { println("giving\x1b up"); syscall.Exit(3) }),
-		on("crash_on", "crash", func() { go panic("crash"); select {} }),
+		on("exit_on", "exit", exit),
+		on("crash_on", "crash", crash),
 		on("spin_on", "spin", spin),
 		on("hog_on", "hog", hog),
 
-		// Each of these is harmless in one row, but not in very many.
-		unary("leak", func(x guest.Value) guest.Value { hoard = append(hoard, make([]byte, number(x))); return x }),
+		// These two are harmless for one row, but not for very many rows in one call.
+		unary("leak", leak),
 		unary("work", work),
 
 		guest.Function{Name: "error_on", MinArgs: 1, MaxArgs: 1, Call: errorOn},
@@ -46,15 +46,22 @@ func init() {
 	)
 }
 
-func text(x guest.Value) string { s, _ := x.Text(); return s }
-
-func number(x guest.Value) int { n, _ := x.Int(); return int(n) }
-
-func unary(name string, f func(guest.Value) guest.Value) guest.Function {
-	return guest.Function{Name: name, MinArgs: 1, MaxArgs: 1, Call: func(args []guest.Value) (guest.Value, error) { return f(args[0]), nil }}
+func text(x guest.Value) string {
+	s, _ := x.Text()
+	return s
 }
 
-// on returns its argument, after acting if that is the word.
+func number(x guest.Value) int {
+	n, _ := x.Int()
+	return int(n)
+}
+
+func unary(name string, f func(guest.Value) guest.Value) guest.Function {
+	call := func(args []guest.Value) (guest.Value, error) { return f(args[0]), nil }
+	return guest.Function{Name: name, MinArgs: 1, MaxArgs: 1, Call: call}
+}
+
+// on makes a function that returns its argument. If the argument is the given word, the function acts first.
 func on(name, word string, act func()) guest.Function {
 	return unary(name, func(x guest.Value) guest.Value {
 		if text(x) == word {
@@ -62,6 +69,22 @@ func on(name, word string, act func()) guest.Function {
 		}
 		return x
 	})
+}
+
+func exit() {
+	println("giving\x1b up")
+	syscall.Exit(3)
+}
+
+// crash panics in another goroutine, where package guest cannot recover.
+func crash() {
+	go panic("crash")
+	select {}
+}
+
+func leak(x guest.Value) guest.Value {
+	retained = append(retained, make([]byte, number(x)))
+	return x
 }
 
 func spin() {
@@ -72,7 +95,7 @@ func spin() {
 
 func hog() {
 	for {
-		hoard = append(hoard, make([]byte, 4<<20))
+		retained = append(retained, make([]byte, 4<<20))
 	}
 }
 
