@@ -146,11 +146,11 @@ func TestConnectsEnvelopeIsNoticedOnce(t *testing.T) {
 	records := recordsOf(`{"schema":{},"payload":1}`, enveloped, enveloped)
 	d := decode.NewDecoder(format.Input{}, nil)
 
-	d.Decode(record.Partition{}, records)
+	_, _, _ = d.Decode(record.Partition{}, records)
 	if row, found := d.Enveloped(); row != 1 || !found {
 		t.Errorf("the first batch gave row %d, %t", row, found)
 	}
-	d.Decode(record.Partition{}, records)
+	_, _, _ = d.Decode(record.Partition{}, records)
 	if row, found := d.Enveloped(); found {
 		t.Errorf("the second batch gave row %d", row)
 	}
@@ -182,8 +182,8 @@ func TestMissingFieldsAreThoseThatNoDecoderHasSeen(t *testing.T) {
 		t.Errorf("with no records, %v are missing", missing)
 	}
 
-	one.Decode(record.Partition{}, recordsOf(`{"nil":null,"ctx":{"user_id":1}}`, `{"zebra":1`))
-	other.Decode(record.Partition{}, recordsOf(`{"rare":1}`))
+	_, _, _ = one.Decode(record.Partition{}, recordsOf(`{"nil":null,"ctx":{"user_id":1}}`, `{"zebra":1`))
+	_, _, _ = other.Decode(record.Partition{}, recordsOf(`{"rare":1}`))
 	missing, records := decode.MissingFields(one.Census(), other.Census())
 	want := []decode.Missing{{Field: "ctx.UserId", Nearest: "ctx.user_id"}, {Field: "zebra"}}
 	if records != 2 || !slices.Equal(missing, want) {

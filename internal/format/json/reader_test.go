@@ -141,11 +141,11 @@ func TestReasonsAndLimits(t *testing.T) {
 func TestAParserGivesCompactValuesOrNull(t *testing.T) {
 	parser := json.NewParser()
 	for text, want := range map[string]string{
-		` { "a" : [1, NaN] } `: `{"a":[1,null]}`,
-		`"\u00e9"`:             `"é"`,
-		`1.50`:                 `1.50`,
-		`{"a":`:                `null`,
-		``:                     `null`,
+		`{ "a" : [1, NaN] }`: `{"a":[1,null]}`,
+		`"\u00e9"`:           `"é"`,
+		`1.50`:               `1.50`,
+		`{"a":`:              `null`,
+		``:                   `null`,
 		`"` + strings.Repeat("x", record.MaxBytes) + `"`: `null`,
 	} {
 		if got := parser(text).AppendJSON(nil); string(got) != want {

@@ -2,7 +2,7 @@
 //
 // Libraries parse the schemas. The reader is our own, so that it can skip what the query does not name and need build
 // no messages. It first scans a message for the places at which each field occurs, and then decodes only the selected
-// fields; damage inside a field that is not selected goes unnoticed. A File and its Messages are immutable and may be
+// fields; it does not look inside the other fields. A File and its Messages are immutable and may be
 // shared; a reader may not be used concurrently.
 package protobuf
 

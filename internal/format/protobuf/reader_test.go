@@ -16,12 +16,14 @@ import (
 )
 
 const prelude = `package p;
-	import "google/protobuf/any.proto"; import "google/protobuf/duration.proto";
+	import "google/protobuf/any.proto";
+	import "google/protobuf/duration.proto";
 	import "google/protobuf/empty.proto";
 	import "google/protobuf/field_mask.proto";
 	import "google/protobuf/struct.proto";
 	import "google/protobuf/timestamp.proto";
-	import "google/protobuf/wrappers.proto"; import "google/type/date.proto";
+	import "google/protobuf/wrappers.proto";
+	import "google/type/date.proto";
 	import "confluent/type/decimal.proto";
 	enum E { option allow_alias = true; A = 0; B = 1; ALSO_B = 1; C = -1; }`
 
@@ -169,8 +171,12 @@ func TestProto2HasDefaultsAndGroups(t *testing.T) {
 		extend M { optional string outer = 100; }`)
 	codec.Expect(t, m, wire(), "needed plain first one n s b e f inf u yes",
 		`null null null null -7 "a\tb" "/w==" "Y" 0.1 null 18446744073709551615 true`)
-	data := wire(1, 1, 3, 9, 4, 0, 12, group(wire(1, 5)), 13, group(wire(1, 6)), 13, group(nil), 14, 2, 15,
-		wire(1, "k"), 100, "a", 101, 1)
+	data := wire(
+		1, 1, 3, 9, 4, 0,
+		12, group(wire(1, 5)),
+		13, group(wire(1, 6)), 13, group(nil),
+		14, 2, 15, wire(1, "k"),
+		100, "a", 101, 1)
 	codec.Expect(t, m, data, "needed first n one.a many many.0.a packed counts outer inner",
 		`1 9 0 5 [{"a":6},{"a":null}] 6 [2] {"k":0} null null`)
 }
@@ -337,14 +343,14 @@ func TestEndlessNestingIsRejectedInLittleMemory(t *testing.T) {
 	for range 1000 {
 		anys = wire(1, "/google.protobuf.Any", 2, anys)
 	}
+	const delimited = editions + "message M { M x = 1 [features.message_encoding = DELIMITED]; }"
 	groups := append(bytes.Repeat([]byte{0x0b}, 1<<20), bytes.Repeat([]byte{0x0c}, 1<<20)...)
 	for source, data := range map[string][]byte{
-		withField("google.protobuf.Any"): wire(1, anys),
-		withField("google.protobuf.ListValue"): wire(1,
-			nested(wire(), 2000, 6, 1)),
-		withField("map<int32, M>"): nested(wire(), 2000, 2, 1),
-		editions + "message M { M x = 1 [features.message_encoding = DELIMITED]; }": groups,
-		proto3 + "message M {}": groups,
+		withField("google.protobuf.Any"):       wire(1, anys),
+		withField("google.protobuf.ListValue"): wire(1, nested(wire(), 2000, 6, 1)),
+		withField("map<int32, M>"):             nested(wire(), 2000, 2, 1),
+		delimited:                              groups,
+		proto3 + "message M {}":                groups,
 	} {
 		var rejection record.Rejection
 		m := messageM(t, source)
