@@ -1,8 +1,8 @@
 package engine
 
-// SetLimit makes a worker stop after about so many bytes of results.
+// SetLimit makes each stage of a worker stop after about so many bytes of results.
 func (w *Worker) SetLimit(bytes int) {
-	for _, p := range w.steps {
-		p.output.Limit = bytes
+	for _, stage := range w.stages {
+		stage.output.Limit = bytes
 	}
 }

@@ -22,81 +22,112 @@ type Held struct {
 	Object []byte // JSON, with the key's text in _key
 
 	HasWindow  bool
-	Start, End int64
+	Start, End int64 // in microseconds
 }
 
-// The statuses.
+// The statuses of what is held.
 const (
 	HeldOpen    = "open"
 	HeldClosed  = "closed"  // and held until it expires
-	HeldWaiting = "waiting" // rows in buckets
+	HeldWaiting = "waiting" // rows that wait for the watermark to put them in order
 )
 
-// Inspect returns what each stage holds for a key, which is written as a result's Kafka key.
-// The last stage's windows have the columns of SELECT, and those of others their aggregates.
+// Inspect returns what each stage holds for a key, which is written as a result's Kafka key. It changes nothing.
+//
+// The last stage's windows have the columns of SELECT, and an earlier stage's windows have its aggregates.
 // A partition of window functions has the number of its rows.
-func (s *State) Inspect(key string) (held []Held) {
+func (s *State) Inspect(key string) []Held {
+	var held []Held
 	for number := s.From; number < s.To; number++ {
 		layout := groupkey.Layout(len(s.job.stage(number).Keys))
-		for _, identity := range identitiesOf(key, layout) {
-			head := append(value.AppendQuoted([]byte(`{"_key":`), groupkey.Shown(layout.AppendText(nil, identity))), ',')
-			held = append(held, s.heldWindows(number, identity, slices.Clip(head))...)
-			waiting := 0
-			s.operator(number).Holdings(func(h operator.Holding) {
-				if h.Identity == identity {
-					waiting += h.Waiting
-				}
-			})
-			if waiting > 0 {
-				held = append(held, Held{Stage: number + 1, Status: HeldWaiting, Object: fmt.Appendf(head, `"rows":%d}`, waiting)})
+		for _, encodedKey := range possibleKeys(key, layout) {
+			keyText := groupkey.Shown(layout.AppendText(nil, encodedKey))
+			head := fmt.Sprintf(`{"_key":%s,`, value.AppendQuoted(nil, keyText))
+			held = append(held, s.heldWindows(number, encodedKey, head)...)
+
+			if rows := waitingRows(s.inspector(number), encodedKey); rows > 0 {
+				held = append(held, Held{
+					Stage:  number + 1,
+					Status: HeldWaiting,
+					Object: fmt.Appendf(nil, `%s"rows":%d}`, head, rows),
+				})
 			}
 		}
 	}
 	return held
 }
 
-// heldWindows begins each object with head.
-func (s *State) heldWindows(number int, identity string, head []byte) (held []Held) {
-	stage := s.job.stage(number)
-	out := operator.NewOutput(s.job.spec(number), stage.Columns())
-	shown := s.operator(number).Show(identity, out)
-	if len(shown) == 0 {
-		return nil
-	}
-	names, exprs := s.job.shownColumns(number)
-	scope := &expr.Scope{}
-	list := scope.NewList(exprs)
-	encoder := json.NewResultEncoder(names)
-	scope.Begin(len(shown))
-	columns := list.Eval(out.Results, len(shown))
-	for row, window := range shown {
-		h := Held{Stage: number + 1, Status: HeldOpen}
-		if window.Closed {
-			h.Status = HeldClosed
+func waitingRows(stage operator.Inspector, encodedKey string) int {
+	rows := 0
+	stage.Holdings(func(part operator.Holding) {
+		if part.Identity == encodedKey {
+			rows += part.Waiting
 		}
-		start := out.Results[plan.StartColumn].Bits(row)
-		end := out.Results[plan.EndColumn].Bits(row)
-		h.HasWindow = stage.HasWindow()
-		h.Start = start
-		h.End = end
-		switch {
-		case stage.Kind == plan.Aggregating:
-			id := groupkey.WindowID(identity, start, uint64(out.Results[plan.IdentityColumn].Bits(row)))
-			stamp := format.Stamp{Start: start, End: end, ID: id, Time: end - 1, HasWindow: stage.HasWindow(), HasID: true}
-			h.Object = slices.Concat(head, encoder.Append(nil, columns, row, &stamp, format.Pane{})[1:])
-		case stage.HasWindow():
-			h.Object = fmt.Appendf(head, `"rows":%d,"window":%s}`, window.Rows, json.AppendWindow(nil, start, end))
-		default:
-			h.Object = fmt.Appendf(head, `"rows":%d}`, window.Rows)
-		}
-		held = append(held, h)
-	}
-	return held
+	})
+	return rows
 }
 
-func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
+// heldWindows returns the windows that a stage holds for a key. Each object starts with head.
+func (s *State) heldWindows(number int, encodedKey, head string) []Held {
+	stage := s.job.stage(number)
+	output := operator.NewOutput(s.job.operatorSpec(number), stage.Columns())
+	windows := s.inspector(number).Show(encodedKey, output)
+	if len(windows) == 0 {
+		return nil
+	}
+
+	names, exprs := s.job.inspectedColumns(number)
+	scope := &expr.Scope{}
+	list := scope.NewList(exprs)
+	scope.Begin(len(windows))
+	columns := list.Eval(output.Results, len(windows))
+	encoder := json.NewResultEncoder(names)
+
+	var all []Held
+	for row, window := range windows {
+		held := Held{
+			Stage:     number + 1,
+			Status:    HeldOpen,
+			HasWindow: stage.HasWindow(),
+			Start:     output.Results[plan.StartColumn].Bits(row),
+			End:       output.Results[plan.EndColumn].Bits(row),
+		}
+		if window.Closed {
+			held.Status = HeldClosed
+		}
+
+		switch {
+		case stage.Kind == plan.Aggregating:
+			stamp := held.stamp(output.Results[plan.IdentityColumn].Bits(row), encodedKey)
+			object := encoder.Append(nil, columns, row, &stamp, format.Pane{})
+			held.Object = append([]byte(head), object[len("{"):]...)
+		case held.HasWindow:
+			bounds := json.AppendWindow(nil, held.Start, held.End)
+			held.Object = fmt.Appendf(nil, `%s"rows":%d,"window":%s}`, head, window.Rows, bounds)
+		default:
+			held.Object = fmt.Appendf(nil, `%s"rows":%d}`, head, window.Rows)
+		}
+		all = append(all, held)
+	}
+	return all
+}
+
+// stamp returns the stamp that the window's result would have. number tells apart the windows with one start.
+func (h Held) stamp(number int64, encodedKey string) format.Stamp {
+	return format.Stamp{
+		Start:     h.Start,
+		End:       h.End,
+		Time:      h.End - 1,
+		ID:        groupkey.WindowID(encodedKey, h.Start, uint64(number)),
+		HasWindow: h.HasWindow,
+		HasID:     true,
+	}
+}
+
+// inspectedColumns returns the columns that Inspect shows for a stage's windows.
+func (j *Job) inspectedColumns(number int) (names []string, exprs []*expr.Expr) {
 	stage := j.stage(number)
-	if stage.Kind == plan.Aggregating && number == j.last() {
+	if stage.Kind == plan.Aggregating && number == j.lastStage() {
 		for i, name := range j.Plan.Output.Names {
 			if name != "_key" {
 				names = append(names, name)
@@ -105,50 +136,57 @@ func (j *Job) shownColumns(number int) (names []string, exprs []*expr.Expr) {
 		}
 		return names, exprs
 	}
-	for i, a := range stage.Aggregates {
-		names = append(names, a.String())
-		exprs = append(exprs, expr.Input(plan.FirstKeyColumn+len(stage.Keys)+i, a.String()))
+
+	firstAggregate := plan.FirstKeyColumn + len(stage.Keys)
+	for i, spec := range stage.Aggregates {
+		names = append(names, spec.String())
+		exprs = append(exprs, expr.Input(firstAggregate+i, spec.String()))
 	}
 	return names, exprs
 }
 
-// identitiesOf returns those that a key's text can mean.
-func identitiesOf(key string, layout groupkey.Layout) []string {
-	parsed := json.NewParser()(key)
-	switch {
-	case layout == 1 && key == format.Null:
-		return []string{key, identityOf(value.Null)}
-	case layout == 1 && parsed.Kind == value.KindJSON:
-		return slices.Compact([]string{key, parsed.Text})
-	case layout == 1:
-		return slices.Compact([]string{key, identityOf(asBinary(value.String(key)))})
-	case !format.IsArray(parsed):
+// possibleKeys returns the encoded keys that a key's text can mean. The text null may be a string or NULL, and
+// hexadecimal text may be a string or the bytes that it shows.
+func possibleKeys(text string, layout groupkey.Layout) []string {
+	parsed := json.NewParser()(text)
+	if layout == 1 {
+		switch {
+		case text == format.Null:
+			return []string{text, encodeKey(value.Null)}
+		case parsed.Kind == value.KindJSON:
+			return slices.Compact([]string{text, parsed.Text})
+		}
+		return slices.Compact([]string{text, encodeKey(asBinary(value.String(text)))})
+	}
+
+	if !format.IsArray(parsed) {
 		return nil
 	}
-	var parts []value.Value
-	for _, text := range format.Parts(parsed.Text) {
-		parts = append(parts, format.ValueOf(text))
+	var parts, binaryParts []value.Value
+	for _, partText := range format.Parts(parsed.Text) {
+		part := format.ValueOf(partText)
+		parts = append(parts, part)
+		binaryParts = append(binaryParts, asBinary(part))
 	}
 	if len(parts) != int(layout) {
 		return nil
 	}
-	binary := slices.Clone(parts)
-	for i, part := range parts {
-		binary[i] = asBinary(part)
-	}
-	return slices.Compact([]string{identityOf(parts...), identityOf(binary...)})
+	return slices.Compact([]string{encodeKey(parts...), encodeKey(binaryParts...)})
 }
 
-// asBinary returns the Kafka key that text shows in hexadecimal, or the text if it could show none.
+// asBinary returns the binary Kafka key that a text shows in hexadecimal, or the text if it could show none.
 func asBinary(text value.Value) value.Value {
 	raw, err := hex.DecodeString(text.Text)
-	if key := value.FromBytes(string(raw)); err == nil && key.IsBinary() {
+	if err != nil {
+		return text
+	}
+	if key := value.FromBytes(string(raw)); key.IsBinary() {
 		return key
 	}
 	return text
 }
 
-func identityOf(parts ...value.Value) string {
+func encodeKey(parts ...value.Value) string {
 	var columns []*column.Column
 	for _, part := range parts {
 		c := &column.New(1)[0]

@@ -14,104 +14,149 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// lossFinder finds the values of a stage's rows that count for nothing. It looks before any shuffle or
-// wait, while a row's record is at hand.
+// lossFinder warns of the values in a stage's rows that count for nothing: values that an expression has turned
+// into NULL, and values that an aggregate will leave out. It looks before any shuffle or wait, while a row's
+// record is at hand.
 type lossFinder struct {
-	demands []demand
-	// filters has, for each value that only aggregates with a FILTER read, the inputs of those.
+	checks []valueCheck
+	// filters has an entry for each value that only aggregates with a FILTER read: the inputs of those filters.
 	filters map[*expr.Expr][]int
 }
 
-// demand is an aggregate that leaves out what it cannot use of one value.
-type demand struct {
-	concern       record.Concern
-	input, filter int // among the values; filter may be noFilter
-	subject       string
+// valueCheck stands for an aggregate that leaves out what it cannot use of one value.
+type valueCheck struct {
+	concern record.Concern
+	input   int    // among the stage's values
+	filter  int    // among the stage's values, or noFilter
+	subject string // the aggregate, for messages
 
-	// amongNumbers is for min and its like, which also take times, and other text unless numbers come too.
-	amongNumbers, sawNumber bool
-	times                   timetext.Format
+	// amongNumbers is for min and its like. They also take times, and any other text unless numbers come too.
+	amongNumbers bool
+	sawNumber    bool
+	times        timetext.Format
 }
 
 const noFilter = -1
 
 func newLossFinder(stage *plan.Stage) lossFinder {
-	specs := slices.Clone(stage.Aggregates)
-	for _, c := range stage.Over.Calls() {
-		if c.Function == windowspec.Aggregate {
-			specs = append(specs, c.Spec())
-		}
-	}
 	f := lossFinder{filters: map[*expr.Expr][]int{}}
+	listed := map[valueCheck]bool{} // without their subjects, so that one value gets one warning
 	unfiltered := stage.WindowValues()
-	listed := map[demand]bool{}
-	add := func(d demand, spec aggregate.Spec) {
-		if d.concern != "" && !listed[d] {
-			listed[d], d.subject = true, fmt.Sprintf("%.200s", spec)
-			f.demands = append(f.demands, d)
+
+	for _, spec := range allAggregates(stage) {
+		for _, check := range checksOf(spec) {
+			if check.concern == "" || listed[check] {
+				continue
+			}
+			listed[check] = true
+			check.subject = fmt.Sprintf("%.200s", spec)
+			f.checks = append(f.checks, check)
+		}
+
+		if spec.Filter == nil {
+			unfiltered = append(unfiltered, varyingArguments(spec)...)
+			continue
+		}
+		unfiltered = append(unfiltered, spec.Filter)
+		for _, arg := range varyingArguments(spec) {
+			computed := stage.Values[arg.Input]
+			f.filters[computed] = append(f.filters[computed], spec.Filter.Input)
 		}
 	}
-	for _, spec := range specs {
-		filter := noFilter
-		if spec.Filter != nil {
-			filter = spec.Filter.Input
-			unfiltered = append(unfiltered, spec.Filter)
-			add(demand{concern: record.NotABoolean, input: filter, filter: noFilter}, spec)
-		}
-		for _, arg := range varying(spec) {
-			if filter == noFilter {
-				unfiltered = append(unfiltered, arg)
-			} else {
-				f.filters[stage.Values[arg.Input]] = append(f.filters[stage.Values[arg.Input]], filter)
-			}
-			add(demand{concern: spec.Needs(), input: arg.Input, filter: filter}, spec)
-			if arg == spec.OrdersBy() {
-				add(demand{concern: record.NotANumber, input: arg.Input, filter: filter, amongNumbers: true, times: spec.Times}, spec)
-			}
-		}
-	}
+
 	for _, input := range unfiltered {
 		delete(f.filters, stage.Values[input.Input])
 	}
 	return f
 }
 
-func varying(spec aggregate.Spec) []*expr.Expr {
+// allAggregates returns a stage's aggregates, and those among its window functions.
+func allAggregates(stage *plan.Stage) []aggregate.Spec {
+	specs := slices.Clone(stage.Aggregates)
+	for _, call := range stage.Over.Calls() {
+		if call.Function == windowspec.Aggregate {
+			specs = append(specs, call.Spec())
+		}
+	}
+	return specs
+}
+
+// checksOf returns the checks of an aggregate's filter and arguments. A check with no concern takes any value.
+func checksOf(spec aggregate.Spec) []valueCheck {
+	var checks []valueCheck
+	filter := noFilter
+	if spec.Filter != nil {
+		filter = spec.Filter.Input
+		checks = append(checks, valueCheck{concern: record.NotABoolean, input: filter, filter: noFilter})
+	}
+	for _, arg := range varyingArguments(spec) {
+		checks = append(checks, valueCheck{concern: spec.Needs(), input: arg.Input, filter: filter})
+		if arg == spec.OrdersBy() {
+			checks = append(checks, valueCheck{
+				concern:      record.NotANumber,
+				input:        arg.Input,
+				filter:       filter,
+				amongNumbers: true,
+				times:        spec.Times,
+			})
+		}
+	}
+	return checks
+}
+
+func varyingArguments(spec aggregate.Spec) []*expr.Expr {
 	return slices.DeleteFunc(slices.Clone(spec.Args), func(arg *expr.Expr) bool {
 		_, isConstant := arg.Value()
 		return isConstant
 	})
 }
 
-// find warns of the losses in computing the values, and of those that the aggregates will have.
-func (f *lossFinder) find(losses []expr.Loss, values []column.Column, v *verdicts) {
+// find warns of the losses in computing a batch's values, and of the losses that the aggregates will have.
+func (f *lossFinder) find(losses []expr.Loss, values []column.Column, outcomes *rowOutcomes) {
 	for _, loss := range losses {
 		passes := func(filter int) bool { return values[filter].At(loss.Row).IsTrue() }
 		if filters := f.filters[loss.Of]; filters == nil || slices.ContainsFunc(filters, passes) {
-			v.warn(loss.Row, loss.Warning)
+			outcomes.warn(loss.Row, loss.Warning)
 		}
 	}
-	for i := range f.demands {
-		d := &f.demands[i]
-		kinds := values[d.input].AllKinds()[:len(v.outcomes)]
-		if d.amongNumbers && !d.sawNumber {
-			d.sawNumber = slices.Contains(kinds, value.KindInt) || slices.Contains(kinds, value.KindFloat)
-			if !d.sawNumber {
-				continue
-			}
+	for i := range f.checks {
+		f.checks[i].checkBatch(values, outcomes)
+	}
+}
+
+func (c *valueCheck) checkBatch(values []column.Column, outcomes *rowOutcomes) {
+	kinds := values[c.input].AllKinds()[:len(outcomes.byRow)]
+	if c.amongNumbers && !c.sawNumber {
+		c.sawNumber = slices.Contains(kinds, value.KindInt) || slices.Contains(kinds, value.KindFloat)
+		if !c.sawNumber {
+			return
 		}
-		for row, kind := range kinds {
-			if kind == value.KindString || kind == value.KindJSON || kind == value.KindTime {
-				d.check(row, values, v)
-			}
+	}
+	for row, kind := range kinds {
+		if kind == value.KindString || kind == value.KindJSON || kind == value.KindTime {
+			c.checkRow(row, values, outcomes)
 		}
 	}
 }
 
-func (d *demand) check(row int, values []column.Column, v *verdicts) {
-	arg := values[d.input].At(row)
-	usable := arg.IsNumeric() || d.concern == record.NotABoolean && !arg.Truth().IsNull() || d.amongNumbers && arg.Ordered(d.times).IsTimestamp()
-	if !usable && (d.filter == noFilter || values[d.filter].At(row).IsTrue()) {
-		v.warn(row, record.Warning{Concern: d.concern, Subject: d.subject, Value: arg})
+func (c *valueCheck) checkRow(row int, values []column.Column, outcomes *rowOutcomes) {
+	arg := values[c.input].At(row)
+	if c.canUse(arg) {
+		return
 	}
+	if c.filter == noFilter || values[c.filter].At(row).IsTrue() {
+		outcomes.warn(row, record.Warning{Concern: c.concern, Subject: c.subject, Value: arg})
+	}
+}
+
+func (c *valueCheck) canUse(arg value.Value) bool {
+	switch {
+	case arg.IsNumeric():
+		return true
+	case c.concern == record.NotABoolean:
+		return !arg.Truth().IsNull()
+	case c.amongNumbers:
+		return arg.Ordered(c.times).IsTimestamp()
+	}
+	return false
 }

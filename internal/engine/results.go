@@ -6,7 +6,6 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
-	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
@@ -15,130 +14,173 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// resultWriter applies HAVING and SELECT to what the last operator yields, and encodes it.
+// resultWriter applies HAVING and SELECT to what the last operator yields, and encodes the results.
 type resultWriter struct {
-	columns             *expr.List
-	start, end, id, key *expr.Evaluator // as in query.Output
-	verdicts            verdicts
-	layout              groupkey.Layout
+	selectList          *expr.List
+	start, end, id, key *expr.Evaluator // as in plan.Output
+	keyLayout           groupkey.Layout
 	encoder             *json.ResultEncoder
-	stamp               format.Stamp
-	result              Result
-	keyText             []byte
-	piece               []column.Column // views of the results, from the first that is not written
+
+	// These hold the current batch.
+	rows     []column.Column // views of the operator's results, from the batch's first row on
+	outcomes rowOutcomes
+
+	// These hold the current result.
+	result  Result
+	stamp   format.Stamp
+	keyText []byte // never nil, since a nil Result.Key means no key
 }
 
-func newResultWriter(plan *plan.Plan, scope *expr.Scope) *resultWriter {
-	out := &plan.Output
-	return &resultWriter{
-		columns: scope.NewList(out.Columns), start: scope.NewEvaluator(out.Start), end: scope.NewEvaluator(out.End),
-		id: scope.NewEvaluator(out.ID), key: scope.NewEvaluator(out.Key),
-		layout: groupkey.Layout(len(plan.Last().Keys)), encoder: json.NewResultEncoder(out.Names),
-		stamp: format.Stamp{HasWindow: out.HasWindow, HasID: out.HasID}, keyText: []byte{},
+func newResultWriter(query *plan.Plan, scope *expr.Scope) *resultWriter {
+	output := &query.Output
+	w := &resultWriter{
+		selectList: scope.NewList(output.Columns),
+		start:      scope.NewEvaluator(output.Start),
+		end:        scope.NewEvaluator(output.End),
+		id:         scope.NewEvaluator(output.ID),
+		key:        scope.NewEvaluator(output.Key),
+		keyLayout:  groupkey.Layout(len(query.Last().Keys)),
+		encoder:    json.NewResultEncoder(output.Names),
+		stamp:      format.Stamp{HasWindow: output.HasWindow, HasID: output.HasID},
+		keyText:    []byte{},
+	}
+	w.result.Stamp = &w.stamp
+	return w
+}
+
+// write gives the Sink all the results of the last stage, in as many batches as their columns need.
+func (w *resultWriter) write(last *stageRunner, sink Sink) {
+	for done := 0; done < last.output.Len(); done += len(w.outcomes.byRow) {
+		computed := w.compute(last, done)
+		w.reportWarnings(last.stage, sink)
+		w.writeBatch(last, done, &computed, sink)
 	}
 }
 
-func (w *resultWriter) write(last *step, sink Sink) {
-	for done := 0; done < last.output.Len(); done += len(w.verdicts.outcomes) {
-		w.writeFrom(done, last, sink)
-	}
+// outputColumns holds the values of plan.Output for a batch. A column is nil where its expression is.
+type outputColumns struct {
+	selected                []*column.Column
+	starts, ends, ids, keys *column.Column
 }
 
-// writeFrom writes the results from one on, as far as their columns fit in a batch.
-func (w *resultWriter) writeFrom(first int, last *step, sink Sink) {
-	w.piece = column.SliceAll(w.piece[:0], last.output.Results, first, last.output.Len())
-	r := &w.result
-	stamp := &w.stamp
-	results := w.piece
+// compute makes the results from the row first on the current batch, as far as their columns fit.
+func (w *resultWriter) compute(last *stageRunner, first int) (computed outputColumns) {
+	w.rows = column.SliceAll(w.rows[:0], last.output.Results, first, last.output.Len())
 	rows := last.output.Len() - first
-	r.Stamp = stamp
-	w.verdicts.reset(rows, nil)
-	last.results.Begin(rows)
-	w.verdicts.filter(last.results, last.having.Eval(results, rows))
-	columns := w.columns.Eval(results, rows)
-	starts := w.start.Eval(results, rows)
-	ends := w.end.Eval(results, rows)
-	ids := w.id.Eval(results, rows)
-	keys := w.key.Eval(results, rows)
-	w.verdicts.share(last.results)
-	w.reportWarnings(last.stage, sink)
-	for row, outcome := range w.verdicts.outcomes {
+	w.outcomes.reset(rows, nil)
+	last.resultScope.Begin(rows)
+	w.outcomes.filter(last.resultScope, last.having.Eval(w.rows, rows))
+
+	computed.selected = w.selectList.Eval(w.rows, rows)
+	computed.starts = w.start.Eval(w.rows, rows)
+	computed.ends = w.end.Eval(w.rows, rows)
+	computed.ids = w.id.Eval(w.rows, rows)
+	computed.keys = w.key.Eval(w.rows, rows)
+	w.outcomes.syncWith(last.resultScope)
+	return computed
+}
+
+// writeBatch encodes the current batch, which starts at the row first of the operator's output. A result that
+// HAVING removes, or for which a function fails, comes out only to retract earlier panes.
+func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *outputColumns, sink Sink) {
+	result := &w.result
+	rows := w.rows
+	for row, outcome := range w.outcomes.byRow {
 		var pane operator.Pane
 		if len(last.output.Panes) > 0 {
 			pane = last.output.Panes[first+row]
 		}
-		r.Retraction = outcome != Applied
 		if outcome == Filtered && len(pane.Voids) == 0 {
 			continue
 		}
-		identity := results[plan.IdentityColumn].At(row)
+		result.Retraction = outcome != Applied
+
+		encodedKey := rows[plan.IdentityColumn].At(row)
 		if last.stage.Kind == plan.Aggregating {
-			w.stampWindow(identity, results[plan.StartColumn].Bits(row), results[plan.EndColumn].Bits(row), pane)
-		} else if stamp.Time = results[plan.TimeColumn].Bits(row); ids != nil {
-			stamp.Start, stamp.End = starts.Bits(row), ends.Bits(row)
-			_, _ = hex.Decode(stamp.ID[:], []byte(ids.Text(row))) // an earlier stage has encoded it
+			w.stampAggregate(encodedKey, rows[plan.StartColumn].Bits(row), rows[plan.EndColumn].Bits(row), pane)
+		} else {
+			w.stampRow(computed, row)
 		}
-		r.ID = stamp.ID
-		r.Key = nil
+		result.ID = w.stamp.ID
+
 		switch {
-		case keys == nil:
-			w.keyText = w.layout.AppendText(w.keyText[:0], identity.Text)
-			r.Key = w.keyText
-		case keys.Kind(row) != value.KindNull:
-			w.keyText = keys.At(row).AppendKey(w.keyText[:0])
-			r.Key = w.keyText
-		}
-		if outcome == Bad {
-			w.refuse(w.encoder.Append(nil, columns, row, stamp, format.Pane{}), w.verdicts.rejections[row], sink)
-		}
-		switch {
-		case !r.Retraction:
-			r.Object = w.encoder.Append(r.Object[:0], columns, row, stamp, r.Pane)
-		case len(r.Replaces) == 0:
-			continue
+		case computed.keys == nil:
+			w.keyText = w.keyLayout.AppendText(w.keyText[:0], encodedKey.Text)
+			result.Key = w.keyText
+		case computed.keys.Kind(row) != value.KindNull:
+			w.keyText = computed.keys.At(row).AppendKey(w.keyText[:0])
+			result.Key = w.keyText
 		default:
-			r.Object = json.AppendRetraction(r.Object[:0], r.Pane)
+			result.Key = nil
 		}
-		sink.Result(r)
+
+		if outcome == Bad {
+			w.reject(computed.selected, row, sink)
+		}
+		if !result.Retraction {
+			result.Object = w.encoder.Append(result.Object[:0], computed.selected, row, &w.stamp, result.Pane)
+			sink.Result(result)
+		} else if len(result.Replaces) > 0 {
+			result.Object = json.AppendRetraction(result.Object[:0], result.Pane)
+			sink.Result(result)
+		}
+	}
+}
+
+// stampAggregate sets the stamp and the pane of an aggregate. The bits of its encoded key number the windows
+// that have one start.
+func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, pane operator.Pane) {
+	number := uint64(encodedKey.Bits)
+	w.stamp.Start = start
+	w.stamp.End = end
+	w.stamp.Time = end - 1
+	w.stamp.ID = groupkey.WindowID(encodedKey.Text, start, number)
+
+	result := &w.result
+	result.Index = pane.Index
+	result.Timing = ""
+	if w.stamp.HasWindow || result.Retraction { // a running aggregate has a _pane only to retract
+		result.Timing = string(pane.Timing)
+	}
+	result.Replaces = result.Replaces[:0]
+	for _, voidStart := range pane.Voids {
+		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, voidStart, number))
+	}
+}
+
+// stampRow sets the stamp of a row that is passed on. It has a window and an id if an earlier stage gave it those.
+func (w *resultWriter) stampRow(computed *outputColumns, row int) {
+	w.stamp.Time = w.rows[plan.TimeColumn].Bits(row)
+	if computed.ids == nil {
+		return
+	}
+	w.stamp.Start = computed.starts.Bits(row)
+	w.stamp.End = computed.ends.Bits(row)
+	_, _ = hex.Decode(w.stamp.ID[:], []byte(computed.ids.Text(row))) // the earlier stage has encoded it
+}
+
+// reject makes a dead letter of a result for which a function has failed. It also has the result retract the
+// window's earlier pane, which must not pass for this pane.
+func (w *resultWriter) reject(selected []*column.Column, row int, sink Sink) {
+	why := w.outcomes.rejections[row]
+	why.Detail = "in a result, " + why.Detail
+	rejectRow(sink, w.encoder.Append(nil, selected, row, &w.stamp, format.Pane{}), why)
+
+	if result := &w.result; result.Index > 0 && !slices.Contains(result.Replaces, result.ID) {
+		result.Replaces = append(result.Replaces, result.ID)
 	}
 }
 
 func (w *resultWriter) reportWarnings(stage *plan.Stage, sink Sink) {
-	for _, warned := range w.verdicts.takeWarnings(len(w.verdicts.outcomes)) {
+	for _, warning := range w.outcomes.takeWarnings(len(w.outcomes.byRow)) {
 		var key []byte
 		if stage.Kind != plan.Passing {
-			key = w.layout.AppendText(nil, w.piece[plan.IdentityColumn].Text(warned.row))
+			key = w.keyLayout.AppendText(nil, w.rows[plan.IdentityColumn].Text(warning.row))
 		}
 		if stage.Kind == plan.Aggregating {
-			warnOfRow(sink, key, w.piece[plan.EndColumn].Bits(warned.row)-1, warned.Warning)
+			warnOfRow(sink, key, w.rows[plan.EndColumn].Bits(warning.row)-1, warning.Warning)
 		} else {
-			warnOfRow(sink, key, w.piece[plan.TimeColumn].Bits(warned.row), warned.Warning)
+			warnOfRow(sink, key, w.rows[plan.TimeColumn].Bits(warning.row), warning.Warning)
 		}
-	}
-}
-
-// refuse makes a dead letter of a result for which a function has failed. An earlier pane must not pass for it.
-func (w *resultWriter) refuse(object []byte, why record.Rejection, sink Sink) {
-	why.Detail = "in a result, " + why.Detail
-	rejectRow(sink, object, why)
-	if r := &w.result; r.Index > 0 && !slices.Contains(r.Replaces, r.ID) {
-		r.Replaces = append(r.Replaces, r.ID)
-	}
-}
-
-// stampWindow sets the stamp and the pane of an aggregate. A running one has a _pane only to retract.
-func (w *resultWriter) stampWindow(identity value.Value, start, end int64, pane operator.Pane) {
-	r := &w.result
-	stamp := &w.stamp
-	number := uint64(identity.Bits)
-	stamp.Start, stamp.End, stamp.Time, stamp.ID = start, end, end-1, groupkey.WindowID(identity.Text, start, number)
-	r.Index = pane.Index
-	r.Timing = ""
-	r.Replaces = r.Replaces[:0]
-	if stamp.HasWindow || r.Retraction {
-		r.Timing = string(pane.Timing)
-	}
-	for _, void := range pane.Voids {
-		r.Replaces = append(r.Replaces, groupkey.WindowID(identity.Text, void, number))
 	}
 }

@@ -10,36 +10,49 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// A shuffle before the first stage cuts Process in two. Send reads records as far
-// as their rows, and counts those that give none. Receive applies the rows, and
-// counts the others. A shuffle before a later stage has only Receive, and counts nothing.
+// A shuffle before the first stage cuts Process in two. Send reads records as far as their rows, and counts the
+// events that give no row. Receive applies the rows, and counts the other events. A shuffle before a later stage
+// is fed by Process, and its Receive counts nothing.
 
-// Shape returns that of a shuffle before a stage, between so many partitions.
-func (j *Job) Shape(stage, sources, partitions, recordBytes int) exchange.Shape {
-	s := j.stage(stage)
-	names := rowNames(s)
+const overShuffleLimit = "which the max.message.bytes of the shuffle topic does not allow"
+
+// Shape returns the schema and partition counts of the shuffle that feeds a stage.
+func (j *Job) Shape(number, sources, partitions, recordBytes int) exchange.Shape {
+	stage := j.stage(number)
+	names := columnNames(stage)
+
+	// The topic may hold rows from before an aggregate was added, or before DEDUP_BY changed.
 	optional := map[string]value.Marks{}
-	if s.Kind == plan.Aggregating { // rows may be from before an aggregate was added
-		values := names[len(s.Keys):][:len(s.Values)]
-		for _, name := range values {
+	if stage.Kind == plan.Aggregating {
+		valueNames := names[len(stage.Keys):][:len(stage.Values)]
+		for _, name := range valueNames {
 			optional[name] = value.Lacking
 		}
-		for _, e := range s.WindowValues() {
-			delete(optional, values[e.Input])
+		for _, required := range stage.WindowValues() {
+			delete(optional, valueNames[required.Input])
 		}
 	}
-	if len(s.EventID) > 0 {
+	if len(stage.EventID) > 0 {
 		optional[names[len(names)-1]] = 0
 	}
-	return exchange.Shape{Sources: sources, Partitions: partitions, RecordBytes: recordBytes, Columns: names, Optional: optional}
+
+	return exchange.Shape{
+		Sources:     sources,
+		Partitions:  partitions,
+		RecordBytes: recordBytes,
+		Columns:     names,
+		Optional:    optional,
+	}
 }
 
-func rowNames(stage *plan.Stage) (names []string) {
+// columnNames names the columns of the rows that a stage takes. Records of a shuffle store these names.
+func columnNames(stage *plan.Stage) []string {
+	var names []string
 	for _, key := range stage.Keys {
 		names = append(names, "key "+key.String())
 	}
-	for _, e := range stage.Values {
-		names = append(names, "value "+e.String())
+	for _, computed := range stage.Values {
+		names = append(names, "value "+computed.String())
 	}
 	if len(stage.EventID) > 0 {
 		names = append(names, "id "+stage.EventIDText())
@@ -47,90 +60,111 @@ func rowNames(stage *plan.Stage) (names []string) {
 	return names
 }
 
-// Send is Process for a source of the shuffle. It never has a backlog.
-func (w *Worker) Send(s *exchange.Sender, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
-	waiting := w.read(&s.Cursor, from, records, now)
-	events := w.splitter.last.events[:len(w.first.verdicts.outcomes)]
-	w.rejectOversized(events, s.Room())
-	rows := w.first.verdicts.limit(w.job.BadData)
-	w.moveWatermark(s.Time().EventWatermark, rows)
-	s.Send(&w.first.events, w.first.row, events)
+// Send is Process for a source that runs no stage. Such a source never has a backlog.
+func (w *Worker) Send(
+	sender *exchange.Sender, from record.Partition, records []record.Record, now time.Time, sink Sink,
+) Progress {
+	waiting := w.read(&sender.Cursor, from, records, now)
+	events := w.splitter.last.events[:len(w.first.outcomes.byRow)]
+	w.rejectOversizedEvents(events, sender.MaxRowText())
 
-	progress := w.conclude(&s.Cursor, rows)
-	progress.Waiting, progress.Counts = waiting, w.Report(from, sink)
+	done := w.first.outcomes.allowedRows(w.job.BadData)
+	w.listEvents(sender.Time().EventWatermark, done)
+	sender.Send(&w.first.batch, w.first.columns, events)
+
+	progress := w.finishEvents(&sender.Cursor, done)
+	progress.Waiting = waiting
+	progress.Counts = w.Report(from, sink)
 	progress.Rows = int(progress.Counts[Applied])
-	progress.Counts[Applied] = 0
+	progress.Counts[Applied] = 0 // their receivers count them
 	return progress
 }
 
-// rejectOversized takes every row as if it were behind the watermark, and so
-// carried its record, so that the outcome does not depend on time.
-func (w *Worker) rejectOversized(records []record.Record, room int) {
-	allText := 0
-	for i := range w.first.row {
-		allText += w.first.row[i].TextSize()
+// rejectOversizedEvents rejects the events that a record of the shuffle cannot hold. It takes every row as if it
+// were behind the watermark, and so carried its original record, so that the outcome does not depend on time.
+func (w *Worker) rejectOversizedEvents(events []record.Record, maxText int) {
+	// The text of the whole batch bounds the text of each row, and spares most rows a closer look.
+	batchText := 0
+	for i := range w.first.columns {
+		batchText += w.first.columns[i].TextSize()
 	}
-	for row := range records {
-		size := exchange.OriginalBytes(&records[row])
-		if size+allText <= room || w.first.verdicts.outcomes[row] != Applied {
+
+	for row := range events {
+		size := exchange.OriginalBytes(&events[row])
+		if size+batchText <= maxText || w.first.outcomes.byRow[row] != Applied {
 			continue
 		}
 		size += w.first.textSize(row)
-		if size > room {
-			w.first.verdicts.reject(row, record.TooLarge, fmt.Sprintf(
-				"the record and what the query takes from it have %d bytes, which the max.message.bytes of the shuffle topic does not allow", size))
+		if size > maxText {
+			detail := fmt.Sprintf("the record and what the query takes from it have %d bytes, %s", size, overShuffleLimit)
+			w.first.outcomes.reject(row, record.TooLarge, detail)
 		}
 	}
 }
 
-// Receive is Process for a partition of a shuffle. It may take many calls to
-// deal with one record. An error means that the first record cannot be read.
-func (w *Worker) Receive(s *State, sources []record.Partition, records []record.Record, now time.Time, sink Sink) (progress Progress, err error) {
-	defer s.worked(now)
-	if w.resume(s, sink) {
+// Receive is Process for a partition of a shuffle. sources lists the input partitions by their numbers. One
+// record may take many calls. An error means that the first record cannot be read.
+func (w *Worker) Receive(
+	s *State, sources []record.Partition, records []record.Record, now time.Time, sink Sink,
+) (Progress, error) {
+	defer s.afterBatch(now)
+	if w.workOnLaterBacklog(s, sink) {
 		w.writeResults(sink)
-		return progress, nil
+		return Progress{}, nil
 	}
+
 	var rows exchange.Rows
-	reads := len(records) > 0 && !s.Backlog()
-	if reads {
+	readsRecord := len(records) > 0 && !s.Backlog()
+	if readsRecord {
+		var err error
 		rows, err = s.inbox.Next(records[0].Value, BatchRecords)
 		if err != nil {
-			return progress, err
+			return Progress{}, err
 		}
 	}
-	p := w.steps[s.From]
-	p.take(rows, s.eventWatermark)
+	w.stages[s.From].loadShuffled(rows, s.eventWatermark)
 	done := w.apply(s, sink)
 	w.writeResults(sink)
-	if s.From > 0 {
-		w.reportRows(s.From, done, sink)
+
+	var progress Progress
+	if s.From == 0 {
+		progress.Counts = w.reportShuffledEvents(rows, done, sources, sink)
 	} else {
-		progress.Counts = p.verdicts.report(done, func(row int, why record.Rejection) {
-			source, original, carried := rows.Original(row)
-			if !carried {
-				original.Value = p.rowObject(row)
-				why.Detail += "; its partition was behind the shuffle, which has only what the query took from the record"
-			}
-			var from record.Partition
-			if source < len(sources) { // else it was added since this replica looked
-				from = sources[source]
-			}
-			sink.Reject(from, &original, why)
-		})
+		w.reportRows(s.From, done, sink)
 	}
-	if reads && s.inbox.Advance(done) {
-		s.Raise(s.inbox.Time())
-		progress.Records = 1
+
+	if readsRecord {
+		if finished := s.inbox.Advance(done); finished {
+			s.Raise(s.inbox.Time())
+			progress.Records = 1
+		}
 	}
 	return progress, nil
 }
 
-// take makes shuffled rows the batch in hand.
-func (p *step) take(rows exchange.Rows, earned int64) {
-	clear(p.row)
-	copy(p.row, rows.Columns)
-	p.events.Keys.Load(p.keyParts, len(rows.Times))
-	p.verdicts.reset(len(rows.Times), nil)
-	p.offer(rows.Times, rows.Positions, earned)
+// reportShuffledEvents counts the first of the rows, and gives the Sink the original records of the rows that the
+// first stage has refused.
+func (w *Worker) reportShuffledEvents(rows exchange.Rows, done int, sources []record.Partition, sink Sink) Counts {
+	return w.first.outcomes.report(done, func(row int, why record.Rejection) {
+		source, original, carried := rows.Original(row)
+		if !carried {
+			original.Value = w.first.rowObject(row)
+			why.Detail += "; its partition was behind the shuffle, which has only what the query took from the record"
+		}
+
+		var from record.Partition // stays zero for a source that was added since this replica looked
+		if source < len(sources) {
+			from = sources[source]
+		}
+		sink.Reject(from, &original, why)
+	})
+}
+
+// loadShuffled makes rows from a shuffle the current batch, all under one event watermark.
+func (r *stageRunner) loadShuffled(rows exchange.Rows, eventWatermark int64) {
+	clear(r.columns)
+	copy(r.columns, rows.Columns)
+	r.batch.Keys.Load(r.keyParts, len(rows.Times))
+	r.outcomes.reset(len(rows.Times), nil)
+	r.listRows(rows.Times, rows.Positions, eventWatermark)
 }

@@ -10,11 +10,28 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Bytes estimates the heap that the state holds, which includes the slots that wait to be
-// reused. Its cost does not grow with the keys.
-func (s *State) Bytes() (bytes int) {
-	for _, o := range s.operators {
-		bytes += o.Bytes()
+// Size counts the windows, the waiting rows and the keys.
+func (s *State) Size() (size operator.Size) {
+	for _, op := range s.operators {
+		size = size.Plus(op.Size())
+	}
+	return size
+}
+
+// SeenIDs returns the number of event ids that are remembered.
+func (s *State) SeenIDs() int {
+	if s.seen == nil {
+		return 0
+	}
+	return s.seen.Len()
+}
+
+// Bytes estimates the heap that the state holds, which includes the slots that wait to be reused. Its cost does
+// not grow with the keys.
+func (s *State) Bytes() int {
+	bytes := 0
+	for _, op := range s.operators {
+		bytes += op.Bytes()
 	}
 	if s.seen != nil {
 		bytes += s.seen.Bytes()
@@ -29,68 +46,84 @@ type KeySize struct {
 	Windows int // or the bins of HOP
 }
 
-// A table of all keys would take as much as the state. So a first pass adds up groups of
-// keys, by their hashes, and a second lists the keys of only the heaviest groups.
+// A table of all keys would take as much memory as the state. So a first pass adds the keys up in buckets, by
+// their hashes, and a second pass lists the keys of only the heaviest buckets.
 const (
-	keyGroups  = 1 << 15
-	keysListed = 1 << 13 // about, for each of the two measures of a group
+	sizeBuckets   = 1 << 15
+	maxKeysListed = 1 << 13 // about, for each of the two measures of a bucket
 )
 
-// LargestKeys returns up to n keys, the largest first. It takes a few megabytes. Among more
-// than keysListed windows it may miss a key that is spread over many, and hardly stands out.
+// LargestKeys returns up to n keys, the largest first. It takes a few megabytes. Among more than maxKeysListed
+// windows, it may miss a key that is spread over many windows and hardly stands out.
 func (s *State) LargestKeys(n int) []KeySize {
-	type key struct {
-		layout   groupkey.Layout
-		identity string
+	type stageKey struct {
+		layout  groupkey.Layout
+		encoded string
 	}
-	heavy := s.heavyGroups(n)
-	found := map[key]KeySize{}
-	s.holdings(func(layout groupkey.Layout, h operator.Holding) {
-		if k := (key{layout, h.Identity}); heavy[groupOf(h)] {
-			found[k] = KeySize{Bytes: found[k].Bytes + h.Bytes, Windows: found[k].Windows + h.Windows}
+	isHeavy := s.heavyBuckets(n)
+	found := map[stageKey]KeySize{}
+	s.visitKeys(func(layout groupkey.Layout, part operator.Holding) {
+		if !isHeavy[sizeBucketOf(part.Identity)] {
+			return
 		}
+		key := stageKey{layout: layout, encoded: part.Identity}
+		size := found[key]
+		size.Bytes += part.Bytes
+		size.Windows += part.Windows
+		found[key] = size
 	})
+
 	sizes := make([]KeySize, 0, len(found))
-	for k, size := range found {
-		size.Key = groupkey.Shown(k.layout.AppendText(nil, k.identity))
+	for key, size := range found {
+		size.Key = groupkey.Shown(key.layout.AppendText(nil, key.encoded))
 		sizes = append(sizes, size)
 	}
 	slices.SortFunc(sizes, func(a, b KeySize) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Key, b.Key), cmp.Compare(b.Windows, a.Windows))
 	})
-	return slices.Clone(sizes[:max(0, min(n, len(sizes)))])
+	kept := max(0, min(n, len(sizes)))
+	return slices.Clone(sizes[:kept])
 }
 
-func groupOf(h operator.Holding) uint64 { return xxhash.Sum64String(h.Identity) % keyGroups }
+func sizeBucketOf(encodedKey string) uint64 { return xxhash.Sum64String(encodedKey) % sizeBuckets }
 
-// heavyGroups picks those with the most in all, and those with the largest parts.
-func (s *State) heavyGroups(least int) []bool {
-	sums := make([]int, keyGroups)
-	largest := make([]int, keyGroups)
-	parts := 1
-	s.holdings(func(_ groupkey.Layout, h operator.Holding) {
-		group := groupOf(h)
-		sums[group] = sums[group] + h.Bytes
-		largest[group] = max(largest[group], h.Bytes)
-		parts = parts + 1
+// heavyBuckets marks the buckets with the most bytes in all, and the buckets with the largest single parts.
+// By each measure it marks atLeast buckets or more.
+func (s *State) heavyBuckets(atLeast int) []bool {
+	totals := make([]int, sizeBuckets)
+	largestParts := make([]int, sizeBuckets)
+	parts := 1 // never 0, since it divides
+	s.visitKeys(func(_ groupkey.Layout, part operator.Holding) {
+		bucket := sizeBucketOf(part.Identity)
+		totals[bucket] += part.Bytes
+		largestParts[bucket] = max(largestParts[bucket], part.Bytes)
+		parts++
 	})
-	heavy := make([]bool, keyGroups)
-	groups := make([]int, keyGroups)
-	for i := range groups {
-		groups[i] = i
+
+	// The more keys share a bucket, the fewer buckets can be listed.
+	affordable := maxKeysListed * min(sizeBuckets, parts) / parts
+	marked := min(sizeBuckets, max(atLeast, affordable))
+
+	buckets := make([]int, sizeBuckets)
+	for i := range buckets {
+		buckets[i] = i
 	}
-	for _, measure := range [][]int{sums, largest} {
-		slices.SortFunc(groups, func(a, b int) int { return cmp.Or(cmp.Compare(measure[b], measure[a]), cmp.Compare(a, b)) })
-		for _, group := range groups[:min(keyGroups, max(least, keysListed*min(keyGroups, parts)/parts))] {
-			heavy[group] = true
+	isHeavy := make([]bool, sizeBuckets)
+	for _, measure := range [][]int{totals, largestParts} {
+		slices.SortFunc(buckets, func(a, b int) int {
+			return cmp.Or(cmp.Compare(measure[b], measure[a]), cmp.Compare(a, b))
+		})
+		for _, bucket := range buckets[:marked] {
+			isHeavy[bucket] = true
 		}
 	}
-	return heavy
+	return isHeavy
 }
 
-func (s *State) holdings(yield func(groupkey.Layout, operator.Holding)) {
-	for i, o := range s.operators {
-		layout := groupkey.Layout(len(s.job.stage(s.From + i).Keys))
-		o.Holdings(func(h operator.Holding) { yield(layout, h) })
+// visitKeys yields all that each stage holds, in any number of parts for each key.
+func (s *State) visitKeys(yield func(groupkey.Layout, operator.Holding)) {
+	for number := s.From; number < s.To; number++ {
+		layout := groupkey.Layout(len(s.job.stage(number).Keys))
+		s.inspector(number).Holdings(func(part operator.Holding) { yield(layout, part) })
 	}
 }

@@ -9,115 +9,144 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// A batch has at most BatchRecords, and ends with the record that takes it to
-// batchBytes. Where records are split, it ends with the one that takes it to
-// usualSplitBytes, or within one at mostSplitBytes.
+// BatchRecords is the most records in a batch.
+const BatchRecords = 1024
+
 const (
-	BatchRecords    = 1024
-	batchBytes      = 4 << 20
+	// A batch ends with the record that takes it to batchBytes.
+	batchBytes = 4 << 20
+
+	// Where records are split, a batch ends with the record that takes it to usualSplitBytes, or within a record
+	// at maxSplitBytes. Each event counts for eventOverhead bytes besides its own.
 	usualSplitBytes = 256 << 10
-	mostSplitBytes  = 2 << 20
+	maxSplitBytes   = 2 << 20
 	eventOverhead   = 128
 )
 
-// splitter decodes records as a batch of events: one for each, or those that the
-// framing and then each UNNEST give. A batch may end inside a record. The splitter
-// keeps nothing of that, and the next batch starts by the partition's Cursor.
+// splitter decodes records as a batch of events: one event for each record, or the events that the framing and
+// then each UNNEST give. A batch may end inside a record. The splitter remembers nothing of that: the next batch
+// starts from the partition's record.Cursor.
 type splitter struct {
 	framing format.Framing
 	decoder *decode.Decoder
-	splits  bool
-	frames  layer
-	unnests []*unnester
-	last    *layer
+	splits  bool // whether a record can hold several events
 
-	pieces    [][]byte
-	refused   []decode.Unread // rows of frames
-	positions []int64
+	frames  layer // the events that the framing gives
+	unnests []*unnester
+	last    *layer // the events that the query sees
+
+	positions []int64         // by row of the last layer
+	pieces    [][]byte        // of the record that is being framed
+	unframed  []decode.Unread // the rows of frames whose records the framing has refused
 }
 
-// layer is a batch of events, each a part of one in the layer before.
+// layer is a batch of events, each of which is a part of an event of the layer before.
 type layer struct {
 	events   []record.Record
-	links    []link // unless records are events
+	origins  []eventOrigin // by row; empty if each record is one event
 	inputs   []column.Column
-	verdicts *verdicts
+	outcomes *rowOutcomes
 }
 
-type link struct {
-	parent, index int
-	last          bool // of its parent
-	record        int
-	endsRecord    bool
+// eventOrigin says where in its record an event of a layer is.
+type eventOrigin struct {
+	parent     int  // the row in the layer before
+	index      int  // among the parts of that parent
+	endsParent bool // it is the parent's last part
+	record     int  // the index of the record in the batch
+	endsRecord bool
 }
 
-func newSplitter(job *Job, outcomes *verdicts) *splitter {
-	plan := job.Plan
+// newSplitter returns a splitter whose last layer has the given outcomes.
+func newSplitter(job *Job, outcomes *rowOutcomes) *splitter {
+	query := job.Plan
 	s := &splitter{
-		framing: job.Input.Framing, decoder: decode.NewDecoder(job.Input, plan.Fields), splits: job.Input.Framing != "" || len(plan.Unnests) > 0,
-		frames: newLayer(plan),
+		framing: job.Input.Framing,
+		decoder: decode.NewDecoder(job.Input, query.Fields),
+		splits:  job.Input.Framing != "" || len(query.Unnests) > 0,
+		frames:  newLayer(query),
 	}
 	s.last = &s.frames
-	for i := range plan.Unnests {
-		s.unnests = append(s.unnests, newUnnester(&plan.Unnests[i], s.decoder, newLayer(plan)))
-		s.last = &s.unnests[i].layer
+	for i := range query.Unnests {
+		unnester := newUnnester(&query.Unnests[i], s.decoder, newLayer(query))
+		s.unnests = append(s.unnests, unnester)
+		s.last = &unnester.layer
 	}
-	s.last.verdicts = outcomes
+	s.last.outcomes = outcomes
 	return s
 }
 
-func newLayer(plan *plan.Plan) layer {
-	return layer{inputs: make([]column.Column, plan.Inputs), verdicts: &verdicts{}}
+func newLayer(query *plan.Plan) layer {
+	return layer{inputs: make([]column.Column, query.Inputs), outcomes: &rowOutcomes{}}
 }
 
-// read fills the last layer and the positions. It says if the first record's schema is pending.
-func (s *splitter) read(at *record.Cursor, from record.Partition, records []record.Record) *format.Pending {
-	next := make([]int, 1+len(s.unnests))
-	number := 0
-	if len(records) > 0 && at.Events > 0 && at.Offset == records[0].Offset {
-		copy(next, at.Next)
-		number = at.Events
+// layerAt returns the frames for depth 0, and otherwise the layer of that UNNEST, counting from 1.
+func (s *splitter) layerAt(depth int) *layer {
+	if depth == 0 {
+		return &s.frames
 	}
+	return &s.unnests[depth-1].layer
+}
+
+// read fills the last layer and the positions. If the batch is empty because the first record's schema is
+// pending, it returns that schema.
+func (s *splitter) read(cursor *record.Cursor, from record.Partition, records []record.Record) *format.Pending {
+	firstParts := make([]int, 1+len(s.unnests)) // by depth: where in the first record the batch starts
+	eventsDone := 0
+	resumesRecord := len(records) > 0 && cursor.Events > 0 && cursor.Offset == records[0].Offset
+	if resumesRecord {
+		copy(firstParts, cursor.Next)
+		eventsDone = cursor.Events
+	}
+
 	if s.splits {
-		s.frame(records, next[0])
+		s.frame(records, firstParts[0])
 	} else {
 		s.frames.events = firstBatch(records)
 	}
 	pending := s.decode(from)
-	parents := &s.frames
-	for i, u := range s.unnests {
-		u.expand(parents, next[1+i])
-		parents = &u.layer
+	for i, unnester := range s.unnests {
+		unnester.expand(s.layerAt(i), firstParts[i+1])
 	}
-	s.positions = s.positions[:0]
-	for row, ahead := 0, at.Ahead; row < len(s.last.events); row++ {
-		event := &s.last.events[row]
-		s.positions = append(s.positions, event.Offset+ahead)
-		if event.Event == 0 {
-			number = 0
-			continue
-		}
-		event.Event = number + 1
-		number = number + 1
-		ahead = ahead + 1
-		if s.last.links[row].endsRecord {
-			number = 0
-			ahead = ahead - 1
-		}
-	}
+	s.numberEvents(eventsDone, cursor.Ahead)
+
 	if len(s.last.events) > 0 {
 		return nil
 	}
 	return pending
 }
 
-// shift makes the positions of a batch that was read from a zero Cursor those from one so far ahead.
-func (s *splitter) shift(ahead int64) {
+// numberEvents gives each event its position and, if it is a part of its record, its number there from 1. Until
+// then a part's Event is only known to be above 0. number is how many events of the first record are done, and
+// ahead is as in record.Cursor.
+func (s *splitter) numberEvents(number int, ahead int64) {
+	s.positions = s.positions[:0]
+	for row := range s.last.events {
+		event := &s.last.events[row]
+		s.positions = append(s.positions, event.Offset+ahead)
+		if event.Event == 0 {
+			number = 0
+			continue
+		}
+
+		number++
+		event.Event = number
+		if s.last.origins[row].endsRecord {
+			number = 0
+		} else {
+			ahead++
+		}
+	}
+}
+
+// shiftPositions corrects a batch that was read from a zero cursor for a cursor that is so far ahead.
+func (s *splitter) shiftPositions(ahead int64) {
 	for i := range s.positions {
 		s.positions[i] += ahead
 	}
 }
 
+// firstBatch returns as many of the first records as make one batch.
 func firstBatch(records []record.Record) []record.Record {
 	size := 0
 	for i := range records {
@@ -129,92 +158,120 @@ func firstBatch(records []record.Record) []record.Record {
 	return records
 }
 
-var reframed = record.Rejection{Reason: record.NotAnArray, Detail: "some of its events were read under another SESSIONIZER_FRAMING"}
+var reframed = record.Rejection{
+	Reason: record.NotAnArray,
+	Detail: "some of its events were read under another SESSIONIZER_FRAMING",
+}
 
-// frame starts with a piece of the first record.
+// frame fills the frames from the records, starting with the piece first of the first record. A record that has
+// no pieces stays as one row, so that it has an outcome.
 func (s *splitter) frame(records []record.Record, first int) {
-	l := &s.frames
+	frames := &s.frames
+	frames.events = frames.events[:0]
+	frames.origins = frames.origins[:0]
+	s.unframed = s.unframed[:0]
+
 	size := 0
-	l.events = l.events[:0]
-	l.links = l.links[:0]
-	s.refused = s.refused[:0]
-	for i := 0; i < len(records) && size < usualSplitBytes; i, first = i+1, 0 {
+	for i := 0; i < len(records) && size < usualSplitBytes; i++ {
 		event := records[i]
-		var why *record.Rejection
-		s.pieces, why = decode.Split(s.framing, s.pieces[:0], event.Value)
-		if why == nil && first > 0 && first >= len(s.pieces) {
-			why = &reframed
-		}
-		if why != nil {
+		if why := s.cutIntoPieces(event.Value, first); why != nil {
+			s.unframed = append(s.unframed, decode.Unread{Row: len(frames.events), Rejection: *why})
 			first = 0
-			s.refused = append(s.refused, decode.Unread{Row: len(l.events), Rejection: *why})
-			s.pieces = s.pieces[:0]
 		}
-		event.Event = min(len(s.pieces), 1)
+		event.Event = 1
 		if len(s.pieces) == 0 {
+			event.Event = 0
 			s.pieces = append(s.pieces, event.Value)
 		}
+
 		for index := first; index < len(s.pieces); index++ {
-			if size >= mostSplitBytes {
+			if size >= maxSplitBytes {
 				return
 			}
-			last := index+1 == len(s.pieces)
+			isLast := index+1 == len(s.pieces)
 			event.Value = s.pieces[index]
-			l.events = append(l.events, event)
-			l.links = append(l.links, link{index: index, last: last, record: i, endsRecord: last})
+			frames.events = append(frames.events, event)
+			frames.origins = append(frames.origins, eventOrigin{
+				index:      index,
+				endsParent: isLast,
+				record:     i,
+				endsRecord: isLast,
+			})
 			size += eventOverhead + exchange.OriginalBytes(&event)
 		}
+		first = 0
 	}
 }
 
-func (s *splitter) decode(from record.Partition) *format.Pending {
-	l := &s.frames
-	batch, unread, pending := s.decoder.Decode(from, l.events)
-	l.events = l.events[:batch.NumRows()]
-	for i, a := range batch.Columns() {
-		l.inputs[plan.FirstField+i] = column.View(a)
+// cutIntoPieces sets the pieces of a record's value, of which so many have been read already. If the record is
+// bad, it leaves no pieces and says why.
+func (s *splitter) cutIntoPieces(content []byte, piecesDone int) (why *record.Rejection) {
+	s.pieces, why = decode.Split(s.framing, s.pieces[:0], content)
+	if why == nil && piecesDone > 0 && piecesDone >= len(s.pieces) {
+		why = &reframed
 	}
-	l.verdicts.reset(len(l.events), unread)
-	for _, r := range s.refused {
-		if r.Row < len(l.events) {
-			l.verdicts.reject(r.Row, r.Reason, r.Detail)
+	if why != nil {
+		s.pieces = s.pieces[:0]
+	}
+	return why
+}
+
+// decode fills the fields of the frames. It cuts the layer short where the decoder stops.
+func (s *splitter) decode(from record.Partition) *format.Pending {
+	frames := &s.frames
+	batch, unread, pending := s.decoder.Decode(from, frames.events)
+	frames.events = frames.events[:batch.NumRows()]
+	for i, field := range batch.Columns() {
+		frames.inputs[plan.FirstField+i] = column.View(field)
+	}
+
+	frames.outcomes.reset(len(frames.events), unread)
+	for _, refused := range s.unframed {
+		if refused.Row < len(frames.events) {
+			frames.outcomes.reject(refused.Row, refused.Reason, refused.Detail)
 		}
 	}
 	return pending
 }
 
-// advance moves a Cursor past the first so many events, and returns how many records that finishes.
-func (s *splitter) advance(at *record.Cursor, done int) (records int) {
+// advance moves a cursor past the batch's first events, and returns how many records that finishes.
+func (s *splitter) advance(cursor *record.Cursor, done int) (records int) {
 	if done == 0 {
 		return 0
 	}
 	row := done - 1
 	event := &s.last.events[row]
-	*at = (record.Cursor{Ahead: s.positions[row] - event.Offset})
+	*cursor = record.Cursor{Ahead: s.positions[row] - event.Offset}
 	if !s.splits {
 		return done
 	}
-	records = s.last.links[row].record
-	if s.last.links[row].endsRecord {
-		return records + 1
+
+	origin := s.last.origins[row]
+	if origin.endsRecord {
+		return origin.record + 1
 	}
-	at.Ahead = at.Ahead + 1
-	at.Offset = event.Offset
-	at.Events = event.Event
-	at.Next = make([]int, 1+len(s.unnests))
-	for depth, carries := len(s.unnests), true; depth >= 0; depth-- {
-		links := s.frames.links
-		if depth > 0 {
-			links = s.unnests[depth-1].links
-		}
-		switch l := links[row]; {
+	cursor.Ahead++
+	cursor.Offset = event.Offset
+	cursor.Events = event.Event
+	cursor.Next = s.indexesAfter(row)
+	return origin.record
+}
+
+// indexesAfter returns, for each layer, the index of the part that holds the event after a row of the last
+// layer. It adds one as an odometer does: a last part turns to 0, and carries into the layer before.
+func (s *splitter) indexesAfter(row int) []int {
+	indexes := make([]int, 1+len(s.unnests))
+	carries := true
+	for depth := len(s.unnests); depth >= 0; depth-- {
+		origin := s.layerAt(depth).origins[row]
+		switch {
 		case !carries:
-			at.Next[depth] = l.index
-		case !l.last:
-			at.Next[depth] = l.index + 1
+			indexes[depth] = origin.index
+		case !origin.endsParent:
+			indexes[depth] = origin.index + 1
 			carries = false
 		}
-		row = links[row].parent
+		row = origin.parent
 	}
-	return records
+	return indexes
 }

@@ -10,50 +10,58 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// patience is how long the user's functions may hold a batch up before it is cut short.
-const patience = 500 * time.Millisecond
+// maxFunctionTime is how long the user's functions may hold a batch up before the batch is cut short.
+const maxFunctionTime = 500 * time.Millisecond
 
-// Worker processes batches of records.
+// Worker processes batches of records. It has one batch in hand at a time: the current batch.
 type Worker struct {
-	job      *Job
-	splitter *splitter
+	job *Job
 
-	// From records to rows:
-	inputs  []column.Column
-	scope   *expr.Scope
-	times   eventTimes
-	filter  *expr.Evaluator
-	eventID eventID
-	gate    gate
+	// These turn records into the rows of the first stage.
+	splitter   *splitter
+	inputs     []column.Column // of the events: the time, the fields and the results of the unnests
+	scope      *expr.Scope     // of the expressions over events
+	times      eventTimes
+	where      *expr.Evaluator
+	eventIDs   eventIDs
+	duplicates duplicateFilter
 
-	first   *step
-	steps   []*step // for each stage
+	stages  []*stageRunner // one for each stage of the plan
+	first   *stageRunner   // stages[0]
 	results *resultWriter
 
-	// Between the parts of Process:
-	prepared   bool
-	unwritten  bool // the last stage's results
-	unreported int  // events
+	// These carry work between Prepare, Advance and Report.
+	prepared         bool // the current batch is decoded, and not yet applied
+	hasResults       bool // the last stage has results that the Sink has not had
+	unreportedEvents int  // how many of the batch's first events are done, and not yet counted
 }
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	plan := job.Plan
-	scope := &expr.Scope{Patience: patience}
-	w := &Worker{
-		job: job, scope: scope, filter: scope.NewCondition(plan.Filter),
-		times: newEventTimes(job, scope), eventID: eventID{parts: scope.NewList(job.stage(0).EventID), name: "the id, " + job.stage(0).EventIDText()},
+	w := &Worker{job: job, scope: &expr.Scope{Patience: maxFunctionTime}}
+	w.where = w.scope.NewCondition(job.Plan.Filter)
+	w.times = newEventTimes(job, w.scope)
+	w.eventIDs = newEventIDs(job.stage(0), w.scope)
+
+	// Each stage reads the results of the stage before.
+	scope := w.scope
+	for number := range job.Plan.Stages {
+		stage := newStageRunner(job, number, scope)
+		w.stages = append(w.stages, stage)
+		scope = stage.resultScope
 	}
-	for number := range plan.Stages {
-		w.steps = append(w.steps, newStep(job, number, scope))
-		scope = w.steps[number].results
-	}
-	w.splitter, w.results = newSplitter(job, &w.steps[0].verdicts), newResultWriter(plan, scope)
+	w.first = w.stages[0]
+	w.results = newResultWriter(job.Plan, scope)
+
+	w.splitter = newSplitter(job, &w.first.outcomes)
 	w.inputs = w.splitter.last.inputs
-	w.first = w.steps[0]
 	if len(w.first.stage.EventID) > 0 {
-		w.gate = gate{ids: &w.first.row[len(w.first.row)-1], events: &w.first.events, verdicts: &w.first.verdicts}
-		w.first.events.Gate = &w.gate
+		w.duplicates = duplicateFilter{
+			ids:      w.first.idColumn(),
+			batch:    &w.first.batch,
+			outcomes: &w.first.outcomes,
+		}
+		w.first.batch.Gate = &w.duplicates
 	}
 	return w
 }
@@ -61,9 +69,11 @@ func NewWorker(job *Job) *Worker {
 // Census returns what the worker has seen of the plan's fields.
 func (w *Worker) Census() *decode.Census { return w.splitter.decoder.Census() }
 
-// Process does a bounded amount of work: on the state's backlog if it has one,
-// and otherwise on the first of the records, which continue the input partition.
-// Call it until the records are used up and there is no backlog.
+// Process does a bounded amount of work: on the state's backlog if it has one, and otherwise on the first of
+// the records, which continue the input partition. Call it until the records are used up and there is no backlog.
+//
+// Prepare, Advance and Report are its parts. Only Advance needs the State, so several Workers can take turns
+// with one State, and do the rest in parallel.
 func (w *Worker) Process(s *State, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
 	progress := w.Advance(s, from, records, now, sink)
 	progress.Counts = w.Report(from, sink)
@@ -71,38 +81,38 @@ func (w *Worker) Process(s *State, from record.Partition, records []record.Recor
 	return progress
 }
 
-// Prepare, Advance and Report are the parts of Process. Only Advance needs the
-// State, so several Workers can take turns with one, and do the rest in parallel.
-
-// Prepare decodes the records that the next call of Advance must be given. By then
-// the State must have no backlog, and no record that is half done.
+// Prepare decodes the records that the next call of Advance must be given. By then the State must have no
+// backlog, and no record that is half done.
 func (w *Worker) Prepare(from record.Partition, records []record.Record, now time.Time) {
-	w.prepared = w.read(&record.Cursor{}, from, records, now) == nil
+	waiting := w.read(&record.Cursor{}, from, records, now)
+	w.prepared = waiting == nil
 }
 
-// Advance is Process, but for the Counts, the Rows and most of what the Sink gets. Call Report after it.
+// Advance is Process, except for the Counts, the Rows and most of what the Sink gets. Call Report after it.
 func (w *Worker) Advance(s *State, from record.Partition, records []record.Record, now time.Time, sink Sink) Progress {
-	defer s.worked(now)
-	if w.resume(s, sink) {
+	defer s.afterBatch(now)
+	if w.workOnLaterBacklog(s, sink) {
 		return Progress{}
 	}
 	if s.Backlog() {
 		records = nil
 	}
+
 	var waiting *format.Pending
 	if w.prepared {
 		w.prepared = false
-		w.splitter.shift(s.cursor.Ahead)
+		w.splitter.shiftPositions(s.cursor.Ahead)
 	} else {
 		waiting = w.read(&s.cursor, from, records, now)
 	}
-	w.moveWatermark(s.eventWatermark, w.first.verdicts.limit(w.job.BadData))
-	done := w.apply(s, sink)
-	s.eventWatermark = w.first.events.Watermarks[done]
 
-	progress := w.conclude(&s.cursor, done)
+	w.listEvents(s.eventWatermark, w.first.outcomes.allowedRows(w.job.BadData))
+	done := w.apply(s, sink)
+	s.eventWatermark = w.first.batch.Watermarks[done]
+
+	progress := w.finishEvents(&s.cursor, done)
 	progress.Waiting = waiting
-	if s.Backlog() {
+	if s.Backlog() { // the results of the events before a bad record come out first
 		progress.Failed = nil
 	}
 	return progress
@@ -111,37 +121,35 @@ func (w *Worker) Advance(s *State, from record.Partition, records []record.Recor
 // Report gives the Sink the results and the rejected records of the last Advance, and counts its events.
 func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 	w.writeResults(sink)
+
+	done := w.unreportedEvents
+	w.unreportedEvents = 0
 	events := w.splitter.last.events
-	done := w.unreported
-	w.unreported = 0
-	w.reportWarnings(from, done, sink)
-	return w.first.verdicts.report(done, func(row int, why record.Rejection) { sink.Reject(from, &events[row], why) })
+	if row, found := w.splitter.decoder.Enveloped(); found {
+		sink.Warn(from, &w.splitter.frames.events[row], decode.InEnvelope)
+	}
+	for _, warning := range w.first.outcomes.takeWarnings(done) {
+		sink.Warn(from, &events[warning.row], warning.Warning)
+	}
+	return w.first.outcomes.report(done, func(row int, why record.Rejection) {
+		sink.Reject(from, &events[row], why)
+	})
 }
 
-// reportWarnings gives the Sink those of the first so many events.
-func (w *Worker) reportWarnings(from record.Partition, done int, sink Sink) {
-	s := w.splitter
-	if row, found := s.decoder.Enveloped(); found {
-		sink.Warn(from, &s.frames.events[row], decode.InEnvelope)
-	}
-	for _, warned := range w.first.verdicts.takeWarnings(done) {
-		sink.Warn(from, &s.last.events[warned.row], warned.Warning)
-	}
-}
-
-func (w *Worker) writeResults(sink Sink) {
-	if w.unwritten {
-		w.unwritten = false
-		w.results.write(w.steps[w.job.last()], sink)
-	}
-}
-
-// apply gives the batch in hand to a state's first operator, and returns how many rows that dealt with.
+// apply gives the current batch to a state's first operator, and returns how many rows the operator dealt with.
 func (w *Worker) apply(s *State, sink Sink) (done int) {
-	p := w.steps[s.From]
-	w.gate.seen = s.seen
-	done = s.operator(s.From).Apply(&p.events, p.output)
-	p.judge(w.job.Lateness)
+	stage := w.stages[s.From]
+	w.duplicates.seen = s.seen
+	done = s.processor(s.From).Apply(&stage.batch, stage.output)
+	stage.noteRefusedRows(w.job.Lateness)
 	w.deliver(s, s.From, sink)
 	return done
+}
+
+// writeResults gives the Sink the last stage's results, unless it has had them.
+func (w *Worker) writeResults(sink Sink) {
+	if w.hasResults {
+		w.hasResults = false
+		w.results.write(w.stages[w.job.lastStage()], sink)
+	}
 }

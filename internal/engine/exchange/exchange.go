@@ -1,14 +1,13 @@
-// Package exchange routes rows by key from one tier of tasks, the sources, to
-// the next, the receivers, and carries time along with them.
+// Package exchange routes rows by key from one tier of tasks, the sources, to the next tier, the receivers, and
+// carries time along with the rows.
 //
-// A Sender collects one source's rows, a Packer turns those of several into
-// records for the shuffle topic, and an Inbox reads one partition of that.
-// All are pure. docs/internals.md gives
-// the protocol, and docs/internals.md the layouts.
+// A Sender collects one source's rows. At each barrier, a Packer turns the Parcels of several Senders into records
+// for the shuffle topic, which must be committed together with those Senders' checkpoints. An Inbox reads one
+// partition of that topic. All three are pure. docs/internals.md gives the protocol and the layouts.
 //
-// A receiver's watermark is never above what any source has sent it. So only a
-// row behind its own source's watermark can be late, and only that row carries
-// its original record. The exception is a source that was added later, until it has caught up.
+// A receiver's watermark is never above what any source has sent it. So only a row behind its own source's
+// watermark can be late, and only such a row carries its original record. The exception is a source that was added
+// later, until it has caught up.
 package exchange
 
 import (
@@ -22,7 +21,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Time is how far a source has got.
+// Time is how far a source has got, in microseconds.
 type Time struct {
 	Watermark int64 `json:"watermark"`
 	// EventWatermark is the watermark as it would be if the clock had never moved it.
@@ -30,47 +29,61 @@ type Time struct {
 }
 
 // NoTime is the Time before any event.
-var NoTime = Time{operator.NoWatermark, operator.NoWatermark}
+var NoTime = Time{Watermark: operator.NoWatermark, EventWatermark: operator.NoWatermark}
 
+// Min returns the lower of each watermark.
 func (t Time) Min(other Time) Time {
-	return Time{min(t.Watermark, other.Watermark), min(t.EventWatermark, other.EventWatermark)}
+	return Time{
+		Watermark:      min(t.Watermark, other.Watermark),
+		EventWatermark: min(t.EventWatermark, other.EventWatermark),
+	}
 }
 
+// Max returns the higher of each watermark.
 func (t Time) Max(other Time) Time {
-	return Time{max(t.Watermark, other.Watermark), max(t.EventWatermark, other.EventWatermark)}
+	return Time{
+		Watermark:      max(t.Watermark, other.Watermark),
+		EventWatermark: max(t.EventWatermark, other.EventWatermark),
+	}
 }
 
 func (t Time) append(dst []byte) []byte {
-	return binary.AppendVarint(binary.AppendVarint(dst, t.Watermark), t.EventWatermark)
+	dst = binary.AppendVarint(dst, t.Watermark)
+	return binary.AppendVarint(dst, t.EventWatermark)
 }
 
-func readTime(r *wire.Reader) Time { return Time{r.Varint(), r.Varint()} }
+func readTime(r *wire.Reader) (t Time) {
+	t.Watermark = r.Varint()
+	t.EventWatermark = r.Varint()
+	return t
+}
 
 // Shape is what both ends of a shuffle agree on.
 type Shape struct {
-	Sources, Partitions int
-	RecordBytes         int // the most in a record
-	// Columns names those of a row. A receiver finds them by name.
+	Sources     int
+	Partitions  int
+	RecordBytes int // the most in one record's value
+	// Columns names the columns of a row. A receiver finds them by name.
 	Columns []string
-	// Optional has those that a batch need not have, with the marks of the NULLs that it then gets.
+	// Optional has the columns that a record may lack, each with the marks of the NULLs that stand in for it.
 	Optional map[string]value.Marks
 }
 
-// A row's position orders it by source, and then by offset.
+// A row's position in a shuffle orders it by source, and then by its position within that source.
 const (
-	offsetBits = 48
+	sourceShift = 48
 	// MaxSources is the most input partitions that a shuffle takes.
-	MaxSources = 1 << (63 - offsetBits)
+	MaxSources = 1 << (63 - sourceShift)
 )
 
-func position(source int, offset int64) int64 { return int64(source)<<offsetBits | offset }
+func joinPosition(source int, local int64) int64 { return int64(source)<<sourceShift | local }
 
-func origin(position int64) (source int, offset int64) {
-	return int(position >> offsetBits), position & (1<<offsetBits - 1)
+func splitPosition(position int64) (source int, local int64) {
+	return int(uint64(position) >> sourceShift), position & (1<<sourceShift - 1)
 }
 
-// partitionOf returns where a key's rows go. Stored state depends on it.
-func partitionOf(identity string, partitions int) int32 {
-	partition, _ := bits.Mul64(xxhash.Sum64String(identity), uint64(partitions))
+// partitionOf returns the partition that a key's rows go to. Stored state depends on it.
+func partitionOf(encodedKey string, partitions int) int32 {
+	partition, _ := bits.Mul64(xxhash.Sum64String(encodedKey), uint64(partitions))
 	return int32(partition)
 }

@@ -2,6 +2,7 @@ package exchange
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -9,102 +10,126 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// Inbox reads one partition of the shuffle topic, a record at a time. It has no
-// clock, so reading the partition again gives the same times.
+// Inbox reads one partition of the shuffle topic, a record at a time. It has no clock, so reading the partition
+// again gives the same times.
 type Inbox struct {
-	shape   Shape
-	sources []Time
-	done    int      // rows of the record in hand
-	current *message // that record, if it has been decoded
-	view    []column.Column
+	shape       Shape
+	sourceTimes []Time // by source, as of the last record that was finished
+
+	current  *message // the record that is being read, once it has been decoded
+	rowsDone int      // of that record
+	views    []column.Column
 }
 
 // NewInbox returns the Inbox of a partition of which nothing has been read.
 func NewInbox(shape Shape) *Inbox {
-	return &Inbox{shape: shape, sources: slices.Repeat([]Time{NoTime}, shape.Sources)}
+	return &Inbox{shape: shape, sourceTimes: slices.Repeat([]Time{NoTime}, shape.Sources)}
 }
 
-// Time returns the lowest among the sources.
+// Time returns the lowest time among the sources.
 func (b *Inbox) Time() Time {
-	lowest := b.sources[0]
-	for _, t := range b.sources {
+	lowest := b.sourceTimes[0]
+	for _, t := range b.sourceTimes {
 		lowest = lowest.Min(t)
 	}
 	return lowest
 }
 
-// Rows is a run of a record's rows. It is valid until the next call of Next.
+// Rows is a run of a record's rows. It is valid until the next call of Inbox.Next.
 type Rows struct {
 	Times, Positions []int64
-	Columns          []column.Column // of the Shape
-	own              []column.Column
+	Columns          []column.Column // as the Shape names them
+
+	fixedColumns []column.Column
 }
 
-// Original returns where a row came from. The record has its content only if the row carries that.
-func (r Rows) Original(row int) (source int, record record.Record, carried bool) {
-	source, offset := origin(r.Positions[row])
-	text := r.own[originColumn].Text(row)
-	return source, readOriginal(text, r.own[timeColumn].Text(row), offset), text != ""
+// Original returns the source and the input record that a row came from. The record has only its offset and its
+// event's number, unless the row has carried it.
+func (r Rows) Original(row int) (source int, original record.Record, carried bool) {
+	source, position := splitPosition(r.Positions[row])
+	original.Time = record.NoTime
+	original.Offset, original.Event = readPlace(r.fixedColumns[timeColumn].Text(row), position)
+
+	content := r.fixedColumns[originColumn].Text(row)
+	if content == "" {
+		return source, original, false
+	}
+	readOriginal(content, &original)
+	return source, original, true
 }
 
-// Next returns up to so many rows of a record, from where Advance has got to.
-// The record must be the same until Advance finishes it.
-func (b *Inbox) Next(record []byte, most int) (Rows, error) {
+// Next returns up to maxRows of a record's rows, from where Advance has got to. It must be given the same record
+// until Advance finishes that record. An error means that the record cannot be read.
+func (b *Inbox) Next(recordValue []byte, maxRows int) (Rows, error) {
 	if b.current == nil {
-		m, err := decode(record, b.shape)
+		decoded, err := decode(recordValue, b.shape)
 		if err != nil {
 			return Rows{}, err
 		}
-		b.current = &m
+		b.current = &decoded
 	}
-	if b.done >= b.current.rows {
+	if b.rowsDone >= b.current.rows {
 		return Rows{}, nil
 	}
-	b.view = b.view[:0]
+
+	end := min(b.rowsDone+maxRows, b.current.rows)
+	b.views = b.views[:0]
 	for i := range b.current.columns {
-		b.view = append(b.view, b.current.columns[i].Slice(b.done, min(b.done+most, b.current.rows)))
+		b.views = append(b.views, b.current.columns[i].Slice(b.rowsDone, end))
 	}
-	return Rows{Times: b.view[timeColumn].AllBits(), Positions: b.view[originColumn].AllBits(), Columns: b.view[ownColumns:], own: b.view[:ownColumns]}, nil
+	return Rows{
+		Times:        b.views[timeColumn].AllBits(),
+		Positions:    b.views[originColumn].AllBits(),
+		Columns:      b.views[fixedColumns:],
+		fixedColumns: b.views[:fixedColumns],
+	}, nil
 }
 
-// Advance counts so many rows of Next as dealt with. If that finishes the record,
-// its times apply.
+// Advance counts the first rows of the last Next as dealt with. If that finishes the record, the times in the
+// record take effect.
 func (b *Inbox) Advance(rows int) (finished bool) {
-	m := b.current
-	b.done += rows
-	if b.done < m.rows {
+	b.rowsDone += rows
+	if b.rowsDone < b.current.rows {
 		return false
 	}
-	for _, t := range m.times {
-		b.sources[t.source] = b.sources[t.source].Max(t.Time)
+	for _, sent := range b.current.times {
+		b.sourceTimes[sent.source] = b.sourceTimes[sent.source].Max(sent.Time)
 	}
-	b.done = 0
+	b.rowsDone = 0
 	b.current = nil
-	clear(b.view)
+	clear(b.views) // they would keep the record in memory
 	return true
 }
 
-// Append writes the Inbox, whole.
+// Rewind forgets the record that is being read.
+func (b *Inbox) Rewind() {
+	b.rowsDone = 0
+	b.current = nil
+}
+
+// Append appends the whole Inbox to dst, for a checkpoint.
 func (b *Inbox) Append(dst []byte) []byte {
-	dst = binary.AppendUvarint(dst, uint64(b.done))
-	for _, t := range b.sources {
+	dst = binary.AppendUvarint(dst, uint64(b.rowsDone))
+	for _, t := range b.sourceTimes {
 		dst = t.append(dst)
 	}
 	return dst
 }
 
-// Rewind forgets the record in hand.
-func (b *Inbox) Rewind() {
-	b.done = 0
-	b.current = nil
-}
-
 // Restore fills a new Inbox with what Append wrote. Sources that have been added since have NoTime.
 func (b *Inbox) Restore(content []byte) error {
 	r := wire.NewReader(content)
-	b.done = int(r.Uvarint())
-	for i := 0; i < len(b.sources) && (i == 0 || r.Len() > 0); i++ {
-		b.sources[i] = readTime(r)
+	rowsDone := r.Uvarint()
+	if rowsDone > math.MaxInt32 {
+		return wire.ErrMalformed
+	}
+	b.rowsDone = int(rowsDone)
+
+	for i := range b.sourceTimes {
+		b.sourceTimes[i] = readTime(r)
+		if r.Len() == 0 {
+			break
+		}
 	}
 	return r.End()
 }

@@ -1,94 +1,113 @@
 package exchange
 
-import "github.com/sessionizer/sessionizer/internal/data/column"
+import (
+	"github.com/sessionizer/sessionizer/internal/data/column"
+)
 
-// usualRecordBytes keeps a record under 1 MB, unless it is of one larger row.
+// usualRecordBytes keeps a record under 1 MB, unless it holds one larger row.
 const usualRecordBytes = 768 << 10
 
-// Record is for a partition of the shuffle topic.
+// Record is a value for a partition of the shuffle topic.
 type Record struct {
 	Partition int32
 	Value     []byte
 }
 
-// Packer turns a barrier's parcels into records. The sources share each record,
-// since a record for each source and partition would grow with their product.
+// Packer turns a barrier's parcels into records. The sources share each record, since with a record for each
+// source and partition the number of records would grow with their product.
 type Packer struct {
-	shape    Shape
-	overhead int
-	limit    int // on a record's rows and times
+	shape           Shape
+	recordOverhead  int
+	maxContentBytes int // for a record's rows and times
 
-	// The record in hand:
-	builder *column.Builder
-	times   []sourceTime
-	bytes   int
+	// These hold the record that is being filled.
+	builder      *column.Builder
+	times        []sourceTime
+	contentBytes int
 
-	records []Record
+	sealed []Record
 }
 
-// NewPacker returns a Packer.
+// NewPacker returns a Packer for a shuffle.
 func NewPacker(shape Shape) *Packer {
-	overhead := shape.overhead()
-	return &Packer{shape: shape, overhead: overhead, limit: min(usualRecordBytes, shape.RecordBytes-overhead), builder: column.NewBuilder(shape.names())}
+	overhead := shape.recordOverhead()
+	return &Packer{
+		shape:           shape,
+		recordOverhead:  overhead,
+		maxContentBytes: min(usualRecordBytes, shape.RecordBytes-overhead),
+		builder:         column.NewBuilder(shape.allColumns()),
+	}
 }
 
-// Pack uses the parcels up. Every partition gets each time that has moved, after the rows.
-func (p *Packer) Pack(parcels []Parcel) (records []Record) {
-	var all []*batch
+// batchRun is a run, with the batch that holds its rows.
+type batchRun struct {
+	batch *batch
+	run   *run
+}
+
+// Pack returns the records of some parcels, and uses the parcels up. Every partition gets each time that has
+// moved, after its rows.
+func (p *Packer) Pack(parcels []Parcel) []Record {
+	var batches []*batch
 	for _, parcel := range parcels {
-		all = append(all, parcel.batches...)
+		batches = append(batches, parcel.batches...)
 	}
-	type runOf struct {
-		*batch
-		*run
-	}
-	routes := make([][]runOf, p.shape.Partitions)
-	for _, b := range all {
+	byPartition := make([][]batchRun, p.shape.Partitions)
+	for _, b := range batches {
 		for i := range b.runs {
-			routes[b.runs[i].partition] = append(routes[b.runs[i].partition], runOf{b, &b.runs[i]})
+			partition := b.runs[i].partition
+			byPartition[partition] = append(byPartition[partition], batchRun{batch: b, run: &b.runs[i]})
 		}
 	}
-	for partition, runs := range routes {
-		for _, r := range runs {
-			p.makeRoom(partition, r.run.bytes)
-			for i := range r.columns {
-				p.builder.Columns[i].AppendAll(r.columns[i].Slice(r.from, r.to))
-			}
-		}
-		for _, parcel := range parcels {
-			if parcel.moved {
-				p.makeRoom(partition, sourceTimeBytes)
-				p.times = append(p.times, parcel.time)
-			}
-		}
-		p.seal(partition)
+
+	for partition, runs := range byPartition {
+		p.packPartition(partition, runs, parcels)
 	}
-	for _, b := range all {
-		if b.bytes < 2*batchBytes {
-			batches.Put(b)
-		}
+
+	for _, b := range batches {
+		b.release()
 	}
-	records = p.records
-	p.records = nil
+	records := p.sealed
+	p.sealed = nil
 	return records
 }
 
-func (p *Packer) makeRoom(partition, size int) {
-	if p.bytes+size > p.limit {
-		p.seal(partition)
+func (p *Packer) packPartition(partition int, runs []batchRun, parcels []Parcel) {
+	for _, rows := range runs {
+		p.reserve(partition, rows.run.bytes)
+		for i := range rows.batch.columns {
+			p.builder.Columns[i].AppendAll(rows.batch.columns[i].Slice(rows.run.from, rows.run.to))
+		}
 	}
-	p.bytes += size
+	for _, parcel := range parcels {
+		if parcel.timeMoved {
+			p.reserve(partition, maxSourceTimeBytes)
+			p.times = append(p.times, parcel.time)
+		}
+	}
+	p.seal(partition)
 }
 
+// reserve counts bytes toward the record that is being filled. If they do not fit, it starts another record first.
+func (p *Packer) reserve(partition, bytes int) {
+	if p.contentBytes+bytes > p.maxContentBytes {
+		p.seal(partition)
+	}
+	p.contentBytes += bytes
+}
+
+// seal finishes the record that is being filled, unless that is empty.
 func (p *Packer) seal(partition int) {
-	if p.bytes == 0 {
+	if p.contentBytes == 0 {
 		return
 	}
-	p.records = append(p.records, Record{int32(partition), encode(p.times, p.builder, p.bytes+p.overhead)})
+	encoded := encode(p.times, p.builder, p.contentBytes+p.recordOverhead)
+	p.sealed = append(p.sealed, Record{Partition: int32(partition), Value: encoded})
+
 	p.builder.Reset()
-	if p.bytes > usualRecordBytes {
-		p.builder = column.NewBuilder(p.shape.names())
+	if p.contentBytes > usualRecordBytes { // the buffers of one large row are not worth keeping
+		p.builder = column.NewBuilder(p.shape.allColumns())
 	}
 	p.times = p.times[:0]
-	p.bytes = 0
+	p.contentBytes = 0
 }

@@ -12,33 +12,40 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
-	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
+// A record's value is a version, a checksum of the rest, the times of some sources and, if it has rows, an Arrow
+// IPC stream of one batch. docs/internals.md gives the layout.
+//
+// Versions 1 and 2 are only read. They have the same layout, and only lack what came later: version 1 has no
+// marks, and neither has elapsed times or the notes on values. Both may name columns in expr.SpellingV1.
 const (
-	recordVersion = 1
-	markedVersion = 2 // its kinds are tags; only a record with marks has it
-	notedVersion  = 3 // the same, and only a record with a value that hasNotes has it
-	recordHead    = 5 // the version and the checksum
+	oldestRecordVersion = 1
+	recordVersion       = 3
+
+	recordHeadBytes = 5 // the version and the checksum
 )
 
-// The columns of a batch. Those of the Shape follow.
+// Every batch starts with these columns. The columns of the Shape follow.
 const (
-	timeColumn   = iota // with the original's place as its text
-	originColumn        // the position, with the original record as its text
-	ownColumns
+	timeColumn   = iota // the row's time, with its place as the text
+	originColumn        // the row's position, with its original as the text
+	fixedColumns
 )
 
-func (s Shape) names() []string { return slices.Concat([]string{"time", "origin"}, s.Columns) }
+func (s Shape) allColumns() []string { return slices.Concat([]string{"time", "origin"}, s.Columns) }
 
-// overhead bounds what a record takes besides its rows.
-func (s Shape) overhead() int {
-	const perRecord, perColumn = 1024, 768
+// recordOverhead bounds the bytes that a record takes besides its rows and times.
+func (s Shape) recordOverhead() int {
+	const (
+		perRecord = 1024
+		perColumn = 768
+	)
 	size := perRecord
-	for _, name := range s.names() {
+	for _, name := range s.allColumns() {
 		size += perColumn + len(name)
 	}
 	return size
@@ -51,178 +58,126 @@ type sourceTime struct {
 	Time
 }
 
-const sourceTimeBytes = 3 * binary.MaxVarintLen64
+const maxSourceTimeBytes = 3 * binary.MaxVarintLen64
 
-// encode returns a record's value, which has at most so many bytes.
-func encode(times []sourceTime, builder *column.Builder, size int) []byte {
-	head := binary.AppendUvarint(append(make([]byte, 0, size), recordVersion, 0, 0, 0, 0), uint64(len(times)))
+// encode returns a record's value, which will have maxBytes at most. The builder is of no use until its Reset.
+func encode(times []sourceTime, builder *column.Builder, maxBytes int) []byte {
+	head := make([]byte, recordHeadBytes, max(recordHeadBytes, maxBytes))
+	head[0] = recordVersion
+	head = binary.AppendUvarint(head, uint64(len(times)))
 	for _, t := range times {
-		head = t.append(binary.AppendUvarint(head, uint64(t.source)))
+		head = binary.AppendUvarint(head, uint64(t.source))
+		head = t.append(head)
 	}
+
 	buffer := bytes.NewBuffer(head)
-	if count := builder.Columns[timeColumn].Len(); count > 0 {
+	if rows := builder.Columns[timeColumn].Len(); rows > 0 {
 		for i := range builder.Columns {
-			c := &builder.Columns[i]
-			if i >= ownColumns && hasNotes(c) {
-				head[0] = notedVersion
-			}
-			if c.HasMarks() {
-				c.Tag()
-				head[0] = max(head[0], markedVersion)
-			}
+			builder.Columns[i].Tag()
 		}
-		rows := builder.Record(count)
-		w := ipc.NewWriter(buffer, ipc.WithSchema(rows.Schema()))
-		if err := errors.Join(w.Write(rows), w.Close()); err != nil {
+		batch := builder.Record(rows)
+		w := ipc.NewWriter(buffer, ipc.WithSchema(batch.Schema()))
+		if err := errors.Join(w.Write(batch), w.Close()); err != nil {
 			panic(err) // a buffer takes every write, and the schema is the batch's own
 		}
 	}
-	record := buffer.Bytes()
-	binary.LittleEndian.PutUint32(record[1:], crc32.Checksum(record[recordHead:], castagnoli))
-	return record
-}
 
-// hasNotes reports whether a column has a value that a reader of version 2 would take for another.
-func hasNotes(c *column.Column) bool {
-	bits := c.AllBits()
-	for row, kind := range c.AllKinds() {
-		switch kind {
-		case value.KindString, value.KindJSON:
-			if bits[row] != 0 {
-				return true
-			}
-		case value.KindTime:
-			if c.Text(row) != "" {
-				return true
-			}
-		case value.KindElapsed:
-			return true
-		}
-	}
-	return false
+	encoded := buffer.Bytes()
+	binary.LittleEndian.PutUint32(encoded[1:], crc32.Checksum(encoded[recordHeadBytes:], castagnoli))
+	return encoded
 }
 
 // message is a decoded record.
 type message struct {
 	times   []sourceTime
 	rows    int
-	columns []column.Column
+	columns []column.Column // the fixed columns, and then those of the Shape; none if there are no rows
 }
 
-func decode(record []byte, shape Shape) (m message, err error) {
-	switch {
-	case len(record) > 0 && (record[0] < recordVersion || record[0] > notedVersion):
-		return m, fmt.Errorf("it has format version %d, which this release does not know; something else wrote it, or a later release", record[0])
-	case len(record) < recordHead || binary.LittleEndian.Uint32(record[1:]) != crc32.Checksum(record[recordHead:], castagnoli):
-		return m, errors.New("its checksum does not match; something else wrote it, or it is corrupt")
+func decode(encoded []byte, shape Shape) (message, error) {
+	if err := checkHead(encoded); err != nil {
+		return message{}, err
 	}
-	r := wire.NewReader(record[recordHead:])
+
+	var m message
+	r := wire.NewReader(encoded[recordHeadBytes:])
 	for range r.Count() {
 		source := r.Uvarint()
-		m.times = append(m.times, sourceTime{int(source), readTime(r)})
 		if source >= uint64(shape.Sources) {
-			return m, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
+			return message{}, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
+		}
+		m.times = append(m.times, sourceTime{source: int(source), Time: readTime(r)})
+		if err := r.Err(); err != nil {
+			return message{}, err
 		}
 	}
 	if r.Len() == 0 {
 		return m, r.Err()
 	}
-	stream, err := ipc.NewReader(bytes.NewReader(r.Take(r.Len())))
+
+	batch, err := readBatch(r.Take(r.Len()))
 	if err != nil {
-		return m, err
-	}
-	batch, err := stream.Read() // never released, so its memory is the garbage collector's
-	if err != nil {
-		return m, err
+		return message{}, err
 	}
 	m.rows = int(batch.NumRows())
-	for _, name := range shape.names() {
-		marks, optional := shape.Optional[name]
-		switch found := columnNamed(batch.Schema(), name); {
-		case found >= 0:
-			c := column.View(batch.Column(found))
-			if record[0] >= markedVersion {
-				c.Untag()
-			}
-			m.columns = append(m.columns, c)
-		case !optional:
-			return m, fmt.Errorf("it lacks the column %q, so another query wrote it", name)
-		default:
-			m.columns = append(m.columns, nulls(m.rows, marks))
-		}
-	}
-	return m, nil
+	m.columns, err = findColumns(batch, shape)
+	return m, err
 }
 
-// columnNamed returns a column's place, or -1. The name may be in the spelling of version 1.
-func columnNamed(schema *arrow.Schema, name string) int {
+var errChecksum = errors.New("its checksum does not match; something else wrote it, or it is corrupt")
+
+func checkHead(encoded []byte) error {
+	if len(encoded) == 0 {
+		return errChecksum
+	}
+	if version := encoded[0]; version < oldestRecordVersion || version > recordVersion {
+		return fmt.Errorf("it has format version %d, which this release does not know; "+
+			"something else wrote it, or a later release", version)
+	}
+	if len(encoded) < recordHeadBytes {
+		return errChecksum
+	}
+	if binary.LittleEndian.Uint32(encoded[1:]) != crc32.Checksum(encoded[recordHeadBytes:], castagnoli) {
+		return errChecksum
+	}
+	return nil
+}
+
+// findColumns returns the fixed columns and the Shape's columns of a batch. It ignores any others.
+func findColumns(batch arrow.RecordBatch, shape Shape) ([]column.Column, error) {
+	rows := int(batch.NumRows())
+	var columns []column.Column
+	for _, name := range shape.allColumns() {
+		if index := columnIndex(batch.Schema(), name); index >= 0 {
+			found, err := viewColumn(batch.Column(index), rows)
+			if err != nil {
+				return nil, err
+			}
+			columns = append(columns, found)
+			continue
+		}
+
+		marks, optional := shape.Optional[name]
+		if !optional {
+			return nil, fmt.Errorf("it lacks the column %q, so another query wrote it", name)
+		}
+		columns = append(columns, nullColumn(rows, marks))
+	}
+	return columns, nil
+}
+
+// columnIndex returns the index of a column, or -1. The schema may have the name in the spelling of version 1.
+func columnIndex(schema *arrow.Schema, name string) int {
 	if found := schema.FieldIndices(name); len(found) > 0 {
 		return found[0]
 	}
-	return slices.IndexFunc(schema.Fields(), func(f arrow.Field) bool { return expr.WasSpelt(name, f.Name) })
+	return slices.IndexFunc(schema.Fields(), func(field arrow.Field) bool { return expr.WasSpelt(name, field.Name) })
 }
 
-func nulls(rows int, marks value.Marks) (c column.Column) {
-	c.Reset()
+func nullColumn(rows int, marks value.Marks) (nulls column.Column) {
+	nulls.Reset()
 	for range rows {
-		c.AppendMarked(value.Marked{Marks: marks})
+		nulls.AppendMarked(value.Marked{Marks: marks})
 	}
-	return c
-}
-
-// appendOriginal writes all that a dead letter needs of a record, but its origin.
-func appendOriginal(dst []byte, record *record.Record) []byte {
-	dst = appendNullable(appendNullable(binary.AppendVarint(dst, record.Time), record.Key), record.Value)
-	for _, h := range record.Headers {
-		dst = appendNullable(wire.AppendString(dst, h.Key), h.Value)
-	}
-	return dst
-}
-
-// appendPlace writes what a row's position does not say of its origin, if anything.
-func appendPlace(dst []byte, record *record.Record, position int64) []byte {
-	if position == record.Offset && record.Event == 0 {
-		return dst
-	}
-	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(position-record.Offset)), uint64(record.Event))
-}
-
-// OriginalBytes bounds what it takes to carry a record.
-func OriginalBytes(record *record.Record) int {
-	const lengths = 2 * binary.MaxVarintLen32
-	size := 2*binary.MaxVarintLen64 + lengths + len(record.Key) + len(record.Value)
-	for _, h := range record.Headers {
-		size += lengths + len(h.Key) + len(h.Value)
-	}
-	return size
-}
-
-func readOriginal(text, place string, position int64) record.Record {
-	rec := record.Record{Offset: position, Time: record.NoTime}
-	if r := wire.NewReader([]byte(place)); r.Len() > 0 {
-		rec.Offset, rec.Event = position-int64(r.Uvarint()), int(r.Uvarint())
-	}
-	if text == "" {
-		return rec
-	}
-	r := wire.NewReader([]byte(text))
-	rec.Time, rec.Key, rec.Value = r.Varint(), readNullable(r), readNullable(r)
-	for r.Len() > 0 {
-		rec.Headers = append(rec.Headers, record.Header{Key: string(r.Bytes()), Value: readNullable(r)})
-	}
-	return rec
-}
-
-func appendNullable(dst, b []byte) []byte {
-	if b == nil {
-		return append(dst, 0)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(b))+1), b...)
-}
-
-func readNullable(r *wire.Reader) []byte {
-	if size := r.Uvarint(); size > 0 {
-		return r.Take(int(size - 1))
-	}
-	return nil
+	return nulls
 }

@@ -1,9 +1,7 @@
 package exchange
 
 import (
-	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -12,110 +10,23 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Parcel is what one source sends at one barrier.
-type Parcel struct {
-	rows, bytes int
-
-	batches []*batch
-	time    sourceTime
-	moved   bool // whether the time is new
-}
-
-// batch holds rows for any partitions.
-type batch struct {
-	columns []column.Column
-	runs    []run
-	bytes   int
-}
-
-// run is the rows [from, to) of a batch. They are for one partition, and fit one record.
-type run struct {
-	partition       int32
-	from, to, bytes int
-}
-
-// add notes the batch's latest row. A run of several has at most so many bytes.
-func (b *batch) add(partition int32, size, most int) {
-	row := b.columns[timeColumn].Len() - 1
-	last := len(b.runs) - 1
-	if last < 0 || b.runs[last].partition != partition || b.runs[last].bytes+size > most {
-		b.runs = append(b.runs, run{partition: partition, from: row})
-		last = last + 1
-	}
-	b.runs[last].to, b.runs[last].bytes, b.bytes = row+1, b.runs[last].bytes+size, b.bytes+size
-}
-
-// A batch ends with the row that takes it to batchBytes. Batches are shared out
-// from a pool, so that sources do not each keep room for their busiest barrier.
-const batchBytes = 64 << 10
-
-var batches = sync.Pool{New: func() any { return new(batch) }}
-
-// Sender is the state of one source: its time, and the rows that wait for the
-// next barrier. Those rows are not in its checkpoint.
+// Sender is the state of one source: its time, and the rows that wait for the next barrier. Those rows are not in
+// its checkpoint, since the same barrier writes them to the shuffle topic.
 type Sender struct {
-	Cursor record.Cursor // if it reads an input partition, and runs no stage
+	Cursor record.Cursor // used only if the source reads an input partition, and runs no stage
 
-	shape           Shape
-	source          int
-	room            int
-	time, sent      Time
-	parcel          Parcel
-	original, place []byte
-	routed, sorted  []routedRow // the rows in hand
-	starts          []int
-}
+	shape      Shape
+	source     int
+	maxRowText int
 
-// NewSender returns the Sender of a source of which nothing has been read.
-func NewSender(shape Shape, source int) *Sender {
-	room := shape.RecordBytes - shape.overhead() - column.RowOverhead*(ownColumns+len(shape.Columns))
-	return &Sender{shape: shape, source: source, room: room, time: NoTime, sent: NoTime}
-}
+	time     Time
+	sentTime Time // as of the last Parcel
+	parcel   Parcel
 
-// Time returns the source's time.
-func (s *Sender) Time() Time { return s.time }
-
-// Raise moves the source's time on, if that is later.
-func (s *Sender) Raise(t Time) { s.time = s.time.Max(t) }
-
-// Rewind is for reading that has got to the offset from, and goes on at another.
-func (s *Sender) Rewind(from, to int64) { s.Cursor.Rewind(from, to) }
-
-// Pending returns what waits for the next barrier.
-func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
-
-// Room returns the most text that a row's columns and its original may have together.
-func (s *Sender) Room() int { return s.room }
-
-// Send routes in.Rows. They have the Shape's columns, fit the Room, and came from
-// the records. in.Watermarks are as events alone have moved them.
-func (s *Sender) Send(in *operator.Events, columns []column.Column, records []record.Record) {
-	for _, at := range s.byPartition(in) {
-		s.original, s.place = s.original[:0], appendPlace(s.place[:0], &records[at.row], in.Positions[at.row])
-		if in.Times[at.row] < max(s.time.Watermark, in.Watermarks[at.row]) {
-			s.original = appendOriginal(s.original, &records[at.row])
-		}
-		s.add(at, in.Times[at.row], position(s.source, in.Positions[at.row]), columns)
-	}
-	last := in.Watermarks[len(in.Times)]
-	s.Raise(Time{last, last})
-}
-
-// Forward is Send for the results of a stage. They keep their positions, and none can be late.
-func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
-	for _, at := range s.byPartition(in) {
-		s.add(at, in.Times[at.row], in.Positions[at.row], columns)
-	}
-}
-
-func (s *Sender) add(at routedRow, t, position int64, columns []column.Column) {
-	b := s.lastBatch()
-	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: t, Text: value.Borrow(s.place)})
-	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
-	size := ownColumns*column.RowOverhead + len(s.original) + len(s.place) + column.AppendRow(b.columns[ownColumns:], columns, int(at.row))
-	b.add(at.partition, size, min(batchBytes, s.room))
-	s.parcel.rows = s.parcel.rows + 1
-	s.parcel.bytes = s.parcel.bytes + size
+	// These are scratch space.
+	original, place []byte // of the row that is being added
+	routed, sorted  []routedRow
+	nextIndex       []int // in sorted, by partition
 }
 
 type routedRow struct {
@@ -123,63 +34,121 @@ type routedRow struct {
 	partition int32
 }
 
-// byPartition is a counting sort. It makes long runs, which the Packer copies whole.
-func (s *Sender) byPartition(in *operator.Events) []routedRow {
+// NewSender returns the Sender of a source of which nothing has been read.
+func NewSender(shape Shape, source int) *Sender {
+	rowOverhead := column.RowOverhead * (fixedColumns + len(shape.Columns))
+	return &Sender{
+		shape:      shape,
+		source:     source,
+		maxRowText: shape.RecordBytes - shape.recordOverhead() - rowOverhead,
+		time:       NoTime,
+		sentTime:   NoTime,
+	}
+}
+
+// Time returns the source's time.
+func (s *Sender) Time() Time { return s.time }
+
+// Raise moves the source's time on, if the given time is later.
+func (s *Sender) Raise(t Time) { s.time = s.time.Max(t) }
+
+// Rewind prepares a source that has read up to the offset from to go on at the offset to.
+func (s *Sender) Rewind(from, to int64) { s.Cursor.Rewind(from, to) }
+
+// Pending returns how much waits for the next barrier.
+func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
+
+// MaxRowText returns the most bytes of text that a row's columns and its original record may have together.
+func (s *Sender) MaxRowText() int { return s.maxRowText }
+
+// Send routes the rows that in.Rows lists. They have the Shape's columns, are within MaxRowText, and came from the
+// records, which go by row too. in.Watermarks are event watermarks.
+func (s *Sender) Send(in *operator.Events, columns []column.Column, records []record.Record) {
+	for _, routed := range s.sortByPartition(in) {
+		row := routed.row
+		s.place = appendPlace(s.place[:0], &records[row], in.Positions[row])
+		s.original = s.original[:0]
+		if mayBeLate := in.Times[row] < max(s.time.Watermark, in.Watermarks[row]); mayBeLate {
+			s.original = appendOriginal(s.original, &records[row])
+		}
+		s.appendRow(routed, in.Times[row], joinPosition(s.source, in.Positions[row]), columns)
+	}
+	watermark := in.Watermarks[len(in.Times)]
+	s.Raise(Time{Watermark: watermark, EventWatermark: watermark})
+}
+
+// Forward is Send for the results of a stage. They keep their positions, and none can be late.
+func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
+	for _, routed := range s.sortByPartition(in) {
+		s.appendRow(routed, in.Times[routed.row], in.Positions[routed.row], columns)
+	}
+}
+
+// appendRow adds a row to the parcel, with the Sender's place and original.
+func (s *Sender) appendRow(routed routedRow, rowTime, position int64, columns []column.Column) {
+	b := s.openBatch()
+	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: rowTime, Text: value.Borrow(s.place)})
+	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
+	size := fixedColumns*column.RowOverhead + len(s.original) + len(s.place)
+	size += column.AppendRow(b.columns[fixedColumns:], columns, int(routed.row))
+
+	b.noteRow(routed.partition, size, min(batchBytes, s.maxRowText))
+	s.parcel.rows++
+	s.parcel.bytes += size
+}
+
+// openBatch returns the parcel's last batch, or a new batch if that is full.
+func (s *Sender) openBatch() *batch {
+	if last := len(s.parcel.batches) - 1; last >= 0 && s.parcel.batches[last].bytes < batchBytes {
+		return s.parcel.batches[last]
+	}
+	b := newBatch(fixedColumns + len(s.shape.Columns))
+	s.parcel.batches = append(s.parcel.batches, b)
+	return b
+}
+
+// sortByPartition is a stable counting sort. It makes long runs, which the Packer copies whole.
+func (s *Sender) sortByPartition(in *operator.Events) []routedRow {
 	s.routed = s.routed[:0]
-	s.starts = append(s.starts[:0], make([]int, s.shape.Partitions+1)...)
+	s.nextIndex = append(s.nextIndex[:0], make([]int, s.shape.Partitions+1)...)
 	for _, row := range in.Rows {
 		partition := partitionOf(in.Keys.Identity(int(row)), s.shape.Partitions)
-		s.routed = append(s.routed, routedRow{row, partition})
-		s.starts[partition+1]++
+		s.routed = append(s.routed, routedRow{row: row, partition: partition})
+		s.nextIndex[partition+1]++
 	}
-	for i := range s.shape.Partitions {
-		s.starts[i+1] += s.starts[i]
+	for partition := range s.shape.Partitions {
+		s.nextIndex[partition+1] += s.nextIndex[partition]
 	}
+
 	s.sorted = append(s.sorted[:0], s.routed...)
-	for _, at := range s.routed {
-		s.sorted[s.starts[at.partition]] = at
-		s.starts[at.partition]++
+	for _, routed := range s.routed {
+		s.sorted[s.nextIndex[routed.partition]] = routed
+		s.nextIndex[routed.partition]++
 	}
 	return s.sorted
 }
 
-func (s *Sender) lastBatch() *batch {
-	if all := s.parcel.batches; len(all) > 0 && all[len(all)-1].bytes < batchBytes {
-		return all[len(all)-1]
-	}
-	b := batches.Get().(*batch)
-	if width := ownColumns + len(s.shape.Columns); len(b.columns) != width {
-		b.columns = make([]column.Column, width)
-		for i := range b.columns {
-			b.columns[i].Reserve(batchBytes/(width*column.RowOverhead) + 1)
-		}
-	}
-	column.ResetAll(b.columns)
-	s.parcel.batches = append(s.parcel.batches, b)
-	b.runs = b.runs[:0]
-	b.bytes = 0
-	return b
-}
-
-// Take returns the Parcel for a barrier.
+// Take returns the Parcel for a barrier, and starts the next.
 func (s *Sender) Take() Parcel {
-	p := s.parcel
-	p.moved = s.time != s.sent
-	p.time = sourceTime{s.source, s.time}
+	parcel := s.parcel
+	parcel.time = sourceTime{source: s.source, Time: s.time}
+	parcel.timeMoved = s.time != s.sentTime
+
 	s.parcel = Parcel{}
-	s.sent = s.time
-	return p
+	s.sentTime = s.time
+	return parcel
 }
 
-// BeginBase does nothing, since every checkpoint is whole.
+// BeginBase does nothing, since every checkpoint of a Sender is whole.
 func (s *Sender) BeginBase() {}
 
-// SweepBase reports true, since every checkpoint is whole.
+// SweepBase reports true, since every checkpoint of a Sender is whole.
 func (s *Sender) SweepBase(int) (complete bool) { return true }
 
-// AppendChanges writes a checkpoint. It belongs in the same barrier as Take's Parcel.
+// AppendChanges appends a checkpoint to dst. It belongs in the same barrier as the Parcel from Take.
 func (s *Sender) AppendChanges(dst []byte) []byte {
-	return s.Cursor.AppendSection(wire.AppendSection(dst, wire.ShuffleSender, s.time.append))
+	dst = wire.AppendSection(dst, wire.ShuffleSender, s.time.append)
+	return s.Cursor.AppendSection(dst)
 }
 
 // Restore fills a new Sender from its last checkpoint.
@@ -191,9 +160,15 @@ func (s *Sender) Restore(checkpoint []byte) error {
 	}
 	r := wire.NewReader(section.Content)
 	s.time = readTime(r)
-	s.sent = s.time
-	if sections.Len() == 0 {
-		return r.End()
+	s.sentTime = s.time
+	if err := r.End(); err != nil {
+		return err
 	}
-	return errors.Join(r.End(), s.Cursor.Restore(sections.SectionOf(wire.EventCursor)), sections.End())
+
+	if sections.Len() > 0 {
+		if err := s.Cursor.Restore(sections.SectionOf(wire.EventCursor)); err != nil {
+			return err
+		}
+	}
+	return sections.End()
 }

@@ -12,22 +12,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Over is the functions over one partitioning. Each expression in it is a
-// constant, or an input among the values of a row.
+// Over is the window functions that share one PARTITION BY.
 type Over struct {
-	// Orders has only one unless Whole is set. Rows come out in the first.
+	// Orders has only one element unless Whole is set. Rows come out in the first order.
 	Orders []*Order
 	// Whole means that no row comes out before its window closes.
 	Whole bool
 	// TiesByTime makes rows that tie go by time before position.
 	TiesByTime bool
 	Top        Top
-	Carried    []int // the values that results need
+	Carried    []int // the indexes of the values that the results need
 }
 
 // Calls returns all the calls, in the order of their columns.
-func (p *Over) Calls() (calls []*Call) {
-	for _, order := range p.Orders {
+func (o *Over) Calls() []*Call {
+	var calls []*Call
+	for _, order := range o.Orders {
 		calls = append(calls, order.Calls...)
 	}
 	return calls
@@ -39,17 +39,17 @@ type Top struct {
 	Limit int64 // 0 for all rows
 }
 
-func (t Top) String() string { return fmt.Sprintf("top %d by %s", t.Limit, t.By) }
-
 // Order is an ORDER BY, and the calls that have it.
 type Order struct {
-	Keys  []SortKey // at least one, and at most MaxSortKeys
+	Keys  []SortKey // one at least, and at most MaxSortKeys
 	Calls []*Call
 }
 
 // MaxSortKeys is the most keys in an Order.
 const MaxSortKeys = 32
 
+// String spells the order in one canonical way. It is part of the spelling of a window function's result, which
+// checkpoints store, so it must not change.
 func (o *Order) String() string {
 	keys := make([]string, len(o.Keys))
 	for i, key := range o.Keys {
@@ -68,13 +68,13 @@ func (o *Order) String() string {
 type SortKey struct {
 	Value                  *expr.Expr
 	Descending, NullsFirst bool
-	Times                  timetext.Format // in which it reads times
+	Times                  timetext.Format // the format in which the key reads times
 }
 
-// Function is what a Call computes.
+// Function is what a Call computes. Checkpoints store these names.
 type Function string
 
-// The functions. Those from NthValue on have a frame.
+// The functions. NthValue, LastValue and Aggregate have a frame.
 const (
 	RowNumber   Function = "row_number"
 	Rank        Function = "rank"
@@ -101,24 +101,33 @@ type Call struct {
 	// Args is the value, and for Lag and Lead the default; or an aggregate's arguments.
 	Args []*expr.Expr
 	// N is the offset of Lag and Lead, the buckets of Ntile, or which value NthValue takes.
-	N        int64
-	Name     string // of an Aggregate
+	N     int64
+	Frame Frame // if the function is Framed
+
+	// These describe an Aggregate, as in aggregate.Spec.
+	Name     string
 	Distinct bool
 	Cap      aggregate.Cap
-	Times    timetext.Format // as in aggregate.Spec
-	Frame    Frame
+	Times    timetext.Format
 }
 
-// Spec returns that of an Aggregate.
+// Spec returns the aggregate that a call of Aggregate computes over its frame.
 func (c *Call) Spec() aggregate.Spec {
-	return aggregate.Spec{Name: c.Name, Distinct: c.Distinct, Args: c.Args, Cap: c.Cap, Times: c.Times}
+	return aggregate.Spec{
+		Name:     c.Name,
+		Distinct: c.Distinct,
+		Args:     c.Args,
+		Cap:      c.Cap,
+		Times:    c.Times,
+	}
 }
 
-// String spells the call in one canonical way, less its order. Checkpoints store it.
+// String spells the call in one canonical way, without its order. Like Order.String, it must not change.
 func (c *Call) String() string {
 	if c.Function == Aggregate {
 		return c.Spec().String() + " " + c.Frame.String()
 	}
+
 	var args []string
 	for _, arg := range c.Args {
 		args = append(args, arg.String())
@@ -126,6 +135,7 @@ func (c *Call) String() string {
 	if c.N != 0 {
 		args = slices.Insert(args, min(1, len(args)), fmt.Sprint(c.N))
 	}
+
 	text := string(c.Function) + "(" + strings.Join(args, ", ") + ")"
 	if c.Function.Framed() {
 		text += " " + c.Frame.String()
@@ -156,7 +166,8 @@ func (c *Call) ResultTimes() expr.Times {
 
 // NeedsAll reports whether a row's result depends on its partition's last row.
 func (c *Call) NeedsAll() bool {
-	return c.Function == PercentRank || c.Function == CumeDist || c.Function == Ntile || c.Frame.End.Unbounded
+	countsRows := c.Function == PercentRank || c.Function == CumeDist || c.Function == Ntile
+	return countsRows || c.Frame.End.Unbounded
 }
 
 // Frame is the rows that a framed function sees, from Start through End.
@@ -170,12 +181,13 @@ type Bound struct {
 	Unbounded bool
 	// Rows is the offset in ROWS, negative for PRECEDING. In RANGE only its sign counts.
 	Rows int64
-	// Edge is where a RANGE's offset takes the row's first sort key.
+	// Edge is the row's first sort key, plus or minus the offset of a RANGE.
 	Edge *expr.Expr
-	// Wait is the event time that an Edge which follows is ahead of its row, or 0 if that is not known.
+	// Wait is how many microseconds of event time a following Edge is ahead of its row, or 0 if that is not known.
 	Wait int64
 }
 
+// String spells the frame in one canonical way. Like Order.String, it must not change.
 func (f Frame) String() string {
 	unit := "ROWS"
 	if f.Range {
@@ -184,10 +196,11 @@ func (f Frame) String() string {
 	return unit + " BETWEEN " + f.Start.spell("PRECEDING") + " AND " + f.End.spell("FOLLOWING")
 }
 
-func (b Bound) spell(unbounded string) string {
+// spell takes the direction in which the bound lies if it is unbounded.
+func (b Bound) spell(direction string) string {
 	switch {
 	case b.Unbounded:
-		return "UNBOUNDED " + unbounded
+		return "UNBOUNDED " + direction
 	case b.Edge != nil:
 		return b.Edge.String()
 	case b.Rows < 0:

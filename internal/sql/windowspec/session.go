@@ -1,8 +1,6 @@
 package windowspec
 
 import (
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -13,7 +11,7 @@ import (
 // CloseReason says why a session ended: by its gap, or by the rule of that name.
 type CloseReason string
 
-// The reasons. Where two rules cut at the same event, the earlier here is named.
+// The reasons. Where two rules end a session at the same event, the rule that is listed first here is named.
 const (
 	ByGap       CloseReason = "gap"
 	MaxDuration CloseReason = "max_duration"
@@ -23,10 +21,9 @@ const (
 	SplitOn     CloseReason = "split_on"
 )
 
-// Session is a gap and the rules beside it. A rule that is not given is zero.
-// Each expression is an input among the values of Events.
+// Session is a session's gap and its rules. A rule that is not given is zero, and the zero Session is no window.
 type Session struct {
-	Gap         time.Duration // 0 if it is computed
+	Gap         time.Duration // 0 if there is a ComputedGap
 	ComputedGap *expr.Expr
 	MaxDuration time.Duration
 	MaxEvents   int64
@@ -38,45 +35,15 @@ type Session struct {
 // IsSet reports whether w is a window at all.
 func (w Session) IsSet() bool { return w.Gap > 0 || w.ComputedGap != nil }
 
-// HasRules reports whether events must be put in order.
+// HasRules reports whether the session has anything but a constant gap, so that its events must be put in order.
 func (w Session) HasRules() bool {
-	return w.ComputedGap != nil || w.MaxDuration > 0 || w.MaxEvents > 0 || w.EndWhen != nil || w.StartWhen != nil || len(w.SplitOn) > 0
+	hasLimit := w.MaxDuration > 0 || w.MaxEvents > 0
+	readsEvents := w.ComputedGap != nil || w.EndWhen != nil || w.StartWhen != nil || len(w.SplitOn) > 0
+	return hasLimit || readsEvents
 }
 
-// String spells the window in one canonical way. Checkpoints store it.
-func (w Session) String() string {
-	if w.ComputedGap != nil {
-		return "SessionWindow(" + w.ComputedGap.String() + w.rules() + ")"
-	}
-	return "SessionWindow(" + timetext.FormatDuration(w.Gap) + w.rules() + ")"
-}
-
-func (w Session) rules() (text string) {
-	add := func(rule CloseReason, setting string) { text += ", " + string(rule) + " => " + setting }
-	if w.MaxDuration > 0 {
-		add(MaxDuration, timetext.FormatDuration(w.MaxDuration))
-	}
-	if w.MaxEvents > 0 {
-		add(MaxEvents, strconv.FormatInt(w.MaxEvents, 10))
-	}
-	if w.EndWhen != nil {
-		add(EndWhen, w.EndWhen.String())
-	}
-	if w.StartWhen != nil {
-		add(StartWhen, w.StartWhen.String())
-	}
-	if len(w.SplitOn) > 0 {
-		var watched []string
-		for _, e := range w.SplitOn {
-			watched = append(watched, e.String())
-		}
-		add(SplitOn, "("+strings.Join(watched, ", ")+")")
-	}
-	return text
-}
-
-// ReadGap reads a computed gap, in microseconds: an interval, a number of
-// seconds or text such as '5m', above zero and up to 100 years.
+// ReadGap returns a computed gap in microseconds, and whether the value is a gap: an interval, a number of seconds
+// or text such as '5m', above zero and up to 100 years.
 func ReadGap(v value.Value) (int64, bool) {
 	if v.IsNull() || v.Kind == value.KindBool {
 		return 0, false

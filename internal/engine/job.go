@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/operator/running"
+	"github.com/sessionizer/sessionizer/internal/operator/window"
+	"github.com/sessionizer/sessionizer/internal/session"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/windowfn"
+)
+
+// Job is a plan, with the settings that bear on its results.
+type Job struct {
+	Plan           *plan.Plan
+	Input          format.Input
+	TimeFormat     timetext.Format // in TIME_ZONE
+	WatermarkDelay time.Duration
+	MaxFuture      time.Duration // 0 for no limit, which also lets the watermark pass the clock
+	BadData        BadData
+	Lateness       time.Duration
+	EarlyInterval  time.Duration // 0 for no early panes
+	DedupWindow    time.Duration
+	StateTTL       time.Duration
+}
+
+// BadData says what becomes of a bad record. A late record is always a dead letter.
+type BadData string
+
+// The policies.
+const (
+	DeadLetter BadData = "dead-letter"
+	Drop       BadData = "drop"
+	Fail       BadData = "fail"
+)
+
+// Keeps reports whether a record that was rejected for the reason becomes a dead letter.
+func (p BadData) Keeps(reason record.Reason) bool { return p != Drop || reason.IsLate() }
+
+// HasEarlyPanes reports whether the results are windows that can come out before they close.
+func (j *Job) HasEarlyPanes() bool { return j.operatorSpec(j.lastStage()).Early }
+
+// Revises reports whether a window can emit more than once, so that results have a _pane.
+func (j *Job) Revises() bool { return j.operatorSpec(j.lastStage()).Revises }
+
+// Within this package, a stage's number is its index in the plan.
+func (j *Job) stage(number int) *plan.Stage { return &j.Plan.Stages[number] }
+
+func (j *Job) lastStage() int { return len(j.Plan.Stages) - 1 }
+
+// waitsOutLateness reports whether the first stage runs on the expiry in place of the watermark, and so emits
+// each row once.
+func (j *Job) waitsOutLateness() bool {
+	first := j.stage(0)
+	return first.Once || first.Kind == plan.Analyzing
+}
+
+func (j *Job) operatorSpec(number int) operator.Spec {
+	stage := j.stage(number)
+	spec := operator.Spec{
+		KeyParts:   len(stage.Keys),
+		Values:     len(stage.Values),
+		Aggregates: stage.Aggregates,
+	}
+
+	// Only the first stage meets disorder. No row is behind a later stage's watermark.
+	if number == 0 {
+		spec.Delay = j.WatermarkDelay
+		if j.waitsOutLateness() {
+			spec.Delay += j.Lateness
+		} else {
+			spec.Lateness = j.Lateness
+		}
+	}
+
+	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
+		hasLatePanes := spec.Lateness > 0 && !stage.Session.HasRules()
+		spec.Early = j.EarlyInterval > 0
+		spec.Revises = spec.Early || hasLatePanes
+	}
+	return spec
+}
+
+// newOperator returns a stage's operator, with no state.
+func (j *Job) newOperator(number int) operator.Operator {
+	stage := j.stage(number)
+	spec := j.operatorSpec(number)
+
+	var op operator.Operator
+	switch {
+	case stage.Kind == plan.Passing:
+		op = operator.NewPass(spec)
+	case stage.Kind == plan.Analyzing:
+		options := windowfn.Options{
+			Session: stage.Session,
+			Fixed:   stage.Fixed,
+			TTL:     j.StateTTL,
+			Feeds:   number < j.lastStage(),
+		}
+		op = windowfn.New(&stage.Over, options, spec)
+	case stage.Session.IsSet():
+		op = session.New(stage.Session, spec)
+	case stage.Fixed.IsSet():
+		op = window.New(stage.Fixed, spec)
+	default:
+		op = running.New(spec, j.StateTTL, number > 0)
+	}
+
+	if number == 0 && j.waitsOutLateness() {
+		return operator.Delay(op, j.Lateness)
+	}
+	return op
+}
+
+// watermarkLag returns how far a stage's watermark is behind the input's, once no rows wait before the stage.
+func (j *Job) watermarkLag(number int) (micros int64) {
+	for _, earlier := range j.Plan.Stages[:number] {
+		if earlier.Session.HasRules() {
+			micros++ // a rule can end a session at its last row
+		}
+	}
+	if number > 0 {
+		micros += j.Lateness.Microseconds()
+	}
+	return micros
+}
