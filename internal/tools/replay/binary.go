@@ -3,61 +3,65 @@ package replay
 import (
 	"encoding/binary"
 	"errors"
-	"io"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
-// Binary files have no lines, so these readers give each record's number for its line.
+// Binary files have no lines, so these readers give each record's number in place of its line.
 
-// containerReader is a reader of an Avro container file.
+// containerReader is the recordReader of an Avro container file.
 type containerReader struct {
-	*avro.Container
-	passed int64
+	container   *avro.Container
+	recordsRead int64
 }
 
-func (c *containerReader) line() int64 { return c.passed + 1 }
+func (c *containerReader) line() int64 { return c.recordsRead + 1 }
 
-func (c *containerReader) read(yield func(record []byte, line int64)) error {
-	return c.Read(engine.BatchRecords, func(record []byte) {
-		c.passed++
-		yield(record, c.passed)
+func (c *containerReader) read(yield func(rec []byte, line int64)) error {
+	return c.container.Read(engine.BatchRecords, func(rec []byte) {
+		c.recordsRead++
+		yield(rec, c.recordsRead)
 	})
 }
 
-// delimitedReader is a reader of Protobuf messages that each follow their length, as a varint.
+const delimitedLayout = "; with SESSIONIZER_FORMAT=protobuf, each message follows its length as a varint"
+
+// delimitedReader is the recordReader of Protobuf messages that each follow their length, as a varint.
 type delimitedReader struct {
-	*window
-	passed int64
-	size   int // of the next message, once its length is passed
-	sized  bool
+	*readBuffer
+	recordsRead int64
+
+	// The length is consumed before its message has arrived, since the buffer cannot hold both at the limit.
+	hasLength bool
+	length    int
 }
 
-func (d *delimitedReader) line() int64 { return d.passed + 1 }
+func (d *delimitedReader) line() int64 { return d.recordsRead + 1 }
 
-func (d *delimitedReader) read(yield func(record []byte, line int64)) error {
-	const layout = "; with SESSIONIZER_FORMAT=protobuf, each message follows its length as a varint"
+func (d *delimitedReader) read(yield func(rec []byte, line int64)) error {
 	for yielded := 0; yielded < engine.BatchRecords; {
-		if !d.sized {
-			size, used := binary.Uvarint(d.rest)
-			if used < 0 || size > record.MaxBytes {
-				return errors.New("a length is over the limit of 16 MiB" + layout)
+		if !d.hasLength {
+			length, used := binary.Uvarint(d.unread)
+			if used < 0 || length > record.MaxBytes {
+				return errors.New("a length is over the limit of 16 MiB" + delimitedLayout)
 			}
-			d.rest = d.rest[used:]
-			d.size = int(size)
-			d.sized = used > 0
+			d.unread = d.unread[used:]
+			d.length = int(length)
+			d.hasLength = used > 0
 		}
+
+		insideMessage := d.hasLength || len(d.unread) > 0
 		switch {
-		case d.sized && len(d.rest) >= d.size:
-			d.passed++
-			yield(d.rest[:d.size], d.passed)
-			d.rest = d.rest[d.size:]
-			d.sized = false
-			yielded = yielded + 1
-		case errors.Is(d.err, io.EOF) && (d.sized || len(d.rest) > 0):
-			return errors.New("the file ends inside a message" + layout)
+		case d.hasLength && len(d.unread) >= d.length:
+			d.recordsRead++
+			yield(d.unread[:d.length], d.recordsRead)
+			d.unread = d.unread[d.length:]
+			d.hasLength = false
+			yielded++
+		case insideMessage && d.atEOF():
+			return errors.New("the file ends inside a message" + delimitedLayout)
 		case d.err != nil || yielded > 0:
 			return d.err
 		default:

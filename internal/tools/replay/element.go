@@ -1,157 +1,214 @@
 package replay
 
 import (
-	"errors"
-	"io"
-	"strings"
+	"bytes"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// element is the state of the search for a record's end. Sound JSON ends where
-// its brackets balance. A damaged record runs up to what seems to be the next,
-// by the grammar and the layout. Judging it is left to the decoder.
+// element is the state of the splitter's search for the end of one element.
+//
+// Sound JSON ends where its brackets balance. A damaged element must not take its neighbours with it, so it ends at
+// the first bracket that, by the grammar or by the indentation, starts the next element. The search only finds the
+// end. Rejecting the element is left to the decoder.
 type element struct {
 	startLine int64 // 0 between elements
 	indent    int   // the margin of that line
-	end       int   // after the last token that is not a comma
-	open      []byte
-	last      token
-	layout    layout
-	inString  bool
-	bare      bool // a lone string, number or word so far
-	damaged   bool
-	spilling  bool // its start is no longer held
+	end       int   // the index after the last token that is not a comma
 
-	// The first line that looks like the next record's, if its index is above 0,
-	// and end as it was there. It counts only if this record proves damaged.
-	sibling    place
-	siblingEnd int
+	brackets  []byte // those that are open, outermost first
+	lastToken token  // 0 before the first
+	members   memberLayout
+	inString  bool
+
+	isScalar   bool // so far the element is a lone string, number or word
+	isDamaged  bool
+	isStreamed bool // the element is too large, and its start is no longer in the buffer
+
+	// resync is the first line inside the element that looks like the start of the next one, if its index is above 0.
+	// resyncEnd is what end was at that point. They are used only if the element proves to be damaged.
+	resync    position
+	resyncEnd int
 }
 
-// token is a punctuation mark, or one of these.
+// token is a punctuation mark of JSON, or one of the constants below.
 type token byte
 
 const (
 	nameToken   token = 'n'
 	stringToken token = 's'
-	wordToken   token = 'w'
+	wordToken   token = 'w' // one byte of a number, of true, false or null, or of garbage
 )
 
-// layout is how an object's members are set out.
-type layout uint8
+// memberLayout is how an element sets out the members of its objects.
+type memberLayout uint8
 
 const (
-	oneLine layout = iota
-	indented
-	flush // on lines of their own, so indentation says nothing
+	membersInline     memberLayout = iota
+	membersIndented                // on lines of their own, deeper than the element
+	membersUnindented              // on lines of their own but no deeper, so indentation says nothing
 )
 
-// scan goes on through the element, and reports whether it is complete.
+// scan goes on through the element, and reports whether the element is complete.
 func (s *splitter) scan() bool {
-	for s.at.index < len(s.rest) {
+	for s.at.index < len(s.unread) {
 		if s.inString {
 			if !s.scanString() {
 				break
 			}
 			continue
 		}
-		c := s.rest[s.at.index]
+
+		c := s.unread[s.at.index]
 		if isSpace(c) {
-			s.at.pass(c)
+			s.at.passSeparator(c)
 			s.at.index++
 			continue
 		}
-		if s.at.fresh {
-			s.noteLine(c)
+		if s.at.atLineStart {
+			s.noteLineStart(c)
 		}
-		if s.sibling.index > 0 && (s.damaged || s.sibling.index < s.retraced) {
-			return s.retrace()
+
+		// No byte is scanned more than twice, so that the time stays linear.
+		if s.hasResync() && (s.isDamaged || s.resync.index < s.rescanned) {
+			s.endAtResync()
+			return true
 		}
 		if s.endsBefore(c) {
-			return s.sibling.index == 0 || s.retrace()
+			if s.hasResync() {
+				s.endAtResync()
+			}
+			return true
 		}
-		s.accept(c)
-		if len(s.open) == 0 && !s.damaged && !s.bare {
+
+		s.scanToken(c)
+		if len(s.brackets) == 0 && !s.isDamaged && !s.isScalar {
 			return true
 		}
 	}
-	ended := errors.Is(s.err, io.EOF)
-	if s.sibling.index > 0 && (ended || s.full()) {
-		return s.retrace()
+	return s.endsWithBuffer()
+}
+
+// endsWithBuffer reports whether an element that reaches the end of the buffer is complete nevertheless.
+func (s *splitter) endsWithBuffer() bool {
+	if s.hasResync() && (s.atEOF() || s.full()) {
+		s.endAtResync()
+		return true
 	}
-	return ended && (s.spilling || !s.full())
+	mustBeRejected := s.full() && !s.isStreamed
+	return s.atEOF() && !mustBeRejected
 }
 
-// noteLine learns from the first token of a line.
-func (s *splitter) noteLine(c byte) {
-	outer := s.at.margin <= s.indent
-	switch {
-	case c == '"' && s.layout == oneLine && outer:
-		s.layout = flush
-	case c == '"' && s.layout == oneLine:
-		s.layout = indented
-	case (c == '{' || c == '[') && outer && s.layout != flush && s.sibling.index == 0 && (!s.spilling || s.damaged):
-		s.sibling = s.at
-		s.siblingEnd = s.end
+func (e *element) hasResync() bool { return e.resync.index > 0 }
+
+// noteLineStart learns what it can from the first byte of a line inside the element.
+func (s *splitter) noteLineStart(c byte) {
+	isDeeper := s.at.margin > s.indent
+	switch c {
+	case '"':
+		if s.members != membersInline {
+			return
+		}
+		s.members = membersUnindented
+		if isDeeper {
+			s.members = membersIndented
+		}
+	case '{', '[':
+		looksLikeNext := !isDeeper && s.members != membersUnindented
+		canGoBack := !s.isStreamed || s.isDamaged // a damaged element ends at once, before the buffer moves
+		if looksLikeNext && canGoBack && !s.hasResync() {
+			s.resync = s.at
+			s.resyncEnd = s.end
+		}
 	}
 }
 
-// retrace ends the element at its sibling. No byte is gone back over twice, so time stays linear.
-func (s *splitter) retrace() bool {
-	s.retraced = max(s.retraced, s.at.index)
-	s.at = s.sibling
-	s.end = s.siblingEnd
-	s.open = append(s.open, '{') // it was cut short
-	return true
+// endAtResync ends the element before the resync line, and goes back to that line.
+func (s *splitter) endAtResync() {
+	s.rescanned = max(s.rescanned, s.at.index)
+	s.at = s.resync
+	s.end = s.resyncEnd
+	s.brackets = append(s.brackets, '{') // so that the element counts as unclosed
 }
 
-// endsBefore reports whether c belongs to what follows the element.
+// endsBefore reports whether a byte belongs to what follows the element.
 func (s *splitter) endsBefore(c byte) bool {
-	if c != '{' && len(s.open) > 0 || s.layout == indented && s.at.margin > s.indent {
+	if c != '{' && len(s.brackets) > 0 {
 		return false
 	}
+	if s.members == membersIndented && s.at.margin > s.indent {
+		return false
+	}
+
 	switch c {
 	case ',':
-		return s.bare
+		return s.isScalar
 	case ']':
-		return s.arrayLine != 0
+		return s.inArray()
 	case '[':
-		return s.at.fresh && !s.wantsValue()
+		return s.at.atLineStart && !s.expectsValue()
 	case '{':
-		if s.wantsValue() {
-			return false
-		}
-		// Within a line, a colon or a comma is missing rather than a brace.
-		slip := !s.at.fresh && len(s.open) > 0 && (s.last == nameToken || s.last == stringToken || s.inside(0) == '[')
-		return !slip && (s.last != ',' || s.inside(1) != '[')
+		return !s.expectsValue() && !s.lacksSeparator() && !s.followsUnclosedObject()
 	}
 	return false
 }
 
-// accept passes a token's first byte.
-func (s *splitter) accept(c byte) {
+// lacksSeparator reports whether an unexpected brace inside a line more likely lacks a colon or a comma before it,
+// than starts the next element.
+func (s *splitter) lacksSeparator() bool {
+	if s.at.atLineStart || len(s.brackets) == 0 {
+		return false
+	}
+	return s.lastToken == nameToken || s.lastToken == stringToken || s.enclosing(0) == '['
+}
+
+// followsUnclosedObject reports whether an unexpected brace starts the next object of an inner array, whose previous
+// object lacks its closing brace.
+func (e *element) followsUnclosedObject() bool { return e.lastToken == ',' && e.enclosing(1) == '[' }
+
+func (e *element) expectsValue() bool {
+	switch e.lastToken {
+	case 0, ':':
+		return true
+	case '[', ',':
+		return e.enclosing(0) == '['
+	}
+	return false
+}
+
+// enclosing returns the open bracket that is so many levels out from the innermost, or 0.
+func (e *element) enclosing(levels int) byte {
+	if levels >= len(e.brackets) {
+		return 0
+	}
+	return e.brackets[len(e.brackets)-1-levels]
+}
+
+// scanToken passes the first byte of a token.
+func (s *splitter) scanToken(c byte) {
 	next := token(c)
 	switch c {
 	case ',':
-		s.at.pass(c)
-		s.at.index = s.at.index + 1
-		s.last = next
+		s.at.passSeparator(c)
+		s.at.index++
+		s.lastToken = next
 		return
 	case ':':
-		s.damaged = s.damaged || s.last != nameToken
-		s.bare = false
+		if s.lastToken != nameToken {
+			s.isDamaged = true
+		}
+		s.isScalar = false
 	case '{', '[':
-		s.push(c)
+		s.openBracket(c)
 	case '}':
-		s.pop('{')
+		s.closeBracket('{')
 	case ']':
-		s.pop('[')
+		s.closeBracket('[')
 	case '"':
 		switch {
-		case s.last == wordToken && !isSpace(s.rest[s.at.index-1]):
-			next = wordToken // the opening quote is missing
-		case s.inside(0) == '{' && (s.last == '{' || s.last == ','):
+		case s.lastToken == wordToken && !isSpace(s.unread[s.at.index-1]):
+			next = wordToken // this closes a string whose opening quote is missing
+		case s.enclosing(0) == '{' && (s.lastToken == '{' || s.lastToken == ','):
 			next = nameToken
 			s.inString = true
 		default:
@@ -161,85 +218,78 @@ func (s *splitter) accept(c byte) {
 	default:
 		next = wordToken
 	}
+
 	s.at.index++
+	s.at.atLineStart = false
 	s.end = s.at.index
-	s.last = next
-	s.at.fresh = false
+	s.lastToken = next
 }
 
-func (s *splitter) push(bracket byte) {
-	if !s.wantsValue() {
-		s.damaged = true
-		if bracket == '{' && s.last == ',' && s.inside(1) == '[' {
-			return // it takes the place of an object that was not closed
+func (e *element) openBracket(bracket byte) {
+	if !e.expectsValue() {
+		e.isDamaged = true
+		if bracket == '{' && e.followsUnclosedObject() {
+			return // this brace takes the place of the unclosed one
 		}
 	}
-	if len(s.open) <= record.MaxBytes {
-		s.open = append(s.open, bracket)
+	if len(e.brackets) <= record.MaxBytes {
+		e.brackets = append(e.brackets, bracket)
 	}
 }
 
-func (s *splitter) pop(bracket byte) {
-	switch {
-	case s.inside(0) == bracket:
-		s.open = s.open[:len(s.open)-1]
-		s.damaged = s.damaged || s.last == ':'
-	case s.inside(1) == bracket:
-		s.open = s.open[:len(s.open)-2]
-		s.damaged = true
+// closeBracket passes the bracket that closes the given opening one.
+func (e *element) closeBracket(opening byte) {
+	switch opening {
+	case e.enclosing(0):
+		e.brackets = e.brackets[:len(e.brackets)-1]
+		if e.lastToken == ':' {
+			e.isDamaged = true
+		}
+	case e.enclosing(1): // the innermost bracket was never closed
+		e.brackets = e.brackets[:len(e.brackets)-2]
+		e.isDamaged = true
 	default:
-		s.damaged = true
+		e.isDamaged = true
 	}
 }
 
-// inside returns the bracket so many levels out from the innermost, or 0.
-func (e *element) inside(levels int) byte {
-	if levels >= len(e.open) {
-		return 0
-	}
-	return e.open[len(e.open)-1-levels]
-}
-
-func (e *element) wantsValue() bool {
-	return e.last == 0 || e.last == ':' || e.inside(0) == '[' && (e.last == '[' || e.last == ',')
-}
-
-// scanString goes on through a string, and reports whether it has ended.
+// scanString goes on through a string, and reports whether the string has ended.
 func (s *splitter) scanString() bool {
-	text := s.rest
+	text := s.unread
 	i := s.at.index
 	for ; i < len(text); i++ {
 		c := text[i]
 		if c != '"' && c != '\\' && c != '\n' {
 			continue
 		}
-		after := byte(' ')
+
+		next := byte(' ')
 		if i+1 < len(text) {
-			after = text[i+1]
-		} else if c != '\n' && !errors.Is(s.err, io.EOF) {
-			break
+			next = text[i+1]
+		} else if c != '\n' && !s.atEOF() {
+			break // the next byte decides, and it has not arrived
 		}
-		switch {
-		case c == '\\' && (after == '"' || after == '\\'):
-			i++
-			continue
-		case c == '\\':
-			continue
-		case c == '"' && (after == ':' || after == ',' || after == '}' || after == ']' || isSpace(after)):
-			i++
-		default:
-			// The closing quote is missing, so the punctuation before here was not text.
-			for i > 0 && strings.IndexByte("{}[]:, \t\r", text[i-1]) >= 0 {
-				i--
+		if c == '\\' {
+			if next == '"' || next == '\\' {
+				i++
 			}
-			s.damaged = true
+			continue
 		}
-		s.at.index = i
-		s.end = i
+
+		if c == '"' && canFollowString(next) {
+			i++
+		} else {
+			// The closing quote is missing, so the punctuation just before here was not a part of the string.
+			i = len(bytes.TrimRight(text[:i], "{}[]:, \t\r"))
+			s.isDamaged = true
+		}
 		s.inString = false
-		return true
+		break
 	}
+
 	s.at.index = i
 	s.end = i
-	return false
+	return !s.inString
 }
+
+func canFollowString(c byte) bool { return c == ':' || c == ',' || c == '}' || c == ']' || isSpace(c) }

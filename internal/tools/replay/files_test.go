@@ -1,12 +1,16 @@
 package replay_test
 
 import (
+	"archive/tar"
+	"archive/zip"
 	"bytes"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
@@ -16,55 +20,88 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-// events puts three good events in the place of A, B and C.
-var events = strings.NewReplacer("A", strings.TrimSpace(first), "B", strings.TrimSpace(second), "C", strings.TrimSpace(later)).Replace
+const cleanFile = first + second + later
 
-// rejected lists the dead letters as "line reason record".
-func (o *outcome) rejected(t *testing.T) (got []string) {
-	t.Helper()
-	for line := range bytes.Lines(o.letters.Bytes()) {
-		var letter struct {
-			Reason, Record string
-			Bytes          []byte `json:"record_base64"`
-			Origin         struct{ Line int }
+func TestFilesAsPeopleSaveThemGiveTheSameResults(t *testing.T) {
+	want := run(t, engine.Fail, text(cleanFile)).results.String()
+	testbed.Mentions(t, want, `{"k":"é","events":2,`, `{"k":"b","events":1,`)
+
+	for name, files := range map[string][]io.Reader{
+		"CRLF":              {text(strings.ReplaceAll(cleanFile, "\n", "\r\n"))},
+		"byte-order marks":  {text("\uFEFF" + first + "\uFEFF" + second + later)},
+		"blank lines":       {text("\n" + strings.ReplaceAll(cleanFile, "\n", "\n \r\n"))},
+		"no last newline":   {text(strings.TrimSpace(first)), text(""), text(second + strings.TrimSpace(later))},
+		"gzip":              {text(gzipped(first) + gzipped(second+later))},
+		"NaN, run together": {text(strings.ReplaceAll(cleanFile, "}\n", `,"x":NaN}`))},
+		"Latin-1, not read": {text(strings.ReplaceAll(cleanFile, "}\n", ",\"x\":\"K\xf6ln\"}\n"))},
+		"a slow pipe":       {iotest.OneByteReader(text(cleanFile))},
+		"a long line":       {iotest.DataErrReader(text(first + strings.Repeat(" ", 1<<20) + second + later))},
+	} {
+		if o := run(t, engine.Fail, files...); o.err != nil || o.results.String() != want {
+			t.Errorf("%s gave %v, %s", name, o.err, &o.results)
 		}
-		testbed.Must(t, json.Unmarshal(line, &letter))
-		got = append(got, fmt.Sprintf("%d %s %s%s", letter.Origin.Line, letter.Reason, letter.Record, letter.Bytes))
 	}
-	return got
 }
 
-func TestShapesGiveTheSameResults(t *testing.T) {
-	want := run(t, engine.Fail, text(first+second+later)).results.String()
-	for _, shape := range []string{
-		"[A,B,C]", "\uFEFF\n [\r\nA,\r\nB,\r\nC,\r\n]\r\n", "[A][B,C]", "[]\n[A]\n\uFEFF[B,C]\n[ ]", "[ A\n, B\n, C\n]", "[\nA\n]\nB\nC",
-		"ABC", "A B\nC,", "A,B,C\n", "A,\nB,\nC\n", "A,\nB,\nC,\n", "A\rB\rC\r", "[\rA,\rB,\rC\r]",
-		"{\n  \"k\": \"é\",\n  \"t\": 0\n}\nB\nC", "{\"k\":\"é\",\"t\":0,\"x\":[\n{}\n]}\nBC", "{\"x\":\n  {}\n,\"k\":\"é\",\"t\":0}BC",
+func utf16(t *testing.T, order unicode.Endianness, s string) string {
+	t.Helper()
+	encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(s)
+	testbed.Must(t, err)
+	return encoded
+}
+
+func TestEveryLayoutOfJSONGivesTheSameResults(t *testing.T) {
+	want := run(t, engine.Fail, text(cleanFile)).results.String()
+	for _, layout := range []string{
+		"[A,B,C]",
+		"\uFEFF\n [\r\nA,\r\nB,\r\nC,\r\n]\r\n",
+		"[A][B,C]",
+		"[]\n[A]\n\uFEFF[B,C]\n[ ]",
+		"[ A\n, B\n, C\n]",
+		"[\nA\n]\nB\nC",
+		"ABC",
+		"A B\nC,",
+		"A,B,C\n",
+		"A,\nB,\nC\n",
+		"A,\nB,\nC,\n",
+		"A\rB\rC\r",
+		"[\rA,\rB,\rC\r]",
+		"{\n  \"k\": \"é\",\n  \"t\": 0\n}\nB\nC",
+		"{\"k\":\"é\",\"t\":0,\"x\":[\n{}\n]}\nBC",
+		"{\"x\":\n  {}\n,\"k\":\"é\",\"t\":0}BC",
 	} {
-		file := events(shape)
-		little, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(file)
-		testbed.Must(t, err)
-		big, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(file)
-		testbed.Must(t, err)
-		for i, form := range []io.Reader{text(file), iotest.OneByteReader(text(file)), text(big), bytes.NewReader(gzipped(little))} {
-			if o := run(t, engine.Fail, form); o.err != nil || o.results.String() != want {
-				t.Errorf("%q in form %d gave %v, %s", shape, i, o.err, &o.results)
+		file := withEvents(layout)
+		for form, reader := range map[string]io.Reader{
+			"UTF-8":            text(file),
+			"byte by byte":     iotest.OneByteReader(text(file)),
+			"UTF-16BE":         text(utf16(t, unicode.BigEndian, file)),
+			"gzipped UTF-16LE": text(gzipped(utf16(t, unicode.LittleEndian, file))),
+		} {
+			if o := run(t, engine.Fail, reader); o.err != nil || o.results.String() != want {
+				t.Errorf("%q as %s gave %v, %s", layout, form, o.err, &o.results)
 			}
 		}
 	}
 }
 
-func TestABadFirstLineLeavesJSONLinesAsItIs(t *testing.T) {
-	lines := []string{"[1,2]", "[]", "[INFO] started", "not json", "// note", "a\rb", events("AB"), events("A,"), events("A x"), events("[1,A]")}
+func TestABadFirstLineOfJSONLinesCostsOnlyItself(t *testing.T) {
+	lines := []string{"[1,2]", "[]", "[INFO] started", "not json", "// note", "a\rb", "\x00\x00\x00{}"}
+	for _, line := range []string{"AB", "A,", "A x", "[1,A]"} {
+		lines = append(lines, withEvents(line))
+	}
 	const whole = `{"a":[{"b":1},{"c":"}"}],"d":{"e":2},"f":3}`
 	for end := 1; end < len(whole); end++ {
 		lines = append(lines, whole[:end])
 	}
+
 	for _, line := range lines {
-		o := run(t, engine.DeadLetter, text(line+events("\nA\nB\n[A,B]\nC")))
+		o := run(t, engine.DeadLetter, text(line+withEvents("\nA\nB\n[A,B]\nC")))
+		o.expectApplied(t, line, 3)
+
 		got := o.rejected(t)
-		if o.err != nil || o.summary.Counts[engine.Applied] != 3 || len(got) != 2 || !strings.HasSuffix(got[0], " "+line) || got[1] != events("4 not_an_object [A,B]") {
-			t.Errorf("%q gave %v, %v, %q", line, o.err, o.summary, got)
+		arrayIsOneRecord := len(got) == 2 && got[1] == withEvents("file1:4 not_an_object [A,B]")
+		if !arrayIsOneRecord || !strings.HasSuffix(got[0], " "+line) {
+			t.Errorf("%q gave %q", line, got)
 		}
 	}
 }
@@ -86,49 +123,104 @@ func TestDamageIsOneDeadLetterWithItsLine(t *testing.T) {
 		"{\n \"k\": [\nA\nB\nC":              "1 invalid_json {\n \"k\": [",
 		"[\nA,\n{\n \"k\": 1\n},\nB,\nC\n]":  "3 bad_time {\n \"k\": 1\n}",
 		`[{"k":1,"t":1,"x":[A]}]{"k":1}BC`:   `1 bad_time {"k":1}`,
-		"// saved:\n[\nA,\nB,\nC\n]":         `1 invalid_json // saved:`,
+		"a title\n[\nA,\nB,\nC\n]":           `1 invalid_json a title`,
 		"A,\nB,\noops\nC":                    `3 invalid_json oops`,
-		"{\"events\":[\nA,\nB\n]}\nA\nB\nC ": events("1 bad_time {\"events\":[\nA,\nB\n]}"),
+		"{\"events\":[\nA,\nB\n]}\nA\nB\nC ": withEvents("1 bad_time {\"events\":[\nA,\nB\n]}"),
 	} {
-		o := run(t, engine.DeadLetter, text(events(file)))
-		if got := o.rejected(t); o.err != nil || o.summary.Counts[engine.Applied] != 3 || len(got) != 1 || got[0] != want {
-			t.Errorf("%q gave %v, %v, %q", file, o.err, o.summary, got)
+		o := run(t, engine.DeadLetter, text(withEvents(file)))
+		o.expectApplied(t, file, 3)
+		if got := o.rejected(t); !slices.Equal(got, []string{"file1:" + want}) {
+			t.Errorf("%q gave %q", file, got)
 		}
+
 		line, _, _ := strings.Cut(want, " ")
-		if err := run(t, engine.Fail, text(events(file))).err; err == nil || !strings.Contains(err.Error(), "file1:"+line+": ") {
+		err := run(t, engine.Fail, text(withEvents(file))).err
+		if err == nil || !strings.Contains(err.Error(), "file1:"+line+": ") {
 			t.Errorf("%q stopped with %v", file, err)
 		}
 	}
 }
 
 func TestTheLimitIsOnAnElementAndNotOnItsArray(t *testing.T) {
-	padded := func(size int) string {
+	eventOfSize := func(size int) string {
 		const start = `{"k":"é","t":1,"x":"`
-		return start + strings.Repeat("x", size-len(start)-2) + `"}`
+		const end = `"}`
+		return start + strings.Repeat("x", size-len(start)-len(end)) + end
 	}
-	long := padded(record.MaxBytes + 500_000)
-	o := run(t, engine.DeadLetter, text(events("[A,"+padded(record.MaxBytes)+",\n"+long+",B,C]")))
-	if got := o.rejected(t); o.err != nil || o.summary.Counts[engine.Applied] != 4 || len(got) != 1 || got[0] != "2 too_large "+long {
-		t.Errorf("got %v, %v, %.80q", o.err, o.summary, got)
+	longest := eventOfSize(record.MaxBytes)
+	tooLong := eventOfSize(record.MaxBytes + 500_000)
+
+	o := run(t, engine.DeadLetter, text(withEvents("[A,"+longest+",\n"+tooLong+",B,C]")))
+	o.expectApplied(t, "the array", 4)
+	if got := o.rejected(t); !slices.Equal(got, []string{"file1:2 too_large " + tooLong}) {
+		t.Errorf("got %.80q", got)
 	}
 }
 
-func TestAFileWithNoReadableRecordSaysWhatItSeemsToBe(t *testing.T) {
+func TestAFileWithNoReadableRecordSaysWhatReplayReads(t *testing.T) {
 	for file, says := range map[string]string{
-		"\nk,t\na,1\n":        `(file2:2: invalid_json: unexpected "k" at byte 1); it seems to be CSV; SESSIONIZER_FORMAT=raw_string`,
-		"k\tt\n":              "TSV",
-		"[INFO] up, at last":  "plain text; SESSIONIZER_FORMAT=raw_string",
-		"<events/>":           "XML",
-		"{\x00}\x00":          "binary",
-		"[1,2]":               "JSON values other than objects",
-		"[\n{'k':1},{'k':2}]": `(file2:2: invalid_json: unexpected "'" at byte 2); it seems to be damaged JSON`,
+		"\nk,t\na,1\n":        `(file2:2: invalid_json: unexpected "k" at byte 1)`,
+		"k\tt\n":              "file2:1: invalid_json",
+		"[INFO] up, at last":  "file2:1: invalid_json",
+		"<events/>":           "file2:1: invalid_json",
+		"PAR1\x15\x04":        "file2:1: invalid_json",
+		"\x28\xb5\x2f\xfd":    "file2:1: invalid_json",
+		"{\x00}\x00":          "UTF-16 with a byte-order mark",
+		"[1,2]":               "not_an_object",
+		"[\n{'k':1},{'k':2}]": `(file2:2: invalid_json: unexpected "'" at byte 2)`,
 		"[":                   "the array that starts on line 1 is cut off",
 	} {
-		testbed.Mentions(t, fmt.Sprint(run(t, engine.Drop, text(first), text(file)).err), "cannot read file2: ", says)
+		err := run(t, engine.Drop, text(first), text(file)).err
+		testbed.Mentions(t, fmt.Sprint(err), "cannot read file2: ", says, "replay reads JSON Lines")
 	}
+}
+
+func TestAnEmptyOrPartlyReadableFileIsNoError(t *testing.T) {
 	for _, file := range []string{"", "\uFEFF \r\n\n", "[]", "[\n]\n", "oops\n{}\n"} {
 		if err := run(t, engine.Drop, text(file)).err; err != nil {
 			t.Errorf("%q gave %v", file, err)
+		}
+	}
+}
+
+func TestAnArchiveIsRefusedEvenIfItHoldsReadableLines(t *testing.T) {
+	var tarred bytes.Buffer
+	tarWriter := tar.NewWriter(&tarred)
+	testbed.Must(t, tarWriter.AddFS(fstest.MapFS{"events.jsonl": {Data: []byte(cleanFile)}}))
+	testbed.Must(t, tarWriter.Close())
+
+	// Without compression, the version in a zip's header is 10, which is a line feed.
+	var zipped bytes.Buffer
+	zipWriter := zip.NewWriter(&zipped)
+	member, err := zipWriter.CreateRaw(&zip.FileHeader{Name: "events.jsonl", ReaderVersion: '\n'})
+	testbed.Must(t, err)
+	fmt.Fprint(member, cleanFile)
+	testbed.Must(t, zipWriter.Close())
+
+	for _, archive := range []string{gzipped(tarred.String()), zipped.String()} {
+		o := run(t, engine.DeadLetter, text(archive))
+		testbed.Mentions(t, fmt.Sprint(o.err), "cannot read file1: it is not text", "replay reads JSON Lines")
+		if o.results.Len()+o.deadLetters.Len() > 0 {
+			t.Errorf("wrote %s%s", &o.results, &o.deadLetters)
+		}
+	}
+}
+
+func TestAFailureToReadNamesItsPlaceAndCause(t *testing.T) {
+	failingAfter := func(start, cause string) io.Reader {
+		return io.MultiReader(text(start), iotest.ErrReader(errors.New(cause)))
+	}
+	for says, file := range map[string]io.Reader{
+		"file1:1: no disk":             failingAfter("", "no disk"),
+		"file1:2: no tape":             failingAfter("["+first+`,{"k"`, "no tape"),
+		"file1:2: disk failed":         failingAfter(first+`{"k"`, "disk failed"),
+		"file1:1: the file is cut off": text(gzipped(first)[:20]),
+		"file1: the file is cut off":   text(gzipped(first)[:5]),
+	} {
+		o := run(t, engine.DeadLetter, file)
+		testbed.Mentions(t, fmt.Sprint(o.err), says)
+		if o.results.Len()+o.deadLetters.Len() > 0 {
+			t.Errorf("after %q, wrote %s%s", says, &o.results, &o.deadLetters)
 		}
 	}
 }

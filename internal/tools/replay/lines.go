@@ -2,38 +2,40 @@ package replay
 
 import (
 	"bytes"
-	"errors"
 	"io"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// lineReader is a reader for which each line is a record.
+// lineReader is the recordReader for which each line is a record.
 type lineReader struct {
-	*window
-	passed int64 // lines
+	*readBuffer
+	linesRead int64
 }
 
-func (l *lineReader) line() int64 { return l.passed + 1 }
+func (l *lineReader) line() int64 { return l.linesRead + 1 }
 
-func (l *lineReader) read(yield func(record []byte, line int64)) error {
+func (l *lineReader) read(yield func(rec []byte, line int64)) error {
 	end := l.awaitLine(0, record.MaxBytes)
-	for held := len(l.rest); end >= 0; end = bytes.IndexByte(l.rest, '\n') {
-		if held-len(l.rest) > readBytes {
+	held := len(l.unread)
+	for end >= 0 {
+		if yielded := held - len(l.unread); yielded > readBytes {
 			return nil
 		}
-		l.passed++
-		yield(l.rest[:end], l.passed)
-		l.rest = l.rest[end+1:]
+		l.linesRead++
+		yield(l.unread[:end], l.linesRead)
+		l.unread = l.unread[end+1:]
+		end = bytes.IndexByte(l.unread, '\n')
 	}
-	switch {
-	case l.full():
-		l.passed++
-		return &refusal{why: record.Oversized, line: l.passed, copy: l.copyLine}
-	case errors.Is(l.err, io.EOF) && len(l.rest) > 0:
-		l.passed++
-		yield(l.rest, l.passed)
-		l.rest = nil
+
+	if l.full() {
+		l.linesRead++
+		return &rejectedRecord{why: record.Oversized, line: l.linesRead, copyTo: l.copyLine}
+	}
+	if l.atEOF() && len(l.unread) > 0 { // the last line has no line feed
+		l.linesRead++
+		yield(l.unread, l.linesRead)
+		l.unread = nil
 	}
 	return l.err
 }
@@ -41,10 +43,13 @@ func (l *lineReader) read(yield func(record []byte, line int64)) error {
 // copyLine moves the current line to w, however long it is.
 func (l *lineReader) copyLine(w io.Writer) error {
 	for {
-		line, rest, complete := bytes.Cut(l.rest, []byte{'\n'})
-		l.rest = rest
-		if _, err := w.Write(line); err != nil || complete {
+		line, rest, complete := bytes.Cut(l.unread, []byte{'\n'})
+		l.unread = rest
+		if _, err := w.Write(line); err != nil {
 			return err
+		}
+		if complete {
+			return nil
 		}
 		if l.err != nil {
 			return l.err

@@ -3,7 +3,6 @@ package replay
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,93 +14,108 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
-// reader cuts a file into records.
-type reader interface {
-	// read waits for a record, and yields about a buffer of them, each with the
-	// line on which it starts. They are valid until the next call, and count also
-	// if there is an error. That is io.EOF at the end. Reading goes on after a *refusal.
-	read(yield func(record []byte, line int64)) error
-	// line is where reading has got to, from 1.
+// readableFiles ends the error for a file that replay cannot read.
+const readableFiles = "replay reads JSON Lines, JSON arrays and Avro container files, gzipped or not; " +
+	"SESSIONIZER_FORMAT=raw_string reads each line as text, and SESSIONIZER_FORMAT=protobuf reads delimited messages"
+
+// recordReader cuts a file into records.
+type recordReader interface {
+	// read waits for a record, and then yields about a buffer of records, each with the line on which it starts.
+	// The records are valid until the next call, and count even if read returns an error. The error is io.EOF at
+	// the end of the file. After a *rejectedRecord, reading can go on.
+	read(yield func(rec []byte, line int64)) error
+	// line returns the line that reading has reached, from 1.
 	line() int64
 }
 
-// refusal is a record that a reader itself rejects.
-type refusal struct {
+// rejectedRecord is the error for a record that a reader rejects itself, such as a record too large to hold.
+type rejectedRecord struct {
 	why  record.Rejection
 	line int64
-	// copy, unless nil, streams the record past. Call it before the next read.
-	copy func(io.Writer) error
+	// copyTo, unless it is nil, reads past the record and writes it out. It must be called before the next read.
+	copyTo func(io.Writer) error
 }
 
-func (r *refusal) Error() string { return r.why.Detail }
+func (r *rejectedRecord) Error() string { return r.why.Detail }
 
-// open picks a reader by the settings and by how a stream starts, and says how its records are written.
-func open(stream io.Reader, in format.Input) (reader, format.Input, error) {
-	file := bufio.NewReader(stream)
-	if startsWith(file, avro.Magic) {
-		container, err := avro.OpenContainer(file)
+// openReader returns the reader for a file, and the format of the records that it yields. That is the configured
+// format, unless the file is an Avro container, which has its own schema.
+func openReader(file io.Reader, configured format.Input) (recordReader, format.Input, error) {
+	unpacked, err := gunzip(file)
+	if err != nil {
+		return nil, format.Input{}, err
+	}
+	stream := bufio.NewReader(unpacked)
+
+	if startsWith(stream, avro.Magic) {
+		container, err := avro.OpenContainer(stream)
 		if err != nil {
-			return nil, in, err
+			return nil, format.Input{}, err
 		}
-		return &containerReader{Container: container}, format.Input{Value: format.Encoding{Format: format.Avro, Schema: container.Schema}, Zone: in.Zone}, nil
+		encoding := format.Encoding{Format: format.Avro, Schema: container.Schema}
+		return &containerReader{container: container}, format.Input{Value: encoding, Zone: configured.Zone}, nil
 	}
-	if in.Framing == format.Newline {
-		in.Framing = "" // the readers of text do that, and keep a pretty-printed object whole
+
+	if configured.Framing == format.Newline {
+		configured.Framing = "" // the readers of text split lines themselves, and keep a pretty-printed object whole
 	}
-	switch in.Value.Format {
+	var reader recordReader
+	switch configured.Value.Format {
 	case format.Avro:
-		return nil, in, errors.New("it is no Avro container file, which SESSIONIZER_FORMAT=avro asks for; unset that to read JSON")
+		err = errors.New("it is no Avro container file, which SESSIONIZER_FORMAT=avro asks for; " +
+			"unset that to read JSON")
 	case format.Protobuf:
-		if startsWith(file, `{"`) && hasJSONLine(file) {
-			return nil, in, errors.New("it is JSON Lines; unset SESSIONIZER_FORMAT and SESSIONIZER_SCHEMA_FILE to read it")
-		}
-		return &delimitedReader{window: newWindow(file)}, in, nil
+		reader = &delimitedReader{readBuffer: newReadBuffer(stream)}
+	default:
+		reader, err = newTextReader(stream, configured.Value.Format)
 	}
-	source, err := newReader(file, in.Value.Format)
-	return source, in, err
+	return reader, configured, err
 }
 
-// startsWith waits for no more bytes than it takes to tell.
-func startsWith(file *bufio.Reader, magic string) bool {
-	for size := range len(magic) {
-		if start, _ := file.Peek(size + 1); string(start) != magic[:size+1] {
+func newTextReader(stream io.Reader, recordFormat format.Format) (recordReader, error) {
+	text := newTextBuffer(stream)
+	if isBinary(text.unread) {
+		return nil, errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark; " + readableFiles)
+	}
+	if recordFormat == format.RawString || isJSONLines(text) {
+		return &lineReader{readBuffer: text}, nil
+	}
+	return newSplitter(text), nil
+}
+
+// startsWith reports whether a stream starts with a prefix. It waits for no more bytes than it takes to tell.
+func startsWith(stream *bufio.Reader, prefix string) bool {
+	for size := 1; size <= len(prefix); size++ {
+		if start, _ := stream.Peek(size); string(start) != prefix[:size] {
 			return false
 		}
 	}
 	return true
 }
 
-func hasJSONLine(file *bufio.Reader) bool {
-	start, _ := file.Peek(file.Buffered())
-	line, _, _ := bytes.Cut(start, []byte{'\n'})
-	return json.Valid(line)
-}
-
-// newReader picks a reader of text.
-func newReader(stream io.Reader, f format.Format) (reader, error) {
-	text := newText(stream)
-	if name := otherFormat(text.rest); name != "" {
-		return nil, fmt.Errorf("it is %s", name)
-	}
-	if f == format.RawString || isJSONLines(text) {
-		return &lineReader{window: text}, nil
-	}
-	return newSplitter(text), nil
-}
-
 // gunzip unpacks a file if it is gzipped.
 func gunzip(file io.Reader) (io.Reader, error) {
+	const magic = "\x1f\x8b"
 	buffered := bufio.NewReader(file)
-	switch start, err := buffered.Peek(2); {
-	case len(start) < 2:
-		return io.MultiReader(bytes.NewReader(start), ended{err}), nil
-	case string(start) == "\x1f\x8b":
+	start, err := buffered.Peek(len(magic))
+	if len(start) < len(magic) {
+		return io.MultiReader(bytes.NewReader(start), errorReader{err: err}), nil
+	}
+	if string(start) == magic {
 		return gzip.NewReader(buffered)
 	}
 	return buffered, nil
 }
 
-// ended repeats an error that its source may give only once, as a terminal does with io.EOF.
-type ended struct{ err error }
+// errorReader repeats an error that its source may give only once, as a terminal does with io.EOF.
+type errorReader struct{ err error }
 
-func (e ended) Read([]byte) (int, error) { return 0, e.err }
+func (e errorReader) Read([]byte) (int, error) { return 0, e.err }
+
+// explainReadError adds the cause to a read error that does not name it.
+func explainReadError(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the file is cut off: %w", err)
+	}
+	return err
+}

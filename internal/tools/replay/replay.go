@@ -1,19 +1,29 @@
 // Package replay runs a job over files of events, as one partition.
+//
+// It owns the readers of those files, and drives a task.Set with one task. Every rule about time is the task core's:
+// replay only tells the core when the input has ended, as --until-end --flush does.
+//
+// Files are cut into chunks. Several workers decode chunks and encode results in parallel, but each chunk is applied
+// to the task, and has its output written, in the order of the input. So the output is the same on any number of cores.
 package replay
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 // Input is a file, which may be gzipped.
@@ -27,7 +37,7 @@ type Options struct {
 	Results     io.Writer
 	DeadLetters io.Writer // or nil
 	Log         *notice.Log
-	// Progress, unless nil, is called after each chunk of input.
+	// Progress, unless it is nil, is called after each chunk of input.
 	Progress func(Summary)
 }
 
@@ -39,165 +49,217 @@ type Summary struct {
 	Bytes   int64 // read from the inputs, before decompression
 }
 
-// replay reads a file in chunks, each by one of several hands. A chunk is read, applied to
-// the state and written in its turn, so the output is the same with any number of hands.
-type replay struct {
-	Options
-	job   *engine.Job
-	turns *turns
-	bytes atomic.Int64
-
-	hands    []*hand
-	input    format.Input     // the hands'
-	censuses []*decode.Census // of all hands so far
-	next     int64            // the offset of the next record
-
-	state *engine.State // for the chunk whose turn it is to be applied
-
-	// For the chunk whose turn it is to be written:
-	results    *bufio.Writer
-	letters    *letterWriter
-	summary    Summary
-	legibility legibility // of the file in hand
+func (s Summary) String() string {
+	var outcomes []string
+	for outcome, count := range s.Counts {
+		outcomes = append(outcomes, fmt.Sprintf("%d %s", count, engine.Outcome(outcome)))
+	}
+	return fmt.Sprintf("%d records (%s) gave %d results", s.Counts.Total(), strings.Join(outcomes, ", "), s.Results)
 }
 
-// mostHands is enough to keep the applying busy, which is about half of the work.
-const mostHands = 6
+const (
+	// maxWorkers is enough to keep busy the one goroutine that applies chunks, which does about half of the work.
+	maxWorkers = 6
+	// maxPollInterval bounds how late an early pane is while the input is silent.
+	maxPollInterval = 100 * time.Millisecond
+	// resultBufferBytes holds the results of most chunks, which then take one write.
+	resultBufferBytes = 256 << 10
+)
 
-// Run replays the inputs in order. Their end closes every window. After an
-// error, the results up to that point have been written, and open windows have not.
+// partition is the one partition that the files stand for.
+var partition record.Partition
+
+// replay is one call of Run.
+type replay struct {
+	Options
+	job       *engine.Job
+	sequencer *sequencer
+	bytesRead atomic.Int64
+
+	// These belong to the goroutine that calls Run.
+	workers     []*worker
+	workerInput format.Input     // the format that the workers decode
+	censuses    []*decode.Census // of every worker so far
+	nextOffset  int64            // of the next file's first record
+
+	// These belong to the worker whose turn it is to apply.
+	tasks *task.Set
+	task  *task.Task
+
+	// These belong to the worker whose turn it is to write.
+	results     *bufio.Writer
+	deadLetters *deadLetterWriter
+	summary     Summary
+	// unreadable describes the current file's first record that could not be decoded, or is nil.
+	unreadable error
+}
+
+// Run replays the inputs in order. The end of the last input closes every window. After an error, the results up to
+// that point have been written, and the open windows have not.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
-	r := &replay{
-		Options: options, job: job, state: engine.NewState(job), turns: newTurns(mostHands + 1),
-		results: bufio.NewWriterSize(options.Results, 256<<10), letters: newLetterWriter(options.DeadLetters),
-	}
+	r := newReplay(job, options)
 	err := r.run(inputs)
-	r.turns.close()
+	r.sequencer.close()
+
 	r.Log.MissingFields(decode.MissingFields(r.censuses...))
-	if flushErr := r.flush(); err == nil {
-		err = flushErr
+	flushErr := r.flushOutput()
+	r.summary.Bytes = r.bytesRead.Load()
+	return r.summary, cmp.Or(err, flushErr)
+}
+
+func newReplay(job *engine.Job, options Options) *replay {
+	config := &task.Config{Job: job, Layout: task.Layout{Inputs: []record.Partition{partition}}}
+	r := &replay{
+		Options:     options,
+		job:         job,
+		sequencer:   newSequencer(maxWorkers + 1), // the poller takes tickets too
+		tasks:       task.NewSet(config),
+		task:        task.New(config, partition),
+		results:     bufio.NewWriterSize(options.Results, resultBufferBytes),
+		deadLetters: newDeadLetterWriter(options.DeadLetters),
 	}
-	r.summary.Bytes = r.bytes.Load()
-	return r.summary, err
+
+	// Nothing is stored, so the task begins as if its start had been committed.
+	r.task.Begin(0, new(r.task.Status()))
+	r.tasks.Add(r.task)
+	return r
 }
 
 func (r *replay) run(inputs []Input) error {
 	if r.job.EarlyInterval > 0 {
-		var ticking sync.WaitGroup
+		var poller sync.WaitGroup
 		stop := make(chan struct{})
-		ticking.Go(func() { r.tick(stop) })
-		defer ticking.Wait()
+		poller.Go(func() { r.poll(stop) })
+		defer poller.Wait()
 		defer close(stop)
 	}
+
 	for _, input := range inputs {
-		if err := r.readFile(input); err != nil {
+		if err := r.replayFile(input); err != nil {
 			return err
 		}
 	}
-	if r.hands == nil {
-		r.hireHands(r.job)
+
+	if r.workers == nil {
+		r.replaceWorkers(r.job.Input)
 	}
-	return r.together((*hand).drain)
+	return r.onAllWorkers((*worker).drain)
 }
 
-// together has all hands do something, and returns the first error.
-func (r *replay) together(do func(*hand) error) error {
-	ended := make(chan error, len(r.hands))
-	for _, h := range r.hands {
-		go func() { ended <- do(h) }()
-	}
-	for range r.hands {
-		if err := <-ended; err != nil {
-			r.turns.close() // another hand may wait for input that never comes
-			return err
-		}
-	}
-	return nil
-}
+// poll gives the task core the time of day until stop is closed, so that early panes come out while the input is
+// silent.
+func (r *replay) poll(stop <-chan struct{}) {
+	w := r.newWorker(r.job)
+	ticker := time.NewTicker(min(r.job.EarlyInterval, maxPollInterval))
+	defer ticker.Stop()
 
-// tick sends early panes until stop is closed, also while the input is silent.
-func (r *replay) tick(stop <-chan struct{}) {
-	h := r.newHand(r.job)
-	ticks := time.NewTicker(min(r.job.EarlyInterval, 100*time.Millisecond))
-	defer ticks.Stop()
 	for {
 		select {
 		case <-stop:
 			return
-		case <-ticks.C:
-			// With no records, only a write can fail, and that shows again at the next flush.
-			_ = h.prompt(func() error {
-				r.state.Tick(time.Now())
-				return h.applyAll()
-			})
+		case <-ticker.C:
+			// With no records only a write can fail, and the sequencer passes that failure on to the next chunk.
+			_ = w.takeEmptyTurn(w.stepUntilDone)
 		}
 	}
 }
 
-func (r *replay) readFile(input Input) error {
+func (r *replay) replayFile(input Input) error {
 	file, err := input.Open()
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	source := &feed{turns: r.turns, name: input.Name, next: r.next}
-	job := *r.job
-	stream, err := gunzip(counter{file, &r.bytes})
-	if err == nil {
-		source.reader, job.Input, err = open(stream, job.Input)
-	}
+
+	records, fileFormat, err := openReader(countingReader{Reader: file, bytes: &r.bytesRead}, r.job.Input)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", input.Name, explain(err))
+		return fmt.Errorf("cannot read %s: %w", input.Name, explainReadError(err))
 	}
-	if r.hands == nil || job.Input != r.input {
-		r.hireHands(&job)
+	if r.workers == nil || fileFormat != r.workerInput {
+		r.replaceWorkers(fileFormat)
 	}
-	source.binary = r.input.Value.Format.NeedsSchema()
-	r.legibility = legibility{format: r.input.Value.Format, decoded: r.decoded()}
-	if err := r.together(func(h *hand) error { return h.work(source) }); err != nil {
+
+	source := &chunker{
+		sequencer:  r.sequencer,
+		fileName:   input.Name,
+		format:     fileFormat.Value.Format,
+		reader:     records,
+		nextOffset: r.nextOffset,
+	}
+	r.unreadable = nil
+	decodedBefore := r.decodedRecords()
+	if err := r.onAllWorkers(func(w *worker) error { return w.processFile(source) }); err != nil {
 		return err
 	}
-	r.next = source.next
-	return r.legibility.err(r.decoded())
+	r.nextOffset = source.nextOffset
+
+	if r.decodedRecords() == decodedBefore {
+		return r.unreadable // which is nil for an empty file
+	}
+	return nil
 }
 
-func (r *replay) hireHands(job *engine.Job) {
-	count := mostHands
+// replaceWorkers makes new workers, which decode the given format.
+func (r *replay) replaceWorkers(input format.Input) {
+	count := maxWorkers
 	if runtime.GOMAXPROCS(0) == 1 {
 		count = 1
 	}
-	r.hands = nil
-	r.input = job.Input
+	job := *r.job
+	job.Input = input
+
+	r.workerInput = input
+	r.workers = nil
 	for range count {
-		h := r.newHand(job)
-		r.hands, r.censuses = append(r.hands, h), append(r.censuses, h.worker.Census())
+		w := r.newWorker(&job)
+		r.workers = append(r.workers, w)
+		r.censuses = append(r.censuses, w.core.Census())
 	}
 }
 
-func (r *replay) decoded() (records int64) {
-	for _, h := range r.hands {
-		records += h.worker.Census().Records()
+// onAllWorkers runs some work on every worker at once, and returns the first error.
+func (r *replay) onAllWorkers(work func(*worker) error) error {
+	ended := make(chan error, len(r.workers))
+	for _, w := range r.workers {
+		go func() { ended <- work(w) }()
+	}
+
+	for range r.workers {
+		if err := <-ended; err != nil {
+			// Another worker may be waiting for input that never comes. It is left behind, and gets no further turn.
+			r.sequencer.close()
+			return err
+		}
+	}
+	return nil
+}
+
+// decodedRecords counts the records that the present workers have decoded.
+func (r *replay) decodedRecords() int64 {
+	var records int64
+	for _, w := range r.workers {
+		records += w.core.Census().Records()
 	}
 	return records
 }
 
-func (r *replay) flush() error {
+func (r *replay) flushOutput() error {
 	if err := r.results.Flush(); err != nil {
 		return fmt.Errorf("writing results: %w", err)
 	}
-	if err := r.letters.flush(); err != nil {
+	if err := r.deadLetters.flush(); err != nil {
 		return fmt.Errorf("writing dead letters: %w", err)
 	}
 	return nil
 }
 
-// counter counts the bytes that are read through it.
-type counter struct {
+// countingReader counts the bytes that are read through it.
+type countingReader struct {
 	io.Reader
 	bytes *atomic.Int64
 }
 
-func (c counter) Read(p []byte) (int, error) {
+func (c countingReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.bytes.Add(int64(n))
 	return n, err

@@ -2,60 +2,80 @@ package replay
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// splitter is a reader of JSON in any layout. A record is an element of an
-// outermost array, or a value outside one. Only separators are left out: space,
-// commas, byte-order marks and those arrays' brackets.
+// splitter is the recordReader of JSON in any layout. It yields elements: each value in an outermost array, and each
+// value outside one. It leaves out only separators, which are spaces, commas, byte-order marks and the brackets of
+// those arrays.
 type splitter struct {
-	*window // rest starts with the current element, if there is one
+	*readBuffer // unread starts with the current element, if there is one
 	element
-	at place
+	at position
 
-	arrayLine int64 // where the open array starts, or 0
-	cutShort  bool  // the last element was left open, which reports its array too
-	retraced  int   // rest[:retraced] has been gone back over, and will not be again
+	arrayLine int64 // the line on which the open outermost array starts, or 0
+	// lastUnclosed means that the last element was left open. Its rejection then stands for its array's too.
+	lastUnclosed bool
+	// rescanned bounds the bytes of unread that have been scanned twice, and that must not be scanned again.
+	rescanned int
 }
 
-// place is a position in the text.
-type place struct {
-	index  int   // into rest
-	line   int64 // from 1
-	margin int   // the separators that start the line
-	fresh  bool  // the line has had nothing else yet
+// position is a place in the text.
+type position struct {
+	index       int   // into unread
+	line        int64 // from 1
+	margin      int   // the number of separators that start the line
+	atLineStart bool  // the line has had nothing but separators so far
 }
 
-func newSplitter(text *window) *splitter {
-	return &splitter{window: text, at: place{line: 1, fresh: true}}
+// passSeparator accounts for a separator. The caller moves the index.
+func (p *position) passSeparator(c byte) {
+	if c == '\n' {
+		p.line++
+		p.margin = 0
+		p.atLineStart = true
+	} else if p.atLineStart {
+		p.margin++
+	}
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+func newSplitter(text *readBuffer) *splitter {
+	return &splitter{readBuffer: text, at: position{line: 1, atLineStart: true}}
 }
 
 func (s *splitter) line() int64 { return s.at.line }
 
-func (s *splitter) read(yield func(record []byte, line int64)) error {
+func (s *splitter) inElement() bool { return s.startLine != 0 }
+
+func (s *splitter) inArray() bool { return s.arrayLine != 0 }
+
+func (s *splitter) read(yield func(rec []byte, line int64)) error {
 	for yielded := 0; yielded <= readBytes; {
-		if s.startLine == 0 {
-			if err := s.seek(); err != nil {
+		if !s.inElement() {
+			if err := s.seekElement(); err != nil {
 				return err
 			}
 		}
+
 		switch {
-		case s.startLine != 0 && s.scan():
+		case s.inElement() && s.scan():
 			line := s.startLine
-			record := s.take()
-			yielded += len(record)
-			yield(record, line)
+			rec := s.takeElement()
+			yielded += len(rec)
+			yield(rec, line)
 		case yielded > 0:
 			return nil
 		case s.full():
-			return &refusal{why: record.Oversized, line: s.startLine, copy: s.copyElement}
+			return &rejectedRecord{why: record.Oversized, line: s.startLine, copyTo: s.copyElement}
 		case s.err == nil:
 			s.fill()
-		case errors.Is(s.err, io.EOF) && s.arrayLine != 0:
+		case s.atEOF() && s.inArray():
 			return s.abandonArray()
 		default:
 			return s.err
@@ -64,93 +84,100 @@ func (s *splitter) read(yield func(record []byte, line int64)) error {
 	return nil
 }
 
-// seek drops separators, and starts an element if it comes to one.
-func (s *splitter) seek() error {
-	for ; len(s.rest) > 0; s.drop(1) {
-		c := s.rest[0]
-		mayStartArray := c == '[' && s.arrayLine != 0 && s.at.fresh && s.at.margin == 0
-		if s.err == nil && (mayStartArray && len(s.rest) < 2 || c == byteOrderMark[0] && len(s.rest) < len(byteOrderMark)) {
+// seekElement drops separators, and begins an element if it comes to one. It stops early if it needs more text.
+func (s *splitter) seekElement() error {
+	for len(s.unread) > 0 {
+		c := s.unread[0]
+		// A bracket in the first column may start a new array, after an array that was cut off.
+		mayRestartArray := c == '[' && s.inArray() && s.at.atLineStart && s.at.margin == 0
+		lacksNextByte := mayRestartArray && len(s.unread) < 2
+		lacksRestOfMark := c == byteOrderMark[0] && len(s.unread) < len(byteOrderMark)
+		if s.err == nil && (lacksNextByte || lacksRestOfMark) {
 			return nil
 		}
+
 		switch {
 		case isSpace(c) || c == ',':
-			s.at.pass(c)
+			s.at.passSeparator(c)
+			s.drop(1)
 		case c == ']':
 			s.arrayLine = 0
-		case c == '[' && s.arrayLine == 0:
+			s.drop(1)
+		case c == '[' && !s.inArray():
 			s.arrayLine = s.at.line
-			s.cutShort = false
-			s.at.pass(c)
-		case mayStartArray && len(s.rest) > 1 && (s.rest[1] == '{' || s.rest[1] == '\r' || s.rest[1] == '\n'):
+			s.lastUnclosed = false
+			s.at.passSeparator(c)
+			s.drop(1)
+		case mayRestartArray && !lacksNextByte && strings.IndexByte("{\r\n", s.unread[1]) >= 0:
 			if err := s.abandonArray(); err != nil {
 				return err
 			}
-			return s.seek()
-		case bytes.HasPrefix(s.rest, []byte(byteOrderMark)):
-			s.drop(len(byteOrderMark) - 1)
+		case bytes.HasPrefix(s.unread, []byte(byteOrderMark)):
+			s.drop(len(byteOrderMark))
 		default:
-			s.element = element{startLine: s.at.line, indent: s.at.margin, open: s.open[:0], bare: c != '{' && c != '['}
-			s.at.fresh = false
+			s.beginElement()
 			return nil
 		}
 	}
 	return nil
 }
 
-// abandonArray leaves an array that has no end, and reports it unless its last element does.
-func (s *splitter) abandonArray() error {
-	why := record.Rejection{Reason: record.InvalidJSON, Detail: fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)}
-	s.arrayLine = 0
-	if s.cutShort {
-		return nil
+// beginElement starts an element at the first unread byte.
+func (s *splitter) beginElement() {
+	s.element = element{
+		startLine: s.at.line,
+		indent:    s.at.margin,
+		brackets:  s.brackets[:0],
+		isScalar:  s.unread[0] != '{' && s.unread[0] != '[',
 	}
-	return &refusal{why: why, line: s.at.line}
+	s.at.atLineStart = false
 }
 
-// take hands out the element that scan has completed.
-func (s *splitter) take() []byte {
-	record := s.rest[:s.end]
+// abandonArray leaves an array that has no closing bracket. It returns a *rejectedRecord for the array, unless the
+// array's last element will be rejected as cut off.
+func (s *splitter) abandonArray() error {
+	detail := fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)
+	s.arrayLine = 0
+	if s.lastUnclosed {
+		return nil
+	}
+	return &rejectedRecord{why: record.Rejection{Reason: record.InvalidJSON, Detail: detail}, line: s.at.line}
+}
+
+// takeElement consumes and returns the element that scan has completed.
+func (s *splitter) takeElement() []byte {
+	rec := s.unread[:s.end]
 	s.drop(s.at.index)
 	s.at.index = 0
 	s.startLine = 0
-	s.cutShort = len(s.open) > 0
-	return record
+	s.lastUnclosed = len(s.brackets) > 0
+	return rec
 }
 
-func (s *splitter) drop(n int) {
-	s.rest = s.rest[n:]
-	s.retraced = max(s.retraced-n, 0)
+func (s *splitter) drop(bytes int) {
+	s.unread = s.unread[bytes:]
+	s.rescanned = max(s.rescanned-bytes, 0)
 }
 
 // copyElement moves the current element to w, however long it is.
 func (s *splitter) copyElement(w io.Writer) error {
-	const kept = 1 << 10 // for scan to look back on
-	s.spilling = true
-	for ; !s.scan(); s.fill() {
+	const lookBehind = 1 << 10 // bytes that stay in the buffer, for scan to look back on
+	s.isStreamed = true
+
+	for !s.scan() {
 		if s.err != nil {
 			return s.err
 		}
-		n := max(s.at.index-kept, 0)
-		if _, err := w.Write(s.rest[:n]); err != nil {
+		copied := max(s.at.index-lookBehind, 0)
+		if _, err := w.Write(s.unread[:copied]); err != nil {
 			return err
 		}
-		s.drop(n)
-		s.at.index = s.at.index - n
-		s.end = max(s.end-n, 0)
+		s.drop(copied)
+		s.at.index -= copied
+		s.end = max(s.end-copied, 0)
+		s.fill()
 	}
-	_, err := w.Write(s.take())
+
+	_, err := w.Write(s.takeElement())
 	return err
 }
-
-// pass notes a separator.
-func (p *place) pass(c byte) {
-	if c == '\n' {
-		p.line = p.line + 1
-		p.margin = 0
-		p.fresh = true
-	} else if p.fresh {
-		p.margin++
-	}
-}
-
-func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }

@@ -4,36 +4,29 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/term"
-
-	"github.com/sessionizer/sessionizer/internal/engine"
 )
 
-func (s Summary) String() string {
-	var outcomes []string
-	for outcome, n := range s.Counts {
-		outcomes = append(outcomes, fmt.Sprintf("%d %s", n, engine.Outcome(outcome)))
-	}
-	return fmt.Sprintf("%d records (%s) gave %d results", s.Counts.Total(), strings.Join(outcomes, ", "), s.Results)
-}
+const (
+	redrawInterval = 100 * time.Millisecond
+	eraseToLineEnd = "\x1b[K"
+)
 
-const statusInterval = 100 * time.Millisecond
-
-// StatusLine shows progress on the last line of a terminal.
+// StatusLine shows a replay's progress on the last line of a terminal. It is not safe for concurrent use.
 type StatusLine struct {
-	terminal io.Writer // nil if there is none, and then nothing is shown
-	size     int64
-	began    time.Time
-	drawn    time.Time
-	visible  bool
+	terminal   io.Writer // nil if there is none, and then nothing is shown
+	inputBytes int64
+	began      time.Time
+	lastDrawn  time.Time
+	visible    bool
 }
 
-// NewStatusLine returns a StatusLine for an input of so many bytes, or 0 if unknown.
-func NewStatusLine(w io.Writer, size int64) *StatusLine {
-	l := &StatusLine{size: size, began: time.Now(), drawn: time.Now()}
+// NewStatusLine returns a StatusLine for an input of so many bytes, or of 0 if the size is unknown.
+func NewStatusLine(w io.Writer, inputBytes int64) *StatusLine {
+	now := time.Now()
+	l := &StatusLine{inputBytes: inputBytes, began: now, lastDrawn: now}
 	if isTerminal(w) {
 		l.terminal = w
 	}
@@ -47,41 +40,45 @@ func isTerminal(w io.Writer) bool {
 
 // Show draws the line, unless it has just done so.
 func (l *StatusLine) Show(s Summary) {
-	if l.terminal == nil || time.Since(l.drawn) < statusInterval {
+	if l.terminal == nil || time.Since(l.lastDrawn) < redrawInterval {
 		return
 	}
-	var share string
-	if s.Bytes <= l.size && l.size > 0 {
-		share = fmt.Sprintf("%3d%%  ", 100*s.Bytes/l.size)
+
+	var percent string
+	if l.inputBytes > 0 && s.Bytes <= l.inputBytes {
+		percent = fmt.Sprintf("%3d%%  ", 100*s.Bytes/l.inputBytes)
 	}
 	records := s.Counts.Total()
-	fmt.Fprintf(l.terminal, "\r%s%d records, %.0f a second, %d results\x1b[K", share, records, float64(records)/time.Since(l.began).Seconds(), s.Results)
-	l.drawn = time.Now()
+	rate := float64(records) / time.Since(l.began).Seconds()
+	fmt.Fprintf(l.terminal, "\r%s%d records, %.0f a second, %d results"+eraseToLineEnd,
+		percent, records, rate, s.Results)
+
+	l.lastDrawn = time.Now()
 	l.visible = true
 }
 
 // Clear removes the line.
 func (l *StatusLine) Clear() {
 	if l.visible {
-		fmt.Fprint(l.terminal, "\r\x1b[K")
+		fmt.Fprint(l.terminal, "\r"+eraseToLineEnd)
 		l.visible = false
 	}
 }
 
-// Above returns a writer to w that does not run into the line.
+// Above returns a writer to w that clears the line first, if w is a terminal too.
 func (l *StatusLine) Above(w io.Writer) io.Writer {
 	if !isTerminal(w) {
 		return w
 	}
-	return clearing{l, w}
+	return clearingWriter{line: l, out: w}
 }
 
-type clearing struct {
+type clearingWriter struct {
 	line *StatusLine
-	io.Writer
+	out  io.Writer
 }
 
-func (c clearing) Write(p []byte) (int, error) {
+func (c clearingWriter) Write(p []byte) (int, error) {
 	c.line.Clear()
-	return c.Writer.Write(p)
+	return c.out.Write(p)
 }

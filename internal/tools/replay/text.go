@@ -12,52 +12,69 @@ import (
 
 const (
 	byteOrderMark = "\uFEFF"
-	space         = " \t\r\n"
-	headBytes     = 64 << 10
-	arrivalBytes  = readBytes - 16<<10 // fits in a window after the start of a record
+	jsonSpace     = " \t\r\n"
+
+	// headBytes bounds the search for the end of a file's first line.
+	headBytes = 64 << 10
+	// arrivalBytes fits in a readBuffer behind the start of an ordinary record.
+	arrivalBytes = readBytes - 16<<10
 )
 
-// newText returns a stream as UTF-8 with line feeds. The window holds its
-// first line, or at least headBytes of that.
-func newText(stream io.Reader) *window {
+// newTextBuffer returns a stream as UTF-8 whose lines end in a line feed. The buffer already holds the first line, or
+// at least headBytes of it.
+func newTextBuffer(stream io.Reader) *readBuffer {
 	arrived := bufio.NewReaderSize(stream, arrivalBytes)
-	stream = gathering{transform.NewReader(arrived, unicode.BOMOverride(transform.Nop)), arrived}
-	w := newWindow(stream)
-	w.awaitLine(0, headBytes)
-	head := w.rest[:min(len(w.rest), headBytes)]
-	if !bytes.Contains(head, []byte{'\n'}) && bytes.Contains(bytes.TrimRight(head, "\r"), []byte{'\r'}) {
-		feedLines(w.rest)
-		w.source = returnsOnly{stream}
+	decoded := transform.NewReader(arrived, unicode.BOMOverride(transform.Nop))
+	text := newReadBuffer(batchingReader{decoded: decoded, arrived: arrived})
+	text.awaitLine(0, headBytes)
+
+	head := text.unread[:min(len(text.unread), headBytes)]
+	hasLineFeed := bytes.IndexByte(head, '\n') >= 0
+	if !hasLineFeed && bytes.IndexByte(bytes.TrimRight(head, "\r"), '\r') >= 0 {
+		returnsToLineFeeds(text.unread)
+		text.source = carriageReturnReader{Reader: text.source}
 	}
-	return w
+	return text
 }
 
-// gathering joins a decoder's small reads into a batch, as far as it can without waiting for input.
-type gathering struct {
+// isBinary reports whether a file's first line has a NUL, which text does not. An archive can hold whole lines of
+// JSON, so it would otherwise pass for JSON Lines with a few bad records.
+func isBinary(head []byte) bool {
+	const minBytes = 8                  // a binary header can have a line feed before its first NUL
+	head = bytes.TrimLeft(head, "\x00") // a log that was truncated while open starts with NULs
+	if end := bytes.IndexByte(head, '\n'); end >= 0 {
+		head = head[:min(max(end, minBytes), len(head))]
+	}
+	return bytes.IndexByte(head, 0) >= 0
+}
+
+// batchingReader joins a decoder's small reads into one, as far as it can without waiting for input.
+type batchingReader struct {
 	decoded io.Reader
-	arrived *bufio.Reader // what decoded reads
+	arrived *bufio.Reader // what the decoder reads
 }
 
-func (g gathering) Read(p []byte) (int, error) {
-	n, err := g.decoded.Read(p)
-	for err == nil && n < len(p) && g.arrived.Buffered() >= utf8.UTFMax {
-		var more int
-		more, err = g.decoded.Read(p[n:])
-		n += more
+func (b batchingReader) Read(p []byte) (int, error) {
+	filled := 0
+	for {
+		n, err := b.decoded.Read(p[filled:])
+		filled += n
+		if err != nil || filled == len(p) || b.arrived.Buffered() < utf8.UTFMax {
+			return filled, err
+		}
 	}
+}
+
+// carriageReturnReader reads text whose lines end in a carriage return alone.
+type carriageReturnReader struct{ io.Reader }
+
+func (c carriageReturnReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	returnsToLineFeeds(p[:n])
 	return n, err
 }
 
-// returnsOnly is text whose lines end in a carriage return alone.
-type returnsOnly struct{ io.Reader }
-
-func (r returnsOnly) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	feedLines(p[:n])
-	return n, err
-}
-
-func feedLines(text []byte) {
+func returnsToLineFeeds(text []byte) {
 	for i, c := range text {
 		if c == '\r' {
 			text[i] = '\n'
@@ -65,7 +82,7 @@ func feedLines(text []byte) {
 	}
 }
 
-// trim removes what the decoder ignores around a record.
-func trim(record []byte) []byte {
-	return bytes.Trim(bytes.TrimPrefix(record, []byte(byteOrderMark)), space)
+// trimRecord removes what the decoder ignores around a record.
+func trimRecord(rec []byte) []byte {
+	return bytes.Trim(bytes.TrimPrefix(rec, []byte(byteOrderMark)), jsonSpace)
 }
