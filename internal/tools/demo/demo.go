@@ -1,12 +1,12 @@
-// Package demo runs the real service between an embedded Kafka and an embedded
-// Redis, on a generated clickstream.
+// Package demo runs the real service between an embedded Kafka and an embedded Redis, on a generated clickstream,
+// and prints the sessions that it commits. It owns the servers, the clicks and the settings. The caller supplies the
+// service, through Options.NewService.
 package demo
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -22,8 +22,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/service"
-	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
@@ -31,7 +29,11 @@ const (
 	inputTopic  = "clicks"
 	outputTopic = "sessions"
 	partitions  = 3
-	history     = 90 * time.Second
+
+	// history is how far in the past the clicks begin.
+	history = 90 * time.Second
+	// produceInterval is how often new clicks are produced while the demo serves.
+	produceInterval = 250 * time.Millisecond
 
 	query = `SELECT user_id, count(*) AS events, max(_time) - min(_time) AS seconds,
        first(page) AS entry, last(page) AS exit, sum(cents) / 100 AS spent
@@ -39,121 +41,208 @@ FROM clicks
 GROUP BY user_id, SESSION('20s')`
 )
 
+const introduction = `An embedded Kafka gets a web shop's clicks in topic %q. The service runs
+
+    %s
+
+and commits these sessions to topic %q.
+
+`
+
+const addresses = `    Kafka    %s
+    Redis    redis://%s
+    Status   http://%s/
+    Metrics  http://%[3]s/metrics
+
+Clicks keep coming, and you can add your own. Ctrl-C stops.
+
+`
+
+const conclusion = "\n%d clicks became %d sessions. Each is one JSON record, such as\n\n%s\n\n" +
+	"`sessionizer demo --serve` keeps this running, with its status page, for your own Kafka clients.\n"
+
+// userSettings are the only settings that the demo takes from the environment.
+var userSettings = []string{config.Prefix + "HTTP_ADDR", config.Prefix + "STATUS_SESSIONS", config.Prefix + "PPROF"}
+
+// Service is the service that the demo shows.
+type Service interface {
+	// Address returns the host and port of the status page.
+	Address() string
+	// Run runs the service until the context ends. With untilEnd, it instead returns once it has read the input that
+	// is there, and has closed every window.
+	Run(ctx context.Context, untilEnd bool) error
+	// Close stops serving the status page.
+	Close()
+}
+
 // Options configures a demo.
 type Options struct {
 	// Serve keeps the servers and the clickstream going until the context ends.
 	Serve bool
-	// Environ may choose the settings of config.Telemetry.
+	// Environ may choose the settings of the status page.
 	Environ []string
 	Out     io.Writer
-	Logger  *slog.Logger
+	// NewService returns the service for the demo's pipeline, with its status page already listening.
+	NewService func(*pipeline.Pipeline) (Service, error)
 }
 
 type demo struct {
-	Options
-	brokers   []string
-	client    *kgo.Client // writes the clicks, and reads the sessions
+	dialer  broker.Dialer
+	client  *kgo.Client // writes the clicks, and reads the sessions
+	service Service
+
 	generator *clickstream.Generator
-	clicks    int
+	clicks    int // produced so far
 	table     table
 }
 
-// Run runs the demo.
+// Run runs the demo. The end of the context stops it without an error.
 func Run(ctx context.Context, options Options) error {
 	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, inputTopic, outputTopic))
 	if err != nil {
 		return err
 	}
 	defer kafka.Close()
+	kafkaAddr := kafka.ListenAddrs()[0]
+
 	redis, err := miniredis.Run()
 	if err != nil {
 		return err
 	}
 	defer redis.Close()
 
-	d := &demo{Options: options, brokers: kafka.ListenAddrs(), table: table{out: options.Out}}
-	d.generator = clickstream.New(clickstream.Options{
-		Seed: 7, Visitors: 6, EventsPerVisit: 8, Start: time.Now().Add(-history), Step: 500 * time.Millisecond, Disorder: 2 * time.Second,
-	})
-	d.client, err = broker.NewDialer(d.brokers).Client(kgo.DefaultProduceTopic(inputTopic),
-		kgo.ConsumeTopics(outputTopic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+	d, err := newDemo(kafkaAddr, options.Out)
 	if err != nil {
 		return err
 	}
 	defer d.client.Close()
-	cfg, err := d.settings(redis.Addr())
+
+	cfg, _, err := pipeline.Load(environ(kafkaAddr, redis.Addr(), options.Environ))
 	if err != nil {
 		return err
 	}
-	server, err := telemetry.Listen(cfg)
+	d.service, err = options.NewService(cfg)
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	fmt.Fprintf(d.Out, "An embedded Kafka gets a web shop's clicks in topic %q. The service runs\n\n    %s\n\nand commits these sessions to topic %q.\n\n",
-		inputTopic, strings.ReplaceAll(query, "\n", "\n    "), outputTopic)
-	if d.Serve {
-		fmt.Fprintf(d.Out, "    Kafka    %s\n    Redis    redis://%s\n    Status   http://%s/\n    Metrics  http://%[3]s/metrics\n\nClicks keep coming, and you can add your own. Ctrl-C stops.\n\n",
-			d.brokers[0], redis.Addr(), server.Address())
+	defer d.service.Close()
+
+	fmt.Fprintf(options.Out, introduction, inputTopic, strings.ReplaceAll(query, "\n", "\n    "), outputTopic)
+	if options.Serve {
+		fmt.Fprintf(options.Out, addresses, kafkaAddr, redis.Addr(), d.service.Address())
+		err = d.serve(ctx)
+	} else {
+		err = d.runOnce(ctx)
 	}
-	err = d.run(ctx, cfg, service.Options{UntilEnd: !d.Serve, Flush: !d.Serve, Logger: server.Board.Tap(d.Logger), Telemetry: server})
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-func (d *demo) settings(redisAddr string) (*pipeline.Pipeline, error) {
-	var environ []string
-	for name, text := range map[string]string{
-		"BROKERS": d.brokers[0], "REDIS_URL": redisAddr, "INPUT_TOPICS": inputTopic, "OUTPUT_TOPIC": outputTopic,
-		"QUERY": query, "TIME": "ts", "SHUFFLE": "never", "IDLE_TIMEOUT": "5s",
-		"HTTP_ADDR": "127.0.0.1:0", "STATUS_SESSIONS": "true", // any free port, so that it runs beside whatever has the usual one
-	} {
-		environ = append(environ, config.Prefix+name+"="+text)
+func newDemo(kafkaAddr string, out io.Writer) (*demo, error) {
+	dialer := broker.NewDialer([]string{kafkaAddr})
+	client, err := dialer.Client(
+		kgo.DefaultProduceTopic(inputTopic),
+		kgo.ConsumeTopics(outputTopic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // a partition's last offset is a commit marker
+	)
+	if err != nil {
+		return nil, err
 	}
-	for _, entry := range d.Environ {
+
+	generator := clickstream.New(clickstream.Options{
+		Seed:           7,
+		Visitors:       6,
+		EventsPerVisit: 8,
+		Start:          time.Now().Add(-history),
+		Step:           500 * time.Millisecond,
+		Disorder:       2 * time.Second,
+	})
+	return &demo{
+		dialer:    dialer,
+		client:    client,
+		generator: generator,
+		table:     table{out: out},
+	}, nil
+}
+
+// environ returns the demo's settings, followed by the user's choices among the userSettings.
+func environ(kafkaAddr, redisAddr string, userEnviron []string) []string {
+	entries := []string{
+		config.Prefix + "BROKERS=" + kafkaAddr,
+		config.Prefix + "REDIS_URL=" + redisAddr,
+		config.Prefix + "INPUT_TOPICS=" + inputTopic,
+		config.Prefix + "OUTPUT_TOPIC=" + outputTopic,
+		config.Prefix + "QUERY=" + query,
+		config.Prefix + "TIME=ts",
+		config.Prefix + "SHUFFLE=never",
+		config.Prefix + "IDLE_TIMEOUT=5s",
+		config.Prefix + "HTTP_ADDR=127.0.0.1:0", // any free port, since something else may have the usual one
+		config.Prefix + "STATUS_SESSIONS=true",
+	}
+	for _, entry := range userEnviron {
 		name, text, _ := strings.Cut(entry, "=")
-		if strings.TrimSpace(text) != "" && slices.Contains([]string{config.Prefix + "HTTP_ADDR", config.Prefix + "STATUS_SESSIONS", config.Prefix + "PPROF"}, name) {
-			environ = append(environ, entry)
+		if slices.Contains(userSettings, name) && strings.TrimSpace(text) != "" {
+			entries = append(entries, entry)
 		}
 	}
-	cfg, _, err := pipeline.Load(environ)
-	return cfg, err
+	return entries
 }
 
-func (d *demo) run(ctx context.Context, cfg *pipeline.Pipeline, options service.Options) error {
-	if err := d.catchUp(ctx); err != nil {
+// runOnce runs the service over the clicks so far, and prints all their sessions in order.
+func (d *demo) runOnce(ctx context.Context) error {
+	if err := d.produceUntilNow(ctx); err != nil {
 		return err
 	}
-	if d.Serve {
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return service.Run(ctx, cfg, options) })
-		group.Go(func() error { return d.show(ctx, nil) })
-		group.Go(func() (err error) {
-			for err == nil && retry.Sleep(ctx, 250*time.Millisecond) {
-				err = d.catchUp(ctx)
-			}
+	if err := d.service.Run(ctx, true); err != nil {
+		return err
+	}
+
+	unread, err := d.outputEnds(ctx)
+	if err != nil {
+		return err
+	}
+	for len(unread) > 0 {
+		if err := d.pollSessions(ctx, unread); err != nil {
 			return err
-		})
-		return group.Wait()
+		}
 	}
-	if err := service.Run(ctx, cfg, options); err != nil {
-		return err
-	}
-	ends, err := d.outputEnds(ctx)
-	if err == nil {
-		err = d.show(ctx, ends)
-	}
-	if err == nil {
-		fmt.Fprintf(d.Out, "\n%d clicks became %d sessions. Each is one JSON record, such as\n\n%s\n\n"+
-			"`sessionizer demo --serve` keeps this running, with its status page, for your own Kafka clients.\n", d.clicks, d.table.rows, d.table.last)
-	}
-	return err
+
+	d.table.print()
+	fmt.Fprintf(d.table.out, conclusion, d.clicks, d.table.rows, d.table.lastRecord)
+	return nil
 }
 
-// catchUp produces the clicks up to the present.
-func (d *demo) catchUp(ctx context.Context) error {
+// serve produces clicks, runs the service and prints sessions as they come, until the context ends.
+func (d *demo) serve(ctx context.Context) error {
+	if err := d.produceUntilNow(ctx); err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.service.Run(ctx, false) })
+	group.Go(func() error {
+		for retry.Sleep(ctx, produceInterval) {
+			if err := d.produceUntilNow(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for {
+			if err := d.pollSessions(ctx, nil); err != nil {
+				return err
+			}
+			d.table.print()
+		}
+	})
+	return group.Wait()
+}
+
+func (d *demo) produceUntilNow(ctx context.Context) error {
 	var records []*kgo.Record
 	for d.generator.Now().Before(time.Now()) {
 		records = append(records, d.generator.Next().Record())
@@ -162,35 +251,34 @@ func (d *demo) catchUp(ctx context.Context) error {
 	return d.client.ProduceSync(ctx, records...).FirstErr()
 }
 
-// outputEnds returns the end of each output partition that has records.
+// outputEnds returns the end offset of each output partition that has records.
 func (d *demo) outputEnds(ctx context.Context) (broker.Offsets, error) {
-	admin, err := broker.NewAdmin(broker.NewDialer(d.brokers))
+	admin, err := broker.NewAdmin(d.dialer)
 	if err != nil {
 		return nil, err
 	}
 	defer admin.Close()
+
 	ends, err := admin.EndOffsets(ctx, outputTopic)
 	maps.DeleteFunc(ends, func(_ record.Partition, end int64) bool { return end == 0 })
 	return ends, err
 }
 
-// show prints the sessions up to the ends or, if those are nil, until ctx ends.
-func (d *demo) show(ctx context.Context, ends broker.Offsets) error {
-	for ends == nil || len(ends) > 0 {
-		fetches := d.client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return err
+// pollSessions waits for sessions, and adds them to the table. It deletes from ends, which may be nil, each partition
+// that has been read up to its end.
+func (d *demo) pollSessions(ctx context.Context, ends broker.Offsets) error {
+	fetches := d.client.PollFetches(ctx)
+	if err := fetches.Err(); err != nil {
+		return err
+	}
+
+	for rec := range fetches.RecordsAll() {
+		partition := record.Partition{Topic: rec.Topic, Number: rec.Partition}
+		if rec.Offset+1 >= ends[partition] {
+			delete(ends, partition)
 		}
-		for rec := range fetches.RecordsAll() {
-			if p := (record.Partition{Topic: rec.Topic, Number: rec.Partition}); rec.Offset+1 >= ends[p] {
-				delete(ends, p)
-			}
-			if !rec.Attrs.IsControl() {
-				d.table.add(rec.Value)
-			}
-		}
-		if len(ends) == 0 {
-			d.table.print()
+		if !rec.Attrs.IsControl() {
+			d.table.add(rec.Value)
 		}
 	}
 	return nil
