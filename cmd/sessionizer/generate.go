@@ -22,33 +22,31 @@ func (p *process) generate(args []string) error {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
+
 	out := newPipe(p.stdout)
 	logger := p.logger(p.stderr, slog.LevelInfo)
 	sink := generate.Lines(out)
 	if topic.Name != "" {
-		dialer, warnings, err := config.LoadKafka(p.environ)
-		for _, warning := range warnings {
-			logger.Warn(warning)
+		if err := p.configureTopic(&topic, logger); err != nil {
+			return err
+		}
+		sink, err = topic.Open(ctx)
+		if err != nil && ctx.Err() != nil {
+			return nil // asked to stop before anything was written
 		}
 		if err != nil {
 			return err
 		}
-		topic.Dialer = dialer
-		topic.Patience = 30 * time.Second
-		topic.Logger = logger
-		sink, err = topic.Open(ctx)
-		if err != nil && ctx.Err() != nil {
-			return nil // asked to stop before anything was written
-		} else if err != nil {
-			return err
-		}
 	}
+
 	summary, err := generate.Run(ctx, options, sink)
 	if out.closed {
-		return nil
-	} else if err != nil {
+		return nil // the reader has had enough, as head does
+	}
+	if err != nil {
 		return err
 	}
+
 	if summary.Last.After(time.Now().Add(time.Second)) {
 		logger.Warn("events are ahead of the clock; use an earlier --start, or none")
 	}
@@ -56,59 +54,85 @@ func (p *process) generate(args []string) error {
 	return nil
 }
 
-func generateFlags(args []string) (o generate.Options, topic generate.Topic, err error) {
-	o = generate.Options{Seed: uint64(rand.Uint32()), Rate: 10, LateBy: time.Hour}
+// configureTopic completes a topic from the Kafka settings in the environment.
+func (p *process) configureTopic(topic *generate.Topic, logger *slog.Logger) error {
+	dialer, warnings, err := config.LoadKafka(p.environ)
+	for _, warning := range warnings {
+		logger.Warn(warning)
+	}
+	if err != nil {
+		return err
+	}
+
+	topic.Dialer = dialer
+	topic.Patience = 30 * time.Second
+	topic.Logger = logger
+	return nil
+}
+
+// generateFlags reads the flags of generate. The topic has no name if the events go to stdout.
+func generateFlags(args []string) (generate.Options, generate.Topic, error) {
+	options := generate.Options{Seed: uint64(rand.Uint32()), Rate: 10, LateBy: time.Hour}
+	var topic generate.Topic
 	var delay time.Duration
+
 	flags := flag.NewFlagSet("generate", flag.ContinueOnError)
 	flags.StringVar(&topic.Name, "topic", "", "")
 	countFlag(flags, "partitions", &topic.Partitions, 10_000)
-	flags.StringVar((*string)(&o.Kind), "kind", string(generate.Clickstream), "")
-	numberFlag(flags, "rate", &o.Rate, 1e-9, math.MaxFloat64, "a number of events a second, above zero")
+	flags.StringVar((*string)(&options.Kind), "kind", string(generate.Clickstream), "")
+	numberFlag(flags, "rate", &options.Rate, 1e-9, math.MaxFloat64, "a number of events a second, above zero")
 	durationFlag(flags, "delay", &delay)
-	countFlag(flags, "count", &o.Count, math.MaxInt64)
-	flags.Func("seed", "", func(text string) (err error) {
-		o.Seed, err = strconv.ParseUint(text, 10, 64)
+	countFlag(flags, "count", &options.Count, math.MaxInt64)
+	countFlag(flags, "visitors", &options.Visitors, generate.MaxVisitors)
+	durationFlag(flags, "disorder", &options.Disorder)
+	numberFlag(flags, "late", &options.Late, 0, 1, "a share from 0 to 1, such as 0.01")
+	durationFlag(flags, "late-by", &options.LateBy)
+	flags.Func("seed", "", func(text string) error {
+		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
 			return errors.New("use a whole number from 0 up, of at most 64 bits")
 		}
+		options.Seed = seed
 		return nil
 	})
-	countFlag(flags, "visitors", &o.Visitors, generate.MaxVisitors)
-	durationFlag(flags, "disorder", &o.Disorder)
-	numberFlag(flags, "late", &o.Late, 0, 1, "a share from 0 to 1, such as 0.01")
-	durationFlag(flags, "late-by", &o.LateBy)
 	flags.Func("start", "", func(text string) error {
-		t, ok := timetext.ParseTimestamp(text)
-		o.Start = new(time.UnixMicro(t))
+		micros, ok := timetext.ParseTimestamp(text)
 		if !ok {
 			return errors.New("use a time such as 2026-03-01T10:00:00Z")
 		}
+		options.Start = new(time.UnixMicro(micros))
 		return nil
 	})
 	if err := parseOnlyFlags(flags, args); err != nil {
-		return o, topic, err
+		return options, topic, err
 	}
+
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	o.Live = given["rate"] || given["delay"] || o.Count == 0
+	options.Live = given["rate"] || given["delay"] || options.Count == 0
 	if given["delay"] {
-		o.Rate = 1 / delay.Seconds()
+		options.Rate = 1 / delay.Seconds()
 	}
+	return options, topic, checkGenerateFlags(options, topic.Name, given)
+}
+
+func checkGenerateFlags(options generate.Options, topic string, given map[string]bool) error {
 	switch {
-	case o.Kind != generate.Clickstream && o.Kind != generate.Counter:
-		err = config.Errorf("--kind is %s or %s, and not %q", generate.Clickstream, generate.Counter, o.Kind)
+	case options.Kind != generate.Clickstream && options.Kind != generate.Counter:
+		return config.Errorf("--kind is %s or %s, and not %q", generate.Clickstream, generate.Counter, options.Kind)
 	case given["rate"] && given["delay"]:
-		err = config.Errorf("--rate and --delay both set the pace; give one")
-	case given["topic"] && !config.IsTopicName(topic.Name):
-		err = config.Errorf("--topic %q: use up to 249 letters, digits, dots, hyphens and underscores", topic.Name)
+		return config.Errorf("--rate and --delay both set the pace; give one")
+	case given["topic"] && !config.IsTopicName(topic):
+		return config.Errorf("--topic %q: use up to 249 letters, digits, dots, hyphens and underscores", topic)
 	case given["partitions"] && !given["topic"]:
-		err = config.Errorf("--partitions needs --topic")
+		return config.Errorf("--partitions needs --topic")
 	case given["late-by"] && !given["late"]:
-		err = config.Errorf("--late-by needs --late, the share of events that are late")
-	case o.LateBy == 0:
-		err = config.Errorf("--late-by must be above zero")
-	case !o.Fits(timetext.LongestDuration):
-		err = config.Errorf("a history of %d events would span over 100 years; raise --visitors, or give a --rate", o.Count)
+		return config.Errorf("--late-by needs --late, the share of events that are late")
+	case options.LateBy == 0:
+		return config.Errorf("--late-by must be above zero")
+	case !options.Fits(timetext.LongestDuration):
+		return config.Errorf("a history of %d events would span over 100 years; raise --visitors, or give a --rate",
+			options.Count)
 	}
-	return o, topic, err
+	return nil
 }

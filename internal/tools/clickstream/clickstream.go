@@ -11,23 +11,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// TimeLayout is that of an event's ts, in UTC.
+// TimeLayout is the layout of an event's member ts, which is in UTC.
 const TimeLayout = "2006-01-02T15:04:05.000Z"
 
 // Options shapes a stream.
 type Options struct {
 	Seed uint64
-	// Visitors is how many people are on the site at once. Each event is from any
-	// one of them, and after some the visitor leaves and another comes.
+	// Visitors is how many people are on the site at once. Each event is from a random visitor. After some events a
+	// visitor leaves, and a new user takes the place.
 	Visitors int
-	// EventsPerVisit is the mean.
+	// EventsPerVisit is the mean number of events before a visitor leaves.
 	EventsPerVisit int
-	Start          time.Time
+
+	// Start is the time of the first event, disorder aside.
+	Start time.Time
 	// Step is the time from one event to the next.
 	Step time.Duration
-	// Disorder is the most by which an event's time is behind its place.
+	// Disorder is the most by which an event's time is behind its place in the stream.
 	Disorder time.Duration
-	// Tick, if set, is what the times of any two events differ by a multiple of.
+	// Tick, if it is set, rounds each event's time down to a multiple of itself.
 	Tick time.Duration
 }
 
@@ -36,7 +38,7 @@ type Event struct {
 	Key   []byte // the user's id
 	Value []byte // a JSON object of about 250 bytes
 
-	// Some of what Value holds.
+	// These repeat some of what Value holds.
 	User       int // the number in the user's id
 	Time       time.Time
 	Type, Page string
@@ -49,39 +51,44 @@ func (e Event) Record() *kgo.Record {
 }
 
 // Records returns the first so many events, for a Kafka producer.
-func Records(options Options, n int) (records []*kgo.Record) {
+func Records(options Options, n int) []*kgo.Record {
 	g := New(options)
+	var records []*kgo.Record
 	for range n {
 		records = append(records, g.Next().Record())
 	}
 	return records
 }
 
-// Generator makes events.
+// Generator makes events. It is not safe for concurrent use.
 type Generator struct {
 	options  Options
 	random   *rand.Rand
-	now      time.Time
+	now      time.Time // of the next event, disorder aside
 	visitors []visitor
-	users    int
-	event    Event
+	users    int   // who have arrived so far
+	event    Event // the latest, whose buffers are used again
 }
 
 type visitor struct {
-	user  int
-	steps int
+	user   int
+	events int // in this visit so far
 }
 
-// New returns a Generator.
+// New returns a Generator at the start of its stream.
 func New(options Options) *Generator {
-	g := &Generator{options: options, random: rand.New(rand.NewPCG(options.Seed, 0)), now: options.Start}
+	g := &Generator{
+		options: options,
+		random:  rand.New(rand.NewPCG(options.Seed, 0)),
+		now:     options.Start,
+	}
 	for range options.Visitors {
-		g.visitors = append(g.visitors, g.arrive())
+		g.visitors = append(g.visitors, g.newVisitor())
 	}
 	return g
 }
 
-func (g *Generator) arrive() visitor {
+func (g *Generator) newVisitor() visitor {
 	g.users++
 	return visitor{user: g.users}
 }
@@ -92,11 +99,18 @@ func (g *Generator) Now() time.Time { return g.now }
 var (
 	landings  = []string{"/", "/sale", "/blog/winter-boots", "/search"}
 	products  = []string{"/p/boots", "/p/rain-jacket", "/p/tent", "/p/wool-socks", "/p/headlamp", "/p/flask"}
-	referrers = []string{"https://search.example/?q=outdoor", "https://news.example/gear", "https://shop.example/", "https://mail.example/inbox"}
+	referrers = []string{
+		"https://search.example/?q=outdoor",
+		"https://news.example/gear",
+		"https://shop.example/",
+		"https://mail.example/inbox",
+	}
 	countries = []string{"DE", "US", "BR", "IN", "JP", "FR", "NG"}
 	devices   = []string{
-		`{"os":"Android","browser":"Chrome","mobile":true}`, `{"os":"iOS","browser":"Safari","mobile":true}`,
-		`{"os":"Windows","browser":"Edge","mobile":false}`, `{"os":"Linux","browser":"Firefox","mobile":false}`,
+		`{"os":"Android","browser":"Chrome","mobile":true}`,
+		`{"os":"iOS","browser":"Safari","mobile":true}`,
+		`{"os":"Windows","browser":"Edge","mobile":false}`,
+		`{"os":"Linux","browser":"Firefox","mobile":false}`,
 	}
 )
 
@@ -106,52 +120,71 @@ func (g *Generator) Next() Event { return g.NextAt(g.now) }
 // NextAt is Next for a caller that keeps the time itself.
 func (g *Generator) NextAt(now time.Time) Event {
 	v := &g.visitors[g.random.IntN(len(g.visitors))]
-	event := g.write(*v, now)
-	v.steps++
+	event := g.makeEvent(*v, now)
+	v.events++
 	if g.random.IntN(g.options.EventsPerVisit) == 0 {
-		*v = g.arrive()
+		*v = g.newVisitor()
 	}
 	return event
 }
 
-// NextBy is Next for a caller that chooses the user. Visitors have the numbers from 1 up.
+// NextBy is Next for a caller that chooses the user. The Generator's own visitors have the numbers from 1 up.
+// With landing, the event is the first of a visit.
 func (g *Generator) NextBy(user int, landing bool) Event {
-	v := visitor{user: user, steps: 1}
+	v := visitor{user: user, events: 1}
 	if landing {
-		v.steps = 0
+		v.events = 0
 	}
-	return g.write(v, g.now)
+	return g.makeEvent(v, g.now)
 }
 
-func (g *Generator) write(v visitor, now time.Time) Event {
-	at := now.Add(-time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1))).Truncate(g.options.Tick)
+// makeEvent draws random numbers in a fixed order, on which the events of every seed depend.
+func (g *Generator) makeEvent(v visitor, now time.Time) Event {
 	g.now = now.Add(g.options.Step)
-	kind, page, cents := g.action(v.steps)
-	g.event.User, g.event.Time, g.event.Type, g.event.Page, g.event.Cents = v.user, at.Truncate(time.Millisecond), kind, page, cents
+	delay := time.Duration(g.random.Int64N(int64(g.options.Disorder) + 1))
+	at := now.Add(-delay).Truncate(g.options.Tick)
 
-	g.event.Key = strconv.AppendInt(append(g.event.Key[:0], "user-"...), int64(v.user), 10)
-	text := strconv.AppendUint(append(g.event.Value[:0], `{"event_id":"`...), g.random.Uint64()|1<<63, 16)
-	text = append(append(text, `","user_id":"`...), g.event.Key...)
-	text = at.UTC().AppendFormat(append(text, `","ts":"`...), TimeLayout)
-	text = append(append(text, `","type":"`...), kind...)
-	text = append(append(text, `","page":"`...), page...)
-	text = append(append(text, `","referrer":"`...), referrers[g.random.IntN(len(referrers))]...)
-	text = append(append(text, `","country":"`...), countries[v.user%len(countries)]...)
-	text = append(append(text, `","device":`...), devices[v.user%len(devices)]...)
-	text = strconv.AppendInt(append(text, `,"cents":`...), cents, 10)
-	g.event.Value = append(text, '}')
-	return g.event
+	e := &g.event
+	e.User = v.user
+	e.Time = at.Truncate(time.Millisecond)
+	e.Type, e.Page, e.Cents = g.chooseAction(v)
+	id := g.random.Uint64() | 1<<63 // always 16 digits
+	referrer := referrers[g.random.IntN(len(referrers))]
+
+	e.Key = append(e.Key[:0], "user-"...)
+	e.Key = strconv.AppendInt(e.Key, int64(v.user), 10)
+
+	text := append(e.Value[:0], `{"event_id":"`...)
+	text = strconv.AppendUint(text, id, 16)
+	text = append(text, `","user_id":"`...)
+	text = append(text, e.Key...)
+	text = append(text, `","ts":"`...)
+	text = at.UTC().AppendFormat(text, TimeLayout)
+	text = append(text, `","type":"`...)
+	text = append(text, e.Type...)
+	text = append(text, `","page":"`...)
+	text = append(text, e.Page...)
+	text = append(text, `","referrer":"`...)
+	text = append(text, referrer...)
+	text = append(text, `","country":"`...)
+	text = append(text, countries[v.user%len(countries)]...)
+	text = append(text, `","device":`...)
+	text = append(text, devices[v.user%len(devices)]...)
+	text = append(text, `,"cents":`...)
+	text = strconv.AppendInt(text, e.Cents, 10)
+	e.Value = append(text, '}')
+	return *e
 }
 
-func (g *Generator) action(step int) (kind, page string, cents int64) {
-	switch roll := g.random.IntN(100); {
-	case step == 0:
-		return "view", landings[roll%len(landings)], 0
-	case roll < 8:
+func (g *Generator) chooseAction(v visitor) (eventType, page string, cents int64) {
+	switch percentile := g.random.IntN(100); {
+	case v.events == 0:
+		return "view", landings[percentile%len(landings)], 0
+	case percentile < 8:
 		return "purchase", "/checkout", 500 + g.random.Int64N(15000)
-	case roll < 25:
+	case percentile < 25:
 		return "add_to_cart", "/cart", 0
 	default:
-		return "view", products[roll%len(products)], 0
+		return "view", products[percentile%len(products)], 0
 	}
 }

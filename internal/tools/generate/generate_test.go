@@ -23,7 +23,7 @@ type event struct {
 	Time time.Time `json:"ts"`
 }
 
-func written(t *testing.T, options Options) (string, Summary) {
+func generateLines(t *testing.T, options Options) (string, Summary) {
 	t.Helper()
 	var out bytes.Buffer
 	summary, err := Run(t.Context(), options, Lines(&out))
@@ -31,7 +31,7 @@ func written(t *testing.T, options Options) (string, Summary) {
 	return out.String(), summary
 }
 
-func parsed(t *testing.T, text string) (events []event) {
+func parseEvents(t *testing.T, text string) (events []event) {
 	t.Helper()
 	for line := range strings.Lines(text) {
 		var e event
@@ -48,17 +48,30 @@ func TestASeedAndAStartFixTheBytes(t *testing.T) {
 		options.Disorder = time.Second
 		options.Late = 0.1
 		options.LateBy = time.Hour
-		first, _ := written(t, options)
-		again, _ := written(t, options)
+
+		first, _ := generateLines(t, options)
+		again, _ := generateLines(t, options)
 		options.Seed++
-		if other, _ := written(t, options); first != again || first == other || len(parsed(t, first)) != 500 {
-			t.Errorf("%+v: the same seed gave the same bytes: %t; another did: %t", options, first == again, first == other)
+		other, _ := generateLines(t, options)
+
+		if first != again || len(parseEvents(t, first)) != 500 {
+			t.Errorf("%+v: one seed did not give the same 500 events twice", options)
+		}
+		if first == other {
+			t.Errorf("%+v: another seed gave the same bytes", options)
 		}
 	}
 }
 
 func TestTheCounterGoesThroughItsUsers(t *testing.T) {
-	text, _ := written(t, Options{Kind: Counter, Count: 3, Visitors: 2, Live: true, Rate: 500, Start: &epoch})
+	text, _ := generateLines(t, Options{
+		Kind:     Counter,
+		Count:    3,
+		Visitors: 2,
+		Live:     true,
+		Rate:     500,
+		Start:    &epoch,
+	})
 	testbed.SameLines(t, testbed.SortedLines(text), []string{
 		`{"counter":0,"user_id":"user-1","ts":"2025-01-01T00:00:00.000Z"}`,
 		`{"counter":1,"user_id":"user-2","ts":"2025-01-01T00:00:00.002Z"}`,
@@ -69,36 +82,43 @@ func TestTheCounterGoesThroughItsUsers(t *testing.T) {
 func TestWithNoStartTheLastEventIsAtTheClock(t *testing.T) {
 	for _, options := range []Options{{Count: 5000}, {Count: 50, Live: true, Rate: 1000}} {
 		before := time.Now().Truncate(time.Millisecond)
-		text, _ := written(t, options)
-		events := parsed(t, text)
+		text, _ := generateLines(t, options)
+		events := parseEvents(t, text)
 		last := events[len(events)-1].Time
-		if last.Before(before) || last.After(time.Now()) || !slices.IsSortedFunc(events, func(a, b event) int { return a.Time.Compare(b.Time) }) {
-			t.Errorf("%+v: begun at %s, the events end at %s or are out of order", options, before, last)
+
+		if last.Before(before) || last.After(time.Now()) {
+			t.Errorf("%+v: begun at %s, the events end at %s", options, before, last)
+		}
+		if !slices.IsSortedFunc(events, func(a, b event) int { return a.Time.Compare(b.Time) }) {
+			t.Errorf("%+v: the events are out of order", options)
 		}
 	}
 }
 
 func TestDisorderAndLatenessOnlyPutTimesBack(t *testing.T) {
 	options := Options{Count: 10_000, Start: &epoch}
-	text, _ := written(t, options)
-	orderly := parsed(t, text)
+	text, _ := generateLines(t, options)
+	orderly := parseEvents(t, text)
+
 	options.Disorder = 2 * time.Second
 	options.Late = 0.05
 	options.LateBy = time.Hour
-	text, summary := written(t, options)
+	text, summary := generateLines(t, options)
+
 	var late int64
 	var furthest time.Duration
-	for i, e := range parsed(t, text) {
+	for i, e := range parseEvents(t, text) {
 		back := orderly[i].Time.Sub(e.Time)
 		if back >= time.Hour {
-			late = late + 1
-			back = back - time.Hour
+			late++
+			back -= time.Hour
 		}
 		furthest = max(furthest, back)
 		if back < 0 || back > options.Disorder || e.ID != orderly[i].ID || e.User != orderly[i].User {
 			t.Fatalf("%+v became %+v", orderly[i], e)
 		}
 	}
+
 	if late != summary.Late || late < 400 || late > 600 || furthest < 1900*time.Millisecond {
 		t.Errorf("%d are late, the summary says %d, and the disorder is %s", late, summary.Late, furthest)
 	}
@@ -106,7 +126,7 @@ func TestDisorderAndLatenessOnlyPutTimesBack(t *testing.T) {
 
 func TestThePacerHoldsTheRateThoughSleepsOvershoot(t *testing.T) {
 	for _, rate := range []float64{0.5, 7, 1000, 300_000} {
-		p := pacer{rate: rate, from: epoch}
+		p := pacer{rate: rate, since: epoch}
 		admitted := 0.0
 		for now := epoch; now.Sub(epoch) < 10*time.Second; {
 			if wait := p.admit(now); wait > 0 {
@@ -123,7 +143,7 @@ func TestThePacerHoldsTheRateThoughSleepsOvershoot(t *testing.T) {
 
 func TestThePacerMakesUpOnlyForAShortStall(t *testing.T) {
 	for stall, want := range map[time.Duration]int{500 * time.Millisecond: 51, time.Minute: 1} {
-		p := pacer{rate: 100, from: epoch}
+		p := pacer{rate: 100, since: epoch}
 		burst := 0
 		for p.admit(epoch.Add(stall)) == 0 {
 			burst++
@@ -135,7 +155,13 @@ func TestThePacerMakesUpOnlyForAShortStall(t *testing.T) {
 }
 
 func topicOn(b *testbed.Bed, log *testbed.Buffer) Topic {
-	return Topic{Dialer: broker.NewDialer([]string{b.Kafka}), Name: b.Input, Partitions: 2, Patience: testbed.Patience, Logger: slog.New(slog.NewTextHandler(log, nil))}
+	return Topic{
+		Dialer:     broker.NewDialer([]string{b.Kafka}),
+		Name:       b.Input,
+		Partitions: 2,
+		Patience:   testbed.Patience,
+		Logger:     slog.New(slog.NewTextHandler(log, nil)),
+	}
 }
 
 func TestATopicGetsTheSameEventsKeyedByUser(t *testing.T) {
@@ -147,21 +173,26 @@ func TestATopicGetsTheSameEventsKeyedByUser(t *testing.T) {
 		testbed.Must(t, err)
 		_, err = Run(t.Context(), options, sink)
 		testbed.Must(t, err)
-		text, _ := written(t, options)
+
+		text, _ := generateLines(t, options)
 		testbed.SameLines(t, b.Values(b.Input), testbed.SortedLines(text))
-		homes := map[string]int32{}
+
+		partitionOf := map[string]int32{}
 		used := map[int32]bool{}
 		for _, r := range b.Read(b.Input) {
-			user := parsed(t, string(r.Value))[0].User
-			if home, seen := homes[user]; user != string(r.Key) || seen && home != r.Partition {
+			user := parseEvents(t, string(r.Value))[0].User
+			earlier, seen := partitionOf[user]
+			moved := seen && earlier != r.Partition
+			if moved || user != string(r.Key) {
 				t.Fatalf("%s has the key %s in partition %d", r.Value, r.Key, r.Partition)
 			}
-			homes[user] = r.Partition
+			partitionOf[user] = r.Partition
 			used[r.Partition] = true
 		}
 		if len(used) != 2 {
 			t.Errorf("the partitions are %v", used)
 		}
+
 		topic.Partitions = 5
 		sink, err = topic.Open(t.Context())
 		testbed.Must(t, err)
@@ -175,6 +206,7 @@ func TestAStopDeliversEveryEvent(t *testing.T) {
 		b.CreateTopic(b.Input, 2, nil)
 		sink, err := topicOn(b, &testbed.Buffer{}).Open(t.Context())
 		testbed.Must(t, err)
+
 		ctx, stop := context.WithTimeout(t.Context(), 200*time.Millisecond)
 		defer stop()
 		summary, err := Run(ctx, Options{Live: true, Rate: 20_000}, sink)
@@ -191,6 +223,7 @@ func TestABrokerThatIsGoneIsAnError(t *testing.T) {
 	topic.Patience = 2 * time.Second
 	sink, err := topic.Open(t.Context())
 	testbed.Must(t, err)
+
 	b.FakeKafka.Close()
 	_, runErr := Run(t.Context(), Options{Live: true, Rate: math.Inf(1)}, sink)
 	_, openErr := topic.Open(t.Context())

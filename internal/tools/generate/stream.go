@@ -10,7 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
-// Kind is what the events look like. All have a user_id and a ts.
+// Kind is what the events look like. Every kind has a user_id and a ts.
 type Kind string
 
 // The kinds.
@@ -19,27 +19,28 @@ const (
 	Counter     Kind = "counter"
 )
 
-// MaxVisitors bounds the memory that they take.
+// MaxVisitors bounds Options.Visitors, and so the memory that a stream takes.
 const MaxVisitors = 10_000_000
 
 // Unless both are given, the visitors and the rate follow from each other, so that visits look alike at any scale.
 const (
-	secondsPerClick = 10 // of one visitor, on average
-	eventsPerVisit  = 8
-	usualVisitors   = 20
-	mostImplied     = 1_000_000 // visitors
+	secondsPerClick    = 10 // of one visitor, on average
+	eventsPerVisit     = 8
+	defaultVisitors    = 20
+	maxImpliedVisitors = 1_000_000
 )
 
-// spacing returns the visitors, and the events in a second of event time.
+// spacing returns the number of visitors, and the number of events in a second of event time.
 func (o Options) spacing() (visitors int, rate float64) {
 	if o.Live && !math.IsInf(o.Rate, 1) {
-		return cmp.Or(o.Visitors, int(min(math.Ceil(o.Rate*secondsPerClick), mostImplied))), o.Rate
+		implied := min(math.Ceil(o.Rate*secondsPerClick), maxImpliedVisitors)
+		return cmp.Or(o.Visitors, int(implied)), o.Rate
 	}
-	visitors = cmp.Or(o.Visitors, usualVisitors)
+	visitors = cmp.Or(o.Visitors, defaultVisitors)
 	return visitors, float64(visitors) / secondsPerClick
 }
 
-// Fits reports whether a history spans no more than so long.
+// Fits reports whether a history spans no more than the given duration. A live stream always fits.
 func (o Options) Fits(longest time.Duration) bool {
 	_, rate := o.spacing()
 	return o.Live || float64(o.Count)/rate <= longest.Seconds()
@@ -48,7 +49,7 @@ func (o Options) Fits(longest time.Duration) bool {
 // stream makes the events. It reads no clock.
 type stream struct {
 	Options
-	eventRate float64
+	eventRate float64 // in event time
 	eventAt   func(time.Time) clickstream.Event
 	random    *rand.Rand // only for times, so that disorder and lateness change nothing else
 	summary   Summary
@@ -56,38 +57,48 @@ type stream struct {
 
 func newStream(options Options, now time.Time) *stream {
 	visitors, rate := options.spacing()
-	s := &stream{Options: options, eventRate: rate, random: rand.New(rand.NewPCG(options.Seed, 1)), summary: Summary{Seed: options.Seed}}
+	s := &stream{
+		Options:   options,
+		eventRate: rate,
+		random:    rand.New(rand.NewPCG(options.Seed, 1)),
+		summary:   Summary{Seed: options.Seed},
+	}
 	if s.Start == nil && !s.Live {
 		s.Start = new(now.Add(-s.sinceStart(s.Count - 1)))
 	}
+
 	if s.Kind == Counter {
 		s.eventAt = (&counter{users: int64(visitors)}).nextAt
 	} else {
-		s.eventAt = clickstream.New(clickstream.Options{Seed: s.Seed, Visitors: visitors, EventsPerVisit: eventsPerVisit}).NextAt
+		clicks := clickstream.Options{Seed: s.Seed, Visitors: visitors, EventsPerVisit: eventsPerVisit}
+		s.eventAt = clickstream.New(clicks).NextAt
 	}
 	return s
 }
 
 func (s *stream) sinceStart(events int64) time.Duration {
-	return seconds(float64(events) / s.eventRate)
+	return fromSeconds(float64(events) / s.eventRate)
 }
 
 func (s *stream) ended() bool { return s.Count > 0 && s.summary.Events == s.Count }
 
-// next returns the next event. Its time is at, unless there is a Start.
+// next returns the next event. Its time is the given one, unless the stream has a Start.
 func (s *stream) next(at time.Time) clickstream.Event {
 	if s.Start != nil {
 		at = s.Start.Add(s.sinceStart(s.summary.Events))
 	}
 	s.summary.Last = at
 	s.summary.Events++
+
 	if s.summary.Events == 1 {
-		s.summary.First = at // which is never late, since there is no watermark yet
+		s.summary.First = at // the first event is never late, since there is no watermark yet
 	} else if s.random.Float64() < s.Late {
 		at = at.Add(-s.LateBy)
 		s.summary.Late++
 	}
-	return s.eventAt(at.Add(-time.Duration(s.random.Int64N(int64(s.Disorder) + 1))))
+
+	delay := time.Duration(s.random.Int64N(int64(s.Disorder) + 1))
+	return s.eventAt(at.Add(-delay))
 }
 
 // counter numbers its events from 0, and gives them to the users in turn.
@@ -97,11 +108,18 @@ type counter struct {
 }
 
 func (c *counter) nextAt(at time.Time) clickstream.Event {
-	c.event.Key = strconv.AppendInt(append(c.event.Key[:0], "user-"...), c.count%c.users+1, 10)
-	text := strconv.AppendInt(append(c.event.Value[:0], `{"counter":`...), c.count, 10)
-	text = append(append(text, `,"user_id":"`...), c.event.Key...)
-	text = at.UTC().AppendFormat(append(text, `","ts":"`...), clickstream.TimeLayout)
-	c.event.Value = append(text, `"}`...)
+	e := &c.event
+	e.Key = append(e.Key[:0], "user-"...)
+	e.Key = strconv.AppendInt(e.Key, c.count%c.users+1, 10)
+
+	text := append(e.Value[:0], `{"counter":`...)
+	text = strconv.AppendInt(text, c.count, 10)
+	text = append(text, `,"user_id":"`...)
+	text = append(text, e.Key...)
+	text = append(text, `","ts":"`...)
+	text = at.UTC().AppendFormat(text, clickstream.TimeLayout)
+	e.Value = append(text, `"}`...)
+
 	c.count++
-	return c.event
+	return *e
 }

@@ -17,20 +17,20 @@ import (
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
-const usualPartitions = 3
+const defaultPartitions = 3
 
 // Topic is where events go in Kafka.
 type Topic struct {
 	Dialer     broker.Dialer
 	Name       string
-	Partitions int32 // if it has to be created; 0 for the usual number
+	Partitions int32 // for a topic that has to be created; 0 for the default
 	// Patience is how long the brokers may be out of reach, at the start or later. It is a second or more.
 	Patience time.Duration
 	Logger   *slog.Logger
 }
 
-// Open creates the topic if it is missing, and returns a Sink for it. A record's key is
-// its user, and its timestamp the time of writing, so that retention does not eat a history.
+// Open creates the topic if it is missing, and returns a Sink for it. A record's key is its user.
+// Its timestamp is the time of writing, so that the topic's retention does not delete a history at once.
 func (t Topic) Open(ctx context.Context) (Sink, error) {
 	warnings := logging.NewThrottle(t.Logger)
 	admin, err := broker.NewAdmin(t.Dialer)
@@ -38,47 +38,65 @@ func (t Topic) Open(ctx context.Context) (Sink, error) {
 		return nil, err
 	}
 	defer admin.Close()
+
 	ctx, cancel := context.WithTimeout(ctx, t.Patience)
 	defer cancel()
-	err = retry.Do(ctx, func() error { return t.ensure(ctx, admin) }, func(err error) { warnings.Warn("cannot start yet; trying again", "error", err) })
-	if err != nil {
-		return nil, t.failed(err)
+	attempt := func() error { return t.ensureExists(ctx, admin) }
+	warn := func(err error) { warnings.Warn("cannot start yet; trying again", "error", err) }
+	if err := retry.Do(ctx, attempt, warn); err != nil {
+		return nil, t.explain(err)
 	}
-	client, err := t.Dialer.Warning(warnings).Client(kgo.DefaultProduceTopic(t.Name), kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
-		kgo.RecordDeliveryTimeout(t.Patience), kgo.AllowIdempotentProduceCancellation(), kgo.UnknownTopicRetries(-1))
+
+	client, err := t.Dialer.Warning(warnings).Client(
+		kgo.DefaultProduceTopic(t.Name),
+		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
+		kgo.RecordDeliveryTimeout(t.Patience),
+		kgo.AllowIdempotentProduceCancellation(),
+		kgo.UnknownTopicRetries(-1),
+	)
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{topic: t, client: client}
-	p.sound, p.fail = context.WithCancelCause(context.Background())
-	return p, nil
+	sink := &topicSink{topic: t, client: client}
+	sink.untilFailure, sink.fail = context.WithCancelCause(context.Background())
+	return sink, nil
 }
 
 func (t Topic) wanted() broker.Wanted {
-	return broker.Wanted{Name: t.Name, Partitions: cmp.Or(t.Partitions, usualPartitions)}
+	return broker.Wanted{Name: t.Name, Partitions: cmp.Or(t.Partitions, defaultPartitions)}
 }
 
-func (t Topic) ensure(ctx context.Context, admin *broker.Admin) error {
+func (t Topic) ensureExists(ctx context.Context, admin *broker.Admin) error {
 	if err := t.Dialer.Reach(ctx); err != nil {
 		return err
 	}
+
 	found, err := admin.Describe(ctx, t.Name)
 	if errors.Is(err, broker.ErrNoTopic) {
-		wanted := t.wanted()
-		err = admin.Create(ctx, wanted, false)
-		if err == nil {
-			t.Logger.Info("created a topic", "topic", t.Name, "partitions", wanted.Partitions)
-		}
-	} else if err == nil && t.Partitions != 0 && t.Partitions != found.Partitions {
-		t.Logger.Warn("--partitions counts only when the topic is created", "topic", t.Name, "partitions", found.Partitions)
+		return t.create(ctx, admin)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+
+	if t.Partitions != 0 && t.Partitions != found.Partitions {
+		t.Logger.Warn("--partitions counts only when the topic is created",
+			"topic", t.Name, "partitions", found.Partitions)
+	}
+	return nil
 }
 
-func (t Topic) failed(err error) error {
-	if err == nil {
-		return nil
+func (t Topic) create(ctx context.Context, admin *broker.Admin) error {
+	wanted := t.wanted()
+	if err := admin.Create(ctx, wanted, false); err != nil {
+		return err
 	}
+	t.Logger.Info("created a topic", "topic", t.Name, "partitions", wanted.Partitions)
+	return nil
+}
+
+// explain adds to an error the topic, the brokers, and any advice that there is.
+func (t Topic) explain(err error) error {
 	if errors.Is(err, broker.ErrNotCreated) {
 		err = fmt.Errorf("%w. To create it:\n%s", err, t.Dialer.HowToCreate([]broker.Wanted{t.wanted()}))
 	} else {
@@ -87,37 +105,40 @@ func (t Topic) failed(err error) error {
 	return fmt.Errorf("cannot write to topic %s at %s: %w", t.Name, strings.Join(t.Dialer.Seeds, ","), err)
 }
 
-// producer blocks while the client's buffer is full.
-type producer struct {
+// topicSink is the Sink of a Topic. Write blocks while the client's buffer is full.
+type topicSink struct {
 	topic  Topic
 	client *kgo.Client
-	sound  context.Context // ends with the first record that fails, and a signal does not end it
-	fail   context.CancelCauseFunc
+
+	// untilFailure ends with the first record that fails. A signal does not end it, so Close still delivers.
+	untilFailure context.Context
+	fail         context.CancelCauseFunc
 }
 
-func (p *producer) Write(e clickstream.Event) error {
-	p.client.Produce(p.sound, e.Record(), p.delivered)
-	return p.failure()
+func (s *topicSink) Write(e clickstream.Event) error {
+	s.client.Produce(s.untilFailure, e.Record(), s.onDelivery)
+	return s.err()
 }
 
-func (p *producer) delivered(_ *kgo.Record, err error) {
+func (s *topicSink) onDelivery(_ *kgo.Record, err error) {
 	if err != nil {
-		p.fail(err)
+		s.fail(err)
 	}
 }
 
-func (p *producer) failure() error {
-	if p.sound.Err() == nil {
+// err returns the error of the first record that has failed, or nil.
+func (s *topicSink) err() error {
+	if s.untilFailure.Err() == nil {
 		return nil
 	}
-	return p.topic.failed(context.Cause(p.sound))
+	return s.topic.explain(context.Cause(s.untilFailure))
 }
 
 // Pause has nothing to send, since the client lingers only for milliseconds.
-func (p *producer) Pause() error { return p.failure() }
+func (s *topicSink) Pause() error { return s.err() }
 
-func (p *producer) Close() error {
-	defer p.client.Close()
-	_ = p.client.Flush(p.sound) // fails only once that has ended
-	return p.failure()
+func (s *topicSink) Close() error {
+	defer s.client.Close()
+	_ = s.client.Flush(s.untilFailure) // it fails only once a record has, which err reports
+	return s.err()
 }
