@@ -1,5 +1,5 @@
-// Package logging makes the loggers: for a program to parse, or for a person to read.
-// In each, a record is one line, whatever text it quotes.
+// Package logging makes the loggers, for a program to parse or for a person to read, and throttles repeated warnings.
+// Every logger writes one line for each log record, whatever text the record quotes.
 package logging
 
 import (
@@ -9,15 +9,17 @@ import (
 
 // JSON returns a logger that writes one object a line, with the time in UTC and durations in seconds.
 func JSON(w io.Writer, level slog.Level) *slog.Logger {
-	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-		switch a.Value.Kind() {
-		case slog.KindDuration:
-			return slog.Float64(a.Key, a.Value.Duration().Seconds())
-		case slog.KindTime:
-			return slog.Time(a.Key, a.Value.Time().UTC())
-		}
-		return a
-	}}))
+	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: normalizeTimes}))
+}
+
+func normalizeTimes(_ []string, attr slog.Attr) slog.Attr {
+	switch attr.Value.Kind() {
+	case slog.KindDuration:
+		return slog.Float64(attr.Key, attr.Value.Duration().Seconds())
+	case slog.KindTime:
+		return slog.Time(attr.Key, attr.Value.Time().UTC())
+	}
+	return attr
 }
 
 // Text returns a logger that writes key=value pairs.

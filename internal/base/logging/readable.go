@@ -12,60 +12,84 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 )
 
-// Readable returns a logger for a terminal: the time of day, the level, the message and then the pairs.
+// Readable returns a logger for a terminal. A line has the time of day, the level, the message and then the
+// key=value pairs.
 func Readable(w io.Writer, level slog.Level, coloured bool) *slog.Logger {
-	s := &screen{out: w, coloured: coloured}
-	return slog.New(readable{s, slog.NewTextHandler(&s.pairs, &slog.HandlerOptions{Level: level, ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
-		if len(groups) == 0 && (a.Key == slog.TimeKey || a.Key == slog.LevelKey || a.Key == slog.MessageKey) {
-			return slog.Attr{}
-		}
-		return a
-	}})})
+	out := &output{writer: w, coloured: coloured}
+	pairs := slog.NewTextHandler(&out.pairs, &slog.HandlerOptions{Level: level, ReplaceAttr: dropBuiltIns})
+	return slog.New(readableHandler{Handler: pairs, out: out})
 }
 
-// screen is shared by a logger and those derived from it.
-type screen struct {
-	mu       sync.Mutex
-	out      io.Writer
+// dropBuiltIns leaves out the time, the level and the message, which readableHandler writes itself.
+func dropBuiltIns(groups []string, attr slog.Attr) slog.Attr {
+	isBuiltIn := attr.Key == slog.TimeKey || attr.Key == slog.LevelKey || attr.Key == slog.MessageKey
+	if isBuiltIn && len(groups) == 0 {
+		return slog.Attr{}
+	}
+	return attr
+}
+
+// output is shared by a logger and the loggers that are derived from it.
+type output struct {
 	coloured bool
-	pairs    bytes.Buffer // of the record in hand
+
+	mu     sync.Mutex
+	writer io.Writer
+	pairs  bytes.Buffer // the key=value pairs of the line that is being written
 }
 
-// readable has a text handler write the pairs, since that quotes what a terminal might act on.
-type readable struct {
-	*screen
+// readableHandler has a text handler write the pairs into out.pairs, since that handler quotes any value that a
+// terminal might act on.
+type readableHandler struct {
 	slog.Handler
+	out *output
 }
 
-func (h readable) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return readable{h.screen, h.Handler.WithAttrs(attrs)}
+func (h readableHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return readableHandler{Handler: h.Handler.WithAttrs(attrs), out: h.out}
 }
 
-func (h readable) WithGroup(name string) slog.Handler {
-	return readable{h.screen, h.Handler.WithGroup(name)}
+func (h readableHandler) WithGroup(name string) slog.Handler {
+	return readableHandler{Handler: h.Handler.WithGroup(name), out: h.out}
 }
 
-const faint = "2"
+// The parameters of the ANSI escape sequences for colours.
+const (
+	faint  = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
 
-var colours = map[slog.Level]string{slog.LevelDebug: faint, slog.LevelInfo: "32", slog.LevelWarn: "33", slog.LevelError: "31"}
+var levelColours = map[slog.Level]string{
+	slog.LevelDebug: faint,
+	slog.LevelInfo:  green,
+	slog.LevelWarn:  yellow,
+	slog.LevelError: red,
+}
 
-func (h readable) Handle(ctx context.Context, r slog.Record) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.pairs.Reset()
-	if err := h.Handler.Handle(ctx, r); err != nil {
+func (h readableHandler) Handle(ctx context.Context, record slog.Record) error {
+	out := h.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+
+	out.pairs.Reset()
+	if err := h.Handler.Handle(ctx, record); err != nil {
 		return err
 	}
-	line := fmt.Sprintf("%s %s %s", h.paint(faint, r.Time.Format(time.TimeOnly)), h.paint(colours[r.Level], fmt.Sprintf("%-5s", r.Level)), terminal.Printable(r.Message))
-	if pairs := bytes.TrimSpace(h.pairs.Bytes()); len(pairs) > 0 {
-		line += "  " + h.paint(faint, terminal.Printable(string(pairs)))
+
+	clock := out.paint(faint, record.Time.Format(time.TimeOnly))
+	level := out.paint(levelColours[record.Level], fmt.Sprintf("%-5s", record.Level))
+	line := clock + " " + level + " " + terminal.Printable(record.Message)
+	if pairs := bytes.TrimSpace(out.pairs.Bytes()); len(pairs) > 0 {
+		line += "  " + out.paint(faint, terminal.Printable(string(pairs)))
 	}
-	_, err := fmt.Fprintln(h.out, line)
+	_, err := fmt.Fprintln(out.writer, line)
 	return err
 }
 
-func (s *screen) paint(colour, text string) string {
-	if !s.coloured {
+func (o *output) paint(colour, text string) string {
+	if !o.coloured {
 		return text
 	}
 	return "\x1b[" + colour + "m" + text + "\x1b[0m"

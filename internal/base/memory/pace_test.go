@@ -7,9 +7,17 @@ func TestHeadroomFollowsWhatMustBeScanned(t *testing.T) {
 	for _, c := range []struct {
 		live, scanned uint64
 		percent       int
-	}{{0, 0, 600}, {48 * mib, mib, 100}, {192 * mib, mib, 25}, {120 * mib, 20 * mib, 50}, {1000 * mib, 900 * mib, 100}, {8000 * mib, mib, 10}} {
+	}{
+		{0, 0, 600},
+		{48 * mib, mib, 100},
+		{192 * mib, mib, 25},
+		{120 * mib, 20 * mib, 50},
+		{1000 * mib, 900 * mib, 100},
+		{8000 * mib, mib, 10},
+	} {
 		if got := headroomPercent(c.live, c.scanned); got != c.percent {
-			t.Errorf("%d MiB, of which %d have pointers, may grow by %d%%, not %d%%", c.live/mib, c.scanned/mib, got, c.percent)
+			t.Errorf("%d MiB, of which %d have pointers, may grow by %d%%, want %d%%",
+				c.live/mib, c.scanned/mib, got, c.percent)
 		}
 	}
 }

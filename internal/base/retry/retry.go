@@ -1,63 +1,67 @@
-// Package retry sorts errors by what happens next, and repeats what may pass.
+// Package retry separates transient errors from fatal ones, and repeats an operation while its errors are transient.
+// Every error is transient unless the code that knows better marks it with Fatal.
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 )
 
-type fatal struct{ error }
+type fatalError struct{ error }
 
-func (f fatal) Unwrap() error { return f.error }
+func (e fatalError) Unwrap() error { return e.error }
 
 // Fatal marks an error that trying again cannot mend. Fatal(nil) is nil.
 func Fatal(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fatal{err}
+	return fatalError{err}
 }
 
-// IsFatal reports whether Fatal marked err, or an error within it.
+// IsFatal reports whether Fatal marked err, or an error that err wraps.
 func IsFatal(err error) bool {
-	_, ok := errors.AsType[fatal](err)
+	_, ok := errors.AsType[fatalError](err)
 	return ok
 }
 
 const (
-	firstPause   = 10 * time.Millisecond
-	longestPause = time.Second
+	minBackoff = 10 * time.Millisecond
+	maxBackoff = time.Second
 )
 
-// Do calls try until it succeeds, fails fatally or ctx ends, with growing
-// pauses. It passes the other failures to failed, unless that is nil. When ctx
-// ends it returns the last failure that says more than that.
-func Do(ctx context.Context, try func() error, failed func(error)) error {
-	var last error
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+// Do calls try until it succeeds, its error is fatal, or ctx ends. The pause between tries doubles, up to a second.
+// Each transient error goes to onFailure, unless that is nil. When ctx ends, Do returns the last error from before
+// the end, if there is one, since a try that was cancelled says less about the cause.
+func Do(ctx context.Context, try func() error, onFailure func(error)) error {
+	var lastErr error
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		err := try()
-		switch {
-		case err == nil || IsFatal(err):
+		if err == nil || IsFatal(err) {
 			return err
-		case ctx.Err() != nil && last != nil:
-			return last
-		case ctx.Err() == nil && failed != nil:
-			failed(err)
 		}
-		last = err
-		if !Sleep(ctx, pause) {
-			return last
+		if ctx.Err() != nil {
+			return cmp.Or(lastErr, err)
+		}
+
+		lastErr = err
+		if onFailure != nil {
+			onFailure(err)
+		}
+		if !Sleep(ctx, backoff) {
+			return lastErr
 		}
 	}
 }
 
-// Sleep waits, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
+// Sleep waits for a duration. It returns false if ctx ends first.
+func Sleep(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
-	case <-time.After(d):
+	case <-time.After(duration):
 		return true
 	}
 }

@@ -8,134 +8,169 @@ import (
 	"strings"
 )
 
-// Certificates are the authorities that a client trusts, and the certificate that it presents.
-// Nil Certificates trust the system's authorities, and present none.
+// Certificates are the authorities that a client trusts, and the certificate that it presents. A nil *Certificates
+// trusts the system's authorities, and presents no certificate.
 type Certificates struct {
-	roots func() *x509.CertPool   // nil for the system's
-	pair  func() *tls.Certificate // nil for none
+	roots func() *x509.CertPool   // nil for the system's authorities
+	pair  func() *tls.Certificate // nil for no client certificate
 }
 
-// Certificates follows files in PEM, of which any may have no path. One file may hold both the
-// certificate and its key. A pair counts only once its halves match.
+// Certificates follows three PEM files, any of which may have no path. Without a path for the key, the certificate's
+// file must also hold the key. A new certificate and a new key take effect only once they match each other.
 func (files *Files) Certificates(ca, cert, key File) (*Certificates, error) {
 	var (
 		c                 Certificates
 		rootsErr, pairErr error
 	)
 	if ca.Path != "" {
-		c.roots, rootsErr = follow(files, rootsLoader(ca))
+		loader := &rootsLoader{file: ca}
+		c.roots, rootsErr = follow(files, loader.load)
 	}
-	switch {
-	case cert.Path == "" && key.Path != "":
+
+	if cert.Path != "" {
+		loader := &pairLoader{cert: cert, key: key}
+		c.pair, pairErr = follow(files, loader.load)
+	} else if key.Path != "" {
 		pairErr = key.errorf("needs %s, the certificate that the key is for", cert.Setting)
-	case cert.Path != "":
-		c.pair, pairErr = follow(files, pairLoader(cert, key))
 	}
 	return &c, errors.Join(rootsErr, pairErr)
 }
 
-// rootsLoader returns the same pool for as long as the file is the same.
-func rootsLoader(ca File) func() (*x509.CertPool, error) {
-	var (
-		parsed string
-		pool   *x509.CertPool
-	)
-	return func() (*x509.CertPool, error) {
-		text, err := ca.readPEM()
-		if err != nil || pool != nil && text == parsed {
-			return pool, err
-		}
-		fresh := x509.NewCertPool()
-		if !fresh.AppendCertsFromPEM([]byte(text)) {
-			return nil, ca.errorf("names a file that holds no certificate in PEM")
-		}
-		parsed = text
-		pool = fresh
-		return pool, nil
-	}
+// rootsLoader reads the authorities. It returns the same pool for as long as the file's text is the same.
+type rootsLoader struct {
+	file File
+
+	text string // what pool was parsed from
+	pool *x509.CertPool
 }
 
-// pairLoader returns the same pair for as long as the files are the same.
-func pairLoader(cert, key File) func() (*tls.Certificate, error) {
-	var (
-		parsed [2]string
-		pair   *tls.Certificate
-	)
-	holder := key
-	if key.Path == "" {
-		holder = cert
+func (l *rootsLoader) load() (*x509.CertPool, error) {
+	text, err := l.file.readPEM()
+	if err != nil {
+		return nil, err
 	}
-	return func() (*tls.Certificate, error) {
-		certText, err := cert.readPEM()
-		if err != nil {
-			return nil, err
-		}
-		keyText, err := holder.readPEM()
-		switch {
-		case err != nil || pair != nil && parsed == [2]string{certText, keyText}:
-			return pair, err
-		case strings.Contains(keyText, "BEGIN ENCRYPTED PRIVATE KEY") || strings.Contains(keyText, "Proc-Type: 4,ENCRYPTED"):
-			return nil, holder.errorf("names an encrypted key; `openssl pkey -in FILE -out key.pem` decrypts it")
-		}
-		fresh, err := tls.X509KeyPair([]byte(certText), []byte(keyText))
-		if err != nil {
-			return nil, fmt.Errorf("%s and %s must name files with a certificate and its key, in PEM: %w", cert.Setting, key.Setting, err)
-		}
-		parsed = [2]string{certText, keyText}
-		pair = &fresh
-		return pair, nil
+	if l.pool != nil && text == l.text {
+		return l.pool, nil
 	}
+
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM([]byte(text)) {
+		return nil, l.file.errorf("names a file that holds no certificate in PEM")
+	}
+	l.text = text
+	l.pool = pool
+	return pool, nil
 }
 
-// readPEM refuses a file that is cut short, of which the parsers would take the blocks that are whole.
+// pairLoader reads a certificate and its key. It returns the same pair for as long as the files' text is the same.
+type pairLoader struct {
+	cert, key File
+
+	certText, keyText string // what pair was parsed from
+	pair              *tls.Certificate
+}
+
+func (l *pairLoader) load() (*tls.Certificate, error) {
+	keyFile := l.key
+	if keyFile.Path == "" {
+		keyFile = l.cert
+	}
+
+	certText, err := l.cert.readPEM()
+	if err != nil {
+		return nil, err
+	}
+	keyText, err := keyFile.readPEM()
+	if err != nil {
+		return nil, err
+	}
+	if l.pair != nil && certText == l.certText && keyText == l.keyText {
+		return l.pair, nil
+	}
+
+	if isEncryptedKey(keyText) {
+		return nil, keyFile.errorf("names an encrypted key; `openssl pkey -in FILE -out key.pem` decrypts it")
+	}
+	pair, err := tls.X509KeyPair([]byte(certText), []byte(keyText))
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s must name files with a certificate and its key, in PEM: %w",
+			l.cert.Setting, l.key.Setting, err)
+	}
+	l.certText = certText
+	l.keyText = keyText
+	l.pair = &pair
+	return l.pair, nil
+}
+
+func isEncryptedKey(pem string) bool {
+	return strings.Contains(pem, "BEGIN ENCRYPTED PRIVATE KEY") || strings.Contains(pem, "Proc-Type: 4,ENCRYPTED")
+}
+
+// The first bytes of the files that users give in place of PEM.
+const (
+	jksMagic    = "\xfe\xed\xfe\xed"
+	jceksMagic  = "\xce\xce\xce\xce"
+	derSequence = "\x30"
+)
+
+// readPEM says how to convert a file in another format. It also refuses a file that is cut short, since the parsers
+// would silently take just the blocks that are whole.
 func (f File) readPEM() (string, error) {
-	const javaStore, javaCryptoStore, derSequence = "\xfe\xed\xfe\xed", "\xce\xce\xce\xce", "\x30"
 	text, err := f.read()
-	switch blocks := strings.Count(text, "-----BEGIN "); {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case strings.HasPrefix(text, javaStore) || strings.HasPrefix(text, javaCryptoStore):
-		return "", f.errorf("names a Java keystore (JKS), and needs PEM; `keytool -importkeystore -srckeystore FILE -destkeystore store.p12`, " +
+	}
+
+	switch blocks := strings.Count(text, "-----BEGIN "); {
+	case strings.HasPrefix(text, jksMagic) || strings.HasPrefix(text, jceksMagic):
+		return "", f.errorf("names a Java keystore (JKS), and needs PEM; " +
+			"`keytool -importkeystore -srckeystore FILE -destkeystore store.p12`, " +
 			"then `openssl pkcs12 -in store.p12 -nodes -out store.pem`, converts it")
 	case blocks == 0 && strings.HasPrefix(text, derSequence):
-		return "", f.errorf("names a PKCS #12 or DER file, and needs PEM; `openssl pkcs12 -in FILE -nodes -out store.pem` converts the first, " +
+		return "", f.errorf("names a PKCS #12 or DER file, and needs PEM; " +
+			"`openssl pkcs12 -in FILE -nodes -out store.pem` converts the first, " +
 			"and `openssl x509 -inform der` or `openssl pkey -inform der` the second")
 	case blocks != strings.Count(text, "-----END "):
 		return "", f.errorf("names a file that is cut short")
 	}
-	return strings.ReplaceAll(text, "\uFEFF", ""), nil // each file of a bundle may have brought a byte order mark
+	// Each file that went into a bundle may have brought a byte order mark.
+	return strings.ReplaceAll(text, "\uFEFF", ""), nil
 }
 
-// material is what the files hold at one moment. It compares equal until they change.
-type material struct {
+// snapshot is what the files hold at one moment. Two snapshots are equal unless a file has changed between them.
+type snapshot struct {
 	roots *x509.CertPool
 	pair  *tls.Certificate
 }
 
-func (c *Certificates) material() (m material) {
-	if c != nil && c.roots != nil {
-		m.roots = c.roots()
+func (c *Certificates) snapshot() (s snapshot) {
+	if c == nil {
+		return s
 	}
-	if c != nil && c.pair != nil {
-		m.pair = c.pair()
+	if c.roots != nil {
+		s.roots = c.roots()
 	}
-	return m
+	if c.pair != nil {
+		s.pair = c.pair()
+	}
+	return s
 }
 
-func (m material) config() *tls.Config {
-	config := &tls.Config{RootCAs: m.roots}
-	if m.pair != nil {
-		config.Certificates = []tls.Certificate{*m.pair}
+func (s snapshot) config() *tls.Config {
+	config := &tls.Config{RootCAs: s.roots}
+	if s.pair != nil {
+		config.Certificates = []tls.Certificate{*s.pair}
 	}
 	return config
 }
 
-// Config returns a new one for the next connection, from the files as they are now.
-func (c *Certificates) Config() *tls.Config { return c.material().config() }
+// Config returns a new TLS configuration for the next connection, from the files as they are now.
+func (c *Certificates) Config() *tls.Config { return c.snapshot().config() }
 
-// Subject returns the distinguished name in the client's certificate as a broker spells it, or "" if there is none.
+// Subject returns the distinguished name in the client's certificate, as a Kafka broker spells it. It returns "" if
+// there is no client certificate.
 func (c *Certificates) Subject() string {
-	pair := c.material().pair
+	pair := c.snapshot().pair
 	if pair == nil {
 		return ""
 	}

@@ -1,35 +1,43 @@
-// Package suggest finds the known name that a misspelt one most likely means.
+// Package suggest finds the known name that a misspelt name most likely means.
 package suggest
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 )
 
-// longestName bounds the work: nothing longer is a misspelling of a name.
-const longestName = 256
+// maxNameBytes bounds the work. Nothing longer is a misspelling of a name.
+const maxNameBytes = 256
 
-// Nearest returns the known name closest to name, ignoring case, if it is close
-// enough to pass for a slip. Ties go to the earlier of known.
+// Nearest returns the known name that is closest to name, ignoring case, if it is close enough to pass for a typing
+// mistake. Of equally close names, the first wins.
 func Nearest(name string, known []string) (nearest string, found bool) {
-	name = strings.ToLower(name[:min(len(name), longestName)])
-	best := -1
+	if len(known) == 0 {
+		return "", false
+	}
+
+	name = strings.ToLower(name[:min(len(name), maxNameBytes)])
+	fewestEdits := math.MaxInt
 	for _, candidate := range known {
-		if d := distance(name, strings.ToLower(candidate)); best < 0 || d < best {
+		if edits := distance(name, strings.ToLower(candidate)); edits < fewestEdits {
 			nearest = candidate
-			best = d
+			fewestEdits = edits
 		}
 	}
-	// Where every letter of either must change, nothing of it is left to recognize.
-	if best < 0 || best > max(1, len(name)/3) || best >= min(len(name), len(nearest)) {
+
+	isClose := fewestEdits <= max(1, len(name)/3)
+	// If every letter of either name must change, nothing of that name is left to recognize.
+	sharesLetters := fewestEdits < min(len(name), len(nearest))
+	if !isClose || !sharesLetters {
 		return "", false
 	}
 	return nearest, true
 }
 
-// Hint returns "; did you mean NAME?", or nothing if no known name is close.
+// Hint returns "; did you mean NAME?" for the end of a message, or "" if no known name is close.
 func Hint(name string, known []string) string {
 	if nearest, found := Nearest(name, known); found {
 		return "; did you mean " + nearest + "?"
@@ -37,11 +45,17 @@ func Hint(name string, known []string) string {
 	return ""
 }
 
-// distance is the edit distance, with two swapped letters as one edit.
+// distance returns the edit distance, in which swapping two letters counts as one edit.
 func distance(a, b string) int {
-	d := levenshtein.ComputeDistance(a, b)
-	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+	edits := levenshtein.ComputeDistance(a, b)
+	if edits == 2 && slices.Equal(sortedBytes(a), sortedBytes(b)) {
 		return 1
 	}
-	return d
+	return edits
+}
+
+func sortedBytes(text string) []byte {
+	bytes := []byte(text)
+	slices.Sort(bytes)
+	return bytes
 }

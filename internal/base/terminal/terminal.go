@@ -1,4 +1,5 @@
-// Package terminal makes events' text safe to show, and measures it.
+// Package terminal makes text from events safe to show on a terminal, and measures it in columns. Callers pass text
+// through Printable before they measure or clip it.
 package terminal
 
 import (
@@ -10,17 +11,22 @@ import (
 	"golang.org/x/text/width"
 )
 
-// Printable writes each character that a terminal might act on as JSON's escape for it.
-// Bytes that are not UTF-8 become U+FFFD.
+// Printable replaces each character that a terminal might act on with JSON's escape for that character. Bytes that
+// are not UTF-8 become U+FFFD.
 func Printable(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
-		if unicode.IsGraphic(r) {
+		switch {
+		case unicode.IsGraphic(r):
 			out.WriteRune(r)
-		} else if i := strings.IndexRune("\n\r\t", r); i >= 0 {
-			out.WriteString(`\` + "nrt"[i:i+1])
-		} else {
+		case r == '\n':
+			out.WriteString(`\n`)
+		case r == '\r':
+			out.WriteString(`\r`)
+		case r == '\t':
+			out.WriteString(`\t`)
+		default:
 			for _, unit := range utf16.AppendRune(nil, r) {
 				fmt.Fprintf(&out, `\u%04x`, unit)
 			}
@@ -29,14 +35,14 @@ func Printable(text string) string {
 	return out.String()
 }
 
-// runeWidth returns how many places of a terminal a printable character takes.
+// runeWidth returns how many columns a printable character takes.
 func runeWidth(r rune) int {
-	const asEmoji = '\ufe0f' // widens the character before it
-	switch {
-	case r <= unicode.MaxASCII || r == asEmoji:
+	const emojiSelector = '\ufe0f' // widens the character before it
+	if r <= unicode.MaxASCII || r == emojiSelector {
 		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me):
-		return 0
+	}
+	if unicode.In(r, unicode.Mn, unicode.Me) {
+		return 0 // a combining mark
 	}
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 		return 2
@@ -44,24 +50,24 @@ func runeWidth(r rune) int {
 	return 1
 }
 
-// Width returns how many places printable text takes.
-func Width(text string) (places int) {
+// Width returns how many columns printable text takes.
+func Width(text string) (columns int) {
 	for _, r := range text {
-		places += runeWidth(r)
+		columns += runeWidth(r)
 	}
-	return places
+	return columns
 }
 
-// Clip cuts printable text to so many places, one or more, and marks the cut.
-func Clip(text string, places int) string {
+// Clip shortens printable text to a number of columns, which must be at least 1. An ellipsis marks the cut.
+func Clip(text string, columns int) string {
 	used := 0
-	cut := 0
+	cut := 0 // the end of the longest prefix that leaves a column for the ellipsis
 	for i, r := range text {
-		if used < places {
+		if used < columns {
 			cut = i
 		}
 		used += runeWidth(r)
-		if used > places {
+		if used > columns {
 			return text[:cut] + "…"
 		}
 	}
