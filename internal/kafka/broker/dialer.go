@@ -21,8 +21,8 @@ const ClientID = "sessionizer"
 // Options says how clients connect, and how they are tuned. The zero Options suit a plain cluster.
 type Options struct {
 	TLS          bool
-	Certificates *secret.Certificates // or nil
-	ServerName   string               // that of every broker's certificate; empty for each one's host
+	Certificates *secret.Certificates // may be nil
+	ServerName   string               // the name in every broker's certificate; empty for each broker's host
 	Login        login.Method
 
 	ClientID    string
@@ -30,10 +30,10 @@ type Options struct {
 	Fetch       Fetch
 }
 
-// Compression is that of the batches that are written. The zero Compression is Snappy.
+// Compression is the codec of the record batches that are written. The zero Compression means Snappy.
 type Compression string
 
-// The choices.
+// The codecs.
 const (
 	Uncompressed Compression = "none"
 	Gzip         Compression = "gzip"
@@ -43,44 +43,51 @@ const (
 )
 
 var codecs = map[Compression]kgo.CompressionCodec{
-	Uncompressed: kgo.NoCompression(), Gzip: kgo.GzipCompression(), Snappy: kgo.SnappyCompression(), LZ4: kgo.Lz4Compression(), Zstd: kgo.ZstdCompression(),
+	Uncompressed: kgo.NoCompression(),
+	Gzip:         kgo.GzipCompression(),
+	Snappy:       kgo.SnappyCompression(),
+	LZ4:          kgo.Lz4Compression(),
+	Zstd:         kgo.ZstdCompression(),
 }
 
-// MaxFetchBytes leaves room within the client's limit on an answer, which is 100 MiB.
+// MaxFetchBytes is the largest fetch that a user may ask for. It stays well below the client's limit on a response,
+// which is 100 MiB.
 const MaxFetchBytes = 64 << 20
 
-// Fetch tunes the reading of the input and the shuffle. A zero field is left to the reader.
+// Fetch tunes the reading of the input and the shuffle. The consumer chooses a value for each field that is zero.
 type Fetch struct {
-	Rack                               string
-	MaxBytes, PartitionBytes, MinBytes int32
-	MaxWait                            time.Duration
+	Rack           string        // the consumer's rack, so that it can fetch from a broker there
+	MaxBytes       int32         // the most in one fetch from a broker
+	PartitionBytes int32         // the most for one partition in a fetch
+	MinBytes       int32         // what a broker waits for before it answers
+	MaxWait        time.Duration // the longest that a broker waits for MinBytes
 }
 
 // Dialer holds what every client of one cluster is made with.
 type Dialer struct {
 	Seeds []string
 	Options
-	warnings *logging.Throttle // or nil
+	warnings *logging.Throttle // may be nil
 }
 
 // NewDialer returns a Dialer for the seed brokers of a plain cluster.
 func NewDialer(seeds []string) Dialer { return Dialer{Seeds: seeds} }
 
 // Warning returns a Dialer whose clients warn of each connection that fails over a certificate or a login.
-// They try again by themselves, and may tell their callers nothing.
+// The clients try again by themselves, and may tell their callers nothing. With nil, the clients do not warn.
 func (d Dialer) Warning(warnings *logging.Throttle) Dialer {
 	d.warnings = warnings
 	return d
 }
 
-// Client returns a new client, which connects when first used.
+// Client returns a new client, which connects when first used. The given options override the common ones.
 func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	common := []kgo.Opt{
 		kgo.SeedBrokers(d.Seeds...),
 		kgo.ClientID(cmp.Or(d.ClientID, ClientID)),
 		kgo.DisableClientMetrics(),
 		kgo.MetadataMinAge(250 * time.Millisecond),
-		kgo.RetryBackoffFn(func(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }),
+		kgo.RetryBackoffFn(retryBackoff),
 		kgo.ProducerBatchCompression(codecs[cmp.Or(d.Compression, Snappy)], kgo.NoCompression()),
 	}
 	if d.TLS {
@@ -90,30 +97,38 @@ func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 		common = append(common, kgo.SASL(d.Login.Mechanism))
 	}
 	if d.warnings != nil {
-		common = append(common, kgo.WithHooks(refusalHook{d}))
+		common = append(common, kgo.WithHooks(refusalHook{dialer: d}))
 	}
+
 	client, err := kgo.NewClient(append(common, options...)...)
 	return client, retry.Fatal(err)
 }
 
-// dialTimeout takes in the TLS handshake.
+// retryBackoff doubles the pause with each try, up to 1.28 seconds.
+func retryBackoff(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }
+
+// dialTimeout includes the TLS handshake.
 const dialTimeout = 5 * time.Second
 
-// dialTLS stands in for the client's own, which would keep the first certificates for good.
+// dialTLS uses the certificates as they are now. The client's own dialer would keep the first ones for good.
 func (d Dialer) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
 	return d.handshake(ctx, network, address, d.Certificates.Config())
 }
 
 func (d Dialer) handshake(ctx context.Context, network, address string, config *tls.Config) (net.Conn, error) {
 	config.ServerName = d.ServerName
-	return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}).DialContext(ctx, network, address)
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: config}
+	return dialer.DialContext(ctx, network, address)
 }
 
+// refusalHook warns of each connection that fails over a certificate or a login.
 type refusalHook struct{ dialer Dialer }
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (h refusalHook) OnBrokerConnect(at kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
-	if explained := h.dialer.refusal(err); explained != nil {
-		h.dialer.warnings.Warn("cannot connect to a broker with these credentials; trying again, with their files read afresh", "broker", at.Host, "error", explained)
+	if explained := h.dialer.explainRefusal(err); explained != nil {
+		h.dialer.warnings.Warn(
+			"cannot connect to a broker with these credentials; trying again, with their files read afresh",
+			"broker", at.Host, "error", explained)
 	}
 }

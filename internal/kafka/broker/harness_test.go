@@ -12,6 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
+// dialer returns the Dialer that the settings describe.
 func dialer(t *testing.T, settings ...string) broker.Dialer {
 	t.Helper()
 	d, _, err := config.LoadKafka(testbed.Environ(settings...))
@@ -19,8 +20,8 @@ func dialer(t *testing.T, settings ...string) broker.Dialer {
 	return d
 }
 
-// fake returns a broker inside the process, and the setting that names it.
-func fake(t *testing.T, options ...kfake.Opt) (*kfake.Cluster, string) {
+// startBroker returns a fake broker inside the process, and the setting that names it.
+func startBroker(t *testing.T, options ...kfake.Opt) (*kfake.Cluster, string) {
 	t.Helper()
 	cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1))...)
 	testbed.Must(t, err)
@@ -28,9 +29,13 @@ func fake(t *testing.T, options ...kfake.Opt) (*kfake.Cluster, string) {
 	return cluster, "BROKERS=" + cluster.ListenAddrs()[0]
 }
 
-const fatal, retried = true, false
+// What a caller does about an error.
+const (
+	fatal   = true
+	retried = false
+)
 
-// fails checks an error, and that it has none of the tests' secrets.
+// fails checks what an error says and whether it is fatal, and that it holds none of the tests' secrets.
 func fails(t *testing.T, err error, isFatal bool, says ...string) {
 	t.Helper()
 	if err == nil {

@@ -24,10 +24,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-const region, secretKey = "eu-west-1", "hunter2"
+const (
+	region    = "eu-west-1"
+	secretKey = "hunter2"
+)
 
-// awayFromAWS leaves the SDK no source of credentials but those that the test then sets.
-func awayFromAWS(t *testing.T) {
+// isolateFromAWS leaves the SDK no source of credentials but those that the test then sets.
+func isolateFromAWS(t *testing.T) {
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
@@ -39,26 +42,36 @@ func awayFromAWS(t *testing.T) {
 	t.Setenv("AWS_REGION", region)
 }
 
-// signedBy returns the access key and session token of a login, if the SDK's signer gives it the same signature.
-func signedBy(t *testing.T, message []byte) (who string, ok bool) {
+// verifySignature returns the access key and the session token of a login, and reports whether the SDK's signer
+// gives the login the same signature.
+func verifySignature(t *testing.T, message []byte) (who string, ok bool) {
 	var login map[string]string
 	if json.Unmarshal(message, &login) != nil {
 		return "", false
 	}
-	key, _, _ := strings.Cut(login["x-amz-credential"], "/")
-	credentials := aws.Credentials{AccessKeyID: key, SecretAccessKey: secretKey, SessionToken: login["x-amz-security-token"]}
-	at, _ := time.Parse("20060102T150405Z", login["x-amz-date"])
-	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+login["host"]+"/?Action=kafka-cluster%3AConnect&X-Amz-Expires="+login["x-amz-expires"], nil)
-	nothing := sha256.Sum256(nil)
-	url, _, err := signer.NewSigner().PresignHTTP(t.Context(), credentials, request, hex.EncodeToString(nothing[:]), "kafka-cluster", region, at)
-	return key + " " + credentials.SessionToken, err == nil && strings.HasSuffix(url, "X-Amz-Signature="+login["x-amz-signature"])
+
+	accessKey, _, _ := strings.Cut(login["x-amz-credential"], "/")
+	credentials := aws.Credentials{
+		AccessKeyID:     accessKey,
+		SecretAccessKey: secretKey,
+		SessionToken:    login["x-amz-security-token"],
+	}
+	signedAt, _ := time.Parse("20060102T150405Z", login["x-amz-date"])
+	url := "https://" + login["host"] + "/?Action=kafka-cluster%3AConnect&X-Amz-Expires=" + login["x-amz-expires"]
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	emptyBody := sha256.Sum256(nil)
+
+	signed, _, err := signer.NewSigner().PresignHTTP(
+		t.Context(), credentials, request, hex.EncodeToString(emptyBody[:]), "kafka-cluster", region, signedAt)
+	matches := err == nil && strings.HasSuffix(signed, "X-Amz-Signature="+login["x-amz-signature"])
+	return accessKey + " " + credentials.SessionToken, matches
 }
 
 // mockMSK returns a Dialer for a broker that checks signatures, and who last logged in to it.
 func mockMSK(t *testing.T) (broker.Dialer, *atomic.Value) {
 	c := testbed.NewCertificate(t)
 	last := new(atomic.Value)
-	cluster, seed := fake(t, kfake.TLS(c.Server()))
+	cluster, seed := startBroker(t, kfake.TLS(c.Server()))
 	cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		cluster.KeepControl()
 		switch response := request.ResponseKind().(type) {
@@ -69,7 +82,7 @@ func mockMSK(t *testing.T) (broker.Dialer, *atomic.Value) {
 			}
 			return response, nil, true
 		case *kmsg.SASLAuthenticateResponse:
-			who, ok := signedBy(t, request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)
+			who, ok := verifySignature(t, request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)
 			last.Store(who)
 			if !ok {
 				response.ErrorCode = kerr.SaslAuthenticationFailed.Code
@@ -79,7 +92,10 @@ func mockMSK(t *testing.T) (broker.Dialer, *atomic.Value) {
 		}
 		return nil, nil, false
 	})
-	return dialer(t, append(testbed.NewMount(t, c).Settings("KAFKA"), seed, "KAFKA_SERVER_NAME=localhost", "KAFKA_SASL_MECHANISM=AWS_MSK_IAM")...), last
+
+	settings := append(testbed.NewMount(t, c).Settings("KAFKA"),
+		seed, "KAFKA_SERVER_NAME=localhost", "KAFKA_SASL_MECHANISM=AWS_MSK_IAM")
+	return dialer(t, settings...), last
 }
 
 func loggedInAs(t *testing.T, d broker.Dialer, last *atomic.Value, want string) {
@@ -91,7 +107,7 @@ func loggedInAs(t *testing.T, d broker.Dialer, last *atomic.Value, want string) 
 }
 
 func TestIAMWithKeysInTheEnvironment(t *testing.T) {
-	awayFromAWS(t)
+	isolateFromAWS(t)
 	d, _ := mockMSK(t)
 	fails(t, d.Reach(t.Context()), retried, "there are no AWS credentials")
 
@@ -105,23 +121,27 @@ func TestIAMWithKeysInTheEnvironment(t *testing.T) {
 	loggedInAs(t, d, last, "KEY ")
 }
 
-func TestWhatACredentialProcessPrintsIsNotShown(t *testing.T) {
-	awayFromAWS(t)
+func TestAFailedCredentialProcessIsWaitedFor(t *testing.T) {
+	isolateFromAWS(t)
 	t.Setenv("AWS_CONFIG_FILE", testbed.File(t, "config", "[default]\ncredential_process = echo hunter2\n"))
 	d, _ := mockMSK(t)
 	fails(t, d.Reach(t.Context()), retried, "credential_process failed")
 }
 
 func TestIAMWithAPodsIdentityIsRenewed(t *testing.T) {
-	awayFromAWS(t)
+	isolateFromAWS(t)
 	var issued atomic.Int32
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		number := issued.Add(1)
-		life := map[bool]time.Duration{true: time.Minute, false: time.Hour}[number == 1] // the first are due for renewal at once
+		life := time.Hour
+		if number == 1 {
+			life = time.Minute // the first credentials are due for renewal at once
+		}
 		fmt.Fprintf(w, `{"AccessKeyId":"KEY%d","SecretAccessKey":%q,"Token":%q,"Expiration":%q}`,
 			number, secretKey, "for-"+r.Header.Get("Authorization"), time.Now().Add(life).UTC().Format(time.RFC3339))
 	}))
 	defer agent.Close()
+
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", agent.URL)
 	t.Setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", testbed.File(t, "token", "pod"))
 	d, last := mockMSK(t)
@@ -131,13 +151,17 @@ func TestIAMWithAPodsIdentityIsRenewed(t *testing.T) {
 }
 
 func TestIAMWithAWebIdentity(t *testing.T) {
-	awayFromAWS(t)
+	isolateFromAWS(t)
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, "<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>ROLE</AccessKeyId>"+
-			"<SecretAccessKey>%s</SecretAccessKey><SessionToken>for-%s</SessionToken><Expiration>%s</Expiration></Credentials>"+
-			"</AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>", secretKey, r.FormValue("WebIdentityToken"), time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+		const response = `<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials>
+			<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>%s</SecretAccessKey>
+			<SessionToken>for-%s</SessionToken><Expiration>%s</Expiration>
+			</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`
+		expiration := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
+		fmt.Fprintf(w, response, secretKey, r.FormValue("WebIdentityToken"), expiration)
 	}))
 	defer sts.Close()
+
 	t.Setenv("AWS_ENDPOINT_URL", sts.URL)
 	t.Setenv("AWS_ENDPOINT_URL_STS", sts.URL)
 	t.Setenv("AWS_ROLE_ARN", "arn:aws:iam::000000000000:role/sessionizer")
@@ -147,13 +171,24 @@ func TestIAMWithAWebIdentity(t *testing.T) {
 }
 
 func TestWithIAMPermissionsAreNamedAsInTheDocumentedPolicy(t *testing.T) {
-	awayFromAWS(t)
-	transactions := broker.Resource{Kind: broker.TransactionKind, Name: "g-", Prefixed: true}
+	isolateFromAWS(t)
+	transactions := broker.Resource{
+		Kind:     broker.TransactionKind,
+		Name:     "g-",
+		Prefixed: true,
+	}
 	text := dialer(t, "BROKERS=localhost", "KAFKA_SASL_MECHANISM=aws-msk-iam").HowToGrant([]broker.Permission{
-		broker.OnTopic(broker.Read, "t"), broker.OnTopic(broker.Write, "t"), broker.OnTopic(broker.Delete, "t"), broker.OnTopic(broker.DescribeConfigs, "t"),
-		broker.OnTopic(broker.Create, "t"), broker.OnGroup(broker.Read, "g"), {Operation: broker.Write, Resource: transactions},
+		broker.OnTopic(broker.Read, "t"),
+		broker.OnTopic(broker.Write, "t"),
+		broker.OnTopic(broker.Delete, "t"),
+		broker.OnTopic(broker.DescribeConfigs, "t"),
+		broker.OnTopic(broker.Create, "t"),
+		broker.OnGroup(broker.Read, "g"),
+		{Operation: broker.Write, Resource: transactions},
 	})
-	testbed.Mentions(t, text, "kafka-cluster:ReadData, kafka-cluster:WriteData", "AlterGroup on group g", "AlterTransactionalId on each transactional-id that starts with g-")
+	testbed.Mentions(t, text, "kafka-cluster:ReadData, kafka-cluster:WriteData", "AlterGroup on group g",
+		"AlterTransactionalId on each transactional-id that starts with g-")
+
 	page := testbed.Content(t, "../../../docs/deploying.md")
 	for word := range strings.FieldsSeq(text) {
 		if strings.HasPrefix(word, "kafka-cluster:") {

@@ -25,15 +25,16 @@ func (o Offsets) Of(p record.Partition) (int64, error) {
 	return offset, nil
 }
 
-func (o Offsets) request() (request kadm.Offsets) {
+// toAdmin returns the offsets as kadm takes them, with no leader epochs.
+func (o Offsets) toAdmin() (converted kadm.Offsets) {
 	for p, offset := range o {
-		request.AddOffset(p.Topic, p.Number, offset, -1)
+		converted.AddOffset(p.Topic, p.Number, offset, -1)
 	}
-	return request
+	return converted
 }
 
-// listed keeps the answers that did come, also beside an error.
-func listed(list kadm.ListedOffsets, err error) (Offsets, error) {
+// fromListing returns the offsets of the partitions whose leaders answered, even beside an error.
+func fromListing(list kadm.ListedOffsets, err error) (Offsets, error) {
 	offsets := Offsets{}
 	list.Each(func(o kadm.ListedOffset) {
 		if o.Err == nil && o.Offset >= 0 {
@@ -45,28 +46,27 @@ func listed(list kadm.ListedOffsets, err error) (Offsets, error) {
 
 // StartOffsets returns the first offset that each partition still has.
 func (a *Admin) StartOffsets(ctx context.Context, topics ...string) (Offsets, error) {
-	return listed(a.admin.ListStartOffsets(ctx, topics...))
+	return fromListing(a.admin.ListStartOffsets(ctx, topics...))
 }
 
 // EndOffsets returns each partition's high watermark: the offset after its last record.
 func (a *Admin) EndOffsets(ctx context.Context, topics ...string) (Offsets, error) {
-	return listed(a.admin.ListEndOffsets(ctx, topics...))
+	return fromListing(a.admin.ListEndOffsets(ctx, topics...))
 }
 
 // StableOffsets returns each partition's first offset that is in an open transaction, or else its end.
 func (a *Admin) StableOffsets(ctx context.Context, topics ...string) (Offsets, error) {
-	return listed(a.admin.ListCommittedOffsets(ctx, topics...))
+	return fromListing(a.admin.ListCommittedOffsets(ctx, topics...))
 }
 
-// OffsetsAt returns each partition's first offset with a timestamp from t on,
-// or else its end.
+// OffsetsAt returns each partition's first offset with a timestamp at or after t, or else its end.
 func (a *Admin) OffsetsAt(ctx context.Context, t time.Time, topics ...string) (Offsets, error) {
-	return listed(a.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...))
+	return fromListing(a.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), topics...))
 }
 
-// Commit is a group's offset in one partition.
+// Commit is a group's committed offset in one partition.
 type Commit struct {
-	Offset   int64 // the next to read; negative if there is none
+	Offset   int64 // the next offset to read; negative if there is none
 	Metadata string
 }
 
@@ -79,40 +79,53 @@ func (a *Admin) Committed(ctx context.Context, group string, partitions ...recor
 	return a.committed(ctx, group, true, partitions)
 }
 
-// LastCommitted is Committed without regard to open transactions, so a later
-// commit may be about to show.
+// LastCommitted is Committed without regard to open transactions, so a later commit may be about to show.
 func (a *Admin) LastCommitted(ctx context.Context, group string, partitions ...record.Partition) (Commits, error) {
 	return a.committed(ctx, group, false, partitions)
 }
 
-func (a *Admin) committed(ctx context.Context, group string, stable bool, partitions []record.Partition) (Commits, error) {
+func (a *Admin) committed(
+	ctx context.Context, group string, requireStable bool, partitions []record.Partition,
+) (Commits, error) {
+	doing := "reading the offsets of group " + group
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = group
-	request.RequireStable = stable
-	for _, p := range partitions {
-		if last := len(request.Topics) - 1; last < 0 || request.Topics[last].Topic != p.Topic {
-			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: p.Topic})
-		}
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, p.Number)
-	}
-	doing := "reading the offsets of group " + group
+	request.RequireStable = requireStable
+	request.Topics = offsetFetchTopics(partitions)
 	response, err := request.RequestWith(ctx, a.client)
 	if err != nil {
 		return nil, a.failedAtCoordinator(ctx, doing, err)
 	}
+
 	err = kerr.ErrorForCode(response.ErrorCode)
 	commits := Commits{}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
 			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
-			commits[record.Partition{Topic: topic.Topic, Number: p.Partition}] = Commit{p.Offset, *cmp.Or(p.Metadata, new(string))}
+			commit := Commit{Offset: p.Offset}
+			if p.Metadata != nil {
+				commit.Metadata = *p.Metadata
+			}
+			commits[record.Partition{Topic: topic.Topic, Number: p.Partition}] = commit
 		}
 	}
+
 	if err == nil && len(commits) != len(partitions) {
 		err = fmt.Errorf("the broker answered for %d of %d partitions", len(commits), len(partitions))
 	}
 	return commits, Failed(doing, err)
+}
+
+// offsetFetchTopics makes one entry of each run of partitions with the same topic.
+func offsetFetchTopics(partitions []record.Partition) (topics []kmsg.OffsetFetchRequestTopic) {
+	for _, p := range partitions {
+		if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
+			topics = append(topics, kmsg.OffsetFetchRequestTopic{Topic: p.Topic})
+		}
+		last := &topics[len(topics)-1]
+		last.Partitions = append(last.Partitions, p.Number)
+	}
+	return topics
 }
 
 // Bounds returns a partition's start and end offsets.
@@ -123,6 +136,7 @@ func (a *Admin) Bounds(ctx context.Context, p record.Partition) (start, end int6
 	if err != nil {
 		return 0, 0, cmp.Or(listErr, err)
 	}
+
 	ends, listErr := a.EndOffsets(ctx, p.Topic)
 	end, err = ends.Of(p)
 	if err != nil {
@@ -131,9 +145,9 @@ func (a *Admin) Bounds(ctx context.Context, p record.Partition) (start, end int6
 	return start, end, nil
 }
 
-// DeleteBefore deletes each partition's records below an offset.
+// DeleteBefore deletes each partition's records below its offset.
 func (a *Admin) DeleteBefore(ctx context.Context, offsets Offsets) error {
-	responses, err := a.admin.DeleteRecords(ctx, offsets.request())
+	responses, err := a.admin.DeleteRecords(ctx, offsets.toAdmin())
 	err = cmp.Or(err, responses.Error())
 	if IsDenial(err) {
 		err = fmt.Errorf("%w (that takes %s on the topic)", err, Delete)

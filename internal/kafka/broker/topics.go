@@ -18,38 +18,50 @@ import (
 // ErrNoTopic means that a topic does not exist.
 var ErrNoTopic = errors.New("does not exist")
 
-// Describe returns a topic as it is now. It never creates one.
+// Describe returns a topic as it is now, or an error that wraps ErrNoTopic. It never creates the topic.
 func (a *Admin) Describe(ctx context.Context, name string) (record.Topic, error) {
+	metadata, err := a.topicMetadata(ctx, name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return record.Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
+	}
+	if err != nil {
+		return record.Topic{}, Failed("describing topic "+name, err)
+	}
+	return record.Topic{
+		Name:       name,
+		ID:         metadata.TopicID,
+		Partitions: int32(len(metadata.Partitions)),
+	}, nil
+}
+
+func (a *Admin) topicMetadata(ctx context.Context, name string) (*kmsg.MetadataResponseTopic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
 	response, err := request.RequestWith(ctx, a.client)
-	if err == nil && len(response.Topics) != 1 {
-		err = errors.New("the broker's answer leaves it out")
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = kerr.ErrorForCode(response.Topics[0].ErrorCode)
+	if len(response.Topics) != 1 {
+		return nil, errors.New("the broker's answer leaves it out")
 	}
-	switch {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return record.Topic{}, fmt.Errorf("topic %s %w", name, ErrNoTopic)
-	case err != nil:
-		return record.Topic{}, Failed("describing topic "+name, err)
-	}
-	return record.Topic{Name: name, ID: response.Topics[0].TopicID, Partitions: int32(len(response.Topics[0].Partitions))}, nil
+	return &response.Topics[0], kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }
 
-// DescribeInput is Describe for a topic that others create. If it is missing, the error suggests another.
+// DescribeInput is Describe for a topic that the user creates. If the topic is missing, the error suggests a topic
+// with a similar name.
 func (a *Admin) DescribeInput(ctx context.Context, name string) (record.Topic, error) {
 	topic, err := a.Describe(ctx, name)
-	if errors.Is(err, ErrNoTopic) {
-		others, _ := a.Topics(ctx)                                                           // with no list there is no hint
-		others = slices.DeleteFunc(others, func(other string) bool { return other == name }) // it may have been created since
-		err = fmt.Errorf("input %w%s", err, suggest.Hint(name, others))
+	if !errors.Is(err, ErrNoTopic) {
+		return topic, OnTopic(Read, name).Explain(err)
 	}
-	return topic, OnTopic(Read, name).Explain(err)
+
+	names, _ := a.Topics(ctx) // without the list there is no hint
+	// The topic may have been created in the meantime, and must not be suggested in place of itself.
+	others := slices.DeleteFunc(names, func(other string) bool { return other == name })
+	return topic, fmt.Errorf("input %w%s", err, suggest.Hint(name, others))
 }
 
-// Wanted is a topic to create if it is missing.
+// Wanted describes a topic to create if it is missing.
 type Wanted struct {
 	Name       string
 	Partitions int32
@@ -59,8 +71,8 @@ type Wanted struct {
 // ErrNotCreated means that an ACL or a policy of the cluster keeps a topic from being created.
 var ErrNotCreated = errors.New("the cluster refuses")
 
-// Create creates a topic with the cluster's default replication. One that exists
-// is no error. With dryRun the cluster only says whether it would.
+// Create creates a topic with the cluster's default replication. It is not an error if the topic exists.
+// With dryRun, the cluster only says whether it would create the topic.
 func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
 	configs := map[string]*string{}
 	for name, text := range topic.Configs {
@@ -70,16 +82,22 @@ func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
 	if dryRun {
 		create = a.admin.ValidateCreateTopics
 	}
-	responses, err := create(ctx, topic.Partitions, -1, configs, topic.Name)
+
+	const defaultReplication = -1
+	responses, err := create(ctx, topic.Partitions, defaultReplication, configs, topic.Name)
 	err = cmp.Or(err, responses.Error())
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
-	if IsDenial(err) || isAny(err, kerr.PolicyViolation, kerr.InvalidConfig) {
-		if reason := responses[topic.Name].ErrMessage; !IsDenial(err) && !strings.Contains(err.Error(), reason) {
+
+	switch {
+	case IsDenial(err):
+		err = fmt.Errorf("%w: %w", ErrNotCreated, OnTopic(Create, topic.Name).Explain(err))
+	case isAny(err, kerr.PolicyViolation, kerr.InvalidConfig):
+		if reason := responses[topic.Name].ErrMessage; !strings.Contains(err.Error(), reason) {
 			err = fmt.Errorf("%w: %s", err, reason)
 		}
-		err = fmt.Errorf("%w: %w", ErrNotCreated, OnTopic(Create, topic.Name).Explain(err))
+		err = fmt.Errorf("%w: %w", ErrNotCreated, err)
 	}
 	return Failed("creating topic "+topic.Name, err)
 }
@@ -97,12 +115,12 @@ func (a *Admin) Configs(ctx context.Context, name string) (map[string]string, er
 	return configs, Failed("reading the configuration of topic "+name, OnTopic(DescribeConfigs, name).Explain(err))
 }
 
-// Grow adds partitions to a topic until it has so many.
+// Grow adds partitions to a topic until it has at least the given number.
 func (a *Admin) Grow(ctx context.Context, name string, partitions int) error {
 	responses, err := a.admin.UpdatePartitions(ctx, partitions, name)
 	err = cmp.Or(err, responses.Error())
-	if errors.Is(err, kerr.InvalidPartitions) { // it has them
-		return nil
+	if errors.Is(err, kerr.InvalidPartitions) {
+		return nil // the topic has enough partitions already
 	}
 	return Failed("adding partitions to topic "+name, OnTopic(Alter, name).Explain(err))
 }
@@ -116,7 +134,7 @@ func (a *Admin) Delete(ctx context.Context, name string) error {
 	return Failed("deleting topic "+name, OnTopic(Delete, name).Explain(err))
 }
 
-// Topics returns the names of those that the client may see, sorted.
+// Topics returns the names of the topics that the client may see, sorted.
 func (a *Admin) Topics(ctx context.Context) ([]string, error) {
 	topics, err := a.admin.ListTopics(ctx)
 	return topics.Names(), Failed("listing topics", err)

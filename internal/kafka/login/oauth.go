@@ -20,12 +20,10 @@ import (
 )
 
 const (
-	// sourceTimeout bounds the wait for a token, or for AWS's credentials.
-	sourceTimeout = 10 * time.Second
-	// tokenPause is the least time between requests for a token, however many connections are failing.
-	tokenPause = time.Second
-	// assumedLife is that of a token whose endpoint gives none.
-	assumedLife = time.Minute
+	// minRequestInterval is the least time between requests for a token, however many connections are failing.
+	minRequestInterval = time.Second
+	// defaultTokenLife is the life of a token whose endpoint states none.
+	defaultTokenLife = time.Minute
 )
 
 // OAuth says how to get tokens by the client credentials grant.
@@ -34,124 +32,159 @@ type OAuth struct {
 	ClientID, ClientSecret secret.Text
 	Scopes                 []string
 	Audience               string            // may be empty
-	Extensions             map[string]string // for the brokers
+	Extensions             map[string]string // sent to the brokers with the token
 	Transport              http.RoundTripper
 }
 
-// WithOAuth returns a Method for OAuthBearer. It asks for a token only at the first login.
-func WithOAuth(o OAuth) Method {
-	t := &tokens{OAuth: o}
-	return Method{Kind: OAuthBearer, Mechanism: bearer{oauth.Oauth(t.auth), t}}
+// WithOAuth returns a Method for OAuthBearer. It does not ask for a token before the first login.
+func WithOAuth(options OAuth) Method {
+	cache := &tokenCache{options: options}
+	return Method{Kind: OAuthBearer, Mechanism: bearerMechanism{Mechanism: oauth.Oauth(cache.auth), cache: cache}}
 }
 
-// tokens keeps one token for all connections. It is renewed after four fifths of its life,
-// which is before the client logs in again, and serves on while the endpoint is away.
-type tokens struct {
-	OAuth
+// tokenCache keeps one token for all connections. The token is renewed after four fifths of its life, which is
+// before the client logs in again. While the endpoint fails, the token stays in use until it expires.
+type tokenCache struct {
+	options OAuth
 
-	mu             sync.Mutex
-	token          string
-	renew, expires time.Time
-	answered       time.Time // when the last request ended
-	failure        error     // of that request
+	mu          sync.Mutex // held during a request, so that there is one request at a time
+	token       string
+	renewAt     time.Time // before expiresAt
+	expiresAt   time.Time
+	lastRequest time.Time // when the last request ended
+	lastFailure error     // the last request's error; nil if it succeeded
 }
 
-func (t *tokens) auth(ctx context.Context) (oauth.Auth, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if now := time.Now(); !now.Before(t.renew) && now.Sub(t.answered) >= tokenPause {
-		failure := t.request(ctx)
-		if failure != nil && ctx.Err() != nil {
-			return oauth.Auth{}, ctx.Err() // that client is closing, which is nothing to the others
+func (c *tokenCache) auth(ctx context.Context) (oauth.Auth, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	isDue := !time.Now().Before(c.renewAt)
+	if isDue && time.Since(c.lastRequest) >= minRequestInterval {
+		err := c.renew(ctx)
+		if err != nil && ctx.Err() != nil {
+			return oauth.Auth{}, ctx.Err() // this client is closing, which must not fail the other clients
 		}
-		t.failure = failure
-		t.answered = time.Now()
+		c.lastFailure = err
+		c.lastRequest = time.Now()
 	}
-	if t.failure != nil && !time.Now().Before(t.expires) {
-		return oauth.Auth{}, t.failure
+
+	isExpired := !time.Now().Before(c.expiresAt)
+	if isExpired && c.lastFailure != nil {
+		return oauth.Auth{}, c.lastFailure
 	}
-	return oauth.Auth{Token: t.token, Extensions: t.Extensions}, nil
+	return oauth.Auth{Token: c.token, Extensions: c.options.Extensions}, nil
 }
 
-func (t *tokens) request(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: t.Transport}), sourceTimeout)
+// renew asks the endpoint for a token. The caller holds mu.
+func (c *tokenCache) renew(ctx context.Context) error {
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: c.options.Transport})
+	ctx, cancel := context.WithTimeout(ctx, sourceTimeout)
 	defer cancel()
-	grant := clientcredentials.Config{TokenURL: t.TokenURL, ClientID: t.ClientID(), ClientSecret: t.ClientSecret(), Scopes: t.Scopes}
-	if t.Audience != "" {
-		grant.EndpointParams = url.Values{"audience": {t.Audience}}
+
+	grant := clientcredentials.Config{
+		TokenURL:     c.options.TokenURL,
+		ClientID:     c.options.ClientID(),
+		ClientSecret: c.options.ClientSecret(),
+		Scopes:       c.options.Scopes,
+	}
+	if c.options.Audience != "" {
+		grant.EndpointParams = url.Values{"audience": {c.options.Audience}}
 	}
 	token, err := grant.Token(ctx)
 	if err != nil {
-		return explain(err, &grant)
+		return explainTokenError(err, &grant)
 	}
+
 	now := time.Now()
-	life := assumedLife
+	life := defaultTokenLife
 	if !token.Expiry.IsZero() {
 		life = token.Expiry.Sub(now)
 	}
-	t.token, t.renew, t.expires = token.AccessToken, now.Add(life/5*4), now.Add(life)
+	c.token = token.AccessToken
+	c.renewAt = now.Add(life / 5 * 4)
+	c.expiresAt = now.Add(life)
 	return nil
 }
 
-// refused makes the next login ask for a token, since this one may have been revoked.
-func (t *tokens) refused() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.renew = time.Time{}
+// invalidate makes the next login ask for a new token, since the token in the cache may have been revoked.
+func (c *tokenCache) invalidate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.renewAt = time.Time{}
 }
 
-// explain leaves out the URL, whose query may hold a key, and the answer's body, which may echo the request.
-func explain(err error, grant *clientcredentials.Config) *Error {
-	const endpoint = "the endpoint of SESSIONIZER_KAFKA_OAUTH_TOKEN_URL"
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err
+const tokenEndpoint = "the endpoint of SESSIONIZER_KAFKA_OAUTH_TOKEN_URL"
+
+// explainTokenError leaves out the URL, whose query may hold a key, and the response's body, which may echo the
+// request.
+func explainTokenError(err error, grant *clientcredentials.Config) *Error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
 	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return &Error{fmt.Sprintf("%s is not trusted, and SESSIONIZER_KAFKA_OAUTH_CA_FILE names the authorities that are: %v", endpoint, err), true}
+		const advice = "is not trusted, and SESSIONIZER_KAFKA_OAUTH_CA_FILE names the authorities that are"
+		return &Error{text: fmt.Sprintf("%s %s: %v", tokenEndpoint, advice, err), Permanent: true}
 	}
-	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
+	response, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return &Error{text: fmt.Sprintf("%s gave no token: %v", endpoint, err)}
+		return &Error{text: fmt.Sprintf("%s gave no token: %v", tokenEndpoint, err)}
 	}
-	status := answer.Response.StatusCode
-	text := fmt.Sprintf("%s answered with status %d", endpoint, status)
-	if reason := strings.TrimSpace(answer.ErrorCode + " " + answer.ErrorDescription); reason != "" {
-		for _, hidden := range []string{grant.ClientSecret, grant.ClientID} {
-			reason = strings.NewReplacer(hidden, "...", url.QueryEscape(hidden), "...").Replace(reason)
-		}
-		text += fmt.Sprintf(", %.300q", reason)
+
+	status := response.Response.StatusCode
+	text := fmt.Sprintf("%s answered with status %d", tokenEndpoint, status)
+	if reason := strings.TrimSpace(response.ErrorCode + " " + response.ErrorDescription); reason != "" {
+		text += fmt.Sprintf(", %.300q", redact(reason, grant.ClientSecret, grant.ClientID))
 	}
-	switch {
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+	if isTransient(status) {
 		return &Error{text: text}
-	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
-		return &Error{text + "; check its path", true}
-	case answer.ErrorCode == "invalid_scope":
-		return &Error{text + "; check SESSIONIZER_KAFKA_OAUTH_SCOPES", true}
 	}
-	return &Error{text + "; check SESSIONIZER_KAFKA_OAUTH_CLIENT_ID and SESSIONIZER_KAFKA_OAUTH_CLIENT_SECRET", true}
+
+	advice := "check SESSIONIZER_KAFKA_OAUTH_CLIENT_ID and SESSIONIZER_KAFKA_OAUTH_CLIENT_SECRET"
+	switch {
+	case status == http.StatusNotFound || status == http.StatusMethodNotAllowed:
+		advice = "check its path"
+	case response.ErrorCode == "invalid_scope":
+		advice = "check SESSIONIZER_KAFKA_OAUTH_SCOPES"
+	}
+	return &Error{text: text + "; " + advice, Permanent: true}
 }
 
-// bearer is the library's mechanism, and tells tokens of a refusal.
-type bearer struct {
+// isTransient reports whether a request that got an HTTP status may succeed later.
+func isTransient(status int) bool {
+	return status >= http.StatusInternalServerError ||
+		status == http.StatusRequestTimeout ||
+		status == http.StatusTooManyRequests
+}
+
+// redact replaces each secret in text with dots, also where it is escaped as in a form.
+func redact(text string, secrets ...string) string {
+	for _, hidden := range secrets {
+		text = strings.NewReplacer(hidden, "...", url.QueryEscape(hidden), "...").Replace(text)
+	}
+	return text
+}
+
+// bearerMechanism wraps the library's mechanism, in order to learn when a broker refuses the token.
+type bearerMechanism struct {
 	sasl.Mechanism
-	tokens *tokens
+	cache *tokenCache
 }
 
-func (b bearer) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
-	session, first, err := b.Mechanism.Authenticate(ctx, host)
-	return bearerSession{session, b.tokens}, first, err
+func (m bearerMechanism) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
+	session, firstMessage, err := m.Mechanism.Authenticate(ctx, host)
+	return bearerSession{Session: session, cache: m.cache}, firstMessage, err
 }
 
 type bearerSession struct {
 	sasl.Session
-	tokens *tokens
+	cache *tokenCache
 }
 
-// Challenge gets an empty answer if the broker takes the token, and otherwise its reason.
-func (s bearerSession) Challenge(answer []byte) (bool, []byte, error) {
-	if len(answer) > 0 {
-		s.tokens.refused()
+// Challenge gets an empty response if the broker accepts the token, and otherwise the broker's reason.
+func (s bearerSession) Challenge(response []byte) (bool, []byte, error) {
+	if len(response) > 0 {
+		s.cache.invalidate()
 	}
-	return s.Session.Challenge(answer)
+	return s.Session.Challenge(response)
 }

@@ -13,82 +13,101 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/protobuf"
 )
 
-// unusable is an answer that asking again would not change.
-type unusable struct{ error }
+// unusableError says that a schema is missing or broken, which another request would not change.
+type unusableError struct{ error }
 
-// maxReferences bounds those of one schema, direct or not.
+func unusablef(message string, args ...any) error { return unusableError{fmt.Errorf(message, args...)} }
+
+// maxReferences bounds the schemas that one schema refers to, directly or not.
 const maxReferences = 1000
 
-// fetch gets a schema and all that it refers to, and parses them.
+// fetch gets a schema and all the schemas that it refers to, and parses them.
 func (c *Client) fetch(id format.SchemaID) (format.Registered, error) {
-	ctx := context.Background() // each request has a time limit
-	schema, err := c.schema(ctx, id)
+	ctx := context.Background() // each request has a time limit of its own
+	schema, err := c.schemaByID(ctx, id)
 	if isAbsent(err) || id.Number > math.MaxInt32 {
-		return format.Registered{}, unusable{fmt.Errorf("the schema registry has no schema %s", id)}
-	} else if err != nil {
+		return format.Registered{}, unusablef("the schema registry has no schema %s", id)
+	}
+	if err != nil {
 		return format.Registered{}, err
 	}
 	if schema.Type == sr.TypeJSON {
 		return format.Registered{Format: format.JSON}, nil
 	}
-	r := references{client: c, id: id, byName: map[string]string{}, seen: map[sr.SchemaReference]bool{}}
-	if err := r.follow(ctx, schema); err != nil {
+
+	referenced := references{
+		client: c,
+		root:   id,
+		seen:   map[sr.SchemaReference]bool{},
+		byName: map[string]string{},
+	}
+	if err := referenced.collect(ctx, schema); err != nil {
 		return format.Registered{}, err
 	}
-	found, err := r.parse(schema)
+
+	parsed, err := referenced.parse(schema)
 	if err != nil {
-		return found, unusable{fmt.Errorf("schema %s cannot be used: %.400w", id, err)}
+		return parsed, unusablef("schema %s cannot be used: %.400w", id, err)
 	}
-	return found, nil
+	return parsed, nil
 }
 
-func (c *Client) schema(ctx context.Context, id format.SchemaID) (sr.Schema, error) {
-	return ask(c, func(s *sr.Client) (sr.Schema, error) {
+func (c *Client) schemaByID(ctx context.Context, id format.SchemaID) (sr.Schema, error) {
+	return tryServers(c, func(server *sr.Client) (sr.Schema, error) {
 		if !id.HasGUID() {
-			return filled(s.SchemaByID(ctx, int(id.Number)))
+			return requireText(server.SchemaByID(ctx, int(id.Number)))
 		}
-		found, err := s.SchemaByGUID(ctx, id.String())
-		return filled(found.Schema, err)
+		found, err := server.SchemaByGUID(ctx, id.String())
+		return requireText(found.Schema, err)
 	})
 }
 
-// filled refuses JSON that is no registry's answer, such as a proxy's.
-func filled(schema sr.Schema, err error) (sr.Schema, error) {
+// schemaByReference also finds a version that has been soft-deleted, since schemas may still refer to it.
+func (c *Client) schemaByReference(ctx context.Context, reference sr.SchemaReference) (sr.Schema, error) {
+	return tryServers(c, func(server *sr.Client) (sr.Schema, error) {
+		found, err := server.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
+		return requireText(found.Schema, err)
+	})
+}
+
+// requireText refuses a response without a schema's text, which is JSON from something else, such as a proxy.
+func requireText(schema sr.Schema, err error) (sr.Schema, error) {
 	if err == nil && schema.Schema == "" {
-		err = errors.New("the answer holds no schema")
+		return schema, errors.New("the answer holds no schema")
 	}
 	return schema, err
 }
 
-// references collects the schemas that one refers to.
+// references holds the text of each schema that the root schema refers to, directly or not.
 type references struct {
 	client  *Client
-	id      format.SchemaID
+	root    format.SchemaID
 	seen    map[sr.SchemaReference]bool
-	byName  map[string]string
-	inOrder []string // each after those that it refers to
+	byName  map[string]string // by the name in the reference, as Protobuf imports them
+	inOrder []string          // each schema after the schemas that it refers to, as Avro parses them
 }
 
-func (r *references) follow(ctx context.Context, schema sr.Schema) error {
+// collect fetches the schemas that a schema refers to, depth first.
+func (r *references) collect(ctx context.Context, schema sr.Schema) error {
 	for _, reference := range schema.References {
 		if r.seen[reference] {
 			continue
 		}
 		r.seen[reference] = true
 		if len(r.seen) > maxReferences {
-			return unusable{fmt.Errorf("schema %s refers to more than %d others", r.id, maxReferences)}
+			return unusablef("schema %s refers to more than %d others", r.root, maxReferences)
 		}
-		found, err := ask(r.client, func(s *sr.Client) (sr.Schema, error) {
-			found, err := s.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
-			return filled(found.Schema, err)
-		})
+
+		found, err := r.client.schemaByReference(ctx, reference)
 		if isAbsent(err) {
-			return unusable{fmt.Errorf("schema %s refers to version %d of subject %.100q, which the registry lacks", r.id, reference.Version, reference.Subject)}
-		}
-		if err == nil {
-			err = r.follow(ctx, found)
+			return unusablef("schema %s refers to version %d of subject %.100q, which the registry lacks",
+				r.root, reference.Version, reference.Subject)
 		}
 		if err != nil {
+			return err
+		}
+
+		if err := r.collect(ctx, found); err != nil {
 			return err
 		}
 		r.byName[reference.Name] = found.Schema
@@ -97,14 +116,16 @@ func (r *references) follow(ctx context.Context, schema sr.Schema) error {
 	return nil
 }
 
+// parse parses the root schema, once collect has fetched its references.
 func (r *references) parse(schema sr.Schema) (format.Registered, error) {
 	if schema.Type == sr.TypeProtobuf {
-		file, err := protobuf.Parse("schema "+r.id.String(), schema.Schema, func(path string) (string, bool) {
-			source, found := r.byName[path]
-			return source, found
+		file, err := protobuf.Parse("schema "+r.root.String(), schema.Schema, func(path string) (string, bool) {
+			text, found := r.byName[path]
+			return text, found
 		})
 		return format.Registered{Format: format.Protobuf, Choose: file.Choose}, err
 	}
+
 	parsed, err := avro.Parse(schema.Schema, r.inOrder...)
 	return format.Registered{Format: format.Avro, Choose: parsed.Choose}, err
 }

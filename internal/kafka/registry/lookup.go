@@ -8,25 +8,30 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// entry is what is known of one id.
+// entry is what the Client knows of one schema id. Client.mu guards it.
 type entry struct {
-	settled bool
-	found   format.Registered
-	refused error     // why its records are bad
-	expires time.Time // that verdict, once it has been used
+	// Once the entry is resolved, it has either a schema or a rejection, and it is not fetched again.
+	resolved  bool
+	schema    format.Registered
+	rejection error     // why the records with this id are bad
+	expiresAt time.Time // when the rejection is forgotten; zero until a lookup has seen the rejection
 
-	asking  bool
-	failure error // of the last try
-	pause   time.Duration
+	// Until the entry is resolved, at most one fetch is scheduled or under way.
+	fetching    bool
+	lastFailure error
+	backoff     time.Duration // the pause before the next fetch
 }
 
 const (
-	// A verdict against an id holds this long, since the schema may yet be registered, or restored.
-	refusalLife              = time.Second
-	firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+	// rejectionLife is short, since a missing schema may yet be registered or restored.
+	rejectionLife = time.Second
+
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 2 * time.Second
 )
 
-// Answered gets a value after a try has ended. Then the lookups that were pending are worth repeating.
+// Answered returns a channel that gets a value after a fetch has ended, when the pending lookups are worth repeating.
+// For a nil Client, the channel is nil.
 func (c *Client) Answered() <-chan struct{} {
 	if c == nil {
 		return nil
@@ -34,54 +39,64 @@ func (c *Client) Answered() <-chan struct{} {
 	return c.answered
 }
 
-// Lookup implements format.Registry. A call that finds no answer and no try under way starts one.
+// Lookup implements format.Registry. If the id is not resolved, Lookup returns a *format.Pending, and starts a fetch
+// unless one is under way.
 func (c *Client) Lookup(id format.SchemaID) (format.Registered, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+
 	e := c.entries[id]
 	if e == nil || e.expired() {
 		c.sweep()
 		e = &entry{}
 		c.entries[id] = e
 	}
-	if e.refused != nil && e.expires.IsZero() {
-		e.expires = time.Now().Add(refusalLife)
+
+	if e.rejection != nil && e.expiresAt.IsZero() {
+		e.expiresAt = time.Now().Add(rejectionLife)
 	}
-	if e.settled {
-		return e.found, e.refused
+	if e.resolved {
+		return e.schema, e.rejection
 	}
-	if !e.asking {
-		e.asking = true
-		time.AfterFunc(e.pause, func() { c.try(id, e) })
+
+	if !e.fetching {
+		e.fetching = true
+		time.AfterFunc(e.backoff, func() { c.resolve(id, e) })
 	}
-	return format.Registered{}, &format.Pending{ID: id, Failure: e.failure}
+	return format.Registered{}, &format.Pending{ID: id, Failure: e.lastFailure}
 }
 
-func (e *entry) expired() bool { return !e.expires.IsZero() && time.Now().After(e.expires) }
+func (e *entry) expired() bool { return !e.expiresAt.IsZero() && time.Now().After(e.expiresAt) }
 
-// sweep keeps records with made-up ids from filling memory.
+// sweep deletes the expired entries whenever the entries have doubled, so that records with made-up ids cannot fill
+// the memory. The caller holds mu.
 func (c *Client) sweep() {
-	if len(c.entries) >= c.sweepAt {
-		maps.DeleteFunc(c.entries, func(_ format.SchemaID, e *entry) bool { return e.expired() })
-		c.sweepAt = 2*len(c.entries) + 64
+	if len(c.entries) < c.sweepAt {
+		return
 	}
+	maps.DeleteFunc(c.entries, func(_ format.SchemaID, e *entry) bool { return e.expired() })
+	c.sweepAt = 2*len(c.entries) + 64
 }
 
-func (c *Client) try(id format.SchemaID, e *entry) {
-	found, err := c.fetch(id)
+// resolve fetches a schema once, records the outcome in its entry, and signals Answered.
+func (c *Client) resolve(id format.SchemaID, e *entry) {
+	schema, err := c.fetch(id)
+	_, isUnusable := errors.AsType[unusableError](err)
+
 	c.mu.Lock()
-	if _, unusable := errors.AsType[unusable](err); unusable || err == nil {
-		e.settled = true
-		e.found = found
-		e.refused = err
+	if err == nil || isUnusable {
+		e.resolved = true
+		e.schema = schema
+		e.rejection = err
 	} else {
-		e.failure = explain(err)
-		e.pause = min(max(2*e.pause, firstPause), longestPause)
+		e.lastFailure = explain(err)
+		e.backoff = min(max(2*e.backoff, minBackoff), maxBackoff)
 	}
-	e.asking = false
+	e.fetching = false
 	c.mu.Unlock()
+
 	select {
 	case c.answered <- struct{}{}:
-	default:
+	default: // a signal is waiting already
 	}
 }

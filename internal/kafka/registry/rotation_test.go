@@ -18,22 +18,26 @@ func TestRotatedFilesCountFromTheNextRequest(t *testing.T) {
 	t.Parallel()
 	next := testbed.NewCertificate(t)
 	mount := testbed.NewMount(t, testbed.NewCertificate(t))
-	server := httptest.NewUnstartedServer(testbed.NewRegistry(t, srfake.WithAuth("Basic YWRhOmh1bnRlcjIvQA==")).Handler()) // ada:hunter2/@
-	server.TLS, server.Config.ErrorLog = next.Server(), log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(testbed.NewRegistry(t, srfake.WithAuth(adaLogin)).Handler())
+	server.TLS = next.Server()
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
-	as := func(user string) string {
+
+	urlWith := func(user string) string {
 		return strings.Replace(server.URL, "127.0.0.1", user+"@localhost", 1) + "\r\n"
 	}
-	url := testbed.File(t, "url", as("old"))
+	url := testbed.File(t, "url", urlWith("old"))
 	password := testbed.File(t, "password", "old\n")
-	cfg, _, err := pipeline.Load(testbed.Environ(append(mount.Settings("SCHEMA_REGISTRY"), "SCHEMA_REGISTRY_URL_FILE="+url, "SCHEMA_REGISTRY_PASSWORD_FILE="+password)...))
+	settings := append(mount.Settings("SCHEMA_REGISTRY"),
+		"SCHEMA_REGISTRY_URL_FILE="+url, "SCHEMA_REGISTRY_PASSWORD_FILE="+password)
+	cfg, _, err := pipeline.Load(testbed.Environ(settings...))
 	testbed.Must(t, err)
 
 	testbed.Mentions(t, fmt.Sprint(cfg.Registry.Probe(t.Context())), "SCHEMA_REGISTRY_CA_FILE")
 	mount.Swap(next)
 	testbed.Rewrite(t, password, "hunter2/@\n")
 	testbed.Mentions(t, fmt.Sprint(cfg.Registry.Probe(t.Context())), "the schema registry answered")
-	testbed.Rewrite(t, url, as("ada"))
+	testbed.Rewrite(t, url, urlWith("ada"))
 	testbed.Must(t, cfg.Registry.Probe(t.Context()))
 }

@@ -1,5 +1,6 @@
-// Package mskiam finds AWS credentials for MSK. It alone knows the SDK's types, since each
-// package that can reach them takes longer to compile.
+// Package mskiam finds AWS credentials for Amazon MSK, and renews them before they expire.
+//
+// No other package sees the AWS SDK's types, since each package that can reach them takes longer to compile.
 package mskiam
 
 import (
@@ -14,34 +15,48 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/aws"
 )
 
-// renewal is how long before they expire credentials are replaced. The client logs in again
-// shortly before that moment, and must then have new ones.
-const renewal = 5 * time.Minute
+// renewalMargin is how long before they expire credentials are replaced. The Kafka client logs in again shortly
+// before they expire, and must have new credentials by then.
+const renewalMargin = 5 * time.Minute
 
-// Credentials returns a function that gives those of the SDK's default chain: the environment, a web
-// identity, a profile, a container's or a pod's role, or the instance's. It is safe for concurrent use.
+// Credentials returns a function that gives the credentials of the SDK's default chain: from the environment, a web
+// identity, a profile, the role of a container or a pod, or the role of the instance. The function is safe for
+// concurrent use, and its errors hold no secret.
 //
 //go:noinline // or its callers would reach the SDK's types
-func Credentials() func(context.Context) (aws.Auth, error) { return new(chain).auth }
+func Credentials() func(context.Context) (aws.Auth, error) { return new(source).auth }
 
-type chain struct {
+// source loads the SDK's configuration when it is first used.
+type source struct {
 	mu       sync.Mutex
 	provider sdk.CredentialsProvider // nil until the configuration has loaded
 }
 
-func (c *chain) auth(ctx context.Context) (aws.Auth, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.provider == nil {
-		loaded, err := config.LoadDefaultConfig(ctx, config.WithCredentialsCacheOptions(func(o *sdk.CredentialsCacheOptions) { o.ExpiryWindow = renewal }))
+func (s *source) auth(ctx context.Context) (aws.Auth, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if s.provider == nil {
+		renewEarly := func(options *sdk.CredentialsCacheOptions) { options.ExpiryWindow = renewalMargin }
+		loaded, err := config.LoadDefaultConfig(ctx, config.WithCredentialsCacheOptions(renewEarly))
 		if err != nil {
 			return aws.Auth{}, err
 		}
-		c.provider = loaded.Credentials
+		s.provider = loaded.Credentials
 	}
-	found, err := c.provider.Retrieve(ctx)
-	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok { // it can quote what the process printed
+
+	credentials, err := s.provider.Retrieve(ctx)
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
+		// The SDK's error can quote what the process printed.
 		err = errors.New("the profile's credential_process failed, or printed something other than credentials in JSON")
 	}
-	return aws.Auth{AccessKey: found.AccessKeyID, SecretKey: found.SecretAccessKey, SessionToken: found.SessionToken, UserAgent: "sessionizer"}, err
+	if err != nil {
+		return aws.Auth{}, err
+	}
+	return aws.Auth{
+		AccessKey:    credentials.AccessKeyID,
+		SecretKey:    credentials.SecretAccessKey,
+		SessionToken: credentials.SessionToken,
+		UserAgent:    "sessionizer",
+	}, nil
 }
