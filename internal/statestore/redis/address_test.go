@@ -28,7 +28,8 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 		"Rediss://a,b":                       "a:6379,b:6379",
 	} {
 		address, ok := redis.ParseAddress(url)
-		if !ok || address.String() != want || address.HasTLS() != strings.HasPrefix(strings.ToLower(url), "rediss") {
+		wantTLS := strings.HasPrefix(strings.ToLower(url), "rediss")
+		if !ok || address.String() != want || address.HasTLS() != wantTLS {
 			t.Errorf("%s gave %s, %v, with TLS %v", url, address, ok, address.HasTLS())
 		}
 	}
@@ -37,12 +38,30 @@ func TestURLsAsPeopleTypeThem(t *testing.T) {
 func TestURLsThatAreRefused(t *testing.T) {
 	for _, url := range []string{
 		"", "h", "http://h", "redis://h/x", "redis://h?colour=red", "redis://u:1/2@h", "redis+ring://h",
-		"redis+sentinel://a", "redis+sentinel:///main", "redis+sentinel://a/main/x", "redis+sentinel://a/main/1/2", "redis://a?master_name=",
-		"redis+sentinel://a/main?sentinel_password=p#q", "redis+sentinel://a/main?sentinel_password=p;q", "redis+sentinel://a/main?sentinel_password=p&q",
-		"redis+cluster://a/1", "redis+cluster://a,,b", "redis+cluster://a,b:x", "redis+cluster://a?master_name=main", "redis://a:1,redis://b:2",
+		"redis+sentinel://a", "redis+sentinel:///main", "redis+sentinel://a/main/x",
+		"redis+sentinel://a/main/1/2", "redis://a?master_name=",
+		"redis+sentinel://a/main?sentinel_password=p#q",
+		"redis+sentinel://a/main?sentinel_password=p;q",
+		"redis+sentinel://a/main?sentinel_password=p&q",
+		"redis+cluster://a/1", "redis+cluster://a,,b", "redis+cluster://a,b:x",
+		"redis+cluster://a?master_name=main", "redis://a:1,redis://b:2",
 	} {
 		if address, ok := redis.ParseAddress(url); ok || address != (redis.Address{}) {
 			t.Errorf("%s gave %s", url, address)
+		}
+	}
+}
+
+func TestTheLoginForTheServersIsNotTheSentinelsLogin(t *testing.T) {
+	for _, url := range []string{
+		"redis://ada:p%2F@a",
+		"redis+cluster://ada:p%2F@a,b",
+		"redis+sentinel://ada:p%2F@a/main?sentinel_username=watcher&sentinel_password=other",
+		"redis://watcher:other@a?master_name=main&username=ada&password=p%2F",
+	} {
+		address, _ := redis.ParseAddress(url)
+		if user, password := address.Login(); user != "ada" || password != "p/" {
+			t.Errorf("%s logs in as %s with %s", url, user, password)
 		}
 	}
 }

@@ -2,24 +2,25 @@ package redis
 
 import "context"
 
-// Backend is what a statestore.Store needs of Redis. The keys of one call are one task's, except in Put.
+// Backend is what a statestore.Store needs of Redis. Except in Put, the keys of one call must belong to one task,
+// so that a cluster has them in one hash slot.
 type Backend interface {
-	// Put lists each chunk in its index, and stores it.
+	// Put adds each chunk to its index, and then stores the chunk.
 	Put(ctx context.Context, entries []Entry) error
-	// Get gives nil for a key that does not exist.
+	// Get returns the value of each key, or nil for a key that does not exist.
 	Get(ctx context.Context, keys []string) ([][]byte, error)
 	// Count returns how many of the keys exist.
 	Count(ctx context.Context, keys []string) (int, error)
-	// Listed returns an index's keys, up to and including a sequence number.
+	// Listed returns the keys in an index, up to and including a sequence number.
 	Listed(ctx context.Context, index string, upTo uint64) ([]string, error)
 	// Delete deletes chunks, and then takes them out of their index.
 	Delete(ctx context.Context, index string, keys []string) error
 }
 
-// Entry is a chunk, with its place in an index.
+// Entry is a chunk of a checkpoint, with its place in its task's index.
 type Entry struct {
 	Key      string
 	Value    []byte
-	Index    string
-	Sequence uint64
+	Index    string // the key of a sorted set
+	Sequence uint64 // the score in that set
 }

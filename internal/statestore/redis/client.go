@@ -1,14 +1,12 @@
 package redis
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,90 +19,119 @@ import (
 // The client would otherwise print, in its own format, errors that it also returns.
 func init() { logging.Disable() }
 
-// usualTimeout is the client's, for a dial or a read.
-const usualTimeout = 5 * time.Second
+// defaultTimeout is the client's default for a dial or a read.
+const defaultTimeout = 5 * time.Second
 
-// newClient returns one that follows redirects, but leaves retries to the callers, who
-// tell the user of them. ParseAddress has checked the URL.
-func newClient(a Address) redis.UniversalClient {
-	if a.credentials == nil {
-		a = a.With(Credentials{Login: a.Login})
+// newClient returns a client that follows redirects, but leaves retries to the callers, who tell the user of them.
+// ParseAddress has checked the URL. The client has a separate type of options for each mode.
+func newClient(address Address) redis.UniversalClient {
+	if address.credentials == nil {
+		address = address.With(Credentials{Login: address.Login})
 	}
-	switch a.mode {
+
+	switch address.mode {
 	case sentinel:
-		o, _ := redis.ParseFailoverURL(a.url)
-		o.ContextTimeoutEnabled = true
-		o.MaxRetries = -1
-		o.DialerRetries = 1
-		o.CredentialsProvider = a.credentials.Login
-		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
-		return redis.NewFailoverClient(o)
+		options, _ := redis.ParseFailoverURL(address.url)
+		options.ContextTimeoutEnabled = true
+		options.MaxRetries = -1
+		options.DialerRetries = 1
+		options.CredentialsProvider = address.credentials.Login
+		options.Dialer = newDialer(address, options.TLSConfig, options.DialTimeout).dial
+		options.DialTimeout = totalDialTimeout(options.DialTimeout, options.ReadTimeout)
+		return redis.NewFailoverClient(options)
 	case cluster:
-		o, _ := redis.ParseClusterURL(a.url)
-		o.ContextTimeoutEnabled = true
-		o.MaxRetries = -1
-		o.DialerRetries = 1
-		o.CredentialsProvider = a.credentials.Login
-		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
-		return redis.NewClusterClient(o)
+		options, _ := redis.ParseClusterURL(address.url)
+		options.ContextTimeoutEnabled = true
+		options.MaxRetries = -1
+		options.DialerRetries = 1
+		options.CredentialsProvider = address.credentials.Login
+		options.Dialer = newDialer(address, options.TLSConfig, options.DialTimeout).dial
+		options.DialTimeout = totalDialTimeout(options.DialTimeout, options.ReadTimeout)
+		return redis.NewClusterClient(options)
 	default:
-		o, _ := redis.ParseURL(a.url)
-		o.ContextTimeoutEnabled = true
-		o.MaxRetries = -1
-		o.DialerRetries = 1
-		o.CredentialsProvider = a.credentials.Login
-		o.Dialer, o.DialTimeout = newDialer(a, o.TLSConfig, o.DialTimeout, o.ReadTimeout)
-		return redis.NewClient(o)
+		options, _ := redis.ParseURL(address.url)
+		options.ContextTimeoutEnabled = true
+		options.MaxRetries = -1
+		options.DialerRetries = 1
+		options.CredentialsProvider = address.credentials.Login
+		options.Dialer = newDialer(address, options.TLSConfig, options.DialTimeout).dial
+		options.DialTimeout = totalDialTimeout(options.DialTimeout, options.ReadTimeout)
+		return redis.NewClient(options)
 	}
+}
+
+// totalDialTimeout returns how long the client must allow for a dial. The time includes dialling a sentinel and
+// asking it for the master, and the client turns from a silent sentinel to the others only if time is left.
+func totalDialTimeout(dial, read time.Duration) time.Duration {
+	return 2*orDefaultTimeout(dial) + orDefaultTimeout(read)
+}
+
+func orDefaultTimeout(timeout time.Duration) time.Duration {
+	if timeout <= 0 {
+		return defaultTimeout
+	}
+	return timeout
 }
 
 var errHandshake = errors.New("the TLS handshake failed")
 
+// dialer opens the connections to the servers and the sentinels, with the certificates as they are at that moment.
 type dialer struct {
 	timeout      time.Duration
-	tls          *tls.Config // nil for plain text
+	tls          *tls.Config // nil without TLS
 	certificates *secret.Certificates
-	names        []string // those that a certificate may have in place of its server's
+	urlHosts     []string // the names that a certificate may have in place of its server's name
 }
 
-// newDialer also returns how long the client must allow for a dial. That takes in its
-// question to a sentinel, and it turns from a silent one to the others only if time is left.
-func newDialer(a Address, config *tls.Config, dial, read time.Duration) (func(context.Context, string, string) (net.Conn, error), time.Duration) {
-	d := dialer{timeout: cmp.Or(max(dial, 0), usualTimeout), tls: config, certificates: a.credentials.Certificates}
-	if config != nil && config.ServerName != "" { // tls_verify_node_host empties it
-		for address := range strings.SplitSeq(a.hosts, ",") {
-			host, _, _ := net.SplitHostPort(address)
-			d.names = append(d.names, host)
+func newDialer(address Address, config *tls.Config, timeout time.Duration) dialer {
+	d := dialer{
+		timeout:      orDefaultTimeout(timeout),
+		tls:          config,
+		certificates: address.credentials.Certificates,
+	}
+	if config != nil && config.ServerName != "" { // the parameter tls_verify_node_host empties the name
+		for hostPort := range strings.SplitSeq(address.hosts, ",") {
+			host, _, _ := net.SplitHostPort(hostPort)
+			d.urlHosts = append(d.urlHosts, host)
 		}
 	}
-	return d.dial, 2*d.timeout + cmp.Or(max(read, 0), usualTimeout)
+	return d
 }
 
-// dial takes a certificate for the server's own name, or for a host of the URL, since
-// sentinels and cluster nodes announce IP addresses, which certificates seldom have.
+// dial accepts a certificate for the server's own name, or for a host of the URL. Sentinels and cluster nodes
+// announce IP addresses, which certificates seldom have.
 func (d dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
+
 	host, _, _ := net.SplitHostPort(address)
 	conn, err := d.dialAs(ctx, network, address, host)
-	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		if i := slices.IndexFunc(d.names, func(name string) bool { return wrong.Certificate.VerifyHostname(name) == nil }); i >= 0 {
-			return d.dialAs(ctx, network, address, d.names[i])
+	mismatch, isMismatch := errors.AsType[x509.HostnameError](err)
+	if !isMismatch {
+		return conn, err
+	}
+
+	for _, name := range d.urlHosts {
+		if mismatch.Certificate.VerifyHostname(name) == nil {
+			return d.dialAs(ctx, network, address, name)
 		}
 	}
-	return conn, err
+	return nil, err
 }
 
-func (d dialer) dialAs(ctx context.Context, network, address, name string) (net.Conn, error) {
+// dialAs connects to an address. With TLS, it verifies the server's certificate against serverName.
+func (d dialer) dialAs(ctx context.Context, network, address, serverName string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil || d.tls == nil {
 		return conn, err
 	}
+
+	current := d.certificates.Config()
 	config := d.tls.Clone()
-	now := d.certificates.Config()
-	config.ServerName = name
-	config.RootCAs = now.RootCAs
-	config.Certificates = now.Certificates
+	config.ServerName = serverName
+	config.RootCAs = current.RootCAs
+	config.Certificates = current.Certificates
+
 	secured := tls.Client(conn, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()

@@ -10,34 +10,40 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 const prefix = "sessionizer:"
 
+// open returns a DB for a URL and further settings.
 func open(t *testing.T, url string, settings ...string) redis.DB {
 	t.Helper()
-	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "REDIS_URL="+url)...))
+	cfg, _, err := config.Load(testbed.Environ(append(settings, "REDIS_URL="+url)...))
 	testbed.Must(t, err)
 	db := redis.Open(cfg.Redis)
 	t.Cleanup(db.Close)
 	return db
 }
 
-// chunks returns two for each of so many tasks. Each holds its own key.
+// chunks returns two chunks for each of a number of tasks. A chunk's value is its own key.
 func chunks(tasks int) (entries []redis.Entry) {
 	for i := range 2 * tasks {
 		task := fmt.Sprintf("%s{in/%d}:", prefix, i/2)
 		key := fmt.Sprint(task, i%2)
-		entries = append(entries, redis.Entry{Key: key, Value: []byte(key), Index: task + "index", Sequence: uint64(i % 2)})
+		entries = append(entries, redis.Entry{
+			Key:      key,
+			Value:    []byte(key),
+			Index:    task + "index",
+			Sequence: uint64(i % 2),
+		})
 	}
 	return entries
 }
 
-// persist retries as the service does.
-func persist(t *testing.T, try func() error) {
+// retryUntilDone retries as the service does.
+func retryUntilDone(t *testing.T, try func() error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
 	defer cancel()
@@ -66,6 +72,7 @@ func exercise(t *testing.T, db redis.DB) {
 			want = append(want, first)
 			continue
 		}
+
 		listed, err := db.Listed(ctx, index, 0)
 		testbed.Must(t, err)
 		testbed.SameLines(t, listed, []string{first})
@@ -73,13 +80,15 @@ func exercise(t *testing.T, db redis.DB) {
 		if listed, err := db.Listed(ctx, index, 1); err != nil || !slices.Equal(listed, []string{second}) {
 			t.Fatalf("the index has %v, %v", listed, err)
 		}
-		if values, err := db.Get(ctx, []string{first, second}); err != nil || values[0] != nil || string(values[1]) != second {
+		values, err := db.Get(ctx, []string{first, second})
+		if err != nil || values[0] != nil || string(values[1]) != second {
 			t.Fatalf("got %q, %v", values, err)
 		}
 		if n, err := db.Count(ctx, []string{first, second}); err != nil || n != 1 {
 			t.Fatalf("counted %d, %v", n, err)
 		}
 	}
+
 	keys, err := db.Keys(ctx, prefix)
 	testbed.Must(t, err)
 	testbed.SameLines(t, keys, slices.Sorted(slices.Values(want)))
@@ -98,7 +107,7 @@ const (
 	retried outcome = false
 )
 
-// fails checks an error, and that it has none of the tests' passwords.
+// fails checks what an error says and whether it is fatal, and that it holds none of the tests' passwords.
 func fails(t *testing.T, err error, want outcome, words ...string) {
 	t.Helper()
 	if err == nil || outcome(retry.IsFatal(err)) != want || strings.Contains(err.Error(), "hunter2") {

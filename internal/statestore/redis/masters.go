@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// fromMasters returns the distinct answers of the masters, sorted, also if some fail.
+// fromMasters calls ask for each master, and returns the distinct answers, sorted, even if some masters fail.
 func (d *db) fromMasters(ctx context.Context, ask func(*redis.Client) ([]string, error)) (all []string, err error) {
 	var mu sync.Mutex
 	collect := func(master *redis.Client) error {
@@ -20,11 +20,12 @@ func (d *db) fromMasters(ctx context.Context, ask func(*redis.Client) ([]string,
 		all = append(all, answers...)
 		return err
 	}
+
 	switch client := d.client.(type) {
 	case *redis.ClusterClient:
-		gone := replaced(ctx, client)
+		replaced := replacedMasters(ctx, client)
 		err = client.ForEachMaster(ctx, func(_ context.Context, master *redis.Client) error {
-			if slices.Contains(gone, master.NodeAddress()) {
+			if slices.Contains(replaced, master.NodeAddress()) {
 				return nil
 			}
 			return collect(master)
@@ -32,13 +33,14 @@ func (d *db) fromMasters(ctx context.Context, ask func(*redis.Client) ([]string,
 	case *redis.Client:
 		err = collect(client)
 	}
+
 	slices.Sort(all)
 	return slices.Compact(all), err
 }
 
-// replaced returns the addresses of masters that have failed and lost their slots. CLUSTER SHARDS
-// lists them until they return, and so does the client, if it may use that command.
-func replaced(ctx context.Context, client *redis.ClusterClient) (addresses []string) {
+// replacedMasters returns the addresses of the masters that have failed and lost their hash slots. CLUSTER SHARDS
+// lists such masters until they return, and so does the client, if it may use that command.
+func replacedMasters(ctx context.Context, client *redis.ClusterClient) (addresses []string) {
 	for _, shard := range client.ClusterShards(ctx).Val() {
 		for _, node := range shard.Nodes {
 			if len(shard.Slots) > 0 || node.Health == "online" {

@@ -1,6 +1,9 @@
-// Package redis is the Redis client behind a statestore.Store, for one server, Sentinel or
-// Cluster. It alone knows the client's types, since each package that can reach them takes
-// seconds longer to compile.
+// Package redis is the Redis client behind a statestore.Store, for one server, for Sentinel or for Cluster.
+//
+// The package owns the forms of the URL, and the advice in Redis's errors. It reads only from masters, and no error
+// holds a password. Its methods try once, so the caller must retry; a later try follows a failover.
+//
+// No other package sees the client's types, since each package that can reach them takes seconds longer to compile.
 package redis
 
 import (
@@ -11,20 +14,22 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// DB is a Redis. It is safe for concurrent use. Its methods try once, and a later try follows a
-// failover. Errors of Probe, Keys and Remove that waiting cannot mend are retry.Fatal. Those of
-// the Backend never are, so that a running service outlasts a mistake made on the server.
+// DB is a client of one Redis deployment. It is safe for concurrent use.
+//
+// Probe, Keys and Remove mark an error that waiting cannot mend with retry.Fatal. The methods of Backend never do,
+// so that a running service outlasts a mistake that is made on the server.
 type DB interface {
 	Backend
-	// Probe checks that Redis answers and allows what a Store does, Count aside, with keys
-	// that start with the prefix and that it deletes again. Several may run at once.
+	// Probe checks that Redis answers, and that it allows every command that a Store uses, except for Count's. It
+	// writes keys that start with the prefix, and deletes them again. Several probes may run at once.
 	Probe(ctx context.Context, prefix string) error
-	// Risks says, in a sentence each, how Redis is set up to lose keys. It has none where it may not ask.
+	// Risks returns a sentence for each way in which Redis is set up to lose keys. It returns none if it may not ask.
 	Risks(ctx context.Context) []string
-	// Keys returns those that start with a prefix, sorted.
+	// Keys returns the keys that start with a prefix, sorted.
 	Keys(ctx context.Context, prefix string) ([]string, error)
 	// Remove deletes any number of keys, of any tasks.
 	Remove(ctx context.Context, keys []string) error
+	// Close closes the connections.
 	Close()
 }
 
@@ -33,15 +38,15 @@ type db struct {
 	client  redis.UniversalClient
 }
 
-// Open returns a DB. It connects when first used.
+// Open returns a DB, which connects when first used.
 //
 //go:noinline // or its callers would reach the client's types
-func Open(address Address) DB { return &db{address, newClient(address)} }
+func Open(address Address) DB { return &db{address: address, client: newClient(address)} }
 
 func (d *db) Close() { _ = d.client.Close() }
 
-// tripKeys is the most that Keys and Remove take in one round trip.
-const tripKeys = 1000
+// keysPerRequest is the most keys that Keys and Remove handle in one round trip.
+const keysPerRequest = 1000
 
 func (d *db) Put(ctx context.Context, entries []Entry) error {
 	_, err := d.client.Pipelined(ctx, func(p redis.Pipeliner) error {
@@ -71,7 +76,12 @@ func (d *db) Count(ctx context.Context, keys []string) (int, error) {
 }
 
 func (d *db) Listed(ctx context.Context, index string, upTo uint64) ([]string, error) {
-	keys, err := d.client.ZRangeArgs(ctx, redis.ZRangeArgs{Key: index, Start: "-inf", Stop: strconv.FormatUint(upTo, 10), ByScore: true}).Result()
+	keys, err := d.client.ZRangeArgs(ctx, redis.ZRangeArgs{
+		Key:     index,
+		Start:   "-inf",
+		Stop:    strconv.FormatUint(upTo, 10),
+		ByScore: true,
+	}).Result()
 	return keys, d.failed(ctx, err)
 }
 
@@ -83,25 +93,27 @@ func (d *db) Delete(ctx context.Context, index string, keys []string) error {
 }
 
 func (d *db) Keys(ctx context.Context, prefix string) ([]string, error) {
-	// A cluster node that is taken for the only server would list its own keys, and say nothing.
-	if err := d.acrossSlots(ctx, prefix, func(p redis.Pipeliner, key string) { p.MGet(ctx, key) }); err != nil {
-		return nil, d.refused(ctx, err)
+	// A cluster node that is taken for the only server would list just its own keys, with no error. Reading keys
+	// of many hash slots first makes that mistake show.
+	if err := d.acrossHashSlots(ctx, prefix, func(p redis.Pipeliner, key string) { p.MGet(ctx, key) }); err != nil {
+		return nil, d.classify(ctx, err)
 	}
+
 	keys, err := d.fromMasters(ctx, func(master *redis.Client) ([]string, error) {
-		scan := master.Scan(ctx, 0, prefix+"*", tripKeys).Iterator()
+		scan := master.Scan(ctx, 0, prefix+"*", keysPerRequest).Iterator()
 		return slices.Collect(scan.Vals(ctx)), scan.Err()
 	})
-	return keys, d.refused(ctx, err)
+	return keys, d.classify(ctx, err)
 }
 
 func (d *db) Remove(ctx context.Context, keys []string) error {
-	for some := range slices.Chunk(keys, tripKeys) {
+	for batch := range slices.Chunk(keys, keysPerRequest) {
 		p := d.client.Pipeline()
-		for _, key := range some {
-			p.Unlink(ctx, key) // one each, as their slots differ
+		for _, key := range batch {
+			p.Unlink(ctx, key) // a command for each key, since their hash slots differ
 		}
 		if _, err := p.Exec(ctx); err != nil {
-			return d.refused(ctx, err)
+			return d.classify(ctx, err)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-// impatient makes a silent server cost little time.
+// impatient is the query of a URL that makes a silent server cost little time.
 const impatient = "dial_timeout=500ms&read_timeout=500ms"
 
 func TestSentinelURLs(t *testing.T) {
@@ -34,12 +34,16 @@ func TestSentinelURLs(t *testing.T) {
 
 	g.Sentinels[1].Kill()
 	g.Sentinels[0].Do("acl", "setuser", "watcher", "-@all", "+sentinel|get-master-addr-by-name")
-	const login, sentinelLogin = testbed.RedisLogin, "sentinel_username=watcher&sentinel_password=SECRET"
+	const (
+		login         = testbed.RedisLogin
+		sentinelLogin = "sentinel_username=watcher&sentinel_password=SECRET"
+	)
 	for i, url := range []string{
 		"redis+sentinel://" + login + g.Sentinels[1].Address() + "," + first + "/main/4?" + sentinelLogin,
 		"redis-sentinel://" + login + first + "/5?" + sentinelLogin + "#main",
 		"redis-sentinel://" + login + first + "/6?sentinelMasterId=main&" + sentinelLogin,
-		"redis://watcher:SECRET@" + first + "/7?master_name=main&username=sessionizer&password=PASSWORD&replica_only=true&route_randomly=true",
+		"redis://watcher:SECRET@" + first + "/7?master_name=main&username=sessionizer&password=PASSWORD" +
+			"&replica_only=true&route_randomly=true",
 	} {
 		testbed.Must(t, open(t, url).Put(t.Context(), chunks(1)))
 		testbed.Mentions(t, master.Do("info", "keyspace"), fmt.Sprintf("db%d:keys=3", 4+i))
@@ -54,17 +58,21 @@ func TestSentinelReplacesASilentMaster(t *testing.T) {
 	certificate := testbed.NewCertificate(t)
 	g := testbed.StartSentinel(t, certificate)
 	db := open(t, g.URL+"&"+impatient, certificate.RedisSettings()...)
-	persist(t, func() error { return db.Put(t.Context(), chunks(1)) })
-	heard := -1
+	retryUntilDone(t, func() error { return db.Put(t.Context(), chunks(1)) })
+
+	subscribed := -1
 	testbed.Eventually(t, "the client listens to a sentinel", func() bool {
-		heard = slices.IndexFunc(g.Sentinels, func(s *testbed.RedisServer) bool { return strings.Contains(s.Do("client", "list"), " sub=2 ") })
-		return heard >= 0
+		subscribed = slices.IndexFunc(g.Sentinels, func(s *testbed.RedisServer) bool {
+			return strings.Contains(s.Do("client", "list"), " sub=2 ")
+		})
+		return subscribed >= 0
 	})
+
 	g.Failover(func(master *testbed.RedisServer) {
 		master.Freeze()
-		g.Sentinels[heard].Freeze()
+		g.Sentinels[subscribed].Freeze()
 	})
-	persist(t, func() error { return db.Put(t.Context(), chunks(2)) })
+	retryUntilDone(t, func() error { return db.Put(t.Context(), chunks(2)) })
 	if keys := g.Masters[0].Size(); keys != 6 {
 		t.Errorf("the new master has %d keys, want 6", keys)
 	}
@@ -80,24 +88,28 @@ func TestSentinelDemotesAMasterThatStillAnswers(t *testing.T) {
 	sentinel := g.Sentinels[0]
 	testbed.Must(t, db.Put(t.Context(), chunks(1)))
 	sentinel.Do("acl", "setuser", "default", "-subscribe")
-	deaf := open(t, "redis+sentinel://"+sentinel.Address()+"/main/3")
-	testbed.Must(t, deaf.Put(t.Context(), chunks(1)))
+	unsubscribed := open(t, "redis+sentinel://"+sentinel.Address()+"/main/3")
+	testbed.Must(t, unsubscribed.Put(t.Context(), chunks(1)))
+
 	for _, s := range g.Sentinels {
 		s.Await("num-slaves 1 num-other-sentinels 2", "sentinel", "master", "main")
 	}
 	sentinel.Await("master-link-status ok", "sentinel", "replicas", "main")
 	sentinel.Do("sentinel", "failover", "main")
 	promoted.Await("role:master", "info", "replication")
-	testbed.Eventually(t, "writes go to the new master", func() bool { return db.Put(t.Context(), chunks(2)) == nil && promoted.Size() == 6 })
+	testbed.Eventually(t, "writes go to the new master", func() bool {
+		return db.Put(t.Context(), chunks(2)) == nil && promoted.Size() == 6
+	})
+
 	before := old.Size()
-	persist(t, func() error { return db.Put(t.Context(), chunks(3)) })
+	retryUntilDone(t, func() error { return db.Put(t.Context(), chunks(3)) })
 	if strings.Contains(old.Do("info", "replication"), "role:master") && old.Size() != before {
 		t.Error("the old master was written to")
 	}
 
-	// A client that missed the news learns it from a refusal.
+	// A client that missed the announcement learns of the failover from a refused write.
 	old.Do("replicaof", "127.0.0.1", promoted.Port)
-	persist(t, func() error { return deaf.Put(t.Context(), chunks(4)) })
+	retryUntilDone(t, func() error { return unsubscribed.Put(t.Context(), chunks(4)) })
 	if keys := promoted.Size(); keys != 12 {
 		t.Errorf("the new master has %d keys, want 12", keys)
 	}

@@ -20,10 +20,10 @@ func TestTheEmbeddedRedis(t *testing.T) {
 }
 
 func TestALoginThatTheServerEchoesIsNotShown(t *testing.T) {
-	ignorant, err := server.NewServer("127.0.0.1:0")
+	noCommands, err := server.NewServer("127.0.0.1:0")
 	testbed.Must(t, err)
-	t.Cleanup(ignorant.Close)
-	fails(t, probe(t, "redis://:hunter2@"+ignorant.Addr().String()), fatal, "unknown command")
+	t.Cleanup(noCommands.Close)
+	fails(t, probe(t, "redis://:hunter2@"+noCommands.Addr().String()), fatal, "unknown command")
 }
 
 func TestAUnixSocket(t *testing.T) {
@@ -69,7 +69,13 @@ func TestOnlyAPolicyThatCanDropKeysIsARisk(t *testing.T) {
 	for _, c := range []struct {
 		limit, policy string
 		risks         int
-	}{{"1gb", "noeviction", 0}, {"1gb", "volatile-lru", 0}, {"0", "allkeys-lru", 0}, {"1gb", "allkeys-lru", 1}, {"1gb", "allkeys-random", 1}} {
+	}{
+		{"1gb", "noeviction", 0},
+		{"1gb", "volatile-lru", 0},
+		{"0", "allkeys-lru", 0},
+		{"1gb", "allkeys-lru", 1},
+		{"1gb", "allkeys-random", 1},
+	} {
 		s.Do("config", "set", "maxmemory", c.limit, "maxmemory-policy", c.policy)
 		if risks := db.Risks(t.Context()); len(risks) != c.risks {
 			t.Errorf("%v gave %q", c, risks)
@@ -79,7 +85,7 @@ func TestOnlyAPolicyThatCanDropKeysIsARisk(t *testing.T) {
 	}
 }
 
-func TestTLS(t *testing.T) {
+func TestTLSWorksAndItsMistakesAreNamed(t *testing.T) {
 	certificate := testbed.NewCertificate(t)
 	s := testbed.StartRedis(t, certificate)
 	plain := testbed.StartRedis(t, nil)
@@ -95,7 +101,8 @@ func TestTLS(t *testing.T) {
 	fails(t, probe(t, url), fatal, "REDIS_CA_FILE")
 	fails(t, probe(t, strings.Replace(url, "localhost", "127.0.0.1", 1), trust), fatal, "a host of the URL")
 	fails(t, probe(t, "redis://:hunter2@"+s.Address()), retried, "use rediss://"+s.Address())
-	fails(t, probe(t, "rediss://:hunter2@"+plain.Address()+"?dial_timeout=500ms"), retried, "use redis://"+plain.Address())
+	fails(t, probe(t, "rediss://:hunter2@"+plain.Address()+"?dial_timeout=500ms"),
+		retried, "use redis://"+plain.Address())
 }
 
 func TestAPlainServerTakenForSomethingElse(t *testing.T) {
@@ -114,7 +121,8 @@ func TestAFullRedisIsWaitedFor(t *testing.T) {
 	s.Do("config", "set", "maxmemory", 1)
 	fails(t, db.Probe(t.Context(), prefix), retried, "raise its maxmemory")
 	fails(t, db.Put(t.Context(), chunks(1)), retried, "raise its maxmemory")
-	// A reset can still make room.
+
+	// A reset can still free memory.
 	keys, err := db.Keys(t.Context(), prefix)
 	testbed.Must(t, err)
 	testbed.Must(t, db.Remove(t.Context(), keys))
@@ -126,8 +134,9 @@ func TestAFullRedisIsWaitedFor(t *testing.T) {
 }
 
 func TestALoadingRedisIsWaitedFor(t *testing.T) {
-	// It takes over a minute to load, and answers meanwhile.
-	s := testbed.StartRedis(t, nil, "key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no")
+	// The server takes over a minute to load, and answers meanwhile.
+	s := testbed.StartRedis(t, nil,
+		"key-load-delay 10000", "loading-process-events-interval-bytes 1024", "rdbcompression no")
 	db := open(t, s.Address())
 	entries := chunks(3000)
 	for i := range entries {
@@ -135,13 +144,15 @@ func TestALoadingRedisIsWaitedFor(t *testing.T) {
 	}
 	testbed.Must(t, db.Put(t.Context(), entries))
 	s.Do("save")
+
 	s.Kill()
 	fails(t, db.Put(t.Context(), entries[:1]), retried)
 	s.Start()
 	fails(t, probe(t, s.Address()), retried, "LOADING")
+
 	s.Do("config", "set", "key-load-delay", 0)
 	var n int
-	persist(t, func() (err error) {
+	retryUntilDone(t, func() (err error) {
 		n, err = db.Count(t.Context(), []string{entries[0].Key})
 		return err
 	})
