@@ -30,6 +30,7 @@ type child struct {
 	log testbed.Buffer
 }
 
+// spawn starts a command, which is killed at the end of the test unless it has ended.
 func spawn(t *testing.T, environ []string, args ...string) *child {
 	t.Helper()
 	c := &child{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0], args...)}
@@ -51,6 +52,7 @@ func spawn(t *testing.T, environ []string, args ...string) *child {
 
 func (c *child) signal(s syscall.Signal) { testbed.Must(c.t, c.cmd.Process.Signal(s)) }
 
+// kill fails the test if the process had already exited.
 func (c *child) kill() {
 	c.signal(syscall.SIGKILL)
 	_ = c.cmd.Wait()
@@ -59,6 +61,7 @@ func (c *child) kill() {
 	}
 }
 
+// succeeds waits for the process to exit with status 0.
 func (c *child) succeeds() {
 	c.t.Helper()
 	timer := time.AfterFunc(testbed.Patience, func() { _ = c.cmd.Process.Kill() })
@@ -74,7 +77,9 @@ func (c *child) terminate() {
 
 func (c *child) awaitLog(words string, times int) *child {
 	c.t.Helper()
-	testbed.Eventually(c.t, "a process says "+words, func() bool { return strings.Count(c.log.String(), words) >= times })
+	testbed.Eventually(c.t, "a process says "+words, func() bool {
+		return strings.Count(c.log.String(), words) >= times
+	})
 	return c
 }
 
@@ -83,16 +88,21 @@ func (c *child) awaitTask() *child { return c.awaitLog("task is ready", 1) }
 // trial feeds events to replicas, and compares what they commit with replay.
 type trial struct {
 	*testbed.Bed
-	job     []string
+	job     []string // the settings that the replicas and replay share
 	records []*kgo.Record
-	fed     int
-	bad     []string
+	fed     int      // how many of the records have been produced
+	bad     []string // the bad records that have been produced among them
 	produce func(...*kgo.Record)
 }
 
 func newTrial(b *testbed.Bed, records []*kgo.Record, job ...string) *trial {
 	b.CreateTopic(b.Input, 6, nil)
-	return &trial{Bed: b, records: records, job: append(job, "SHUFFLE=never", "IDLE_TIMEOUT=0"), produce: b.Produce}
+	return &trial{
+		Bed:     b,
+		records: records,
+		job:     append(job, "SHUFFLE=never", "IDLE_TIMEOUT=0"),
+		produce: b.Produce,
+	}
 }
 
 // roundRobin spreads the records over the partitions whatever their keys, so that they need the shuffle.
@@ -122,9 +132,12 @@ func (r *trial) feed(share float64) {
 
 func (r *trial) awaitCommitted() {
 	r.T.Helper()
-	testbed.Eventually(r.T, "all is committed", func() bool { return r.CommittedRecords() == int64(r.fed+len(r.bad)) })
+	testbed.Eventually(r.T, "all is committed", func() bool {
+		return r.CommittedRecords() == int64(r.fed+len(r.bad))
+	})
 }
 
+// conclude feeds the remaining records, stops the replicas, flushes the group and compares its results with replay.
 func (r *trial) conclude(replicas ...*child) {
 	r.T.Helper()
 	r.feed(1)
@@ -147,13 +160,14 @@ func (r *trial) conclude(replicas ...*child) {
 	r.T.Logf("%d events gave %d sessions and %d dead letters, each once", len(r.records), len(want), len(r.bad))
 }
 
-// kill runs so many replicas, and kills one after another, each in the middle of a stream of barriers.
+// kill runs a number of replicas, and kills one after another, each in the middle of a stream of barriers.
 func (r *trial) kill(replicas, kills int) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var running []*child
 	for i := range replicas {
 		running = append(running, r.replica(fmt.Sprint(i)).awaitTask())
 	}
+
 	for round := range kills {
 		r.feed(0.01)
 		r.awaitCommitted()
@@ -168,13 +182,20 @@ func (r *trial) kill(replicas, kills int) {
 
 func generated(events int) []*kgo.Record {
 	return clickstream.Records(clickstream.Options{
-		Seed: 5, Visitors: 500, EventsPerVisit: 8, Start: time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), Step: 50 * time.Millisecond, Disorder: 4 * time.Second,
+		Seed:           5,
+		Visitors:       500,
+		EventsPerVisit: 8,
+		Start:          time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC),
+		Step:           50 * time.Millisecond,
+		Disorder:       4 * time.Second,
 	}, events)
 }
 
 func generatedTrial(b *testbed.Bed, events int) *trial {
-	return newTrial(b, generated(events), "TIME=ts", "QUERY=SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page), "+
-		"array_agg(type), stddev(cents), approx_distinct(event_id), approx_quantile(cents, 0.9) FROM clicks GROUP BY user_id, SESSION('1m')")
+	return newTrial(b, generated(events), "TIME=ts", `QUERY=
+		SELECT user_id, count(*), sum(cents), first(page), last(page), count(DISTINCT page),
+			array_agg(type), stddev(cents), approx_distinct(event_id), approx_quantile(cents, 0.9)
+		FROM clicks GROUP BY user_id, SESSION('1m')`)
 }
 
 func TestExactlyOnceAcrossKillsOnGeneratedEvents(t *testing.T) {
@@ -188,10 +209,12 @@ func sharedRecords(t *testing.T, name, keyField string) (records []*kgo.Record) 
 	if os.IsNotExist(err) {
 		t.Skip("needs the shared data")
 	}
+	testbed.Must(t, err)
 	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 	testbed.Must(t, err)
 	lines, err := io.ReadAll(unpacked)
 	testbed.Must(t, err)
+
 	for line := range bytes.Lines(lines) {
 		var fields map[string]json.RawMessage
 		testbed.Must(t, json.Unmarshal(line, &fields))
@@ -204,68 +227,82 @@ func TestExactlyOnceAcrossKillsOnWikipediaEdits(t *testing.T) {
 	t.Parallel()
 	b := testbed.Real(t)
 	records := sharedRecords(t, "wikipedia_edits.jsonl.gz", "user")
-	newTrial(b, records, "TIME=time", "QUERY=SELECT user, count(*), sum(delta), count(DISTINCT page), first(page), last(channel), "+
-		"count(*) FILTER (WHERE isMinor) FROM edits GROUP BY user, SESSION('30m')").kill(2, 8)
+	newTrial(b, records, "TIME=time", `QUERY=
+		SELECT user, count(*), sum(delta), count(DISTINCT page), first(page), last(channel),
+			count(*) FILTER (WHERE isMinor)
+		FROM edits GROUP BY user, SESSION('30m')`).kill(2, 8)
 }
 
-// The aggregates here depend neither on the order of ties nor on that of arrival.
+// The aggregates here depend neither on the order of ties nor on the order of arrival.
 func TestExactlyOnceThroughTheShuffle(t *testing.T) {
 	t.Parallel()
-	for replicas := 1; replicas <= 3; replicas++ {
+	for replicas, window := range map[int]string{
+		1: "SESSION('1m')",
+		2: "SESSION('1m', max_events => 10, end_when => type = 'purchase')",
+		3: "SESSION('1m', max_duration => '2m')",
+	} {
 		t.Run(fmt.Sprint("replicas ", replicas), func(t *testing.T) {
 			t.Parallel()
-			window := []string{"'1m'", "'1m', max_events => 10, end_when => type = 'purchase'", "'1m', max_duration => '2m'"}[replicas-1]
-			newTrial(testbed.Real(t), generated(20_000), "TIME=ts", "DEDUP_BY=event_id",
-				"QUERY=SELECT user_id, count(*), sum(cents), max(page), count(DISTINCT page), close_reason() FROM clicks GROUP BY user_id, SESSION("+window+")",
-			).roundRobin().kill(replicas, 4)
+			query := `QUERY=SELECT user_id, count(*), sum(cents), max(page), count(DISTINCT page), close_reason()
+				FROM clicks GROUP BY user_id, ` + window
+			r := newTrial(testbed.Real(t), generated(20_000), "TIME=ts", "DEDUP_BY=event_id", query)
+			r.roundRobin().kill(replicas, 4)
 		})
 	}
 }
 
 func TestExactlyOnceThroughTheShuffleOnNASARequests(t *testing.T) {
 	t.Parallel()
+	const query = `QUERY=SELECT host, count(*), sum(bytes), count(DISTINCT url), min(url), max(response)
+		FROM requests GROUP BY host, SESSION('30m')`
 	for replicas := 1; replicas <= 3; replicas++ {
 		t.Run(fmt.Sprint("replicas ", replicas), func(t *testing.T) {
 			t.Parallel()
-			newTrial(testbed.Real(t), sharedRecords(t, "nasa_http.jsonl.gz", "host"), "TIME=time",
-				"QUERY=SELECT host, count(*), sum(bytes), count(DISTINCT url), min(url), max(response) FROM requests GROUP BY host, SESSION('30m')",
-			).roundRobin().kill(replicas, 4)
+			r := newTrial(testbed.Real(t), sharedRecords(t, "nasa_http.jsonl.gz", "host"), "TIME=time", query)
+			r.roundRobin().kill(replicas, 4)
 		})
 	}
 }
 
-// Sessions, then those of each country and ten seconds, then the top three. The first
-// stage reads its partitions as they are, or through a shuffle of its own.
+// The first query makes sessions, counts them by country and page in hopping windows, and keeps the top three. Its
+// first stage reads the partitions as they are, or through a shuffle of its own.
 func TestExactlyOnceThroughTwoExchanges(t *testing.T) {
 	t.Parallel()
-	const query = `QUERY=WITH visits AS (SELECT user_id, max(country) AS country, max(page) AS page, sum(cents) AS cents FROM clicks GROUP BY user_id, SESSION('20s'))
-		SELECT country, page, count(*) AS visits, sum(cents) AS cents FROM visits GROUP BY country, page, HOP('2s', '10s')
+	const topPages = `QUERY=
+		WITH visits AS (
+			SELECT user_id, max(country) AS country, max(page) AS page, sum(cents) AS cents
+			FROM clicks GROUP BY user_id, SESSION('20s'))
+		SELECT country, page, count(*) AS visits, sum(cents) AS cents
+		FROM visits GROUP BY country, page, HOP('2s', '10s')
 		QUALIFY row_number() OVER (PARTITION BY window ORDER BY visits DESC, country, page) <= 3`
+	const dwellTimes = `QUERY=
+		SELECT *, sum(dwell) OVER (PARTITION BY page, TUMBLE('1m')) AS total FROM (
+			SELECT event_id, page, session_id(), round(1000 * (lead(_time) OVER s - _time)) AS dwell FROM clicks
+			WINDOW s AS (PARTITION BY user_id, SESSION('20s') ORDER BY _time, event_id))`
+
 	t.Run("direct", func(t *testing.T) {
 		t.Parallel()
-		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", query).kill(2, 4)
+		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", topPages).kill(2, 4)
 	})
 	t.Run("shuffled", func(t *testing.T) {
 		t.Parallel()
-		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", query).roundRobin().kill(3, 4)
+		newTrial(testbed.Real(t), generated(15_000), "TIME=ts", topPages).roundRobin().kill(3, 4)
 	})
 	t.Run("window functions", func(t *testing.T) {
 		t.Parallel()
-		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", `QUERY=SELECT *, sum(dwell) OVER (PARTITION BY page, TUMBLE('1m')) AS total FROM (
-			SELECT event_id, page, session_id(), round(1000 * (lead(_time) OVER s - _time)) AS dwell FROM clicks
-			WINDOW s AS (PARTITION BY user_id, SESSION('20s') ORDER BY _time, event_id))`).roundRobin().kill(2, 4)
+		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", dwellTimes).roundRobin().kill(2, 4)
 	})
 }
 
-// The other replica's sources get far ahead, and then idle, while the dead one's have a backlog.
+// The other replica's sources get far ahead, and then idle, while the dead replica's sources have a backlog.
 func TestADeadReplicasBacklogIsNeverLate(t *testing.T) {
 	t.Parallel()
 	r := generatedTrial(testbed.Real(t), 10_000).roundRobin()
 	r.job = []string{"TIME=ts", "KEY=user_id", "GAP=1m", "IDLE_TIMEOUT=3s"}
-	steady := r.replica("").awaitTask()
+	survivor := r.replica("").awaitTask()
 	victim := r.replica("").awaitLog("task is ready", 6)
 	victim.kill()
-	r.conclude(steady)
+	r.conclude(survivor)
 }
 
 // A replica with no instance id is stopped until the other has taken over. It
@@ -274,25 +311,26 @@ func TestAReplicaThatWakesAfterItsPartitionsMovedRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	t.Run("direct", func(t *testing.T) {
 		t.Parallel()
-		generatedTrial(testbed.Real(t), 10_000).putOneToSleep(3)
+		generatedTrial(testbed.Real(t), 10_000).pauseOneReplica(3)
 	})
 	t.Run("shuffled", func(t *testing.T) {
 		t.Parallel()
-		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", "KEY=user_id", "GAP=1m").roundRobin().putOneToSleep(6)
+		newTrial(testbed.Real(t), generated(10_000), "TIME=ts", "KEY=user_id", "GAP=1m").roundRobin().pauseOneReplica(6)
 	})
 }
 
-func (r *trial) putOneToSleep(tasks int) {
-	steady := r.replica("").awaitTask()
-	sleeper := r.replica("").awaitLog("task is ready", tasks)
+// pauseOneReplica stops one of two replicas, once it has a number of tasks, until the other has taken over.
+func (r *trial) pauseOneReplica(tasks int) {
+	survivor := r.replica("").awaitTask()
+	paused := r.replica("").awaitLog("task is ready", tasks)
 	r.feed(0.3)
-	sleeper.signal(syscall.SIGSTOP)
+	paused.signal(syscall.SIGSTOP)
 	r.feed(0.3)
 	r.awaitCommitted()
-	sleeper.signal(syscall.SIGCONT)
+	paused.signal(syscall.SIGCONT)
 	r.feed(0.2)
-	sleeper.awaitLog("task is ready", 2*tasks)
-	r.conclude(steady, sleeper)
+	paused.awaitLog("task is ready", 2*tasks)
+	r.conclude(survivor, paused)
 }
 
 func TestDemoServesUntilASignal(t *testing.T) {

@@ -21,15 +21,27 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// outcome is what a command has returned and printed.
 type outcome struct {
 	status         int
 	stdout, stderr string
 }
 
+// invoke runs a command inside the test's process. The settings are given without their prefix.
 func invoke(settings []string, stdin string, args ...string) outcome {
 	var stdout, stderr testbed.Buffer
-	p := &process{environ: testbed.Environ(settings...), stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr}
-	return outcome{status: p.main(args), stdout: stdout.String(), stderr: stderr.String()}
+	p := &process{
+		environ: testbed.Environ(settings...),
+		stdin:   strings.NewReader(stdin),
+		stdout:  &stdout,
+		stderr:  &stderr,
+	}
+	status := p.main(args)
+	return outcome{
+		status: status,
+		stdout: stdout.String(),
+		stderr: stderr.String(),
+	}
 }
 
 func TestExitStatusAndMessage(t *testing.T) {
@@ -73,7 +85,8 @@ func TestExitStatusAndMessage(t *testing.T) {
 
 func TestHelpListsEverySettingWithItsDefault(t *testing.T) {
 	help := strings.Join(strings.Fields(invoke(nil, "", "help").stdout), " ")
-	testbed.Mentions(t, help, "SESSIONIZER_GAP default: 30m", "SESSIONIZER_OUTPUT_TOPIC default: stdout", "SESSIONIZER_BROKERS default: none")
+	testbed.Mentions(t, help, "SESSIONIZER_GAP default: 30m", "SESSIONIZER_OUTPUT_TOPIC default: stdout",
+		"SESSIONIZER_BROKERS default: none")
 	for _, s := range config.Settings() {
 		testbed.Mentions(t, help, config.Prefix+s.Name+" default: "+s.Default+s.Unset, s.Help)
 	}
@@ -87,6 +100,7 @@ func TestReplayKeepsDeadLettersAndNeverOverwritesItsInput(t *testing.T) {
 	if got := invoke(job, "", "replay", "--dead-letters", input, input); got.status != exitWrong {
 		t.Errorf("overwriting the input gave %+v", got)
 	}
+
 	got := invoke(job, `{"u":1,"t":1}`, "replay", input, "--dead-letters", letters, "-")
 	testbed.Mentions(t, got.stdout, `{"u":1,"events":2,`)
 	testbed.Mentions(t, got.stderr, "3 records (2 applied, 0 filtered, 0 skipped, 0 late, 1 bad) gave 1 results")

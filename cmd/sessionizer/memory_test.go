@@ -13,12 +13,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
+// fails waits for the process to stop with an error, and checks what its log says.
 func (c *child) fails(words ...string) {
 	c.t.Helper()
 	c.awaitLog(`"msg":"stopped"`, 1)
 	_ = c.cmd.Wait()
 	if c.cmd.ProcessState.ExitCode() != exitFailed {
-		c.t.Fatalf("it ended with %v", c.cmd.ProcessState)
+		c.t.Fatalf("the process ended with %v", c.cmd.ProcessState)
 	}
 	testbed.Mentions(c.t, c.log.String(), words...)
 }
@@ -28,20 +29,27 @@ func TestStateThatOutgrowsMemoryStopsTheServiceAndIsNotLost(t *testing.T) {
 	b := testbed.Real(t)
 	b.CreateTopic(b.Input, 1, nil)
 	const keys = 6000
-	records := []*kgo.Record{kgo.KeyStringRecord("whale", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 500_000)))}
+	event := func(key string, bytes int) *kgo.Record {
+		return kgo.KeyStringRecord(key, fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", bytes)))
+	}
+	records := []*kgo.Record{event("largest", 500_000)}
 	for i := range keys - 1 {
-		records = append(records, kgo.KeyStringRecord(fmt.Sprint(i), fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 10_000))))
+		records = append(records, event(fmt.Sprint(i), 10_000))
 	}
-	for some := range slices.Chunk(records, 500) {
-		b.Produce(some...)
+	for batch := range slices.Chunk(records, 500) {
+		b.Produce(batch...)
 	}
+
+	const query = "QUERY=SELECT _key, length(first(text)) FROM e GROUP BY 1, SESSION('1h')"
 	run := func(limit string) *child {
-		return spawn(t, b.Environ("QUERY=SELECT _key, length(first(text)) FROM e GROUP BY 1, SESSION('1h')", "MEMORY_LIMIT="+limit), "run", "--until-end", "--flush")
+		return spawn(t, b.Environ(query, "MEMORY_LIMIT="+limit), "run", "--until-end", "--flush")
 	}
-	run("96MiB").fails("memory is running short", "the state does not fit in memory", `The largest keys are \"whale\"`)
+	run("96MiB").fails("memory is running short", "the state does not fit in memory",
+		`The largest keys are \"largest\"`)
 	run("64MiB").fails("its state does not fit in memory: restoring it takes")
 	run("1GiB").succeeds()
+
 	if results := b.Values(b.Output); len(results) != keys {
-		t.Errorf("%d results", len(results))
+		t.Errorf("there are %d results, want %d", len(results), keys)
 	}
 }

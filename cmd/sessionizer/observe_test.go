@@ -33,15 +33,18 @@ func TestHealthcheckAndProfiles(t *testing.T) {
 		service := spawn(t, b.Environ("PPROF="+pprof), "run").awaitTask()
 		address := service.httpAddr()
 		_, port, _ := net.SplitHostPort(address)
-		testbed.Eventually(t, "it is ready", func() bool {
+		testbed.Eventually(t, "the service is ready", func() bool {
 			return invoke([]string{"HTTP_ADDR=" + address}, "", "healthcheck", "--ready").status == exitDone
 		})
+
 		for _, listening := range []string{address, ":" + port, "0.0.0.0:" + port} {
-			// It opens no file, so a query that has been changed under the service does not fail it.
-			if got := invoke([]string{"HTTP_ADDR=" + listening, "QUERY_FILE=absent.sql"}, "", "healthcheck"); got != (outcome{status: exitDone, stdout: "ok\n", stderr: ""}) {
+			// healthcheck opens no file, so a query file that has changed under the service does not fail it.
+			got := invoke([]string{"HTTP_ADDR=" + listening, "QUERY_FILE=absent.sql"}, "", "healthcheck")
+			if got != (outcome{status: exitDone, stdout: "ok\n"}) {
 				t.Errorf("at %s: %+v", listening, got)
 			}
 		}
+
 		for _, path := range []string{"", "heap", "goroutine?debug=2"} {
 			if got := statusOf(t, "http://"+address+"/debug/pprof/"+path); got != want {
 				t.Errorf("with PPROF=%s, %s answers %d", pprof, path, got)
@@ -60,8 +63,13 @@ func TestHealthcheckSaysWhyItFails(t *testing.T) {
 	}))
 	defer server.Close()
 	settings := []string{"HTTP_ADDR=" + server.Listener.Addr().String()}
-	for args, says := range map[string]string{"healthcheck": "no answer from the service", "healthcheck --ready": "answers 503: restoring state"} {
-		if got := invoke(settings, "", strings.Fields(args)...); got.status != exitFailed || !strings.Contains(got.stderr, says) {
+
+	for args, says := range map[string]string{
+		"healthcheck":         "no answer from the service",
+		"healthcheck --ready": "answers 503: restoring state",
+	} {
+		got := invoke(settings, "", strings.Fields(args)...)
+		if got.status != exitFailed || !strings.Contains(got.stderr, says) {
 			t.Errorf("%s: %+v", args, got)
 		}
 	}
@@ -74,12 +82,17 @@ func TestTheServiceLogsJSONToItsLastLine(t *testing.T) {
 	b.Produce(kgo.KeyStringRecord("a", "{}"), kgo.KeyStringRecord("a", "oops"))
 	run := func(more ...string) string {
 		var log testbed.Buffer
-		p := &process{environ: b.Environ(append(more, "BAD_DATA=fail", "GAPP=1m")...), stdout: &log, stderr: &log}
+		p := &process{
+			environ: b.Environ(append(more, "BAD_DATA=fail", "GAPP=1m")...),
+			stdout:  &log,
+			stderr:  &log,
+		}
 		if status := p.main([]string{"run"}); status != exitFailed {
 			t.Fatalf("status %d: %s", status, &log)
 		}
 		return log.String()
 	}
+
 	levels := map[string]bool{}
 	last := ""
 	for line := range strings.Lines(run("LOG_LEVEL=debug")) {
@@ -93,6 +106,7 @@ func TestTheServiceLogsJSONToItsLastLine(t *testing.T) {
 	if len(levels) != 4 || !strings.HasPrefix(last, "ERROR ") || !strings.Contains(last, "offset 1") {
 		t.Errorf("the levels are %v, and the last is %s", levels, last)
 	}
+
 	text := run("LOG_FORMAT=text", "LOG_LEVEL=warn")
 	testbed.Mentions(t, text, `level=WARN msg="SESSIONIZER_GAPP is not`, "\nsessionizer: ")
 	if strings.Contains(text, "INFO") {

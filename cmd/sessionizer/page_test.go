@@ -31,8 +31,8 @@ func (c *child) awaitMatch(pattern string) string {
 
 func (c *child) httpAddr() string { return c.awaitMatch(`"http":"(.*?)"`) }
 
-// behaved checks that a page has had no error, and has loaded only from its own server.
-func behaved(t *testing.T, page *browser.Page, url string) {
+// checkRequests checks that a page has had no error, and has loaded only from its own server.
+func checkRequests(t *testing.T, page *browser.Page, url string) {
 	t.Helper()
 	if len(page.Errors) > 0 || len(page.Requests) == 0 {
 		t.Errorf("after %d requests, the page has had errors: %q", len(page.Requests), page.Errors)
@@ -57,14 +57,21 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	page.Click("#timeline rect")
 	page.Await("#found", "eld for "+page.Text("#timeline button"))
 
-	client, err := kgo.NewClient(kgo.SeedBrokers(demo.awaitMatch(`Kafka +(127\S+)\n`)), kgo.DefaultProduceTopic("clicks"))
+	seed := demo.awaitMatch(`Kafka +(127\S+)\n`)
+	client, err := kgo.NewClient(kgo.SeedBrokers(seed), kgo.DefaultProduceTopic("clicks"))
 	testbed.Must(t, err)
 	defer client.Close()
 	click := func(rest string, ago time.Duration) *kgo.Record {
-		return kgo.KeyStringRecord("ada", fmt.Sprintf(`{"user_id":"ada","ts":%d,%s}`, time.Now().Add(-ago).UnixMilli(), rest))
+		millis := time.Now().Add(-ago).UnixMilli()
+		return kgo.KeyStringRecord("ada", fmt.Sprintf(`{"user_id":"ada","ts":%d,%s}`, millis, rest))
 	}
-	testbed.Must(t, client.ProduceSync(t.Context(), click(`"page":"/sale"`, 0), click(`"page":"/checkout","cents":8950`, 0),
-		click(`"page":"/"`, time.Hour), click(`"page":/`, 0)).FirstErr())
+	produced := client.ProduceSync(t.Context(),
+		click(`"page":"/sale"`, 0),
+		click(`"page":"/checkout","cents":8950`, 0),
+		click(`"page":"/"`, time.Hour), // late
+		click(`"page":/`, 0),           // not JSON
+	)
+	testbed.Must(t, produced.FirstErr())
 	page.Await("#rejects", "invalid_json")
 	page.Await("#rejects", "late")
 	page.Enter("#key", " ada ")
@@ -85,7 +92,7 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	if width := browser.Eval[int](page, "document.documentElement.scrollWidth"); width > 360 {
 		t.Errorf("on a phone the page is %d wide", width)
 	}
-	behaved(t, page, url)
+	checkRequests(t, page, url)
 	demo.terminate()
 	page.Await("#trouble", "The service does not answer")
 }
@@ -95,13 +102,15 @@ func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
 	const markup = `<img src=x onerror='document.title=1'></script><b>&amp;`
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 20, nil)
-	service := spawn(t, b.Environ("STATUS_SESSIONS=true", "IDLE_TIMEOUT=0", "SHUFFLE_PARTITIONS=1", "TIME=t",
-		"QUERY=SELECT u, count(*) AS \"<i>n\", max(id) AS id FROM e WHERE u <> '<hr>' GROUP BY u, SESSION('1m')"), "run")
+	const query = `QUERY=SELECT u, count(*) AS "<i>n", max(id) AS id FROM e WHERE u <> '<hr>' GROUP BY u, SESSION('1m')`
+	environ := b.Environ("STATUS_SESSIONS=true", "IDLE_TIMEOUT=0", "SHUFFLE_PARTITIONS=1", "TIME=t", query)
+	service := spawn(t, environ, "run")
 	url := "http://" + service.httpAddr() + "/"
 	page := browser.Open(t, url)
 
 	event := func(partition int32, time string) *kgo.Record {
-		return &kgo.Record{Partition: partition, Value: fmt.Appendf(nil, `{"u":"%s\u202e","t":%s,"id":9007199254740993}`, markup, time)}
+		value := fmt.Appendf(nil, `{"u":"%s\u202e","t":%s,"id":9007199254740993}`, markup, time)
+		return &kgo.Record{Partition: partition, Value: value}
 	}
 	records := []*kgo.Record{event(0, "1000"), event(0, `"`+markup+`"`)}
 	for partition := range int32(19) {
@@ -125,8 +134,11 @@ func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
 	page.Click("#timeline button")
 	page.Await("#found", `"<i>n":20,"id":9007199254740993`)
 	testbed.Mentions(t, page.Text("#found"), markup)
-	if n := page.Count("body :is(img, script, b, i, hr):not(h1 img, #first)"); n != 0 || browser.Eval[string](page, "document.title") != b.Group+" · sessionizer" {
+	if n := page.Count("body :is(img, script, b, i, hr):not(h1 img, #first)"); n != 0 {
 		t.Errorf("%d elements came from text", n)
 	}
-	behaved(t, page, url)
+	if title := browser.Eval[string](page, "document.title"); title != b.Group+" · sessionizer" {
+		t.Errorf("the title has become %q", title)
+	}
+	checkRequests(t, page, url)
 }

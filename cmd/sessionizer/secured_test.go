@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,23 +11,33 @@ import (
 func TestEveryCommandLogsInAndNamesWhatItLacks(t *testing.T) {
 	t.Parallel()
 	b := testbed.Secured(t)
-	settings := append(b.AsPlainUser(), "REDIS_URL="+b.RedisURL, "GROUP="+b.Group, "INPUT_TOPICS="+b.Input, "OUTPUT_TOPIC="+b.Output, "HTTP_ADDR=127.0.0.1:0", "MEMORY_LIMIT=off")
+	settings := append(b.AsPlainUser(), "REDIS_URL="+b.RedisURL, "GROUP="+b.Group, "INPUT_TOPICS="+b.Input,
+		"OUTPUT_TOPIC="+b.Output, "HTTP_ADDR=127.0.0.1:0", "MEMORY_LIMIT=off")
 	expect := func(status int, command, says string, others ...string) {
 		t.Helper()
-		got := invoke(append(settings[:len(settings):len(settings)], others...), "", strings.Fields(command)...)
+		got := invoke(slices.Concat(settings, others), "", strings.Fields(command)...)
 		text := got.stdout + got.stderr
-		if got.status != status || !strings.Contains(text, says) || strings.Contains(text, "hunter2") || strings.Contains(text, testbed.PlainPassword) {
+		showsPassword := strings.Contains(text, "hunter2") || strings.Contains(text, testbed.PlainPassword)
+		if got.status != status || !strings.Contains(text, says) || showsPassword {
 			t.Fatalf("%s gave %+v, and should exit %d, say %q and show no password", command, got, status, says)
 		}
 	}
 	allow := func(operation, kind, name, pattern string) {
-		b.Grant(testbed.ACL{Principal: "User:" + testbed.PlainUser, Operation: operation, Kind: kind, Name: name, Pattern: pattern})
+		b.Grant(testbed.ACL{
+			Principal: "User:" + testbed.PlainUser,
+			Operation: operation,
+			Kind:      kind,
+			Name:      name,
+			Pattern:   pattern,
+		})
 	}
+
 	generate := "generate --count 50 --partitions 1 --topic " + b.Input
 	preview := "preview --until-end --flush"
 	run := "run --until-end"
 	for _, command := range []string{generate, preview, run, "check --connect", "state", "reset --yes"} {
-		expect(exitFailed, command, "check SESSIONIZER_KAFKA_USER and SESSIONIZER_KAFKA_PASSWORD", "KAFKA_PASSWORD=hunter2")
+		expect(exitFailed, command, "check SESSIONIZER_KAFKA_USER and SESSIONIZER_KAFKA_PASSWORD",
+			"KAFKA_PASSWORD=hunter2")
 	}
 
 	expect(exitFailed, generate, "Write on topic "+b.Input)

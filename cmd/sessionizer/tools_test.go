@@ -12,6 +12,7 @@ import (
 )
 
 func TestGenerateAndPreviewRefuseWrongFlags(t *testing.T) {
+	const noInput = "BROKERS is required, such as localhost:9092\nSESSIONIZER_INPUT_TOPICS is required"
 	for args, says := range map[string]string{
 		"generate --rate 1 --delay 1s":    "give one",
 		"generate --rate 0":               "above zero",
@@ -31,12 +32,13 @@ func TestGenerateAndPreviewRefuseWrongFlags(t *testing.T) {
 		"generate --topic=":               "letters, digits",
 		"generate --topic clicks":         "SESSIONIZER_BROKERS is required",
 		"generate clicks":                 "takes no argument",
-		"preview":                         "BROKERS is required, such as localhost:9092\nSESSIONIZER_INPUT_TOPICS is required",
+		"preview":                         noInput,
 		"preview --flush":                 "needs --until-end",
 		"preview --json --table":          "exclude each other",
 		"preview --limit 0":               "above zero",
 	} {
-		if got := invoke(nil, "", strings.Fields(args)...); got.status != exitWrong || got.stdout != "" || !strings.Contains(got.stderr, says) {
+		got := invoke(nil, "", strings.Fields(args)...)
+		if got.status != exitWrong || got.stdout != "" || !strings.Contains(got.stderr, says) {
 			t.Errorf("sessionizer %s: want status 2 and %q, got %+v", args, says, got)
 		}
 	}
@@ -48,6 +50,7 @@ func TestGeneratedLateEventsAreLateAndNoOthersAre(t *testing.T) {
 	if late == nil {
 		t.Fatal(events.stderr)
 	}
+
 	got := invoke([]string{"KEY=user_id", "TIME=ts"}, events.stdout, "replay")
 	testbed.Mentions(t, got.stderr, " 0 skipped, "+late[1]+" late, 0 bad")
 	if sessions := strings.Count(got.stdout, "\n"); sessions < 20000/10 || sessions > 20000/6 {
@@ -59,12 +62,16 @@ func TestPreviewShowsWhatGenerateWrote(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		flags := strings.Fields("generate --count 2000 --seed 1 --start 2025-01-01T00:00:00Z")
 		unrelated := []string{"BROKERS=" + b.Kafka, "QUERY=SELECT", "REDIS_URL=nonsense", "FORMAT=morse"}
-		if got := invoke(unrelated, "", append(flags, "--topic", b.Input)...); got.status != exitDone || got.stdout != "" {
+		got := invoke(unrelated, "", append(flags, "--topic", b.Input)...)
+		if got.status != exitDone || got.stdout != "" {
 			t.Fatalf("%+v", got)
 		}
+
 		job := []string{"BROKERS=" + b.Kafka, "INPUT_TOPICS=" + b.Input, "KEY=user_id", "TIME=ts"}
 		want := invoke(job, invoke(unrelated, "", flags...).stdout, "replay").stdout
-		testbed.SameLines(t, testbed.SortedLines(invoke(job, "", "preview", "--until-end", "--flush").stdout), testbed.SortedLines(want))
+		got = invoke(job, "", "preview", "--until-end", "--flush")
+		testbed.SameLines(t, testbed.SortedLines(got.stdout), testbed.SortedLines(want))
+
 		table := invoke(job, "", "preview", "--until-end", "--flush", "--table", "--limit", "3")
 		testbed.Mentions(t, table.stdout, "events  window (UTC)\n")
 		if strings.Count(table.stdout, "user-") != 3 {
@@ -77,10 +84,16 @@ func TestASignalEndsGenerateAndPreview(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
-	slow := spawn(t, nil, "generate", "--delay", "1h").awaitLog(`"user_id"`, 1) // so the line did not wait for the next
+	// The first line must appear without waiting for the second.
+	slow := spawn(t, nil, "generate", "--delay", "1h").awaitLog(`"user_id"`, 1)
 	source := spawn(t, b.Environ(), "generate", "--kind", "counter", "--topic", b.Input)
 	watcher := spawn(t, b.Environ("QUERY=SELECT counter FROM c"), "preview").awaitLog(`{"counter":3,`, 1)
-	for c, says := range map[*child]string{slow: "1 events (0 late)", source: " events (0 late)", watcher: " 0 bad) gave "} {
+
+	for c, says := range map[*child]string{
+		slow:    "1 events (0 late)",
+		source:  " events (0 late)",
+		watcher: " 0 bad) gave ",
+	} {
 		c.terminate()
 		testbed.Mentions(t, c.log.String(), says)
 	}
@@ -94,6 +107,7 @@ func TestAClosedPipeEndsGenerateQuietly(t *testing.T) {
 	out, err := cmd.StdoutPipe()
 	testbed.Must(t, err)
 	testbed.Must(t, cmd.Start())
+
 	_, err = bufio.NewReader(out).ReadString('\n')
 	testbed.Must(t, err)
 	testbed.Must(t, out.Close())

@@ -48,7 +48,8 @@ def compiled(name: str, text: str) -> ModuleType:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name + ".proto").write_text(text, encoding="utf-8")
         known = Path(grpc_tools.__file__).with_name("_proto")
-        if protoc.main(["protoc", f"-I{folder}", f"-I{known}", f"--python_out={folder}", name + ".proto"]) != 0:
+        arguments = ["protoc", f"-I{folder}", f"-I{known}", f"--python_out={folder}", name + ".proto"]
+        if protoc.main(arguments) != 0:
             sys.exit(f"protoc refuses:\n{text}")
         sys.path.append(folder)
         return importlib.import_module(name + "_pb2")
@@ -59,7 +60,8 @@ def avro_writers(registry: SchemaRegistryClient) -> tuple[Writer, Writer]:
         return AvroSerializer(registry, json.dumps({"type": "record", "name": name, "fields": fields}), conf=BY_TOPIC)
 
     # Two versions of the schema share the topic.
-    versions = [serializer("Edit", EDIT), serializer("Edit", [{"name": "isRobot", "type": "boolean", "default": False}, *EDIT])]
+    is_robot = {"name": "isRobot", "type": "boolean", "default": False}
+    versions = [serializer("Edit", EDIT), serializer("Edit", [is_robot, *EDIT])]
 
     def value(edit: Object, context: SerializationContext) -> bytes:
         return versions[edit["delta"] % 2]({**edit, "time": datetime.fromisoformat(edit["time"])}, context)
@@ -86,7 +88,12 @@ def json_writers(registry: SchemaRegistryClient) -> tuple[Writer, Writer]:
 def write(form: str, brokers: str, registry: SchemaRegistryClient, topic: str) -> None:
     key, value = {"avro": avro_writers, "protobuf": protobuf_writers, "json_schema": json_writers}[form](registry)
     failures: list[KafkaError] = []
-    producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True, "on_delivery": lambda error, _: error and failures.append(error)})
+
+    def on_delivery(error: KafkaError | None, _: object) -> None:
+        if error:
+            failures.append(error)
+
+    producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True, "on_delivery": on_delivery})
     keys: dict[str, bytes] = {}
     for line in sys.stdin.buffer:
         edit = json.loads(line)
@@ -102,12 +109,12 @@ def reader(form: str, registry: SchemaRegistryClient, subject: str, message: str
         return AvroDeserializer(registry, conf=BY_TOPIC)
     schema = registry.get_latest_version(subject).schema.schema_str
     if form == "json_schema":
-        return JSONDeserializer(schema, conf=BY_TOPIC)  # it validates each
+        return JSONDeserializer(schema, conf=BY_TOPIC)  # it validates each record
     return ProtobufDeserializer(getattr(compiled(message.lower(), schema), message), BY_TOPIC)
 
 
 def plain(value: Any) -> Any:
-    """Serves json.dumps for what the deserializers give."""
+    """Converts what the deserializers give into values that json.dumps can write."""
     if isinstance(value, Timestamp):
         return value.ToDatetime(timezone.utc)
     if isinstance(value, datetime):
@@ -118,10 +125,15 @@ def plain(value: Any) -> Any:
 
 
 def read(form: str, brokers: str, registry: SchemaRegistryClient, topic: str) -> None:
-    key, value = reader(form, registry, topic + "-key", "Key"), reader(form, registry, topic + "-value", "Result")
+    key = reader(form, registry, topic + "-key", "Key")
+    value = reader(form, registry, topic + "-value", "Result")
     consumer = Consumer({
-        "bootstrap.servers": brokers, "group.id": topic + "-reader", "auto.offset.reset": "earliest", "enable.auto.commit": False,
-        "isolation.level": "read_committed", "enable.partition.eof": True,
+        "bootstrap.servers": brokers,
+        "group.id": topic + "-reader",
+        "auto.offset.reset": "earliest",
+        "enable.auto.commit": False,
+        "isolation.level": "read_committed",
+        "enable.partition.eof": True,
     })
     unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
     consumer.subscribe([topic])
@@ -134,7 +146,10 @@ def read(form: str, brokers: str, registry: SchemaRegistryClient, topic: str) ->
         elif record.error():
             raise KafkaException(record.error())
         else:
-            pair = [key(record.key(), SerializationContext(topic, MessageField.KEY)), value(record.value(), SerializationContext(topic, MessageField.VALUE))]
+            pair = [
+                key(record.key(), SerializationContext(topic, MessageField.KEY)),
+                value(record.value(), SerializationContext(topic, MessageField.VALUE)),
+            ]
             print(json.dumps(pair, default=plain))
     consumer.close()
 
