@@ -14,17 +14,17 @@ const LongestDuration = 36500 * 24 * time.Hour
 
 type unit struct {
 	length time.Duration
-	names  []string // the first is the one that is written
+	names  []string // FormatDuration writes the first name
 }
 
 var units = []unit{
-	{7 * 24 * time.Hour, []string{"w", "week", "weeks"}},
-	{24 * time.Hour, []string{"d", "day", "days"}},
-	{time.Hour, []string{"h", "hr", "hrs", "hour", "hours"}},
-	{time.Minute, []string{"m", "min", "mins", "minute", "minutes"}},
-	{time.Second, []string{"s", "sec", "secs", "second", "seconds"}},
-	{time.Millisecond, []string{"ms", "millisecond", "milliseconds"}},
-	{time.Microsecond, []string{"us", "µs", "microsecond", "microseconds"}},
+	{length: 7 * 24 * time.Hour, names: []string{"w", "week", "weeks"}},
+	{length: 24 * time.Hour, names: []string{"d", "day", "days"}},
+	{length: time.Hour, names: []string{"h", "hr", "hrs", "hour", "hours"}},
+	{length: time.Minute, names: []string{"m", "min", "mins", "minute", "minutes"}},
+	{length: time.Second, names: []string{"s", "sec", "secs", "second", "seconds"}},
+	{length: time.Millisecond, names: []string{"ms", "millisecond", "milliseconds"}},
+	{length: time.Microsecond, names: []string{"us", "µs", "microsecond", "microseconds"}},
 }
 
 var durationPart = regexp.MustCompile(`^\s*(\d+\.?\d*|\.\d+)\s*([a-zµ]+)\s*`)
@@ -47,8 +47,12 @@ func ParseDuration(s string) (time.Duration, error) {
 	if s == "0" {
 		return 0, nil
 	}
+	if s == "" {
+		return 0, errNoDuration
+	}
+
 	var total time.Duration
-	for first := true; first || s != ""; first = false {
+	for s != "" {
 		part := durationPart.FindStringSubmatch(s)
 		if part == nil {
 			return 0, errNoDuration
@@ -58,6 +62,7 @@ func ParseDuration(s string) (time.Duration, error) {
 		if err != nil || !ok {
 			return 0, errNoDuration
 		}
+
 		micros := math.Round(count * float64(length.Microseconds()))
 		if micros > float64((LongestDuration - total).Microseconds()) {
 			return 0, errors.New("a duration is at most 100 years")
@@ -70,10 +75,10 @@ func ParseDuration(s string) (time.Duration, error) {
 
 var errNoDuration = errors.New("a duration is a number with a unit, such as 500ms, 30m, 1h30m or 7d")
 
-// FormatDuration writes a duration that is not negative as ParseDuration reads it.
+// FormatDuration writes a duration, which must not be negative, in the form that ParseDuration reads.
 func FormatDuration(d time.Duration) string {
 	var text strings.Builder
-	for _, u := range units[1:] {
+	for _, u := range units[1:] { // weeks are written as days
 		if d >= u.length {
 			text.WriteString(strconv.FormatInt(int64(d/u.length), 10) + u.names[0])
 			d %= u.length

@@ -1,48 +1,50 @@
 package timetext
 
-// Reader is Format.Read for a stream of times, most of which share their minute with the one before.
+// Reader reads a stream of times as Format.Read does. Most times share their minute with the time before, so a
+// Reader keeps the last minute that it parsed.
 type Reader struct {
-	format Format
-	text   [len("2006-01-02T15:04")]byte
-	known  bool    // whether that text is a minute
-	minute Reading // its start, where it states no zone
+	format   Format
+	prefix   [len("2006-01-02T15:04")]byte // the start of the last timestamp
+	isMinute bool                          // whether prefix is a valid date, hour and minute
+	minute   Reading                       // the start of that minute, as a time that states no zone
 }
 
 // NewReader returns a Reader of the format.
 func NewReader(f Format) Reader { return Reader{format: f} }
 
-// Read gives the two instants that Format.Read does.
+// Read returns the First and Second instants of the Reading that Format.Read gives.
 func (r *Reader) Read(s string) (first, second int64, ok bool) {
-	if r.format.IsAuto() && len(s) > len(r.text) && s[len(r.text)] == ':' {
-		if s[:len(r.text)] != string(r.text[:]) {
-			r.readMinute(s[:len(r.text)])
+	if r.format.IsAuto() && len(s) > len(r.prefix) && s[len(r.prefix)] == ':' {
+		if s[:len(r.prefix)] != string(r.prefix[:]) {
+			r.readMinute(s[:len(r.prefix)])
 		}
-		if micros, ok := readMilliseconds(s[len(r.text):]); ok && r.known {
+		if micros, ok := readMilliseconds(s[len(r.prefix):]); ok && r.isMinute {
 			return r.minute.Wall + micros, r.minute.Wall + micros, true
 		}
-		if micros, rest, ok := cutSeconds(s[len(r.text):]); ok && r.known {
+		if micros, rest, ok := cutSeconds(s[len(r.prefix):]); ok && r.isMinute {
 			switch wall := r.minute.Wall + micros; {
 			case rest == "Z":
 				return wall, wall, InRange(wall)
 			case rest == "" && micros < Minute:
 				return r.minute.First + micros, r.minute.Second + micros, true
 			default:
-				placed, ok := r.format.place(wall, rest)
-				if ok {
-					return placed.First, placed.Second, true
+				if reading, ok := r.format.applySuffix(wall, rest); ok {
+					return reading.First, reading.Second, true
 				}
 			}
 		}
 	}
+
 	reading, ok := r.format.Read(s)
 	return reading.First, reading.Second, ok
 }
 
 func (r *Reader) readMinute(text string) {
-	copy(r.text[:], text)
+	copy(r.prefix[:], text)
 	wall, rest, ok := cutMinute(text)
-	r.minute, r.known = r.format.Local(wall)
-	r.known = r.known && ok && rest == ""
+	minute, inRange := r.format.Local(wall)
+	r.minute = minute
+	r.isMinute = ok && rest == "" && inRange
 }
 
 // readMilliseconds reads the commonest end of a time, such as ":59.821Z", with no loop.

@@ -1,5 +1,8 @@
-// Package timetext reads and writes times and durations as text. A time is a
-// count of microseconds since the Unix epoch.
+// Package timetext reads and writes times and durations as text.
+//
+// A time is a count of microseconds since the Unix epoch, within the years 1 to 9999. A wall time is what a local
+// clock shows, counted as if that clock were in UTC. No result depends on the host's clock or its local zone. A
+// Format may be shared, but a Reader belongs to one goroutine.
 package timetext
 
 import (
@@ -26,16 +29,17 @@ const (
 // InRange reports whether t lies between Earliest and Latest.
 func InRange(t int64) bool { return t >= Earliest && t <= Latest }
 
-// Micros returns so many ticks in microseconds, rounded down. Where that would overflow, the result is out of every time's range.
+// Micros returns n ticks in microseconds, rounded down. A result that would overflow is clamped to a value far
+// outside the range of times.
 func Micros(n int64, tick time.Duration) int64 {
 	if tick < time.Microsecond {
 		return time.Unix(0, n*int64(tick)).UnixMicro()
 	}
-	most := 1 << 62 / tick.Microseconds()
-	return min(max(n, -most), most) * tick.Microseconds()
+	limit := 1 << 62 / tick.Microseconds()
+	return min(max(n, -limit), limit) * tick.Microseconds()
 }
 
-// digitPairs spells the numbers below 100. Its length spares the bounds checks.
+// digitPairs holds the two digits of each number below 100. It has 256 entries so that a byte needs no bounds check.
 var digitPairs = func() (pairs [256][2]byte) {
 	for n := range byte(100) {
 		pairs[n] = [2]byte{'0' + n/10, '0' + n%10}
@@ -48,10 +52,12 @@ func Append(dst []byte, t int64) []byte {
 	if !InRange(t) {
 		return time.UnixMicro(t).UTC().AppendFormat(dst, time.RFC3339Nano)
 	}
+
 	year, month, day := time.UnixMicro(t).UTC().Date()
 	micros := uint64(t-Earliest) % Day
 	seconds := uint32(micros / Second)
 	fraction := uint32(micros % Second)
+
 	dst = append(dst, "0000-00-00T00:00:00.000000"...)
 	text := (*[26]byte)(dst[len(dst)-26:])
 	put := func(at int, n uint32) { *(*[2]byte)(text[at:]) = digitPairs[uint8(n)] }
@@ -65,6 +71,7 @@ func Append(dst []byte, t int64) []byte {
 	if fraction == 0 {
 		return append(dst[:len(dst)-len(".000000")], 'Z')
 	}
+
 	put(20, fraction/10000)
 	put(22, fraction/100%100)
 	put(24, fraction%100)
@@ -74,10 +81,10 @@ func Append(dst []byte, t int64) []byte {
 	return append(dst, 'Z')
 }
 
-// String is Append as a string.
+// String returns the text that Append writes.
 func String(t int64) string { return string(Append(nil, t)) }
 
-// AppendLocal writes what a clock shows, with no zone. wall is that as if it were UTC.
+// AppendLocal writes a wall time as Append does, but with no zone.
 func AppendLocal(dst []byte, wall int64) []byte {
 	dst = Append(dst, wall)
 	return dst[:len(dst)-len("Z")]
@@ -107,7 +114,7 @@ func (f Format) readTimestamp(s string) (Reading, bool) {
 		}
 		wall += micros
 	}
-	return f.place(wall, rest)
+	return f.applySuffix(wall, rest)
 }
 
 // cutDate reads the date that starts s, as its midnight in UTC.
@@ -127,16 +134,22 @@ func cutDate(s string) (midnight int64, rest string, ok bool) {
 }
 
 func startOfDay(year, month, day uint32) (midnight int64, ok bool) {
-	if year == 0 || month-1 > 11 || day == 0 || day > 28 && day > daysIn(year, month) {
+	if year == 0 || month == 0 || month > 12 || day == 0 {
+		return 0, false
+	}
+	if day > 28 && day > daysIn(year, month) {
 		return 0, false
 	}
 	return epochDay(year, month, day) * Day, true
 }
 
-// cutMinute reads the date, hour and minute that start s, as if in UTC.
+// cutMinute reads the date, hour and minute that start s, as a wall time.
 func cutMinute(s string) (wall int64, rest string, ok bool) {
 	midnight, rest, ok := cutDate(s)
-	if !ok || rest == "" || rest[0] != 'T' && rest[0] != ' ' && rest[0] != 't' {
+	if !ok || rest == "" {
+		return 0, "", false
+	}
+	if separator := rest[0]; separator != 'T' && separator != ' ' && separator != 't' {
 		return 0, "", false
 	}
 	hour, rest := cutDigits(rest[1:])
@@ -173,13 +186,14 @@ func cutDigits(s string) (n uint32, rest string) {
 	return twoDigits(s[0], s[1]), s[2:]
 }
 
-// place takes what follows a time of day: an offset, a zone's name in brackets, both or neither.
-// An offset settles the instant, so a name beside it need not be known.
-func (f Format) place(wall int64, suffix string) (Reading, bool) {
+// applySuffix resolves a wall time by the text that follows it: an offset, a zone's name in brackets, both or
+// neither. An offset settles the instant, so a name beside it need not be known.
+func (f Format) applySuffix(wall int64, suffix string) (Reading, bool) {
 	offsetText, bracketed, hasBrackets := strings.Cut(suffix, "[")
 	if hasBrackets && !strings.HasSuffix(bracketed, "]") {
 		return Reading{}, false
 	}
+
 	offsetText = strings.TrimPrefix(offsetText, " ")
 	if offsetText != "" {
 		offset, ok := zoneOffset(offsetText)
@@ -188,8 +202,9 @@ func (f Format) place(wall int64, suffix string) (Reading, bool) {
 	if !hasBrackets {
 		return f.Local(wall)
 	}
+
 	name, _, _ := strings.Cut(bracketed, "]")
-	zone, err := LoadZone(strings.TrimPrefix(name, "!")) // RFC 9557 marks a critical suffix so
+	zone, err := LoadZone(strings.TrimPrefix(name, "!")) // in RFC 9557, "!" marks a critical suffix
 	if err != nil {
 		return Reading{}, false
 	}
@@ -198,34 +213,43 @@ func (f Format) place(wall int64, suffix string) (Reading, bool) {
 	return r, ok
 }
 
-// readArray reads a date and a time of day as Jackson writes them: [2024,3,1,10,0], then perhaps
-// the seconds and the nanoseconds. hasClock is false for a date alone.
+// readArray reads a date and a time of day as Jackson writes them: [2024,3,1,10,0], then perhaps the seconds and the
+// nanoseconds. hasClock is false for a date alone.
 func (f Format) readArray(s string) (r Reading, hasClock, ok bool) {
-	const dateParts, leastClockParts = 3, 5
-	const leastYear = 1000 // so that a short list of small numbers is no date
+	const (
+		dateParts     = 3
+		minClockParts = 5
+		minYear       = 1000 // so that a short list of small numbers is no date
+	)
 	if len(s) < len("[2024,3,1]") || s[0] != '[' || s[len(s)-1] != ']' {
 		return r, false, false
 	}
-	var parts [7]uint32
-	most := [...]uint64{9999, 12, 31, 23, 59, 59, 999_999_999}
+
+	limits := [...]uint64{9999, 12, 31, 23, 59, 59, 999_999_999}
+	var parts [len(limits)]uint32
 	count := 0
 	for text := range strings.SplitSeq(s[1:len(s)-1], ",") {
 		n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
-		if err != nil || count == len(parts) || n > most[count] {
+		if err != nil || count == len(parts) || n > limits[count] {
 			return r, false, false
 		}
 		parts[count] = uint32(n)
 		count++
 	}
-	midnight, ok := startOfDay(parts[0], parts[1], parts[2])
-	if !ok || parts[0] < leastYear || count != dateParts && count < leastClockParts {
+	if count != dateParts && count < minClockParts {
 		return r, false, false
 	}
-	r, ok = f.Local(midnight + int64(parts[3])*Hour + int64(parts[4])*Minute + int64(parts[5])*Second + int64(parts[6])/1000)
+
+	midnight, ok := startOfDay(parts[0], parts[1], parts[2])
+	if !ok || parts[0] < minYear {
+		return r, false, false
+	}
+	timeOfDay := int64(parts[3])*Hour + int64(parts[4])*Minute + int64(parts[5])*Second + int64(parts[6])/1000
+	r, ok = f.Local(midnight + timeOfDay)
 	return r, count > dateParts, ok
 }
 
-// twoDigits returns more than 99 unless both bytes are digits.
+// twoDigits returns the number that two digits make, or more than 99 unless both bytes are digits.
 func twoDigits(a, b byte) uint32 {
 	if a-'0' > 9 || b-'0' > 9 {
 		return 100
@@ -235,7 +259,7 @@ func twoDigits(a, b byte) uint32 {
 
 var digitWeights = [...]int64{100000, 10000, 1000, 100, 10, 1}
 
-// fraction reads the n digits that start s as millionths.
+// fraction reads the digits that start s as the millionths of a fraction. It also returns how many digits there are.
 func fraction(s string) (millionths int64, n int) {
 	for ; n < len(s) && s[n]-'0' <= 9; n++ {
 		if n < len(digitWeights) {
@@ -251,33 +275,38 @@ func zoneOffset(s string) (int64, bool) {
 	case "Z", "z", "UTC", "GMT":
 		return 0, true
 	}
+
 	var minutes uint32
 	switch {
-	case len(s) == 3:
-	case len(s) == 5:
+	case len(s) == len("+01"):
+		minutes = 0
+	case len(s) == len("+0100"):
 		minutes = twoDigits(s[3], s[4])
-	case len(s) == 6 && s[3] == ':':
+	case len(s) == len("+01:00") && s[3] == ':':
 		minutes = twoDigits(s[4], s[5])
 	default:
 		return 0, false
 	}
+
 	hours := twoDigits(s[1], s[2])
 	offset := int64(hours)*Hour + int64(minutes)*Minute
 	if s[0] == '-' {
 		offset = -offset
 	}
-	return offset, hours <= 23 && minutes <= 59 && (s[0] == '+' || s[0] == '-')
+	hasSign := s[0] == '+' || s[0] == '-'
+	return offset, hasSign && hours <= 23 && minutes <= 59
 }
 
 func daysIn(year, month uint32) uint32 {
 	return uint32(epochDay(year+month/12, month%12+1, 1) - epochDay(year, month, 1))
 }
 
-// epochDay counts in years that start in March, so that a leap day comes last.
+// epochDay returns the days from the epoch to a date. It counts in years that start in March, so that a leap day
+// comes last.
 func epochDay(year, month, day uint32) int64 {
 	if month <= 2 {
-		year = year - 1
-		month = month + 12
+		year--
+		month += 12
 	}
 	const daysBeforeEpoch = 719468
 	return int64(year*365+year/4-year/100+year/400+(153*(month-3)+2)/5+day-1) - daysBeforeEpoch

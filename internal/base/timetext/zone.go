@@ -14,7 +14,7 @@ import (
 // time that the clocks showed twice, and otherwise First and Second are the same.
 type Reading struct {
 	First, Second int64
-	// Zoneless means that it stated no zone. Wall is then the time that it shows, as if in UTC.
+	// Zoneless means that the text stated no zone. Wall is then the wall time that it showed.
 	Zoneless bool
 	Wall     int64
 }
@@ -30,28 +30,35 @@ func (r Reading) Nearest(t int64) int64 {
 	return r.First
 }
 
-// Local reads what a clock in the Format's zone shows, given as if in UTC. A time that the
-// clocks skipped has the offset from before, so 02:30 is 03:30 if they went from 02:00 to 03:00.
+// Local returns the instants at which clocks in the Format's zone show a wall time. A time that the clocks skipped
+// takes the offset from before the change, so 02:30 is 03:30 if they went from 02:00 to 03:00.
 func (f Format) Local(wall int64) (Reading, bool) {
-	r := Reading{First: wall, Second: wall, Zoneless: true, Wall: wall}
+	r := Reading{
+		First:    wall,
+		Second:   wall,
+		Zoneless: true,
+		Wall:     wall,
+	}
 	if f.zone == nil {
 		return r, InRange(wall)
 	}
+
 	before := offsetAt(wall-Day, f.zone)
 	after := offsetAt(wall+Day, f.zone)
 	r.First = wall - before
 	r.Second = wall - after
-	switch {
-	case before == after:
-	case offsetAt(r.Second, f.zone) != after:
-		r.Second = r.First
-	case offsetAt(r.First, f.zone) != before:
-		r.First = r.Second
+	if before != after {
+		// The offset changes near this time. An instant counts only if its offset is in force at that instant.
+		if offsetAt(r.Second, f.zone) != after {
+			r.Second = r.First
+		} else if offsetAt(r.First, f.zone) != before {
+			r.First = r.Second
+		}
 	}
 	return r, InRange(r.First) && InRange(r.Second)
 }
 
-// Wall returns what a clock in a zone shows at an instant, as if in UTC.
+// Wall returns the wall time in a zone at the instant t.
 func Wall(t int64, zone *time.Location) int64 { return t + offsetAt(t, zone) }
 
 func offsetAt(t int64, zone *time.Location) int64 {
@@ -62,24 +69,25 @@ func offsetAt(t int64, zone *time.Location) int64 {
 // ErrUnknownZone is LoadZone's one error.
 var ErrUnknownZone = errors.New("use a zone's name such as Europe/Paris, or an offset such as +08:00")
 
-// zones holds the names that have been asked for, with nil for those that are unknown.
-// Names may come from events, so it is emptied when it reaches mostZones.
+// zones caches the zones by name, with nil for a name that is unknown. Names may come from events, so the cache is
+// emptied when it reaches maxZones.
 var zones = struct {
 	sync.RWMutex
 	byName map[string]*time.Location
 }{byName: map[string]*time.Location{}}
 
 const (
-	mostZones       = 4096
-	longestZoneName = 64
+	maxZones         = 4096
+	maxZoneNameBytes = 64
 )
 
 // LoadZone reads a name of the IANA database, or an offset east of UTC such as +08:00 or UTC+8.
 // It is safe for concurrent use.
 func LoadZone(name string) (*time.Location, error) {
-	if len(name) > longestZoneName {
+	if len(name) > maxZoneNameBytes {
 		return nil, ErrUnknownZone
 	}
+
 	zones.RLock()
 	zone, known := zones.byName[name]
 	zones.RUnlock()
@@ -87,12 +95,13 @@ func LoadZone(name string) (*time.Location, error) {
 		name = strings.Clone(name)
 		zone = findZone(strings.TrimSpace(name))
 		zones.Lock()
-		if len(zones.byName) >= mostZones {
+		if len(zones.byName) >= maxZones {
 			clear(zones.byName)
 		}
 		zones.byName[name] = zone
 		zones.Unlock()
 	}
+
 	if zone == nil {
 		return nil, ErrUnknownZone
 	}
@@ -101,11 +110,12 @@ func LoadZone(name string) (*time.Location, error) {
 
 var fixedZone = regexp.MustCompile(`^(?i:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?$`)
 
+// findZone returns the zone of a name or an offset, or nil if it is unknown.
 func findZone(name string) *time.Location {
 	switch strings.ToUpper(name) {
 	case "UTC", "GMT", "Z":
 		return time.UTC
-	case "", "LOCAL", "LOCALTIME": // these would be the host's own
+	case "", "LOCAL", "LOCALTIME": // these names would give the host's zone
 		return nil
 	}
 	if parts := fixedZone.FindStringSubmatch(name); parts != nil {
@@ -113,6 +123,6 @@ func findZone(name string) *time.Location {
 		minutes, _ := strconv.Atoi(parts[1] + "0" + parts[3])
 		return time.FixedZone(name, (hours*60+minutes)*60)
 	}
-	zone, _ := time.LoadLocation(name) // nil if it is unknown
+	zone, _ := time.LoadLocation(name) // an error comes with nil
 	return zone
 }

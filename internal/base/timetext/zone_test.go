@@ -45,7 +45,9 @@ func TestTimesInAZone(t *testing.T) {
 }
 
 func TestAZoneIsNeverTheHosts(t *testing.T) {
-	for _, name := range []string{"", "Local", "localtime", "Mars/Olympus", "../../etc/localtime", "/etc/localtime", "+25", "+08:60", "UTC+"} {
+	for _, name := range []string{
+		"", "Local", "localtime", "Mars/Olympus", "../../etc/localtime", "/etc/localtime", "+25", "+08:60", "UTC+",
+	} {
 		if zone, err := LoadZone(name); err == nil {
 			t.Errorf("%q is the zone %s", name, zone)
 		}

@@ -16,36 +16,38 @@ var Type = arrow.StructOf(
 	arrow.Field{Name: "text", Type: arrow.BinaryTypes.Binary},
 )
 
-// Builder makes one Arrow record after another from the same buffers.
+// Builder makes one Arrow record batch after another from the same buffers.
 type Builder struct {
 	Columns []Column
 
-	schema *arrow.Schema
-	shells []shell
-	arrays []arrow.Array
+	schema   *arrow.Schema
+	wrappers []arrowWrapper
+	arrays   []arrow.Array
 }
 
 // NewBuilder returns an empty Builder with a column for each name.
 func NewBuilder(names []string) *Builder {
-	b := &Builder{Columns: make([]Column, len(names)), arrays: make([]arrow.Array, len(names))}
+	b := &Builder{
+		Columns: New(len(names)),
+		arrays:  make([]arrow.Array, len(names)),
+	}
 	fields := make([]arrow.Field, len(names))
 	for i, name := range names {
 		fields[i] = arrow.Field{Name: name, Type: Type}
-		b.shells = append(b.shells, newShell())
+		b.wrappers = append(b.wrappers, newArrowWrapper())
 	}
 	b.schema = arrow.NewSchema(fields, nil)
-	b.Reset()
 	return b
 }
 
-// Reset empties the columns. Records made before are no longer valid.
+// Reset empties the columns. Record batches that were made before are no longer valid.
 func (b *Builder) Reset() { ResetAll(b.Columns) }
 
-// Record presents the columns, which have the given length, without a copy.
-// The memory is the garbage collector's, so the record needs no Release.
+// Record returns the columns, which have the given number of rows, as an Arrow record batch, without a copy. The
+// garbage collector owns the memory, so the batch needs no Release.
 func (b *Builder) Record(rows int) arrow.RecordBatch {
 	for i := range b.Columns {
-		b.arrays[i] = b.shells[i].wrap(&b.Columns[i])
+		b.arrays[i] = b.wrappers[i].wrap(&b.Columns[i])
 	}
 	return array.NewRecordBatch(b.schema, b.arrays, int64(rows))
 }
@@ -65,35 +67,36 @@ func View(a arrow.Array) Column {
 	return c
 }
 
-// shell holds Arrow's descriptors of one column, which outlive each batch.
-type shell struct {
-	buffers  [3][]*memory.Buffer // of each child; the first is the absent validity bitmap
-	children []arrow.ArrayData
-	own      []*memory.Buffer
-	parent   *array.Data
+// arrowWrapper holds Arrow's descriptors of one column, so that they are not allocated again for each batch.
+type arrowWrapper struct {
+	buffers       [3][]*memory.Buffer // by child; each child's first buffer is its absent validity bitmap
+	children      []arrow.ArrayData
+	parentBuffers []*memory.Buffer
+	parent        *array.Data
 }
 
-func newShell() shell {
+func newArrowWrapper() arrowWrapper {
 	empty := func() *memory.Buffer { return memory.NewBufferBytes(nil) }
-	s := shell{
-		buffers: [3][]*memory.Buffer{{nil, empty()}, {nil, empty()}, {nil, empty(), empty()}},
-		own:     []*memory.Buffer{nil},
+	w := arrowWrapper{
+		buffers:       [3][]*memory.Buffer{{nil, empty()}, {nil, empty()}, {nil, empty(), empty()}},
+		parentBuffers: []*memory.Buffer{nil},
 	}
-	for i, buffers := range s.buffers {
-		s.children = append(s.children, array.NewData(Type.Field(i).Type, 0, buffers, nil, 0, 0))
+	for i, buffers := range w.buffers {
+		w.children = append(w.children, array.NewData(Type.Field(i).Type, 0, buffers, nil, 0, 0))
 	}
-	s.parent = array.NewData(Type, 0, s.own, s.children, 0, 0)
-	return s
+	w.parent = array.NewData(Type, 0, w.parentBuffers, w.children, 0, 0)
+	return w
 }
 
-func (s *shell) wrap(c *Column) arrow.Array {
-	s.buffers[0][1].Reset(arrow.GetBytes(c.kinds))
-	s.buffers[1][1].Reset(arrow.GetBytes(c.bits))
-	s.buffers[2][1].Reset(arrow.GetBytes(c.offsets))
-	s.buffers[2][2].Reset(c.text)
-	for i, child := range s.children {
-		child.Reset(child.DataType(), c.Len(), s.buffers[i], nil, 0, 0)
+// wrap points the descriptors at the buffers of a column, and returns the Arrow array that they describe.
+func (w *arrowWrapper) wrap(c *Column) arrow.Array {
+	w.buffers[0][1].Reset(arrow.GetBytes(c.kinds))
+	w.buffers[1][1].Reset(arrow.GetBytes(c.bits))
+	w.buffers[2][1].Reset(arrow.GetBytes(c.offsets))
+	w.buffers[2][2].Reset(c.text)
+	for i, child := range w.children {
+		child.Reset(child.DataType(), c.Len(), w.buffers[i], nil, 0, 0)
 	}
-	s.parent.Reset(Type, c.Len(), s.own, s.children, 0, 0)
-	return array.NewStructData(s.parent)
+	w.parent.Reset(Type, c.Len(), w.parentBuffers, w.children, 0, 0)
+	return array.NewStructData(w.parent)
 }

@@ -3,6 +3,9 @@
 // JSON has no schema, so one field may be a number in one row and a string in
 // the next. Every column therefore has the one Arrow type Type. A Column is a
 // plain Go view of such an array's buffers, for loops to index directly.
+//
+// A column copies each value that is appended to it, and reuses its buffers from batch to batch. A value that is
+// read from a column borrows the column's text, so callers must copy what they keep beyond the next Reset.
 package column
 
 import (
@@ -18,10 +21,10 @@ type Column struct {
 	bits    []int64
 	offsets []int32 // row i has the text between offsets[i] and offsets[i+1]
 	text    []byte
-	marks   []value.Marks // may be shorter
+	marks   []value.Marks // may be shorter than kinds; the rows beyond it have no marks
 }
 
-// maxText is what a column's offsets can address. Whoever fills a column ends its batch far below that.
+// maxText is the most bytes of text that a column's offsets can address. Callers must end a batch far below it.
 const maxText = math.MaxInt32
 
 // Reset empties the column and keeps its buffers.
@@ -33,9 +36,11 @@ func (c *Column) Reset() {
 	c.offsets = append(c.offsets[:0], 0)
 }
 
-// Reserve makes room for so many more rows, their text aside.
+// Reserve grows the column's capacity by the given number of rows. It reserves nothing for their text.
 func (c *Column) Reserve(rows int) {
-	c.kinds, c.bits, c.offsets = slices.Grow(c.kinds, rows), slices.Grow(c.bits, rows), slices.Grow(c.offsets, rows+1)
+	c.kinds = slices.Grow(c.kinds, rows)
+	c.bits = slices.Grow(c.bits, rows)
+	c.offsets = slices.Grow(c.offsets, rows+1)
 }
 
 // Append adds a row with a copy of v.
@@ -51,7 +56,7 @@ func (c *Column) Append(v value.Value) {
 	c.offsets = append(c.offsets, int32(len(c.text)))
 }
 
-// AppendAll adds a copy of each row of another column. The text must fit.
+// AppendAll adds a copy of each row of another column, with its marks. The total text must be within maxText.
 func (c *Column) AppendAll(other Column) {
 	first := other.offsets[0]
 	shift := int32(len(c.text))
@@ -67,7 +72,7 @@ func (c *Column) AppendAll(other Column) {
 // Len returns the number of rows.
 func (c *Column) Len() int { return len(c.kinds) }
 
-// At returns a row. Its text is valid until the next Reset.
+// At returns the value of a row. Its text is valid until the next Reset.
 func (c *Column) At(row int) value.Value {
 	return value.Value{Kind: c.kinds[row], Bits: c.bits[row], Text: c.Text(row)}
 }
@@ -83,10 +88,10 @@ func (c *Column) Text(row int) string {
 	return value.Borrow(c.text[c.offsets[row]:c.offsets[row+1]])
 }
 
-// AllKinds returns Kind of every row.
+// AllKinds returns the Kind of every row. The caller must not change the slice.
 func (c *Column) AllKinds() []value.Kind { return c.kinds }
 
-// AllBits returns Bits of every row.
+// AllBits returns the Bits of every row. The caller must not change the slice.
 func (c *Column) AllBits() []int64 { return c.bits }
 
 // TextSize returns the bytes of text in all rows.
@@ -97,7 +102,7 @@ func (c *Column) TextSize() int {
 	return int(c.offsets[len(c.kinds)] - c.offsets[0])
 }
 
-// HasRepaired reports whether any row IsRepaired.
+// HasRepaired reports whether the value of any row is flagged as having lost bytes.
 func (c *Column) HasRepaired() bool {
 	for row, kind := range c.kinds {
 		if (value.Value{Kind: kind, Bits: c.bits[row]}).IsRepaired() {
@@ -107,7 +112,7 @@ func (c *Column) HasRepaired() bool {
 	return false
 }
 
-// RepairLike applies FromRepaired to each row at which another column IsRepaired.
+// RepairLike passes on the flags of lost bytes from another column, from which this column was computed row by row.
 func (c *Column) RepairLike(other *Column) {
 	if !other.HasRepaired() {
 		return
@@ -121,11 +126,16 @@ func (c *Column) RepairLike(other *Column) {
 
 // Slice returns a read-only view of the rows [from, to).
 func (c *Column) Slice(from, to int) Column {
-	marks := c.marks[min(from, len(c.marks)):min(to, len(c.marks))]
-	return Column{kinds: c.kinds[from:to], bits: c.bits[from:to], offsets: c.offsets[from : to+1], text: c.text, marks: marks}
+	return Column{
+		kinds:   c.kinds[from:to],
+		bits:    c.bits[from:to],
+		offsets: c.offsets[from : to+1],
+		text:    c.text,
+		marks:   c.marks[min(from, len(c.marks)):min(to, len(c.marks))],
+	}
 }
 
-// SliceAll appends a Slice of each column to dst. One with no rows stays empty.
+// SliceAll appends a Slice of each column to dst. A column with no rows stays empty.
 func SliceAll(dst, columns []Column, from, to int) []Column {
 	for i := range columns {
 		if c := &columns[i]; c.Len() > 0 {
@@ -137,10 +147,10 @@ func SliceAll(dst, columns []Column, from, to int) []Column {
 	return dst
 }
 
-// RowOverhead is what a row takes besides its text.
+// RowOverhead is the bytes that a row takes besides its text: a kind, the bits and an offset.
 const RowOverhead = 13
 
-// New returns so many empty columns.
+// New returns n empty columns.
 func New(n int) []Column {
 	columns := make([]Column, n)
 	ResetAll(columns)
@@ -154,8 +164,8 @@ func ResetAll(columns []Column) {
 	}
 }
 
-// AppendRow appends a row of each column of from to the same column of to.
-// It returns the bytes that this takes.
+// AppendRow copies one row, with its marks, from each column of from to the matching column of to. It returns the
+// bytes that the copy takes.
 func AppendRow(to, from []Column, row int) (bytes int) {
 	for i := range from {
 		v := from[i].At(row)

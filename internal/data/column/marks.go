@@ -2,13 +2,13 @@ package column
 
 import "github.com/sessionizer/sessionizer/internal/data/value"
 
-// Nearly no value has marks. So they lie beside a column's rows, only as far as the
-// last that has any, and At and Append leave them out.
+// Hardly any value has marks. A column therefore keeps them in a separate slice, which reaches only as far as the
+// last marked row, and At and Append leave them out.
 
-// HasMarks reports false only if no row has any.
+// HasMarks reports whether any row may have marks. A false answer is certain.
 func (c *Column) HasMarks() bool { return len(c.marks) > 0 }
 
-// Marks returns those of a row.
+// Marks returns the marks of a row.
 func (c *Column) Marks(row int) value.Marks {
 	if row < len(c.marks) {
 		return c.marks[row]
@@ -16,7 +16,7 @@ func (c *Column) Marks(row int) value.Marks {
 	return 0
 }
 
-// Mark adds to those of a row.
+// Mark adds marks to a row.
 func (c *Column) Mark(row int, marks value.Marks) {
 	if marks != 0 {
 		c.marks = append(c.marks, make([]value.Marks, max(0, row+1-len(c.marks)))...)
@@ -33,12 +33,12 @@ func (c *Column) MarkLike(first int, other *Column) {
 	}
 }
 
-// MarkedAt is At with the marks.
+// MarkedAt returns the value of a row with its marks.
 func (c *Column) MarkedAt(row int) value.Marked {
 	return value.Marked{Value: c.At(row), Marks: c.Marks(row)}
 }
 
-// AppendMarked is Append with the marks.
+// AppendMarked adds a row with a copy of v and its marks.
 func (c *Column) AppendMarked(v value.Marked) {
 	c.Append(v.Value)
 	if v.Marks != 0 {
@@ -46,15 +46,15 @@ func (c *Column) AppendMarked(v value.Marked) {
 	}
 }
 
-// Tag turns the kinds into tags, so that an Arrow array of the column has the marks.
-// It is then of no other use until Reset.
+// Tag folds each row's marks into its kind, so that an Arrow array of the column carries the marks. The column's
+// rows cannot be read again until Reset.
 func (c *Column) Tag() {
 	for row := range c.marks {
 		c.kinds[row] = value.Kind(c.MarkedAt(row).Tag())
 	}
 }
 
-// Untag undoes Tag for a View.
+// Untag separates the kinds and the marks in a View of a tagged column. It does not change the Arrow array.
 func (c *Column) Untag() {
 	tags := c.kinds
 	c.kinds = make([]value.Kind, len(tags))

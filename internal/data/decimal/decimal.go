@@ -1,7 +1,7 @@
 // Package decimal does exact arithmetic on numbers of up to 38 digits.
 //
-// A number is a 128-bit integer and a count of decimal places. An operation whose
-// result needs more digits says so, and never rounds. The usual cases allocate nothing.
+// A number is a 128-bit integer and a count of decimal places. An operation whose result needs more digits reports
+// false instead of rounding, and the caller must then ignore the result. The usual cases allocate nothing.
 package decimal
 
 import (
@@ -10,7 +10,7 @@ import (
 	"math/big"
 )
 
-// MaxDigits bounds a number's digits, from its first that is not zero, and also its decimal places.
+// MaxDigits is the most significant digits, and also the most decimal places, that a number can have.
 const MaxDigits = 38
 
 // Decimal is ±magnitude ÷ 10^scale. The zero Decimal is 0.
@@ -31,10 +31,10 @@ func Scaled(n int64, scale uint8) Decimal {
 	if n < 0 {
 		return Decimal{magnitude: uint128{low: -uint64(n)}, negative: true, scale: scale}
 	}
-	return Decimal{magnitude: uint128{low: uint64(n)}, negative: false, scale: scale}
+	return Decimal{magnitude: uint128{low: uint64(n)}, scale: scale}
 }
 
-// Unscaled undoes Scaled, if the digits fit 64 bits.
+// Unscaled returns the arguments from which Scaled makes d, and whether the digits fit 64 bits.
 func (d Decimal) Unscaled() (n int64, scale uint8, fits bool) {
 	low := d.magnitude.low
 	if d.negative {
@@ -43,7 +43,7 @@ func (d Decimal) Unscaled() (n int64, scale uint8, fits bool) {
 	return int64(low), d.scale, d.magnitude.high == 0 && low < 1<<63
 }
 
-// Int64 returns the number if it is whole, and fits.
+// Int64 returns the number, and whether it is whole and fits 64 bits.
 func (d Decimal) Int64() (int64, bool) {
 	n, scale, fits := d.trimmed().Unscaled()
 	return n, fits && scale == 0
@@ -66,12 +66,13 @@ func (d Decimal) Sign() int {
 // Negate returns −d.
 func (d Decimal) Negate() Decimal { return signed(d.magnitude, !d.negative, d.scale) }
 
-// FitsWhole reports whether so many digits hold the part before the decimal point.
+// FitsWhole reports whether the part before the decimal point has at most the given number of digits.
 func (d Decimal) FitsWhole(digits int) bool {
 	digits += int(d.scale)
 	return digits > MaxDigits || d.magnitude.compare(powersOfTen[digits]) < 0
 }
 
+// signed returns a Decimal, and keeps the rule that zero is never negative.
 func signed(magnitude uint128, negative bool, scale uint8) Decimal {
 	return Decimal{magnitude: magnitude, negative: negative && !magnitude.isZero(), scale: scale}
 }
@@ -89,7 +90,7 @@ func (d Decimal) trimmed() Decimal {
 	return d
 }
 
-// align returns both magnitudes at the larger scale, if they have at most MaxDigits there.
+// align returns both magnitudes at the larger scale, and whether both have at most MaxDigits at that scale.
 func align(a, b Decimal) (x, y uint128, scale uint8, fits bool) {
 	switch {
 	case a.scale < b.scale:
@@ -108,33 +109,33 @@ func Compare(a, b Decimal) int {
 		return order
 	}
 	x, y, _, fits := align(a, b)
-	if !fits { // the one with fewer places has outgrown the other
+	if !fits { // the number with fewer places has overflowed, so its magnitude is the larger
 		return cmp.Compare(b.scale, a.scale) * a.Sign()
 	}
 	return x.compare(y) * a.Sign()
 }
 
-// Add returns a + b, if that has at most MaxDigits.
+// Add returns a + b, and whether the sum has at most MaxDigits.
 func Add(a, b Decimal) (Decimal, bool) {
 	x, y, scale, fits := align(a, b)
-	switch {
-	case !fits:
-	case a.negative == b.negative:
-		if sum := x.add(y); sum.fits() {
-			return Decimal{magnitude: sum, negative: a.negative, scale: scale}, true
+	if fits && a.negative != b.negative {
+		if x.compare(y) >= 0 {
+			return signed(x.subtract(y), a.negative, scale), true
 		}
-	case x.compare(y) >= 0:
-		return signed(x.subtract(y), a.negative, scale), true
-	default:
 		return Decimal{magnitude: y.subtract(x), negative: b.negative, scale: scale}, true
 	}
+	if sum := x.add(y); fits && sum.fits() {
+		return Decimal{magnitude: sum, negative: a.negative, scale: scale}, true
+	}
+
+	// The sum may still fit once digits have cancelled, or the zeros at the end of its fraction are dropped.
 	return fromBig(new(big.Int).Add(a.big(scale), b.big(scale)), int(scale))
 }
 
-// Subtract returns a − b, if that has at most MaxDigits.
+// Subtract returns a − b, and whether the difference has at most MaxDigits.
 func Subtract(a, b Decimal) (Decimal, bool) { return Add(a, b.Negate()) }
 
-// Multiply returns a × b, if that has at most MaxDigits.
+// Multiply returns a × b, and whether the product has at most MaxDigits.
 func Multiply(a, b Decimal) (Decimal, bool) {
 	scale := a.scale + b.scale
 	if product, fits := a.magnitude.multiply(b.magnitude); fits && scale <= MaxDigits {
@@ -167,14 +168,16 @@ const (
 	Up
 )
 
-// Round keeps so many decimal places, which may be negative. It reports false if the result passes MaxDigits.
+// Round rounds to a number of decimal places, which may be negative. It reports false if the result has more than
+// MaxDigits.
 func (d Decimal) Round(places int64, rounding Rounding) (Decimal, bool) {
 	if places >= int64(d.scale) {
 		return d, true
 	}
 	places = max(places, -2*MaxDigits)
 	kept, firstDropped, anyDropped := d.magnitude.dropDigits(int(d.scale) - int(places))
-	var away bool
+
+	var away bool // from zero
 	switch rounding {
 	case HalfAwayFromZero:
 		away = firstDropped >= 5
@@ -186,6 +189,7 @@ func (d Decimal) Round(places int64, rounding Rounding) (Decimal, bool) {
 	if away {
 		kept = kept.add(uint128{low: 1})
 	}
+
 	if places >= 0 || kept.isZero() {
 		return signed(kept, d.negative, uint8(max(places, 0))), true
 	}
@@ -193,7 +197,7 @@ func (d Decimal) Round(places int64, rounding Rounding) (Decimal, bool) {
 	return signed(whole, d.negative, 0), fits
 }
 
-// big returns the number times 10^scale. The scale is at least its own.
+// big returns the number times 10^scale. The scale must be at least d.scale.
 func (d Decimal) big(scale uint8) *big.Int {
 	n := d.magnitude.big()
 	n.Mul(n, powersOfTen[scale-d.scale].big())
@@ -203,10 +207,12 @@ func (d Decimal) big(scale uint8) *big.Int {
 	return n
 }
 
-// fromBig returns n ÷ 10^scale, if that has at most MaxDigits without the zeros at the end of its fraction.
+// fromBig returns n ÷ 10^scale, and whether it has at most MaxDigits without the zeros at the end of its fraction.
+// It overwrites n.
 func fromBig(n *big.Int, scale int) (Decimal, bool) {
 	negative := n.Sign() < 0
 	n.Abs(n)
+
 	ten := big.NewInt(10)
 	var quotient, remainder big.Int
 	for ; scale > 0; scale-- {
@@ -219,6 +225,8 @@ func fromBig(n *big.Int, scale int) (Decimal, bool) {
 	if scale > MaxDigits || n.Cmp(powersOfTen[MaxDigits].big()) >= 0 {
 		return Decimal{}, false
 	}
+
 	low := new(big.Int).And(n, new(big.Int).SetUint64(math.MaxUint64)).Uint64()
-	return Decimal{magnitude: uint128{n.Rsh(n, 64).Uint64(), low}, negative: negative, scale: uint8(scale)}, true
+	high := n.Rsh(n, 64).Uint64()
+	return signed(uint128{high: high, low: low}, negative, uint8(scale)), true
 }

@@ -12,20 +12,41 @@ import (
 
 func TestParse(t *testing.T) {
 	nines := strings.Repeat("9", 38)
+	zeros := strings.Repeat("0", 99)
 	for text, want := range map[string]string{
-		"0": "0", "-0.00": "0", "+1.50": "1.5", ".5": "0.5", "5.": "5", "007": "7", "1e3": "1000", "1.25E-3": "0.00125", "0e999": "0",
-		"-9223372036854775809": "-9223372036854775809", "100000000000000000001": "100000000000000000001",
-		nines: nines, "0." + nines: "0." + nines, "1." + strings.Repeat("0", 99): "1", strings.Repeat("0", 99) + "1": "1", "1e37": "1" + strings.Repeat("0", 37),
-		"": "", ".": "", "-": "", "e5": "", "1e": "", "1.2.3": "", "1,200": "", "1 0": "", "--1": "", "0x10": "", "NaN": "", "1e5.0": "",
-		nines + "9": "", "1e38": "", "1e-39": "", "1e-300": "", "1e99999999999": "",
+		"0":                     "0",
+		"-0.00":                 "0",
+		"+1.50":                 "1.5",
+		".5":                    "0.5",
+		"5.":                    "5",
+		"007":                   "7",
+		"1e3":                   "1000",
+		"1.25E-3":               "0.00125",
+		"0e999":                 "0",
+		"-9223372036854775809":  "-9223372036854775809",
+		"100000000000000000001": "100000000000000000001",
+		nines:                   nines,
+		"0." + nines:            "0." + nines,
+		"1." + zeros:            "1",
+		zeros + "1":             "1",
+		"1e37":                  "1" + zeros[:37],
 	} {
-		if d, ok := decimal.Parse(text); ok != (want != "") || ok && d.String() != want {
+		if d, ok := decimal.Parse(text); !ok || d.String() != want {
 			t.Errorf("%q reads as %s, %v; want %q", text, d, ok, want)
+		}
+	}
+
+	for _, text := range []string{
+		"", ".", "-", "e5", "1e", "1.2.3", "1,200", "1 0", "--1", "0x10", "NaN", "1e5.0",
+		nines + "9", "1e38", "1e-39", "1e-300", "1e99999999999",
+	} {
+		if d, ok := decimal.Parse(text); ok {
+			t.Errorf("%q reads as %s", text, d)
 		}
 	}
 }
 
-// draw favours the lengths and digits at which carries and limits show.
+// draw returns a random number in both forms. It favours the lengths and digits at which carries and limits show.
 func draw(t *testing.T, random *rand.Rand) (decimal.Decimal, *big.Rat) {
 	digits := make([]byte, []int{1, 2, 4, 15, 19, 20, 37, 38}[random.IntN(8)])
 	alphabet := []string{"0123456789", "9", "05", "0001"}[random.IntN(4)]
@@ -65,7 +86,9 @@ func rounded(r *big.Rat, places int, rounding decimal.Rounding) *big.Rat {
 	whole := truncated(units)
 	rest := new(big.Rat).Sub(units, whole)
 	away := map[decimal.Rounding]bool{
-		decimal.HalfAwayFromZero: new(big.Rat).Abs(rest).Cmp(big.NewRat(1, 2)) >= 0, decimal.Down: rest.Sign() < 0, decimal.Up: rest.Sign() > 0,
+		decimal.HalfAwayFromZero: new(big.Rat).Abs(rest).Cmp(big.NewRat(1, 2)) >= 0,
+		decimal.Down:             rest.Sign() < 0,
+		decimal.Up:               rest.Sign() > 0,
 	}
 	if away[rounding] {
 		whole.Add(whole, big.NewRat(int64(rest.Sign()), 1))
@@ -81,7 +104,9 @@ func TestArithmeticAgreesWithRationals(t *testing.T) {
 		expect := func(what string, want *big.Rat) func(decimal.Decimal, bool) {
 			return func(got decimal.Decimal, ok bool) {
 				nearest, _ := want.Float64()
-				if text := spell(want); ok != (text != "") || ok && (got.String() != text || got.Float64() != nearest || got.Sign() != want.Sign()) {
+				text := spell(want)
+				agrees := got.String() == text && got.Float64() == nearest && got.Sign() == want.Sign()
+				if ok != (text != "") || (ok && !agrees) {
 					t.Fatalf("%s of %s and %s is %s, %v; want %q", what, a, b, got, ok, text)
 				}
 			}

@@ -17,6 +17,7 @@ func Parse(text string) (Decimal, bool) {
 	if len(text) > wordDigits {
 		return parseLong(text, negative)
 	}
+
 	var digits uint64
 	point := -1
 	for i := range len(text) {
@@ -29,6 +30,7 @@ func Parse(text string) (Decimal, bool) {
 			return parseLong(text, negative)
 		}
 	}
+
 	scale := 0
 	if point >= 0 {
 		scale = len(text) - point - 1
@@ -37,10 +39,11 @@ func Parse(text string) (Decimal, bool) {
 		digits /= 10
 		scale--
 	}
-	return signed(uint128{low: digits}, negative, uint8(scale)), text != "" && text != "."
+	hasDigits := text != "" && text != "."
+	return signed(uint128{low: digits}, negative, uint8(scale)), hasDigits
 }
 
-// parseLong is Parse for any text after the sign.
+// parseLong is the general case of Parse. It takes the text after the sign.
 func parseLong(text string, negative bool) (Decimal, bool) {
 	exponent := 0
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
@@ -53,24 +56,25 @@ func parseLong(text string, negative bool) (Decimal, bool) {
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	exponent -= len(fraction)
+
 	var magnitude uint128
-	zeros := 0 // since the last other digit; they count only if another follows
+	pendingZeros := 0 // zeros join the magnitude only if another digit follows them
 	for _, digits := range [...]string{whole, fraction} {
 		for i := range len(digits) {
 			digit := uint64(digits[i] - '0')
 			if digit == 0 {
-				zeros++
+				pendingZeros++
 				continue
 			}
-			shifted, fits := magnitude.multiply(powersOfTen[min(zeros+1, MaxDigits)])
+			shifted, fits := magnitude.multiply(powersOfTen[min(pendingZeros+1, MaxDigits)])
 			if digit > 9 || !fits {
 				return Decimal{}, false
 			}
 			magnitude = shifted.add(uint128{low: digit})
-			zeros = 0
+			pendingZeros = 0
 		}
 	}
-	exponent += zeros
+	exponent += pendingZeros
 	switch {
 	case magnitude.isZero():
 		return Decimal{}, whole != "" || fraction != ""
@@ -78,10 +82,10 @@ func parseLong(text string, negative bool) (Decimal, bool) {
 		return Decimal{magnitude: magnitude, negative: negative, scale: uint8(-exponent)}, -exponent <= MaxDigits
 	}
 	magnitude, fits := magnitude.multiply(powersOfTen[min(exponent, MaxDigits)])
-	return Decimal{magnitude: magnitude, negative: negative, scale: 0}, fits
+	return Decimal{magnitude: magnitude, negative: negative}, fits
 }
 
-// FromFloat returns the shortest number that reads as x, so 0.1 for the float that is nearest to it.
+// FromFloat returns the shortest number that reads as x. For the float nearest to 0.1, it returns exactly 0.1.
 func FromFloat(x float64) (Decimal, bool) {
 	var buffer [32]byte
 	return Parse(string(strconv.AppendFloat(buffer[:0], x, 'e', -1, 64)))
@@ -123,11 +127,12 @@ func (u uint128) appendDigits(dst []byte) []byte {
 	return append(dst, tail...)
 }
 
+// String returns the text that Append writes.
 func (d Decimal) String() string { return string(d.Append(nil)) }
 
 // Float64 returns the nearest float.
 func (d Decimal) Float64() float64 {
-	// Floats hold both of these exactly, so one division rounds rightly.
+	// Up to these bounds a float holds the magnitude and the power of ten exactly, so one division rounds correctly.
 	const exactMagnitude, exactScale = 1 << 53, 22
 	if d.magnitude.high != 0 || d.magnitude.low > exactMagnitude || d.scale > exactScale {
 		var buffer [MaxDigits + len("-0.")]byte

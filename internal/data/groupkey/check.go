@@ -8,10 +8,14 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// IsIntact reports whether no key of the batch is repaired or oversized. Like IsOrdinary,
-// it may report false although none is, and is much quicker than asking of each row.
+// IsIntact reports whether no key of the batch is repaired or oversized. Like IsOrdinary, it may report false
+// although every key is sound, and it is much quicker than asking about each row.
 func (b *Batch) IsIntact() bool {
-	return b.identities != &b.encoded || !slices.Contains(b.encoded.AllKinds(), value.KindNull) && !slices.ContainsFunc(b.parts, (*column.Column).HasRepaired)
+	if b.keys != &b.buffer {
+		return true // Load has found only plain strings
+	}
+	hasOversized := slices.Contains(b.buffer.AllKinds(), value.KindNull)
+	return !hasOversized && !slices.ContainsFunc(b.parts, (*column.Column).HasRepaired)
 }
 
 // IsOrdinary reports whether no key of the batch is blank or a placeholder.
@@ -19,9 +23,9 @@ func (b *Batch) IsOrdinary() bool {
 	for _, part := range b.parts {
 		texts := part
 		if len(b.parts) == 1 {
-			texts = b.identities
+			texts = b.keys
 		}
-		for row, kind := range part.AllKinds()[:b.identities.Len()] {
+		for row, kind := range part.AllKinds()[:b.keys.Len()] {
 			switch text := texts.Text(row); {
 			case kind == value.KindNull, kind == value.KindString && text == "":
 				return false
@@ -35,25 +39,32 @@ func (b *Batch) IsOrdinary() bool {
 
 // IsNull reports whether a row's key has parts, and all of them are NULL.
 func (b *Batch) IsNull(row int) bool {
-	return len(b.parts) > 0 && !slices.ContainsFunc(b.parts, func(part *column.Column) bool { return part.Kind(row) != value.KindNull })
-}
-
-// IsBlank reports whether a row's key has parts, and each of them is NULL or "".
-func (b *Batch) IsBlank(row int) bool {
 	for _, part := range b.parts {
-		if kind := part.Kind(row); kind != value.KindNull && (kind != value.KindString || part.Text(row) != "") {
+		if part.Kind(row) != value.KindNull {
 			return false
 		}
 	}
 	return len(b.parts) > 0
 }
 
-// IsOversized reports whether a row's key is over MaxBytes. It then has no identity.
-func (b *Batch) IsOversized(row int) bool {
-	return b.identities == &b.encoded && b.encoded.Kind(row) == value.KindNull
+// IsBlank reports whether a row's key has parts, and each of them is NULL or "".
+func (b *Batch) IsBlank(row int) bool {
+	for _, part := range b.parts {
+		kind := part.Kind(row)
+		isBlank := kind == value.KindNull || (kind == value.KindString && part.Text(row) == "")
+		if !isBlank {
+			return false
+		}
+	}
+	return len(b.parts) > 0
 }
 
-// Repaired returns a part of a row's key in which bytes are lost, or NULL.
+// IsOversized reports whether a row's key is over MaxBytes. Such a row has no encoded key.
+func (b *Batch) IsOversized(row int) bool {
+	return b.keys == &b.buffer && b.buffer.Kind(row) == value.KindNull
+}
+
+// Repaired returns the first part of a row's key that has lost bytes, or NULL.
 func (b *Batch) Repaired(row int) value.Value {
 	for _, part := range b.parts {
 		if v := part.At(row); v.IsRepaired() {
@@ -63,8 +74,8 @@ func (b *Batch) Repaired(row int) value.Value {
 	return value.Null
 }
 
-// Placeholder returns a part of a row's key that producers write in place of an id, or NULL.
-// Beside other parts only text counts, since false and 0 are ordinary values there.
+// Placeholder returns the first part of a row's key that producers write in place of an id, or NULL. In a key of
+// several parts only text counts, since false and 0 are ordinary values there.
 func (b *Batch) Placeholder(row int) value.Value {
 	for _, part := range b.parts {
 		v := part.At(row)
@@ -79,13 +90,17 @@ func (b *Batch) Placeholder(row int) value.Value {
 	return value.Null
 }
 
+// placeholders lists what producers write when they have no id. Case does not matter.
 var placeholders = []string{
 	"null", "undefined", "none", "nil", "nan", "anonymous", "guest", "unknown", "n/a", "true", "false", "0", "-1",
-	"[object object]", "00000000-0000-0000-0000-000000000000",
+	"[object object]", nilUUID,
 }
 
-// placeholderEnds has, for each length, the first and the last byte of the placeholders, as a bit for each.
-var placeholderEnds = func() (ends [37]struct{ first, last uint32 }) {
+// nilUUID is the longest placeholder.
+const nilUUID = "00000000-0000-0000-0000-000000000000"
+
+// placeholderEnds holds, for each length, the sets of first and last bytes of the placeholders, as bit masks.
+var placeholderEnds = func() (ends [len(nilUUID) + 1]struct{ first, last uint32 }) {
 	for _, word := range placeholders {
 		ends[len(word)].first |= caselessBit(word[0])
 		ends[len(word)].last |= caselessBit(word[len(word)-1])
@@ -95,7 +110,7 @@ var placeholderEnds = func() (ends [37]struct{ first, last uint32 }) {
 
 func caselessBit(c byte) uint32 { return 1 << (c & 31) }
 
-// mayBePlaceholder rules nearly every key out. The text is not empty.
+// mayBePlaceholder rules out nearly every key by its length and its two ends. The text must not be empty.
 func mayBePlaceholder(text string) bool {
 	if len(text) >= len(placeholderEnds) {
 		return false
@@ -105,5 +120,7 @@ func mayBePlaceholder(text string) bool {
 }
 
 func isPlaceholder(text string) bool {
-	return slices.ContainsFunc(placeholders, func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, text) })
+	return slices.ContainsFunc(placeholders, func(word string) bool {
+		return len(word) == len(text) && strings.EqualFold(word, text)
+	})
 }

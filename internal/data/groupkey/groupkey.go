@@ -1,12 +1,14 @@
 // Package groupkey encodes the keys that rows are grouped by.
 //
-// Keys compare as text, so 42 and "42" have one identity. A Kafka key that is not UTF-8
-// has its own bytes for that text, although it is shown in hexadecimal.
-// For a key of one part
-// the identity is that text. For any other it is, for each part, a uvarint that
-// is 0 for NULL and else the text's length plus one, then the text. A stored
-// key is the identity followed by each part's value.Kind, which lets it be
-// shown as it came.
+// Two rows are in one group if their encoded keys are equal. Keys compare as text, so 42 and "42" have the same
+// encoded key. A Kafka key that is not UTF-8 is encoded as its own bytes, although it is shown in hexadecimal.
+//
+// A key of one part is encoded as that part's text. Any other key has, for each part, a uvarint and then the text.
+// The uvarint is 0 for NULL, and otherwise the text's length plus one. A stored key is the encoded key followed by
+// each part's value.Kind, so that a result can show the key as it came.
+//
+// Checkpoints, shuffle partitions and every result's _id depend on these bytes, so they must never change. A caller
+// that reads a stored key from outside must check it with Layout.IsValid.
 package groupkey
 
 import (
@@ -17,151 +19,118 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// nullIdentity is not UTF-8, so no JSON value has it as its text.
-const nullIdentity = "\xff\x00null"
+// encodedNull is the encoded key of a single NULL part. It is not UTF-8, so no JSON value has it as its text.
+const encodedNull = "\xff\x00null"
+
+// MaxBytes bounds one encoded key, and also the sum of a batch's encoded keys before the last.
+const MaxBytes = 256 << 20
 
 // Batch holds the keys of a batch of rows.
 type Batch struct {
-	// NullIsGroup gives NULL an identity of its own, where a key has one part.
+	// NullIsGroup makes a NULL key of one part differ from "". Without it, the caller must leave NULL keys out.
 	NullIsGroup bool
 
-	parts      []*column.Column
-	identities *column.Column
-	encoded    column.Column
-	text, part []byte
+	parts []*column.Column
+	// keys holds each row's encoded key as its text. It is parts[0] if those values need no encoding, and otherwise
+	// it is &buffer.
+	keys *column.Column
+	// buffer holds the keys that Load has encoded, with NULL for an oversized key.
+	buffer column.Column
+
+	keyScratch  []byte
+	partScratch []byte
 }
 
-// MaxBytes bounds the text of a key's parts, and of a batch's keys before the last.
-const MaxBytes = 256 << 20
-
-// Load takes a column for each part. They must not change while b is in use. It returns
-// how many of the rows fit in a batch, which is one at least if there are any.
+// Load takes a column for each part of the key. The columns must not change while b is in use. Load returns how many
+// of the rows fit in a batch, which is at least one if there are any.
 func (b *Batch) Load(parts []*column.Column, rows int) (loaded int) {
 	b.parts = parts
-	if len(parts) == 1 && b.allText(parts[0]) {
-		b.identities = parts[0]
+	if len(parts) == 1 && b.needsNoEncoding(parts[0]) {
+		b.keys = parts[0]
 		return rows
 	}
-	b.identities = &b.encoded
-	b.encoded.Reset()
+
+	b.keys = &b.buffer
+	b.buffer.Reset()
 	for row := range rows {
-		if b.encoded.TextSize() > MaxBytes {
+		if b.buffer.TextSize() > MaxBytes {
 			return row
 		}
-		b.encoded.Append(b.encode(row))
+		b.buffer.Append(b.encode(row))
 	}
 	return rows
 }
 
-// encode returns a row's identity, or NULL if that is over MaxBytes.
-func (b *Batch) encode(row int) value.Value {
-	b.text = b.text[:0]
-	for _, part := range b.parts {
-		b.appendPart(part.At(row))
-		if len(b.text) > MaxBytes {
-			return value.Null
+// needsNoEncoding reports whether the text of each row of a key's only part is its encoded key already.
+func (b *Batch) needsNoEncoding(part *column.Column) bool {
+	bits := part.AllBits()
+	for row, kind := range part.AllKinds() {
+		if kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) {
+			return false
 		}
-	}
-	return value.String(value.Borrow(b.text))
-}
-
-func (b *Batch) allText(c *column.Column) bool {
-	bits := c.AllBits()
-	for row, kind := range c.AllKinds() {
-		if kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) || bits[row] != 0 {
+		if bits[row] != 0 { // the string is repaired or binary
 			return false
 		}
 	}
 	return true
 }
 
+// encode returns a row's encoded key, or NULL if the key is over MaxBytes.
+func (b *Batch) encode(row int) value.Value {
+	b.keyScratch = b.keyScratch[:0]
+	for _, part := range b.parts {
+		b.appendPart(part.At(row))
+		if len(b.keyScratch) > MaxBytes {
+			return value.Null
+		}
+	}
+	return value.String(value.Borrow(b.keyScratch))
+}
+
 func (b *Batch) appendPart(v value.Value) {
 	switch {
 	case len(b.parts) == 1 && v.IsNull():
-		b.text = append(b.text, nullIdentity...)
+		b.keyScratch = append(b.keyScratch, encodedNull...)
 	case len(b.parts) == 1:
-		b.text = v.AppendKey(b.text)
+		b.keyScratch = v.AppendKey(b.keyScratch)
 	case v.IsNull():
-		b.text = append(b.text, 0)
+		b.keyScratch = append(b.keyScratch, 0)
 	default:
-		b.part = v.AppendKey(b.part[:0])
-		b.text = append(binary.AppendUvarint(b.text, uint64(len(b.part))+1), b.part...)
+		b.partScratch = v.AppendKey(b.partScratch[:0])
+		b.keyScratch = binary.AppendUvarint(b.keyScratch, uint64(len(b.partScratch))+1)
+		b.keyScratch = append(b.keyScratch, b.partScratch...)
 	}
 }
 
-// Identity returns the identity of a row's key.
-func (b *Batch) Identity(row int) string { return b.identities.Text(row) }
+// Identity returns a row's encoded key.
+func (b *Batch) Identity(row int) string { return b.keys.Text(row) }
 
 // Stored returns a row's stored key, which is valid until the next call.
 func (b *Batch) Stored(row int) string {
-	b.text = append(b.text[:0], b.Identity(row)...)
+	b.keyScratch = append(b.keyScratch[:0], b.Identity(row)...)
 	for _, part := range b.parts {
-		b.text = append(b.text, byte(part.Kind(row)))
+		b.keyScratch = append(b.keyScratch, byte(part.Kind(row)))
 	}
-	return value.Borrow(b.text)
-}
-
-// Layout reads the stored keys that have so many parts.
-type Layout int
-
-// Identity returns a stored key's identity.
-func (l Layout) Identity(stored string) string { return stored[:len(stored)-int(l)] }
-
-// AppendParts appends each part of a stored key, as it came, to its column.
-func (l Layout) AppendParts(columns []column.Column, stored string) {
-	rest := l.Identity(stored)
-	for i, kind := range []byte(stored[len(rest):]) {
-		text := rest
-		if l != 1 {
-			text, _, rest = nextPart(rest)
-		}
-		columns[i].Append(value.FromKey(value.Kind(kind), text))
-	}
-}
-
-func nextPart(identity string) (text string, null bool, rest string) {
-	size, n := binary.Uvarint([]byte(identity[:min(len(identity), binary.MaxVarintLen32)]))
-	end := n + max(int(size)-1, 0)
-	return identity[n:end], size == 0, identity[end:]
-}
-
-// AppendText writes an identity as a result's Kafka key: the text of a single
-// part, or else a JSON array of the parts' texts.
-func (l Layout) AppendText(dst []byte, identity string) []byte {
-	if l == 1 && identity == nullIdentity {
-		return append(dst, "null"...)
-	}
-	if l == 1 {
-		return append(dst, identity...)
-	}
-	dst = append(dst, '[')
-	for i := range l {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		text, null, rest := nextPart(identity)
-		identity = rest
-		if null {
-			dst = append(dst, "null"...)
-		} else {
-			dst = value.FromBytes(text).AppendJSON(dst)
-		}
-	}
-	return append(dst, ']')
+	return value.Borrow(b.keyScratch)
 }
 
 // Shown returns a result's Kafka key as text, in hexadecimal if it is binary.
 func Shown(key []byte) string { return value.FromBytes(value.Borrow(key)).Text }
 
-// WindowID returns the _id of a key's window. number counts the key's earlier
-// windows with the same start. docs/internals.md gives the hash.
-func WindowID(identity string, start int64, number uint64) [16]byte {
+// WindowID returns the _id of a key's window. number counts the key's earlier windows with the same start.
+// docs/internals.md describes the hash.
+func WindowID(encodedKey string, start int64, number uint64) [16]byte {
 	const numbered = 0x80 // no start has this as its highest byte
-	var buf [128]byte
-	text := buf[:0]
+
+	var buffer [128]byte
+	hashed := buffer[:0]
 	if number > 0 {
-		text = binary.BigEndian.AppendUint64(append(text, numbered), number)
+		hashed = append(hashed, numbered)
+		hashed = binary.BigEndian.AppendUint64(hashed, number)
 	}
-	sum := sha256.Sum256(append(binary.BigEndian.AppendUint64(text, uint64(start)), identity...))
+	hashed = binary.BigEndian.AppendUint64(hashed, uint64(start))
+	hashed = append(hashed, encodedKey...)
+
+	sum := sha256.Sum256(hashed)
 	return [16]byte(sum[:16])
 }

@@ -11,23 +11,23 @@ import (
 type Ref uint32
 
 const (
-	unit      = 4 // blocks are multiples of this, so that a free one can hold a Ref
+	unitBytes = 4 // a block is a multiple of this size, so that a free block can hold a Ref
 	unitBits  = 13
 	pageUnits = 1 << unitBits
-	maxSmall  = 255 // a block starts with its string's length, in one byte
-	largeFlag = 1 << 31
+	maxSmall  = 255     // the longest string in a block, which starts with the length in one byte
+	largeFlag = 1 << 31 // set in a Ref that indexes Arena.large; any other Ref counts units
 )
 
-// Arena stores strings. Short ones share pages, and the block of a freed one
-// is reused for the next of its size.
+// Arena stores strings. Short strings share pages, and a freed block is reused for the next string of its size. Each
+// long string has an allocation of its own.
 type Arena struct {
 	pages [][]byte
-	next  uint32                 // the first unit never handed out
-	free  [maxSmall/unit + 2]Ref // by size in units; each free block names the next
+	next  uint32                      // the first unit that has never been allocated
+	free  [maxSmall/unitBytes + 2]Ref // the heads of the free lists, by size in units; a free block names the next
 
 	large      []string
-	freeLarge  []Ref
-	largeBytes int
+	freeLarge  []Ref // the unused places in large
+	largeBytes int   // the total length of the strings in large
 }
 
 // Put stores a copy of s.
@@ -36,7 +36,10 @@ func (a *Arena) Put(s string) Ref {
 		return 0
 	}
 	units := unitsFor(len(s))
-	if len(s) > maxSmall || a.free[units] == 0 && a.next > largeFlag-pageUnits {
+	if len(s) > maxSmall {
+		return a.putLarge(s)
+	}
+	if a.free[units] == 0 && a.next > largeFlag-pageUnits { // a Ref could not address another page
 		return a.putLarge(s)
 	}
 	ref := a.free[units]
@@ -44,12 +47,13 @@ func (a *Arena) Put(s string) Ref {
 		a.free[units] = Ref(binary.LittleEndian.Uint32(a.block(ref)))
 	} else {
 		if end := uint32(len(a.pages)) * pageUnits; a.next+units > end {
-			a.pages = append(a.pages, make([]byte, pageUnits*unit))
-			a.next = max(end, 1)
+			a.pages = append(a.pages, make([]byte, pageUnits*unitBytes))
+			a.next = max(end, 1) // unit 0 stays unused, because Ref 0 is the empty string
 		}
 		ref = Ref(a.next)
 		a.next += units
 	}
+
 	block := a.block(ref)
 	block[0] = byte(len(s))
 	copy(block[1:], s)
@@ -57,7 +61,7 @@ func (a *Arena) Put(s string) Ref {
 }
 
 func (a *Arena) putLarge(s string) Ref {
-	a.largeBytes = a.largeBytes + len(s)
+	a.largeBytes += len(s)
 	s = strings.Clone(s)
 	if last := len(a.freeLarge) - 1; last >= 0 {
 		ref := a.freeLarge[last]
@@ -81,24 +85,32 @@ func (a *Arena) Get(ref Ref) string {
 	return value.Borrow(block[1 : 1+int(block[0])])
 }
 
-// Free gives a string's room back.
+// Free releases the memory of a stored string.
 func (a *Arena) Free(ref Ref) {
-	switch {
-	case ref == 0:
-	case ref >= largeFlag:
+	if ref == 0 {
+		return
+	}
+	if ref >= largeFlag {
 		a.largeBytes -= len(a.large[ref-largeFlag])
 		a.large[ref-largeFlag] = ""
 		a.freeLarge = append(a.freeLarge, ref)
-	default:
-		block := a.block(ref)
-		units := unitsFor(int(block[0]))
-		binary.LittleEndian.PutUint32(block, uint32(a.free[units]))
-		a.free[units] = ref
+		return
 	}
+
+	block := a.block(ref)
+	units := unitsFor(int(block[0]))
+	binary.LittleEndian.PutUint32(block, uint32(a.free[units]))
+	a.free[units] = ref
+}
+
+// Bytes returns the heap memory that the arena holds.
+func (a *Arena) Bytes() int {
+	return len(a.pages)*pageUnits*unitBytes + a.largeBytes + SliceBytes(a.large) + SliceBytes(a.freeLarge)
 }
 
 func (a *Arena) block(ref Ref) []byte {
-	return a.pages[ref>>unitBits][ref%pageUnits*unit:]
+	return a.pages[ref>>unitBits][ref%pageUnits*unitBytes:]
 }
 
-func unitsFor(length int) uint32 { return uint32(length/unit + 1) }
+// unitsFor returns the size of the block that holds a length byte and a string of that length.
+func unitsFor(length int) uint32 { return uint32(length/unitBytes + 1) }

@@ -1,6 +1,10 @@
-// Package slab holds the containers that per-key state lives in. They grow by
-// pages, so growth copies nothing and wastes at most a page, and they store no
-// pointers of their own for the garbage collector to follow.
+// Package slab holds the containers that per-key state lives in.
+//
+// State is addressed by slot: a small number that a Pool allocates. The large containers grow by pages, so growth
+// copies nothing and wastes at most a page, and they store no pointers of their own for the garbage collector to
+// follow. Each container reports the heap that it holds without visiting its elements.
+//
+// Callers must Grow an Array or a Bitset before they use a slot. No container is safe for concurrent use.
 package slab
 
 const (
@@ -10,8 +14,8 @@ const (
 
 // Array is an array indexed by slot. Its elements never move.
 type Array[T any] struct {
-	// Slices, because the nil check on a pointer to an array would read the
-	// page's first line, which is one more cache miss.
+	// A page is a slice, because the nil check on a pointer to an array would read the page's first cache line,
+	// which is one more cache miss.
 	pages [][]T
 }
 
@@ -29,3 +33,6 @@ func (a *Array[T]) Covers(slot uint32) bool { return int(slot>>pageBits) < len(a
 func (a *Array[T]) At(slot uint32) *T {
 	return &a.pages[slot>>pageBits][slot&(pageLen-1)]
 }
+
+// Bytes returns the heap memory that the array holds.
+func (a *Array[T]) Bytes() int { return len(a.pages) * pageLen * SizeOf[T]() }

@@ -10,7 +10,7 @@ type Bitset struct {
 	words []uint64
 }
 
-// Grow makes room for every slot below n.
+// Grow makes every slot below n addressable.
 func (b *Bitset) Grow(n uint32) {
 	for uint64(len(b.words))*64 < uint64(n) {
 		b.words = append(b.words, 0)
@@ -32,7 +32,7 @@ func (b *Bitset) Has(slot uint32) bool { return b.words[slot/64]&(1<<(slot%64)) 
 // Remove takes a slot out of the set.
 func (b *Bitset) Remove(slot uint32) { b.words[slot/64] &^= 1 << (slot % 64) }
 
-// Drain yields the slots in ascending order, and removes each that it yields.
+// Drain yields the slots in ascending order, and removes each slot that it yields.
 func (b *Bitset) Drain() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
 		for i := range b.words {
@@ -46,3 +46,6 @@ func (b *Bitset) Drain() iter.Seq[uint32] {
 		}
 	}
 }
+
+// Bytes returns the heap memory that the set holds.
+func (b *Bitset) Bytes() int { return SliceBytes(b.words) }

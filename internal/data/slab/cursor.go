@@ -2,18 +2,21 @@ package slab
 
 import "iter"
 
-// Cursor knows which entries of a list that only grows belong in the next
-// checkpoint: the new ones, and the older ones that a base has chosen to repeat.
+// Cursor tracks which entries of an append-only list belong in the next checkpoint: the new entries, and the older
+// entries that a base has chosen to repeat. A base is spread over several checkpoints, and works from the end of the
+// list towards its start.
 type Cursor struct {
-	// The base has yet to choose those before chosen, and to write those from
-	// there up to unswept. Those from saved on are new.
-	chosen, unswept, saved int
+	// Invariant: chosen <= unswept <= saved. The base has yet to choose the entries [0, chosen). It has chosen, but
+	// not yet written, the entries [chosen, unswept). The entries from saved on are new.
+	chosen  int
+	unswept int
+	saved   int
 }
 
 // Saved returns how many entries have been in a checkpoint.
 func (c *Cursor) Saved() int { return c.saved }
 
-// MarkSaved says that the list has so many entries, all from checkpoints.
+// MarkSaved records that the list has the given length, and that all its entries came from checkpoints.
 func (c *Cursor) MarkSaved(length int) { *c = Cursor{saved: length} }
 
 // BeginBase starts a base, which must repeat every saved entry.
@@ -22,15 +25,15 @@ func (c *Cursor) BeginBase() {
 	c.unswept = c.saved
 }
 
-// Sweep chooses up to so many entries for the base. It returns their number, and
-// whether none is left.
-func (c *Cursor) Sweep(most int) (taken int, complete bool) {
-	taken = min(c.chosen, max(most, 0))
+// Sweep chooses up to limit more entries for the base. It returns how many it chose, and whether none is left.
+func (c *Cursor) Sweep(limit int) (taken int, complete bool) {
+	taken = min(c.chosen, max(limit, 0))
 	c.chosen -= taken
 	return taken, c.chosen == 0
 }
 
-// Drain yields the index of each entry for the checkpoint, and counts all as written.
+// Drain yields the index of each entry that belongs in the checkpoint, for a list of the given length. The entries
+// count as written as soon as Drain returns.
 func (c *Cursor) Drain(length int) iter.Seq[int] {
 	was := *c
 	c.unswept = c.chosen

@@ -8,16 +8,16 @@ type Timer struct {
 	Slot uint32
 }
 
-// Heap is a binary min-heap of timers. container/heap would allocate for each.
+// Heap is a binary min-heap of timers. It does not use container/heap, which would allocate for each timer.
 type Heap struct {
 	Items []Timer
-	// TieBreak orders the slots of timers that are due together. It may be nil if none are.
+	// TieBreak orders the slots of timers that are due together. It may be nil if their order does not matter.
 	TieBreak func(a, b uint32) bool
 	// Places, unless nil, is kept up to date with each slot's index in Items.
 	Places *Array[uint32]
 }
 
-// Earliest returns when the first timer is due, or the highest number if there is none.
+// Earliest returns when the first timer is due, or math.MaxInt64 if the heap is empty.
 func (h *Heap) Earliest() int64 {
 	if len(h.Items) == 0 {
 		return math.MaxInt64
@@ -42,51 +42,54 @@ func (h *Heap) put(i int, t Timer) {
 // Push adds a timer.
 func (h *Heap) Push(t Timer) {
 	h.Items = append(h.Items, t)
-	h.lift(len(h.Items)-1, t)
+	h.siftUp(len(h.Items)-1, t)
 }
 
-// Hasten makes a slot's timer due no later than t says. It needs Places.
+// Hasten moves the timer of t.Slot to t.Due, if that is earlier. The slot must have a timer, and Places must be set.
 func (h *Heap) Hasten(t Timer) {
 	if i := int(*h.Places.At(t.Slot)); t.Due < h.Items[i].Due {
-		h.lift(i, t)
+		h.siftUp(i, t)
 	}
 }
 
-func (h *Heap) lift(i int, t Timer) {
+// siftUp stores t at index i, or as far above it as the heap's order requires.
+func (h *Heap) siftUp(i int, t Timer) {
 	for ; i > 0 && h.less(t, h.Items[(i-1)/2]); i = (i - 1) / 2 {
 		h.put(i, h.Items[(i-1)/2])
 	}
 	h.put(i, t)
 }
 
-// Has reports whether a slot has a timer. It needs Places.
+// Has reports whether a slot has a timer. Places must be set.
 func (h *Heap) Has(slot uint32) bool {
 	i := int(*h.Places.At(slot))
 	return i < len(h.Items) && h.Items[i].Slot == slot
 }
 
-// Cancel removes a slot's timer, if it has one. It needs Places.
+// Cancel removes a slot's timer, if it has one. Places must be set.
 func (h *Heap) Cancel(slot uint32) {
 	if h.Has(slot) {
 		h.remove(int(*h.Places.At(slot)))
 	}
 }
 
-// Pop removes the first timer.
+// Pop removes and returns the first timer. The heap must not be empty.
 func (h *Heap) Pop() Timer {
 	top := h.Items[0]
 	h.remove(0)
 	return top
 }
 
+// remove deletes the timer at an index, and fills the hole with the last timer.
 func (h *Heap) remove(hole int) {
 	size := len(h.Items) - 1
 	last := h.Items[size]
-	i := hole
 	h.Items = h.Items[:size]
 	if hole == size {
 		return
 	}
+
+	i := hole
 	for child := 2*i + 1; child < size; child = 2*i + 1 {
 		if child+1 < size && h.less(h.Items[child+1], h.Items[child]) {
 			child++
@@ -97,9 +100,18 @@ func (h *Heap) remove(hole int) {
 		h.put(i, h.Items[child])
 		i = child
 	}
+
 	if i == hole {
-		h.lift(i, last)
+		h.siftUp(i, last)
 	} else {
 		h.put(i, last)
 	}
+}
+
+// Bytes returns the heap memory that Items and Places hold.
+func (h *Heap) Bytes() int {
+	if h.Places == nil {
+		return SliceBytes(h.Items)
+	}
+	return SliceBytes(h.Items) + h.Places.Bytes()
 }

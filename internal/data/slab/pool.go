@@ -1,9 +1,9 @@
 package slab
 
-// Pool hands out slots, from 1, and reuses those that are given back.
+// Pool allocates slots, from 1, and reuses the slots that are released.
 type Pool struct {
-	last   uint32
-	unused []uint32
+	last   uint32   // the highest slot that has been allocated
+	unused []uint32 // the released slots
 }
 
 // Take returns a slot that is not in use.
@@ -17,14 +17,17 @@ func (p *Pool) Take() (slot uint32) {
 	return p.last
 }
 
-// Give takes a slot back.
+// Give releases a slot for reuse.
 func (p *Pool) Give(slot uint32) { p.unused = append(p.unused, slot) }
 
-// Cover counts every slot below n as handed out.
+// Cover counts every slot below n as allocated. n must be at least 1.
 func (p *Pool) Cover(n uint32) { p.last = max(p.last, n-1) }
 
-// End returns the number that every slot so far is below.
+// End returns one more than the highest slot that has been allocated.
 func (p *Pool) End() uint32 { return p.last + 1 }
 
-// InUse returns how many slots are out.
+// InUse returns how many slots are allocated and not released.
 func (p *Pool) InUse() int { return int(p.last) - len(p.unused) }
+
+// Bytes returns the heap memory that the pool holds.
+func (p *Pool) Bytes() int { return SliceBytes(p.unused) }

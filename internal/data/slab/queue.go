@@ -1,9 +1,8 @@
 package slab
 
-// Queue is first in, first out. Each element keeps the position that it was
-// pushed at, counting from 0.
+// Queue is a first-in, first-out queue. Each element keeps the position that it was pushed at, counting from 0.
 type Queue[T any] struct {
-	pages      [][]T // the first holds the head
+	pages      [][]T // the first page holds the head
 	head, tail uint64
 }
 
@@ -13,7 +12,7 @@ func (q *Queue[T]) Head() uint64 { return q.head }
 // Tail returns the position that the next element will get.
 func (q *Queue[T]) Tail() uint64 { return q.tail }
 
-// At returns the element at a position from Head up to Tail.
+// At returns the element at a position in [Head, Tail).
 func (q *Queue[T]) At(position uint64) *T {
 	return &q.pages[position/pageLen-q.head/pageLen][position%pageLen]
 }
@@ -31,6 +30,10 @@ func (q *Queue[T]) Push(element T) {
 func (q *Queue[T]) Pop() {
 	q.head++
 	if q.head%pageLen == 0 {
-		q.pages[0], q.pages = nil, q.pages[1:]
+		q.pages[0] = nil // so that the page can be collected
+		q.pages = q.pages[1:]
 	}
 }
+
+// Bytes returns the heap memory that the queue holds.
+func (q *Queue[T]) Bytes() int { return len(q.pages) * pageLen * SizeOf[T]() }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestArenaKeepsStringsAndReusesRoom(t *testing.T) {
+func TestArenaKeepsStringsAndReusesBlocks(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	var arena Arena
 	var refs [2000]Ref
@@ -20,7 +20,7 @@ func TestArenaKeepsStringsAndReusesRoom(t *testing.T) {
 		want[i] = strings.Repeat(string(rune('a'+step%26)), random.IntN(300))
 		refs[i] = arena.Put(want[i])
 	}
-	if bytes := len(arena.pages) * pageUnits * unit; bytes > len(refs)*300 || len(arena.large) > len(refs) {
+	if bytes := len(arena.pages) * pageUnits * unitBytes; bytes > len(refs)*300 || len(arena.large) > len(refs) {
 		t.Errorf("%d strings take %d bytes and %d large places", len(refs), bytes, len(arena.large))
 	}
 }

@@ -7,18 +7,19 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/decimal"
 )
 
-// Compare orders two values that are not NULL. JSON has only strings for times,
-// and often for numbers, so a string is read as what the other value is, and two
-// strings are text only if they are not both times or both numbers. ok is false
-// for values that have no order between them.
+// Compare orders two values that are not NULL. ok is false for values that have no order between them.
+//
+// JSON has only strings for times, and often for numbers, so a string is coerced to the other value's type. Two
+// strings compare as text only if they are not both times or both numbers.
 func Compare(a, b Value) (order int, ok bool) {
-	order, ok = compareRead(a, b)
+	order, ok = compareCoerced(a, b)
 	if ok {
 		return order, true
 	}
 	if a.Kind == KindString && b.Kind == KindString {
 		return strings.Compare(a.Text, b.Text), true
 	}
+
 	x, okA := a.Duration()
 	y, okB := b.Duration()
 	return cmp.Compare(x, y), okA && okB
@@ -27,17 +28,25 @@ func Compare(a, b Value) (order int, ok bool) {
 // Equal reports whether two values that are not NULL are equal. Two strings are
 // equal if they are the same text or the same instant, so "007" is not "7".
 func Equal(a, b Value) bool {
-	if a.Kind == KindString && b.Kind == KindString && (!a.IsTimestamp() || !b.IsTimestamp()) {
-		return a.Text == b.Text
+	if a.Kind == KindString && b.Kind == KindString {
+		bothTimes := a.IsTimestamp() && b.IsTimestamp()
+		if !bothTimes {
+			return a.Text == b.Text
+		}
 	}
-	order, ok := compareRead(a, b)
+	order, ok := compareCoerced(a, b)
 	return ok && order == 0
 }
 
-// compareRead compares values of one kind, or that read as times, booleans or numbers.
-func compareRead(a, b Value) (order int, ok bool) {
+// ordersByBits reports whether Bits alone orders two values of this kind.
+func (k Kind) ordersByBits() bool {
+	return k == KindInt || k == KindTime || k == KindBool || k == KindInterval
+}
+
+// compareCoerced compares two values of one kind, or that can both be coerced to times, booleans or numbers.
+func compareCoerced(a, b Value) (order int, ok bool) {
 	switch {
-	case a.Kind == b.Kind && (a.Kind == KindInt || a.Kind == KindTime || a.Kind == KindBool || a.Kind == KindInterval):
+	case a.Kind == b.Kind && a.Kind.ordersByBits():
 		return cmp.Compare(a.Bits, b.Bits), true
 	case a.Kind == KindFloat && b.Kind == KindFloat:
 		return compareNumbers(a, b), true
@@ -57,6 +66,7 @@ func compareRead(a, b Value) (order int, ok bool) {
 		a = a.Truth()
 		b = b.Truth()
 	}
+
 	a = a.Number()
 	b = b.Number()
 	if a.IsNull() || b.IsNull() {
@@ -71,6 +81,7 @@ func compareNumbers(a, b Value) int {
 	if order := cmp.Compare(a.Float64(), b.Float64()); order != 0 {
 		return order
 	}
+
 	x, exactA := a.Decimal()
 	y, exactB := b.Decimal()
 	switch {
@@ -79,6 +90,8 @@ func compareNumbers(a, b Value) int {
 	case a.Kind == KindFloat && b.Kind == KindFloat:
 		return 0
 	}
+
+	// One value is an integer, and the other is the inexact float nearest to it, which may lie just beyond int64.
 	m, fitsA := a.Integer()
 	n, fitsB := b.Integer()
 	switch {

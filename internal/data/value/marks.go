@@ -1,15 +1,15 @@
 package value
 
-// Marks says how a value falls short of its definition. Whatever is computed from a
-// value has its marks. The bits are stored, and lie above those of a Kind.
+// Marks says why a value is incomplete. A value that is computed from a marked value has the same marks. The bits
+// are stored, and lie above the bits of a Kind so that both fit one byte.
 type Marks uint8
 
 // The marks.
 const (
-	// Capped comes from a collection that has left values out.
+	// Capped means that a collection reached its cap, and left values out.
 	Capped Marks = 0x10 << iota
-	// Lacking comes from events that were taken before the query asked for the value.
-	// An aggregate that has it is NULL.
+	// Lacking means that some events were processed before the query asked for the value. An aggregate with this
+	// mark is NULL.
 	Lacking
 
 	AllMarks = Capped | Lacking
@@ -24,5 +24,5 @@ type Marked struct {
 // Tag returns the kind and the marks in one byte.
 func (m Marked) Tag() byte { return byte(m.Kind) | byte(m.Marks) }
 
-// SplitTag undoes Tag.
+// SplitTag returns the kind and the marks that Tag put in a byte.
 func SplitTag(tag byte) (Kind, Marks) { return Kind(tag &^ byte(AllMarks)), Marks(tag) & AllMarks }

@@ -9,9 +9,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/decimal"
 )
 
-// A number is exact if it is an integer, or a float that has its digits as its text, up to
-// decimal.MaxDigits of them. Such a float's bits are the nearest to those digits, so bits
-// that differ settle a comparison, and stored values need no kind of their own.
+// A number is exact if it is an integer, or a float whose Text holds its digits, up to decimal.MaxDigits of them.
+// The Bits of an exact float are the float64 nearest to its digits. Bits that differ therefore settle a comparison,
+// and exact floats need no stored kind of their own.
 
 // ParseNumber reads a decimal number, and keeps its digits. Anything else is NULL.
 func ParseNumber(s string) Value {
@@ -26,9 +26,10 @@ func ParseNumber(s string) Value {
 	if !isJSONNumber(s) {
 		s = d.String()
 	}
-	return spelt(d.Float64(), s)
+	return floatWithText(d.Float64(), s)
 }
 
+// parseInexact reads a decimal number as the nearest float. Anything else is NULL.
 func parseInexact(s string) Value {
 	if s == "" || strings.Trim(s, "0123456789+-.eE") != "" { // ParseFloat takes more than decimal digits
 		return Null
@@ -40,16 +41,21 @@ func parseInexact(s string) Value {
 	return Float(x)
 }
 
-// isJSONNumber takes text that decimal.Parse reads.
+// isJSONNumber reports whether JSON allows a number to be written so. The text must be one that decimal.Parse reads.
 func isJSONNumber(s string) bool {
 	s = strings.TrimPrefix(s, "-")
 	isDigit := func(i int) bool { return i < len(s) && s[i]-'0' <= 9 }
+	if !isDigit(0) {
+		return false
+	}
+	if s[0] == '0' && isDigit(1) {
+		return false
+	}
 	point := strings.IndexByte(s, '.')
-	return isDigit(0) && (s[0] != '0' || !isDigit(1)) && (point < 0 || isDigit(point+1))
+	return point < 0 || isDigit(point+1)
 }
 
-// FromJSONNumber reads a valid JSON number, and keeps its spelling unless it
-// is a plain integer.
+// FromJSONNumber reads a valid JSON number. The value keeps the text, unless the number is a plain integer.
 func FromJSONNumber(s string) Value {
 	if !strings.ContainsAny(s, ".eE") && s != "-0" {
 		if n, err := strconv.ParseInt(s, 10, 64); err == nil {
@@ -59,29 +65,29 @@ func FromJSONNumber(s string) Value {
 	return SpeltFloat(s)
 }
 
-// SpeltFloat reads a valid JSON number as a float that keeps its spelling.
+// SpeltFloat reads a valid JSON number as a float that keeps the text.
 func SpeltFloat(s string) Value {
-	const shortDigits = 15 // a scaled integer of so many gives its float by one division
+	const shortDigits = 15 // up to this length, one division gives the nearest float
 	if len(s) <= shortDigits {
 		if d, exact := decimal.Parse(s); exact {
-			return spelt(d.Float64(), s)
+			return floatWithText(d.Float64(), s)
 		}
 	}
 	x, _ := strconv.ParseFloat(s, 64) // out of range gives an infinity, which still orders rightly
-	return spelt(x, s)
+	return floatWithText(x, s)
 }
 
-func spelt(x float64, digits string) Value {
+func floatWithText(x float64, digits string) Value {
 	return Value{Kind: KindFloat, Bits: int64(math.Float64bits(x)), Text: digits}
 }
 
-// Exact returns d as a float that has its digits. They are written over scratch.
+// Exact returns d as an exact float, whose digits it writes over scratch.
 func Exact(d decimal.Decimal, scratch *[]byte) Value {
 	*scratch = d.Append((*scratch)[:0])
-	return spelt(d.Float64(), Borrow(*scratch))
+	return floatWithText(d.Float64(), Borrow(*scratch))
 }
 
-// ExactOrInt is Exact, but gives an integer where that holds d.
+// ExactOrInt is like Exact, but returns an integer if d is whole and fits 64 bits.
 func ExactOrInt(d decimal.Decimal, scratch *[]byte) Value {
 	if n, fits := d.Int64(); fits {
 		return Int(n)
@@ -114,7 +120,7 @@ func (v Value) Number() Value {
 	}
 }
 
-// Decimal returns the number that v reads as, if that is exact.
+// Decimal returns the number that v reads as, and whether that number is exact.
 func (v Value) Decimal() (decimal.Decimal, bool) {
 	switch v.Kind {
 	case KindInt, KindBool:
@@ -134,7 +140,7 @@ func (v Value) Decimal() (decimal.Decimal, bool) {
 	}
 }
 
-// IsNumeric reports whether Number is not NULL.
+// IsNumeric reports whether v reads as a number.
 func (v Value) IsNumeric() bool {
 	if _, exact := v.Decimal(); exact {
 		return true
@@ -152,7 +158,7 @@ func Seconds(micros int64, scratch *[]byte) Value {
 	return Exact(decimal.Scaled(micros, microsecondPlaces), scratch)
 }
 
-// Integer returns v as a number, rounded half away from zero, if that fits 64 bits.
+// Integer returns v as a number rounded half away from zero, and whether v is a number that then fits 64 bits.
 func (v Value) Integer() (int64, bool) {
 	if v.Kind == KindInt {
 		return v.Bits, true
@@ -161,7 +167,9 @@ func (v Value) Integer() (int64, bool) {
 		d, _ = d.Round(0, decimal.HalfAwayFromZero) // dropping a fraction leaves room for a carry
 		return d.Int64()
 	}
+
 	n := v.Number()
 	x := math.Round(n.Float64())
-	return int64(x), !n.IsNull() && x >= -(1<<63) && x < 1<<63
+	fits := x >= -(1<<63) && x < 1<<63
+	return int64(x), fits && !n.IsNull()
 }

@@ -10,7 +10,7 @@ import (
 
 // String returns v as text, as CAST does. NULL is empty.
 func (v Value) String() string {
-	if v.Kind == KindString || v.Text != "" && v.Kind != KindTime {
+	if v.Kind == KindString || (v.Text != "" && v.Kind != KindTime) {
 		return v.Text
 	}
 	var buf [40]byte
@@ -59,6 +59,7 @@ func FromKey(kind Kind, text string) Value {
 	}
 }
 
+// appendFloat appends the shortest digits that read as x, with an exponent only if x is very small or very large.
 func appendFloat(dst []byte, x float64) []byte {
 	if x == 0 {
 		return append(dst, '0')
@@ -77,7 +78,9 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case KindString:
 		return AppendQuoted(dst, v.Text)
 	case KindTime:
-		return append(timetext.Append(append(dst, '"'), v.Bits), '"')
+		dst = append(dst, '"')
+		dst = timetext.Append(dst, v.Bits)
+		return append(dst, '"')
 	default:
 		return v.AppendText(dst)
 	}
@@ -87,27 +90,31 @@ func (v Value) AppendJSON(dst []byte) []byte {
 // version 1 may hold as three bytes, becomes its escape. Other bytes that are not UTF-8 become U+FFFD.
 func AppendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
-	copied := 0
+	copied := 0 // s[:copied] is in dst
 	for i := 0; i < len(s); {
 		c := s[i]
 		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
 			i++
 			continue
 		}
+
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if size > 1 {
 			i += size
 			continue
 		}
+
 		if startsWithSurrogate(s[i:]) {
 			r = 0xD000 | rune(s[i+1]&0x3F)<<6 | rune(s[i+2]&0x3F)
-			size = 3
+			size = surrogateBytes
 		}
-		dst = appendEscape(append(dst, s[copied:i]...), r)
+		dst = append(dst, s[copied:i]...)
+		dst = appendEscape(dst, r)
 		i += size
 		copied = i
 	}
-	return append(append(dst, s[copied:]...), '"')
+	dst = append(dst, s[copied:]...)
+	return append(dst, '"')
 }
 
 func appendEscape(dst []byte, r rune) []byte {

@@ -6,7 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 )
 
-// ReadTime reads v as an event time that is spelt in the given format.
+// ReadTime reads v as an event time that is written in the format f.
 func (v Value) ReadTime(f timetext.Format) (timetext.Reading, bool) {
 	switch {
 	case v.Kind == KindTime && v.Text != "":
@@ -15,14 +15,17 @@ func (v Value) ReadTime(f timetext.Format) (timetext.Reading, bool) {
 		return timetext.Instant(v.Bits), true
 	case v.Kind == KindInt:
 		return f.ReadInt(v.Bits)
-	case v.Kind == KindString && !v.IsBinary(), v.Kind == KindFloat, v.Kind == KindElapsed, v.Kind == KindJSON && f.IsAuto():
+	case v.Kind == KindString && !v.IsBinary(),
+		v.Kind == KindFloat,
+		v.Kind == KindElapsed,
+		v.Kind == KindJSON && f.IsAuto():
 		return f.Read(v.String())
 	}
 	return timetext.Reading{}, false
 }
 
-// ReadTimestamp reads v as a time in an expression. What the format does not read may
-// be in the format auto there, or a date alone.
+// ReadTimestamp reads v as a time in an expression. It is more lenient than ReadTime: if the format f does not read
+// v, it tries the format auto, and then a date with no time of day.
 func (v Value) ReadTimestamp(f timetext.Format) (timetext.Reading, bool) {
 	r, ok := v.ReadTime(f)
 	if !ok && !f.IsAuto() {
@@ -34,7 +37,7 @@ func (v Value) ReadTimestamp(f timetext.Format) (timetext.Reading, bool) {
 	return r, ok
 }
 
-// TimestampIn is ReadTimestamp for the time's first instant.
+// TimestampIn is like ReadTimestamp, but returns one instant: the earlier, if a local time occurs twice.
 func (v Value) TimestampIn(f timetext.Format) (int64, bool) {
 	if v.Kind == KindTime {
 		return v.Bits, true
@@ -43,23 +46,29 @@ func (v Value) TimestampIn(f timetext.Format) (int64, bool) {
 	return r.First, ok
 }
 
-// Timestamp is TimestampIn the format auto, in UTC.
+// Timestamp is TimestampIn with the format auto, in UTC.
 func (v Value) Timestamp() (int64, bool) { return v.TimestampIn(timetext.Format{}) }
 
 // IsTimestamp reports whether v is a time, or text or an array that can only be one.
 func (v Value) IsTimestamp() bool {
 	const shortest = len("2006-1-2")
-	switch text := v.Text; {
-	case len(text) < shortest:
-	case v.Kind == KindString && text[4] == '-' && (text[6] == '-' || text[7] == '-'), v.Kind == KindJSON && text[5] == ',':
-		_, ok := v.Timestamp()
-		return ok
+	text := v.Text
+	if v.Kind == KindTime || len(text) < shortest {
+		return v.Kind == KindTime
 	}
-	return v.Kind == KindTime
+
+	// The punctuation rules out nearly all other text, and every epoch number, without parsing.
+	startsWithDate := v.Kind == KindString && text[4] == '-' && (text[6] == '-' || text[7] == '-')
+	isDateArray := v.Kind == KindJSON && text[5] == ','
+	if !startsWithDate && !isDateArray {
+		return false
+	}
+	_, ok := v.Timestamp()
+	return ok
 }
 
-// Ordered returns a value that orders and subtracts, by this package's other rules, as v does under a format.
-// That is a time where v is in the format's pattern, or is a time that may need the format's zone.
+// Ordered returns a value that needs no format to compare and subtract as v does under the format f. It returns a
+// time if v matches the pattern of f, or is a timestamp that may need the zone of f. Otherwise it returns v.
 func (v Value) Ordered(f timetext.Format) Value {
 	if v.Kind == KindTime || f == (timetext.Format{}) {
 		return v
@@ -76,7 +85,8 @@ func (v Value) Ordered(f timetext.Format) Value {
 	return v
 }
 
-// TimeOf returns a Reading as a time. One that stated no zone keeps what it showed, written over scratch.
+// TimeOf returns a Reading as a time. If the reading stated no zone, the value keeps the local time as its text,
+// which is written over scratch.
 func TimeOf(r timetext.Reading, scratch *[]byte) Value {
 	v := Time(r.First)
 	if r.Zoneless && !v.IsNull() {
@@ -102,7 +112,7 @@ func (v Value) Duration() (int64, bool) {
 	return d.Microseconds(), err == nil
 }
 
-// Unit is that of an epoch number. The numbers are stored.
+// Unit is the unit of an epoch number. The constants' numbers are stored.
 type Unit uint8
 
 // The units. A plain number that meets an interval is in seconds.
@@ -113,14 +123,14 @@ const (
 	InNanoseconds
 )
 
-// The Bits of KindElapsed are the microseconds, then whether the number is an inexact float, and then the Unit.
+// From high to low, the Bits of KindElapsed hold the microseconds, whether the number is inexact, and the Unit.
 const (
 	unitMask     = 3
 	inexactBit   = 4
 	elapsedShift = 3
 )
 
-// UnitOf returns the unit that is so many nanoseconds long.
+// UnitOf returns the unit that is tick nanoseconds long.
 func UnitOf(tick int64) (unit Unit) {
 	for ; tick < 1e9; tick *= 1000 {
 		unit++
@@ -128,7 +138,7 @@ func UnitOf(tick int64) (unit Unit) {
 	return unit
 }
 
-// Unit returns that of a value of KindElapsed, and otherwise InSeconds.
+// Unit returns the unit of a value of KindElapsed, and InSeconds for any other value.
 func (v Value) Unit() Unit {
 	if v.Kind != KindElapsed {
 		return InSeconds
@@ -136,7 +146,8 @@ func (v Value) Unit() Unit {
 	return Unit(v.Bits & unitMask)
 }
 
-// Elapsed returns a number that is also a length of time. If the number has no text, that is written over scratch.
+// Elapsed returns a number that is also a length of time. If the number has no text, Elapsed writes its digits over
+// scratch.
 func Elapsed(number Value, unit Unit, micros int64, scratch *[]byte) Value {
 	bits := micros<<elapsedShift | int64(unit)
 	if number.Text == "" && number.Kind == KindFloat {
@@ -149,7 +160,8 @@ func Elapsed(number Value, unit Unit, micros int64, scratch *[]byte) Value {
 	return Value{Kind: KindElapsed, Bits: bits, Text: number.Text}
 }
 
-// In returns a number, or NULL, as a count of the unit. It may write over scratch, as Elapsed does.
+// In returns v, which is a number or NULL, as a length of time in the given unit. Seconds need no such note, and a
+// number that is too large to be a length of time stays plain. In may write over scratch, as Elapsed does.
 func (v Value) In(unit Unit, scratch *[]byte) Value {
 	if unit == InSeconds || v.IsNull() {
 		return v
@@ -161,7 +173,7 @@ func (v Value) In(unit Unit, scratch *[]byte) Value {
 	return Elapsed(v, unit, int64(micros), scratch)
 }
 
-// AsInterval returns a value of KindElapsed as an interval, and any other as it is.
+// AsInterval returns a value of KindElapsed as an interval, and any other value as it is.
 func (v Value) AsInterval() Value {
 	if v.Kind == KindElapsed {
 		return Interval(v.Bits >> elapsedShift)

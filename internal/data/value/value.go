@@ -1,5 +1,9 @@
-// Package value defines the dynamically typed values that queries work on, and
-// the one set of rules by which they convert, compare and print.
+// Package value defines the dynamically typed values that queries work on, and the one set of rules by which they
+// convert, compare and print.
+//
+// No conversion fails: a value that cannot be converted gives NULL or reports false. A Value usually borrows its
+// text from a batch, so a caller that keeps a Value beyond the batch must Clone it. A function that takes a scratch
+// buffer may write its result's text there, and that result is valid until the buffer is next written.
 package value
 
 import (
@@ -15,20 +19,25 @@ type Kind uint8
 
 // The kinds, with what Value.Bits and Value.Text hold for each.
 const (
+	// KindNull is SQL's NULL.
 	KindNull Kind = iota
-	KindBool      // Bits is 0 or 1
-	KindInt       // Bits is the integer
-	// KindFloat is any other number. Bits is the IEEE 754 form, and Text has the digits of an exact one.
+	// KindBool has 0 or 1 in Bits.
+	KindBool
+	// KindInt has the integer in Bits.
+	KindInt
+	// KindFloat is any other number. Bits is the IEEE 754 form. Text has the digits if the number is exact.
 	KindFloat
-	// KindString has the decoded string as its Text. Bits may say that the input was not UTF-8.
+	// KindString has the decoded string in Text. Bits is 0 unless the input was not UTF-8.
 	KindString
-	// KindTime has microseconds since the epoch as its Bits. Text is empty, unless a zone could
-	// yet move the time: then it is the local time that was read, and is never shown.
+	// KindTime has microseconds since the epoch in Bits. Text is empty, unless the input stated no zone, so that
+	// AT TIME ZONE could still move the time. Text is then the local time that was read, and is never shown.
 	KindTime
-	KindInterval // Bits is microseconds
-	KindJSON     // Text is a compact JSON object or array; Bits is as for a string
-	// KindElapsed is the difference of two epoch numbers that are not in seconds. It is the number in its
-	// Text, but beside an interval it is the microseconds that its Bits start with.
+	// KindInterval has a length in microseconds in Bits.
+	KindInterval
+	// KindJSON has a compact JSON object or array in Text. Bits is as for a string.
+	KindJSON
+	// KindElapsed is the difference of two epoch numbers that are not in seconds. It acts as the number in Text,
+	// except beside an interval, where it acts as the microseconds in the high part of Bits.
 	KindElapsed
 
 	LastKind = KindElapsed
@@ -47,7 +56,7 @@ type Value struct {
 // Null is SQL's NULL.
 var Null Value
 
-// KeptNull stands for NULL inside an aggregate with RESPECT NULLS, which would skip that.
+// KeptNull stands for NULL inside an aggregate with RESPECT NULLS, because accumulators skip a real NULL.
 var KeptNull = JSON("null")
 
 // Bool returns b as a Value.
@@ -61,7 +70,7 @@ func Bool(b bool) Value {
 // Int returns n as a Value.
 func Int(n int64) Value { return Value{Kind: KindInt, Bits: n} }
 
-// Float returns x as a Value, or NULL if JSON has no spelling for it.
+// Float returns x as an inexact number. NaN and the infinities give NULL, because JSON cannot write them.
 func Float(x float64) Value {
 	if math.IsNaN(x) || math.IsInf(x, 0) {
 		return Null
@@ -108,3 +117,6 @@ func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) 
 
 // Borrow views b as a string, which is valid until b is next written.
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// HasText reports whether v is a string, an object or an array.
+func (v Value) HasText() bool { return v.Kind == KindString || v.Kind == KindJSON }

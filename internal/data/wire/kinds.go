@@ -6,7 +6,7 @@ const (
 	SessionsNoLateness = 2
 	Sessions           = 3
 	RuledSessions      = 4
-	WaitingRows        = 5 // inside another section
+	WaitingRows        = 5 // nested inside another section
 	SeenIDs            = 6
 	ShuffleSender      = 7
 	ShuffleInbox       = 8
@@ -16,7 +16,7 @@ const (
 	WindowFunctions    = 12
 	PassedRows         = 13
 	EventCursor        = 14
-	Marks              = 15 // it is empty, and says that the others may have marks
+	Marks              = 15 // an empty section, which says that the other sections may have marks
 
 	LastKind = Marks
 )

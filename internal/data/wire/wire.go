@@ -1,5 +1,7 @@
-// Package wire reads and writes the primitives that stored formats are made
-// of. docs/internals.md gives the layouts.
+// Package wire reads and writes the primitives that stored formats are made of. docs/internals.md gives the layouts.
+//
+// A Reader never panics and never allocates, whatever its input. It checks each length against the bytes that are
+// left, and remembers its first failure. Callers must check Err or End before they trust what they have read.
 package wire
 
 import (
@@ -16,7 +18,8 @@ var ErrMalformed = errors.New("malformed stored data")
 
 // AppendString writes a length and the bytes.
 func AppendString(dst []byte, s string) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+	dst = binary.AppendUvarint(dst, uint64(len(s)))
+	return append(dst, s...)
 }
 
 // AppendFloat writes eight bytes, lowest first.
@@ -30,10 +33,11 @@ func AppendValue(dst []byte, v value.Value) []byte {
 	if v.IsNull() {
 		return dst
 	}
-	return AppendString(binary.AppendVarint(dst, v.Bits), v.Text)
+	dst = binary.AppendVarint(dst, v.Bits)
+	return AppendString(dst, v.Text)
 }
 
-// AppendMarked is AppendValue with a tag for the kind.
+// AppendMarked is like AppendValue, but its first byte holds the marks as well as the kind.
 func AppendMarked(dst []byte, v value.Marked) []byte {
 	start := len(dst)
 	dst = AppendValue(dst, v.Value)
@@ -44,7 +48,8 @@ func AppendMarked(dst []byte, v value.Marked) []byte {
 // AppendSection writes a kind, which also versions the content's layout, an
 // eight-byte length and the content.
 func AppendSection(dst []byte, kind byte, content func([]byte) []byte) []byte {
-	dst = binary.LittleEndian.AppendUint64(append(dst, kind), 0)
+	dst = append(dst, kind)
+	dst = binary.LittleEndian.AppendUint64(dst, 0) // the length is filled in below
 	start := len(dst)
 	dst = content(dst)
 	binary.LittleEndian.PutUint64(dst[start-8:], uint64(len(dst)-start))
@@ -80,7 +85,7 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// End is Err for data that must have been used up.
+// End is like Err, but also fails if any bytes are left.
 func (r *Reader) End() error {
 	if r.Len() > 0 {
 		r.Fail()
@@ -99,7 +104,7 @@ func (r *Reader) Len() int { return len(r.data) }
 
 // Take reads n bytes, or fails and returns nil.
 func (r *Reader) Take(n int) []byte {
-	if n > len(r.data) {
+	if uint(n) > uint(len(r.data)) { // a negative n fails too
 		r.Fail()
 		return nil
 	}
@@ -148,12 +153,18 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
 
 // Section reads what AppendSection wrote.
 func (r *Reader) Section() Section {
-	head := r.Take(9)
-	if head == nil || binary.LittleEndian.Uint64(head[1:]) > uint64(r.Len()) {
+	const headerBytes = 1 + 8
+	header := r.Take(headerBytes)
+	if header == nil {
+		return Section{}
+	}
+
+	length := binary.LittleEndian.Uint64(header[1:])
+	if length > uint64(r.Len()) {
 		r.Fail()
 		return Section{}
 	}
-	return Section{head[0], r.Take(int(binary.LittleEndian.Uint64(head[1:])))}
+	return Section{Kind: header[0], Content: r.Take(int(length))}
 }
 
 // SectionOf reads a section that must be of this kind, and returns its content.
@@ -182,7 +193,7 @@ func (r *Reader) Marked() value.Marked {
 	return value.Marked{Value: r.valueOf(kind), Marks: marks}
 }
 
-// Marks reads a byte of them.
+// Marks reads a byte that holds only marks.
 func (r *Reader) Marks() value.Marks {
 	marks := value.Marks(r.Byte())
 	if marks&^value.AllMarks != 0 {
@@ -191,6 +202,7 @@ func (r *Reader) Marks() value.Marks {
 	return marks
 }
 
+// valueOf reads the bits and the text that follow a value's kind.
 func (r *Reader) valueOf(kind value.Kind) value.Value {
 	if kind > value.LastKind {
 		r.Fail()

@@ -1,0 +1,95 @@
+package groupkey
+
+import (
+	"encoding/binary"
+
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
+
+// Layout reads encoded and stored keys. Its value is the number of parts in each key.
+type Layout int
+
+// IsValid reports whether some bytes are a well-formed stored key.
+func (l Layout) IsValid(stored string) bool {
+	if len(stored) < int(l) {
+		return false
+	}
+	encodedKey := l.Identity(stored)
+	for _, kind := range value.Bytes(stored[len(encodedKey):]) {
+		if value.Kind(kind) > value.LastKind {
+			return false
+		}
+	}
+	if l == 1 {
+		return true
+	}
+
+	rest := encodedKey
+	for range l {
+		_, _, after := cutPart(rest)
+		if len(after) == len(rest) {
+			return false
+		}
+		rest = after
+	}
+	return rest == ""
+}
+
+// Identity returns the encoded key that a stored key starts with. The stored key must have at least l bytes.
+func (l Layout) Identity(stored string) string { return stored[:len(stored)-int(l)] }
+
+// AppendParts appends each part of a stored key to its column, as the kind of value that it came as.
+func (l Layout) AppendParts(columns []column.Column, stored string) {
+	rest := l.Identity(stored)
+	for i, kind := range []byte(stored[len(rest):]) {
+		text := rest
+		if l != 1 {
+			text, _, rest = cutPart(rest)
+		}
+		columns[i].Append(value.FromKey(value.Kind(kind), text))
+	}
+}
+
+// cutPart reads the first part of an encoded key of several parts. If the bytes are malformed, it consumes none of
+// them and returns a NULL part.
+func cutPart(encoded string) (text string, isNull bool, rest string) {
+	size, start := binary.Uvarint(value.Bytes(encoded))
+	if start <= 0 {
+		return "", true, encoded
+	}
+	if size == 0 {
+		return "", true, encoded[start:]
+	}
+	if size-1 > uint64(len(encoded)-start) {
+		return "", true, encoded
+	}
+	end := start + int(size-1)
+	return encoded[start:end], false, encoded[end:]
+}
+
+// AppendText appends an encoded key as a result's Kafka key: the text of a single part, or else a JSON array of the
+// parts' texts.
+func (l Layout) AppendText(dst []byte, encodedKey string) []byte {
+	if l == 1 && encodedKey == encodedNull {
+		return append(dst, "null"...)
+	}
+	if l == 1 {
+		return append(dst, encodedKey...)
+	}
+
+	dst = append(dst, '[')
+	for i := range l {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		text, isNull, rest := cutPart(encodedKey)
+		encodedKey = rest
+		if isNull {
+			dst = append(dst, "null"...)
+		} else {
+			dst = value.FromBytes(text).AppendJSON(dst)
+		}
+	}
+	return append(dst, ']')
+}
