@@ -2,141 +2,45 @@ package aggregate
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
 	"slices"
 
 	"github.com/DataDog/sketches-go/ddsketch"
 	"github.com/DataDog/sketches-go/ddsketch/mapping"
 	"github.com/DataDog/sketches-go/ddsketch/store"
-	"github.com/axiomhq/hyperloglog"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// The sketches' methods fail only when two sketches have different parameters,
-// or on a number out of range. Neither can happen here, so those errors are dropped.
-
-// approxDistinct is a HyperLogLog of 2^14 registers: a standard error of 0.8%.
-type approxDistinct struct {
-	flat[distinctSketch]
-	scratch []byte
-}
-
-type distinctSketch struct {
-	*hyperloglog.Sketch
-	inserts uint64
-}
-
-const denseSketchBytes = 1 << 14
-
-func (a *approxDistinct) add(rows []Row, in *input) {
-	for _, row := range rows {
-		s := a.At(row.Slot)
-		if s.Sketch == nil {
-			s.Sketch = hyperloglog.New14()
-		}
-		a.scratch = AppendIdentity(a.scratch[:0], in.arg(0, row))
-		s.Insert(a.scratch)
-		s.inserts++
-	}
-}
-
-func (a *approxDistinct) keepLarger(into, from uint32) {
-	if large, small := a.At(into), a.At(from); large.inserts < small.inserts {
-		*large, *small = *small, *large
-	}
-}
-
-func (a *approxDistinct) merge(into, from uint32) {
-	switch s, other := a.At(into), a.At(from); {
-	case other.Sketch == nil:
-	case s.Sketch == nil:
-		*s = distinctSketch{other.Clone(), other.inserts}
-	default:
-		_ = s.Merge(other.Sketch)
-		s.inserts += other.inserts
-	}
-}
-
-func (a *approxDistinct) result(slot uint32, _ *[]byte) value.Value {
-	if s := a.At(slot); s.Sketch != nil {
-		return value.Int(int64(s.Estimate()))
-	}
-	return value.Int(0)
-}
-
-func (a *approxDistinct) size(slot uint32) int {
-	return int(min(4*a.At(slot).inserts, denseSketchBytes))
-}
-
-func (a *approxDistinct) heap(slots uint32) int {
-	return a.Bytes() + sampled(slots, func(slot uint32) int {
-		s := a.At(slot)
-		if s.Sketch == nil {
-			return 0
-		}
-		a.scratch, _ = s.AppendBinary(a.scratch[:0])
-		return min(112+2*len(a.scratch), denseSketchBytes) // as measured
-	})
-}
-
-// sampled estimates a sum over all slots from a few. The libraries do not say what a
-// sketch takes, but that has a bound, so no slot that is left out matters much.
-func sampled(slots uint32, of func(slot uint32) int) (sum int) {
-	const samples, goldenRatio = 64, 0x9e3779b9
-	if slots <= samples {
-		for slot := range slots {
-			sum += of(slot)
-		}
-		return sum
-	}
-	for i := range uint32(samples) {
-		sum += of(uint32(uint64(i*goldenRatio) * uint64(slots) >> 32))
-	}
-	return sum * int(slots) / samples
-}
-
-func (a *approxDistinct) encode(dst []byte, slot uint32) []byte {
-	a.scratch = a.scratch[:0]
-	if s := a.At(slot); s.Sketch != nil {
-		a.scratch, _ = s.AppendBinary(a.scratch)
-	}
-	return wire.AppendString(binary.AppendUvarint(dst, a.At(slot).inserts), value.Borrow(a.scratch))
-}
-
-func (a *approxDistinct) decode(r *wire.Reader, slot uint32) {
-	inserts := r.Uvarint()
-	data := r.Bytes()
-	if len(data) == 0 {
-		return
-	}
-	*a.At(slot) = distinctSketch{hyperloglog.New14(), inserts}
-	if a.At(slot).UnmarshalBinary(data) != nil {
-		r.Fail()
-	}
-}
-
-// approxQuantile is a DDSketch: within 1% of the value of the nearest rank.
+// approxQuantile is the accumulator of approx_quantile: a DDSketch, whose result is within 1% of the value of the
+// nearest rank.
+//
+// The library's Add and MergeWith fail only for a number out of range, or for sketches with different mappings.
+// Neither can happen here, so those errors are ignored.
 type approxQuantile struct {
-	flat[quantileSketch]
-	q       float64
-	bins    []bin
-	scratch []byte
+	perSlot[quantileSketch]
+	quantile float64
+	bins     []bin // the buffer of quantileOf
+	scratch  []byte
 }
 
 type quantileSketch struct {
-	numbers *ddsketch.DDSketchWithExactSummaryStatistics
-	unit    value.Unit // of numbers that are differences of epoch numbers
+	numbers *ddsketch.DDSketchWithExactSummaryStatistics // nil in an empty slot
+	unit    value.Unit                                   // the numbers' unit, if they are differences of epoch numbers
 }
 
 type bin struct{ value, count float64 }
 
-var quantileMapping, _ = mapping.NewLogarithmicMapping(0.01)
+var quantileMapping, _ = mapping.NewLogarithmicMapping(0.01) // it fails only for an accuracy outside (0, 1)
 
-// sketch returns a slot's, which is about to take numbers of a unit.
-func (a *approxQuantile) sketch(slot uint32, unit value.Unit) *ddsketch.DDSketchWithExactSummaryStatistics {
+func newApproxQuantile(s Spec) accumulator {
+	quantile, _ := s.Quantile() // NewSpec has checked it
+	return &approxQuantile{quantile: quantile}
+}
+
+// sketchFor returns the sketch of a slot that is about to take numbers of a unit. It allocates the sketch if need be.
+func (a *approxQuantile) sketchFor(slot uint32, unit value.Unit) *ddsketch.DDSketchWithExactSummaryStatistics {
 	s := a.At(slot)
 	if s.numbers == nil {
 		s.numbers = ddsketch.NewDDSketchWithExactSummaryStatistics(quantileMapping, store.DefaultProvider)
@@ -149,25 +53,30 @@ func (a *approxQuantile) add(rows []Row, in *input) {
 	for _, row := range rows {
 		v := in.arg(0, row)
 		if x := v.Number(); !x.IsNull() && math.Abs(x.Float64()) <= quantileMapping.MaxIndexableValue() {
-			_ = a.sketch(row.Slot, v.Unit()).Add(x.Float64())
+			_ = a.sketchFor(row.Slot, v.Unit()).Add(x.Float64())
 		}
 	}
 }
 
 func (a *approxQuantile) keepLarger(into, from uint32) {
-	if large, small := a.At(into), a.At(from); large.numbers == nil || small.numbers != nil && large.numbers.GetCount() < small.numbers.GetCount() {
-		*large, *small = *small, *large
+	target := a.At(into)
+	source := a.At(from)
+	if source.numbers == nil {
+		return
+	}
+	if target.numbers == nil || target.numbers.GetCount() < source.numbers.GetCount() {
+		*target, *source = *source, *target
 	}
 }
 
 func (a *approxQuantile) merge(into, from uint32) {
-	if other := *a.At(from); other.numbers != nil {
-		_ = a.sketch(into, other.unit).MergeWith(other.numbers)
+	if source := *a.At(from); source.numbers != nil {
+		_ = a.sketchFor(into, source.unit).MergeWith(source.numbers)
 	}
 }
 
-// NearestRank returns which of so many values, from 1, is the quantile q. It
-// rounds up, or the 99th percentile of three values would be the middle one.
+// NearestRank returns the rank, from 1, of the quantile q among count values. It rounds up, because otherwise the
+// 99th percentile of three values would be the middle value.
 func NearestRank(q, count float64) float64 {
 	const roundingError = 1e-9
 	return max(1, math.Ceil(q*count-roundingError))
@@ -181,49 +90,59 @@ func (a *approxQuantile) result(slot uint32, scratch *[]byte) value.Value {
 	return value.Float(a.quantileOf(s.numbers)).In(s.unit, scratch)
 }
 
+// quantileOf walks a sketch's bins itself, because the library rounds ranks down. The first and last ranks are exact.
 func (a *approxQuantile) quantileOf(s *ddsketch.DDSketchWithExactSummaryStatistics) float64 {
-	lowest, _ := s.GetMinValue()
-	highest, _ := s.GetMaxValue()
-	rank := NearestRank(a.q, s.GetCount()) // the library rounds ranks down
+	least, _ := s.GetMinValue() // an empty sketch gives NaN, and so NULL
+	greatest, _ := s.GetMaxValue()
+	rank := NearestRank(a.quantile, s.GetCount())
 	if rank <= 1 {
-		return lowest
+		return least
 	}
+	if rank >= s.GetCount() {
+		return greatest
+	}
+
 	a.bins = a.bins[:0]
-	s.ForEach(func(x, count float64) bool {
-		a.bins = append(a.bins, bin{x, count})
+	s.ForEach(func(x, count float64) (stop bool) {
+		a.bins = append(a.bins, bin{value: x, count: count})
 		return false
 	})
 	slices.SortFunc(a.bins, func(a, b bin) int { return cmp.Compare(a.value, b.value) })
-	below := 0.0
+
+	cumulative := 0.0
 	for _, b := range a.bins {
-		below += b.count
-		if below >= rank && rank < s.GetCount() {
-			return min(max(b.value, lowest), highest)
+		cumulative += b.count
+		if cumulative >= rank {
+			return min(max(b.value, least), greatest)
 		}
 	}
-	return highest
+	return greatest
 }
 
-func (a *approxQuantile) size(slot uint32) int {
+func (a *approxQuantile) encodedSize(slot uint32) int {
 	if s := a.At(slot).numbers; s != nil {
 		return 48 + 2*int(min(s.GetCount(), 2048))
 	}
 	return 0
 }
 
-func (a *approxQuantile) heap(slots uint32) int {
-	return a.Bytes() + sampled(slots, func(slot uint32) int {
+func (a *approxQuantile) heapBytes(slots uint32) int {
+	return a.Bytes() + estimateSketchBytes(slots, func(slot uint32) int {
 		s := a.At(slot).numbers
 		if s == nil {
 			return 0
 		}
 		a.scratch = a.scratch[:0]
-		s.Encode(&a.scratch, true)
-		return 12 * len(a.scratch) // as measured
+		s.Encode(&a.scratch, omitMapping)
+		return 12 * len(a.scratch) // a fit to measurements
 	})
 }
 
-// encode puts any unit before the sketch, whose first byte is higher.
+// omitMapping tells the library not to store the mapping, which is the same in every sketch.
+const omitMapping = true
+
+// encode writes a byte for the unit, unless that is seconds, and then the sketch. A sketch's first byte is higher
+// than any unit.
 func (a *approxQuantile) encode(dst []byte, slot uint32) []byte {
 	s := a.At(slot)
 	a.scratch = a.scratch[:0]
@@ -231,7 +150,7 @@ func (a *approxQuantile) encode(dst []byte, slot uint32) []byte {
 		a.scratch = append(a.scratch, byte(s.unit))
 	}
 	if s.numbers != nil {
-		s.numbers.Encode(&a.scratch, true)
+		s.numbers.Encode(&a.scratch, omitMapping)
 	}
 	return wire.AppendString(dst, value.Borrow(a.scratch))
 }
@@ -243,7 +162,15 @@ func (a *approxQuantile) decode(r *wire.Reader, slot uint32) {
 		unit = value.Unit(data[0])
 		data = data[1:]
 	}
-	if len(data) > 0 && a.sketch(slot, unit).DecodeAndMergeWith(data) != nil {
+	if len(data) == 0 {
+		return
+	}
+
+	if err := checkSketch(data); err != nil {
+		r.Fail()
+		return
+	}
+	if err := a.sketchFor(slot, unit).DecodeAndMergeWith(data); err != nil {
 		r.Fail()
 	}
 }

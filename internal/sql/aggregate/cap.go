@@ -10,31 +10,32 @@ import (
 
 // Cap bounds a collection.
 //
-// array_agg keeps the longest run of its first values that is within both bounds.
-// count(DISTINCT x) stops at Values, and beyond Bytes keeps digests in place of long values.
-// Neither result depends on the order in which rows come, nor on merges.
+// array_agg keeps the longest run of its first values that is within both bounds. count(DISTINCT x) stops counting
+// at Values, and beyond Bytes it keeps digests in place of long values. Neither result depends on the order in which
+// rows arrive, nor on merges.
 type Cap struct {
 	Values int
-	Bytes  int // of the values' text; with DISTINCT, of their identities
+	Bytes  int // counts the values' text or, with DISTINCT, their distinct keys
 }
 
-// The caps. docs/sql.md states them.
+// The caps, which docs/sql.md states.
 var (
 	arrayCap = Cap{Values: 100_000, Bytes: 8 << 20}
 	countCap = Cap{Values: 1_000_000, Bytes: 8 << 20}
 )
 
-// Allows reports whether so many values, of so many bytes, are within the Cap.
+// Allows reports whether a number of values, with a total size in bytes, is within the Cap. Both bounds are inclusive.
 func (c Cap) Allows(values, bytes int) bool { return values <= c.Values && bytes <= c.Bytes }
 
-// overflow is what a collection remembers of its Cap.
+// overflow is what a slot remembers once it has passed its Cap.
 type overflow struct {
-	capped   bool
-	cutoff   order // of an array that is capped: no row from here on counts
-	digested bool
+	capped   bool  // whether values have been left out
+	cutoff   order // in a capped array, no row at or after this order counts
+	digested bool  // whether long values are replaced by their digests
 }
 
-func (c *collection) overflowOf(m *members) *overflow {
+// ensureOverflow returns a slot's overflow, which it allocates if need be.
+func (c *collection) ensureOverflow(m *members) *overflow {
 	if m.overflow == nil {
 		m.overflow = &overflow{}
 		c.overflowed = true
@@ -46,47 +47,50 @@ func (m *members) isCapped() bool { return m.overflow != nil && m.overflow.cappe
 
 func (m *members) isDigested() bool { return m.overflow != nil && m.overflow.digested }
 
-// excludes reports whether a row comes too late to count.
+// excludes reports whether the Cap leaves out the row with the given order.
 func (c *collection) excludes(m *members, at order) bool {
 	return m.isCapped() && (c.countOnly || at.compare(m.overflow.cutoff) >= 0)
 }
 
-// cutAt notes that the values from a row on do not fit. A count then needs none.
+// cutAt records that the values from a row on do not fit. A capped count needs no values at all, so it frees them.
 func (c *collection) cutAt(m *members, at order) {
 	if !c.excludes(m, at) {
-		*c.overflowOf(m) = overflow{capped: true, cutoff: at}
+		*c.ensureOverflow(m) = overflow{capped: true, cutoff: at}
 	}
 	if c.countOnly {
 		c.truncate(m, 0)
 	}
 }
 
-// enforce follows an insert that has passed the Cap.
-func (c *collection) enforce(m *members) {
+// enforceCap is called after an insert has taken a slot past the Cap.
+func (c *collection) enforceCap(m *members) {
 	switch {
 	case c.countOnly && len(m.list) > c.limit.Values:
 		c.cutAt(m, order{})
 	case c.countOnly:
 		c.digestAll(m)
-	case !c.limit.Allows(len(m.list)*4/5, m.bytes*4/5): // the slack spreads the cost of sorting
-		c.trim(m)
+	case !c.limit.Allows(len(m.list)*4/5, m.bytes*4/5): // the slack spreads the cost of sorting over many inserts
+		c.sortAndTrim(m)
 	}
 }
 
-// trim puts an array in order, and within its Cap.
-func (c *collection) trim(m *members) {
+// sortAndTrim puts an array in the order of its rows, and drops the members that are beyond its Cap.
+func (c *collection) sortAndTrim(m *members) {
 	c.dropIndex(m) // sorting moves the members; the next insert indexes them again
 	slices.SortStableFunc(m.list, func(a, b member) int { return a.order.compare(b.order) })
 	if !m.isCapped() && c.limit.Allows(len(m.list), m.bytes) {
 		return
 	}
-	for i, bytes := 0, 0; i < len(m.list); i++ {
+
+	bytes := 0
+	for i := range m.list {
 		bytes += c.bytesOf(&m.list[i])
 		if !c.limit.Allows(i+1, bytes) {
 			c.cutAt(m, m.list[i].order)
 			break
 		}
 	}
+
 	kept := len(m.list)
 	for kept > 0 && c.excludes(m, m.list[kept-1].order) {
 		kept--
@@ -94,44 +98,52 @@ func (c *collection) trim(m *members) {
 	c.truncate(m, kept)
 }
 
+// bytesOf returns the size of a member as Cap.Bytes counts it.
 func (c *collection) bytesOf(m *member) int {
 	if !c.distinct {
 		return c.textSize(&m.cell)
 	}
-	c.other = AppendIdentity(c.other[:0], c.get(&m.cell))
-	return len(c.other)
+	c.otherKey = AppendIdentity(c.otherKey[:0], c.get(&m.cell))
+	return len(c.otherKey)
 }
 
-// A digest is a string that is not UTF-8. It stands for an identity that is longer.
+// A digest stands for a distinct key that is longer than digestBytes. It is not UTF-8, so no text equals a digest.
 const (
 	digestPrefix = "\xff\x00"
 	digestBytes  = len(digestPrefix) + 16
 )
 
-// shorten replaces a value to be counted, and c.identity, by a digest if the members have those.
-func (c *collection) shorten(m *members, v value.Value) value.Value {
-	if len(v.Text) == digestBytes && strings.HasPrefix(v.Text, digestPrefix) && !m.isDigested() {
+// digestIfNeeded replaces a long value, and its key in c.key, with a digest if the slot holds digests.
+func (c *collection) digestIfNeeded(m *members, v value.Value) value.Value {
+	// A digest from a merge or a checkpoint can be matched only if this slot holds digests too.
+	isDigest := len(v.Text) == digestBytes && strings.HasPrefix(v.Text, digestPrefix)
+	if isDigest && !m.isDigested() {
 		c.digestAll(m)
-		c.identity = append(c.identity[:0], v.Text...)
+		c.key = append(c.key[:0], v.Text...) // digestAll has overwritten the key
 	}
-	if len(c.identity) <= digestBytes || !m.isDigested() {
+	if len(c.key) <= digestBytes || !m.isDigested() {
 		return v
 	}
-	sum := sha256.Sum256(c.identity)
-	c.identity = append(append(c.identity[:0], digestPrefix...), sum[:digestBytes-len(digestPrefix)]...)
-	return value.String(value.Borrow(c.identity))
+
+	hash := sha256.Sum256(c.key)
+	c.key = append(c.key[:0], digestPrefix...)
+	c.key = append(c.key, hash[:digestBytes-len(digestPrefix)]...)
+	return value.String(value.Borrow(c.key))
 }
 
+// digestAll makes a slot hold digests, and replaces each long value that it has already.
 func (c *collection) digestAll(m *members) {
 	if m.isDigested() {
 		return
 	}
+	c.ensureOverflow(m).digested = true
+
 	c.dropIndex(m)
 	old := m.list
-	c.room -= cap(old)
-	c.overflowOf(m).digested = true
+	c.capacity -= cap(old)
 	m.list = nil
 	m.bytes = 0
+
 	for i := range old {
 		c.insert(m, c.get(&old[i].cell), order{})
 		c.set(&old[i].cell, value.Null)

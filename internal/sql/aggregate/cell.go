@@ -8,14 +8,17 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// cell is a value that outlives its batch. The zero cell is NULL. A short string
-// is in the cell itself, which spares a cache miss at each use.
+// cell stores a value beyond its batch. The zero cell is NULL. A short string is kept in the cell itself, which
+// spares a cache miss at each use.
 type cell struct {
-	content [14]byte // the value's bits and its text's slab.Ref, or a short string
-	short   uint8    // the length of that string
+	content [14]byte // a short string, or else the value's Bits followed by the slab.Ref of its text
+	short   uint8    // the length of the short string, or 0 if there is none
 	kind    value.Kind
 }
 
+func (c *cell) isNull() bool { return c.kind == value.KindNull }
+
+// text returns where the cell's text is in the arena. It returns 0 if none is there.
 func (c *cell) text() slab.Ref {
 	if c.short > 0 {
 		return 0
@@ -23,7 +26,7 @@ func (c *cell) text() slab.Ref {
 	return slab.Ref(binary.LittleEndian.Uint32(c.content[8:]))
 }
 
-// cells owns the text of one accumulator's cells.
+// cells reads and writes one accumulator's cells, and owns the text that does not fit in them.
 type cells struct{ arena slab.Arena }
 
 // get returns a value that is valid until its cell is set or moved.
@@ -31,7 +34,11 @@ func (c *cells) get(from *cell) value.Value {
 	if from.short > 0 {
 		return value.String(value.Borrow(from.content[:from.short]))
 	}
-	return value.Value{Kind: from.kind, Bits: int64(binary.LittleEndian.Uint64(from.content[:])), Text: c.arena.Get(from.text())}
+	return value.Value{
+		Kind: from.kind,
+		Bits: int64(binary.LittleEndian.Uint64(from.content[:])),
+		Text: c.arena.Get(from.text()),
+	}
 }
 
 // set replaces a cell's value. v must not borrow that cell's text.
@@ -39,7 +46,9 @@ func (c *cells) set(to *cell, v value.Value) {
 	c.arena.Free(to.text())
 	to.kind = v.Kind
 	to.short = 0
-	if v.Kind == value.KindString && v.Bits == 0 && v.Text != "" && len(v.Text) <= len(to.content) {
+
+	isPlainString := v.Kind == value.KindString && v.Bits == 0
+	if isPlainString && v.Text != "" && len(v.Text) <= len(to.content) {
 		to.short = uint8(copy(to.content[:], v.Text))
 		return
 	}
@@ -53,6 +62,9 @@ type sample struct {
 	order order
 }
 
+// sampleOverhead estimates the bytes that an encoded sample takes besides its text.
+const sampleOverhead = 16
+
 func (c *cells) setSample(to *sample, v value.Value, at order) {
 	c.set(&to.cell, v)
 	to.order = at
@@ -60,15 +72,15 @@ func (c *cells) setSample(to *sample, v value.Value, at order) {
 
 func (c *cells) encodeSample(dst []byte, s *sample) []byte {
 	dst = wire.AppendValue(dst, c.get(&s.cell))
-	if s.cell.kind == value.KindNull {
+	if s.cell.isNull() {
 		return dst
 	}
-	return binary.AppendVarint(binary.AppendVarint(dst, s.order.time), s.order.position)
+	return s.order.encode(dst)
 }
 
 func decodeSample(r *wire.Reader) (value.Value, order) {
 	if v := r.Value(); !v.IsNull() {
-		return v, order{r.Varint(), r.Varint()}
+		return v, decodeOrder(r)
 	}
 	return value.Null, order{}
 }

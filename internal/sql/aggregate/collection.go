@@ -9,43 +9,45 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// collection is array_agg, with or without DISTINCT, or count(DISTINCT x).
+// collection is the accumulator of array_agg, with or without DISTINCT, and of count(DISTINCT x).
 type collection struct {
-	flat[members]
+	perSlot[members]
 	cells
 	distinct   bool
-	countOnly  bool // so the members' order is of no interest
+	countOnly  bool // whether the result is a count, so that the members' order does not matter
 	limit      Cap
-	overflowed bool // whether any slot has ever had an overflow
+	overflowed bool // whether any slot has ever passed the limit
 
-	room    int // the members that all lists have room for
-	indexed int // those in all indexes
+	capacity int // the total capacity of all slots' lists, in members
+	indexed  int // the total number of members in all slots' indexes
 
-	identity, other []byte
+	key      []byte // the distinct key of the value that is being inserted
+	otherKey []byte // scratch space for the distinct key of a member
 }
 
+// members is the state of one slot.
 type members struct {
-	list []member
-	// index maps a hash to the newest member that has it. Only a long list of
-	// distinct values has one.
+	list []member // in no particular order, until sortAndTrim
+	// index maps a hash to the newest member that has it. Only a long list of distinct values has an index.
 	index    map[uint32]int32
-	bytes    int       // as the Cap counts them
-	overflow *overflow // or nil
+	bytes    int       // the size of the list as Cap.Bytes counts it
+	overflow *overflow // nil until the slot passes the limit
 }
 
 type member struct {
 	sample
-	hash     uint32 // of its identity, if distinct
-	previous int32  // with an index: the member before it with the same hash, or -1
+	hash     uint32 // the hash of the distinct key, if the collection is distinct
+	previous int32  // with an index, the previous member with the same hash, or -1
 }
 
-// A list of up to this many members is searched, and keeps its room when cleared.
+// shortList is the most members that are searched without an index. A list of up to this capacity is kept for reuse
+// when its slot is cleared.
 const shortList = 32
 
 var hashSeed = maphash.MakeSeed()
 
-// AppendIdentity writes the text by which values are distinct: that of keys,
-// except that 1.0 is 1.
+// AppendIdentity appends the bytes by which values are distinct. They are the bytes of a group key, except that
+// equal numbers, such as 1.0 and 1, have the same bytes.
 func AppendIdentity(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindFloat {
 		if d, exact := v.Decimal(); exact {
@@ -53,44 +55,49 @@ func AppendIdentity(dst []byte, v value.Value) []byte {
 		}
 	}
 	if v.Kind == value.KindJSON && v == value.KeptNull {
-		return append(dst, "\xff"...) // which no text is
+		return append(dst, "\xff"...) // not UTF-8, so it differs from all text
 	}
 	return v.AppendKey(dst)
 }
 
+// insert adds a value to a slot. Among duplicates, a distinct array keeps the value of the earliest row.
 func (c *collection) insert(m *members, v value.Value, at order) {
 	if c.excludes(m, at) {
 		return
 	}
+
 	var added member
 	bytes := len(v.Text)
 	if c.distinct {
-		c.identity = AppendIdentity(c.identity[:0], v)
+		c.key = AppendIdentity(c.key[:0], v)
 		if c.countOnly {
-			v = c.shorten(m, v)
+			v = c.digestIfNeeded(m, v)
 		}
-		added.hash = uint32(maphash.Bytes(hashSeed, c.identity))
-		bytes = len(c.identity)
-		if twin := c.find(m, added.hash); twin != nil {
-			if !c.countOnly && at.compare(twin.order) < 0 {
-				c.setSample(&twin.sample, v, at)
+		added.hash = uint32(maphash.Bytes(hashSeed, c.key))
+		bytes = len(c.key)
+		if duplicate := c.find(m, added.hash); duplicate != nil {
+			if !c.countOnly && at.compare(duplicate.order) < 0 {
+				c.setSample(&duplicate.sample, v, at)
 			}
 			return
 		}
 	}
+
 	c.setSample(&added.sample, v, at)
-	c.room -= cap(m.list)
+	c.capacity -= cap(m.list)
 	m.list = append(m.list, added)
-	c.room += cap(m.list)
+	c.capacity += cap(m.list)
 	m.bytes += bytes
 	if m.index != nil {
 		c.link(m, len(m.list)-1)
 	}
+
 	if !c.limit.Allows(len(m.list), m.bytes) {
-		c.enforce(m)
+		c.enforceCap(m)
 	}
 }
 
+// link adds the member at position i to the slot's index.
 func (c *collection) link(m *members, i int) {
 	c.indexed++
 	added := &m.list[i]
@@ -100,11 +107,12 @@ func (c *collection) link(m *members, i int) {
 
 func (c *collection) dropIndex(m *members) {
 	if m.index != nil {
-		c.indexed = c.indexed - len(m.list)
+		c.indexed -= len(m.list)
 		m.index = nil
 	}
 }
 
+// newest returns the position of the newest member with a hash, or -1.
 func (m *members) newest(hash uint32) int32 {
 	if i, ok := m.index[hash]; ok {
 		return i
@@ -112,7 +120,7 @@ func (m *members) newest(hash uint32) int32 {
 	return -1
 }
 
-// find returns the member whose identity is c.identity, or nil.
+// find returns the member whose distinct key is c.key, or nil. It indexes a list that has grown long.
 func (c *collection) find(m *members, hash uint32) *member {
 	if m.index == nil && len(m.list) > shortList {
 		m.index = map[uint32]int32{}
@@ -120,29 +128,31 @@ func (c *collection) find(m *members, hash uint32) *member {
 			c.link(m, i)
 		}
 	}
+
 	if m.index == nil {
 		for i := range m.list {
-			if m.list[i].hash == hash && c.isTwin(&m.list[i]) {
+			if m.list[i].hash == hash && c.hasKey(&m.list[i]) {
 				return &m.list[i]
 			}
 		}
 		return nil
 	}
 	for i := m.newest(hash); i >= 0; i = m.list[i].previous {
-		if c.isTwin(&m.list[i]) {
+		if c.hasKey(&m.list[i]) {
 			return &m.list[i]
 		}
 	}
 	return nil
 }
 
-func (c *collection) isTwin(m *member) bool {
+// hasKey reports whether a member's distinct key is c.key.
+func (c *collection) hasKey(m *member) bool {
 	v := c.get(&m.cell)
 	if v.Kind == value.KindString {
-		return v.Text == string(c.identity)
+		return v.Text == string(c.key)
 	}
-	c.other = AppendIdentity(c.other[:0], v)
-	return string(c.other) == string(c.identity)
+	c.otherKey = AppendIdentity(c.otherKey[:0], v)
+	return string(c.otherKey) == string(c.key)
 }
 
 func (c *collection) add(rows []Row, in *input) {
@@ -154,16 +164,18 @@ func (c *collection) add(rows []Row, in *input) {
 
 // prefetchList hints that a slot's first members will be used soon.
 func (c *collection) prefetchList(slot uint32) {
-	const most = 8
+	const maxPrefetched = 8
 	list := c.At(slot).list
-	for i := 0; i < min(len(list)+1, cap(list), most); i += 2 {
+	for i := 0; i < min(len(list)+1, cap(list), maxPrefetched); i += 2 {
 		slab.Prefetch(&list[:i+1][i])
 	}
 }
 
 func (c *collection) keepLarger(into, from uint32) {
-	if long, short := c.At(into), c.At(from); len(long.list) < len(short.list) {
-		*long, *short = *short, *long
+	target := c.At(into)
+	source := c.At(from)
+	if len(target.list) < len(source.list) {
+		*target, *source = *source, *target
 	}
 }
 
@@ -188,19 +200,25 @@ func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	case len(m.list) == 0 && !m.isCapped():
 		return value.Null
 	}
-	c.trim(m)
+
+	c.sortAndTrim(m)
 	text := append((*scratch)[:0], '[')
 	repaired := false
 	for i := range m.list {
 		element := c.get(&m.list[i].cell)
-		text = append(element.AppendJSON(text), ',')
-		repaired = repaired || element.IsRepaired()
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = element.AppendJSON(text)
+		if element.IsRepaired() {
+			repaired = true
+		}
 	}
-	*scratch = append(text[:max(1, len(text)-1)], ']')
+	*scratch = append(text, ']')
 	return value.JSON(value.Borrow(*scratch)).RepairedIf(repaired)
 }
 
-// truncate keeps the first so many members.
+// truncate drops all but the first kept members of a slot.
 func (c *collection) truncate(m *members, kept int) {
 	c.dropIndex(m)
 	for i := kept; i < len(m.list); i++ {
@@ -213,9 +231,10 @@ func (c *collection) truncate(m *members, kept int) {
 	if kept > 0 {
 		return
 	}
+
 	m.bytes = 0
 	if cap(m.list) > shortList {
-		c.room = c.room - cap(m.list)
+		c.capacity -= cap(m.list)
 		m.list = nil
 	}
 }
@@ -226,31 +245,37 @@ func (c *collection) clear(slot uint32) {
 	m.overflow = nil
 }
 
-func (c *collection) size(slot uint32) int {
+func (c *collection) encodedSize(slot uint32) int {
 	m := c.At(slot)
-	overhead := 16
+	overhead := sampleOverhead
 	if c.countOnly {
 		overhead = 3 // no order is stored
 	}
 	return overhead*len(m.list) + m.bytes
 }
 
-func (c *collection) heap(uint32) int {
+func (c *collection) heapBytes(uint32) int {
 	const indexEntryBytes = 14
-	return c.Bytes() + c.arena.Bytes() + c.room*slab.SizeOf[member]() + c.indexed*indexEntryBytes
+	return c.Bytes() + c.arena.Bytes() + c.capacity*slab.SizeOf[member]() + c.indexed*indexEntryBytes
 }
 
-// encode writes a NULL first if the Cap was hit.
+// encode writes a count and the members. In a capped slot a NULL comes first, with an array's cutoff as its order.
 func (c *collection) encode(dst []byte, slot uint32) []byte {
-	if ahead := slot + slab.Stride; c.Covers(ahead) { // slots are written in order
+	if ahead := slot + slab.Stride; c.Covers(ahead) { // checkpoints write slots in ascending order
 		c.prefetchList(ahead)
 	}
+
 	m := c.At(slot)
-	if !m.isCapped() {
+	if m.isCapped() {
+		dst = binary.AppendUvarint(dst, uint64(1+len(m.list)))
+		dst = wire.AppendValue(dst, value.Null)
+		if !c.countOnly {
+			dst = m.overflow.cutoff.encode(dst)
+		}
+	} else {
 		dst = binary.AppendUvarint(dst, uint64(len(m.list)))
-	} else if dst = wire.AppendValue(binary.AppendUvarint(dst, uint64(1+len(m.list))), value.Null); !c.countOnly {
-		dst = binary.AppendVarint(binary.AppendVarint(dst, m.overflow.cutoff.time), m.overflow.cutoff.position)
 	}
+
 	for i := range m.list {
 		if c.countOnly {
 			dst = wire.AppendValue(dst, c.get(&m.list[i].cell))
@@ -266,7 +291,7 @@ func (c *collection) decode(r *wire.Reader, slot uint32) {
 		v := r.Value()
 		at := order{}
 		if !c.countOnly {
-			at = order{r.Varint(), r.Varint()}
+			at = decodeOrder(r)
 		}
 		if v.IsNull() {
 			c.cutAt(c.At(slot), at)

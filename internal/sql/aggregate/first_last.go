@@ -5,42 +5,46 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// edge is first (sign -1) or last (sign 1).
-type edge struct {
-	flat[sample]
+// firstLast is the accumulator of first and last.
+type firstLast struct {
+	perSlot[sample]
 	cells
-	sign int
+	direction int // lowest for first, and highest for last
 }
 
-func (e *edge) offer(slot uint32, v value.Value, at order) {
-	if held := e.At(slot); held.cell.kind == value.KindNull || at.compare(held.order)*e.sign > 0 {
-		e.setSample(held, v, at)
+// offer keeps a value if the slot is empty, or if the value's row is further in the accumulator's direction.
+func (f *firstLast) offer(slot uint32, v value.Value, at order) {
+	held := f.At(slot)
+	if held.cell.isNull() || at.compare(held.order)*f.direction > 0 {
+		f.setSample(held, v, at)
 	}
 }
 
-func (e *edge) add(rows []Row, in *input) {
+func (f *firstLast) add(rows []Row, in *input) {
 	for _, row := range rows {
-		e.offer(row.Slot, in.arg(0, row), in.order(row))
+		f.offer(row.Slot, in.arg(0, row), in.order(row))
 	}
 }
 
-func (e *edge) merge(into, from uint32) {
-	if s := e.At(from); s.cell.kind != value.KindNull {
-		e.offer(into, e.get(&s.cell), s.order)
+func (f *firstLast) merge(into, from uint32) {
+	if s := f.At(from); !s.cell.isNull() {
+		f.offer(into, f.get(&s.cell), s.order)
 	}
 }
 
-func (e *edge) result(slot uint32, _ *[]byte) value.Value { return e.get(&e.At(slot).cell) }
+func (f *firstLast) result(slot uint32, _ *[]byte) value.Value { return f.get(&f.At(slot).cell) }
 
-func (e *edge) clear(slot uint32) { e.setSample(e.At(slot), value.Null, order{}) }
+func (f *firstLast) clear(slot uint32) { f.setSample(f.At(slot), value.Null, order{}) }
 
-func (e *edge) size(slot uint32) int { return 16 + e.textSize(&e.At(slot).cell) }
+func (f *firstLast) encodedSize(slot uint32) int {
+	return sampleOverhead + f.textSize(&f.At(slot).cell)
+}
 
-func (e *edge) heap(uint32) int { return e.Bytes() + e.arena.Bytes() }
+func (f *firstLast) heapBytes(uint32) int { return f.Bytes() + f.arena.Bytes() }
 
-func (e *edge) encode(dst []byte, slot uint32) []byte { return e.encodeSample(dst, e.At(slot)) }
+func (f *firstLast) encode(dst []byte, slot uint32) []byte { return f.encodeSample(dst, f.At(slot)) }
 
-func (e *edge) decode(r *wire.Reader, slot uint32) {
+func (f *firstLast) decode(r *wire.Reader, slot uint32) {
 	v, at := decodeSample(r)
-	e.offer(slot, v, at)
+	f.offer(slot, v, at)
 }

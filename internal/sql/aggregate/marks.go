@@ -6,34 +6,38 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// An accumulator has the marks of all that it has taken. A Set keeps them only once there are any.
+// An accumulator has the marks of every value that it has taken. A Set allocates marks only once there are any.
 
+// mark adds marks to aggregate i in a slot.
 func (s *Set) mark(i int, slot uint32, marks value.Marks) {
 	if marks == 0 {
 		return
 	}
 	if s.marks == nil {
-		s.marks = make([]slab.Array[value.Marks], len(s.all))
+		s.marks = make([]slab.Array[value.Marks], len(s.accumulators))
 		s.Grow(s.slots)
 	}
 	*s.marks[i].At(slot) |= marks
 }
 
-// markRows takes the marks of the rows that count for an aggregate, or that might.
-func (s *Set) markRows(i int, rows []Row, e *arguments) {
-	if !slices.ContainsFunc(e.in.args, (*column.Column).HasMarks) && (e.passing == nil || !e.passing.HasMarks()) {
+// markRows passes to aggregate i the marks of the rows that count for it. It also passes on the marks of each row's
+// FILTER condition, because a marked condition may have left the row out wrongly.
+func (s *Set) markRows(i int, rows []Row, call *callArguments) {
+	filterHasMarks := call.passing != nil && call.passing.HasMarks()
+	if !filterHasMarks && !slices.ContainsFunc(call.in.args, (*column.Column).HasMarks) {
 		return
 	}
 	for _, row := range rows {
-		if e.passing != nil {
-			s.mark(i, row.Slot, e.passing.Marks(int(row.Index)))
-			if !e.passing.At(int(row.Index)).IsTrue() {
+		if call.passing != nil {
+			s.mark(i, row.Slot, call.passing.Marks(int(row.Index)))
+			if !call.passing.At(int(row.Index)).IsTrue() {
 				continue
 			}
 		}
-		for _, arg := range e.in.args {
+		for _, arg := range call.in.args {
 			s.mark(i, row.Slot, arg.Marks(int(row.Index)))
 		}
 	}
@@ -51,7 +55,7 @@ func (s *Set) clearMarks(slot uint32) {
 	}
 }
 
-// result is valid until the Set next changes.
+// result returns the marked result of aggregate i in a slot, which is valid until the Set next changes.
 func (s *Set) result(i int, slot uint32) (v value.Marked) {
 	if s.marks != nil {
 		v.Marks = *s.marks[i].At(slot)
@@ -59,22 +63,23 @@ func (s *Set) result(i int, slot uint32) (v value.Marked) {
 			return value.Marked{Marks: value.Lacking}
 		}
 	}
-	v.Value = s.all[i].result(slot, &s.scratch)
-	if c, ok := s.all[i].(*collection); ok && c.At(slot).isCapped() {
+
+	v.Value = s.accumulators[i].result(slot, &s.scratch)
+	if c, ok := s.accumulators[i].(*collection); ok && c.At(slot).isCapped() {
 		v.Marks |= value.Capped
 	}
 	return v
 }
 
-// Marked reports whether an encoding may have had marks, or a collection that has passed its Cap.
+// Marked reports whether any slot's encoding may have had marks, or a collection that has passed its Cap.
 func (s *Set) Marked() bool {
-	return s.marks != nil || slices.ContainsFunc(s.all, func(acc accumulator) bool {
+	return s.marks != nil || slices.ContainsFunc(s.accumulators, func(acc accumulator) bool {
 		c, ok := acc.(*collection)
 		return ok && c.overflowed
 	})
 }
 
-// HasMarks reports whether a slot has any.
+// HasMarks reports whether any aggregate has marks in a slot.
 func (s *Set) HasMarks(slot uint32) bool {
 	for i := range s.marks {
 		if *s.marks[i].At(slot) != 0 {
@@ -84,10 +89,17 @@ func (s *Set) HasMarks(slot uint32) bool {
 	return false
 }
 
-// AppendMarks writes those of a slot that has any.
+// AppendMarks appends a byte of marks for each aggregate. The caller must first check HasMarks for the slot.
 func (s *Set) AppendMarks(dst []byte, slot uint32) []byte {
 	for i := range s.marks {
 		dst = append(dst, byte(*s.marks[i].At(slot)))
 	}
 	return dst
+}
+
+// decodeMarks reads what AppendMarks wrote.
+func (s *Set) decodeMarks(r *wire.Reader, slot uint32) {
+	for i := range s.accumulators {
+		s.mark(i, slot, r.Marks())
+	}
 }

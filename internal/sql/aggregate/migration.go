@@ -8,57 +8,80 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Migration reads slots that were encoded with other aggregates.
+// Migration reads slots that were encoded with other aggregates than a Set has now.
 type Migration struct {
-	to      []int         // by stored aggregate: its index in the Set, or -1
-	dropped []accumulator // by the same: for each of the latter, one to step over its encoding with
-	lacking []int         // the Set's that get nothing
+	// targets holds, for each stored aggregate, its index in the Set, or -1 if the query has dropped it.
+	targets []int
+	// skippers holds, for each dropped aggregate, an accumulator of one slot with which to step over its encoding.
+	skippers []accumulator
+	// added holds the indexes of the Set's aggregates that have no stored state.
+	added []int
 }
 
-// NewMigration takes the stored aggregates, and the index among them of each of the Set's, or -1.
+// NewMigration returns the Migration from the stored aggregates to a Set's. from holds, for each of the Set's
+// aggregates, its index among the stored aggregates, or -1 if it is new.
 func NewMigration(stored []Stored, from []int) *Migration {
-	c := &Migration{to: slices.Repeat([]int{-1}, len(stored)), dropped: make([]accumulator, len(stored))}
-	for i, source := range from {
+	m := &Migration{
+		targets:  slices.Repeat([]int{-1}, len(stored)),
+		skippers: make([]accumulator, len(stored)),
+	}
+	for target, source := range from {
 		if source < 0 {
-			c.lacking = append(c.lacking, i)
+			m.added = append(m.added, target)
 		} else {
-			c.to[source] = i
+			m.targets[source] = target
 		}
 	}
-	for i, a := range stored {
-		if c.to[i] < 0 {
-			anyArgs := slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, len(a.Args))
-			c.dropped[i] = Spec{Name: a.name, Distinct: a.distinct, Args: anyArgs}.accumulator()
-			c.dropped[i].grow(1)
+
+	for i, target := range m.targets {
+		if target < 0 {
+			m.skippers[i] = newSkipper(stored[i])
 		}
 	}
-	return c
+	return m
 }
 
-// DecodeAcross fills an empty slot with what Encode wrote and, if marked, AppendMarks after it.
-// With a nil Migration the aggregates were the Set's.
-func (s *Set) DecodeAcross(r *wire.Reader, slot uint32, marked bool, c *Migration) {
-	if c == nil {
+// newSkipper returns an accumulator that can decode a stored aggregate. No layout depends on the arguments' values.
+func newSkipper(stored Stored) accumulator {
+	spec := Spec{
+		Name:     stored.name,
+		Distinct: stored.distinct,
+		Args:     slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, len(stored.Args)),
+	}
+	skipper := spec.accumulator()
+	skipper.grow(1)
+	return skipper
+}
+
+// DecodeAcross fills an empty slot with what Encode wrote and, if marked is true, with what AppendMarks wrote after
+// it. A nil Migration means that the stored aggregates are the Set's. New aggregates get the mark value.Lacking.
+func (s *Set) DecodeAcross(r *wire.Reader, slot uint32, marked bool, m *Migration) {
+	if m == nil {
 		s.Decode(r, slot)
-		for i := 0; marked && i < len(s.all); i++ {
-			s.mark(i, slot, r.Marks())
+		if marked {
+			s.decodeMarks(r, slot)
 		}
 		return
 	}
-	for i, to := range c.to {
-		if to >= 0 {
-			s.all[to].decode(r, slot)
+
+	for i, target := range m.targets {
+		if target >= 0 {
+			s.accumulators[target].decode(r, slot)
 		} else {
-			c.dropped[i].decode(r, 0)
-			c.dropped[i].clear(0)
+			m.skippers[i].decode(r, 0)
+			m.skippers[i].clear(0)
 		}
 	}
-	for i := 0; marked && i < len(c.to); i++ {
-		if marks := r.Marks(); c.to[i] >= 0 {
-			s.mark(c.to[i], slot, marks)
+
+	if marked {
+		for _, target := range m.targets {
+			marks := r.Marks()
+			if target >= 0 {
+				s.mark(target, slot, marks)
+			}
 		}
 	}
-	for _, i := range c.lacking {
-		s.mark(i, slot, value.Lacking)
+	for _, target := range m.added {
+		s.mark(target, slot, value.Lacking)
 	}
 }

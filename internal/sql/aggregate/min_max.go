@@ -9,55 +9,61 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// extreme is min and min_by (sign -1), or max and max_by (sign 1). Of equal
-// values the earliest wins.
+// minMax is the accumulator of min, max, min_by and max_by. Among equal values the earliest row wins.
 //
-// With no schema, "9" and "10" may be prices or product codes. So values are
-// ordered as the numbers or times that they read as, and others are left out,
-// unless all are strings and some read as neither: then the order is by text.
-// Which holds is known only at the end, so there is a leader for each order.
-type extreme struct {
+// With no schema, "9" and "10" may be prices or product codes. Values are therefore ordered as the numbers or times
+// that they read as, and other values are left out. But if all the values are strings, and some read as neither, the
+// order is by text. Which order holds is known only at the end, so a slot keeps the best value by each order.
+type minMax struct {
 	cells
-	sign     int
-	times    timetext.Format
-	numbers  flat[numberLeader]
-	texts    flat[leader] // grown only once a string has come
-	hasTexts bool
-	slots    uint32
+	direction int // lowest or highest
+	times     timetext.Format
+	numbers   perSlot[numberExtremum]
+	texts     perSlot[extremum] // grown only once hasTexts is true
+	hasTexts  bool              // whether any slot has seen a string
+	slots     uint32
 }
 
-type leader struct {
-	rank    sample // what is compared
-	payload cell   // the result, if that is not the rank
+func newMin(s Spec) accumulator { return &minMax{direction: lowest, times: s.Times} }
+
+func newMax(s Spec) accumulator { return &minMax{direction: highest, times: s.Times} }
+
+// extremum is the best row so far, by one order.
+type extremum struct {
+	rank    sample // the value that is compared
+	payload cell   // the result, or NULL if the rank is the result
 }
 
-type numberLeader struct {
-	leader
+// numberExtremum is the best row by number or time, with the sorts of value that the slot has seen.
+type numberExtremum struct {
+	extremum
 	seen byte
 }
 
-// What a slot has seen. The bits are stored in checkpoints.
+// The bits of numberExtremum.seen, which are stored.
 const (
-	sawString   = 1 << iota
-	sawOnlyText // a string that is neither a number nor a time
-	sawOther    // than a string
+	sawString    = 1 << iota // a string, an object or an array
+	sawPlainText             // such a value that is neither a number nor a time
+	sawOther                 // any other kind of value
+
+	sawAll = sawString | sawPlainText | sawOther
 )
 
-// candidate is a leader outside of storage.
+// candidate is an extremum whose values are not in cells.
 type candidate struct {
 	rank, payload value.Value
 	order         order
 }
 
-func (e *extreme) grow(slots uint32) {
-	e.slots = max(e.slots, slots)
-	e.numbers.grow(slots)
-	if e.hasTexts {
-		e.texts.grow(slots)
+func (m *minMax) grow(slots uint32) {
+	m.slots = max(m.slots, slots)
+	m.numbers.grow(slots)
+	if m.hasTexts {
+		m.texts.grow(slots)
 	}
 }
 
-func (e *extreme) prefetch(slot uint32) { e.numbers.prefetch(slot) }
+func (m *minMax) prefetch(slot uint32) { m.numbers.prefetch(slot) }
 
 func byNumber(a, b value.Value) int {
 	order, _ := value.Compare(a, b)
@@ -66,141 +72,163 @@ func byNumber(a, b value.Value) int {
 
 func byText(a, b value.Value) int { return strings.Compare(a.Text, b.Text) }
 
-func (e *extreme) offer(held *leader, c candidate, compare func(a, b value.Value) int) {
+// offer replaces an extremum with a candidate that beats it.
+func (m *minMax) offer(held *extremum, c candidate, compare func(a, b value.Value) int) {
 	if c.rank.IsNull() {
 		return
 	}
-	if held.rank.cell.kind != value.KindNull {
-		order := compare(c.rank, e.get(&held.rank.cell)) * e.sign
-		if order < 0 || order == 0 && c.order.compare(held.rank.order) > 0 {
+	if !held.rank.cell.isNull() {
+		advantage := compare(c.rank, m.get(&held.rank.cell)) * m.direction
+		if advantage < 0 {
+			return
+		}
+		if advantage == 0 && c.order.compare(held.rank.order) > 0 {
 			return
 		}
 	}
-	e.store(held, c)
+	m.store(held, c)
 }
 
-func (e *extreme) offerText(slot uint32, c candidate) {
-	if !e.hasTexts {
-		e.hasTexts = true
-		e.grow(e.slots)
+func (m *minMax) offerText(slot uint32, c candidate) {
+	if !m.hasTexts {
+		m.hasTexts = true
+		m.grow(m.slots)
 	}
-	e.offer(e.texts.At(slot), c, byText)
+	m.offer(m.texts.At(slot), c, byText)
 }
 
-func (e *extreme) store(held *leader, c candidate) {
-	e.setSample(&held.rank, c.rank, c.order)
-	e.set(&held.payload, c.payload)
+func (m *minMax) store(held *extremum, c candidate) {
+	m.setSample(&held.rank, c.rank, c.order)
+	m.set(&held.payload, c.payload)
 }
 
-func (e *extreme) load(held *leader) candidate {
-	return candidate{rank: e.get(&held.rank.cell), payload: e.get(&held.payload), order: held.rank.order}
+func (m *minMax) load(held *extremum) candidate {
+	return candidate{
+		rank:    m.get(&held.rank.cell),
+		payload: m.get(&held.payload),
+		order:   held.rank.order,
+	}
 }
 
-// text returns a slot's leader by text, or nil if it has had no string.
-func (e *extreme) text(slot uint32) *leader {
-	if e.numbers.At(slot).seen&sawString == 0 {
+// textExtremum returns a slot's best row by text, or nil if the slot has seen no string.
+func (m *minMax) textExtremum(slot uint32) *extremum {
+	if m.numbers.At(slot).seen&sawString == 0 {
 		return nil
 	}
-	return e.texts.At(slot)
+	return m.texts.At(slot)
 }
 
-func (e *extreme) add(rows []Row, in *input) {
+func (m *minMax) add(rows []Row, in *input) {
 	for _, row := range rows {
-		held := e.numbers.At(row.Slot)
 		c := candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
 		if len(in.args) == 2 {
 			c.payload = in.arg(0, row)
 		}
-		if e.times != (timetext.Format{}) {
-			c = e.ordered(c)
+		if m.times != (timetext.Format{}) {
+			c = m.applyFormat(c)
 		}
-		if !c.rank.HasText() {
-			held.seen |= sawOther
-		} else {
+
+		held := m.numbers.At(row.Slot)
+		if c.rank.HasText() {
 			held.seen |= sawString
-			e.offerText(row.Slot, c)
+			m.offerText(row.Slot, c)
 			if !c.rank.IsTimestamp() && !c.rank.IsNumeric() {
-				held.seen |= sawOnlyText
+				held.seen |= sawPlainText
 				continue
 			}
+		} else {
+			held.seen |= sawOther
 		}
-		e.offer(&held.leader, c, byNumber)
+		m.offer(&held.extremum, c, byNumber)
 	}
 }
 
-// ordered ranks a time that needs the format as that time, and keeps the value as it came for the result.
-func (e *extreme) ordered(c candidate) candidate {
-	if rank := c.rank.Ordered(e.times); rank.Kind != c.rank.Kind {
-		c.rank, c.payload = rank, cmp.Or(c.payload, c.rank)
+// applyFormat ranks a value that only the time format can read as that time. The result stays the value as it came.
+func (m *minMax) applyFormat(c candidate) candidate {
+	if rank := c.rank.Ordered(m.times); rank.Kind != c.rank.Kind {
+		c.payload = cmp.Or(c.payload, c.rank)
+		c.rank = rank
 	}
 	return c
 }
 
-func (e *extreme) merge(into, from uint32) {
-	held := e.numbers.At(into)
-	other := e.numbers.At(from)
+func (m *minMax) merge(into, from uint32) {
+	held := m.numbers.At(into)
+	other := m.numbers.At(from)
 	held.seen |= other.seen
-	e.offer(&held.leader, e.load(&other.leader), byNumber)
-	if t := e.text(from); t != nil {
-		e.offerText(into, e.load(t))
+	m.offer(&held.extremum, m.load(&other.extremum), byNumber)
+	if text := m.textExtremum(from); text != nil {
+		m.offerText(into, m.load(text))
 	}
 }
 
-func (e *extreme) result(slot uint32, _ *[]byte) value.Value {
-	held := e.numbers.At(slot)
-	best := e.load(&held.leader)
-	if held.seen == sawString|sawOnlyText {
-		best = e.load(e.text(slot))
+func (m *minMax) result(slot uint32, _ *[]byte) value.Value {
+	held := m.numbers.At(slot)
+	best := m.load(&held.extremum)
+	if held.seen == sawString|sawPlainText {
+		best = m.load(m.textExtremum(slot))
 	}
+
 	if best.payload.IsNull() {
 		return best.rank
 	}
 	return best.payload
 }
 
-func (e *extreme) clear(slot uint32) {
-	if t := e.text(slot); t != nil {
-		e.store(t, candidate{})
+func (m *minMax) clear(slot uint32) {
+	if text := m.textExtremum(slot); text != nil {
+		m.store(text, candidate{})
 	}
-	e.store(&e.numbers.At(slot).leader, candidate{})
-	e.numbers.At(slot).seen = 0
+	held := m.numbers.At(slot)
+	m.store(&held.extremum, candidate{})
+	held.seen = 0
 }
 
-func (e *extreme) size(slot uint32) int {
-	size := 24 + e.textSize(&e.numbers.At(slot).payload)
-	if t := e.text(slot); t != nil {
-		size += 24 + 2*e.textSize(&t.rank.cell) + e.textSize(&t.payload)
+func (m *minMax) encodedSize(slot uint32) int {
+	const extremumOverhead = 24
+	size := extremumOverhead + m.textSize(&m.numbers.At(slot).payload)
+	if text := m.textExtremum(slot); text != nil {
+		size += extremumOverhead + 2*m.textSize(&text.rank.cell) + m.textSize(&text.payload)
 	}
 	return size
 }
 
-func (e *extreme) heap(uint32) int { return e.numbers.Bytes() + e.texts.Bytes() + e.arena.Bytes() }
+func (m *minMax) heapBytes(uint32) int { return m.numbers.Bytes() + m.texts.Bytes() + m.arena.Bytes() }
 
-func (e *extreme) encode(dst []byte, slot uint32) []byte {
-	held := e.numbers.At(slot)
-	dst = e.encodeLeader(append(dst, held.seen), &held.leader)
-	if t := e.text(slot); t != nil {
-		dst = e.encodeLeader(dst, t)
+func (m *minMax) encode(dst []byte, slot uint32) []byte {
+	held := m.numbers.At(slot)
+	dst = append(dst, held.seen)
+	dst = m.encodeExtremum(dst, &held.extremum)
+	if text := m.textExtremum(slot); text != nil {
+		dst = m.encodeExtremum(dst, text)
 	}
 	return dst
 }
 
-func (e *extreme) encodeLeader(dst []byte, l *leader) []byte {
-	return wire.AppendValue(e.encodeSample(dst, &l.rank), e.get(&l.payload))
+func (m *minMax) encodeExtremum(dst []byte, e *extremum) []byte {
+	dst = m.encodeSample(dst, &e.rank)
+	return wire.AppendValue(dst, m.get(&e.payload))
 }
 
-func (e *extreme) decode(r *wire.Reader, slot uint32) {
-	held := e.numbers.At(slot)
-	held.seen = r.Byte()
-	e.store(&held.leader, e.ordered(decodeCandidate(r)))
-	if held.seen&sawString == 0 {
+func (m *minMax) decode(r *wire.Reader, slot uint32) {
+	seen := r.Byte()
+	if seen > sawAll {
+		r.Fail()
 		return
 	}
+	held := m.numbers.At(slot)
+	held.seen = seen
+	m.store(&held.extremum, m.applyFormat(decodeCandidate(r)))
+	if seen&sawString == 0 {
+		return
+	}
+
 	text := decodeCandidate(r)
-	e.offerText(slot, text)
-	if timed := e.ordered(text); timed.rank.Kind == value.KindTime { // it was stored under another format
+	m.offerText(slot, text)
+	// If the text was stored under another time format, it may read as a time now.
+	if asTime := m.applyFormat(text); asTime.rank.Kind == value.KindTime {
 		held.seen |= sawOther
-		e.offer(&held.leader, timed, byNumber)
+		m.offer(&held.extremum, asTime, byNumber)
 	}
 }
 

@@ -5,112 +5,15 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Arguments computes what a query's aggregates take from a batch. It holds no
-// state between batches, so one serves any number of Sets in turn.
-type Arguments struct {
-	each []arguments
-	kept []Row
-}
-
-type arguments struct {
-	operands []operand
-	filter   *operand // or nil
-	in       input
-	passing  *column.Column
-}
-
-// operand is an input or a constant.
-type operand struct {
-	*expr.Expr
-	repeated column.Column // the constant, for each row
-}
-
-func (o *operand) column(inputs []column.Column, rows int) *column.Column {
-	constant, isConstant := o.Value()
-	if !isConstant {
-		return &inputs[o.Input]
-	}
-	o.repeated.Reset()
-	for range rows {
-		o.repeated.Append(constant)
-	}
-	return &o.repeated
-}
-
-// NewArguments returns the Arguments of the specs, whose expressions are inputs or constants.
-func NewArguments(specs []Spec) *Arguments {
-	a := &Arguments{each: make([]arguments, len(specs))}
-	for i, s := range specs {
-		for _, arg := range s.Args {
-			a.each[i].operands = append(a.each[i].operands, operand{Expr: arg})
-		}
-		if s.Filter != nil {
-			a.each[i].filter = &operand{Expr: s.Filter}
-		}
-	}
-	return a
-}
-
-// Load takes a batch. Rows are ordered by time, and then by position.
-func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
-	for i := range a.each {
-		e := &a.each[i]
-		e.in = input{args: e.in.args[:0], times: times, positions: positions}
-		for j := range e.operands {
-			e.in.args = append(e.in.args, e.operands[j].column(inputs, len(times)))
-		}
-		if e.filter != nil {
-			e.passing = e.filter.column(inputs, len(times))
-		}
-	}
-}
-
-// Size estimates by how many bytes the loaded batch's text can grow a checkpoint.
-func (a *Arguments) Size() int {
-	size := 0
-	for _, e := range a.each {
-		for _, arg := range e.in.args {
-			size += arg.TextSize()
-		}
-	}
-	return size
-}
-
-// keep returns the rows that pass an aggregate's FILTER and have no NULL argument.
-func (a *Arguments) keep(e *arguments, rows []Row) []Row {
-	if e.passing != nil {
-		kept := a.kept[:0]
-		for _, row := range rows {
-			if e.passing.At(int(row.Index)).IsTrue() {
-				kept = append(kept, row)
-			}
-		}
-		rows = kept
-		a.kept = kept
-	}
-	for _, arg := range e.in.args {
-		kept := a.kept[:0]
-		for _, row := range rows {
-			if arg.Kind(int(row.Index)) != value.KindNull {
-				kept = append(kept, row)
-			}
-		}
-		rows = kept
-		a.kept = kept
-	}
-	return rows
-}
-
-// Set is the accumulators of a query's aggregates, for every slot.
+// Set holds the accumulators of a query's aggregates, for every slot.
 type Set struct {
-	all     []accumulator
-	sized   []sized
-	slots   uint32
-	marks   []slab.Array[value.Marks] // for each aggregate, or nil
-	scratch []byte
+	accumulators []accumulator             // by aggregate
+	variable     []variableSize            // the accumulators whose encodings vary much in length
+	slots        uint32                    // every slot below this number is usable
+	marks        []slab.Array[value.Marks] // by aggregate; nil until a slot has marks
+	scratch      []byte
 }
 
 // NewSet returns a Set with no slots.
@@ -118,9 +21,9 @@ func NewSet(specs []Spec) *Set {
 	s := &Set{}
 	for _, spec := range specs {
 		acc := spec.accumulator()
-		s.all = append(s.all, acc)
-		if large, ok := acc.(sized); ok {
-			s.sized = append(s.sized, large)
+		s.accumulators = append(s.accumulators, acc)
+		if variable, ok := acc.(variableSize); ok {
+			s.variable = append(s.variable, variable)
 		}
 	}
 	return s
@@ -129,7 +32,7 @@ func NewSet(specs []Spec) *Set {
 // Grow makes every slot below n usable. A new slot is empty.
 func (s *Set) Grow(n uint32) {
 	s.slots = max(s.slots, n)
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		acc.grow(n)
 	}
 	for i := range s.marks {
@@ -139,25 +42,25 @@ func (s *Set) Grow(n uint32) {
 
 // Prefetch hints that a slot will be used soon.
 func (s *Set) Prefetch(slot uint32) {
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		acc.prefetch(slot)
 	}
 }
 
 // Add accumulates rows of the batch that args has loaded.
 func (s *Set) Add(rows []Row, args *Arguments) {
-	for i, acc := range s.all {
-		e := &args.each[i]
-		s.markRows(i, rows, e)
-		acc.add(args.keep(e, rows), &e.in)
+	for i, acc := range s.accumulators {
+		call := &args.calls[i]
+		s.markRows(i, rows, call)
+		acc.add(args.selectRows(call, rows), &call.in)
 	}
 }
 
-// Merge moves one slot's state into another's, and leaves it empty.
+// Merge moves the state of the slot from into another slot, and leaves from empty.
 func (s *Set) Merge(into, from uint32) {
-	for _, acc := range s.all {
-		if large, ok := acc.(lopsided); ok {
-			large.keepLarger(into, from) // so that a chain of merges is not quadratic
+	for _, acc := range s.accumulators {
+		if swapper, ok := acc.(swappable); ok {
+			swapper.keepLarger(into, from) // so that a chain of merges is not quadratic
 		}
 		acc.merge(into, from)
 		acc.clear(from)
@@ -166,9 +69,9 @@ func (s *Set) Merge(into, from uint32) {
 	s.clearMarks(from)
 }
 
-// Include adds one slot's state to another's, and leaves it as it is.
+// Include adds the state of the slot from to another slot, and leaves from as it is.
 func (s *Set) Include(into, from uint32) {
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		acc.merge(into, from)
 	}
 	s.mergeMarks(into, from)
@@ -176,14 +79,14 @@ func (s *Set) Include(into, from uint32) {
 
 // AppendResults appends each aggregate's result for a slot to its column.
 func (s *Set) AppendResults(columns []column.Column, slot uint32) {
-	for i := range s.all {
+	for i := range s.accumulators {
 		columns[i].AppendMarked(s.result(i, slot))
 	}
 }
 
 // Clear empties a slot.
 func (s *Set) Clear(slot uint32) {
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		acc.clear(slot)
 	}
 	s.clearMarks(slot)
@@ -191,17 +94,17 @@ func (s *Set) Clear(slot uint32) {
 
 // Size estimates the length of a slot's encoding.
 func (s *Set) Size(slot uint32) int {
-	size := 8 * len(s.all)
-	for _, acc := range s.sized {
-		size += acc.size(slot)
+	size := 8 * len(s.accumulators)
+	for _, acc := range s.variable {
+		size += acc.encodedSize(slot)
 	}
 	return size
 }
 
-// Bytes estimates the heap that the Set holds.
+// Bytes estimates the heap memory that the Set holds.
 func (s *Set) Bytes() (bytes int) {
-	for _, acc := range s.all {
-		bytes += acc.heap(s.slots)
+	for _, acc := range s.accumulators {
+		bytes += acc.heapBytes(s.slots)
 	}
 	for i := range s.marks {
 		bytes += s.marks[i].Bytes()
@@ -209,10 +112,10 @@ func (s *Set) Bytes() (bytes int) {
 	return bytes
 }
 
-// SlotBytes estimates a slot's share of that.
+// SlotBytes estimates the heap memory that one slot holds.
 func (s *Set) SlotBytes(slot uint32) int {
 	bytes := s.Size(slot)
-	for _, acc := range s.sized {
+	for _, acc := range s.variable {
 		if c, ok := acc.(*collection); ok {
 			bytes += len(c.At(slot).list) * slab.SizeOf[member]()
 		}
@@ -220,17 +123,17 @@ func (s *Set) SlotBytes(slot uint32) int {
 	return bytes
 }
 
-// Encode appends a slot's state.
+// Encode appends the stored form of a slot, without its marks.
 func (s *Set) Encode(dst []byte, slot uint32) []byte {
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		dst = acc.encode(dst, slot)
 	}
 	return dst
 }
 
-// Decode fills an empty slot with what Encode wrote.
+// Decode fills an empty slot with what Encode wrote. The caller must check the reader for an error.
 func (s *Set) Decode(r *wire.Reader, slot uint32) {
-	for _, acc := range s.all {
+	for _, acc := range s.accumulators {
 		acc.decode(r, slot)
 	}
 }

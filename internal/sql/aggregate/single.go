@@ -5,7 +5,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// Single is a Set of one aggregate that takes a row at a time, as frames need.
+// Single is a Set of one aggregate that takes a row at a time, as the frames of window functions need.
 type Single struct {
 	*Set
 	in  input
@@ -14,15 +14,18 @@ type Single struct {
 
 // NewSingle returns a Single with no slots. It does not apply the spec's Filter.
 func NewSingle(spec Spec) *Single {
-	s := &Single{Set: NewSet([]Spec{spec}), in: input{times: []int64{0}, positions: []int64{0}}}
+	s := &Single{
+		Set: NewSet([]Spec{spec}),
+		in:  input{times: []int64{0}, positions: []int64{0}},
+	}
 	for range spec.Args {
 		s.in.args = append(s.in.args, new(column.Column))
 	}
 	return s
 }
 
-// AddRow accumulates one row, unless an argument is NULL. place orders it among the slot's.
-func (s *Single) AddRow(slot uint32, place int, args []value.Value) {
+// AddRow accumulates one row, unless an argument is NULL. position orders the row among the slot's rows.
+func (s *Single) AddRow(slot uint32, position int, args []value.Value) {
 	for i, arg := range s.in.args {
 		if args[i].IsNull() {
 			return
@@ -30,9 +33,10 @@ func (s *Single) AddRow(slot uint32, place int, args []value.Value) {
 		arg.Reset()
 		arg.Append(args[i])
 	}
+
 	s.row[0].Slot = slot
-	s.in.positions[0] = int64(place)
-	s.all[0].add(s.row[:], &s.in)
+	s.in.positions[0] = int64(position)
+	s.accumulators[0].add(s.row[:], &s.in)
 }
 
 // Result returns a slot's result, which is valid until the Single next changes.

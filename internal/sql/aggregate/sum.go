@@ -7,8 +7,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
+// sum is the accumulator of sum.
 type sum struct {
-	flat[total]
+	perSlot[total]
 	totals
 }
 
@@ -16,10 +17,12 @@ func (s *sum) add(rows []Row, in *input) {
 	kinds := in.args[0].AllKinds()
 	bits := in.args[0].AllBits()
 	for _, row := range rows {
-		// Integers make no call, so that the cache misses of several rows overlap.
-		if t := s.At(row.Slot); kinds[row.Index] != value.KindInt || !t.addScaled(bits[row.Index], 0) {
-			s.addValue(t, in.arg(0, row))
+		t := s.At(row.Slot)
+		// The path for integers makes no call, so that the cache misses of several rows overlap.
+		if kinds[row.Index] == value.KindInt && t.addScaled(bits[row.Index], 0) {
+			continue
 		}
+		s.addValue(t, in.arg(0, row))
 	}
 }
 
@@ -29,17 +32,18 @@ func (s *sum) result(slot uint32, scratch *[]byte) value.Value { return s.value(
 
 func (s *sum) clear(slot uint32) {
 	s.release(s.At(slot))
-	s.flat.clear(slot)
+	s.perSlot.clear(slot)
 }
 
-func (s *sum) heap(uint32) int { return s.Bytes() + s.wide.Bytes() }
+func (s *sum) heapBytes(uint32) int { return s.Bytes() + s.wide.Bytes() }
 
 func (s *sum) encode(dst []byte, slot uint32) []byte { return s.encodeTotal(dst, s.At(slot)) }
 
 func (s *sum) decode(r *wire.Reader, slot uint32) { s.decodeTotal(r, s.At(slot)) }
 
+// average is the accumulator of avg.
 type average struct {
-	flat[mean]
+	perSlot[mean]
 	totals
 }
 
@@ -50,7 +54,8 @@ type mean struct {
 
 func (a *average) add(rows []Row, in *input) {
 	for _, row := range rows {
-		if m := a.At(row.Slot); a.addValue(&m.total, in.arg(0, row)) {
+		m := a.At(row.Slot)
+		if a.addValue(&m.total, in.arg(0, row)) {
 			m.n++
 		}
 	}
@@ -71,14 +76,15 @@ func (a *average) result(slot uint32, scratch *[]byte) value.Value {
 
 func (a *average) clear(slot uint32) {
 	a.release(&a.At(slot).total)
-	a.flat.clear(slot)
+	a.perSlot.clear(slot)
 }
 
-func (a *average) heap(uint32) int { return a.Bytes() + a.wide.Bytes() }
+func (a *average) heapBytes(uint32) int { return a.Bytes() + a.wide.Bytes() }
 
 func (a *average) encode(dst []byte, slot uint32) []byte {
 	m := a.At(slot)
-	return a.encodeTotal(binary.AppendUvarint(dst, m.n), &m.total)
+	dst = binary.AppendUvarint(dst, m.n)
+	return a.encodeTotal(dst, &m.total)
 }
 
 func (a *average) decode(r *wire.Reader, slot uint32) {

@@ -4,87 +4,22 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// flat is the storage of an accumulator whose empty state is T's zero value.
-type flat[T any] struct{ slab.Array[T] }
-
-func (f *flat[T]) grow(slots uint32) { f.Grow(slots) }
-
-func (f *flat[T]) prefetch(slot uint32) { slab.Prefetch(f.At(slot)) }
-
-func (f *flat[T]) heap(uint32) int { return f.Bytes() }
-
-func (f *flat[T]) clear(slot uint32) {
-	var empty T
-	*f.At(slot) = empty
+// variance is the accumulator of variance, stddev, var_pop and stddev_pop.
+type variance struct {
+	perSlot[moments]
+	unbiased bool // whether the values are a sample, so that the divisor is n - 1
+	root     bool // whether the result is the standard deviation
 }
 
-type count struct{ flat[int64] }
-
-func (c *count) add(rows []Row, _ *input) {
-	for _, row := range rows {
-		*c.At(row.Slot)++
-	}
-}
-
-func (c *count) merge(into, from uint32) { *c.At(into) += *c.At(from) }
-
-func (c *count) result(slot uint32, _ *[]byte) value.Value { return value.Int(*c.At(slot)) }
-
-func (c *count) encode(dst []byte, slot uint32) []byte {
-	return binary.AppendUvarint(dst, uint64(*c.At(slot)))
-}
-
-func (c *count) decode(r *wire.Reader, slot uint32) { *c.At(slot) = int64(r.Uvarint()) }
-
-// logic is bool_or or bool_and. A state has a bit for each truth value seen.
-type logic struct {
-	flat[byte]
-	decisive bool
-}
-
-func (l *logic) add(rows []Row, in *input) {
-	for _, row := range rows {
-		if truth := in.arg(0, row).Truth(); !truth.IsNull() {
-			*l.At(row.Slot) |= 1 << truth.Bits
-		}
-	}
-}
-
-func (l *logic) merge(into, from uint32) { *l.At(into) |= *l.At(from) }
-
-func (l *logic) result(slot uint32, _ *[]byte) value.Value {
-	const sawFalse, sawTrue = 1, 2
-	switch *l.At(slot) {
-	case 0:
-		return value.Null
-	case sawFalse:
-		return value.Bool(false)
-	case sawTrue:
-		return value.Bool(true)
-	}
-	return value.Bool(l.decisive)
-}
-
-func (l *logic) encode(dst []byte, slot uint32) []byte { return append(dst, *l.At(slot)) }
-
-func (l *logic) decode(r *wire.Reader, slot uint32) { *l.At(slot) = r.Byte() }
-
-// spread is the variance or the standard deviation.
-type spread struct {
-	flat[moments]
-	sample, root bool
-}
-
-// moments keeps squared deviations from the mean, because a sum of plain
-// squares loses every digit when values are large and close together.
+// moments keeps the sum of squared deviations from the mean, because a sum of plain squares loses every digit when
+// the values are large and close together.
 type moments struct {
 	n, mean, squares float64
-	unit             value.Unit // of values that are differences of epoch numbers
+	unit             value.Unit // the values' unit, if they are differences of epoch numbers
 }
 
 func (m *moments) merge(other moments) {
@@ -92,46 +27,60 @@ func (m *moments) merge(other moments) {
 		*m = other
 		return
 	}
+
 	n := m.n + other.n
 	delta := other.mean - m.mean
-	*m = moments{n: n, mean: m.mean + delta*other.n/n, squares: m.squares + other.squares + delta*delta*m.n*other.n/n, unit: max(m.unit, other.unit)}
+	*m = moments{
+		n:       n,
+		mean:    m.mean + delta*other.n/n,
+		squares: m.squares + other.squares + delta*delta*m.n*other.n/n,
+		unit:    max(m.unit, other.unit),
+	}
 }
 
-func (s *spread) add(rows []Row, in *input) {
+func (a *variance) add(rows []Row, in *input) {
 	for _, row := range rows {
 		v := in.arg(0, row)
 		if x := v.Number(); !x.IsNull() && !math.IsInf(x.Float64(), 0) {
-			s.At(row.Slot).merge(moments{n: 1, mean: x.Float64(), unit: v.Unit()})
+			a.At(row.Slot).merge(moments{n: 1, mean: x.Float64(), unit: v.Unit()})
 		}
 	}
 }
 
-func (s *spread) merge(into, from uint32) { s.At(into).merge(*s.At(from)) }
+func (a *variance) merge(into, from uint32) { a.At(into).merge(*a.At(from)) }
 
-func (s *spread) result(slot uint32, scratch *[]byte) value.Value {
-	m := *s.At(slot)
-	if s.sample {
-		m.n--
+func (a *variance) result(slot uint32, scratch *[]byte) value.Value {
+	m := a.At(slot)
+	divisor := m.n
+	if a.unbiased {
+		divisor--
 	}
+
 	switch {
-	case m.n < 1:
+	case divisor < 1:
 		return value.Null
-	case s.root:
-		return value.Float(math.Sqrt(m.squares/m.n)).In(m.unit, scratch)
+	case a.root:
+		return value.Float(math.Sqrt(m.squares/divisor)).In(m.unit, scratch)
 	}
-	return value.Float(m.squares / m.n)
+	return value.Float(m.squares / divisor)
 }
 
-// In a checkpoint the unit is above the count.
+// countBits is how many low bits of the first stored number hold the count. The unit lies above them.
 const countBits = 62
 
-func (s *spread) encode(dst []byte, slot uint32) []byte {
-	m := s.At(slot)
+func (a *variance) encode(dst []byte, slot uint32) []byte {
+	m := a.At(slot)
 	dst = binary.AppendUvarint(dst, uint64(m.unit)<<countBits|uint64(m.n))
-	return wire.AppendFloat(wire.AppendFloat(dst, m.mean), m.squares)
+	dst = wire.AppendFloat(dst, m.mean)
+	return wire.AppendFloat(dst, m.squares)
 }
 
-func (s *spread) decode(r *wire.Reader, slot uint32) {
+func (a *variance) decode(r *wire.Reader, slot uint32) {
 	head := r.Uvarint()
-	*s.At(slot) = moments{n: float64(head % (1 << countBits)), mean: r.Float(), squares: r.Float(), unit: value.Unit(head >> countBits)}
+	*a.At(slot) = moments{
+		n:       float64(head % (1 << countBits)),
+		mean:    r.Float(),
+		squares: r.Float(),
+		unit:    value.Unit(head >> countBits),
+	}
 }
