@@ -7,27 +7,30 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// The operators of arithmetic take numbers, times and intervals. This file sorts those
-// out, and numbers.go has what is done with plain numbers.
+// The arithmetic operators take numbers, times and intervals. This file decides which of those each operand is, and
+// numbers.go computes with plain numbers.
 
 // operand is an argument of + or -.
 type operand struct {
 	value.Value
 	format timetext.Format
-	isSpan bool // see Times
+	isSpan bool // see Times.Span
 }
 
-// operands returns a function that reads the two arguments. Text beside the time field may be in its pattern.
-func (s *site) operands() func(args []value.Value) (a, b operand) {
+// operandReader returns a function that reads the two arguments of + or -. Text beside the time field may be in the
+// time field's pattern.
+func (s *site) operandReader() func(args []value.Value) (a, b operand) {
 	first := operand{format: s.format(0), isSpan: s.args[0].Times.Span}
 	second := operand{format: s.format(1), isSpan: s.args[1].Times.Span}
 	shared := s.sharedFormat()
 	return func(args []value.Value) (a, b operand) {
 		a = first
+		a.Value = args[0]
 		b = second
-		a.Value, b.Value = args[0], args[1]
+		b.Value = args[1]
 		if shared.IsPattern() && a.Kind == value.KindString && b.Kind == value.KindString {
-			a.format, b.format = shared, shared
+			a.format = shared
+			b.format = shared
 		}
 		return a, b
 	}
@@ -43,27 +46,31 @@ func (o *operand) isTime() bool {
 
 // isEpoch reports whether the operand is a number that stands for a time.
 func (o *operand) isEpoch() bool {
-	return o.Kind != value.KindElapsed && o.Kind != value.KindInterval && (o.format.IsEpoch() || looksLikeEpoch(o.Value))
+	if o.Kind == value.KindElapsed || o.Kind == value.KindInterval {
+		return false
+	}
+	return o.format.IsEpoch() || looksLikeEpoch(o.Value)
 }
 
 const twentyYears = 20 * 365 * 86400 // in seconds
 
-// looksLikeEpoch tells a time from a length of time: nobody subtracts 20 years in seconds.
+// looksLikeEpoch tells a time from a length of time by its size: nobody subtracts 20 years in seconds.
 func looksLikeEpoch(v value.Value) bool {
 	n := v.Number()
 	return !n.IsNull() && n.Float64() >= twentyYears
 }
 
 func prepareAdd(s *site) (kernel, error) {
-	read := s.operands()
+	read := s.operandReader()
 	patterned := s.sharedFormat().IsPattern()
 	return func(scratch *[]byte, args []value.Value) value.Value {
 		if isPlainNumber(args[0]) && isPlainNumber(args[1]) && !patterned {
 			return addition.apply(scratch, args[0], args[1])
 		}
+
 		a, b := read(args)
 		if b.isTime() || a.Kind == value.KindInterval {
-			a, b = b, a
+			a, b = b, a // so that a time comes first, and an interval second
 		}
 		if a.isTime() || b.Kind == value.KindInterval {
 			return a.shift(scratch, b.Value, 1)
@@ -74,7 +81,8 @@ func prepareAdd(s *site) (kernel, error) {
 
 func isPlainNumber(v value.Value) bool { return v.Kind == value.KindInt || v.Kind == value.KindFloat }
 
-// unitOfSum returns that of a length of time that has grown or shrunk. An epoch number that has moved has none.
+// unitOfSum returns the unit of a sum or a difference. A length of time keeps its unit as it grows or shrinks, but an
+// epoch number that has moved is not a length of time.
 func unitOfSum(a, b *operand) value.Unit {
 	unit := max(a.Unit(), b.Unit())
 	if unit == value.InSeconds || a.isEpoch() || b.isEpoch() {
@@ -84,36 +92,46 @@ func unitOfSum(a, b *operand) value.Unit {
 }
 
 func prepareSubtract(s *site) (kernel, error) {
-	read := s.operands()
-	_, byConstant := s.args[1].Value()
+	read := s.operandReader()
+	byConstant := s.args[1].isConstant()
 	return func(scratch *[]byte, args []value.Value) value.Value {
 		a, b := read(args)
-		switch fromTime, isTime := a.isTime(), b.isTime(); {
-		case b.Kind == value.KindInterval, fromTime && !isTime && !b.isEpoch(), a.Kind == value.KindInterval && b.Kind == value.KindElapsed:
-			return a.shift(scratch, b.Value, -1)
-		case fromTime || isTime:
-			micros, ok := between(&a, &b)
+		aIsTime := a.isTime()
+		bIsTime := b.isTime()
+		switch {
+		case b.Kind == value.KindInterval,
+			aIsTime && !bIsTime && !b.isEpoch(),
+			a.Kind == value.KindInterval && b.Kind == value.KindElapsed:
+			return a.shift(scratch, b.Value, -1) // b is a length of time
+		case aIsTime || bIsTime:
+			micros, ok := microsBetween(&a, &b)
 			if !ok {
 				return value.Null
 			}
 			return value.Seconds(micros, scratch)
 		}
+
 		difference := subtraction.apply(scratch, a.Value, b.Value)
 		if !a.isEpoch() || !b.isEpoch() {
 			return difference.In(unitOfSum(&a, &b), scratch)
 		}
-		micros, ok := between(&a, &b)
+
+		// The difference of two epoch numbers is also a length of time.
+		micros, ok := microsBetween(&a, &b)
 		unit := max(a.epochUnit(), b.epochUnit())
-		// In ts - 2592000000, the constant is 30 days of milliseconds, and no time in seconds.
-		if !ok || unit == value.InSeconds || byConstant && a.epochUnit() != b.epochUnit() {
+		if !ok || unit == value.InSeconds {
+			return difference
+		}
+		// In ts - 2592000000, the constant is 30 days in milliseconds, and not a time in seconds.
+		if byConstant && a.epochUnit() != b.epochUnit() {
 			return difference
 		}
 		return value.Elapsed(difference, unit, micros, scratch)
 	}, nil
 }
 
-// between returns a - b in microseconds, if both read as times.
-func between(a, b *operand) (int64, bool) {
+// microsBetween returns a - b in microseconds, and whether both read as times.
+func microsBetween(a, b *operand) (int64, bool) {
 	x, okA := a.TimestampIn(a.format)
 	y, okB := b.TimestampIn(b.format)
 	return x - y, okA && okB
@@ -124,21 +142,25 @@ func (o *operand) epochUnit() value.Unit {
 	return value.UnitOf(o.format.Tick(n))
 }
 
-// shift moves a time or a length of time by a length of time. A number is seconds,
-// or days beside a date that has no time of day.
+// shift adds a length of time, multiplied by sign, to a time or to another length of time. A number counts seconds,
+// or days if it moves a date that has no time of day.
 func (o *operand) shift(scratch *[]byte, by value.Value, sign int64) value.Value {
 	micros, ok := by.Duration()
 	if !ok {
 		return value.Null
 	}
+
 	if length, isLength := o.length(); isLength {
 		return interval(float64(length + sign*micros))
 	}
+
 	if o.HasText() && by.Kind == value.KindInt {
 		if date, isDate := o.format.ReadDate(o.Text); isDate {
-			return timeOf(scratch)(o.format.Local(date.Wall + sign*timetext.Micros(by.Bits, day)))
+			moved, ok := o.format.Local(date.Wall + sign*timetext.Micros(by.Bits, day))
+			return timeOrNull(moved, ok, scratch)
 		}
 	}
+
 	from, ok := readInstant(o.Value, o.format)
 	if !ok {
 		return value.Null
@@ -146,14 +168,18 @@ func (o *operand) shift(scratch *[]byte, by value.Value, sign int64) value.Value
 	return movedTo(from.First+sign*micros, from, o.format, scratch)
 }
 
-// length returns the microseconds of an interval, or of a difference of times.
+// length returns the microseconds of an interval or of a difference of times, and whether the operand is either.
 func (o *operand) length() (int64, bool) {
-	if o.Kind == value.KindInterval || o.Kind == value.KindElapsed || o.isSpan && isPlainNumber(o.Value) && !o.isEpoch() {
+	if o.Kind == value.KindInterval || o.Kind == value.KindElapsed {
+		return o.Duration()
+	}
+	if o.isSpan && isPlainNumber(o.Value) && !o.isEpoch() {
 		return o.Duration()
 	}
 	return 0, false
 }
 
+// interval returns a number of microseconds as an interval, or NULL if it is longer than the range of times.
 func interval(micros float64) value.Value {
 	if math.Abs(micros) <= timetext.Latest {
 		return value.Interval(int64(math.Round(micros)))
@@ -161,7 +187,7 @@ func interval(micros float64) value.Value {
 	return value.Null
 }
 
-// besideInterval makes an interval of a difference of epoch numbers that meets one.
+// besideInterval converts a difference of epoch numbers to an interval, if the other operand is an interval.
 func besideInterval(a, b value.Value) (value.Value, value.Value) {
 	if a.Kind == value.KindInterval || b.Kind == value.KindInterval {
 		return a.AsInterval(), b.AsInterval()
@@ -169,22 +195,24 @@ func besideInterval(a, b value.Value) (value.Value, value.Value) {
 	return a, b
 }
 
-// scaling prepares * or /. A difference of epoch numbers keeps its unit through them, unless
-// the other operand is a constant such as 1000 or 0.001, which converts it to another.
-func scaling(scale func(scratch *[]byte, a, b value.Value) value.Value) func(*site) (kernel, error) {
-	return func(s *site) (kernel, error) {
+// scaling implements * or /. A difference of epoch numbers keeps its unit through them, unless the other operand is
+// a constant such as 1000 or 0.001, which converts the difference to another unit.
+func scaling(scale func(scratch *[]byte, a, b value.Value) value.Value) implementation {
+	return prepared(func(s *site) (kernel, error) {
 		converts := convertsUnits(s.args[0]) || convertsUnits(s.args[1])
 		return func(scratch *[]byte, args []value.Value) value.Value {
 			a, b := besideInterval(args[0], args[1])
 			result := scale(scratch, a, b)
-			if converts || (a.Kind == value.KindElapsed) == (b.Kind == value.KindElapsed) {
+			oneHasUnit := (a.Kind == value.KindElapsed) != (b.Kind == value.KindElapsed)
+			if converts || !oneHasUnit {
 				return result
 			}
 			return result.In(max(a.Unit(), b.Unit()), scratch)
 		}, nil
-	}
+	})
 }
 
+// convertsUnits reports whether an expression is a constant that looks like a factor between units of time.
 func convertsUnits(e *Expr) bool {
 	v, _ := e.Value()
 	factor := math.Abs(v.Number().Float64())
@@ -205,11 +233,13 @@ func multiply(scratch *[]byte, a, b value.Value) value.Value {
 	return interval(float64(a.Bits) * factor.Float64())
 }
 
+func unaryMinus(scratch *[]byte, args []value.Value) value.Value { return negate(scratch, args[0]) }
+
 func negate(scratch *[]byte, v value.Value) value.Value {
 	return multiply(scratch, v, value.Int(-1)).In(v.Unit(), scratch)
 }
 
-// divide gives NULL for a zero divisor, as value.Float does for an infinity.
+// divide gives NULL for a zero divisor, because the quotient is then infinite or NaN.
 func divide(_ *[]byte, a, b value.Value) value.Value {
 	if a.Kind != value.KindInterval || b.Kind == value.KindInterval {
 		return inFloats(a, b, func(x, y float64) float64 { return x / y })

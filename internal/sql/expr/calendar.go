@@ -13,57 +13,42 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/suggest"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
-// These take a time apart, in a zone.
-var calendarFunctions = map[string]function{
-	"date_trunc": {min: 2, max: 3, timeAt: 1, zoneAt: 2, prepare: dateTrunc},
-	"date_part":  {min: 2, max: 3, timeAt: 1, zoneAt: 2, prepare: datePart},
-	"date_diff":  {min: 3, max: 4, timeAt: 1, zoneAt: 3, prepare: dateDiff},
-	"strftime":   {min: 2, max: 3, zoneAt: 2, prepare: strftime},
-	"DATE":       {min: 1, max: 2, zoneAt: 1, prepare: castToDate},
-
-	"WINDOW": {min: 2, max: 2, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		return value.JSON(built(scratch, json.AppendWindow(*scratch, a[0].Bits, a[1].Bits)).Text)
-	}},
-
-	"year": namedPart("year"), "quarter": namedPart("quarter"), "month": namedPart("month"), "week": namedPart("week"),
-	"day": namedPart("day"), "dayofweek": namedPart("dow"), "dayofyear": namedPart("doy"),
-	"hour": namedPart("hour"), "minute": namedPart("minute"), "second": namedPart("second"),
-	"epoch": epochPart("epoch"), "epoch_ms": epochPart("epoch_ms"), "epoch_us": epochPart("epoch_us"),
-}
-
-// part computes something of a time. It may build text in scratch.
+// part extracts a value from a time. It may build text in scratch.
 type part func(scratch *[]byte, t time.Time) value.Value
 
-func whole(f func(time.Time) int) part {
+func integerPart(f func(time.Time) int) part {
 	return func(_ *[]byte, t time.Time) value.Value { return value.Int(int64(f(t))) }
 }
 
+// dateParts holds the parts that date_part and EXTRACT know.
 var dateParts = map[string]part{
-	"year":    whole(time.Time.Year),
-	"quarter": whole(func(t time.Time) int { return (int(t.Month()) + 2) / 3 }),
-	"month":   whole(func(t time.Time) int { return int(t.Month()) }),
-	"week": whole(func(t time.Time) int {
+	"year":    integerPart(time.Time.Year),
+	"quarter": integerPart(func(t time.Time) int { return (int(t.Month()) + 2) / 3 }),
+	"month":   integerPart(func(t time.Time) int { return int(t.Month()) }),
+	"week": integerPart(func(t time.Time) int {
 		_, week := t.ISOWeek()
 		return week
 	}),
-	"day":         whole(time.Time.Day),
-	"dow":         whole(func(t time.Time) int { return int(t.Weekday()) }),
-	"isodow":      whole(func(t time.Time) int { return daysSinceMonday(t) + 1 }),
-	"doy":         whole(time.Time.YearDay),
-	"hour":        whole(time.Time.Hour),
-	"minute":      whole(time.Time.Minute),
-	"second":      whole(time.Time.Second),
-	"millisecond": whole(func(t time.Time) int { return t.Second()*1e3 + t.Nanosecond()/1e6 }),
-	"microsecond": whole(func(t time.Time) int { return t.Second()*1e6 + t.Nanosecond()/1e3 }),
+	"day":         integerPart(time.Time.Day),
+	"dow":         integerPart(func(t time.Time) int { return int(t.Weekday()) }),
+	"isodow":      integerPart(func(t time.Time) int { return daysSinceMonday(t) + 1 }),
+	"doy":         integerPart(time.Time.YearDay),
+	"hour":        integerPart(time.Time.Hour),
+	"minute":      integerPart(time.Time.Minute),
+	"second":      integerPart(time.Time.Second),
+	"millisecond": integerPart(func(t time.Time) int { return t.Second()*1e3 + t.Nanosecond()/1e6 }),
+	"microsecond": integerPart(func(t time.Time) int { return t.Second()*1e6 + t.Nanosecond()/1e3 }),
 	"epoch":       func(scratch *[]byte, t time.Time) value.Value { return value.Seconds(t.UnixMicro(), scratch) },
 	"epoch_ms":    func(_ *[]byte, t time.Time) value.Value { return value.Int(t.UnixMilli()) },
 	"epoch_us":    func(_ *[]byte, t time.Time) value.Value { return value.Int(t.UnixMicro()) },
 }
 
-var partAliases = map[string]string{"dayofweek": "dow", "dayofyear": "doy"}
+var partAliases = map[string]string{
+	"dayofweek": "dow",
+	"dayofyear": "doy",
+}
 
 func daysSinceMonday(t time.Time) int { return (int(t.Weekday()) + 6) % 7 }
 
@@ -75,10 +60,18 @@ type calendarUnit struct {
 
 const day = 24 * time.Hour
 
+// calendarUnits holds the units that date_trunc and date_diff know.
 var calendarUnits = map[string]calendarUnit{
-	"year": {months: 12}, "quarter": {months: 3}, "month": {months: 1},
-	"week": {length: 7 * day}, "day": {length: day}, "hour": {length: time.Hour}, "minute": {length: time.Minute},
-	"second": {length: time.Second}, "millisecond": {length: time.Millisecond}, "microsecond": {length: time.Microsecond},
+	"year":        {months: 12},
+	"quarter":     {months: 3},
+	"month":       {months: 1},
+	"week":        {length: 7 * day},
+	"day":         {length: day},
+	"hour":        {length: time.Hour},
+	"minute":      {length: time.Minute},
+	"second":      {length: time.Second},
+	"millisecond": {length: time.Millisecond},
+	"microsecond": {length: time.Microsecond},
 }
 
 // truncate returns the start of the unit that holds t, in t's zone.
@@ -86,16 +79,17 @@ func (u calendarUnit) truncate(t time.Time) time.Time {
 	y, m, d := t.Date()
 	switch {
 	case u.months > 0:
-		m = m - (m-1)%time.Month(u.months)
+		m -= (m - 1) % time.Month(u.months)
 		d = 1
 	case u.length > day:
 		d -= daysSinceMonday(t)
 	case u.length < day:
-		// By the offset in force at t, since a wall-clock hour can happen twice.
+		// Use the offset that is in force at t, since a wall-clock hour can happen twice.
 		_, seconds := t.Zone()
 		offset := time.Duration(seconds) * time.Second
 		return t.Add(offset).Truncate(u.length).Add(-offset)
 	}
+
 	midnight := time.Date(y, m, d, 0, 0, 0, 0, t.Location())
 	if midnight.Hour() > 12 { // the clocks skipped that midnight
 		_, midnight = midnight.ZoneBounds()
@@ -103,11 +97,12 @@ func (u calendarUnit) truncate(t time.Time) time.Time {
 	return midnight
 }
 
-// number counts the units up to the one that holds t, from a fixed origin.
-func (u calendarUnit) number(t time.Time) int64 {
+// ordinal returns the number of the unit that holds t, counted from a fixed origin.
+func (u calendarUnit) ordinal(t time.Time) int64 {
 	if u.months > 0 {
 		return int64((t.Year()*12 + int(t.Month()) - 1) / u.months)
 	}
+
 	micros := t.UnixMicro()
 	if u.length >= day {
 		micros = timetext.Wall(micros, t.Location())
@@ -115,114 +110,143 @@ func (u calendarUnit) number(t time.Time) int64 {
 	return (micros - timetext.Earliest) / u.length.Microseconds() // Earliest is a Monday
 }
 
-// chosen looks the first argument up among units or parts.
-func chosen[T any](args []*Expr, choices map[string]T) (T, error) {
-	name, err := constantText(args, 0, "the unit")
+// lookUpUnit returns the unit or the part that a call's first argument names, in the singular or the plural.
+func lookUpUnit[T any](s *site, known map[string]T) (T, error) {
+	var none T
+	name, err := s.constantText(0, "the unit")
+	if err != nil {
+		return none, err
+	}
+
 	lower := strings.ToLower(name)
-	choice, ok := choices[cmp.Or(partAliases[lower], lower)]
-	if !ok {
-		choice, ok = choices[strings.TrimSuffix(lower, "s")]
+	if unit, ok := known[cmp.Or(partAliases[lower], lower)]; ok {
+		return unit, nil
 	}
-	if err == nil && !ok {
-		names := slices.Sorted(maps.Keys(choices))
-		err = &ArgumentError{0, fmt.Sprintf("the unit %q is none of %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))}
+	if unit, ok := known[strings.TrimSuffix(lower, "s")]; ok {
+		return unit, nil
 	}
-	return choice, err
+
+	names := slices.Sorted(maps.Keys(known))
+	message := fmt.Sprintf("the unit %q is none of %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
+	return none, badArgument(0, message)
 }
 
-// onTime applies f to the argument timeAt, in the zone of the argument zoneAt.
-func onTime(s *site, timeAt, zoneAt int, f part) (kernel, error) {
-	spelling := s.format(timeAt)
-	zoneOf, err := zoneArgument(s.args, zoneAt)
-	return func(scratch *[]byte, a []value.Value) value.Value {
-		t, ok := a[timeAt].TimestampIn(spelling)
-		zone := zoneOf(a)
+// onTime returns a kernel that extracts a part from argument timeAt, in the zone of argument zoneAt.
+func onTime(s *site, timeAt, zoneAt int, extract part) (kernel, error) {
+	zoneOf, err := s.zoneArgument(zoneAt)
+	if err != nil {
+		return nil, err
+	}
+
+	f := s.format(timeAt)
+	return func(scratch *[]byte, args []value.Value) value.Value {
+		t, ok := args[timeAt].TimestampIn(f)
+		zone := zoneOf(args)
 		if !ok || zone == nil {
 			return value.Null
 		}
-		return f(scratch, time.UnixMicro(t).In(zone))
-	}, err
+		return extract(scratch, time.UnixMicro(t).In(zone))
+	}, nil
 }
 
+// dateTrunc takes a unit, a time and a zone.
 func dateTrunc(s *site) (kernel, error) {
-	unit, err := chosen(s.args, calendarUnits)
+	unit, err := lookUpUnit(s, calendarUnits)
 	if err != nil {
 		return nil, err
 	}
-	spelling := s.format(1)
-	zoneOf, err := zoneArgument(s.args, 2)
-	return func(scratch *[]byte, a []value.Value) value.Value {
-		r, ok := readInstant(a[1], spelling)
-		zone := zoneOf(a)
+	zoneOf, err := s.zoneArgument(2)
+	if err != nil {
+		return nil, err
+	}
+
+	f := s.format(1)
+	return func(scratch *[]byte, args []value.Value) value.Value {
+		r, ok := readInstant(args[1], f)
+		zone := zoneOf(args)
 		if !ok || zone == nil {
 			return value.Null
 		}
-		r.Zoneless = r.Zoneless && len(a) == 2 // a zone that the query names settles the instant
-		return movedTo(unit.truncate(time.UnixMicro(r.First).In(zone)).UnixMicro(), r, spelling, scratch)
-	}, err
+		if len(args) > 2 { // a zone that the query names settles the instant
+			r.Zoneless = false
+		}
+		start := unit.truncate(time.UnixMicro(r.First).In(zone))
+		return movedTo(start.UnixMicro(), r, f, scratch)
+	}, nil
 }
 
+// datePart takes the name of a part, a time and a zone.
 func datePart(s *site) (kernel, error) {
-	chosenPart, err := chosen(s.args, dateParts)
+	extract, err := lookUpUnit(s, dateParts)
 	if err != nil {
 		return nil, err
 	}
-	return onTime(s, 1, 2, chosenPart)
+	return onTime(s, 1, 2, extract)
 }
 
-func namedPart(name string) function {
-	return function{min: 1, max: 2, zoneAt: 1, prepare: func(s *site) (kernel, error) { return onTime(s, 0, 1, dateParts[name]) }}
+// localPart implements a function that takes a time and a zone, and returns one of the dateParts.
+func localPart(name string) implementation {
+	return prepared(func(s *site) (kernel, error) { return onTime(s, 0, 1, dateParts[name]) })
 }
 
-// epochPart is namedPart for what is the same in every zone.
-func epochPart(name string) function {
-	return function{min: 1, max: 1, prepare: func(s *site) (kernel, error) {
-		return onTime(&site{args: []*Expr{s.args[0], InUTC.Zone}, zone: s.zone}, 0, 1, dateParts[name])
-	}}
+// epochPart is like localPart, for a part that is the same in every zone. The function takes no zone.
+func epochPart(name string) implementation {
+	return prepared(func(s *site) (kernel, error) {
+		inUTC := &site{args: []*Expr{s.args[0], InUTC.Zone}, zone: s.zone}
+		return onTime(inUTC, 0, 1, dateParts[name])
+	})
 }
 
-// dateDiff counts the boundaries of a unit between two times.
+// dateDiff takes a unit, two times and a zone. It counts the boundaries of the unit between the times.
 func dateDiff(s *site) (kernel, error) {
-	unit, err := chosen(s.args, calendarUnits)
+	unit, err := lookUpUnit(s, calendarUnits)
 	if err != nil {
 		return nil, err
 	}
-	first := s.format(1)
-	second := s.format(2)
-	zoneOf, err := zoneArgument(s.args, 3)
-	return func(_ *[]byte, a []value.Value) value.Value {
-		from, okFrom := a[1].TimestampIn(first)
-		to, okTo := a[2].TimestampIn(second)
-		zone := zoneOf(a)
+	zoneOf, err := s.zoneArgument(3)
+	if err != nil {
+		return nil, err
+	}
+
+	fromFormat := s.format(1)
+	toFormat := s.format(2)
+	return func(_ *[]byte, args []value.Value) value.Value {
+		from, okFrom := args[1].TimestampIn(fromFormat)
+		to, okTo := args[2].TimestampIn(toFormat)
+		zone := zoneOf(args)
 		if !okFrom || !okTo || zone == nil {
 			return value.Null
 		}
-		return value.Int(unit.number(time.UnixMicro(to).In(zone)) - unit.number(time.UnixMicro(from).In(zone)))
-	}, err
+		return value.Int(unit.ordinal(time.UnixMicro(to).In(zone)) - unit.ordinal(time.UnixMicro(from).In(zone)))
+	}, nil
 }
 
+// strftime takes a time, a pattern and a zone.
 func strftime(s *site) (kernel, error) {
-	pattern, err := constantText(s.args, 1, "the pattern")
+	pattern, err := s.constantText(1, "the pattern")
 	if err != nil {
 		return nil, err
 	}
 	return onTime(s, 0, 2, func(scratch *[]byte, t time.Time) value.Value {
-		return built(scratch, timefmt.AppendFormat(*scratch, t, pattern))
+		return builtText(scratch, timefmt.AppendFormat(*scratch, t, pattern))
 	})
 }
 
+// castToDate takes a time and a zone, and returns the date as text.
 func castToDate(s *site) (kernel, error) {
 	return onTime(s, 0, 1, func(scratch *[]byte, t time.Time) value.Value {
-		return built(scratch, t.AppendFormat(*scratch, time.DateOnly))
+		return builtText(scratch, t.AppendFormat(*scratch, time.DateOnly))
 	})
 }
 
 // IgnoresZone reports whether a call takes the parts, in UTC, of a time that date_trunc has found in another zone.
 func IgnoresZone(name string, args []*Expr) bool {
-	f := functions[cmp.Or(aliases[name], name)]
-	if f.zoneAt == 0 || f.zoneAt != len(args) || name == "DATE" || !args[f.timeAt].Times.DateOnly {
+	f := functions[canonicalName(name)]
+	if !f.omitsZone(len(args)) || name == "DATE" {
 		return false
 	}
-	zone := args[f.timeAt].Times.Zone
-	return zone == nil || zone.String() != InUTC.Zone.String()
+
+	times := args[f.timeAt].Times
+	inUTC := times.Zone != nil && times.Zone.String() == InUTC.Zone.String()
+	return times.DateOnly && !inUTC
 }

@@ -8,24 +8,26 @@ import (
 
 // Evaluator computes one expression for batch after batch, in the same buffers.
 type Evaluator struct {
-	expr    *Expr
-	varying []varyingArgument
-	args    []value.Value // one row's arguments; the constant ones are set once
+	expr  *Expr
+	scope *Scope
+
+	varying []varyingArgument // the arguments that are evaluated for each batch
+	columns []*column.Column  // their values in the current batch
+	args    []value.Value     // one row's arguments; the constant arguments are set once
 	scratch []byte
 	out     column.Column
 
-	losses  []Loss // of the last batch, its arguments' included
-	subject string // the spelling for those, once there is one
-	// isCondition means that a value is lost unless it reads as true or false.
+	losses  []Loss // the last batch's losses, with those of the arguments
+	subject string // the expression's Subject, which is built at the first loss
+	// isCondition means that a value is a loss unless it reads as true or false.
 	isCondition bool
 
-	scope   *Scope
-	batched bool        // whether it or an argument takes batches
-	shared  *sharedCall // if the function takes batches
-	columns []*column.Column
-	guard   *guard // if an argument that calls one is not always needed
+	batched bool        // whether the call, or any call beneath it, has a batchKernel
+	shared  *sharedCall // nil unless this call has a batchKernel
+	guard   *guard      // nil unless an argument is batched, and the call may not need it
 }
 
+// varyingArgument is an argument of a call that has an Evaluator of its own.
 type varyingArgument struct {
 	index     int
 	evaluator *Evaluator
@@ -41,27 +43,32 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if e.call == nil {
 		return ev
 	}
+
 	if e.call.newBatch != nil {
-		ev.batched, ev.shared = true, s.share(e)
+		ev.batched = true
+		ev.shared = s.share(e)
 	}
+
 	ev.args = make([]value.Value, len(e.call.args))
 	for i, arg := range e.call.args {
-		var constant bool
-		ev.args[i], constant = arg.Value()
-		if constant && ev.shared == nil {
+		ev.args[i], _ = arg.Value()
+		if arg.isConstant() && ev.shared == nil { // a batchKernel needs even a constant as a column
 			continue
 		}
+
 		inner := s.NewEvaluator(arg)
 		inner.isCondition = isCondition(e.text, i, len(e.call.args))
 		ev.varying = append(ev.varying, varyingArgument{index: i, evaluator: inner})
 		if inner.batched {
-			ev.batched, ev.guard = true, newGuard(e)
+			ev.batched = true
+			ev.guard = newGuard(e)
 		}
 	}
 	return ev
 }
 
-// NewCondition is NewEvaluator for WHERE and its like.
+// NewCondition is like NewEvaluator, for a condition such as WHERE. A value that is neither true, false nor NULL is
+// then a Loss.
 func (s *Scope) NewCondition(e *Expr) *Evaluator {
 	ev := s.NewEvaluator(e)
 	if ev != nil {
@@ -70,9 +77,8 @@ func (s *Scope) NewCondition(e *Expr) *Evaluator {
 	return ev
 }
 
-// Eval returns the expression's value for each of the first rows of the inputs.
-// The result is valid until the next call, or until the inputs change. Beyond the Scope's
-// Rows it may be NULL. A nil Evaluator returns nil.
+// Eval returns the expression's value for each of the first rows of the inputs. The result is valid until the next
+// call, or until the inputs change. Rows beyond the Scope's Rows may be NULL. A nil Evaluator returns nil.
 func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 	if ev == nil {
 		return nil
@@ -85,13 +91,15 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 	return results
 }
 
-// eval may give anything for a row that is not wanted. nil wants all.
+// eval computes the wanted rows, or all rows if wanted is nil, and collects their losses. The other rows may have
+// any value.
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
 	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) {
 		return results
 	}
+
 	for row := range min(rows, ev.scope.rows) {
 		if v := results.At(row); !v.IsNull() && v.Truth().IsNull() {
 			ev.noteLoss(row, record.NotABoolean, v)
@@ -105,18 +113,21 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 	if e.call == nil && e.constant == nil {
 		return &inputs[e.Input]
 	}
+
 	ev.out.Reset()
 	if e.constant != nil {
-		for row := 0; row < rows && ev.reaches(row); row++ {
+		for row := 0; row < rows && ev.admits(row); row++ {
 			ev.out.Append(*e.constant)
 		}
 		return ev.padded(rows)
 	}
+
 	ev.evalArguments(inputs, rows, wanted)
 	if ev.shared != nil {
 		return ev.evalShared(wanted)
 	}
-	for row := 0; row < rows && ev.reaches(row); row++ {
+
+	for row := 0; row < rows && ev.admits(row); row++ {
 		ev.loadArguments(row)
 		result := e.call.apply(&ev.scratch, ev.args)
 		if result.IsNull() {
@@ -126,18 +137,19 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 		ev.out.Append(result)
 	}
 	ev.adoptLosses(ev.padded(rows))
-	return ev.marked(&ev.out)
+	return ev.withMarks(&ev.out)
 }
 
-// reaches reports whether a row is still in the batch. It cuts the batch there if the rows before have given much text.
-func (ev *Evaluator) reaches(row int) bool {
+// admits reports whether a row is still in the batch. It first cuts the batch at that row if the rows before it have
+// given too much text.
+func (ev *Evaluator) admits(row int) bool {
 	if ev.out.TextSize() > maxTextBytes {
 		ev.scope.Cut(row)
 	}
 	return row < ev.scope.rows
 }
 
-// padded gives NULL to the rows beyond a cut.
+// padded fills the output with NULL for the rows beyond a cut, and returns it.
 func (ev *Evaluator) padded(rows int) *column.Column {
 	for ev.out.Len() < rows {
 		ev.out.Append(value.Null)
@@ -157,10 +169,10 @@ func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
 		results.RepairLike(arg)
 	}
 	ev.adoptLosses(results)
-	return ev.marked(results)
+	return ev.withMarks(results)
 }
 
-// noteLoss does nothing without a Concern.
+// noteLoss records a loss in a row, unless the concern is empty.
 func (ev *Evaluator) noteLoss(row int, concern record.Concern, v value.Value) {
 	if concern == "" {
 		return
@@ -168,45 +180,54 @@ func (ev *Evaluator) noteLoss(row int, concern record.Concern, v value.Value) {
 	if ev.subject == "" {
 		ev.subject = ev.expr.Subject()
 	}
-	ev.losses = append(ev.losses, Loss{Row: row, Warning: record.Warning{Concern: concern, Subject: ev.subject, Value: v}})
+	warning := record.Warning{
+		Concern: concern,
+		Subject: ev.subject,
+		Value:   v,
+	}
+	ev.losses = append(ev.losses, Loss{Row: row, Warning: warning})
 }
 
-// adoptLosses takes those of the arguments that bear on the results.
+// adoptLosses takes over the arguments' losses that bear on the results.
 func (ev *Evaluator) adoptLosses(results *column.Column) {
 	for _, arg := range ev.varying {
 		for _, loss := range arg.evaluator.losses {
 			ev.loadArguments(loss.Row)
-			if matters(ev.expr.text, loss.Concern, arg.index, ev.args, results.At(loss.Row)) {
+			if affectsResult(ev.expr.text, loss.Concern, arg.index, ev.args, results.At(loss.Row)) {
 				ev.losses = append(ev.losses, loss)
 			}
 		}
 	}
 }
 
-// marked gives results the marks of their arguments.
-func (ev *Evaluator) marked(results *column.Column) *column.Column {
+// withMarks gives the results the marks of their arguments, and returns the results.
+func (ev *Evaluator) withMarks(results *column.Column) *column.Column {
 	for _, arg := range ev.columns {
 		results.MarkLike(0, arg)
 	}
 	return results
 }
 
+// evalArguments evaluates the varying arguments in order. With a guard, each is wanted only in the rows that the
+// arguments before it have not settled.
 func (ev *Evaluator) evalArguments(inputs []column.Column, rows int, wanted []bool) {
 	ev.columns = ev.columns[:0]
 	if ev.guard != nil {
 		wanted = ev.guard.begin(rows, wanted)
 	}
-	next := 0 // the first argument that the guard has not seen
+
+	next := 0 // the first argument that the guard has not observed
 	for i := range ev.varying {
 		arg := &ev.varying[i]
-		for ; ev.guard != nil && next < arg.index; next++ {
-			ev.guard.pass(next, func(int) value.Value { return ev.args[next] })
+		for ; ev.guard != nil && next < arg.index; next++ { // these arguments are constants
+			ev.guard.observe(next, func(int) value.Value { return ev.args[next] })
 		}
+
 		arg.values = arg.evaluator.eval(inputs, rows, wanted)
 		ev.columns = append(ev.columns, arg.values)
-		next = next + 1
+		next++
 		if ev.guard != nil {
-			ev.guard.pass(arg.index, arg.values.At)
+			ev.guard.observe(arg.index, arg.values.At)
 		}
 	}
 }
@@ -226,7 +247,7 @@ func (s *Scope) NewList(exprs []*Expr) *List {
 	return l
 }
 
-// Eval is Evaluator.Eval for each expression.
+// Eval evaluates each expression as Evaluator.Eval does, and returns a column for each.
 func (l *List) Eval(inputs []column.Column, rows int) []*column.Column {
 	for i, ev := range l.evaluators {
 		l.results[i] = ev.Eval(inputs, rows)

@@ -2,15 +2,18 @@ package expr
 
 import "github.com/sessionizer/sessionizer/internal/data/value"
 
-// guard follows which rows need the next argument of a function that stops early,
-// so that CASE WHEN ok THEN f(x) END calls f only where ok holds.
+// guard short-circuits a call over a batch. It tracks which rows need the call's next argument, so that
+// CASE WHEN ok THEN f(x) END calls f only for the rows in which ok holds.
 type guard struct {
-	// settles reports whether an argument's value makes the later ones needless. It is nil for CASE.
-	settles      func(value.Value) bool
-	open, wanted []bool // by row; they differ for the result of a WHEN
+	// settles reports whether an argument's value makes the later arguments needless. It is nil for CASE.
+	settles func(value.Value) bool
+	// wanted says, for each row, whether it needs the next argument.
+	wanted []bool
+	// unmatched says, for each row of a CASE, whether it has yet to meet a condition.
+	unmatched []bool
 }
 
-// newGuard returns nil for a call that needs all its arguments.
+// newGuard returns the guard of a call, or nil if the call needs all its arguments.
 func newGuard(e *Expr) *guard {
 	switch e.text {
 	case "CASE", "if":
@@ -25,27 +28,28 @@ func newGuard(e *Expr) *guard {
 	return nil
 }
 
-// begin returns the rows that need an argument, which each pass brings up to date.
+// begin starts a batch in which the call's result is wanted for some rows, or for all if wanted is nil. It returns
+// the rows that need the first argument. observe updates that same slice for each later argument.
 func (g *guard) begin(rows int, wanted []bool) []bool {
-	g.open = g.open[:0]
+	g.unmatched = g.unmatched[:0]
 	for row := range rows {
-		g.open = append(g.open, wanted == nil || wanted[row])
+		g.unmatched = append(g.unmatched, wanted == nil || wanted[row])
 	}
-	g.wanted = append(g.wanted[:0], g.open...)
+	g.wanted = append(g.wanted[:0], g.unmatched...)
 	return g.wanted
 }
 
-// pass takes the values of an argument.
-func (g *guard) pass(index int, at func(row int) value.Value) {
-	for row, open := range g.open {
+// observe takes the values of the argument at an index, and works out which rows need the next argument.
+func (g *guard) observe(index int, valueAt func(row int) value.Value) {
+	for row, unmatched := range g.unmatched {
 		switch {
 		case g.settles != nil:
-			g.wanted[row] = g.wanted[row] && !g.settles(at(row))
-		case index%2 == 0:
-			g.wanted[row] = open && at(row).IsTrue()
-			g.open[row] = open && !g.wanted[row]
+			g.wanted[row] = g.wanted[row] && !g.settles(valueAt(row))
+		case index%2 == 0: // the argument is a condition, and its result comes next
+			g.wanted[row] = unmatched && valueAt(row).IsTrue()
+			g.unmatched[row] = unmatched && !g.wanted[row]
 		default:
-			g.wanted[row] = open
+			g.wanted[row] = unmatched
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// operation is one of arithmetic on plain numbers, in its three forms. Each of
-// the first two reports false where it cannot give the result, and the next takes over.
+// operation is an arithmetic operation on plain numbers, in three forms that are tried in turn. The first two report
+// false if they cannot give the result.
 type operation struct {
 	integer func(x, y int64) (int64, bool)
 	exact   func(x, y decimal.Decimal) (decimal.Decimal, bool)
@@ -35,7 +35,10 @@ var (
 	multiplication = operation{
 		integer: func(x, y int64) (int64, bool) {
 			product := x * y
-			return product, x == 0 || product/x == y && (x != -1 || y != math.MinInt64)
+			if x == -1 && y == math.MinInt64 { // the one overflow that division does not reveal
+				return 0, false
+			}
+			return product, x == 0 || product/x == y
 		},
 		exact:   decimal.Multiply,
 		inexact: func(x, y float64) float64 { return x * y },
@@ -58,6 +61,7 @@ func (op *operation) apply(scratch *[]byte, a, b value.Value) value.Value {
 			return value.Int(n)
 		}
 	}
+
 	x, exactA := a.Decimal()
 	y, exactB := b.Decimal()
 	if exactA && exactB {
@@ -68,7 +72,7 @@ func (op *operation) apply(scratch *[]byte, a, b value.Value) value.Value {
 	return inFloats(a, b, op.inexact)
 }
 
-// exactLike returns a result that is an integer where it can be, unless an operand was a float.
+// exactLike returns an exact result as an integer where it can, unless an operand was a float.
 func exactLike(result decimal.Decimal, fromFloat bool, scratch *[]byte) value.Value {
 	if fromFloat {
 		return value.Exact(result, scratch)
@@ -76,7 +80,7 @@ func exactLike(result decimal.Decimal, fromFloat bool, scratch *[]byte) value.Va
 	return value.ExactOrInt(result, scratch)
 }
 
-// inFloats gives NULL where f gives NaN or an infinity.
+// inFloats applies f to two values as floats. It gives NULL if either is no number, or f gives NaN or an infinity.
 func inFloats(a, b value.Value, f func(x, y float64) float64) value.Value {
 	a = a.Number()
 	b = b.Number()
@@ -86,7 +90,7 @@ func inFloats(a, b value.Value, f func(x, y float64) float64) value.Value {
 	return value.Float(f(a.Float64(), b.Float64()))
 }
 
-// asDecimal is Value.Decimal, but takes an inexact float for the shortest number that reads as it.
+// asDecimal is like Value.Decimal, but converts an inexact float to the shortest decimal that reads as that float.
 func asDecimal(v value.Value) (decimal.Decimal, bool) {
 	if v.Kind == value.KindFloat && v.Text == "" {
 		return decimal.FromFloat(v.Float64())

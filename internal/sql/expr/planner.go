@@ -6,17 +6,30 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
-// These serve the planner, where a stage reads the rows of the one before.
-var rowOperators = map[string]function{
-	// WINDOW_ID takes an operator's identity column, and the window's start.
-	"WINDOW_ID": {min: 2, max: 2, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		id := groupkey.WindowID(a[0].Text, a[1].Bits, uint64(a[0].Bits))
-		return built(scratch, hex.AppendEncode(*scratch, id[:]))
-	}},
-	"MEMBER": fixed(2, func(a []value.Value) value.Value { return format.Enter(a[0], format.Step{Name: a[1].Text}) }),
-	"ELEMENT": fixed(2, func(a []value.Value) value.Value {
-		return format.Enter(a[0], format.Step{Index: int(a[1].Bits), IsIndex: true})
-	}),
+// Only the planner calls these operators, so they do not check the kinds of their arguments.
+
+// windowObject takes a window's start and end, and returns the window as JSON.
+func windowObject(scratch *[]byte, args []value.Value) value.Value {
+	text := json.AppendWindow(*scratch, args[0].Bits, args[1].Bits)
+	return value.JSON(builtText(scratch, text).Text)
+}
+
+// windowID returns a result's _id in hexadecimal. The first argument has the encoded key as its text and the
+// window's number as its bits. The second argument is the window's start.
+func windowID(scratch *[]byte, args []value.Value) value.Value {
+	id := groupkey.WindowID(args[0].Text, args[1].Bits, uint64(args[0].Bits))
+	return builtText(scratch, hex.AppendEncode(*scratch, id[:]))
+}
+
+// objectMember takes an object and the name of a member.
+func objectMember(args []value.Value) value.Value {
+	return format.Enter(args[0], format.Step{Name: args[1].Text})
+}
+
+// arrayElement takes an array and the index of an element.
+func arrayElement(args []value.Value) value.Value {
+	return format.Enter(args[0], format.Step{Index: int(args[1].Bits), IsIndex: true})
 }

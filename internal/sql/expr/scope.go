@@ -8,23 +8,21 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// batchKernel appends a value for each of the rows [from, to). It stops at a row
-// that fails, and may stop early, after one row at least, where they take long or give much.
-type batchKernel func(args []*column.Column, from, to int, out *column.Column) error
-
-// Scope is what the Evaluators over one batch of rows share. Most functions are
-// cheap, and are computed for every row. One with a batchKernel is called only for
-// the rows that need it, and once for each however often the query names it.
+// Scope holds what the Evaluators over one batch of rows share. The zero Scope is ready to use.
 //
-// A batch is cut short where an expression has given much text, so callers go by Rows, and
-// evaluate the other rows in a later batch.
+// Most functions are cheap, and are computed for every row. A function with a batchKernel is called only for the rows
+// that need it, and only once for each row, however often the query repeats the call.
+//
+// A batch is cut short where an expression has given much text, or a user's function has taken long. Callers must
+// therefore go by Rows, and evaluate the other rows in a later batch.
 type Scope struct {
-	// Patience, unless it is zero, is how long a function may take before the batch is cut short.
+	// Patience is how long one call of a user's function may take over a batch before the batch is cut short. Zero
+	// means no limit.
 	Patience time.Duration
 
-	calls    map[string]*sharedCall
-	rows     int
-	dropped  []bool
+	calls    map[string]*sharedCall // by spelling
+	rows     int                    // how many rows of the batch count
+	dropped  []bool                 // by row; kept only if there are calls
 	failures []Failure
 	losses   []Loss
 }
@@ -35,7 +33,7 @@ type Failure struct {
 	Message string
 }
 
-// Calls reports whether any function takes batches. If none does, no row fails or needs a Drop.
+// Calls reports whether any function has a batchKernel. If none has, no row fails, and Drop must not be called.
 func (s *Scope) Calls() bool { return len(s.calls) > 0 }
 
 // Begin starts a batch.
@@ -45,6 +43,7 @@ func (s *Scope) Begin(rows int) {
 	if !s.Calls() {
 		return
 	}
+
 	s.dropped = append(s.dropped[:0], make([]bool, rows)...)
 	s.failures = s.failures[:0]
 	for _, c := range s.calls {
@@ -53,13 +52,13 @@ func (s *Scope) Begin(rows int) {
 	}
 }
 
-// Rows returns how many of the batch's rows count. That is one at least, if it had any.
+// Rows returns how many of the batch's rows count. That is at least one, if the batch had any.
 func (s *Scope) Rows() int { return s.rows }
 
 // Cut ends the batch before a row, unless it ends sooner. The first row always counts.
 func (s *Scope) Cut(row int) { s.rows = min(s.rows, max(row, 1)) }
 
-// Losses returns those since the last call. They are valid until the next Eval.
+// Losses returns the losses since it was last called in this batch. They are valid until the next Eval.
 func (s *Scope) Losses() []Loss {
 	losses := s.losses
 	s.losses = s.losses[:0]
@@ -69,49 +68,59 @@ func (s *Scope) Losses() []Loss {
 // Drop says that a row needs no more values. A row that fails is dropped.
 func (s *Scope) Drop(row int) { s.dropped[row] = true }
 
-// Failures returns those since the last call. They are valid until the next Eval.
+// Failures returns the failures since it was last called in this batch. They are valid until the next Eval.
 func (s *Scope) Failures() []Failure {
 	failures := s.failures
 	s.failures = s.failures[:0]
 	return failures
 }
 
-// sharedCall holds what one call has given for the batch.
+// sharedCall caches the results of one call with a batchKernel, for the current batch.
 type sharedCall struct {
 	name   string
 	kernel batchKernel
-	values column.Column
-	at     []int32 // by row: its place in values, from 1
 
-	todo     []int
-	gathered []column.Column
-	args     []*column.Column
+	values column.Column // the results, in the order in which they were computed
+	at     []int32       // for each row, 1 + the index of its result in values, or 0 if it has none yet
+
+	pending  []int            // the rows that are being computed
+	gathered []column.Column  // the arguments of the pending rows, if those are not all the rows
+	args     []*column.Column // pointers to the gathered columns
 }
 
+// share returns the sharedCall of all the calls that are spelled as e is.
 func (s *Scope) share(e *Expr) *sharedCall {
+	spelling := e.String()
+	if c, ok := s.calls[spelling]; ok {
+		return c
+	}
+
+	c := &sharedCall{
+		name:     e.text,
+		kernel:   e.call.newBatch(),
+		gathered: column.New(len(e.call.args)),
+	}
 	if s.calls == nil {
 		s.calls = map[string]*sharedCall{}
 	}
-	text := e.String()
-	if s.calls[text] == nil {
-		s.calls[text] = &sharedCall{name: e.text, kernel: e.call.newBatch(), gathered: column.New(len(e.call.args))}
-	}
-	return s.calls[text]
+	s.calls[spelling] = c
+	return c
 }
 
-// eval returns a call's values for the wanted rows, perhaps in out. The others may be NULL.
+// eval returns a call's values for the wanted rows, either in its cache or in out. The other rows may be NULL.
 func (s *Scope) eval(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
-	c.todo = c.todo[:0]
+	c.pending = c.pending[:0]
 	for row := range s.rows {
 		if c.at[row] == 0 && !s.dropped[row] && (wanted == nil || wanted[row]) {
-			c.todo = append(c.todo, row)
+			c.pending = append(c.pending, row)
 		}
 	}
-	if len(c.todo) < s.rows {
+	if len(c.pending) < s.rows {
 		args = c.gather(args)
 	}
 	s.run(c, args)
-	if c.values.Len() == len(c.at) && slices.IsSorted(c.at) {
+
+	if c.values.Len() == len(c.at) && slices.IsSorted(c.at) { // the cache has every row, in order
 		return &c.values
 	}
 	for _, at := range c.at {
@@ -124,12 +133,12 @@ func (s *Scope) eval(c *sharedCall, args []*column.Column, wanted []bool, out *c
 	return out
 }
 
-// gather returns the arguments of the rows to do.
+// gather returns columns that hold the arguments of only the pending rows.
 func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 	c.args = c.args[:0]
 	for i, arg := range args {
 		c.gathered[i].Reset()
-		for _, row := range c.todo {
+		for _, row := range c.pending {
 			c.gathered[i].Append(arg.At(row))
 		}
 		c.args = append(c.args, &c.gathered[i])
@@ -137,22 +146,29 @@ func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 	return c.args
 }
 
+// run computes the pending rows, whose arguments are in args. It may cut the batch before it has done them all.
 func (s *Scope) run(c *sharedCall, args []*column.Column) {
 	first := c.values.Len()
 	began := time.Now()
-	for done := 0; done < len(c.todo); {
-		if done > 0 && (s.Patience > 0 && time.Since(began) > s.Patience || c.values.TextSize() > maxTextBytes) {
-			s.Cut(c.todo[done])
+	for done := 0; done < len(c.pending); {
+		if done > 0 && (c.values.TextSize() > maxTextBytes || s.isOverdue(began)) {
+			s.Cut(c.pending[done])
 			return
 		}
-		if err := c.kernel(args, done, len(c.todo), &c.values); err != nil {
-			row := c.todo[c.values.Len()-first]
-			s.failures = append(s.failures, Failure{row, c.name + "(): " + err.Error()})
+
+		if err := c.kernel(args, done, len(c.pending), &c.values); err != nil {
+			row := c.pending[c.values.Len()-first]
+			s.failures = append(s.failures, Failure{Row: row, Message: c.name + "(): " + err.Error()})
 			s.dropped[row] = true
 			c.values.Append(value.Null)
 		}
 		for ; done < c.values.Len()-first; done++ {
-			c.at[c.todo[done]] = int32(first + done + 1)
+			c.at[c.pending[done]] = int32(first + done + 1)
 		}
 	}
+}
+
+// isOverdue reports whether a call that began at the given time has outlasted the Scope's Patience.
+func (s *Scope) isOverdue(began time.Time) bool {
+	return s.Patience > 0 && time.Since(began) > s.Patience
 }

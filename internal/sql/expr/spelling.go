@@ -7,9 +7,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// String spells the expression in one canonical way. Two that can differ in their values are spelt
-// differently, so the spelling is an expression's identity. Checkpoints store it, to tell
-// whether their state fits the query.
+// String returns the expression's canonical spelling. Two expressions that can differ in their values are spelled
+// differently. Checkpoints store the spelling, to tell whether their state fits the query.
 func (e *Expr) String() string {
 	switch {
 	case e.constant != nil:
@@ -17,16 +16,18 @@ func (e *Expr) String() string {
 	case e.call == nil:
 		return e.text
 	}
+
 	args := make([]string, len(e.call.args))
 	for i, arg := range e.call.args {
 		args[i] = arg.String()
 	}
-	if len(args) == 2 && functions[e.text].infix {
+	if len(args) == 2 && functions[e.text].has(infix) {
 		return "(" + args[0] + " " + e.text + " " + args[1] + ")"
 	}
 	return e.text + "(" + strings.Join(args, ", ") + ")"
 }
 
+// spell returns the spelling of a constant.
 func spell(v value.Value) string {
 	quoted := "'" + strings.ReplaceAll(v.String(), "'", "''") + "'"
 	switch v.Kind {
@@ -45,7 +46,8 @@ func spell(v value.Value) string {
 	}
 }
 
-// spellFloat tells an exact number from an integer by its decimal point, and an inexact one by its exponent.
+// spellFloat marks an exact whole number with a decimal point, and an inexact number with an exponent, so that
+// neither is spelled as an integer.
 func spellFloat(v value.Value) string {
 	d, exact := v.Decimal()
 	if _, isInt := d.Int64(); exact && isInt {
@@ -54,6 +56,7 @@ func spellFloat(v value.Value) string {
 	if exact {
 		return d.String()
 	}
+
 	text := value.Float(v.Float64()).String()
 	if !strings.Contains(text, "e") {
 		text += "e0"
@@ -61,19 +64,28 @@ func spellFloat(v value.Value) string {
 	return text
 }
 
-var constantSpelling = regexp.MustCompile(`^(?:NULL|true|false|-?[\d.][\d.eE+-]*|(?:TIMESTAMP |INTERVAL )?'(?:[^']|'')*'(?: SECOND)?)$`)
+var constantSpelling = regexp.MustCompile(
+	`^(?:NULL|true|false|-?[\d.][\d.eE+-]*|(?:TIMESTAMP |INTERVAL )?'(?:[^']|'')*'(?: SECOND)?)$`)
 
-// SpellsConstant reports whether text that String gave is that of a constant.
+// SpellsConstant reports whether a spelling is the spelling of a constant.
 func SpellsConstant(text string) bool { return constantSpelling.MatchString(text) }
 
-// SplitArguments reads the spelt arguments of a call up to the closing parenthesis, and returns what follows.
+// SplitArguments splits the spelling of a call's arguments, which starts after the opening parenthesis. It also
+// returns the text after the closing parenthesis.
 func SplitArguments(text string) (args []string, rest string, ok bool) {
-	var quote byte // that is open; a doubled one closes and opens
-	for i, start, depth := 0, 0, 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == quote && quote != 0:
-			quote = 0
-		case quote != 0:
+	var quote byte // the quote that is open, or 0; a doubled quote closes the text and opens it again
+	start := 0
+	depth := 0
+	for i := range len(text) {
+		c := text[i]
+		if quote != 0 {
+			if c == quote {
+				quote = 0
+			}
+			continue
+		}
+
+		switch {
 		case c == '\'' || c == '"':
 			quote = c
 		case c == '(':

@@ -12,52 +12,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// Positions and lengths count characters, from 1.
-var stringFunctions = map[string]function{
-	"lower": mapping(strings.ToLower),
-	"upper": mapping(strings.ToUpper),
-	"reverse": mapping(func(s string) string {
-		runes := []rune(s)
-		slices.Reverse(runes)
-		return string(runes)
-	}),
-	"md5": mapping(func(s string) string {
-		sum := md5.Sum([]byte(s))
-		return hex.EncodeToString(sum[:])
-	}).madeOpaque(),
-	"sha256": mapping(func(s string) string {
-		sum := sha256.Sum256([]byte(s))
-		return hex.EncodeToString(sum[:])
-	}).madeOpaque(),
-	"from_base64": fixed(1, fromBase64),
-	"chr": fixed(1, func(a []value.Value) value.Value {
-		if n, ok := a[0].Integer(); ok && n == int64(rune(n)) && utf8.ValidRune(rune(n)) {
-			return value.String(string(rune(n)))
-		}
-		return value.Null
-	}),
-	"length": fixed(1, func(a []value.Value) value.Value {
-		return value.Int(int64(utf8.RuneCountInString(a[0].String())))
-	}),
-	"trim": trimming(strings.Trim), "ltrim": trimming(strings.TrimLeft), "rtrim": trimming(strings.TrimRight),
-	"starts_with": predicate(strings.HasPrefix), "ends_with": predicate(strings.HasSuffix), "contains": predicate(strings.Contains),
-	"strpos":     fixed(2, strpos),
-	"substring":  ranged(2, 3, substring),
-	"left":       fixed(2, func(a []value.Value) value.Value { return edge(a, true) }),
-	"right":      fixed(2, func(a []value.Value) value.Value { return edge(a, false) }),
-	"split_part": fixed(3, splitPart),
-	"replace":    fixed(3, replace),
-	"lpad":       ranged(2, 3, func(a []value.Value) value.Value { return pad(a, true) }),
-	"rpad":       ranged(2, 3, func(a []value.Value) value.Value { return pad(a, false) }),
-	"concat":     {min: 1, max: many, takesNulls: true, kernel: concat},
-	"concat_ws": {min: 2, max: many, takesNulls: true, kernel: func(scratch *[]byte, a []value.Value) value.Value {
-		return join(scratch, a[0], a[1:])
-	}},
-}
+// In these functions, positions and lengths count characters, and positions start at 1.
 
-func mapping(f func(string) string) function {
-	return fixed(1, func(a []value.Value) value.Value {
-		text := f(a[0].String())
+// mapText implements a function from text to text.
+func mapText(f func(string) string) implementation {
+	return simple(func(args []value.Value) value.Value {
+		text := f(args[0].String())
 		if len(text) > maxTextBytes {
 			return value.Null
 		}
@@ -65,35 +25,61 @@ func mapping(f func(string) string) function {
 	})
 }
 
-func (f function) madeOpaque() function {
-	f.opaque = true
-	return f
+func reverse(s string) string {
+	runes := []rune(s)
+	slices.Reverse(runes)
+	return string(runes)
 }
 
-func predicate(f func(s, part string) bool) function {
-	return fixed(2, func(a []value.Value) value.Value { return value.Bool(f(a[0].String(), a[1].String())) })
+func md5Hex(s string) string {
+	sum := md5.Sum([]byte(s))
+	return hex.EncodeToString(sum[:])
 }
 
-func trimming(trim func(s, characters string) string) function {
-	return ranged(1, 2, func(a []value.Value) value.Value {
-		return value.String(trim(a[0].String(), optionalText(a, 1, " \t\r\n")))
+func sha256Hex(s string) string {
+	sum := sha256.Sum256([]byte(s))
+	return hex.EncodeToString(sum[:])
+}
+
+// chr returns the character with a code point.
+func chr(args []value.Value) value.Value {
+	n, ok := args[0].Integer()
+	if !ok || n != int64(rune(n)) || !utf8.ValidRune(rune(n)) {
+		return value.Null
+	}
+	return value.String(string(rune(n)))
+}
+
+func countCharacters(args []value.Value) value.Value {
+	return value.Int(int64(utf8.RuneCountInString(args[0].String())))
+}
+
+// textPredicate implements a test of a text against a part.
+func textPredicate(holds func(s, part string) bool) implementation {
+	return simple(func(args []value.Value) value.Value { return value.Bool(holds(args[0].String(), args[1].String())) })
+}
+
+// trimming implements a function that removes the given characters, or else white space, from the ends of a text.
+func trimming(trim func(s, characters string) string) implementation {
+	return simple(func(args []value.Value) value.Value {
+		return value.String(trim(args[0].String(), optionalText(args, 1, " \t\r\n")))
 	})
 }
 
-func optionalText(a []value.Value, i int, otherwise string) string {
-	if i >= len(a) {
-		return otherwise
-	}
-	return a[i].String()
+func concat(scratch *[]byte, args []value.Value) value.Value {
+	return join(scratch, value.String(""), args)
 }
 
-func concat(scratch *[]byte, a []value.Value) value.Value { return join(scratch, value.String(""), a) }
+func concatWithSeparator(scratch *[]byte, args []value.Value) value.Value {
+	return join(scratch, args[0], args[1:])
+}
 
-// join skips NULL parts.
+// join concatenates the parts that are not NULL, with a separator between them.
 func join(scratch *[]byte, separator value.Value, parts []value.Value) value.Value {
 	if separator.IsNull() {
 		return value.Null
 	}
+
 	text := *scratch
 	first := true
 	for _, part := range parts {
@@ -106,29 +92,29 @@ func join(scratch *[]byte, separator value.Value, parts []value.Value) value.Val
 		text = part.AppendText(text)
 		first = false
 	}
-	return built(scratch, text)
+	return builtText(scratch, text)
 }
 
 var urlSafeBase64 = strings.NewReplacer("-", "+", "_", "/", "=", "")
 
-// fromBase64 reads either alphabet, padded or not. What is not text in UTF-8 gives NULL.
-func fromBase64(a []value.Value) value.Value {
-	text, err := base64.RawStdEncoding.DecodeString(urlSafeBase64.Replace(a[0].String()))
+// fromBase64 reads either alphabet, padded or not. It gives NULL if the decoded bytes are not UTF-8.
+func fromBase64(args []value.Value) value.Value {
+	text, err := base64.RawStdEncoding.DecodeString(urlSafeBase64.Replace(args[0].String()))
 	if err != nil || !utf8.Valid(text) {
 		return value.Null
 	}
 	return value.String(value.Borrow(text))
 }
 
-func strpos(a []value.Value) value.Value {
-	before, _, found := strings.Cut(a[0].String(), a[1].String())
+func strpos(args []value.Value) value.Value {
+	before, _, found := strings.Cut(args[0].String(), args[1].String())
 	if !found {
 		return value.Int(0)
 	}
 	return value.Int(int64(utf8.RuneCountInString(before)) + 1)
 }
 
-// cutAt splits s after n characters. n may lie outside s.
+// cutAt splits s after n characters. n may be negative, or more than s has.
 func cutAt(s string, n int64) (head, tail string) {
 	for i := range s {
 		n--
@@ -139,21 +125,23 @@ func cutAt(s string, n int64) (head, tail string) {
 	return s, ""
 }
 
-// position reads an integer, held within bounds where sums cannot overflow.
-func position(a []value.Value, i int) (int64, bool) {
+// clampedInteger returns argument i as an integer, within bounds that keep sums from overflowing. An argument that is
+// left out is larger than any text.
+func clampedInteger(args []value.Value, i int) (int64, bool) {
 	const far = 1 << 40
-	n, ok := optionalInteger(a, i, far)
+	n, ok := optionalInteger(args, i, far)
 	return min(max(n, -far), far), ok
 }
 
-// substring counts a negative start from the end.
-func substring(a []value.Value) value.Value {
-	s := a[0].String()
-	start, okStart := position(a, 1)
-	count, okCount := position(a, 2)
+// substring takes a text, a start and perhaps a length. It counts a negative start from the end.
+func substring(args []value.Value) value.Value {
+	s := args[0].String()
+	start, okStart := clampedInteger(args, 1)
+	count, okCount := clampedInteger(args, 2)
 	if !okStart || !okCount || count < 0 {
 		return value.Null
 	}
+
 	if start < 0 {
 		start += int64(utf8.RuneCountInString(s)) + 1
 	}
@@ -162,18 +150,32 @@ func substring(a []value.Value) value.Value {
 	return value.String(s)
 }
 
-// edge is left or right. A negative count keeps all but that many.
-func edge(a []value.Value, left bool) value.Value {
-	s := a[0].String()
-	n, ok := position(a, 1)
+// side is an end of a text.
+type side bool
+
+const (
+	leftSide  side = true
+	rightSide side = false
+)
+
+// onSide implements one of a pair of functions that differ only in the end of the text that they work at.
+func onSide(f func(args []value.Value, at side) value.Value, at side) implementation {
+	return simple(func(args []value.Value) value.Value { return f(args, at) })
+}
+
+// keepSide keeps a number of characters at one end of a text. A negative number keeps all but that many.
+func keepSide(args []value.Value, at side) value.Value {
+	s := args[0].String()
+	n, ok := clampedInteger(args, 1)
 	if !ok {
 		return value.Null
 	}
+
 	size := int64(utf8.RuneCountInString(s))
 	if n < 0 {
 		n += size
 	}
-	if left {
+	if at == leftSide {
 		s, _ = cutAt(s, n)
 	} else {
 		_, s = cutAt(s, size-n)
@@ -181,18 +183,22 @@ func edge(a []value.Value, left bool) value.Value {
 	return value.String(s)
 }
 
-// splitPart counts a negative part from the end, and is empty for an absent one.
-func splitPart(a []value.Value) value.Value {
-	s := a[0].String()
-	separator := a[1].String()
-	n, ok := position(a, 2)
+// splitPart takes a text, a separator and the number of a part. It counts a negative number from the end, and gives
+// the empty string for a part that does not exist.
+func splitPart(args []value.Value) value.Value {
+	s := args[0].String()
+	separator := args[1].String()
+	n, ok := clampedInteger(args, 2)
 	if !ok {
 		return value.Null
 	}
-	if n < 0 && separator == "" {
-		n += int64(utf8.RuneCountInString(s)) + 1
-	} else if n < 0 {
-		n += int64(strings.Count(s, separator)) + 2
+
+	if n < 0 {
+		parts := strings.Count(s, separator) + 1
+		if separator == "" {
+			parts = utf8.RuneCountInString(s)
+		}
+		n += int64(parts) + 1
 	}
 	for part := range strings.SplitSeq(s, separator) {
 		n--
@@ -203,10 +209,10 @@ func splitPart(a []value.Value) value.Value {
 	return value.String("")
 }
 
-func replace(a []value.Value) value.Value {
-	s := a[0].String()
-	from := a[1].String()
-	to := a[2].String()
+func replace(args []value.Value) value.Value {
+	s := args[0].String()
+	from := args[1].String()
+	to := args[2].String()
 	switch {
 	case from == "":
 		return value.String(s)
@@ -216,22 +222,26 @@ func replace(a []value.Value) value.Value {
 	return value.String(strings.ReplaceAll(s, from, to))
 }
 
-func pad(a []value.Value, left bool) value.Value {
-	width, ok := position(a, 1)
+// pad takes a text, a width and perhaps a filler. It cuts a text that is too wide.
+func pad(args []value.Value, at side) value.Value {
+	width, ok := clampedInteger(args, 1)
 	if !ok || width > maxTextBytes {
 		return value.Null
 	}
-	s, _ := cutAt(a[0].String(), width)
-	filler := optionalText(a, 2, " ")
-	short := int(width) - utf8.RuneCountInString(s)
-	if short <= 0 || filler == "" {
+
+	s, _ := cutAt(args[0].String(), width)
+	filler := optionalText(args, 2, " ")
+	missing := int(width) - utf8.RuneCountInString(s)
+	if missing <= 0 || filler == "" {
 		return value.String(s)
 	}
-	padding, _ := cutAt(strings.Repeat(filler, short/utf8.RuneCountInString(filler)+1), int64(short))
+
+	repeats := missing/utf8.RuneCountInString(filler) + 1
+	padding, _ := cutAt(strings.Repeat(filler, repeats), int64(missing))
 	switch {
 	case len(s)+len(padding) > maxTextBytes:
 		return value.Null
-	case left:
+	case at == leftSide:
 		return value.String(padding + s)
 	}
 	return value.String(s + padding)

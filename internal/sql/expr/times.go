@@ -11,27 +11,29 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Times is what is known, before any record is read, of how an expression's values stand for times.
-// It follows from the expression and the settings, so it is no part of the spelling.
+// Times is what is known, before any record is read, of how an expression's values stand for times. It follows from
+// the expression and the settings, so it is not part of the spelling.
 type Times struct {
-	// Format is TIME_FORMAT where the values are the time field's, and otherwise auto.
+	// Format is the setting TIME_FORMAT if the values are the time field's, and otherwise auto.
 	Format timetext.Format
-	// Span means that a number is a difference of two values, and so a length of time beside an interval.
+	// Span means that a number is the difference of two values. Beside an interval it is then a length of time.
 	Span bool
 
-	// Zone names the zone in which a time has its date and its parts. nil stands for TIME_ZONE.
+	// Zone gives the name of the zone in which a time has its date and its parts. nil stands for TIME_ZONE.
 	Zone *Expr
-	// DateOnly means that the Zone is date_trunc's, which holds for a cast to DATE. The parts are in UTC.
+	// DateOnly means that Zone came from date_trunc. Such a zone holds for a cast to DATE, but the parts are in UTC.
 	DateOnly bool
 	// ZoneLost means that the zone came from a field, which an aggregate or a window function has left behind.
 	ZoneLost bool
-	// TextInUTC means that the values are text that was written from such a time as _time, and so reads back in UTC.
+	// TextInUTC means that the values are text that was written from a time in UTC, such as _time. The text is
+	// therefore read back in UTC.
 	TextInUTC bool
-	// WallLost means that a time has been a key, and so no longer knows whether it stated a zone.
+	// WallLost means that a time has been a group key, and so no longer knows whether it stated a zone.
 	WallLost bool
 }
 
-// InUTC is the Times of an instant that no field holds, such as _time.
+// InUTC is the Times of an instant that no field holds, such as _time. Its Zone is compared by pointer, so that it
+// differs from a 'UTC' that the query names.
 var InUTC = Times{Zone: Constant(value.String("UTC"))}
 
 // AfterStage returns the Times of a value that a stage has picked from its rows.
@@ -43,19 +45,22 @@ func (t Times) AfterStage() Times {
 	return t
 }
 
-// AsKey is AfterStage for a group's key, which is of a type.
+// AsKey is like AfterStage, for a group key of the given type.
 func (t Times) AsKey(of *format.Type) Times {
-	t.WallLost = t.WallLost || of.Is(value.KindTime) && t.Zone == nil
+	if of.Is(value.KindTime) && t.Zone == nil {
+		t.WallLost = true
+	}
 	return t.AfterStage()
 }
 
 var errWallLost = errors.New("this time is a key, so it is an instant already; put AT TIME ZONE in GROUP BY")
 
-var errZoneLost = errors.New("this time's zone comes from a field, which is not at hand after an aggregate or a window function; " +
-	"take the date or the part before that")
+var errZoneLost = errors.New("this time's zone comes from a field, " +
+	"which is not at hand after an aggregate or a window function; take the date or the part before that")
 
-// shownIn returns the zone of a time's date, or else of its parts. It is nil for TIME_ZONE.
-func (t Times) shownIn(isDate bool) (*Expr, error) {
+// calendarZone returns the zone of a time's date if isDate is true, and otherwise the zone of its parts. It returns
+// nil for TIME_ZONE.
+func (t Times) calendarZone(isDate bool) (*Expr, error) {
 	switch {
 	case t.DateOnly && !isDate:
 		return InUTC.Zone, nil
@@ -65,9 +70,9 @@ func (t Times) shownIn(isDate bool) (*Expr, error) {
 	return t.Zone, nil
 }
 
-// CommonTimes returns the Times of a value that is any one of some, or is computed from them.
+// CommonTimes returns the Times of a value that is any one of the choices, or is computed from them.
 func CommonTimes(choices []*Expr) Times {
-	common := mostNamed(choices)
+	common := commonZone(choices)
 	for _, e := range choices {
 		common.Format = cmp.Or(common.Format, e.Times.Format)
 		common.TextInUTC = common.TextInUTC || e.Times.TextInUTC
@@ -78,10 +83,11 @@ func CommonTimes(choices []*Expr) Times {
 }
 
 // namesZone reports whether the query has given the values a zone.
-func (t Times) namesZone() bool { return t.ZoneLost || t.Zone != nil && t.Zone != InUTC.Zone }
+func (t Times) namesZone() bool { return t.ZoneLost || (t.Zone != nil && t.Zone != InUTC.Zone) }
 
-// mostNamed returns the first zone that the query names, or else InUTC if any expression has that.
-func mostNamed(exprs []*Expr) (zoned Times) {
+// commonZone returns a Times with the first zone that the query names among some expressions. If the query names
+// none, the zone is InUTC's if any expression has that zone, and otherwise nil.
+func commonZone(exprs []*Expr) (zoned Times) {
 	for _, e := range exprs {
 		if e.Times.namesZone() {
 			return Times{Zone: e.Times.Zone, DateOnly: e.Times.DateOnly, ZoneLost: e.Times.ZoneLost}
@@ -91,7 +97,8 @@ func mostNamed(exprs []*Expr) (zoned Times) {
 	return zoned
 }
 
-// Choices returns the arguments of which a call gives one as it is, or nil for any other expression.
+// Choices returns the arguments that a call chooses its result from, as CASE does. It returns nil for any other
+// expression.
 func (e *Expr) Choices() []*Expr { return choicesOf(e.Parts()) }
 
 func choicesOf(name string, args []*Expr) (choices []*Expr) {
@@ -102,7 +109,7 @@ func choicesOf(name string, args []*Expr) (choices []*Expr) {
 		return args[:1]
 	case "CASE", "if":
 		for i, arg := range args {
-			if isResult(i, len(args)) {
+			if isCaseResult(i, len(args)) {
 				choices = append(choices, arg)
 			}
 		}
@@ -110,15 +117,13 @@ func choicesOf(name string, args []*Expr) (choices []*Expr) {
 	return choices
 }
 
-// isResult reports whether an argument of CASE is no condition.
-func isResult(index, args int) bool { return index%2 == 1 || index+1 == args }
-
 // timesOf returns the Times of a call.
 func timesOf(name string, s *site) Times {
 	args := s.args
 	if choicesOf(name, args) != nil {
 		return timesOfChoice(name, s)
 	}
+
 	switch name {
 	case AtTimeZone:
 		return Times{Zone: args[1]}
@@ -137,8 +142,9 @@ func timesOf(name string, s *site) Times {
 		return args[1].Times.computed()
 	case "+", "-":
 		t := CommonTimes(args).computed()
-		_, isConstant := args[1].Value()
-		t.Span = t.Span || name == "-" && !isConstant
+		if name == "-" && !args[1].isConstant() {
+			t.Span = true
+		}
 		return t
 	case "*", "/", "%", "NEGATE", "abs", "round", "trunc", "floor", "ceil", "DECIMAL", "DOUBLE":
 		return Times{Span: CommonTimes(args).Span}
@@ -152,122 +158,73 @@ func timesOf(name string, s *site) Times {
 	return Times{}
 }
 
-// computed returns the Times of a new value, which is not written as the time field is.
+// computed returns the Times of a value that is computed from another, and so is not written in TIME_FORMAT.
 func (t Times) computed() Times {
 	t.Format = timetext.Format{}
 	return t
 }
 
-// timesOfChoice gives each of a call's choices its own zone, where the query names one and they differ.
+// timesOfChoice returns the Times of a call that chooses among its arguments. If the query names a zone and the
+// choices' zones differ, the result has the zone of whichever argument is chosen.
 func timesOfChoice(name string, s *site) Times {
 	choices := choicesOf(name, s.args)
 	t := CommonTimes(choices)
 	if !t.namesZone() {
 		// Beside a field's time, such as ts in coalesce(ts, _kafka_time), an instant is in TIME_ZONE too.
-		if slices.ContainsFunc(choices, func(e *Expr) bool { return e.Times.Zone == nil && e.constant == nil }) {
+		if slices.ContainsFunc(choices, func(e *Expr) bool { return e.Times.Zone == nil && !e.isConstant() }) {
 			t.Zone = nil
 		}
 		return t
 	}
+
 	t.ZoneLost = slices.ContainsFunc(choices, func(e *Expr) bool { return e.Times.ZoneLost })
-	differs := func(e *Expr) bool { return !e.isNull() && s.zoneOf(e).String() != t.Zone.String() }
+	differs := func(e *Expr) bool { return !e.isNullConstant() && s.zoneOf(e).String() != t.Zone.String() }
 	if !t.ZoneLost && slices.ContainsFunc(choices, differs) {
 		t.Zone = chosenZone(name, s)
 	}
 	return t
 }
 
-func (e *Expr) isNull() bool { return e.constant != nil && e.constant.IsNull() }
-
-// defaultZone returns TIME_ZONE as a constant.
-func (s *site) defaultZone() *Expr { return Constant(value.String(s.zone.String())) }
-
+// zoneOf returns an expression for the name of an argument's zone.
 func (s *site) zoneOf(e *Expr) *Expr { return cmp.Or(e.Times.Zone, s.defaultZone()) }
 
-// chosenZone returns the zone of the argument that a call chooses.
+// chosenZone returns an expression for the name of the zone of the argument that a call chooses.
 func chosenZone(name string, s *site) *Expr {
 	call := func(name string, args ...*Expr) *Expr {
-		e, _ := CallIn(s.zone, name, args...) // their number is right
+		e, _ := CallIn(s.zone, name, args...) // these calls fail only for a wrong number of arguments
 		return e
 	}
+
+	// The same conditions choose among the zones.
 	if name == "CASE" || name == "if" {
 		branches := slices.Clone(s.args)
 		for i, arg := range branches {
-			if isResult(i, len(branches)) {
+			if isCaseResult(i, len(branches)) {
 				branches[i] = s.zoneOf(arg)
 			}
 		}
 		return call("CASE", branches...)
 	}
-	var unzoned, branches []*Expr
-	for _, arg := range s.args {
-		unzoned = append(unzoned, call("TIMESTAMP", arg))
-		unzoned[len(unzoned)-1].Times = Times{}
-	}
-	result := call(name, unzoned...)
+
+	// Any other function is repeated on bare instants, and the first argument that equals its result gives the zone.
+	instants := make([]*Expr, len(s.args))
 	for i, arg := range s.args {
-		branches = append(branches, call("=", unzoned[i], result), s.zoneOf(arg))
+		instants[i] = call("TIMESTAMP", arg)
+		instants[i].Times = Times{}
+	}
+	result := call(name, instants...)
+
+	var branches []*Expr
+	for i, arg := range s.args {
+		branches = append(branches, call("=", instants[i], result), s.zoneOf(arg))
 	}
 	return call("CASE", branches...)
 }
 
-// In returns the format in which the values are read as times, under a TIME_ZONE.
+// In returns the format in which the values are read as times, given the setting TIME_ZONE.
 func (t Times) In(zone *time.Location) timetext.Format {
 	if t.TextInUTC {
 		zone = time.UTC
 	}
 	return t.Format.In(zone)
-}
-
-// site is a call that is being planned.
-type site struct {
-	args []*Expr
-	zone *time.Location // TIME_ZONE
-}
-
-// format returns the one in which an argument is read as a time.
-func (s *site) format(i int) timetext.Format { return s.args[i].Times.In(s.zone) }
-
-// sharedFormat returns the one in which arguments that are compared with each other are read.
-func (s *site) sharedFormat() timetext.Format { return s.sharedTimes().In(s.zone) }
-
-// sharedTimes has TextInUTC only if no other text is among the arguments.
-func (s *site) sharedTimes() Times {
-	t := CommonTimes(s.args)
-	if slices.ContainsFunc(s.args, func(e *Expr) bool { return !e.Times.TextInUTC && !e.Type.Is(value.KindTime) }) {
-		t.TextInUTC = false
-	}
-	return t
-}
-
-// comparer orders values of which some may be times in a format.
-type comparer struct{ format timetext.Format }
-
-func (c comparer) compare(a, b value.Value) (int, bool) {
-	if c.format != (timetext.Format{}) {
-		a, b = c.meet(a, b)
-	}
-	return value.Compare(a, b)
-}
-
-func (c comparer) equal(a, b value.Value) bool {
-	if c.format != (timetext.Format{}) {
-		a, b = c.meet(a, b)
-	}
-	return value.Equal(a, b)
-}
-
-// meet returns both values as times, if one can only be a time and the other reads as one.
-func (c comparer) meet(a, b value.Value) (value.Value, value.Value) {
-	x := a.Ordered(c.format)
-	y := b.Ordered(c.format)
-	if x.Kind != value.KindTime && y.Kind != value.KindTime {
-		return a, b
-	}
-	first, okA := x.TimestampIn(c.format)
-	second, okB := y.TimestampIn(c.format)
-	if !okA || !okB {
-		return a, b
-	}
-	return value.Time(first), value.Time(second)
 }

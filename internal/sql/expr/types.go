@@ -8,52 +8,27 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// A Type holds for all but odd values: an integer that passes 64 bits becomes an
-// exact float. KindFloat stands for any number.
-
-// typeRule gives the Type of a call.
+// typeRule returns the type of a call's result, or nil if it is unknown.
+//
+// A type holds for all but odd values: an integer that passes 64 bits becomes an exact float. KindFloat stands for
+// any number.
 type typeRule func(args []*Expr) *format.Type
 
-var typeRules = func() map[string]typeRule {
-	rules := map[string]typeRule{
-		"+": sumType, "-": differenceType, "*": scaledType, "NEGATE": scaledType, "%": numberType, "mod": numberType, "abs": numberType,
-		"round": numberType, "trunc": numberType, "floor": numberType, "ceil": numberType,
-		"DECIMAL": decimalType, KeepNull: firstType, RestoreNull: firstType,
-		"CASE": choiceType, "if": choiceType, "coalesce": CommonType, "least": CommonType, "greatest": CommonType,
-		"nullif": firstType,
-		"/": func(args []*Expr) *format.Type {
-			return scaledType([]*Expr{args[0], Constant(value.Float(1))})
-		},
-		"date_part": func(args []*Expr) *format.Type {
-			if part, _ := args[0].Value(); strings.TrimSuffix(strings.ToLower(part.Text), "s") == "epoch" {
-				return format.TypeOf(value.KindFloat)
-			}
-			return format.TypeOf(value.KindInt)
-		},
-		"WINDOW":     func([]*Expr) *format.Type { return format.WindowType },
-		"MEMBER":     func(args []*Expr) *format.Type { return args[0].Type.At(format.Step{Name: args[1].constant.Text}) },
-		"ELEMENT":    elementType,
-		"parse_json": func([]*Expr) *format.Type { return nil },
-	}
-	for kind, names := range map[value.Kind]string{
-		value.KindBool: "=,<>,<,<=,>,>=,AND,OR,NOT,IN,IS NULL,IS TRUE,IS FALSE,IS DISTINCT FROM,BOOLEAN,LIKE,ILIKE," +
-			"starts_with,ends_with,contains,regexp_like,array_contains",
-		value.KindInt: "BIGINT,length,strpos,sign,url_port,array_length,date_diff," +
-			"year,quarter,month,week,day,dayofweek,dayofyear,hour,minute,second,epoch_ms,epoch_us",
-		value.KindFloat: "DOUBLE,power,atan2,log,log10,ln,log2,exp,sqrt,sin,cos,tan,asin,acos,atan,radians,degrees,pi,epoch",
-		value.KindTime:  "TIMESTAMP,date_trunc,strptime,to_timestamp," + AtTimeZone,
-		value.KindString: "VARCHAR,DATE,WINDOW_ID,||,lower,upper,reverse,md5,sha256,from_base64,chr,trim,ltrim,rtrim,substring,left,right," +
-			"split_part,replace,lpad,rpad,concat,concat_ws,regexp_extract,regexp_replace,strftime,array_to_string," +
-			"url_scheme,url_host,url_path,url_query,url_fragment,url_param,url_decode,url_encode",
-	} {
-		for name := range strings.SplitSeq(names, ",") {
-			rules[name] = func([]*Expr) *format.Type { return format.TypeOf(kind) }
-		}
-	}
-	return rules
-}()
+func unknownType([]*Expr) *format.Type { return nil }
+func boolType([]*Expr) *format.Type    { return format.TypeOf(value.KindBool) }
+func intType([]*Expr) *format.Type     { return format.TypeOf(value.KindInt) }
+func floatType([]*Expr) *format.Type   { return format.TypeOf(value.KindFloat) }
+func textType([]*Expr) *format.Type    { return format.TypeOf(value.KindString) }
+func timeType([]*Expr) *format.Type    { return format.TypeOf(value.KindTime) }
+func windowType([]*Expr) *format.Type  { return format.WindowType }
 
 func firstType(args []*Expr) *format.Type { return args[0].Type }
+
+func memberType(args []*Expr) *format.Type {
+	return args[0].Type.At(format.Step{Name: args[1].constant.Text})
+}
+
+func elementType(args []*Expr) *format.Type { return args[0].Type.At(format.Step{IsIndex: true}) }
 
 func decimalType(args []*Expr) *format.Type {
 	if t := numberType(args); t.Is(value.KindInt) {
@@ -62,21 +37,34 @@ func decimalType(args []*Expr) *format.Type {
 	return format.DecimalType
 }
 
-func elementType(args []*Expr) *format.Type { return args[0].Type.At(format.Step{IsIndex: true}) }
-
-func isNumber(e *Expr) bool { return e.Type.Is(value.KindInt) || e.Type.Is(value.KindFloat) }
-
-func anyIs(args []*Expr, kind value.Kind) bool {
-	return slices.ContainsFunc(args, func(e *Expr) bool { return e.Type.Is(kind) })
-}
-
-func numberType(args []*Expr) *format.Type {
-	if slices.ContainsFunc(args, func(e *Expr) bool { return !e.Type.Is(value.KindInt) && !e.Type.Is(value.KindBool) }) {
+func datePartType(args []*Expr) *format.Type {
+	name, _ := args[0].Value()
+	if strings.TrimSuffix(strings.ToLower(name.Text), "s") == "epoch" {
 		return format.TypeOf(value.KindFloat)
 	}
 	return format.TypeOf(value.KindInt)
 }
 
+func isNumber(e *Expr) bool { return e.Type.Is(value.KindInt) || e.Type.Is(value.KindFloat) }
+
+// isLength reports whether an expression is an interval, or a number that is the difference of two values.
+func isLength(e *Expr) bool { return e.Type.Is(value.KindInterval) || (e.Times.Span && isNumber(e)) }
+
+func anyIs(args []*Expr, kind value.Kind) bool {
+	return slices.ContainsFunc(args, func(e *Expr) bool { return e.Type.Is(kind) })
+}
+
+// numberType is an integer if every argument is an integer or a boolean, and otherwise a float.
+func numberType(args []*Expr) *format.Type {
+	for _, arg := range args {
+		if !arg.Type.Is(value.KindInt) && !arg.Type.Is(value.KindBool) {
+			return format.TypeOf(value.KindFloat)
+		}
+	}
+	return format.TypeOf(value.KindInt)
+}
+
+// scaledType is an interval if any argument is an interval, and otherwise a number.
 func scaledType(args []*Expr) *format.Type {
 	if anyIs(args, value.KindInterval) {
 		return format.TypeOf(value.KindInterval)
@@ -84,30 +72,43 @@ func scaledType(args []*Expr) *format.Type {
 	return numberType(args)
 }
 
+func quotientType(args []*Expr) *format.Type {
+	if args[0].Type.Is(value.KindInterval) {
+		return format.TypeOf(value.KindInterval)
+	}
+	return format.TypeOf(value.KindFloat)
+}
+
 // sumType is unknown beside text, which may be a number or a time. A number that an interval moves is a time.
 func sumType(args []*Expr) *format.Type {
 	a := args[0]
 	b := args[1]
+	hasInterval := anyIs(args, value.KindInterval)
 	switch {
 	case isNumber(a) && isNumber(b):
 		return numberType(args)
-	case anyIs(args, value.KindInterval) && isLength(a) && isLength(b):
+	case hasInterval && isLength(a) && isLength(b):
 		return format.TypeOf(value.KindInterval)
-	case anyIs(args, value.KindTime), anyIs(args, value.KindInterval) && a.Type != nil && b.Type != nil:
+	case anyIs(args, value.KindTime), hasInterval && a.Type != nil && b.Type != nil:
 		return format.TypeOf(value.KindTime)
 	}
 	return nil
 }
 
-func isLength(e *Expr) bool { return e.Type.Is(value.KindInterval) || e.Times.Span && isNumber(e) }
-
+// differenceType is like sumType if a length of time is subtracted. The difference of two times is a number.
 func differenceType(args []*Expr) *format.Type {
-	switch by, isConstant := args[1].Value(); {
-	case args[1].Type.Is(value.KindInterval), args[0].Type.Is(value.KindTime) && isConstant && !by.IsTimestamp() && !looksLikeEpoch(by):
+	a := args[0]
+	b := args[1]
+	constant, isConstant := b.Value()
+	isConstantTime := isConstant && constant.IsTimestamp()
+	isConstantLength := isConstant && !isConstantTime && !looksLikeEpoch(constant)
+
+	switch {
+	case b.Type.Is(value.KindInterval), a.Type.Is(value.KindTime) && isConstantLength:
 		return sumType(args)
-	case args[1].Type.Is(value.KindTime), isConstant && by.IsTimestamp():
+	case b.Type.Is(value.KindTime), isConstantTime:
 		return format.TypeOf(value.KindFloat)
-	case args[1].Type != nil && (isNumber(args[0]) || args[0].Type.Is(value.KindInterval)):
+	case b.Type != nil && (isNumber(a) || a.Type.Is(value.KindInterval)):
 		return numberType(args)
 	}
 	return nil
@@ -115,15 +116,22 @@ func differenceType(args []*Expr) *format.Type {
 
 func choiceType(args []*Expr) *format.Type { return CommonType(choicesOf("CASE", args)) }
 
-// CommonType returns the Type of a value that is any one of some.
+// CommonType returns the type of a value that is any one of the choices, or nil if their types disagree.
 func CommonType(choices []*Expr) *format.Type {
 	common := format.TypeOf(value.KindNull)
 	for _, e := range choices {
-		switch t := e.Type; {
-		case t.Is(value.KindNull), t == common, common.Is(value.KindFloat) && isNumber(e):
-		case common.Is(value.KindNull), common.Is(value.KindInt) && isNumber(e):
+		t := e.Type
+		isCovered := t.Is(value.KindNull) || t == common || (common.Is(value.KindFloat) && isNumber(e))
+		if isCovered {
+			continue
+		}
+
+		widens := common.Is(value.KindNull) || (common.Is(value.KindInt) && isNumber(e))
+		if widens {
 			common = t
-		case t == nil || t.Kind == value.KindJSON || !common.Is(t.Kind):
+			continue
+		}
+		if t == nil || t.Kind == value.KindJSON || !common.Is(t.Kind) {
 			return nil
 		}
 	}

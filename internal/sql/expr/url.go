@@ -8,32 +8,22 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-var urlFunctions = map[string]function{
-	"url_scheme":   urlPart(func(u urlParts) string { return strings.ToLower(u.scheme) }),
-	"url_host":     urlPart(func(u urlParts) string { return strings.ToLower((&url.URL{Host: u.authority}).Hostname()) }),
-	"url_path":     urlPart(func(u urlParts) string { return u.path }),
-	"url_query":    urlPart(func(u urlParts) string { return u.query }),
-	"url_fragment": urlPart(func(u urlParts) string { return u.fragment }),
-	"url_port": fixed(1, func(a []value.Value) value.Value {
-		return value.ParseNumber((&url.URL{Host: splitURL(a[0].String()).authority}).Port())
-	}),
-	"url_param":  fixed(2, urlParam),
-	"url_decode": fixed(1, func(a []value.Value) value.Value { return value.String(urlDecode(a[0].String())) }),
-	"url_encode": mapping(url.QueryEscape).madeOpaque(),
-}
-
+// urlParts holds the parts of a URL as they were written. The authority has no user name or password.
 type urlParts struct{ scheme, authority, path, query, fragment string }
 
-// splitURL only splits. url.Parse would refuse a whole URL for one stray
-// percent sign, and browsers send those.
+// splitURL splits a URL without validating it. url.Parse would refuse a whole URL for one stray percent sign, and
+// browsers send such URLs.
 func splitURL(s string) (u urlParts) {
 	s, u.fragment, _ = strings.Cut(strings.TrimSpace(s), "#")
 	u.path, u.query, _ = strings.Cut(s, "?")
+
 	before, rest, found := strings.Cut(u.path, "//")
-	scheme, hasScheme := strings.CutSuffix(before, ":")
-	if !found || before != "" && (!hasScheme || strings.Contains(scheme, "/")) {
-		return u
+	scheme, hasColon := strings.CutSuffix(before, ":")
+	isScheme := hasColon && !strings.Contains(scheme, "/")
+	if !found || (before != "" && !isScheme) {
+		return u // the URL has no authority
 	}
+
 	u.scheme = scheme
 	u.authority = rest
 	u.path = "/"
@@ -45,28 +35,46 @@ func splitURL(s string) (u urlParts) {
 	return u
 }
 
-// urlPart gives NULL for a part that is absent or empty.
-func urlPart(part func(urlParts) string) function {
-	return fixed(1, func(a []value.Value) value.Value {
-		if s := part(splitURL(a[0].String())); s != "" {
+// urlPart implements a function that returns one part of a URL, or NULL if the part is absent or empty.
+func urlPart(part func(urlParts) string) implementation {
+	return simple(func(args []value.Value) value.Value {
+		if s := part(splitURL(args[0].String())); s != "" {
 			return value.String(s)
 		}
 		return value.Null
 	})
 }
 
-func urlParam(a []value.Value) value.Value {
-	want := a[1].String()
-	for pair := range strings.SplitSeq(splitURL(a[0].String()).query, "&") {
-		if name, text, _ := strings.Cut(pair, "="); pair != "" && urlDecode(name) == want {
-			return value.String(urlDecode(text))
+func urlScheme(u urlParts) string   { return strings.ToLower(u.scheme) }
+func urlPath(u urlParts) string     { return u.path }
+func urlQuery(u urlParts) string    { return u.query }
+func urlFragment(u urlParts) string { return u.fragment }
+
+func urlHost(u urlParts) string {
+	address := url.URL{Host: u.authority}
+	return strings.ToLower(address.Hostname())
+}
+
+func urlPort(args []value.Value) value.Value {
+	address := url.URL{Host: splitURL(args[0].String()).authority}
+	return value.ParseNumber(address.Port())
+}
+
+// urlParam takes a URL and a name, and returns the decoded value of the first query parameter with that name.
+func urlParam(args []value.Value) value.Value {
+	want := args[1].String()
+	for pair := range strings.SplitSeq(splitURL(args[0].String()).query, "&") {
+		if name, text, _ := strings.Cut(pair, "="); pair != "" && unescape(name) == want {
+			return value.String(unescape(text))
 		}
 	}
 	return value.Null
 }
 
-// urlDecode leaves text as it is if an escape is broken, or is not of UTF-8.
-func urlDecode(s string) string {
+func urlDecode(args []value.Value) value.Value { return value.String(unescape(args[0].String())) }
+
+// unescape decodes percent escapes. It leaves the text as it is if an escape is broken, or the result is not UTF-8.
+func unescape(s string) string {
 	if decoded, err := url.QueryUnescape(s); err == nil && utf8.ValidString(decoded) {
 		return decoded
 	}

@@ -1,0 +1,41 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// External is a user's function. Unlike most built-in functions it gets NULL arguments, and it may fail.
+type External struct {
+	Name string
+	// Min and Max bound the number of arguments. Both are inclusive.
+	Min, Max int
+	// Returns is the type of the result, or nil if it is unknown.
+	Returns *format.Type
+	// Call computes the function for a range of rows. It must be safe for concurrent use.
+	Call batchKernel
+}
+
+// Apply returns a call of the function. The call is never folded to a constant.
+func (f *External) Apply(args ...*Expr) (*Expr, error) {
+	allowed := arity{min: f.Min, max: f.Max}
+	if err := allowed.check(f.Name, len(args)); err != nil {
+		return nil, err
+	}
+
+	c := &call{
+		args:     args,
+		newBatch: func() batchKernel { return f.Call },
+		external: f,
+	}
+	return c.toExpr(f.Name, f.Returns), nil
+}
+
+// CallsExternal reports whether the expression calls a user's function, at any depth.
+func (e *Expr) CallsExternal() bool {
+	if e.call == nil {
+		return false
+	}
+	return e.call.external != nil || slices.ContainsFunc(e.call.args, (*Expr).CallsExternal)
+}
