@@ -11,7 +11,8 @@ func TestTimestampsAgreeWithPackageTime(t *testing.T) {
 	for range 20_000 {
 		micros := Earliest + Day + random.Int64N(Latest-Earliest-2*Day)
 		micros -= micros % []int64{1, 10, 1000, Second, Day}[random.IntN(5)]
-		if got, want := String(micros), time.UnixMicro(micros).UTC().Format(time.RFC3339Nano); got != want {
+		want := time.UnixMicro(micros).UTC().Format(time.RFC3339Nano)
+		if got := String(micros); got != want {
 			t.Fatalf("%d is written %s, want %s", micros, got, want)
 		}
 		zone := time.FixedZone("", 60*(random.IntN(2800)-1400))

@@ -69,9 +69,11 @@ func (t *total) addScaled(term int64, scale uint8) bool {
 		t.form = scaled
 		t.scale = scale
 	}
+
 	held := t.bits()
 	sum := held + term
-	if t.form != scaled || t.scale != scale || (held^sum)&(term^sum) < 0 { // the last test is for overflow
+	overflows := (held^sum)&(term^sum) < 0
+	if t.form != scaled || t.scale != scale || overflows {
 		return false
 	}
 	t.setBits(sum)

@@ -219,8 +219,10 @@ func (ev *Evaluator) evalArguments(inputs []column.Column, rows int, wanted []bo
 	next := 0 // the first argument that the guard has not observed
 	for i := range ev.varying {
 		arg := &ev.varying[i]
-		for ; ev.guard != nil && next < arg.index; next++ { // these arguments are constants
-			ev.guard.observe(next, func(int) value.Value { return ev.args[next] })
+		if ev.guard != nil {
+			for ; next < arg.index; next++ { // these arguments are constants
+				ev.guard.observe(next, func(int) value.Value { return ev.args[next] })
+			}
 		}
 
 		arg.values = arg.evaluator.eval(inputs, rows, wanted)

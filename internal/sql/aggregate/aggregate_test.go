@@ -1,0 +1,236 @@
+package aggregate_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+)
+
+func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
+	type values = []value.Value
+	text := value.String
+	number := value.ParseNumber
+	nines := strings.Repeat("9", 38)
+	for _, c := range []struct {
+		spec   aggregate.Spec
+		values values
+		want   string
+	}{
+		{spec("sum", inputX), values{number("0.1"), text("0.2"), text("x"), value.Bool(true)}, "1.3"},
+		{spec("sum", inputX), values{value.Int(math.MaxInt64), value.Int(math.MaxInt64)}, "18446744073709551614"},
+		{spec("sum", inputX), values{number(nines), number(nines)}, "2e+38"},
+		{spec("sum", inputX), values{text("x")}, "null"},
+		{spec("avg", inputX), values{value.Int(1), text("x"), text("2")}, "1.5"},
+		{spec("max", inputX), values{text("9"), text("10")}, `"10"`},
+		{spec("max", inputX), values{text("9"), text("10"), text("1x")}, `"9"`},
+		{spec("max", inputX), values{text("9"), value.Int(10), text("x")}, "10"},
+		{spec("max", inputX), values{value.Int(1), number("1.0")}, "1"},
+		{
+			spec("min", inputX),
+			values{text("2026-03-01T10:00:00Z"), text("2026-03-01T10:30:00+01:00")},
+			`"2026-03-01T10:30:00+01:00"`,
+		},
+		{spec("first", inputX), values{value.Null, text(nines), text("b")}, `"` + nines + `"`},
+		{spec("bool_and", inputX), values{text("true"), text("maybe")}, "true"},
+		{distinctSpec("count"), values{value.Int(1), number("1.0"), text("1"), text("1.0")}, "2"},
+		{distinctSpec("array_agg"), values{text("null"), value.KeptNull, value.KeptNull}, `["null",null]`},
+	} {
+		for seed := range uint64(20) {
+			d := scattered(t, rand.New(rand.NewPCG(seed, 0)), c.spec, eventsOf(c.values...))
+			if got := toJSON(d.results(0)[0].Value); got != c.want {
+				t.Fatalf("with seed %d, %s of %q is %s, want %s", seed, c.spec, c.values, got, c.want)
+			}
+		}
+	}
+}
+
+func TestALengthOfTimeKeepsItsUnitThroughACheckpoint(t *testing.T) {
+	millis := func(n int64) value.Value { return value.Int(n).In(value.InMilliseconds, new([]byte)) }
+	d := newDriver(
+		spec("sum", inputX),
+		spec("avg", inputX),
+		spec("stddev", inputX),
+		spec("approx_quantile", inputX, expr.Constant(value.Float(0.5))),
+	)
+	d.add(0, eventsOf(millis(1000), millis(3000))...)
+
+	for i, result := range d.restored(t).results(0) {
+		if result.Unit() != value.InMilliseconds {
+			t.Errorf("%s gives %#v", d.specs[i], result)
+		}
+	}
+}
+
+func TestAFilterLeavesRowsOut(t *testing.T) {
+	d := newDriver(mustSpec(aggregate.NewSpec("sum", false, []*expr.Expr{inputX}, inputY)))
+	d.add(0,
+		event{x: value.Int(1), y: value.Bool(true)},
+		event{x: value.Int(2), y: value.Bool(false)},
+		event{x: value.Int(4), y: value.Null},
+		event{x: value.Null, y: value.Bool(true)},
+		event{x: value.Int(8), y: value.String("true")},
+	)
+	if got := d.results(0)[0].Value; got != value.Int(9) {
+		t.Errorf("the sum is %v, want 9", got)
+	}
+}
+
+// randomTexts returns events whose x is one of 60 texts, some of them longer than a digest.
+func randomTexts(random *rand.Rand) []event {
+	events := randomEvents(random, random.IntN(150))
+	for i := range events {
+		letter := string(rune('a' + random.IntN(20)))
+		events[i].x = value.String(strings.Repeat(letter, 1+15*random.IntN(3)))
+	}
+	return events
+}
+
+func TestACappedArrayKeepsItsFirstValues(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		events := randomTexts(random)
+		all := inOrder(events)
+		s := spec("array_agg", inputX)
+		if seed%2 == 0 {
+			all = distinct(all)
+			s = distinctSpec("array_agg")
+		}
+		s = withCap(s, 1+random.IntN(80), 31+random.IntN(1000))
+
+		kept := 0
+		bytes := 0
+		for _, e := range all {
+			bytes += len(e.x.Text)
+			if kept == s.Cap.Values || bytes > s.Cap.Bytes {
+				break
+			}
+			kept++
+		}
+		want := value.Marked{Value: arrayOf(all[:kept])}
+		if kept < len(all) {
+			want.Marks = value.Capped
+		}
+
+		d := scattered(t, random, s, events)
+		if got := d.results(0)[0]; got != want {
+			t.Fatalf("with seed %d and %+v, %s is %#v, want %#v", seed, s.Cap, s, got, want)
+		}
+	}
+}
+
+func TestADistinctCountIsExactUpToItsCap(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		events := randomTexts(random)
+		s := withCap(distinctSpec("count"), 1+random.IntN(80), random.IntN(1000))
+
+		count := len(distinct(events))
+		want := value.Marked{Value: value.Int(int64(min(count, s.Cap.Values)))}
+		if count > s.Cap.Values {
+			want.Marks = value.Capped
+		}
+
+		d := scattered(t, random, s, events)
+		if got := d.results(0)[0]; got != want {
+			t.Fatalf("with seed %d and %+v, the count is %#v, want %#v", seed, s.Cap, got, want)
+		}
+	}
+}
+
+func TestMarksFollowTheirValuesThroughMergesAndCheckpoints(t *testing.T) {
+	d := newDriver(spec("sum", inputX), spec("count"))
+	d.addMarked(1, value.Capped, eventsOf(value.Int(5))...)
+	d.Merge(0, 1)
+	if !d.Marked() || !d.HasMarks(0) || d.HasMarks(1) {
+		t.Fatal("the marks have not moved with the merge")
+	}
+
+	next := newDriver(d.specs...)
+	r := wire.NewReader(d.AppendMarks(d.Encode(nil, 0), 0))
+	next.DecodeAcross(r, 0, true, nil)
+	want := []value.Marked{{Value: value.Int(5), Marks: value.Capped}, {Value: value.Int(1)}}
+	if got := next.results(0); r.End() != nil || !slices.Equal(got, want) {
+		t.Errorf("the results are %#v, %v", got, r.Err())
+	}
+}
+
+func TestAMigrationKeepsOneAggregateDropsTheOthersAndAddsAnother(t *testing.T) {
+	var specs []aggregate.Spec
+	var stored []aggregate.Stored
+	for _, c := range aggregates {
+		var args []string
+		for _, arg := range c.spec.Args {
+			args = append(args, arg.String())
+		}
+		named, ok := aggregate.NewStored(c.spec.Name, c.spec.Distinct, args, "")
+		if !ok {
+			t.Fatalf("a checkpoint cannot name %s", c.spec)
+		}
+		specs = append(specs, c.spec)
+		stored = append(stored, named)
+	}
+	before := newDriver(specs...)
+	before.addMarked(0, value.Capped, randomEvents(rand.New(rand.NewPCG(1, 0)), 100)...)
+	data := before.AppendMarks(before.Encode(nil, 0), 0)
+
+	for kept, want := range before.results(0) {
+		after := newDriver(spec("sum", inputY), specs[kept])
+		migration := aggregate.NewMigration(stored, []int{-1, kept})
+		for slot := range uint32(2) { // a Migration serves one slot after another
+			r := wire.NewReader(data)
+			after.DecodeAcross(r, slot, true, migration)
+			if got := after.results(slot)[1]; r.End() != nil || got != want {
+				t.Errorf("%s is migrated as %#v, %v; want %#v", specs[kept], got, r.Err(), want)
+			}
+		}
+
+		after.add(0, storedEvents...)
+		if got := after.results(0)[0]; got != (value.Marked{Marks: value.Lacking}) {
+			t.Errorf("a new aggregate that has missed events gives %#v", got)
+		}
+	}
+}
+
+func TestWrongCallsAreRefused(t *testing.T) {
+	type args = []*expr.Expr
+	long := expr.Constant(value.String(strings.Repeat("x", 5000)))
+	for _, c := range []struct {
+		name     string
+		distinct bool
+		args     args
+		want     string
+	}{
+		{"sum", false, nil, "sum takes 1 argument, not 0"},
+		{"count", true, nil, "count takes 1 argument, not 0"},
+		{"arg_min", false, args{inputX}, "arg_min takes 2 arguments, not 1"},
+		{"sum", true, args{inputX}, "DISTINCT works in count and array_agg only"},
+		{"first", false, args{long}, "an aggregate takes a constant of up to 4 KiB"},
+		{"approx_quantile", false, args{inputX, inputY}, "the quantile must be a constant from 0 to 1"},
+	} {
+		if _, err := aggregate.NewSpec(c.name, c.distinct, c.args, nil); err == nil || err.Error() != c.want {
+			t.Errorf("%s gives %v, want %q", c.name, err, c.want)
+		}
+	}
+}
+
+// Checkpoints store these spellings, so the literals must never change.
+func TestSpellingsStayTheSame(t *testing.T) {
+	filtered := mustSpec(aggregate.NewSpec("sum", false, []*expr.Expr{inputX}, inputY))
+	for want, s := range map[string]aggregate.Spec{
+		"count(*)":                spec("count"),
+		"count(DISTINCT x)":       distinctSpec("count"),
+		"max_by(x, y)":            spec("arg_max", inputX, inputY),
+		"sum(x) FILTER (WHERE y)": filtered,
+	} {
+		if got := s.String(); got != want {
+			t.Errorf("%s is spelled %s", want, got)
+		}
+	}
+}
