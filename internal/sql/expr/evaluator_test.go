@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -197,5 +198,28 @@ func TestFindReturnsTheFirstElementThatMeetsACondition(t *testing.T) {
 	got := evalBatch(&scope, evaluator, inputsOf(`[{"n":1},{"n":2},{"n":3}],[{"n":1}],[],7`))
 	if want := `{"n":2},null,null,null`; got != want {
 		t.Errorf("the batch gives %s, want %s", got, want)
+	}
+}
+
+func TestASlowFunctionCutsTheBatchShortByItsOwnClock(t *testing.T) {
+	var function spy
+	secondPerRow := func() time.Time { return time.Unix(int64(len(function.seen)), 0) }
+	for _, c := range []struct {
+		now   func() time.Time
+		limit time.Duration
+		want  string
+	}{
+		{secondPerRow, 2 * time.Second, `1,2,3`},
+		{secondPerRow, time.Nanosecond, `1`},
+		{secondPerRow, 0, `1,2,3,4,5`},
+		{nil, time.Nanosecond, `1,2,3,4,5`},
+	} {
+		f := function.external()
+		f.Now = c.now
+		scope := Scope{Patience: c.limit}
+		evaluator := scope.NewEvaluator(mustApply(t, f, inputX))
+		if got := evalBatch(&scope, evaluator, inputsOf(`1,2,3,4,5`)); got != c.want {
+			t.Errorf("with a limit of %s, the batch gives %s, want %s", c.limit, got, c.want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -15,6 +16,9 @@ type External struct {
 	Returns *format.Type
 	// Call computes the function for a range of rows. It must be safe for concurrent use.
 	Call batchKernel
+	// Now is the clock by which a Scope measures the function's calls, since this package may not read a clock of its
+	// own. It must be safe for concurrent use. If it is nil, a batch is never cut short for time.
+	Now func() time.Time
 }
 
 // Apply returns a call of the function. The call is never folded to a constant.

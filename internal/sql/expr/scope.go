@@ -17,7 +17,7 @@ import (
 // therefore go by Rows, and evaluate the other rows in a later batch.
 type Scope struct {
 	// Patience is how long one call of a user's function may take over a batch before the batch is cut short. Zero
-	// means no limit.
+	// means no limit. The time is measured by External.Now.
 	Patience time.Duration
 
 	calls    map[string]*sharedCall // by spelling
@@ -79,6 +79,7 @@ func (s *Scope) Failures() []Failure {
 type sharedCall struct {
 	name   string
 	kernel batchKernel
+	now    func() time.Time // the clock of a user's function, or nil
 
 	values column.Column // the results, in the order in which they were computed
 	at     []int32       // for each row, 1 + the index of its result in values, or 0 if it has none yet
@@ -100,6 +101,10 @@ func (s *Scope) share(e *Expr) *sharedCall {
 		kernel:   e.call.newBatch(),
 		gathered: column.New(len(e.call.args)),
 	}
+	if f := e.call.external; f != nil {
+		c.now = f.Now
+	}
+
 	if s.calls == nil {
 		s.calls = map[string]*sharedCall{}
 	}
@@ -148,10 +153,14 @@ func (c *sharedCall) gather(args []*column.Column) []*column.Column {
 
 // run computes the pending rows, whose arguments are in args. It may cut the batch before it has done them all.
 func (s *Scope) run(c *sharedCall, args []*column.Column) {
+	var began time.Time
+	if c.now != nil {
+		began = c.now()
+	}
+
 	first := c.values.Len()
-	began := time.Now()
 	for done := 0; done < len(c.pending); {
-		if done > 0 && (c.values.TextSize() > maxTextBytes || s.isOverdue(began)) {
+		if done > 0 && (c.values.TextSize() > maxTextBytes || s.isOverdue(c, began)) {
 			s.Cut(c.pending[done])
 			return
 		}
@@ -169,6 +178,6 @@ func (s *Scope) run(c *sharedCall, args []*column.Column) {
 }
 
 // isOverdue reports whether a call that began at the given time has outlasted the Scope's Patience.
-func (s *Scope) isOverdue(began time.Time) bool {
-	return s.Patience > 0 && time.Since(began) > s.Patience
+func (s *Scope) isOverdue(c *sharedCall, began time.Time) bool {
+	return s.Patience > 0 && c.now != nil && c.now().Sub(began) > s.Patience
 }
