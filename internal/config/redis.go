@@ -12,7 +12,7 @@ type redisSettings struct {
 	URLFile      string     `envconfig:"SESSIONIZER_REDIS_URL_FILE" desc:"A file that holds the Redis URL."`
 	Password     credential `envconfig:"SESSIONIZER_REDIS_PASSWORD" unset:"the password in the URL" desc:"The Redis password, with no percent-encoding. The user stays in the URL."`
 	PasswordFile string     `envconfig:"SESSIONIZER_REDIS_PASSWORD_FILE" desc:"A file that holds the Redis password."`
-	CAFile       string     `envconfig:"SESSIONIZER_REDIS_CA_FILE" unset:"the system's authorities" desc:"A PEM file with the certificate authorities to trust for Redis." see:"[TLS](deploying.md#tls)"`
+	CAFile       string     `envconfig:"SESSIONIZER_REDIS_CA_FILE" unset:"the system's authorities" desc:"A PEM file with the certificate authorities to trust for Redis." see:"[Redis over TLS](deploying.md#redis-over-tls)"`
 	CertFile     string     `envconfig:"SESSIONIZER_REDIS_CERT_FILE" desc:"A PEM file with the client certificate for Redis."`
 	KeyFile      string     `envconfig:"SESSIONIZER_REDIS_KEY_FILE" unset:"the certificate's file" desc:"A PEM file with the private key of the client certificate for Redis."`
 }

@@ -4,7 +4,7 @@ import "log/slog"
 
 // telemetrySettings say how the service can be watched.
 type telemetrySettings struct {
-	HTTPAddr       listenAddress `envconfig:"SESSIONIZER_HTTP_ADDR" default:"127.0.0.1:8080" desc:"The address at which the status page, '/metrics', '/healthz' and '/readyz' are served. The image and the Helm chart set ':8080'." see:"[operating](operating.md)"`
+	HTTPAddr       listenAddress `envconfig:"SESSIONIZER_HTTP_ADDR" default:"127.0.0.1:8080" desc:"The address at which the status page, '/metrics', '/healthz' and '/readyz' are served. The image and the Helm chart set ':8080'." see:"[monitoring](operating.md#monitoring)"`
 	StatusSessions boolean       `envconfig:"SESSIONIZER_STATUS_SESSIONS" default:"false" desc:"Whether the status page shows recent sessions and looks up keys, for everyone who can reach the page." see:"[sessions on the status page](operating.md#sessions)"`
 	Pprof          boolean       `envconfig:"SESSIONIZER_PPROF" default:"false" desc:"Whether Go's profiles are served under '/debug/pprof/'."`
 	LogFormat      LogFormat     `envconfig:"SESSIONIZER_LOG_FORMAT" default:"auto" desc:"The format of the log: 'auto', 'json', or 'text' for 'key=value' pairs. With 'auto', the service writes JSON unless stderr is a terminal." see:"[logs](operating.md#logs)"`

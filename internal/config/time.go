@@ -17,7 +17,7 @@ type timeSettings struct {
 	EarlyInterval   optionalDuration `envconfig:"SESSIONIZER_EARLY_INTERVAL" default:"off" desc:"The least time between the early panes of an open window. Only a window that has changed emits an early pane." see:"[panes](time.md#panes)"`
 	IdleTimeout     duration         `envconfig:"SESSIONIZER_IDLE_TIMEOUT" default:"30s" desc:"The time without records after which a partition is idle, so that its sessions can close without further events. With '0', no partition is ever idle." see:"[quiet partitions](time.md#quiet-partitions)"`
 	MaxFuture       duration         `envconfig:"SESSIONIZER_MAX_FUTURE" default:"1h" desc:"How far ahead of the clock an event may be before it is bad. '0' turns off this check, and also the cap on the watermark."`
-	StateTTL        duration         `envconfig:"SESSIONIZER_STATE_TTL" default:"24h" desc:"The event time without events after which a running aggregate or a window function forgets a key."`
+	StateTTL        duration         `envconfig:"SESSIONIZER_STATE_TTL" default:"24h" desc:"How long a key may have no events, in event time, before a running aggregate or a window function forgets the key."`
 }
 
 // Timing says where event time comes from, and how the watermark follows it.
