@@ -7,166 +7,193 @@ import (
 	"strings"
 )
 
-// twinQuery is one query in our SQL and in DuckDB's. Its rows have two keys, k and
-// g; an integer n, an exact float x and a string s, which later layers read; and
-// two columns, r1 and r2, which they do not. DuckDB's also has the time ts, in
-// microseconds, the position pos, and the window's bounds ws and we.
-type twinQuery struct {
-	ours, duck string
-
-	events   bool
-	windowed bool
-	copied   bool // HOP has repeated rows, so nothing sets them apart
-	running  bool
-	visits   bool // the rows are sessions by k alone
-}
-
-// queryMaker draws queries.
-type queryMaker struct {
-	*rand.Rand
-	ttl int // STATE_TTL, in seconds
-}
-
-func (m queryMaker) pick(choices ...string) string { return choices[m.IntN(len(choices))] }
-
-func (m queryMaker) query() twinQuery {
-	q := twinQuery{ours: "e", duck: "(SELECT *, t * 1000000 AS ts, id AS pos, 0 AS ws, 0 AS we FROM e)", events: true}
-	for layers := 1 + m.IntN(3); layers > 0 && !q.running; layers-- {
-		switch roll := m.IntN(10); {
-		case roll < 1:
-			q = m.projection(q)
-		case roll < 5 || q.copied:
-			q = m.aggregation(q, layers == 1)
-		default:
-			q = m.analysis(q)
-		}
-		q.ours = "(" + q.ours + ")"
-		q.duck = "(" + q.duck + ")"
-	}
-	columns := "k, g, n, x, s, r1, r2"
-	ours := columns + ", epoch_us(_timestamp) AS ts"
-	duck := columns + ", ts"
-	if q.windowed {
-		ours = ours + ", epoch_us(window_start) AS ws, epoch_us(window.end) AS we"
-		duck = duck + ", ws, we"
-	}
-	q.duck = "SELECT " + duck + " FROM " + q.duck
-	if m.IntN(2) == 0 {
-		q.ours = "WITH last AS " + q.ours + " SELECT " + ours + " FROM last"
-	} else {
-		q.ours = "SELECT " + ours + " FROM " + q.ours
-	}
-	return q
-}
-
-func (m queryMaker) condition() string {
-	return m.pick("n > 2", "n IS NULL OR x < 3", "s <> 'p'", "NOT (n BETWEEN 3 AND 4)", "coalesce(x, 0) + n > 3", "g IN ('u', 'v')")
-}
-
-func (m queryMaker) projection(in twinQuery) twinQuery {
-	list := "k, g, coalesce(n, 1) * 2 AS n, x - n AS x, CASE WHEN n > 3 THEN s ELSE 'z' END AS s, n / 4 AS r1, s || g AS r2"
-	where := " WHERE " + m.condition()
-	in.ours = "SELECT " + list + " FROM " + in.ours + where
-	in.duck = "SELECT " + list + ", ts, pos, ws, we FROM " + in.duck + where
-	return in
-}
-
-// twinWindow is a window, and DuckDB's rows with its bounds as ws2 and we2.
-type twinWindow struct {
-	ours, rows string
-	kind       string
-}
-
-func (m queryMaker) window(in twinQuery, keys []string) twinWindow {
-	const second = 1_000_000
-	switch roll := m.IntN(10); {
-	case roll < 3 && in.windowed:
-		return twinWindow{ours: m.pick("window", "window_start, window_end"), rows: "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")", kind: "inherited"}
-	case roll < 3:
-		return twinWindow{ours: "INSTANT()", rows: "(SELECT *, ts AS ws2, ts + 1 AS we2 FROM " + in.duck + ")", kind: "fixed"}
-	case roll < 5 && len(keys) < 2 && !slices.Contains(keys, "g"):
-		gap := 1 + m.IntN(12)
-		return twinWindow{ours: fmt.Sprintf("SESSION('%ds')", gap), rows: sessionRows(in.duck, keys, gap*second), kind: "session"}
-	}
-	width := 1 + m.IntN(90)
-	slide := width
-	w := twinWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), rows: "", kind: "fixed"}
-	if m.IntN(3) == 0 {
-		slide = 1 + width/16 + m.IntN(1+m.IntN(width+3))
-		w.ours = fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width)
-		w.kind = "hop"
-	}
-	w.rows = fmt.Sprintf("(SELECT *, ws2 + %d AS we2 FROM (SELECT *, CAST(floor(ts / %d) AS BIGINT) * %d - back * %d AS ws2 FROM %s, range(%d) AS slides(back)) WHERE ws2 + %d > ts)",
-		width*second, slide*second, slide*second, slide*second, in.duck, width/slide+1, width*second)
-	return w
-}
-
-func sessionRows(rows string, keys []string, gap int) string {
-	by := strings.Join(append([]string{"1"}, keys...), ", ")
-	return fmt.Sprintf(`(SELECT *, min(ts) OVER v AS ws2, max(ts) OVER v + %[3]d AS we2 FROM (
-		SELECT *, max(starts) OVER (PARTITION BY %[2]s ORDER BY ts) AS visit FROM (
-		SELECT *, CASE WHEN ts - lag(ts) OVER (PARTITION BY %[2]s ORDER BY ts) < %[3]d THEN NULL ELSE ts END AS starts FROM %[1]s))
-		WINDOW v AS (PARTITION BY %[2]s, visit))`, rows, by, gap)
-}
-
-func (m queryMaker) keys() []string { return strings.Fields(m.pick("k", "k", "g", "k g", "")) }
-
-// twinCall is an aggregate. DuckDB's has %[1]s where its values need an order, and %[2]s for OVER.
-type twinCall struct{ ours, duck string }
-
-func (m queryMaker) aggregateOf(column string, ordered bool) twinCall {
-	same := map[string][]string{
-		"n": {"count(*)", "count(n)", "count(DISTINCT s)", "sum(n)", "min(n)", "max(n)"},
-		"x": {"sum(x)", "min(x)", "max(x)"},
-		"s": {"min(s)", "max(s)"},
-		"r": {"avg(x)", "avg(n)", "stddev(n)", "var_pop(x)", "bool_or(n > 4)", "bool_and(n > 1)", "count(DISTINCT n)"},
-	}[column]
-	text := m.pick(same...)
-	value := strings.Replace(column, "r", "n", 1)
-	c := twinCall{text, text}
-	filter := "TRUE"
-	index := ""
-	if ordered && m.IntN(3) == 0 {
-		name := m.pick("first", "last", "max_by", "array_agg")
-		if name == "array_agg" && column != "r" {
-			name = "first"
-		}
-		c = twinCall{name + "(" + value + ")", "list(" + value + " ORDER BY %[1]s)"}
-		filter = value + " IS NOT NULL"
-		index = map[string]string{"first": "[1]", "last": "[-1]", "max_by": "[1]"}[name]
-		if name == "max_by" {
-			c = twinCall{"max_by(" + value + ", x)", "list(" + value + " ORDER BY x DESC, %[1]s)"}
-			filter = filter + " AND x IS NOT NULL"
-		}
-	}
-	if m.IntN(4) == 0 {
-		condition := m.condition()
-		c.ours = c.ours + " FILTER (WHERE " + condition + ")"
-		filter = filter + " AND (" + condition + ")"
-	}
-	if filter != "TRUE" {
-		c.duck += " FILTER (WHERE " + filter + ")"
-	}
-	c.duck = "(" + c.duck + "%[2]s)" + index
-	return c
+// relation is a query in our SQL and in DuckDB's, on which another layer can be built.
+//
+// Its rows have two keys, k and g; an integer n, an exact float x and a string s, which later layers read; and two
+// columns, r1 and r2, which they do not. DuckDB's rows also have the time ts in microseconds, the position pos, and
+// the window's bounds ws and we.
+type relation struct {
+	dialects
+	events        bool // the rows are events, and not aggregates
+	windowed      bool
+	copied        bool // HOP has repeated rows, so nothing sets them apart
+	running       bool
+	sessionsByKey bool // the rows are sessions by k alone
 }
 
 var resultColumns = []string{"n", "x", "s", "r1", "r2"}
 
-func (m queryMaker) aggregation(in twinQuery, last bool) twinQuery {
-	keys := m.keys()
-	w := m.window(in, keys)
-	out := twinQuery{windowed: true, visits: w.kind == "session" && len(keys) == 1}
-	by := append(slices.Clone(keys), w.ours)
-	duckBy := append(slices.Clone(keys), "ws2", "we2")
-	bounds := "we2 - 1 AS ts, ws2 AS ws, we2 AS we"
-	if last && m.ttl > 1000 && len(keys) > 0 && m.IntN(4) == 0 {
-		out = twinQuery{running: true}
-		w.rows = in.duck
-		by = keys
-		duckBy = keys
-		bounds = "max(ts) AS ts"
+// queryGenerator draws random queries.
+type queryGenerator struct {
+	*rand.Rand
+	ttl int // STATE_TTL, in seconds
+}
+
+func (g queryGenerator) pick(choices ...string) string { return pick(g.Rand, choices...) }
+
+func commaList(lists ...[]string) string { return strings.Join(slices.Concat(lists...), ", ") }
+
+func (g queryGenerator) query() relation {
+	q := relation{events: true}
+	q.ours = "e"
+	q.duck = "(SELECT *, t * 1000000 AS ts, id AS pos, 0 AS ws, 0 AS we FROM e)"
+	for layers := 1 + g.IntN(3); layers > 0 && !q.running; layers-- {
+		switch roll := g.IntN(10); {
+		case roll < 1:
+			q = g.projection(q)
+		case roll < 5 || q.copied:
+			q = g.aggregation(q, layers == 1)
+		default:
+			q = g.analysis(q)
+		}
+		q.ours = "(" + q.ours + ")"
+		q.duck = "(" + q.duck + ")"
 	}
+
+	ours := "SELECT k, g, n, x, s, r1, r2, epoch_us(_timestamp) AS ts"
+	duck := "SELECT k, g, n, x, s, r1, r2, ts"
+	if q.windowed {
+		ours += ", epoch_us(window_start) AS ws, epoch_us(window.end) AS we"
+		duck += ", ws, we"
+	}
+	q.duck = duck + " FROM " + q.duck
+	if g.IntN(2) == 0 {
+		q.ours = "WITH last AS " + q.ours + " " + ours + " FROM last"
+	} else {
+		q.ours = ours + " FROM " + q.ours
+	}
+	return q
+}
+
+func (g queryGenerator) condition() string {
+	return g.pick("n > 2", "n IS NULL OR x < 3", "s <> 'p'", "NOT (n BETWEEN 3 AND 4)", "coalesce(x, 0) + n > 3",
+		"g IN ('u', 'v')")
+}
+
+func (g queryGenerator) keys() []string { return strings.Fields(g.pick("k", "k", "g", "k g", "")) }
+
+func (g queryGenerator) projection(in relation) relation {
+	const list = "SELECT k, g, coalesce(n, 1) * 2 AS n, x - n AS x, CASE WHEN n > 3 THEN s ELSE 'z' END AS s, " +
+		"n / 4 AS r1, s || g AS r2"
+	where := " WHERE " + g.condition()
+	in.ours = list + " FROM " + in.ours + where
+	in.duck = list + ", ts, pos, ws, we FROM " + in.duck + where
+	return in
+}
+
+// randomWindow is a window in our SQL, and DuckDB's rows with that window's bounds as ws2 and we2.
+type randomWindow struct {
+	ours, duckRows   string
+	isSession, isHop bool
+}
+
+func (g queryGenerator) window(in relation, keys []string) randomWindow {
+	switch roll := g.IntN(10); {
+	case roll < 3 && in.windowed:
+		return randomWindow{
+			ours:     g.pick("window", "window_start, window_end"),
+			duckRows: "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")",
+		}
+	case roll < 3:
+		return randomWindow{ours: "INSTANT()", duckRows: "(SELECT *, ts AS ws2, ts + 1 AS we2 FROM " + in.duck + ")"}
+	case roll < 5 && !slices.Contains(keys, "g"): // g can be NULL, and a session's key cannot
+		gap := 1 + g.IntN(12)
+		return randomWindow{
+			ours:      fmt.Sprintf("SESSION('%ds')", gap),
+			duckRows:  duckSessions(in.duck, keys, gap),
+			isSession: true,
+		}
+	}
+
+	width := 1 + g.IntN(90)
+	if g.IntN(3) > 0 {
+		return randomWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), duckRows: duckHops(in.duck, width, width)}
+	}
+	slide := 1 + width/16 + g.IntN(1+g.IntN(width+3))
+	return randomWindow{
+		ours:     fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width),
+		duckRows: duckHops(in.duck, slide, width),
+		isHop:    true,
+	}
+}
+
+// duckHops repeats each row for each of its windows. The slide and the width are in seconds.
+func duckHops(rows string, slide, width int) string {
+	return fmt.Sprintf(`(SELECT *, ws2 + %[2]d AS we2 FROM (
+		SELECT *, CAST(floor(ts / %[3]d) AS BIGINT) * %[3]d - back * %[3]d AS ws2
+		FROM %[1]s, range(%[4]d) AS slides(back))
+		WHERE ws2 + %[2]d > ts)`, rows, width*micros, slide*micros, width/slide+1)
+}
+
+// duckSessions gives each row its session's start as visit, and the session's bounds. The gap is in seconds.
+func duckSessions(rows string, keys []string, gap int) string {
+	return fmt.Sprintf(`(SELECT *, min(ts) OVER v AS ws2, max(ts) OVER v + %[3]d AS we2 FROM (
+		SELECT *, max(starts) OVER (PARTITION BY %[2]s ORDER BY ts) AS visit FROM (
+		SELECT *, CASE WHEN ts - lag(ts) OVER (PARTITION BY %[2]s ORDER BY ts) < %[3]d THEN NULL ELSE ts END AS starts
+		FROM %[1]s))
+		WINDOW v AS (PARTITION BY %[2]s, visit))`, rows, commaList([]string{"1"}, keys), gap*micros)
+}
+
+// plainAggregates lists the aggregates that both dialects spell alike, by the first letter of the column they give.
+var plainAggregates = map[string][]string{
+	"n": {"count(*)", "count(n)", "count(DISTINCT s)", "sum(n)", "min(n)", "max(n)"},
+	"x": {"sum(x)", "min(x)", "max(x)"},
+	"s": {"min(s)", "max(s)"},
+	"r": {"avg(x)", "avg(n)", "stddev(n)", "var_pop(x)", "bool_or(n > 4)", "bool_and(n > 1)", "count(DISTINCT n)"},
+}
+
+// aggregate returns an aggregate for a column. duckOrder is DuckDB's order of the rows, or empty if they have
+// none. duckOver is DuckDB's OVER clause, if any.
+func (g queryGenerator) aggregate(column, duckOrder, duckOver string) dialects {
+	call := inBoth(g.pick(plainAggregates[column]...))
+	var duckFilters []string
+	duckIndex := ""
+
+	// For an aggregate that depends on the order, DuckDB makes a list, and takes an element from it.
+	if duckOrder != "" && g.IntN(3) == 0 {
+		value := strings.Replace(column, "r", "n", 1)
+		name := g.pick("first", "last", "max_by", "array_agg")
+		if name == "array_agg" && column != "r" {
+			name = "first"
+		}
+		call.ours = name + "(" + value + ")"
+		duckFilters = append(duckFilters, value+" IS NOT NULL")
+		if name == "max_by" {
+			call.ours = "max_by(" + value + ", x)"
+			duckOrder = "x DESC, " + duckOrder
+			duckFilters = append(duckFilters, "x IS NOT NULL")
+		}
+		call.duck = "list(" + value + " ORDER BY " + duckOrder + ")"
+		duckIndex = map[string]string{"first": "[1]", "last": "[-1]", "max_by": "[1]"}[name]
+	}
+
+	if g.IntN(4) == 0 {
+		condition := g.condition()
+		call.ours += " FILTER (WHERE " + condition + ")"
+		duckFilters = append(duckFilters, "("+condition+")")
+	}
+	if len(duckFilters) > 0 {
+		call.duck += " FILTER (WHERE " + strings.Join(duckFilters, " AND ") + ")"
+	}
+	call.duck = "(" + call.duck + duckOver + ")" + duckIndex
+	return call
+}
+
+func (g queryGenerator) aggregation(in relation, isLast bool) relation {
+	keys := g.keys()
+	w := g.window(in, keys)
+	out := relation{windowed: true, sessionsByKey: w.isSession && len(keys) == 1}
+	groupBy := dialects{ours: commaList(keys, []string{w.ours}), duck: commaList(keys, []string{"ws2", "we2"})}
+	duckTimes := "we2 - 1 AS ts, ws2 AS ws, we2 AS we"
+
+	mayRun := isLast && g.ttl > 1000 && len(keys) > 0
+	if mayRun && g.IntN(4) == 0 {
+		out = relation{running: true}
+		w.duckRows = in.duck
+		groupBy = inBoth(commaList(keys))
+		duckTimes = "max(ts) AS ts"
+	}
+
 	var ours, duck []string
 	for _, key := range []string{"k", "g"} {
 		if !slices.Contains(keys, key) {
@@ -175,193 +202,252 @@ func (m queryMaker) aggregation(in twinQuery, last bool) twinQuery {
 		ours = append(ours, key)
 		duck = append(duck, key)
 	}
-	for _, column := range resultColumns {
-		c := m.aggregateOf(column[:1], in.events && !in.copied)
-		ours = append(ours, c.ours+" AS "+column)
-		duck = append(duck, fmt.Sprintf(c.duck, "src.ts, src.pos", "")+" AS "+column)
+	duckOrder := ""
+	if in.events && !in.copied {
+		duckOrder = "src.ts, src.pos"
 	}
-	having := m.pick("", "", " HAVING count(*) > 1", " HAVING count(*) % 3 <> 0")
-	out.ours = "SELECT " + strings.Join(ours, ", ") + " FROM " + in.ours + " GROUP BY " + strings.Join(by, ", ") + having
-	out.duck = "SELECT " + strings.Join(duck, ", ") + ", 0 AS pos, " + bounds + " FROM " + w.rows + " src GROUP BY " + strings.Join(duckBy, ", ") + having
+	for _, column := range resultColumns {
+		call := g.aggregate(column[:1], duckOrder, "")
+		ours = append(ours, call.ours+" AS "+column)
+		duck = append(duck, call.duck+" AS "+column)
+	}
+
+	having := g.pick("", "", " HAVING count(*) > 1", " HAVING count(*) % 3 <> 0")
+	out.ours = fmt.Sprintf("SELECT %s FROM %s GROUP BY %s%s", commaList(ours), in.ours, groupBy.ours, having)
+	out.duck = fmt.Sprintf("SELECT %s, 0 AS pos, %s FROM %s src GROUP BY %s%s",
+		commaList(duck), duckTimes, w.duckRows, groupBy.duck, having)
 	return out
 }
 
-// twinOrder is an ORDER BY. total is DuckDB's with our rule for ties, or empty if there is no such rule.
-type twinOrder struct {
-	ours, duck, total string
-	unit              string // of a RANGE's offset: "" for none, "number" or "time"
+// rangeUnit says what the offset of a RANGE is in.
+type rangeUnit int
+
+const (
+	noOffsets rangeUnit = iota
+	numberOffsets
+	timeOffsets
+)
+
+// randomOrder is the ORDER BY of a window function, which is empty for none.
+type randomOrder struct {
+	dialects
+	duckTotal string // DuckDB's order with our rule for ties, or empty if SQL cannot spell that rule
+	unit      rangeUnit
 }
 
-func (m queryMaker) order(in twinQuery, keys []string, running bool) twinOrder {
-	o := twinOrder{ours: "_time", duck: "ts", unit: "time"}
-	ties := ", pos"
-	switch roll := m.IntN(10); {
-	case running && in.visits && slices.Contains(keys, "k") && roll < 6:
-		o = twinOrder{ours: "window_start", duck: "ws", unit: "time"}
-	case !running && roll < 6:
-		column := m.pick("n", "x", "s")
-		direction := m.pick("", " DESC")
-		nulls := m.pick("", "", " NULLS FIRST")
-		o = (twinOrder{ours: column + direction + nulls, duck: column + direction + nulls})
+func (g queryGenerator) order(in relation, keys []string, running bool) randomOrder {
+	o := randomOrder{dialects: dialects{ours: "_time", duck: "ts"}, unit: timeOffsets}
+	switch roll := g.IntN(10); {
+	case roll < 6 && running && in.sessionsByKey && slices.Contains(keys, "k"):
+		o.dialects = dialects{ours: "window_start", duck: "ws"}
+	case roll < 6 && !running:
+		column := g.pick("n", "x", "s")
+		o = randomOrder{dialects: inBoth(column + g.pick("", " DESC") + g.pick("", "", " NULLS FIRST"))}
 		if column != "s" {
-			o.unit = "number"
+			o.unit = numberOffsets
 		}
 	case roll < 7 && in.events:
-		return twinOrder{total: "ts, pos"}
+		return randomOrder{duckTotal: "ts, pos"}
 	}
-	if m.IntN(4) == 0 {
-		second := ", " + m.pick("s", "n DESC", "g NULLS FIRST")
-		o = twinOrder{ours: o.ours + second, duck: o.duck + second}
+
+	addKeys := func(ours, duck string) {
+		o.ours += ", " + ours
+		o.duck += ", " + duck
+		o.unit = noOffsets
 	}
-	if !in.events {
-		ties = ""
-		if m.IntN(3) == 0 {
-			return o // aggregates that tie have no order that SQL can spell
-		}
-		o = twinOrder{ours: o.ours + ", k, g, window_start, window_end", duck: o.duck + ", k, g, ws, we"}
+	if g.IntN(4) == 0 {
+		second := g.pick("s", "n DESC", "g NULLS FIRST")
+		addKeys(second, second)
 	}
-	o.total = o.duck + ties
+
+	if in.events {
+		o.duckTotal = o.duck + ", pos"
+	} else if g.IntN(3) > 0 { // otherwise aggregates may tie, and then have no order that SQL can spell
+		addKeys("k, g, window_start, window_end", "k, g, ws, we")
+		o.duckTotal = o.duck
+	}
 	return o
 }
 
-// frame returns a frame, and whether it is in ROWS.
-func (m queryMaker) frame(o twinOrder, running bool) (ours, duck string, rows bool) {
-	rows = o.total != "" && m.IntN(2) == 0
+// frame returns a frame, which is empty for the default, and whether it is in ROWS.
+func (g queryGenerator) frame(o randomOrder, running bool) (frame dialects, inRows bool) {
+	inRows = o.duckTotal != "" && g.IntN(2) == 0
 	bounds := []string{"UNBOUNDED PRECEDING", "# PRECEDING", "CURRENT ROW", "# FOLLOWING", "UNBOUNDED FOLLOWING"}
-	if !rows && o.unit == "" {
-		bounds = []string{bounds[0], bounds[2], bounds[4]}
+	if !inRows && o.unit == noOffsets {
+		bounds = []string{"UNBOUNDED PRECEDING", "CURRENT ROW", "UNBOUNDED FOLLOWING"}
 	}
-	start := m.IntN(len(bounds) - 1)
-	if running {
+	start := g.IntN(len(bounds) - 1)
+	if running { // its partition never ends
 		bounds = bounds[:len(bounds)-1]
 	}
-	end := max(1, start+m.IntN(len(bounds)-start))
-	if m.IntN(4) == 0 && !rows {
-		return "", "", false
+	end := max(1, start+g.IntN(len(bounds)-start))
+	if g.IntN(4) == 0 && !inRows {
+		return dialects{}, false
 	}
-	unit := map[bool]string{true: "ROWS", false: "RANGE"}[rows]
-	ours = " " + unit + " BETWEEN " + bounds[start] + " AND " + bounds[end]
-	duck = ours
-	for strings.Contains(ours, "#") {
-		offset := m.IntN(1 + m.IntN(40))
-		mine := fmt.Sprint(offset)
-		theirs := fmt.Sprint(offset)
-		if !rows && o.unit == "time" {
-			mine = fmt.Sprintf(m.pick("INTERVAL '%d' SECOND", "'%ds'", "%d"), offset)
-			theirs = fmt.Sprint(offset * 1_000_000)
+
+	unit := " RANGE"
+	if inRows {
+		unit = " ROWS"
+	}
+	frame = inBoth(unit + " BETWEEN " + bounds[start] + " AND " + bounds[end])
+	for strings.Contains(frame.ours, "#") {
+		n := g.IntN(1 + g.IntN(40))
+		offset := inBoth(fmt.Sprint(n))
+		if !inRows && o.unit == timeOffsets {
+			offset.ours = fmt.Sprintf(g.pick("INTERVAL '%d' SECOND", "'%ds'", "%d"), n)
+			offset.duck = fmt.Sprint(n * micros)
 		}
-		ours = strings.Replace(ours, "#", mine, 1)
-		duck = strings.Replace(duck, "#", theirs, 1)
+		frame.ours = strings.Replace(frame.ours, "#", offset.ours, 1)
+		frame.duck = strings.Replace(frame.duck, "#", offset.duck, 1)
 	}
-	return ours, duck, rows
+	return frame, inRows
 }
 
-// overCall returns a window function. over and duckOver start its window.
-func (m queryMaker) overCall(column, over, duckOver string, o twinOrder, running bool) (ours, duck string) {
-	orderBy := func(order string) string {
-		if order == "" {
-			return ""
-		}
-		return " ORDER BY " + order
+func overClause(partition, order, frame string) string {
+	if order != "" {
+		order = " ORDER BY " + order
 	}
+	return " OVER (" + partition + order + frame + ")"
+}
+
+// unframedFunctions returns the functions without a frame that can give a column: those in which peers share a
+// result, and those that need a total order.
+func (g queryGenerator) unframedFunctions(column string, o randomOrder, running bool) (byPeers, byPosition []string) {
+	byPeers = map[string][]string{"n": {"rank()", "dense_rank()"}, "r": {"rank()"}}[column]
+	seesAll := !running && column == "r"
+	if seesAll {
+		byPeers = append(byPeers, "percent_rank()", "cume_dist()")
+	}
+	if o.duckTotal == "" {
+		return byPeers, nil
+	}
+
 	value := strings.Replace(column, "r", "s", 1)
-	plain := map[string][]string{"n": {"rank()", "dense_rank()"}, "r": {"rank()"}}[column]
-	var positional []string
-	if o.total != "" {
-		offset := m.IntN(4) - m.IntN(2)
-		positional = []string{"lag(" + value + ")", "lead(" + value + ")", fmt.Sprintf("lag(%s, %d, %[1]s)", value, offset), fmt.Sprintf("lead(%s, %d)", value, offset)}
-		positional = append(positional, "lag("+value+" IGNORE NULLS)")
-		if column == "n" {
-			positional = append(positional, "row_number()", "row_number()")
-		}
+	offset := g.IntN(4) - g.IntN(2)
+	byPosition = []string{
+		"lag(" + value + ")",
+		"lead(" + value + ")",
+		fmt.Sprintf("lag(%s, %d, %[1]s)", value, offset),
+		fmt.Sprintf("lead(%s, %d)", value, offset),
+		"lag(" + value + " IGNORE NULLS)",
 	}
-	if !running && column == "r" {
-		plain = append(plain, "percent_rank()", "cume_dist()")
-		if o.total != "" {
-			positional = append(positional, fmt.Sprintf("ntile(%d)", 1+m.IntN(9)), "lead(s IGNORE NULLS)")
-		}
+	if column == "n" {
+		byPosition = append(byPosition, "row_number()", "row_number()")
 	}
-	over = " OVER (" + over + orderBy(o.ours)
-	switch roll := m.IntN(10); {
-	case roll < 2 && len(plain) > 0:
-		call := m.pick(plain...)
-		return call + over + ")", call + " OVER (" + duckOver + orderBy(o.duck) + ")"
-	case roll < 4 && len(positional) > 0:
-		call := m.pick(positional...)
-		return call + over + ")", call + " OVER (" + duckOver + orderBy(o.total) + ")"
+	if seesAll {
+		byPosition = append(byPosition, fmt.Sprintf("ntile(%d)", 1+g.IntN(9)), "lead(s IGNORE NULLS)")
 	}
-	frame, duckFrame, rows := m.frame(o, running)
-	for running && o.ours == "" && !rows {
-		frame, duckFrame, rows = m.frame(o, running)
-	}
-	over += frame + ")"
-	if rows {
-		duckOver = " OVER (" + duckOver + orderBy(o.total) + duckFrame + ")"
-	} else {
-		duckOver = " OVER (" + duckOver + orderBy(o.duck) + duckFrame + ")"
-	}
-	if nth := 1 + m.IntN(3); o.total != "" && m.IntN(3) == 0 {
-		list := "(list(" + value + " ORDER BY " + o.total + ")" + duckOver + ")"
-		which := m.IntN(3)
-		return []string{"first_value(" + value + ")", "last_value(" + value + ")", fmt.Sprintf("nth_value(%s, %d)", value, nth)}[which] + over,
-			fmt.Sprintf("%s[%d]", list, []int{1, -1, nth}[which])
-	}
-	c := m.aggregateOf(column, o.total != "")
-	return c.ours + over, fmt.Sprintf(c.duck, o.total, duckOver)
+	return byPeers, byPosition
 }
 
-func (m queryMaker) analysis(in twinQuery) twinQuery {
-	keys := m.keys()
-	w := m.window(in, keys)
-	running := m.IntN(3) == 0
-	for w.kind == "hop" && !in.events {
-		w = m.window(in, keys)
+// windowFunction returns a window function for a column, over our named window w and DuckDB's PARTITION BY.
+func (g queryGenerator) windowFunction(column, duckPartition string, o randomOrder, running bool) dialects {
+	unframed := func(call, duckOrder string) dialects {
+		return dialects{ours: call + overClause("w", o.ours, ""), duck: call + overClause(duckPartition, duckOrder, "")}
 	}
-	out := in
-	by := append(slices.Clone(keys), w.ours)
-	bounds := "ws, we"
-	switch {
-	case running:
-		by = keys
-		w.rows = sessionRows(in.duck, keys, m.ttl*1_000_000)
-	case in.events:
-		out.windowed = true
-		out.copied = w.kind == "hop"
-		bounds = "ws2 AS ws, we2 AS we"
+	byPeers, byPosition := g.unframedFunctions(column, o, running)
+	switch roll := g.IntN(10); {
+	case roll < 2 && len(byPeers) > 0:
+		return unframed(g.pick(byPeers...), o.duck)
+	case roll < 4 && len(byPosition) > 0:
+		return unframed(g.pick(byPosition...), o.duckTotal)
 	}
-	over := ""
-	duckOver := "PARTITION BY " + strings.Join(append(slices.Clone(keys), "ws2", "we2"), ", ")
-	if len(by) > 0 {
-		over = "PARTITION BY " + strings.Join(by, ", ")
+
+	frame, inRows := g.frame(o, running)
+	for running && o.ours == "" && !inRows { // all rows would be peers, in a partition that never ends
+		frame, inRows = g.frame(o, running)
 	}
-	o := m.order(in, keys, running)
-	isTop := m.IntN(5) == 0
-	ours := "SELECT k, g"
-	duck := "SELECT k, g"
-	qualify := ""
-	for _, column := range resultColumns {
-		if m.IntN(6) == 0 && !isTop {
-			o = m.order(in, keys, running)
-		}
-		mine, theirs := m.overCall(column[:1], "w", duckOver, o, running)
-		if ranking := m.pick("rank()", "dense_rank()", "row_number()"); isTop && o.ours != "" && o.total != "" {
-			mine = strings.Replace(column, "r1", "n", 1)
-			theirs = strings.Replace(column, "r1", "n", 1)
-			if column == "r2" {
-				mine = ranking + " OVER (w ORDER BY " + o.ours + ")"
-				theirs = ranking + " OVER (" + duckOver + " ORDER BY " + map[bool]string{true: o.total, false: o.duck}[ranking == "row_number()"] + ")"
-				qualify = " QUALIFY top " + m.pick("<= 3", "= 1", "< 3", "IN (2, 4)", "BETWEEN 2 AND 3")
+	over := overClause("w", o.ours, frame.ours)
+	duckOver := overClause(duckPartition, o.duck, frame.duck)
+	if inRows {
+		duckOver = overClause(duckPartition, o.duckTotal, frame.duck)
+	}
+
+	nth := 1 + g.IntN(3)
+	if o.duckTotal == "" || g.IntN(3) > 0 {
+		call := g.aggregate(column, o.duckTotal, duckOver)
+		call.ours += over
+		return call
+	}
+
+	// DuckDB takes the element from a list of the frame's values.
+	value := strings.Replace(column, "r", "s", 1)
+	list := "(list(" + value + " ORDER BY " + o.duckTotal + ")" + duckOver + ")"
+	return pick(g.Rand,
+		dialects{ours: "first_value(" + value + ")" + over, duck: list + "[1]"},
+		dialects{ours: "last_value(" + value + ")" + over, duck: list + "[-1]"},
+		dialects{ours: fmt.Sprintf("nth_value(%s, %d)%s", value, nth, over), duck: fmt.Sprintf("%s[%d]", list, nth)},
+	)
+}
+
+// analysisColumns returns the columns of a layer of window functions, each with an underscore after its name, and
+// any QUALIFY. Sometimes the only function is a ranking, of which only the top is kept.
+func (g queryGenerator) analysisColumns(
+	in relation, keys []string, duckPartition string, running bool,
+) (list dialects, qualify string) {
+	list = inBoth("k, g")
+	add := func(computed dialects, name string) {
+		list.ours += ", " + computed.ours + " AS " + name
+		list.duck += ", " + computed.duck + " AS " + name
+	}
+
+	o := g.order(in, keys, running)
+	wantsTop := g.IntN(5) == 0
+	if !wantsTop || o.ours == "" || o.duckTotal == "" {
+		for _, column := range resultColumns {
+			if !wantsTop && g.IntN(6) == 0 {
+				o = g.order(in, keys, running)
 			}
+			add(g.windowFunction(column[:1], duckPartition, o, running), column+"_")
 		}
-		if column == "r2" && qualify != "" {
-			ours = ours + ", " + mine + " AS top"
-			duck = duck + ", " + theirs + " AS top"
-		}
-		ours = ours + ", " + mine + " AS " + column + "_"
-		duck = duck + ", " + theirs + " AS " + column + "_"
+		return list, ""
 	}
-	const renamed = "SELECT k, g, n_ AS n, x_ AS x, s_ AS s, r1_ AS r1, r2_ AS r2"
-	out.ours = renamed + " FROM (" + ours + " FROM " + in.ours + " WINDOW w AS (" + over + ")" + qualify + ")"
-	out.duck = renamed + ", ts, pos, " + bounds + " FROM (" + duck + ", ts, pos, ws, we, ws2, we2 FROM " + w.rows + qualify + ")"
+
+	ranking := g.pick("rank()", "dense_rank()", "row_number()")
+	duckOrder := o.duck
+	if ranking == "row_number()" {
+		duckOrder = o.duckTotal
+	}
+	rank := dialects{ours: ranking + overClause("w", o.ours, ""), duck: ranking + overClause(duckPartition, duckOrder, "")}
+	for _, column := range []string{"n", "x", "s"} {
+		add(inBoth(column), column+"_")
+	}
+	add(inBoth("n"), "r1_")
+	add(rank, "top")
+	add(rank, "r2_")
+	return list, " QUALIFY top " + g.pick("<= 3", "= 1", "< 3", "IN (2, 4)", "BETWEEN 2 AND 3")
+}
+
+// analysis adds a layer of window functions.
+func (g queryGenerator) analysis(in relation) relation {
+	keys := g.keys()
+	w := g.window(in, keys)
+	running := g.IntN(3) == 0
+	for w.isHop && !in.events {
+		w = g.window(in, keys)
+	}
+
+	out := in
+	partition := commaList(keys, []string{w.ours})
+	duckBounds := "ws, we"
+	if running { // a partition with no window lasts until STATE_TTL passes without a row
+		partition = commaList(keys)
+		w.duckRows = duckSessions(in.duck, keys, g.ttl)
+	} else if in.events {
+		out.windowed = true
+		out.copied = w.isHop
+		duckBounds = "ws2 AS ws, we2 AS we"
+	}
+	if partition != "" {
+		partition = "PARTITION BY " + partition
+	}
+
+	duckPartition := "PARTITION BY " + commaList(keys, []string{"ws2", "we2"})
+	list, qualify := g.analysisColumns(in, keys, duckPartition, running)
+	const renamed = "k, g, n_ AS n, x_ AS x, s_ AS s, r1_ AS r1, r2_ AS r2"
+	out.ours = fmt.Sprintf("SELECT %s FROM (SELECT %s FROM %s WINDOW w AS (%s)%s)",
+		renamed, list.ours, in.ours, partition, qualify)
+	out.duck = fmt.Sprintf("SELECT %s, ts, pos, %s FROM (SELECT %s, ts, pos, ws, we, ws2, we2 FROM %s%s)",
+		renamed, duckBounds, list.duck, w.duckRows, qualify)
 	return out
 }

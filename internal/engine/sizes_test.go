@@ -11,14 +11,14 @@ import (
 )
 
 func liveHeap() int {
-	var stats runtime.MemStats
 	runtime.GC()
 	runtime.GC() // what earlier tests have left in pools goes only now
+	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }
 
-// No other test runs meanwhile, since this one is not parallel.
+// No other test runs meanwhile, since this test is not parallel.
 func TestBytesIsNearTheHeap(t *testing.T) {
 	lines := manyLines(15_000, func(i int) string {
 		return fmt.Sprintf(`{"t":%d,"k":"user-%d","few":%d,"n":%d,"p":"/some/page/%[4]d"}`, i/25, i*7%5000, i%50, i)
@@ -45,17 +45,15 @@ func TestBytesIsNearTheHeap(t *testing.T) {
 		if !strings.Contains(query, " BY ") {
 			settings = append(settings, "DEDUP_BY=n")
 		}
-		d := newDriver(t, nil, settings...).feed(lines...)
-		d.worker = nil // it refers to the records
-		estimate := d.state.Bytes()
-		with := liveHeap()
-		d.state = nil
-		heap := with - liveHeap()
+		state := newDriver(t, nil, settings...).feed(lines...).state()
+		withState := liveHeap()
+		estimate := state.Bytes() // the last use of the state
+		heap := withState - liveHeap()
 		if estimate < heap*7/10 || estimate > heap*13/10 {
 			t.Errorf("%s holds %d bytes, estimated at %d", query, heap, estimate)
 		}
-		runtime.KeepAlive(d)
 	}
+	runtime.KeepAlive(lines)
 }
 
 func TestBytesDoesNotDriftAsWindowsComeAndGo(t *testing.T) {
@@ -66,14 +64,14 @@ func TestBytesDoesNotDriftAsWindowsComeAndGo(t *testing.T) {
 		"SELECT approx_quantile(n, 1) OVER (PARTITION BY k, SESSION('5s') ORDER BY t) FROM e",
 	} {
 		d := newDriver(t, nil, "QUERY="+query, "DEDUP_BY=n", "DEDUP_WINDOW=10s")
-		sizes := []int{}
+		var sizes []int
 		for round := range 6 {
-			d.feed(manyLines(500, func(i int) string {
+			lines := manyLines(500, func(i int) string {
 				return fmt.Sprintf(`{"t":%d,"k":%d,"n":%d,"p":"%0300[3]d"}`, round*1000+i/10, i%3, i)
-			})...).flush()
-			sizes = append(sizes, d.state.Bytes())
+			})
+			sizes = append(sizes, d.feed(lines...).flush().state().Bytes())
 		}
-		if grown := sizes[5] - sizes[2]; max(grown, -grown) > sizes[2]/50 {
+		if drift := sizes[5] - sizes[2]; max(drift, -drift) > sizes[2]/50 {
 			t.Errorf("%s went through %v", query, sizes)
 		}
 	}
@@ -81,9 +79,11 @@ func TestBytesDoesNotDriftAsWindowsComeAndGo(t *testing.T) {
 
 func TestTheLargestKeysStandOutAmongMany(t *testing.T) {
 	t.Parallel()
-	lines := manyLines(10_000, func(i int) string { return fmt.Sprintf(`{"t":0,"s":"x","k":%d,"p":"a"}`, i) })
-	lines = append(lines, manyLines(300, func(i int) string { return fmt.Sprintf(`{"t":%d,"s":"x","k":"spread","p":"a"}`, i*100) })...)
-	lines = append(lines, fmt.Sprintf(`{"t":0,"s":"x","k":"wide","p":"%s"}`, strings.Repeat("a", 5000)))
+	lines := slices.Concat(
+		manyLines(10_000, func(i int) string { return fmt.Sprintf(`{"t":0,"s":"x","k":%d,"p":"a"}`, i) }),
+		manyLines(300, func(i int) string { return fmt.Sprintf(`{"t":%d,"s":"x","k":"spread","p":"a"}`, i*100) }),
+		[]string{`{"t":0,"s":"x","k":"wide","p":"` + strings.Repeat("a", 5000) + `"}`},
+	)
 	for query, windows := range map[string]int{
 		"SELECT last(p) FROM e GROUP BY s, k, SESSION('1m')":                        300,
 		"SELECT last(p) FROM e GROUP BY s, k, TUMBLE('1m')":                         300,
@@ -93,17 +93,26 @@ func TestTheLargestKeysStandOutAmongMany(t *testing.T) {
 	} {
 		settings := []string{"QUERY=" + query, "WATERMARK_DELAY=1d"}
 		d := newDriver(t, nil, settings...).feed(lines...)
-		top := d.state.LargestKeys(5)
-		if len(top) != 5 || top[0].Key != `["x","spread"]` || top[0].Windows != windows || top[1].Key != `["x","wide"]` || top[1].Bytes < 5000 || top[2].Bytes > 500 {
+		top := d.state().LargestKeys(5)
+		if len(top) != 5 {
+			t.Fatalf("%s has %v", query, top)
+		}
+		spreadIsFirst := top[0].Key == `["x","spread"]` && top[0].Windows == windows
+		wideIsSecond := top[1].Key == `["x","wide"]` && top[1].Bytes >= 5000
+		if !spreadIsFirst || !wideIsSecond || top[2].Bytes > 500 {
 			t.Errorf("%s has %v", query, top)
 		}
-		if again := d.restart(settings...).state.LargestKeys(5); !slices.Equal(again, top) {
+		if again := d.restart(settings...).state().LargestKeys(5); !slices.Equal(again, top) {
 			t.Errorf("%s has %v, and after a restore %v", query, top, again)
 		}
 	}
-	few := newDriver(t, nil, "QUERY=SELECT array_agg(t) FROM e GROUP BY k").feed(line("b", 1), line("c", 1), line("a", 1), line("c", 2))
+}
+
+func TestKeysOfOneSizeAreListedByName(t *testing.T) {
+	d := newDriver(t, nil, "QUERY=SELECT array_agg(t) FROM e GROUP BY k")
+	d.feed(line("b", 1), line("c", 1), line("a", 1), line("c", 2))
 	var keys []string
-	for _, size := range few.state.LargestKeys(10) {
+	for _, size := range d.state().LargestKeys(10) {
 		keys = append(keys, size.Key)
 	}
 	testbed.SameLines(t, keys, []string{"c", "a", "b"})
