@@ -1,74 +1,31 @@
-// Package operator is what every stage's operator has in common: the interface
-// that the engine drives, the batches that go in and out, and a table of windows.
-//
-// Operators are pure: they do no I/O, read no clock and start no goroutine. What they
-// yield, early panes aside, is the same for all batch sizes and restores.
-// W is the watermark, and the expiry is the highest that W − L has been.
 package operator
 
 import (
-	"encoding/binary"
-	"fmt"
-	"math"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
-// NoWatermark is the watermark before any event.
-const NoWatermark = math.MinInt64
-
-// Shift moves a watermark, unless there is none.
-func Shift(watermark, by int64) int64 {
-	if watermark == NoWatermark {
-		return NoWatermark
-	}
-	return watermark + by
-}
-
 // Spec is what an operator needs to know besides its window.
 type Spec struct {
-	KeyParts   int
-	Values     int // the columns of Events.Values
+	KeyParts   int // the number of expressions in the key
+	Values     int // the number of columns in Events.Values
 	Aggregates []aggregate.Spec
 
-	Delay, Lateness time.Duration
-	Early           bool // whether there will be early panes
-	Revises         bool // whether a window can emit more than once
+	// Delay is how far the watermark trails the events. It only sizes buffers.
+	Delay time.Duration
+	// Lateness is how far the expiry trails the watermark.
+	Lateness time.Duration
+
+	Early   bool // whether there will be early panes
+	Revises bool // whether a window can emit more than once; Early implies it
+
+	// MaxSlots is the highest slot number that Restore accepts, or 0 for any that
+	// the format allows. A slot number costs memory for every slot below it, and a
+	// small checkpoint can rightly hold a high one after a burst of windows. So only
+	// the caller, who knows the memory, can say which numbers are too high.
+	MaxSlots int
 }
-
-// Horizon says how far W must go. It can move on as W does, where it takes the
-// waiting events to tell where their windows end.
-type Horizon struct {
-	Close  int64 `json:"close"`  // for every waiting result to come out
-	Expire int64 `json:"expire"` // for no window to be held
-}
-
-// Further returns the further of two horizons.
-func (h Horizon) Further(other Horizon) Horizon {
-	return Horizon{max(h.Close, other.Close), max(h.Expire, other.Expire)}
-}
-
-// Shift moves a horizon.
-func (h Horizon) Shift(by int64) Horizon { return Horizon{Shift(h.Close, by), Shift(h.Expire, by)} }
-
-// Size counts what an Operator holds.
-type Size struct {
-	Open    int // windows whose on-time result is yet to come
-	Closed  int // windows that a late event can still correct
-	Waiting int // rows
-	Keys    int // whose state no window bounds
-}
-
-// Plus returns the sum of two sizes.
-func (s Size) Plus(other Size) Size {
-	return Size{Open: s.Open + other.Open, Closed: s.Closed + other.Closed, Waiting: s.Waiting + other.Waiting, Keys: s.Keys + other.Keys}
-}
-
-// Held counts what a flush would release.
-func (s Size) Held() int { return s.Open + s.Closed + s.Waiting }
 
 // Operator holds one stage's state in one task. One goroutine at a time may call
 // its methods, and every method but Restore may be called on a new Operator.
@@ -154,87 +111,4 @@ type Inspector interface {
 	// Show appends a result for each window that a key holds, in order of time, and
 	// returns the state of each window.
 	Show(encodedKey string, out *Output) []Shown
-}
-
-// Stored is a section, and how to read it.
-type Stored struct {
-	wire.Section
-	Migration
-}
-
-// Migration is zero unless a section was written with other aggregates.
-type Migration struct {
-	Accumulators *aggregate.Migration
-	Rows         *reorder.Migration
-}
-
-// ReadChain calls read for each section of a chain, which must all be of one kind.
-func ReadChain(chain []Stored, kind byte, read func(*wire.Reader, Migration) error) error {
-	for _, section := range chain {
-		if section.Kind != kind {
-			return WrongKind(section.Kind)
-		}
-		if err := read(wire.NewReader(section.Content), section.Migration); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// WrongKind returns the error for a section that is another operator's.
-func WrongKind(kind byte) error {
-	return fmt.Errorf("it has a section of kind %d where this query's windows belong", kind)
-}
-
-// Clock is an operator's time.
-type Clock struct {
-	W        int64
-	Lateness int64
-	Floor    int64 // the expiry as it was restored; L may have been lower then
-}
-
-// NewClock returns a Clock before any event.
-func NewClock(lateness time.Duration) Clock {
-	return Clock{W: NoWatermark, Lateness: lateness.Microseconds(), Floor: NoWatermark}
-}
-
-// Watermark implements Operator.
-func (c *Clock) Watermark() int64 { return c.W }
-
-// Expiry implements Operator.
-func (c *Clock) Expiry() int64 { return max(c.Floor, max(c.W, NoWatermark+c.Lateness)-c.Lateness) }
-
-// Raise implements Operator.
-func (c *Clock) Raise(watermark int64) { c.W = max(c.W, watermark) }
-
-// Expires returns the watermark at which a window with this end expires.
-func (c *Clock) Expires(end int64) int64 {
-	if end <= c.Floor {
-		return end
-	}
-	return end + c.Lateness
-}
-
-// HorizonOf returns the Horizon of windows of which the last has this end.
-func (c *Clock) HorizonOf(size Size, lastEnd int64) Horizon {
-	if size.Held() == 0 {
-		return Horizon{c.W, c.W}
-	}
-	return Horizon{max(lastEnd, c.W), max(lastEnd+c.Lateness, c.W)}
-}
-
-// Refuse notes an event that is late from the given expiry on.
-func (c *Clock) Refuse(row uint32, expiry int64, out *Output) {
-	out.Late = append(out.Late, Late{Row: row, Since: min(expiry+c.Lateness, c.W), Watermark: c.W})
-}
-
-// AppendTime writes W and the expiry.
-func (c *Clock) AppendTime(dst []byte) []byte {
-	return binary.AppendUvarint(binary.AppendVarint(dst, c.W), uint64(c.W-c.Expiry()))
-}
-
-// ReadTime undoes AppendTime.
-func (c *Clock) ReadTime(r *wire.Reader) {
-	c.W = r.Varint()
-	c.Floor = c.W - int64(r.Uvarint())
 }

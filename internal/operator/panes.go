@@ -8,182 +8,207 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// Panes remembers what each window has emitted, so that its next pane can say
-// what it supersedes. It costs nothing unless it is kept.
+// Panes remembers what each window has emitted, so that the window's next pane can
+// say what it supersedes. It costs nothing unless Kept is set.
+//
+// A pane is live from when it is emitted until a later pane replaces or voids it.
+// An open window is stale if it has changed since its last pane.
 type Panes struct {
-	revises bool // by the Spec
-	// Kept is set too if the state is from a Spec that revises, so that what was
-	// emitted then is still put right.
+	revises bool // from the Spec
+	// Kept says that histories are kept. It is also set if the restored state comes
+	// from a Spec that revises, so that the panes emitted then are still corrected.
 	Kept      bool
 	histories slab.Array[history]
-	// more has the starts of the further panes that hold, for a session that has
-	// merged several since its last pane.
-	more map[uint32][]int64
+	// mergedStarts has the starts of the live panes besides the one in a slot's
+	// history. A session has such panes if it has merged others since its last pane.
+	mergedStarts map[uint32][]int64
 
-	early    bool
-	staleSet slab.Bitset // with early panes: the open windows that have changed since their last
-	stale    int         // their number
+	early      bool        // from the Spec; without it no window is stale
+	stale      slab.Bitset // by slot
+	staleCount int         // the size of stale
+	// EarlyDue says that the stale windows are a backlog.
 	EarlyDue bool
 }
 
+// history is what one window has emitted.
 type history struct {
-	next  uint64 // the index of the next pane; 0 if none has been emitted
-	holds bool   // whether an emitted pane still holds
-	start int64  // that pane's
+	nextIndex uint64 // of the next pane; 0 if no pane has been emitted
+	live      bool   // whether a pane is live
+	start     int64  // the window's start in the live pane
 }
 
 func newPanes(spec Spec) Panes {
-	return Panes{revises: spec.Revises, Kept: spec.Revises, early: spec.Early, more: map[uint32][]int64{}}
+	return Panes{
+		revises:      spec.Revises,
+		Kept:         spec.Revises,
+		early:        spec.Early,
+		mergedStarts: map[uint32][]int64{},
+	}
 }
 
 func (p *Panes) grow(slots uint32) {
 	if p.Kept {
 		p.histories.Grow(slots)
-		p.staleSet.Grow(slots)
+		p.stale.Grow(slots)
 	}
+}
+
+// Keep starts keeping the histories of every slot below the given number.
+func (p *Panes) Keep(slots uint32) {
+	p.Kept = true
+	p.grow(slots)
 }
 
 // MarkStale notes that an open window has changed.
 func (p *Panes) MarkStale(slot uint32) {
-	if p.early && p.staleSet.Add(slot) {
-		p.stale++
+	if p.early && p.stale.Add(slot) {
+		p.staleCount++
 	}
 }
 
-// Stale returns how many windows have changed since their last pane.
-func (p *Panes) Stale() int { return p.stale }
+// MarkUpToDate notes that a window needs no early pane. Kept must be set.
+func (p *Panes) MarkUpToDate(slot uint32) {
+	if p.stale.Has(slot) {
+		p.stale.Remove(slot)
+		p.staleCount--
+	}
+}
+
+// StaleCount returns the number of stale windows.
+func (p *Panes) StaleCount() int { return p.staleCount }
 
 // IsStale reports whether a window has changed since its last pane.
-func (p *Panes) IsStale(slot uint32) bool { return p.early && p.staleSet.Has(slot) }
+func (p *Panes) IsStale(slot uint32) bool { return p.early && p.stale.Has(slot) }
 
-// MarkShown undoes MarkStale.
-func (p *Panes) MarkShown(slot uint32) {
-	if p.staleSet.Has(slot) {
-		p.staleSet.Remove(slot)
-		p.stale--
-	}
-}
-
-// Clear empties a slot.
+// Clear forgets a slot's history.
 func (p *Panes) Clear(slot uint32) {
 	if p.Kept {
 		*p.histories.At(slot) = history{}
-		delete(p.more, slot)
-		p.MarkShown(slot)
+		delete(p.mergedStarts, slot)
+		p.MarkUpToDate(slot)
 	}
 }
 
-// Merge moves one slot's history into another's.
+// Merge moves one slot's history into another slot's history.
 func (p *Panes) Merge(into, from uint32) {
 	if !p.Kept {
 		return
 	}
-	h := p.histories.At(into)
-	other := *p.histories.At(from)
-	long := p.more[into]
-	short := p.more[from]
-	if len(long) < len(short) { // so that a chain of merges is not quadratic
-		long, short = short, long
+	target := p.histories.At(into)
+	source := *p.histories.At(from)
+
+	// Appending the shorter list keeps a chain of merges from taking quadratic time.
+	starts := p.mergedStarts[into]
+	shorter := p.mergedStarts[from]
+	if len(starts) < len(shorter) {
+		starts, shorter = shorter, starts
 	}
-	long = append(long, short...)
-	if h.holds && other.holds {
-		long = append(long, other.start)
-	} else if other.holds {
-		h.holds = true
-		h.start = other.start
+	starts = append(starts, shorter...)
+
+	if source.live && target.live {
+		starts = append(starts, source.start)
+	} else if source.live {
+		target.live = true
+		target.start = source.start
 	}
-	h.next = max(h.next, other.next)
-	if len(long) > 0 {
-		p.more[into] = long
+	target.nextIndex = max(target.nextIndex, source.nextIndex)
+	if len(starts) > 0 {
+		p.mergedStarts[into] = starts
 	}
 	p.Clear(from)
 }
 
-// record completes the Pane of the latest result, and makes it the slot's history.
+// record fills in the Pane of the latest result, and makes that pane the slot's history.
 func (p *Panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
 	h := p.histories.At(slot)
-	passes := out.lastPasses()
+	emitted := out.lastResultPasses()
+
 	first := len(out.voids)
-	if h.holds {
-		out.voids = append(append(out.voids, h.start), p.more[slot]...)
-		delete(p.more, slot)
+	if h.live {
+		out.voids = append(out.voids, h.start)
+		out.voids = append(out.voids, p.mergedStarts[slot]...)
+		delete(p.mergedStarts, slot)
 	}
-	pane.Voids = slices.DeleteFunc(out.voids[first:], func(void int64) bool { return passes && void == start })
+	// A live pane with the same start needs no void, because this pane replaces it.
+	isReplaced := func(liveStart int64) bool { return emitted && liveStart == start }
+	pane.Voids = slices.DeleteFunc(out.voids[first:], isReplaced)
 	slices.Sort(pane.Voids)
-	pane.Index = h.next
-	if p.revises || h.next > 0 {
+
+	pane.Index = h.nextIndex
+	if p.revises || h.nextIndex > 0 {
 		pane.Timing = timing
 	}
-	if passes || h.holds {
-		*h = history{next: h.next + 1, holds: passes, start: start}
+
+	if emitted || h.live {
+		*h = history{
+			nextIndex: h.nextIndex + 1,
+			live:      emitted,
+			start:     start,
+		}
 	}
-	p.MarkShown(slot)
+	p.MarkUpToDate(slot)
 }
 
-// SendEarly calls emit for the stale windows, if that is due, until out is full.
-func (p *Panes) SendEarly(out *Output, emit func(slot uint32)) {
+// EmitEarly calls emit for each stale window until out is full, if early panes are due.
+func (p *Panes) EmitEarly(out *Output, emit func(slot uint32)) {
 	if !p.EarlyDue {
 		return
 	}
-	for slot := range p.staleSet.Drain() {
-		p.stale--
+	for slot := range p.stale.Drain() {
+		p.staleCount--
 		emit(slot)
 		if out.Full() {
 			break
 		}
 	}
-	p.EarlyDue = p.stale > 0
+	p.EarlyDue = p.staleCount > 0
 }
 
-// The flags in a slot's first byte.
-const (
-	hasHistory = 4
-	isShown    = 8 // it needs no early pane
-)
+// appendFlagsAndHistory writes a slot's first byte, and its history if it has emitted a pane.
+func (p *Panes) appendFlagsAndHistory(dst []byte, slot uint32, phase Phase) []byte {
+	flags := byte(phase)
+	if p.early && !p.stale.Has(slot) {
+		flags |= flagUpToDate
+	}
+	if !p.Kept || p.histories.At(slot).nextIndex == 0 {
+		return append(dst, flags)
+	}
 
-func (p *Panes) append(dst []byte, slot uint32, state Phase) []byte {
-	head := byte(state)
-	if p.early && !p.staleSet.Has(slot) {
-		head |= isShown
-	}
-	if !p.Kept || p.histories.At(slot).next == 0 {
-		return append(dst, head)
-	}
 	h := p.histories.At(slot)
-	dst = binary.AppendUvarint(append(dst, head|hasHistory), h.next)
-	if !h.holds {
+	dst = append(dst, flags|flagHasHistory)
+	dst = binary.AppendUvarint(dst, h.nextIndex)
+	if !h.live {
 		return append(dst, 0)
 	}
-	dst = binary.AppendVarint(binary.AppendUvarint(dst, uint64(1+len(p.more[slot]))), h.start)
-	for _, start := range p.more[slot] {
+
+	merged := p.mergedStarts[slot]
+	dst = binary.AppendUvarint(dst, uint64(1+len(merged)))
+	dst = binary.AppendVarint(dst, h.start)
+	for _, start := range merged {
 		dst = binary.AppendVarint(dst, start)
 	}
 	return dst
 }
 
-// read fills an empty slot, of so many, whose first byte has been read.
-func (p *Panes) read(r *wire.Reader, slot uint32, head byte, slots uint32) {
-	if head&(phaseMask|isShown) == byte(Open) {
+// readHistory fills an empty slot, whose first byte was flags. slots is the Table's Slots.
+func (p *Panes) readHistory(r *wire.Reader, slot uint32, flags byte, slots uint32) {
+	if Phase(flags&phaseMask) == Open && flags&flagUpToDate == 0 {
 		p.MarkStale(slot)
 	}
-	if head&hasHistory == 0 {
+	if flags&flagHasHistory == 0 {
 		return
 	}
+
 	p.Keep(slots)
 	h := p.histories.At(slot)
-	h.next = r.Uvarint()
+	h.nextIndex = r.Uvarint()
 	for range r.Count() {
-		if start := r.Varint(); h.holds {
-			p.more[slot] = append(p.more[slot], start)
-		} else {
-			h.holds = true
-			h.start = start
+		start := r.Varint()
+		if h.live {
+			p.mergedStarts[slot] = append(p.mergedStarts[slot], start)
+			continue
 		}
+		h.live = true
+		h.start = start
 	}
-}
-
-// Keep starts keeping the histories of so many slots.
-func (p *Panes) Keep(slots uint32) {
-	p.Kept = true
-	p.grow(slots)
 }

@@ -12,36 +12,41 @@ import (
 type pass struct{ Clock }
 
 // NewPass returns an operator that yields each row at once.
-func NewPass(spec Spec) Operator { return &pass{NewClock(spec.Lateness)} }
+func NewPass(spec Spec) Operator { return &pass{Clock: NewClock(spec.Lateness)} }
+
+// The methods of TimeTracker that the Clock lacks. No stage can follow this one.
+
+func (o *pass) Horizon() Horizon { return HorizonAt(o.Watermark()) }
+func (o *pass) Passed() int64    { return NoWatermark }
+
+// The methods of Processor.
+
+func (o *pass) Backlog() bool { return false }
+func (o *pass) BeginEarly()   {}
 
 func (o *pass) Apply(in *Events, out *Output) int {
 	out.Reset()
 	for _, row := range in.Rows {
 		o.Raise(in.Watermarks[row])
-		if in.Admits(row, &o.Clock) {
-			in.Accepted(row, &o.Clock)
-			out.Results[plan.IdentityColumn].Append(value.Null)
-			out.AppendPlace(in.Times[row], in.Positions[row])
-			column.AppendRow(out.Results[plan.FirstValueColumn:], in.Values, int(row))
+		if !in.Admits(row, &o.Clock) {
+			continue
 		}
+		in.Accepted(row, &o.Clock)
+
+		out.Results[plan.IdentityColumn].Append(value.Null)
+		out.AppendTimeAndPosition(in.Times[row], in.Positions[row])
+		column.AppendRow(out.Results[plan.FirstValueColumn:], in.Values, int(row))
 	}
 	o.Raise(in.Watermarks[len(in.Times)])
 	return len(in.Times)
 }
 
-func (o *pass) Horizon() Horizon   { return Horizon{o.W, o.W} }
-func (o *pass) Size() Size         { return Size{} }
-func (o *pass) Passed() int64      { return NoWatermark }
-func (o *pass) Marked() bool       { return false }
-func (o *pass) BeginEarly()        {}
-func (o *pass) Backlog() bool      { return false }
+// The methods of Checkpointer. Every section has the whole state.
+
 func (o *pass) ChangedBytes() int  { return 0 }
 func (o *pass) BeginBase()         {}
 func (o *pass) SweepBase(int) bool { return true }
-
-func (o *pass) Bytes() int                   { return 0 }
-func (o *pass) Holdings(func(Holding))       {}
-func (o *pass) Show(string, *Output) []Shown { return nil }
+func (o *pass) Marked() bool       { return false }
 
 func (o *pass) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.PassedRows, o.AppendTime)
@@ -53,3 +58,10 @@ func (o *pass) Restore(chain []Stored) error {
 		return r.End()
 	})
 }
+
+// The methods of Inspector.
+
+func (o *pass) Size() Size                   { return Size{} }
+func (o *pass) Bytes() int                   { return 0 }
+func (o *pass) Holdings(func(Holding))       {}
+func (o *pass) Show(string, *Output) []Shown { return nil }

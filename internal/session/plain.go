@@ -6,86 +6,98 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// node is one session, [start, end). It is half a cache line.
+// node is one session of the plain operator, [start, end). It is half a cache line.
 type node struct {
 	start, end  int64
 	key         slab.Ref // shared by all the key's sessions
-	left, right uint32   // in the key's tree
-	link        uint32   // the next in its timer bucket, or in the free list
+	left, right uint32   // the children in the key's tree
+	link        uint32   // the next slot in the node's timer bucket, or in the free list
 }
 
 // plain is the operator for a fixed gap and no rules. It keeps accumulators, not
-// events. Sessions close in the order of their end, and then of their key.
+// events. Sessions close in the order of their ends, and then of their keys.
 //
-// Invariants, with no backlog:
-//   - a key's sessions never overlap;
+// The Index leads from a key to the root of the key's tree. With no backlog:
+//   - a key's sessions never overlap, and none is shorter than the gap;
 //   - a session has a slot while its end is above the expiry, and is open while
-//     its end is above W;
-//   - an expired session leaves a trace for as long as an event could overlap it.
+//     its end is above the watermark;
+//   - an expired session has a tombstone for as long as an event could overlap it.
 type plain struct {
 	operator.Table
-	gap     int64
+	gap     int64 // in microseconds
 	lastEnd int64 // the highest end of any session
 
-	nodes     slab.Array[node]
-	firstFree uint32
-	timers    timers
-	traces    traces
-	scout     slab.Scout[node]
+	nodes      slab.Array[node] // by slot
+	firstFree  uint32           // the head of the free list, which serves in place of Table.Allocate
+	timers     timers
+	tombstones tombstones
+	prefetcher slab.Scout[node]
 }
 
 func newPlain(window windowspec.Session, spec operator.Spec) *plain {
-	o := &plain{Table: operator.NewTable(spec), gap: window.Gap.Microseconds(), lastEnd: operator.NoWatermark}
-	o.Index, o.traces.index = slab.NewIndex(o.identity), slab.NewIndex(o.traceIdentity)
-	o.timers = newTimers(o.gap, o.keyOrder)
+	o := &plain{
+		Table:   operator.NewTable(spec),
+		gap:     window.Gap.Microseconds(),
+		lastEnd: operator.NoWatermark,
+	}
+	o.Index = slab.NewIndex(o.encodedKey)
+	o.tombstones.index = slab.NewIndex(o.tombstoneKey)
+	o.timers = newTimers(o.gap, o.keyBefore)
 	o.growTo(1)
 	return o
 }
 
-func (o *plain) Size() operator.Size {
-	return operator.Size{Open: o.Counts[operator.Open], Closed: o.Counts[operator.Closed]}
+func (o *plain) encodedKey(slot uint32) string {
+	return o.Layout.Identity(o.Keys.Get(o.nodes.At(slot).key))
 }
 
 func (o *plain) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *plain) Passed() int64 { return min(o.W, o.timers.next-1) }
+func (o *plain) Passed() int64 { return min(o.Watermark(), o.timers.next-1) }
 
 func (o *plain) Backlog() bool { return o.timerDue() || o.Panes.EarlyDue }
-
-func (o *plain) timerDue() bool { return o.timers.next <= o.W }
 
 func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 	o.Load(in, out)
 	rows = o.applyRows(in, out)
 	if rows == len(in.Times) {
 		o.Raise(in.Watermarks[rows])
-		if o.fire(out) {
-			o.Panes.SendEarly(out, func(slot uint32) { o.emitPane(slot, operator.EarlyPane, out) })
+		if o.fireTimers(out) {
+			o.Panes.EmitEarly(out, func(slot uint32) { o.emitPane(slot, operator.EarlyPane, out) })
 		}
 	}
+
 	o.Accumulate(out)
 	o.emitExpired(out)
-	if !o.timerDue() { // else the timer of a merged session may still compare its key
-		o.dropTraces()
+
+	// While a timer is due, the timer of a merged session may still compare a key that a tombstone owns.
+	if !o.timerDue() {
+		o.dropTombstones()
 	}
 	return rows
 }
 
+// applyRows returns the number of rows that it has dealt with before out filled up.
 func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 	for i := -3 * slab.Stride; i < 0; i++ {
-		o.lookAhead(out, i)
+		o.prefetchAfter(i, out)
 	}
+
 	for i, row := range in.Rows {
-		o.lookAhead(out, i)
+		o.prefetchAfter(i, out)
 		o.Raise(in.Watermarks[row])
-		if o.timerDue() && !o.fire(out) || out.Full() {
+		if o.timerDue() && !o.fireTimers(out) {
+			return int(row)
+		}
+		if out.Full() {
 			return int(row)
 		}
 		if !in.Admits(row, &o.Clock) {
 			continue
 		}
-		slot := o.place(in, row, out.Hashes[i], out)
+
+		slot := o.sessionFor(in, row, out.Hashes[i], out)
 		if slot == 0 {
 			continue
 		}
@@ -98,98 +110,124 @@ func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 	return len(in.Times)
 }
 
-// place returns the session that an event joins, or 0 if it is late.
-func (o *plain) place(in *operator.Events, row, keyHash uint32, out *operator.Output) uint32 {
+// prefetchAfter prefetches for the rows that follow in.Rows[i].
+func (o *plain) prefetchAfter(i int, out *operator.Output) {
+	o.Keys.Prefetch(o.prefetcher.Ahead(&o.Index, &o.nodes, out.Hashes, i).key)
+}
+
+// sessionFor returns the slot of the session that an event joins, which it starts
+// or widens as needed. It returns 0 if the event is late.
+func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operator.Output) uint32 {
 	t := in.Times[row]
-	identity := in.Keys.Identity(int(row))
-	entry := o.Index.Find(keyHash, identity)
-	slot := o.firstEndingAfter(entry.Slot, t)
+	encodedKey := in.Keys.Identity(int(row))
+	root := o.Index.Find(keyHash, encodedKey)
+	slot := o.firstEndingAfter(root.Slot, t)
 	n := o.nodes.At(slot)
-	if slot != 0 && n.start <= t {
+
+	if slot != 0 && n.start <= t { // the event is inside a session
 		if t+o.gap > n.end {
-			return o.extend(entry, slot, t+o.gap, out)
+			return o.extend(root, slot, t+o.gap, out)
 		}
 		return slot
 	}
-	if t < o.W && t < o.Expiry() {
-		if since := o.lateSince(keyHash, identity, t); since <= o.Expiry() {
-			o.Refuse(row, since, out)
+
+	// The first test is cheaper than the second, and settles nearly every event.
+	if t < o.Watermark() && t < o.Expiry() {
+		if lateFrom := o.lateFrom(keyHash, encodedKey, t); lateFrom <= o.Expiry() {
+			o.RefuseLate(row, lateFrom, out)
 			return 0
 		}
 	}
-	if slot != 0 && n.start < t+o.gap {
+
+	if slot != 0 && n.start < t+o.gap { // the event is less than a gap before a session
 		n.start = t
 		return slot
 	}
+
 	slot = o.allocate()
 	n = o.nodes.At(slot)
-	*n = node{start: t, end: t + o.gap, key: o.nodes.At(entry.Slot).key}
-	if entry.Slot == 0 {
+	*n = node{
+		start: t,
+		end:   t + o.gap,
+		key:   o.nodes.At(root.Slot).key,
+	}
+	if root.Slot == 0 {
 		n.key = o.Keys.Put(in.Keys.Stored(int(row)))
 	}
-	if n.end > o.W {
+	if n.end > o.Watermark() {
 		o.SetPhase(slot, operator.Open)
 	} else {
 		o.SetPhase(slot, operator.Closed)
 	}
-	o.admit(entry, keyHash, slot)
+	o.register(root, keyHash, slot)
 	return slot
 }
 
-// lateSince returns the expiry from which an event in no held session is late.
-// One that is before an expired session ends before that session does.
-func (o *plain) lateSince(keyHash uint32, identity string, t int64) int64 {
-	if expired := o.traceOf(keyHash, identity); expired != nil && expired.start <= t && t < expired.end {
+// lateFrom returns the lowest expiry at which an event in no held session is late.
+// An event before an expired session needs no tombstone to be late, because the
+// event's own session would end before the expired session does.
+func (o *plain) lateFrom(keyHash uint32, encodedKey string, t int64) int64 {
+	expired := o.tombstoneOf(keyHash, encodedKey)
+	if expired != nil && expired.start <= t && t < expired.end {
 		return expired.end
 	}
 	return t + o.gap
 }
 
-// admit enters a filled slot in its key's tree and the timers.
-func (o *plain) admit(at *slab.Entry, keyHash, slot uint32) {
-	if at.Slot == 0 {
-		o.Index.Add(at, slab.Entry{Hash: keyHash, Slot: slot})
+// register enters a filled slot in its key's tree and in the timers. root is the key's entry in the Index.
+func (o *plain) register(root *slab.Entry, keyHash, slot uint32) {
+	if root.Slot == 0 {
+		o.Index.Add(root, slab.Entry{Hash: keyHash, Slot: slot})
 	} else {
-		at.Slot = o.insert(at.Slot, slot)
+		root.Slot = o.insert(root.Slot, slot)
 	}
 	o.lastEnd = max(o.lastEnd, o.nodes.At(slot).end)
 	o.schedule(slot)
 }
 
-// extend moves a session's end, and merges the next session if it reaches it.
-// No session is shorter than the gap, so it cannot reach two. It returns the
-// session's slot.
-func (o *plain) extend(at *slab.Entry, slot uint32, end int64, out *operator.Output) uint32 {
+// extend raises a session's end, and merges the next session if the end reaches it.
+// No session is shorter than the gap, so the end cannot reach two. extend returns
+// the session's slot, which changes if the session reopens.
+func (o *plain) extend(root *slab.Entry, slot uint32, end int64, out *operator.Output) uint32 {
 	n := o.nodes.At(slot)
-	if next := o.firstEndingAfter(at.Slot, n.end); next != 0 && o.nodes.At(next).start < end {
+	if next := o.firstEndingAfter(root.Slot, n.end); next != 0 && o.nodes.At(next).start < end {
 		end = o.nodes.At(next).end
-		o.absorb(at, slot, next, out)
+		o.merge(root, slot, next, out)
 	}
 	n.end = end
 	o.lastEnd = max(o.lastEnd, end)
-	if !o.Panes.Kept || end <= o.W || *o.Phases.At(slot) == operator.Open {
+
+	reopens := o.Panes.Kept && end > o.Watermark() && o.Phase(slot) != operator.Open
+	if !reopens {
 		return slot
 	}
-	// The session reopens. Its timer is set for its expiry, and cannot be brought
-	// forward, so it moves to a new slot.
+
+	// The timer is set for the session's expiry, and cannot be brought forward. So
+	// the session moves to a new slot.
 	reopened := o.allocate()
-	*o.nodes.At(reopened) = node{start: n.start, end: end, key: n.key}
+	*o.nodes.At(reopened) = node{
+		start: n.start,
+		end:   end,
+		key:   n.key,
+	}
 	o.SetPhase(reopened, operator.Open)
-	o.absorb(at, reopened, slot, out)
-	at.Slot = o.insert(at.Slot, reopened)
+	o.merge(root, reopened, slot, out)
+	root.Slot = o.insert(root.Slot, reopened)
 	o.schedule(reopened)
 	return reopened
 }
 
-// absorb moves all that a session holds into another, and takes it out of its tree.
-func (o *plain) absorb(at *slab.Entry, into, from uint32, out *operator.Output) {
-	// Rows before the merge are added before it, so that a float sum is the
-	// same for every batch size.
+// merge moves all that one session holds into another, and takes the emptied session out of its tree.
+func (o *plain) merge(root *slab.Entry, into, from uint32, out *operator.Output) {
+	// Rows that came before the merge are added before it, so that a float sum is
+	// the same for every batch size.
 	o.Accumulate(out)
-	o.Unsaved += o.Sums.Size(from)
-	o.Sums.Merge(into, from)
+
+	o.UnsavedBytes += o.Accumulators.Size(from)
+	o.Accumulators.Merge(into, from)
 	o.Panes.Merge(into, from)
-	at.Slot = o.remove(at.Slot, from)
+
+	root.Slot = o.remove(root.Slot, from)
 	o.SetPhase(from, operator.Merged)
 	o.Changed.Add(from)
 }
@@ -211,8 +249,4 @@ func (o *plain) release(slot uint32) {
 func (o *plain) growTo(slots uint32) {
 	o.GrowTo(slots)
 	o.nodes.Grow(slots)
-}
-
-func (o *plain) identity(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.nodes.At(slot).key))
 }

@@ -10,145 +10,190 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Beside the slots, a checkpoint lists the new traces, and those that a base repeats.
+// Before its slots, a checkpoint has two lists of tombstones: the tombstones that a
+// base repeats, and the new tombstones. docs/internals.md gives the layout.
+
+// baseProgress says how far a base has got through the tombstones, by their positions.
+type baseProgress struct {
+	written uint64 // the tombstones before this position have been written for the base
+	swept   uint64 // the tombstones in [written, swept) go in the next checkpoint
+	end     uint64 // the tombstones from this position on are new since the base began
+}
 
 func (o *plain) BeginBase() {
 	o.Table.BeginBase()
-	o.traces.base = traceBase{end: o.traces.saved}
+	o.tombstones.base = baseProgress{end: o.tombstones.savedEnd}
 }
 
-// traceBase is how far a base has got. The traces before position swept are in
-// it, and so are those from end on. Those from written up to swept go in the
-// next checkpoint.
-type traceBase struct{ written, swept, end uint64 }
-
 func (o *plain) SweepBase(bytes int) (complete bool) {
-	b := &o.traces.base
-	limit := o.Unsaved + bytes
-	complete = o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
-	b.swept = max(b.swept, o.traces.Head())
-	for ; b.swept < b.end && o.Unsaved < limit; b.swept++ {
-		o.Unsaved += operator.SlotOverhead + len(o.Keys.Get(o.traces.At(b.swept).key))
+	limit := o.UnsavedBytes + bytes
+	hasAllSlots := o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
+
+	base := &o.tombstones.base
+	base.swept = max(base.swept, o.tombstones.Head())
+	for ; base.swept < base.end && o.UnsavedBytes < limit; base.swept++ {
+		o.UnsavedBytes += operator.SlotOverhead + len(o.Keys.Get(o.tombstones.At(base.swept).key))
 	}
-	return complete && b.swept >= b.end
+	return hasAllSlots && base.swept >= base.end
 }
 
 func (o *plain) AppendChanges(dst []byte) []byte {
-	kind := byte(wire.Sessions)
-	appendTime := o.AppendTime
-	if !o.Panes.Kept {
-		// Every release reads this kind, so replicas can be upgraded one at a time.
-		kind = wire.SessionsNoLateness
-		appendTime = func(dst []byte) []byte { return binary.AppendVarint(dst, o.W) }
+	if o.Panes.Kept {
+		return wire.AppendSection(dst, wire.Sessions, func(dst []byte) []byte {
+			return o.appendSessions(o.AppendTime(dst))
+		})
 	}
-	return wire.AppendSection(dst, kind, func(dst []byte) []byte {
-		t := &o.traces
-		dst = o.appendTraces(appendTime(dst), t.base.written, min(t.base.swept, t.base.end))
-		dst = o.appendTraces(dst, t.saved, t.Tail())
-		t.base.written, t.saved = t.base.swept, t.Tail()
-		return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
-			o.Keys.Prefetch(o.nodes.At(min(slot+2*slab.Stride, o.Slots-1)).key)
-			n := o.nodes.At(slot)
-			return o.appendSession(dst, trace{start: n.start, end: n.end, key: n.key})
+	// Every release reads this kind, so replicas can be upgraded one at a time.
+	return wire.AppendSection(dst, wire.SessionsNoLateness, func(dst []byte) []byte {
+		return o.appendSessions(o.AppendWatermark(dst))
+	})
+}
+
+// appendSessions writes all of a section that follows the time.
+func (o *plain) appendSessions(dst []byte) []byte {
+	t := &o.tombstones
+	dst = o.appendTombstones(dst, t.base.written, min(t.base.swept, t.base.end))
+	t.base.written = t.base.swept
+
+	dst = o.appendTombstones(dst, t.savedEnd, t.Tail())
+	t.savedEnd = t.Tail()
+
+	return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
+		o.Keys.Prefetch(o.nodes.At(min(slot+2*slab.Stride, o.Slots-1)).key)
+		n := o.nodes.At(slot)
+		return o.appendSpan(dst, keyedSpan{
+			start: n.start,
+			end:   n.end,
+			key:   n.key,
 		})
 	})
 }
 
-// appendTraces writes those between two positions that still count.
-func (o *plain) appendTraces(dst []byte, from, to uint64) []byte {
-	from = max(from, o.traces.Head())
-	for from < to && !o.matters(o.traces.At(from)) {
+// appendTombstones writes the tombstones at the positions [from, to) that are still needed.
+func (o *plain) appendTombstones(dst []byte, from, to uint64) []byte {
+	from = max(from, o.tombstones.Head())
+	for from < to && !o.isNeeded(o.tombstones.At(from)) {
 		from++
 	}
+
 	dst = binary.AppendUvarint(dst, max(from, to)-from)
 	for ; from < to; from++ {
-		o.Keys.Prefetch(o.traces.At(min(from+2*slab.Stride, to-1)).key)
-		dst = o.appendSession(dst, *o.traces.At(from))
+		o.Keys.Prefetch(o.tombstones.At(min(from+2*slab.Stride, to-1)).key)
+		dst = o.appendSpan(dst, *o.tombstones.At(from))
 	}
 	return dst
 }
 
-func (o *plain) appendSession(dst []byte, s trace) []byte {
-	dst = binary.AppendVarint(wire.AppendString(dst, o.Keys.Get(s.key)), s.start-o.W)
-	return binary.AppendUvarint(dst, uint64(s.end-s.start-o.gap))
+func (o *plain) appendSpan(dst []byte, span keyedSpan) []byte {
+	dst = wire.AppendString(dst, o.Keys.Get(span.key))
+	dst = binary.AppendVarint(dst, span.start-o.Watermark())
+	return binary.AppendUvarint(dst, uint64(span.end-span.start-o.gap))
 }
 
-func (o *plain) readSession(r *wire.Reader) trace {
-	key := o.ReadKey(r, 0)
-	start := o.W + r.Varint()
-	return trace{start: start, end: start + o.gap + int64(r.Uvarint()), key: key}
+// readSpan reads what appendSpan wrote, and gives the span its own copy of the key.
+func (o *plain) readSpan(r *wire.Reader) (span keyedSpan) {
+	span.key = o.ReadKey(r, 0)
+	span.start = o.Watermark() + r.Varint()
+	beyondGap := int64(r.Uvarint())
+	span.end = span.start + o.gap + beyondGap
+	if beyondGap < 0 || !operator.ValidWindow(span.start, span.end) {
+		r.Fail()
+	}
+	return span
 }
 
 func (o *plain) Restore(chain []operator.Stored) error {
-	var found []trace
+	var tombstones []keyedSpan
 	for _, section := range chain {
 		r := wire.NewReader(section.Content)
 		switch section.Kind {
 		case wire.Sessions:
 			o.ReadTime(r)
 		case wire.SessionsNoLateness:
-			o.W = r.Varint()
-			o.Floor = o.W
+			o.ReadWatermark(r)
 		default:
 			return operator.WrongKind(section.Kind)
 		}
-		for range 2 {
-			for range r.Count() {
-				found = append(found, o.readSession(r))
-			}
-		}
-		if err := o.restoreSlots(r, section.Migration); err != nil {
+
+		tombstones = o.readTombstones(r, tombstones) // repeated by a base
+		tombstones = o.readTombstones(r, tombstones) // new
+		if err := o.ReadSlots(r, section.Migration, o.clearNode, o.readNode); err != nil {
 			return err
 		}
 	}
-	if o.Counts[operator.Closed] > 0 {
+
+	if o.Count(operator.Closed) > 0 {
 		o.Panes.Keep(o.Slots)
 	}
-	o.restoreTraces(found)
-	for slot := o.Slots - 1; slot > 0; slot-- {
-		if *o.Phases.At(slot) == operator.Free {
-			o.release(slot)
-			continue
-		}
-		identity := o.identity(slot)
-		keyHash := slab.Hash(identity)
-		at := o.Index.Find(keyHash, identity)
-		if n := o.nodes.At(slot); at.Slot != 0 {
-			o.Keys.Free(n.key)
-			n.key = o.nodes.At(at.Slot).key
-		}
-		o.admit(at, keyHash, slot)
+	o.restoreTombstones(tombstones)
+	return o.restoreTrees()
+}
+
+// readTombstones appends one list of tombstones to dst.
+func (o *plain) readTombstones(r *wire.Reader, dst []keyedSpan) []keyedSpan {
+	for range r.Count() {
+		dst = append(dst, o.readSpan(r))
 	}
-	return nil
+	return dst
 }
 
-// restoreSlots gives each slot its own copy of the key, which Restore then shares.
-func (o *plain) restoreSlots(r *wire.Reader, carry operator.Migration) error {
-	return o.ReadSlots(r, carry, func(slot uint32) {
-		o.nodes.Grow(o.Slots)
-		o.Keys.Free(o.nodes.At(slot).key)
-		*o.nodes.At(slot) = node{}
-	}, func(slot uint32) {
-		s := o.readSession(r)
-		*o.nodes.At(slot) = node{start: s.start, end: s.end, key: s.key}
-	})
+func (o *plain) clearNode(slot uint32) {
+	o.nodes.Grow(o.Slots)
+	o.Keys.Free(o.nodes.At(slot).key)
+	*o.nodes.At(slot) = node{}
 }
 
-// restoreTraces takes traces in any order. A base in progress repeats some.
-func (o *plain) restoreTraces(found []trace) {
-	order := func(a, b trace) int {
+func (o *plain) readNode(r *wire.Reader, slot uint32) {
+	span := o.readSpan(r)
+	*o.nodes.At(slot) = node{
+		start: span.start,
+		end:   span.end,
+		key:   span.key,
+	}
+}
+
+// restoreTombstones takes tombstones in any order. A base in progress repeats some.
+func (o *plain) restoreTombstones(found []keyedSpan) {
+	byEndThenKey := func(a, b keyedSpan) int {
 		if a.end != b.end {
 			return cmp.Compare(a.end, b.end)
 		}
 		return cmp.Compare(o.Keys.Get(a.key), o.Keys.Get(b.key))
 	}
-	slices.SortFunc(found, order)
-	for i, t := range found {
-		if o.matters(&t) && (i+1 == len(found) || order(t, found[i+1]) != 0) {
-			o.traces.Push(t)
-		} else {
-			o.Keys.Free(t.key)
+	slices.SortFunc(found, byEndThenKey)
+
+	for i, tombstone := range found {
+		isRepeated := i+1 < len(found) && byEndThenKey(tombstone, found[i+1]) == 0
+		if isRepeated || !o.isNeeded(&tombstone) {
+			o.Keys.Free(tombstone.key)
+			continue
 		}
+		o.tombstones.Push(tombstone)
 	}
-	o.traces.saved = o.traces.Tail()
+	o.tombstones.savedEnd = o.tombstones.Tail()
+}
+
+// restoreTrees builds the free list, the trees and the timers from the restored
+// slots, and makes the sessions of each key share one copy of the key.
+func (o *plain) restoreTrees() error {
+	for slot := o.Slots - 1; slot > 0; slot-- {
+		if o.Phase(slot) == operator.Free {
+			o.release(slot)
+			continue
+		}
+
+		encodedKey := o.encodedKey(slot)
+		keyHash := slab.Hash(encodedKey)
+		root := o.Index.Find(keyHash, encodedKey)
+		if root.Slot != 0 {
+			n := o.nodes.At(slot)
+			if next := o.firstEndingAfter(root.Slot, n.start); next != 0 && o.nodes.At(next).start < n.end {
+				return wire.ErrMalformed // the sessions overlap
+			}
+			o.Keys.Free(n.key)
+			n.key = o.nodes.At(root.Slot).key
+		}
+		o.register(root, keyHash, slot)
+	}
+	return nil
 }

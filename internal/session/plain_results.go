@@ -6,13 +6,13 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// Where no window emits twice, a session closes and expires at once, and its
-// result waits for the end of the batch, so that rows are accumulated in bulk.
-// Otherwise each pane is written when it arises.
+// Where no window emits twice, a session closes and expires at once. Its result
+// waits for the end of the batch, so that rows are accumulated in bulk. Otherwise
+// each pane is written when it arises.
 
 // revise follows each event that a session takes, where panes are kept.
 func (o *plain) revise(slot uint32, out *operator.Output) {
-	if *o.Phases.At(slot) == operator.Closed {
+	if o.Phase(slot) == operator.Closed {
 		o.emitPane(slot, operator.LatePane, out)
 	} else {
 		o.Panes.MarkStale(slot)
@@ -20,60 +20,85 @@ func (o *plain) revise(slot uint32, out *operator.Output) {
 }
 
 func (o *plain) emitPane(slot uint32, timing operator.Timing, out *operator.Output) {
-	n := o.nodes.At(slot)
-	r := operator.Result{Slot: slot, Key: o.Keys.Get(n.key), Start: n.start, End: n.end}
+	result := o.result(slot)
 	if timing != operator.EarlyPane {
-		r.Reason = string(windowspec.ByGap)
+		result.Reason = string(windowspec.ByGap)
 	}
 	o.Accumulate(out)
-	o.AppendPane(&r, slot, timing, out)
-	o.Touch(slot, n.key)
+	o.AppendPane(&result, slot, timing, out)
+	o.MarkChanged(slot, o.nodes.At(slot).key)
 }
 
-// advance acts on a session whose time has come.
-func (o *plain) advance(slot uint32, out *operator.Output) {
+// result describes a session that has a slot, and gives no reason for its end.
+func (o *plain) result(slot uint32) operator.Result {
+	n := o.nodes.At(slot)
+	return operator.Result{
+		Slot:  slot,
+		Key:   o.Keys.Get(n.key),
+		Start: n.start,
+		End:   n.end,
+	}
+}
+
+// closeOrExpire acts on a session that is due.
+func (o *plain) closeOrExpire(slot uint32, out *operator.Output) {
 	switch {
 	case !o.Panes.Kept:
-		r := o.expire(slot)
-		out.Expired = append(out.Expired, r)
-		out.Weight += operator.ResultOverhead + len(r.Key) + o.Sums.Size(slot)
-	case *o.Phases.At(slot) == operator.Open:
+		result := o.expire(slot)
+		out.Expired = append(out.Expired, result)
+		out.Weight += operator.ResultOverhead + len(result.Key) + o.Accumulators.Size(slot)
+	case o.Phase(slot) == operator.Open:
 		o.emitPane(slot, operator.OnTimePane, out)
 		o.SetPhase(slot, operator.Closed)
 		o.schedule(slot)
 	default:
 		o.expire(slot)
 		o.Panes.Clear(slot)
-		o.Sums.Clear(slot)
+		o.Accumulators.Clear(slot)
 		o.release(slot)
 		out.Weight += operator.SlotOverhead
 	}
 }
 
-// expire turns a session into a trace, whose key the result has. Its
-// accumulators and its slot are for the caller to free.
+// expire replaces a session with a tombstone, and returns a Result that borrows the
+// tombstone's key. The caller frees the session's accumulators and its slot.
 func (o *plain) expire(slot uint32) operator.Result {
 	n := o.nodes.At(slot)
-	identity := o.identity(slot)
-	at := o.Index.Probe(slab.Hash(identity), identity)
+	encodedKey := o.encodedKey(slot)
+	at := o.Index.Probe(slab.Hash(encodedKey), encodedKey)
+
+	// The tombstone takes over the key, or a copy if other sessions share the key.
 	key := n.key
 	if root := o.remove(o.Index.At(at).Slot, slot); root == 0 {
 		o.Index.Delete(at)
 	} else {
-		o.Index.At(at).Slot, key = root, o.Keys.Put(o.Keys.Get(key))
+		o.Index.At(at).Slot = root
+		key = o.Keys.Put(o.Keys.Get(key))
 	}
-	o.traces.Push(trace{start: n.start, end: n.end, key: key})
-	o.Unsaved += operator.SlotOverhead + len(identity)
+	o.tombstones.Push(keyedSpan{
+		start: n.start,
+		end:   n.end,
+		key:   key,
+	})
+
+	o.UnsavedBytes += operator.SlotOverhead + len(encodedKey)
 	o.SetPhase(slot, operator.Free)
 	o.Changed.Add(slot)
-	return operator.Result{Slot: slot, Key: o.Keys.Get(key), Start: n.start, End: n.end, Reason: string(windowspec.ByGap)}
+	return operator.Result{
+		Slot:   slot,
+		Key:    o.Keys.Get(key),
+		Start:  n.start,
+		End:    n.end,
+		Reason: string(windowspec.ByGap),
+	}
 }
 
+// emitExpired writes the results that waited for the end of the batch, and frees their slots.
 func (o *plain) emitExpired(out *operator.Output) {
-	for _, r := range out.Expired {
-		o.AppendResult(&r, out)
-		o.Sums.Clear(r.Slot)
-		o.release(r.Slot)
+	for _, result := range out.Expired {
+		o.AppendResult(&result, out)
+		o.Accumulators.Clear(result.Slot)
+		o.release(result.Slot)
 	}
 	out.Expired = out.Expired[:0]
 }

@@ -10,289 +10,357 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// visit is a key's current session, [start, end).
-type visit struct {
-	start, end int64
-	last       int64 // the time of its newest event
-	events     int64
-	number     uint64 // of the key's earlier sessions with this start
-	capped     bool   // max_duration has set the end
-	key        slab.Ref
-	watched    slab.Ref // the values of split_on at its first event
+// ruledSession is a key's current session in the ruled operator, [start, end).
+type ruledSession struct {
+	start, end    int64
+	lastTime      int64 // the highest time of its events
+	events        int64
+	number        uint64 // counts the key's earlier sessions with this start
+	atMaxDuration bool   // whether max_duration has set the end
+	key           slab.Ref
+	splitValues   slab.Ref // see Rules.AppendSplitValues
 }
 
-// ruled is the operator with rules. Events wait until the expiry has passed
-// them. Then they and the sessions' ends are taken in order of time, so a key
-// needs only one slot, however many sessions it has.
+// ruled is the operator for a window with rules. Events wait until the expiry has
+// passed them. Then the events and the sessions' ends are taken in order of time, so
+// a key needs only one slot, however many sessions it has.
 //
-// A session that a rule ends with an event keeps its slot, closed, until its
-// end, so that one more with the same start gets the next number.
+// A session that a rule ends with an event keeps its slot, Closed, until its end.
+// Another session with the same start then gets the next number.
 type ruled struct {
 	operator.Table
-	window  Rules
-	waiting *reorder.Buffer // the values, then the stored key
+	rules   Rules
+	waiting *reorder.Buffer // a row has the event's values, then its stored key
 
-	visits slab.Array[visit]
-	timers slab.Heap // one for each slot in use, no later than its end
-	text   []byte
+	sessions    slab.Array[ruledSession] // by slot
+	timers      slab.Heap                // one for each slot in use, due no later than its session's end
+	splitBuffer []byte
 
-	lastEnd      int64 // the highest end of any open session, if known
+	lastEnd      int64 // the highest end of any session, if lastEndKnown
 	lastEndKnown bool
 }
 
 func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
-	o := &ruled{Table: operator.NewTable(spec), window: Rules{window}, waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness)}
-	o.Index = slab.NewIndex(o.identity)
-	o.timers = slab.Heap{TieBreak: func(a, b uint32) bool { return o.identity(a) < o.identity(b) }, Places: new(slab.Array[uint32])}
+	o := &ruled{
+		Table:   operator.NewTable(spec),
+		rules:   NewRules(window),
+		waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
+	}
+	o.Index = slab.NewIndex(o.encodedKey)
+	o.timers = slab.Heap{
+		TieBreak: func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) },
+		Places:   new(slab.Array[uint32]),
+	}
 	o.grow()
 	return o
 }
 
-func (o *ruled) Size() operator.Size {
-	return operator.Size{Open: o.Counts[operator.Open], Waiting: o.waiting.Len()}
+func (o *ruled) encodedKey(slot uint32) string {
+	return o.Layout.Identity(o.Keys.Get(o.sessions.At(slot).key))
 }
 
 func (o *ruled) Horizon() operator.Horizon {
 	if o.Size() == (operator.Size{}) {
-		return operator.Horizon{Close: o.W, Expire: o.W}
+		return operator.HorizonAt(o.Watermark())
 	}
-	last := o.waiting.Latest() + 1
+	expiry := o.waiting.Latest() + 1
 	if o.waiting.Len() == 0 {
-		last = o.lastOpenEnd()
+		expiry = o.lastSessionEnd()
 	}
-	at := max(last+o.Lateness, o.W)
-	return operator.Horizon{Close: at, Expire: at}
+	return operator.HorizonAt(max(expiry+o.Lateness, o.Watermark()))
 }
 
-// lastOpenEnd scans, because a rule can lower an end. It is needed only while no event waits.
-func (o *ruled) lastOpenEnd() int64 {
+// lastSessionEnd scans the sessions, because a rule can lower an end. It is needed
+// only while no event waits.
+func (o *ruled) lastSessionEnd() int64 {
 	if !o.lastEndKnown {
 		o.lastEnd = operator.NoWatermark
-		o.lastEndKnown = true
 		for _, timer := range o.timers.Items {
-			o.lastEnd = max(o.lastEnd, o.visits.At(timer.Slot).end)
+			o.lastEnd = max(o.lastEnd, o.sessions.At(timer.Slot).end)
 		}
+		o.lastEndKnown = true
 	}
 	return o.lastEnd
 }
 
-// Passed allows for a cut before the next event, which ends a session at that event.
+// Passed allows for a cut before the next event, which ends a session at that event's time.
 func (o *ruled) Passed() int64 {
-	return operator.Shift(min(o.W, o.timers.Earliest(), o.waiting.Earliest()), -1)
+	return operator.Shift(min(o.Watermark(), o.timers.Earliest(), o.waiting.Earliest()), -1)
 }
 
-func (o *ruled) Backlog() bool { return o.due(o.Expiry()) || o.Panes.EarlyDue }
+func (o *ruled) Backlog() bool { return o.hasWorkBefore(o.Expiry()) || o.Panes.EarlyDue }
 
-func (o *ruled) due(expiry int64) bool {
+// hasWorkBefore reports whether an expiry has reached a timer or passed a waiting event.
+func (o *ruled) hasWorkBefore(expiry int64) bool {
 	return o.timers.Earliest() <= expiry || o.waiting.Earliest() < expiry
 }
 
 func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
 	out.Reset()
-	defer o.accumulate(out)
-	keyed := out.Keyed(in)
-	for _, row := range in.Rows {
-		o.Raise(in.Watermarks[row])
+	defer o.accumulateStaged(out)
+	columns := out.ValuesWithKeys(in)
+
+	for _, index := range in.Rows {
+		o.Raise(in.Watermarks[index])
 		if !o.drain(out) {
-			return int(row)
+			return int(index)
 		}
-		if !in.Admits(row, &o.Clock) {
+		if !in.Admits(index, &o.Clock) {
 			continue
 		}
-		if !o.offer(reorder.Row{Time: in.Times[row], Position: in.Positions[row], Columns: keyed, Index: int(row)}, out) {
-			o.Refuse(row, in.Times[row]+1, out)
-		} else {
-			in.Accepted(row, &o.Clock)
+
+		row := reorder.Row{
+			Time:     in.Times[index],
+			Position: in.Positions[index],
+			Columns:  columns,
+			Index:    int(index),
 		}
+		if row.Time >= o.Expiry() {
+			o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
+		} else if !o.addBehindExpiry(row, out) {
+			o.RefuseLate(index, row.Time+1, out)
+			continue
+		}
+		in.Accepted(index, &o.Clock)
 	}
+
 	o.Raise(in.Watermarks[len(in.Times)])
 	if o.drain(out) {
-		o.Panes.SendEarly(out, func(slot uint32) { o.emit(slot, "", out) })
+		o.Panes.EmitEarly(out, func(slot uint32) { o.emit(slot, "", out) })
 	}
 	return len(in.Times)
 }
 
-func storedKey(row reorder.Row) string { return row.Columns[len(row.Columns)-1].Text(row.Index) }
-
-// offer takes an event as it arrives, and reports false if it is late.
-func (o *ruled) offer(row reorder.Row, out *operator.Output) bool {
-	if row.Time >= o.Expiry() {
-		o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
-		return true
-	}
-	identity := o.Layout.Identity(storedKey(row))
-	slot := o.Index.Find(slab.Hash(identity), identity).Slot
-	v := o.visits.At(slot)
-	if *o.Phases.At(slot) != operator.Open || row.Time < v.start {
+// addBehindExpiry adds an event that has missed its turn to the open session that
+// holds its time, without cutting. It reports false if there is no such session.
+func (o *ruled) addBehindExpiry(row reorder.Row, out *operator.Output) bool {
+	encodedKey := o.Layout.Identity(operator.StoredKey(row))
+	slot := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+	s := o.sessions.At(slot)
+	if o.Phase(slot) != operator.Open || row.Time < s.start {
 		return false
 	}
-	// It is inside the session, whose end is above the expiry. As the newest event
-	// it may lengthen that, but not forever, or a slow clock would escape max_events.
-	if o.window.reach(row) > v.end && row.Time >= v.last && !o.window.full(v.events) {
-		o.endAfter(v, row)
+
+	// The event is inside the session, whose end is above the expiry. The newest event
+	// may lengthen the session, but not forever, or a slow clock would escape max_events.
+	isNewest := row.Time >= s.lastTime
+	if isNewest && !o.rules.isFull(s.events) && o.rules.endByGap(row) > s.end {
+		o.setEnd(s, row)
 	}
-	o.join(slot, row, out)
+	o.stage(slot, row, out)
 	return true
 }
 
-// drain acts on what the expiry has passed. It reports false if it stopped at
-// out.Limit with some left.
+// drain acts on the timers and events that the expiry has passed, in order of time.
+// It reports false if out filled up with some of them left.
 func (o *ruled) drain(out *operator.Output) bool {
-	for expiry := o.Expiry(); o.due(expiry); {
-		switch {
-		case out.Full():
+	expiry := o.Expiry()
+	for o.hasWorkBefore(expiry) {
+		if out.Full() {
 			return false
-		case o.timers.Earliest() <= o.waiting.Earliest():
-			o.ring(o.timers.Pop(), out)
-		default:
+		}
+		if o.timers.Earliest() <= o.waiting.Earliest() {
+			o.onTimer(o.timers.Pop(), out)
+		} else {
 			o.prefetch(o.waiting.Upcoming(), out)
-			o.take(o.waiting.Pop(), out)
+			o.addInOrder(o.waiting.Pop(), out)
 		}
 	}
 	return true
 }
 
-func (o *ruled) ring(fired slab.Timer, out *operator.Output) {
-	slot := fired.Slot
-	v := o.visits.At(fired.Slot)
-	if v.end > fired.Due {
-		o.timers.Push(slab.Timer{Due: v.end, Slot: slot})
+// prefetch prefetches for rows that are about to leave the buffer: first their
+// entries in the index, then their slots, then their keys. rows may be nil.
+func (o *ruled) prefetch(rows []column.Column, out *operator.Output) {
+	if rows == nil {
 		return
 	}
-	switch {
-	case *o.Phases.At(slot) == operator.Closed:
-	case v.capped:
-		o.finish(slot, windowspec.MaxDuration, out)
-	default:
-		o.finish(slot, windowspec.ByGap, out)
+	keys := &rows[len(rows)-1]
+	encodedKey := func(row int) string { return o.Layout.Identity(keys.Text(row)) }
+
+	slots := o.Index.GuessAll(out.Hashes[:0], keys.Len(), encodedKey)
+	for _, slot := range slots {
+		slab.Prefetch(o.sessions.At(slot))
+		o.Accumulators.Prefetch(slot)
+	}
+	for _, slot := range slots {
+		o.Keys.Prefetch(o.sessions.At(slot).key)
+	}
+	out.Hashes = slots // keeps the buffer
+}
+
+func (o *ruled) onTimer(timer slab.Timer, out *operator.Output) {
+	slot := timer.Slot
+	s := o.sessions.At(slot)
+	if s.end > timer.Due {
+		o.timers.Push(slab.Timer{Due: s.end, Slot: slot})
+		return
+	}
+
+	if o.Phase(slot) == operator.Open {
+		reason := windowspec.ByGap
+		if s.atMaxDuration {
+			reason = windowspec.MaxDuration
+		}
+		o.closeSession(slot, reason, out)
 	}
 	o.Index.Remove(slot)
-	o.empty(slot)
+	o.clearSession(slot)
 	o.Release(slot)
 }
 
-// take applies the rules to the next event in order. Its key's session, if it has
-// one, ends after it.
-func (o *ruled) take(row reorder.Row, out *operator.Output) {
-	slot, known := o.slotOf(storedKey(row))
-	v := o.visits.At(slot)
-	w := &o.window
-	endBefore := v.end
-	if *o.Phases.At(slot) == operator.Open {
-		if reason := w.CutsBefore(o.Keys.Get(v.watched), row); reason != "" {
-			v.end = row.Time
-			o.finish(slot, reason, out)
+// addInOrder applies the rules to the next event in order of time. If the event's
+// key has a session, that session ends after the event's time.
+func (o *ruled) addInOrder(row reorder.Row, out *operator.Output) {
+	slot, existed := o.slotOf(operator.StoredKey(row))
+	s := o.sessions.At(slot)
+	previousEnd := s.end
+
+	if o.Phase(slot) == operator.Open {
+		if reason := o.rules.CutsBefore(o.Keys.Get(s.splitValues), row); reason != "" {
+			s.end = row.Time
+			o.closeSession(slot, reason, out)
 		}
 	}
-	if *o.Phases.At(slot) != operator.Open {
-		o.begin(slot, row, known)
+	if o.Phase(slot) != operator.Open {
+		o.openSession(slot, row, existed)
 	}
-	o.endAfter(v, row)
-	o.join(slot, row, out)
-	if reason := w.CutsAfter(v.events, row); reason != "" {
-		v.end = row.Time + 1
-		o.finish(slot, reason, out)
+
+	o.setEnd(s, row)
+	o.stage(slot, row, out)
+	if reason := o.rules.CutsAfter(s.events, row); reason != "" {
+		s.end = row.Time + 1
+		o.closeSession(slot, reason, out)
 	}
-	if timer := (slab.Timer{Due: v.end, Slot: slot}); !known {
+
+	timer := slab.Timer{Due: s.end, Slot: slot}
+	if !existed {
 		o.timers.Push(timer)
-	} else if v.end < endBefore {
+	} else if s.end < previousEnd {
 		o.timers.Hasten(timer)
 	}
 }
 
-// slotOf returns a key's slot, and whether it had one already.
-func (o *ruled) slotOf(stored string) (slot uint32, known bool) {
-	identity := o.Layout.Identity(stored)
-	keyHash := slab.Hash(identity)
-	at := o.Index.Find(keyHash, identity)
-	if at.Slot != 0 {
-		return at.Slot, true
+// slotOf returns a key's slot, and whether the key had that slot already.
+func (o *ruled) slotOf(storedKey string) (slot uint32, existed bool) {
+	encodedKey := o.Layout.Identity(storedKey)
+	keyHash := slab.Hash(encodedKey)
+	entry := o.Index.Find(keyHash, encodedKey)
+	if entry.Slot != 0 {
+		return entry.Slot, true
 	}
+
 	slot = o.Allocate()
 	o.grow()
-	o.visits.At(slot).key = o.Keys.Put(stored)
-	o.Index.Add(at, slab.Entry{Hash: keyHash, Slot: slot})
+	o.sessions.At(slot).key = o.Keys.Put(storedKey)
+	o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: slot})
 	return slot, false
 }
 
-// begin starts a session in a slot that is new, or else holds the one before.
-func (o *ruled) begin(slot uint32, row reorder.Row, follows bool) {
-	v := o.visits.At(slot)
-	next := visit{start: row.Time, last: row.Time, key: v.key}
-	if follows && v.start == row.Time {
-		next.number = v.number + 1
+// openSession starts a session at an event. hasPrevious says that the slot holds
+// the key's previous session.
+func (o *ruled) openSession(slot uint32, row reorder.Row, hasPrevious bool) {
+	s := o.sessions.At(slot)
+	var number uint64
+	if hasPrevious && s.start == row.Time {
+		number = s.number + 1
 	}
-	o.text = o.window.AppendWatched(o.text[:0], row)
-	o.Keys.Free(v.watched)
-	next.watched = o.Keys.Put(value.Borrow(o.text))
-	*v = next
+
+	o.splitBuffer = o.rules.AppendSplitValues(o.splitBuffer[:0], row)
+	o.Keys.Free(s.splitValues)
+	*s = ruledSession{
+		start:       row.Time,
+		lastTime:    row.Time,
+		number:      number,
+		key:         s.key,
+		splitValues: o.Keys.Put(value.Borrow(o.splitBuffer)),
+	}
 	o.SetPhase(slot, operator.Open)
 }
 
-// endAfter sets a session's end by its newest event.
-func (o *ruled) endAfter(v *visit, row reorder.Row) {
-	end, reason := o.window.End(v.start, row)
-	v.end = end
-	v.capped = reason == windowspec.MaxDuration
+// setEnd sets a session's end by the session's newest event.
+func (o *ruled) setEnd(s *ruledSession, row reorder.Row) {
+	end, reason := o.rules.End(s.start, row)
+	s.end = end
+	s.atMaxDuration = reason == windowspec.MaxDuration
 	o.lastEndKnown = false
 }
 
-func (o *ruled) join(slot uint32, row reorder.Row, out *operator.Output) {
-	s := &out.Staged
-	v := o.visits.At(slot)
-	out.Pending = append(out.Pending, aggregate.Row{Index: uint32(len(s.Times)), Slot: slot})
-	s.Times = append(s.Times, row.Time)
-	s.Positions = append(s.Positions, row.Position)
-	out.Weight += operator.SlotOverhead + column.AppendRow(s.Values, row.Columns[:len(s.Values)], row.Index)
-	v.events = v.events + 1
-	v.last = max(v.last, row.Time)
+// stage counts an event in a session, and copies the event for accumulateStaged.
+func (o *ruled) stage(slot uint32, row reorder.Row, out *operator.Output) {
+	staged := &out.Staged
+	out.Pending = append(out.Pending, aggregate.Row{Index: uint32(len(staged.Times)), Slot: slot})
+	staged.Times = append(staged.Times, row.Time)
+	staged.Positions = append(staged.Positions, row.Position)
+	bytes := column.AppendRow(staged.Values, row.Columns[:len(staged.Values)], row.Index)
+	out.Weight += operator.SlotOverhead + bytes
+
+	s := o.sessions.At(slot)
+	s.events++
+	s.lastTime = max(s.lastTime, row.Time)
 	o.Panes.MarkStale(slot)
-	o.Touch(slot, v.key)
+	o.MarkChanged(slot, s.key)
 }
 
-func (o *ruled) accumulate(out *operator.Output) {
-	if s := &out.Staged; len(out.Pending) > 0 {
-		out.Arguments.Load(s.Values, s.Times, s.Positions)
-		o.Unsaved += out.Arguments.Size()
-		o.Sums.Add(out.Pending, out.Arguments)
-		out.Pending = out.Pending[:0]
-		s.Times = s.Times[:0]
-		s.Positions = s.Positions[:0]
-		column.ResetAll(s.Values)
+// accumulateStaged adds the staged events to the accumulators of their sessions.
+func (o *ruled) accumulateStaged(out *operator.Output) {
+	if len(out.Pending) == 0 {
+		return
+	}
+	staged := &out.Staged
+	out.Arguments.Load(staged.Values, staged.Times, staged.Positions)
+	o.UnsavedBytes += out.Arguments.Size()
+	o.Accumulators.Add(out.Pending, out.Arguments)
+
+	out.Pending = out.Pending[:0]
+	staged.Times = staged.Times[:0]
+	staged.Positions = staged.Positions[:0]
+	column.ResetAll(staged.Values)
+}
+
+// result describes a slot's session, and gives no reason for its end.
+func (o *ruled) result(slot uint32) operator.Result {
+	s := o.sessions.At(slot)
+	return operator.Result{
+		Slot:   slot,
+		Key:    o.Keys.Get(s.key),
+		Start:  s.start,
+		End:    s.end,
+		Number: s.number,
 	}
 }
 
-// emit writes a session's last pane or, with no reason, an early one.
+// emit writes a session's last pane or, with no reason, an early pane.
 func (o *ruled) emit(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
-	v := o.visits.At(slot)
 	timing := operator.OnTimePane
 	if reason == "" {
 		timing = operator.EarlyPane
 	}
-	o.accumulate(out)
-	o.AppendPane(&operator.Result{Slot: slot, Key: o.Keys.Get(v.key), Start: v.start, End: v.end, Number: v.number, Reason: string(reason)}, slot, timing, out)
-	o.Touch(slot, v.key)
+	result := o.result(slot)
+	result.Reason = string(reason)
+
+	o.accumulateStaged(out)
+	o.AppendPane(&result, slot, timing, out)
+	o.MarkChanged(slot, o.sessions.At(slot).key)
 }
 
-func (o *ruled) finish(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
+// closeSession emits a session, and empties its accumulators for the key's next session.
+func (o *ruled) closeSession(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
 	o.emit(slot, reason, out)
-	o.Sums.Clear(slot)
+	o.Accumulators.Clear(slot)
 	o.Panes.Clear(slot)
 	o.SetPhase(slot, operator.Closed)
 }
 
-func (o *ruled) empty(slot uint32) {
-	v := o.visits.At(slot)
-	o.Keys.Free(v.key)
-	o.Keys.Free(v.watched)
-	*v = visit{}
+func (o *ruled) clearSession(slot uint32) {
+	s := o.sessions.At(slot)
+	o.Keys.Free(s.key)
+	o.Keys.Free(s.splitValues)
+	*s = ruledSession{}
 }
 
+// grow makes the operator's own arrays cover every slot.
 func (o *ruled) grow() {
-	o.visits.Grow(o.Slots)
+	o.sessions.Grow(o.Slots)
 	o.timers.Places.Grow(o.Slots)
-}
-
-func (o *ruled) identity(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.visits.At(slot).key))
 }

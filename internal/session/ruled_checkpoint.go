@@ -10,7 +10,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
 
-func (o *ruled) ChangedBytes() int { return o.Unsaved + o.waiting.ChangedBytes() }
+// A checkpoint has the time, a section for the waiting events, and then the slots.
+// docs/internals.md gives the layout.
+
+func (o *ruled) ChangedBytes() int { return o.UnsavedBytes + o.waiting.ChangedBytes() }
 
 func (o *ruled) Marked() bool { return o.Table.Marked() || o.waiting.Marked() }
 
@@ -20,52 +23,79 @@ func (o *ruled) BeginBase() {
 }
 
 func (o *ruled) SweepBase(bytes int) (complete bool) {
-	limit := o.Unsaved + bytes
-	return o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.visits.At(slot).key }) && o.waiting.SweepBase(limit-o.Unsaved)
+	limit := o.UnsavedBytes + bytes
+	if !o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.sessions.At(slot).key }) {
+		return false
+	}
+	return o.waiting.SweepBase(limit - o.UnsavedBytes)
 }
 
 func (o *ruled) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.RuledSessions, func(dst []byte) []byte {
-		return o.AppendSlots(wire.AppendSection(o.AppendTime(dst), wire.WaitingRows, o.waiting.AppendChanges), o.appendVisit)
+		dst = o.AppendTime(dst)
+		dst = wire.AppendSection(dst, wire.WaitingRows, o.waiting.AppendChanges)
+		return o.AppendSlots(dst, o.appendSession)
 	})
 }
 
-func (o *ruled) appendVisit(dst []byte, slot uint32) []byte {
-	v := o.visits.At(slot)
-	dst = binary.AppendVarint(wire.AppendString(dst, o.Keys.Get(v.key)), v.start-o.W)
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(v.last-v.start)), uint64(v.end-v.start))
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(v.events)), v.number)
-	return wire.AppendString(append(dst, byte(value.Bool(v.capped).Bits)), o.Keys.Get(v.watched))
+func (o *ruled) appendSession(dst []byte, slot uint32) []byte {
+	s := o.sessions.At(slot)
+	dst = wire.AppendString(dst, o.Keys.Get(s.key))
+	dst = binary.AppendVarint(dst, s.start-o.Watermark())
+	dst = binary.AppendUvarint(dst, uint64(s.lastTime-s.start))
+	dst = binary.AppendUvarint(dst, uint64(s.end-s.start))
+	dst = binary.AppendUvarint(dst, uint64(s.events))
+	dst = binary.AppendUvarint(dst, s.number)
+	dst = append(dst, byte(value.Bool(s.atMaxDuration).Bits))
+	return wire.AppendString(dst, o.Keys.Get(s.splitValues))
 }
 
-func (o *ruled) readVisit(r *wire.Reader) visit {
-	v := visit{key: o.ReadKey(r, 0), start: o.W + r.Varint()}
-	v.last, v.end = v.start+int64(r.Uvarint()), v.start+int64(r.Uvarint())
-	v.events, v.number, v.capped = int64(r.Uvarint()), r.Uvarint(), r.Byte() != 0
-	v.watched = o.Keys.Put(value.Borrow(r.Bytes()))
-	return v
+func (o *ruled) readSession(r *wire.Reader, slot uint32) {
+	s := o.sessions.At(slot)
+	s.key = o.ReadKey(r, 0)
+	s.start = o.Watermark() + r.Varint()
+	s.lastTime = s.start + int64(r.Uvarint())
+	s.end = s.start + int64(r.Uvarint())
+	s.events = int64(r.Uvarint())
+	s.number = r.Uvarint()
+	s.atMaxDuration = r.Byte() != 0
+	s.splitValues = o.Keys.Put(value.Borrow(r.Bytes()))
+	if !operator.ValidWindow(s.start, s.end) {
+		r.Fail()
+	}
 }
 
 func (o *ruled) Restore(chain []operator.Stored) error {
+	clearSlot := func(slot uint32) {
+		o.grow()
+		o.clearSession(slot)
+	}
 	var waiting []reorder.Stored
-	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader, carry operator.Migration) error {
+	err := operator.ReadChain(chain, wire.RuledSessions, func(r *wire.Reader, migration operator.Migration) error {
 		o.ReadTime(r)
-		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows), Carry: carry.Rows})
-		empty := func(slot uint32) {
-			o.grow()
-			o.empty(slot)
-		}
-		return o.ReadSlots(r, carry, empty, func(slot uint32) { *o.visits.At(slot) = o.readVisit(r) })
+		waiting = append(waiting, reorder.Stored{
+			Changes:   r.SectionOf(wire.WaitingRows),
+			Migration: migration.Rows,
+		})
+		return o.ReadSlots(r, migration, clearSlot, o.readSession)
 	})
 	if err != nil {
 		return err
 	}
-	for _, slot := range o.Restored() {
-		if *o.Phases.At(slot) == operator.Closed {
-			o.Sums.Clear(slot) // the key's next session lacks nothing
+
+	for _, slot := range o.FinishRestore() {
+		if o.Phase(slot) == operator.Closed {
+			// A migration has marked new aggregates as lacking events, but the key's next session lacks none.
+			o.Accumulators.Clear(slot)
 		}
-		o.Index.Put(o.identity(slot), slot)
-		o.timers.Push(slab.Timer{Due: o.visits.At(slot).end, Slot: slot})
+		if err := o.IndexRestored(o.encodedKey(slot), slot); err != nil {
+			return err
+		}
+		o.timers.Push(slab.Timer{Due: o.sessions.At(slot).end, Slot: slot})
 	}
-	return o.waiting.Restore(waiting)
+
+	if err := operator.RestoreWaiting(o.waiting, waiting, o.Layout); err != nil {
+		return err
+	}
+	return o.rules.CheckWaiting(o.waiting)
 }

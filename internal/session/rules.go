@@ -8,65 +8,105 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// The rules, as they apply to a key's events in order. Aggregates and window
-// functions both cut by these, so they see the same sessions.
+// Rules decides where the sessions of a window start and end. Aggregates and window
+// functions both cut by it, so they see the same sessions.
+//
+// Rules has no state. For each of a key's events in order, the caller asks
+// CutsBefore if a session is open, then End, then CutsAfter.
+type Rules struct {
+	window windowspec.Session
+	// These are the window's durations in microseconds.
+	gap, maxDuration int64
+}
 
-func read(input *expr.Expr, row reorder.Row) value.Value {
+// NewRules returns the Rules of a window.
+func NewRules(window windowspec.Session) Rules {
+	return Rules{
+		window:      window,
+		gap:         window.Gap.Microseconds(),
+		maxDuration: window.MaxDuration.Microseconds(),
+	}
+}
+
+// valueOf returns a row's value for one of the window's expressions, each of which is an input.
+func valueOf(input *expr.Expr, row reorder.Row) value.Value {
 	return row.Columns[input.Input].At(row.Index)
 }
 
-// Rules applies a session window's rules to events.
-type Rules struct{ windowspec.Session }
-
-// AppendWatched writes what a session must remember of its first event for split_on.
-func (w *Rules) AppendWatched(dst []byte, row reorder.Row) []byte {
-	for _, input := range w.SplitOn {
-		dst = wire.AppendValue(dst, read(input, row))
+// AppendSplitValues encodes an event's values of split_on. A session keeps the
+// values of its first event, and checkpoints store them.
+func (r *Rules) AppendSplitValues(dst []byte, row reorder.Row) []byte {
+	for _, input := range r.window.SplitOn {
+		dst = wire.AppendValue(dst, valueOf(input, row))
 	}
 	return dst
 }
 
-// CutsBefore returns the rule, if any, by which an event starts a new session.
-func (w *Rules) CutsBefore(watched string, row reorder.Row) windowspec.CloseReason {
-	if w.StartWhen != nil && read(w.StartWhen, row).IsTrue() {
+// CutsBefore returns the rule by which an event starts a new session, or "" if the
+// event joins the open session. splitValues is what that session has kept.
+func (r *Rules) CutsBefore(splitValues string, row reorder.Row) windowspec.CloseReason {
+	if r.window.StartWhen != nil && valueOf(r.window.StartWhen, row).IsTrue() {
 		return windowspec.StartWhen
 	}
-	first := wire.NewStringReader(watched)
-	for _, input := range w.SplitOn {
-		if was, is := first.Value(), read(input, row); !is.IsNull() && (was.IsNull() || !value.Equal(was, is)) {
+
+	kept := wire.NewStringReader(splitValues)
+	for _, input := range r.window.SplitOn {
+		first := kept.Value()
+		current := valueOf(input, row)
+		if current.IsNull() {
+			continue // an event that lacks the value splits nothing
+		}
+		if first.IsNull() || !value.Equal(first, current) {
 			return windowspec.SplitOn
 		}
 	}
 	return ""
 }
 
-// CutsAfter returns the rule, if any, by which a session ends with an event,
-// which takes it to so many.
-func (w *Rules) CutsAfter(events int64, row reorder.Row) windowspec.CloseReason {
-	switch {
-	case w.full(events):
+// CutsAfter returns the rule by which an event is its session's last, or "" if the
+// session stays open. events counts the session's events, including this event.
+func (r *Rules) CutsAfter(events int64, row reorder.Row) windowspec.CloseReason {
+	if r.isFull(events) {
 		return windowspec.MaxEvents
-	case w.EndWhen != nil && read(w.EndWhen, row).IsTrue():
+	}
+	if r.window.EndWhen != nil && valueOf(r.window.EndWhen, row).IsTrue() {
 		return windowspec.EndWhen
 	}
 	return ""
 }
 
-func (w *Rules) full(events int64) bool { return w.MaxEvents > 0 && events >= w.MaxEvents }
+func (r *Rules) isFull(events int64) bool {
+	return r.window.MaxEvents > 0 && events >= r.window.MaxEvents
+}
 
-// End returns where a session ends if this event is its last, and why.
-func (w *Rules) End(start int64, row reorder.Row) (int64, windowspec.CloseReason) {
-	end := w.reach(row)
-	if longest := w.MaxDuration.Microseconds(); longest > 0 && end > start+longest {
-		return start + longest, windowspec.MaxDuration
+// End returns where a session with the given start ends if no event follows this event, and why.
+func (r *Rules) End(start int64, row reorder.Row) (int64, windowspec.CloseReason) {
+	end := r.endByGap(row)
+	if r.maxDuration > 0 && end > start+r.maxDuration {
+		return start + r.maxDuration, windowspec.MaxDuration
 	}
 	return end, windowspec.ByGap
 }
 
-func (w *Rules) reach(row reorder.Row) int64 {
-	if w.ComputedGap == nil {
-		return row.Time + w.Gap.Microseconds()
+// endByGap returns an event's time plus its gap.
+func (r *Rules) endByGap(row reorder.Row) int64 {
+	if r.window.ComputedGap == nil {
+		return row.Time + r.gap
 	}
-	gap, _ := windowspec.ReadGap(read(w.ComputedGap, row)) // an event with none is a bad record
+	// The engine has refused every event whose gap cannot be read.
+	gap, _ := windowspec.ReadGap(valueOf(r.window.ComputedGap, row))
 	return row.Time + gap
+}
+
+// CheckWaiting returns an error if a restored row has a gap that the engine would have refused.
+func (r *Rules) CheckWaiting(waiting *reorder.Buffer) error {
+	if r.window.ComputedGap == nil {
+		return nil
+	}
+	for row := range waiting.Rows {
+		if _, ok := windowspec.ReadGap(valueOf(r.window.ComputedGap, row)); !ok {
+			return wire.ErrMalformed
+		}
+	}
+	return nil
 }

@@ -3,174 +3,187 @@ package windowfn
 import (
 	"cmp"
 	"encoding/binary"
-	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// A checkpoint has the buffer's changes, and each partition that has changed, with
-// only those of its rows that are new. A base repeats the others, a run at a time.
-// Where two checkpoints have a row, the later counts. docs/internals.md gives the layout.
+// A checkpoint has the buffer's changes, and the header of each partition that has
+// changed, with only the partition's new rows. A base repeats the older rows, a range
+// at a time. Where two checkpoints have the same row, the later checkpoint counts.
+// docs/internals.md gives the layout, and restore.go reads it.
 
-// ledger says what belongs in the next checkpoint.
-type ledger struct {
-	changed  slab.Bitset
-	unsaved  int // an estimate, in bytes
-	repeated map[uint32]run
-	marked   bool // whether a checkpoint has had rows with marks
+// checkpointState says what belongs in the next checkpoint.
+type checkpointState struct {
+	changed      slab.Bitset         // by slot
+	unsavedBytes int                 // an estimate
+	repeated     map[uint32]rowRange // by slot, the rows that the base repeats
+	marked       bool                // whether a checkpoint has had rows with marks
 
-	unswept   uint32 // the next slot for the base in progress
-	remaining run    // of that slot's rows, once the base has begun on it
+	nextToSweep uint32   // the first slot that the base in progress has not finished
+	unswept     rowRange // that slot's remaining rows, once the base has begun on the slot
+	maxSlots    int      // see operator.Spec
 }
 
-// run is the rows [from, to) of a partition.
-type run struct{ from, to int }
+// rowRange is the rows [from, to) of a partition.
+type rowRange struct{ from, to int }
 
-// within cuts a run to another.
-func (r run) within(other run) run {
+func (r rowRange) intersect(other rowRange) rowRange {
 	from := max(r.from, other.from)
-	return run{from, max(from, min(r.to, other.to))}
+	to := min(r.to, other.to)
+	return rowRange{from: from, to: max(from, to)}
 }
 
-// headBytes is about what a partition takes besides its key, rows and accumulators.
-const headBytes = 64
+// headerBytes is about the bytes that a partition takes besides its key, rows and accumulators.
+const headerBytes = 64
 
-func (o *Operator) touch(slot uint32) {
+// markChanged puts a partition in the next checkpoint.
+func (o *Operator) markChanged(slot uint32) {
 	o.horizonKnown = false
 	if !o.changed.Add(slot) {
 		return
 	}
-	o.unsaved += headBytes + len(o.keys.Get(o.partitions.At(slot).key))
-	if !o.plan.Whole {
-		for _, f := range o.walkers[0].functions {
-			o.unsaved += f.size(slot)
+	o.unsavedBytes += headerBytes + len(o.keys.Get(o.partitions.At(slot).key))
+	if !o.over.Whole {
+		for _, f := range o.evaluators[0].functions {
+			o.unsavedBytes += f.storedBytes(slot)
 		}
 	}
 }
 
-// ChangedBytes implements operator.Operator.
-func (o *Operator) ChangedBytes() int { return o.unsaved + o.waiting.ChangedBytes() }
+// ChangedBytes implements operator.Checkpointer.
+func (o *Operator) ChangedBytes() int { return o.unsavedBytes + o.waiting.ChangedBytes() }
 
-// Marked implements operator.Operator.
+// Marked implements operator.Checkpointer.
 func (o *Operator) Marked() bool {
-	return o.marked || o.waiting.Marked() || slices.ContainsFunc(o.walkers[0].functions, func(f *function) bool {
-		return f.marked || f.accumulates() && f.sums.Marked()
-	})
+	for _, f := range o.evaluators[0].functions {
+		if f.hasStoredMarks() {
+			return true
+		}
+	}
+	return o.marked || o.waiting.Marked()
 }
 
-// BeginBase implements operator.Operator.
+// BeginBase implements operator.Checkpointer.
 func (o *Operator) BeginBase() {
-	o.unswept = 1
-	o.remaining = run{}
+	o.nextToSweep = 1
+	o.unswept = rowRange{}
 	o.waiting.BeginBase()
 }
 
-// SweepBase implements operator.Operator.
+// SweepBase implements operator.Checkpointer.
 func (o *Operator) SweepBase(bytes int) (complete bool) {
-	o.repeated = map[uint32]run{}
-	limit := o.unsaved + bytes
-	for ; o.unswept < o.slots.End(); o.unswept, o.remaining = o.unswept+1, (run{}) {
-		p := o.partitions.At(o.unswept)
-		if o.unsaved >= limit {
+	o.repeated = map[uint32]rowRange{}
+	limit := o.unsavedBytes + bytes
+	for ; o.nextToSweep < o.slots.End(); o.nextToSweep++ {
+		if o.unsavedBytes >= limit || !o.sweepPartition(o.nextToSweep, limit) {
 			return false
 		}
-		if p.events == 0 {
-			continue
-		}
-		saved := run{p.rows.first, p.saved}
-		left := cmp.Or(o.remaining, saved).within(saved)
-		taken := run{left.from, left.from}
-		o.touch(o.unswept)
-		for ; taken.to < left.to && (o.unsaved < limit || taken.to == taken.from); taken.to++ {
-			o.unsaved += p.rows.bytes(taken.to, taken.to+1)
-		}
-		o.repeated[o.unswept] = taken
-		o.remaining = (run{taken.to, left.to})
-		if taken.to < left.to {
-			return false
-		}
+		o.unswept = rowRange{}
 	}
-	return o.waiting.SweepBase(limit - o.unsaved)
+	return o.waiting.SweepBase(limit - o.unsavedBytes)
 }
 
-// AppendChanges implements operator.Operator.
+// sweepPartition repeats a partition's saved rows until unsavedBytes reaches the
+// limit, and at least one row. It reports whether the base now has all those rows.
+func (o *Operator) sweepPartition(slot uint32, limit int) (complete bool) {
+	p := o.partitions.At(slot)
+	if p.events == 0 {
+		return true
+	}
+	o.markChanged(slot)
+
+	saved := rowRange{from: p.rows.first, to: p.savedEnd}
+	remaining := cmp.Or(o.unswept, saved).intersect(saved)
+	end := remaining.from
+	for end < remaining.to {
+		o.unsavedBytes += p.rows.bytes(end, end+1)
+		end++
+		if o.unsavedBytes >= limit {
+			break
+		}
+	}
+
+	o.repeated[slot] = rowRange{from: remaining.from, to: end}
+	o.unswept = rowRange{from: end, to: remaining.to}
+	return end == remaining.to
+}
+
+// AppendChanges implements operator.Checkpointer.
 func (o *Operator) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.WindowFunctions, func(dst []byte) []byte {
-		dst = binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(dst, o.W), o.frontier), o.turns)
+		dst = o.AppendWatermark(dst)
+		dst = binary.AppendVarint(dst, o.frontier)
+		dst = binary.AppendUvarint(dst, o.enqueued)
 		dst = wire.AppendSection(dst, wire.WaitingRows, o.waiting.AppendChanges)
+
 		var previous uint32
 		for slot := range o.changed.Drain() {
-			p := o.partitions.At(slot)
-			dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(slot-previous)), uint64(p.events))
+			dst = operator.AppendSlotNumber(dst, slot, previous)
+			dst = o.appendPartition(dst, slot)
 			previous = slot
-			if p.events > 0 {
-				held := run{p.rows.first, p.rows.end}
-				o.marked = o.marked || p.rows.marked
-				dst = appendRun(o.appendHead(dst, slot), &p.rows, o.repeated[slot].within(held))
-				dst = appendRun(dst, &p.rows, run{p.saved, held.to}.within(held))
-				p.saved = held.to
-			}
 		}
-		o.unsaved = 0
+		o.unsavedBytes = 0
 		o.repeated = nil
 		return dst
 	})
 }
 
-func (o *Operator) appendHead(dst []byte, slot uint32) []byte {
+func (o *Operator) appendPartition(dst []byte, slot uint32) []byte {
 	p := o.partitions.At(slot)
-	dst = wire.AppendString(wire.AppendString(wire.AppendString(dst, o.keys.Get(p.key)), o.keys.Get(p.watched)), string(p.reason))
-	dst = binary.AppendVarint(binary.AppendVarint(dst, p.start), p.end-p.start)
-	dst = append(binary.AppendUvarint(binary.AppendUvarint(dst, p.number), p.turn), byte(value.Bool(p.closed).Bits))
-	dst = appendInts(dst, p.next, p.sorted, p.rows.first, p.rows.end)
-	if k := p.top.kinds; o.plan.Whole {
-		return appendInts(dst, int(k.readable), int(k.onlyText), int(k.other))
+	dst = binary.AppendUvarint(dst, uint64(p.events))
+	if p.events == 0 {
+		return dst
 	}
-	w := o.walkers[0]
-	if w.usesPeers {
-		tied := w.peers.At(slot)
-		dst = binary.AppendUvarint(appendInts(dst, tied.start, tied.end), uint64(tied.dense))
-	}
-	for _, f := range w.functions {
-		dst = f.append(dst, slot)
+
+	held := rowRange{from: p.rows.first, to: p.rows.end}
+	unsaved := rowRange{from: p.savedEnd, to: p.rows.end}
+	dst = o.appendHeader(dst, slot)
+	dst = appendRows(dst, &p.rows, o.repeated[slot].intersect(held))
+	dst = appendRows(dst, &p.rows, unsaved.intersect(held))
+
+	p.savedEnd = p.rows.end
+	if p.rows.marked {
+		o.marked = true
 	}
 	return dst
 }
 
-// readHead fills an empty slot.
-func (o *Operator) readHead(r *wire.Reader, slot uint32) {
+// appendHeader writes all of a partition but its rows.
+func (o *Operator) appendHeader(dst []byte, slot uint32) []byte {
 	p := o.partitions.At(slot)
-	key := r.Bytes()
-	if len(key) < o.prefixBytes()+int(o.layout) {
-		r.Fail()
+	dst = wire.AppendString(dst, o.keys.Get(p.key))
+	dst = wire.AppendString(dst, o.keys.Get(p.splitValues))
+	dst = wire.AppendString(dst, string(p.reason))
+	dst = binary.AppendVarint(dst, p.start)
+	dst = binary.AppendVarint(dst, p.end-p.start)
+	dst = binary.AppendUvarint(dst, p.number)
+	dst = binary.AppendUvarint(dst, p.queueOrder)
+	dst = append(dst, byte(value.Bool(p.closed).Bits))
+	dst = appendInts(dst, p.emitted, p.sortedEnd, p.rows.first, p.rows.end)
+
+	if o.over.Whole {
+		kinds := p.top.kinds
+		return appendInts(dst, int(kinds.readable), int(kinds.onlyText), int(kinds.notText))
 	}
-	p.key, p.watched, p.reason = o.keys.Put(value.Borrow(key)), o.keys.Put(value.Borrow(r.Bytes())), windowspec.CloseReason(r.Bytes())
-	p.start = r.Varint()
-	p.end, p.number, p.turn, p.closed = p.start+r.Varint(), r.Uvarint(), r.Uvarint(), r.Byte() != 0
-	readInts(r, &p.next, &p.sorted, &p.rows.first, &p.saved)
-	if o.plan.Whole {
-		p.top.kinds = kinds{readable: keySet(r.Uvarint()), onlyText: keySet(r.Uvarint()), other: keySet(r.Uvarint())}
-		return
+
+	e := o.evaluators[0]
+	if e.usesPeers {
+		peers := e.peers.At(slot)
+		dst = appendInts(dst, peers.start, peers.end)
+		dst = binary.AppendUvarint(dst, uint64(peers.denseRank))
 	}
-	w := o.walkers[0]
-	if w.usesPeers {
-		tied := w.peers.At(slot)
-		readInts(r, &tied.start, &tied.end)
-		tied.dense = int64(r.Uvarint())
+	for _, f := range e.functions {
+		dst = f.appendState(dst, slot)
 	}
-	for _, f := range w.functions {
-		f.read(r, slot)
-	}
+	return dst
 }
 
-func appendRun(dst []byte, rows *log, r run) []byte {
-	dst = appendInts(dst, r.from, r.to-r.from)
-	for row := r.from; row < r.to; row++ {
+func appendRows(dst []byte, rows *rowLog, which rowRange) []byte {
+	dst = appendInts(dst, which.from, which.to-which.from)
+	for row := which.from; row < which.to; row++ {
 		for column := range rows.width {
 			dst = wire.AppendMarked(dst, rows.markedAt(row, column))
 		}
@@ -178,117 +191,39 @@ func appendRun(dst []byte, rows *log, r run) []byte {
 	return dst
 }
 
-// storedRow is a row as a checkpoint has it.
-type storedRow struct {
-	number int
-	values wire.Reader
+func appendInts(dst []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	return dst
 }
 
-// readRun appends a run's rows to those that came before it.
-func (o *Operator) readRun(r *wire.Reader, rows []storedRow) []storedRow {
-	var from int
-	readInts(r, &from)
-	for i := range r.Count() {
-		rows = append(rows, storedRow{from + i, *r})
-		for range firstValueCell + o.values {
-			r.Marked()
-		}
+// storedBytes estimates what appendState writes besides the frame.
+func (f *function) storedBytes(slot uint32) int {
+	if f.accumulates() {
+		return f.accumulators.Size(slot)
 	}
-	return rows
+	return 0
 }
 
-// Restore implements operator.Operator.
-func (o *Operator) Restore(chain []operator.Stored) error {
-	var (
-		waiting []reorder.Stored
-		stored  slab.Array[[]storedRow]
-	)
-	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader, _ operator.Migration) error {
-		o.W, o.frontier, o.turns = r.Varint(), r.Varint(), r.Uvarint()
-		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
-		for slot := operator.NextSlot(r, 0); slot != 0; slot = operator.NextSlot(r, slot) {
-			o.growTo(slot + 1)
-			stored.Grow(slot + 1)
-			o.empty(slot)
-			p := o.partitions.At(slot)
-			rows := stored.At(slot)
-			p.events = int64(r.Uvarint())
-			if p.events == 0 {
-				*rows = nil
-				continue
-			}
-			o.readHead(r, slot)
-			*rows = o.readRun(r, o.readRun(r, *rows))
-		}
-		return r.Err()
-	})
-	if err != nil {
-		return err
-	}
-	var used []uint32
-	for slot := o.slots.End() - 1; slot > 0; slot-- {
-		switch p := o.partitions.At(slot); {
-		case p.events == 0:
-			o.slots.Give(slot)
-		case !o.fill(p, *stored.At(slot)):
-			return wire.ErrMalformed
-		default:
-			used = append(used, slot)
-			o.weigh(slot)
-		}
-	}
-	o.arrange(used)
-	return o.waiting.Restore(waiting)
+// hasStoredMarks reports whether appendState may have written marks.
+func (f *function) hasStoredMarks() bool {
+	return f.marked || (f.accumulates() && f.accumulators.Marked())
 }
 
-// fill gives a partition its rows, and reports whether there were all.
-func (o *Operator) fill(p *partition, stored []storedRow) bool {
-	if p.rows.first > p.next || p.next > p.saved || p.saved-p.rows.first > len(stored) {
-		return false
+// appendState writes a function's state for one streamed partition.
+func (f *function) appendState(dst []byte, slot uint32) []byte {
+	if !f.Function.Framed() {
+		return dst
 	}
-	latest := make([]*wire.Reader, p.saved-p.rows.first)
-	for i := range stored {
-		if at := stored[i].number - p.rows.first; at >= 0 && at < len(latest) {
-			latest[at] = &stored[i].values
-		}
+	frame := f.frames.At(slot)
+	dst = appendInts(dst, frame.from, frame.to, frame.cut)
+	dst = wire.AppendMarked(dst, frame.kept)
+	if frame.kept.Marks != 0 {
+		f.marked = true
 	}
-	p.rows.width = firstValueCell + o.values
-	p.rows.end = p.saved
-	for _, values := range latest {
-		if values == nil {
-			return false
-		}
-		for range p.rows.width {
-			p.rows.pushMarked(values.Marked())
-		}
+	if f.accumulates() {
+		dst = f.accumulators.Encode(dst, slot)
 	}
-	return true
-}
-
-// arrange puts restored partitions in the index, the queue and the timers.
-func (o *Operator) arrange(slots []uint32) {
-	// A key's partitions join the queue in order, and only its latest can be outside.
-	slices.SortFunc(slots, func(a, b uint32) int { return cmp.Compare(o.partitions.At(a).turn-1, o.partitions.At(b).turn-1) })
-	for _, slot := range slots {
-		p := o.partitions.At(slot)
-		o.index.Put(o.identity(slot), slot)
-		if p.turn != 0 {
-			o.queue.Push(slot)
-		}
-		switch {
-		case p.closed:
-		case p.turn != 0:
-			o.timers.Push(slab.Timer{Due: p.end, Slot: slot})
-		default:
-			o.timers.Push(slab.Timer{Due: o.due(p), Slot: slot})
-		}
-		first := p.next
-		o.pending += p.rows.end - p.next
-		if o.plan.Whole {
-			first = 0
-		}
-		for row := first; row < p.rows.end && o.holds != nil; row++ {
-			o.hold(slot, p.rows.time(row))
-		}
-	}
+	return dst
 }

@@ -12,178 +12,204 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// Options says how rows are partitioned, beside their key.
+// Options says how rows are partitioned, besides by their key.
 type Options struct {
-	// At most one of the windows is set. With none, a key's partition ends after TTL of silence.
+	// At most one of the windows is set.
 	Session windowspec.Session
 	Fixed   windowspec.Fixed
-	TTL     time.Duration
-	// Feeds means that a later stage will ask what has been passed.
+	// TTL is the silence after which a key's partition ends, if no window is set.
+	TTL time.Duration
+	// Feeds means that a later stage reads the results, and so needs a watermark.
 	Feeds bool
 }
 
-// Operator holds the partitions of one task. It has no lateness: a row behind W is late.
+// Operator holds the partitions of one task. It has no lateness: a row behind the
+// watermark is late.
 //
-// It takes rows and timers in order of time. A partition that gets a row, or
-// closes, joins a queue. Once every row with that time has been taken, the
-// partitions in the queue yield what has become final.
+// It takes rows and timers in order of time. A partition that gets a row, or closes,
+// joins the ready queue. Once every row with that time has been taken, the partitions
+// in the queue emit the rows that have become final.
 type Operator struct {
 	operator.Clock
-	ranking
-	session  session.Rules
-	fixed    windowspec.Fixed
-	windowed bool
-	layout   groupkey.Layout
-	values   int
+	ranker
+	rules     session.Rules // with no window, the TTL serves as a gap
+	hasRules  bool          // whether anything but a fixed gap cuts sessions
+	fixed     windowspec.Fixed
+	hasWindow bool
+	layout    groupkey.Layout
+	values    int // the number of values in a row
 
-	waiting  *reorder.Buffer // the values, then the stored key
-	frontier int64           // every row before this has been taken, or is next
+	waiting  *reorder.Buffer // a row has its values, then its stored key
+	frontier int64           // every row before this time has been taken, or is the next to be taken
 
-	partitions slab.Array[partition]
+	partitions slab.Array[partition] // by slot
 	slots      slab.Pool
 	keys       slab.Arena
-	index      slab.Index // of each key's latest partition in each window
-	timers     slab.Heap  // one for each open partition, no later than it is due
-	holds      *slab.Heap // if it feeds: the earliest time among each partition's pending rows
-	queue      slab.Queue[uint32]
-	turns      uint64 // counts the partitions that have joined the queue
-	pending    int    // rows in partitions that are yet to come out
+	index      slab.Index // leads to each key's latest partition in each window
+	timers     slab.Heap  // one for each open partition, no later than the partition is due
+	// holds has, for each partition, the earliest time among its pending rows. These
+	// hold the next stage's watermark back. It is nil unless the operator feeds a stage.
+	holds *slab.Heap
 
-	partitionHeap int // the sum of theirs
+	ready    slab.Queue[uint32] // the slots that may have rows to emit
+	enqueued uint64             // counts the partitions that have joined ready
+	pending  int                // the rows in partitions that are yet to come out
 
-	horizon      operator.Horizon // of the partitions, if known
+	partitionBytes int // the sum of the partitions' heapBytes
+
+	horizon      operator.Horizon // of the partitions, if horizonKnown
 	horizonKnown bool
 
-	walkers []*walker // for each Order
-	closing closing
-	text    []byte
-	hashes  []uint32
+	evaluators []*evaluator // one for each Order; a streamed plan has only one
+	closing    closingPartition
+	buffer     []byte   // scratch space for a key or for split values
+	guesses    []uint32 // scratch space for prefetch
 
-	ledger
+	checkpointState
 }
 
 // New returns an empty Operator.
-func New(plan *windowspec.Over, options Options, spec operator.Spec) *Operator {
+func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
+	hasWindow := options.Session.IsSet() || options.Fixed.IsSet()
+	sessions := options.Session
+	if !hasWindow {
+		sessions.Gap = options.TTL
+	}
+
 	o := &Operator{
-		Clock: operator.NewClock(0), ranking: newRanking(plan), session: session.Rules{Session: options.Session}, fixed: options.Fixed,
-		windowed: options.Session.IsSet() || options.Fixed.IsSet(), layout: groupkey.Layout(spec.KeyParts), values: spec.Values,
-		waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness), frontier: operator.NoWatermark,
+		Clock:           operator.NewClock(0),
+		ranker:          newRanker(over),
+		rules:           session.NewRules(sessions),
+		hasRules:        sessions.HasRules(),
+		fixed:           options.Fixed,
+		hasWindow:       hasWindow,
+		layout:          groupkey.Layout(spec.KeyParts),
+		values:          spec.Values,
+		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
+		frontier:        operator.NoWatermark,
+		checkpointState: checkpointState{maxSlots: spec.MaxSlots},
 	}
-	if !o.windowed {
-		o.session.Gap = options.TTL
+	o.index = slab.NewIndex(o.indexKey)
+	o.timers = slab.Heap{
+		TieBreak: func(a, b uint32) bool { return o.indexKey(a) < o.indexKey(b) },
+		Places:   new(slab.Array[uint32]),
 	}
-	o.index = slab.NewIndex(o.identity)
-	o.timers = slab.Heap{TieBreak: func(a, b uint32) bool { return o.identity(a) < o.identity(b) }, Places: new(slab.Array[uint32])}
 	if options.Feeds {
 		o.holds = &slab.Heap{Places: new(slab.Array[uint32])}
 	}
-	for _, order := range plan.Orders {
-		o.walkers = append(o.walkers, newWalker(order, o.windowed))
+	for _, order := range over.Orders {
+		o.evaluators = append(o.evaluators, newEvaluator(order, hasWindow))
 	}
 	o.growTo(1)
 	return o
 }
 
-// Size implements operator.Operator.
-func (o *Operator) Size() operator.Size {
-	partitions := o.slots.InUse()
-	waiting := o.waiting.Len() + o.pending
-	if o.windowed {
-		return operator.Size{Open: partitions, Waiting: waiting}
-	}
-	return operator.Size{Keys: partitions, Waiting: waiting}
-}
-
-// Horizon implements operator.Operator. It scans, but only while no row is in the buffer.
+// Horizon implements operator.TimeTracker. It scans the partitions, but only while no row is in the buffer.
 func (o *Operator) Horizon() operator.Horizon {
-	now := operator.Horizon{Close: o.W, Expire: o.W}
-	if after := o.waiting.Latest() + 1; o.waiting.Len() > 0 {
-		return now.Further(operator.Horizon{Close: after, Expire: after})
+	now := operator.HorizonAt(o.Watermark())
+	if o.waiting.Len() > 0 {
+		return now.Further(operator.HorizonAt(o.waiting.Latest() + 1))
 	}
+
 	if !o.horizonKnown {
 		o.horizon = now
-		o.horizonKnown = true
 		for _, timer := range o.timers.Items {
 			p := o.partitions.At(timer.Slot)
-			if p.next < p.rows.end {
-				o.horizon = o.horizon.Further(operator.Horizon{Close: o.due(p), Expire: o.due(p)})
+			if p.hasPending() {
+				o.horizon = o.horizon.Further(operator.HorizonAt(o.due(p)))
 			}
-			if o.windowed {
+			if o.hasWindow {
 				o.horizon.Expire = max(o.horizon.Expire, p.end)
 			}
 		}
+		o.horizonKnown = true
 	}
 	return now.Further(o.horizon)
 }
 
-// Passed implements operator.Operator.
+// Passed implements operator.TimeTracker. It needs Options.Feeds.
 func (o *Operator) Passed() int64 {
-	passed := min(o.W, o.waiting.Earliest(), o.holds.Earliest())
-	if o.queued() && !o.plan.Whole {
-		passed = min(passed, o.frontier-1)
+	watermark := min(o.Watermark(), o.waiting.Earliest(), o.holds.Earliest())
+	if o.hasReady() && !o.over.Whole {
+		watermark = min(watermark, o.frontier-1)
 	}
-	if o.session.HasRules() { // a cut can end a row's session at that row, and a later stage may group by it
-		return operator.Shift(passed, -1)
+	if o.hasRules {
+		// A cut can end a row's session at that row's time, and a later stage may group by the session.
+		return operator.Shift(watermark, -1)
 	}
-	return passed
+	return watermark
 }
 
-// BeginEarly does nothing, since a row comes out once.
+// BeginEarly does nothing, because a row comes out once.
 func (o *Operator) BeginEarly() {}
 
-// Backlog implements operator.Operator.
+// Backlog implements operator.Processor.
 func (o *Operator) Backlog() bool {
-	return o.queued() || o.timers.Earliest() <= o.W || o.waiting.Earliest() < o.W
+	return o.hasReady() || o.timers.Earliest() <= o.Watermark() || o.waiting.Earliest() < o.Watermark()
 }
 
-func (o *Operator) queued() bool { return o.queue.Head() < o.queue.Tail() }
+func (o *Operator) hasReady() bool { return o.ready.Head() < o.ready.Tail() }
 
-// Apply implements operator.Operator.
+// Apply implements operator.Processor.
 func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 	out.Reset()
-	keyed := out.Keyed(in)
-	for _, i := range in.Rows {
-		o.Raise(in.Watermarks[i])
+	columns := out.ValuesWithKeys(in)
+
+	for _, index := range in.Rows {
+		o.Raise(in.Watermarks[index])
 		if !o.drain(out) || out.Full() {
-			return int(i)
+			return int(index)
 		}
-		if !in.Admits(i, &o.Clock) {
+		if !in.Admits(index, &o.Clock) {
 			continue
 		}
-		row := reorder.Row{Time: in.Times[i], Position: in.Positions[i], Columns: keyed, Index: int(i)}
-		switch {
-		case o.fixed.Slides() && o.fixed.First(row.Time, nil, 0).Start > row.Time:
-			out.Missed = append(out.Missed, i)
+
+		row := reorder.Row{
+			Time:     in.Times[index],
+			Position: in.Positions[index],
+			Columns:  columns,
+			Index:    int(index),
+		}
+		if o.fixed.Slides() && o.fixed.First(row.Time, nil, 0).Start > row.Time {
+			out.Missed = append(out.Missed, index)
 			continue
-		case row.Time < o.W:
-			o.Refuse(i, row.Time+1, out)
+		}
+		if row.Time < o.Watermark() {
+			o.RefuseLate(index, row.Time+1, out)
 			continue
-		case o.fixed.IsSet() && o.plan.Whole: // its windows do not depend on order, and are sorted later
-			o.take(row, out)
-		default:
+		}
+
+		if o.fixed.IsSet() && o.over.Whole {
+			// The row's windows do not depend on the order of rows, and are sorted later.
+			o.addRow(row, out)
+		} else {
 			o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
 		}
-		in.Accepted(i, &o.Clock)
+		in.Accepted(index, &o.Clock)
 	}
+
 	o.Raise(in.Watermarks[len(in.Times)])
 	o.drain(out)
 	return len(in.Times)
 }
 
-// drain acts on what W has passed. It reports false if it stopped at out.Limit with some left.
+// drain acts on the rows and timers that the watermark has passed. It reports false
+// if out filled up with some of them left.
 func (o *Operator) drain(out *operator.Output) bool {
 	for o.Backlog() {
-		switch next := o.waiting.Earliest(); {
-		case out.Full():
+		if out.Full() {
 			return false
-		case o.queued() && next >= o.frontier:
-			o.release(*o.queue.At(o.queue.Head()), out)
-		case o.timers.Earliest() <= next && !o.queued():
-			o.ring(o.timers.Pop())
+		}
+		nextRow := o.waiting.Earliest()
+		switch {
+		case o.hasReady() && nextRow >= o.frontier:
+			o.emitReady(*o.ready.At(o.ready.Head()), out)
+		case !o.hasReady() && o.timers.Earliest() <= nextRow:
+			o.onTimer(o.timers.Pop())
 		default:
 			o.prefetch()
-			o.frontier = next + 1
-			o.take(o.waiting.Pop(), out)
+			o.frontier = nextRow + 1
+			o.addRow(o.waiting.Pop(), out)
 		}
 	}
 	return true
@@ -191,63 +217,63 @@ func (o *Operator) drain(out *operator.Output) bool {
 
 // due returns the watermark at which an open partition next has something to do.
 func (o *Operator) due(p *partition) int64 {
-	wake := int64(math.MaxInt64)
-	if w := o.walkers[0]; !o.plan.Whole && len(w.following) > 0 && p.next < p.rows.end {
-		wake = w.wake(&view{log: &p.rows}, p.next)
+	finalAt := int64(math.MaxInt64)
+	if e := o.evaluators[0]; !o.over.Whole && len(e.following) > 0 && p.hasPending() {
+		finalAt = e.finalAt(&sortedRows{rowLog: &p.rows}, p.emitted)
 	}
-	return min(p.end, wake)
+	return min(p.end, finalAt)
 }
 
-func (o *Operator) ring(fired slab.Timer) {
-	slot := fired.Slot
-	p := o.partitions.At(fired.Slot)
-	if due := o.due(p); due > fired.Due {
+func (o *Operator) onTimer(timer slab.Timer) {
+	slot := timer.Slot
+	p := o.partitions.At(slot)
+	if due := o.due(p); due > timer.Due {
 		o.timers.Push(slab.Timer{Due: due, Slot: slot})
 		return
 	}
-	o.frontier = max(o.frontier, fired.Due)
-	p.closed = p.end <= fired.Due
+
+	o.frontier = max(o.frontier, timer.Due)
+	p.closed = p.end <= timer.Due
 	if !p.closed {
 		o.timers.Push(slab.Timer{Due: p.end, Slot: slot})
 	}
 	o.enqueue(slot)
 }
 
+// enqueue puts a partition in the ready queue, unless it is there already.
 func (o *Operator) enqueue(slot uint32) {
-	if p := o.partitions.At(slot); p.turn == 0 {
-		o.turns++
-		p.turn = o.turns
-		o.queue.Push(slot)
+	if p := o.partitions.At(slot); p.queueOrder == 0 {
+		o.enqueued++
+		p.queueOrder = o.enqueued
+		o.ready.Push(slot)
 	}
-	o.touch(slot)
+	o.markChanged(slot)
 }
 
-// prefetch follows the chain to the partitions of the rows that are about to leave the buffer.
+// prefetch prefetches for the rows that are about to leave the buffer: first their
+// entries in the index, then their partitions, then what the partitions point to.
 func (o *Operator) prefetch() {
 	rows := o.waiting.Upcoming()
 	if rows == nil || o.fixed.IsSet() {
 		return
 	}
-	o.hashes = o.index.GuessAll(o.hashes[:0], rows[o.values].Len(), func(row int) string { return o.layout.Identity(rows[o.values].Text(row)) })
-	for _, slot := range o.hashes {
+	keys := &rows[o.values]
+	encodedKey := func(row int) string { return o.layout.Identity(keys.Text(row)) }
+	o.guesses = o.index.GuessAll(o.guesses[:0], keys.Len(), encodedKey)
+
+	for _, slot := range o.guesses {
 		p := o.partitions.At(slot)
+		// A partition spans three cache lines.
 		slab.Prefetch(p)
-		slab.Prefetch(&p.saved)
+		slab.Prefetch(&p.savedEnd)
 		slab.Prefetch(&p.reason)
-		if !o.plan.Whole {
-			o.walkers[0].prefetch(slot)
+		if !o.over.Whole {
+			o.evaluators[0].prefetch(slot)
 		}
 	}
-	for _, slot := range o.hashes {
+	for _, slot := range o.guesses {
 		p := o.partitions.At(slot)
 		o.keys.Prefetch(p.key)
-		if p.rows.end > p.rows.first {
-			p.rows.prefetch(p.rows.end - 1)
-			slab.Prefetch(&p.rows.cells[0])
-			slab.Prefetch(&p.rows.cells[:cap(p.rows.cells)][min(len(p.rows.cells)+3, cap(p.rows.cells)-1)])
-		}
-		if text := p.rows.text; len(text) > 0 {
-			slab.Prefetch(&text[len(text)-1])
-		}
+		p.rows.prefetchForAppend()
 	}
 }

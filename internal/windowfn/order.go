@@ -2,6 +2,8 @@ package windowfn
 
 import (
 	"cmp"
+	"encoding/binary"
+	"math"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -9,28 +11,40 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// keySet has a bit for each key of an Order.
+// keySet has a bit for each sort key of an Order.
 type keySet uint32
 
-// kinds says what each sort key has been in a partition.
+func (s keySet) has(key int) bool { return s&(1<<key) != 0 }
+
+// keyKinds says what kinds of value each sort key has had in a partition.
 //
-// With no schema, "9" and "10" may be prices or product codes. As for min and
-// max, strings are ordered as the numbers or times that they read as, unless all
-// of a key's values are strings and some read as neither. Then the order is by text.
-type kinds struct {
-	readable keySet // a string that reads as a number or a time
-	onlyText keySet // any other string
-	other    keySet // no string
+// With no schema, "9" and "10" may be prices or product codes. As for min and max,
+// strings are ordered as the numbers or times that they read as. But if all of a
+// key's values are strings, and some read as neither, then the order is by text.
+type keyKinds struct {
+	readable keySet // has had a string that reads as a number or a time
+	onlyText keySet // has had any other string
+	notText  keySet // has had a value that is no string
 }
 
-func (k *kinds) note(keys []windowspec.SortKey, rows *log, row int) {
+// kindsOf observes the rows numbered from and above.
+func kindsOf(keys []windowspec.SortKey, rows *rowLog, from int) (kinds keyKinds) {
+	for row := from; row < rows.end; row++ {
+		kinds.observe(keys, rows, row)
+	}
+	return kinds
+}
+
+func (k *keyKinds) observe(keys []windowspec.SortKey, rows *rowLog, row int) {
 	for i := range keys {
-		key := &keys[i]
-		switch v := readSortKey(key, rows, row); {
-		case v.IsNull():
+		v := rows.sortValue(row, &keys[i])
+		if v.IsNull() {
+			continue
+		}
+		switch {
 		case !v.HasText():
-			k.other |= 1 << i
-		case sortable(v, false).Kind == value.KindString:
+			k.notText |= 1 << i
+		case normalize(v, false).Kind == value.KindString:
 			k.onlyText |= 1 << i
 		default:
 			k.readable |= 1 << i
@@ -38,30 +52,41 @@ func (k *kinds) note(keys []windowspec.SortKey, rows *log, row int) {
 	}
 }
 
-func (k kinds) asText() keySet { return k.onlyText &^ k.other }
+// asText returns the keys that are ordered by text.
+func (k keyKinds) asText() keySet { return k.onlyText &^ k.notText }
 
-// unsettled returns the keys by which further rows could change the order of these.
-func (k kinds) unsettled() keySet { return k.readable &^ k.other }
+// unsettled returns the keys by which further rows could change the order of the rows so far.
+func (k keyKinds) unsettled() keySet { return k.readable &^ k.notText }
 
-// sortable returns NULL, an integer, a float, a time or a string.
-func sortable(v value.Value, asText bool) value.Value {
-	switch {
-	case v.Kind == value.KindInt || v.Kind == value.KindTime || v.IsNull():
+// sortValue returns a row's value of a sort key.
+func (l *rowLog) sortValue(row int, key *windowspec.SortKey) value.Value {
+	v := l.read(row, key.Value)
+	if key.Times != (timetext.Format{}) {
+		return v.Ordered(key.Times)
+	}
+	return v
+}
+
+// normalize returns what a value is compared as: NULL, a number, a time or a string.
+func normalize(v value.Value, asText bool) value.Value {
+	if v.Kind == value.KindInt || v.Kind == value.KindTime || v.IsNull() {
 		return v
-	case asText:
-	case v.IsTimestamp():
+	}
+	if asText {
+		return value.String(v.Text)
+	}
+	if v.IsTimestamp() {
 		t, _ := v.Timestamp()
 		return value.Time(t)
-	default:
-		if n := v.Number(); !n.IsNull() {
-			return n
-		}
+	}
+	if number := v.Number(); !number.IsNull() {
+		return number
 	}
 	return value.String(v.Text)
 }
 
-// class puts numbers before times, and those before text.
-func class(v value.Value) uint64 {
+// typeRank puts numbers before times, and times before text. It takes a normalized value that is not NULL.
+func typeRank(v value.Value) uint64 {
 	switch v.Kind {
 	case value.KindTime:
 		return 2
@@ -72,53 +97,95 @@ func class(v value.Value) uint64 {
 	}
 }
 
-// compareRows orders two rows by their keys alone.
-func compareRows(keys []windowspec.SortKey, rows *log, a, b int, asText keySet) int {
+// compareRows orders two rows by their sort keys alone.
+func compareRows(keys []windowspec.SortKey, rows *rowLog, a, b int, asText keySet) int {
 	for i := range keys {
 		key := &keys[i]
-		text := asText&(1<<i) != 0
-		if order := compareByKey(key, sortable(readSortKey(key, rows, a), text), sortable(readSortKey(key, rows, b), text)); order != 0 {
+		x := normalize(rows.sortValue(a, key), asText.has(i))
+		y := normalize(rows.sortValue(b, key), asText.has(i))
+		if order := compareValues(key, x, y); order != 0 {
 			return order
 		}
 	}
 	return 0
 }
 
-// compareTies orders two rows whose keys are equal.
-func compareTies(rows *log, a, b int, byTime bool) int {
+// compareTies orders two rows whose sort keys are equal.
+func compareTies(rows *rowLog, a, b int, byTime bool) int {
 	if byTime && rows.time(a) != rows.time(b) {
 		return cmp.Compare(rows.time(a), rows.time(b))
 	}
 	return cmp.Compare(rows.position(a), rows.position(b))
 }
 
-// readSortKey returns what a row is sorted by.
-func readSortKey(k *windowspec.SortKey, rows *log, row int) value.Value {
-	v := rows.read(row, k.Value)
-	if k.Times != (timetext.Format{}) {
-		return v.Ordered(k.Times)
+// compareValues orders two normalized values of a sort key.
+func compareValues(key *windowspec.SortKey, a, b value.Value) int {
+	if a.IsNull() || b.IsNull() {
+		return compareNulls(key, a.IsNull(), b.IsNull())
 	}
-	return v
-}
 
-// compareByKey orders two results of sortable.
-func compareByKey(k *windowspec.SortKey, a, b value.Value) (order int) {
+	var order int
 	switch {
-	case a.IsNull() || b.IsNull():
-		order = cmp.Compare(min(b.Kind, 1), min(a.Kind, 1))
-		if k.NullsFirst {
-			return -order
-		}
-		return order
-	case class(a) != class(b):
-		order = cmp.Compare(class(a), class(b))
+	case typeRank(a) != typeRank(b):
+		order = cmp.Compare(typeRank(a), typeRank(b))
 	case a.Kind == value.KindString:
 		order = strings.Compare(a.Text, b.Text)
 	default:
 		order, _ = value.Compare(a, b)
 	}
-	if k.Descending {
+	if key.Descending {
 		return -order
 	}
 	return order
+}
+
+// compareNulls orders two values of which at least one is NULL. DESC does not move NULLs.
+func compareNulls(key *windowspec.SortKey, aIsNull, bIsNull bool) int {
+	switch {
+	case aIsNull == bIsNull:
+		return 0
+	case aIsNull == key.NullsFirst:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// abbreviatedText is the number of a string's bytes that fit in an abbreviation.
+const abbreviatedText = 7
+
+// abbreviate returns an abbreviated key for a normalized value. Where the
+// abbreviations of two values differ, they are in the order of compareValues. Where
+// they are equal, the values may still differ. A string's first skip bytes are left out.
+func abbreviate(key *windowspec.SortKey, v value.Value, skip int) uint64 {
+	// The top bits hold the typeRank, and the others as much of the value as fits.
+	const typeBits = 3
+
+	var abbreviation uint64
+	switch v.Kind {
+	case value.KindNull:
+		if key.NullsFirst {
+			return 0
+		}
+		return math.MaxUint64
+	case value.KindTime:
+		abbreviation = uint64(v.Bits + 1<<60) // the bias makes a time before 1970 positive
+	case value.KindString:
+		// The length follows the text, so that a string sorts before a longer string that goes on with zeros.
+		var prefix [8]byte
+		copy(prefix[:abbreviatedText], v.Text[skip:])
+		prefix[abbreviatedText] = byte(min(len(v.Text)-skip, abbreviatedText+1)) << typeBits
+		abbreviation = binary.BigEndian.Uint64(prefix[:]) >> typeBits
+	default:
+		// A float's bits sort as the float does once the sign bit is flipped, and all bits of a negative float.
+		bits := math.Float64bits(v.Float64() + 0) // adding 0 turns -0 into 0
+		flipped := uint64(int64(bits)>>63) | 1<<63
+		abbreviation = (bits ^ flipped) >> typeBits
+	}
+
+	abbreviation |= typeRank(v) << (64 - typeBits)
+	if key.Descending {
+		return ^abbreviation
+	}
+	return abbreviation
 }

@@ -10,27 +10,33 @@ import (
 
 // partition is one key's rows in one window, [start, end).
 type partition struct {
-	key        slab.Ref // a fixed window's prefix, then the stored key
-	watched    slab.Ref // see session.Window.AppendWatched
-	start, end int64
-	events     int64  // that it has had; 0 if the slot is unused
-	number     uint64 // of the key's earlier sessions with this start
-	turn       uint64 // its place in the queue, or 0
-	closed     bool   // it takes no more rows
+	key         slab.Ref // the prefix of a fixed window, if any, then the stored key
+	splitValues slab.Ref // see session.Rules.AppendSplitValues
+	start, end  int64
+	events      int64  // counts the rows that it has had; 0 if the slot is unused
+	number      uint64 // counts the key's earlier sessions with this start
+	queueOrder  uint64 // orders the partitions in the ready queue; 0 outside the queue
+	closed      bool   // whether it takes no more rows
 
-	next   int // how many rows have come out
-	sorted int // unless the plan is Whole: the rows before this are in order
-	saved  int // the rows before this are in a checkpoint as they are now
-	rows   log
-	reason windowspec.CloseReason // why the session ends, unless it gets another row
-	top    candidates
-	heap   int // of its rows and sliders, when they were last weighed
+	// rows.first ≤ emitted ≤ rows.end.
+	emitted   int // counts the rows that have come out
+	sortedEnd int // in a streamed partition, the rows before this number are in order
+	savedEnd  int // the rows before this number are in a checkpoint as they are now
+	rows      rowLog
+	reason    windowspec.CloseReason // why the session ends, unless it gets another row
+	top       candidates
+	heapBytes int // of its rows and sliders, when they were last measured
 }
 
-func (o *Operator) identity(slot uint32) string {
+// hasPending reports whether some of the partition's rows are yet to come out.
+func (p *partition) hasPending() bool { return p.emitted < p.rows.end }
+
+// indexKey returns a partition's encoded key, after the prefix of its fixed window, if any.
+func (o *Operator) indexKey(slot uint32) string {
 	return o.layout.Identity(o.keys.Get(o.partitions.At(slot).key))
 }
 
+// prefixBytes returns the length of the prefix of a partition's key.
 func (o *Operator) prefixBytes() int {
 	if o.fixed.IsSet() {
 		return windowspec.PrefixBytes
@@ -38,57 +44,64 @@ func (o *Operator) prefixBytes() int {
 	return 0
 }
 
-// take adds a row to its partitions.
-func (o *Operator) take(row reorder.Row, out *operator.Output) {
-	stored := row.Columns[o.values].Text(row.Index)
+// addRow adds a row to each of its partitions.
+func (o *Operator) addRow(row reorder.Row, out *operator.Output) {
+	storedKey := row.Columns[o.values].Text(row.Index)
 	if !o.fixed.IsSet() {
-		o.takeInSession(stored, row, out)
+		o.addToSession(storedKey, row, out)
 		return
 	}
-	for span, more := o.fixed.First(row.Time, row.Columns, row.Index), true; more; span, more = o.fixed.Next(span, row.Time) {
-		o.text = append(span.AppendPrefix(o.text[:0]), stored...)
-		slot := o.find(value.Borrow(o.text))
+
+	span := o.fixed.First(row.Time, row.Columns, row.Index)
+	for inWindow := true; inWindow; span, inWindow = o.fixed.Next(span, row.Time) {
+		o.buffer = append(span.AppendPrefix(o.buffer[:0]), storedKey...)
+		key := value.Borrow(o.buffer)
+		slot := o.find(key)
 		if slot == 0 {
-			slot = o.begin(value.Borrow(o.text), span.Start, span.End)
+			slot = o.open(key, span.Start, span.End)
 		}
-		o.join(slot, row, out)
+		o.addToPartition(slot, row, out)
 	}
 }
 
-// takeInSession takes the next row in order. Its key's session, if one is open, ends after it.
-func (o *Operator) takeInSession(stored string, row reorder.Row, out *operator.Output) {
-	slot := o.find(stored)
-	w := &o.session
+// addToSession applies the rules to the next row in order of time. If the row's key
+// has an open session, that session ends after the row's time.
+func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator.Output) {
+	slot := o.find(storedKey)
 	p := o.partitions.At(slot)
 	if slot != 0 && !p.closed {
-		if reason := w.CutsBefore(o.keys.Get(p.watched), row); reason != "" {
+		if reason := o.rules.CutsBefore(o.keys.Get(p.splitValues), row); reason != "" {
 			o.cut(slot, row.Time, reason)
 		}
 	}
-	if before := p; slot == 0 || p.closed {
-		end, _ := w.End(row.Time, row)
-		slot = o.begin(stored, row.Time, end)
+
+	if slot == 0 || p.closed {
+		previous := p
+		end, _ := o.rules.End(row.Time, row)
+		slot = o.open(storedKey, row.Time, end)
 		p = o.partitions.At(slot)
-		if before.closed && before.start == row.Time {
-			p.number = before.number + 1
+		if previous.closed && previous.start == row.Time {
+			p.number = previous.number + 1
 		}
-		o.text = w.AppendWatched(o.text[:0], row)
-		p.watched = o.keys.Put(value.Borrow(o.text))
+		o.buffer = o.rules.AppendSplitValues(o.buffer[:0], row)
+		p.splitValues = o.keys.Put(value.Borrow(o.buffer))
 	}
-	endBefore := p.end
-	p.end, p.reason = w.End(p.start, row)
-	if p.end < endBefore {
+
+	previousEnd := p.end
+	p.end, p.reason = o.rules.End(p.start, row)
+	if p.end < previousEnd {
 		o.timers.Hasten(slab.Timer{Due: p.end, Slot: slot})
 	}
-	o.join(slot, row, out)
-	o.touch(slot)
-	if reason := w.CutsAfter(p.events, row); reason != "" {
+
+	o.addToPartition(slot, row, out)
+	o.markChanged(slot)
+	if reason := o.rules.CutsAfter(p.events, row); reason != "" {
 		o.cut(slot, row.Time+1, reason)
 	}
 }
 
-// cut closes a session by a rule. It stays in the index while it is in the queue,
-// which is as long as another can have the same start.
+// cut closes a session by a rule. The session stays in the index while it is in the
+// ready queue, which is for as long as another session can have the same start.
 func (o *Operator) cut(slot uint32, end int64, reason windowspec.CloseReason) {
 	p := o.partitions.At(slot)
 	p.end = end
@@ -98,77 +111,86 @@ func (o *Operator) cut(slot uint32, end int64, reason windowspec.CloseReason) {
 	o.enqueue(slot)
 }
 
+// find returns the slot of the latest partition with a key, or 0. The key is as in partition.
 func (o *Operator) find(key string) uint32 {
-	identity := o.layout.Identity(key)
-	return o.index.Find(slab.Hash(identity), identity).Slot
+	indexKey := o.layout.Identity(key)
+	return o.index.Find(slab.Hash(indexKey), indexKey).Slot
 }
 
-func (o *Operator) begin(key string, start, end int64) (slot uint32) {
-	slot = o.slots.Take()
+// open returns the slot of a new partition, which has no rows yet.
+func (o *Operator) open(key string, start, end int64) uint32 {
+	slot := o.slots.Take()
 	o.growTo(slot + 1)
+
 	p := o.partitions.At(slot)
 	p.key = o.keys.Put(key)
 	p.start = start
 	p.end = end
 	p.rows.width = firstValueCell + o.values
-	o.index.Put(o.identity(slot), slot)
+
+	o.index.Put(o.indexKey(slot), slot)
 	o.timers.Push(slab.Timer{Due: end, Slot: slot})
 	return slot
 }
 
-func (o *Operator) join(slot uint32, row reorder.Row, out *operator.Output) {
+func (o *Operator) addToPartition(slot uint32, row reorder.Row, out *operator.Output) {
 	p := o.partitions.At(slot)
-	before := p.rows.end
+	rowsBefore := p.rows.end
 	bytes := p.rows.add(row)
 	p.events++
-	if o.plan.Whole { // otherwise it is about to be released
-		o.weigh(slot)
+	if o.over.Whole { // a streamed partition is measured when it emits, which is soon
+		o.measure(slot)
 	}
 	out.Weight += operator.SlotOverhead
-	if o.plan.Top.Limit > 0 && !o.admit(p) {
+
+	if o.over.Top.Limit > 0 && !o.rankNewest(p) {
 		return
 	}
-	o.pending = o.pending + p.rows.end - before
-	o.unsaved = o.unsaved + bytes
-	out.Weight = out.Weight + bytes
-	if !o.plan.Whole {
+	o.pending += p.rows.end - rowsBefore
+	o.unsavedBytes += bytes
+	out.Weight += bytes
+
+	if !o.over.Whole {
 		o.enqueue(slot)
 		return
 	}
-	o.touch(slot)
+	o.markChanged(slot)
 	o.hold(slot, row.Time)
 }
 
-// hold keeps the next stage's watermark from passing a row of a partition.
+// hold keeps the next stage's watermark from passing the time of a partition's row.
 func (o *Operator) hold(slot uint32, t int64) {
-	switch timer := (slab.Timer{Due: t, Slot: slot}); {
-	case o.holds == nil:
-	case o.holds.Has(slot):
+	if o.holds == nil {
+		return
+	}
+	timer := slab.Timer{Due: t, Slot: slot}
+	if o.holds.Has(slot) {
 		o.holds.Hasten(timer)
-	default:
+	} else {
 		o.holds.Push(timer)
 	}
 }
 
-func (o *Operator) letGo(slot uint32) {
+func (o *Operator) releaseHold(slot uint32) {
 	if o.holds != nil {
 		o.holds.Cancel(slot)
 	}
 }
 
-// empty clears a slot's own content.
-func (o *Operator) empty(slot uint32) {
+// clearPartition empties a slot. It leaves the index, the timers and the queue alone.
+func (o *Operator) clearPartition(slot uint32) {
 	p := o.partitions.At(slot)
 	o.keys.Free(p.key)
-	o.keys.Free(p.watched)
+	o.keys.Free(p.splitValues)
 	p.rows.clear()
-	*p = (partition{rows: p.rows, heap: p.heap})
-	if !o.plan.Whole {
-		o.walkers[0].clear(slot)
+	*p = partition{rows: p.rows, heapBytes: p.heapBytes}
+	if !o.over.Whole {
+		o.evaluators[0].clear(slot)
 	}
-	o.weigh(slot)
+	o.measure(slot)
 }
 
+// growTo makes every slot below the given number addressable.
 func (o *Operator) growTo(slots uint32) {
 	o.slots.Cover(slots)
 	o.partitions.Grow(slots)
@@ -177,7 +199,7 @@ func (o *Operator) growTo(slots uint32) {
 	if o.holds != nil {
 		o.holds.Places.Grow(slots)
 	}
-	if !o.plan.Whole {
-		o.walkers[0].grow(slots)
+	if !o.over.Whole {
+		o.evaluators[0].grow(slots)
 	}
 }

@@ -9,37 +9,50 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// cell is one value of a log.
+// cell is one value of a rowLog.
 type cell struct {
 	bits int64
-	meta uint64 // where its text ends, above its tag in the lowest byte
+	// meta has the value's kind and marks in its lowest tagBits. The rest is the
+	// offset in the log's text at which the value's text ends.
+	meta uint64
 }
 
-const cellBytes = 16
+const (
+	cellBytes = 16
+	tagBits   = 8
+)
 
-// log holds a partition's rows, a row after another. A row keeps its number
-// when those before it are dropped.
-type log struct {
+// rowLog holds a partition's rows, one row after another. A row keeps its number
+// when the rows before it are dropped.
+type rowLog struct {
 	cells      []cell
-	text       []byte
-	first, end int // it has the rows from first up to end
-	width      int
-	marked     bool // whether any value may have marks
+	text       []byte // of all cells, in their order
+	first, end int    // the log has the rows numbered [first, end)
+	width      int    // the number of cells in a row
+	marked     bool   // whether any value may have marks
 }
 
-// The columns of a partition's log.
+// The columns of a partition's rowLog.
 const (
 	timeCell = iota
 	positionCell
 	firstValueCell
 )
 
-func (l *log) push(v value.Value) {
-	l.text = append(l.text, v.Text...)
-	l.cells = append(l.cells, cell{v.Bits, uint64(len(l.text))<<8 | uint64(v.Kind)})
+// sortedRows is a rowLog whose rows are in the order of an ORDER BY. A row's number
+// is then its position in that order.
+type sortedRows struct {
+	*rowLog
+	asText keySet // see keyKinds
 }
 
-func (l *log) pushMarked(v value.Marked) {
+// push appends a cell. The caller moves end once a row is complete.
+func (l *rowLog) push(v value.Value) {
+	l.text = append(l.text, v.Text...)
+	l.cells = append(l.cells, cell{bits: v.Bits, meta: uint64(len(l.text))<<tagBits | uint64(v.Kind)})
+}
+
+func (l *rowLog) pushMarked(v value.Marked) {
 	l.push(v.Value)
 	if v.Marks != 0 {
 		l.cells[len(l.cells)-1].meta |= uint64(v.Marks)
@@ -47,153 +60,186 @@ func (l *log) pushMarked(v value.Marked) {
 	}
 }
 
-// add appends a row, and returns the bytes that it takes.
-func (l *log) add(row reorder.Row) int {
-	before := len(l.text)
-	l.reserve(l.width, len(l.text)/(l.end-l.first+1))
+// add appends a row, and returns the bytes that the row takes.
+func (l *rowLog) add(row reorder.Row) int {
+	textBefore := len(l.text)
+	meanText := len(l.text) / (l.end - l.first + 1)
+	l.reserve(l.width, meanText)
+
 	l.push(value.Value{Kind: value.KindTime, Bits: row.Time})
 	l.push(value.Int(row.Position))
 	for i := range l.width - firstValueCell {
 		l.pushMarked(row.Columns[i].MarkedAt(row.Index))
 	}
 	l.end++
-	return l.width*cellBytes + len(l.text) - before
+	return l.width*cellBytes + len(l.text) - textBefore
 }
 
-// doubled makes room for so many more elements. Unlike append it doubles a large
-// slice too, so that one is seldom copied.
-func doubled[T any](s []T, more int) []T {
+// growByDoubling makes capacity for more elements. Unlike append it doubles a large
+// slice too, so that the slice is seldom copied.
+func growByDoubling[T any](s []T, more int) []T {
 	if len(s)+more <= cap(s) {
 		return s
 	}
 	return slices.Grow(s, max(more, len(s)))
 }
 
-// reserve makes room for so many more cells and bytes of text.
-func (l *log) reserve(cells, text int) {
-	l.cells, l.text = doubled(l.cells, cells), doubled(l.text, text)
+// reserve makes capacity for more cells and more bytes of text.
+func (l *rowLog) reserve(cells, text int) {
+	l.cells = growByDoubling(l.cells, cells)
+	l.text = growByDoubling(l.text, text)
 }
 
-// gather appends the chosen rows of another log, in that order.
-func (l *log) gather(other *log, chosen []int) {
-	l.width = other.width
-	l.marked = l.marked || other.marked
-	l.reserve(len(chosen)*l.width, len(other.text)/(other.end-other.first)*len(chosen))
+// gather appends the chosen rows of another log, in the order given. That log must not be empty.
+func (l *rowLog) gather(source *rowLog, chosen []int) {
+	l.width = source.width
+	l.marked = l.marked || source.marked
+	meanText := len(source.text) / (source.end - source.first)
+	l.reserve(len(chosen)*l.width, len(chosen)*meanText)
+
+	last := len(chosen) - 1
 	for i, row := range chosen {
-		other.prefetch(chosen[min(i+rowsAhead, len(chosen)-1)])
-		if soon := other.textOf(chosen[min(i+rowsAhead/2, len(chosen)-1)]); len(soon) > 0 {
-			slab.Prefetch(&soon[0])
+		source.prefetch(chosen[min(i+rowsAhead, last)])
+		if upcoming := source.textOf(chosen[min(i+rowsAhead/2, last)]); len(upcoming) > 0 {
+			slab.Prefetch(&upcoming[0])
 		}
-		first := (row - other.first) * l.width
-		shift := uint64(len(l.text)-other.textBefore(first)) << 8
-		for _, c := range other.cells[first:][:l.width] {
-			l.cells = append(l.cells, cell{c.bits, c.meta + shift})
+
+		firstCell := (row - source.first) * l.width
+		textShift := uint64(len(l.text)-source.textStart(firstCell)) << tagBits
+		for _, c := range source.cells[firstCell:][:l.width] {
+			l.cells = append(l.cells, cell{bits: c.bits, meta: c.meta + textShift})
 		}
-		l.text = append(l.text, other.textOf(row)...)
+		l.text = append(l.text, source.textOf(row)...)
 	}
 	l.end += len(chosen)
 }
 
 // prefetch hints that a row's cells will be read soon.
-func (l *log) prefetch(row int) {
-	first := (row - l.first) * l.width
-	slab.Prefetch(&l.cells[first])
-	slab.Prefetch(&l.cells[first+l.width-1])
+func (l *rowLog) prefetch(row int) {
+	firstCell := (row - l.first) * l.width
+	slab.Prefetch(&l.cells[firstCell])
+	slab.Prefetch(&l.cells[firstCell+l.width-1])
 }
 
-func (l *log) textOf(row int) []byte {
-	first := (row - l.first) * l.width
-	return l.text[l.cells[first+timeCell].meta>>8 : l.cells[first+l.width-1].meta>>8] // a time has no text
+// prefetchForAppend hints that a row will be added soon, and that the first and last rows will be read.
+func (l *rowLog) prefetchForAppend() {
+	if l.end > l.first {
+		l.prefetch(l.end - 1)
+		slab.Prefetch(&l.cells[0])
+		allocated := l.cells[:cap(l.cells)]
+		slab.Prefetch(&allocated[min(len(l.cells)+3, len(allocated)-1)])
+	}
+	if len(l.text) > 0 {
+		slab.Prefetch(&l.text[len(l.text)-1])
+	}
 }
 
-// textBefore returns where the text of a cell starts.
-func (l *log) textBefore(cell int) int {
+// textOf returns the text of all a row's cells.
+func (l *rowLog) textOf(row int) []byte {
+	firstCell := (row - l.first) * l.width
+	// A time has no text, so the text of the time's cell ends where the row's text starts.
+	return l.text[l.cells[firstCell+timeCell].meta>>tagBits : l.cells[firstCell+l.width-1].meta>>tagBits]
+}
+
+// textStart returns the offset at which the text of a cell starts.
+func (l *rowLog) textStart(cell int) int {
 	if cell == 0 {
 		return 0
 	}
-	return int(l.cells[cell-1].meta >> 8)
+	return int(l.cells[cell-1].meta >> tagBits)
 }
 
 // at returns a value, whose text is valid until the log next changes.
-func (l *log) at(row, column int) value.Value {
+func (l *rowLog) at(row, column int) value.Value {
 	i := (row-l.first)*l.width + column
 	c := l.cells[i]
-	return value.Value{Kind: value.Kind(c.meta) &^ value.Kind(value.AllMarks), Bits: c.bits, Text: value.Borrow(l.text[l.textBefore(i) : c.meta>>8])}
+	return value.Value{
+		Kind: value.Kind(c.meta) &^ value.Kind(value.AllMarks),
+		Bits: c.bits,
+		Text: value.Borrow(l.text[l.textStart(i) : c.meta>>tagBits]),
+	}
 }
 
-func (l *log) markedAt(row, column int) value.Marked {
-	return value.Marked{Value: l.at(row, column), Marks: value.Marks(l.cells[(row-l.first)*l.width+column].meta) & value.AllMarks}
+func (l *rowLog) markedAt(row, column int) value.Marked {
+	return value.Marked{
+		Value: l.at(row, column),
+		Marks: value.Marks(l.cells[(row-l.first)*l.width+column].meta) & value.AllMarks,
+	}
 }
 
-func (l *log) time(row int) int64 { return l.cells[(row-l.first)*l.width+timeCell].bits }
+func (l *rowLog) time(row int) int64 { return l.cells[(row-l.first)*l.width+timeCell].bits }
 
-func (l *log) position(row int) int64 { return l.cells[(row-l.first)*l.width+positionCell].bits }
+func (l *rowLog) position(row int) int64 { return l.cells[(row-l.first)*l.width+positionCell].bits }
 
-// read evaluates an expression of the Plan.
-func (l *log) read(row int, e *expr.Expr) value.Value {
-	if v, constant := e.Value(); constant {
+// read evaluates an expression of the windowspec.Over, which is a constant or an input.
+func (l *rowLog) read(row int, e *expr.Expr) value.Value {
+	if v, isConstant := e.Value(); isConstant {
 		return v
 	}
 	return l.at(row, firstValueCell+e.Input)
 }
 
 // readMarked is read with the marks.
-func (l *log) readMarked(row int, e *expr.Expr) value.Marked {
-	if v, constant := e.Value(); constant {
+func (l *rowLog) readMarked(row int, e *expr.Expr) value.Marked {
+	if v, isConstant := e.Value(); isConstant {
 		return value.Marked{Value: v}
 	}
 	return l.markedAt(row, firstValueCell+e.Input)
 }
 
-// bytes returns what the rows from one up to another take.
-func (l *log) bytes(from, to int) int {
-	return (to-from)*l.width*cellBytes + l.textBefore((to-l.first)*l.width) - l.textBefore((from-l.first)*l.width)
+// bytes returns the bytes that the rows [from, to) take.
+func (l *rowLog) bytes(from, to int) int {
+	return (to-from)*l.width*cellBytes + l.textStart((to-l.first)*l.width) - l.textStart((from-l.first)*l.width)
 }
 
-// truncate removes the rows from one on.
-func (l *log) truncate(end int) {
+func (l *rowLog) heapBytes() int { return slab.SliceBytes(l.cells) + slab.SliceBytes(l.text) }
+
+// truncate removes the rows numbered end and above.
+func (l *rowLog) truncate(end int) {
 	cells := (end - l.first) * l.width
-	l.cells, l.text, l.end = l.cells[:cells], l.text[:l.textBefore(cells)], end
+	l.text = l.text[:l.textStart(cells)]
+	l.cells = l.cells[:cells]
+	l.end = end
 }
 
-// dropBefore removes the rows before one, once they are half of all.
-func (l *log) dropBefore(row int) {
+// dropBefore removes the rows before the given row, but only once they are half of
+// all rows, so that the cost of moving the others is amortized.
+func (l *rowLog) dropBefore(row int) {
 	if row <= l.first || 2*(row-l.first) < l.end-l.first {
 		return
 	}
 	cells := (row - l.first) * l.width
-	shift := l.textBefore(cells)
+	text := l.textStart(cells)
 	l.cells = append(l.cells[:0], l.cells[cells:]...)
-	l.text = append(l.text[:0], l.text[shift:]...)
+	l.text = append(l.text[:0], l.text[text:]...)
 	l.first = row
 	for i := range l.cells {
-		l.cells[i].meta -= uint64(shift) << 8
+		l.cells[i].meta -= uint64(text) << tagBits
 	}
 }
 
-// replace puts the chosen rows, in that order, in place of those from one on. It overwrites chosen.
-func (l *log) replace(from int, chosen []int, spare *log) {
-	spare.gather(l, chosen)
+// replace puts the chosen rows, in the order given, in place of the rows numbered
+// from and above. It overwrites chosen, and uses an empty log as scratch space.
+func (l *rowLog) replace(from int, chosen []int, scratch *rowLog) {
+	scratch.gather(l, chosen)
 	l.truncate(from)
 	for i := range chosen {
 		chosen[i] = i
 	}
-	l.gather(spare, chosen)
-	spare.clear()
+	l.gather(scratch, chosen)
+	scratch.clear()
 }
 
-// clear empties the log. It keeps its room, if that is small.
-func (l *log) clear() {
-	const small = 2 << 10
-	if cap(l.cells)*cellBytes+cap(l.text) > small {
+// clear empties the log. It keeps the capacity, if that is small.
+func (l *rowLog) clear() {
+	const maxKeptBytes = 2 << 10
+	if cap(l.cells)*cellBytes+cap(l.text) > maxKeptBytes {
 		l.cells = nil
 		l.text = nil
 	}
-	*l = log{cells: l.cells[:0], text: l.text[:0], width: l.width}
-}
-
-// view is a log whose rows are in the order of an ORDER BY. Their numbers are their places.
-type view struct {
-	*log
-	asText keySet // see kinds
+	*l = rowLog{
+		cells: l.cells[:0],
+		text:  l.text[:0],
+		width: l.width,
+	}
 }

@@ -10,27 +10,32 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// A checkpoint has the place of the last row popped, and the rows that have come
-// since the one before and still wait. docs/internals.md gives the layout.
+// A checkpoint has the sort key of the last row popped, and the rows that have come
+// since the checkpoint before and still wait. docs/internals.md gives the layout.
+// The caller follows the order of calls that operator.Checkpointer describes.
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (b *Buffer) ChangedBytes() int { return b.changedBytes }
 
+// Marked reports whether a checkpoint has had values with marks.
+func (b *Buffer) Marked() bool { return b.marked }
+
 // BeginBase starts a base with the next checkpoint.
 func (b *Buffer) BeginBase() {
-	for _, k := range b.buckets {
-		k.cursor.BeginBase()
+	for _, each := range b.buckets {
+		each.cursor.BeginBase()
 	}
 }
 
-// SweepBase adds about so many bytes of the base in progress to the next
-// checkpoint, and reports whether that completes it.
+// SweepBase adds about the given number of bytes of the base in progress to the
+// next checkpoint, and reports whether that completes the base.
 func (b *Buffer) SweepBase(bytes int) (complete bool) {
 	for _, start := range b.starts.Items {
-		k := b.buckets[start.Due]
-		taken, complete := k.cursor.Sweep((bytes + k.rowBytes() - 1) / k.rowBytes())
-		bytes = bytes - taken*k.rowBytes()
-		b.changedBytes = b.changedBytes + taken*k.rowBytes()
+		current := b.buckets[start.Due]
+		rowBytes := current.meanRowBytes()
+		rows, complete := current.cursor.Sweep((bytes + rowBytes - 1) / rowBytes)
+		bytes -= rows * rowBytes
+		b.changedBytes += rows * rowBytes
 		if !complete {
 			return false
 		}
@@ -38,56 +43,81 @@ func (b *Buffer) SweepBase(bytes int) (complete bool) {
 	return true
 }
 
-func appendPlace(dst []byte, p place) []byte {
-	return binary.AppendUvarint(binary.AppendVarint(binary.AppendVarint(dst, p.time), p.position), p.serial)
+func appendSortKey(dst []byte, key sortKey) []byte {
+	dst = binary.AppendVarint(dst, key.time)
+	dst = binary.AppendVarint(dst, key.position)
+	return binary.AppendUvarint(dst, key.serial)
 }
 
-func readPlace(r *wire.Reader) place {
-	return place{time: r.Varint(), position: r.Varint(), serial: r.Uvarint()}
+func readSortKey(r *wire.Reader) (key sortKey) {
+	key.time = r.Varint()
+	key.position = r.Varint()
+	key.serial = r.Uvarint()
+	return key
 }
 
 // AppendChanges writes what has changed since the last call.
 func (b *Buffer) AppendChanges(dst []byte) []byte {
-	dst = appendPlace(binary.AppendUvarint(dst, b.serial), b.popped)
-	b.changedBytes = 0
+	dst = binary.AppendUvarint(dst, b.serial)
+	dst = appendSortKey(dst, b.lastPopped)
+
 	for _, start := range b.starts.Items {
-		k := b.buckets[start.Due]
-		for i := range k.cursor.Drain(len(k.entries)) {
-			e := &k.entries[i]
-			if e.compare(b.popped) <= 0 {
+		current := b.buckets[start.Due]
+		for i := range current.cursor.Drain(len(current.entries)) {
+			e := &current.entries[i]
+			if b.hasLeft(e.sortKey) {
 				continue
 			}
-			dst = appendPlace(dst, e.place)
+			dst = appendSortKey(dst, e.sortKey)
 			for c := range b.columns {
-				v := k.batches[e.batch][c].MarkedAt(int(e.row))
+				v := current.batches[e.batch][c].MarkedAt(int(e.row))
 				dst = wire.AppendMarked(dst, v)
-				b.marked = b.marked || v.Marks != 0
+				if v.Marks != 0 {
+					b.marked = true
+				}
 			}
 		}
 	}
+	b.changedBytes = 0
 	return dst
 }
 
-// Marked reports whether a checkpoint has had marks.
-func (b *Buffer) Marked() bool { return b.marked }
-
-// Stored is a checkpoint, and how to read it.
+// Stored is one checkpoint of a chain, and how to read it.
 type Stored struct {
-	Changes []byte
-	Carry   *Migration // nil if its rows have the Buffer's columns
+	Changes   []byte
+	Migration *Migration // nil if the stored rows have the Buffer's columns
 }
 
-// Migration reads rows that have other columns.
+// Migration says how to read stored rows that have other columns than the Buffer's.
 type Migration struct {
-	Columns int   // that they have
-	From    []int // for each of the Buffer's, its index among those, or -1 if they lack it
+	Columns int   // the number of columns in a stored row
+	From    []int // for each of the Buffer's columns, its index in a stored row, or -1 if it is new
 }
 
-// readRow appends a row's values as they were stored.
-func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Migration) []value.Marked {
+// valueOf returns the value of one of the Buffer's columns in a stored row. m may be nil.
+func (m *Migration) valueOf(stored []value.Marked, column int) value.Marked {
+	switch {
+	case m == nil:
+		return stored[column]
+	case m.From[column] < 0:
+		return value.Marked{Marks: value.Lacking}
+	default:
+		return stored[m.From[column]]
+	}
+}
+
+// storedRow is a row in a checkpoint, whose values are decoded only if the row still waits.
+type storedRow struct {
+	sortKey
+	values    wire.Reader
+	migration *Migration
+}
+
+// readValues appends a row's values as they were stored.
+func (b *Buffer) readValues(dst []value.Marked, r *wire.Reader, migration *Migration) []value.Marked {
 	columns := b.columns
-	if carry != nil {
-		columns = carry.Columns
+	if migration != nil {
+		columns = migration.Columns
 	}
 	for range columns {
 		dst = append(dst, r.Marked())
@@ -95,53 +125,60 @@ func (b *Buffer) readRow(dst []value.Marked, r *wire.Reader, carry *Migration) [
 	return dst
 }
 
-func (c *Migration) pick(stored []value.Marked, column int) value.Marked {
-	switch {
-	case c == nil:
-		return stored[column]
-	case c.From[column] < 0:
-		return value.Marked{Marks: value.Lacking}
-	}
-	return stored[c.From[column]]
-}
-
 // Restore fills a new Buffer from a chain of checkpoints, oldest first, that
-// starts with a base or with a Buffer's first.
+// starts with a base or with a Buffer's first checkpoint.
 func (b *Buffer) Restore(chain []Stored) error {
-	type stored struct {
-		place
-		values wire.Reader
-		carry  *Migration
+	rows, err := b.readChain(chain)
+	if err != nil {
+		return err
 	}
-	var rows []stored
+
+	rows = slices.DeleteFunc(rows, func(row storedRow) bool { return b.hasLeft(row.sortKey) })
+	// A base in progress repeats some rows.
+	slices.SortFunc(rows, func(x, y storedRow) int { return cmp.Compare(x.serial, y.serial) })
+	rows = slices.CompactFunc(rows, func(x, y storedRow) bool { return x.serial == y.serial })
+
 	var values []value.Marked
-	for _, checkpoint := range chain {
-		r := wire.NewReader(checkpoint.Changes)
-		b.serial, b.popped = r.Uvarint(), readPlace(r)
-		for r.Len() > 0 {
-			at := readPlace(r)
-			rows = append(rows, stored{place: at, values: *r, carry: checkpoint.Carry})
-			values = b.readRow(values[:0], r, checkpoint.Carry)
+	oneRow := make([]column.Column, b.columns)
+	for _, row := range rows {
+		values = b.readValues(values[:0], &row.values, row.migration)
+		column.ResetAll(oneRow)
+		for c := range oneRow {
+			oneRow[c].AppendMarked(row.migration.valueOf(values, c))
 		}
-		if err := r.Err(); err != nil {
-			return err
-		}
+		b.add(row.sortKey, oneRow, 0)
 	}
-	rows = slices.DeleteFunc(rows, func(row stored) bool { return row.compare(b.popped) <= 0 })
-	// A base in progress repeats some.
-	slices.SortFunc(rows, func(x, y stored) int { return cmp.Compare(x.serial, y.serial) })
-	one := make([]column.Column, b.columns)
-	for _, row := range slices.CompactFunc(rows, func(x, y stored) bool { return x.serial == y.serial }) {
-		column.ResetAll(one)
-		values = b.readRow(values[:0], &row.values, row.carry)
-		for c := range one {
-			one[c].AppendMarked(row.carry.pick(values, c))
-		}
-		b.add(row.place, one, 0)
-	}
-	for _, k := range b.buckets {
-		k.cursor.MarkSaved(len(k.entries))
+
+	for _, each := range b.buckets {
+		each.cursor.MarkSaved(len(each.entries))
 	}
 	b.changedBytes = 0
 	return nil
+}
+
+// readChain sets serial and lastPopped, and returns every row that the chain mentions.
+func (b *Buffer) readChain(chain []Stored) ([]storedRow, error) {
+	var rows []storedRow
+	var skipped []value.Marked
+	for _, checkpoint := range chain {
+		r := wire.NewReader(checkpoint.Changes)
+		b.serial = r.Uvarint()
+		b.lastPopped = readSortKey(r)
+		for r.Len() > 0 {
+			key := readSortKey(r)
+			if key.serial > b.serial { // a later row would get the same serial
+				r.Fail()
+			}
+			rows = append(rows, storedRow{
+				sortKey:   key,
+				values:    *r,
+				migration: checkpoint.Migration,
+			})
+			skipped = b.readValues(skipped[:0], r, checkpoint.Migration)
+		}
+		if err := r.Err(); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
 }

@@ -13,110 +13,120 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// none stands for no window and no timer.
-const none = math.MaxInt64
+// never is the start of no window, and the due time of no timer.
+const never = math.MaxInt64
 
-// mark is a slot of the table, at a time.
-type mark struct {
-	start int64
-	slot  uint32
-	tail  uint32 // of a bin: see merge.go
+// timedSlot is a slot of the table that holds a bin, or the history of a window's panes.
+type timedSlot struct {
+	start  int64 // of the bin or the window
+	slot   uint32
+	suffix uint32 // the slot of a bin's suffix merge, or 0; see sliding_merge.go
 }
 
-// marks is ordered by time.
-type marks []mark
+// timeline is ordered by start, and no two of its elements have the same start.
+type timeline []timedSlot
 
-// from returns the place of the first mark at t or later, and whether it is at t.
-func (m marks) from(t int64) (int, bool) {
-	if len(m) == 0 || m[len(m)-1].start < t {
-		return len(m), false
+// search returns the index of the first element that starts at t or later, and whether it starts at t.
+func (l timeline) search(t int64) (int, bool) {
+	if len(l) == 0 || l[len(l)-1].start < t {
+		return len(l), false
 	}
-	return slices.BinarySearchFunc(m, t, func(each mark, t int64) int { return cmp.Compare(each.start, t) })
+	return slices.BinarySearchFunc(l, t, func(each timedSlot, t int64) int { return cmp.Compare(each.start, t) })
 }
 
-// series is all that one key holds. It is two cache lines, of which a row needs the first.
+// series is all that one key holds, and has at least one bin while it is in use.
+// It is two cache lines, of which a row needs only the first.
 type series struct {
-	key        slab.Ref
-	newestSlot uint32 // the bin that was used last, or 0
-	newest     int64  // its start
-	next       int64  // the start of the first window to close that holds a bin, or none
-	due        int64  // its timer; any other that it has is void
-	bins       marks
-	partial    partial
+	key         slab.Ref
+	recentSlot  uint32 // the bin that was used last, or 0
+	recentStart int64  // the start of that bin
+	nextWindow  int64  // the start of the first window that holds a bin and is yet to close, or never
+	due         int64  // when its timer is due; any other timer for the series is obsolete
+	bins        timeline
+	partial     partialMerges
 
-	ledgers marks  // of the windows that have emitted panes
-	serial  uint64 // a hash of the key, which orders those of one window; 0 if the series is unused
-	_       [16]byte
+	histories timeline // of the windows that have emitted panes
+	serial    uint64   // a hash of the key, which orders the keys of one window; 0 if the series is unused
+	_         [16]byte
+}
+
+// A series starts with capacity for initialBins.
+const initialBins = 4
+
+// slotOwner says where a bin or a history belongs.
+type slotOwner struct {
+	start    int64
+	seriesID uint32
 }
 
 // sliding is the operator for windows that overlap, or leave gaps. A row is added
-// to one bin, and a window's result is the merge of its bins. Every window's
-// start and end is a bin's edge, so a slide has one bin, or two if it does not
+// to one bin, and a window's result is the merge of its bins. Every window's start
+// and end is the edge of a bin. So a slide has one bin, or two if the slide does not
 // divide the width.
 //
-// A slot that is Open holds a bin. One that is Closed is a window's ledger, which
-// holds only the history of its panes.
+// A slot that is Open holds a bin. A slot that is Closed holds only the history of
+// a window's panes. The Index and the timers lead to a series, not to a slot.
 type sliding struct {
 	operator.Table
-	slide, width int64
-	reuses       bool // whether partial merges are kept
+	slide, width  int64 // in microseconds
+	keepsPartials bool  // see sliding_merge.go
 
-	all      slab.Array[series] // by number, from 1
-	numbers  slab.Pool
-	places   slab.Array[place] // by slot
-	scout    slab.Scout[series]
-	agenda   agenda
-	lastEnd  int64
-	restored progress
-}
-
-// place says what a bin or a ledger belongs to.
-type place struct {
-	start  int64
-	series uint32
+	series     slab.Array[series] // by id, from 1
+	seriesIDs  slab.Pool
+	owners     slab.Array[slotOwner] // by slot
+	prefetcher slab.Scout[series]
+	timers     timerQueue
+	lastEnd    int64    // the highest end of any window that holds a bin
+	restored   progress // as the last checkpoint of the restored chain had it
 }
 
 func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 	o := &sliding{
-		Table: operator.NewTable(spec), slide: window.Slide.Microseconds(), width: window.Width.Microseconds(),
-		agenda: newAgenda(), lastEnd: operator.NoWatermark, restored: progress{end: operator.NoWatermark},
+		Table:    operator.NewTable(spec),
+		slide:    window.Slide.Microseconds(),
+		width:    window.Width.Microseconds(),
+		timers:   newTimerQueue(),
+		lastEnd:  operator.NoWatermark,
+		restored: progress{end: operator.NoWatermark},
 	}
-	o.reuses = o.width/o.slide >= manySlides && !slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
-	o.Index = slab.NewIndex(func(number uint32) string { return o.Layout.Identity(o.Keys.Get(o.all.At(number).key)) })
-	o.all.Grow(1)
+	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
+	o.keepsPartials = o.width/o.slide >= manySlides && !collects
+	o.Index = slab.NewIndex(func(id uint32) string { return o.Layout.Identity(o.Keys.Get(o.series.At(id).key)) })
+	o.series.Grow(1)
 	return o
 }
 
-func (o *sliding) Size() operator.Size { return operator.Size{Open: o.Counts[operator.Open]} }
-
 func (o *sliding) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *sliding) Passed() int64 { return min(o.W, o.agenda.earliest()-1) }
+func (o *sliding) Passed() int64 { return min(o.Watermark(), o.timers.earliest()-1) }
 
-func (o *sliding) Backlog() bool { return o.agenda.earliest() <= o.W || o.Panes.EarlyDue }
+func (o *sliding) Backlog() bool { return o.timers.earliest() <= o.Watermark() || o.Panes.EarlyDue }
 
 func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	o.Load(in, out)
 	defer o.Accumulate(out)
 	out.HashKeys(in)
+
 	for i, row := range in.Rows {
-		o.prefetch(o.scout.Ahead(&o.Index, &o.all, out.Hashes, i))
+		o.prefetchSeries(o.prefetcher.Ahead(&o.Index, &o.series, out.Hashes, i))
 		o.Raise(in.Watermarks[row])
-		if !o.fire(out) || out.Full() {
+		if !o.fireTimers(out) || out.Full() {
 			return int(row)
 		}
 		if in.Admits(row, &o.Clock) {
-			o.take(in, row, out.Hashes[i], out)
+			o.addRow(in, row, out.Hashes[i], out)
 		}
 	}
+
 	o.Raise(in.Watermarks[len(in.Times)])
-	if o.fire(out) {
-		o.Panes.SendEarly(out, func(slot uint32) { o.sendEarly(slot, out) })
+	if o.fireTimers(out) {
+		o.Panes.EmitEarly(out, func(slot uint32) { o.emitEarly(slot, out) })
 	}
 	return len(in.Times)
 }
 
-func (o *sliding) prefetch(s *series) {
+// prefetchSeries prefetches the key and the bins of a series.
+func (o *sliding) prefetchSeries(s *series) {
 	o.Keys.Prefetch(s.key)
 	if len(s.bins) > 0 {
 		slab.Prefetch(&s.bins[0])
@@ -124,208 +134,249 @@ func (o *sliding) prefetch(s *series) {
 	}
 }
 
-// prefetchDue follows the chain from a timer to its series, its bins and their accumulators.
-func (o *sliding) prefetchDue() {
-	s := o.all.At(o.agenda.soon(3 * slab.Stride))
+// prefetchTimers prefetches for the timers that fire soon: first a timer's series,
+// then the series' bins, then the bins' accumulators.
+func (o *sliding) prefetchTimers() {
+	s := o.series.At(o.timers.peek(3 * slab.Stride))
 	slab.Prefetch(s)
 	slab.Prefetch(&s.serial)
-	o.prefetch(o.all.At(o.agenda.soon(2 * slab.Stride)))
-	s = o.all.At(o.agenda.soon(slab.Stride))
+
+	o.prefetchSeries(o.series.At(o.timers.peek(2 * slab.Stride)))
+
+	s = o.series.At(o.timers.peek(slab.Stride))
 	if len(s.bins) > 0 {
 		for _, bin := range s.bins[:min(len(s.bins), manySlides)] {
-			o.Sums.Prefetch(cmp.Or(bin.tail, bin.slot))
+			o.Accumulators.Prefetch(cmp.Or(bin.suffix, bin.slot))
 		}
-		o.Sums.Prefetch(s.partial.head)
+		o.Accumulators.Prefetch(s.partial.prefix)
 	}
 }
 
-// lastEndOf returns the end of the last window that holds a time.
+// lastEndOf returns the end of the last window that starts at or before t.
 func (o *sliding) lastEndOf(t int64) int64 { return windowspec.Floor(t, o.slide) + o.width }
 
-// firstOf returns the start of the first window that holds t and ends after a limit, or none.
-func (o *sliding) firstOf(t, limit int64) int64 {
+// firstWindowOf returns the start of the first window that holds t and ends after a limit, or never.
+func (o *sliding) firstWindowOf(t, limit int64) int64 {
 	if start := windowspec.FirstEndingAfter(max(t, limit), o.slide, o.width); start <= t {
 		return start
 	}
-	return none
+	return never
 }
 
-func (o *sliding) take(in *operator.Events, row, hash uint32, out *operator.Output) {
+// nextWindowAfter returns the start of the first window that holds one of a series'
+// bins and ends after a limit, or never.
+func (o *sliding) nextWindowAfter(s *series, limit int64) int64 {
+	i := 0
+	if limit != operator.NoWatermark {
+		i, _ = s.bins.search(windowspec.FirstEndingAfter(limit, o.slide, o.width))
+	}
+	if i == len(s.bins) {
+		return never
+	}
+	return o.firstWindowOf(s.bins[i].start, limit)
+}
+
+func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator.Output) {
 	t := in.Times[row]
-	start := windowspec.Floor(t, o.slide)
-	switch end := start + o.width; {
-	case end <= t:
+	lastStart := windowspec.Floor(t, o.slide)
+	lastEnd := lastStart + o.width
+	if lastEnd <= t {
 		out.Missed = append(out.Missed, row)
 		return
-	case end <= o.Expiry():
-		o.Refuse(row, end, out)
+	}
+	if lastEnd <= o.Expiry() {
+		o.RefuseLate(row, lastEnd, out)
 		return
 	}
-	if second := start + o.width%o.slide; t >= second {
-		start = second
-	}
 	in.Accepted(row, &o.Clock)
-	at := o.Index.Find(hash, in.Keys.Identity(int(row)))
-	number := at.Slot
-	if number == 0 {
-		number = o.begin(o.Keys.Put(in.Keys.Stored(int(row))))
-		o.Index.Add(at, slab.Entry{Hash: hash, Slot: number})
+
+	entry := o.Index.Find(keyHash, in.Keys.Identity(int(row)))
+	id := entry.Slot
+	if id == 0 {
+		id = o.newSeries(o.Keys.Put(in.Keys.Stored(int(row))))
+		o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: id})
 	}
-	s := o.all.At(number)
-	if s.newestSlot == 0 || s.newest != start {
-		s.newest, s.newestSlot = start, o.binAt(number, start)
+	s := o.series.At(id)
+
+	binStart := lastStart
+	if secondBin := lastStart + o.width%o.slide; t >= secondBin {
+		binStart = secondBin
 	}
-	o.Assign(row, s.newestSlot, s.key, out)
-	o.Panes.MarkStale(s.newestSlot)
-	if start < s.partial.end {
-		o.forgetPartial(s)
+	if s.recentSlot == 0 || s.recentStart != binStart {
+		s.recentStart = binStart
+		s.recentSlot = o.binAt(id, binStart)
 	}
-	if t < o.W && o.Lateness > 0 {
-		for late := o.firstOf(t, o.Expiry()); late <= t && late+o.width <= o.W; late += o.slide {
-			o.emit(number, late, operator.LatePane, out)
-		}
+	o.Assign(row, s.recentSlot, s.key, out)
+	o.Panes.MarkStale(s.recentSlot)
+
+	if binStart < s.partial.end {
+		o.forgetPartials(s)
+	}
+	if t < o.Watermark() && o.Lateness > 0 {
+		o.emitLate(id, t, out)
 	}
 }
 
-// A series starts with room for firstBins.
-const firstBins = 4
-
-func (o *sliding) begin(key slab.Ref) (number uint32) {
-	number = o.numbers.Take()
-	o.all.Grow(number + 1)
-	s := o.all.At(number)
-	*s = series{key: key, serial: xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1, next: none, due: none, bins: slices.Grow(s.bins[:0], firstBins), partial: noPartial}
-	return number
+// newSeries returns the id of a series that has a key and no bins yet.
+func (o *sliding) newSeries(key slab.Ref) uint32 {
+	id := o.seriesIDs.Take()
+	o.series.Grow(id + 1)
+	s := o.series.At(id)
+	*s = series{
+		key:        key,
+		serial:     xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1,
+		nextWindow: never,
+		due:        never,
+		bins:       slices.Grow(s.bins[:0], initialBins),
+		partial:    noPartials,
+	}
+	return id
 }
 
-// slotAt returns the slot of a bin or a ledger, which it adds if there is none.
-func (o *sliding) slotAt(list *marks, number uint32, start int64, phase operator.Phase) (slot uint32, added bool) {
-	i, found := list.from(start)
+// slotAt returns the slot of a bin or a history, and adds the slot if there is none.
+func (o *sliding) slotAt(list *timeline, id uint32, start int64, phase operator.Phase) (slot uint32, added bool) {
+	i, found := list.search(start)
 	if found {
 		return (*list)[i].slot, false
 	}
+
 	slot = o.Allocate()
-	o.places.Grow(o.Slots)
-	*o.places.At(slot), *list = place{start, number}, slices.Insert(*list, i, mark{start: start, slot: slot})
+	o.owners.Grow(o.Slots)
+	*o.owners.At(slot) = slotOwner{start: start, seriesID: id}
+	*list = slices.Insert(*list, i, timedSlot{start: start, slot: slot})
 	o.SetPhase(slot, phase)
 	return slot, true
 }
 
-func (o *sliding) binAt(number uint32, start int64) uint32 {
-	s := o.all.At(number)
-	slot, added := o.slotAt(&s.bins, number, start, operator.Open)
+// binAt returns the slot of a series' bin, and adds the bin if there is none.
+func (o *sliding) binAt(id uint32, start int64) uint32 {
+	s := o.series.At(id)
+	slot, added := o.slotAt(&s.bins, id, start, operator.Open)
 	if added {
-		s.next, o.lastEnd = min(s.next, o.firstOf(start, o.W)), max(o.lastEnd, o.lastEndOf(start))
-		o.schedule(number)
+		s.nextWindow = min(s.nextWindow, o.firstWindowOf(start, o.Watermark()))
+		o.lastEnd = max(o.lastEnd, o.lastEndOf(start))
+		o.schedule(id)
 	}
 	return slot
 }
 
 // schedule brings a series' timer forward to when its next window closes, or its first bin expires.
-func (o *sliding) schedule(number uint32) {
-	s := o.all.At(number)
-	due := o.Expires(o.lastEndOf(s.bins[0].start))
-	if s.next != none {
-		due = min(due, s.next+o.width)
+func (o *sliding) schedule(id uint32) {
+	s := o.series.At(id)
+	due := o.ExpiresAt(o.lastEndOf(s.bins[0].start))
+	if s.nextWindow != never {
+		due = min(due, s.nextWindow+o.width)
 	}
 	if due < s.due {
 		s.due = due
-		o.agenda.add(due, s.serial, number)
+		o.timers.add(due, s.serial, id)
 	}
 }
 
-// nextAfter returns the start of the first window that holds a bin and ends after a limit, or none.
-func (o *sliding) nextAfter(s *series, limit int64) int64 {
-	i := 0
-	if limit != operator.NoWatermark {
-		i, _ = s.bins.from(windowspec.FirstEndingAfter(limit, o.slide, o.width))
-	}
-	if i == len(s.bins) {
-		return none
-	}
-	return o.firstOf(s.bins[i].start, limit)
-}
-
-// fire acts on the timers that W has reached. It reports false if it stopped
-// at out.Limit with some left.
-func (o *sliding) fire(out *operator.Output) bool {
-	for o.agenda.earliest() <= o.W {
+// fireTimers acts on the timers that the watermark has reached. It reports false if
+// out filled up with some timers still due.
+func (o *sliding) fireTimers(out *operator.Output) bool {
+	for o.timers.earliest() <= o.Watermark() {
 		if out.Full() {
 			return false
 		}
-		o.prefetchDue()
-		if due, next := o.agenda.pop(); o.all.At(next.slot).due == due && o.all.At(next.slot).serial == next.serial {
-			o.ring(next.slot, due, out)
+		o.prefetchTimers()
+		due, fired := o.timers.pop()
+		if s := o.series.At(fired.slot); s.due == due && s.serial == fired.serial {
+			o.onTimer(fired.slot, due, out)
 		}
 	}
 	return true
 }
 
-func (o *sliding) ring(number uint32, due int64, out *operator.Output) {
-	s := o.all.At(number)
+// onTimer closes the window of a series that ends at due, and frees what has expired by then.
+func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
+	s := o.series.At(id)
 	o.Accumulate(out)
-	if s.next == due-o.width {
-		o.emit(number, s.next, operator.OnTimePane, out)
-		s.next = o.nextAfter(s, due)
+	if s.nextWindow == due-o.width {
+		o.emit(id, s.nextWindow, operator.OnTimePane, out)
+		s.nextWindow = o.nextWindowAfter(s, due)
 	}
-	s.ledgers = o.expire(s.ledgers, due, func(start int64) int64 { return start + o.width })
+
+	s.histories = o.expire(s.histories, due, func(start int64) int64 { return start + o.width })
 	s.bins = o.expire(s.bins, due, o.lastEndOf)
-	s.due = none
-	s.newestSlot = 0
-	out.Weight = out.Weight + operator.SlotOverhead
+	s.due = never
+	s.recentSlot = 0
+	out.Weight += operator.SlotOverhead
 	if len(s.bins) > 0 {
-		o.schedule(number)
+		o.schedule(id)
 		return
 	}
-	o.forgetPartial(s)
-	o.Index.Remove(number)
+
+	o.forgetPartials(s)
+	o.Index.Remove(id)
 	o.Keys.Free(s.key)
-	o.numbers.Give(number)
+	o.seriesIDs.Give(id)
 	s.key = 0
 	s.serial = 0
 }
 
-// expire frees the first marks, as far as their last windows have expired.
-func (o *sliding) expire(list marks, due int64, end func(start int64) int64) marks {
-	for len(list) > 0 && o.Expires(end(list[0].start)) <= due {
+// expire frees the elements whose last windows have expired at a watermark, and returns the rest.
+func (o *sliding) expire(list timeline, watermark int64, lastEndOf func(start int64) int64) timeline {
+	for len(list) > 0 && o.ExpiresAt(lastEndOf(list[0].start)) <= watermark {
 		o.Release(list[0].slot)
-		o.dropTail(&list[0])
+		o.dropSuffix(&list[0])
 		if len(list) == 1 {
-			return list[:0]
+			return list[:0] // keeps the capacity for the next element
 		}
 		list = list[1:]
 	}
 	return list
 }
 
-func (o *sliding) emit(number uint32, start int64, timing operator.Timing, out *operator.Output) {
-	s := o.all.At(number)
-	var ledger uint32
+// emit appends a pane of the series' window with the given start.
+func (o *sliding) emit(id uint32, start int64, timing operator.Timing, out *operator.Output) {
+	s := o.series.At(id)
+	var historySlot uint32
 	if o.Panes.Kept {
-		ledger, _ = o.slotAt(&s.ledgers, number, start, operator.Closed)
-		o.Touch(ledger, s.key)
+		historySlot, _ = o.slotAt(&s.histories, id, start, operator.Closed)
+		o.MarkChanged(historySlot, s.key)
 	}
+
 	o.Accumulate(out)
-	o.merge(s, start, timing == operator.OnTimePane)
-	o.AppendPane(&operator.Result{Slot: mergedSlot, Key: o.Keys.Get(s.key), Start: start, End: start + o.width}, ledger, timing, out)
-	o.Sums.Clear(mergedSlot)
+	o.mergeWindow(s, start, timing == operator.OnTimePane)
+	result := o.mergedResult(s, start)
+	o.AppendPane(&result, historySlot, timing, out)
+	o.Accumulators.Clear(mergedSlot)
 }
 
-// sendEarly takes a bin that has changed, and emits each open window of its key
-// that holds one that has.
-func (o *sliding) sendEarly(changed uint32, out *operator.Output) {
-	number := o.places.At(changed).series
-	sent := o.W
-	s := o.all.At(number)
+// mergedResult describes the window that mergeWindow has put in mergedSlot.
+func (o *sliding) mergedResult(s *series, start int64) operator.Result {
+	return operator.Result{
+		Slot:  mergedSlot,
+		Key:   o.Keys.Get(s.key),
+		Start: start,
+		End:   start + o.width,
+	}
+}
+
+// emitLate corrects each window of a series that holds t, has closed and has not expired.
+func (o *sliding) emitLate(id uint32, t int64, out *operator.Output) {
+	lastStart := min(t, o.Watermark()-o.width)
+	for start := o.firstWindowOf(t, o.Expiry()); start <= lastStart; start += o.slide {
+		o.emit(id, start, operator.LatePane, out)
+	}
+}
+
+// emitEarly takes one stale bin, and emits every open window of the bin's series that holds a stale bin.
+func (o *sliding) emitEarly(staleSlot uint32, out *operator.Output) {
+	id := o.owners.At(staleSlot).seriesID
+	s := o.series.At(id)
+	doneThrough := o.Watermark() // the windows that end by this time are closed or emitted
 	for _, bin := range s.bins {
-		if bin.slot != changed && !o.Panes.IsStale(bin.slot) {
+		if bin.slot != staleSlot && !o.Panes.IsStale(bin.slot) {
 			continue
 		}
-		o.Panes.MarkShown(bin.slot)
-		o.Touch(bin.slot, s.key)
-		for start := o.firstOf(bin.start, sent); start <= bin.start; start += o.slide {
-			o.emit(number, start, operator.EarlyPane, out)
-			sent = start + o.width
+		o.Panes.MarkUpToDate(bin.slot)
+		o.MarkChanged(bin.slot, s.key)
+		for start := o.firstWindowOf(bin.start, doneThrough); start <= bin.start; start += o.slide {
+			o.emit(id, start, operator.EarlyPane, out)
+			doneThrough = start + o.width
 		}
 	}
 }

@@ -11,99 +11,143 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// A window that closes changes no bin. So a checkpoint has only how far closing
-// has got, and a restore works each key's next window out from that.
+// A window that closes changes no bin. So a checkpoint says only how far closing
+// has got, and a restore works out each key's next window from that.
 
-// progress means that the windows with an earlier end have closed, and those with
-// this end for the series up to this serial.
+// progress says how far closing has got. The windows that end before end have
+// closed. The windows that end at end have closed for every series up to and
+// including serial.
 type progress struct {
 	end    int64
 	serial uint64
 }
 
-func (o *sliding) progress() progress {
-	at := progress{o.W, math.MaxUint64}
-	if due := o.agenda.earliest(); due <= o.W {
-		at = progress{due, o.agenda.reached()}
+func (p progress) before(other progress) bool {
+	if p.end != other.end {
+		return p.end < other.end
 	}
-	// After a restore, a bin's expiry can be due before windows that have closed.
-	if cmp.Or(cmp.Compare(at.end, o.restored.end), cmp.Compare(at.serial, o.restored.serial)) < 0 {
-		return o.restored
-	}
-	return at
+	return p.serial < other.serial
 }
 
-func (o *sliding) seriesOf(slot uint32) *series { return o.all.At(o.places.At(slot).series) }
+func (o *sliding) progress() progress {
+	current := progress{end: o.Watermark(), serial: math.MaxUint64}
+	if due := o.timers.earliest(); due <= o.Watermark() {
+		current = progress{end: due, serial: o.timers.lastFiredSerial()}
+	}
+
+	// After a restore, a bin's expiry can be due before windows that have closed.
+	if current.before(o.restored) {
+		return o.restored
+	}
+	return current
+}
+
+func (o *sliding) keyOf(slot uint32) slab.Ref { return o.series.At(o.owners.At(slot).seriesID).key }
 
 func (o *sliding) SweepBase(bytes int) (complete bool) {
-	return o.SweepSlots(o.Unsaved+bytes, func(slot uint32) slab.Ref { return o.seriesOf(slot).key })
+	return o.SweepSlots(o.UnsavedBytes+bytes, o.keyOf)
 }
 
 func (o *sliding) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.SlidingWindows, func(dst []byte) []byte {
-		at := o.progress()
-		dst = binary.AppendUvarint(binary.AppendVarint(o.AppendTime(dst), at.end), at.serial)
-		return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
-			return binary.AppendVarint(wire.AppendString(dst, o.Keys.Get(o.seriesOf(slot).key)), o.places.At(slot).start)
-		})
+		closed := o.progress()
+		dst = o.AppendTime(dst)
+		dst = binary.AppendVarint(dst, closed.end)
+		dst = binary.AppendUvarint(dst, closed.serial)
+		return o.AppendSlots(dst, o.appendOwner)
 	})
 }
 
-// storedMark is a bin or a ledger as a checkpoint has it.
-type storedMark struct {
+func (o *sliding) appendOwner(dst []byte, slot uint32) []byte {
+	dst = wire.AppendString(dst, o.Keys.Get(o.keyOf(slot)))
+	return binary.AppendVarint(dst, o.owners.At(slot).start)
+}
+
+// storedOwner is a slotOwner as a checkpoint has it.
+type storedOwner struct {
 	key   slab.Ref
 	start int64
 }
 
 func (o *sliding) Restore(chain []operator.Stored) error {
-	var stored slab.Array[storedMark]
-	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, carry operator.Migration) error {
-		o.ReadTime(r)
-		o.restored = progress{r.Varint(), r.Uvarint()}
-		return o.ReadSlots(r, carry, func(slot uint32) {
-			stored.Grow(o.Slots)
-			o.Keys.Free(stored.At(slot).key)
-			*stored.At(slot) = storedMark{}
-		}, func(slot uint32) { *stored.At(slot) = storedMark{o.ReadKey(r, 0), r.Varint()} })
-	})
+	stored, err := o.readChain(chain)
 	if err != nil {
 		return err
 	}
-	o.places.Grow(o.Slots)
-	slots := o.Restored()
+
+	o.owners.Grow(o.Slots)
+	slots := o.FinishRestore()
 	slices.SortFunc(slots, func(a, b uint32) int { return cmp.Compare(stored.At(a).start, stored.At(b).start) })
 	for _, slot := range slots {
-		o.adopt(slot, *stored.At(slot))
+		if err := o.appendToSeries(slot, *stored.At(slot)); err != nil {
+			return err
+		}
 	}
-	for number := uint32(1); number < o.numbers.End(); number++ {
-		s := o.all.At(number)
-		closed := o.restored.end
+
+	for id := uint32(1); id < o.seriesIDs.End(); id++ {
+		s := o.series.At(id)
 		if len(s.bins) == 0 {
 			return wire.ErrMalformed
 		}
+		closedThrough := o.restored.end
 		if s.serial > o.restored.serial {
-			closed--
+			closedThrough--
 		}
-		s.next, o.lastEnd = o.nextAfter(s, closed), max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
-		o.schedule(number)
+		s.nextWindow = o.nextWindowAfter(s, closedThrough)
+		o.lastEnd = max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
+		o.schedule(id)
 	}
 	return nil
 }
 
-// adopt appends a slot to its series.
-func (o *sliding) adopt(slot uint32, m storedMark) {
-	identity := o.Layout.Identity(o.Keys.Get(m.key))
-	number := o.Index.Find(slab.Hash(identity), identity).Slot
-	if number == 0 {
-		number = o.begin(m.key)
-		o.Index.Put(identity, number)
-	} else {
-		o.Keys.Free(m.key)
+// readChain fills the Table, and returns the owner of each slot.
+func (o *sliding) readChain(chain []operator.Stored) (*slab.Array[storedOwner], error) {
+	stored := new(slab.Array[storedOwner])
+	clearOwner := func(slot uint32) {
+		stored.Grow(o.Slots)
+		o.Keys.Free(stored.At(slot).key)
+		*stored.At(slot) = storedOwner{}
 	}
-	*o.places.At(slot) = place{m.start, number}
-	if s := o.all.At(number); *o.Phases.At(slot) == operator.Open {
-		s.bins = append(s.bins, mark{start: m.start, slot: slot})
-	} else {
-		s.ledgers = append(s.ledgers, mark{start: m.start, slot: slot})
+	readOwner := func(r *wire.Reader, slot uint32) {
+		owner := stored.At(slot)
+		owner.key = o.ReadKey(r, 0)
+		owner.start = r.Varint()
+		if !operator.ValidTime(owner.start) {
+			r.Fail()
+		}
 	}
+
+	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, migration operator.Migration) error {
+		o.ReadTime(r)
+		o.restored.end = r.Varint()
+		o.restored.serial = r.Uvarint()
+		if o.restored.end > o.Watermark() {
+			r.Fail()
+		}
+		return o.ReadSlots(r, migration, clearOwner, readOwner)
+	})
+	return stored, err
+}
+
+// appendToSeries gives a restored slot to the series of its key. Slots must come in order of start.
+func (o *sliding) appendToSeries(slot uint32, owner storedOwner) error {
+	encodedKey := o.Layout.Identity(o.Keys.Get(owner.key))
+	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+	if id == 0 {
+		id = o.newSeries(owner.key)
+		o.Index.Put(encodedKey, id)
+	} else {
+		o.Keys.Free(owner.key)
+	}
+	*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id}
+
+	list := &o.series.At(id).bins
+	if o.Phase(slot) == operator.Closed {
+		list = &o.series.At(id).histories
+	}
+	if _, repeated := list.search(owner.start); repeated {
+		return wire.ErrMalformed
+	}
+	*list = append(*list, timedSlot{start: owner.start, slot: slot})
+	return nil
 }

@@ -1,5 +1,9 @@
 // Package window aggregates over windows whose bounds follow from a row alone:
-// tumbling, sliding and instant ones, and those that rows bring from a subquery.
+// tumbling, sliding and instant windows, and windows that rows bring from a subquery.
+//
+// There are two operators. The tumbling one serves rows that are each in one window,
+// and the sliding one serves windows that overlap or leave gaps. Both take rows in
+// any order, and close windows in the order of their ends.
 package window
 
 import (
@@ -7,7 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// New returns an empty operator.
+// New returns an empty operator for the window.
 func New(window windowspec.Fixed, spec operator.Spec) operator.Operator {
 	if window.Slides() {
 		return newSliding(window, spec)

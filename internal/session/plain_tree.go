@@ -1,16 +1,17 @@
 package session
 
-// A key's sessions form a treap, ordered by time. Nearly every key has one or
-// two, but under a long WATERMARK_DELAY one can have very many.
+// A key's sessions form a treap, ordered by time. Nearly every key has one or two
+// sessions, but under a long WATERMARK_DELAY a key can have very many. A tree is
+// named by the slot of its root, and slot 0 is the empty tree.
 
-// priority scrambles a slot's number.
+// priority scrambles a slot's number. A parent's priority is above its children's.
 func priority(slot uint32) uint32 {
 	slot = (slot ^ slot>>16) * 0x7feb352d
 	slot = (slot ^ slot>>15) * 0x846ca68b
 	return slot ^ slot>>16
 }
 
-// firstEndingAfter returns the earliest session whose end is above t, or 0.
+// firstEndingAfter returns the slot of the earliest session whose end is above t, or 0.
 func (o *plain) firstEndingAfter(root uint32, t int64) (found uint32) {
 	for root != 0 {
 		if n := o.nodes.At(root); n.end > t {
@@ -43,7 +44,7 @@ func (o *plain) remove(root, slot uint32) uint32 {
 	return root
 }
 
-// split divides a tree into the sessions that start before t, and the others.
+// split divides a tree into the sessions that start before t, and the other sessions.
 func (o *plain) split(root uint32, t int64) (before, after uint32) {
 	if root == 0 {
 		return 0, 0

@@ -1,0 +1,100 @@
+package operator
+
+import (
+	"iter"
+	"slices"
+)
+
+// Size counts what an operator holds.
+type Size struct {
+	Open    int // windows whose on-time result is yet to come
+	Closed  int // windows that a late event can still correct
+	Waiting int // rows that wait for the watermark
+	Keys    int // keys whose state no window bounds
+}
+
+// Plus returns the sum of two sizes.
+func (s Size) Plus(other Size) Size {
+	return Size{
+		Open:    s.Open + other.Open,
+		Closed:  s.Closed + other.Closed,
+		Waiting: s.Waiting + other.Waiting,
+		Keys:    s.Keys + other.Keys,
+	}
+}
+
+// Held counts the windows and rows that a flush would release.
+func (s Size) Held() int { return s.Open + s.Closed + s.Waiting }
+
+// Holding measures a part of the state that an operator has for one key.
+type Holding struct {
+	Identity string // the encoded key, which is valid until the operator changes
+	Bytes    int    // an estimate of the heap
+	Windows  int
+	Waiting  int // rows in a reorder buffer
+}
+
+// Shown is the state of a window that an Inspector has appended a result for.
+type Shown struct {
+	Closed bool
+	// Rows counts the rows that a partition of window functions has had. The result
+	// of such a partition has only the columns of its window.
+	Rows int64
+}
+
+// Bytes estimates the heap that the Table holds.
+func (t *Table) Bytes() int {
+	keys := t.Keys.Bytes() + t.Index.Bytes()
+	slots := t.phases.Bytes() + t.pool.Bytes() + t.Changed.Bytes()
+	return keys + slots + t.Accumulators.Bytes() + t.Panes.histories.Bytes()
+}
+
+// SlotBytes estimates the heap that a slot takes, apart from its key.
+func (t *Table) SlotBytes(slot uint32) int {
+	const fixedBytes = 48
+	return fixedBytes + t.Accumulators.SlotBytes(slot)
+}
+
+// Windows yields the window of each slot whose phase is from Open through last.
+func (t *Table) Windows(last Phase, windowOf func(slot uint32) Result) iter.Seq[Result] {
+	return func(yield func(Result) bool) {
+		for slot := uint32(1); slot < t.Slots; slot++ {
+			if phase := t.Phase(slot); phase == Free || phase > last {
+				continue
+			}
+			if !yield(windowOf(slot)) {
+				return
+			}
+		}
+	}
+}
+
+// MeasureWindows yields the size of each window, for an operator that has a slot for each.
+func (t *Table) MeasureWindows(windows iter.Seq[Result], yield func(Holding)) {
+	for window := range windows {
+		yield(Holding{
+			Identity: t.Layout.Identity(window.Key),
+			Bytes:    len(window.Key) + t.SlotBytes(window.Slot),
+			Windows:  1,
+		})
+	}
+}
+
+// AppendWindowsOf appends a result for each window of one key, in order of time,
+// for an operator that has a slot for each window.
+func (t *Table) AppendWindowsOf(encodedKey string, windows iter.Seq[Result], out *Output) []Shown {
+	var found []Result
+	for window := range windows {
+		if t.Layout.Identity(window.Key) == encodedKey {
+			found = append(found, window)
+		}
+	}
+	slices.SortFunc(found, Result.Compare)
+
+	var states []Shown
+	for _, window := range found {
+		t.AppendResult(&window, out)
+		states = append(states, Shown{Closed: t.Phase(window.Slot) == Closed})
+	}
+	return states
+}

@@ -1,0 +1,183 @@
+package operator
+
+import (
+	"cmp"
+
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+)
+
+// Late is a row that an operator refused because it came too late.
+type Late struct {
+	Row uint32
+	// Since is the lowest watermark at which the row would have been late.
+	Since int64
+	// Watermark is the watermark when the row came.
+	Watermark int64
+}
+
+// Timing says whether a pane comes before, at or after its window's end.
+type Timing string
+
+// The timings.
+const (
+	EarlyPane  Timing = "early"
+	OnTimePane Timing = "on_time"
+	LatePane   Timing = "late"
+)
+
+// Pane places a result among the earlier results of its window.
+type Pane struct {
+	Timing Timing // empty if the window emits only once
+	Index  uint64 // counts the window's earlier panes
+	// Voids lists, in ascending order, the window starts of the emitted panes that
+	// this pane withdraws.
+	Voids []int64
+}
+
+// Result identifies the window of one row of Output.Results.
+type Result struct {
+	Slot       uint32 // holds the window's accumulators
+	Key        string // the stored key
+	Start, End int64
+	Number     uint64 // tells apart the key's windows that have the same start
+	Reason     string // why a session has ended
+}
+
+// Compare orders one key's windows.
+func (r Result) Compare(other Result) int {
+	return cmp.Or(
+		cmp.Compare(r.Start, other.Start),
+		cmp.Compare(r.End, other.End),
+		cmp.Compare(r.Number, other.Number),
+	)
+}
+
+// ResultOverhead is about the bytes that a result takes besides its key and aggregates.
+const ResultOverhead = 160
+
+// defaultLimit is the Limit of a new Output.
+const defaultLimit = 1 << 20
+
+// Output receives what one call of Apply yields. One Output can serve the
+// operators of one stage in turn.
+type Output struct {
+	Late []Late
+	// Missed lists the rows that fall between windows.
+	Missed []uint32
+	// Results has a row for each pane, whether or not the pane passes Having.
+	Results []column.Column
+	// Panes has an element for each result. It may be empty if all would be zero.
+	Panes []Pane
+	// Positions has each result's input position, if the operator passes its rows on.
+	Positions []int64
+
+	// Having, unless nil, reports whether a result will be emitted. It gets columns
+	// of one row. Only an operator that may have to void the result later calls it.
+	Having func(result []column.Column) bool
+	// Weight measures the work of one call, roughly in bytes of results. The
+	// operator stops soon after Weight reaches Limit.
+	Limit, Weight int
+
+	// The rest is the operator's scratch space, which is here so that tasks share it.
+
+	Arguments *aggregate.Arguments
+	Pending   []aggregate.Row // rows that are not yet in their accumulators
+	Hashes    []uint32        // of the keys, for each of Events.Rows
+	Expired   []Result        // windows whose results wait for the end of the batch
+	Staged    Staged
+
+	newlyChanged []uint32 // the slots that Pending is the first to change since a checkpoint
+	keyedValues  []column.Column
+	storedKeys   column.Column
+	voids        []int64 // backs the Voids of all Panes
+	lastResult   []column.Column
+}
+
+// Staged holds rows from when they leave a reorder buffer until they are accumulated.
+type Staged struct {
+	Values           []column.Column
+	Times, Positions []int64
+}
+
+// NewOutput returns an Output for operators of the Spec, whose results have the given number of columns.
+func NewOutput(spec Spec, columns int) *Output {
+	return &Output{
+		Results:   column.New(columns),
+		Limit:     defaultLimit,
+		Arguments: aggregate.NewArguments(spec.Aggregates),
+		Staged:    Staged{Values: column.New(spec.Values)},
+	}
+}
+
+// Reset empties the Output. An operator calls it first in Apply.
+func (out *Output) Reset() {
+	out.Late = out.Late[:0]
+	out.Missed = out.Missed[:0]
+	out.Panes = out.Panes[:0]
+	out.Positions = out.Positions[:0]
+	out.voids = out.voids[:0]
+	out.Weight = 0
+	column.ResetAll(out.Results)
+}
+
+// Len returns the number of results.
+func (out *Output) Len() int { return out.Results[plan.IdentityColumn].Len() }
+
+// Full reports whether the operator must stop.
+func (out *Output) Full() bool { return out.Weight >= out.Limit }
+
+// AppendWindow begins a result with the columns of its window and its key.
+func (out *Output) AppendWindow(r *Result, encodedKey string) {
+	reason := value.Null
+	if r.Reason != "" {
+		reason = value.String(r.Reason)
+	}
+	out.Results[plan.StartColumn].Append(value.Value{Kind: value.KindTime, Bits: r.Start})
+	out.Results[plan.EndColumn].Append(value.Value{Kind: value.KindTime, Bits: r.End})
+	out.Results[plan.ReasonColumn].Append(reason)
+	out.Results[plan.IdentityColumn].Append(value.Value{
+		Kind: value.KindString,
+		Bits: int64(r.Number),
+		Text: encodedKey,
+	})
+}
+
+// AppendTimeAndPosition continues the result of an operator that passes its rows on.
+func (out *Output) AppendTimeAndPosition(t, position int64) {
+	out.Results[plan.TimeColumn].Append(value.Value{Kind: value.KindTime, Bits: t})
+	out.Positions = append(out.Positions, position)
+}
+
+// HashKeys fills Hashes with the hash of the key of each row in in.Rows.
+func (out *Output) HashKeys(in *Events) {
+	out.Hashes = out.Hashes[:0]
+	for _, row := range in.Rows {
+		out.Hashes = append(out.Hashes, slab.Hash(in.Keys.Identity(int(row))))
+	}
+}
+
+// ValuesWithKeys returns the columns of in.Values, followed by a column of the
+// rows' stored keys. The columns are valid until the next call.
+func (out *Output) ValuesWithKeys(in *Events) []column.Column {
+	out.storedKeys.Reset()
+	for row := range in.Times {
+		out.storedKeys.Append(value.String(in.Keys.Stored(row)))
+	}
+	out.keyedValues = append(out.keyedValues[:0], in.Values...)
+	out.keyedValues = append(out.keyedValues, out.storedKeys)
+	return out.keyedValues
+}
+
+// lastResultPasses reports whether the latest result passes Having.
+func (out *Output) lastResultPasses() bool {
+	if out.Having == nil {
+		return true
+	}
+	rows := out.Len()
+	out.lastResult = column.SliceAll(out.lastResult[:0], out.Results, rows-1, rows)
+	return out.Having(out.lastResult)
+}

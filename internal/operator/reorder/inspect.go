@@ -1,0 +1,38 @@
+package reorder
+
+import (
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+)
+
+// Bytes estimates the heap that the Buffer holds.
+func (b *Buffer) Bytes() int {
+	rowBytes := b.heldBytes * 5 / 4 // slices grow ahead of their rows
+	bucketBytes := slab.SizeOf[bucket]() + b.columns*slab.SizeOf[column.Column]()
+	return rowBytes + len(b.buckets)*bucketBytes + b.starts.Bytes() + b.draining.Bytes()
+}
+
+// Rows yields the waiting rows, in no particular order.
+func (b *Buffer) Rows(yield func(Row) bool) {
+	for _, start := range b.starts.Items {
+		current := b.buckets[start.Due]
+		for i := range current.entries {
+			e := &current.entries[i]
+			if b.hasLeft(e.sortKey) {
+				continue
+			}
+			if !yield(current.row(e)) {
+				return
+			}
+		}
+	}
+}
+
+// Bytes estimates the heap that the row takes while it waits.
+func (r Row) Bytes() int {
+	bytes := slab.SizeOf[entry]()
+	for i := range r.Columns {
+		bytes += column.RowOverhead + len(r.Columns[i].Text(r.Index))
+	}
+	return bytes
+}

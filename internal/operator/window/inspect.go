@@ -1,0 +1,82 @@
+package window
+
+import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
+
+// This file implements operator.Inspector for both operators.
+
+func (o *tumbling) Size() operator.Size {
+	return operator.Size{
+		Open:   o.Count(operator.Open),
+		Closed: o.Count(operator.Closed),
+	}
+}
+
+func (o *tumbling) Bytes() int { return o.Table.Bytes() + o.windows.Bytes() + o.timers.bytes() }
+
+func (o *tumbling) Holdings(yield func(operator.Holding)) {
+	o.MeasureWindows(o.Windows(operator.Closed, o.result), yield)
+}
+
+func (o *tumbling) Show(encodedKey string, out *operator.Output) []operator.Shown {
+	return o.AppendWindowsOf(encodedKey, o.Windows(operator.Closed, o.result), out)
+}
+
+// Size counts each bin as an open window.
+func (o *sliding) Size() operator.Size { return operator.Size{Open: o.Count(operator.Open)} }
+
+func (o *sliding) Bytes() int {
+	slotsInUse := o.Count(operator.Open) + o.Count(operator.Closed)
+	timelineCapacity := max(initialBins*int(o.seriesIDs.End()), slotsInUse*3/2)
+	seriesBytes := o.series.Bytes() + o.seriesIDs.Bytes() + timelineCapacity*slab.SizeOf[timedSlot]()
+	return o.Table.Bytes() + seriesBytes + o.owners.Bytes() + o.timers.bytes()
+}
+
+// Holdings counts each bin as a window, as Size does.
+func (o *sliding) Holdings(yield func(operator.Holding)) {
+	for id := uint32(1); id < o.seriesIDs.End(); id++ {
+		s := o.series.At(id)
+		if s.serial == 0 {
+			continue
+		}
+
+		key := o.Keys.Get(s.key)
+		bytes := slab.SizeOf[series]() + len(key)
+		for _, bin := range s.bins {
+			bytes += o.SlotBytes(bin.slot)
+		}
+		for _, history := range s.histories {
+			bytes += o.SlotBytes(history.slot)
+		}
+		yield(operator.Holding{
+			Identity: o.Layout.Identity(key),
+			Bytes:    bytes,
+			Windows:  len(s.bins),
+		})
+	}
+}
+
+func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.Shown {
+	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+	if id == 0 {
+		return nil
+	}
+	s := o.series.At(id)
+
+	// The windows below start before the partial merges, and go beyond them.
+	o.forgetPartials(s)
+	defer o.forgetPartials(s)
+
+	var states []operator.Shown
+	first := min(s.nextWindow, o.nextWindowAfter(s, o.Expiry()))
+	for start := first; start != never; start = o.nextWindowAfter(s, start+o.width) {
+		o.mergeWindow(s, start, true)
+		result := o.mergedResult(s, start)
+		o.AppendResult(&result, out)
+		o.Accumulators.Clear(mergedSlot)
+		states = append(states, operator.Shown{Closed: start < s.nextWindow})
+	}
+	return states
+}

@@ -1,0 +1,74 @@
+package session
+
+import (
+	"iter"
+
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+)
+
+// This file implements operator.Inspector for both operators.
+
+func (o *plain) Size() operator.Size {
+	return operator.Size{
+		Open:   o.Count(operator.Open),
+		Closed: o.Count(operator.Closed),
+	}
+}
+
+func (o *plain) Bytes() int {
+	tombstoneBytes := o.tombstones.Bytes() + o.tombstones.index.Bytes()
+	return o.Table.Bytes() + o.nodes.Bytes() + tombstoneBytes + o.timers.bytes()
+}
+
+func (t *timers) bytes() int {
+	const bucketBytes = 64 // with its entry in the map
+	return (len(t.buckets)+len(t.spares))*bucketBytes + t.starts.Bytes() + t.near.Bytes()
+}
+
+func (o *plain) sessions() iter.Seq[operator.Result] {
+	return o.Windows(operator.Closed, func(slot uint32) operator.Result {
+		result := o.result(slot)
+		if o.Phase(slot) == operator.Closed {
+			result.Reason = string(windowspec.ByGap)
+		}
+		return result
+	})
+}
+
+func (o *plain) Holdings(yield func(operator.Holding)) { o.MeasureWindows(o.sessions(), yield) }
+
+func (o *plain) Show(encodedKey string, out *operator.Output) []operator.Shown {
+	return o.AppendWindowsOf(encodedKey, o.sessions(), out)
+}
+
+func (o *ruled) Size() operator.Size {
+	return operator.Size{
+		Open:    o.Count(operator.Open),
+		Waiting: o.waiting.Len(),
+	}
+}
+
+func (o *ruled) Bytes() int {
+	sessionBytes := o.sessions.Bytes() + o.timers.Bytes() + slab.SliceBytes(o.splitBuffer)
+	return o.Table.Bytes() + sessionBytes + o.waiting.Bytes()
+}
+
+// openSessions leaves out the closed sessions, which no event can change.
+func (o *ruled) openSessions() iter.Seq[operator.Result] { return o.Windows(operator.Open, o.result) }
+
+func (o *ruled) Holdings(yield func(operator.Holding)) {
+	o.MeasureWindows(o.openSessions(), yield)
+	for row := range o.waiting.Rows {
+		yield(operator.Holding{
+			Identity: o.Layout.Identity(operator.StoredKey(row)),
+			Bytes:    row.Bytes(),
+			Waiting:  1,
+		})
+	}
+}
+
+func (o *ruled) Show(encodedKey string, out *operator.Output) []operator.Shown {
+	return o.AppendWindowsOf(encodedKey, o.openSessions(), out)
+}

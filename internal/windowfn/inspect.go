@@ -1,0 +1,119 @@
+package windowfn
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+)
+
+// Size implements operator.Inspector.
+func (o *Operator) Size() operator.Size {
+	partitions := o.slots.InUse()
+	waiting := o.waiting.Len() + o.pending
+	if o.hasWindow {
+		return operator.Size{Open: partitions, Waiting: waiting}
+	}
+	return operator.Size{Keys: partitions, Waiting: waiting}
+}
+
+// measure brings partitionBytes up to date after a change to a partition's rows or sliders.
+func (o *Operator) measure(slot uint32) {
+	p := o.partitions.At(slot)
+	bytes := p.rows.heapBytes()
+	if !o.over.Whole {
+		for _, f := range o.evaluators[0].functions {
+			if f.Function == windowspec.Aggregate && f.frames.At(slot).slider != nil {
+				bytes += f.frames.At(slot).slider.heapBytes()
+			}
+		}
+	}
+	o.partitionBytes += bytes - p.heapBytes
+	p.heapBytes = bytes
+}
+
+// Bytes implements operator.Inspector.
+func (o *Operator) Bytes() int {
+	bytes := o.waiting.Bytes()
+	bytes += o.partitionBytes + o.partitions.Bytes() + o.slots.Bytes()
+	bytes += o.keys.Bytes() + o.index.Bytes()
+	bytes += o.timers.Bytes() + o.ready.Bytes()
+	bytes += o.closing.rows.heapBytes() + slab.SliceBytes(o.closing.numbers)
+	if o.holds != nil {
+		bytes += o.holds.Bytes()
+	}
+	for _, e := range o.evaluators {
+		bytes += e.heapBytes()
+	}
+	return bytes
+}
+
+// heapBytes estimates the heap that the evaluator holds, apart from its sliders.
+func (e *evaluator) heapBytes() int {
+	bytes := e.peers.Bytes()
+	for _, f := range e.functions {
+		bytes += f.frames.Bytes() + f.distinct.values.Bytes() + f.distinct.encodings.Bytes()
+		if f.accumulators != nil {
+			bytes += f.accumulators.Bytes()
+		}
+	}
+	return bytes
+}
+
+// encodedKey returns a partition's encoded key, without the prefix of its window.
+func (o *Operator) encodedKey(slot uint32) string { return o.indexKey(slot)[o.prefixBytes():] }
+
+// Holdings implements operator.Inspector.
+func (o *Operator) Holdings(yield func(operator.Holding)) {
+	for slot := uint32(1); slot < o.slots.End(); slot++ {
+		p := o.partitions.At(slot)
+		if p.events == 0 {
+			continue
+		}
+
+		bytes := slab.SizeOf[partition]() + len(o.keys.Get(p.key)) + p.rows.bytes(p.rows.first, p.rows.end)
+		for _, f := range o.evaluators[0].functions {
+			if !o.over.Whole && f.accumulates() {
+				bytes += f.accumulators.SlotBytes(slot)
+			}
+		}
+		yield(operator.Holding{
+			Identity: o.encodedKey(slot),
+			Bytes:    bytes,
+			Windows:  1,
+		})
+	}
+
+	for row := range o.waiting.Rows {
+		yield(operator.Holding{
+			Identity: o.layout.Identity(operator.StoredKey(row)),
+			Bytes:    row.Bytes(),
+			Waiting:  1,
+		})
+	}
+}
+
+// Show implements operator.Inspector.
+func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.Shown {
+	var found []operator.Result
+	for slot := uint32(1); slot < o.slots.End(); slot++ {
+		if p := o.partitions.At(slot); p.events > 0 && o.encodedKey(slot) == encodedKey {
+			found = append(found, operator.Result{
+				Slot:   slot,
+				Start:  p.start,
+				End:    p.end,
+				Number: p.number,
+			})
+		}
+	}
+	slices.SortFunc(found, operator.Result.Compare)
+
+	var states []operator.Shown
+	for _, window := range found {
+		p := o.partitions.At(window.Slot)
+		out.AppendWindow(&window, encodedKey)
+		states = append(states, operator.Shown{Closed: p.closed, Rows: p.events})
+	}
+	return states
+}
