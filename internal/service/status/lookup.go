@@ -11,89 +11,116 @@ import (
 
 const (
 	lookupTimeout = 20 * time.Second
-	// A lookup walks over the state, while nothing is processed. So the next waits this
-	// many times as long as one took, and no visitor can take over a tenth of the service's time.
-	restFactor = 9
-	mostFound  = 200
+	// A lookup scans the state, and nothing is processed meanwhile. So the next lookup
+	// waits cooldownFactor times as long as the last one took, and visitors can take
+	// at most a tenth of the main loop's time.
+	cooldownFactor = 9
+	// maxHeldReports bounds the windows in the answer to one lookup.
+	maxHeldReports = 200
 )
 
-// Lookup asks the main loop what its tasks hold for a key.
+// Lookup asks the main loop what its tasks hold for a key. The main loop calls Add
+// for each task, and then Done.
 type Lookup struct {
-	Key   string
-	found found
-	took  chan time.Duration
+	Key    string
+	report lookupReport
+	done   chan time.Duration // receives how long the lookup took
 }
 
-type found struct {
+// lookupReport is the body of /status/key.
+type lookupReport struct {
 	Key string `json:"key"`
 	// Searched is how many of the Partitions that hold state are this replica's.
-	Searched   int       `json:"searched"`
-	Partitions int       `json:"partitions"`
-	Held       []holding `json:"held"`
-	More       int       `json:"more"` // that are left out
+	Searched   int          `json:"searched"`
+	Partitions int          `json:"partitions"`
+	Held       []heldReport `json:"held"`
+	More       int          `json:"more"` // how many are left out of Held
 }
 
-type holding struct {
+// heldReport is one window, or the waiting rows, that a stage holds for a key.
+type heldReport struct {
 	Topic     string  `json:"topic"`
 	Partition int32   `json:"partition"`
 	Stage     int     `json:"stage"`
 	Status    string  `json:"status"`
 	Start     Instant `json:"start"`
 	End       Instant `json:"end"`
-	State     string  `json:"state"` // as a Session's Result
+	State     string  `json:"state"` // JSON as text, as in sessionReport.Result
 }
 
-// Add takes what one task holds.
-func (l *Lookup) Add(p record.Partition, all []engine.Held) {
-	l.found.Searched++
+// Add takes what one task holds for the key.
+func (l *Lookup) Add(partition record.Partition, all []engine.Held) {
+	l.report.Searched++
 	for _, held := range all {
-		if len(l.found.Held) == mostFound {
-			l.found.More++
+		if len(l.report.Held) == maxHeldReports {
+			l.report.More++
 			continue
 		}
-		h := holding{Topic: p.Topic, Partition: p.Number, Stage: held.Stage, Status: held.Status, Start: Never, End: Never, State: clip(held.Object, resultBytes)}
-		if held.HasWindow {
-			h.Start = Instant(held.Start)
-			h.End = Instant(held.End)
+
+		r := heldReport{
+			Topic:     partition.Topic,
+			Partition: partition.Number,
+			Stage:     held.Stage,
+			Status:    held.Status,
+			Start:     Never,
+			End:       Never,
+			State:     truncate(held.Object, maxResultBytes),
 		}
-		l.found.Held = append(l.found.Held, h)
+		if held.HasWindow {
+			r.Start = Instant(held.Start)
+			r.End = Instant(held.End)
+		}
+		l.report.Held = append(l.report.Held, r)
 	}
 }
 
-// Done ends a Lookup. It takes how many of the group's partitions hold state.
+// Done ends a Lookup. It takes how many of the group's partitions hold state, and how long the lookup took.
 func (l *Lookup) Done(partitions int, took time.Duration) {
-	l.found.Partitions = partitions
-	l.took <- took
+	l.report.Partitions = partitions
+	l.done <- took
 }
 
-type lookups struct {
-	requests chan *Lookup
-	turn     chan struct{} // full while one runs, and during the rest after it
-}
-
-func newLookups() lookups { return lookups{make(chan *Lookup), make(chan struct{}, 1)} }
-
-// Lookups is for the main loop, which must call Done on each.
+// Lookups returns the channel from which the main loop takes lookups. It must call Done on each.
 func (b *Board) Lookups() <-chan *Lookup { return b.lookups.requests }
+
+// lookupQueue passes lookups to the main loop, one at a time.
+type lookupQueue struct {
+	requests chan *Lookup
+	busy     chan struct{} // full while a lookup runs, and during the cooldown after it
+}
+
+func newLookupQueue() lookupQueue {
+	return lookupQueue{
+		requests: make(chan *Lookup),
+		busy:     make(chan struct{}, 1),
+	}
+}
 
 var errBusy = errors.New("the service is starting, or too busy to look a key up; try again")
 
-func (q lookups) ask(ctx context.Context, key string) (found, error) {
+func (q lookupQueue) lookUp(ctx context.Context, key string) (lookupReport, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
+
 	select {
-	case q.turn <- struct{}{}:
+	case q.busy <- struct{}{}:
 	case <-ctx.Done():
-		return found{}, errBusy
+		return lookupReport{}, errBusy
 	}
-	var took time.Duration
-	defer func() { time.AfterFunc(restFactor*took, func() { <-q.turn }) }()
-	l := &Lookup{Key: key, found: found{Key: key, Held: []holding{}}, took: make(chan time.Duration, 1)}
+
+	lookup := &Lookup{
+		Key:    key,
+		report: lookupReport{Key: key, Held: []heldReport{}},
+		done:   make(chan time.Duration, 1),
+	}
 	select {
-	case q.requests <- l:
-		took = <-l.took
-		return l.found, nil
+	case q.requests <- lookup:
 	case <-ctx.Done():
-		return found{}, errBusy
+		<-q.busy
+		return lookupReport{}, errBusy
 	}
+
+	took := <-lookup.done
+	time.AfterFunc(cooldownFactor*took, func() { <-q.busy })
+	return lookup.report, nil
 }

@@ -1,8 +1,3 @@
-// Package status is the status page, and the same data as JSON. The service posts
-// what it knows on a Board, and requests read only that, so they never wait for the
-// service nor it for them. A key's lookup is the one exception.
-//
-// The JSON names are a public interface, which docs/operating.md describes.
 package status
 
 import (
@@ -16,21 +11,22 @@ import (
 // Instant is a time in Unix microseconds, or Never.
 type Instant int64
 
-// Never is null in JSON, and before every other Instant.
+// Never is null in JSON, and is before every other Instant.
 const Never Instant = operator.NoWatermark
 
 // At returns the Instant of a time.
 func At(t time.Time) Instant { return Instant(t.UnixMicro()) }
 
-// MarshalJSON writes a time as results have it.
+// MarshalJSON writes a time in the format that results use.
 func (i Instant) MarshalJSON() ([]byte, error) {
 	if i == Never {
 		return []byte("null"), nil
 	}
-	return append(timetext.Append([]byte{'"'}, int64(i)), '"'), nil
+	text := timetext.Append([]byte{'"'}, int64(i))
+	return append(text, '"'), nil
 }
 
-// Count is a number of offsets, or Unknown.
+// Count is an offset or a number of offsets, or Unknown.
 type Count int64
 
 // Unknown is null in JSON.
@@ -44,7 +40,7 @@ func (c Count) MarshalJSON() ([]byte, error) {
 	return strconv.AppendInt(nil, int64(c), 10), nil
 }
 
-// Pipeline is what the settings say.
+// Pipeline is the settings that the page shows. They do not change while the replica runs.
 type Pipeline struct {
 	Version         string   `json:"version"`
 	Group           string   `json:"group"`
@@ -56,14 +52,14 @@ type Pipeline struct {
 	ShowsSessions   bool     `json:"shows_sessions"`
 }
 
-// Phase is how far a replica has got.
+// Phase is how far a replica has got in starting up.
 type Phase string
 
 // The phases.
 const (
-	Starting  Phase = "starting" // waiting for the servers and the topics
-	Joining   Phase = "joining"
-	Restoring Phase = "restoring"
+	Starting  Phase = "starting"  // waiting for the servers and the topics
+	Joining   Phase = "joining"   // waiting for the consumer group to assign partitions
+	Restoring Phase = "restoring" // loading the state of those partitions
 	Running   Phase = "running"
 )
 
@@ -87,7 +83,7 @@ type State struct {
 	MemoryShort   bool  `json:"memory_short"`
 }
 
-// report is the answer of /status.
+// report is the body of /status.
 type report struct {
 	Pipeline
 	Now     Instant `json:"now"`
@@ -99,13 +95,13 @@ type report struct {
 	Throughput throughputReport `json:"throughput"`
 	Rejects    []rejectReport   `json:"rejects"`
 	Warnings   []warning        `json:"warnings"`
-	Sessions   []Session        `json:"sessions,omitzero"`
+	Sessions   []sessionReport  `json:"sessions,omitzero"`
 }
 
-// clip bounds text that comes from events. A character that is cut in two shows as U+FFFD.
-func clip[T string | []byte](text T, bytes int) string {
-	if len(text) <= bytes {
+// truncate bounds text that comes from events. A character that is cut in two shows as U+FFFD.
+func truncate[T string | []byte](text T, maxBytes int) string {
+	if len(text) <= maxBytes {
 		return string(text)
 	}
-	return string(text[:bytes]) + "…"
+	return string(text[:maxBytes]) + "…"
 }

@@ -13,58 +13,72 @@ import (
 var assets embed.FS
 
 //go:embed index.html
-var index string
+var indexHTML string
 
-// policy lets the page load only its own files, and makes the browser refuse to turn any text into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+// securityPolicy lets the page load only its own files, and makes the browser refuse to turn any text into markup.
+const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'"
 
-// Mount adds the page's routes. All are GET, and the page names them relatively,
+// Mount adds the page's routes. All are GET. The page names them by relative URLs,
 // so it also works under a proxy's prefix.
 func (b *Board) Mount(routes *http.ServeMux) {
 	handle := func(path string, serve http.HandlerFunc) {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Security-Policy", policy)
+			w.Header().Set("Content-Security-Policy", securityPolicy)
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
 			serve(w, r)
 		})
 	}
-	handle("/{$}", b.page)
+	handle("/{$}", b.serveIndex)
 	handle("/page/{file}", http.FileServerFS(assets).ServeHTTP)
-	handle("/status", func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, b.report(time.Now())) })
-	handle("/status/key", b.lookUp)
+	handle("/status", b.serveReport)
+	handle("/status/key", b.serveLookup)
 }
 
-// page holds the first report, so that it is drawn at once. The encoder escapes every <, so no text can end the element.
-func (b *Board) page(w http.ResponseWriter, _ *http.Request) {
-	before, after, _ := strings.Cut(index, "{status}")
+// serveIndex puts the first report in the HTML, so that the page is drawn at once.
+// The encoder escapes every <, so no text in the report can end its element.
+func (b *Board) serveIndex(w http.ResponseWriter, _ *http.Request) {
+	before, after, _ := strings.Cut(indexHTML, "{status}")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	fmt.Fprint(w, before)
 	_ = json.NewEncoder(w).Encode(b.report(time.Now())) // fails only if the client has gone
 	fmt.Fprint(w, after)
 }
 
-type refusal struct {
+func (b *Board) serveReport(w http.ResponseWriter, _ *http.Request) {
+	writeJSON(w, http.StatusOK, b.report(time.Now()))
+}
+
+func (b *Board) serveLookup(w http.ResponseWriter, r *http.Request) {
+	if !b.pipeline.ShowsSessions {
+		writeError(w, http.StatusForbidden, "keys are looked up only with SESSIONIZER_STATUS_SESSIONS=true")
+		return
+	}
+	query := r.URL.Query()
+	if !query.Has("key") {
+		writeError(w, http.StatusBadRequest, "name a key, percent-encoded, as in /status/key?key=user-1")
+		return
+	}
+
+	found, err := b.lookups.lookUp(r.Context(), query.Get("key"))
+	if err != nil {
+		writeError(w, http.StatusServiceUnavailable, err.Error())
+		return
+	}
+	writeJSON(w, http.StatusOK, found)
+}
+
+type errorReport struct {
 	Error string `json:"error"`
 }
 
-func (b *Board) lookUp(w http.ResponseWriter, r *http.Request) {
-	switch query := r.URL.Query(); {
-	case !b.pipeline.ShowsSessions:
-		answer(w, http.StatusForbidden, refusal{"keys are looked up only with SESSIONIZER_STATUS_SESSIONS=true"})
-	case !query.Has("key"):
-		answer(w, http.StatusBadRequest, refusal{"name a key, percent-encoded, as in /status/key?key=user-1"})
-	default:
-		if held, err := b.lookups.ask(r.Context(), query.Get("key")); err != nil {
-			answer(w, http.StatusServiceUnavailable, refusal{err.Error()})
-		} else {
-			answer(w, http.StatusOK, held)
-		}
-	}
+func writeError(w http.ResponseWriter, code int, message string) {
+	writeJSON(w, code, errorReport{Error: message})
 }
 
-func answer[T report | found | refusal](w http.ResponseWriter, code int, body T) {
+func writeJSON[T report | lookupReport | errorReport](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone

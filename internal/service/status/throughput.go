@@ -3,19 +3,21 @@ package status
 import "time"
 
 const (
-	historySteps = 120
-	rateSteps    = 10
+	historySteps = 120 // in the chart
+	rateSteps    = 10  // over which the current rates are averaged
+	// openSteps is how many of the latest steps the next commit may still add to.
+	openSteps = 2
 )
 
 // throughput has what was committed in each recent step of time. A commit's counts are
 // spread over the time in which they gathered, so that steady traffic gives a level line.
 type throughput struct {
 	step    time.Duration
-	buckets [2 * historySteps]bucket // by step, in a ring
+	buckets [2 * historySteps]bucket // a ring, indexed by the number of the step
 }
 
 type bucket struct {
-	step             int64 // since the epoch
+	step             int64 // the number of steps since 1970
 	records, results float64
 }
 
@@ -25,7 +27,11 @@ func newThroughput(commitInterval time.Duration) throughput {
 
 func (t *throughput) stepOf(at time.Time) int64 { return at.UnixNano() / int64(t.step) }
 
-func (t *throughput) at(step int64) *bucket {
+// startOf returns the start of a step in Unix nanoseconds.
+func (t *throughput) startOf(step int64) int64 { return step * int64(t.step) }
+
+// bucketOf returns a step's bucket, and empties it if it held another step.
+func (t *throughput) bucketOf(step int64) *bucket {
 	const size = int64(len(t.buckets))
 	b := &t.buckets[(step%size+size)%size]
 	if b.step != step {
@@ -34,15 +40,19 @@ func (t *throughput) at(step int64) *bucket {
 	return b
 }
 
-// add takes what gathered in [from, to], which is not empty.
+// add spreads counts over the time [from, to], which must not be empty.
 func (t *throughput) add(from, to time.Time, records, results int64) {
-	begin := from.UnixNano()
+	start := from.UnixNano()
 	end := to.UnixNano()
-	for step := max(t.stepOf(from), t.stepOf(to)-historySteps); step <= t.stepOf(to); step++ {
-		share := float64(min(end, (step+1)*int64(t.step))-max(begin, step*int64(t.step))) / float64(end-begin)
-		b := t.at(step)
-		b.records = b.records + share*float64(records)
-		b.results = b.results + share*float64(results)
+	last := t.stepOf(to)
+	first := max(t.stepOf(from), last-historySteps)
+
+	for step := first; step <= last; step++ {
+		overlap := min(end, t.startOf(step+1)) - max(start, t.startOf(step))
+		share := float64(overlap) / float64(end-start)
+		b := t.bucketOf(step)
+		b.records += share * float64(records)
+		b.results += share * float64(results)
 	}
 }
 
@@ -61,20 +71,26 @@ type sample struct {
 	rates
 }
 
-// report leaves out the last steps, to which the next commit may yet add.
+// report returns the complete steps since the replica started, oldest first.
 func (t *throughput) report(started, now time.Time) throughputReport {
 	r := throughputReport{History: []sample{}}
-	last := t.stepOf(now) - 2
+	last := t.stepOf(now) - openSteps
 	first := max(t.stepOf(started), last-historySteps+1)
 	for step := first; step <= last; step++ {
-		b := t.at(step)
-		s := sample{At(time.Unix(0, step*int64(t.step))), rates{b.records / t.step.Seconds(), b.results / t.step.Seconds()}}
-		r.History = append(r.History, s)
-		if step > last-rateSteps {
-			steps := float64(min(rateSteps, last-first+1))
-			r.Records = r.Records + s.Records/steps
-			r.Results = r.Results + s.Results/steps
-		}
+		b := t.bucketOf(step)
+		r.History = append(r.History, sample{
+			Time: At(time.Unix(0, t.startOf(step))),
+			rates: rates{
+				Records: b.records / t.step.Seconds(),
+				Results: b.results / t.step.Seconds(),
+			},
+		})
+	}
+
+	latest := r.History[max(0, len(r.History)-rateSteps):]
+	for _, s := range latest {
+		r.Records += s.Records / float64(len(latest))
+		r.Results += s.Results / float64(len(latest))
 	}
 	return r
 }

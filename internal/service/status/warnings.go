@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	keptWarnings = 10
-	errorBytes   = 1 << 10
+	maxWarnings       = 10
+	maxAttributeBytes = 1 << 10
 )
 
 type warning struct {
@@ -17,48 +17,60 @@ type warning struct {
 	About   string  `json:"about,omitempty"`
 	Error   string  `json:"error,omitempty"`
 
-	distinct bool // from those with the same message about something else
+	// perSubject keeps the warning from replacing a warning with the same message about something else.
+	perSubject bool
 }
 
-// Tap returns a logger that also posts its warnings on the Board, whatever its level.
-// Of their attributes only the error and the subject are shown, since the others may quote events.
-func (b *Board) Tap(logger *slog.Logger) *slog.Logger {
-	return slog.New(slog.NewMultiHandler(logger.Handler(), tap{b}))
-}
-
-type tap struct{ board *Board }
-
-func (t tap) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-func (t tap) WithAttrs([]slog.Attr) slog.Handler               { return t }
-func (t tap) WithGroup(string) slog.Handler                    { return t }
-
-func (t tap) Handle(_ context.Context, r slog.Record) error {
-	w := warning{Time: At(r.Time), Message: r.Message}
-	reject := false
-	r.Attrs(func(a slog.Attr) bool {
-		switch a.Key {
-		case "reason":
-			reject = true
-		case "error":
-			w.Error = clip(a.Value.String(), errorBytes)
-		case "field", "acl": // each needs mending by itself
-			w.About = clip(a.Value.String(), errorBytes)
-			w.distinct = true
-		case "topic", "partition", "broker", "schema":
-			w.About = clip(a.Value.String(), errorBytes)
-		}
-		return !reject
-	})
-	if !reject { // those have a list of their own
-		t.board.warn(w)
+func (w warning) replaces(older warning) bool {
+	if w.perSubject && w.About != older.About {
+		return false
 	}
+	return w.Message == older.Message
+}
+
+// Tap returns a logger that also puts its warnings on the Board, whatever its level.
+// Of a warning's attributes only the error and the subject are shown, because the
+// other attributes may quote events.
+func (b *Board) Tap(logger *slog.Logger) *slog.Logger {
+	return slog.New(slog.NewMultiHandler(logger.Handler(), warningHandler{board: b}))
+}
+
+// warningHandler is a slog.Handler that puts warnings on a Board.
+type warningHandler struct{ board *Board }
+
+func (warningHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn
+}
+
+func (h warningHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
+
+func (h warningHandler) WithGroup(string) slog.Handler { return h }
+
+func (h warningHandler) Handle(_ context.Context, r slog.Record) error {
+	w := warning{Time: At(r.Time), Message: r.Message}
+	for attribute := range r.Attrs {
+		switch attribute.Key {
+		case "reason":
+			return nil // rejected records have a list of their own
+		case "error":
+			w.Error = truncate(attribute.Value.String(), maxAttributeBytes)
+		case "field", "acl": // each field and each ACL needs a fix of its own
+			w.About = truncate(attribute.Value.String(), maxAttributeBytes)
+			w.perSubject = true
+		case "topic", "partition", "broker", "schema":
+			w.About = truncate(attribute.Value.String(), maxAttributeBytes)
+		}
+	}
+	h.board.addWarning(w)
 	return nil
 }
 
-// warn keeps the latest of each kind, the newest first.
-func (b *Board) warn(w warning) {
+// addWarning keeps the latest warning of each kind, the newest first.
+func (b *Board) addWarning(w warning) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	others := slices.DeleteFunc(b.warnings, func(old warning) bool { return old.Message == w.Message && (!w.distinct || old.About == w.About) })
-	b.warnings = slices.Insert(others[:min(len(others), keptWarnings-1)], 0, w)
+
+	others := slices.DeleteFunc(b.warnings, w.replaces)
+	others = others[:min(len(others), maxWarnings-1)]
+	b.warnings = slices.Insert(others, 0, w)
 }

@@ -1,48 +1,83 @@
-// All text reaches the page as text nodes. Nothing here parses markup.
+// Helpers that build and update the page. All text reaches the page as text nodes, and nothing here parses markup.
 
+// fill skips children that are false, empty or undefined, so that a caller can write `condition && child`.
 function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    node.setAttribute(name, value);
+  }
   node.append(...children.flat().filter(Boolean));
   return node;
 }
 
-export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
 
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
 
 export const byId = (id) => document.getElementById(id);
 
-export const faint = (text) => html("p", { class: "faint" }, text);
+export const code = (text) => html("code", {}, text);
 
-// A column is [heading, class]. A row is its attributes, then its cells.
+export const faintParagraph = (text) => html("p", { class: "faint" }, text);
+
+export const faintSpan = (text) => html("span", { class: "faint" }, text);
+
+// legend returns a swatch in the colour of a class, followed by a label.
+export const legend = (kind, label) => html("span", { class: `key ${kind}` }, label);
+
+// table takes columns of the form {heading, kind}, and rows of the form {attributes, cells}. A kind is a class.
 export function table(columns, rows) {
-  const cell = (tag) => (content, i) => html(tag, { class: columns[i][1] ?? "" }, content);
-  return html("table", {},
-    html("thead", {}, html("tr", {}, columns.map(([heading]) => heading).map(cell("th")))),
-    html("tbody", {}, rows.map(([attributes, ...cells]) => html("tr", attributes, cells.map(cell("td"))))));
+  const cellsOf = (tag, contents) => contents.map((content, i) => html(tag, { class: columns[i].kind ?? "" }, content));
+  const headings = columns.map((column) => column.heading);
+  const head = html("tr", {}, cellsOf("th", headings));
+  const body = rows.map((row) => html("tr", row.attributes, cellsOf("td", row.cells)));
+  return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
 }
 
-// show changes only what differs, so that a selection, the focus and a tooltip outlive a refresh.
-export function show(id, ...children) {
-  mend(byId(id), html("div", {}, ...children));
+// render gives an element new children. It changes only what differs, so that a selection, the focus and a tooltip
+// outlive a refresh.
+export function render(id, ...children) {
+  patchChildren(byId(id), html("div", {}, ...children));
 }
 
-function mend(parent, model) {
-  const wanted = [...model.childNodes];
-  wanted.forEach((next, i) => {
-    const node = parent.childNodes[i];
-    if (!node) {
-      parent.append(next);
-    } else if (node.nodeName !== next.nodeName) {
-      node.replaceWith(next);
-    } else if (node.nodeType === Node.TEXT_NODE) {
-      if (node.data !== next.data) node.data = next.data;
-    } else if (!node.isEqualNode(next)) {
-      for (const name of node.getAttributeNames()) if (!next.hasAttribute(name)) node.removeAttribute(name);
-      for (const { name, value } of next.attributes) node.setAttribute(name, value);
-      mend(node, next);
+function patchChildren(parent, model) {
+  const wantedNodes = [...model.childNodes];
+  for (const [i, wanted] of wantedNodes.entries()) {
+    const current = parent.childNodes[i];
+    if (current) {
+      patchNode(current, wanted);
+    } else {
+      parent.append(wanted);
     }
-  });
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+  }
+  while (parent.childNodes.length > wantedNodes.length) {
+    parent.lastChild.remove();
+  }
+}
+
+function patchNode(current, wanted) {
+  if (current.nodeName !== wanted.nodeName) {
+    current.replaceWith(wanted);
+    return;
+  }
+  if (current.isEqualNode(wanted)) {
+    return;
+  }
+  if (current.nodeType === Node.TEXT_NODE) {
+    current.data = wanted.data;
+    return;
+  }
+
+  for (const name of current.getAttributeNames()) {
+    if (!wanted.hasAttribute(name)) {
+      current.removeAttribute(name);
+    }
+  }
+  for (const { name, value } of wanted.attributes) {
+    current.setAttribute(name, value);
+  }
+  patchChildren(current, wanted);
 }

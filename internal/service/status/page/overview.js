@@ -1,117 +1,254 @@
-import { byId, faint, html, show, svg, table } from "./dom.js";
-import { age, bytes, moment, none, partitionName, rate, visible, whole } from "./words.js";
+// Renders the parts of the page that need no SESSIONIZER_STATUS_SESSIONS. `status` is the body of /status.
 
-// Each condition's words, and how much it should worry.
+import { byId, code, faintParagraph, faintSpan, html, legend, render, svg, table } from "./dom.js";
+import {
+  escapeControls,
+  formatAge,
+  formatBytes,
+  formatCount,
+  formatRate,
+  formatTime,
+  missing,
+  partitionName,
+} from "./format.js";
+
+// Each condition has a label, and a tone that says how much it should worry.
 const conditions = {
-  live: ["live", "good"],
-  idle: ["idle", "calm"],
-  paused: ["paused", "calm"],
-  unknown: ["unknown", "calm"],
-  empty: ["no events yet", "slow"],
-  quiet: ["quiet", "slow"],
-  old_events: ["old events", "slow"],
-  lagging: ["lagging", "slow"],
-  congested: ["congested", "slow"],
-  restoring: ["restoring", "slow"],
-  unclaimed: ["not started", "slow"],
-  no_event_time: ["no event time", "bad"],
-  schema_registry: ["needs a schema", "bad"],
-  blocked: ["blocked", "bad"],
-  stalled: ["stalled", "bad"],
-  commit_stuck: ["cannot commit", "bad"],
-  unreachable: ["unreachable", "bad"],
+  live: { label: "live", tone: "good" },
+  idle: { label: "idle", tone: "calm" },
+  paused: { label: "paused", tone: "calm" },
+  unknown: { label: "unknown", tone: "calm" },
+  empty: { label: "no events yet", tone: "slow" },
+  quiet: { label: "quiet", tone: "slow" },
+  old_events: { label: "old events", tone: "slow" },
+  lagging: { label: "lagging", tone: "slow" },
+  congested: { label: "congested", tone: "slow" },
+  restoring: { label: "restoring", tone: "slow" },
+  unclaimed: { label: "not started", tone: "slow" },
+  no_event_time: { label: "no event time", tone: "bad" },
+  schema_registry: { label: "needs a schema", tone: "bad" },
+  blocked: { label: "blocked", tone: "bad" },
+  stalled: { label: "stalled", tone: "bad" },
+  commit_stuck: { label: "cannot commit", tone: "bad" },
+  unreachable: { label: "unreachable", tone: "bad" },
 };
 
-const pill = (text, tone) => html("span", { class: `pill ${tone}` }, text);
-
-export function showIdentity(status) {
-  document.title = `${status.group} · sessionizer`;
-  show("identity", html("span", {}, "group ", html("strong", {}, status.group)), pill(status.phase, status.phase === "running" ? "good" : "slow"),
-    html("span", { class: "faint" }, [status.instance, status.version, `started ${age(status.started, status)}`].filter(Boolean).join(" · ")));
+export function renderOverview(status, showsAllPartitions) {
+  renderIdentity(status);
+  renderTime(status);
+  renderFigures(status);
+  renderThroughput(status);
+  renderPartitions(status, showsAllPartitions);
+  renderRejects(status);
+  renderWarnings(status);
+  renderPlan(status);
 }
 
-export function showTime(status) {
-  const { held_by: holder, reason, explanation } = status.time;
-  byId("time").className = `wide ${conditions[reason]?.[1] ?? "calm"}`;
+const pill = ({ label, tone }) => html("span", { class: `pill ${tone}` }, label);
+
+const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
+
+function renderIdentity(status) {
+  document.title = `${status.group} · sessionizer`;
+
+  const group = html("span", {}, "group ", html("strong", {}, status.group));
+  const phase = pill({ label: status.phase, tone: status.phase === "running" ? "good" : "slow" });
+  const details = [status.instance, status.version, `started ${formatAge(status.started, status)}`];
+  render("identity", group, phase, faintSpan(details.filter(Boolean).join(" · ")));
+}
+
+// renderTime renders the banner that says which partition holds time back.
+function renderTime(status) {
+  const { held_by: holder, reason } = status.time;
+  byId("time").className = `wide ${conditions[reason]?.tone ?? "calm"}`;
+
+  let heading = "No partition holds time back";
+  let explanation = status.time.explanation;
   if (status.phase === "starting") {
-    show("time", html("h2", {}, "Starting"), html("p", {}, status.warnings[0]?.error ?? "Waiting for Kafka, Redis and the topics."));
+    heading = "Starting";
+    explanation = status.warnings[0]?.error ?? "Waiting for Kafka, Redis and the topics.";
+  } else if (holder) {
+    heading = `${partitionName(holder)} holds time back`;
+  } else if (reason === "unknown") {
+    heading = "Not known yet";
+  }
+  render("time", html("h2", {}, heading), html("p", {}, explanation));
+}
+
+function figure(name, value, note) {
+  return html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "faint" }, note));
+}
+
+function renderFigures(status) {
+  const { state, throughput } = status;
+  const watermark = status.time.watermark;
+  const records = sum(Object.values(status.records));
+  const lags = status.partitions.filter((p) => !p.shuffle && p.lag !== null).map((p) => p.lag);
+  const timeNote = (time) => (time ? `${formatTime(time, status)} UTC` : "none yet");
+
+  render(
+    "figures",
+    figure("Records a second", formatRate(throughput.records_per_second), `${formatCount(records)} in all`),
+    figure("Results a second", formatRate(throughput.results_per_second), `${formatCount(status.results)} in all`),
+    figure("Lag", lags.length > 0 ? formatCount(sum(lags)) : missing, "offsets, in the group"),
+    figure("Watermark", formatAge(watermark, status, "behind"), timeNote(watermark)),
+    figure("Open windows", formatCount(state.open_windows), otherStateNote(state)),
+    figure("State", formatBytes(state.bytes), memoryNote(state)),
+    figure("Last commit", formatAge(status.last_commit, status), timeNote(status.last_commit)),
+  );
+}
+
+// listCounts takes an object of counts by label, and leaves out the counts that are 0.
+function listCounts(counts, separator) {
+  return Object.entries(counts)
+    .filter(([, count]) => count > 0)
+    .map(([label, count]) => `${formatCount(count)} ${label}`)
+    .join(separator);
+}
+
+function otherStateNote(state) {
+  const counts = {
+    closed: state.closed_windows,
+    "rows waiting": state.waiting_events,
+    "running keys": state.running_keys,
+  };
+  return listCounts(counts, ", ") || "in this replica";
+}
+
+function memoryNote(state) {
+  if (state.memory_short) {
+    return "memory is short";
+  }
+  return state.memory_limit_bytes ? `limit ${formatBytes(state.memory_limit_bytes)}` : "no limit";
+}
+
+function renderThroughput(status) {
+  const history = status.throughput.history;
+  const peak = Math.max(0, ...history.flatMap((sample) => [sample.records_per_second, sample.results_per_second]));
+  const legends = html("span", {}, legend("records", "records"), legend("results", "results"));
+  const outcomes = listCounts(status.records, " · ") || "No record has been committed yet.";
+  const since = history.length > 0 && `since ${formatTime(history[0].time, status)}`;
+
+  render(
+    "throughput",
+    html("p", { class: "split faint" }, legends, `peak ${formatRate(peak)} a second`),
+    throughputChart(history, peak),
+    html("p", { class: "split faint" }, html("span", {}, outcomes), since),
+  );
+}
+
+const chartSteps = 120; // as historySteps in throughput.go
+
+// throughputChart is 100 units high and a unit wide for each step. A short history is aligned to the right.
+function throughputChart(history, peak) {
+  const left = chartSteps - history.length;
+  const right = chartSteps - 1;
+  const yOf = (rate) => (100 - (95 * rate) / (peak || 1)).toFixed(1);
+  const pointsOf = (field) => history.map((sample, i) => `${left + i},${yOf(sample[field])}`).join(" ");
+  const records = pointsOf("records_per_second");
+
+  const attributes = {
+    class: "chart",
+    viewBox: `0 0 ${right} 100`,
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": "Records and results a second",
+  };
+  return svg(
+    "svg",
+    attributes,
+    svg("polygon", { class: "records", points: `${left},100 ${records} ${right},100` }),
+    svg("polyline", { class: "records", points: records }),
+    svg("polyline", { class: "results", points: pointsOf("results_per_second") }),
+  );
+}
+
+const partitionsShownAtFirst = 16;
+
+const partitionColumns = [
+  { heading: "Partition" },
+  { heading: "Condition" },
+  { heading: "Lag", kind: "number" },
+  { heading: "Watermark (UTC)", kind: "number" },
+  { heading: "Delay", kind: "number" },
+  { heading: "Held", kind: "number" },
+];
+
+// worstPartitions picks the partition that holds time back and the partitions that lag most, in their own order.
+function worstPartitions(partitions) {
+  const worstFirst = [...partitions].sort((a, b) => b.holds_time - a.holds_time || b.lag - a.lag);
+  const worst = new Set(worstFirst.slice(0, partitionsShownAtFirst));
+  return partitions.filter((p) => worst.has(p));
+}
+
+function renderPartitions(status, showsAll) {
+  const button = byId("all-partitions");
+  button.hidden = status.partitions.length <= partitionsShownAtFirst;
+  button.textContent = showsAll ? "Show those that matter most" : `Show all ${formatCount(status.partitions.length)}`;
+
+  const partitions = showsAll ? status.partitions : worstPartitions(status.partitions);
+  if (partitions.length === 0) {
+    render("partitions", faintParagraph("Not known yet."));
     return;
   }
-  show("time", html("h2", {}, holder ? `${partitionName(holder)} holds time back` : reason === "unknown" ? "Not known yet" : "No partition holds time back"), html("p", {}, explanation));
+
+  const rows = partitions.map((p) => ({
+    attributes: { class: p.holds_time ? "holder" : "" },
+    cells: [
+      [partitionName(p), !p.local && faintSpan(" *")],
+      pill(conditions[p.condition]),
+      formatCount(p.lag),
+      formatTime(p.watermark, status),
+      formatAge(p.watermark, status, ""),
+      formatCount(p.held),
+    ],
+  }));
+  const hasRemote = partitions.some((p) => !p.local);
+  const footnote = hasRemote && faintParagraph("* Not this replica's, so as of its last commit.");
+  render("partitions", table(partitionColumns, rows), footnote);
 }
 
-export function showFigures(status) {
-  const { state, records, throughput } = status;
-  const lags = status.partitions.filter((p) => !p.shuffle && p.lag !== null).map((p) => p.lag);
-  const figure = (name, value, note) => html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "faint" }, note));
-  const others = [[state.closed_windows, "closed"], [state.waiting_events, "rows waiting"], [state.running_keys, "running keys"]];
-  show("figures",
-    figure("Records a second", rate(throughput.records_per_second), `${whole(Object.values(records).reduce((a, b) => a + b, 0))} in all`),
-    figure("Results a second", rate(throughput.results_per_second), `${whole(status.results)} in all`),
-    figure("Lag", lags.length ? whole(lags.reduce((a, b) => a + b)) : none, "offsets, in the group"),
-    figure("Watermark", age(status.time.watermark, status, "behind"), status.time.watermark ? `${moment(status.time.watermark, status)} UTC` : "none yet"),
-    figure("Open windows", whole(state.open_windows), others.filter(([n]) => n).map(([n, what]) => `${whole(n)} ${what}`).join(", ") || "in this replica"),
-    figure("State", bytes(state.bytes), state.memory_short ? "memory is short" : state.memory_limit_bytes ? `limit ${bytes(state.memory_limit_bytes)}` : "no limit"),
-    figure("Last commit", age(status.last_commit, status), status.last_commit ? `${moment(status.last_commit, status)} UTC` : "none yet"));
-}
+const rejectColumns = [
+  { heading: "Reason" },
+  { heading: "Count", kind: "number" },
+  { heading: "Latest", kind: "number" },
+  { heading: "From", kind: "wraps" },
+];
 
-const chartSteps = 120;
-
-export function showThroughput(status) {
-  const history = status.throughput.history;
-  const peak = Math.max(0, ...history.flatMap((s) => [s.records_per_second, s.results_per_second]));
-  const first = chartSteps - history.length;
-  const points = (name) => history.map((s, i) => `${first + i},${(100 - (95 * s[name]) / (peak || 1)).toFixed(1)}`).join(" ");
-  const outcomes = Object.entries(status.records).filter(([, n]) => n).map(([name, n]) => `${whole(n)} ${name}`);
-  show("throughput",
-    html("p", { class: "split faint" }, html("span", {}, html("span", { class: "key records" }, "records"), html("span", { class: "key results" }, "results")),
-      `peak ${rate(peak)} a second`),
-    svg("svg", { class: "chart", viewBox: `0 0 ${chartSteps - 1} 100`, preserveAspectRatio: "none", role: "img", "aria-label": "Records and results a second" },
-      svg("polygon", { class: "records", points: `${first},100 ${points("records_per_second")} ${chartSteps - 1},100` }),
-      svg("polyline", { class: "records", points: points("records_per_second") }),
-      svg("polyline", { class: "results", points: points("results_per_second") })),
-    html("p", { class: "split faint" }, html("span", {}, outcomes.join(" · ") || "No record has been committed yet."),
-      history.length > 0 && `since ${moment(history[0].time, status)}`));
-}
-
-const fewPartitions = 16;
-
-export function showPartitions(status, all) {
-  let partitions = status.partitions;
-  const button = byId("all-partitions");
-  button.hidden = partitions.length <= fewPartitions;
-  button.textContent = all ? "Show those that matter most" : `Show all ${whole(partitions.length)}`;
-  if (!all) {
-    const worst = new Set([...partitions].sort((a, b) => b.holds_time - a.holds_time || b.lag - a.lag).slice(0, fewPartitions));
-    partitions = partitions.filter((p) => worst.has(p));
+function renderRejects(status) {
+  if (status.rejects.length === 0) {
+    render("rejects", faintParagraph("None since this replica started."));
+    return;
   }
-  const shared = partitions.some((p) => !p.local);
-  show("partitions", partitions.length === 0 ? faint("Not known yet.") : table(
-    [["Partition"], ["Condition"], ["Lag", "number"], ["Watermark (UTC)", "number"], ["Delay", "number"], ["Held", "number"]],
-    partitions.map((p) => [{ class: p.holds_time ? "holder" : "" },
-      [partitionName(p), !p.local && html("span", { class: "faint" }, " *")], pill(...conditions[p.condition]),
-      whole(p.lag), moment(p.watermark, status), age(p.watermark, status, ""), whole(p.held)])),
-    shared && faint("* Not this replica's, so as of its last commit."));
+
+  const rows = status.rejects.map((reject) => {
+    const origin = partitionName(reject) + (reject.offset === null ? "" : `, offset ${reject.offset}`);
+    const detail = reject.detail && html("div", { class: "faint" }, escapeControls(reject.detail));
+    return {
+      cells: [code(reject.reason), formatCount(reject.count), formatAge(reject.last, status), [origin, detail]],
+    };
+  });
+  render("rejects", table(rejectColumns, rows));
 }
 
-export function showRejects(status) {
-  const origin = (r) => partitionName(r) + (r.offset === null ? "" : `, offset ${r.offset}`);
-  show("rejects", status.rejects.length === 0 ? faint("None since this replica started.") : table(
-    [["Reason"], ["Count", "number"], ["Latest", "number"], ["From", "wraps"]],
-    status.rejects.map((r) => [{}, html("code", {}, r.reason), whole(r.count), age(r.last, status),
-      [origin(r), r.detail && html("div", { class: "faint" }, visible(r.detail))]])));
+function renderWarnings(status) {
+  if (status.warnings.length === 0) {
+    render("warnings", faintParagraph("None since this replica started."));
+    return;
+  }
+
+  const paragraphs = status.warnings.map((warning) => {
+    const age = faintSpan(`${formatAge(warning.time, status)}: `);
+    const subject = warning.about && [" · ", code(escapeControls(warning.about))];
+    const error = warning.error && html("span", { class: "faint error" }, escapeControls(warning.error));
+    return html("p", { class: "wraps" }, age, escapeControls(warning.message), subject, error);
+  });
+  render("warnings", paragraphs);
 }
 
-export function showWarnings(status) {
-  show("warnings", status.warnings.length === 0 ? faint("None since this replica started.") : status.warnings.map((w) =>
-    html("p", { class: "wraps" }, html("span", { class: "faint" }, `${age(w.time, status)}: `), visible(w.message),
-      w.about && " · ", w.about && html("code", {}, visible(w.about)),
-      w.error && html("span", { class: "faint error" }, visible(w.error)))));
-}
-
-export function showPlan(status) {
-  const topic = (name) => html("code", {}, name);
-  show("topics", topic(status.input_topics.join(", ")), " → ", topic(status.output_topic || "stdout"),
-    html("span", { class: "faint" }, ", with dead letters in "), topic(status.dead_letter_topic));
-  show("plan", status.plan);
+function renderPlan(status) {
+  const input = code(status.input_topics.join(", "));
+  const output = code(status.output_topic || "stdout");
+  render("topics", input, " → ", output, faintSpan(", with dead letters in "), code(status.dead_letter_topic));
+  render("plan", status.plan);
 }

@@ -22,23 +22,41 @@ import (
 
 func request(t *testing.T, b *Board, method, path string) *httptest.ResponseRecorder {
 	routes := http.NewServeMux()
-	answer := httptest.NewRecorder()
 	b.Mount(routes)
-	routes.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), method, path, nil))
-	return answer
+	response := httptest.NewRecorder()
+	routes.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), method, path, nil))
+	return response
 }
 
 func result(key string, id byte, timing string, replaces ...format.ID) *engine.Result {
-	stamp := &format.Stamp{Start: 1e6, End: 2e6, ID: format.ID{id}, HasWindow: true, HasID: true}
-	return &engine.Result{Key: []byte(key), Object: []byte(`{"of":"` + key + `"}`), Stamp: stamp, Pane: format.Pane{Timing: timing, Replaces: replaces}}
+	return &engine.Result{
+		Key:    []byte(key),
+		Object: []byte(`{"of":"` + key + `"}`),
+		Stamp: &format.Stamp{
+			Start:     1e6,
+			End:       2e6,
+			ID:        format.ID{id},
+			HasWindow: true,
+			HasID:     true,
+		},
+		Pane: format.Pane{Timing: timing, Replaces: replaces},
+	}
+}
+
+func commitStats(b *Board, stats *Tally) {
+	b.Committed(Commit{
+		Frozen: noon,
+		Done:   noon,
+		Tally:  stats,
+	})
 }
 
 func commit(b *Board, results ...*engine.Result) {
-	var tally Tally
+	var stats Tally
 	for _, r := range results {
-		tally.Result(r)
+		stats.Result(r)
 	}
-	b.Committed(Commit{Frozen: noon, Done: noon, Tally: &tally})
+	commitStats(b, &stats)
 }
 
 func TestSteadyTrafficGivesALevelLine(t *testing.T) {
@@ -47,14 +65,25 @@ func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 		now := noon
 		for now.Sub(noon) < 400*max(interval, time.Second) {
 			now = now.Add(interval)
-			b.Committed(Commit{Frozen: now, Done: now, Counts: engine.Counts{engine.Applied: interval.Milliseconds()}, Results: interval.Milliseconds() / 10, Tally: new(Tally)})
+			b.Committed(Commit{
+				Frozen:  now,
+				Done:    now,
+				Counts:  engine.Counts{engine.Applied: interval.Milliseconds()},
+				Results: interval.Milliseconds() / 10,
+				Tally:   new(Tally),
+			})
 		}
+
 		got := b.report(now).Throughput
+		if len(got.History) != historySteps {
+			t.Fatalf("every %s: the history has %d steps", interval, len(got.History))
+		}
 		for _, s := range append(got.History, sample{rates: got.rates}) {
-			if math.Abs(s.Records-1000) > 0.01 || math.Abs(s.Results-100) > 0.01 || len(got.History) != historySteps {
-				t.Fatalf("every %s: %+v, among %d", interval, s, len(got.History))
+			if math.Abs(s.Records-1000) > 0.01 || math.Abs(s.Results-100) > 0.01 {
+				t.Fatalf("every %s: %+v", interval, s)
 			}
 		}
+
 		if later := b.report(now.Add(time.Hour)).Throughput; later.Records != 0 || later.History[0].Records != 0 {
 			t.Errorf("an hour later: %+v", later.rates)
 		}
@@ -66,8 +95,10 @@ func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
 	retraction := result("gone", 4, "late", format.ID{4})
 	retraction.Retraction = true
 	row := &engine.Result{Key: []byte("row"), Stamp: &format.Stamp{Time: 5}}
-	commit(b, result("a", 1, "early"), result("b", 2, "on_time"), result("b", 3, "on_time"), result("gone", 4, "on_time"), row)
+	commit(b, result("a", 1, "early"), result("b", 2, "on_time"), result("b", 3, "on_time"))
+	commit(b, result("gone", 4, "on_time"), row)
 	commit(b, result("a", 1, "on_time"), result("b", 2, "late", format.ID{3}), retraction, row)
+
 	var got []string
 	for _, s := range b.report(noon).Sessions {
 		got = append(got, fmt.Sprint(s.Key, " ", s.Timing, " ", s.Start, " ", s.End))
@@ -77,18 +108,22 @@ func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
 
 func TestTheBoardStaysSmall(t *testing.T) {
 	b := NewBoard(Pipeline{ShowsSessions: true}, time.Second, noon)
+	logger := b.Tap(slog.New(slog.DiscardHandler))
 	var results []*engine.Result
 	for i := range 250 {
 		results = append(results, result(fmt.Sprint(i, strings.Repeat("é", 10_000)), byte(i), ""))
-		b.Tap(slog.New(slog.DiscardHandler)).Warn(fmt.Sprint("warning ", i%50), "error", errors.New(strings.Repeat("x", 10_000)))
+		logger.Warn(fmt.Sprint("warning ", i%50), "error", errors.New(strings.Repeat("x", 10_000)))
 	}
 	commit(b, results[:220]...)
 	commit(b, results[220:]...)
+
 	r := b.report(noon)
-	if n := len(r.Sessions); n != keptSessions || !strings.HasPrefix(r.Sessions[0].Key, "249é") || !strings.HasPrefix(r.Sessions[n-1].Key, "50é") {
-		t.Errorf("%d sessions, from %.5s to %.5s", n, r.Sessions[0].Key, r.Sessions[n-1].Key)
+	newest := r.Sessions[0].Key
+	oldest := r.Sessions[len(r.Sessions)-1].Key
+	if len(r.Sessions) != maxRecentResults || !strings.HasPrefix(newest, "249é") || !strings.HasPrefix(oldest, "50é") {
+		t.Errorf("%d sessions, from %.5s to %.5s", len(r.Sessions), newest, oldest)
 	}
-	if len(r.Warnings) != keptWarnings || r.Warnings[0].Message != "warning 49" {
+	if len(r.Warnings) != maxWarnings || r.Warnings[0].Message != "warning 49" {
 		t.Errorf("%d warnings, from %s", len(r.Warnings), r.Warnings[0].Message)
 	}
 	if body := request(t, b, http.MethodGet, "/status").Body.Bytes(); !json.Valid(body) || len(body) > 700<<10 {
@@ -99,16 +134,24 @@ func TestTheBoardStaysSmall(t *testing.T) {
 func TestNothingOfAnEventShowsByDefault(t *testing.T) {
 	for _, shows := range []bool{false, true} {
 		b := NewBoard(Pipeline{ShowsSessions: shows}, time.Second, noon)
-		var tally Tally
-		tally.Reject(record.Partition{Topic: "in", Number: 2}, 41, record.Rejection{Reason: record.BadTime, Detail: "older"})
-		tally.Reject(record.Partition{Topic: "in", Number: 3}, 42, record.Rejection{Reason: record.BadTime, Detail: "private"})
-		b.Committed(Commit{Frozen: noon, Done: noon, Tally: &tally})
+		var stats Tally
+		older := record.Rejection{Reason: record.BadTime, Detail: "older"}
+		latest := record.Rejection{Reason: record.BadTime, Detail: "private"}
+		stats.Reject(record.Partition{Topic: "in", Number: 2}, 41, older)
+		stats.Reject(record.Partition{Topic: "in", Number: 3}, 42, latest)
+		commitStats(b, &stats)
+
 		logger := b.Tap(slog.New(slog.DiscardHandler))
 		logger.Warn("bad record", "reason", record.BadTime, "detail", "private")
 		logger.Warn("memory is running short", "largest_keys", "private")
+
 		body := request(t, b, http.MethodGet, "/status").Body.String()
-		testbed.Mentions(t, body, `"reason":"bad_time","count":2,"last":"2026-03-01T12:00:00Z","topic":"in","partition":3,"offset":42`, "memory is running short")
-		if strings.Contains(body, "private") != shows || strings.Contains(body, `"sessions":`) != shows || strings.Contains(body, "bad record") {
+		testbed.Mentions(t, body,
+			`"reason":"bad_time","count":2,"last":"2026-03-01T12:00:00Z","topic":"in","partition":3,"offset":42`,
+			"memory is running short")
+		quotesEvent := strings.Contains(body, "private")
+		hasSessions := strings.Contains(body, `"sessions":`)
+		if quotesEvent != shows || hasSessions != shows || strings.Contains(body, "bad record") {
 			t.Errorf("with sessions %v: %s", shows, body)
 		}
 	}
@@ -121,6 +164,7 @@ func TestAWarningNamesItsSubject(t *testing.T) {
 		logger.Warn("no such field", "field", name, "did_you_mean", "private")
 		logger.Warn("cannot restore", "partition", "in/"+name)
 	}
+
 	var got []string
 	for _, w := range b.warnings {
 		got = append(got, w.Message+" "+w.About+w.Error)
@@ -132,43 +176,50 @@ func TestAWarningNamesItsSubject(t *testing.T) {
 
 func TestTheRoutesOnlyRead(t *testing.T) {
 	b := NewBoard(Pipeline{}, time.Second, noon)
-	for _, c := range []struct {
-		method, path string
-		code         int
-		kind         string
-	}{
-		{"GET", "/", 200, "text/html"}, {"GET", "/page/main.js", 200, "text/javascript"}, {"GET", "/status", 200, "application/json"},
-		{"GET", "/status/key?key=a", 403, "application/json"}, {"GET", "/other", 404, "text/plain"}, {"GET", "/page/", 404, "text/plain"},
-		{"POST", "/", 405, "text/plain"}, {"DELETE", "/status/key?key=a", 405, "text/plain"},
-	} {
-		got := request(t, b, c.method, c.path)
-		if got.Code != c.code || !strings.HasPrefix(got.Header().Get("Content-Type"), c.kind) || c.code == 200 && got.Header().Get("Content-Security-Policy") == "" {
-			t.Errorf("%s %s: %d, %v", c.method, c.path, got.Code, got.Header())
+	check := func(method, path string, code int, contentType string) {
+		t.Helper()
+		got := request(t, b, method, path)
+		if got.Code != code || !strings.HasPrefix(got.Header().Get("Content-Type"), contentType) {
+			t.Errorf("%s %s: %d, %v", method, path, got.Code, got.Header())
+		}
+		if code == http.StatusOK && got.Header().Get("Content-Security-Policy") == "" {
+			t.Errorf("%s %s has no security policy", method, path)
 		}
 	}
+
+	check("GET", "/", 200, "text/html")
+	check("GET", "/page/main.js", 200, "text/javascript")
+	check("GET", "/status", 200, "application/json")
+	check("GET", "/status/key?key=a", 403, "application/json")
+	check("GET", "/other", 404, "text/plain")
+	check("GET", "/page/", 404, "text/plain")
+	check("POST", "/", 405, "text/plain")
+	check("DELETE", "/status/key?key=a", 405, "text/plain")
 }
 
 func TestLookupsTakeATenthOfTheMainLoopAtMost(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // the clock is a fake one
+	synctest.Test(t, func(t *testing.T) { // the clock is fake
 		b := NewBoard(Pipeline{ShowsSessions: true}, time.Second, noon)
 		if got := request(t, b, http.MethodGet, "/status/key?key=a"); got.Code != http.StatusServiceUnavailable {
 			t.Errorf("with no main loop: %d", got.Code)
 		}
+
 		ctx, cancel := context.WithTimeout(t.Context(), 95*time.Second)
 		defer cancel()
 		for range 5 {
 			go func() {
 				for ctx.Err() == nil {
-					_, _ = b.lookups.ask(ctx, "a") // most give up
+					_, _ = b.lookups.lookUp(ctx, "a") // most lookups time out
 				}
 			}()
 		}
+
 		served := 0
 		for ctx.Err() == nil {
 			select {
-			case l := <-b.Lookups():
+			case lookup := <-b.Lookups():
 				time.Sleep(time.Second)
-				l.Done(1, time.Second)
+				lookup.Done(1, time.Second)
 				served++
 			case <-ctx.Done():
 			}

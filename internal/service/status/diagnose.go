@@ -1,0 +1,226 @@
+package status
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+)
+
+// Timing is the settings that say how event time should move.
+type Timing struct {
+	WatermarkDelay, IdleTimeout, CommitInterval, FetchWait time.Duration
+	// Eager means that no result waits for a watermark, as with running aggregates.
+	Eager bool
+}
+
+// tolerance is how long a partition may stand still before that means something. It
+// covers two commits, a fetch, and the age of what is known of other replicas.
+func (t Timing) tolerance() time.Duration { return 5*time.Second + 2*t.CommitInterval + t.FetchWait }
+
+// Verdict says which partition holds event time back, and why.
+type Verdict struct {
+	// Watermark is the lowest watermark among the input's partitions that are not
+	// idle. If all are idle, it is the highest.
+	Watermark Instant `json:"watermark"`
+	// HeldBy is nil if no partition holds time back. The Reason is then Live, Idle, Unseen or empty.
+	HeldBy      *Partition `json:"held_by"`
+	Reason      Condition  `json:"reason"`
+	Explanation string     `json:"explanation"`
+}
+
+// Judge follows a group's partitions over time, to tell which partition holds event
+// time back. It reads no clock, and is not safe for concurrent use.
+type Judge struct {
+	Timing
+	progress map[record.Partition]*progress
+}
+
+// NewJudge returns a Judge that has seen nothing.
+func NewJudge(timing Timing) *Judge {
+	return &Judge{Timing: timing, progress: map[record.Partition]*progress{}}
+}
+
+// observation is one look at all of a group's partitions.
+type observation struct {
+	Timing
+	progress   map[record.Partition]*progress
+	now        time.Time
+	partitions []Partition
+
+	shuffled     bool    // whether there is a shuffle, so that every key waits for the lowest input
+	waitsForTime bool    // whether results wait for the watermark, or paused sources do
+	watermark    Instant // the group's
+}
+
+// Hear takes a look at all of the group's partitions, and sets each partition's Lag,
+// Condition and HoldsTime. The caller repeats it at short intervals.
+func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
+	anyPaused := slices.ContainsFunc(partitions, func(p Partition) bool { return p.Known == Paused })
+	o := &observation{
+		Timing:       j.Timing,
+		progress:     j.progress,
+		now:          now,
+		partitions:   partitions,
+		shuffled:     slices.ContainsFunc(partitions, func(p Partition) bool { return p.Shuffle }),
+		waitsForTime: !j.Eager || anyPaused,
+	}
+	for i := range partitions {
+		o.observe(&partitions[i])
+	}
+	o.watermark = o.groupWatermark()
+
+	var holder *Partition
+	for i := range partitions {
+		p := &partitions[i]
+		p.Condition = o.condition(p)
+		if o.holdsTime(p) && (holder == nil || outranks(p, holder)) {
+			holder = p
+		}
+	}
+
+	if holder == nil {
+		reason, explanation := o.explainNoHolder()
+		return Verdict{
+			Watermark:   o.watermark,
+			Reason:      reason,
+			Explanation: explanation,
+		}
+	}
+	holder.HoldsTime = true
+	return Verdict{
+		Watermark:   o.watermark,
+		HeldBy:      holder,
+		Reason:      holder.Condition,
+		Explanation: o.explain(holder),
+	}
+}
+
+// observe updates a partition's progress, and sets its Lag.
+func (o *observation) observe(p *Partition) {
+	if o.progress[p.ID()] == nil {
+		o.progress[p.ID()] = newProgress(o.now, p)
+	}
+	o.progress[p.ID()].observe(o.now, p)
+
+	p.Lag = Unknown
+	if p.End != Unknown && p.Offset != Unknown {
+		p.Lag = max(0, p.End-p.Offset)
+	}
+
+	// Only the sources of a shuffle say in their commits that they are idle.
+	if !o.shuffled && !p.Local && p.Known == "" && o.shouldBeIdle(p) {
+		p.Known = Idle
+	}
+}
+
+// outranks reports whether p is a better answer than other to what holds time back. A replica that
+// cannot commit names itself, because its peers' commits are likely to have stopped for the same cause.
+func outranks(p, other *Partition) bool {
+	cannotCommit := p.Condition == Committing
+	if cannotCommit != (other.Condition == Committing) {
+		return cannotCommit
+	}
+	return p.Watermark < other.Watermark
+}
+
+// groupWatermark returns the value for Verdict.Watermark.
+func (o *observation) groupWatermark() Instant {
+	lowest := Instant(math.MaxInt64)
+	highest := Never
+	for _, p := range o.partitions {
+		if p.Shuffle {
+			continue
+		}
+		highest = max(highest, p.Watermark)
+
+		// Without a shuffle only a partition's own keys wait for it, and with no watermark it has no keys.
+		isAwaited := o.shuffled || p.Watermark != Never
+		if isAwaited && p.Known != Idle {
+			lowest = min(lowest, p.Watermark)
+		}
+	}
+	return min(lowest, highest)
+}
+
+// silence returns for how long no record has been written to a partition.
+func (o *observation) silence(p *Partition) time.Duration {
+	return o.now.Sub(o.progress[p.ID()].endMoved)
+}
+
+// shouldBeIdle reports whether a partition is read to its end, and has been silent for the idle timeout.
+func (o *observation) shouldBeIdle(p *Partition) bool {
+	return p.Lag == 0 && o.IdleTimeout > 0 && o.silence(p) > o.IdleTimeout
+}
+
+// isCurrent reports whether a watermark is about where live traffic would put it.
+func (o *observation) isCurrent(watermark Instant) bool {
+	return watermark >= At(o.now.Add(-o.WatermarkDelay-o.tolerance()))
+}
+
+// condition returns what a partition is doing. It must be called once in each observation.
+func (o *observation) condition(p *Partition) Condition {
+	progress := o.progress[p.ID()]
+	stuckFor := progress.observeStuck(o.now, p, o.shouldMove(p))
+	isStuck := stuckFor > o.tolerance()
+	getsRecords := progress.hasGrown && o.silence(p) <= o.tolerance()
+
+	switch {
+	case isStuck && p.Local:
+		return Blocked
+	case isStuck:
+		return Stalled
+	case p.Known != "":
+		return p.Known
+	case p.Offset == Unknown:
+		return Unclaimed
+	case p.Lag > 0 && o.now.Sub(progress.caughtUp) > o.tolerance():
+		return Lagging
+	case p.Shuffle || o.isCurrent(p.Watermark):
+		return Live
+	case p.Watermark == Never && (p.Offset == 0 || !getsRecords):
+		return Empty
+	case p.Watermark == Never:
+		return Timeless
+	case !getsRecords:
+		return Quiet
+	default:
+		return OldEvents
+	}
+}
+
+// shouldMove reports whether a partition's offset or watermark should be moving.
+func (o *observation) shouldMove(p *Partition) bool {
+	isRemoteSource := o.shuffled && !p.Shuffle && !p.Local
+	if !isRemoteSource {
+		return p.Lag > 0 && (p.Known == "" || p.Known == Congested)
+	}
+	if p.Known == Idle { // its replica raises its watermark to the watermark of the other sources
+		return p.Watermark < o.watermark
+	}
+	if p.Known != "" || p.Watermark > o.watermark { // a source that is ahead may be paused, which commits do not say
+		return false
+	}
+	return p.Lag > 0 || o.shouldBeIdle(p)
+}
+
+// holdsTime reports whether results come later than they would if all were well with the partition.
+func (o *observation) holdsTime(p *Partition) bool {
+	switch p.Condition {
+	case Live, Idle, Paused, Unseen:
+		return false
+	case Empty:
+		return o.waitsForTime && o.shuffled
+	case Quiet, OldEvents:
+		return o.waitsForTime && (o.shuffled || p.Held > 0)
+	case Lagging:
+		if !p.Shuffle {
+			return true
+		}
+		// A shuffle trails its sources in a backfill, and matters only once the sources have caught up.
+		return p.Watermark != Never && o.isCurrent(o.watermark)
+	default:
+		return true
+	}
+}

@@ -1,0 +1,104 @@
+package status
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+const (
+	maxRecentResults = 200
+	maxKeyBytes      = 1 << 10
+	maxResultBytes   = 2 << 10
+)
+
+// sessionReport is a committed result. A result with no window starts and ends at its _timestamp.
+type sessionReport struct {
+	Key    string  `json:"key"`
+	Start  Instant `json:"start"`
+	End    Instant `json:"end"`
+	Timing string  `json:"timing,omitempty"`
+	// Result is JSON as text, because a browser would round its long integers. It may be truncated.
+	Result string `json:"result"`
+}
+
+// recentResults is a ring of the latest results, whose buffers are reused.
+type recentResults struct {
+	entries []recentResult
+	oldest  int // the index of the oldest entry
+}
+
+type recentResult struct {
+	key, object []byte // up to one byte more than is shown, so that truncate can tell that they were cut
+	stamp       format.Stamp
+	timing      string
+	replaces    []format.ID
+	retraction  bool
+}
+
+// next returns the entry for a new result, which is the oldest entry once the ring is full.
+func (r *recentResults) next() *recentResult {
+	if len(r.entries) < maxRecentResults {
+		r.entries = append(r.entries, recentResult{})
+		return &r.entries[len(r.entries)-1]
+	}
+	entry := &r.entries[r.oldest]
+	r.oldest = (r.oldest + 1) % maxRecentResults
+	return entry
+}
+
+func (r *recentResults) add(result *engine.Result) {
+	key := groupkey.Shown(result.Key)
+	entry := r.next()
+	entry.key = append(entry.key[:0], key[:min(len(key), maxKeyBytes+1)]...)
+	entry.object = append(entry.object[:0], result.Object[:min(len(result.Object), maxResultBytes+1)]...)
+	entry.stamp = *result.Stamp
+	entry.timing = result.Timing
+	entry.replaces = append(entry.replaces[:0], result.Replaces...)
+	entry.retraction = result.Retraction
+}
+
+func (r *recentResults) oldestFirst() []recentResult {
+	return slices.Concat(r.entries[r.oldest:], r.entries[:r.oldest])
+}
+
+// takeFrom moves in the entries of a newer ring, which must not be used again.
+func (r *recentResults) takeFrom(newer *recentResults) {
+	for _, entry := range newer.oldestFirst() {
+		*r.next() = entry
+	}
+}
+
+// report lists the results newest first, and leaves out the panes that a later pane has replaced.
+func (r *recentResults) report() []sessionReport {
+	reports := []sessionReport{}
+	replaced := map[format.ID]bool{}
+	for _, entry := range slices.Backward(r.oldestFirst()) {
+		isReplaced := entry.stamp.HasID && replaced[entry.stamp.ID]
+		if !entry.retraction && !isReplaced {
+			reports = append(reports, entry.report())
+			replaced[entry.stamp.ID] = true
+		}
+		for _, id := range entry.replaces {
+			replaced[id] = true
+		}
+	}
+	return reports
+}
+
+func (r *recentResult) report() sessionReport {
+	s := sessionReport{
+		Key:    truncate(r.key, maxKeyBytes),
+		Start:  Instant(r.stamp.Time),
+		End:    Instant(r.stamp.Time),
+		Timing: r.timing,
+		Result: truncate(r.object, maxResultBytes),
+	}
+	if r.stamp.HasWindow {
+		s.Start = Instant(r.stamp.Start)
+		s.End = Instant(r.stamp.End)
+	}
+	return s
+}

@@ -1,0 +1,170 @@
+// Package status serves the status page, and the same data as JSON.
+//
+// The service's main loop writes what it knows to a Board, and requests read only
+// the Board. So requests never wait for the main loop, nor the main loop for them.
+// The one exception is the lookup of a key, which the main loop must serve from
+// Board.Lookups. Nothing from an event is shown unless Pipeline.ShowsSessions is set.
+//
+// The JSON names are a public interface, which docs/operating.md describes.
+package status
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine"
+)
+
+// maxDetailBytes bounds the detail that is kept of a rejected record.
+const maxDetailBytes = 500
+
+// Board holds what the status page shows. Its size is bounded, and it is safe for concurrent use.
+type Board struct {
+	pipeline       Pipeline
+	started        time.Time
+	commitInterval time.Duration
+	lookups        lookupQueue
+
+	mu       sync.Mutex // guards the fields below
+	snapshot Snapshot
+	warnings []warning // newest first
+
+	// Of the last barrier:
+	lastFrozen   time.Time
+	lastDuration time.Duration
+	lastCommit   Instant
+
+	// Of all barriers:
+	counts     engine.Counts
+	results    int64
+	throughput throughput
+	rejects    map[record.Reason]rejectStats
+	recent     recentResults
+}
+
+// NewBoard returns the Board of a replica that is starting.
+func NewBoard(pipeline Pipeline, commitInterval time.Duration, now time.Time) *Board {
+	return &Board{
+		pipeline:       pipeline,
+		started:        now,
+		commitInterval: commitInterval,
+		lookups:        newLookupQueue(),
+		snapshot: Snapshot{
+			Taken:      At(now),
+			Phase:      Starting,
+			Time:       Verdict{Watermark: Never},
+			Partitions: []Partition{},
+		},
+		lastFrozen: now,
+		lastCommit: Never,
+		throughput: newThroughput(commitInterval),
+		rejects:    map[record.Reason]rejectStats{},
+	}
+}
+
+// Post replaces the Snapshot. The caller must not change the Snapshot afterwards.
+func (b *Board) Post(snapshot Snapshot) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.snapshot = snapshot
+}
+
+// Commit is what one barrier has committed.
+type Commit struct {
+	Frozen  time.Time // when the barrier stopped taking records
+	Done    time.Time // when the barrier committed
+	Counts  engine.Counts
+	Results int64
+	Tally   *Tally // the Board takes it over
+}
+
+// Committed adds a barrier to the totals.
+func (b *Board) Committed(c Commit) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	// A barrier waits for its interval, or for the barrier before. Any longer time had no records.
+	gathering := min(c.Frozen.Sub(b.lastFrozen), max(b.commitInterval, b.lastDuration))
+	gathering = max(gathering, time.Microsecond)
+	b.throughput.add(c.Frozen.Add(-gathering), c.Frozen, c.Counts.Total(), c.Results)
+
+	b.lastFrozen = c.Frozen
+	b.lastDuration = c.Done.Sub(c.Frozen)
+	b.lastCommit = At(c.Done)
+
+	b.counts.Add(c.Counts)
+	b.results += c.Results
+	for reason, added := range c.Tally.rejects {
+		b.rejects[reason] = rejectStats{
+			count:     b.rejects[reason].count + added.count,
+			from:      added.from,
+			offset:    added.offset,
+			detail:    truncate(added.detail, maxDetailBytes),
+			committed: b.lastCommit,
+		}
+	}
+	b.recent.takeFrom(&c.Tally.recent)
+}
+
+// report returns a copy of what the Board holds. Its lists are never nil, so that JSON has [] and not null.
+func (b *Board) report(now time.Time) report {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	r := report{
+		Pipeline:   b.pipeline,
+		Now:        At(now),
+		Started:    At(b.started),
+		Snapshot:   b.snapshot,
+		LastCommit: b.lastCommit,
+		Records:    map[string]int64{},
+		Results:    b.results,
+		Throughput: b.throughput.report(b.started, now),
+		Rejects:    b.reportRejects(),
+		Warnings:   append([]warning{}, b.warnings...),
+	}
+	for outcome, count := range b.counts {
+		r.Records[engine.Outcome(outcome).String()] = count
+	}
+	if b.pipeline.ShowsSessions {
+		r.Sessions = b.recent.report()
+	}
+	return r
+}
+
+// rejectReport is the number of rejects for one reason, and the latest of them.
+type rejectReport struct {
+	Reason    record.Reason `json:"reason"`
+	Count     int64         `json:"count"`
+	Last      Instant       `json:"last"`
+	Topic     string        `json:"topic"`
+	Partition int32         `json:"partition"`
+	Offset    Count         `json:"offset"`
+	Detail    string        `json:"detail,omitempty"` // may quote the event
+}
+
+// reportRejects lists the most recent reason first. The caller holds mu.
+func (b *Board) reportRejects() []rejectReport {
+	reports := []rejectReport{}
+	for reason, stats := range b.rejects {
+		r := rejectReport{
+			Reason:    reason,
+			Count:     stats.count,
+			Last:      stats.committed,
+			Topic:     stats.from.Topic,
+			Partition: stats.from.Number,
+			Offset:    Count(stats.offset),
+		}
+		if b.pipeline.ShowsSessions {
+			r.Detail = stats.detail
+		}
+		reports = append(reports, r)
+	}
+	slices.SortFunc(reports, func(x, y rejectReport) int {
+		return cmp.Or(cmp.Compare(y.Last, x.Last), cmp.Compare(x.Reason, y.Reason))
+	})
+	return reports
+}
