@@ -1,0 +1,187 @@
+package reorder
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
+
+// modelRow is a row of one column of text.
+type modelRow struct {
+	time, position int64
+	text           string
+}
+
+func newBuffer() *Buffer { return New(1, time.Minute) }
+
+func add(b *Buffer, row modelRow) {
+	columns := column.New(1)
+	columns[0].Append(value.String(row.text))
+	b.Add(row.time, row.position, columns, 0)
+}
+
+func pop(b *Buffer) modelRow {
+	row := b.Pop()
+	return modelRow{
+		time:     row.Time,
+		position: row.Position,
+		text:     strings.Clone(row.Columns[0].Text(row.Index)),
+	}
+}
+
+func restore(t *testing.T, chain []Stored) *Buffer {
+	t.Helper()
+	b := newBuffer()
+	if err := b.Restore(chain); err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestRowsComeOutInOrderAcrossCheckpoints(t *testing.T) {
+	for seed := range uint64(10) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithModel(t, rand.New(rand.NewPCG(seed, 0))) })
+	}
+}
+
+// compareWithModel keeps the same rows in a sorted slice.
+func compareWithModel(t *testing.T, random *rand.Rand) {
+	b := newBuffer()
+	var model []modelRow
+	var chain []Stored
+	baseStart := -1 // the index in the chain of the base in progress
+	lastPopped := int64(-5e6)
+
+	for step := range 300 {
+		for range random.IntN(8) {
+			row := modelRow{
+				time:     lastPopped + 1 + random.Int64N(20)*3e5, // a bucket is about 1e6 wide
+				position: random.Int64N(3),
+				text:     fmt.Sprint(step, " ", len(model)),
+			}
+			if random.IntN(100) == 0 {
+				row.text += strings.Repeat("x", batchBytes)
+			}
+			add(b, row)
+			model = append(model, row)
+		}
+		slices.SortStableFunc(model, func(x, y modelRow) int {
+			return cmp.Or(cmp.Compare(x.time, y.time), cmp.Compare(x.position, y.position))
+		})
+
+		for range min(len(model), random.IntN(8)) {
+			if b.Len() != len(model) || b.Earliest() != model[0].time || b.Latest() != model[len(model)-1].time {
+				t.Fatalf("at step %d, there are %d rows from %d to %d", step, b.Len(), b.Earliest(), b.Latest())
+			}
+			if got := pop(b); got != model[0] {
+				t.Fatalf("at step %d, got %.20v, want %.20v", step, got, model[0])
+			}
+			lastPopped = model[0].time
+			model = model[1:]
+		}
+
+		if baseStart < 0 && random.IntN(10) == 0 {
+			b.BeginBase()
+			baseStart = len(chain)
+		}
+		complete := baseStart >= 0 && b.SweepBase(100)
+		chain = append(chain, Stored{Changes: b.AppendChanges(nil)})
+		if complete {
+			chain = chain[baseStart:]
+			baseStart = -1
+		}
+		if random.IntN(10) == 0 {
+			b = restore(t, chain)
+			baseStart = -1
+		}
+	}
+
+	if waiting := slices.Collect(b.Rows); len(waiting) != len(model) {
+		t.Errorf("%d rows wait, want %d", len(waiting), len(model))
+	}
+	for range model {
+		b.Pop()
+	}
+	if b.Earliest() != math.MaxInt64 || b.heldBytes != 0 {
+		t.Errorf("the empty buffer has a row at %d, and holds %d bytes", b.Earliest(), b.heldBytes)
+	}
+}
+
+func TestACheckpointHasOnlyTheNewRowsThatStillWait(t *testing.T) {
+	b := newBuffer()
+	add(b, modelRow{time: 5, text: "saved"})
+	b.AppendChanges(nil)
+	add(b, modelRow{time: 1, text: "popped"})
+	add(b, modelRow{time: 6, text: "new"})
+	b.Pop()
+
+	delta := string(b.AppendChanges(nil))
+	if !strings.Contains(delta, "new") || strings.Contains(delta, "saved") || strings.Contains(delta, "popped") {
+		t.Errorf("the delta is %q", delta)
+	}
+}
+
+func TestAMigrationMovesColumnsAndMarksNewOnes(t *testing.T) {
+	before := newBuffer()
+	add(before, modelRow{text: "kept"})
+	stored := Stored{
+		Changes:   before.AppendChanges(nil),
+		Migration: &Migration{Columns: 1, From: []int{-1, 0}},
+	}
+
+	after := New(2, time.Minute)
+	if err := after.Restore([]Stored{stored}); err != nil {
+		t.Fatal(err)
+	}
+	after.BeginBase()
+	after.SweepBase(100)
+	after.AppendChanges(nil)
+	if !after.Marked() {
+		t.Error("the buffer does not say that its base has marks")
+	}
+
+	row := after.Pop()
+	if added := row.Columns[0].MarkedAt(row.Index); added.Marks != value.Lacking {
+		t.Errorf("the new column has %+v", added)
+	}
+	if got := row.Columns[1].Text(row.Index); got != "kept" {
+		t.Errorf("the old column has %q", got)
+	}
+}
+
+func FuzzRestore(f *testing.F) {
+	b := newBuffer()
+	add(b, modelRow{time: 3e6, text: "later"})
+	add(b, modelRow{time: 1, text: "first"})
+	first := b.AppendChanges(nil)
+	b.Pop()
+	add(b, modelRow{time: 2, text: "second"})
+	f.Add(first, b.AppendChanges(nil))
+
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		b := newBuffer()
+		if err := b.Restore([]Stored{{Changes: first}, {Changes: second}}); err != nil {
+			return
+		}
+		b.BeginBase()
+		b.SweepBase(100)
+		b.AppendChanges(nil)
+
+		previous := int64(math.MinInt64)
+		for b.Len() > 0 {
+			row := pop(b)
+			if row.time < previous {
+				t.Fatalf("a row at %d follows a row at %d", row.time, previous)
+			}
+			previous = row.time
+		}
+	})
+}
