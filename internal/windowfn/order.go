@@ -141,14 +141,13 @@ func compareValues(key *windowspec.SortKey, a, b value.Value) int {
 
 // compareNulls orders two values of which at least one is NULL. DESC does not move NULLs.
 func compareNulls(key *windowspec.SortKey, aIsNull, bIsNull bool) int {
-	switch {
-	case aIsNull == bIsNull:
+	if aIsNull && bIsNull {
 		return 0
-	case aIsNull == key.NullsFirst:
-		return -1
-	default:
-		return 1
 	}
+	if aIsNull == key.NullsFirst {
+		return -1
+	}
+	return 1
 }
 
 // abbreviatedText is the number of a string's bytes that fit in an abbreviation.
