@@ -2,8 +2,8 @@
 //
 // The service's main loop writes what it knows to a Board, and requests read only
 // the Board. So requests never wait for the main loop, nor the main loop for them.
-// The one exception is the lookup of a key, which the main loop must serve from
-// Board.Lookups. Nothing from an event is shown unless Pipeline.ShowsSessions is set.
+// The one exception is a Lookup of a key, which the main loop must serve. Nothing
+// from an event is shown unless Pipeline.ShowsSessions is set.
 //
 // The JSON names are a public interface, which docs/operating.md describes.
 package status
