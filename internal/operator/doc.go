@@ -20,7 +20,7 @@
 //     docs/internals.md.
 //  3. Write a package under internal/operator whose type implements [Operator].
 //     Embed [Table] if the operator aggregates, and [Clock] otherwise.
-//  4. Construct the operator in newOperator, in internal/engine/stages.go.
+//  4. Construct the operator in newOperator, in internal/engine/job.go.
 //  5. Test it with package operatortest, as running/running_test.go does: write
 //     scripts in testdata, fill in their results with -rewrite, and fuzz Restore.
 //  6. Add a query that uses the operator to internal/engine/testdata/queries.txt,
