@@ -79,7 +79,7 @@ func Fail(at Span, message string, args ...any) {
 	panic(&Error{Message: string(text), At: at})
 }
 
-// Catch, when deferred, stores the error of a call to Fail in err. Any other panic goes on.
+// Catch stores the error of a call to Fail in err. It must be deferred, and it lets any other panic go on.
 func Catch(err *error) {
 	caught := recover()
 	if caught == nil {

@@ -137,13 +137,14 @@ func (p *parser) expressionOrStar() *Node {
 
 // alias parses the name that is given to a column or a table, with or without AS. It returns "" if there is none.
 func (p *parser) alias() (string, Span) {
-	if p.accept("AS") {
+	switch {
+	case p.accept("AS"):
 		if name := p.peek(0); !name.isName() || name.text == "" || p.atClause() {
 			p.unexpected("a name")
 		}
-	} else if p.atImplicitAlias() {
+	case p.atImplicitAlias():
 		p.implicitAlias = p.next
-	} else if p.peek(0).kind != tokenQuotedName {
+	case p.peek(0).kind != tokenQuotedName:
 		return "", Span{}
 	}
 

@@ -99,7 +99,8 @@ func (s *stageBuilder) slides() bool { return s.Fixed.Slides() }
 
 // inheritWindow gives the stage the window that its rows are in already. The stage's keys must be set.
 func (s *stageBuilder) inheritWindow(w *rowWindow) {
-	startDecidesEnd := w.width != 0 || w.disjoint && !w.hasRules && containsAll(s.Keys, w.keys)
+	hasUniqueStarts := w.disjoint && !w.hasRules && containsAll(s.Keys, w.keys)
+	startDecidesEnd := w.width != 0 || hasUniqueStarts
 	s.Fixed = windowspec.Fixed{
 		Start:  w.start,
 		End:    w.end,
