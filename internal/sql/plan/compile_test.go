@@ -41,7 +41,7 @@ func TestAnErrorShowsItsLine(t *testing.T) {
 }
 
 func TestSpellingsOfOneQueryGiveOneStage(t *testing.T) {
-	const want = "[lower(user)] SessionWindow(5m) [count(*) sum(order.total)]"
+	const want = "[lower(user)] 5m0s [count(*) sum(order.total)]"
 	for _, sql := range []string{
 		"SELECT lower(user), count(*), sum(order.total) FROM e GROUP BY lower(user), SESSION('5m')",
 		"\uFEFFselect LOWER(user) who, SUM(`order`.\"total\"), Count(*) -- why\n" +
@@ -54,9 +54,9 @@ func TestSpellingsOfOneQueryGiveOneStage(t *testing.T) {
 	} {
 		plan := mustCompileQuery(t, sql)
 		stage := plan.Last()
-		got := fmt.Sprint(stage.Keys, stage.Session, stage.Aggregates)
-		if got != want || len(plan.Stages) != 1 || stage.Once {
-			t.Errorf("%s gave %v", sql, plan)
+		got := fmt.Sprint(stage.Keys, stage.Session.Gap, stage.Aggregates)
+		if got != want || len(plan.Stages) != 1 || stage.Once || stage.Session.HasRules() {
+			t.Errorf("%s gave %s, in\n%v", sql, got, plan)
 		}
 	}
 }
