@@ -46,7 +46,7 @@ func (f *fakeFunction) newDriver(t *testing.T, random *rand.Rand, sql string, se
 	query, err := plan.Compile(plan.Source{
 		Query:     parse.Text{SQL: sql},
 		Time:      parse.Text{SQL: "t"},
-		Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: f.call}},
+		Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: f.call, Now: time.Now}},
 	})
 	testbed.Must(t, err)
 	job := newJob(t, with(settings, "WATERMARK_DELAY=0s")...)
