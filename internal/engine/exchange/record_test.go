@@ -138,7 +138,8 @@ func readWhole(encoded []byte) {
 	}
 }
 
-func TestNoChangedByteBringsTheReaderDown(t *testing.T) {
+// The test fails by a panic, or by running out of memory.
+func TestNoChangedByteBringsTheReaderDown(*testing.T) {
 	good := encodeValues(markedValues)
 	for i := range good {
 		for _, flipped := range []byte{0x01, 0x10, 0x7f, 0xff} {

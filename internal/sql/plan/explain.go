@@ -47,9 +47,6 @@ func (p *Plan) String() string {
 // KeyText describes the stage's keys.
 func (s *Stage) KeyText() string { return describeList(spellAll(s.Keys)) }
 
-// WindowText describes the stage's window.
-func (s *Stage) WindowText() string { return s.windowIdentity().String() }
-
 // explanation builds the text of Plan.String: headings, each with labelled items.
 type explanation struct{ strings.Builder }
 

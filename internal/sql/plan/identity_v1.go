@@ -102,9 +102,6 @@ func (id Identity) Signature() []string {
 	return lines
 }
 
-// Fingerprint returns the Signature of the plan's identity.
-func (p *Plan) Fingerprint() []string { return p.Identity().Signature() }
-
 func formatV1Unnest(unnest UnnestIdentity) string {
 	if unnest.KeepsEmpty {
 		return unnest.Array + v1KeepsEmpty
