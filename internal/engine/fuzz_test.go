@@ -30,6 +30,7 @@ func FuzzRestore(f *testing.F) {
 	var tasks []storedTask
 	for _, path := range fixturePaths(f) {
 		d := readFixture(f, path).open(f)
+		d.job.MaxSlots = 1 << 12
 		for _, partition := range d.layout.Partitions() {
 			store := d.stores[partition]
 			for position, checkpoint := range store.chain {

@@ -26,6 +26,10 @@ type Job struct {
 	EarlyInterval  time.Duration // 0 for no early panes
 	DedupWindow    time.Duration
 	StateTTL       time.Duration
+
+	// MaxSlots is the highest slot number that State.Restore accepts in a stage, or 0 for no limit. It bounds the
+	// memory that a corrupt checkpoint can claim, and bears on no result. See operator.Spec.
+	MaxSlots int
 }
 
 // BadData says what becomes of a bad record. A late record is always a dead letter.
@@ -65,6 +69,7 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 		KeyParts:   len(stage.Keys),
 		Values:     len(stage.Values),
 		Aggregates: stage.Aggregates,
+		MaxSlots:   j.MaxSlots,
 	}
 
 	// Only the first stage meets disorder. No row is behind a later stage's watermark.
