@@ -22,8 +22,11 @@ var errUnknown = errors.New("the runner does not know this line")
 //	assign R P...         replica R now owns exactly these partitions, and hands the others over
 //	crash R               replica R loses all that it has not committed, and its partitions
 //	produce P k@t k@t..u  an event of the key k at the time t, or one in each second from t to u
+//	trickle P N           N events, a second apart in event time, with a run after each
+//	garble P              a record that is no JSON
 //	stall P, unstall P    fetches of the partition bring nothing, or do again
 //	process R             replica R fetches and works, but does not commit
+//	due R                 prints whether replica R wants a commit before its interval is up
 //	run [R]               the replicas fetch, work and commit until nothing is left to do
 //	ask R                 replica R asks the brokers, and gets their answer only at the next "answer R"
 //	wait D [without P]    time passes; each second the replicas observe and run, though P's leader is silent
@@ -46,6 +49,14 @@ func (g *group) command(line string) error {
 		return g.assign(args[0], partitions)
 	case verb == "produce" && len(args) >= 2:
 		return g.produce(args[0], args[1:])
+	case verb == "garble":
+		partitions, err := g.parsePartitions(args)
+		for _, partition := range partitions {
+			g.append(partition, []byte("oops"))
+		}
+		return err
+	case verb == "trickle" && len(args) == 2:
+		return g.trickle(args[0], args[1])
 	case verb == "stall" || verb == "unstall":
 		partitions, err := g.parsePartitions(args)
 		for _, partition := range partitions {
@@ -95,6 +106,8 @@ func (r *replica) command(line string) error {
 		g.replicas = slices.DeleteFunc(g.replicas, func(other *replica) bool { return other == r })
 	case "process":
 		r.process()
+	case "due":
+		g.print("%v", r.wantsCommit)
 	case "run":
 		g.run(r)
 	case "ask":
@@ -144,6 +157,20 @@ func (g *group) produce(partitionName string, events []string) error {
 		for second := from; second <= to; second++ {
 			g.append(partitions[0], fmt.Appendf(nil, `{"k":%q,"t":%d}`, key, second))
 		}
+	}
+	return nil
+}
+
+func (g *group) trickle(partitionName, countText string) error {
+	count, err := strconv.Atoi(countText)
+	if err != nil {
+		return err
+	}
+	for second := range count {
+		if err := g.produce(partitionName, []string{fmt.Sprint("ada@", second)}); err != nil {
+			return err
+		}
+		g.run(g.replicas...)
 	}
 	return nil
 }

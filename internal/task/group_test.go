@@ -170,11 +170,12 @@ type replica struct {
 	set    *task.Set
 	worker *task.Worker
 
-	fetching map[record.Partition]int64 // the next offset of each partition that is fetched
-	paused   map[record.Partition]bool
-	answer   task.Observation // that is on its way
-	output   []string         // since the last commit
-	finished bool
+	fetching    map[record.Partition]int64 // the next offset of each partition that is fetched
+	paused      map[record.Partition]bool
+	answer      task.Observation // that is on its way
+	output      []string         // since the last commit
+	wantsCommit bool             // as of the last Ready
+	finished    bool
 }
 
 func (g *group) newReplica(name string) *replica {
@@ -193,15 +194,24 @@ func (r *replica) process() {
 	for {
 		for _, t := range r.set.BeginRound() {
 			for t.HasWork() {
-				r.worker.Step(t, r.group.now, r)
+				r.step(t)
 			}
 		}
-		for _, fetch := range r.set.Ready(r.group.now).Fetches {
+		ready := r.set.Ready(r.group.now)
+		r.wantsCommit = ready.Commit
+		for _, fetch := range ready.Fetches {
 			r.applyFetch(fetch)
 		}
 		if !r.set.HasWork() && !r.fetch() {
 			return
 		}
+	}
+}
+
+func (r *replica) step(t *task.Task) {
+	outcome := r.worker.Step(t, r.group.now, r)
+	if outcome.Rejection != nil || outcome.Corrupt != nil {
+		r.group.print("%s stops before %s", r.name, outcome.Record.Origin(t.Partition()))
 	}
 }
 
@@ -228,6 +238,9 @@ func (r *replica) fetch() (came bool) {
 			continue
 		}
 		unread := log[next:]
+		if r.set.Task(partition) == nil {
+			r.group.print("%s fetches %s, which it has given up", r.name, partition)
+		}
 		fetched := unread[:min(len(unread), fetchRecords)]
 		r.fetching[partition] += int64(len(fetched))
 		r.set.Push(partition, &record.Slice{Records: fetched}, r.group.now)
@@ -241,7 +254,7 @@ func (r *replica) commit() bool {
 	g := r.group
 	for _, t := range r.set.Publish() {
 		for t.HasBacklog() {
-			r.worker.Step(t, g.now, r)
+			r.step(t)
 		}
 	}
 
