@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
-	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
@@ -56,29 +55,7 @@ func ValidWindow(start, end int64) bool { return ValidTime(start) && ValidTime(e
 
 // ValidKey reports whether a stored key has the layout, after a prefix of the given length.
 func ValidKey(layout groupkey.Layout, prefixBytes int, stored string) bool {
-	if len(stored) < prefixBytes+int(layout) {
-		return false
-	}
-	stored = stored[prefixBytes:]
-	encodedKey := layout.Identity(stored)
-	for i := len(encodedKey); i < len(stored); i++ {
-		if value.Kind(stored[i]) > value.LastKind {
-			return false
-		}
-	}
-	if layout == 1 {
-		return true // a single part has no length before it
-	}
-
-	parts := wire.NewStringReader(encodedKey)
-	for range layout {
-		length := max(parts.Uvarint(), 1) - 1 // 0 stands for NULL
-		if length > uint64(parts.Len()) {
-			return false
-		}
-		parts.Take(int(length))
-	}
-	return parts.End() == nil
+	return len(stored) >= prefixBytes && layout.IsValid(stored[prefixBytes:])
 }
 
 // RestoreWaiting fills a reorder buffer whose rows have the columns of

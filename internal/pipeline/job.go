@@ -75,7 +75,7 @@ func (l loader) queryText() parse.Text {
 		return parse.Text{Origin: config.Prefix + "QUERY", SQL: l.cfg.Query.SQL}
 	}
 
-	sql, err := readText(path, plan.MaxBytes)
+	sql, err := readText(path, parse.MaxBytes)
 	if err != nil {
 		l.report.Reject("QUERY_FILE", err.Error())
 	}
@@ -108,6 +108,7 @@ func (l loader) functions() (externals []*expr.External, ok bool) {
 			Min:  function.MinArgs,
 			Max:  function.MaxArgs,
 			Call: function.Call,
+			Now:  time.Now,
 		}
 		if function.Returns != value.KindNull {
 			external.Returns = format.TypeOf(function.Returns)

@@ -3,7 +3,7 @@
 # Each case is an hour, with a sample a minute. It lists every alert that fired at any time in it.
 # Series have no namespace, as under Compose, unless the case is about that.
 rule_files:
-  - ../helm/files/alerts.yaml
+  - ../../helm/files/alerts.yaml
 
 tests:
   - name: a rolling update is quiet

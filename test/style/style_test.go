@@ -79,7 +79,7 @@ func faultOf(node ast.Node, positions *token.FileSet) string {
 			return "several assignments share a line"
 		}
 	case *ast.IfStmt:
-		if node.Init != nil && !(declares(node.Init) && mentions(node.Cond, node.Init)) {
+		if node.Init != nil && (!declares(node.Init) || !mentions(node.Cond, node.Init)) {
 			return hiddenStatement
 		}
 	case *ast.SwitchStmt:

@@ -20,11 +20,14 @@ import (
 // A record's value is a version, a checksum of the rest, the times of some sources and, if it has rows, an Arrow
 // IPC stream of one batch. docs/internals.md gives the layout.
 //
-// Versions 1 and 2 are only read. They have the same layout, and only lack what came later: version 1 has no
-// marks, and neither has elapsed times or the notes on values. Both may name columns in expr.SpellingV1.
+// All versions have that layout. Version 1, which is only read, has no marks. Version 3 adds elapsed times and the
+// notes on values, which a reader of version 2 would take for other values. Only a record that holds such a value
+// has version 3, so that the replicas of a group can be upgraded one at a time. Release 6763c9c reads versions 1
+// and 2, and names columns in expr.SpellingV1.
 const (
 	oldestRecordVersion = 1
-	recordVersion       = 3
+	recordVersion       = 2
+	extendedVersion     = 3
 
 	recordHeadBytes = 5 // the version and the checksum
 )
@@ -63,7 +66,7 @@ const maxSourceTimeBytes = 3 * binary.MaxVarintLen64
 // encode returns a record's value, which will have maxBytes at most. The builder is of no use until its Reset.
 func encode(times []sourceTime, builder *column.Builder, maxBytes int) []byte {
 	head := make([]byte, recordHeadBytes, max(recordHeadBytes, maxBytes))
-	head[0] = recordVersion
+	head[0] = versionFor(builder.Columns)
 	head = binary.AppendUvarint(head, uint64(len(times)))
 	for _, t := range times {
 		head = binary.AppendUvarint(head, uint64(t.source))
@@ -85,6 +88,36 @@ func encode(times []sourceTime, builder *column.Builder, maxBytes int) []byte {
 	encoded := buffer.Bytes()
 	binary.LittleEndian.PutUint32(encoded[1:], crc32.Checksum(encoded[recordHeadBytes:], castagnoli))
 	return encoded
+}
+
+// versionFor returns the version of a record that holds the columns.
+func versionFor(columns []column.Column) byte {
+	for i := fixedColumns; i < len(columns); i++ {
+		if hasNotes(&columns[i]) {
+			return extendedVersion
+		}
+	}
+	return recordVersion
+}
+
+// hasNotes reports whether a column has a value that a reader of version 2 would take for another value.
+func hasNotes(c *column.Column) bool {
+	bits := c.AllBits()
+	for row, kind := range c.AllKinds() {
+		switch kind {
+		case value.KindString, value.KindJSON:
+			if bits[row] != 0 {
+				return true
+			}
+		case value.KindTime:
+			if c.Text(row) != "" {
+				return true
+			}
+		case value.KindElapsed:
+			return true
+		}
+	}
+	return false
 }
 
 // message is a decoded record.
@@ -130,7 +163,7 @@ func checkHead(encoded []byte) error {
 	if len(encoded) == 0 {
 		return errChecksum
 	}
-	if version := encoded[0]; version < oldestRecordVersion || version > recordVersion {
+	if version := encoded[0]; version < oldestRecordVersion || version > extendedVersion {
 		return fmt.Errorf("it has format version %d, which this release does not know; "+
 			"something else wrote it, or a later release", version)
 	}

@@ -72,9 +72,10 @@ func TestARecordWithMarksStillReads(t *testing.T) {
 	}
 }
 
-func TestEveryRecordIsWrittenInOneVersion(t *testing.T) {
-	for _, values := range [][]value.Marked{nil, markedValues[:1], markedValues} {
-		if version := encodeValues(values)[0]; version != 3 {
+func TestOnlyARecordThatVersion2CannotHoldHasVersion3(t *testing.T) {
+	elapsed := []value.Marked{{Value: value.Value{Kind: value.KindElapsed}}}
+	for i, values := range [][]value.Marked{nil, markedValues[:1], markedValues, elapsed} {
+		if version := encodeValues(values)[0]; version != []byte{2, 2, 2, 3}[i] {
 			t.Errorf("a record of %v has version %d", values, version)
 		}
 	}

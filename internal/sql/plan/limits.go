@@ -5,9 +5,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-// MaxBytes is the length of the longest query.
-const MaxBytes = parse.MaxBytes
-
 // With the parser's limits, these keep planning quick and the cost of one event within reason. docs/sql.md states them.
 const (
 	// maxCalls bounds the distinct aggregates and window functions. Each has pages of state in each task.

@@ -39,8 +39,6 @@ type db struct {
 }
 
 // Open returns a DB, which connects when first used.
-//
-//go:noinline // or its callers would reach the client's types
 func Open(address Address) DB { return &db{address: address, client: newClient(address)} }
 
 func (d *db) Close() { _ = d.client.Close() }

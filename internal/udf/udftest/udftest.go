@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -38,6 +39,7 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 		return wasmPath
 	}
 
+	dependOnSources(t, packagePath)
 	if err := Compile(t.Context(), packagePath, wasmPath); err != nil {
 		t.Fatal(err)
 	}
@@ -49,11 +51,32 @@ func Build(t testing.TB, packagePath string) (wasmPath string) {
 	return wasmPath
 }
 
+// dependOnSources reads the folders that a guest is built from. The test cache cannot see what the compiler reads,
+// and would otherwise keep a result after the guest has been edited.
+func dependOnSources(t testing.TB, packagePath string) {
+	t.Helper()
+	list := guestCommand(t.Context(), "list", "-deps", "-f", "{{if not .Standard}}{{.Dir}}{{end}}", packagePath)
+	folders, err := list.Output()
+	if err != nil {
+		t.Fatalf("listing the sources of %s: %v", packagePath, err)
+	}
+	for folder := range strings.Lines(string(folders)) {
+		if _, err := os.ReadDir(strings.TrimSpace(folder)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// guestCommand returns a go command that targets WebAssembly.
+func guestCommand(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "go", args...)
+	command.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	return command
+}
+
 // Compile writes a package's module to a file.
 func Compile(ctx context.Context, packagePath, wasmPath string) error {
-	build := exec.CommandContext(ctx,
-		"go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=")
+	build := guestCommand(ctx, "build", "-buildmode=c-shared", "-buildvcs=false", "-o", wasmPath, packagePath)
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", packagePath, err, output)
 	}

@@ -22,8 +22,6 @@ const renewalMargin = 5 * time.Minute
 // Credentials returns a function that gives the credentials of the SDK's default chain: from the environment, a web
 // identity, a profile, the role of a container or a pod, or the role of the instance. The function is safe for
 // concurrent use, and its errors hold no secret.
-//
-//go:noinline // or its callers would reach the SDK's types
 func Credentials() func(context.Context) (aws.Auth, error) { return new(source).auth }
 
 // source loads the SDK's configuration when it is first used.
