@@ -100,8 +100,8 @@ func printFormats(out io.Writer, cfg *pipeline.Pipeline) {
 }
 
 func printShuffles(out io.Writer, cfg *pipeline.Pipeline) {
-	always := cfg.Shuffles(max(1, len(cfg.InputTopics)))
-	sometimes := cfg.Shuffles(max(2, len(cfg.InputTopics)))
+	always := cfg.ShuffledStages(max(1, len(cfg.InputTopics)))
+	sometimes := cfg.ShuffledStages(max(2, len(cfg.InputTopics)))
 	fmt.Fprintln(out, "Shuffle")
 	switch {
 	case cfg.Job.Plan.Stateless():

@@ -47,7 +47,7 @@ func (d demoService) Run(ctx context.Context, untilEnd bool) error {
 	return service.Run(ctx, d.cfg, service.Options{
 		UntilEnd:  untilEnd,
 		Flush:     untilEnd,
-		Logger:    d.Board.Tap(d.logger),
+		Logger:    d.Page.CaptureWarnings(d.logger),
 		Telemetry: d.Server,
 	})
 }

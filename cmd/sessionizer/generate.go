@@ -65,7 +65,7 @@ func (p *process) configureTopic(topic *generate.Topic, logger *slog.Logger) err
 	}
 
 	topic.Dialer = dialer
-	topic.Patience = 30 * time.Second
+	topic.OutageTimeout = 30 * time.Second
 	topic.Logger = logger
 	return nil
 }

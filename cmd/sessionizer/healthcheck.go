@@ -23,7 +23,7 @@ func (p *process) healthcheck(args []string) error {
 		return err
 	}
 
-	if err := telemetry.Ask(context.Background(), settings.HTTPAddr, *ready); err != nil {
+	if err := telemetry.Probe(context.Background(), settings.HTTPAddr, *ready); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(p.stdout, "ok")

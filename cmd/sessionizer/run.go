@@ -29,6 +29,6 @@ func (p *process) run(args []string) error {
 		return err
 	}
 	defer options.Telemetry.Close()
-	options.Logger = options.Telemetry.Board.Tap(p.logger(p.stderr, slog.LevelInfo))
+	options.Logger = options.Telemetry.Page.CaptureWarnings(p.logger(p.stderr, slog.LevelInfo))
 	return service.Run(ctx, cfg, options)
 }

@@ -102,7 +102,7 @@ func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	defer stop()
 	out := bufio.NewWriter(p.stdout)
 	found := false
-	err := admin.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.Held) {
+	err := admin.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.KeyState) {
 		found = true
 		fmt.Fprintf(
 			out,

@@ -30,7 +30,7 @@ func (e *eventIDs) eval(inputs []column.Column, rows int, first *stageRunner) *c
 
 	e.column.Reset()
 	for row := range rows {
-		if id := e.encoded.Identity(row); id == "" || e.encoded.IsNull(row) {
+		if id := e.encoded.EncodedKey(row); id == "" || e.encoded.IsNull(row) {
 			e.column.Append(value.Null)
 		} else {
 			e.column.Append(value.String(id))
@@ -55,7 +55,7 @@ func (f *duplicateFilter) Admits(row uint32, expiry int64) bool {
 	if id.IsNull() {
 		return true
 	}
-	f.digest = dedup.NewDigest(f.batch.Keys.Identity(int(row)), id.Text)
+	f.digest = dedup.NewDigest(f.batch.Keys.EncodedKey(int(row)), id.Text)
 	if f.seen.Has(f.digest, f.batch.Times[row], expiry) {
 		f.outcomes.byRow[row] = Skipped
 		return false

@@ -85,7 +85,7 @@ func (w *Worker) sendToShuffle(s *State, number int, sink Sink) {
 	stage.rejectOversized(s.sender.MaxRowText())
 	stage.listRows(stage.batch.Times, stage.positions, operator.NoWatermark)
 	if stage.topFilter != nil {
-		stage.topFilter.Sift(&stage.batch)
+		stage.topFilter.Filter(&stage.batch)
 	}
 	s.sender.Forward(&stage.batch, stage.columns)
 	w.reportRows(number, len(stage.batch.Times), sink)
@@ -114,7 +114,7 @@ func (r *stageRunner) loadResults(before *stageRunner, first int) {
 		return
 	}
 	for row := range rows {
-		hash := xxhash.Sum64String(r.upstream[plan.IdentityColumn].Text(row))
+		hash := xxhash.Sum64String(r.upstream[plan.EncodedKeyColumn].Text(row))
 		r.positions = append(r.positions, int64(hash>>1))
 	}
 }
@@ -135,7 +135,7 @@ func (w *Worker) reportRows(number, rows int, sink Sink) {
 	for _, warning := range stage.outcomes.takeWarnings(rows) {
 		var key []byte
 		if !stage.batch.Keys.IsOversized(warning.row) {
-			key = layout.AppendText(nil, stage.batch.Keys.Identity(warning.row))
+			key = layout.AppendText(nil, stage.batch.Keys.EncodedKey(warning.row))
 		}
 		warnOfRow(sink, key, stage.batch.Times[warning.row], warning.Warning)
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// Held is something that a State holds for a key.
-type Held struct {
+// KeyState is something that a State holds for a key.
+type KeyState struct {
 	Stage  int    // from 1, as check counts them
-	Status string // HeldOpen, HeldClosed or HeldWaiting
+	Status string // StatusOpen, StatusClosed or StatusWaiting
 	Object []byte // JSON, with the key's text in _key
 
 	HasWindow  bool
@@ -27,17 +27,17 @@ type Held struct {
 
 // The statuses of what is held.
 const (
-	HeldOpen    = "open"
-	HeldClosed  = "closed"  // and held until it expires
-	HeldWaiting = "waiting" // rows that wait for the watermark to put them in order
+	StatusOpen    = "open"
+	StatusClosed  = "closed"  // and held until it expires
+	StatusWaiting = "waiting" // rows that wait for the watermark to put them in order
 )
 
 // Inspect returns what each stage holds for a key, which is written as a result's Kafka key. It changes nothing.
 //
 // The last stage's windows have the columns of SELECT, and an earlier stage's windows have its aggregates.
 // A partition of window functions has the number of its rows.
-func (s *State) Inspect(key string) []Held {
-	var held []Held
+func (s *State) Inspect(key string) []KeyState {
+	var held []KeyState
 	for number := s.From; number < s.To; number++ {
 		layout := groupkey.Layout(len(s.job.stage(number).Keys))
 		for _, encodedKey := range possibleKeys(key, layout) {
@@ -46,9 +46,9 @@ func (s *State) Inspect(key string) []Held {
 			held = append(held, s.heldWindows(number, encodedKey, head)...)
 
 			if rows := waitingRows(s.inspector(number), encodedKey); rows > 0 {
-				held = append(held, Held{
+				held = append(held, KeyState{
 					Stage:  number + 1,
-					Status: HeldWaiting,
+					Status: StatusWaiting,
 					Object: fmt.Appendf(nil, `%s"rows":%d}`, head, rows),
 				})
 			}
@@ -59,8 +59,8 @@ func (s *State) Inspect(key string) []Held {
 
 func waitingRows(stage operator.Inspector, encodedKey string) int {
 	rows := 0
-	stage.Holdings(func(part operator.Holding) {
-		if part.Identity == encodedKey {
+	stage.Usage(func(part operator.KeyUsage) {
+		if part.EncodedKey == encodedKey {
 			rows += part.Waiting
 		}
 	})
@@ -68,7 +68,7 @@ func waitingRows(stage operator.Inspector, encodedKey string) int {
 }
 
 // heldWindows returns the windows that a stage holds for a key. Each object starts with head.
-func (s *State) heldWindows(number int, encodedKey, head string) []Held {
+func (s *State) heldWindows(number int, encodedKey, head string) []KeyState {
 	stage := s.job.stage(number)
 	output := operator.NewOutput(s.job.operatorSpec(number), stage.Columns())
 	windows := s.inspector(number).Show(encodedKey, output)
@@ -83,22 +83,22 @@ func (s *State) heldWindows(number int, encodedKey, head string) []Held {
 	columns := list.Eval(output.Results, len(windows))
 	encoder := json.NewResultEncoder(names)
 
-	var all []Held
+	var all []KeyState
 	for row, window := range windows {
-		held := Held{
+		held := KeyState{
 			Stage:     number + 1,
-			Status:    HeldOpen,
+			Status:    StatusOpen,
 			HasWindow: stage.HasWindow(),
 			Start:     output.Results[plan.StartColumn].Bits(row),
 			End:       output.Results[plan.EndColumn].Bits(row),
 		}
 		if window.Closed {
-			held.Status = HeldClosed
+			held.Status = StatusClosed
 		}
 
 		switch {
 		case stage.Kind == plan.Aggregating:
-			stamp := held.stamp(output.Results[plan.IdentityColumn].Bits(row), encodedKey)
+			stamp := held.stamp(output.Results[plan.EncodedKeyColumn].Bits(row), encodedKey)
 			object := encoder.Append(nil, columns, row, &stamp, format.Pane{})
 			held.Object = append([]byte(head), object[len("{"):]...)
 		case held.HasWindow:
@@ -113,7 +113,7 @@ func (s *State) heldWindows(number int, encodedKey, head string) []Held {
 }
 
 // stamp returns the stamp that the window's result would have. number tells apart the windows with one start.
-func (h Held) stamp(number int64, encodedKey string) format.Stamp {
+func (h KeyState) stamp(number int64, encodedKey string) format.Stamp {
 	return format.Stamp{
 		Start:     h.Start,
 		End:       h.End,
@@ -195,5 +195,5 @@ func encodeKey(parts ...value.Value) string {
 	}
 	keys := groupkey.Batch{NullIsGroup: true}
 	keys.Load(columns, 1)
-	return keys.Identity(0)
+	return keys.EncodedKey(0)
 }

@@ -86,7 +86,7 @@ func (o *rowOutcomes) syncWith(scope *expr.Scope) {
 		o.warn(loss.Row, loss.Warning)
 	}
 
-	if !scope.Calls() {
+	if !scope.HasBatchCalls() {
 		return
 	}
 	for row, outcome := range o.byRow {

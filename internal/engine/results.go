@@ -95,7 +95,7 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 		}
 		result.Retraction = outcome != Applied
 
-		encodedKey := rows[plan.IdentityColumn].At(row)
+		encodedKey := rows[plan.EncodedKeyColumn].At(row)
 		if last.stage.Kind == plan.Aggregating {
 			w.stampAggregate(encodedKey, rows[plan.StartColumn].Bits(row), rows[plan.EndColumn].Bits(row), pane)
 		} else {
@@ -175,7 +175,7 @@ func (w *resultWriter) reportWarnings(stage *plan.Stage, sink Sink) {
 	for _, warning := range w.outcomes.takeWarnings(len(w.outcomes.byRow)) {
 		var key []byte
 		if stage.Kind != plan.Passing {
-			key = w.keyLayout.AppendText(nil, w.rows[plan.IdentityColumn].Text(warning.row))
+			key = w.keyLayout.AppendText(nil, w.rows[plan.EncodedKeyColumn].Text(warning.row))
 		}
 		if stage.Kind == plan.Aggregating {
 			warnOfRow(sink, key, w.rows[plan.EndColumn].Bits(warning.row)-1, warning.Warning)

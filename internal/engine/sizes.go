@@ -62,11 +62,11 @@ func (s *State) LargestKeys(n int) []KeySize {
 	}
 	isHeavy := s.heavyBuckets(n)
 	found := map[stageKey]KeySize{}
-	s.visitKeys(func(layout groupkey.Layout, part operator.Holding) {
-		if !isHeavy[sizeBucketOf(part.Identity)] {
+	s.visitKeys(func(layout groupkey.Layout, part operator.KeyUsage) {
+		if !isHeavy[sizeBucketOf(part.EncodedKey)] {
 			return
 		}
-		key := stageKey{layout: layout, encoded: part.Identity}
+		key := stageKey{layout: layout, encoded: part.EncodedKey}
 		size := found[key]
 		size.Bytes += part.Bytes
 		size.Windows += part.Windows
@@ -93,8 +93,8 @@ func (s *State) heavyBuckets(atLeast int) []bool {
 	totals := make([]int, sizeBuckets)
 	largestParts := make([]int, sizeBuckets)
 	parts := 1 // never 0, since it divides
-	s.visitKeys(func(_ groupkey.Layout, part operator.Holding) {
-		bucket := sizeBucketOf(part.Identity)
+	s.visitKeys(func(_ groupkey.Layout, part operator.KeyUsage) {
+		bucket := sizeBucketOf(part.EncodedKey)
 		totals[bucket] += part.Bytes
 		largestParts[bucket] = max(largestParts[bucket], part.Bytes)
 		parts++
@@ -121,9 +121,9 @@ func (s *State) heavyBuckets(atLeast int) []bool {
 }
 
 // visitKeys yields all that each stage holds, in any number of parts for each key.
-func (s *State) visitKeys(yield func(groupkey.Layout, operator.Holding)) {
+func (s *State) visitKeys(yield func(groupkey.Layout, operator.KeyUsage)) {
 	for number := s.From; number < s.To; number++ {
 		layout := groupkey.Layout(len(s.job.stage(number).Keys))
-		s.inspector(number).Holdings(func(part operator.Holding) { yield(layout, part) })
+		s.inspector(number).Usage(func(part operator.KeyUsage) { yield(layout, part) })
 	}
 }

@@ -40,7 +40,7 @@ type stageRunner struct {
 	outcomes  rowOutcomes
 
 	output    *operator.Output
-	topFilter *windowfn.Sieve // drops rows before a shuffle; nil unless the stage wants only the top rows
+	topFilter *windowfn.TopNFilter // drops rows before a shuffle; nil unless the stage wants only the top rows
 }
 
 func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
@@ -55,11 +55,11 @@ func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
 		time:          rowScope.NewEvaluator(stage.Time),
 		having:        resultScope.NewCondition(stage.Having),
 		keyName:       "the key, " + stage.KeyText(),
-		invalidReason: job.Input.Value.Format.Invalid(),
+		invalidReason: job.Input.Value.Format.InvalidReason(),
 		losses:        newLossFinder(stage),
 		columns:       make([]column.Column, len(columnNames(stage))),
 		output:        operator.NewOutput(job.operatorSpec(number), stage.Columns()),
-		topFilter:     windowfn.NewSieve(&stage.Over, stage.Fixed),
+		topFilter:     windowfn.NewTopNFilter(&stage.Over, stage.Fixed),
 	}
 
 	for i := range stage.Keys {

@@ -94,10 +94,10 @@ func (s *State) Raise(t exchange.Time) {
 // had the results of that stage so far.
 func (s *State) propagateWatermarks() {
 	for i, next := range s.operators[1:] {
-		next.Raise(s.operators[i].Passed())
+		next.Raise(s.operators[i].OutputWatermark())
 	}
 	if s.sender != nil {
-		passed := s.lastOperator().Passed()
+		passed := s.lastOperator().OutputWatermark()
 		s.sender.Raise(exchange.Time{Watermark: passed, EventWatermark: passed})
 	}
 }

@@ -31,7 +31,7 @@ type unnester struct {
 }
 
 func newUnnester(unnest *plan.Unnest, decoder *decode.Decoder, own layer) *unnester {
-	scope := &expr.Scope{Patience: maxFunctionTime}
+	scope := &expr.Scope{CallBudget: maxFunctionTime}
 	return &unnester{
 		layer:    own,
 		Unnest:   unnest,
@@ -98,7 +98,7 @@ func (u *unnester) listElements(parents *rowOutcomes, parent int, array value.Va
 		for _, element := range format.Parts(array.Text) {
 			if len(u.elements) == format.MaxEvents {
 				u.elements = u.elements[:0]
-				parents.reject(parent, format.Overfull.Reason, format.Overfull.Detail)
+				parents.reject(parent, format.TooManyEvents.Reason, format.TooManyEvents.Detail)
 				return
 			}
 			u.elements = append(u.elements, element)

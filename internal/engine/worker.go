@@ -38,7 +38,7 @@ type Worker struct {
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	w := &Worker{job: job, scope: &expr.Scope{Patience: maxFunctionTime}}
+	w := &Worker{job: job, scope: &expr.Scope{CallBudget: maxFunctionTime}}
 	w.where = w.scope.NewCondition(job.Plan.Filter)
 	w.times = newEventTimes(job, w.scope)
 	w.eventIDs = newEventIDs(job.stage(0), w.scope)
@@ -66,8 +66,8 @@ func NewWorker(job *Job) *Worker {
 	return w
 }
 
-// Census returns what the worker has seen of the plan's fields.
-func (w *Worker) Census() *decode.Census { return w.splitter.decoder.Census() }
+// SeenFields returns what the worker has seen of the plan's fields.
+func (w *Worker) SeenFields() *decode.SeenFields { return w.splitter.decoder.SeenFields() }
 
 // Process does a bounded amount of work: on the state's backlog if it has one, and otherwise on the first of
 // the records, which continue the input partition. Call it until the records are used up and there is no backlog.
@@ -125,8 +125,8 @@ func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 	done := w.unreportedEvents
 	w.unreportedEvents = 0
 	events := w.splitter.last.events
-	if row, found := w.splitter.decoder.Enveloped(); found {
-		sink.Warn(from, &w.splitter.frames.events[row], decode.InEnvelope)
+	if row, found := w.splitter.decoder.EnvelopeRow(); found {
+		sink.Warn(from, &w.splitter.frames.events[row], decode.EnvelopeWarning)
 	}
 	for _, warning := range w.first.outcomes.takeWarnings(done) {
 		sink.Warn(from, &events[warning.row], warning.Warning)

@@ -43,8 +43,8 @@ func (f Format) IsKeyOnly() bool { return keyKinds[f] != value.KindNull }
 // NeedsSchema reports whether records of the format cannot be read or written without a schema.
 func (f Format) NeedsSchema() bool { return f == Avro || f == Protobuf }
 
-// Invalid returns the reason for rejecting a record that should have the format and does not.
-func (f Format) Invalid() record.Reason {
+// InvalidReason returns the reason for rejecting a record that should have the format and does not.
+func (f Format) InvalidReason() record.Reason {
 	switch f {
 	case Avro:
 		return record.InvalidAvro
@@ -74,8 +74,8 @@ const (
 // MaxEvents is the most events that one record or one unnested array may hold, inclusive.
 const MaxEvents = 100_000
 
-// Overfull rejects a record that holds more than MaxEvents.
-var Overfull = record.Rejection{
+// TooManyEvents rejects a record that holds more than MaxEvents.
+var TooManyEvents = record.Rejection{
 	Reason: record.TooLarge,
 	Detail: fmt.Sprintf("the record holds more than %d events", MaxEvents),
 }
@@ -99,9 +99,9 @@ type Encoding struct {
 // HasFields reports whether a key is decoded, rather than taken as text.
 func (e Encoding) HasFields() bool { return e.Format != "" && e.Format != RawString }
 
-// HasOneSpelling reports whether keys that decode to equal values have equal bytes, and so are in one partition.
+// IsCanonical reports whether keys that decode to equal values have equal bytes, and so are in one partition.
 // In other encodings equal keys may differ in their bytes, for example by their schema's id.
-func (e Encoding) HasOneSpelling() bool {
+func (e Encoding) IsCanonical() bool {
 	return !e.HasFields() || e.Format == IntKey || e.Format == LongKey || e.Format == HexKey
 }
 

@@ -33,8 +33,8 @@ var Metadata = map[string]Source{
 	"_kafka_time": FromKafkaTime,
 }
 
-// Lookalikes are the names that mean a constant or a window's bound unless they are quoted.
-var Lookalikes = []string{"true", "false", "NULL", "window_start", "window_end"}
+// ReservedNames are the names that mean a constant or a window's bound unless they are quoted.
+var ReservedNames = []string{"true", "false", "NULL", "window_start", "window_end"}
 
 // Field is one value to read from each record.
 type Field struct {
@@ -68,7 +68,7 @@ func (f Field) String() string {
 	case FromHeader:
 		return "header('" + strings.ReplaceAll(f.Header, "'", "''") + "')"
 	case FromValue:
-		if len(f.Path) == 1 && slices.Contains(Lookalikes, f.Path[0].Name) {
+		if len(f.Path) == 1 && slices.Contains(ReservedNames, f.Path[0].Name) {
 			return `"` + f.Path[0].Name + `"`
 		}
 	}

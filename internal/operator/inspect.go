@@ -26,16 +26,16 @@ func (s Size) Plus(other Size) Size {
 // Held counts the windows and rows that a flush would release.
 func (s Size) Held() int { return s.Open + s.Closed + s.Waiting }
 
-// Holding measures a part of the state that an operator has for one key.
-type Holding struct {
-	Identity string // the encoded key, which is valid until the operator changes
-	Bytes    int    // an estimate of the heap
-	Windows  int
-	Waiting  int // rows in a reorder buffer
+// KeyUsage measures a part of the state that an operator has for one key.
+type KeyUsage struct {
+	EncodedKey string // the encoded key, which is valid until the operator changes
+	Bytes      int    // an estimate of the heap
+	Windows    int
+	Waiting    int // rows in a reorder buffer
 }
 
-// Shown is the state of a window that an Inspector has appended a result for.
-type Shown struct {
+// WindowState is the state of a window that an Inspector has appended a result for.
+type WindowState struct {
 	Closed bool
 	// Rows counts the rows that a partition of window functions has had. The result
 	// of such a partition has only the columns of its window.
@@ -70,31 +70,31 @@ func (t *Table) Windows(last Phase, windowOf func(slot uint32) Result) iter.Seq[
 }
 
 // MeasureWindows yields the size of each window, for an operator that has a slot for each.
-func (t *Table) MeasureWindows(windows iter.Seq[Result], yield func(Holding)) {
+func (t *Table) MeasureWindows(windows iter.Seq[Result], yield func(KeyUsage)) {
 	for window := range windows {
-		yield(Holding{
-			Identity: t.Layout.Identity(window.Key),
-			Bytes:    len(window.Key) + t.SlotBytes(window.Slot),
-			Windows:  1,
+		yield(KeyUsage{
+			EncodedKey: t.Layout.EncodedKey(window.Key),
+			Bytes:      len(window.Key) + t.SlotBytes(window.Slot),
+			Windows:    1,
 		})
 	}
 }
 
 // AppendWindowsOf appends a result for each window of one key, in order of time,
 // for an operator that has a slot for each window.
-func (t *Table) AppendWindowsOf(encodedKey string, windows iter.Seq[Result], out *Output) []Shown {
+func (t *Table) AppendWindowsOf(encodedKey string, windows iter.Seq[Result], out *Output) []WindowState {
 	var found []Result
 	for window := range windows {
-		if t.Layout.Identity(window.Key) == encodedKey {
+		if t.Layout.EncodedKey(window.Key) == encodedKey {
 			found = append(found, window)
 		}
 	}
 	slices.SortFunc(found, Result.Compare)
 
-	var states []Shown
+	var states []WindowState
 	for _, window := range found {
 		t.AppendResult(&window, out)
-		states = append(states, Shown{Closed: t.Phase(window.Slot) == Closed})
+		states = append(states, WindowState{Closed: t.Phase(window.Slot) == Closed})
 	}
 	return states
 }

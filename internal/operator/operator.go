@@ -40,7 +40,7 @@ type Operator interface {
 // NoWatermark. The watermark and the expiry never go back.
 //
 // Raise only records a watermark. The caller then works off the Processor's
-// backlog, and after each Apply raises the next stage to Passed.
+// backlog, and after each Apply raises the next stage to OutputWatermark.
 type TimeTracker interface {
 	// Watermark returns the highest watermark that Raise or Apply has been given.
 	Watermark() int64
@@ -52,9 +52,9 @@ type TimeTracker interface {
 	// Horizon says how far the watermark must go to release what the operator
 	// holds. Neither of its bounds is below the watermark.
 	Horizon() Horizon
-	// Passed returns the next stage's watermark: no result to come has a lower
+	// OutputWatermark returns the next stage's watermark: no result to come has a lower
 	// time. The caller asks only an operator that has no lateness and feeds a stage.
-	Passed() int64
+	OutputWatermark() int64
 }
 
 // Processor turns batches of events into results, a bounded amount at a time.
@@ -106,9 +106,9 @@ type Inspector interface {
 	Size() Size
 	// Bytes estimates the heap that the operator holds. It visits no key.
 	Bytes() int
-	// Holdings yields all the state, in any number of parts for each key.
-	Holdings(yield func(Holding))
+	// Usage yields all the state, in any number of parts for each key.
+	Usage(yield func(KeyUsage))
 	// Show appends a result for each window that a key holds, in order of time, and
 	// returns the state of each window.
-	Show(encodedKey string, out *Output) []Shown
+	Show(encodedKey string, out *Output) []WindowState
 }

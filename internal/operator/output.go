@@ -125,7 +125,7 @@ func (out *Output) Reset() {
 }
 
 // Len returns the number of results.
-func (out *Output) Len() int { return out.Results[plan.IdentityColumn].Len() }
+func (out *Output) Len() int { return out.Results[plan.EncodedKeyColumn].Len() }
 
 // Full reports whether the operator must stop.
 func (out *Output) Full() bool { return out.Weight >= out.Limit }
@@ -139,7 +139,7 @@ func (out *Output) AppendWindow(r *Result, encodedKey string) {
 	out.Results[plan.StartColumn].Append(value.Value{Kind: value.KindTime, Bits: r.Start})
 	out.Results[plan.EndColumn].Append(value.Value{Kind: value.KindTime, Bits: r.End})
 	out.Results[plan.ReasonColumn].Append(reason)
-	out.Results[plan.IdentityColumn].Append(value.Value{
+	out.Results[plan.EncodedKeyColumn].Append(value.Value{
 		Kind: value.KindString,
 		Bits: int64(r.Number),
 		Text: encodedKey,
@@ -156,7 +156,7 @@ func (out *Output) AppendTimeAndPosition(t, position int64) {
 func (out *Output) HashKeys(in *Events) {
 	out.Hashes = out.Hashes[:0]
 	for _, row := range in.Rows {
-		out.Hashes = append(out.Hashes, slab.Hash(in.Keys.Identity(int(row))))
+		out.Hashes = append(out.Hashes, slab.Hash(in.Keys.EncodedKey(int(row))))
 	}
 }
 

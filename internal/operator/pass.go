@@ -16,8 +16,8 @@ func NewPass(spec Spec) Operator { return &pass{Clock: NewClock(spec.Lateness)} 
 
 // The methods of TimeTracker that the Clock lacks. No stage can follow this one.
 
-func (o *pass) Horizon() Horizon { return HorizonAt(o.Watermark()) }
-func (o *pass) Passed() int64    { return NoWatermark }
+func (o *pass) Horizon() Horizon       { return HorizonAt(o.Watermark()) }
+func (o *pass) OutputWatermark() int64 { return NoWatermark }
 
 // The methods of Processor.
 
@@ -33,7 +33,7 @@ func (o *pass) Apply(in *Events, out *Output) int {
 		}
 		in.Accepted(row, &o.Clock)
 
-		out.Results[plan.IdentityColumn].Append(value.Null)
+		out.Results[plan.EncodedKeyColumn].Append(value.Null)
 		out.AppendTimeAndPosition(in.Times[row], in.Positions[row])
 		column.AppendRow(out.Results[plan.FirstValueColumn:], in.Values, int(row))
 	}
@@ -61,7 +61,7 @@ func (o *pass) Restore(chain []Stored) error {
 
 // The methods of Inspector.
 
-func (o *pass) Size() Size                   { return Size{} }
-func (o *pass) Bytes() int                   { return 0 }
-func (o *pass) Holdings(func(Holding))       {}
-func (o *pass) Show(string, *Output) []Shown { return nil }
+func (o *pass) Size() Size                         { return Size{} }
+func (o *pass) Bytes() int                         { return 0 }
+func (o *pass) Usage(func(KeyUsage))               {}
+func (o *pass) Show(string, *Output) []WindowState { return nil }

@@ -100,7 +100,7 @@ func (t *Table) Release(slot uint32) {
 	}
 	t.Accumulators.Clear(slot)
 	t.Panes.Clear(slot)
-	t.pool.Give(slot)
+	t.pool.Recycle(slot)
 }
 
 // Load begins a call of Apply whose rows are accumulated straight from their batch.
@@ -136,7 +136,7 @@ func (t *Table) Accumulate(out *Output) {
 
 // AppendResult appends a window's result. The window must have no pending rows.
 func (t *Table) AppendResult(r *Result, out *Output) {
-	out.AppendWindow(r, t.Layout.Identity(r.Key))
+	out.AppendWindow(r, t.Layout.EncodedKey(r.Key))
 	t.Layout.AppendParts(out.Results[plan.FirstKeyColumn:], r.Key)
 	t.Accumulators.AppendResults(out.Results[plan.FirstKeyColumn+t.Layout:], r.Slot)
 }

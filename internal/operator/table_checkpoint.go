@@ -32,7 +32,7 @@ func (t *Table) MarkChanged(slot uint32, key slab.Ref) {
 func (t *Table) ChangedBytes() int { return t.UnsavedBytes }
 
 // Marked implements Checkpointer.
-func (t *Table) Marked() bool { return t.Accumulators.Marked() }
+func (t *Table) Marked() bool { return t.Accumulators.MayHaveMarks() }
 
 // BeginBase implements Checkpointer.
 func (t *Table) BeginBase() { t.nextToSweep = 1 }
@@ -102,7 +102,7 @@ func (t *Table) ReadSlots(
 
 		t.Panes.readHistory(r, slot, flags, t.Slots)
 		readOwn(r, slot)
-		t.Accumulators.DecodeAcross(r, slot, flags&flagHasMarks != 0, migration.Accumulators)
+		t.Accumulators.DecodeMigrating(r, slot, flags&flagHasMarks != 0, migration.Accumulators)
 	})
 }
 
@@ -120,7 +120,7 @@ func (t *Table) ReadKey(r *wire.Reader, prefixBytes int) slab.Ref {
 func (t *Table) FinishRestore() (used []uint32) {
 	for slot := t.Slots - 1; slot > 0; slot-- {
 		if t.Phase(slot) == Free {
-			t.pool.Give(slot)
+			t.pool.Recycle(slot)
 		} else {
 			used = append(used, slot)
 		}

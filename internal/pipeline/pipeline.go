@@ -65,9 +65,9 @@ func (l loader) registry() *registry.Client {
 	return client
 }
 
-// Shuffles returns the stages, numbered from 0, that a shuffle topic feeds when the input has so many partitions.
+// ShuffledStages returns the stages, numbered from 0, that a shuffle topic feeds when the input has so many partitions.
 // The setting SHUFFLE governs only the first stage.
-func (p *Pipeline) Shuffles(partitions int) (stages []int) {
+func (p *Pipeline) ShuffledStages(partitions int) (stages []int) {
 	shufflesInput := p.shufflesInput(partitions)
 	// One task sees every row if the input has one partition and is not shuffled.
 	hasSeveralTasks := shufflesInput || partitions > 1
@@ -90,6 +90,6 @@ func (p *Pipeline) shufflesInput(partitions int) bool {
 	if len(p.InputTopics) > 1 {
 		return true
 	}
-	isPartitionedByKey := p.Job.Plan.KeyedByRecordKey() && p.Job.Input.Key.HasOneSpelling()
+	isPartitionedByKey := p.Job.Plan.KeyedByRecordKey() && p.Job.Input.Key.IsCanonical()
 	return partitions > 1 && !isPartitionedByKey
 }

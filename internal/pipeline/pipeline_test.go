@@ -156,7 +156,7 @@ func TestWhichStagesAreShuffled(t *testing.T) {
 		{[]string{twoStages, "SHUFFLE=never"}, 3, []int{1}},
 		{[]string{twoStages, "SHUFFLE=always"}, 1, []int{0, 1}},
 	} {
-		if got := mustLoad(t, c.settings...).Shuffles(c.partitions); !slices.Equal(got, c.want) {
+		if got := mustLoad(t, c.settings...).ShuffledStages(c.partitions); !slices.Equal(got, c.want) {
 			t.Errorf("%v with %d partitions shuffles %v, want %v", c.settings, c.partitions, got, c.want)
 		}
 	}

@@ -97,7 +97,7 @@ func (a *auditor) rewrite(t *runningTask, audited auditedChain) {
 	}
 	t.chain.Rebase()
 	t.MarkChanged()
-	a.env.telemetry.Metrics.Refills.Inc()
+	a.env.telemetry.Metrics.StateRepairs.Inc()
 	a.env.warnings.Warn("Redis has lost checkpoints; writing them again from memory",
 		"partition", audited.partition.String())
 }

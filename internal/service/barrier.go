@@ -41,7 +41,7 @@ type barrier struct {
 
 	parcels  [][]exchange.Parcel // for each shuffle
 	counts   engine.Counts
-	tally    *status.Tally
+	stats    *status.CommitStats
 	frozenAt time.Time
 
 	cancel context.CancelFunc
@@ -69,7 +69,7 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 		Identity:   b.env.topology.Identity,
 		PipelineID: b.env.topology.PipelineID,
 		Memory:     int64(t.Stats().StateBytes),
-		BaseSlice:  baseBytes,
+		BaseBytes:  baseBytes,
 		Mirrored:   mirrored,
 	})
 	if t.chain.InBase() {
@@ -213,7 +213,7 @@ func (b *barrier) abandon(ctx context.Context, failure error) error {
 
 // report tells the metrics, the status page and the log of a barrier that has committed.
 func (b *barrier) report() {
-	commit := status.Commit{Frozen: b.frozenAt, Done: time.Now(), Counts: b.counts, Tally: b.tally}
+	commit := status.Commit{Frozen: b.frozenAt, Done: time.Now(), Counts: b.counts, Stats: b.stats}
 	checkpointBytes := 0
 	for i, output := range b.outputs {
 		commit.Results += int64(output.Outbox.ResultCount())

@@ -26,7 +26,7 @@ func newWorkerPool(env *environment) *workerPool {
 	for range min(runtime.GOMAXPROCS(0), env.topology.TaskCount()) {
 		pool.workers = append(pool.workers, newWorker(env))
 	}
-	pool.takeTally()
+	pool.takeStats()
 	return pool
 }
 
@@ -99,20 +99,20 @@ func (p *workerPool) limitResults(maxBytes int) {
 	}
 }
 
-// takeTally returns what the workers have noted for the status page, and has them start anew.
-func (p *workerPool) takeTally() *status.Tally {
-	taken := p.workers[0].tally
-	next := new(status.Tally)
+// takeStats returns what the workers have noted for the status page, and has them start anew.
+func (p *workerPool) takeStats() *status.CommitStats {
+	taken := p.workers[0].stats
+	next := new(status.CommitStats)
 	for _, w := range p.workers {
-		w.tally = next
+		w.stats = next
 	}
 	return taken
 }
 
-// censuses returns which fields each worker has seen.
-func (p *workerPool) censuses() (all []*decode.Census) {
+// seenFields returns which fields each worker has seen.
+func (p *workerPool) seenFields() (all []*decode.SeenFields) {
 	for _, w := range p.workers {
-		all = append(all, w.core.Census())
+		all = append(all, w.core.SeenFields())
 	}
 	return all
 }

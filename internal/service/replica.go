@@ -84,7 +84,7 @@ func (r *replica) run(ctx context.Context) error {
 
 	err := r.loop(ctx)
 	r.env.telemetry.SetReady(false)
-	r.fields.Run(r.env.warnings, r.workers.censuses()...)
+	r.fields.Run(r.env.warnings, r.workers.seenFields()...)
 	if err == nil {
 		// The loop has ended for a signal, for --until-end, or before a record that a task cannot take.
 		err = errors.Join(r.commitAll(), r.tasks.failure())
@@ -133,7 +133,7 @@ func (r *replica) loop(ctx context.Context) error {
 // advance does all that needs no waiting.
 func (r *replica) advance() {
 	set := r.tasks.set
-	r.env.telemetry.Beat()
+	r.env.telemetry.Heartbeat()
 	r.workers.runRound(r.tasks, r.allowance())
 
 	ready := set.Ready(time.Now())
@@ -186,7 +186,7 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 		r.tasks.set.SchemaArrived()
 	case <-reportTicks:
 		r.report()
-	case lookup := <-r.env.telemetry.Board.Lookups():
+	case lookup := <-r.env.telemetry.Page.Lookups():
 		r.reporter.lookUp(lookup)
 	}
 	return nil
@@ -244,7 +244,7 @@ func (r *replica) observe(o observation) error {
 	r.reporter.last = o
 	r.report()
 	if r.fields.Due(time.Now()) {
-		r.fields.Run(r.env.warnings, r.workers.censuses()...)
+		r.fields.Run(r.env.warnings, r.workers.seenFields()...)
 	}
 	return o.failure
 }
@@ -297,7 +297,7 @@ func (r *replica) beginBarrier() {
 		producer: r.producer,
 		packers:  r.packers,
 		member:   func() (consume.Member, error) { return r.group.Member(term) },
-		tally:    r.workers.takeTally(),
+		stats:    r.workers.takeStats(),
 		cancel:   cancel,
 		done:     make(chan error, 1),
 	}
@@ -413,9 +413,9 @@ func (r *replica) dropTasks(chosen func(record.Partition) bool) {
 			r.env.telemetry.Metrics.Forget(partition)
 		}
 	}
-	// If some tasks stay, the others have committed, so the tally holds nothing of theirs.
+	// If some tasks stay, the others have committed, so the statistics hold nothing of theirs.
 	if len(r.tasks.set.Tasks()) == 0 {
-		r.workers.takeTally()
+		r.workers.takeStats()
 	}
 	r.restores.cancel(chosen)
 }

@@ -15,11 +15,11 @@ const stuckAfter = 5 * time.Second
 
 // reporter tells the metrics and the status page about the tasks. Only the main loop calls it.
 type reporter struct {
-	env     *environment
-	tasks   *task.Set
-	watcher *watcher
-	judge   *status.Judge
-	last    observation
+	env       *environment
+	tasks     *task.Set
+	watcher   *watcher
+	diagnoser *status.Diagnoser
+	last      observation
 }
 
 // loopState is what the reporter needs to know of the main loop.
@@ -32,14 +32,14 @@ type loopState struct {
 
 func newReporter(env *environment, tasks *task.Set, watcher *watcher) *reporter {
 	pipe := env.pipe
-	judge := status.NewJudge(status.Timing{
+	diagnoser := status.NewDiagnoser(status.Timing{
 		WatermarkDelay: pipe.Job.WatermarkDelay,
 		IdleTimeout:    pipe.IdleTimeout,
 		CommitInterval: pipe.CommitInterval,
 		FetchWait:      pipe.Kafka.Fetch.MaxWait,
 		Eager:          !pipe.Job.Plan.WaitsForTime(),
 	})
-	return &reporter{env: env, tasks: tasks, watcher: watcher, judge: judge}
+	return &reporter{env: env, tasks: tasks, watcher: watcher, diagnoser: diagnoser}
 }
 
 // report sets the gauges, and posts a snapshot for the status page.
@@ -58,7 +58,7 @@ func (r *reporter) report(loop loopState) {
 	for i, partition := range all {
 		partitions[i] = r.describe(partition, loop)
 	}
-	verdict := r.judge.Hear(now, partitions)
+	diagnosis := r.diagnoser.Diagnose(now, partitions)
 
 	totals := r.totals(loop)
 	r.env.telemetry.Metrics.SetTotals(totals)
@@ -68,10 +68,10 @@ func (r *reporter) report(loop loopState) {
 		}
 	}
 
-	r.env.telemetry.Board.Post(status.Snapshot{
+	r.env.telemetry.Page.SetSnapshot(status.Snapshot{
 		Taken:      status.At(now),
 		Phase:      loop.phase,
-		Time:       verdict,
+		Time:       diagnosis,
 		Partitions: partitions,
 		State: status.State{
 			OpenWindows:   totals.Open,
@@ -172,7 +172,7 @@ func (r *reporter) describe(partition record.Partition, loop loopState) status.P
 	case t == nil && commits == nil:
 		described.Known = status.Unseen
 	case t != nil && loop.barrierAge > stuckAfter:
-		described.Known = status.Committing
+		described.Known = status.CommitStuck
 	case stats.WaitsForSchema:
 		described.Known = status.NeedsSchema
 	case stats.Paused:

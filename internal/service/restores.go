@@ -37,7 +37,7 @@ func newRestoreQueue(env *environment, background *sync.WaitGroup) *restoreQueue
 			Store:    env.store,
 			Budget:   env.budget,
 			Logger:   env.logger,
-			OnRefill: env.telemetry.Metrics.Refills.Inc,
+			OnRefill: env.telemetry.Metrics.StateRepairs.Inc,
 		}),
 		background: background,
 		inProgress: map[record.Partition]*restore{},

@@ -87,7 +87,7 @@ func simEnvironment(t *testing.T, ending simEnding, settings ...string) environm
 
 	inputs := []record.Topic{{Name: "in", Partitions: simPartitions}}
 	var shuffles []record.Topic
-	for _, stage := range pipe.Shuffles(simPartitions) {
+	for _, stage := range pipe.ShuffledStages(simPartitions) {
 		shuffles = append(shuffles, record.Topic{Name: pipe.ShuffleTopic(stage), Partitions: simPartitions})
 	}
 	topology := resume.NewTopology(pipe, inputs, shuffles, nil)

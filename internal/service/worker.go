@@ -19,8 +19,8 @@ import (
 type worker struct {
 	env     *environment
 	core    *task.Worker
-	current *runningTask  // the task that is being stepped
-	tally   *status.Tally // shared by all workers, until the next barrier
+	current *runningTask        // the task that is being stepped
+	stats   *status.CommitStats // shared by all workers, until the next barrier
 
 	// upsert means that results are keyed by their _id, and replaced ones get tombstones.
 	// Printed results have no keys, so they are the same in both output modes.
@@ -65,7 +65,7 @@ func (w *worker) Result(result *engine.Result) {
 		sent = w.send(result.Key, result.Object)
 	}
 	if sent && w.env.pipe.Telemetry.ShowSessions {
-		w.tally.Result(result)
+		w.stats.Result(result)
 	}
 }
 
@@ -128,7 +128,7 @@ func (w *worker) encodeKey(text []byte) []byte {
 func (w *worker) refuse(key, object []byte, why record.Rejection) {
 	partition := w.current.Partition()
 	w.env.warnings.Rejected(why, partition.String)
-	w.tally.Reject(partition, record.NoOffset, why)
+	w.stats.Reject(partition, record.NoOffset, why)
 	w.current.outbox.AddRefusedResult(partition, key, object, why)
 }
 
@@ -138,7 +138,7 @@ func (w *worker) Reject(from record.Partition, rejected *record.Record, why reco
 		from = w.current.Partition()
 	}
 	w.env.warnings.Rejected(why, func() string { return rejected.Origin(from) })
-	w.tally.Reject(from, rejected.Offset, why)
+	w.stats.Reject(from, rejected.Offset, why)
 	if w.env.tasks.Job.BadData.Keeps(why.Reason) {
 		w.current.outbox.AddDeadLetter(from, rejected, why)
 	}
@@ -147,5 +147,5 @@ func (w *worker) Reject(from record.Partition, rejected *record.Record, why reco
 // Warn implements engine.Sink.
 func (w *worker) Warn(from record.Partition, about *record.Record, warning record.Warning) {
 	w.env.warnings.Warned(warning, about, func() string { return about.Origin(from) })
-	w.tally.Warn(warning.Concern)
+	w.stats.Warn(warning.Concern)
 }

@@ -37,9 +37,9 @@ func (o *plain) sessions() iter.Seq[operator.Result] {
 	})
 }
 
-func (o *plain) Holdings(yield func(operator.Holding)) { o.MeasureWindows(o.sessions(), yield) }
+func (o *plain) Usage(yield func(operator.KeyUsage)) { o.MeasureWindows(o.sessions(), yield) }
 
-func (o *plain) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *plain) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	return o.AppendWindowsOf(encodedKey, o.sessions(), out)
 }
 
@@ -58,17 +58,17 @@ func (o *ruled) Bytes() int {
 // openSessions leaves out the closed sessions, which no event can change.
 func (o *ruled) openSessions() iter.Seq[operator.Result] { return o.Windows(operator.Open, o.result) }
 
-func (o *ruled) Holdings(yield func(operator.Holding)) {
+func (o *ruled) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.openSessions(), yield)
 	for row := range o.waiting.Rows {
-		yield(operator.Holding{
-			Identity: o.Layout.Identity(operator.StoredKey(row)),
-			Bytes:    row.Bytes(),
-			Waiting:  1,
+		yield(operator.KeyUsage{
+			EncodedKey: o.Layout.EncodedKey(operator.StoredKey(row)),
+			Bytes:      row.Bytes(),
+			Waiting:    1,
 		})
 	}
 }
 
-func (o *ruled) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *ruled) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	return o.AppendWindowsOf(encodedKey, o.openSessions(), out)
 }

@@ -31,7 +31,7 @@ type plain struct {
 	firstFree  uint32           // the head of the free list, which serves in place of Table.Allocate
 	timers     timers
 	tombstones tombstones
-	prefetcher slab.Scout[node]
+	prefetcher slab.Prefetcher[node]
 }
 
 func newPlain(window windowspec.Session, spec operator.Spec) *plain {
@@ -48,12 +48,12 @@ func newPlain(window windowspec.Session, spec operator.Spec) *plain {
 }
 
 func (o *plain) encodedKey(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.nodes.At(slot).key))
+	return o.Layout.EncodedKey(o.Keys.Get(o.nodes.At(slot).key))
 }
 
 func (o *plain) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *plain) Passed() int64 { return min(o.Watermark(), o.timers.next-1) }
+func (o *plain) OutputWatermark() int64 { return min(o.Watermark(), o.timers.next-1) }
 
 func (o *plain) Backlog() bool { return o.timerDue() || o.Panes.EarlyDue }
 
@@ -119,7 +119,7 @@ func (o *plain) prefetchAfter(i int, out *operator.Output) {
 // or widens as needed. It returns 0 if the event is late.
 func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operator.Output) uint32 {
 	t := in.Times[row]
-	encodedKey := in.Keys.Identity(int(row))
+	encodedKey := in.Keys.EncodedKey(int(row))
 	root := o.Index.Find(keyHash, encodedKey)
 	slot := o.firstEndingAfter(root.Slot, t)
 	n := o.nodes.At(slot)

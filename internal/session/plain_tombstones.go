@@ -35,7 +35,7 @@ func (t *tombstones) byHandle(handle uint32) *keyedSpan {
 }
 
 func (o *plain) tombstoneKey(handle uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.tombstones.byHandle(handle).key))
+	return o.Layout.EncodedKey(o.Keys.Get(o.tombstones.byHandle(handle).key))
 }
 
 func (o *plain) isNeeded(tombstone *keyedSpan) bool { return tombstone.end+o.gap > o.Expiry() }

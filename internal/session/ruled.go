@@ -48,15 +48,15 @@ func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
 	}
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.timers = slab.Heap{
-		TieBreak: func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) },
-		Places:   new(slab.Array[uint32]),
+		TieBreak:  func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) },
+		Positions: new(slab.Array[uint32]),
 	}
 	o.grow()
 	return o
 }
 
 func (o *ruled) encodedKey(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.sessions.At(slot).key))
+	return o.Layout.EncodedKey(o.Keys.Get(o.sessions.At(slot).key))
 }
 
 func (o *ruled) Horizon() operator.Horizon {
@@ -83,8 +83,8 @@ func (o *ruled) lastSessionEnd() int64 {
 	return o.lastEnd
 }
 
-// Passed allows for a cut before the next event, which ends a session at that event's time.
-func (o *ruled) Passed() int64 {
+// OutputWatermark allows for a cut before the next event, which ends a session at that event's time.
+func (o *ruled) OutputWatermark() int64 {
 	return operator.Shift(min(o.Watermark(), o.timers.Earliest(), o.waiting.Earliest()), -1)
 }
 
@@ -134,7 +134,7 @@ func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
 // addBehindExpiry adds an event that has missed its turn to the open session that
 // holds its time, without cutting. It reports false if there is no such session.
 func (o *ruled) addBehindExpiry(row reorder.Row, out *operator.Output) bool {
-	encodedKey := o.Layout.Identity(operator.StoredKey(row))
+	encodedKey := o.Layout.EncodedKey(operator.StoredKey(row))
 	slot := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
 	s := o.sessions.At(slot)
 	if o.Phase(slot) != operator.Open || row.Time < s.start {
@@ -176,7 +176,7 @@ func (o *ruled) prefetch(rows []column.Column, out *operator.Output) {
 		return
 	}
 	keys := &rows[len(rows)-1]
-	encodedKey := func(row int) string { return o.Layout.Identity(keys.Text(row)) }
+	encodedKey := func(row int) string { return o.Layout.EncodedKey(keys.Text(row)) }
 
 	slots := o.Index.GuessAll(out.Hashes[:0], keys.Len(), encodedKey)
 	for _, slot := range slots {
@@ -237,13 +237,13 @@ func (o *ruled) addInOrder(row reorder.Row, out *operator.Output) {
 	if !existed {
 		o.timers.Push(timer)
 	} else if s.end < previousEnd {
-		o.timers.Hasten(timer)
+		o.timers.MoveEarlier(timer)
 	}
 }
 
 // slotOf returns a key's slot, and whether the key had that slot already.
 func (o *ruled) slotOf(storedKey string) (slot uint32, existed bool) {
-	encodedKey := o.Layout.Identity(storedKey)
+	encodedKey := o.Layout.EncodedKey(storedKey)
 	keyHash := slab.Hash(encodedKey)
 	entry := o.Index.Find(keyHash, encodedKey)
 	if entry.Slot != 0 {
@@ -362,5 +362,5 @@ func (o *ruled) clearSession(slot uint32) {
 // grow makes the operator's own arrays cover every slot.
 func (o *ruled) grow() {
 	o.sessions.Grow(o.Slots)
-	o.timers.Places.Grow(o.Slots)
+	o.timers.Positions.Grow(o.Slots)
 }

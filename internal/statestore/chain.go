@@ -149,8 +149,8 @@ type Cut struct {
 	Identity   Identity
 	PipelineID PipelineID
 	Memory     int64 // as in Pointer
-	// BaseSlice is about how many bytes of a base the checkpoint may carry.
-	BaseSlice int
+	// BaseBytes is about how many bytes of a base the checkpoint may carry.
+	BaseBytes int
 	Mirrored  bool // whether the journal will hold the checkpoint's chunks
 }
 
@@ -168,7 +168,7 @@ func (c *Chain) Freeze(source Source, cut Cut) {
 	}
 	completesBase := false
 	if c.base.inProgress() {
-		completesBase = source.SweepBase(cut.BaseSlice)
+		completesBase = source.SweepBase(cut.BaseBytes)
 	}
 
 	buffer := checkpointBuffers.Get().(*[]byte)

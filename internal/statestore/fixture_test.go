@@ -105,7 +105,7 @@ func writeFixture(t *testing.T, job *engine.Job) {
 		process(job, state, fixtureEvents(offset-eventsPerCheckpoint, offset))
 		chain.Freeze(state, statestore.Cut{
 			Offset:     int64(offset),
-			Identity:   statestore.Identity{Topics: fixtureTopics, Fingerprint: job.Plan.Identity()},
+			Identity:   statestore.Identity{Topics: fixtureTopics, Plan: job.Plan.Identity()},
 			PipelineID: fixturePipeline,
 			Mirrored:   true,
 			Memory:     1000,
@@ -147,7 +147,7 @@ func readFixtures(t testing.TB) map[string]fixture {
 
 func restore(t *testing.T, job *engine.Job, loaded statestore.Loaded) *engine.State {
 	state := engine.NewState(job)
-	testbed.Must(t, state.Restore(loaded.Changes, loaded.Fingerprints))
+	testbed.Must(t, state.Restore(loaded.Changes, loaded.Identities))
 	return state
 }
 
@@ -205,10 +205,10 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			}
 
 			loaded := f.loadFromRedis(t)
-			if difference := job.Plan.Compare(loaded.Identity.Fingerprint); difference.Text != "" {
+			if difference := job.Plan.Compare(loaded.Identity.Plan); difference.Text != "" {
 				t.Error(difference.Text)
 			}
-			testbed.SameLines(t, loaded.Identity.Fingerprint.Signature(), job.Plan.Identity().Signature())
+			testbed.SameLines(t, loaded.Identity.Plan.Signature(), job.Plan.Identity().Signature())
 			if loaded.Offset != fixtureOffset || !slices.Equal(loaded.Identity.Topics, fixtureTopics) {
 				t.Errorf("the chain is of offset %d in %v", loaded.Offset, loaded.Identity.Topics)
 			}
@@ -216,7 +216,7 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 
 			// After an upgrade, this release's checkpoints continue the chain.
 			loaded.Changes = append(loaded.Changes, state.AppendChanges(nil))
-			loaded.Fingerprints = append(loaded.Fingerprints, job.Plan.Identity())
+			loaded.Identities = append(loaded.Identities, job.Plan.Identity())
 			testbed.SameLines(t, finish(job, restore(t, job, loaded)), want)
 			testbed.SameLines(t, finish(job, state), want)
 		})

@@ -25,14 +25,14 @@ type Link struct {
 
 // Identity is what state depends on besides its records.
 type Identity struct {
-	Topics      []record.Topic // the input, and then the shuffles
-	Fingerprint plan.Identity
+	Topics []record.Topic // the input, and then the shuffles
+	Plan   plan.Identity
 }
 
 // Equal reports whether a checkpoint would store the two identities alike. An identity that was read from a
 // checkpoint of version 1 equals no current identity, even if its state fits.
 func (i Identity) Equal(other Identity) bool {
-	return slices.Equal(i.Topics, other.Topics) && i.Fingerprint.Equal(other.Fingerprint)
+	return slices.Equal(i.Topics, other.Topics) && i.Plan.Equal(other.Plan)
 }
 
 // header starts a checkpoint. The Source's changes follow it.
@@ -55,7 +55,7 @@ func (h *header) append(dst []byte) []byte {
 		dst = binary.AppendUvarint(dst, uint64(topic.Partitions))
 	}
 
-	encoded := h.identity.Fingerprint.Append(nil)
+	encoded := h.identity.Plan.Append(nil)
 	dst = binary.AppendUvarint(dst, uint64(len(encoded)))
 	return append(dst, encoded...)
 }
@@ -72,7 +72,7 @@ func readHeader(checkpoint []byte) (h header, changes []byte, err error) {
 	h.parent.Chunks = int(readUpTo(r, math.MaxInt32))
 	h.offset = int64(readUpTo(r, math.MaxInt64))
 	h.identity.Topics = readTopics(r)
-	h.identity.Fingerprint, err = readPlanIdentity(r, version)
+	h.identity.Plan, err = readPlanIdentity(r, version)
 	if err != nil {
 		return header{}, nil, err
 	}

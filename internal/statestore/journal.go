@@ -34,9 +34,9 @@ func (c *Chain) Journaled(first, last int64) {
 	}
 }
 
-// JournalHolds tells a loaded chain that its journal partition has the offsets [start, end), and whether the
+// SetJournalRange tells a loaded chain that its journal partition has the offsets [start, end), and whether the
 // journal is to mirror the chunks. If it is, and lacks some of them, a base is due.
-func (c *Chain) JournalHolds(start, end int64, mirroring bool) {
+func (c *Chain) SetJournalRange(start, end int64, mirroring bool) {
 	p := &c.pointer
 	if start > p.JournalFirst || end <= p.JournalLast { // the journal was emptied, or created again
 		p.JournalFirst = start

@@ -13,9 +13,9 @@ import (
 type Loaded struct {
 	Chain *Chain
 
-	// Changes and Fingerprints have an element for each checkpoint, oldest first.
-	Changes      [][]byte
-	Fingerprints []plan.Identity
+	// Changes and Identities have an element for each checkpoint, oldest first.
+	Changes    [][]byte
+	Identities []plan.Identity
 
 	// Offset and Identity are from the last checkpoint.
 	Offset   int64 // the next to read
@@ -63,13 +63,13 @@ func (s *Store) LoadBackup(ctx context.Context, task record.Partition, pointer P
 			loaded.Identity = h.identity
 		}
 		loaded.Changes = append(loaded.Changes, changes)
-		loaded.Fingerprints = append(loaded.Fingerprints, h.identity.Fingerprint)
+		loaded.Identities = append(loaded.Identities, h.identity.Plan)
 		chain.links = append(chain.links, link)
 		link = h.parent
 	}
 
 	slices.Reverse(loaded.Changes)
-	slices.Reverse(loaded.Fingerprints)
+	slices.Reverse(loaded.Identities)
 	slices.Reverse(chain.links)
 	return loaded, nil
 }

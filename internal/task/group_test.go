@@ -62,7 +62,7 @@ func (g *group) configure(inputPartitions int) error {
 	}
 
 	layout := task.Layout{Inputs: record.Topic{Name: "in", Partitions: int32(inputPartitions)}.AllPartitions()}
-	for _, stage := range pipe.Shuffles(inputPartitions) {
+	for _, stage := range pipe.ShuffledStages(inputPartitions) {
 		name := strings.TrimPrefix(pipe.ShuffleTopic(stage), "g-")
 		topic := record.Topic{Name: name, Partitions: int32(pipe.ShufflePartitions)}
 		layout.Shuffles = append(layout.Shuffles, task.NewShuffle(topic, stage))

@@ -22,8 +22,8 @@ func NewWorker(job *engine.Job) *Worker { return &Worker{engine: engine.NewWorke
 // Engine returns the engine's worker inside, for tests that set its limits.
 func (w *Worker) Engine() *engine.Worker { return w.engine }
 
-// Census returns which of the plan's fields the worker has seen in records.
-func (w *Worker) Census() *decode.Census { return w.engine.Census() }
+// SeenFields returns which of the plan's fields the worker has seen in records.
+func (w *Worker) SeenFields() *decode.SeenFields { return w.engine.SeenFields() }
 
 // Outcome is what one step did.
 type Outcome struct {

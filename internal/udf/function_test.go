@@ -21,7 +21,7 @@ func TestEveryKindCrossesBothWays(t *testing.T) {
 		value.Null,
 		value.Bool(true), value.Bool(false),
 		value.Int(math.MinInt64),
-		value.Float(0.1), value.SpeltFloat("1.50"), value.SpeltFloat("1e999"),
+		value.Float(0.1), value.FloatFromJSON("1.50"), value.FloatFromJSON("1e999"),
 		value.String(""), value.String("naïve\x00"), value.String("half \xed\xa0\x80"),
 		value.Time(timetext.Earliest),
 		value.Interval(-5),

@@ -124,7 +124,7 @@ func decodeFloat(bits int64, text []byte) (value.Value, error) {
 	if !startsAsNumber || !isDigit(text[len(text)-1]) || !json.Valid(text) {
 		return value.Null, errors.New("returned a float whose text is not a JSON number")
 	}
-	return value.SpeltFloat(value.Borrow(text)), nil
+	return value.FloatFromJSON(value.Borrow(text)), nil
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -208,7 +208,7 @@ func (f *function) storedBytes(slot uint32) int {
 
 // hasStoredMarks reports whether appendState may have written marks.
 func (f *function) hasStoredMarks() bool {
-	return f.marked || (f.accumulates() && f.accumulators.Marked())
+	return f.marked || (f.accumulates() && f.accumulators.MayHaveMarks())
 }
 
 // appendState writes a function's state for one streamed partition.

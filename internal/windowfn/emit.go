@@ -30,14 +30,14 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 	if p.closed {
 		o.index.Remove(slot)
 		o.clearPartition(slot)
-		o.slots.Give(slot)
+		o.slots.Recycle(slot)
 		out.Weight += operator.SlotOverhead
 		return
 	}
 	if p.hasPending() {
 		o.hold(slot, p.rows.time(p.emitted))
 		if due := o.due(p); due < p.end {
-			o.timers.Hasten(slab.Timer{Due: due, Slot: slot})
+			o.timers.MoveEarlier(slab.Timer{Due: due, Slot: slot})
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (o *Operator) emitWhole(p *partition, out *operator.Output) bool {
 
 // appendRow begins the result of a partition's next row, and returns the column of the first call.
 func (o *Operator) appendRow(p *partition, rows *rowLog, out *operator.Output) int {
-	encodedKey := o.layout.Identity(o.keys.Get(p.key))[o.prefixBytes():]
+	encodedKey := o.layout.EncodedKey(o.keys.Get(p.key))[o.prefixBytes():]
 	window := operator.Result{
 		Start:  p.start,
 		End:    p.end,

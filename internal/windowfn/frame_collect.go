@@ -31,7 +31,7 @@ type element struct {
 // distinctValue is the elements of one collector that have one value.
 type distinctValue struct {
 	first, last int      // the indexes of those elements in the queue, plus the collector's dropped
-	encoding    slab.Ref // as aggregate.AppendIdentity writes it
+	encoding    slab.Ref // as aggregate.AppendDistinctKey writes it
 	listIndex   uint32   // of its id in the collector's valueIDs
 }
 
@@ -46,7 +46,7 @@ func (d *distinctValues) encoding(id uint32) string { return d.encodings.Get(d.v
 
 func (d *distinctValues) free(id uint32) {
 	d.encodings.Free(d.values.At(id).encoding)
-	d.ids.Give(id)
+	d.ids.Recycle(id)
 }
 
 // tracksDistinct reports whether a function that a collector serves must tell values apart.
@@ -76,7 +76,7 @@ func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) valu
 		}
 		c.queue = append(growByDoubling(c.queue, 1), element{row: c.scannedEnd})
 		if f.tracksDistinct() {
-			f.buffer = aggregate.AppendIdentity(f.buffer[:0], added)
+			f.buffer = aggregate.AppendDistinctKey(f.buffer[:0], added)
 			c.trackNewest(&f.distinct, value.Borrow(f.buffer))
 		}
 	}
@@ -198,7 +198,7 @@ func (f *function) bytesTowardCap(v value.Value) int {
 		return len(v.Text)
 	}
 	end := len(f.buffer)
-	f.buffer = aggregate.AppendIdentity(f.buffer, v)
+	f.buffer = aggregate.AppendDistinctKey(f.buffer, v)
 	bytes := len(f.buffer) - end
 	f.buffer = f.buffer[:end]
 	return bytes

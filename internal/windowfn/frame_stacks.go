@@ -80,5 +80,5 @@ func (f *function) allocateAccumulator() uint32 {
 
 func (f *function) freeAccumulator(accumulator uint32) {
 	f.accumulators.Clear(accumulator)
-	f.pool.Give(accumulator)
+	f.pool.Recycle(accumulator)
 }

@@ -64,8 +64,8 @@ func (e *evaluator) heapBytes() int {
 // encodedKey returns a partition's encoded key, without the prefix of its window.
 func (o *Operator) encodedKey(slot uint32) string { return o.indexKey(slot)[o.prefixBytes():] }
 
-// Holdings implements operator.Inspector.
-func (o *Operator) Holdings(yield func(operator.Holding)) {
+// Usage implements operator.Inspector.
+func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 	for slot := uint32(1); slot < o.slots.End(); slot++ {
 		p := o.partitions.At(slot)
 		if p.events == 0 {
@@ -78,24 +78,24 @@ func (o *Operator) Holdings(yield func(operator.Holding)) {
 				bytes += f.accumulators.SlotBytes(slot)
 			}
 		}
-		yield(operator.Holding{
-			Identity: o.encodedKey(slot),
-			Bytes:    bytes,
-			Windows:  1,
+		yield(operator.KeyUsage{
+			EncodedKey: o.encodedKey(slot),
+			Bytes:      bytes,
+			Windows:    1,
 		})
 	}
 
 	for row := range o.waiting.Rows {
-		yield(operator.Holding{
-			Identity: o.layout.Identity(operator.StoredKey(row)),
-			Bytes:    row.Bytes(),
-			Waiting:  1,
+		yield(operator.KeyUsage{
+			EncodedKey: o.layout.EncodedKey(operator.StoredKey(row)),
+			Bytes:      row.Bytes(),
+			Waiting:    1,
 		})
 	}
 }
 
 // Show implements operator.Inspector.
-func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	var found []operator.Result
 	for slot := uint32(1); slot < o.slots.End(); slot++ {
 		if p := o.partitions.At(slot); p.events > 0 && o.encodedKey(slot) == encodedKey {
@@ -109,11 +109,11 @@ func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.Show
 	}
 	slices.SortFunc(found, operator.Result.Compare)
 
-	var states []operator.Shown
+	var states []operator.WindowState
 	for _, window := range found {
 		p := o.partitions.At(window.Slot)
 		out.AppendWindow(&window, encodedKey)
-		states = append(states, operator.Shown{Closed: p.closed, Rows: p.events})
+		states = append(states, operator.WindowState{Closed: p.closed, Rows: p.events})
 	}
 	return states
 }

@@ -91,11 +91,11 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 	}
 	o.index = slab.NewIndex(o.indexKey)
 	o.timers = slab.Heap{
-		TieBreak: func(a, b uint32) bool { return o.indexKey(a) < o.indexKey(b) },
-		Places:   new(slab.Array[uint32]),
+		TieBreak:  func(a, b uint32) bool { return o.indexKey(a) < o.indexKey(b) },
+		Positions: new(slab.Array[uint32]),
 	}
 	if options.Feeds {
-		o.holds = &slab.Heap{Places: new(slab.Array[uint32])}
+		o.holds = &slab.Heap{Positions: new(slab.Array[uint32])}
 	}
 	for _, order := range over.Orders {
 		o.evaluators = append(o.evaluators, newEvaluator(order, hasWindow))
@@ -127,8 +127,8 @@ func (o *Operator) Horizon() operator.Horizon {
 	return now.Further(o.horizon)
 }
 
-// Passed implements operator.TimeTracker. It needs Options.Feeds.
-func (o *Operator) Passed() int64 {
+// OutputWatermark implements operator.TimeTracker. It needs Options.Feeds.
+func (o *Operator) OutputWatermark() int64 {
 	watermark := min(o.Watermark(), o.waiting.Earliest(), o.holds.Earliest())
 	if o.hasReady() && !o.over.Whole {
 		watermark = min(watermark, o.frontier-1)
@@ -258,7 +258,7 @@ func (o *Operator) prefetch() {
 		return
 	}
 	keys := &rows[o.values]
-	encodedKey := func(row int) string { return o.layout.Identity(keys.Text(row)) }
+	encodedKey := func(row int) string { return o.layout.EncodedKey(keys.Text(row)) }
 	o.guesses = o.index.GuessAll(o.guesses[:0], keys.Len(), encodedKey)
 
 	for _, slot := range o.guesses {

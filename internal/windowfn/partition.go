@@ -33,7 +33,7 @@ func (p *partition) hasPending() bool { return p.emitted < p.rows.end }
 
 // indexKey returns a partition's encoded key, after the prefix of its fixed window, if any.
 func (o *Operator) indexKey(slot uint32) string {
-	return o.layout.Identity(o.keys.Get(o.partitions.At(slot).key))
+	return o.layout.EncodedKey(o.keys.Get(o.partitions.At(slot).key))
 }
 
 // prefixBytes returns the length of the prefix of a partition's key.
@@ -90,7 +90,7 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 	previousEnd := p.end
 	p.end, p.reason = o.rules.End(p.start, row)
 	if p.end < previousEnd {
-		o.timers.Hasten(slab.Timer{Due: p.end, Slot: slot})
+		o.timers.MoveEarlier(slab.Timer{Due: p.end, Slot: slot})
 	}
 
 	o.addToPartition(slot, row, out)
@@ -113,7 +113,7 @@ func (o *Operator) cut(slot uint32, end int64, reason windowspec.CloseReason) {
 
 // find returns the slot of the latest partition with a key, or 0. The key is as in partition.
 func (o *Operator) find(key string) uint32 {
-	indexKey := o.layout.Identity(key)
+	indexKey := o.layout.EncodedKey(key)
 	return o.index.Find(slab.Hash(indexKey), indexKey).Slot
 }
 
@@ -165,7 +165,7 @@ func (o *Operator) hold(slot uint32, t int64) {
 	}
 	timer := slab.Timer{Due: t, Slot: slot}
 	if o.holds.Has(slot) {
-		o.holds.Hasten(timer)
+		o.holds.MoveEarlier(timer)
 	} else {
 		o.holds.Push(timer)
 	}
@@ -195,9 +195,9 @@ func (o *Operator) growTo(slots uint32) {
 	o.slots.Cover(slots)
 	o.partitions.Grow(slots)
 	o.changed.Grow(slots)
-	o.timers.Places.Grow(slots)
+	o.timers.Positions.Grow(slots)
 	if o.holds != nil {
-		o.holds.Places.Grow(slots)
+		o.holds.Positions.Grow(slots)
 	}
 	if !o.over.Whole {
 		o.evaluators[0].grow(slots)

@@ -40,7 +40,7 @@ func (o *Operator) Restore(chain []operator.Stored) error {
 	for slot := o.slots.End() - 1; slot > 0; slot-- {
 		p := o.partitions.At(slot)
 		if p.events == 0 {
-			o.slots.Give(slot)
+			o.slots.Recycle(slot)
 			continue
 		}
 		if !o.restoreRows(p, *stored.At(slot)) || !o.isConsistent(slot) {

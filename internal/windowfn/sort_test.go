@@ -106,7 +106,7 @@ func TestFilteringABatchKeepsItsTopRowsAndFewOthers(t *testing.T) {
 		Whole:  true,
 		Top:    windowspec.Top{By: windowspec.RowNumber, Limit: limit},
 	}
-	filter := NewSieve(over, windowspec.Fixed{Slide: time.Hour, Width: time.Hour})
+	filter := NewTopNFilter(over, windowspec.Fixed{Slide: time.Hour, Width: time.Hour})
 
 	// Every row of the second batch is worse than every row of the first.
 	for batch := range 2 {
@@ -120,7 +120,7 @@ func TestFilteringABatchKeepsItsTopRowsAndFewOthers(t *testing.T) {
 		}
 		in.Keys.Load(nil, rows)
 
-		filter.Sift(in)
+		filter.Filter(in)
 
 		for rank := range limit {
 			if !slices.Contains(in.Rows, uint32(slices.Index(ranks, rank))) {

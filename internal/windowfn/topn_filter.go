@@ -6,9 +6,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// Sieve spares a shuffle the rows that cannot be among a Top-N, because other rows
+// TopNFilter spares a shuffle the rows that cannot be among a Top-N, because other rows
 // of their own batch outrank them. It remembers nothing from one batch to the next.
-type Sieve struct {
+type TopNFilter struct {
 	ranker
 	window     windowspec.Fixed
 	partitions []partition
@@ -19,21 +19,21 @@ type Sieve struct {
 // maxFilteredPartitions bounds the work. With more partitions in one batch, each has few rows to lose.
 const maxFilteredPartitions = 256
 
-// NewSieve returns nil unless the functions are a Top-N in which each row has one
+// NewTopNFilter returns nil unless the functions are a Top-N in which each row has one
 // window, and that window follows from the row alone.
-func NewSieve(over *windowspec.Over, window windowspec.Fixed) *Sieve {
+func NewTopNFilter(over *windowspec.Over, window windowspec.Fixed) *TopNFilter {
 	if over.Top.Limit == 0 || !window.IsSet() || window.Slides() {
 		return nil
 	}
-	return &Sieve{
+	return &TopNFilter{
 		ranker:  newRanker(over),
 		window:  window,
 		indexes: map[string]int{},
 	}
 }
 
-// Sift removes outranked rows from in.Rows. No row of the batch may be late.
-func (f *Sieve) Sift(in *operator.Events) {
+// Filter removes outranked rows from in.Rows. No row of the batch may be late.
+func (f *TopNFilter) Filter(in *operator.Events) {
 	kept := in.Rows[:0]
 	for _, index := range in.Rows {
 		row := reorder.Row{
@@ -42,7 +42,7 @@ func (f *Sieve) Sift(in *operator.Events) {
 			Columns:  in.Values,
 			Index:    int(index),
 		}
-		if p := f.partitionOf(row, in.Keys.Identity(row.Index)); p != nil {
+		if p := f.partitionOf(row, in.Keys.EncodedKey(row.Index)); p != nil {
 			p.rows.add(row)
 			if !f.rankNewest(p) {
 				continue
@@ -61,7 +61,7 @@ func (f *Sieve) Sift(in *operator.Events) {
 }
 
 // partitionOf returns a row's partition, or nil if the batch has too many partitions.
-func (f *Sieve) partitionOf(row reorder.Row, encodedKey string) *partition {
+func (f *TopNFilter) partitionOf(row reorder.Row, encodedKey string) *partition {
 	span := f.window.First(row.Time, row.Columns, row.Index)
 	f.keyBuffer = append(span.AppendPrefix(f.keyBuffer[:0]), encodedKey...)
 	if index, found := f.indexes[string(f.keyBuffer)]; found {

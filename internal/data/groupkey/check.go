@@ -81,7 +81,7 @@ func (b *Batch) Placeholder(row int) value.Value {
 		v := part.At(row)
 		text := v.Text
 		if len(b.parts) == 1 {
-			text = b.Identity(row)
+			text = b.EncodedKey(row)
 		}
 		if text != "" && mayBePlaceholder(text) && isPlaceholder(text) {
 			return v

@@ -102,12 +102,12 @@ func (b *Batch) appendPart(v value.Value) {
 	}
 }
 
-// Identity returns a row's encoded key.
-func (b *Batch) Identity(row int) string { return b.keys.Text(row) }
+// EncodedKey returns a row's encoded key.
+func (b *Batch) EncodedKey(row int) string { return b.keys.Text(row) }
 
 // Stored returns a row's stored key, which is valid until the next call.
 func (b *Batch) Stored(row int) string {
-	b.keyScratch = append(b.keyScratch[:0], b.Identity(row)...)
+	b.keyScratch = append(b.keyScratch[:0], b.EncodedKey(row)...)
 	for _, part := range b.parts {
 		b.keyScratch = append(b.keyScratch, byte(part.Kind(row)))
 	}

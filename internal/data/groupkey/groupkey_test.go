@@ -53,10 +53,10 @@ func TestKeysKeepTheirBytesAndGiveTheirPartsBack(t *testing.T) {
 		batch := load(c.parts)
 		layout := groupkey.Layout(len(c.parts))
 		stored := c.encoded + c.kinds
-		if batch.Identity(0) != c.encoded || batch.Stored(0) != stored {
+		if batch.EncodedKey(0) != c.encoded || batch.Stored(0) != stored {
 			t.Errorf("%q is stored as %q, want %q", c.parts, batch.Stored(0), stored)
 		}
-		if !layout.IsValid(stored) || layout.Identity(stored) != c.encoded {
+		if !layout.IsValid(stored) || layout.EncodedKey(stored) != c.encoded {
 			t.Errorf("%q is not read as the key %q", stored, c.encoded)
 		}
 		if got := string(layout.AppendText(nil, c.encoded)); got != c.kafkaKey {
@@ -165,7 +165,7 @@ func FuzzReadingAKeyNeverPanics(f *testing.F) {
 			return
 		}
 		layout.IsValid(stored)
-		layout.AppendText(nil, layout.Identity(stored))
+		layout.AppendText(nil, layout.EncodedKey(stored))
 		layout.AppendParts(column.New(int(parts)), stored)
 	})
 }

@@ -15,7 +15,7 @@ func (l Layout) IsValid(stored string) bool {
 	if len(stored) < int(l) {
 		return false
 	}
-	encodedKey := l.Identity(stored)
+	encodedKey := l.EncodedKey(stored)
 	for _, kind := range value.Bytes(stored[len(encodedKey):]) {
 		if value.Kind(kind) > value.LastKind {
 			return false
@@ -36,12 +36,12 @@ func (l Layout) IsValid(stored string) bool {
 	return rest == ""
 }
 
-// Identity returns the encoded key that a stored key starts with. The stored key must have at least l bytes.
-func (l Layout) Identity(stored string) string { return stored[:len(stored)-int(l)] }
+// EncodedKey returns the encoded key that a stored key starts with. The stored key must have at least l bytes.
+func (l Layout) EncodedKey(stored string) string { return stored[:len(stored)-int(l)] }
 
 // AppendParts appends each part of a stored key to its column, as the kind of value that it came as.
 func (l Layout) AppendParts(columns []column.Column, stored string) {
-	rest := l.Identity(stored)
+	rest := l.EncodedKey(stored)
 	for i, kind := range []byte(stored[len(rest):]) {
 		text := rest
 		if l != 1 {

@@ -13,8 +13,8 @@ type Heap struct {
 	Items []Timer
 	// TieBreak orders the slots of timers that are due together. It may be nil if their order does not matter.
 	TieBreak func(a, b uint32) bool
-	// Places, unless nil, is kept up to date with each slot's index in Items.
-	Places *Array[uint32]
+	// Positions, unless nil, is kept up to date with each slot's index in Items.
+	Positions *Array[uint32]
 }
 
 // Earliest returns when the first timer is due, or math.MaxInt64 if the heap is empty.
@@ -34,8 +34,8 @@ func (h *Heap) less(a, b Timer) bool {
 
 func (h *Heap) put(i int, t Timer) {
 	h.Items[i] = t
-	if h.Places != nil {
-		*h.Places.At(t.Slot) = uint32(i)
+	if h.Positions != nil {
+		*h.Positions.At(t.Slot) = uint32(i)
 	}
 }
 
@@ -45,9 +45,9 @@ func (h *Heap) Push(t Timer) {
 	h.siftUp(len(h.Items)-1, t)
 }
 
-// Hasten moves the timer of t.Slot to t.Due, if that is earlier. The slot must have a timer, and Places must be set.
-func (h *Heap) Hasten(t Timer) {
-	if i := int(*h.Places.At(t.Slot)); t.Due < h.Items[i].Due {
+// MoveEarlier moves the timer of t.Slot to t.Due, if that is earlier. The slot must have a timer, and Positions must be set.
+func (h *Heap) MoveEarlier(t Timer) {
+	if i := int(*h.Positions.At(t.Slot)); t.Due < h.Items[i].Due {
 		h.siftUp(i, t)
 	}
 }
@@ -62,14 +62,14 @@ func (h *Heap) siftUp(i int, t Timer) {
 
 // Has reports whether a slot has a timer. Places must be set.
 func (h *Heap) Has(slot uint32) bool {
-	i := int(*h.Places.At(slot))
+	i := int(*h.Positions.At(slot))
 	return i < len(h.Items) && h.Items[i].Slot == slot
 }
 
 // Cancel removes a slot's timer, if it has one. Places must be set.
 func (h *Heap) Cancel(slot uint32) {
 	if h.Has(slot) {
-		h.remove(int(*h.Places.At(slot)))
+		h.remove(int(*h.Positions.At(slot)))
 	}
 }
 
@@ -108,10 +108,10 @@ func (h *Heap) remove(hole int) {
 	}
 }
 
-// Bytes returns the heap memory that Items and Places hold.
+// Bytes returns the heap memory that Items and Positions hold.
 func (h *Heap) Bytes() int {
-	if h.Places == nil {
+	if h.Positions == nil {
 		return SliceBytes(h.Items)
 	}
-	return SliceBytes(h.Items) + h.Places.Bytes()
+	return SliceBytes(h.Items) + h.Positions.Bytes()
 }

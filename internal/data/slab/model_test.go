@@ -78,7 +78,7 @@ func TestPoolReusesSlotsAndNeverGivesOneTwice(t *testing.T) {
 	for step := range 5000 {
 		if len(inUse) > 0 && random.IntN(2) == 0 {
 			i := random.IntN(len(inUse))
-			pool.Give(inUse[i])
+			pool.Recycle(inUse[i])
 			inUse = slices.Delete(inUse, i, i+1)
 		} else {
 			slot := pool.Take()
@@ -98,8 +98,8 @@ func TestPoolReusesSlotsAndNeverGivesOneTwice(t *testing.T) {
 func TestHeapAgreesWithASortedList(t *testing.T) {
 	const slots = 64
 	random := rand.New(rand.NewPCG(1, 0))
-	heap := Heap{TieBreak: func(a, b uint32) bool { return a < b }, Places: new(Array[uint32])}
-	heap.Places.Grow(slots)
+	heap := Heap{TieBreak: func(a, b uint32) bool { return a < b }, Positions: new(Array[uint32])}
+	heap.Positions.Grow(slots)
 	model := map[uint32]int64{}
 	byDue := func(a, b uint32) int { return cmp.Or(cmp.Compare(model[a], model[b]), cmp.Compare(a, b)) }
 
@@ -126,7 +126,7 @@ func TestHeapAgreesWithASortedList(t *testing.T) {
 			}
 			delete(model, first)
 		default:
-			heap.Hasten(timer)
+			heap.MoveEarlier(timer)
 			model[timer.Slot] = min(due, timer.Due)
 		}
 	}
@@ -184,7 +184,7 @@ func TestRemovingASlotSparesTheKeysNewerSlot(t *testing.T) {
 
 func TestTheCheckpointsOfABaseHoldEveryEntryOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	var cursor Cursor
+	var cursor CheckpointCursor
 	length := 10
 	cursor.MarkSaved(length)
 

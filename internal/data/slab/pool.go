@@ -17,8 +17,8 @@ func (p *Pool) Take() (slot uint32) {
 	return p.last
 }
 
-// Give releases a slot for reuse.
-func (p *Pool) Give(slot uint32) { p.unused = append(p.unused, slot) }
+// Recycle releases a slot for reuse.
+func (p *Pool) Recycle(slot uint32) { p.unused = append(p.unused, slot) }
 
 // Cover counts every slot below n as allocated. n must be at least 1.
 func (p *Pool) Cover(n uint32) { p.last = max(p.last, n-1) }

@@ -3,16 +3,16 @@ package slab
 // Stride is how many rows ahead of its use a location is prefetched.
 const Stride = 6
 
-// Scout prefetches for a batch of key lookups. A lookup has three dependent cache misses: the index entry, the slot
+// Prefetcher prefetches for a batch of key lookups. A lookup has three dependent cache misses: the index entry, the slot
 // and the key. They are prefetched three, two and one strides ahead of the current row, so that each has arrived
 // before the next needs it.
-type Scout[T any] struct {
+type Prefetcher[T any] struct {
 	guesses [16]uint32 // a ring, by row, of the slots that the coming rows probably have
 }
 
 // Ahead prefetches for the rows after row i, and returns the slot whose key the caller should prefetch. It may guess
 // wrong, since the rows in between can change the index. To cover a batch's first rows, start at i = -3*Stride.
-func (s *Scout[T]) Ahead(x *Index, slots *Array[T], hashes []uint32, i int) *T {
+func (s *Prefetcher[T]) Ahead(x *Index, slots *Array[T], hashes []uint32, i int) *T {
 	if row := i + 3*Stride; row < len(hashes) {
 		x.Prefetch(hashes[row])
 	}

@@ -62,11 +62,11 @@ func FromJSONNumber(s string) Value {
 			return Int(n)
 		}
 	}
-	return SpeltFloat(s)
+	return FloatFromJSON(s)
 }
 
-// SpeltFloat reads a valid JSON number as a float that keeps the text.
-func SpeltFloat(s string) Value {
+// FloatFromJSON reads a valid JSON number as a float that keeps the text.
+func FloatFromJSON(s string) Value {
 	const shortDigits = 15 // up to this length, one division gives the nearest float
 	if len(s) <= shortDigits {
 		if d, exact := decimal.Parse(s); exact {

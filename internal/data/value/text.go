@@ -53,7 +53,7 @@ func FromKey(kind Kind, text string) Value {
 		t, _ := timetext.ParseTimestamp(text)
 		return Time(t)
 	case KindInterval:
-		return Interval(int64(math.Round(SpeltFloat(text).Float64() * timetext.Second)))
+		return Interval(int64(math.Round(FloatFromJSON(text).Float64() * timetext.Second)))
 	default:
 		return Value{Kind: kind, Text: text}
 	}

@@ -112,7 +112,7 @@ func (s *Sender) sortByPartition(in *operator.Events) []routedRow {
 	s.routed = s.routed[:0]
 	s.nextIndex = append(s.nextIndex[:0], make([]int, s.shape.Partitions+1)...)
 	for _, row := range in.Rows {
-		partition := partitionOf(in.Keys.Identity(int(row)), s.shape.Partitions)
+		partition := partitionOf(in.Keys.EncodedKey(int(row)), s.shape.Partitions)
 		s.routed = append(s.routed, routedRow{row: row, partition: partition})
 		s.nextIndex[partition+1]++
 	}

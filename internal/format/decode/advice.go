@@ -54,7 +54,7 @@ func (x *extractor) advice(data []byte) string {
 
 func looksLike(what string, args ...any) string { return record.LooksLike + fmt.Sprintf(what, args...) }
 
-func (x *extractor) readsJSON() bool { return x.encoding.Format.Invalid() == record.InvalidJSON }
+func (x *extractor) readsJSON() bool { return x.encoding.Format.InvalidReason() == record.InvalidJSON }
 
 // jsonAdvice is for text that starts with a brace or a bracket.
 func (x *extractor) jsonAdvice(text []byte) string {

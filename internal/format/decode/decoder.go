@@ -41,7 +41,7 @@ type Decoder struct {
 	builder *column.Builder
 	unread  []Unread
 
-	seen        *Census
+	seen        *SeenFields
 	sampler     sampler
 	envelopes   envelopeDetector
 	envelopeRow int // the row of the last batch that has Kafka Connect's envelope, or noRow
@@ -127,12 +127,12 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, ou
 	return x
 }
 
-// Census returns the note of which fields the decoder has seen. The decoder keeps it up to date.
-func (d *Decoder) Census() *Census { return d.seen }
+// SeenFields returns the note of which fields the decoder has seen. The decoder keeps it up to date.
+func (d *Decoder) SeenFields() *SeenFields { return d.seen }
 
-// Enveloped returns a row of the last batch that calls for the warning InEnvelope.
+// EnvelopeRow returns a row of the last batch that calls for the warning InEnvelope.
 // It finds at most one such row in the decoder's life.
-func (d *Decoder) Enveloped() (row int, found bool) {
+func (d *Decoder) EnvelopeRow() (row int, found bool) {
 	row = d.envelopeRow
 	d.envelopeRow = noRow
 	return row, row != noRow

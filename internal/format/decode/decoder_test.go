@@ -147,11 +147,11 @@ func TestConnectsEnvelopeIsNoticedOnce(t *testing.T) {
 	d := decode.NewDecoder(format.Input{}, nil)
 
 	_, _, _ = d.Decode(record.Partition{}, records)
-	if row, found := d.Enveloped(); row != 1 || !found {
+	if row, found := d.EnvelopeRow(); row != 1 || !found {
 		t.Errorf("the first batch gave row %d, %t", row, found)
 	}
 	_, _, _ = d.Decode(record.Partition{}, records)
-	if row, found := d.Enveloped(); found {
+	if row, found := d.EnvelopeRow(); found {
 		t.Errorf("the second batch gave row %d", row)
 	}
 }
@@ -178,14 +178,14 @@ func TestMissingFieldsAreThoseThatNoDecoderHasSeen(t *testing.T) {
 	fields := formattest.Fields("nil", "ctx.UserId", "rare", "zebra", "_key")
 	one := decode.NewDecoder(format.Input{}, fields)
 	other := decode.NewDecoder(format.Input{}, fields)
-	if missing, _ := decode.MissingFields(one.Census()); missing != nil {
+	if missing, _ := decode.MissingFields(one.SeenFields()); missing != nil {
 		t.Errorf("with no records, %v are missing", missing)
 	}
 
 	_, _, _ = one.Decode(record.Partition{}, recordsOf(`{"nil":null,"ctx":{"user_id":1}}`, `{"zebra":1`))
 	_, _, _ = other.Decode(record.Partition{}, recordsOf(`{"rare":1}`))
-	missing, records := decode.MissingFields(one.Census(), other.Census())
-	want := []decode.Missing{{Field: "ctx.UserId", Nearest: "ctx.user_id"}, {Field: "zebra"}}
+	missing, records := decode.MissingFields(one.SeenFields(), other.SeenFields())
+	want := []decode.MissingField{{Field: "ctx.UserId", Nearest: "ctx.user_id"}, {Field: "zebra"}}
 	if records != 2 || !slices.Equal(missing, want) {
 		t.Errorf("%v are missing from %d records", missing, records)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
-// InEnvelope is the warning that a record which is read as plain JSON has Kafka Connect's envelope.
-var InEnvelope = record.Warning{
+// EnvelopeWarning is the warning that a record which is read as plain JSON has Kafka Connect's envelope.
+var EnvelopeWarning = record.Warning{
 	Concern: record.ConnectEnvelope,
 	Subject: "a record has Kafka Connect's schema and payload; " +
 		"SESSIONIZER_FORMAT=connect_json reads the payload's fields, and decodes its decimals and times",

@@ -92,7 +92,7 @@ func (x *extractor) setting(name string) string {
 
 // explain adds to a rejection the format that the data seems to have, and says if the fault is in the key.
 func (x *extractor) explain(rejection record.Rejection, data []byte) record.Rejection {
-	if rejection.Reason == x.encoding.Format.Invalid() || rejection.Reason == record.NotAnObject {
+	if rejection.Reason == x.encoding.Format.InvalidReason() || rejection.Reason == record.NotAnObject {
 		rejection.Detail += x.advice(data)
 	}
 	if x.isKey {

@@ -29,7 +29,7 @@ func Split(framing format.Framing, events [][]byte, data []byte) ([][]byte, *rec
 	}
 
 	if len(events) >= limit {
-		return events[:first], &format.Overfull
+		return events[:first], &format.TooManyEvents
 	}
 	return events, nil
 }

@@ -47,7 +47,7 @@ func (x *extractor) readPrefix(data []byte, inHeader bool) (rest []byte, rejecti
 	id, rest, ok := cutSchemaID(data, inHeader)
 	if !ok {
 		return nil, &record.Rejection{
-			Reason: x.encoding.Format.Invalid(),
+			Reason: x.encoding.Format.InvalidReason(),
 			Detail: "it lacks the schema registry's prefix",
 		}
 	}

@@ -18,9 +18,9 @@ const (
 	maxSampleDepth = 8
 )
 
-// Census notes which of a decoder's fields any record has had, so that a misspelt name can be reported.
+// SeenFields notes which of a decoder's fields any record has had, so that a misspelt name can be reported.
 // It must not be read while its decoder is decoding.
-type Census struct {
+type SeenFields struct {
 	fields []format.Field
 	// flags points, for each field, to whether any record has had it. It is nil for a field that no record need have.
 	flags        []*bool
@@ -31,9 +31,9 @@ type Census struct {
 	sawPrefixedKey bool
 }
 
-func newSeenFields(fields []format.Field, in format.Input) *Census {
+func newSeenFields(fields []format.Field, in format.Input) *SeenFields {
 	readsKeysAsText := in.Key.Format == "" && slices.ContainsFunc(fields, isKeyField)
-	return &Census{
+	return &SeenFields{
 		fields:       fields,
 		flags:        make([]*bool, len(fields)),
 		sampledPaths: map[string]bool{},
@@ -42,16 +42,16 @@ func newSeenFields(fields []format.Field, in format.Input) *Census {
 }
 
 // Records returns how many records have been decoded. A record that is decoded again counts again.
-func (s *Census) Records() int64 { return s.records }
+func (s *SeenFields) Records() int64 { return s.records }
 
-func (s *Census) checkKey(key []byte) {
+func (s *SeenFields) checkKey(key []byte) {
 	if s.checksKeys && format.HasPrefix(key) {
 		s.sawPrefixedKey = true
 	}
 }
 
 // lacks reports whether some record should have had a field, and none has.
-func (s *Census) lacks(field int) bool { return s.flags[field] != nil && !*s.flags[field] }
+func (s *SeenFields) lacks(field int) bool { return s.flags[field] != nil && !*s.flags[field] }
 
 // sampler collects the paths that the first records have.
 type sampler struct {
@@ -61,7 +61,7 @@ type sampler struct {
 	remaining int // how many more records to take
 }
 
-func newSampler(e format.Encoding, prefix string, seen *Census) sampler {
+func newSampler(e format.Encoding, prefix string, seen *SeenFields) sampler {
 	whole := newExtractor(e, 1, nil)
 	whole.selection.Add(nil, 0)
 	return sampler{
@@ -94,18 +94,18 @@ func (s *sampler) collect(parent format.Path, v value.Value) {
 	}
 }
 
-// Missing is a field that a query names and no record has had.
-type Missing struct {
+// MissingField is a field that a query names and no record has had.
+type MissingField struct {
 	Field   string
 	Nearest string // a similar field that records do have, or ""
 }
 
 // PrefixedKey is among the missing fields if keys are read as text, but seem to have the registry's prefix.
-var PrefixedKey = Missing{Field: "_key"}
+var PrefixedKey = MissingField{Field: "_key"}
 
 // MissingFields returns the fields that none of several decoders has seen, and how many records they have decoded.
 // All the decoders must have the same fields.
-func MissingFields(all ...*Census) (missing []Missing, records int64) {
+func MissingFields(all ...*SeenFields) (missing []MissingField, records int64) {
 	known := map[string]bool{"_time": true}
 	for name := range format.Metadata {
 		known[name] = true
@@ -118,16 +118,16 @@ func MissingFields(all ...*Census) (missing []Missing, records int64) {
 		return nil, 0
 	}
 
-	if slices.ContainsFunc(all, func(seen *Census) bool { return seen.sawPrefixedKey }) {
+	if slices.ContainsFunc(all, func(seen *SeenFields) bool { return seen.sawPrefixedKey }) {
 		missing = append(missing, PrefixedKey)
 	}
 	for i, f := range all[0].fields {
-		if slices.ContainsFunc(all, func(seen *Census) bool { return !seen.lacks(i) }) {
+		if slices.ContainsFunc(all, func(seen *SeenFields) bool { return !seen.lacks(i) }) {
 			continue
 		}
 		name := f.String()
 		nearest, _ := suggest.Nearest(strings.Trim(name, `"`), slices.Sorted(maps.Keys(known)))
-		missing = append(missing, Missing{Field: name, Nearest: nearest})
+		missing = append(missing, MissingField{Field: name, Nearest: nearest})
 	}
 	return missing, records
 }

@@ -70,7 +70,7 @@ func convert(row *format.Row, t token, text []byte, mayNeedRepair bool) value.Va
 	case tokenInteger:
 		return parseInteger(text)
 	case tokenDecimal:
-		return value.SpeltFloat(value.Borrow(text))
+		return value.FloatFromJSON(value.Borrow(text))
 	case tokenTrue, tokenFalse:
 		return value.Bool(t == tokenTrue)
 	case tokenComposite:

@@ -64,7 +64,7 @@ func (f *field) fromBits(bits uint64) value.Value {
 
 	// Only uint64 and fixed64 are left.
 	if bits > math.MaxInt64 {
-		return value.SpeltFloat(strconv.FormatUint(bits, 10))
+		return value.FloatFromJSON(strconv.FormatUint(bits, 10))
 	}
 	return value.Int(int64(bits))
 }

@@ -26,7 +26,7 @@ func TestCreatingGrowingAndDeletingATopicMayEachBeRepeated(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	admin := newAdmin(t, testbed.Embedded(t))
-	wanted := broker.Wanted{Name: "clicks", Partitions: 2}
+	wanted := broker.TopicSpec{Name: "clicks", Partitions: 2}
 
 	testbed.Must(t, admin.Create(ctx, wanted, true))
 	if _, err := admin.Describe(ctx, "clicks"); !errors.Is(err, broker.ErrNoTopic) {

@@ -111,7 +111,7 @@ func iamAction(kind ResourceKind, operation Operation) string {
 }
 
 // HowToCreate returns a line with a command for each topic. The topics get the cluster's default replication.
-func (d Dialer) HowToCreate(topics []Wanted) string {
+func (d Dialer) HowToCreate(topics []TopicSpec) string {
 	var lines []string
 	for _, topic := range topics {
 		arguments := []string{"--create", "--topic", topic.Name, "--partitions", strconv.Itoa(int(topic.Partitions))}

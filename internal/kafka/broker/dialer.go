@@ -73,9 +73,9 @@ type Dialer struct {
 // NewDialer returns a Dialer for the seed brokers of a plain cluster.
 func NewDialer(seeds []string) Dialer { return Dialer{Seeds: seeds} }
 
-// Warning returns a Dialer whose clients warn of each connection that fails over a certificate or a login.
+// WithWarnings returns a Dialer whose clients warn of each connection that fails over a certificate or a login.
 // The clients try again by themselves, and may tell their callers nothing. With nil, the clients do not warn.
-func (d Dialer) Warning(warnings *logging.Throttle) Dialer {
+func (d Dialer) WithWarnings(warnings *logging.Throttle) Dialer {
 	d.warnings = warnings
 	return d
 }

@@ -74,10 +74,10 @@ func (p Permission) Explain(err error) error {
 	return fmt.Errorf("%w (that takes %s)", err, p)
 }
 
-// Lacks reports whether the brokers deny a Permission: an operation on a topic, Read on a group, or Write on a
+// IsDenied reports whether the brokers deny a Permission: an operation on a topic, Read on a group, or Write on a
 // transactional id that commits offsets for the given group. The resource must not be Prefixed, and need not exist.
-// Lacks changes nothing, joins no group and fences no producer.
-func (a *Admin) Lacks(ctx context.Context, group string, p Permission) (lacks bool, err error) {
+// IsDenied changes nothing, joins no group and fences no producer.
+func (a *Admin) IsDenied(ctx context.Context, group string, p Permission) (lacks bool, err error) {
 	switch {
 	case p.Kind == GroupKind:
 		err = a.probeGroup(ctx, p.Name)

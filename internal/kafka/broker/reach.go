@@ -25,7 +25,7 @@ const reaching = "reaching the Kafka brokers"
 // Reach connects to a broker and logs in. It is meant for the start of a command, and is the only place where a
 // refused certificate or login is fatal. Later such a refusal is an outage, which a rotation may end.
 func (d Dialer) Reach(ctx context.Context) error {
-	admin, err := NewAdmin(d.Warning(nil))
+	admin, err := NewAdmin(d.WithWarnings(nil))
 	if err != nil {
 		return err
 	}

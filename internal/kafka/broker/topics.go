@@ -61,8 +61,8 @@ func (a *Admin) DescribeInput(ctx context.Context, name string) (record.Topic, e
 	return topic, fmt.Errorf("input %w%s", err, suggest.Hint(name, others))
 }
 
-// Wanted describes a topic to create if it is missing.
-type Wanted struct {
+// TopicSpec describes a topic to create if it is missing.
+type TopicSpec struct {
 	Name       string
 	Partitions int32
 	Configs    map[string]string
@@ -73,7 +73,7 @@ var ErrNotCreated = errors.New("the cluster refuses")
 
 // Create creates a topic with the cluster's default replication. It is not an error if the topic exists.
 // With dryRun, the cluster only says whether it would create the topic.
-func (a *Admin) Create(ctx context.Context, topic Wanted, dryRun bool) error {
+func (a *Admin) Create(ctx context.Context, topic TopicSpec, dryRun bool) error {
 	configs := map[string]*string{}
 	for name, text := range topic.Configs {
 		configs[name] = &text

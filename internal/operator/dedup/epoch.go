@@ -17,11 +17,11 @@ type cell struct {
 
 // epoch holds the entries of one window of event time. It has at least one entry, and only grows.
 type epoch struct {
-	pages     [][]entry   // paged so that growth copies little, and a small epoch is small
-	size      int         // the number of entries
-	table     []cell      // probed linearly; a power of two long, and at most three quarters full
-	expiresAt int64       // the highest of its entries
-	cursor    slab.Cursor // knows which entries belong in the next checkpoint
+	pages     [][]entry             // paged so that growth copies little, and a small epoch is small
+	size      int                   // the number of entries
+	table     []cell                // probed linearly; a power of two long, and at most three quarters full
+	expiresAt int64                 // the highest of its entries
+	cursor    slab.CheckpointCursor // knows which entries belong in the next checkpoint
 }
 
 const pageLen = 1024

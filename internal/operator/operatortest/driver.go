@@ -250,7 +250,7 @@ func (d *driver) checkTime() {
 		d.fatalf("the horizon is %+v at the watermark %d", horizon, tracker.Watermark())
 	}
 	if d.Spec.Lateness == 0 && !d.Spec.Early && !d.fuzzed {
-		d.promised = max(d.promised, tracker.Passed())
+		d.promised = max(d.promised, tracker.OutputWatermark())
 	}
 }
 
@@ -320,7 +320,7 @@ func (d *driver) inspect(s step) {
 // checkUsage checks that the parts of the state add up to the operator's Size.
 func (d *driver) checkUsage(size operator.Size) {
 	var windows, bytes int
-	d.operator.Holdings(func(part operator.Holding) {
+	d.operator.Usage(func(part operator.KeyUsage) {
 		windows += part.Windows
 		bytes += part.Bytes
 	})

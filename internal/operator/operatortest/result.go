@@ -56,7 +56,7 @@ func readWindow(stage *plan.Stage, out *operator.Output, row int) Result {
 	if stage.Kind == plan.Passing {
 		return Result{}
 	}
-	key := &out.Results[plan.IdentityColumn]
+	key := &out.Results[plan.EncodedKeyColumn]
 	end := out.Results[plan.EndColumn].Bits(row)
 	return Result{
 		Key:    string(groupkey.Layout(len(stage.Keys)).AppendText(nil, key.Text(row))),

@@ -42,9 +42,9 @@ type bucket struct {
 	earliest       int64   // the lowest time of its rows
 	entries        []entry // in order of arrival
 	batches        [][]column.Column
-	bytes          int         // of all its rows
-	lastBatchBytes int         // of the rows in its last batch
-	cursor         slab.Cursor // knows which entries belong in the next checkpoint
+	bytes          int                   // of all its rows
+	lastBatchBytes int                   // of the rows in its last batch
+	cursor         slab.CheckpointCursor // knows which entries belong in the next checkpoint
 }
 
 func (b *bucket) meanRowBytes() int { return b.bytes / len(b.entries) }

@@ -24,7 +24,7 @@ type Operator struct {
 	ttl          int64 // in microseconds
 	expiresByRow bool  // see New
 	states       slab.Array[keyState]
-	prefetcher   slab.Scout[keyState]
+	prefetcher   slab.Prefetcher[keyState]
 	timers       slab.Heap // one for each key, due no later than the key is to be forgotten
 }
 
@@ -46,7 +46,7 @@ func New(spec operator.Spec, ttl time.Duration, expiresByRow bool) *Operator {
 }
 
 func (o *Operator) encodedKey(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.states.At(slot).key))
+	return o.Layout.EncodedKey(o.Keys.Get(o.states.At(slot).key))
 }
 
 // Unsent returns the number of keys that have changed since they last came out.
@@ -55,8 +55,8 @@ func (o *Operator) Unsent() int { return o.Panes.StaleCount() }
 // Horizon is at the watermark, because no result waits for time.
 func (o *Operator) Horizon() operator.Horizon { return operator.HorizonAt(o.Watermark()) }
 
-// Passed promises nothing, because no stage can follow this one.
-func (o *Operator) Passed() int64 { return operator.NoWatermark }
+// OutputWatermark promises nothing, because no stage can follow this one.
+func (o *Operator) OutputWatermark() int64 { return operator.NoWatermark }
 
 // Backlog implements operator.Processor.
 func (o *Operator) Backlog() bool { return o.timers.Earliest() <= o.Watermark() || o.Panes.EarlyDue }
@@ -88,7 +88,7 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 
 func (o *Operator) addRow(in *operator.Events, row, keyHash uint32, out *operator.Output) {
 	t := in.Times[row]
-	entry := o.Index.Find(keyHash, in.Keys.Identity(int(row)))
+	entry := o.Index.Find(keyHash, in.Keys.EncodedKey(int(row)))
 	slot := entry.Slot
 	switch {
 	case slot == 0:
@@ -171,13 +171,13 @@ func (o *Operator) Size() operator.Size { return operator.Size{Keys: o.Count(ope
 // Bytes implements operator.Inspector.
 func (o *Operator) Bytes() int { return o.Table.Bytes() + o.states.Bytes() + o.timers.Bytes() }
 
-// Holdings implements operator.Inspector.
-func (o *Operator) Holdings(yield func(operator.Holding)) {
+// Usage implements operator.Inspector.
+func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.Windows(operator.Open, o.result), yield)
 }
 
 // Show implements operator.Inspector.
-func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	return o.AppendWindowsOf(encodedKey, o.Windows(operator.Open, o.result), out)
 }
 

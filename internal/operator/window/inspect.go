@@ -16,11 +16,11 @@ func (o *tumbling) Size() operator.Size {
 
 func (o *tumbling) Bytes() int { return o.Table.Bytes() + o.windows.Bytes() + o.timers.bytes() }
 
-func (o *tumbling) Holdings(yield func(operator.Holding)) {
+func (o *tumbling) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.Windows(operator.Closed, o.result), yield)
 }
 
-func (o *tumbling) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *tumbling) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	return o.AppendWindowsOf(encodedKey, o.Windows(operator.Closed, o.result), out)
 }
 
@@ -34,8 +34,8 @@ func (o *sliding) Bytes() int {
 	return o.Table.Bytes() + seriesBytes + o.owners.Bytes() + o.timers.bytes()
 }
 
-// Holdings counts each bin as a window, as Size does.
-func (o *sliding) Holdings(yield func(operator.Holding)) {
+// Usage counts each bin as a window, as Size does.
+func (o *sliding) Usage(yield func(operator.KeyUsage)) {
 	for id := uint32(1); id < o.seriesIDs.End(); id++ {
 		s := o.series.At(id)
 		if s.serial == 0 {
@@ -50,15 +50,15 @@ func (o *sliding) Holdings(yield func(operator.Holding)) {
 		for _, history := range s.histories {
 			bytes += o.SlotBytes(history.slot)
 		}
-		yield(operator.Holding{
-			Identity: o.Layout.Identity(key),
-			Bytes:    bytes,
-			Windows:  len(s.bins),
+		yield(operator.KeyUsage{
+			EncodedKey: o.Layout.EncodedKey(key),
+			Bytes:      bytes,
+			Windows:    len(s.bins),
 		})
 	}
 }
 
-func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.Shown {
+func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
 	if id == 0 {
 		return nil
@@ -69,14 +69,14 @@ func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.Shown
 	o.forgetPartials(s)
 	defer o.forgetPartials(s)
 
-	var states []operator.Shown
+	var states []operator.WindowState
 	first := min(s.nextWindow, o.nextWindowAfter(s, o.Expiry()))
 	for start := first; start != never; start = o.nextWindowAfter(s, start+o.width) {
 		o.mergeWindow(s, start, true)
 		result := o.mergedResult(s, start)
 		o.AppendResult(&result, out)
 		o.Accumulators.Clear(mergedSlot)
-		states = append(states, operator.Shown{Closed: start < s.nextWindow})
+		states = append(states, operator.WindowState{Closed: start < s.nextWindow})
 	}
 	return states
 }

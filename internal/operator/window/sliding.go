@@ -74,7 +74,7 @@ type sliding struct {
 	series     slab.Array[series] // by id, from 1
 	seriesIDs  slab.Pool
 	owners     slab.Array[slotOwner] // by slot
-	prefetcher slab.Scout[series]
+	prefetcher slab.Prefetcher[series]
 	timers     timerQueue
 	lastEnd    int64    // the highest end of any window that holds a bin
 	restored   progress // as the last checkpoint of the restored chain had it
@@ -91,14 +91,14 @@ func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 	}
 	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
 	o.keepsPartials = o.width/o.slide >= manySlides && !collects
-	o.Index = slab.NewIndex(func(id uint32) string { return o.Layout.Identity(o.Keys.Get(o.series.At(id).key)) })
+	o.Index = slab.NewIndex(func(id uint32) string { return o.Layout.EncodedKey(o.Keys.Get(o.series.At(id).key)) })
 	o.series.Grow(1)
 	return o
 }
 
 func (o *sliding) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *sliding) Passed() int64 { return min(o.Watermark(), o.timers.earliest()-1) }
+func (o *sliding) OutputWatermark() int64 { return min(o.Watermark(), o.timers.earliest()-1) }
 
 func (o *sliding) Backlog() bool { return o.timers.earliest() <= o.Watermark() || o.Panes.EarlyDue }
 
@@ -190,7 +190,7 @@ func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator
 	}
 	in.Accepted(row, &o.Clock)
 
-	entry := o.Index.Find(keyHash, in.Keys.Identity(int(row)))
+	entry := o.Index.Find(keyHash, in.Keys.EncodedKey(int(row)))
 	id := entry.Slot
 	if id == 0 {
 		id = o.newSeries(o.Keys.Put(in.Keys.Stored(int(row))))
@@ -224,7 +224,7 @@ func (o *sliding) newSeries(key slab.Ref) uint32 {
 	s := o.series.At(id)
 	*s = series{
 		key:        key,
-		serial:     xxhash.Sum64String(o.Layout.Identity(o.Keys.Get(key))) | 1,
+		serial:     xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
 		nextWindow: never,
 		due:        never,
 		bins:       slices.Grow(s.bins[:0], initialBins),
@@ -311,7 +311,7 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 	o.forgetPartials(s)
 	o.Index.Remove(id)
 	o.Keys.Free(s.key)
-	o.seriesIDs.Give(id)
+	o.seriesIDs.Recycle(id)
 	s.key = 0
 	s.serial = 0
 }

@@ -131,7 +131,7 @@ func (o *sliding) readChain(chain []operator.Stored) (*slab.Array[storedOwner], 
 
 // appendToSeries gives a restored slot to the series of its key. Slots must come in order of start.
 func (o *sliding) appendToSeries(slot uint32, owner storedOwner) error {
-	encodedKey := o.Layout.Identity(o.Keys.Get(owner.key))
+	encodedKey := o.Layout.EncodedKey(o.Keys.Get(owner.key))
 	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
 	if id == 0 {
 		id = o.newSeries(owner.key)

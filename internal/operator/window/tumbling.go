@@ -25,7 +25,7 @@ type tumbling struct {
 	operator.Table
 	window     windowspec.Fixed
 	windows    slab.Array[keyedWindow] // by slot
-	prefetcher slab.Scout[keyedWindow]
+	prefetcher slab.Prefetcher[keyedWindow]
 	timers     timerQueue
 	serial     uint64 // of the window that was opened last
 	lastEnd    int64  // the highest end of any window
@@ -46,12 +46,12 @@ func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
 
 // indexKey returns a slot's encoded key, after the prefix of its window.
 func (o *tumbling) indexKey(slot uint32) string {
-	return o.Layout.Identity(o.Keys.Get(o.windows.At(slot).key))
+	return o.Layout.EncodedKey(o.Keys.Get(o.windows.At(slot).key))
 }
 
 func (o *tumbling) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
 
-func (o *tumbling) Passed() int64 { return min(o.Watermark(), o.timers.earliest()-1) }
+func (o *tumbling) OutputWatermark() int64 { return min(o.Watermark(), o.timers.earliest()-1) }
 
 func (o *tumbling) Backlog() bool { return o.timers.earliest() <= o.Watermark() || o.Panes.EarlyDue }
 
@@ -61,7 +61,7 @@ func (o *tumbling) Apply(in *operator.Events, out *operator.Output) int {
 
 	out.Hashes = out.Hashes[:0]
 	for _, row := range in.Rows {
-		key := o.prefixed(o.spanOfRow(in, row), in.Keys.Identity(int(row)))
+		key := o.prefixed(o.spanOfRow(in, row), in.Keys.EncodedKey(int(row)))
 		out.Hashes = append(out.Hashes, slab.Hash(key))
 	}
 
@@ -101,7 +101,7 @@ func (o *tumbling) addRow(in *operator.Events, row, keyHash uint32, out *operato
 	}
 	in.Accepted(row, &o.Clock)
 
-	entry := o.Index.Find(keyHash, o.prefixed(span, in.Keys.Identity(int(row))))
+	entry := o.Index.Find(keyHash, o.prefixed(span, in.Keys.EncodedKey(int(row))))
 	slot := entry.Slot
 	if slot == 0 {
 		slot = o.open(span, in.Keys.Stored(int(row)))

@@ -29,11 +29,11 @@ func (c *FieldCheck) Due(now time.Time) bool {
 }
 
 // Run writes the warnings, unless it has done so before. It does nothing until a record has been decoded.
-func (c *FieldCheck) Run(log *Log, censuses ...*decode.Census) {
+func (c *FieldCheck) Run(log *Log, seen ...*decode.SeenFields) {
 	if c.done {
 		return
 	}
-	missing, records := decode.MissingFields(censuses...)
+	missing, records := decode.MissingFields(seen...)
 	log.MissingFields(missing, records)
 	c.done = records > 0
 }

@@ -101,7 +101,7 @@ func (l *Log) Waiting(pending *format.Pending, origin string) {
 }
 
 // MissingFields warns of the fields that a query names and none of so many records has had.
-func (l *Log) MissingFields(missing []decode.Missing, records int64) {
+func (l *Log) MissingFields(missing []decode.MissingField, records int64) {
 	for _, field := range missing {
 		if field == decode.PrefixedKey {
 			l.logger.Warn("the records' keys are read as text, but seem to have the schema registry's prefix; " +

@@ -46,7 +46,7 @@ func TestMissingFieldsAreNamedOnceAfterAGrace(t *testing.T) {
 	decoder := decode.NewDecoder(format.Input{}, []format.Field{{Path: format.Path{{Name: "prise"}}}})
 	began := time.Unix(100, 0)
 	var check notice.FieldCheck
-	check.Run(log, decoder.Census()) // too early to count
+	check.Run(log, decoder.SeenFields()) // too early to count
 
 	decoder.Decode(record.Partition{}, []record.Record{{Value: []byte(`{"price":1}`)}})
 	check.NoteRecord(began)
@@ -54,8 +54,8 @@ func TestMissingFieldsAreNamedOnceAfterAGrace(t *testing.T) {
 	if check.Due(began.Add(9*time.Second)) || !check.Due(began.Add(10*time.Second)) {
 		t.Error("the grace is not 10 s from the first record")
 	}
-	check.Run(log, decoder.Census())
-	check.Run(log, decoder.Census())
+	check.Run(log, decoder.SeenFields())
+	check.Run(log, decoder.SeenFields())
 	if strings.Count(text.String(), "field=prise records=1 did_you_mean=price") != 1 {
 		t.Errorf("the log has:\n%s", text)
 	}

@@ -187,7 +187,7 @@ func (c *checker) checkTopics(ctx context.Context, topology *resume.Topology) {
 	}
 }
 
-func (c *checker) checkWritten(ctx context.Context, topics Topics, wanted broker.Wanted) {
+func (c *checker) checkWritten(ctx context.Context, topics Topics, wanted broker.TopicSpec) {
 	topic, err := c.servers.Kafka.Describe(ctx, wanted.Name)
 	if errors.Is(err, broker.ErrNoTopic) {
 		const dryRun = true

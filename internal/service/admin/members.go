@@ -26,7 +26,7 @@ func TransactionalID(pipe *pipeline.Pipeline) string {
 // It is the same for all replicas that may share a group. Their filters and columns may differ, as
 // they do during a rolling update, and so may their releases, so the name must never change.
 func MemberName(topology *resume.Topology) string {
-	parts := append([]string{topology.PipelineID.Output}, topology.Identity.Fingerprint.Signature()...)
+	parts := append([]string{topology.PipelineID.Output}, topology.Identity.Plan.Signature()...)
 	for _, topic := range topology.Topics {
 		parts = append(parts, fmt.Sprint(topic.Name, " ", topic.Partitions))
 	}

@@ -38,7 +38,7 @@ func topicPermissions(ctx context.Context, servers *Servers, topology *resume.To
 	needed = append(needed, broker.OnTopic(broker.Write, pipe.DeadLetterTopic))
 
 	internal := []string{pipe.JournalTopic()}
-	for _, stage := range pipe.Shuffles(inputPartitions) {
+	for _, stage := range pipe.ShuffledStages(inputPartitions) {
 		internal = append(internal, pipe.ShuffleTopic(stage))
 	}
 	for _, name := range internal {
@@ -79,7 +79,7 @@ func lacking(ctx context.Context, servers *Servers, needed []broker.Permission) 
 		var lacks bool
 		// A new cluster takes a moment to choose its coordinators.
 		err := retry.Do(ctx, func() (err error) {
-			lacks, err = servers.Kafka.Lacks(ctx, servers.Pipeline.Group, permission)
+			lacks, err = servers.Kafka.IsDenied(ctx, servers.Pipeline.Group, permission)
 			return err
 		}, nil)
 		if err != nil {
@@ -118,13 +118,13 @@ func permissionsError(dialer broker.Dialer, missing []broker.Permission) error {
 
 // absentTopics collects the topics that are missing, and that the cluster will not create for the service.
 type absentTopics struct {
-	topics  []broker.Wanted
+	topics  []broker.TopicSpec
 	denied  []broker.Permission
 	reasons []error // for the topics that no ACL stands in the way of
 }
 
 // note takes the outcome of creating a topic, and reports whether the cluster refused.
-func (a *absentTopics) note(topic broker.Wanted, err error) (refused bool) {
+func (a *absentTopics) note(topic broker.TopicSpec, err error) (refused bool) {
 	if !errors.Is(err, broker.ErrNotCreated) {
 		return false
 	}

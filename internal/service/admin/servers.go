@@ -38,7 +38,7 @@ func Connect(pipe *pipeline.Pipeline, logger *slog.Logger) (*Servers, error) {
 	pipe.Secrets.OnFailure(func(err error) {
 		warnings.Warn("a secret's file cannot be used now, so what it last held stands", "error", err)
 	})
-	dialer := pipe.Dialer().Warning(warnings.Throttle)
+	dialer := pipe.Dialer().WithWarnings(warnings.Throttle)
 	kafka, err := broker.NewAdmin(dialer)
 	if err != nil {
 		return nil, err

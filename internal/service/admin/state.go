@@ -111,7 +111,7 @@ func errNoState(group string) error {
 // Lookup yields what each task holds of a key, as of its last commit. It changes nothing.
 func Lookup(
 	ctx context.Context, pipe *pipeline.Pipeline, key string, logger *slog.Logger,
-	yield func(record.Partition, engine.Held),
+	yield func(record.Partition, engine.KeyState),
 ) error {
 	servers, err := connectNow(ctx, pipe, logger)
 	if err != nil {

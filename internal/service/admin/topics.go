@@ -32,24 +32,24 @@ const (
 	propagationTimeout = 5 * time.Second
 )
 
-func internalTopic(name string, partitions, messageBytes int) broker.Wanted {
+func internalTopic(name string, partitions, messageBytes int) broker.TopicSpec {
 	configs := maps.Clone(internalConfigs)
 	configs["max.message.bytes"] = strconv.Itoa(messageBytes)
 	configs["segment.bytes"] = strconv.Itoa(max(64<<20, 2*messageBytes)) // trimming frees a segment at a time
-	return broker.Wanted{Name: name, Partitions: int32(partitions), Configs: configs}
+	return broker.TopicSpec{Name: name, Partitions: int32(partitions), Configs: configs}
 }
 
-func shuffleTopic(shuffle task.Shuffle) broker.Wanted {
+func shuffleTopic(shuffle task.Shuffle) broker.TopicSpec {
 	return internalTopic(shuffle.Topic, len(shuffle.Receivers), largeMessageBytes)
 }
 
 // writtenTopics lists the topics that the service writes, as it would create them.
-func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics []broker.Wanted) {
+func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics []broker.TopicSpec) {
 	for _, shuffle := range topology.Layout.Shuffles {
 		topics = append(topics, shuffleTopic(shuffle))
 	}
 	topics = append(topics, internalTopic(pipe.JournalTopic(), topology.TaskCount(), journalMessageBytes))
-	topics = append(topics, broker.Wanted{
+	topics = append(topics, broker.TopicSpec{
 		Name:       pipe.DeadLetterTopic,
 		Partitions: 1,
 		Configs: map[string]string{
@@ -65,7 +65,7 @@ func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics [
 	if pipe.Upsert {
 		policy = "compact"
 	}
-	return append(topics, broker.Wanted{
+	return append(topics, broker.TopicSpec{
 		Name:       pipe.OutputTopic,
 		Partitions: int32(len(topology.Layout.Inputs)),
 		Configs:    map[string]string{"cleanup.policy": policy},
@@ -183,7 +183,7 @@ func (t Topics) Prepare(ctx context.Context) (map[string]int32, error) {
 }
 
 // grow adds partitions to a topic, and returns once the brokers know them.
-func (t Topics) grow(ctx context.Context, wanted broker.Wanted) error {
+func (t Topics) grow(ctx context.Context, wanted broker.TopicSpec) error {
 	kafka := t.Servers.Kafka
 	if err := kafka.Grow(ctx, wanted.Name, int(wanted.Partitions)); err != nil {
 		return err
@@ -196,7 +196,7 @@ func (t Topics) grow(ctx context.Context, wanted broker.Wanted) error {
 }
 
 // ensure creates a topic if it is missing, and returns once the brokers know it.
-func (t Topics) ensure(ctx context.Context, wanted broker.Wanted) (record.Topic, error) {
+func (t Topics) ensure(ctx context.Context, wanted broker.TopicSpec) (record.Topic, error) {
 	kafka := t.Servers.Kafka
 	topic, err := kafka.Describe(ctx, wanted.Name)
 	if !errors.Is(err, broker.ErrNoTopic) {

@@ -37,7 +37,7 @@ func (l *Loader) load(ctx context.Context, t *task.Task, pointer statestore.Poin
 	if err := l.Policy.checkFit(loaded.Identity, pointer.PipelineID); err != nil {
 		return loaded, err
 	}
-	if err := t.Restore(loaded.Changes, loaded.Fingerprints); err != nil {
+	if err := t.Restore(loaded.Changes, loaded.Identities); err != nil {
 		return loaded, Stopf("its checkpoint is corrupt: %w", err)
 	}
 	loaded.Changes = nil // so that the next load can have their memory

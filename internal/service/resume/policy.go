@@ -77,7 +77,7 @@ func (p Policy) storedIdentity(
 
 // checkFit returns nil if the pipeline may go on with state that has the given identity and pipeline id.
 func (p Policy) checkFit(stored statestore.Identity, storedID statestore.PipelineID) error {
-	difference := p.Pipeline.Job.Plan.Compare(stored.Fingerprint)
+	difference := p.Pipeline.Job.Plan.Compare(stored.Plan)
 	if err := p.compareTopics(stored.Topics, p.Topology.Topics, p.Accept); err != nil {
 		// Other stages have other shuffles, and the query says more about that than the topics do.
 		if difference.Text != "" && len(stored.Topics) != len(p.Topology.Topics) {

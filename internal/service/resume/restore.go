@@ -145,7 +145,7 @@ func (r *Restorer) resumeTask(
 	if err != nil {
 		return nil, err
 	}
-	loaded.Chain.JournalHolds(start, end, r.policy.Pipeline.StateBackup)
+	loaded.Chain.SetJournalRange(start, end, r.policy.Pipeline.StateBackup)
 
 	topic := topology.Topic(t.Partition().Topic)
 	newTopic := !slices.ContainsFunc(loaded.Identity.Topics, func(stored record.Topic) bool {

@@ -48,7 +48,7 @@ func ReadTopology(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipel
 		inputs = append(inputs, topic)
 		sources += int(topic.Partitions)
 	}
-	for _, stage := range pipe.Shuffles(sources) {
+	for _, stage := range pipe.ShuffledStages(sources) {
 		topic, err := describeShuffle(ctx, kafka, pipe, pipe.ShuffleTopic(stage), sources)
 		if err != nil {
 			return nil, err
@@ -83,11 +83,11 @@ func NewTopology(pipe *pipeline.Pipeline, inputs, shuffles []record.Topic, claim
 		Claims:     claims,
 		PipelineID: statestore.NewPipelineID(pipe.OutputTopic, pipe.Job.Plan),
 	}
-	t.Identity = statestore.Identity{Topics: t.Topics, Fingerprint: pipe.Job.Plan.Identity()}
+	t.Identity = statestore.Identity{Topics: t.Topics, Plan: pipe.Job.Plan.Identity()}
 	for _, topic := range inputs {
 		t.Layout.Inputs = append(t.Layout.Inputs, topic.AllPartitions()...)
 	}
-	for i, stage := range pipe.Shuffles(len(t.Layout.Inputs)) {
+	for i, stage := range pipe.ShuffledStages(len(t.Layout.Inputs)) {
 		t.Layout.Shuffles = append(t.Layout.Shuffles, task.NewShuffle(shuffles[i], stage))
 	}
 

@@ -19,8 +19,8 @@ type Timing struct {
 // covers two commits, a fetch, and the age of what is known of other replicas.
 func (t Timing) tolerance() time.Duration { return 5*time.Second + 2*t.CommitInterval + t.FetchWait }
 
-// Verdict says which partition holds event time back, and why.
-type Verdict struct {
+// Diagnosis says which partition holds event time back, and why.
+type Diagnosis struct {
 	// Watermark is the lowest watermark among the input's partitions that are not
 	// idle. If all are idle, it is the highest.
 	Watermark Instant `json:"watermark"`
@@ -30,16 +30,16 @@ type Verdict struct {
 	Explanation string     `json:"explanation"`
 }
 
-// Judge follows a group's partitions over time, to tell which partition holds event
+// Diagnoser follows a group's partitions over time, to tell which partition holds event
 // time back. It reads no clock, and is not safe for concurrent use.
-type Judge struct {
+type Diagnoser struct {
 	Timing
 	progress map[record.Partition]*progress
 }
 
-// NewJudge returns a Judge that has seen nothing.
-func NewJudge(timing Timing) *Judge {
-	return &Judge{Timing: timing, progress: map[record.Partition]*progress{}}
+// NewDiagnoser returns a Diagnoser that has seen nothing.
+func NewDiagnoser(timing Timing) *Diagnoser {
+	return &Diagnoser{Timing: timing, progress: map[record.Partition]*progress{}}
 }
 
 // observation is one look at all of a group's partitions.
@@ -54,9 +54,9 @@ type observation struct {
 	watermark    Instant // the group's
 }
 
-// Hear takes a look at all of the group's partitions, and sets each partition's Lag,
+// Diagnose takes a look at all of the group's partitions, and sets each partition's Lag,
 // Condition and HoldsTime. The caller repeats it at short intervals.
-func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
+func (j *Diagnoser) Diagnose(now time.Time, partitions []Partition) Diagnosis {
 	anyPaused := slices.ContainsFunc(partitions, func(p Partition) bool { return p.Known == Paused })
 	o := &observation{
 		Timing:       j.Timing,
@@ -82,14 +82,14 @@ func (j *Judge) Hear(now time.Time, partitions []Partition) Verdict {
 
 	if holder == nil {
 		reason, explanation := o.explainNoHolder()
-		return Verdict{
+		return Diagnosis{
 			Watermark:   o.watermark,
 			Reason:      reason,
 			Explanation: explanation,
 		}
 	}
 	holder.HoldsTime = true
-	return Verdict{
+	return Diagnosis{
 		Watermark:   o.watermark,
 		HeldBy:      holder,
 		Reason:      holder.Condition,
@@ -118,14 +118,14 @@ func (o *observation) observe(p *Partition) {
 // outranks reports whether p is a better answer than other to what holds time back. A replica that
 // cannot commit names itself, because its peers' commits are likely to have stopped for the same cause.
 func outranks(p, other *Partition) bool {
-	cannotCommit := p.Condition == Committing
-	if cannotCommit != (other.Condition == Committing) {
+	cannotCommit := p.Condition == CommitStuck
+	if cannotCommit != (other.Condition == CommitStuck) {
 		return cannotCommit
 	}
 	return p.Watermark < other.Watermark
 }
 
-// groupWatermark returns the value for Verdict.Watermark.
+// groupWatermark returns the value for Diagnosis.Watermark.
 func (o *observation) groupWatermark() Instant {
 	lowest := Instant(math.MaxInt64)
 	highest := Never
@@ -182,7 +182,7 @@ func (o *observation) condition(p *Partition) Condition {
 	case p.Watermark == Never && (p.Offset == 0 || !getsRecords):
 		return Empty
 	case p.Watermark == Never:
-		return Timeless
+		return NoEventTime
 	case !getsRecords:
 		return Quiet
 	default:

@@ -218,7 +218,7 @@ var scenarios = map[string]scenario{
 	"only bad records": {
 		partitions: []history{live, timeless},
 		holder:     "in/1",
-		reason:     Timeless,
+		reason:     NoEventTime,
 		says:       "SESSIONIZER_TIME",
 	},
 	"no leader": {
@@ -251,15 +251,15 @@ var scenarios = map[string]scenario{
 		says:       "schema registry",
 	},
 	"no Redis": {
-		partitions: []history{live.known(Committing)},
+		partitions: []history{live.known(CommitStuck)},
 		holder:     "in/0",
-		reason:     Committing,
+		reason:     CommitStuck,
 		says:       "cannot commit",
 	},
 	"no Redis for either replica": {
-		partitions: []history{piling.remote(), live.known(Committing), live.known(Committing)},
+		partitions: []history{piling.remote(), live.known(CommitStuck), live.known(CommitStuck)},
 		holder:     "in/1",
-		reason:     Committing,
+		reason:     CommitStuck,
 		says:       "2 of the 3 partitions",
 	},
 	"no broker": {
@@ -303,7 +303,7 @@ var scenarios = map[string]scenario{
 }
 
 // run returns the last diagnosis, and the partitions as they were then.
-func (s scenario) run() (diagnosis Verdict, partitions []Partition) {
+func (s scenario) run() (diagnosis Diagnosis, partitions []Partition) {
 	settings := timing
 	settings.Eager = s.eager
 	settings.FetchWait = s.fetchWait
@@ -311,7 +311,7 @@ func (s scenario) run() (diagnosis Verdict, partitions []Partition) {
 		settings.IdleTimeout = 0
 	}
 
-	diagnoser := NewJudge(settings)
+	diagnoser := NewDiagnoser(settings)
 	for second := range cmp.Or(s.seconds, 20) + 1 {
 		partitions = nil
 		for number, partitionAt := range s.partitions {
@@ -319,7 +319,7 @@ func (s scenario) run() (diagnosis Verdict, partitions []Partition) {
 			p.Number = int32(number)
 			partitions = append(partitions, p)
 		}
-		diagnosis = diagnoser.Hear(noon.Add(time.Duration(second)*time.Second), partitions)
+		diagnosis = diagnoser.Diagnose(noon.Add(time.Duration(second)*time.Second), partitions)
 	}
 	return diagnosis, partitions
 }
@@ -356,7 +356,7 @@ func TestTheWatermarkIsTheLowestThatCounts(t *testing.T) {
 	}
 	check := func(want Instant, partitions ...Partition) {
 		t.Helper()
-		if got := NewJudge(timing).Hear(noon, partitions).Watermark; got != want {
+		if got := NewDiagnoser(timing).Diagnose(noon, partitions).Watermark; got != want {
 			t.Errorf("%+v: got %d, want %d", partitions, got, want)
 		}
 	}

@@ -26,7 +26,7 @@ func (o *observation) explainCause(p *Partition) string {
 	case Unreachable:
 		return "cannot be reached: its broker does not answer, or refuses the login, and the warnings say which. " +
 			"It does not become idle meanwhile."
-	case Committing:
+	case CommitStuck:
 		return "cannot commit, so nothing comes out. Redis or Kafka is away or slow, and the warnings say which."
 	case NeedsSchema:
 		return "waits for the schema registry to give the schema of its next record."
@@ -48,7 +48,7 @@ func (o *observation) explainCause(p *Partition) string {
 	case Quiet:
 		silence := formatRounded(o.silence(p))
 		return fmt.Sprintf("is read to its end, and no record has come for %s. %s", silence, o.explainIdleness(p))
-	case Timeless:
+	case NoEventTime:
 		return "gets records, but none has had a usable event time. See the rejects, and SESSIONIZER_TIME."
 	default: // OldEvents
 		delay := formatRounded(o.now.Sub(time.UnixMicro(int64(p.Watermark))))

@@ -34,7 +34,7 @@ type lookupReport struct {
 	Searched   int          `json:"searched"`
 	Partitions int          `json:"partitions"`
 	Held       []heldReport `json:"held"`
-	More       int          `json:"more"` // how many are left out of Held
+	More       int          `json:"more"` // how many are left out of KeyState
 }
 
 // heldReport is one window, or the waiting rows, that a stage holds for a key.
@@ -49,7 +49,7 @@ type heldReport struct {
 }
 
 // Add takes what one task holds for the key.
-func (l *Lookup) Add(partition record.Partition, all []engine.Held) {
+func (l *Lookup) Add(partition record.Partition, all []engine.KeyState) {
 	l.report.Searched++
 	for _, held := range all {
 		if len(l.report.Held) == maxHeldReports {
@@ -81,7 +81,7 @@ func (l *Lookup) Done(partitions int, took time.Duration) {
 }
 
 // Lookups returns the channel from which the main loop takes lookups. It must call Done on each.
-func (b *Board) Lookups() <-chan *Lookup { return b.lookups.requests }
+func (b *Page) Lookups() <-chan *Lookup { return b.lookups.requests }
 
 // lookupQueue passes lookups to the main loop, one at a time.
 type lookupQueue struct {

@@ -32,7 +32,7 @@ type Condition string
 const (
 	Loading     Condition = "restoring"
 	Unreachable Condition = "unreachable"
-	Committing  Condition = "commit_stuck"
+	CommitStuck Condition = "commit_stuck"
 	NeedsSchema Condition = "schema_registry"
 	Congested   Condition = "congested"
 	Paused      Condition = "paused"
@@ -42,13 +42,13 @@ const (
 
 // The conditions that follow from a partition's progress. explain.go says what each one means.
 const (
-	Unclaimed Condition = "unclaimed"
-	Stalled   Condition = "stalled"
-	Blocked   Condition = "blocked"
-	Lagging   Condition = "lagging"
-	Empty     Condition = "empty"
-	Quiet     Condition = "quiet"
-	Timeless  Condition = "no_event_time"
-	OldEvents Condition = "old_events"
-	Live      Condition = "live"
+	Unclaimed   Condition = "unclaimed"
+	Stalled     Condition = "stalled"
+	Blocked     Condition = "blocked"
+	Lagging     Condition = "lagging"
+	Empty       Condition = "empty"
+	Quiet       Condition = "quiet"
+	NoEventTime Condition = "no_event_time"
+	OldEvents   Condition = "old_events"
+	Live        Condition = "live"
 )

@@ -68,7 +68,7 @@ type Snapshot struct {
 	Taken      Instant     `json:"updated"`
 	Phase      Phase       `json:"phase"`
 	State      State       `json:"state"`
-	Time       Verdict     `json:"time"`
+	Time       Diagnosis   `json:"time"`
 	Partitions []Partition `json:"partitions"`
 }
 

@@ -22,7 +22,7 @@ const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self';
 
 // Mount adds the page's routes. All are GET. The page names them by relative URLs,
 // so it also works under a proxy's prefix.
-func (b *Board) Mount(routes *http.ServeMux) {
+func (b *Page) Mount(routes *http.ServeMux) {
 	handle := func(path string, serve http.HandlerFunc) {
 		routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", securityPolicy)
@@ -39,7 +39,7 @@ func (b *Board) Mount(routes *http.ServeMux) {
 
 // serveIndex puts the first report in the HTML, so that the page is drawn at once.
 // The encoder escapes every <, so no text in the report can end its element.
-func (b *Board) serveIndex(w http.ResponseWriter, _ *http.Request) {
+func (b *Page) serveIndex(w http.ResponseWriter, _ *http.Request) {
 	before, after, _ := strings.Cut(indexHTML, "{status}")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	fmt.Fprint(w, before)
@@ -47,11 +47,11 @@ func (b *Board) serveIndex(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, after)
 }
 
-func (b *Board) serveReport(w http.ResponseWriter, _ *http.Request) {
+func (b *Page) serveReport(w http.ResponseWriter, _ *http.Request) {
 	writeJSON(w, http.StatusOK, b.report(time.Now()))
 }
 
-func (b *Board) serveLookup(w http.ResponseWriter, r *http.Request) {
+func (b *Page) serveLookup(w http.ResponseWriter, r *http.Request) {
 	if !b.pipeline.ShowsSessions {
 		writeError(w, http.StatusForbidden, "keys are looked up only with SESSIONIZER_STATUS_SESSIONS=true")
 		return

@@ -7,10 +7,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 )
 
-// Tally gathers rejects, lost values and results until a barrier commits them. Its
+// CommitStats gathers rejects, lost values and results until a barrier commits them. Its
 // size is bounded, and its zero value is empty. Workers may add to it concurrently,
 // but must have stopped before it is read.
-type Tally struct {
+type CommitStats struct {
 	mu      sync.Mutex
 	rejects map[record.Reason]*rejectStats
 	losses  map[record.Concern]int64
@@ -27,7 +27,7 @@ type rejectStats struct {
 }
 
 // Reject notes a dead letter, or a record that is dropped. The offset may be record.NoOffset.
-func (t *Tally) Reject(from record.Partition, offset int64, why record.Rejection) {
+func (t *CommitStats) Reject(from record.Partition, offset int64, why record.Rejection) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -47,7 +47,7 @@ func (t *Tally) Reject(from record.Partition, offset int64, why record.Rejection
 }
 
 // Warn counts a warning, if the warning is about a value that was lost.
-func (t *Tally) Warn(concern record.Concern) {
+func (t *CommitStats) Warn(concern record.Concern) {
 	if !concern.IsLoss() {
 		return
 	}
@@ -61,17 +61,17 @@ func (t *Tally) Warn(concern record.Concern) {
 }
 
 // Result notes a result, for the page's timeline.
-func (t *Tally) Result(r *engine.Result) {
+func (t *CommitStats) Result(r *engine.Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recent.add(r)
 }
 
 // Losses returns the number of lost values for each concern.
-func (t *Tally) Losses() map[record.Concern]int64 { return t.losses }
+func (t *CommitStats) Losses() map[record.Concern]int64 { return t.losses }
 
 // Rejects yields the number of rejects for each reason.
-func (t *Tally) Rejects(yield func(record.Reason, int64) bool) {
+func (t *CommitStats) Rejects(yield func(record.Reason, int64) bool) {
 	for reason, stats := range t.rejects {
 		if !yield(reason, stats.count) {
 			return

@@ -1,7 +1,7 @@
 // Package status serves the status page, and the same data as JSON.
 //
-// The service's main loop writes what it knows to a Board, and requests read only
-// the Board. So requests never wait for the main loop, nor the main loop for them.
+// The service's main loop writes what it knows to a Page, and requests read only
+// the Page. So requests never wait for the main loop, nor the main loop for them.
 // The one exception is a Lookup of a key, which the main loop must serve. Nothing
 // from an event is shown unless Pipeline.ShowsSessions is set.
 //
@@ -21,8 +21,8 @@ import (
 // maxDetailBytes bounds the detail that is kept of a rejected record.
 const maxDetailBytes = 500
 
-// Board holds what the status page shows. Its size is bounded, and it is safe for concurrent use.
-type Board struct {
+// Page holds what the status page shows. Its size is bounded, and it is safe for concurrent use.
+type Page struct {
 	pipeline       Pipeline
 	started        time.Time
 	commitInterval time.Duration
@@ -45,9 +45,9 @@ type Board struct {
 	recent     recentResults
 }
 
-// NewBoard returns the Board of a replica that is starting.
-func NewBoard(pipeline Pipeline, commitInterval time.Duration, now time.Time) *Board {
-	return &Board{
+// NewPage returns the Page of a replica that is starting.
+func NewPage(pipeline Pipeline, commitInterval time.Duration, now time.Time) *Page {
+	return &Page{
 		pipeline:       pipeline,
 		started:        now,
 		commitInterval: commitInterval,
@@ -55,7 +55,7 @@ func NewBoard(pipeline Pipeline, commitInterval time.Duration, now time.Time) *B
 		snapshot: Snapshot{
 			Taken:      At(now),
 			Phase:      Starting,
-			Time:       Verdict{Watermark: Never},
+			Time:       Diagnosis{Watermark: Never},
 			Partitions: []Partition{},
 		},
 		lastFrozen: now,
@@ -65,8 +65,8 @@ func NewBoard(pipeline Pipeline, commitInterval time.Duration, now time.Time) *B
 	}
 }
 
-// Post replaces the Snapshot. The caller must not change the Snapshot afterwards.
-func (b *Board) Post(snapshot Snapshot) {
+// SetSnapshot replaces the Snapshot. The caller must not change the Snapshot afterwards.
+func (b *Page) SetSnapshot(snapshot Snapshot) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.snapshot = snapshot
@@ -78,11 +78,11 @@ type Commit struct {
 	Done    time.Time // when the barrier committed
 	Counts  engine.Counts
 	Results int64
-	Tally   *Tally // the Board takes it over
+	Stats   *CommitStats // the Page takes it over
 }
 
 // Committed adds a barrier to the totals.
-func (b *Board) Committed(c Commit) {
+func (b *Page) Committed(c Commit) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
@@ -97,7 +97,7 @@ func (b *Board) Committed(c Commit) {
 
 	b.counts.Add(c.Counts)
 	b.results += c.Results
-	for reason, added := range c.Tally.rejects {
+	for reason, added := range c.Stats.rejects {
 		b.rejects[reason] = rejectStats{
 			count:     b.rejects[reason].count + added.count,
 			from:      added.from,
@@ -106,11 +106,11 @@ func (b *Board) Committed(c Commit) {
 			committed: b.lastCommit,
 		}
 	}
-	b.recent.takeFrom(&c.Tally.recent)
+	b.recent.takeFrom(&c.Stats.recent)
 }
 
-// report returns a copy of what the Board holds. Its lists are never nil, so that JSON has [] and not null.
-func (b *Board) report(now time.Time) report {
+// report returns a copy of what the Page holds. Its lists are never nil, so that JSON has [] and not null.
+func (b *Page) report(now time.Time) report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
@@ -147,7 +147,7 @@ type rejectReport struct {
 }
 
 // reportRejects lists the most recent reason first. The caller holds mu.
-func (b *Board) reportRejects() []rejectReport {
+func (b *Page) reportRejects() []rejectReport {
 	reports := []rejectReport{}
 	for reason, stats := range b.rejects {
 		r := rejectReport{

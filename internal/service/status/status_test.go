@@ -20,7 +20,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
-func request(t *testing.T, b *Board, method, path string) *httptest.ResponseRecorder {
+func request(t *testing.T, b *Page, method, path string) *httptest.ResponseRecorder {
 	routes := http.NewServeMux()
 	b.Mount(routes)
 	response := httptest.NewRecorder()
@@ -43,16 +43,16 @@ func result(key string, id byte, timing string, replaces ...format.ID) *engine.R
 	}
 }
 
-func commitStats(b *Board, stats *Tally) {
+func commitStats(b *Page, stats *CommitStats) {
 	b.Committed(Commit{
 		Frozen: noon,
 		Done:   noon,
-		Tally:  stats,
+		Stats:  stats,
 	})
 }
 
-func commit(b *Board, results ...*engine.Result) {
-	var stats Tally
+func commit(b *Page, results ...*engine.Result) {
+	var stats CommitStats
 	for _, r := range results {
 		stats.Result(r)
 	}
@@ -61,7 +61,7 @@ func commit(b *Board, results ...*engine.Result) {
 
 func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 	for _, interval := range []time.Duration{20 * time.Millisecond, 700 * time.Millisecond, 10 * time.Second} {
-		b := NewBoard(Pipeline{}, interval, noon)
+		b := NewPage(Pipeline{}, interval, noon)
 		now := noon
 		for now.Sub(noon) < 400*max(interval, time.Second) {
 			now = now.Add(interval)
@@ -70,7 +70,7 @@ func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 				Done:    now,
 				Counts:  engine.Counts{engine.Applied: interval.Milliseconds()},
 				Results: interval.Milliseconds() / 10,
-				Tally:   new(Tally),
+				Stats:   new(CommitStats),
 			})
 		}
 
@@ -91,7 +91,7 @@ func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 }
 
 func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
-	b := NewBoard(Pipeline{ShowsSessions: true}, time.Second, noon)
+	b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
 	retraction := result("gone", 4, "late", format.ID{4})
 	retraction.Retraction = true
 	row := &engine.Result{Key: []byte("row"), Stamp: &format.Stamp{Time: 5}}
@@ -107,8 +107,8 @@ func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
 }
 
 func TestTheBoardStaysSmall(t *testing.T) {
-	b := NewBoard(Pipeline{ShowsSessions: true}, time.Second, noon)
-	logger := b.Tap(slog.New(slog.DiscardHandler))
+	b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
+	logger := b.CaptureWarnings(slog.New(slog.DiscardHandler))
 	var results []*engine.Result
 	for i := range 250 {
 		results = append(results, result(fmt.Sprint(i, strings.Repeat("é", 10_000)), byte(i), ""))
@@ -133,15 +133,15 @@ func TestTheBoardStaysSmall(t *testing.T) {
 
 func TestNothingOfAnEventShowsByDefault(t *testing.T) {
 	for _, shows := range []bool{false, true} {
-		b := NewBoard(Pipeline{ShowsSessions: shows}, time.Second, noon)
-		var stats Tally
+		b := NewPage(Pipeline{ShowsSessions: shows}, time.Second, noon)
+		var stats CommitStats
 		older := record.Rejection{Reason: record.BadTime, Detail: "older"}
 		latest := record.Rejection{Reason: record.BadTime, Detail: "private"}
 		stats.Reject(record.Partition{Topic: "in", Number: 2}, 41, older)
 		stats.Reject(record.Partition{Topic: "in", Number: 3}, 42, latest)
 		commitStats(b, &stats)
 
-		logger := b.Tap(slog.New(slog.DiscardHandler))
+		logger := b.CaptureWarnings(slog.New(slog.DiscardHandler))
 		logger.Warn("bad record", "reason", record.BadTime, "detail", "private")
 		logger.Warn("memory is running short", "largest_keys", "private")
 
@@ -158,8 +158,8 @@ func TestNothingOfAnEventShowsByDefault(t *testing.T) {
 }
 
 func TestAWarningNamesItsSubject(t *testing.T) {
-	b := NewBoard(Pipeline{}, time.Second, noon)
-	logger := b.Tap(slog.New(slog.DiscardHandler))
+	b := NewPage(Pipeline{}, time.Second, noon)
+	logger := b.CaptureWarnings(slog.New(slog.DiscardHandler))
 	for _, name := range []string{"a", "b", "a"} {
 		logger.Warn("no such field", "field", name, "did_you_mean", "private")
 		logger.Warn("cannot restore", "partition", "in/"+name)
@@ -175,7 +175,7 @@ func TestAWarningNamesItsSubject(t *testing.T) {
 }
 
 func TestTheRoutesOnlyRead(t *testing.T) {
-	b := NewBoard(Pipeline{}, time.Second, noon)
+	b := NewPage(Pipeline{}, time.Second, noon)
 	check := func(method, path string, code int, contentType string) {
 		t.Helper()
 		got := request(t, b, method, path)
@@ -199,7 +199,7 @@ func TestTheRoutesOnlyRead(t *testing.T) {
 
 func TestLookupsTakeATenthOfTheMainLoopAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // the clock is fake
-		b := NewBoard(Pipeline{ShowsSessions: true}, time.Second, noon)
+		b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
 		if got := request(t, b, http.MethodGet, "/status/key?key=a"); got.Code != http.StatusServiceUnavailable {
 			t.Errorf("with no main loop: %d", got.Code)
 		}

@@ -28,15 +28,15 @@ func (w warning) replaces(older warning) bool {
 	return w.Message == older.Message
 }
 
-// Tap returns a logger that also puts its warnings on the Board, whatever its level.
+// CaptureWarnings returns a logger that also puts its warnings on the Page, whatever its level.
 // Of a warning's attributes only the error and the subject are shown, because the
 // other attributes may quote events.
-func (b *Board) Tap(logger *slog.Logger) *slog.Logger {
-	return slog.New(slog.NewMultiHandler(logger.Handler(), warningHandler{board: b}))
+func (b *Page) CaptureWarnings(logger *slog.Logger) *slog.Logger {
+	return slog.New(slog.NewMultiHandler(logger.Handler(), warningHandler{page: b}))
 }
 
-// warningHandler is a slog.Handler that puts warnings on a Board.
-type warningHandler struct{ board *Board }
+// warningHandler is a slog.Handler that puts warnings on a Page.
+type warningHandler struct{ page *Page }
 
 func (warningHandler) Enabled(_ context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn
@@ -61,12 +61,12 @@ func (h warningHandler) Handle(_ context.Context, r slog.Record) error {
 			w.About = truncate(attribute.Value.String(), maxAttributeBytes)
 		}
 	}
-	h.board.addWarning(w)
+	h.page.addWarning(w)
 	return nil
 }
 
 // addWarning keeps the latest warning of each kind, the newest first.
-func (b *Board) addWarning(w warning) {
+func (b *Page) addWarning(w warning) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 

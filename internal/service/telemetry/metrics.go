@@ -35,7 +35,7 @@ type Metrics struct {
 	tasks          prometheus.Gauge
 	Rebalances     prometheus.Counter
 	RestoreSeconds prometheus.Histogram
-	Refills        prometheus.Counter
+	StateRepairs   prometheus.Counter
 	memoryLimit    prometheus.Gauge
 	memoryShort    prometheus.Gauge
 
@@ -105,7 +105,7 @@ func (m *Metrics) registerReplica(f factory) {
 		"Changes to the partitions that this replica has, or to whether it is in the group.")
 	m.RestoreSeconds = f.histogram("restore_duration_seconds",
 		"Time from a task's assignment until its state is loaded.")
-	m.Refills = f.counter("state_repairs_total", "Times that Redis had lost a task's state, and was given it again.")
+	m.StateRepairs = f.counter("state_repairs_total", "Times that Redis had lost a task's state, and was given it again.")
 	m.memoryLimit = f.gauge("memory_limit_bytes", "MEMORY_LIMIT, or the container's; 0 if there is none.")
 	m.memoryShort = f.gauge("memory_short", "1 while the replica is near its memory limit, and slows down.")
 
@@ -197,10 +197,10 @@ func (m *Metrics) countCommit(c status.Commit) {
 	m.barrierSeconds.Observe(c.Done.Sub(c.Frozen).Seconds())
 
 	m.results.Add(float64(c.Results))
-	for reason, count := range c.Tally.Rejects {
+	for reason, count := range c.Stats.Rejects {
 		m.rejects.WithLabelValues(string(reason)).Add(float64(count))
 	}
-	for concern, count := range c.Tally.Losses() {
+	for concern, count := range c.Stats.Losses() {
 		m.losses.WithLabelValues(string(concern)).Add(float64(count))
 	}
 	m.countRecords(c.Counts)

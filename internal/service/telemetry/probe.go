@@ -19,9 +19,9 @@ const (
 	maxReasonBytes = 200
 )
 
-// Ask returns nil if the Server that listens on an address of this host is healthy.
+// Probe returns nil if the Server that listens on an address of this host is healthy.
 // With ready, it asks whether the Server is ready instead.
-func Ask(ctx context.Context, address string, ready bool) error {
+func Probe(ctx context.Context, address string, ready bool) error {
 	path := "/healthz"
 	if ready {
 		path = "/readyz"

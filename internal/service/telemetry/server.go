@@ -1,7 +1,7 @@
 // Package telemetry serves the service's metrics, health, status page and profiles over HTTP.
 //
 // A Server owns one listener, and a registry of its own, so several Servers can
-// share a process. The caller reports each commit, and calls Server.Beat from the
+// share a process. The caller reports each commit, and calls Server.Heartbeat from the
 // main loop. It must close the Server. The names of metrics are a public interface,
 // which docs/operating.md describes.
 package telemetry
@@ -30,7 +30,7 @@ const stalledAfter = time.Minute
 // Server serves the status page, /healthz, /readyz and /metrics. It is safe for concurrent use.
 type Server struct {
 	Metrics *Metrics
-	Board   *status.Board
+	Page    *status.Page
 
 	lastHeartbeat atomic.Pointer[time.Time] // nil before the main loop starts
 	ready         atomic.Bool
@@ -53,7 +53,7 @@ func Listen(cfg *pipeline.Pipeline) (*Server, error) {
 
 	s := &Server{
 		Metrics: newMetrics(registry),
-		Board:   status.NewBoard(describe(cfg), cfg.CommitInterval, time.Now()),
+		Page:    status.NewPage(describe(cfg), cfg.CommitInterval, time.Now()),
 		address: listener.Addr(),
 		stopped: make(chan struct{}),
 	}
@@ -87,7 +87,7 @@ func describe(cfg *pipeline.Pipeline) status.Pipeline {
 
 func (s *Server) routes(metrics prometheus.Gatherer, withProfiles bool) http.Handler {
 	routes := http.NewServeMux()
-	s.Board.Mount(routes)
+	s.Page.Mount(routes)
 	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	routes.Handle("GET /healthz", checkHandler(s.isHealthy, "the main loop has stalled"))
 	routes.Handle("GET /readyz", checkHandler(s.ready.Load, "not in the group, or restoring state"))
@@ -113,8 +113,8 @@ func checkHandler(passes func() bool, reason string) http.HandlerFunc {
 // Address returns the address on which the Server listens.
 func (s *Server) Address() string { return s.address.String() }
 
-// Beat notes that the main loop is running. After the first call, /healthz fails if the calls stop.
-func (s *Server) Beat() { s.lastHeartbeat.Store(new(time.Now())) }
+// Heartbeat notes that the main loop is running. After the first call, /healthz fails if the calls stop.
+func (s *Server) Heartbeat() { s.lastHeartbeat.Store(new(time.Now())) }
 
 func (s *Server) isHealthy() bool {
 	last := s.lastHeartbeat.Load()
@@ -130,7 +130,7 @@ func (s *Server) SetReady(ready bool) {
 // Committed counts a barrier, in the metrics and on the status page.
 func (s *Server) Committed(c status.Commit) {
 	s.Metrics.countCommit(c)
-	s.Board.Committed(c)
+	s.Page.Committed(c)
 }
 
 // Close stops the Server, and waits until it has stopped listening.

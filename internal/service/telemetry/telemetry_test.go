@@ -68,15 +68,15 @@ func TestCommitsAddUpInTheMetricsAndOnThePage(t *testing.T) {
 
 	loss := record.Losses[0]
 	for range 2 {
-		tally := new(status.Tally)
-		tally.Reject(record.Partition{Topic: "in"}, 7, record.Rejection{Reason: record.BadTime})
-		tally.Warn(loss)
+		stats := new(status.CommitStats)
+		stats.Reject(record.Partition{Topic: "in"}, 7, record.Rejection{Reason: record.BadTime})
+		stats.Warn(loss)
 		server.Committed(status.Commit{
 			Frozen:  time.UnixMilli(99_750),
 			Done:    time.Unix(100, 0),
 			Counts:  engine.Counts{engine.Applied: 5},
 			Results: 3,
-			Tally:   tally,
+			Stats:   stats,
 		})
 	}
 
@@ -151,22 +151,22 @@ func TestAPartitionsSeriesGoWhenItIsForgotten(t *testing.T) {
 
 func TestAReplicaIsHealthyUntilItsMainLoopStalls(t *testing.T) {
 	server := listen(t)
-	testbed.Must(t, Ask(t.Context(), server.Address(), false))
+	testbed.Must(t, Probe(t.Context(), server.Address(), false))
 
 	server.lastHeartbeat.Store(new(time.Now().Add(-stalledAfter)))
-	wantError(t, Ask(t.Context(), server.Address(), false), "answers 503: the main loop has stalled")
+	wantError(t, Probe(t.Context(), server.Address(), false), "answers 503: the main loop has stalled")
 
-	server.Beat()
-	testbed.Must(t, Ask(t.Context(), server.Address(), false))
+	server.Heartbeat()
+	testbed.Must(t, Probe(t.Context(), server.Address(), false))
 }
 
 func TestAReplicaIsReadyOnlyOnceItSaysSo(t *testing.T) {
 	server := listen(t)
-	wantError(t, Ask(t.Context(), server.Address(), true), "answers 503: not in the group")
+	wantError(t, Probe(t.Context(), server.Address(), true), "answers 503: not in the group")
 	wantSamples(t, server, "ready 0")
 
 	server.SetReady(true)
-	testbed.Must(t, Ask(t.Context(), server.Address(), true))
+	testbed.Must(t, Probe(t.Context(), server.Address(), true))
 	wantSamples(t, server, "ready 1")
 }
 
@@ -177,7 +177,7 @@ func TestAProbeFollowsNoRedirect(t *testing.T) {
 	other := httptest.NewServer(routes)
 	defer other.Close()
 
-	wantError(t, Ask(t.Context(), other.Listener.Addr().String(), false), "answers 302")
+	wantError(t, Probe(t.Context(), other.Listener.Addr().String(), false), "answers 302")
 }
 
 func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {

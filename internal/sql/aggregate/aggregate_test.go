@@ -148,13 +148,13 @@ func TestMarksFollowTheirValuesThroughMergesAndCheckpoints(t *testing.T) {
 	d := newDriver(spec("sum", inputX), spec("count"))
 	d.addMarked(1, value.Capped, eventsOf(value.Int(5))...)
 	d.Merge(0, 1)
-	if !d.Marked() || !d.HasMarks(0) || d.HasMarks(1) {
+	if !d.MayHaveMarks() || !d.HasMarks(0) || d.HasMarks(1) {
 		t.Fatal("the marks have not moved with the merge")
 	}
 
 	next := newDriver(d.specs...)
 	r := wire.NewReader(d.AppendMarks(d.Encode(nil, 0), 0))
-	next.DecodeAcross(r, 0, true, nil)
+	next.DecodeMigrating(r, 0, true, nil)
 	want := []value.Marked{{Value: value.Int(5), Marks: value.Capped}, {Value: value.Int(1)}}
 	if got := next.results(0); r.End() != nil || !slices.Equal(got, want) {
 		t.Errorf("the results are %#v, %v", got, r.Err())
@@ -185,7 +185,7 @@ func TestAMigrationKeepsOneAggregateDropsTheOthersAndAddsAnother(t *testing.T) {
 		migration := aggregate.NewMigration(stored, []int{-1, kept})
 		for slot := range uint32(2) { // a Migration serves one slot after another
 			r := wire.NewReader(data)
-			after.DecodeAcross(r, slot, true, migration)
+			after.DecodeMigrating(r, slot, true, migration)
 			if got := after.results(slot)[1]; r.End() != nil || got != want {
 				t.Errorf("%s is migrated as %#v, %v; want %#v", specs[kept], got, r.Err(), want)
 			}

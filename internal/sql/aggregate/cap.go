@@ -103,7 +103,7 @@ func (c *collection) bytesOf(m *member) int {
 	if !c.distinct {
 		return c.textSize(&m.cell)
 	}
-	c.otherKey = AppendIdentity(c.otherKey[:0], c.get(&m.cell))
+	c.otherKey = AppendDistinctKey(c.otherKey[:0], c.get(&m.cell))
 	return len(c.otherKey)
 }
 

@@ -46,9 +46,9 @@ const shortList = 32
 
 var hashSeed = maphash.MakeSeed()
 
-// AppendIdentity appends the bytes by which values are distinct. They are the bytes of a group key, except that
+// AppendDistinctKey appends the bytes by which values are distinct. They are the bytes of a group key, except that
 // equal numbers, such as 1.0 and 1, have the same bytes.
-func AppendIdentity(dst []byte, v value.Value) []byte {
+func AppendDistinctKey(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindFloat {
 		if d, exact := v.Decimal(); exact {
 			return d.Append(dst)
@@ -69,7 +69,7 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	var added member
 	bytes := len(v.Text)
 	if c.distinct {
-		c.key = AppendIdentity(c.key[:0], v)
+		c.key = AppendDistinctKey(c.key[:0], v)
 		if c.countOnly {
 			v = c.digestIfNeeded(m, v)
 		}
@@ -151,7 +151,7 @@ func (c *collection) hasKey(m *member) bool {
 	if v.Kind == value.KindString {
 		return v.Text == string(c.key)
 	}
-	c.otherKey = AppendIdentity(c.otherKey[:0], v)
+	c.otherKey = AppendDistinctKey(c.otherKey[:0], v)
 	return string(c.otherKey) == string(c.key)
 }
 

@@ -71,8 +71,8 @@ func (s *Set) result(i int, slot uint32) (v value.Marked) {
 	return v
 }
 
-// Marked reports whether any slot's encoding may have had marks, or a collection that has passed its Cap.
-func (s *Set) Marked() bool {
+// MayHaveMarks reports whether any slot's encoding may have had marks, or a collection that has passed its Cap.
+func (s *Set) MayHaveMarks() bool {
 	return s.marks != nil || slices.ContainsFunc(s.accumulators, func(acc accumulator) bool {
 		c, ok := acc.(*collection)
 		return ok && c.overflowed

@@ -53,9 +53,9 @@ func newSkipper(stored Stored) accumulator {
 	return skipper
 }
 
-// DecodeAcross fills an empty slot with what Encode wrote and, if marked is true, with what AppendMarks wrote after
+// DecodeMigrating fills an empty slot with what Encode wrote and, if marked is true, with what AppendMarks wrote after
 // it. A nil Migration means that the stored aggregates are the Set's. New aggregates get the mark value.Lacking.
-func (s *Set) DecodeAcross(r *wire.Reader, slot uint32, marked bool, m *Migration) {
+func (s *Set) DecodeMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration) {
 	if m == nil {
 		s.Decode(r, slot)
 		if marked {

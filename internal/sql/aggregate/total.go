@@ -142,7 +142,7 @@ func (ts *totals) setFloat(t *total, sum float64) {
 // release frees the digits of a wide total. The caller must then overwrite the total.
 func (ts *totals) release(t *total) {
 	if t.form == wide {
-		ts.wideSlots.Give(t.low)
+		ts.wideSlots.Recycle(t.low)
 	}
 }
 

@@ -54,7 +54,7 @@ func castToDecimal(scratch *[]byte, args []value.Value) value.Value {
 		}
 		// Only the fraction has too many digits for a decimal, and the scale drops them.
 		*scratch = strconv.AppendFloat(*scratch, n.Float64(), 'f', int(scale), 64)
-		return value.SpeltFloat(value.Borrow(*scratch))
+		return value.FloatFromJSON(value.Borrow(*scratch))
 	}
 
 	d, _ = d.Round(scale, decimal.HalfAwayFromZero) // dropping a digit leaves room for a carry

@@ -106,7 +106,7 @@ func TestALossIsReportedOnlyWhereItAffectsTheResult(t *testing.T) {
 	timestamp := mustCall(t, "TIMESTAMP", inputX)
 	for e, want := range map[*Expr][]int{
 		number:                                     {0, 1, 2},
-		number.Quiet():                             nil,
+		number.WithoutLoss():                       nil,
 		mustCall(t, "abs", number):                 {0, 1, 2},
 		mustCall(t, "IS NULL", number):             nil,
 		mustCall(t, "if", inputY, number):          {0},
@@ -216,7 +216,7 @@ func TestASlowFunctionCutsTheBatchShortByItsOwnClock(t *testing.T) {
 	} {
 		f := function.external()
 		f.Now = c.now
-		scope := Scope{Patience: c.limit}
+		scope := Scope{CallBudget: c.limit}
 		evaluator := scope.NewEvaluator(mustApply(t, f, inputX))
 		if got := evalBatch(&scope, evaluator, inputsOf(`1,2,3,4,5`)); got != c.want {
 			t.Errorf("with a limit of %s, the batch gives %s, want %s", c.limit, got, c.want)

@@ -139,8 +139,8 @@ func (c *call) loss(args []value.Value) (record.Concern, value.Value) {
 	return c.explain(c.site, args)
 }
 
-// Quiet returns a copy of a call that reports no Loss of its own, as TRY_CAST needs. Its arguments still may.
-func (e *Expr) Quiet() *Expr {
+// WithoutLoss returns a copy of a call that reports no Loss of its own, as TRY_CAST needs. Its arguments still may.
+func (e *Expr) WithoutLoss() *Expr {
 	quiet := *e
 	quiet.Lost = ""
 	if e.call != nil {

@@ -16,9 +16,9 @@ import (
 // A batch is cut short where an expression has given much text, or a user's function has taken long. Callers must
 // therefore go by Rows, and evaluate the other rows in a later batch.
 type Scope struct {
-	// Patience is how long one call of a user's function may take over a batch before the batch is cut short. Zero
+	// CallBudget is how long one call of a user's function may take over a batch before the batch is cut short. Zero
 	// means no limit. The time is measured by External.Now.
-	Patience time.Duration
+	CallBudget time.Duration
 
 	calls    map[string]*sharedCall // by spelling
 	rows     int                    // how many rows of the batch count
@@ -33,14 +33,14 @@ type Failure struct {
 	Message string
 }
 
-// Calls reports whether any function has a batchKernel. If none has, no row fails, and Drop must not be called.
-func (s *Scope) Calls() bool { return len(s.calls) > 0 }
+// HasBatchCalls reports whether any function has a batchKernel. If none has, no row fails, and Drop must not be called.
+func (s *Scope) HasBatchCalls() bool { return len(s.calls) > 0 }
 
 // Begin starts a batch.
 func (s *Scope) Begin(rows int) {
 	s.rows = rows
 	s.losses = s.losses[:0]
-	if !s.Calls() {
+	if !s.HasBatchCalls() {
 		return
 	}
 
@@ -177,7 +177,7 @@ func (s *Scope) run(c *sharedCall, args []*column.Column) {
 	}
 }
 
-// isOverdue reports whether a call that began at the given time has outlasted the Scope's Patience.
+// isOverdue reports whether a call that began at the given time has outlasted the Scope's CallBudget.
 func (s *Scope) isOverdue(c *sharedCall, began time.Time) bool {
-	return s.Patience > 0 && c.now != nil && c.now().Sub(began) > s.Patience
+	return s.CallBudget > 0 && c.now != nil && c.now().Sub(began) > s.CallBudget
 }

@@ -50,7 +50,7 @@ func SpellingV1(text string) string {
 func tokenV1(token string) string {
 	name := strings.Trim(token, `"`)
 	isQuoted := len(name)+len(`""`) == len(token)
-	if isQuoted && slices.Contains(format.Lookalikes, name) {
+	if isQuoted && slices.Contains(format.ReservedNames, name) {
 		return name
 	}
 

@@ -67,7 +67,7 @@ func (b *binder) bindBuiltInCall(n *parse.Node, args []*expr.Expr) *expr.Expr {
 	e, err := expr.CallIn(b.timeFormat.Zone(), n.Name, args...)
 	checkCall(n, err)
 	if n.IsTryCast {
-		e = e.Quiet()
+		e = e.WithoutLoss()
 	}
 	if e.Lost != "" {
 		b.warn("%s is always NULL: %s", n.At, e.Lost.Cause())

@@ -47,7 +47,7 @@ func (b *binder) newStage(at parse.Span, kind Kind, rows *relation) *stageBuilde
 	stage.end = b.computedColumn(stage, EndColumn, "window_end", timeType)
 	stage.end.Times = expr.InUTC
 	stage.reason = b.computedColumn(stage, ReasonColumn, closeReason+"()", textType)
-	stage.encodedKey = b.computedColumn(stage, IdentityColumn, "key()", nil)
+	stage.encodedKey = b.computedColumn(stage, EncodedKeyColumn, "key()", nil)
 
 	b.stages = append(b.stages, stage)
 	return stage

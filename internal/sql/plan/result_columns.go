@@ -5,8 +5,8 @@ const (
 	StartColumn  = iota // the window's start
 	EndColumn           // the window's end
 	ReasonColumn        // why a session closed
-	// IdentityColumn has the encoded key as its text. Its bits count the key's earlier windows with the same start.
-	IdentityColumn
+	// EncodedKeyColumn has the encoded key as its text. Its bits count the key's earlier windows with the same start.
+	EncodedKeyColumn
 	commonColumns
 )
 

@@ -156,11 +156,11 @@ func TestThePacerMakesUpOnlyForAShortStall(t *testing.T) {
 
 func topicOn(b *testbed.Bed, log *testbed.Buffer) Topic {
 	return Topic{
-		Dialer:     broker.NewDialer([]string{b.Kafka}),
-		Name:       b.Input,
-		Partitions: 2,
-		Patience:   testbed.Patience,
-		Logger:     slog.New(slog.NewTextHandler(log, nil)),
+		Dialer:        broker.NewDialer([]string{b.Kafka}),
+		Name:          b.Input,
+		Partitions:    2,
+		OutageTimeout: testbed.Patience,
+		Logger:        slog.New(slog.NewTextHandler(log, nil)),
 	}
 }
 
@@ -220,7 +220,7 @@ func TestABrokerThatIsGoneIsAnError(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	topic := topicOn(b, &testbed.Buffer{})
-	topic.Patience = 2 * time.Second
+	topic.OutageTimeout = 2 * time.Second
 	sink, err := topic.Open(t.Context())
 	testbed.Must(t, err)
 

@@ -24,9 +24,9 @@ type Topic struct {
 	Dialer     broker.Dialer
 	Name       string
 	Partitions int32 // for a topic that has to be created; 0 for the default
-	// Patience is how long the brokers may be out of reach, at the start or later. It is a second or more.
-	Patience time.Duration
-	Logger   *slog.Logger
+	// OutageTimeout is how long the brokers may be out of reach, at the start or later. It is a second or more.
+	OutageTimeout time.Duration
+	Logger        *slog.Logger
 }
 
 // Open creates the topic if it is missing, and returns a Sink for it. A record's key is its user.
@@ -39,7 +39,7 @@ func (t Topic) Open(ctx context.Context) (Sink, error) {
 	}
 	defer admin.Close()
 
-	ctx, cancel := context.WithTimeout(ctx, t.Patience)
+	ctx, cancel := context.WithTimeout(ctx, t.OutageTimeout)
 	defer cancel()
 	attempt := func() error { return t.ensureExists(ctx, admin) }
 	warn := func(err error) { warnings.Warn("cannot start yet; trying again", "error", err) }
@@ -47,10 +47,10 @@ func (t Topic) Open(ctx context.Context) (Sink, error) {
 		return nil, t.explain(err)
 	}
 
-	client, err := t.Dialer.Warning(warnings).Client(
+	client, err := t.Dialer.WithWarnings(warnings).Client(
 		kgo.DefaultProduceTopic(t.Name),
 		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)),
-		kgo.RecordDeliveryTimeout(t.Patience),
+		kgo.RecordDeliveryTimeout(t.OutageTimeout),
 		kgo.AllowIdempotentProduceCancellation(),
 		kgo.UnknownTopicRetries(-1),
 	)
@@ -62,8 +62,8 @@ func (t Topic) Open(ctx context.Context) (Sink, error) {
 	return sink, nil
 }
 
-func (t Topic) wanted() broker.Wanted {
-	return broker.Wanted{Name: t.Name, Partitions: cmp.Or(t.Partitions, defaultPartitions)}
+func (t Topic) wanted() broker.TopicSpec {
+	return broker.TopicSpec{Name: t.Name, Partitions: cmp.Or(t.Partitions, defaultPartitions)}
 }
 
 func (t Topic) ensureExists(ctx context.Context, admin *broker.Admin) error {
@@ -98,7 +98,7 @@ func (t Topic) create(ctx context.Context, admin *broker.Admin) error {
 // explain adds to an error the topic, the brokers, and any advice that there is.
 func (t Topic) explain(err error) error {
 	if errors.Is(err, broker.ErrNotCreated) {
-		err = fmt.Errorf("%w. To create it:\n%s", err, t.Dialer.HowToCreate([]broker.Wanted{t.wanted()}))
+		err = fmt.Errorf("%w. To create it:\n%s", err, t.Dialer.HowToCreate([]broker.TopicSpec{t.wanted()}))
 	} else {
 		err = broker.OnTopic(broker.Write, t.Name).Explain(err)
 	}

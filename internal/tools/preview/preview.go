@@ -76,7 +76,7 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	if err != nil {
 		return err
 	}
-	reader, err := consume.NewReader(pipe.Dialer().Warning(warnings.Throttle), consume.FetchBytes, 0)
+	reader, err := consume.NewReader(pipe.Dialer().WithWarnings(warnings.Throttle), consume.FetchBytes, 0)
 	if err != nil {
 		return err
 	}

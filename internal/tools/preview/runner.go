@@ -34,7 +34,7 @@ type runner struct {
 
 func newRunner(pipe *pipeline.Pipeline, in *input, options Options, warnings *notice.Log) (*runner, error) {
 	layout := task.Layout{Inputs: in.partitions}
-	if stages := pipe.Shuffles(len(in.partitions)); len(stages) > 0 {
+	if stages := pipe.ShuffledStages(len(in.partitions)); len(stages) > 0 {
 		if len(in.partitions) > exchange.MaxSources {
 			return nil, config.Errorf(
 				"the input has %d partitions, and a shuffle takes up to %d", len(in.partitions), exchange.MaxSources)
@@ -138,7 +138,7 @@ func (r *runner) flushPrinter() error {
 }
 
 // checkFields warns, once, of fields that no record has had.
-func (r *runner) checkFields() { r.fields.Run(r.warnings, r.worker.Census()) }
+func (r *runner) checkFields() { r.fields.Run(r.warnings, r.worker.SeenFields()) }
 
 // Result implements engine.Sink.
 func (r *runner) Result(result *engine.Result) {

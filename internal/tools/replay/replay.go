@@ -78,9 +78,9 @@ type replay struct {
 
 	// These belong to the goroutine that calls Run.
 	workers     []*worker
-	workerInput format.Input     // the format that the workers decode
-	censuses    []*decode.Census // of every worker so far
-	nextOffset  int64            // of the next file's first record
+	workerInput format.Input         // the format that the workers decode
+	seenFields  []*decode.SeenFields // of every worker so far
+	nextOffset  int64                // of the next file's first record
 
 	// These belong to the worker whose turn it is to apply.
 	tasks *task.Set
@@ -101,7 +101,7 @@ func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	err := r.run(inputs)
 	r.sequencer.close()
 
-	r.Log.MissingFields(decode.MissingFields(r.censuses...))
+	r.Log.MissingFields(decode.MissingFields(r.seenFields...))
 	flushErr := r.flushOutput()
 	r.summary.Bytes = r.bytesRead.Load()
 	return r.summary, cmp.Or(err, flushErr)
@@ -213,7 +213,7 @@ func (r *replay) replaceWorkers(input format.Input) {
 	for range count {
 		w := r.newWorker(&job)
 		r.workers = append(r.workers, w)
-		r.censuses = append(r.censuses, w.core.Census())
+		r.seenFields = append(r.seenFields, w.core.SeenFields())
 	}
 }
 
@@ -238,7 +238,7 @@ func (r *replay) onAllWorkers(work func(*worker) error) error {
 func (r *replay) decodedRecords() int64 {
 	var records int64
 	for _, w := range r.workers {
-		records += w.core.Census().Records()
+		records += w.core.SeenFields().Records()
 	}
 	return records
 }

@@ -246,7 +246,7 @@ func (w *worker) noteUnreadable(why record.Rejection, from origin) {
 	}
 	fileFormat := w.chunk.source.format
 	switch why.Reason {
-	case fileFormat.Invalid(), record.NotAnObject, record.TooLarge, record.TooDeep:
+	case fileFormat.InvalidReason(), record.NotAnObject, record.TooLarge, record.TooDeep:
 		w.unreadable = fmt.Errorf("cannot read %s: no record in it is readable as %s (%s: %s: %s); %s",
 			from.file, fileFormat, from, why.Reason, why.Cause(), readableFiles)
 	}
