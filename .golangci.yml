@@ -195,6 +195,7 @@ linters:
             - github.com/sessionizer/sessionizer/internal/task
             - github.com/sessionizer/sessionizer/internal/udf
             - github.com/sessionizer/sessionizer/internal/kafka
+            - github.com/sessionizer/sessionizer/internal/statestore/redis
             - github.com/sessionizer/sessionizer/internal/config
             - github.com/sessionizer/sessionizer/internal/pipeline
         service:
@@ -244,6 +245,8 @@ linters:
             - "**/internal/engine/**"
             - "**/internal/task/**"
             - "!$test"
+            - "!**/operatortest/**"
+            - "!**/parsetest/**"
           deny:
             - {pkg: os, desc: this layer does no I/O}
             - {pkg: net, desc: this layer does no I/O}

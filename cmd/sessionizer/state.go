@@ -102,7 +102,8 @@ func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	defer stop()
 	out := bufio.NewWriter(p.stdout)
 	found := false
-	err := admin.Lookup(ctx, cfg, key, p.logger(p.stderr, slog.LevelWarn), func(task record.Partition, held engine.KeyState) {
+	logger := p.logger(p.stderr, slog.LevelWarn)
+	err := admin.Lookup(ctx, cfg, key, logger, func(task record.Partition, held engine.KeyState) {
 		found = true
 		fmt.Fprintf(
 			out,

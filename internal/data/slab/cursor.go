@@ -2,9 +2,9 @@ package slab
 
 import "iter"
 
-// CheckpointCursor tracks which entries of an append-only list belong in the next checkpoint: the new entries, and the older
-// entries that a base has chosen to repeat. A base is spread over several checkpoints, and works from the end of the
-// list towards its start.
+// CheckpointCursor tracks which entries of an append-only list belong in the next checkpoint: the new
+// entries, and the older entries that a base has chosen to repeat. A base is spread over several checkpoints,
+// and works from the end of the list towards its start.
 type CheckpointCursor struct {
 	// Invariant: chosen <= unswept <= saved. The base has yet to choose the entries [0, chosen). It has chosen, but
 	// not yet written, the entries [chosen, unswept). The entries from saved on are new.

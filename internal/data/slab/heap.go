@@ -45,7 +45,8 @@ func (h *Heap) Push(t Timer) {
 	h.siftUp(len(h.Items)-1, t)
 }
 
-// MoveEarlier moves the timer of t.Slot to t.Due, if that is earlier. The slot must have a timer, and Positions must be set.
+// MoveEarlier moves the timer of t.Slot to t.Due, if that is earlier. The slot must have a timer, and
+// Positions must be set.
 func (h *Heap) MoveEarlier(t Timer) {
 	if i := int(*h.Positions.At(t.Slot)); t.Due < h.Items[i].Due {
 		h.siftUp(i, t)

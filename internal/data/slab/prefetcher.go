@@ -3,9 +3,9 @@ package slab
 // Stride is how many rows ahead of its use a location is prefetched.
 const Stride = 6
 
-// Prefetcher prefetches for a batch of key lookups. A lookup has three dependent cache misses: the index entry, the slot
-// and the key. They are prefetched three, two and one strides ahead of the current row, so that each has arrived
-// before the next needs it.
+// Prefetcher prefetches for a batch of key lookups. A lookup has three dependent cache misses: the index
+// entry, the slot and the key. They are prefetched three, two and one strides ahead of the current row, so
+// that each has arrived before the next needs it.
 type Prefetcher[T any] struct {
 	guesses [16]uint32 // a ring, by row, of the slots that the coming rows probably have
 }

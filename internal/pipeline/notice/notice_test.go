@@ -48,7 +48,7 @@ func TestMissingFieldsAreNamedOnceAfterAGrace(t *testing.T) {
 	var check notice.FieldCheck
 	check.Run(log, decoder.SeenFields()) // too early to count
 
-	decoder.Decode(record.Partition{}, []record.Record{{Value: []byte(`{"price":1}`)}})
+	_, _, _ = decoder.Decode(record.Partition{}, []record.Record{{Value: []byte(`{"price":1}`)}})
 	check.NoteRecord(began)
 	check.NoteRecord(began.Add(5 * time.Second))
 	if check.Due(began.Add(9*time.Second)) || !check.Due(began.Add(10*time.Second)) {
