@@ -90,6 +90,23 @@ func TestFunctionsOfABinaryKeyWorkOnItsBytes(t *testing.T) {
 	}
 }
 
+func TestEqualBinaryKeysAreOneDistinctValue(t *testing.T) {
+	keys := []string{"\x80", "80", "\x80", strings.Repeat("\x81", 40), "\x80", strings.Repeat("\x81", 40)}
+	for query, want := range map[string]string{
+		"SELECT count(DISTINCT _key) AS n FROM e GROUP BY TUMBLE('1m')":                    `{"n":3}`,
+		"SELECT count(DISTINCT _key) AS n FROM e GROUP BY HOP('1m', '2m')":                 `{"n":3} {"n":3}`,
+		"SELECT approx_distinct(_key) AS n FROM e GROUP BY TUMBLE('1m')":                   `{"n":3}`,
+		"SELECT array_length(array_agg(DISTINCT _key)) AS n FROM e GROUP BY SESSION('1m')": `{"n":3}`,
+		"SELECT count(DISTINCT _key) OVER (PARTITION BY TUMBLE('1m')) AS n FROM e":         strings.Repeat(` {"n":3}`, 6)[1:],
+	} {
+		for seed := range 10 {
+			if got := newDriver(t, seeded(uint64(seed)), "QUERY="+query).feedKeys(keys...).flush().summary(); got != want {
+				t.Fatalf("with seed %d, %s gave %s, want %s", seed, query, got, want)
+			}
+		}
+	}
+}
+
 func TestTextAmongTheNumbersOfAnExtremeGetsAWarning(t *testing.T) {
 	d := newDriver(t, nil, "QUERY=SELECT max(p), min(page) FROM e GROUP BY TUMBLE('1m')")
 	d.feed(`{"t":1,"p":5,"page":"/a"}`, `{"t":1,"p":"7"}`).feed(`{"t":1,"p":"1,200","page":"/b"}`)

@@ -148,7 +148,7 @@ func (c *collection) find(m *members, hash uint32) *member {
 // hasKey reports whether a member's distinct key is c.key.
 func (c *collection) hasKey(m *member) bool {
 	v := c.get(&m.cell)
-	if v.Kind == value.KindString {
+	if v.Kind == value.KindString && !v.IsBinary() {
 		return v.Text == string(c.key)
 	}
 	c.otherKey = AppendDistinctKey(c.otherKey[:0], v)
