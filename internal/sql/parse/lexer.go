@@ -39,7 +39,7 @@ func (t token) upper() string { return strings.ToUpper(t.text) }
 // adjoins reports whether the token follows another with no space between them.
 func (t token) adjoins(previous token) bool { return t.at.Start == previous.at.End }
 
-var spaceAndComments = regexp.MustCompile(`^(?:[\s\p{Z}\x{FEFF}]|--.*|/\*(?s:.*?)\*/)*`)
+var spaceAndComments = regexp.MustCompile(`^(?:[\s\p{Z}\x{FEFF}]|--[^\r\n]*|/\*(?s:.*?)\*/)*`)
 
 // tokenPatterns are tried in order, so E'...' comes before a word.
 var tokenPatterns = []struct {

@@ -68,6 +68,7 @@ func TestExpressionsNestByPrecedence(t *testing.T) {
 		"INTERVAL -2 MINUTE":            "-120",
 		"interval - 2":                  "(- interval 2)",
 		"ALL a":                         "a",
+		"a -- b\r+ c":                   "(+ a c)",
 		"all * a":                       "(* all a)",
 		"a /* b */ + -- c\n\u00a0group": "(+ a group)",
 	} {
