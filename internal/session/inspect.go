@@ -18,8 +18,8 @@ func (o *plain) Size() operator.Size {
 }
 
 func (o *plain) Bytes() int {
-	tombstoneBytes := o.tombstones.Bytes() + o.tombstones.index.Bytes()
-	return o.Table.Bytes() + o.nodes.Bytes() + tombstoneBytes + o.timers.bytes()
+	expiredSessionBytes := o.expiredSessions.Bytes() + o.expiredSessions.index.Bytes()
+	return o.Table.Bytes() + o.nodes.Bytes() + expiredSessionBytes + o.timers.bytes()
 }
 
 func (t *timers) bytes() int {

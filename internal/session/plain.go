@@ -21,17 +21,17 @@ type node struct {
 //   - a key's sessions never overlap, and none is shorter than the gap;
 //   - a session has a slot while its end is above the expiry, and is open while
 //     its end is above the watermark;
-//   - an expired session has a tombstone for as long as an event could overlap it.
+//   - an expired session keeps its key and bounds for as long as an event could overlap it.
 type plain struct {
 	operator.Table
 	gap     int64 // in microseconds
 	lastEnd int64 // the highest end of any session
 
-	nodes      slab.Array[node] // by slot
-	firstFree  uint32           // the head of the free list, which serves in place of Table.Allocate
-	timers     timers
-	tombstones tombstones
-	prefetcher slab.Prefetcher[node]
+	nodes           slab.Array[node] // by slot
+	firstFree       uint32           // the head of the free list, which serves in place of Table.Allocate
+	timers          timers
+	expiredSessions expiredSessions
+	prefetcher      slab.Prefetcher[node]
 }
 
 func newPlain(window windowspec.Session, spec operator.Spec) *plain {
@@ -41,7 +41,7 @@ func newPlain(window windowspec.Session, spec operator.Spec) *plain {
 		lastEnd: operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.encodedKey)
-	o.tombstones.index = slab.NewIndex(o.tombstoneKey)
+	o.expiredSessions.index = slab.NewIndex(o.expiredSessionKey)
 	o.timers = newTimers(o.gap, o.keyBefore)
 	o.growTo(1)
 	return o
@@ -70,9 +70,9 @@ func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 	o.Accumulate(out)
 	o.emitExpired(out)
 
-	// While a timer is due, the timer of a merged session may still compare a key that a tombstone owns.
+	// While a timer is due, the timer of a merged session may still compare a key that an expired session owns.
 	if !o.timerDue() {
-		o.dropTombstones()
+		o.dropExpired()
 	}
 	return rows
 }
@@ -164,10 +164,10 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 }
 
 // lateFrom returns the lowest expiry at which an event in no held session is late.
-// An event before an expired session needs no tombstone to be late, because the
+// An event before an expired session needs no memory of it to be late, because the
 // event's own session would end before the expired session does.
 func (o *plain) lateFrom(keyHash uint32, encodedKey string, t int64) int64 {
-	expired := o.tombstoneOf(keyHash, encodedKey)
+	expired := o.expiredSessionOf(keyHash, encodedKey)
 	if expired != nil && expired.start <= t && t < expired.end {
 		return expired.end
 	}

@@ -10,29 +10,29 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// Before its slots, a checkpoint has two lists of tombstones: the tombstones that a
-// base repeats, and the new tombstones. docs/internals.md gives the layout.
+// Before its slots, a checkpoint has two lists of expired sessions: those that a
+// base repeats, and the new ones. docs/internals.md gives the layout.
 
-// baseProgress says how far a base has got through the tombstones, by their positions.
+// baseProgress says how far a base has got through the expired sessions, by their positions.
 type baseProgress struct {
-	written uint64 // the tombstones before this position have been written for the base
-	swept   uint64 // the tombstones in [written, swept) go in the next checkpoint
-	end     uint64 // the tombstones from this position on are new since the base began
+	written uint64 // the expired sessions before this position have been written for the base
+	swept   uint64 // the expired sessions in [written, swept) go in the next checkpoint
+	end     uint64 // the expired sessions from this position on are new since the base began
 }
 
 func (o *plain) BeginBase() {
 	o.Table.BeginBase()
-	o.tombstones.base = baseProgress{end: o.tombstones.savedEnd}
+	o.expiredSessions.base = baseProgress{end: o.expiredSessions.savedEnd}
 }
 
 func (o *plain) SweepBase(bytes int) (complete bool) {
 	limit := o.UnsavedBytes + bytes
 	hasAllSlots := o.SweepSlots(limit, func(slot uint32) slab.Ref { return o.nodes.At(slot).key })
 
-	base := &o.tombstones.base
-	base.swept = max(base.swept, o.tombstones.Head())
+	base := &o.expiredSessions.base
+	base.swept = max(base.swept, o.expiredSessions.Head())
 	for ; base.swept < base.end && o.UnsavedBytes < limit; base.swept++ {
-		o.UnsavedBytes += operator.SlotOverhead + len(o.Keys.Get(o.tombstones.At(base.swept).key))
+		o.UnsavedBytes += operator.SlotOverhead + len(o.Keys.Get(o.expiredSessions.At(base.swept).key))
 	}
 	return hasAllSlots && base.swept >= base.end
 }
@@ -51,11 +51,11 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 
 // appendSessions writes all of a section that follows the time.
 func (o *plain) appendSessions(dst []byte) []byte {
-	t := &o.tombstones
-	dst = o.appendTombstones(dst, t.base.written, min(t.base.swept, t.base.end))
+	t := &o.expiredSessions
+	dst = o.appendExpired(dst, t.base.written, min(t.base.swept, t.base.end))
 	t.base.written = t.base.swept
 
-	dst = o.appendTombstones(dst, t.savedEnd, t.Tail())
+	dst = o.appendExpired(dst, t.savedEnd, t.Tail())
 	t.savedEnd = t.Tail()
 
 	return o.AppendSlots(dst, func(dst []byte, slot uint32) []byte {
@@ -69,17 +69,17 @@ func (o *plain) appendSessions(dst []byte) []byte {
 	})
 }
 
-// appendTombstones writes the tombstones at the positions [from, to) that are still needed.
-func (o *plain) appendTombstones(dst []byte, from, to uint64) []byte {
-	from = max(from, o.tombstones.Head())
-	for from < to && !o.isNeeded(o.tombstones.At(from)) {
+// appendExpired writes the expired sessions at the positions [from, to) that are still needed.
+func (o *plain) appendExpired(dst []byte, from, to uint64) []byte {
+	from = max(from, o.expiredSessions.Head())
+	for from < to && !o.isNeeded(o.expiredSessions.At(from)) {
 		from++
 	}
 
 	dst = binary.AppendUvarint(dst, max(from, to)-from)
 	for ; from < to; from++ {
-		o.Keys.Prefetch(o.tombstones.At(min(from+2*slab.Stride, to-1)).key)
-		dst = o.appendSpan(dst, *o.tombstones.At(from))
+		o.Keys.Prefetch(o.expiredSessions.At(min(from+2*slab.Stride, to-1)).key)
+		dst = o.appendSpan(dst, *o.expiredSessions.At(from))
 	}
 	return dst
 }
@@ -103,7 +103,7 @@ func (o *plain) readSpan(r *wire.Reader) (span keyedSpan) {
 }
 
 func (o *plain) Restore(chain []operator.Stored) error {
-	var tombstones []keyedSpan
+	var expiredSessions []keyedSpan
 	for _, section := range chain {
 		r := wire.NewReader(section.Content)
 		switch section.Kind {
@@ -115,8 +115,8 @@ func (o *plain) Restore(chain []operator.Stored) error {
 			return operator.WrongKind(section.Kind)
 		}
 
-		tombstones = o.readTombstones(r, tombstones) // repeated by a base
-		tombstones = o.readTombstones(r, tombstones) // new
+		expiredSessions = o.readExpired(r, expiredSessions) // repeated by a base
+		expiredSessions = o.readExpired(r, expiredSessions) // new
 		if err := o.ReadSlots(r, section.Migration, o.clearNode, o.readNode); err != nil {
 			return err
 		}
@@ -125,12 +125,12 @@ func (o *plain) Restore(chain []operator.Stored) error {
 	if o.Count(operator.Closed) > 0 {
 		o.Panes.Keep(o.Slots)
 	}
-	o.restoreTombstones(tombstones)
+	o.restoreExpired(expiredSessions)
 	return o.restoreTrees()
 }
 
-// readTombstones appends one list of tombstones to dst.
-func (o *plain) readTombstones(r *wire.Reader, dst []keyedSpan) []keyedSpan {
+// readExpired appends one list of expired sessions to dst.
+func (o *plain) readExpired(r *wire.Reader, dst []keyedSpan) []keyedSpan {
 	for range r.Count() {
 		dst = append(dst, o.readSpan(r))
 	}
@@ -152,8 +152,8 @@ func (o *plain) readNode(r *wire.Reader, slot uint32) {
 	}
 }
 
-// restoreTombstones takes tombstones in any order. A base in progress repeats some.
-func (o *plain) restoreTombstones(found []keyedSpan) {
+// restoreExpired takes expired sessions in any order. A base in progress repeats some.
+func (o *plain) restoreExpired(found []keyedSpan) {
 	byEndThenKey := func(a, b keyedSpan) int {
 		if a.end != b.end {
 			return cmp.Compare(a.end, b.end)
@@ -162,15 +162,15 @@ func (o *plain) restoreTombstones(found []keyedSpan) {
 	}
 	slices.SortFunc(found, byEndThenKey)
 
-	for i, tombstone := range found {
-		isRepeated := i+1 < len(found) && byEndThenKey(tombstone, found[i+1]) == 0
-		if isRepeated || !o.isNeeded(&tombstone) {
-			o.Keys.Free(tombstone.key)
+	for i, expiredSession := range found {
+		isRepeated := i+1 < len(found) && byEndThenKey(expiredSession, found[i+1]) == 0
+		if isRepeated || !o.isNeeded(&expiredSession) {
+			o.Keys.Free(expiredSession.key)
 			continue
 		}
-		o.tombstones.Push(tombstone)
+		o.expiredSessions.Push(expiredSession)
 	}
-	o.tombstones.savedEnd = o.tombstones.Tail()
+	o.expiredSessions.savedEnd = o.expiredSessions.Tail()
 }
 
 // restoreTrees builds the free list, the trees and the timers from the restored

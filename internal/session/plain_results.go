@@ -60,14 +60,14 @@ func (o *plain) closeOrExpire(slot uint32, out *operator.Output) {
 	}
 }
 
-// expire replaces a session with a tombstone, and returns a Result that borrows the
-// tombstone's key. The caller frees the session's accumulators and its slot.
+// expire moves a session to the expired sessions, and returns a Result that borrows the
+// expired session's key. The caller frees the session's accumulators and its slot.
 func (o *plain) expire(slot uint32) operator.Result {
 	n := o.nodes.At(slot)
 	encodedKey := o.encodedKey(slot)
 	at := o.Index.Probe(slab.Hash(encodedKey), encodedKey)
 
-	// The tombstone takes over the key, or a copy if other sessions share the key.
+	// The expired session takes over the key, or a copy if other sessions share the key.
 	key := n.key
 	if root := o.remove(o.Index.At(at).Slot, slot); root == 0 {
 		o.Index.Delete(at)
@@ -75,7 +75,7 @@ func (o *plain) expire(slot uint32) operator.Result {
 		o.Index.At(at).Slot = root
 		key = o.Keys.Put(o.Keys.Get(key))
 	}
-	o.tombstones.Push(keyedSpan{
+	o.expiredSessions.Push(keyedSpan{
 		start: n.start,
 		end:   n.end,
 		key:   key,
