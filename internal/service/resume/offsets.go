@@ -107,12 +107,12 @@ func (c offsetChooser) raiseToReceivers(ctx context.Context, t *task.Task) error
 	if err != nil {
 		return err
 	}
-	var reached int64
 	for _, partition := range receivers {
-		reached = max(reached, TaskCommit(commits[partition]).Watermark, topology.Claims[partition].Watermark)
-	}
-	if reached != 0 {
-		t.Raise(exchange.Time{Watermark: reached, EventWatermark: reached})
+		for _, reached := range []int64{TaskCommit(commits[partition]).Watermark, topology.Claims[partition].Watermark} {
+			if reached != 0 { // 0 stands for no watermark, and a time before 1970 is negative
+				t.Raise(exchange.Time{Watermark: reached, EventWatermark: reached})
+			}
+		}
 	}
 	return nil
 }

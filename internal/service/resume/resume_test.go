@@ -1,13 +1,17 @@
 package resume
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -105,4 +109,29 @@ func TestARunningServiceAcceptsNoChange(t *testing.T) {
 	testbed.Must(t, policy.CheckUnchanged(input))
 	input.Partitions++
 	testbed.Mentions(t, fmt.Sprint(policy.CheckUnchanged(input)), "had 2 partitions and now has 3")
+}
+
+// noOffsets is a cluster whose group has no offsets.
+type noOffsets struct{ Cluster }
+
+func (noOffsets) LastCommitted(context.Context, string, ...record.Partition) (broker.Commits, error) {
+	return broker.Commits{}, nil
+}
+
+func TestAnAddedSourceStartsAtTheReceiversWatermark(t *testing.T) {
+	pipe := load(t)
+	inputs := []record.Topic{{Name: "a", Partitions: 2}}
+	shuffles := []record.Topic{{Name: "g-shuffle", Partitions: 2}}
+	for watermark, want := range map[int64]int64{5: 5, -5: -5, 0: exchange.NoTime.Watermark} {
+		claims := Claims{{Topic: "g-shuffle"}: {Status: task.Status{Watermark: watermark}}}
+		topology := NewTopology(pipe, inputs, shuffles, claims)
+		config := pipe.TaskConfig(topology.Layout, func(string) int { return record.MaxBytes })
+		added := task.New(config, record.Partition{Topic: "a", Number: 1})
+
+		chooser := offsetChooser{policy: Policy{Pipeline: pipe, Topology: topology}, kafka: noOffsets{}}
+		testbed.Must(t, chooser.raiseToReceivers(t.Context(), added))
+		if got := added.Time().Watermark; got != want {
+			t.Errorf("beside a receiver at %d, the source is at %d", watermark, got)
+		}
+	}
 }
