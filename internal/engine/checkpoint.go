@@ -42,7 +42,7 @@ func (s *State) BeginBase() {
 	}
 }
 
-// SweepBase adds about so many bytes of the base to the next checkpoint, and reports whether that completes
+// SweepBase adds about the given bytes of the base to the next checkpoint, and reports whether that completes
 // the base.
 func (s *State) SweepBase(bytes int) (complete bool) {
 	limit := s.ChangedBytes() + bytes
@@ -62,7 +62,7 @@ func (s *State) SweepBase(bytes int) (complete bool) {
 // barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
 	dst = slices.Grow(dst, s.ChangedBytes())
-	dst = wire.AppendSection(dst, wire.SourceTime, func(dst []byte) []byte {
+	dst = wire.AppendSection(dst, wire.EventWatermark, func(dst []byte) []byte {
 		return binary.AppendVarint(dst, s.eventWatermark)
 	})
 	for _, op := range s.operators {
@@ -137,7 +137,7 @@ func (s *State) readCheckpoint(
 	checkpoint []byte, identity plan.Identity, migrations []operator.Migration, sections *chainSections,
 ) error {
 	r := wire.NewReader(checkpoint)
-	sourceTime := wire.NewReader(r.SectionOf(wire.SourceTime))
+	sourceTime := wire.NewReader(r.SectionOf(wire.EventWatermark))
 	s.eventWatermark = sourceTime.Varint()
 	if err := sourceTime.Err(); err != nil {
 		return err

@@ -85,7 +85,7 @@ func (c *comparison) checkCoverage(t *testing.T, rowsPerSeed int) {
 	}
 }
 
-// randomLines returns events with NULLs and ties, which are out of order by up to so many seconds.
+// randomLines returns events with NULLs and ties, which are out of order by up to the given seconds.
 func randomLines(random *rand.Rand, maxBehind int) []string {
 	now := random.IntN(2000) - 100
 	return manyLines(40+random.IntN(140), func(id int) string {

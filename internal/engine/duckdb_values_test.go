@@ -62,7 +62,7 @@ func (g queryGenerator) valueLines(t *testing.T) []string {
 	})
 }
 
-// exactDecimal returns an expression with so many products at most, which therefore fits DuckDB's 38 digits.
+// exactDecimal returns an expression with at most the given products, which therefore fits DuckDB's 38 digits.
 func (g queryGenerator) exactDecimal(products int) string {
 	if products == 0 {
 		return g.pick("price", "price", "rate", "0.1", "19.99", "(id % 7)", "1.005")

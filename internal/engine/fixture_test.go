@@ -292,12 +292,22 @@ func (f *fixture) checkPacked(t *testing.T) {
 	testbed.Mentions(t, d.rejected[0], "0.70:bad_time")
 }
 
-func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
+func writeMissingFixtures(t *testing.T) {
+	if !regexp.MustCompile(`^v\d+$`).MatchString(*newFixture) {
+		t.Fatal("-new-fixture takes v and a number, such as v7")
+	}
+	paths, _ := filepath.Glob("testdata/*.json")
 	for name, settings := range fixtureJobs {
-		existing, _ := filepath.Glob("testdata/v[0-9]-" + name + ".json")
-		if *newFixture != "" && len(existing) == 0 {
+		isOfJob := regexp.MustCompile(`\bv\d+-` + name + `\.json$`).MatchString
+		if !slices.ContainsFunc(paths, isOfJob) {
 			writeFixture(t, name, settings)
 		}
+	}
+}
+
+func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
+	if *newFixture != "" {
+		writeMissingFixtures(t)
 	}
 
 	for _, path := range fixturePaths(t) {

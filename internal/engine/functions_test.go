@@ -43,7 +43,7 @@ func (f *fakeFunction) call(args []*column.Column, from, to int, out *column.Col
 // newDriver returns a driver of a query that may call the function.
 func (f *fakeFunction) newDriver(t *testing.T, random *rand.Rand, sql string, settings ...string) *driver {
 	t.Helper()
-	query, err := plan.Compile(plan.Source{
+	query, err := plan.Compile(plan.Request{
 		Query:     parse.Text{SQL: sql},
 		Time:      parse.Text{SQL: "t"},
 		Functions: []*expr.External{{Name: "f", Min: 1, Max: 1, Call: f.call, Now: time.Now}},

@@ -265,7 +265,7 @@ func (d *driver) workUntil(isAwaited func(*task.Task) bool) {
 }
 
 // step does one batch of a task's work.
-func (d *driver) step(partition record.Partition) task.Outcome {
+func (d *driver) step(partition record.Partition) task.StepResult {
 	outcome := d.worker.Step(d.set.Task(partition), d.now, &d.output)
 	testbed.Must(d.t, outcome.Corrupt)
 	d.counts.Add(outcome.Counts)
@@ -352,7 +352,7 @@ func (d *driver) beginBase(partition record.Partition) {
 }
 
 // checkpoint adds a checkpoint to the chain of a task that has just been committed. During a base, the checkpoint
-// carries about so many bytes of the base.
+// carries about the given bytes of the base.
 func (d *driver) checkpoint(partition record.Partition, baseBytes int) (completesBase bool) {
 	state := d.set.Task(partition).Checkpointer()
 	store := d.stores[partition]

@@ -203,7 +203,7 @@ func (s *splitter) frame(records []record.Record, first int) {
 	}
 }
 
-// cutIntoPieces sets the pieces of a record's value, of which so many have been read already. If the record is
+// cutIntoPieces sets the pieces of a record's value, some of which may have been read. If the record is
 // bad, it leaves no pieces and says why.
 func (s *splitter) cutIntoPieces(content []byte, piecesDone int) (why *record.Rejection) {
 	s.pieces, why = decode.Split(s.framing, s.pieces[:0], content)

@@ -7,12 +7,12 @@ import (
 	"unicode"
 )
 
-// Source is the part of a record that a Field is read from.
-type Source uint8
+// RecordPart is the part of a record that a Field is read from.
+type RecordPart uint8
 
 // The sources.
 const (
-	FromValue Source = iota
+	FromValue RecordPart = iota
 	FromKey
 	FromTopic
 	FromPartition
@@ -25,7 +25,7 @@ const (
 )
 
 // Metadata maps the names by which a query reads a record's metadata to their sources.
-var Metadata = map[string]Source{
+var Metadata = map[string]RecordPart{
 	"_key":        FromKey,
 	"_topic":      FromTopic,
 	"_partition":  FromPartition,
@@ -38,7 +38,7 @@ var ReservedNames = []string{"true", "false", "NULL", "window_start", "window_en
 
 // Field is one value to read from each record.
 type Field struct {
-	Source Source
+	Part   RecordPart
 	Path   Path   // set for FromValue, FromKey and FromElement
 	Array  string // for FromElement, the name by which the query refers to the array's elements
 	Header string // for FromHeader, the header's key
@@ -60,7 +60,7 @@ func (f Field) String() string {
 		return "HAS(" + f.String() + ")"
 	}
 
-	switch f.Source {
+	switch f.Part {
 	case FromRecord:
 		return "*"
 	case FromKeyBytes:
@@ -84,7 +84,7 @@ func (f Field) String() string {
 // rootName returns the name that a query writes before the field's path, or "" for a path in the record's value.
 func (f Field) rootName() string {
 	for name, source := range Metadata {
-		if source == f.Source {
+		if source == f.Part {
 			return name
 		}
 	}

@@ -19,13 +19,13 @@ func TestFieldsAreSpeltAsInAQuery(t *testing.T) {
 		`"_key"."a""b"`:   {Path: format.Path{{Name: "_key"}, {Name: `a"b`}}},
 		`"true"`:          {Path: pathOf("true")},
 		`HAS(a)`:          {Path: pathOf("a"), Presence: true},
-		`_key.id`:         {Source: format.FromKey, Path: pathOf("id")},
-		`_key[1]`:         {Source: format.FromKey, Path: pathOf("1")},
-		`item.id`:         {Source: format.FromElement, Array: "item", Path: pathOf("id")},
-		`_offset`:         {Source: format.FromOffset},
-		`header('it''s')`: {Source: format.FromHeader, Header: "it's"},
-		`bytes of _key`:   {Source: format.FromKeyBytes},
-		`*`:               {Source: format.FromRecord},
+		`_key.id`:         {Part: format.FromKey, Path: pathOf("id")},
+		`_key[1]`:         {Part: format.FromKey, Path: pathOf("1")},
+		`item.id`:         {Part: format.FromElement, Array: "item", Path: pathOf("id")},
+		`_offset`:         {Part: format.FromOffset},
+		`header('it''s')`: {Part: format.FromHeader, Header: "it's"},
+		`bytes of _key`:   {Part: format.FromKeyBytes},
+		`*`:               {Part: format.FromRecord},
 	} {
 		if got := f.String(); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -46,7 +46,7 @@ func (l loader) plan(input format.Input) *plan.Plan {
 		return nil
 	}
 
-	compiled, err := plan.Compile(plan.Source{
+	compiled, err := plan.Compile(plan.Request{
 		Query:      query,
 		Key:        parse.Text{Origin: config.Prefix + "KEY", SQL: l.cfg.Query.Key},
 		Time:       parse.Text{Origin: config.Prefix + "TIME", SQL: l.cfg.Timing.Expression},

@@ -65,7 +65,7 @@ func (l loader) registry() *registry.Client {
 	return client
 }
 
-// ShuffledStages returns the stages, numbered from 0, that a shuffle topic feeds when the input has so many partitions.
+// ShuffledStages returns the stages, numbered from 0, that a shuffle topic feeds, given the input's partitions.
 // The setting SHUFFLE governs only the first stage.
 func (p *Pipeline) ShuffledStages(partitions int) (stages []int) {
 	shufflesInput := p.shufflesInput(partitions)

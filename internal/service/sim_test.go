@@ -177,7 +177,7 @@ func (w *simWorld) check() {
 	}
 }
 
-// runUntil takes at most so many steps, and reports whether the goal was reached or the schedule has failed.
+// runUntil takes at most maxSteps, and reports whether the goal was reached or the schedule has failed.
 func (w *simWorld) runUntil(maxSteps int, reached func() bool) bool {
 	for range maxSteps {
 		if w.failure != nil || reached() {

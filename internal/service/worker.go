@@ -41,18 +41,18 @@ func newWorker(env *environment) *worker {
 // step does one batch of a task's work.
 func (w *worker) step(t *runningTask) {
 	w.current = t
-	outcome := w.core.Step(t.Task, time.Now(), w)
+	result := w.core.Step(t.Task, time.Now(), w)
 	w.current = nil
 
-	t.counts.Add(outcome.Counts)
-	origin := func() string { return outcome.Record.Origin(t.Partition()) }
+	t.counts.Add(result.Counts)
+	origin := func() string { return result.Record.Origin(t.Partition()) }
 	switch {
-	case outcome.Corrupt != nil:
-		t.failure = resume.Stopf("the shuffle record at %s cannot be read: %w", origin(), outcome.Corrupt)
-	case outcome.Rejection != nil:
-		t.failure = outcome.Rejection.Stop(origin())
-	case outcome.Waiting != nil:
-		w.env.warnings.Waiting(outcome.Waiting, origin())
+	case result.Corrupt != nil:
+		t.failure = resume.Stopf("the shuffle record at %s cannot be read: %w", origin(), result.Corrupt)
+	case result.Rejection != nil:
+		t.failure = result.Rejection.Stop(origin())
+	case result.Waiting != nil:
+		w.env.warnings.Waiting(result.Waiting, origin())
 	}
 }
 

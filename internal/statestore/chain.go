@@ -19,13 +19,6 @@ const (
 	minDeltaBytes = 16 << 10
 )
 
-// Source is state that can be checkpointed. engine.State documents the methods.
-type Source interface {
-	BeginBase()
-	SweepBase(bytes int) (complete bool)
-	AppendChanges(dst []byte) []byte
-}
-
 // Chain is one task's checkpoints, as their writer knows them.
 //
 // For each barrier call Freeze, Store.Write, Journaled and, after the commit, Store.Trim. If the barrier fails,
@@ -158,7 +151,7 @@ type Cut struct {
 var checkpointBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Freeze takes the source's changes as the next checkpoint.
-func (c *Chain) Freeze(source Source, cut Cut) {
+func (c *Chain) Freeze(source task.Checkpointer, cut Cut) {
 	p := &c.pointer
 	p.Last++
 	if c.isBaseDue() {

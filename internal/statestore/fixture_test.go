@@ -88,8 +88,8 @@ func process(job *engine.Job, state *engine.State, records []record.Record) outp
 	return out
 }
 
-// finish reads the rest of the events. It also repeats old events, which are late only by the traces of
-// expired sessions.
+// finish reads the rest of the events. It also repeats old events, which are late only because
+// expired sessions are remembered.
 func finish(job *engine.Job, state *engine.State) output {
 	out := process(job, state, fixtureEvents(30, 90))
 	state.Flush()
@@ -123,7 +123,11 @@ func writeFixture(t *testing.T, job *engine.Job) {
 
 	text, err := json.MarshalIndent(f, "", "  ")
 	testbed.Must(t, err)
-	testbed.Must(t, os.WriteFile(filepath.Join("testdata", *newFixture+".json"), append(text, '\n'), 0o600))
+	path := filepath.Join("testdata", *newFixture+".json")
+	if _, err := os.Stat(path); err == nil {
+		t.Fatalf("%s exists, and a release may have written it", path)
+	}
+	testbed.Must(t, os.WriteFile(path, append(text, '\n'), 0o600))
 }
 
 // readFixtures returns the fixtures by their paths.

@@ -209,9 +209,9 @@ func (r *replica) process() {
 }
 
 func (r *replica) step(t *task.Task) {
-	outcome := r.worker.Step(t, r.group.now, r)
-	if outcome.Rejection != nil || outcome.Corrupt != nil {
-		r.group.print("%s stops before %s", r.name, outcome.Record.Origin(t.Partition()))
+	result := r.worker.Step(t, r.group.now, r)
+	if result.Rejection != nil || result.Corrupt != nil {
+		r.group.print("%s stops before %s", r.name, result.Record.Origin(t.Partition()))
 	}
 }
 

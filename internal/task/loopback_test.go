@@ -2,10 +2,12 @@ package task_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -41,6 +43,38 @@ func TestALoopbackGivesTheResultsOfAGroup(t *testing.T) {
 			testbed.SameLines(t, slices.Sorted(slices.Values(g.printed)), slices.Sorted(slices.Values(want)))
 		})
 	}
+}
+
+func TestRecordsBeyondALoopbacksFlushHoldNothingBack(t *testing.T) {
+	g := newGroup()
+	testbed.Must(t, g.configure(2))
+	for _, line := range []string{"produce in/0 ada@100", "produce in/1 bob@100 bob@200 bob@300"} {
+		testbed.Must(t, g.command(line))
+	}
+	r := g.newReplica("loopback")
+	limits := g.observation(nil).Ends
+	limits[record.Partition{Topic: "in", Number: 1}]++ // that record is yet to come, so the flush is not due
+	r.set.StopAt(limits, true)
+	loopback := task.NewLoopback(r.set, nil)
+
+	testbed.Must(t, g.command("produce in/0 ada@101"))
+	for range 4 {
+		r.process()
+		loopback.Observe(g.now, limitsWithGrowth(limits))
+		loopback.Commit(g.now)
+	}
+	testbed.SameLines(t, r.output, []string{
+		"result ada=1 in [100, 110)", "result bob=1 in [100, 110)", "result bob=1 in [200, 210)",
+	})
+}
+
+// limitsWithGrowth returns ends that are one record beyond the limits.
+func limitsWithGrowth(limits map[record.Partition]int64) map[record.Partition]int64 {
+	ends := maps.Clone(limits)
+	for partition := range ends {
+		ends[partition]++
+	}
+	return ends
 }
 
 // throughLoopback flushes a group's input through a Loopback, and returns the output.

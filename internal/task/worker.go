@@ -25,8 +25,8 @@ func (w *Worker) Engine() *engine.Worker { return w.engine }
 // SeenFields returns which of the plan's fields the worker has seen in records.
 func (w *Worker) SeenFields() *decode.SeenFields { return w.engine.SeenFields() }
 
-// Outcome is what one step did.
-type Outcome struct {
+// StepResult is what one step did.
+type StepResult struct {
 	Counts engine.Counts
 
 	// Record is the first record that the step left undone, if any. It is valid until the next step.
@@ -41,7 +41,7 @@ type Outcome struct {
 }
 
 // Step does one batch of a task's work: on its backlog if it has one, and otherwise on its queued records.
-func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) Outcome {
+func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 	if t.role == Receiver {
 		return w.receive(t, now, sink)
 	}
@@ -55,12 +55,12 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) Outcome {
 	return t.finishStep(records, next, progress)
 }
 
-func (w *Worker) receive(t *Task, now time.Time, sink engine.Sink) Outcome {
+func (w *Worker) receive(t *Task, now time.Time, sink engine.Sink) StepResult {
 	records, next := t.queue.peek(&w.buffer, 1) // one record of a shuffle holds many batches
 	progress, err := w.engine.Receive(t.state, t.config.Layout.Inputs, records, now, sink)
 	if err != nil {
 		t.stopped = true
-		return Outcome{Record: &records[0], Corrupt: err}
+		return StepResult{Record: &records[0], Corrupt: err}
 	}
 	return t.finishStep(records, next, progress)
 }
@@ -75,7 +75,7 @@ func (w *Worker) Prepare(from record.Partition, records []record.Record, now tim
 }
 
 // Advance is Step, except for the Counts and most of what the sink gets. Call Report after it.
-func (w *Worker) Advance(t *Task, now time.Time, sink engine.Sink) Outcome {
+func (w *Worker) Advance(t *Task, now time.Time, sink engine.Sink) StepResult {
 	records, next := t.queue.peek(&w.buffer, engine.BatchRecords)
 	return t.finishStep(records, next, w.engine.Advance(t.state, t.partition, records, now, sink))
 }
@@ -86,22 +86,22 @@ func (w *Worker) Report(from record.Partition, sink engine.Sink) engine.Counts {
 }
 
 // finishStep moves the task past the records that a step has dealt with. next is the position after all of them.
-func (t *Task) finishStep(records []record.Record, next int64, progress engine.Progress) Outcome {
-	outcome := Outcome{Counts: progress.Counts, Waiting: progress.Waiting, Rejection: progress.Failed}
+func (t *Task) finishStep(records []record.Record, next int64, progress engine.Progress) StepResult {
+	result := StepResult{Counts: progress.Counts, Waiting: progress.Waiting, Rejection: progress.Failed}
 	if progress.Records < len(records) {
-		outcome.Record = &records[progress.Records]
-		next = outcome.Record.Offset
+		result.Record = &records[progress.Records]
+		next = result.Record.Offset
 	}
 	t.queue.advance(next)
 
 	t.changed = true
-	t.waitsForSchema = outcome.Waiting != nil
-	if outcome.Rejection != nil {
+	t.waitsForSchema = result.Waiting != nil
+	if result.Rejection != nil {
 		t.stopped = true
 	}
 	if t.role == Source {
 		t.alignment.noteRows(t.Time().Watermark, progress.Rows)
 		t.paused = t.alignment.mustPause()
 	}
-	return outcome
+	return result
 }

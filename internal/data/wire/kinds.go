@@ -2,13 +2,13 @@ package wire
 
 // The kinds of section in a checkpoint. A changed layout takes a new number.
 const (
-	SourceTime         = 1
+	EventWatermark     = 1
 	SessionsNoLateness = 2
 	Sessions           = 3
 	RuledSessions      = 4
 	WaitingRows        = 5 // nested inside another section
 	SeenIDs            = 6
-	ShuffleSender      = 7
+	SourceTime         = 7
 	ShuffleInbox       = 8
 	TumblingWindows    = 9
 	SlidingWindows     = 10

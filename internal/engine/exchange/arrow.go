@@ -33,7 +33,7 @@ func readBatch(stream []byte) (arrow.RecordBatch, error) {
 	return reader.Read()
 }
 
-// viewColumn checks an array of a batch with so many rows, and returns it as a column with its marks.
+// viewColumn checks an array of a batch with the given row count, and returns it as a column with its marks.
 func viewColumn(values arrow.Array, rows int) (column.Column, error) {
 	if values.Len() != rows || !hasWholeBuffers(values, rows) {
 		return column.Column{}, errNotOurStream
@@ -161,13 +161,13 @@ func (t flatTable) header(headerType byte) (flatTable, bool) {
 	return t.follow(t.position(messageHeader)), isExpected
 }
 
-// isField reports whether the table is a plain field of a schema, with the type and so many children.
+// isField reports whether the table is a plain field of a schema, with the given type and child count.
 func (t flatTable) isField(fieldType byte, children int) bool {
 	isPlain := !t.has(fieldDictionary) && t.isEmpty(fieldCustomMetadata)
 	return isPlain && t.enum(fieldTypeType) == fieldType && t.length(fieldChildren) == children
 }
 
-// read returns the little-endian number of so many bytes at a position.
+// read returns the little-endian number that has the given size and position.
 func (t flatTable) read(position uint32, size int) uint32 {
 	var number [4]byte
 	if int(position)+size <= len(t.buffer) {

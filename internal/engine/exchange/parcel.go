@@ -35,7 +35,7 @@ const batchBytes = 64 << 10
 // batchPool shares batches out, so that the sources do not each keep the memory of their busiest barrier.
 var batchPool = sync.Pool{New: func() any { return new(batch) }}
 
-// newBatch returns an empty batch with so many columns.
+// newBatch returns an empty batch with the given number of columns.
 func newBatch(width int) *batch {
 	b := batchPool.Get().(*batch)
 	if len(b.columns) != width {

@@ -147,7 +147,7 @@ func (s *Sender) SweepBase(int) (complete bool) { return true }
 
 // AppendChanges appends a checkpoint to dst. It belongs in the same barrier as the Parcel from Take.
 func (s *Sender) AppendChanges(dst []byte) []byte {
-	dst = wire.AppendSection(dst, wire.ShuffleSender, s.time.append)
+	dst = wire.AppendSection(dst, wire.SourceTime, s.time.append)
 	return s.Cursor.AppendSection(dst)
 }
 
@@ -155,7 +155,7 @@ func (s *Sender) AppendChanges(dst []byte) []byte {
 func (s *Sender) Restore(checkpoint []byte) error {
 	sections := wire.NewReader(checkpoint)
 	section := sections.Section()
-	if section.Kind != wire.ShuffleSender {
+	if section.Kind != wire.SourceTime {
 		return fmt.Errorf("it has a section of kind %d where a source of the shuffle belongs", section.Kind)
 	}
 	r := wire.NewReader(section.Content)

@@ -82,10 +82,10 @@ func NewDecoder(in format.Input, fields []format.Field) *Decoder {
 }
 
 func isValueField(f format.Field) bool {
-	return f.Source == format.FromValue || f.Source == format.FromRecord
+	return f.Part == format.FromValue || f.Part == format.FromRecord
 }
 
-func isKeyField(f format.Field) bool { return f.Source == format.FromKey }
+func isKeyField(f format.Field) bool { return f.Part == format.FromKey }
 
 // extract returns an extractor of the fields that match, and points the outputs of those fields to it.
 func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, outputs []*value.Value) *extractor {
@@ -209,7 +209,7 @@ func (d *Decoder) appendUnread(row int, rejection record.Rejection) {
 
 // metadataOf returns the value of a field that no extractor reads.
 func metadataOf(f *format.Field, from record.Partition, rec *record.Record) value.Value {
-	switch f.Source {
+	switch f.Part {
 	case format.FromKey, format.FromKeyBytes:
 		return textOrNull(rec.Key)
 	case format.FromTopic:

@@ -52,11 +52,11 @@ func TestABatchEndsOnceItHasMuchText(t *testing.T) {
 
 func TestMetadataIsReadFromTheRecord(t *testing.T) {
 	d := decode.NewDecoder(format.Input{}, []format.Field{
-		{Source: format.FromKey},
-		{Source: format.FromTopic},
-		{Source: format.FromOffset},
-		{Source: format.FromKafkaTime},
-		{Source: format.FromHeader, Header: "h"},
+		{Part: format.FromKey},
+		{Part: format.FromTopic},
+		{Part: format.FromOffset},
+		{Part: format.FromKafkaTime},
+		{Part: format.FromHeader, Header: "h"},
 	})
 	got := show(d, record.Record{
 		Key:     []byte("k"),
@@ -159,7 +159,7 @@ func TestConnectsEnvelopeIsNoticedOnce(t *testing.T) {
 func TestElementsFillOnlyTheColumnsOfTheirArray(t *testing.T) {
 	d := decode.NewDecoder(format.Input{}, []format.Field{
 		{Path: format.Path{{Name: "a"}}},
-		{Source: format.FromElement, Array: "item", Path: format.Path{{Name: "a"}}},
+		{Part: format.FromElement, Array: "item", Path: format.Path{{Name: "a"}}},
 	})
 	columns := column.New(2)
 	elements := d.Elements("item")

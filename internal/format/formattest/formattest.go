@@ -24,9 +24,9 @@ func Fields(paths ...string) []format.Field {
 			index, err := strconv.Atoi(name)
 			switch {
 			case name == "*":
-				fields[i].Source = format.FromRecord
+				fields[i].Part = format.FromRecord
 			case name == "_key":
-				fields[i].Source = format.FromKey
+				fields[i].Part = format.FromKey
 			case err == nil:
 				fields[i].Path = append(fields[i].Path, format.Step{Index: index, IsIndex: true})
 			default:

@@ -221,7 +221,7 @@ func (g generator) checkPaths(t *testing.T, m *Message, data []byte, tree any) (
 	t.Helper()
 	fields := []format.Field{{Path: g.path(tree)}, {Path: g.path(tree)}, {Path: g.path(tree)}}
 	if g.IntN(2) == 1 {
-		fields = append(fields[1:], format.Field{Source: format.FromRecord})
+		fields = append(fields[1:], format.Field{Part: format.FromRecord})
 	}
 	in := format.Input{Value: format.Encoding{Format: format.Protobuf, Schema: m}}
 	row, rejection := formattest.Decode(decode.NewDecoder(in, fields), data)

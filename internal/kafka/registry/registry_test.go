@@ -41,7 +41,7 @@ func newReader(t *testing.T, settings ...string) reader {
 	return reader{
 		Pipeline: cfg,
 		t:        t,
-		decoder:  decode.NewDecoder(cfg.Job.Input, []format.Field{{Source: format.FromRecord}}),
+		decoder:  decode.NewDecoder(cfg.Job.Input, []format.Field{{Part: format.FromRecord}}),
 	}
 }
 

@@ -93,7 +93,7 @@ func parseScripts(lines []string) ([]*script, error) {
 }
 
 func (s *script) compile(query string) error {
-	compiled, err := plan.Compile(plan.Source{Query: parse.Text{Origin: "the script", SQL: query}})
+	compiled, err := plan.Compile(plan.Request{Query: parse.Text{Origin: "the script", SQL: query}})
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (l *Log) Waiting(pending *format.Pending, origin string) {
 		"schema", pending.ID.String(), "origin", origin, "error", pending.Failure)
 }
 
-// MissingFields warns of the fields that a query names and none of so many records has had.
+// MissingFields warns of the fields that a query names and no record has had. records counts those seen.
 func (l *Log) MissingFields(missing []decode.MissingField, records int64) {
 	for _, field := range missing {
 		if field == decode.PrefixedKey {

@@ -36,7 +36,7 @@ type Budget struct {
 // Share returns a part of the budget, in bytes.
 func (b Budget) Share(share Percent) int64 { return b.Budget() / 100 * int64(share) }
 
-// Exceeds reports whether so many more bytes would take the process beyond a share of the budget.
+// Exceeds reports whether allocating more bytes would take the process beyond a share of the budget.
 // It goes by the last garbage collection.
 func (b Budget) Exceeds(share Percent, more int64) bool {
 	return b.Limit > 0 && b.Used(false)+more > b.Share(share)

@@ -42,8 +42,8 @@ func NewDiagnoser(timing Timing) *Diagnoser {
 	return &Diagnoser{Timing: timing, progress: map[record.Partition]*progress{}}
 }
 
-// observation is one look at all of a group's partitions.
-type observation struct {
+// survey is one look at all of a group's partitions.
+type survey struct {
 	Timing
 	progress   map[record.Partition]*progress
 	now        time.Time
@@ -58,7 +58,7 @@ type observation struct {
 // Condition and HoldsTime. The caller repeats it at short intervals.
 func (j *Diagnoser) Diagnose(now time.Time, partitions []Partition) Diagnosis {
 	anyPaused := slices.ContainsFunc(partitions, func(p Partition) bool { return p.Known == Paused })
-	o := &observation{
+	o := &survey{
 		Timing:       j.Timing,
 		progress:     j.progress,
 		now:          now,
@@ -98,7 +98,7 @@ func (j *Diagnoser) Diagnose(now time.Time, partitions []Partition) Diagnosis {
 }
 
 // observe updates a partition's progress, and sets its Lag.
-func (o *observation) observe(p *Partition) {
+func (o *survey) observe(p *Partition) {
 	if o.progress[p.ID()] == nil {
 		o.progress[p.ID()] = newProgress(o.now, p)
 	}
@@ -126,7 +126,7 @@ func outranks(p, other *Partition) bool {
 }
 
 // groupWatermark returns the value for Diagnosis.Watermark.
-func (o *observation) groupWatermark() Instant {
+func (o *survey) groupWatermark() Instant {
 	lowest := Instant(math.MaxInt64)
 	highest := Never
 	for _, p := range o.partitions {
@@ -145,22 +145,22 @@ func (o *observation) groupWatermark() Instant {
 }
 
 // silence returns for how long no record has been written to a partition.
-func (o *observation) silence(p *Partition) time.Duration {
+func (o *survey) silence(p *Partition) time.Duration {
 	return o.now.Sub(o.progress[p.ID()].endMoved)
 }
 
 // shouldBeIdle reports whether a partition is read to its end, and has been silent for the idle timeout.
-func (o *observation) shouldBeIdle(p *Partition) bool {
+func (o *survey) shouldBeIdle(p *Partition) bool {
 	return p.Lag == 0 && o.IdleTimeout > 0 && o.silence(p) > o.IdleTimeout
 }
 
 // isCurrent reports whether a watermark is about where live traffic would put it.
-func (o *observation) isCurrent(watermark Instant) bool {
+func (o *survey) isCurrent(watermark Instant) bool {
 	return watermark >= At(o.now.Add(-o.WatermarkDelay-o.tolerance()))
 }
 
 // condition returns what a partition is doing. It must be called once in each observation.
-func (o *observation) condition(p *Partition) Condition {
+func (o *survey) condition(p *Partition) Condition {
 	progress := o.progress[p.ID()]
 	stuckFor := progress.observeStuck(o.now, p, o.shouldMove(p))
 	isStuck := stuckFor > o.tolerance()
@@ -191,7 +191,7 @@ func (o *observation) condition(p *Partition) Condition {
 }
 
 // shouldMove reports whether a partition's offset or watermark should be moving.
-func (o *observation) shouldMove(p *Partition) bool {
+func (o *survey) shouldMove(p *Partition) bool {
 	isRemoteSource := o.shuffled && !p.Shuffle && !p.Local
 	if !isRemoteSource {
 		return p.Lag > 0 && (p.Known == "" || p.Known == Congested)
@@ -206,7 +206,7 @@ func (o *observation) shouldMove(p *Partition) bool {
 }
 
 // holdsTime reports whether results come later than they would if all were well with the partition.
-func (o *observation) holdsTime(p *Partition) bool {
+func (o *survey) holdsTime(p *Partition) bool {
 	switch p.Condition {
 	case Live, Idle, Paused, Unseen:
 		return false

@@ -11,12 +11,12 @@ import (
 )
 
 // explain says why a partition holds time back, what would end that, and whose results wait.
-func (o *observation) explain(p *Partition) string {
+func (o *survey) explain(p *Partition) string {
 	return p.ID().String() + " " + o.explainCause(p) + " " + o.explainWhoWaits(p)
 }
 
 // explainCause goes on from the partition's name.
-func (o *observation) explainCause(p *Partition) string {
+func (o *survey) explainCause(p *Partition) string {
 	lag := humanize.Comma(int64(p.Lag))
 	stuckFor := formatRounded(o.now.Sub(o.progress[p.ID()].stuckSince))
 
@@ -57,7 +57,7 @@ func (o *observation) explainCause(p *Partition) string {
 	}
 }
 
-func (o *observation) explainIdleness(p *Partition) string {
+func (o *survey) explainIdleness(p *Partition) string {
 	if o.IdleTimeout == 0 {
 		return "SESSIONIZER_IDLE_TIMEOUT is 0, so only an event moves it on."
 	}
@@ -65,7 +65,7 @@ func (o *observation) explainIdleness(p *Partition) string {
 	return fmt.Sprintf("It becomes idle in about %s, by SESSIONIZER_IDLE_TIMEOUT.", formatRounded(remaining))
 }
 
-func (o *observation) explainWhoWaits(p *Partition) string {
+func (o *survey) explainWhoWaits(p *Partition) string {
 	pausesInput := p.Shuffle && p.Condition == Congested
 	isAwaitedSource := o.shuffled && !p.Shuffle && o.waitsForTime
 	if pausesInput || isAwaitedSource {
@@ -86,7 +86,7 @@ func (o *observation) explainWhoWaits(p *Partition) string {
 }
 
 // explainNoHolder describes a group in which no partition holds time back.
-func (o *observation) explainNoHolder() (reason Condition, explanation string) {
+func (o *survey) explainNoHolder() (reason Condition, explanation string) {
 	anyInputIs := func(condition Condition) bool {
 		return slices.ContainsFunc(o.partitions, func(p Partition) bool {
 			return !p.Shuffle && p.Condition == condition

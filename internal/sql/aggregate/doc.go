@@ -10,12 +10,5 @@
 // An accumulator's encoding is stored in checkpoints, so it must never change. Corrupt bytes fail the wire.Reader, or
 // decode as some other valid state; they never cause a panic.
 //
-// # Adding an aggregate
-//
-//  1. Implement the accumulator interface of accumulator.go in a file of its own. count.go is the smallest example.
-//  2. Add an entry to the table in definitions.go. The planner, windows, frames and migrations all read that table.
-//  3. Add a case to the table in model_test.go, with a naive model and the stored bytes. The tests of adding, merging,
-//     migrating and corrupt input then cover the aggregate.
-//  4. Describe the aggregate in docs/sql.md and its stored layout in docs/internals.md, and add a fixture that uses it
-//     to internal/engine/testdata.
+// A new aggregate takes a file of its own and an entry in definitions.go. CONTRIBUTING.md has all the steps.
 package aggregate

@@ -9,12 +9,5 @@
 // Only the user's own functions can fail. A built-in function that has no answer for its arguments gives NULL, so
 // that one odd event cannot stop a stream, and the Scope records a Loss.
 //
-// # Adding a scalar function
-//
-//  1. Write the function in the file for its subject, such as strings.go, math.go or calendar.go. Most functions take
-//     one row's arguments, none of them NULL, and return a value.
-//  2. Add a line to the table in functions.go. The parser, the planner and the evaluator all read that table.
-//  3. If the result is a time, a length of time or one of the arguments, add a case to timesOf or choicesOf in
-//     times.go.
-//  4. Add examples to functions_test.go, and describe the function in docs/sql.md. Tests fail until both are there.
+// A new scalar function takes a line in the table in functions.go. CONTRIBUTING.md has all the steps.
 package expr

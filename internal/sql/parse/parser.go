@@ -25,7 +25,7 @@ func newParser(text *Text) *parser {
 	return &parser{tokens: lex(text), implicitAlias: -1}
 }
 
-// peek returns the token that is so many ahead of the next one.
+// peek returns the token at the given distance ahead of the next token.
 func (p *parser) peek(ahead int) token {
 	return p.tokens[min(p.next+ahead, len(p.tokens)-1)]
 }

@@ -16,7 +16,7 @@ import (
 // the outer query, and its WHERE joins the filter of the latest stage. So until lowering, an expression may read the
 // columns of any earlier stage. Two expressions with the same spelling are the same expression.
 type binder struct {
-	syntax parsedSource
+	syntax parsedRequest
 
 	// What the settings say.
 	inputFormat         format.Input
@@ -50,15 +50,15 @@ type binder struct {
 // bindFunc binds an expression by the rules of the clause that it stands in.
 type bindFunc func(*parse.Node) *expr.Expr
 
-func newBinder(source *Source, syntax parsedSource) *binder {
+func newBinder(request *Request, syntax parsedRequest) *binder {
 	b := &binder{
 		syntax:        syntax,
-		inputFormat:   source.Input,
-		recordType:    source.Input.Value.RecordType(),
-		keyType:       source.Input.Key.KeyType(),
-		keepsKeyBytes: source.Input.Key.HasFields() && !source.EncodesKey,
+		inputFormat:   request.Input,
+		recordType:    request.Input.Value.RecordType(),
+		keyType:       request.Input.Key.KeyType(),
+		keepsKeyBytes: request.Input.Key.HasFields() && !request.EncodesKey,
 		functions:     map[string]*expr.External{},
-		timeFormat:    source.Times,
+		timeFormat:    request.Times,
 		leafByName:    map[string]*expr.Expr{},
 		fieldOf:       map[*expr.Expr]format.Field{},
 		timeLeaf:      expr.TypedInput(EventTime, "_time", timeType),
@@ -67,7 +67,7 @@ func newBinder(source *Source, syntax parsedSource) *binder {
 		itemSummaries: map[*parse.Node]itemSummary{},
 	}
 	b.timeLeaf.Times = expr.InUTC
-	for _, function := range source.Functions {
+	for _, function := range request.Functions {
 		b.functions[function.Name] = function
 	}
 	return b
@@ -83,9 +83,9 @@ func (b *binder) compile() *Plan {
 	if len(b.stages) == 0 {
 		stage := b.newStage(at, Passing, results)
 		stage.Keys = slices.Clone(eventID)
-		b.plan.Output.Key = b.field(format.Field{Source: format.FromKey})
+		b.plan.Output.Key = b.field(format.Field{Part: format.FromKey})
 		if b.keepsKeyBytes {
-			b.plan.Output.Key = b.field(format.Field{Source: format.FromKeyBytes})
+			b.plan.Output.Key = b.field(format.Field{Part: format.FromKeyBytes})
 		}
 	}
 	b.stages[0].EventID = eventID

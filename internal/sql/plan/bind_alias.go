@@ -12,7 +12,7 @@ import (
 // schema the planner cannot tell which fields exist. It takes a field to exist if a subquery lists it, or if the
 // aliased item or an earlier item reads it.
 
-// aliasIndex returns the index of the item that has an alias, among so many leading items, or -1.
+// aliasIndex returns the index of the item that has an alias, among the given number of leading items, or -1.
 func (s *scope) aliasIndex(name string, visible int) int {
 	if name == "" {
 		return -1
@@ -86,7 +86,7 @@ func (s *scope) aliasHidesField(n *parse.Node, index int, visible visibility) bo
 	return visible.within == "" || !s.summarize(item.Node).hasOver
 }
 
-// meantItem returns the index of the item that a name means, among so many leading items, or -1.
+// meantItem returns the index of the item that a name means, among the given number of leading items, or -1.
 func (s *scope) meantItem(n *parse.Node, visible int) int {
 	i := s.aliasIndex(n.Path[0].Name, visible)
 	if i < 0 || !s.canMeanItem(n, i) {
@@ -183,8 +183,8 @@ func (s *scope) lookUpField(name string) (format.Field, fieldExistence) {
 		return format.Field{}, fieldDeclared
 	}
 
-	if f.Source == format.FromRecord {
-		f.Source = format.FromValue
+	if f.Part == format.FromRecord {
+		f.Part = format.FromValue
 	}
 	f.Path = slices.Concat(f.Path, format.Path{{Name: name}})
 	return f, fieldPossible

@@ -117,7 +117,7 @@ func (s *scope) starColumns(star *parse.Node) []namedColumn {
 	}
 
 	element := s.from.column(qualifier)
-	if f, isField := s.fieldOf[element]; !isField || f.Source != format.FromElement || len(f.Path) > 0 {
+	if f, isField := s.fieldOf[element]; !isField || f.Part != format.FromElement || len(f.Path) > 0 {
 		parse.Fail(star.At, "only the table's name or alias, or an element of UNNEST, can stand before .*; "+
 			"to pass an object on, name it alone")
 	}

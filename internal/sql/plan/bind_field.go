@@ -13,7 +13,7 @@ import (
 
 // field returns the leaf that stands for a field of the input. Lowering numbers the leaf.
 func (b *binder) field(f format.Field) *expr.Expr {
-	f.Qualified = f.Source == format.FromValue && !f.Presence && b.isQualified(f.Path)
+	f.Qualified = f.Part == format.FromValue && !f.Presence && b.isQualified(f.Path)
 	name := f.String()
 	if leaf := b.leafByName[name]; leaf != nil {
 		if !f.Optional { // a field is optional only if every reader says so
@@ -23,7 +23,7 @@ func (b *binder) field(f format.Field) *expr.Expr {
 	}
 
 	leaf := expr.TypedInput(0, name, b.fieldType(f))
-	if f.Source == format.FromKafkaTime {
+	if f.Part == format.FromKafkaTime {
 		leaf.Times = expr.InUTC
 	}
 	b.leafByName[name] = leaf
@@ -57,21 +57,21 @@ func (b *binder) followPath(n *parse.Node, e *expr.Expr, path format.Path) *expr
 	}
 
 	f, isField := b.fieldOf[e]
-	if !isField || !b.decodesPaths(f.Source) {
+	if !isField || !b.decodesPaths(f.Part) {
 		return b.applyTimeFormat(computePath(n, e, path))
 	}
-	if f.Source == format.FromRecord {
-		f.Source = format.FromValue
+	if f.Part == format.FromRecord {
+		f.Part = format.FromValue
 	}
 	f.Path = slices.Concat(f.Path, path)
 	return b.field(f)
 }
 
-func (b *binder) decodesPaths(source format.Source) bool {
-	if source == format.FromKey {
+func (b *binder) decodesPaths(part format.RecordPart) bool {
+	if part == format.FromKey {
 		return b.inputFormat.Key.HasFields()
 	}
-	return source == format.FromElement || source == format.FromRecord
+	return part == format.FromElement || part == format.FromRecord
 }
 
 // computePath returns an expression that follows a path into a computed value.
@@ -100,7 +100,7 @@ func (b *binder) fieldType(f format.Field) *format.Type {
 		return format.TypeOf(value.KindBool)
 	}
 
-	switch f.Source {
+	switch f.Part {
 	case format.FromValue, format.FromRecord:
 		if f.Qualified && lacksPath(b.recordType, f.Path) {
 			f.Path = f.Path[1:]

@@ -48,7 +48,7 @@ func failMisplacedOver(n *parse.Node, where place) {
 	parse.Fail(n.At, "a window function cannot stand %s; compute it in a subquery", where)
 }
 
-// bindOverCall binds a call with OVER. Its arguments see the aliases of so many leading items.
+// bindOverCall binds a call with OVER. Its arguments see the aliases of the given number of leading items.
 func (s *scope) bindOverCall(n *parse.Node, aliases int) *expr.Expr {
 	spec := s.resolveNamedWindows(n.Over)
 	partition := s.bindPartitioning(spec)

@@ -46,7 +46,7 @@ func (s *scope) bindRow(n *parse.Node, where place) *expr.Expr {
 		if len(n.Args) != 1 || n.Args[0].Literal.Kind != value.KindString {
 			parse.Fail(n.At, "header takes the header's name, in single quotes")
 		}
-		return s.bindMetadata(n, format.Field{Source: format.FromHeader, Header: n.Args[0].Literal.Text})
+		return s.bindMetadata(n, format.Field{Part: format.FromHeader, Header: n.Args[0].Literal.Text})
 	}
 	return s.bindScalar(n, func(arg *parse.Node) *expr.Expr { return s.bindRow(arg, where) })
 }
@@ -97,11 +97,11 @@ func (s *scope) bindBuiltInName(n *parse.Node) *expr.Expr {
 	name := path[0].Name
 
 	if name == "_key" && !n.Quoted && s.inputFormat.Key.HasFields() {
-		key := s.bindMetadata(n, format.Field{Source: format.FromKey})
+		key := s.bindMetadata(n, format.Field{Part: format.FromKey})
 		return s.followPath(n, key, path[1:])
 	}
-	if source, ok := format.Metadata[s.bareWord(n)]; ok {
-		return s.bindMetadata(n, format.Field{Source: source})
+	if part, ok := format.Metadata[s.bareWord(n)]; ok {
+		return s.bindMetadata(n, format.Field{Part: part})
 	}
 	if s.bareWord(n) == "_time" {
 		return s.from.time

@@ -86,7 +86,7 @@ func (s *scope) bindFrom(tables *visibleTable) *relation {
 
 	s.inputScope = s
 	return &relation{
-		columns:  []namedColumn{{value: s.field(format.Field{Source: format.FromRecord})}},
+		columns:  []namedColumn{{value: s.field(format.Field{Part: format.FromRecord})}},
 		time:     s.timeLeaf,
 		isInput:  true,
 		isEvents: true,

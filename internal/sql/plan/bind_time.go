@@ -20,7 +20,7 @@ func (b *binder) eventTime() *expr.Expr {
 	if setting := b.syntax.timeSetting; setting != nil {
 		b.setEventTime(setting, b.inputScope.bindRow(setting, inTime))
 	} else {
-		b.plan.Time = b.field(format.Field{Source: format.FromKafkaTime})
+		b.plan.Time = b.field(format.Field{Part: format.FromKafkaTime})
 	}
 	return b.plan.Time
 }

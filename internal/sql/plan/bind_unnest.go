@@ -72,7 +72,7 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 	}
 
 	b.plan.Unnests = append(b.plan.Unnests, Unnest{Array: array, Name: name, KeepsEmpty: keepsEmpty})
-	return b.field(format.Field{Source: format.FromElement, Array: name})
+	return b.field(format.Field{Part: format.FromElement, Array: name})
 }
 
 func canBeArray(t *format.Type) bool {

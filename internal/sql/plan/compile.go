@@ -10,8 +10,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-// Source is what the user asks for: a query, or else the shorthand of KEY and GAP.
-type Source struct {
+// Request is what the user asks for: a query, or else the shorthand of KEY and GAP.
+type Request struct {
 	Query parse.Text // empty for the shorthand
 	Key   parse.Text // empty for the Kafka record's key
 	Gap   time.Duration
@@ -30,57 +30,57 @@ type Source struct {
 }
 
 // Compile plans a query. A mistake in the query or in a setting is a *parse.Error.
-func Compile(source Source) (plan *Plan, err error) {
+func Compile(request Request) (plan *Plan, err error) {
 	defer parse.Catch(&err)
-	syntax, err := parseSource(&source)
+	syntax, err := parseRequest(&request)
 	if err != nil {
 		return nil, err
 	}
 	parse.Walk(syntax.expressions(), checkModifiers)
 
-	b := newBinder(&source, syntax)
-	if !source.Times.IsAuto() {
+	b := newBinder(&request, syntax)
+	if !request.Times.IsAuto() {
 		// TIME_FORMAT applies wherever the query reads the time field, but a window may name that field after WHERE
 		// has read it. So the query is bound twice: once to find the field, and once knowing it.
-		firstPass := newBinder(&source, syntax)
+		firstPass := newBinder(&request, syntax)
 		firstPass.bindQuery(syntax.Select, nil)
 		b.timeFields = firstPass.findTimeFields()
 	}
 	return b.compile(), nil
 }
 
-// parsedSource holds the syntax trees of a Source.
-type parsedSource struct {
+// parsedRequest holds the syntax trees of a Request.
+type parsedRequest struct {
 	parse.Statement
 	timeSetting *parse.Node   // TIME, or nil
 	dedupBy     []*parse.Node // DEDUP_BY
 }
 
-func parseSource(source *Source) (parsedSource, error) {
-	var parsed parsedSource
+func parseRequest(request *Request) (parsedRequest, error) {
+	var parsed parsedRequest
 	var err error
-	if source.Query.SQL != "" {
-		parsed.Statement, err = parse.Query(&source.Query)
+	if request.Query.SQL != "" {
+		parsed.Statement, err = parse.Query(&request.Query)
 	} else {
-		parsed.Select, err = expandShorthand(&source.Key, source.Gap)
+		parsed.Select, err = expandShorthand(&request.Key, request.Gap)
 	}
 	if err != nil {
 		return parsed, err
 	}
 
-	if source.Time.SQL != "" {
-		parsed.timeSetting, err = parse.EventTime(&source.Time)
+	if request.Time.SQL != "" {
+		parsed.timeSetting, err = parse.EventTime(&request.Time)
 		if err != nil {
 			return parsed, err
 		}
 	}
-	if source.DedupBy.SQL != "" {
-		parsed.dedupBy, err = parse.EventID(&source.DedupBy)
+	if request.DedupBy.SQL != "" {
+		parsed.dedupBy, err = parse.EventID(&request.DedupBy)
 	}
 	return parsed, err
 }
 
-func (p parsedSource) expressions() []*parse.Node {
+func (p parsedRequest) expressions() []*parse.Node {
 	nodes := p.Select.Expressions()
 	if p.timeSetting != nil {
 		nodes = append(nodes, p.timeSetting)

@@ -13,7 +13,7 @@ import (
 )
 
 func compile(sql string) (*Plan, error) {
-	return Compile(Source{Query: parse.Text{Origin: "query", SQL: sql}})
+	return Compile(Request{Query: parse.Text{Origin: "query", SQL: sql}})
 }
 
 func mustCompileQuery(t *testing.T, sql string) *Plan {
@@ -82,21 +82,21 @@ func TestTheSettingTimeNamesTheEventTime(t *testing.T) {
 		"from":            "from",
 		`"sent at"`:       `"sent at"`,
 	} {
-		plan, err := Compile(Source{Gap: time.Minute, Time: parse.Text{SQL: setting}})
+		plan, err := Compile(Request{Gap: time.Minute, Time: parse.Text{SQL: setting}})
 		if err != nil || plan.Time.String() != want {
 			t.Errorf("TIME=%s gave %v, %v", setting, plan, err)
 		}
 	}
 
 	for _, setting := range []string{"_time", "'ts'", "sent at", "max(ts)"} {
-		if _, err := Compile(Source{Gap: time.Minute, Time: parse.Text{SQL: setting}}); err == nil {
+		if _, err := Compile(Request{Gap: time.Minute, Time: parse.Text{SQL: setting}}); err == nil {
 			t.Errorf("TIME=%s is accepted", setting)
 		}
 	}
 }
 
 func TestAWindowsTimeOverridesTheSettingWithAWarning(t *testing.T) {
-	plan, err := Compile(Source{
+	plan, err := Compile(Request{
 		Query: parse.Text{SQL: "SELECT 1 FROM e GROUP BY SESSION(sent, '1m')"},
 		Time:  parse.Text{Origin: "TIME", SQL: "ts"},
 	})
@@ -189,7 +189,7 @@ func FuzzCompileGivesAPlanOrAnError(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, sql string) {
 		text := parse.Text{SQL: sql}
-		for _, source := range []Source{{Query: text}, {Key: text}, {Time: text}, {DedupBy: text}} {
+		for _, source := range []Request{{Query: text}, {Key: text}, {Time: text}, {DedupBy: text}} {
 			source.Gap = time.Minute
 			plan, err := Compile(source)
 			if err != nil && err.Error() == "" {

@@ -15,7 +15,7 @@ import (
 
 func planOf(t testing.TB, sql string) *plan.Plan {
 	t.Helper()
-	compiled, err := plan.Compile(plan.Source{Query: parse.Text{SQL: sql}, Time: parse.Text{SQL: "t"}})
+	compiled, err := plan.Compile(plan.Request{Query: parse.Text{SQL: sql}, Time: parse.Text{SQL: "t"}})
 	if err != nil {
 		t.Fatal(err)
 	}

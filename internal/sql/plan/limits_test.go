@@ -17,7 +17,7 @@ func numberedList(count int, item string) string {
 	return strings.Join(items, ", ")
 }
 
-// wrapped puts a core inside so many pairs of an opening and a closing text.
+// wrapped puts a core inside the given number of pairs of an opening and a closing text.
 func wrapped(count int, opening, core, closing string) string {
 	return strings.Repeat(opening, count) + core + strings.Repeat(closing, count)
 }

@@ -5,7 +5,7 @@
 // checks the query, and makes a stage for each GROUP BY and each PARTITION BY. Lowering (the lower*.go files) numbers
 // the columns, so that each stage reads only the results of the stage before it.
 //
-// The same Source always gives the same Plan, and any mistake gives a *parse.Error that points at it. The order of a
+// The same Request always gives the same Plan, and any mistake gives a *parse.Error that points at it. The order of a
 // stage's aggregates and values is part of the stored state, so it never depends on the order of the SELECT list.
 // Callers must not change a Plan, and may share it between goroutines.
 package plan
@@ -65,12 +65,12 @@ func (p *Plan) WaitsForTime() bool {
 // KeyedByRecordKey reports whether the first stage's only key is the Kafka record's key.
 func (p *Plan) KeyedByRecordKey() bool {
 	keys := p.Stages[0].Keys
-	return len(keys) == 1 && keys[0].String() == format.Field{Source: format.FromKey}.String()
+	return len(keys) == 1 && keys[0].String() == format.Field{Part: format.FromKey}.String()
 }
 
 // TimedByRecord reports whether the event time is the Kafka record's timestamp.
 func (p *Plan) TimedByRecord() bool {
-	return p.Time.String() == format.Field{Source: format.FromKafkaTime}.String()
+	return p.Time.String() == format.Field{Part: format.FromKafkaTime}.String()
 }
 
 // Unnest makes an event of each element of an array.

@@ -50,7 +50,7 @@ func (e Event) Record() *kgo.Record {
 	return kgo.KeySliceRecord(bytes.Clone(e.Key), bytes.Clone(e.Value))
 }
 
-// Records returns the first so many events, for a Kafka producer.
+// Records returns the given number of events from the start of the stream, for a Kafka producer.
 func Records(options Options, n int) []*kgo.Record {
 	g := New(options)
 	var records []*kgo.Record

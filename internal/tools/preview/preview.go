@@ -147,7 +147,9 @@ func (p *preview) loop(ctx context.Context, observations <-chan observation) err
 			p.reader.Received()
 			err = p.enqueue(polled)
 		case o := <-observations:
-			err = o.failure
+			if o.failure != nil {
+				return o.failure
+			}
 			p.runner.loopback.Observe(o.asked, o.ends)
 		case <-commitTicker.C:
 			err = p.runner.publish()

@@ -111,16 +111,16 @@ func (r *runner) step(t *task.Task) error {
 	if r.atLimit() {
 		return nil
 	}
-	outcome := r.worker.Step(t, time.Now(), r)
-	r.counts.Add(outcome.Counts)
-	if outcome.Waiting != nil {
-		r.warnings.Waiting(outcome.Waiting, origin(t.Partition(), outcome.Record))
+	result := r.worker.Step(t, time.Now(), r)
+	r.counts.Add(result.Counts)
+	if result.Waiting != nil {
+		r.warnings.Waiting(result.Waiting, origin(t.Partition(), result.Record))
 	}
-	if why := outcome.Rejection; why != nil {
+	if why := result.Rejection; why != nil {
 		why.Detail = terminal.Printable(why.Detail)
-		return why.Stop(origin(t.Partition(), outcome.Record))
+		return why.Stop(origin(t.Partition(), result.Record))
 	}
-	return outcome.Corrupt
+	return result.Corrupt
 }
 
 // busy reports whether advance would do anything without news from outside.

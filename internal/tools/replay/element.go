@@ -176,7 +176,7 @@ func (e *element) expectsValue() bool {
 	return false
 }
 
-// enclosing returns the open bracket that is so many levels out from the innermost, or 0.
+// enclosing returns the open bracket at the given number of levels out from the innermost, or 0.
 func (e *element) enclosing(levels int) byte {
 	if levels >= len(e.brackets) {
 		return 0

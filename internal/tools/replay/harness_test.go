@@ -74,7 +74,7 @@ func asInputs(files ...io.Reader) []replay.Input {
 	return inputs
 }
 
-// expectApplied fails the test unless the replay has succeeded, and has applied so many events.
+// expectApplied fails the test unless the replay has succeeded, and has applied the given number of events.
 func (o *outcome) expectApplied(t *testing.T, input string, want int64) {
 	t.Helper()
 	if o.err != nil || o.summary.Counts[engine.Applied] != want {

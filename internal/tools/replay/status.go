@@ -23,7 +23,7 @@ type StatusLine struct {
 	visible    bool
 }
 
-// NewStatusLine returns a StatusLine for an input of so many bytes, or of 0 if the size is unknown.
+// NewStatusLine returns a StatusLine for an input of the given size in bytes, which is 0 if it is unknown.
 func NewStatusLine(w io.Writer, inputBytes int64) *StatusLine {
 	now := time.Now()
 	l := &StatusLine{inputBytes: inputBytes, began: now, lastDrawn: now}
