@@ -2,6 +2,7 @@ package task
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -36,8 +37,17 @@ func NewLoopback(set *Set, starts map[record.Partition]int64) *Loopback {
 	return l
 }
 
+// Ready is Set.Ready without the fetches of shuffle partitions, which no broker has.
+func (l *Loopback) Ready(now time.Time) Ready {
+	ready := l.set.Ready(now)
+	ready.Fetches = slices.DeleteFunc(ready.Fetches, func(fetch Fetch) bool {
+		return l.set.Task(fetch.Partition).role == Receiver
+	})
+	return ready
+}
+
 // Commit commits the tasks that have changed. Call it after each round of steps, and after each
-// call of Set.Ready or Observe. It may leave receivers with work.
+// call of Ready or Observe. It may leave receivers with work.
 func (l *Loopback) Commit(now time.Time) {
 	parcels := make([][]exchange.Parcel, len(l.packers))
 	for _, t := range l.set.Changed() {

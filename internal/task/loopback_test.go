@@ -45,6 +45,21 @@ func TestALoopbackGivesTheResultsOfAGroup(t *testing.T) {
 	}
 }
 
+func TestALoopbackAsksItsDriverToFetchOnlyTheInput(t *testing.T) {
+	g := newGroup()
+	testbed.Must(t, g.configure(2))
+	if !g.config.Layout.Shuffled() {
+		t.Fatal("the layout has no shuffle")
+	}
+	loopback := task.NewLoopback(task.NewSet(g.config), nil)
+
+	var fetched []string
+	for _, fetch := range loopback.Ready(g.now).Fetches {
+		fetched = append(fetched, fetch.Partition.String())
+	}
+	testbed.SameLines(t, fetched, []string{"in/0", "in/1"})
+}
+
 func TestRecordsBeyondALoopbacksFlushHoldNothingBack(t *testing.T) {
 	g := newGroup()
 	testbed.Must(t, g.configure(2))

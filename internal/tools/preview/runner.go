@@ -71,7 +71,7 @@ func (r *runner) advance() ([]task.Fetch, error) {
 		return nil, err
 	}
 
-	ready := r.set.Ready(time.Now())
+	ready := r.loopback.Ready(time.Now())
 	if ready.Commit {
 		return ready.Fetches, r.publish()
 	}
