@@ -96,9 +96,10 @@ func (r *simReplica) mainLoop() {
 		r.world.group.evict(func(s *simSeat) bool { return s.id == r.member.id })
 		r.kill()
 	}
+	// synctest waits for the background goroutines. If this goroutine parked on their WaitGroup instead,
+	// the race detector would not see that its writes come before the world's next step.
 	r.abandonBarrier()
 	r.dropAllTasks()
-	r.background.Wait()
 }
 
 func (r *simReplica) handle(event func() error) {
@@ -236,9 +237,6 @@ type simRequest struct {
 
 // request waits until the world has dealt with a request.
 func (r *simReplica) request(ctx context.Context, name string, effect func() error) error {
-	if r.dead {
-		return errDead
-	}
 	request := &simRequest{
 		ctx:    ctx,
 		from:   r,
@@ -246,14 +244,7 @@ func (r *simReplica) request(ctx context.Context, name string, effect func() err
 		effect: effect,
 		reply:  make(chan error, 1),
 	}
-
-	// Goroutines that wake together come here in any order, so the requests are kept sorted.
-	w := r.world
-	w.mu.Lock()
-	byName := func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) }
-	at, _ := slices.BinarySearchFunc(w.requests, request, byName)
-	w.requests = slices.Insert(w.requests, at, request)
-	w.mu.Unlock()
+	r.world.sent <- request
 	return <-request.reply
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing/synctest"
 	"time"
 
@@ -40,9 +39,9 @@ type simWorld struct {
 	replicas     []*simReplica
 	spawned      int
 
-	mu       sync.Mutex
-	requests []*simRequest
-	strays   []func() error // requests that have been given up on, and may yet arrive
+	sent     chan *simRequest // from the replicas' goroutines to the world's
+	requests []*simRequest    // that have arrived, by name
+	strays   []func() error   // requests that have been given up on, and may yet arrive
 
 	due     map[simResult]bool // the sessions that are yet to be committed
 	failure error
@@ -59,6 +58,7 @@ func newSimWorld(scenario simScenario, random *rand.Rand, flaw simFlaw, seen map
 		flaw:        flaw,
 		stormy:      true,
 		kafka:       simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}},
+		sent:        make(chan *simRequest),
 		seen:        seen,
 	}
 	for _, partition := range w.layout.Partitions() {
@@ -128,7 +128,7 @@ func (w *simWorld) step() {
 
 // settle waits until all is at rest, and clears the dead away.
 func (w *simWorld) settle() {
-	synctest.Wait()
+	w.receiveRequests()
 	w.replicas = slices.DeleteFunc(w.replicas, func(r *simReplica) bool { return r.dead })
 	// Failing one request can wake a goroutine that makes another, so the search starts again each time.
 	for {
@@ -140,7 +140,27 @@ func (w *simWorld) settle() {
 		w.requests = slices.Delete(w.requests, i, i+1)
 		w.strays = append(w.strays, q.effect)
 		q.reply <- errDead
+		w.receiveRequests()
+	}
+}
+
+// receiveRequests waits until all is at rest, and takes the requests that have been sent.
+// Goroutines that wake together send in any order, so the requests are kept sorted.
+func (w *simWorld) receiveRequests() {
+	byName := func(a, b *simRequest) int { return cmp.Compare(a.name, b.name) }
+	for {
 		synctest.Wait()
+		select {
+		case q := <-w.sent:
+			if q.from.dead {
+				q.reply <- errDead
+				continue
+			}
+			at, _ := slices.BinarySearchFunc(w.requests, q, byName)
+			w.requests = slices.Insert(w.requests, at, q)
+		default:
+			return
+		}
 	}
 }
 
@@ -239,4 +259,5 @@ func (w *simWorld) end() {
 	}
 	w.settle()
 	time.Sleep(time.Minute)
+	w.settle()
 }
