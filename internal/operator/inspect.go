@@ -3,6 +3,9 @@ package operator
 import (
 	"iter"
 	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
 
 // Size counts what an operator holds.
@@ -32,6 +35,17 @@ type KeyUsage struct {
 	Bytes      int    // an estimate of the heap
 	Windows    int
 	Waiting    int // rows in a reorder buffer
+}
+
+// MeasureWaiting yields the usage of each row of a reorder buffer. The rows have the columns of Output.ValuesWithKeys.
+func MeasureWaiting(rows iter.Seq[reorder.Row], layout groupkey.Layout, yield func(KeyUsage)) {
+	for row := range rows {
+		yield(KeyUsage{
+			EncodedKey: layout.EncodedKey(StoredKey(row)),
+			Bytes:      row.Bytes(),
+			Waiting:    1,
+		})
+	}
 }
 
 // WindowState is the state of a window that an Inspector has appended a result for.

@@ -60,13 +60,7 @@ func (o *ruled) openSessions() iter.Seq[operator.Result] { return o.Windows(oper
 
 func (o *ruled) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.openSessions(), yield)
-	for row := range o.waiting.Rows {
-		yield(operator.KeyUsage{
-			EncodedKey: o.Layout.EncodedKey(operator.StoredKey(row)),
-			Bytes:      row.Bytes(),
-			Waiting:    1,
-		})
-	}
+	operator.MeasureWaiting(o.waiting.Rows, o.Layout, yield)
 }
 
 func (o *ruled) Show(encodedKey string, out *operator.Output) []operator.WindowState {

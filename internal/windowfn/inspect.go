@@ -85,13 +85,7 @@ func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 		})
 	}
 
-	for row := range o.waiting.Rows {
-		yield(operator.KeyUsage{
-			EncodedKey: o.layout.EncodedKey(operator.StoredKey(row)),
-			Bytes:      row.Bytes(),
-			Waiting:    1,
-		})
-	}
+	operator.MeasureWaiting(o.waiting.Rows, o.layout, yield)
 }
 
 // Show implements operator.Inspector.
