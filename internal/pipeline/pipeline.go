@@ -9,6 +9,7 @@ package pipeline
 import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/registry"
 )
 
@@ -80,6 +81,14 @@ func (p *Pipeline) ShuffledStages(partitions int) (stages []int) {
 		}
 	}
 	return stages
+}
+
+// CheckShuffleSources returns an error if the input has too many partitions to be shuffled.
+func CheckShuffleSources(partitions int) error {
+	if partitions > exchange.MaxSources {
+		return config.Errorf("the input has %d partitions, and a shuffle takes up to %d", partitions, exchange.MaxSources)
+	}
+	return nil
 }
 
 // shufflesInput reports whether the events of one key may be in several partitions of the input.

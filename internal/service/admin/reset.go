@@ -127,7 +127,7 @@ func findInternalTopics(ctx context.Context, servers *Servers, claims resume.Cla
 		if err != nil {
 			return nil, err
 		}
-		hasOurConfigs := MaxMessageBytes(configs) == largeMessageBytes && checkInternalConfigs(name, configs) == nil
+		hasOurConfigs := MaxMessageBytes(configs) == record.LargeMessageBytes && checkInternalConfigs(name, configs) == nil
 		if hasOurConfigs || slices.Contains(claims.Topics(), name) {
 			internal = append(internal, name)
 		}

@@ -23,9 +23,6 @@ import (
 var internalConfigs = map[string]string{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 const (
-	// largeMessageBytes is enough for a record that is over the limit, with all that is said about it.
-	// A shuffle needs that too, since a row may carry its record.
-	largeMessageBytes   = 4 * record.MaxBytes
 	journalMessageBytes = 1 << 20
 
 	// propagationTimeout is how long the brokers may take to learn of a new topic.
@@ -40,7 +37,7 @@ func internalTopic(name string, partitions, messageBytes int) broker.TopicSpec {
 }
 
 func shuffleTopic(shuffle task.Shuffle) broker.TopicSpec {
-	return internalTopic(shuffle.Topic, len(shuffle.Receivers), largeMessageBytes)
+	return internalTopic(shuffle.Topic, len(shuffle.Receivers), record.LargeMessageBytes)
 }
 
 // writtenTopics lists the topics that the service writes, as it would create them.
@@ -53,7 +50,7 @@ func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics [
 		Name:       pipe.DeadLetterTopic,
 		Partitions: 1,
 		Configs: map[string]string{
-			"max.message.bytes": strconv.Itoa(largeMessageBytes),
+			"max.message.bytes": strconv.Itoa(record.LargeMessageBytes),
 			"cleanup.policy":    "delete", // compaction would refuse a dead letter that has no key
 		},
 	})

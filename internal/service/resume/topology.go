@@ -10,7 +10,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -65,9 +64,8 @@ func describeShuffle(
 		return record.Topic{}, retry.Fatal(config.Errorf(
 			"topic %s has two uses, since the group's shuffle has that name; set another SESSIONIZER_GROUP", name))
 	}
-	if sources > exchange.MaxSources {
-		return record.Topic{}, retry.Fatal(config.Errorf(
-			"the input has %d partitions, and a shuffle takes up to %d", sources, exchange.MaxSources))
+	if err := pipeline.CheckShuffleSources(sources); err != nil {
+		return record.Topic{}, retry.Fatal(err)
 	}
 	topic, err := kafka.Describe(ctx, name)
 	if errors.Is(err, broker.ErrNoTopic) {

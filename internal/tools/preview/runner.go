@@ -5,17 +5,12 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
-	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
-
-// shuffleRecordBytes is the limit of a shuffle topic that the service creates, so that the same records are too large.
-const shuffleRecordBytes = 4 * record.MaxBytes
 
 // runner steps the tasks. As their engine.Sink, it prints their results and logs their rejections.
 type runner struct {
@@ -35,15 +30,16 @@ type runner struct {
 func newRunner(pipe *pipeline.Pipeline, in *input, options Options, warnings *notice.Log) (*runner, error) {
 	layout := task.Layout{Inputs: in.partitions}
 	if stages := pipe.ShuffledStages(len(in.partitions)); len(stages) > 0 {
-		if len(in.partitions) > exchange.MaxSources {
-			return nil, config.Errorf(
-				"the input has %d partitions, and a shuffle takes up to %d", len(in.partitions), exchange.MaxSources)
+		if err := pipeline.CheckShuffleSources(len(in.partitions)); err != nil {
+			return nil, err
 		}
 		inMemory := record.Topic{Name: "the shuffle", Partitions: 1} // no topic can have this name
 		layout.Shuffles = []task.Shuffle{task.NewShuffle(inMemory, stages[0])}
 	}
 
-	set := task.NewSet(pipe.TaskConfig(layout, func(string) int { return shuffleRecordBytes }))
+	// The service's shuffle topics have this limit, so the same records are too large.
+	maxRecordBytes := func(string) int { return record.LargeMessageBytes }
+	set := task.NewSet(pipe.TaskConfig(layout, maxRecordBytes))
 	if options.UntilEnd {
 		set.StopAt(in.ends, options.Flush)
 	}
