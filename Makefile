@@ -33,6 +33,9 @@ test-bench: build ## Run the benchmarks on a small input, to check that their re
 		go run ./bench -events 20000 -partition 100 -rounds 1; \
 		go run ./bench/compare -scale 0.002 -engines sessionizer -binary bin/sessionizer' >/dev/null
 
+# golangci-lint finds cached reports by a package's content, but a report names its file by absolute path. So a cache
+# that two checkouts share gives one of them reports on the other's files, which the exclusions then fail to match.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: vet ## Run go vet and golangci-lint on all code, tests included.
 	go mod tidy -diff
 	cd test/deploy && go mod tidy -diff
