@@ -27,13 +27,14 @@ type Config struct {
 	Formats   Formats
 	Functions Functions
 
-	IdleTimeout       time.Duration // 0 for never
-	CommitInterval    time.Duration
-	Shuffle           Shuffle
-	ShufflePartitions int // 0 for as many as the input has
-	StateBackup       bool
-	MemoryLimit       int64 // in bytes, or ContainerMemory or UnlimitedMemory
-	accepted          []Change
+	IdleTimeout         time.Duration // 0 for never; the least timeout, if AdaptiveIdleTimeout
+	AdaptiveIdleTimeout bool          // IDLE_TIMEOUT is unset
+	CommitInterval      time.Duration
+	Shuffle             Shuffle
+	ShufflePartitions   int // 0 for as many as the input has
+	StateBackup         bool
+	MemoryLimit         int64 // in bytes, or ContainerMemory or UnlimitedMemory
+	accepted            []Change
 
 	Kafka          broker.Options
 	Redis          redis.Address // zero if unset

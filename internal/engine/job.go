@@ -19,8 +19,9 @@ type Job struct {
 	Plan           *plan.Plan
 	Input          format.Input
 	TimeFormat     timetext.Format // in TIME_ZONE
-	WatermarkDelay time.Duration
-	MaxFuture      time.Duration // 0 for no limit, which also lets the watermark pass the clock
+	WatermarkDelay time.Duration   // the least delay, if AdaptiveDelay
+	AdaptiveDelay  bool            // whether the delay follows each partition's disorder
+	MaxFuture      time.Duration   // 0 for no limit, which also lets the watermark pass the clock
 	BadData        BadData
 	Lateness       time.Duration
 	EarlyInterval  time.Duration // 0 for no early panes
@@ -56,40 +57,6 @@ func (j *Job) stage(number int) *plan.Stage { return &j.Plan.Stages[number] }
 
 func (j *Job) lastStage() int { return len(j.Plan.Stages) - 1 }
 
-// waitsOutLateness reports whether the first stage runs on the expiry in place of the watermark, and so emits
-// each row once.
-func (j *Job) waitsOutLateness() bool {
-	first := j.stage(0)
-	return first.Once || first.Kind == plan.Analyzing
-}
-
-func (j *Job) operatorSpec(number int) operator.Spec {
-	stage := j.stage(number)
-	spec := operator.Spec{
-		KeyParts:   len(stage.Keys),
-		Values:     len(stage.Values),
-		Aggregates: stage.Aggregates,
-		MaxSlots:   j.MaxSlots,
-	}
-
-	// Only the first stage meets disorder. No row is behind a later stage's watermark.
-	if number == 0 {
-		spec.Delay = j.WatermarkDelay
-		if j.waitsOutLateness() {
-			spec.Delay += j.Lateness
-		} else {
-			spec.Lateness = j.Lateness
-		}
-	}
-
-	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
-		hasLatePanes := spec.Lateness > 0 && !stage.Session.HasRules()
-		spec.Early = j.EarlyInterval > 0
-		spec.Revises = spec.Early || hasLatePanes
-	}
-	return spec
-}
-
 // newOperator returns a stage's operator, with no state.
 func (j *Job) newOperator(number int) operator.Operator {
 	stage := j.stage(number)
@@ -119,17 +86,4 @@ func (j *Job) newOperator(number int) operator.Operator {
 		return operator.Delay(op, j.Lateness)
 	}
 	return op
-}
-
-// watermarkLag returns how far a stage's watermark is behind the input's, once no rows wait before the stage.
-func (j *Job) watermarkLag(number int) (micros int64) {
-	for _, earlier := range j.Plan.Stages[:number] {
-		if earlier.Session.HasRules() {
-			micros++ // a rule can end a session at its last row
-		}
-	}
-	if number > 0 {
-		micros += j.Lateness.Microseconds()
-	}
-	return micros
 }

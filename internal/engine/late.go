@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -13,6 +14,12 @@ import (
 func (r *stageRunner) noteRefusedRows(lateness time.Duration) {
 	for _, row := range r.output.Missed {
 		r.outcomes.byRow[row] = Filtered
+	}
+
+	for _, row := range r.output.Excess {
+		detail := fmt.Sprintf("its key has %d events that wait for the watermark, which is the limit; "+
+			"its clock may be stuck", operator.MaxHeldEvents)
+		r.outcomes.reject(int(row), record.TooManyEvents, detail)
 	}
 
 	for _, late := range r.output.Late {

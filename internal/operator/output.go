@@ -56,6 +56,9 @@ func (r Result) Compare(other Result) int {
 	)
 }
 
+// MaxHeldEvents is the most events that one key may hold while they wait for the watermark.
+const MaxHeldEvents = 1_000_000
+
 // ResultOverhead is about the bytes that a result takes besides its key and aggregates.
 const ResultOverhead = 160
 
@@ -66,6 +69,8 @@ const defaultLimit = 1 << 20
 // operators of one stage in turn.
 type Output struct {
 	Late []Late
+	// Excess lists the rows that were refused because their key has MaxHeldEvents already.
+	Excess []uint32
 	// Missed lists the rows that fall between windows.
 	Missed []uint32
 	// Results has a row for each pane, whether or not the pane passes Having.
@@ -116,6 +121,7 @@ func NewOutput(spec Spec, columns int) *Output {
 // Reset empties the Output. An operator calls it first in Apply.
 func (out *Output) Reset() {
 	out.Late = out.Late[:0]
+	out.Excess = out.Excess[:0]
 	out.Missed = out.Missed[:0]
 	out.Panes = out.Panes[:0]
 	out.Positions = out.Positions[:0]

@@ -30,6 +30,7 @@ func (l loader) job(input format.Input) engine.Job {
 		Input:          input,
 		TimeFormat:     timing.Format,
 		WatermarkDelay: timing.WatermarkDelay,
+		AdaptiveDelay:  timing.AdaptiveDelay,
 		MaxFuture:      timing.MaxFuture,
 		BadData:        engine.BadData(l.cfg.BadData),
 		Lateness:       timing.AllowedLateness,

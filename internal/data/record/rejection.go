@@ -29,6 +29,7 @@ const (
 	FutureTime      Reason = "future_time"
 	NullKey         Reason = "null_key"
 	BadGap          Reason = "bad_gap"
+	TooManyEvents   Reason = "too_many_events"
 	Late            Reason = "late"
 	LateAfterIdle   Reason = "late_after_idle"
 )
@@ -43,7 +44,8 @@ const (
 var Reasons = []Reason{
 	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema,
 	NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
-	BadTime, FutureTime, NullKey, BadGap, Late, LateAfterIdle, ResultTooLarge, ResultMismatch,
+	BadTime, FutureTime, NullKey, BadGap, TooManyEvents, Late, LateAfterIdle,
+	ResultTooLarge, ResultMismatch,
 }
 
 // IsLate reports whether the record was sound, but came too late.

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+)
+
+// The functions here say how each stage of a job stands to the input's time.
+
+// waitsOutLateness reports whether the first stage runs on the expiry in place of the watermark, and so emits
+// each row once.
+func (j *Job) waitsOutLateness() bool {
+	first := j.stage(0)
+	return first.Once || first.Kind == plan.Analyzing
+}
+
+func (j *Job) operatorSpec(number int) operator.Spec {
+	stage := j.stage(number)
+	spec := operator.Spec{
+		KeyParts:   len(stage.Keys),
+		Values:     len(stage.Values),
+		Aggregates: stage.Aggregates,
+		MaxSlots:   j.MaxSlots,
+	}
+
+	// Only the first stage meets disorder. No row is behind a later stage's watermark.
+	if number == 0 {
+		spec.Delay = j.WatermarkDelay
+		if j.waitsOutLateness() {
+			spec.Delay += j.Lateness
+		} else {
+			spec.Lateness = j.Lateness
+		}
+	}
+
+	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
+		hasLatePanes := spec.Lateness > 0 && !stage.Session.HasRules()
+		spec.Early = j.EarlyInterval > 0
+		spec.Revises = spec.Early || hasLatePanes
+	}
+	return spec
+}
+
+// watermarkLag returns how far a stage's watermark is behind the input's, once no rows wait before the stage.
+func (j *Job) watermarkLag(number int) (micros int64) {
+	for _, earlier := range j.Plan.Stages[:number] {
+		if earlier.Session.HasRules() {
+			micros++ // a rule can end a session at its last row
+		}
+	}
+	if number > 0 {
+		micros += j.Lateness.Microseconds()
+	}
+	return micros
+}
