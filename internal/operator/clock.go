@@ -56,6 +56,8 @@ type Clock struct {
 	// restoredExpiry keeps the expiry from going back when the checkpoint was
 	// written with a lower lateness.
 	restoredExpiry int64
+	// Parking is nil unless earlier stages hold this stage back key by key. See Parker.
+	Parking *Parking
 }
 
 // NewClock returns a Clock before any event.
@@ -78,6 +80,18 @@ func (c *Clock) Expiry() int64 {
 
 // Raise implements TimeTracker.
 func (c *Clock) Raise(watermark int64) { c.watermark = max(c.watermark, watermark) }
+
+// Rewind lowers the watermark and the expiry, and ignores a higher value.
+func (c *Clock) Rewind(watermark int64) {
+	c.watermark = min(c.watermark, watermark)
+	c.restoredExpiry = min(c.restoredExpiry, c.watermark)
+}
+
+// SetParking implements Parker.
+func (c *Clock) SetParking(parking *Parking) { c.Parking = parking }
+
+// Holds implements TimeTracker for an operator that holds no rows back.
+func (c *Clock) Holds() *Holds { return nil }
 
 // ExpiresAt returns the watermark at which a window with the given end expires.
 func (c *Clock) ExpiresAt(end int64) int64 {

@@ -37,7 +37,7 @@ type Operator interface {
 }
 
 // TimeTracker is an operator's event time. Times are microseconds since 1970, or
-// NoWatermark. The watermark and the expiry never go back.
+// NoWatermark. The watermark and the expiry go back only through Clock.Rewind.
 //
 // Raise only records a watermark. The caller then works off the Processor's
 // backlog, and after each Apply raises the next stage to OutputWatermark.
@@ -54,7 +54,11 @@ type TimeTracker interface {
 	Horizon() Horizon
 	// OutputWatermark returns the next stage's watermark: no result to come has a lower
 	// time. The caller asks only an operator that has no lateness and feeds a stage.
+	// The results of a key that has a hold are exempt, if later stages follow the Holds.
 	OutputWatermark() int64
+	// Holds returns the times of the rows that the operator keeps from the next stage
+	// after the watermark has passed them, or nil if it never keeps any.
+	Holds() *Holds
 }
 
 // Processor turns batches of events into results, a bounded amount at a time.

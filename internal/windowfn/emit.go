@@ -25,7 +25,7 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 
 	o.ready.Pop()
 	p.queueOrder = 0
-	o.releaseHold(slot)
+	o.moveHold(slot)
 
 	if p.closed {
 		o.index.Remove(slot)
@@ -35,7 +35,6 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 		return
 	}
 	if p.hasPending() {
-		o.hold(slot, p.rows.time(p.emitted))
 		if due := o.due(p); due < p.end {
 			o.timers.MoveEarlier(slab.Timer{Due: due, Slot: slot})
 		}

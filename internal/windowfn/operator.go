@@ -49,7 +49,7 @@ type Operator struct {
 	timers     slab.Heap  // one for each open partition, no later than the partition is due
 	// holds has, for each partition, the earliest time among its pending rows. These
 	// hold the next stage's watermark back. It is nil unless the operator feeds a stage.
-	holds *slab.Heap
+	holds *operator.Holds
 
 	ready    slab.Queue[uint32] // the slots that may have rows to emit
 	enqueued uint64             // counts the partitions that have joined ready
@@ -95,7 +95,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		Positions: new(slab.Array[uint32]),
 	}
 	if options.Feeds {
-		o.holds = &slab.Heap{Positions: new(slab.Array[uint32])}
+		o.holds = operator.NewHolds(o.layout, o.encodedKey)
 	}
 	for _, order := range over.Orders {
 		o.evaluators = append(o.evaluators, newEvaluator(order, hasWindow))
@@ -129,7 +129,10 @@ func (o *Operator) Horizon() operator.Horizon {
 
 // OutputWatermark implements operator.TimeTracker. It needs Options.Feeds.
 func (o *Operator) OutputWatermark() int64 {
-	watermark := min(o.Watermark(), o.waiting.Earliest(), o.holds.Earliest())
+	watermark := min(o.Watermark(), o.waiting.Earliest())
+	if !o.holds.IsFollowed() {
+		watermark = min(watermark, o.holds.Earliest())
+	}
 	if o.hasReady() && !o.over.Whole {
 		watermark = min(watermark, o.frontier-1)
 	}
@@ -139,6 +142,9 @@ func (o *Operator) OutputWatermark() int64 {
 	}
 	return watermark
 }
+
+// Holds implements operator.TimeTracker.
+func (o *Operator) Holds() *operator.Holds { return o.holds }
 
 // BeginEarly does nothing, because a row comes out once.
 func (o *Operator) BeginEarly() {}

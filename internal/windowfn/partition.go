@@ -160,20 +160,20 @@ func (o *Operator) addToPartition(slot uint32, row reorder.Row, out *operator.Ou
 
 // hold keeps the next stage's watermark from passing the time of a partition's row.
 func (o *Operator) hold(slot uint32, t int64) {
-	if o.holds == nil {
-		return
-	}
-	timer := slab.Timer{Due: t, Slot: slot}
-	if o.holds.Has(slot) {
-		o.holds.MoveEarlier(timer)
-	} else {
-		o.holds.Push(timer)
+	if o.holds != nil {
+		o.holds.Add(slot, t)
 	}
 }
 
-func (o *Operator) releaseHold(slot uint32) {
-	if o.holds != nil {
-		o.holds.Cancel(slot)
+// moveHold follows the last of a partition's rows that are final for now.
+func (o *Operator) moveHold(slot uint32) {
+	if o.holds == nil {
+		return
+	}
+	if p := o.partitions.At(slot); p.hasPending() {
+		o.holds.Set(slot, p.rows.time(p.emitted))
+	} else {
+		o.holds.Release(slot)
 	}
 }
 
@@ -197,7 +197,7 @@ func (o *Operator) growTo(slots uint32) {
 	o.changed.Grow(slots)
 	o.timers.Positions.Grow(slots)
 	if o.holds != nil {
-		o.holds.Positions.Grow(slots)
+		o.holds.Grow(slots)
 	}
 	if !o.over.Whole {
 		o.evaluators[0].grow(slots)

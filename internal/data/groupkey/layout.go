@@ -51,6 +51,46 @@ func (l Layout) AppendParts(columns []column.Column, stored string) {
 	}
 }
 
+// IsWhole reports whether a list of indexes names every part of a key, in order.
+func (l Layout) IsWhole(parts []int) bool {
+	for i, part := range parts {
+		if part != i {
+			return false
+		}
+	}
+	return len(parts) == int(l)
+}
+
+// AppendSubkey appends the encoded key that consists of the given parts of an encoded key, in the order given.
+func (l Layout) AppendSubkey(dst []byte, encodedKey string, parts []int) []byte {
+	for _, index := range parts {
+		text, isNull := l.part(encodedKey, index)
+		switch {
+		case len(parts) == 1 && isNull:
+			dst = append(dst, encodedNull...)
+		case len(parts) == 1:
+			dst = append(dst, text...)
+		case isNull:
+			dst = append(dst, 0)
+		default:
+			dst = binary.AppendUvarint(dst, uint64(len(text))+1)
+			dst = append(dst, text...)
+		}
+	}
+	return dst
+}
+
+// part returns one part of an encoded key.
+func (l Layout) part(encodedKey string, index int) (text string, isNull bool) {
+	if l == 1 {
+		return encodedKey, encodedKey == encodedNull
+	}
+	for range index + 1 {
+		text, isNull, encodedKey = cutPart(encodedKey)
+	}
+	return text, isNull
+}
+
 // cutPart reads the first part of an encoded key of several parts. If the bytes are malformed, it consumes none of
 // them and returns a NULL part.
 func cutPart(encoded string) (text string, isNull bool, rest string) {

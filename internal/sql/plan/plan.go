@@ -138,6 +138,19 @@ func (s *Stage) HasWindow() bool { return s.Session.IsSet() || s.Fixed.IsSet() }
 // IsRunning reports whether the stage is a running aggregate.
 func (s *Stage) IsRunning() bool { return s.Kind == Aggregating && !s.HasWindow() }
 
+// KeyPartsOf returns, for each key of an earlier stage, its index among this stage's keys. It reports false if this
+// stage lacks one of those keys, so that its windows depend on the rows of several of that stage's keys.
+func (s *Stage) KeyPartsOf(earlier *Stage) (parts []int, sharesKey bool) {
+	for _, key := range earlier.Keys {
+		index := slices.IndexFunc(s.Keys, func(own *expr.Expr) bool { return equal(own, key) })
+		if index < 0 {
+			return nil, false
+		}
+		parts = append(parts, index)
+	}
+	return parts, true
+}
+
 // Columns returns the number of columns in the stage's results.
 func (s *Stage) Columns() int {
 	if s.Kind == Aggregating {
