@@ -121,4 +121,7 @@ func printShuffles(out io.Writer, cfg *pipeline.Pipeline) {
 		}
 		fmt.Fprintln(out, " ", line)
 	}
+	if cfg.Shuffle == config.ShuffleAuto && !cfg.Job.Plan.Stateless() {
+		fmt.Fprintln(out, "  a group with state shuffles its input only if it did before, which --connect shows")
+	}
 }

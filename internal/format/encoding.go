@@ -99,12 +99,6 @@ type Encoding struct {
 // HasFields reports whether a key is decoded, rather than taken as text.
 func (e Encoding) HasFields() bool { return e.Format != "" && e.Format != RawString }
 
-// IsCanonical reports whether keys that decode to equal values have equal bytes, and so are in one partition.
-// In other encodings equal keys may differ in their bytes, for example by their schema's id.
-func (e Encoding) IsCanonical() bool {
-	return !e.HasFields() || e.Format == IntKey || e.Format == LongKey || e.Format == HexKey
-}
-
 // RecordType returns the type of a record's value, seen as an object, or nil if the type is unknown.
 func (e Encoding) RecordType() *Type {
 	t := e.KeyType()

@@ -66,10 +66,17 @@ func (l loader) registry() *registry.Client {
 	return client
 }
 
-// ShuffledStages returns the stages, numbered from 0, that a shuffle topic feeds, given the input's partitions.
-// The setting SHUFFLE governs only the first stage.
-func (p *Pipeline) ShuffledStages(partitions int) (stages []int) {
-	shufflesInput := p.shufflesInput(partitions)
+// ShuffledStages returns the stages, numbered from 0, that a shuffle topic feeds in a new group, given the input's
+// partitions. SHUFFLE=auto shuffles any input of several partitions, even by the Kafka record's own key, since two
+// producers may place one key differently.
+func (p *Pipeline) ShuffledStages(partitions int) []int {
+	return p.ShuffledStagesGiven(partitions, partitions > 1)
+}
+
+// ShuffledStagesGiven is ShuffledStages where it is settled whether SHUFFLE=auto shuffles the input, as it is in a
+// group that has state. The setting SHUFFLE governs only the first stage.
+func (p *Pipeline) ShuffledStagesGiven(partitions int, autoShuffles bool) (stages []int) {
+	shufflesInput := p.Shuffle == config.ShuffleAlways || p.Shuffle == config.ShuffleAuto && autoShuffles
 	// One task sees every row if the input has one partition and is not shuffled.
 	hasSeveralTasks := shufflesInput || partitions > 1
 
@@ -89,16 +96,4 @@ func CheckShuffleSources(partitions int) error {
 		return config.Errorf("the input has %d partitions, and a shuffle takes up to %d", partitions, exchange.MaxSources)
 	}
 	return nil
-}
-
-// shufflesInput reports whether the events of one key may be in several partitions of the input.
-func (p *Pipeline) shufflesInput(partitions int) bool {
-	if p.Shuffle != config.ShuffleAuto {
-		return p.Shuffle == config.ShuffleAlways
-	}
-	if len(p.InputTopics) > 1 {
-		return true
-	}
-	isPartitionedByKey := p.Job.Plan.KeyedByRecordKey() && p.Job.Input.Key.IsCanonical()
-	return partitions > 1 && !isPartitionedByKey
 }

@@ -142,10 +142,11 @@ func TestWhichStagesAreShuffled(t *testing.T) {
 		partitions int
 		want       []int
 	}{
-		{nil, 3, nil},
-		{[]string{"KEY_FORMAT=raw_string"}, 3, nil},
-		{[]string{"KEY_FORMAT=avro"}, 3, []int{0}},
-		{[]string{"KEY_FORMAT=json"}, 3, []int{0}},
+		{nil, 1, nil},
+		{nil, 2, []int{0}},
+		{[]string{"SHUFFLE=never"}, 3, nil},
+		{[]string{"QUERY=SELECT x FROM e"}, 3, nil},
+		{[]string{"QUERY=SELECT x FROM e", "DEDUP_BY=id"}, 3, []int{0}},
 		{[]string{"KEY=user"}, 3, []int{0}},
 		{[]string{"KEY=user"}, 1, nil},
 		{[]string{"KEY=user", "SHUFFLE=never"}, 3, nil},
@@ -153,6 +154,7 @@ func TestWhichStagesAreShuffled(t *testing.T) {
 		{[]string{"SHUFFLE=always"}, 1, []int{0}},
 		{[]string{"QUERY=SELECT x FROM e", "SHUFFLE=always"}, 3, nil},
 		{[]string{twoStages}, 1, nil},
+		{[]string{twoStages}, 3, []int{0, 1}},
 		{[]string{twoStages, "SHUFFLE=never"}, 3, []int{1}},
 		{[]string{twoStages, "SHUFFLE=always"}, 1, []int{0, 1}},
 	} {

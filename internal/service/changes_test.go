@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -41,18 +39,6 @@ func TestAddedPartitionsKeepShuffledSessionsWhole(t *testing.T) {
 		testbed.SameLines(t, sessions(b), []string{"a:3", "b:3"})
 		testbed.SameLines(t, b.Values(b.DeadLetters()), []string{`{"whole":true}`})
 	})
-}
-
-func TestASecondPartitionThatCallsForAShuffleSaysHowToDoWithout(t *testing.T) {
-	t.Parallel()
-	b := testbed.Embedded(t)
-	b.CreateTopic(b.Input, 1, nil)
-	b.Produce(kgo.StringRecord(`{"key":"a"}`))
-	start(b, untilEnd, "KEY=key").finish()
-	addPartitions(b, b.Input, 2)
-	start(b, forever, "KEY=key", "ACCEPT=partitions").refuses("SESSIONIZER_SHUFFLE=never")
-	start(b, flush, "KEY=key", "ACCEPT=partitions", "SHUFFLE=never").finish()
-	testbed.SameLines(t, sessions(b), []string{"a:1"})
 }
 
 func TestANewAggregateIsNullForTheSessionsThatWereOpen(t *testing.T) {

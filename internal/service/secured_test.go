@@ -109,8 +109,8 @@ func TestReplicasShareAGroupWhateverTheirClientIDs(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 2, nil)
-	start(b, forever).awaitMetric("tasks", 2)
-	start(b, forever, "KAFKA_CLIENT_ID=shop").awaitMetric("tasks", 1)
+	start(b, forever).awaitMetric("tasks", 4)
+	start(b, forever, "KAFKA_CLIENT_ID=shop").awaitMetric("tasks", 2)
 	groups, err := b.Admin.DescribeGroups(t.Context(), b.Group)
 	testbed.Must(t, err)
 	if m := groups[b.Group].Members; len(m) != 2 || m[0].ClientID != m[1].ClientID ||

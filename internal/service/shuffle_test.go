@@ -17,7 +17,7 @@ import (
 
 const late = `records_total{outcome="late"}`
 
-// shuffled is the shorthand, with the shuffle that it would not need.
+// shuffled is the shorthand, with a shuffle even where the input has one partition.
 var shuffled = []string{"SHUFFLE=always", "WATERMARK_DELAY=0"}
 
 func in(partition int32, r *kgo.Record) *kgo.Record {
@@ -65,7 +65,7 @@ func TestAutoShufflesOnlyWhatNeedsIt(t *testing.T) {
 		partitions int32
 		setting    string
 		tasks      float64
-	}{{1, "KEY=user", 1}, {2, "KEY=user", 4}, {2, "KEY=", 2}, {1, "SHUFFLE=always", 2}} {
+	}{{1, "KEY=user", 1}, {2, "KEY=user", 4}, {2, "KEY=", 4}, {2, "SHUFFLE=never", 2}, {1, "SHUFFLE=always", 2}} {
 		b := testbed.Embedded(t)
 		b.CreateTopic(b.Input, c.partitions, nil)
 		if got := start(b, untilEnd, c.setting).finish().metric("tasks"); got != c.tasks {
@@ -323,6 +323,7 @@ func TestAGroupKeepsItsChoiceOfShuffle(t *testing.T) {
 		start(b, untilEnd, order[0]).finish()
 		start(b, untilEnd, order[1]).refuses("another SESSIONIZER_SHUFFLE", "start afresh")
 		start(b, untilEnd, order[0]).finish()
+		start(b, untilEnd, "SHUFFLE=auto").finish()
 	}
 }
 

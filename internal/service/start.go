@@ -130,8 +130,8 @@ func start(ctx context.Context, servers *admin.Servers, options Options) (*envir
 // and no other pipeline is running in the group. It changes nothing.
 func admit(ctx context.Context, servers *admin.Servers) (*resume.Topology, error) {
 	// A missing input is the likeliest mistake, so it is reported before the group is looked at.
-	_, err := await(ctx, servers, func(ctx context.Context) (*resume.Topology, error) {
-		return resume.ReadTopology(ctx, servers.Kafka, servers.Pipeline, nil)
+	_, err := await(ctx, servers, func(ctx context.Context) ([]record.Topic, error) {
+		return resume.DescribeInputs(ctx, servers.Kafka, servers.Pipeline)
 	})
 	if err != nil {
 		return nil, err
@@ -148,6 +148,9 @@ func admit(ctx context.Context, servers *admin.Servers) (*resume.Topology, error
 	topology, err := await(ctx, servers, servers.ReadHistory)
 	if err != nil {
 		return nil, err
+	}
+	if topology.KeptDirect(servers.Pipeline) {
+		servers.Logger.Warn(resume.KeptDirectAdvice)
 	}
 	return topology, awaitSuccess(ctx, servers, func(ctx context.Context) error {
 		return admin.AwaitAdmission(ctx, servers, topology)

@@ -29,6 +29,7 @@ type group struct {
 	*testbed.Bed
 	workload workload
 	shuffled bool
+	auto     bool // SHUFFLE is left to its default
 
 	unfed []*kgo.Record // the records that are yet to be produced
 	fed   int64         // the number of records produced
@@ -71,6 +72,9 @@ func (g *group) command(ctx context.Context, binary string, args ...string) *exe
 	settings := []string{"TIME=ts", "IDLE_TIMEOUT=0", "QUERY=" + g.workload.query, "SHUFFLE=never"}
 	if g.shuffled {
 		settings = append(settings, "SHUFFLE=always")
+	}
+	if g.auto {
+		settings = append(settings, "SHUFFLE=auto")
 	}
 	command := exec.CommandContext(ctx, binary, args...)
 	command.Env = g.Environ(append(settings, g.workload.settings...)...)

@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -45,25 +46,49 @@ func TestThisBinaryJoinsAGroupBesideTheRelease(t *testing.T) {
 	release, current := binaries(t)
 	for _, w := range []workload{sessions, twoStages} {
 		onBothPaths(t, w, func(g *group) {
-			g.feed()
-			stopRelease := g.start(release)
-			g.awaitCommitted()
-
-			stopCurrent := g.start(current)
-			g.awaitOwners(release, 2)
-			g.feed()
-			g.awaitCommitted()
-
-			stopRelease()
-			g.feed()
-			g.awaitCommitted()
-			stopCurrent()
-			g.assertOpenState(current)
-
+			g.rollOver(release, current)
 			g.finish(current)
 			g.compareWithUninterrupted(release)
 		})
 	}
+}
+
+// Under SHUFFLE=auto the release did not shuffle a query that groups by the Kafka key, as a new group now does.
+func TestTheDefaultKeepsThePathThatTheReleaseChose(t *testing.T) {
+	t.Parallel()
+	release, current := binaries(t)
+	for _, w := range []workload{sessions, twoStages} {
+		onBothPaths(t, w, func(g *group) {
+			g.auto = true
+			if !g.shuffled {
+				g.workload.query = strings.ReplaceAll(w.query, "user_id", "_key")
+			}
+			g.rollOver(release, current)
+			g.finish(current)
+			g.compareWithUninterrupted(release)
+			if got := slices.Contains(g.shuffles(), g.Shuffle()); got != g.shuffled {
+				g.T.Errorf("whether the input is shuffled is %v", got)
+			}
+		})
+	}
+}
+
+// rollOver starts the group with one binary, and replaces that by another while both run.
+func (g *group) rollOver(release, current string) {
+	g.feed()
+	stopRelease := g.start(release)
+	g.awaitCommitted()
+
+	stopCurrent := g.start(current)
+	g.awaitOwners(release, 2)
+	g.feed()
+	g.awaitCommitted()
+
+	stopRelease()
+	g.feed()
+	g.awaitCommitted()
+	stopCurrent()
+	g.assertOpenState(current)
 }
 
 // onBothPaths runs a test on a new group for the direct path, and on another for the shuffled path.

@@ -117,7 +117,8 @@ func TestAMemberThatNamesNoPipelineIsForeign(t *testing.T) {
 
 func TestWhichReplicasShareAMemberName(t *testing.T) {
 	name := func(partitions int32, settings ...string) string {
-		pipe := load(t, testbed.Environ(append([]string{"INPUT_TOPICS=in", "OUTPUT_TOPIC=out"}, settings...)...))
+		settings = append(settings, "INPUT_TOPICS=in", "SHUFFLE=never")
+		pipe := load(t, testbed.Environ(append([]string{"OUTPUT_TOPIC=out"}, settings...)...))
 		return admin.MemberName(resume.NewTopology(pipe, []record.Topic{{Name: "in", Partitions: partitions}}, nil, nil))
 	}
 	const filtered = "QUERY=SELECT count(*) AS n FROM e WHERE page = '/' GROUP BY _key, SESSION('30m')"

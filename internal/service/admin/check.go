@@ -105,12 +105,11 @@ func (c *checker) checkRegistry(ctx context.Context) {
 }
 
 func (c *checker) checkCluster(ctx context.Context) {
-	topology, inputErr := resume.ReadTopology(ctx, c.servers.Kafka, c.pipe, nil)
-	missing, coordinatorErr := missingPermissions(ctx, c.servers, topology)
+	found, inputErr := surveyGroup(ctx, c.servers)
+	missing, coordinatorErr := missingPermissions(ctx, c.servers, found)
 	c.missing = missing
 	if c.report(inputErr, "the input exists") {
-		topology = c.checkHistory(ctx, topology)
-		c.checkTopics(ctx, topology)
+		c.checkTopics(ctx, c.checkHistory(ctx, found.topology))
 	}
 
 	group := c.pipe.Group
@@ -173,6 +172,9 @@ func (c *checker) checkTopics(ctx context.Context, topology *resume.Topology) {
 	topics := Topics{Servers: c.servers, Topology: topology}
 	for _, topic := range topology.Topics[:len(c.pipe.InputTopics)] {
 		c.reportAccess(nil, topic.Name, "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
+	}
+	if topology.KeptDirect(c.pipe) {
+		fmt.Fprintf(c.out, "warn  %s\n", resume.KeptDirectAdvice)
 	}
 	for _, shuffle := range topology.Layout.Shuffles {
 		rows := "events"

@@ -19,9 +19,26 @@ import (
 // adviceTimeout bounds the questions that only serve a message.
 const adviceTimeout = 5 * time.Second
 
-// topicPermissions lists what the service needs on its topics once they exist. The topology is nil
-// if it cannot be read, as happens for lack of these very permissions.
-func topicPermissions(ctx context.Context, servers *Servers, topology *resume.Topology) (needed []broker.Permission) {
+// survey is what can be found out about a group, perhaps without the permissions that the service needs.
+type survey struct {
+	claims   resume.Claims    // those that can be read
+	topology *resume.Topology // nil if it cannot be read
+}
+
+// surveyGroup returns an error if it cannot read the topology. It takes a group whose claims cannot be read
+// for a new group, and leaves that failure for others to report.
+func surveyGroup(ctx context.Context, servers *Servers) (found survey, err error) {
+	// A new cluster takes a moment to choose its coordinators.
+	_ = retry.Do(ctx, func() (err error) {
+		found.claims, _, err = resume.ReadClaims(ctx, servers.Kafka, servers.Pipeline)
+		return err
+	}, nil)
+	found.topology, err = resume.ReadTopology(ctx, servers.Kafka, servers.Pipeline, found.claims)
+	return found, err
+}
+
+// topicPermissions lists what the service needs on its topics once they exist.
+func topicPermissions(ctx context.Context, servers *Servers, group survey) (needed []broker.Permission) {
 	pipe := servers.Pipeline
 	inputPartitions := 0
 	for _, name := range pipe.InputTopics {
@@ -38,7 +55,7 @@ func topicPermissions(ctx context.Context, servers *Servers, topology *resume.To
 	needed = append(needed, broker.OnTopic(broker.Write, pipe.DeadLetterTopic))
 
 	internal := []string{pipe.JournalTopic()}
-	for _, stage := range pipe.ShuffledStages(inputPartitions) {
+	for _, stage := range group.claims.ShuffledStages(pipe, inputPartitions) {
 		internal = append(internal, pipe.ShuffleTopic(stage))
 	}
 	for _, name := range internal {
@@ -47,9 +64,9 @@ func topicPermissions(ctx context.Context, servers *Servers, topology *resume.To
 		}
 	}
 
-	if topology != nil && pipe.Accepts(config.AddedPartitions) {
+	if group.topology != nil && pipe.Accepts(config.AddedPartitions) {
 		journal, err := servers.Kafka.Describe(ctx, pipe.JournalTopic())
-		if err == nil && int(journal.Partitions) < topology.TaskCount() {
+		if err == nil && int(journal.Partitions) < group.topology.TaskCount() {
 			needed = append(needed, broker.OnTopic(broker.Alter, journal.Name))
 		}
 	}
@@ -57,13 +74,13 @@ func topicPermissions(ctx context.Context, servers *Servers, topology *resume.To
 }
 
 // missingPermissions returns all that the service lacks. Beside an error, it returns what it had found by then.
-func missingPermissions(ctx context.Context, servers *Servers, topology *resume.Topology) ([]broker.Permission, error) {
+func missingPermissions(ctx context.Context, servers *Servers, group survey) ([]broker.Permission, error) {
 	pipe := servers.Pipeline
 	transactions := broker.Permission{
 		Operation: broker.Write,
 		Resource:  broker.Resource{Kind: broker.TransactionKind, Name: TransactionalID(pipe)},
 	}
-	needed := append(topicPermissions(ctx, servers, topology), broker.OnGroup(broker.Read, pipe.Group), transactions)
+	needed := append(topicPermissions(ctx, servers, group), broker.OnGroup(broker.Read, pipe.Group), transactions)
 	missing, err := lacking(ctx, servers, needed)
 
 	// This replica's transactional id is what was tried, but every replica's is what to grant.
@@ -96,8 +113,8 @@ func lacking(ctx context.Context, servers *Servers, needed []broker.Permission) 
 func WarnOfPermissions(ctx context.Context, servers *Servers, topology *resume.Topology) {
 	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 	defer cancel()
-	// A permission that cannot be tried shows when it is used.
-	missing, _ := lacking(ctx, servers, topicPermissions(ctx, servers, topology))
+	needed := topicPermissions(ctx, servers, survey{claims: topology.Claims, topology: topology})
+	missing, _ := lacking(ctx, servers, needed) // a permission that cannot be tried shows when it is used
 	for _, permission := range missing {
 		servers.Logger.Warn("a Kafka ACL is missing; `sessionizer check --connect` prints the command that grants it",
 			"acl", permission.String())
@@ -163,11 +180,11 @@ func ExplainRefusal(ctx context.Context, servers *Servers, failure error) error 
 	defer cancel()
 
 	// The failure stands without what cannot be found out.
-	topology, _ := resume.ReadTopology(ctx, servers.Kafka, servers.Pipeline, nil)
-	missing, _ := missingPermissions(ctx, servers, topology)
+	group, _ := surveyGroup(ctx, servers)
+	missing, _ := missingPermissions(ctx, servers, group)
 	var absent absentTopics
-	if topology != nil {
-		for _, wanted := range writtenTopics(servers.Pipeline, topology) {
+	if group.topology != nil {
+		for _, wanted := range writtenTopics(servers.Pipeline, group.topology) {
 			if _, err := servers.Kafka.Describe(ctx, wanted.Name); errors.Is(err, broker.ErrNoTopic) {
 				absent.note(wanted, servers.Kafka.Create(ctx, wanted, true))
 			}

@@ -188,6 +188,9 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 		line("Take care: this state is of a pipeline that reads %s, which is not SESSIONIZER_INPUT_TOPICS.",
 			terminal.Printable(strings.Join(inputs, ", ")))
 	}
+	if p.addsShuffle(pipe) {
+		line("The group has no shuffle of its input. The next run adds one, through topic %s.", pipe.ShuffleTopic(0))
+	}
 	line("The results and dead letters stay. Records that are read again give theirs again.")
 	if len(p.newOffsets) == 0 {
 		line("The next run reads from SESSIONIZER_START.")
@@ -196,6 +199,17 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 		line("The next run reads %s from offset %d.", partition, p.newOffsets[partition])
 	}
 	return text.String()
+}
+
+// addsShuffle reports whether the input is not shuffled now, and will be once the group is new.
+func (p *resetPlan) addsShuffle(pipe *pipeline.Pipeline) bool {
+	partitions := 0
+	for partition := range p.claims {
+		if slices.Contains(pipe.InputTopics, partition.Topic) {
+			partitions++
+		}
+	}
+	return partitions > 0 && !p.claims.ShufflesInput(pipe) && slices.Contains(pipe.ShuffledStages(partitions), 0)
 }
 
 // finish does all that follows the deletion of the group's offsets.

@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -36,6 +38,33 @@ func (c Claims) Topics() (names []string) {
 		names = append(names, partition.Topic)
 	}
 	return slices.Compact(names)
+}
+
+// ShuffledStages returns the stages that a shuffle topic feeds, given the input's partitions. Under SHUFFLE=auto,
+// a group that has run before goes on as it began, with or without a shuffle of its input.
+func (c Claims) ShuffledStages(pipe *pipeline.Pipeline, partitions int) []int {
+	if len(c) == 0 {
+		return pipe.ShuffledStages(partitions)
+	}
+	return pipe.ShuffledStagesGiven(partitions, c.ShufflesInput(pipe))
+}
+
+// ShufflesInput reports whether the tasks belong to a group that shuffles its input. A group's first commits may
+// come from its sources alone, so the lack of a receiver proves nothing.
+func (c Claims) ShufflesInput(pipe *pipeline.Pipeline) bool {
+	for partition, pointer := range c {
+		isFirstReceiver := partition.Topic == pipe.ShuffleTopic(0) && IsShuffleName(pipe, partition.Topic)
+		if isFirstReceiver || onlyRoutes(pointer.Status) {
+			return true
+		}
+	}
+	return false
+}
+
+// onlyRoutes reports whether a status is that of a source that runs no stage. Only a source states a time, and a
+// source that runs a stage states a horizon too.
+func onlyRoutes(status task.Status) bool {
+	return status.Time != exchange.Time{} && status.Horizon == operator.Horizon{}
 }
 
 // ReadClaims takes the claims from the group's offsets and, where offsets are gone, from the journal.

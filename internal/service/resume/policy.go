@@ -187,15 +187,7 @@ func (p Policy) refuseOtherTopics(old []string) error {
 			strings.Join(oldInputs, ", "), strings.Join(pipe.InputTopics, ", "), OwnGroupAdvice)
 	}
 
-	shuffles := p.Topology.Layout.Shuffles
-	oldShuffles := len(old) - len(oldInputs)
-	shufflesEvents := len(shuffles) > 0 && shuffles[0].Stage == 0
-	if oldShuffles == 0 && shufflesEvents && pipe.Shuffle == config.ShuffleAuto {
-		return Stopf("the state was built with no shuffle, and SESSIONIZER_SHUFFLE=auto now needs one, " +
-			"as it does once a topic has a second partition. SESSIONIZER_SHUFFLE=never, with " +
-			"SESSIONIZER_ACCEPT=partitions, keeps the state; it is right only if each key lives in one partition")
-	}
 	return Stopf("the state was built with %d shuffles, and there are now %d: the group began with another "+
 		"SESSIONIZER_SHUFFLE, or partitions were added to a topic that had one, or the query has other stages",
-		oldShuffles, len(shuffles))
+		len(old)-len(oldInputs), len(p.Topology.Layout.Shuffles))
 }

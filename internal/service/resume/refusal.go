@@ -24,8 +24,9 @@ var effects = map[config.Change]string{
 	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now, " +
 		"so a HAVING that needs it drops them",
 	config.ChangedOutput: "the results of the open windows go to the new topic",
-	config.AddedPartitions: "the new partitions are read from their start, " +
-		"and without a shuffle a key that has moved starts a second session",
+	config.AddedPartitions: "the new partitions are read from their start. " +
+		"A group that has no shuffle gets none unless it starts afresh, " +
+		"so a key that moves, or whose events go to several partitions, has separate results in each",
 	config.ChangedOffsets: "reading goes on from the state's offset, or from the group's if that is further, " +
 		"so that no record counts twice",
 	config.LostRecords: "reading goes on from the nearest offset that exists",

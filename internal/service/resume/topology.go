@@ -33,21 +33,33 @@ type Topology struct {
 	journalPartitions map[record.Partition]int32
 }
 
-// ReadTopology describes the pipeline's topics, and lays its tasks out around the claims, which may be nil.
-func ReadTopology(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline, claims Claims) (*Topology, error) {
-	var (
-		inputs, shuffles []record.Topic
-		sources          int
-	)
+// DescribeInputs describes the pipeline's input topics.
+func DescribeInputs(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline) ([]record.Topic, error) {
+	var inputs []record.Topic
 	for _, name := range pipe.InputTopics {
 		topic, err := kafka.DescribeInput(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 		inputs = append(inputs, topic)
+	}
+	return inputs, nil
+}
+
+// ReadTopology describes the pipeline's topics, and lays its tasks out around the claims.
+// With no claims, the topology is that of a new group.
+func ReadTopology(ctx context.Context, kafka *broker.Admin, pipe *pipeline.Pipeline, claims Claims) (*Topology, error) {
+	inputs, err := DescribeInputs(ctx, kafka, pipe)
+	if err != nil {
+		return nil, err
+	}
+	sources := 0
+	for _, topic := range inputs {
 		sources += int(topic.Partitions)
 	}
-	for _, stage := range pipe.ShuffledStages(sources) {
+
+	var shuffles []record.Topic
+	for _, stage := range claims.ShuffledStages(pipe, sources) {
 		topic, err := describeShuffle(ctx, kafka, pipe, pipe.ShuffleTopic(stage), sources)
 		if err != nil {
 			return nil, err
@@ -85,7 +97,7 @@ func NewTopology(pipe *pipeline.Pipeline, inputs, shuffles []record.Topic, claim
 	for _, topic := range inputs {
 		t.Layout.Inputs = append(t.Layout.Inputs, topic.AllPartitions()...)
 	}
-	for i, stage := range pipe.ShuffledStages(len(t.Layout.Inputs)) {
+	for i, stage := range claims.ShuffledStages(pipe, len(t.Layout.Inputs)) {
 		t.Layout.Shuffles = append(t.Layout.Shuffles, task.NewShuffle(shuffles[i], stage))
 	}
 
@@ -130,6 +142,18 @@ func (t *Topology) JournalPartition(partition record.Partition) (number int32, i
 
 // TaskCount returns the number of tasks in the whole group.
 func (t *Topology) TaskCount() int { return len(t.journalPartitions) }
+
+// KeptDirectAdvice is for a group of which KeptDirect is true.
+const KeptDirectAdvice = "the group began without a shuffle and keeps that, so its results are right only if " +
+	"all events of a key are in one partition; set SESSIONIZER_SHUFFLE=never if they are, " +
+	"and otherwise start afresh to get the shuffle"
+
+// KeptDirect reports whether only the group's state keeps its input from being shuffled.
+func (t *Topology) KeptDirect(pipe *pipeline.Pipeline) bool {
+	partitions := len(t.Layout.Inputs)
+	return slices.Contains(pipe.ShuffledStages(partitions), 0) &&
+		!slices.Contains(t.Claims.ShuffledStages(pipe, partitions), 0)
+}
 
 // Topic returns the description of a topic that the group reads.
 func (t *Topology) Topic(name string) record.Topic {
