@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
@@ -296,6 +297,9 @@ func describe(result *engine.Result) string {
 	text := fmt.Sprintf("result %s=%d", cmp.Or(columns.K, "all"), columns.N)
 	if stamp := result.Stamp; stamp.HasWindow {
 		text += fmt.Sprintf(" in [%s, %s)", seconds(stamp.Start), seconds(stamp.End))
+		if columns.K != "" && result.ID != groupkey.WindowID(columns.K, stamp.Start, 0) {
+			text += fmt.Sprintf(" with the new id %x", result.ID[:2])
+		}
 	}
 	return strings.TrimSpace(text + " " + result.Timing)
 }
