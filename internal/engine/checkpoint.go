@@ -11,7 +11,8 @@ import (
 )
 
 // A checkpoint is a series of sections: the event watermark, one for each stage, and then any that apply of the
-// seen ids, the inbox, the notice of marks and the cursor. docs/internals.md gives the layouts.
+// seen ids, the inbox, the notice of marks, the watermark generator and the cursor.
+// docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (s *State) ChangedBytes() int {
@@ -81,6 +82,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	if slices.ContainsFunc(s.operators, operator.Operator.Marked) {
 		dst = wire.AppendSection(dst, wire.Marks, func(dst []byte) []byte { return dst })
 	}
+	dst = s.generator.AppendSection(dst)
 	return s.cursor.AppendSection(dst)
 }
 
@@ -173,6 +175,8 @@ func (s *State) readOptionalSection(section wire.Section, identity plan.Identity
 		return nil
 	case wire.Marks: // it is there only to stop a release that knows no marks
 		return nil
+	case wire.WatermarkGenerator:
+		return s.generator.Restore(section.Content)
 	case wire.EventCursor:
 		return s.cursor.Restore(section.Content)
 	}

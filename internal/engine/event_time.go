@@ -12,7 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// eventTimes reads the time of each event of a batch, and finds the watermark that the event allows.
+// eventTimes reads the time of each event of a batch, and finds how far the event may move time.
 // All times are in microseconds.
 type eventTimes struct {
 	job       *Job
@@ -23,9 +23,13 @@ type eventTimes struct {
 	raw         *column.Column // the times before TIME_FORMAT is applied
 	losses      []expr.Loss    // in computing raw
 	untimed     []int          // the rows whose time is missing, unreadable or too far ahead
-	watermarks  []int64        // by row
+	reach       []int64        // by row: the time as far as it may move the watermark, or noReach
+	maxReach    int64          // the clock, or the highest time if there is no such limit
 	unitChecked bool           // one row of a batch is enough for checkUnit
 }
+
+// noReach is the reach of an event that moves no time.
+const noReach = math.MinInt64
 
 func newEventTimes(job *Job, scope *expr.Scope) eventTimes {
 	return eventTimes{
@@ -47,10 +51,10 @@ func (e *eventTimes) read(
 	times := &inputs[plan.EventTime]
 	times.Reset()
 	e.untimed = e.untimed[:0]
-	e.watermarks = e.watermarks[:0]
+	e.reach = e.reach[:0]
 	e.unitChecked = false
 
-	delay := e.job.WatermarkDelay.Microseconds()
+	e.maxReach = e.job.MaxReach(now)
 	latest := int64(timetext.Latest)
 	if e.job.MaxFuture > 0 {
 		latest = now + e.job.MaxFuture.Microseconds()
@@ -66,7 +70,7 @@ func (e *eventTimes) read(
 		}
 		if !ok || t > latest {
 			e.untimed = append(e.untimed, row)
-			e.watermarks = append(e.watermarks, math.MinInt64)
+			e.reach = append(e.reach, noReach)
 			continue
 		}
 		if t < endOf1970 && t >= 0 {
@@ -74,14 +78,31 @@ func (e *eventTimes) read(
 		}
 
 		// A device with a fast clock must not make the events of other devices late.
-		if e.job.MaxFuture > 0 {
-			t = min(t, now)
-			if kafkaTime != record.NoTime {
-				t = min(t, kafkaTime)
-			}
+		if kafkaTime < t && e.capsTime(kafkaTime, t) {
+			t = kafkaTime
 		}
-		e.watermarks = append(e.watermarks, t-delay)
+		e.reach = append(e.reach, t)
 	}
+}
+
+// MaxReach returns the highest time by which an event may move the watermark, when the clock shows now.
+func (j *Job) MaxReach(now int64) int64 {
+	if j.MaxFuture == 0 {
+		return timetext.Latest
+	}
+	return now
+}
+
+// capsTime reports whether a record's Kafka timestamp is to be believed over its event's time, which is later.
+func (e *eventTimes) capsTime(kafkaTime, t int64) bool {
+	if kafkaTime == record.NoTime || e.job.MaxFuture == 0 {
+		return false
+	}
+	if kafkaTime < startOf2010 && kafkaTime < t-year {
+		return false // Kafka did not exist then, so the timestamp is zero, in seconds or from a clock that is not set
+	}
+	// The event's neighbours can tell which of two times that are far apart is right.
+	return !e.job.AdaptiveDelay || kafkaTime >= t-e.job.MaxFuture.Microseconds()
 }
 
 // timeAt reads a row's time. The record's Kafka timestamp decides for a local time that occurs twice.
@@ -100,8 +121,10 @@ func (e *eventTimes) timeAt(row int, kafkaTime int64) (int64, bool) {
 }
 
 const (
-	endOf1970   = 365 * timetext.Day
+	year        = 365 * timetext.Day
+	endOf1970   = year
 	startOf2000 = 946684800 * timetext.Second
+	startOf2010 = 1262304000 * timetext.Second
 )
 
 // checkUnit warns of an event in 1970 that a larger unit than TIME_FORMAT's would put in this century. The
@@ -172,3 +195,6 @@ func (e *eventTimes) describeUnreadable(row int) string {
 	}
 	return subject + " is missing or null"
 }
+
+// WaitsOutLateness reports whether the first stage emits each row once, when the expiry has passed it.
+func (j *Job) WaitsOutLateness() bool { return j.waitsOutLateness() }

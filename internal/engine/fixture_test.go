@@ -120,6 +120,7 @@ var fixtureJobs = map[string][]string{
 		QUALIFY rank() OVER (PARTITION BY window ORDER BY x) < 3`,
 		"WATERMARK_DELAY=25s",
 	},
+	"adaptive": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY="},
 	"packed": {
 		"QUERY=SELECT x.k, array_agg(x.n) FROM e, UNNEST(a) AS x GROUP BY x.k, SESSION('8s')",
 		"FRAMING=newline", "TIME=x.t", "WATERMARK_DELAY=25s",

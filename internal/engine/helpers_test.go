@@ -21,7 +21,7 @@ import (
 // takes CAP=values/bytes, which replaces the cap of every collection.
 func newJob(t testing.TB, settings ...string) *engine.Job {
 	t.Helper()
-	loaded, _, err := pipeline.Load(testbed.Environ(append([]string{"TIME=t"}, settings...)...))
+	loaded, _, err := pipeline.Load(testbed.Environ(append([]string{"TIME=t", "WATERMARK_DELAY=5s"}, settings...)...))
 	testbed.Must(t, err)
 	for _, setting := range settings {
 		var limit aggregate.Cap

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -38,23 +39,50 @@ func (w *Worker) read(
 
 // listEvents lists which of the batch's first events to apply, and the event watermark before each and after
 // the last. It starts from the given watermark. An event that WHERE removed still moves the watermark.
-func (w *Worker) listEvents(watermark int64, events int) {
+//
+// Under an adaptive delay, the generator observes all those events.
+func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64, events int) {
 	batch := &w.first.batch
 	batch.Times = w.inputs[plan.EventTime].AllBits()[:events]
 	batch.Positions = w.splitter.positions[:events]
 	batch.Rows = batch.Rows[:0]
 	batch.Watermarks = batch.Watermarks[:0]
-	for row, allowed := range w.times.watermarks[:events] {
-		batch.Watermarks = append(batch.Watermarks, watermark)
-		switch w.first.outcomes.byRow[row] {
-		case Applied:
+
+	adaptive := w.job.AdaptiveDelay
+	delay := w.job.WatermarkDelay.Microseconds()
+	maxReach := w.times.maxReach
+	for row, reach := range w.times.reach[:events] {
+		batch.Watermarks = append(batch.Watermarks, eventWatermark)
+		outcome := w.first.outcomes.byRow[row]
+		if outcome == Applied {
 			batch.Rows = append(batch.Rows, uint32(row))
-			watermark = max(watermark, allowed)
-		case Filtered:
-			watermark = max(watermark, allowed)
+		} else if outcome != Filtered || reach == noReach {
+			continue
+		}
+
+		if adaptive {
+			generator.Observe(reach)
+			eventWatermark = max(eventWatermark, generator.Watermark(maxReach))
+		} else {
+			eventWatermark = max(eventWatermark, min(reach, maxReach)-delay)
 		}
 	}
-	batch.Watermarks = append(batch.Watermarks, watermark)
+	batch.Watermarks = append(batch.Watermarks, eventWatermark)
+}
+
+// observeEvents has a generator observe the batch's first events as listEvents did, before the operator refused
+// any of them.
+func (w *Worker) observeEvents(generator *watermark.Generator, events int) {
+	listed := w.first.batch.Rows
+	for row, reach := range w.times.reach[:events] {
+		wasListed := len(listed) > 0 && int(listed[0]) == row
+		if wasListed {
+			listed = listed[1:]
+		}
+		if wasListed || w.first.outcomes.byRow[row] == Filtered && reach != noReach {
+			generator.Observe(reach)
+		}
+	}
 }
 
 // finishEvents moves the cursor past the batch's first events, and leaves them to Report.

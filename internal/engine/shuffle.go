@@ -69,7 +69,7 @@ func (w *Worker) Send(
 	w.rejectOversizedEvents(events, sender.MaxRowText())
 
 	done := w.first.outcomes.allowedRows(w.job.BadData)
-	w.listEvents(sender.Time().EventWatermark, done)
+	w.listEvents(sender.Generator(), sender.Time().EventWatermark, done)
 	sender.Send(&w.first.batch, w.first.columns, events)
 
 	progress := w.finishEvents(&sender.Cursor, done)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/dedup"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
@@ -29,6 +30,7 @@ type State struct {
 	inbox     *exchange.Inbox     // nil unless a shuffle feeds the stages
 	sender    *exchange.Sender    // nil unless the stages feed a shuffle
 	cursor    record.Cursor       // only of an input partition
+	generator watermark.Generator // only of an input partition, under an adaptive delay
 
 	// eventWatermark is the watermark as it would be if the clock had never moved it.
 	eventWatermark int64
@@ -45,7 +47,7 @@ func NewState(job *Job) *State {
 
 // NewPartState is NewState for some of the stages. number is the index of the partition in its tier.
 func NewPartState(job *Job, part Part, number int) *State {
-	s := &State{Part: part, job: job, eventWatermark: operator.NoWatermark}
+	s := &State{Part: part, job: job, generator: watermark.New(), eventWatermark: operator.NoWatermark}
 	for stage := part.From; stage < part.To; stage++ {
 		s.operators = append(s.operators, job.newOperator(stage))
 	}
@@ -72,6 +74,9 @@ func (s *State) lastOperator() operator.Operator { return s.operators[len(s.oper
 
 // Sender returns what holds the rows for the next shuffle, or nil if there is none.
 func (s *State) Sender() *exchange.Sender { return s.sender }
+
+// Generator returns what derives the input partition's watermark, under an adaptive delay.
+func (s *State) Generator() *watermark.Generator { return &s.generator }
 
 // Watermark returns the first stage's watermark in microseconds, or operator.NoWatermark.
 func (s *State) Watermark() int64 { return s.operators[0].Watermark() }
@@ -130,8 +135,8 @@ func (s *State) Backlog() bool { return slices.ContainsFunc(s.operators, operato
 // waiting results need. It reports whether the watermark moved.
 func (s *State) Idle(elapsed time.Duration) bool {
 	before := s.Watermark()
-	watermark := min(before+elapsed.Microseconds(), s.Horizon().Close)
-	s.Raise(exchange.Time{Watermark: watermark, EventWatermark: s.eventWatermark})
+	byClock := min(operator.Shift(before, elapsed.Microseconds()), s.Horizon().Close)
+	s.Raise(exchange.Time{Watermark: byClock, EventWatermark: s.eventWatermark})
 	return s.Watermark() > before
 }
 

@@ -106,8 +106,15 @@ func (w *Worker) Advance(s *State, from record.Partition, records []record.Recor
 		waiting = w.read(&s.cursor, from, records, now)
 	}
 
-	w.listEvents(s.eventWatermark, w.first.outcomes.allowedRows(w.job.BadData))
+	events := w.first.outcomes.allowedRows(w.job.BadData)
+	generator := s.generator
+	w.listEvents(&generator, s.eventWatermark, events)
 	done := w.apply(s, sink)
+	if done == events {
+		s.generator = generator
+	} else if w.job.AdaptiveDelay {
+		w.observeEvents(&s.generator, done)
+	}
 	s.eventWatermark = w.first.batch.Watermarks[done]
 
 	progress := w.finishEvents(&s.cursor, done)

@@ -18,7 +18,7 @@ const (
 	observeInterval = 200 * time.Millisecond
 	// maintenanceInterval is the time between checks of the topics, and between trims of the shuffles.
 	maintenanceInterval = 5 * time.Second
-	// peerPollInterval is the time between reads of the commits where only the status page needs them.
+	// peerPollInterval is the time between reads of the commits where they need not be fresh.
 	peerPollInterval = time.Second
 	// hungAfter is when brokers that neither answer nor fail count as unreachable. It allows for a slow trim.
 	hungAfter = cleanUpTimeout + 3*time.Second
@@ -85,6 +85,8 @@ func (w *watcher) hung() bool {
 func (w *watcher) observe(ctx context.Context) (o observation) {
 	if w.needsCommits {
 		o.Commits = w.readCommits(ctx)
+	} else if polled := w.lastCommits.Load(); polled != nil {
+		o.Commits = *polled
 	}
 	o.Asked = time.Now()
 	ends, err := w.env.kafka.EndOffsets(ctx, record.TopicNames(w.env.topology.Topics)...)
@@ -96,7 +98,7 @@ func (w *watcher) observe(ctx context.Context) (o observation) {
 	return o
 }
 
-// pollPeerCommits reads the other replicas' commits where only the status page needs them. It has a
+// pollPeerCommits reads the other replicas' commits where they need not be fresh. It has a
 // goroutine of its own, so that a slow coordinator does not delay the confirmations of idleness.
 func (w *watcher) pollPeerCommits(ctx context.Context) {
 	if w.needsCommits {

@@ -73,7 +73,7 @@ func (s *Set) paceSources() {
 	if len(sources) == 0 {
 		return
 	}
-	slowest := slowestWatermark(sources, s.config.IdleTimeout)
+	slowest := slowestWatermark(sources, s.config)
 	share := int64(min(max(maxRowsAhead/len(sources), minShare), maxShare))
 	for _, t := range s.tasks {
 		t.alignment.slowest = slowest
@@ -85,10 +85,11 @@ func (s *Set) paceSources() {
 //
 // A source at the end of its partition also holds time back until it is idle. It counts too, but
 // only against sources that are further ahead than live traffic gets within the idle timeout.
-func slowestWatermark(sources []sourceView, idleTimeout time.Duration) int64 {
-	idlesSoon := idleTimeout > 0 && idleTimeout <= maxAlignmentWait
+func slowestWatermark(sources []sourceView, config *Config) int64 {
 	slowest := int64(math.MaxInt64)
 	for _, source := range sources {
+		idleTimeout := config.IdleTimeoutAfter(source.traffic)
+		idlesSoon := idleTimeout > 0 && idleTimeout <= maxAlignmentWait
 		switch {
 		case source.unread:
 			slowest = min(slowest, source.time.Watermark)

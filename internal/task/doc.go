@@ -28,7 +28,9 @@
 // # Time
 //
 // Events move their own partition's watermark, in the engine. Everything else that moves time or
-// holds it back is here: idleness in idleness.go, alignment in alignment.go, and --until-end and
-// --flush in end.go. A receiver of a shuffle has no clock: its watermark is the lowest that its
+// holds it back is here: silences in silence.go and progress.go, idleness in idleness.go and outage.go,
+// alignment in alignment.go, and --until-end and --flush in end.go.
+//
+// A receiver of a shuffle has no clock: its watermark is the lowest that its
 // sources have sent. So with a shuffle, all of these rules work by raising a source's watermark.
 package task

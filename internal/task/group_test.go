@@ -68,12 +68,7 @@ func (g *group) configure(inputPartitions int) error {
 		topic := record.Topic{Name: name, Partitions: int32(pipe.ShufflePartitions)}
 		layout.Shuffles = append(layout.Shuffles, task.NewShuffle(topic, stage))
 	}
-	g.config = &task.Config{
-		Job:         &pipe.Job,
-		Layout:      layout,
-		Shapes:      layout.Shapes(&pipe.Job, func(string) int { return record.MaxBytes }),
-		IdleTimeout: pipe.IdleTimeout,
-	}
+	g.config = pipe.TaskConfig(layout, func(string) int { return record.MaxBytes })
 	return nil
 }
 

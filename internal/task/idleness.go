@@ -9,54 +9,20 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// An input partition is idle once the broker has confirmed, for IDLE_TIMEOUT, that it has been read
-// to its end. An idle partition does not hold time back:
+// An input partition is idle once its silence has lasted for its idle timeout; see silence.go.
+// An idle partition does not hold time back:
 //
 //   - A direct task moves its watermark on by the clock, as far as its open windows need.
 //   - An idle source takes the lowest watermark of the active sources.
 //   - If every source is idle, each goes to the highest watermark among them, and then on by the
 //     clock, up to the horizon that the receivers' open windows need.
 
-// maxConfirmationGap is the longest time between two confirmations of one quiet spell.
-// A longer gap means that the broker or this process was away, and that is not idle time.
-const maxConfirmationGap = 5 * time.Second
-
-// idleTimer measures how long one partition has been idle. It counts only the broker's confirmations.
-// Silence alone proves nothing, since an outage is silent too.
-type idleTimer struct {
-	timeout     time.Duration // 0 for never idle
-	quietSince  time.Time     // the first of an unbroken series of confirmations, or zero
-	lastAsked   time.Time
-	restarted   time.Time // a confirmation from before this time is stale
-	lastArrival time.Time // of records
-}
-
-// restart ends the quiet spell, so that the whole timeout must pass again.
-func (i *idleTimer) restart(now time.Time) {
-	i.quietSince = time.Time{}
-	i.restarted = now
-}
-
-// observe takes whether the partition was read to its end when the broker was asked.
-// It returns the time that the partition has spent idle since the last call.
-func (i *idleTimer) observe(asked time.Time, atEnd bool) time.Duration {
-	sinceLast := asked.Sub(i.lastAsked)
-	i.lastAsked = asked
-
-	if i.timeout == 0 || !atEnd || asked.Before(i.restarted) {
-		i.quietSince = time.Time{}
-		return 0
-	}
-	if i.quietSince.IsZero() || sinceLast > maxConfirmationGap {
-		i.quietSince = asked
-	}
-	beyondTimeout := asked.Sub(i.quietSince) - i.timeout
-	return max(0, min(sinceLast, beyondTimeout))
-}
+// silenceCommitInterval is how often a silence is committed while it has yet to make its partition idle.
+const silenceCommitInterval = time.Minute
 
 // wake makes a task active for at least another idle timeout.
 func (t *Task) wake(now time.Time) {
-	t.idleTimer.restart(now)
+	t.silence.restart(now)
 	t.setIdle(false)
 }
 
@@ -67,31 +33,65 @@ func (t *Task) setIdle(idle bool) {
 	t.idle = idle
 }
 
+// observeSilence takes the broker's word on an input task's partition, and returns the time that the
+// task has spent idle since the last word. alone says that other partitions have traffic.
+func (t *Task) observeSilence(asked time.Time, alone bool) (idleFor time.Duration) {
+	t.silence.observeEnd(asked, t.end)
+	if !t.atEnd() || !t.queue.empty() {
+		return 0
+	}
+
+	before := t.silence.traffic()
+	idleFor = t.silence.confirm(asked, alone)
+	after := t.silence.traffic()
+
+	// The other replicas, and this task after a restart, must know how long the silence has been.
+	fellSilent := after.isSilent() != before.isSilent()
+	intervalPassed := seconds(after.Silence)/silenceCommitInterval != seconds(before.Silence)/silenceCommitInterval
+	stillCounts := !t.idle || t.config.awaitsBacklog(after)
+	if t.config.usesTraffic() && (fellSilent || intervalPassed && stillCounts) {
+		t.changed = true
+	}
+	return idleFor
+}
+
 // applyIdleness decides which tasks are idle, from the ends that the broker gave, and moves their time.
 func (s *Set) applyIdleness(asked time.Time) {
+	inputs := s.inputs()
+	allSilent := !slices.ContainsFunc(inputs, func(input sourceView) bool { return !input.traffic.isSilent() })
 	idleFor := make([]time.Duration, len(s.tasks))
 	for i, t := range s.tasks {
-		idleFor[i] = t.idleTimer.observe(asked, t.atEnd())
+		if t.role == Receiver {
+			continue
+		}
+		idleFor[i] = t.observeSilence(asked, !allSilent)
+		if idleFor[i] > 0 {
+			t.settle(asked)
+		}
 		// Waiting for a source that is about to be flushed would only pile windows up.
 		awaitsFlush := t.role == Source && s.flushing(t) && t.atEnd()
 		t.setIdle(idleFor[i] > 0 || awaitsFlush)
 	}
 
 	times := summarize(s.confirmedSources())
-	// After an outage upstream, the partitions do not all come back at once. Lateness is meant to
-	// cover that, so each partition gets the idle timeout anew.
-	outageEnded := s.outage.ended(times) && s.config.Job.Lateness > 0
+	outageEnded := s.outage.ended(s.config, times, allSilent)
+	awaitsBacklog := slices.ContainsFunc(inputs, func(input sourceView) bool {
+		return s.config.awaitsBacklog(input.traffic)
+	})
 
 	for i, t := range s.tasks {
+		if t.role != Receiver && outageEnded {
+			t.wake(asked)
+		}
 		if !t.idle {
 			continue
 		}
-		switch {
-		case outageEnded:
-			t.wake(asked)
-		case t.role == Source:
+		if awaitsBacklog {
+			idleFor[i] = min(idleFor[i], t.timeBeforeExpiry())
+		}
+		if t.role == Source {
 			t.Raise(times.forIdleSource(t.Time(), idleFor[i], s.group.horizon.Close))
-		case t.state.Idle(idleFor[i]):
+		} else if t.state.Idle(idleFor[i]) {
 			t.changed = true
 		}
 	}
@@ -151,25 +151,4 @@ func (times sourceTimes) forIdleSource(own exchange.Time, idleFor time.Duration,
 		own.Watermark = max(own.Watermark, byClock)
 	}
 	return own.Max(times.highest)
-}
-
-// outageDetector tells when the input resumes after every source has been idle.
-type outageDetector struct {
-	inOutage       bool
-	eventWatermark int64 // the highest at the last observation
-}
-
-// ended takes each observation's times in turn, and reports whether events have just ended an outage.
-func (d *outageDetector) ended(times sourceTimes) bool {
-	eventsCame := times.highest.EventWatermark > d.eventWatermark
-	d.eventWatermark = times.highest.EventWatermark
-
-	if d.inOutage && eventsCame {
-		d.inOutage = false
-		return true
-	}
-	if times.allIdle {
-		d.inOutage = true
-	}
-	return false
 }

@@ -17,7 +17,7 @@ import (
 // are past all that those commits sent.
 type Observation struct {
 	// Commits is nil if the driver did not ask, or the coordinator did not answer.
-	// The Set needs it only if NeedsCommits.
+	// Unless NeedsCommits, the Set reads only whether other replicas' partitions are silent, so older commits serve.
 	Commits Commits
 	// Asked is when the driver asked for the ends.
 	Asked time.Time
@@ -70,10 +70,11 @@ type groupView struct {
 
 // sourceView is what is known of one source, in this replica or another.
 type sourceView struct {
-	time   exchange.Time
-	idle   bool
-	unread bool // the source has records to read
-	atEnd  bool // of its partition, so the source will be idle unless more records come
+	time    exchange.Time
+	traffic Traffic
+	idle    bool
+	unread  bool // the source has records to read
+	atEnd   bool // of its partition, so the source will be idle unless more records come
 }
 
 // newGroupView returns the view of a group of which nothing is known.
@@ -98,10 +99,11 @@ func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
 			lastWanted = s.end.limits[partition]
 		}
 		view.sources[number] = sourceView{
-			time:   commit.Time,
-			idle:   commit.Idle && commit.Offset >= lastWanted,
-			unread: commit.Offset < lastWanted,
-			atEnd:  commit.Offset >= end,
+			time:    commit.Time,
+			traffic: commit.Traffic,
+			idle:    commit.Idle && commit.Offset >= lastWanted,
+			unread:  commit.Offset < lastWanted,
+			atEnd:   commit.Offset >= end,
 		}
 	}
 
@@ -122,17 +124,29 @@ func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
 	}
 }
 
-// sources returns every source of the group: this replica's as they are now, and the others as they
-// last committed. If one of this replica's sources moves another, the same commit holds both.
+// sources returns the inputs if they feed a shuffle, and otherwise nil.
 func (s *Set) sources() []sourceView {
 	if !s.config.Layout.Shuffled() {
 		return nil
 	}
-	sources := slices.Clone(s.group.sources)
+	return s.inputs()
+}
+
+// inputs returns every input task of the group: this replica's as they are now, and the others as they
+// last committed. If one of this replica's sources moves another, the same commit holds both.
+func (s *Set) inputs() []sourceView {
+	inputs := slices.Clone(s.group.sources)
 	for _, t := range s.tasks {
-		if t.role == Source {
-			sources[t.number] = sourceView{time: t.Time(), idle: t.idle, unread: t.HasUnread(), atEnd: t.atEnd()}
+		if t.role == Receiver {
+			continue
+		}
+		inputs[t.number] = sourceView{
+			time:    t.Time(),
+			traffic: t.silence.traffic(),
+			idle:    t.idle,
+			unread:  t.HasUnread(),
+			atEnd:   t.atEnd(),
 		}
 	}
-	return sources
+	return inputs
 }

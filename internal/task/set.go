@@ -74,8 +74,7 @@ func (s *Set) Push(partition record.Partition, run record.Run, now time.Time) {
 	if t.Position() != before {
 		t.changed = true
 	}
-	t.idleTimer.lastArrival = now
-	t.wake(now)
+	t.lastArrival = now
 }
 
 // SchemaArrived has the tasks that wait for the schema registry try their next record again.

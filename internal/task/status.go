@@ -19,6 +19,12 @@ type Status struct {
 	Time exchange.Time `json:"time,omitzero"`
 	Idle bool          `json:"idle,omitempty"`
 
+	// These are set only by an input task. Delay is an adaptive delay in microseconds, and Unconfirmed
+	// means that some events wait for their neighbours before they move the watermark.
+	Traffic     Traffic `json:"traffic,omitzero"`
+	Delay       int64   `json:"delay,omitempty"`
+	Unconfirmed bool    `json:"unconfirmed,omitempty"`
+
 	// Horizon is set by a receiver, and by a source that runs a stage.
 	Horizon operator.Horizon `json:"horizon,omitzero"`
 }
@@ -32,6 +38,13 @@ func (t *Task) Status() Status {
 	if t.role == Source {
 		status.Time = t.Time()
 		status.Idle = t.idle
+	}
+	if t.role != Receiver && t.config.usesTraffic() {
+		status.Traffic = t.silence.traffic()
+	}
+	if t.role != Receiver && t.config.Job.AdaptiveDelay {
+		status.Delay = t.durable.Generator().Delay()
+		status.Unconfirmed = t.durable.Generator().HasCandidates()
 	}
 	if t.state == nil {
 		return status

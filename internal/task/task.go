@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -18,6 +19,8 @@ type Config struct {
 	Shapes []exchange.Shape // one for each shuffle, from Layout.Shapes
 	// IdleTimeout is how long a partition must be confirmed empty before it is idle. With 0 it never is.
 	IdleTimeout time.Duration
+	// AdaptiveIdleTimeout makes that the least timeout, which grows with a partition's live traffic.
+	AdaptiveIdleTimeout bool
 }
 
 // Role is what a task does with its partition.
@@ -45,6 +48,7 @@ type durableState interface {
 	Time() exchange.Time
 	Raise(exchange.Time)
 	Rewind(from, to int64)
+	Generator() *watermark.Generator
 }
 
 // Task is one partition and its state. The state and the output always reflect exactly the
@@ -64,8 +68,10 @@ type Task struct {
 	end      int64 // the partition's end offset when the broker last said, or unknownEnd
 	frozenAt int64 // the position at the last Freeze
 
-	idleTimer idleTimer
-	alignment alignment
+	silence          silenceTimer // only of an input task
+	lastArrival      time.Time    // of records
+	unconfirmedSince time.Time    // since when only unconfirmed events have moved time, or zero
+	alignment        alignment
 
 	changed        bool // there is something to commit since the last Freeze
 	hasCommit      bool // the task may read only once its start offset is committed
@@ -102,7 +108,7 @@ func New(config *Config, partition record.Partition) *Task {
 		part.From = layout.Shuffles[tier-1].Stage
 		part.In = &config.Shapes[tier-1]
 	} else {
-		t.idleTimer.timeout = config.IdleTimeout
+		t.silence = newSilenceTimer(config)
 	}
 
 	if part.To == 0 {
@@ -134,6 +140,9 @@ func (t *Task) Begin(offset int64, committed *Status) {
 	t.queue.position = offset
 	t.frozenAt = offset
 	t.hasCommit = committed != nil
+	if committed != nil {
+		t.silence.restore(committed.Traffic)
+	}
 	// The status can differ under other settings, or because the task is not idle yet.
 	t.changed = committed == nil || *committed != t.Status()
 }
@@ -254,7 +263,7 @@ func (t *Task) Stats() Stats {
 		QueuedRecords:  t.queue.len(),
 		QueuedBytes:    t.queue.bytes(),
 		Lag:            -1,
-		LastArrival:    t.idleTimer.lastArrival,
+		LastArrival:    t.lastArrival,
 		Idle:           t.idle,
 		Paused:         t.paused,
 		WaitsForSchema: t.waitsForSchema,

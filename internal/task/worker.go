@@ -46,13 +46,16 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 		return w.receive(t, now, sink)
 	}
 	records, next := t.queue.peek(&w.buffer, engine.BatchRecords)
+	before := t.progress(now)
 	var progress engine.Progress
 	if t.state == nil {
 		progress = w.engine.Send(t.sender, t.partition, records, now, sink)
 	} else {
 		progress = w.engine.Process(t.state, t.partition, records, now, sink)
 	}
-	return t.finishStep(records, next, progress)
+	result := t.finishStep(records, next, progress)
+	t.noteProgress(before, now)
+	return result
 }
 
 func (w *Worker) receive(t *Task, now time.Time, sink engine.Sink) StepResult {
@@ -66,7 +69,7 @@ func (w *Worker) receive(t *Task, now time.Time, sink engine.Sink) StepResult {
 }
 
 // Prepare, Advance and Report are the parts of Step, for a Direct task. Only Advance touches the task,
-// so several Workers can take turns with one task, and decode and encode in parallel.
+// so several Workers can take turns with one task, and decode and encode in parallel. Such a task is never idle.
 
 // Prepare decodes the records that the Worker's next Advance will find at the front of the task's
 // queue: one run of at most engine.BatchRecords. By then the task must have no other work.

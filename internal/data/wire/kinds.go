@@ -17,6 +17,7 @@ const (
 	PassedRows         = 13
 	EventCursor        = 14
 	Marks              = 15 // an empty section, which says that the other sections may have marks
+	WatermarkGenerator = 16
 
-	LastKind = Marks
+	LastKind = WatermarkGenerator
 )

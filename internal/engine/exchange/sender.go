@@ -7,13 +7,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
+	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
 // Sender is the state of one source: its time, and the rows that wait for the next barrier. Those rows are not in
 // its checkpoint, since the same barrier writes them to the shuffle topic.
 type Sender struct {
-	Cursor record.Cursor // used only if the source reads an input partition, and runs no stage
+	// These are used only if the source reads an input partition, and runs no stage.
+	Cursor    record.Cursor
+	generator watermark.Generator
 
 	shape      Shape
 	source     int
@@ -38,6 +41,7 @@ type routedRow struct {
 func NewSender(shape Shape, source int) *Sender {
 	rowOverhead := column.RowOverhead * (fixedColumns + len(shape.Columns))
 	return &Sender{
+		generator:  watermark.New(),
 		shape:      shape,
 		source:     source,
 		maxRowText: shape.RecordBytes - shape.recordOverhead() - rowOverhead,
@@ -45,6 +49,9 @@ func NewSender(shape Shape, source int) *Sender {
 		sentTime:   NoTime,
 	}
 }
+
+// Generator returns what derives the input partition's watermark, under an adaptive delay.
+func (s *Sender) Generator() *watermark.Generator { return &s.generator }
 
 // Time returns the source's time.
 func (s *Sender) Time() Time { return s.time }
@@ -73,8 +80,8 @@ func (s *Sender) Send(in *operator.Events, columns []column.Column, records []re
 		}
 		s.appendRow(routed, in.Times[row], joinPosition(s.source, in.Positions[row]), columns)
 	}
-	watermark := in.Watermarks[len(in.Times)]
-	s.Raise(Time{Watermark: watermark, EventWatermark: watermark})
+	last := in.Watermarks[len(in.Times)]
+	s.Raise(Time{Watermark: last, EventWatermark: last})
 }
 
 // Forward is Send for the results of a stage. They keep their positions, and none can be late.
@@ -148,6 +155,7 @@ func (s *Sender) SweepBase(int) (complete bool) { return true }
 // AppendChanges appends a checkpoint to dst. It belongs in the same barrier as the Parcel from Take.
 func (s *Sender) AppendChanges(dst []byte) []byte {
 	dst = wire.AppendSection(dst, wire.SourceTime, s.time.append)
+	dst = s.generator.AppendSection(dst)
 	return s.Cursor.AppendSection(dst)
 }
 
@@ -165,10 +173,20 @@ func (s *Sender) Restore(checkpoint []byte) error {
 		return err
 	}
 
-	if sections.Len() > 0 {
-		if err := s.Cursor.Restore(sections.SectionOf(wire.EventCursor)); err != nil {
+	for sections.Len() > 0 {
+		if err := s.restoreOptional(sections.Section()); err != nil {
 			return err
 		}
 	}
 	return sections.End()
+}
+
+func (s *Sender) restoreOptional(section wire.Section) error {
+	switch section.Kind {
+	case wire.WatermarkGenerator:
+		return s.generator.Restore(section.Content)
+	case wire.EventCursor:
+		return s.Cursor.Restore(section.Content)
+	}
+	return wire.ErrMalformed
 }
