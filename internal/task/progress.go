@@ -10,8 +10,12 @@ import (
 // Under an adaptive delay, an event far ahead of the others moves the watermark only once a dozen or
 // more of its neighbours confirm it. A slow partition would wait long for those, so there the clock stands in.
 
-// maxUnconfirmed is how long a live partition may go on getting only events that wait for their neighbours.
-const maxUnconfirmed = 10 * time.Second
+const (
+	// maxUnconfirmed is how long a live partition may go on getting only events that wait for their neighbours.
+	maxUnconfirmed = 10 * time.Second
+	// firstEventsWait is the silence after which a partition's first few events start its watermark.
+	firstEventsWait = 2 * time.Second
+)
 
 // inputProgress is how far an input partition's events have taken its time.
 type inputProgress struct {
@@ -47,7 +51,16 @@ func (t *Task) noteProgress(before inputProgress, now time.Time) {
 		t.unconfirmedSince = time.Time{}
 	case t.unconfirmedSince.IsZero():
 		t.unconfirmedSince = now
-	case now.Sub(t.unconfirmedSince) >= maxUnconfirmed && t.atEnd() && t.config.IdleTimeout > 0:
+	case now.Sub(t.unconfirmedSince) >= maxUnconfirmed && t.atEnd():
+		t.settle(now)
+	}
+}
+
+// settleFirstEvents starts the watermark of a partition that has had too few events for that, once no more
+// are coming. No earlier event contradicts them.
+func (t *Task) settleFirstEvents(now time.Time) {
+	noMoreComing := t.silence.unbroken >= firstEventsWait || t.Position() >= t.queue.limit
+	if t.role != Receiver && noMoreComing && t.durable.Generator().Front() == watermark.None {
 		t.settle(now)
 	}
 }
