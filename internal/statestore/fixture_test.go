@@ -50,7 +50,7 @@ const fixtureQuery = `SELECT site, u.id, count(*), count(DISTINCT p), sum(n), su
 	FROM e GROUP BY site, u.id, SESSION('30s')`
 
 func fixtureJob(t *testing.T) *engine.Job {
-	loaded, _, err := pipeline.Load(testbed.Environ("TIME=t", "QUERY="+fixtureQuery))
+	loaded, _, err := pipeline.Load(testbed.Environ("TIME=t", "WATERMARK_DELAY=5s", "QUERY="+fixtureQuery))
 	testbed.Must(t, err)
 	return &loaded.Job
 }

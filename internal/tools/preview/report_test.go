@@ -14,7 +14,7 @@ import (
 )
 
 func TestAPauseInResultsIsExplainedOnceIfAPartitionIsQuiet(t *testing.T) {
-	pipe, _, err := pipeline.Load(testbed.Environ("KEY=u", "TIME=t", "GAP=1m"))
+	pipe, _, err := pipeline.Load(testbed.Environ("KEY=u", "TIME=t", "GAP=1m", "WATERMARK_DELAY=5s"))
 	testbed.Must(t, err)
 	partition := record.Partition{Topic: "c"}
 	in := &input{partitions: []record.Partition{partition}, ends: broker.Offsets{partition: 2}}

@@ -27,7 +27,7 @@ func printed(
 	settings ...string,
 ) string {
 	t.Helper()
-	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "TIME=t")...))
+	cfg, _, err := pipeline.Load(testbed.Environ(append(settings, "TIME=t", "WATERMARK_DELAY=5s")...))
 	testbed.Must(t, err)
 	var out strings.Builder
 	partition := record.Partition{Topic: "c"}
