@@ -17,7 +17,7 @@ type timeSettings struct {
 	EarlyInterval   optionalDuration `envconfig:"SESSIONIZER_EARLY_INTERVAL" default:"off" desc:"The least time between the early panes of an open window. Only a window that has changed emits an early pane." see:"[panes](time.md#panes)"`
 	IdleTimeout     adaptive         `envconfig:"SESSIONIZER_IDLE_TIMEOUT" unset:"as long as the partition's last stretch of live traffic, from 30s" desc:"The silence after which a partition is idle, so that its sessions can close without further events. With '0', no partition is ever idle." see:"[quiet partitions](time.md#quiet-partitions)"`
 	MaxFuture       duration         `envconfig:"SESSIONIZER_MAX_FUTURE" default:"1h" desc:"How far ahead of the clock an event may be before it is bad. '0' turns off this check, and also the cap on the watermark."`
-	StateTTL        duration         `envconfig:"SESSIONIZER_STATE_TTL" default:"24h" desc:"How long a key may have no events, in event time, before a running aggregate or a window function forgets the key."`
+	StateTTL        optionalDuration `envconfig:"SESSIONIZER_STATE_TTL" unset:"no key is forgotten" desc:"How long a key may have no events, in event time, before a running aggregate or a window function forgets the key. With '0' or 'off', no key is forgotten." see:"[keys with no window](sql.md#keys-with-no-window)"`
 }
 
 // Timing says where event time comes from, and how the watermark follows it.
@@ -29,7 +29,7 @@ type Timing struct {
 	AllowedLateness time.Duration
 	EarlyInterval   time.Duration // 0 for no early panes
 	MaxFuture       time.Duration // 0 also turns off the watermark's cap
-	StateTTL        time.Duration
+	StateTTL        time.Duration // 0 keeps every key
 }
 
 func (s *timeSettings) apply(cfg *Config) {

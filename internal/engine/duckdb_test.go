@@ -181,6 +181,9 @@ func TestRandomQueriesGiveWhatDuckDBGives(t *testing.T) {
 			if queries[i].running { // only its final table is fixed
 				testbed.SameLines(t, finalTable(t, inPieces.results), want)
 			} else {
+				testbed.SameLines(t, inPieces.byKey(), plain.byKey())
+			}
+			if !queries[i].running && !plain.state().FollowsHolds() { // a held key's results may overtake others
 				testbed.SameLines(t, inPieces.results, plain.results)
 			}
 

@@ -6,3 +6,6 @@ func (w *Worker) SetLimit(bytes int) {
 		stage.output.Limit = bytes
 	}
 }
+
+// FollowsHolds reports whether the last stage follows an earlier stage's holds key by key.
+func (s *State) FollowsHolds() bool { return s.keyed[len(s.keyed)-1].parking != nil }

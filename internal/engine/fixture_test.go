@@ -121,6 +121,12 @@ var fixtureJobs = map[string][]string{
 		"WATERMARK_DELAY=25s",
 	},
 	"adaptive": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY="},
+	"held": { // the second stage parks rows, and the third closes each key's windows at its own pace
+		`QUERY=WITH ahead AS (SELECT k, lead(n, 1, 0) OVER (PARTITION BY k ORDER BY t) AS n
+			FROM (SELECT k, t, sum(n) OVER (PARTITION BY k, HOP('10s', '30s')) AS n FROM e))
+		SELECT k, sum(n) FROM ahead GROUP BY k, HOP('4s', '12s')`,
+		"WATERMARK_DELAY=25s",
+	},
 	"packed": {
 		"QUERY=SELECT x.k, array_agg(x.n) FROM e, UNNEST(a) AS x GROUP BY x.k, SESSION('8s')",
 		"FRAMING=newline", "TIME=x.t", "WATERMARK_DELAY=25s",
@@ -350,7 +356,7 @@ func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
 		t.Errorf("the fixtures have only these versions of the shuffle record: %v", shuffleVersions)
 	}
 	sectionKinds[wire.WaitingRows] = sectionKinds[wire.RuledSessions] // it lies inside that section
-	for kind := byte(1); kind <= wire.LastKind; kind++ {
+	for _, kind := range wire.Kinds {
 		if !sectionKinds[kind] {
 			t.Errorf("no fixture has a section of kind %d", kind)
 		}

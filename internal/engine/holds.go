@@ -4,8 +4,91 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
+
+// A stage of window functions may keep a key's rows long after the watermark has passed them. If every later stage
+// has that key among its own, those stages follow the holds key by key, so that no other key waits. No shuffle
+// stands between such stages. Otherwise some stage must wait for the earliest hold anyway, and so the next one does.
+
+// keyedStage is a stage that follows the holds of earlier stages key by key. It is zero for any other stage.
+type keyedStage struct {
+	operator.Parker
+	parking *operator.Parking
+}
+
+// followHolds connects the state's stages to the holds that they can follow. No stage may hold a row.
+func (s *State) followHolds() {
+	s.keyed = make([]keyedStage, len(s.operators))
+	for i, holder := range s.operators {
+		holds := holder.Holds()
+		if holds == nil {
+			continue
+		}
+		holds.Unfollow()
+		if !s.laterStagesShareKey(s.From + i) {
+			continue
+		}
+
+		var lag int64
+		for later := s.From + i + 1; later < s.To; later++ {
+			if s.job.stage(later - 1).Session.HasRules() {
+				lag++ // a rule can end a session at its last row
+			}
+			parts, _ := s.job.stage(later).KeyPartsOf(s.job.stage(s.From + i))
+			s.parkingOf(later).Follow(holds, parts, lag)
+		}
+	}
+}
+
+// laterStagesShareKey reports whether a stage has a key, and every later stage's windows depend on one such key.
+func (s *State) laterStagesShareKey(number int) bool {
+	holder := s.job.stage(number)
+	if len(holder.Keys) == 0 || s.To <= s.job.lastStage() {
+		return false
+	}
+	for later := number + 1; later < s.To; later++ {
+		_, sharesKey := s.job.stage(later).KeyPartsOf(holder)
+		_, canPark := s.operators[later-s.From].(operator.Parker)
+		if !sharesKey || !canPark {
+			return false
+		}
+	}
+	return true
+}
+
+// parkingOf returns a stage's Parking, and gives the stage one if it has none.
+func (s *State) parkingOf(number int) *operator.Parking {
+	stage := &s.keyed[number-s.From]
+	if stage.parking == nil {
+		stage.Parker, _ = s.operators[number-s.From].(operator.Parker)
+		stage.parking = operator.NewParking(groupkey.Layout(len(s.job.stage(number).Keys)))
+		stage.SetParking(stage.parking)
+	}
+	return stage.parking
+}
+
+// rewindFor takes a keyed stage's watermark back before a batch's rows, since a hold may have kept them until now.
+func (s *State) rewindFor(number int, batch *operator.Events) {
+	stage := s.keyed[number-s.From]
+	if stage.parking != nil && len(batch.Times) > 0 {
+		stage.Rewind(slices.Min(batch.Times) - 1) // a window that a row inherits may end at the row's time
+	}
+}
+
+// passWatermark gives the operator with an index the watermark of the operator before.
+//
+// A keyed stage also gets back the timers whose keys are no longer held. They lower its own output watermark until
+// they have fired, and so the next stage goes back with it.
+func (s *State) passWatermark(index int) {
+	watermark := s.operators[index-1].OutputWatermark()
+	if stage := s.keyed[index]; stage.parking != nil {
+		stage.parking.Release(stage.Parker)
+		stage.Rewind(watermark)
+	}
+	s.operators[index].Raise(watermark)
+}
 
 // HoldingKey is a key whose pending rows keep a later stage's watermark back, and so delay other keys' results.
 type HoldingKey struct {

@@ -26,7 +26,7 @@ type Job struct {
 	Lateness       time.Duration
 	EarlyInterval  time.Duration // 0 for no early panes
 	DedupWindow    time.Duration
-	StateTTL       time.Duration
+	StateTTL       time.Duration // 0 keeps every key
 
 	// MaxSlots is the highest slot number that State.Restore accepts in a stage, or 0 for no limit. It bounds the
 	// memory that a corrupt checkpoint can claim, and bears on no result. See operator.Spec.
@@ -71,7 +71,12 @@ func (j *Job) newOperator(number int) operator.Operator {
 			Session: stage.Session,
 			Fixed:   stage.Fixed,
 			TTL:     j.StateTTL,
+			Reach:   stage.Reach,
 			Feeds:   number < j.lastStage(),
+		}
+		// A later stage gets only rows that an earlier stage has taken. With no key, there are no others to protect.
+		if number == 0 && len(stage.Keys) > 0 {
+			options.MaxWaiting = operator.MaxHeldEvents
 		}
 		op = windowfn.New(&stage.Over, options, spec)
 	case stage.Session.IsSet():

@@ -292,6 +292,9 @@ func (g queryGenerator) frame(o randomOrder, running bool) (frame dialects, inRo
 	frame = inBoth(unit + " BETWEEN " + bounds[start] + " AND " + bounds[end])
 	for strings.Contains(frame.ours, "#") {
 		n := g.IntN(1 + g.IntN(40))
+		if running && !inRows { // a longer frame would keep its key beyond STATE_TTL
+			n = min(n, (g.ttl-1)/2)
+		}
 		offset := inBoth(fmt.Sprint(n))
 		if !inRows && o.unit == timeOffsets {
 			offset.ours = fmt.Sprintf(g.pick("INTERVAL '%d' SECOND", "'%ds'", "%d"), n)

@@ -26,6 +26,7 @@ type State struct {
 	Part
 	job       *Job
 	operators []operator.Operator // operators[i] runs the stage From + i
+	keyed     []keyedStage        // one for each operator
 	seen      *dedup.Set          // nil without DEDUP_BY
 	inbox     *exchange.Inbox     // nil unless a shuffle feeds the stages
 	sender    *exchange.Sender    // nil unless the stages feed a shuffle
@@ -51,6 +52,7 @@ func NewPartState(job *Job, part Part, number int) *State {
 	for stage := part.From; stage < part.To; stage++ {
 		s.operators = append(s.operators, job.newOperator(stage))
 	}
+	s.followHolds()
 	if first := job.stage(part.From); len(first.EventID) > 0 {
 		// An id lives for a gap at least, since until then a retry could start a session of its own.
 		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, first.Session.Gap))
@@ -98,8 +100,8 @@ func (s *State) Raise(t exchange.Time) {
 // propagateWatermarks gives each stage, and then the Sender, the watermark of the stage before. Each must have
 // had the results of that stage so far.
 func (s *State) propagateWatermarks() {
-	for i, next := range s.operators[1:] {
-		next.Raise(s.operators[i].OutputWatermark())
+	for i := 1; i < len(s.operators); i++ {
+		s.passWatermark(i)
 	}
 	if s.sender != nil {
 		passed := s.lastOperator().OutputWatermark()

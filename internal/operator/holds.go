@@ -51,6 +51,9 @@ func (h *Holds) Bytes() int {
 // IsFollowed reports whether later stages follow the holds key by key.
 func (h *Holds) IsFollowed() bool { return len(h.followers) > 0 }
 
+// Unfollow forgets all followers. The holds must be empty.
+func (h *Holds) Unfollow() { h.followers = nil }
+
 // Earliest returns the time of the earliest hold, or math.MaxInt64 if there is none.
 func (h *Holds) Earliest() int64 { return h.times.Earliest() }
 

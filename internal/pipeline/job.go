@@ -146,7 +146,7 @@ func (l loader) checkEarlyPanes(job *engine.Job) {
 
 // checkStateTTL looks at the stages that keep state for a key until STATE_TTL has passed.
 func (l loader) checkStateTTL(job *engine.Job) {
-	if l.report.IsRejected("STATE_TTL") {
+	if job.StateTTL == 0 {
 		return
 	}
 
@@ -154,14 +154,11 @@ func (l loader) checkStateTTL(job *engine.Job) {
 		if stage.Kind == plan.Passing || stage.HasWindow() {
 			continue
 		}
-		if job.StateTTL < time.Microsecond {
-			l.report.Reject("STATE_TTL", "it must be above zero, or each key would be forgotten at once")
-			return
-		}
-		if stage.Reach >= job.StateTTL {
+		framesKeepKeys := stage.Reach.Back >= stage.Spacing.Seconds()
+		if stage.Spacing >= job.StateTTL && !framesKeepKeys {
 			l.report.Warnf("the query relates rows that are %s apart, but a key starts afresh after "+
-				"SESSIONIZER_STATE_TTL, which is %s; raise that",
-				timetext.FormatDuration(stage.Reach), l.report.Text("STATE_TTL"))
+				"SESSIONIZER_STATE_TTL, which is %s; raise or unset that",
+				timetext.FormatDuration(stage.Spacing), l.report.Text("STATE_TTL"))
 		}
 	}
 }

@@ -152,7 +152,15 @@ func (o *plain) onTimer(timer slab.Timer, out *operator.Output) {
 		o.release(slot)
 	case o.due(slot) > timer.Due:
 		o.schedule(slot)
+	case o.Parking != nil && o.Parking.Park(o.encodedKey(slot), timer):
+		// The timer comes back through Unpark.
 	default:
 		o.closeOrExpire(slot, out)
 	}
+}
+
+// Unpark implements operator.Parker. A slot is not freed while its one timer is parked.
+func (o *plain) Unpark(timer slab.Timer) {
+	o.timers.near.Push(timer)
+	o.timers.next = min(o.timers.next, timer.Due)
 }

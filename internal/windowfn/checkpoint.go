@@ -54,7 +54,9 @@ func (o *Operator) markChanged(slot uint32) {
 }
 
 // ChangedBytes implements operator.Checkpointer.
-func (o *Operator) ChangedBytes() int { return o.unsavedBytes + o.waiting.ChangedBytes() }
+func (o *Operator) ChangedBytes() int {
+	return o.unsavedBytes + o.waiting.ChangedBytes() + o.parked.unsavedBytes
+}
 
 // Marked implements operator.Checkpointer.
 func (o *Operator) Marked() bool {
@@ -63,7 +65,7 @@ func (o *Operator) Marked() bool {
 			return true
 		}
 	}
-	return o.marked || o.waiting.Marked()
+	return o.marked || o.waiting.Marked() || o.parked.marked
 }
 
 // BeginBase implements operator.Checkpointer.
@@ -71,6 +73,7 @@ func (o *Operator) BeginBase() {
 	o.nextToSweep = 1
 	o.unswept = rowRange{}
 	o.waiting.BeginBase()
+	o.parked.nextToSweep = 1
 }
 
 // SweepBase implements operator.Checkpointer.
@@ -83,7 +86,7 @@ func (o *Operator) SweepBase(bytes int) (complete bool) {
 		}
 		o.unswept = rowRange{}
 	}
-	return o.waiting.SweepBase(limit - o.unsavedBytes)
+	return o.parked.sweep(limit-o.unsavedBytes) && o.waiting.SweepBase(limit-o.unsavedBytes)
 }
 
 // sweepPartition repeats a partition's saved rows until unsavedBytes reaches the
@@ -113,11 +116,12 @@ func (o *Operator) sweepPartition(slot uint32, limit int) (complete bool) {
 
 // AppendChanges implements operator.Checkpointer.
 func (o *Operator) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.WindowFunctions, func(dst []byte) []byte {
+	return wire.AppendSection(dst, wire.KeptWindowFunctions, func(dst []byte) []byte {
 		dst = o.AppendWatermark(dst)
 		dst = binary.AppendVarint(dst, o.frontier)
 		dst = binary.AppendUvarint(dst, o.enqueued)
 		dst = wire.AppendSection(dst, wire.WaitingRows, o.waiting.AppendChanges)
+		dst = wire.AppendString(dst, value.Borrow(o.parked.appendChanges(nil)))
 
 		var previous uint32
 		for slot := range o.changed.Drain() {

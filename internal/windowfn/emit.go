@@ -1,7 +1,6 @@
 package windowfn
 
 import (
-	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -35,9 +34,7 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 		return
 	}
 	if p.hasPending() {
-		if due := o.due(p); due < p.end {
-			o.timers.MoveEarlier(slab.Timer{Due: due, Slot: slot})
-		}
+		o.setTimer(slot, o.due(p))
 	}
 }
 
@@ -59,7 +56,7 @@ func (o *Operator) emitStreamed(slot uint32, out *operator.Output) bool {
 	rows := &o.closing.sorted // borrowed, because a local variable would escape to the heap
 	*rows = sortedRows{rowLog: &p.rows}
 	for ; p.hasPending(); p.emitted++ {
-		if !p.closed && !e.isFinal(rows, p.emitted, o.frontier) {
+		if !p.closed && !e.isFinal(rows, p.emitted, o.frontier) && !o.hasGivenUp(p) {
 			break
 		}
 		if out.Full() {

@@ -11,7 +11,7 @@ import (
 // Size implements operator.Inspector.
 func (o *Operator) Size() operator.Size {
 	partitions := o.slots.InUse()
-	waiting := o.waiting.Len() + o.pending
+	waiting := o.waiting.Len() + o.parked.slots.InUse() + o.pending
 	if o.hasWindow {
 		return operator.Size{Open: partitions, Waiting: waiting}
 	}
@@ -35,10 +35,10 @@ func (o *Operator) measure(slot uint32) {
 
 // Bytes implements operator.Inspector.
 func (o *Operator) Bytes() int {
-	bytes := o.waiting.Bytes()
+	bytes := o.waiting.Bytes() + o.parked.heapBytes() + o.limit.heapBytes()
 	bytes += o.partitionBytes + o.partitions.Bytes() + o.slots.Bytes()
 	bytes += o.keys.Bytes() + o.index.Bytes()
-	bytes += o.timers.Bytes() + o.ready.Bytes()
+	bytes += o.timers.Bytes() + o.expiries.Bytes() + o.ready.Bytes()
 	bytes += o.closing.rows.heapBytes() + slab.SliceBytes(o.closing.numbers)
 	if o.holds != nil {
 		bytes += o.holds.Bytes()
@@ -86,6 +86,7 @@ func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 	}
 
 	operator.MeasureWaiting(o.waiting.Rows, o.layout, yield)
+	operator.MeasureWaiting(o.eachParkedRow, o.layout, yield)
 }
 
 // Show implements operator.Inspector.

@@ -17,8 +17,12 @@ type Options struct {
 	// At most one of the windows is set.
 	Session windowspec.Session
 	Fixed   windowspec.Fixed
-	// TTL is the silence after which a key's partition ends, if no window is set.
+	// TTL is the silence after which a key's partition ends, if no window is set. With 0 it never ends.
 	TTL time.Duration
+	// Reach is how far the frames reach, if no window is set. It can lengthen the TTL.
+	Reach windowspec.Reach
+	// MaxWaiting is the most rows that one key may have waiting for the watermark, or 0 for no limit.
+	MaxWaiting int
 	// Feeds means that a later stage reads the results, and so needs a watermark.
 	Feeds bool
 }
@@ -32,21 +36,30 @@ type Options struct {
 type Operator struct {
 	operator.Clock
 	ranker
-	rules     session.Rules // with no window, the TTL serves as a gap
-	hasRules  bool          // whether anything but a fixed gap cuts sessions
+	rules     session.Rules
+	hasRules  bool // whether anything but a fixed gap cuts sessions
 	fixed     windowspec.Fixed
 	hasWindow bool
+	lifetime  lifetime // of a partition that has no window
 	layout    groupkey.Layout
 	values    int // the number of values in a row
 
-	waiting  *reorder.Buffer // a row has its values, then its stored key
-	frontier int64           // every row before this time has been taken, or is the next to be taken
+	waiting *reorder.Buffer // a row has its values, then its stored key
+	parked  parkedRows      // the rows that have left the buffer while an earlier stage holds their keys
+	limit   waitingLimit
+	// frontier is the time that the partitions in the ready queue have reached. Every row
+	// of theirs before this time has been taken, or is the next to be taken.
+	frontier int64
 
 	partitions slab.Array[partition] // by slot
 	slots      slab.Pool
 	keys       slab.Arena
 	index      slab.Index // leads to each key's latest partition in each window
-	timers     slab.Heap  // one for each open partition, no later than the partition is due
+	// timers has one timer for each open partition that is ever due, and no later than that.
+	// The timer of a held key may be in the Parking instead.
+	timers slab.Heap
+	// expiries is like timers, for when the partitions with no window are forgotten. It is empty without a TTL.
+	expiries slab.Heap
 	// holds has, for each partition, the earliest time among its pending rows. These
 	// hold the next stage's watermark back. It is nil unless the operator feeds a stage.
 	holds *operator.Holds
@@ -71,18 +84,15 @@ type Operator struct {
 // New returns an empty Operator.
 func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 	hasWindow := options.Session.IsSet() || options.Fixed.IsSet()
-	sessions := options.Session
-	if !hasWindow {
-		sessions.Gap = options.TTL
-	}
-
 	o := &Operator{
 		Clock:           operator.NewClock(0),
 		ranker:          newRanker(over),
-		rules:           session.NewRules(sessions),
-		hasRules:        sessions.HasRules(),
+		rules:           session.NewRules(options.Session),
+		hasRules:        options.Session.HasRules(),
 		fixed:           options.Fixed,
 		hasWindow:       hasWindow,
+		lifetime:        lifetime{ttl: options.TTL.Microseconds(), reach: options.Reach},
+		limit:           waitingLimit{rows: options.MaxWaiting, unpassed: map[uint32]*unpassedRows{}},
 		layout:          groupkey.Layout(spec.KeyParts),
 		values:          spec.Values,
 		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
@@ -94,6 +104,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		TieBreak:  func(a, b uint32) bool { return o.indexKey(a) < o.indexKey(b) },
 		Positions: new(slab.Array[uint32]),
 	}
+	o.expiries.Positions = new(slab.Array[uint32])
 	if options.Feeds {
 		o.holds = operator.NewHolds(o.layout, o.encodedKey)
 	}
@@ -112,7 +123,7 @@ func (o *Operator) Horizon() operator.Horizon {
 	}
 
 	if !o.horizonKnown {
-		o.horizon = now
+		o.horizon = operator.HorizonAt(operator.NoWatermark)
 		for _, timer := range o.timers.Items {
 			p := o.partitions.At(timer.Slot)
 			if p.hasPending() {
@@ -185,8 +196,12 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 			continue
 		}
 
-		if o.fixed.IsSet() && o.over.Whole {
-			// The row's windows do not depend on the order of rows, and are sorted later.
+		if !o.admit(row) {
+			out.Excess = append(out.Excess, index)
+			continue
+		}
+
+		if o.skipsBuffer() {
 			o.addRow(row, out)
 		} else {
 			o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
@@ -198,6 +213,10 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 	o.drain(out)
 	return len(in.Times)
 }
+
+// skipsBuffer reports whether rows go straight to their partitions, because their
+// windows do not depend on the order of rows, and are sorted later.
+func (o *Operator) skipsBuffer() bool { return o.fixed.IsSet() && o.over.Whole }
 
 // drain acts on the rows and timers that the watermark has passed. It reports false
 // if out filled up with some of them left.
@@ -212,35 +231,70 @@ func (o *Operator) drain(out *operator.Output) bool {
 			o.emitReady(*o.ready.At(o.ready.Head()), out)
 		case !o.hasReady() && o.timers.Earliest() <= nextRow:
 			o.onTimer(o.timers.Pop())
+		case !o.hasReady() && o.expiries.Earliest() <= nextRow:
+			o.onExpiry(o.expiries.Pop())
 		default:
-			o.prefetch()
-			o.frontier = nextRow + 1
-			o.addRow(o.waiting.Pop(), out)
+			o.takeNextRow(out)
 		}
 	}
 	return true
 }
 
+// takeNextRow moves the first row of the buffer to its partitions, unless its key is held.
+func (o *Operator) takeNextRow(out *operator.Output) {
+	o.prefetch()
+	row := o.waiting.Pop()
+	o.uncount(row)
+	if o.Parking != nil && o.parkRow(row) {
+		out.Weight += operator.SlotOverhead
+		return
+	}
+	o.frontier = row.Time + 1
+	o.addRow(row, out)
+}
+
+// never is when a partition is due that has nothing to wait for.
+const never = math.MaxInt64
+
 // due returns the watermark at which an open partition next has something to do.
 func (o *Operator) due(p *partition) int64 {
-	finalAt := int64(math.MaxInt64)
-	if e := o.evaluators[0]; !o.over.Whole && len(e.following) > 0 && p.hasPending() {
-		finalAt = e.finalAt(&sortedRows{rowLog: &p.rows}, p.emitted)
+	due := p.end
+	if !o.hasWindow {
+		if !p.hasPending() {
+			return never
+		}
+		due = o.givesUpAt(p)
 	}
-	return min(p.end, finalAt)
+	if e := o.evaluators[0]; !o.over.Whole && len(e.following) > 0 && p.hasPending() {
+		due = min(due, e.finalAt(&sortedRows{rowLog: &p.rows}, p.emitted))
+	}
+	return due
+}
+
+// setTimer makes sure that a partition's timer fires by the given watermark.
+func (o *Operator) setTimer(slot uint32, due int64) {
+	timer := slab.Timer{Due: due, Slot: slot}
+	if o.timers.Has(slot) {
+		o.timers.MoveEarlier(timer)
+	} else if due != never {
+		o.timers.Push(timer)
+	}
 }
 
 func (o *Operator) onTimer(timer slab.Timer) {
 	slot := timer.Slot
 	p := o.partitions.At(slot)
 	if due := o.due(p); due > timer.Due {
-		o.timers.Push(slab.Timer{Due: due, Slot: slot})
+		o.setTimer(slot, due)
+		return
+	}
+	if o.parkTimer(timer) {
 		return
 	}
 
-	o.frontier = max(o.frontier, timer.Due)
-	p.closed = p.end <= timer.Due
-	if !p.closed {
+	o.frontier = timer.Due
+	p.closed = o.hasWindow && p.end <= timer.Due
+	if o.hasWindow && !p.closed {
 		o.timers.Push(slab.Timer{Due: p.end, Slot: slot})
 	}
 	o.enqueue(slot)

@@ -8,7 +8,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// partition is one key's rows in one window, [start, end).
+// partition is one key's rows in one window, [start, end). With no window, those are
+// the bounds of its rows' times.
 type partition struct {
 	key         slab.Ref // the prefix of a fixed window, if any, then the stored key
 	splitValues slab.Ref // see session.Rules.AppendSplitValues
@@ -47,6 +48,10 @@ func (o *Operator) prefixBytes() int {
 // addRow adds a row to each of its partitions.
 func (o *Operator) addRow(row reorder.Row, out *operator.Output) {
 	storedKey := row.Columns[o.values].Text(row.Index)
+	if !o.hasWindow {
+		o.addToKey(storedKey, row, out)
+		return
+	}
 	if !o.fixed.IsSet() {
 		o.addToSession(storedKey, row, out)
 		return
@@ -62,6 +67,17 @@ func (o *Operator) addRow(row reorder.Row, out *operator.Output) {
 		}
 		o.addToPartition(slot, row, out)
 	}
+}
+
+// addToKey adds a row to its key's partition, which no window bounds.
+func (o *Operator) addToKey(storedKey string, row reorder.Row, out *operator.Output) {
+	slot := o.find(storedKey)
+	if slot == 0 || o.partitions.At(slot).closed {
+		slot = o.open(storedKey, row.Time, row.Time+1)
+	}
+	p := o.partitions.At(slot)
+	p.end = max(p.end, row.Time+1) // after a flush, a row may be earlier than the last
+	o.addToPartition(slot, row, out)
 }
 
 // addToSession applies the rules to the next row in order of time. If the row's key
@@ -90,7 +106,7 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 	previousEnd := p.end
 	p.end, p.reason = o.rules.End(p.start, row)
 	if p.end < previousEnd {
-		o.timers.MoveEarlier(slab.Timer{Due: p.end, Slot: slot})
+		o.setTimer(slot, p.end)
 	}
 
 	o.addToPartition(slot, row, out)
@@ -129,8 +145,22 @@ func (o *Operator) open(key string, start, end int64) uint32 {
 	p.rows.width = firstValueCell + o.values
 
 	o.index.Put(o.indexKey(slot), slot)
-	o.timers.Push(slab.Timer{Due: end, Slot: slot})
+	o.schedule(slot)
 	return slot
+}
+
+// schedule gives an open partition the timers that it lacks.
+func (o *Operator) schedule(slot uint32) {
+	p := o.partitions.At(slot)
+	switch {
+	case p.queueOrder == 0:
+		o.setTimer(slot, o.due(p))
+	case o.hasWindow: // emitReady brings the timer forward if need be
+		o.setTimer(slot, p.end)
+	}
+	if o.forgetsKeys() && !o.expiries.Has(slot) {
+		o.expiries.Push(slab.Timer{Due: p.end - 1 + o.lifetime.ttl, Slot: slot})
+	}
 }
 
 func (o *Operator) addToPartition(slot uint32, row reorder.Row, out *operator.Output) {
@@ -180,6 +210,7 @@ func (o *Operator) moveHold(slot uint32) {
 // clearPartition empties a slot. It leaves the index, the timers and the queue alone.
 func (o *Operator) clearPartition(slot uint32) {
 	p := o.partitions.At(slot)
+	delete(o.limit.unpassed, slot)
 	o.keys.Free(p.key)
 	o.keys.Free(p.splitValues)
 	p.rows.clear()
@@ -196,6 +227,9 @@ func (o *Operator) growTo(slots uint32) {
 	o.partitions.Grow(slots)
 	o.changed.Grow(slots)
 	o.timers.Positions.Grow(slots)
+	if o.forgetsKeys() {
+		o.expiries.Positions.Grow(slots)
+	}
 	if o.holds != nil {
 		o.holds.Grow(slots)
 	}

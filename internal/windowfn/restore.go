@@ -3,6 +3,7 @@ package windowfn
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -18,22 +19,27 @@ type storedRow struct {
 	values wire.Reader
 }
 
+// storedPartition is what a chain has of a partition besides its header.
+type storedPartition struct {
+	rows []storedRow // oldest first
+	// hasTTLInEnd means that the header is from a section of the kind WindowFunctions,
+	// in which a partition with no window ends a TTL after its last row.
+	hasTTLInEnd bool
+}
+
+// storedChain is what the sections of a chain hold besides the headers.
+type storedChain struct {
+	waiting    []reorder.Stored
+	partitions slab.Array[storedPartition] // by slot
+}
+
 // Restore implements operator.Checkpointer.
 func (o *Operator) Restore(chain []operator.Stored) error {
-	var waiting []reorder.Stored
-	var stored slab.Array[[]storedRow] // by slot, oldest first
-	err := operator.ReadChain(chain, wire.WindowFunctions, func(r *wire.Reader, _ operator.Migration) error {
-		o.ReadWatermark(r)
-		o.frontier = r.Varint()
-		o.enqueued = r.Uvarint()
-		waiting = append(waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
-		return operator.ReadSlotNumbers(r, o.maxSlots, func(slot uint32) {
-			stored.Grow(slot + 1)
-			*stored.At(slot) = o.readPartition(r, slot, *stored.At(slot))
-		})
-	})
-	if err != nil {
-		return err
+	var stored storedChain
+	for _, section := range chain {
+		if err := o.readSection(section.Section, &stored); err != nil {
+			return err
+		}
 	}
 
 	var used []uint32
@@ -43,21 +49,69 @@ func (o *Operator) Restore(chain []operator.Stored) error {
 			o.slots.Recycle(slot)
 			continue
 		}
-		if !o.restoreRows(p, *stored.At(slot)) || !o.isConsistent(slot) {
+		if !o.restoreRows(p, stored.partitions.At(slot).rows) || !o.isConsistent(slot) {
 			return wire.ErrMalformed
+		}
+		if stored.partitions.At(slot).hasTTLInEnd {
+			o.takeTTLFromEnd(p)
 		}
 		o.measure(slot)
 		used = append(used, slot)
 	}
 	o.registerRestored(used)
 
-	if err := operator.RestoreWaiting(o.waiting, waiting, o.layout); err != nil {
+	if err := operator.RestoreWaiting(o.waiting, stored.waiting, o.layout); err != nil {
 		return err
 	}
-	if o.frontier > o.Watermark() {
-		return wire.ErrMalformed
+	if err := o.restoreParkedRows(); err != nil {
+		return err
 	}
 	return o.rules.CheckWaiting(o.waiting)
+}
+
+// readSection reads what AppendChanges wrote, or a section of the earlier kind.
+func (o *Operator) readSection(section wire.Section, stored *storedChain) error {
+	isEarlierKind := section.Kind == wire.WindowFunctions
+	if !isEarlierKind && section.Kind != wire.KeptWindowFunctions {
+		return operator.WrongKind(section.Kind)
+	}
+
+	r := wire.NewReader(section.Content)
+	o.ReadWatermark(r)
+	o.frontier = r.Varint()
+	o.enqueued = r.Uvarint()
+	stored.waiting = append(stored.waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
+	if !isEarlierKind {
+		if err := o.parked.readChanges(r.Bytes(), o.maxSlots); err != nil {
+			return err
+		}
+	}
+
+	return operator.ReadSlotNumbers(r, o.maxSlots, func(slot uint32) {
+		stored.partitions.Grow(slot + 1)
+		p := stored.partitions.At(slot)
+		p.rows = o.readPartition(r, slot, p.rows)
+		p.hasTTLInEnd = isEarlierKind && !o.hasWindow
+	})
+}
+
+// takeTTLFromEnd makes a partition with no window end just after its last row. If the
+// partition has dropped that row, the row's time follows from the TTL that it was stored
+// under, which is not known. The latest time that is possible forgets no key too soon.
+func (o *Operator) takeTTLFromEnd(p *partition) {
+	const defaultTTL = int64(24 * time.Hour / time.Microsecond) // of the release that wrote the section
+
+	last := o.Watermark()
+	switch shorter := min(cmp.Or(o.lifetime.ttl, defaultTTL), defaultTTL); {
+	case p.rows.end > p.rows.first:
+		last = p.rows.time(p.rows.end - 1)
+	case p.end-shorter < last:
+		last = p.end - shorter
+	case p.end-o.lifetime.ttl < last:
+		last = p.end - o.lifetime.ttl
+	}
+	p.end = max(last, p.start) + 1
+	p.closed = false // its TTL had just passed, and now the expiries decide
 }
 
 // readPartition reads what appendPartition wrote. It takes the slot's stored rows so far, and returns them updated.
@@ -244,16 +298,11 @@ func (o *Operator) registerRestored(slots []uint32) {
 		o.index.Put(o.indexKey(slot), slot)
 		o.pending += p.rows.end - p.emitted
 
-		isReady := p.queueOrder != 0
-		if isReady {
+		if p.queueOrder != 0 {
 			o.ready.Push(slot)
 		}
 		if !p.closed {
-			due := p.end // emitReady brings this forward if need be
-			if !isReady {
-				due = o.due(p)
-			}
-			o.timers.Push(slab.Timer{Due: due, Slot: slot})
+			o.schedule(slot)
 		}
 		o.restoreHold(slot)
 	}

@@ -19,5 +19,13 @@ const (
 	Marks              = 15 // an empty section, which says that the other sections may have marks
 	WatermarkGenerator = 16
 
-	LastKind = WatermarkGenerator
+	KeptWindowFunctions = 19 // has replaced WindowFunctions
+	SlidingWindowsByKey = 20
 )
+
+// Kinds lists the kinds of section.
+var Kinds = []byte{
+	EventWatermark, SessionsNoLateness, Sessions, RuledSessions, WaitingRows, SeenIDs, SourceTime, ShuffleInbox,
+	TumblingWindows, SlidingWindows, RunningKeys, WindowFunctions, PassedRows, EventCursor, Marks, WatermarkGenerator,
+	KeptWindowFunctions, SlidingWindowsByKey,
+}

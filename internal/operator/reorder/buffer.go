@@ -1,9 +1,9 @@
 // Package reorder holds rows in timestamp buckets until the watermark lets them
 // out. They come out in order of time, then of position in the input, then of arrival.
 //
-// A bucket keeps its rows as they came, in batches of columns. Only the bucket that
-// is being drained is put in order. Like the operators, a Buffer is pure. The caller
-// decides when a row may leave, and must never add a row behind one that has left.
+// A bucket keeps its rows as they came, in batches of columns. A bucket is put in
+// order only once its first row leaves. Like the operators, a Buffer is pure. The caller
+// decides when a row may leave. A row may be added behind rows that have left.
 package reorder
 
 import (
@@ -19,8 +19,11 @@ import (
 // sortKey is what rows are ordered by.
 type sortKey struct {
 	time, position int64
-	serial         uint64 // counts arrivals, so no two rows have the same sortKey
+	serial         uint64 // counts arrivals from 1, so no two rows have the same sortKey
 }
+
+// beforeAll is below the sortKey of every row.
+var beforeAll = sortKey{time: math.MinInt64}
 
 func (k sortKey) compare(other sortKey) int {
 	return cmp.Or(
@@ -36,16 +39,30 @@ type entry struct {
 	batch, row uint32
 }
 
+// hasLeft reports whether the row has been popped, which clears its serial.
+func (e *entry) hasLeft() bool { return e.serial == 0 }
+
 // bucket holds the rows of one span of time. A popped row stays until its bucket is empty.
 type bucket struct {
 	start          int64
-	earliest       int64   // the lowest time of its rows
+	earliest       int64   // the lowest time of its waiting rows
 	entries        []entry // in order of arrival
 	batches        [][]column.Column
 	bytes          int                   // of all its rows
+	peakBytes      int                   // the most that bytes has been before the bucket was reused
 	lastBatchBytes int                   // of the rows in its last batch
 	cursor         slab.CheckpointCursor // knows which entries belong in the next checkpoint
+	// draining has the indexes of the waiting entries, once Pop has begun on the bucket.
+	draining slab.Heap
 }
+
+func newBucket(columns int) *bucket {
+	b := &bucket{batches: [][]column.Column{make([]column.Column, columns)}}
+	b.draining.TieBreak = func(x, y uint32) bool { return b.entries[x].compare(b.entries[y].sortKey) < 0 }
+	return b
+}
+
+func (b *bucket) isDraining() bool { return len(b.draining.Items) > 0 }
 
 func (b *bucket) meanRowBytes() int { return b.bytes / len(b.entries) }
 
@@ -53,6 +70,7 @@ func (b *bucket) row(e *entry) Row {
 	return Row{
 		Time:     e.time,
 		Position: e.position,
+		Serial:   e.serial,
 		Columns:  b.batches[e.batch],
 		Index:    int(e.row),
 	}
@@ -64,6 +82,7 @@ const batchBytes = 256 << 10
 // Row is a view of one row. A Row from a Buffer is valid until the next Add or Pop.
 type Row struct {
 	Time, Position int64
+	Serial         uint64 // the row's number in order of arrival, if the row is from a Buffer
 	Columns        []column.Column
 	Index          int // of the row in Columns
 }
@@ -74,15 +93,16 @@ type Buffer struct {
 	bucketWidth int64 // in microseconds, a power of two
 
 	buckets map[int64]*bucket // by start
-	starts  slab.Heap         // the keys of buckets; the lowest is the bucket to drain
-	// draining has the indexes of the first bucket's waiting entries, once Pop has begun on that bucket.
-	draining slab.Heap
-	spare    *bucket // a drained bucket that has only one batch, or nil
+	starts  slab.Heap         // the keys of buckets
+	first   *bucket           // the bucket with the lowest start, or nil
+	spares  []*bucket         // drained buckets that have only one batch
 
-	rows       int
-	latest     int64   // the highest time that any row has had
-	serial     uint64  // of the last row added
-	lastPopped sortKey // every row up to this one has left
+	rows   int
+	latest int64  // the highest time of a waiting row, or of the last row to leave
+	serial uint64 // of the last row added
+	// highestPopped is the highest row that has left since the last checkpoint. Every row
+	// up to it that was in that checkpoint has left too.
+	highestPopped sortKey
 
 	changedBytes int
 	marked       bool // whether a checkpoint has had values with marks
@@ -94,18 +114,13 @@ type Buffer struct {
 func New(columns int, wait time.Duration) *Buffer {
 	const bucketsPerWait = 64
 	leastWidth := max(wait/bucketsPerWait, time.Second)
-	b := &Buffer{
-		columns:     columns,
-		bucketWidth: 1 << bits.Len64(uint64(leastWidth.Microseconds())),
-		buckets:     map[int64]*bucket{},
-		latest:      math.MinInt64,
-		lastPopped:  sortKey{time: math.MinInt64},
+	return &Buffer{
+		columns:       columns,
+		bucketWidth:   1 << bits.Len64(uint64(leastWidth.Microseconds())),
+		buckets:       map[int64]*bucket{},
+		latest:        math.MinInt64,
+		highestPopped: beforeAll,
 	}
-	b.draining.TieBreak = func(x, y uint32) bool {
-		entries := b.firstBucket().entries
-		return entries[x].compare(entries[y].sortKey) < 0
-	}
-	return b
 }
 
 // Len returns the number of waiting rows.
@@ -116,15 +131,13 @@ func (b *Buffer) Latest() int64 { return b.latest }
 
 // Earliest returns the time of the next row, or math.MaxInt64 if there is none.
 func (b *Buffer) Earliest() int64 {
-	if b.rows == 0 || len(b.draining.Items) > 0 {
-		return b.draining.Earliest()
+	if b.first == nil {
+		return math.MaxInt64
 	}
-	return b.firstBucket().earliest
+	return b.first.earliest
 }
 
-func (b *Buffer) firstBucket() *bucket { return b.buckets[b.starts.Earliest()] }
-
-// Add keeps a copy of a row. Its time must be above the time of every row popped so far.
+// Add keeps a copy of a row.
 func (b *Buffer) Add(t, position int64, columns []column.Column, row int) {
 	b.serial++
 	key := sortKey{
@@ -133,6 +146,17 @@ func (b *Buffer) Add(t, position int64, columns []column.Column, row int) {
 		serial:   b.serial,
 	}
 	b.add(key, columns, row)
+}
+
+// PutBack keeps a copy of a row that Pop has returned, in the place that the row had.
+func (b *Buffer) PutBack(row Row) {
+	key := sortKey{
+		time:     row.Time,
+		position: row.Position,
+		serial:   row.Serial,
+	}
+	b.serial = max(b.serial, row.Serial)
+	b.add(key, row.Columns, row.Index)
 }
 
 func (b *Buffer) add(key sortKey, columns []column.Column, row int) {
@@ -153,13 +177,15 @@ func (b *Buffer) add(key sortKey, columns []column.Column, row int) {
 	target.bytes += bytes
 	target.lastBatchBytes += bytes
 
+	if b.rows == 0 || key.time > b.latest {
+		b.latest = key.time
+	}
 	b.rows++
-	b.latest = max(b.latest, key.time)
 	b.changedBytes += bytes
 	b.heldBytes += slab.SizeOf[entry]() + bytes
 
-	if len(b.draining.Items) > 0 && target.start == b.starts.Earliest() {
-		b.draining.Push(slab.Timer{Due: key.time, Slot: uint32(len(target.entries) - 1)})
+	if target.isDraining() {
+		target.draining.Push(slab.Timer{Due: key.time, Slot: uint32(len(target.entries) - 1)})
 	}
 }
 
@@ -170,59 +196,85 @@ func (b *Buffer) bucketFor(t int64) *bucket {
 		return found
 	}
 
-	added := b.spare
-	b.spare = nil
-	if added == nil {
-		added = &bucket{batches: [][]column.Column{make([]column.Column, b.columns)}}
+	var added *bucket
+	if last := len(b.spares) - 1; last >= 0 {
+		added = b.spares[last]
+		b.spares[last] = nil
+		b.spares = b.spares[:last]
+	} else {
+		added = newBucket(b.columns)
 	}
 	column.ResetAll(added.batches[0])
 	*added = bucket{
-		start:    start,
-		earliest: t,
-		entries:  added.entries[:0],
-		batches:  added.batches,
+		start:     start,
+		earliest:  t,
+		entries:   added.entries[:0],
+		batches:   added.batches,
+		draining:  added.draining,
+		peakBytes: added.peakBytes,
 	}
 
 	b.buckets[start] = added
 	b.starts.Push(slab.Timer{Due: start})
+	if start == b.starts.Earliest() {
+		b.first = added
+	}
 	return added
 }
 
 // Upcoming returns the first batch of the next bucket if Pop is about to begin on
 // that bucket, and otherwise nil. It serves prefetching. There must be a row.
 func (b *Buffer) Upcoming() []column.Column {
-	if len(b.draining.Items) > 0 {
+	if b.first.isDraining() {
 		return nil
 	}
-	return b.firstBucket().batches[0]
+	return b.first.batches[0]
 }
 
 // Pop removes the next row. There must be a row.
 func (b *Buffer) Pop() Row {
-	first := b.firstBucket()
-	if len(b.draining.Items) == 0 {
+	first := b.first
+	if !first.isDraining() {
 		for i := range first.entries {
-			b.draining.Push(slab.Timer{Due: first.entries[i].time, Slot: uint32(i)})
+			first.draining.Push(slab.Timer{Due: first.entries[i].time, Slot: uint32(i)})
 		}
 	}
 
-	index := int(b.draining.Pop().Slot)
+	index := int(first.draining.Pop().Slot)
 	popped := &first.entries[index]
+	row := first.row(popped)
+	if popped.time > b.highestPopped.time || popped.compare(b.highestPopped) > 0 {
+		b.highestPopped = popped.sortKey
+	}
+	popped.serial = 0
+	first.earliest = first.draining.Earliest()
 	b.rows--
-	b.lastPopped = popped.sortKey
 	if index >= first.cursor.Saved() { // the row will never be in a checkpoint
 		b.changedBytes = max(0, b.changedBytes-first.meanRowBytes())
 	}
 
-	if len(b.draining.Items) == 0 {
-		delete(b.buckets, b.starts.Pop().Due)
-		b.heldBytes -= len(first.entries)*slab.SizeOf[entry]() + first.bytes
-		if first.bytes < batchBytes {
-			b.spare = first
-		}
+	if !first.isDraining() {
+		b.dropFirstBucket()
 	}
-	return first.row(popped)
+	return row
 }
 
-// hasLeft reports whether a row has been popped.
-func (b *Buffer) hasLeft(key sortKey) bool { return key.compare(b.lastPopped) <= 0 }
+// One spare bucket may be as large as a batch. The others serve rows that are scattered over many buckets.
+const (
+	maxSpares       = 256
+	smallSpareBytes = 1 << 10
+)
+
+// dropFirstBucket follows the last row of the first bucket.
+func (b *Buffer) dropFirstBucket() {
+	drained := b.first
+	delete(b.buckets, b.starts.Pop().Due)
+	b.first = b.buckets[b.starts.Earliest()]
+	b.heldBytes -= len(drained.entries)*slab.SizeOf[entry]() + drained.bytes
+
+	drained.peakBytes = max(drained.peakBytes, drained.bytes)
+	isSmall := drained.peakBytes < smallSpareBytes && len(b.spares) < maxSpares
+	if isSmall || (drained.bytes < batchBytes && len(b.spares) == 0) {
+		b.spares = append(b.spares, drained)
+	}
+}

@@ -37,6 +37,15 @@ func pop(b *Buffer) modelRow {
 	}
 }
 
+func popAndPutBack(b *Buffer) {
+	row := b.Pop()
+	columns := column.New(1)
+	column.AppendRow(columns, row.Columns, row.Index)
+	row.Columns = columns
+	row.Index = 0
+	b.PutBack(row)
+}
+
 func restore(t *testing.T, chain []Stored) *Buffer {
 	t.Helper()
 	b := newBuffer()
@@ -67,6 +76,9 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 				position: random.Int64N(3),
 				text:     fmt.Sprint(step, " ", len(model)),
 			}
+			if random.IntN(10) == 0 { // behind rows that have left
+				row.time -= random.Int64N(40) * 3e5
+			}
 			if random.IntN(100) == 0 {
 				row.text += strings.Repeat("x", batchBytes)
 			}
@@ -80,6 +92,9 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 		for range min(len(model), random.IntN(8)) {
 			if b.Len() != len(model) || b.Earliest() != model[0].time || b.Latest() != model[len(model)-1].time {
 				t.Fatalf("at step %d, there are %d rows from %d to %d", step, b.Len(), b.Earliest(), b.Latest())
+			}
+			if random.IntN(4) == 0 {
+				popAndPutBack(b)
 			}
 			if got := pop(b); got != model[0] {
 				t.Fatalf("at step %d, got %.20v, want %.20v", step, got, model[0])

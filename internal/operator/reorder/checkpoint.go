@@ -10,8 +10,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// A checkpoint has the sort key of the last row popped, and the rows that have come
-// since the checkpoint before and still wait. docs/internals.md gives the layout.
+// A checkpoint has the sort key of the highest row that has left since the checkpoint before,
+// and the rows that have come since then and still wait. docs/internals.md gives the layout.
 // The caller follows the order of calls that operator.Checkpointer describes.
 
 // ChangedBytes estimates the size of the next checkpoint.
@@ -59,13 +59,14 @@ func readSortKey(r *wire.Reader) (key sortKey) {
 // AppendChanges writes what has changed since the last call.
 func (b *Buffer) AppendChanges(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, b.serial)
-	dst = appendSortKey(dst, b.lastPopped)
+	dst = appendSortKey(dst, b.highestPopped)
+	b.highestPopped = beforeAll
 
 	for _, start := range b.starts.Items {
 		current := b.buckets[start.Due]
 		for i := range current.cursor.Drain(len(current.entries)) {
 			e := &current.entries[i]
-			if b.hasLeft(e.sortKey) {
+			if e.hasLeft() {
 				continue
 			}
 			dst = appendSortKey(dst, e.sortKey)
@@ -133,7 +134,6 @@ func (b *Buffer) Restore(chain []Stored) error {
 		return err
 	}
 
-	rows = slices.DeleteFunc(rows, func(row storedRow) bool { return b.hasLeft(row.sortKey) })
 	// A base in progress repeats some rows.
 	slices.SortFunc(rows, func(x, y storedRow) int { return cmp.Compare(x.serial, y.serial) })
 	rows = slices.CompactFunc(rows, func(x, y storedRow) bool { return x.serial == y.serial })
@@ -156,28 +156,36 @@ func (b *Buffer) Restore(chain []Stored) error {
 	return nil
 }
 
-// readChain sets serial and lastPopped, and returns every row that the chain mentions.
+// readChain sets serial, and returns the rows of the chain that still wait.
 func (b *Buffer) readChain(chain []Stored) ([]storedRow, error) {
 	var rows []storedRow
 	var skipped []value.Marked
-	for _, checkpoint := range chain {
+	leftLater := beforeAll // the highest row that has left since the checkpoint in hand
+	for _, checkpoint := range slices.Backward(chain) {
 		r := wire.NewReader(checkpoint.Changes)
-		b.serial = r.Uvarint()
-		b.lastPopped = readSortKey(r)
+		serial := r.Uvarint()
+		highestPopped := readSortKey(r)
 		for r.Len() > 0 {
 			key := readSortKey(r)
-			if key.serial > b.serial { // a later row would get the same serial
+			if key.serial == 0 || key.serial > serial { // a later row would get the same serial
 				r.Fail()
 			}
-			rows = append(rows, storedRow{
-				sortKey:   key,
-				values:    *r,
-				migration: checkpoint.Migration,
-			})
+			if key.compare(leftLater) > 0 {
+				rows = append(rows, storedRow{
+					sortKey:   key,
+					values:    *r,
+					migration: checkpoint.Migration,
+				})
+			}
 			skipped = b.readValues(skipped[:0], r, checkpoint.Migration)
 		}
 		if err := r.Err(); err != nil {
 			return nil, err
+		}
+
+		b.serial = max(b.serial, serial)
+		if highestPopped.compare(leftLater) > 0 {
+			leftLater = highestPopped
 		}
 	}
 	return rows, nil

@@ -9,7 +9,11 @@ import (
 func (b *Buffer) Bytes() int {
 	rowBytes := b.heldBytes * 5 / 4 // slices grow ahead of their rows
 	bucketBytes := slab.SizeOf[bucket]() + b.columns*slab.SizeOf[column.Column]()
-	return rowBytes + len(b.buckets)*bucketBytes + b.starts.Bytes() + b.draining.Bytes()
+	bytes := rowBytes + len(b.buckets)*bucketBytes + b.starts.Bytes()
+	if b.first != nil {
+		bytes += b.first.draining.Bytes()
+	}
+	return bytes
 }
 
 // Rows yields the waiting rows, in no particular order.
@@ -18,7 +22,7 @@ func (b *Buffer) Rows(yield func(Row) bool) {
 		current := b.buckets[start.Due]
 		for i := range current.entries {
 			e := &current.entries[i]
-			if b.hasLeft(e.sortKey) {
+			if e.hasLeft() {
 				continue
 			}
 			if !yield(current.row(e)) {

@@ -1,6 +1,6 @@
 // Package running aggregates each key's rows with no window. It emits a key's
-// newest value when it is asked for early panes, and forgets a key that has had no
-// row for the TTL. A key's last value always comes out before the key is forgotten.
+// newest value when it is asked for early panes. With a TTL, it forgets a key that has
+// had no row for so long. A key's last value always comes out before the key is forgotten.
 package running
 
 import (
@@ -21,16 +21,18 @@ type keyState struct {
 // Operator holds the keys of one task, each in one slot. No row is late for it.
 type Operator struct {
 	operator.Table
-	ttl          int64 // in microseconds
+	ttl          int64 // in microseconds; 0 keeps every key
 	expiresByRow bool  // see New
+	newest       int64 // the highest time of any row
 	states       slab.Array[keyState]
 	prefetcher   slab.Prefetcher[keyState]
-	timers       slab.Heap // one for each key, due no later than the key is to be forgotten
+	timers       slab.Heap // with a TTL, one for each key, due no later than the key is to be forgotten
 }
 
 // New returns an empty Operator. With expiresByRow, a key also starts afresh at a
 // row that comes the TTL or more after the key's last row. That is for a stage whose
-// watermark moves in steps of any size, but never passes a row.
+// watermark moves in steps of any size, but never passes a row. Only the rows' times
+// then make it forget a key, so that a flush of the stages before it forgets none.
 func New(spec operator.Spec, ttl time.Duration, expiresByRow bool) *Operator {
 	spec.Early = true
 	spec.Revises = true
@@ -38,6 +40,7 @@ func New(spec operator.Spec, ttl time.Duration, expiresByRow bool) *Operator {
 		Table:        operator.NewTable(spec),
 		ttl:          ttl.Microseconds(),
 		expiresByRow: expiresByRow,
+		newest:       operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.timers.TieBreak = func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) }
@@ -59,7 +62,22 @@ func (o *Operator) Horizon() operator.Horizon { return operator.HorizonAt(o.Wate
 func (o *Operator) OutputWatermark() int64 { return operator.NoWatermark }
 
 // Backlog implements operator.Processor.
-func (o *Operator) Backlog() bool { return o.timers.Earliest() <= o.Watermark() || o.Panes.EarlyDue }
+func (o *Operator) Backlog() bool { return o.timerDue() || o.Panes.EarlyDue }
+
+func (o *Operator) timerDue() bool {
+	due := o.timers.Earliest()
+	return due <= o.Watermark() && (due <= o.newest || !o.expiresByRow)
+}
+
+// schedule sets the timer of a key that has none, if keys are ever forgotten.
+func (o *Operator) schedule(slot uint32) {
+	if o.ttl > 0 {
+		o.timers.Push(slab.Timer{Due: o.states.At(slot).lastTime + o.ttl, Slot: slot})
+	}
+}
+
+// Unpark implements operator.Parker. A slot is not freed while its one timer is parked.
+func (o *Operator) Unpark(timer slab.Timer) { o.schedule(timer.Slot) }
 
 // Apply implements operator.Processor.
 func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
@@ -100,8 +118,8 @@ func (o *Operator) addRow(in *operator.Events, row, keyHash uint32, out *operato
 		}
 		o.SetPhase(slot, operator.Open)
 		o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: slot})
-		o.timers.Push(slab.Timer{Due: t + o.ttl, Slot: slot})
-	case o.expiresByRow && o.states.At(slot).lastTime+o.ttl <= t:
+		o.schedule(slot)
+	case o.expiresByRow && o.ttl > 0 && o.states.At(slot).lastTime+o.ttl <= t:
 		o.emitIfStale(slot, out)
 		o.Accumulators.Clear(slot)
 		o.Panes.Clear(slot)
@@ -109,6 +127,7 @@ func (o *Operator) addRow(in *operator.Events, row, keyHash uint32, out *operato
 
 	state := o.states.At(slot)
 	state.lastTime = max(state.lastTime, t)
+	o.newest = max(o.newest, t)
 	o.Assign(row, slot, state.key, out)
 	o.Panes.MarkStale(slot)
 }
@@ -116,14 +135,17 @@ func (o *Operator) addRow(in *operator.Events, row, keyHash uint32, out *operato
 // fireTimers forgets the keys whose TTL the watermark has reached. It reports false
 // if out filled up with some timers still due.
 func (o *Operator) fireTimers(out *operator.Output) bool {
-	for o.timers.Earliest() <= o.Watermark() {
+	for o.timerDue() {
 		if out.Full() {
 			return false
 		}
 		timer := o.timers.Pop()
 		slot := timer.Slot
-		if due := o.states.At(slot).lastTime + o.ttl; due > timer.Due {
-			o.timers.Push(slab.Timer{Due: due, Slot: slot})
+		if o.states.At(slot).lastTime+o.ttl > timer.Due {
+			o.schedule(slot)
+			continue
+		}
+		if o.Parking != nil && o.Parking.Park(o.encodedKey(slot), timer) {
 			continue
 		}
 
@@ -223,7 +245,8 @@ func (o *Operator) Restore(chain []operator.Stored) error {
 		if err := o.IndexRestored(o.encodedKey(slot), slot); err != nil {
 			return err
 		}
-		o.timers.Push(slab.Timer{Due: o.states.At(slot).lastTime + o.ttl, Slot: slot})
+		o.newest = max(o.newest, o.states.At(slot).lastTime)
+		o.schedule(slot)
 	}
 	return nil
 }

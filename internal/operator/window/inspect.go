@@ -70,7 +70,10 @@ func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.Windo
 	defer o.forgetPartials(s)
 
 	var states []operator.WindowState
-	first := min(s.nextWindow, o.nextWindowAfter(s, o.Expiry()))
+	first := s.nextWindow
+	if o.Parking == nil { // otherwise there is no lateness, and the expiry says nothing of this key
+		first = min(first, o.nextWindowAfter(s, o.Expiry()))
+	}
 	for start := first; start != never; start = o.nextWindowAfter(s, start+o.width) {
 		o.mergeWindow(s, start, true)
 		result := o.mergedResult(s, start)

@@ -47,7 +47,10 @@ type series struct {
 
 	histories timeline // of the windows that have emitted panes
 	serial    uint64   // a hash of the key, which orders the keys of one window; 0 if the series is unused
-	_         [16]byte
+	// closedThrough is the time up to which the series' windows have closed. Only an operator
+	// with a Parking needs it, because in any other that time is the same for all series.
+	closedThrough int64
+	_             [8]byte
 }
 
 // A series starts with capacity for initialBins.
@@ -91,9 +94,13 @@ func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 	}
 	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
 	o.keepsPartials = o.width/o.slide >= manySlides && !collects
-	o.Index = slab.NewIndex(func(id uint32) string { return o.Layout.EncodedKey(o.Keys.Get(o.series.At(id).key)) })
+	o.Index = slab.NewIndex(o.encodedKey)
 	o.series.Grow(1)
 	return o
+}
+
+func (o *sliding) encodedKey(id uint32) string {
+	return o.Layout.EncodedKey(o.Keys.Get(o.series.At(id).key))
 }
 
 func (o *sliding) Horizon() operator.Horizon { return o.HorizonOf(o.Size(), o.lastEnd) }
@@ -223,12 +230,13 @@ func (o *sliding) newSeries(key slab.Ref) uint32 {
 	o.series.Grow(id + 1)
 	s := o.series.At(id)
 	*s = series{
-		key:        key,
-		serial:     xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
-		nextWindow: never,
-		due:        never,
-		bins:       slices.Grow(s.bins[:0], initialBins),
-		partial:    noPartials,
+		key:           key,
+		serial:        xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
+		nextWindow:    never,
+		due:           never,
+		closedThrough: operator.NoWatermark,
+		bins:          slices.Grow(s.bins[:0], initialBins),
+		partial:       noPartials,
 	}
 	return id
 }
@@ -282,11 +290,23 @@ func (o *sliding) fireTimers(out *operator.Output) bool {
 		}
 		o.prefetchTimers()
 		due, fired := o.timers.pop()
-		if s := o.series.At(fired.slot); s.due == due && s.serial == fired.serial {
-			o.onTimer(fired.slot, due, out)
+		s := o.series.At(fired.slot)
+		if s.due != due || s.serial != fired.serial {
+			continue
 		}
+		if o.Parking != nil && o.Parking.Park(o.encodedKey(fired.slot), slab.Timer{Due: due, Slot: fired.slot}) {
+			continue
+		}
+		o.onTimer(fired.slot, due, out)
 	}
 	return true
+}
+
+// Unpark implements operator.Parker.
+func (o *sliding) Unpark(timer slab.Timer) {
+	if s := o.series.At(timer.Slot); s.due == timer.Due {
+		o.timers.add(s.due, s.serial, timer.Slot)
+	}
 }
 
 // onTimer closes the window of a series that ends at due, and frees what has expired by then.
@@ -304,6 +324,10 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 	s.recentSlot = 0
 	out.Weight += operator.SlotOverhead
 	if len(s.bins) > 0 {
+		if o.Parking != nil {
+			s.closedThrough = due
+			o.MarkChanged(s.bins[0].slot, s.key) // checkpoints have the time with each slot
+		}
 		o.schedule(id)
 		return
 	}
@@ -368,6 +392,9 @@ func (o *sliding) emitEarly(staleSlot uint32, out *operator.Output) {
 	id := o.owners.At(staleSlot).seriesID
 	s := o.series.At(id)
 	doneThrough := o.Watermark() // the windows that end by this time are closed or emitted
+	if o.Parking != nil {
+		doneThrough = s.closedThrough
+	}
 	for _, bin := range s.bins {
 		if bin.slot != staleSlot && !o.Panes.IsStale(bin.slot) {
 			continue

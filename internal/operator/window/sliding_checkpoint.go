@@ -12,7 +12,9 @@ import (
 )
 
 // A window that closes changes no bin. So a checkpoint says only how far closing
-// has got, and a restore works out each key's next window from that.
+// has got, and a restore works out each key's next window from that. Where an
+// earlier stage holds keys back, closing gets further for some keys than for others,
+// so each slot says how far it has got for the slot's key.
 
 // progress says how far closing has got. The windows that end before end have
 // closed. The windows that end at end have closed for every series up to and
@@ -27,6 +29,14 @@ func (p progress) before(other progress) bool {
 		return p.end < other.end
 	}
 	return p.serial < other.serial
+}
+
+// closedThrough returns the time up to which the windows of the series with a serial have closed.
+func (p progress) closedThrough(serial uint64) int64 {
+	if serial > p.serial {
+		return operator.Shift(p.end, -1)
+	}
+	return p.end
 }
 
 func (o *sliding) progress() progress {
@@ -49,6 +59,11 @@ func (o *sliding) SweepBase(bytes int) (complete bool) {
 }
 
 func (o *sliding) AppendChanges(dst []byte) []byte {
+	if o.Parking != nil {
+		return wire.AppendSection(dst, wire.SlidingWindowsByKey, func(dst []byte) []byte {
+			return o.AppendSlots(o.AppendTime(dst), o.appendOwnerAndProgress)
+		})
+	}
 	return wire.AppendSection(dst, wire.SlidingWindows, func(dst []byte) []byte {
 		closed := o.progress()
 		dst = o.AppendTime(dst)
@@ -63,10 +78,18 @@ func (o *sliding) appendOwner(dst []byte, slot uint32) []byte {
 	return binary.AppendVarint(dst, o.owners.At(slot).start)
 }
 
+func (o *sliding) appendOwnerAndProgress(dst []byte, slot uint32) []byte {
+	dst = o.appendOwner(dst, slot)
+	return binary.AppendVarint(dst, o.series.At(o.owners.At(slot).seriesID).closedThrough)
+}
+
 // storedOwner is a slotOwner as a checkpoint has it.
 type storedOwner struct {
 	key   slab.Ref
 	start int64
+	// closedThrough is as in series, if hasProgress. Otherwise the operator's progress counts.
+	closedThrough int64
+	hasProgress   bool
 }
 
 func (o *sliding) Restore(chain []operator.Stored) error {
@@ -89,11 +112,7 @@ func (o *sliding) Restore(chain []operator.Stored) error {
 		if len(s.bins) == 0 {
 			return wire.ErrMalformed
 		}
-		closedThrough := o.restored.end
-		if s.serial > o.restored.serial {
-			closedThrough--
-		}
-		s.nextWindow = o.nextWindowAfter(s, closedThrough)
+		s.nextWindow = o.nextWindowAfter(s, s.closedThrough)
 		o.lastEnd = max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
 		o.schedule(id)
 	}
@@ -117,16 +136,41 @@ func (o *sliding) readChain(chain []operator.Stored) (*slab.Array[storedOwner], 
 		}
 	}
 
-	err := operator.ReadChain(chain, wire.SlidingWindows, func(r *wire.Reader, migration operator.Migration) error {
-		o.ReadTime(r)
-		o.restored.end = r.Varint()
-		o.restored.serial = r.Uvarint()
-		if o.restored.end > o.Watermark() {
+	readOwnerAndProgress := func(r *wire.Reader, slot uint32) {
+		readOwner(r, slot)
+		owner := stored.At(slot)
+		owner.closedThrough = r.Varint()
+		owner.hasProgress = true
+		if owner.closedThrough != operator.NoWatermark && !operator.ValidTime(owner.closedThrough) {
 			r.Fail()
 		}
-		return o.ReadSlots(r, migration, clearOwner, readOwner)
-	})
-	return stored, err
+	}
+
+	for _, section := range chain {
+		r := wire.NewReader(section.Content)
+		o.ReadTime(r)
+		read := readOwner
+		switch {
+		case section.Kind == wire.SlidingWindows:
+			o.readProgress(r)
+		case section.Kind == wire.SlidingWindowsByKey && o.Parking != nil:
+			read = readOwnerAndProgress
+		default:
+			return nil, operator.WrongKind(section.Kind)
+		}
+		if err := o.ReadSlots(r, section.Migration, clearOwner, read); err != nil {
+			return nil, err
+		}
+	}
+	return stored, nil
+}
+
+func (o *sliding) readProgress(r *wire.Reader) {
+	o.restored.end = r.Varint()
+	o.restored.serial = r.Uvarint()
+	if o.restored.end > o.Watermark() {
+		r.Fail()
+	}
 }
 
 // appendToSeries gives a restored slot to the series of its key. Slots must come in order of start.
@@ -141,9 +185,15 @@ func (o *sliding) appendToSeries(slot uint32, owner storedOwner) error {
 	}
 	*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id}
 
-	list := &o.series.At(id).bins
+	s := o.series.At(id)
+	if !owner.hasProgress {
+		owner.closedThrough = o.restored.closedThrough(s.serial)
+	}
+	s.closedThrough = max(s.closedThrough, owner.closedThrough)
+
+	list := &s.bins
 	if o.Phase(slot) == operator.Closed {
-		list = &o.series.At(id).histories
+		list = &s.histories
 	}
 	if _, repeated := list.search(owner.start); repeated {
 		return wire.ErrMalformed

@@ -155,9 +155,12 @@ func (o *tumbling) fireTimers(out *operator.Output) bool {
 		if out.Full() {
 			return false
 		}
-		_, fired := o.timers.pop()
+		due, fired := o.timers.pop()
 		slot := fired.slot
 		o.prefetchTimers()
+		if o.Parking != nil && o.Parking.Park(o.indexKey(slot)[windowspec.PrefixBytes:], slab.Timer{Due: due, Slot: slot}) {
+			continue
+		}
 
 		if o.Phase(slot) == operator.Open {
 			o.emit(slot, operator.OnTimePane, out)
@@ -175,6 +178,9 @@ func (o *tumbling) fireTimers(out *operator.Output) bool {
 	}
 	return true
 }
+
+// Unpark implements operator.Parker. A slot is not freed while its one timer is parked.
+func (o *tumbling) Unpark(timer slab.Timer) { o.schedule(timer.Slot) }
 
 // prefetchTimers prefetches for the timers that fire soon: first a timer's window,
 // then the window's key, then the key's entry in the index.

@@ -2,9 +2,7 @@ package plan
 
 import (
 	"cmp"
-	"time"
 
-	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
@@ -83,12 +81,13 @@ func (s *scope) bindRangeBound(bound parse.Bound, order *sortOrder) windowspec.B
 		Edge: s.mustCallInZone(operator, key.Value, expr.Constant(offset)),
 	}
 
-	if order.tracksTime && isDuration {
-		reachMicros := min(micros, timetext.LongestDuration.Microseconds())
-		order.reach = max(order.reach, time.Duration(reachMicros)*time.Microsecond)
-		if isFollowing {
-			result.Wait = max(micros, 1)
-		}
+	if isFollowing {
+		order.reach.Ahead = max(order.reach.Ahead, size.Float64())
+	} else {
+		order.reach.Back = max(order.reach.Back, size.Float64())
+	}
+	if order.tracksTime && isDuration && isFollowing {
+		result.Wait = max(micros, 1)
 	}
 	return result
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"strings"
-	"time"
 
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
@@ -19,8 +18,8 @@ type sortOrder struct {
 	isArrivalOrder bool
 	// tracksTime means that the first key is the event time, give or take a constant.
 	tracksTime bool
-	// reach is the longest offset of a RANGE frame, if tracksTime.
-	reach time.Duration
+	// reach has the offsets of a RANGE frame. It means something only if isArrivalOrder.
+	reach windowspec.Reach
 }
 
 func (s *scope) bindSortOrder(spec *parse.Window, partition partitioning) sortOrder {
@@ -87,6 +86,7 @@ func (o *sortOrder) compareWithWindow(window *rowWindow, partition partitioning)
 		o.tracksTime = true
 	case window.encloses(key):
 		o.isArrivalOrder = window.disjoint && containsAll(partition.keys, window.keys)
+		o.reach.KeyLags = true
 	}
 }
 

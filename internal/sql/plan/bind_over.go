@@ -75,7 +75,7 @@ func (s *scope) bindOverCall(n *parse.Node, aliases int) *expr.Expr {
 	} else {
 		s.checkUnwindowed(n, spec, &order, call)
 		stage = s.unwindowedStage(spec, partition, orderSpelling)
-		stage.Reach = max(stage.Reach, order.reach)
+		stage.Reach = stage.Reach.Union(order.reach)
 	}
 
 	group := stage.analysis.orders[orderSpelling]

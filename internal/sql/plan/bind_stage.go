@@ -39,7 +39,7 @@ func (b *binder) newStage(at parse.Span, kind Kind, rows *relation) *stageBuilde
 		aggregates: map[string]boundAggregate{},
 	}
 	if rows.window != nil && !rows.isEvents {
-		stage.Reach = rows.window.spacing
+		stage.Spacing = rows.window.spacing
 	}
 
 	stage.start = b.computedColumn(stage, StartColumn, "window_start", timeType)

@@ -113,8 +113,10 @@ type Stage struct {
 	// Once means that a window emits only when it expires, since a later stage or an outer SELECT reads it.
 	Once bool
 
-	// Reach is how far apart in time a key's rows are expected to be, and still to count together.
-	Reach time.Duration
+	// Spacing is the least time between the windows of one key that the stage reads, or 0 if it reads events.
+	Spacing time.Duration
+	// Reach is how far the frames of window functions reach in time, if no window bounds them.
+	Reach windowspec.Reach
 
 	// These read the stage's rows, which are events or the results of the stage before.
 	Time    *expr.Expr
