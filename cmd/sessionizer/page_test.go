@@ -103,7 +103,9 @@ func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 20, nil)
 	const query = `QUERY=SELECT u, count(*) AS "<i>n", max(id) AS id FROM e WHERE u <> '<hr>' GROUP BY u, SESSION('1m')`
-	environ := b.Environ("STATUS_SESSIONS=true", "IDLE_TIMEOUT=0", "SHUFFLE_PARTITIONS=1", "TIME=t", query)
+	environ := b.Environ(
+		"STATUS_SESSIONS=true", "IDLE_TIMEOUT=0", "WATERMARK_DELAY=5s", "SHUFFLE_PARTITIONS=1", "TIME=t", query,
+	)
 	service := spawn(t, environ, "run")
 	url := "http://" + service.httpAddr() + "/"
 	page := browser.Open(t, url)

@@ -132,6 +132,7 @@ func TestUpsertsInAvro(t *testing.T) {
 			"OUTPUT_FORMAT=avro",
 			"OUTPUT_KEY_FORMAT=avro",
 			"OUTPUT_MODE=upsert",
+			"WATERMARK_DELAY=5s",
 			"ALLOWED_LATENESS=1h",
 			"QUERY=SELECT CAST(k AS VARCHAR) AS k, sum(CAST(n AS BIGINT)) AS n FROM e GROUP BY k, SESSION(t, '10s')",
 		}

@@ -71,7 +71,7 @@ func TestADeadLetterTooLargeForItsTopicIsCut(t *testing.T) {
 func TestALimitThatIsLoweredUnderTheServiceIsLearned(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
-		r := start(b, forever).awaitReady()
+		r := start(b, forever, "WATERMARK_DELAY=5s").awaitReady()
 		for _, topic := range []string{b.Output, b.DeadLetters()} {
 			_, err := b.Admin.AlterTopicConfigs(
 				t.Context(),

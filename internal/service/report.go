@@ -94,6 +94,9 @@ func (r *reporter) setGauges(t *task.Task, holdsTime bool, now time.Time) {
 	if watermark := t.Time().Watermark; watermark != operator.NoWatermark {
 		metrics.SetWatermark(t.Partition(), watermark, now)
 	}
+	if t.Role() != task.Receiver {
+		metrics.SetTiming(t.Partition(), t.Delay(), t.IdleTimeout())
+	}
 	metrics.SetFlow(t.Partition(), telemetry.Flow{
 		Records:   stats.QueuedRecords,
 		Bytes:     stats.QueuedBytes,
@@ -155,10 +158,12 @@ func (r *reporter) describe(partition record.Partition, loop loopState) status.P
 		described.Offset = status.Count(t.Position())
 		described.Watermark = status.Instant(t.Time().Watermark)
 		described.Held = stats.Size.Held()
+		r.describeTime(&described, t.TimeStatus())
 	case commit.HasStatus:
 		stats.Idle = commit.Idle && commit.Offset >= end
 		described.Offset = status.Count(commit.Offset)
 		described.Held = commit.Open
+		r.describeTime(&described, commit.TimeStatus)
 		if commit.Watermark != 0 {
 			described.Watermark = status.Instant(commit.Watermark)
 		}
@@ -183,6 +188,14 @@ func (r *reporter) describe(partition record.Partition, loop loopState) status.P
 		described.Known = status.Idle
 	}
 	return described
+}
+
+// describeTime adds how a partition's delay and idle timeout have adapted.
+func (r *reporter) describeTime(described *status.Partition, adapted task.TimeStatus) {
+	described.Delay = time.Duration(adapted.Delay) * time.Microsecond
+	described.IdleTimeout = r.env.tasks.IdleTimeoutAfter(adapted.Traffic)
+	described.Silence = time.Duration(adapted.Traffic.Silence) * time.Second
+	described.Unconfirmed = adapted.Unconfirmed
 }
 
 // lookUp answers the status page from memory, which is ahead of the last commit.

@@ -103,6 +103,7 @@ func TestAJumpOfTheWatermarkTakesSeveralBarriers(t *testing.T) {
 	r := start(
 		b,
 		untilEnd,
+		"WATERMARK_DELAY=5s",
 		"QUERY=SELECT "+strings.Repeat("first(x), ", 15)+"1 FROM e GROUP BY _key, SESSION('1m')",
 	).finish()
 	if results := r.metric("results_total"); results != keys || withBacklog.Load() == 0 {
@@ -208,6 +209,7 @@ func TestDeadLettersAndCounters(t *testing.T) {
 		r := start(
 			b,
 			flush,
+			"WATERMARK_DELAY=5s",
 			"QUERY=SELECT _key AS key, count(*) AS events FROM e WHERE header('kind') IS NULL GROUP BY _key, SESSION('30m')",
 		).finish()
 
@@ -260,7 +262,7 @@ func TestFailStopsBeforeTheBadRecord(t *testing.T) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		b.Produce(at("a", 0), at("a", time.Hour), kgo.KeyStringRecord("a", "oops"), at("a", time.Hour))
 		for range 2 {
-			start(b, flush, "BAD_DATA=fail").refuses("BAD_DATA=fail", "offset 2", "invalid_json")
+			start(b, flush, "BAD_DATA=fail", "WATERMARK_DELAY=5s").refuses("BAD_DATA=fail", "offset 2", "invalid_json")
 			testbed.SameLines(t, sessions(b), []string{"a:1"})
 		}
 		start(b, flush, "BAD_DATA=drop").finish()

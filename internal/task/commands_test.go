@@ -23,6 +23,8 @@ var errUnknown = errors.New("the runner does not know this line")
 //	crash R               replica R loses all that it has not committed, and its partitions
 //	produce P k@t k@t..u  an event of the key k at the time t, or one in each second from t to u
 //	trickle P N           N events, a second apart in event time, with a run after each
+//	flow D P...           time passes as in wait; each second these partitions get an event of ada at the clock
+//	drip D P record       time passes as in wait; each 20 s the partition gets the record: k@t, junk or tombstone
 //	garble P              a record that is no JSON
 //	stall P, unstall P    fetches of the partition bring nothing, or do again
 //	process R             replica R fetches and works, but does not commit
@@ -49,6 +51,10 @@ func (g *group) command(line string) error {
 		return g.assign(args[0], partitions)
 	case verb == "produce" && len(args) >= 2:
 		return g.produce(args[0], args[1:])
+	case verb == "flow" && len(args) >= 2:
+		return g.flow(args[0], args[1:])
+	case verb == "drip" && len(args) == 3:
+		return g.drip(args[0], args[1], args[2])
 	case verb == "garble":
 		partitions, err := g.parsePartitions(args)
 		for _, partition := range partitions {

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"time"
+
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
@@ -19,32 +21,53 @@ type Status struct {
 	Time exchange.Time `json:"time,omitzero"`
 	Idle bool          `json:"idle,omitempty"`
 
-	// These are set only by an input task. Delay is an adaptive delay in microseconds, and Unconfirmed
-	// means that some events wait for their neighbours before they move the watermark.
-	Traffic     Traffic `json:"traffic,omitzero"`
-	Delay       int64   `json:"delay,omitempty"`
-	Unconfirmed bool    `json:"unconfirmed,omitempty"`
+	TimeStatus // only of an input task
 
 	// Horizon is set by a receiver, and by a source that runs a stage.
 	Horizon operator.Horizon `json:"horizon,omitzero"`
 }
 
+// TimeStatus is how an input partition's delay and idle timeout have adapted to its records.
+type TimeStatus struct {
+	Traffic Traffic `json:"traffic,omitzero"`
+	// Delay is in microseconds, and 0 if the user has set one.
+	Delay int64 `json:"delay,omitempty"`
+	// Unconfirmed means that some events wait for their neighbours before they move the watermark.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+}
+
+// TimeStatus returns that part of the task's Status.
+func (t *Task) TimeStatus() (status TimeStatus) {
+	if t.role == Receiver {
+		return status
+	}
+	if t.config.usesTraffic() {
+		status.Traffic = t.silence.traffic()
+	}
+	if t.config.Job.AdaptiveDelay {
+		status.Delay = t.durable.Generator().Delay()
+		status.Unconfirmed = t.durable.Generator().HasCandidates()
+	}
+	return status
+}
+
+// Delay returns how far an input task's watermark trails its events now.
+func (t *Task) Delay() time.Duration {
+	return max(t.config.Job.WatermarkDelay, time.Duration(t.TimeStatus().Delay)*time.Microsecond)
+}
+
+// IdleTimeout returns the silence after which the task's partition is idle, or 0 for never.
+func (t *Task) IdleTimeout() time.Duration { return t.config.IdleTimeoutAfter(t.silence.traffic()) }
+
 // Status returns what the task would tell its group now.
 func (t *Task) Status() Status {
-	var status Status
+	status := Status{TimeStatus: t.TimeStatus()}
 	if watermark := t.Time().Watermark; watermark != operator.NoWatermark {
 		status.Watermark = watermark
 	}
 	if t.role == Source {
 		status.Time = t.Time()
 		status.Idle = t.idle
-	}
-	if t.role != Receiver && t.config.usesTraffic() {
-		status.Traffic = t.silence.traffic()
-	}
-	if t.role != Receiver && t.config.Job.AdaptiveDelay {
-		status.Delay = t.durable.Generator().Delay()
-		status.Unconfirmed = t.durable.Generator().HasCandidates()
 	}
 	if t.state == nil {
 		return status

@@ -68,8 +68,8 @@ func (g *group) awaitCommitted() {
 }
 
 func (g *group) command(ctx context.Context, binary string, args ...string) *exec.Cmd {
-	// Idleness goes by the clock, and would make two runs differ.
-	settings := []string{"TIME=ts", "IDLE_TIMEOUT=0", "QUERY=" + g.workload.query, "SHUFFLE=never"}
+	// Idleness goes by the clock, and would make two runs differ. The release's delay does not adapt.
+	settings := []string{"TIME=ts", "IDLE_TIMEOUT=0", "WATERMARK_DELAY=5s", "QUERY=" + g.workload.query, "SHUFFLE=never"}
 	if g.shuffled {
 		settings = append(settings, "SHUFFLE=always")
 	}

@@ -10,6 +10,7 @@ import (
 
 // Timing is the settings that say how event time should move.
 type Timing struct {
+	// A delay or an idle timeout that adapts is given as its least value.
 	WatermarkDelay, IdleTimeout, CommitInterval, FetchWait time.Duration
 	// Eager means that no result waits for a watermark, as with running aggregates.
 	Eager bool
@@ -49,9 +50,10 @@ type survey struct {
 	now        time.Time
 	partitions []Partition
 
-	shuffled     bool    // whether there is a shuffle, so that every key waits for the lowest input
-	waitsForTime bool    // whether results wait for the watermark, or paused sources do
-	watermark    Instant // the group's
+	shuffled     bool          // whether there is a shuffle, so that every key waits for the lowest input
+	waitsForTime bool          // whether results wait for the watermark, or paused sources do
+	watermark    Instant       // the group's
+	delay        time.Duration // the longest of any partition
 }
 
 // Diagnose takes a look at all of the group's partitions, and sets each partition's Lag,
@@ -70,6 +72,7 @@ func (j *Diagnoser) Diagnose(now time.Time, partitions []Partition) Diagnosis {
 		o.observe(&partitions[i])
 	}
 	o.watermark = o.groupWatermark()
+	o.delay = o.longestDelay()
 
 	var holder *Partition
 	for i := range partitions {
@@ -151,12 +154,23 @@ func (o *survey) silence(p *Partition) time.Duration {
 
 // shouldBeIdle reports whether a partition is read to its end, and has been silent for the idle timeout.
 func (o *survey) shouldBeIdle(p *Partition) bool {
-	return p.Lag == 0 && o.IdleTimeout > 0 && o.silence(p) > o.IdleTimeout
+	return p.Lag == 0 && o.IdleTimeout > 0 && o.silence(p) > o.idleTimeout(p)
+}
+
+func (o *survey) idleTimeout(p *Partition) time.Duration { return max(o.IdleTimeout, p.IdleTimeout) }
+
+// longestDelay returns the longest delay among the partitions.
+func (o *survey) longestDelay() time.Duration {
+	longest := o.WatermarkDelay
+	for i := range o.partitions {
+		longest = max(longest, o.partitions[i].Delay)
+	}
+	return longest
 }
 
 // isCurrent reports whether a watermark is about where live traffic would put it.
 func (o *survey) isCurrent(watermark Instant) bool {
-	return watermark >= At(o.now.Add(-o.WatermarkDelay-o.tolerance()))
+	return watermark >= At(o.now.Add(-o.delay-o.tolerance()))
 }
 
 // condition returns what a partition is doing. It must be called once in each observation.
@@ -179,6 +193,8 @@ func (o *survey) condition(p *Partition) Condition {
 		return Lagging
 	case p.Shuffle || o.isCurrent(p.Watermark):
 		return Live
+	case p.Unconfirmed && (getsRecords || p.Watermark == Never):
+		return Confirming
 	case p.Watermark == Never && (p.Offset == 0 || !getsRecords):
 		return Empty
 	case p.Watermark == Never:
@@ -212,7 +228,7 @@ func (o *survey) holdsTime(p *Partition) bool {
 		return false
 	case Empty:
 		return o.waitsForTime && o.shuffled
-	case Quiet, OldEvents:
+	case Quiet, Confirming, OldEvents:
 		return o.waitsForTime && (o.shuffled || p.Held > 0)
 	case Lagging:
 		if !p.Shuffle {

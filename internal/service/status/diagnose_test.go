@@ -104,7 +104,28 @@ var scenarios = map[string]scenario{
 	"live traffic": {
 		partitions: []history{live, live.remote(), shuffle},
 		reason:     Live,
-		says:       "WATERMARK_DELAY, which is 5s",
+		says:       "follows its events by 5s",
+	},
+	"live traffic in disorder": {
+		partitions: []history{live, live.but(func(p *Partition, second int) {
+			p.Delay = 2 * time.Minute
+			p.Watermark = at(second - 120)
+		})},
+		reason: Live,
+		says:   "follows its events by 2m",
+	},
+	"an outage after long traffic": {
+		partitions: []history{quiet.remote().but(func(p *Partition, _ int) { p.IdleTimeout = time.Hour }), shuffle},
+		seconds:    60,
+		holder:     "in/0",
+		reason:     Quiet,
+		says:       "may be an outage upstream, so it becomes idle only in about 59m",
+	},
+	"a jump in time": {
+		partitions: []history{twoHoursOld.but(func(p *Partition, _ int) { p.Unconfirmed = true })},
+		holder:     "in/0",
+		reason:     Confirming,
+		says:       "once others confirm them",
 	},
 	"a short pause": {
 		partitions: []history{live, quiet},

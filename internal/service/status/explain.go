@@ -48,6 +48,9 @@ func (o *survey) explainCause(p *Partition) string {
 	case Quiet:
 		silence := formatRounded(o.silence(p))
 		return fmt.Sprintf("is read to its end, and no record has come for %s. %s", silence, o.explainIdleness(p))
+	case Confirming:
+		return "has events that are far ahead of any before them. They move its watermark once others confirm them, " +
+			"which usually takes seconds, since one device's clock may be fast."
 	case NoEventTime:
 		return "gets records, but none has had a usable event time. See the rejects, and SESSIONIZER_TIME."
 	default: // OldEvents
@@ -61,7 +64,11 @@ func (o *survey) explainIdleness(p *Partition) string {
 	if o.IdleTimeout == 0 {
 		return "SESSIONIZER_IDLE_TIMEOUT is 0, so only an event moves it on."
 	}
-	remaining := max(time.Second, o.IdleTimeout-o.silence(p))
+	remaining := max(time.Second, o.idleTimeout(p)-max(o.silence(p), p.Silence))
+	if p.IdleTimeout > o.IdleTimeout {
+		return fmt.Sprintf("After so much live traffic this may be an outage upstream, so it becomes idle only in "+
+			"about %s. SESSIONIZER_IDLE_TIMEOUT would set a fixed time.", formatRounded(remaining))
+	}
 	return fmt.Sprintf("It becomes idle in about %s, by SESSIONIZER_IDLE_TIMEOUT.", formatRounded(remaining))
 }
 
@@ -103,8 +110,8 @@ func (o *survey) explainNoHolder() (reason Condition, explanation string) {
 		return Live, "The input is read as it comes. " +
 			"This query's results come out at each commit, and wait for no watermark."
 	case anyInputIs(Live):
-		return Live, fmt.Sprintf("The input is read as it comes, and time follows its events by "+
-			"SESSIONIZER_WATERMARK_DELAY, which is %s.", formatRounded(o.WatermarkDelay))
+		return Live, fmt.Sprintf("The input is read as it comes, and time follows its events by %s. "+
+			"That delay adapts to their disorder, unless SESSIONIZER_WATERMARK_DELAY is set.", formatRounded(o.delay))
 	case anyInputIs(Idle):
 		return Idle, "The input is idle. The clock moves time on until the last window has closed, and then it stops."
 	default:

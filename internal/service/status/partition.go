@@ -1,6 +1,10 @@
 package status
 
-import "github.com/sessionizer/sessionizer/internal/data/record"
+import (
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+)
 
 // Partition describes one of the group's partitions, of the input or of a shuffle.
 type Partition struct {
@@ -20,6 +24,14 @@ type Partition struct {
 	End Count `json:"-"`
 	// Known is the Condition where the service can tell it without a diagnosis, and is otherwise empty.
 	Known Condition `json:"-"`
+
+	// Delay and IdleTimeout are an input partition's own. They count where they are above the Timing's.
+	Delay       time.Duration `json:"-"`
+	IdleTimeout time.Duration `json:"-"`
+	// Silence is for how long no record has moved the partition's time, as far as its task has said.
+	Silence time.Duration `json:"-"`
+	// Unconfirmed means that some events wait for their neighbours before they move the watermark.
+	Unconfirmed bool `json:"-"`
 }
 
 // ID returns the partition's topic and number.
@@ -49,6 +61,7 @@ const (
 	Empty       Condition = "empty"
 	Quiet       Condition = "quiet"
 	NoEventTime Condition = "no_event_time"
+	Confirming  Condition = "confirming"
 	OldEvents   Condition = "old_events"
 	Live        Condition = "live"
 )

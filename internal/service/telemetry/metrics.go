@@ -56,6 +56,8 @@ type Metrics struct {
 	queueRecords   *prometheus.GaugeVec
 	queueBytes     *prometheus.GaugeVec
 	idle           *prometheus.GaugeVec
+	idleTimeout    *prometheus.GaugeVec
+	disorder       *prometheus.GaugeVec
 	paused         *prometheus.GaugeVec
 	holdsTime      *prometheus.GaugeVec
 }
@@ -136,6 +138,10 @@ func (m *Metrics) registerPartitions(f factory) {
 		"How far a partition's watermark is behind the clock.")
 	m.queueRecords = f.partitionGauge("queue_records", "Records that have been fetched and wait to be processed.")
 	m.queueBytes = f.partitionGauge("queue_bytes", "The size of the records that wait to be processed.")
+	m.disorder = f.partitionGauge("partition_disorder_seconds",
+		"The delay by which an input partition's watermark trails its events.")
+	m.idleTimeout = f.partitionGauge("partition_idle_timeout_seconds",
+		"The silence after which an input partition is idle, or 0 for never.")
 	m.idle = f.partitionGauge("partition_idle", "1 if a partition is idle, and so does not hold time back.")
 	m.paused = f.partitionGauge("partition_paused",
 		"1 if a partition waits for a slower one, for the shuffle to be read, or for the schema registry.")
@@ -218,6 +224,13 @@ func (m *Metrics) SetWatermark(p record.Partition, micros int64, now time.Time) 
 	m.watermark.WithLabelValues(labels...).Set(microsToSeconds(micros))
 }
 
+// SetTiming sets the delay and the idle timeout that an input partition has now.
+func (m *Metrics) SetTiming(p record.Partition, delay, idleTimeout time.Duration) {
+	labels := partitionLabels(p)
+	m.disorder.WithLabelValues(labels...).Set(delay.Seconds())
+	m.idleTimeout.WithLabelValues(labels...).Set(idleTimeout.Seconds())
+}
+
 // Flow describes a partition's queue of fetched records, and why the partition may be standing still.
 type Flow struct {
 	Records, Bytes          int
@@ -238,6 +251,7 @@ func (m *Metrics) SetFlow(p record.Partition, f Flow) {
 func (m *Metrics) Forget(p record.Partition) {
 	all := []*prometheus.GaugeVec{
 		m.lag, m.watermark, m.watermarkDelay, m.queueRecords, m.queueBytes, m.idle, m.paused, m.holdsTime,
+		m.disorder, m.idleTimeout,
 	}
 	for _, gauges := range all {
 		gauges.DeleteLabelValues(partitionLabels(p)...)

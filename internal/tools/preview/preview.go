@@ -96,7 +96,7 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 		input:    input,
 		reader:   reader,
 		runner:   runner,
-		progress: newProgressReport(runner, pipe.IdleTimeout, options.Explain, time.Now()),
+		progress: newProgressReport(runner, options.Explain, time.Now()),
 	}
 	loopErr := p.loop(ctx, observations)
 	err = cmp.Or(loopErr, runner.publish())

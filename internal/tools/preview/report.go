@@ -23,9 +23,8 @@ const (
 
 // progressReport tells the user why nothing is coming out. It only describes the tasks, and moves nothing.
 type progressReport struct {
-	runner      *runner
-	idleTimeout time.Duration
-	explain     func(string)
+	runner  *runner
+	explain func(string)
 
 	began       time.Time
 	due         time.Time
@@ -33,13 +32,12 @@ type progressReport struct {
 	lastResults int64  // the count at the last update
 }
 
-func newProgressReport(r *runner, idleTimeout time.Duration, explain func(string), now time.Time) *progressReport {
+func newProgressReport(r *runner, explain func(string), now time.Time) *progressReport {
 	return &progressReport{
-		runner:      r,
-		idleTimeout: idleTimeout,
-		explain:     explain,
-		began:       now,
-		due:         now.Add(firstReportAfter),
+		runner:  r,
+		explain: explain,
+		began:   now,
+		due:     now.Add(firstReportAfter),
 	}
 }
 
@@ -134,8 +132,8 @@ func (p *progressReport) describeSlowest(now time.Time) string {
 	slowest := p.slowest()
 	partition := slowest.Partition()
 	watermark := slowest.Time().Watermark
-	until := "its next event, or for SESSIONIZER_IDLE_TIMEOUT, " + timetext.FormatDuration(p.idleTimeout)
-	if p.idleTimeout == 0 {
+	until := "its next event, or for SESSIONIZER_IDLE_TIMEOUT, " + timetext.FormatDuration(slowest.IdleTimeout())
+	if slowest.IdleTimeout() == 0 {
 		until = "its next event, since SESSIONIZER_IDLE_TIMEOUT is 0"
 	}
 

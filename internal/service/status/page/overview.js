@@ -20,6 +20,7 @@ const conditions = {
   unknown: { label: "unknown", tone: "calm" },
   empty: { label: "no events yet", tone: "slow" },
   quiet: { label: "quiet", tone: "slow" },
+  confirming: { label: "confirming a jump", tone: "slow" },
   old_events: { label: "old events", tone: "slow" },
   lagging: { label: "lagging", tone: "slow" },
   congested: { label: "congested", tone: "slow" },
