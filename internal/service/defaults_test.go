@@ -91,7 +91,7 @@ func TestDisorderIsLearntAndKeptOverARestart(t *testing.T) {
 		}
 
 		produce(0, 2000)
-		r := start(b, forever, tallyJob...)
+		r := start(b, forever, tallyJob...).awaitReady()
 		awaitResults(b, 50)
 		r.awaitMetric(fmt.Sprintf(`partition_idle_timeout_seconds{partition="0",topic=%q}`, b.Input), 30)
 		delay := r.metric(fmt.Sprintf(`partition_disorder_seconds{partition="0",topic=%q}`, b.Input))
