@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"time"
 
@@ -64,6 +65,10 @@ func (p *process) printReplaySummary(summary replay.Summary, elapsed time.Durati
 			"The warnings above name their expressions.\n", summary.Losses)
 	}
 
+	if advice := summary.LateAdvice(); advice != "" {
+		fmt.Fprintln(p.stderr, advice)
+	}
+
 	rejected := summary.Counts[engine.Late] + summary.Counts[engine.Bad]
 	if rejected > 0 && !keptDeadLetters {
 		fmt.Fprintln(p.stderr, "--dead-letters FILE keeps the rejected records, each with its reason.")
@@ -101,16 +106,44 @@ func (p *process) replayInputs(paths []string, deadLettersPath string) (inputs [
 
 // replayInput returns the input at a path, where "-" is stdin. The FileInfo is nil if stdin is not a file.
 func (p *process) replayInput(path string) (replay.Input, os.FileInfo, error) {
-	if path != "-" {
-		info, err := os.Stat(path)
-		open := func() (io.ReadCloser, error) { return os.Open(path) }
-		return replay.Input{Name: path, Open: open}, info, err
+	// Opening /dev/stdin does not give a new reader on every system.
+	if path == "-" || path == "/dev/stdin" {
+		input, info := p.stdinInput()
+		return input, info, nil
 	}
 
-	var info os.FileInfo
-	if file, ok := p.stdin.(*os.File); ok {
-		info, _ = file.Stat()
+	info, err := os.Stat(path)
+	if err != nil {
+		return replay.Input{}, nil, err
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(p.stdin), nil }
-	return replay.Input{Name: "stdin", Open: open}, info, nil
+	input := replay.Input{Name: path, IsRegular: info.Mode().IsRegular()}
+	input.Open = func() (io.ReadCloser, error) { return os.Open(path) }
+	return input, info, nil
+}
+
+// stdinInput treats a regular file that the shell has opened, as with "< FILE", like one that is named. Such a file
+// is read from where the shell has left it.
+func (p *process) stdinInput() (replay.Input, os.FileInfo) {
+	input := replay.Input{Name: "stdin"}
+	input.Open = func() (io.ReadCloser, error) { return io.NopCloser(p.stdin), nil }
+	file, isFile := p.stdin.(*os.File)
+	if !isFile {
+		return input, nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return input, info
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return input, info
+	}
+
+	// The file counts as read from here on, so that naming it again gives nothing, as with a pipe.
+	_, _ = file.Seek(0, io.SeekEnd)
+	input.IsRegular = true
+	input.Open = func() (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(file, start, math.MaxInt64-start)), nil
+	}
+	return input, info
 }

@@ -15,6 +15,7 @@ import (
 // chunker cuts one file into chunks, for any number of workers.
 type chunker struct {
 	sequencer *sequencer
+	file      int // the index among the inputs
 	fileName  string
 	format    format.Format
 
@@ -163,12 +164,7 @@ func extendRun(run, next []byte) ([]byte, bool) {
 	return run, &run[start] == &next[0]
 }
 
-// originOf says where one of the chunk's records, or a row of a later stage, comes from.
+// originOf says where one of the chunk's records comes from.
 func (c *chunk) originOf(rec *record.Record) origin {
-	if rec.Offset == record.NoOffset {
-		return origin{file: "a subquery"}
-	}
-	from := c.source.originAt(c.lines[rec.Offset-c.records[0].Offset])
-	from.event = rec.Event
-	return from
+	return c.source.originAt(c.lines[rec.Offset-c.records[0].Offset])
 }

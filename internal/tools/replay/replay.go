@@ -3,6 +3,9 @@
 // It owns the readers of those files, and drives a task.Set with one task. Every rule about time is the task core's:
 // replay only tells the core when the input has ended, as --until-end --flush does.
 //
+// If the job has no fixed delay and every input is a regular file, the events are taken in order of time
+// (files.go). Otherwise the inputs are a stream, whose events are applied as they are read.
+//
 // Files are cut into chunks. Several workers decode chunks and encode results in parallel, but each chunk is applied
 // to the task, and has its output written, in the order of the input. So the output is the same on any number of cores.
 package replay
@@ -13,7 +16,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,12 +27,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/task"
+	"github.com/sessionizer/sessionizer/internal/tools/replay/timesort"
 )
 
 // Input is a file, which may be gzipped.
 type Input struct {
 	Name string
 	Open func() (io.ReadCloser, error)
+	// IsRegular means that the input is a file, and not a pipe. Open may then be called twice, and each reader must
+	// start from the beginning, whatever the other does.
+	IsRegular bool
 }
 
 // Options says where a replay's output goes.
@@ -37,24 +44,10 @@ type Options struct {
 	Results     io.Writer
 	DeadLetters io.Writer // or nil
 	Log         *notice.Log
-	// Progress, unless it is nil, is called after each chunk of input.
+	// Progress, unless it is nil, is called after each chunk of input, and each batch of sorted events.
 	Progress func(Summary)
-}
-
-// Summary says how far a replay has got.
-type Summary struct {
-	Counts  engine.Counts
-	Results int64
-	Losses  int64 // values that counted as NULL
-	Bytes   int64 // read from the inputs, before decompression
-}
-
-func (s Summary) String() string {
-	var outcomes []string
-	for outcome, count := range s.Counts {
-		outcomes = append(outcomes, fmt.Sprintf("%d %s", count, engine.Outcome(outcome)))
-	}
-	return fmt.Sprintf("%d records (%s) gave %d results", s.Counts.Total(), strings.Join(outcomes, ", "), s.Results)
+	// SortLimits bound the memory for sorting. The zero value stands for timesort.DefaultLimits.
+	SortLimits timesort.Limits
 }
 
 const (
@@ -69,18 +62,22 @@ const (
 // partition is the one partition that the files stand for.
 var partition record.Partition
 
-// replay is one call of Run.
+// replay is one reading of the inputs, from which the task starts afresh.
 type replay struct {
 	Options
 	job       *engine.Job
 	sequencer *sequencer
 	bytesRead atomic.Int64
 
+	// phase changes only while no worker runs.
+	phase Phase
+
 	// These belong to the goroutine that calls Run.
 	workers     []*worker
 	workerInput format.Input         // the format that the workers decode
 	seenFields  []*decode.SeenFields // of every worker so far
 	nextOffset  int64                // of the next file's first record
+	files       fileTable            // by input; an entry is filled when its file is opened
 
 	// These belong to the worker whose turn it is to apply.
 	tasks *task.Set
@@ -90,28 +87,32 @@ type replay struct {
 	results     *bufio.Writer
 	deadLetters *deadLetterWriter
 	summary     Summary
+	sorter      *timesort.Sorter // nil for a stream
+	order       engine.OrderGauge
+	// hasExcess means that an event was refused because its key had too many events waiting for the watermark.
+	hasExcess bool
 	// unreadable describes the current file's first record that could not be decoded, or is nil.
 	unreadable error
 }
 
-// Run replays the inputs in order. The end of the last input closes every window. After an error, the results up to
-// that point have been written, and the open windows have not.
+// Run replays the inputs, whose end closes every window. After an error, the results up to that point have been
+// written, and the open windows have not. An error in reading files that are taken in order of time leaves no
+// results.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
-	r := newReplay(job, options)
-	err := r.run(inputs)
-	r.sequencer.close()
-
-	r.Log.MissingFields(decode.MissingFields(r.seenFields...))
-	flushErr := r.flushOutput()
-	r.summary.Bytes = r.bytesRead.Load()
-	return r.summary, cmp.Or(err, flushErr)
+	isStream := func(input Input) bool { return !input.IsRegular }
+	if !job.AdaptiveDelay || slices.ContainsFunc(inputs, isStream) {
+		return newReplay(job, options, Streaming).run(inputs)
+	}
+	return runFiles(job, inputs, options)
 }
 
-func newReplay(job *engine.Job, options Options) *replay {
+func newReplay(job *engine.Job, options Options, phase Phase) *replay {
+	options.SortLimits = cmp.Or(options.SortLimits, timesort.DefaultLimits)
 	config := &task.Config{Job: job, Layout: task.Layout{Inputs: []record.Partition{partition}}}
 	r := &replay{
 		Options:     options,
 		job:         job,
+		phase:       phase,
 		sequencer:   newSequencer(maxWorkers + 1), // the poller takes tickets too
 		tasks:       task.NewSet(config),
 		task:        task.New(config, partition),
@@ -125,7 +126,26 @@ func newReplay(job *engine.Job, options Options) *replay {
 	return r
 }
 
-func (r *replay) run(inputs []Input) error {
+func (r *replay) run(inputs []Input) (Summary, error) {
+	var err error
+	if r.phase == Reading {
+		err = r.runSorted(inputs)
+	} else {
+		err = r.runStream(inputs)
+	}
+	r.sequencer.close()
+
+	r.Log.MissingFields(decode.MissingFields(r.seenFields...))
+	flushErr := r.flushOutput()
+	summary := r.summarize()
+	if summary.Counts[engine.Late] > 0 {
+		summary.SufficientDelay = r.order.Delay(r.job.Lateness)
+	}
+	return summary, cmp.Or(err, flushErr)
+}
+
+// runStream applies the events as they are read.
+func (r *replay) runStream(inputs []Input) error {
 	if r.job.EarlyInterval > 0 {
 		var poller sync.WaitGroup
 		stop := make(chan struct{})
@@ -134,8 +154,17 @@ func (r *replay) run(inputs []Input) error {
 		defer close(stop)
 	}
 
-	for _, input := range inputs {
-		if err := r.replayFile(input); err != nil {
+	if err := r.readInputs(inputs); err != nil {
+		return err
+	}
+	return r.onAllWorkers((*worker).drain)
+}
+
+// readInputs takes the workers through one file after another. There are workers afterwards, even with no file.
+func (r *replay) readInputs(inputs []Input) error {
+	r.files = make(fileTable, len(inputs))
+	for number, input := range inputs {
+		if err := r.readFile(number, input); err != nil {
 			return err
 		}
 	}
@@ -143,7 +172,7 @@ func (r *replay) run(inputs []Input) error {
 	if r.workers == nil {
 		r.replaceWorkers(r.job.Input)
 	}
-	return r.onAllWorkers((*worker).drain)
+	return nil
 }
 
 // poll gives the task core the time of day until stop is closed, so that early panes come out while the input is
@@ -164,7 +193,7 @@ func (r *replay) poll(stop <-chan struct{}) {
 	}
 }
 
-func (r *replay) replayFile(input Input) error {
+func (r *replay) readFile(number int, input Input) error {
 	file, err := input.Open()
 	if err != nil {
 		return err
@@ -181,11 +210,13 @@ func (r *replay) replayFile(input Input) error {
 
 	source := &chunker{
 		sequencer:  r.sequencer,
+		file:       number,
 		fileName:   input.Name,
 		format:     fileFormat.Value.Format,
 		reader:     records,
 		nextOffset: r.nextOffset,
 	}
+	r.files[number] = source.originAt(0)
 	r.unreadable = nil
 	decodedBefore := r.decodedRecords()
 	if err := r.onAllWorkers(func(w *worker) error { return w.processFile(source) }); err != nil {
@@ -241,6 +272,20 @@ func (r *replay) decodedRecords() int64 {
 		records += w.core.SeenFields().Records()
 	}
 	return records
+}
+
+// showProgress belongs to whoever has the turn to write.
+func (r *replay) showProgress() {
+	if r.Progress != nil {
+		r.Progress(r.summarize())
+	}
+}
+
+func (r *replay) summarize() Summary {
+	summary := r.summary
+	summary.Phase = r.phase
+	summary.Bytes = r.bytesRead.Load()
+	return summary
 }
 
 func (r *replay) flushOutput() error {

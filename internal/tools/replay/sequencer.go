@@ -13,7 +13,7 @@ type sequencer struct {
 	closed   bool
 }
 
-// ticket is one place in that order. Its holder must call apply once, and later release.
+// ticket is one place in that order. Its holder must call apply or skipApply once, and later release.
 type ticket struct {
 	work    chan func() error
 	applied chan error
@@ -42,7 +42,7 @@ func (s *sequencer) applyInOrder() {
 	var err error
 	for next := range s.queue {
 		work := <-next.work
-		if err == nil {
+		if err == nil && work != nil {
 			err = work()
 		}
 		next.applied <- err
@@ -85,6 +85,9 @@ func (t *ticket) apply(work func() error) error {
 	t.work <- work
 	return <-t.applied
 }
+
+// skipApply gives up the ticket's turn to apply, and does not wait for that turn.
+func (t *ticket) skipApply() { t.work <- nil }
 
 // awaitWriteTurn waits until every earlier ticket has been released, and returns their error. It may be called more
 // than once.

@@ -23,6 +23,10 @@ type worker struct {
 	chunk chunk
 	// unreported means that the core holds the output of a step, which must be written before the next step.
 	unreported bool
+
+	// These serve a replay that sorts.
+	labels []int64           // of the chunk's records
+	rows   engine.SortedRows // on their way to the sorter, or back from it
 }
 
 func (r *replay) newWorker(job *engine.Job) *worker {
@@ -41,12 +45,13 @@ func (w *worker) processFile(source *chunker) error {
 	return nil
 }
 
-func (w *worker) processChunk() error {
+func (w *worker) processChunk() (err error) {
 	c := &w.chunk
-	if len(c.records) > 0 {
-		w.core.Prepare(partition, c.records, time.Now())
+	if w.phase == Reading {
+		err = w.packChunk()
+	} else {
+		err = w.streamChunk()
 	}
-	err := w.applyAndWrite(w.applyChunk)
 
 	if c.rejected != nil {
 		if err == nil {
@@ -54,11 +59,18 @@ func (w *worker) processChunk() error {
 		}
 		c.source.resume(err)
 	}
-	if err == nil && w.Progress != nil {
-		w.summary.Bytes = w.bytesRead.Load()
-		w.Progress(w.summary)
+	if err == nil {
+		w.showProgress()
 	}
 	return err
+}
+
+// streamChunk applies the chunk's records. When it returns, the worker holds the turn to write.
+func (w *worker) streamChunk() error {
+	if len(w.chunk.records) > 0 {
+		w.core.Prepare(partition, w.chunk.records, time.Now())
+	}
+	return w.applyAndWrite(w.applyChunk)
 }
 
 // drain tells the core that the input has ended, and works until nothing is left to come out. Each turn is one step,
@@ -111,6 +123,10 @@ func (w *worker) applyAndWrite(work func() error) error {
 	if earlierErr := w.report(); earlierErr != nil {
 		return earlierErr
 	}
+	// Sorted events wait for the watermark less long, so sorting also helps where too many have waited.
+	if w.phase == Trying && (!w.order.InOrder() || w.hasExcess) {
+		return errNeedsSorting
+	}
 	return cmp.Or(w.flushOutput(), err)
 }
 
@@ -126,10 +142,8 @@ func (w *worker) applyChunk() error {
 // unreported, so that the next chunk can be applied while this worker encodes.
 func (w *worker) stepUntilDone() error {
 	for w.findWork() {
-		if w.unreported {
-			if earlierErr := w.report(); earlierErr != nil {
-				return earlierErr
-			}
+		if earlierErr := w.reportLastStep(); earlierErr != nil {
+			return earlierErr
 		}
 		if err := w.step(); err != nil {
 			return err
@@ -150,7 +164,7 @@ func (w *worker) step() error {
 	outcome := w.core.Advance(w.task, time.Now(), w)
 	w.unreported = true
 	if outcome.Rejection != nil {
-		return outcome.Rejection.Stop(w.chunk.originOf(outcome.Record).String())
+		return outcome.Rejection.Stop(w.originOf(outcome.Record).String())
 	}
 	if outcome.Waiting != nil {
 		// A replay has nothing else to do until the schema registry answers, so the task simply tries again.
@@ -166,11 +180,42 @@ func (w *worker) report() (earlierErr error) {
 	if err := w.chunk.awaitWriteTurn(); err != nil {
 		return err
 	}
-	if w.unreported {
-		w.unreported = false
+	if !w.unreported {
+		return nil
+	}
+
+	w.unreported = false
+	if w.phase == Applying {
+		counts := w.core.ReportSorted(partition, &w.rows, w)
+		w.summary.Waiting -= counts.Total()
+		w.summary.Counts.Add(counts)
+	} else {
+		w.core.Measure(&w.order)
 		w.summary.Counts.Add(w.core.Report(partition, w))
 	}
 	return nil
+}
+
+// reportLastStep is report, but does not wait for the turn to write if there is nothing to write.
+func (w *worker) reportLastStep() (earlierErr error) {
+	if !w.unreported {
+		return nil
+	}
+	return w.report()
+}
+
+// originOf says where a record that the core names comes from.
+func (w *worker) originOf(rec *record.Record) (from origin) {
+	switch {
+	case rec.Offset == record.NoOffset:
+		return origin{file: "a subquery"}
+	case w.phase == Applying:
+		from = w.files.originOf(rec.Offset)
+	default:
+		from = w.chunk.originOf(rec)
+	}
+	from.event = rec.Event
+	return from
 }
 
 // Result implements engine.Sink. A write error shows at the next flush. If a stage's results take several batches,
@@ -190,9 +235,12 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 		return
 	}
 
-	from := w.chunk.originOf(rec)
-	if rec.Offset != record.NoOffset {
+	from := w.originOf(rec)
+	if rec.Offset != record.NoOffset && w.phase != Applying {
 		w.noteUnreadable(why, from)
+	}
+	if why.Reason == record.TooManyEvents {
+		w.hasExcess = true
 	}
 	w.Log.Rejected(why, from.String)
 	if w.job.BadData.Keeps(why.Reason) {
@@ -208,7 +256,7 @@ func (w *worker) Warn(_ record.Partition, rec *record.Record, warning record.War
 	if warning.Concern.IsLoss() {
 		w.summary.Losses++
 	}
-	w.Log.Warned(warning, rec, func() string { return w.chunk.originOf(rec).String() })
+	w.Log.Warned(warning, rec, func() string { return w.originOf(rec).String() })
 }
 
 // rejectUndecoded applies BAD_DATA to a record that the file's reader has rejected, and that the core never sees.

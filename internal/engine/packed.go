@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+)
+
+// Sorting an input that has an end cuts Process in two, as a shuffle does. Pack reads records as far as the rows of
+// the first stage. The caller puts those rows in order of time, and AdvanceSorted applies them (sorted.go). So each
+// record is decoded once, and each event is sorted on its own, whatever record it came in.
+
+// PackedRows is a batch of events, each as its time and a string of bytes. The bytes hold the first stage's columns,
+// and then the label of the event's record and the event's number in that record. A row with no bytes only moves
+// the watermark, as an event that WHERE has removed does.
+//
+// The layout is private to one process, and has no version.
+type PackedRows struct {
+	Times []int64
+	Ends  []int // where each row's bytes end in Data
+	Data  []byte
+}
+
+// Len returns the number of rows.
+func (p *PackedRows) Len() int { return len(p.Times) }
+
+// Reset empties the batch and keeps its buffers.
+func (p *PackedRows) Reset() {
+	p.Times = p.Times[:0]
+	p.Ends = p.Ends[:0]
+	p.Data = p.Data[:0]
+}
+
+// EndRow adds a row, whose bytes are those that Data has gained since the last row.
+func (p *PackedRows) EndRow(t int64) {
+	p.Times = append(p.Times, t)
+	p.Ends = append(p.Ends, len(p.Data))
+}
+
+// start returns where a row's bytes start in Data.
+func (p *PackedRows) start(row int) int {
+	if row == 0 {
+		return 0
+	}
+	return p.Ends[row-1]
+}
+
+// LabelledRecords is a run of records with consecutive offsets, and how far Pack has read them.
+type LabelledRecords struct {
+	Records []record.Record
+	// Labels has a number for each record, from 0 up. The number stands in for the Offset if the first stage
+	// refuses an event of that record.
+	Labels []int64
+	cursor record.Cursor
+}
+
+// Pack replaces the contents of rows with the first events of the input, and drops the records that it finishes from
+// the input. It needs no State. Call Report after it, which counts the rows for the first stage as Applied.
+func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Time, rows *PackedRows) Progress {
+	waiting := w.read(&input.cursor, from, input.Records, now)
+	done := w.first.outcomes.allowedRows(w.job.BadData)
+	events := w.splitter.last.events
+	times := w.inputs[plan.EventTime].AllBits()
+	keepsFiltered := w.job.watermarkBearsOnResults()
+
+	rows.Reset()
+	for row, outcome := range w.first.outcomes.byRow[:done] {
+		switch {
+		case outcome == Applied:
+			event := &events[row]
+			label := input.Labels[event.Offset-input.Records[0].Offset]
+			rows.Data = packColumns(rows.Data, w.first.columns, row)
+			rows.Data = binary.AppendUvarint(rows.Data, uint64(label))
+			rows.Data = binary.AppendUvarint(rows.Data, uint64(event.Event))
+			rows.EndRow(times[row])
+		case outcome == Filtered && keepsFiltered && w.isTimed(row):
+			rows.EndRow(times[row])
+		}
+	}
+
+	progress := w.finishEvents(&input.cursor, done)
+	progress.Waiting = waiting
+	input.Records = input.Records[progress.Records:]
+	input.Labels = input.Labels[progress.Records:]
+	return progress
+}
+
+// watermarkBearsOnResults reports whether the results of sorted events, or their order, can depend on when the
+// watermark moves. They can where a key is forgotten, a row stops waiting, or a stage feeds another.
+func (j *Job) watermarkBearsOnResults() bool {
+	return j.StateTTL > 0 || len(j.Plan.Stages) > 1 || j.stage(0).Kind == plan.Analyzing
+}
+
+// isTimed reports whether an event of the current batch has a time that can move the watermark.
+func (w *Worker) isTimed(row int) bool {
+	if len(w.times.untimed) == 0 {
+		return true
+	}
+	_, isUntimed := slices.BinarySearch(w.times.untimed, row)
+	return !isUntimed
+}
+
+// A packed value starts with its kind and these flags, which say what follows. It has no marks, since only the
+// results of a stage have those.
+const (
+	packedBits = 1 << 6 // a varint
+	packedText = 1 << 7 // a length, and that many bytes
+)
+
+func packColumns(dst []byte, columns []column.Column, row int) []byte {
+	for i := range columns {
+		v := columns[i].At(row)
+		head := len(dst)
+		dst = append(dst, byte(v.Kind))
+		if v.Bits != 0 {
+			dst[head] |= packedBits
+			dst = binary.AppendVarint(dst, v.Bits)
+		}
+		if v.Text != "" {
+			dst[head] |= packedText
+			dst = binary.AppendUvarint(dst, uint64(len(v.Text)))
+			dst = append(dst, v.Text...)
+		}
+	}
+	return dst
+}
+
+// unpackColumns appends the values at the start of a packed row to the columns, and returns the rest of the row.
+func unpackColumns(columns []column.Column, packed []byte) []byte {
+	for i := range columns {
+		head := packed[0]
+		packed = packed[1:]
+		v := value.Value{Kind: value.Kind(head &^ (packedBits | packedText))}
+		if head&packedBits != 0 {
+			bits, size := binary.Varint(packed)
+			v.Bits = bits
+			packed = packed[size:]
+		}
+		if head&packedText != 0 {
+			length, size := binary.Uvarint(packed)
+			end := size + int(length)
+			v.Text = value.Borrow(packed[size:end])
+			packed = packed[end:]
+		}
+		columns[i].Append(v)
+	}
+	return packed
+}
+
+// unpackOrigin reads what follows the columns of a packed row.
+func unpackOrigin(packed []byte) (label int64, event int) {
+	first, size := binary.Uvarint(packed)
+	second, _ := binary.Uvarint(packed[size:])
+	return int64(first), int(second)
+}
