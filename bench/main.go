@@ -23,7 +23,7 @@ func main() {
 	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.IntVar(&b.partitionRows, "partition", 500_000, "rows in the larger window partition")
-	flag.StringVar(&b.only, "only", "", "sessions, formats, queries or frames; by default all four")
+	flag.StringVar(&b.only, "only", "", "sessions, formats, queries, order or frames; by default all five")
 	flag.StringVar(&b.against, "against", "",
 		"another binary, such as the last release's; only plain sessions are then measured, with both in turn")
 	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
@@ -67,8 +67,8 @@ func (b *bench) validate() error {
 		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d",
 			b.events, b.rounds, b.partitionRows)
 	}
-	if !slices.Contains([]string{"", "sessions", "formats", "queries", "frames"}, b.only) {
-		return fmt.Errorf("-only takes sessions, formats, queries or frames, not %q", b.only)
+	if !slices.Contains([]string{"", "sessions", "formats", "queries", "order", "frames"}, b.only) {
+		return fmt.Errorf("-only takes sessions, formats, queries, order or frames, not %q", b.only)
 	}
 	return nil
 }
@@ -100,6 +100,7 @@ func (b *bench) run(ctx context.Context) error {
 		{"sessions", b.runSessions},
 		{"formats", b.runFormats},
 		{"queries", b.runQueries},
+		{"order", b.runOrder},
 		{"frames", b.runFrames},
 	}
 	for _, part := range parts {

@@ -56,13 +56,15 @@ var queryWorkloads = []queryWorkload{
 			FROM clicks QUALIFY n <= 3`,
 		wantSum: placesOneToThree,
 	},
-	{
-		name: "event tagging",
-		query: `SELECT event_id, session_id() AS visit, lag(page) OVER s AS before, lead(_time) OVER s - _time AS dwell,
-				row_number() OVER s - count(*) OVER (s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS n
-			FROM clicks WINDOW s AS (PARTITION BY user_id, SESSION('30m') ORDER BY _time)`,
-		wantSum: oneForEachEvent,
-	},
+	tagging,
+}
+
+var tagging = queryWorkload{
+	name: "event tagging",
+	query: `SELECT event_id, session_id() AS visit, lag(page) OVER s AS before, lead(_time) OVER s - _time AS dwell,
+			row_number() OVER s - count(*) OVER (s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS n
+		FROM clicks WINDOW s AS (PARTITION BY user_id, SESSION('30m') ORDER BY _time)`,
+	wantSum: oneForEachEvent,
 }
 
 // runQueries measures other windows, and window functions.

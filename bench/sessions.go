@@ -25,9 +25,12 @@ const eventsPerGap = 1_000_000
 var jobSettings = rig.Environ("TIME=ts", "QUERY="+rig.SessionQuery)
 
 // events yields the first n clicks. Each event's bytes are valid only until the next event.
-func events(n int) iter.Seq[clickstream.Event] {
+func events(n int) iter.Seq[clickstream.Event] { return clicks(rig.Clicks(eventsPerGap), n) }
+
+// clicks is events for any stream.
+func clicks(options clickstream.Options, n int) iter.Seq[clickstream.Event] {
 	return func(yield func(clickstream.Event) bool) {
-		g := clickstream.New(rig.Clicks(eventsPerGap))
+		g := clickstream.New(options)
 		for range n {
 			if !yield(g.Next()) {
 				return
@@ -156,7 +159,8 @@ func (b *bench) replayInProcess(context.Context) error {
 	if err != nil {
 		return err
 	}
-	input := replay.Input{Name: b.file, Open: func() (io.ReadCloser, error) { return os.Open(b.file) }}
+	input := replay.Input{Name: b.file, IsRegular: true}
+	input.Open = func() (io.ReadCloser, error) { return os.Open(b.file) }
 	options := replay.Options{Results: io.Discard, Log: notice.New(slog.Default())}
 	_, err = replay.Run(&cfg.Job, []replay.Input{input}, options)
 	return err

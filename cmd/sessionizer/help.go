@@ -16,6 +16,7 @@ Commands
     --until-end            Read no further than the present end of the input, and exit.
     --flush                With --until-end: close the sessions that are still open.
   replay [FILE...]         Run the pipeline over JSON or Avro files (.gz too) or stdin, to stdout.
+                           Files may be in any order. A pipe is a stream, in which events can be late.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
   preview                  Print the query's results from the live input. No group, commit or Redis.
     --until-end, --flush   As for run.

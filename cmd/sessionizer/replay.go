@@ -106,9 +106,12 @@ func (p *process) replayInputs(paths []string, deadLettersPath string) (inputs [
 
 // replayInput returns the input at a path, where "-" is stdin. The FileInfo is nil if stdin is not a file.
 func (p *process) replayInput(path string) (replay.Input, os.FileInfo, error) {
-	// Opening /dev/stdin does not give a new reader on every system.
-	if path == "-" || path == "/dev/stdin" {
-		input, info := p.stdinInput()
+	switch path {
+	case "-":
+		input, info := p.stdinInput("stdin")
+		return input, info, nil
+	case "/dev/stdin": // not every system opens this afresh
+		input, info := p.stdinInput(path)
 		return input, info, nil
 	}
 
@@ -123,8 +126,8 @@ func (p *process) replayInput(path string) (replay.Input, os.FileInfo, error) {
 
 // stdinInput treats a regular file that the shell has opened, as with "< FILE", like one that is named. Such a file
 // is read from where the shell has left it.
-func (p *process) stdinInput() (replay.Input, os.FileInfo) {
-	input := replay.Input{Name: "stdin"}
+func (p *process) stdinInput(name string) (replay.Input, os.FileInfo) {
+	input := replay.Input{Name: name}
 	input.Open = func() (io.ReadCloser, error) { return io.NopCloser(p.stdin), nil }
 	file, isFile := p.stdin.(*os.File)
 	if !isFile {

@@ -39,10 +39,11 @@ type outcome struct {
 	err     error
 }
 
-// run replays some files, named file1, file2 and so on, into sessions by k with a gap of ten seconds.
+// run replays some streams, named file1, file2 and so on, into sessions by k with a gap of ten seconds.
 func run(t *testing.T, policy engine.BadData, files ...io.Reader) *outcome {
 	t.Helper()
-	return runWith(t, []string{"KEY=k", "TIME=t", "GAP=10s", "BAD_DATA=" + string(policy)}, files...)
+	settings := []string{"KEY=k", "TIME=t", "GAP=10s", "WATERMARK_DELAY=5s", "BAD_DATA=" + string(policy)}
+	return runWith(t, settings, files...)
 }
 
 func runWith(t *testing.T, settings []string, files ...io.Reader) *outcome {

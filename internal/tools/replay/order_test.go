@@ -329,7 +329,7 @@ func TestAnOutputThatFailsEndsAReplayOfFiles(t *testing.T) {
 	random := rand.New(rand.NewPCG(22, 0))
 	ordered := randomClicks(10_000, random)
 	for _, clicks := range [][]click{ordered, displaced(ordered, 100, random)} {
-		options := replay.Options{Results: fullDisk{}, Log: notice.New(slog.Default())}
+		options := replay.Options{Results: fullDisk{}, Log: notice.New(slog.New(slog.DiscardHandler))}
 		_, err := replay.Run(loadJob(t, simpleSessions...), asRegularFiles(asLines(clicks)), options)
 		if !errors.Is(err, syscall.ENOSPC) || !strings.HasPrefix(err.Error(), "writing results") {
 			t.Errorf("got %v", err)
