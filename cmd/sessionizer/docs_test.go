@@ -64,14 +64,19 @@ func TestTheTutorialsStepsOnAFileGiveWhatItSays(t *testing.T) {
 	testbed.Mentions(t, tutorial, "```text\n"+got.stdout)
 
 	clicks += firstCapture(t, `late='(.*)'`, tutorial) + "\n"
-	withLateClick := invoke([]string{query}, clicks, "replay")
-	testbed.Mentions(t, withLateClick.stderr, "1 late")
+	sorted := invoke([]string{query}, "", "replay", testbed.File(t, "late.jsonl", clicks))
+	testbed.Mentions(t, sorted.stdout, `"user_id":"ada","events":5`)
+
+	delay := firstCapture(t, `SESSIONIZER_(WATERMARK_DELAY=\w+) sessionizer`, tutorial)
+	withLateClick := invoke([]string{query, delay}, clicks, "replay")
+	advice := firstCapture(t, "`(SESSIONIZER_WATERMARK_DELAY=.*)` would have taken", tutorial)
+	testbed.Mentions(t, withLateClick.stderr, "1 late", advice+" would have taken")
 	if withLateClick.stdout != got.stdout {
 		t.Errorf("the late click changed the results to\n%s", withLateClick.stdout)
 	}
 
 	lateness := firstCapture(t, `SESSIONIZER_(ALLOWED_LATENESS=\w+)`, tutorial)
-	corrected := invoke([]string{query, lateness}, clicks, "replay")
+	corrected := invoke([]string{query, delay, lateness}, clicks, "replay")
 	testbed.Mentions(t, corrected.stdout, `"user_id":"ada","events":5`, `"timing":"late"`)
 }
 

@@ -111,7 +111,8 @@ func TestReplayKeepsDeadLettersAndNeverOverwritesItsInput(t *testing.T) {
 
 func TestReplaySaysHowLateARecordWasAndWhichValueWasLost(t *testing.T) {
 	const events = `{"t":"2026-03-01T12:00:05Z","p":"1,200"}` + "\n" + `{"t":"2026-03-01T10:00:00Z","p":1}`
-	got := invoke([]string{"QUERY=SELECT sum(p) FROM e GROUP BY SESSION(t, '30m')"}, events, "replay")
+	settings := []string{"QUERY=SELECT sum(p) FROM e GROUP BY SESSION(t, '30m')", "WATERMARK_DELAY=5s"}
+	got := invoke(settings, events, "replay")
 	testbed.Mentions(t, got.stderr, "a value is no number", "sum(p)", "1,200", "stdin:1",
 		"is 2h behind the watermark, 2026-03-01T12:00:00Z; it was late once that reached 2026-03-01T10:30:00Z")
 }

@@ -93,7 +93,7 @@ func TestTheEventsThatShowTheDifferencesGiveTheSessionsShown(t *testing.T) {
 	session := regexp.MustCompile(`"ada","events":(\d+),"window":{"start":"[^T]*T([^Z]*)Z","end":"[^T]*T([^Z]*)Z"`)
 	for _, window := range []string{"SESSION(ts, '30m')", "SESSION(ts, '30m1ms')"} {
 		query := "SELECT user_id, count(*) AS events FROM clicks GROUP BY user_id, " + window
-		got := invoke([]string{"QUERY=" + query}, events.String(), "replay")
+		got := invoke([]string{"QUERY=" + query, "WATERMARK_DELAY=5s"}, events.String(), "replay")
 		testbed.Mentions(t, got.stderr, "1 late")
 
 		var sessions []string

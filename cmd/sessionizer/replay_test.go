@@ -250,7 +250,8 @@ func TestAReplayThatIsCutShortLeavesNoTemporaryFile(t *testing.T) {
 		testbed.Must(t, err)
 		testbed.Mentions(t, line, `"start":"1970-01-01T01:00:00Z"`)
 		testbed.Must(t, cut(cmd, stdout))
-		_ = cmd.Wait() // a signal has ended it
+		_ = stdout.Close() // a process that was started in the background ignores Ctrl-C
+		_ = cmd.Wait()     // a signal has ended it
 
 		left, err := os.ReadDir(folder)
 		testbed.Must(t, err)

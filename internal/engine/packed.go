@@ -2,7 +2,6 @@ package engine
 
 import (
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -97,13 +96,7 @@ func (j *Job) watermarkBearsOnResults() bool {
 }
 
 // isTimed reports whether an event of the current batch has a time that can move the watermark.
-func (w *Worker) isTimed(row int) bool {
-	if len(w.times.untimed) == 0 {
-		return true
-	}
-	_, isUntimed := slices.BinarySearch(w.times.untimed, row)
-	return !isUntimed
-}
+func (w *Worker) isTimed(row int) bool { return w.times.reach[row] != noReach }
 
 // A packed value starts with its kind and these flags, which say what follows. It has no marks, since only the
 // results of a stage have those.
