@@ -188,8 +188,31 @@ groups:
           description: "The watermark of {{ $labels.topic }}/{{ $labels.partition }} has stood still for over 15 minutes while events come."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizertimeheldback
 
+      # Every open session holds the next stage back for a while, so this rule needs one key that does so for long.
+      - alert: SessionizerKeyHoldsStageBack
+        expr: |
+          max by (job, namespace, stage, key) (sessionizer_key_hold_seconds) > 3 * 3600
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "One key holds the results of {{ $labels.job }} back."
+          description: 'The key "{{ $labels.key }}" of stage {{ $labels.stage }} keeps the next stage {{ $value | humanizeDuration }} behind, for every key.'
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerkeyholdsstageback
+
   - name: sessionizer-records
     rules:
+      # One such key is proof that results are wrong, so this rule does not wait.
+      - alert: SessionizerKeysSplit
+        expr: |
+          sum by (job, namespace) (sessionizer_split_keys) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} has no shuffle, and finds keys in several partitions."
+          description: "Each such key has separate results in each partition. The warning in the log names one."
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerkeyssplit
+
       # This rule fires when one reason rejects over 1% of the records, and at least ten records.
       - alert: SessionizerBadRecords
         expr: |

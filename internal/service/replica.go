@@ -48,6 +48,7 @@ type replica struct {
 	commitDue bool
 
 	watcher  *watcher
+	gaps     *consume.GapFinder
 	auditor  *auditor
 	governor *memoryGovernor
 	reporter *reporter
@@ -67,6 +68,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	}
 	r.restores = newRestoreQueue(env, &r.background)
 	r.watcher = newWatcher(env, r.tasks.set.NeedsCommits())
+	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
 	r.governor = &memoryGovernor{env: env, tasks: r.tasks.set}
 	r.reporter = newReporter(env, r.tasks.set, r.watcher)
@@ -81,6 +83,7 @@ func (r *replica) run(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	r.background.Go(func() { r.watcher.run(watching) })
 	r.background.Go(func() { r.watcher.pollPeerCommits(watching) })
+	r.background.Go(func() { r.gaps.Run(watching) })
 
 	err := r.loop(ctx)
 	r.env.telemetry.SetReady(false)
@@ -138,6 +141,7 @@ func (r *replica) advance() {
 
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
+	r.env.warnings.SplitKeys(ready.SplitKeys)
 	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull()) {
 		r.commitDue = false
 		r.beginBarrier()
@@ -241,6 +245,7 @@ func (r *replica) enqueue(polled []consume.Fetched) error {
 // observe acts on what the brokers have said.
 func (r *replica) observe(o observation) error {
 	r.tasks.set.Observe(o.Observation)
+	r.gaps.Update(r.tasks.set, time.Now())
 	r.reporter.last = o
 	r.report()
 	if r.fields.Due(time.Now()) {

@@ -59,9 +59,12 @@ func (r *reporter) report(loop loopState) {
 		partitions[i] = r.describe(partition, loop)
 	}
 	diagnosis := r.diagnoser.Diagnose(now, partitions)
+	diagnosis = r.diagnoser.WithHoldingKey(diagnosis, r.holdingKey())
 
 	totals := r.totals(loop)
 	r.env.telemetry.Metrics.SetTotals(totals)
+	r.env.telemetry.Metrics.SetHoldingKey(diagnosis.HoldingKey)
+	r.env.telemetry.Metrics.SetSplitKeys(r.tasks.SplitKeys())
 	for i, partition := range all {
 		if t := r.tasks.Task(partition); t != nil {
 			r.setGauges(t, partitions[i].HoldsTime, now)
@@ -78,11 +81,26 @@ func (r *reporter) report(loop loopState) {
 			ClosedWindows: totals.Closed,
 			WaitingEvents: totals.Waiting,
 			RunningKeys:   totals.Keys,
+			SplitKeys:     r.tasks.SplitKeys(),
 			Bytes:         totals.StateBytes,
 			MemoryLimit:   totals.MemoryLimit,
 			MemoryShort:   totals.MemoryShort,
 		},
 	})
+}
+
+// holdingKey returns the key of this replica that holds a later stage furthest back, or nil if none does.
+func (r *reporter) holdingKey() (furthest *status.HoldingKey) {
+	for _, t := range r.tasks.Tasks() {
+		if t.State() == nil {
+			continue
+		}
+		hold, found := t.State().HoldingKey()
+		if found && (furthest == nil || status.Instant(hold.Time) < furthest.Since) {
+			furthest = status.NewHoldingKey(t.Partition(), hold)
+		}
+	}
+	return furthest
 }
 
 func (r *reporter) setGauges(t *task.Task, holdsTime bool, now time.Time) {

@@ -17,6 +17,7 @@ import (
 // cluster is the part of a broker.Admin that a running replica needs.
 type cluster interface {
 	resume.Cluster
+	consume.Prober
 	Describe(ctx context.Context, topic string) (record.Topic, error)
 	Configs(ctx context.Context, topic string) (map[string]string, error)
 	EndOffsets(ctx context.Context, topics ...string) (broker.Offsets, error)

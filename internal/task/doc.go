@@ -21,7 +21,7 @@
 //     atomically with the task's checkpoint and output. Afterwards call Task.Committed. If the
 //     commit fails, remove every task and restore it.
 //  4. Unless Set.HasWork, wait for news, and pass it on: records to Set.Push, the brokers' answers
-//     to Set.Observe, and a rebalance to Set.Add and Set.Remove.
+//     to Set.Observe, a gap in the offsets to Set.Skip, and a rebalance to Set.Add and Set.Remove.
 //
 // A driver that stores nothing has a Loopback do its commits.
 //

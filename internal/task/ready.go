@@ -12,6 +12,8 @@ type Ready struct {
 	Fetches []Fetch
 	// Commit means that something waits for a commit, so the driver should not wait for its interval.
 	Commit bool
+	// SplitKeys are the keys that have newly turned up in two partitions. The driver must warn of them.
+	SplitKeys []SplitKey
 }
 
 // Fetch is a change to how one partition is fetched.
@@ -52,8 +54,9 @@ func (s *Set) Ready(now time.Time) Ready {
 	}
 
 	ready := Ready{
-		Fetches: s.fetches,
-		Commit:  s.Starting() || s.drained() || s.groupAwaitsCommit(),
+		Fetches:   s.fetches,
+		Commit:    s.Starting() || s.drained() || s.groupAwaitsCommit(),
+		SplitKeys: s.findSplitKeys(now),
 	}
 	s.fetches = nil
 	return ready

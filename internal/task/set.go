@@ -20,13 +20,15 @@ type Set struct {
 	lastSources []sourceView
 	outage      outageDetector
 
+	sample *keySample // of the keys, to find those that are in two partitions
+
 	fetches []Fetch // for the next Ready
 }
 
 // NewSet returns a Set with no tasks.
 func NewSet(config *Config) *Set {
 	group := newGroupView(len(config.Layout.Inputs))
-	return &Set{config: config, group: group, lastSources: group.sources}
+	return &Set{config: config, group: group, lastSources: group.sources, sample: newKeySample()}
 }
 
 // Tasks returns the tasks, ordered by partition. The slice is valid until the next Add or Remove.
@@ -50,6 +52,7 @@ func (s *Set) find(partition record.Partition) (at int, found bool) {
 // Add takes over a task that has begun. The Set must have no task of the same partition.
 func (s *Set) Add(t *Task) {
 	s.setLimit(t)
+	s.watchKeys(t)
 	at, _ := s.find(t.partition)
 	s.tasks = slices.Insert(s.tasks, at, t)
 }

@@ -72,6 +72,7 @@ type Task struct {
 	lastArrival      time.Time    // of records
 	unconfirmedSince time.Time    // since when only unconfirmed events have moved time, or zero
 	alignment        alignment
+	sightings        keySightings
 
 	changed        bool // there is something to commit since the last Freeze
 	hasCommit      bool // the task may read only once its start offset is committed

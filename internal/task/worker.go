@@ -53,6 +53,9 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 	} else {
 		progress = w.engine.Process(t.state, t.partition, records, now, sink)
 	}
+	if t.sightings.wanted() {
+		t.sightings.note(t.partition, w.engine.Keys(progress))
+	}
 	result := t.finishStep(records, next, progress)
 	t.noteProgress(before, now)
 	return result

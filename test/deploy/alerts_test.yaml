@@ -497,3 +497,40 @@ tests:
     promql_expr_test:
       - <<: *fired
         exp_samples: []
+
+  - name: one key turns up in two partitions
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_split_keys{job="sessionizer", instance="a"}', values: 0x60}
+      - {series: 'sessionizer_split_keys{job="sessionizer", instance="b"}', values: 0x50 1x9}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: [{labels: '{alertname="SessionizerKeysSplit"}', value: 1}]
+
+  - name: a key that never pauses holds the next stage back
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_key_hold_seconds{job="sessionizer", instance="a", stage="1", key="monitor"}', values: 9000+60x60}
+      - {series: 'sessionizer_key_hold_seconds{job="sessionizer", instance="b"}', values: 0x60}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: [{labels: '{alertname="SessionizerKeyHoldsStageBack"}', value: 1}]
+    alert_rule_test:
+      - alertname: SessionizerKeyHoldsStageBack
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: sessionizer, stage: "1", key: monitor, severity: warning}
+            exp_annotations:
+              summary: One key holds the results of sessionizer back.
+              description: The key "monitor" of stage 1 keeps the next stage 3h 30m 0s behind, for every key.
+              runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerkeyholdsstageback
+
+  - name: long visits that end, and keys that stay in their partitions, are quiet
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_key_hold_seconds{job="sessionizer", instance="a", stage="1", key="ada"}', values: 9600+60x30 stale}
+      - {series: 'sessionizer_key_hold_seconds{job="sessionizer", instance="a", stage="1", key="bob"}', values: _x31 10900+60x10 stale}
+      - {series: 'sessionizer_split_keys{job="sessionizer", instance="a"}', values: 0x60}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: []

@@ -25,10 +25,12 @@ type Diagnosis struct {
 	// Watermark is the lowest watermark among the input's partitions that are not
 	// idle. If all are idle, it is the highest.
 	Watermark Instant `json:"watermark"`
-	// HeldBy is nil if no partition holds time back. The Reason is then Live, Idle, Unseen or empty.
-	HeldBy      *Partition `json:"held_by"`
-	Reason      Condition  `json:"reason"`
-	Explanation string     `json:"explanation"`
+	// HeldBy is nil if no partition holds time back. The Reason is then HeldByKey, Live, Idle, Unseen or empty.
+	HeldBy *Partition `json:"held_by"`
+	// HoldingKey is nil unless one of this replica's keys holds a later stage back.
+	HoldingKey  *HoldingKey `json:"holding_key"`
+	Reason      Condition   `json:"reason"`
+	Explanation string      `json:"explanation"`
 }
 
 // Diagnoser follows a group's partitions over time, to tell which partition holds event

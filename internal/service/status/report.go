@@ -78,6 +78,7 @@ type State struct {
 	ClosedWindows int   `json:"closed_windows"`
 	WaitingEvents int   `json:"waiting_events"`
 	RunningKeys   int   `json:"running_keys"`
+	SplitKeys     int   `json:"split_keys"`
 	Bytes         int64 `json:"bytes"`
 	MemoryLimit   int64 `json:"memory_limit_bytes"`
 	MemoryShort   bool  `json:"memory_short"`

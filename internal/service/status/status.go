@@ -3,7 +3,7 @@
 // The service's main loop writes what it knows to a Page, and requests read only
 // the Page. So requests never wait for the main loop, nor the main loop for them.
 // The one exception is a Lookup of a key, which the main loop must serve. Nothing
-// from an event is shown unless Pipeline.ShowsSessions is set.
+// from an event is shown unless Pipeline.ShowsSessions is set, except a HoldingKey.
 //
 // The JSON names are a public interface, which docs/operating.md describes.
 package status

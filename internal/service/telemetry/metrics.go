@@ -49,6 +49,8 @@ type Metrics struct {
 	shuffleRows   prometheus.Gauge
 	shuffleBytes  prometheus.Gauge
 
+	keyMetrics
+
 	// Of each partition:
 	lag            *prometheus.GaugeVec
 	watermark      *prometheus.GaugeVec
@@ -68,6 +70,7 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 	m.registerCommits(f)
 	m.registerReplica(f)
 	m.registerState(f)
+	m.registerKeys(f)
 	m.registerPartitions(f)
 	return m
 }

@@ -52,6 +52,7 @@ type preview struct {
 	warnings *notice.Log
 	input    *input
 	reader   *consume.Reader
+	gaps     *consume.GapFinder
 	runner   *runner
 	progress *progressReport
 }
@@ -89,12 +90,15 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	observations := make(chan observation)
 	w := &watcher{admin: admin, input: input, warnings: warnings, allowsGrowth: options.UntilEnd}
 	background.Go(func() { w.run(ctx, observations) })
+	gaps := consume.NewGapFinder(admin, warnings.Throttle)
+	background.Go(func() { gaps.Run(ctx) })
 
 	p := &preview{
 		pipe:     pipe,
 		warnings: warnings,
 		input:    input,
 		reader:   reader,
+		gaps:     gaps,
 		runner:   runner,
 		progress: newProgressReport(runner, options.Explain, time.Now()),
 	}
@@ -151,6 +155,7 @@ func (p *preview) loop(ctx context.Context, observations <-chan observation) err
 				return o.failure
 			}
 			p.runner.loopback.Observe(o.asked, o.ends)
+			p.gaps.Update(p.runner.set, time.Now())
 		case <-commitTicker.C:
 			err = p.runner.publish()
 		case <-p.pipe.Registry.Answered():

@@ -68,6 +68,7 @@ func (r *runner) advance() ([]task.Fetch, error) {
 	}
 
 	ready := r.loopback.Ready(time.Now())
+	r.warnings.SplitKeys(ready.SplitKeys)
 	if ready.Commit {
 		return ready.Fetches, r.publish()
 	}

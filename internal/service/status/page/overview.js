@@ -23,6 +23,7 @@ const conditions = {
   confirming: { label: "confirming a jump", tone: "slow" },
   old_events: { label: "old events", tone: "slow" },
   lagging: { label: "lagging", tone: "slow" },
+  key: { label: "held by a key", tone: "slow" },
   congested: { label: "congested", tone: "slow" },
   restoring: { label: "restoring", tone: "slow" },
   unclaimed: { label: "not started", tone: "slow" },
@@ -70,6 +71,8 @@ function renderTime(status) {
     explanation = status.warnings[0]?.error ?? "Waiting for Kafka, Redis and the topics.";
   } else if (holder) {
     heading = `${partitionName(holder)} holds time back`;
+  } else if (reason === "key") {
+    heading = `A key holds stage ${status.time.holding_key.stage + 1} back`;
   } else if (reason === "unknown") {
     heading = "Not known yet";
   }
@@ -112,6 +115,7 @@ function otherStateNote(state) {
     closed: state.closed_windows,
     "rows waiting": state.waiting_events,
     "running keys": state.running_keys,
+    "keys split over partitions": state.split_keys,
   };
   return listCounts(counts, ", ") || "in this replica";
 }

@@ -1,0 +1,27 @@
+package engine
+
+import (
+	"iter"
+
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+)
+
+// Keys yields the encoded key of each event that the last call of Process gave to the first stage. progress is what
+// that call returned. The keys are valid only as long as that call's records are.
+func (w *Worker) Keys(progress Progress) iter.Seq[string] {
+	done := progress.Counts.Total()
+	return func(yield func(string) bool) {
+		batch := &w.first.batch
+		for _, row := range batch.Rows {
+			if int64(row) >= done || !yield(batch.Keys.EncodedKey(int(row))) {
+				return
+			}
+		}
+	}
+}
+
+// KeyText returns an encoded key of the first stage as a result's Kafka key shows it.
+func (j *Job) KeyText(encodedKey string) string {
+	layout := groupkey.Layout(len(j.stage(0).Keys))
+	return groupkey.Shown(layout.AppendText(nil, encodedKey))
+}
