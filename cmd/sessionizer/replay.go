@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
@@ -51,6 +52,7 @@ func (p *process) replay(args []string) (err error) {
 		options.DeadLetters = deadLetters
 	}
 
+	memory.PaceTightly()
 	began := time.Now()
 	summary, err := replay.Run(&cfg.Job, inputs, options)
 	status.Clear()

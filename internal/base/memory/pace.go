@@ -17,25 +17,35 @@ const (
 )
 
 // Pace makes the process set the garbage collector's headroom after each collection, unless GOGC is set.
-var Pace = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") == "" {
-		pace(struct{}{})
-	}
-})
+func Pace() { startPacing(headroomPercent) }
 
-// pace sets the headroom, and arranges to run again after the next collection. Its parameter is there only because
-// runtime.AddCleanup passes one.
-func pace(struct{}) {
+// PaceTightly is Pace for a process that has no memory limit to hold it in, and makes little garbage.
+func PaceTightly() { startPacing(tightHeadroomPercent) }
+
+// policy returns by what percentage the heap may grow, given its live bytes and the bytes to be scanned.
+type policy func(live, scanned uint64) int
+
+// pacing lets only the first policy count.
+var pacing sync.Once
+
+func startPacing(percent policy) {
+	if os.Getenv("GOGC") == "" {
+		pacing.Do(func() { pace(percent) })
+	}
+}
+
+// pace sets the headroom, and arranges to run again after the next collection.
+func pace(percent policy) {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
 	live := samples[0].Value.Uint64()
 	scanned := samples[1].Value.Uint64()
-	debug.SetGCPercent(headroomPercent(live, scanned))
+	debug.SetGCPercent(percent(live, scanned))
 
-	runtime.AddCleanup(new(*byte), pace, struct{}{}) // the next collection finds the new object unreachable
+	runtime.AddCleanup(new(*byte), pace, percent) // the next collection finds the new object unreachable
 }
 
-// headroomPercent returns by what percentage the heap may grow, given its live bytes and the bytes to be scanned.
+// headroomPercent is the policy of Pace.
 func headroomPercent(live, scanned uint64) int {
 	const minHeapBytes = 8 << 20 // Go's own minimum goal grows with the percentage
 	live = max(live, minHeapBytes)
@@ -43,4 +53,12 @@ func headroomPercent(live, scanned uint64) int {
 	headroom := min(headroomPerScannedByte*scanned, live)
 	headroom = max(headroom, minHeadroomBytes)
 	return int(max(minHeadroomPercent, 100*headroom/live))
+}
+
+// tightHeadroomPercent is the policy of PaceTightly. A small heap may double, as by Go's default. A large heap may
+// grow by half at most.
+func tightHeadroomPercent(live, scanned uint64) int {
+	const maxDoublingBytes = 128 << 20
+	limit := max(50, 100*maxDoublingBytes/max(live, maxDoublingBytes))
+	return min(headroomPercent(live, scanned), int(limit))
 }
