@@ -20,7 +20,7 @@ test-integration: ## Run every test on a real Kafka and Redis, under the race de
 test-fuzz: ## Give each fuzz target the same seeded mutations on every run.
 	go run ./test/fuzz $(ARGS)
 
-test-chaos: build ## Inject ten faults into the real binary, and check its output.
+test-chaos: build ## Inject a few faults of each family into the real binary, and check its output.
 	go run ./test/chaos -short -binary bin/sessionizer $(ARGS)
 
 # The results depend on tools and servers that the test cache cannot see, hence -count=1.

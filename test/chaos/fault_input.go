@@ -48,7 +48,7 @@ func (f *fault) transact(ctx context.Context, transactions ...transaction) error
 
 func (j *job) runUpstream(ctx context.Context, transactions []transaction) error {
 	client, err := j.kafka.NewClient(
-		kgo.TransactionalID("upstream-"+string(j.group)),
+		kgo.TransactionalID("upstream-"+j.name),
 		kgo.TransactionTimeout(5*time.Minute),
 		kgo.RetryTimeout(j.patience),
 	)
@@ -109,41 +109,53 @@ func (j *job) writeCompacted(ctx context.Context) error {
 		if n%2 == 0 {
 			r.Key = []byte("run " + strconv.FormatInt(n/run, 10))
 		}
-		r.Timestamp = time.Now().Add(-2 * segment) // The next write then rolls the segment.
 		return r
 	}
-	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload/2)); err != nil {
+	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(j.preload()/2)); err != nil {
 		return err
 	}
 	j.feeder.Stream = stream
-	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload/2)); err != nil {
-		return err
-	}
 
-	if err := j.rig.Await(ctx, j.compacted); err != nil {
+	err = j.rig.Await(ctx, func(ctx context.Context) error {
+		if err := j.rollSegments(ctx); err != nil {
+			return err
+		}
+		return j.compacted(ctx)
+	})
+	if err != nil {
 		return err
 	}
 	return j.configure(ctx, input, kadm.DeleteConfig, compaction)
 }
 
+// rollSegments writes a tombstone with a new key to each partition of the input. Compaction spares a partition's
+// last segment, and only a write starts another.
+func (j *job) rollSegments(ctx context.Context) error {
+	key := []byte(fmt.Sprint("roll ", time.Now().UnixNano()))
+	var tombstones []*kgo.Record
+	for partition := range int32(inputPartitions) {
+		tombstones = append(tombstones, &kgo.Record{Topic: j.topic("input"), Partition: partition, Key: key})
+	}
+	return j.producer.ProduceSync(ctx, tombstones...).FirstErr()
+}
+
 // compacted returns nil once no partition of the input has a key twice, and some records are gone.
 func (j *job) compacted(ctx context.Context) error {
-	var (
-		seen [inputPartitions]map[string]bool
-		left int64
-	)
+	var seen [inputPartitions]map[string]bool
 	for i := range seen {
 		seen[i] = map[string]bool{}
 	}
+	hasGaps := false
 	err := j.kafka.Scan(ctx, j.topic("input"), func(r *kgo.Record) error {
-		if seen[r.Partition][string(r.Key)] {
+		keys := seen[r.Partition]
+		if keys[string(r.Key)] {
 			return fmt.Errorf("%s/%d is not compacted", r.Topic, r.Partition)
 		}
-		seen[r.Partition][string(r.Key)] = true
-		left++
+		hasGaps = hasGaps || r.Offset > int64(len(keys))
+		keys[string(r.Key)] = true
 		return nil
 	})
-	if err == nil && left == j.feeder.Taken() {
+	if err == nil && !hasGaps {
 		return errors.New("compaction has left no gaps")
 	}
 	return err

@@ -39,7 +39,7 @@ func (f *fault) killAnyBroker(ctx context.Context) error {
 }
 
 func (f *fault) killGroupCoordinator(ctx context.Context) error {
-	return f.killCoordinator(ctx, f.kafka.Admin.FindGroupCoordinators, string(f.anyJob().group))
+	return f.killCoordinator(ctx, f.kafka.Admin.FindGroupCoordinators, f.anyJob().name)
 }
 
 func (f *fault) killTxnCoordinator(ctx context.Context) error {

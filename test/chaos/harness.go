@@ -114,13 +114,6 @@ func (h *harness) saveDiagnostics(ctx context.Context) {
 	}
 }
 
-func (h *harness) paths() []path {
-	if h.path == "both" {
-		return []path{direct, shuffled}
-	}
-	return []path{path(h.path)}
-}
-
 // inParallel runs do for all items at once, and cancels the others at the first failure.
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)

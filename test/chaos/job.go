@@ -16,14 +16,6 @@ import (
 	"github.com/sessionizer/sessionizer/test/chaos/rig"
 )
 
-// path is how events reach their sessions. It is also the name of the job's group.
-type path string
-
-const (
-	direct   path = "direct"
-	shuffled path = "shuffled"
-)
-
 // The partitions are few. The brokers do most of a run's work, and their work grows with the partitions in
 // each transaction.
 const (
@@ -33,7 +25,6 @@ const (
 
 // jobOptions is what differs between the modes' jobs.
 type jobOptions struct {
-	query             string
 	tapped            bool // whether the replicas connect through the taps
 	shufflePartitions int
 	tick              time.Duration // the time between two writes of the load
@@ -49,23 +40,41 @@ const (
 // job is one group, with its topics, replicas and load.
 type job struct {
 	*harness
+	workload
 	jobOptions
-	group    path
 	replicas [replicas]*rig.Replica // A named replica's Name is its transactional id.
 	feeder   *load.Feeder
 	producer *kgo.Client
 	stopLoad func() // It returns after the last write.
 
+	faults      int       // those that have acted on the job, and hit
+	steadySince time.Time // from when every partition has had live traffic
+
 	mu sync.Mutex
 	// written holds the timestamp of the latest committed result in each partition of the output.
 	written [outputPartitions]time.Time
+	sights  oracle.Sights // what the faults have seen the job meet
 }
 
-func (j *job) topic(role string) string { return string(j.group) + "-" + role }
+func (j *job) topic(role string) string { return j.name + "-" + role }
+
+// loadTime returns the event time that the load has reached.
+func (j *job) loadTime() time.Time { return j.feeder.Time(j.feeder.Taken()) }
+
+func (j *job) note(sight oracle.Sight) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.sights[sight]++
+}
 
 // newJob creates a job's topics, and starts nothing.
-func (h *harness) newJob(ctx context.Context, group path, o jobOptions) (j *job, err error) {
-	j = &job{harness: h, jobOptions: o, group: group}
+func (h *harness) newJob(ctx context.Context, w workload, o jobOptions) (j *job, err error) {
+	j = &job{
+		harness:    h,
+		workload:   w,
+		jobOptions: o,
+		sights:     oracle.Sights{},
+	}
 	j.feeder = &load.Feeder{
 		Topic: j.topic("input"),
 		Tick:  o.tick,
@@ -73,7 +82,7 @@ func (h *harness) newJob(ctx context.Context, group path, o jobOptions) (j *job,
 			Seed:       h.seed,
 			Rate:       h.rate,
 			Partitions: inputPartitions,
-			Scattered:  group == shuffled,
+			Scattered:  w.shuffles > 0,
 		},
 	}
 	for i := range j.replicas {
@@ -98,42 +107,33 @@ func (h *harness) newJob(ctx context.Context, group path, o jobOptions) (j *job,
 
 func (j *job) newReplica(ctx context.Context, index int) (*rig.Replica, error) {
 	instanceID := string(rune('a' + index))
-	name := string(j.group) + "-" + instanceID
+	name := j.name + "-" + instanceID
 	if index == anonymous {
 		instanceID = ""
-	}
-	shuffle := "SHUFFLE=never"
-	if j.group == shuffled {
-		shuffle = fmt.Sprint("SHUFFLE_PARTITIONS=", j.shufflePartitions)
 	}
 	redisURL, err := j.redis.URL(ctx, j.tapped, name)
 	if err != nil {
 		return nil, err
 	}
 
-	return j.rig.NewReplica(ctx, name, j.binary,
+	settings := append(j.settings(),
 		"BROKERS="+strings.Join(j.kafka.Seeds(j.tapped), ","),
 		"REDIS_URL="+redisURL,
-		"GROUP="+string(j.group),
+		"GROUP="+j.name,
 		"INSTANCE_ID="+instanceID,
 		"INPUT_TOPICS="+j.topic("input"),
 		"OUTPUT_TOPIC="+j.topic("output"),
-		shuffle,
-		"QUERY="+j.query,
-		"TIME=ts",
-		"WATERMARK_DELAY="+oracle.Delay.String(),
-		"IDLE_TIMEOUT=4m", // No partition may ever be idle, since the answer would then depend on the clock.
 	)
+	if j.shuffles > 0 {
+		settings = append(settings, fmt.Sprint("SHUFFLE_PARTITIONS=", j.shufflePartitions))
+	}
+	return j.rig.NewReplica(ctx, name, j.binary, settings...)
 }
 
-// preload is the span of event time that is written before the replicas start. It has no late events.
-const preload = oracle.Gap + oracle.Delay
-
-// addCheckedJobs adds a job for each path, whose answer the oracle knows.
-func (h *harness) addCheckedJobs(ctx context.Context, tapped bool) error {
-	for _, group := range h.paths() {
-		j, err := h.newJob(ctx, group, jobOptions{
-			query:             oracle.Query,
+// addCheckedJobs adds a job for each workload, with an input whose answer the oracle knows.
+func (h *harness) addCheckedJobs(ctx context.Context, workloads []workload, tapped bool) error {
+	for _, w := range workloads {
+		j, err := h.newJob(ctx, w, jobOptions{
 			tapped:            tapped,
 			shufflePartitions: 3,
 			tick:              250 * time.Millisecond,
@@ -141,34 +141,35 @@ func (h *harness) addCheckedJobs(ctx context.Context, tapped bool) error {
 		if err != nil {
 			return err
 		}
-		j.feeder.Stream = j.feeder.Visits(j.feeder.Events(preload))
+		j.feeder.Stream = j.feeder.Visits(w.mix, j.feeder.Events(w.preload()))
 	}
 	return nil
 }
 
-// launch starts the checked jobs. The load goes on only once the preload is
-// committed, and with it every watermark, as oracle.Epoch asks.
+// launch starts the checked jobs, and waits until they make progress.
 func (h *harness) launch(ctx context.Context) error {
-	err := h.forEachJob(ctx, func(j *job, ctx context.Context) error {
-		if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(preload)-j.feeder.Taken()); err != nil {
+	return h.forEachJob(ctx, func(j *job, launching context.Context) error {
+		if err := j.commitPreload(launching); err != nil {
 			return err
 		}
-		if err := j.startStaggered(ctx, j.replicas[:]); err != nil {
-			return err
-		}
-		return j.awaitOffsets(ctx, j.topic("input"), 0)
-	})
-	if err != nil {
-		return err
-	}
-
-	for _, j := range h.jobs {
 		j.startLoad(ctx)
 		if err := j.followOutput(ctx, j.noteResult); err != nil {
 			return err
 		}
+		return j.awaitProgress(launching)
+	})
+}
+
+// commitPreload starts the replicas, and waits until they have committed the preload. Then every partition has a
+// watermark, as oracle.Epoch asks.
+func (j *job) commitPreload(ctx context.Context) error {
+	if err := j.feeder.Write(ctx, j.producer, j.feeder.Events(j.preload())-j.feeder.Taken()); err != nil {
+		return err
 	}
-	return h.forEachJob(ctx, (*job).awaitProgress)
+	if err := j.startStaggered(ctx, j.replicas[:]); err != nil {
+		return err
+	}
+	return j.awaitOffsets(ctx, j.topic("input"), 0)
 }
 
 // stagger makes a replica join while the replica before it is still adding its partitions.
@@ -187,6 +188,7 @@ func (j *job) startStaggered(ctx context.Context, stopped []*rig.Replica) error 
 }
 
 func (j *job) startLoad(ctx context.Context) {
+	j.steadySince = time.Now()
 	stop := make(chan struct{})
 	stopped := make(chan struct{})
 	j.stopLoad = func() {
@@ -195,7 +197,7 @@ func (j *job) startLoad(ctx context.Context) {
 	}
 	go func() {
 		defer close(stopped)
-		if err := j.feeder.Run(ctx, j.producer, stop); err != nil {
+		if err := j.feeder.Run(ctx, j.producer, stop); err != nil && ctx.Err() == nil {
 			j.rig.Fail(err)
 		}
 	}()

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,12 +21,13 @@ import (
 type options struct {
 	binary   string
 	jars     string
-	path     string
 	brokers  int
 	seed     uint64
 	rate     int64
 	patience time.Duration
 	keep     bool
+
+	workloads []workload // those that -jobs names
 }
 
 // mode is one of the command's three kinds of run: faults, soak or recovery.
@@ -45,12 +45,15 @@ func parse(args []string) (mode, options, error) {
 	}
 
 	var m mode
-	o := options{brokers: 1}
+	o := options{brokers: 1, rate: 1000}
+	jobs := plainJobs
 	flags := flag.NewFlagSet("chaos [faults|soak|recovery]", flag.ExitOnError)
 	switch name {
 	case "faults":
 		m = newSuite(flags)
 		o.brokers = 3
+		o.rate = 200
+		jobs = ""
 	case "soak":
 		m = newSoak(flags)
 	case "recovery":
@@ -61,10 +64,10 @@ func parse(args []string) (mode, options, error) {
 
 	flags.StringVar(&o.binary, "binary", "", "the sessionizer to test; by default it is built")
 	flags.StringVar(&o.jars, "jars", "", "the folder of Kafka's jars; by default scripts/servers fetches them")
-	flags.StringVar(&o.path, "path", "both", "direct, shuffled or both")
+	flags.StringVar(&jobs, "jobs", jobs, "the jobs to run, with commas: "+strings.Join(namesOf(workloads), ", "))
 	flags.IntVar(&o.brokers, "brokers", o.brokers, "1 or 3")
 	flags.Uint64Var(&o.seed, "seed", 1, "fixes the events and the schedule")
-	flags.Int64Var(&o.rate, "rate", 1000, "events a second, on each path")
+	flags.Int64Var(&o.rate, "rate", o.rate, "events a second, for each job")
 	flags.DurationVar(&o.patience, "patience", time.Minute, "the wait that counts as a stall")
 	flags.BoolVar(&o.keep, "keep", false, "keep the logs even if the run passes")
 	_ = flags.Parse(args) // It exits on an error.
@@ -75,14 +78,17 @@ func parse(args []string) (mode, options, error) {
 	if err := o.validate(); err != nil {
 		return nil, o, err
 	}
-	err := m.prepare(&o)
+	chosen, err := chooseWorkloads(jobs)
+	if err != nil {
+		return nil, o, err
+	}
+	o.workloads = chosen
+	err = m.prepare(&o)
 	return m, o, err
 }
 
 func (o options) validate() error {
 	switch {
-	case !slices.Contains([]path{"both", direct, shuffled}, path(o.path)):
-		return errors.New("-path must be direct, shuffled or both")
 	case o.brokers != 1 && o.brokers != 3:
 		return errors.New("-brokers must be 1 or 3")
 	case o.rate < 100 || o.patience <= 0:

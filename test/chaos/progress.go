@@ -10,23 +10,22 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/test/chaos/oracle"
 	"github.com/sessionizer/sessionizer/test/chaos/rig"
+)
+
+const (
+	watermarkMetric = "sessionizer_watermark_timestamp_seconds"
+	idleMetric      = "sessionizer_partition_idle"
 )
 
 // taskTopics returns the topics that the group reads.
 func (j *job) taskTopics() []string {
-	if j.group == shuffled {
-		return []string{j.topic("input"), j.topic("shuffle")}
-	}
-	return []string{j.topic("input")}
+	return []string{j.topic("input"), j.topic("shuffle"), j.topic("shuffle-2")}[:1+j.shuffles]
 }
 
 // awaitProgress waits until every task has done some work after the call.
 func (j *job) awaitProgress(ctx context.Context) error {
-	// Within this span of event time, each partition has an event.
-	const slack = time.Second
-	watermark := j.feeder.Time(j.feeder.Taken()).Add(-oracle.Delay - slack)
+	watermark := j.loadTime().Add(-j.watermarkLag())
 	if err := j.awaitCommits(ctx); err != nil {
 		return err
 	}
@@ -66,9 +65,9 @@ func (j *job) awaitOffsets(ctx context.Context, topic string, beyond int64) erro
 		return err
 	}
 	return j.rig.Await(ctx, func(ctx context.Context) error {
-		committed, err := j.kafka.Admin.FetchOffsets(ctx, string(j.group))
+		committed, err := j.kafka.Admin.FetchOffsets(ctx, j.name)
 		if err != nil {
-			return fmt.Errorf("fetching the offsets of %s: %w", j.group, err)
+			return fmt.Errorf("fetching the offsets of %s: %w", j.name, err)
 		}
 		for partition, end := range ends {
 			if at := committed[topic][partition].At; at < end+beyond {
@@ -91,12 +90,9 @@ func (j *job) awaitSettled(ctx context.Context, watermark time.Time) error {
 			tasks += n
 		}
 
-		want := inputPartitions
-		if j.group == shuffled {
-			want += j.shufflePartitions
-		}
+		want := inputPartitions + j.shuffles*j.shufflePartitions
 		if tasks != want {
-			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.group, tasks, want)
+			return fmt.Errorf("the replicas of %s have %d tasks with a watermark, and not %d", j.name, tasks, want)
 		}
 		return nil
 	})
@@ -113,7 +109,7 @@ func tasksAtWatermark(ctx context.Context, r *rig.Replica, watermark time.Time) 
 		return 0, err
 	}
 
-	watermarks := metrics["sessionizer_watermark_timestamp_seconds"]
+	watermarks := metrics[watermarkMetric]
 	if len(watermarks) == 0 {
 		return 0, fmt.Errorf("%s has no task with a watermark", r.Name)
 	}

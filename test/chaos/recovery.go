@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,14 +65,19 @@ func (r *recovery) prepare(o *options) error {
 	if r.rounds < 1 || r.sessions < 10*o.rate {
 		return errors.New("-rounds must be at least 1, and -sessions ten times -rate")
 	}
+	for _, w := range o.workloads {
+		if !slices.Contains(strings.Split(plainJobs, ","), w.name) {
+			return fmt.Errorf("recovery runs only the jobs %s", plainJobs)
+		}
+	}
 	return nil
 }
 
 func (r *recovery) run(ctx context.Context, h *harness) error {
 	var missed error
-	out := newTable("path", "scenario", "open", "restored", "median", "worst", "target", "")
-	for _, group := range h.paths() {
-		j, err := r.openSessions(ctx, h, group)
+	out := newTable("job", "scenario", "open", "restored", "median", "worst", "target", "")
+	for _, w := range h.workloads {
+		j, err := r.openSessions(ctx, h, w)
 		if err != nil {
 			return err
 		}
@@ -80,14 +86,14 @@ func (r *recovery) run(ctx context.Context, h *harness) error {
 			if err != nil {
 				return err
 			}
-			outcome := "met"
+			verdict := "met"
 			if median.took > s.target {
-				outcome = "MISSED"
+				verdict = "MISSED"
 				missed = errors.New("a median is over its target")
 			}
 			const precision = 10 * time.Millisecond
-			out.row(group, s.name, median.open, median.restored,
-				median.took.Round(precision), worst.took.Round(precision), s.target, outcome)
+			out.row(w.name, s.name, median.open, median.restored,
+				median.took.Round(precision), worst.took.Round(precision), s.target, verdict)
 		}
 
 		j.stopLoad()
@@ -109,12 +115,12 @@ type recoveryJob struct {
 }
 
 // openSessions starts a job with one replica, and writes the events that open its sessions.
-func (r *recovery) openSessions(ctx context.Context, h *harness, group path) (*recoveryJob, error) {
-	logf("%s: opening %d sessions", group, r.sessions)
+func (r *recovery) openSessions(ctx context.Context, h *harness, w workload) (*recoveryJob, error) {
+	logf("%s: opening %d sessions", w.name, r.sessions)
 	const query = "SELECT user, count(*) AS events, sum(cents) AS cents FROM events GROUP BY user, SESSION('%dms')"
 	gapMillis := 1000 * r.sessions / h.rate
-	base, err := h.newJob(ctx, group, jobOptions{
-		query:             fmt.Sprintf(query, gapMillis),
+	w.query = oracle.Query{SQL: fmt.Sprintf(query, gapMillis)}
+	base, err := h.newJob(ctx, w, jobOptions{
 		shufflePartitions: inputPartitions,
 		tick:              50 * time.Millisecond,
 	})
@@ -165,7 +171,7 @@ func (j *recoveryJob) runRounds(ctx context.Context, s scenario, n int) (median,
 		if err != nil {
 			return round{}, round{}, err
 		}
-		logf("%s, %s: %.2f s", j.group, s.name, rounds[i].took.Seconds())
+		logf("%s, %s: %.2f s", j.name, s.name, rounds[i].took.Seconds())
 	}
 	slices.SortFunc(rounds, func(a, b round) int { return cmp.Compare(a.took, b.took) })
 	return rounds[n/2], rounds[n-1], nil

@@ -5,10 +5,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/test/chaos/tap"
 )
@@ -34,10 +32,26 @@ type kind struct {
 // errMissed means that a fault was not seen to hit, and so does not count.
 var errMissed = errors.New("missed")
 
-// compactedInput is injected only once, before the replicas start.
+// compactedInput is injected once in a shift, before the replicas start.
 const compactedInput = "compacted-input"
 
-var kinds = []kind{
+// These two take long, and depend on how long the traffic has lasted. One opens a shift, and the other closes it.
+var (
+	untunedQuiet  = kind{name: "untuned-quiet-partition", inject: (*fault).muteUntuned}
+	untunedOutage = kind{name: "untuned-outage", inject: (*fault).pauseUntuned}
+)
+
+// kinds has the kinds that come in rounds.
+var kinds = slices.Concat(kindsForAll, kindsForSoonIdle)
+
+var kindsForSoonIdle = []kind{
+	{"quiet-partition", onInput, mutePartition(false)},
+	{"quiet-partition-kill", onInput | onReplicas, mutePartition(true)},
+	{"outage", onInput, pauseUpstream(false)},
+	{"outage-kill", onInput | onReplicas, pauseUpstream(true)},
+}
+
+var kindsForAll = []kind{
 	{"kill", onReplicas, (*fault).killNamed},
 	{"kill-anonymous", onReplicas, (*fault).killAnonymous},
 	{"kill-before-checkpoint", onReplicas, killAt(tap.Checkpoint, false)},
@@ -74,7 +88,18 @@ func kindNames() []string {
 	for _, k := range kinds {
 		names = append(names, k.name)
 	}
-	return names
+	return append(names, untunedQuiet.name, untunedOutage.name)
+}
+
+// actsOn reports whether a kind of fault does anything to a workload's job.
+func actsOn(name string, w workload) bool {
+	switch {
+	case name == untunedQuiet.name, name == untunedOutage.name:
+		return w.idleness == untuned
+	case slices.ContainsFunc(kindsForSoonIdle, func(k kind) bool { return k.name == name }):
+		return w.idleness == soonIdle
+	}
+	return true
 }
 
 // schedule gives faults in rounds. A round has one fault of each kind, in a seeded order.
@@ -84,13 +109,7 @@ type schedule struct {
 	round  []kind // what is left of the present round
 }
 
-func newSchedule(o *options, names []string) (*schedule, error) {
-	for _, name := range names {
-		if !slices.Contains(kindNames(), name) {
-			return nil, fmt.Errorf("there is no fault %q; there are %s", name, strings.Join(kindNames(), ", "))
-		}
-	}
-
+func newSchedule(o *options, shift int, names []string) *schedule {
 	chosen := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return !slices.Contains(names, k.name) })
 	for i, k := range chosen {
 		// While a lone broker is away there is no barrier to hit, and a replica that starts may rightly
@@ -99,7 +118,7 @@ func newSchedule(o *options, names []string) (*schedule, error) {
 			chosen[i].resources |= onReplicas | onRedis
 		}
 	}
-	return &schedule{random: rand.New(rand.NewPCG(o.seed, 0)), kinds: chosen}, nil
+	return &schedule{random: rand.New(rand.NewPCG(o.seed, uint64(shift))), kinds: chosen}
 }
 
 // next returns the next fault. In one case of three it adds a second fault to overlap the first, if the

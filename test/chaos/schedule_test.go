@@ -9,10 +9,7 @@ import (
 
 func TestEachRoundHasEveryKindAndOverlapsShareNothing(t *testing.T) {
 	threeRounds := func(seed uint64) (names []string) {
-		s, err := newSchedule(&options{seed: seed, brokers: 3}, kindNames())
-		if err != nil {
-			t.Fatal(err)
-		}
+		s := newSchedule(&options{seed: seed, brokers: 3}, 0, kindNames())
 		overlaps := 0
 		for len(names) < 3*len(kinds) {
 			faults := s.next()

@@ -64,7 +64,7 @@ func (s *soak) prepare(*options) error {
 }
 
 func (s *soak) run(ctx context.Context, h *harness) error {
-	if err := h.addCheckedJobs(ctx, false); err != nil {
+	if err := h.addCheckedJobs(ctx, h.workloads, false); err != nil {
 		return err
 	}
 	if err := h.launch(ctx); err != nil {
@@ -81,7 +81,9 @@ func (s *soak) run(ctx context.Context, h *harness) error {
 			return err
 		}
 	}
-	return errors.Join(s.report(), h.verify(ctx))
+	growthErr := s.report()
+	outcomes, err := h.judge(ctx)
+	return errors.Join(growthErr, err, printOutcomes(outcomes), checkAll(outcomes, false))
 }
 
 func (s *soak) samplePeriod(ctx context.Context, h *harness) error {
@@ -167,19 +169,19 @@ func (s *soak) report() error {
 	for _, g := range s.gauges {
 		early := g.peaks[1]
 		last := g.peaks[periods-1]
-		outcome := "flat"
+		trend := "flat"
 		switch {
 		case g.unit == diskBytes:
-			outcome = "not judged"
+			trend = "not judged"
 		case early == 0:
-			outcome = "NOT SEEN"
+			trend = "NOT SEEN"
 			unsteady = append(unsteady, g.name)
 		case last > tolerance*early:
-			outcome = "GROWS"
+			trend = "GROWS"
 			unsteady = append(unsteady, g.name)
 		}
 		change := fmt.Sprintf("%+.0f%%", 100*(last/early-1))
-		out.row(g.name, g.unit.format(early), g.unit.format(last), change, outcome)
+		out.row(g.name, g.unit.format(early), g.unit.format(last), change, trend)
 	}
 
 	if err := out.Flush(); err != nil {

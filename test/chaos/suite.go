@@ -27,19 +27,25 @@ var shortRun = []string{
 	"upstream-abort",
 	"redis-oom",
 	"redis-flush",
+	"quiet-partition",
+	"outage-kill",
+	untunedQuiet.name,
+	untunedOutage.name,
 }
 
 // suite is the mode that injects faults.
 type suite struct {
 	// The flags.
-	faults int
-	only   string
-	short  bool
+	faults     int
+	only       string
+	short      bool
+	sideBySide int
 
 	names    []string // of the chosen kinds
-	schedule *schedule
+	shifts   []shift
 	scores   map[string]*score // by the kind's name
 	total    score
+	outcomes []outcome // of the shifts so far
 }
 
 // score is what came of one kind of fault.
@@ -52,9 +58,10 @@ type score struct {
 
 func newSuite(flags *flag.FlagSet) *suite {
 	s := &suite{scores: map[string]*score{}}
-	flags.IntVar(&s.faults, "faults", 0, "how many must hit; by default one of each kind")
+	flags.IntVar(&s.faults, "faults", 0, "how many must hit; by default one of each kind in each shift")
+	flags.IntVar(&s.sideBySide, "side-by-side", 4, "the jobs in a shift")
 	flags.StringVar(&s.only, "only", "", "the kinds to inject, with commas: "+strings.Join(kindNames(), ", "))
-	flags.BoolVar(&s.short, "short", false, "ten quick kinds, on one broker")
+	flags.BoolVar(&s.short, "short", false, "a few kinds of each family, on one broker")
 	return s
 }
 
@@ -70,54 +77,91 @@ func (s *suite) prepare(o *options) (err error) {
 	for _, name := range s.names {
 		s.scores[name] = &score{}
 	}
-	if s.faults == 0 {
-		s.faults = len(s.names)
+	if s.sideBySide < 1 {
+		return errors.New("-side-by-side must be at least 1")
 	}
 
-	s.schedule, err = newSchedule(o, s.names)
-	if err != nil {
-		return err
+	s.shifts, err = planShifts(o, s.names, s.sideBySide, s.faults)
+	s.faults = 0
+	for _, sh := range s.shifts {
+		s.faults += sh.faults
 	}
-	// compactedInput is not in the schedule, and can give only one fault.
-	canRepeat := len(s.schedule.kinds) > 0
-	if s.faults < 0 || s.faults > 1 && !canRepeat {
-		return fmt.Errorf("those kinds cannot give %d faults", s.faults)
+	return err
+}
+
+func (s *suite) run(ctx context.Context, h *harness) error {
+	err := s.runShifts(ctx, h)
+	return errors.Join(err, s.print(), printOutcomes(s.outcomes))
+}
+
+// runShifts stops after the first shift that fails, and leaves that shift's topics as they are.
+func (s *suite) runShifts(ctx context.Context, h *harness) error {
+	for i, sh := range s.shifts {
+		if i > 0 {
+			if err := h.clear(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.runShift(ctx, h, sh); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (s *suite) run(ctx context.Context, h *harness) error {
-	if err := h.addCheckedJobs(ctx, true); err != nil {
+func (s *suite) runShift(ctx context.Context, h *harness, sh shift) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	logf("a shift of %s", strings.Join(namesOf(sh.workloads), ", "))
+	if err := h.addCheckedJobs(ctx, sh.workloads, true); err != nil {
 		return err
 	}
-	if slices.Contains(s.names, compactedInput) {
+	if err := s.injectAll(ctx, h, sh); err != nil {
+		return err
+	}
+
+	outcomes, err := h.judge(ctx)
+	if err != nil {
+		return err
+	}
+	s.outcomes = append(s.outcomes, outcomes...)
+	return checkAll(outcomes, s.only == "")
+}
+
+// injectAll starts a shift's jobs, and injects faults until enough have hit.
+func (s *suite) injectAll(ctx context.Context, h *harness, sh shift) error {
+	goal := s.total.hit + sh.faults
+	if sh.has(untunedOutage.name) {
+		goal--
+	}
+	injectIfChosen := func(k kind) error {
+		if !sh.has(k.name) {
+			return nil
+		}
+		return s.injectTogether(ctx, h, sh.schedule.random, []kind{k})
+	}
+
+	if sh.has(compactedInput) {
 		if err := h.forEachJob(ctx, (*job).writeCompacted); err != nil {
 			return err
 		}
-		s.record(&fault{name: compactedInput}, 0)
+		s.record(&fault{harness: h, name: compactedInput}, 0)
 	}
-
-	injectErr := s.injectAll(ctx, h)
-	if err := errors.Join(injectErr, s.print()); err != nil {
-		return err
-	}
-	return h.verify(ctx)
-}
-
-// injectAll starts the jobs, and injects faults until enough have hit.
-func (s *suite) injectAll(ctx context.Context, h *harness) error {
 	if err := h.launch(ctx); err != nil {
 		return err
 	}
-	for s.total.hit < s.faults {
-		if err := s.injectTogether(ctx, h, s.schedule.next()); err != nil {
+	if err := injectIfChosen(untunedQuiet); err != nil {
+		return err
+	}
+	for s.total.hit < goal {
+		if err := s.injectTogether(ctx, h, sh.schedule.random, sh.schedule.next()); err != nil {
 			return err
 		}
 		if s.total.missed > 2+s.faults/10 {
 			return errors.New("too many faults have missed")
 		}
 	}
-	return nil
+	return injectIfChosen(untunedOutage)
 }
 
 // fault is one injection of a kind of fault.
@@ -132,7 +176,7 @@ type fault struct {
 }
 
 // injectTogether injects some faults at once, and then waits until every task makes progress.
-func (s *suite) injectTogether(ctx context.Context, h *harness, kinds []kind) error {
+func (s *suite) injectTogether(ctx context.Context, h *harness, random *rand.Rand, kinds []kind) error {
 	var faults []*fault
 	var names []string
 	for _, k := range kinds {
@@ -140,7 +184,7 @@ func (s *suite) injectTogether(ctx context.Context, h *harness, kinds []kind) er
 			harness:    h,
 			name:       k.name,
 			inject:     k.inject,
-			random:     rand.New(rand.NewPCG(s.schedule.random.Uint64(), 0)),
+			random:     rand.New(rand.NewPCG(random.Uint64(), 0)),
 			overlapped: len(kinds) > 1,
 		})
 		names = append(names, k.name)
@@ -196,6 +240,11 @@ func (s *suite) record(f *fault, recovery time.Duration) {
 	}
 	s.scores[f.name].add(f, recovery)
 	s.total.add(f, recovery)
+	for _, j := range f.jobs {
+		if !f.missed && actsOn(f.name, j.workload) {
+			j.faults++
+		}
+	}
 }
 
 func (s *score) add(f *fault, recovery time.Duration) {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,40 +16,96 @@ import (
 	"github.com/sessionizer/sessionizer/test/chaos/oracle"
 )
 
-// verify drains the jobs, and prints how their results and dead letters compare with the answer.
-func (h *harness) verify(ctx context.Context) error {
+// outcome is what came of one job.
+type outcome struct {
+	workload
+	faults int // those that acted on the job, and hit
+	oracle.Verdict
+}
+
+// judge drains the jobs, and compares their results and dead letters with the answer.
+func (h *harness) judge(ctx context.Context) ([]outcome, error) {
 	logf("draining and checking")
 	if err := h.forEachJob(ctx, (*job).drain); err != nil {
-		return err
+		return nil, err
 	}
 
-	var failures []error
-	out := newTable("path", "topic", "expected", "lost", "repeated", "wrong")
-	report := func(group path, topic string, tally oracle.Tally) {
-		out.row(group, topic, tally.Expected, tally.Lost, tally.Repeated, tally.Wrong)
-		failures = append(failures, checkTally(group, topic, tally))
-	}
+	var outcomes []outcome
 	for _, j := range h.jobs {
 		answer, err := j.compareWithAnswer(ctx)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("%s: %w", j.name, err)
 		}
-		sessions, letters := answer.Tallies()
-		report(j.group, "sessions", sessions)
-		report(j.group, "dead letters", letters)
+		o := outcome{workload: j.workload, faults: j.faults, Verdict: answer.Verdict()}
+		maps.Copy(o.Sights, j.sights)
+		outcomes = append(outcomes, o)
 	}
-	return errors.Join(out.Flush(), errors.Join(failures...))
+	return outcomes, nil
 }
 
-func checkTally(group path, topic string, tally oracle.Tally) error {
-	if !tally.Exact() {
-		examples := strings.Join(tally.Examples, "\n  ")
-		return fmt.Errorf("the %s %s are not the answer, such as:\n  %s", group, topic, examples)
+// namedTally is the tally of one kind of record.
+type namedTally struct {
+	records string
+	oracle.Tally
+}
+
+func (o outcome) tallies() []namedTally {
+	tallies := []namedTally{{records: "results", Tally: o.Results}}
+	if o.lateness > 0 {
+		tallies = append(tallies, namedTally{records: "panes", Tally: o.Panes})
 	}
-	if tally.Expected == 0 {
-		return fmt.Errorf("the %s input gives no %s to check", group, topic)
+	return append(tallies, namedTally{records: "dead letters", Tally: o.Letters})
+}
+
+// check fails unless the job has given the answer, and has met all that it is for. silenced says whether the run had
+// the faults of silence.
+func (o outcome) check(silenced bool) error {
+	var failures []error
+	for _, t := range o.tallies() {
+		if !t.Exact() {
+			examples := strings.Join(t.Examples, "\n  ")
+			failures = append(failures,
+				fmt.Errorf("the %s of %s are not the answer, such as:\n  %s", t.records, o.name, examples))
+		} else if t.Expected == 0 {
+			failures = append(failures, fmt.Errorf("the input of %s gives no %s to check", o.name, t.records))
+		}
 	}
-	return nil
+
+	purposes := o.meets
+	if silenced {
+		purposes = slices.Concat(purposes, o.meetsInSilence)
+	}
+	for _, sight := range purposes {
+		if o.Sights[sight] == 0 {
+			failures = append(failures, fmt.Errorf("%s has met no %s", o.name, sight))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func checkAll(outcomes []outcome, silenced bool) (err error) {
+	for _, o := range outcomes {
+		err = errors.Join(err, o.check(silenced))
+	}
+	return err
+}
+
+// printOutcomes prints each job's tallies, and then what it has met.
+func printOutcomes(outcomes []outcome) error {
+	if len(outcomes) == 0 {
+		return nil
+	}
+	tallies := newTable("job", "faults", "records", "expected", "lost", "repeated", "wrong")
+	sights := newTable("job", "has met", "times")
+	for _, o := range outcomes {
+		for _, t := range o.tallies() {
+			tallies.row(o.name, o.faults, t.records, t.Expected, t.Lost, t.Repeated, t.Wrong)
+		}
+		for _, sight := range slices.Sorted(maps.Keys(o.Sights)) {
+			sights.row(o.name, sight, o.Sights[sight])
+		}
+	}
+	return errors.Join(tallies.Flush(), sights.Flush())
 }
 
 // drain stops the load and the replicas, and then has one replica finish the input and close all sessions.
@@ -61,7 +119,7 @@ func (j *job) drain(ctx context.Context) error {
 
 // compareWithAnswer computes the answer for the job's input, and gives it all results and dead letters.
 func (j *job) compareWithAnswer(ctx context.Context) (*oracle.Answer, error) {
-	input := oracle.NewInput()
+	input := oracle.NewInput(j.spec())
 	err := j.kafka.Scan(ctx, j.topic("input"), func(r *kgo.Record) error {
 		return input.Add(oracle.Position{Partition: r.Partition, Offset: r.Offset}, r.Key, r.Value)
 	})

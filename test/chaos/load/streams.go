@@ -47,15 +47,60 @@ func (s Shape) record(random *rand.Rand, n, user int64, at time.Time) *kgo.Recor
 
 func (s Shape) random(n int64) *rand.Rand { return rand.New(rand.NewPCG(s.Seed, uint64(n))) }
 
+// Mix says what a stream of visits has besides its ordinary users. Its zero value adds nothing.
+type Mix struct {
+	// Straggle is the most by which one event in ten comes late.
+	Straggle time.Duration
+	// Scouts adds users with a single event, which is always scoutLead later than the worst straggler. They are one
+	// event in twenty, so a delay that covers 99.9% of the events must cover them. The stragglers then have a margin,
+	// and so do the scouts, who are late only a whole gap behind the watermark.
+	Scouts bool
+	// FastDevice adds a user whose clock is 50 minutes fast, with one event in 500.
+	FastDevice bool
+	// Monitors adds a user to each partition who never pauses.
+	Monitors bool
+}
+
+const (
+	// grain makes times coarse, so that there are ties, and events exactly a gap apart.
+	grain     = 20 * time.Millisecond
+	scoutLead = 6 * time.Second
+	// rampSlope is the event time in which the worst delay grows by one, from zero at oracle.Epoch.
+	rampSlope = 3
+)
+
+// The users that a Mix adds are far above the ordinary ones.
+const (
+	fastDevice   = 1<<40 - 1
+	firstMonitor = 1 << 40
+	firstScout   = 1 << 41
+)
+
+// worstDelay returns the most by which an event comes late, once the delay has stopped growing.
+func (m Mix) worstDelay() time.Duration {
+	if m.Scouts {
+		return m.Straggle + scoutLead
+	}
+	return m.Straggle
+}
+
+// Disorder returns the most by which an event is behind an earlier one, apart from those that are oracle.Far away.
+func (m Mix) Disorder() time.Duration {
+	if m.worstDelay() == 0 {
+		return oracle.Delay
+	}
+	return oracle.Delay + m.worstDelay() + grain
+}
+
+// Ramp returns the event time that passes before the stream has its full disorder.
+func (m Mix) Ramp() time.Duration { return rampSlope * m.worstDelay() }
+
 // Visits returns events out of order, of users who each stay half a minute and have a few
 // sessions. One record in a hundred is bad, a tombstone or, from event lateFrom on, late.
-func (s Shape) Visits(lateFrom int64) Stream {
-	// Times are coarse, so that there are ties, and events exactly a gap apart.
-	const grain = 20 * time.Millisecond
+func (s Shape) Visits(mix Mix, lateFrom int64) Stream {
 	return func(n int64) *kgo.Record {
 		random := s.random(n)
-		user := n/10 + random.Int64N(3*s.Rate)
-		at := s.Time(n).Add(time.Duration(random.Int64N(int64(oracle.Delay)))).Truncate(grain)
+		user, at := s.visitor(mix, random, n)
 		r := s.record(random, n, user, at)
 
 		switch roll := random.IntN(1000); {
@@ -70,10 +115,49 @@ func (s Shape) Visits(lateFrom int64) Stream {
 		case roll == 4: // a tombstone
 			r.Value = nil
 		case roll < 10 && n >= lateFrom: // late
-			r = s.record(random, n, user, oracle.Epoch.Add(-time.Hour))
+			r = s.record(random, n, user, longAgo)
 		}
 		return r
 	}
+}
+
+// longAgo is the time of the events that are late in every interleaving.
+var longAgo = oracle.Epoch.Add(-2 * oracle.Far)
+
+// visitor returns the user and the time of event n.
+func (s Shape) visitor(mix Mix, random *rand.Rand, n int64) (user int64, at time.Time) {
+	user = n/10 + random.Int64N(3*s.Rate)
+	at = s.Time(n).Add(time.Duration(random.Int64N(int64(oracle.Delay))))
+
+	worst := min(mix.worstDelay(), s.Time(n).Sub(oracle.Epoch)/rampSlope)
+	straggle := worst - (mix.worstDelay() - mix.Straggle)
+	switch roll := random.IntN(1000); {
+	case mix.Monitors && n%10 == 1: // Compaction spares the odd events.
+		user = firstMonitor + n/10%int64(s.Partitions)
+	case mix.FastDevice && roll < 2:
+		user = fastDevice
+		at = at.Add(50 * time.Minute)
+	case mix.Scouts && roll < 52:
+		user = firstScout + n
+		at = at.Add(-worst)
+	case straggle > 0 && roll >= 900:
+		at = at.Add(-time.Duration(random.Int64N(int64(straggle))))
+	}
+	return user, at.Truncate(grain)
+}
+
+// noise returns a record for place n that raises no watermark: a tombstone, a bad record or an old event.
+func (s Shape) noise(n int64, partition int32) *kgo.Record {
+	random := s.random(n)
+	r := s.record(random, n, int64(partition), longAgo)
+	r.Partition = partition
+	switch random.IntN(3) {
+	case 0:
+		r.Value = nil
+	case 1:
+		r.Value = r.Value[:len(r.Value)/2]
+	}
+	return r
 }
 
 // SingleEventUsers returns events in order, of which event n is the only event of user n.

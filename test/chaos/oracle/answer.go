@@ -1,109 +1,114 @@
 package oracle
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
-	"slices"
 	"strconv"
-	"time"
 )
 
-// row is a result of Query.
-type row struct {
-	User    int32   `json:"user"`
-	Events  int     `json:"events"`
-	Cents   int64   `json:"cents"`
-	FirstID int64   `json:"first_id"`
-	LastID  int64   `json:"last_id"`
-	IDs     []int64 `json:"ids"`
-	Window  struct {
-		Start time.Time `json:"start"`
-		End   time.Time `json:"end"`
-	} `json:"window"`
+// result is a record of the output.
+type result struct {
+	key     string
+	value   string
+	columns columns // Each is a json.RawMessage. A value that is not an object has none.
+	members
 }
 
-// session is one user's events, in order.
-type session []event
+// members are the parts of a result that its panes are followed by.
+type members struct {
+	ID     string      `json:"_id"`
+	Events []int64     `json:"ids"`
+	Reason closeReason `json:"reason"`
+	Window window      `json:"window"`
+	Pane   struct {
+		Index    int      `json:"index"`
+		Timing   timing   `json:"timing"`
+		Replaces []string `json:"replaces"`
+	} `json:"_pane"`
+}
 
-func (s session) row() row {
-	first := s[0]
-	last := s[len(s)-1]
-	r := row{
-		User:    first.user,
-		Events:  len(s),
-		FirstID: first.id,
-		LastID:  last.id,
+func readResult(key, value []byte) *result {
+	r := &result{key: string(key), value: string(value), columns: columns{}}
+	var raw map[string]json.RawMessage
+	if json.Unmarshal(value, &raw) != nil || json.Unmarshal(value, &r.members) != nil {
+		return r
 	}
-	r.Window.Start = time.UnixMilli(first.millis).UTC()
-	r.Window.End = time.UnixMilli(last.millis).Add(Gap).UTC()
-	for _, e := range s {
-		r.Cents += int64(e.cents)
-		r.IDs = append(r.IDs, e.id)
+	for name, text := range raw {
+		if name != "_id" && name != "_timestamp" && name != "_pane" {
+			r.columns[name] = text
+		}
 	}
 	return r
 }
 
-func (s session) String() string {
-	text, _ := json.Marshal(s.row()) // A row has only numbers and times, so this cannot fail.
-	return string(text)
+func (r *result) String() string { return fmt.Sprintf("%s with key %s", r.value, r.key) }
+
+// expectedRow is a row of the batch answer.
+type expectedRow struct {
+	key     string
+	columns string
+	rank    int // It rises from each of a key's rows to the next, unless they tie.
+	sight   Sight
 }
 
-type sessionID struct {
-	user  int32
-	start int64 // in epoch milliseconds
-}
+func (r expectedRow) String() string { return r.columns }
 
 // Answer is what must come out.
 type Answer struct {
-	sessions checklist[sessionID, session]
+	identity string
+	rows     checklist[string, expectedRow] // by the text of the column identity
 	letters  checklist[Position, Letter]
-	latest   map[int32]int64 // the start of each user's latest result
+	latest   map[string]int // the highest rank that has come, by key
+	ledger   *ledger        // nil unless the job allows lateness
+	sights   Sights
 }
 
-// Answer cuts the input into sessions. Nothing may be added afterwards.
+// Answer computes the batch answer. Nothing may be added afterwards.
 func (in *Input) Answer() *Answer {
-	events := in.events
-	slices.SortFunc(events, func(a, b event) int {
-		return cmp.Or(
-			cmp.Compare(a.user, b.user),
-			cmp.Compare(a.millis, b.millis),
-			cmp.Compare(a.at.Partition, b.at.Partition),
-			cmp.Compare(a.at.Offset, b.at.Offset),
-		)
-	})
-
-	sessions := map[sessionID]session{}
-	for len(events) > 0 {
-		s := firstSession(events)
-		sessions[sessionID{user: s[0].user, start: s[0].millis}] = s
-		events = events[len(s):]
+	query := in.spec.Query
+	a := &Answer{
+		identity: query.identity,
+		letters:  in.letters,
+		latest:   map[string]int{},
+		sights:   in.sights,
 	}
-	return &Answer{sessions: newChecklist(sessions), letters: newChecklist(in.letters), latest: map[int32]int64{}}
-}
-
-// firstSession returns the session with which some sorted events begin.
-func firstSession(events []event) session {
-	for n := 1; n < len(events); n++ {
-		if events[n].user != events[0].user || events[n].millis-events[n-1].millis >= Gap.Milliseconds() {
-			return events[:n]
+	rank := 0
+	for _, r := range query.answer(in.events) {
+		if !r.isTied {
+			rank++
 		}
+		a.rows.expect(fmt.Sprint(r.columns[query.identity]), expectedRow{
+			key:     strconv.FormatInt(r.key, 10),
+			columns: r.columns.String(),
+			rank:    rank,
+			sight:   r.sight,
+		})
 	}
-	return events
+	if in.spec.Lateness > 0 {
+		a.ledger = newLedger(in)
+	}
+	return a
 }
 
-// Result takes a record of the output. A user's results must come in the topic's order.
+// Result takes a record of the output. A key's results must come in the topic's order.
 func (a *Answer) Result(key, value []byte) {
-	var got row
-	readable := json.Unmarshal(value, &got) == nil
-	id := sessionID{user: got.User, start: got.Window.Start.UnixMilli()}
-	inOrder := id.start > a.latest[id.user]
-	a.latest[id.user] = max(a.latest[id.user], id.start)
-	hasItsKey := string(key) == strconv.Itoa(int(got.User))
+	r := readResult(key, value)
+	if a.ledger != nil {
+		a.ledger.enter(r)
+	} else {
+		a.enterFinal(r)
+	}
+}
 
-	a.sessions.enter(id, fmt.Sprintf("%s with key %s", value, key), func(want session) bool {
-		return readable && inOrder && hasItsKey && reflect.DeepEqual(got, want.row())
+// enterFinal takes a result that no pane supersedes. Results keep their key's order, unless panes correct them.
+func (a *Answer) enterFinal(r *result) {
+	a.rows.enter(fmt.Sprintf("%s", r.columns[a.identity]), r.String(), func(want expectedRow) bool {
+		inOrder := a.ledger != nil || want.rank >= a.latest[want.key]
+		a.latest[want.key] = max(a.latest[want.key], want.rank)
+		if want.sight != "" {
+			a.sights[want.sight]++
+		}
+		return inOrder && r.key == want.key && r.columns.String() == want.columns
 	})
 }
 
@@ -112,7 +117,24 @@ func (a *Answer) DeadLetter(origin Position, got Letter) {
 	a.letters.enter(origin, fmt.Sprint(got, " from ", origin), func(want Letter) bool { return got == want })
 }
 
-// Tallies counts all that has not come as lost, and returns the tallies. Call it once, at the end.
-func (a *Answer) Tallies() (sessions, letters Tally) {
-	return a.sessions.close(), a.letters.close()
+// Verdict is how the output compares with the answer.
+type Verdict struct {
+	// Results is for the results that a reader is left with, who upserts by _id and deletes what is replaced.
+	Results Tally
+	Panes   Tally // empty unless the job allows lateness
+	Letters Tally
+	Sights  Sights
+}
+
+// Verdict counts all that has not come as lost. Call it once, at the end.
+func (a *Answer) Verdict() Verdict {
+	v := Verdict{Letters: a.letters.close(), Sights: a.sights}
+	if a.ledger != nil {
+		for _, r := range a.ledger.live {
+			a.enterFinal(r)
+		}
+		v.Panes = a.ledger.close()
+	}
+	v.Results = a.rows.close()
+	return v
 }

@@ -4,7 +4,7 @@ import "fmt"
 
 const examplesOfEach = 3
 
-// Tally is how one topic compares with the answer.
+// Tally is how one kind of record compares with the answer.
 type Tally struct {
 	Expected int
 	Lost     int // never came
@@ -16,42 +16,57 @@ type Tally struct {
 // Exact reports whether everything came once, as it should.
 func (t Tally) Exact() bool { return t.Lost+t.Repeated+t.Wrong == 0 }
 
-// checklist ticks off the expected records as they come.
-type checklist[K comparable, V any] struct {
-	want  map[K]V
-	seen  map[K]bool
-	tally Tally
+// count raises one of the tally's counters, and keeps its first few examples.
+func (t *Tally) count(counter *int, format string, args ...any) {
+	*counter++
+	if *counter <= examplesOfEach {
+		t.Examples = append(t.Examples, fmt.Sprintf(format, args...))
+	}
 }
 
-func newChecklist[K comparable, V any](want map[K]V) checklist[K, V] {
-	return checklist[K, V]{want: want, seen: map[K]bool{}, tally: Tally{Expected: len(want)}}
+// checklist ticks off the expected records as they come. Its zero value expects none.
+type checklist[K comparable, V any] struct {
+	Tally
+	items map[K]item[V]
+}
+
+type item[V any] struct {
+	want V
+	due  int // the times that the record has yet to come
+}
+
+// expect notes that a record must come once more.
+func (c *checklist[K, V]) expect(id K, want V) {
+	if c.items == nil {
+		c.items = map[K]item[V]{}
+	}
+	c.items[id] = item[V]{want: want, due: c.items[id].due + 1}
+	c.Expected++
 }
 
 // enter counts a record that has come. The function right compares it with the expected value.
 func (c *checklist[K, V]) enter(id K, got string, right func(V) bool) {
-	switch want, expected := c.want[id]; {
+	it, expected := c.items[id]
+	switch {
 	case !expected:
-		c.count(&c.tally.Wrong, "not in the answer: %s", got)
-	case c.seen[id]:
-		c.count(&c.tally.Repeated, "repeated: %s", got)
-	case !right(want):
-		c.count(&c.tally.Wrong, "wrong or out of order: %s, where the answer has %v", got, want)
+		c.count(&c.Wrong, "not in the answer: %s", got)
+		return
+	case it.due == 0:
+		c.count(&c.Repeated, "repeated: %s", got)
+		return
+	case !right(it.want):
+		c.count(&c.Wrong, "wrong or out of order: %s, where the answer has %v", got, it.want)
 	}
-	c.seen[id] = true
+	it.due--
+	c.items[id] = it
 }
 
+// close counts all that has not come as lost.
 func (c *checklist[K, V]) close() Tally {
-	for id, want := range c.want {
-		if !c.seen[id] {
-			c.count(&c.tally.Lost, "lost: %v", want)
+	for _, it := range c.items {
+		for range it.due {
+			c.count(&c.Lost, "lost: %v", it.want)
 		}
 	}
-	return c.tally
-}
-
-func (c *checklist[K, V]) count(counter *int, format string, args ...any) {
-	*counter++
-	if *counter <= examplesOfEach {
-		c.tally.Examples = append(c.tally.Examples, fmt.Sprintf(format, args...))
-	}
+	return c.Tally
 }

@@ -66,7 +66,7 @@ func (k *Kafka) AwaitGone(ctx context.Context, id int32) error {
 
 // AwaitInSync waits until every broker is in sync, and leads its share of the partitions.
 func (k *Kafka) AwaitInSync(ctx context.Context) error {
-	return await(ctx, startPatience, func(ctx context.Context) error {
+	return Await(ctx, startPatience, func(ctx context.Context) error {
 		m, err := k.metadata(ctx)
 		if err != nil {
 			return err
@@ -101,6 +101,27 @@ func (k *Kafka) CreateTopic(ctx context.Context, name string, partitions int32) 
 			return err
 		}
 		return nil
+	})
+}
+
+// DeleteTopics deletes all topics but Kafka's own.
+func (k *Kafka) DeleteTopics(ctx context.Context) error {
+	return k.rig.Await(ctx, func(ctx context.Context) error {
+		m, err := k.metadata(ctx)
+		if err != nil {
+			return err
+		}
+		var names []string
+		for _, topic := range m.Topics {
+			if !topic.IsInternal {
+				names = append(names, *topic.Topic)
+			}
+		}
+		if len(names) == 0 {
+			return nil
+		}
+		_, err = k.Admin.DeleteTopics(ctx, names...)
+		return errors.Join(fmt.Errorf("%d topics are still listed", len(names)), err)
 	})
 }
 

@@ -109,7 +109,7 @@ func (r *Replica) get(ctx context.Context, path string) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// Metrics has the values of each metric's series.
+// Metrics has the values of each metric's series. A series with labels is also there under its full name.
 type Metrics map[string][]float64
 
 // Sum adds up a metric's series.
@@ -118,6 +118,11 @@ func (m Metrics) Sum(name string) (sum float64) {
 		sum += v
 	}
 	return sum
+}
+
+// OfPartition returns a metric's value for a partition, or 0 if the replica does not report one.
+func (m Metrics) OfPartition(name, topic string, partition int32) float64 {
+	return m.Sum(fmt.Sprintf(`%s{partition="%d",topic=%q}`, name, partition, topic))
 }
 
 // Metrics reads /metrics.
@@ -137,8 +142,11 @@ func (r *Replica) Metrics(ctx context.Context) (Metrics, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the metrics of %s: %w", r.Name, err)
 		}
-		name, _, _ := strings.Cut(fields[0], "{")
+		name, _, hasLabels := strings.Cut(fields[0], "{")
 		metrics[name] = append(metrics[name], sample)
+		if hasLabels {
+			metrics[fields[0]] = []float64{sample}
+		}
 	}
 	return metrics, nil
 }

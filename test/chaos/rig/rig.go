@@ -6,6 +6,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -79,10 +80,14 @@ func (r *Rig) reserve(ctx context.Context, addresses ...*string) error {
 
 // Await repeats check until it passes. Once Patience is over, it returns the check's last error.
 func (r *Rig) Await(ctx context.Context, check func(context.Context) error) error {
-	return await(ctx, r.Patience, check)
+	return Await(ctx, r.Patience, check)
 }
 
-func await(ctx context.Context, patience time.Duration, check func(context.Context) error) error {
+// ErrStalled means that a wait has outlasted its patience.
+var ErrStalled = errors.New("stalled")
+
+// Await repeats check until it passes. Once patience is over, it returns ErrStalled with the check's last error.
+func Await(ctx context.Context, patience time.Duration, check func(context.Context) error) error {
 	const (
 		attemptTimeout = 5 * time.Second
 		pause          = 150 * time.Millisecond
@@ -99,7 +104,7 @@ func await(ctx context.Context, patience time.Duration, check func(context.Conte
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("stalled for %v: %w", patience, checkErr)
+			return fmt.Errorf("%w for %v: %w", ErrStalled, patience, checkErr)
 		}
 	}
 }
