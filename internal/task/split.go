@@ -3,7 +3,6 @@ package task
 import (
 	"iter"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 // The search is not stored, and changes no result.
 
 const (
-	maxSampleKeys  = 1 << 14
+	maxSampleKeys  = 1 << 12
 	maxSampleBytes = 1 << 20
 	// maxSampledKeyBytes keeps one key from filling the sample. A longer key is not looked at.
 	maxSampledKeyBytes = 16 << 10
@@ -28,7 +27,7 @@ const (
 	samplePeriod = 30 * time.Minute
 
 	// The search looks at every event up to this rate, and beyond it at only some rounds.
-	searchedPerSecond = 50_000
+	searchedPerSecond = 10_000
 	maxSearchBurst    = 1 << 17
 
 	// A split key counts for splitMemory after it last turned up in a second partition.
@@ -74,7 +73,8 @@ func (k *keySample) full() bool { return len(k.homes) >= maxSampleKeys || k.byte
 // keySightings is what one task has seen since the last Set.Ready.
 type keySightings struct {
 	sample *keySample      // nil if the task's keys cannot be split
-	keys   map[string]bool // those of the sample that are not known to be at home in the task's partition
+	keys   []string        // those of the sample that are not known to be at home in the task's partition, in order of arrival
+	listed map[string]bool // the same keys
 	bytes  int
 	events int
 }
@@ -98,16 +98,18 @@ func (s *keySightings) note(partition record.Partition, keys iter.Seq[string]) {
 		if len(key) > maxSampledKeyBytes || !s.sample.covers(key) {
 			continue
 		}
-		if s.sample.homes[key] == partition || s.keys[key] {
+		if s.sample.homes[key] == partition || s.listed[key] {
 			continue
 		}
 		if len(s.keys) >= maxSampleKeys || s.bytes >= maxSampleBytes {
 			return
 		}
-		if s.keys == nil {
-			s.keys = map[string]bool{}
+		if s.listed == nil {
+			s.listed = map[string]bool{}
 		}
-		s.keys[strings.Clone(key)] = true
+		kept := strings.Clone(key)
+		s.keys = append(s.keys, kept)
+		s.listed[kept] = true
 		s.bytes += len(key)
 	}
 }
@@ -121,7 +123,7 @@ func (s *Set) findSplitKeys(now time.Time) (found []SplitKey) {
 			continue
 		}
 		sample.allowance -= float64(t.sightings.events)
-		for _, key := range slices.Sorted(maps.Keys(t.sightings.keys)) {
+		for _, key := range t.sightings.keys {
 			home := sample.place(key, t.partition)
 			if home != t.partition && sample.noteSplit(key, now) {
 				found = append(found, SplitKey{Key: s.config.Job.KeyText(key), First: home, Second: t.partition})

@@ -85,11 +85,11 @@ func numberedKeys(prefix string, n int) (keys []string) {
 
 func TestOneStrayEventAmongThousandsOfKeysIsFoundAndCountsForAnHour(t *testing.T) {
 	r := newLoneReplica(t)
-	r.read(0, numberedKeys("a", 5000)...)
-	r.read(1, numberedKeys("b", 5000)...)
+	r.read(0, numberedKeys("a", 1500)...)
+	r.read(1, numberedKeys("b", 1500)...)
 	testbed.SameLines(t, r.splits, nil)
 
-	r.read(1, append(numberedKeys("b", 5000), "a77")...)
+	r.read(1, append(numberedKeys("b", 1500), "a77")...)
 	for _, c := range []struct {
 		after time.Duration
 		key   string
@@ -136,10 +136,10 @@ func TestWhichQueriesSplitAKey(t *testing.T) {
 
 func TestAmongVeryManyKeysEachHasItsTurnInTheSample(t *testing.T) {
 	r := newLoneReplica(t)
-	many := numberedKeys("a", 40_000)
+	many := numberedKeys("a", 10_000)
 	strays := many[len(many)-40:]
 	for period := range 4 {
-		for fetched := range slices.Chunk(many, 4000) {
+		for fetched := range slices.Chunk(many, 1000) {
 			r.read(0, fetched...)
 		}
 		r.read(1, strays...)

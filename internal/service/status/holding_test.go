@@ -11,7 +11,8 @@ import (
 )
 
 func holdOf(key string, held time.Duration) *HoldingKey {
-	return NewHoldingKey(record.Partition{Topic: "in"}, engine.HoldingKey{Stage: 1, Key: key, Watermark: held.Microseconds()})
+	hold := engine.HoldingKey{Stage: 1, Key: key, Watermark: held.Microseconds()}
+	return NewHoldingKey(record.Partition{Topic: "in"}, hold)
 }
 
 func TestAHoldingKeyIsTheReasonUnlessAPartitionIs(t *testing.T) {
