@@ -27,45 +27,40 @@ func (t *Tally) count(counter *int, format string, args ...any) {
 // checklist ticks off the expected records as they come. Its zero value expects none.
 type checklist[K comparable, V any] struct {
 	Tally
-	items map[K]item[V]
+	// due has the records that have yet to come under each id, in order. An id stays when all have come.
+	due map[K][]V
 }
 
-type item[V any] struct {
-	want V
-	due  int // the times that the record has yet to come
-}
-
-// expect notes that a record must come once more.
+// expect notes that a record must come, after any others with its id.
 func (c *checklist[K, V]) expect(id K, want V) {
-	if c.items == nil {
-		c.items = map[K]item[V]{}
+	if c.due == nil {
+		c.due = map[K][]V{}
 	}
-	c.items[id] = item[V]{want: want, due: c.items[id].due + 1}
+	c.due[id] = append(c.due[id], want)
 	c.Expected++
 }
 
 // enter counts a record that has come. The function right compares it with the expected value.
 func (c *checklist[K, V]) enter(id K, got string, right func(V) bool) {
-	it, expected := c.items[id]
+	due, expected := c.due[id]
 	switch {
 	case !expected:
 		c.count(&c.Wrong, "not in the answer: %s", got)
 		return
-	case it.due == 0:
+	case len(due) == 0:
 		c.count(&c.Repeated, "repeated: %s", got)
 		return
-	case !right(it.want):
-		c.count(&c.Wrong, "wrong or out of order: %s, where the answer has %v", got, it.want)
+	case !right(due[0]):
+		c.count(&c.Wrong, "wrong or out of order: %s, where the answer has %v", got, due[0])
 	}
-	it.due--
-	c.items[id] = it
+	c.due[id] = due[1:]
 }
 
 // close counts all that has not come as lost.
 func (c *checklist[K, V]) close() Tally {
-	for _, it := range c.items {
-		for range it.due {
-			c.count(&c.Lost, "lost: %v", it.want)
+	for _, due := range c.due {
+		for _, want := range due {
+			c.count(&c.Lost, "lost: %v", want)
 		}
 	}
 	return c.Tally

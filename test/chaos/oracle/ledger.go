@@ -18,8 +18,8 @@ type ledger struct {
 	sights   Sights
 
 	modelled bool
-	// panes has the model's panes. Without a model it expects none, and only its Tally is used.
-	panes checklist[paneText, paneText]
+	// panes has the model's panes, by their columns. Without a model it expects none, and only its Tally is used.
+	panes checklist[string, modelPane]
 }
 
 func newLedger(in *Input) *ledger {
@@ -36,7 +36,7 @@ func newLedger(in *Input) *ledger {
 	}
 	if l.modelled {
 		for _, p := range in.model.flush() {
-			l.panes.expect(p, p)
+			l.panes.expect(p.columns, p)
 		}
 	}
 	return l
@@ -56,8 +56,9 @@ func (l *ledger) enter(r *result) {
 		tally.count(&tally.Repeated, "repeated: %v", r)
 		return
 	case l.modelled:
-		text := paneText{columns: r.columns.String(), timing: r.Pane.Timing}
-		l.panes.enter(text, r.String(), func(paneText) bool { return followsOn && l.isTrue(r) })
+		l.panes.enter(r.columns.String(), r.String(), func(want modelPane) bool {
+			return followsOn && l.isTrue(r) && (want.timing == r.Pane.Timing || want.timing == either)
+		})
 	case !allLive || r.Pane.Index > index:
 		tally.count(&tally.Lost, "lost: a pane before %v", r)
 	case !followsOn || !l.isTrue(r):

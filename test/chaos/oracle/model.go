@@ -13,10 +13,12 @@ type timing string
 const (
 	onTime timing = "on_time"
 	late   timing = "late"
+	// either is for a session that a straggler has cut from an open one. Its pane both closes it and follows a late event.
+	either timing = "on_time or late"
 )
 
-// paneText is all that the model knows of a pane.
-type paneText struct {
+// modelPane is all that the model knows of a pane.
+type modelPane struct {
 	columns string
 	timing  timing
 }
@@ -28,13 +30,14 @@ type model struct {
 	lateness   int64
 	watermarks map[int32]int64 // by partition
 	users      map[int64]*history
-	panes      []paneText
+	panes      []modelPane
 }
 
 // history is what the model remembers of one user.
 type history struct {
-	held       []event // the sorted events of the sessions that have not expired
-	expiredEnd int64   // the highest end of a session that has expired
+	held       []event   // the sorted events of the sessions that have not expired
+	expiredEnd int64     // the highest end of a session that has expired
+	expiredID  sessionID // of the last session that has expired
 	// emitted has the columns of the last pane of each held session that has had one.
 	emitted map[sessionID]string
 }
@@ -65,7 +68,7 @@ func (m *model) add(e event) (bool, error) {
 	m.watermarks[e.at.Partition] = max(watermark, e.time-Delay.Microseconds())
 
 	// The user's sessions have not changed since the user's last event, so it is not too late to close them now.
-	held := m.advance(h, watermark, onTime)
+	held := m.advance(h, watermark, alwaysOnTime)
 	isInside := slices.ContainsFunc(held, func(s session) bool { return s.start() <= e.time && e.time < s.end })
 	isTooOld := e.time+m.cutter.gapOf(e) <= watermark-m.lateness
 	if isInside && isTooOld && m.cutter == ruled {
@@ -75,18 +78,26 @@ func (m *model) add(e event) (bool, error) {
 		return false, nil
 	}
 
-	h.held = append(h.held, e)
+	h.held = append(slices.Clone(h.held), e) // The sessions in held keep the old slice.
 	slices.SortFunc(h.held, compareEvents)
-	m.advance(h, watermark, late)
+	m.advance(h, watermark, func(s session) timing {
+		wasOpen := func(before session) bool { return before.end > watermark && before.start() <= s.end }
+		if slices.ContainsFunc(held, wasOpen) {
+			return either
+		}
+		return late
+	})
 	return true, nil
 }
 
+func alwaysOnTime(session) timing { return onTime }
+
 // advance emits a pane for each closed session that differs from its last pane, and lets sessions expire. It
 // returns the sessions that are still held.
-func (m *model) advance(h *history, watermark int64, t timing) []session {
+func (m *model) advance(h *history, watermark int64, timingOf func(session) timing) []session {
 	sessions := m.cutter.cut(h.held)
 	emitted := map[sessionID]string{}
-	var id sessionID
+	id := h.expiredID
 	for _, s := range sessions {
 		id = id.next(s.start())
 		emitted[id] = h.emitted[id]
@@ -95,13 +106,14 @@ func (m *model) advance(h *history, watermark int64, t timing) []session {
 		}
 		emitted[id] = m.cutter.rowOf(s).columns.String()
 		if emitted[id] != h.emitted[id] {
-			m.panes = append(m.panes, paneText{columns: emitted[id], timing: t})
+			m.panes = append(m.panes, modelPane{columns: emitted[id], timing: timingOf(s)})
 		}
 	}
 	h.emitted = emitted
 
 	for len(sessions) > 0 && sessions[0].end <= watermark-m.lateness {
 		h.expiredEnd = max(h.expiredEnd, sessions[0].end)
+		h.expiredID = h.expiredID.next(sessions[0].start())
 		h.held = h.held[len(sessions[0].events):]
 		sessions = sessions[1:]
 	}
@@ -117,9 +129,9 @@ func (id sessionID) next(start int64) sessionID {
 }
 
 // flush closes all sessions, and returns every pane.
-func (m *model) flush() []paneText {
+func (m *model) flush() []modelPane {
 	for _, user := range slices.Sorted(maps.Keys(m.users)) {
-		m.advance(m.users[user], math.MaxInt64, onTime)
+		m.advance(m.users[user], math.MaxInt64, alwaysOnTime)
 	}
 	return m.panes
 }

@@ -178,3 +178,21 @@ func TestAnEventTooOldToTriggerARuleIsRefused(t *testing.T) {
 		t.Error("the event is taken")
 	}
 }
+
+func TestASessionThatAStragglerCutsFromAnOpenOneMayHaveEitherTiming(t *testing.T) {
+	visits := []visit{{7, 0, nothing}, {8, 3000, logout}, {7, 1000, logout}}
+	cut := `"user":7,"events":2,"cents":1003,"first_id":1,"last_id":3,"ids":[1,3],"reason":"end_when",` +
+		span("00", "01.000001")
+	for timing, wrong := range map[timing]int{onTime: 0, late: 0, "early": 1} {
+		v := judge(inputOf(t, lateSpec(RuledSessions, true), visits...), pane(cut, "a", 0, timing))
+		expect(t, string(timing), v.Panes, counts{lost: 1, wrong: wrong}) // User 8's pane is not given.
+	}
+}
+
+func TestASessionKeepsItsIDWhenAnEmptyOneWithItsStartExpires(t *testing.T) {
+	spec := Spec{Query: RuledSessions, Lateness: 5 * time.Second, Modelled: true}
+	in := inputOf(t, spec, visit{7, 0, nothing}, visit{7, 0, login}, visit{8, 7000, nothing}, visit{7, 7000, nothing})
+	if panes := judge(in).Panes.Expected; panes != 4 {
+		t.Errorf("four sessions have %d panes", panes)
+	}
+}
