@@ -65,7 +65,6 @@ func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Ti
 	done := w.first.outcomes.allowedRows(w.job.BadData)
 	events := w.splitter.last.events
 	times := w.inputs[plan.EventTime].AllBits()
-	keepsFiltered := w.job.watermarkBearsOnResults()
 
 	rows.Reset()
 	for row, outcome := range w.first.outcomes.byRow[:done] {
@@ -77,7 +76,7 @@ func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Ti
 			rows.Data = binary.AppendUvarint(rows.Data, uint64(label))
 			rows.Data = binary.AppendUvarint(rows.Data, uint64(event.Event))
 			rows.EndRow(times[row])
-		case outcome == Filtered && keepsFiltered && w.isTimed(row):
+		case outcome == Filtered && w.isTimed(row):
 			rows.EndRow(times[row])
 		}
 	}
@@ -87,12 +86,6 @@ func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Ti
 	input.Records = input.Records[progress.Records:]
 	input.Labels = input.Labels[progress.Records:]
 	return progress
-}
-
-// watermarkBearsOnResults reports whether the results of sorted events, or their order, can depend on when the
-// watermark moves. They can where a key is forgotten, a row stops waiting, or a stage feeds another.
-func (j *Job) watermarkBearsOnResults() bool {
-	return j.StateTTL > 0 || len(j.Plan.Stages) > 1 || j.stage(0).Kind == plan.Analyzing
 }
 
 // isTimed reports whether an event of the current batch has a time that can move the watermark.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
@@ -335,4 +336,27 @@ func TestAnOutputThatFailsEndsAReplayOfFiles(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestOnlyEventsWithOneTimeCanBeTooManyForTheirKey(t *testing.T) {
+	t.Parallel()
+	const events = operator.MaxHeldEvents + 1
+	settings := []string{
+		"QUERY=SELECT row_number() OVER (PARTITION BY k ORDER BY _time) AS i FROM e QUALIFY i >= 1000000",
+		"TIME=t", "TIME_FORMAT=unix_us",
+	}
+
+	// All these events are within the delay of the last, so a stream would hold them all.
+	var dense strings.Builder
+	for i := range events {
+		fmt.Fprintf(&dense, `{"t":%d}`+"\n", i)
+	}
+	o, _ := runFiles(t, settings, timesort.DefaultLimits, dense.String())
+	o.expectApplied(t, "dense events", events)
+
+	const stuck = `{"t":1}` + "\n"
+	o, _ = runFiles(t, settings, timesort.DefaultLimits, `{"k":"b","t":9}`, strings.Repeat(stuck, events), "")
+	o.expectApplied(t, "a stuck clock", events)
+	testbed.Mentions(t, strings.Join(o.rejected(t), "\n"),
+		fmt.Sprintf(`file2:%d too_many_events {"_timestamp":"1970-01-01T00:00:00.000001Z",`, events))
 }
