@@ -11,7 +11,7 @@ import (
 )
 
 // A checkpoint is a series of sections: the event watermark, one for each stage, and then any that apply of the
-// seen ids, the inbox, the notice of marks, the watermark generator and the cursor.
+// seen ids, the inbox, the notice of marks, the watermark generator, the flushes and the cursor.
 // docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
@@ -83,6 +83,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 		dst = wire.AppendSection(dst, wire.Marks, func(dst []byte) []byte { return dst })
 	}
 	dst = s.generator.AppendSection(dst)
+	dst = s.flush.appendSection(dst)
 	return s.cursor.AppendSection(dst)
 }
 
@@ -105,10 +106,11 @@ func (s *State) Restore(chain [][]byte, identities []plan.Identity) error {
 		if err := s.readCheckpoint(checkpoint, identities[i], migrations[i], &sections); err != nil {
 			return err
 		}
+		sections.flushes = append(sections.flushes, s.flush.count)
 	}
 
-	for i, op := range s.operators {
-		if err := op.Restore(sections.stages[i]); err != nil {
+	for i := range s.operators {
+		if err := s.restoreOperator(i, sections.stages[i], sections.flushes); err != nil {
 			return err
 		}
 	}
@@ -129,6 +131,7 @@ func (s *State) Restore(chain [][]byte, identities []plan.Identity) error {
 // chainSections holds the sections of a chain by their owners, oldest first.
 type chainSections struct {
 	stages  [][]operator.Stored // by operator
+	flushes []uint64            // how many had ended, by checkpoint
 	seenIDs [][]byte
 	inbox   []byte // only the latest, since each is whole
 }
@@ -177,6 +180,8 @@ func (s *State) readOptionalSection(section wire.Section, identity plan.Identity
 		return nil
 	case wire.WatermarkGenerator:
 		return s.generator.Restore(section.Content)
+	case wire.Flushes:
+		return s.flush.restore(section.Content)
 	case wire.EventCursor:
 		return s.cursor.Restore(section.Content)
 	}

@@ -87,6 +87,9 @@ const (
 // ofFixtureLines turns the fields of a scenario's events into expressions over the fixtureLines.
 var ofFixtureLines = strings.NewReplacer("(p", "(s || id", " p)", " s || id)", "(f", "(n / 4", " f)", " n / 4)")
 
+// flushedTwice stands among the settings of a fixture that has had one flush, and is in the midst of another.
+const flushedTwice = "FLUSHED=twice"
+
 // fixtureJobs has the settings for each fixture. A name that ends in "shuffle" has a shuffle. A last setting BEFORE
 // is an earlier query, from which the state has been migrated.
 var fixtureJobs = map[string][]string{
@@ -140,6 +143,10 @@ var fixtureJobs = map[string][]string{
 		"WATERMARK_DELAY=25s",
 		"BEFORE=SELECT k, max(n) FROM e GROUP BY k, SESSION('20s', max_events => 4)",
 	},
+	"flushed": {
+		"QUERY=SELECT k, sum(n) FROM (SELECT k, count(*) AS n FROM e GROUP BY k, SESSION('8s')) GROUP BY k, TUMBLE('1h')",
+		"ALLOWED_LATENESS=10s", flushedTwice,
+	},
 	"capped": {
 		`QUERY=SELECT *, sum(n) OVER w, array_agg(n) OVER w, lead(ids) OVER w FROM (
 			SELECT k, count(DISTINCT n) AS n, array_agg(id) AS ids, count(DISTINCT lpad(s, 20 + n % 2, 'x'))
@@ -179,7 +186,17 @@ func runStoredLines(t *testing.T, settings []string) *driver {
 		d.beginBase(clicks)
 		d.checkpoint(clicks, math.MaxInt32)
 	}
-	return d.feed(fixtureLines(linesBeforePanes, storedLines)...).restart(settings...)
+	if !slices.Contains(settings, flushedTwice) {
+		return d.feed(fixtureLines(linesBeforePanes, storedLines)...).restart(settings...)
+	}
+
+	d.flush().restart(settings...).feed(fixtureLines(linesBeforePanes, storedLines)...)
+	d.state().Flush()
+	d.worker.Engine().SetLimit(1)
+	for before := len(d.results); len(d.results) == before; {
+		d.step(clicks)
+	}
+	return d.restart(settings...)
 }
 
 // newFixtureShuffler returns a driver with two sources and two receivers, as every fixture with a shuffle has.

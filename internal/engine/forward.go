@@ -46,6 +46,7 @@ func (w *Worker) deliver(s *State, number int, sink Sink) {
 // last stage are left for writeResults.
 func (w *Worker) forward(s *State, number int, sink Sink) {
 	stage := w.stages[number]
+	stage.renumbering = s.renumber(number, stage.output)
 	if number == w.job.lastStage() {
 		w.hasResults = stage.output.Len() > 0
 		return

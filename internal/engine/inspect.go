@@ -76,6 +76,8 @@ func (s *State) heldWindows(number int, encodedKey, head string) []KeyState {
 		return nil
 	}
 
+	s.renumberingOf(number).apply(output)
+
 	names, exprs := s.job.inspectedColumns(number)
 	scope := &expr.Scope{}
 	list := scope.NewList(exprs)

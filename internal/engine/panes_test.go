@@ -230,7 +230,7 @@ func TestAnEarlyPaneNeedsAChangeAndTheInterval(t *testing.T) {
 func TestLatenessOfAGapLosesNothingToAnOutage(t *testing.T) {
 	d := newDriver(t, nil, countQuery, "ALLOWED_LATENESS=30s").feed(line("a", 100))
 	d.idle(time.Hour).settle().checkWatermark(130)
-	d.feed(line("b", 100), line("a", 101), line("a", 120)).flush().checkWatermark(180)
+	d.feed(line("b", 100), line("a", 101), line("a", 120)).flush().checkWatermark(130)
 	d.checkPanes("a:1 on_time0-0", "b:1 late0-0", "a:3 on_time1-0")
 	testbed.SameLines(t, d.rejected, nil)
 }

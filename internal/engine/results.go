@@ -97,7 +97,8 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 
 		encodedKey := rows[plan.EncodedKeyColumn].At(row)
 		if last.stage.Kind == plan.Aggregating {
-			w.stampAggregate(encodedKey, rows[plan.StartColumn].Bits(row), rows[plan.EndColumn].Bits(row), pane)
+			start := rows[plan.StartColumn].Bits(row)
+			w.stampAggregate(encodedKey, start, rows[plan.EndColumn].Bits(row), pane, last.renumbering)
 		} else {
 			w.stampRow(computed, row)
 		}
@@ -129,7 +130,7 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 
 // stampAggregate sets the stamp and the pane of an aggregate. The bits of its encoded key number the windows
 // that have one start.
-func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, pane operator.Pane) {
+func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, pane operator.Pane, flushed renumbering) {
 	number := uint64(encodedKey.Bits)
 	w.stamp.Start = start
 	w.stamp.End = end
@@ -144,7 +145,8 @@ func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, 
 	}
 	result.Replaces = result.Replaces[:0]
 	for _, voidStart := range pane.Voids {
-		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, voidStart, number))
+		voidNumber := number - flushed.shift(start) + flushed.shift(voidStart)
+		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, voidStart, voidNumber))
 	}
 }
 

@@ -39,8 +39,9 @@ type stageRunner struct {
 	upstream  []column.Column // views of the results of the stage before, from the batch's first row on
 	outcomes  rowOutcomes
 
-	output    *operator.Output
-	topFilter *windowfn.TopNFilter // drops rows before a shuffle; nil unless the stage wants only the top rows
+	output      *operator.Output
+	renumbering renumbering          // that the output has had
+	topFilter   *windowfn.TopNFilter // drops rows before a shuffle; nil unless the stage wants only the top rows
 }
 
 func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {

@@ -35,6 +35,7 @@ type State struct {
 
 	// eventWatermark is the watermark as it would be if the clock had never moved it.
 	eventWatermark int64
+	flush          flushState
 	sweptOperators int // how many the base in progress has finished
 
 	nextEarlyPanes    time.Time // zero until the first Tick
@@ -49,6 +50,7 @@ func NewState(job *Job) *State {
 // NewPartState is NewState for some of the stages. number is the index of the partition in its tier.
 func NewPartState(job *Job, part Part, number int) *State {
 	s := &State{Part: part, job: job, generator: watermark.New(), eventWatermark: operator.NoWatermark}
+	s.flush = newFlushState(part.To - part.From)
 	for stage := part.From; stage < part.To; stage++ {
 		s.operators = append(s.operators, job.newOperator(stage))
 	}
@@ -81,17 +83,21 @@ func (s *State) Sender() *exchange.Sender { return s.sender }
 func (s *State) Generator() *watermark.Generator { return &s.generator }
 
 // Watermark returns the first stage's watermark in microseconds, or operator.NoWatermark.
-func (s *State) Watermark() int64 { return s.operators[0].Watermark() }
+func (s *State) Watermark() int64 { return s.firstStageTime().Watermark }
 
-func (s *State) expiry() int64 { return s.operators[0].Expiry() }
+func (s *State) expiry() int64 { return s.firstStageTime().Expiry }
 
 // Time returns the state's watermark and event watermark.
 func (s *State) Time() exchange.Time {
 	return exchange.Time{Watermark: s.Watermark(), EventWatermark: s.eventWatermark}
 }
 
-// Raise moves the state's time on, if the given time is later. It may leave a backlog.
+// Raise moves the state's time on, if the given time is later. It may leave a backlog. During a flush it
+// does nothing.
 func (s *State) Raise(t exchange.Time) {
+	if s.flush.active {
+		return
+	}
 	s.operators[0].Raise(t.Watermark)
 	s.eventWatermark = max(s.eventWatermark, t.EventWatermark)
 	s.propagateWatermarks()
@@ -103,7 +109,7 @@ func (s *State) propagateWatermarks() {
 	for i := 1; i < len(s.operators); i++ {
 		s.passWatermark(i)
 	}
-	if s.sender != nil {
+	if s.sender != nil && !s.flush.active {
 		passed := s.lastOperator().OutputWatermark()
 		s.sender.Raise(exchange.Time{Watermark: passed, EventWatermark: passed})
 	}
@@ -131,7 +137,11 @@ func (s *State) Horizon() operator.Horizon {
 
 // Backlog reports whether a Worker has work to do even with no records. A jump of the watermark is acted on in
 // steps, so that no call yields too much.
-func (s *State) Backlog() bool { return slices.ContainsFunc(s.operators, operator.Operator.Backlog) }
+func (s *State) Backlog() bool { return s.flush.active || s.operatorsHaveBacklog() }
+
+func (s *State) operatorsHaveBacklog() bool {
+	return slices.ContainsFunc(s.operators, operator.Operator.Backlog)
+}
 
 // Idle moves the watermark on by the time that an input partition has spent idle, but no further than the
 // waiting results need. It reports whether the watermark moved.
@@ -140,15 +150,6 @@ func (s *State) Idle(elapsed time.Duration) bool {
 	byClock := min(operator.Shift(before, elapsed.Microseconds()), s.Horizon().Close)
 	s.Raise(exchange.Time{Watermark: byClock, EventWatermark: s.eventWatermark})
 	return s.Watermark() > before
-}
-
-// Flush raises an input partition's watermark toward where every window has expired, and no further. Call it
-// again after the backlog, until it reports that the watermark has not moved.
-func (s *State) Flush() bool {
-	before := s.Watermark()
-	watermark := max(before, s.Horizon().Expire)
-	s.Raise(exchange.Time{Watermark: watermark, EventWatermark: watermark})
-	return watermark > before
 }
 
 // Unsent returns how many keys of a running aggregate have changed since they last came out.
@@ -183,6 +184,8 @@ func (s *State) Tick(now time.Time) {
 
 // afterBatch follows each batch of a Worker.
 func (s *State) afterBatch(now time.Time) {
+	s.continueFlush()
+
 	// The interval runs from the last early pane of a round, so that it holds for each window.
 	if s.sendingEarlyPanes && !s.Backlog() {
 		s.sendingEarlyPanes = false

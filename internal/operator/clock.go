@@ -56,6 +56,10 @@ type Clock struct {
 	// restoredExpiry keeps the expiry from going back when the checkpoint was
 	// written with a lower lateness.
 	restoredExpiry int64
+
+	flushing    bool // see Flusher
+	beforeFlush Time // set only while flushing
+
 	// Parking is nil unless earlier stages hold this stage back key by key. See Parker.
 	Parking *Parking
 }

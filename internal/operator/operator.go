@@ -37,11 +37,13 @@ type Operator interface {
 }
 
 // TimeTracker is an operator's event time. Times are microseconds since 1970, or
-// NoWatermark. The watermark and the expiry go back only through Clock.Rewind.
+// NoWatermark. The watermark and the expiry go back only through Clock.Rewind and EndFlush.
 //
 // Raise only records a watermark. The caller then works off the Processor's
 // backlog, and after each Apply raises the next stage to OutputWatermark.
 type TimeTracker interface {
+	Flusher
+
 	// Watermark returns the highest watermark that Raise or Apply has been given.
 	Watermark() int64
 	// Expiry returns the highest that the watermark less the lateness has been. A
@@ -96,7 +98,7 @@ type Checkpointer interface {
 	AppendChanges(dst []byte) []byte
 	// Marked reports whether a section so far may hold values with value.Marks.
 	Marked() bool
-	// Restore fills a new operator, before any other call. The chain is oldest
+	// Restore fills a new operator, before any call but BeginFlush. The chain is oldest
 	// first, and starts with a base or with an operator's first section. Restore may
 	// leave a backlog. After an error the operator must be discarded.
 	Restore(chain []Stored) error

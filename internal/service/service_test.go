@@ -69,9 +69,9 @@ func TestALaterRunGoesOnFromTheFlush(t *testing.T) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		b.Produce(at("a", 0))
 		start(b, flush).finish()
-		b.Produce(at("a", time.Minute), at("b", time.Minute), at("a", 30*time.Minute))
+		b.Produce(at("a", -time.Hour), at("a", time.Minute), at("b", time.Minute), at("a", 30*time.Minute))
 		start(b, flush).finish()
-		testbed.SameLines(t, sessions(b), []string{"a:1", "a:1", "b:1"})
+		testbed.SameLines(t, sessions(b), []string{"a:1", "a:2", "b:1"})
 		if letters := b.Read(b.DeadLetters()); len(letters) != 1 || header(letters[0], "sessionizer.reason") != "late" {
 			t.Errorf("dead letters: %v", letters)
 		}

@@ -111,13 +111,13 @@ func TestShuffledStateOutlivesEachRunAndTheTopicIsTrimmed(t *testing.T) {
 func TestAfterAShuffledFlushALateRecordIsKeptWhole(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 3, keptForever)
-		b.Place(in(0, at("a", 0)))
+		b.Place(in(0, at("a", 0)), in(1, at("a", 0)), in(2, at("a", 0)))
 		start(b, flush, with(shuffled, "START=2020-01-01T00:00:00Z")...).finish()
-		behind := in(1, at("a", time.Minute))
+		behind := in(1, at("a", -time.Hour))
 		behind.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}
 		b.Place(behind, in(2, at("a", 30*time.Minute)))
 		start(b, flush, shuffled...).finish()
-		testbed.SameLines(t, sessions(b), []string{"a:1", "a:1"})
+		testbed.SameLines(t, sessions(b), []string{"a:1", "a:3"})
 		var got []string
 		for _, l := range b.Read(b.DeadLetters()) {
 			got = append(got, string(l.Key), string(l.Value), header(l, "trace"))
@@ -128,7 +128,7 @@ func TestAfterAShuffledFlushALateRecordIsKeptWhole(t *testing.T) {
 		testbed.SameLines(
 			t,
 			got,
-			[]string{"a", "{}", "7", "late", b.Input, "1", "0", strconv.FormatInt(behind.Timestamp.UnixMilli(), 10)},
+			[]string{"a", "{}", "7", "late", b.Input, "1", "1", strconv.FormatInt(behind.Timestamp.UnixMilli(), 10)},
 		)
 	})
 }

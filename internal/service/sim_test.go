@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -100,11 +101,7 @@ func simEnvironment(t *testing.T, ending simEnding, settings ...string) environm
 		logger:          slog.New(slog.DiscardHandler),
 	}
 	if ending == byFlush {
-		env.flush = true
-		env.limits = broker.Offsets{}
-		for _, partition := range topology.Layout.Inputs {
-			env.limits[partition] = simEvents
-		}
+		env.flush = true // fill sets the limits
 	}
 	return env
 }
@@ -117,6 +114,9 @@ type simResult struct {
 
 // fill writes the whole input, and notes its sessions as due. So a partition is truly idle only at
 // its end, and no event may be late. The keys are long, so that deltas soon call for a base.
+//
+// After a flush it may be called again. Each partition then goes on from its own last event, and
+// the new events have only each other to form sessions with.
 func (w *simWorld) fill() {
 	start := time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)
 	times := map[string][]time.Time{}
@@ -127,6 +127,9 @@ func (w *simWorld) fill() {
 		}
 
 		at := start
+		if last, found := w.lastEvents[partition]; found {
+			at = last
+		}
 		for range simEvents {
 			key := fmt.Sprint(strings.Repeat("k", 1500), w.random.IntN(4))
 			if !w.layout.Shuffled() {
@@ -136,8 +139,15 @@ func (w *simWorld) fill() {
 			produce(key, at)
 			times[key] = append(times[key], at)
 		}
+		w.lastEvents[partition] = at
 		if w.ending == byLaterEvent {
 			produce("closes the others", start.Add(time.Hour))
+		}
+	}
+	if w.ending == byFlush {
+		w.env.limits = broker.Offsets{}
+		for _, partition := range w.layout.Inputs {
+			w.env.limits[partition] = w.kafka.logs[partition].end()
 		}
 	}
 
@@ -159,6 +169,8 @@ func (w *simWorld) fill() {
 	}
 }
 
+var simID = regexp.MustCompile(`"_id":"\w+"`)
+
 // check takes the results that have been committed out of those that are due.
 func (w *simWorld) check() {
 	for _, text := range w.kafka.results {
@@ -167,6 +179,12 @@ func (w *simWorld) check() {
 			w.fail("a result is wrong or repeated: %s", strings.ReplaceAll(text, "kk", ""))
 		}
 		delete(w.due, result)
+
+		id := simID.FindString(text)
+		if w.ids[id] {
+			w.fail("two results have %s", id)
+		}
+		w.ids[id] = true
 	}
 	w.kafka.results = nil
 
@@ -198,35 +216,42 @@ func (w *simWorld) mustReach(goal string, reached func() bool) {
 	}
 }
 
-// simulate runs one schedule: a storm of faults, and then calm until every session is out and a new
-// replica has restored every task.
+// simulate runs one schedule. After a flush, more events come, and those are flushed too.
 func simulate(t *testing.T, scenarios []simScenario, seed int, flaw simFlaw, seen map[string]int) (w *simWorld) {
 	synctest.Test(t, func(*testing.T) {
 		w = newSimWorld(scenarios[seed%len(scenarios)], rand.New(rand.NewPCG(uint64(seed), 0)), flaw, seen)
 		defer w.end()
-		w.fill()
-		allOut := func() bool { return len(w.due) == 0 }
-
-		w.spawn("pod")
-		w.runUntil(1200, allOut)
-		w.stormy = false
-		w.mustReach("given every session", allOut)
-
-		for _, r := range w.replicas {
-			r.kill()
-		}
-		w.settle()
-		if w.env.pipe.StateBackup {
-			w.redis = nil
-		}
-		w.spawn("")
-		last := w.replicas[0]
-		w.mustReach("restored", last.hasReadAll)
-		if w.ending == byFlush {
-			w.mustReach("seen the flush finish", last.finished)
+		w.fillAndProcess()
+		if w.ending == byFlush && w.failure == nil {
+			w.killAll()
+			w.fillAndProcess()
 		}
 	})
 	return w
+}
+
+// fillAndProcess has a storm of faults, and then calm until every session is out and a new replica
+// has restored every task.
+func (w *simWorld) fillAndProcess() {
+	w.fill()
+	allOut := func() bool { return len(w.due) == 0 }
+
+	w.stormy = true
+	w.spawn("pod")
+	w.runUntil(1200, allOut)
+	w.stormy = false
+	w.mustReach("given every session", allOut)
+
+	w.killAll()
+	if w.env.pipe.StateBackup {
+		w.redis = nil
+	}
+	w.spawn("")
+	last := w.replicas[0]
+	w.mustReach("restored", last.hasReadAll)
+	if w.ending == byFlush {
+		w.mustReach("seen the flush finish", last.finished)
+	}
 }
 
 func TestTheSimulatedProtocolLosesAndRepeatsNothing(t *testing.T) {

@@ -43,7 +43,10 @@ type simWorld struct {
 	requests []*simRequest    // that have arrived, by name
 	strays   []func() error   // requests that have been given up on, and may yet arrive
 
+	lastEvents map[record.Partition]time.Time // the time of each input partition's last event
 	due     map[simResult]bool // the sessions that are yet to be committed
+	ids map[string]bool // of the sessions that have been committed
+
 	failure error
 	trace   []string
 	seen    map[string]int
@@ -56,7 +59,8 @@ func newSimWorld(scenario simScenario, random *rand.Rand, flaw simFlaw, seen map
 		layout:      &topology.Layout,
 		random:      random,
 		flaw:        flaw,
-		stormy:      true,
+		lastEvents: map[record.Partition]time.Time{},
+		ids: map[string]bool{},
 		kafka:       simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}},
 		sent:        make(chan *simRequest),
 		seen:        seen,
@@ -251,13 +255,17 @@ func (w *simWorld) fault() {
 	}
 }
 
-// end kills the replicas, and waits for their goroutines.
-func (w *simWorld) end() {
+func (w *simWorld) killAll() {
 	w.settle()
 	for _, r := range w.replicas {
 		r.kill()
 	}
 	w.settle()
+}
+
+// end kills the replicas, and waits for their goroutines.
+func (w *simWorld) end() {
+	w.killAll()
 	time.Sleep(time.Minute)
 	w.settle()
 }

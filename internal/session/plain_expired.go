@@ -24,6 +24,8 @@ type expiredSessions struct {
 	indexedEnd uint64     // the expired sessions before this position have been indexed
 	savedEnd   uint64     // the expired sessions before this position have been in a checkpoint
 	base       baseProgress
+
+	flushedKeys []slab.Ref // of the sessions that a flush has closed, which are not remembered
 }
 
 // handleOf packs a position in the queue into an entry of the index. The top bit keeps it from being 0.
@@ -39,7 +41,7 @@ func (o *plain) expiredSessionKey(handle uint32) string {
 }
 
 func (o *plain) isNeeded(expiredSession *keyedSpan) bool {
-	return expiredSession.end+o.gap > o.Expiry()
+	return expiredSession.end+o.gap > o.LastingExpiry()
 }
 
 // expiredSessionOf returns the key's expired session that is still needed, or nil.
@@ -60,6 +62,8 @@ func (o *plain) expiredSessionOf(keyHash uint32, encodedKey string) *keyedSpan {
 
 // dropExpired frees the expired sessions that are no longer needed.
 func (o *plain) dropExpired() {
+	o.freeFlushedKeys()
+
 	t := &o.expiredSessions
 	for t.Head() < t.Tail() {
 		oldest := t.At(t.Head())

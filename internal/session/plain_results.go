@@ -75,7 +75,7 @@ func (o *plain) expire(slot uint32) operator.Result {
 		o.Index.At(at).Slot = root
 		key = o.Keys.Put(o.Keys.Get(key))
 	}
-	o.expiredSessions.Push(keyedSpan{
+	o.rememberExpired(keyedSpan{
 		start: n.start,
 		end:   n.end,
 		key:   key,

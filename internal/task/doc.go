@@ -1,6 +1,6 @@
 // Package task is the core of every way to run a job. It owns one replica's tasks, and makes
-// every decision about them: what to fetch, what to pause, when a partition is idle, how far
-// --flush moves time, and when a commit cannot wait.
+// every decision about them: what to fetch, what to pause, when a partition is idle, when
+// a task is flushed, and when a commit cannot wait.
 //
 // A task is one partition, of the input or of a shuffle, and the state that its records have built.
 // A Set holds the tasks of one replica. The package is pure: it does no I/O, reads no clock and
@@ -32,5 +32,6 @@
 // alignment in alignment.go, and --until-end and --flush in end.go.
 //
 // A receiver of a shuffle has no clock: its watermark is the lowest that its
-// sources have sent. So with a shuffle, all of these rules work by raising a source's watermark.
+// sources have sent. So with a shuffle, idleness works by raising a source's watermark. A flush
+// does not: each task flushes its own stages, and its time is as before once it has.
 package task

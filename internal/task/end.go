@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 )
 
 // StopAt makes the input's tasks read no further than the given offsets, as --until-end does. With
@@ -13,7 +12,11 @@ import (
 func (s *Set) StopAt(limits map[record.Partition]int64, flush bool) {
 	s.end = nil
 	if limits != nil {
-		s.end = &endOfInput{limits: limits, flush: flush, shuffles: make([]shuffleEnd, len(s.config.Layout.Shuffles))}
+		s.end = &endOfInput{
+			limits:      limits,
+			flush:       flush,
+			shuffleEnds: make([]map[record.Partition]int64, len(s.config.Layout.Shuffles)),
+		}
 	}
 	for _, t := range s.tasks {
 		s.setLimit(t)
@@ -32,29 +35,25 @@ func (s *Set) setLimit(t *Task) {
 	}
 }
 
-// flushing reports whether a task is to be flushed, and has read all that it will. A task that
-// another replica has taken beyond this replica's limit is not this replica's to flush.
+// flushing reports whether an input's task is to be flushed, and has read all that it will. A task
+// that another replica has taken beyond this replica's limit is not this replica's to flush.
 func (s *Set) flushing(t *Task) bool {
 	return s.end != nil && s.end.flush && t.Position() == t.queue.limit
 }
 
-// flush raises the watermark of a task that is flushing to where every window has expired, and no further.
-//
-// A flush is not a mark that receivers act on. It goes through the sources' own watermarks, so that a
-// later run's sources know which rows will be late, and send their records along for the dead letters.
+// flush begins the flush of a task that has had all its rows. Each task flushes its own stages, and
+// no watermark that another task sees moves. So a flush that stops halfway leaves the group sound.
 func (s *Set) flush(t *Task) {
-	if !s.flushing(t) {
+	if s.end == nil || t.state == nil {
 		return
 	}
-	if t.role == Source {
-		if s.end.flushDue {
-			expire := s.group.horizon.Expire
-			t.Raise(exchange.Time{Watermark: expire, EventWatermark: expire})
-		}
-		return
+	due := s.flushing(t)
+	if t.role == Receiver {
+		// Any record beyond the commit may have rows from beyond the limits.
+		committed, awaited := s.end.awaitFlush[t.partition]
+		due = awaited && t.Position() == committed && t.queue.empty()
 	}
-	// Closing one stage's windows can open others in the next, so this is repeated after each backlog.
-	for !t.state.Backlog() && t.state.Flush() {
+	if due && t.state.Flush() {
 		t.changed = true
 	}
 }
@@ -71,22 +70,24 @@ func (s *Set) drained() bool {
 }
 
 // endOfInput follows the end of the input through the tiers, by the group's commits.
+//
+// A tier is settled once the tiers before it are, it has committed all that it had to read, and it
+// holds nothing that the flush must close.
 type endOfInput struct {
-	limits   map[record.Partition]int64 // for each input partition, the first offset that is not read
-	flush    bool
-	shuffles []shuffleEnd
+	limits map[record.Partition]int64 // for each input partition, the first offset that is not read
+	flush  bool
+	// noLaterRun means that nothing is stored, so no event will follow the flush.
+	noLaterRun bool
+
+	// shuffleEnds has each shuffle's end offsets from just after the tier that feeds it had settled,
+	// and nil until then. Watermarks may follow those offsets, but no rows.
+	shuffleEnds []map[record.Partition]int64
+	// awaitFlush has the committed offset of each receiver that has had all its rows, and holds some.
+	awaitFlush map[record.Partition]int64
+	pile       pile // see slower.go
 
 	inputsDrained bool // every input task has committed its limit
-	flushDue      bool // every stage has had every row so far, and some hold windows
-	finished      bool // once true, it stays so
-}
-
-// shuffleEnd has a shuffle's end offsets from just after the tier that feeds it had committed all
-// that it had to read. Watermarks may follow those offsets.
-type shuffleEnd struct {
-	offsets map[record.Partition]int64 // nil until then
-	// final means that no rows will follow either, since no earlier tier had anything left to flush.
-	final bool
+	finished      bool // every tier has settled; once true, it stays so
 }
 
 // reached reports whether all that comes of the records before an offset is committed.
@@ -94,47 +95,47 @@ func (c Commit) reached(end int64) bool { return c.HasStatus && c.Offset >= end 
 
 // follow takes the group's commits, and ends that were read after them.
 func (e *endOfInput) follow(layout *Layout, commits Commits, ends map[record.Partition]int64) {
-	// These three speak of the tiers that have been looked at so far.
-	drained := true    // they have committed all that they had to read
-	unflushed := false // they hold windows that this replica's flush must close
-	final := true      // no rows are on their way to them
-
+	settled := true // of the tiers that have been looked at so far
 	flushesAll := e.flush
+	someEnded := false
+	e.inputsDrained = true
 	for _, partition := range layout.Inputs {
 		commit := commits[partition]
-		if !commit.reached(e.limits[partition]) {
-			drained = false
+		if commit.reached(e.limits[partition]) {
+			someEnded = true
+		} else {
+			e.inputsDrained = false
+			settled = false
 		}
 		if commit.Offset != e.limits[partition] {
 			flushesAll = false // perhaps another replica has read beyond the limit
 		} else if e.flush && commit.Open > 0 {
-			unflushed = true
+			settled = false
 		}
 	}
-	e.inputsDrained = drained
+	if someEnded {
+		e.pile.measure(layout, commits)
+	}
 
+	e.awaitFlush = map[record.Partition]int64{}
 	for i, shuffle := range layout.Shuffles {
-		end := &e.shuffles[i]
-		final = final && !unflushed
-		improves := end.offsets == nil || final && !end.final
-		if drained && improves && allAnswered(ends, shuffle.Receivers) {
-			*end = shuffleEnd{offsets: ends, final: final}
+		if !settled {
+			return
 		}
-		final = final && end.final
-
+		if e.shuffleEnds[i] == nil && allAnswered(ends, shuffle.Receivers) {
+			e.shuffleEnds[i] = ends
+		}
 		for _, partition := range shuffle.Receivers {
 			commit := commits[partition]
-			if !commit.reached(endOf(end.offsets, partition)) {
-				drained = false
-			}
-			if flushesAll && commit.Open > 0 {
-				unflushed = true
+			if !commit.reached(endOf(e.shuffleEnds[i], partition)) {
+				settled = false
+			} else if flushesAll && commit.Open > 0 {
+				e.awaitFlush[partition] = commit.Offset
+				settled = false
 			}
 		}
 	}
-
-	e.flushDue = drained && unflushed
-	if drained && final && !unflushed {
+	if settled {
 		e.finished = true
 	}
 }

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -59,7 +60,7 @@ func TestAFlushWaitsUntilTheShuffleIsRead(t *testing.T) {
 			input:    commitAt(step.source, Status{}),
 			shuffled: commitAt(step.receiver, Status{Open: step.open}),
 		}, step.ends)
-		if s.end.flushDue != step.flushDue || s.Finished() != step.finished {
+		if due := len(s.end.awaitFlush) > 0; due != step.flushDue || s.Finished() != step.finished {
 			t.Errorf("step %d gave %+v", i, s.end)
 		}
 	}
@@ -70,12 +71,12 @@ func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
 	for i, step := range []struct {
 		middleOpen, lastOpen int   // the windows of the two tiers of receivers
 		read, end            int64 // of the later shuffle
-		flushDue, finished   bool
+		awaitFlush           offsets
+		finished             bool
 	}{
-		{middleOpen: 1, read: 2, end: 3},
-		{middleOpen: 1, read: 3, end: 3, flushDue: true},
-		{read: 3, end: 6}, // nothing is open, but rows are on their way
-		{read: 6, end: 6, lastOpen: 1, flushDue: true},
+		{middleOpen: 1, read: 3, end: 3, lastOpen: 1, awaitFlush: offsets{shuffled: 5}},
+		{read: 3, end: 6, lastOpen: 1}, // rows are on their way
+		{read: 6, end: 6, lastOpen: 1, awaitFlush: offsets{later: 6}},
 		{read: 7, end: 9, finished: true},
 	} {
 		s.observeGroup(Commits{
@@ -83,8 +84,29 @@ func TestAFlushWaitsForTheRowsThatItSendsThroughALaterShuffle(t *testing.T) {
 			shuffled: commitAt(5, Status{Open: step.middleOpen}),
 			later:    commitAt(step.read, Status{Open: step.lastOpen}),
 		}, offsets{shuffled: 5, later: step.end})
-		if s.end.flushDue != step.flushDue || s.Finished() != step.finished {
+		if !maps.Equal(s.end.awaitFlush, step.awaitFlush) || s.Finished() != step.finished {
 			t.Errorf("step %d gave %+v", i, s.end)
+		}
+	}
+}
+
+func TestASourceThatIsFlushingFollowsOthersOnlyOnceTheStatePilesUp(t *testing.T) {
+	const before = 3 * maxPile // what the group held anyway
+	for _, c := range []struct {
+		held Status
+		want bool
+	}{
+		{held: Status{Open: before + maxPile}},
+		{held: Status{Open: before + maxPile + 1}, want: true},
+		{held: Status{Open: before, SeenIDs: maxPile + 1}, want: true},
+	} {
+		s := stopping(true, shuffled)
+		source := &Task{role: Source, queue: queue{position: inputEnd, limit: inputEnd}}
+		for _, held := range []Status{{Open: 2 * before}, {Open: before}, c.held} {
+			s.observeGroup(Commits{input: commitAt(inputEnd, Status{}), shuffled: commitAt(1, held)}, offsets{})
+		}
+		if keeps := s.keepsTimeForNextEvents(source, sourceTimes{}); keeps == c.want {
+			t.Errorf("wrong for %+v", c)
 		}
 	}
 }

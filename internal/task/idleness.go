@@ -68,7 +68,7 @@ func (s *Set) applyIdleness(asked time.Time) {
 		if idleFor[i] > 0 {
 			t.settle(asked)
 		}
-		// Waiting for a source that is about to be flushed would only pile windows up.
+		// A source that is about to be flushed will get no further, so no other source should pause for it.
 		awaitsFlush := t.role == Source && s.flushing(t) && t.atEnd()
 		t.setIdle(idleFor[i] > 0 || awaitsFlush)
 	}
@@ -83,7 +83,7 @@ func (s *Set) applyIdleness(asked time.Time) {
 		if t.role != Receiver && outageEnded {
 			t.wake(asked)
 		}
-		if !t.idle {
+		if !t.idle || s.keepsTimeForNextEvents(t, times) {
 			continue
 		}
 		if awaitsBacklog {

@@ -83,10 +83,14 @@ func (l *Loopback) setEnd(receiver *Task, end int64) {
 
 // Observe is Set.Observe for the end offsets of the input, which is all that the driver must ask for.
 func (l *Loopback) Observe(asked time.Time, inputEnds map[record.Partition]int64) {
+	stop := l.set.end
+	if stop != nil {
+		stop.noLaterRun = true
+	}
 	for _, partition := range l.set.config.Layout.Inputs {
 		end := endOf(inputEnds, partition)
 		// No later run will read what lies beyond a flush, so those records need not hold time back.
-		if stop := l.set.end; stop != nil && stop.flush {
+		if stop != nil && stop.flush {
 			end = min(end, stop.limits[partition])
 		}
 		l.ends[partition] = end

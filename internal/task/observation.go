@@ -66,6 +66,7 @@ type groupView struct {
 	sources   []sourceView     // by their number
 	horizon   operator.Horizon // the furthest of the tasks' horizons
 	congested bool             // a receiver has too much left to read
+	lull      lull
 }
 
 // sourceView is what is known of one source, in this replica or another.
@@ -117,6 +118,9 @@ func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
 			view.congested = true
 		}
 	}
+
+	view.lull = s.group.lull
+	view.lull.observe(layout, commits)
 
 	s.group = view
 	if s.end != nil {

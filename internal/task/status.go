@@ -12,6 +12,8 @@ import (
 type Status struct {
 	// Open counts the windows that have not expired and the rows that wait for the watermark.
 	Open int `json:"open"`
+	// SeenIDs counts the event ids that DEDUP_BY remembers.
+	SeenIDs int `json:"ids,omitempty"`
 	// Backlog means that some results of the committed records have yet to come out.
 	Backlog bool `json:"backlog,omitempty"`
 	// Watermark is in microseconds, and 0 before the first event.
@@ -74,6 +76,7 @@ func (t *Task) Status() Status {
 	}
 
 	status.Open = t.state.Size().Held()
+	status.SeenIDs = t.state.SeenIDs()
 	status.Backlog = t.state.Backlog() || t.state.Unsent() > 0
 	if t.role != Direct {
 		status.Horizon = t.state.Horizon()

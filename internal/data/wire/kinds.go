@@ -21,11 +21,12 @@ const (
 
 	KeptWindowFunctions = 19 // has replaced WindowFunctions
 	SlidingWindowsByKey = 20
+	Flushes             = 21
 )
 
 // Kinds lists the kinds of section.
 var Kinds = []byte{
 	EventWatermark, SessionsNoLateness, Sessions, RuledSessions, WaitingRows, SeenIDs, SourceTime, ShuffleInbox,
 	TumblingWindows, SlidingWindows, RunningKeys, WindowFunctions, PassedRows, EventCursor, Marks, WatermarkGenerator,
-	KeptWindowFunctions, SlidingWindowsByKey,
+	KeptWindowFunctions, SlidingWindowsByKey, Flushes,
 }
