@@ -65,7 +65,7 @@ func (s *Set) applyIdleness(asked time.Time) {
 			continue
 		}
 		idleFor[i] = t.observeSilence(asked, !allSilent)
-		if idleFor[i] > 0 {
+		if idleFor[i] > 0 && !s.flushing(t) {
 			t.settle(asked)
 		}
 		// A source that is about to be flushed will get no further, so no other source should pause for it.

@@ -98,10 +98,10 @@ func (g *group) run(binary string, args ...string) []byte {
 }
 
 // start starts a replica. The function that it returns stops the replica, which must exit with status 0.
-func (g *group) start(binary string) (stop func()) {
+func (g *group) start(binary string, flags ...string) (stop func()) {
 	g.T.Helper()
 	var log testbed.Buffer
-	command := g.command(g.T.Context(), binary, "run")
+	command := g.command(g.T.Context(), binary, append([]string{"run"}, flags...)...)
 	command.Stderr = &log
 	testbed.Must(g.T, command.Start())
 	g.T.Cleanup(func() {
