@@ -29,7 +29,7 @@ const (
 // runOrder measures what it costs replay to take files in order of time.
 func (b *bench) runOrder(ctx context.Context) error {
 	inOrder := b.withFile(".ordered", b.events)
-	defer os.Remove(inOrder.file)
+	defer inOrder.removeFiles()
 	options := rig.Clicks(eventsPerGap)
 	options.Disorder = 0
 	if _, err := rig.WriteEvents(inOrder.file, clicks(options, b.events)); err != nil {
@@ -54,6 +54,12 @@ func (b *bench) withFile(suffix string, events int) *bench {
 	return &other
 }
 
+// removeFiles frees the disk early. What it cannot remove goes with the benchmark's folder.
+func (b *bench) removeFiles() {
+	_ = os.Remove(b.file)
+	_ = os.Remove(b.file + ".results")
+}
+
 // compareWithStream measures plain sessions, beside the same file with a delay that makes it a stream.
 func (b *bench) compareWithStream(ctx context.Context, name string) error {
 	streamed := *b
@@ -72,8 +78,7 @@ func (b *bench) compareWithStream(ctx context.Context, name string) error {
 
 // measureUnordered runs plain sessions and window functions once each, on events in a random order.
 func (b *bench) measureUnordered(ctx context.Context) error {
-	defer os.Remove(b.file)
-	defer os.Remove(b.file + ".results")
+	defer b.removeFiles()
 	if err := writeShuffled(b.file, events(b.events)); err != nil {
 		return err
 	}

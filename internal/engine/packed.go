@@ -88,6 +88,17 @@ func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Ti
 	return progress
 }
 
+// AnnotatesEveryRow reports whether the job is only window functions, none of whose results are removed. Its results
+// then have all that its packed rows have, and more.
+func (j *Job) AnnotatesEveryRow() bool {
+	for number := range j.Plan.Stages {
+		if stage := j.stage(number); stage.Kind != plan.Analyzing || stage.Having != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // isTimed reports whether an event of the current batch has a time that can move the watermark.
 func (w *Worker) isTimed(row int) bool { return w.times.reach[row] != noReach }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/spool"
 )
 
@@ -27,7 +26,8 @@ func runFiles(job *engine.Job, inputs []Input, options Options) (Summary, error)
 
 	var summary Summary
 	err := errNeedsSorting
-	if isWorthATrial(job.Plan) {
+	// Holding results back costs more than sorting does where each event gives one, and they outweigh its row.
+	if !job.AnnotatesEveryRow() {
 		summary, err = runTrial(&fixed, inputs, options)
 	}
 	if errors.Is(err, errNeedsSorting) {
@@ -39,18 +39,6 @@ func runFiles(job *engine.Job, inputs []Input, options Options) (Summary, error)
 			"or set SESSIONIZER_WATERMARK_DELAY to read the files as a stream", ofSpool)
 	}
 	return summary, err
-}
-
-// isWorthATrial reports false if window functions give a result for each event. Those results are larger than what
-// the functions take from the events, so holding the results back costs more than sorting does.
-func isWorthATrial(query *plan.Plan) bool {
-	givesEveryRow := true
-	for _, stage := range query.Stages {
-		if stage.Kind != plan.Analyzing || stage.Having != nil {
-			givesEveryRow = false
-		}
-	}
-	return !givesEveryRow
 }
 
 // runTrial writes nothing if it returns errNeedsSorting. After any other error it writes no results, since an unread

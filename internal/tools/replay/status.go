@@ -72,7 +72,8 @@ func (l *StatusLine) describe(s Summary, elapsed time.Duration) string {
 	case Writing:
 		return fmt.Sprintf("writing %d results", s.Results)
 	case Reading:
-		return fmt.Sprintf("%sreading, to sort by time (1 of 2): %d records, %.0f a second", read, s.Records(), rate(s.Records()))
+		return fmt.Sprintf("%sreading, to sort by time (1 of 2): %d records, %.0f a second",
+			read, s.Records(), rate(s.Records()))
 	case Merging:
 		return fmt.Sprintf("sorting %d records by time", s.Records())
 	case Applying:
