@@ -102,6 +102,11 @@ var fixtureJobs = map[string][]string{
 			end_when => n = 2, start_when => n = 3, split_on => (s, n > 8))`,
 		"ALLOWED_LATENESS=10s",
 	},
+	"cuts": { // some events are folded, and late ones have cut sessions that had come out
+		sessionSelect + `SESSION(if(n = 1, '5s', '12s'), max_duration => '60s', max_events => 9,
+			end_when => n = 2 AND k = 0, split_on => (s, n > 9)) HAVING count(*) <> 3`,
+		"ALLOWED_LATENESS=22s", "EARLY_INTERVAL=1s",
+	},
 	"shuffle": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "DEDUP_BY=t, n"},
 	"tumbling": {
 		"QUERY=SELECT k, sum(n) FROM e GROUP BY k, TUMBLE('10s')",
@@ -293,11 +298,26 @@ func (f *fixture) checkIdentity(t *testing.T) {
 	}
 }
 
+func finishFixture(d *driver) []string {
+	return sorted(d.tick(0).tick(time.Second).feed(fixtureLines(storedLines, allLines)...).flush().results)
+}
+
 func (f *fixture) checkDirect(t *testing.T) {
-	finish := func(d *driver) []string {
-		return sorted(d.tick(0).tick(time.Second).feed(fixtureLines(storedLines, allLines)...).flush().results)
+	testbed.SameLines(t, finishFixture(f.open(t)), finishFixture(runStoredLines(t, f.Settings)))
+}
+
+// checkClosingPanes is checkDirect for a fixture whose release repeated some early panes, and so counted more panes.
+func (f *fixture) checkClosingPanes(t *testing.T) {
+	index := regexp.MustCompile(`"index":\d+`)
+	closingPanes := func(d *driver) (panes []string) {
+		for _, result := range finishFixture(d) {
+			if !strings.Contains(result, `"early"`) {
+				panes = append(panes, index.ReplaceAllString(result, ""))
+			}
+		}
+		return sorted(panes)
 	}
-	testbed.SameLines(t, finish(f.open(t)), finish(runStoredLines(t, f.Settings)))
+	testbed.SameLines(t, closingPanes(f.open(t)), closingPanes(runStoredLines(t, f.Settings)))
 }
 
 func (f *fixture) checkShuffled(t *testing.T) {
@@ -339,6 +359,10 @@ func TestWhatEveryReleaseStoredStillOpens(t *testing.T) {
 			f := readFixture(t, path)
 			f.checkIdentity(t)
 			switch {
+			case strings.HasSuffix(path, "v2-rules.json"), strings.HasSuffix(path, "v5-carried.json"):
+				f.open(t) // see bufferedFixtures
+			case strings.HasSuffix(path, "v3-sliding.json"):
+				f.checkClosingPanes(t)
 			case f.Sources != nil:
 				f.checkShuffled(t)
 			case strings.HasSuffix(path, "-packed.json"):
@@ -372,7 +396,7 @@ func TestEverySectionAndAccumulatorHasAFixture(t *testing.T) {
 	if !shuffleVersions[1] || !shuffleVersions[3] { // package exchange has the fixture of version 2
 		t.Errorf("the fixtures have only these versions of the shuffle record: %v", shuffleVersions)
 	}
-	sectionKinds[wire.WaitingRows] = sectionKinds[wire.RuledSessions] // it lies inside that section
+	sectionKinds[wire.WaitingRows] = sectionKinds[wire.BufferedSessions] // it lies inside that section
 	for _, kind := range wire.Kinds {
 		if !sectionKinds[kind] {
 			t.Errorf("no fixture has a section of kind %d", kind)

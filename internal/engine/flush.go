@@ -80,7 +80,7 @@ func (s *State) endFlush() {
 	for i := range s.operators {
 		stage := &s.flush.stages[i]
 		if !s.operators[i].OutlivesFlush() {
-			s.operators[i] = s.job.newOperator(s.From + i)
+			s.operators[i] = s.job.newOperator(s.Part, s.From+i)
 			s.operators[i].BeginBase() // a base may be in progress
 			s.operators[i].BeginFlush(stage.before)
 		}

@@ -50,9 +50,9 @@ func TestInspectShowsWhatAKeyHolds(t *testing.T) {
 			query: "SELECT count(*) FROM e GROUP BY k, SESSION('1m', max_events => 9)",
 			key:   "7",
 			want: []string{
-				`1 open {"_key":"7","count":2,` +
-					`"window":{"start":"00:01Z","end":"01:02Z"},"_id":ID,"_timestamp":"01:01.999999Z"}`,
-				`1 waiting {"_key":"7","rows":1}`,
+				`1 open {"_key":"7","count":3,` +
+					`"window":{"start":"00:01Z","end":"01:30Z"},"_id":ID,"_timestamp":"01:29.999999Z"}`,
+				`1 waiting {"_key":"7","rows":3}`,
 			},
 		},
 		{

@@ -33,7 +33,7 @@ type Job struct {
 	MaxSlots int
 }
 
-// BadData says what becomes of a bad record. A late record is always a dead letter.
+// BadData says what becomes of a bad record. A sound record that is refused is always a dead letter.
 type BadData string
 
 // The policies.
@@ -44,7 +44,7 @@ const (
 )
 
 // Keeps reports whether a record that was rejected for the reason becomes a dead letter.
-func (p BadData) Keeps(reason record.Reason) bool { return p != Drop || reason.IsLate() }
+func (p BadData) Keeps(reason record.Reason) bool { return p != Drop || reason.IsSound() }
 
 // HasEarlyPanes reports whether the results are windows that can come out before they close.
 func (j *Job) HasEarlyPanes() bool { return j.operatorSpec(j.lastStage()).Early }
@@ -57,10 +57,11 @@ func (j *Job) stage(number int) *plan.Stage { return &j.Plan.Stages[number] }
 
 func (j *Job) lastStage() int { return len(j.Plan.Stages) - 1 }
 
-// newOperator returns a stage's operator, with no state.
-func (j *Job) newOperator(number int) operator.Operator {
+// newOperator returns the operator of one of a part's stages, with no state.
+func (j *Job) newOperator(part Part, number int) operator.Operator {
 	stage := j.stage(number)
 	spec := j.operatorSpec(number)
+	spec.Interleaved = number > 0 || part.In != nil
 
 	var op operator.Operator
 	switch {

@@ -10,6 +10,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
+var tooManyHeldDetail = fmt.Sprintf("its key has reached the limit of %d events or %d MiB that wait for the "+
+	"watermark; the key's clock may be stuck", operator.MaxHeldEvents, operator.MaxHeldBytes>>20)
+
 // noteRefusedRows gives an outcome to each row that the stage's operator did not take.
 func (r *stageRunner) noteRefusedRows(lateness time.Duration) {
 	for _, row := range r.output.Missed {
@@ -17,9 +20,7 @@ func (r *stageRunner) noteRefusedRows(lateness time.Duration) {
 	}
 
 	for _, row := range r.output.Excess {
-		detail := fmt.Sprintf("its key has %d events that wait for the watermark, which is the limit; "+
-			"its clock may be stuck", operator.MaxHeldEvents)
-		r.outcomes.reject(int(row), record.TooManyEvents, detail)
+		r.outcomes.reject(int(row), record.TooManyHeld, tooManyHeldDetail)
 	}
 
 	for _, late := range r.output.Late {
@@ -52,8 +53,6 @@ func describeDeadline(stage *plan.Stage, lateness time.Duration) string {
 	switch {
 	case stage.Kind == plan.Analyzing:
 		return "until which it could wait for the window functions"
-	case stage.Session.HasRules():
-		return "until which it could wait for the session rules"
 	case stage.Fixed.Slides():
 		window = "last window"
 	case stage.Fixed.IsSet():
@@ -63,4 +62,12 @@ func describeDeadline(stage *plan.Stage, lateness time.Duration) string {
 		return "where its " + window + " expires"
 	}
 	return "where its " + window + " ends"
+}
+
+// describeMissingRecord says why a row that came through a shuffle is refused without its record.
+func describeMissingRecord(reason record.Reason) string {
+	if reason.IsLate() {
+		return "; its partition was behind the shuffle, which has only what the query took from the record"
+	}
+	return "; the shuffle has only what the query took from the record"
 }

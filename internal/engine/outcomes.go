@@ -47,7 +47,7 @@ func (o *rowOutcomes) appendFrom(other *rowOutcomes, row int) {
 
 func (o *rowOutcomes) reject(row int, reason record.Reason, detail string) {
 	o.byRow[row] = Bad
-	if reason.IsLate() {
+	if reason.IsSound() {
 		o.byRow[row] = Late
 	}
 	o.rejections[row] = record.Rejection{Reason: reason, Detail: detail}

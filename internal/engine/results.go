@@ -144,9 +144,9 @@ func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, 
 		result.Timing = string(pane.Timing)
 	}
 	result.Replaces = result.Replaces[:0]
-	for _, voidStart := range pane.Voids {
-		voidNumber := number - flushed.shift(start) + flushed.shift(voidStart)
-		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, voidStart, voidNumber))
+	for _, void := range pane.Voids {
+		voidNumber := void.Number + flushed.shift(void.Start)
+		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, void.Start, voidNumber))
 	}
 }
 

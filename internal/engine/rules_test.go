@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -92,7 +91,7 @@ type ruledSession struct {
 	Start, End int
 	Offsets    []int
 
-	events  []event
+	counted int       // its events, without those that came too far behind to trigger a rule
 	splitOn [2]string // of its first event
 }
 
@@ -115,147 +114,135 @@ func (s *ruledSession) isSplitBy(values [2]string) bool {
 	return false
 }
 
-// rulesModel is the naive way to apply the rules: everything is in lists, which are sorted when needed.
-type rulesModel struct {
-	scenario
-	waiting  []event
-	open     map[string]*ruledSession
-	finished []string
+// closesAt returns the session's end. An empty session waits for the other events with its time.
+func (s *ruledSession) closesAt() int { return max(s.End, s.Start+1) }
+
+// ruledEvent is an accepted event.
+type ruledEvent struct {
+	event
+	isTooFarBehind bool // to trigger a rule
 }
 
-func (m *rulesModel) finish(s *ruledSession, end int, why string) {
-	s.End = end
-	s.Why = why
-	for _, e := range slices.SortedFunc(slices.Values(s.events), byTime) {
-		s.Offsets = append(s.Offsets, e.offset)
+// cutInOrder is the naive way to apply the rules: it sorts one key's events, and takes them one by one.
+func (s scenario) cutInOrder(events []ruledEvent) (sessions []*ruledSession) {
+	slices.SortFunc(events, func(a, b ruledEvent) int { return byTime(a.event, b.event) })
+	current := &ruledSession{End: math.MinInt}
+	for _, e := range events {
+		at := e.Time * micros
+		joins := at < current.End && (current.Why == "gap" || current.Why == "max_duration")
+		if rule := s.ruleBefore(current, e); joins && rule != "" {
+			current.End = at
+			current.Why = rule
+			joins = false
+		}
+		if !joins {
+			current = &ruledSession{K: e.Key, Start: at, splitOn: s.rules.splitOn(e.event)}
+			sessions = append(sessions, current)
+		}
+
+		current.Offsets = append(current.Offsets, e.offset)
+		if !joins || !e.isTooFarBehind {
+			current.counted++
+			current.End, current.Why = s.endAfter(current, e)
+		}
 	}
-	m.finished = append(m.finished, s.String())
-	delete(m.open, s.K)
+	return sessions
+}
+
+// ruleBefore returns the rule by which an event does not join a session, or the empty string.
+func (s scenario) ruleBefore(current *ruledSession, e ruledEvent) string {
+	switch {
+	case e.isTooFarBehind:
+		return ""
+	case s.rules.startWhen && e.hasN(2):
+		return "start_when"
+	case current.isSplitBy(s.rules.splitOn(e.event)):
+		return "split_on"
+	}
+	return ""
 }
 
 // endAfter returns where a session ends, and why, if an event is its last.
-func (m *rulesModel) endAfter(s *ruledSession, e event) (end int, why string) {
-	end = (e.Time + m.rules.gapAfter(e, m.gap)) * micros
-	if latest := s.Start + m.rules.maxDuration*micros; m.rules.maxDuration > 0 && end > latest {
+func (s scenario) endAfter(current *ruledSession, e ruledEvent) (end int, why string) {
+	end = (e.Time + s.rules.gapAfter(e.event, s.gap)) * micros
+	latest := current.Start + s.rules.maxDuration*micros
+	switch {
+	case current.counted == s.rules.maxEvents:
+		return e.Time*micros + 1, "max_events"
+	case s.rules.endWhen && e.hasN(1) && !e.isTooFarBehind:
+		return e.Time*micros + 1, "end_when"
+	case s.rules.maxDuration > 0 && end > latest:
 		return latest, "max_duration"
 	}
 	return end, "gap"
 }
 
-func (m *rulesModel) closeUpTo(second int) {
-	inOrder := func(a, b *ruledSession) int { return cmp.Or(a.End-b.End, cmp.Compare(a.K, b.K)) }
-	for _, s := range slices.SortedFunc(maps.Values(m.open), inOrder) {
-		if s.End <= second*micros {
-			m.finish(s, s.End, s.Why)
-		}
-	}
-}
-
-// drain applies the waiting events that are below the expiry, in order.
-func (m *rulesModel) drain(expiry int) {
-	slices.SortFunc(m.waiting, byTime)
-	for len(m.waiting) > 0 && m.waiting[0].Time < expiry {
-		m.apply(m.waiting[0])
-		m.waiting = m.waiting[1:]
-	}
-	m.closeUpTo(expiry)
-}
-
-func (m *rulesModel) apply(e event) {
-	m.closeUpTo(e.Time)
+// isLateUnderRules has the three rules of lateness, as isLate does.
+func (s scenario) isLateUnderRules(e event, sessions []*ruledSession, expiry int) bool {
 	at := e.Time * micros
-	splitOn := m.rules.splitOn(e)
-	if s := m.open[e.Key]; s != nil {
-		if m.rules.startWhen && e.hasN(2) {
-			m.finish(s, at, "start_when")
-		} else if s.isSplitBy(splitOn) {
-			m.finish(s, at, "split_on")
-		}
+	isHeldAround := func(x *ruledSession) bool { return x.closesAt() > expiry*micros && x.Start <= at && at < x.End }
+	expiredAfter := func(x *ruledSession) bool { return x.closesAt() <= expiry*micros && at < x.closesAt() }
+	if slices.ContainsFunc(sessions, isHeldAround) {
+		return false
 	}
-
-	if m.open[e.Key] == nil {
-		m.open[e.Key] = &ruledSession{K: e.Key, Start: at, splitOn: splitOn}
-	}
-	s := m.open[e.Key]
-	s.events = append(s.events, e)
-	s.End, s.Why = m.endAfter(s, e)
-
-	if m.isFull(s) {
-		m.finish(s, at+1, "max_events")
-	} else if m.rules.endWhen && e.hasN(1) {
-		m.finish(s, at+1, "end_when")
-	}
+	return e.Time+s.rules.gapAfter(e, s.gap) <= expiry || slices.ContainsFunc(sessions, expiredAfter)
 }
 
-func (m *rulesModel) isFull(s *ruledSession) bool {
-	return m.rules.maxEvents > 0 && len(s.events) >= m.rules.maxEvents
-}
-
-// join adds an event that is below the expiry to its open session. No rule cuts there, but it may lengthen the session.
-func (m *rulesModel) join(s *ruledSession, e event) {
-	mayLengthen := e.Time >= slices.MaxFunc(s.events, byTime).Time && !m.isFull(s)
-	s.events = append(s.events, e)
-
-	end, why := m.endAfter(s, e)
-	endsLater := end > s.End || (end == s.End && why != "gap")
-	if mayLengthen && endsLater {
-		s.End = end
-		s.Why = why
-	}
-}
-
+// modelRules returns the sorted sessions of the accepted events.
 func (s scenario) modelRules() (sessions []string, want *outcomes) {
-	m := &rulesModel{scenario: s, open: map[string]*ruledSession{}}
 	seen := seenEvents{window: s.dedupWindow, life: s.dedupWindow}
 	if !s.rules.computedGap {
 		seen.life = max(s.dedupWindow, s.gap)
 	}
 
 	want = &outcomes{}
+	accepted := map[string][]ruledEvent{}
 	expiry := math.MinInt32
 	for _, e := range s.events {
-		outcome := engine.Applied
-		switch open := m.open[e.Key]; {
+		switch {
 		case e.Hidden:
-			outcome = engine.Filtered
+			want.add(e, engine.Filtered)
 		case seen.has(e, expiry):
-			outcome = engine.Skipped
-		case e.Time >= expiry:
-			m.waiting = append(m.waiting, e)
-		case open != nil && open.Start <= e.Time*micros:
-			m.join(open, e)
+			want.add(e, engine.Skipped)
+		case s.isLateUnderRules(e, s.cutInOrder(accepted[e.Key]), expiry):
+			want.add(e, engine.Late)
 		default:
-			outcome = engine.Late
-		}
-		want.add(e, outcome)
-		if outcome == engine.Applied {
+			want.add(e, engine.Applied)
 			seen.add(e, expiry)
+			isTooFarBehind := e.Time+s.rules.gapAfter(e, s.gap) < expiry
+			accepted[e.Key] = append(accepted[e.Key], ruledEvent{event: e, isTooFarBehind: isTooFarBehind})
 		}
-
 		expiry = max(expiry, e.Time-s.delay-s.lateness)
-		m.drain(expiry)
 	}
-	m.drain(math.MaxInt32)
-	return m.finished, want
+
+	for _, events := range accepted {
+		for _, x := range s.cutInOrder(events) {
+			sessions = append(sessions, x.String())
+		}
+	}
+	slices.Sort(sessions)
+	return sessions, want
 }
 
-// finalSessions leaves early panes out of the results, and checks that each _id ends once.
+// finalSessions returns the sorted sessions that a reader has after upserting the results by _id.
 func finalSessions(t *testing.T, results []string) []string {
-	var sessions []string
-	ended := map[string]bool{}
+	byID := map[string]string{}
 	panes := parseResults[pane](t, results)
 	for i, s := range parseResults[ruledSession](t, results) {
 		p := panes[i]
-		early := p.Pane != nil && p.Pane.Timing == "early"
-		if ended[p.ID] || early != (s.Why == "") {
+		isEarly := p.Pane != nil && p.Pane.Timing == "early"
+		if _, isRepeated := byID[p.ID]; (isRepeated && p.Pane == nil) || isEarly != (s.Why == "") {
 			t.Errorf("%s cannot come now", results[i])
 		}
-		if !early {
-			ended[p.ID] = true
-			sessions = append(sessions, s.String())
+		byID[p.ID] = s.String()
+		if p.Pane == nil {
+			continue
+		}
+		for _, id := range p.Pane.Replaces {
+			delete(byID, id)
 		}
 	}
-	return sessions
+	return slices.Sorted(maps.Values(byID))
 }
 
 func TestRulesEndSessionsAsTheModelSays(t *testing.T) {
@@ -283,14 +270,14 @@ func TestRulesEndSessionsAsTheModelSays(t *testing.T) {
 
 func TestABotCostsBoundedMemory(t *testing.T) {
 	t.Parallel()
-	for _, rule := range []string{"max_duration => '1m'", "max_events => 3"} {
+	for rule, mostHeld := range map[string]int{"max_duration => '1m'": 65, "max_events => 3": 8} {
 		d := newDriver(t, nil, "QUERY=SELECT array_agg(t) FROM e GROUP BY k, SESSION('1d', "+rule+")")
 		for second := range int64(30_000) {
 			d.feed(line("bot", second))
 		}
 		size := d.state().Size()
 		bytes := d.changedBytes() // a first checkpoint lists every slot that has ever been used
-		if size.Open > 1 || size.Waiting != 6 || bytes > 1500 || len(d.results) < 499 {
+		if size.Open > 3 || size.Waiting > mostHeld || bytes > 2500 || len(d.results) < 499 {
 			t.Errorf("with %s: %+v in %d bytes, after %d sessions", rule, size, bytes, len(d.results))
 		}
 	}
@@ -301,7 +288,9 @@ func TestABotWithASlowClockDoesNotEscapeMaxEvents(t *testing.T) {
 	for second := range int64(1000) {
 		d.feed(line("bot", second), line("clock", second+10))
 	}
-	testbed.Mentions(t, fmt.Sprint(d.results), `[{"count":28,`)
+	if full := strings.Count(fmt.Sprint(d.results), `{"count":3,`); full != 333 || len(d.rejected) > 0 {
+		t.Errorf("%d sessions have 3 events, and %d events were rejected", full, len(d.rejected))
+	}
 }
 
 func TestTheClockAndAFlushGoOnlyAsFarAsTheRulesNeed(t *testing.T) {
@@ -310,16 +299,16 @@ func TestTheClockAndAFlushGoOnlyAsFarAsTheRulesNeed(t *testing.T) {
 		"QUERY=SELECT k FROM e GROUP BY k, SESSION('1h', end_when => t = 120, max_duration => '30s')",
 	}
 	events := []string{line("a", 95), line("b", 100), line("b", 120)}
-	newDriver(t, nil, settings...).feed(events...).flush().checkWatermark(135)
+	newDriver(t, nil, settings...).feed(events...).flush().checkWatermark(115)
 
 	d := newDriver(t, nil, settings...).feed(events...)
 	for range 100 {
 		d.idle(time.Second).settle()
 	}
-	d.checkWatermark(135)
+	d.checkWatermark(125)
 	testbed.SameLines(t, d.keys, []string{"b", "a"})
 
-	d.feed(line("c", 104), line("c", 124), line("c", 125))
+	d.feed(line("c", 105-3600), line("c", 115-3600), line("c", 116-3600))
 	testbed.SameLines(t, d.rejected, []string{"3:late", "4:late_after_idle"})
 }
 

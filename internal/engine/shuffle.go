@@ -149,7 +149,7 @@ func (w *Worker) reportShuffledEvents(rows exchange.Rows, done int, sources []re
 		source, original, carried := rows.Original(row)
 		if !carried {
 			original.Value = w.first.rowObject(row)
-			why.Detail += "; its partition was behind the shuffle, which has only what the query took from the record"
+			why.Detail += describeMissingRecord(why.Reason)
 		}
 
 		var from record.Partition // stays zero for a source that was added since this replica looked

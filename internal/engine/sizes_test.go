@@ -88,7 +88,7 @@ func TestTheLargestKeysStandOutAmongMany(t *testing.T) {
 		"SELECT last(p) FROM e GROUP BY s, k, SESSION('1m')":                        300,
 		"SELECT last(p) FROM e GROUP BY s, k, TUMBLE('1m')":                         300,
 		"SELECT last(p) FROM e GROUP BY s, k, HOP('1m', '2m')":                      300,
-		"SELECT last(p) FROM e GROUP BY s, k, SESSION('1m', max_events => 9)":       0,
+		"SELECT last(p) FROM e GROUP BY s, k, SESSION('1m', max_events => 9)":       300,
 		"SELECT p, rank() OVER (PARTITION BY s, k, TUMBLE('1m') ORDER BY p) FROM e": 300,
 	} {
 		settings := []string{"QUERY=" + query, "WATERMARK_DELAY=1d"}

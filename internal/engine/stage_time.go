@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -21,6 +22,7 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 		Values:     len(stage.Values),
 		Aggregates: stage.Aggregates,
 		MaxSlots:   j.MaxSlots,
+		InOrder:    number > 0,
 	}
 
 	// Only the first stage meets disorder. No row is behind a later stage's watermark.
@@ -34,19 +36,18 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 	}
 
 	if stage.Kind == plan.Aggregating && stage.HasWindow() && !stage.Once {
-		hasLatePanes := spec.Lateness > 0 && !stage.Session.HasRules()
 		spec.Early = j.EarlyInterval > 0
-		spec.Revises = spec.Early || hasLatePanes
+		spec.Revises = spec.Early || spec.Lateness > 0
 	}
 	return spec
 }
 
 // watermarkLag returns how far a stage's watermark is behind the input's, once no rows wait before the stage.
 func (j *Job) watermarkLag(number int) (micros int64) {
-	for _, earlier := range j.Plan.Stages[:number] {
-		if earlier.Session.HasRules() {
-			micros++ // a rule can end a session at its last row
-		}
+	for i, earlier := range j.Plan.Stages[:number] {
+		// Window functions put their rows in order first, so no straggler can cut their sessions.
+		isInOrder := i > 0 || earlier.Kind != plan.Aggregating
+		micros += session.OutputLag(earlier.Session, isInOrder)
 	}
 	if number > 0 {
 		micros += j.Lateness.Microseconds()

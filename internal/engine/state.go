@@ -52,7 +52,7 @@ func NewPartState(job *Job, part Part, number int) *State {
 	s := &State{Part: part, job: job, generator: watermark.New(), eventWatermark: operator.NoWatermark}
 	s.flush = newFlushState(part.To - part.From)
 	for stage := part.From; stage < part.To; stage++ {
-		s.operators = append(s.operators, job.newOperator(stage))
+		s.operators = append(s.operators, job.newOperator(part, stage))
 	}
 	s.followHolds()
 	if first := job.stage(part.From); len(first.EventID) > 0 {

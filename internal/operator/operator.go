@@ -20,6 +20,12 @@ type Spec struct {
 	Early   bool // whether there will be early panes
 	Revises bool // whether a window can emit more than once; Early implies it
 
+	// InOrder says that no row comes behind the watermark, as in every stage but the first.
+	InOrder bool
+	// Interleaved says that rows with one time may come in any order of their positions,
+	// as they do from a shuffle or from another stage.
+	Interleaved bool
+
 	// MaxSlots is the highest slot number that Restore accepts, or 0 for any that
 	// the format allows. A slot number costs memory for every slot below it, and a
 	// small checkpoint can rightly hold a high one after a burst of windows. So only

@@ -33,9 +33,27 @@ const (
 type Pane struct {
 	Timing Timing // empty if the window emits only once
 	Index  uint64 // counts the window's earlier panes
-	// Voids lists, in ascending order, the window starts of the emitted panes that
-	// this pane withdraws.
-	Voids []int64
+	// Voids lists, in ascending order, the windows of the emitted panes that this pane withdraws.
+	Voids []WindowID
+}
+
+// WindowID tells a window from the other windows of its key. A result's _id follows from it.
+type WindowID struct {
+	Start  int64
+	Number uint64 // as in Result
+}
+
+// Compare orders one key's windows.
+func (id WindowID) Compare(other WindowID) int {
+	return cmp.Or(cmp.Compare(id.Start, other.Start), cmp.Compare(id.Number, other.Number))
+}
+
+// NextNumber returns the number of a session with the given start that follows this one.
+func (id WindowID) NextNumber(start int64) uint64 {
+	if start != id.Start {
+		return 0
+	}
+	return id.Number + 1
 }
 
 // Result identifies the window of one row of Output.Results.
@@ -56,8 +74,11 @@ func (r Result) Compare(other Result) int {
 	)
 }
 
-// MaxHeldEvents is the most events that one key may hold while they wait for the watermark.
-const MaxHeldEvents = 1_000_000
+// These bound the events that one key of a first stage may hold for session rules or window functions.
+const (
+	MaxHeldEvents = 1_000_000
+	MaxHeldBytes  = 64 << 20
+)
 
 // ResultOverhead is about the bytes that a result takes besides its key and aggregates.
 const ResultOverhead = 160
@@ -69,7 +90,7 @@ const defaultLimit = 1 << 20
 // operators of one stage in turn.
 type Output struct {
 	Late []Late
-	// Excess lists the rows that were refused because their key has MaxHeldEvents already.
+	// Excess lists the rows that were refused because their key has MaxHeldEvents or MaxHeldBytes already.
 	Excess []uint32
 	// Missed lists the rows that fall between windows.
 	Missed []uint32
@@ -93,19 +114,12 @@ type Output struct {
 	Pending   []aggregate.Row // rows that are not yet in their accumulators
 	Hashes    []uint32        // of the keys, for each of Events.Rows
 	Expired   []Result        // windows whose results wait for the end of the batch
-	Staged    Staged
 
 	newlyChanged []uint32 // the slots that Pending is the first to change since a checkpoint
 	keyedValues  []column.Column
 	storedKeys   column.Column
-	voids        []int64 // backs the Voids of all Panes
+	voids        []WindowID // backs the Voids of all Panes
 	lastResult   []column.Column
-}
-
-// Staged holds rows from when they leave a reorder buffer until they are accumulated.
-type Staged struct {
-	Values           []column.Column
-	Times, Positions []int64
 }
 
 // NewOutput returns an Output for operators of the Spec, whose results have the given number of columns.
@@ -114,7 +128,6 @@ func NewOutput(spec Spec, columns int) *Output {
 		Results:   column.New(columns),
 		Limit:     defaultLimit,
 		Arguments: aggregate.NewArguments(spec.Aggregates),
-		Staged:    Staged{Values: column.New(spec.Values)},
 	}
 }
 
@@ -178,8 +191,8 @@ func (out *Output) ValuesWithKeys(in *Events) []column.Column {
 	return out.keyedValues
 }
 
-// lastResultPasses reports whether the latest result passes Having.
-func (out *Output) lastResultPasses() bool {
+// LastResultPasses reports whether the latest result passes Having.
+func (out *Output) LastResultPasses() bool {
 	if out.Having == nil {
 		return true
 	}

@@ -89,6 +89,17 @@ func (p *Panes) Clear(slot uint32) {
 	}
 }
 
+// TakeHistory forgets what a window with one start has emitted, and returns the index of the
+// window's next pane, and whether its last pane is live. It serves an operator that keeps its own histories.
+func (p *Panes) TakeHistory(slot uint32) (nextIndex uint64, isLive bool) {
+	if !p.Kept {
+		return 0, false
+	}
+	h := *p.histories.At(slot)
+	*p.histories.At(slot) = history{}
+	return h.nextIndex, h.live
+}
+
 // Merge moves one slot's history into another slot's history.
 func (p *Panes) Merge(into, from uint32) {
 	if !p.Kept {
@@ -119,20 +130,22 @@ func (p *Panes) Merge(into, from uint32) {
 }
 
 // record fills in the Pane of the latest result, and makes that pane the slot's history.
-func (p *Panes) record(slot uint32, start int64, timing Timing, pane *Pane, out *Output) {
+func (p *Panes) record(slot uint32, id WindowID, timing Timing, pane *Pane, out *Output) {
 	h := p.histories.At(slot)
-	emitted := out.lastResultPasses()
+	emitted := out.LastResultPasses()
 
 	first := len(out.voids)
 	if h.live {
-		out.voids = append(out.voids, h.start)
-		out.voids = append(out.voids, p.mergedStarts[slot]...)
+		out.voids = append(out.voids, WindowID{Start: h.start, Number: id.Number})
+		for _, start := range p.mergedStarts[slot] {
+			out.voids = append(out.voids, WindowID{Start: start, Number: id.Number})
+		}
 		delete(p.mergedStarts, slot)
 	}
 	// A live pane with the same start needs no void, because this pane replaces it.
-	isReplaced := func(liveStart int64) bool { return emitted && liveStart == start }
+	isReplaced := func(live WindowID) bool { return emitted && live == id }
 	pane.Voids = slices.DeleteFunc(out.voids[first:], isReplaced)
-	slices.Sort(pane.Voids)
+	slices.SortFunc(pane.Voids, WindowID.Compare)
 
 	pane.Index = h.nextIndex
 	if p.revises || h.nextIndex > 0 {
@@ -143,7 +156,7 @@ func (p *Panes) record(slot uint32, start int64, timing Timing, pane *Pane, out 
 		*h = history{
 			nextIndex: h.nextIndex + 1,
 			live:      emitted,
-			start:     start,
+			start:     id.Start,
 		}
 	}
 	p.MarkUpToDate(slot)

@@ -148,7 +148,7 @@ func (t *Table) AppendPane(r *Result, historySlot uint32, timing Timing, out *Ou
 
 	var pane Pane
 	if t.Panes.Kept {
-		t.Panes.record(historySlot, r.Start, timing, &pane, out)
+		t.Panes.record(historySlot, WindowID{Start: r.Start, Number: r.Number}, timing, &pane, out)
 	}
 	out.Panes = append(out.Panes, pane)
 	out.Weight += ResultOverhead*(1+len(pane.Voids)) + len(r.Key) + t.Accumulators.Size(r.Slot)

@@ -136,11 +136,6 @@ func (l loader) checkEarlyPanes(job *engine.Job) {
 	if !job.HasEarlyPanes() {
 		l.report.Warnf("SESSIONIZER_EARLY_INTERVAL does nothing here, since only a window in the outermost " +
 			"GROUP BY, with no window function over it, has early panes")
-		return
-	}
-	if job.Plan.Stages[0].Session.HasRules() && job.Lateness > 0 {
-		l.report.Warnf("with session rules, events wait for SESSIONIZER_ALLOWED_LATENESS, "+
-			"so early panes will be %s behind", l.report.Text("ALLOWED_LATENESS"))
 	}
 }
 

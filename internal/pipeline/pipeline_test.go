@@ -106,11 +106,9 @@ func TestAQueryFileAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestSettingsThatMayNotDoWhatIsMeantGetAWarning(t *testing.T) {
-	const withRules = "QUERY=SELECT u FROM e GROUP BY u, SESSION('1m', max_events => 9)"
 	for says, settings := range map[string][]string{
-		`write E'\t'`:                   {`TIME=split_part(line, '\t', 2)`},
-		"the gap 5 is read as seconds":  {"QUERY=SELECT u FROM e GROUP BY u, SESSION(if(x, 5, '30m'))"},
-		"early panes will be 1h behind": {withRules, "ALLOWED_LATENESS=1h", "EARLY_INTERVAL=1s"},
+		`write E'\t'`:                  {`TIME=split_part(line, '\t', 2)`},
+		"the gap 5 is read as seconds": {"QUERY=SELECT u FROM e GROUP BY u, SESSION(if(x, 5, '30m'))"},
 	} {
 		_, warnings, err := load(settings...)
 		testbed.Must(t, err)

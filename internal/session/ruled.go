@@ -1,366 +1,258 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
-	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// ruledSession is a key's current session in the ruled operator, [start, end).
-type ruledSession struct {
-	start, end    int64
-	lastTime      int64 // the highest time of its events
-	events        int64
-	number        uint64 // counts the key's earlier sessions with this start
-	atMaxDuration bool   // whether max_duration has set the end
-	key           slab.Ref
-	splitValues   slab.Ref // see Rules.AppendSplitValues
+// ruled is the operator for a window with rules or a computed gap.
+//
+// Like the plain operator, it adds each event to a session's accumulators at once. It also
+// holds the event for as long as a straggler could cut the session there. After that the
+// event is folded: only accumulators have it. A key's folded events come before its held ones.
+//
+// A key's sessions divide its events into consecutive runs. A session is settled if its run is
+// what the rules give for a session that starts with the run's first event. A straggler may
+// unsettle a session, and settling a session may unsettle the next. That chain is followed only
+// as far as the watermark, so the order of arrival does not add to the work. With no backlog:
+//   - every session that starts before the watermark is settled;
+//   - a session has a slot until the expiry reaches its end, and is open until the watermark does;
+//   - a key is remembered for as long as a straggler could fall before its last expired session's end.
+type ruled struct {
+	operator.Table // its Index leads to keys, and its slots in use are sessions
+	spec           operator.Spec
+	rules          Rules
+	// reach is the furthest behind the expiry that an event can trigger a rule or start a session.
+	reach  int64
+	limits keyLimits
+
+	sessions slab.Array[ruledSession] // by slot
+	tree     treaps                   // of sessions
+	panes    paneHistories
+	timers   calendar // of sessions and of keys
+	lastEnd  lastEnd
+
+	keys        slab.Array[ruledKey] // the key in slot 0 has nothing
+	keyPool     slab.Pool
+	changedKeys slab.Bitset
+	events      eventStore
+
+	// arrivalWatermark is the watermark when the last event was taken. The sessions that the event
+	// changes are open or closed by this watermark, even if a backlog delays the work.
+	arrivalWatermark int64
+	// upgradeExpiry is the expiry of a checkpoint in the older layout, or NoWatermark. That layout
+	// has neither the events nor the expired sessions from before its expiry.
+	upgradeExpiry int64
+	// flushes counts the flushes. Sessions after a flush may span the times of events that were stored before it.
+	flushes  uint64
+	hasMarks bool // whether a held event has had marks
+	sweep    ruledSweep
+
+	comingKeys               [32]uint32 // a ring, by row, of the keys that the coming rows probably have
+	splitBuffer, valueBuffer []byte
 }
 
-// ruled is the operator for a window with rules. Events wait until the expiry has
-// passed them. Then the events and the sessions' ends are taken in order of time, so
-// a key needs only one slot, however many sessions it has.
-//
-// A session that a rule ends with an event keeps its slot, Closed, until its end.
-// Another session with the same start then gets the next number.
-type ruled struct {
-	operator.Table
-	rules   Rules
-	waiting *reorder.Buffer // a row has the event's values, then its stored key
+// storage says which of a session's events are held. Checkpoints store the numbers.
+type storage uint8
 
-	sessions    slab.Array[ruledSession] // by slot
-	timers      slab.Heap                // one for each slot in use, due no later than its session's end
-	splitBuffer []byte
+const (
+	allHeld      storage = iota
+	partlyFolded         // at most one of a key's sessions; ruledKey has the folded part
+	allFolded
+)
 
-	lastEnd      int64 // the highest end of any session, if lastEndKnown
-	lastEndKnown bool
+// ruledSession is one session, [first.time, end). It fills two cache lines.
+type ruledSession struct {
+	treapNode
+	extent             // unless the session is settled, only its last event is certain
+	number      uint64 // counts the key's earlier sessions with this start
+	timerDue    int64  // noTimer if the session has no timer
+	key         uint32
+	splitValues slab.Ref // see Rules.AppendSplitValues
+	storage     storage
+
+	isUnsettled bool
+	// needsRebuild says that the session has been cut, and that its accumulators are empty. They
+	// are filled again when they are needed. It is never set if all events are folded.
+	needsRebuild bool
+	owesPane     bool // whether the session is closed, and has changed since its last pane
+}
+
+// ruledKey is what the sessions of one key share. It fills two cache lines, and most events need only the first.
+type ruledKey struct {
+	stored   slab.Ref
+	sessions uint32 // the root of their tree
+	events   eventLog
+
+	sessionCount, unsettledCount int32
+	// folded.last is the last folded event. The rest of folded, and the accumulators in
+	// foldedSlot, describe the folded events of the session that is partly folded.
+	folded     tally
+	foldedSlot uint32 // 0 if no session is partly folded
+	// hasOverflowed says that a limit has folded events at which a straggler could still cut.
+	hasOverflowed bool
+
+	foldDue  int64 // the watermark at which held events are next folded
+	timerDue int64 // noTimer if the key has no timer
+	expired  expiredSession
+}
+
+// expiredSession is what a key remembers of its last expired session.
+type expiredSession struct {
+	start, closedAt int64 // both NoWatermark if no session has expired
+	number          uint64
+}
+
+// emptyKey is a key that has had no event.
+var emptyKey = ruledKey{
+	folded:   tally{last: beforeAll},
+	timerDue: noTimer,
+	expired:  expiredSession{start: operator.NoWatermark, closedAt: operator.NoWatermark},
 }
 
 func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
 	o := &ruled{
-		Table:   operator.NewTable(spec),
-		rules:   NewRules(window),
-		waiting: reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
+		Table:            operator.NewTable(spec),
+		spec:             spec,
+		rules:            NewRules(window),
+		limits:           keyLimits{events: operator.MaxHeldEvents, bytes: operator.MaxHeldBytes},
+		lastEnd:          lastEnd{time: operator.NoWatermark, isKnown: true},
+		arrivalWatermark: operator.NoWatermark,
+		upgradeExpiry:    operator.NoWatermark,
 	}
+	if !spec.InOrder {
+		o.reach = window.Reach().Microseconds()
+	}
+
 	o.Index = slab.NewIndex(o.encodedKey)
-	o.timers = slab.Heap{
-		TieBreak:  func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) },
-		Positions: new(slab.Array[uint32]),
-	}
-	o.grow()
+	o.tree = func(slot uint32) *treapNode { return &o.sessions.At(slot).treapNode }
+	o.timers = o.newCalendar()
+	o.events.init(&o.Table, spec)
+
+	o.sessions.Grow(o.Slots)
+	o.keys.Grow(1)
+	*o.keys.At(0) = emptyKey
 	return o
 }
 
-func (o *ruled) encodedKey(slot uint32) string {
-	return o.Layout.EncodedKey(o.Keys.Get(o.sessions.At(slot).key))
+// encodedKey takes the slot of a key.
+func (o *ruled) encodedKey(key uint32) string {
+	return o.Layout.EncodedKey(o.Keys.Get(o.keys.At(key).stored))
 }
 
-func (o *ruled) Horizon() operator.Horizon {
-	if o.Size() == (operator.Size{}) {
-		return operator.HorizonAt(o.Watermark())
+func (o *ruled) keyOf(s *ruledSession) *ruledKey { return o.keys.At(s.key) }
+
+func (o *ruled) Backlog() bool { return o.timerDue() || o.Panes.EarlyDue }
+
+func (o *ruled) Apply(in *operator.Events, out *operator.Output) (rows int) {
+	o.Load(in, out)
+	rows = o.applyRows(in, out)
+	if rows == len(in.Times) {
+		o.Raise(in.Watermarks[rows])
+		if o.fireTimers(out) {
+			o.Panes.EmitEarly(out, func(slot uint32) { o.emitEarly(slot, out) })
+		}
 	}
-	expiry := o.waiting.Latest() + 1
-	if o.waiting.Len() == 0 {
-		expiry = o.lastSessionEnd()
-	}
-	return operator.HorizonAt(max(expiry+o.Lateness, o.Watermark()))
+	o.Accumulate(out)
+	return rows
 }
 
-// lastSessionEnd scans the sessions, because a rule can lower an end. It is needed
-// only while no event waits.
-func (o *ruled) lastSessionEnd() int64 {
-	if !o.lastEndKnown {
-		o.lastEnd = operator.NoWatermark
-		for _, timer := range o.timers.Items {
-			o.lastEnd = max(o.lastEnd, o.sessions.At(timer.Slot).end)
-		}
-		o.lastEndKnown = true
-	}
-	return o.lastEnd
-}
-
-// OutputWatermark allows for a cut before the next event, which ends a session at that event's time.
-func (o *ruled) OutputWatermark() int64 {
-	return operator.Shift(min(o.Watermark(), o.timers.Earliest(), o.waiting.Earliest()), -1)
-}
-
-func (o *ruled) Backlog() bool { return o.hasWorkBefore(o.Expiry()) || o.Panes.EarlyDue }
-
-// hasWorkBefore reports whether an expiry has reached a timer or passed a waiting event.
-func (o *ruled) hasWorkBefore(expiry int64) bool {
-	return o.timers.Earliest() <= expiry || o.waiting.Earliest() < expiry
-}
-
-func (o *ruled) Apply(in *operator.Events, out *operator.Output) int {
-	out.Reset()
-	defer o.accumulateStaged(out)
-	columns := out.ValuesWithKeys(in)
-
-	for _, index := range in.Rows {
-		o.Raise(in.Watermarks[index])
-		if !o.drain(out) {
-			return int(index)
-		}
-		if !in.Admits(index, &o.Clock) {
-			continue
-		}
-
-		row := reorder.Row{
-			Time:     in.Times[index],
-			Position: in.Positions[index],
-			Columns:  columns,
-			Index:    int(index),
-		}
-		if row.Time >= o.Expiry() {
-			o.waiting.Add(row.Time, row.Position, row.Columns, row.Index)
-		} else if !o.addBehindExpiry(row, out) {
-			o.RefuseLate(index, row.Time+1, out)
-			continue
-		}
-		in.Accepted(index, &o.Clock)
+// applyRows returns the number of rows that it has dealt with before out filled up.
+func (o *ruled) applyRows(in *operator.Events, out *operator.Output) int {
+	out.HashKeys(in)
+	for i := -4 * slab.Stride; i < 0; i++ {
+		o.prefetchAfter(i, out)
 	}
 
-	o.Raise(in.Watermarks[len(in.Times)])
-	if o.drain(out) {
-		o.Panes.EmitEarly(out, func(slot uint32) { o.emit(slot, "", out) })
+	for i, row := range in.Rows {
+		o.prefetchAfter(i, out)
+		o.Raise(in.Watermarks[row])
+		if o.timerDue() && !o.fireTimers(out) {
+			return int(row)
+		}
+		if out.Full() {
+			return int(row)
+		}
+		if in.Admits(row, &o.Clock) && o.receive(in, row, out.Hashes[i], out) {
+			in.Accepted(row, &o.Clock)
+		}
 	}
 	return len(in.Times)
 }
 
-// addBehindExpiry adds an event that has missed its turn to the open session that
-// holds its time, without cutting. It reports false if there is no such session.
-func (o *ruled) addBehindExpiry(row reorder.Row, out *operator.Output) bool {
-	encodedKey := o.Layout.EncodedKey(operator.StoredKey(row))
-	slot := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
-	s := o.sessions.At(slot)
-	if o.Phase(slot) != operator.Open || row.Time < s.start {
-		return false
-	}
+// addKey enters a key in the Index. entry is the empty entry where the key belongs.
+func (o *ruled) addKey(entry *slab.Entry, keyHash uint32, storedKey string) uint32 {
+	slot := o.keyPool.Take()
+	o.keys.Grow(slot + 1)
+	o.changedKeys.Grow(slot + 1)
 
-	// The event is inside the session, whose end is above the expiry. The newest event
-	// may lengthen the session, but not forever, or a slow clock would escape max_events.
-	isNewest := row.Time >= s.lastTime
-	if isNewest && !o.rules.isFull(s.events) && o.rules.endByGap(row) > s.end {
-		o.setEnd(s, row)
-	}
-	o.stage(slot, row, out)
-	return true
+	key := o.keys.At(slot)
+	*key = emptyKey
+	key.stored = o.Keys.Put(storedKey)
+	o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: slot})
+	return slot
 }
 
-// drain acts on the timers and events that the expiry has passed, in order of time.
-// It reports false if out filled up with some of them left.
-func (o *ruled) drain(out *operator.Output) bool {
-	expiry := o.Expiry()
-	for o.hasWorkBefore(expiry) {
-		if out.Full() {
-			return false
-		}
-		if o.timers.Earliest() <= o.waiting.Earliest() {
-			o.onTimer(o.timers.Pop(), out)
-		} else {
-			o.prefetch(o.waiting.Upcoming(), out)
-			o.addInOrder(o.waiting.Pop(), out)
-		}
-	}
-	return true
-}
-
-// prefetch prefetches for rows that are about to leave the buffer: first their
-// entries in the index, then their slots, then their keys. rows may be nil.
-func (o *ruled) prefetch(rows []column.Column, out *operator.Output) {
-	if rows == nil {
-		return
-	}
-	keys := &rows[len(rows)-1]
-	encodedKey := func(row int) string { return o.Layout.EncodedKey(keys.Text(row)) }
-
-	slots := o.Index.GuessAll(out.Hashes[:0], keys.Len(), encodedKey)
-	for _, slot := range slots {
-		slab.Prefetch(o.sessions.At(slot))
-		o.Accumulators.Prefetch(slot)
-	}
-	for _, slot := range slots {
-		o.Keys.Prefetch(o.sessions.At(slot).key)
-	}
-	out.Hashes = slots // keeps the buffer
-}
-
-func (o *ruled) onTimer(timer slab.Timer, out *operator.Output) {
-	slot := timer.Slot
-	s := o.sessions.At(slot)
-	if s.end > timer.Due {
-		o.timers.Push(slab.Timer{Due: s.end, Slot: slot})
-		return
-	}
-
-	if o.Phase(slot) == operator.Open {
-		reason := windowspec.ByGap
-		if s.atMaxDuration {
-			reason = windowspec.MaxDuration
-		}
-		o.closeSession(slot, reason, out)
-	}
-	o.Index.Remove(slot)
-	o.clearSession(slot)
-	o.Release(slot)
-}
-
-// addInOrder applies the rules to the next event in order of time. If the event's
-// key has a session, that session ends after the event's time.
-func (o *ruled) addInOrder(row reorder.Row, out *operator.Output) {
-	slot, existed := o.slotOf(operator.StoredKey(row))
-	s := o.sessions.At(slot)
-	previousEnd := s.end
-
-	if o.Phase(slot) == operator.Open {
-		if reason := o.rules.CutsBefore(o.Keys.Get(s.splitValues), row); reason != "" {
-			s.end = row.Time
-			o.closeSession(slot, reason, out)
-		}
-	}
-	if o.Phase(slot) != operator.Open {
-		o.openSession(slot, row, existed)
-	}
-
-	o.setEnd(s, row)
-	o.stage(slot, row, out)
-	if reason := o.rules.CutsAfter(s.events, row); reason != "" {
-		s.end = row.Time + 1
-		o.closeSession(slot, reason, out)
-	}
-
-	timer := slab.Timer{Due: s.end, Slot: slot}
-	if !existed {
-		o.timers.Push(timer)
-	} else if s.end < previousEnd {
-		o.timers.MoveEarlier(timer)
-	}
-}
-
-// slotOf returns a key's slot, and whether the key had that slot already.
-func (o *ruled) slotOf(storedKey string) (slot uint32, existed bool) {
+// findOrAddKey returns the slot of a stored key.
+func (o *ruled) findOrAddKey(storedKey string) uint32 {
 	encodedKey := o.Layout.EncodedKey(storedKey)
 	keyHash := slab.Hash(encodedKey)
 	entry := o.Index.Find(keyHash, encodedKey)
 	if entry.Slot != 0 {
-		return entry.Slot, true
+		return entry.Slot
 	}
-
-	slot = o.Allocate()
-	o.grow()
-	o.sessions.At(slot).key = o.Keys.Put(storedKey)
-	o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: slot})
-	return slot, false
+	return o.addKey(entry, keyHash, storedKey)
 }
 
-// openSession starts a session at an event. hasPrevious says that the slot holds
-// the key's previous session.
-func (o *ruled) openSession(slot uint32, row reorder.Row, hasPrevious bool) {
-	s := o.sessions.At(slot)
-	var number uint64
-	if hasPrevious && s.start == row.Time {
-		number = s.number + 1
-	}
-
-	o.splitBuffer = o.rules.AppendSplitValues(o.splitBuffer[:0], row)
-	o.Keys.Free(s.splitValues)
-	*s = ruledSession{
-		start:       row.Time,
-		lastTime:    row.Time,
-		number:      number,
-		key:         s.key,
-		splitValues: o.Keys.Put(value.Borrow(o.splitBuffer)),
-	}
-	o.SetPhase(slot, operator.Open)
+// forgetKey frees a key that has no session.
+func (o *ruled) forgetKey(slot uint32) {
+	o.timers.cancel(keyTimer(slot), &o.keys.At(slot).timerDue)
+	o.Index.Remove(slot)
+	o.Keys.Free(o.keys.At(slot).stored)
+	*o.keys.At(slot) = emptyKey
+	o.changedKeys.Remove(slot)
+	o.keyPool.Recycle(slot)
 }
 
-// setEnd sets a session's end by the session's newest event.
-func (o *ruled) setEnd(s *ruledSession, row reorder.Row) {
-	end, reason := o.rules.End(s.start, row)
-	s.end = end
-	s.atMaxDuration = reason == windowspec.MaxDuration
-	o.lastEndKnown = false
-}
-
-// stage counts an event in a session, and copies the event for accumulateStaged.
-func (o *ruled) stage(slot uint32, row reorder.Row, out *operator.Output) {
-	staged := &out.Staged
-	out.Pending = append(out.Pending, aggregate.Row{Index: uint32(len(staged.Times)), Slot: slot})
-	staged.Times = append(staged.Times, row.Time)
-	staged.Positions = append(staged.Positions, row.Position)
-	bytes := column.AppendRow(staged.Values, row.Columns[:len(staged.Values)], row.Index)
-	out.Weight += operator.SlotOverhead + bytes
-
-	s := o.sessions.At(slot)
-	s.events++
-	s.lastTime = max(s.lastTime, row.Time)
-	o.Panes.MarkStale(slot)
-	o.MarkChanged(slot, s.key)
-}
-
-// accumulateStaged adds the staged events to the accumulators of their sessions.
-func (o *ruled) accumulateStaged(out *operator.Output) {
-	if len(out.Pending) == 0 {
-		return
-	}
-	staged := &out.Staged
-	out.Arguments.Load(staged.Values, staged.Times, staged.Positions)
-	o.UnsavedBytes += out.Arguments.Size()
-	o.Accumulators.Add(out.Pending, out.Arguments)
-
-	out.Pending = out.Pending[:0]
-	staged.Times = staged.Times[:0]
-	staged.Positions = staged.Positions[:0]
-	column.ResetAll(staged.Values)
-}
-
-// result describes a slot's session, and gives no reason for its end.
-func (o *ruled) result(slot uint32) operator.Result {
-	s := o.sessions.At(slot)
-	return operator.Result{
-		Slot:   slot,
-		Key:    o.Keys.Get(s.key),
-		Start:  s.start,
-		End:    s.end,
-		Number: s.number,
-	}
-}
-
-// emit writes a session's last pane or, with no reason, an early pane.
-func (o *ruled) emit(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
-	timing := operator.OnTimePane
-	if reason == "" {
-		timing = operator.EarlyPane
-	}
-	result := o.result(slot)
-	result.Reason = string(reason)
-
-	o.accumulateStaged(out)
-	o.AppendPane(&result, slot, timing, out)
-	o.MarkChanged(slot, o.sessions.At(slot).key)
-}
-
-// closeSession emits a session, and empties its accumulators for the key's next session.
-func (o *ruled) closeSession(slot uint32, reason windowspec.CloseReason, out *operator.Output) {
-	o.emit(slot, reason, out)
-	o.Accumulators.Clear(slot)
-	o.Panes.Clear(slot)
-	o.SetPhase(slot, operator.Closed)
-}
-
-func (o *ruled) clearSession(slot uint32) {
-	s := o.sessions.At(slot)
-	o.Keys.Free(s.key)
-	o.Keys.Free(s.splitValues)
-	*s = ruledSession{}
-}
-
-// grow makes the operator's own arrays cover every slot.
-func (o *ruled) grow() {
+// addSession gives a key a session with no timer, and returns the session's slot.
+func (o *ruled) addSession(key uint32, first order, phase operator.Phase) uint32 {
+	slot := o.Allocate()
 	o.sessions.Grow(o.Slots)
-	o.timers.Positions.Grow(o.Slots)
+	o.SetPhase(slot, phase)
+	*o.sessions.At(slot) = ruledSession{
+		treapNode: treapNode{first: first},
+		key:       key,
+	}
+	o.register(slot)
+	return slot
+}
+
+// register enters a session with no timer in its key's tree.
+func (o *ruled) register(slot uint32) {
+	s := o.sessions.At(slot)
+	s.priority = priority(slot)
+	s.timerDue = noTimer
+
+	key := o.keyOf(s)
+	key.sessions = o.tree.insert(key.sessions, slot)
+	key.sessionCount++
+	if s.isUnsettled {
+		key.unsettledCount++
+	}
+}
+
+// removeSession frees a session, which must have no pending rows.
+func (o *ruled) removeSession(slot uint32) {
+	s := o.sessions.At(slot)
+	o.setUnsettled(s, false)
+	o.timers.cancel(sessionTimer(slot), &s.timerDue)
+	key := o.keyOf(s)
+	key.sessions = o.tree.remove(key.sessions, slot)
+	key.sessionCount--
+
+	o.Keys.Free(s.splitValues)
+	*s = ruledSession{timerDue: noTimer}
+	o.panes.set(slot, nil)
+	o.Release(slot)
 }

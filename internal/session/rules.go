@@ -11,8 +11,8 @@ import (
 // Rules decides where the sessions of a window start and end. Aggregates and window
 // functions both cut by it, so they see the same sessions.
 //
-// Rules has no state. For each of a key's events in order, the caller asks
-// CutsBefore if a session is open, then End, then CutsAfter.
+// Rules has no state. For each of a key's events in order, a window function asks
+// CutsBefore if a session is open, then End, then CutsAfter. Aggregates use a cutter.
 type Rules struct {
 	window windowspec.Session
 	// These are the window's durations in microseconds.
@@ -51,16 +51,16 @@ func (r *Rules) CutsBefore(splitValues string, row reorder.Row) windowspec.Close
 
 	kept := wire.NewStringReader(splitValues)
 	for _, input := range r.window.SplitOn {
-		first := kept.Value()
-		current := valueOf(input, row)
-		if current.IsNull() {
-			continue // an event that lacks the value splits nothing
-		}
-		if first.IsNull() || !value.Equal(first, current) {
+		if isNewValue(kept.Value(), valueOf(input, row)) {
 			return windowspec.SplitOn
 		}
 	}
 	return ""
+}
+
+// isNewValue reports whether a value of split_on cuts a session whose first event had another. NULL cuts nothing.
+func isNewValue(first, current value.Value) bool {
+	return !current.IsNull() && (first.IsNull() || !value.Equal(first, current))
 }
 
 // CutsAfter returns the rule by which an event is its session's last, or "" if the

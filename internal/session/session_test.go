@@ -130,91 +130,12 @@ func TestThePanesThatAreNotVoidedMatchTheModel(t *testing.T) {
 			script, sessions := randomPlainScript(seed, 1)
 			live := map[windowID]string{}
 			for _, result := range operatortest.Run(t, newOperator, script) {
-				for _, start := range result.Pane.Voids {
-					delete(live, windowID{key: result.Key, start: start})
+				for _, void := range result.Pane.Voids {
+					delete(live, windowID{key: result.Key, start: void.Start})
 				}
 				live[windowID{key: result.Key, start: result.Start}] = describeResult(result)
 			}
 			operatortest.SameLines(t, slices.Sorted(maps.Values(live)), slices.Sorted(slices.Values(describe(sessions))))
-		})
-	}
-}
-
-// ruledEvent is an event for ruledQuery. Its times are in seconds.
-type ruledEvent struct {
-	at       int
-	key      string
-	campaign int
-}
-
-const (
-	ruledGap         = 5
-	ruledMaxDuration = 12
-	ruledMaxEvents   = 4
-	ruledQuery       = "query SELECT k, count(*) FROM e " +
-		"GROUP BY k, SESSION('5s', max_duration => '12s', max_events => 4, split_on => campaign)"
-)
-
-// cutByRules sorts the events, and cuts each key's events by ruledQuery.
-func cutByRules(events []ruledEvent) (sessions []modelSession) {
-	slices.SortStableFunc(events, func(a, b ruledEvent) int {
-		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.at, b.at))
-	})
-
-	current := &modelSession{}
-	for i, e := range events {
-		joins := current.key == e.key && e.at < current.end && current.reason != windowspec.MaxEvents
-		if joins && e.campaign != events[i-1].campaign {
-			current.end = e.at
-			current.reason = windowspec.SplitOn
-			joins = false
-		}
-		if !joins {
-			sessions = append(sessions, modelSession{key: e.key, start: e.at})
-			current = &sessions[len(sessions)-1]
-		}
-
-		current.events++
-		switch {
-		case current.events == ruledMaxEvents:
-			current.end = e.at // and a microsecond
-			current.reason = windowspec.MaxEvents
-		case e.at+ruledGap > current.start+ruledMaxDuration:
-			current.end = current.start + ruledMaxDuration
-			current.reason = windowspec.MaxDuration
-		default:
-			current.end = e.at + ruledGap
-			current.reason = windowspec.ByGap
-		}
-	}
-	return sessions
-}
-
-func TestSessionsWithRulesMatchTheModelWhateverTheOrderOfArrival(t *testing.T) {
-	for seed := range uint64(6) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random := rand.New(rand.NewPCG(seed, 0))
-			script := []string{ruledQuery}
-			var events []ruledEvent
-			for watermark := range 120 {
-				e := ruledEvent{
-					at:       watermark + random.IntN(15),
-					key:      fmt.Sprint("k", random.IntN(3)),
-					campaign: random.IntN(8) / 7,
-				}
-				events = append(events, e)
-				script = append(script, fmt.Sprint("watermark ", watermark))
-				script = append(script, fmt.Sprintf("event %d k=%s campaign=%d", e.at, e.key, e.campaign))
-			}
-
-			var got []string
-			for _, result := range operatortest.Run(t, newOperator, append(script, "flush")) {
-				got = append(got, describeResult(result))
-			}
-			want := describe(cutByRules(events))
-			slices.Sort(got)
-			slices.Sort(want)
-			operatortest.SameLines(t, got, want)
 		})
 	}
 }

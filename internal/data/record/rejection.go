@@ -12,7 +12,7 @@ const LooksLike = "; it looks like "
 type Reason string
 
 // The reasons for which a record is rejected.
-// Late and LateAfterIdle are for sound records, and the others for bad ones.
+// TooManyHeld, Late and LateAfterIdle are for sound records, and the others for bad ones.
 const (
 	InvalidJSON     Reason = "invalid_json"
 	InvalidAvro     Reason = "invalid_avro"
@@ -30,6 +30,7 @@ const (
 	NullKey         Reason = "null_key"
 	BadGap          Reason = "bad_gap"
 	TooManyEvents   Reason = "too_many_events"
+	TooManyHeld     Reason = "too_many_held"
 	Late            Reason = "late"
 	LateAfterIdle   Reason = "late_after_idle"
 )
@@ -44,12 +45,15 @@ const (
 var Reasons = []Reason{
 	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema,
 	NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,
-	BadTime, FutureTime, NullKey, BadGap, TooManyEvents, Late, LateAfterIdle,
+	BadTime, FutureTime, NullKey, BadGap, TooManyEvents, TooManyHeld, Late, LateAfterIdle,
 	ResultTooLarge, ResultMismatch,
 }
 
 // IsLate reports whether the record was sound, but came too late.
 func (r Reason) IsLate() bool { return r == Late || r == LateAfterIdle }
+
+// IsSound reports whether nothing was wrong with the record itself, so that BAD_DATA does not apply to it.
+func (r Reason) IsSound() bool { return r.IsLate() || r == TooManyHeld }
 
 // Rejection is a Reason, with the particulars for a person to read.
 type Rejection struct {

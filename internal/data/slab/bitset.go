@@ -32,13 +32,14 @@ func (b *Bitset) Has(slot uint32) bool { return b.words[slot/64]&(1<<(slot%64)) 
 // Remove takes a slot out of the set.
 func (b *Bitset) Remove(slot uint32) { b.words[slot/64] &^= 1 << (slot % 64) }
 
-// Drain yields the slots in ascending order, and removes each slot that it yields.
+// Drain yields the slots in ascending order, and removes each slot that it yields. The set may
+// change and grow meanwhile, and a slot that is added may then be left in it.
 func (b *Bitset) Drain() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
 		for i := range b.words {
-			for word := &b.words[i]; *word != 0; {
-				slot := uint32(i*64 + bits.TrailingZeros64(*word))
-				*word &= *word - 1
+			for b.words[i] != 0 {
+				slot := uint32(i*64 + bits.TrailingZeros64(b.words[i]))
+				b.words[i] &= b.words[i] - 1
 				if !yield(slot) {
 					return
 				}

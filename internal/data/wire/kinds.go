@@ -5,7 +5,7 @@ const (
 	EventWatermark     = 1
 	SessionsNoLateness = 2
 	Sessions           = 3
-	RuledSessions      = 4
+	BufferedSessions   = 4
 	WaitingRows        = 5 // nested inside another section
 	SeenIDs            = 6
 	SourceTime         = 7
@@ -18,6 +18,7 @@ const (
 	EventCursor        = 14
 	Marks              = 15 // an empty section, which says that the other sections may have marks
 	WatermarkGenerator = 16
+	RuledSessions      = 17 // has replaced BufferedSessions
 
 	KeptWindowFunctions = 19 // has replaced WindowFunctions
 	SlidingWindowsByKey = 20
@@ -26,7 +27,7 @@ const (
 
 // Kinds lists the kinds of section.
 var Kinds = []byte{
-	EventWatermark, SessionsNoLateness, Sessions, RuledSessions, WaitingRows, SeenIDs, SourceTime, ShuffleInbox,
+	EventWatermark, SessionsNoLateness, Sessions, BufferedSessions, WaitingRows, SeenIDs, SourceTime, ShuffleInbox,
 	TumblingWindows, SlidingWindows, RunningKeys, WindowFunctions, PassedRows, EventCursor, Marks, WatermarkGenerator,
-	KeptWindowFunctions, SlidingWindowsByKey, Flushes,
+	RuledSessions, KeptWindowFunctions, SlidingWindowsByKey, Flushes,
 }

@@ -25,7 +25,7 @@ func newBatch(config Config, events []queuedEvent, watermark int64) (*operator.E
 	for row, event := range events {
 		in.Rows = append(in.Rows, uint32(row))
 		in.Times = append(in.Times, event.time)
-		in.Positions = append(in.Positions, int64(event.line))
+		in.Positions = append(in.Positions, event.position)
 		in.Watermarks = append(in.Watermarks, event.watermark)
 		for i, v := range event.row {
 			columns[i].Append(v)

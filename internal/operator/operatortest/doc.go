@@ -15,7 +15,9 @@
 //	set lateness 5s      the settings come before the first step
 //	set ttl 1m
 //	set early            says that there will be early panes
+//	set interleaved      says that events with one time may come in any order of position
 //	event 1.5 k=a x=3    an event, with its time and its fields
+//	event 1.5@7 k=a      an event with the position 7, in place of its line's number
 //	duplicate 2 k=a      an event that the Gate refuses
 //	watermark 10         raises the watermark; events never do
 //	early                asks for early panes

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -164,7 +163,7 @@ func (d *driver) drainBacklog() {
 	}
 }
 
-// emitEarly sorts the panes by key, because their order depends on slots, which a restore may change.
+// emitEarly sorts the panes, because their order depends on slots, which a restore may change.
 func (d *driver) emitEarly() {
 	first := len(d.printed)
 	for {
@@ -174,10 +173,7 @@ func (d *driver) emitEarly() {
 		}
 		d.apply(newBatch(d.Config, nil, operator.NoWatermark))
 	}
-
-	slices.SortStableFunc(d.printed[first:], func(a, b string) int {
-		return strings.Compare(strings.Fields(a)[0], strings.Fields(b)[0])
-	})
+	slices.Sort(d.printed[first:])
 }
 
 func (d *driver) flush() {
@@ -216,6 +212,9 @@ func (d *driver) recordRefusals(g *gate, rows int) {
 	}
 	for _, late := range d.out.Late {
 		refuse(late.Row, fmt.Sprintf("late since %s, at %s", formatTime(late.Since), formatTime(late.Watermark)))
+	}
+	for _, row := range d.out.Excess {
+		refuse(row, "over its key's limit")
 	}
 	for _, row := range d.out.Missed {
 		refuse(row, "between windows")

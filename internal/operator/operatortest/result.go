@@ -2,6 +2,7 @@ package operatortest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
@@ -46,7 +47,7 @@ func readResult(stage *plan.Stage, out *operator.Output, row int) Result {
 	}
 	if len(out.Panes) > 0 {
 		r.Pane = out.Panes[row]
-		r.Pane.Voids = append([]int64(nil), r.Pane.Voids...)
+		r.Pane.Voids = slices.Clone(r.Pane.Voids)
 	}
 	return r
 }
@@ -93,8 +94,11 @@ func (r Result) describe(stage *plan.Stage) string {
 	if r.Pane.Timing != "" {
 		text += fmt.Sprintf(", %s pane %d", r.Pane.Timing, r.Pane.Index)
 	}
-	for _, start := range r.Pane.Voids {
-		text += ", voids " + formatTime(start)
+	for _, void := range r.Pane.Voids {
+		text += ", voids " + formatTime(void.Start)
+		if int64(void.Number) != r.Number {
+			text += fmt.Sprintf(" number %d", void.Number)
+		}
 	}
 	if r.Fails {
 		text += ", fails HAVING"

@@ -33,11 +33,27 @@ func RunScripts(t *testing.T, factory Factory) {
 // Run runs one script in every variant, and returns its results. It serves scripts that a test generates.
 func Run(t testing.TB, factory Factory, lines []string) []Result {
 	t.Helper()
+	return runOnly(t, factory, lines).results
+}
+
+// Transcript is like Run, but returns the lines that the script prints, and then a line for each refused event.
+func Transcript(t testing.TB, factory Factory, lines []string) []string {
+	t.Helper()
+	d := runOnly(t, factory, lines)
+	transcript := d.printed
+	for _, line := range slices.Sorted(maps.Keys(d.refusals)) {
+		transcript = append(transcript, lines[line]+": "+strings.Join(d.refusals[line], ", "))
+	}
+	return transcript
+}
+
+func runOnly(t testing.TB, factory Factory, lines []string) *driver {
+	t.Helper()
 	scripts := mustParse(t, lines)
 	if len(scripts) != 1 {
 		t.Fatalf("there are %d scripts, want 1", len(scripts))
 	}
-	return runVariants(t, scripts[0], factory).results
+	return runVariants(t, scripts[0], factory)
 }
 
 // SameLines fails the test at the first line that differs.

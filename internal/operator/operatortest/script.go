@@ -50,11 +50,12 @@ const (
 )
 
 type step struct {
-	line    int // its index in the file, which is also an event's position
-	command command
-	time    int64         // of an event or a watermark
-	row     []value.Value // an event's key parts, then its values
-	key     string        // to show
+	line     int   // its index in the file
+	position int64 // of an event
+	command  command
+	time     int64         // of an event or a watermark
+	row      []value.Value // an event's key parts, then its values
+	key      string        // to show
 }
 
 func (s step) isEvent() bool { return s.command == eventCommand || s.command == duplicateCommand }
@@ -130,13 +131,13 @@ func (s *script) set(setting string) (err error) {
 		s.config.TTL, err = time.ParseDuration(text)
 	case setting == "early":
 		spec.Early = true
+	case setting == "interleaved":
+		spec.Interleaved = true
 	default:
 		return errors.New("unknown setting")
 	}
 
-	// Sessions with rules wait out the lateness, and so are never corrected.
-	hasLatePanes := spec.Lateness > 0 && !s.config.Stage.Session.HasRules()
-	spec.Revises = spec.Early || hasLatePanes
+	spec.Revises = spec.Early || spec.Lateness > 0
 	return err
 }
 
@@ -145,8 +146,7 @@ func (s *script) addStep(line int, name command, args []string) (err error) {
 	hasNoArgs := slices.Contains([]command{earlyCommand, flushCommand, sizeCommand, horizonCommand}, name)
 	switch {
 	case added.isEvent() && len(args) > 0:
-		added.time, err = parseTime(args[0])
-		if err != nil {
+		if err := added.parseOrder(args[0]); err != nil {
 			return err
 		}
 		added.row, err = s.project(added.time, args[1:])
@@ -158,6 +158,17 @@ func (s *script) addStep(line int, name command, args []string) (err error) {
 		return errors.New("unknown command, or wrong arguments")
 	}
 	s.steps = append(s.steps, added)
+	return err
+}
+
+// parseOrder reads an event's time, and its position if an @ follows. Otherwise the position is the event's line.
+func (s *step) parseOrder(text string) (err error) {
+	seconds, position, hasPosition := strings.Cut(text, "@")
+	s.time, err = parseTime(seconds)
+	s.position = int64(s.line)
+	if hasPosition && err == nil {
+		s.position, err = strconv.ParseInt(position, 10, 64)
+	}
 	return err
 }
 

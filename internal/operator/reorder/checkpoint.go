@@ -95,8 +95,8 @@ type Migration struct {
 	From    []int // for each of the Buffer's columns, its index in a stored row, or -1 if it is new
 }
 
-// valueOf returns the value of one of the Buffer's columns in a stored row. m may be nil.
-func (m *Migration) valueOf(stored []value.Marked, column int) value.Marked {
+// ValueOf returns the value of one of the Buffer's columns in a stored row. m may be nil.
+func (m *Migration) ValueOf(stored []value.Marked, column int) value.Marked {
 	switch {
 	case m == nil:
 		return stored[column]
@@ -144,7 +144,7 @@ func (b *Buffer) Restore(chain []Stored) error {
 		values = b.readValues(values[:0], &row.values, row.migration)
 		column.ResetAll(oneRow)
 		for c := range oneRow {
-			oneRow[c].AppendMarked(row.migration.valueOf(values, c))
+			oneRow[c].AppendMarked(row.migration.ValueOf(values, c))
 		}
 		b.add(row.sortKey, oneRow, 0)
 	}

@@ -74,6 +74,7 @@ func (b *windowBinder) bindGap(gap, timeArgument *parse.Node) {
 		b.stage.Session.Gap = b.bindDuration(gap, "the gap")
 	} else {
 		b.stage.Session.ComputedGap = b.bindComputedGap(gap)
+		b.stage.Session.LongestGap = windowspec.LongestGapOf(b.stage.Session.ComputedGap)
 	}
 }
 

@@ -358,5 +358,5 @@ func TestOnlyEventsWithOneTimeCanBeTooManyForTheirKey(t *testing.T) {
 	o, _ = runFiles(t, settings, timesort.DefaultLimits, `{"k":"b","t":9}`, strings.Repeat(stuck, events), "")
 	o.expectApplied(t, "a stuck clock", events)
 	testbed.Mentions(t, strings.Join(o.rejected(t), "\n"),
-		fmt.Sprintf(`file2:%d too_many_events {"_timestamp":"1970-01-01T00:00:00.000001Z",`, events))
+		fmt.Sprintf(`file2:%d too_many_held {"_timestamp":"1970-01-01T00:00:00.000001Z",`, events))
 }

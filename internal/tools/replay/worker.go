@@ -239,7 +239,7 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 	if rec.Offset != record.NoOffset && w.phase != Applying {
 		w.noteUnreadable(why, from)
 	}
-	if why.Reason == record.TooManyEvents {
+	if why.Reason == record.TooManyHeld {
 		w.hasExcess = true
 	}
 	w.Log.Rejected(why, from.String)

@@ -1,0 +1,98 @@
+package session
+
+import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
+
+// The operator mostly waits for memory. The index leads to a key, the key to its text, its session and its
+// block, and the block to its events. Each step is prefetched well before the next step needs it.
+
+// prefetchAfter prefetches for the rows that follow in.Rows[i]. To cover a batch's first rows, start at -4*Stride.
+func (o *ruled) prefetchAfter(i int, out *operator.Output) {
+	coming := func(row int) *uint32 { return &o.comingKeys[uint(row)%uint(len(o.comingKeys))] }
+
+	if row := i + 4*slab.Stride; row < len(out.Hashes) {
+		o.Index.Prefetch(out.Hashes[row])
+	}
+	if row := i + 3*slab.Stride; row >= 0 && row < len(out.Hashes) {
+		*coming(row) = o.Index.Guess(out.Hashes[row])
+		slab.Prefetch(o.keys.At(*coming(row)))
+	}
+
+	key := o.keys.At(*coming(i + 2*slab.Stride))
+	o.Keys.Prefetch(key.stored)
+	o.prefetchSession(key.sessions)
+	if key.events.root != 0 {
+		o.prefetchBlock(key.events.root)
+	}
+
+	key = o.keys.At(*coming(i + slab.Stride))
+	if records := o.events.blocks.At(key.events.root).records; len(records) < cap(records) {
+		slab.Prefetch(&records[:cap(records)][len(records)])
+	}
+}
+
+func (o *ruled) prefetchSession(slot uint32) {
+	s := o.sessions.At(slot)
+	slab.Prefetch(s)
+	slab.Prefetch(&s.storage)
+}
+
+func (o *ruled) prefetchBlock(slot uint32) {
+	b := o.events.blocks.At(slot)
+	slab.Prefetch(b)
+	slab.Prefetch(&b.cache)
+}
+
+// prefetchNear prefetches for the timers of a bucket that has just been opened, in one pass for each step.
+func (o *ruled) prefetchNear() {
+	const maxTimers = 2048 // more would push the first out of the cache
+	timers := o.timers.near.Items
+	timers = timers[:min(len(timers), maxTimers)]
+
+	for _, timer := range timers {
+		id := timerID(timer.Slot)
+		key := o.keyOfTimer(id)
+		slab.Prefetch(key)
+		slab.Prefetch(&key.timerDue)
+		if !id.isOfKey() {
+			o.Accumulators.Prefetch(id.slot())
+		}
+	}
+	for _, timer := range timers {
+		key := o.keyOfTimer(timerID(timer.Slot))
+		o.Keys.Prefetch(key.stored)
+		o.prefetchSession(key.sessions)
+		o.prefetchBlock(key.events.root)
+	}
+	for _, timer := range timers {
+		o.prefetchForKey(timerID(timer.Slot))
+	}
+}
+
+// prefetchForKey prefetches what folding a key's events, or forgetting the key, will read.
+func (o *ruled) prefetchForKey(id timerID) {
+	const lineBytes, maxBytes = 64, 512
+	key := o.keyOfTimer(id)
+	if key.sessions == 0 {
+		o.Index.Prefetch(slab.Hash(o.encodedKey(id.slot())))
+		return
+	}
+	if key.foldedSlot != 0 {
+		o.Accumulators.Prefetch(key.foldedSlot)
+	}
+	if id.isOfKey() || key.sessionCount > 1 {
+		records := o.events.blocks.At(key.events.root).records
+		for offset := 0; offset < min(len(records), maxBytes); offset += lineBytes {
+			slab.Prefetch(&records[offset])
+		}
+	}
+}
+
+func (o *ruled) keyOfTimer(id timerID) *ruledKey {
+	if id.isOfKey() {
+		return o.keys.At(id.slot())
+	}
+	return o.keyOf(o.sessions.At(id.slot()))
+}
