@@ -94,10 +94,10 @@ func TestDisorderIsLearntAndKeptOverARestart(t *testing.T) {
 		r := start(b, forever, tallyJob...).awaitReady()
 		awaitResults(b, 50)
 		r.awaitMetric(fmt.Sprintf(`partition_idle_timeout_seconds{partition="0",topic=%q}`, b.Input), 30)
-		delay := r.metric(fmt.Sprintf(`partition_disorder_seconds{partition="0",topic=%q}`, b.Input))
-		if delay < 55 || delay > 90 {
-			b.T.Errorf("the delay is %v s for a disorder of a minute", delay)
-		}
+		testbed.Eventually(b.T, "the delay is about the disorder of a minute", func() bool {
+			delay := r.metric(fmt.Sprintf(`partition_disorder_seconds{partition="0",topic=%q}`, b.Input))
+			return delay >= 55 && delay <= 90
+		})
 		r.stop()
 		produce(2000, 4000)
 		start(b, flush, tallyJob...).finish()
