@@ -68,7 +68,7 @@ func TestRulesCutSessions(t *testing.T) {
 	}
 }
 
-// User 7 has sessions that end at 5.5 s, 10.5 s and 18.5 s. User 23 is in the same cohort, and has one that ends at 6 s.
+// User 7 has sessions that end at 5.5 s, 10.5 s and 18.5 s. User 23, of the same cohort, has one that ends at 6 s.
 var twoUsers = []visit{{7, 1500, 1}, {7, 500, 2}, {23, 2000, 4}, {7, 6500, 8}, {7, 14_500, 16}}
 
 var workedAnswers = map[string]struct {
