@@ -84,8 +84,11 @@ func (r *round) work(w *worker) {
 
 // publish gives the next barrier the newest value of each key that has changed in a running
 // aggregate. If those take it to maxBytes, the other keys wait for the barrier after it.
+//
+// Each task gets one step in any case. Its unsent keys count as pending, and may be over maxBytes by themselves.
 func (p *workerPool) publish(table *taskTable, maxBytes int) {
 	for _, t := range table.lookUp(table.set.Publish()) {
+		p.workers[0].step(t)
 		for t.HasBacklog() && table.pendingBytes() < maxBytes {
 			p.workers[0].step(t)
 		}
