@@ -32,6 +32,9 @@ func (s *State) followHolds() {
 		}
 
 		var lag int64
+		if s.job.windowsMayEndAtRows(s.From + i) {
+			lag++
+		}
 		for later := s.From + i + 1; later < s.To; later++ {
 			if s.job.stage(later - 1).Session.HasRules() {
 				lag++ // a rule can end a session at its last row
@@ -40,6 +43,13 @@ func (s *State) followHolds() {
 			s.parkingOf(later).Follow(holds, parts, lag)
 		}
 	}
+}
+
+// windowsMayEndAtRows reports whether the rows that a stage takes may bring sessions that a rule has ended at the
+// rows' own times.
+func (j *Job) windowsMayEndAtRows(number int) bool {
+	cutsRows := func(stage plan.Stage) bool { return stage.Kind == plan.Analyzing && stage.Session.HasRules() }
+	return slices.ContainsFunc(j.Plan.Stages[:number], cutsRows)
 }
 
 // laterStagesShareKey reports whether a stage has a key, and every later stage's windows depend on one such key.
@@ -70,10 +80,12 @@ func (s *State) parkingOf(number int) *operator.Parking {
 }
 
 // rewindFor takes a keyed stage's watermark back before a batch's rows, since a hold may have kept them until now.
+// It also goes back to the holds that have just moved, so that no timer fires before all their rows are in.
 func (s *State) rewindFor(number int, batch *operator.Events) {
 	stage := s.keyed[number-s.From]
 	if stage.parking != nil && len(batch.Times) > 0 {
 		stage.Rewind(slices.Min(batch.Times) - 1) // a window that a row inherits may end at the row's time
+		stage.Rewind(stage.parking.MovedFrom())
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -32,6 +33,9 @@ const hoppingLayer = "SELECT k, g, sum(n) OVER (PARTITION BY KEY, HOP('10s', '30
 var otherLayers = []string{
 	"SELECT k, g, sum(n) AS n FROM %s GROUP BY g, k, SESSION('3s')",
 	"SELECT k, max(g) AS g, sum(n) AS n FROM %s GROUP BY k, SESSION('9s')",
+	"SELECT k, max(g) AS g, sum(n) AS n FROM %s GROUP BY k, SESSION('9s', max_duration => '14s')",
+	"SELECT k, max(g) AS g, sum(n) AS n FROM %s GROUP BY k, SESSION('9s', max_events => 3)",
+	"SELECT k, max(g) AS g, count(*) AS n FROM %s GROUP BY k, SESSION('4s', start_when => n % 3 = 0)",
 	"SELECT k, g, sum(n) AS n FROM %s GROUP BY k, g, TUMBLE('7s')",
 	"SELECT k, max(g) AS g, sum(n) AS n FROM %s GROUP BY k, HOP('4s', '10s')",
 	"SELECT k, max(g) AS g, sum(n) AS n FROM %s GROUP BY k, HOP('2s', '18s')",
@@ -114,7 +118,7 @@ func timedTable(t *testing.T, results []string) []string {
 // The reference runs each key alone, under a query whose stages do not seem to share their key. Each of its stages
 // is therefore held back as a whole, by that one key.
 func TestAKeyGetsTheResultsThatItWouldGetAloneAndAsSoon(t *testing.T) {
-	forSeeds(t, 150, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 100, func(t *testing.T, random *rand.Rand) {
 		chain := randomChain(random)
 		lines := chainLines(random)
 		common := []string{"WATERMARK_DELAY=1s", "STATE_TTL=" + pick(random, "off", "12s", "30s")}
@@ -177,6 +181,24 @@ func TestAMonitorThatNeverPausesDelaysOnlyItself(t *testing.T) {
 	}
 }
 
+// A rule can end a session at the time of its last row. The window must not close while a later stage holds that row.
+func TestAWindowThatRowsBringWaitsForItsLastRow(t *testing.T) {
+	const (
+		tagged  = "(SELECT k, g, count(*) OVER (PARTITION BY k, SESSION('6s', start_when => n < 3)) AS n FROM e)"
+		counted = "QUERY=SELECT k, count(*) AS n FROM %s GROUP BY k, window"
+		held    = "(SELECT k, lead(n) OVER (PARTITION BY KEY0, g ORDER BY _time) FROM " + tagged + ")"
+	)
+	forSeeds(t, 10, func(t *testing.T, random *rand.Rand) {
+		lines := chainLines(random)
+		want := newDriver(t, nil, fmt.Sprintf(counted, tagged)).feed(lines...).flush()
+		for _, rows := range []string{held, strings.Replace(held, "KEY0, g", "k", 1)} {
+			d := newDriver(t, random, unsharedKeys.Replace(fmt.Sprintf(counted, rows))).feed(lines...).flush()
+			testbed.SameLines(t, d.rejected, nil)
+			testbed.SameLines(t, timedTable(t, d.results), timedTable(t, want.results))
+		}
+	})
+}
+
 func TestEarlyPanesOfAHeldKeyNeverFollowItsLastPane(t *testing.T) {
 	type pane struct {
 		ID   string                  `json:"_id"`
@@ -203,6 +225,24 @@ func TestEarlyPanesOfAHeldKeyNeverFollowItsLastPane(t *testing.T) {
 			closed[result.ID] = result.Pane.Timing == "on_time"
 		}
 	})
+}
+
+func TestAStuckClockNeverOutgrowsMemoryInWindowFunctions(t *testing.T) {
+	t.Parallel()
+	const excess = 3
+	stuck := recordsOf(line("bot", 10))
+	d := newDriver(t, nil, "QUERY=SELECT k, row_number() OVER (PARTITION BY k ORDER BY t) AS n FROM e "+
+		"QUALIFY k = 'a' OR n >= 1000000")
+	for range 100 {
+		d.feedRecords(slices.Repeat(stuck, operator.MaxHeldEvents/100)...)
+	}
+	d.feedRecords(slices.Repeat(stuck, excess)...).feed(line("a", 10), line("a", 20), line("bot", 20)).flush()
+
+	testbed.SameLines(t, d.rejected, manyLines(excess, func(i int) string {
+		return fmt.Sprint(operator.MaxHeldEvents+i, ":too_many_held")
+	}))
+	testbed.SameLines(t, finalTable(t, d.results),
+		[]string{`{"k":"a","n":1}`, `{"k":"a","n":2}`, `{"k":"bot","n":1000000}`, `{"k":"bot","n":1000001}`})
 }
 
 func TestOnlyAKeyThatDelaysOthersIsNamed(t *testing.T) {

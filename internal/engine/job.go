@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -52,6 +53,14 @@ func (j *Job) HasEarlyPanes() bool { return j.operatorSpec(j.lastStage()).Early 
 // Revises reports whether a window can emit more than once, so that results have a _pane.
 func (j *Job) Revises() bool { return j.operatorSpec(j.lastStage()).Revises }
 
+// KeepsEveryKey reports whether some stage holds state for each key that it has ever had.
+func (j *Job) KeepsEveryKey() bool {
+	isUnbounded := func(stage plan.Stage) bool {
+		return stage.Kind != plan.Passing && len(stage.Keys) > 0 && !stage.HasWindow()
+	}
+	return j.StateTTL == 0 && slices.ContainsFunc(j.Plan.Stages, isUnbounded)
+}
+
 // Within this package, a stage's number is its index in the plan.
 func (j *Job) stage(number int) *plan.Stage { return &j.Plan.Stages[number] }
 
@@ -69,15 +78,16 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 		op = operator.NewPass(spec)
 	case stage.Kind == plan.Analyzing:
 		options := windowfn.Options{
-			Session: stage.Session,
-			Fixed:   stage.Fixed,
-			TTL:     j.StateTTL,
-			Reach:   stage.Reach,
-			Feeds:   number < j.lastStage(),
+			Session:             stage.Session,
+			Fixed:               stage.Fixed,
+			TTL:                 j.StateTTL,
+			Reach:               stage.Reach,
+			WindowsMayEndAtRows: j.windowsMayEndAtRows(number),
+			Feeds:               number < j.lastStage(),
 		}
 		// A later stage gets only rows that an earlier stage has taken. With no key, there are no others to protect.
 		if number == 0 && len(stage.Keys) > 0 {
-			options.MaxWaiting = operator.MaxHeldEvents
+			options.MaxWaiting = windowfn.Load{Rows: operator.MaxHeldEvents, Bytes: operator.MaxHeldBytes}
 		}
 		op = windowfn.New(&stage.Over, options, spec)
 	case stage.Session.IsSet():

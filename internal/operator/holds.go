@@ -79,9 +79,9 @@ func (h *Holds) Set(slot uint32, t int64) {
 		h.Add(slot, t)
 		return
 	}
+	h.notify(slot)
 	h.times.Cancel(slot)
 	h.times.Push(slab.Timer{Due: t, Slot: slot})
-	h.notify(slot)
 }
 
 // Release removes a slot's hold, if it has one. The slot must still have its key.
@@ -89,11 +89,11 @@ func (h *Holds) Release(slot uint32) {
 	if !h.times.Has(slot) {
 		return
 	}
-	h.times.Cancel(slot)
 	if h.IsFollowed() {
-		h.unlink(slot)
 		h.notify(slot)
+		h.unlink(slot)
 	}
+	h.times.Cancel(slot)
 }
 
 func (h *Holds) timeOf(slot uint32) int64 { return h.times.Items[*h.times.Positions.At(slot)].Due }
@@ -141,9 +141,10 @@ func (h *Holds) unlink(slot uint32) {
 	}
 }
 
-// notify tells the followers that the hold of a slot's key may have moved on.
+// notify tells the followers that a slot's hold is about to move on.
 func (h *Holds) notify(slot uint32) {
 	for _, f := range h.followers {
+		f.movedFrom = min(f.movedFrom, h.timeOf(slot)-f.lag)
 		if len(f.parked) > 0 {
 			f.noteMoved(h.keyOf(slot))
 		}

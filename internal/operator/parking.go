@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"math"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
@@ -42,7 +43,9 @@ type follower struct {
 
 	parked map[string]*parkedKey // by encoded key
 	moved  []*parkedKey          // the keys whose holds may have moved since the last Release
-	bytes  int                   // an estimate of the heap that parked takes
+	// movedFrom is the earliest time at which a key was held whose hold has moved since the last Release.
+	movedFrom int64
+	bytes     int // an estimate of the heap that parked takes
 }
 
 // parkedKey has the timers that wait for one key's hold.
@@ -65,9 +68,10 @@ func NewParking(layout groupkey.Layout) *Parking { return &Parking{layout: layou
 // lag microseconds before the time of its hold.
 func (p *Parking) Follow(holds *Holds, parts []int, lag int64) {
 	f := &follower{
-		holds:  holds,
-		lag:    lag,
-		parked: map[string]*parkedKey{},
+		holds:     holds,
+		lag:       lag,
+		parked:    map[string]*parkedKey{},
+		movedFrom: math.MaxInt64,
 	}
 	if !p.layout.IsWhole(parts) {
 		f.parts = parts
@@ -110,6 +114,16 @@ func (p *Parking) Park(encodedKey string, timer slab.Timer) bool {
 	return false
 }
 
+// MovedFrom returns the earliest time at which a key was held whose hold has moved since the last
+// Release, or math.MaxInt64. Until the stage has had that key's rows, its watermark must be no higher.
+func (p *Parking) MovedFrom() int64 {
+	earliest := int64(math.MaxInt64)
+	for _, f := range p.followers {
+		earliest = min(earliest, f.movedFrom)
+	}
+	return earliest
+}
+
 // Release gives an operator back the timers that their keys' holds have reached.
 func (p *Parking) Release(to Parker) {
 	for _, f := range p.followers {
@@ -118,6 +132,7 @@ func (p *Parking) Release(to Parker) {
 		}
 		clear(f.moved)
 		f.moved = f.moved[:0]
+		f.movedFrom = math.MaxInt64
 	}
 }
 

@@ -88,7 +88,7 @@ func (g *memoryGovernor) checkAfterCommit() error {
 	return retry.Fatal(fmt.Errorf("the state does not fit in memory: %d windows, rows and keys take about %s, "+
 		"and the service %s in all, which leaves too little of its limit of %s to work in. The largest keys are %s. %s",
 		items, budget.Size(bytes), budget.Size(memory.Used(false)), budget.Size(memory.Limit),
-		g.largestKeys(), budget.Advice))
+		g.largestKeys(), budget.Advice(g.env.tasks.Job.KeepsEveryKey())))
 }
 
 // stateSize counts the windows, rows and keys of all tasks, and the memory that they take.

@@ -235,6 +235,9 @@ func (r *restorer) restoreKey(stored *storedKey) error {
 	if len(stored.sessions) == 0 && (stored.flags&keyHasExpired == 0 || r.keyDue(&stored.state) <= r.Watermark()) {
 		return nil
 	}
+	if len(stored.sessions) == 0 && r.Parking != nil {
+		return nil // no straggler can come, and a watermark that has gone back does not show that the key is gone
+	}
 	if stored.flags == 0 {
 		return wire.ErrMalformed
 	}

@@ -34,7 +34,9 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 		return
 	}
 	if p.hasPending() {
-		o.setTimer(slot, o.due(p))
+		if due := o.due(p); due < p.end || !o.hasWindow { // a window's timer is set for its end already
+			o.setTimer(slot, due)
+		}
 	}
 }
 

@@ -9,6 +9,28 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
 
+// Load measures some rows.
+type Load struct {
+	Rows  int
+	Bytes int // of their text
+}
+
+func (l *Load) add(bytes int) {
+	l.Rows++
+	l.Bytes += bytes
+}
+
+func (l *Load) remove(bytes int) {
+	l.Rows--
+	l.Bytes -= bytes
+}
+
+func (l Load) reaches(limit Load) bool { return l.Rows >= limit.Rows || l.Bytes >= limit.Bytes }
+
+func (l Load) isWithinHalfOf(limit Load) bool {
+	return l.Rows <= limit.Rows/2 && l.Bytes <= limit.Bytes/2
+}
+
 // waitingLimit bounds the rows of one key that wait for the watermark.
 //
 // Nothing is counted until all keys together reach the limit. The buffer's rows are then
@@ -16,16 +38,16 @@ import (
 // keys counted one by one. Each sort of counting stops at half the limit, so that the
 // scans that start it are amortized. All counts follow from the rows, so no checkpoint has them.
 type waitingLimit struct {
-	rows int // the limit, or 0 for none
+	max Load // zero for no limit
 
-	cells []int                      // nil unless the buffer's rows are being counted
-	byKey map[uint32]map[string]*int // by cell, and then by encoded key
+	cells []Load                      // nil unless the buffer's rows are being counted
+	byKey map[uint32]map[string]*Load // by cell, and then by encoded key
 
 	// unpassed serves rows that skip the buffer. It has the partitions that have reached the limit, by slot.
 	unpassed map[uint32]*unpassedRows
 }
 
-const limitCells = 1 << 14
+const limitCells = 1 << 12
 
 func cellOf(encodedKey string) uint32 { return slab.Hash(encodedKey) % limitCells }
 
@@ -37,68 +59,81 @@ func (l *waitingLimit) heapBytes() int {
 	return bytes
 }
 
-// admit reports whether a row's key is below the limit, and if so counts the row.
+// admit reports whether a row's key is below the limit. If so, the caller must keep the row.
 func (o *Operator) admit(row reorder.Row) bool {
 	switch {
-	case o.limit.rows == 0:
+	case o.limit.max == Load{}:
 		return true
 	case o.skipsBuffer():
 		return o.admitToPartition(row)
-	case o.limit.cells == nil && o.waiting.Len() < o.limit.rows:
+	case o.limit.cells == nil && !o.bufferLoad().reaches(o.limit.max):
 		return true
 	}
 	return o.admitToBuffer(row)
+}
+
+// bufferLoad is no less than the load of all keys in the buffer.
+func (o *Operator) bufferLoad() Load {
+	return Load{Rows: o.waiting.Len(), Bytes: o.waiting.RowBytes()}
 }
 
 func (o *Operator) keyOfRow(row reorder.Row) string {
 	return o.layout.EncodedKey(operator.StoredKey(row))
 }
 
+func textBytes(row reorder.Row) (bytes int) {
+	for i := range row.Columns {
+		bytes += len(row.Columns[i].Text(row.Index))
+	}
+	return bytes
+}
+
 func (o *Operator) admitToBuffer(row reorder.Row) bool {
 	l := &o.limit
 	if l.cells == nil {
-		l.cells = make([]int, limitCells)
-		l.byKey = map[uint32]map[string]*int{}
+		l.cells = make([]Load, limitCells)
+		l.byKey = map[uint32]map[string]*Load{}
 		for waiting := range o.waiting.Rows {
-			l.cells[cellOf(o.keyOfRow(waiting))]++
+			l.cells[cellOf(o.keyOfRow(waiting))].add(textBytes(waiting))
 		}
 	}
 
 	encodedKey := o.keyOfRow(row)
 	cell := cellOf(encodedKey)
-	if l.byKey[cell] == nil && l.cells[cell] >= l.rows {
+	bytes := textBytes(row)
+	if l.byKey[cell] == nil && l.cells[cell].reaches(l.max) {
 		l.byKey[cell] = o.countKeysOf(cell)
 	}
-	if counts := l.byKey[cell]; counts != nil {
-		count := countOf(counts, encodedKey)
-		if *count >= l.rows {
+	if loads := l.byKey[cell]; loads != nil {
+		load := loadOf(loads, encodedKey)
+		if load.reaches(l.max) {
 			return false
 		}
-		*count++
+		load.add(bytes)
 	}
-	l.cells[cell]++
+	l.cells[cell].add(bytes)
 	return true
 }
 
 // countKeysOf counts the buffer's rows for each key of a cell.
-func (o *Operator) countKeysOf(cell uint32) map[string]*int {
-	counts := map[string]*int{}
+func (o *Operator) countKeysOf(cell uint32) map[string]*Load {
+	loads := map[string]*Load{}
 	for row := range o.waiting.Rows {
 		if encodedKey := o.keyOfRow(row); cellOf(encodedKey) == cell {
-			*countOf(counts, encodedKey)++
+			loadOf(loads, encodedKey).add(textBytes(row))
 		}
 	}
-	return counts
+	return loads
 }
 
-// countOf returns a key's count, which it adds if there is none. The map keeps its own copy of the key.
-func countOf(counts map[string]*int, encodedKey string) *int {
-	count := counts[encodedKey]
-	if count == nil {
-		count = new(int)
-		counts[strings.Clone(encodedKey)] = count
+// loadOf returns a key's load, which it adds if there is none. The map keeps its own copy of the key.
+func loadOf(loads map[string]*Load, encodedKey string) *Load {
+	load := loads[encodedKey]
+	if load == nil {
+		load = &Load{}
+		loads[strings.Clone(encodedKey)] = load
 	}
-	return count
+	return load
 }
 
 // uncount follows each row that leaves the buffer.
@@ -107,7 +142,7 @@ func (o *Operator) uncount(row reorder.Row) {
 	if l.cells == nil {
 		return
 	}
-	if o.waiting.Len() <= l.rows/2 {
+	if o.bufferLoad().isWithinHalfOf(l.max) {
 		l.cells = nil
 		l.byKey = nil
 		return
@@ -115,18 +150,19 @@ func (o *Operator) uncount(row reorder.Row) {
 
 	encodedKey := o.keyOfRow(row)
 	cell := cellOf(encodedKey)
-	l.cells[cell]--
-	counts := l.byKey[cell]
-	if counts == nil {
+	bytes := textBytes(row)
+	l.cells[cell].remove(bytes)
+	loads := l.byKey[cell]
+	if loads == nil {
 		return
 	}
 
-	count := counts[encodedKey]
-	*count--
-	if *count == 0 {
-		delete(counts, encodedKey)
+	load := loads[encodedKey]
+	load.remove(bytes)
+	if load.Rows == 0 {
+		delete(loads, encodedKey)
 	}
-	if l.cells[cell] <= l.rows/2 {
+	if l.cells[cell].isWithinHalfOf(l.max) {
 		delete(l.byKey, cell)
 	}
 }
@@ -135,14 +171,16 @@ func (o *Operator) uncount(row reorder.Row) {
 // row's first window. A Top-N needs no limit, since it keeps only its candidates.
 func (o *Operator) admitToPartition(row reorder.Row) bool {
 	l := &o.limit
-	if o.pending < l.rows || o.over.Top.Limit > 0 {
+	all := Load{Rows: o.pending, Bytes: o.partitionBytes}
+	if !all.reaches(l.max) || o.over.Top.Limit > 0 {
 		return true
 	}
+
 	span := o.fixed.First(row.Time, row.Columns, row.Index)
 	o.buffer = append(span.AppendPrefix(o.buffer[:0]), operator.StoredKey(row)...)
 	slot := o.find(value.Borrow(o.buffer))
-	p := o.partitions.At(slot)
-	if p.rows.end < l.rows {
+	rows := &o.partitions.At(slot).rows
+	if held := (Load{Rows: rows.end, Bytes: len(rows.text)}); !held.reaches(l.max) {
 		return true
 	}
 
@@ -151,24 +189,26 @@ func (o *Operator) admitToPartition(row reorder.Row) bool {
 		unpassed = &unpassedRows{}
 		l.unpassed[slot] = unpassed
 	}
-	return unpassed.count(&p.rows, o.Watermark()) < l.rows
+	unpassed.catchUp(rows, o.Watermark())
+	return !unpassed.load.reaches(l.max)
 }
 
 // unpassedRows follows which of a partition's rows the watermark has yet to pass.
 type unpassedRows struct {
-	times slab.Heap
+	times slab.Heap // the slot of a timer is its row's number
+	load  Load
 	seen  int // counts the partition's rows that have been looked at
 }
 
-// count returns the number of rows whose times are not behind the watermark, which must not have gone back.
-func (u *unpassedRows) count(rows *rowLog, watermark int64) int {
+// catchUp takes in a partition's new rows, and a watermark that has not gone back.
+func (u *unpassedRows) catchUp(rows *rowLog, watermark int64) {
 	for ; u.seen < rows.end; u.seen++ {
 		if t := rows.time(u.seen); t >= watermark {
-			u.times.Push(slab.Timer{Due: t})
+			u.times.Push(slab.Timer{Due: t, Slot: uint32(u.seen)})
+			u.load.add(len(rows.textOf(u.seen)))
 		}
 	}
 	for u.times.Earliest() < watermark {
-		u.times.Pop()
+		u.load.remove(len(rows.textOf(int(u.times.Pop().Slot))))
 	}
-	return len(u.times.Items)
 }

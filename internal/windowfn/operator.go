@@ -21,10 +21,13 @@ type Options struct {
 	TTL time.Duration
 	// Reach is how far the frames reach, if no window is set. It can lengthen the TTL.
 	Reach windowspec.Reach
-	// MaxWaiting is the most rows that one key may have waiting for the watermark, or 0 for no limit.
-	MaxWaiting int
+	// MaxWaiting is the most that one key may have waiting for the watermark, or zero for no limit.
+	MaxWaiting Load
 	// Feeds means that a later stage reads the results, and so needs a watermark.
 	Feeds bool
+	// WindowsMayEndAtRows means that the rows bring sessions with rules, which a cut can end at a row's own time.
+	// A later stage may group by those sessions, so its watermark must stay before each row that is yet to come.
+	WindowsMayEndAtRows bool
 }
 
 // Operator holds the partitions of one task. It has no lateness: a row behind the
@@ -62,7 +65,8 @@ type Operator struct {
 	expiries slab.Heap
 	// holds has, for each partition, the earliest time among its pending rows. These
 	// hold the next stage's watermark back. It is nil unless the operator feeds a stage.
-	holds *operator.Holds
+	holds           *operator.Holds
+	staysBeforeRows bool // see Options.WindowsMayEndAtRows
 
 	ready    slab.Queue[uint32] // the slots that may have rows to emit
 	enqueued uint64             // counts the partitions that have joined ready
@@ -90,9 +94,10 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		rules:           session.NewRules(options.Session),
 		hasRules:        options.Session.HasRules(),
 		fixed:           options.Fixed,
+		staysBeforeRows: options.WindowsMayEndAtRows,
 		hasWindow:       hasWindow,
 		lifetime:        lifetime{ttl: options.TTL.Microseconds(), reach: options.Reach},
-		limit:           waitingLimit{rows: options.MaxWaiting, unpassed: map[uint32]*unpassedRows{}},
+		limit:           waitingLimit{max: options.MaxWaiting, unpassed: map[uint32]*unpassedRows{}},
 		layout:          groupkey.Layout(spec.KeyParts),
 		values:          spec.Values,
 		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
@@ -140,13 +145,18 @@ func (o *Operator) Horizon() operator.Horizon {
 
 // OutputWatermark implements operator.TimeTracker. It needs Options.Feeds.
 func (o *Operator) OutputWatermark() int64 {
-	watermark := min(o.Watermark(), o.waiting.Earliest())
+	nextRow := o.waiting.Earliest()
 	if !o.holds.IsFollowed() {
-		watermark = min(watermark, o.holds.Earliest())
+		nextRow = min(nextRow, o.holds.Earliest())
 	}
 	if o.hasReady() && !o.over.Whole {
-		watermark = min(watermark, o.frontier-1)
+		nextRow = min(nextRow, o.frontier-1)
 	}
+	if o.staysBeforeRows {
+		nextRow = operator.Shift(nextRow, -1)
+	}
+
+	watermark := min(o.Watermark(), nextRow)
 	if o.hasRules {
 		// A cut can end a row's session at that row's time, and a later stage may group by the session.
 		return operator.Shift(watermark, -1)

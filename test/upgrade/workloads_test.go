@@ -86,6 +86,12 @@ var workloads = []workload{
 			FROM clicks WINDOW s AS (PARTITION BY user_id ORDER BY _time)`,
 	},
 	{
+		name: "window functions, then sliding windows on their key",
+		query: `SELECT user_id, count(*) AS events, sum(next) AS cents
+			FROM (SELECT user_id, lead(cents) OVER (PARTITION BY user_id, SESSION('1m') ORDER BY _time) AS next FROM clicks)
+			GROUP BY user_id, HOP('1m', '3m')`,
+	},
+	{
 		name: "top-n of events",
 		query: `SELECT user_id, id, cents FROM clicks
 			QUALIFY row_number() OVER (PARTITION BY user_id, TUMBLE('3m') ORDER BY cents DESC, id) <= 2`,

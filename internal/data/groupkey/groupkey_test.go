@@ -74,6 +74,20 @@ func TestKeysKeepTheirBytesAndGiveTheirPartsBack(t *testing.T) {
 }
 
 // Consumers deduplicate by _id, so the literals must never change.
+func TestASubkeyIsEncodedAsAKeyOfItsPartsIs(t *testing.T) {
+	whole := key{value.String("a"), value.Null, value.String(""), value.Int(42), value.FromBytes("\xff")}
+	for _, parts := range [][]int{{0}, {1}, {2}, {3}, {4}, {3, 0}, {1, 2, 4}} {
+		var chosen key
+		for _, index := range parts {
+			chosen = append(chosen, whole[index])
+		}
+		got := groupkey.Layout(len(whole)).AppendSubkey(nil, load(whole).EncodedKey(0), parts)
+		if want := load(chosen).EncodedKey(0); string(got) != want {
+			t.Errorf("the parts %v give %q, want %q", parts, got, want)
+		}
+	}
+}
+
 func TestWindowIDsKeepTheirValues(t *testing.T) {
 	for _, c := range []struct {
 		encodedKey string

@@ -16,6 +16,9 @@ func (b *Buffer) Bytes() int {
 	return bytes
 }
 
+// RowBytes returns the bytes of the waiting rows, and of some rows that have left.
+func (b *Buffer) RowBytes() int { return b.heldBytes }
+
 // Rows yields the waiting rows, in no particular order.
 func (b *Buffer) Rows(yield func(Row) bool) {
 	for _, start := range b.starts.Items {

@@ -20,8 +20,15 @@ const (
 	All Percent = 100
 )
 
-// Advice ends the message of every stop for lack of memory.
-const Advice = "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
+// Advice returns the end of the message of every stop for lack of memory. keepsEveryKey means that the state grows
+// with every key that the query has ever seen.
+func Advice(keepsEveryKey bool) string {
+	advice := "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
+	if keepsEveryKey {
+		advice += ". This query keeps every key for ever; set SESSIONIZER_STATE_TTL to forget the keys that fall silent"
+	}
+	return advice
+}
 
 // maxBarrierBytes keeps a barrier within a transaction's timeout. A barrier that overran the timeout
 // would fail again after each restore.

@@ -85,11 +85,12 @@ func isDamage(err error) bool {
 // loadLimiter keeps the chains that are being loaded within the memory budget.
 type loadLimiter struct {
 	budget budget.Budget
+	advice string // see budget.Advice
 	turns  *semaphore.Weighted
 }
 
-func newLoadLimiter(b budget.Budget) loadLimiter {
-	return loadLimiter{budget: b, turns: semaphore.NewWeighted(concurrentReads)}
+func newLoadLimiter(b budget.Budget, advice string) loadLimiter {
+	return loadLimiter{budget: b, advice: advice, turns: semaphore.NewWeighted(concurrentReads)}
 }
 
 // reserve waits for a turn to load a chain, and refuses a chain that would not fit.
@@ -119,7 +120,7 @@ func (l loadLimiter) reserve(ctx context.Context, pointer statestore.Pointer) (r
 		release()
 		return nil, retry.Fatal(fmt.Errorf("its state does not fit in memory: restoring it takes about %s, "+
 			"beside the %s in use, and the limit is %s. %s",
-			budget.Size(needed), budget.Size(l.budget.Used(false)), budget.Size(l.budget.Limit), budget.Advice))
+			budget.Size(needed), budget.Size(l.budget.Used(false)), budget.Size(l.budget.Limit), l.advice))
 	}
 	return release, nil
 }

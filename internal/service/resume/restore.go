@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/service/budget"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
@@ -35,7 +36,7 @@ func NewRestorer(config *task.Config, loader Loader) *Restorer {
 		policy:  loader.Policy,
 		kafka:   loader.Kafka,
 		loader:  loader,
-		limiter: newLoadLimiter(loader.Budget),
+		limiter: newLoadLimiter(loader.Budget, budget.Advice(config.Job.KeepsEveryKey())),
 		offsets: offsetChooser{policy: loader.Policy, kafka: loader.Kafka},
 	}
 }

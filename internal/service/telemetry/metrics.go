@@ -127,7 +127,7 @@ func (m *Metrics) registerState(f factory) {
 	m.openWindows = f.gauge("open_windows", "Open windows in this replica, one for each key. HOP counts its bins.")
 	m.closedWindows = f.gauge("closed_windows", "Closed windows that a late event can still correct.")
 	m.waitingEvents = f.gauge("waiting_events", "Rows that wait for the session rules or the window functions.")
-	m.runningKeys = f.gauge("running_keys", "Keys of running aggregates and window functions, which STATE_TTL bounds.")
+	m.runningKeys = f.gauge("running_keys", "Keys of running aggregates and window functions. Only STATE_TTL bounds them.")
 	m.seenIDs = f.gauge("dedup_ids", "Event ids that are remembered.")
 	m.shuffleRows = f.gauge("shuffle_pending_rows",
 		"Rows that wait for the next barrier to write them to the shuffle.")
