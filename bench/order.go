@@ -54,17 +54,22 @@ func (b *bench) withFile(suffix string, events int) *bench {
 	return &other
 }
 
+// streamed returns a copy of the bench whose replays take their file as a stream.
+func (b *bench) streamed() *bench {
+	other := *b
+	other.settings = slices.Concat(b.settings, rig.Environ("WATERMARK_DELAY=5s"))
+	return &other
+}
+
 // removeFiles frees the disk early. What it cannot remove goes with the benchmark's folder.
 func (b *bench) removeFiles() {
 	_ = os.Remove(b.file)
 	_ = os.Remove(b.file + ".results")
 }
 
-// compareWithStream measures plain sessions, beside the same file with a delay that makes it a stream.
+// compareWithStream measures plain sessions, beside the same file as a stream.
 func (b *bench) compareWithStream(ctx context.Context, name string) error {
-	streamed := *b
-	streamed.settings = rig.Environ("WATERMARK_DELAY=5s")
-	stream := &workload{name: "as a stream", measure: streamed.replay}
+	stream := &workload{name: "as a stream", measure: b.streamed().replay}
 	file := &workload{name: name, measure: b.replay}
 	if err := b.measure(ctx, []*workload{stream, file}); err != nil {
 		return err

@@ -69,9 +69,10 @@ var tagging = queryWorkload{
 
 // runQueries measures other windows, and window functions.
 func (b *bench) runQueries(ctx context.Context) error {
+	streamed := b.streamed() // so that the figures are the operators', and not the sort's
 	var workloads []*workload
 	for _, q := range queryWorkloads {
-		measure := func(ctx context.Context) (cost, error) { return b.replayQuery(ctx, q) }
+		measure := func(ctx context.Context) (cost, error) { return streamed.replayQuery(ctx, q) }
 		workloads = append(workloads, &workload{name: q.name, measure: measure})
 	}
 	if err := b.measure(ctx, workloads); err != nil {
