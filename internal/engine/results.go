@@ -130,7 +130,9 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 
 // stampAggregate sets the stamp and the pane of an aggregate. The bits of its encoded key number the windows
 // that have one start.
-func (w *resultWriter) stampAggregate(encodedKey value.Value, start, end int64, pane operator.Pane, flushed renumbering) {
+func (w *resultWriter) stampAggregate(
+	encodedKey value.Value, start, end int64, pane operator.Pane, flushed renumbering,
+) {
 	number := uint64(encodedKey.Bits)
 	w.stamp.Start = start
 	w.stamp.End = end

@@ -44,8 +44,8 @@ type simWorld struct {
 	strays   []func() error   // requests that have been given up on, and may yet arrive
 
 	lastEvents map[record.Partition]time.Time // the time of each input partition's last event
-	due     map[simResult]bool // the sessions that are yet to be committed
-	ids map[string]bool // of the sessions that have been committed
+	due        map[simResult]bool             // the sessions that are yet to be committed
+	ids        map[string]bool                // of the sessions that have been committed
 
 	failure error
 	trace   []string
@@ -59,8 +59,8 @@ func newSimWorld(scenario simScenario, random *rand.Rand, flaw simFlaw, seen map
 		layout:      &topology.Layout,
 		random:      random,
 		flaw:        flaw,
-		lastEvents: map[record.Partition]time.Time{},
-		ids: map[string]bool{},
+		lastEvents:  map[record.Partition]time.Time{},
+		ids:         map[string]bool{},
 		kafka:       simKafka{logs: map[record.Partition]*simLog{}, offsets: broker.Commits{}},
 		sent:        make(chan *simRequest),
 		seen:        seen,
