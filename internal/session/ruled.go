@@ -66,8 +66,8 @@ const (
 type ruledSession struct {
 	treapNode
 	extent             // unless the session is settled, only its last event is certain
-	number      uint64 // counts the key's earlier sessions with this start
 	timerDue    int64  // noTimer if the session has no timer
+	number      uint32 // counts the key's earlier sessions with this start
 	key         uint32
 	splitValues slab.Ref // see Rules.AppendSplitValues
 	storage     storage
@@ -90,25 +90,21 @@ type ruledKey struct {
 	// foldedSlot, describe the folded events of the session that is partly folded.
 	folded     tally
 	foldedSlot uint32 // 0 if no session is partly folded
-	// hasOverflowed says that a limit has folded events at which a straggler could still cut.
-	hasOverflowed bool
+
+	// These describe the last expired session. The times are NoWatermark if there is none.
+	expiredNumber                 uint32
+	expiredStart, expiredClosedAt int64
 
 	foldDue  int64 // the watermark at which held events are next folded
 	timerDue int64 // noTimer if the key has no timer
-	expired  expiredSession
-}
-
-// expiredSession is what a key remembers of its last expired session.
-type expiredSession struct {
-	start, closedAt int64 // both NoWatermark if no session has expired
-	number          uint64
 }
 
 // emptyKey is a key that has had no event.
 var emptyKey = ruledKey{
-	folded:   tally{last: beforeAll},
-	timerDue: noTimer,
-	expired:  expiredSession{start: operator.NoWatermark, closedAt: operator.NoWatermark},
+	folded:          tally{last: beforeAll},
+	timerDue:        noTimer,
+	expiredStart:    operator.NoWatermark,
+	expiredClosedAt: operator.NoWatermark,
 }
 
 func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
@@ -116,7 +112,7 @@ func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
 		Table:            operator.NewTable(spec),
 		spec:             spec,
 		rules:            NewRules(window),
-		limits:           keyLimits{events: operator.MaxHeldEvents, bytes: operator.MaxHeldBytes},
+		limits:           defaultLimits,
 		lastEnd:          lastEnd{time: operator.NoWatermark, isKnown: true},
 		arrivalWatermark: operator.NoWatermark,
 		upgradeExpiry:    operator.NoWatermark,

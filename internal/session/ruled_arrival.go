@@ -68,16 +68,16 @@ func (o *ruled) judge(key *ruledKey, e *event) (lateFrom int64, isLate bool) {
 	if e.time < o.upgradeExpiry {
 		lateFrom = min(lateFrom, o.upgradeExpiry)
 	}
-	if lateFrom > expiry && e.time >= key.expired.closedAt {
+	if lateFrom > expiry && e.time >= key.expiredClosedAt {
 		return 0, false
 	}
 
 	before, after := o.tree.around(key.sessions, e.order)
-	if expired := key.expired; before == 0 && e.time < expired.closedAt && expired.closedAt+o.reach > expiry {
-		if expired.start <= e.time {
-			return expired.closedAt, true
+	if closedAt := key.expiredClosedAt; before == 0 && e.time < closedAt && closedAt+o.reach > expiry {
+		if key.expiredStart <= e.time {
+			return closedAt, true
 		}
-		return min(lateFrom, expired.closedAt), true
+		return min(lateFrom, closedAt), true
 	}
 	if lateFrom > expiry {
 		return 0, false
@@ -126,8 +126,9 @@ func (o *ruled) add(a *arrival, out *operator.Output) {
 func (o *ruled) hold(a *arrival) {
 	a.values = o.encodeValues(a.row)
 	key := o.keys.At(a.key)
+	isPlanned := o.isWorthFolding(key)
 	o.UnsavedBytes += o.events.insert(&key.events, a.key, &a.event)
-	if key.events.count == 1 {
+	if !isPlanned && o.isWorthFolding(key) {
 		o.planFold(a.key, o.Watermark())
 	}
 }

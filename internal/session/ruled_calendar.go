@@ -36,7 +36,7 @@ type calendar struct {
 }
 
 func (o *ruled) newCalendar() calendar {
-	const bucketsPerGap = 2048
+	const bucketsPerGap = 4096
 	gap := o.rules.window.Reach().Microseconds()
 	return calendar{
 		next:        math.MaxInt64,

@@ -141,10 +141,10 @@ func flagIf(condition bool, flag byte) byte {
 }
 
 func (o *ruled) appendKey(dst []byte, key *ruledKey) []byte {
-	hasExpired := key.expired.closedAt != operator.NoWatermark
+	hasExpired := key.expiredClosedAt != operator.NoWatermark
 	hasFolded := key.foldedSlot != 0
 	hasMarks := hasFolded && o.Accumulators.HasMarks(key.foldedSlot)
-	flags := keyFollows | flagIf(key.hasOverflowed, keyHasOverflowed) | flagIf(hasExpired, keyHasExpired)
+	flags := keyFollows | flagIf(key.events.hasOverflowed, keyHasOverflowed) | flagIf(hasExpired, keyHasExpired)
 	flags |= flagIf(hasFolded, keyHasFolded) | flagIf(hasMarks, keyFoldedHasMarks)
 
 	dst = append(dst, flags)
@@ -152,9 +152,9 @@ func (o *ruled) appendKey(dst []byte, key *ruledKey) []byte {
 	dst = binary.AppendUvarint(dst, key.events.nextSerial)
 	dst = o.appendTime(dst, key.foldDue)
 	if hasExpired {
-		dst = o.appendTime(dst, key.expired.start)
-		dst = binary.AppendUvarint(dst, uint64(key.expired.closedAt-key.expired.start))
-		dst = binary.AppendUvarint(dst, key.expired.number)
+		dst = o.appendTime(dst, key.expiredStart)
+		dst = binary.AppendUvarint(dst, uint64(key.expiredClosedAt-key.expiredStart))
+		dst = binary.AppendUvarint(dst, uint64(key.expiredNumber))
 	}
 	if !hasFolded {
 		return dst
@@ -206,7 +206,7 @@ func (o *ruled) appendSession(dst []byte, slot uint32) []byte {
 	dst = appendOrder(dst, s.first, order{time: o.Watermark()})
 	dst = appendTally(dst, &s.tally, s.first)
 	dst = binary.AppendVarint(dst, s.end-s.gapEnd)
-	dst = binary.AppendUvarint(dst, s.number)
+	dst = binary.AppendUvarint(dst, uint64(s.number))
 	dst = wire.AppendString(dst, o.Keys.Get(s.splitValues))
 
 	panes := o.panes.of(slot)

@@ -12,10 +12,12 @@ import (
 
 // eventLog is the events that one key holds, as a tree of blocks in an eventStore.
 type eventLog struct {
-	root       uint32
-	count      int32
-	bytes      int // of the events' records
-	nextSerial uint64 // above the serial of every event that the key has held
+	root  uint32
+	count int32
+	bytes uint32 // of the events' records; it wraps around only where no limit applies
+	// hasOverflowed says that a limit has folded events at which a straggler could still cut.
+	hasOverflowed bool
+	nextSerial    uint64 // above the serial of every event that the key has held
 }
 
 // block holds consecutive events of one key. Most keys have only one.
@@ -29,6 +31,7 @@ type block struct {
 	key        uint32
 	savedBelow uint64      // the events with a lower serial have been in a checkpoint
 	cache      *blockCache // nil until a search has needed it
+	_          [16]byte    // fills two cache lines
 }
 
 const (
@@ -120,7 +123,7 @@ func (b *block) seek(o order) (offset int, previous order) {
 func (s *eventStore) insert(log *eventLog, key uint32, e *event) int {
 	s.record = appendRecord(s.record[:0], e)
 	log.count++
-	log.bytes += len(s.record)
+	log.bytes += uint32(len(s.record))
 	log.nextSerial = max(log.nextSerial, e.serial+1)
 	s.count++
 
@@ -184,7 +187,11 @@ func (s *eventStore) splice(slot uint32, offset int, records []byte) {
 		b.records = slices.Grow(b.records, max(needed, leastBytes)-len(b.records))
 		s.heapBytes += cap(b.records)
 	}
-	b.records = slices.Insert(b.records, offset, records...)
+	if offset == len(b.records) {
+		b.records = append(b.records, records...)
+	} else {
+		b.records = slices.Insert(b.records, offset, records...)
+	}
 	b.forgetSummary()
 	s.changed.Add(slot)
 }
@@ -215,7 +222,9 @@ func (s *eventStore) after(log *eventLog, o order) order {
 func (s *eventStore) clear(log *eventLog) {
 	s.freeTree(log.root)
 	s.count -= int(log.count)
-	*log = eventLog{nextSerial: log.nextSerial}
+	log.root = 0
+	log.count = 0
+	log.bytes = 0
 }
 
 func (s *eventStore) freeTree(root uint32) {
@@ -248,7 +257,7 @@ func (s *eventStore) drop(log *eventLog, through order, visit func(*event)) {
 				visit(e)
 			}
 			log.count--
-			log.bytes -= len(kept) - len(rest)
+			log.bytes -= uint32(len(kept) - len(rest))
 			s.count--
 			kept = rest
 		}

@@ -6,11 +6,23 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// keyLimits bounds what one key of a first stage may hold.
+// keyLimits bounds what one key holds.
 type keyLimits struct {
-	events int32 // also bounds the key's sessions, since max_events can make one of each event
-	bytes  int
+	// These apply only in a first stage. events also bounds the sessions, since each event can be one.
+	events int32
+	bytes  uint32
+	// unfoldedBytes is what a key may hold without a timer to fold it. Folding so little would free
+	// no memory, since the key would keep its buffer, and would need more accumulators.
+	unfoldedBytes uint32
 }
+
+var defaultLimits = keyLimits{
+	events:        operator.MaxHeldEvents,
+	bytes:         operator.MaxHeldBytes,
+	unfoldedBytes: maxSpareBytes,
+}
+
+func (o *ruled) isWorthFolding(key *ruledKey) bool { return key.events.bytes > o.limits.unfoldedBytes }
 
 // cutsFrom returns a time before which no straggler can make a cut among a key's events, from an expiry on.
 func (o *ruled) cutsFrom(key *ruledKey, expiry int64) int64 {
@@ -41,7 +53,7 @@ func (o *ruled) makeRoom(a *arrival, out *operator.Output) bool {
 	key := o.keys.At(a.key)
 	a.isFolded = !key.folded.last.before(a.order)
 	if a.isFolded {
-		return !key.hasOverflowed || a.isInert() || o.joinsFolded(key, &a.event, out)
+		return !key.events.hasOverflowed || a.isInert() || o.joinsFolded(key, &a.event, out)
 	}
 
 	if from := o.foldsOnArrival(a.key); a.time < from {
@@ -86,11 +98,11 @@ func (o *ruled) foldEarly(a *arrival, out *operator.Output) bool {
 	through := earlier(oldest.last, lastBefore(a.time))
 
 	from := o.tree.earliest(key.sessions)
-	if key.hasOverflowed { // the folded sessions are settled already
+	if key.events.hasOverflowed { // the folded sessions are settled already
 		from, _ = o.tree.around(key.sessions, oldest.first)
 	}
 	o.settleThrough(from, through, out)
-	key.hasOverflowed = true
+	key.events.hasOverflowed = true
 	o.fold(a.key, through, out)
 	return true
 }
@@ -108,8 +120,8 @@ func (o *ruled) joinsFolded(key *ruledKey, e *event, out *operator.Output) bool 
 	return !s.last.before(e.order) && o.changesNoCut(s, e)
 }
 
-// planFold sets the time at which a key that holds events next folds them. That is half a gap
-// later than it could be, so that most sessions expire first, and others fold many events at once.
+// planFold sets the time at which a key next folds its events. That is half a gap later than it
+// could be, so that many sessions expire first, and others fold many events at once.
 func (o *ruled) planFold(slot uint32, now int64) {
 	key := o.keys.At(slot)
 	foldable := o.events.oldest(&key.events).first.time + o.Lateness
@@ -126,7 +138,7 @@ func (o *ruled) planFold(slot uint32, now int64) {
 func (o *ruled) foldWhenDue(slot uint32, now int64, out *operator.Output) {
 	key := o.keys.At(slot)
 	o.fold(slot, lastBefore(o.cutsFrom(key, now-o.Lateness)), out)
-	if key.events.count > 0 {
+	if o.isWorthFolding(key) {
 		o.planFold(slot, now)
 	}
 }

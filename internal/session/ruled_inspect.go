@@ -29,7 +29,7 @@ func (o *ruled) Usage(yield func(operator.KeyUsage)) {
 		}
 		usage := operator.KeyUsage{
 			EncodedKey: o.encodedKey(slot),
-			Bytes:      key.events.bytes,
+			Bytes:      int(key.events.bytes),
 			Waiting:    int(key.events.count),
 		}
 		if key.foldedSlot != 0 {

@@ -66,11 +66,11 @@ func (h *paneHistories) move(into, from uint32, moves func(pastPane) bool) bool 
 }
 
 func (s *ruledSession) id() operator.WindowID {
-	return operator.WindowID{Start: s.first.time, Number: s.number}
+	return operator.WindowID{Start: s.first.time, Number: uint64(s.number)}
 }
 
-func (s expiredSession) id() operator.WindowID {
-	return operator.WindowID{Start: s.start, Number: s.number}
+func (k *ruledKey) expiredID() operator.WindowID {
+	return operator.WindowID{Start: k.expiredStart, Number: uint64(k.expiredNumber)}
 }
 
 // dividePanes gives each pane of two adjacent sessions to the session that it belongs to.
@@ -92,7 +92,7 @@ func (o *ruled) result(slot uint32) operator.Result {
 		Key:    o.Keys.Get(o.keyOf(s).stored),
 		Start:  s.first.time,
 		End:    s.end,
-		Number: s.number,
+		Number: uint64(s.number),
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 // The operator mostly waits for memory. The index leads to a key, the key to its text, its session and its
 // block, and the block to its events. Each step is prefetched well before the next step needs it.
 
+// maxPrefetchedTimers bounds a pass, since more would push the first timers' data out of the cache.
+const maxPrefetchedTimers = 2048
+
 // prefetchAfter prefetches for the rows that follow in.Rows[i]. To cover a batch's first rows, start at -4*Stride.
 func (o *ruled) prefetchAfter(i int, out *operator.Output) {
 	coming := func(row int) *uint32 { return &o.comingKeys[uint(row)%uint(len(o.comingKeys))] }
@@ -17,7 +20,7 @@ func (o *ruled) prefetchAfter(i int, out *operator.Output) {
 	}
 	if row := i + 3*slab.Stride; row >= 0 && row < len(out.Hashes) {
 		*coming(row) = o.Index.Guess(out.Hashes[row])
-		slab.Prefetch(o.keys.At(*coming(row)))
+		o.prefetchKey(o.keys.At(*coming(row)))
 	}
 
 	key := o.keys.At(*coming(i + 2*slab.Stride))
@@ -28,9 +31,15 @@ func (o *ruled) prefetchAfter(i int, out *operator.Output) {
 	}
 
 	key = o.keys.At(*coming(i + slab.Stride))
+	o.Keys.Prefetch(o.sessions.At(key.sessions).splitValues)
 	if records := o.events.blocks.At(key.events.root).records; len(records) < cap(records) {
 		slab.Prefetch(&records[:cap(records)][len(records)])
 	}
+}
+
+func (o *ruled) prefetchKey(key *ruledKey) {
+	slab.Prefetch(key)
+	slab.Prefetch(&key.timerDue)
 }
 
 func (o *ruled) prefetchSession(slot uint32) {
@@ -45,18 +54,25 @@ func (o *ruled) prefetchBlock(slot uint32) {
 	slab.Prefetch(&b.cache)
 }
 
+// prefetchOwners prefetches the sessions and the keys that some timers belong to.
+func (o *ruled) prefetchOwners(timers []slab.Timer) {
+	for _, timer := range timers[:min(len(timers), maxPrefetchedTimers)] {
+		if id := timerID(timer.Slot); id.isOfKey() {
+			o.prefetchKey(o.keys.At(id.slot()))
+		} else {
+			o.prefetchSession(id.slot())
+		}
+	}
+}
+
 // prefetchNear prefetches for the timers of a bucket that has just been opened, in one pass for each step.
 func (o *ruled) prefetchNear() {
-	const maxTimers = 2048 // more would push the first out of the cache
 	timers := o.timers.near.Items
-	timers = timers[:min(len(timers), maxTimers)]
+	timers = timers[:min(len(timers), maxPrefetchedTimers)]
 
 	for _, timer := range timers {
-		id := timerID(timer.Slot)
-		key := o.keyOfTimer(id)
-		slab.Prefetch(key)
-		slab.Prefetch(&key.timerDue)
-		if !id.isOfKey() {
+		if id := timerID(timer.Slot); !id.isOfKey() {
+			o.prefetchKey(o.keyOfTimer(id))
 			o.Accumulators.Prefetch(id.slot())
 		}
 	}
@@ -71,13 +87,16 @@ func (o *ruled) prefetchNear() {
 	}
 }
 
-// prefetchForKey prefetches what folding a key's events, or forgetting the key, will read.
+// prefetchForKey prefetches what freeing a session or a key, or folding events, will read.
 func (o *ruled) prefetchForKey(id timerID) {
 	const lineBytes, maxBytes = 64, 512
 	key := o.keyOfTimer(id)
 	if key.sessions == 0 {
 		o.Index.Prefetch(slab.Hash(o.encodedKey(id.slot())))
 		return
+	}
+	if !id.isOfKey() {
+		o.Keys.Prefetch(o.sessions.At(id.slot()).splitValues)
 	}
 	if key.foldedSlot != 0 {
 		o.Accumulators.Prefetch(key.foldedSlot)

@@ -137,17 +137,17 @@ func (r *restorer) readKey(in *wire.Reader, flags byte, migration *aggregate.Mig
 	}
 
 	state := emptyKey
-	state.hasOverflowed = flags&keyHasOverflowed != 0
+	state.events.hasOverflowed = flags&keyHasOverflowed != 0
 	state.events.nextSerial = in.Uvarint()
 	state.foldDue = r.readTime(in)
 	if state.events.nextSerial > math.MaxInt64 || !operator.ValidTime(state.foldDue) {
 		in.Fail()
 	}
 	if flags&keyHasExpired != 0 {
-		state.expired.start = r.readTime(in)
-		state.expired.closedAt = state.expired.start + int64(in.Uvarint())
-		state.expired.number = in.Uvarint()
-		if !operator.ValidWindow(state.expired.start, state.expired.closedAt) {
+		state.expiredStart = r.readTime(in)
+		state.expiredClosedAt = state.expiredStart + int64(in.Uvarint())
+		state.expiredNumber = uint32(in.Uvarint())
+		if !operator.ValidWindow(state.expiredStart, state.expiredClosedAt) {
 			in.Fail()
 		}
 	}
@@ -202,7 +202,7 @@ func (r *restorer) readSession(in *wire.Reader, slot uint32) {
 	s.first = readOrder(in, order{time: r.Watermark()})
 	s.tally = readTally(in, s.first)
 	s.end = s.gapEnd + in.Varint()
-	s.number = in.Uvarint()
+	s.number = uint32(in.Uvarint())
 	s.splitValues = r.Keys.Put(value.Borrow(in.Bytes()))
 	if !s.isValid(r.Phase(slot)) {
 		in.Fail()

@@ -13,11 +13,16 @@ func (o *ruled) beginChange(slot uint32) {
 func (o *ruled) markRevised(slot uint32) {
 	s := o.sessions.At(slot)
 	o.markSessionChanged(slot)
-	if o.Phase(slot) == operator.Closed {
-		s.owesPane = true
-	} else {
+	if o.isOpen(slot, s) {
 		o.Panes.MarkStale(slot)
+	} else {
+		s.owesPane = true
 	}
+}
+
+// isOpen spares most sessions a look at their phase. A closed session that has changed owes a pane.
+func (o *ruled) isOpen(slot uint32, s *ruledSession) bool {
+	return !s.owesPane && (s.end > o.Watermark() || o.Phase(slot) == operator.Open)
 }
 
 func (o *ruled) endChange(slot uint32) {
@@ -136,11 +141,11 @@ func (o *ruled) settleThrough(slot uint32, through order, out *operator.Output) 
 }
 
 // numberAfter returns the number of a session that follows the session in a slot, or else the key's expired session.
-func (o *ruled) numberAfter(previous uint32, s *ruledSession) uint64 {
+func (o *ruled) numberAfter(previous uint32, s *ruledSession) uint32 {
 	if previous == 0 {
-		return o.keyOf(s).expired.id().NextNumber(s.first.time)
+		return uint32(o.keyOf(s).expiredID().NextNumber(s.first.time))
 	}
-	return o.sessions.At(previous).id().NextNumber(s.first.time)
+	return uint32(o.sessions.At(previous).id().NextNumber(s.first.time))
 }
 
 // updateNext gives the session after a settled session its number and its panes.
@@ -216,6 +221,7 @@ func (o *ruled) splitAfter(slot uint32, last order, out *operator.Output) {
 	r := o.sessions.At(rest)
 	r.extent = s.extent
 	r.needsRebuild = true
+	r.owesPane = s.owesPane
 	o.markRevised(rest)
 	o.joinTied(rest, out)
 	o.unsettle(rest)

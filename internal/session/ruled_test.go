@@ -390,7 +390,7 @@ func TestStragglersCutSessionsAsABatchWould(t *testing.T) {
 			maxStep:  1 + random.Int64N(2*m.gap),
 			features: 9 + random.IntN(20),
 		})
-		m.check(t, newOperator, reasons)
+		m.check(t, []operatortest.Factory{newOperator, newDefaultOperator}[random.IntN(3)/2], reasons)
 	})
 	if len(reasons) != len(closeReasons) || slices.Min(slices.Collect(maps.Values(reasons))) < 10 {
 		t.Errorf("a rule was hardly tried: %v", reasons)
@@ -409,7 +409,7 @@ func TestStragglersCutLongSessionsAsABatchWould(t *testing.T) {
 			maxStep:  6,
 			features: 300,
 		})
-		m.check(t, newOperator, map[windowspec.CloseReason]int{})
+		m.check(t, newDefaultOperator, map[windowspec.CloseReason]int{})
 	})
 }
 

@@ -73,7 +73,7 @@ func (o *ruled) due(slot uint32) int64 {
 	switch {
 	case s.isUnsettled:
 		return s.first.time + 1 // no session closes earlier
-	case s.owesPane || o.Phase(slot) == operator.Open:
+	case s.owesPane || o.isOpen(slot, s):
 		return o.closesAt(s)
 	default:
 		return o.ExpiresAt(o.closesAt(s))
@@ -83,12 +83,12 @@ func (o *ruled) due(slot uint32) int64 {
 // keyDue returns the watermark at which a key folds its events or is forgotten, or noTimer.
 func (o *ruled) keyDue(key *ruledKey) int64 {
 	switch {
-	case key.events.count > 0:
+	case o.isWorthFolding(key):
 		return key.foldDue
-	case key.sessions != 0, o.Flushing() && key.expired.closedAt+o.reach > o.LastingExpiry():
+	case key.sessions != 0, o.Flushing() && key.expiredClosedAt+o.reach > o.LastingExpiry():
 		return noTimer
 	default:
-		return o.ExpiresAt(key.expired.closedAt + o.reach)
+		return o.ExpiresAt(key.expiredClosedAt + o.reach)
 	}
 }
 
@@ -161,8 +161,8 @@ func (o *ruled) fireTimers(out *operator.Output) bool {
 // extended meanwhile may go to a later bucket.
 func (o *ruled) openNextBucket() {
 	entries := o.timers.openBucket()
-	for i, entry := range entries {
-		slab.Prefetch(o.dueOf(timerID(entries[min(i+2*slab.Stride, len(entries)-1)].Slot)))
+	o.prefetchOwners(entries)
+	for _, entry := range entries {
 		id := timerID(entry.Slot)
 		if due := o.dueOf(id); *due == entry.Due {
 			o.timers.cancel(id, due)
@@ -188,7 +188,7 @@ func (o *ruled) parks(key uint32, timer slab.Timer) bool {
 
 func (o *ruled) isKeyInUse(slot uint32) bool {
 	key := o.keys.At(slot)
-	return key.sessions != 0 || key.expired.closedAt != operator.NoWatermark
+	return key.sessions != 0 || key.expiredClosedAt != operator.NoWatermark
 }
 
 func (o *ruled) onSessionTimer(slot uint32, timer slab.Timer, out *operator.Output) {
@@ -239,7 +239,7 @@ func (o *ruled) expireThrough(slot uint32, out *operator.Output) {
 		return
 	}
 	if key.sessions == 0 {
-		key.hasOverflowed = false
+		key.events.hasOverflowed = false
 	}
 	o.markKeyChanged(keySlot)
 	o.scheduleKey(keySlot)
@@ -250,11 +250,9 @@ func (o *ruled) expire(slot uint32) {
 	s := o.sessions.At(slot)
 	key := o.keyOf(s)
 	if !o.Flushing() {
-		key.expired = expiredSession{
-			start:    s.first.time,
-			closedAt: o.closesAt(s),
-			number:   s.number,
-		}
+		key.expiredStart = s.first.time
+		key.expiredClosedAt = o.closesAt(s)
+		key.expiredNumber = s.number
 	}
 	if key.sessionCount == 1 {
 		o.events.clear(&key.events)

@@ -85,7 +85,7 @@ func (c *converter) readSession(r *wire.Reader, slot uint32) {
 	s.last = order{time: s.first.time + int64(r.Uvarint()), position: math.MinInt64}
 	s.end = s.first.time + int64(r.Uvarint())
 	s.counted = int64(r.Uvarint())
-	s.number = r.Uvarint()
+	s.number = uint32(r.Uvarint())
 	s.gapStart = s.last.time
 	s.gapEnd = s.end
 	if r.Byte() != 0 {

@@ -15,7 +15,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-func newOperator(c operatortest.Config) operator.Operator { return New(c.Stage.Session, c.Spec) }
+// newOperator returns an operator that folds even a few events, so that short scripts reach every state.
+func newOperator(c operatortest.Config) operator.Operator {
+	created := New(c.Stage.Session, c.Spec)
+	if o, isRuled := created.(*ruled); isRuled {
+		o.limits.unfoldedBytes = 0
+	}
+	return created
+}
+
+func newDefaultOperator(c operatortest.Config) operator.Operator { return New(c.Stage.Session, c.Spec) }
 
 func FuzzRestore(f *testing.F) {
 	fuzzer := operatortest.NewRestoreFuzzer(f, newOperator)
