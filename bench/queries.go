@@ -24,14 +24,17 @@ type queryWorkload struct {
 	wantSum func(events, results int64) int64
 }
 
-const byPage = "SELECT country, page, count(*) AS n, sum(cents) AS cents FROM clicks GROUP BY country, page, "
+const (
+	byPage  = "SELECT country, page, count(*) AS n, sum(cents) AS cents FROM clicks GROUP BY country, page, "
+	byVisit = "SELECT user_id, count(*) AS n, sum(cents) AS cents FROM clicks GROUP BY user_id, "
+)
 
 func oneForEachEvent(events, _ int64) int64 { return events }
 
 // placesOneToThree is the sum for results whose places are 1, 2 and 3 equally often.
 func placesOneToThree(_, results int64) int64 { return 2 * results }
 
-// runQueries compares the first two workloads with each other.
+// runQueries compares the first two workloads with each other, and the third with the next two.
 var queryWorkloads = []queryWorkload{
 	{
 		name:    "tumbling",
@@ -42,6 +45,21 @@ var queryWorkloads = []queryWorkload{
 		name:    "hopping",
 		query:   byPage + "HOP('1m', '1h')",
 		wantSum: func(events, _ int64) int64 { return 60 * events },
+	},
+	{
+		name:    "sessions",
+		query:   byVisit + "SESSION('30m')",
+		wantSum: oneForEachEvent,
+	},
+	{
+		name:    "max_duration",
+		query:   byVisit + "SESSION('30m', max_duration => '24h')",
+		wantSum: oneForEachEvent,
+	},
+	{
+		name:    "end_when",
+		query:   byVisit + "SESSION('30m', end_when => type = 'purchase')",
+		wantSum: oneForEachEvent,
 	},
 	{
 		name: "Top-N",
@@ -78,7 +96,18 @@ func (b *bench) runQueries(ctx context.Context) error {
 	if err := b.measure(ctx, workloads); err != nil {
 		return err
 	}
+	printRulesAgainstPlain(workloads[2], workloads[3:5])
 	return b.printHopAgainstTumble(workloads[0], workloads[1])
+}
+
+// printRulesAgainstPlain compares what sessions cost with each rule and with none.
+func printRulesAgainstPlain(plain *workload, ruled []*workload) {
+	const target = 2.0
+	for _, w := range ruled {
+		ratio := w.median().cpu.Seconds() / plain.median().cpu.Seconds()
+		fmt.Printf("Sessions with %s: %.2f times the CPU of plain ones; target %g: %s\n",
+			w.name, ratio, target, metOrMissed(ratio <= target))
+	}
 }
 
 func (b *bench) replayQuery(ctx context.Context, q queryWorkload) (cost, error) {

@@ -42,6 +42,8 @@ func (l *Log) Rejected(why record.Rejection, origin func() string) {
 	switch why.Reason {
 	case record.ResultTooLarge, record.ResultMismatch:
 		message = "a result went to the dead-letter topic"
+	case record.TooManyHeld:
+		message = "a key holds too many events, so its further events are dead letters"
 	case record.Late:
 		message = "late record; a longer SESSIONIZER_WATERMARK_DELAY would wait for it, " +
 			"and a longer SESSIONIZER_ALLOWED_LATENESS would take it in afterwards"

@@ -28,6 +28,7 @@ type Summary struct {
 	Phase   Phase
 	Counts  engine.Counts
 	Waiting int64 // events that are in the sorter, and have no outcome in Counts yet
+	Excess  int64 // the late events whose keys held too many events already
 	Results int64
 	Losses  int64 // values that counted as NULL
 	Bytes   int64 // read from the inputs, before decompression
@@ -53,11 +54,11 @@ func (s Summary) String() string {
 	return fmt.Sprintf("%d records (%s) gave %d results", s.Counts.Total(), strings.Join(outcomes, ", "), s.Results)
 }
 
-// LateAdvice says what would have taken the late events. It is empty if there were none.
+// LateAdvice says what would have taken the late events. It is empty if no delay was to blame for any.
 func (s Summary) LateAdvice() string {
 	const sorting = "With that setting unset, replay sorts regular files by time, and no event is late."
 	switch {
-	case s.Counts[engine.Late] == 0:
+	case s.Counts[engine.Late] == s.Excess:
 		return ""
 	case s.SufficientDelay == 0:
 		return "The events are over 100 years out of order, which is beyond any SESSIONIZER_WATERMARK_DELAY. " + sorting

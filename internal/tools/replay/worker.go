@@ -241,6 +241,9 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 	}
 	if why.Reason == record.TooManyHeld {
 		w.hasExcess = true
+		if w.phase != Trying { // otherwise the events are sorted, and applied again
+			w.summary.Excess++
+		}
 	}
 	w.Log.Rejected(why, from.String)
 	if w.job.BadData.Keeps(why.Reason) {
