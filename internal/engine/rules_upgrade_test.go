@@ -49,7 +49,8 @@ func TestDeltasGoOnFromSessionsOfTheLastRelease(t *testing.T) {
 
 	straight := f.open(t).feed(fixtureLines(storedLines, allLines)...).flush()
 	applied := straight.counts[engine.Applied]
-	if got, stored := countEvents(straight), countEvents(f.open(t).flush()); got != stored+applied || applied < 30 {
+	stored := countEvents(f.open(t).flush())
+	if got := countEvents(straight); got != stored+applied || applied < 30 {
 		t.Errorf("the sessions have %d events, of %d that were stored and %d that were applied", got, stored, applied)
 	}
 

@@ -76,8 +76,17 @@ func (o *ruled) due(slot uint32) int64 {
 	case s.owesPane || o.isOpen(slot, s):
 		return o.closesAt(s)
 	default:
-		return o.ExpiresAt(o.closesAt(s))
+		return o.expiresAt(o.closesAt(s))
 	}
+}
+
+// expiresAt returns the watermark at which the expiry reaches a time. Unlike Clock.ExpiresAt, it
+// gives timers the same order after a restore, and that order decides when events are folded.
+func (o *ruled) expiresAt(t int64) int64 {
+	if t <= o.Expiry() {
+		return min(t+o.Lateness, o.Watermark()) // the lateness may have been raised
+	}
+	return t + o.Lateness
 }
 
 // keyDue returns the watermark at which a key folds its events or is forgotten, or noTimer.
@@ -88,7 +97,7 @@ func (o *ruled) keyDue(key *ruledKey) int64 {
 	case key.sessions != 0, o.Flushing() && key.expiredClosedAt+o.reach > o.LastingExpiry():
 		return noTimer
 	default:
-		return o.ExpiresAt(key.expiredClosedAt + o.reach)
+		return o.expiresAt(key.expiredClosedAt + o.reach)
 	}
 }
 
