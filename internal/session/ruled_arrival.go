@@ -192,11 +192,12 @@ func (o *ruled) joinEarlier(slot, next uint32, a *arrival, out *operator.Output)
 
 	c := o.cutterOf(s)
 	joins := c.offer(&a.event)
-	if joins {
+	switch {
+	case joins:
 		o.include(slot, a, out)
-	} else if c.reason.isCutByNext() {
+	case c.reason.isCutByNext():
 		o.beginChange(slot)
-	} else {
+	default:
 		return false
 	}
 

@@ -444,13 +444,11 @@ func TestARuleThatNeverFiresChangesNothing(t *testing.T) {
 	})
 }
 
-// withLimit returns a Factory of operators whose keys may hold only so many events.
-func withLimit(events int32) operatortest.Factory {
-	return func(c operatortest.Config) operator.Operator {
-		o := newRuled(c.Stage.Session, c.Spec)
-		o.limits.events = events
-		return o
-	}
+// newLimitedOperator returns an operator whose keys may hold only eight events.
+func newLimitedOperator(c operatortest.Config) operator.Operator {
+	o := newRuled(c.Stage.Session, c.Spec)
+	o.limits.events = 8
+	return o
 }
 
 func TestAKeyAtItsLimitGetsTheSessionsOfTheEventsThatWereTaken(t *testing.T) {
@@ -474,7 +472,7 @@ func TestAKeyAtItsLimitGetsTheSessionsOfTheEventsThatWereTaken(t *testing.T) {
 		offered.raise(100 * second)
 
 		m := newBatchModel(s)
-		transcript := operatortest.Transcript(t, withLimit(8), offered.script)
+		transcript := operatortest.Transcript(t, newLimitedOperator, offered.script)
 		for _, e := range events {
 			if slices.Contains(transcript, e.String()+": over its key's limit") {
 				refused++
@@ -485,7 +483,7 @@ func TestAKeyAtItsLimitGetsTheSessionsOfTheEventsThatWereTaken(t *testing.T) {
 		}
 		m.raise(100 * second)
 		m.script = offered.script
-		m.check(t, withLimit(8), map[windowspec.CloseReason]int{})
+		m.check(t, newLimitedOperator, map[windowspec.CloseReason]int{})
 	})
 	if refused < 20 || taken < refused {
 		t.Errorf("%d events were refused, and %d were taken", refused, taken)
@@ -500,7 +498,7 @@ func TestOnlyAStuckClockLosesEventsToTheLimit(t *testing.T) {
 	script = append(script, "size", "flush")
 
 	script[0] = "query SELECT k, count(*) FROM e GROUP BY k, SESSION('10s', max_events => 30)"
-	got := operatortest.Transcript(t, withLimit(8), script)
+	got := operatortest.Transcript(t, newLimitedOperator, script)
 	operatortest.SameLines(t, slices.Compact(got), []string{
 		"open 3, closed 0, waiting 16, keys 0",
 		"bot [5, 15) by gap: 8",
@@ -511,7 +509,7 @@ func TestOnlyAStuckClockLosesEventsToTheLimit(t *testing.T) {
 
 	// No straggler can make this rule cut among these events, so none of them is held.
 	script[0] = "query SELECT k, count(*) FROM e GROUP BY k, SESSION('10s', max_duration => '1h')"
-	operatortest.SameLines(t, operatortest.Transcript(t, withLimit(8), script), []string{
+	operatortest.SameLines(t, operatortest.Transcript(t, newLimitedOperator, script), []string{
 		"open 2, closed 0, waiting 0, keys 0",
 		"bot [5, 15) by gap: 40",
 		"busy [5, 54) by gap: 40",
