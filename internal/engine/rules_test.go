@@ -190,9 +190,9 @@ func (s scenario) isLateUnderRules(e event, sessions []*ruledSession, expiry int
 
 // modelRules returns the sorted sessions of the accepted events.
 func (s scenario) modelRules() (sessions []string, want *outcomes) {
-	seen := seenEvents{window: s.dedupWindow, life: s.dedupWindow}
-	if !s.rules.computedGap {
-		seen.life = max(s.dedupWindow, s.gap)
+	seen := seenEvents{window: s.dedupWindow, life: max(s.dedupWindow, s.gap)}
+	if s.rules.computedGap {
+		seen.life = max(s.dedupWindow, 3*s.gap) // the longest gap
 	}
 
 	want = &outcomes{}
@@ -310,6 +310,23 @@ func TestTheClockAndAFlushGoOnlyAsFarAsTheRulesNeed(t *testing.T) {
 
 	d.feed(line("c", 105-3600), line("c", 115-3600), line("c", 116-3600))
 	testbed.SameLines(t, d.rejected, []string{"3:late", "4:late_after_idle"})
+}
+
+func TestAFlushedEventDoesNotComeBackFromACheckpoint(t *testing.T) {
+	settings := []string{
+		"WATERMARK_DELAY=1m",
+		"QUERY=SELECT count(*), epoch(min(_time)) AS at FROM e GROUP BY k, SESSION('30s', end_when => t = 99)",
+	}
+	d := newDriver(t, nil, settings...).feed(line("a", 100)).restart(settings...).flush()
+	d.feed(line("a", 98), line("a", 101)).restart(settings...).feed(line("a", 99)).flush()
+	testbed.Mentions(t, fmt.Sprint(d.results), `{"count":1,"at":100,`, `{"count":2,"at":98,`, `{"count":1,"at":101,`)
+}
+
+func TestAGapFromTheDataReachesBackAnHour(t *testing.T) {
+	d := newDriver(t, nil, "WATERMARK_DELAY=0s", "QUERY=SELECT k FROM e GROUP BY k, SESSION(coalesce(gap, '10s'))")
+	d.feed(`{"k":"clock","t":10000}`, `{"k":"a","t":6401,"gap":"1d"}`, `{"k":"b","t":6400,"gap":"1d"}`)
+	d.feed(`{"k":"c","t":9991}`, `{"k":"d","t":9990}`)
+	testbed.SameLines(t, d.rejected, []string{"2:late", "4:late"})
 }
 
 func TestAComputedGapMustBeADuration(t *testing.T) {

@@ -57,7 +57,7 @@ func NewPartState(job *Job, part Part, number int) *State {
 	s.followHolds()
 	if first := job.stage(part.From); len(first.EventID) > 0 {
 		// An id lives for a gap at least, since until then a retry could start a session of its own.
-		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, first.Session.Gap))
+		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, first.Session.Reach()))
 	}
 	if part.In != nil {
 		s.inbox = exchange.NewInbox(*part.In)
