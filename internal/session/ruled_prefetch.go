@@ -20,14 +20,14 @@ func (o *ruled) prefetchAfter(i int, out *operator.Output) {
 	}
 	if row := i + 3*slab.Stride; row >= 0 && row < len(out.Hashes) {
 		*coming(row) = o.Index.Guess(out.Hashes[row])
-		o.prefetchKey(o.keys.At(*coming(row)))
+		slab.PrefetchBoth(o.keys.At(*coming(row)))
 	}
 
 	key := o.keys.At(*coming(i + 2*slab.Stride))
 	o.Keys.Prefetch(key.stored)
-	o.prefetchSession(key.sessions)
+	slab.PrefetchBoth(o.sessions.At(key.sessions))
 	if key.events.root != 0 {
-		o.prefetchBlock(key.events.root)
+		slab.PrefetchBoth(o.events.blocks.At(key.events.root))
 	}
 
 	key = o.keys.At(*coming(i + slab.Stride))
@@ -37,30 +37,13 @@ func (o *ruled) prefetchAfter(i int, out *operator.Output) {
 	}
 }
 
-func (o *ruled) prefetchKey(key *ruledKey) {
-	slab.Prefetch(key)
-	slab.Prefetch(&key.timerDue)
-}
-
-func (o *ruled) prefetchSession(slot uint32) {
-	s := o.sessions.At(slot)
-	slab.Prefetch(s)
-	slab.Prefetch(&s.storage)
-}
-
-func (o *ruled) prefetchBlock(slot uint32) {
-	b := o.events.blocks.At(slot)
-	slab.Prefetch(b)
-	slab.Prefetch(&b.cache)
-}
-
 // prefetchOwners prefetches the sessions and the keys that some timers belong to.
 func (o *ruled) prefetchOwners(timers []slab.Timer) {
 	for _, timer := range timers[:min(len(timers), maxPrefetchedTimers)] {
 		if id := timerID(timer.Slot); id.isOfKey() {
-			o.prefetchKey(o.keys.At(id.slot()))
+			slab.PrefetchBoth(o.keys.At(id.slot()))
 		} else {
-			o.prefetchSession(id.slot())
+			slab.PrefetchBoth(o.sessions.At(id.slot()))
 		}
 	}
 }
@@ -72,15 +55,15 @@ func (o *ruled) prefetchNear() {
 
 	for _, timer := range timers {
 		if id := timerID(timer.Slot); !id.isOfKey() {
-			o.prefetchKey(o.keyOfTimer(id))
+			slab.PrefetchBoth(o.keyOfTimer(id))
 			o.Accumulators.Prefetch(id.slot())
 		}
 	}
 	for _, timer := range timers {
 		key := o.keyOfTimer(timerID(timer.Slot))
 		o.Keys.Prefetch(key.stored)
-		o.prefetchSession(key.sessions)
-		o.prefetchBlock(key.events.root)
+		slab.PrefetchBoth(o.sessions.At(key.sessions))
+		slab.PrefetchBoth(o.events.blocks.At(key.events.root))
 	}
 	for _, timer := range timers {
 		o.prefetchForKey(timerID(timer.Slot))

@@ -171,12 +171,17 @@ func (o *ruled) fireTimers(out *operator.Output) bool {
 func (o *ruled) openNextBucket() {
 	entries := o.timers.openBucket()
 	o.prefetchOwners(entries)
+
+	// A timer may have several entries with one time, so all are unset before any is set again.
+	timers := entries[:0]
 	for _, entry := range entries {
-		id := timerID(entry.Slot)
-		if due := o.dueOf(id); *due == entry.Due {
-			o.timers.cancel(id, due)
-			o.setAgain(id)
+		if due := o.dueOf(timerID(entry.Slot)); *due == entry.Due {
+			*due = noTimer
+			timers = append(timers, entry)
 		}
+	}
+	for _, timer := range timers {
+		o.setAgain(timerID(timer.Slot))
 	}
 	o.prefetchNear()
 }
