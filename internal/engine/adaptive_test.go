@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -69,12 +70,29 @@ func TestWhichKafkaTimestampsCapTheWatermark(t *testing.T) {
 		"a clock that is not set":  {946_684_800, event, event},
 	} {
 		t.Run(name, func(t *testing.T) {
-			records := recordsOf(manyLines(20, func(int) string { return line("a", event) })...)
+			records := recordsOf(manyLines(20, func(i int) string { return line(strconv.Itoa(i), event) })...)
 			for i := range records {
 				records[i] = record.Record{Value: records[i].Value, Time: c.kafkaSecond * 1e6}
 			}
 			newDriver(t, nil, "KEY=k").feedRecords(records...).checkWatermark(c.set - 5)
 			newDriver(t, nil, "KEY=k", "WATERMARK_DELAY=").feedRecords(records...).checkWatermark(c.adaptive - 5)
+		})
+	}
+}
+
+func TestAContradictedTimeMovesNothingAmongSoundTimes(t *testing.T) {
+	now := clock.Unix()
+	sound := func(i int) string { return line(strconv.Itoa(i), now-10_000+int64(i)) }
+	for name, c := range map[string]struct{ second, kafkaSecond int64 }{
+		"by its Kafka timestamp": {now - 2000, now - 9900},
+		"by the clock":           {now + 3000, now + 3000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDriver(t, nil, "KEY=k", "WATERMARK_DELAY=").feed(manyLines(100, sound)...)
+			for i := range 200 {
+				d.feedRecords(record.Record{Value: []byte(line(strconv.Itoa(i), c.second)), Time: c.kafkaSecond * 1e6})
+			}
+			d.checkWatermark(now - 9906)
 		})
 	}
 }

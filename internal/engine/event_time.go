@@ -54,9 +54,10 @@ func (e *eventTimes) read(
 	e.reach = e.reach[:0]
 	e.unitChecked = false
 
-	e.maxReach = e.job.MaxReach(now)
+	e.maxReach = timetext.Latest
 	latest := int64(timetext.Latest)
 	if e.job.MaxFuture > 0 {
+		e.maxReach = now
 		latest = now + e.job.MaxFuture.Microseconds()
 	}
 
@@ -81,16 +82,8 @@ func (e *eventTimes) read(
 		if kafkaTime < t && e.capsTime(kafkaTime, t) {
 			t = kafkaTime
 		}
-		e.reach = append(e.reach, t)
+		e.reach = append(e.reach, min(t, e.maxReach))
 	}
-}
-
-// MaxReach returns the highest time by which an event may move the watermark, when the clock shows now.
-func (j *Job) MaxReach(now int64) int64 {
-	if j.MaxFuture == 0 {
-		return timetext.Latest
-	}
-	return now
 }
 
 // capsTime reports whether a record's Kafka timestamp is to be believed over its event's time, which is later.
@@ -98,11 +91,9 @@ func (e *eventTimes) capsTime(kafkaTime, t int64) bool {
 	if kafkaTime == record.NoTime || e.job.MaxFuture == 0 {
 		return false
 	}
-	if kafkaTime < startOf2010 && kafkaTime < t-year {
-		return false // Kafka did not exist then, so the timestamp is zero, in seconds or from a clock that is not set
-	}
-	// The event's neighbours can tell which of two times that are far apart is right.
-	return !e.job.AdaptiveDelay || kafkaTime >= t-e.job.MaxFuture.Microseconds()
+	// Kafka did not exist then, so such a timestamp is zero, in seconds or from a clock that is not set.
+	isImpossible := kafkaTime < startOf2010 && kafkaTime < t-year
+	return !isImpossible
 }
 
 // timeAt reads a row's time. The record's Kafka timestamp decides for a local time that occurs twice.

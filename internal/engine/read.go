@@ -50,7 +50,6 @@ func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64
 
 	adaptive := w.job.AdaptiveDelay
 	delay := w.job.WatermarkDelay.Microseconds()
-	maxReach := w.times.maxReach
 	for row, reach := range w.times.reach[:events] {
 		batch.Watermarks = append(batch.Watermarks, eventWatermark)
 		outcome := w.first.outcomes.byRow[row]
@@ -61,28 +60,13 @@ func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64
 		}
 
 		if adaptive {
-			generator.Observe(reach)
-			eventWatermark = max(eventWatermark, generator.Watermark(maxReach))
+			w.observe(generator, row)
+			eventWatermark = max(eventWatermark, generator.Watermark())
 		} else {
-			eventWatermark = max(eventWatermark, min(reach, maxReach)-delay)
+			eventWatermark = max(eventWatermark, reach-delay)
 		}
 	}
 	batch.Watermarks = append(batch.Watermarks, eventWatermark)
-}
-
-// observeEvents has a generator observe the batch's first events as listEvents did, before the operator refused
-// any of them.
-func (w *Worker) observeEvents(generator *watermark.Generator, events int) {
-	listed := w.first.batch.Rows
-	for row, reach := range w.times.reach[:events] {
-		wasListed := len(listed) > 0 && int(listed[0]) == row
-		if wasListed {
-			listed = listed[1:]
-		}
-		if wasListed || w.first.outcomes.byRow[row] == Filtered && reach != noReach {
-			generator.Observe(reach)
-		}
-	}
 }
 
 // finishEvents moves the cursor past the batch's first events, and leaves them to Report.

@@ -25,6 +25,8 @@ var errUnknown = errors.New("the runner does not know this line")
 //	trickle P N           N events, a second apart in event time, with a run after each
 //	flow D P...           time passes as in wait; each second these partitions get an event of ada at the clock
 //	drip D P record       time passes as in wait; each 20 s the partition gets the record: k@t, junk or tombstone
+//	coarse D P            as flow, but the events have the Unix time, cut to the minute
+//	spam D P              time passes as in wait; the partition has a tombstone beyond its commit at each observation
 //	garble P              a record that is no JSON
 //	stall P, unstall P    fetches of the partition bring nothing, or do again
 //	process R             replica R fetches and works, but does not commit
@@ -55,6 +57,10 @@ func (g *group) command(line string) error {
 		return g.flow(args[0], args[1:])
 	case verb == "drip" && len(args) == 3:
 		return g.drip(args[0], args[1], args[2])
+	case verb == "coarse" && len(args) == 2:
+		return g.flowCoarsely(args[0], args[1])
+	case verb == "spam" && len(args) == 2:
+		return g.spam(args[0], args[1])
 	case verb == "garble":
 		partitions, err := g.parsePartitions(args)
 		for _, partition := range partitions {

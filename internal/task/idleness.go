@@ -33,11 +33,13 @@ func (t *Task) setIdle(idle bool) {
 	t.idle = idle
 }
 
+func (t *Task) isReadToEnd() bool { return t.atEnd() && t.queue.empty() }
+
 // observeSilence takes the broker's word on an input task's partition, and returns the time that the
 // task has spent idle since the last word. alone says that other partitions have traffic.
 func (t *Task) observeSilence(asked time.Time, alone bool) (idleFor time.Duration) {
 	t.silence.observeEnd(asked, t.end)
-	if !t.atEnd() || !t.queue.empty() {
+	if !t.isReadToEnd() {
 		return 0
 	}
 
@@ -66,11 +68,13 @@ func (s *Set) applyIdleness(asked time.Time) {
 		}
 		idleFor[i] = t.observeSilence(asked, !allSilent)
 		if idleFor[i] > 0 && !s.flushing(t) {
-			t.settle(asked)
+			t.settle()
 		}
 		// A source that is about to be flushed will get no further, so no other source should pause for it.
 		awaitsFlush := t.role == Source && s.flushing(t) && t.atEnd()
-		t.setIdle(idleFor[i] > 0 || awaitsFlush)
+		// Frequent records that move no time seldom leave a partition at its very end.
+		staysIdle := t.idle && !t.isReadToEnd() && t.silence.wasConfirmedLately(asked)
+		t.setIdle(idleFor[i] > 0 || awaitsFlush || staysIdle)
 	}
 
 	times := summarize(s.confirmedSources())
@@ -83,7 +87,7 @@ func (s *Set) applyIdleness(asked time.Time) {
 		if t.role != Receiver && outageEnded {
 			t.wake(asked)
 		}
-		if !t.idle || s.keepsTimeForNextEvents(t, times) {
+		if !t.idle || !t.isReadToEnd() || s.keepsTimeForNextEvents(t, times) {
 			continue
 		}
 		if awaitsBacklog {

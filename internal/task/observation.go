@@ -53,6 +53,7 @@ func (s *Set) NeedsCommits() bool { return s.end != nil || s.config.Layout.Shuff
 func (s *Set) Observe(o Observation) {
 	if o.Commits != nil {
 		s.observeGroup(o.Commits, o.Ends)
+		s.trustBusyIdleSources(o)
 	}
 	for _, t := range s.tasks {
 		t.end = endOf(o.Ends, t.partition)
@@ -125,6 +126,30 @@ func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
 	s.group = view
 	if s.end != nil {
 		s.end.follow(layout, commits, ends)
+	}
+}
+
+// commitChange says when a source's committed offset was last seen to change.
+type commitChange struct {
+	offset int64
+	seen   time.Time // zero if only one offset has been seen
+}
+
+// trustBusyIdleSources takes a source for idle although it has records left, if it has just read some and still
+// says so. Under frequent records that move no time, a commit always trails its partition's end.
+func (s *Set) trustBusyIdleSources(o Observation) {
+	for number, partition := range s.config.Layout.Inputs {
+		commit := o.Commits[partition]
+		change, known := s.commitChanges[partition]
+		if known && commit.Offset != change.offset {
+			change.seen = o.Asked
+		}
+		change.offset = commit.Offset
+		s.commitChanges[partition] = change
+
+		if commit.Idle && o.Asked.Sub(change.seen) <= maxConfirmationGap {
+			s.group.sources[number].idle = true
+		}
 	}
 }
 

@@ -3,8 +3,10 @@ package task
 import (
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/engine/watermark"
+	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
 // Under an adaptive delay, an event far ahead of the others moves the watermark only once a dozen or
@@ -24,23 +26,24 @@ type inputProgress struct {
 	front, newest int64
 }
 
-func (t *Task) progress(now time.Time) inputProgress {
+func (t *Task) progress() inputProgress {
 	progress := inputProgress{eventWatermark: t.Time().EventWatermark, front: watermark.None, newest: watermark.None}
-	if job := t.config.Job; job.AdaptiveDelay {
+	if t.config.Job.AdaptiveDelay {
 		generator := t.durable.Generator()
 		progress.front = generator.Front()
-		progress.newest = generator.Newest(job.MaxReach(now.UnixMicro()))
+		progress.newest = generator.Newest()
 	}
 	return progress
 }
 
 // noteProgress follows each step of an input task. It ends the silence if the step's records have raised the
 // watermark, or would have but for a delay that has grown or for a confirmation that is still to come.
-func (t *Task) noteProgress(before inputProgress, now time.Time) {
-	after := t.progress(now)
+// newestTime gives the highest time among those records.
+func (t *Task) noteProgress(before inputProgress, newestTime func() int64, now time.Time) {
+	after := t.progress()
 	raised := after.eventWatermark > before.eventWatermark
 	wouldRaise := after.newest > before.newest && after.newest-watermark.MinDelay > before.eventWatermark
-	if !raised && !wouldRaise {
+	if !raised && !wouldRaise && !t.isCoarseAndCurrent(newestTime(), now) {
 		return
 	}
 	t.silence.endSilence(now)
@@ -52,34 +55,47 @@ func (t *Task) noteProgress(before inputProgress, now time.Time) {
 	case t.unconfirmedSince.IsZero():
 		t.unconfirmedSince = now
 	case now.Sub(t.unconfirmedSince) >= maxUnconfirmed && t.atEnd():
-		t.settle(now)
+		t.settle()
 	}
+}
+
+// isCoarseAndCurrent reports whether an event's time may have been cut to the minute, the hour or the day that
+// is now passing, and is the partition's highest. Such traffic is live, although its time stands still.
+func (t *Task) isCoarseAndCurrent(eventTime int64, now time.Time) bool {
+	if eventTime == operator.NoWatermark || eventTime-t.config.Job.WatermarkDelay.Microseconds() < t.Time().EventWatermark {
+		return false
+	}
+	age := now.UnixMicro() - eventTime
+	for _, unit := range []int64{timetext.Minute, timetext.Hour, timetext.Day} {
+		if eventTime%unit == 0 && age < unit+watermark.MaxDelay {
+			return true
+		}
+	}
+	return false
 }
 
 // settleFirstEvents starts the watermark of a partition that has had too few events for that, once no more
 // are coming. No earlier event contradicts them.
-func (t *Task) settleFirstEvents(now time.Time) {
+func (t *Task) settleFirstEvents() {
 	noMoreComing := t.silence.unbroken >= firstEventsWait || t.Position() >= t.queue.limit
 	if t.role != Receiver && noMoreComing && t.durable.Generator().Front() == watermark.None {
-		t.settle(now)
+		t.settle()
 	}
 }
 
-// settle lets an input task's unconfirmed events move its watermark, unless they are ahead of the clock.
-func (t *Task) settle(now time.Time) {
-	job := t.config.Job
-	generator := t.durable.Generator()
-	if !job.AdaptiveDelay || !generator.HasCandidates() {
+// settle lets an input task's unconfirmed events move its watermark.
+func (t *Task) settle() {
+	if !t.config.Job.AdaptiveDelay {
 		return
 	}
 
+	generator := t.durable.Generator()
 	front := generator.Front()
-	maxReach := job.MaxReach(now.UnixMicro())
-	generator.Settle(maxReach)
+	generator.Settle()
 	if generator.Front() == front {
 		return
 	}
-	allowed := generator.Watermark(maxReach)
+	allowed := generator.Watermark()
 	t.Raise(exchange.Time{Watermark: allowed, EventWatermark: allowed})
 	t.unconfirmedSince = time.Time{}
 	t.changed = true

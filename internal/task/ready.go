@@ -45,7 +45,7 @@ func (s *Set) Ready(now time.Time) Ready {
 		if t.state != nil {
 			t.state.Tick(now)
 		}
-		t.settleFirstEvents(now)
+		t.settleFirstEvents()
 		if t.role == Source {
 			t.paused = t.alignment.mustPause() || s.group.congested
 		}

@@ -17,8 +17,9 @@ type Set struct {
 	end   *endOfInput // nil unless the input is read only up to some offsets
 
 	// lastSources has the sources as they were at the last observation.
-	lastSources []sourceView
-	outage      outageDetector
+	lastSources   []sourceView
+	outage        outageDetector
+	commitChanges map[record.Partition]commitChange // of the input's tasks
 
 	sample *keySample // of the keys, to find those that are in two partitions
 
@@ -28,7 +29,12 @@ type Set struct {
 // NewSet returns a Set with no tasks.
 func NewSet(config *Config) *Set {
 	group := newGroupView(len(config.Layout.Inputs))
-	return &Set{config: config, group: group, lastSources: group.sources, sample: newKeySample()}
+	return &Set{
+		config:        config,
+		group:         group,
+		commitChanges: map[record.Partition]commitChange{},
+		lastSources:   group.sources,
+		sample:        newKeySample()}
 }
 
 // Tasks returns the tasks, ordered by partition. The slice is valid until the next Add or Remove.

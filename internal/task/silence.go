@@ -140,6 +140,11 @@ func (s *silenceTimer) observeEnd(asked time.Time, end int64) {
 	s.stirred = false
 }
 
+// wasConfirmedLately reports whether the series of confirmations can still go on.
+func (s *silenceTimer) wasConfirmedLately(now time.Time) bool {
+	return now.Sub(s.lastConfirmed) <= maxConfirmationGap
+}
+
 // confirm notes that the partition was read to its end when the broker was asked. alone says that other
 // partitions have traffic. It returns the time that the partition has spent idle since the last confirmation.
 func (s *silenceTimer) confirm(asked time.Time, alone bool) (idleFor time.Duration) {

@@ -42,28 +42,28 @@ func (p *pile) measure(layout *Layout, commits Commits) {
 	}
 }
 
-// lull is the time from a replica's start for which the group holds no window and reads no record, as a run
-// does between a flush and the next event.
+// lull is the time from a replica's start for which the group holds no window and no event moves its time, as
+// it is between a flush and the next event.
 type lull struct {
-	offsets map[record.Partition]int64 // of the input's tasks, at the replica's first observation
-	over    bool                       // once true, it stays so
+	eventWatermarks map[record.Partition]int64 // of the input's tasks, at the replica's first observation
+	over            bool                       // once true, it stays so
 }
 
-func (l *lull) lasts() bool { return l.offsets != nil && !l.over }
+func (l *lull) lasts() bool { return l.eventWatermarks != nil && !l.over }
 
 func (l *lull) observe(layout *Layout, commits Commits) {
 	if l.over {
 		return
 	}
-	if l.offsets == nil {
-		l.offsets = map[record.Partition]int64{}
+	if l.eventWatermarks == nil {
+		l.eventWatermarks = map[record.Partition]int64{}
 		for _, partition := range layout.Inputs {
-			l.offsets[partition] = commits[partition].Offset
+			l.eventWatermarks[partition] = commits[partition].Time.EventWatermark
 		}
 	}
 
-	for partition, offset := range l.offsets {
-		if commits[partition].Offset != offset {
+	for partition, first := range l.eventWatermarks {
+		if commits[partition].Time.EventWatermark != first {
 			l.over = true
 		}
 	}

@@ -19,6 +19,32 @@ func (g *group) flow(durationText string, partitionNames []string) error {
 	})
 }
 
+// spam has a partition get a tombstone between each commit and the next observation.
+func (g *group) spam(durationText, partitionName string) error {
+	partitions, err := g.parsePartitions([]string{partitionName})
+	if err != nil {
+		return err
+	}
+	duration, err := time.ParseDuration(durationText)
+	for range duration / time.Second {
+		g.append(partitions[0], nil)
+		g.now = g.now.Add(time.Second)
+		for _, r := range g.replicas {
+			r.process()
+			r.set.Observe(g.observation(nil))
+		}
+		g.run(g.replicas...)
+	}
+	return err
+}
+
+// flowCoarsely is flow for one partition, with the clock's own time cut to the minute.
+func (g *group) flowCoarsely(durationText, partitionName string) error {
+	return g.every(time.Second, durationText, func() error {
+		return g.produce(partitionName, []string{fmt.Sprint("ada@", g.now.Truncate(time.Minute).Unix())})
+	})
+}
+
 func (g *group) drip(durationText, partitionName, what string) error {
 	partitions, err := g.parsePartitions([]string{partitionName})
 	if err != nil {

@@ -46,7 +46,7 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 		return w.receive(t, now, sink)
 	}
 	records, next := t.queue.peek(&w.buffer, engine.BatchRecords)
-	before := t.progress(now)
+	before := t.progress()
 	var progress engine.Progress
 	if t.state == nil {
 		progress = w.engine.Send(t.sender, t.partition, records, now, sink)
@@ -57,7 +57,9 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 		t.sightings.note(t.partition, w.engine.Keys(progress))
 	}
 	result := t.finishStep(records, next, progress)
-	t.noteProgress(before, now)
+	if progress.Counts.Total() > 0 || progress.Rows > 0 {
+		t.noteProgress(before, w.engine.NewestTime, now)
+	}
 	return result
 }
 

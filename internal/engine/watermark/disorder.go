@@ -43,16 +43,16 @@ type disorder struct {
 
 func newDisorder() disorder { return disorder{periodStart: None, delay: MinDelay} }
 
-// noteBehind notes that an event was behind the front by at most MaxDelay. The caller counts the event.
-func (d *disorder) noteBehind(length int64) {
+// noteBehind notes that events were behind the front by at most MaxDelay. The caller counts those events.
+func (d *disorder) noteBehind(length, events int64) {
 	if length > MinDelay {
-		d.addToBucket(length)
+		d.addToBucket(length, events)
 	}
 }
 
-func (d *disorder) addToBucket(length int64) {
+func (d *disorder) addToBucket(length, events int64) {
 	bucket, _ := slices.BinarySearch(bounds[:], length)
-	d.current.behind[bucket]++
+	d.current.behind[bucket] += events
 	if delayFor(bucket) > d.delay {
 		d.setDelay()
 	}

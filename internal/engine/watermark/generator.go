@@ -4,15 +4,14 @@
 // A Generator keeps a front: the highest time that the partition's events agree on. The watermark trails the front
 // by a delay that follows the partition's disorder (disorder.go). An event that is more than MinDelay ahead of the
 // front is a candidate. It moves the front only once its neighbours confirm it, since it may come from a device
-// with a fast clock.
+// with a fast clock (jump.go).
 //
-// The package is pure. Its state follows from the times that it has observed, in order, and from the calls of
+// The package is pure. Its state follows from the events that it has observed, in order, and from the calls of
 // Settle. All times and lengths are in microseconds.
 package watermark
 
 import (
 	"math"
-	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 )
@@ -27,23 +26,22 @@ const (
 )
 
 const (
-	// A jump is confirmed by as many candidates as the partition usually gets in confirmationSpan, within these
-	// bounds. So a busy partition withstands a longer run of one device's records.
-	confirmationSpan = 30 * timetext.Second
-	minConfirmations = 12
-	maxConfirmations = 64
-
-	// A jump of up to usualSteps steps is an ordinary pause, for which one further candidate is enough.
-	usualSteps = 16
-
-	// Each event that stays near the front outweighs dissentWeight candidates. After maxDissent such events with
-	// no advance, they are taken to come from a stuck clock, and no longer count.
-	dissentWeight = 3
-	maxDissent    = 1 << 18
-
 	// reviewEvents is the number of events after which the step and the delay are computed anew.
 	reviewEvents = 32
+
+	// maxDoubted is how many doubtful events in a row show that the doubt itself is mistaken.
+	maxDoubted = 1024
 )
+
+// Device stands for what has sent an event: hashes of the query's key and of the record's key. Each is 0 if the
+// event has no such key.
+type Device struct{ QueryKey, RecordKey uint32 }
+
+// mayBe reports whether two events have one of their keys in common.
+func (d Device) mayBe(other Device) bool {
+	sameQueryKey := d.QueryKey != 0 && d.QueryKey == other.QueryKey
+	return sameQueryKey || d.RecordKey != 0 && d.RecordKey == other.RecordKey
+}
 
 // Generator follows one partition. It holds no pointer, so a copy is a snapshot.
 type Generator struct {
@@ -53,12 +51,13 @@ type Generator struct {
 	reviewFront int64 // the front at the last review
 	reviewed    int   // the events since then; below reviewEvents
 
-	// These describe what has come since the front last advanced.
-	candidates [maxConfirmations]int64 // the latest ones, in order of arrival; all are above front + MinDelay
-	held       int                     // how many of the candidates are in use
-	support    int                     // counts all candidates; at least held
-	dissent    int                     // counts the other events since the first candidate
+	trust int // how many more doubtful events are to be ignored
 
+	leader        Device // whose candidate last moved the front, or else that sent the first event
+	lastDissenter Device
+	stalled       int // counts the events that have dissented since the front last moved
+
+	jump     jump
 	disorder disorder
 }
 
@@ -74,56 +73,76 @@ func (g *Generator) Front() int64 { return g.front }
 func (g *Generator) Delay() int64 { return g.disorder.delay }
 
 // HasCandidates reports whether some events are ahead of the front, and not yet confirmed.
-func (g *Generator) HasCandidates() bool { return g.held > 0 }
+func (g *Generator) HasCandidates() bool { return g.jump.held > 0 }
 
-// Watermark returns the watermark that the events allow, with the front taken as no later than latest. It falls
-// when the delay grows, so the caller must keep the highest.
-func (g *Generator) Watermark(latest int64) int64 {
+// Watermark returns the watermark that the events allow. It falls when the delay grows, so the caller must keep
+// the highest.
+func (g *Generator) Watermark() int64 {
 	if g.front == None {
 		return None
 	}
-	return min(g.front, latest) - g.disorder.delay
+	return g.front - g.disorder.delay
 }
 
-// Newest returns the front, or the highest candidate up to latest if there is one.
-func (g *Generator) Newest(latest int64) int64 {
+// Newest returns the highest candidate, or else the front.
+func (g *Generator) Newest() int64 {
 	newest := g.front
-	for _, t := range g.candidates[:g.held] {
-		if t <= latest {
-			newest = max(newest, t)
-		}
+	for _, t := range g.jump.candidates() {
+		newest = max(newest, t)
 	}
 	return newest
 }
 
+// ObserveUsual is Observe for an event whose device does not matter, as nearly all are. For any other event it
+// does nothing, and reports false.
+func (g *Generator) ObserveUsual(t int64) bool {
+	if g.jump.held > 0 || t > g.front+MinDelay {
+		return false
+	}
+	g.trust = maxDoubted
+	g.follow(t)
+	return true
+}
+
 // Observe takes the time of the partition's next event.
-func (g *Generator) Observe(t int64) {
-	switch {
-	case t > g.front+MinDelay:
-		g.addCandidate(t)
+func (g *Generator) Observe(t int64, from Device) {
+	g.trust = maxDoubted
+	g.observe(t, from)
+}
+
+// ObserveDoubtful is Observe for a time that the clock or the Kafka timestamp contradicts. It counts only in a
+// partition where all times are so, since then the clock or the timestamps are what is wrong.
+func (g *Generator) ObserveDoubtful(t int64, from Device) {
+	if g.trust > 0 {
+		g.trust--
 		return
+	}
+	g.observe(t, from)
+}
+
+func (g *Generator) observe(t int64, from Device) {
+	if t > g.front+MinDelay {
+		g.addCandidate(t, from)
+		return
+	}
+	if g.jump.held > 0 && t >= g.front-MaxDelay {
+		g.dissent(t, from)
+	}
+	g.follow(t)
+}
+
+// follow takes an event that is no candidate.
+func (g *Generator) follow(t int64) {
+	switch {
 	case t > g.front:
-		g.advance(t)
+		g.front = t
+		g.stalled = 0
 	case t < g.front-MaxDelay:
 		return // no delay would take it, so it says nothing of the partition
 	default:
-		g.disorder.noteBehind(g.front - t)
-		if g.held > 0 {
-			g.dissent++
-		}
+		g.disorder.noteBehind(g.front-t, 1)
 	}
-	g.countEvent()
-}
 
-// advance moves the front on, which shows that the candidates were ahead of their neighbours.
-func (g *Generator) advance(front int64) {
-	g.front = front
-	g.held = 0
-	g.support = 0
-	g.dissent = 0
-}
-
-func (g *Generator) countEvent() {
 	g.disorder.current.events++
 	g.reviewed++
 	if g.reviewed == reviewEvents {
@@ -136,117 +155,4 @@ func (g *Generator) review(step int64) {
 	g.reviewFront = g.front
 	g.reviewed = 0
 	g.disorder.review(g.front)
-}
-
-func (g *Generator) addCandidate(t int64) {
-	if g.held > 0 {
-		earlier := min(t, g.candidates[g.held-1])
-		if earlier <= g.front+usualPause(g.step) {
-			g.advance(earlier)
-			g.countEvent()
-			g.Observe(t)
-			return
-		}
-	}
-
-	if g.held == len(g.candidates) {
-		copy(g.candidates[:], g.candidates[1:])
-		g.held--
-	}
-	g.candidates[g.held] = t
-	g.held++
-	g.support++
-
-	if g.held >= g.confirmationsNeeded() && !g.isDisputed() {
-		g.confirm()
-	}
-}
-
-// usualPause returns the longest pause between two events that is no surprise.
-func usualPause(step int64) int64 { return min(step, MaxDelay/usualSteps) * usualSteps }
-
-func (g *Generator) confirmationsNeeded() int {
-	if g.front == None {
-		return minConfirmations
-	}
-	expected := confirmationSpan / max(g.step, 1)
-	return int(min(max(expected, minConfirmations), maxConfirmations))
-}
-
-func (g *Generator) isDisputed() bool {
-	return g.dissent*dissentWeight > g.support && g.dissent < maxDissent
-}
-
-// confirm moves the front to the lowest candidates, and on through those that follow closely. Most of the
-// candidates may be from one fast device, and a few may be stragglers.
-func (g *Generator) confirm() {
-	buffer := g.candidates
-	sorted := buffer[:g.held]
-	slices.Sort(sorted)
-	step := medianStep(sorted)
-
-	last := len(sorted) / 6
-	for ; last+1 < len(sorted); last++ {
-		reach := max(MinDelay, usualPause(step))
-		if last+2 == len(sorted) {
-			reach = MinDelay // the highest candidate has no later one to confirm it
-		}
-		if sorted[last+1]-sorted[last] > reach {
-			break
-		}
-	}
-	g.accept(sorted[last], step)
-}
-
-// Settle confirms the candidates up to latest, for a partition in which no neighbours are to be expected soon.
-// It leaves alone a few candidates that later events have disputed.
-func (g *Generator) Settle(latest int64) {
-	newest := g.Newest(latest)
-	if newest == g.front || g.dissent > 0 && g.support < minConfirmations {
-		return
-	}
-	buffer := g.candidates
-	sorted := buffer[:g.held]
-	slices.Sort(sorted)
-
-	step := g.step
-	if len(sorted) > 1 {
-		step = medianStep(sorted)
-	}
-	g.accept(newest, step)
-}
-
-// medianStep returns the median difference between neighbours among two or more sorted times.
-func medianStep(sorted []int64) int64 {
-	var buffer [maxConfirmations]int64
-	steps := buffer[:len(sorted)-1]
-	for i := range steps {
-		steps[i] = sorted[i+1] - sorted[i]
-	}
-	slices.Sort(steps)
-	return steps[len(steps)/2]
-}
-
-// accept moves the front to a candidate. It learns from the disorder of the candidates up to there, and keeps
-// those that are still far ahead.
-func (g *Generator) accept(front, step int64) {
-	buffer := g.candidates
-	arrived := buffer[:g.held]
-	g.advance(front)
-
-	highest := int64(None)
-	for _, t := range arrived {
-		if t > front+MinDelay {
-			g.candidates[g.held] = t
-			g.held++
-			continue
-		}
-		highest = max(highest, t)
-		if behind := highest - t; behind <= MaxDelay {
-			g.disorder.noteBehind(behind)
-			g.disorder.current.events++
-		}
-	}
-	g.support = g.held
-	g.review(step)
 }

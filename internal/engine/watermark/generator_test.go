@@ -28,13 +28,18 @@ func newPartition() *partition {
 	return &partition{Generator: watermark.New(), highest: watermark.None}
 }
 
-func (p *partition) feed(times ...int64) *partition {
+// feed takes events that have no keys, as if each were from another device.
+func (p *partition) feed(times ...int64) *partition { return p.feedFrom(0, times...) }
+
+func (p *partition) feedFrom(key uint32, times ...int64) *partition {
 	for _, t := range times {
 		if t < p.highest {
 			p.behind++
 		}
-		p.Observe(t)
-		p.highest = max(p.highest, p.Watermark(timetext.Latest))
+		if !p.ObserveUsual(t) {
+			p.Observe(t, watermark.Device{QueryKey: key})
+		}
+		p.highest = max(p.highest, p.Watermark())
 	}
 	return p
 }
@@ -178,23 +183,108 @@ func TestAStuckClockDoesNotHoldAJumpBackForEver(t *testing.T) {
 	}
 }
 
-func TestSettlingConfirmsOnlyUndisputedCandidatesThatAreNotInTheFuture(t *testing.T) {
+func TestSettlingConfirmsOnlyUndisputedCandidates(t *testing.T) {
 	warm := *newPartition().feed(traffic(seeded(10), start, 100, second/10, 0)...)
 	front := warm.Front()
-	now := front + 20*minute
 	for name, c := range map[string]struct {
 		times []int64
 		want  int64
 	}{
 		"the last events": {times: []int64{front + 9*minute, front + 8*minute}, want: front + 9*minute},
-		"the future":      {times: []int64{now + minute, front + 8*minute}, want: front + 8*minute},
 		"a dispute":       {times: []int64{front + 9*minute, front - second}, want: front},
 	} {
 		p := warm
-		p.feed(c.times...).Settle(now)
+		p.feed(c.times...).Settle()
 		if p.Front() != c.want {
 			t.Errorf("%s: the front is off by %d", name, p.Front()-c.want)
 		}
+	}
+}
+
+func TestOneDeviceMovesNothingHoweverManyRecordsItUploads(t *testing.T) {
+	for seed := range uint64(100) {
+		random := seeded(seed)
+		p := newPartition()
+		for i, eventTime := range traffic(random, start, 1000, steps[random.IntN(4)], 0) {
+			if i%100 == 50 {
+				skew := minute + random.Int64N(60*minute)
+				p.feedFrom(1, traffic(random, eventTime+skew, 1+random.IntN(500), second/10, 0)...)
+			}
+			p.feedFrom(2+random.Uint32N(1000), eventTime)
+		}
+		if p.behind > 0 {
+			t.Errorf("seed %d: %d events were behind", seed, p.behind)
+		}
+	}
+}
+
+func TestASlowDeviceThatCameFirstHoldsNothingBack(t *testing.T) {
+	const day = 24 * 60 * minute
+	for name, c := range map[string]struct {
+		slowKey uint32
+		others  int64 // for each of the slow device's events
+	}{
+		"with keys": {slowKey: 1, others: 1},
+		"without":   {others: 10},
+	} {
+		p := newPartition().feedFrom(c.slowKey, start-day)
+		p.Settle()
+		for tick := range int64(100) {
+			p.feedFrom(c.slowKey, start-day+tick*second)
+			for other := range c.others {
+				p.feedFrom(c.slowKey*uint32(2+tick), start+tick*second+other)
+			}
+		}
+		if p.Front() < start+99*second {
+			t.Errorf("%s: the front is %d behind", name, start+99*second-p.Front())
+		}
+	}
+}
+
+func TestTheDelayWaitsForAProducerThatAFasterOneOutvotes(t *testing.T) {
+	p := newPartition().feed(traffic(seeded(14), start, 500, second, 0)...)
+	began := p.Front()
+	for tick := range int64(500) {
+		p.feed(began + tick*second)
+		p.feed(slices.Repeat([]int64{began + 2*minute + tick*second}, 10)...)
+	}
+	if p.behind > 0 || p.Front() < began+2*minute+499*second {
+		t.Errorf("%d events were behind, and the delay is %d", p.behind, p.Delay())
+	}
+}
+
+func TestAPartitionsOnlyDeviceIsFollowed(t *testing.T) {
+	for _, step := range steps {
+		times := traffic(seeded(15), start, 1200, step, 0)
+		afterOthers := newPartition().feedFrom(2, traffic(seeded(15), start-60*minute, 100, second, 0)...)
+		if afterOthers.feedFrom(1, times...).Front() < times[len(times)-14] {
+			t.Errorf("with a step of %d, the last device that is left is not followed", step)
+		}
+
+		times = times[:100]
+		if p := newPartition().feedFrom(1, times...); p.Front() < times[len(times)-14] || p.behind > 0 {
+			t.Errorf("with a step of %d, the front is %d behind", step, times[len(times)-1]-p.Front())
+		}
+	}
+}
+
+func TestDoubtfulTimesCountOnlyWhereThereAreNoOthers(t *testing.T) {
+	p := newPartition().feed(traffic(seeded(16), start, 100, second, 0)...)
+	front := p.Front()
+	doubt := func(events int) {
+		for range events {
+			p.ObserveDoubtful(front+minute, watermark.Device{})
+		}
+	}
+	doubt(1000)
+	p.feed(front)
+	doubt(1000)
+	if p.Newest() != front {
+		t.Error("a doubtful time has counted")
+	}
+	doubt(100)
+	if p.Front() != front+minute {
+		t.Error("doubtful times do not count although there are no others")
 	}
 }
 
@@ -212,10 +302,11 @@ func TestARestoredGeneratorGoesOnAlike(t *testing.T) {
 	straight := watermark.New()
 	restored := watermark.New()
 	for i, eventTime := range times {
-		straight.Observe(eventTime)
-		restored.Observe(eventTime)
+		from := watermark.Device{QueryKey: random.Uint32N(3)}
+		straight.Observe(eventTime, from)
+		restored.Observe(eventTime, from)
 		testbed.Must(t, restored.Restore(content(&restored)))
-		if straight.Watermark(timetext.Latest) != restored.Watermark(timetext.Latest) {
+		if straight.Watermark() != restored.Watermark() {
 			t.Fatalf("the watermarks differ after event %d", i)
 		}
 	}
@@ -229,7 +320,7 @@ func FuzzRestore(f *testing.F) {
 		if p.Restore(stored) != nil {
 			return
 		}
-		p.feed(traffic(seeded(13), start, 100, second, minute)...).Settle(timetext.Latest)
+		p.feed(traffic(seeded(13), start, 100, second, minute)...).Settle()
 		if delay := p.Delay(); delay < watermark.MinDelay || delay > watermark.MaxDelay {
 			t.Errorf("the delay is %d", delay)
 		}
