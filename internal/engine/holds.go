@@ -10,7 +10,8 @@ import (
 
 // A stage of window functions may keep a key's rows long after the watermark has passed them. If every later stage
 // has that key among its own, those stages follow the holds key by key, so that no other key waits. No shuffle
-// stands between such stages. Otherwise some stage must wait for the earliest hold anyway, and so the next one does.
+// stands between such stages. A running aggregate at the end needs no such key, since it waits for no time.
+// Otherwise some stage must wait for the earliest hold anyway, and so the next one does.
 
 // keyedStage is a stage that follows the holds of earlier stages key by key. It is zero for any other stage.
 type keyedStage struct {
@@ -27,15 +28,13 @@ func (s *State) followHolds() {
 			continue
 		}
 		holds.Unfollow()
-		if !s.laterStagesShareKey(s.From + i) {
-			continue
-		}
+		last := s.lastFollower(s.From + i)
 
 		var lag int64
 		if s.job.windowsMayEndAtRows(s.From + i) {
 			lag++
 		}
-		for later := s.From + i + 1; later < s.To; later++ {
+		for later := s.From + i + 1; later <= last; later++ {
 			if s.job.stage(later - 1).Session.HasRules() {
 				lag++ // a rule can end a session at its last row
 			}
@@ -52,20 +51,27 @@ func (j *Job) windowsMayEndAtRows(number int) bool {
 	return slices.ContainsFunc(j.Plan.Stages[:number], cutsRows)
 }
 
-// laterStagesShareKey reports whether a stage has a key, and every later stage's windows depend on one such key.
-func (s *State) laterStagesShareKey(number int) bool {
+// lastFollower returns the last of the stages that follow a stage's holds key by key, or that stage if none can.
+func (s *State) lastFollower(number int) int {
 	holder := s.job.stage(number)
-	if len(holder.Keys) == 0 || s.To <= s.job.lastStage() {
-		return false
+	if len(holder.Keys) == 0 {
+		return number
 	}
-	for later := number + 1; later < s.To; later++ {
-		_, sharesKey := s.job.stage(later).KeyPartsOf(holder)
-		_, canPark := s.operators[later-s.From].(operator.Parker)
+
+	last := number
+	for last+1 < s.To {
+		_, sharesKey := s.job.stage(last + 1).KeyPartsOf(holder)
+		_, canPark := s.operators[last+1-s.From].(operator.Parker)
 		if !sharesKey || !canPark {
-			return false
+			break
 		}
+		last++
 	}
-	return true
+
+	if last < s.job.lastStage() && !s.job.stage(last+1).IsRunning() {
+		return number
+	}
+	return last
 }
 
 // parkingOf returns a stage's Parking, and gives the stage one if it has none.

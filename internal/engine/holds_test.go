@@ -181,6 +181,37 @@ func TestAMonitorThatNeverPausesDelaysOnlyItself(t *testing.T) {
 	}
 }
 
+func TestARunningAggregateAtTheEndDoesNotBringTheMonitorsDelayBack(t *testing.T) {
+	query := "QUERY=SELECT n, count(*) AS visits FROM (SELECT k, max(events) AS n FROM " + taggedEvents +
+		" GROUP BY k, SESSION('30m')) GROUP BY n"
+	for _, d := range []*driver{newDriver(t, seeded(1), query), newTieredDriver(t, seeded(2), query)} {
+		d.feed(monitoredSite(284)...).publish()
+		testbed.SameLines(t, finalTable(t, d.results), []string{`{"n":3,"visits":284}`})
+
+		d.flush().publish()
+		testbed.SameLines(t, finalTable(t, d.results), []string{`{"n":2880,"visits":1}`, `{"n":3,"visits":284}`})
+	}
+}
+
+func TestABusyKeyLosesNothingWhileItsDelayGrowsOrItsLatenessPasses(t *testing.T) {
+	t.Parallel()
+	const events = 1000
+	padding := strings.Repeat("x", 100<<10)
+	lines := manyLines(events, func(i int) string {
+		second := 1000 + i/4
+		if i == 100 {
+			second -= 280
+		}
+		return fmt.Sprintf(`{"k":"a","t":%d,"p":%q}`, second, padding)
+	})
+	const query = "QUERY=SELECT length(lag(p) OVER (PARTITION BY k ORDER BY t)) FROM e"
+	for _, setting := range []string{"WATERMARK_DELAY=", "ALLOWED_LATENESS=1h"} {
+		if d := newDriver(t, nil, query, setting).feed(lines...).flush(); len(d.results) < events-1 {
+			t.Errorf("with %s, only %d rows came out", setting, len(d.results))
+		}
+	}
+}
+
 // A rule can end a session at the time of its last row. The window must not close while a later stage holds that row.
 func TestAWindowThatRowsBringWaitsForItsLastRow(t *testing.T) {
 	const (
@@ -233,13 +264,14 @@ func TestAStuckClockNeverOutgrowsMemoryInWindowFunctions(t *testing.T) {
 	stuck := recordsOf(line("bot", 10))
 	d := newDriver(t, nil, "QUERY=SELECT k, row_number() OVER (PARTITION BY k ORDER BY t) AS n FROM e "+
 		"QUALIFY k = 'a' OR n >= 1000000")
+	d.feed(line("first", 10))
 	for range 100 {
 		d.feedRecords(slices.Repeat(stuck, operator.MaxHeldEvents/100)...)
 	}
 	d.feedRecords(slices.Repeat(stuck, excess)...).feed(line("a", 10), line("a", 20), line("bot", 20)).flush()
 
 	testbed.SameLines(t, d.rejected, manyLines(excess, func(i int) string {
-		return fmt.Sprint(operator.MaxHeldEvents+i, ":too_many_held")
+		return fmt.Sprint(1+operator.MaxHeldEvents+i, ":too_many_held")
 	}))
 	testbed.SameLines(t, finalTable(t, d.results),
 		[]string{`{"k":"a","n":1}`, `{"k":"a","n":2}`, `{"k":"bot","n":1000000}`, `{"k":"bot","n":1000001}`})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
@@ -22,6 +23,7 @@ type Job struct {
 	TimeFormat     timetext.Format // in TIME_ZONE
 	WatermarkDelay time.Duration   // the least delay, if AdaptiveDelay
 	AdaptiveDelay  bool            // whether the delay follows each partition's disorder
+	InOrder        bool            // whether the caller gives the events in order of time, as replay does with files
 	MaxFuture      time.Duration   // 0 for no limit, which also lets the watermark pass the clock
 	BadData        BadData
 	Lateness       time.Duration
@@ -86,8 +88,12 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 			Feeds:               number < j.lastStage(),
 		}
 		// A later stage gets only rows that an earlier stage has taken. With no key, there are no others to protect.
-		if number == 0 && len(stage.Keys) > 0 {
+		// A file in order is finite, and none of its events may be lost.
+		if number == 0 && len(stage.Keys) > 0 && !j.InOrder {
 			options.MaxWaiting = windowfn.Load{Rows: operator.MaxHeldEvents, Bytes: operator.MaxHeldBytes}
+		}
+		if j.AdaptiveDelay {
+			options.MaxDelay = watermark.MaxDelay*time.Microsecond + j.Lateness
 		}
 		op = windowfn.New(&stage.Over, options, spec)
 	case stage.Session.IsSet():

@@ -22,7 +22,7 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 		Values:     len(stage.Values),
 		Aggregates: stage.Aggregates,
 		MaxSlots:   j.MaxSlots,
-		InOrder:    number > 0,
+		InOrder:    number > 0 || j.InOrder,
 	}
 
 	// Only the first stage meets disorder. No row is behind a later stage's watermark.
@@ -46,7 +46,7 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 func (j *Job) watermarkLag(number int) (micros int64) {
 	for i, earlier := range j.Plan.Stages[:number] {
 		// Window functions put their rows in order first, so no straggler can cut their sessions.
-		isInOrder := i > 0 || earlier.Kind != plan.Aggregating
+		isInOrder := i > 0 || j.InOrder || earlier.Kind != plan.Aggregating
 		micros += session.OutputLag(earlier.Session, isInOrder)
 	}
 	if number > 0 {

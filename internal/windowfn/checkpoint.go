@@ -122,6 +122,7 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 		dst = binary.AppendUvarint(dst, o.enqueued)
 		dst = wire.AppendSection(dst, wire.WaitingRows, o.waiting.AppendChanges)
 		dst = wire.AppendString(dst, value.Borrow(o.parked.appendChanges(nil)))
+		dst = o.limit.appendStall(dst)
 
 		var previous uint32
 		for slot := range o.changed.Drain() {

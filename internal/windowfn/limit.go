@@ -1,10 +1,14 @@
 package windowfn
 
 import (
+	"encoding/binary"
+	"math"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
@@ -31,14 +35,22 @@ func (l Load) isWithinHalfOf(limit Load) bool {
 	return l.Rows <= limit.Rows/2 && l.Bytes <= limit.Bytes/2
 }
 
-// waitingLimit bounds the rows of one key that wait for the watermark.
+// waitingLimit bounds the rows of one key that wait for a watermark which stands still. While the watermark
+// moves, a key's rows leave again in time, so a busy key loses none.
 //
 // Nothing is counted until all keys together reach the limit. The buffer's rows are then
 // counted in cells, by the hashes of their keys. Only a cell that reaches the limit has its
 // keys counted one by one. Each sort of counting stops at half the limit, so that the
-// scans that start it are amortized. All counts follow from the rows, so no checkpoint has them.
+// scans that start it are amortized. Those counts follow from the rows, so no checkpoint has them.
 type waitingLimit struct {
 	max Load // zero for no limit
+
+	// stalled has the rows of all keys that have come under the watermark stalledAt, up to the limit.
+	stalled   Load
+	stalledAt int64
+	// A watermark also pauses while its delay grows. So a row that is a second later than newest, and at most
+	// maxDelay ahead of the watermark, counts as a move too.
+	newest, maxDelay int64
 
 	cells []Load                      // nil unless the buffer's rows are being counted
 	byKey map[uint32]map[string]*Load // by cell, and then by encoded key
@@ -59,17 +71,50 @@ func (l *waitingLimit) heapBytes() int {
 	return bytes
 }
 
-// admit reports whether a row's key is below the limit. If so, the caller must keep the row.
+// admit reports whether a row's key is below the limit, or the watermark has moved lately. If so, the caller must
+// keep the row.
 func (o *Operator) admit(row reorder.Row) bool {
-	switch {
-	case o.limit.max == Load{}:
-		return true
-	case o.skipsBuffer():
-		return o.admitToPartition(row)
-	case o.limit.cells == nil && !o.bufferLoad().reaches(o.limit.max):
+	l := &o.limit
+	if l.max == (Load{}) {
 		return true
 	}
-	return o.admitToBuffer(row)
+
+	l.followTime(o.Watermark(), row.Time)
+	standsStill := l.stalled.reaches(l.max)
+	if !standsStill {
+		l.stalled.add(textBytes(row))
+	}
+
+	switch {
+	case o.skipsBuffer():
+		return !standsStill || o.admitToPartition(row)
+	case l.cells == nil && (!standsStill || !o.bufferLoad().reaches(l.max)):
+		return true
+	}
+	return o.admitToBuffer(row, standsStill)
+}
+
+func (l *waitingLimit) followTime(watermark, rowTime int64) {
+	isExpected := l.maxDelay > 0 && rowTime <= operator.Shift(watermark, l.maxDelay)
+	if watermark != l.stalledAt || isExpected && rowTime-timetext.Second >= l.newest {
+		l.stalled = Load{}
+		l.stalledAt = watermark
+		l.newest = rowTime
+	}
+}
+
+func (l *waitingLimit) appendStall(dst []byte) []byte {
+	dst = binary.AppendVarint(dst, l.stalledAt)
+	dst = binary.AppendVarint(dst, l.newest)
+	dst = binary.AppendUvarint(dst, uint64(l.stalled.Rows))
+	return binary.AppendUvarint(dst, uint64(l.stalled.Bytes))
+}
+
+func (l *waitingLimit) readStall(r *wire.Reader) {
+	l.stalledAt = r.Varint()
+	l.newest = r.Varint()
+	l.stalled.Rows = int(min(r.Uvarint(), math.MaxInt32))
+	l.stalled.Bytes = int(min(r.Uvarint(), math.MaxInt32))
 }
 
 // bufferLoad is no less than the load of all keys in the buffer.
@@ -88,7 +133,7 @@ func textBytes(row reorder.Row) (bytes int) {
 	return bytes
 }
 
-func (o *Operator) admitToBuffer(row reorder.Row) bool {
+func (o *Operator) admitToBuffer(row reorder.Row, standsStill bool) bool {
 	l := &o.limit
 	if l.cells == nil {
 		l.cells = make([]Load, limitCells)
@@ -106,7 +151,7 @@ func (o *Operator) admitToBuffer(row reorder.Row) bool {
 	}
 	if loads := l.byKey[cell]; loads != nil {
 		load := loadOf(loads, encodedKey)
-		if load.reaches(l.max) {
+		if standsStill && load.reaches(l.max) {
 			return false
 		}
 		load.add(bytes)

@@ -17,7 +17,7 @@ const (
 )
 
 // The model counts each key's events that the watermark has yet to pass.
-func TestOnlyAKeyAtTheLimitLosesEvents(t *testing.T) {
+func TestOnlyAKeyAtTheLimitLosesEventsAndOnlyWhileTheWatermarkStandsStill(t *testing.T) {
 	t.Run("of rows", func(t *testing.T) { compareWithLimit(t, Load{Rows: limit, Bytes: 1 << 20}) })
 	t.Run("of bytes", func(t *testing.T) { compareWithLimit(t, Load{Rows: 1 << 20, Bytes: limit * valueBytes}) })
 }
@@ -35,19 +35,21 @@ func compareWithLimit(t *testing.T, maxWaiting Load) {
 			script := []string{"query SELECT first_value(x) OVER (PARTITION BY " + over + " ROWS CURRENT ROW) FROM e"}
 			waiting := map[string][]int{}
 			var want []string
-			var watermark int
+			var watermark, sinceMove int
 			for id := range 150 {
 				if random.IntN(12) == 0 {
 					watermark += 1 + random.IntN(4)
+					sinceMove = 0
 					script = append(script, fmt.Sprint("watermark ", watermark))
 				}
 				key := []string{"bot", "bot", "bot", "a", "b"}[random.IntN(5)]
-				at := watermark + random.IntN(3)
+				at := watermark + random.IntN(8)
 				x := fmt.Sprintf("x%0*d", valueBytes-1, id)
 				script = append(script, fmt.Sprintf("event %d k=%s x=%s", at, key, x))
 
 				waiting[key] = slices.DeleteFunc(waiting[key], func(at int) bool { return at < watermark })
-				if len(waiting[key]) < limit {
+				sinceMove++
+				if len(waiting[key]) < limit || sinceMove <= limit {
 					waiting[key] = append(waiting[key], at)
 					want = append(want, x)
 				}

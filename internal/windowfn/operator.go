@@ -23,6 +23,8 @@ type Options struct {
 	Reach windowspec.Reach
 	// MaxWaiting is the most that one key may have waiting for the watermark, or zero for no limit.
 	MaxWaiting Load
+	// MaxDelay is how far the watermark may come to trail the rows as its delay adapts, or 0 if the delay is fixed.
+	MaxDelay time.Duration
 	// Feeds means that a later stage reads the results, and so needs a watermark.
 	Feeds bool
 	// WindowsMayEndAtRows means that the rows bring sessions with rules, which a cut can end at a row's own time.
@@ -97,7 +99,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		staysBeforeRows: options.WindowsMayEndAtRows,
 		hasWindow:       hasWindow,
 		lifetime:        lifetime{ttl: options.TTL.Microseconds(), reach: options.Reach},
-		limit:           waitingLimit{max: options.MaxWaiting, unpassed: map[uint32]*unpassedRows{}},
+		limit:           waitingLimit{max: options.MaxWaiting, maxDelay: options.MaxDelay.Microseconds(), unpassed: map[uint32]*unpassedRows{}},
 		layout:          groupkey.Layout(spec.KeyParts),
 		values:          spec.Values,
 		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),

@@ -85,6 +85,7 @@ func (o *Operator) readSection(section wire.Section, stored *storedChain) error 
 		if err := o.parked.readChanges(r.Bytes(), o.maxSlots); err != nil {
 			return err
 		}
+		o.limit.readStall(r)
 	}
 
 	return operator.ReadSlotNumbers(r, o.maxSlots, func(slot uint32) {

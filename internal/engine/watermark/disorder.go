@@ -25,7 +25,7 @@ const (
 	// The recent events are those of the current period and of the period before. A period ends once it has
 	// periodEvents, and the front has moved by periodSpan.
 	periodEvents = 4096
-	periodSpan   = MaxDelay
+	periodSpan   = 3 * MaxDelay
 )
 
 // histogram counts one period's events by how far they were behind the front.

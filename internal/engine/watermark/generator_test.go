@@ -111,7 +111,7 @@ func TestTheDelayFollowsTheShareOfStragglers(t *testing.T) {
 func TestTheDelayFallsOnceTheDisorderIsOver(t *testing.T) {
 	p := newPartition().feed(traffic(seeded(4), start, 20_000, second/50, 2*minute)...)
 	during := p.Delay()
-	p.feed(traffic(seeded(5), p.Front(), 35_000, second/50, 0)...)
+	p.feed(traffic(seeded(5), p.Front(), 35_000, second/16, 0)...)
 	if during < 115*second || p.Delay() != watermark.MinDelay {
 		t.Errorf("the delay was %d, and is now %d", during, p.Delay())
 	}

@@ -23,6 +23,7 @@ var errNeedsSorting = errors.New("the events must be sorted")
 func runFiles(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	fixed := *job
 	fixed.AdaptiveDelay = false // events in order have no disorder to follow
+	fixed.InOrder = true
 
 	var summary Summary
 	err := errNeedsSorting

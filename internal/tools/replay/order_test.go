@@ -338,7 +338,7 @@ func TestAnOutputThatFailsEndsAReplayOfFiles(t *testing.T) {
 	}
 }
 
-func TestOnlyEventsWithOneTimeCanBeTooManyForTheirKey(t *testing.T) {
+func TestNoEventOfAFileIsTooManyForItsKey(t *testing.T) {
 	t.Parallel()
 	const events = operator.MaxHeldEvents + 1
 	settings := []string{
@@ -356,10 +356,5 @@ func TestOnlyEventsWithOneTimeCanBeTooManyForTheirKey(t *testing.T) {
 
 	const stuck = `{"t":1}` + "\n"
 	o, _ = runFiles(t, settings, timesort.DefaultLimits, `{"k":"b","t":9}`, strings.Repeat(stuck, events), "")
-	o.expectApplied(t, "a stuck clock", events)
-	if advice := o.summary.LateAdvice(); advice != "" {
-		t.Errorf("no delay would have helped, but the summary says: %s", advice)
-	}
-	testbed.Mentions(t, strings.Join(o.rejected(t), "\n"),
-		fmt.Sprintf(`file2:%d too_many_held {"_timestamp":"1970-01-01T00:00:00.000001Z",`, events))
+	o.expectApplied(t, "a stuck clock", events+1)
 }

@@ -89,8 +89,6 @@ type replay struct {
 	summary     Summary
 	sorter      *timesort.Sorter // nil for a stream
 	order       engine.OrderGauge
-	// hasExcess means that an event was refused because its key had too many events waiting for the watermark.
-	hasExcess bool
 	// unreadable describes the current file's first record that could not be decoded, or is nil.
 	unreadable error
 }

@@ -81,9 +81,9 @@ func (w *worker) packRecords() error {
 	return nil
 }
 
-// maxTrailingBatches bounds how far the watermark trails the sorted rows, besides the delay. The events that wait
-// for the watermark then stay well below operator.MaxHeldEvents however dense they are, unless their times are equal.
-const maxTrailingBatches = operator.MaxHeldEvents / 4 / engine.BatchRecords
+// maxTrailingBatches bounds how far the watermark trails the sorted rows, besides the delay. So the events that
+// wait for the watermark take little memory however dense they are, unless their times are equal.
+const maxTrailingBatches = 250_000 / engine.BatchRecords
 
 // sortedSource cuts the sorted rows into batches, for any number of workers.
 type sortedSource struct {

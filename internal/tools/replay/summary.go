@@ -64,5 +64,9 @@ func (s Summary) LateAdvice() string {
 		return "The events are over 100 years out of order, which is beyond any SESSIONIZER_WATERMARK_DELAY. " + sorting
 	}
 	delay := timetext.FormatDuration(s.SufficientDelay)
-	return "SESSIONIZER_WATERMARK_DELAY=" + delay + " would have taken all the late events. " + sorting
+	taken := "all the late events"
+	if s.Excess > 0 {
+		taken += ", but for those whose keys held too many"
+	}
+	return "SESSIONIZER_WATERMARK_DELAY=" + delay + " would have taken " + taken + ". " + sorting
 }

@@ -123,8 +123,7 @@ func (w *worker) applyAndWrite(work func() error) error {
 	if earlierErr := w.report(); earlierErr != nil {
 		return earlierErr
 	}
-	// Sorted events wait for the watermark less long, so sorting also helps where too many have waited.
-	if w.phase == Trying && (!w.order.InOrder() || w.hasExcess) {
+	if w.phase == Trying && !w.order.InOrder() {
 		return errNeedsSorting
 	}
 	return cmp.Or(w.flushOutput(), err)
@@ -240,10 +239,7 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 		w.noteUnreadable(why, from)
 	}
 	if why.Reason == record.TooManyHeld {
-		w.hasExcess = true
-		if w.phase != Trying { // otherwise the events are sorted, and applied again
-			w.summary.Excess++
-		}
+		w.summary.Excess++
 	}
 	w.Log.Rejected(why, from.String)
 	if w.job.BadData.Keeps(why.Reason) {
