@@ -62,7 +62,8 @@ func (t *Task) noteProgress(before inputProgress, newestTime func() int64, now t
 // isCoarseAndCurrent reports whether an event's time may have been cut to the minute, the hour or the day that
 // is now passing, and is the partition's highest. Such traffic is live, although its time stands still.
 func (t *Task) isCoarseAndCurrent(eventTime int64, now time.Time) bool {
-	if eventTime == operator.NoWatermark || eventTime-t.config.Job.WatermarkDelay.Microseconds() < t.Time().EventWatermark {
+	allowed := operator.Shift(eventTime, -t.config.Job.WatermarkDelay.Microseconds())
+	if allowed == operator.NoWatermark || allowed < t.Time().EventWatermark {
 		return false
 	}
 	age := now.UnixMicro() - eventTime

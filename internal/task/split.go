@@ -72,8 +72,9 @@ func (k *keySample) full() bool { return len(k.homes) >= maxSampleKeys || k.byte
 
 // keySightings is what one task has seen since the last Set.Ready.
 type keySightings struct {
-	sample *keySample      // nil if the task's keys cannot be split
-	keys   []string        // those of the sample that are not known to be at home in the task's partition, in order of arrival
+	sample *keySample // nil if the task's keys cannot be split
+	// keys has the sampled keys that are not known to be at home in the task's partition, in order of arrival.
+	keys   []string
 	listed map[string]bool // the same keys
 	bytes  int
 	events int

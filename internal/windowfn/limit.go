@@ -59,6 +59,14 @@ type waitingLimit struct {
 	unpassed map[uint32]*unpassedRows
 }
 
+func newWaitingLimit(options Options) waitingLimit {
+	return waitingLimit{
+		max:      options.MaxWaiting,
+		maxDelay: options.MaxDelay.Microseconds(),
+		unpassed: map[uint32]*unpassedRows{},
+	}
+}
+
 const limitCells = 1 << 12
 
 func cellOf(encodedKey string) uint32 { return slab.Hash(encodedKey) % limitCells }

@@ -99,7 +99,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		staysBeforeRows: options.WindowsMayEndAtRows,
 		hasWindow:       hasWindow,
 		lifetime:        lifetime{ttl: options.TTL.Microseconds(), reach: options.Reach},
-		limit:           waitingLimit{max: options.MaxWaiting, maxDelay: options.MaxDelay.Microseconds(), unpassed: map[uint32]*unpassedRows{}},
+		limit:           newWaitingLimit(options),
 		layout:          groupkey.Layout(spec.KeyParts),
 		values:          spec.Values,
 		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
