@@ -105,6 +105,10 @@ func printOutcomes(outcomes []outcome) error {
 			sights.row(o.name, sight, o.Sights[sight])
 		}
 	}
+	hasSights := func(o outcome) bool { return len(o.Sights) > 0 }
+	if !slices.ContainsFunc(outcomes, hasSights) {
+		return tallies.Flush()
+	}
 	return errors.Join(tallies.Flush(), sights.Flush())
 }
 
