@@ -68,7 +68,7 @@ func (s *Set) applyIdleness(asked time.Time) {
 		}
 		idleFor[i] = t.observeSilence(asked, !allSilent)
 		if idleFor[i] > 0 && !s.flushing(t) {
-			t.settle()
+			t.settleOnceIdle(asked)
 		}
 		// A source that is about to be flushed will get no further, so no other source should pause for it.
 		awaitsFlush := t.role == Source && s.flushing(t) && t.atEnd()

@@ -55,7 +55,7 @@ func (t *Task) noteProgress(before inputProgress, newestTime func() int64, now t
 	case t.unconfirmedSince.IsZero():
 		t.unconfirmedSince = now
 	case now.Sub(t.unconfirmedSince) >= maxUnconfirmed && t.atEnd():
-		t.settle()
+		t.settle(timetext.Earliest) // nothing else has come for so long
 	}
 }
 
@@ -80,19 +80,25 @@ func (t *Task) isCoarseAndCurrent(eventTime int64, now time.Time) bool {
 func (t *Task) settleFirstEvents() {
 	noMoreComing := t.silence.unbroken >= firstEventsWait || t.Position() >= t.queue.limit
 	if t.role != Receiver && noMoreComing && t.durable.Generator().Front() == watermark.None {
-		t.settle()
+		t.settle(timetext.Earliest)
 	}
 }
 
-// settle lets an input task's unconfirmed events move its watermark.
-func (t *Task) settle() {
+// settleOnceIdle lets an idle task's unconfirmed events move its watermark. Even a lone event does, if its time is
+// about when the silence began.
+func (t *Task) settleOnceIdle(now time.Time) {
+	t.settle(now.Add(-t.silence.silence).UnixMicro() - watermark.MaxDelay)
+}
+
+// settle is watermark.Generator.Settle for an input task.
+func (t *Task) settle(credibleFrom int64) {
 	if !t.config.Job.AdaptiveDelay {
 		return
 	}
 
 	generator := t.durable.Generator()
 	front := generator.Front()
-	generator.Settle()
+	generator.Settle(credibleFrom)
 	if generator.Front() == front {
 		return
 	}

@@ -84,13 +84,12 @@ func (g *Generator) Watermark() int64 {
 	return g.front - g.disorder.delay
 }
 
-// Newest returns the highest candidate, or else the front.
+// Newest returns the latest candidate to arrive, or else the front.
 func (g *Generator) Newest() int64 {
-	newest := g.front
-	for _, t := range g.jump.candidates() {
-		newest = max(newest, t)
+	if g.jump.held == 0 {
+		return g.front
 	}
-	return newest
+	return g.jump.times[g.jump.held-1]
 }
 
 // ObserveUsual is Observe for an event whose device does not matter, as nearly all are. For any other event it

@@ -183,20 +183,27 @@ func TestAStuckClockDoesNotHoldAJumpBackForEver(t *testing.T) {
 	}
 }
 
-func TestSettlingConfirmsOnlyUndisputedCandidates(t *testing.T) {
+func TestWhichCandidatesSettlingConfirms(t *testing.T) {
 	warm := *newPartition().feed(traffic(seeded(10), start, 100, second/10, 0)...)
 	front := warm.Front()
 	for name, c := range map[string]struct {
-		times []int64
-		want  int64
+		minutes []int64 // after the front
+		want    int64
 	}{
-		"the last events": {times: []int64{front + 9*minute, front + 8*minute}, want: front + 9*minute},
-		"a dispute":       {times: []int64{front + 9*minute, front - second}, want: front},
+		"three events":              {minutes: []int64{7, 8, 9}, want: 9},
+		"two":                       {minutes: []int64{8, 9}},
+		"one that is credible":      {minutes: []int64{100}, want: 100},
+		"a fast one before three":   {minutes: []int64{50, 7, 8, 9}, want: 9},
+		"four that another follows": {minutes: []int64{6, 7, 8, 9, 0}},
 	} {
 		p := warm
-		p.feed(c.times...).Settle()
-		if p.Front() != c.want {
-			t.Errorf("%s: the front is off by %d", name, p.Front()-c.want)
+		for _, after := range c.minutes {
+			p.feed(front + after*minute)
+		}
+		p.Settle(front + 100*minute)
+		p.Settle(front + 100*minute)
+		if p.Front() != front+c.want*minute {
+			t.Errorf("%s: the front has moved by %d", name, p.Front()-front)
 		}
 	}
 }
@@ -228,7 +235,7 @@ func TestASlowDeviceThatCameFirstHoldsNothingBack(t *testing.T) {
 		"without":   {others: 10},
 	} {
 		p := newPartition().feedFrom(c.slowKey, start-day)
-		p.Settle()
+		p.Settle(timetext.Latest)
 		for tick := range int64(100) {
 			p.feedFrom(c.slowKey, start-day+tick*second)
 			for other := range c.others {
@@ -320,7 +327,7 @@ func FuzzRestore(f *testing.F) {
 		if p.Restore(stored) != nil {
 			return
 		}
-		p.feed(traffic(seeded(13), start, 100, second, minute)...).Settle()
+		p.feed(traffic(seeded(13), start, 100, second, minute)...).Settle(timetext.Latest)
 		if delay := p.Delay(); delay < watermark.MinDelay || delay > watermark.MaxDelay {
 			t.Errorf("the delay is %d", delay)
 		}

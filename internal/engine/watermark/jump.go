@@ -16,6 +16,9 @@ const (
 	minVotes         = 12
 	maxVotes         = 64
 
+	// minSettlingVotes is enough where no more will come.
+	minSettlingVotes = 3
+
 	// A jump of up to usualSteps steps is an ordinary pause, for which two votes in a row are enough.
 	usualSteps = 16
 
@@ -163,17 +166,26 @@ func (g *Generator) confirm() {
 	g.accept(sorted[last], step)
 }
 
-// Settle confirms all candidates, for a partition in which no more votes are to be expected soon. It leaves
-// alone a few candidates that other events have disputed.
-func (g *Generator) Settle() {
+// Settle confirms the latest candidate, for a partition in which no more votes are to be expected soon.
+//
+// It leaves alone a few candidates that other events have disputed. It also leaves alone one or two that are far
+// ahead, since a fast device may have sent the partition's last event. From credibleFrom on, the caller has other
+// grounds to believe a time.
+func (g *Generator) Settle(credibleFrom int64) {
 	j := &g.jump
 	if j.held == 0 || j.dissents > 0 && j.votes < minVotes {
 		return
 	}
+	latest := g.Newest()
+	isSurprise := g.front != None && latest > g.front+usualPause(g.step)
+	if isSurprise && j.votes < minSettlingVotes && latest < credibleFrom {
+		return
+	}
+
 	buffer := j.times
 	sorted := buffer[:j.held]
 	slices.Sort(sorted)
-	g.accept(sorted[j.held-1], g.medianStep(sorted))
+	g.accept(latest, g.medianStep(sorted))
 }
 
 // medianStep returns the median difference between neighbours among sorted times, or the present step if there
