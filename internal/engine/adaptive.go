@@ -42,12 +42,12 @@ func (w *Worker) deviceOf(row int) (device watermark.Device) {
 // any of them.
 func (w *Worker) observeEvents(generator *watermark.Generator, events int) {
 	listed := w.first.batch.Rows
-	for row, reach := range w.times.reach[:events] {
+	for row, outcome := range w.first.outcomes.byRow[:events] {
 		wasListed := len(listed) > 0 && int(listed[0]) == row
 		if wasListed {
 			listed = listed[1:]
 		}
-		if wasListed || w.first.outcomes.byRow[row] == Filtered && reach != noReach {
+		if wasListed || outcome == Filtered && w.isTimed(row) {
 			w.observe(generator, row)
 		}
 	}

@@ -186,6 +186,3 @@ func (e *eventTimes) describeUnreadable(row int) string {
 	}
 	return subject + " is missing or null"
 }
-
-// WaitsOutLateness reports whether the first stage emits each row once, when the expiry has passed it.
-func (j *Job) WaitsOutLateness() bool { return j.waitsOutLateness() }

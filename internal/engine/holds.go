@@ -132,10 +132,9 @@ func (s *State) HoldingKey() (holding HoldingKey, found bool) {
 			continue
 		}
 
-		layout := groupkey.Layout(len(s.job.stage(number).Keys))
 		holding = HoldingKey{
 			Stage:     number + 1,
-			Key:       groupkey.Shown(layout.AppendText(nil, holds.EarliestKey())),
+			Key:       s.job.KeyText(number, holds.EarliestKey()),
 			Time:      holds.Earliest(),
 			Watermark: op.Expiry(),
 		}

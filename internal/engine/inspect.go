@@ -41,7 +41,7 @@ func (s *State) Inspect(key string) []KeyState {
 	for number := s.From; number < s.To; number++ {
 		layout := groupkey.Layout(len(s.job.stage(number).Keys))
 		for _, encodedKey := range possibleKeys(key, layout) {
-			keyText := groupkey.Shown(layout.AppendText(nil, encodedKey))
+			keyText := s.job.KeyText(number, encodedKey)
 			head := fmt.Sprintf(`{"_key":%s,`, value.AppendQuoted(nil, keyText))
 			held = append(held, s.heldWindows(number, encodedKey, head)...)
 

@@ -104,7 +104,7 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 		op = running.New(spec, j.StateTTL, number > 0)
 	}
 
-	if number == 0 && j.waitsOutLateness() {
+	if number == 0 && j.WaitsOutLateness() {
 		return operator.Delay(op, j.Lateness)
 	}
 	return op

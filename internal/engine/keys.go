@@ -20,8 +20,8 @@ func (w *Worker) Keys(progress Progress) iter.Seq[string] {
 	}
 }
 
-// KeyText returns an encoded key of the first stage as a result's Kafka key shows it.
-func (j *Job) KeyText(encodedKey string) string {
-	layout := groupkey.Layout(len(j.stage(0).Keys))
+// KeyText returns an encoded key of a stage as a result's Kafka key shows it. Stages are numbered from 0.
+func (j *Job) KeyText(stage int, encodedKey string) string {
+	layout := groupkey.Layout(len(j.stage(stage).Keys))
 	return groupkey.Shown(layout.AppendText(nil, encodedKey))
 }

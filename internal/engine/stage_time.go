@@ -8,9 +8,9 @@ import (
 
 // The functions here say how each stage of a job stands to the input's time.
 
-// waitsOutLateness reports whether the first stage runs on the expiry in place of the watermark, and so emits
+// WaitsOutLateness reports whether the first stage runs on the expiry in place of the watermark, and so emits
 // each row once.
-func (j *Job) waitsOutLateness() bool {
+func (j *Job) WaitsOutLateness() bool {
 	first := j.stage(0)
 	return first.Once || first.Kind == plan.Analyzing
 }
@@ -28,7 +28,7 @@ func (j *Job) operatorSpec(number int) operator.Spec {
 	// Only the first stage meets disorder. No row is behind a later stage's watermark.
 	if number == 0 {
 		spec.Delay = j.WatermarkDelay
-		if j.waitsOutLateness() {
+		if j.WaitsOutLateness() {
 			spec.Delay += j.Lateness
 		} else {
 			spec.Lateness = j.Lateness

@@ -34,7 +34,8 @@ func NewSet(config *Config) *Set {
 		group:         group,
 		commitChanges: map[record.Partition]commitChange{},
 		lastSources:   group.sources,
-		sample:        newKeySample()}
+		sample:        newKeySample(),
+	}
 }
 
 // Tasks returns the tasks, ordered by partition. The slice is valid until the next Add or Remove.

@@ -127,7 +127,7 @@ func (s *Set) findSplitKeys(now time.Time) (found []SplitKey) {
 		for _, key := range t.sightings.keys {
 			home := sample.place(key, t.partition)
 			if home != t.partition && sample.noteSplit(key, now) {
-				found = append(found, SplitKey{Key: s.config.Job.KeyText(key), First: home, Second: t.partition})
+				found = append(found, SplitKey{Key: s.config.Job.KeyText(0, key), First: home, Second: t.partition})
 			}
 		}
 		t.sightings = keySightings{sample: sample}

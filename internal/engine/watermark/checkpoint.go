@@ -12,7 +12,7 @@ import (
 // AppendSection writes the whole Generator as a checkpoint's section, unless it has had no event.
 // docs/internals.md gives the layout.
 func (g *Generator) AppendSection(dst []byte) []byte {
-	if g.front == None && g.jump.held == 0 && g.trust == 0 {
+	if g.front == None && g.jump.held == 0 {
 		return dst
 	}
 	return wire.AppendSection(dst, wire.WatermarkGenerator, g.appendContent)

@@ -47,6 +47,13 @@ type jump struct {
 
 func (j *jump) candidates() []int64 { return j.times[:j.held] }
 
+// sortedInto copies the candidates into a buffer, and returns them in order of time.
+func (j *jump) sortedInto(buffer *[maxVotes]int64) []int64 {
+	sorted := append(buffer[:0], j.candidates()...)
+	slices.Sort(sorted)
+	return sorted
+}
+
 func (j *jump) hold(t int64) {
 	if j.held == len(j.times) {
 		copy(j.times[:], j.times[1:])
@@ -148,9 +155,8 @@ func (g *Generator) votesNeeded() int {
 // confirm moves the front to the lowest candidates, and on through those that follow closely. Most of the
 // candidates may be from fast devices, and a few may be stragglers.
 func (g *Generator) confirm() {
-	buffer := g.jump.times
-	sorted := buffer[:g.jump.held]
-	slices.Sort(sorted)
+	var buffer [maxVotes]int64
+	sorted := g.jump.sortedInto(&buffer)
 	step := g.medianStep(sorted)
 
 	last := len(sorted) / 6
@@ -182,10 +188,8 @@ func (g *Generator) Settle(credibleFrom int64) {
 		return
 	}
 
-	buffer := j.times
-	sorted := buffer[:j.held]
-	slices.Sort(sorted)
-	g.accept(latest, g.medianStep(sorted))
+	var buffer [maxVotes]int64
+	g.accept(latest, g.medianStep(j.sortedInto(&buffer)))
 }
 
 // medianStep returns the median difference between neighbours among sorted times, or the present step if there
