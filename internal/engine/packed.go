@@ -15,8 +15,8 @@ import (
 // record is decoded once, and each event is sorted on its own, whatever record it came in.
 
 // PackedRows is a batch of events, each as its time and a string of bytes. The bytes hold the first stage's columns,
-// and then the label of the event's record and the event's number in that record. A row with no bytes only moves
-// the watermark, as an event that WHERE has removed does.
+// and then a zero, since a stage may have no columns. A row with no bytes only moves the watermark, as an event that
+// WHERE has removed does.
 //
 // The layout is private to one process, and has no version.
 type PackedRows struct {
@@ -49,32 +49,25 @@ func (p *PackedRows) start(row int) int {
 	return p.Ends[row-1]
 }
 
-// LabelledRecords is a run of records with consecutive offsets, and how far Pack has read them.
-type LabelledRecords struct {
+// PackInput is a run of records, and how far Pack has read them.
+type PackInput struct {
 	Records []record.Record
-	// Labels has a number for each record, from 0 up. The number stands in for the Offset if the first stage
-	// refuses an event of that record.
-	Labels []int64
-	cursor record.Cursor
+	cursor  record.Cursor
 }
 
 // Pack replaces the contents of rows with the first events of the input, and drops the records that it finishes from
 // the input. It needs no State. Call Report after it, which counts the rows for the first stage as Applied.
-func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Time, rows *PackedRows) Progress {
+func (w *Worker) Pack(from record.Partition, input *PackInput, now time.Time, rows *PackedRows) Progress {
 	waiting := w.read(&input.cursor, from, input.Records, now)
 	done := w.first.outcomes.allowedRows(w.job.BadData)
-	events := w.splitter.last.events
 	times := w.inputs[plan.EventTime].AllBits()
 
 	rows.Reset()
 	for row, outcome := range w.first.outcomes.byRow[:done] {
 		switch {
 		case outcome == Applied:
-			event := &events[row]
-			label := input.Labels[event.Offset-input.Records[0].Offset]
 			rows.Data = packColumns(rows.Data, w.first.columns, row)
-			rows.Data = binary.AppendUvarint(rows.Data, uint64(label))
-			rows.Data = binary.AppendUvarint(rows.Data, uint64(event.Event))
+			rows.Data = append(rows.Data, 0)
 			rows.EndRow(times[row])
 		case outcome == Filtered && w.isTimed(row):
 			rows.EndRow(times[row])
@@ -84,7 +77,6 @@ func (w *Worker) Pack(from record.Partition, input *LabelledRecords, now time.Ti
 	progress := w.finishEvents(&input.cursor, done)
 	progress.Waiting = waiting
 	input.Records = input.Records[progress.Records:]
-	input.Labels = input.Labels[progress.Records:]
 	return progress
 }
 
@@ -127,8 +119,8 @@ func packColumns(dst []byte, columns []column.Column, row int) []byte {
 	return dst
 }
 
-// unpackColumns appends the values at the start of a packed row to the columns, and returns the rest of the row.
-func unpackColumns(columns []column.Column, packed []byte) []byte {
+// unpackColumns appends the values of a packed row to the columns.
+func unpackColumns(columns []column.Column, packed []byte) {
 	for i := range columns {
 		head := packed[0]
 		packed = packed[1:]
@@ -146,12 +138,4 @@ func unpackColumns(columns []column.Column, packed []byte) []byte {
 		}
 		columns[i].Append(v)
 	}
-	return packed
-}
-
-// unpackOrigin reads what follows the columns of a packed row.
-func unpackOrigin(packed []byte) (label int64, event int) {
-	first, size := binary.Uvarint(packed)
-	second, _ := binary.Uvarint(packed[size:])
-	return int64(first), int(second)
 }

@@ -24,7 +24,6 @@ type SortedRows struct {
 	columns          []column.Column
 	times, positions []int64
 	indexes          []int // among the packed rows; one more follows, which is where the batch ends
-	originStarts     []int // where each row's columns end in Data
 }
 
 // Begin follows the filling of the batch. position counts the rows of all earlier batches. floor raises the
@@ -49,7 +48,6 @@ func (w *Worker) Unpack(rows *SortedRows) {
 	rows.times = rows.times[:0]
 	rows.positions = rows.positions[:0]
 	rows.indexes = rows.indexes[:0]
-	rows.originStarts = rows.originStarts[:0]
 
 	start := rows.start(rows.next)
 	for index := rows.next; index < rows.Len(); index++ {
@@ -57,11 +55,10 @@ func (w *Worker) Unpack(rows *SortedRows) {
 		if end == start {
 			continue
 		}
-		origin := unpackColumns(rows.columns, rows.Data[start:end])
+		unpackColumns(rows.columns, rows.Data[start:end])
 		rows.times = append(rows.times, rows.Times[index])
 		rows.positions = append(rows.positions, rows.position+int64(index))
 		rows.indexes = append(rows.indexes, index)
-		rows.originStarts = append(rows.originStarts, end-len(origin))
 		start = end
 	}
 	rows.indexes = append(rows.indexes, rows.Len())
@@ -109,16 +106,14 @@ func (w *Worker) listSorted(rows *SortedRows, watermark int64) {
 	}
 }
 
-// ReportSorted is Report for AdvanceSorted, and for an Advance with no records. The record of a refused row is gone
-// by now, so the Sink gets the row's columns in JSON, with the record's label as the Offset.
-func (w *Worker) ReportSorted(from record.Partition, rows *SortedRows, sink Sink) Counts {
+// ReportSorted is Report for AdvanceSorted, and for an Advance with no records. No stage refuses a row that comes in
+// order. If one did, the record would be gone by now, so the Sink would get the row's columns in JSON.
+func (w *Worker) ReportSorted(sink Sink) Counts {
 	w.writeResults(sink)
 
 	done := w.unreportedEvents
 	w.unreportedEvents = 0
 	return w.first.outcomes.report(done, func(row int, why record.Rejection) {
-		refused := record.Record{Value: w.first.rowObject(row), Time: record.NoTime}
-		refused.Offset, refused.Event = unpackOrigin(rows.Data[rows.originStarts[row]:])
-		sink.Reject(from, &refused, why)
+		rejectRow(sink, w.first.rowObject(row), why)
 	})
 }

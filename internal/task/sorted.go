@@ -13,7 +13,7 @@ import (
 
 // Pack turns the first of the records into rows that can be sorted. It touches no task. Call Report after it.
 func (w *Worker) Pack(
-	from record.Partition, input *engine.LabelledRecords, now time.Time, rows *engine.PackedRows,
+	from record.Partition, input *engine.PackInput, now time.Time, rows *engine.PackedRows,
 ) StepResult {
 	progress := w.engine.Pack(from, input, now, rows)
 	result := StepResult{Waiting: progress.Waiting, Rejection: progress.Failed}
@@ -33,9 +33,7 @@ func (w *Worker) AdvanceSorted(t *Task, rows *engine.SortedRows, now time.Time, 
 }
 
 // ReportSorted is Report for each step of a task that takes sorted rows.
-func (w *Worker) ReportSorted(from record.Partition, rows *engine.SortedRows, sink engine.Sink) engine.Counts {
-	return w.engine.ReportSorted(from, rows, sink)
-}
+func (w *Worker) ReportSorted(sink engine.Sink) engine.Counts { return w.engine.ReportSorted(sink) }
 
 // Measure adds the events of the last Advance to a gauge, which tells a driver whether they needed sorting.
 func (w *Worker) Measure(gauge *engine.OrderGauge) { w.engine.Measure(gauge) }

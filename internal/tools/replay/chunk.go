@@ -15,7 +15,6 @@ import (
 // chunker cuts one file into chunks, for any number of workers.
 type chunker struct {
 	sequencer *sequencer
-	file      int // the index among the inputs
 	fileName  string
 	format    format.Format
 

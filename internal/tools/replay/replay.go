@@ -77,7 +77,6 @@ type replay struct {
 	workerInput format.Input         // the format that the workers decode
 	seenFields  []*decode.SeenFields // of every worker so far
 	nextOffset  int64                // of the next file's first record
-	files       fileTable            // by input; an entry is filled when its file is opened
 
 	// These belong to the worker whose turn it is to apply.
 	tasks *task.Set
@@ -160,9 +159,8 @@ func (r *replay) runStream(inputs []Input) error {
 
 // readInputs takes the workers through one file after another. There are workers afterwards, even with no file.
 func (r *replay) readInputs(inputs []Input) error {
-	r.files = make(fileTable, len(inputs))
-	for number, input := range inputs {
-		if err := r.readFile(number, input); err != nil {
+	for _, input := range inputs {
+		if err := r.readFile(input); err != nil {
 			return err
 		}
 	}
@@ -191,7 +189,7 @@ func (r *replay) poll(stop <-chan struct{}) {
 	}
 }
 
-func (r *replay) readFile(number int, input Input) error {
+func (r *replay) readFile(input Input) error {
 	file, err := input.Open()
 	if err != nil {
 		return err
@@ -208,13 +206,11 @@ func (r *replay) readFile(number int, input Input) error {
 
 	source := &chunker{
 		sequencer:  r.sequencer,
-		file:       number,
 		fileName:   input.Name,
 		format:     fileFormat.Value.Format,
 		reader:     records,
 		nextOffset: r.nextOffset,
 	}
-	r.files[number] = source.originAt(0)
 	r.unreadable = nil
 	decodedBefore := r.decodedRecords()
 	if err := r.onAllWorkers(func(w *worker) error { return w.processFile(source) }); err != nil {

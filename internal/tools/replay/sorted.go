@@ -51,12 +51,7 @@ func (w *worker) packChunk() error {
 // packRecords packs the chunk's first batch in parallel with the other workers. Most chunks have no second.
 func (w *worker) packRecords() error {
 	c := &w.chunk
-	w.labels = w.labels[:0]
-	for _, line := range c.lines {
-		w.labels = append(w.labels, w.files.label(c.source.file, line))
-	}
-
-	input := engine.LabelledRecords{Records: c.records, Labels: w.labels}
+	input := engine.PackInput{Records: c.records}
 	for len(input.Records) > 0 {
 		outcome := w.core.Pack(partition, &input, time.Now(), &w.rows.PackedRows)
 		if err := c.awaitWriteTurn(); err != nil {
@@ -164,17 +159,4 @@ func (w *worker) applySorted() error {
 		}
 	}
 	return w.chunk.readErr
-}
-
-// fileTable names the files of a replay, so that one number can stand for a line of any of them.
-type fileTable []origin
-
-// label returns the number that stands for a line of a file.
-func (t fileTable) label(file int, line int64) int64 { return line*int64(len(t)) + int64(file) }
-
-// originOf undoes label.
-func (t fileTable) originOf(label int64) origin {
-	from := t[label%int64(len(t))]
-	from.line = label / int64(len(t))
-	return from
 }

@@ -24,9 +24,7 @@ type worker struct {
 	// unreported means that the core holds the output of a step, which must be written before the next step.
 	unreported bool
 
-	// These serve a replay that sorts.
-	labels []int64           // of the chunk's records
-	rows   engine.SortedRows // on their way to the sorter, or back from it
+	rows engine.SortedRows // in a replay that sorts, on their way to the sorter, or back from it
 }
 
 func (r *replay) newWorker(job *engine.Job) *worker {
@@ -185,7 +183,7 @@ func (w *worker) report() (earlierErr error) {
 
 	w.unreported = false
 	if w.phase == Applying {
-		counts := w.core.ReportSorted(partition, &w.rows, w)
+		counts := w.core.ReportSorted(w)
 		w.summary.Waiting -= counts.Total()
 		w.summary.Counts.Add(counts)
 	} else {
@@ -204,15 +202,11 @@ func (w *worker) reportLastStep() (earlierErr error) {
 }
 
 // originOf says where a record that the core names comes from.
-func (w *worker) originOf(rec *record.Record) (from origin) {
-	switch {
-	case rec.Offset == record.NoOffset:
+func (w *worker) originOf(rec *record.Record) origin {
+	if rec.Offset == record.NoOffset {
 		return origin{file: "a subquery"}
-	case w.phase == Applying:
-		from = w.files.originOf(rec.Offset)
-	default:
-		from = w.chunk.originOf(rec)
 	}
+	from := w.chunk.originOf(rec)
 	from.event = rec.Event
 	return from
 }
@@ -235,7 +229,7 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 	}
 
 	from := w.originOf(rec)
-	if rec.Offset != record.NoOffset && w.phase != Applying {
+	if rec.Offset != record.NoOffset {
 		w.noteUnreadable(why, from)
 	}
 	if why.Reason == record.TooManyHeld {
