@@ -33,7 +33,8 @@ type Config struct {
 	Shuffle             Shuffle
 	ShufflePartitions   int // 0 for the default, which follows the input
 	StateBackup         bool
-	MemoryLimit         int64 // in bytes, or ContainerMemory or UnlimitedMemory
+	LivePrefix          string // empty if no live keys are written
+	MemoryLimit         int64  // in bytes, or ContainerMemory or UnlimitedMemory
 	accepted            []Change
 
 	Kafka          broker.Options

@@ -16,7 +16,8 @@ type serviceSettings struct {
 	ShufflePartitions partitionCount   `envconfig:"SESSIONIZER_SHUFFLE_PARTITIONS" unset:"as many as the input has, up to 64" desc:"The number of partitions of a shuffle topic, from 1 to 4,096. The setting counts only when that topic is created."`
 	CommitInterval    positiveDuration `envconfig:"SESSIONIZER_COMMIT_INTERVAL" default:"500ms" desc:"The time between commits. A closed session waits about that long at most to be written, or twice as long after a shuffle."`
 	StateBackup       boolean          `envconfig:"SESSIONIZER_STATE_BACKUP" default:"true" desc:"Whether checkpoints are copied into the journal topic, from which the service refills a Redis that has lost them."`
-	Accept            changeList       `envconfig:"SESSIONIZER_ACCEPT" desc:"The changes after which the service goes on with its state, with commas between them: 'aggregates', 'output', 'partitions', 'own-offsets', 'offsets', 'lost-records' or 'new-topic'." see:"[what must be accepted](operating.md#what-must-be-accepted)"`
+	LivePrefix        string           `envconfig:"SESSIONIZER_LIVE_PREFIX" desc:"The start of the Redis keys under which an application finds each key's newest open window. Without it, no such keys are written."`
+	Accept            changeList       `envconfig:"SESSIONIZER_ACCEPT" desc:"The changes after which the service goes on with its state, with commas between them: 'aggregates', 'window', 'output', 'topics', 'partitions', 'own-offsets', 'offsets', 'lost-records' or 'new-topic'." see:"[what must be accepted](operating.md#what-must-be-accepted)"`
 	MemoryLimit       memoryLimit      `envconfig:"SESSIONIZER_MEMORY_LIMIT" unset:"the container's limit" desc:"The most memory that the service may use: a size of 64 MiB or more, such as '2GiB' or '512Mi', or 'off'. Near the limit the service slows down, and at the limit it commits and stops." see:"[memory](operating.md#memory)"`
 }
 
@@ -25,6 +26,7 @@ func (s *serviceSettings) apply(cfg *Config) {
 	cfg.ShufflePartitions = int(s.ShufflePartitions)
 	cfg.CommitInterval = time.Duration(s.CommitInterval)
 	cfg.StateBackup = bool(s.StateBackup)
+	cfg.LivePrefix = s.LivePrefix
 	cfg.accepted = s.Accept
 	cfg.MemoryLimit = int64(s.MemoryLimit)
 }
@@ -64,7 +66,9 @@ type Change string
 // The changes. docs/operating.md says what accepting each of them does.
 const (
 	ChangedAggregates Change = "aggregates"
+	ChangedWindow     Change = "window"
 	ChangedOutput     Change = "output"
+	ChangedTopics     Change = "topics"
 	AddedPartitions   Change = "partitions"
 	OwnOffsets        Change = "own-offsets"
 	ChangedOffsets    Change = "offsets"
@@ -73,7 +77,8 @@ const (
 )
 
 var allChanges = []Change{
-	ChangedAggregates, ChangedOutput, AddedPartitions, OwnOffsets, ChangedOffsets, LostRecords, NewTopic,
+	ChangedAggregates, ChangedWindow, ChangedOutput, ChangedTopics, AddedPartitions, OwnOffsets, ChangedOffsets,
+	LostRecords, NewTopic,
 }
 
 // Accepts reports whether the service goes on with its state after a change.

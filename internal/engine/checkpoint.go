@@ -2,16 +2,14 @@ package engine
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // A checkpoint is a series of sections: the event watermark, one for each stage, and then any that apply of the
-// seen ids, the inbox, its fragments, the notice of marks, the watermark generator, the flushes and the cursor.
+// seen ids, the inbox, its fragments, the inherited times, the watermark generator, the flushes and the cursor.
 // docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
@@ -68,6 +66,7 @@ func (s *State) SweepBase(bytes int) (complete bool) {
 // AppendChanges appends a checkpoint of what has changed since the last checkpoint. It belongs in the same
 // barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
+	s.isSaved = true
 	dst = slices.Grow(dst, s.ChangedBytes())
 	dst = wire.AppendSection(dst, wire.EventWatermark, func(dst []byte) []byte {
 		return binary.AppendVarint(dst, s.eventWatermark)
@@ -77,7 +76,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	}
 
 	if s.seen != nil {
-		dst = wire.AppendSection(dst, wire.SeenIDs, func(dst []byte) []byte {
+		dst = wire.AppendSection(dst, wire.SeenIDsByKeyGroup, func(dst []byte) []byte {
 			dst = wire.AppendString(dst, s.job.stage(0).EventIDText())
 			return s.seen.AppendChanges(dst, s.expiry())
 		})
@@ -86,119 +85,8 @@ func (s *State) AppendChanges(dst []byte) []byte {
 		dst = wire.AppendSection(dst, wire.ShuffleInbox, s.inbox.Append)
 		dst = s.inbox.Partials.AppendSection(dst)
 	}
-	if slices.ContainsFunc(s.operators, operator.Operator.Marked) {
-		dst = wire.AppendSection(dst, wire.Marks, func(dst []byte) []byte { return dst })
-	}
+	dst = s.inherited.appendSection(dst)
 	dst = s.generator.AppendSection(dst)
 	dst = s.flush.appendSection(dst)
 	return s.cursor.AppendSection(dst)
-}
-
-// Restore fills a new State from a chain of checkpoints, oldest first, each with the identity that it was
-// written under. After an error the State is of no use.
-//
-// An identity may differ from the plan's in its aggregates. A new aggregate is then NULL in each window that
-// lacks some of its events. Event ids that were stored under another DEDUP_BY are left out.
-func (s *State) Restore(chain [][]byte, identities []plan.Identity) error {
-	if len(identities) != len(chain) {
-		return fmt.Errorf("there are %d identities for %d checkpoints", len(identities), len(chain))
-	}
-	migrations, err := planMigrations(identities, s.job.Plan)
-	if err != nil {
-		return err
-	}
-
-	sections := chainSections{stages: make([][]operator.Stored, len(s.operators))}
-	for i, checkpoint := range chain {
-		if err := s.readCheckpoint(checkpoint, identities[i], migrations[i], &sections); err != nil {
-			return err
-		}
-		sections.flushes = append(sections.flushes, s.flush.count)
-	}
-
-	for i := range s.operators {
-		if err := s.restoreOperator(i, sections.stages[i], sections.flushes); err != nil {
-			return err
-		}
-	}
-	// The Sender's time is not stored, since it follows from the stages. Sending it again does no harm.
-	s.propagateWatermarks()
-
-	if s.seen != nil {
-		if err := s.seen.Restore(sections.seenIDs, s.expiry()); err != nil {
-			return err
-		}
-	}
-	if s.inbox != nil {
-		return s.inbox.Restore(sections.inbox)
-	}
-	return nil
-}
-
-// chainSections holds the sections of a chain by their owners, oldest first.
-type chainSections struct {
-	stages    [][]operator.Stored // by operator
-	flushes   []uint64            // how many had ended, by checkpoint
-	seenIDs   [][]byte
-	inbox     []byte // only the latest, since each is whole
-	fragments []byte // of the checkpoint that is being read
-}
-
-// readCheckpoint restores the event watermark and the cursor, and adds the other sections to those of the
-// chain. migrations has an element for each stage of the plan, or is nil.
-func (s *State) readCheckpoint(
-	checkpoint []byte, identity plan.Identity, migrations []operator.Migration, sections *chainSections,
-) error {
-	r := wire.NewReader(checkpoint)
-	sourceTime := wire.NewReader(r.SectionOf(wire.EventWatermark))
-	s.eventWatermark = sourceTime.Varint()
-	if err := sourceTime.Err(); err != nil {
-		return err
-	}
-
-	for i := range sections.stages {
-		stored := operator.Stored{Section: r.Section()}
-		if migrations != nil {
-			stored.Migration = migrations[s.From+i]
-		}
-		sections.stages[i] = append(sections.stages[i], stored)
-	}
-
-	sections.fragments = nil
-	for r.Len() > 0 {
-		if err := s.readOptionalSection(r.Section(), identity, sections); err != nil {
-			return err
-		}
-	}
-	if err := r.Err(); err != nil || s.inbox == nil {
-		return err
-	}
-	return s.inbox.Partials.Restore(sections.fragments)
-}
-
-func (s *State) readOptionalSection(section wire.Section, identity plan.Identity, sections *chainSections) error {
-	switch section.Kind {
-	case wire.SeenIDs:
-		r := wire.NewReader(section.Content)
-		dedupBy := string(r.Bytes())
-		if identity.Spells(dedupBy, s.job.stage(0).EventIDText()) {
-			sections.seenIDs = append(sections.seenIDs, r.Take(r.Len()))
-		}
-		return r.Err()
-	case wire.ShuffleInbox:
-		sections.inbox = section.Content
-		return nil
-	case wire.ShuffleFragments:
-		sections.fragments = section.Content
-		return nil
-	case wire.Marks: // it is there only to stop a release that knows no marks
-		return nil
-	case wire.WatermarkGenerator:
-		return s.generator.Restore(section.Content)
-	case wire.Flushes:
-		return s.flush.restore(section.Content)
-	case wire.EventCursor:
-		return s.cursor.Restore(section.Content)
-	}
-	return fmt.Errorf("it has a section of kind %d, which this release does not know", section.Kind)
 }

@@ -49,8 +49,8 @@ type duplicateFilter struct {
 	digest   dedup.Digest // of the row that was last admitted
 }
 
-// Admits reports whether a row is no duplicate.
-func (f *duplicateFilter) Admits(row uint32, expiry int64) bool {
+// admits reports whether a row is no duplicate.
+func (f *duplicateFilter) admits(row uint32, expiry int64) bool {
 	id := f.ids.At(int(row))
 	if id.IsNull() {
 		return true
@@ -63,9 +63,10 @@ func (f *duplicateFilter) Admits(row uint32, expiry int64) bool {
 	return true
 }
 
-// Accepted remembers the id of the row that was last admitted, which the operator has taken.
-func (f *duplicateFilter) Accepted(row uint32, expiry int64) {
+// accepted remembers the id of the row that was last admitted, which the operator has taken.
+func (f *duplicateFilter) accepted(row uint32, expiry int64) {
 	if f.ids.Kind(int(row)) != value.KindNull {
-		f.seen.Add(f.digest, f.batch.Times[row], expiry)
+		group := groupkey.HashOf(f.batch.Keys.EncodedKey(int(row))).Group()
+		f.seen.Add(f.digest, group, f.batch.Times[row], expiry)
 	}
 }

@@ -117,6 +117,7 @@ var fixtureJobs = map[string][]string{
 		"ALLOWED_LATENESS=10s", "EARLY_INTERVAL=1s",
 	},
 	"running": {"QUERY=SELECT k, sum(n) FROM e GROUP BY k HAVING sum(n) % 3 > 0", "STATE_TTL=20s"},
+	"totals":  {"QUERY=SELECT k, count(DISTINCT n) FROM e GROUP BY k", "STATE_TTL=20s", "DEDUP_BY=id"},
 	"passing": {"QUERY=SELECT *, n + 1 FROM e", "DEDUP_BY=id"},
 	"top":     {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 	"stages": {

@@ -44,6 +44,7 @@ func (s *State) Flush() bool {
 		return false
 	}
 
+	s.isSaved = false
 	s.flush.active = true
 	for i, op := range s.operators {
 		stage := &s.flush.stages[i]
@@ -196,16 +197,35 @@ func (f *flushState) restore(content []byte) error {
 	return r.End()
 }
 
-// restoreOperator fills an operator from its sections of a chain. flushes has the count of flushes at each
-// checkpoint, and the flushState has been restored.
-func (s *State) restoreOperator(i int, sections []operator.Stored, flushes []uint64) error {
-	op := s.operators[i]
-	// The sections from before the last flush ended may be those of an operator that has been discarded.
-	if s.flush.count > 0 && !op.OutlivesFlush() {
-		sections = sections[slices.Index(flushes, s.flush.count):]
+// restoreFlushes reads a checkpoint's section of flushes, and prepares the operators for that checkpoint.
+func (s *State) restoreFlushes(content []byte) error {
+	was := s.flush
+	if err := s.flush.restore(content); err != nil {
+		return err
 	}
-	if s.flush.active {
+
+	if s.flush.count != was.count {
+		for i, op := range s.operators {
+			if !op.OutlivesFlush() { // the sections so far are those of an operator that has been discarded
+				s.operators[i] = s.job.newOperator(s.Part, s.From+i)
+			} else if was.active {
+				op.EndFlush()
+			}
+		}
+		s.followHolds()
+	} else if was.active && !s.flush.active {
+		return wire.ErrMalformed
+	}
+	s.resumeFlush()
+	return nil
+}
+
+// resumeFlush tells operators that are being restored of any flush in progress.
+func (s *State) resumeFlush() {
+	if !s.flush.active {
+		return
+	}
+	for i, op := range s.operators {
 		op.BeginFlush(s.flush.stages[i].before)
 	}
-	return op.Restore(sections)
 }

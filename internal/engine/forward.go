@@ -76,7 +76,7 @@ func (w *Worker) applyToLaterStage(s *State, number int, sink Sink) {
 	s.processor(number).Apply(&stage.batch, stage.output)
 	stage.output.Limit = limit
 
-	stage.noteRefusedRows(0)
+	stage.noteRefusedRows(0, nil)
 	w.reportRows(number, len(stage.batch.Times), sink)
 	w.forward(s, number, sink)
 }

@@ -52,7 +52,7 @@ func FuzzRestore(f *testing.F) {
 
 		before := allocatedBytes()
 		restored := task.New(stored.config, stored.partition)
-		if err := restored.Restore(chain, stored.identities); err == nil {
+		if err := restored.Restore(stored.identities, slices.Values(chain)); err == nil {
 			restored.Status()
 			restored.Checkpointer().AppendChanges(nil)
 		}

@@ -287,7 +287,7 @@ func (d *driver) stepAtRandom(partition record.Partition) {
 }
 
 // checkpointAtRandom commits a task along with some others, and checkpoints it. The checkpoint may begin a base or
-// go on with one, and the task may be restored afterwards.
+// go on with one, and the task may be restored or compacted afterwards.
 func (d *driver) checkpointAtRandom(partition record.Partition) {
 	d.commit(slices.DeleteFunc(d.set.Changed(), func(other *task.Task) bool {
 		return other.Partition() != partition && d.random.IntN(3) > 0
@@ -299,6 +299,9 @@ func (d *driver) checkpointAtRandom(partition record.Partition) {
 	completesBase := d.checkpoint(partition, 1<<d.random.IntN(12))
 	if completesBase || d.random.IntN(5) == 0 {
 		d.restore(partition)
+	}
+	if d.random.IntN(5) == 0 {
+		d.set.Task(partition).Compact()
 	}
 }
 
@@ -385,7 +388,7 @@ func (d *driver) restore(partition record.Partition) {
 	store.inBase = false
 	restored := task.New(d.config, partition)
 	if len(store.chain) > 0 {
-		testbed.Must(d.t, restored.Restore(store.chain, store.identities))
+		testbed.Must(d.t, restored.Restore(store.identities, slices.Values(store.chain)))
 	}
 	restored.Begin(d.commits[partition].Offset, nil)
 

@@ -45,7 +45,7 @@ func (s *State) Inspect(key string) []KeyState {
 			head := fmt.Sprintf(`{"_key":%s,`, value.AppendQuoted(nil, keyText))
 			held = append(held, s.heldWindows(number, encodedKey, head)...)
 
-			if rows := waitingRows(s.inspector(number), encodedKey); rows > 0 {
+			if rows := s.inspector(number).Waiting(encodedKey); rows > 0 {
 				held = append(held, KeyState{
 					Stage:  number + 1,
 					Status: StatusWaiting,
@@ -55,16 +55,6 @@ func (s *State) Inspect(key string) []KeyState {
 		}
 	}
 	return held
-}
-
-func waitingRows(stage operator.Inspector, encodedKey string) int {
-	rows := 0
-	stage.Usage(func(part operator.KeyUsage) {
-		if part.EncodedKey == encodedKey {
-			rows += part.Waiting
-		}
-	})
-	return rows
 }
 
 // heldWindows returns the windows that a stage holds for a key. Each object starts with head.

@@ -14,7 +14,7 @@ var tooManyHeldDetail = fmt.Sprintf("its key has reached the limit of %d events 
 	"watermark; the key's clock may be stuck", operator.MaxHeldEvents, operator.MaxHeldBytes>>20)
 
 // noteRefusedRows gives an outcome to each row that the stage's operator did not take.
-func (r *stageRunner) noteRefusedRows(lateness time.Duration) {
+func (r *stageRunner) noteRefusedRows(lateness time.Duration, inherited inheritedTimes) {
 	for _, row := range r.output.Missed {
 		r.outcomes.byRow[row] = Filtered
 	}
@@ -26,7 +26,8 @@ func (r *stageRunner) noteRefusedRows(lateness time.Duration) {
 	for _, late := range r.output.Late {
 		reason := record.Late
 		watermark := "the watermark, " + timetext.String(late.Watermark)
-		inTimeByEvents := late.Since > r.batch.Watermarks[late.Row]
+		inheritedWatermark := operator.Shift(inherited.at(r.batch.Positions[late.Row]).Expiry, lateness.Microseconds())
+		inTimeByEvents := late.Since > max(r.batch.Watermarks[late.Row], inheritedWatermark)
 		if inTimeByEvents && r.isFirst {
 			reason = record.LateAfterIdle
 			watermark += ", which the clock had moved while the input was idle"

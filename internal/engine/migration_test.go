@@ -239,7 +239,7 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		}
 
 		state := engine.NewState(job)
-		err := state.Restore([][]byte{d.state().AppendChanges(nil)}, []plan.Identity{d.identity})
+		err := state.Restore([]plan.Identity{d.identity}, slices.Values([][]byte{d.state().AppendChanges(nil)}))
 		restored := err == nil && state.Size().Open == 1
 		if got != c.want || restored == (got == refused) || (got == refused && err == nil) {
 			t.Errorf("with %q for %q the state is %s, want %s; the restore gave %v", c.replacement, c.old, got, c.want, err)

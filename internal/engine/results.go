@@ -90,6 +90,9 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 		if len(last.output.Panes) > 0 {
 			pane = last.output.Panes[first+row]
 		}
+		if pane.Erased {
+			outcome = Filtered
+		}
 		if outcome == Filtered && len(pane.Voids) == 0 {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -119,7 +120,8 @@ func rewriteQueryScript(t *testing.T, path string) {
 	testbed.Rewrite(t, path, script.String())
 }
 
-// runQueryScript plays each block plainly, with a restart after each step, and with random batches and restores.
+// runQueryScript plays each block plainly, with a restart after each step, with random batches and restores,
+// and with a rescale after each step, which may change the order of results.
 func runQueryScript(t *testing.T, path string) {
 	t.Parallel()
 	if *rewrite {
@@ -136,15 +138,24 @@ func runQueryScript(t *testing.T, path string) {
 			for _, p := range players {
 				testbed.SameLines(t, p.play(block), block)
 			}
+			if slices.ContainsFunc(block, lateWithinRecord.MatchString) {
+				return // through a shuffle, a record's events arrive before the time that they move
+			}
+			rescaled := &player{t: t, partitions: []int{3, 1, 2}}
+			testbed.SameLines(t, sorted(rescaled.play(block)), sorted(block))
 		})
 	}
 }
 
+var lateWithinRecord = regexp.MustCompile(`^! \d+\.\d+:late`)
+
 // player plays one block of a query script.
 type player struct {
-	t        *testing.T
-	random   *rand.Rand
-	restarts bool // after each step
+	t          *testing.T
+	random     *rand.Rand
+	restarts   bool  // after each step
+	partitions []int // to rescale to after each step, in turn
+	steps      int
 
 	settings    []string
 	showsStamps bool
@@ -204,6 +215,10 @@ func (p *player) step(line string) {
 	if p.restarts {
 		d.restart(p.settings...)
 	}
+	if p.partitions != nil {
+		d.rescale(p.partitions[p.steps%len(p.partitions)]).settle()
+	}
+	p.steps++
 }
 
 // takeOutput returns the expected lines for what has come out since the last call.

@@ -35,8 +35,10 @@ type State struct {
 
 	// eventWatermark is the watermark as it would be if the clock had never moved it.
 	eventWatermark int64
+	inherited      inheritedTimes
 	flush          flushState
-	sweptOperators int // how many the base in progress has finished
+	isSaved        bool // whether there has been no batch since the last checkpoint, or the restore
+	sweptOperators int  // how many the base in progress has finished
 
 	nextEarlyPanes    time.Time // zero until the first Tick
 	sendingEarlyPanes bool      // a round of early panes is in the backlog
@@ -51,10 +53,7 @@ func NewState(job *Job) *State {
 func NewPartState(job *Job, part Part, number int) *State {
 	s := &State{Part: part, job: job, generator: watermark.New(), eventWatermark: operator.NoWatermark}
 	s.flush = newFlushState(part.To - part.From)
-	for stage := part.From; stage < part.To; stage++ {
-		s.operators = append(s.operators, job.newOperator(part, stage))
-	}
-	s.followHolds()
+	s.makeOperators()
 	if first := job.stage(part.From); len(first.EventID) > 0 {
 		// An id lives for a gap at least, since until then a retry could start a session of its own.
 		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, first.Session.Reach()))
@@ -66,6 +65,15 @@ func NewPartState(job *Job, part Part, number int) *State {
 		s.sender = exchange.NewSender(*part.Out, number)
 	}
 	return s
+}
+
+// makeOperators gives each stage a new operator, with no state.
+func (s *State) makeOperators() {
+	s.operators = nil
+	for stage := s.From; stage < s.To; stage++ {
+		s.operators = append(s.operators, s.job.newOperator(s.Part, stage))
+	}
+	s.followHolds()
 }
 
 // processor returns what takes the rows of one of the state's stages.
@@ -199,7 +207,9 @@ func (s *State) Tick(now time.Time) {
 
 // afterBatch follows each batch of a Worker.
 func (s *State) afterBatch(now time.Time) {
+	s.isSaved = false
 	s.continueFlush()
+	s.dropPassedInheritance()
 
 	// The interval runs from the last early pane of a round, so that it holds for each window.
 	if s.sendingEarlyPanes && !s.Backlog() {

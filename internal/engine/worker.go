@@ -19,13 +19,13 @@ type Worker struct {
 	job *Job
 
 	// These turn records into the rows of the first stage.
-	splitter   *splitter
-	inputs     []column.Column // of the events: the time, the fields and the results of the unnests
-	scope      *expr.Scope     // of the expressions over events
-	times      eventTimes
-	where      *expr.Evaluator
-	eventIDs   eventIDs
-	duplicates duplicateFilter
+	splitter *splitter
+	inputs   []column.Column // of the events: the time, the fields and the results of the unnests
+	scope    *expr.Scope     // of the expressions over events
+	times    eventTimes
+	where    *expr.Evaluator
+	eventIDs eventIDs
+	gate     gate
 
 	stages  []*stageRunner // one for each stage of the plan
 	first   *stageRunner   // stages[0]
@@ -56,13 +56,13 @@ func NewWorker(job *Job) *Worker {
 
 	w.splitter = newSplitter(job, &w.first.outcomes)
 	w.inputs = w.splitter.last.inputs
+	w.gate.batch = &w.first.batch
 	if len(w.first.stage.EventID) > 0 {
-		w.duplicates = duplicateFilter{
+		w.gate.duplicates = duplicateFilter{
 			ids:      w.first.idColumn(),
 			batch:    &w.first.batch,
 			outcomes: &w.first.outcomes,
 		}
-		w.first.batch.Gate = &w.duplicates
 	}
 	return w
 }
@@ -156,9 +156,10 @@ func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 // apply gives the current batch to a state's first operator, and returns how many rows the operator dealt with.
 func (w *Worker) apply(s *State, sink Sink) (done int) {
 	stage := w.stages[s.From]
-	w.duplicates.seen = s.seen
+	w.gate.open(s)
 	done = s.processor(s.From).Apply(&stage.batch, stage.output)
-	stage.noteRefusedRows(w.job.Lateness)
+	w.gate.close()
+	stage.noteRefusedRows(w.job.Lateness, s.inherited)
 	w.deliver(s, s.From, sink)
 	return done
 }

@@ -1,9 +1,8 @@
 package operator
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
+	"iter"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
@@ -15,26 +14,19 @@ import (
 type Stored struct {
 	wire.Section
 	Migration
+	// Origin is OwnChain, unless the operator joins keys from several others. It then numbers those, from 1. The
+	// sections of one origin come together, and are from one call of Export. Two origins may have the same key.
+	Origin int
 }
+
+// OwnChain is the Origin of a section in an operator's own chain.
+const OwnChain = 0
 
 // Migration says how to read a section that was written with other aggregates. It
 // is zero for any other section.
 type Migration struct {
 	Accumulators *aggregate.Migration
 	Rows         *reorder.Migration
-}
-
-// ReadChain calls read for each section of a chain. Every section must be of the given kind.
-func ReadChain(chain []Stored, kind byte, read func(*wire.Reader, Migration) error) error {
-	for _, section := range chain {
-		if section.Kind != kind {
-			return WrongKind(section.Kind)
-		}
-		if err := read(wire.NewReader(section.Content), section.Migration); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // WrongKind returns the error for a section that another operator wrote.
@@ -58,48 +50,33 @@ func ValidKey(layout groupkey.Layout, prefixBytes int, stored string) bool {
 	return len(stored) >= prefixBytes && layout.IsValid(stored[prefixBytes:])
 }
 
-// RestoreWaiting fills a reorder buffer whose rows have the columns of
-// Output.ValuesWithKeys, and checks the rows' times and keys.
-func RestoreWaiting(buffer *reorder.Buffer, chain []reorder.Stored, layout groupkey.Layout) error {
-	if err := buffer.Restore(chain); err != nil {
-		return err
-	}
-	for row := range buffer.Rows {
-		if !ValidTime(row.Time) || !ValidKey(layout, 0, StoredKey(row)) {
-			return wire.ErrMalformed
-		}
-	}
-	return nil
-}
-
 // StoredKey returns the stored key of a row that has the columns of Output.ValuesWithKeys.
 func StoredKey(row reorder.Row) string { return row.Columns[len(row.Columns)-1].Text(row.Index) }
 
-// A section lists slots in ascending order, each as a step from the slot before.
-
-// slotsInFormat is above every slot number, and far above what fits in memory.
-const slotsInFormat = 1 << 31
-
-// AppendSlotNumber writes a slot's number. previous is 0 for a section's first slot.
-func AppendSlotNumber(dst []byte, slot, previous uint32) []byte {
-	return binary.AppendUvarint(dst, uint64(slot-previous))
+// IsValidRow reports whether a restored row, with the columns of Output.ValuesWithKeys, has a sound time and key.
+func IsValidRow(row reorder.Row, layout groupkey.Layout) bool {
+	return ValidTime(row.Time) && ValidKey(layout, 0, StoredKey(row))
 }
 
-// ReadSlotNumbers reads the rest of a section as a list of slots. It reads each
-// slot's number, and calls read for the slot's content. maxSlots is as in Spec.
-func ReadSlotNumbers(r *wire.Reader, maxSlots int, read func(slot uint32)) error {
-	highest := uint64(cmp.Or(maxSlots, slotsInFormat))
-	var slot uint64
-	for r.Len() > 0 {
-		step := r.Uvarint()
-		if step == 0 || step >= slotsInFormat-slot {
-			return wire.ErrMalformed
+// Export yields all of an operator's state as a base, in sections of about the given size. A section is valid
+// until the next. The operator's changes count as written afterwards, and a base in progress is lost.
+func Export(source Checkpointer, sectionBytes int) iter.Seq[wire.Section] {
+	return func(yield func(wire.Section) bool) {
+		buffer := source.AppendChanges(nil) // so that the base has no removals
+		source.BeginBase()
+		for complete := false; !complete; {
+			complete = source.SweepBase(sectionBytes)
+			buffer = source.AppendChanges(buffer[:0])
+			if !yield(wire.NewReader(buffer).Section()) {
+				return
+			}
 		}
-		slot += step
-		if slot > highest {
-			return fmt.Errorf("it has a window in slot %d, and only %d slots fit in memory", slot, highest)
-		}
-		read(uint32(slot))
 	}
-	return r.Err()
+}
+
+// SplitKeyError means that two origins have state for one key, which the operator cannot join.
+type SplitKeyError struct{ EncodedKey string }
+
+func (e *SplitKeyError) Error() string {
+	return fmt.Sprintf("two partitions hold windows of the key %.80q, which cannot be joined", e.EncodedKey)
 }

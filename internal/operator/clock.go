@@ -68,6 +68,12 @@ type Clock struct {
 	// written with a lower lateness.
 	restoredExpiry int64
 
+	// unlent has the watermark and the restoredExpiry while those are set by Lend.
+	unlent Time
+	isLent bool
+	// hasJoined says that a restore has read a section with an Origin.
+	hasJoined bool
+
 	flushing    bool // see Flusher
 	beforeFlush Time // set only while flushing
 
@@ -94,7 +100,31 @@ func (c *Clock) Expiry() int64 {
 }
 
 // Raise implements TimeTracker.
-func (c *Clock) Raise(watermark int64) { c.watermark = max(c.watermark, watermark) }
+func (c *Clock) Raise(watermark int64) {
+	if c.isLent {
+		c.isLent = false
+		c.watermark = c.unlent.Watermark
+		c.restoredExpiry = c.unlent.Expiry
+	}
+	c.watermark = max(c.watermark, watermark)
+}
+
+// Lend shows a later time until the next Raise, so that one row is judged by that time while no timer fires.
+//
+// That serves an operator which has joined the state of partitions that had got to different times. It has the
+// earliest of those. A row of another partition must still be late, or correct a pane, as it would have there.
+func (c *Clock) Lend(later Time) {
+	if later.Watermark <= c.watermark {
+		return
+	}
+	c.unlent = Time{Watermark: c.watermark, Expiry: c.restoredExpiry}
+	c.isLent = true
+	c.watermark = later.Watermark
+	c.restoredExpiry = max(c.restoredExpiry, later.Expiry)
+}
+
+// IsLent reports whether the clock shows the time that Lend was given.
+func (c *Clock) IsLent() bool { return c.isLent }
 
 // Rewind lowers the watermark and the expiry, and ignores a higher value.
 func (c *Clock) Rewind(watermark int64) {
@@ -138,7 +168,7 @@ func (c *Clock) RefuseLate(row uint32, lateFrom int64, out *Output) {
 
 // AppendTime writes the watermark and the expiry.
 func (c *Clock) AppendTime(dst []byte) []byte {
-	dst = c.AppendWatermark(dst)
+	dst = binary.AppendVarint(dst, c.watermark)
 	return binary.AppendUvarint(dst, uint64(c.watermark-c.Expiry()))
 }
 
@@ -151,14 +181,24 @@ func (c *Clock) ReadTime(r *wire.Reader) {
 	}
 }
 
-// AppendWatermark is AppendTime for a layout in which the expiry is the watermark.
-func (c *Clock) AppendWatermark(dst []byte) []byte { return binary.AppendVarint(dst, c.watermark) }
-
-// ReadWatermark reads what AppendWatermark wrote.
+// ReadWatermark is ReadTime for a layout in which the expiry is the watermark.
 func (c *Clock) ReadWatermark(r *wire.Reader) {
 	c.watermark = r.Varint()
 	c.restoredExpiry = c.watermark
 	if c.watermark > maxTime {
 		r.Fail()
 	}
+}
+
+// readJoining calls read, which sets the clock to a section's time. Where the sections of several operators are
+// joined, it then takes the clock back to the earliest of their times.
+func (c *Clock) readJoining(section Stored, read func() error) error {
+	earliest := Time{Watermark: c.watermark, Expiry: c.restoredExpiry}
+	err := read()
+	if c.hasJoined {
+		c.watermark = min(c.watermark, earliest.Watermark)
+		c.restoredExpiry = min(c.restoredExpiry, earliest.Expiry)
+	}
+	c.hasJoined = section.Origin != OwnChain
+	return err
 }

@@ -14,6 +14,7 @@ func Delay(inner Operator, lateness time.Duration) Operator {
 		TimeTracker:  &delayedTime{TimeTracker: inner, delay: delay},
 		Processor:    &delayedProcessor{Processor: inner, delay: delay},
 		Checkpointer: inner,
+		Restorer:     inner,
 		Inspector:    inner,
 	}
 }
@@ -23,6 +24,7 @@ type delayed struct {
 	TimeTracker
 	Processor
 	Checkpointer
+	Restorer
 	Inspector
 }
 

@@ -20,15 +20,15 @@ type Events struct {
 // Gate can keep a row from an operator, just before the row's turn. The engine
 // uses it to skip duplicates, which depends on the expiry at that moment.
 type Gate interface {
-	// Admits reports whether the operator may take the row.
-	Admits(row uint32, expiry int64) bool
+	// Admits reports whether the operator may take the row. It may call Lend on the operator's clock.
+	Admits(row uint32, clock *Clock) bool
 	// Accepted follows Admits, unless the row is late or falls between windows.
 	Accepted(row uint32, expiry int64)
 }
 
 // Admits asks the Gate, if there is one, whether the operator may take a row.
 func (in *Events) Admits(row uint32, c *Clock) bool {
-	return in.Gate == nil || in.Gate.Admits(row, c.Expiry())
+	return in.Gate == nil || in.Gate.Admits(row, c)
 }
 
 // Accepted tells the Gate, if there is one, that the operator has taken a row.

@@ -14,7 +14,8 @@ func (t Time) IsValid() bool { return t.Expiry <= t.Watermark && t.Watermark <= 
 // is 0 and there is no backlog again. Then it calls EndFlush. An operator that does not outlive a flush
 // is discarded instead, and a new operator gets BeginFlush and EndFlush.
 //
-// No section says that a flush is in progress. If one is, the caller calls BeginFlush before Restore.
+// No section says that a flush is in progress. If one is, the caller calls BeginFlush before it
+// restores a section from that time.
 type Flusher interface {
 	// BeginFlush takes the time from before the flush.
 	BeginFlush(from Time)

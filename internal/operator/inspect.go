@@ -2,9 +2,9 @@ package operator
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
 
@@ -57,11 +57,23 @@ type WindowState struct {
 }
 
 // Bytes estimates the heap that the Table holds.
-func (t *Table) Bytes() int {
-	keys := t.Keys.Bytes() + t.Index.Bytes()
-	slots := t.phases.Bytes() + t.pool.Bytes() + t.Changed.Bytes()
-	return keys + slots + t.Accumulators.Bytes() + t.Panes.histories.Bytes()
+func (t *Table) Bytes() int { return t.Keys.Bytes() + t.bytesOfSlots() }
+
+// bytesOfSlots estimates the heap that grows with the number of slots.
+func (t *Table) bytesOfSlots() int {
+	bytes := t.Index.Bytes() + t.phases.Bytes() + t.pool.Bytes() + t.Changed.Bytes() + t.Saved.Bytes()
+	return bytes + t.Accumulators.Bytes() + t.Panes.histories.Bytes()
 }
+
+// SpareWith is Inspector.SpareBytes for an operator that has so many bytes of its own for the slots.
+func (t *Table) SpareWith(ownBytes int) int {
+	used := t.pool.InUse() - t.Count(Merged) - t.Count(Erased)
+	ofSlots := slab.Spare(t.bytesOfSlots()+ownBytes, used, t.Slots)
+	return t.Keys.SpareBytes() + max(ofSlots, t.Accumulators.SpareTextBytes())
+}
+
+// Waiting implements Inspector for an operator that holds no rows.
+func (t *Table) Waiting(string) int { return 0 }
 
 // SlotBytes estimates the heap that a slot takes, apart from its key.
 func (t *Table) SlotBytes(slot uint32) int {
@@ -94,19 +106,9 @@ func (t *Table) MeasureWindows(windows iter.Seq[Result], yield func(KeyUsage)) {
 	}
 }
 
-// AppendWindowsOf appends a result for each window of one key, in order of time,
-// for an operator that has a slot for each window.
-func (t *Table) AppendWindowsOf(encodedKey string, windows iter.Seq[Result], out *Output) []WindowState {
-	var found []Result
-	for window := range windows {
-		if t.Layout.EncodedKey(window.Key) == encodedKey {
-			found = append(found, window)
-		}
-	}
-	slices.SortFunc(found, Result.Compare)
-
-	var states []WindowState
-	for _, window := range found {
+// ShowWindows appends a result for each of some windows that have slots, and returns their states.
+func (t *Table) ShowWindows(windows []Result, out *Output) (states []WindowState) {
+	for _, window := range windows {
 		t.AppendResult(&window, out)
 		states = append(states, WindowState{Closed: t.Phase(window.Slot) == Closed})
 	}

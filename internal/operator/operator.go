@@ -26,19 +26,20 @@ type Spec struct {
 	// as they do from a shuffle or from another stage.
 	Interleaved bool
 
-	// MaxSlots is the highest slot number that Restore accepts, or 0 for any that
-	// the format allows. A slot number costs memory for every slot below it, and a
+	// MaxSlots is the highest slot number that a section of release 6763c9c may have, or 0
+	// for any that the format allows. A slot number costs memory for every slot below it, and a
 	// small checkpoint can rightly hold a high one after a burst of windows. So only
 	// the caller, who knows the memory, can say which numbers are too high.
 	MaxSlots int
 }
 
 // Operator holds one stage's state in one task. One goroutine at a time may call
-// its methods, and every method but Restore may be called on a new Operator.
+// its methods, and every method may be called on a new Operator.
 type Operator interface {
 	TimeTracker
 	Processor
 	Checkpointer
+	Restorer
 	Inspector
 }
 
@@ -86,9 +87,12 @@ type Processor interface {
 	// BeginEarly asks for an early pane of each open window that has changed since
 	// its last pane. It leaves the panes as a backlog.
 	BeginEarly()
+	// Erase drops all that a key holds. For each of the key's panes that could still change, it appends a result
+	// that only withdraws the pane. There must be no backlog, as there is none when Apply asks the Gate.
+	Erase(encodedKey string, out *Output)
 }
 
-// Checkpointer writes an operator's state as a chain of sections, and reads it back.
+// Checkpointer writes an operator's state as a chain of sections, which address that state by key.
 //
 // The caller may take a checkpoint between any two calls of Apply, even during a
 // backlog. Each AppendChanges writes a delta. To let older deltas go, the caller
@@ -104,12 +108,18 @@ type Checkpointer interface {
 	SweepBase(bytes int) (complete bool)
 	// AppendChanges appends a section with what has changed since the last call.
 	AppendChanges(dst []byte) []byte
-	// Marked reports whether a section so far may hold values with value.Marks.
-	Marked() bool
-	// Restore fills a new operator, before any call but BeginFlush. The chain is oldest
-	// first, and starts with a base or with an operator's first section. Restore may
-	// leave a backlog. After an error the operator must be discarded.
-	Restore(chain []Stored) error
+}
+
+// Restorer fills a new operator, one section at a time. Until FinishRestore, the caller may use only the Flusher
+// besides. After an error the operator must be discarded.
+//
+// The sections are a chain, oldest first, that starts with a base or with an operator's first section. Or they are
+// some keys of the bases of several operators: see Stored.Origin.
+type Restorer interface {
+	// ReadSection applies the next section, and keeps none of its bytes.
+	ReadSection(section Stored) error
+	// FinishRestore follows the last section. It may leave a backlog.
+	FinishRestore() error
 }
 
 // Inspector describes an operator's state, for metrics, the memory limit and the
@@ -120,9 +130,13 @@ type Inspector interface {
 	Size() Size
 	// Bytes estimates the heap that the operator holds. It visits no key.
 	Bytes() int
+	// SpareBytes estimates the part of Bytes that waits to be reused, and that a restore would not take.
+	SpareBytes() int
 	// Usage yields all the state, in any number of parts for each key.
 	Usage(yield func(KeyUsage))
 	// Show appends a result for each window that a key holds, in order of time, and
-	// returns the state of each window.
+	// returns the state of each window. It visits no other key.
 	Show(encodedKey string, out *Output) []WindowState
+	// Waiting counts a key's rows that wait for the watermark.
+	Waiting(encodedKey string) int
 }

@@ -64,8 +64,7 @@ func TestTheExpiryDoesNotGoBackWhenTheLatenessGrows(t *testing.T) {
 }
 
 func TestAnotherOperatorsSectionIsRefused(t *testing.T) {
-	chain := []operator.Stored{{Section: wire.Section{Kind: wire.Sessions}}}
-	err := operator.NewPass(operator.Spec{}).Restore(chain)
+	err := operator.NewPass(operator.Spec{}).ReadSection(operator.Stored{Section: wire.Section{Kind: wire.Sessions}})
 	if err == nil || !strings.Contains(err.Error(), "a section of kind 3") {
 		t.Errorf("got the error %v", err)
 	}

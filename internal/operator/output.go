@@ -35,6 +35,8 @@ type Pane struct {
 	Index  uint64 // counts the window's earlier panes
 	// Voids lists, in ascending order, the windows of the emitted panes that this pane withdraws.
 	Voids []WindowID
+	// Erased says that the result only withdraws those panes, since its key has been erased.
+	Erased bool
 }
 
 // WindowID tells a window from the other windows of its key. A result's _id follows from it.

@@ -116,11 +116,11 @@ func (p *Panes) Merge(into, from uint32) {
 	}
 	starts = append(starts, shorter...)
 
-	if source.live && target.live {
-		starts = append(starts, source.start)
-	} else if source.live {
+	if source.live && !target.live {
 		target.live = true
 		target.start = source.start
+	} else if source.live && source.start != target.start {
+		starts = append(starts, source.start)
 	}
 	target.nextIndex = max(target.nextIndex, source.nextIndex)
 	if len(starts) > 0 {
@@ -160,6 +160,20 @@ func (p *Panes) record(slot uint32, id WindowID, timing Timing, pane *Pane, out 
 		}
 	}
 	p.MarkUpToDate(slot)
+}
+
+// withdrawal returns the pane that voids all of a slot's live panes. number is as in Result.
+func (p *Panes) withdrawal(slot uint32, number uint64) (pane Pane) {
+	if !p.Kept || !p.histories.At(slot).live {
+		return pane
+	}
+	h := p.histories.At(slot)
+	pane.Index = h.nextIndex
+	pane.Voids = []WindowID{{Start: h.start, Number: number}}
+	for _, start := range p.mergedStarts[slot] {
+		pane.Voids = append(pane.Voids, WindowID{Start: start, Number: number})
+	}
+	return pane
 }
 
 // EmitEarly calls emit for each stale window until out is full, if early panes are due.

@@ -22,8 +22,9 @@ func (o *pass) OutputWatermark() int64 { return NoWatermark }
 
 // The methods of Processor.
 
-func (o *pass) Backlog() bool { return false }
-func (o *pass) BeginEarly()   {}
+func (o *pass) Backlog() bool         { return false }
+func (o *pass) BeginEarly()           {}
+func (o *pass) Erase(string, *Output) {}
 
 func (o *pass) Apply(in *Events, out *Output) int {
 	out.Reset()
@@ -42,27 +43,34 @@ func (o *pass) Apply(in *Events, out *Output) int {
 	return len(in.Times)
 }
 
-// The methods of Checkpointer. Every section has the whole state.
+// The methods of Checkpointer and Restorer. Every section has the whole state.
 
 func (o *pass) ChangedBytes() int  { return 0 }
 func (o *pass) BeginBase()         {}
 func (o *pass) SweepBase(int) bool { return true }
-func (o *pass) Marked() bool       { return false }
 
 func (o *pass) AppendChanges(dst []byte) []byte {
 	return wire.AppendSection(dst, wire.PassedRows, o.AppendTime)
 }
 
-func (o *pass) Restore(chain []Stored) error {
-	return ReadChain(chain, wire.PassedRows, func(r *wire.Reader, _ Migration) error {
+func (o *pass) ReadSection(section Stored) error {
+	if section.Kind != wire.PassedRows {
+		return WrongKind(section.Kind)
+	}
+	return o.readJoining(section, func() error {
+		r := wire.NewReader(section.Content)
 		o.ReadTime(r)
 		return r.End()
 	})
 }
 
+func (o *pass) FinishRestore() error { return nil }
+
 // The methods of Inspector.
 
 func (o *pass) Size() Size                         { return Size{} }
 func (o *pass) Bytes() int                         { return 0 }
+func (o *pass) SpareBytes() int                    { return 0 }
+func (o *pass) Waiting(string) int                 { return 0 }
 func (o *pass) Usage(func(KeyUsage))               {}
 func (o *pass) Show(string, *Output) []WindowState { return nil }

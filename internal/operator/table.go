@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
@@ -16,6 +18,7 @@ const (
 	Open         // the window's on-time result is yet to come
 	Closed       // the window's on-time result is out
 	Merged       // the session has joined another; the slot is freed when its timer fires
+	Erased       // the window's key has been erased; the slot is freed when its timer fires
 )
 
 // Table is the state that every aggregating operator has: a Clock, and a slot for
@@ -32,15 +35,20 @@ type Table struct {
 
 	Slots        uint32 // every slot below this number is addressable
 	phases       slab.Array[Phase]
-	counts       [Merged + 1]int // the slots in each phase; the count of Free means nothing
+	counts       [Erased + 1]int // the slots in each phase; the count of Free means nothing
 	Accumulators *aggregate.Set
 	Panes        Panes
 	pool         slab.Pool
 
 	Changed      slab.Bitset // the slots for the next checkpoint
-	UnsavedBytes int         // an estimate of the size of the next checkpoint
-	nextToSweep  uint32      // the first slot that the base in progress has not reached
-	maxSlots     int         // see Spec
+	Saved        slab.Bitset // the slots whose windows a checkpoint has had
+	Removals     Removals
+	UnsavedBytes int    // an estimate of the size of the next checkpoint
+	nextToSweep  uint32 // the first slot that the base in progress has not reached
+
+	// These serve the sections of release 6763c9c.
+	maxSlots    int  // see Spec
+	hasReadKeys bool // whether a restore is past those sections
 }
 
 // NewTable returns a Table that has only slot 0. The caller sets its Index.
@@ -79,6 +87,7 @@ func (t *Table) GrowTo(slots uint32) {
 	t.Slots = t.pool.End()
 	t.phases.Grow(slots)
 	t.Changed.Grow(slots)
+	t.Saved.Grow(slots)
 	t.Accumulators.Grow(slots)
 	t.Panes.grow(slots)
 }
@@ -92,15 +101,19 @@ func (t *Table) Allocate() uint32 {
 	return slot
 }
 
-// Release empties a slot, and takes it back for Allocate.
+// Release empties a slot, and takes it back for Allocate. The caller has noted the removal of any window.
 func (t *Table) Release(slot uint32) {
-	if t.Phase(slot) != Free {
-		t.SetPhase(slot, Free)
-		t.Changed.Add(slot)
-	}
+	t.Empty(slot, Free)
+	t.pool.Recycle(slot)
+}
+
+// Empty moves a slot to a phase in which it has no window.
+func (t *Table) Empty(slot uint32, phase Phase) {
+	t.SetPhase(slot, phase)
+	t.Changed.Remove(slot)
+	t.Saved.Remove(slot)
 	t.Accumulators.Clear(slot)
 	t.Panes.Clear(slot)
-	t.pool.Recycle(slot)
 }
 
 // Load begins a call of Apply whose rows are accumulated straight from their batch.
@@ -127,7 +140,7 @@ func (t *Table) Accumulate(out *Output) {
 		return
 	}
 	for _, slot := range out.newlyChanged {
-		t.UnsavedBytes += t.Accumulators.Size(slot)
+		t.UnsavedBytes += t.Accumulators.ChangedSize(slot)
 	}
 	t.Accumulators.Add(out.Pending, out.Arguments)
 	out.Pending = out.Pending[:0]
@@ -151,5 +164,29 @@ func (t *Table) AppendPane(r *Result, historySlot uint32, timing Timing, out *Ou
 		t.Panes.record(historySlot, WindowID{Start: r.Start, Number: r.Number}, timing, &pane, out)
 	}
 	out.Panes = append(out.Panes, pane)
-	out.Weight += ResultOverhead*(1+len(pane.Voids)) + len(r.Key) + t.Accumulators.Size(r.Slot)
+	out.Weight += ResultOverhead*(1+len(pane.Voids)) + len(r.Key) + t.Accumulators.ResultSize(r.Slot)
+}
+
+// AppendWithdrawal appends a result that only withdraws the live panes in a slot's history, if there are any.
+func (t *Table) AppendWithdrawal(r Result, historySlot uint32, isOpen bool, out *Output) {
+	t.AppendErased(r, t.Panes.withdrawal(historySlot, r.Number), isOpen, out)
+}
+
+// AppendErased appends a result that only withdraws a pane's Voids, if there are any. It has none of the
+// window's accumulators.
+func (t *Table) AppendErased(r Result, pane Pane, isOpen bool, out *Output) {
+	if len(pane.Voids) == 0 {
+		return
+	}
+	pane.Erased = true
+	pane.Timing = LatePane
+	if isOpen {
+		pane.Timing = EarlyPane
+	}
+	slices.SortFunc(pane.Voids, WindowID.Compare)
+
+	r.Slot = 0
+	t.AppendResult(&r, out)
+	out.Panes = append(out.Panes, pane)
+	out.Weight += ResultOverhead * (1 + len(pane.Voids))
 }

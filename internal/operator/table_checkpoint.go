@@ -2,37 +2,38 @@ package operator
 
 import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
-	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// A checkpoint lists the slots that changed, each with its whole content. A base
-// is no different: it is a run of checkpoints that between them also list every
-// slot that did not change. docs/internals.md gives the layouts.
+// A checkpoint has an entry for each window that has changed or gone. A base is no different: it is a run of
+// checkpoints that between them also have an entry for every window that did not change.
 
-// SlotOverhead is about the bytes that a slot takes in a checkpoint besides its key and accumulators.
-const SlotOverhead = 12
+// SlotOverhead is about the bytes that a window takes in a checkpoint besides its key and accumulators.
+const SlotOverhead = 16
 
-// A stored slot starts with a byte that holds its phase and these flags.
+// What a Table stores of a window starts with a byte that holds the window's phase and these flags.
 const (
 	phaseMask      = 3
-	flagHasHistory = 4  // the history of the window's panes follows
-	flagUpToDate   = 8  // the window needs no early pane
-	flagHasMarks   = 16 // the marks of the accumulators follow the accumulators
+	flagHasHistory = 4 // the history of the window's panes follows
+	flagUpToDate   = 8 // the window needs no early pane
 )
 
 // MarkChanged puts a slot in the next checkpoint.
 func (t *Table) MarkChanged(slot uint32, key slab.Ref) {
 	if t.Changed.Add(slot) {
-		t.UnsavedBytes += SlotOverhead + len(t.Keys.Get(key)) + t.Accumulators.Size(slot)
+		t.UnsavedBytes += SlotOverhead + len(t.Keys.Get(key)) + t.Accumulators.ChangedSize(slot)
+	}
+}
+
+// NoteRemoval has the next checkpoint remove a slot's window, if an earlier checkpoint has had the window.
+// identity tells the window from the other windows of its key.
+func (t *Table) NoteRemoval(slot uint32, storedKey string, identity ...int64) {
+	if t.Saved.Take(slot) {
+		t.UnsavedBytes += t.Removals.Add(WindowRemoved, storedKey, identity...)
 	}
 }
 
 // ChangedBytes implements Checkpointer.
 func (t *Table) ChangedBytes() int { return t.UnsavedBytes }
-
-// Marked implements Checkpointer.
-func (t *Table) Marked() bool { return t.Accumulators.MayHaveMarks() }
 
 // BeginBase implements Checkpointer.
 func (t *Table) BeginBase() { t.nextToSweep = 1 }
@@ -43,98 +44,76 @@ func (t *Table) SweepSlots(limit int, keyOf func(slot uint32) slab.Ref) (complet
 	for ; t.nextToSweep < t.Slots && t.UnsavedBytes < limit; t.nextToSweep++ {
 		if t.Phase(t.nextToSweep).isStored() {
 			t.MarkChanged(t.nextToSweep, keyOf(t.nextToSweep))
+			t.UnsavedBytes += t.Accumulators.MarkUnsaved(t.nextToSweep)
 		}
 	}
 	return t.nextToSweep >= t.Slots
 }
 
-// isStored reports whether a checkpoint has the content of a slot in this phase.
+// isStored reports whether checkpoints have the window of a slot in this phase.
 func (p Phase) isStored() bool { return p == Open || p == Closed }
 
-// AppendSlots writes the changed slots. appendOwn writes the operator's own part of a slot.
-func (t *Table) AppendSlots(dst []byte, appendOwn func(dst []byte, slot uint32) []byte) []byte {
-	var previous uint32
+// AppendWindows writes an entry for each changed slot, and so ends a section. begin calls BeginEntry, and writes
+// the operator's own part of the window.
+func (t *Table) AppendWindows(dst []byte, begin func(dst []byte, slot uint32) []byte) []byte {
 	for slot := range t.Changed.Drain() {
-		dst = AppendSlotNumber(dst, slot, previous)
-		previous = slot
-
 		phase := t.Phase(slot)
 		if !phase.isStored() {
-			dst = append(dst, byte(Free))
 			continue
 		}
-
-		flagsAt := len(dst)
+		start := len(dst)
+		dst = begin(dst, slot)
 		dst = t.Panes.appendFlagsAndHistory(dst, slot, phase)
-		dst = appendOwn(dst, slot)
-		dst = t.Accumulators.Encode(dst, slot)
-		if t.Accumulators.HasMarks(slot) {
-			dst[flagsAt] |= flagHasMarks
-			dst = t.Accumulators.AppendMarks(dst, slot)
-		}
+		dst = t.Accumulators.AppendChanges(dst, slot)
+		dst = EndEntry(dst, start)
+		t.Saved.Add(slot)
 	}
 	t.UnsavedBytes = 0
 	return dst
 }
 
-// ReadSlots reads what AppendSlots wrote. For each slot, clearOwn grows the
-// operator's arrays to Slots and clears the operator's own part of the slot.
-// Unless the slot is free, readOwn then fills that part.
-func (t *Table) ReadSlots(
-	r *wire.Reader, migration Migration, clearOwn func(slot uint32), readOwn func(r *wire.Reader, slot uint32),
-) error {
-	return ReadSlotNumbers(r, t.maxSlots, func(slot uint32) {
-		flags := r.Byte()
-		phase := Phase(flags & phaseMask)
-		if phase == Merged {
-			r.Fail()
+// ReadWindow reads what follows the operator's own part of an entry. The slot is empty, or has the window as of
+// the window's entry before.
+func (t *Table) ReadWindow(e *Entry, slot uint32, migration Migration) {
+	flags := e.Byte()
+	phase := Phase(flags & phaseMask)
+	if !phase.isStored() {
+		e.Fail()
+		return
+	}
+	t.SetPhase(slot, phase)
+	t.Saved.Add(slot)
+	t.Panes.Clear(slot)
+	t.Panes.readHistory(&e.Reader, slot, flags, t.Slots)
+	t.Accumulators.ReadChanges(&e.Reader, slot, migration.Accumulators)
+}
+
+// JoinWindow is ReadWindow for a slot that has the same window from another Origin. The slot then has both.
+func (t *Table) JoinWindow(e *Entry, slot uint32, migration Migration) {
+	other := t.Allocate()
+	t.ReadWindow(e, other, migration)
+	t.Join(slot, other)
+	t.Release(other)
+}
+
+// Join moves what a restored slot holds into another, whose window is then open if either was.
+func (t *Table) Join(into, from uint32) {
+	t.Accumulators.Merge(into, from)
+	t.Accumulators.MarkUnsaved(into)
+	t.Panes.Merge(into, from)
+	if t.Phase(from) == Open {
+		t.SetPhase(into, Open)
+	}
+	if t.Phase(into) == Open {
+		t.Panes.MarkStale(into)
+	}
+}
+
+// StoredSlots yields the slots that have a window.
+func (t *Table) StoredSlots(yield func(slot uint32) bool) {
+	for slot := uint32(1); slot < t.Slots; slot++ {
+		if t.Phase(slot).isStored() && !yield(slot) {
 			return
 		}
-
-		t.GrowTo(slot + 1)
-		clearOwn(slot)
-		t.Accumulators.Clear(slot)
-		t.Panes.Clear(slot)
-		t.SetPhase(slot, phase)
-		if phase == Free {
-			return
-		}
-
-		t.Panes.readHistory(r, slot, flags, t.Slots)
-		readOwn(r, slot)
-		t.Accumulators.DecodeMigrating(r, slot, flags&flagHasMarks != 0, migration.Accumulators)
-	})
-}
-
-// ReadKey reads a stored key that has a prefix of the given length, and puts it in Keys.
-func (t *Table) ReadKey(r *wire.Reader, prefixBytes int) slab.Ref {
-	key := value.Borrow(r.Bytes())
-	if !ValidKey(t.Layout, prefixBytes, key) {
-		r.Fail()
 	}
-	return t.Keys.Put(key)
-}
-
-// FinishRestore gives the free slots back to Allocate, and returns the slots in
-// use, highest first. It follows the last ReadSlots.
-func (t *Table) FinishRestore() (used []uint32) {
-	for slot := t.Slots - 1; slot > 0; slot-- {
-		if t.Phase(slot) == Free {
-			t.pool.Recycle(slot)
-		} else {
-			used = append(used, slot)
-		}
-	}
-	return used
-}
-
-// IndexRestored enters a restored slot in the Index. No other slot may have its key.
-func (t *Table) IndexRestored(encodedKey string, slot uint32) error {
-	hash := slab.Hash(encodedKey)
-	entry := t.Index.Find(hash, encodedKey)
-	if entry.Slot != 0 {
-		return wire.ErrMalformed
-	}
-	t.Index.Add(entry, slab.Entry{Hash: hash, Slot: slot})
-	return nil
 }

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"iter"
-
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -24,18 +22,25 @@ func (t *timers) bytes() int {
 	return (len(t.buckets)+len(t.spares))*bucketBytes + t.starts.Bytes() + t.near.Bytes()
 }
 
-func (o *plain) sessions() iter.Seq[operator.Result] {
-	return o.Windows(operator.Closed, func(slot uint32) operator.Result {
-		result := o.result(slot)
-		if o.Phase(slot) == operator.Closed {
-			result.Reason = string(windowspec.ByGap)
-		}
-		return result
-	})
+func (o *plain) SpareBytes() int { return o.SpareWith(o.nodes.Bytes() + o.timers.bytes()) }
+
+// describe is result, with the reason for the end of a closed session.
+func (o *plain) describe(slot uint32) operator.Result {
+	result := o.result(slot)
+	if o.Phase(slot) == operator.Closed {
+		result.Reason = string(windowspec.ByGap)
+	}
+	return result
 }
 
-func (o *plain) Usage(yield func(operator.KeyUsage)) { o.MeasureWindows(o.sessions(), yield) }
+func (o *plain) Usage(yield func(operator.KeyUsage)) {
+	o.MeasureWindows(o.Windows(operator.Closed, o.describe), yield)
+}
 
 func (o *plain) Show(encodedKey string, out *operator.Output) []operator.WindowState {
-	return o.AppendWindowsOf(encodedKey, o.sessions(), out)
+	var sessions []operator.Result
+	for _, slot := range o.sessionsOf(encodedKey) {
+		sessions = append(sessions, o.describe(slot))
+	}
+	return o.ShowWindows(sessions, out)
 }

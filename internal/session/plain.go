@@ -11,7 +11,7 @@ type node struct {
 	start, end  int64
 	key         slab.Ref // shared by all the key's sessions
 	left, right uint32   // the children in the key's tree
-	link        uint32   // the next slot in the node's timer bucket, or in the free list
+	link        uint32   // the next slot in the node's timer bucket
 }
 
 // plain is the operator for a fixed gap and no rules. It keeps accumulators, not
@@ -28,7 +28,6 @@ type plain struct {
 	lastEnd int64 // the highest end of any session
 
 	nodes           slab.Array[node] // by slot
-	firstFree       uint32           // the head of the free list, which serves in place of Table.Allocate
 	timers          timers
 	expiredSessions expiredSessions
 	prefetcher      slab.Prefetcher[node]
@@ -43,7 +42,7 @@ func newPlain(window windowspec.Session, spec operator.Spec) *plain {
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.expiredSessions.index = slab.NewIndex(o.expiredSessionKey)
 	o.timers = newTimers(o.gap, o.keyBefore)
-	o.growTo(1)
+	o.nodes.Grow(o.Slots)
 	return o
 }
 
@@ -161,7 +160,9 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 	} else {
 		o.SetPhase(slot, operator.Closed)
 	}
-	o.register(root, keyHash, slot)
+	o.link(root, keyHash, slot)
+	o.lastEnd = max(o.lastEnd, n.end)
+	o.schedule(slot)
 	return slot
 }
 
@@ -176,15 +177,13 @@ func (o *plain) lateFrom(keyHash uint32, encodedKey string, t int64) int64 {
 	return t + o.gap
 }
 
-// register enters a filled slot in its key's tree and in the timers. root is the key's entry in the Index.
-func (o *plain) register(root *slab.Entry, keyHash, slot uint32) {
+// link enters a filled slot in its key's tree. root is the key's entry in the Index.
+func (o *plain) link(root *slab.Entry, keyHash, slot uint32) {
 	if root.Slot == 0 {
 		o.Index.Add(root, slab.Entry{Hash: keyHash, Slot: slot})
 	} else {
 		root.Slot = o.insert(root.Slot, slot)
 	}
-	o.lastEnd = max(o.lastEnd, o.nodes.At(slot).end)
-	o.schedule(slot)
 }
 
 // extend raises a session's end, and merges the next session if the end reaches it.
@@ -225,30 +224,52 @@ func (o *plain) merge(root *slab.Entry, into, from uint32, out *operator.Output)
 	// the same for every batch size.
 	o.Accumulate(out)
 
-	o.UnsavedBytes += o.Accumulators.Size(from)
+	// The merged session's entry replaces every session that it overlaps, so no entry removes the other.
+	o.UnsavedBytes += o.Accumulators.Size(from) + o.Accumulators.MarkUnsaved(into)
+	if o.Saved.Has(from) {
+		o.Saved.Add(into)
+	}
 	o.Accumulators.Merge(into, from)
 	o.Panes.Merge(into, from)
 
 	root.Slot = o.remove(root.Slot, from)
-	o.SetPhase(from, operator.Merged)
-	o.Changed.Add(from)
+	o.Empty(from, operator.Merged)
 }
 
 func (o *plain) allocate() uint32 {
-	if slot := o.firstFree; slot != 0 {
-		o.firstFree = o.nodes.At(slot).link
-		return slot
-	}
-	o.growTo(o.Slots + 1)
-	return o.Slots - 1
+	slot := o.Allocate()
+	o.nodes.Grow(o.Slots)
+	return slot
 }
 
+// release frees a slot that has no timer, and is in no tree. The slot does not own its key.
 func (o *plain) release(slot uint32) {
-	*o.nodes.At(slot) = node{link: o.firstFree}
-	o.firstFree = slot
+	*o.nodes.At(slot) = node{}
+	o.Release(slot)
 }
 
-func (o *plain) growTo(slots uint32) {
-	o.GrowTo(slots)
-	o.nodes.Grow(slots)
+// sessionsOf returns the slots of a key's sessions, in order of time.
+func (o *plain) sessionsOf(encodedKey string) []uint32 {
+	return o.appendTree(nil, o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot)
+}
+
+// Erase leaves the sessions' timers, which cannot be cancelled. Those still compare the key, so the session that
+// ends last keeps the key until it would have expired.
+func (o *plain) Erase(encodedKey string, out *operator.Output) {
+	o.Accumulate(out)
+	o.emitExpired(out)
+	o.forgetExpired(encodedKey)
+
+	slots := o.sessionsOf(encodedKey)
+	if len(slots) == 0 {
+		return
+	}
+	o.Index.Delete(o.Index.Probe(slab.Hash(encodedKey), encodedKey))
+	for _, slot := range slots {
+		session := o.result(slot)
+		o.AppendWithdrawal(session, slot, o.Phase(slot) == operator.Open, out)
+		o.NoteRemoval(slot, session.Key, session.Start, session.End-session.Start)
+		o.Empty(slot, operator.Merged)
+	}
+	o.SetPhase(slots[len(slots)-1], operator.Erased)
 }

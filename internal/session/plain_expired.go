@@ -1,16 +1,21 @@
 package session
 
-import "github.com/sessionizer/sessionizer/internal/data/slab"
+import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
 
 // keyedSpan is the key and the bounds of a session, [start, end).
 type keyedSpan struct {
 	start, end int64
-	key        slab.Ref
+	key        slab.Ref // 0 once the session has been discarded
+	// isSaved says that the checkpoints still have the session as a window, which the next one must remove.
+	isSaved bool
 }
 
-// expiredSessions holds the bounds of expired sessions in the order of their ends, so
-// that a late event cannot start a session that overlaps an expired session. Each
-// expired session owns its key.
+// expiredSessions holds the bounds of expired sessions, so that a late event cannot start a
+// session that overlaps an expired session. They are in the order of their ends, except for
+// those from a restore. Each expired session owns its key.
 //
 // An expired session is needed until the expiry reaches its end plus the gap. After that,
 // every event before its end is late anyway. So at most one of a key's expired sessions
@@ -25,7 +30,9 @@ type expiredSessions struct {
 	savedEnd   uint64     // the expired sessions before this position have been in a checkpoint
 	base       baseProgress
 
-	flushedKeys []slab.Ref // of the sessions that a flush has closed, which are not remembered
+	hasAllSaved bool // during a restore, whether the sections so far have had a whole base
+
+	unusedKeys []slab.Ref // for dropExpired to free
 }
 
 // handleOf packs a position in the queue into an entry of the index. The top bit keeps it from being 0.
@@ -41,18 +48,13 @@ func (o *plain) expiredSessionKey(handle uint32) string {
 }
 
 func (o *plain) isNeeded(expiredSession *keyedSpan) bool {
-	return expiredSession.end+o.gap > o.LastingExpiry()
+	return expiredSession.key != 0 && expiredSession.end+o.gap > o.LastingExpiry()
 }
 
 // expiredSessionOf returns the key's expired session that is still needed, or nil.
 func (o *plain) expiredSessionOf(keyHash uint32, encodedKey string) *keyedSpan {
+	o.indexExpired()
 	t := &o.expiredSessions
-	t.indexedEnd = max(t.indexedEnd, t.Head())
-	for ; t.indexedEnd < t.Tail(); t.indexedEnd++ {
-		handle := handleOf(t.indexedEnd)
-		t.index.Put(o.expiredSessionKey(handle), handle)
-	}
-
 	handle := t.index.Find(keyHash, encodedKey).Slot
 	if handle == 0 || !o.isNeeded(t.byHandle(handle)) {
 		return nil
@@ -60,19 +62,71 @@ func (o *plain) expiredSessionOf(keyHash uint32, encodedKey string) *keyedSpan {
 	return t.byHandle(handle)
 }
 
+// indexExpired brings the index up to date. Of a key's expired sessions it discards all but the one that ends last.
+func (o *plain) indexExpired() {
+	t := &o.expiredSessions
+	t.indexedEnd = max(t.indexedEnd, t.Head())
+	for ; t.indexedEnd < t.Tail(); t.indexedEnd++ {
+		handle := handleOf(t.indexedEnd)
+		encodedKey := o.expiredSessionKey(handle)
+		keyHash := slab.Hash(encodedKey)
+		found := t.index.Find(keyHash, encodedKey)
+		switch {
+		case found.Slot == 0:
+			t.index.Add(found, slab.Entry{Hash: keyHash, Slot: handle})
+		case t.byHandle(found.Slot).end < t.byHandle(handle).end:
+			o.discard(t.byHandle(found.Slot))
+			found.Slot = handle
+		default:
+			o.discard(t.byHandle(handle))
+		}
+	}
+}
+
+// forgetExpired discards a key's expired session, here and in the checkpoints.
+func (o *plain) forgetExpired(encodedKey string) {
+	o.indexExpired()
+	t := &o.expiredSessions
+	at := t.index.Probe(slab.Hash(encodedKey), encodedKey)
+	if handle := t.index.At(at).Slot; handle != 0 {
+		t.index.Delete(at)
+		o.UnsavedBytes += o.Removals.Add(operator.KeyRemoved, o.Keys.Get(t.byHandle(handle).key))
+		o.discard(t.byHandle(handle))
+	}
+}
+
+// discard gives up an expired session that is not in the index. Its key stays valid until dropExpired.
+func (o *plain) discard(expired *keyedSpan) {
+	o.noteExpiredRemoval(expired)
+	o.expiredSessions.unusedKeys = append(o.expiredSessions.unusedKeys, expired.key)
+	expired.key = 0
+}
+
+// noteExpiredRemoval serves an expired session for which no checkpoint will have an entry.
+func (o *plain) noteExpiredRemoval(expired *keyedSpan) {
+	if expired.isSaved {
+		expired.isSaved = false
+		o.Removals.Add(operator.WindowRemoved, o.Keys.Get(expired.key), expired.start, expired.end-expired.start)
+	}
+}
+
 // dropExpired frees the expired sessions that are no longer needed.
 func (o *plain) dropExpired() {
-	o.freeFlushedKeys()
-
 	t := &o.expiredSessions
+	for _, key := range t.unusedKeys {
+		o.Keys.Free(key)
+	}
+	t.unusedKeys = nil
+
 	for t.Head() < t.Tail() {
 		oldest := t.At(t.Head())
 		if o.isNeeded(oldest) {
 			return
 		}
-		if t.Head() < t.indexedEnd {
+		if t.Head() < t.indexedEnd && oldest.key != 0 {
 			t.index.Remove(handleOf(t.Head()))
 		}
+		o.noteExpiredRemoval(oldest)
 		o.Keys.Free(oldest.key)
 		t.Pop()
 	}

@@ -14,22 +14,16 @@ func (o *plain) OutlivesFlush() bool { return true }
 func (o *plain) EndFlush() {
 	o.Clock.EndFlush()
 	o.lastEnd = operator.NoWatermark
-	o.timers.nearEnd = math.MinInt64 // every timer has fired
+	if len(o.timers.near.Items) == 0 { // only the timer of an erased session can be left
+		o.timers.nearEnd = math.MinInt64
+	}
 }
 
 // rememberExpired takes over the key of a session that has just expired. The key stays valid until dropExpired.
 func (o *plain) rememberExpired(session keyedSpan) {
 	if o.Flushing() {
-		o.expiredSessions.flushedKeys = append(o.expiredSessions.flushedKeys, session.key)
+		o.discard(&session)
 		return
 	}
 	o.expiredSessions.Push(session)
-}
-
-// freeFlushedKeys frees the keys of the sessions that a flush has closed.
-func (o *plain) freeFlushedKeys() {
-	for _, key := range o.expiredSessions.flushedKeys {
-		o.Keys.Free(key)
-	}
-	o.expiredSessions.flushedKeys = nil
 }

@@ -46,22 +46,20 @@ func (o *plain) closeOrExpire(slot uint32, out *operator.Output) {
 	case !o.Panes.Kept:
 		result := o.expire(slot)
 		out.Expired = append(out.Expired, result)
-		out.Weight += operator.ResultOverhead + len(result.Key) + o.Accumulators.Size(slot)
+		out.Weight += operator.ResultOverhead + len(result.Key) + o.Accumulators.ResultSize(slot)
 	case o.Phase(slot) == operator.Open:
 		o.emitPane(slot, operator.OnTimePane, out)
 		o.SetPhase(slot, operator.Closed)
 		o.schedule(slot)
 	default:
 		o.expire(slot)
-		o.Panes.Clear(slot)
-		o.Accumulators.Clear(slot)
 		o.release(slot)
 		out.Weight += operator.SlotOverhead
 	}
 }
 
 // expire moves a session to the expired sessions, and returns a Result that borrows the
-// expired session's key. The caller frees the session's accumulators and its slot.
+// expired session's key. The caller releases the session's slot.
 func (o *plain) expire(slot uint32) operator.Result {
 	n := o.nodes.At(slot)
 	encodedKey := o.encodedKey(slot)
@@ -76,14 +74,14 @@ func (o *plain) expire(slot uint32) operator.Result {
 		key = o.Keys.Put(o.Keys.Get(key))
 	}
 	o.rememberExpired(keyedSpan{
-		start: n.start,
-		end:   n.end,
-		key:   key,
+		start:   n.start,
+		end:     n.end,
+		key:     key,
+		isSaved: o.Saved.Has(slot),
 	})
 
 	o.UnsavedBytes += operator.SlotOverhead + len(encodedKey)
 	o.SetPhase(slot, operator.Free)
-	o.Changed.Add(slot)
 	return operator.Result{
 		Slot:   slot,
 		Key:    o.Keys.Get(key),
@@ -97,7 +95,6 @@ func (o *plain) expire(slot uint32) operator.Result {
 func (o *plain) emitExpired(out *operator.Output) {
 	for _, result := range out.Expired {
 		o.AppendResult(&result, out)
-		o.Accumulators.Clear(result.Slot)
 		o.release(result.Slot)
 	}
 	out.Expired = out.Expired[:0]

@@ -70,7 +70,10 @@ func (o *plain) timerDue() bool { return o.timers.next <= o.Watermark() }
 // due returns the watermark at which an open session closes, or a closed session expires.
 func (o *plain) due(slot uint32) int64 {
 	end := o.nodes.At(slot).end
-	if o.Lateness > 0 && o.Phase(slot) == operator.Closed {
+	if o.Lateness == 0 {
+		return end
+	}
+	if phase := o.Phase(slot); phase == operator.Closed || phase == operator.Erased {
 		return o.ExpiresAt(end)
 	}
 	return end
@@ -148,12 +151,14 @@ func (o *plain) onTimer(timer slab.Timer, out *operator.Output) {
 	slot := timer.Slot
 	switch {
 	case o.Phase(slot) == operator.Merged:
-		o.SetPhase(slot, operator.Free)
 		o.release(slot)
 	case o.due(slot) > timer.Due:
 		o.schedule(slot)
 	case o.Parking != nil && o.Parking.Park(o.encodedKey(slot), timer):
 		// The timer comes back through Unpark.
+	case o.Phase(slot) == operator.Erased:
+		o.expiredSessions.unusedKeys = append(o.expiredSessions.unusedKeys, o.nodes.At(slot).key)
+		o.release(slot)
 	default:
 		o.closeOrExpire(slot, out)
 	}

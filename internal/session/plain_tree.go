@@ -72,3 +72,13 @@ func (o *plain) join(before, after uint32) uint32 {
 	n.left = o.join(before, n.left)
 	return after
 }
+
+// appendTree appends the slots of a tree, in order of time.
+func (o *plain) appendTree(dst []uint32, root uint32) []uint32 {
+	if root == 0 {
+		return dst
+	}
+	n := o.nodes.At(root)
+	dst = o.appendTree(dst, n.left)
+	return o.appendTree(append(dst, root), n.right)
+}

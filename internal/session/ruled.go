@@ -36,6 +36,7 @@ type ruled struct {
 	keys        slab.Array[ruledKey] // the key in slot 0 has nothing
 	keyPool     slab.Pool
 	changedKeys slab.Bitset
+	savedKeys   slab.Bitset // the keys that a checkpoint has had
 	events      eventStore
 
 	// arrivalWatermark is the watermark when the last event was taken. The sessions that the event
@@ -44,10 +45,12 @@ type ruled struct {
 	// upgradeExpiry is the expiry of a checkpoint in the older layout, or NoWatermark. That layout
 	// has neither the events nor the expired sessions from before its expiry.
 	upgradeExpiry int64
-	// flushes counts the flushes. Sessions after a flush may span the times of events that were stored before it.
-	flushes  uint64
-	hasMarks bool // whether a held event has had marks
-	sweep    ruledSweep
+	// lastClosedEnd is the highest end that a session has had on closing. Only a joined state has it above the watermark.
+	lastClosedEnd int64
+
+	names   operator.Names // of sessions
+	sweep   ruledSweep
+	restore *ruledRestore // nil unless a restore is in progress
 
 	comingKeys               [32]uint32 // a ring, by row, of the keys that the coming rows probably have
 	splitBuffer, valueBuffer []byte
@@ -116,6 +119,7 @@ func newRuled(window windowspec.Session, spec operator.Spec) *ruled {
 		lastEnd:          lastEnd{time: operator.NoWatermark, isKnown: true},
 		arrivalWatermark: operator.NoWatermark,
 		upgradeExpiry:    operator.NoWatermark,
+		lastClosedEnd:    operator.NoWatermark,
 	}
 	if !spec.InOrder {
 		o.reach = window.Reach().Microseconds()
@@ -182,6 +186,7 @@ func (o *ruled) addKey(entry *slab.Entry, keyHash uint32, storedKey string) uint
 	slot := o.keyPool.Take()
 	o.keys.Grow(slot + 1)
 	o.changedKeys.Grow(slot + 1)
+	o.savedKeys.Grow(slot + 1)
 
 	key := o.keys.At(slot)
 	*key = emptyKey
@@ -205,6 +210,9 @@ func (o *ruled) findOrAddKey(storedKey string) uint32 {
 func (o *ruled) forgetKey(slot uint32) {
 	o.timers.cancel(keyTimer(slot), &o.keys.At(slot).timerDue)
 	o.Index.Remove(slot)
+	if o.savedKeys.Take(slot) {
+		o.UnsavedBytes += o.Removals.Add(operator.KeyRemoved, o.Keys.Get(o.keys.At(slot).stored))
+	}
 	o.Keys.Free(o.keys.At(slot).stored)
 	*o.keys.At(slot) = emptyKey
 	o.changedKeys.Remove(slot)
@@ -247,8 +255,48 @@ func (o *ruled) removeSession(slot uint32) {
 	key.sessions = o.tree.remove(key.sessions, slot)
 	key.sessionCount--
 
-	o.Keys.Free(s.splitValues)
-	*s = ruledSession{timerDue: noTimer}
-	o.panes.set(slot, nil)
+	if name := o.names.Forget(slot); name != 0 {
+		o.UnsavedBytes += o.Removals.Add(operator.WindowRemoved, o.Keys.Get(key.stored), name)
+	}
+	o.clearSession(slot)
 	o.Release(slot)
+}
+
+// clearSession empties the operator's own part of a slot.
+func (o *ruled) clearSession(slot uint32) {
+	o.sessions.Grow(o.Slots)
+	o.Keys.Free(o.sessions.At(slot).splitValues)
+	*o.sessions.At(slot) = ruledSession{timerDue: noTimer}
+	o.panes.set(slot, nil)
+}
+
+// slotOfKey returns the slot of a key, or 0.
+func (o *ruled) slotOfKey(encodedKey string) uint32 {
+	return o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+}
+
+func (o *ruled) Erase(encodedKey string, out *operator.Output) {
+	keySlot := o.slotOfKey(encodedKey)
+	if keySlot == 0 {
+		return
+	}
+	o.Accumulate(out)
+	key := o.keys.At(keySlot)
+	for key.sessions != 0 {
+		slot := o.tree.earliest(key.sessions)
+		o.AppendErased(o.result(slot), o.withdrawal(slot), o.Phase(slot) == operator.Open, out)
+		o.lastEnd.withdraw(o.leastClosingTime(o.sessions.At(slot)))
+		o.removeSession(slot)
+	}
+	o.dropKey(keySlot)
+}
+
+// dropKey frees a key that has no session, with any events that it still has.
+func (o *ruled) dropKey(slot uint32) {
+	key := o.keys.At(slot)
+	o.events.clear(&key.events)
+	if key.foldedSlot != 0 {
+		o.Release(key.foldedSlot)
+	}
+	o.forgetKey(slot)
 }

@@ -137,11 +137,7 @@ func (o *ruled) hold(a *arrival) {
 func (o *ruled) encodeValues(row reorder.Row) string {
 	o.valueBuffer = o.valueBuffer[:0]
 	for i := range row.Columns {
-		v := row.Columns[i].MarkedAt(row.Index)
-		o.valueBuffer = wire.AppendMarked(o.valueBuffer, v)
-		if v.Marks != 0 {
-			o.hasMarks = true
-		}
+		o.valueBuffer = wire.AppendMarked(o.valueBuffer, row.Columns[i].MarkedAt(row.Index))
 	}
 	return value.Borrow(o.valueBuffer)
 }
@@ -246,7 +242,7 @@ func (o *ruled) startSession(previous uint32, a *arrival, c *cutter) uint32 {
 		o.keys.At(a.key).raiseFolded(a.order)
 	}
 	if o.closesAt(s) <= o.arrivalWatermark {
-		o.SetPhase(slot, operator.Closed)
+		o.markClosed(slot)
 	}
 
 	o.markRevised(slot)

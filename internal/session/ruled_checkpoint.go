@@ -8,9 +8,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// A checkpoint has the keys that changed, the events that are new, and the slots that changed.
-// Nothing says that a key or an event is gone: the sessions and the expiry show that.
-// docs/internals.md gives the layout.
+// A checkpoint has what was removed, the keys that changed, the events that are new, and the sessions that changed.
+// A session's bounds can move either way, so its entries go by its name. Events leave from the front, and a key's
+// entry says how far they have. docs/internals.md gives the layout, and ruled_restore.go reads it.
 
 // These are about the bytes that a key and a session take in a checkpoint, besides the key's text.
 const (
@@ -18,19 +18,12 @@ const (
 	sessionOverhead = 40
 )
 
-// The flags of a stored key. Each key has the first, so that a zero can end the list.
+// The flags of a stored key.
 const (
-	keyFollows = 1 << iota
-	keyHasOverflowed
+	keyHasOverflowed = 1 << iota
 	keyHasExpired
 	keyHasFolded
-	keyFoldedHasMarks
-)
-
-// A stored event starts with one of these bytes, and a zero ends the list.
-const (
-	countedEvent = 1
-	inertEvent   = 2
+	keyHasSavedEvents
 )
 
 // A stored session has a byte with its reason, its storage times storageUnit, and these flags.
@@ -58,11 +51,9 @@ func (o *ruled) markKeyChanged(slot uint32) {
 	key := o.keys.At(slot)
 	o.UnsavedBytes += keyOverhead + len(o.Keys.Get(key.stored))
 	if key.foldedSlot != 0 {
-		o.UnsavedBytes += o.Accumulators.Size(key.foldedSlot)
+		o.UnsavedBytes += o.Accumulators.ChangedSize(key.foldedSlot)
 	}
 }
-
-func (o *ruled) Marked() bool { return o.Table.Marked() || o.hasMarks }
 
 func (o *ruled) BeginBase() {
 	o.Table.BeginBase()
@@ -79,6 +70,7 @@ func (o *ruled) SweepBase(bytes int) (complete bool) {
 	for ; o.sweep.key < o.keyPool.End() && o.UnsavedBytes < limit; o.sweep.key++ {
 		if o.isKeyInUse(o.sweep.key) {
 			o.markKeyChanged(o.sweep.key)
+			o.UnsavedBytes += o.Accumulators.MarkUnsaved(o.keys.At(o.sweep.key).foldedSlot)
 		}
 	}
 
@@ -94,23 +86,22 @@ func (o *ruled) SweepBase(bytes int) (complete bool) {
 }
 
 func (o *ruled) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.RuledSessions, func(dst []byte) []byte {
-		dst = o.AppendTime(dst)
+	header := func(dst []byte) []byte {
 		dst = o.appendTime(dst, o.arrivalWatermark)
 		dst = binary.AppendVarint(dst, o.upgradeExpiry)
-		dst = binary.AppendUvarint(dst, o.flushes)
-
+		return o.names.AppendLast(dst)
+	}
+	return o.AppendKeyedSection(dst, wire.RuledSessionsByKey, header, func(dst []byte) []byte {
+		dst = o.Removals.Drain(dst)
 		for slot := range o.changedKeys.Drain() {
-			dst = o.appendKey(dst, o.keys.At(slot))
+			start := len(dst)
+			dst = operator.EndEntry(o.beginKey(dst, slot), start)
 		}
-		dst = append(dst, 0)
-
 		for slot := range o.events.changed.Drain() {
-			dst = o.appendBlock(dst, o.events.blocks.At(slot))
+			start := len(dst)
+			dst = operator.EndEntry(o.beginBlock(dst, o.events.blocks.At(slot)), start)
 		}
-		dst = append(dst, 0)
-
-		return o.AppendSlots(dst, o.appendSession)
+		return o.AppendWindows(dst, o.beginSession)
 	})
 }
 
@@ -140,41 +131,54 @@ func flagIf(condition bool, flag byte) byte {
 	return 0
 }
 
-func (o *ruled) appendKey(dst []byte, key *ruledKey) []byte {
+func (o *ruled) beginKey(dst []byte, slot uint32) []byte {
+	key := o.keys.At(slot)
+	o.savedKeys.Add(slot)
 	hasExpired := key.expiredClosedAt != operator.NoWatermark
 	hasFolded := key.foldedSlot != 0
-	hasMarks := hasFolded && o.Accumulators.HasMarks(key.foldedSlot)
-	flags := keyFollows | flagIf(key.events.hasOverflowed, keyHasOverflowed) | flagIf(hasExpired, keyHasExpired)
-	flags |= flagIf(hasFolded, keyHasFolded) | flagIf(hasMarks, keyFoldedHasMarks)
+	firstSaved, hasSaved := o.events.firstSaved(&key.events)
+	flags := flagIf(key.events.hasOverflowed, keyHasOverflowed) | flagIf(hasExpired, keyHasExpired)
+	flags |= flagIf(hasFolded, keyHasFolded) | flagIf(hasSaved, keyHasSavedEvents)
 
+	dst = operator.BeginEntry(dst, operator.KeyEntry, o.Keys.Get(key.stored))
 	dst = append(dst, flags)
-	dst = wire.AppendString(dst, o.Keys.Get(key.stored))
 	dst = binary.AppendUvarint(dst, key.events.nextSerial)
 	dst = o.appendTime(dst, key.foldDue)
+	if hasSaved {
+		dst = appendOrder(dst, firstSaved, order{time: o.Watermark()})
+	}
 	if hasExpired {
 		dst = o.appendTime(dst, key.expiredStart)
 		dst = binary.AppendUvarint(dst, uint64(key.expiredClosedAt-key.expiredStart))
 		dst = binary.AppendUvarint(dst, uint64(key.expiredNumber))
 	}
-	if !hasFolded {
-		return dst
+	if hasFolded {
+		dst = appendTally(dst, &key.folded, order{time: o.Watermark()})
+		dst = o.Accumulators.AppendChanges(dst, key.foldedSlot)
 	}
-
-	dst = appendTally(dst, &key.folded, order{time: o.Watermark()})
-	accumulators := o.Accumulators.Encode(o.valueBuffer[:0], key.foldedSlot)
-	if hasMarks {
-		accumulators = o.Accumulators.AppendMarks(accumulators, key.foldedSlot)
-	}
-	o.valueBuffer = accumulators
-	dst = binary.AppendUvarint(dst, uint64(len(accumulators)))
-	return append(dst, accumulators...)
+	return dst
 }
 
-// appendBlock writes the events of a block that no checkpoint has had, or all of them for a base.
-func (o *ruled) appendBlock(dst []byte, b *block) []byte {
+// firstSaved returns the first of a log's events that the next checkpoint leaves out, since an earlier one has it.
+// The earlier checkpoints' events before it have been dropped, or will be written again.
+func (s *eventStore) firstSaved(log *eventLog) (first order, found bool) {
+	var e event
+	for slot := s.tree.earliest(log.root); slot != 0; slot = s.tree.next(log.root, slot) {
+		b := s.blocks.At(slot)
+		for records := b.records; len(records) > 0 && b.savedBelow > 0; {
+			records = readRecord(records, &e)
+			if e.serial < b.savedBelow {
+				return e.order, true
+			}
+		}
+	}
+	return order{}, false
+}
+
+// beginBlock writes the events of a block that no checkpoint has had, or all of them for a base.
+func (o *ruled) beginBlock(dst []byte, b *block) []byte {
 	key := o.keys.At(b.key)
-	dst = append(dst, keyFollows)
-	dst = wire.AppendString(dst, o.encodedKey(b.key))
+	dst = operator.BeginEntry(dst, operator.RowsEntry, o.Keys.Get(key.stored))
 
 	var e event
 	previous := order{time: o.Watermark()}
@@ -183,25 +187,22 @@ func (o *ruled) appendBlock(dst []byte, b *block) []byte {
 		if e.serial < b.savedBelow {
 			continue
 		}
-		if e.isInert() {
-			dst = append(dst, inertEvent)
-		} else {
-			dst = append(dst, countedEvent)
-		}
+		dst = wire.AppendFlag(dst, e.isInert())
 		dst = appendOrder(dst, e.order, previous)
-		dst = wire.AppendString(dst, e.values)
+		dst = append(dst, e.values...)
 		previous = e.order
 	}
 	b.savedBelow = key.events.nextSerial
-	return append(dst, 0)
+	return dst
 }
 
-func (o *ruled) appendSession(dst []byte, slot uint32) []byte {
+func (o *ruled) beginSession(dst []byte, slot uint32) []byte {
 	s := o.sessions.At(slot)
 	flags := byte(s.reason) | byte(s.storage)*storageUnit | flagIf(s.isUnsettled, sessionIsUnsettled)
 	flags |= flagIf(s.needsRebuild, sessionNeedsRebuild) | flagIf(s.owesPane, sessionOwesPane)
 
-	dst = wire.AppendString(dst, o.encodedKey(s.key))
+	dst = operator.BeginEntry(dst, operator.WindowEntry, o.Keys.Get(o.keyOf(s).stored))
+	dst = binary.AppendVarint(dst, o.names.Of(slot))
 	dst = append(dst, flags)
 	dst = appendOrder(dst, s.first, order{time: o.Watermark()})
 	dst = appendTally(dst, &s.tally, s.first)
@@ -215,7 +216,7 @@ func (o *ruled) appendSession(dst []byte, slot uint32) []byte {
 		dst = binary.AppendVarint(dst, pane.id.Start-s.first.time)
 		dst = binary.AppendUvarint(dst, pane.id.Number)
 		dst = binary.AppendUvarint(dst, pane.nextIndex)
-		dst = append(dst, flagIf(pane.isLive, 1))
+		dst = wire.AppendFlag(dst, pane.isLive)
 	}
 	return dst
 }

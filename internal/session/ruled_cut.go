@@ -45,6 +45,20 @@ func (a order) compare(b order) int {
 	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.position, b.position), cmp.Compare(a.serial, b.serial))
 }
 
+// previous returns the highest order before an order.
+func (a order) previous() order {
+	switch {
+	case a.serial > 0:
+		a.serial--
+	case a.position > math.MinInt64:
+		a.position--
+		a.serial = math.MaxUint64
+	default:
+		return lastBefore(a.time)
+	}
+	return a
+}
+
 func earlier(a, b order) order {
 	if b.before(a) {
 		return b

@@ -212,6 +212,16 @@ func (s *eventStore) find(log *eventLog, from order) (e event) {
 	return e
 }
 
+// has reports whether a log has an event with an order.
+func (s *eventStore) has(log *eventLog, o order) bool {
+	slot, _ := s.tree.around(log.root, o)
+	if slot == 0 {
+		return false
+	}
+	_, previous := s.blocks.At(slot).seek(o)
+	return previous == o
+}
+
 // after returns the order of the event that follows an order. There must be such an event.
 func (s *eventStore) after(log *eventLog, o order) order {
 	o.serial++

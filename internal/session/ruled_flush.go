@@ -8,7 +8,10 @@ func (o *ruled) OutlivesFlush() bool { return true }
 
 func (o *ruled) EndFlush() {
 	o.Clock.EndFlush()
-	o.flushes++
+	if o.restore != nil {
+		return
+	}
+	o.lastClosedEnd = operator.NoWatermark
 	o.arrivalWatermark = o.Watermark()
 	o.lastEnd = lastEnd{time: operator.NoWatermark, isKnown: true}
 

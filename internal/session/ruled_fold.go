@@ -183,7 +183,7 @@ func (o *ruled) foldSession(slot uint32, through order, out *operator.Output) {
 		o.events.accumulator.add(e, key.foldedSlot)
 	})
 	o.events.accumulator.flush()
-	o.UnsavedBytes += o.Accumulators.Size(key.foldedSlot)
+	o.UnsavedBytes += o.Accumulators.ChangedSize(key.foldedSlot)
 }
 
 // beginFolding makes a session whose events are all held partly folded. The caller must then fold an event.

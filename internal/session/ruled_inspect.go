@@ -14,10 +14,20 @@ func (o *ruled) Size() operator.Size {
 }
 
 func (o *ruled) Bytes() int {
-	sessions := o.sessions.Bytes() + o.timers.bytes() + o.panes.bySlot.Bytes() + o.panes.heapBytes
+	sessions := o.sessions.Bytes() + o.timers.bytes() + o.panes.bySlot.Bytes() + o.panes.heapBytes + o.names.Bytes()
 	keys := o.keys.Bytes() + o.keyPool.Bytes() + o.changedKeys.Bytes()
 	buffers := slab.SliceBytes(o.splitBuffer) + slab.SliceBytes(o.valueBuffer)
 	return o.Table.Bytes() + sessions + keys + o.events.bytes() + buffers
+}
+
+func (o *ruled) SpareBytes() int {
+	sessions := o.SpareWith(o.sessions.Bytes() + o.timers.bytes() + o.panes.bySlot.Bytes() + o.names.Bytes())
+	keys := slab.Spare(o.keys.Bytes(), o.keyPool.InUse(), o.keyPool.End())
+	return sessions + keys + slab.Spare(o.events.bytes(), o.events.pool.InUse(), o.events.pool.End())
+}
+
+func (o *ruled) Waiting(encodedKey string) int {
+	return int(o.keys.At(o.slotOfKey(encodedKey)).events.count)
 }
 
 func (o *ruled) Usage(yield func(operator.KeyUsage)) {
@@ -41,7 +51,7 @@ func (o *ruled) Usage(yield func(operator.KeyUsage)) {
 
 // Show gives the sessions as they will be once they are settled, but settles none.
 func (o *ruled) Show(encodedKey string, out *operator.Output) (states []operator.WindowState) {
-	key := o.keys.At(o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot)
+	key := o.keys.At(o.slotOfKey(encodedKey))
 	scratch := o.Allocate()
 	defer o.Release(scratch)
 

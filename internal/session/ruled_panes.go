@@ -123,7 +123,7 @@ func (o *ruled) emit(slot uint32, timing operator.Timing, out *operator.Output) 
 		pane.Timing = timing
 	}
 	out.Panes = append(out.Panes, pane)
-	out.Weight += operator.ResultOverhead*(1+len(pane.Voids)) + len(result.Key) + o.Accumulators.Size(slot)
+	out.Weight += operator.ResultOverhead*(1+len(pane.Voids)) + len(result.Key) + o.Accumulators.ResultSize(slot)
 
 	if o.Panes.IsStale(slot) {
 		o.Panes.MarkUpToDate(slot)
@@ -158,6 +158,17 @@ func (o *ruled) supersede(slot uint32, out *operator.Output) (pane operator.Pane
 	}
 	if latest.nextIndex > 0 {
 		o.panes.set(slot, append(past[:0], latest))
+	}
+	return pane
+}
+
+// withdrawal returns the pane that voids all of a session's live panes.
+func (o *ruled) withdrawal(slot uint32) (pane operator.Pane) {
+	for _, past := range o.panes.of(slot) {
+		pane.Index = max(pane.Index, past.nextIndex)
+		if past.isLive {
+			pane.Voids = append(pane.Voids, past.id)
+		}
 	}
 	return pane
 }

@@ -1,111 +1,93 @@
 package session
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
-	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
-	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// storedKey is all that a chain says of one key. It borrows the chain's bytes.
-type storedKey struct {
-	// These come from the key's latest entry. flags is 0 if there is none.
-	text         string
-	flags        byte
-	state        ruledKey
-	accumulators []byte
-	migration    *aggregate.Migration
+// A restore applies each entry to the keys and their logs, so it takes the memory that the operator took. The
+// sessions join their keys' trees last, since their starts pass each other between two entries.
 
-	events   []storedEvent // may have repeats, and events that are no longer held
-	sessions []uint32
-}
+// ruledRestore is what a restore needs besides the operator.
+type ruledRestore struct {
+	converter   *converter // nil unless the sections so far are of release 6763c9c
+	hasReadKeys bool
 
-// storedEvent is an event whose values are decoded only if its key still holds it.
-type storedEvent struct {
-	order
-	isInert   bool
-	values    []byte
-	migration *reorder.Migration
-}
-
-// restorer reads a chain into a new ruled operator.
-type restorer struct {
-	*ruled
-	byText    map[string]*storedKey // by encoded key
-	stored    []*storedKey          // in the order of the chain
-	keyOfSlot []*storedKey
+	origin int                     // of the section in hand
+	keys   slab.Array[restoredKey] // by the slot of the key
+	// splitKeys has the keys that are no longer in the Index, because a later origin has had the same key.
+	splitKeys []uint32
 
 	values []value.Marked  // scratch space for a stored event's values
 	row    []column.Column // scratch space for the values that the query reads now
 }
 
-func (o *ruled) Restore(chain []operator.Stored) error {
-	chain, err := o.upgrade(chain)
-	if err != nil {
+// restoredKey is what a restore knows of a key besides its ruledKey.
+type restoredKey struct {
+	origin   int32
+	sessions int32
+	hasEntry bool // until a base reaches a key, the chain may have only its events and sessions
+}
+
+func (o *ruled) ReadSection(section operator.Stored) error {
+	if o.restore == nil {
+		o.restore = &ruledRestore{row: column.New(o.spec.Values)}
+	}
+	if section.Kind == wire.BufferedSessions && !o.restore.hasReadKeys {
+		return o.readReleased(section)
+	}
+	if section.Kind != wire.RuledSessionsByKey {
+		return operator.WrongKind(section.Kind)
+	}
+	if err := o.convertReleased(); err != nil {
 		return err
 	}
-	r := &restorer{
-		ruled:  o,
-		byText: map[string]*storedKey{},
-		row:    column.New(o.spec.Values),
-	}
-	if err := operator.ReadChain(chain, wire.RuledSessions, r.readSection); err != nil {
-		return err
-	}
+	return o.readKeys(&section)
+}
 
-	for _, slot := range o.FinishRestore() {
-		r.keyOfSlot[slot].sessions = append(r.keyOfSlot[slot].sessions, slot)
-	}
-	for _, key := range r.stored {
-		if err := r.restoreKey(key); err != nil {
-			return err
+func (o *ruled) readKeys(section *operator.Stored) error {
+	header := func(r *wire.Reader) { o.readHeader(r, section.Origin) }
+	return o.ReadKeyedSection(*section, o.Layout, header, func(e *operator.Entry) {
+		switch e.Kind {
+		case operator.KeyEntry:
+			o.readKey(e, section.Migration)
+		case operator.RowsEntry:
+			o.readEvents(e, section.Migration.Rows)
+		case operator.WindowEntry:
+			o.readSession(e, section.Migration)
+		case operator.WindowRemoved:
+			o.readSessionRemoval(e)
+		case operator.KeyRemoved:
+			o.readKeyRemoval(e)
+		default:
+			e.Fail()
 		}
-	}
-
-	for slot := range o.events.changed.Drain() {
-		b := o.events.blocks.At(slot)
-		b.savedBelow = o.keys.At(b.key).events.nextSerial
-	}
-	return nil
+	})
 }
 
-func (r *restorer) readSection(in *wire.Reader, migration operator.Migration) error {
-	r.ReadTime(in)
-	r.arrivalWatermark = r.readTime(in)
-	r.upgradeExpiry = in.Varint()
-	if flushes := in.Uvarint(); flushes != r.flushes {
-		r.flushes = flushes
-		for _, key := range r.stored {
-			key.events = nil
-		}
+func (o *ruled) readHeader(r *wire.Reader, origin int) {
+	arrivalWatermark := o.readTime(r)
+	upgradeExpiry := r.Varint()
+	o.names.ReadLast(r, origin)
+	if o.restore.origin != operator.OwnChain {
+		arrivalWatermark = min(arrivalWatermark, o.arrivalWatermark)
+		upgradeExpiry = max(upgradeExpiry, o.upgradeExpiry)
 	}
-
-	for flags := in.Byte(); flags != 0; flags = in.Byte() {
-		r.readKey(in, flags, migration.Accumulators)
-	}
-	for in.Byte() != 0 {
-		r.readEvents(in, migration.Rows)
-	}
-	return r.ReadSlots(in, migration, r.clearSession, r.readSession)
+	o.arrivalWatermark = arrivalWatermark
+	o.upgradeExpiry = upgradeExpiry
+	o.restore.origin = origin
+	o.restore.hasReadKeys = true
 }
 
-func (r *restorer) entry(encodedKey string) *storedKey {
-	key := r.byText[encodedKey]
-	if key == nil {
-		key = new(storedKey)
-		r.byText[encodedKey] = key
-		r.stored = append(r.stored, key)
-	}
-	return key
-}
-
-func (r *restorer) readTime(in *wire.Reader) int64 { return r.Watermark() + in.Varint() }
+func (o *ruled) readTime(r *wire.Reader) int64 { return o.Watermark() + r.Varint() }
 
 func readOrder(in *wire.Reader, from order) (o order) {
 	o.time = from.time + in.Varint()
@@ -129,93 +111,184 @@ func readTally(in *wire.Reader, from order) (t tally) {
 	return t
 }
 
-func (r *restorer) readKey(in *wire.Reader, flags byte, migration *aggregate.Migration) {
-	text := value.Borrow(in.Bytes())
-	if !operator.ValidKey(r.Layout, 0, text) {
-		in.Fail()
-		return
+// keyOfEntry returns the slot of an entry's key, which it adds if need be.
+func (o *ruled) keyOfEntry(e *operator.Entry) uint32 {
+	r := o.restore
+	slot := o.slotOfKey(e.EncodedKey)
+	if slot != 0 && int(r.keys.At(slot).origin) == r.origin {
+		return slot
+	}
+	if slot != 0 {
+		o.Index.Remove(slot)
+		r.splitKeys = append(r.splitKeys, slot)
 	}
 
-	state := emptyKey
-	state.events.hasOverflowed = flags&keyHasOverflowed != 0
-	state.events.nextSerial = in.Uvarint()
-	state.foldDue = r.readTime(in)
-	if state.events.nextSerial > math.MaxInt64 || !operator.ValidTime(state.foldDue) {
-		in.Fail()
+	slot = o.findOrAddKey(e.StoredKey)
+	o.savedKeys.Add(slot)
+	r.keys.Grow(slot + 1)
+	*r.keys.At(slot) = restoredKey{origin: int32(r.origin)}
+	return slot
+}
+
+func (o *ruled) readKey(e *operator.Entry, migration operator.Migration) {
+	slot := o.keyOfEntry(e)
+	o.restore.keys.At(slot).hasEntry = true
+	key := o.keys.At(slot)
+	if o.Keys.Get(key.stored) != e.StoredKey { // the key's parts have come as other kinds of value
+		o.Keys.Free(key.stored)
+		key.stored = o.Keys.Put(e.StoredKey)
+	}
+
+	flags := e.Byte()
+	key.events.hasOverflowed = flags&keyHasOverflowed != 0
+	key.events.nextSerial = max(key.events.nextSerial, e.Uvarint())
+	key.foldDue = o.readTime(&e.Reader)
+	if key.events.nextSerial > math.MaxInt64 || !operator.ValidTime(key.foldDue) {
+		e.Fail()
+	}
+
+	if flags&keyHasSavedEvents == 0 {
+		o.events.clear(&key.events)
+	} else {
+		firstSaved := readOrder(&e.Reader, order{time: o.Watermark()})
+		o.events.drop(&key.events, firstSaved.previous(), nil)
 	}
 	if flags&keyHasExpired != 0 {
-		state.expiredStart = r.readTime(in)
-		state.expiredClosedAt = state.expiredStart + int64(in.Uvarint())
-		state.expiredNumber = uint32(in.Uvarint())
-		if !operator.ValidWindow(state.expiredStart, state.expiredClosedAt) {
-			in.Fail()
+		o.readExpired(&e.Reader, key)
+	}
+
+	if flags&keyHasFolded == 0 {
+		if key.foldedSlot != 0 {
+			o.Release(key.foldedSlot)
+		}
+		key.foldedSlot = 0
+		key.folded = emptyKey.folded
+		return
+	}
+	if key.foldedSlot == 0 {
+		key.foldedSlot = o.Allocate()
+	}
+	key.folded = readTally(&e.Reader, order{time: o.Watermark()})
+	o.Accumulators.ReadChanges(&e.Reader, key.foldedSlot, migration.Accumulators)
+}
+
+func (o *ruled) readExpired(r *wire.Reader, key *ruledKey) {
+	key.expiredStart = o.readTime(r)
+	key.expiredClosedAt = key.expiredStart + int64(r.Uvarint())
+	key.expiredNumber = uint32(r.Uvarint())
+	if !operator.ValidWindow(key.expiredStart, key.expiredClosedAt) {
+		r.Fail()
+	}
+}
+
+func (o *ruled) readKeyRemoval(e *operator.Entry) {
+	slot := o.slotOfKey(e.EncodedKey)
+	if slot == 0 {
+		return
+	}
+	if o.restore.keys.At(slot).sessions > 0 {
+		e.Fail()
+		return
+	}
+	o.savedKeys.Remove(slot)
+	o.dropKey(slot)
+	*o.restore.keys.At(slot) = restoredKey{}
+}
+
+func (o *ruled) readEvents(entry *operator.Entry, migration *reorder.Migration) {
+	slot := o.keyOfEntry(entry)
+	log := &o.keys.At(slot).events
+	previous := order{time: o.Watermark()}
+	for entry.Len() > 0 {
+		isInert := entry.Flag()
+		previous = readOrder(&entry.Reader, previous)
+		e := o.readEvent(&entry.Reader, previous, migration)
+		if isInert {
+			e.flags = inert
+		}
+		if entry.Err() == nil && !o.events.has(log, e.order) { // a base repeats events
+			o.events.insert(log, slot, &e)
 		}
 	}
-
-	key := r.entry(r.Layout.EncodedKey(text))
-	if flags&keyHasFolded != 0 {
-		state.folded = readTally(in, order{time: r.Watermark()})
-		key.accumulators = in.Bytes()
-		key.migration = migration
-	}
-	key.text = text
-	key.flags = flags
-	key.state = state
 }
 
-func (r *restorer) readEvents(in *wire.Reader, migration *reorder.Migration) {
-	key := r.entry(value.Borrow(in.Bytes()))
-	previous := order{time: r.Watermark()}
-	for kind := in.Byte(); kind != 0; kind = in.Byte() {
-		previous = readOrder(in, previous)
-		key.events = append(key.events, storedEvent{
-			order:     previous,
-			isInert:   kind == inertEvent,
-			values:    in.Bytes(),
-			migration: migration,
-		})
+// readEvent returns an event with the values that the query reads now. The event is valid until the next call.
+func (o *ruled) readEvent(in *wire.Reader, at order, migration *reorder.Migration) (e event) {
+	r := o.restore
+	columns := len(r.row)
+	if migration != nil {
+		columns = migration.Columns - 1 // a waiting row would end with its key
 	}
+	r.values = r.values[:0]
+	for range columns {
+		r.values = append(r.values, in.Marked())
+	}
+	column.ResetAll(r.row)
+	for i := range r.row {
+		r.row[i].AppendMarked(migration.ValueOf(r.values, i))
+	}
+
+	row := reorder.Row{Time: at.time, Position: at.position, Columns: r.row}
+	if !o.rules.CanTake(row) {
+		in.Fail()
+		return e
+	}
+	o.rules.readEvent(&e, row, &o.splitBuffer)
+	e.serial = at.serial
+	e.values = o.encodeValues(row)
+	return e
 }
 
-// clearSession empties a slot that is about to be read.
-func (o *ruled) clearSession(slot uint32) {
-	o.sessions.Grow(o.Slots)
-	o.Keys.Free(o.sessions.At(slot).splitValues)
-	*o.sessions.At(slot) = ruledSession{}
-	o.panes.set(slot, nil)
-}
-
-func (r *restorer) readSession(in *wire.Reader, slot uint32) {
-	if missing := int(slot) + 1 - len(r.keyOfSlot); missing > 0 {
-		r.keyOfSlot = append(r.keyOfSlot, make([]*storedKey, missing)...)
+func (o *ruled) readSession(e *operator.Entry, migration operator.Migration) {
+	keySlot := o.keyOfEntry(e)
+	name, slot := o.names.ReadName(&e.Reader)
+	if slot == 0 {
+		slot = o.Allocate()
+		o.names.Bind(name, slot)
+		o.restore.keys.At(keySlot).sessions++
+	} else if o.sessions.At(slot).key != keySlot {
+		e.Fail()
 	}
-	r.keyOfSlot[slot] = r.entry(value.Borrow(in.Bytes()))
+	o.clearSession(slot)
 
-	s := r.sessions.At(slot)
-	flags := in.Byte()
+	s := o.sessions.At(slot)
+	s.key = keySlot
+	flags := e.Byte()
 	s.reason = reason(flags % storageUnit)
 	s.storage = storage(flags % sessionIsUnsettled / storageUnit)
 	s.isUnsettled = flags&sessionIsUnsettled != 0
 	s.needsRebuild = flags&sessionNeedsRebuild != 0
 	s.owesPane = flags&sessionOwesPane != 0
 
-	s.first = readOrder(in, order{time: r.Watermark()})
-	s.tally = readTally(in, s.first)
-	s.end = s.gapEnd + in.Varint()
-	s.number = uint32(in.Uvarint())
-	s.splitValues = r.Keys.Put(value.Borrow(in.Bytes()))
-	if !s.isValid(r.Phase(slot)) {
-		in.Fail()
+	s.first = readOrder(&e.Reader, order{time: o.Watermark()})
+	s.tally = readTally(&e.Reader, s.first)
+	s.end = s.gapEnd + e.Varint()
+	s.number = uint32(e.Uvarint())
+	s.splitValues = o.Keys.Put(value.Borrow(e.Bytes()))
+	for range e.Count() {
+		var pane pastPane
+		pane.id.Start = s.first.time + e.Varint()
+		pane.id.Number = e.Uvarint()
+		pane.nextIndex = e.Uvarint()
+		pane.isLive = e.Flag()
+		o.panes.set(slot, append(o.panes.of(slot), pane))
 	}
 
-	for range in.Count() {
-		var pane pastPane
-		pane.id.Start = s.first.time + in.Varint()
-		pane.id.Number = in.Uvarint()
-		pane.nextIndex = in.Uvarint()
-		pane.isLive = in.Byte() != 0
-		r.panes.set(slot, append(r.panes.of(slot), pane))
+	o.ReadWindow(e, slot, migration)
+	if !s.isValid(o.Phase(slot)) {
+		e.Fail()
 	}
+}
+
+func (o *ruled) readSessionRemoval(e *operator.Entry) {
+	name, slot := o.names.ReadName(&e.Reader)
+	if slot == 0 {
+		return
+	}
+	o.restore.keys.At(o.sessions.At(slot).key).sessions--
+	o.names.Unbind(name)
+	o.clearSession(slot)
+	o.Release(slot)
 }
 
 // isValid reports whether the fields of a restored session agree with each other.
@@ -230,60 +303,69 @@ func (s *ruledSession) isValid(phase operator.Phase) bool {
 	}
 }
 
-// restoreKey gives a key its sessions, its events and its timers, unless the key has been forgotten.
-func (r *restorer) restoreKey(stored *storedKey) error {
-	if len(stored.sessions) == 0 && (stored.flags&keyHasExpired == 0 || r.keyDue(&stored.state) <= r.Watermark()) {
+func (o *ruled) FinishRestore() error {
+	if o.restore == nil {
 		return nil
 	}
-	if len(stored.sessions) == 0 && r.Parking != nil {
-		return nil // no straggler can come, and a watermark that has gone back does not show that the key is gone
+	if err := o.convertReleased(); err != nil {
+		return err
 	}
-	if stored.flags == 0 {
-		return wire.ErrMalformed
-	}
-	slot := r.findOrAddKey(stored.text)
-	key := r.keys.At(slot)
-	stored.state.stored = key.stored
-	*key = stored.state
+	o.names.FinishRestore()
 
-	if stored.flags&keyHasFolded != 0 {
-		key.foldedSlot = r.Allocate()
-		in := wire.NewReader(stored.accumulators)
-		r.Accumulators.DecodeMigrating(in, key.foldedSlot, stored.flags&keyFoldedHasMarks != 0, stored.migration)
-		if err := in.End(); err != nil {
+	slots := slices.SortedFunc(o.StoredSlots, func(a, b uint32) int {
+		first, second := o.sessions.At(a), o.sessions.At(b)
+		return cmp.Or(cmp.Compare(first.key, second.key), first.first.compare(second.first))
+	})
+	for key := uint32(1); key < o.keyPool.End(); key++ {
+		count := o.restore.keys.At(key).sessions
+		if err := o.finishKey(key, slots[:count]); err != nil {
 			return err
 		}
+		slots = slots[count:]
 	}
 
-	slices.SortFunc(stored.sessions, func(a, b uint32) int { return r.tree(a).first.compare(r.tree(b).first) })
-	if !r.areInOrder(key, stored.sessions) {
+	for slot := range o.events.changed.Drain() {
+		b := o.events.blocks.At(slot)
+		b.savedBelow = o.keys.At(b.key).events.nextSerial
+	}
+	splitKeys := o.restore.splitKeys
+	o.restore = nil
+	return o.joinSplitKeys(splitKeys)
+}
+
+// finishKey gives a key its sessions, which are in order, and its timers.
+func (o *ruled) finishKey(slot uint32, sessions []uint32) error {
+	key := o.keys.At(slot)
+	if !o.savedKeys.Has(slot) {
+		return nil // the slot is free
+	}
+	isInUse := len(sessions) > 0 || key.expiredClosedAt != operator.NoWatermark
+	if !isInUse || !o.restore.keys.At(slot).hasEntry || !o.areInOrder(key, sessions) || !o.haveTheEvents(key, sessions) {
 		return wire.ErrMalformed
 	}
-	slices.SortFunc(stored.events, func(a, b storedEvent) int { return a.compare(b.order) })
-	events := slices.CompactFunc(stored.events, func(a, b storedEvent) bool { return a.order == b.order })
 
-	for _, sessionSlot := range stored.sessions {
-		s := r.sessions.At(sessionSlot)
-		s.key = slot
-		r.register(sessionSlot)
-		r.schedule(sessionSlot)
+	for _, sessionSlot := range sessions {
+		s := o.sessions.At(sessionSlot)
+		if o.Phase(sessionSlot) == operator.Closed {
+			o.markClosed(sessionSlot)
+		}
+		o.register(sessionSlot)
+		o.schedule(sessionSlot)
 		if s.storage == allFolded {
 			key.raiseFolded(s.last)
-		} else if err := r.restoreEvents(s, events); err != nil {
-			return err
 		}
 	}
-	r.scheduleKey(slot)
+	o.scheduleKey(slot)
 	return nil
 }
 
 // areInOrder reports whether a key's sorted sessions have no events in common, and have the folded events first.
-func (r *restorer) areInOrder(key *ruledKey, sessions []uint32) bool {
+func (o *ruled) areInOrder(key *ruledKey, sessions []uint32) bool {
 	last := beforeAll
 	mayBeFolded := true
 	hasPartlyFolded := false
 	for _, slot := range sessions {
-		s := r.sessions.At(slot)
+		s := o.sessions.At(slot)
 		if !last.before(s.first) || (s.storage != allHeld && !mayBeFolded) {
 			return false
 		}
@@ -299,69 +381,26 @@ func (r *restorer) areInOrder(key *ruledKey, sessions []uint32) bool {
 	return hasPartlyFolded == (key.foldedSlot != 0)
 }
 
-// restoreEvents puts the events that a session holds into its key's log. It takes all the key's events, in order.
-func (r *restorer) restoreEvents(s *ruledSession, events []storedEvent) error {
-	search := func(o order) (int, bool) {
-		return slices.BinarySearchFunc(events, o, func(e storedEvent, o order) int { return e.compare(o) })
-	}
-	last, hasLast := search(s.last)
-	first, hasFirst := search(s.first)
-	if s.storage == partlyFolded {
-		afterFolded := r.keyOf(s).folded.last
-		afterFolded.serial++
-		first, _ = search(afterFolded)
-	} else if !hasFirst {
-		return wire.ErrMalformed
-	}
-	if !hasLast {
-		return wire.ErrMalformed
-	}
-
-	for i := first; i <= last; i++ {
-		e, err := r.decodeEvent(&events[i])
-		if err != nil {
-			return err
+// haveTheEvents reports whether a key's sorted sessions have all its held events, and whether each session that is
+// not folded starts and ends with one of those.
+func (o *ruled) haveTheEvents(key *ruledKey, sessions []uint32) bool {
+	log := &key.events
+	last := beforeAll // of the held events that the sessions so far have
+	for _, slot := range sessions {
+		s := o.sessions.At(slot)
+		if s.storage == allFolded {
+			continue
 		}
-		r.events.insert(&r.keyOf(s).events, s.key, &e)
-	}
-	return nil
-}
-
-// decodeEvent returns an event with the values that the query reads now. The event is valid until the next call.
-func (r *restorer) decodeEvent(stored *storedEvent) (e event, err error) {
-	columns := len(r.row)
-	if stored.migration != nil {
-		columns = stored.migration.Columns - 1 // a waiting row would end with its key
-	}
-	in := wire.NewReader(stored.values)
-	r.values = r.values[:0]
-	for range columns {
-		r.values = append(r.values, in.Marked())
-	}
-	if err := in.End(); err != nil {
-		return e, err
-	}
-
-	column.ResetAll(r.row)
-	for i := range r.row {
-		r.row[i].AppendMarked(stored.migration.ValueOf(r.values, i))
-	}
-	row := reorder.Row{
-		Time:     stored.time,
-		Position: stored.position,
-		Columns:  r.row,
-	}
-	if gap := r.rules.window.ComputedGap; gap != nil {
-		if _, ok := windowspec.ReadGap(valueOf(gap, row)); !ok {
-			return e, wire.ErrMalformed
+		if !o.events.has(log, s.last) {
+			return false
 		}
+		first := o.events.after(log, last)
+		if (s.storage == allHeld && first != s.first) || (s.storage == partlyFolded && !key.folded.last.before(first)) {
+			return false
+		}
+		last = s.last
 	}
 
-	r.rules.readEvent(&e, row, &r.splitBuffer)
-	e.serial = stored.serial
-	e.values = r.encodeValues(row)
-	if stored.isInert {
-		e.flags = inert
-	}
-	return e, nil
+	lastBlock, _ := o.events.tree.around(log.root, afterAll)
+	return lastBlock == 0 || o.events.blocks.At(lastBlock).last == last
 }

@@ -22,7 +22,12 @@ func (o *ruled) markRevised(slot uint32) {
 
 // isOpen spares most sessions a look at their phase. A closed session that has changed owes a pane.
 func (o *ruled) isOpen(slot uint32, s *ruledSession) bool {
-	return !s.owesPane && (s.end > o.Watermark() || o.Phase(slot) == operator.Open)
+	return !s.owesPane && (s.end > max(o.Watermark(), o.lastClosedEnd) || o.Phase(slot) == operator.Open)
+}
+
+func (o *ruled) markClosed(slot uint32) {
+	o.SetPhase(slot, operator.Closed)
+	o.lastClosedEnd = max(o.lastClosedEnd, o.sessions.At(slot).end)
 }
 
 func (o *ruled) endChange(slot uint32) {

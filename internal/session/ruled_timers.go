@@ -230,7 +230,7 @@ func (o *ruled) close(slot uint32, out *operator.Output) {
 		timing = operator.LatePane
 	}
 	o.emit(slot, timing, out)
-	o.SetPhase(slot, operator.Closed)
+	o.markClosed(slot)
 	s.owesPane = false
 
 	if o.Lateness == 0 {

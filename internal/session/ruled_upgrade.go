@@ -13,73 +13,83 @@ import (
 // In a section of kind wire.BufferedSessions, a key has at most one session, which has had the
 // key's events before the expiry. The later events wait in a reorder buffer.
 //
-// Deltas in the current layout may follow such sections, and name the slots that the conversion has
+// Deltas in the current layout may follow such sections, and use the names and the serials that the conversion has
 // given out. So the conversion must depend on no setting, and must never change.
 
-// upgrade replaces the sections in the older layout, with which a chain may start, by one in the current layout.
-func (o *ruled) upgrade(chain []operator.Stored) ([]operator.Stored, error) {
-	older := 0
-	for older < len(chain) && chain[older].Kind == wire.BufferedSessions {
-		older++
-	}
-	if older == 0 {
-		return chain, nil
-	}
-
-	c := &converter{ruled: newRuled(o.rules.window, o.spec), storedKeys: map[uint32]string{}}
-	if err := c.convert(chain[:older]); err != nil {
-		return nil, err
-	}
-	c.BeginBase()
-	c.SweepBase(math.MaxInt / 2)
-	converted := operator.Stored{Section: wire.NewReader(c.AppendChanges(nil)).Section()}
-	return append([]operator.Stored{converted}, chain[older:]...), nil
-}
-
-// converter reads sections in the older layout into a new ruled operator.
+// converter reads sections in the older layout into a ruled operator of its own.
 type converter struct {
 	*ruled
 	storedKeys map[uint32]string // by slot
+	waiting    *reorder.Buffer
+	rows       *reorder.Restorer // of waiting
 }
 
-func (c *converter) convert(chain []operator.Stored) error {
-	var rows []reorder.Stored
-	err := operator.ReadChain(chain, wire.BufferedSessions, func(r *wire.Reader, migration operator.Migration) error {
-		clock := *r
-		c.upgradeExpiry = clock.Varint() - int64(clock.Uvarint())
-		c.ReadTime(r)
-		rows = append(rows, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows), Migration: migration.Rows})
-		return c.ReadSlots(r, migration, c.clearSession, c.readSession)
-	})
-	if err != nil {
-		return err
-	}
-	for _, slot := range c.FinishRestore() {
-		if err := c.adoptSession(slot); err != nil {
-			return err
+// readReleased reads a section in the older layout.
+func (o *ruled) readReleased(section operator.Stored) error {
+	if o.restore.converter == nil {
+		waiting := reorder.New(o.spec.Values+1, 0)
+		o.restore.converter = &converter{
+			ruled:      newRuled(o.rules.window, o.spec),
+			storedKeys: map[uint32]string{},
+			waiting:    waiting,
+			rows:       reorder.NewRestorer(waiting),
 		}
 	}
+	c := o.restore.converter
 
-	waiting := reorder.New(c.spec.Values+1, 0)
-	if err := operator.RestoreWaiting(waiting, rows, c.Layout); err != nil {
+	r := wire.NewReader(section.Content)
+	clock := *r
+	c.upgradeExpiry = clock.Varint() - int64(clock.Uvarint())
+	c.ReadTime(r)
+	isValid := func(row reorder.Row) bool { return operator.IsValidRow(row, c.Layout) && c.rules.CanTake(row) }
+	if err := c.rows.ReadSection(r.SectionOf(wire.WaitingRows), section.Migration.Rows, isValid); err != nil {
 		return err
 	}
-	if err := c.rules.CheckWaiting(waiting); err != nil {
+	return c.ReadSlots(r, section.Migration, c.clearSession, c.readSlot)
+}
+
+// convertReleased applies the sections in the older layout, if the last sections were such, as a base in the current.
+func (o *ruled) convertReleased() error {
+	c := o.restore.converter
+	if c == nil {
+		return nil
+	}
+	o.restore.converter = nil
+	if err := c.convert(); err != nil {
 		return err
 	}
 
-	out := operator.NewOutput(c.spec, 0)
-	for waiting.Len() > 0 {
-		if err := c.adoptRow(waiting.Pop(), out); err != nil {
+	const sectionBytes = 1 << 20
+	for section := range operator.Export(c, sectionBytes) {
+		if err := o.readKeys(&operator.Stored{Section: section}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *converter) readSession(r *wire.Reader, slot uint32) {
+func (c *converter) convert() error {
+	for _, slot := range c.EndSlots() {
+		if err := c.adoptSession(slot); err != nil {
+			return err
+		}
+	}
+	out := operator.NewOutput(c.spec, 0)
+	for c.waiting.Len() > 0 {
+		if err := c.adoptRow(c.waiting.Pop(), out); err != nil {
+			return err
+		}
+	}
+
+	for slot := range c.StoredSlots {
+		c.names.Of(slot) // in the order of the slots, wherever the sections of the base end
+	}
+	return nil
+}
+
+func (c *converter) readSlot(r *wire.Reader, slot uint32) {
 	s := c.sessions.At(slot)
-	c.storedKeys[slot] = value.Borrow(r.Bytes())
+	c.storedKeys[slot] = string(r.Bytes())
 	// The positions are not known, and every waiting row with the same time is later.
 	s.first = order{time: c.Watermark() + r.Varint(), position: math.MinInt64}
 	s.last = order{time: s.first.time + int64(r.Uvarint()), position: math.MinInt64}

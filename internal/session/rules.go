@@ -98,15 +98,11 @@ func (r *Rules) endByGap(row reorder.Row) int64 {
 	return row.Time + gap
 }
 
-// CheckWaiting returns an error if a restored row has a gap that the engine would have refused.
-func (r *Rules) CheckWaiting(waiting *reorder.Buffer) error {
+// CanTake reports false for a restored row whose gap the engine would have refused.
+func (r *Rules) CanTake(row reorder.Row) bool {
 	if r.window.ComputedGap == nil {
-		return nil
+		return true
 	}
-	for row := range waiting.Rows {
-		if _, ok := windowspec.ReadGap(valueOf(r.window.ComputedGap, row)); !ok {
-			return wire.ErrMalformed
-		}
-	}
-	return nil
+	_, ok := windowspec.ReadGap(valueOf(r.window.ComputedGap, row))
+	return ok
 }

@@ -151,7 +151,7 @@ func readFixtures(t testing.TB) map[string]fixture {
 
 func restore(t *testing.T, job *engine.Job, loaded statestore.Loaded) *engine.State {
 	state := engine.NewState(job)
-	testbed.Must(t, state.Restore(loaded.Changes, loaded.Identities))
+	testbed.Must(t, state.Restore(loaded.Identities, slices.Values(loaded.Changes)))
 	return state
 }
 

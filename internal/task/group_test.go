@@ -141,7 +141,7 @@ func (g *group) restore(partition record.Partition) (*task.Task, error) {
 		return t, nil
 	}
 	chain := g.checkpoints[partition]
-	err := t.Restore(chain, slices.Repeat([]plan.Identity{g.config.Job.Plan.Identity()}, len(chain)))
+	err := t.Restore(slices.Repeat([]plan.Identity{g.config.Job.Plan.Identity()}, len(chain)), slices.Values(chain))
 	t.Begin(commit.Offset, &commit.Status)
 	return t, err
 }

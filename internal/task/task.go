@@ -1,6 +1,8 @@
 package task
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -110,15 +112,14 @@ func New(config *Config, partition record.Partition) *Task {
 		lease:     operator.NoWatermark,
 	}
 
-	part := engine.Part{To: len(config.Job.Plan.Stages)}
+	var part engine.Part
+	part.From, part.To = config.stagesOf(tier)
 	if tier < len(layout.Shuffles) {
 		t.role = Source
-		part.To = layout.Shuffles[tier].Stage
 		part.Out = &config.Shapes[tier]
 	}
 	if tier > 0 {
 		t.role = Receiver
-		part.From = layout.Shuffles[tier-1].Stage
 		part.In = &config.Shapes[tier-1]
 	} else {
 		t.silence = newSilenceTimer(config)
@@ -135,12 +136,34 @@ func New(config *Config, partition record.Partition) *Task {
 	return t
 }
 
-// Restore fills a new task from a chain of checkpoints, oldest first, and the plan's identity at each.
-func (t *Task) Restore(checkpoints [][]byte, identities []plan.Identity) error {
-	if t.state == nil {
-		return t.sender.Restore(checkpoints[len(checkpoints)-1])
+// Restore fills a new task from a chain of checkpoints, oldest first. identities has the plan's identity at each.
+// Restore keeps no checkpoint once it asks for the next.
+func (t *Task) Restore(identities []plan.Identity, chain iter.Seq[[]byte]) error {
+	if t.state != nil {
+		return t.state.Restore(identities, chain)
 	}
-	return t.state.Restore(checkpoints, identities)
+
+	read := 0
+	for checkpoint := range chain {
+		read++
+		if read == len(identities) { // each is whole
+			return t.sender.Restore(checkpoint)
+		}
+	}
+	return fmt.Errorf("there are %d identities for %d checkpoints", len(identities), read)
+}
+
+// Compact gives back the memory that a peak has left, as engine.State does. The driver calls it right after it has
+// taken the task's checkpoint, or has restored the task.
+func (t *Task) Compact() bool {
+	before := t.Status()
+	if t.state == nil || !t.state.Compact() {
+		return false
+	}
+	if t.Status() != before { // stale timers are gone, and with them perhaps a backlog
+		t.changed = true
+	}
+	return true
 }
 
 // Rewind prepares a restored task, whose state belongs to the offset from, to go on at the offset to.
@@ -279,6 +302,7 @@ func (t *Task) State() *engine.State { return t.state }
 type Stats struct {
 	Size       operator.Size
 	StateBytes int
+	SpareBytes int // the part of StateBytes that Compact would give back
 	SeenIDs    int
 
 	QueuedRecords, QueuedBytes int
@@ -310,6 +334,7 @@ func (t *Task) Stats() Stats {
 	if t.state != nil {
 		stats.Size = t.state.Size()
 		stats.StateBytes = t.state.Bytes()
+		stats.SpareBytes = t.state.SpareBytes()
 		stats.SeenIDs = t.state.SeenIDs()
 	}
 	return stats

@@ -5,12 +5,12 @@ import (
 	"encoding/binary"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
-	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 )
 
-// A checkpoint has the buffer's changes, and the header of each partition that has
+// A checkpoint has an entry for each row that has come to wait, and for each partition that has
 // changed, with only the partition's new rows. A base repeats the older rows, a range
 // at a time. Where two checkpoints have the same row, the later checkpoint counts.
 // docs/internals.md gives the layout, and restore.go reads it.
@@ -20,11 +20,14 @@ type checkpointState struct {
 	changed      slab.Bitset         // by slot
 	unsavedBytes int                 // an estimate
 	repeated     map[uint32]rowRange // by slot, the rows that the base repeats
-	marked       bool                // whether a checkpoint has had rows with marks
+	names        operator.Names      // of partitions
+	removals     operator.Removals
 
 	nextToSweep uint32   // the first slot that the base in progress has not finished
 	unswept     rowRange // that slot's remaining rows, once the base has begun on the slot
-	maxSlots    int      // see operator.Spec
+
+	restore  *restore // nil unless a restore is in progress
+	maxSlots int      // see operator.Spec
 }
 
 // rowRange is the rows [from, to) of a partition.
@@ -58,16 +61,6 @@ func (o *Operator) ChangedBytes() int {
 	return o.unsavedBytes + o.waiting.ChangedBytes() + o.parked.unsavedBytes
 }
 
-// Marked implements operator.Checkpointer.
-func (o *Operator) Marked() bool {
-	for _, f := range o.evaluators[0].functions {
-		if f.hasStoredMarks() {
-			return true
-		}
-	}
-	return o.marked || o.waiting.Marked() || o.parked.marked
-}
-
 // BeginBase implements operator.Checkpointer.
 func (o *Operator) BeginBase() {
 	o.nextToSweep = 1
@@ -97,6 +90,13 @@ func (o *Operator) sweepPartition(slot uint32, limit int) (complete bool) {
 		return true
 	}
 	o.markChanged(slot)
+	if o.unswept == (rowRange{}) && !o.over.Whole {
+		for _, f := range o.evaluators[0].functions {
+			if f.accumulates() {
+				o.unsavedBytes += f.accumulators.MarkUnsaved(slot)
+			}
+		}
+	}
 
 	saved := rowRange{from: p.rows.first, to: p.savedEnd}
 	remaining := cmp.Or(o.unswept, saved).intersect(saved)
@@ -116,57 +116,71 @@ func (o *Operator) sweepPartition(slot uint32, limit int) (complete bool) {
 
 // AppendChanges implements operator.Checkpointer.
 func (o *Operator) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.KeptWindowFunctions, func(dst []byte) []byte {
-		dst = o.AppendWatermark(dst)
-		dst = binary.AppendVarint(dst, o.frontier)
-		dst = binary.AppendUvarint(dst, o.enqueued)
-		dst = wire.AppendSection(dst, wire.WaitingRows, o.waiting.AppendChanges)
-		dst = wire.AppendString(dst, value.Borrow(o.parked.appendChanges(nil)))
-		dst = o.limit.appendStall(dst)
+	return o.AppendKeyedSection(dst, wire.WindowFunctionsByKey, o.appendSectionHeader, o.appendEntries)
+}
 
-		var previous uint32
-		for slot := range o.changed.Drain() {
-			dst = operator.AppendSlotNumber(dst, slot, previous)
-			dst = o.appendPartition(dst, slot)
-			previous = slot
-		}
-		o.unsavedBytes = 0
-		o.repeated = nil
-		return dst
-	})
+func (o *Operator) appendSectionHeader(dst []byte) []byte {
+	dst = binary.AppendVarint(dst, o.frontier)
+	dst = binary.AppendUvarint(dst, o.enqueued)
+	dst = o.names.AppendLast(dst)
+	dst = o.waiting.AppendProgress(dst)
+	return o.limit.appendStall(dst)
+}
+
+func (o *Operator) appendEntries(dst []byte) []byte {
+	dst = o.removals.Drain(dst)
+	for row := range o.waiting.DrainChanges {
+		dst = o.appendWaitingRow(dst, operator.RowsEntry, row)
+	}
+	for slot := range o.parked.changed.Drain() {
+		dst = o.appendWaitingRow(dst, operator.ParkedRowEntry, o.parked.read(slot, o.values+1))
+		o.parked.saved.Add(slot)
+	}
+	for slot := range o.changed.Drain() {
+		dst = o.appendPartition(dst, slot)
+	}
+
+	o.unsavedBytes = 0
+	o.parked.unsavedBytes = 0
+	o.repeated = nil
+	return dst
+}
+
+func (o *Operator) appendWaitingRow(dst []byte, kind operator.EntryKind, row reorder.Row) []byte {
+	start := len(dst)
+	dst = operator.BeginEntry(dst, kind, operator.StoredKey(row))
+	dst = reorder.AppendRow(dst, row, o.values)
+	return operator.EndEntry(dst, start)
 }
 
 func (o *Operator) appendPartition(dst []byte, slot uint32) []byte {
 	p := o.partitions.At(slot)
+	_, isDisplaced := o.displaced[slot]
+	start := len(dst)
+	dst = operator.BeginEntry(dst, operator.WindowEntry, o.keys.Get(p.key)[o.prefixBytes():])
+	dst = binary.AppendVarint(dst, o.names.Of(slot))
+	dst = wire.AppendFlag(dst, isDisplaced)
 	dst = binary.AppendUvarint(dst, uint64(p.events))
-	if p.events == 0 {
-		return dst
-	}
+	dst = o.appendHeader(dst, slot)
 
 	held := rowRange{from: p.rows.first, to: p.rows.end}
 	unsaved := rowRange{from: p.savedEnd, to: p.rows.end}
-	dst = o.appendHeader(dst, slot)
 	dst = appendRows(dst, &p.rows, o.repeated[slot].intersect(held))
 	dst = appendRows(dst, &p.rows, unsaved.intersect(held))
-
 	p.savedEnd = p.rows.end
-	if p.rows.marked {
-		o.marked = true
-	}
-	return dst
+	return operator.EndEntry(dst, start)
 }
 
-// appendHeader writes all of a partition but its rows.
+// appendHeader writes all of a partition that lies between its key and its rows.
 func (o *Operator) appendHeader(dst []byte, slot uint32) []byte {
 	p := o.partitions.At(slot)
-	dst = wire.AppendString(dst, o.keys.Get(p.key))
 	dst = wire.AppendString(dst, o.keys.Get(p.splitValues))
 	dst = wire.AppendString(dst, string(p.reason))
 	dst = binary.AppendVarint(dst, p.start)
 	dst = binary.AppendVarint(dst, p.end-p.start)
 	dst = binary.AppendUvarint(dst, p.number)
 	dst = binary.AppendUvarint(dst, p.queueOrder)
-	dst = append(dst, byte(value.Bool(p.closed).Bits))
+	dst = wire.AppendFlag(dst, p.closed)
 	dst = appendInts(dst, p.emitted, p.sortedEnd, p.rows.first, p.rows.end)
 
 	if o.over.Whole {
@@ -206,14 +220,9 @@ func appendInts(dst []byte, numbers ...int) []byte {
 // storedBytes estimates what appendState writes besides the frame.
 func (f *function) storedBytes(slot uint32) int {
 	if f.accumulates() {
-		return f.accumulators.Size(slot)
+		return f.accumulators.ChangedSize(slot)
 	}
 	return 0
-}
-
-// hasStoredMarks reports whether appendState may have written marks.
-func (f *function) hasStoredMarks() bool {
-	return f.marked || (f.accumulates() && f.accumulators.MayHaveMarks())
 }
 
 // appendState writes a function's state for one streamed partition.
@@ -224,11 +233,8 @@ func (f *function) appendState(dst []byte, slot uint32) []byte {
 	frame := f.frames.At(slot)
 	dst = appendInts(dst, frame.from, frame.to, frame.cut)
 	dst = wire.AppendMarked(dst, frame.kept)
-	if frame.kept.Marks != 0 {
-		f.marked = true
-	}
 	if f.accumulates() {
-		dst = f.accumulators.Encode(dst, slot)
+		dst = f.accumulators.AppendChanges(dst, slot)
 	}
 	return dst
 }

@@ -27,9 +27,7 @@ func (o *Operator) emitReady(slot uint32, out *operator.Output) {
 	o.moveHold(slot)
 
 	if p.closed {
-		o.index.Remove(slot)
-		o.clearPartition(slot)
-		o.slots.Recycle(slot)
+		o.remove(slot)
 		out.Weight += operator.SlotOverhead
 		return
 	}

@@ -47,7 +47,6 @@ type function struct {
 	pool         slab.Pool
 	distinct     distinctValues
 	buffer       []byte
-	marked       bool // whether a checkpoint has had a frameState with marks
 }
 
 // newFunction takes whether a window bounds the partitions. If so, a frame that only

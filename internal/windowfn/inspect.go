@@ -1,17 +1,19 @@
 package windowfn
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Size implements operator.Inspector.
 func (o *Operator) Size() operator.Size {
 	partitions := o.slots.InUse()
-	waiting := o.waiting.Len() + o.parked.slots.InUse() + o.pending
+	waiting := o.waiting.Len() + o.parked.count + o.pending
 	if o.hasWindow {
 		return operator.Size{Open: partitions, Waiting: waiting}
 	}
@@ -37,7 +39,7 @@ func (o *Operator) measure(slot uint32) {
 func (o *Operator) Bytes() int {
 	bytes := o.waiting.Bytes() + o.parked.heapBytes() + o.limit.heapBytes()
 	bytes += o.partitionBytes + o.partitions.Bytes() + o.slots.Bytes()
-	bytes += o.keys.Bytes() + o.index.Bytes()
+	bytes += o.keys.Bytes() + o.index.Bytes() + o.names.Bytes() + o.spans.Bytes()
 	bytes += o.timers.Bytes() + o.expiries.Bytes() + o.ready.Bytes()
 	bytes += o.closing.rows.heapBytes() + slab.SliceBytes(o.closing.numbers)
 	if o.holds != nil {
@@ -47,6 +49,25 @@ func (o *Operator) Bytes() int {
 		bytes += e.heapBytes()
 	}
 	return bytes
+}
+
+// SpareBytes implements operator.Inspector.
+func (o *Operator) SpareBytes() int {
+	parked := slab.Spare(o.parked.heapBytes(), o.parked.count, o.parked.slots.End())
+	ofSlots := o.Bytes() - o.waiting.Bytes() - o.parked.heapBytes()
+	return parked + slab.Spare(ofSlots, o.slots.InUse(), o.slots.End())
+}
+
+// Waiting implements operator.Inspector. It looks at every row that waits for the watermark.
+func (o *Operator) Waiting(encodedKey string) (rows int) {
+	for _, each := range []iter.Seq[reorder.Row]{o.waiting.Rows, o.eachParkedRow} {
+		for row := range each {
+			if o.keyOfRow(row) == encodedKey {
+				rows++
+			}
+		}
+	}
+	return rows
 }
 
 // heapBytes estimates the heap that the evaluator holds, apart from its sliders.
@@ -92,15 +113,14 @@ func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 // Show implements operator.Inspector.
 func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.WindowState {
 	var found []operator.Result
-	for slot := uint32(1); slot < o.slots.End(); slot++ {
-		if p := o.partitions.At(slot); p.events > 0 && o.encodedKey(slot) == encodedKey {
-			found = append(found, operator.Result{
-				Slot:   slot,
-				Start:  p.start,
-				End:    p.end,
-				Number: p.number,
-			})
-		}
+	for _, slot := range o.partitionsOf(encodedKey) {
+		p := o.partitions.At(slot)
+		found = append(found, operator.Result{
+			Slot:   slot,
+			Start:  p.start,
+			End:    p.end,
+			Number: p.number,
+		})
 	}
 	slices.SortFunc(found, operator.Result.Compare)
 

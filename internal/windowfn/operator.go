@@ -59,7 +59,11 @@ type Operator struct {
 	partitions slab.Array[partition] // by slot
 	slots      slab.Pool
 	keys       slab.Arena
-	index      slab.Index // leads to each key's latest partition in each window
+	index      slab.Index     // leads to each key's latest partition in each window
+	spans      operator.Spans // of the partitions, if the window is fixed
+	// displaced has the open partitions that are not in the index. A key has such a partition only if it had rows
+	// in two tasks whose states have been joined.
+	displaced map[uint32]struct{}
 	// timers has one timer for each open partition that is ever due, and no later than that.
 	// The timer of a held key may be in the Parking instead.
 	timers slab.Heap
@@ -104,6 +108,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		values:          spec.Values,
 		waiting:         reorder.New(spec.Values+1, spec.Delay+spec.Lateness),
 		frontier:        operator.NoWatermark,
+		displaced:       map[uint32]struct{}{},
 		checkpointState: checkpointState{maxSlots: spec.MaxSlots},
 	}
 	o.index = slab.NewIndex(o.indexKey)

@@ -1,8 +1,6 @@
 package windowfn
 
 import (
-	"encoding/binary"
-
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -37,9 +35,12 @@ func (o *Operator) Unpark(timer slab.Timer) {
 	o.horizonKnown = false
 	if timer.Slot&rowFlag != 0 {
 		slot := timer.Slot &^ rowFlag
-		row, _ := o.parked.read(slot, o.values+1)
-		o.waiting.PutBack(row)
-		o.parked.remove(slot)
+		if o.parked.text(slot) != "" { // otherwise the row has been erased
+			row := o.parked.read(slot, o.values+1)
+			o.waiting.PutBack(row)
+			o.dropParked(slot, row)
+		}
+		o.parked.slots.Recycle(slot)
 		return
 	}
 	if p := o.partitions.At(timer.Slot); p.events > 0 && !p.closed {
@@ -47,37 +48,33 @@ func (o *Operator) Unpark(timer slab.Timer) {
 	}
 }
 
-// restoreParkedRows puts the restored rows back in the buffer. Those of held keys will be parked again.
-func (o *Operator) restoreParkedRows() error {
-	for slot := o.parked.slots.End() - 1; slot > 0; slot-- {
-		if o.parked.text(slot) != "" {
-			row, err := o.parked.read(slot, o.values+1)
-			if err != nil {
-				return err
-			}
-			if row.Serial == 0 || !operator.ValidTime(row.Time) || !operator.ValidKey(o.layout, 0, operator.StoredKey(row)) {
-				return wire.ErrMalformed
-			}
-			o.waiting.PutBack(row)
-			o.parked.remove(slot)
-		} else {
-			o.parked.slots.Recycle(slot)
-		}
+// dropParked empties the slot of a parked row. The slot is reused only once its timer has come back.
+func (o *Operator) dropParked(slot uint32, row reorder.Row) {
+	p := &o.parked
+	if p.saved.Take(slot) {
+		o.unsavedBytes += o.removals.Add(operator.RowUnparked, operator.StoredKey(row), int64(row.Serial))
 	}
-	return nil
+	p.changed.Remove(slot)
+	p.set(slot, "")
+	p.count--
 }
 
-// eachParkedRow yields the parked rows, in no particular order. A row's text stays valid until the operator changes.
-func (o *Operator) eachParkedRow(yield func(reorder.Row) bool) {
+// eachParkedSlot yields the parked rows, in no particular order. A row's text stays valid until the operator changes.
+func (o *Operator) eachParkedSlot(yield func(slot uint32, row reorder.Row) bool) {
 	for slot := uint32(1); slot < o.parked.slots.End(); slot++ {
 		if o.parked.text(slot) == "" {
 			continue
 		}
 		o.parked.columns = nil // the row must not share them with the next row
-		if row, _ := o.parked.read(slot, o.values+1); !yield(row) {
+		if !yield(slot, o.parked.read(slot, o.values+1)) {
 			return
 		}
 	}
+}
+
+// eachParkedRow is eachParkedSlot without the slots.
+func (o *Operator) eachParkedRow(yield func(reorder.Row) bool) {
+	o.eachParkedSlot(func(_ uint32, row reorder.Row) bool { return yield(row) })
 }
 
 // parkedRows holds rows in slots, each encoded as checkpoints have it.
@@ -85,11 +82,12 @@ type parkedRows struct {
 	rows  slab.Array[slab.Ref] // by slot; the text of a free slot is empty
 	slots slab.Pool
 	texts slab.Arena
+	count int // of the rows
 
 	changed      slab.Bitset // by slot
+	saved        slab.Bitset // the slots whose rows a checkpoint has had
 	unsavedBytes int         // an estimate
 	nextToSweep  uint32      // the first slot that the base in progress has not reached
-	marked       bool        // whether any row has had values with marks
 
 	buffer  []byte          // scratch space for add
 	columns []column.Column // scratch space for read
@@ -103,17 +101,8 @@ func (p *parkedRows) heapBytes() int {
 
 // add keeps a copy of a row, and returns its slot.
 func (p *parkedRows) add(row reorder.Row) uint32 {
-	p.buffer = binary.AppendVarint(p.buffer[:0], row.Time)
-	p.buffer = binary.AppendVarint(p.buffer, row.Position)
-	p.buffer = binary.AppendUvarint(p.buffer, row.Serial)
-	for i := range row.Columns {
-		v := row.Columns[i].MarkedAt(row.Index)
-		p.buffer = wire.AppendMarked(p.buffer, v)
-		if v.Marks != 0 {
-			p.marked = true
-		}
-	}
-
+	p.buffer = reorder.AppendRow(p.buffer[:0], row, len(row.Columns))
+	p.count++
 	slot := p.slots.Take()
 	p.set(slot, value.Borrow(p.buffer))
 	p.markChanged(slot)
@@ -121,7 +110,7 @@ func (p *parkedRows) add(row reorder.Row) uint32 {
 }
 
 // read returns a slot's row, which has the given number of columns. It is valid until the next call.
-func (p *parkedRows) read(slot uint32, columns int) (reorder.Row, error) {
+func (p *parkedRows) read(slot uint32, columns int) reorder.Row {
 	if p.columns == nil {
 		p.columns = column.New(columns)
 	}
@@ -135,19 +124,13 @@ func (p *parkedRows) read(slot uint32, columns int) (reorder.Row, error) {
 	for i := range p.columns {
 		p.columns[i].AppendMarked(r.Marked())
 	}
-	return row, r.End()
-}
-
-func (p *parkedRows) remove(slot uint32) {
-	p.set(slot, "")
-	p.markChanged(slot)
-	p.slots.Recycle(slot)
+	return row
 }
 
 func (p *parkedRows) set(slot uint32, text string) {
-	p.slots.Cover(slot + 1)
 	p.rows.Grow(slot + 1)
 	p.changed.Grow(slot + 1)
+	p.saved.Grow(slot + 1)
 	p.texts.Free(*p.rows.At(slot))
 	*p.rows.At(slot) = p.texts.Put(text)
 }
@@ -168,22 +151,4 @@ func (p *parkedRows) sweep(bytes int) (complete bool) {
 		}
 	}
 	return p.nextToSweep >= p.slots.End()
-}
-
-// appendChanges writes the slots that have changed since the last call.
-func (p *parkedRows) appendChanges(dst []byte) []byte {
-	var previous uint32
-	for slot := range p.changed.Drain() {
-		dst = operator.AppendSlotNumber(dst, slot, previous)
-		dst = wire.AppendString(dst, p.text(slot))
-		previous = slot
-	}
-	p.unsavedBytes = 0
-	return dst
-}
-
-// readChanges reads what appendChanges wrote. maxSlots is as in operator.Spec.
-func (p *parkedRows) readChanges(changes []byte, maxSlots int) error {
-	r := wire.NewReader(changes)
-	return operator.ReadSlotNumbers(r, maxSlots, func(slot uint32) { p.set(slot, value.Borrow(r.Bytes())) })
 }

@@ -1,6 +1,8 @@
 package windowfn
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
@@ -84,6 +86,11 @@ func (o *Operator) addToKey(storedKey string, row reorder.Row, out *operator.Out
 // has an open session, that session ends after the row's time.
 func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator.Output) {
 	slot := o.find(storedKey)
+	if slot != 0 && !o.partitions.At(slot).closed && row.Time < o.partitions.At(slot).start {
+		o.displaced[slot] = struct{}{} // the session is from a task whose time was further
+		o.markChanged(slot)
+		slot = 0
+	}
 	p := o.partitions.At(slot)
 	if slot != 0 && !p.closed {
 		if reason := o.rules.CutsBefore(o.keys.Get(p.splitValues), row); reason != "" {
@@ -105,6 +112,9 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 
 	previousEnd := p.end
 	p.end, p.reason = o.rules.End(p.start, row)
+	if p.end < previousEnd && !o.hasRules {
+		p.end = previousEnd // the session is from a task whose time was further
+	}
 	if p.end < previousEnd {
 		o.setTimer(slot, p.end)
 	}
@@ -145,8 +155,57 @@ func (o *Operator) open(key string, start, end int64) uint32 {
 	p.rows.width = firstValueCell + o.values
 
 	o.index.Put(o.indexKey(slot), slot)
+	if o.fixed.IsSet() {
+		o.spans.Add(windowspec.SpanOf(key))
+	}
 	o.schedule(slot)
 	return slot
+}
+
+// remove frees a partition that has no timer and no hold, and is not in the ready queue.
+func (o *Operator) remove(slot uint32) {
+	key := o.keys.Get(o.partitions.At(slot).key)
+	if name := o.names.Forget(slot); name != 0 {
+		o.unsavedBytes += o.removals.Add(operator.WindowRemoved, key[o.prefixBytes():], name)
+	}
+	if o.fixed.IsSet() {
+		o.spans.Remove(windowspec.SpanOf(key))
+	}
+	o.index.Remove(slot)
+	o.release(slot)
+}
+
+// release empties a slot, and takes it back for reuse.
+func (o *Operator) release(slot uint32) {
+	delete(o.displaced, slot)
+	o.changed.Remove(slot)
+	o.clearPartition(slot)
+	o.slots.Recycle(slot)
+}
+
+// partitionsOf returns the slots of a key's partitions, in no particular order.
+func (o *Operator) partitionsOf(encodedKey string) (slots []uint32) {
+	add := func(slot uint32) {
+		if slot != 0 && o.encodedKey(slot) == encodedKey && !slices.Contains(slots, slot) {
+			slots = append(slots, slot)
+		}
+	}
+
+	if !o.fixed.IsSet() {
+		add(o.index.Find(slab.Hash(encodedKey), encodedKey).Slot)
+	}
+	for span := range o.spans.All() {
+		o.buffer = append(span.AppendPrefix(o.buffer[:0]), encodedKey...)
+		key := value.Borrow(o.buffer)
+		add(o.index.Find(slab.Hash(key), key).Slot)
+	}
+	for position := o.ready.Head(); position < o.ready.Tail(); position++ {
+		add(*o.ready.At(position))
+	}
+	for slot := range o.displaced {
+		add(slot)
+	}
+	return slots
 }
 
 // schedule gives an open partition the timers that it lacks.

@@ -2,151 +2,170 @@ package windowfn
 
 import (
 	"cmp"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// storedRow is a row in a checkpoint, whose values are decoded only if its partition still holds it.
-type storedRow struct {
-	number int
-	values wire.Reader
+// restore is what a restore needs besides the operator.
+type restore struct {
+	rows       *reorder.Restorer
+	partitions slab.Array[storedPartition] // by slot
+	parked     map[uint64]uint32           // the slots of the parked rows, by serial
+	origin     int                         // of the section in hand
 }
 
 // storedPartition is what a chain has of a partition besides its header.
 type storedPartition struct {
-	rows []storedRow // oldest first
+	rows storedRows
 	// hasTTLInEnd means that the header is from a section of the kind WindowFunctions,
 	// in which a partition with no window ends a TTL after its last row.
 	hasTTLInEnd bool
 }
 
-// storedChain is what the sections of a chain hold besides the headers.
-type storedChain struct {
-	waiting    []reorder.Stored
-	partitions slab.Array[storedPartition] // by slot
+// accumulatorReader reads a slot's accumulators, as the kind of section has them.
+type accumulatorReader func(set *aggregate.Single, r *wire.Reader, slot uint32)
+
+func readChanges(set *aggregate.Single, r *wire.Reader, slot uint32) { set.ReadChanges(r, slot, nil) }
+
+// ReadSection implements operator.Restorer.
+func (o *Operator) ReadSection(section operator.Stored) error {
+	if o.restore == nil {
+		o.restore = &restore{rows: reorder.NewRestorer(o.waiting), parked: map[uint64]uint32{}}
+	}
+	switch section.Kind {
+	case wire.WindowFunctionsByKey:
+		header := func(r *wire.Reader) { o.readSectionHeader(r, section.Origin) }
+		return o.ReadKeyedSection(section, o.layout, header, o.readEntry)
+	case wire.WindowFunctions:
+		return o.readReleased(section.Content)
+	}
+	return operator.WrongKind(section.Kind)
 }
 
-// Restore implements operator.Checkpointer.
-func (o *Operator) Restore(chain []operator.Stored) error {
-	var stored storedChain
-	for _, section := range chain {
-		if err := o.readSection(section.Section, &stored); err != nil {
-			return err
-		}
+func (o *Operator) readSectionHeader(r *wire.Reader, origin int) {
+	frontier := r.Varint()
+	if o.restore.origin != operator.OwnChain {
+		frontier = min(frontier, o.frontier)
+	}
+	if origin != o.restore.origin {
+		o.restore.origin = origin
+		o.restore.rows.BeginOrigin()
 	}
 
-	var used []uint32
-	for slot := o.slots.End() - 1; slot > 0; slot-- {
-		p := o.partitions.At(slot)
-		if p.events == 0 {
-			o.slots.Recycle(slot)
-			continue
-		}
-		if !o.restoreRows(p, stored.partitions.At(slot).rows) || !o.isConsistent(slot) {
-			return wire.ErrMalformed
-		}
-		if stored.partitions.At(slot).hasTTLInEnd {
-			o.takeTTLFromEnd(p)
-		}
-		o.measure(slot)
-		used = append(used, slot)
-	}
-	o.registerRestored(used)
-
-	if err := operator.RestoreWaiting(o.waiting, stored.waiting, o.layout); err != nil {
-		return err
-	}
-	if err := o.restoreParkedRows(); err != nil {
-		return err
-	}
-	return o.rules.CheckWaiting(o.waiting)
-}
-
-// readSection reads what AppendChanges wrote, or a section of the earlier kind.
-func (o *Operator) readSection(section wire.Section, stored *storedChain) error {
-	isEarlierKind := section.Kind == wire.WindowFunctions
-	if !isEarlierKind && section.Kind != wire.KeptWindowFunctions {
-		return operator.WrongKind(section.Kind)
-	}
-
-	r := wire.NewReader(section.Content)
-	o.ReadWatermark(r)
-	o.frontier = r.Varint()
+	o.frontier = frontier
 	o.enqueued = r.Uvarint()
-	stored.waiting = append(stored.waiting, reorder.Stored{Changes: r.SectionOf(wire.WaitingRows)})
-	if !isEarlierKind {
-		if err := o.parked.readChanges(r.Bytes(), o.maxSlots); err != nil {
-			return err
-		}
-		o.limit.readStall(r)
-	}
-
-	return operator.ReadSlotNumbers(r, o.maxSlots, func(slot uint32) {
-		stored.partitions.Grow(slot + 1)
-		p := stored.partitions.At(slot)
-		p.rows = o.readPartition(r, slot, p.rows)
-		p.hasTTLInEnd = isEarlierKind && !o.hasWindow
-	})
+	o.names.ReadLast(r, origin)
+	o.restore.rows.ReadProgress(r)
+	o.limit.readStall(r)
 }
 
-// takeTTLFromEnd makes a partition with no window end just after its last row. If the
-// partition has dropped that row, the row's time follows from the TTL that it was stored
-// under, which is not known. The latest time that is possible forgets no key too soon.
-func (o *Operator) takeTTLFromEnd(p *partition) {
-	const defaultTTL = int64(24 * time.Hour / time.Microsecond) // of the release that wrote the section
-
-	last := o.Watermark()
-	switch shorter := min(cmp.Or(o.lifetime.ttl, defaultTTL), defaultTTL); {
-	case p.rows.end > p.rows.first:
-		last = p.rows.time(p.rows.end - 1)
-	case p.end-shorter < last:
-		last = p.end - shorter
-	case p.end-o.lifetime.ttl < last:
-		last = p.end - o.lifetime.ttl
+func (o *Operator) readEntry(e *operator.Entry) {
+	switch e.Kind {
+	case operator.WindowEntry:
+		o.readPartition(e)
+	case operator.WindowRemoved:
+		name, _ := o.names.ReadName(&e.Reader)
+		o.removeRestored(name)
+	case operator.RowsEntry, operator.ParkedRowEntry:
+		o.readWaitingRow(e)
+	case operator.RowUnparked:
+		o.dropRestoredParked(uint64(e.Varint()))
+	case operator.KeyRemoved:
+		o.restore.rows.Remove(o.isOfKey(e.EncodedKey))
+	default:
+		e.Fail()
 	}
-	p.end = max(last, p.start) + 1
-	p.closed = false // its TTL had just passed, and now the expiries decide
 }
 
-// readPartition reads what appendPartition wrote. It takes the slot's stored rows so far, and returns them updated.
-func (o *Operator) readPartition(r *wire.Reader, slot uint32, rows []storedRow) []storedRow {
-	o.growTo(slot + 1)
-	o.clearPartition(slot)
+func (o *Operator) isValidRow(row reorder.Row) bool {
+	return operator.IsValidRow(row, o.layout) && o.rules.CanTake(row)
+}
 
+func (o *Operator) readWaitingRow(e *operator.Entry) {
+	row := o.restore.rows.ReadRow(&e.Reader, nil, value.String(e.StoredKey))
+	switch {
+	case e.Err() != nil || !o.isValidRow(row):
+		e.Fail()
+	case e.Kind == operator.RowsEntry:
+		o.restore.rows.Add(row)
+	case o.restore.parked[row.Serial] == 0: // a base repeats rows
+		o.restore.parked[row.Serial] = o.parked.add(row)
+	}
+}
+
+func (o *Operator) dropRestoredParked(serial uint64) {
+	if slot := o.restore.parked[serial]; slot != 0 {
+		delete(o.restore.parked, serial)
+		o.dropParked(slot, reorder.Row{})
+		o.parked.slots.Recycle(slot)
+	}
+}
+
+// slotOfName returns the slot of a restored partition, which is empty if the name is new.
+func (o *Operator) slotOfName(name int64) uint32 {
+	slot := o.names.Slot(name)
+	if slot == 0 {
+		slot = o.slots.Take()
+		o.growTo(slot + 1)
+		o.restore.partitions.Grow(slot + 1)
+		o.names.Bind(name, slot)
+	}
+	return slot
+}
+
+func (o *Operator) removeRestored(name int64) {
+	if slot := o.names.Slot(name); slot != 0 {
+		o.names.Unbind(name)
+		*o.restore.partitions.At(slot) = storedPartition{}
+		o.release(slot)
+	}
+}
+
+// readPartition reads what appendPartition wrote.
+func (o *Operator) readPartition(e *operator.Entry) {
+	name, _ := o.names.ReadName(&e.Reader)
+	slot := o.slotOfName(name)
+	if isDisplaced := e.Flag(); isDisplaced {
+		o.displaced[slot] = struct{}{}
+	}
 	p := o.partitions.At(slot)
-	p.events = int64(readInt(r))
+	p.events = int64(readInt(&e.Reader))
 	if p.events == 0 {
-		return nil
+		e.Fail()
 	}
-	o.readHeader(r, slot)
-	rows = o.readRows(r, rows) // repeated by a base
-	return o.readRows(r, rows) // new
+	o.readHeader(&e.Reader, slot, readChanges)
+	o.readRows(&e.Reader, slot)
+	o.restore.partitions.At(slot).hasTTLInEnd = false
+
+	o.buffer = o.buffer[:0]
+	if o.fixed.IsSet() {
+		o.buffer = windowspec.Span{Start: p.start, End: p.end}.AppendPrefix(o.buffer)
+	}
+	o.buffer = append(o.buffer, e.StoredKey...)
+	o.keys.Free(p.key)
+	p.key = o.keys.Put(value.Borrow(o.buffer))
 }
 
-// readHeader fills an empty slot with what appendHeader wrote. The number of the
+// readHeader fills a slot with what appendHeader wrote. The number of the
 // partition's last row, plus one, goes in savedEnd.
-func (o *Operator) readHeader(r *wire.Reader, slot uint32) {
-	key := value.Borrow(r.Bytes())
-	if !operator.ValidKey(o.layout, o.prefixBytes(), key) {
-		r.Fail()
-	}
-
+func (o *Operator) readHeader(r *wire.Reader, slot uint32, readAccumulators accumulatorReader) {
 	p := o.partitions.At(slot)
-	p.key = o.keys.Put(key)
+	o.keys.Free(p.splitValues)
 	p.splitValues = o.keys.Put(value.Borrow(r.Bytes()))
 	p.reason = windowspec.CloseReason(r.Bytes())
 	p.start = r.Varint()
 	p.end = p.start + r.Varint()
 	p.number = r.Uvarint()
 	p.queueOrder = r.Uvarint()
-	p.closed = r.Byte() != 0
+	p.closed = r.Flag()
 	p.emitted = readInt(r)
 	p.sortedEnd = readInt(r)
 	p.rows.first = readInt(r)
@@ -167,12 +186,12 @@ func (o *Operator) readHeader(r *wire.Reader, slot uint32) {
 		peers.denseRank = int64(r.Uvarint())
 	}
 	for _, f := range e.functions {
-		f.readState(r, slot)
+		f.readState(r, slot, readAccumulators)
 	}
 }
 
-// readState fills an empty slot with what appendState wrote.
-func (f *function) readState(r *wire.Reader, slot uint32) {
+// readState fills a slot with what appendState wrote.
+func (f *function) readState(r *wire.Reader, slot uint32, readAccumulators accumulatorReader) {
 	if !f.Function.Framed() {
 		return
 	}
@@ -183,20 +202,8 @@ func (f *function) readState(r *wire.Reader, slot uint32) {
 	frame.kept = r.Marked()
 	frame.kept.Value = frame.kept.Clone()
 	if f.accumulates() {
-		f.accumulators.Decode(r, slot)
+		readAccumulators(f.accumulators, r, slot)
 	}
-}
-
-// readRows appends the rows that appendRows wrote to dst.
-func (o *Operator) readRows(r *wire.Reader, dst []storedRow) []storedRow {
-	from := readInt(r)
-	for i := range r.Count() {
-		dst = append(dst, storedRow{number: from + i, values: *r})
-		for range firstValueCell + o.values {
-			r.Marked()
-		}
-	}
-	return dst
 }
 
 // readInt reads a count of rows, or a row's number.
@@ -210,35 +217,52 @@ func readInt(r *wire.Reader) int {
 	return int(n)
 }
 
-// restoreRows gives a partition the latest copy of each of its rows, and reports whether it found them all.
-func (o *Operator) restoreRows(p *partition, stored []storedRow) bool {
-	count := p.savedEnd - p.rows.first
-	if count < 0 || count > len(stored) {
-		return false
-	}
-	latest := make([]*wire.Reader, count)
-	for i := range stored {
-		if index := stored[i].number - p.rows.first; index >= 0 && index < count {
-			latest[index] = &stored[i].values
-		}
-	}
+// errJoinedBacklog refuses a join whose partitions would come out in no defined order.
+var errJoinedBacklog = errors.New("some of its rows are due, and must come out before states are joined")
 
-	p.rows.width = firstValueCell + o.values
-	p.rows.end = p.savedEnd
-	for _, values := range latest {
-		if values == nil {
-			return false
-		}
-		t := values.Marked()
-		if t.Kind != value.KindTime || t.Text != "" || !operator.ValidTime(t.Bits) {
-			return false
-		}
-		p.rows.pushMarked(t)
-		for range p.rows.width - 1 {
-			p.rows.pushMarked(values.Marked())
-		}
+// FinishRestore implements operator.Restorer.
+func (o *Operator) FinishRestore() error {
+	if o.restore == nil {
+		return nil
 	}
-	return true
+	o.names.FinishRestore()
+
+	var used []uint32
+	for slot := uint32(1); slot < o.slots.End(); slot++ {
+		p := o.partitions.At(slot)
+		if p.events == 0 {
+			continue
+		}
+		stored := o.restore.partitions.At(slot)
+		if !o.decodeRows(p, &stored.rows) || !o.isConsistent(slot) {
+			return wire.ErrMalformed
+		}
+		if p.queueOrder != 0 && o.restore.origin != operator.OwnChain {
+			return errJoinedBacklog
+		}
+		if stored.hasTTLInEnd {
+			o.takeTTLFromEnd(p)
+			o.markChanged(slot) // what it has become depends on the settings and the watermark of today
+		}
+		o.measure(slot)
+		used = append(used, slot)
+	}
+	o.registerRestored(used)
+
+	o.restore.rows.Finish()
+	o.restore = nil
+	o.putParkedRowsBack()
+	return nil
+}
+
+// putParkedRowsBack puts the restored rows back in the buffer. Those of held keys will be parked again.
+func (o *Operator) putParkedRowsBack() {
+	for slot, row := range o.eachParkedSlot {
+		o.waiting.PutBack(row)
+		o.parked.saved.Add(slot)
+		o.dropParked(slot, row)
+	}
+	o.parked = parkedRows{}
 }
 
 // isConsistent reports whether a restored partition keeps the invariants that emitting relies on.
@@ -290,13 +314,13 @@ func isAscending(numbers ...int) bool { return slices.IsSorted(numbers) }
 func (o *Operator) registerRestored(slots []uint32) {
 	// A key's partitions join the queue in order, and only the key's latest can be
 	// outside the queue. Subtracting 1 wraps around, which sorts that partition last.
-	slices.SortFunc(slots, func(a, b uint32) int {
+	slices.SortStableFunc(slots, func(a, b uint32) int {
 		return cmp.Compare(o.partitions.At(a).queueOrder-1, o.partitions.At(b).queueOrder-1)
 	})
 
 	for _, slot := range slots {
 		p := o.partitions.At(slot)
-		o.index.Put(o.indexKey(slot), slot)
+		o.indexRestored(slot)
 		o.pending += p.rows.end - p.emitted
 
 		if p.queueOrder != 0 {
@@ -307,6 +331,26 @@ func (o *Operator) registerRestored(slots []uint32) {
 		}
 		o.restoreHold(slot)
 	}
+}
+
+// indexRestored makes a partition the latest of its key, unless it is displaced or an open one ends later.
+func (o *Operator) indexRestored(slot uint32) {
+	key := o.indexKey(slot)
+	if o.fixed.IsSet() {
+		o.spans.Add(windowspec.SpanOf(key))
+	}
+	if _, isDisplaced := o.displaced[slot]; isDisplaced {
+		return
+	}
+
+	latest := slot
+	if other := o.index.Find(slab.Hash(key), key).Slot; other != 0 && !o.partitions.At(other).closed {
+		if o.partitions.At(other).end > o.partitions.At(slot).end {
+			latest, other = other, slot
+		}
+		o.displaced[other] = struct{}{}
+	}
+	o.index.Put(key, latest)
 }
 
 func (o *Operator) restoreHold(slot uint32) {

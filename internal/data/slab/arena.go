@@ -24,6 +24,8 @@ type Arena struct {
 	pages [][]byte
 	next  uint32                      // the first unit that has never been allocated
 	free  [maxSmall/unitBytes + 2]Ref // the heads of the free lists, by size in units; a free block names the next
+	// freeBytes is the size of the blocks in the free lists.
+	freeBytes int
 
 	large      []string
 	freeLarge  []Ref // the unused places in large
@@ -45,6 +47,7 @@ func (a *Arena) Put(s string) Ref {
 	ref := a.free[units]
 	if ref != 0 {
 		a.free[units] = Ref(binary.LittleEndian.Uint32(a.block(ref)))
+		a.freeBytes -= int(units) * unitBytes
 	} else {
 		if end := uint32(len(a.pages)) * pageUnits; a.next+units > end {
 			a.pages = append(a.pages, make([]byte, pageUnits*unitBytes))
@@ -101,7 +104,11 @@ func (a *Arena) Free(ref Ref) {
 	units := unitsFor(int(block[0]))
 	binary.LittleEndian.PutUint32(block, uint32(a.free[units]))
 	a.free[units] = ref
+	a.freeBytes += int(units) * unitBytes
 }
+
+// SpareBytes returns the part of Bytes that has been freed, and waits to be reused.
+func (a *Arena) SpareBytes() int { return a.freeBytes }
 
 // Bytes returns the heap memory that the arena holds.
 func (a *Arena) Bytes() int {

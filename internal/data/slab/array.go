@@ -36,3 +36,9 @@ func (a *Array[T]) At(slot uint32) *T {
 
 // Bytes returns the heap memory that the array holds.
 func (a *Array[T]) Bytes() int { return len(a.pages) * pageLen * SizeOf[T]() }
+
+// Spare returns the share of some bytes that belongs to unused slots. The bytes are those of arrays of so many slots.
+func Spare(bytes, used int, slots uint32) int {
+	unused := max(int(slots)-1-used, 0) // slot 0 is never used
+	return int(float64(bytes) * float64(unused) / float64(max(slots, pageLen)))
+}

@@ -32,6 +32,13 @@ func (b *Bitset) Has(slot uint32) bool { return b.words[slot/64]&(1<<(slot%64)) 
 // Remove takes a slot out of the set.
 func (b *Bitset) Remove(slot uint32) { b.words[slot/64] &^= 1 << (slot % 64) }
 
+// Take removes a slot from the set, and reports whether it was there.
+func (b *Bitset) Take(slot uint32) bool {
+	present := b.Has(slot)
+	b.Remove(slot)
+	return present
+}
+
 // Drain yields the slots in ascending order, and removes each slot that it yields. The set may
 // change and grow meanwhile, and a slot that is added may then be left in it.
 func (b *Bitset) Drain() iter.Seq[uint32] {

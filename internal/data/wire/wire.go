@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -54,6 +55,28 @@ func AppendSection(dst []byte, kind byte, content func([]byte) []byte) []byte {
 	dst = content(dst)
 	binary.LittleEndian.PutUint64(dst[start-8:], uint64(len(dst)-start))
 	return dst
+}
+
+// BeginString starts a string whose length is not yet known. The caller appends the bytes, and calls EndString.
+func BeginString(dst []byte) []byte { return append(dst, 0) }
+
+// EndString fills in a string's length. start is the length that dst had before BeginString.
+func EndString(dst []byte, start int) []byte {
+	length := len(dst) - start - 1
+	if length < 0x80 {
+		dst[start] = byte(length)
+		return dst
+	}
+	var buffer [binary.MaxVarintLen64]byte
+	return slices.Replace(dst, start, start+1, binary.AppendUvarint(buffer[:0], uint64(length))...)
+}
+
+// AppendFlag writes a byte that is 1 or 0.
+func AppendFlag(dst []byte, flag bool) []byte {
+	if flag {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
 }
 
 // Section is what AppendSection wrote.
@@ -120,6 +143,9 @@ func (r *Reader) Byte() byte {
 	}
 	return 0
 }
+
+// Flag reads what AppendFlag wrote.
+func (r *Reader) Flag() bool { return r.Byte() != 0 }
 
 // Uvarint reads an unsigned varint.
 func (r *Reader) Uvarint() uint64 {

@@ -12,10 +12,8 @@ package exchange
 
 import (
 	"encoding/binary"
-	"math/bits"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
@@ -91,8 +89,13 @@ func splitPosition(position int64) (source int, local int64) {
 	return int(uint64(position) >> sourceShift), position & (1<<sourceShift - 1)
 }
 
+// SourceOf returns the number of the source whose event has a position in a shuffle.
+func SourceOf(position int64) int {
+	source, _ := splitPosition(position)
+	return source
+}
+
 // partitionOf returns the partition that a key's rows go to. Stored state depends on it.
 func partitionOf(encodedKey string, partitions int) int32 {
-	partition, _ := bits.Mul64(xxhash.Sum64String(encodedKey), uint64(partitions))
-	return int32(partition)
+	return int32(groupkey.HashOf(encodedKey).Partition(partitions))
 }

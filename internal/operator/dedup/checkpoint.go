@@ -2,7 +2,9 @@ package dedup
 
 import (
 	"encoding/binary"
+	"math"
 
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
@@ -11,7 +13,7 @@ import (
 // operator.Checkpointer describes.
 
 // entryBytes is about the bytes that an id takes in a checkpoint.
-const entryBytes = 28
+const entryBytes = 33
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (s *Set) ChangedBytes() int { return s.unsaved * entryBytes }
@@ -40,58 +42,102 @@ func (s *Set) SweepBase(bytes int) (complete bool) {
 
 // AppendChanges writes what has changed since the last call.
 func (s *Set) AppendChanges(dst []byte, expiry int64) []byte {
-	var previousTime int64
+	w := writer{encoded: dst}
 	for _, timer := range s.timers.Items {
 		e := s.byTimer[timer.Slot]
 		for i := range e.cursor.Drain(e.size) {
-			written := e.at(i)
-			if written.expiresAt <= expiry {
-				continue
+			if written := e.at(i); written.expiresAt > expiry {
+				w.write(written)
 			}
-			dst = append(dst, written.digest[:]...)
-			dst = binary.AppendVarint(dst, written.time-previousTime)
-			dst = binary.AppendUvarint(dst, uint64(written.expiresAt-written.time))
-			previousTime = written.time
 		}
 	}
 	s.unsaved = 0
-	return dst
+	return w.encoded
 }
 
-// Restore fills a new Set from a chain of checkpoints that starts with a base or
-// with a Set's first checkpoint. The chain may come from a Set with another window.
-func (s *Set) Restore(chain [][]byte, expiry int64) error {
-	for _, changes := range chain {
-		if err := s.readChanges(wire.NewReader(changes), expiry); err != nil {
-			return err
-		}
-	}
-	for _, e := range s.epochs {
-		e.cursor.MarkSaved(e.size)
-	}
-	s.unsaved = 0
-	return nil
+// writer writes a list of entries.
+type writer struct {
+	encoded      []byte
+	previousTime int64
 }
 
-func (s *Set) readChanges(r *wire.Reader, expiry int64) error {
+func (w *writer) write(e *entry) {
+	w.encoded = append(w.encoded, e.digest[:]...)
+	w.encoded = binary.AppendVarint(w.encoded, e.time-w.previousTime)
+	w.encoded = binary.AppendUvarint(w.encoded, uint64(e.expiresAt-e.time))
+	w.previousTime = e.time
+
+	var groupPlusOne uint64
+	if e.hasGroup {
+		groupPlusOne = uint64(e.group) + 1
+	}
+	w.encoded = binary.AppendUvarint(w.encoded, groupPlusOne)
+}
+
+// readEntries calls yield with each entry of a list. hasGroups is false for a list of release 6763c9c.
+func readEntries(changes []byte, hasGroups bool, yield func(*entry)) error {
+	r := wire.NewReader(changes)
 	var read entry
 	for r.Len() > 0 {
 		copy(read.digest[:], r.Take(len(read.digest)))
 		read.time += r.Varint()
 		read.expiresAt = read.time + int64(r.Uvarint())
-		if read.expiresAt < read.time {
+		var groupPlusOne uint64
+		if hasGroups {
+			groupPlusOne = r.Uvarint()
+		}
+		if r.Err() != nil || read.expiresAt < read.time || groupPlusOne > math.MaxUint32+1 {
 			return wire.ErrMalformed
 		}
 
-		// A base in progress repeats some entries.
-		if read.expiresAt > expiry && !s.containsEntry(read) {
-			s.add(read)
-		}
+		read.hasGroup = groupPlusOne > 0
+		read.group = groupkey.Group(max(groupPlusOne, 1) - 1)
+		yield(&read)
 	}
-	return r.Err()
+	return nil
+}
+
+// ReadChanges adds the ids of one checkpoint to a Set that is being restored, and frees those that have expired
+// by then. The checkpoint may come from a Set with another window. hasGroups is false if release 6763c9c wrote it.
+func (s *Set) ReadChanges(changes []byte, hasGroups bool, expiry int64) error {
+	s.Expire(expiry)
+	return readEntries(changes, hasGroups, func(read *entry) {
+		if read.expiresAt > expiry && !s.containsEntry(*read) { // a base repeats entries
+			s.add(*read)
+		}
+	})
+}
+
+// FinishRestore follows the last ReadChanges.
+func (s *Set) FinishRestore() {
+	for _, e := range s.epochs {
+		e.cursor.MarkSaved(e.size)
+	}
+	s.unsaved = 0
 }
 
 func (s *Set) containsEntry(wanted entry) bool {
 	e := s.epochs[s.epochOf(wanted.time)]
 	return e != nil && e.contains(wanted.digest.hash(), func(other *entry) bool { return *other == wanted })
+}
+
+// Divide deals what AppendChanges wrote out to the partitions of a shuffle. An id goes to each partition that may
+// have its key, since an id does no harm where its key is not.
+func Divide(changes []byte, partitions int) ([][]byte, error) {
+	writers := make([]writer, partitions)
+	err := readEntries(changes, true, func(e *entry) {
+		first, last := 0, partitions-1
+		if e.hasGroup {
+			first, last = e.group.Partitions(partitions)
+		}
+		for partition := first; partition <= last; partition++ {
+			writers[partition].write(e)
+		}
+	})
+
+	divided := make([][]byte, partitions)
+	for partition := range divided {
+		divided[partition] = writers[partition].encoded
+	}
+	return divided, err
 }

@@ -13,6 +13,7 @@ import (
 	"hash/maphash"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 )
 
@@ -90,13 +91,15 @@ func (s *Set) Has(d Digest, t, expiry int64) bool {
 	return false
 }
 
-// Add remembers an event. For an event behind the expiry, the TTL runs from the
-// expiry, so that a retry of the event is caught too.
-func (s *Set) Add(d Digest, t, expiry int64) {
+// Add remembers an event, whose key is in the group. For an event behind the expiry,
+// the TTL runs from the expiry, so that a retry of the event is caught too.
+func (s *Set) Add(d Digest, group groupkey.Group, t, expiry int64) {
 	s.add(entry{
 		digest:    d,
 		time:      t,
 		expiresAt: max(t, expiry) + s.ttl,
+		group:     group,
+		hasGroup:  true,
 	})
 }
 

@@ -50,7 +50,7 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 			t.Fatalf("at the expiry %d, an event at %d is a duplicate: %t, want %t", expiry, at, got, want)
 		}
 		if !want {
-			s.Add(digest, at, expiry)
+			s.Add(digest, 0, at, expiry)
 			model = append(model, entry{
 				digest:    digest,
 				time:      at,
@@ -74,7 +74,7 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 		if random.IntN(50) == 0 {
 			s = newSet()
 			baseStart = -1
-			if err := s.Restore(chain, expiry); err != nil {
+			if err := restore(s, expiry, chain...); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -86,16 +86,51 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 	}
 }
 
+func restore(s *Set, expiry int64, chain ...[]byte) error {
+	for _, changes := range chain {
+		if err := s.ReadChanges(changes, true, expiry); err != nil {
+			return err
+		}
+	}
+	s.FinishRestore()
+	return nil
+}
+
+func TestAnIDGoesToEachPartitionThatMayHaveItsKey(t *testing.T) {
+	s := newSet()
+	s.Add(NewDigest("low", "1"), 0, 50, 0)
+	s.Add(NewDigest("on the edge", "1"), math.MaxUint32/3, 50, 0)
+	s.Add(NewDigest("high", "1"), math.MaxUint32, 50, 0)
+	s.add(entry{digest: NewDigest("released", "1"), time: 50, expiresAt: 99})
+	divided, err := Divide(s.AppendChanges(nil, 0), 3)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	wants := [][]string{{"low", "on the edge", "released"}, {"on the edge", "released"}, {"high", "released"}}
+	for partition, want := range wants {
+		part := newSet()
+		if err := restore(part, 0, divided[partition]); err != nil || part.Len() != len(want) {
+			t.Fatalf("partition %d has %d ids, with the error %v", partition, part.Len(), err)
+		}
+		for _, key := range want {
+			if !part.Has(NewDigest(key, "1"), 50, 0) {
+				t.Errorf("partition %d lacks the id of %q", partition, key)
+			}
+		}
+	}
+}
+
 func TestALargeEpochSurvivesARepeatedBaseAndAnotherWindow(t *testing.T) {
 	const ids = 3 * pageLen
 	before := newSet()
 	for id := range ids {
-		before.Add(NewDigest("key", fmt.Sprint(id)), 50, 0)
+		before.Add(NewDigest("key", fmt.Sprint(id)), 0, 50, 0)
 	}
 	changes := before.AppendChanges(nil, 0)
 
 	after := New(7*time.Microsecond, time.Second)
-	if err := after.Restore([][]byte{changes, changes}, 0); err != nil || after.Len() != ids {
+	if err := restore(after, 0, changes, changes); err != nil || after.Len() != ids {
 		t.Fatalf("got %d ids, and the error %v", after.Len(), err)
 	}
 	for id := range ids {
@@ -108,13 +143,13 @@ func TestALargeEpochSurvivesARepeatedBaseAndAnotherWindow(t *testing.T) {
 
 func FuzzRestore(f *testing.F) {
 	s := newSet()
-	s.Add(NewDigest("key", "1"), -30, 0)
-	s.Add(NewDigest("key", "2"), 500, 0)
+	s.Add(NewDigest("key", "1"), 1, -30, 0)
+	s.Add(NewDigest("key", "2"), math.MaxUint32, 500, 0)
 	f.Add(s.AppendChanges(nil, 0))
 
 	f.Fuzz(func(t *testing.T, changes []byte) {
 		s := newSet()
-		if err := s.Restore([][]byte{changes, changes}, 0); err != nil {
+		if err := restore(s, 0, changes, changes); err != nil {
 			return
 		}
 		s.Has(Digest{}, 0, 0)
@@ -122,7 +157,7 @@ func FuzzRestore(f *testing.F) {
 		s.SweepBase(math.MaxInt32)
 
 		again := newSet()
-		if err := again.Restore([][]byte{s.AppendChanges(nil, 0)}, 0); err != nil || again.Len() != s.Len() {
+		if err := restore(again, 0, s.AppendChanges(nil, 0)); err != nil || again.Len() != s.Len() {
 			t.Fatalf("a base of %d ids restores %d, with the error %v", s.Len(), again.Len(), err)
 		}
 		s.Expire(math.MaxInt64 - 1)

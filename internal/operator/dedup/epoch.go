@@ -1,12 +1,18 @@
 package dedup
 
-import "github.com/sessionizer/sessionizer/internal/data/slab"
+import (
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+)
 
 // entry is one remembered event.
 type entry struct {
 	digest    Digest
 	time      int64
 	expiresAt int64 // the entry counts while the expiry is below this
+	// group has the event's key, unless the entry is from release 6763c9c, which did not store that.
+	group    groupkey.Group
+	hasGroup bool
 }
 
 // cell is an element of an epoch's hash table.

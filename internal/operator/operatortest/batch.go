@@ -47,6 +47,8 @@ type gate struct {
 	accepted []bool // by row
 }
 
-func (g *gate) Admits(row uint32, _ int64) bool { return g.events[row].command != duplicateCommand }
+func (g *gate) Admits(row uint32, _ *operator.Clock) bool {
+	return g.events[row].command != duplicateCommand
+}
 
 func (g *gate) Accepted(row uint32, _ int64) { g.accepted[row] = true }

@@ -3,8 +3,8 @@
 // A test is a script. The planner turns the script's query into a description of one
 // stage, and the test's Factory builds the operator from that. Every script runs
 // once a step at a time, and then again with other batch sizes, with an Output that
-// fills at once, and with checkpoints and restores. All runs must agree, and keep the
-// contracts of package operator.
+// fills at once, with checkpoints and restores, and across rescales. All runs must agree,
+// and keep the contracts of package operator.
 //
 // # Scripts
 //
@@ -25,6 +25,7 @@
 //	size                 prints the operator's Size
 //	horizon              prints its Horizon
 //	show a               prints the windows that it holds for a key
+//	erase a              erases a key
 //	> …                  a line that the step before must print
 //
 // Any other line is an error. To regenerate the printed lines, run

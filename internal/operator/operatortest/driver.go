@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
-	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -22,6 +21,8 @@ const (
 	afterEachApply restoreMode = "after each Apply"
 	// afterEachBase sweeps a little of a base after each Apply, and restores from each base alone.
 	afterEachBase restoreMode = "after each base"
+	// acrossRescales divides the keys among several operators, and joins those, between two steps.
+	acrossRescales restoreMode = "across rescales"
 )
 
 // variant is one way to run a script.
@@ -50,7 +51,7 @@ func allVariants() (all []variant) {
 			}
 		}
 	}
-	return all
+	return append(all, variant{restore: acrossRescales})
 }
 
 // maxApplies is far more calls of Apply than any script needs. An operator that needs more is stuck.
@@ -72,8 +73,9 @@ type driver struct {
 	applies   int
 	promised  int64 // the highest watermark that the operator has given the next stage
 
-	chain  []operator.Stored
-	inBase bool
+	chain        []operator.Stored
+	inBase       bool
+	sinceRescale int // counts checkpoints
 
 	results  []Result
 	printed  []string         // the results and the inspections, in order
@@ -140,6 +142,12 @@ func (d *driver) do(s step) {
 	case flushCommand:
 		d.settle()
 		d.flush()
+	case eraseCommand:
+		d.settle()
+		d.out.Reset()
+		d.operator.Erase(s.key, d.out)
+		d.recordResults()
+		d.checkpoint()
 	default:
 		d.settle()
 		d.inspect(s)
@@ -236,7 +244,7 @@ func (d *driver) recordRefusals(g *gate, rows int) {
 func (d *driver) recordResults() {
 	for row := range d.out.Len() {
 		r := readResult(d.Stage, d.out, row)
-		r.Fails = d.out.Having != nil && !d.out.Having(column.SliceAll(nil, d.out.Results, row, row+1))
+		r.Fails = !r.Pane.Erased && d.out.Having != nil && !d.out.Having(column.SliceAll(nil, d.out.Results, row, row+1))
 		if r.Fails && d.Stage.Kind == plan.Analyzing {
 			continue // which rows a Top-N prunes before QUALIFY is up to the operator
 		}
@@ -256,55 +264,6 @@ func (d *driver) checkTime() {
 	if d.Spec.Lateness == 0 && !d.Spec.Early && !d.fuzzed {
 		d.promised = max(d.promised, tracker.OutputWatermark())
 	}
-}
-
-// checkpoint takes a checkpoint and restores it, as the variant says.
-func (d *driver) checkpoint() {
-	switch d.restore {
-	case afterEachApply:
-		d.chain = append(d.chain, takeSection(d.operator))
-		d.replaceOperator()
-		d.shortenChain()
-	case afterEachBase:
-		if !d.inBase {
-			d.operator.BeginBase()
-			d.chain = nil
-		}
-		const sweptBytes = 40 // about one slot or row
-		d.inBase = !d.operator.SweepBase(sweptBytes)
-		d.chain = append(d.chain, takeSection(d.operator))
-		if !d.inBase {
-			d.replaceOperator()
-		}
-	}
-}
-
-// shortenChain replaces a long chain with a base, so that a long script does not take quadratic time.
-func (d *driver) shortenChain() {
-	const maxChain = 20
-	if len(d.chain) < maxChain {
-		return
-	}
-	d.operator.BeginBase()
-	if !d.operator.SweepBase(math.MaxInt32) {
-		d.fatalf("a base with no limit is not complete")
-	}
-	d.chain = []operator.Stored{takeSection(d.operator)}
-}
-
-func takeSection(c operator.Checkpointer) operator.Stored {
-	return operator.Stored{Section: wire.NewReader(c.AppendChanges(nil)).Section()}
-}
-
-func (d *driver) replaceOperator() {
-	restored := d.factory(d.Config)
-	if err := restored.Restore(d.chain); err != nil {
-		d.fatalf("restoring: %v", err)
-	}
-	if restored.Size() != d.operator.Size() {
-		d.fatalf("the restored operator holds %+v, want %+v", restored.Size(), d.operator.Size())
-	}
-	d.operator = restored
 }
 
 func (d *driver) inspect(s step) {

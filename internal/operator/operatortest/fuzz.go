@@ -7,7 +7,7 @@ import (
 )
 
 // RestoreFuzzer checks that no section can make an operator panic or hang, either in
-// Restore or afterwards. Its inputs are a script's index, and the contents of a chain
+// a restore or afterwards. Its inputs are a script's index, and the contents of a chain
 // of one or two sections.
 type RestoreFuzzer struct {
 	Seeds []Seed
@@ -71,7 +71,7 @@ func (f *RestoreFuzzer) Check(t *testing.T, script uint8, first, second []byte) 
 func (f *RestoreFuzzer) checkChain(t *testing.T, s *script, chain []operator.Stored) {
 	d := newDriver(t, s.config, f.factory, stepByStep)
 	d.fuzzed = true
-	if err := d.operator.Restore(chain); err != nil {
+	if err := restore(d.operator, chain); err != nil {
 		return
 	}
 

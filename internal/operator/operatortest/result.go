@@ -89,7 +89,11 @@ func (r Result) describe(stage *plan.Stage) string {
 	} else if r.Reason != "" {
 		text += " by " + r.Reason
 	}
-	text += ": " + strings.Join(r.Values, " ")
+	if r.Pane.Erased {
+		text += ": erased"
+	} else {
+		text += ": " + strings.Join(r.Values, " ")
+	}
 
 	if r.Pane.Timing != "" {
 		text += fmt.Sprintf(", %s pane %d", r.Pane.Timing, r.Pane.Index)

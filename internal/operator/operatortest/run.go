@@ -141,7 +141,11 @@ func runVariants(t testing.TB, s *script, factory Factory) *driver {
 	for _, v := range allVariants() {
 		got := newDriver(t, s.config, factory, v)
 		got.run(s.steps)
-		if difference := firstDifference(got.printed, want.printed); difference != "" {
+		gotLines, wantLines := got.printed, want.printed
+		if v.restore == acrossRescales { // a rescale keeps the order only of each key's results
+			gotLines, wantLines = got.printedByKey(), want.printedByKey()
+		}
+		if difference := firstDifference(gotLines, wantLines); difference != "" {
 			got.fatalf("in the output of the script at line %d, %s", s.line+1, difference)
 		}
 		if !maps.EqualFunc(got.refusals, want.refusals, slices.Equal) {
@@ -149,4 +153,12 @@ func runVariants(t testing.TB, s *script, factory Factory) *driver {
 		}
 	}
 	return want
+}
+
+// printedByKey returns the printed lines in the order of their first words, which for a result is the key.
+func (d *driver) printedByKey() []string {
+	return slices.SortedStableFunc(slices.Values(d.printed), func(a, b string) int {
+		firstWord := func(line string) string { return strings.TrimSuffix(strings.Fields(line)[0], ":") }
+		return strings.Compare(firstWord(a), firstWord(b))
+	})
 }

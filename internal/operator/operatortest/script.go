@@ -47,6 +47,7 @@ const (
 	sizeCommand      command = "size"
 	horizonCommand   command = "horizon"
 	showCommand      command = "show"
+	eraseCommand     command = "erase"
 )
 
 type step struct {
@@ -55,7 +56,7 @@ type step struct {
 	command  command
 	time     int64         // of an event or a watermark
 	row      []value.Value // an event's key parts, then its values
-	key      string        // to show
+	key      string        // to show or to erase
 }
 
 func (s step) isEvent() bool { return s.command == eventCommand || s.command == duplicateCommand }
@@ -152,7 +153,7 @@ func (s *script) addStep(line int, name command, args []string) (err error) {
 		added.row, err = s.project(added.time, args[1:])
 	case name == watermarkCommand && len(args) == 1:
 		added.time, err = parseTime(args[0])
-	case name == showCommand && len(args) == 1:
+	case (name == showCommand || name == eraseCommand) && len(args) == 1:
 		added.key = args[0]
 	case !hasNoArgs || len(args) > 0:
 		return errors.New("unknown command, or wrong arguments")

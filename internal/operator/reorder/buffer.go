@@ -87,6 +87,8 @@ type Row struct {
 	Index          int // of the row in Columns
 }
 
+func (r Row) sortKey() sortKey { return sortKey{time: r.Time, position: r.Position, serial: r.Serial} }
+
 // Buffer holds the waiting rows of one task.
 type Buffer struct {
 	columns     int
@@ -105,8 +107,7 @@ type Buffer struct {
 	highestPopped sortKey
 
 	changedBytes int
-	marked       bool // whether a checkpoint has had values with marks
-	heldBytes    int  // of the entries and rows of all buckets
+	heldBytes    int // of the entries and rows of all buckets
 }
 
 // New returns an empty Buffer for rows with the given number of columns. wait is
@@ -150,13 +151,8 @@ func (b *Buffer) Add(t, position int64, columns []column.Column, row int) {
 
 // PutBack keeps a copy of a row that Pop has returned, in the place that the row had.
 func (b *Buffer) PutBack(row Row) {
-	key := sortKey{
-		time:     row.Time,
-		position: row.Position,
-		serial:   row.Serial,
-	}
 	b.serial = max(b.serial, row.Serial)
-	b.add(key, row.Columns, row.Index)
+	b.add(row.sortKey(), row.Columns, row.Index)
 }
 
 func (b *Buffer) add(key sortKey, columns []column.Column, row int) {
@@ -231,14 +227,26 @@ func (b *Buffer) Upcoming() []column.Column {
 	return b.first.batches[0]
 }
 
+// beginDraining puts a bucket's rows in order, unless they are.
+func (b *bucket) beginDraining() {
+	if b.isDraining() {
+		return
+	}
+	for i := range b.entries {
+		b.draining.Push(slab.Timer{Due: b.entries[i].time, Slot: uint32(i)})
+	}
+}
+
+// next returns the sort key of the row that Pop would return. There must be a row.
+func (b *Buffer) next() sortKey {
+	b.first.beginDraining()
+	return b.first.entries[b.first.draining.Items[0].Slot].sortKey
+}
+
 // Pop removes the next row. There must be a row.
 func (b *Buffer) Pop() Row {
 	first := b.first
-	if !first.isDraining() {
-		for i := range first.entries {
-			first.draining.Push(slab.Timer{Due: first.entries[i].time, Slot: uint32(i)})
-		}
-	}
+	first.beginDraining()
 
 	index := int(first.draining.Pop().Slot)
 	popped := &first.entries[index]

@@ -46,10 +46,30 @@ func popAndPutBack(b *Buffer) {
 	b.PutBack(row)
 }
 
-func restore(t *testing.T, chain []Stored) *Buffer {
+// checkpoint returns a Buffer's changes, as Restorer.ReadSection takes them.
+func checkpoint(b *Buffer) []byte {
+	changes := b.AppendProgress(nil)
+	for row := range b.DrainChanges {
+		changes = AppendRow(changes, row, b.columns)
+	}
+	return changes
+}
+
+func fill(b *Buffer, migration *Migration, chain ...[]byte) error {
+	restorer := NewRestorer(b)
+	for _, changes := range chain {
+		if err := restorer.ReadSection(changes, migration, func(Row) bool { return true }); err != nil {
+			return err
+		}
+	}
+	restorer.Finish()
+	return nil
+}
+
+func restore(t *testing.T, chain [][]byte) *Buffer {
 	t.Helper()
 	b := newBuffer()
-	if err := b.Restore(chain); err != nil {
+	if err := fill(b, nil, chain...); err != nil {
 		t.Fatal(err)
 	}
 	return b
@@ -65,7 +85,7 @@ func TestRowsComeOutInOrderAcrossCheckpoints(t *testing.T) {
 func compareWithModel(t *testing.T, random *rand.Rand) {
 	b := newBuffer()
 	var model []modelRow
-	var chain []Stored
+	var chain [][]byte
 	baseStart := -1 // the index in the chain of the base in progress
 	lastPopped := int64(-5e6)
 
@@ -108,7 +128,7 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 			baseStart = len(chain)
 		}
 		complete := baseStart >= 0 && b.SweepBase(100)
-		chain = append(chain, Stored{Changes: b.AppendChanges(nil)})
+		chain = append(chain, checkpoint(b))
 		if complete {
 			chain = chain[baseStart:]
 			baseStart = -1
@@ -133,34 +153,41 @@ func compareWithModel(t *testing.T, random *rand.Rand) {
 func TestACheckpointHasOnlyTheNewRowsThatStillWait(t *testing.T) {
 	b := newBuffer()
 	add(b, modelRow{time: 5, text: "saved"})
-	b.AppendChanges(nil)
+	checkpoint(b)
 	add(b, modelRow{time: 1, text: "popped"})
 	add(b, modelRow{time: 6, text: "new"})
 	b.Pop()
 
-	delta := string(b.AppendChanges(nil))
+	delta := string(checkpoint(b))
 	if !strings.Contains(delta, "new") || strings.Contains(delta, "saved") || strings.Contains(delta, "popped") {
 		t.Errorf("the delta is %q", delta)
+	}
+}
+
+func TestRemovedRowsLeaveTheOthersInOrder(t *testing.T) {
+	b := newBuffer()
+	for i, second := range []int64{9, 1, 5, 1, 9, 3, 7} {
+		add(b, modelRow{time: second * 1e6, text: fmt.Sprint(i % 2)})
+	}
+	b.Pop()
+
+	removed := 0
+	b.Remove(func(row Row) bool { return row.Columns[0].Text(row.Index) == "0" }, func(Row) { removed++ })
+	if removed != 4 || b.Len() != 2 || b.Earliest() != 1e6 || b.Latest() != 3e6 {
+		t.Fatalf("%d rows were removed, and %d wait from %d to %d", removed, b.Len(), b.Earliest(), b.Latest())
+	}
+	if got := []int64{pop(b).time, pop(b).time}; !slices.Equal(got, []int64{1e6, 3e6}) || b.heldBytes != 0 {
+		t.Errorf("the rows come at %d, and leave %d bytes", got, b.heldBytes)
 	}
 }
 
 func TestAMigrationMovesColumnsAndMarksNewOnes(t *testing.T) {
 	before := newBuffer()
 	add(before, modelRow{text: "kept"})
-	stored := Stored{
-		Changes:   before.AppendChanges(nil),
-		Migration: &Migration{Columns: 1, From: []int{-1, 0}},
-	}
 
 	after := New(2, time.Minute)
-	if err := after.Restore([]Stored{stored}); err != nil {
+	if err := fill(after, &Migration{Columns: 1, From: []int{-1, 0}}, checkpoint(before)); err != nil {
 		t.Fatal(err)
-	}
-	after.BeginBase()
-	after.SweepBase(100)
-	after.AppendChanges(nil)
-	if !after.Marked() {
-		t.Error("the buffer does not say that its base has marks")
 	}
 
 	row := after.Pop()
@@ -176,19 +203,19 @@ func FuzzRestore(f *testing.F) {
 	b := newBuffer()
 	add(b, modelRow{time: 3e6, text: "later"})
 	add(b, modelRow{time: 1, text: "first"})
-	first := b.AppendChanges(nil)
+	first := checkpoint(b)
 	b.Pop()
 	add(b, modelRow{time: 2, text: "second"})
-	f.Add(first, b.AppendChanges(nil))
+	f.Add(first, checkpoint(b))
 
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		b := newBuffer()
-		if err := b.Restore([]Stored{{Changes: first}, {Changes: second}}); err != nil {
+		if err := fill(b, nil, first, second); err != nil {
 			return
 		}
 		b.BeginBase()
 		b.SweepBase(100)
-		b.AppendChanges(nil)
+		checkpoint(b)
 
 		previous := int64(math.MinInt64)
 		for b.Len() > 0 {

@@ -22,15 +22,19 @@ func (b *Buffer) RowBytes() int { return b.heldBytes }
 // Rows yields the waiting rows, in no particular order.
 func (b *Buffer) Rows(yield func(Row) bool) {
 	for _, start := range b.starts.Items {
-		current := b.buckets[start.Due]
-		for i := range current.entries {
-			e := &current.entries[i]
-			if e.hasLeft() {
-				continue
-			}
-			if !yield(current.row(e)) {
+		for row := range b.buckets[start.Due].rows {
+			if !yield(row) {
 				return
 			}
+		}
+	}
+}
+
+// rows yields the bucket's waiting rows, in order of arrival.
+func (b *bucket) rows(yield func(Row) bool) {
+	for i := range b.entries {
+		if e := &b.entries[i]; !e.hasLeft() && !yield(b.row(e)) {
+			return
 		}
 	}
 }

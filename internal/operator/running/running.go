@@ -4,11 +4,9 @@
 package running
 
 import (
-	"encoding/binary"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
-	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
@@ -147,6 +145,10 @@ func (o *Operator) fireTimers(out *operator.Output) bool {
 		}
 		timer := o.timers.Pop()
 		slot := timer.Slot
+		if o.Phase(slot) == operator.Erased {
+			o.release(slot)
+			continue
+		}
 		if o.states.At(slot).lastTime+o.ttl > timer.Due {
 			o.schedule(slot)
 			continue
@@ -156,12 +158,44 @@ func (o *Operator) fireTimers(out *operator.Output) bool {
 		}
 
 		o.emitIfStale(slot, out)
-		o.Index.Remove(slot)
-		o.clearState(slot)
-		o.Release(slot)
+		o.remove(slot)
+		o.release(slot)
 		out.Weight += operator.SlotOverhead
 	}
 	return true
+}
+
+// remove takes a key out of the Index and out of the checkpoints.
+func (o *Operator) remove(slot uint32) {
+	o.Index.Remove(slot)
+	o.NoteRemoval(slot, o.Keys.Get(o.states.At(slot).key))
+}
+
+// release frees a slot that has no timer, and is not in the Index.
+func (o *Operator) release(slot uint32) {
+	o.clearState(slot)
+	o.Release(slot)
+}
+
+// Erase implements operator.Processor.
+func (o *Operator) Erase(encodedKey string, out *operator.Output) {
+	slot := o.slotOf(encodedKey)
+	if slot == 0 {
+		return
+	}
+	o.Accumulate(out)
+	o.AppendWithdrawal(o.result(slot), slot, true, out)
+	o.remove(slot)
+	if o.ttl > 0 {
+		o.Empty(slot, operator.Erased) // the timer cannot be cancelled
+	} else {
+		o.release(slot)
+	}
+}
+
+// slotOf returns the slot of a key, or 0.
+func (o *Operator) slotOf(encodedKey string) uint32 {
+	return o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
 }
 
 func (o *Operator) emitIfStale(slot uint32, out *operator.Output) {
@@ -199,6 +233,9 @@ func (o *Operator) Size() operator.Size { return operator.Size{Keys: o.Count(ope
 // Bytes implements operator.Inspector.
 func (o *Operator) Bytes() int { return o.Table.Bytes() + o.states.Bytes() + o.timers.Bytes() }
 
+// SpareBytes implements operator.Inspector.
+func (o *Operator) SpareBytes() int { return o.SpareWith(o.states.Bytes() + o.timers.Bytes()) }
+
 // Usage implements operator.Inspector.
 func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.Windows(operator.Open, o.result), yield)
@@ -206,53 +243,9 @@ func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 
 // Show implements operator.Inspector.
 func (o *Operator) Show(encodedKey string, out *operator.Output) []operator.WindowState {
-	return o.AppendWindowsOf(encodedKey, o.Windows(operator.Open, o.result), out)
-}
-
-// SweepBase implements operator.Checkpointer.
-func (o *Operator) SweepBase(bytes int) (complete bool) {
-	return o.SweepSlots(o.UnsavedBytes+bytes, func(slot uint32) slab.Ref { return o.states.At(slot).key })
-}
-
-// AppendChanges implements operator.Checkpointer.
-func (o *Operator) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.RunningKeys, func(dst []byte) []byte {
-		dst = o.AppendTime(dst)
-		return o.AppendSlots(dst, o.appendState)
-	})
-}
-
-func (o *Operator) appendState(dst []byte, slot uint32) []byte {
-	state := o.states.At(slot)
-	dst = binary.AppendVarint(dst, state.lastTime)
-	return wire.AppendString(dst, o.Keys.Get(state.key))
-}
-
-func (o *Operator) readState(r *wire.Reader, slot uint32) {
-	state := o.states.At(slot)
-	state.lastTime = r.Varint()
-	state.key = o.ReadKey(r, 0)
-	if !operator.ValidTime(state.lastTime) {
-		r.Fail()
+	slot := o.slotOf(encodedKey)
+	if slot == 0 {
+		return nil
 	}
-}
-
-// Restore implements operator.Checkpointer.
-func (o *Operator) Restore(chain []operator.Stored) error {
-	err := operator.ReadChain(chain, wire.RunningKeys, func(r *wire.Reader, migration operator.Migration) error {
-		o.ReadTime(r)
-		return o.ReadSlots(r, migration, o.clearState, o.readState)
-	})
-	if err != nil {
-		return err
-	}
-
-	for _, slot := range o.FinishRestore() {
-		if err := o.IndexRestored(o.encodedKey(slot), slot); err != nil {
-			return err
-		}
-		o.newest = max(o.newest, o.states.At(slot).lastTime)
-		o.schedule(slot)
-	}
-	return nil
+	return o.ShowWindows([]operator.Result{o.result(slot)}, out)
 }

@@ -14,14 +14,18 @@ func (o *tumbling) Size() operator.Size {
 	}
 }
 
-func (o *tumbling) Bytes() int { return o.Table.Bytes() + o.windows.Bytes() + o.timers.bytes() }
+func (o *tumbling) Bytes() int {
+	return o.Table.Bytes() + o.windows.Bytes() + o.timers.bytes() + o.spans.Bytes()
+}
+
+func (o *tumbling) SpareBytes() int { return o.SpareWith(o.windows.Bytes() + o.timers.bytes()) }
 
 func (o *tumbling) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.Windows(operator.Closed, o.result), yield)
 }
 
 func (o *tumbling) Show(encodedKey string, out *operator.Output) []operator.WindowState {
-	return o.AppendWindowsOf(encodedKey, o.Windows(operator.Closed, o.result), out)
+	return o.ShowWindows(o.windowsOf(encodedKey), out)
 }
 
 // Size counts each bin as an open window.
@@ -33,6 +37,8 @@ func (o *sliding) Bytes() int {
 	seriesBytes := o.series.Bytes() + o.seriesIDs.Bytes() + timelineCapacity*slab.SizeOf[timedSlot]()
 	return o.Table.Bytes() + seriesBytes + o.owners.Bytes() + o.timers.bytes()
 }
+
+func (o *sliding) SpareBytes() int { return o.SpareWith(o.Bytes() - o.Table.Bytes()) }
 
 // Usage counts each bin as a window, as Size does.
 func (o *sliding) Usage(yield func(operator.KeyUsage)) {
@@ -59,7 +65,7 @@ func (o *sliding) Usage(yield func(operator.KeyUsage)) {
 }
 
 func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.WindowState {
-	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+	id := o.seriesOf(encodedKey)
 	if id == 0 {
 		return nil
 	}

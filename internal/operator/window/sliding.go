@@ -47,10 +47,7 @@ type series struct {
 
 	histories timeline // of the windows that have emitted panes
 	serial    uint64   // a hash of the key, which orders the keys of one window; 0 if the series is unused
-	// closedThrough is the time up to which the series' windows have closed. Only an operator
-	// with a Parking needs it, because in any other that time is the same for all series.
-	closedThrough int64
-	_             [8]byte
+	_         [16]byte
 }
 
 // A series starts with capacity for initialBins.
@@ -81,6 +78,8 @@ type sliding struct {
 	timers     timerQueue
 	lastEnd    int64    // the highest end of any window that holds a bin
 	restored   progress // as the last checkpoint of the restored chain had it
+
+	slotOwners slab.Array[storedOwner] // only while a restore reads sections of release 6763c9c
 }
 
 func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
@@ -90,7 +89,7 @@ func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 		width:    window.Width.Microseconds(),
 		timers:   newTimerQueue(),
 		lastEnd:  operator.NoWatermark,
-		restored: progress{end: operator.NoWatermark},
+		restored: noProgress,
 	}
 	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
 	o.keepsPartials = o.width/o.slide >= manySlides && !collects
@@ -218,6 +217,9 @@ func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator
 	o.Assign(row, s.recentSlot, s.key, out)
 	o.Panes.MarkStale(s.recentSlot)
 
+	if o.IsLent() {
+		s.recentSlot = 0 // a row under the operator's own time may be in windows that have closed for this row
+	}
 	if binStart < s.partial.end {
 		o.forgetPartials(s)
 	}
@@ -232,13 +234,12 @@ func (o *sliding) newSeries(key slab.Ref) uint32 {
 	o.series.Grow(id + 1)
 	s := o.series.At(id)
 	*s = series{
-		key:           key,
-		serial:        xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
-		nextWindow:    never,
-		due:           never,
-		closedThrough: operator.NoWatermark,
-		bins:          slices.Grow(s.bins[:0], initialBins),
-		partial:       noPartials,
+		key:        key,
+		serial:     xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
+		nextWindow: never,
+		due:        never,
+		bins:       slices.Grow(s.bins[:0], initialBins),
+		partial:    noPartials,
 	}
 	return id
 }
@@ -262,8 +263,8 @@ func (o *sliding) slotAt(list *timeline, id uint32, start int64, phase operator.
 func (o *sliding) binAt(id uint32, start int64) uint32 {
 	s := o.series.At(id)
 	slot, added := o.slotAt(&s.bins, id, start, operator.Open)
-	if added {
-		s.nextWindow = min(s.nextWindow, o.firstWindowOf(start, o.Watermark()))
+	if first := o.firstWindowOf(start, o.Watermark()); added || first < s.nextWindow {
+		s.nextWindow = min(s.nextWindow, first)
 		o.lastEnd = max(o.lastEnd, o.lastEndOf(start))
 		o.schedule(id)
 	}
@@ -326,14 +327,49 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 	s.recentSlot = 0
 	out.Weight += operator.SlotOverhead
 	if len(s.bins) > 0 {
-		if o.Parking != nil {
-			s.closedThrough = due
-			o.MarkChanged(s.bins[0].slot, s.key) // checkpoints have the time with each slot
+		if o.Parking != nil || s.nextWindow == never {
+			o.MarkChanged(s.bins[0].slot, s.key) // each of the key's entries has nextWindow
 		}
 		o.schedule(id)
 		return
 	}
+	o.releaseSeries(id)
+}
 
+// seriesOf returns the id of a key's series, or 0.
+func (o *sliding) seriesOf(encodedKey string) uint32 {
+	return o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
+}
+
+func (o *sliding) Erase(encodedKey string, out *operator.Output) {
+	id := o.seriesOf(encodedKey)
+	if id == 0 {
+		return
+	}
+	s := o.series.At(id)
+	o.Accumulate(out)
+	for i, history := range s.histories {
+		o.AppendWithdrawal(o.mergedResult(s, history.start), history.slot, history.start >= s.nextWindow, out)
+		o.remove(&s.histories[i])
+	}
+	for i := range s.bins {
+		o.remove(&s.bins[i])
+	}
+	s.bins = s.bins[:0]
+	s.due = never
+	o.releaseSeries(id)
+}
+
+// remove frees a bin or a history, and takes it out of the checkpoints. The caller takes it out of its timeline.
+func (o *sliding) remove(element *timedSlot) {
+	o.NoteRemoval(element.slot, o.Keys.Get(o.keyOf(element.slot)), element.start, int64(o.Phase(element.slot)))
+	o.Release(element.slot)
+	o.dropSuffix(element)
+}
+
+// releaseSeries frees a series that has no bins.
+func (o *sliding) releaseSeries(id uint32) {
+	s := o.series.At(id)
 	o.forgetPartials(s)
 	o.Index.Remove(id)
 	o.Keys.Free(s.key)
@@ -345,8 +381,7 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 // expire frees the elements whose last windows have expired at a watermark, and returns the rest.
 func (o *sliding) expire(list timeline, watermark int64, lastEndOf func(start int64) int64) timeline {
 	for len(list) > 0 && o.ExpiresAt(lastEndOf(list[0].start)) <= watermark {
-		o.Release(list[0].slot)
-		o.dropSuffix(&list[0])
+		o.remove(&list[0])
 		if len(list) == 1 {
 			return list[:0] // keeps the capacity for the next element
 		}
@@ -381,6 +416,14 @@ func (o *sliding) mergedResult(s *series, start int64) operator.Result {
 	}
 }
 
+// closedThrough returns a time up to which a series' windows have closed, and after which none has that holds a bin.
+func (o *sliding) closedThrough(s *series) int64 {
+	if s.nextWindow == never {
+		return max(o.lastEndOf(s.bins[len(s.bins)-1].start), o.Watermark())
+	}
+	return s.nextWindow + o.width - 1
+}
+
 // emitLate corrects each window of a series that holds t, has closed and has not expired.
 func (o *sliding) emitLate(id uint32, t int64, out *operator.Output) {
 	lastStart := min(t, o.Watermark()-o.width)
@@ -393,10 +436,7 @@ func (o *sliding) emitLate(id uint32, t int64, out *operator.Output) {
 func (o *sliding) emitEarly(staleSlot uint32, out *operator.Output) {
 	id := o.owners.At(staleSlot).seriesID
 	s := o.series.At(id)
-	doneThrough := o.Watermark() // the windows that end by this time are closed or emitted
-	if o.Parking != nil {
-		doneThrough = s.closedThrough
-	}
+	doneThrough := o.closedThrough(s) // the windows that end by this time are closed or emitted
 	for _, bin := range s.bins {
 		if bin.slot != staleSlot && !o.Panes.IsStale(bin.slot) {
 			continue

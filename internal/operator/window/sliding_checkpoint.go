@@ -11,10 +11,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
 
-// A window that closes changes no bin. So a checkpoint says only how far closing
-// has got, and a restore works out each key's next window from that. Where an
-// earlier stage holds keys back, closing gets further for some keys than for others,
-// so each slot says how far it has got for the slot's key.
+// A window that closes changes no bin. So a header says how far closing has got for all keys, and each entry says
+// which window of its key was next to close when the entry was written. A restore goes by the further of the two.
+// Where an earlier stage holds keys back, the header says nothing, and a window that closes changes an entry.
 
 // progress says how far closing has got. The windows that end before end have
 // closed. The windows that end at end have closed for every series up to and
@@ -39,7 +38,13 @@ func (p progress) closedThrough(serial uint64) int64 {
 	return p.end
 }
 
+// noProgress is before any window has closed.
+var noProgress = progress{end: operator.NoWatermark}
+
 func (o *sliding) progress() progress {
+	if o.Parking != nil {
+		return noProgress
+	}
 	current := progress{end: o.Watermark(), serial: math.MaxUint64}
 	if due := o.timers.earliest(); due <= o.Watermark() {
 		current = progress{end: due, serial: o.timers.lastFiredSerial()}
@@ -59,110 +64,46 @@ func (o *sliding) SweepBase(bytes int) (complete bool) {
 }
 
 func (o *sliding) AppendChanges(dst []byte) []byte {
-	if o.Parking != nil {
-		return wire.AppendSection(dst, wire.SlidingWindowsByKey, func(dst []byte) []byte {
-			return o.AppendSlots(o.AppendTime(dst), o.appendOwnerAndProgress)
-		})
-	}
-	return wire.AppendSection(dst, wire.SlidingWindows, func(dst []byte) []byte {
+	header := func(dst []byte) []byte {
 		closed := o.progress()
-		dst = o.AppendTime(dst)
 		dst = binary.AppendVarint(dst, closed.end)
-		dst = binary.AppendUvarint(dst, closed.serial)
-		return o.AppendSlots(dst, o.appendOwner)
+		return binary.AppendUvarint(dst, closed.serial)
+	}
+	return o.AppendKeyedSection(dst, wire.SlidingWindowsByKey, header, func(dst []byte) []byte {
+		return o.AppendWindows(o.Removals.Drain(dst), o.beginEntry)
 	})
 }
 
-func (o *sliding) appendOwner(dst []byte, slot uint32) []byte {
-	dst = wire.AppendString(dst, o.Keys.Get(o.keyOf(slot)))
-	return binary.AppendVarint(dst, o.owners.At(slot).start)
+// beginEntry writes the phase before the Table does, since that tells a bin from a history with the same start.
+func (o *sliding) beginEntry(dst []byte, slot uint32) []byte {
+	owner := o.owners.At(slot)
+	s := o.series.At(owner.seriesID)
+	dst = operator.BeginEntry(dst, operator.WindowEntry, o.Keys.Get(s.key))
+	dst = binary.AppendVarint(dst, owner.start-o.Watermark())
+	dst = binary.AppendVarint(dst, int64(o.Phase(slot)))
+	return binary.AppendVarint(dst, o.closedThrough(s)-o.Watermark())
 }
 
-func (o *sliding) appendOwnerAndProgress(dst []byte, slot uint32) []byte {
-	dst = o.appendOwner(dst, slot)
-	return binary.AppendVarint(dst, o.series.At(o.owners.At(slot).seriesID).closedThrough)
-}
+// During a restore, a series' nextWindow holds the time up to which the series' windows have closed.
 
-// storedOwner is a slotOwner as a checkpoint has it.
-type storedOwner struct {
-	key   slab.Ref
-	start int64
-	// closedThrough is as in series, if hasProgress. Otherwise the operator's progress counts.
-	closedThrough int64
-	hasProgress   bool
-}
-
-func (o *sliding) Restore(chain []operator.Stored) error {
-	stored, err := o.readChain(chain)
-	if err != nil {
-		return err
-	}
-
-	o.owners.Grow(o.Slots)
-	slots := o.FinishRestore()
-	slices.SortFunc(slots, func(a, b uint32) int { return cmp.Compare(stored.At(a).start, stored.At(b).start) })
-	for _, slot := range slots {
-		if err := o.appendToSeries(slot, *stored.At(slot)); err != nil {
+func (o *sliding) ReadSection(section operator.Stored) error {
+	switch section.Kind {
+	case wire.SlidingWindowsByKey:
+		if err := o.indexSlots(); err != nil {
 			return err
 		}
-	}
-
-	for id := uint32(1); id < o.seriesIDs.End(); id++ {
-		s := o.series.At(id)
-		if len(s.bins) == 0 {
-			return wire.ErrMalformed
+		err := o.ReadKeyedSection(section, o.Layout, o.readProgress, func(e *operator.Entry) { o.readEntry(e, &section) })
+		if section.Origin != operator.OwnChain {
+			o.restored = noProgress // a base has each key's own
 		}
-		s.nextWindow = o.nextWindowAfter(s, s.closedThrough)
-		o.lastEnd = max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
-		o.schedule(id)
-	}
-	return nil
-}
-
-// readChain fills the Table, and returns the owner of each slot.
-func (o *sliding) readChain(chain []operator.Stored) (*slab.Array[storedOwner], error) {
-	stored := new(slab.Array[storedOwner])
-	clearOwner := func(slot uint32) {
-		stored.Grow(o.Slots)
-		o.Keys.Free(stored.At(slot).key)
-		*stored.At(slot) = storedOwner{}
-	}
-	readOwner := func(r *wire.Reader, slot uint32) {
-		owner := stored.At(slot)
-		owner.key = o.ReadKey(r, 0)
-		owner.start = r.Varint()
-		if !operator.ValidTime(owner.start) {
-			r.Fail()
-		}
-	}
-
-	readOwnerAndProgress := func(r *wire.Reader, slot uint32) {
-		readOwner(r, slot)
-		owner := stored.At(slot)
-		owner.closedThrough = r.Varint()
-		owner.hasProgress = true
-		if owner.closedThrough != operator.NoWatermark && !operator.ValidTime(owner.closedThrough) {
-			r.Fail()
-		}
-	}
-
-	for _, section := range chain {
+		return err
+	case wire.SlidingWindows:
 		r := wire.NewReader(section.Content)
 		o.ReadTime(r)
-		read := readOwner
-		switch {
-		case section.Kind == wire.SlidingWindows:
-			o.readProgress(r)
-		case section.Kind == wire.SlidingWindowsByKey && o.Parking != nil:
-			read = readOwnerAndProgress
-		default:
-			return nil, operator.WrongKind(section.Kind)
-		}
-		if err := o.ReadSlots(r, section.Migration, clearOwner, read); err != nil {
-			return nil, err
-		}
+		o.readProgress(r)
+		return o.ReadSlots(r, section.Migration, o.clearSlotOwner, o.readSlotOwner)
 	}
-	return stored, nil
+	return operator.WrongKind(section.Kind)
 }
 
 func (o *sliding) readProgress(r *wire.Reader) {
@@ -173,31 +114,140 @@ func (o *sliding) readProgress(r *wire.Reader) {
 	}
 }
 
-// appendToSeries gives a restored slot to the series of its key. Slots must come in order of start.
-func (o *sliding) appendToSeries(slot uint32, owner storedOwner) error {
-	encodedKey := o.Layout.EncodedKey(o.Keys.Get(owner.key))
-	id := o.Index.Find(slab.Hash(encodedKey), encodedKey).Slot
-	if id == 0 {
-		id = o.newSeries(owner.key)
-		o.Index.Put(encodedKey, id)
-	} else {
-		o.Keys.Free(owner.key)
+func (o *sliding) readEntry(e *operator.Entry, section *operator.Stored) {
+	start := e.Varint()
+	phase := operator.Phase(e.Varint())
+	if e.Kind == operator.WindowRemoved {
+		o.readRemoval(e.EncodedKey, start, phase)
+		return
 	}
-	*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id}
+	start += o.Watermark()
+	closedThrough := o.Watermark() + e.Varint()
+	if e.Kind != operator.WindowEntry || !operator.ValidTime(start) || !operator.ValidTime(closedThrough) {
+		e.Fail()
+		return
+	}
 
+	id := o.findOrAddSeries(e.StoredKey)
 	s := o.series.At(id)
-	if !owner.hasProgress {
-		owner.closedThrough = o.restored.closedThrough(s.serial)
+	if section.Origin == operator.OwnChain {
+		s.nextWindow = closedThrough
+	} else { // a window that has closed for only one origin closes again, with the bins of both
+		s.nextWindow = min(s.nextWindow, closedThrough)
 	}
-	s.closedThrough = max(s.closedThrough, owner.closedThrough)
 
-	list := &s.bins
-	if o.Phase(slot) == operator.Closed {
-		list = &s.histories
+	slot, added := o.slotAt(s.timelineOf(phase), id, start, operator.Open)
+	if added || section.Origin == operator.OwnChain {
+		o.ReadWindow(e, slot, section.Migration)
+	} else {
+		o.JoinWindow(e, slot, section.Migration)
 	}
-	if _, repeated := list.search(owner.start); repeated {
-		return wire.ErrMalformed
+	if o.Phase(slot) != phase {
+		e.Fail()
 	}
-	*list = append(*list, timedSlot{start: owner.start, slot: slot})
+}
+
+// timelineOf returns the series' histories if the phase is Closed, and otherwise its bins.
+func (s *series) timelineOf(phase operator.Phase) *timeline {
+	if phase == operator.Closed {
+		return &s.histories
+	}
+	return &s.bins
+}
+
+func (o *sliding) readRemoval(encodedKey string, start int64, phase operator.Phase) {
+	id := o.seriesOf(encodedKey)
+	s := o.series.At(id)
+	list := s.timelineOf(phase)
+	i, found := list.search(start)
+	if !found {
+		return
+	}
+
+	o.Release((*list)[i].slot)
+	if i == 0 {
+		*list = (*list)[1:]
+	} else {
+		*list = slices.Delete(*list, i, i+1)
+	}
+	if len(s.bins) == 0 && len(s.histories) == 0 {
+		o.releaseSeries(id)
+	}
+}
+
+func (o *sliding) findOrAddSeries(storedKey string) uint32 {
+	encodedKey := o.Layout.EncodedKey(storedKey)
+	keyHash := slab.Hash(encodedKey)
+	found := o.Index.Find(keyHash, encodedKey)
+	if found.Slot != 0 {
+		return found.Slot
+	}
+	id := o.newSeries(o.Keys.Put(storedKey))
+	o.Index.Add(found, slab.Entry{Hash: keyHash, Slot: id})
+	return id
+}
+
+func (o *sliding) FinishRestore() error {
+	if err := o.indexSlots(); err != nil {
+		return err
+	}
+	for id := uint32(1); id < o.seriesIDs.End(); id++ {
+		s := o.series.At(id)
+		if s.serial == 0 {
+			continue
+		}
+		if len(s.bins) == 0 {
+			return wire.ErrMalformed
+		}
+		s.nextWindow = o.nextWindowAfter(s, max(s.nextWindow, o.restored.closedThrough(s.serial)))
+		o.lastEnd = max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
+		o.schedule(id)
+	}
+	return nil
+}
+
+// storedOwner is a slotOwner as a section of release 6763c9c has it.
+type storedOwner struct {
+	key   slab.Ref
+	start int64
+}
+
+func (o *sliding) clearSlotOwner(slot uint32) {
+	o.slotOwners.Grow(o.Slots)
+	o.Keys.Free(o.slotOwners.At(slot).key)
+	*o.slotOwners.At(slot) = storedOwner{}
+}
+
+func (o *sliding) readSlotOwner(r *wire.Reader, slot uint32) {
+	owner := o.slotOwners.At(slot)
+	owner.key = o.ReadKey(r, 0)
+	owner.start = r.Varint()
+	if !operator.ValidTime(owner.start) {
+		r.Fail()
+	}
+}
+
+// indexSlots gives the slots from the sections of release 6763c9c to the series of their keys.
+func (o *sliding) indexSlots() error {
+	stored := o.slotOwners
+	o.slotOwners = slab.Array[storedOwner]{}
+	o.owners.Grow(o.Slots)
+
+	slots := o.EndSlots()
+	slices.SortFunc(slots, func(a, b uint32) int { return cmp.Compare(stored.At(a).start, stored.At(b).start) })
+	for _, slot := range slots {
+		owner := stored.At(slot)
+		id := o.findOrAddSeries(o.Keys.Get(owner.key))
+		o.Keys.Free(owner.key)
+		*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id}
+
+		s := o.series.At(id)
+		s.nextWindow = o.restored.closedThrough(s.serial)
+		list := s.timelineOf(o.Phase(slot))
+		if _, repeated := list.search(owner.start); repeated {
+			return wire.ErrMalformed
+		}
+		*list = append(*list, timedSlot{start: owner.start, slot: slot})
+	}
 	return nil
 }

@@ -1,11 +1,10 @@
 package window
 
 import (
-	"encoding/binary"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -26,10 +25,15 @@ type tumbling struct {
 	window     windowspec.Fixed
 	windows    slab.Array[keyedWindow] // by slot
 	prefetcher slab.Prefetcher[keyedWindow]
+	spans      operator.Spans
 	timers     timerQueue
 	serial     uint64 // of the window that was opened last
 	lastEnd    int64  // the highest end of any window
 	keyBuffer  []byte // see prefixed
+
+	// During a restore, these are the Origin of the section in hand, and what is added to that section's serials.
+	origin     int
+	serialBase uint64
 }
 
 func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
@@ -111,7 +115,7 @@ func (o *tumbling) addRow(in *operator.Events, row, keyHash uint32, out *operato
 	}
 
 	o.Assign(row, slot, o.windows.At(slot).key, out)
-	if span.End <= o.Watermark() {
+	if span.End <= o.Watermark() || (o.Lateness > 0 && o.Phase(slot) == operator.Closed) {
 		o.emit(slot, operator.LatePane, out)
 	} else {
 		o.Panes.MarkStale(slot)
@@ -127,6 +131,7 @@ func (o *tumbling) open(span windowspec.Span, storedKey string) uint32 {
 		serial: o.serial,
 		key:    o.Keys.Put(o.prefixed(span, storedKey)),
 	}
+	o.spans.Add(span)
 
 	if span.End <= o.Watermark() {
 		o.SetPhase(slot, operator.Closed)
@@ -160,6 +165,10 @@ func (o *tumbling) fireTimers(out *operator.Output) bool {
 		due, fired := o.timers.pop()
 		slot := fired.slot
 		o.prefetchTimers()
+		if o.Phase(slot) == operator.Erased {
+			o.release(slot)
+			continue
+		}
 		if o.Parking != nil && o.Parking.Park(o.indexKey(slot)[windowspec.PrefixBytes:], slab.Timer{Due: due, Slot: slot}) {
 			continue
 		}
@@ -173,12 +182,47 @@ func (o *tumbling) fireTimers(out *operator.Output) bool {
 			}
 		}
 
-		o.Index.Remove(slot)
-		o.clearWindow(slot)
-		o.Release(slot)
+		o.remove(slot)
+		o.release(slot)
 		out.Weight += operator.SlotOverhead
 	}
 	return true
+}
+
+// remove takes a window out of the Index and out of the checkpoints.
+func (o *tumbling) remove(slot uint32) {
+	key := o.Keys.Get(o.windows.At(slot).key)
+	span := windowspec.SpanOf(key)
+	o.Index.Remove(slot)
+	o.spans.Remove(span)
+	o.NoteRemoval(slot, key[windowspec.PrefixBytes:], span.Start, span.End-span.Start)
+}
+
+// release frees a slot that has no timer, and is not in the Index.
+func (o *tumbling) release(slot uint32) {
+	o.clearWindow(slot)
+	o.Release(slot)
+}
+
+// windowsOf returns a key's windows, in order of time.
+func (o *tumbling) windowsOf(encodedKey string) (windows []operator.Result) {
+	for span := range o.spans.All() {
+		key := o.prefixed(span, encodedKey)
+		if slot := o.Index.Find(slab.Hash(key), key).Slot; slot != 0 {
+			windows = append(windows, o.result(slot))
+		}
+	}
+	slices.SortFunc(windows, operator.Result.Compare)
+	return windows
+}
+
+func (o *tumbling) Erase(encodedKey string, out *operator.Output) {
+	o.Accumulate(out)
+	for _, window := range o.windowsOf(encodedKey) {
+		o.AppendWithdrawal(window, window.Slot, o.Phase(window.Slot) == operator.Open, out)
+		o.remove(window.Slot)
+		o.Empty(window.Slot, operator.Erased) // the timer cannot be cancelled
+	}
 }
 
 // Unpark implements operator.Parker. A slot is not freed while its one timer is parked.
@@ -224,50 +268,4 @@ func (o *tumbling) clearWindow(slot uint32) {
 	o.windows.Grow(o.Slots)
 	o.Keys.Free(o.windows.At(slot).key)
 	*o.windows.At(slot) = keyedWindow{}
-}
-
-func (o *tumbling) SweepBase(bytes int) (complete bool) {
-	return o.SweepSlots(o.UnsavedBytes+bytes, func(slot uint32) slab.Ref { return o.windows.At(slot).key })
-}
-
-func (o *tumbling) AppendChanges(dst []byte) []byte {
-	return wire.AppendSection(dst, wire.TumblingWindows, func(dst []byte) []byte {
-		dst = o.AppendTime(dst)
-		dst = binary.AppendUvarint(dst, o.serial)
-		return o.AppendSlots(dst, o.appendWindow)
-	})
-}
-
-func (o *tumbling) appendWindow(dst []byte, slot uint32) []byte {
-	w := o.windows.At(slot)
-	dst = binary.AppendUvarint(dst, w.serial)
-	return wire.AppendString(dst, o.Keys.Get(w.key))
-}
-
-func (o *tumbling) readWindow(r *wire.Reader, slot uint32) {
-	w := o.windows.At(slot)
-	w.serial = r.Uvarint()
-	w.key = o.ReadKey(r, windowspec.PrefixBytes)
-}
-
-func (o *tumbling) Restore(chain []operator.Stored) error {
-	err := operator.ReadChain(chain, wire.TumblingWindows, func(r *wire.Reader, migration operator.Migration) error {
-		o.ReadTime(r)
-		o.serial = r.Uvarint()
-		return o.ReadSlots(r, migration, o.clearWindow, o.readWindow)
-	})
-	if err != nil {
-		return err
-	}
-
-	for _, slot := range o.FinishRestore() {
-		if window := o.result(slot); !operator.ValidWindow(window.Start, window.End) {
-			return wire.ErrMalformed
-		}
-		if err := o.IndexRestored(o.indexKey(slot), slot); err != nil {
-			return err
-		}
-		o.schedule(slot)
-	}
-	return nil
 }

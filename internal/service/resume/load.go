@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -37,7 +38,7 @@ func (l *Loader) load(ctx context.Context, t *task.Task, pointer statestore.Poin
 	if err := l.Policy.checkFit(loaded.Identity, pointer.PipelineID); err != nil {
 		return loaded, err
 	}
-	if err := t.Restore(loaded.Changes, loaded.Identities); err != nil {
+	if err := t.Restore(loaded.Identities, slices.Values(loaded.Changes)); err != nil {
 		return loaded, Stopf("its checkpoint is corrupt: %w", err)
 	}
 	loaded.Changes = nil // so that the next load can have their memory

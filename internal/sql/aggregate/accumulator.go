@@ -38,6 +38,11 @@ type variableSize interface {
 	encodedSize(slot uint32) int
 }
 
+// textKeeper is an accumulator that keeps text in an arena.
+type textKeeper interface {
+	spareTextBytes() int
+}
+
 // swappable is an accumulator whose merge costs as much as the source slot holds.
 type swappable interface {
 	// keepLarger swaps the states of two slots if from holds more than into.

@@ -148,7 +148,7 @@ func TestMarksFollowTheirValuesThroughMergesAndCheckpoints(t *testing.T) {
 	d := newDriver(spec("sum", inputX), spec("count"))
 	d.addMarked(1, value.Capped, eventsOf(value.Int(5))...)
 	d.Merge(0, 1)
-	if !d.MayHaveMarks() || !d.HasMarks(0) || d.HasMarks(1) {
+	if !d.HasMarks(0) || d.HasMarks(1) {
 		t.Fatal("the marks have not moved with the merge")
 	}
 

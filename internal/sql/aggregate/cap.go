@@ -35,10 +35,9 @@ type overflow struct {
 }
 
 // ensureOverflow returns a slot's overflow, which it allocates if need be.
-func (c *collection) ensureOverflow(m *members) *overflow {
+func (m *members) ensureOverflow() *overflow {
 	if m.overflow == nil {
 		m.overflow = &overflow{}
-		c.overflowed = true
 	}
 	return m.overflow
 }
@@ -55,7 +54,7 @@ func (c *collection) excludes(m *members, at order) bool {
 // cutAt records that the values from a row on do not fit. A capped count needs no values at all, so it frees them.
 func (c *collection) cutAt(m *members, at order) {
 	if !c.excludes(m, at) {
-		*c.ensureOverflow(m) = overflow{capped: true, cutoff: at}
+		*m.ensureOverflow() = overflow{capped: true, cutoff: at}
 	}
 	if c.countOnly {
 		c.truncate(m, 0)
@@ -136,7 +135,8 @@ func (c *collection) digestAll(m *members) {
 	if m.isDigested() {
 		return
 	}
-	c.ensureOverflow(m).digested = true
+	m.ensureOverflow().digested = true
+	m.added = nil
 
 	c.dropIndex(m)
 	old := m.list

@@ -86,3 +86,5 @@ func decodeSample(r *wire.Reader) (value.Value, order) {
 }
 
 func (c *cells) textSize(of *cell) int { return int(of.short) + len(c.arena.Get(of.text())) }
+
+func (c *cells) spareTextBytes() int { return c.arena.SpareBytes() }

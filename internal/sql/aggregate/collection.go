@@ -13,10 +13,9 @@ import (
 type collection struct {
 	perSlot[members]
 	cells
-	distinct   bool
-	countOnly  bool // whether the result is a count, so that the members' order does not matter
-	limit      Cap
-	overflowed bool // whether any slot has ever passed the limit
+	distinct  bool
+	countOnly bool // whether the result is a count, so that the members' order does not matter
+	limit     Cap
 
 	capacity int // the total capacity of all slots' lists, in members
 	indexed  int // the total number of members in all slots' indexes
@@ -32,6 +31,8 @@ type members struct {
 	index    map[uint32]int32
 	bytes    int       // the size of the list as Cap.Bytes counts it
 	overflow *overflow // nil until the slot passes the limit
+	// added is what the next checkpoint needs of a long list. It is nil if that checkpoint needs the whole list.
+	added *additions
 }
 
 type member struct {
@@ -78,6 +79,7 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 		if duplicate := c.find(m, added.hash); duplicate != nil {
 			if !c.countOnly && at.compare(duplicate.order) < 0 {
 				c.setSample(&duplicate.sample, v, at)
+				c.noteAdded(m, duplicate)
 			}
 			return
 		}
@@ -88,6 +90,7 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	m.list = append(m.list, added)
 	c.capacity += cap(m.list)
 	m.bytes += bytes
+	c.noteAdded(m, &m.list[len(m.list)-1])
 	if m.index != nil {
 		c.link(m, len(m.list)-1)
 	}
@@ -176,6 +179,7 @@ func (c *collection) keepLarger(into, from uint32) {
 	source := c.At(from)
 	if len(target.list) < len(source.list) {
 		*target, *source = *source, *target
+		target.added = nil
 	}
 }
 
@@ -183,6 +187,7 @@ func (c *collection) merge(into, from uint32) {
 	to := c.At(into)
 	other := c.At(from)
 	if other.isCapped() {
+		to.added = nil
 		c.cutAt(to, other.overflow.cutoff)
 	}
 	for i := range other.list {
@@ -233,6 +238,7 @@ func (c *collection) truncate(m *members, kept int) {
 	}
 
 	m.bytes = 0
+	m.added = nil
 	if cap(m.list) > shortList {
 		c.capacity -= cap(m.list)
 		m.list = nil
@@ -277,16 +283,22 @@ func (c *collection) encode(dst []byte, slot uint32) []byte {
 	}
 
 	for i := range m.list {
-		if c.countOnly {
-			dst = wire.AppendValue(dst, c.get(&m.list[i].cell))
-		} else {
-			dst = c.encodeSample(dst, &m.list[i].sample)
-		}
+		dst = c.encodeMember(dst, &m.list[i])
 	}
 	return dst
 }
 
+func (c *collection) encodeMember(dst []byte, m *member) []byte {
+	if c.countOnly {
+		return wire.AppendValue(dst, c.get(&m.cell))
+	}
+	return c.encodeSample(dst, &m.sample)
+}
+
+// decode adds to what the slot has, so it also reads additions.
 func (c *collection) decode(r *wire.Reader, slot uint32) {
+	c.At(slot).added = nil
+	defer c.At(slot).markSaved()
 	for range r.Count() {
 		v := r.Value()
 		at := order{}

@@ -71,14 +71,6 @@ func (s *Set) result(i int, slot uint32) (v value.Marked) {
 	return v
 }
 
-// MayHaveMarks reports whether any slot's encoding may have had marks, or a collection that has passed its Cap.
-func (s *Set) MayHaveMarks() bool {
-	return s.marks != nil || slices.ContainsFunc(s.accumulators, func(acc accumulator) bool {
-		c, ok := acc.(*collection)
-		return ok && c.overflowed
-	})
-}
-
 // HasMarks reports whether any aggregate has marks in a slot.
 func (s *Set) HasMarks(slot uint32) bool {
 	for i := range s.marks {

@@ -56,8 +56,16 @@ func newSkipper(stored Stored) accumulator {
 // DecodeMigrating fills an empty slot with what Encode wrote and, if marked is true, with what AppendMarks wrote after
 // it. A nil Migration means that the stored aggregates are the Set's. New aggregates get the mark value.Lacking.
 func (s *Set) DecodeMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration) {
+	s.readMigrating(r, slot, marked, m, func(acc accumulator, slot uint32) { acc.decode(r, slot) })
+}
+
+// readMigrating calls read for each stored aggregate, with the accumulator and the slot that take it, and then
+// reads the marks.
+func (s *Set) readMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration, read func(accumulator, uint32)) {
 	if m == nil {
-		s.Decode(r, slot)
+		for _, acc := range s.accumulators {
+			read(acc, slot)
+		}
 		if marked {
 			s.decodeMarks(r, slot)
 		}
@@ -66,9 +74,9 @@ func (s *Set) DecodeMigrating(r *wire.Reader, slot uint32, marked bool, m *Migra
 
 	for i, target := range m.targets {
 		if target >= 0 {
-			s.accumulators[target].decode(r, slot)
+			read(s.accumulators[target], slot)
 		} else {
-			m.skippers[i].decode(r, 0)
+			read(m.skippers[i], 0)
 			m.skippers[i].clear(0)
 		}
 	}

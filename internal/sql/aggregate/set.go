@@ -11,6 +11,7 @@ import (
 type Set struct {
 	accumulators []accumulator             // by aggregate
 	variable     []variableSize            // the accumulators whose encodings vary much in length
+	collections  []*collection             // those of them that keep values
 	slots        uint32                    // every slot below this number is usable
 	marks        []slab.Array[value.Marks] // by aggregate; nil until a slot has marks
 	scratch      []byte
@@ -24,6 +25,9 @@ func NewSet(specs []Spec) *Set {
 		s.accumulators = append(s.accumulators, acc)
 		if variable, ok := acc.(variableSize); ok {
 			s.variable = append(s.variable, variable)
+		}
+		if c, ok := acc.(*collection); ok {
+			s.collections = append(s.collections, c)
 		}
 	}
 	return s
@@ -101,6 +105,27 @@ func (s *Set) Size(slot uint32) int {
 	return size
 }
 
+// ResultSize estimates the length of a slot's results.
+func (s *Set) ResultSize(slot uint32) int {
+	size := s.Size(slot)
+	for _, c := range s.collections {
+		if c.countOnly {
+			size -= c.encodedSize(slot)
+		}
+	}
+	return size
+}
+
+// SpareTextBytes returns the part of Bytes that has held text, and waits to be reused.
+func (s *Set) SpareTextBytes() (bytes int) {
+	for _, acc := range s.accumulators {
+		if keeper, ok := acc.(textKeeper); ok {
+			bytes += keeper.spareTextBytes()
+		}
+	}
+	return bytes
+}
+
 // Bytes estimates the heap memory that the Set holds.
 func (s *Set) Bytes() (bytes int) {
 	for _, acc := range s.accumulators {
@@ -115,10 +140,8 @@ func (s *Set) Bytes() (bytes int) {
 // SlotBytes estimates the heap memory that one slot holds.
 func (s *Set) SlotBytes(slot uint32) int {
 	bytes := s.Size(slot)
-	for _, acc := range s.variable {
-		if c, ok := acc.(*collection); ok {
-			bytes += len(c.At(slot).list) * slab.SizeOf[member]()
-		}
+	for _, c := range s.collections {
+		bytes += len(c.At(slot).list) * slab.SizeOf[member]()
 	}
 	return bytes
 }

@@ -1,0 +1,39 @@
+package engine
+
+import "github.com/sessionizer/sessionizer/internal/operator"
+
+// gate is what the first stage's operator consults for each row, just before the row's turn.
+type gate struct {
+	batch      *operator.Events
+	duplicates duplicateFilter
+	state      *State // that is being worked on
+}
+
+// open prepares the gate for a state's batch. Most states need no gate, and their batch then has none.
+func (g *gate) open(s *State) {
+	g.state = s
+	g.duplicates.seen = s.seen
+	g.batch.Gate = nil
+	if s.seen != nil || s.inherited != nil {
+		g.batch.Gate = g
+	}
+}
+
+// close follows the batch, so that the Worker keeps no state in memory.
+func (g *gate) close() {
+	g.state = nil
+	g.duplicates.seen = nil
+}
+
+// Admits implements operator.Gate.
+func (g *gate) Admits(row uint32, clock *operator.Clock) bool {
+	clock.Lend(g.state.inherited.at(g.batch.Positions[row]))
+	return g.state.seen == nil || g.duplicates.admits(row, clock.Expiry())
+}
+
+// Accepted implements operator.Gate.
+func (g *gate) Accepted(row uint32, expiry int64) {
+	if g.state.seen != nil {
+		g.duplicates.accepted(row, expiry)
+	}
+}
