@@ -42,7 +42,14 @@ var (
 )
 
 // kinds has the kinds that come in rounds.
-var kinds = slices.Concat(kindsForAll, kindsForSoonIdle)
+var kinds = slices.Concat(kindsForAll, kindsForSoonIdle, kindsForShuffled, []kind{windowChange})
+
+var kindsForShuffled = []kind{
+	{"rescale", onReplicas, (*fault).rescale},
+	{"rescale-kill", onReplicas, (*fault).rescaleWithKills},
+}
+
+var windowChange = kind{"change-window", onReplicas, (*fault).changeWindow}
 
 var kindsForSoonIdle = []kind{
 	{"quiet-partition", onInput, mutePartition(false)},
@@ -101,6 +108,10 @@ func actsOn(name string, w workload) bool {
 		return w.idleness == untuned
 	case slices.ContainsFunc(kindsForSoonIdle, func(k kind) bool { return k.name == name }):
 		return w.idleness == soonIdle
+	case slices.ContainsFunc(kindsForShuffled, func(k kind) bool { return k.name == name }):
+		return w.canRescale()
+	case name == windowChange.name:
+		return w.otherQuery.SQL != ""
 	}
 	return true
 }

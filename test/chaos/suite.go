@@ -23,6 +23,8 @@ var shortRun = []string{
 	"kill-after-offsets",
 	"kill-commit-answered",
 	"churn",
+	"rescale-kill",
+	windowChange.name,
 	"broker-kill",
 	"producer-quota",
 	"commit-reply-lost",
@@ -61,7 +63,7 @@ type score struct {
 func newSuite(flags *flag.FlagSet) *suite {
 	s := &suite{scores: map[string]*score{}}
 	flags.IntVar(&s.faults, "faults", 0, "how many must hit; by default one of each kind in each shift")
-	flags.IntVar(&s.sideBySide, "side-by-side", 0, "the jobs in a shift; by default 4, or 6 with -short")
+	flags.IntVar(&s.sideBySide, "side-by-side", 0, "the jobs in a shift; by default 4, or 7 with -short")
 	flags.StringVar(&s.only, "only", "", "the kinds to inject, with commas: "+strings.Join(kindNames(), ", "))
 	flags.BoolVar(&s.short, "short", false, "a few kinds of each family, on one broker")
 	return s
@@ -72,7 +74,7 @@ func (s *suite) prepare(o *options) (err error) {
 	if s.short {
 		s.names = shortRun
 		o.brokers = 1
-		s.sideBySide = cmp.Or(s.sideBySide, 6)
+		s.sideBySide = cmp.Or(s.sideBySide, 7)
 	}
 	s.sideBySide = cmp.Or(s.sideBySide, 4)
 	if s.only != "" {

@@ -61,9 +61,9 @@ func (o outcome) tallies() []namedTally {
 	return append(tallies, namedTally{records: "dead letters", Tally: o.Letters})
 }
 
-// check fails unless the job has given the answer, and has met all that it is for. silenced says whether the run had
-// the faults of silence.
-func (o outcome) check(silenced bool) error {
+// check fails unless the job has given the answer, and has met all that it is for. isFull says whether the run had
+// every family of faults.
+func (o outcome) check(isFull bool) error {
 	var failures []error
 	for _, t := range o.tallies() {
 		if !t.Exact() {
@@ -76,8 +76,8 @@ func (o outcome) check(silenced bool) error {
 	}
 
 	purposes := o.meets
-	if silenced {
-		purposes = slices.Concat(purposes, o.meetsInSilence)
+	if isFull {
+		purposes = slices.Concat(purposes, o.meetsInFull)
 	}
 	for _, sight := range purposes {
 		if o.Sights[sight] == 0 {
@@ -87,9 +87,9 @@ func (o outcome) check(silenced bool) error {
 	return errors.Join(failures...)
 }
 
-func checkAll(outcomes []outcome, silenced bool) (err error) {
+func checkAll(outcomes []outcome, isFull bool) (err error) {
 	for _, o := range outcomes {
-		err = errors.Join(err, o.check(silenced))
+		err = errors.Join(err, o.check(isFull))
 	}
 	return err
 }
@@ -119,6 +119,11 @@ func printOutcomes(outcomes []outcome) error {
 // drain stops the load and the replicas, and then has one replica finish the input and close all sessions.
 func (j *job) drain(ctx context.Context) error {
 	j.stopLoad()
+	if j.live {
+		if err := j.awaitLiveKeys(ctx); err != nil {
+			return err
+		}
+	}
 	if err := stopAll(ctx, j.running()); err != nil {
 		return err
 	}

@@ -46,12 +46,24 @@ type workload struct {
 	// modelled is oracle.Spec's field.
 	modelled bool
 	mix      load.Mix
+	// live sets LIVE_PREFIX.
+	live bool
+	// otherQuery has the answer of query, by another window. It is unset unless the job changes between the two.
+	otherQuery oracle.Query
+	// gainsShuffle says that the first rescale gives the job a shuffle.
+	gainsShuffle bool
 
 	// meets is what the job is for. A run fails unless the job has met all of it.
 	meets []oracle.Sight
-	// meetsInSilence is more of the same, which only the faults of silence bring about.
-	meetsInSilence []oracle.Sight
+	// meetsInFull is more of the same, which only some kinds of fault bring about.
+	meetsInFull []oracle.Sight
 }
+
+// The faults that change a job see these.
+const (
+	addedShuffle  oracle.Sight = "added shuffles"
+	changedWindow oracle.Sight = "changed windows"
+)
 
 // The faults of silence see these.
 const (
@@ -59,7 +71,7 @@ const (
 	outage         oracle.Sight = "outages"
 )
 
-// workloads is in the order in which the jobs take their shifts. Those that can be idle come last, so that they
+// workloads is in the order in which the jobs take their shifts. Those that can be idle come together, so that they
 // share the faults of silence.
 var workloads = []workload{
 	{name: "direct", query: oracle.Sessions},
@@ -92,39 +104,57 @@ var workloads = []workload{
 		meets:    append([]oracle.Sight{oracle.LatePane, oracle.Merge, oracle.Split}, oracle.Cuts...),
 	},
 	{
-		name:           "idle-direct",
-		query:          oracle.Sessions,
-		lateness:       outageLateness,
-		idleness:       soonIdle,
-		meetsInSilence: []oracle.Sight{quietPartition, outage, oracle.Correction},
+		name:        "idle-direct",
+		query:       oracle.Sessions,
+		lateness:    outageLateness,
+		idleness:    soonIdle,
+		meetsInFull: []oracle.Sight{quietPartition, outage, oracle.Correction},
 	},
 	{
-		name:           "idle-rules",
-		query:          oracle.RuledSessions,
-		shuffles:       1,
-		lateness:       outageLateness,
-		idleness:       soonIdle,
-		mix:            load.Mix{Straggle: 3 * time.Second},
-		meets:          append([]oracle.Sight{oracle.LatePane}, oracle.Cuts...),
-		meetsInSilence: []oracle.Sight{quietPartition, outage, oracle.Correction},
+		name:        "idle-rules",
+		query:       oracle.RuledSessions,
+		shuffles:    1,
+		lateness:    outageLateness,
+		idleness:    soonIdle,
+		mix:         load.Mix{Straggle: 3 * time.Second},
+		meets:       append([]oracle.Sight{oracle.LatePane}, oracle.Cuts...),
+		meetsInFull: []oracle.Sight{quietPartition, outage, oracle.Correction},
 	},
 	{
-		name:           "idle-regroup",
-		query:          oracle.Cohorts,
-		shuffles:       2,
-		lateness:       outageLateness,
-		idleness:       soonIdle,
-		meets:          []oracle.Sight{oracle.SeveralSessions},
-		meetsInSilence: []oracle.Sight{quietPartition, outage},
+		name:        "idle-regroup",
+		query:       oracle.Cohorts,
+		shuffles:    2,
+		lateness:    outageLateness,
+		idleness:    soonIdle,
+		meets:       []oracle.Sight{oracle.SeveralSessions},
+		meetsInFull: []oracle.Sight{quietPartition, outage},
 	},
 	{
-		name:           "untuned",
-		query:          oracle.Sessions,
-		shuffles:       1,
-		idleness:       untuned,
-		mix:            load.Mix{Straggle: 9 * time.Second, Scouts: true, FastDevice: true},
-		meets:          []oracle.Sight{oracle.BeyondLeastDelay, oracle.FarAhead},
-		meetsInSilence: []oracle.Sight{quietPartition, outage},
+		name:        "untuned",
+		query:       oracle.Sessions,
+		shuffles:    1,
+		idleness:    untuned,
+		mix:         load.Mix{Straggle: 9 * time.Second, Scouts: true, FastDevice: true},
+		meets:       []oracle.Sight{oracle.BeyondLeastDelay, oracle.FarAhead},
+		meetsInFull: []oracle.Sight{quietPartition, outage},
+	},
+	{
+		name:     "erasing",
+		query:    oracle.Sessions,
+		shuffles: 1,
+		mix:      load.Mix{Erasures: true},
+		live:     true,
+		meets:    []oracle.Sight{oracle.ErasedEvent, liveKeysSight},
+	},
+	{
+		name:         "changing",
+		query:        oracle.Sessions,
+		otherQuery:   oracle.SessionsByIdleRule,
+		gainsShuffle: true,
+		mix:          load.Mix{Erasures: true},
+		live:         true,
+		meets:        []oracle.Sight{oracle.ErasedEvent, liveKeysSight},
+		meetsInFull:  []oracle.Sight{addedShuffle, changedWindow},
 	},
 }
 
@@ -165,6 +195,12 @@ func (w workload) spec() oracle.Spec {
 // settings returns the workload's settings, without their prefix.
 func (w workload) settings() []string {
 	settings := []string{"QUERY=" + w.query.SQL, "TIME=ts"}
+	if w.mix.Erasures {
+		settings = append(settings, "FORGET_WHEN="+oracle.ForgetWhen)
+	}
+	if w.live {
+		settings = append(settings, "LIVE_PREFIX="+w.livePrefix())
+	}
 	if w.idleness == untuned {
 		return settings
 	}

@@ -56,10 +56,10 @@ func TestAJobMustGiveTheAnswerAndMeetWhatItIsFor(t *testing.T) {
 		some := oracle.Tally{Expected: 1}
 		o := outcome{
 			workload: workload{
-				name:           "job",
-				lateness:       time.Second,
-				meets:          []oracle.Sight{oracle.LatePane},
-				meetsInSilence: []oracle.Sight{outage},
+				name:        "job",
+				lateness:    time.Second,
+				meets:       []oracle.Sight{oracle.LatePane},
+				meetsInFull: []oracle.Sight{outage},
 			},
 			Verdict: oracle.Verdict{
 				Results: some,

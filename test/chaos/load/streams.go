@@ -59,6 +59,9 @@ type Mix struct {
 	FastDevice bool
 	// Monitors adds a user to each partition who never pauses.
 	Monitors bool
+	// Erasures adds a user in every 100 events who has two events, and then asks to be forgotten. Every other one
+	// comes back. All the events of such a user are in order, and in one partition.
+	Erasures bool
 }
 
 const (
@@ -74,6 +77,7 @@ const (
 	fastDevice   = 1<<40 - 1
 	firstMonitor = 1 << 40
 	firstScout   = 1 << 41
+	firstErased  = 1 << 42
 )
 
 // worstDelay returns the most by which an event comes late, once the delay has stopped growing.
@@ -100,6 +104,9 @@ func (m Mix) Ramp() time.Duration { return rampSlope * m.worstDelay() }
 func (s Shape) Visits(mix Mix, lateFrom int64) Stream {
 	return func(n int64) *kgo.Record {
 		random := s.random(n)
+		if mix.Erasures && hasErasedUser(n) {
+			return s.erasedUserRecord(random, n)
+		}
 		user, at := s.visitor(mix, random, n)
 		r := s.record(random, n, user, at)
 
@@ -119,6 +126,27 @@ func (s Shape) Visits(mix Mix, lateFrom int64) Stream {
 		}
 		return r
 	}
+}
+
+// The places in each hundred events at which an erased user acts.
+const (
+	firstVisit  = 3
+	secondVisit = 23
+	erasure     = 63
+	returnVisit = 83
+)
+
+func hasErasedUser(n int64) bool {
+	return n%100 == firstVisit || n%100 == secondVisit || n%100 == erasure || n%200 == returnVisit
+}
+
+func (s Shape) erasedUserRecord(random *rand.Rand, n int64) *kgo.Record {
+	s.Scattered = false
+	r := s.record(random, n, firstErased+n/100, s.Time(n))
+	if n%100 == erasure {
+		r.Value = append([]byte(`{"forget":true,`), r.Value[1:]...)
+	}
+	return r
 }
 
 // longAgo is the time of the events that are late in every interleaving.

@@ -55,6 +55,8 @@ type event struct {
 	time  int64
 	id    int64
 	at    Position
+
+	erases bool // whether the event meets ForgetWhen
 }
 
 // compareEvents orders events by time, and ties by their place in the input.
@@ -94,10 +96,13 @@ func (in *Input) Add(at Position, key, value []byte) error {
 		return nil // A tombstone gives nothing.
 	}
 	e, reason := decode(at, value)
+	if e.erases {
+		return ambiguous(at, in.erase(e))
+	}
 	if reason == "" {
 		accepted, err := in.admit(e)
 		if err != nil {
-			return fmt.Errorf("the input has no single answer: the event at %+v %w", at, err)
+			return ambiguous(at, err)
 		}
 		if accepted {
 			in.events = append(in.events, e)
@@ -109,6 +114,14 @@ func (in *Input) Add(at Position, key, value []byte) error {
 	return nil
 }
 
+// ambiguous says of which event an error speaks. It returns nil for nil.
+func ambiguous(at Position, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the input has no single answer: the event at %+v %w", at, err)
+}
+
 // decode returns a record's event, or else the reason why the record is bad.
 func decode(at Position, value []byte) (e event, reason string) {
 	var fields struct {
@@ -116,6 +129,7 @@ func decode(at Position, value []byte) (e event, reason string) {
 		Millis *int64 `json:"ts"`
 		ID     int64  `json:"id"`
 		Cents  int64  `json:"cents"`
+		Forget bool   `json:"forget"`
 	}
 	switch err := json.Unmarshal(value, &fields); {
 	case err != nil && !json.Valid(value):
@@ -133,6 +147,8 @@ func decode(at Position, value []byte) (e event, reason string) {
 		time:  time.UnixMilli(*fields.Millis).UnixMicro(),
 		id:    fields.ID,
 		at:    at,
+
+		erases: fields.Forget,
 	}, ""
 }
 

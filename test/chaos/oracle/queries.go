@@ -32,6 +32,12 @@ var Sessions = Query{
 	identity: "first_id",
 }
 
+// SessionsByIdleRule has the answer of Sessions, but a rule that never cuts makes it another window.
+var SessionsByIdleRule = Query{
+	SQL:      sessionColumns + " FROM events GROUP BY user, SESSION('4s', max_events => 1000000)",
+	identity: "first_id",
+}
+
 // RuledSessions gives sessions with a computed gap and every rule.
 var RuledSessions = Query{
 	SQL:      sessionColumns + ", close_reason() AS reason FROM events GROUP BY user, " + ruledWindow,

@@ -11,6 +11,7 @@ const (
 	LateStraggler    Sight = "late stragglers"            // late by the three rules, and not by Far
 	BeyondLeastDelay Sight = "events that 5 s would lose" // too far behind for the least adaptive delay
 	FarAhead         Sight = "events far ahead"
+	ErasedEvent      Sight = "erased events"
 )
 
 // These are seen in the panes.

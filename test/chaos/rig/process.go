@@ -23,6 +23,9 @@ type process struct {
 	ended  chan struct{} // closed once it has exited
 }
 
+// startMark begins the line of a log that precedes each process's output.
+const startMark = "--- started at "
+
 // start starts a process, and appends its output to NAME.log. Unless mayEnd is set, the run fails if the
 // process exits by itself.
 func (r *Rig) start(
@@ -34,7 +37,7 @@ func (r *Rig) start(
 		return nil, err
 	}
 	defer log.Close()
-	fmt.Fprintf(log, "--- started at %s\n", time.Now().Format(time.StampMilli))
+	fmt.Fprintf(log, "%s%s\n", startMark, time.Now().Format(time.StampMilli))
 
 	// The process outlasts ctx, so that it can be asked why it stalled.
 	p.cmd = exec.CommandContext(context.WithoutCancel(ctx), command[0], command[1:]...)
@@ -59,6 +62,13 @@ func (r *Rig) start(
 	defer r.mu.Unlock()
 	r.processes = append(r.processes, p)
 	return p, nil
+}
+
+// linesPrinted counts the lines that the process has added to its log.
+func (p *process) linesPrinted() int {
+	log, _ := os.ReadFile(p.log) // Without the log, there are none.
+	sinceStart := log[max(0, bytes.LastIndex(log, []byte(startMark))):]
+	return bytes.Count(sinceStart, []byte("\n")) - 1
 }
 
 // signal does nothing to a process that has ended, since its exit has been reported.

@@ -92,6 +92,20 @@ func (s *redisServer) Info(ctx context.Context, name string) (int64, error) {
 	return strconv.ParseInt(found[1], 10, 64)
 }
 
+// Strings returns the values of the keys that have a prefix, by the rest of their names. Neither the prefix nor the
+// names may have spaces or patterns.
+func (s *redisServer) Strings(ctx context.Context, prefix string) (map[string]string, error) {
+	const script = "local lines = {} for i, key in ipairs(redis.call('KEYS', ARGV[1])) do " +
+		"lines[i] = key .. ' ' .. redis.call('GET', key) end return lines"
+	reply, err := s.ask(ctx, "EVAL", script, "0", prefix+"*")
+	values := map[string]string{}
+	for line := range strings.Lines(strings.TrimSpace(reply)) {
+		key, value, _ := strings.Cut(line, " ")
+		values[strings.TrimPrefix(key, prefix)] = value
+	}
+	return values, err
+}
+
 // URL returns the server's own URL, or the URL of a new tap for one replica. The tap serves until ctx ends.
 func (r *Redis) URL(ctx context.Context, tapped bool, replica string) (string, error) {
 	if !tapped {

@@ -30,10 +30,15 @@ type Replica struct {
 func (r *Rig) NewReplica(ctx context.Context, name, binary string, settings ...string) (*Replica, error) {
 	replica := &Replica{Name: name, rig: r, binary: binary}
 	err := r.reserve(ctx, &replica.http)
-	for _, setting := range append(settings, "HTTP_ADDR="+replica.http) {
-		replica.environ = append(replica.environ, "SESSIONIZER_"+setting)
-	}
+	replica.Set(append(settings, "HTTP_ADDR="+replica.http)...)
 	return replica, err
+}
+
+// Set adds or replaces settings, from the next start on. They lack their prefix.
+func (r *Replica) Set(settings ...string) {
+	for _, setting := range settings {
+		r.environ = append(r.environ, "SESSIONIZER_"+setting)
+	}
 }
 
 // Start starts the service, and does not wait.
@@ -43,13 +48,21 @@ func (r *Replica) Start(ctx context.Context) (err error) {
 }
 
 // Drain reads the input to its end and closes all sessions.
-func (r *Replica) Drain(ctx context.Context) (err error) {
-	r.process, err = r.rig.start(ctx, r.Name, true, r.environ, r.binary, "run", "--until-end", "--flush")
-	if err != nil {
+func (r *Replica) Drain(ctx context.Context) error {
+	if err := r.Begin(ctx, "run", "--until-end", "--flush"); err != nil {
 		return err
 	}
-	return r.process.succeeds(ctx, r.rig.Patience)
+	return r.Finish(ctx)
 }
+
+// Begin starts a command that ends by itself, in the place of the service.
+func (r *Replica) Begin(ctx context.Context, arguments ...string) (err error) {
+	r.process, err = r.rig.start(ctx, r.Name, true, r.environ, append([]string{r.binary}, arguments...)...)
+	return err
+}
+
+// Finish waits for the command of Begin to exit with status 0.
+func (r *Replica) Finish(ctx context.Context) error { return r.process.succeeds(ctx, r.rig.Patience) }
 
 // Running reports whether there is a process.
 func (r *Replica) Running() bool {
@@ -66,6 +79,20 @@ func (r *Replica) Running() bool {
 
 // Kill sends SIGKILL.
 func (r *Replica) Kill() { r.process.kill() }
+
+// KillAfterLines kills the command of Begin a pause after it has printed some lines, unless it has ended by then.
+// It reports whether it has killed the command.
+func (r *Replica) KillAfterLines(ctx context.Context, lines int, pause time.Duration) bool {
+	deadline := time.Now().Add(r.rig.Patience)
+	for r.Running() && r.process.linesPrinted() < lines && time.Now().Before(deadline) {
+		if Sleep(ctx, 10*time.Millisecond) != nil {
+			break
+		}
+	}
+	_ = Sleep(ctx, pause) // If ctx has ended, the command is killed at once.
+	r.Kill()
+	return !r.process.cmd.ProcessState.Exited()
+}
 
 // Freeze sends SIGSTOP.
 func (r *Replica) Freeze() { r.process.signal(syscall.SIGSTOP) }
