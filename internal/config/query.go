@@ -10,7 +10,7 @@ type querySettings struct {
 	File        string           `envconfig:"SESSIONIZER_QUERY_FILE" desc:"A file that holds the query, in place of 'QUERY'."`
 	DedupBy     string           `envconfig:"SESSIONIZER_DEDUP_BY" desc:"The id of an event: a field, an expression, or several with commas between them. An event is skipped if its key has already had an event with that id." see:"[duplicates](formats.md#duplicates)"`
 	DedupWindow positiveDuration `envconfig:"SESSIONIZER_DEDUP_WINDOW" default:"1h" desc:"How close in event time two events with one id must be to count as duplicates."`
-	ForgetWhen  string           `envconfig:"SESSIONIZER_FORGET_WHEN" desc:"A condition. An event that meets it erases all that is held for its key."`
+	ForgetWhen  string           `envconfig:"SESSIONIZER_FORGET_WHEN" desc:"A condition. An event that meets it erases all that is held for its key." see:"[erasing a key](operating.md#erasing-a-key)"`
 	BadData     BadData          `envconfig:"SESSIONIZER_BAD_DATA" default:"dead-letter" desc:"What becomes of a bad record: 'dead-letter', 'drop' or 'fail'. With 'fail', the service commits everything before the record and exits with status 1."`
 	OutputMode  outputMode       `envconfig:"SESSIONIZER_OUTPUT_MODE" default:"append" desc:"How results are written: 'append' or 'upsert'. With 'upsert', the Kafka key is the result's '_id', and each replaced '_id' gets a tombstone, so the results must have an '_id'."`
 }

@@ -47,7 +47,7 @@ func (w *Worker) observeEvents(generator *watermark.Generator, events int) {
 		if wasListed {
 			listed = listed[1:]
 		}
-		if wasListed || outcome == Filtered && w.isTimed(row) {
+		if wasListed || outcome.onlyMovesTime() && w.isTimed(row) {
 			w.observe(generator, row)
 		}
 	}

@@ -9,12 +9,12 @@ import (
 )
 
 // A checkpoint is a series of sections: the event watermark, one for each stage, and then any that apply of the
-// seen ids, the inbox, its fragments, the inherited times, the watermark generator, the flushes and the cursor.
-// docs/internals.md gives the layouts.
+// seen ids, the inbox, its fragments, the erased subjects, the inherited times, the watermark generator, the flushes
+// and the cursor. docs/internals.md gives the layouts.
 
 // ChangedBytes estimates the size of the next checkpoint.
 func (s *State) ChangedBytes() int {
-	bytes := 0
+	bytes := s.erased.ChangedBytes()
 	for _, op := range s.operators {
 		bytes += op.ChangedBytes()
 	}
@@ -39,6 +39,7 @@ func (s *State) BeginBase() {
 		op.BeginBase()
 	}
 	s.sweptOperators = 0
+	s.erased.BeginBase()
 	if s.seen != nil {
 		s.seen.BeginBase()
 	}
@@ -57,6 +58,9 @@ func (s *State) SweepBase(bytes int) (complete bool) {
 		}
 		s.sweptOperators++
 	}
+	if !s.erased.SweepBase(limit - s.ChangedBytes()) {
+		return false
+	}
 	if s.seen == nil {
 		return true
 	}
@@ -67,6 +71,7 @@ func (s *State) SweepBase(bytes int) (complete bool) {
 // barrier as the Sender's Parcel.
 func (s *State) AppendChanges(dst []byte) []byte {
 	s.isSaved = true
+	s.hasErased = false
 	dst = slices.Grow(dst, s.ChangedBytes())
 	dst = wire.AppendSection(dst, wire.EventWatermark, func(dst []byte) []byte {
 		return binary.AppendVarint(dst, s.eventWatermark)
@@ -85,6 +90,7 @@ func (s *State) AppendChanges(dst []byte) []byte {
 		dst = wire.AppendSection(dst, wire.ShuffleInbox, s.inbox.Append)
 		dst = s.inbox.Partials.AppendSection(dst)
 	}
+	dst = s.erased.AppendSection(dst)
 	dst = s.inherited.appendSection(dst)
 	dst = s.generator.AppendSection(dst)
 	dst = s.flush.appendSection(dst)

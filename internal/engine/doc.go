@@ -20,6 +20,9 @@
 // A shuffle may lie before any stage. The rows then go to an exchange.Sender in place of the operator, and reach
 // the operator of another partition through Worker.Receive (shuffle.go).
 //
+// An event that meets FORGET_WHEN gives an erasure in place of a row (erase_request.go). The erasure keeps its place
+// among the rows, and every stage loses its key (erase.go).
+//
 // # What callers must do
 //
 // Call Worker.Process until the records are used up and the State has no Backlog. Raising the watermark in any

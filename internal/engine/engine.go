@@ -12,7 +12,7 @@ type Result struct {
 	ID     format.ID
 	Stamp  *format.Stamp // the times and the _id that the Object has
 	format.Pane
-	// Retraction means that HAVING has removed the pane, and the Object says only what it replaces.
+	// Retraction means that HAVING or an erasure has removed the pane, and the Object says only what it replaces.
 	Retraction bool
 }
 
@@ -35,15 +35,22 @@ type Outcome uint8
 const (
 	Applied  Outcome = iota // the first stage took it
 	Filtered                // WHERE removed it, or it is in no window
-	Skipped                 // it is empty, or a duplicate
+	Skipped                 // it is empty, a duplicate, or from before its key was erased
 	Late
 	Bad
+	Erased // it meets FORGET_WHEN, and has erased its key
 
 	outcomeCount
+
+	// noElements stands for Skipped in an event that UNNEST has found empty, until FORGET_WHEN has seen the event.
+	noElements
 )
 
+// onlyMovesTime reports whether an event is sound, so that its time counts, but gives the first stage no row.
+func (o Outcome) onlyMovesTime() bool { return o == Filtered || o == Erased }
+
 func (o Outcome) String() string {
-	return [...]string{"applied", "filtered", "skipped", "late", "bad"}[o]
+	return [...]string{"applied", "filtered", "skipped", "late", "bad", "erased"}[o]
 }
 
 // Counts holds the number of events with each Outcome.

@@ -175,6 +175,8 @@ var fixtureJobs = map[string][]string{
 	"exact":         {exactSelect + "SESSION('1m')", "TIME_ZONE=Asia/Tokyo"},
 	"exact-shuffle": {exactSelect + "SESSION('8s')", "TIME_ZONE=Asia/Tokyo", "WATERMARK_DELAY=25s"},
 
+	"erasures": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "FORGET_WHEN=n = 7"},
+
 	"fragment-shuffle": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
 }
 

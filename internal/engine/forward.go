@@ -72,6 +72,7 @@ func (w *Worker) applyToLaterStage(s *State, number int, sink Sink) {
 	// The output needs no limit: while its watermark stands still, a stage yields a row at most for each it takes.
 	limit := stage.output.Limit
 	stage.output.Limit = math.MaxInt
+	stage.noteMatches()
 	s.rewindFor(number, &stage.batch)
 	s.processor(number).Apply(&stage.batch, stage.output)
 	stage.output.Limit = limit

@@ -67,6 +67,9 @@ func (j *Joiner) Add(origin *State, source int) error {
 	}
 
 	j.addTime(origin, source)
+	for _, target := range j.eachTarget {
+		target.erased.Join(origin.erased)
+	}
 	if origin.seen == nil {
 		return nil
 	}

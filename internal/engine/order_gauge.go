@@ -24,7 +24,7 @@ func (w *Worker) Measure(g *OrderGauge) {
 	offered := w.first.batch.Rows
 	for row, outcome := range w.first.outcomes.byRow[:w.unreportedEvents] {
 		isOffered := len(offered) > 0 && int(offered[0]) == row
-		if !isOffered && (outcome != Filtered || !w.isTimed(row)) {
+		if !isOffered && (!outcome.onlyMovesTime() || !w.isTimed(row)) {
 			continue
 		}
 

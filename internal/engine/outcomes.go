@@ -6,6 +6,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
@@ -16,6 +17,7 @@ type rowOutcomes struct {
 	byRow      []Outcome
 	rejections []record.Rejection // by row; valid where the outcome is Bad or Late
 	warnings   []rowWarning
+	erasures   []exchange.Erasure // of the rows that are marked Erased, in order
 }
 
 type rowWarning struct {
@@ -29,12 +31,23 @@ func (o *rowOutcomes) reset(rows int, unread []decode.Unread) {
 	clear(o.byRow)
 	o.rejections = slices.Grow(o.rejections[:0], rows)[:rows]
 	o.warnings = o.warnings[:0]
+	o.erasures = nil
 
 	for _, event := range unread {
 		if event.Reason == "" {
 			o.byRow[event.Row] = Skipped
 		} else {
 			o.reject(event.Row, event.Reason, event.Detail)
+		}
+	}
+}
+
+// setErasures marks the rows that stand for requests which an earlier step has counted.
+func (o *rowOutcomes) setErasures(erasures []exchange.Erasure) {
+	for _, erasure := range erasures {
+		if erasure.Row < len(o.byRow) {
+			o.byRow[erasure.Row] = Erased
+			o.erasures = append(o.erasures, erasure)
 		}
 	}
 }

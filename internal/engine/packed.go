@@ -7,6 +7,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
@@ -16,13 +18,51 @@ import (
 
 // PackedRows is a batch of events, each as its time and a string of bytes. The bytes hold the first stage's columns,
 // and then a zero, since a stage may have no columns. A row with no bytes only moves the watermark, as an event that
-// WHERE has removed does.
+// WHERE has removed does. An erasure has its subject, and then a byte that is not zero.
 //
 // The layout is private to one process, and has no version.
 type PackedRows struct {
 	Times []int64
 	Ends  []int // where each row's bytes end in Data
 	Data  []byte
+}
+
+// These end a packed row.
+const (
+	endOfColumns = iota
+	endOfErasure
+	endOfUntimedErasure
+)
+
+// PlaceUntimed gives each erasure that has no time the highest time before it, so that sorting leaves it after all
+// the events before it. It takes that time for the earlier batches of the input, and returns it for the next batch.
+func (p *PackedRows) PlaceUntimed(highest int64) int64 {
+	for row, t := range p.Times {
+		highest = max(highest, t)
+		if t == operator.NoWatermark {
+			p.Times[row] = highest
+		}
+	}
+	return highest
+}
+
+func (p *PackedRows) addErasure(erasure exchange.Erasure) {
+	p.Data = append(p.Data, erasure.Subject...)
+	if erasure.Time == operator.NoWatermark {
+		p.Data = append(p.Data, endOfUntimedErasure)
+	} else {
+		p.Data = append(p.Data, endOfErasure)
+	}
+	p.EndRow(erasure.Time)
+}
+
+// unpackErasure returns the erasure in a packed row with the time t, without its Row.
+func unpackErasure(packed []byte, t int64) exchange.Erasure {
+	last := len(packed) - 1
+	if packed[last] == endOfUntimedErasure {
+		t = operator.NoWatermark
+	}
+	return exchange.Erasure{Subject: value.Borrow(packed[:last]), Time: t}
 }
 
 // Len returns the number of rows.
@@ -57,19 +97,24 @@ type PackInput struct {
 
 // Pack replaces the contents of rows with the first events of the input, and drops the records that it finishes from
 // the input. It needs no State. Call Report after it, which counts the rows for the first stage as Applied.
+// Under FORGET_WHEN, call PlaceUntimed too.
 func (w *Worker) Pack(from record.Partition, input *PackInput, now time.Time, rows *PackedRows) Progress {
 	waiting := w.read(&input.cursor, from, input.Records, now)
 	done := w.first.outcomes.allowedRows(w.job.BadData)
 	times := w.inputs[plan.EventTime].AllBits()
 
+	erasures := w.first.outcomes.erasures
 	rows.Reset()
 	for row, outcome := range w.first.outcomes.byRow[:done] {
 		switch {
 		case outcome == Applied:
 			rows.Data = packColumns(rows.Data, w.first.columns, row)
-			rows.Data = append(rows.Data, 0)
+			rows.Data = append(rows.Data, endOfColumns)
 			rows.EndRow(times[row])
-		case outcome == Filtered && w.isTimed(row):
+		case len(erasures) > 0 && erasures[0].Row == row:
+			rows.addErasure(erasures[0])
+			erasures = erasures[1:]
+		case outcome.onlyMovesTime() && w.isTimed(row):
 			rows.EndRow(times[row])
 		}
 	}

@@ -21,10 +21,16 @@ func (w *Worker) read(
 	waiting := w.splitter.read(cursor, from, records)
 	events := w.splitter.last.events
 	outcomes := &w.first.outcomes
+	if w.requests != nil {
+		w.requests.begin(outcomes)
+	}
 	w.scope.Begin(len(events))
 	outcomes.syncWith(w.scope)
 
 	w.times.read(w.inputs, events, now.UnixMicro(), w.scope, outcomes)
+	if w.requests != nil {
+		w.findRequests(len(events))
+	}
 	passing := w.where.Eval(w.inputs, len(events))
 	outcomes.syncWith(w.scope)
 	w.times.rejectUntimed(&w.inputs[plan.EventTime], passing, outcomes)
@@ -38,7 +44,7 @@ func (w *Worker) read(
 }
 
 // listEvents lists which of the batch's first events to apply, and the event watermark before each and after
-// the last. It starts from the given watermark. An event that WHERE removed still moves the watermark.
+// the last. It starts from the given watermark. A request, or an event that WHERE removed, moves it too.
 //
 // Under an adaptive delay, the generator observes all those events.
 func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64, events int) {
@@ -55,7 +61,7 @@ func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64
 		outcome := w.first.outcomes.byRow[row]
 		if outcome == Applied {
 			batch.Rows = append(batch.Rows, uint32(row))
-		} else if outcome != Filtered || reach == noReach {
+		} else if !outcome.onlyMovesTime() || reach == noReach {
 			continue
 		}
 

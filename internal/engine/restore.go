@@ -120,6 +120,8 @@ func (s *State) readOptionalSection(section wire.Section, identity plan.Identity
 		return nil
 	case wire.Marks:
 		return nil
+	case wire.ErasedSubjects:
+		return s.erased.ReadSection(section.Content)
 	case wire.InheritedTimes:
 		return s.inherited.restore(section.Content)
 	case wire.WatermarkGenerator:

@@ -69,6 +69,7 @@ func (w *resultWriter) compute(last *stageRunner, first int) (computed outputCol
 	rows := last.output.Len() - first
 	w.outcomes.reset(rows, nil)
 	last.resultScope.Begin(rows)
+	w.filterErased(last, first)
 	w.outcomes.filter(last.resultScope, last.having.Eval(w.rows, rows))
 
 	computed.selected = w.selectList.Eval(w.rows, rows)
@@ -80,8 +81,20 @@ func (w *resultWriter) compute(last *stageRunner, first int) (computed outputCol
 	return computed
 }
 
+// filterErased removes the results that only retract, so that no function gets an erased key, and no warning names it.
+// An erasure has an output of its own, so the first pane speaks for all.
+func (w *resultWriter) filterErased(last *stageRunner, first int) {
+	if len(last.output.Panes) == 0 || !last.output.Panes[first].Erased {
+		return
+	}
+	for row := range w.outcomes.byRow {
+		w.outcomes.byRow[row] = Filtered
+	}
+	w.outcomes.syncWith(last.resultScope)
+}
+
 // writeBatch encodes the current batch, which starts at the row first of the operator's output. A result that
-// HAVING removes, or for which a function fails, comes out only to retract earlier panes.
+// HAVING or an erasure removes, or for which a function fails, comes out only to retract earlier panes.
 func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *outputColumns, sink Sink) {
 	result := &w.result
 	rows := w.rows
@@ -89,9 +102,6 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 		var pane operator.Pane
 		if len(last.output.Panes) > 0 {
 			pane = last.output.Panes[first+row]
-		}
-		if pane.Erased {
-			outcome = Filtered
 		}
 		if outcome == Filtered && len(pane.Voids) == 0 {
 			continue

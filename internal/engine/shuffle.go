@@ -70,7 +70,7 @@ func (w *Worker) Send(
 
 	done := w.first.outcomes.allowedRows(w.job.BadData)
 	w.listEvents(sender.Generator(), sender.Time().EventWatermark, done)
-	sender.Send(&w.first.batch, w.first.columns, events)
+	w.sendWithErasures(sender, sink)
 
 	progress := w.finishEvents(&sender.Cursor, done)
 	progress.Waiting = waiting
@@ -129,6 +129,7 @@ func (w *Worker) Receive(
 	var progress Progress
 	if s.From == 0 {
 		progress.Counts = w.reportShuffledEvents(rows, done, sources, sink)
+		progress.Counts[Erased] = 0 // their sources have counted them
 	} else {
 		w.reportRows(s.From, done, sink)
 	}
@@ -166,5 +167,6 @@ func (r *stageRunner) loadShuffled(rows exchange.Rows, eventWatermark int64) {
 	copy(r.columns, rows.Columns)
 	r.batch.Keys.Load(r.keyParts, len(rows.Times))
 	r.outcomes.reset(len(rows.Times), nil)
+	r.outcomes.setErasures(rows.AppendErasures(nil))
 	r.listRows(rows.Times, rows.Positions, eventWatermark)
 }

@@ -29,7 +29,7 @@ func (s *State) SeenIDs() int {
 // Bytes estimates the heap that the state holds, which includes the slots that wait to be reused. Its cost does
 // not grow with the keys.
 func (s *State) Bytes() int {
-	bytes := 0
+	bytes := s.erased.Bytes()
 	for _, op := range s.operators {
 		bytes += op.Bytes()
 	}

@@ -5,6 +5,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 )
 
 // SortedRows is a batch of packed rows in order of time, and how far it has been applied. No row of a later batch
@@ -49,13 +51,23 @@ func (w *Worker) Unpack(rows *SortedRows) {
 	rows.positions = rows.positions[:0]
 	rows.indexes = rows.indexes[:0]
 
+	var erasures []exchange.Erasure
 	start := rows.start(rows.next)
 	for index := rows.next; index < rows.Len(); index++ {
 		end := rows.Ends[index]
 		if end == start {
 			continue
 		}
-		unpackColumns(rows.columns, rows.Data[start:end])
+		if packed := rows.Data[start:end]; packed[len(packed)-1] == endOfColumns {
+			unpackColumns(rows.columns, packed)
+		} else {
+			erasure := unpackErasure(packed, rows.Times[index])
+			erasure.Row = len(rows.times)
+			erasures = append(erasures, erasure)
+			for i := range rows.columns {
+				rows.columns[i].Append(value.Null)
+			}
+		}
 		rows.times = append(rows.times, rows.Times[index])
 		rows.positions = append(rows.positions, rows.position+int64(index))
 		rows.indexes = append(rows.indexes, index)
@@ -66,6 +78,7 @@ func (w *Worker) Unpack(rows *SortedRows) {
 	copy(stage.columns, rows.columns)
 	loaded := stage.batch.Keys.Load(stage.keyParts, len(rows.times))
 	stage.outcomes.reset(loaded, nil)
+	stage.outcomes.setErasures(erasures)
 	stage.batch.Times = rows.times[:loaded]
 	stage.batch.Positions = rows.positions[:loaded]
 	rows.indexes = rows.indexes[:loaded+1]
@@ -88,7 +101,7 @@ func (w *Worker) AdvanceSorted(s *State, rows *SortedRows, now time.Time, sink S
 	w.unreportedEvents = done
 }
 
-// listSorted lists every row of the current batch, and the watermark before each and after the last. It starts from
+// listSorted lists the rows of the current batch, and the watermark before each and after the last. It starts from
 // the given watermark. The highest time before a row is that of the packed row just before it.
 func (w *Worker) listSorted(rows *SortedRows, watermark int64) {
 	delay := w.job.WatermarkDelay.Microseconds()
@@ -101,8 +114,10 @@ func (w *Worker) listSorted(rows *SortedRows, watermark int64) {
 		}
 		batch.Watermarks = append(batch.Watermarks, watermark)
 	}
-	for row := range batch.Times {
-		batch.Rows = append(batch.Rows, uint32(row))
+	for row, outcome := range w.first.outcomes.byRow {
+		if outcome == Applied {
+			batch.Rows = append(batch.Rows, uint32(row))
+		}
 	}
 }
 
@@ -113,7 +128,9 @@ func (w *Worker) ReportSorted(sink Sink) Counts {
 
 	done := w.unreportedEvents
 	w.unreportedEvents = 0
-	return w.first.outcomes.report(done, func(row int, why record.Rejection) {
+	counts := w.first.outcomes.report(done, func(row int, why record.Rejection) {
 		rejectRow(sink, w.first.rowObject(row), why)
 	})
+	counts[Erased] = 0 // Report has counted them, after Pack
+	return counts
 }

@@ -73,7 +73,7 @@ func newSplitter(job *Job, outcomes *rowOutcomes) *splitter {
 	}
 	s.last = &s.frames
 	for i := range query.Unnests {
-		unnester := newUnnester(&query.Unnests[i], s.decoder, newLayer(query))
+		unnester := newUnnester(query, &query.Unnests[i], s.decoder)
 		s.unnests = append(s.unnests, unnester)
 		s.last = &unnester.layer
 	}

@@ -30,6 +30,8 @@ type stageRunner struct {
 	keyName       string        // for messages
 	invalidReason record.Reason // for a record that is not in the input's format
 	losses        lossFinder
+	places        plan.SubjectPlaces
+	matches       *keyMatches // nil unless an erasure of the current batch has had to look at all keys
 
 	// These hold the current batch.
 	columns   []column.Column  // views of the key's parts, the values and, with DEDUP_BY, the event's id
@@ -58,6 +60,7 @@ func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
 		keyName:       "the key, " + stage.KeyText(),
 		invalidReason: job.Input.Value.Format.InvalidReason(),
 		losses:        newLossFinder(stage),
+		places:        job.Plan.SubjectPlaces(number),
 		columns:       make([]column.Column, len(columnNames(stage))),
 		output:        operator.NewOutput(job.operatorSpec(number), stage.Columns()),
 		topFilter:     windowfn.NewTopNFilter(&stage.Over, stage.Fixed),

@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/dedup"
+	"github.com/sessionizer/sessionizer/internal/operator/erased"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
 )
 
@@ -28,6 +29,7 @@ type State struct {
 	operators []operator.Operator // operators[i] runs the stage From + i
 	keyed     []keyedStage        // one for each operator
 	seen      *dedup.Set          // nil without DEDUP_BY
+	erased    *erased.Set         // empty unless the state runs the first stage
 	inbox     *exchange.Inbox     // nil unless a shuffle feeds the stages
 	sender    *exchange.Sender    // nil unless the stages feed a shuffle
 	cursor    record.Cursor       // only of an input partition
@@ -38,6 +40,7 @@ type State struct {
 	inherited      inheritedTimes
 	flush          flushState
 	isSaved        bool // whether there has been no batch since the last checkpoint, or the restore
+	hasErased      bool // see HasErased
 	sweptOperators int  // how many the base in progress has finished
 
 	nextEarlyPanes    time.Time // zero until the first Tick
@@ -53,6 +56,7 @@ func NewState(job *Job) *State {
 func NewPartState(job *Job, part Part, number int) *State {
 	s := &State{Part: part, job: job, generator: watermark.New(), eventWatermark: operator.NoWatermark}
 	s.flush = newFlushState(part.To - part.From)
+	s.erased = newErasedSet(job)
 	s.makeOperators()
 	if first := job.stage(part.From); len(first.EventID) > 0 {
 		// An id lives for a gap at least, since until then a retry could start a session of its own.
@@ -220,6 +224,7 @@ func (s *State) afterBatch(now time.Time) {
 }
 
 func (s *State) expireIDs() {
+	s.erased.Expire(s.expiry())
 	if s.seen != nil {
 		s.seen.Expire(s.expiry())
 	}

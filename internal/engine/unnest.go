@@ -22,6 +22,7 @@ type unnester struct {
 	array    *expr.Evaluator
 	computed *expr.List
 	decoder  *decode.Elements
+	ifEmpty  Outcome // of an event that has no elements
 
 	computedValues []*column.Column // by parent
 
@@ -30,15 +31,20 @@ type unnester struct {
 	repaired bool // the array's text was not UTF-8
 }
 
-func newUnnester(unnest *plan.Unnest, decoder *decode.Decoder, own layer) *unnester {
+func newUnnester(query *plan.Plan, unnest *plan.Unnest, decoder *decode.Decoder) *unnester {
+	ifEmpty := Skipped
+	if query.ForgetWhen != nil {
+		ifEmpty = noElements
+	}
 	scope := &expr.Scope{CallBudget: maxFunctionTime}
 	return &unnester{
-		layer:    own,
+		layer:    newLayer(query),
 		Unnest:   unnest,
 		scope:    scope,
 		array:    scope.NewEvaluator(unnest.Array),
 		computed: scope.NewList(unnest.Computed),
 		decoder:  decoder.Elements(unnest.Name),
+		ifEmpty:  ifEmpty,
 	}
 }
 
@@ -113,7 +119,7 @@ func (u *unnester) listElements(parents *rowOutcomes, parent int, array value.Va
 	}
 
 	if len(u.elements) == 0 && !u.KeepsEmpty {
-		parents.byRow[parent] = Skipped
+		parents.byRow[parent] = u.ifEmpty
 	}
 }
 

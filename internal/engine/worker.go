@@ -24,6 +24,7 @@ type Worker struct {
 	scope    *expr.Scope     // of the expressions over events
 	times    eventTimes
 	where    *expr.Evaluator
+	requests *requestFinder // nil without FORGET_WHEN
 	eventIDs eventIDs
 	gate     gate
 
@@ -42,6 +43,7 @@ func NewWorker(job *Job) *Worker {
 	w := &Worker{job: job, scope: &expr.Scope{CallBudget: maxFunctionTime}}
 	w.where = w.scope.NewCondition(job.Plan.Filter)
 	w.times = newEventTimes(job, w.scope)
+	w.requests = newRequestFinder(job.Plan, w.scope)
 	w.eventIDs = newEventIDs(job.stage(0), w.scope)
 
 	// Each stage reads the results of the stage before.
@@ -57,6 +59,7 @@ func NewWorker(job *Job) *Worker {
 	w.splitter = newSplitter(job, &w.first.outcomes)
 	w.inputs = w.splitter.last.inputs
 	w.gate.batch = &w.first.batch
+	w.gate.outcomes = &w.first.outcomes
 	if len(w.first.stage.EventID) > 0 {
 		w.gate.duplicates = duplicateFilter{
 			ids:      w.first.idColumn(),
@@ -155,7 +158,16 @@ func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 
 // apply gives the current batch to a state's first operator, and returns how many rows the operator dealt with.
 func (w *Worker) apply(s *State, sink Sink) (done int) {
+	if len(w.stages[s.From].outcomes.erasures) > 0 {
+		return w.applyWithErasures(s, sink)
+	}
+	return w.applyRows(s, sink)
+}
+
+// applyRows is apply for a batch that has no erasures.
+func (w *Worker) applyRows(s *State, sink Sink) (done int) {
 	stage := w.stages[s.From]
+	stage.noteMatches()
 	w.gate.open(s)
 	done = s.processor(s.From).Apply(&stage.batch, stage.output)
 	w.gate.close()

@@ -15,6 +15,8 @@ type Events struct {
 	// Watermarks holds the watermark before each row, and then the watermark after the last row.
 	Watermarks []int64
 	Gate       Gate // nil admits every row
+	// Continues says that the last Apply had the same Values, and earlier Rows.
+	Continues bool
 }
 
 // Gate can keep a row from an operator, just before the row's turn. The engine

@@ -120,7 +120,9 @@ func (t *Table) Empty(slot uint32, phase Phase) {
 func (t *Table) Load(in *Events, out *Output) {
 	out.Reset()
 	out.Arguments.Load(in.Values, in.Times, in.Positions)
-	t.UnsavedBytes += out.Arguments.Size()
+	if !in.Continues {
+		t.UnsavedBytes += out.Arguments.Size()
+	}
 }
 
 // Assign gives a row of the loaded batch to a slot, for the next Accumulate.

@@ -52,6 +52,7 @@ func (l loader) plan(input format.Input) *plan.Plan {
 		Key:        parse.Text{Origin: config.Prefix + "KEY", SQL: l.cfg.Query.Key},
 		Time:       parse.Text{Origin: config.Prefix + "TIME", SQL: l.cfg.Timing.Expression},
 		DedupBy:    parse.Text{Origin: config.Prefix + "DEDUP_BY", SQL: l.cfg.Query.DedupBy},
+		ForgetWhen: parse.Text{Origin: config.Prefix + "FORGET_WHEN", SQL: l.cfg.Query.ForgetWhen},
 		Gap:        l.cfg.Query.Gap,
 		Input:      input,
 		Times:      l.cfg.Timing.Format,

@@ -90,7 +90,9 @@ func needsPane(job *engine.Job) bool {
 	if job.Revises() {
 		return true
 	}
-	// A running aggregate retracts a result that HAVING removes, or whose WebAssembly function fails.
+	// A running aggregate retracts a result that HAVING removes, whose key is erased, or whose WebAssembly
+	// function fails.
 	last := job.Plan.Last()
-	return last.IsRunning() && (last.Having != nil || job.Plan.Output.Columns[0].CallsExternal())
+	mayRemove := last.Having != nil || job.Plan.ForgetWhen != nil
+	return last.IsRunning() && (mayRemove || job.Plan.Output.Columns[0].CallsExternal())
 }

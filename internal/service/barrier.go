@@ -69,6 +69,7 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 	mirrored := b.env.pipe.StateBackup
 	gatheredBytes := t.pendingBytes()
 	expectedBytes := t.PendingBytes()
+	hasErased := t.State() != nil && t.State().HasErased()
 	cut := t.Freeze()
 	t.chain.Freeze(t.Checkpointer(), statestore.Cut{
 		Offset:     cut.Offset,
@@ -79,6 +80,7 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 		BaseBytes:  baseBytes,
 		Mirrored:   mirrored,
 	})
+	t.chain.NoteErasure(hasErased)
 	if t.chain.InBase() {
 		t.MarkChanged() // the base needs further checkpoints
 	}

@@ -55,6 +55,7 @@ type replica struct {
 	watcher  *watcher
 	gaps     *consume.GapFinder
 	auditor  *auditor
+	purger   *purger
 	governor *memoryGovernor
 	reporter *reporter
 	fields   notice.FieldCheck
@@ -76,6 +77,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	r.watcher = newWatcher(env, r.tasks.set.NeedsCommits())
 	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
+	r.purger = newPurger(env, r.tasks)
 	r.governor = &memoryGovernor{env: env, tasks: r.tasks.set}
 	r.reporter = newReporter(env, r.tasks.set, r.watcher)
 	for _, shape := range env.tasks.Shapes {
@@ -98,6 +100,7 @@ func (r *replica) run(ctx context.Context) error {
 	if err == nil || errors.Is(err, resume.ErrOutgrown) {
 		// The loop has ended for a signal, --until-end or added partitions, or before a record that a task cannot take.
 		err = errors.Join(err, r.commitBeforeStop(ctx), r.tasks.failure())
+		r.purgeBeforeStop(ctx)
 	}
 
 	r.abandonBarrier()
@@ -154,7 +157,7 @@ func (r *replica) advance() {
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
 	r.env.warnings.SplitKeys(ready.SplitKeys)
-	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull()) {
+	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull() || r.purger.wantsBarrier(time.Now())) {
 		r.commitDue = false
 		r.beginBarrier()
 	}
@@ -307,6 +310,7 @@ func (r *replica) barrierFull() bool { return r.tasks.pendingBytes() >= r.allowa
 // beginBarrier starts a barrier, unless no task has changed. No barrier may be in flight.
 func (r *replica) beginBarrier() {
 	r.auditor.poll(r.tasks)
+	r.purger.prepare(time.Now())
 	r.workers.publish(r.tasks, 2*r.pacer.Limit())
 	r.markPending()
 	changed := r.tasks.lookUp(r.tasks.set.Changed())

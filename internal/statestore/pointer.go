@@ -31,6 +31,8 @@ type Pointer struct {
 	JournalLast      int64 `json:"journal_last"`
 	// Unmirrored means that the journal lacks some of the chain's chunks.
 	Unmirrored bool `json:"unmirrored,omitempty"`
+	// Erased is the sequence number of the last checkpoint that stored an erasure, or 0 once that has been purged.
+	Erased uint64 `json:"erased,omitempty"`
 
 	Memory     int64      `json:"memory,omitempty"` // about how many bytes the restored state takes
 	PipelineID PipelineID `json:"purpose"`

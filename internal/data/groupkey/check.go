@@ -49,14 +49,19 @@ func (b *Batch) IsNull(row int) bool {
 
 // IsBlank reports whether a row's key has parts, and each of them is NULL or "".
 func (b *Batch) IsBlank(row int) bool {
-	for _, part := range b.parts {
-		kind := part.Kind(row)
-		isBlank := kind == value.KindNull || (kind == value.KindString && part.Text(row) == "")
-		if !isBlank {
+	for index := range b.parts {
+		if !b.IsPartBlank(row, index) {
 			return false
 		}
 	}
 	return len(b.parts) > 0
+}
+
+// IsPartBlank reports whether one part of a row's key is NULL or "".
+func (b *Batch) IsPartBlank(row, index int) bool {
+	part := b.parts[index]
+	kind := part.Kind(row)
+	return kind == value.KindNull || (kind == value.KindString && part.Text(row) == "")
 }
 
 // IsOversized reports whether a row's key is over MaxBytes. Such a row has no encoded key.

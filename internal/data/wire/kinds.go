@@ -12,6 +12,7 @@ const (
 	SeenIDsByKeyGroup  = 28
 	InheritedTimes     = 29
 	ShuffleFragments   = 30
+	ErasedSubjects     = 31
 )
 
 // These sections have a header, and then entries that each name a key.
@@ -41,7 +42,7 @@ const (
 // Kinds lists the kinds of section.
 var Kinds = []byte{
 	EventWatermark, SourceTime, ShuffleInbox, PassedRows, EventCursor, WatermarkGenerator, Flushes, SeenIDsByKeyGroup,
-	InheritedTimes, ShuffleFragments,
+	InheritedTimes, ShuffleFragments, ErasedSubjects,
 	SessionsByKey, RuledSessionsByKey, TumblingWindowsByKey, SlidingWindowsByKey, RunningAggregatesByKey,
 	WindowFunctionsByKey,
 	SessionsNoLateness, Sessions, BufferedSessions, WaitingRows, SeenIDs, TumblingWindows, SlidingWindows, RunningKeys,

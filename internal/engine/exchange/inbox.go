@@ -60,6 +60,7 @@ type Rows struct {
 	Columns          []column.Column // as the Shape names them
 
 	fixedColumns []column.Column
+	mayErase     bool
 }
 
 // Original returns the source and the input record that a row came from. The record has only its offset and its
@@ -101,6 +102,7 @@ func (b *Inbox) Next(recordValue []byte, maxRows int) (Rows, error) {
 		Positions:    b.views[originColumn].AllBits(),
 		Columns:      b.views[fixedColumns:],
 		fixedColumns: b.views[:fixedColumns],
+		mayErase:     b.current.mayErase,
 	}, nil
 }
 

@@ -23,11 +23,12 @@ import (
 // All versions have that layout. Version 1, which is only read, has no marks. Version 3 adds elapsed times and the
 // notes on values, which a reader of version 2 would take for other values. Only a record that holds such a value
 // has version 3, so that the replicas of a group can be upgraded one at a time. Release 6763c9c reads versions 1
-// and 2, and names columns in expr.SpellingV1.
+// and 2, and names columns in expr.SpellingV1. Version 4 adds erasures, and only a record that has one has it.
 const (
 	oldestRecordVersion = 1
 	recordVersion       = 2
 	extendedVersion     = 3
+	erasingVersion      = 4
 
 	recordHeadBytes = 5 // the version and the checksum
 )
@@ -92,6 +93,9 @@ func encode(times []sourceTime, builder *column.Builder, maxBytes int) []byte {
 
 // versionFor returns the version of a record that holds the columns.
 func versionFor(columns []column.Column) byte {
+	if hasErasures(&columns[originColumn]) {
+		return erasingVersion
+	}
 	for i := fixedColumns; i < len(columns); i++ {
 		if hasNotes(&columns[i]) {
 			return extendedVersion
@@ -122,9 +126,10 @@ func hasNotes(c *column.Column) bool {
 
 // message is a decoded record.
 type message struct {
-	times   []sourceTime
-	rows    int
-	columns []column.Column // the fixed columns, and then those of the Shape; none if there are no rows
+	times    []sourceTime
+	rows     int
+	mayErase bool            // whether the version allows erasures
+	columns  []column.Column // the fixed columns, and then those of the Shape; none if there are no rows
 }
 
 func decode(encoded []byte, shape Shape) (message, error) {
@@ -132,7 +137,7 @@ func decode(encoded []byte, shape Shape) (message, error) {
 		return message{}, err
 	}
 
-	var m message
+	m := message{mayErase: encoded[0] == erasingVersion}
 	r := wire.NewReader(encoded[recordHeadBytes:])
 	for range r.Count() {
 		source := r.Uvarint()
@@ -163,7 +168,7 @@ func checkHead(encoded []byte) error {
 	if len(encoded) == 0 {
 		return errChecksum
 	}
-	if version := encoded[0]; version < oldestRecordVersion || version > extendedVersion {
+	if version := encoded[0]; version < oldestRecordVersion || version > erasingVersion {
 		return fmt.Errorf("it has format version %d, which this release does not know; "+
 			"something else wrote it, or a later release", version)
 	}

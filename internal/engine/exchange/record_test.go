@@ -103,7 +103,7 @@ func TestARecordThatIsNotOursIsRefused(t *testing.T) {
 	}{
 		{nil, "checksum"},
 		{good[:len(good)-1], "checksum"},
-		{changed(0, 4), "format version 4"},
+		{changed(0, 5), "format version 5"},
 		{withChecksum(changed(recordHeadBytes+1, 1)), "partition number 2, and there are 1"},
 		{withChecksum(changed(kinds, byte(value.LastKind)+1)), "malformed"},
 		{withChecksum(good[:40]), "malformed"},

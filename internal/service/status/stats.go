@@ -15,6 +15,7 @@ type CommitStats struct {
 	rejects map[record.Reason]*rejectStats
 	losses  map[record.Concern]int64
 	recent  recentResults
+	erased  mentions
 }
 
 // rejectStats counts the rejects for one reason, and describes the latest.

@@ -96,6 +96,7 @@ func (b *Page) Committed(c Commit) {
 	b.lastDuration = c.Done.Sub(c.Frozen)
 	b.lastCommit = At(c.Done)
 
+	b.erase(&c.Stats.erased)
 	b.counts.Add(c.Counts)
 	b.results += c.Results
 	for reason, added := range c.Stats.rejects {

@@ -36,6 +36,7 @@ type Metrics struct {
 	Rebalances     prometheus.Counter
 	RestoreSeconds prometheus.Histogram
 	StateRepairs   prometheus.Counter
+	PurgesOwed     prometheus.Gauge
 	memoryLimit    prometheus.Gauge
 	memoryShort    prometheus.Gauge
 
@@ -113,6 +114,7 @@ func (m *Metrics) registerReplica(f factory) {
 	m.RestoreSeconds = f.histogram("restore_duration_seconds",
 		"Time from a task's assignment until its state is loaded.")
 	m.StateRepairs = f.counter("state_repairs_total", "Times that Redis had lost a task's state, and was given it again.")
+	m.PurgesOwed = f.gauge("purges_owed", "Tasks whose checkpoints in Redis or the journal may still have an erased key.")
 	m.memoryLimit = f.gauge("memory_limit_bytes", "MEMORY_LIMIT, or the container's; 0 if there is none.")
 	m.memoryShort = f.gauge("memory_short", "1 while the replica is near its memory limit, and slows down.")
 

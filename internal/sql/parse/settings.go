@@ -59,6 +59,17 @@ func EventID(text *Text) (parts []*Node, err error) {
 	return list, nil
 }
 
+// Condition parses a setting that is one condition, such as FORGET_WHEN.
+func Condition(text *Text) (condition *Node, err error) {
+	defer Catch(&err)
+	p := newParser(text)
+	n := p.expression()
+	if !p.atEnd() {
+		Fail(p.peek(0).at, "this setting takes one condition, as WHERE does; join several with AND or OR")
+	}
+	return n, nil
+}
+
 // plainPath matches a path without quotes in which a letter follows each hyphen.
 var plainPath = regexp.MustCompile(`^[\pL_@$](?:[\pL\pN_@$]|[-.][\pL_@$]|\[\d+])*$`)
 

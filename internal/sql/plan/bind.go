@@ -37,7 +37,7 @@ type binder struct {
 	fieldOf     map[*expr.Expr]format.Field
 	// timeLeaf stands for an event's time, once TIME_FORMAT is applied.
 	timeLeaf *expr.Expr
-	// elements has the element of each UNNEST by its name, for the settings TIME and DEDUP_BY.
+	// elements has the element of each UNNEST by its name, for the settings TIME, DEDUP_BY and FORGET_WHEN.
 	elements map[string]*expr.Expr
 
 	lastStages    map[*expr.Expr]int          // see lastStageRead
@@ -89,8 +89,10 @@ func (b *binder) compile() *Plan {
 		}
 	}
 	b.stages[0].EventID = eventID
+	b.bindForgetWhen()
 
 	b.lower(at, results)
+	b.warnOfUnerasedKeys()
 	b.checkCopies(at)
 	if output := &b.plan.Output; output.MayCap && slices.Contains(output.Names, format.CappedName) {
 		parse.Fail(at, "a result that hits a cap has a member %s of its own; give the column another name with AS",

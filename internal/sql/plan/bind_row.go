@@ -16,15 +16,16 @@ import (
 type place string
 
 const (
-	inWhere     place = "in WHERE, which sees single events; use HAVING"
-	inGroupBy   place = "in GROUP BY"
-	inTime      place = "in the event time"
-	inWindow    place = "inside a window, which sees single events"
-	inHaving    place = "in HAVING"
-	inOver      place = "inside another window function"
-	inEventID   place = "in an event's id"
-	inUnnest    place = "inside UNNEST"
-	inAggregate place = "inside another aggregate"
+	inWhere      place = "in WHERE, which sees single events; use HAVING"
+	inGroupBy    place = "in GROUP BY"
+	inTime       place = "in the event time"
+	inWindow     place = "inside a window, which sees single events"
+	inHaving     place = "in HAVING"
+	inOver       place = "inside another window function"
+	inEventID    place = "in an event's id"
+	inForgetWhen place = "in FORGET_WHEN, which sees single events"
+	inUnnest     place = "inside UNNEST"
+	inAggregate  place = "inside another aggregate"
 )
 
 // bindRow binds an expression that is computed for each row of FROM.
@@ -70,7 +71,7 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 		if column := s.from.column(name); column != nil {
 			return s.followPath(n, s.countSize(n, column), path[1:])
 		}
-		isSetting := where == inTime || where == inEventID
+		isSetting := where == inTime || where == inEventID || where == inForgetWhen
 		if element := s.elements[name]; element != nil && isSetting {
 			return s.followPath(n, element, path[1:])
 		}

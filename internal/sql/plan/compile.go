@@ -21,6 +21,8 @@ type Request struct {
 	Times timetext.Format
 	// DedupBy is an event's id. It is empty if duplicates are kept.
 	DedupBy parse.Text
+	// ForgetWhen is the condition of the events that erase their key. It is empty if none does.
+	ForgetWhen parse.Text
 
 	Input format.Input
 	// EncodesKey means that the output has its own format for keys, so that a record's key is not passed on as it is.
@@ -54,6 +56,7 @@ type parsedRequest struct {
 	parse.Statement
 	timeSetting *parse.Node   // TIME, or nil
 	dedupBy     []*parse.Node // DEDUP_BY
+	forgetWhen  *parse.Node   // FORGET_WHEN, or nil
 }
 
 func parseRequest(request *Request) (parsedRequest, error) {
@@ -74,6 +77,12 @@ func parseRequest(request *Request) (parsedRequest, error) {
 			return parsed, err
 		}
 	}
+	if request.ForgetWhen.SQL != "" {
+		parsed.forgetWhen, err = parse.Condition(&request.ForgetWhen)
+		if err != nil {
+			return parsed, err
+		}
+	}
 	if request.DedupBy.SQL != "" {
 		parsed.dedupBy, err = parse.EventID(&request.DedupBy)
 	}
@@ -84,6 +93,9 @@ func (p parsedRequest) expressions() []*parse.Node {
 	nodes := p.Select.Expressions()
 	if p.timeSetting != nil {
 		nodes = append(nodes, p.timeSetting)
+	}
+	if p.forgetWhen != nil {
+		nodes = append(nodes, p.forgetWhen)
 	}
 	return append(nodes, p.dedupBy...)
 }

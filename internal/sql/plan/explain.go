@@ -39,6 +39,7 @@ func (p *Plan) String() string {
 		text.stage(stage, identity.Stages[i])
 	}
 
+	p.explainErasure(&text)
 	text.heading("Output columns")
 	text.output(&p.Output)
 	return text.String()

@@ -42,7 +42,7 @@ func (b *binder) lower(at parse.Span, results *relation) {
 	}
 
 	b.plan.FilterReadsTime = b.plan.Filter != nil && b.readsEventTime(b.plan.Filter)
-	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time))
+	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time, &b.plan.ForgetWhen))
 
 	b.placeShuffles()
 	for _, stage := range b.stages {

@@ -36,6 +36,8 @@ type Plan struct {
 	Filter *expr.Expr
 	// FilterReadsTime means that the Filter reads the input EventTime.
 	FilterReadsTime bool
+	// ForgetWhen selects the events that erase their key, whatever the Filter says. It is nil if none does.
+	ForgetWhen *expr.Expr
 
 	// Stages run one after another, each on the results of the stage before. There is at least one.
 	Stages []Stage

@@ -87,6 +87,7 @@ type replay struct {
 	deadLetters *deadLetterWriter
 	summary     Summary
 	sorter      *timesort.Sorter // nil for a stream
+	highestTime int64            // among the rows that the sorter has had, under FORGET_WHEN
 	order       engine.OrderGauge
 	// unreadable describes the current file's first record that could not be decoded, or is nil.
 	unreadable error

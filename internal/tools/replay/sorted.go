@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/timesort"
@@ -18,6 +19,7 @@ import (
 func (r *replay) runSorted(inputs []Input) error {
 	r.sorter = timesort.New(r.SortLimits)
 	defer r.sorter.Close()
+	r.highestTime = timetext.Earliest
 
 	if err := r.readInputs(inputs); err != nil {
 		return err
@@ -65,6 +67,9 @@ func (w *worker) packRecords() error {
 
 		if outcome.Rejection != nil {
 			return outcome.Rejection.Stop(w.originOf(outcome.Record).String())
+		}
+		if w.job.Plan.ForgetWhen != nil {
+			w.highestTime = w.rows.PlaceUntimed(w.highestTime)
 		}
 		if err := w.sorter.Add(&w.rows.PackedRows); err != nil {
 			return err

@@ -49,7 +49,9 @@ func (s Summary) String() string {
 
 	var outcomes []string
 	for outcome, count := range s.Counts {
-		outcomes = append(outcomes, fmt.Sprintf("%d %s", count, engine.Outcome(outcome)))
+		if count > 0 || engine.Outcome(outcome) != engine.Erased {
+			outcomes = append(outcomes, fmt.Sprintf("%d %s", count, engine.Outcome(outcome)))
+		}
 	}
 	return fmt.Sprintf("%d records (%s) gave %d results", s.Counts.Total(), strings.Join(outcomes, ", "), s.Results)
 }

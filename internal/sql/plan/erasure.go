@@ -1,0 +1,217 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
+)
+
+// An event that meets FORGET_WHEN is a request. Its subject is its key in the first stage, of which it may name only
+// some parts. The condition is no part of a plan's identity, and where a stage has the subject follows from the stages
+// alone. So a replica without the setting carries out the requests that others send it.
+
+// SubjectPlaces says where a stage's rows have the parts of the first stage's key.
+type SubjectPlaces struct {
+	// InKeys and InValues have, for each of those parts, its index among the stage's Keys or Values, or else -1.
+	// Only a stage of window functions has parts in its Values, since an aggregate cannot give a row back.
+	InKeys, InValues []int
+	// OfKeys has, for each of the stage's Keys, the part that it is, or else -1.
+	OfKeys []int
+}
+
+// SubjectParts returns the parts of a subject. A query that holds nothing for any key has none.
+func (p *Plan) SubjectParts() []*expr.Expr {
+	if p.Stages[0].Kind == Passing {
+		return nil
+	}
+	return p.Stages[0].Keys
+}
+
+// RequiredParts returns the indexes of the parts that a request must have. Those are all the parts, unless the
+// condition says whose data it means by asking that some are not NULL. Without that, a request that had lost its
+// user would erase everyone who shares its device or its country.
+func (p *Plan) RequiredParts() []int {
+	var all, asked []int
+	for index, part := range p.SubjectParts() {
+		all = append(all, index)
+		if asksFor(p.ForgetWhen, part) {
+			asked = append(asked, index)
+		}
+	}
+	if asked == nil {
+		return all
+	}
+	return asked
+}
+
+// asksFor reports whether `e IS NOT NULL` is among the conditions that AND joins.
+func asksFor(condition, e *expr.Expr) bool {
+	function, args := condition.Parts()
+	switch function {
+	case "AND":
+		return slices.ContainsFunc(args, func(arg *expr.Expr) bool { return asksFor(arg, e) })
+	case "NOT":
+		test, operands := args[0].Parts()
+		return test == "IS NULL" && equal(operands[0], e)
+	}
+	return false
+}
+
+// SubjectPlaces returns the places of a subject's parts in a stage. Stages are numbered from 0.
+func (p *Plan) SubjectPlaces(number int) SubjectPlaces {
+	stage := &p.Stages[number]
+	parts := p.SubjectParts()
+	var carried []*expr.Expr
+	if stage.Kind == Analyzing {
+		carried = stage.Values
+	}
+	return SubjectPlaces{
+		InKeys:   indexesIn(stage.Keys, parts),
+		InValues: indexesIn(carried, parts),
+		OfKeys:   indexesIn(parts, stage.Keys),
+	}
+}
+
+// indexesIn returns the index in a list of each wanted expression, or -1.
+func indexesIn(list, wanted []*expr.Expr) []int {
+	indexes := make([]int, len(wanted))
+	for i, e := range wanted {
+		indexes[i] = slices.IndexFunc(list, func(listed *expr.Expr) bool { return equal(listed, e) })
+	}
+	return indexes
+}
+
+// bindForgetWhen binds FORGET_WHEN. The stages must be known, and not yet lowered.
+func (b *binder) bindForgetWhen() {
+	n := b.syntax.forgetWhen
+	if n == nil {
+		return
+	}
+	b.plan.ForgetWhen = b.inputScope.bindRow(n, inForgetWhen)
+	if isConstant(b.plan.ForgetWhen) {
+		parse.Fail(n.At, "this is the same for every event; write a condition, such as type = 'forget'")
+	}
+
+	first := b.stages[0]
+	if first.Kind != Passing && len(first.Keys) == 0 {
+		parse.Fail(n.At, "the query's first stage has no key, so a request cannot say whose data to erase; "+
+			"group or partition by the user first")
+	}
+	if first.Kind == Passing || len(first.Keys) == 1 {
+		return
+	}
+	for _, part := range first.Keys {
+		if fixes(b.plan.ForgetWhen, part) {
+			b.warn("SESSIONIZER_FORGET_WHEN fixes %s, which is a part of the key, so a request leaves the keys with any "+
+				"other %[1]s; mark requests by another field, and name whose data they erase, as in "+
+				"`AND user_id IS NOT NULL`", part)
+		}
+	}
+}
+
+// fixes reports whether a condition compares an expression with constants, in a way that can make it true.
+func fixes(condition, e *expr.Expr) bool {
+	function, args := condition.Parts()
+	switch function {
+	case "AND", "OR":
+		return slices.ContainsFunc(args, func(arg *expr.Expr) bool { return fixes(arg, e) })
+	case "=", "IN":
+		return containsEqual(args, e) && slices.ContainsFunc(args, isConstant)
+	}
+	return false
+}
+
+// warnOfUnerasedKeys warns of each later stage that may keep an erased key itself.
+func (b *binder) warnOfUnerasedKeys() {
+	if b.plan.ForgetWhen == nil {
+		return
+	}
+	for number := 1; number < len(b.plan.Stages); number++ {
+		if effect, keepsKey := b.plan.describeErasure(number); keepsKey {
+			b.warn("SESSIONIZER_FORGET_WHEN cannot erase all of a key: stage %d %s", number+1, effect)
+		}
+	}
+}
+
+// explainErasure says what a request erases in each stage.
+func (p *Plan) explainErasure(text *explanation) {
+	if p.ForgetWhen == nil {
+		return
+	}
+	text.heading("Erasure")
+	text.item("when", p.ForgetWhen.String())
+
+	parts := p.SubjectParts()
+	switch required := p.RequiredParts(); len(required) {
+	case 0:
+		text.item("erases", "nothing, since the query holds nothing for a key; a request gives no result")
+		return
+	case len(parts):
+		text.item("erases", "the request's "+p.Stages[0].KeyText())
+	default:
+		var named []*expr.Expr
+		for _, index := range required {
+			named = append(named, parts[index])
+		}
+		text.item("erases", "each key that has the request's "+describeAll(named)+
+			"; another part matches any value if the request lacks it")
+	}
+	for number := 1; number < len(p.Stages); number++ {
+		effect, _ := p.describeErasure(number)
+		text.item(fmt.Sprint("stage ", number+1), effect)
+	}
+}
+
+// describeErasure says what a request does to a later stage, and whether that stage may keep the key itself.
+func (p *Plan) describeErasure(number int) (effect string, keepsKey bool) {
+	stage := &p.Stages[number]
+	places := p.SubjectPlaces(number)
+	var inKeys, inRows, kept []*expr.Expr
+	for i, part := range p.SubjectParts() {
+		switch {
+		case places.InKeys[i] >= 0:
+			inKeys = append(inKeys, part)
+		case places.InValues[i] >= 0:
+			inRows = append(inRows, part)
+		case stage.takes(part):
+			kept = append(kept, part)
+		}
+	}
+
+	found := slices.Concat(inKeys, inRows)
+	proviso := ""
+	if len(found) < len(places.InKeys) {
+		proviso = ", if the request names no more than " + describeAll(found)
+	}
+	until := "until its window ends"
+	if !stage.HasWindow() {
+		until = "for as long as it needs that"
+	}
+
+	switch {
+	case len(kept) > 0:
+		return fmt.Sprintf("keeps what it has computed from %s, %s", describeAll(kept), until), true
+	case len(found) == 0:
+		return "does not have the key, and keeps what the key's rows have added", false
+	case len(inRows) == 0:
+		return "loses the key" + proviso, false
+	case stage.Fixed.IsSet() && stage.Over.Whole && stage.Over.Top.Limit == 0:
+		return "loses the rows that carry the key" + proviso, false
+	case stage.Fixed.IsSet() && stage.Over.Top.Limit > 0:
+		return fmt.Sprintf("keeps the %s of each candidate for the top, %s", describeAll(inRows), until), true
+	}
+	return fmt.Sprintf("keeps the %s of each row that the watermark has passed, %s", describeAll(inRows), until), true
+}
+
+// takes reports whether the stage's keys or values are computed from an expression, or hold whole events.
+func (s *Stage) takes(wanted *expr.Expr) bool {
+	var reads func(e *expr.Expr) bool
+	reads = func(e *expr.Expr) bool {
+		_, args := e.Parts()
+		isWholeEvent := len(args) == 0 && e.String() == "*"
+		return isWholeEvent || equal(e, wanted) || slices.ContainsFunc(args, reads)
+	}
+	return slices.ContainsFunc(slices.Concat(s.Keys, s.Values), reads)
+}
