@@ -75,6 +75,16 @@ func (c *Clock) AppendKeyedSection(dst []byte, kind byte, header, entries func(d
 func (c *Clock) ReadKeyedSection(
 	section Stored, layout groupkey.Layout, header func(*wire.Reader), entry func(*Entry),
 ) error {
+	return c.readKeyedSection(section, layout, header, func([]Entry) {}, entry)
+}
+
+// groupLen is how many entries are read together, so that their cache misses overlap.
+const groupLen = 64
+
+// readKeyedSection shows each group of entries to prefetch, before it calls entry for them.
+func (c *Clock) readKeyedSection(
+	section Stored, layout groupkey.Layout, header func(*wire.Reader), prefetch func([]Entry), entry func(*Entry),
+) error {
 	return c.readJoining(section, func() error {
 		r := wire.NewReader(section.Content)
 		fields := wire.NewReader(r.Bytes())
@@ -86,18 +96,30 @@ func (c *Clock) ReadKeyedSection(
 			return err
 		}
 
-		var e Entry
+		group := make([]Entry, groupLen)
 		for r.Len() > 0 {
-			if !e.read(r.Bytes(), layout) {
-				return wire.ErrMalformed
-			}
-			entry(&e)
-			if err := e.End(); err != nil {
-				return err
+			count := readGroup(r, layout, group)
+			prefetch(group[:count])
+			for i := range count {
+				entry(&group[i])
+				if err := group[i].End(); err != nil {
+					return err
+				}
 			}
 		}
 		return r.Err()
 	})
+}
+
+// readGroup fills a group with as many entries as are left, and returns their number. An unsound key fails the reader.
+func readGroup(r *wire.Reader, layout groupkey.Layout, group []Entry) (count int) {
+	for ; count < len(group) && r.Len() > 0; count++ {
+		if !group[count].read(r.Bytes(), layout) {
+			r.Fail()
+			break
+		}
+	}
+	return count
 }
 
 // Keys calls yield with the encoded key of each entry in a section that an operator has just written, and with the

@@ -57,7 +57,7 @@ type WindowState struct {
 }
 
 // Bytes estimates the heap that the Table holds.
-func (t *Table) Bytes() int { return t.Keys.Bytes() + t.bytesOfSlots() }
+func (t *Table) Bytes() int { return t.Keys.Bytes() + t.bytesOfSlots() + cap(t.Removals.entries) }
 
 // bytesOfSlots estimates the heap that grows with the number of slots.
 func (t *Table) bytesOfSlots() int {
@@ -68,8 +68,9 @@ func (t *Table) bytesOfSlots() int {
 // SpareWith is Inspector.SpareBytes for an operator that has so many bytes of its own for the slots.
 func (t *Table) SpareWith(ownBytes int) int {
 	used := t.pool.InUse() - t.Count(Merged) - t.Count(Erased)
-	ofSlots := slab.Spare(t.bytesOfSlots()+ownBytes, used, t.Slots)
-	return t.Keys.SpareBytes() + max(ofSlots, t.Accumulators.SpareTextBytes())
+	ofSlots := slab.Spare(t.bytesOfSlots()-t.tuples.RoomBytes()+ownBytes, used, t.Slots)
+	ofKeys := t.Keys.SpareBytes() + t.Keys.SpareRoomBytes(t.tuples, used, t.Slots)
+	return ofKeys + cap(t.Removals.entries) + max(ofSlots, t.Accumulators.SpareTextBytes())
 }
 
 // Waiting implements Inspector for an operator that holds no rows.

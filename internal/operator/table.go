@@ -22,8 +22,8 @@ const (
 )
 
 // Table is the state that every aggregating operator has: a Clock, and a slot for
-// each window. Slot 0 stands for no window. The operator keeps the windows' bounds
-// in an array of its own, indexed by slot.
+// each window. Slot 0 stands for no window. A slot's fixed-size accumulators are in
+// one tuple. So is the operator's own part of the window, in a Table from NewTableOf.
 //
 // Rows are accumulated in bulk. Apply calls Load, then Assign for each row, and
 // Accumulate before it reads an accumulator and before it returns.
@@ -40,6 +40,13 @@ type Table struct {
 	Panes        Panes
 	pool         slab.Pool
 
+	tuples     *slab.Tuples               // Accumulators grows them, and counts their bytes
+	keyOf      func(slot uint32) slab.Ref // nil unless the Table is from NewTableOf
+	prefetcher slab.Prefetcher
+	// IndexKeyOf returns the key under which the Index has an entry's window, which is valid until the next
+	// call. It is nil if that is the entry's encoded key. It serves only to prefetch.
+	IndexKeyOf func(Entry) string
+
 	Changed      slab.Bitset // the slots for the next checkpoint
 	Saved        slab.Bitset // the slots whose windows a checkpoint has had
 	Removals     Removals
@@ -52,11 +59,24 @@ type Table struct {
 }
 
 // NewTable returns a Table that has only slot 0. The caller sets its Index.
-func NewTable(spec Spec) Table {
+func NewTable(spec Spec) Table { return newTable(spec, new(slab.Tuples)) }
+
+// NewTableOf is NewTable for an operator whose Index leads straight to slots. Each slot's tuple starts with a W, the
+// operator's own part of the window, so that a lookup brings in the accumulators too. keyOf returns a W's stored key.
+func NewTableOf[W any](spec Spec, keyOf func(*W) slab.Ref) (Table, slab.Field[W]) {
+	tuples := new(slab.Tuples)
+	windows := slab.AddField[W](tuples)
+	t := newTable(spec, tuples)
+	t.keyOf = func(slot uint32) slab.Ref { return keyOf(windows.At(slot)) }
+	return t, windows
+}
+
+func newTable(spec Spec, tuples *slab.Tuples) Table {
 	t := Table{
 		Clock:        NewClock(spec.Lateness),
 		Layout:       groupkey.Layout(spec.KeyParts),
-		Accumulators: aggregate.NewSet(spec.Aggregates),
+		Accumulators: aggregate.NewSetIn(tuples, spec.Aggregates),
+		tuples:       tuples,
 		Panes:        newPanes(spec),
 		maxSlots:     spec.MaxSlots,
 	}
@@ -92,7 +112,7 @@ func (t *Table) GrowTo(slots uint32) {
 	t.Panes.grow(slots)
 }
 
-// Allocate returns an empty slot. The caller must then grow its own arrays to Slots.
+// Allocate returns an empty slot. The caller must then grow any arrays of its own to Slots.
 func (t *Table) Allocate() uint32 {
 	slot := t.pool.Take()
 	if slot >= t.Slots {
@@ -125,10 +145,20 @@ func (t *Table) Load(in *Events, out *Output) {
 	}
 }
 
+// maxPending is how many rows are accumulated together. With more, the first rows' slots would leave the cache.
+const maxPending = 128
+
 // Assign gives a row of the loaded batch to a slot, for the next Accumulate.
 func (t *Table) Assign(row, slot uint32, key slab.Ref, out *Output) {
+	if len(out.Pending) >= maxPending {
+		t.Accumulate(out)
+	}
 	out.Pending = append(out.Pending, aggregate.Row{Index: row, Slot: slot})
-	t.Accumulators.Prefetch(slot)
+	if t.keyOf == nil {
+		t.Accumulators.Prefetch(slot)
+	} else {
+		t.Accumulators.PrefetchOutsideTuple(slot)
+	}
 	if t.Changed.Add(slot) {
 		t.UnsavedBytes += SlotOverhead + len(t.Keys.Get(key))
 		// The accumulators are measured later, once the prefetch has brought them in.

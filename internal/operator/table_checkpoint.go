@@ -56,19 +56,35 @@ func (p Phase) isStored() bool { return p == Open || p == Closed }
 // AppendWindows writes an entry for each changed slot, and so ends a section. begin calls BeginEntry, and writes
 // the operator's own part of the window.
 func (t *Table) AppendWindows(dst []byte, begin func(dst []byte, slot uint32) []byte) []byte {
+	const slotsInGroup = 256
+	slots := make([]uint32, 0, slotsInGroup)
 	for slot := range t.Changed.Drain() {
-		phase := t.Phase(slot)
-		if !phase.isStored() {
-			continue
+		if t.Phase(slot).isStored() {
+			slots = append(slots, slot)
 		}
+		if len(slots) == slotsInGroup {
+			dst = t.appendGroup(dst, slots, begin)
+			slots = slots[:0]
+		}
+	}
+	dst = t.appendGroup(dst, slots, begin)
+	t.UnsavedBytes = 0
+	return dst
+}
+
+// appendGroup writes the entries of some slots, and prefetches for the coming ones.
+func (t *Table) appendGroup(dst []byte, slots []uint32, begin func(dst []byte, slot uint32) []byte) []byte {
+	last := len(slots) - 1
+	for i, slot := range slots {
+		t.tuples.Prefetch(slots[min(i+2*slab.Stride, last)])
+		t.prefetchFrom(slots[min(i+slab.Stride, last)])
 		start := len(dst)
 		dst = begin(dst, slot)
-		dst = t.Panes.appendFlagsAndHistory(dst, slot, phase)
+		dst = t.Panes.appendFlagsAndHistory(dst, slot, t.Phase(slot))
 		dst = t.Accumulators.AppendChanges(dst, slot)
 		dst = EndEntry(dst, start)
 		t.Saved.Add(slot)
 	}
-	t.UnsavedBytes = 0
 	return dst
 }
 

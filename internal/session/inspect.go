@@ -14,7 +14,7 @@ func (o *plain) Size() operator.Size {
 
 func (o *plain) Bytes() int {
 	expiredSessionBytes := o.expiredSessions.Bytes() + o.expiredSessions.index.Bytes()
-	return o.Table.Bytes() + o.nodes.Bytes() + expiredSessionBytes + o.timers.bytes()
+	return o.Table.Bytes() + expiredSessionBytes + o.timers.bytes()
 }
 
 func (t *timers) bytes() int {
@@ -22,7 +22,7 @@ func (t *timers) bytes() int {
 	return (len(t.buckets)+len(t.spares))*bucketBytes + t.starts.Bytes() + t.near.Bytes()
 }
 
-func (o *plain) SpareBytes() int { return o.SpareWith(o.nodes.Bytes() + o.timers.bytes()) }
+func (o *plain) SpareBytes() int { return o.SpareWith(o.timers.bytes()) }
 
 // describe is result, with the reason for the end of a closed session.
 func (o *plain) describe(slot uint32) operator.Result {

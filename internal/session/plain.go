@@ -6,7 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// node is one session of the plain operator, [start, end). It is half a cache line.
+// node is one session of the plain operator, [start, end). It starts the tuple of its slot.
 type node struct {
 	start, end  int64
 	key         slab.Ref // shared by all the key's sessions
@@ -27,22 +27,22 @@ type plain struct {
 	gap     int64 // in microseconds
 	lastEnd int64 // the highest end of any session
 
-	nodes           slab.Array[node] // by slot
+	nodes           slab.Field[node]
 	timers          timers
 	expiredSessions expiredSessions
-	prefetcher      slab.Prefetcher[node]
 }
 
 func newPlain(window windowspec.Session, spec operator.Spec) *plain {
+	table, nodes := operator.NewTableOf(spec, func(n *node) slab.Ref { return n.key })
 	o := &plain{
-		Table:   operator.NewTable(spec),
+		Table:   table,
+		nodes:   nodes,
 		gap:     window.Gap.Microseconds(),
 		lastEnd: operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.expiredSessions.index = slab.NewIndex(o.expiredSessionKey)
 	o.timers = newTimers(o.gap, o.keyBefore)
-	o.nodes.Grow(o.Slots)
 	return o
 }
 
@@ -82,11 +82,11 @@ func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 	for i := -3 * slab.Stride; i < 0; i++ {
-		o.prefetchAfter(i, out)
+		o.PrefetchAfter(out.Hashes, i)
 	}
 
 	for i, row := range in.Rows {
-		o.prefetchAfter(i, out)
+		o.PrefetchAfter(out.Hashes, i)
 		o.Raise(in.Watermarks[row])
 		if o.timerDue() && !o.fireTimers(out) {
 			return int(row)
@@ -109,11 +109,6 @@ func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 		}
 	}
 	return len(in.Times)
-}
-
-// prefetchAfter prefetches for the rows that follow in.Rows[i].
-func (o *plain) prefetchAfter(i int, out *operator.Output) {
-	o.Keys.Prefetch(o.prefetcher.Ahead(&o.Index, &o.nodes, out.Hashes, i).key)
 }
 
 // sessionFor returns the slot of the session that an event joins, which it starts
@@ -153,7 +148,7 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 		key:   o.nodes.At(root.Slot).key,
 	}
 	if root.Slot == 0 {
-		n.key = o.Keys.Put(in.Keys.Stored(int(row)))
+		n.key = o.PutKey(slot, in.Keys.Stored(int(row)))
 	}
 	if n.end > o.Watermark() {
 		o.SetPhase(slot, operator.Open)
@@ -238,7 +233,6 @@ func (o *plain) merge(root *slab.Entry, into, from uint32, out *operator.Output)
 
 func (o *plain) allocate() uint32 {
 	slot := o.Allocate()
-	o.nodes.Grow(o.Slots)
 	return slot
 }
 

@@ -52,7 +52,6 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 		t.savedEnd = t.Tail()
 
 		return o.AppendWindows(dst, func(dst []byte, slot uint32) []byte {
-			o.Keys.Prefetch(o.nodes.At(min(slot+2*slab.Stride, o.Slots-1)).key)
 			n := o.nodes.At(slot)
 			return o.beginEntry(dst, operator.WindowEntry, n.key, n.start, n.end)
 		})

@@ -113,7 +113,7 @@ func (o *plain) readSession(e *operator.Entry, section *operator.Stored) {
 		n := o.nodes.At(slot)
 		*n = node{start: start, end: end, key: o.nodes.At(root.Slot).key}
 		if root.Slot == 0 {
-			n.key = o.Keys.Put(e.StoredKey)
+			n.key = o.PutKey(slot, e.StoredKey)
 		}
 		o.link(root, keyHash, slot)
 		o.ReadWindow(e, slot, section.Migration)

@@ -69,6 +69,9 @@ func (o *plain) expire(slot uint32) operator.Result {
 	key := n.key
 	if root := o.remove(o.Index.At(at).Slot, slot); root == 0 {
 		o.Index.Delete(at)
+		if !o.nextTimerHasKey(encodedKey) {
+			key = o.DetachKey(key)
+		}
 	} else {
 		o.Index.At(at).Slot = root
 		key = o.Keys.Put(o.Keys.Get(key))
@@ -91,11 +94,19 @@ func (o *plain) expire(slot uint32) operator.Result {
 	}
 }
 
+// nextTimerHasKey reports whether a merged session may still refer to the key of a session whose timer has just
+// fired. The merged session's timer is due no later, so if it has not fired, a timer with that key is the next.
+func (o *plain) nextTimerHasKey(encodedKey string) bool {
+	near := o.timers.near.Items
+	return len(near) > 0 && o.encodedKey(near[0].Slot) == encodedKey
+}
+
 // emitExpired writes the results that waited for the end of the batch, and frees their slots.
 func (o *plain) emitExpired(out *operator.Output) {
 	for _, result := range out.Expired {
 		o.AppendResult(&result, out)
 		o.release(result.Slot)
 	}
+	clear(out.Expired) // their keys would keep the tuples alive after the operator has gone
 	out.Expired = out.Expired[:0]
 }

@@ -130,7 +130,7 @@ func (o *plain) openNextBucket() {
 		for i, slot := range b {
 			if slot != 0 {
 				b[i] = o.nodes.At(slot).link
-				slab.Prefetch(o.nodes.At(b[i]))
+				slab.PrefetchBoth(o.nodes.At(b[i]))
 				o.schedule(slot)
 			}
 		}

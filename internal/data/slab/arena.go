@@ -22,10 +22,16 @@ const (
 // long string has an allocation of its own.
 type Arena struct {
 	pages [][]byte
-	next  uint32                      // the first unit that has never been allocated
-	free  [maxSmall/unitBytes + 2]Ref // the heads of the free lists, by size in units; a free block names the next
+	// The units [next, end) have never been allocated.
+	next, end uint32
+	free      [maxSmall/unitBytes + 2]Ref // the heads of the free lists, by size in units; a free block names the next
 	// freeBytes is the size of the blocks in the free lists.
 	freeBytes int
+
+	// Some pages are the memory of a Tuples: see room.go.
+	ownPages          int
+	roomBytes         []uint8 // the size of each page's rooms, or 0 for a page of the Arena's own
+	occupiedRoomBytes int
 
 	large      []string
 	freeLarge  []Ref // the unused places in large
@@ -41,7 +47,7 @@ func (a *Arena) Put(s string) Ref {
 	if len(s) > maxSmall {
 		return a.putLarge(s)
 	}
-	if a.free[units] == 0 && a.next > largeFlag-pageUnits { // a Ref could not address another page
+	if a.free[units] == 0 && len(a.pages) >= largeFlag/pageUnits { // a Ref could not address another page
 		return a.putLarge(s)
 	}
 	ref := a.free[units]
@@ -49,9 +55,8 @@ func (a *Arena) Put(s string) Ref {
 		a.free[units] = Ref(binary.LittleEndian.Uint32(a.block(ref)))
 		a.freeBytes -= int(units) * unitBytes
 	} else {
-		if end := uint32(len(a.pages)) * pageUnits; a.next+units > end {
-			a.pages = append(a.pages, make([]byte, pageUnits*unitBytes))
-			a.next = max(end, 1) // unit 0 stays unused, because Ref 0 is the empty string
+		if a.next+units > a.end {
+			a.addPage()
 		}
 		ref = Ref(a.next)
 		a.next += units
@@ -61,6 +66,15 @@ func (a *Arena) Put(s string) Ref {
 	block[0] = byte(len(s))
 	copy(block[1:], s)
 	return ref
+}
+
+func (a *Arena) addPage() {
+	start := uint32(len(a.pages)) * pageUnits
+	a.next = max(start, 1) // unit 0 stays unused, because Ref 0 is the empty string
+	a.end = start + pageUnits
+	a.pages = append(a.pages, make([]byte, pageUnits*unitBytes))
+	a.roomBytes = append(a.roomBytes, 0)
+	a.ownPages++
 }
 
 func (a *Arena) putLarge(s string) Ref {
@@ -101,6 +115,11 @@ func (a *Arena) Free(ref Ref) {
 	}
 
 	block := a.block(ref)
+	if roomBytes := a.roomBytes[ref>>unitBits]; roomBytes != 0 {
+		block[0] = 0
+		a.occupiedRoomBytes -= int(roomBytes)
+		return
+	}
 	units := unitsFor(int(block[0]))
 	binary.LittleEndian.PutUint32(block, uint32(a.free[units]))
 	a.free[units] = ref
@@ -110,9 +129,9 @@ func (a *Arena) Free(ref Ref) {
 // SpareBytes returns the part of Bytes that has been freed, and waits to be reused.
 func (a *Arena) SpareBytes() int { return a.freeBytes }
 
-// Bytes returns the heap memory that the arena holds.
+// Bytes returns the heap memory that the arena holds, apart from rooms.
 func (a *Arena) Bytes() int {
-	return len(a.pages)*pageUnits*unitBytes + a.largeBytes + SliceBytes(a.large) + SliceBytes(a.freeLarge)
+	return a.ownPages*pageUnits*unitBytes + a.largeBytes + SliceBytes(a.large) + SliceBytes(a.freeLarge)
 }
 
 func (a *Arena) block(ref Ref) []byte {

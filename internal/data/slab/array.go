@@ -4,7 +4,7 @@
 // copies nothing and wastes at most a page, and they store no pointers of their own for the garbage collector to
 // follow. Each container reports the heap that it holds without visiting its elements.
 //
-// Callers must Grow an Array or a Bitset before they use a slot. No container is safe for concurrent use.
+// Callers must Grow an Array, a Tuples or a Bitset before they use a slot. No container is safe for concurrent use.
 package slab
 
 const (

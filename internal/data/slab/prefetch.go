@@ -8,7 +8,7 @@ import "unsafe"
 // Prefetch hints that *p will be used soon.
 func Prefetch[T any](p *T) { prefetch(unsafe.Pointer(p)) }
 
-// PrefetchBoth is Prefetch for a value that spans two cache lines. Taking the address of a
+// PrefetchBoth is Prefetch for a value that may span two cache lines. Taking the address of a
 // later field instead would check p for nil, which waits for the first line.
 func PrefetchBoth[T any](p *T) {
 	prefetch(unsafe.Pointer(p))

@@ -60,8 +60,7 @@ func (o *Operator) readEntry(e *operator.Entry, section *operator.Stored) {
 		e.Fail()
 	case slot == 0:
 		slot = o.Allocate()
-		o.states.Grow(o.Slots)
-		*o.states.At(slot) = keyState{lastTime: lastTime, key: o.Keys.Put(e.StoredKey)}
+		*o.states.At(slot) = keyState{lastTime: lastTime, key: o.PutKey(slot, e.StoredKey)}
 		o.Index.Add(found, slab.Entry{Hash: keyHash, Slot: slot})
 		o.ReadWindow(e, slot, section.Migration)
 	case section.Origin == operator.OwnChain:

@@ -22,8 +22,7 @@ type Operator struct {
 	ttl          int64 // in microseconds; 0 keeps every key
 	expiresByRow bool  // see New
 	newest       int64 // the highest time of any row
-	states       slab.Array[keyState]
-	prefetcher   slab.Prefetcher[keyState]
+	states       slab.Field[keyState]
 	timers       slab.Heap // with a TTL, one for each key, due no later than the key is to be forgotten
 }
 
@@ -34,15 +33,16 @@ type Operator struct {
 func New(spec operator.Spec, ttl time.Duration, expiresByRow bool) *Operator {
 	spec.Early = true
 	spec.Revises = true
+	table, states := operator.NewTableOf(spec, func(s *keyState) slab.Ref { return s.key })
 	o := &Operator{
-		Table:        operator.NewTable(spec),
+		Table:        table,
+		states:       states,
 		ttl:          ttl.Microseconds(),
 		expiresByRow: expiresByRow,
 		newest:       operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.timers.TieBreak = func(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) }
-	o.states.Grow(o.Slots)
 	return o
 }
 
@@ -90,7 +90,7 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 
 	for i, row := range in.Rows {
-		o.Keys.Prefetch(o.prefetcher.Ahead(&o.Index, &o.states, out.Hashes, i).key)
+		o.PrefetchAfter(out.Hashes, i)
 		o.Raise(in.Watermarks[row])
 		if !o.fireTimers(out) {
 			return int(row)
@@ -115,10 +115,9 @@ func (o *Operator) addRow(in *operator.Events, row, keyHash uint32, out *operato
 	switch {
 	case slot == 0:
 		slot = o.Allocate()
-		o.states.Grow(o.Slots)
 		*o.states.At(slot) = keyState{
 			lastTime: t,
-			key:      o.Keys.Put(in.Keys.Stored(int(row))),
+			key:      o.PutKey(slot, in.Keys.Stored(int(row))),
 		}
 		o.SetPhase(slot, operator.Open)
 		o.Index.Add(entry, slab.Entry{Hash: keyHash, Slot: slot})
@@ -222,7 +221,6 @@ func (o *Operator) result(slot uint32) operator.Result {
 }
 
 func (o *Operator) clearState(slot uint32) {
-	o.states.Grow(o.Slots)
 	o.Keys.Free(o.states.At(slot).key)
 	*o.states.At(slot) = keyState{}
 }
@@ -231,10 +229,10 @@ func (o *Operator) clearState(slot uint32) {
 func (o *Operator) Size() operator.Size { return operator.Size{Keys: o.Count(operator.Open)} }
 
 // Bytes implements operator.Inspector.
-func (o *Operator) Bytes() int { return o.Table.Bytes() + o.states.Bytes() + o.timers.Bytes() }
+func (o *Operator) Bytes() int { return o.Table.Bytes() + o.timers.Bytes() }
 
 // SpareBytes implements operator.Inspector.
-func (o *Operator) SpareBytes() int { return o.SpareWith(o.states.Bytes() + o.timers.Bytes()) }
+func (o *Operator) SpareBytes() int { return o.SpareWith(o.timers.Bytes()) }
 
 // Usage implements operator.Inspector.
 func (o *Operator) Usage(yield func(operator.KeyUsage)) {

@@ -15,10 +15,10 @@ func (o *tumbling) Size() operator.Size {
 }
 
 func (o *tumbling) Bytes() int {
-	return o.Table.Bytes() + o.windows.Bytes() + o.timers.bytes() + o.spans.Bytes()
+	return o.Table.Bytes() + o.timers.bytes() + o.spans.Bytes()
 }
 
-func (o *tumbling) SpareBytes() int { return o.SpareWith(o.windows.Bytes() + o.timers.bytes()) }
+func (o *tumbling) SpareBytes() int { return o.SpareWith(o.timers.bytes()) }
 
 func (o *tumbling) Usage(yield func(operator.KeyUsage)) {
 	o.MeasureWindows(o.Windows(operator.Closed, o.result), yield)

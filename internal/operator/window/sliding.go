@@ -74,7 +74,7 @@ type sliding struct {
 	series     slab.Array[series] // by id, from 1
 	seriesIDs  slab.Pool
 	owners     slab.Array[slotOwner] // by slot
-	prefetcher slab.Prefetcher[series]
+	prefetcher slab.Prefetcher
 	timers     timerQueue
 	lastEnd    int64    // the highest end of any window that holds a bin
 	restored   progress // as the last checkpoint of the restored chain had it
@@ -116,7 +116,9 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
 
 	for i, row := range in.Rows {
-		o.prefetchSeries(o.prefetcher.Ahead(&o.Index, &o.series, out.Hashes, i))
+		later, sooner := o.prefetcher.Ahead(&o.Index, out.Hashes, i)
+		slab.Prefetch(o.series.At(later))
+		o.prefetchSeries(o.series.At(sooner))
 		o.Raise(in.Watermarks[row])
 		if !o.fireTimers(out) || out.Full() {
 			return int(row)

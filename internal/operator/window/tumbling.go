@@ -22,14 +22,13 @@ type keyedWindow struct {
 // the window's prefix.
 type tumbling struct {
 	operator.Table
-	window     windowspec.Fixed
-	windows    slab.Array[keyedWindow] // by slot
-	prefetcher slab.Prefetcher[keyedWindow]
-	spans      operator.Spans
-	timers     timerQueue
-	serial     uint64 // of the window that was opened last
-	lastEnd    int64  // the highest end of any window
-	keyBuffer  []byte // see prefixed
+	window    windowspec.Fixed
+	windows   slab.Field[keyedWindow]
+	spans     operator.Spans
+	timers    timerQueue
+	serial    uint64 // of the window that was opened last
+	lastEnd   int64  // the highest end of any window
+	keyBuffer []byte // see prefixed
 
 	// During a restore, these are the Origin of the section in hand, and what is added to that section's serials.
 	origin     int
@@ -37,14 +36,16 @@ type tumbling struct {
 }
 
 func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
+	table, windows := operator.NewTableOf(spec, func(w *keyedWindow) slab.Ref { return w.key })
 	o := &tumbling{
-		Table:   operator.NewTable(spec),
+		Table:   table,
+		windows: windows,
 		window:  window,
 		timers:  newTimerQueue(),
 		lastEnd: operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.indexKey)
-	o.windows.Grow(o.Slots)
+	o.IndexKeyOf = func(e operator.Entry) string { return o.prefixed(o.readSpan(&e), e.EncodedKey) }
 	return o
 }
 
@@ -72,7 +73,7 @@ func (o *tumbling) Apply(in *operator.Events, out *operator.Output) int {
 	}
 
 	for i, row := range in.Rows {
-		o.Keys.Prefetch(o.prefetcher.Ahead(&o.Index, &o.windows, out.Hashes, i).key)
+		o.PrefetchAfter(out.Hashes, i)
 		o.Raise(in.Watermarks[row])
 		if !o.fireTimers(out) || out.Full() {
 			return int(row)
@@ -125,11 +126,10 @@ func (o *tumbling) addRow(in *operator.Events, row, keyHash uint32, out *operato
 // open gives a key a slot and a timer in a window.
 func (o *tumbling) open(span windowspec.Span, storedKey string) uint32 {
 	slot := o.Allocate()
-	o.windows.Grow(o.Slots)
 	o.serial++
 	*o.windows.At(slot) = keyedWindow{
 		serial: o.serial,
-		key:    o.Keys.Put(o.prefixed(span, storedKey)),
+		key:    o.PutKey(slot, o.prefixed(span, storedKey)),
 	}
 	o.spans.Add(span)
 
@@ -228,14 +228,13 @@ func (o *tumbling) Erase(encodedKey string, out *operator.Output) {
 // Unpark implements operator.Parker. A slot is not freed while its one timer is parked.
 func (o *tumbling) Unpark(timer slab.Timer) { o.schedule(timer.Slot) }
 
-// prefetchTimers prefetches for the timers that fire soon: first a timer's window,
-// then the window's key, then the key's entry in the index.
+// prefetchTimers prefetches for the timers that fire soon: first a timer's slot,
+// then the slot's key, then the key's entry in the index.
 func (o *tumbling) prefetchTimers() {
-	slab.Prefetch(o.windows.At(o.timers.peek(3 * slab.Stride)))
+	o.Accumulators.Prefetch(o.timers.peek(3 * slab.Stride))
 
 	slot := o.timers.peek(2 * slab.Stride)
 	o.Keys.Prefetch(o.windows.At(slot).key)
-	o.Accumulators.Prefetch(slot)
 
 	slot = o.timers.peek(slab.Stride)
 	if slot != 0 {
@@ -265,7 +264,6 @@ func (o *tumbling) result(slot uint32) operator.Result {
 }
 
 func (o *tumbling) clearWindow(slot uint32) {
-	o.windows.Grow(o.Slots)
 	o.Keys.Free(o.windows.At(slot).key)
 	*o.windows.At(slot) = keyedWindow{}
 }

@@ -57,14 +57,18 @@ func (o *tumbling) readSerial(r *wire.Reader) uint64 {
 	return o.serialBase + min(r.Uvarint(), math.MaxInt64)
 }
 
-func (o *tumbling) readEntry(e *operator.Entry, section *operator.Stored) {
-	var span windowspec.Span
+// readSpan reads the window that an entry starts with.
+func (o *tumbling) readSpan(e *operator.Entry) (span windowspec.Span) {
 	span.Start = e.Varint()
 	if e.Kind == operator.WindowEntry {
 		span.Start += o.Watermark()
 	}
 	span.End = span.Start + e.Varint()
+	return span
+}
 
+func (o *tumbling) readEntry(e *operator.Entry, section *operator.Stored) {
+	span := o.readSpan(e)
 	key := o.prefixed(span, e.EncodedKey)
 	keyHash := slab.Hash(key)
 	found := o.Index.Find(keyHash, key)
@@ -83,8 +87,7 @@ func (o *tumbling) readEntry(e *operator.Entry, section *operator.Stored) {
 		e.Fail()
 	case slot == 0:
 		slot = o.Allocate()
-		o.windows.Grow(o.Slots)
-		*o.windows.At(slot) = keyedWindow{serial: serial, key: o.Keys.Put(o.prefixed(span, e.StoredKey))}
+		*o.windows.At(slot) = keyedWindow{serial: serial, key: o.PutKey(slot, o.prefixed(span, e.StoredKey))}
 		o.Index.Add(found, slab.Entry{Hash: keyHash, Slot: slot})
 		o.ReadWindow(e, slot, section.Migration)
 	case section.Origin == operator.OwnChain:

@@ -12,10 +12,10 @@ import (
 
 // accumulator is one aggregate's state for all slots. A slot starts empty.
 type accumulator interface {
+	// place gives the accumulator its field in the slots' tuples, if it needs one. It precedes every other call.
+	place(tuples *slab.Tuples)
 	// grow makes every slot below the given number usable.
 	grow(slots uint32)
-	// prefetch hints that a slot will be used soon.
-	prefetch(slot uint32)
 	// add accumulates rows of a batch. The rows have passed any FILTER, and none of their arguments is NULL.
 	add(rows []Row, in *input)
 	// merge adds the state of one slot to another, and leaves the source slot as it is.
@@ -28,7 +28,7 @@ type accumulator interface {
 	encode(dst []byte, slot uint32) []byte
 	// decode fills an empty slot with what encode wrote. It fails the reader on bytes that it cannot use.
 	decode(r *wire.Reader, slot uint32)
-	// heapBytes estimates the heap memory that the accumulator holds, given the number of slots.
+	// heapBytes estimates the heap memory that the accumulator holds outside the tuples, given the number of slots.
 	heapBytes(slots uint32) int
 }
 
@@ -49,8 +49,31 @@ type swappable interface {
 	keepLarger(into, from uint32)
 }
 
-// perSlot stores a T for each slot. It provides four methods of an accumulator whose empty state is the zero T.
+// prefetchable is an accumulator whose state is not in the slots' tuples.
+type prefetchable interface {
+	// prefetch hints that a slot will be used soon.
+	prefetch(slot uint32)
+}
+
+// inTuple stores a T, which has no pointers, in each slot's tuple. It provides four methods of an accumulator whose
+// empty state is the zero T.
+type inTuple[T any] struct{ slab.Field[T] }
+
+func (f *inTuple[T]) place(tuples *slab.Tuples) { f.Field = slab.AddField[T](tuples) }
+
+func (f *inTuple[T]) grow(slots uint32) { f.Grow(slots) }
+
+func (f *inTuple[T]) heapBytes(uint32) int { return 0 }
+
+func (f *inTuple[T]) clear(slot uint32) {
+	var zero T
+	*f.At(slot) = zero
+}
+
+// perSlot is inTuple for a T that has pointers, and so needs an array of its own.
 type perSlot[T any] struct{ slab.Array[T] }
+
+func (p *perSlot[T]) place(*slab.Tuples) {}
 
 func (p *perSlot[T]) grow(slots uint32) { p.Grow(slots) }
 

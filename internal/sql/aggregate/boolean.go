@@ -7,7 +7,7 @@ import (
 
 // boolean is the accumulator of bool_or and bool_and. A slot has a bit for each truth value that it has seen.
 type boolean struct {
-	perSlot[byte]
+	inTuple[byte]
 	ifMixed bool // the result for a slot that has seen both true and false
 }
 

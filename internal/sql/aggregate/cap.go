@@ -34,27 +34,19 @@ type overflow struct {
 	digested bool  // whether long values are replaced by their digests
 }
 
-// ensureOverflow returns a slot's overflow, which it allocates if need be.
-func (m *members) ensureOverflow() *overflow {
-	if m.overflow == nil {
-		m.overflow = &overflow{}
-	}
-	return m.overflow
-}
+func (m *members) isCapped() bool { return m.large != nil && m.large.capped }
 
-func (m *members) isCapped() bool { return m.overflow != nil && m.overflow.capped }
-
-func (m *members) isDigested() bool { return m.overflow != nil && m.overflow.digested }
+func (m *members) isDigested() bool { return m.large != nil && m.large.digested }
 
 // excludes reports whether the Cap leaves out the row with the given order.
 func (c *collection) excludes(m *members, at order) bool {
-	return m.isCapped() && (c.countOnly || at.compare(m.overflow.cutoff) >= 0)
+	return m.isCapped() && (c.countOnly || at.compare(m.large.cutoff) >= 0)
 }
 
 // cutAt records that the values from a row on do not fit. A capped count needs no values at all, so it frees them.
 func (c *collection) cutAt(m *members, at order) {
 	if !c.excludes(m, at) {
-		*m.ensureOverflow() = overflow{capped: true, cutoff: at}
+		m.ensureLarge().overflow = overflow{capped: true, cutoff: at}
 	}
 	if c.countOnly {
 		c.truncate(m, 0)
@@ -135,7 +127,7 @@ func (c *collection) digestAll(m *members) {
 	if m.isDigested() {
 		return
 	}
-	m.ensureOverflow().digested = true
+	m.ensureLarge().digested = true
 	m.added = nil
 
 	c.dropIndex(m)

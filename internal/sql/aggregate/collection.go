@@ -26,14 +26,29 @@ type collection struct {
 
 // members is the state of one slot.
 type members struct {
-	list []member // in no particular order, until sortAndTrim
-	// index maps a hash to the newest member that has it. Only a long list of distinct values has an index.
-	index    map[uint32]int32
-	bytes    int       // the size of the list as Cap.Bytes counts it
-	overflow *overflow // nil until the slot passes the limit
+	list  []member    // in no particular order, until sortAndTrim
+	bytes int         // the size of the list as Cap.Bytes counts it
+	large *largeState // nil until the slot has an index or passes the limit
 	// added is what the next checkpoint needs of a long list. It is nil if that checkpoint needs the whole list.
 	added *additions
 }
+
+// largeState is the part of a slot's state that few slots need.
+type largeState struct {
+	overflow
+	// index maps a hash to the newest member that has it. Only a long list of distinct values has an index.
+	index map[uint32]int32
+}
+
+// ensureLarge returns a slot's largeState, which it allocates if need be.
+func (m *members) ensureLarge() *largeState {
+	if m.large == nil {
+		m.large = &largeState{}
+	}
+	return m.large
+}
+
+func (m *members) hasIndex() bool { return m.large != nil && m.large.index != nil }
 
 type member struct {
 	sample
@@ -91,7 +106,7 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	c.capacity += cap(m.list)
 	m.bytes += bytes
 	c.noteAdded(m, &m.list[len(m.list)-1])
-	if m.index != nil {
+	if m.hasIndex() {
 		c.link(m, len(m.list)-1)
 	}
 
@@ -105,19 +120,19 @@ func (c *collection) link(m *members, i int) {
 	c.indexed++
 	added := &m.list[i]
 	added.previous = m.newest(added.hash)
-	m.index[added.hash] = int32(i)
+	m.large.index[added.hash] = int32(i)
 }
 
 func (c *collection) dropIndex(m *members) {
-	if m.index != nil {
+	if m.hasIndex() {
 		c.indexed -= len(m.list)
-		m.index = nil
+		m.large.index = nil
 	}
 }
 
 // newest returns the position of the newest member with a hash, or -1.
 func (m *members) newest(hash uint32) int32 {
-	if i, ok := m.index[hash]; ok {
+	if i, ok := m.large.index[hash]; ok {
 		return i
 	}
 	return -1
@@ -125,14 +140,14 @@ func (m *members) newest(hash uint32) int32 {
 
 // find returns the member whose distinct key is c.key, or nil. It indexes a list that has grown long.
 func (c *collection) find(m *members, hash uint32) *member {
-	if m.index == nil && len(m.list) > shortList {
-		m.index = map[uint32]int32{}
+	if !m.hasIndex() && len(m.list) > shortList {
+		m.ensureLarge().index = map[uint32]int32{}
 		for i := range m.list {
 			c.link(m, i)
 		}
 	}
 
-	if m.index == nil {
+	if !m.hasIndex() {
 		for i := range m.list {
 			if m.list[i].hash == hash && c.hasKey(&m.list[i]) {
 				return &m.list[i]
@@ -188,7 +203,7 @@ func (c *collection) merge(into, from uint32) {
 	other := c.At(from)
 	if other.isCapped() {
 		to.added = nil
-		c.cutAt(to, other.overflow.cutoff)
+		c.cutAt(to, other.large.cutoff)
 	}
 	for i := range other.list {
 		c.insert(to, c.get(&other.list[i].cell), other.list[i].order)
@@ -248,7 +263,7 @@ func (c *collection) truncate(m *members, kept int) {
 func (c *collection) clear(slot uint32) {
 	m := c.At(slot)
 	c.truncate(m, 0)
-	m.overflow = nil
+	m.large = nil
 }
 
 func (c *collection) encodedSize(slot uint32) int {
@@ -267,16 +282,12 @@ func (c *collection) heapBytes(uint32) int {
 
 // encode writes a count and the members. In a capped slot a NULL comes first, with an array's cutoff as its order.
 func (c *collection) encode(dst []byte, slot uint32) []byte {
-	if ahead := slot + slab.Stride; c.Covers(ahead) { // checkpoints write slots in ascending order
-		c.prefetchList(ahead)
-	}
-
 	m := c.At(slot)
 	if m.isCapped() {
 		dst = binary.AppendUvarint(dst, uint64(1+len(m.list)))
 		dst = wire.AppendValue(dst, value.Null)
 		if !c.countOnly {
-			dst = m.overflow.cutoff.encode(dst)
+			dst = m.large.cutoff.encode(dst)
 		}
 	} else {
 		dst = binary.AppendUvarint(dst, uint64(len(m.list)))

@@ -8,7 +8,7 @@ import (
 )
 
 // count is the accumulator of count(*) and count(x).
-type count struct{ perSlot[int64] }
+type count struct{ inTuple[int64] }
 
 func (c *count) add(rows []Row, _ *input) {
 	for _, row := range rows {

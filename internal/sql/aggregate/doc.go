@@ -2,7 +2,8 @@
 //
 // A Set keeps one accumulator of each of a query's aggregates for every slot, where a slot is a small number that an
 // operator gives to a window. The caller grows the Set, loads each batch into an Arguments, and adds the batch's rows
-// to their slots. A Set belongs to one goroutine at a time.
+// to their slots. A Set belongs to one goroutine at a time. Of each slot, the states that have no pointers lie
+// together in one tuple of a slab.Tuples, which the operator may share.
 //
 // Every aggregate skips NULLs. Results do not depend on how rows are split into batches. Nor do they depend on the
 // order in which rows arrive or slots merge, apart from the rounding of inexact numbers and the error of sketches.

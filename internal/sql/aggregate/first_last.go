@@ -7,7 +7,7 @@ import (
 
 // firstLast is the accumulator of first and last.
 type firstLast struct {
-	perSlot[sample]
+	inTuple[sample]
 	cells
 	direction int // lowest for first, and highest for last
 }
@@ -40,7 +40,7 @@ func (f *firstLast) encodedSize(slot uint32) int {
 	return sampleOverhead + f.textSize(&f.At(slot).cell)
 }
 
-func (f *firstLast) heapBytes(uint32) int { return f.Bytes() + f.arena.Bytes() }
+func (f *firstLast) heapBytes(uint32) int { return f.arena.Bytes() }
 
 func (f *firstLast) encode(dst []byte, slot uint32) []byte { return f.encodeSample(dst, f.At(slot)) }
 

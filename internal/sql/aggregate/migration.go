@@ -3,6 +3,7 @@ package aggregate
 import (
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -49,6 +50,7 @@ func newSkipper(stored Stored) accumulator {
 		Args:     slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, len(stored.Args)),
 	}
 	skipper := spec.accumulator()
+	skipper.place(new(slab.Tuples))
 	skipper.grow(1)
 	return skipper
 }

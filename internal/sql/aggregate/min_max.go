@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
@@ -18,9 +19,9 @@ type minMax struct {
 	cells
 	direction int // lowest or highest
 	times     timetext.Format
-	numbers   perSlot[numberExtremum]
-	texts     perSlot[extremum] // grown only once hasTexts is true
-	hasTexts  bool              // whether any slot has seen a string
+	numbers   inTuple[numberExtremum]
+	texts     slab.Array[extremum] // grown only once hasTexts is true
+	hasTexts  bool                 // whether any slot has seen a string
 	slots     uint32
 }
 
@@ -55,15 +56,15 @@ type candidate struct {
 	order         order
 }
 
+func (m *minMax) place(tuples *slab.Tuples) { m.numbers.place(tuples) }
+
 func (m *minMax) grow(slots uint32) {
 	m.slots = max(m.slots, slots)
 	m.numbers.grow(slots)
 	if m.hasTexts {
-		m.texts.grow(slots)
+		m.texts.Grow(slots)
 	}
 }
-
-func (m *minMax) prefetch(slot uint32) { m.numbers.prefetch(slot) }
 
 func byNumber(a, b value.Value) int {
 	order, _ := value.Compare(a, b)
@@ -193,7 +194,7 @@ func (m *minMax) encodedSize(slot uint32) int {
 	return size
 }
 
-func (m *minMax) heapBytes(uint32) int { return m.numbers.Bytes() + m.texts.Bytes() + m.arena.Bytes() }
+func (m *minMax) heapBytes(uint32) int { return m.texts.Bytes() + m.arena.Bytes() }
 
 func (m *minMax) encode(dst []byte, slot uint32) []byte {
 	held := m.numbers.At(slot)

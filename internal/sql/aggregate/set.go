@@ -10,6 +10,8 @@ import (
 // Set holds the accumulators of a query's aggregates, for every slot.
 type Set struct {
 	accumulators []accumulator             // by aggregate
+	tuples       *slab.Tuples              // the fixed-size part of their state
+	outside      []prefetchable            // the accumulators that are not in the tuples
 	variable     []variableSize            // the accumulators whose encodings vary much in length
 	collections  []*collection             // those of them that keep values
 	slots        uint32                    // every slot below this number is usable
@@ -18,11 +20,19 @@ type Set struct {
 }
 
 // NewSet returns a Set with no slots.
-func NewSet(specs []Spec) *Set {
-	s := &Set{}
+func NewSet(specs []Spec) *Set { return NewSetIn(new(slab.Tuples), specs) }
+
+// NewSetIn is NewSet for a caller that has fields of its own in the slots' tuples. The tuples must not have grown.
+// The Set then grows them, prefetches them whole, and counts them in Bytes.
+func NewSetIn(tuples *slab.Tuples, specs []Spec) *Set {
+	s := &Set{tuples: tuples}
 	for _, spec := range specs {
 		acc := spec.accumulator()
+		acc.place(tuples)
 		s.accumulators = append(s.accumulators, acc)
+		if outside, ok := acc.(prefetchable); ok {
+			s.outside = append(s.outside, outside)
+		}
 		if variable, ok := acc.(variableSize); ok {
 			s.variable = append(s.variable, variable)
 		}
@@ -36,6 +46,7 @@ func NewSet(specs []Spec) *Set {
 // Grow makes every slot below n usable. A new slot is empty.
 func (s *Set) Grow(n uint32) {
 	s.slots = max(s.slots, n)
+	s.tuples.Grow(n)
 	for _, acc := range s.accumulators {
 		acc.grow(n)
 	}
@@ -46,8 +57,21 @@ func (s *Set) Grow(n uint32) {
 
 // Prefetch hints that a slot will be used soon.
 func (s *Set) Prefetch(slot uint32) {
-	for _, acc := range s.accumulators {
+	s.tuples.Prefetch(slot)
+	s.PrefetchOutsideTuple(slot)
+}
+
+// PrefetchOutsideTuple is Prefetch for a caller that has just used the slot's tuple.
+func (s *Set) PrefetchOutsideTuple(slot uint32) {
+	for _, acc := range s.outside {
 		acc.prefetch(slot)
+	}
+}
+
+// PrefetchValues hints that the values in a slot's collections will be used soon. It reads the slot.
+func (s *Set) PrefetchValues(slot uint32) {
+	for _, c := range s.collections {
+		c.prefetchList(slot)
 	}
 }
 
@@ -127,7 +151,8 @@ func (s *Set) SpareTextBytes() (bytes int) {
 }
 
 // Bytes estimates the heap memory that the Set holds.
-func (s *Set) Bytes() (bytes int) {
+func (s *Set) Bytes() int {
+	bytes := s.tuples.Bytes()
 	for _, acc := range s.accumulators {
 		bytes += acc.heapBytes(s.slots)
 	}

@@ -9,7 +9,7 @@ import (
 
 // sum is the accumulator of sum.
 type sum struct {
-	perSlot[total]
+	inTuple[total]
 	totals
 }
 
@@ -32,10 +32,10 @@ func (s *sum) result(slot uint32, scratch *[]byte) value.Value { return s.value(
 
 func (s *sum) clear(slot uint32) {
 	s.release(s.At(slot))
-	s.perSlot.clear(slot)
+	s.inTuple.clear(slot)
 }
 
-func (s *sum) heapBytes(uint32) int { return s.Bytes() + s.wide.Bytes() }
+func (s *sum) heapBytes(uint32) int { return s.wide.Bytes() }
 
 func (s *sum) encode(dst []byte, slot uint32) []byte { return s.encodeTotal(dst, s.At(slot)) }
 
@@ -43,7 +43,7 @@ func (s *sum) decode(r *wire.Reader, slot uint32) { s.decodeTotal(r, s.At(slot))
 
 // average is the accumulator of avg.
 type average struct {
-	perSlot[mean]
+	inTuple[mean]
 	totals
 }
 
@@ -76,10 +76,10 @@ func (a *average) result(slot uint32, scratch *[]byte) value.Value {
 
 func (a *average) clear(slot uint32) {
 	a.release(&a.At(slot).total)
-	a.perSlot.clear(slot)
+	a.inTuple.clear(slot)
 }
 
-func (a *average) heapBytes(uint32) int { return a.Bytes() + a.wide.Bytes() }
+func (a *average) heapBytes(uint32) int { return a.wide.Bytes() }
 
 func (a *average) encode(dst []byte, slot uint32) []byte {
 	m := a.At(slot)

@@ -10,7 +10,7 @@ import (
 
 // variance is the accumulator of variance, stddev, var_pop and stddev_pop.
 type variance struct {
-	perSlot[moments]
+	inTuple[moments]
 	unbiased bool // whether the values are a sample, so that the divisor is n - 1
 	root     bool // whether the result is the standard deviation
 }
