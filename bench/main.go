@@ -25,7 +25,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.IntVar(&b.partitionRows, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "",
-		"sessions, formats, queries, order, frames or partitions; by default the first five")
+		"sessions, formats, queries, order, frames, partitions or state; by default the first five")
 	flag.Func("partitions", "for -only partitions, a number to measure; by default 12, 128 and 512", b.addPartitionCount)
 	flag.StringVar(&b.against, "against", "",
 		"another binary, such as the last release's; only plain sessions are then measured, with both in turn, "+
@@ -79,8 +79,9 @@ func (b *bench) validate() error {
 		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d",
 			b.events, b.rounds, b.partitionRows)
 	}
-	if !slices.Contains([]string{"", "sessions", "formats", "queries", "order", "frames", "partitions"}, b.only) {
-		return fmt.Errorf("-only takes sessions, formats, queries, order, frames or partitions, not %q", b.only)
+	parts := []string{"", "sessions", "formats", "queries", "order", "frames", "partitions", "state"}
+	if !slices.Contains(parts, b.only) {
+		return fmt.Errorf("-only takes sessions, formats, queries, order, frames, partitions or state, not %q", b.only)
 	}
 	return nil
 }
@@ -104,6 +105,9 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	if b.only == "partitions" {
 		return b.runPartitions(ctx)
+	}
+	if b.only == "state" {
+		return b.runState(ctx)
 	}
 	if err := b.writeEvents(dir); err != nil {
 		return err

@@ -24,7 +24,7 @@ func (c *child) fails(words ...string) {
 	testbed.Mentions(c.t, c.log.String(), words...)
 }
 
-func TestStateThatOutgrowsMemoryStopsTheServiceAndIsNotLost(t *testing.T) {
+func TestStateThatOutgrowsMemoryEndsARunUntilTheEndAndIsNotLost(t *testing.T) {
 	t.Parallel()
 	b := testbed.Real(t)
 	b.CreateTopic(b.Input, 1, nil)
@@ -44,10 +44,16 @@ func TestStateThatOutgrowsMemoryStopsTheServiceAndIsNotLost(t *testing.T) {
 	run := func(limit string) *child {
 		return spawn(t, b.Environ(query, "MEMORY_LIMIT="+limit), "run", "--until-end", "--flush")
 	}
-	run("96MiB").fails("memory is running short", "the state does not fit in memory",
+	run("96MiB").fails("memory is running short", "a task waits for memory", "cannot reach the end of",
 		`The largest keys are \"largest\"`)
 	run("64MiB").fails("its state does not fit in memory: restoring it takes")
-	run("1GiB").succeeds()
+
+	// The state takes 60 MB, and as much again in Redis. Together those would not fit.
+	const enough = "MEMORY_LIMIT=160MiB"
+	spawn(t, b.Environ(query, enough), "run", "--until-end").succeeds()
+	spawn(t, b.Environ(query, enough), "run").awaitTask().kill()
+	testbed.Must(t, b.Redis.Del(t.Context(), b.Redis.Keys(t.Context(), b.Group+":*").Val()...).Err())
+	spawn(t, b.Environ(query, enough), "run", "--until-end", "--flush").awaitLog("refilled", 1).succeeds()
 
 	if results := b.Values(b.Output); len(results) != keys {
 		t.Errorf("there are %d results, want %d", len(results), keys)

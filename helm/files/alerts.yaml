@@ -274,5 +274,15 @@ groups:
           severity: critical
         annotations:
           summary: "A replica of {{ $labels.job }} is about to run out of memory."
-          description: "{{ $labels.instance }} has been slowing down for 10 minutes. It will exit if its state grows further."
+          description: "{{ $labels.instance }} has been slowing down for 10 minutes. A task must wait if the state grows further."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizermemoryshort
+
+      - alert: SessionizerTaskNeedsMemory
+        expr: max by (job, namespace, instance) (sessionizer_tasks_waiting_for_memory) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A partition of {{ $labels.job }} is not being read, for lack of memory."
+          description: "{{ $labels.instance }} has no room for the state of {{ $value }} of its partitions. The others go on."
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizertaskneedsmemory

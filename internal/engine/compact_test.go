@@ -14,10 +14,14 @@ func TestCompactingGivesBackWhatAPeakHasLeft(t *testing.T) {
 			random := seeded(1)
 			d := newDriver(t, nil, "QUERY="+query, "STATE_TTL=1m")
 			d.feed(manyLines(30_000, func(i int) string { return rescaledEvent(random, i%1e4, i, 1000) })...)
-			d.feed(rescaledEvent(random, 0, 0, 1010), rescaledEvent(random, 0, 0, 5000)).checkpointAll()
+			// Window functions forget a key only when a later row has its turn, which takes a further row.
+			for _, second := range []int{1010, 5000, 5100} {
+				d.feed(rescaledEvent(random, 0, 0, second)).checkpointAll()
+			}
 
 			state := d.state()
-			peak, spare := state.Bytes(), state.SpareBytes()
+			peak := state.Bytes()
+			spare := state.SpareBytes()
 			if !state.Compact() || state.Bytes() > peak/4 || spare < peak/2 || state.SpareBytes() > state.Bytes()/2 {
 				t.Errorf("%d bytes, %d of them spare, became %d with %d spare", peak, spare, state.Bytes(), state.SpareBytes())
 			}

@@ -72,13 +72,14 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 	hasErased := t.State() != nil && t.State().HasErased()
 	cut := t.Freeze()
 	t.chain.Freeze(t.Checkpointer(), statestore.Cut{
-		Offset:     cut.Offset,
-		Status:     cut.Status,
-		Identity:   b.env.topology.Identity,
-		PipelineID: b.env.topology.PipelineID,
-		Memory:     int64(t.Stats().StateBytes),
-		BaseBytes:  baseBytes,
-		Mirrored:   mirrored,
+		ChangedBytes: expectedBytes,
+		Offset:       cut.Offset,
+		Status:       cut.Status,
+		Identity:     b.env.topology.Identity,
+		PipelineID:   b.env.topology.PipelineID,
+		Memory:       t.usage().Held(),
+		BaseBytes:    baseBytes,
+		Mirrored:     mirrored,
 	})
 	t.chain.NoteErasure(hasErased)
 	if t.chain.InBase() {

@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/base/memory"
-	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -101,35 +98,4 @@ func TestALimitThatIsLoweredUnderTheServiceIsLearned(t *testing.T) {
 			t.Errorf("the failed barriers left %v", keys)
 		}
 	})
-}
-
-func TestNearItsMemoryLimitItSlowsDownAndAtItStops(t *testing.T) {
-	t.Parallel()
-	b := testbed.Embedded(t)
-	b.CreateTopic(b.Input, 2, nil)
-	var percent atomic.Int64
-	gauge := memory.Gauge{Limit: 256 << 10}
-	gauge.Used = func(bool) int64 { return gauge.Budget() * percent.Load() / 100 }
-	records := clicks(6000)
-	for i := range 3000 {
-		records = append(
-			records,
-			kgo.KeyStringRecord("bot", fmt.Sprintf(`{"user_id":"bot","ts":"2025-01-01T00:10:00Z","page":"/%d"}`, i)),
-		)
-	}
-	r := start(b, service.Options{Memory: gauge}, clickJob...)
-	b.Produce(records[:3000]...)
-	r.awaitMetric(applied, 3000)
-
-	percent.Store(75)
-	r.awaitLog("memory is running short")
-	r.awaitMetric("memory_short", 1)
-	b.Produce(records[3000:]...)
-	r.awaitMetric(applied, len(records))
-
-	percent.Store(100)
-	r.refuses("does not fit in memory", `The largest keys are "bot" (`, "SESSIONIZER_MEMORY_LIMIT")
-	percent.Store(0)
-	start(b, flush, clickJob...).finish()
-	testbed.SameLines(t, b.Values(b.Output), replayed(t, records))
 }

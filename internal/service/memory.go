@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/service/budget"
+	"github.com/sessionizer/sessionizer/internal/service/shrink"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
@@ -20,20 +21,23 @@ const (
 	memoryAmple memoryPressure = iota
 	// memoryTight means that processing takes turns with small barriers.
 	memoryTight
-	// memoryNeededByRestores means that processing waits for the restores, whose checkpoints are in memory too.
-	memoryNeededByRestores
+	// memoryFull means that processing waits for the restores, or for tasks to give memory back.
+	memoryFull
 )
 
-// minBlamedShare is the smallest state that is a reason to stop. Below it, what fills the memory is
+// minBlamedShare is the smallest state that is a reason for a task to wait. Below it, what fills the memory is
 // records on their way through.
 const minBlamedShare budget.Percent = 40
 
 // memoryGovernor decides how much a replica may do within its memory limit. Only the main loop calls it.
 type memoryGovernor struct {
 	env      *environment
-	tasks    *task.Set
+	tasks    *taskTable
 	pressure memoryPressure
 	warned   time.Time
+	// debt is how much more the tasks would take during their restores than they take now. It counts as used where
+	// the state must stop growing, so that what runs within a limit also restarts within it.
+	debt int64
 }
 
 // measure sets the pressure, and reports whether memory has just become short.
@@ -47,12 +51,13 @@ func (g *memoryGovernor) measure(restoring bool) (becameShort bool) {
 	becameShort = g.pressure == memoryAmple
 	g.pressure = memoryTight
 	if restoring && memory.Exceeds(budget.Full, 0) {
-		g.pressure = memoryNeededByRestores
+		g.pressure = memoryFull
 	}
 	if time.Since(g.warned) >= time.Minute {
 		g.warned = time.Now()
 		g.env.logger.Warn("memory is running short, so reading slows down",
-			"used", budget.Size(memory.Used(false)), "limit", budget.Size(memory.Limit), "largest_keys", g.largestKeys())
+			"used", budget.Size(memory.Used(false)), "limit", budget.Size(memory.Limit),
+			"largest_keys", largestKeys(g.tasks.set.Tasks()...))
 	}
 	return becameShort
 }
@@ -69,42 +74,111 @@ func (g *memoryGovernor) allowance(barrierInFlight bool) int {
 	return 0
 }
 
-// stateTooLarge reports whether the memory is full, and the state is to blame.
+// stateSize is the memory of all of a replica's tasks, in bytes. See shrink.Usage.
+type stateSize struct{ bytes, spare, debt int64 }
+
+// measureTasks brings the size of the state up to date.
+func (g *memoryGovernor) measureTasks() stateSize {
+	var size stateSize
+	for _, t := range g.tasks.all() {
+		usage := t.usage()
+		size.bytes += usage.Bytes
+		size.spare += usage.Spare
+		size.debt += usage.Debt()
+	}
+	g.debt = size.debt
+	return size
+}
+
+// room returns how many bytes a task that waits could have. There must be a limit.
+func (g *memoryGovernor) room() int64 {
+	return g.env.budget.Share(budget.Roomy) - g.env.budget.Used(false) - g.debt
+}
+
+// freshRoom is room after a new garbage collection.
+func (g *memoryGovernor) freshRoom() int64 {
+	g.env.budget.Used(true)
+	return g.room()
+}
+
+// stateTooLarge reports whether the memory is full, or would be after a restart, and the state is to blame.
 func (g *memoryGovernor) stateTooLarge() bool {
-	if g.pressure != memoryTight || !g.env.budget.Exceeds(budget.Full, 0) {
+	if !g.env.budget.Exceeds(budget.Full, g.debt) {
 		return false
 	}
-	_, bytes := g.stateSize()
-	return bytes >= g.env.budget.Share(minBlamedShare)
+	size := g.measureTasks()
+	return size.bytes+size.debt >= g.env.budget.Share(minBlamedShare)
 }
 
-// checkAfterCommit returns a fatal error if the memory is still full once no output waits.
-func (g *memoryGovernor) checkAfterCommit() error {
-	memory := g.env.budget
-	if !memory.StillExceeds(budget.Full, 0) {
+// governMemory slows the replica down near its limit. At the limit it commits, and gives back what peaks have left.
+// If the state is still too large, the largest task must wait.
+func (r *replica) governMemory() error {
+	if err := r.reloadTask(); err != nil {
+		return err
+	}
+	g := r.governor
+	restoring := r.restores.active()
+	if becameShort := g.measure(restoring); becameShort {
+		r.commitDue = true
+	}
+	if restoring || !g.stateTooLarge() {
 		return nil
 	}
-	items, bytes := g.stateSize()
-	return retry.Fatal(fmt.Errorf("the state does not fit in memory: %d windows, rows and keys take about %s, "+
-		"and the service %s in all, which leaves too little of its limit of %s to work in. The largest keys are %s. %s",
-		items, budget.Size(bytes), budget.Size(memory.Used(false)), budget.Size(memory.Limit),
-		g.largestKeys(), budget.Advice(g.env.tasks.Job.KeepsEveryKey())))
-}
-
-// stateSize counts the windows, rows and keys of all tasks, and the memory that they take.
-func (g *memoryGovernor) stateSize() (items int, bytes int64) {
-	for _, t := range g.tasks.Tasks() {
-		stats := t.Stats()
-		items += stats.Size.Held() + stats.Size.Keys
-		bytes += int64(stats.StateBytes)
+	if r.isShrinking {
+		g.pressure = memoryFull
+		return nil
 	}
-	return items, bytes
+
+	if err := r.commitAll(); err != nil {
+		return r.recoverFrom(err)
+	}
+	if !r.env.budget.StillExceeds(budget.Full, g.debt) {
+		return nil
+	}
+	if r.shrinkAtOnce() {
+		g.pressure = memoryFull
+		return nil
+	}
+	r.setLargestAside()
+	return nil
 }
 
-func (g *memoryGovernor) largestKeys() string {
+// shrinkAtOnce starts to give back all that is worth it, and reports whether there is any.
+func (r *replica) shrinkAtOnce() bool {
+	r.planShrinking(shrink.Now)
+	return r.isShrinking
+}
+
+// setLargestAside makes the largest task wait. All tasks must have been committed.
+func (r *replica) setLargestAside() {
+	memory := r.env.budget
+	partition, held, reason := r.governor.blameLargest()
+	usedBefore := memory.Used(false)
+	r.dropTasks(func(p record.Partition) bool { return p == partition })
+	freed := usedBefore - memory.Used(true)
+	r.wait(partition, max(held, freed), reason)
+	r.governor.measure(false)
+}
+
+// blameLargest returns the largest task's partition and size, and why that task cannot go on.
+func (g *memoryGovernor) blameLargest() (partition record.Partition, held int64, reason string) {
+	largest := slices.MaxFunc(g.tasks.all(), func(a, b *runningTask) int {
+		return cmp.Compare(a.usage().Bytes, b.usage().Bytes)
+	})
+	memory := g.env.budget
+	size := largest.Stats().Size
+	usage := largest.usage()
+	return largest.Partition(), usage.Held(), fmt.Sprintf("its state does not fit in memory: "+
+		"%d windows, rows and keys took about %s, and the service %s in all, "+
+		"which left too little of its limit of %s to work in. The largest keys are %s. %s",
+		size.Held()+size.Keys, budget.Size(usage.Bytes), budget.Size(memory.Used(false)), budget.Size(memory.Limit),
+		largestKeys(largest.Task), budget.Advice(g.env.tasks.Job.KeepsEveryKey()))
+}
+
+func largestKeys(tasks ...*task.Task) string {
 	const shown = 5
 	var keys []engine.KeySize
-	for _, t := range g.tasks.Tasks() {
+	for _, t := range tasks {
 		if state := t.State(); state != nil {
 			keys = append(keys, state.LargestKeys(shown)...)
 		}

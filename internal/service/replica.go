@@ -41,8 +41,9 @@ type replica struct {
 	reader fetcher
 
 	assignment consume.Assignment
-	tasks      *taskTable // each assigned partition has a task here or a restore, but for a moment
+	tasks      *taskTable // each assigned partition has a task here or a restore, or waits, but for a moment
 	restores   *restoreQueue
+	waiting    waitingTasks
 	workers    *workerPool
 
 	// While a barrier is in flight, the producer and the packers are the barrier's.
@@ -60,6 +61,9 @@ type replica struct {
 	reporter *reporter
 	fields   notice.FieldCheck
 
+	isShrinking bool // some task has yet to give back what a peak has left
+	leftovers   leftovers
+
 	background sync.WaitGroup // all goroutines but the barrier's
 }
 
@@ -70,6 +74,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 		reader:   reader,
 		producer: producer,
 		tasks:    newTaskTable(env),
+		waiting:  waitingTasks{byPartition: map[record.Partition]*waitingTask{}},
 		workers:  newWorkerPool(env),
 		pacer:    pace.New(env.maxBarrierBytes),
 	}
@@ -78,7 +83,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
 	r.purger = newPurger(env, r.tasks)
-	r.governor = &memoryGovernor{env: env, tasks: r.tasks.set}
+	r.governor = &memoryGovernor{env: env, tasks: r.tasks}
 	r.reporter = newReporter(env, r.tasks.set, r.watcher)
 	for _, shape := range env.tasks.Shapes {
 		r.packers = append(r.packers, exchange.NewPacker(shape))
@@ -205,6 +210,7 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 		r.tasks.set.SchemaArrived()
 	case <-reportTicks:
 		r.report()
+		return r.reviewMemory()
 	case lookup := <-r.env.telemetry.Page.Lookups():
 		r.reporter.lookUp(lookup)
 	}
@@ -215,7 +221,7 @@ func (r *replica) phase() status.Phase {
 	switch {
 	case !r.assignment.Joined:
 		return status.Joining
-	case r.restores.active():
+	case r.restores.activeBesides(r.waiting.has):
 		return status.Restoring
 	}
 	return status.Running
@@ -276,6 +282,7 @@ func (r *replica) report() {
 	state := loopState{
 		phase:        r.phase(),
 		assigned:     r.assignment.Partitions,
+		waiting:      r.waiting.byPartition,
 		memoryShort:  r.governor.pressure != memoryAmple,
 		barrierLimit: r.pacer.Limit(),
 	}
@@ -283,20 +290,6 @@ func (r *replica) report() {
 		state.barrierAge = time.Since(r.barrier.frozenAt)
 	}
 	r.reporter.report(state)
-}
-
-// governMemory slows the replica down near its limit. At the limit it commits, and stops if the state is to blame.
-func (r *replica) governMemory() error {
-	if becameShort := r.governor.measure(r.restores.active()); becameShort {
-		r.commitDue = true
-	}
-	if !r.governor.stateTooLarge() {
-		return nil
-	}
-	if err := r.commitAll(); err != nil {
-		return r.recoverFrom(err)
-	}
-	return r.governor.checkAfterCommit()
 }
 
 // allowance returns how many bytes may wait for the next barrier.
@@ -313,6 +306,7 @@ func (r *replica) beginBarrier() {
 	r.purger.prepare(time.Now())
 	r.workers.publish(r.tasks, 2*r.pacer.Limit())
 	r.markPending()
+	r.markShrinking()
 	changed := r.tasks.lookUp(r.tasks.set.Changed())
 	if len(changed) == 0 {
 		return
@@ -334,6 +328,7 @@ func (r *replica) beginBarrier() {
 	b.times = r.tasks.set.ShuffleTimes()
 	r.barrier = b
 	go func() { b.done <- b.run(ctx) }()
+	r.compactFrozen(changed)
 }
 
 // endBarrier takes the barrier's outcome, and passes it on. After a failure the tasks' memory is
@@ -353,6 +348,7 @@ func (r *replica) endBarrier(outcome error) error {
 		b.outputs[i].Outbox.Release()
 		t.Committed()
 	}
+	r.noteBarrier(b)
 	return nil
 }
 
@@ -431,6 +427,7 @@ func (r *replica) reassign(next consume.Assignment) error {
 		commitErr = r.commitAll()
 	}
 	r.dropTasks(leaves)
+	r.stopWaiting(leaves)
 
 	if !maps.Equal(next.Partitions, r.assignment.Partitions) || next.Joined != r.assignment.Joined {
 		r.env.telemetry.Metrics.Rebalances.Inc()
@@ -457,14 +454,16 @@ func (r *replica) dropTasks(chosen func(record.Partition) bool) {
 		r.workers.takeStats()
 	}
 	r.restores.cancel(chosen)
+	r.governor.measureTasks()
+	r.continueShrinking()
 }
 
 func (r *replica) dropAllTasks() { r.dropTasks(func(record.Partition) bool { return true }) }
 
-// restoreMissing restores, after a pause, each assigned partition that has no task.
+// restoreMissing restores, after a pause, each assigned partition that has no task and does not wait.
 func (r *replica) restoreMissing(pause time.Duration) {
 	for partition := range r.assignment.Partitions {
-		if r.tasks.set.Task(partition) == nil {
+		if r.tasks.set.Task(partition) == nil && !r.waiting.has(partition) {
 			r.restores.start(partition, pause)
 		}
 	}
@@ -475,10 +474,18 @@ func (r *replica) adopt(restore *restore) error {
 	if !r.restores.finish(restore) {
 		return nil
 	}
+	if noMemory, isLarge := errors.AsType[*resume.NoMemoryError](restore.err); isLarge {
+		r.governor.freshRoom() // the part that was restored is garbage
+		r.wait(restore.partition, noMemory.Needed, noMemory.Error())
+		return nil
+	}
 	if restore.err != nil {
 		return restore.err
 	}
+	r.stopWaiting(func(partition record.Partition) bool { return partition == restore.partition })
 	r.tasks.add(restore.result)
+	pointer := restore.result.Chain.Pointer()
+	r.leftovers.trafficBytes += pointer.BaseBytes + pointer.DeltaBytes
 
 	t := restore.result.Task
 	r.env.telemetry.Metrics.RestoreSeconds.Observe(time.Since(restore.began).Seconds())

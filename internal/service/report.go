@@ -31,6 +31,7 @@ type reporter struct {
 type loopState struct {
 	phase        status.Phase
 	assigned     map[record.Partition]bool
+	waiting      map[record.Partition]*waitingTask
 	barrierAge   time.Duration // 0 if no barrier is in flight
 	memoryShort  bool
 	barrierLimit int // the bytes that a barrier may gather
@@ -79,6 +80,8 @@ func (r *reporter) report(loop loopState) {
 	for i, partition := range all {
 		if t := r.tasks.Task(partition); t != nil {
 			r.setGauges(t, partitions[i].HoldsTime, now)
+		} else if loop.waiting[partition] != nil {
+			r.setWaitingGauges(&partitions[i])
 		}
 	}
 
@@ -150,9 +153,19 @@ func (r *reporter) setGauges(t *task.Task, holdsTime bool, now time.Time) {
 	})
 }
 
+// setWaitingGauges shows a task that waits for memory as it last committed.
+func (r *reporter) setWaitingGauges(p *status.Partition) {
+	metrics := r.env.telemetry.Metrics
+	if p.Lag != status.Unknown {
+		metrics.SetLag(p.ID(), int64(p.Lag))
+	}
+	metrics.SetFlow(p.ID(), telemetry.Flow{Paused: true, HoldsTime: p.HoldsTime})
+}
+
 func (r *reporter) totals(loop loopState) telemetry.Totals {
 	totals := telemetry.Totals{
 		Tasks:          len(r.tasks.Tasks()),
+		WaitingTasks:   len(loop.waiting),
 		MemoryLimit:    r.env.budget.Limit,
 		MemoryShort:    loop.memoryShort,
 		KafkaReachable: r.last.complete,
@@ -217,6 +230,9 @@ func (r *reporter) describe(partition record.Partition, loop loopState) status.P
 	switch {
 	case !answered:
 		described.Known = status.Unreachable
+	case loop.waiting[partition] != nil:
+		described.Known = status.NoMemory
+		described.Cause = loop.waiting[partition].reason
 	case t == nil && described.Local:
 		described.Known = status.Loading
 	case t == nil && commits == nil:

@@ -47,6 +47,16 @@ func newRestoreQueue(env *environment, background *sync.WaitGroup) *restoreQueue
 
 func (q *restoreQueue) active() bool { return len(q.inProgress) > 0 }
 
+// activeBesides reports whether a restore is in progress for any partition but some.
+func (q *restoreQueue) activeBesides(excepted func(record.Partition) bool) bool {
+	for partition := range q.inProgress {
+		if !excepted(partition) {
+			return true
+		}
+	}
+	return false
+}
+
 // start restores a partition's task after a pause, unless that is in progress already.
 func (q *restoreQueue) start(partition record.Partition, pause time.Duration) {
 	if q.inProgress[partition] != nil {

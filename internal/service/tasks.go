@@ -19,6 +19,8 @@ type runningTask struct {
 	outbox *emit.Outbox
 	counts engine.Counts
 
+	shrinking taskShrinking
+
 	failure error // why the task cannot go on from its position
 }
 
@@ -42,7 +44,9 @@ func newTaskTable(env *environment) *taskTable {
 
 func (table *taskTable) add(restored resume.Restored) {
 	table.set.Add(restored.Task)
-	table.running[restored.Task] = &runningTask{Task: restored.Task, chain: restored.Chain, outbox: &emit.Outbox{}}
+	t := &runningTask{Task: restored.Task, chain: restored.Chain, outbox: &emit.Outbox{}}
+	t.noteRestored()
+	table.running[restored.Task] = t
 }
 
 func (table *taskTable) remove(partition record.Partition) {
@@ -63,6 +67,9 @@ func (table *taskTable) lookUp(tasks []*task.Task) []*runningTask {
 	}
 	return running
 }
+
+// all returns the tasks, ordered by partition.
+func (table *taskTable) all() []*runningTask { return table.lookUp(table.set.Tasks()) }
 
 // pendingBytes estimates the size of the next barrier.
 func (table *taskTable) pendingBytes() (bytes int) {

@@ -12,11 +12,16 @@ import (
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// A base starts when the deltas outweigh the last base, or number maxDeltas. Deltas of less than minDeltaBytes
-// in all are not worth a base and a trim.
+// A base starts when the deltas outweigh the last base. Deltas of less than minDeltaBytes in all are not worth a base
+// and a trim.
+const minDeltaBytes = 16 << 10
+
+// A base also starts when the chain is long, since each checkpoint slows a restore. A large state gets a longer chain,
+// so that its bases add about baseBytesPerLink to each small checkpoint.
 const (
-	maxDeltas     = 1000
-	minDeltaBytes = 16 << 10
+	minLongChain     = 1000
+	maxLongChain     = 4000
+	baseBytesPerLink = 4 << 10
 )
 
 // Chain is one task's checkpoints, as their writer knows them.
@@ -29,7 +34,7 @@ type Chain struct {
 	links   []Link // links[i] names the checkpoint pointer.First + i
 
 	base pendingBase
-	// baseRequested makes a base start with the next checkpoint, since a store lacks an earlier checkpoint.
+	// baseRequested makes a base start with the next checkpoint, whatever the sizes are.
 	baseRequested bool
 
 	trimmed bool     // the stores hold nothing from before pointer.First
@@ -44,6 +49,7 @@ type pendingBase struct {
 	first        uint64 // the sequence number of its first checkpoint, or 0 if no base is in progress
 	bytes        int64  // of its checkpoints so far
 	journalFirst int64  // the offset of its first journal record
+	peakMemory   int64  // as in Pointer
 }
 
 func (b pendingBase) inProgress() bool { return b.first != 0 }
@@ -54,6 +60,7 @@ func NewChain(group string, task record.Partition, journalPartition int32) *Chai
 		Lineage:          rand.Uint32(),
 		First:            1,
 		JournalPartition: journalPartition,
+		PeakMemory:       1,
 	})
 }
 
@@ -100,14 +107,17 @@ func (c *Chain) entry(chunk Chunk, sequence uint64) redis.Entry {
 	}
 }
 
-// holds reports whether a key of the lineage belongs to a checkpoint on the chain.
+// parseKey undoes chunkKey. It reports false for any key that is not of a chunk of the lineage.
+func (c *Chain) parseKey(key string) (sequence uint64, nonce uint32, chunk int, ok bool) {
+	rest, isOwn := strings.CutPrefix(key, c.prefix)
+	_, err := fmt.Sscanf(rest, "%d:%x:%d", &sequence, &nonce, &chunk)
+	return sequence, nonce, chunk, isOwn && err == nil
+}
+
+// holds reports whether a key belongs to a checkpoint on the chain.
 func (c *Chain) holds(key string) bool {
-	var sequence uint64
-	var nonce uint32
-	if _, err := fmt.Sscanf(strings.TrimPrefix(key, c.prefix), "%d:%x:", &sequence, &nonce); err != nil {
-		return false
-	}
-	if sequence < c.pointer.First {
+	sequence, nonce, _, ok := c.parseKey(key)
+	if !ok || sequence < c.pointer.First {
 		return false
 	}
 	index := sequence - c.pointer.First
@@ -119,6 +129,12 @@ func (c *Chain) Pointer() Pointer { return c.pointer }
 
 // Chunks returns the chunks of the latest checkpoint. They are valid until the next Freeze.
 func (c *Chain) Chunks() []Chunk { return c.chunks }
+
+// DropChunks frees the latest checkpoint's chunks, once their barrier is over.
+func (c *Chain) DropChunks() {
+	c.chunks = nil
+	c.buffer = nil
+}
 
 // InBase reports whether a base is due or in progress, and so wants another checkpoint.
 func (c *Chain) InBase() bool { return c.base.inProgress() || c.baseRequested }
@@ -142,6 +158,8 @@ type Cut struct {
 	Identity   Identity
 	PipelineID PipelineID
 	Memory     int64 // as in Pointer
+	// ChangedBytes estimates the size of the source's changes. It may be too high.
+	ChangedBytes int
 	// BaseBytes is about how many bytes of a base the checkpoint may carry.
 	BaseBytes int
 	Mirrored  bool // whether the journal will hold the checkpoint's chunks
@@ -154,9 +172,10 @@ var checkpointBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (c *Chain) Freeze(source task.Checkpointer, cut Cut) {
 	p := &c.pointer
 	p.Last++
-	if c.isBaseDue() {
+	if c.isBaseDue(cut) {
 		source.BeginBase()
-		c.base = pendingBase{first: p.Last}
+		// The base's first checkpoint also removes what has gone since the checkpoint before, so that one counts.
+		c.base = pendingBase{first: p.Last, peakMemory: max(min(p.Memory, p.PeakMemory), 1)}
 		c.baseRequested = false
 	}
 	completesBase := false
@@ -180,6 +199,10 @@ func (c *Chain) Freeze(source task.Checkpointer, cut Cut) {
 	p.Status = cut.Status
 	p.PipelineID = cut.PipelineID
 	p.Memory = cut.Memory
+	if p.PeakMemory > 0 {
+		p.PeakMemory = max(p.PeakMemory, cut.Memory)
+	}
+	c.base.peakMemory = max(c.base.peakMemory, cut.Memory)
 	p.DeltaBytes += int64(len(checkpoint))
 	c.base.bytes += int64(len(checkpoint))
 
@@ -192,12 +215,16 @@ func (c *Chain) Freeze(source task.Checkpointer, cut Cut) {
 	}
 }
 
-func (c *Chain) isBaseDue() bool {
+// isBaseDue counts what the next checkpoint adds to the state among the deltas. A base then starts with the burst that
+// calls for it, and does not repeat that burst with the first few events after it.
+func (c *Chain) isBaseDue(next Cut) bool {
 	if c.base.inProgress() {
 		return false
 	}
-	deltasOutweighBase := c.pointer.DeltaBytes > max(c.pointer.BaseBytes, minDeltaBytes)
-	return c.baseRequested || deltasOutweighBase || len(c.links) >= maxDeltas
+	added := min(int64(next.ChangedBytes), max(0, next.Memory-c.pointer.Memory))
+	deltasOutweighBase := c.pointer.DeltaBytes+added > max(c.pointer.BaseBytes, minDeltaBytes)
+	longChain := min(max(c.pointer.BaseBytes/baseBytesPerLink, minLongChain), maxLongChain)
+	return c.baseRequested || deltasOutweighBase || int64(len(c.links)) >= longChain
 }
 
 // dropBeforeBase makes the chain start with the base that has just been completed.
@@ -212,6 +239,7 @@ func (c *Chain) dropBeforeBase() {
 	p.JournalFirst = c.base.journalFirst
 	p.BaseBytes = c.base.bytes
 	p.DeltaBytes = 0
+	p.PeakMemory = c.base.peakMemory
 	c.base = pendingBase{}
 }
 
@@ -225,7 +253,7 @@ func (c *Chain) split(checkpoint []byte) Link {
 	}
 
 	if cap(c.buffer) > 4*len(checkpoint)+MaxChunkBytes { // a task does not keep the buffer of its busiest barrier
-		c.buffer = nil
+		c.DropChunks()
 	}
 	c.buffer = slices.Grow(c.buffer[:0], len(checkpoint)+link.Chunks*chunkHeadBytes)
 

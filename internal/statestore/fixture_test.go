@@ -149,17 +149,17 @@ func readFixtures(t testing.TB) map[string]fixture {
 	return fixtures
 }
 
-func restore(t *testing.T, job *engine.Job, loaded statestore.Loaded) *engine.State {
+func restore(t *testing.T, job *engine.Job, loaded wholeChain) *engine.State {
 	state := engine.NewState(job)
 	testbed.Must(t, state.Restore(loaded.Identities, slices.Values(loaded.Changes)))
 	return state
 }
 
 // loadFromJournal finds the chain as the service does when Redis and the committed offset are both gone.
-func (f fixture) loadFromJournal(t *testing.T) statestore.Loaded {
-	backup := statestore.Backup{}
+func (f fixture) loadFromJournal(t *testing.T) wholeChain {
+	var chunks []statestore.Chunk
 	for _, mirrored := range f.Journal {
-		backup[mirrored.Key] = mirrored.Value
+		chunks = append(chunks, mirrored.Chunk)
 	}
 	last := f.Journal[len(f.Journal)-1]
 	pointer, err := statestore.ParsePointer(last.Pointer)
@@ -172,20 +172,22 @@ func (f fixture) loadFromJournal(t *testing.T) statestore.Loaded {
 	}
 
 	store, _ := openStore(t)
-	owner, _ := statestore.TaskOf(last.Key)
-	loaded, err := store.LoadBackup(t.Context(), owner, pointer, backup)
+	if owner, _ := statestore.TaskOf(last.Key); owner != partition {
+		t.Errorf("the journal is of %s", owner)
+	}
+	loaded, err := loadWhole(t, store, pointer, statestore.LoadOptions{Journal: journalOf(chunks...)})
 	testbed.Must(t, err)
 	return loaded
 }
 
-func (f fixture) loadFromRedis(t *testing.T) statestore.Loaded {
+func (f fixture) loadFromRedis(t *testing.T) wholeChain {
 	store, server := openStore(t)
 	for key, value := range f.Redis {
 		testbed.Must(t, server.Set(key, string(value)))
 	}
 	pointer, err := statestore.ParsePointer(f.Metadata)
 	testbed.Must(t, err)
-	loaded, err := store.Load(t.Context(), partition, pointer)
+	loaded, err := loadWhole(t, store, pointer, statestore.LoadOptions{})
 	testbed.Must(t, err)
 	return loaded
 }

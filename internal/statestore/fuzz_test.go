@@ -25,7 +25,7 @@ func FuzzParsePointer(f *testing.F) {
 		if err != nil || again != pointer {
 			t.Errorf("%+v was written, and read as %+v, %v", pointer, again, err)
 		}
-		if _, err := store.Load(t.Context(), partition, pointer); err == nil {
+		if _, err := loadWhole(t, store, pointer, statestore.LoadOptions{}); err == nil {
 			t.Errorf("%+v was loaded from an empty Redis", pointer)
 		}
 	})
@@ -55,7 +55,8 @@ func FuzzLoad(f *testing.F) {
 			pointer.First = 1
 		}
 
-		loaded, err := store.LoadBackup(t.Context(), partition, pointer, backup)
+		journal := journalOf(statestore.Chunk{Key: key, Value: backup[key]})
+		loaded, err := loadWhole(t, store, pointer, statestore.LoadOptions{Journal: journal})
 		if _, damaged := errors.AsType[*statestore.DamagedError](err); damaged {
 			return
 		}

@@ -42,7 +42,9 @@ func (c *Chain) SetJournalRange(start, end int64, mirroring bool) {
 		p.JournalFirst = start
 		p.Unmirrored = true
 	}
-	c.baseRequested = mirroring && p.Unmirrored
+	if mirroring && p.Unmirrored {
+		c.Rebase()
+	}
 }
 
 // Marker returns a chunk with no content, which stands for the latest checkpoint in a journal that does not

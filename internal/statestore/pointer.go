@@ -34,7 +34,10 @@ type Pointer struct {
 	// Erased is the sequence number of the last checkpoint that stored an erasure, or 0 once that has been purged.
 	Erased uint64 `json:"erased,omitempty"`
 
-	Memory     int64      `json:"memory,omitempty"` // about how many bytes the restored state takes
+	Memory int64 `json:"memory,omitempty"` // about how many bytes the restored state takes
+	// PeakMemory is the highest Memory along the chain, which a restore passes through. It is 0 while the chain has
+	// checkpoints of release 6763c9c.
+	PeakMemory int64      `json:"peak_memory,omitempty"`
 	PipelineID PipelineID `json:"purpose"`
 	task.Status
 }

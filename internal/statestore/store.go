@@ -59,22 +59,6 @@ func (s *Store) Write(ctx context.Context, chains []*Chain) error {
 	return s.put(ctx, entries)
 }
 
-// Refill stores the chunks of a Backup that are on a chain. Their keys have never held anything else, so
-// this is safe however late it runs.
-func (s *Store) Refill(ctx context.Context, chain *Chain, backup Backup) error {
-	var entries []redis.Entry
-	for i, link := range chain.links {
-		sequence := chain.pointer.First + uint64(i)
-		for _, key := range chain.checkpointKeys(sequence, link) {
-			if value := backup[key]; value != nil {
-				entries = append(entries, chain.entry(Chunk{Key: key, Value: value}, sequence))
-			}
-		}
-	}
-	s.label(entries)
-	return s.put(ctx, entries)
-}
-
 // label has the first of one lineage's entries carry the owner's label.
 func (s *Store) label(entries []redis.Entry) {
 	if len(entries) > 0 {

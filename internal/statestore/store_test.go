@@ -68,9 +68,9 @@ func (w *writer) write(changes []byte) statestore.Pointer {
 	return pointer
 }
 
-func load(t *testing.T, store *statestore.Store, pointer statestore.Pointer) statestore.Loaded {
+func load(t *testing.T, store *statestore.Store, pointer statestore.Pointer) wholeChain {
 	t.Helper()
-	loaded, err := store.Load(t.Context(), partition, pointer)
+	loaded, err := loadWhole(t, store, pointer, statestore.LoadOptions{})
 	testbed.Must(t, err)
 	return loaded
 }
@@ -159,7 +159,7 @@ func TestAnyDamageIsNoticed(t *testing.T) {
 	}
 	for _, value := range damaged {
 		testbed.Must(t, server.Set(key, string(value)))
-		_, err := store.Load(t.Context(), partition, pointer)
+		_, err := loadWhole(t, store, pointer, statestore.LoadOptions{})
 		if damage, ok := errors.AsType[*statestore.DamagedError](err); !ok || damage.Key != key {
 			t.Errorf("%q gave %v", value, err)
 		}
@@ -170,7 +170,7 @@ func TestAPointerThatClaimsTooManyChunksIsDamaged(t *testing.T) {
 	store, _ := openStore(t)
 	pointer := newWriter(t, store).write([]byte("one chunk"))
 	pointer.Chunks = math.MaxInt
-	_, err := store.Load(t.Context(), partition, pointer)
+	_, err := loadWhole(t, store, pointer, statestore.LoadOptions{})
 	if _, ok := errors.AsType[*statestore.DamagedError](err); !ok {
 		t.Errorf("got %v", err)
 	}

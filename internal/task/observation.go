@@ -53,6 +53,7 @@ func (s *Set) NeedsCommits() bool { return s.end != nil || s.config.Layout.Shuff
 func (s *Set) Observe(o Observation) {
 	if o.Commits != nil {
 		s.observeGroup(o.Commits, o.Ends)
+		s.group.congested = s.congestion.observe(&s.config.Layout, o)
 		s.trustBusyIdleSources(o)
 	}
 	for _, t := range s.tasks {
@@ -131,11 +132,6 @@ func (s *Set) observeGroup(commits Commits, ends map[record.Partition]int64) {
 	for _, partition := range layout.Stateful() {
 		if commit := commits[partition]; commit.HasStatus {
 			view.horizon = view.horizon.Further(commit.Horizon)
-		}
-	}
-	for _, partition := range layout.Receivers() {
-		if ends[partition]-commits[partition].Offset > layout.MaxUnread() {
-			view.congested = true
 		}
 	}
 

@@ -50,13 +50,3 @@ func TestASourceIsIdleOnlyWhileItsPartitionHasNothingNew(t *testing.T) {
 		}
 	}
 }
-
-func TestAShuffleThatIsNotBeingReadIsCongested(t *testing.T) {
-	for end, want := range map[int64]bool{1100: false, 2000: true} {
-		s := observer(shuffled)
-		s.observeGroup(Commits{shuffled: commitAt(1000, Status{})}, offsets{shuffled: end})
-		if s.group.congested != want {
-			t.Errorf("at offset 1000 of %d, congested is %v", end, !want)
-		}
-	}
-}

@@ -19,6 +19,7 @@ type Set struct {
 	// lastSources has the sources as they were at the last observation.
 	lastSources   []sourceView
 	outage        outageDetector
+	congestion    congestion
 	commitChanges map[record.Partition]commitChange // of the input's tasks
 
 	sample *keySample // of the keys, to find those that are in two partitions

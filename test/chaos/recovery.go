@@ -39,7 +39,7 @@ type scenario struct {
 var scenarios = []scenario{
 	{
 		name:     "kill -9 and restart",
-		target:   5 * time.Second,
+		target:   2 * time.Second,
 		replicas: 1,
 		disrupt:  crash,
 	},

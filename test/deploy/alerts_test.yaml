@@ -498,6 +498,15 @@ tests:
       - <<: *fired
         exp_samples: []
 
+  - name: a task does not fit in memory
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_tasks_waiting_for_memory{job="sessionizer", instance="a"}', values: 0x60}
+      - {series: 'sessionizer_tasks_waiting_for_memory{job="sessionizer", instance="b"}', values: 0x50 1x9}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: [{labels: '{alertname="SessionizerTaskNeedsMemory"}', value: 1}]
+
   - name: one key turns up in two partitions
     interval: 1m
     input_series:

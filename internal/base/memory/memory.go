@@ -42,6 +42,12 @@ func (g Gauge) Budget() int64 {
 	return max(g.Limit-codeBytes, g.Limit/2) / 10 * 9
 }
 
+// Release collects the garbage, empties the pools, and returns the free pages to the system.
+func Release() {
+	runtime.GC() // it takes a second collection to empty a sync.Pool
+	debug.FreeOSMemory()
+}
+
 func usedBytes(fresh bool) (bytes int64) {
 	if fresh {
 		runtime.GC()

@@ -14,13 +14,17 @@ type Percent int64
 const (
 	// Tight is the share at which the service slows down.
 	Tight Percent = 70
-	// Full is the share at which the service stops, if its state is to blame.
+	// Roomy is the share within which a task that waits for memory must fit.
+	Roomy Percent = 80
+	// Full is the share at which a task must wait, if the state is to blame.
 	Full Percent = 85
 	// All is the whole budget.
 	All Percent = 100
+	// Brink is the share beyond which the process may pass its limit.
+	Brink Percent = 110
 )
 
-// Advice returns the end of the message of every stop for lack of memory. keepsEveryKey means that the state grows
+// Advice returns the end of every message about a lack of memory. keepsEveryKey means that the state grows
 // with every key that the query has ever seen.
 func Advice(keepsEveryKey bool) string {
 	advice := "Nothing is lost. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, or run more replicas"
@@ -62,6 +66,9 @@ func (b Budget) MaxBarrierBytes() int {
 	}
 	return int(min(maxBarrierBytes, b.Limit/48))
 }
+
+// AheadBytes returns how much of a chain a restore may fetch ahead.
+func (b Budget) AheadBytes() int { return b.MaxBarrierBytes() / 4 }
 
 // FetchBytes returns how much to fetch from a broker at once. A fetch from each broker, and one for each paused
 // partition, may be in memory together.

@@ -25,6 +25,5 @@ type Cluster interface {
 	ReadCommitted(ctx context.Context, partition record.Partition, from, to int64, yield func(broker.Record)) error
 }
 
-// concurrentReads is how many chains, or partitions of the journal, are read at once.
-// It bounds the memory that encoded checkpoints take.
+// concurrentReads is how many partitions of the journal are read at once. So are chains, unless there are more cores.
 const concurrentReads = 4

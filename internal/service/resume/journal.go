@@ -73,13 +73,30 @@ func (j journal) parseEntry(last *broker.Record) (*journalEntry, error) {
 	return &journalEntry{task: owner, pointer: pointer}, nil
 }
 
-// readChunks returns the chunks that the journal still has among the offsets first to last, both inclusive.
-func (j journal) readChunks(ctx context.Context, first, last int64) (statestore.Backup, error) {
-	start, end, err := j.bounds(ctx)
-	if err != nil {
-		return nil, err
+// chunks yields the chunks that the journal still has among the offsets first to last, both inclusive.
+func (j journal) chunks(first, last int64) statestore.Journal {
+	return func(ctx context.Context, yield func(statestore.Chunk) bool) error {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		start, end, err := j.bounds(ctx)
+		if err != nil {
+			return err
+		}
+		wanted := true
+		return j.kafka.ReadCommitted(ctx, j.partition, max(start, first), min(end, last+1), func(r broker.Record) {
+			wanted = wanted && yield(statestore.Chunk{Key: string(r.Key), Value: r.Value})
+			if !wanted {
+				stop()
+			}
+		})
 	}
+}
+
+// readChunks returns what chunks yields. It suits only a short range.
+func (j journal) readChunks(ctx context.Context, first, last int64) (statestore.Backup, error) {
 	chunks := statestore.Backup{}
-	keep := func(r broker.Record) { chunks[string(r.Key)] = r.Value }
-	return chunks, j.kafka.ReadCommitted(ctx, j.partition, max(start, first), min(end, last+1), keep)
+	return chunks, j.chunks(first, last)(ctx, func(chunk statestore.Chunk) bool {
+		chunks[chunk.Key] = chunk.Value
+		return true
+	})
 }

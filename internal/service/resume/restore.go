@@ -14,7 +14,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/service/budget"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
@@ -25,7 +24,7 @@ type Restorer struct {
 	policy  Policy
 	kafka   Cluster
 	loader  Loader
-	limiter loadLimiter
+	limiter *loadLimiter
 	offsets offsetChooser
 	turns   *semaphore.Weighted // at an attempt
 }
@@ -40,7 +39,7 @@ func NewRestorer(config *task.Config, loader Loader) *Restorer {
 		policy:  loader.Policy,
 		kafka:   loader.Kafka,
 		loader:  loader,
-		limiter: newLoadLimiter(loader.Budget, budget.Advice(config.Job.KeepsEveryKey())),
+		limiter: newLoadLimiter(loader.Budget),
 		offsets: offsetChooser{policy: loader.Policy, kafka: loader.Kafka},
 		turns:   semaphore.NewWeighted(concurrentRestores),
 	}

@@ -23,6 +23,8 @@ func (o *survey) explainCause(p *Partition) string {
 	switch p.Condition {
 	case Loading:
 		return "is being restored by this replica."
+	case NoMemory:
+		return "is not being read, since " + p.Cause + "."
 	case Unreachable:
 		return "cannot be reached: its broker does not answer, or refuses the login, and the warnings say which. " +
 			"It does not become idle meanwhile."
@@ -40,7 +42,7 @@ func (o *survey) explainCause(p *Partition) string {
 		return "has no committed offset: no replica has started on it yet."
 	case Stalled:
 		return fmt.Sprintf("belongs to another replica or to none, and has not moved for %s. "+
-			"See whether that replica is dead, restoring, throttled or stuck.", stuckFor)
+			"See whether that replica is dead, restoring, short of memory, throttled or stuck.", stuckFor)
 	case Blocked:
 		return fmt.Sprintf("has %s offsets left, of which none could be read for %s. "+
 			"Usually a producer has left a transaction open there.", lag, stuckFor)

@@ -24,6 +24,8 @@ type Partition struct {
 	End Count `json:"-"`
 	// Known is the Condition where the service can tell it without a diagnosis, and is otherwise empty.
 	Known Condition `json:"-"`
+	// Cause, with NoMemory, gives the sizes and says what to do.
+	Cause string `json:"-"`
 
 	// Delay and IdleTimeout are an input partition's own. They count where they are above the Timing's.
 	Delay       time.Duration `json:"-"`
@@ -47,6 +49,7 @@ type Condition string
 // The conditions that the service reports in Partition.Known.
 const (
 	Loading     Condition = "restoring"
+	NoMemory    Condition = "no_memory"
 	Unreachable Condition = "unreachable"
 	CommitStuck Condition = "commit_stuck"
 	Throttled   Condition = "throttled"

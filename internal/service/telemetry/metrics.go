@@ -39,6 +39,8 @@ type Metrics struct {
 	PurgesOwed     prometheus.Gauge
 	memoryLimit    prometheus.Gauge
 	memoryShort    prometheus.Gauge
+	waitingTasks   prometheus.Gauge
+	Compactions    prometheus.Counter
 
 	// Of the replica's state:
 	stateBytes    prometheus.Gauge
@@ -117,6 +119,8 @@ func (m *Metrics) registerReplica(f factory) {
 	m.PurgesOwed = f.gauge("purges_owed", "Tasks whose checkpoints in Redis or the journal may still have an erased key.")
 	m.memoryLimit = f.gauge("memory_limit_bytes", "MEMORY_LIMIT, or the container's; 0 if there is none.")
 	m.memoryShort = f.gauge("memory_short", "1 while the replica is near its memory limit, and slows down.")
+	m.waitingTasks = f.gauge("tasks_waiting_for_memory", "This replica's partitions whose state does not fit in memory.")
+	m.Compactions = f.counter("compactions_total", "Times that a task has given back the memory of a peak.")
 
 	buildInfo := f.NewGauge(prometheus.GaugeOpts{
 		Name:        "build_info",
@@ -151,7 +155,7 @@ func (m *Metrics) registerPartitions(f factory) {
 		"The silence after which an input partition is idle, or 0 for never.")
 	m.idle = f.partitionGauge("partition_idle", "1 if a partition is idle, and so does not hold time back.")
 	m.paused = f.partitionGauge("partition_paused",
-		"1 if a partition waits for a slower one, for the shuffle to be read, or for the schema registry.")
+		"1 if a partition waits for a slower one, for the shuffle to be read, for the schema registry, or for memory.")
 	m.holdsTime = f.partitionGauge("partition_holding_time",
 		"1 for the partition that holds time back, if one does; the status page says why.")
 }
@@ -268,7 +272,7 @@ func (m *Metrics) Forget(p record.Partition) {
 // Totals describes a whole replica: what all its tasks hold, and how it is doing.
 type Totals struct {
 	operator.Size
-	Tasks                       int
+	Tasks, WaitingTasks         int
 	SeenIDs                     int // the event ids that are remembered
 	ShuffleRows, ShuffleBytes   int // that wait for the next barrier
 	StateBytes, MemoryLimit     int64
@@ -287,6 +291,7 @@ func (m *Metrics) SetTotals(t Totals) {
 	m.SetKafkaReachable(t.KafkaReachable)
 	m.barrierAge.Set(t.BarrierAge.Seconds())
 	m.tasks.Set(float64(t.Tasks))
+	m.waitingTasks.Set(float64(t.WaitingTasks))
 
 	m.openWindows.Set(float64(t.Open))
 	m.closedWindows.Set(float64(t.Closed))

@@ -30,6 +30,7 @@ const conditions = {
   unclaimed: { label: "not started", tone: "slow" },
   no_event_time: { label: "no event time", tone: "bad" },
   schema_registry: { label: "needs a schema", tone: "bad" },
+  no_memory: { label: "needs memory", tone: "bad" },
   blocked: { label: "blocked", tone: "bad" },
   stalled: { label: "stalled", tone: "bad" },
   commit_stuck: { label: "cannot commit", tone: "bad" },

@@ -1,0 +1,220 @@
+package service
+
+import (
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/memory"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/service/budget"
+	"github.com/sessionizer/sessionizer/internal/service/shrink"
+)
+
+// This file gives back what a peak has left, when package shrink says so. A task's chain belongs to the barrier in
+// flight, and its state can be compacted only just after a freeze. So a review only notes what is due, and barriers
+// then follow each other with no pause until it is done.
+
+// maxCompactedBytes bounds what the main loop moves for one barrier, unless one task holds more.
+const maxCompactedBytes = 64 << 20
+
+// smallState is what a compaction may always take, since the limit lies that far beyond the budget.
+const smallState budget.Percent = 5
+
+// fetchedRecordBytes is about what a record takes on its way to its task.
+const fetchedRecordBytes = 100
+
+// taskShrinking is how far one task has got in giving memory back.
+type taskShrinking struct {
+	tracker   shrink.Tracker
+	peakBytes int64 // see shrink.Usage
+
+	compactDue bool
+	rebaseDue  bool
+	rebasing   bool // the base that was due has yet to be committed
+	// reloadDue means that there is no room for a compaction, so the task is dropped and restored after any base.
+	reloadDue bool
+}
+
+// needsBarrier reports whether the task's shrinking waits for a barrier.
+func (s *taskShrinking) needsBarrier() bool { return s.compactDue || s.rebaseDue || s.rebasing }
+
+func (t *runningTask) usage() shrink.Usage {
+	stats := t.Stats()
+	return shrink.Usage{Bytes: int64(stats.StateBytes), Spare: int64(stats.SpareBytes), Peak: t.shrinking.peakBytes}
+}
+
+// noteRestored starts the task's shrinking.
+func (t *runningTask) noteRestored() {
+	t.shrinking.peakBytes = t.usage().Bytes // for a chain that does not know its peak
+	t.noteCommitted()
+	if usage := t.usage(); !usage.HasOldPeak(shrink.Now) {
+		t.shrinking.tracker.Compacted(usage)
+	}
+}
+
+// noteCommitted takes what the task's chain says now. No barrier in flight may hold the task.
+func (t *runningTask) noteCommitted() {
+	if peak := t.chain.Pointer().PeakMemory; peak > 0 {
+		t.shrinking.peakBytes = peak
+	}
+	if !t.chain.InBase() {
+		t.shrinking.rebasing = false
+	}
+}
+
+// leftovers follows the memory that no task counts: garbage, buffers, and pages that the runtime has kept.
+type leftovers struct {
+	state, traffic shrink.Ebb
+	trafficBytes   int64 // that have passed through since the last review
+	releaseDue     bool
+}
+
+// reviewMemory runs once a second.
+func (r *replica) reviewMemory() error {
+	now := time.Now()
+	total := r.governor.measureTasks()
+	urgency := shrink.Calm
+	wouldMakeRoom := len(r.waiting.byPartition) > 0 && r.waiting.anyFits(r.governor.room()+total.spare+total.debt)
+	if wouldMakeRoom || r.env.budget.Exceeds(budget.Tight, total.debt) {
+		urgency = shrink.Soon
+	}
+	r.planShrinking(urgency)
+
+	stateEbbed := r.leftovers.state.Review(total.bytes, now)
+	trafficEbbed := r.leftovers.traffic.Review(r.leftovers.trafficBytes, now)
+	r.leftovers.trafficBytes = 0
+	if stateEbbed || trafficEbbed {
+		r.leftovers.releaseDue = true
+	}
+	r.releaseLeftovers()
+	return r.reviewWaiting(now)
+}
+
+// planShrinking notes the work that is due for each task.
+func (r *replica) planShrinking(urgency shrink.Urgency) {
+	now := time.Now()
+	for _, t := range r.tasks.all() {
+		s := &t.shrinking
+		work := s.tracker.Review(t.usage(), urgency, now)
+		if work.Compact && !s.reloadDue {
+			s.compactDue = true
+		}
+		if work.Rebase && !s.rebasing {
+			s.rebaseDue = true
+		}
+	}
+	r.continueShrinking()
+}
+
+// continueShrinking asks for a barrier if any task's shrinking needs one.
+func (r *replica) continueShrinking() {
+	r.isShrinking = false
+	for _, t := range r.tasks.all() {
+		if t.shrinking.needsBarrier() {
+			r.commitDue = true
+		}
+		if t.shrinking.needsBarrier() || t.shrinking.reloadDue {
+			r.isShrinking = true
+		}
+	}
+}
+
+// markShrinking puts the tasks whose shrinking is due into the next barrier. No barrier may be in flight.
+func (r *replica) markShrinking() {
+	if !r.isShrinking {
+		return
+	}
+	for _, t := range r.tasks.all() {
+		s := &t.shrinking
+		if s.rebaseDue {
+			t.chain.Rebase()
+			s.rebaseDue = false
+			s.rebasing = true
+		}
+		if s.needsBarrier() {
+			t.MarkChanged()
+		}
+	}
+}
+
+// compactFrozen compacts those of a barrier's tasks for which that is due. No task may have been stepped since.
+func (r *replica) compactFrozen(frozen []*runningTask) {
+	var moved int64
+	for _, t := range frozen {
+		s := &t.shrinking
+		if !s.compactDue || moved >= maxCompactedBytes {
+			continue
+		}
+		s.compactDue = false
+		usage := t.usage()
+		held := usage.Held()
+		if !r.hasRoomToCompact(held, moved) {
+			s.reloadDue = true
+			s.rebaseDue = !s.rebasing && usage.HasOldPeak(shrink.Now)
+			continue
+		}
+
+		moved += held
+		if t.Compact() {
+			r.env.telemetry.Metrics.Compactions.Inc()
+		}
+		s.tracker.Compacted(t.usage())
+		r.leftovers.releaseDue = true
+	}
+}
+
+// hasRoomToCompact reports whether a task's state fits once more. moved is what the last collection may not have seen.
+func (r *replica) hasRoomToCompact(held, moved int64) bool {
+	limit := r.env.budget
+	return held <= limit.Share(smallState) || !limit.Exceeds(budget.All, moved+held) ||
+		!limit.StillExceeds(budget.All, held)
+}
+
+// noteBarrier follows each barrier that has committed.
+func (r *replica) noteBarrier(b *barrier) {
+	for _, t := range b.tasks {
+		t.noteCommitted()
+	}
+	r.leftovers.trafficBytes += int64(b.attempt.Bytes) + fetchedRecordBytes*int64(b.counts.Total())
+	if r.env.budget.Limit > 0 {
+		r.governor.measureTasks()
+	}
+	if r.isShrinking {
+		r.continueShrinking()
+	}
+	r.releaseLeftovers()
+}
+
+// reloadTask drops one task for which that is due, and restores it.
+func (r *replica) reloadTask() error {
+	if !r.isShrinking || r.restores.active() {
+		return nil
+	}
+	for _, t := range r.tasks.all() {
+		if !t.shrinking.reloadDue || t.shrinking.needsBarrier() {
+			continue
+		}
+		if err := r.commitAll(); err != nil {
+			return r.recoverFrom(err)
+		}
+		partition := t.Partition()
+		r.env.logger.Info("restoring a task, to give back the memory of a peak", "partition", partition.String())
+		r.env.telemetry.Metrics.Compactions.Inc()
+		r.dropTasks(func(p record.Partition) bool { return p == partition })
+		r.restores.start(partition, 0)
+		break
+	}
+	return nil
+}
+
+// releaseLeftovers returns free memory to the system, if that is due and no barrier is in flight. The runtime would
+// take minutes to do so in a process that has fallen quiet.
+func (r *replica) releaseLeftovers() {
+	if !r.leftovers.releaseDue || r.barrier != nil {
+		return
+	}
+	r.leftovers.releaseDue = false
+	for _, t := range r.tasks.all() {
+		t.chain.DropChunks()
+	}
+	r.background.Go(memory.Release)
+}
