@@ -42,7 +42,8 @@ Commands
     --json                 Print the list as JSON Lines.
     --key KEY              Print this key's open windows instead, as JSON Lines.
   reset                    Delete the group's offsets and state, so that it starts afresh.
-    --from WHEN            Read on from earliest, latest or a time. Default: SESSIONIZER_START.
+    --from WHEN            Read on from earliest, latest, committed or a time. Default: SESSIONIZER_START.
+    --tombstones           Delete the results that the next run makes anew from an upsert topic.
     --all-keys             Also delete Redis keys under the group's name that may be another cluster's.
     --yes                  Do not ask first.
   healthcheck              Exit 0 if the service at SESSIONIZER_HTTP_ADDR is healthy, and 1 if not.

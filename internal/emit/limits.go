@@ -35,7 +35,11 @@ func (p *Producer) MaxRecordBytes(topic string) int {
 	if topic == "" {
 		return math.MaxInt
 	}
-	return int(p.batchBytes(topic)) - batchOverhead
+	limit := int(p.batchBytes(topic)) - batchOverhead
+	if topic == p.options.OutputTopic && p.options.Upsert {
+		limit -= len(GroupHeader) + len(p.options.Group)
+	}
+	return limit
 }
 
 // TooLargeError means that a topic takes less than the Producer had been told.

@@ -28,6 +28,10 @@ import (
 // its successor and readers. Only slow brokers call for a longer timeout.
 const TransactionTimeout = 10 * time.Second
 
+// GroupHeader names the header of an upserted result that holds its group. By that header a reset tells the group's
+// results from others in the same topic.
+const GroupHeader = "sessionizer.group"
+
 // Options configures a Producer.
 type Options struct {
 	Dialer          broker.Dialer
@@ -36,6 +40,7 @@ type Options struct {
 	Group           string
 
 	OutputTopic     string // if empty, results are not sent
+	Upsert          bool
 	DeadLetterTopic string
 	JournalTopic    string
 	ShuffleTopics   []string
@@ -49,6 +54,8 @@ type Producer struct {
 	options Options
 	client  *kgo.Client // nil until Connect, and after Abandon
 	records []kgo.Record
+	// resultHeaders is shared by all results.
+	resultHeaders []kgo.RecordHeader
 
 	// The client is made with these, so a change needs a new client.
 	timeout      time.Duration
@@ -62,7 +69,11 @@ type Producer struct {
 
 // NewProducer returns a Producer that is not yet connected.
 func NewProducer(options Options) *Producer {
-	return &Producer{options: options, timeout: TransactionTimeout, maxTimeout: math.MaxInt64}
+	p := &Producer{options: options, timeout: TransactionTimeout, maxTimeout: math.MaxInt64}
+	if options.Upsert {
+		p.resultHeaders = []kgo.RecordHeader{{Key: GroupHeader, Value: []byte(options.Group)}}
+	}
+	return p
 }
 
 // Connect fences every earlier producer with this transactional id, and ends any
@@ -234,7 +245,8 @@ func (p *Producer) collectResults(outbox *Outbox, now time.Time) {
 		return
 	}
 	for key, value := range outbox.Results() {
-		p.records = append(p.records, kgo.Record{Topic: topic, Key: key, Value: value, Timestamp: now})
+		result := kgo.Record{Topic: topic, Key: key, Value: value, Headers: p.resultHeaders, Timestamp: now}
+		p.records = append(p.records, result)
 	}
 }
 

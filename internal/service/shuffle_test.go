@@ -320,6 +320,7 @@ func TestAGroupKeepsItsChoiceOfShuffle(t *testing.T) {
 	for _, order := range [][2]string{{"SHUFFLE=never", "SHUFFLE=always"}, {"SHUFFLE=always", "SHUFFLE=never"}} {
 		b := testbed.Embedded(t)
 		b.CreateTopic(b.Input, 2, nil)
+		b.Produce(at("a", 0))
 		start(b, untilEnd, order[0]).finish()
 		start(b, untilEnd, order[1]).refuses("another SESSIONIZER_SHUFFLE", "start afresh")
 		start(b, untilEnd, order[0]).finish()

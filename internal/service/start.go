@@ -134,6 +134,7 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 		TransactionsV2:  transactionsV2,
 		Group:           pipe.Group,
 		OutputTopic:     pipe.OutputTopic,
+		Upsert:          pipe.Upsert,
 		DeadLetterTopic: pipe.DeadLetterTopic,
 		JournalTopic:    pipe.JournalTopic(),
 		ShuffleTopics:   record.TopicNames(topology.Topics[len(pipe.InputTopics):]),
@@ -166,7 +167,7 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 }
 
 // admit reads the group's topology, and returns nil once the input and Redis are there, the stored state fits,
-// and nothing else is running in the group or has committed there. It changes nothing.
+// and nothing else is running in the group or has committed there. It changes nothing but by a transition.
 func (s *starter) admit(ctx context.Context) error {
 	servers := s.servers
 	// A missing input is the likeliest mistake, so it is reported before the group is looked at.
@@ -185,7 +186,7 @@ func (s *starter) admit(ctx context.Context) error {
 		servers.Logger.Warn(risk, "state_backup", servers.Pipeline.StateBackup)
 	}
 
-	topology, err := await(ctx, servers, servers.ReadHistory)
+	topology, err := s.readHistory(ctx)
 	s.topology = topology
 	if err != nil {
 		return err

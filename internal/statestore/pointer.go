@@ -33,6 +33,8 @@ type Pointer struct {
 	Unmirrored bool `json:"unmirrored,omitempty"`
 	// Erased is the sequence number of the last checkpoint that stored an erasure, or 0 once that has been purged.
 	Erased uint64 `json:"erased,omitempty"`
+	// Retired means that the group no longer runs the task. The chain, in the journal, says only where it stopped.
+	Retired bool `json:"retired,omitempty"`
 
 	Memory int64 `json:"memory,omitempty"` // about how many bytes the restored state takes
 	// PeakMemory is the highest Memory along the chain, which a restore passes through. It is 0 while the chain has

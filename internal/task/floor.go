@@ -2,6 +2,7 @@ package task
 
 import (
 	"encoding/base64"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
@@ -32,7 +33,7 @@ func (t *Task) onlyRoutes() bool { return t.state == nil }
 
 // fitsFloor reports whether a Floor may state the time of a source that only routes.
 func (t *Task) fitsFloor() bool {
-	return t.number < maxFloorSources && t.Time().Watermark <= t.lease
+	return t.senderNumber < maxFloorSources && t.Time().Watermark <= t.lease
 }
 
 // renewLease chooses the lease that a source is about to commit.
@@ -86,7 +87,7 @@ func (s *Set) raiseFloor() {
 	}
 }
 
-// FlooredWatermark returns the watermark of the source with a number, as far as the group's Floors show it. That may
+// FlooredWatermark returns the watermark of the input with an index, as far as the group's Floors show it. That may
 // be above the source's own commit. It is operator.NoWatermark for any other task.
 func (s *Set) FlooredWatermark(number int) int64 {
 	layout := &s.config.Layout
@@ -99,12 +100,29 @@ func (s *Set) FlooredWatermark(number int) int64 {
 func newFloor(reached exchange.Time, sources []*Task) Floor {
 	var bits []byte
 	for _, t := range sources {
-		for len(bits) <= t.number/8 {
+		for len(bits) <= t.senderNumber/8 {
 			bits = append(bits, 0)
 		}
-		bits[t.number/8] |= 1 << (t.number % 8)
+		bits[t.senderNumber/8] |= 1 << (t.senderNumber % 8)
 	}
 	return Floor{Time: reached, Sources: base64.RawStdEncoding.EncodeToString(bits)}
+}
+
+// raiseToFloors raises the times of the layout's inputs to the Floors that their commits state.
+func raiseToFloors(times []exchange.Time, layout *Layout, commits Commits) {
+	sources := layout.Sources()
+	floored := slices.Repeat([]exchange.Time{exchange.NoTime}, len(sources))
+	for _, partition := range layout.Inputs {
+		commits[partition].Floor.raise(floored)
+	}
+
+	input := 0
+	for number, partition := range sources {
+		if input < len(times) && partition == layout.Inputs[input] {
+			times[input] = times[input].Max(floored[number])
+			input++
+		}
+	}
 }
 
 // raise raises the times of the Floor's sources. The times go by the sources' numbers.

@@ -12,9 +12,28 @@ import (
 //
 // Tasks form tiers. Tier 0 reads the input, and tier n reads the nth shuffle.
 type Layout struct {
-	// Inputs has the input's partitions. A source's number is its index here, and stored state depends on it.
+	// Inputs has the input's partitions, in the order of Sources.
 	Inputs   []record.Partition
 	Shuffles []Shuffle
+	// Numbered is nil unless the group has read partitions that it no longer reads. It then has those and the Inputs.
+	Numbered []record.Partition
+}
+
+// Sources returns every input partition that the group has read. A source's number is its index here, and stored
+// state depends on it.
+func (l *Layout) Sources() []record.Partition {
+	if l.Numbered == nil {
+		return l.Inputs
+	}
+	return l.Numbered
+}
+
+// senders returns the partitions of a tier by the numbers under which they feed a shuffle.
+func (l *Layout) senders(tier int) []record.Partition {
+	if tier == 0 {
+		return l.Sources()
+	}
+	return l.Tier(tier)
 }
 
 // Shuffle is a topic that routes rows by key from one tier to the next.
@@ -83,7 +102,7 @@ func (l *Layout) MaxUnread() int64 {
 // maxRecordBytes gives the size of the largest record that a topic takes.
 func (l *Layout) Shapes(job *engine.Job, maxRecordBytes func(topic string) int) (shapes []exchange.Shape) {
 	for tier, shuffle := range l.Shuffles {
-		sources := len(l.Tier(tier))
+		sources := len(l.senders(tier))
 		shapes = append(shapes, job.Shape(shuffle.Stage, sources, len(shuffle.Receivers), maxRecordBytes(shuffle.Topic)))
 	}
 	return shapes

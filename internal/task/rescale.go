@@ -87,7 +87,7 @@ type Join struct {
 
 // NewJoin returns a Join of some receivers of one shuffle. Give it each of their Origins, and then call Finish.
 func (r Rescale) NewJoin(receivers []record.Partition) *Join {
-	j := &Join{inputs: r.To.Layout.Inputs}
+	j := &Join{inputs: r.To.Layout.Sources()}
 	states := make([]*engine.State, len(r.To.Layout.Tier(r.To.Layout.TierOf(receivers[0].Topic))))
 	for _, partition := range receivers {
 		receiver := New(r.To, partition)

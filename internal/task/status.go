@@ -13,6 +13,8 @@ import (
 type Status struct {
 	// Open counts the windows that have not expired and the rows that wait for the watermark.
 	Open int `json:"open"`
+	// Keys counts the keys whose state no window bounds. Release 6763c9c did not state it.
+	Keys int `json:"keys,omitempty"`
 	// SeenIDs counts the event ids that DEDUP_BY remembers.
 	SeenIDs int `json:"ids,omitempty"`
 	// Backlog means that some results of the committed records have yet to come out.
@@ -88,7 +90,9 @@ func (t *Task) Status() Status {
 		return status
 	}
 
-	status.Open = t.state.Size().Held()
+	size := t.state.Size()
+	status.Open = size.Held()
+	status.Keys = size.Keys
 	status.SeenIDs = t.state.SeenIDs()
 	status.Backlog = t.state.Backlog() || t.state.Unsent() > 0
 	if t.role != Direct {

@@ -61,6 +61,8 @@ type Task struct {
 	role      Role
 	tier      int
 	number    int // the index of the partition in its tier
+	// senderNumber is the number under which the task feeds a shuffle. Unlike the index, it never changes.
+	senderNumber int
 
 	state   *engine.State    // nil if the task runs no stage
 	sender  *exchange.Sender // nil in the last tier
@@ -112,6 +114,8 @@ func New(config *Config, partition record.Partition) *Task {
 		lease:     operator.NoWatermark,
 	}
 
+	t.senderNumber = slices.Index(layout.senders(tier), partition)
+
 	var part engine.Part
 	part.From, part.To = config.stagesOf(tier)
 	if tier < len(layout.Shuffles) {
@@ -126,10 +130,10 @@ func New(config *Config, partition record.Partition) *Task {
 	}
 
 	if part.To == 0 {
-		t.sender = exchange.NewSender(*part.Out, t.number)
+		t.sender = exchange.NewSender(*part.Out, t.senderNumber)
 		t.durable = t.sender
 	} else {
-		t.state = engine.NewPartState(config.Job, part, t.number)
+		t.state = engine.NewPartState(config.Job, part, t.senderNumber)
 		t.sender = t.state.Sender()
 		t.durable = t.state
 	}

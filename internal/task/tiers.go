@@ -37,9 +37,7 @@ func viewTiers(layout *Layout, commits Commits) []tierView {
 			}
 		}
 	}
-	for _, partition := range layout.Inputs {
-		commits[partition].Floor.raise(tiers[0].told)
-	}
+	raiseToFloors(tiers[0].told, layout, commits)
 	return tiers
 }
 

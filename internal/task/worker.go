@@ -64,7 +64,7 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 
 func (w *Worker) receive(t *Task, now time.Time, sink engine.Sink) StepResult {
 	records, next := t.queue.peek(1) // one record of a shuffle holds many batches
-	progress, err := w.engine.Receive(t.state, t.config.Layout.Inputs, records, now, sink)
+	progress, err := w.engine.Receive(t.state, t.config.Layout.Sources(), records, now, sink)
 	if err != nil {
 		t.stopped = true
 		return StepResult{Record: &records[0], Corrupt: err}

@@ -143,6 +143,24 @@ func (a *Admin) SetOffsets(ctx context.Context, group string, offsets Offsets) e
 	return Failed("setting the offsets of group "+group, a.admin.CommitAllOffsets(ctx, group, marked))
 }
 
+// DeleteOffsets deletes some of a group's offsets, of topics that exist and that no member reads.
+func (a *Admin) DeleteOffsets(ctx context.Context, group string, partitions []record.Partition) error {
+	if len(partitions) == 0 {
+		return nil
+	}
+	var set kadm.TopicsSet
+	for _, p := range partitions {
+		set.Add(p.Topic, p.Number)
+	}
+	responses, err := a.admin.DeleteOffsets(ctx, group, set)
+	responses.EachError(func(_ string, _ int32, failure error) {
+		if !errors.Is(failure, kerr.UnknownTopicOrPartition) { // a topic's offsets go with the topic
+			err = cmp.Or(err, failure)
+		}
+	})
+	return Failed("deleting offsets of group "+group, OnGroup(Delete, group).Explain(err))
+}
+
 // DeleteGroup deletes a group's offsets, if it has any. It fails with kerr.NonEmptyGroup if the group has members.
 func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
 	_, err := a.admin.DeleteGroup(ctx, group)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -121,14 +122,23 @@ func (c *checker) checkCluster(ctx context.Context) {
 
 // checkHistory returns the topology with the group's claims, or as it was given if those cannot be read.
 func (c *checker) checkHistory(ctx context.Context, topology *resume.Topology) *resume.Topology {
+	finding := "the group is new, or its state fits"
 	err := retry.Do(ctx, func() error {
 		claimed, err := c.servers.ReadHistory(ctx)
 		if claimed != nil {
 			topology = claimed
 		}
+		if claimed == nil || !retry.IsFatal(err) {
+			return err
+		}
+		transition, err := c.servers.planTransition(ctx)
+		if transition != nil && err == nil {
+			topology = transition.Topology
+			finding = describeTransition(transition)
+		}
 		return err
 	}, nil)
-	if !c.report(err, "the group is new, or its state fits") {
+	if !c.report(err, "%s", finding) {
 		return topology
 	}
 
@@ -139,6 +149,14 @@ func (c *checker) checkHistory(ctx context.Context, topology *resume.Topology) *
 	}
 	c.report(err, "no other pipeline is running in the group")
 	return topology
+}
+
+func describeTransition(transition *resume.Transition) string {
+	change := terminal.Printable(transition.Change)
+	if transition.KeepsState {
+		return "the group's state fits, and is kept: " + change
+	}
+	return "the group holds nothing, so this pipeline goes on from its offsets: " + change
 }
 
 // checkOffsets looks for an offset that a restore would refuse, without loading any state.

@@ -68,7 +68,7 @@ func topicPermissions(ctx context.Context, servers *Servers, group survey) (need
 	if slices.Contains(shuffledStages, 0) { // the journal grows with the input
 		return append(needed, broker.OnTopic(broker.Alter, pipe.JournalTopic()))
 	}
-	if group.topology != nil && pipe.Accepts(config.AddedPartitions) {
+	if group.topology != nil && (pipe.Accepts(config.AddedPartitions) || pipe.Accepts(config.ChangedTopics)) {
 		journal, err := servers.Kafka.Describe(ctx, pipe.JournalTopic())
 		if err == nil && int(journal.Partitions) < group.topology.TaskCount() {
 			needed = append(needed, broker.OnTopic(broker.Alter, journal.Name))

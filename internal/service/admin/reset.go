@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,16 +25,25 @@ import (
 // ResetOptions says how a group is to start afresh.
 type ResetOptions struct {
 	From *config.Start // where the next run reads from; nil leaves that to START
+	// FromCommitted, in place of From, has the next run read on from the group's present offsets.
+	FromCommitted bool
+	// Tombstones deletes the results that the next run makes anew from an upsert topic.
+	Tombstones bool
 	// AllKeys also deletes the keys under the group's name in Redis that are not shown to be this Kafka cluster's.
 	AllKeys bool
 	Out     io.Writer
 	// Confirm is called once Out has been told what will be deleted. An error ends the reset.
 	Confirm func() error
+	// Offer, unless it is nil, is called after Confirm if Tombstones would delete something. It returns whether to.
+	Offer func(question string) bool
 }
 
 // Reset deletes a group's offsets and state. A reset that is cut short leaves a group that the
 // service refuses, and can be repeated.
 func Reset(ctx context.Context, pipe *pipeline.Pipeline, options ResetOptions) error {
+	if options.Tombstones && !writesUpserts(pipe) {
+		return config.Errorf("--tombstones needs SESSIONIZER_OUTPUT_TOPIC, and SESSIONIZER_OUTPUT_MODE=upsert")
+	}
 	servers, err := connectNow(ctx, pipe, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
@@ -56,15 +66,20 @@ func Reset(ctx context.Context, pipe *pipeline.Pipeline, options ResetOptions) e
 		return err
 	}
 
+	isOffered := plan.hasSuperseded() && !plan.tombstones && options.Offer != nil
+	if isOffered {
+		plan.tombstones = options.Offer("Write tombstones for " + plan.results.superseded() + "?")
+	}
+
 	// The labels matter only if the reset is cut short. A Redis that is full refuses them, and must still be reset.
 	_ = plan.keys.inventory.Label(ctx)
 
 	// The coordinator refuses this if a member has joined meanwhile. From here on, a replica that
 	// starts is stopped by the journal, which is therefore deleted last.
-	if err := servers.Kafka.DeleteGroup(ctx, pipe.Group); err != nil {
+	if err := plan.detach(ctx, servers); err != nil {
 		return fmt.Errorf("nothing was deleted: %w", err)
 	}
-	if err := plan.finish(ctx, servers); err != nil {
+	if err := plan.finish(ctx, servers, options.Out); err != nil {
 		return fmt.Errorf("the reset is not complete, so run it again: %w", err)
 	}
 	_, err = fmt.Fprintf(options.Out, "Group %s has been reset.\n", pipe.Group)
@@ -78,14 +93,28 @@ type resetPlan struct {
 	topics     []string // the shuffles, and then the journal
 	keys       groupKeys
 	newOffsets broker.Offsets
+	// fromCommitted means that the newOffsets are the group's present ones, of which nothing else may have a copy.
+	fromCommitted bool
+
+	results    *oldResults // nil unless the next run makes some results of an upsert topic anew
+	tombstones bool
 }
 
+func writesUpserts(pipe *pipeline.Pipeline) bool { return pipe.Upsert && pipe.OutputTopic != "" }
+
 func planReset(ctx context.Context, servers *Servers, options ResetOptions) (plan resetPlan, err error) {
-	if _, err := servers.Kafka.Verify(ctx, broker.ToReset(options.From != nil)); err != nil {
+	if _, err := servers.Kafka.Verify(ctx, broker.ToReset(options.From != nil || options.FromCommitted)); err != nil {
 		return plan, err
 	}
 	if err := checkStopped(ctx, servers); err != nil {
 		return plan, err
+	}
+	if options.FromCommitted { // the last transaction of a replica that was killed may yet commit
+		waiting, cancel := context.WithTimeout(ctx, StartTimeout)
+		defer cancel()
+		if _, err := servers.awaitStableOffsets(waiting); err != nil {
+			return plan, err
+		}
 	}
 	plan.claims, plan.commits, err = resume.ReadClaims(ctx, servers.Kafka, servers.Pipeline)
 	if err != nil {
@@ -99,10 +128,55 @@ func planReset(ctx context.Context, servers *Servers, options ResetOptions) (pla
 	if err != nil {
 		return plan, err
 	}
+
+	if options.FromCommitted {
+		plan.fromCommitted = true
+		plan.newOffsets, err = committedOffsets(ctx, servers, plan.claims, plan.commits)
+		return plan, err
+	}
 	if options.From != nil {
 		plan.newOffsets, err = startOffsets(ctx, servers, *options.From)
 	}
+	if err != nil || !writesUpserts(servers.Pipeline) {
+		return plan, err
+	}
+
+	plan.tombstones = options.Tombstones
+	err = plan.findResults(ctx, servers, options)
+	if err != nil && !options.Tombstones {
+		// A reset needs neither the input nor the output, so it goes on without the offer.
+		fmt.Fprintf(options.Out, "No tombstones can be offered: %s\n", terminal.Printable(err.Error()))
+		err = nil
+	}
 	return plan, err
+}
+
+// findResults finds the results that tombstones would delete. It counts them only if that may be of use.
+func (p *resetPlan) findResults(ctx context.Context, servers *Servers, options ResetOptions) error {
+	pipe := servers.Pipeline
+	from, err := findStartingTime(ctx, servers, *cmp.Or(options.From, &pipe.Start))
+	if err != nil || from == neverStarted {
+		return err
+	}
+	p.results = newOldResults(servers, from)
+	if !options.Tombstones && options.Offer == nil {
+		return nil
+	}
+
+	needed := []broker.Permission{
+		broker.OnTopic(broker.Read, pipe.OutputTopic),
+		broker.OnTopic(broker.Write, pipe.OutputTopic),
+	}
+	missing, err := lacking(ctx, servers, needed)
+	if err := cmp.Or(err, permissionsError(servers.Dialer, missing)); err != nil {
+		return err
+	}
+	return p.results.count(ctx)
+}
+
+// hasSuperseded reports whether tombstones are known to have something to delete.
+func (p *resetPlan) hasSuperseded() bool {
+	return p.results != nil && p.results.isCounted && p.results.counts[superseded] > 0
 }
 
 func checkStopped(ctx context.Context, servers *Servers) error {
@@ -148,25 +222,8 @@ func findInternalTopics(ctx context.Context, servers *Servers, claims resume.Cla
 	return internal, nil
 }
 
-func startOffsets(ctx context.Context, servers *Servers, from config.Start) (broker.Offsets, error) {
-	offsets := broker.Offsets{}
-	for _, name := range servers.Pipeline.InputTopics {
-		topic, err := servers.Kafka.DescribeInput(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, partition := range topic.AllPartitions() {
-			offsets[partition], err = resume.StartOffset(ctx, servers.Kafka, partition, from)
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
-	return offsets, nil
-}
-
 func (p *resetPlan) empty() bool {
-	return len(p.commits)+len(p.topics)+p.keys.count()+len(p.newOffsets) == 0
+	return len(p.commits)+len(p.topics)+p.keys.count()+len(p.newOffsets) == 0 && !p.hasSuperseded()
 }
 
 func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
@@ -185,12 +242,19 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 		line("  the topic %s", topic)
 	}
 	line("  %d keys that start with %s in Redis at %s", p.keys.count(), statestore.KeyPrefix(pipe.Group), pipe.Redis)
-	held := 0
+	var open, keys int
 	for _, pointer := range p.claims {
-		held += pointer.Open
+		open += pointer.Open
+		keys += pointer.Keys
 	}
-	if held > 0 {
-		line("  %d open windows and waiting rows, which `sessionizer run --until-end --flush` would write first", held)
+	if open > 0 {
+		line("  %d open windows and waiting rows, which `sessionizer run --until-end --flush` would write first", open)
+	}
+	if keys > 0 {
+		line("  the state of %d keys that no window bounds", keys)
+	}
+	if p.tombstones && p.hasSuperseded() {
+		line("  %s, by tombstones", p.results.superseded())
 	}
 
 	text.WriteString(p.keys.describeOthers())
@@ -202,7 +266,11 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 	if p.addsShuffle(pipe) {
 		line("The group has no shuffle of its input. The next run adds one, through topic %s.", pipe.ShuffleTopic(0))
 	}
-	line("The results and dead letters stay. Records that are read again give theirs again.")
+	if p.fromCommitted && p.shuffled(pipe) {
+		line("Events that are still on their way through a shuffle are lost too; " +
+			"`sessionizer run --until-end` would take them in first.")
+	}
+	text.WriteString(p.describeResults(pipe, open))
 	if len(p.newOffsets) == 0 {
 		line("The next run reads from SESSIONIZER_START.")
 	}
@@ -212,10 +280,33 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 	return text.String()
 }
 
+// describeResults says what becomes of the results so far, given the number of open windows.
+func (p *resetPlan) describeResults(pipe *pipeline.Pipeline, open int) (text string) {
+	if p.results == nil {
+		text = "The results and dead letters stay. Records that are read again give theirs again.\n"
+		if open > 0 && pipe.Job.HasEarlyPanes() {
+			text += "The early panes of the open windows stay too, and no final pane follows them.\n"
+		}
+		if p.fromCommitted && writesUpserts(pipe) && !pipe.Job.Plan.Last().Session.IsSet() {
+			text += "A running key, or a fixed window that has come out before its end, is replaced by its later part.\n"
+		}
+		return text
+	}
+
+	if !p.tombstones && (p.hasSuperseded() || !p.results.isCounted) {
+		text = p.results.describeKept()
+	}
+	return text + p.results.describeOthers() + "The dead letters stay. Records that are read again give theirs again.\n"
+}
+
+func (p *resetPlan) shuffled(pipe *pipeline.Pipeline) bool {
+	return slices.ContainsFunc(p.topics, func(topic string) bool { return topic != pipe.JournalTopic() })
+}
+
 // addsShuffle reports whether the input is not shuffled now, and will be once the group is new.
 func (p *resetPlan) addsShuffle(pipe *pipeline.Pipeline) bool {
 	partitions := 0
-	for partition := range p.claims {
+	for _, partition := range p.claims.Partitions() {
 		if slices.Contains(pipe.InputTopics, partition.Topic) {
 			partitions++
 		}
@@ -223,13 +314,44 @@ func (p *resetPlan) addsShuffle(pipe *pipeline.Pipeline) bool {
 	return partitions > 0 && !p.claims.ShufflesInput(pipe) && slices.Contains(pipe.ShuffledStages(partitions), 0)
 }
 
-// finish does all that follows the deletion of the group's offsets.
-func (p *resetPlan) finish(ctx context.Context, servers *Servers) error {
+// detach parts the group's offsets from its state. Offsets that are to stay are overwritten, and at no time deleted,
+// so that a reset which is cut short finds them again.
+func (p *resetPlan) detach(ctx context.Context, servers *Servers) error {
+	if p.fromCommitted {
+		return servers.Kafka.SetOffsets(ctx, servers.Pipeline.Group, p.newOffsets)
+	}
+	return servers.Kafka.DeleteGroup(ctx, servers.Pipeline.Group)
+}
+
+// leaveNewOffsets follows detach, and leaves the group no other offsets than the new ones.
+func (p *resetPlan) leaveNewOffsets(ctx context.Context, servers *Servers) error {
 	group := servers.Pipeline.Group
-	if len(p.newOffsets) > 0 {
-		if err := servers.Kafka.SetOffsets(ctx, group, p.newOffsets); err != nil {
+	if p.fromCommitted {
+		others := slices.DeleteFunc(slices.Collect(maps.Keys(p.commits)), func(partition record.Partition) bool {
+			_, stays := p.newOffsets[partition]
+			return stays
+		})
+		return servers.Kafka.DeleteOffsets(ctx, group, others)
+	}
+	if len(p.newOffsets) == 0 {
+		return nil
+	}
+	return servers.Kafka.SetOffsets(ctx, group, p.newOffsets)
+}
+
+// finish does all that follows detach.
+func (p *resetPlan) finish(ctx context.Context, servers *Servers, out io.Writer) error {
+	if err := p.leaveNewOffsets(ctx, servers); err != nil {
+		return err
+	}
+
+	// No replica can start before the journal is gone, so no tombstone follows a result of the next run.
+	if p.tombstones && p.results != nil {
+		written, err := p.results.writeTombstones(ctx)
+		if err != nil {
 			return err
 		}
+		fmt.Fprintf(out, "Wrote %d tombstones to topic %s.\n", written, servers.Pipeline.OutputTopic)
 	}
 
 	// The keys are listed again, since the confirmation may have taken a long time.

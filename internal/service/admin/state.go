@@ -54,7 +54,7 @@ func Tasks(ctx context.Context, pipe *pipeline.Pipeline) (states []TaskState, er
 	}
 
 	for partition := range commits {
-		if !pointers.Has(partition) { // something else has set its offset
+		if _, claimed := pointers[partition]; !claimed { // something else has set its offset
 			pointers[partition] = statestore.Pointer{}
 		}
 	}

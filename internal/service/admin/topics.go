@@ -237,7 +237,8 @@ func (t Topics) checkWritten(ctx context.Context, topic record.Topic) (map[strin
 // checkJournalSize makes sure that the journal has one partition for each task, or may be grown to that.
 func (t Topics) checkJournalSize(journal record.Topic) error {
 	missing := t.Topology.TaskCount() - int(journal.Partitions)
-	if missing == 0 {
+	// A transition grows the journal before it commits, so one that was cut short may have left spare partitions.
+	if missing == 0 || t.Topology.IsChanging() || missing < 0 && len(t.Topology.Claims) > 0 {
 		return nil
 	}
 	// The journal may have been grown for some of the added partitions already.

@@ -18,17 +18,25 @@ import (
 )
 
 // Claims has the last pointer of each task that the group has run, whatever the settings say now.
-// The pointer says which partition of the journal is the task's own.
+// The pointer says which partition of the journal is the task's own. A retired task keeps that partition, and
+// counts for nothing else here.
 type Claims map[record.Partition]statestore.Pointer
 
-// Has reports whether a partition's task has run before.
+// Has reports whether a partition's task has run before, and is not retired.
 func (c Claims) Has(partition record.Partition) bool {
-	_, claimed := c[partition]
-	return claimed
+	pointer, claimed := c[partition]
+	return claimed && !pointer.Retired
 }
 
 // Partitions returns the partitions of the tasks, in order.
 func (c Claims) Partitions() []record.Partition {
+	return slices.DeleteFunc(c.all(), func(partition record.Partition) bool { return c[partition].Retired })
+}
+
+// Retired returns the partitions of the retired tasks, in order.
+func (c Claims) Retired() []record.Partition { return slices.DeleteFunc(c.all(), c.Has) }
+
+func (c Claims) all() []record.Partition {
 	return slices.SortedFunc(maps.Keys(c), record.Partition.Compare)
 }
 
@@ -43,7 +51,7 @@ func (c Claims) Topics() (names []string) {
 // ShuffledStages returns the stages that a shuffle topic feeds, given the input's partitions. Under SHUFFLE=auto,
 // a group that has run before goes on as it began, with or without a shuffle of its input.
 func (c Claims) ShuffledStages(pipe *pipeline.Pipeline, partitions int) []int {
-	if len(c) == 0 {
+	if len(c.Partitions()) == 0 {
 		return pipe.ShuffledStages(partitions)
 	}
 	return pipe.ShuffledStagesGiven(partitions, c.ShufflesInput(pipe))
@@ -54,7 +62,7 @@ func (c Claims) ShuffledStages(pipe *pipeline.Pipeline, partitions int) []int {
 func (c Claims) ShufflesInput(pipe *pipeline.Pipeline) bool {
 	for partition, pointer := range c {
 		isFirstReceiver := partition.Topic == pipe.ShuffleTopic(0) && IsShuffleName(pipe, partition.Topic)
-		if isFirstReceiver || onlyRoutes(pointer.Status) {
+		if !pointer.Retired && (isFirstReceiver || onlyRoutes(pointer.Status)) {
 			return true
 		}
 	}
@@ -125,7 +133,10 @@ func (c Claims) addFromJournal(ctx context.Context, kafka *broker.Admin, pipe *p
 	}
 
 	for _, entry := range entries {
-		if entry != nil && !c.Has(entry.task) {
+		if entry == nil {
+			continue
+		}
+		if _, claimed := c[entry.task]; !claimed {
 			c[entry.task] = entry.pointer
 		}
 	}

@@ -22,7 +22,7 @@ func (t *Topology) TakesAddedPartitions() bool {
 
 // IsGrowing reports whether the topology takes added partitions, and has some whose tasks have yet to run.
 func (t *Topology) IsGrowing() bool {
-	return t.TakesAddedPartitions() && slices.ContainsFunc(t.Unclaimed, t.wasAdded)
+	return t.TakesAddedPartitions() && !t.IsChanging() && slices.ContainsFunc(t.Unclaimed, t.wasAdded)
 }
 
 // wasAdded reports whether an input partition came after its group had begun. A group's first

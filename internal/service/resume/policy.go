@@ -77,6 +77,12 @@ func (p Policy) storedIdentity(
 
 // checkFit returns nil if the pipeline may go on with state that has the given identity and pipeline id.
 func (p Policy) checkFit(stored statestore.Identity, storedID statestore.PipelineID) error {
+	stored.Topics = p.topicsSince(stored.Topics)
+	return p.compare(stored, storedID)
+}
+
+// compare is checkFit for an identity that has the topics which the group reads now.
+func (p Policy) compare(stored statestore.Identity, storedID statestore.PipelineID) error {
 	difference := p.Pipeline.Job.Plan.Compare(stored.Plan)
 	if err := p.compareTopics(stored.Topics, p.Topology.Topics, p.acceptAtStart); err != nil {
 		// Other stages have other shuffles, and the query says more about that than the topics do.
@@ -125,7 +131,8 @@ func outputName(topic string) string {
 
 func refuseQuery(difference string) error {
 	return Stopf("the query no longer fits the stored state: %s. Go back to the earlier query to keep the state, "+
-		"or to close its windows with `sessionizer run --until-end --flush`. %s", difference, OwnGroupAdvice)
+		"or to close its windows with `sessionizer run --until-end --flush`, after which this query goes on from "+
+		"the same offsets. %s", difference, OwnGroupAdvice)
 }
 
 // CheckUnchanged returns ErrOutgrown or the refusal if topics of the topology are no longer as they were
@@ -200,8 +207,7 @@ func (p Policy) refuseOtherTopics(old []string) error {
 	pipe := p.Pipeline
 	oldInputs := slices.DeleteFunc(slices.Clone(old), func(topic string) bool { return IsShuffleName(pipe, topic) })
 	if !slices.Equal(oldInputs, pipe.InputTopics) {
-		return Stopf("the input topics were %s, and are now %s. %s",
-			strings.Join(oldInputs, ", "), strings.Join(pipe.InputTopics, ", "), OwnGroupAdvice)
+		return refuse(config.ChangedTopics, p.describeOtherInputs(oldInputs))
 	}
 
 	return Stopf("the state was built with %d shuffles, and there are now %d: the group began with another "+

@@ -28,6 +28,9 @@ var effects = map[config.Change]string{
 	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now, " +
 		"so a HAVING that needs it drops them",
 	config.ChangedOutput: "the results of the open windows go to the new topic",
+	config.ChangedTopics: "an added topic is read from SESSIONIZER_START, or from where the group once stopped " +
+		"reading it, and with a shuffle its events behind the group's watermark are late. " +
+		"A removed topic's events stay in the open windows",
 	config.AddedPartitions: "the new partitions are read from their start. " +
 		"A group that has no shuffle gets none unless it starts afresh, " +
 		"so a key that moves, or whose events go to several partitions, has separate results in each",

@@ -132,6 +132,14 @@ func (r *Restorer) restoreAt(ctx context.Context, partition record.Partition, co
 	if err != nil {
 		return Restored{}, err
 	}
+	if pointer.Retired {
+		if !r.policy.Topology.regained(partition) {
+			return Restored{}, Stopf("the group no longer reads it, since another pipeline has started there. %s",
+				OwnGroupAdvice)
+		}
+		hasRun = false
+		commit = broker.Commit{Offset: -1}
+	}
 
 	if hasRun && pointer.JournalPartition != journalPartition {
 		// The task first ran after the topology was read, in a replica that had seen fewer added partitions.

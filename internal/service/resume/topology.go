@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,7 +32,10 @@ type Topology struct {
 	PipelineID statestore.PipelineID
 
 	journalPartitions map[record.Partition]int32
+	journalSize       int
 	absent            []string // the shuffles that are yet to be created
+	// These go by the claims: the input topics that the group reads, and the topics that it has stopped reading.
+	claimedInputs, retiredTopics []string
 }
 
 // DescribeInputs describes the pipeline's input topics.
@@ -116,11 +120,29 @@ func NewTopology(pipe *pipeline.Pipeline, inputs, shuffles []record.Topic, claim
 	}
 
 	t.assignJournalPartitions()
-	// A source keeps its number for life, so partitions that have been added come after all others.
-	slices.SortFunc(t.Layout.Inputs, func(a, b record.Partition) int {
-		return cmp.Compare(t.journalPartitions[a], t.journalPartitions[b])
-	})
+	t.numberSources(pipe)
+	t.noteTopicsRead(pipe)
 	return t
+}
+
+// numberSources puts the inputs in the order of the journal. A source keeps its number for life, so partitions that
+// have been added come after all others, and a retired source leaves a gap.
+func (t *Topology) numberSources(pipe *pipeline.Pipeline) {
+	numbers := maps.Clone(t.journalPartitions)
+	sources := slices.Clone(t.Layout.Inputs)
+	for _, partition := range t.Claims.Retired() {
+		if _, isTask := numbers[partition]; !isTask && !IsShuffleName(pipe, partition.Topic) {
+			numbers[partition] = t.Claims[partition].JournalPartition
+			sources = append(sources, partition)
+		}
+	}
+
+	byJournal := func(a, b record.Partition) int { return cmp.Compare(numbers[a], numbers[b]) }
+	slices.SortFunc(t.Layout.Inputs, byJournal)
+	if len(sources) > len(t.Layout.Inputs) {
+		slices.SortFunc(sources, byJournal)
+		t.Layout.Numbered = sources
+	}
 }
 
 // assignJournalPartitions gives each task the partition that it has had, or else the first that is free.
@@ -132,20 +154,28 @@ func (t *Topology) assignJournalPartitions() {
 		taken[number] = true
 	}
 
+	for _, partition := range t.Claims.Retired() {
+		taken[t.Claims[partition].JournalPartition] = true
+	}
+	var unplaced []record.Partition
 	for _, partition := range t.Layout.Partitions() {
 		if pointer, claimed := t.Claims[partition]; claimed {
 			assign(partition, pointer.JournalPartition)
 		} else {
+			unplaced = append(unplaced, partition)
+		}
+		if !t.Claims.Has(partition) {
 			t.Unclaimed = append(t.Unclaimed, partition)
 		}
 	}
 	var free int32
-	for _, partition := range t.Unclaimed {
+	for _, partition := range unplaced {
 		for taken[free] {
 			free++
 		}
 		assign(partition, free)
 	}
+	t.journalSize = len(taken)
 }
 
 // JournalPartition returns the number of a task's partition of the journal, and whether there is such a task.
@@ -154,8 +184,8 @@ func (t *Topology) JournalPartition(partition record.Partition) (number int32, i
 	return number, isTask
 }
 
-// TaskCount returns the number of tasks in the whole group.
-func (t *Topology) TaskCount() int { return len(t.journalPartitions) }
+// TaskCount returns the number of tasks in the whole group, with the retired tasks.
+func (t *Topology) TaskCount() int { return t.journalSize }
 
 // KeptDirectAdvice is for a group of which KeptDirect is true.
 const KeptDirectAdvice = "the group began without a shuffle and keeps that, so its results are right only if " +
