@@ -82,7 +82,7 @@ func (j *Joiner) addStage(origin *State, stage int) error {
 	for section := range operator.Export(origin.operators[stage-origin.From], pieceBytes) {
 		divided := operator.Divide(section, layout, len(j.targets), partitionOf)
 		for partition, target := range j.eachTarget {
-			stored := operator.Stored{Section: divided[partition], Origin: j.origins}
+			stored := operator.Stored{Section: divided[partition], Origin: j.origins, Feeds: stage < j.job.lastStage()}
 			if err := target.operators[stage-target.From].ReadSection(stored); err != nil {
 				return err
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-var errOtherQuery = errors.New("it is of a query that differs in more than its aggregates")
+var errOtherQuery = errors.New("it is of a query that differs in more than its aggregates and its session rules")
 
 // planMigrations says how to read a chain of checkpoints with the given identities, oldest first. For each
 // checkpoint it returns a Migration for each stage of the plan, or nil if the checkpoint needs none.
@@ -19,14 +19,22 @@ var errOtherQuery = errors.New("it is of a query that differs in more than its a
 // An aggregate or a value is migrated only if every later checkpoint has it too. Otherwise results would
 // depend on which slots a base had got to.
 func planMigrations(identities []plan.Identity, query *plan.Plan) ([][]operator.Migration, error) {
+	if len(identities) > 0 && !query.Compare(identities[len(identities)-1]).Migratable {
+		return nil, errOtherQuery
+	}
+
 	later := query.Identity()
 	layouts, _ := query.StoredStages(later)
 	migrators := make([]stageMigrator, len(layouts))
 	for i, layout := range layouts {
 		migrators[i] = stageMigrator{
+			query:      query,
+			number:     i,
+			own:        layout,
 			aggregates: newSurvivors(aggregateTexts(layout)),
 			values:     newSurvivors(layout.Values),
 		}
+		migrators[i].session, _ = later.SessionOf(i)
 	}
 
 	migrations := make([][]operator.Migration, len(identities))
@@ -49,18 +57,79 @@ func planMigrations(identities []plan.Identity, query *plan.Plan) ([][]operator.
 }
 
 // stageMigrator follows one stage back through a chain, from the newest checkpoint to the oldest.
-type stageMigrator struct{ aggregates, values survivors }
+type stageMigrator struct {
+	query              *plan.Plan
+	number             int
+	own                plan.StoredStage // the plan's layout
+	aggregates, values survivors
 
-func (m stageMigrator) migrationFrom(stored plan.StoredStage, identity plan.Identity) operator.Migration {
+	// These are as of the checkpoint that came last. former is nil until some checkpoint has had other session rules.
+	session plan.StoredSession
+	former  *operator.FormerSession
+}
+
+func (m *stageMigrator) migrationFrom(stored plan.StoredStage, identity plan.Identity) (migration operator.Migration) {
+	stage := &m.query.Stages[m.number]
 	// The aggregates have their current spellings, and the values have the spellings of the checkpoint.
-	aggregates := m.aggregates.narrow(aggregateTexts(stored), func(a, b string) bool { return a == b })
+	texts := aggregateTexts(stored)
+	aggregates := m.aggregates.narrow(texts, func(a, b string) bool { return a == b })
 	values := m.values.narrow(stored.Values, identity.Spells)
 
-	keyColumn := len(stored.Values) // a waiting row ends with its key
-	return operator.Migration{
-		Accumulators: aggregate.NewMigration(stored.Aggregates, aggregates),
-		Rows:         &reorder.Migration{Columns: keyColumn + 1, From: append(values, keyColumn)},
+	session, isSession := identity.SessionOf(m.number)
+	if isSession && !session.IsSameAs(m.session) {
+		m.former = m.newFormer(session)
 	}
+	m.session = session
+
+	if m.former != nil && stage.Kind == plan.Aggregating {
+		// Where sessions are cut must not depend on the plan, so the count is taken from wherever it was stored.
+		aggregates = append(aggregates, -1)[:len(m.former.Aggregates)]
+		aggregates[m.former.Count] = slices.Index(texts, storedCount.Text)
+		for _, spelling := range session.Values() {
+			values = append(values, slices.Index(stored.Values, spelling))
+		}
+	}
+	if stored.Varies != stage.Fixed.Varies {
+		migration.Inherited = new(stage.Fixed)
+		migration.Inherited.Varies = stored.Varies
+	}
+
+	keyColumn := len(stored.Values) // a waiting row ends with its key
+	migration.Accumulators = aggregate.NewMigration(stored.Aggregates, aggregates)
+	migration.Rows = &reorder.Migration{Columns: keyColumn + 1, From: append(values, keyColumn)}
+	migration.Session = m.former
+	return migration
+}
+
+// These are count(*), by which a session that had no rules knows how near it is to a new max_events.
+var (
+	countSpec, _   = aggregate.NewSpec("count", false, nil, nil)
+	storedCount, _ = aggregate.NewStored("count", false, nil, "")
+)
+
+// newFormer describes the session window that precedes the window of the checkpoint that came last.
+func (m *stageMigrator) newFormer(session plan.StoredSession) *operator.FormerSession {
+	stage := &m.query.Stages[m.number]
+	former := &operator.FormerSession{
+		Window:       session.Window(len(stage.Values)),
+		SplitIndexes: session.SplitIndexes(m.session),
+		Feeds:        m.number < len(m.query.Stages)-1,
+		Values:       len(stage.Values) + len(session.Values()),
+		Aggregates:   stage.Aggregates,
+		Count:        slices.Index(aggregateTexts(m.own), storedCount.Text),
+	}
+	if former.Count >= 0 {
+		return former
+	}
+
+	former.Count = len(stage.Aggregates)
+	former.Aggregates = append(slices.Clip(stage.Aggregates), countSpec)
+	from := make([]int, len(stage.Aggregates))
+	for i := range from {
+		from[i] = i
+	}
+	former.Handover = aggregate.NewMigration(append(slices.Clip(m.own.Aggregates), storedCount), from)
+	return former
 }
 
 func aggregateTexts(stage plan.StoredStage) []string {

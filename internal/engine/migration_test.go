@@ -191,9 +191,10 @@ func TestRowsThatTheOldQueryLeftInTheShuffleLackNewAggregates(t *testing.T) {
 	counted.checkCoverage(t)
 }
 
-func TestRowsWithAnotherKeyOrRuleAreNotReceived(t *testing.T) {
-	query := func(key, splitOn string) string {
-		return fmt.Sprintf("QUERY=SELECT count(*) FROM e GROUP BY %s, SESSION('9s', split_on => %s)", key, splitOn)
+func TestRowsWithAnotherKeyOrOtherColumnsAreNotReceived(t *testing.T) {
+	query := func(key, column string) string {
+		return fmt.Sprintf("QUERY=SELECT %s, row_number() OVER (PARTITION BY %s, SESSION('9s') ORDER BY t) FROM e",
+			column, key)
 	}
 	for missing, other := range map[string]string{"key j": query("j", "p"), "value q": query("k", "q")} {
 		d := newShuffler(t, nil, 1, 1, query("k", "p")).produce(line("a", 1)).runSources()
@@ -225,8 +226,8 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		{hourly, "avg(n)", "avg(n), max(total)", migrated},
 		{top, "AS n", "AS n, sum(x)", refused},
 		{sessions, "BY k", "BY k, j", refused},
-		{sessions, "'1m'", "'2m'", refused},
-		{sessions, "'1m'", "'1m', max_events => 9", refused},
+		{sessions, "'1m'", "'2m'", migrated},
+		{sessions, "'1m'", "'1m', max_events => 9", migrated},
 		{hourly, "'1h'", "'2h'", refused},
 	} {
 		d := newDriver(t, nil, "QUERY="+c.query).feed(`{"k":1,"t":1,"ok":true}`)
@@ -234,7 +235,7 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		got := refused
 		if difference := job.Plan.Compare(d.identity); difference.Text == "" {
 			got = kept
-		} else if difference.OnlyAggregates {
+		} else if difference.Migratable {
 			got = migrated
 		}
 

@@ -13,8 +13,8 @@ import (
 // Restore fills a new State from a chain of checkpoints, oldest first. identities has the identity that each was
 // written under. Restore keeps no checkpoint once it asks for the next. After an error the State is of no use.
 //
-// An identity may differ from the plan's in its aggregates. A new aggregate is then NULL in each window that
-// lacks some of its events. Event ids that were stored under another DEDUP_BY are left out.
+// An identity may differ from the plan's in its aggregates and its session rules. A new aggregate is then NULL in each
+// window that lacks some of its events. Event ids that were stored under another DEDUP_BY are left out.
 func (s *State) Restore(identities []plan.Identity, chain iter.Seq[[]byte]) error {
 	migrations, err := planMigrations(identities, s.job.Plan)
 	if err != nil {

@@ -21,16 +21,10 @@ func (j *Job) Shape(number, sources, partitions, recordBytes int) exchange.Shape
 	stage := j.stage(number)
 	names := columnNames(stage)
 
-	// The topic may hold rows from before an aggregate was added, or before DEDUP_BY changed.
+	// The topic may hold rows from before an aggregate was added, or before session rules or DEDUP_BY changed.
 	optional := map[string]value.Marks{}
-	if stage.Kind == plan.Aggregating {
-		valueNames := names[len(stage.Keys):][:len(stage.Values)]
-		for _, name := range valueNames {
-			optional[name] = value.Lacking
-		}
-		for _, required := range stage.WindowValues() {
-			delete(optional, valueNames[required.Input])
-		}
+	for _, index := range j.Plan.OptionalValues(number) {
+		optional[names[len(stage.Keys)+index]] = value.Lacking
 	}
 	if len(stage.EventID) > 0 {
 		optional[names[len(names)-1]] = 0

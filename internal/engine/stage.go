@@ -168,8 +168,9 @@ func (r *stageRunner) checkGaps() {
 		if outcome != Applied {
 			continue
 		}
-		gap := r.batch.Values[gapInput.Input].At(row)
-		if _, ok := windowspec.ReadGap(gap); !ok {
+		gap := r.batch.Values[gapInput.Input].MarkedAt(row)
+		isFromBeforeGap := gap.Marks&value.Lacking != 0 // the operator then takes the gap that the query had
+		if _, ok := windowspec.ReadGap(gap.Value); !ok && !isFromBeforeGap {
 			detail := fmt.Sprintf("the gap, %s, is %.40s, and must be a duration above zero: "+
 				"an interval, seconds, or text such as '5m'", gapInput, gap.AppendJSON(nil))
 			r.outcomes.reject(row, record.BadGap, detail)

@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // Stored is one section of a chain, and how to read it.
@@ -17,16 +18,43 @@ type Stored struct {
 	// Origin is OwnChain, unless the operator joins keys from several others. It then numbers those, from 1. The
 	// sections of one origin come together, and are from one call of Export. Two origins may have the same key.
 	Origin int
+	// Feeds is set in a join if a later stage reads the results.
+	Feeds bool
 }
 
 // OwnChain is the Origin of a section in an operator's own chain.
 const OwnChain = 0
 
-// Migration says how to read a section that was written with other aggregates. It
+// Migration says how to read a section that was written with other aggregates or session rules. It
 // is zero for any other section.
 type Migration struct {
 	Accumulators *aggregate.Migration
 	Rows         *reorder.Migration
+	// Session is set if the stage's gap or rules have changed since the section, even if they have changed back.
+	// The sections between two changes share one FormerSession.
+	Session *FormerSession
+	// Inherited is set if the stage inherits sessions, and numbered its windows otherwise under their former rules.
+	Inherited *windowspec.Fixed
+}
+
+// FormerSession is the gap and the rules under which a run of sections was written.
+type FormerSession struct {
+	Window windowspec.Session
+	// SplitIndexes has, for each expression in the split_on of the next window, its index in Window's, or -1.
+	SplitIndexes []int
+	// Feeds means that a later stage reads the sessions, and has been promised that none ends before its watermark.
+	Feeds bool
+
+	// The rest serves a stage that aggregates. An operator of the former window reads the sections, and the
+	// Accumulators and the Rows of their Migration lead to that operator's aggregates and values.
+
+	// Values counts the stage's values, and then the inputs of Window.
+	Values int
+	// Aggregates are the stage's, and then count(*) if the stage lacks it. Count is the index of count(*).
+	Aggregates []aggregate.Spec
+	Count      int
+	// Handover leads from those aggregates to the stage's. It is nil if they are the same.
+	Handover *aggregate.Migration
 }
 
 // WrongKind returns the error for a section that another operator wrote.
@@ -72,11 +100,4 @@ func Export(source Checkpointer, sectionBytes int) iter.Seq[wire.Section] {
 			}
 		}
 	}
-}
-
-// SplitKeyError means that two origins have state for one key, which the operator cannot join.
-type SplitKeyError struct{ EncodedKey string }
-
-func (e *SplitKeyError) Error() string {
-	return fmt.Sprintf("two partitions hold windows of the key %.80q, which cannot be joined", e.EncodedKey)
 }

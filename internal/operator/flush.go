@@ -38,6 +38,12 @@ func (c *Clock) EndFlush() {
 	c.restoredExpiry = c.beforeFlush.Expiry
 }
 
+// CopyFlush gives the clock the flush that another clock has in progress, or none if that has none.
+func (c *Clock) CopyFlush(from *Clock) {
+	c.flushing = from.flushing
+	c.beforeFlush = from.beforeFlush
+}
+
 // OutlivesFlush implements Flusher for an operator that has only windows.
 func (c *Clock) OutlivesFlush() bool { return false }
 

@@ -43,6 +43,9 @@ func (n *Names) Forget(slot uint32) (name int64) {
 	return name
 }
 
+// Following returns Names that have no window yet, and go on counting where these have got to.
+func (n *Names) Following() Names { return Names{last: n.last} }
+
 // AppendLast writes the highest name so far, for a header. The section's own entries may add higher names.
 func (n *Names) AppendLast(dst []byte) []byte { return binary.AppendVarint(dst, n.last) }
 

@@ -22,6 +22,7 @@ type Panes struct {
 	// mergedStarts has the starts of the live panes besides the one in a slot's
 	// history. A session has such panes if it has merged others since its last pane.
 	mergedStarts map[uint32][]int64
+	keptIDs      map[uint32]*keptID // by slot; see kept_ids.go
 
 	early      bool        // from the Spec; without it no window is stale
 	stale      slab.Bitset // by slot
@@ -43,6 +44,7 @@ func newPanes(spec Spec) Panes {
 		Kept:         spec.Revises,
 		early:        spec.Early,
 		mergedStarts: map[uint32][]int64{},
+		keptIDs:      map[uint32]*keptID{},
 	}
 }
 
@@ -85,6 +87,7 @@ func (p *Panes) Clear(slot uint32) {
 	if p.Kept {
 		*p.histories.At(slot) = history{}
 		delete(p.mergedStarts, slot)
+		delete(p.keptIDs, slot)
 		p.MarkUpToDate(slot)
 	}
 }
@@ -105,6 +108,7 @@ func (p *Panes) Merge(into, from uint32) {
 	if !p.Kept {
 		return
 	}
+	p.mergeKeptIDs(into, from)
 	target := p.histories.At(into)
 	source := *p.histories.At(from)
 
@@ -142,6 +146,12 @@ func (p *Panes) record(slot uint32, id WindowID, timing Timing, pane *Pane, out 
 		}
 		delete(p.mergedStarts, slot)
 	}
+	kept := p.keptIDs[slot]
+	if kept != nil {
+		out.voids = append(out.voids, kept.live...)
+	}
+	wasLive := len(out.voids) > first
+
 	// A live pane with the same start needs no void, because this pane replaces it.
 	isReplaced := func(live WindowID) bool { return emitted && live == id }
 	pane.Voids = slices.DeleteFunc(out.voids[first:], isReplaced)
@@ -152,28 +162,46 @@ func (p *Panes) record(slot uint32, id WindowID, timing Timing, pane *Pane, out 
 		pane.Timing = timing
 	}
 
-	if emitted || h.live {
+	if emitted || wasLive {
 		*h = history{
 			nextIndex: h.nextIndex + 1,
 			live:      emitted,
 			start:     id.Start,
 		}
 	}
+	if kept != nil {
+		kept.live = p.takeLive(slot, id.Number)
+	}
 	p.MarkUpToDate(slot)
 }
 
 // withdrawal returns the pane that voids all of a slot's live panes. number is as in Result.
 func (p *Panes) withdrawal(slot uint32, number uint64) (pane Pane) {
-	if !p.Kept || !p.histories.At(slot).live {
-		return pane
+	pane.Index, pane.Voids = p.Past(slot, number)
+	return pane
+}
+
+// Past returns the index of a window's next pane, and its live panes. number is as in Result.
+func (p *Panes) Past(slot uint32, number uint64) (nextIndex uint64, live []WindowID) {
+	if !p.Kept {
+		return 0, nil
 	}
 	h := p.histories.At(slot)
-	pane.Index = h.nextIndex
-	pane.Voids = []WindowID{{Start: h.start, Number: number}}
-	for _, start := range p.mergedStarts[slot] {
-		pane.Voids = append(pane.Voids, WindowID{Start: start, Number: number})
+	if kept := p.keptIDs[slot]; kept != nil {
+		return h.nextIndex, slices.Clone(kept.live)
 	}
-	return pane
+	return h.nextIndex, p.livePanes(slot, number)
+}
+
+// livePanes returns the live panes in a slot's history. number is as in Result.
+func (p *Panes) livePanes(slot uint32, number uint64) (live []WindowID) {
+	if h := p.histories.At(slot); h.live {
+		live = append(live, WindowID{Start: h.start, Number: number})
+	}
+	for _, start := range p.mergedStarts[slot] {
+		live = append(live, WindowID{Start: start, Number: number})
+	}
+	return live
 }
 
 // EmitEarly calls emit for each stale window until out is full, if early panes are due.
@@ -197,7 +225,13 @@ func (p *Panes) appendFlagsAndHistory(dst []byte, slot uint32, phase Phase) []by
 	if p.early && !p.stale.Has(slot) {
 		flags |= flagUpToDate
 	}
-	if !p.Kept || p.histories.At(slot).nextIndex == 0 {
+	if !p.Kept {
+		return append(dst, flags)
+	}
+	if kept := p.keptIDs[slot]; kept != nil {
+		return kept.appendTo(append(dst, flags|flagHasKeptID), p.histories.At(slot).nextIndex)
+	}
+	if p.histories.At(slot).nextIndex == 0 {
 		return append(dst, flags)
 	}
 
@@ -222,20 +256,28 @@ func (p *Panes) readHistory(r *wire.Reader, slot uint32, flags byte, slots uint3
 	if Phase(flags&phaseMask) == Open && flags&flagUpToDate == 0 {
 		p.MarkStale(slot)
 	}
+	if flags&flagHasKeptID != 0 {
+		p.readKeptID(r, slot, slots)
+		return
+	}
 	if flags&flagHasHistory == 0 {
 		return
 	}
 
 	p.Keep(slots)
-	h := p.histories.At(slot)
-	h.nextIndex = r.Uvarint()
+	p.histories.At(slot).nextIndex = r.Uvarint()
 	for range r.Count() {
-		start := r.Varint()
-		if h.live {
-			p.mergedStarts[slot] = append(p.mergedStarts[slot], start)
-			continue
-		}
-		h.live = true
-		h.start = start
+		p.addLive(slot, r.Varint())
 	}
+}
+
+// addLive adds a live pane to a slot's history.
+func (p *Panes) addLive(slot uint32, start int64) {
+	h := p.histories.At(slot)
+	if h.live {
+		p.mergedStarts[slot] = append(p.mergedStarts[slot], start)
+		return
+	}
+	h.live = true
+	h.start = start
 }

@@ -119,7 +119,8 @@ func TestItStopsWhereStateAndOffsetsDoNotMatchUnlessThatIsAccepted(t *testing.T)
 		},
 		"gap changed": {
 			settings: []string{"GAP=5m", "ACCEPT=aggregates"},
-			says:     []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)", "--flush"},
+			says:     []string{"state has window SessionWindow(30m)", "query has window SessionWindow(5m)"},
+			accept:   "window", sessions: []string{"a:2", "b:1"},
 		},
 		"gap changed and Redis empty": {
 			harm:     loseKeys,

@@ -18,7 +18,7 @@ type node struct {
 // events. Sessions close in the order of their ends, and then of their keys.
 //
 // The Index leads from a key to the root of the key's tree. With no backlog:
-//   - a key's sessions never overlap, and none is shorter than the gap;
+//   - a key's sessions never overlap, and none is shorter than the gap, unless it closed under another window;
 //   - a session has a slot while its end is above the expiry, and is open while
 //     its end is above the watermark;
 //   - an expired session keeps its key and bounds for as long as an event could overlap it.
@@ -137,6 +137,9 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 
 	if slot != 0 && n.start < t+o.gap { // the event is less than a gap before a session
 		n.start = t
+		if t+o.gap > n.end {
+			return o.extend(root, slot, t+o.gap, out)
+		}
 		return slot
 	}
 
@@ -162,14 +165,20 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 }
 
 // lateFrom returns the lowest expiry at which an event in no held session is late.
-// An event before an expired session needs no memory of it to be late, because the
-// event's own session would end before the expired session does.
 func (o *plain) lateFrom(keyHash uint32, encodedKey string, t int64) int64 {
-	expired := o.expiredSessionOf(keyHash, encodedKey)
-	if expired != nil && expired.start <= t && t < expired.end {
-		return expired.end
+	lateFrom := t + o.gap
+	if lateBefore := o.expiredSessions.lateBefore(); t < lateBefore {
+		lateFrom = min(lateFrom, lateBefore)
 	}
-	return t + o.gap
+
+	switch expired := o.expiredSessionOf(keyHash, encodedKey); {
+	case expired == nil || expired.end <= t:
+		return lateFrom
+	case expired.start <= t:
+		return expired.end
+	default:
+		return min(lateFrom, expired.end)
+	}
 }
 
 // link enters a filled slot in its key's tree. root is the key's entry in the Index.
@@ -181,13 +190,12 @@ func (o *plain) link(root *slab.Entry, keyHash, slot uint32) {
 	}
 }
 
-// extend raises a session's end, and merges the next session if the end reaches it.
-// No session is shorter than the gap, so the end cannot reach two. extend returns
-// the session's slot, which changes if the session reopens.
+// extend raises a session's end, and merges the later sessions that the end reaches.
+// It returns the session's slot, which changes if the session reopens.
 func (o *plain) extend(root *slab.Entry, slot uint32, end int64, out *operator.Output) uint32 {
 	n := o.nodes.At(slot)
-	if next := o.firstEndingAfter(root.Slot, n.end); next != 0 && o.nodes.At(next).start < end {
-		end = o.nodes.At(next).end
+	for next := o.firstOverlapping(root.Slot, n.end, end); next != 0; next = o.firstOverlapping(root.Slot, n.end, end) {
+		end = max(end, o.nodes.At(next).end)
 		o.merge(root, slot, next, out)
 	}
 	n.end = end

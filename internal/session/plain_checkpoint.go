@@ -40,7 +40,13 @@ func (o *plain) SweepBase(bytes int) (complete bool) {
 
 func (o *plain) AppendChanges(dst []byte) []byte {
 	t := &o.expiredSessions
-	header := func(dst []byte) []byte { return wire.AppendFlag(dst, t.base.isComplete) }
+	header := func(dst []byte) []byte {
+		dst = wire.AppendFlag(dst, t.base.isComplete)
+		if t.hasForgotten {
+			dst = binary.AppendVarint(dst, t.forgottenBefore)
+		}
+		return dst
+	}
 	return o.AppendKeyedSection(dst, wire.SessionsByKey, header, func(dst []byte) []byte {
 		dst = o.Removals.Drain(dst)
 
@@ -60,7 +66,8 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 
 // appendExpired writes an entry for each expired session at the positions [from, to) that a restore needs.
 func (o *plain) appendExpired(dst []byte, kind operator.EntryKind, from, to uint64) []byte {
-	for from = max(from, o.expiredSessions.Head()); from < to; from++ {
+	from = max(from, o.expiredSessions.Head())
+	for ; from < to; from++ {
 		o.Keys.Prefetch(o.expiredSessions.At(min(from+2*slab.Stride, to-1)).key)
 		expired := o.expiredSessions.At(from)
 		if !expired.isSaved && !o.isNeeded(expired) {
@@ -79,5 +86,5 @@ func (o *plain) appendExpired(dst []byte, kind operator.EntryKind, from, to uint
 func (o *plain) beginEntry(dst []byte, kind operator.EntryKind, key slab.Ref, start, end int64) []byte {
 	dst = operator.BeginEntry(dst, kind, o.Keys.Get(key))
 	dst = binary.AppendVarint(dst, start-o.Watermark())
-	return binary.AppendUvarint(dst, uint64(end-start-o.gap))
+	return binary.AppendUvarint(dst, uint64(end-start-o.gap)) // which wraps around for a session from a shorter gap
 }

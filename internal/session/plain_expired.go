@@ -18,8 +18,8 @@ type keyedSpan struct {
 // those from a restore. Each expired session owns its key.
 //
 // An expired session is needed until the expiry reaches its end plus the gap. After that,
-// every event before its end is late anyway. So at most one of a key's expired sessions
-// is needed, because the key's next session ends at least a gap later.
+// every event before its end is late anyway. Only the last of a key's expired sessions
+// is needed, because every event before its end is late.
 //
 // Only an event behind the watermark reads expired sessions, so they are indexed only when
 // such an event comes.
@@ -30,9 +30,27 @@ type expiredSessions struct {
 	savedEnd   uint64     // the expired sessions before this position have been in a checkpoint
 	base       baseProgress
 
+	// forgottenBefore is remains.lateBefore, if hasForgotten is set.
+	forgottenBefore int64
+	hasForgotten    bool
+
 	hasAllSaved bool // during a restore, whether the sections so far have had a whole base
 
 	unusedKeys []slab.Ref // for dropExpired to free
+}
+
+// lateBefore returns the time before which an earlier gap has let expired sessions be forgotten, or NoWatermark.
+func (t *expiredSessions) lateBefore() int64 {
+	if !t.hasForgotten {
+		return operator.NoWatermark
+	}
+	return t.forgottenBefore
+}
+
+// forgetBefore raises lateBefore.
+func (t *expiredSessions) forgetBefore(time int64) {
+	t.forgottenBefore = max(t.lateBefore(), time)
+	t.hasForgotten = t.forgottenBefore != operator.NoWatermark
 }
 
 // handleOf packs a position in the queue into an entry of the index. The top bit keeps it from being 0.

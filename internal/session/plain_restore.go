@@ -27,7 +27,12 @@ func (o *plain) readKeys(section *operator.Stored) error {
 	}
 
 	var completesBase bool
-	header := func(r *wire.Reader) { completesBase = r.Flag() }
+	header := func(r *wire.Reader) {
+		completesBase = r.Flag()
+		if r.Len() > 0 {
+			o.expiredSessions.forgetBefore(r.Varint())
+		}
+	}
 	err := o.ReadKeyedSection(*section, o.Layout, header, func(e *operator.Entry) {
 		switch e.Kind {
 		case operator.WindowEntry:
@@ -52,9 +57,8 @@ func (o *plain) readKeys(section *operator.Stored) error {
 // readBounds reads the bounds that beginEntry wrote.
 func (o *plain) readBounds(r *wire.Reader) (start, end int64) {
 	start = o.Watermark() + r.Varint()
-	beyondGap := int64(r.Uvarint())
-	end = start + o.gap + beyondGap
-	if beyondGap < 0 || !operator.ValidWindow(start, end) {
+	end = start + o.gap + int64(r.Uvarint())
+	if start == end || !operator.ValidWindow(start, end) {
 		r.Fail()
 	}
 	return start, end
@@ -109,13 +113,7 @@ func (o *plain) readSession(e *operator.Entry, section *operator.Stored) {
 
 	slot := o.firstOverlapping(root.Slot, start, end)
 	if slot == 0 {
-		slot = o.allocate()
-		n := o.nodes.At(slot)
-		*n = node{start: start, end: end, key: o.nodes.At(root.Slot).key}
-		if root.Slot == 0 {
-			n.key = o.PutKey(slot, e.StoredKey)
-		}
-		o.link(root, keyHash, slot)
+		slot = o.addRestored(root, keyHash, e.StoredKey, start, end)
 		o.ReadWindow(e, slot, section.Migration)
 		return
 	}
@@ -138,6 +136,18 @@ func (o *plain) readSession(e *operator.Entry, section *operator.Stored) {
 	}
 	n.start = min(n.start, start)
 	n.end = max(n.end, end)
+}
+
+// addRestored gives a key a session that has no phase and no timer yet. root is the key's entry in the Index.
+func (o *plain) addRestored(root *slab.Entry, keyHash uint32, storedKey string, start, end int64) uint32 {
+	slot := o.allocate()
+	n := o.nodes.At(slot)
+	*n = node{start: start, end: end, key: o.nodes.At(root.Slot).key}
+	if root.Slot == 0 {
+		n.key = o.PutKey(slot, storedKey)
+	}
+	o.link(root, keyHash, slot)
+	return slot
 }
 
 func (o *plain) FinishRestore() error {

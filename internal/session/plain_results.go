@@ -33,10 +33,11 @@ func (o *plain) emitPane(slot uint32, timing operator.Timing, out *operator.Outp
 func (o *plain) result(slot uint32) operator.Result {
 	n := o.nodes.At(slot)
 	return operator.Result{
-		Slot:  slot,
-		Key:   o.Keys.Get(n.key),
-		Start: n.start,
-		End:   n.end,
+		Slot:   slot,
+		Key:    o.Keys.Get(n.key),
+		Start:  n.start,
+		End:    n.end,
+		Number: o.Panes.NumberOf(slot, n.start, 0),
 	}
 }
 

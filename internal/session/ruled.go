@@ -43,7 +43,7 @@ type ruled struct {
 	// changes are open or closed by this watermark, even if a backlog delays the work.
 	arrivalWatermark int64
 	// upgradeExpiry is the expiry of a checkpoint in the older layout, or NoWatermark. That layout
-	// has neither the events nor the expired sessions from before its expiry.
+	// has neither the events nor the expired sessions from before its expiry. It also serves as remains.lateBefore.
 	upgradeExpiry int64
 	// lastClosedEnd is the highest end that a session has had on closing. Only a joined state has it above the watermark.
 	lastClosedEnd int64

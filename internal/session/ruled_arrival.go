@@ -106,7 +106,7 @@ func (o *ruled) add(a *arrival, out *operator.Output) {
 	slot := o.place(a, out)
 	s := o.sessions.At(slot)
 
-	// Settling must wait for the sessions before this one, except where only the gap can cut.
+	// Settling must wait for the sessions before this one, except among folded events.
 	if s.isUnsettled && (key.unsettledCount == 1 || a.isFolded) {
 		o.settle(slot, out)
 	} else if s.isUnsettled {
@@ -193,11 +193,16 @@ func (o *ruled) joinEarlier(slot, next uint32, a *arrival, out *operator.Output)
 		o.include(slot, a, out)
 	case c.reason.isCutByNext():
 		o.beginChange(slot)
+	case s.end > max(a.time, s.last.time+1):
+		// A change of the rules has cut the session, and has put off its end. A key's sessions must close in order.
+		o.beginChange(slot)
+		c.end = max(a.time, s.last.time+1)
 	default:
 		return false
 	}
 
 	s.extent = c.extent
+	o.setSplitValues(s, c.splitValues)
 	if joins && next != 0 && o.sessions.At(next).first.time < s.end {
 		o.setUnsettled(s, true)
 	} else {
@@ -208,7 +213,11 @@ func (o *ruled) joinEarlier(slot, next uint32, a *arrival, out *operator.Output)
 
 // changesNoCut reports whether an event among the events of a settled session leaves its extent as it is.
 func (o *ruled) changesNoCut(s *ruledSession, e *event) bool {
-	if e.flags != 0 || o.rules.isFull(s.counted+1) || splits(o.Keys.Get(s.splitValues), e.splitValues) {
+	kept := o.Keys.Get(s.splitValues)
+	if e.flags != 0 || o.rules.isFull(s.counted+1) || splits(kept, e.splitValues) {
+		return false
+	}
+	if LearnSplitValues(kept, e.splitValues) != kept {
 		return false
 	}
 	return o.rules.window.ComputedGap == nil || (e.time < s.gapStart && s.gapStart < e.time+e.gap)
@@ -224,7 +233,7 @@ func (o *ruled) leadsInto(c *cutter, next uint32) bool {
 	case s.first.time >= c.end:
 		return false
 	case s.storage != allHeld:
-		return true
+		return !c.stopsBefore(o.foldedPartOf(s))
 	}
 	first := o.events.find(&o.keyOf(s).events, s.first)
 	return c.offer(&first)

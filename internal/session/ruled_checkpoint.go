@@ -89,7 +89,7 @@ func (o *ruled) AppendChanges(dst []byte) []byte {
 	header := func(dst []byte) []byte {
 		dst = o.appendTime(dst, o.arrivalWatermark)
 		dst = binary.AppendVarint(dst, o.upgradeExpiry)
-		return o.names.AppendLast(dst)
+		return o.rules.AppendCarryover(o.names.AppendLast(dst))
 	}
 	return o.AppendKeyedSection(dst, wire.RuledSessionsByKey, header, func(dst []byte) []byte {
 		dst = o.Removals.Drain(dst)

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -92,7 +91,7 @@ func (e *event) isInert() bool { return e.flags&inert != 0 }
 func (r *Rules) readEvent(e *event, row reorder.Row, buffer *[]byte) {
 	*e = event{
 		order: order{time: row.Time, position: row.Position},
-		gap:   r.endByGap(row) - row.Time,
+		gap:   r.Gap(row),
 	}
 	if r.window.StartWhen != nil && valueOf(r.window.StartWhen, row).IsTrue() {
 		e.flags |= startsSession
@@ -104,21 +103,6 @@ func (r *Rules) readEvent(e *event, row reorder.Row, buffer *[]byte) {
 		*buffer = r.AppendSplitValues((*buffer)[:0], row)
 		e.splitValues = value.Borrow(*buffer)
 	}
-}
-
-// splits reports whether an event's values of split_on cut a session that has kept the given values.
-func splits(kept, current string) bool {
-	if kept == current {
-		return false
-	}
-	keptValues := wire.NewStringReader(kept)
-	currentValues := wire.NewStringReader(current)
-	for currentValues.Len() > 0 {
-		if isNewValue(keptValues.Value(), currentValues.Value()) {
-			return true
-		}
-	}
-	return false
 }
 
 // reason is a windowspec.CloseReason in one byte. Checkpoints store the numbers.
@@ -223,6 +207,7 @@ func (c *cutter) offer(e *event) bool {
 		c.cutAt(e.time, bySplitOn)
 		return false
 	default:
+		c.splitValues = LearnSplitValues(c.splitValues, e.splitValues)
 		c.take(e)
 	}
 	return true
@@ -237,6 +222,7 @@ func (c *cutter) offerAll(s *summary) bool {
 	if c.rules.isFull(c.counted+s.counted) || splits(c.splitValues, s.splitValues) {
 		return false
 	}
+	c.splitValues = LearnSplitValues(c.splitValues, s.splitValues)
 	c.concat(&s.tally)
 	c.endByGap()
 	return true
@@ -257,7 +243,7 @@ func (c *cutter) take(e *event) {
 // endByGap sets the end that the session has if no event follows.
 func (c *cutter) endByGap() {
 	if longest := c.rules.maxDuration; longest > 0 && c.gapEnd > c.start+longest {
-		c.cutAt(c.start+longest, byMaxDuration)
+		c.cutAt(max(c.start+longest, c.last.time+1), byMaxDuration) // a sealed session may be too long already
 	} else {
 		c.cutAt(c.gapEnd, byGap)
 	}

@@ -11,6 +11,7 @@ func (o *ruled) EndFlush() {
 	if o.restore != nil {
 		return
 	}
+	o.rules.leastEnd = min(o.rules.leastEnd, operator.Shift(o.Watermark(), 1))
 	o.lastClosedEnd = operator.NoWatermark
 	o.arrivalWatermark = o.Watermark()
 	o.lastEnd = lastEnd{time: operator.NoWatermark, isKnown: true}

@@ -114,6 +114,9 @@ func (o *ruled) emit(slot uint32, timing operator.Timing, out *operator.Output) 
 	if timing != operator.EarlyPane {
 		result.Reason = string(closeReasons[s.reason])
 	}
+	if o.Parking == nil { // otherwise the next stage goes back in time for each row
+		result.End = max(result.End, o.rules.leastEnd)
+	}
 	o.AppendResult(&result, out)
 
 	// A session that emitted before the settings changed is still corrected.
@@ -163,8 +166,10 @@ func (o *ruled) supersede(slot uint32, out *operator.Output) (pane operator.Pane
 }
 
 // withdrawal returns the pane that voids all of a session's live panes.
-func (o *ruled) withdrawal(slot uint32) (pane operator.Pane) {
-	for _, past := range o.panes.of(slot) {
+func (o *ruled) withdrawal(slot uint32) operator.Pane { return withdrawalOf(o.panes.of(slot)) }
+
+func withdrawalOf(panes []pastPane) (pane operator.Pane) {
+	for _, past := range panes {
 		pane.Index = max(pane.Index, past.nextIndex)
 		if past.isLive {
 			pane.Voids = append(pane.Voids, past.id)

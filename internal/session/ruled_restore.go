@@ -25,6 +25,7 @@ type ruledRestore struct {
 	keys   slab.Array[restoredKey] // by the slot of the key
 	// splitKeys has the keys that are no longer in the Index, because a later origin has had the same key.
 	splitKeys []uint32
+	feeds     bool // as in operator.Stored
 
 	values []value.Marked  // scratch space for a stored event's values
 	row    []column.Column // scratch space for the values that the query reads now
@@ -54,6 +55,7 @@ func (o *ruled) ReadSection(section operator.Stored) error {
 }
 
 func (o *ruled) readKeys(section *operator.Stored) error {
+	o.restore.feeds = section.Feeds
 	header := func(r *wire.Reader) { o.readHeader(r, section.Origin) }
 	return o.ReadKeyedSection(*section, o.Layout, header, func(e *operator.Entry) {
 		switch e.Kind {
@@ -77,6 +79,7 @@ func (o *ruled) readHeader(r *wire.Reader, origin int) {
 	arrivalWatermark := o.readTime(r)
 	upgradeExpiry := r.Varint()
 	o.names.ReadLast(r, origin)
+	o.rules.ReadCarryover(r, o.restore.origin != operator.OwnChain)
 	if o.restore.origin != operator.OwnChain {
 		arrivalWatermark = min(arrivalWatermark, o.arrivalWatermark)
 		upgradeExpiry = max(upgradeExpiry, o.upgradeExpiry)
@@ -229,10 +232,6 @@ func (o *ruled) readEvent(in *wire.Reader, at order, migration *reorder.Migratio
 	}
 
 	row := reorder.Row{Time: at.time, Position: at.position, Columns: r.row}
-	if !o.rules.CanTake(row) {
-		in.Fail()
-		return e
-	}
 	o.rules.readEvent(&e, row, &o.splitBuffer)
 	e.serial = at.serial
 	e.values = o.encodeValues(row)
@@ -313,7 +312,8 @@ func (o *ruled) FinishRestore() error {
 	o.names.FinishRestore()
 
 	slots := slices.SortedFunc(o.StoredSlots, func(a, b uint32) int {
-		first, second := o.sessions.At(a), o.sessions.At(b)
+		first := o.sessions.At(a)
+		second := o.sessions.At(b)
 		return cmp.Or(cmp.Compare(first.key, second.key), first.first.compare(second.first))
 	})
 	for key := uint32(1); key < o.keyPool.End(); key++ {
@@ -328,9 +328,10 @@ func (o *ruled) FinishRestore() error {
 		b := o.events.blocks.At(slot)
 		b.savedBelow = o.keys.At(b.key).events.nextSerial
 	}
-	splitKeys := o.restore.splitKeys
+	finished := o.restore
 	o.restore = nil
-	return o.joinSplitKeys(splitKeys)
+	o.joinSplitKeys(finished.splitKeys, finished.feeds)
+	return nil
 }
 
 // finishKey gives a key its sessions, which are in order, and its timers.

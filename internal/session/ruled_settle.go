@@ -83,13 +83,11 @@ func (o *ruled) cut(slot uint32) cutter {
 		return o.cutFrom(key, s.first)
 	}
 
-	c := o.cutterOf(s)
-	if s.storage == partlyFolded {
-		c.tally = key.folded
-	}
-	c.endByGap()
-	if c.last == key.folded.last { // otherwise the folded events of another session come next
+	c := o.foldedCutter(s)
+	if c.last == key.folded.last {
 		o.events.feed(key.events.root, &c)
+	} else if next, found := o.foldedAfter(slot); found {
+		c.stopsBefore(next)
 	}
 	return c
 }
@@ -122,14 +120,18 @@ func (o *ruled) settle(slot uint32, out *operator.Output) {
 	}
 
 	s.extent = c.extent
-	if o.Keys.Get(s.splitValues) != c.splitValues {
-		o.Keys.Free(s.splitValues)
-		s.splitValues = o.Keys.Put(c.splitValues)
-	}
+	o.setSplitValues(s, c.splitValues)
 	o.setUnsettled(s, false)
 	o.endChange(slot)
 	o.updateNext(slot, hasMoved)
 	out.Weight += operator.SlotOverhead
+}
+
+func (o *ruled) setSplitValues(s *ruledSession, splitValues string) {
+	if o.Keys.Get(s.splitValues) != splitValues {
+		o.Keys.Free(s.splitValues)
+		s.splitValues = o.Keys.Put(splitValues)
+	}
 }
 
 // settleThrough settles a session and the sessions after it, as far as they start at or before an order.
@@ -167,18 +169,6 @@ func (o *ruled) updateNext(slot uint32, hasMoved bool) {
 	}
 	if hasMoved || o.sessions.At(slot).last.time == n.first.time {
 		o.dividePanes(slot, next)
-	}
-}
-
-// absorbFolded merges the folded sessions that a folded session reaches. Only the gap can cut between such sessions.
-func (o *ruled) absorbFolded(slot uint32, out *operator.Output) {
-	s := o.sessions.At(slot)
-	for s.storage == allFolded {
-		next := o.nextSession(slot)
-		if n := o.sessions.At(next); next == 0 || n.storage == allHeld || n.first.time >= s.gapEnd {
-			return
-		}
-		o.absorb(slot, next, out)
 	}
 }
 

@@ -59,8 +59,8 @@ func (s *summary) mergeSplitValues(other string) {
 	otherValues := wire.NewStringReader(other)
 	var merged []byte
 	for ownValues.Len() > 0 {
-		own := ownValues.Value()
-		added := otherValues.Value()
+		own := ownValues.Marked().Value
+		added := otherValues.Marked().Value
 		if own.IsNull() {
 			own = added
 		} else if !added.IsNull() && added != own {

@@ -41,7 +41,7 @@ func (o *ruled) readReleased(section operator.Stored) error {
 	clock := *r
 	c.upgradeExpiry = clock.Varint() - int64(clock.Uvarint())
 	c.ReadTime(r)
-	isValid := func(row reorder.Row) bool { return operator.IsValidRow(row, c.Layout) && c.rules.CanTake(row) }
+	isValid := func(row reorder.Row) bool { return operator.IsValidRow(row, c.Layout) }
 	if err := c.rows.ReadSection(r.SectionOf(wire.WaitingRows), section.Migration.Rows, isValid); err != nil {
 		return err
 	}

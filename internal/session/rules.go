@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
@@ -11,12 +13,13 @@ import (
 // Rules decides where the sessions of a window start and end. Aggregates and window
 // functions both cut by it, so they see the same sessions.
 //
-// Rules has no state. For each of a key's events in order, a window function asks
+// Rules keeps nothing for a key. For each of a key's events in order, a window function asks
 // CutsBefore if a session is open, then End, then CutsAfter. Aggregates use a cutter.
 type Rules struct {
 	window windowspec.Session
 	// These are the window's durations in microseconds.
 	gap, maxDuration int64
+	carryover
 }
 
 // NewRules returns the Rules of a window.
@@ -25,21 +28,16 @@ func NewRules(window windowspec.Session) Rules {
 		window:      window,
 		gap:         window.Gap.Microseconds(),
 		maxDuration: window.MaxDuration.Microseconds(),
+		carryover:   noCarryover,
 	}
 }
+
+// HasRules reports whether anything but a fixed gap cuts sessions.
+func (r *Rules) HasRules() bool { return r.window.HasRules() }
 
 // valueOf returns a row's value for one of the window's expressions, each of which is an input.
 func valueOf(input *expr.Expr, row reorder.Row) value.Value {
 	return row.Columns[input.Input].At(row.Index)
-}
-
-// AppendSplitValues encodes an event's values of split_on. A session keeps the
-// values of its first event, and checkpoints store them.
-func (r *Rules) AppendSplitValues(dst []byte, row reorder.Row) []byte {
-	for _, input := range r.window.SplitOn {
-		dst = wire.AppendValue(dst, valueOf(input, row))
-	}
-	return dst
 }
 
 // CutsBefore returns the rule by which an event starts a new session, or "" if the
@@ -51,16 +49,11 @@ func (r *Rules) CutsBefore(splitValues string, row reorder.Row) windowspec.Close
 
 	kept := wire.NewStringReader(splitValues)
 	for _, input := range r.window.SplitOn {
-		if isNewValue(kept.Value(), valueOf(input, row)) {
+		if isNewValue(kept.Marked(), valueOf(input, row)) {
 			return windowspec.SplitOn
 		}
 	}
 	return ""
-}
-
-// isNewValue reports whether a value of split_on cuts a session whose first event had another. NULL cuts nothing.
-func isNewValue(first, current value.Value) bool {
-	return !current.IsNull() && (first.IsNull() || !value.Equal(first, current))
 }
 
 // CutsAfter returns the rule by which an event is its session's last, or "" if the
@@ -79,30 +72,35 @@ func (r *Rules) isFull(events int64) bool {
 	return r.window.MaxEvents > 0 && events >= r.window.MaxEvents
 }
 
-// End returns where a session with the given start ends if no event follows this event, and why.
-func (r *Rules) End(start int64, row reorder.Row) (int64, windowspec.CloseReason) {
-	end := r.endByGap(row)
+// End returns where a session with the given start ends if no event follows its last, and why. A session that is
+// too long already, since the rules have changed, ends with that event.
+func (r *Rules) End(start, lastTime, lastGap int64) (int64, windowspec.CloseReason) {
+	end := lastTime + lastGap
 	if r.maxDuration > 0 && end > start+r.maxDuration {
-		return start + r.maxDuration, windowspec.MaxDuration
+		return max(start+r.maxDuration, lastTime+1), windowspec.MaxDuration
 	}
 	return end, windowspec.ByGap
 }
 
-// endByGap returns an event's time plus its gap.
-func (r *Rules) endByGap(row reorder.Row) int64 {
-	if r.window.ComputedGap == nil {
-		return row.Time + r.gap
+// EndAfter is End for a session that has come from other rules with so many events, which may be too many.
+func (r *Rules) EndAfter(start, events, lastTime, lastGap int64) (int64, windowspec.CloseReason) {
+	if r.isFull(events) {
+		return lastTime + 1, windowspec.MaxEvents
 	}
-	// The engine has refused every event whose gap cannot be read.
-	gap, _ := windowspec.ReadGap(valueOf(r.window.ComputedGap, row))
-	return row.Time + gap
+	return r.End(start, lastTime, lastGap)
 }
 
-// CanTake reports false for a restored row whose gap the engine would have refused.
-func (r *Rules) CanTake(row reorder.Row) bool {
+// Gap returns an event's gap.
+func (r *Rules) Gap(row reorder.Row) int64 {
 	if r.window.ComputedGap == nil {
-		return true
+		return r.gap
 	}
-	_, ok := windowspec.ReadGap(valueOf(r.window.ComputedGap, row))
-	return ok
+	if gap, ok := windowspec.ReadGap(valueOf(r.window.ComputedGap, row)); ok {
+		return gap
+	}
+	// The engine refuses an event whose gap cannot be read, so this row was made under another gap.
+	return cmp.Or(r.formerGap, r.window.Reach().Microseconds())
 }
+
+// GapInPlaceOf returns the gap of an event that has had another. An event keeps that if its gap would be computed.
+func (r *Rules) GapInPlaceOf(former int64) int64 { return cmp.Or(r.gap, former) }

@@ -5,6 +5,8 @@
 // a computed gap or rules such as max_events, so an event can also split a session.
 // It therefore holds each event for as long as a straggler could cut next to it.
 //
+// A restore takes either operator's state to another gap or other rules: see convert.go.
+//
 // With either operator, a key's sessions never overlap. Both are pure, and callers
 // follow the contracts in package operator.
 package session
@@ -16,10 +18,7 @@ import (
 
 // New returns an empty operator for the window.
 func New(window windowspec.Session, spec operator.Spec) operator.Operator {
-	if window.HasRules() {
-		return newRuled(window, spec)
-	}
-	return newPlain(window, spec)
+	return &changeable{keyed: newKeyed(window, spec), window: window, spec: spec}
 }
 
 // OutputLag returns how far the results of an operator with no lateness can be behind its

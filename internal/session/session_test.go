@@ -17,7 +17,7 @@ import (
 
 // newOperator returns an operator that folds even a few events, so that short scripts reach every state.
 func newOperator(c operatortest.Config) operator.Operator {
-	created := New(c.Stage.Session, c.Spec)
+	created := newKeyed(c.Stage.Session, c.Spec)
 	if o, isRuled := created.(*ruled); isRuled {
 		o.limits.unfoldedBytes = 0
 	}

@@ -124,7 +124,7 @@ func (o *Operator) appendSectionHeader(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, o.enqueued)
 	dst = o.names.AppendLast(dst)
 	dst = o.waiting.AppendProgress(dst)
-	return o.limit.appendStall(dst)
+	return o.rules.AppendCarryover(o.limit.appendStall(dst))
 }
 
 func (o *Operator) appendEntries(dst []byte) []byte {
@@ -168,7 +168,7 @@ func (o *Operator) appendPartition(dst []byte, slot uint32) []byte {
 	dst = appendRows(dst, &p.rows, o.repeated[slot].intersect(held))
 	dst = appendRows(dst, &p.rows, unsaved.intersect(held))
 	p.savedEnd = p.rows.end
-	return operator.EndEntry(dst, start)
+	return operator.EndEntry(p.last.appendTo(dst, p.start), start)
 }
 
 // appendHeader writes all of a partition that lies between its key and its rows.

@@ -62,7 +62,7 @@ type Operator struct {
 	index      slab.Index     // leads to each key's latest partition in each window
 	spans      operator.Spans // of the partitions, if the window is fixed
 	// displaced has the open partitions that are not in the index. A key has such a partition only if it had rows
-	// in two tasks whose states have been joined.
+	// in two tasks whose states have been joined. See join.go.
 	displaced map[uint32]struct{}
 	// timers has one timer for each open partition that is ever due, and no later than that.
 	// The timer of a held key may be in the Parking instead.

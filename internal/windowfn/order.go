@@ -52,6 +52,13 @@ func (k *keyKinds) observe(keys []windowspec.SortKey, rows *rowLog, row int) {
 	}
 }
 
+// include takes in what another partition has had.
+func (k *keyKinds) include(other keyKinds) {
+	k.readable |= other.readable
+	k.onlyText |= other.onlyText
+	k.notText |= other.notText
+}
+
 // asText returns the keys that are ordered by text.
 func (k keyKinds) asText() keySet { return k.onlyText &^ k.notText }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -28,6 +29,7 @@ type partition struct {
 	rows      rowLog
 	reason    windowspec.CloseReason // why the session ends, unless it gets another row
 	top       candidates
+	last      lastRow
 	heapBytes int // of its rows and sliders, when they were last measured
 }
 
@@ -94,13 +96,14 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 	p := o.partitions.At(slot)
 	if slot != 0 && !p.closed {
 		if reason := o.rules.CutsBefore(o.keys.Get(p.splitValues), row); reason != "" {
-			o.cut(slot, row.Time, reason)
+			o.cut(slot, o.rules.EndBefore(p.start, row.Time), reason)
 		}
 	}
 
+	gap := o.rules.Gap(row)
 	if slot == 0 || p.closed {
 		previous := p
-		end, _ := o.rules.End(row.Time, row)
+		end, _ := o.rules.End(row.Time, row.Time, gap)
 		slot = o.open(storedKey, row.Time, end)
 		p = o.partitions.At(slot)
 		if previous.closed && previous.start == row.Time {
@@ -109,9 +112,13 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 		o.buffer = o.rules.AppendSplitValues(o.buffer[:0], row)
 		p.splitValues = o.keys.Put(value.Borrow(o.buffer))
 	}
+	if o.hasRules {
+		p.last = lastRow{time: row.Time, gap: gap}
+		o.learnSplitValues(p, row)
+	}
 
 	previousEnd := p.end
-	p.end, p.reason = o.rules.End(p.start, row)
+	p.end, p.reason = o.rules.End(p.start, row.Time, gap)
 	if p.end < previousEnd && !o.hasRules {
 		p.end = previousEnd // the session is from a task whose time was further
 	}
@@ -123,6 +130,19 @@ func (o *Operator) addToSession(storedKey string, row reorder.Row, out *operator
 	o.markChanged(slot)
 	if reason := o.rules.CutsAfter(p.events, row); reason != "" {
 		o.cut(slot, row.Time+1, reason)
+	}
+}
+
+// learnSplitValues gives a session a row's values of split_on, where it has none from before the rules changed.
+func (o *Operator) learnSplitValues(p *partition, row reorder.Row) {
+	kept := o.keys.Get(p.splitValues)
+	if !session.MayHaveUnknown(kept) {
+		return
+	}
+	o.buffer = o.rules.AppendSplitValues(o.buffer[:0], row)
+	if learnt := session.LearnSplitValues(kept, value.Borrow(o.buffer)); learnt != kept {
+		o.keys.Free(p.splitValues)
+		p.splitValues = o.keys.Put(learnt)
 	}
 }
 

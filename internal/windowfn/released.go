@@ -16,7 +16,8 @@ func (o *Operator) readReleased(content []byte) error {
 	o.ReadWatermark(r)
 	o.frontier = r.Varint()
 	o.enqueued = r.Uvarint()
-	if err := o.restore.rows.ReadSection(r.SectionOf(wire.WaitingRows), nil, o.isValidRow); err != nil {
+	waiting := r.SectionOf(wire.WaitingRows)
+	if err := o.restore.rows.ReadSection(waiting, o.restore.migration, o.isValidRow); err != nil {
 		return err
 	}
 

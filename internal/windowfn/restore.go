@@ -19,7 +19,13 @@ type restore struct {
 	rows       *reorder.Restorer
 	partitions slab.Array[storedPartition] // by slot
 	parked     map[uint64]uint32           // the slots of the parked rows, by serial
-	origin     int                         // of the section in hand
+
+	// These are of the section in hand.
+	origin    int
+	former    *operator.FormerSession
+	migration *reorder.Migration
+
+	values []value.Marked // scratch space for a stored row
 }
 
 // storedPartition is what a chain has of a partition besides its header.
@@ -40,6 +46,9 @@ func (o *Operator) ReadSection(section operator.Stored) error {
 	if o.restore == nil {
 		o.restore = &restore{rows: reorder.NewRestorer(o.waiting), parked: map[uint64]uint32{}}
 	}
+	o.turnTo(section.Session)
+	o.restore.migration = section.Rows
+
 	switch section.Kind {
 	case wire.WindowFunctionsByKey:
 		header := func(r *wire.Reader) { o.readSectionHeader(r, section.Origin) }
@@ -52,7 +61,8 @@ func (o *Operator) ReadSection(section operator.Stored) error {
 
 func (o *Operator) readSectionHeader(r *wire.Reader, origin int) {
 	frontier := r.Varint()
-	if o.restore.origin != operator.OwnChain {
+	joins := o.restore.origin != operator.OwnChain
+	if joins {
 		frontier = min(frontier, o.frontier)
 	}
 	if origin != o.restore.origin {
@@ -65,6 +75,7 @@ func (o *Operator) readSectionHeader(r *wire.Reader, origin int) {
 	o.names.ReadLast(r, origin)
 	o.restore.rows.ReadProgress(r)
 	o.limit.readStall(r)
+	o.rules.ReadCarryover(r, joins)
 }
 
 func (o *Operator) readEntry(e *operator.Entry) {
@@ -85,12 +96,10 @@ func (o *Operator) readEntry(e *operator.Entry) {
 	}
 }
 
-func (o *Operator) isValidRow(row reorder.Row) bool {
-	return operator.IsValidRow(row, o.layout) && o.rules.CanTake(row)
-}
+func (o *Operator) isValidRow(row reorder.Row) bool { return operator.IsValidRow(row, o.layout) }
 
 func (o *Operator) readWaitingRow(e *operator.Entry) {
-	row := o.restore.rows.ReadRow(&e.Reader, nil, value.String(e.StoredKey))
+	row := o.restore.rows.ReadRow(&e.Reader, o.restore.migration, value.String(e.StoredKey))
 	switch {
 	case e.Err() != nil || !o.isValidRow(row):
 		e.Fail()
@@ -143,6 +152,7 @@ func (o *Operator) readPartition(e *operator.Entry) {
 	}
 	o.readHeader(&e.Reader, slot, readChanges)
 	o.readRows(&e.Reader, slot)
+	p.last = readLastRow(&e.Reader, p.start)
 	o.restore.partitions.At(slot).hasTTLInEnd = false
 
 	o.buffer = o.buffer[:0]
@@ -225,6 +235,7 @@ func (o *Operator) FinishRestore() error {
 	if o.restore == nil {
 		return nil
 	}
+	o.turnTo(nil)
 	o.names.FinishRestore()
 
 	var used []uint32
@@ -247,7 +258,7 @@ func (o *Operator) FinishRestore() error {
 		o.measure(slot)
 		used = append(used, slot)
 	}
-	o.registerRestored(used)
+	o.registerRestored(o.joinPartitions(used))
 
 	o.restore.rows.Finish()
 	o.restore = nil
@@ -346,7 +357,8 @@ func (o *Operator) indexRestored(slot uint32) {
 	latest := slot
 	if other := o.index.Find(slab.Hash(key), key).Slot; other != 0 && !o.partitions.At(other).closed {
 		if o.partitions.At(other).end > o.partitions.At(slot).end {
-			latest, other = other, slot
+			latest = other
+			other = slot
 		}
 		o.displaced[other] = struct{}{}
 	}

@@ -34,6 +34,15 @@ func (s *storedRows) latest(held rowRange) [][]byte {
 	return rows
 }
 
+// lastTime returns the time of the last row in a range, if there is such a row.
+func (s *storedRows) lastTime(held rowRange) (t int64, found bool) {
+	if held.from == held.to {
+		return 0, false
+	}
+	last := wire.NewReader(s.latest(rowRange{from: held.to - 1, to: held.to})[0]).Marked()
+	return last.Bits, last.Kind == value.KindTime && operator.ValidTime(last.Bits)
+}
+
 // prune drops all but the last copies of a range of rows, once that would free a third of the rows.
 func (s *storedRows) prune(held rowRange) {
 	if 2*s.count <= 3*(held.to-held.from) {
@@ -59,14 +68,36 @@ func (o *Operator) readRows(r *wire.Reader, slot uint32) {
 	for range 2 {
 		from := readInt(r)
 		for i := range r.Count() {
-			row := *r
-			for range firstValueCell + o.values {
-				r.Marked()
-			}
-			stored.add(from+i, value.Borrow(row.Take(row.Len()-r.Len())))
+			stored.add(from+i, o.readRow(r))
 		}
 	}
 	stored.prune(heldRows(o.partitions.At(slot)))
+}
+
+// readRow returns a stored row with the values that the query reads now. The text is valid until the next call.
+func (o *Operator) readRow(r *wire.Reader) string {
+	migration := o.restore.migration
+	if migration == nil {
+		row := *r
+		for range firstValueCell + o.values {
+			r.Marked()
+		}
+		return value.Borrow(row.Take(row.Len() - r.Len()))
+	}
+
+	o.buffer = o.buffer[:0]
+	for range firstValueCell {
+		o.buffer = wire.AppendMarked(o.buffer, r.Marked())
+	}
+	stored := o.restore.values[:0]
+	for range migration.Columns - 1 { // a waiting row would end with its key
+		stored = append(stored, r.Marked())
+	}
+	for column := range o.values {
+		o.buffer = wire.AppendMarked(o.buffer, migration.ValueOf(stored, column))
+	}
+	o.restore.values = stored
+	return value.Borrow(o.buffer)
 }
 
 // decodeRows gives a partition the latest copy of each of its rows, and reports whether it found them all.

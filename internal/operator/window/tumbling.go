@@ -29,6 +29,8 @@ type tumbling struct {
 	serial    uint64 // of the window that was opened last
 	lastEnd   int64  // the highest end of any window
 	keyBuffer []byte // see prefixed
+	// variedThrough is the last start that several inherited sessions may share, under rules that have been removed.
+	variedThrough int64
 
 	// During a restore, these are the Origin of the section in hand, and what is added to that section's serials.
 	origin     int
@@ -43,6 +45,8 @@ func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
 		window:  window,
 		timers:  newTimerQueue(),
 		lastEnd: operator.NoWatermark,
+
+		variedThrough: operator.NoWatermark,
 	}
 	o.Index = slab.NewIndex(o.indexKey)
 	o.IndexKeyOf = func(e operator.Entry) string { return o.prefixed(o.readSpan(&e), e.EncodedKey) }
@@ -259,7 +263,7 @@ func (o *tumbling) result(slot uint32) operator.Result {
 		Key:    key[windowspec.PrefixBytes:],
 		Start:  span.Start,
 		End:    span.End,
-		Number: o.window.Number(span),
+		Number: o.Panes.NumberOf(slot, span.Start, o.numberUnder(&o.window, span)),
 	}
 }
 

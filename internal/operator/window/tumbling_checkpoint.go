@@ -15,7 +15,13 @@ func (o *tumbling) SweepBase(bytes int) (complete bool) {
 }
 
 func (o *tumbling) AppendChanges(dst []byte) []byte {
-	header := func(dst []byte) []byte { return binary.AppendUvarint(dst, o.serial) }
+	header := func(dst []byte) []byte {
+		dst = binary.AppendUvarint(dst, o.serial)
+		if o.variedThrough != operator.NoWatermark {
+			dst = binary.AppendVarint(dst, o.variedThrough)
+		}
+		return dst
+	}
 	return o.AppendKeyedSection(dst, wire.TumblingWindowsByKey, header, func(dst []byte) []byte {
 		return o.AppendWindows(o.Removals.Drain(dst), o.beginEntry)
 	})
@@ -41,13 +47,25 @@ func (o *tumbling) ReadSection(section operator.Stored) error {
 			o.origin = section.Origin
 			o.serialBase = o.serial
 		}
-		header := func(r *wire.Reader) { o.serial = max(o.serial, o.readSerial(r)) }
+		header := func(r *wire.Reader) {
+			o.serial = max(o.serial, o.readSerial(r))
+			if r.Len() > 0 {
+				o.variedThrough = max(o.variedThrough, r.Varint())
+			}
+			o.noteVaried(section.Inherited, o.Watermark())
+		}
 		return o.ReadKeyedSection(section, o.Layout, header, func(e *operator.Entry) { o.readEntry(e, &section) })
 	case wire.TumblingWindows:
 		r := wire.NewReader(section.Content)
 		o.ReadTime(r)
 		o.serial = r.Uvarint()
-		return o.ReadSlots(r, section.Migration, o.clearWindow, o.readSlot)
+		o.noteVaried(section.Inherited, o.Watermark())
+		return o.ReadSlots(r, section.Migration, o.clearWindow, func(r *wire.Reader, slot uint32) {
+			o.readSlot(r, slot)
+			if r.Err() == nil {
+				o.keepID(slot, section.Inherited)
+			}
+		})
 	}
 	return operator.WrongKind(section.Kind)
 }
@@ -95,6 +113,32 @@ func (o *tumbling) readEntry(e *operator.Entry, section *operator.Stored) {
 	default:
 		o.JoinWindow(e, slot, section.Migration)
 	}
+	o.keepID(slot, section.Inherited)
+}
+
+// keepID makes a restored window keep its _id, if the rules of the sessions that it inherits have changed its number.
+func (o *tumbling) keepID(slot uint32, former *windowspec.Fixed) {
+	if former == nil || slot == 0 {
+		return
+	}
+	span := windowspec.SpanOf(o.Keys.Get(o.windows.At(slot).key))
+	o.KeepID(slot, operator.WindowID{Start: span.Start, Number: o.numberUnder(former, span)})
+	o.noteVaried(former, span.Start)
+}
+
+// noteVaried follows a start that the windows of a section may have had. former is as in operator.Migration.
+func (o *tumbling) noteVaried(former *windowspec.Fixed, start int64) {
+	if former != nil && former.Varies {
+		o.variedThrough = max(o.variedThrough, start)
+	}
+}
+
+// numberUnder is Fixed.Number, but still tells apart the windows from under rules that have been removed.
+func (o *tumbling) numberUnder(window *windowspec.Fixed, span windowspec.Span) uint64 {
+	if span.Start <= o.variedThrough {
+		return uint64(span.End - span.Start)
+	}
+	return window.Number(span)
 }
 
 func (o *tumbling) FinishRestore() error {

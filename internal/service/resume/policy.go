@@ -92,14 +92,8 @@ func (p Policy) compare(stored statestore.Identity, storedID statestore.Pipeline
 		return err
 	}
 
-	if difference.Text != "" {
-		if !difference.OnlyAggregates {
-			return refuseQuery(difference.Text)
-		}
-		description := fmt.Sprintf("the query no longer fits the stored state: %s. %s", difference.Text, OwnGroupAdvice)
-		if err := p.Accept(config.ChangedAggregates, description); err != nil {
-			return err
-		}
+	if err := p.checkQuery(difference); err != nil {
+		return err
 	}
 	return p.checkPipelineID(storedID)
 }

@@ -183,6 +183,10 @@ func (r *Restorer) resumeTask(
 	}
 	t.Begin(offset, &pointer.Status)
 
+	if r.policy.Pipeline.Job.Plan.Compare(loaded.Identity.Plan).Sessions {
+		loaded.Chain.Rebase() // until there is a base, each restore converts the sessions again
+	}
+
 	// What the user has accepted is committed at once, so that the setting is needed only once.
 	sameOffset := TaskCommit(commit).HasStatus && offset == commit.Offset && offset == loaded.Offset
 	samePipeline := loaded.Identity.Equal(topology.Identity) && pointer.PipelineID == topology.PipelineID

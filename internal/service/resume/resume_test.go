@@ -76,7 +76,9 @@ func TestWhichStateFits(t *testing.T) {
 	}{
 		{nil, input, shuffle, ""},
 		{[]string{"OUTPUT_TOPIC=other"}, input, shuffle, ""},
-		{[]string{"GAP=5m", "ACCEPT=aggregates"}, input, shuffle, "Go back to the earlier query"},
+		{[]string{"GAP=5m", "ACCEPT=aggregates"}, input, shuffle, "SESSIONIZER_ACCEPT=window"},
+		{[]string{"GAP=5m", "ACCEPT=window"}, input, shuffle, ""},
+		{[]string{"KEY=other", "GAP=5m", "ACCEPT=window"}, input, shuffle, "Go back to the earlier query"},
 		{[]string{"KEY=", sums}, input, shuffle, "SESSIONIZER_ACCEPT=aggregates"},
 		{[]string{"KEY=", sums, "ACCEPT=aggregates"}, input, shuffle, ""},
 		{[]string{"KEY=", sums, "ACCEPT=aggregates", "OUTPUT_TOPIC=other"}, input, shuffle, "SESSIONIZER_ACCEPT=output"},

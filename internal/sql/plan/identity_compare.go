@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
@@ -10,34 +12,79 @@ import (
 type Difference struct {
 	// Text describes the difference to a person. It is empty if and only if the state fits as it is.
 	Text string
-	// OnlyAggregates means that nothing but the aggregates differs, if anything, so the state can be migrated.
+	// OnlyAggregates means that nothing but the aggregates differs, if anything.
 	OnlyAggregates bool
+	// Migratable means that the state can serve the plan. Only then are Aggregates and Sessions set.
+	Migratable bool
+	// These say that some stage has other aggregates, and that some stage has another gap or other session rules.
+	Aggregates, Sessions bool
+	// Resized means that a tumbling or sliding window has another size or slide, which no state can follow.
+	Resized bool
 }
 
 // Compare tells how state with a stored identity differs from what the plan needs.
 func (p *Plan) Compare(stored Identity) Difference {
 	own := p.Identity()
+	spells := stored.Spells
 	stored = p.upgrade(stored)
-	_, migratable := storedStages(stored, own)
-	if migratable && slices.EqualFunc(stored.Stages, own.Stages, haveSameAggregates) {
-		return Difference{OnlyAggregates: true}
+
+	var d Difference
+	if _, hasSameFrame := p.storedStages(stored); hasSameFrame {
+		hasSameWindow := func(stored, own StageIdentity) bool { return stored.Window.equal(own.Window) }
+		sessionsDiffer := !slices.EqualFunc(stored.Stages, own.Stages, hasSameWindow)
+		if sessionsDiffer {
+			d.Migratable = p.findsRequiredValues(stored, spells)
+		} else {
+			d.Migratable = slices.EqualFunc(stored.Stages, own.Stages, haveSameRows)
+		}
+		d.Sessions = d.Migratable && sessionsDiffer
+		d.Aggregates = d.Migratable && !slices.EqualFunc(stored.Stages, own.Stages, haveSameAggregates)
 	}
-	return Difference{Text: describeDifference(stored, own), OnlyAggregates: migratable}
+
+	d.OnlyAggregates = d.Migratable && !d.Sessions
+	if !d.Migratable || d.Sessions || d.Aggregates {
+		d.Text = describeDifference(stored, own)
+	}
+	for i := range min(len(stored.Stages), len(own.Stages)) {
+		was := stored.Stages[i].Window
+		is := own.Stages[i].Window
+		d.Resized = d.Resized || (was.hasSize() && is.hasSize() && !was.equal(is))
+	}
+	return d
+}
+
+// findsRequiredValues reports whether the stored rows of window functions have all that the plan needs of them.
+func (p *Plan) findsRequiredValues(stored Identity, spells func(stored, current string) bool) bool {
+	for number, stage := range p.Stages {
+		if stage.Kind != Analyzing {
+			continue
+		}
+		for _, index := range p.valuesBesidesRules(number) {
+			isIt := func(spelling string) bool { return spells(spelling, stage.Values[index].String()) }
+			if !slices.ContainsFunc(stored.Stages[number].Values, isIt) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // StoredStage is the layout of one stage's state in a checkpoint.
 type StoredStage struct {
 	// Aggregates are in the order of their accumulators.
 	Aggregates []aggregate.Stored
-	// Values are the columns of a row that waits to be aggregated, in order, and as the checkpoint spells
+	// Values are the columns of a row that the stage holds, in order, and as the checkpoint spells
 	// them. See Identity.Spells.
 	Values []string
+	// Varies is what the stage's windowspec.Fixed had. It follows the rules of the sessions that the stage inherits.
+	Varies bool
 }
 
-// StoredStages returns the layout of each stage in a checkpoint with the stored identity. It reports false
-// if that identity differs from the plan's in more than its aggregates, or has an aggregate that is unknown.
+// StoredStages returns the layout of each stage in a checkpoint with the stored identity. It reports false if that
+// identity has an aggregate that is unknown, or differs from the plan's in more than its aggregates, its sessions'
+// gaps and rules, and the columns of its rows. The last checkpoint of a chain must also pass Compare.
 func (p *Plan) StoredStages(stored Identity) ([]StoredStage, bool) {
-	return storedStages(p.upgrade(stored), p.Identity())
+	return p.storedStages(p.upgrade(stored))
 }
 
 // upgrade makes a stored identity comparable with the plan's own.
@@ -48,17 +95,15 @@ func (p *Plan) upgrade(stored Identity) Identity {
 	return stored
 }
 
-func storedStages(stored, own Identity) ([]StoredStage, bool) {
-	if !stored.withoutAggregates().Equal(own.withoutAggregates()) {
+func (p *Plan) storedStages(stored Identity) ([]StoredStage, bool) {
+	if !stored.frame().Equal(p.Identity().frame()) {
 		return nil, false
 	}
 
 	layouts := make([]StoredStage, len(stored.Stages))
 	for i, stage := range stored.Stages {
-		if stage.Kind != Aggregating {
-			continue
-		}
 		layouts[i].Values = stage.Values
+		layouts[i].Varies = p.variedUnder(stored, i)
 		for _, a := range stage.Aggregates {
 			accumulator, known := aggregate.NewStored(a.Name, a.Distinct, a.Args, a.Filter)
 			if !known {
@@ -70,17 +115,40 @@ func storedStages(stored, own Identity) ([]StoredStage, bool) {
 	return layouts, true
 }
 
-// withoutAggregates returns the part of the identity that no migration can change. The values of an
-// aggregating stage follow from its aggregates, so they go too.
-func (id Identity) withoutAggregates() Identity {
+// variedUnder returns what inheritWindow gave a stage's Varies under the session rules of a stored identity.
+func (p *Plan) variedUnder(stored Identity, number int) bool {
+	stage := &p.Stages[number]
+	for earlier := range number {
+		session, isSession := stored.SessionOf(earlier)
+		if isSession && stored.Stages[number].Window.Start == fmt.Sprint("window_start@", earlier+1) {
+			_, sharesKey := stage.KeyPartsOf(&p.Stages[earlier])
+			return !sharesKey || session.Window(0).HasRules()
+		}
+	}
+	return stage.Fixed.Varies
+}
+
+// frame returns the part of the identity that no migration can change. The values of a stage follow from its
+// aggregates and from session rules, so they go too.
+func (id Identity) frame() Identity {
 	id.Stages = slices.Clone(id.Stages)
 	for i := range id.Stages {
-		if stage := &id.Stages[i]; stage.Kind == Aggregating {
+		stage := &id.Stages[i]
+		if stage.Kind == Aggregating {
 			stage.Aggregates = nil
+		}
+		if stage.Kind != Passing {
 			stage.Values = nil
+		}
+		if stage.Window.isSession() {
+			stage.Window = WindowIdentity{Kind: SessionWindow, Gap: time.Second}
 		}
 	}
 	return id
+}
+
+func haveSameRows(stored, own StageIdentity) bool {
+	return own.Kind != Analyzing || slices.Equal(stored.Values, own.Values)
 }
 
 // haveSameAggregates ignores the order of the aggregates, which version 1 sorted by other spellings.

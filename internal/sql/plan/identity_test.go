@@ -176,10 +176,50 @@ func TestADifferenceNamesWhatEachSideHas(t *testing.T) {
 	stored := planOf(t, fmt.Sprintf(sql, "sum(x)", "1h")).Identity()
 	got := planOf(t, fmt.Sprintf(sql, "sum(x)", "2h")).Compare(stored)
 	want := plan.Difference{
-		Text: "the state has stage 2 window TumblingWindow(1h); the query has stage 2 window TumblingWindow(2h)",
+		Text:    "the state has stage 2 window TumblingWindow(1h); the query has stage 2 window TumblingWindow(2h)",
+		Resized: true,
 	}
 	if got != want {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestADifferenceTellsSessionsFromOtherChanges(t *testing.T) {
+	const (
+		grouped = "SELECT count(*) FROM e GROUP BY k, SESSION('1m', split_on => c)"
+		rows    = "SELECT x, lag(y) OVER (PARTITION BY k, SESSION('1m', split_on => c) ORDER BY _time) FROM e"
+		carried = "SELECT sum(n) FROM (SELECT k, x, bye, lag(y) OVER (PARTITION BY k ORDER BY _time) AS n FROM e) " +
+			"GROUP BY k, SESSION('1m')"
+		hopping = "SELECT count(*) FROM e GROUP BY k, HOP('1m', '1h')"
+	)
+	sessions := plan.Difference{Migratable: true, Sessions: true}
+	both := plan.Difference{Migratable: true, Sessions: true, Aggregates: true}
+	var neither plan.Difference
+	for _, c := range []struct {
+		sql     string
+		changes []string
+		want    plan.Difference
+	}{
+		{grouped, []string{"'1m'", "'2m'"}, sessions},
+		{grouped, []string{"'1m'", "gap"}, sessions},
+		{grouped, []string{", split_on => c", ""}, sessions},
+		{grouped, []string{"=> c", "=> d", "count(*)", "sum(n)"}, both},
+		{grouped, []string{"=> c", "=> d", "BY k", "BY j"}, neither},
+		{grouped, []string{"SESSION('1m', split_on => c)", "TUMBLE('1m')"}, neither},
+		{rows, []string{"split_on => c", "end_when => bye"}, sessions},
+		{rows, []string{"=> c", "=> d", "SELECT x", "SELECT x, d"}, neither},
+		{rows, []string{"SELECT x", "SELECT z"}, neither},
+		{carried, []string{"'1m'", "'1m', end_when => bye"}, sessions},
+		{carried, []string{"'1m'", "'1m', end_when => bye", "sum(n)", "sum(n + x)"}, neither},
+		{hopping, []string{"'1h'", "'2h'"}, plan.Difference{Resized: true}},
+		{hopping, []string{"HOP('1m',", "TUMBLE("}, plan.Difference{Resized: true}},
+	} {
+		changed := strings.NewReplacer(c.changes...).Replace(c.sql)
+		got := planOf(t, changed).Compare(planOf(t, c.sql).Identity())
+		c.want.Text = got.Text
+		if got != c.want || got.Text == "" {
+			t.Errorf("for %s, got %+v", changed, got)
+		}
 	}
 }
 
@@ -209,7 +249,7 @@ func TestTheDigestFollowsWhatAQueryComputes(t *testing.T) {
 func useIdentity(t *testing.T, stored plan.Identity, queries []*plan.Plan) {
 	for _, query := range queries {
 		difference := query.Compare(stored)
-		if _, ok := query.StoredStages(stored); ok != difference.OnlyAggregates {
+		if _, ok := query.StoredStages(stored); !ok && difference.Migratable {
 			t.Errorf("StoredStages reports %t for %+v", ok, difference)
 		}
 	}

@@ -1,0 +1,57 @@
+package resume
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/config"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+)
+
+// checkQuery returns nil if the query fits the stored state, or the user has accepted each way in which it does not.
+func (p Policy) checkQuery(difference plan.Difference) error {
+	switch {
+	case difference.Resized:
+		return refuseResize(difference.Text)
+	case !difference.Migratable:
+		return refuseQuery(difference.Text)
+	}
+
+	var changes []config.Change
+	if difference.Aggregates {
+		changes = append(changes, config.ChangedAggregates)
+	}
+	if difference.Sessions {
+		changes = append(changes, config.ChangedWindow)
+	}
+
+	description := fmt.Sprintf("the query no longer fits the stored state: %s. %s", difference.Text, OwnGroupAdvice)
+	if slices.ContainsFunc(changes, func(change config.Change) bool { return !p.Pipeline.Accepts(change) }) {
+		return refuseTogether(changes, description)
+	}
+	for _, change := range changes {
+		if err := p.Accept(change, description); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseTogether is refuse for some changes that must all be accepted, so that one more start is enough.
+func refuseTogether(changes []config.Change, description string) error {
+	var names, outcomes []string
+	for _, change := range changes {
+		names = append(names, string(change))
+		outcomes = append(outcomes, effects[change])
+	}
+	return Stopf("%s. To go on with the state kept, set SESSIONIZER_ACCEPT=%s: %s",
+		description, strings.Join(names, ","), strings.Join(outcomes, "; and "))
+}
+
+func refuseResize(difference string) error {
+	return Stopf("the query no longer fits the stored state: %s. What an open window has counted cannot be divided "+
+		"among windows of another size, so SESSIONIZER_ACCEPT=%s is only for sessions. To lose no event, stop all "+
+		"replicas, close the open windows by running the earlier query with `sessionizer run --until-end --flush`, "+
+		"and then start this one. %s", difference, config.ChangedWindow, OwnGroupAdvice)
+}
