@@ -143,7 +143,7 @@ func (o *plain) sessionFor(in *operator.Events, row, keyHash uint32, out *operat
 		return slot
 	}
 
-	slot = o.allocate()
+	slot = o.Allocate()
 	n = o.nodes.At(slot)
 	*n = node{
 		start: t,
@@ -208,7 +208,7 @@ func (o *plain) extend(root *slab.Entry, slot uint32, end int64, out *operator.O
 
 	// The timer is set for the session's expiry, and cannot be brought forward. So
 	// the session moves to a new slot.
-	reopened := o.allocate()
+	reopened := o.Allocate()
 	*o.nodes.At(reopened) = node{
 		start: n.start,
 		end:   end,
@@ -237,11 +237,6 @@ func (o *plain) merge(root *slab.Entry, into, from uint32, out *operator.Output)
 
 	root.Slot = o.remove(root.Slot, from)
 	o.Empty(from, operator.Merged)
-}
-
-func (o *plain) allocate() uint32 {
-	slot := o.Allocate()
-	return slot
 }
 
 // release frees a slot that has no timer, and is in no tree. The slot does not own its key.

@@ -140,7 +140,7 @@ func (o *plain) readSession(e *operator.Entry, section *operator.Stored) {
 
 // addRestored gives a key a session that has no phase and no timer yet. root is the key's entry in the Index.
 func (o *plain) addRestored(root *slab.Entry, keyHash uint32, storedKey string, start, end int64) uint32 {
-	slot := o.allocate()
+	slot := o.Allocate()
 	n := o.nodes.At(slot)
 	*n = node{start: start, end: end, key: o.nodes.At(root.Slot).key}
 	if root.Slot == 0 {

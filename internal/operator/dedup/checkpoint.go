@@ -126,7 +126,8 @@ func (s *Set) containsEntry(wanted entry) bool {
 func Divide(changes []byte, partitions int) ([][]byte, error) {
 	writers := make([]writer, partitions)
 	err := readEntries(changes, true, func(e *entry) {
-		first, last := 0, partitions-1
+		first := 0
+		last := partitions - 1
 		if e.hasGroup {
 			first, last = e.group.Partitions(partitions)
 		}

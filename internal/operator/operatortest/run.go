@@ -141,9 +141,11 @@ func runVariants(t testing.TB, s *script, factory Factory) *driver {
 	for _, v := range allVariants() {
 		got := newDriver(t, s.config, factory, v)
 		got.run(s.steps)
-		gotLines, wantLines := got.printed, want.printed
+		gotLines := got.printed
+		wantLines := want.printed
 		if v.restore == acrossRescales { // a rescale keeps the order only of each key's results
-			gotLines, wantLines = got.printedByKey(), want.printedByKey()
+			gotLines = got.printedByKey()
+			wantLines = want.printedByKey()
 		}
 		if difference := firstDifference(gotLines, wantLines); difference != "" {
 			got.fatalf("in the output of the script at line %d, %s", s.line+1, difference)

@@ -12,8 +12,6 @@ import (
 type Difference struct {
 	// Text describes the difference to a person. It is empty if and only if the state fits as it is.
 	Text string
-	// OnlyAggregates means that nothing but the aggregates differs, if anything.
-	OnlyAggregates bool
 	// Migratable means that the state can serve the plan. Only then are Aggregates and Sessions set.
 	Migratable bool
 	// These say that some stage has other aggregates, and that some stage has another gap or other session rules.
@@ -41,7 +39,6 @@ func (p *Plan) Compare(stored Identity) Difference {
 		d.Aggregates = d.Migratable && !slices.EqualFunc(stored.Stages, own.Stages, haveSameAggregates)
 	}
 
-	d.OnlyAggregates = d.Migratable && !d.Sessions
 	if !d.Migratable || d.Sessions || d.Aggregates {
 		d.Text = describeDifference(stored, own)
 	}

@@ -164,7 +164,7 @@ func TestStateWithAnUnknownAggregateCannotBeMigrated(t *testing.T) {
 		for _, added := range aggregates {
 			stored := query.Identity()
 			stored.Stages[0].Aggregates = append(stored.Stages[0].Aggregates, added)
-			if got := query.Compare(stored); got.OnlyAggregates != want || got.Text == "" {
+			if got := query.Compare(stored); got.Migratable != want || got.Sessions || got.Text == "" {
 				t.Errorf("state with %+v gave %+v", added, got)
 			}
 		}
