@@ -29,7 +29,7 @@ func (s *State) ChangedBytes() int {
 
 // PendingBytes estimates what the next barrier gets from the state, beyond what the Sink has had.
 func (s *State) PendingBytes() int {
-	return s.ChangedBytes() + s.Unsent()*2*operator.ResultOverhead
+	return s.ChangedBytes() + s.Unsent()*2*operator.ResultOverhead + s.live.pendingBytes()
 }
 
 // BeginBase starts a base with the next checkpoint. Once SweepBase reports the base complete, the checkpoints
@@ -40,6 +40,7 @@ func (s *State) BeginBase() {
 	}
 	s.sweptOperators = 0
 	s.erased.BeginBase()
+	s.live.beginBase()
 	if s.seen != nil {
 		s.seen.BeginBase()
 	}
@@ -51,6 +52,10 @@ func (s *State) BeginBase() {
 // SweepBase adds about the given bytes of the base to the next checkpoint, and reports whether that completes
 // the base.
 func (s *State) SweepBase(bytes int) (complete bool) {
+	return s.live.noteSweep(s.sweep(s.live.limitSweep(bytes)))
+}
+
+func (s *State) sweep(bytes int) (complete bool) {
 	limit := s.ChangedBytes() + bytes
 	for _, op := range s.operators[s.sweptOperators:] {
 		if !op.SweepBase(limit - s.ChangedBytes()) {
@@ -76,9 +81,12 @@ func (s *State) AppendChanges(dst []byte) []byte {
 	dst = wire.AppendSection(dst, wire.EventWatermark, func(dst []byte) []byte {
 		return binary.AppendVarint(dst, s.eventWatermark)
 	})
+	var lastSection int
 	for _, op := range s.operators {
+		lastSection = len(dst)
 		dst = op.AppendChanges(dst)
 	}
+	s.live.noteSection(dst[lastSection:])
 
 	if s.seen != nil {
 		dst = wire.AppendSection(dst, wire.SeenIDsByKeyGroup, func(dst []byte) []byte {

@@ -48,6 +48,7 @@ func (w *Worker) forward(s *State, number int, sink Sink) {
 	stage := w.stages[number]
 	stage.renumbering = s.renumber(number, stage.output)
 	if number == w.job.lastStage() {
+		s.live.noteResults(stage)
 		w.hasResults = stage.output.Len() > 0
 		return
 	}
@@ -76,6 +77,7 @@ func (w *Worker) applyToLaterStage(s *State, number int, sink Sink) {
 	s.rewindFor(number, &stage.batch)
 	s.processor(number).Apply(&stage.batch, stage.output)
 	stage.output.Limit = limit
+	s.live.noteRows(stage)
 
 	stage.noteRefusedRows(0, nil)
 	w.reportRows(number, len(stage.batch.Times), sink)

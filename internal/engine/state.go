@@ -43,6 +43,8 @@ type State struct {
 	hasErased      bool // see HasErased
 	sweptOperators int  // how many the base in progress has finished
 
+	live *LiveKeys // nil unless the keys' live values are written
+
 	nextEarlyPanes    time.Time // zero until the first Tick
 	sendingEarlyPanes bool      // a round of early panes is in the backlog
 }

@@ -171,6 +171,7 @@ func (w *Worker) applyRows(s *State, sink Sink) (done int) {
 	w.gate.open(s)
 	done = s.processor(s.From).Apply(&stage.batch, stage.output)
 	w.gate.close()
+	s.live.noteRows(stage)
 	stage.noteRefusedRows(w.job.Lateness, s.inherited)
 	w.deliver(s, s.From, sink)
 	return done

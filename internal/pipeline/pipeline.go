@@ -32,6 +32,7 @@ func Load(environ []string) (p *Pipeline, warnings []string, err error) {
 	p.Job = l.job(l.input(p.Registry))
 	if p.Job.Plan != nil {
 		l.checkSettingsFitPlan(&p.Job)
+		l.checkLivePrefix(&p.Job)
 		p.Output = l.output(&p.Job)
 	}
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
+	"github.com/sessionizer/sessionizer/internal/service/live"
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -44,6 +45,7 @@ type barrier struct {
 
 	parcels  [][]exchange.Parcel // for each shuffle
 	times    []exchange.Time     // for each shuffle
+	live     *live.Batch
 	counts   engine.Counts
 	stats    *status.CommitStats
 	frozenAt time.Time
@@ -82,6 +84,7 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 		Mirrored:     mirrored,
 	})
 	t.chain.NoteErasure(hasErased)
+	b.live.Freeze(t.Task)
 	if t.chain.InBase() {
 		t.MarkChanged() // the base needs further checkpoints
 	}
@@ -124,6 +127,7 @@ func (b *barrier) run(ctx context.Context) error {
 	}
 
 	b.report()
+	b.live.Write(ctx)
 	if err := b.trim(ctx); err != nil {
 		b.env.warnings.Warn("cannot delete old checkpoints; trying again after the next commit", "error", err)
 	}

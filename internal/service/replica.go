@@ -16,6 +16,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/service/live"
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/service/status"
@@ -57,6 +58,7 @@ type replica struct {
 	gaps     *consume.GapFinder
 	auditor  *auditor
 	purger   *purger
+	live     *live.Keeper
 	governor *memoryGovernor
 	reporter *reporter
 	fields   notice.FieldCheck
@@ -82,6 +84,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	r.watcher = newWatcher(env, r.tasks.set.NeedsCommits())
 	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
+	r.live = newLiveKeeper(env, r.tasks, &r.background)
 	r.purger = newPurger(env, r.tasks)
 	r.governor = &memoryGovernor{env: env, tasks: r.tasks}
 	r.reporter = newReporter(env, r.tasks.set, r.watcher)
@@ -111,6 +114,7 @@ func (r *replica) run(ctx context.Context) error {
 	r.abandonBarrier()
 	r.dropAllTasks()
 	stopWatching()
+	r.live.Close()
 	r.background.Wait()
 	if errors.Is(err, errNoTimeToCommit) {
 		r.env.logger.Warn("stopped without a last commit, since the brokers are throttling or slow; " +
@@ -162,6 +166,7 @@ func (r *replica) advance() {
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
 	r.env.warnings.SplitKeys(ready.SplitKeys)
+	r.pollLiveKeys()
 	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull() || r.purger.wantsBarrier(time.Now())) {
 		r.commitDue = false
 		r.beginBarrier()
@@ -212,7 +217,8 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 		r.report()
 		return r.reviewMemory()
 	case lookup := <-r.env.telemetry.Page.Lookups():
-		r.reporter.lookUp(lookup)
+		r.lookUp(lookup)
+	case <-r.live.Idle():
 	}
 	return nil
 }
@@ -228,7 +234,9 @@ func (r *replica) phase() status.Phase {
 }
 
 // finished waits for the restores too, since they check that the state is sound.
-func (r *replica) finished() bool { return r.tasks.set.Finished() && r.phase() == status.Running }
+func (r *replica) finished() bool {
+	return r.tasks.set.Finished() && r.phase() == status.Running && r.hasSettledLiveKeys()
+}
 
 // enqueue gives fetched records to their tasks.
 func (r *replica) enqueue(polled []consume.Fetched) error {
@@ -320,6 +328,7 @@ func (r *replica) beginBarrier() {
 		packers:  r.packers,
 		member:   func() (consume.Member, error) { return r.group.Member(term) },
 		stats:    r.workers.takeStats(),
+		live:     r.live.NewBatch(),
 		cancel:   cancel,
 		done:     make(chan error, 1),
 	}
@@ -454,6 +463,7 @@ func (r *replica) dropTasks(chosen func(record.Partition) bool) {
 		r.workers.takeStats()
 	}
 	r.restores.cancel(chosen)
+	r.live.Follow(r.tasks.set.Tasks())
 	r.governor.measureTasks()
 	r.continueShrinking()
 }

@@ -260,14 +260,3 @@ func (r *reporter) describeTime(described *status.Partition, adapted task.TimeSt
 	described.Silence = time.Duration(adapted.Traffic.Silence) * time.Second
 	described.Unconfirmed = adapted.Unconfirmed
 }
-
-// lookUp answers the status page from memory, which is ahead of the last commit.
-func (r *reporter) lookUp(lookup *status.Lookup) {
-	began := time.Now()
-	for _, t := range r.tasks.Tasks() {
-		if state := t.State(); state != nil {
-			lookup.Add(t.Partition(), state.Inspect(lookup.Key))
-		}
-	}
-	lookup.Done(len(r.env.topology.Layout.Stateful()), time.Since(began))
-}

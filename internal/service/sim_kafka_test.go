@@ -27,7 +27,8 @@ import (
 type simKafka struct {
 	logs     map[record.Partition]*simLog
 	offsets  broker.Commits
-	pending  []*simTxn // whose offsets are yet to be marked
+	furthest broker.Offsets // that have ever been committed, with or without their markers
+	pending  []*simTxn      // whose offsets are yet to be marked
 	sessions []*simSession
 	markers  []func() // of transactions that have ended; each is written by itself
 	results  []string // committed
@@ -96,6 +97,9 @@ func (k *simKafka) end(s *simSession, commit bool) {
 	txn.aborted = !commit
 	if commit {
 		k.results = append(k.results, txn.results...)
+		for partition, committed := range txn.offsets {
+			k.furthest[partition] = max(k.furthest[partition], committed.Offset)
+		}
 	}
 	for _, l := range txn.logs {
 		k.markers = append(k.markers, func() {

@@ -17,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/batch"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/service/live"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
@@ -66,6 +67,7 @@ func (w *simWorld) spawn(instance string) {
 	env := w.env
 	env.kafka = simAdmin{r}
 	env.store = statestore.New(simBackend{r}, env.pipe.Group)
+	env.live = live.Group{Backend: simLiveBackend{r}, Name: env.pipe.Group, Prefix: env.pipe.LivePrefix}
 	env.warnings = notice.New(env.logger)
 	env.throttles = broker.NewThrottles(env.warnings.Throttle)
 	producer := &simProducer{
@@ -109,6 +111,7 @@ func (r *simReplica) mainLoop() {
 	// the race detector would not see that its writes come before the world's next step.
 	r.abandonBarrier()
 	r.dropAllTasks()
+	r.live.Close()
 }
 
 func (r *simReplica) handle(event func() error) {

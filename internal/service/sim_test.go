@@ -76,6 +76,19 @@ func simScenarios(t *testing.T) (all []simScenario) {
 	return all
 }
 
+// withLiveKeys returns the same scenarios with a LIVE_PREFIX.
+func withLiveKeys(scenarios []simScenario) (all []simScenario) {
+	for _, scenario := range scenarios {
+		pipe := *scenario.env.pipe
+		settings := *pipe.Config
+		settings.LivePrefix = simLivePrefix
+		pipe.Config = &settings
+		scenario.env.pipe = &pipe
+		all = append(all, scenario)
+	}
+	return all
+}
+
 func simEnvironment(t *testing.T, ending simEnding, settings ...string) environment {
 	idleTimeout := "IDLE_TIMEOUT=0"
 	if ending == byIdleness {
@@ -241,6 +254,7 @@ func (w *simWorld) fillAndProcess() {
 	w.runUntil(1200, allOut)
 	w.stormy = false
 	w.mustReach("given every session", allOut)
+	w.checkLiveKeysSettle()
 
 	w.killAll()
 	if w.env.pipe.StateBackup {

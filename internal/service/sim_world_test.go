@@ -32,11 +32,12 @@ type simWorld struct {
 	flaw   simFlaw
 	stormy bool // there are faults
 
-	kafka        simKafka
-	group        simGroup
-	redis, stale simRedis
-	replicas     []*simReplica
-	spawned      int
+	kafka           simKafka
+	group           simGroup
+	redis, stale    simRedis
+	live, staleLive simLive
+	replicas        []*simReplica
+	spawned         int
 
 	sent     chan *simRequest // from the replicas' goroutines to the world's
 	requests []*simRequest    // that have arrived, by name
@@ -64,6 +65,7 @@ func newSimWorld(scenario simScenario, random *rand.Rand, flaw simFlaw, seen map
 		sent:        make(chan *simRequest),
 		seen:        seen,
 	}
+	w.kafka.furthest = broker.Offsets{}
 	for _, partition := range w.layout.Partitions() {
 		number, _ := topology.JournalPartition(partition)
 		w.kafka.logs[partition] = newSimLog()
@@ -217,6 +219,10 @@ func (w *simWorld) fault() {
 		r = pick(w, w.replicas)
 	}
 	losesKeys := w.env.pipe.StateBackup // or else the service is right to stop
+	if w.env.pipe.LivePrefix != "" && w.random.IntN(4) == 0 {
+		w.harmLiveKeys()
+		return
+	}
 	switch kind := w.random.IntN(12); {
 	case r == nil || kind <= 1 && len(w.replicas) < 3:
 		w.note("a replica started")

@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/service/budget"
+	"github.com/sessionizer/sessionizer/internal/service/live"
 	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -36,6 +37,7 @@ type environment struct {
 	kafka     cluster
 	throttles *broker.Throttles
 	store     *statestore.Store
+	live      live.Group
 
 	stdout    io.Writer
 	logger    *slog.Logger
@@ -159,6 +161,7 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 		kafka:           servers.Kafka,
 		throttles:       servers.Throttles,
 		store:           servers.Store.OwnedBy(owner),
+		live:            servers.LiveGroup(owner),
 		stdout:          options.Stdout,
 		logger:          options.Logger,
 		warnings:        servers.Warnings,

@@ -214,6 +214,7 @@ const (
 	serverACL = iota
 	clusterACL
 	sentinelACL
+	liveACL
 )
 
 // RedisLogin is the user that AddUser makes, as it stands in a URL. The user may use the default group's keys.
@@ -221,6 +222,9 @@ const RedisLogin = "sessionizer:PASSWORD@"
 
 // AddUser makes the user that docs/deploying.md describes, by running the documented command.
 func (s *RedisServer) AddUser() { s.runDocumented(serverACL) }
+
+// AllowLiveKeys gives that user the documented permissions for the LIVE_PREFIX "live:".
+func (s *RedisServer) AllowLiveKeys() { s.runDocumented(liveACL) }
 
 // runDocumented runs one of the ACL SETUSER lines in docs/deploying.md.
 func (s *RedisServer) runDocumented(index int) {

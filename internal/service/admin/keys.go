@@ -17,6 +17,7 @@ func (s *Servers) Owner(ctx context.Context) (statestore.Owner, error) {
 // groupKeys is the keys in Redis that start with a group's name, and which of them a reset deletes.
 type groupKeys struct {
 	inventory *statestore.Inventory
+	live      liveKeys
 	all       bool // as ResetOptions.AllKeys
 }
 
@@ -35,7 +36,8 @@ func findKeys(ctx context.Context, servers *Servers, claims resume.Claims, all b
 	if err != nil {
 		return groupKeys{}, fmt.Errorf("listing the group's keys: %w", err)
 	}
-	return groupKeys{inventory: inventory, all: all}, nil
+	live, err := findLiveKeys(ctx, servers, owner, all)
+	return groupKeys{inventory: inventory, live: live, all: all}, err
 }
 
 // count returns the number of keys that remove deletes.
@@ -60,6 +62,9 @@ func (k groupKeys) describeOthers() string {
 }
 
 func (k groupKeys) remove(ctx context.Context, servers *Servers) error {
+	if err := k.live.holdings.Remove(ctx); err != nil {
+		return err
+	}
 	if err := k.inventory.Remove(ctx); err != nil || !k.all {
 		return err
 	}

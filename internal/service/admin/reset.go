@@ -223,7 +223,8 @@ func findInternalTopics(ctx context.Context, servers *Servers, claims resume.Cla
 }
 
 func (p *resetPlan) empty() bool {
-	return len(p.commits)+len(p.topics)+p.keys.count()+len(p.newOffsets) == 0 && !p.hasSuperseded()
+	return len(p.commits)+len(p.topics)+p.keys.count()+len(p.newOffsets) == 0 && !p.hasSuperseded() &&
+		!p.keys.live.exist()
 }
 
 func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
@@ -242,6 +243,7 @@ func (p *resetPlan) describe(pipe *pipeline.Pipeline) string {
 		line("  the topic %s", topic)
 	}
 	line("  %d keys that start with %s in Redis at %s", p.keys.count(), statestore.KeyPrefix(pipe.Group), pipe.Redis)
+	text.WriteString(p.keys.live.describe())
 	var open, keys int
 	for _, pointer := range p.claims {
 		open += pointer.Open

@@ -13,6 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/service/live"
 	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
@@ -75,6 +76,9 @@ func (s *Servers) Close() {
 // ProbeRedis checks that Redis allows what the group needs, and returns the ways in which it is set up to lose keys.
 func (s *Servers) ProbeRedis(ctx context.Context) (risks []string, err error) {
 	if err := s.Redis.Probe(ctx, s.Pipeline.Group+":"); err != nil {
+		return nil, err
+	}
+	if err := live.Probe(ctx, s.Redis, s.Pipeline.Group, s.Pipeline.LivePrefix); err != nil {
 		return nil, err
 	}
 	return s.Redis.Risks(ctx), nil

@@ -11,16 +11,16 @@ import (
 
 const (
 	lookupTimeout = 20 * time.Second
-	// A lookup scans the state, and nothing is processed meanwhile. So the next lookup
-	// waits cooldownFactor times as long as the last one took, and visitors can take
-	// at most a tenth of the main loop's time.
+	// Nothing is processed during a lookup, which takes microseconds unless its key holds very much. The next lookup
+	// waits cooldownFactor times as long as the last one took, so visitors can take at most a tenth of the main
+	// loop's time.
 	cooldownFactor = 9
-	// maxHeldReports bounds the windows in the answer to one lookup.
+	// maxHeldReports bounds the windows, and the partitions, in the answer to one lookup.
 	maxHeldReports = 200
 )
 
-// Lookup asks the main loop what its tasks hold for a key. The main loop calls Add
-// for each task, and then Done.
+// Lookup asks the main loop what its tasks hold for a key. The main loop calls Add or AddElsewhere
+// for each partition that may hold the key, and then Done.
 type Lookup struct {
 	Key    string
 	report lookupReport
@@ -30,11 +30,19 @@ type Lookup struct {
 // lookupReport is the body of /status/key.
 type lookupReport struct {
 	Key string `json:"key"`
-	// Searched is how many of the Partitions that hold state are this replica's.
+	// Searched is how many of the Partitions that may hold the key are this replica's. Elsewhere names the first of
+	// the others.
 	Searched   int          `json:"searched"`
 	Partitions int          `json:"partitions"`
+	Elsewhere  []homeReport `json:"elsewhere"`
 	Held       []heldReport `json:"held"`
 	More       int          `json:"more"` // how many are left out of KeyState
+}
+
+// homeReport is a partition that may hold a key.
+type homeReport struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
 }
 
 // heldReport is one window, or the waiting rows, that a stage holds for a key.
@@ -74,7 +82,14 @@ func (l *Lookup) Add(partition record.Partition, all []engine.KeyState) {
 	}
 }
 
-// Done ends a Lookup. It takes how many of the group's partitions hold state, and how long the lookup took.
+// AddElsewhere takes a partition that may hold the key, and whose task does not run in this replica.
+func (l *Lookup) AddElsewhere(partition record.Partition) {
+	if len(l.report.Elsewhere) < maxHeldReports {
+		l.report.Elsewhere = append(l.report.Elsewhere, homeReport{Topic: partition.Topic, Partition: partition.Number})
+	}
+}
+
+// Done ends a Lookup. It takes how many of the group's partitions may hold the key, and how long the lookup took.
 func (l *Lookup) Done(partitions int, took time.Duration) {
 	l.report.Partitions = partitions
 	l.done <- took
@@ -110,7 +125,7 @@ func (q lookupQueue) lookUp(ctx context.Context, key string) (lookupReport, erro
 
 	lookup := &Lookup{
 		Key:    key,
-		report: lookupReport{Key: key, Held: []heldReport{}},
+		report: lookupReport{Key: key, Elsewhere: []homeReport{}, Held: []heldReport{}},
 		done:   make(chan time.Duration, 1),
 	}
 	select {

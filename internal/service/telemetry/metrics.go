@@ -37,6 +37,7 @@ type Metrics struct {
 	RestoreSeconds prometheus.Histogram
 	StateRepairs   prometheus.Counter
 	PurgesOwed     prometheus.Gauge
+	LiveRepairs    prometheus.Counter
 	memoryLimit    prometheus.Gauge
 	memoryShort    prometheus.Gauge
 	waitingTasks   prometheus.Gauge
@@ -117,6 +118,7 @@ func (m *Metrics) registerReplica(f factory) {
 		"Time from a task's assignment until its state is loaded.")
 	m.StateRepairs = f.counter("state_repairs_total", "Times that Redis had lost a task's state, and was given it again.")
 	m.PurgesOwed = f.gauge("purges_owed", "Tasks whose checkpoints in Redis or the journal may still have an erased key.")
+	m.LiveRepairs = f.counter("live_repairs_total", "Times that a fault had a task's live keys written again.")
 	m.memoryLimit = f.gauge("memory_limit_bytes", "MEMORY_LIMIT, or the container's; 0 if there is none.")
 	m.memoryShort = f.gauge("memory_short", "1 while the replica is near its memory limit, and slows down.")
 	m.waitingTasks = f.gauge("tasks_waiting_for_memory", "This replica's partitions whose state does not fit in memory.")

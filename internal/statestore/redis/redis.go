@@ -21,9 +21,12 @@ import (
 // so that a running service outlasts a mistake that is made on the server.
 type DB interface {
 	Backend
+	LiveBackend
 	// Probe checks that Redis answers, and that it allows every command that a Store uses, except for Count's. It
 	// writes keys that start with the prefix, and deletes them again. Several probes may run at once.
 	Probe(ctx context.Context, prefix string) error
+	// ProbeLive is Probe for the commands of a LiveBackend, on keys that start with either prefix.
+	ProbeLive(ctx context.Context, booksPrefix, livePrefix string) error
 	// Risks returns a sentence for each way in which Redis is set up to lose keys. It returns none if it may not ask.
 	Risks(ctx context.Context) []string
 	// Keys returns the keys that start with a prefix, sorted.

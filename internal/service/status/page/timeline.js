@@ -164,12 +164,17 @@ const heldColumns = [
 
 export function renderLookup(status, found) {
   const key = code(escapeControls(found.key));
+  const others = found.partitions - found.searched;
+  const named = found.elsewhere.slice(0, 5).map(partitionName);
+  if (others > named.length) named.push(`${formatCount(others - named.length)} more`);
+  const lives = found.partitions === 1 ? "lives" : "may live";
   const scopeText =
-    `This replica has ${formatCount(found.searched)} of the ${formatCount(found.partitions)} partitions ` +
-    "that hold state. sessionizer state --key searches them all.";
-  const scope = found.searched < found.partitions && faintParagraph(scopeText);
+    `The key ${lives} in ${named.join(", ")}, which this replica does not run. ` +
+    "Ask the replica that does, or run sessionizer state --key.";
+  const scope = others > 0 && faintParagraph(scopeText);
   if (found.held.length === 0) {
-    render("found", html("p", { class: "wraps" }, "Nothing is held for ", key, "."), scope);
+    const verdict = others > 0 ? "This replica holds nothing for " : "Nothing is held for ";
+    render("found", html("p", { class: "wraps" }, verdict, key, "."), scope);
     return;
   }
 
