@@ -25,7 +25,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
 	flag.IntVar(&b.partitionRows, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "",
-		"sessions, formats, queries, order, frames, partitions, state or live; by default the first five")
+		"sessions, formats, queries, order, frames, partitions, state, live or rescale; by default the first five")
 	flag.Func("partitions", "for -only partitions, a number to measure; by default 12, 128 and 512", b.addPartitionCount)
 	flag.StringVar(&b.against, "against", "",
 		"another binary, such as the last release's; only plain sessions are then measured, with both in turn, "+
@@ -79,9 +79,9 @@ func (b *bench) validate() error {
 		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d",
 			b.events, b.rounds, b.partitionRows)
 	}
-	parts := []string{"", "sessions", "formats", "queries", "order", "frames", "partitions", "state", "live"}
+	parts := []string{"", "sessions", "formats", "queries", "order", "frames", "partitions", "state", "live", "rescale"}
 	if !slices.Contains(parts, b.only) {
-		return fmt.Errorf("-only takes sessions, formats, queries, order, frames, partitions, state or live, not %q", b.only)
+		return fmt.Errorf("-only takes one of %q, not %q", parts[1:], b.only)
 	}
 	return nil
 }
@@ -111,6 +111,9 @@ func (b *bench) run(ctx context.Context) error {
 	}
 	if b.only == "live" {
 		return b.runLive(ctx)
+	}
+	if b.only == "rescale" {
+		return b.runRescale(ctx)
 	}
 	if err := b.writeEvents(dir); err != nil {
 		return err

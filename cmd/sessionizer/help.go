@@ -41,6 +41,8 @@ Commands
   state                    List the group's tasks, with their offsets, watermarks and sizes.
     --json                 Print the list as JSON Lines.
     --key KEY              Print this key's open windows instead, as JSON Lines.
+  rescale --partitions N   Give a stopped group's shuffles N partitions, and keep every window.
+                           A group with no shuffle gets one. If it is cut short, run it again.
   reset                    Delete the group's offsets and state, so that it starts afresh.
     --from WHEN            Read on from earliest, latest, committed or a time. Default: SESSIONIZER_START.
     --tombstones           Delete the results that the next run makes anew from an upsert topic.

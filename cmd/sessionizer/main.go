@@ -53,6 +53,7 @@ var commands = map[string]func(*process, []string) error{
 	"help":        (*process).help,
 	"preview":     (*process).preview,
 	"replay":      (*process).replay,
+	"rescale":     (*process).rescale,
 	"reset":       (*process).reset,
 	"run":         (*process).run,
 	"state":       (*process).state,

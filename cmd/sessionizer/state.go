@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
@@ -44,6 +45,11 @@ func (p *process) state(args []string) error {
 	tasks, err := admin.Tasks(ctx, cfg)
 	if err != nil {
 		return err
+	}
+	isRescaling := func(task admin.TaskState) bool { return task.RescalingTo > 0 }
+	if i := slices.IndexFunc(tasks, isRescaling); i >= 0 {
+		fmt.Fprintf(p.stderr, "A rescale has begun and not ended, so some of these tasks may be old and some new. "+
+			"If it was cut short, run `sessionizer rescale --partitions %d` again.\n", tasks[i].RescalingTo)
 	}
 	if !*asJSON {
 		return writeTasks(p.stdout, tasks)

@@ -46,15 +46,16 @@ func (s *Shuffle) Decode(text string) error {
 	return choose(s, text, ShuffleAuto, ShuffleNever, ShuffleAlways)
 }
 
-const maxShufflePartitions = 4096
+// MaxShufflePartitions is the most partitions that a shuffle topic may be given.
+const MaxShufflePartitions = 4096
 
 // partitionCount is the number of partitions of a shuffle topic.
 type partitionCount int
 
 func (c *partitionCount) Decode(text string) error {
 	count, err := strconv.Atoi(text)
-	if err != nil || count < 1 || count > maxShufflePartitions {
-		return invalid(text, fmt.Sprintf("use a whole number from 1 to %d", maxShufflePartitions))
+	if err != nil || count < 1 || count > MaxShufflePartitions {
+		return invalid(text, fmt.Sprintf("use a whole number from 1 to %d", MaxShufflePartitions))
 	}
 	*c = partitionCount(count)
 	return nil

@@ -177,7 +177,8 @@ var fixtureJobs = map[string][]string{
 
 	"erasures": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "FORGET_WHEN=n = 7"},
 
-	"fragment-shuffle": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
+	"fragment-shuffle":  {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
+	"inherited-shuffle": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
 }
 
 // runStoredLines returns a driver that has just been restored after the stored lines. It has changes from both
@@ -225,6 +226,8 @@ func writeFixture(t *testing.T, name string, settings []string) {
 			d.step(receiver)
 		}
 		d.restart(settings...)
+	case name == "inherited-shuffle":
+		d = storedBeforeAShuffle(t, settings)
 	case strings.HasSuffix(name, "shuffle"):
 		d = newFixtureShuffler(t, settings).produce(fixtureLines(0, storedLines)...).readInput().restart(settings...)
 	case name == "packed":

@@ -271,3 +271,17 @@ func TestARescaleIsRefusedIfAWindowWithPanesWouldGetAnotherID(t *testing.T) {
 		t.Errorf("got the error %v", err)
 	}
 }
+
+// storedBeforeAShuffle returns a driver that has read a fixture's lines from two partitions, by key, and has then
+// been given a shuffle. The partitions are at different times.
+func storedBeforeAShuffle(t *testing.T, settings []string) *driver {
+	d := newDirect(t, nil, 2, settings...)
+	for _, line := range fixtureLines(0, storedLines) {
+		partition := 1
+		if strings.Contains(line, `"k":0`) {
+			partition = 0
+		}
+		d.feedTo(partition, line)
+	}
+	return d.rescale(2).restart(settings...)
+}

@@ -291,7 +291,8 @@ func playColumnScript(t *testing.T, script, column string) (string, error) {
 	return strings.Join(blocks, "\n\n\n"), nil
 }
 
-// computeColumn returns a column's JSON for the session of some events, which must not depend on batches or restores.
+// computeColumn returns a column's JSON for the session of some events, which must not depend on batches, restores
+// or rescales.
 func computeColumn(t *testing.T, events []string, column string) string {
 	t.Helper()
 	settings := []string{"WATERMARK_DELAY=1h", "QUERY=SELECT " + column + " AS x FROM e GROUP BY SESSION('10s')"}
@@ -300,6 +301,9 @@ func computeColumn(t *testing.T, events []string, column string) string {
 		t.Fatalf("%s gave %v", column, results)
 	}
 	testbed.SameLines(t, newDriver(t, seeded(1), settings...).feed(events...).flush().results, results)
+	half := len(events) / 2
+	rescaled := newDriver(t, nil, settings...).feed(events[:half]...).rescale(3).feed(events[half:]...).rescale(1)
+	testbed.SameLines(t, rescaled.flush().results, results)
 
 	computed, _, _ := strings.Cut(results[0], `,"window":`)
 	return strings.TrimPrefix(computed, `{"x":`)

@@ -130,7 +130,7 @@ func TestOnePartitionThatGrowsGetsItsShuffleOnlyByStartingAfresh(t *testing.T) {
 	b.Produce(at("a", 0))
 	start(b, untilEnd).finish()
 	addPartitions(b, b.Input, 2)
-	start(b, forever).refuses("SESSIONIZER_ACCEPT=partitions", "has no shuffle gets none unless it starts afresh")
+	start(b, forever).refuses("SESSIONIZER_ACCEPT=partitions", "has no shuffle gets none unless `sessionizer rescale`")
 	start(b, flush, "ACCEPT=partitions").finish().awaitLog(keptDirect)
 	testbed.SameLines(t, sessions(b), []string{"a:1"})
 

@@ -114,6 +114,17 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 		return nil, nil, err
 	}
 	s.topology = topology
+	return s.equip(ctx, transactionsV2, encodings)
+}
+
+// equip prepares the other topics of the starter's topology, and connects the producer.
+func (s *starter) equip(
+	ctx context.Context, transactionsV2 bool, encodings admin.OutputEncodings,
+) (*environment, *emit.Producer, error) {
+	servers := s.servers
+	options := s.options
+	pipe := servers.Pipeline
+	topology := s.topology
 	batchBytes, err := await(ctx, servers, admin.Topics{Servers: servers, Topology: topology}.Prepare)
 	if err != nil {
 		return nil, nil, err

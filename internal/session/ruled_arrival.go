@@ -33,7 +33,11 @@ func (o *ruled) receive(in *operator.Events, row, keyHash uint32, out *operator.
 	key := o.keys.At(a.key)
 	a.serial = key.events.nextSerial
 	if a.time < o.Watermark() {
-		if lateFrom, isLate := o.judge(key, &a.event); isLate {
+		lateFrom, isLate := o.judgeByLingering(key, &a.event, out)
+		if !isLate {
+			lateFrom, isLate = o.judge(key, &a.event)
+		}
+		if isLate {
 			o.RefuseLate(row, lateFrom, out)
 			return false
 		}

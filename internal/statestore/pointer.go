@@ -35,6 +35,10 @@ type Pointer struct {
 	Erased uint64 `json:"erased,omitempty"`
 	// Retired means that the group no longer runs the task. The chain, in the journal, says only where it stopped.
 	Retired bool `json:"retired,omitempty"`
+	// JournalReserved is the journal's size after the last rescale. No new task takes a partition below it.
+	JournalReserved int32 `json:"journal_reserved,omitempty"`
+	// Seal is nil unless a rescale has begun and not ended.
+	Seal *Seal `json:"seal,omitempty"`
 
 	Memory int64 `json:"memory,omitempty"` // about how many bytes the restored state takes
 	// PeakMemory is the highest Memory along the chain, which a restore passes through. It is 0 while the chain has

@@ -36,10 +36,11 @@ func (r Rescale) KeepsInputTasks() bool {
 	return before == after
 }
 
-// NewSource returns the task that goes on with the input partition of a restored task.
+// NewSource returns the task that goes on with the input partition of a task that has begun. The source has begun too.
 func (r Rescale) NewSource(old *Task) *Task {
 	source := New(r.To, old.partition)
 	old.state.HandInputTo(source.sender)
+	source.Begin(old.Position(), &Status{TimeStatus: old.TimeStatus()})
 	return source
 }
 

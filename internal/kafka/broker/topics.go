@@ -103,6 +103,7 @@ func (a *Admin) DescribeInput(ctx context.Context, name string) (record.Topic, e
 type TopicSpec struct {
 	Name       string
 	Partitions int32
+	Replicas   int16 // 0 for the cluster's default
 	Configs    map[string]string
 }
 
@@ -129,8 +130,8 @@ func (t TopicSpec) withLowerLimit() (TopicSpec, bool) {
 	return t, err == nil
 }
 
-// Create creates a topic with the cluster's default replication. It is not an error if the topic exists. If a policy
-// refuses the topic, Create tries a lower MessageBytesConfig, so a writer must read what the topic has got.
+// Create creates a topic. It is not an error if the topic exists. If a policy refuses the topic, Create
+// tries a lower MessageBytesConfig, so a writer must read what the topic has got.
 // With dryRun, the cluster only says whether it would create the topic.
 func (a *Admin) Create(ctx context.Context, topic TopicSpec, dryRun bool) error {
 	err := a.createOnce(ctx, topic, dryRun)
@@ -157,7 +158,7 @@ func (a *Admin) createOnce(ctx context.Context, topic TopicSpec, dryRun bool) er
 	}
 
 	const defaultReplication = -1
-	responses, err := create(ctx, topic.Partitions, defaultReplication, configs, topic.Name)
+	responses, err := create(ctx, topic.Partitions, cmp.Or(topic.Replicas, defaultReplication), configs, topic.Name)
 	err = cmp.Or(err, responses.Error())
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil

@@ -47,6 +47,18 @@ func foreignMembers(ctx context.Context, servers *Servers, topology *resume.Topo
 // replicaName matches the MemberName of any pipeline.
 var replicaName = regexp.MustCompile(`^` + broker.ClientID + `-[0-9a-f]{16}$`)
 
+// rescalePrefix starts the name with which a rescale joins its group.
+const rescalePrefix = broker.ClientID + "-rescale-"
+
+// RescaleName returns a new client id and balancer's name for a rescale. No other member shares it, so the
+// coordinator admits no other member.
+func RescaleName() string { return rescalePrefix + rand.Text() }
+
+// IsRescale reports whether a member is a rescale.
+func IsRescale(member broker.GroupMember) bool {
+	return strings.HasPrefix(member.ClientID, rescalePrefix)
+}
+
 // groupInUse returns the stop for a group that has foreign members.
 func groupInUse(group string, foreign []broker.GroupMember) error {
 	var replicas, consumers []string
@@ -99,6 +111,10 @@ func AwaitAdmission(ctx context.Context, servers *Servers, topology *resume.Topo
 		}
 		if slices.ContainsFunc(foreign, isConverted) {
 			return groupInUse(servers.Pipeline.Group, foreign)
+		}
+		if slices.ContainsFunc(foreign, IsRescale) { // the topology would be out of date after the wait
+			return retry.Fatal(fmt.Errorf("group %s is being rescaled. Start the replicas once "+
+				"`sessionizer rescale` has ended", servers.Pipeline.Group))
 		}
 
 		var names []string

@@ -70,7 +70,7 @@ func topicPermissions(ctx context.Context, servers *Servers, group survey) (need
 	}
 	if group.topology != nil && (pipe.Accepts(config.AddedPartitions) || pipe.Accepts(config.ChangedTopics)) {
 		journal, err := servers.Kafka.Describe(ctx, pipe.JournalTopic())
-		if err == nil && int(journal.Partitions) < group.topology.TaskCount() {
+		if err == nil && int(journal.Partitions) < group.topology.JournalSize() {
 			needed = append(needed, broker.OnTopic(broker.Alter, journal.Name))
 		}
 	}

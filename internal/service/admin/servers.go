@@ -2,7 +2,7 @@
 // checks topics, tries permissions, registers schemas and looks for foreign members, and it holds the
 // commands check --connect, state and reset.
 //
-// Only Topics.Prepare, Topics.PrepareShuffles, RegisterSchemas and Reset change anything.
+// Only Topics.Prepare, Topics.PrepareShuffles, RegisterSchemas, Enlarge, CreateShuffle and Reset change anything.
 package admin
 
 import (
@@ -89,6 +89,9 @@ func (s *Servers) ProbeRedis(ctx context.Context) (risks []string, err error) {
 func (s *Servers) ReadHistory(ctx context.Context) (*resume.Topology, error) {
 	claims, _, err := resume.ReadClaims(ctx, s.Kafka, s.Pipeline)
 	if err != nil {
+		return nil, err
+	}
+	if err := resume.RefuseSealed(claims.Seal()); err != nil {
 		return nil, err
 	}
 	expectClaimed(s, claims)

@@ -32,6 +32,8 @@ type TaskState struct {
 	MemoryBytes int64      `json:"memory_bytes"`
 	StoredBytes int64      `json:"stored_bytes"`
 	Member      string     `json:"member"`
+	// RescalingTo is 0 unless a rescale to so many partitions has begun and not ended.
+	RescalingTo int32 `json:"rescaling_to,omitempty"`
 }
 
 // Tasks lists a group's tasks, whatever the query is now. It changes nothing.
@@ -83,6 +85,9 @@ func describeTask(
 		Held:        pointer.Open,
 		MemoryBytes: pointer.Memory,
 		StoredBytes: pointer.BaseBytes + pointer.DeltaBytes,
+	}
+	if pointer.Seal != nil {
+		state.RescalingTo = pointer.Seal.Partitions
 	}
 	if hasOffset {
 		state.Offset = &commit.Offset

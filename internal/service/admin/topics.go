@@ -26,7 +26,7 @@ func writtenTopics(pipe *pipeline.Pipeline, topology *resume.Topology) (topics [
 	for _, shuffle := range topology.Layout.Shuffles {
 		topics = append(topics, shuffleTopic(shuffle))
 	}
-	topics = append(topics, internalTopic(pipe.JournalTopic(), topology.TaskCount(), journalMessageBytes))
+	topics = append(topics, internalTopic(pipe.JournalTopic(), topology.JournalSize(), journalMessageBytes))
 	topics = append(topics, broker.TopicSpec{
 		Name:       pipe.DeadLetterTopic,
 		Partitions: 1,
@@ -106,7 +106,8 @@ func (t Topics) prepareShuffle(ctx context.Context, index int) (*resume.Topology
 	}
 
 	if pipe.ShufflePartitions != 0 && pipe.ShufflePartitions != int(topic.Partitions) {
-		t.Servers.Logger.Warn("SESSIONIZER_SHUFFLE_PARTITIONS counts only when the topic is created",
+		t.Servers.Logger.Warn("SESSIONIZER_SHUFFLE_PARTITIONS counts only when the topic is created; "+
+			"`sessionizer rescale` changes the partitions",
 			"topic", topic.Name, "partitions", topic.Partitions)
 	}
 	return topology, nil
@@ -236,7 +237,7 @@ func (t Topics) checkWritten(ctx context.Context, topic record.Topic) (map[strin
 
 // checkJournalSize makes sure that the journal has one partition for each task, or may be grown to that.
 func (t Topics) checkJournalSize(journal record.Topic) error {
-	missing := t.Topology.TaskCount() - int(journal.Partitions)
+	missing := t.Topology.JournalSize() - int(journal.Partitions)
 	// A transition grows the journal before it commits, so one that was cut short may have left spare partitions.
 	if missing == 0 || t.Topology.IsChanging() || missing < 0 && len(t.Topology.Claims) > 0 {
 		return nil

@@ -201,7 +201,7 @@ func (w *transitionWriter) write(
 	ctx context.Context, transition *resume.Transition, ids int, commits broker.Commits,
 	member func() (consume.Member, error),
 ) error {
-	work := time.Duration(w.topology.TaskCount())*timePerTask + time.Duration(ids)*timePerID
+	work := time.Duration(w.topology.JournalSize())*timePerTask + time.Duration(ids)*timePerID
 	if _, err := w.producer.Begin(ctx, emit.TransactionTimeout+work); err != nil {
 		return err
 	}

@@ -69,7 +69,9 @@ func (j journal) parseEntry(last *broker.Record) (*journalEntry, error) {
 	if err != nil {
 		return nil, retry.Fatal(fmt.Errorf("the last record of %s cannot be read: %w", j.partition, err))
 	}
-	pointer.JournalLast = last.Offset // a record cannot hold its own offset
+	if !statestore.RepeatsPointer(last.Value, pointer) {
+		pointer.JournalLast = last.Offset // a record cannot hold its own offset
+	}
 	return &journalEntry{task: owner, pointer: pointer}, nil
 }
 

@@ -193,6 +193,9 @@ func (p Policy) compareTopic(old, current record.Topic, accept acceptFunc) error
 	if isInput && old.Partitions < current.Partitions {
 		return accept(config.AddedPartitions, description)
 	}
+	if !isInput && old.Partitions < current.Partitions {
+		return refuseResizedShuffle(description, current)
+	}
 	return Stopf("%s", description)
 }
 
@@ -205,6 +208,7 @@ func (p Policy) refuseOtherTopics(old []string) error {
 	}
 
 	return Stopf("the state was built with %d shuffles, and there are now %d: the group began with another "+
-		"SESSIONIZER_SHUFFLE, or partitions were added to a topic that had one, or the query has other stages",
+		"SESSIONIZER_SHUFFLE, or partitions were added to a topic that had one, or the query has other stages. "+
+		"`sessionizer rescale` adds shuffles and keeps the state, but no group can lose one and keep it",
 		len(old)-len(oldInputs), len(p.Topology.Layout.Shuffles))
 }

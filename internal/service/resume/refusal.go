@@ -34,7 +34,7 @@ var effects = map[config.Change]string{
 		"reading it, and with a shuffle its events behind the group's watermark are late. " +
 		"A removed topic's events stay in the open windows",
 	config.AddedPartitions: "the new partitions are read from their start. " +
-		"A group that has no shuffle gets none unless it starts afresh, " +
+		"A group that has no shuffle gets none unless `sessionizer rescale` gives it one, " +
 		"so a key that moves, or whose events go to several partitions, has separate results in each",
 	config.OwnOffsets: OwnOffsetsEffect,
 	config.ChangedOffsets: "reading goes on from the state's offset, or from the group's if that is further, " +

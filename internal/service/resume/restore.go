@@ -141,6 +141,9 @@ func (r *Restorer) restoreAt(ctx context.Context, partition record.Partition, co
 		commit = broker.Commit{Offset: -1}
 	}
 
+	if err := RefuseSealed(pointer.Seal); err != nil {
+		return Restored{}, err
+	}
 	if hasRun && pointer.JournalPartition != journalPartition {
 		// The task first ran after the topology was read, in a replica that had seen fewer added partitions.
 		return Restored{}, r.policy.outgrown(PartitionsAdded(partition.Topic))

@@ -32,7 +32,6 @@ type Topology struct {
 	PipelineID statestore.PipelineID
 
 	journalPartitions map[record.Partition]int32
-	journalSize       int
 	absent            []string // the shuffles that are yet to be created
 	// These go by the claims: the input topics that the group reads, and the topics that it has stopped reading.
 	claimedInputs, retiredTopics []string
@@ -168,14 +167,13 @@ func (t *Topology) assignJournalPartitions() {
 			t.Unclaimed = append(t.Unclaimed, partition)
 		}
 	}
-	var free int32
+	free := t.Claims.journalReserved()
 	for _, partition := range unplaced {
 		for taken[free] {
 			free++
 		}
 		assign(partition, free)
 	}
-	t.journalSize = len(taken)
 }
 
 // JournalPartition returns the number of a task's partition of the journal, and whether there is such a task.
@@ -184,13 +182,13 @@ func (t *Topology) JournalPartition(partition record.Partition) (number int32, i
 	return number, isTask
 }
 
-// TaskCount returns the number of tasks in the whole group, with the retired tasks.
-func (t *Topology) TaskCount() int { return t.journalSize }
+// TaskCount returns the number of tasks in the whole group.
+func (t *Topology) TaskCount() int { return len(t.journalPartitions) }
 
 // KeptDirectAdvice is for a group of which KeptDirect is true.
 const KeptDirectAdvice = "the group began without a shuffle and keeps that, so its results are right only if " +
 	"all events of a key are in one partition; set SESSIONIZER_SHUFFLE=never if they are, " +
-	"and otherwise start afresh to get the shuffle"
+	"and otherwise run `sessionizer rescale` to get the shuffle"
 
 // KeptDirect reports whether only the group's state keeps its input from being shuffled.
 func (t *Topology) KeptDirect(pipe *pipeline.Pipeline) bool {

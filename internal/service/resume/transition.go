@@ -261,7 +261,7 @@ func (c Claims) reserve(partitions []record.Partition) {
 	for _, pointer := range c {
 		taken[pointer.JournalPartition] = true
 	}
-	var free int32
+	free := c.journalReserved()
 	for _, partition := range partitions {
 		if _, claimed := c[partition]; claimed {
 			continue
