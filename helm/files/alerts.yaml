@@ -278,7 +278,8 @@ groups:
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizermemoryshort
 
       - alert: SessionizerTaskNeedsMemory
-        expr: max by (job, namespace, instance) (sessionizer_tasks_waiting_for_memory) > 0
+        expr: |
+          max by (job, namespace, instance) (sessionizer_tasks_waiting_for_memory) > 0
         for: 2m
         labels:
           severity: critical

@@ -43,7 +43,7 @@ func TestAMonitorThatNeverPausesDelaysNoOtherKey(t *testing.T) {
 	}
 }
 
-func TestAStopForMemoryNamesTheTTLIfEveryKeyIsKept(t *testing.T) {
+func TestAWaitForMemoryNamesTheTTLIfEveryKeyIsKept(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, keptForever)
@@ -59,5 +59,6 @@ func TestAStopForMemoryNamesTheTTLIfEveryKeyIsKept(t *testing.T) {
 	r := start(b, service.Options{Memory: gauge}, "QUERY=SELECT count(*) FROM e GROUP BY _key")
 	r.awaitMetric(applied, len(records))
 	percent.Store(100)
-	r.refuses("does not fit in memory", "set SESSIONIZER_STATE_TTL")
+	r.awaitLog("does not fit in memory")
+	r.awaitLog("set SESSIONIZER_STATE_TTL")
 }
