@@ -10,8 +10,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
-// pointerVersion is the first character of an offset's metadata. A JSON object follows it.
-const pointerVersion = '1'
+// The version is the first character of an offset's metadata. A JSON object follows it.
+const (
+	pointerVersion = '1'
+	// sealedVersion is that of a pointer with a Seal. Release 6763c9c would overlook the seal, but stops at this.
+	sealedVersion = '2'
+)
 
 // Pointer is the metadata of a task's committed offset. It names the chain of checkpoints that holds the
 // state at that offset.
@@ -51,6 +55,9 @@ type Pointer struct {
 // String encodes the pointer as ASCII.
 func (p Pointer) String() string {
 	text, _ := json.Marshal(p) // it has only numbers, and names that are ASCII
+	if p.Seal != nil {
+		return string(sealedVersion) + string(text)
+	}
 	return string(pointerVersion) + string(text)
 }
 
@@ -64,7 +71,7 @@ func ParsePointer(metadata string) (Pointer, error) {
 	if len(metadata) < 2 || metadata[1] != '{' || metadata[0] < '0' || metadata[0] > '9' {
 		return Pointer{}, ErrNoPointer
 	}
-	if version := metadata[0]; version != pointerVersion {
+	if version := metadata[0]; version != pointerVersion && version != sealedVersion {
 		return Pointer{}, fmt.Errorf("the offset's metadata has format version %c, which this release does not know; "+
 			"a later release wrote it", version)
 	}

@@ -15,7 +15,7 @@ func TestMetadataThatIsNoPointer(t *testing.T) {
 	for metadata, isForeign := range map[string]bool{
 		"":             true,
 		"kgo-1234":     true,
-		`2{"first":1}`: false,
+		`3{"first":1}`: false,
 		`1{"first":`:   false,
 		`1{}`:          false,
 	} {

@@ -9,7 +9,7 @@ import (
 )
 
 // sealedFixture is the metadata that a rescale leaves in the journal at its commit point. It must never change.
-const sealedFixture = `1{"lineage":7,"first":1,"last":2,"nonce":9,"chunks":1,"base_bytes":300,"delta_bytes":0,` +
+const sealedFixture = `2{"lineage":7,"first":1,"last":2,"nonce":9,"chunks":1,"base_bytes":300,"delta_bytes":0,` +
 	`"journal_partition":4,"journal_first":10,"journal_last":12,"journal_reserved":6,` +
 	`"seal":{"partitions":2,"chain":"moved","offset":5,"journal_last":12,"tasks":4,` +
 	`"replacement":{"replicas":3,"configs":{"segment.bytes":"67108864"}}},` +
