@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -21,6 +22,38 @@ func ToRescale() Needs {
 	return append(ToRun(false),
 		Need{kmsg.CreatePartitions, 0, "add partitions to the journal and the shuffles"},
 		Need{kmsg.DeleteTopics, 0, "replace a shuffle with a smaller one"})
+}
+
+// DescribeAgreed is Describe, but fails unless every broker that answers says the same.
+func (a *Admin) DescribeAgreed(ctx context.Context, name string) (record.Topic, error) {
+	topic, err := a.Describe(ctx, name)
+	if err != nil && !errors.Is(err, ErrNoTopic) {
+		return topic, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	var askers errgroup.Group
+	for _, node := range a.client.DiscoveredBrokers() {
+		askers.Go(func() error { return checkAgreement(ctx, node, name, topic) })
+	}
+	return topic, cmp.Or(askers.Wait(), err)
+}
+
+// checkAgreement fails if a broker gives a topic another id or other partitions. A missing topic has no partitions.
+func checkAgreement(ctx context.Context, node kmsg.Requestor, name string, topic record.Topic) error {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	response, _ := request.RequestWith(ctx, node) // a broker that is down catches up before it serves again
+	if response == nil {
+		return nil
+	}
+	for _, shown := range response.Topics {
+		if record.Recreated(shown.TopicID, topic.ID) || int32(len(shown.Partitions)) != topic.Partitions {
+			return fmt.Errorf("not every broker knows the last change to topic %s yet", name)
+		}
+	}
+	return nil
 }
 
 // SpecOf returns how to create a topic like one that exists. It has the settings that are the topic's own.

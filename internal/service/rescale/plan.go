@@ -1,6 +1,7 @@
 package rescale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,8 @@ type plan struct {
 	shuffles []admin.Resize // one for each shuffle of to
 	// unusedEnds has the ends of the shuffles that exist, and that only to has.
 	unusedEnds broker.Offsets
+	// denial is set if the ACLs hide such a shuffle. The plan then serves only to list the ACLs that are missing.
+	denial error
 
 	journal           admin.Resize
 	journalPartitions map[record.Partition]int32 // of the tasks of to
@@ -65,6 +68,13 @@ func (r *rescaler) surveyOnce(ctx context.Context) (*plan, error) {
 			"names another. SESSIONIZER_SHUFFLE_PARTITIONS sets the partitions of a new group", r.pipe.Group))
 	}
 
+	output := claims[claims.Partitions()[0]].PipelineID.Output
+	if output != "" && r.pipe.OutputTopic == "" {
+		return nil, retry.Fatal(config.Errorf("group %s writes to topic %s, but SESSIONIZER_OUTPUT_TOPIC is not set, "+
+			"so that topic would miss the results in flight. Rescale with the settings that the replicas last ran with",
+			r.pipe.Group, output))
+	}
+
 	p := &plan{commits: commits, unusedEnds: broker.Offsets{}}
 	p.from, err = r.storedTopology(ctx, claims)
 	if err != nil {
@@ -76,7 +86,13 @@ func (r *rescaler) surveyOnce(ctx context.Context) (*plan, error) {
 	if err := r.planShuffles(ctx, p); err != nil {
 		return nil, err
 	}
-	return p, r.planJournal(ctx, p)
+	if err := r.planJournal(ctx, p); err != nil {
+		return nil, err
+	}
+	if p.denial != nil {
+		return nil, cmp.Or(r.checkResizes(ctx, p), p.denial)
+	}
+	return p, nil
 }
 
 // storedTopology returns the topology that the group's state was built on, whatever SHUFFLE says now.
@@ -149,9 +165,10 @@ func (r *rescaler) storedPartitions(ctx context.Context, claims resume.Claims) (
 	return partitions, nil
 }
 
-// describe returns a topic with no partitions for one that does not exist.
+// describe returns a topic with no partitions for one that does not exist. It fails while the brokers disagree, since
+// one that is behind may still show a shuffle that has been replaced.
 func (r *rescaler) describe(ctx context.Context, name string) (record.Topic, error) {
-	topic, err := r.servers.Kafka.Describe(ctx, name)
+	topic, err := r.servers.Kafka.DescribeAgreed(ctx, name)
 	if errors.Is(err, broker.ErrNoTopic) {
 		return record.Topic{Name: name}, nil
 	}
@@ -182,7 +199,10 @@ func (r *rescaler) planShuffles(ctx context.Context, p *plan) error {
 	p.identity.Topics = slices.Clone(p.from.Topics[:len(r.pipe.InputTopics)])
 	for _, stage := range stages {
 		current, err := r.describe(ctx, r.pipe.ShuffleTopic(stage))
-		if err != nil {
+		if broker.IsDenial(err) {
+			p.denial = err
+			current = record.Topic{Name: r.pipe.ShuffleTopic(stage)}
+		} else if err != nil {
 			return err
 		}
 		if p.from.Layout.TierOf(current.Name) == 0 {
@@ -266,11 +286,18 @@ func (r *rescaler) planJournal(ctx context.Context, p *plan) error {
 // checkAllowed returns nil if Kafka and Redis allow all that a plan takes. It changes nothing.
 func (r *rescaler) checkAllowed(ctx context.Context, p *plan) error {
 	return r.persist(ctx, func() error {
-		resizes := append(slices.Clone(p.shuffles), p.journal)
-		if err := admin.CheckResizes(ctx, r.servers, p.from, resizes); err != nil {
-			return fmt.Errorf("the group cannot be rescaled: %w", err)
+		if err := r.checkResizes(ctx, p); err != nil {
+			return err
 		}
 		_, err := r.servers.Redis.Keys(ctx, statestore.KeyPrefix(r.pipe.Group))
 		return err
 	})
+}
+
+func (r *rescaler) checkResizes(ctx context.Context, p *plan) error {
+	resizes := append(slices.Clone(p.shuffles), p.journal)
+	if err := admin.CheckResizes(ctx, r.servers, p.from, resizes); err != nil {
+		return fmt.Errorf("the group cannot be rescaled: %w", err)
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/memory"
@@ -164,14 +165,7 @@ func (r *rescaler) rescale(ctx context.Context) error {
 	if err != nil || p.isDone() {
 		return err
 	}
-	if err := r.checkAllowed(ctx, p); err != nil {
-		return err
-	}
-	if err := r.drain(ctx, p.from); err != nil {
-		return notMoved(err)
-	}
-	r.afterStep("drained")
-	p, err = r.survey(ctx)
+	p, err = r.drainAll(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -185,6 +179,25 @@ func (r *rescaler) rescale(ctx context.Context) error {
 		return cutShort(err)
 	}
 	return cutShort(r.finish(ctx, moved))
+}
+
+// drainAll drains the group, and returns its plan as of then. The input may gain partitions meanwhile, whose tasks
+// have no pointer to seal until they have been drained too.
+func (r *rescaler) drainAll(ctx context.Context, p *plan) (*plan, error) {
+	for {
+		if err := r.checkAllowed(ctx, p); err != nil {
+			return nil, err
+		}
+		if err := r.drain(ctx, p.from); err != nil {
+			return nil, notMoved(err)
+		}
+		r.afterStep("drained")
+		next, err := r.survey(ctx)
+		if err != nil || slices.Equal(next.from.Layout.Partitions(), p.from.Layout.Partitions()) {
+			return next, err
+		}
+		p = next
+	}
 }
 
 // prepare seals the group, and writes the new chains to Redis and the journal. All that can be undone.
