@@ -101,3 +101,16 @@ func TestARescaleNamesTheACLsThatItNeedsAndNeedsNoOthers(t *testing.T) {
 	g.rescale(4)
 	g.conclude()
 }
+
+func TestAShuffleThatTheBrokersCreatedUnaskedIsReplaced(t *testing.T) {
+	t.Parallel()
+	g := newGroup(testbed.Embedded(t)).feed(300).run()
+	createUnasked := sync.OnceFunc(func() { g.CreateTopic(g.Shuffle(), 1, nil) })
+	options := g.options(1, io.Discard).WithHook(func(step string) {
+		if step == "deleted" {
+			createUnasked()
+		}
+	})
+	testbed.Must(t, rescale.Run(t.Context(), g.pipeline(), options))
+	g.conclude()
+}

@@ -108,10 +108,10 @@ func (r *rescaler) finish(ctx context.Context, sealed resume.Claims) error {
 	return r.unseal(ctx, sealed, moved)
 }
 
-// replace deletes a shuffle unless it has the seal's partitions, and creates it again.
+// replace deletes a shuffle unless it is as the seal wants it, and creates it again.
 func (r *rescaler) replace(ctx context.Context, name string, seal *statestore.Seal, moved resume.Claims) error {
-	topic, err := r.describe(ctx, name)
-	if err != nil || topic.Partitions == seal.Partitions {
+	topic, isReplaced, err := r.inspectShuffle(ctx, name, seal)
+	if err != nil || isReplaced {
 		return err
 	}
 	if err := r.ledger.confirmLock(ctx, moved); err != nil {
@@ -131,11 +131,24 @@ func (r *rescaler) replace(ctx context.Context, name string, seal *statestore.Se
 		return err
 	}
 	r.afterStep("created")
-	topic, err = r.describe(ctx, name)
-	if err == nil && topic.Partitions != seal.Partitions { // a replica that was starting may have created it first
-		return fmt.Errorf("topic %s has %d partitions, and not %d", name, topic.Partitions, seal.Partitions)
+	_, isReplaced, err = r.inspectShuffle(ctx, name, seal)
+	if err == nil && !isReplaced {
+		return fmt.Errorf("something else has created topic %s first, with other partitions or settings", name)
 	}
 	return err
+}
+
+// inspectShuffle describes a shuffle, and reports whether it is as a seal wants it. A topic that the brokers have
+// created unasked may have the right partitions, but it has no settings of its own.
+func (r *rescaler) inspectShuffle(
+	ctx context.Context, name string, seal *statestore.Seal,
+) (topic record.Topic, isReplaced bool, err error) {
+	topic, err = r.describe(ctx, name)
+	if err != nil || topic.Partitions != seal.Partitions {
+		return topic, false, err
+	}
+	spec, err := r.servers.Kafka.SpecOf(ctx, name)
+	return topic, len(spec.Configs) > 0 || len(seal.Replacement.Configs) == 0, err
 }
 
 // awaitNoOffsets gives the coordinator the time to delete a deleted topic's offsets. If it did so later, it could
