@@ -16,12 +16,12 @@ type keyed interface {
 
 	// encodedKeys returns each key that holds anything, in no particular order.
 	encodedKeys() []string
-	// seal describes a key's sessions. count is the index of count(*) among the aggregates.
-	seal(encodedKey string, count int, out *operator.Output) sealedKey
+	// condense describes a key's sessions. count is the index of count(*) among the aggregates.
+	condense(encodedKey string, count int, out *operator.Output) condensedKey
 	remains() remains
 
 	// adopt takes in a key that the operator lacks. accumulators has the slots of the key's sessions.
-	adopt(key *sealedKey, accumulators *aggregate.Set)
+	adopt(key *condensedKey, accumulators *aggregate.Set)
 	// appendPiece returns all that the operator has adopted, as one section of a base. names has counted the
 	// sessions of the sections before.
 	appendPiece(left remains, names *operator.Names, isLast bool) []byte

@@ -9,7 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// When the gap or the rules change, every session is sealed, and goes on under the new window from its last event.
+// When the gap or the rules change, every session is condensed, and goes on under the new window from its last event.
 // A session that has closed keeps its bounds.
 //
 // Nothing is written for that. Each restore converts the state again, until a base has replaced the sections from
@@ -90,8 +90,8 @@ func (c *conversion) readRemains(inOrder bool) {
 }
 
 // convertKey returns a key's sessions as they are under the next window.
-func (c *conversion) convertKey(encodedKey string) sealedKey {
-	key := c.source.seal(encodedKey, c.former.Count, c.out)
+func (c *conversion) convertKey(encodedKey string) condensedKey {
+	key := c.source.condense(encodedKey, c.former.Count, c.out)
 	for i := range key.sessions {
 		c.resume(&key.sessions[i])
 	}
@@ -100,7 +100,7 @@ func (c *conversion) convertKey(encodedKey string) sealedKey {
 }
 
 // resume gives a session what the next window needs in order to find its end. A cut stays if the window has the rule.
-func (c *conversion) resume(s *sealed) {
+func (c *conversion) resume(s *condensed) {
 	window := c.rules.window
 	s.splitValues = CarrySplitValues(s.splitValues, c.former.SplitIndexes)
 	if (s.cause == byStartWhen && window.StartWhen == nil) || (s.cause == bySplitOn && len(window.SplitOn) == 0) {

@@ -243,7 +243,7 @@ func (c *cutter) take(e *event) {
 // endByGap sets the end that the session has if no event follows.
 func (c *cutter) endByGap() {
 	if longest := c.rules.maxDuration; longest > 0 && c.gapEnd > c.start+longest {
-		c.cutAt(max(c.start+longest, c.last.time+1), byMaxDuration) // a sealed session may be too long already
+		c.cutAt(max(c.start+longest, c.last.time+1), byMaxDuration) // a condensed session may be too long already
 	} else {
 		c.cutAt(c.gapEnd, byGap)
 	}

@@ -3,7 +3,7 @@ package session
 import "github.com/sessionizer/sessionizer/internal/operator"
 
 // No cut can be made among folded events. As long as the rules stay the same, none is called for either. But a
-// session that has been sealed may be past a limit, and a straggler may bring it within reach of the next one.
+// session that has been condensed may be past a limit, and a straggler may bring it within reach of the next one.
 
 // foldedPart describes the folded events with which a session starts.
 type foldedPart struct {

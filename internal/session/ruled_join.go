@@ -9,7 +9,7 @@ import (
 
 // joinSplitKeys unites each of some keys, which are not in the Index, with the key of the same text that is.
 //
-// The folded events of one may lie among the held events of the other, so the sessions of both are sealed. Those
+// The folded events of one may lie among the held events of the other, so the sessions of both are condensed. Those
 // that reach each other then merge, and go on from their last event. feeds is as in operator.Stored.
 func (o *ruled) joinSplitKeys(splitKeys []uint32, feeds bool) {
 	if len(splitKeys) == 0 {
@@ -36,9 +36,9 @@ func (o *ruled) joinSplitKeys(splitKeys []uint32, feeds bool) {
 	}
 }
 
-// takeKey seals a key and removes it. The caller releases the slots that then have the sessions' accumulators.
-func (o *ruled) takeKey(keySlot uint32, out *operator.Output) sealedKey {
-	key := o.sealKey(keySlot, out)
+// takeKey condenses a key and removes it. The caller releases the slots that then have the sessions' accumulators.
+func (o *ruled) takeKey(keySlot uint32, out *operator.Output) condensedKey {
+	key := o.condenseKey(keySlot, out)
 	for i := range key.sessions {
 		s := &key.sessions[i]
 		lent := o.Allocate()
@@ -54,9 +54,9 @@ func (o *ruled) takeKey(keySlot uint32, out *operator.Output) sealedKey {
 }
 
 // join takes in what the same key held in another task. The sessions are yet to be united.
-func (k *sealedKey) join(other *sealedKey) {
+func (k *condensedKey) join(other *condensedKey) {
 	k.sessions = append(k.sessions, other.sessions...)
-	slices.SortStableFunc(k.sessions, func(a, b sealed) int { return a.first.compare(b.first) })
+	slices.SortStableFunc(k.sessions, func(a, b condensed) int { return a.first.compare(b.first) })
 	k.nextSerial = max(k.nextSerial, other.nextSerial)
 	if other.expiredClosedAt > k.expiredClosedAt {
 		k.expired = other.expired

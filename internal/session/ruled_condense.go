@@ -19,15 +19,15 @@ func (o *ruled) encodedKeys() (keys []string) {
 	return keys
 }
 
-func (o *ruled) seal(encodedKey string, _ int, out *operator.Output) sealedKey {
-	return o.sealKey(o.slotOfKey(encodedKey), out)
+func (o *ruled) condense(encodedKey string, _ int, out *operator.Output) condensedKey {
+	return o.condenseKey(o.slotOfKey(encodedKey), out)
 }
 
-// sealKey settles a key's sessions, and describes them. The result borrows only their accumulators.
-func (o *ruled) sealKey(keySlot uint32, out *operator.Output) sealedKey {
+// condenseKey settles a key's sessions, and describes them. The result borrows only their accumulators.
+func (o *ruled) condenseKey(keySlot uint32, out *operator.Output) condensedKey {
 	key := o.keys.At(keySlot)
 	o.settleThrough(o.tree.earliest(key.sessions), afterAll, out)
-	result := sealedKey{
+	result := condensedKey{
 		stored:          strings.Clone(o.Keys.Get(key.stored)),
 		expired:         key.expiredID(),
 		expiredClosedAt: key.expiredClosedAt,
@@ -38,7 +38,7 @@ func (o *ruled) sealKey(keySlot uint32, out *operator.Output) sealedKey {
 	for slot := o.tree.earliest(key.sessions); slot != 0; slot = o.nextSession(slot) {
 		o.completeAccumulators(slot, out)
 		s := o.sessions.At(slot)
-		result.sessions = append(result.sessions, sealed{
+		result.sessions = append(result.sessions, condensed{
 			extent:      s.extent,
 			first:       s.first,
 			number:      s.number,
@@ -48,7 +48,7 @@ func (o *ruled) sealKey(keySlot uint32, out *operator.Output) sealedKey {
 			isOpen:      s.owesPane || o.Phase(slot) == operator.Open,
 			isStale:     s.owesPane || o.Panes.IsStale(slot),
 			panes:       slices.Clone(o.panes.of(slot)),
-			sealedEnd:   s.end,
+			formerEnd:   s.end,
 			leastEnd:    operator.NoWatermark,
 		})
 		previous = s.reason
@@ -67,7 +67,7 @@ func (o *ruled) causeOf(s *ruledSession, previous reason) reason {
 	return byGap
 }
 
-func (o *ruled) adopt(k *sealedKey, accumulators *aggregate.Set) {
+func (o *ruled) adopt(k *condensedKey, accumulators *aggregate.Set) {
 	keySlot := o.findOrAddKey(k.stored)
 	key := o.keys.At(keySlot)
 	key.events.nextSerial = k.nextSerial

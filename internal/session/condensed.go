@@ -8,30 +8,30 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
-// To seal a session is to keep only its accumulators, and what the rules need in order to go on from its last event.
-// In that form a session passes to other rules, and joins the sessions that its key had in another task.
+// To condense a session is to keep only its accumulators, and what the rules need in order to go on from its last
+// event. In that form a session passes to other rules, and joins the sessions that its key had in another task.
 
-// sealed is a session whose events are all folded. It belongs to neither operator.
-type sealed struct {
+// condensed is a session whose events are all folded. It belongs to neither operator.
+type condensed struct {
 	extent
 	first       order
 	number      uint32
 	splitValues string
 	cause       reason // as in foldedPart
-	slot        uint32 // has the accumulators, in the operator that has sealed the session
+	slot        uint32 // has the accumulators, in the operator that has condensed the session
 
 	isOpen  bool // whether a pane that is not early is yet to come
-	isStale bool // as in operator.Panes, if the session ends at sealedEnd
+	isStale bool // as in operator.Panes, if the session ends at formerEnd
 	panes   []pastPane
 
-	sealedEnd int64 // the end that it had
+	formerEnd int64 // the end that it had
 	leastEnd  int64 // the least end that a later stage can take, or NoWatermark
 }
 
-// sealedKey is all that one key holds.
-type sealedKey struct {
+// condensedKey is all that one key holds.
+type condensedKey struct {
 	stored   string
-	sessions []sealed // in order of their first events
+	sessions []condensed // in order of their first events
 
 	// These are as in ruledKey and eventLog.
 	expired         operator.WindowID
@@ -39,21 +39,21 @@ type sealedKey struct {
 	nextSerial      uint64
 }
 
-func (s *sealed) id() operator.WindowID {
+func (s *condensed) id() operator.WindowID {
 	return operator.WindowID{Start: s.first.time, Number: uint64(s.number)}
 }
 
-func (s *sealed) needsEarlyPane() bool { return s.isOpen && (s.isStale || s.end != s.sealedEnd) }
+func (s *condensed) needsEarlyPane() bool { return s.isOpen && (s.isStale || s.end != s.formerEnd) }
 
-// sealedCutter returns a cutter that has had a sealed session's events.
-func (r *Rules) sealedCutter(s *sealed) cutter {
+// condensedCutter returns a cutter that has had a condensed session's events.
+func (r *Rules) condensedCutter(s *condensed) cutter {
 	c := cutter{extent: s.extent, rules: r, start: s.first.time, splitValues: s.splitValues}
 	c.endFolded()
 	return c
 }
 
 // unite gives each open session of a key its end, and merges the sessions that reach each other.
-func (r *Rules) unite(sessions []sealed, accumulators *aggregate.Set) []sealed {
+func (r *Rules) unite(sessions []condensed, accumulators *aggregate.Set) []condensed {
 	united := sessions[:0]
 	for _, next := range sessions {
 		last := len(united) - 1
@@ -65,7 +65,7 @@ func (r *Rules) unite(sessions []sealed, accumulators *aggregate.Set) []sealed {
 		}
 
 		if s := &united[len(united)-1]; s.isOpen {
-			s.extent = r.sealedCutter(s).extent
+			s.extent = r.condensedCutter(s).extent
 		}
 	}
 
@@ -81,7 +81,7 @@ func (r *Rules) unite(sessions []sealed, accumulators *aggregate.Set) []sealed {
 }
 
 // reaches reports whether a session takes in the next one. If not, it makes the session end in time.
-func (r *Rules) reaches(s, next *sealed) bool {
+func (r *Rules) reaches(s, next *condensed) bool {
 	// Only sessions from two tasks can have their events mixed, or have one id, or overlap after they have closed.
 	if !s.last.before(next.first) || next.id().Compare(s.id()) <= 0 {
 		return true
@@ -90,7 +90,7 @@ func (r *Rules) reaches(s, next *sealed) bool {
 		return false
 	}
 
-	c := r.sealedCutter(s)
+	c := r.condensedCutter(s)
 	part := foldedPart{tally: next.tally, start: next.first.time, splitValues: next.splitValues, cause: next.cause}
 	isTooLong := r.maxDuration > 0 && next.last.time >= c.start+r.maxDuration
 	if isTooLong && part.cause == byGap && s.last.time < part.start {
@@ -105,7 +105,7 @@ func (r *Rules) reaches(s, next *sealed) bool {
 }
 
 // absorb takes in all of a session that starts no earlier, but for its accumulators.
-func (s *sealed) absorb(next *sealed) {
+func (s *condensed) absorb(next *condensed) {
 	counted := s.counted + next.counted
 	if s.last.before(next.last) {
 		s.extent = next.extent

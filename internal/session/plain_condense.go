@@ -31,8 +31,8 @@ func (o *plain) encodedKeys() (keys []string) {
 	return keys
 }
 
-func (o *plain) seal(encodedKey string, count int, _ *operator.Output) sealedKey {
-	key := sealedKey{expired: emptyKey.expiredID(), expiredClosedAt: operator.NoWatermark}
+func (o *plain) condense(encodedKey string, count int, _ *operator.Output) condensedKey {
+	key := condensedKey{expired: emptyKey.expiredID(), expiredClosedAt: operator.NoWatermark}
 	if expired := o.expiredSessionOf(slab.Hash(encodedKey), encodedKey); expired != nil {
 		key.stored = o.Keys.Get(expired.key)
 		key.expired.Start = expired.start
@@ -40,21 +40,21 @@ func (o *plain) seal(encodedKey string, count int, _ *operator.Output) sealedKey
 	}
 	for _, slot := range o.sessionsOf(encodedKey) {
 		key.stored = o.Keys.Get(o.nodes.At(slot).key)
-		key.sessions = append(key.sessions, o.sealSession(slot, count))
+		key.sessions = append(key.sessions, o.condenseSession(slot, count))
 	}
 	return key
 }
 
-func (o *plain) sealSession(slot uint32, count int) sealed {
+func (o *plain) condenseSession(slot uint32, count int) condensed {
 	n := o.nodes.At(slot)
-	s := sealed{
+	s := condensed{
 		// The positions are not known, and every event to come with the same time is later.
 		first:     order{time: n.start, position: math.MinInt64},
 		number:    uint32(o.Panes.NumberOf(slot, n.start, 0)),
 		slot:      slot,
 		isOpen:    o.Phase(slot) == operator.Open,
 		isStale:   o.Panes.IsStale(slot),
-		sealedEnd: n.end,
+		formerEnd: n.end,
 		leastEnd:  operator.NoWatermark,
 	}
 	s.last = order{time: max(n.start, n.end-o.gap), position: math.MinInt64}
@@ -73,7 +73,7 @@ func (o *plain) sealSession(slot uint32, count int) sealed {
 	return s
 }
 
-func (o *plain) adopt(k *sealedKey, accumulators *aggregate.Set) {
+func (o *plain) adopt(k *condensedKey, accumulators *aggregate.Set) {
 	if k.expiredClosedAt != operator.NoWatermark {
 		o.expiredSessions.Push(keyedSpan{start: k.expired.Start, end: k.expiredClosedAt, key: o.Keys.Put(k.stored)})
 	}
@@ -99,7 +99,7 @@ func (o *plain) adopt(k *sealedKey, accumulators *aggregate.Set) {
 	}
 }
 
-func (o *plain) adoptPanes(slot uint32, s *sealed) {
+func (o *plain) adoptPanes(slot uint32, s *condensed) {
 	past := withdrawalOf(s.panes)
 	o.SetPast(slot, s.id(), past.Index, past.Voids)
 
