@@ -45,6 +45,9 @@ type State struct {
 
 	live *LiveKeys // nil unless the keys' live values are written
 
+	// AdmitConverted is operator.Stored.Admit for Restore. Under new rules a state may take much more than it did.
+	AdmitConverted func(bytes int) error
+
 	nextEarlyPanes    time.Time // zero until the first Tick
 	sendingEarlyPanes bool      // a round of early panes is in the backlog
 }

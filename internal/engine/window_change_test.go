@@ -25,6 +25,11 @@ const (
 	sessionsOfRows    = `SELECT k, count(*), array_agg(id) AS ids, close_reason() AS why FROM (
 		SELECT *, row_number() OVER (PARTITION BY k ORDER BY t) FROM (SELECT k, t, id, g, c, bye, hi FROM e))
 		GROUP BY k, SESSION(%s)`
+	// Each key's last row waits for its next, and holds that key back in both later stages.
+	heldSessions = `SELECT k, array_agg(ids) AS ids, max(next), bool_or(hi) FROM (
+		SELECT k, count(*), array_agg(id) AS ids, max(next) AS next, bool_or(hi) AS hi FROM (
+		SELECT k, id, g, c, bye, hi, lead(id) OVER (PARTITION BY k ORDER BY t) AS next FROM e)
+		GROUP BY k, SESSION(%s)) GROUP BY k, TUMBLE('10s')`
 )
 
 // changedResult is a result of one of those queries.
@@ -308,6 +313,21 @@ var windowStories = []windowStory{
 		name: "a session whose end is put off still closes before the next", query: sessionsByMinute,
 		steps: "= '50s'; a 0; b 40; b 41; c 65; = '50s', max_events => 2, end_when => bye; b 45 bye",
 		want:  []string{"0-60 [0]", "60-120 [1 2 3 4]"},
+	},
+	{
+		name: "a cut at a held row is not behind a later stage", query: heldSessions,
+		steps: "= '5s'; a 0; a 8; a 10 hi; z 20; = '5s', start_when => hi",
+		want:  []string{"a 0-10 [0]", "a 10-20 [1 2]"},
+	},
+	{
+		name: "nor is it after a second change", query: heldSessions,
+		steps: "= '5s'; a 0; a 8; a 10 hi; z 40; = '5s', max_events => 9; = '6s', start_when => hi",
+		want:  []string{"a 0-10 [0]", "a 10-20 [1 2]"},
+	},
+	{
+		name: "nor is a full session that a held row follows", query: heldSessions,
+		steps: "= '5s'; a 0; a 7; a 8; a 10; z 20; = '5s', max_events => 2",
+		want:  []string{"a 0-10 [0]", "a 10-20 [1 2 3]"},
 	},
 	{
 		name: "an inherited window keeps its _id", query: inheritedSessions, settings: "EARLY_INTERVAL=1s",

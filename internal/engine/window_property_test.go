@@ -289,6 +289,7 @@ var changingQueries = map[string]string{
 	"then minutes":   sessionsByMinute,
 	"then inherited": inheritedSessions,
 	"after rows":     sessionsOfRows,
+	"held with hi":   heldSessions,
 	"two sessions": "SELECT array_agg(ids) AS ids FROM (SELECT k, count(*) AS g, array_agg(id) AS ids, " +
 		"bool_or(bye) AS bye, bool_or(hi) AS hi, min(c) AS c FROM e GROUP BY k, SESSION(%[1]s)) GROUP BY SESSION(%[1]s)",
 	"held": "SELECT k, array_agg(ids) AS ids FROM (SELECT k, array_agg(id) AS ids, max(next) FROM (" +

@@ -20,6 +20,9 @@ type Stored struct {
 	Origin int
 	// Feeds is set in a join if a later stage reads the results.
 	Feeds bool
+	// Admit, unless it is nil, is given the stored size of each piece of sessions that the restore has converted from
+	// a former window, before the piece takes memory. Its error ends the restore.
+	Admit func(bytes int) error
 }
 
 // OwnChain is the Origin of a section in an operator's own chain.

@@ -1,17 +1,19 @@
 package session
 
 import (
-	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// keyed is either operator, with what a conversion needs of it.
+// keyed is either operator, with what a conversion needs of it. It must name each optional interface of theirs, since
+// changeable passes on no other.
 type keyed interface {
 	operator.Operator
 	operator.Parker
 	operator.KeyRememberer
+	operator.KeyPrefetcher
 	table() *operator.Table
 
 	// encodedKeys returns each key that holds anything, in no particular order.
@@ -34,89 +36,94 @@ func newKeyed(window windowspec.Session, spec operator.Spec) keyed {
 	return newPlain(window, spec)
 }
 
-// changeable is an operator whose chain may start under other windows. An operator of each such window reads that
-// window's sections, and its state is then converted for the next.
+// changeable is an operator whose chain may start under other windows. Operators of each such window read that
+// window's sections, and their state is then converted for the next.
 type changeable struct {
 	keyed
 	window windowspec.Session
 	spec   operator.Spec
 
-	// These are nil unless the last section was of a former window.
-	former *operator.FormerSession
-	reader keyed
+	former *formerState          // nil unless the last section was of a former window
+	admit  func(bytes int) error // as in operator.Stored, and nil after the restore
 }
 
 func (c *changeable) ReadSection(section operator.Stored) error {
+	c.admit = section.Admit
 	if err := c.turnTo(section.Session); err != nil {
 		return err
 	}
-	if c.reader == nil {
+	if c.former == nil {
 		return c.keyed.ReadSection(section)
 	}
-	c.reader.table().CopyFlush(&c.table().Clock)
-	return c.reader.ReadSection(section)
+	return c.former.read(section, &c.table().Clock)
 }
 
 func (c *changeable) FinishRestore() error {
 	if err := c.turnTo(nil); err != nil {
 		return err
 	}
+	c.admit = nil
 	return c.keyed.FinishRestore()
 }
 
 // turnTo prepares for the sections of a former window, or of the operator's own if next is nil.
 func (c *changeable) turnTo(next *operator.FormerSession) error {
-	if next == c.former {
+	source := c.former
+	if source != nil && source.session == next {
 		return nil
 	}
-	source := c.reader
-	former := c.former
-	c.former = next
-	c.reader = nil
+	c.former = nil
 	if next != nil {
-		c.reader = newKeyed(next.Window, c.specOf(next))
+		c.former = newFormerState(next, c.spec)
 	}
 	if source == nil {
 		return nil
 	}
-	if err := source.FinishRestore(); err != nil {
+	if err := source.finish(); err != nil {
 		return err
 	}
-	return c.handOver(source, former)
+	return c.handOver(source)
 }
 
-// handOver gives a former window's state to the operator that reads the next sections.
-func (c *changeable) handOver(source keyed, former *operator.FormerSession) error {
-	target := c.keyed
+// handOver gives a former window's state to what reads the next sections.
+func (c *changeable) handOver(source *formerState) error {
 	window := c.window
-	migration := operator.Migration{Accumulators: former.Handover}
-	if c.reader != nil {
-		target = c.reader
-		window = c.former.Window
-		migration.Accumulators = nil
+	if c.former != nil {
+		window = c.former.session.Window
 	}
+	moment := source.groups[0].table().Clock
+	conversion := newConversion(source, window, c.table().Parking != nil)
 
-	// The sections are of the source's moment, and a flush may have ended since.
-	ownClock := target.table().Clock
-	target.table().CopyFlush(&source.table().Clock)
-	defer target.table().CopyFlush(&ownClock)
+	for group := range source.groups {
+		// The group's memory is free before its sections are read.
+		sections := conversion.convert(source.take(group))
+		for i := range sections {
+			if err := c.readConverted(sections[i], source.session, &moment); err != nil {
+				return err
+			}
+			sections[i].Content = nil
+		}
+	}
+	return c.readConverted(conversion.lastSection(), source.session, &moment)
+}
 
-	// The source's memory is free before the target takes any.
-	sections := convert(source, former, window, c.specOf(former))
-	for i := range sections {
-		if err := target.ReadSection(operator.Stored{Section: sections[i], Migration: migration}); err != nil {
+// readConverted applies a section that a conversion has written. moment is the clock of the converted state.
+func (c *changeable) readConverted(section wire.Section, from *operator.FormerSession, moment *operator.Clock) error {
+	if c.admit != nil {
+		if err := c.admit(len(section.Content)); err != nil {
 			return err
 		}
-		sections[i].Content = nil
 	}
-	return nil
-}
+	stored := operator.Stored{Section: section}
+	if c.former != nil {
+		return c.former.read(stored, moment)
+	}
 
-// specOf returns the Spec of an operator of a former window. Its expiry is the stored one, whatever the settings are.
-func (c *changeable) specOf(former *operator.FormerSession) operator.Spec {
-	spec := c.spec
-	spec.Values = former.Values
-	spec.Aggregates = former.Aggregates
-	spec.Lateness = timetext.LongestDuration
-	return spec
+	// A flush may have ended since that moment.
+	ownClock := c.table().Clock
+	c.table().CopyFlush(moment)
+	defer c.table().CopyFlush(&ownClock)
+
+	stored.Accumulators = from.Handover
+	return c.keyed.ReadSection(stored)
 }

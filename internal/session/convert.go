@@ -1,9 +1,11 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
@@ -24,15 +26,20 @@ type remains struct {
 	lateBefore int64
 }
 
-// pieceKeys is how many keys a conversion holds in two operators at once.
-const pieceKeys = 4096
+// pieceBytes is about the size of the sections that a conversion writes.
+const pieceBytes = 256 << 10
 
-// conversion turns the restored state of a former window into sections of the next window.
+// conversion turns the restored state of a former window into a base of the next window, which has the former's
+// Aggregates.
 type conversion struct {
-	source keyed
 	former *operator.FormerSession
+	spec   operator.Spec // of the former window
+	clock  operator.Clock
 	rules  Rules // of the next window
 	out    *operator.Output
+	names  operator.Names
+	// followsHolds says that earlier stages hold the stage back key by key, and the later stages with it.
+	followsHolds bool
 
 	left remains
 	// These are NoWatermark if no stage follows.
@@ -41,38 +48,69 @@ type conversion struct {
 	earliestEnd    int64 // promisedEnd, or the end of an open session if that is earlier
 }
 
-// convert returns a base of the next window, which has the former's Aggregates. The source is of no use afterwards.
-func convert(source keyed, former *operator.FormerSession, next windowspec.Session, spec operator.Spec) []wire.Section {
-	c := &conversion{source: source, former: former, rules: NewRules(next), out: operator.NewOutput(spec, 0)}
-	c.readRemains(spec.InOrder)
+func newConversion(source *formerState, next windowspec.Session, followsHolds bool) *conversion {
+	first := source.groups[0] // every group has had the last header
+	c := &conversion{
+		former:       source.session,
+		spec:         source.spec,
+		clock:        first.table().Clock,
+		rules:        NewRules(next),
+		out:          operator.NewOutput(source.spec, 0),
+		followsHolds: followsHolds,
+		left:         first.remains(),
+	}
+	c.readRemains()
+	return c
+}
 
+// convert returns the sections for the next key group. Its operator may be nil, and is of no use afterwards.
+func (c *conversion) convert(source keyed) (sections []wire.Section) {
+	if source == nil {
+		return nil
+	}
 	keys := source.encodedKeys()
-	if next.HasRules() {
-		slices.Sort(keys) // which gives the sessions their names
+	if c.rules.HasRules() {
+		slices.SortFunc(keys, compareByHash) // which gives the sessions their names
 	}
 
-	var sections []wire.Section
-	var names operator.Names
-	for isLast := false; !isLast; {
-		piece := newKeyed(next, spec)
-		piece.table().Clock = source.table().Clock
-		some := keys[:min(len(keys), pieceKeys)]
-		for _, encodedKey := range some {
-			key := c.convertKey(encodedKey)
+	for len(keys) > 0 {
+		piece := c.newPiece()
+		for ; len(keys) > 0 && piece.ChangedBytes() < pieceBytes; keys = keys[1:] {
+			key := c.convertKey(source, keys[0])
 			piece.adopt(&key, source.table().Accumulators)
 		}
-		keys = keys[len(some):]
-		isLast = len(keys) == 0
-
-		c.left.leastEnd = max(c.formerLeastEnd, c.earliestEnd)
-		sections = append(sections, wire.NewReader(piece.appendPiece(c.left, &names, isLast)).Section())
+		sections = append(sections, c.sectionOf(piece, false))
 	}
 	return sections
 }
 
-func (c *conversion) readRemains(inOrder bool) {
-	clock := &c.source.table().Clock
-	c.left = c.source.remains()
+// compareByHash gives an order of encoded keys that is the same however many key groups they are divided into.
+func compareByHash(a, b string) int {
+	return cmp.Or(cmp.Compare(groupkey.HashOf(a), groupkey.HashOf(b)), cmp.Compare(a, b))
+}
+
+// lastSection completes the base. Its header allows for the sessions of all key groups.
+func (c *conversion) lastSection() wire.Section { return c.sectionOf(c.newPiece(), true) }
+
+func (c *conversion) newPiece() keyed {
+	piece := newKeyed(c.rules.window, c.spec)
+	piece.table().Clock = c.clock
+	return piece
+}
+
+func (c *conversion) sectionOf(piece keyed, isLast bool) wire.Section {
+	switch {
+	case !c.followsHolds:
+		c.left.leastEnd = max(c.formerLeastEnd, c.earliestEnd)
+	case !c.former.Window.HasRules(): // see ruled.resultEnd
+		c.left.leastEnd = max(c.left.leastEnd, c.promisedEnd)
+	}
+	return wire.NewReader(piece.appendPiece(c.left, &c.names, isLast)).Section()
+}
+
+func (c *conversion) readRemains() {
+	clock := &c.clock
+	inOrder := c.spec.InOrder
 	reach := c.left.reachOf(c.former.Window)
 	c.left.formerGap = reach
 	if reach > 0 && !inOrder {
@@ -80,6 +118,9 @@ func (c *conversion) readRemains(inOrder bool) {
 	}
 
 	c.formerLeastEnd = c.left.leastEnd
+	if c.followsHolds { // a held key's sessions may rightly end long before it
+		c.formerLeastEnd = operator.NoWatermark
+	}
 	c.promisedEnd = operator.NoWatermark
 	if c.former.Feeds {
 		window := c.former.Window
@@ -90,12 +131,12 @@ func (c *conversion) readRemains(inOrder bool) {
 }
 
 // convertKey returns a key's sessions as they are under the next window.
-func (c *conversion) convertKey(encodedKey string) condensedKey {
-	key := c.source.condense(encodedKey, c.former.Count, c.out)
+func (c *conversion) convertKey(source keyed, encodedKey string) condensedKey {
+	key := source.condense(encodedKey, c.former.Count, c.out)
 	for i := range key.sessions {
 		c.resume(&key.sessions[i])
 	}
-	key.sessions = c.rules.unite(key.sessions, c.source.table().Accumulators)
+	key.sessions = c.rules.unite(key.sessions, source.table().Accumulators)
 	return key
 }
 

@@ -15,16 +15,20 @@ func (o *ruled) joinSplitKeys(splitKeys []uint32, feeds bool) {
 	if len(splitKeys) == 0 {
 		return
 	}
+	leastEnd := o.rules.leastEnd
 	if feeds { // a merged session may be past a limit, and so end sooner than either has promised
 		promisedEnd := operator.Shift(o.Watermark(), 1-OutputLag(o.rules.window, o.spec.InOrder))
-		o.rules.leastEnd = max(o.rules.leastEnd, promisedEnd)
+		leastEnd = max(leastEnd, promisedEnd)
+	}
+	if o.Parking == nil { // see resultEnd
+		o.rules.leastEnd = leastEnd
 	}
 
 	out := operator.NewOutput(o.spec, 0)
 	for _, slot := range splitKeys {
 		encodedKey := strings.Clone(o.encodedKey(slot))
-		split := o.takeKey(slot, out)
-		key := o.takeKey(o.slotOfKey(encodedKey), out)
+		split := o.takeKey(slot, leastEnd, out)
+		key := o.takeKey(o.slotOfKey(encodedKey), leastEnd, out)
 		key.join(&split)
 
 		taken := slices.Clone(key.sessions)
@@ -37,7 +41,7 @@ func (o *ruled) joinSplitKeys(splitKeys []uint32, feeds bool) {
 }
 
 // takeKey condenses a key and removes it. The caller releases the slots that then have the sessions' accumulators.
-func (o *ruled) takeKey(keySlot uint32, out *operator.Output) condensedKey {
+func (o *ruled) takeKey(keySlot uint32, leastEnd int64, out *operator.Output) condensedKey {
 	key := o.condenseKey(keySlot, out)
 	for i := range key.sessions {
 		s := &key.sessions[i]
@@ -46,7 +50,7 @@ func (o *ruled) takeKey(keySlot uint32, out *operator.Output) condensedKey {
 		o.lastEnd.withdraw(o.leastClosingTime(o.sessions.At(s.slot)))
 		o.removeSession(s.slot)
 		s.slot = lent
-		s.leastEnd = min(s.end, o.rules.leastEnd)
+		s.leastEnd = min(s.end, leastEnd)
 	}
 	o.savedKeys.Remove(keySlot) // the chain of a join starts with a base, which needs no removal
 	o.dropKey(keySlot)

@@ -114,9 +114,7 @@ func (o *ruled) emit(slot uint32, timing operator.Timing, out *operator.Output) 
 	if timing != operator.EarlyPane {
 		result.Reason = string(closeReasons[s.reason])
 	}
-	if o.Parking == nil { // otherwise the next stage goes back in time for each row
-		result.End = max(result.End, o.rules.leastEnd)
-	}
+	result.End = o.resultEnd(s)
 	o.AppendResult(&result, out)
 
 	// A session that emitted before the settings changed is still corrected.
@@ -132,6 +130,27 @@ func (o *ruled) emit(slot uint32, timing operator.Timing, out *operator.Output) 
 		o.Panes.MarkUpToDate(slot)
 	}
 	o.markSessionChanged(slot)
+}
+
+// resultEnd returns the end of a session's result, which is later than the session's own if a later stage could no
+// longer take that.
+//
+// Where the stages follow holds, each key has a time of its own, which may be far behind the least end. But without
+// rules, the later stages went right up to the key's next row. So a session that such a row ends needs a microsecond.
+func (o *ruled) resultEnd(s *ruledSession) int64 {
+	if o.Parking == nil {
+		return max(s.end, o.rules.leastEnd)
+	}
+	if s.end < o.rules.leastEnd && s.reason != byGap && o.isFollowedAtEnd(s) {
+		return s.end + 1
+	}
+	return s.end
+}
+
+// isFollowedAtEnd reports whether the key's next session starts just where a session ends.
+func (o *ruled) isFollowedAtEnd(s *ruledSession) bool {
+	_, next := o.tree.around(o.keyOf(s).sessions, s.last)
+	return next != 0 && o.sessions.At(next).first.time == s.end
 }
 
 // supersede returns the index and the voids of the latest result, and makes that result its session's only pane.

@@ -29,15 +29,17 @@ func (l *Loader) load(ctx context.Context, t *task.Task, pointer statestore.Poin
 	var admit func(bytes int) error
 	if l.Budget.Limit > 0 && t.State() != nil {
 		admit = newLoadGuard(l.Budget, pointer, budget.Advice(l.Policy.Pipeline.Job.KeepsEveryKey())).admit
+		t.State().AdmitConverted = admit
 	}
 	fill := func(loaded statestore.Loaded, changes iter.Seq[[]byte]) error {
 		if err := l.Policy.checkFit(loaded.Identity, pointer.PipelineID); err != nil {
 			return err
 		}
-		if err := t.Restore(loaded.Identities, changes); err != nil {
-			return Stopf("its checkpoint is corrupt: %w", err)
+		err := t.Restore(loaded.Identities, changes)
+		if _, isTooLarge := errors.AsType[*NoMemoryError](err); err == nil || isTooLarge {
+			return err
 		}
-		return nil
+		return Stopf("its checkpoint is corrupt: %w", err)
 	}
 
 	loaded, err := l.readChain(ctx, t.Partition(), pointer, admit, fill)
