@@ -38,6 +38,21 @@ func (p Policy) checkQuery(difference plan.Difference) error {
 	return nil
 }
 
+// hasOtherSessions reports whether any checkpoint of a chain was written under another gap or other rules.
+func hasOtherSessions(chain []plan.Identity, query *plan.Plan) bool {
+	own := query.Identity()
+	return slices.ContainsFunc(chain, func(stored plan.Identity) bool {
+		for stage := range min(len(stored.Stages), len(own.Stages)) {
+			session, isSession := stored.SessionOf(stage)
+			ownSession, _ := own.SessionOf(stage)
+			if isSession && !session.IsSameAs(ownSession) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // refuseTogether is refuse for some changes that must all be accepted, so that one more start is enough.
 func refuseTogether(changes []config.Change, description string) error {
 	var names, outcomes []string

@@ -186,7 +186,7 @@ func (r *Restorer) resumeTask(
 	}
 	t.Begin(offset, &pointer.Status)
 
-	if r.policy.Pipeline.Job.Plan.Compare(loaded.Identity.Plan).Sessions {
+	if hasOtherSessions(loaded.Identities, r.policy.Pipeline.Job.Plan) {
 		loaded.Chain.Rebase() // until there is a base, each restore converts the sessions again
 	}
 
