@@ -141,7 +141,7 @@ func (s *State) readCheckpoint(sections *checkpointSections, migrations []operat
 	}
 
 	for i, section := range sections.stages {
-		stored := operator.Stored{Section: section}
+		stored := operator.Stored{Section: section, Admit: s.AdmitConverted}
 		if migrations != nil {
 			stored.Migration = migrations[s.From+i]
 		}

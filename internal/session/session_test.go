@@ -194,7 +194,7 @@ func TestATreeStaysOrderedAndShallow(t *testing.T) {
 			model = slices.Delete(model, index, index+1)
 			continue
 		}
-		slot := o.allocate()
+		slot := o.Allocate()
 		*o.nodes.At(slot) = node{start: start, end: start + 10}
 		root = o.insert(root, slot)
 		model = slices.Insert(model, index, slot)
