@@ -50,8 +50,8 @@ func (j *Joiner) eachTarget(yield func(partition int, target *State) bool) {
 var ErrFlushing = errors.New("a flush has begun, and must end first")
 
 // Add takes the targets' keys from an origin, of the stages that both run. It leaves the origin's keys as they are,
-// but the origin's chain cannot go on. source is the origin's number among the input's partitions, if it has read one.
-func (j *Joiner) Add(origin *State, source int) error {
+// but the origin's chain cannot go on. number is the origin's number among the sources, or else in its shuffle.
+func (j *Joiner) Add(origin *State, number int) error {
 	if origin.flush.active {
 		return ErrFlushing
 	}
@@ -66,14 +66,14 @@ func (j *Joiner) Add(origin *State, source int) error {
 		return nil
 	}
 
-	j.addTime(origin, source)
+	j.addTime(origin, number)
 	for _, target := range j.eachTarget {
 		target.erased.Join(origin.erased)
 	}
 	if origin.seen == nil {
 		return nil
 	}
-	return j.addSeenIDs(origin.seen)
+	return j.addSeenIDs(origin, number)
 }
 
 func (j *Joiner) addStage(origin *State, stage int) error {
@@ -136,7 +136,10 @@ func (j *Joiner) addTime(origin *State, source int) {
 	}
 }
 
-func (j *Joiner) addSeenIDs(seen *dedup.Set) error {
+// addSeenIDs gives an id that has no key group to every target that may have some key of the origin.
+func (j *Joiner) addSeenIDs(origin *State, number int) error {
+	first, last := j.partitionsOf(origin, number)
+	seen := origin.seen
 	seen.BeginBase()
 	for complete := false; !complete; {
 		complete = seen.SweepBase(pieceBytes)
@@ -145,12 +148,24 @@ func (j *Joiner) addSeenIDs(seen *dedup.Set) error {
 			return err
 		}
 		for partition, target := range j.eachTarget {
+			if partition < first || partition > last {
+				continue
+			}
 			if err := target.seen.ReadChanges(divided[partition], true, operator.NoWatermark); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// partitionsOf returns the first and the last partition that may get keys of an origin with the same first stage.
+func (j *Joiner) partitionsOf(origin *State, number int) (first, last int) {
+	partitions := len(j.targets)
+	if origin.In == nil {
+		return 0, partitions - 1
+	}
+	return number * partitions / origin.In.Partitions, ((number+1)*partitions - 1) / origin.In.Partitions
 }
 
 // Finish follows the last origin. Each target's chain must then start with a base.

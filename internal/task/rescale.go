@@ -102,6 +102,9 @@ func (r Rescale) NewJoin(receivers []record.Partition) *Join {
 // Add takes the receivers' keys from a restored task of the first layout. That task may serve other Joins, and
 // NewSource, but it cannot run.
 func (j *Join) Add(origin *Task) error {
+	if origin.state.In != nil {
+		return j.joiner.Add(origin.state, origin.number)
+	}
 	return j.joiner.Add(origin.state, slices.Index(j.inputs, origin.partition))
 }
 
