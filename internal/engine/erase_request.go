@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -19,6 +20,7 @@ type requestFinder struct {
 	condition *expr.Evaluator // nil without FORGET_WHEN
 	hasKey    bool
 	required  []int // the parts of the key that a request must have
+	optional  []plan.OptionalPart
 
 	// The keys have a scope of their own, so that the user's functions get only the requests here.
 	keyScope expr.Scope
@@ -33,7 +35,8 @@ func newRequestFinder(query *plan.Plan, scope *expr.Scope) *requestFinder {
 		return nil
 	}
 	f := &requestFinder{condition: scope.NewCondition(query.ForgetWhen), hasKey: len(query.SubjectParts()) > 0}
-	f.required = query.RequiredParts()
+	f.required = query.RequiredParts
+	f.optional = query.OptionalParts
 	f.keyParts = f.keyScope.NewList(query.SubjectParts())
 	return f
 }
@@ -93,6 +96,20 @@ func (f *requestFinder) loadKeys(inputs []column.Column, events int, outcomes *r
 	return f.keys.Load(parts, f.keyScope.Rows())
 }
 
+// lackingParts returns the optional parts for which a request has no field.
+func (f *requestFinder) lackingParts(inputs []column.Column, row int) (parts []int) {
+	has := func(field *expr.Expr) bool {
+		v := inputs[field.Input].At(row)
+		return !v.IsNull() && (v.Kind != value.KindString || v.Text != "")
+	}
+	for _, part := range f.optional {
+		if !slices.ContainsFunc(part.Fields, has) {
+			parts = append(parts, part.Index)
+		}
+	}
+	return parts
+}
+
 // listErasures gives each request an erasure, or rejects it if its key does not say whose data to erase.
 func (w *Worker) listErasures() {
 	keys := &w.requests.keys
@@ -118,7 +135,8 @@ func (w *Worker) listErasures() {
 		case !keys.Repaired(row).IsNull():
 			refuse(w.first.invalidReason, "comes from text that is not UTF-8")
 		default:
-			erasure := exchange.Erasure{Row: row, Subject: keys.Subject(row), Time: operator.NoWatermark}
+			who := keys.Subject(row, w.requests.lackingParts(w.inputs, row))
+			erasure := exchange.Erasure{Row: row, Subject: who, Time: operator.NoWatermark}
 			if w.isTimed(row) {
 				erasure.Time = w.inputs[plan.EventTime].Bits(row)
 			}

@@ -143,6 +143,57 @@ func TestARequestThatLacksAPartErasesOnlyWhatTheConditionNames(t *testing.T) {
 	}
 }
 
+func TestAPartThatIsComputedFromWhatARequestLacksMatchesEveryValue(t *testing.T) {
+	t.Parallel()
+	const (
+		onlyUser = `{"k":"a","t":101,"forget":true}`
+		onlyB    = `{"k":"b"}`
+		both     = `{"k":"a"} ` + onlyB
+	)
+	for _, c := range []struct{ part, line, want string }{
+		{"coalesce(d, 'unknown')", onlyUser, onlyB},
+		{"coalesce(d, 'unknown')", `{"k":"a","d":"","forget":true}`, onlyB},
+		{"coalesce(d, 'unknown')", `{"k":"a","d":"ios","forget":true}`, onlyB},
+		{"coalesce(d, 'unknown')", `{"k":"a","d":"web","forget":true}`, both},
+		{"CASE WHEN d = 'ios' THEN k ELSE 'other' END", onlyUser, onlyB},
+		{"d IS NULL", onlyUser, onlyB},
+		{"date_trunc('minute', _time)", `{"k":"a","t":121,"forget":true}`, onlyB},
+		{"t / 10", `{"k":"a","t":121,"forget":true}`, onlyB},
+	} {
+		d := newDriver(t, nil, forgetUser, "QUERY=SELECT k FROM e GROUP BY k, "+c.part+", SESSION('1h')")
+		d.feed(`{"k":"a","d":"ios","t":100}`, `{"k":"b","d":"ios","t":100}`, c.line).flush()
+		if got := d.summary(); got != c.want {
+			t.Errorf("%s, %s: got %s, want %s", c.part, c.line, got, c.want)
+		}
+	}
+}
+
+func TestARequestForAUserFindsAllItsKeysAfterAnUnnest(t *testing.T) {
+	t.Parallel()
+	const event = `{"k":%q,"d":"ios","t":100,"items":[1]}`
+	for _, part := range []string{"item", "d", "coalesce(d, 'unknown')"} {
+		query := "QUERY=SELECT k FROM e, UNNEST(items) AS item GROUP BY k, " + part + ", SESSION('1h')"
+		d := newDriver(t, nil, forgetUser, query)
+		d.feed(fmt.Sprintf(event, "a"), fmt.Sprintf(event, "b"), request("a", 101)).flush()
+		if got := d.summary(); got != `{"k":"b"}` {
+			t.Errorf("%s: got %s", part, got)
+		}
+	}
+}
+
+func TestANumberAndItsTextNameOneKey(t *testing.T) {
+	t.Parallel()
+	for _, spellings := range [][2]string{{`42`, `"42"`}, {`"42"`, `42`}} {
+		for _, query := range []string{countsOfKeys, "QUERY=SELECT count(*) FROM e GROUP BY k, d, SESSION('10s')"} {
+			d := newShuffler(t, nil, 1, 3, forgetUser, query)
+			event := `{"k":` + spellings[0] + `,"d":1,"t":100}`
+			if got := d.feed(event, `{"k":`+spellings[1]+`,"t":101,"forget":true}`, event).flush().summary(); got != "" {
+				t.Errorf("%v: got %s", spellings, got)
+			}
+		}
+	}
+}
+
 func TestAStageThatLacksANamedPartKeepsItsKey(t *testing.T) {
 	t.Parallel()
 	d := newDriver(t, nil, forgetWhen, "QUERY="+erasedQueries["regrouped"])

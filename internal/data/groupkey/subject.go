@@ -1,19 +1,21 @@
 package groupkey
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
 // A subject says whose data to erase. It is an encoded key in which a NULL part stands for any value. So it stands
 // for all the keys that have its other parts, which are its named parts.
 
-// Subject returns a copy of a row's key as a subject. A part that is "" is not named either, since producers write
-// that for a field that is not set. The key must not be blank or oversized.
-func (b *Batch) Subject(row int) string {
+// Subject returns a copy of a row's key as a subject, which does not name the lacking parts. A part that is "" is not
+// named either, since producers write that for a field that is not set. The key must not be blank or oversized.
+func (b *Batch) Subject(row int, lacking []int) string {
 	b.keyScratch = b.keyScratch[:0]
-	for _, part := range b.parts {
+	for index, part := range b.parts {
 		v := part.At(row)
-		if v.Kind == value.KindString && v.Text == "" {
+		if v.Kind == value.KindString && v.Text == "" || slices.Contains(lacking, index) {
 			v = value.Null
 		}
 		b.appendPart(v)

@@ -29,21 +29,47 @@ func (p *Plan) SubjectParts() []*expr.Expr {
 	return p.Stages[0].Keys
 }
 
-// RequiredParts returns the indexes of the parts that a request must have. Those are all the parts, unless the
-// condition says whose data it means by asking that some are not NULL. Without that, a request that had lost its
-// user would erase everyone who shares its device or its country.
-func (p *Plan) RequiredParts() []int {
-	var all, asked []int
-	for index, part := range p.SubjectParts() {
-		all = append(all, index)
-		if asksFor(p.ForgetWhen, part) {
-			asked = append(asked, index)
+// OptionalPart is a part of a subject that a request need not have.
+type OptionalPart struct {
+	Index int
+	// Fields are the inputs that the part is computed from, besides the event's time and the required parts. A request
+	// that has none of them does not name the part, even if that has a value, as coalesce(device, 'other') or a day has.
+	Fields []*expr.Expr
+}
+
+// sortParts sets the plan's RequiredParts and OptionalParts. It must come before lowering, which may replace the
+// condition or a part with an input that an UNNEST computes.
+func (b *binder) sortParts(parts []*expr.Expr) {
+	isRequired := func(part *expr.Expr) bool { return asksFor(b.plan.ForgetWhen, part) }
+	asksForAny := slices.ContainsFunc(parts, isRequired)
+	alwaysThere := []*expr.Expr{b.timeLeaf, b.plan.Time}
+	for index, part := range parts {
+		if !asksForAny || isRequired(part) {
+			b.plan.RequiredParts = append(b.plan.RequiredParts, index)
+			alwaysThere = append(alwaysThere, part)
 		}
 	}
-	if asked == nil {
-		return all
+	for index, part := range parts {
+		if !slices.Contains(b.plan.RequiredParts, index) {
+			optional := OptionalPart{Index: index, Fields: fieldsOf(part, alwaysThere)}
+			b.plan.OptionalParts = append(b.plan.OptionalParts, optional)
+		}
 	}
-	return asked
+}
+
+// fieldsOf returns the inputs that an expression reads, outside of some other expressions.
+func fieldsOf(e *expr.Expr, excepted []*expr.Expr) (fields []*expr.Expr) {
+	if isConstant(e) || containsEqual(excepted, e) {
+		return nil
+	}
+	function, args := e.Parts()
+	if function == "" {
+		return []*expr.Expr{e}
+	}
+	for _, arg := range args {
+		fields = append(fields, fieldsOf(arg, excepted)...)
+	}
+	return fields
 }
 
 // asksFor reports whether `e IS NOT NULL` is among the conditions that AND joins.
@@ -99,7 +125,11 @@ func (b *binder) bindForgetWhen() {
 		parse.Fail(n.At, "the query's first stage has no key, so a request cannot say whose data to erase; "+
 			"group or partition by the user first")
 	}
-	if first.Kind == Passing || len(first.Keys) == 1 {
+	if first.Kind == Passing {
+		return
+	}
+	b.sortParts(first.Keys)
+	if len(first.Keys) == 1 {
 		return
 	}
 	for _, part := range first.Keys {
@@ -144,7 +174,7 @@ func (p *Plan) explainErasure(text *explanation) {
 	text.item("when", p.ForgetWhen.String())
 
 	parts := p.SubjectParts()
-	switch required := p.RequiredParts(); len(required) {
+	switch required := p.RequiredParts; len(required) {
 	case 0:
 		text.item("erases", "nothing, since the query holds nothing for a key; a request gives no result")
 		return

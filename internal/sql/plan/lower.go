@@ -42,6 +42,9 @@ func (b *binder) lower(at parse.Span, results *relation) {
 	}
 
 	b.plan.FilterReadsTime = b.plan.Filter != nil && b.readsEventTime(b.plan.Filter)
+	for _, part := range b.plan.OptionalParts {
+		readers = append(readers, refsTo(part.Fields)...)
+	}
 	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time, &b.plan.ForgetWhen))
 
 	b.placeShuffles()

@@ -38,6 +38,11 @@ type Plan struct {
 	FilterReadsTime bool
 	// ForgetWhen selects the events that erase their key, whatever the Filter says. It is nil if none does.
 	ForgetWhen *expr.Expr
+	// RequiredParts has the indexes of the SubjectParts that a request must have. Those are all the parts, unless the
+	// condition says whose data it means by asking that some are not NULL. Without that, a request that had lost its
+	// user would erase everyone who shares its device or its country. OptionalParts has the others.
+	RequiredParts []int
+	OptionalParts []OptionalPart
 
 	// Stages run one after another, each on the results of the stage before. There is at least one.
 	Stages []Stage
