@@ -14,6 +14,9 @@ func (c *Chain) NoteErasure(erased bool) {
 	}
 }
 
+// OwePurge makes the task that goes on from the pointer delete all that its partition of the journal has so far.
+func (p *Pointer) OwePurge() { p.Erased = p.Last }
+
 // HoldsErased reports whether a checkpoint on the chain may have an erased key.
 func (c *Chain) HoldsErased() bool { return c.pointer.Erased >= c.pointer.First }
 

@@ -191,6 +191,10 @@ func (r *rescaler) unseal(ctx context.Context, sealed, kept resume.Claims) error
 	for _, partition := range kept.Partitions() {
 		pointer := kept[partition]
 		offset := pointer.Seal.Offset
+		if pointer.Seal.Chain == statestore.OldChain {
+			// A staged chain may follow this one in the journal, with keys whose erasure reaches only other tasks.
+			pointer.OwePurge()
+		}
 		pointer.Seal = nil
 		pointer.JournalReserved = journal.Partitions
 		r.ledger.record(&t, partition, pointer)
