@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -17,6 +18,7 @@ const (
 
 // auditor checks from time to time that Redis still has the running tasks' chains.
 // The tasks take turns. A chain that Redis has lost is written again from memory, before a restore needs it.
+// Under FORGET_WHEN it also deletes the checkpoints that have reached Redis after their trim.
 type auditor struct {
 	env        *environment
 	background *sync.WaitGroup
@@ -66,8 +68,42 @@ func (a *auditor) poll(table *taskTable) {
 	}
 
 	chains := a.nextChains(table.lookUp(table.set.Tasks()))
+	pointers := a.pointersToSweep(table)
 	a.running = true
-	a.background.Go(func() { a.damaged <- a.findDamaged(chains) })
+	a.background.Go(func() {
+		a.sweep(pointers)
+		a.damaged <- a.findDamaged(chains)
+	})
+}
+
+// pointersToSweep returns the committed pointers of the chains before which a checkpoint may have an erased key.
+func (a *auditor) pointersToSweep(table *taskTable) resume.Claims {
+	if a.env.pipe.Job.Plan.ForgetWhen == nil {
+		return nil
+	}
+	pointers := resume.Claims{}
+	for _, t := range table.all() {
+		if pointer := t.chain.Pointer(); t.State() != nil && pointer.First > 1 {
+			pointers[t.Partition()] = pointer
+		}
+	}
+	return pointers
+}
+
+// sweep deletes what Redis has from before the chains. A replica that has lost its task may write such a checkpoint
+// at any time, and a failover may undo a trim. A quiet task would never trim again. The order of the tasks is random,
+// so a sweep that runs out of time leaves none out for long.
+func (a *auditor) sweep(pointers resume.Claims) {
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
+	defer cancel()
+	for partition, pointer := range pointers {
+		if err := a.env.store.Sweep(ctx, partition, pointer); err != nil {
+			if ctx.Err() == nil {
+				a.env.warnings.Warn("cannot delete old checkpoints; trying again later", "error", err)
+			}
+			return
+		}
+	}
 }
 
 // nextChains returns the chains whose turn it is.

@@ -3,6 +3,7 @@ package service_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -155,10 +156,16 @@ func TestAStopFinishesAPurgeThatWaitsForItsPause(t *testing.T) {
 	expectGone(b, "leaver")
 }
 
-// completesPurge reports whether a request commits a base that begins after an erasure.
-func completesPurge(request kmsg.Request) bool {
+// pointerIn returns the first pointer that a request commits.
+func pointerIn(request kmsg.Request) statestore.Pointer {
 	metadata := request.(*kmsg.TxnOffsetCommitRequest).Topics[0].Partitions[0].Metadata
 	pointer, _ := statestore.ParsePointer(*metadata)
+	return pointer
+}
+
+// completesPurge reports whether a request commits a base that begins after an erasure.
+func completesPurge(request kmsg.Request) bool {
+	pointer := pointerIn(request)
 	return pointer.Erased != 0 && pointer.First > pointer.Erased
 }
 
@@ -194,6 +201,63 @@ func TestAPurgeThatIsCutShortIsFinishedByASilentSuccessor(t *testing.T) {
 			testbed.Eventually(t, "the key is nowhere", func() bool { return placesOf(b, "leaver") == nil })
 		})
 	}
+}
+
+func TestAPurgeTakesWhatAFailedCommitHasLeft(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	b.Produce(at("leaver", 0))
+	start(b, untilEnd, forgetWhen).finish()
+
+	// A commit that is in doubt leaves its checkpoint in Redis, and this one's checkpoint names the key.
+	var hasErased, hasFailed atomic.Bool
+	b.FakeKafka.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		hasErased.Store(pointerIn(request).Erased != 0)
+		return nil, nil, false
+	})
+	b.FakeKafka.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		return refuse(request, kerr.UnknownServerError), nil, hasErased.Load() && !hasFailed.Swap(true)
+	})
+	b.Produce(forget("leaver", 0))
+	r := start(b, untilEnd, forgetWhen)
+	r.awaitLog("a commit failed")
+	r.finish()
+	expectGone(b, "leaver")
+}
+
+func TestACheckpointThatComesBackAfterAPurgeIsDeletedAgain(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	ctx := t.Context()
+	b.CreateTopic(b.Input, 1, keptForever)
+	b.Produce(at("leaver", 0))
+	start(b, untilEnd, forgetWhen).finish()
+	index := b.Redis.Keys(ctx, b.Group+":*:index").Val()[0]
+	listed := b.Redis.ZRangeWithScores(ctx, index, 0, -1).Val()
+	chunks := map[string]string{}
+	for _, key := range b.Redis.Keys(ctx, b.Group+":*[0-9]").Val() {
+		chunks[key] = b.Redis.Get(ctx, key).Val()
+	}
+
+	b.Produce(forget("leaver", 0))
+	start(b, untilEnd, forgetWhen).finish()
+	r := start(b, forever, forgetWhen, "IDLE_TIMEOUT=0")
+	b.Produce(at("stayer", 0))
+	r.awaitMetric(applied, 1)
+	b.Produce(at("stayer", 0)) // its commit follows the trim that each restore makes
+	r.awaitMetric(applied, 2)
+	expectGone(b, "leaver")
+
+	// A replica that has lost its task may write as late as this, and a failover of Redis may undo a trim.
+	testbed.Must(t, b.Redis.ZAdd(ctx, index, listed...).Err())
+	testbed.Must(t, b.Redis.MSet(ctx, chunks).Err())
+	if !strings.Contains(fmt.Sprint(chunks), "leaver") {
+		t.Fatal("no chunk has the key")
+	}
+	testbed.Eventually(t, "the chunks are gone", func() bool {
+		return b.Redis.Exists(ctx, slices.Collect(maps.Keys(chunks))...).Val() == 0
+	})
 }
 
 func refuseTrim(request kmsg.Request) kmsg.Response {
@@ -244,4 +308,24 @@ func TestARetractionFitsEveryOutputFormat(t *testing.T) {
 			testbed.Mentions(t, string(results[1].Value), "early")
 		})
 	}
+}
+
+func TestAnAbortedRecordAtTheEndOfAShuffleIsTrimmed(t *testing.T) {
+	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+		b.CreateTopic(b.Input, 1, keptForever)
+		r := start(b, forever, forgetWhen, "SHUFFLE=always", "SHUFFLE_PARTITIONS=1", "IDLE_TIMEOUT=0").awaitReady()
+
+		stalled, err := kgo.NewClient(kgo.SeedBrokers(b.Kafka), kgo.TransactionalID(b.Group+"-stalled"))
+		testbed.Must(t, err)
+		defer stalled.Close()
+		testbed.Must(t, stalled.BeginTransaction())
+		row := &kgo.Record{Topic: b.Shuffle(), Value: []byte("leaver")}
+		testbed.Must(t, stalled.ProduceSync(t.Context(), row).FirstErr())
+		if !topicHas(b, b.Shuffle(), "leaver") {
+			t.Fatal("the shuffle lacks the key")
+		}
+		testbed.Must(t, stalled.EndTransaction(t.Context(), kgo.TryAbort))
+		testbed.Eventually(t, "the key is nowhere", func() bool { return placesOf(b, "leaver") == nil })
+		r.stop()
+	})
 }
