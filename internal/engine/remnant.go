@@ -132,6 +132,9 @@ func (j *Job) HasKeyOf(stored plan.Identity) bool {
 	})
 }
 
+// Erasures returns the number of erased subjects that are remembered.
+func (s *State) Erasures() int { return s.erased.Len() }
+
 // Inherit adds the event ids and the erasures in a checkpoint of another query to a new State, which runs the first
 // stage on the partition with the given number. The job must have that query's key. The state's chain must start
 // with a base.

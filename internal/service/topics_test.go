@@ -137,7 +137,14 @@ func TestAnAddedTopicBeginsAtStartAndAtTheGroupsTime(t *testing.T) {
 
 			job = with(job, reading(b.Input, added), "START="+from)
 			produceTo(b, added, 0, at("late", 0), at("ada", time.Hour))
-			start(b, untilEnd, with(job, acceptTopics)...).finish()
+			checked, err := check(b, with(job, acceptTopics)...)
+			testbed.Must(t, err)
+			log := start(b, untilEnd, with(job, acceptTopics)...).finish().log.String()
+			for _, said := range []string{checked, log} {
+				if strings.Contains(said, "about 1 records of the added topic "+added) != (from == "earliest") {
+					t.Errorf("the records behind the watermark are told of wrongly:\n%s", said)
+				}
+			}
 			produceTo(b, added, 0, at("ada", time.Hour))
 			start(b, flush, job...).finish()
 			testbed.SameLines(t, sessions(b), c.sessions)

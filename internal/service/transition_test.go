@@ -189,6 +189,10 @@ func TestANewQueryWithTheSameKeyKnowsTheErasures(t *testing.T) {
 	b.Produce(at("leaver", 0), at("stayer", 0))
 	start(b, flush, forgetWhen, "GAP=5m", "SHUFFLE=always").finish()
 	testbed.SameLines(t, sessions(b), []string{"stayer:1"})
+
+	start(b, flush, "GAP=6m", "SHUFFLE=always").finish() // they outlive the setting
+	start(b, flush, "QUERY=SELECT count(*) FROM e GROUP BY _offset, TUMBLE('1h')").finish().
+		awaitLog("remembers of erased keys is dropped")
 }
 
 var transitionWarning = regexp.MustCompile(`the group held nothing|the input topics have changed`)
@@ -279,4 +283,31 @@ func stopAt(b *testbed.Bed, key kmsg.Key, settings []string) {
 	replicas <- r
 	r.finish()
 	isOver.Store(true)
+}
+
+func TestTheDocumentedACLsAreEnoughForTransitions(t *testing.T) {
+	t.Parallel()
+	secured := testbed.Secured(t)
+	b := secured.Bed
+	b.CreateTopic(b.Input, 1, keptForever)
+	other := otherTopic(b, "-a")
+	user := "User:" + testbed.PlainUser
+	secured.Grant(append(documentedACLs(t, b.Group, "always"),
+		testbed.ACL{Principal: user, Operation: "Create", Kind: "topic", Name: b.Group, Pattern: "prefixed"},
+		testbed.ACL{Principal: user, Operation: "Read", Kind: "topic", Name: other, Pattern: "literal"},
+	)...)
+	job := with(secured.AsPlainUser(), "SHUFFLE=always", acceptTopics)
+	b.Produce(at("ada", 0))
+	produceTo(b, other, 0, at("ada", 0))
+
+	log := start(b, untilEnd, job...).finish().log.String()
+	log += start(b, untilEnd, with(job, reading(b.Input, other))...).finish().log.String()
+	log += start(b, flush, job...).finish().log.String()
+	b.Produce(at("bo", 0))
+	log += start(b, flush, with(job, "SHUFFLE=never", tumbling("1h"))...).finish().log.String()
+	made := transitionWarning.FindAllString(log, -1)
+	if len(made) != 3 || strings.Contains(log, "ACL") || strings.Contains(log, "AUTHORIZATION") {
+		t.Errorf("%d transitions were made, or something was denied:\n%s", len(made), log)
+	}
+	testbed.SameLines(t, sessions(b), []string{"ada:2", "bo:1"})
 }

@@ -17,6 +17,8 @@ type Status struct {
 	Keys int `json:"keys,omitempty"`
 	// SeenIDs counts the event ids that DEDUP_BY remembers.
 	SeenIDs int `json:"ids,omitempty"`
+	// Erasures counts the erased subjects whose earlier events are still skipped.
+	Erasures int `json:"erasures,omitempty"`
 	// Backlog means that some results of the committed records have yet to come out.
 	Backlog bool `json:"backlog,omitempty"`
 	// Watermark is in microseconds, and 0 before the first event.
@@ -94,6 +96,7 @@ func (t *Task) Status() Status {
 	status.Open = size.Held()
 	status.Keys = size.Keys
 	status.SeenIDs = t.state.SeenIDs()
+	status.Erasures = t.state.Erasures()
 	status.Backlog = t.state.Backlog() || t.state.Unsent() > 0
 	if t.role != Direct {
 		status.Horizon = t.state.Horizon()

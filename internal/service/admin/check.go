@@ -153,6 +153,9 @@ func (c *checker) checkHistory(ctx context.Context, topology *resume.Topology) *
 
 func describeTransition(transition *resume.Transition) string {
 	change := terminal.Printable(transition.Change)
+	for _, caution := range transition.Cautions {
+		change += ". Take care: " + caution
+	}
 	if transition.KeepsState {
 		return "the group's state fits, and is kept: " + change
 	}

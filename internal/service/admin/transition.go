@@ -125,6 +125,9 @@ func (s *Servers) writeTransition(ctx context.Context, member func() (consume.Me
 		s.Logger.Warn("the group held nothing, so this pipeline goes on from its offsets. "+resume.OwnGroupAdvice,
 			"change", transition.Change, "event_ids_kept", keptIDs, "event_ids_dropped", droppedIDs)
 	}
+	for _, caution := range transition.Cautions {
+		s.Logger.Warn(caution)
+	}
 	s.sweep(ctx, w.pointers, w.shuffleStarts)
 	return nil
 }

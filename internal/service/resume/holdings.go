@@ -7,6 +7,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // holding describes something that would be lost with a task's state. It is empty if there is nothing.
@@ -21,22 +22,21 @@ func (h holding) isNothing() bool { return h.text == "" }
 // heldByTasks returns what the last commits of some tasks say that they hold.
 func (p *planner) heldByTasks(partitions []record.Partition) holding {
 	var (
-		open, keys          int
-		hasBacklog, hasRead bool
+		open, keys              int
+		hasBacklog, isUncounted bool
 	)
 	for _, partition := range partitions {
 		pointer := p.claims[partition]
 		open += pointer.Open
 		keys += pointer.Keys
 		hasBacklog = hasBacklog || pointer.Backlog
-		// Release 6763c9c did not count the keys, so any task that it has given events may have some.
-		hasRead = hasRead || pointer.PipelineID.IsOfFirstRelease() && !onlyRoutes(pointer.Status) && pointer.Watermark != 0
+		isUncounted = isUncounted || hasUncounted(pointer)
 	}
 
 	switch {
 	case keys > 0:
 		return holding{text: fmt.Sprintf("the state of %d keys that no window bounds", keys), outlivesFlush: true}
-	case hasRead && keepsKeys(p.stored.Plan):
+	case isUncounted && keepsKeys(p.stored.Plan):
 		return holding{text: "the state of keys that no window bounds", outlivesFlush: true}
 	case open > 0:
 		return holding{text: fmt.Sprintf("%d open windows and waiting rows", open)}
@@ -44,6 +44,12 @@ func (p *planner) heldByTasks(partitions []record.Partition) holding {
 		return holding{text: "results that have yet to come out"}
 	}
 	return holding{}
+}
+
+// hasUncounted reports whether a task may have keys and event ids that its pointer does not count, as release 6763c9c
+// did not. A missing watermark proves nothing, since a receiver takes events before it has heard from every source.
+func hasUncounted(pointer statestore.Pointer) bool {
+	return pointer.PipelineID.IsOfFirstRelease() && !onlyRoutes(pointer.Status)
 }
 
 // keepsKeys reports whether a stage of a query has state that no window bounds.

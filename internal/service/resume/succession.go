@@ -112,6 +112,16 @@ func (t *Transition) InheritedIDs() (kept, dropped int) {
 	return 0, ids
 }
 
+// dropsErasures reports whether the group remembers erased keys that the new tasks cannot take over.
+func (t *Transition) dropsErasures() bool {
+	p := t.planner
+	if t.KeepsState || p.pipe.Job.HasKeyOf(p.stored.Plan) && len(p.pipe.Job.Plan.SubjectParts()) > 0 {
+		return false
+	}
+	remembers := func(partition record.Partition) bool { return p.claims[partition].Erasures > 0 }
+	return slices.ContainsFunc(p.claims.Partitions(), remembers)
+}
+
 // Steps yields the Step of each task that begins, and then of each that retires. The topology is the Transition's
 // own, read again once its shuffles exist.
 func (t *Transition) Steps(ctx context.Context, topology *Topology, yield func(Step) error) error {
@@ -269,8 +279,8 @@ func (s *succession) inherit(ctx context.Context, next *task.Task) error {
 
 	for _, origin := range origins {
 		pointer := p.claims[origin]
-		mayHaveErasures := p.pipe.Job.Plan.ForgetWhen != nil && !onlyRoutes(pointer.Status)
-		if pointer.SeenIDs == 0 && !mayHaveErasures {
+		mayHaveIDs := pointer.SeenIDs > 0 || hasUncounted(pointer) && len(p.pipe.Job.Plan.Stages[0].EventID) > 0
+		if !mayHaveIDs && pointer.Erasures == 0 {
 			continue
 		}
 		if _, err := p.loader.eachCheckpoint(ctx, origin, pointer, next.Inherit); err != nil {

@@ -28,6 +28,8 @@ type Transition struct {
 	Change string
 	// KeepsState is false if every task is new.
 	KeepsState bool
+	// Cautions tell a person which events will not count as they may expect.
+	Cautions []string
 
 	planner *planner
 	offsets map[record.Partition]int64 // of the input's new tasks
@@ -222,6 +224,9 @@ func (p *planner) plan(ctx context.Context, ending []record.Partition, keepsStat
 
 	t := &Transition{Topology: topology, Change: p.describeChange(), KeepsState: keepsState, planner: p}
 	if err := t.chooseOffsets(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.findCautions(ctx); err != nil {
 		return nil, err
 	}
 	return t, nil
