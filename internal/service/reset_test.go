@@ -228,3 +228,64 @@ func TestTombstonesSpareTheRowsOfOthers(t *testing.T) {
 		t.Errorf("tombstones in a topic that is appended to gave %v", err)
 	}
 }
+
+func TestNoTombstonesAreWrittenWhereLostEventsHaveNoKnownTime(t *testing.T) {
+	t.Parallel()
+	for _, says := range []string{"lost all their records", "created again", "no longer reads", "is compacted"} {
+		t.Run(says, func(t *testing.T) {
+			t.Parallel()
+			b := testbed.Embedded(t)
+			configs := keptForever
+			if says == "is compacted" {
+				configs = map[string]*string{"cleanup.policy": new("compact")}
+			}
+			b.CreateTopic(b.Input, 1, configs)
+			other := otherTopic(b, "-a")
+			job := []string{upsert, reading(b.Input, other)}
+			produceTo(b, other, 0, at("gone", 0))
+			b.Produce(at("ada", time.Hour))
+			start(b, flush, job...).finish()
+			switch says {
+			case "lost all their records":
+				deleteBefore(b, other, 1)
+			case "created again":
+				deleteTopic(b, other)
+				otherTopic(b, "-a")
+			case "no longer reads":
+				job = []string{upsert}
+				start(b, flush, job...).finish()
+			}
+
+			_, err := tryReset(b, admin.ResetOptions{Tombstones: true}, job...)
+			if rows := liveRows(b); err == nil || rows != 2 {
+				t.Fatalf("the reset gave %v, and left %d rows", err, rows)
+			}
+			testbed.Mentions(t, err.Error(), says, "give --from a time")
+
+			later := admin.ResetOptions{Tombstones: true, From: &config.Start{At: epoch.Add(time.Hour)}}
+			testbed.Mentions(t, mustReset(b, later, job...), says, "Wrote 1 tombstones")
+		})
+	}
+}
+
+func TestAResetFromCommittedNoticesARunDuringItsQuestion(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	b.Produce(at("ada", 0))
+	start(b, flush).finish()
+
+	pipe, _, err := pipeline.Load(b.Environ())
+	testbed.Must(t, err)
+	confirm := func() error {
+		b.Produce(at("bo", 0))
+		start(b, flush).finish()
+		return nil
+	}
+	err = admin.Reset(t.Context(), pipe, admin.ResetOptions{FromCommitted: true, Out: t.Output(), Confirm: confirm})
+	if err == nil || !strings.Contains(err.Error(), "have changed meanwhile") {
+		t.Errorf("the reset gave %v", err)
+	}
+	start(b, flush).finish()
+	testbed.SameLines(t, sessions(b), []string{"ada:1", "bo:1"})
+}

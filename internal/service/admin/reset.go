@@ -97,6 +97,7 @@ type resetPlan struct {
 	fromCommitted bool
 
 	results    *oldResults // nil unless the next run makes some results of an upsert topic anew
+	gaps       []string    // of the rereading
 	tombstones bool
 }
 
@@ -154,11 +155,17 @@ func planReset(ctx context.Context, servers *Servers, options ResetOptions) (pla
 // findResults finds the results that tombstones would delete. It counts them only if that may be of use.
 func (p *resetPlan) findResults(ctx context.Context, servers *Servers, options ResetOptions) error {
 	pipe := servers.Pipeline
-	from, err := findStartingTime(ctx, servers, *cmp.Or(options.From, &pipe.Start))
-	if err != nil || from == neverStarted {
+	start := *cmp.Or(options.From, &pipe.Start)
+	again, err := findRereading(ctx, servers, p.claims, start)
+	if err != nil || again.from == neverStarted {
 		return err
 	}
-	p.results = newOldResults(servers, from)
+	if len(again.gaps) > 0 && start.At.IsZero() {
+		return fmt.Errorf("%s, so nothing shows which results the next run makes anew. "+
+			"For tombstones, give --from a time since which the input has every event", strings.Join(again.gaps, "; "))
+	}
+	p.gaps = again.gaps
+	p.results = newOldResults(servers, again.from)
 	if !options.Tombstones && options.Offer == nil {
 		return nil
 	}
@@ -298,6 +305,9 @@ func (p *resetPlan) describeResults(pipe *pipeline.Pipeline, open int) (text str
 	if !p.tombstones && (p.hasSuperseded() || !p.results.isCounted) {
 		text = p.results.describeKept()
 	}
+	for _, gap := range p.gaps {
+		text += "Take care: " + gap + ". A tombstone also deletes a result whose events are not read again.\n"
+	}
 	return text + p.results.describeOthers() + "The dead letters stay. Records that are read again give theirs again.\n"
 }
 
@@ -319,10 +329,20 @@ func (p *resetPlan) addsShuffle(pipe *pipeline.Pipeline) bool {
 // detach parts the group's offsets from its state. Offsets that are to stay are overwritten, and at no time deleted,
 // so that a reset which is cut short finds them again.
 func (p *resetPlan) detach(ctx context.Context, servers *Servers) error {
-	if p.fromCommitted {
-		return servers.Kafka.SetOffsets(ctx, servers.Pipeline.Group, p.newOffsets)
+	group := servers.Pipeline.Group
+	if !p.fromCommitted {
+		return servers.Kafka.DeleteGroup(ctx, group)
 	}
-	return servers.Kafka.DeleteGroup(ctx, servers.Pipeline.Group)
+
+	// A replica may have run while the confirmation was awaited, and its records must not be read twice.
+	commits, err := servers.Kafka.AllCommitted(ctx, group)
+	if err != nil {
+		return err
+	}
+	if !maps.Equal(commits, p.commits) {
+		return fmt.Errorf("the offsets of group %s have changed meanwhile, so run the reset again", group)
+	}
+	return servers.Kafka.SetOffsets(ctx, group, p.newOffsets)
 }
 
 // leaveNewOffsets follows detach, and leaves the group no other offsets than the new ones.

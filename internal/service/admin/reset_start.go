@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
@@ -98,40 +100,97 @@ const (
 
 func (t startingTime) String() string { return time.UnixMicro(int64(t)).UTC().Format(time.RFC3339Nano) }
 
-// findStartingTime returns the time of a start position, or a later time if retention has deleted records since then.
-func findStartingTime(ctx context.Context, servers *Servers, from config.Start) (startingTime, error) {
+// rereading is what the run after a reset reads again.
+type rereading struct {
+	from startingTime
+	// gaps describe events that results may hold, that are not read again, and whose times are unknown.
+	gaps []string
+}
+
+// findRereading starts from the time of a start position, or from a later time if records since then are gone.
+func findRereading(ctx context.Context, servers *Servers, claims resume.Claims, from config.Start) (rereading, error) {
 	if from.Latest {
-		return neverStarted, nil
+		return rereading{from: neverStarted}, nil
+	}
+	inputs, err := resume.DescribeInputs(ctx, servers.Kafka, servers.Pipeline)
+	if err != nil {
+		return rereading{}, err
 	}
 	offsets, err := startOffsets(ctx, servers, from)
 	if err != nil {
-		return 0, err
+		return rereading{}, err
 	}
 
-	at := alwaysStarted
+	found := rereading{from: alwaysStarted, gaps: describeUnread(servers, claims)}
 	if !from.At.IsZero() {
-		at = startingTime(from.At.UnixMicro())
+		found.from = startingTime(from.At.UnixMicro())
 	}
 	readsAny := false
-	for partition, offset := range offsets {
-		start, end, err := servers.Kafka.Bounds(ctx, partition)
-		if err != nil {
-			return 0, err
+	for _, topic := range inputs {
+		if gap := describeGap(ctx, servers, claims, topic); gap != "" {
+			found.gaps = append(found.gaps, gap)
 		}
-		readsAny = readsAny || offset < end
-		if start == 0 || offset > start {
-			continue
+		emptied := 0
+		for _, partition := range topic.AllPartitions() {
+			start, end, err := servers.Kafka.Bounds(ctx, partition)
+			if err != nil {
+				return rereading{}, err
+			}
+			readsAny = readsAny || offsets[partition] < end
+			if start == 0 || offsets[partition] > start {
+				continue
+			}
+			first, hasRecords, err := servers.Kafka.First(ctx, partition, start, end)
+			if err != nil {
+				return rereading{}, err
+			}
+			if hasRecords {
+				found.from = max(found.from, startingTime(first.Time))
+			} else {
+				emptied++
+			}
 		}
-		first, found, err := servers.Kafka.First(ctx, partition, start, end)
-		if err != nil {
-			return 0, err
-		}
-		if found {
-			at = max(at, startingTime(first.Time))
+		if emptied > 0 {
+			found.gaps = append(found.gaps, fmt.Sprintf("%d partitions of topic %s have lost all their records",
+				emptied, topic.Name))
 		}
 	}
 	if !readsAny {
-		return neverStarted, nil
+		return rereading{from: neverStarted}, nil
 	}
-	return at, nil
+	return found, nil
+}
+
+// describeUnread describes each topic that the group has read, and that is no input now.
+func describeUnread(servers *Servers, claims resume.Claims) (gaps []string) {
+	pipe := servers.Pipeline
+	for partition := range claims {
+		if !slices.Contains(pipe.InputTopics, partition.Topic) && !resume.IsShuffleName(pipe, partition.Topic) {
+			gaps = append(gaps, "the group no longer reads topic "+terminal.Printable(partition.Topic))
+		}
+	}
+	slices.Sort(gaps)
+	return slices.Compact(gaps)
+}
+
+// describeGap says how an input topic is seen to have lost records that its offsets do not show, or returns the empty
+// string. A reset must work without the group's state and the topic's configuration, so either may be unreadable.
+func describeGap(ctx context.Context, servers *Servers, claims resume.Claims, topic record.Topic) string {
+	loader := resume.Loader{Policy: servers.Policy(nil), Kafka: servers.Kafka, Store: servers.Store}
+	for _, partition := range claims.Partitions() {
+		if partition.Topic != topic.Name {
+			continue
+		}
+		read, _, hasRun, _ := loader.CommittedOffset(ctx, partition, claims[partition])
+		if hasRun && record.Recreated(read.ID, topic.ID) {
+			return "topic " + topic.Name + " has been deleted and created again"
+		}
+		if hasRun {
+			break
+		}
+	}
+	if configs, _ := servers.Kafka.Configs(ctx, topic.Name); strings.Contains(configs["cleanup.policy"], "compact") {
+		return "topic " + topic.Name + " is compacted"
+	}
+	return ""
 }
