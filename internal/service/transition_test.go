@@ -311,3 +311,34 @@ func TestTheDocumentedACLsAreEnoughForTransitions(t *testing.T) {
 	}
 	testbed.SameLines(t, sessions(b), []string{"ada:2", "bo:1"})
 }
+
+func TestTheNextStartEmptiesAShuffleThatATransitionHasLeft(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	b.Produce(at("ada", 0))
+	var isOver atomic.Bool
+	b.FakeKafka.ControlKey(kmsg.DeleteRecords.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if isOver.Load() {
+			return nil, nil, false
+		}
+		b.FakeKafka.KeepControl()
+		response := request.ResponseKind().(*kmsg.DeleteRecordsResponse)
+		for _, topic := range request.(*kmsg.DeleteRecordsRequest).Topics {
+			denied := []kmsg.DeleteRecordsResponseTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}}
+			response.Topics = append(response.Topics, kmsg.DeleteRecordsResponseTopic{Topic: topic.Topic, Partitions: denied})
+		}
+		return response, nil, true
+	})
+	start(b, flush, "SHUFFLE=always").finish()
+	start(b, flush, "SHUFFLE=never").finish()
+	if len(b.Read(b.Shuffle())) == 0 {
+		t.Fatal("the shuffle is empty already")
+	}
+
+	isOver.Store(true)
+	start(b, flush, "SHUFFLE=never").finish()
+	if rows := len(b.Read(b.Shuffle())); rows > 0 {
+		t.Errorf("the shuffle still has %d records", rows)
+	}
+}

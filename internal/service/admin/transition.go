@@ -297,6 +297,8 @@ func (w *transitionWriter) discard(ctx context.Context) {
 	}
 }
 
+const cannotSweep = "cannot delete the checkpoints from before a change of the pipeline; trying again later"
+
 // SweepRetired deletes what the group's retired tasks have left, in case their transition was cut short after its
 // commit.
 func (s *Servers) SweepRetired(ctx context.Context, claims resume.Claims) {
@@ -304,7 +306,23 @@ func (s *Servers) SweepRetired(ctx context.Context, claims resume.Claims) {
 	for _, partition := range claims.Retired() {
 		retired[partition] = claims[partition]
 	}
-	s.sweep(ctx, retired, broker.Offsets{})
+	if len(retired) == 0 {
+		return
+	}
+	commits, err := s.Kafka.AllCommitted(ctx, s.Pipeline.Group)
+	if err != nil {
+		s.Warnings.Warn(cannotSweep, "error", err)
+		return
+	}
+
+	shuffleStarts := broker.Offsets{}
+	for partition := range retired {
+		pointer, err := statestore.ParsePointer(commits[partition].Metadata)
+		if err == nil && pointer.Retired && resume.IsShuffleName(s.Pipeline, partition.Topic) {
+			shuffleStarts[partition] = commits[partition].Offset
+		}
+	}
+	s.sweep(ctx, retired, shuffleStarts)
 }
 
 // sweep deletes all from before the committed chains of one checkpoint each, and the records before the starts.
@@ -328,8 +346,8 @@ func (s *Servers) sweep(ctx context.Context, pointers resume.Claims, starts brok
 		}
 	}
 	if err := errors.Join(err, s.Kafka.DeleteBefore(ctx, starts)); err != nil {
-		s.Warnings.Warn("cannot delete the checkpoints from before a change of the pipeline; trying again later",
-			"error", err)
+		s.Warnings.Warn(cannotSweep, "error", err)
+		return // the offsets tell the next sweep how far to trim a shuffle
 	}
 	// The journal has these offsets, which would only show as lag. Deleting them takes an ACL that a replica may lack.
 	_ = s.Kafka.DeleteOffsets(ctx, s.Pipeline.Group, pointers.Retired())
