@@ -206,6 +206,7 @@ linters:
             - github.com/sessionizer/sessionizer/internal/base
             - github.com/sessionizer/sessionizer/internal/data
             - github.com/sessionizer/sessionizer/internal/format
+            - github.com/sessionizer/sessionizer/internal/sql/plan$
             - github.com/sessionizer/sessionizer/internal/operator$
             - github.com/sessionizer/sessionizer/internal/engine
             - github.com/sessionizer/sessionizer/internal/task

@@ -110,6 +110,14 @@ func (f *requestFinder) lackingParts(inputs []column.Column, row int) (parts []i
 	return parts
 }
 
+// maxSubjectBytes bounds a subject that may be copied for every partition of a shuffle.
+const maxSubjectBytes = 64 << 10
+
+// mayEraseEverywhere reports whether a subject can fail to decide some stage's key.
+func (j *Job) mayEraseEverywhere() bool {
+	return len(j.Plan.Stages) > 1 || len(j.Plan.RequiredParts) < len(j.Plan.SubjectParts())
+}
+
 // listErasures gives each request an erasure, or rejects it if its key does not say whose data to erase.
 func (w *Worker) listErasures() {
 	keys := &w.requests.keys
@@ -127,6 +135,8 @@ func (w *Worker) listErasures() {
 		switch {
 		case keys.IsOversized(row):
 			refuse(record.TooLarge, fmt.Sprintf("is over %d MiB", groupkey.MaxBytes>>20))
+		case len(keys.EncodedKey(row)) > maxSubjectBytes && w.job.mayEraseEverywhere():
+			refuse(record.TooLarge, fmt.Sprintf("is over %d KiB", maxSubjectBytes>>10))
 		case keys.IsBlank(row):
 			refuse(record.NullKey, "is missing, null or empty")
 		case lacked >= 0:

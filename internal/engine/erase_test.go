@@ -194,6 +194,17 @@ func TestANumberAndItsTextNameOneKey(t *testing.T) {
 	}
 }
 
+func TestAHugeKeyIsErasedOnlyWhereItGoesToOnePartition(t *testing.T) {
+	t.Parallel()
+	huge := request(strings.Repeat("k", 65<<10), 100)
+	for keys, want := range map[string]string{"k": "", "k, d": "0:too_large"} {
+		d := newDriver(t, nil, forgetUser, "QUERY=SELECT count(*) FROM e GROUP BY "+keys)
+		if got := d.feed(huge).summary(); got != want {
+			t.Errorf("by %s: got %q, want %q", keys, got, want)
+		}
+	}
+}
+
 func TestAStageThatLacksANamedPartKeepsItsKey(t *testing.T) {
 	t.Parallel()
 	d := newDriver(t, nil, forgetWhen, "QUERY="+erasedQueries["regrouped"])

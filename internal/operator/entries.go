@@ -144,7 +144,9 @@ func Keys(section wire.Section, layout groupkey.Layout, yield func(encodedKey st
 }
 
 // Divide deals the entries of a section from Export out to so many sections. Each of those has the header.
-func Divide(section wire.Section, layout groupkey.Layout, parts int, partOf func(encodedKey string) int) []wire.Section {
+func Divide(
+	section wire.Section, layout groupkey.Layout, parts int, partOf func(encodedKey string) int,
+) []wire.Section {
 	entries := make([][]byte, parts)
 	head := Keys(section, layout, func(encodedKey string, entry []byte) {
 		part := partOf(encodedKey)

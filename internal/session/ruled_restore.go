@@ -62,7 +62,7 @@ func (o *ruled) readKeys(section *operator.Stored) error {
 		case operator.KeyEntry:
 			o.readKey(e, section.Migration)
 		case operator.RowsEntry:
-			o.readEvents(e, section.Migration.Rows)
+			o.readEvents(e, section.Rows)
 		case operator.WindowEntry:
 			o.readSession(e, section.Migration)
 		case operator.WindowRemoved:

@@ -42,7 +42,7 @@ func (o *ruled) readReleased(section operator.Stored) error {
 	c.upgradeExpiry = clock.Varint() - int64(clock.Uvarint())
 	c.ReadTime(r)
 	isValid := func(row reorder.Row) bool { return operator.IsValidRow(row, c.Layout) }
-	if err := c.rows.ReadSection(r.SectionOf(wire.WaitingRows), section.Migration.Rows, isValid); err != nil {
+	if err := c.rows.ReadSection(r.SectionOf(wire.WaitingRows), section.Rows, isValid); err != nil {
 		return err
 	}
 	return c.ReadSlots(r, section.Migration, c.clearSession, c.readSlot)

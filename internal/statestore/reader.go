@@ -47,7 +47,7 @@ func newChainReader(store *Store, chain *Chain, options LoadOptions) *chainReade
 func (r *chainReader) header(ctx context.Context, sequence uint64, link Link) (header, error) {
 	firstKey := r.chain.chunkKey(sequence, link.Nonce, 0)
 	var start []byte
-	var headerErr error = errAbsent
+	headerErr := errAbsent
 	for chunk := range link.Chunks {
 		key := r.chain.chunkKey(sequence, link.Nonce, chunk)
 		content, err := r.fromRedis(ctx, key)

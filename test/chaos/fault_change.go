@@ -123,7 +123,7 @@ func (f *fault) rescaleWithKills(ctx context.Context) error {
 }
 
 // rescaleSteps is about how many lines of progress the command prints.
-const rescaleSteps = 6
+const rescaleSteps = 5
 
 // changeWindow takes plain sessions to sessions with a rule, or back. One replica is killed as it starts.
 func (f *fault) changeWindow(ctx context.Context) error {
@@ -131,9 +131,7 @@ func (f *fault) changeWindow(ctx context.Context) error {
 	pause := f.between(0, time.Second)
 	hasOtherQuery := func(w workload) bool { return w.otherQuery.SQL != "" }
 	err := f.whileStopped(ctx, hasOtherQuery, func(j *job, _ context.Context) error {
-		former := j.query
-		j.query = j.otherQuery
-		j.otherQuery = former
+		j.query, j.otherQuery = j.otherQuery, j.query
 		j.set("QUERY="+j.query.SQL, "ACCEPT=window")
 		j.note(changedWindow)
 		return nil

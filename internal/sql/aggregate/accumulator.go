@@ -79,8 +79,6 @@ func (p *perSlot[T]) grow(slots uint32) { p.Grow(slots) }
 
 func (p *perSlot[T]) prefetch(slot uint32) { slab.Prefetch(p.At(slot)) }
 
-func (p *perSlot[T]) heapBytes(uint32) int { return p.Bytes() }
-
 func (p *perSlot[T]) clear(slot uint32) {
 	var zero T
 	*p.At(slot) = zero

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func forgetUser(user, millis int64) string {
-	return strings.Replace(click(user, millis, 0), "{", `{"forget":true,`, 1)
+func forgetUser7(millis int64) string {
+	return strings.Replace(click(7, millis, 0), "{", `{"forget":true,`, 1)
 }
 
 func TestAnErasureDropsOnlyWhatIsSurelyHeld(t *testing.T) {
@@ -15,12 +15,12 @@ func TestAnErasureDropsOnlyWhatIsSurelyHeld(t *testing.T) {
 		results    int
 		refusal    string
 	}{
-		"erased":       {partitions: [][]string{{click(7, 0, 1), click(8, 0, 2), forgetUser(7, 10)}}, results: 1},
-		"back again":   {partitions: [][]string{{click(7, 0, 1), forgetUser(7, 10), click(7, 20, 2)}}, results: 1},
-		"nothing held": {partitions: [][]string{{forgetUser(7, 10)}}},
-		"in a race":    {partitions: [][]string{{click(7, 0, 1)}, {forgetUser(7, 10)}}, refusal: "another partition"},
+		"erased":       {partitions: [][]string{{click(7, 0, 1), click(8, 0, 2), forgetUser7(10)}}, results: 1},
+		"back again":   {partitions: [][]string{{click(7, 0, 1), forgetUser7(10), click(7, 20, 2)}}, results: 1},
+		"nothing held": {partitions: [][]string{{forgetUser7(10)}}},
+		"in a race":    {partitions: [][]string{{click(7, 0, 1)}, {forgetUser7(10)}}, refusal: "another partition"},
 		"perhaps too late": {
-			partitions: [][]string{{click(7, 0, 1), click(8, 4000, 2), forgetUser(7, 4000)}},
+			partitions: [][]string{{click(7, 0, 1), click(8, 4000, 2), forgetUser7(4000)}},
 			refusal:    "closed",
 		},
 	} {
