@@ -111,7 +111,7 @@ func (g *memoryGovernor) stateTooLarge() bool {
 }
 
 // governMemory slows the replica down near its limit. At the limit it commits, and gives back what peaks have left.
-// If the state is still too large, the largest task must wait.
+// If the state is still too large, the largest task purges any erased keys, and then must wait.
 func (r *replica) governMemory() error {
 	if err := r.reloadTask(); err != nil {
 		return err
@@ -135,11 +135,15 @@ func (r *replica) governMemory() error {
 	if !r.env.budget.StillExceeds(budget.Full, g.debt) {
 		return nil
 	}
+	largest := g.largestTask()
+	if largest.chain.HoldsErased() {
+		largest.shrinking.rebaseDue = true // a task that waits cannot write the base of its purge
+	}
 	if r.shrinkAtOnce() {
 		g.pressure = memoryFull
 		return nil
 	}
-	r.setLargestAside()
+	r.setAside(largest)
 	return nil
 }
 
@@ -149,26 +153,33 @@ func (r *replica) shrinkAtOnce() bool {
 	return r.isShrinking
 }
 
-// setLargestAside makes the largest task wait. All tasks must have been committed.
-func (r *replica) setLargestAside() {
+// setAside makes a task wait. All tasks must have been committed. The caller must not use the task again, or its
+// memory would not count as freed.
+func (r *replica) setAside(t *runningTask) {
 	memory := r.env.budget
-	partition, held, reason := r.governor.blameLargest()
+	partition := t.Partition()
+	held := t.usage().Held()
+	reason := r.governor.blame(t)
+	owesPurge := t.chain.OwesPurge()
 	usedBefore := memory.Used(false)
 	r.dropTasks(func(p record.Partition) bool { return p == partition })
 	freed := usedBefore - memory.Used(true)
-	r.wait(partition, max(held, freed), reason)
+	r.wait(partition, max(held, freed), reason, owesPurge)
 	r.governor.measure(false)
 }
 
-// blameLargest returns the largest task's partition and size, and why that task cannot go on.
-func (g *memoryGovernor) blameLargest() (partition record.Partition, held int64, reason string) {
-	largest := slices.MaxFunc(g.tasks.all(), func(a, b *runningTask) int {
+func (g *memoryGovernor) largestTask() *runningTask {
+	return slices.MaxFunc(g.tasks.all(), func(a, b *runningTask) int {
 		return cmp.Compare(a.usage().Bytes, b.usage().Bytes)
 	})
+}
+
+// blame says why the largest task cannot go on.
+func (g *memoryGovernor) blame(largest *runningTask) string {
 	memory := g.env.budget
 	size := largest.Stats().Size
 	usage := largest.usage()
-	return largest.Partition(), usage.Held(), fmt.Sprintf("its state does not fit in memory: "+
+	return fmt.Sprintf("its state does not fit in memory: "+
 		"%d windows, rows and keys took about %s, and the service %s in all, "+
 		"which left too little of its limit of %s to work in. The largest keys are %s. %s",
 		size.Held()+size.Keys, budget.Size(usage.Bytes), budget.Size(memory.Used(false)), budget.Size(memory.Limit),

@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/service"
@@ -183,6 +185,51 @@ func TestATaskThatHasNoRoomToBeCompactedIsRestored(t *testing.T) {
 	r, check := passPeaks(t, gauge.options(forever, 1<<20), 2000)
 	gauge.percent.Store(84)
 	r.awaitLog("restoring a task, to give back the memory of a peak")
+	r.awaitMetric("compactions_total", 2) // or else the second task would wait for all its patience
 	gauge.percent.Store(0)
 	check()
+}
+
+func TestATaskPurgesBeforeItWaits(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	var gauge setGauge
+	r := start(b, gauge.options(forever, 1<<20), forgetWhen, "IDLE_TIMEOUT=0")
+	b.Produce(append(users("user", 5000, 0), at("leaver", 0), forget("other", 0))...)
+	r.awaitMetric(erased, 1)
+	b.Produce(forget("leaver", 0)) // its purge waits for the pause after the first
+	r.awaitMetric(erased, 2)
+
+	gauge.percent.Store(99)
+	r.awaitMetric(waitingTasks, 1)
+	expectGone(b, "leaver")
+}
+
+func TestATaskThatCannotBeRestoredStillOwesItsPurge(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	var isMended atomic.Bool
+	b.FakeKafka.ControlKey(kmsg.TxnOffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		b.FakeKafka.KeepControl()
+		return refuse(request, kerr.UnknownMemberID), nil, !isMended.Load() && completesPurge(request)
+	})
+	b.Produce(at("leaver", 0), forget("leaver", 0))
+	r := start(b, forever, forgetWhen)
+	r.awaitLog("a commit failed")
+	r.terminate()
+	testbed.Closed(t, "the replica exits", r.exited)
+	isMended.Store(true)
+
+	var gauge setGauge
+	gauge.percent.Store(101)
+	r = start(b, gauge.options(forever, 64<<20), forgetWhen)
+	r.awaitMetric(waitingTasks, 1)
+	r.awaitMetric("purges_owed", 1)
+	r.awaitLog("keep erased keys")
+
+	gauge.percent.Store(0)
+	r.awaitMetric("purges_owed", 0)
+	expectGone(b, "leaver")
 }

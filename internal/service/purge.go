@@ -24,11 +24,12 @@ const (
 type purger struct {
 	env         *environment
 	tasks       *taskTable
+	waiting     *waitingTasks
 	pausedUntil map[record.Partition]time.Time
 }
 
-func newPurger(env *environment, tasks *taskTable) *purger {
-	return &purger{env: env, tasks: tasks, pausedUntil: map[record.Partition]time.Time{}}
+func newPurger(env *environment, tasks *taskTable, waiting *waitingTasks) *purger {
+	return &purger{env: env, tasks: tasks, waiting: waiting, pausedUntil: map[record.Partition]time.Time{}}
 }
 
 // owing returns the tasks that owe a purge.
@@ -60,7 +61,7 @@ func (p *purger) wantsBarrier(now time.Time) bool {
 func (p *purger) prepare(now time.Time) {
 	maps.DeleteFunc(p.pausedUntil, func(_ record.Partition, until time.Time) bool { return !now.Before(until) })
 	owing := p.owing()
-	p.env.telemetry.Metrics.PurgesOwed.Set(float64(len(owing)))
+	p.env.telemetry.Metrics.PurgesOwed.Set(float64(len(owing) + p.waiting.purgesOwed()))
 
 	for _, t := range owing {
 		if !p.isDue(t, now) {
@@ -103,12 +104,21 @@ func (r *replica) purgeBeforeStop(ctx context.Context) {
 		clear(r.purger.pausedUntil)
 		hasFailed := timeout <= 0 || r.commitWithin(timeout) != nil
 		if hasFailed || onlyTrims && len(r.purger.owing()) > 0 {
-			r.env.logger.Warn("stopped while Redis or the journal may still have erased keys; " +
-				"the next replica to run these tasks deletes them")
+			r.warnOfUnpaidPurges()
 			return
 		}
 	}
-	r.env.telemetry.Metrics.PurgesOwed.Set(0)
+
+	unpaid := r.waiting.purgesOwed()
+	r.env.telemetry.Metrics.PurgesOwed.Set(float64(unpaid))
+	if unpaid > 0 {
+		r.warnOfUnpaidPurges()
+	}
+}
+
+func (r *replica) warnOfUnpaidPurges() {
+	r.env.logger.Warn("stopped while Redis or the journal may still have erased keys; " +
+		"the next replica to run these tasks deletes them")
 }
 
 // Erase implements engine.ErasureSink.

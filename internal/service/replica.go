@@ -85,7 +85,7 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
 	r.live = newLiveKeeper(env, r.tasks, &r.background)
-	r.purger = newPurger(env, r.tasks)
+	r.purger = newPurger(env, r.tasks, &r.waiting)
 	r.governor = &memoryGovernor{env: env, tasks: r.tasks}
 	r.reporter = newReporter(env, r.tasks.set, r.watcher)
 	for _, shape := range env.tasks.Shapes {
@@ -336,8 +336,9 @@ func (r *replica) beginBarrier() {
 	b.attempt.Timeout = r.pacer.Timeout(time.Now(), b.attempt.Bytes)
 	b.times = r.tasks.set.ShuffleTimes()
 	r.barrier = b
+	compactions := dueCompactions(changed)
 	go func() { b.done <- b.run(ctx) }()
-	r.compactFrozen(changed)
+	r.compactFrozen(compactions)
 }
 
 // endBarrier takes the barrier's outcome, and passes it on. After a failure the tasks' memory is
@@ -437,6 +438,9 @@ func (r *replica) reassign(next consume.Assignment) error {
 	}
 	r.dropTasks(leaves)
 	r.stopWaiting(leaves)
+	if len(r.waiting.byPartition) > 0 {
+		r.leftovers.releaseDue = true // only a collection shows the room that other tasks have left
+	}
 
 	if !maps.Equal(next.Partitions, r.assignment.Partitions) || next.Joined != r.assignment.Joined {
 		r.env.telemetry.Metrics.Rebalances.Inc()
@@ -486,7 +490,7 @@ func (r *replica) adopt(restore *restore) error {
 	}
 	if noMemory, isLarge := errors.AsType[*resume.NoMemoryError](restore.err); isLarge {
 		r.governor.freshRoom() // the part that was restored is garbage
-		r.wait(restore.partition, noMemory.Needed, noMemory.Error())
+		r.wait(restore.partition, noMemory.Needed, noMemory.Error(), noMemory.HoldsErased)
 		return nil
 	}
 	if restore.err != nil {

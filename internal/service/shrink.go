@@ -39,7 +39,11 @@ func (s *taskShrinking) needsBarrier() bool { return s.compactDue || s.rebaseDue
 
 func (t *runningTask) usage() shrink.Usage {
 	stats := t.Stats()
-	return shrink.Usage{Bytes: int64(stats.StateBytes), Spare: int64(stats.SpareBytes), Peak: t.shrinking.peakBytes}
+	return shrink.Usage{
+		Bytes: int64(stats.StateBytes),
+		Spare: int64(stats.SpareBytes),
+		Peak:  t.shrinking.peakBytes,
+	}
 }
 
 // noteRestored starts the task's shrinking.
@@ -125,7 +129,7 @@ func (r *replica) markShrinking() {
 	}
 	for _, t := range r.tasks.all() {
 		s := &t.shrinking
-		if s.rebaseDue {
+		if s.rebaseDue && !s.compactDue { // a compaction waits for the end of any base
 			t.chain.Rebase()
 			s.rebaseDue = false
 			s.rebasing = true
@@ -136,20 +140,32 @@ func (r *replica) markShrinking() {
 	}
 }
 
-// compactFrozen compacts those of a barrier's tasks for which that is due. No task may have been stepped since.
-func (r *replica) compactFrozen(frozen []*runningTask) {
-	var moved int64
+// dueCompactions returns those of a barrier's tasks that are to be compacted, before the barrier has their chains.
+// It leaves out a task that is in a base. That base would start over, and a restore would hold twice the expired
+// sessions that the base had passed.
+func dueCompactions(frozen []*runningTask) (due []*runningTask) {
 	for _, t := range frozen {
-		s := &t.shrinking
-		if !s.compactDue || moved >= maxCompactedBytes {
-			continue
+		if t.shrinking.compactDue && !t.chain.InBase() {
+			due = append(due, t)
 		}
+	}
+	return due
+}
+
+// compactFrozen compacts some of a barrier's tasks. No task may have been stepped since its freeze.
+func (r *replica) compactFrozen(due []*runningTask) {
+	var moved int64
+	for _, t := range due {
+		if moved >= maxCompactedBytes {
+			return
+		}
+		s := &t.shrinking
 		s.compactDue = false
 		usage := t.usage()
 		held := usage.Held()
 		if !r.hasRoomToCompact(held, moved) {
 			s.reloadDue = true
-			s.rebaseDue = !s.rebasing && usage.HasOldPeak(shrink.Now)
+			s.rebaseDue = s.rebaseDue || !s.rebasing && usage.HasOldPeak(shrink.Now)
 			continue
 		}
 
@@ -172,6 +188,9 @@ func (r *replica) hasRoomToCompact(held, moved int64) bool {
 // noteBarrier follows each barrier that has committed.
 func (r *replica) noteBarrier(b *barrier) {
 	for _, t := range b.tasks {
+		if t.shrinking.rebasing && !t.chain.InBase() {
+			r.leftovers.releaseDue = true // for the buffers of the base
+		}
 		t.noteCommitted()
 	}
 	r.leftovers.trafficBytes += int64(b.attempt.Bytes) + fetchedRecordBytes*int64(b.counts.Total())
@@ -200,6 +219,7 @@ func (r *replica) reloadTask() error {
 		r.env.logger.Info("restoring a task, to give back the memory of a peak", "partition", partition.String())
 		r.env.telemetry.Metrics.Compactions.Inc()
 		r.dropTasks(func(p record.Partition) bool { return p == partition })
+		r.leftovers.releaseDue = true
 		r.restores.start(partition, 0)
 		break
 	}

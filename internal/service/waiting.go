@@ -36,6 +36,7 @@ type waitingTask struct {
 	// triedRoom is the room with which the last attempt began, or 0 before any.
 	triedRoom     int64
 	since, warned time.Time
+	owesPurge     bool
 }
 
 // waitingTasks has the tasks that wait, also while they are being tried again. Only the main loop uses it.
@@ -53,6 +54,16 @@ func (w *waitingTasks) partitions() []record.Partition {
 	return slices.SortedFunc(maps.Keys(w.byPartition), record.Partition.Compare)
 }
 
+// purgesOwed counts the tasks that owe a purge, which they cannot pay until they run.
+func (w *waitingTasks) purgesOwed() (count int) {
+	for _, t := range w.byPartition {
+		if t.owesPurge {
+			count++
+		}
+	}
+	return count
+}
+
 // anyFits reports whether some task may fit in so many bytes.
 func (w *waitingTasks) anyFits(room int64) bool {
 	for _, t := range w.byPartition {
@@ -64,13 +75,17 @@ func (w *waitingTasks) anyFits(room int64) bool {
 }
 
 // wait makes a partition that has no task wait. Whatever its task has held must have been collected.
-func (r *replica) wait(partition record.Partition, needed int64, reason string) {
+func (r *replica) wait(partition record.Partition, needed int64, reason string, owesPurge bool) {
 	t := r.waiting.byPartition[partition]
 	if t == nil {
 		t = &waitingTask{}
 		r.waiting.byPartition[partition] = t
 	}
 	t.reason = reason
+	if owesPurge {
+		t.reason += ". Redis and the journal keep erased keys until the task runs"
+	}
+	t.owesPurge = owesPurge
 	t.needed = needed
 	t.since = time.Now()
 

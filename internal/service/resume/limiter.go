@@ -69,6 +69,9 @@ func (l *loadLimiter) reserve(ctx context.Context, pointer statestore.Pointer) (
 // NoMemoryError means that a task's state does not fit beside what the process holds already.
 type NoMemoryError struct {
 	Needed int64 // about how many bytes the restore takes
+	// HoldsErased means that the chain may have an erased key, which only a running task can purge.
+	HoldsErased bool
+
 	used   int64 // before the restore
 	limit  int64
 	advice string
@@ -87,10 +90,18 @@ type loadGuard struct {
 	expected   int64
 	usedBefore int64
 	advice     string // see budget.Advice
+
+	holdsErased bool
 }
 
 func newLoadGuard(b budget.Budget, pointer statestore.Pointer, advice string) loadGuard {
-	return loadGuard{budget: b, expected: expectedMemory(pointer), usedBefore: b.Used(false), advice: advice}
+	return loadGuard{
+		budget:      b,
+		expected:    expectedMemory(pointer),
+		usedBefore:  b.Used(false),
+		advice:      advice,
+		holdsErased: pointer.Erased >= pointer.First,
+	}
 }
 
 // admit returns a fatal NoMemoryError unless there is room for a checkpoint of the given size.
@@ -99,10 +110,11 @@ func (g loadGuard) admit(bytes int) error {
 		return nil
 	}
 	return retry.Fatal(&NoMemoryError{
-		Needed: max(g.expected, g.budget.Used(false)-g.usedBefore),
-		used:   g.usedBefore,
-		limit:  g.budget.Limit,
-		advice: g.advice,
+		Needed:      max(g.expected, g.budget.Used(false)-g.usedBefore),
+		HoldsErased: g.holdsErased,
+		used:        g.usedBefore,
+		limit:       g.budget.Limit,
+		advice:      g.advice,
 	})
 }
 

@@ -60,6 +60,8 @@ type Usage struct {
 	Bytes int64 // that the state takes
 	Spare int64 // the part of Bytes that a compaction would give back
 	Peak  int64 // the most that the state would take during a restore of the committed chain
+
+	HasHalved bool // half of the windows, rows and keys of a peak have gone, or more
 }
 
 // Held returns the bytes that the state would take after a compaction.
@@ -92,10 +94,16 @@ type Tracker struct {
 // Review takes a look at the task. The caller repeats it about once a second, and does the work.
 func (t *Tracker) Review(usage Usage, urgency Urgency, now time.Time) Work {
 	t.stuck = min(t.stuck, usage.Spare)
-	return Work{
-		Compact: t.spare.lasted(urgency.isSurplus(usage.Spare-t.stuck, usage.Bytes), urgency, now),
-		Rebase:  t.oldPeak.lasted(usage.HasOldPeak(urgency), urgency, now),
+
+	// Expired sessions and remembered ids outlast their windows, and may outweigh all that those have left spare.
+	// So once half of the windows have gone, a small surplus is enough.
+	bySize := urgency
+	if usage.HasHalved {
+		bySize = Now
 	}
+	compact := t.spare.lasted(bySize.isSurplus(usage.Spare-t.stuck, usage.Bytes), urgency, now)
+	rebase := t.oldPeak.lasted(usage.HasOldPeak(bySize), urgency, now)
+	return Work{Compact: compact, Rebase: rebase || compact && usage.HasOldPeak(Now)}
 }
 
 // Compacted takes the task's usage just after a compaction.

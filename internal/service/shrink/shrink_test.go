@@ -18,6 +18,7 @@ func follow(urgency shrink.Urgency, stuck int64, held func(second int) int64) (c
 	var usage shrink.Usage
 	for second := range 600 {
 		now := held(second)
+		usage.HasHalved = now <= (max(usage.Bytes, now+stuck)-stuck)/2
 		usage.Bytes = max(usage.Bytes, now+stuck)
 		usage.Spare = usage.Bytes - now
 		usage.Peak = max(usage.Peak, now)
@@ -54,6 +55,17 @@ func TestAPeakIsGivenBackOnceAndSoonerWhereMemoryIsShort(t *testing.T) {
 				t.Errorf("urgency %d compacts at %v and rebases at %v, want %d", urgency, compactions, bases, want)
 			}
 		}
+	}
+}
+
+func TestAPeakIsGivenBackBesideWhatOutlastsItsWindows(t *testing.T) {
+	var tracker shrink.Tracker
+	closed := shrink.Usage{Bytes: 120 * mib, Spare: 40 * mib, Peak: 100 * mib, HasHalved: true}
+	fell := time.Unix(1, 0)
+	early := tracker.Review(closed, shrink.Calm, fell)
+	due := tracker.Review(closed, shrink.Calm, fell.Add(shrink.Patience))
+	if early != (shrink.Work{}) || due != (shrink.Work{Compact: true, Rebase: true}) {
+		t.Errorf("the work is %+v at once, and %+v later", early, due)
 	}
 }
 
