@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -22,6 +23,17 @@ func (c *child) fails(words ...string) {
 		c.t.Fatalf("the process ended with %v", c.cmd.ProcessState)
 	}
 	testbed.Mentions(c.t, c.log.String(), words...)
+}
+
+// checkpointsSinceErasure returns how far the base of a purge has got, or -1 if no purge lacks its base.
+func checkpointsSinceErasure(b *testbed.Bed) int {
+	offsets, _ := b.Admin.FetchOffsets(b.T.Context(), b.Group)
+	offset, _ := offsets.Lookup(b.Input, 0)
+	pointer, err := statestore.ParsePointer(offset.Metadata)
+	if err != nil || pointer.Erased < pointer.First {
+		return -1
+	}
+	return int(pointer.Last - pointer.Erased)
 }
 
 func TestStateThatOutgrowsMemoryEndsARunUntilTheEndAndIsNotLost(t *testing.T) {
@@ -51,7 +63,15 @@ func TestStateThatOutgrowsMemoryEndsARunUntilTheEndAndIsNotLost(t *testing.T) {
 	// The state takes 60 MB, and as much again in Redis. Together those would not fit.
 	const enough = "MEMORY_LIMIT=160MiB"
 	spawn(t, b.Environ(query, enough), "run", "--until-end").succeeds()
-	spawn(t, b.Environ(query, enough), "run").awaitTask().kill()
+
+	// An erasure calls for a base, which takes some seventy barriers under this limit.
+	erasing := spawn(t, b.Environ(query, enough, "FORGET_WHEN=forget"), "run").awaitTask()
+	b.Produce(kgo.KeyStringRecord("absent", `{"forget":true}`))
+	testbed.Eventually(t, "the base is under way", func() bool { return checkpointsSinceErasure(b) >= 10 })
+	erasing.kill()
+	if checkpointsSinceErasure(b) < 0 {
+		t.Fatal("the base was complete before the kill")
+	}
 	testbed.Must(t, b.Redis.Del(t.Context(), b.Redis.Keys(t.Context(), b.Group+":*").Val()...).Err())
 	spawn(t, b.Environ(query, enough), "run", "--until-end", "--flush").awaitLog("refilled", 1).succeeds()
 
