@@ -18,6 +18,17 @@ func (s *State) SpareBytes() int {
 	return bytes
 }
 
+// HasHalved reports whether the state has at most half of the windows, rows and keys of its peak since the last
+// compaction. A restore passes through the peaks of its chain.
+func (s *State) HasHalved() bool { return s.count() <= s.peakCount/2 }
+
+func (s *State) notePeak() { s.peakCount = max(s.peakCount, s.count()) }
+
+func (s *State) count() int {
+	size := s.Size()
+	return size.Held() + size.Keys
+}
+
 // Compact moves each stage's keys to a new operator, and so gives back the memory that a peak has left. It changes
 // no result, and the chain goes on as it was, though a base in progress starts over. While it runs, it takes the
 // memory of what is held once more, and its time grows with what is held.
@@ -39,6 +50,7 @@ func (s *State) Compact() bool {
 	}
 	mustRead(s.finishOperators())
 
+	s.peakCount = s.count()
 	s.sweptOperators = 0
 	for _, op := range s.operators {
 		op.BeginBase()

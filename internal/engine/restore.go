@@ -34,6 +34,7 @@ func (s *State) Restore(identities []plan.Identity, chain iter.Seq[[]byte]) erro
 		if err := s.readCheckpoint(&sections, migrations[read]); err != nil {
 			return err
 		}
+		s.notePeak()
 		inbox = bytes.Clone(sections.inbox)
 		read++
 	}

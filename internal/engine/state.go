@@ -42,6 +42,7 @@ type State struct {
 	isSaved        bool // whether there has been no batch since the last checkpoint, or the restore
 	hasErased      bool // see HasErased
 	sweptOperators int  // how many the base in progress has finished
+	peakCount      int  // see HasHalved
 
 	live *LiveKeys // nil unless the keys' live values are written
 
@@ -217,6 +218,7 @@ func (s *State) Tick(now time.Time) {
 // afterBatch follows each batch of a Worker.
 func (s *State) afterBatch(now time.Time) {
 	s.isSaved = false
+	s.notePeak()
 	s.continueFlush()
 	s.dropPassedInheritance()
 

@@ -190,6 +190,23 @@ func TestATaskThatHasNoRoomToBeCompactedIsRestored(t *testing.T) {
 	check()
 }
 
+func TestSessionsThatHaveJustClosedKeepOnlyTheirKeysAndBounds(t *testing.T) {
+	t.Parallel()
+	const keys, keyBytes, boundsBytes = 8000, 400, 30
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	var gauge setGauge
+	r := start(b, gauge.options(forever, 512<<20), "IDLE_TIMEOUT=0", "WATERMARK_DELAY=1s")
+	b.Produce(users(strings.Repeat("k", keyBytes), keys, 0)...)
+	r.awaitMetric(applied, keys)
+	b.Produce(at("clock", 31*time.Minute)) // idleness takes time no further
+	r.awaitMetric("results_total", keys)
+
+	gauge.percent.Store(75)
+	r.awaitMetric("compactions_total", 1)
+	testbed.Eventually(t, "Redis has each key once", func() bool { return storedBytes(b) < keys*(keyBytes+boundsBytes) })
+}
+
 func TestATaskPurgesBeforeItWaits(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)

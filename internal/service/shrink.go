@@ -40,9 +40,10 @@ func (s *taskShrinking) needsBarrier() bool { return s.compactDue || s.rebaseDue
 func (t *runningTask) usage() shrink.Usage {
 	stats := t.Stats()
 	return shrink.Usage{
-		Bytes: int64(stats.StateBytes),
-		Spare: int64(stats.SpareBytes),
-		Peak:  t.shrinking.peakBytes,
+		Bytes:     int64(stats.StateBytes),
+		Spare:     int64(stats.SpareBytes),
+		Peak:      t.shrinking.peakBytes,
+		HasHalved: t.State() != nil && t.State().HasHalved(),
 	}
 }
 
