@@ -143,6 +143,10 @@ func (b simLiveBackend) Count(ctx context.Context, keys []string) (int, error) {
 
 func (simLiveBackend) EraseLive(context.Context, []redis.LiveErasure) error { return nil }
 
+func (simLiveBackend) EraseStrays(context.Context, []redis.LiveErasure) error { return nil }
+
+func (simLiveBackend) Scan(context.Context, string, string, func([]string) error) error { return nil }
+
 func (simLiveBackend) Register(context.Context, string, redis.Registration) error { return nil }
 
 func (simLiveBackend) Unregister(context.Context, string, redis.Registration) error { return nil }

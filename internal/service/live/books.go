@@ -2,7 +2,9 @@ package live
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,12 +15,35 @@ import (
 // books names the keys in which a group keeps track of the live keys under one prefix.
 type books struct {
 	backend redis.LiveBackend
+	prefix  string
 	start   string // of every name, up to its hash tag
 }
 
 func newBooks(backend redis.LiveBackend, group, prefix string) books {
-	digest := sha256.Sum256([]byte(prefix))
-	return books{backend: backend, start: fmt.Sprintf("%s:%x:{", registryKey(group), digest[:8])}
+	return books{backend: backend, prefix: prefix, start: fmt.Sprintf("%s:%x:{", registryKey(group), digestOf(prefix))}
+}
+
+// prefixDigest is the start of a prefix's SHA-256.
+type prefixDigest [8]byte
+
+func digestOf(prefix string) prefixDigest {
+	sum := sha256.Sum256([]byte(prefix))
+	return prefixDigest(sum[:])
+}
+
+// anyBooks is a pattern for a scan, which the books of every group and prefix match.
+const anyBooks = "*:#live:*"
+
+var booksName = regexp.MustCompile(`:#live:([0-9a-f]{16}):\{\w+\}:(?:fences|index)$`)
+
+// digestOfOther returns the digest in a key's name, if the key is of other books than these.
+func (b books) digestOfOther(key string) (digest prefixDigest, isOther bool) {
+	match := booksName.FindStringSubmatch(key)
+	if match == nil || strings.HasPrefix(key, b.start) {
+		return digest, false
+	}
+	_, err := hex.Decode(digest[:], []byte(match[1]))
+	return digest, err == nil
 }
 
 func (b books) of(shard int) redis.Books {

@@ -36,6 +36,11 @@ func TestOnACluster(t *testing.T) {
 	r.audit().settle()
 	s.expect(listed...)
 
+	// Only the books are lost, and a key closes before the next owner writes.
+	s.loseBooks()
+	r = s.start(1, 0).feed(0, 20, keys[1:]...).settle()
+	s.expect(listed[1:]...)
+
 	// The promoted node may lack the last writes, and does not know the scripts.
 	cluster.Failover((*testbed.RedisServer).Kill)
 	r.feed(0, 40, "a{b}c").commit().audit().settle()

@@ -8,7 +8,8 @@
 //     and a replica that has lost the task cannot commit.
 //  2. It writes the keys that change, and rewrites all the others, a slice in each barrier. Each write raises the
 //     task's fence in the key's shard, and marks the key with the term in that shard's index.
-//  3. It purges: it raises the fence in every shard, and removes each key that has an earlier mark of the task.
+//  3. It purges: it raises the fence in every shard, and removes each key that has an earlier mark of the task. If an
+//     index is new, it may lack keys that an earlier one had, so the purge also scans Redis for those.
 //
 // A write is refused if the fence is higher, which stops a former owner and a request that was held up. It is also
 // refused if the fence is lower than the last write left it, which shows that Redis has lost something. An audit looks

@@ -95,7 +95,7 @@ func (h *Holdings) Count(ctx context.Context) (keys int, err error) {
 	return keys, err
 }
 
-// Remove deletes the live keys that the indexes list, and no other key under the prefixes. Then it deletes the books.
+// Remove deletes the live keys that the indexes list, the books and the strays, and no other key under the prefixes.
 // It works on a Redis that is full, and may be repeated. A replica that still writes under such a prefix finds its
 // keys lost, and registers the prefix anew.
 func (h *Holdings) Remove(ctx context.Context) error {
@@ -105,6 +105,15 @@ func (h *Holdings) Remove(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	var spared []string
+	if !slices.Contains(h.prefixes, h.group.Prefix) && h.group.Prefix != "" {
+		spared = append(spared, h.group.Prefix) // it may get its first keys during the scan
+	}
+	for _, prefix := range h.prefixes {
+		if err := eraseStrays(ctx, newBooks(backend, h.group.Name, prefix), spared...); err != nil {
+			return err
+		}
 	}
 	for _, entry := range h.entries {
 		err := try(ctx, func(ctx context.Context) error { return backend.Unregister(ctx, registryKey(h.group.Name), entry) })

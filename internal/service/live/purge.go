@@ -19,6 +19,8 @@ type scan struct {
 	next    int               // the first shard that has not been begun
 	shards  []int             // that are in progress
 	queries []redis.LiveQuery // by shard in progress
+
+	mayLackKeys bool // some index is not known to be complete
 }
 
 // begin starts further shards if none is in progress, and reports false if none is left.
@@ -51,6 +53,7 @@ func (s *scan) read(ctx context.Context) (pages []redis.LivePage, shards []int, 
 	s.shards = nil
 	s.queries = nil
 	for i, page := range pages {
+		s.mayLackKeys = s.mayLackKeys || !page.IsComplete
 		if page.Cursor != "" {
 			s.shards = append(s.shards, shards[i])
 			s.queries = append(s.queries, s.query(shards[i], page.Cursor))
@@ -70,6 +73,9 @@ func (w *writer) purge(ctx context.Context, terms []*term) {
 		if !w.change(ctx, terms, func() error { return w.purgePages(ctx, s, terms) }) {
 			return
 		}
+	}
+	if s.mayLackKeys && !w.completeIndexes(ctx, terms) {
+		return
 	}
 	for _, t := range terms {
 		t.purged.Store(true)

@@ -31,6 +31,11 @@ type LiveBackend interface {
 	// EraseLive deletes live keys, whichever task wrote them, and voids their shards' fences. An index that lists
 	// no more keys is gone too.
 	EraseLive(ctx context.Context, erasures []LiveErasure) error
+	// EraseStrays deletes those of some keys that hold a live value and that their shard's index lacks. A shard that
+	// had any loses its fences, since a write may have taken such a key for someone else's.
+	EraseStrays(ctx context.Context, erasures []LiveErasure) error
+	// Scan passes on the keys that have a start, and then match a pattern, a page at a time. A key may come twice.
+	Scan(ctx context.Context, start, pattern string, take func(keys []string) error) error
 	// Count is that of Backend, for keys of one shard.
 	Count(ctx context.Context, keys []string) (int, error)
 
@@ -84,6 +89,9 @@ type LiveQuery struct {
 	// Claims raise fences first. If there are any, the fences of the tasks from Tasks on are dropped.
 	Claims []LiveClaim
 	Tasks  int
+	// A Witness makes the index complete, if the shard's fences still have that claim. Its Version is empty if
+	// there is none.
+	Witness LiveClaim
 }
 
 // LiveClaim raises a task's fence to a version, unless the fence is higher.
@@ -97,6 +105,8 @@ type LivePage struct {
 	Fences      string // from before the claims; a task that has no fence has zero bytes, or is beyond the end
 	Cursor      string // for the next page, or empty after the last
 	Keys, Marks []string
+	// IsComplete means that the index is known to list every live key. It needs a query with a Count.
+	IsComplete bool
 }
 
 // LiveErasure is some live keys of one shard.
@@ -211,8 +221,8 @@ const firstCursor = "0"
 func (d *db) InspectLive(ctx context.Context, queries []LiveQuery) ([]LivePage, error) {
 	calls := make([]scriptCall, len(queries))
 	for i, q := range queries {
-		call := newScriptCall(inspectScript, q.Books, nil, 3+2*len(q.Claims))
-		call = append(call, cmp.Or(q.Cursor, firstCursor), q.Count, q.Tasks)
+		call := newScriptCall(inspectScript, q.Books, nil, 5+2*len(q.Claims))
+		call = append(call, cmp.Or(q.Cursor, firstCursor), q.Count, q.Tasks, q.Witness.Task, q.Witness.Version)
 		for j := range q.Claims {
 			call = append(call, &q.Claims[j].Task, &q.Claims[j].Version)
 		}
@@ -226,7 +236,7 @@ func (d *db) InspectLive(ctx context.Context, queries []LiveQuery) ([]LivePage, 
 	pages := make([]LivePage, len(queries))
 	for i, command := range commands {
 		reply, err := command.StringSlice()
-		if err != nil || len(reply) < 2 || len(reply)%2 != 0 {
+		if err != nil || len(reply) < 3 || len(reply)%2 != 1 {
 			return nil, unexpectedReply(err)
 		}
 		pages[i] = readPage(reply)
@@ -234,13 +244,13 @@ func (d *db) InspectLive(ctx context.Context, queries []LiveQuery) ([]LivePage, 
 	return pages, nil
 }
 
-// readPage takes the fences, the cursor, and then the index's fields and their values in turn.
+// readPage takes the fences, the cursor, the index's empty field, and then its fields and their values in turn.
 func readPage(reply []string) LivePage {
-	page := LivePage{Fences: reply[0]}
+	page := LivePage{Fences: reply[0], IsComplete: reply[2] != ""}
 	if reply[1] != firstCursor {
 		page.Cursor = reply[1]
 	}
-	for field := range slices.Chunk(reply[2:], 2) {
+	for field := range slices.Chunk(reply[3:], 2) {
 		if field[0] != "" {
 			page.Keys = append(page.Keys, field[0])
 			page.Marks = append(page.Marks, field[1])
@@ -250,11 +260,15 @@ func readPage(reply []string) LivePage {
 }
 
 func (d *db) EraseLive(ctx context.Context, erasures []LiveErasure) error {
+	return d.erase(ctx, eraseScript, erasures)
+}
+
+func (d *db) erase(ctx context.Context, script script, erasures []LiveErasure) error {
 	calls := make([]scriptCall, len(erasures))
 	for i, erasure := range erasures {
-		calls[i] = newScriptCall(eraseScript, erasure.Books, erasure.Keys, 0)
+		calls[i] = newScriptCall(script, erasure.Books, erasure.Keys, 0)
 	}
-	_, err := d.run(ctx, eraseScript, calls)
+	_, err := d.run(ctx, script, calls)
 	return err
 }
 
@@ -305,6 +319,7 @@ func (d *db) probeLiveKeys(ctx context.Context, missingKey, liveKey string) erro
 	pipeline := d.client.Pipeline()
 	pipeline.Get(ctx, missingKey)
 	pipeline.ZScore(ctx, missingKey, "")
+	pipeline.Scan(ctx, 0, "", 1)
 	pipeline.MSet(ctx, liveKey, "")
 	pipeline.Unlink(ctx, liveKey)
 	if d.address.mode != cluster {

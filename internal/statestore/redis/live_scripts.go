@@ -29,8 +29,24 @@ local function raise_fence(task, version)
 end
 `
 
+// recognizeValues tells a live value from an application's own, and from a copy of a window's result. A running
+// aggregate has neither a window nor a pane.
+const recognizeValues = `
+local function holds_live_value(key)
+	local value = redis.pcall('GET', key)
+	if type(value) ~= 'string' then
+		return false
+	end
+	local head, tail = string.match(value, '^({.*)"_id":"%x+","_timestamp":"[^"]+"(.*)$')
+	if tail == '}' then
+		return not string.find(head, '"window":{"start":"[^"]+","end":"[^"]+"},$')
+	end
+	return tail == ',"_pane":{"index":0,"timing":"early","replaces":[]}}'
+end
+`
+
 // writeScript works in bulk where it can, since a call from a script costs more than a key does.
-var writeScript = newScript(checkIndex + `
+var writeScript = newScript(checkIndex + recognizeValues + `
 local task, tasks, previous, version, mark = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3], ARGV[4], ARGV[5]
 local adopts, keeps_newer = ARGV[6] == '1', ARGV[7] == '1'
 local stored = redis.call('GETRANGE', fences, task * #version, (task + 1) * #version - 1)
@@ -55,7 +71,7 @@ local function may_write(key, value, listed)
 	if redis.call('EXISTS', key) == 0 then
 		return value ~= ''
 	end
-	if adopts and time_in(redis.pcall('GET', key)) ~= '' then
+	if adopts and holds_live_value(key) then
 		return true
 	end
 	if value ~= '' then
@@ -103,23 +119,30 @@ return 0
 var inspectScript = newScript(checkIndex + `
 local cursor, count, tasks = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local stored = redis.call('GET', fences) or ''
-if #ARGV > 3 and #stored > tasks * #ARGV[5] then
-	redis.call('SET', fences, string.sub(stored, 1, tasks * #ARGV[5]))
+local function has_claim(task, version)
+	return string.sub(stored, task * #version + 1, (task + 1) * #version) >= version
 end
-for i = 4, #ARGV, 2 do
+
+if ARGV[5] ~= '' and has_claim(tonumber(ARGV[4]), ARGV[5]) then
+	redis.call('HSET', index, '', 'complete')
+end
+if #ARGV > 5 and #stored > tasks * #ARGV[7] then
+	redis.call('SET', fences, string.sub(stored, 1, tasks * #ARGV[7]))
+end
+for i = 6, #ARGV, 2 do
 	local task, version = tonumber(ARGV[i]), ARGV[i + 1]
-	if string.sub(stored, task * #version + 1, (task + 1) * #version) < version then
+	if not has_claim(task, version) then
 		raise_fence(task, version)
 	end
 end
 
 if count == 0 then
-	return {stored, '0'}
+	return {stored, '0', ''}
 end
 local page = redis.call('HSCAN', index, cursor, 'COUNT', count)
-local reply = {stored, tostring(page[1])}
+local reply = {stored, tostring(page[1]), redis.call('HMGET', index, '')[1] or ''}
 for i = 1, #page[2] do
-	reply[i + 2] = page[2][i]
+	reply[i + 3] = page[2][i]
 end
 return reply
 `)
@@ -132,6 +155,21 @@ if #KEYS > 2 then
 end
 redis.call('UNLINK', KEYS[1])
 return redis.call('HDEL', KEYS[2], '')
+`)
+
+// straysScript also uses only commands that a full Redis takes.
+var straysScript = newScript(recognizeValues + `
+local marks = redis.call('HMGET', KEYS[2], unpack(KEYS, 3))
+local strays = {}
+for i = 1, #marks do
+	if not marks[i] and holds_live_value(KEYS[i + 2]) then
+		strays[#strays + 1] = KEYS[i + 2]
+	end
+end
+if #strays > 0 then
+	redis.call('UNLINK', KEYS[1], unpack(strays))
+end
+return 0
 `)
 
 // unregisterScript has a sorted set for its only key.
