@@ -55,8 +55,11 @@ func NewDrainer(
 // Close disconnects.
 func (d *Drainer) Close() { d.producer.Close() }
 
-// Run runs the tasks of some partitions until ctx ends, and then commits. member gives the identity to commit with.
-func (d *Drainer) Run(ctx context.Context, partitions []record.Partition, member func() (consume.Member, error)) error {
+// Run runs the tasks of some partitions until drained is closed and their live keys are right, or until ctx ends.
+// Then it commits. member gives the identity to commit with.
+func (d *Drainer) Run(
+	ctx context.Context, partitions []record.Partition, member func() (consume.Member, error), drained <-chan struct{},
+) error {
 	topology := d.env.topology
 	reader, err := consume.NewReader(d.servers.Dialer, record.TopicNames(topology.Topics), d.env.budget.FetchBytes(), 0)
 	if err != nil {
@@ -70,7 +73,9 @@ func (d *Drainer) Run(ctx context.Context, partitions []record.Partition, member
 	}
 	group := fixedMembership{assignments: make(chan consume.Assignment, 1), member: member}
 	group.assignments <- assignment
-	return newReplica(d.env, group, shuffleFetcher{fetcher: reader, layout: &topology.Layout}, d.producer).run(ctx)
+	r := newReplica(d.env, group, shuffleFetcher{fetcher: reader, layout: &topology.Layout}, d.producer)
+	r.drained = drained
+	return r.run(ctx)
 }
 
 // fixedMembership gives a replica one assignment, within a membership that its caller keeps.

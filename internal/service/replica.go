@@ -61,6 +61,7 @@ type replica struct {
 	live     *live.Keeper
 	governor *memoryGovernor
 	reporter *reporter
+	drained  <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
 	fields   notice.FieldCheck
 
 	isShrinking bool // some task has yet to give back what a peak has left
@@ -235,7 +236,13 @@ func (r *replica) phase() status.Phase {
 
 // finished waits for the restores too, since they check that the state is sound.
 func (r *replica) finished() bool {
-	return r.tasks.set.Finished() && r.phase() == status.Running && r.hasSettledLiveKeys()
+	isDone := r.tasks.set.Finished()
+	select {
+	case <-r.drained:
+		isDone = true
+	default:
+	}
+	return isDone && r.phase() == status.Running && r.hasSettledLiveKeys()
 }
 
 // enqueue gives fetched records to their tasks.

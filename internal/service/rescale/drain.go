@@ -108,12 +108,18 @@ func (r *rescaler) drainTasks(
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	watched := make(chan error, 1)
+	drained := make(chan struct{})
 	go func() {
 		defer stop()
-		watched <- r.awaitDrained(running, tasks, ends)
+		err := r.awaitDrained(running, tasks, ends)
+		if err == nil {
+			close(drained)
+			retry.Sleep(running, patience) // live keys that are not right by then are left to the replicas
+		}
+		watched <- err
 	}()
 
-	runErr := drainer.Run(running, tasks, r.lock.member)
+	runErr := drainer.Run(running, tasks, r.lock.member, drained)
 	stop()
 	watchErr := <-watched
 	return errors.Join(ctx.Err(), runErr, watchErr)
