@@ -18,7 +18,7 @@ type serviceSettings struct {
 	StateBackup       boolean          `envconfig:"SESSIONIZER_STATE_BACKUP" default:"true" desc:"Whether checkpoints are copied into the journal topic, from which the service refills a Redis that has lost them."`
 	LivePrefix        string           `envconfig:"SESSIONIZER_LIVE_PREFIX" desc:"The start of the Redis keys under which an application finds each key's newest open window. Without it, no such keys are written."`
 	Accept            changeList       `envconfig:"SESSIONIZER_ACCEPT" desc:"The changes after which the service goes on with its state, with commas between them: 'aggregates', 'window', 'output', 'topics', 'partitions', 'own-offsets', 'offsets', 'lost-records' or 'new-topic'." see:"[what must be accepted](operating.md#what-must-be-accepted)"`
-	MemoryLimit       memoryLimit      `envconfig:"SESSIONIZER_MEMORY_LIMIT" unset:"the container's limit" desc:"The most memory that the service may use: a size of 64 MiB or more, such as '2GiB' or '512Mi', or 'off'. Near the limit the service slows down, and at the limit it commits and stops." see:"[memory](operating.md#memory)"`
+	MemoryLimit       memoryLimit      `envconfig:"SESSIONIZER_MEMORY_LIMIT" unset:"the container's limit" desc:"The most memory that the service may use: a size of 64 MiB or more, such as '2GiB' or '512Mi', or 'off'. Near the limit the service slows down, and at the limit its largest task waits." see:"[memory](operating.md#memory)"`
 }
 
 func (s *serviceSettings) apply(cfg *Config) {
