@@ -94,10 +94,10 @@ func expectStored(b *testbed.Bed, key string) {
 	}
 }
 
-func expectGone(b *testbed.Bed, key string) {
+func expectLeaverGone(b *testbed.Bed) {
 	b.T.Helper()
-	if places := placesOf(b, key); places != nil {
-		b.T.Errorf("%s is still in %v", key, places)
+	if places := placesOf(b, "leaver"); places != nil {
+		b.T.Errorf("the erased key is still in %v", places)
 	}
 }
 
@@ -131,7 +131,7 @@ func TestAnErasedKeyLeavesRedisAndTheInternalTopics(t *testing.T) {
 
 				b.Produce(forget("last-leaver", 2*time.Hour))
 				start(b, untilEnd, job...).finish()
-				expectGone(b, "leaver")
+				expectLeaverGone(b)
 				expectStored(b, "stayer")
 
 				before := sessions(b)
@@ -153,7 +153,7 @@ func TestAStopFinishesAPurgeThatWaitsForItsPause(t *testing.T) {
 	b.Produce(forget("leaver", 0))
 	r.awaitMetric(erased, 2)
 	r.stop()
-	expectGone(b, "leaver")
+	expectLeaverGone(b)
 }
 
 // pointerIn returns the first pointer that a request commits.
@@ -223,7 +223,7 @@ func TestAPurgeTakesWhatAFailedCommitHasLeft(t *testing.T) {
 	r := start(b, untilEnd, forgetWhen)
 	r.awaitLog("a commit failed")
 	r.finish()
-	expectGone(b, "leaver")
+	expectLeaverGone(b)
 }
 
 func TestACheckpointThatComesBackAfterAPurgeIsDeletedAgain(t *testing.T) {
@@ -247,7 +247,7 @@ func TestACheckpointThatComesBackAfterAPurgeIsDeletedAgain(t *testing.T) {
 	r.awaitMetric(applied, 1)
 	b.Produce(at("stayer", 0)) // its commit follows the trim that each restore makes
 	r.awaitMetric(applied, 2)
-	expectGone(b, "leaver")
+	expectLeaverGone(b)
 
 	// A replica that has lost its task may write as late as this, and a failover of Redis may undo a trim.
 	testbed.Must(t, b.Redis.ZAdd(ctx, index, listed...).Err())

@@ -220,7 +220,7 @@ func TestATaskPurgesBeforeItWaits(t *testing.T) {
 
 	gauge.percent.Store(99)
 	r.awaitMetric(waitingTasks, 1)
-	expectGone(b, "leaver")
+	expectLeaverGone(b)
 }
 
 func TestATaskThatCannotBeRestoredStillOwesItsPurge(t *testing.T) {
@@ -248,5 +248,5 @@ func TestATaskThatCannotBeRestoredStillOwesItsPurge(t *testing.T) {
 
 	gauge.percent.Store(0)
 	r.awaitMetric("purges_owed", 0)
-	expectGone(b, "leaver")
+	expectLeaverGone(b)
 }

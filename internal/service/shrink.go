@@ -194,7 +194,7 @@ func (r *replica) noteBarrier(b *barrier) {
 		}
 		t.noteCommitted()
 	}
-	r.leftovers.trafficBytes += int64(b.attempt.Bytes) + fetchedRecordBytes*int64(b.counts.Total())
+	r.leftovers.trafficBytes += int64(b.attempt.Bytes) + fetchedRecordBytes*b.counts.Total()
 	if r.env.budget.Limit > 0 {
 		r.governor.measureTasks()
 	}

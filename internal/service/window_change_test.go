@@ -11,7 +11,7 @@ import (
 var sessionEnd = regexp.MustCompile(`"end":"2025-01-01T(\d\d:\d\d)`)
 
 func TestOpenSessionsGoOnUnderANewGapAndNewRules(t *testing.T) {
-	testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
+	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		const shuffled = "SHUFFLE=always"
 		b.Produce(at("a", 0), at("b", time.Minute), at("c", 2*time.Minute))
@@ -39,7 +39,7 @@ func TestOpenSessionsGoOnUnderANewGapAndNewRules(t *testing.T) {
 }
 
 func TestANewSizeOfAFixedWindowIsRefusedWithTheSteps(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+	testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
 		b.CreateTopic(b.Input, 1, keptForever)
 		b.Produce(at("a", 0))
 		start(b, untilEnd, "QUERY=SELECT count(*) FROM e GROUP BY _key, TUMBLE('1h')").finish()
