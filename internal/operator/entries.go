@@ -96,7 +96,7 @@ func (c *Clock) readKeyedSection(
 			return err
 		}
 
-		group := make([]Entry, groupLen)
+		group := make([]Entry, min(groupLen, 1+r.Len()/SlotOverhead))
 		for r.Len() > 0 {
 			count := readGroup(r, layout, group)
 			prefetch(group[:count])
