@@ -31,10 +31,7 @@ type liveCost struct{ service, redis time.Duration }
 // runLive measures a steady stream with and without LIVE_PREFIX. Each run measures the time that -events takes.
 // Nothing else may use Redis meanwhile.
 func (b *bench) runLive(ctx context.Context) error {
-	if !b.hasServers() {
-		return errors.New("-only live needs -kafka and -redis")
-	}
-	servers, err := rig.Connect(b.kafka, b.redis)
+	servers, err := b.connect()
 	if err != nil {
 		return err
 	}

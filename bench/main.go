@@ -68,6 +68,14 @@ type bench struct {
 
 func (b *bench) hasServers() bool { return b.kafka != "" && b.redis != "" }
 
+// connect reaches the servers, for a part of the benchmark that cannot run without them.
+func (b *bench) connect() (*rig.Servers, error) {
+	if !b.hasServers() {
+		return nil, fmt.Errorf("-only %s needs -kafka and -redis", b.only)
+	}
+	return rig.Connect(b.kafka, b.redis)
+}
+
 func (b *bench) addPartitionCount(text string) error {
 	count, err := strconv.Atoi(text)
 	b.partitionCounts = append(b.partitionCounts, count)

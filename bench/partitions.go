@@ -50,10 +50,7 @@ const (
 // runPartitions measures what a shuffled group writes when few events come. The shuffle is as wide as the input.
 // Nothing else may use the servers meanwhile.
 func (b *bench) runPartitions(ctx context.Context) error {
-	if !b.hasServers() {
-		return errors.New("-only partitions needs -kafka and -redis")
-	}
-	servers, err := rig.Connect(b.kafka, b.redis)
+	servers, err := b.connect()
 	if err != nil {
 		return err
 	}

@@ -30,10 +30,7 @@ const (
 
 // runState measures how the state's memory and storage follow what is held.
 func (b *bench) runState(ctx context.Context) error {
-	if !b.hasServers() {
-		return errors.New("-only state needs -kafka and -redis")
-	}
-	servers, err := rig.Connect(b.kafka, b.redis)
+	servers, err := b.connect()
 	if err != nil {
 		return err
 	}

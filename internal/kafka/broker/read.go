@@ -28,10 +28,23 @@ const (
 // ReadCommitted yields the committed records among the offsets [from, to) of a partition that only transactions
 // write to. Those offsets must exist.
 func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(Record)) error {
+	fill := func(client *kgo.Client, cursor *batch.Cursor) (bool, error) { return true, a.fill(ctx, client, cursor) }
+	return a.readRuns(p, from, to, fill, func(records []record.Record) bool {
+		for _, r := range records {
+			yield(newRecord(r))
+		}
+		return true
+	})
+}
+
+// fillFunc gives an empty cursor the next fetch, and reports whether the partition may have more to read.
+type fillFunc func(*kgo.Client, *batch.Cursor) (hasMore bool, _ error)
+
+// readRuns yields runs of the committed records among the offsets [from, to), until yield returns false.
+func (a *Admin) readRuns(p record.Partition, from, to int64, fill fillFunc, yield func([]record.Record) bool) error {
 	if from >= to {
 		return nil
 	}
-
 	start := map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(from)}}
 	client, err := a.dialer.Consumer(
 		kgo.ConsumePartitions(start),
@@ -46,7 +59,8 @@ func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to 
 	cursor := batch.NewCursor(p, from)
 	for cursor.Next() < to {
 		if cursor.Empty() {
-			if err := a.fill(ctx, client, cursor); err != nil {
+			hasMore, err := fill(client, cursor)
+			if err != nil || !hasMore {
 				return Failed("reading "+p.String(), OnTopic(Read, p.Topic).Explain(err))
 			}
 		}
@@ -55,8 +69,8 @@ func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to 
 			return err
 		}
 		run.Truncate(to)
-		for _, r := range run.Records() {
-			yield(newRecord(r))
+		if records := run.Records(); len(records) > 0 && !yield(records) {
+			return nil
 		}
 	}
 	return nil

@@ -18,38 +18,10 @@ const scanPollTimeout = time.Second
 // Scan yields runs of the committed records among the offsets [from, to) of any partition, until yield returns false.
 // It waits for the transactions that are open there. A run is valid until yield returns.
 func (a *Admin) Scan(ctx context.Context, p record.Partition, from, to int64, yield func([]record.Record) bool) error {
-	if from >= to {
-		return nil
+	fill := func(client *kgo.Client, cursor *batch.Cursor) (bool, error) {
+		return a.fillBefore(ctx, client, cursor, p, to)
 	}
-	start := map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(from)}}
-	client, err := a.dialer.Consumer(
-		kgo.ConsumePartitions(start),
-		kgo.FetchMaxBytes(readFetchBytes),
-		kgo.FetchMaxPartitionBytes(readFetchBytes),
-	)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	cursor := batch.NewCursor(p, from)
-	for cursor.Next() < to {
-		if cursor.Empty() {
-			hasMore, err := a.fillBefore(ctx, client, cursor, p, to)
-			if err != nil || !hasMore {
-				return Failed("reading "+p.String(), OnTopic(Read, p.Topic).Explain(err))
-			}
-		}
-		run, err := cursor.ReadAlone(a.dialer.Limits())
-		if err != nil && cursor.Next() < to {
-			return err
-		}
-		run.Truncate(to)
-		if records := run.Records(); len(records) > 0 && !yield(records) {
-			return nil
-		}
-	}
-	return nil
+	return a.readRuns(p, from, to, fill, yield)
 }
 
 // fillBefore gives a cursor the next fetch. It reports false if the partition has nothing more before an offset.
