@@ -11,7 +11,7 @@ type Events struct {
 	Keys      *groupkey.Batch
 	Times     []int64
 	Positions []int64 // in the input; they order the rows that have the same time
-	Values    []column.Column
+	Values    column.Batch
 	// Watermarks holds the watermark before each row, and then the watermark after the last row.
 	Watermarks []int64
 	Gate       Gate // nil admits every row

@@ -97,7 +97,7 @@ type Output struct {
 	// Missed lists the rows that fall between windows.
 	Missed []uint32
 	// Results has a row for each pane, whether or not the pane passes Having.
-	Results []column.Column
+	Results column.Batch
 	// Panes has an element for each result. It may be empty if all would be zero.
 	Panes []Pane
 	// Positions has each result's input position, if the operator passes its rows on.

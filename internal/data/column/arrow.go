@@ -1,102 +1,128 @@
 package column
 
 import (
+	"unicode/utf8"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// Type is the Arrow type of every column: the three parts of a value.Value.
-// NULL is a kind, so there are no validity bitmaps.
-var Type = arrow.StructOf(
+// MixedType is the Arrow type of a column that no plain type can hold. It has the three parts of a value.Value, with
+// the marks in the kind's byte. NULL is a kind, so it has no validity bitmaps.
+var MixedType = arrow.StructOf(
 	arrow.Field{Name: "kind", Type: arrow.PrimitiveTypes.Uint8},
 	arrow.Field{Name: "bits", Type: arrow.PrimitiveTypes.Int64},
 	arrow.Field{Name: "text", Type: arrow.BinaryTypes.Binary},
 )
 
-// Builder makes one Arrow record batch after another from the same buffers.
-type Builder struct {
-	Columns []Column
+// ExactType is the Arrow type of a column of floats that keep their digits. An inexact float has none.
+var ExactType = arrow.StructOf(
+	arrow.Field{Name: "value", Type: arrow.PrimitiveTypes.Float64},
+	arrow.Field{Name: "digits", Type: arrow.BinaryTypes.String},
+)
 
-	schema   *arrow.Schema
-	wrappers []arrowWrapper
-	arrays   []arrow.Array
+// numberTypes has the plain Arrow type of each kind whose values are in their Bits.
+var numberTypes = map[value.Kind]arrow.DataType{
+	value.KindNull:     arrow.Null,
+	value.KindBool:     arrow.FixedWidthTypes.Boolean,
+	value.KindInt:      arrow.PrimitiveTypes.Int64,
+	value.KindFloat:    arrow.PrimitiveTypes.Float64,
+	value.KindTime:     arrow.FixedWidthTypes.Timestamp_us,
+	value.KindInterval: arrow.FixedWidthTypes.Duration_us,
 }
 
-// NewBuilder returns an empty Builder with a column for each name.
-func NewBuilder(names []string) *Builder {
-	b := &Builder{
-		Columns: New(len(names)),
-		arrays:  make([]arrow.Array, len(names)),
+// DataType returns the plainest Arrow type that holds all of the column.
+func (c *Column) DataType() arrow.DataType {
+	kind, isTyped := c.KindBesideNulls()
+	plain, isNumber := numberTypes[kind]
+	switch {
+	case !isTyped || c.HasMarks():
+		return MixedType
+	case isNumber && c.TextSize() == 0:
+		return plain
+	case kind == value.KindFloat:
+		return ExactType
+	case kind == value.KindString && !c.HasBits() && utf8.Valid(c.text[c.offsets[0]:c.offsets[c.Len()]]):
+		return arrow.BinaryTypes.String
+	default:
+		return MixedType
 	}
-	fields := make([]arrow.Field, len(names))
-	for i, name := range names {
-		fields[i] = arrow.Field{Name: name, Type: Type}
-		b.wrappers = append(b.wrappers, newArrowWrapper())
-	}
-	b.schema = arrow.NewSchema(fields, nil)
-	return b
 }
 
-// Reset empties the columns. Record batches that were made before are no longer valid.
-func (b *Builder) Reset() { ResetAll(b.Columns) }
-
-// Record returns the columns, which have the given number of rows, as an Arrow record batch, without a copy. The
-// garbage collector owns the memory, so the batch needs no Release.
-func (b *Builder) Record(rows int) arrow.RecordBatch {
-	for i := range b.Columns {
-		b.arrays[i] = b.wrappers[i].wrap(&b.Columns[i])
+// Array returns the column as an Arrow array of its DataType, which is valid until the column changes. The array
+// shares the column's buffers; only bitmaps and marks are written out. It needs no Release.
+func (c *Column) Array() arrow.Array {
+	dataType := c.DataType()
+	if dataType == arrow.Null {
+		return array.NewNull(c.Len())
 	}
-	return array.NewRecordBatch(b.schema, b.arrays, int64(rows))
+
+	bits := arrow.GetBytes(c.bits)
+	offsets := arrow.GetBytes(c.offsets)
+	var buffers [][]byte
+	var children []arrow.ArrayData
+	switch dataType {
+	case MixedType:
+		return array.MakeFromData(c.arrayData(MixedType, false, nil, []arrow.ArrayData{
+			c.childData(MixedType, 0, c.tags()),
+			c.childData(MixedType, 1, bits),
+			c.childData(MixedType, 2, offsets, c.text),
+		}))
+	case ExactType:
+		children = []arrow.ArrayData{c.childData(ExactType, 0, bits), c.childData(ExactType, 1, offsets, c.text)}
+	case arrow.BinaryTypes.String:
+		buffers = [][]byte{offsets, c.text}
+	case arrow.FixedWidthTypes.Boolean:
+		buffers = [][]byte{bitmapOfNonZero(c.bits)}
+	default:
+		buffers = [][]byte{bits}
+	}
+	return array.MakeFromData(c.arrayData(dataType, c.HasNulls(), buffers, children))
 }
 
-// View returns a read-only Column over an array of Type, without a copy.
-func View(a arrow.Array) Column {
-	parts := a.(*array.Struct)
-	text := parts.Field(2).(*array.Binary)
-	c := Column{
-		kinds:   arrow.GetData[value.Kind](parts.Field(0).(*array.Uint8).Values()),
-		bits:    parts.Field(1).(*array.Int64).Values(),
-		offsets: text.ValueOffsets(),
-	}
-	if data := text.Data().Buffers()[2]; data != nil {
-		c.text = data.Bytes()
-	}
-	return c
+// childData describes a field of a struct that has a row for each of the column's rows.
+func (c *Column) childData(parent *arrow.StructType, field int, contents ...[]byte) arrow.ArrayData {
+	return c.arrayData(parent.Field(field).Type, false, contents, nil)
 }
 
-// arrowWrapper holds Arrow's descriptors of one column, so that they are not allocated again for each batch.
-type arrowWrapper struct {
-	buffers       [3][]*memory.Buffer // by child; each child's first buffer is its absent validity bitmap
-	children      []arrow.ArrayData
-	parentBuffers []*memory.Buffer
-	parent        *array.Data
+// arrayData describes an array that has a row for each of the column's rows.
+func (c *Column) arrayData(
+	dataType arrow.DataType, withValidity bool, contents [][]byte, children []arrow.ArrayData,
+) arrow.ArrayData {
+	buffers := []*memory.Buffer{nil}
+	nulls := 0
+	if withValidity {
+		buffers[0] = memory.NewBufferBytes(bitmapOfNonZero(c.kinds))
+		nulls = c.Count(value.KindNull)
+	}
+	for _, content := range contents {
+		buffers = append(buffers, memory.NewBufferBytes(content))
+	}
+	return array.NewData(dataType, c.Len(), buffers, children, nulls, 0)
 }
 
-func newArrowWrapper() arrowWrapper {
-	empty := func() *memory.Buffer { return memory.NewBufferBytes(nil) }
-	w := arrowWrapper{
-		buffers:       [3][]*memory.Buffer{{nil, empty()}, {nil, empty()}, {nil, empty(), empty()}},
-		parentBuffers: []*memory.Buffer{nil},
+// tags returns each row's kind and marks in one byte.
+func (c *Column) tags() []byte {
+	if !c.HasMarks() {
+		return arrow.GetBytes(c.kinds)
 	}
-	for i, buffers := range w.buffers {
-		w.children = append(w.children, array.NewData(Type.Field(i).Type, 0, buffers, nil, 0, 0))
+	tags := make([]byte, c.Len())
+	for row := range tags {
+		tags[row] = c.MarkedAt(row).Tag()
 	}
-	w.parent = array.NewData(Type, 0, w.parentBuffers, w.children, 0, 0)
-	return w
+	return tags
 }
 
-// wrap points the descriptors at the buffers of a column, and returns the Arrow array that they describe.
-func (w *arrowWrapper) wrap(c *Column) arrow.Array {
-	w.buffers[0][1].Reset(arrow.GetBytes(c.kinds))
-	w.buffers[1][1].Reset(arrow.GetBytes(c.bits))
-	w.buffers[2][1].Reset(arrow.GetBytes(c.offsets))
-	w.buffers[2][2].Reset(c.text)
-	for i, child := range w.children {
-		child.Reset(child.DataType(), c.Len(), w.buffers[i], nil, 0, 0)
+func bitmapOfNonZero[T value.Kind | int64](elements []T) []byte {
+	bitmap := make([]byte, bitutil.BytesForBits(int64(len(elements))))
+	for i, element := range elements {
+		if element != 0 {
+			bitutil.SetBit(bitmap, i)
+		}
 	}
-	w.parent.Reset(Type, c.Len(), w.parentBuffers, w.children, 0, 0)
-	return array.NewStructData(w.parent)
+	return bitmap
 }

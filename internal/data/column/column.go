@@ -1,8 +1,9 @@
-// Package column lays dynamically typed values out as Arrow arrays.
+// Package column holds batches of values as typed Arrow arrays.
 //
-// JSON has no schema, so one field may be a number in one row and a string in
-// the next. Every column therefore has the one Arrow type Type. A Column is a
-// plain Go view of such an array's buffers, for loops to index directly.
+// A Column is a plain Go view of Arrow's buffers, for loops to index directly. Its bits are the values of an int64,
+// float64, timestamp or duration array, and its offsets and text are those of a utf8 array. A byte for each row gives
+// the row's kind, and stands for the validity. JSON has no schema, so one field may be a number in one row and a
+// string in the next. Only such a column needs all the buffers together, as the Arrow type MixedType.
 //
 // A column copies each value that is appended to it, and reuses its buffers from batch to batch. A value that is
 // read from a column borrows the column's text, so callers must copy what they keep beyond the next Reset.
@@ -27,6 +28,8 @@ type Column struct {
 // maxText is the most bytes of text that a column's offsets can address. Callers must end a batch far below it.
 const maxText = math.MaxInt32
 
+const tooMuchText = "column: a batch has outgrown its offsets"
+
 // Reset empties the column and keeps its buffers.
 func (c *Column) Reset() {
 	c.kinds = c.kinds[:0]
@@ -47,7 +50,7 @@ func (c *Column) Reserve(rows int) {
 func (c *Column) Append(v value.Value) {
 	if v.Text != "" {
 		if len(c.text)+len(v.Text) > maxText {
-			panic("column: a batch has outgrown its offsets")
+			panic(tooMuchText)
 		}
 		c.text = append(c.text, v.Text...)
 	}
@@ -67,6 +70,15 @@ func (c *Column) AppendAll(other Column) {
 		c.offsets = append(c.offsets, offset-first+shift)
 	}
 	c.MarkLike(c.Len()-other.Len(), &other)
+}
+
+// Truncate drops the rows from the given one on.
+func (c *Column) Truncate(rows int) {
+	c.kinds = c.kinds[:rows]
+	c.bits = c.bits[:rows]
+	c.offsets = c.offsets[:rows+1]
+	c.text = c.text[:c.offsets[rows]]
+	c.marks = c.marks[:min(rows, len(c.marks))]
 }
 
 // Len returns the number of rows.
@@ -94,6 +106,10 @@ func (c *Column) AllKinds() []value.Kind { return c.kinds }
 // AllBits returns the Bits of every row. The caller must not change the slice.
 func (c *Column) AllBits() []int64 { return c.bits }
 
+// AllText returns the Text of every row: row i has text[offsets[i]:offsets[i+1]]. The caller must not change the
+// slices.
+func (c *Column) AllText() (offsets []int32, text []byte) { return c.offsets, c.text }
+
 // TextSize returns the bytes of text in all rows.
 func (c *Column) TextSize() int {
 	if len(c.kinds) == 0 {
@@ -104,6 +120,9 @@ func (c *Column) TextSize() int {
 
 // HasRepaired reports whether the value of any row is flagged as having lost bytes.
 func (c *Column) HasRepaired() bool {
+	if !c.HasBits() {
+		return false
+	}
 	for row, kind := range c.kinds {
 		if (value.Value{Kind: kind, Bits: c.bits[row]}).IsRepaired() {
 			return true
