@@ -62,7 +62,7 @@ func (f *follower) take() error {
 		if fetched.Err != nil {
 			return fetched.Err
 		}
-		records, next := fetched.Records.Peek(fetched.Records.Len())
+		records, next, _ := fetched.Records.Peek(fetched.Records.Len())
 		for _, r := range records {
 			f.values = append(f.values, string(r.Value))
 		}

@@ -115,7 +115,7 @@ func TestAReaderGivesEveryRecordInOrderInBoundedPortions(t *testing.T) {
 // drain checks that some records are the next of their partition, drops them and returns their number.
 func drain(t *testing.T, fetched Fetched, next *int64) int {
 	t.Helper()
-	records, end := fetched.Records.Peek(fetched.Records.Len())
+	records, end, _ := fetched.Records.Peek(fetched.Records.Len())
 	for _, r := range records {
 		if r.Offset != *next || !bytes.HasPrefix(r.Value, name(fetched.Partition.Number, *next)) {
 			t.Fatalf("offset %d of %s has %.12q, and %d is due", r.Offset, fetched.Partition, r.Value, *next)

@@ -21,6 +21,8 @@ type queue struct {
 	limit    int64        // no record from this offset on is accepted
 	runs     []record.Run // none is empty
 	sawLimit bool         // a record from the limit on has been fetched
+	// unreadable says why the last peek could not unpack the record at the position, and is otherwise nil.
+	unreadable error
 }
 
 func (q *queue) empty() bool { return len(q.runs) == 0 }
@@ -65,12 +67,17 @@ func (q *queue) push(run record.Run) {
 	q.skipToLimit()
 }
 
-// peek returns the next records, up to a limit, and the position that follows them.
+// peek returns the next records, up to a limit, and the position that follows them. There may be no
+// record before that position. The records are valid until advance has passed them.
 func (q *queue) peek(limit int) (records []record.Record, next int64) {
 	if q.empty() {
 		return nil, q.position
 	}
-	return q.runs[0].Peek(limit)
+	records, next, q.unreadable = q.runs[0].Peek(limit)
+	if q.unreadable != nil {
+		return nil, q.position
+	}
+	return records, next
 }
 
 // advance drops the records of the last peek that lie before a position.

@@ -42,7 +42,8 @@ func TestASliceIsARunOverHoles(t *testing.T) {
 		t.Fatalf("below offset 12 there are %d records of %d bytes", run.Len(), run.Bytes())
 	}
 	run.DropBefore(3)
-	if records, next := run.Peek(1); len(records) != 1 || records[0].Offset != 5 || next != 6 {
+	records, next, _ := run.Peek(1)
+	if len(records) != 1 || records[0].Offset != 5 || next != 6 {
 		t.Errorf("from offset 3 the run gives %+v, up to %d", records, next)
 	}
 }

@@ -82,13 +82,13 @@ func (r *Run) Truncate(end int64) bool {
 }
 
 // Peek implements record.Run.
-func (r *Run) Peek(limit int) (records []record.Record, next int64) {
+func (r *Run) Peek(limit int) (records []record.Record, next int64, err error) {
 	records = r.Records()
 	if len(records) < limit && r.markerEnd > 0 {
-		return records, r.markerEnd
+		return records, r.markerEnd, nil
 	}
 	records = records[:min(limit, len(records))]
-	return records, records[len(records)-1].Offset + 1
+	return records, records[len(records)-1].Offset + 1, nil
 }
 
 // DropBefore implements record.Run.

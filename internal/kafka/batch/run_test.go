@@ -17,12 +17,12 @@ func TestARunHidesMarkersButMovesPastThem(t *testing.T) {
 		t.Fatalf("up to offset 9 there are %d records of %d bytes", run.Len(), run.Bytes())
 	}
 
-	records, next := run.Peek(2)
+	records, next, _ := run.Peek(2)
 	if len(records) != 2 || next != 6 {
 		t.Fatalf("the first two are %+v, up to offset %d", records, next)
 	}
 	run.DropBefore(next)
-	records, next = run.Peek(2)
+	records, next, _ = run.Peek(2)
 	if len(records) != 1 || next != 9 || run.Bytes() != 1 {
 		t.Errorf("the rest is %+v, up to offset %d", records, next)
 	}
