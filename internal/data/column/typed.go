@@ -60,6 +60,29 @@ func (c *Column) Extend(kind value.Kind, rows int) []int64 {
 	return c.bits[len(c.bits)-rows:]
 }
 
+// Room is the buffers of rows that the caller is to fill.
+type Room struct {
+	Bits []int64 // all 0
+	// Offsets has where the first row starts in Text, and then a place for the end of each row.
+	Offsets []int32
+	// Text is all of the column's text, followed by SpareText bytes that the caller may overwrite.
+	Text []byte
+}
+
+// SpareText is the longest text that a loop may move as one array, which is faster than a call of copy.
+const SpareText = 32
+
+// ExtendTexts adds rows of one kind that have exactly so many bytes of text in all. The caller must fill in their
+// offsets and their text before any other call.
+func (c *Column) ExtendTexts(kind value.Kind, rows, textBytes int) Room {
+	text := lengthen(c.text, textBytes+SpareText)
+	c.text = text[:len(text)-SpareText]
+	c.offsets = lengthen(c.offsets, rows)
+	c.EndTexts(kind)
+	first := c.Len() - rows
+	return Room{Bits: c.bits[first:], Offsets: c.offsets[first:], Text: text}
+}
+
 // Set changes the kind and the bits of a row. The row keeps its text.
 func (c *Column) Set(row int, kind value.Kind, bits int64) {
 	c.kinds[row] = kind
@@ -113,9 +136,6 @@ func (c *Column) Gather(from *Column, rows []uint32) {
 	}
 }
 
-// shortText is the longest text that gatherText moves as one array, which is faster than a call of copy.
-const shortText = 32
-
 func (c *Column) gatherText(from *Column, rows []uint32) {
 	offsets := from.offsets
 	size := 0
@@ -128,15 +148,15 @@ func (c *Column) gatherText(from *Column, rows []uint32) {
 	}
 
 	source := from.text
-	target := lengthen(c.text, size+shortText)
+	target := lengthen(c.text, size+SpareText)
 	c.offsets = lengthen(c.offsets, len(rows))
 	ends := c.offsets[len(c.offsets)-len(rows):]
 	for i, row := range rows {
 		start := int(offsets[row])
 		length := int(offsets[row+1]) - start
-		if length <= shortText && start+shortText <= len(source) {
-			short := [shortText]byte(source[start:])
-			*(*[shortText]byte)(target[end:]) = short
+		if length <= SpareText && start+SpareText <= len(source) {
+			short := [SpareText]byte(source[start:])
+			*(*[SpareText]byte)(target[end:]) = short
 		} else {
 			copy(target[end:], source[start:start+length])
 		}

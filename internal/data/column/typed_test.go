@@ -94,9 +94,13 @@ func TestBulkAppendsAgreeWithAppend(t *testing.T) {
 		c.Set(c.Len()-1, value.KindBool, 1)
 		c.AddText("a")
 		c.EndTexts(value.KindString)
-		for _, v := range []value.Value{value.Int(7), value.Int(0), value.Bool(true), value.String("a")} {
-			want = append(want, value.Marked{Value: v})
-		}
+		want = append(want, unmarked(value.Int(7), value.Int(0), value.Bool(true), value.String("a"))...)
+
+		room := c.ExtendTexts(value.KindString, 1, 2)
+		room.Offsets[1] = room.Offsets[0] + 2
+		copy(room.Text[room.Offsets[0]:], "bc and more")
+		c.Append(value.String("d"))
+		want = append(want, unmarked(value.String("bc"), value.String("d"))...)
 		expectRows(t, "the column", c, want)
 	}
 }
