@@ -38,7 +38,15 @@ type variableSize interface {
 	encodedSize(slot uint32) int
 }
 
-// textKeeper is an accumulator that keeps text in an arena.
+// collector is an accumulator that keeps many values, up to a Cap.
+type collector interface {
+	// isCapped reports whether a slot has left values out. It follows the slot's result.
+	isCapped(slot uint32) bool
+	// overheadBytes estimates the heap memory that a slot holds beyond the length of its encoding.
+	overheadBytes(slot uint32) int
+}
+
+// textKeeper is an accumulator that keeps text in memory that it reuses.
 type textKeeper interface {
 	spareTextBytes() int
 }
@@ -106,6 +114,10 @@ type order struct{ time, position int64 }
 
 func (o order) compare(other order) int {
 	return cmp.Or(cmp.Compare(o.time, other.time), cmp.Compare(o.position, other.position))
+}
+
+func (o order) before(other order) bool {
+	return o.time < other.time || o.time == other.time && o.position < other.position
 }
 
 func (o order) encode(dst []byte) []byte {

@@ -161,21 +161,29 @@ func TestMarksFollowTheirValuesThroughMergesAndCheckpoints(t *testing.T) {
 	}
 }
 
-func TestAMigrationKeepsOneAggregateDropsTheOthersAndAddsAnother(t *testing.T) {
-	var specs []aggregate.Spec
-	var stored []aggregate.Stored
-	for _, c := range aggregates {
+// storedOf returns aggregates as a checkpoint names them.
+func storedOf(t *testing.T, specs []aggregate.Spec) (stored []aggregate.Stored) {
+	t.Helper()
+	for _, s := range specs {
 		var args []string
-		for _, arg := range c.spec.Args {
+		for _, arg := range s.Args {
 			args = append(args, arg.String())
 		}
-		named, ok := aggregate.NewStored(c.spec.Name, c.spec.Distinct, args, "")
+		named, ok := aggregate.NewStored(s.Name, s.Distinct, args, "")
 		if !ok {
-			t.Fatalf("a checkpoint cannot name %s", c.spec)
+			t.Fatalf("a checkpoint cannot name %s", s)
 		}
-		specs = append(specs, c.spec)
 		stored = append(stored, named)
 	}
+	return stored
+}
+
+func TestAMigrationKeepsOneAggregateDropsTheOthersAndAddsAnother(t *testing.T) {
+	var specs []aggregate.Spec
+	for _, c := range aggregates {
+		specs = append(specs, c.spec)
+	}
+	stored := storedOf(t, specs)
 	before := newDriver(specs...)
 	before.addMarked(0, value.Capped, randomEvents(rand.New(rand.NewPCG(1, 0)), 100)...)
 	data := before.AppendMarks(before.Encode(nil, 0), 0)

@@ -9,13 +9,12 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// collection is the accumulator of array_agg, with or without DISTINCT, and of count(DISTINCT x).
+// collection is the accumulator of array_agg, with or without DISTINCT.
 type collection struct {
 	perSlot[members]
 	cells
-	distinct  bool
-	countOnly bool // whether the result is a count, so that the members' order does not matter
-	limit     Cap
+	distinct bool
+	limit    Cap
 
 	capacity int // the total capacity of all slots' lists, in members
 	indexed  int // the total number of members in all slots' indexes
@@ -62,23 +61,9 @@ const shortList = 32
 
 var hashSeed = maphash.MakeSeed()
 
-// AppendDistinctKey appends the bytes by which values are distinct. They are the bytes of a group key, except that
-// equal numbers, such as 1.0 and 1, have the same bytes.
-func AppendDistinctKey(dst []byte, v value.Value) []byte {
-	if v.Kind == value.KindFloat {
-		if d, exact := v.Decimal(); exact {
-			return d.Append(dst)
-		}
-	}
-	if v.Kind == value.KindJSON && v == value.KeptNull {
-		return append(dst, "\xff"...) // not UTF-8, so it differs from all text
-	}
-	return v.AppendKey(dst)
-}
-
 // insert adds a value to a slot. Among duplicates, a distinct array keeps the value of the earliest row.
 func (c *collection) insert(m *members, v value.Value, at order) {
-	if c.excludes(m, at) {
+	if m.excludes(at) {
 		return
 	}
 
@@ -86,13 +71,10 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 	bytes := len(v.Text)
 	if c.distinct {
 		c.key = AppendDistinctKey(c.key[:0], v)
-		if c.countOnly {
-			v = c.digestIfNeeded(m, v)
-		}
 		added.hash = uint32(maphash.Bytes(hashSeed, c.key))
 		bytes = len(c.key)
 		if duplicate := c.find(m, added.hash); duplicate != nil {
-			if !c.countOnly && at.compare(duplicate.order) < 0 {
+			if at.before(duplicate.order) {
 				c.setSample(&duplicate.sample, v, at)
 				c.noteAdded(m, duplicate)
 			}
@@ -110,8 +92,8 @@ func (c *collection) insert(m *members, v value.Value, at order) {
 		c.link(m, len(m.list)-1)
 	}
 
-	if !c.limit.Allows(len(m.list), m.bytes) {
-		c.enforceCap(m)
+	if !c.limit.Allows(len(m.list)*4/5, m.bytes*4/5) { // the slack spreads the cost of sorting over many inserts
+		c.sortAndTrim(m)
 	}
 }
 
@@ -203,7 +185,7 @@ func (c *collection) merge(into, from uint32) {
 	other := c.At(from)
 	if other.isCapped() {
 		to.added = nil
-		c.cutAt(to, other.large.cutoff)
+		to.cutAt(other.large.cutoff)
 	}
 	for i := range other.list {
 		c.insert(to, c.get(&other.list[i].cell), other.list[i].order)
@@ -212,12 +194,7 @@ func (c *collection) merge(into, from uint32) {
 
 func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	m := c.At(slot)
-	switch {
-	case c.countOnly && m.isCapped():
-		return value.Int(int64(c.limit.Values))
-	case c.countOnly:
-		return value.Int(int64(len(m.list)))
-	case len(m.list) == 0 && !m.isCapped():
+	if len(m.list) == 0 && !m.isCapped() {
 		return value.Null
 	}
 
@@ -268,11 +245,11 @@ func (c *collection) clear(slot uint32) {
 
 func (c *collection) encodedSize(slot uint32) int {
 	m := c.At(slot)
-	overhead := sampleOverhead
-	if c.countOnly {
-		overhead = 3 // no order is stored
-	}
-	return overhead*len(m.list) + m.bytes
+	return sampleOverhead*len(m.list) + m.bytes
+}
+
+func (c *collection) overheadBytes(slot uint32) int {
+	return len(c.At(slot).list) * slab.SizeOf[member]()
 }
 
 func (c *collection) heapBytes(uint32) int {
@@ -280,46 +257,79 @@ func (c *collection) heapBytes(uint32) int {
 	return c.Bytes() + c.arena.Bytes() + c.capacity*slab.SizeOf[member]() + c.indexed*indexEntryBytes
 }
 
-// encode writes a count and the members. In a capped slot a NULL comes first, with an array's cutoff as its order.
+// encode writes a count and the members. In a capped slot a NULL comes first, with the cutoff as its order.
 func (c *collection) encode(dst []byte, slot uint32) []byte {
 	m := c.At(slot)
 	if m.isCapped() {
 		dst = binary.AppendUvarint(dst, uint64(1+len(m.list)))
-		dst = wire.AppendValue(dst, value.Null)
-		if !c.countOnly {
-			dst = m.large.cutoff.encode(dst)
-		}
+		dst = appendValue(dst, value.Null)
+		dst = m.large.cutoff.encode(dst)
 	} else {
 		dst = binary.AppendUvarint(dst, uint64(len(m.list)))
 	}
 
 	for i := range m.list {
-		dst = c.encodeMember(dst, &m.list[i])
+		dst = c.encodeSample(dst, &m.list[i].sample)
 	}
 	return dst
 }
 
-func (c *collection) encodeMember(dst []byte, m *member) []byte {
-	if c.countOnly {
-		return wire.AppendValue(dst, c.get(&m.cell))
+func (c *collection) decode(r *wire.Reader, slot uint32) {
+	m := c.At(slot)
+	for range r.Count() {
+		v := decodeValue(r)
+		at := decodeOrder(r)
+		if v.IsNull() {
+			m.cutAt(at)
+		} else {
+			c.insert(m, v, at)
+		}
 	}
-	return c.encodeSample(dst, &m.sample)
 }
 
-// decode adds to what the slot has, so it also reads additions.
-func (c *collection) decode(r *wire.Reader, slot uint32) {
-	c.At(slot).added = nil
-	defer c.At(slot).markSaved()
-	for range r.Count() {
-		v := r.Value()
-		at := order{}
-		if !c.countOnly {
-			at = decodeOrder(r)
-		}
-		if v.IsNull() {
-			c.cutAt(c.At(slot), at)
-		} else {
-			c.insert(c.At(slot), v, at)
-		}
+// additions holds the members that a collection has taken since its last checkpoint, as that stores them.
+type additions struct {
+	count   int
+	encoded []byte
+}
+
+// noteAdded follows the insert of a member, and a change of its order.
+func (c *collection) noteAdded(m *members, added *member) {
+	if m.added != nil {
+		m.added.count++
+		m.added.encoded = c.encodeSample(m.added.encoded, &added.sample)
 	}
 }
+
+func (c *collection) changedSize(slot uint32) int {
+	if added := c.At(slot).added; added != nil {
+		return len(added.encoded)
+	}
+	return c.encodedSize(slot)
+}
+
+func (c *collection) prefetchChanges(slot uint32) { c.prefetchList(slot) }
+
+func (c *collection) appendChanges(dst []byte, slot uint32) (_ []byte, onlyAdditions bool) {
+	added := c.At(slot).added
+	if added == nil {
+		dst = c.encode(dst, slot)
+	} else {
+		dst = binary.AppendUvarint(dst, uint64(added.count))
+		dst = append(dst, added.encoded...)
+	}
+	c.markSaved(slot)
+	return dst, added != nil
+}
+
+// markSaved leaves a short list to be written whole, which is cheaper than keeping its additions.
+func (c *collection) markSaved(slot uint32) {
+	switch m := c.At(slot); {
+	case m.added != nil:
+		*m.added = additions{}
+	case len(m.list) > shortList:
+		m.added = &additions{}
+	}
+}
+
+func (c *collection) markUnsaved(slot uint32) { c.At(slot).added = nil }

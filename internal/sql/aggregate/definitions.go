@@ -48,7 +48,7 @@ var definitions = map[string]definition{
 		args:     1,
 		returns:  always(value.KindInt),
 		plain:    func(Spec) accumulator { return &count{} },
-		distinct: func(s Spec) accumulator { return &collection{distinct: true, countOnly: true, limit: s.Cap} },
+		distinct: func(s Spec) accumulator { return &distinctCount{limit: s.Cap} },
 		limit:    countCap,
 	},
 	"array_agg": {

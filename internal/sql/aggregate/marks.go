@@ -64,8 +64,9 @@ func (s *Set) result(i int, slot uint32) (v value.Marked) {
 		}
 	}
 
-	v.Value = s.accumulators[i].result(slot, &s.scratch)
-	if c, ok := s.accumulators[i].(*collection); ok && c.At(slot).isCapped() {
+	acc := &s.accumulators[i]
+	v.Value = acc.result(slot, &s.scratch)
+	if acc.collector != nil && acc.collector.isCapped(slot) {
 		v.Marks |= value.Capped
 	}
 	return v

@@ -14,7 +14,9 @@ type Migration struct {
 	// targets holds, for each stored aggregate, its index in the Set, or -1 if the query has dropped it.
 	targets []int
 	// skippers holds, for each dropped aggregate, an accumulator of one slot with which to step over its encoding.
-	skippers []accumulator
+	skippers []part
+	// incrementals counts the stored aggregates whose accumulators are incremental.
+	incrementals int
 	// added holds the indexes of the Set's aggregates that have no stored state.
 	added []int
 }
@@ -24,7 +26,7 @@ type Migration struct {
 func NewMigration(stored []Stored, from []int) *Migration {
 	m := &Migration{
 		targets:  slices.Repeat([]int{-1}, len(stored)),
-		skippers: make([]accumulator, len(stored)),
+		skippers: make([]part, len(stored)),
 	}
 	for target, source := range from {
 		if source < 0 {
@@ -35,38 +37,40 @@ func NewMigration(stored []Stored, from []int) *Migration {
 	}
 
 	for i, target := range m.targets {
+		skipper := newSkipper(stored[i])
+		if skipper.incremental != nil {
+			m.incrementals++
+		}
 		if target < 0 {
-			m.skippers[i] = newSkipper(stored[i])
+			skipper.grow(1)
+			m.skippers[i] = skipper
 		}
 	}
 	return m
 }
 
 // newSkipper returns an accumulator that can decode a stored aggregate. No layout depends on the arguments' values.
-func newSkipper(stored Stored) accumulator {
+func newSkipper(stored Stored) part {
 	spec := Spec{
 		Name:     stored.name,
 		Distinct: stored.distinct,
 		Args:     slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, len(stored.Args)),
 	}
-	skipper := spec.accumulator()
-	skipper.place(new(slab.Tuples))
-	skipper.grow(1)
-	return skipper
+	return newPart(spec, new(slab.Tuples))
 }
 
 // DecodeMigrating fills an empty slot with what Encode wrote and, if marked is true, with what AppendMarks wrote after
 // it. A nil Migration means that the stored aggregates are the Set's. New aggregates get the mark value.Lacking.
 func (s *Set) DecodeMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration) {
-	s.readMigrating(r, slot, marked, m, func(acc accumulator, slot uint32) { acc.decode(r, slot) })
+	s.readMigrating(r, slot, marked, m, func(acc *part, slot uint32) { acc.decode(r, slot) })
 }
 
 // readMigrating calls read for each stored aggregate, with the accumulator and the slot that take it, and then
 // reads the marks.
-func (s *Set) readMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration, read func(accumulator, uint32)) {
+func (s *Set) readMigrating(r *wire.Reader, slot uint32, marked bool, m *Migration, read func(*part, uint32)) {
 	if m == nil {
-		for _, acc := range s.accumulators {
-			read(acc, slot)
+		for i := range s.accumulators {
+			read(&s.accumulators[i], slot)
 		}
 		if marked {
 			s.decodeMarks(r, slot)
@@ -76,9 +80,9 @@ func (s *Set) readMigrating(r *wire.Reader, slot uint32, marked bool, m *Migrati
 
 	for i, target := range m.targets {
 		if target >= 0 {
-			read(s.accumulators[target], slot)
+			read(&s.accumulators[target], slot)
 		} else {
-			read(m.skippers[i], 0)
+			read(&m.skippers[i], 0)
 			m.skippers[i].clear(0)
 		}
 	}

@@ -208,7 +208,7 @@ func (m *minMax) encode(dst []byte, slot uint32) []byte {
 
 func (m *minMax) encodeExtremum(dst []byte, e *extremum) []byte {
 	dst = m.encodeSample(dst, &e.rank)
-	return wire.AppendValue(dst, m.get(&e.payload))
+	return appendValue(dst, m.get(&e.payload))
 }
 
 func (m *minMax) decode(r *wire.Reader, slot uint32) {
@@ -235,6 +235,6 @@ func (m *minMax) decode(r *wire.Reader, slot uint32) {
 
 func decodeCandidate(r *wire.Reader) (c candidate) {
 	c.rank, c.order = decodeSample(r)
-	c.payload = r.Value()
+	c.payload = decodeValue(r)
 	return c
 }

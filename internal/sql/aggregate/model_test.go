@@ -29,6 +29,8 @@ var aggregates = []struct {
 	tolerance float64
 	// stored is the state after storedEvents, in hexadecimal. Checkpoints hold such bytes, so they must never change.
 	stored string
+	// released is that state as release 6763c9c stored it, if that differs.
+	released string
 }{
 	{spec: spec("count"), model: countOf, stored: "05"},
 	{spec: spec("count", inputX), model: countOf, stored: "04"},
@@ -77,9 +79,10 @@ var aggregates = []struct {
 		stored: "0302060000000380808080808080e07f03302e3504040200000808",
 	},
 	{
-		spec:   distinctSpec("count"),
-		model:  overDistinct(countOf),
-		stored: "030206000380808080808080e07f03302e35020000",
+		spec:     distinctSpec("count"),
+		model:    overDistinct(countOf),
+		stored:   "03113313302e351130",
+		released: "030206000380808080808080e07f03302e35020000",
 	},
 	{
 		spec:      spec("approx_distinct", inputX),
@@ -279,11 +282,14 @@ func TestStoredBytesStayTheSame(t *testing.T) {
 			t.Errorf("%s is stored as %s, want %s", c.spec, got, c.stored)
 		}
 
-		r := wire.NewReader(fromHex(t, c.stored))
-		d.Decode(r, 1)
-		want := c.model(usable(c.spec, storedEvents))
-		if got := d.results(1)[0].Value; r.End() != nil || !agrees(got, want, c.tolerance) {
-			t.Errorf("%s is read back as %s, %v; want %s", c.spec, toJSON(got), r.Err(), toJSON(want))
+		for _, stored := range []string{c.stored, cmp.Or(c.released, c.stored)} {
+			r := wire.NewReader(fromHex(t, stored))
+			d.Clear(1)
+			d.Decode(r, 1)
+			want := c.model(usable(c.spec, storedEvents))
+			if got := d.results(1)[0].Value; r.End() != nil || !agrees(got, want, c.tolerance) {
+				t.Errorf("%s is read back as %s, %v; want %s", c.spec, toJSON(got), r.Err(), toJSON(want))
+			}
 		}
 	}
 }

@@ -9,14 +9,35 @@ import (
 
 // Set holds the accumulators of a query's aggregates, for every slot.
 type Set struct {
-	accumulators []accumulator             // by aggregate
-	tuples       *slab.Tuples              // the fixed-size part of their state
-	outside      []prefetchable            // the accumulators that are not in the tuples
-	variable     []variableSize            // the accumulators whose encodings vary much in length
-	collections  []*collection             // those of them that keep values
-	slots        uint32                    // every slot below this number is usable
-	marks        []slab.Array[value.Marks] // by aggregate; nil until a slot has marks
-	scratch      []byte
+	accumulators []part       // by aggregate
+	tuples       *slab.Tuples // the fixed-size part of their state
+	fixedSize    int          // about the length of a slot's encoding, apart from what varies much
+
+	// These list the accumulators that need more than the usual calls.
+	outside      []prefetchable // are not in the tuples
+	incrementals []incremental
+	rewritten    []variableSize // vary much in length, and are not incremental
+
+	slots   uint32                    // every slot below this number is usable
+	marks   []slab.Array[value.Marks] // by aggregate; nil until a slot has marks
+	scratch []byte
+}
+
+// part is an accumulator, with the same accumulator as each optional interface that it has.
+type part struct {
+	accumulator
+	variable    variableSize
+	incremental incremental
+	collector   collector
+}
+
+func newPart(spec Spec, tuples *slab.Tuples) part {
+	p := part{accumulator: spec.accumulator()}
+	p.place(tuples)
+	p.variable, _ = p.accumulator.(variableSize)
+	p.incremental, _ = p.accumulator.(incremental)
+	p.collector, _ = p.accumulator.(collector)
+	return p
 }
 
 // NewSet returns a Set with no slots.
@@ -25,19 +46,18 @@ func NewSet(specs []Spec) *Set { return NewSetIn(new(slab.Tuples), specs) }
 // NewSetIn is NewSet for a caller that has fields of its own in the slots' tuples. The tuples must not have grown.
 // The Set then grows them, prefetches them whole, and counts them in Bytes.
 func NewSetIn(tuples *slab.Tuples, specs []Spec) *Set {
-	s := &Set{tuples: tuples}
+	const fixedBytes = 8
+	s := &Set{tuples: tuples, fixedSize: fixedBytes * len(specs)}
 	for _, spec := range specs {
-		acc := spec.accumulator()
-		acc.place(tuples)
+		acc := newPart(spec, tuples)
 		s.accumulators = append(s.accumulators, acc)
-		if outside, ok := acc.(prefetchable); ok {
+		if outside, ok := acc.accumulator.(prefetchable); ok {
 			s.outside = append(s.outside, outside)
 		}
-		if variable, ok := acc.(variableSize); ok {
-			s.variable = append(s.variable, variable)
-		}
-		if c, ok := acc.(*collection); ok {
-			s.collections = append(s.collections, c)
+		if acc.incremental != nil {
+			s.incrementals = append(s.incrementals, acc.incremental)
+		} else if acc.variable != nil {
+			s.rewritten = append(s.rewritten, acc.variable)
 		}
 	}
 	return s
@@ -68,13 +88,6 @@ func (s *Set) PrefetchOutsideTuple(slot uint32) {
 	}
 }
 
-// PrefetchValues hints that the values in a slot's collections will be used soon. It reads the slot.
-func (s *Set) PrefetchValues(slot uint32) {
-	for _, c := range s.collections {
-		c.prefetchList(slot)
-	}
-}
-
 // Add accumulates rows of the batch that args has loaded.
 func (s *Set) Add(rows []Row, args *Arguments) {
 	for i, acc := range s.accumulators {
@@ -87,7 +100,7 @@ func (s *Set) Add(rows []Row, args *Arguments) {
 // Merge moves the state of the slot from into another slot, and leaves from empty.
 func (s *Set) Merge(into, from uint32) {
 	for _, acc := range s.accumulators {
-		if swapper, ok := acc.(swappable); ok {
+		if swapper, ok := acc.accumulator.(swappable); ok {
 			swapper.keepLarger(into, from) // so that a chain of merges is not quadratic
 		}
 		acc.merge(into, from)
@@ -99,8 +112,8 @@ func (s *Set) Merge(into, from uint32) {
 
 // Include adds the state of the slot from to another slot, and leaves from as it is.
 func (s *Set) Include(into, from uint32) {
-	for _, acc := range s.accumulators {
-		acc.merge(into, from)
+	for i := range s.accumulators {
+		s.accumulators[i].merge(into, from)
 	}
 	s.mergeMarks(into, from)
 }
@@ -112,18 +125,38 @@ func (s *Set) AppendResults(columns []column.Column, slot uint32) {
 	}
 }
 
+// AppendAllResults is AppendResults for each of some slots.
+func (s *Set) AppendAllResults(columns []column.Column, slots []uint32) {
+	for i := range s.accumulators {
+		results := &columns[i]
+		for _, slot := range slots {
+			results.AppendMarked(s.result(i, slot))
+		}
+	}
+}
+
 // Clear empties a slot.
 func (s *Set) Clear(slot uint32) {
-	for _, acc := range s.accumulators {
-		acc.clear(slot)
+	for i := range s.accumulators {
+		s.accumulators[i].clear(slot)
 	}
 	s.clearMarks(slot)
 }
 
+// ClearAll empties some slots.
+func (s *Set) ClearAll(slots []uint32) {
+	for _, slot := range slots {
+		s.Clear(slot)
+	}
+}
+
 // Size estimates the length of a slot's encoding.
 func (s *Set) Size(slot uint32) int {
-	size := 8 * len(s.accumulators)
-	for _, acc := range s.variable {
+	size := s.fixedSize
+	for _, acc := range s.rewritten {
+		size += acc.encodedSize(slot)
+	}
+	for _, acc := range s.incrementals {
 		size += acc.encodedSize(slot)
 	}
 	return size
@@ -131,10 +164,13 @@ func (s *Set) Size(slot uint32) int {
 
 // ResultSize estimates the length of a slot's results.
 func (s *Set) ResultSize(slot uint32) int {
-	size := s.Size(slot)
-	for _, c := range s.collections {
-		if c.countOnly {
-			size -= c.encodedSize(slot)
+	size := s.fixedSize
+	for _, acc := range s.rewritten {
+		size += acc.encodedSize(slot)
+	}
+	for _, acc := range s.incrementals {
+		if _, isCount := acc.(*distinctCount); !isCount {
+			size += acc.encodedSize(slot)
 		}
 	}
 	return size
@@ -143,7 +179,7 @@ func (s *Set) ResultSize(slot uint32) int {
 // SpareTextBytes returns the part of Bytes that has held text, and waits to be reused.
 func (s *Set) SpareTextBytes() (bytes int) {
 	for _, acc := range s.accumulators {
-		if keeper, ok := acc.(textKeeper); ok {
+		if keeper, ok := acc.accumulator.(textKeeper); ok {
 			bytes += keeper.spareTextBytes()
 		}
 	}
@@ -165,8 +201,10 @@ func (s *Set) Bytes() int {
 // SlotBytes estimates the heap memory that one slot holds.
 func (s *Set) SlotBytes(slot uint32) int {
 	bytes := s.Size(slot)
-	for _, c := range s.collections {
-		bytes += len(c.At(slot).list) * slab.SizeOf[member]()
+	for _, acc := range s.accumulators {
+		if acc.collector != nil {
+			bytes += acc.collector.overheadBytes(slot)
+		}
 	}
 	return bytes
 }
