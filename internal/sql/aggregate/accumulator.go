@@ -32,6 +32,14 @@ type accumulator interface {
 	heapBytes(slots uint32) int
 }
 
+// columnar is an accumulator that deals with many slots faster than with one at a time.
+type columnar interface {
+	// appendResults appends the result of each slot. It may instead append nothing, and report false.
+	appendResults(results *column.Column, slots []uint32) bool
+	// clearAll makes each slot empty again.
+	clearAll(slots []uint32)
+}
+
 // variableSize is an accumulator whose encoding can be much longer than a few words.
 type variableSize interface {
 	// encodedSize estimates the length of a slot's encoding.

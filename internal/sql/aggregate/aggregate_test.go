@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
@@ -51,6 +52,38 @@ func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
 	}
 }
 
+func TestResultsByColumnAreThoseOfEachSlot(t *testing.T) {
+	second := value.Int(1000).In(value.InMilliseconds, new([]byte))
+	terms := []value.Value{value.Int(3), value.Int(-7), value.Null, value.Int(math.MaxInt64), value.Float(0.5), second}
+	slots := []uint32{2, 0, 3}
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		d := newDriver(spec("count"), spec("sum", inputX), spec("last", inputX))
+		for range random.IntN(6) {
+			marks := []value.Marks{value.Capped, 0, 0, 0}[seed%4]
+			d.addMarked(random.Uint32N(testSlots), marks, event{x: terms[random.IntN(len(terms))]})
+		}
+
+		columns := column.New(len(d.specs))
+		d.AppendResults(columns, 1)
+		d.AppendAllResults(columns, slots)
+		for row, slot := range append([]uint32{1}, slots...) {
+			for i, want := range d.results(slot) {
+				if got := columns[i].MarkedAt(row); got != want {
+					t.Fatalf("with seed %d, %s is %#v in slot %d, want %#v", seed, d.specs[i], got, slot, want)
+				}
+			}
+		}
+
+		d.ClearAll(slots)
+		for _, slot := range slots {
+			if got := d.results(slot); !slices.Equal(got, []value.Marked{{Value: value.Int(0)}, {}, {}}) {
+				t.Fatalf("with seed %d, a cleared slot gives %#v", seed, got)
+			}
+		}
+	}
+}
+
 func TestALengthOfTimeKeepsItsUnitThroughACheckpoint(t *testing.T) {
 	millis := func(n int64) value.Value { return value.Int(n).In(value.InMilliseconds, new([]byte)) }
 	d := newDriver(
@@ -77,8 +110,14 @@ func TestAFilterLeavesRowsOut(t *testing.T) {
 		event{x: value.Null, y: value.Bool(true)},
 		event{x: value.Int(8), y: value.String("true")},
 	)
-	if got := d.results(0)[0].Value; got != value.Int(9) {
-		t.Errorf("the sum is %v, want 9", got)
+	d.add(0, // a batch with only booleans and NULLs
+		event{x: value.Int(16), y: value.Bool(false)},
+		event{x: value.Null, y: value.Bool(true)},
+		event{x: value.Int(32), y: value.Bool(true)},
+		event{x: value.Int(64), y: value.Null},
+	)
+	if got := d.results(0)[0].Value; got != value.Int(41) {
+		t.Errorf("the sum is %v, want 41", got)
 	}
 }
 

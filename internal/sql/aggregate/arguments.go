@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -18,8 +20,11 @@ type callArguments struct {
 	operands []operand
 	filter   *operand // nil without FILTER
 
-	in      input          // the operands' values in the current batch
-	passing *column.Column // the filter's values in the current batch, or nil
+	// These describe the current batch.
+	in           input            // the operands' values
+	withNulls    []*column.Column // those of in.args that have a NULL
+	passing      *column.Column   // the filter's values, or nil
+	passesByBits bool             // whether each of the filter's values is a boolean or NULL
 }
 
 // operand is an input column or a constant.
@@ -35,9 +40,7 @@ func (o *operand) column(inputs []column.Column, rows int) *column.Column {
 	}
 
 	o.repeated.Reset()
-	for range rows {
-		o.repeated.Append(constant)
-	}
+	o.repeated.AppendRepeated(constant, rows)
 	return &o.repeated
 }
 
@@ -63,11 +66,17 @@ func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
 	for i := range a.calls {
 		call := &a.calls[i]
 		call.in = input{args: call.in.args[:0], times: times, positions: positions}
+		call.withNulls = call.withNulls[:0]
 		for j := range call.operands {
-			call.in.args = append(call.in.args, call.operands[j].column(inputs, rows))
+			arg := call.operands[j].column(inputs, rows)
+			call.in.args = append(call.in.args, arg)
+			if arg.HasNulls() {
+				call.withNulls = append(call.withNulls, arg)
+			}
 		}
 		if call.filter != nil {
 			call.passing = call.filter.column(inputs, rows)
+			call.passesByBits = call.passing.Count(value.KindBool)+call.passing.Count(value.KindNull) == call.passing.Len()
 		}
 	}
 }
@@ -86,26 +95,40 @@ func (a *Arguments) Size() int {
 // selectRows returns the rows that pass an aggregate's FILTER and have no NULL argument. The result is valid until
 // the next call.
 func (a *Arguments) selectRows(call *callArguments, rows []Row) []Row {
-	if call.passing != nil {
-		kept := a.selected[:0]
+	switch {
+	case call.passesByBits:
+		rows = selectNonzero(a.buffer(len(rows)), rows, call.passing.AllBits())
+	case call.passing != nil:
+		kept := a.buffer(len(rows))[:0]
 		for _, row := range rows {
 			if call.passing.At(int(row.Index)).IsTrue() {
 				kept = append(kept, row)
 			}
 		}
 		rows = kept
-		a.selected = kept
 	}
 
-	for _, arg := range call.in.args {
-		kept := a.selected[:0] // rows may be this same buffer, which is then filtered in place
-		for _, row := range rows {
-			if arg.Kind(int(row.Index)) != value.KindNull {
-				kept = append(kept, row)
-			}
-		}
-		rows = kept
-		a.selected = kept
+	for _, arg := range call.withNulls {
+		rows = selectNonzero(a.buffer(len(rows)), rows, arg.AllKinds())
 	}
 	return rows
+}
+
+// buffer returns the buffer of selectRows, with a length. A buffer that is long enough keeps its rows.
+func (a *Arguments) buffer(rows int) []Row {
+	a.selected = slices.Grow(a.selected[:0], rows)
+	return a.selected[:rows]
+}
+
+// selectNonzero copies to dst the rows whose element is neither false nor NULL, and returns those. dst is as long as
+// rows, and may be the same slice. The loop has no branch that depends on the data.
+func selectNonzero[T int64 | value.Kind](dst, rows []Row, byRow []T) []Row {
+	kept := 0
+	for _, row := range rows {
+		dst[kept] = row
+		if byRow[row.Index] != 0 {
+			kept++
+		}
+	}
+	return dst[:kept]
 }

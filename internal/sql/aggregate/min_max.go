@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
@@ -120,16 +121,22 @@ func (m *minMax) textExtremum(slot uint32) *extremum {
 }
 
 func (m *minMax) add(rows []Row, in *input) {
+	ranks := in.args[len(in.args)-1]
+	hasFormat := m.times != timetext.Format{}
 	for _, row := range rows {
-		c := candidate{rank: in.arg(len(in.args)-1, row), order: in.order(row)}
+		held := m.numbers.At(row.Slot)
+		if !hasFormat && m.beatsInteger(held, ranks, int(row.Index)) {
+			continue
+		}
+
+		c := candidate{rank: ranks.At(int(row.Index)), order: in.order(row)}
 		if len(in.args) == 2 {
 			c.payload = in.arg(0, row)
 		}
-		if m.times != (timetext.Format{}) {
+		if hasFormat {
 			c = m.applyFormat(c)
 		}
 
-		held := m.numbers.At(row.Slot)
 		if c.rank.HasText() {
 			held.seen |= sawString
 			m.offerText(row.Slot, c)
@@ -142,6 +149,14 @@ func (m *minMax) add(rows []Row, in *input) {
 		}
 		m.offer(&held.extremum, c, byNumber)
 	}
+}
+
+// beatsInteger is the fast path. It reports whether a slot and a row both have an integer, and the slot's is better.
+func (m *minMax) beatsInteger(held *numberExtremum, ranks *column.Column, row int) bool {
+	if held.rank.cell.kind != value.KindInt || ranks.Kind(row) != value.KindInt {
+		return false
+	}
+	return cmp.Compare(held.rank.cell.bits(), ranks.Bits(row)) == m.direction
 }
 
 // applyFormat ranks a value that only the time format can read as that time. The result stays the value as it came.

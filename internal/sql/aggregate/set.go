@@ -26,7 +26,7 @@ type Set struct {
 // part is an accumulator, with the same accumulator as each optional interface that it has.
 type part struct {
 	accumulator
-	variable    variableSize
+	columnar    columnar
 	incremental incremental
 	collector   collector
 }
@@ -34,7 +34,7 @@ type part struct {
 func newPart(spec Spec, tuples *slab.Tuples) part {
 	p := part{accumulator: spec.accumulator()}
 	p.place(tuples)
-	p.variable, _ = p.accumulator.(variableSize)
+	p.columnar, _ = p.accumulator.(columnar)
 	p.incremental, _ = p.accumulator.(incremental)
 	p.collector, _ = p.accumulator.(collector)
 	return p
@@ -56,8 +56,8 @@ func NewSetIn(tuples *slab.Tuples, specs []Spec) *Set {
 		}
 		if acc.incremental != nil {
 			s.incrementals = append(s.incrementals, acc.incremental)
-		} else if acc.variable != nil {
-			s.rewritten = append(s.rewritten, acc.variable)
+		} else if variable, ok := acc.accumulator.(variableSize); ok {
+			s.rewritten = append(s.rewritten, variable)
 		}
 	}
 	return s
@@ -127,8 +127,11 @@ func (s *Set) AppendResults(columns []column.Column, slot uint32) {
 
 // AppendAllResults is AppendResults for each of some slots.
 func (s *Set) AppendAllResults(columns []column.Column, slots []uint32) {
-	for i := range s.accumulators {
+	for i, acc := range s.accumulators {
 		results := &columns[i]
+		if s.marks == nil && acc.columnar != nil && acc.columnar.appendResults(results, slots) {
+			continue
+		}
 		for _, slot := range slots {
 			results.AppendMarked(s.result(i, slot))
 		}
@@ -145,8 +148,17 @@ func (s *Set) Clear(slot uint32) {
 
 // ClearAll empties some slots.
 func (s *Set) ClearAll(slots []uint32) {
+	for _, acc := range s.accumulators {
+		if acc.columnar != nil {
+			acc.columnar.clearAll(slots)
+			continue
+		}
+		for _, slot := range slots {
+			acc.clear(slot)
+		}
+	}
 	for _, slot := range slots {
-		s.Clear(slot)
+		s.clearMarks(slot)
 	}
 }
 

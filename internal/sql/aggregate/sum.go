@@ -3,6 +3,7 @@ package aggregate
 import (
 	"encoding/binary"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
@@ -30,14 +31,45 @@ func (s *sum) merge(into, from uint32) { s.addTotal(s.At(into), s.At(from)) }
 
 func (s *sum) result(slot uint32, scratch *[]byte) value.Value { return s.value(s.At(slot), scratch) }
 
+// appendResults serves only totals that are plain integers, or empty.
+func (s *sum) appendResults(results *column.Column, slots []uint32) bool {
+	first := results.Len()
+	sums := results.Extend(value.KindInt, len(slots))
+	for i, slot := range slots {
+		switch t := s.At(slot); {
+		case t.isInteger():
+			sums[i] = t.bits()
+		case t.form == empty:
+			results.Set(first+i, value.KindNull, 0)
+		default:
+			results.Truncate(first)
+			return false
+		}
+	}
+	return true
+}
+
+func (s *sum) clearAll(slots []uint32) {
+	for _, slot := range slots {
+		s.clear(slot)
+	}
+}
+
 func (s *sum) clear(slot uint32) {
-	s.release(s.At(slot))
-	s.inTuple.clear(slot)
+	t := s.At(slot)
+	s.release(t)
+	*t = total{}
 }
 
 func (s *sum) heapBytes(uint32) int { return s.wide.Bytes() }
 
-func (s *sum) encode(dst []byte, slot uint32) []byte { return s.encodeTotal(dst, s.At(slot)) }
+func (s *sum) encode(dst []byte, slot uint32) []byte {
+	t := s.At(slot)
+	if t.isInteger() { // this spares the usual total a call
+		return binary.AppendVarint(append(dst, storedInteger), t.bits())
+	}
+	return s.encodeTotal(dst, t)
+}
 
 func (s *sum) decode(r *wire.Reader, slot uint32) { s.decodeTotal(r, s.At(slot)) }
 

@@ -32,6 +32,11 @@ const (
 
 func (t *total) bits() int64 { return int64(t.high)<<32 | int64(t.low) }
 
+// isInteger reports whether a total's bits are the sum itself, which is no length of time.
+func (t *total) isInteger() bool {
+	return t.form == scaled && t.scale == 0 && t.unit == value.InSeconds
+}
+
 func (t *total) setBits(bits int64) {
 	t.low = uint32(bits)
 	t.high = uint32(bits >> 32)
@@ -94,10 +99,11 @@ func (ts *totals) addExact(t *total, term decimal.Decimal) {
 }
 
 func (ts *totals) addTotal(t, other *total) {
-	switch other.form {
-	case scaled, wide:
+	switch {
+	case other.isInteger() && t.addScaled(other.bits(), 0):
+	case other.form == scaled || other.form == wide:
 		ts.addExact(t, ts.exact(other))
-	case inexact:
+	case other.form == inexact:
 		ts.setFloat(t, ts.float(t)+ts.float(other))
 	}
 	t.unit = max(t.unit, other.unit)
