@@ -225,10 +225,8 @@ func (s *splitter) cutIntoPieces(content []byte, piecesDone int) (why *record.Re
 func (s *splitter) decode(from record.Partition) *format.Pending {
 	frames := &s.frames
 	batch, unread, pending := s.decoder.Decode(from, frames.events)
-	frames.events = frames.events[:batch.NumRows()]
-	for i, field := range batch.Columns() {
-		frames.inputs[plan.FirstField+i] = column.View(field)
-	}
+	frames.events = frames.events[:batch.Rows]
+	copy(frames.inputs[plan.FirstField:], batch.Columns)
 
 	frames.outcomes.reset(len(frames.events), unread)
 	for _, refused := range s.unframed {

@@ -12,16 +12,22 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 // maxBatchTextBytes ends a batch once its values have this much text, however few records gave that text.
 const maxBatchTextBytes = 32 << 20
+
+// A batch is decoded in chunks that stay in the processor's cache. A chunk ends with the record that takes it to either
+// limit.
+const (
+	chunkRecords = 128
+	chunkBytes   = 32 << 10
+)
 
 // noRow stands for no row of a batch.
 const noRow = -1
@@ -33,18 +39,33 @@ type Decoder struct {
 	value  *extractor
 	key    *extractor // nil unless keys are decoded
 
-	// outputs points, for each field, to where its extractor leaves the value. It is nil for metadata.
-	outputs []*value.Value
-	// metadata holds a metadata value while it is appended.
-	metadata value.Value
+	outputs  []output // of the fields that value and key read
+	metadata []int    // the indexes of the other fields
 
-	builder *column.Builder
+	json  *json.BatchReader // nil unless decodeJSON applies
+	texts [][]byte          // the values of the chunk that json has read
+
+	columns column.Batch
 	unread  []Unread
 
 	seen        *SeenFields
 	sampler     sampler
 	envelopes   envelopeDetector
 	envelopeRow int // the row of the last batch that has Kafka Connect's envelope, or noRow
+}
+
+// output says where an extractor leaves the value of a field.
+type output struct {
+	field   int
+	capture int
+	probe   *probe // nil unless the field needs one
+	value   *value.Value
+}
+
+// Batch is what a Decoder has read from some records.
+type Batch struct {
+	Columns column.Batch // one for each field
+	Rows    int          // one for each record, even if there are no fields
 }
 
 // Unread is a row for which a Decoder read no fields. The row holds only NULLs.
@@ -59,27 +80,33 @@ func NewDecoder(in format.Input, fields []format.Field) *Decoder {
 	d := &Decoder{
 		fields:      fields,
 		zone:        in.Zone,
-		outputs:     make([]*value.Value, len(fields)),
+		columns:     column.New(len(fields)),
 		seen:        newSeenFields(fields, in),
 		envelopes:   newEnvelopeDetector(in.Value.Format),
 		envelopeRow: noRow,
 	}
 
-	d.value = d.extract(in.Value, isValueField, d.outputs)
+	d.value, d.outputs = d.extract(in.Value, isValueField)
 	d.value.selection.Object = true
 	d.sampler = newSampler(in.Value, "", d.seen)
 	if in.Key.HasFields() && slices.ContainsFunc(fields, isKeyField) {
-		d.key = d.extract(in.Key, isKeyField, d.outputs)
+		var outputs []output
+		d.key, outputs = d.extract(in.Key, isKeyField)
 		d.key.isKey = true
+		d.outputs = append(d.outputs, outputs...)
+	} else if isPlainJSON(in.Value.Format) {
+		d.json = json.NewBatchReader(d.value.selection)
 	}
 
-	names := make([]string, len(fields))
 	for i, f := range fields {
-		names[i] = f.String()
+		if !isValueField(f) && (d.key == nil || !isKeyField(f)) {
+			d.metadata = append(d.metadata, i)
+		}
 	}
-	d.builder = column.NewBuilder(names)
 	return d
 }
+
+func isPlainJSON(f format.Format) bool { return f == "" || f == format.JSON || f == format.JSONSchema }
 
 func isValueField(f format.Field) bool {
 	return f.Part == format.FromValue || f.Part == format.FromRecord
@@ -87,8 +114,8 @@ func isValueField(f format.Field) bool {
 
 func isKeyField(f format.Field) bool { return f.Part == format.FromKey }
 
-// extract returns an extractor of the fields that match, and points the outputs of those fields to it.
-func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, outputs []*value.Value) *extractor {
+// extract returns an extractor of the fields that match, and their outputs.
+func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool) (x *extractor, outputs []output) {
 	// A field's capture is its index. A qualified field takes two more, after all of those.
 	captures := len(d.fields)
 	for _, f := range d.fields {
@@ -96,7 +123,7 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, ou
 			captures += 2
 		}
 	}
-	x := newExtractor(e, captures, d.zone)
+	x = newExtractor(e, captures, d.zone)
 
 	nextSpare := len(d.fields)
 	for i, f := range d.fields {
@@ -105,7 +132,7 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, ou
 		}
 
 		capture := x.selection.Add(f.Path, i)
-		output := &x.row.Values[capture]
+		out := output{field: i, capture: capture, value: &x.row.Values[capture]}
 		seen := &x.row.Seen[capture]
 		if f.Presence || f.Qualified {
 			p := &probe{tested: capture}
@@ -114,17 +141,18 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool, ou
 				nextSpare += 2
 			}
 			x.probes = append(x.probes, p)
-			output = &p.value
+			out.probe = p
+			out.value = &p.value
 			seen = &p.seen
 		}
 
-		outputs[i] = output
+		outputs = append(outputs, out)
 		if len(f.Path) == 0 || f.Presence || f.Optional {
 			seen = nil
 		}
 		d.seen.flags[i] = seen
 	}
-	return x
+	return x, outputs
 }
 
 // SeenFields returns the note of which fields the decoder has seen. The decoder keeps it up to date.
@@ -141,23 +169,63 @@ func (d *Decoder) EnvelopeRow() (row int, found bool) {
 // Decode returns a batch with a row for each record, and the rows that it could not fill, in order. Both are valid
 // until the next call.
 //
-// The batch may cover only the first records. It ends after the record that takes it to maxBatchTextBytes. It also
+// The batch may cover only the first records. It ends with the chunk that takes it to maxBatchTextBytes. It also
 // ends before a record whose schema is pending, and Decode then returns that schema.
-func (d *Decoder) Decode(
-	from record.Partition, records []record.Record,
-) (arrow.RecordBatch, []Unread, *format.Pending) {
-	d.builder.Reset()
+func (d *Decoder) Decode(from record.Partition, records []record.Record) (Batch, []Unread, *format.Pending) {
+	column.ResetAll(d.columns)
 	d.unread = d.unread[:0]
 	d.envelopeRow = noRow
 	d.setTopic(from.Topic)
-	columns := d.builder.Columns
 
-	textBytes := 0
-	for row := range records {
-		if textBytes >= maxBatchTextBytes {
-			return d.builder.Record(row), d.unread, nil
+	rows := 0
+	var pending *format.Pending
+	for rows < len(records) && pending == nil && d.textSize() < maxBatchTextBytes {
+		chunk := firstChunk(records[rows:])
+		earlierUnread := len(d.unread)
+		if d.json != nil {
+			d.decodeJSON(chunk, rows)
+		} else {
+			chunk, pending = d.decodeEach(chunk, rows)
 		}
-		rec := &records[row]
+		d.addMetadata(from, records[:rows+len(chunk)], rows, d.unread[earlierUnread:])
+		rows += len(chunk)
+	}
+	return Batch{Columns: d.columns, Rows: rows}, d.unread, pending
+}
+
+func (d *Decoder) textSize() (bytes int) {
+	for i := range d.columns {
+		bytes += d.columns[i].TextSize()
+	}
+	return bytes
+}
+
+// firstChunk returns as many of the first records as make one chunk.
+func firstChunk(records []record.Record) []record.Record {
+	records = records[:min(len(records), chunkRecords)]
+	size := 0
+	for i := range records {
+		rec := &records[i]
+		size += len(rec.Key) + len(rec.Value)
+		for _, header := range rec.Headers {
+			size += len(header.Value)
+		}
+		if size >= chunkBytes {
+			return records[:i+1]
+		}
+	}
+	return records
+}
+
+// decodeEach appends the outputs of a chunk's records to their columns, one record after another. It returns the
+// records that it has dealt with. It stops at a pending schema, and where a few bytes have given much text.
+func (d *Decoder) decodeEach(chunk []record.Record, firstRow int) ([]record.Record, *format.Pending) {
+	textBytes := d.textSize()
+	for i := range chunk {
+		if textBytes >= maxBatchTextBytes {
+			return chunk[:i], nil
+		}
+		rec := &chunk[i]
 
 		last := d.value // the extractor that a rejection comes from
 		data := rec.Value
@@ -171,33 +239,50 @@ func (d *Decoder) Decode(
 			}
 		}
 		if rejection == &schemaPending {
-			return d.builder.Record(row), d.unread, last.pending
+			return chunk[:i], last.pending
 		}
 		if rejection != nil {
-			d.appendUnread(row, last.explain(*rejection, data))
+			d.appendUnread(firstRow+i, last.explain(*rejection, data))
 			continue
 		}
 
+		d.noteRead(chunk[i:i+1], firstRow+i)
+		for _, out := range d.outputs {
+			d.columns[out.field].Append(*out.value)
+			textBytes += len(out.value.Text)
+		}
+	}
+	return chunk, nil
+}
+
+// noteRead counts records that have been read, and takes the samples that explain mistakes.
+func (d *Decoder) noteRead(records []record.Record, firstRow int) {
+	d.seen.records += int64(len(records))
+	for i := range records {
+		rec := &records[i]
 		isSample := d.sampler.remaining > 0
 		if d.envelopes.shouldCheck(rec.Value, isSample) && d.envelopes.check(rec.Value) {
-			d.envelopeRow = row
+			d.envelopeRow = firstRow + i
 		}
-		d.seen.records++
 		if isSample {
 			d.sampler.add(rec.Value, rec.Headers)
 			d.seen.checkKey(rec.Key)
 		}
-
-		for i, v := range d.outputs {
-			if v == nil {
-				d.metadata = metadataOf(&d.fields[i], from, rec)
-				v = &d.metadata
-			}
-			columns[i].Append(*v)
-			textBytes += len(v.Text)
-		}
 	}
-	return d.builder.Record(len(records)), d.unread, nil
+}
+
+// addMetadata fills the columns of metadata from the record first on. The unread rows get NULL.
+func (d *Decoder) addMetadata(from record.Partition, records []record.Record, first int, unread []Unread) {
+	for _, field := range d.metadata {
+		to := &d.columns[field]
+		next := first
+		for _, each := range unread {
+			appendMetadata(to, &d.fields[field], from, records[next:each.Row])
+			to.Append(value.Null)
+			next = each.Row + 1
+		}
+		appendMetadata(to, &d.fields[field], from, records[next:])
+	}
 }
 
 func (d *Decoder) setTopic(topic string) {
@@ -208,44 +293,10 @@ func (d *Decoder) setTopic(topic string) {
 	}
 }
 
-// appendUnread adds a row of NULLs to the batch.
+// appendUnread adds a row whose outputs are NULL.
 func (d *Decoder) appendUnread(row int, rejection record.Rejection) {
 	d.unread = append(d.unread, Unread{Row: row, Rejection: rejection})
-	for i := range d.builder.Columns {
-		d.builder.Columns[i].Append(value.Null)
+	for _, out := range d.outputs {
+		d.columns[out.field].Append(value.Null)
 	}
-}
-
-// metadataOf returns the value of a field that no extractor reads.
-func metadataOf(f *format.Field, from record.Partition, rec *record.Record) value.Value {
-	switch f.Part {
-	case format.FromKey, format.FromKeyBytes:
-		return textOrNull(rec.Key)
-	case format.FromTopic:
-		if from.Topic != "" {
-			return value.String(from.Topic)
-		}
-	case format.FromPartition:
-		return value.Int(int64(from.Number))
-	case format.FromOffset:
-		return value.Int(rec.Offset)
-	case format.FromKafkaTime:
-		if rec.Time != record.NoTime {
-			return value.Time(rec.Time)
-		}
-	case format.FromHeader:
-		for _, header := range slices.Backward(rec.Headers) {
-			if header.Key == f.Header {
-				return textOrNull(header.Value)
-			}
-		}
-	}
-	return value.Null
-}
-
-func textOrNull(data []byte) value.Value {
-	if data == nil {
-		return value.Null
-	}
-	return value.FromBytes(value.Borrow(data))
 }

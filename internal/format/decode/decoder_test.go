@@ -28,7 +28,7 @@ func TestEveryRecordHasARow(t *testing.T) {
 	d := decode.NewDecoder(format.Input{}, formattest.Fields("a"))
 	batch, unread, _ := d.Decode(record.Partition{}, recordsOf(`{"a":1}`, `{"a":2`, " ", `{"a":4}`))
 
-	a := column.View(batch.Column(0))
+	a := &batch.Columns[0]
 	for row, want := range []value.Value{value.Int(1), value.Null, value.Null, value.Int(4)} {
 		if a.At(row) != want {
 			t.Errorf("row %d is %v, want %v", row, a.At(row), want)
@@ -45,8 +45,8 @@ func TestEveryRecordHasARow(t *testing.T) {
 func TestABatchEndsOnceItHasMuchText(t *testing.T) {
 	large := recordsOf(`{"a":"` + strings.Repeat("x", 12<<20) + `"}`)
 	d := decode.NewDecoder(format.Input{}, formattest.Fields("a"))
-	if batch, _, _ := d.Decode(record.Partition{}, slices.Repeat(large, 5)); batch.NumRows() != 3 {
-		t.Errorf("the batch has %d rows, want 3", batch.NumRows())
+	if batch, _, _ := d.Decode(record.Partition{}, slices.Repeat(large, 5)); batch.Rows != 3 {
+		t.Errorf("the batch has %d rows, want 3", batch.Rows)
 	}
 }
 

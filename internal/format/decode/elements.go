@@ -2,23 +2,22 @@ package decode
 
 import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
-	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Elements decodes the elements of one unnested array.
 type Elements struct {
 	extractor *extractor
-	outputs   []*value.Value // as in Decoder, but nil for every field outside the array
+	outputs   []output
 	sampler   sampler
 }
 
 // Elements returns a decoder of the fields whose Array has the given name.
 func (d *Decoder) Elements(array string) *Elements {
 	inArray := func(f format.Field) bool { return f.Array == array }
-	outputs := make([]*value.Value, len(d.fields))
+	x, outputs := d.extract(format.Encoding{}, inArray)
 	return &Elements{
-		extractor: d.extract(format.Encoding{}, inArray, outputs),
+		extractor: x,
 		outputs:   outputs,
 		sampler:   newSampler(format.Encoding{}, array+".", d.seen),
 	}
@@ -32,14 +31,11 @@ func (e *Elements) Append(columns []column.Column, element []byte, repaired bool
 		e.sampler.add(element, nil)
 	}
 
-	for i, v := range e.outputs {
-		if v == nil {
-			continue
-		}
+	for _, out := range e.outputs {
 		if repaired {
-			columns[i].Append(v.FromRepaired())
+			columns[out.field].Append(out.value.FromRepaired())
 		} else {
-			columns[i].Append(*v)
+			columns[out.field].Append(*out.value)
 		}
 	}
 }

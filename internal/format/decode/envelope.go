@@ -22,7 +22,7 @@ type envelopeDetector struct {
 }
 
 func newEnvelopeDetector(f format.Format) envelopeDetector {
-	if f != "" && f != format.JSON && f != format.JSONSchema {
+	if !isPlainJSON(f) {
 		return envelopeDetector{}
 	}
 	return envelopeDetector{scanner: json.NewEnvelopeScanner(), checksLeft: 4 * maxSamples}

@@ -95,8 +95,8 @@ func TestEachRecordIsReadWithTheSchemaThatItNames(t *testing.T) {
 func TestABatchEndsBeforeAPendingSchema(t *testing.T) {
 	records := []record.Record{prefixed(1), prefixed(pendingSchema), prefixed(1)}
 	batch, unread, pending := registryDecoder().Decode(record.Partition{}, records)
-	if batch.NumRows() != 1 || len(unread) > 0 || pending == nil || pending.ID.Number != pendingSchema {
-		t.Errorf("got %d rows, %v and %v", batch.NumRows(), unread, pending)
+	if batch.Rows != 1 || len(unread) > 0 || pending == nil || pending.ID.Number != pendingSchema {
+		t.Errorf("got %d rows, %v and %v", batch.Rows, unread, pending)
 	}
 }
 

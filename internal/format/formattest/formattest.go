@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -57,8 +56,7 @@ func DecodeRecord(d *decode.Decoder, rec record.Record) (row []value.Value, reje
 	if len(unread) > 0 {
 		return nil, unread[0].Rejection
 	}
-	for _, array := range batch.Columns() {
-		c := column.View(array)
+	for _, c := range batch.Columns {
 		row = append(row, c.At(0))
 	}
 	return row, record.Rejection{}

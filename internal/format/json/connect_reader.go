@@ -8,7 +8,7 @@ import (
 
 // EnvelopeScanner finds the schema and the payload in the envelope that Kafka Connect's JsonConverter writes with
 // schemas.enable=true.
-type EnvelopeScanner struct{ scanner scanner }
+type EnvelopeScanner struct{ locator locator }
 
 const (
 	schemaCapture = iota
@@ -20,7 +20,7 @@ func NewEnvelopeScanner() *EnvelopeScanner {
 	members := format.NewSelection()
 	members.Add(format.Path{{Name: "schema"}}, schemaCapture)
 	members.Add(format.Path{{Name: "payload"}}, payloadCapture)
-	return &EnvelopeScanner{scanner: newScanner(members)}
+	return &EnvelopeScanner{locator: newLocator(members)}
 }
 
 var noEnvelope = record.Rejection{
@@ -30,16 +30,16 @@ var noEnvelope = record.Rejection{
 
 // open returns the JSON of both members. The schema is an object or null.
 func (e *EnvelopeScanner) open(data []byte) (schemaText, payloadText []byte, rejection *record.Rejection) {
-	start := Start(data)
-	if start == len(data) {
+	if Start(data) == len(data) {
 		return nil, nil, &format.Blank
 	}
-	if !e.scanner.document(data, start) {
-		return nil, nil, new(e.scanner.rejection(data))
+	captures, rejection := e.locator.locateOne(data)
+	if rejection != nil {
+		return nil, nil, rejection
 	}
 
-	schema := e.scanner.captures[schemaCapture]
-	payload := e.scanner.captures[payloadCapture]
+	schema := captures[schemaCapture]
+	payload := captures[payloadCapture]
 	if schema.token == tokenAbsent || payload.token == tokenAbsent {
 		return nil, nil, &noEnvelope
 	}

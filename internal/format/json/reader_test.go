@@ -155,7 +155,3 @@ func TestAParserGivesCompactValuesOrNull(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkDecode(b *testing.B) {
-	formattest.BenchmarkDecode(b, "json", format.Encoding{}, formattest.EventJSON)
-}

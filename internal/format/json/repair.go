@@ -2,7 +2,9 @@ package json
 
 import (
 	"bytes"
+	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -19,6 +21,17 @@ func nonFiniteLength(data []byte) int {
 		}
 	}
 	return 0
+}
+
+// mayNeedRepair reports whether a scanned text may hold what JSON forbids and readers accept: one of nonFiniteWords,
+// half a surrogate pair, or bytes that are not UTF-8.
+func mayNeedRepair(text string) bool {
+	for _, sign := range [...]string{"NaN", "Infinity", `\ud`, `\uD`} {
+		if strings.IndexByte(text, sign[0]) >= 0 && strings.Contains(text, sign) {
+			return true
+		}
+	}
+	return !utf8.ValidString(text)
 }
 
 // repairComposite makes valid JSON of a compact object or array that the scanner has accepted.

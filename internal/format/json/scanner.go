@@ -12,7 +12,7 @@ import (
 // token is the class of a scanned value.
 type token uint8
 
-// The tokens. The three strings are in rising order of the work that decoding them takes.
+// The tokens. A string of either sort may hold bytes that are not UTF-8.
 const (
 	tokenAbsent token = iota
 	tokenNull
@@ -23,7 +23,6 @@ const (
 	tokenString
 	tokenEscapedString
 	tokenComposite
-	tokenInvalidUTF8String // it may have escapes too
 )
 
 // capture locates a selected value as data[start:end], with its quotes if it is a string.
@@ -46,25 +45,11 @@ const failed = -1
 // scanner validates a JSON text in one pass, and notes where the selected values are.
 // Each method takes the index at which something starts, and returns the index after it or failed.
 type scanner struct {
-	root     *node
 	captures []capture
 	name     []byte // a buffer for a member's name that has escapes
 
-	// mayNeedRepair means that the text may hold what JSON forbids and readers accept: bytes that are not UTF-8,
-	// half a surrogate pair, or one of nonFiniteWords.
-	mayNeedRepair bool
-
 	fault   fault
 	faultAt int
-}
-
-// newScanner returns a scanner of the selected paths. Later changes to the Selection have no effect on it.
-func newScanner(s *format.Selection) scanner {
-	last := s.Capture
-	for _, c := range s.Descendants {
-		last = max(last, c)
-	}
-	return scanner{root: newNode(s), captures: make([]capture, last+1)}
 }
 
 func (s *scanner) fail(at int, f fault) int {
@@ -86,9 +71,8 @@ func (s *scanner) rejection(data []byte) record.Rejection {
 }
 
 // document reports whether data[i:] is one whole JSON text.
-func (s *scanner) document(data []byte, i int) bool {
-	s.mayNeedRepair = false
-	i = s.value(data, i, s.root, 0)
+func (s *scanner) document(data []byte, i int, root *format.Selection) bool {
+	i = s.value(data, i, root, 0)
 	if i == failed {
 		return false
 	}
@@ -112,14 +96,14 @@ func skipSpace(data []byte, i int) int {
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // value scans a value and the space before it. depth counts the objects and arrays around the value.
-func (s *scanner) value(data []byte, i int, n *node, depth int) int {
+func (s *scanner) value(data []byte, i int, n *format.Selection, depth int) int {
 	i = skipSpace(data, i)
 	if i >= len(data) {
 		return s.fail(i, faultSyntax)
 	}
 	if n != nil {
 		// Of two members with one name, the last replaces the first entirely.
-		for _, c := range n.descendants {
+		for _, c := range n.Descendants {
 			s.captures[c].token = tokenAbsent
 		}
 	}
@@ -127,37 +111,40 @@ func (s *scanner) value(data []byte, i int, n *node, depth int) int {
 	var end int
 	t := tokenComposite
 	switch data[i] {
-	case '"':
-		end, t = s.string(data, i+1)
 	case '{':
 		end = s.object(data, i+1, n, depth+1)
 	case '[':
 		end = s.array(data, i+1, n, depth+1)
-	case 't':
-		end = s.literal(data, i, "true")
-		t = tokenTrue
-	case 'f':
-		end = s.literal(data, i, "false")
-		t = tokenFalse
-	case 'n':
-		end = s.literal(data, i, "null")
-		t = tokenNull
 	default:
-		end, t = s.number(data, i)
-		if end == failed {
-			end = s.nonFinite(data, i)
-			t = tokenNull
-		}
+		end, t = s.scalar(data, i)
 	}
 
-	if n != nil && n.capture >= 0 {
-		s.captures[n.capture] = capture{token: t, start: int32(i), end: int32(end)}
+	if n.Wanted() {
+		s.captures[n.Capture] = capture{token: t, start: int32(i), end: int32(end)}
 	}
 	return end
 }
 
+// scalar scans a string, a number or a word. The text must have a byte at i.
+func (s *scanner) scalar(data []byte, i int) (int, token) {
+	switch data[i] {
+	case '"':
+		return s.string(data, i+1)
+	case 't':
+		return s.literal(data, i, "true"), tokenTrue
+	case 'f':
+		return s.literal(data, i, "false"), tokenFalse
+	case 'n':
+		return s.literal(data, i, "null"), tokenNull
+	}
+	if end, t := s.number(data, i); end != failed {
+		return end, t
+	}
+	return nonFinite(data, i), tokenNull
+}
+
 // object scans from after the opening brace.
-func (s *scanner) object(data []byte, i int, n *node, depth int) int {
+func (s *scanner) object(data []byte, i int, n *format.Selection, depth int) int {
 	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
@@ -166,26 +153,11 @@ func (s *scanner) object(data []byte, i int, n *node, depth int) int {
 		return i + 1
 	}
 
-	for position := 0; ; position++ {
-		at := beforeMember
-		if n != nil && position < len(n.expected) {
-			var matched int
-			i, matched, at = matchMembers(data, i, n.expected[position:], s.captures)
-			if at == afterObject {
-				return i
-			}
-			position += matched
-		}
-
-		// The fast path has left this member, or only its value, to the scanner.
-		var child *node
-		if at == beforeValue {
-			child = n.expected[position].nodeFor(data[i], depth)
-		} else {
-			i, child = s.memberName(data, i, n, position)
-			if i == failed {
-				return failed
-			}
+	for {
+		var child *format.Selection
+		i, child = s.memberName(data, i, n)
+		if i == failed {
+			return failed
 		}
 		i = s.value(data, i, child, depth)
 		if i == failed {
@@ -200,9 +172,8 @@ func (s *scanner) object(data []byte, i int, n *node, depth int) int {
 	}
 }
 
-// memberName scans a member's name and its colon, and returns the member's node too.
-// The parent then expects the same text at that position of the next object.
-func (s *scanner) memberName(data []byte, from int, parent *node, position int) (int, *node) {
+// memberName scans a member's name and its colon, and returns the member's selection too.
+func (s *scanner) memberName(data []byte, from int, parent *format.Selection) (int, *format.Selection) {
 	start := skipSpace(data, from)
 	if start >= len(data) || data[start] != '"' {
 		return s.fail(start, faultSyntax), nil
@@ -212,24 +183,27 @@ func (s *scanner) memberName(data []byte, from int, parent *node, position int) 
 		return failed, nil
 	}
 	i := s.delimiter(data, skipSpace(data, end), ':')
-	if i == failed || parent == nil {
-		return i, nil
+	if i == failed {
+		return failed, nil
 	}
+	return i, s.member(parent, data[start:end], t)
+}
 
-	name := data[start+1 : end-1]
+// member returns the selection of the member with a quoted name, or nil.
+func (s *scanner) member(parent *format.Selection, quoted []byte, t token) *format.Selection {
+	if parent == nil {
+		return nil
+	}
+	name := quoted[1 : len(quoted)-1]
 	if t == tokenEscapedString {
 		s.name, _ = format.AppendUnescaped(s.name[:0], name)
 		name = s.name
 	}
-	child := parent.members[string(name)]
-
-	i = skipSpace(data, i)
-	parent.expect(position, data[from:i], child)
-	return i, child
+	return parent.Members[string(name)]
 }
 
 // array scans from after the opening bracket.
-func (s *scanner) array(data []byte, i int, n *node, depth int) int {
+func (s *scanner) array(data []byte, i int, n *format.Selection, depth int) int {
 	if depth > record.MaxDepth {
 		return s.fail(i, faultDepth)
 	}
@@ -239,9 +213,9 @@ func (s *scanner) array(data []byte, i int, n *node, depth int) int {
 	}
 
 	for index := 0; ; index++ {
-		var child *node
+		var child *format.Selection
 		if n != nil {
-			child = n.elements[index]
+			child = n.Elements[index]
 		}
 		i = s.value(data, i, child, depth)
 		if i == failed {
@@ -306,12 +280,11 @@ func (s *scanner) number(data []byte, i int) (int, token) {
 const lowerCaseBit = 0x20
 
 // nonFinite scans one of nonFiniteWords where number has failed. If there is none, the number's fault stands.
-func (s *scanner) nonFinite(data []byte, i int) int {
+func nonFinite(data []byte, i int) int {
 	length := nonFiniteLength(data[i:])
 	if length == 0 {
 		return failed
 	}
-	s.mayNeedRepair = true
 	return i + length
 }
 
@@ -339,19 +312,16 @@ func (s *scanner) string(data []byte, i int) (int, token) {
 			return i + 1, t
 		case c == '\\':
 			i = s.escape(data, i+1)
-			t = max(t, tokenEscapedString)
+			t = tokenEscapedString
 			if i == failed {
 				return failed, t
 			}
 		case c < ' ':
 			return s.fail(i, faultSyntax), t
 		default:
-			_, size := utf8.DecodeRune(data[i:])
-			if size == 1 {
-				s.mayNeedRepair = true
-				t = tokenInvalidUTF8String
+			for i < len(data) && data[i] >= utf8.RuneSelf {
+				i++
 			}
-			i += size
 		}
 	}
 }
@@ -366,9 +336,6 @@ func (s *scanner) escape(data []byte, i int) int {
 	}
 	if data[i] != 'u' || format.HexRune(data[i+1:]) < 0 {
 		return s.fail(i, faultSyntax)
-	}
-	if data[i+1]|lowerCaseBit == 'd' { // Every surrogate starts with this digit.
-		s.mayNeedRepair = true
 	}
 	return i + len("u0000")
 }

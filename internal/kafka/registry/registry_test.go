@@ -19,7 +19,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
@@ -56,8 +55,7 @@ func (r reader) read(value []byte, headers ...record.Header) string {
 		case len(unread) > 0:
 			return fmt.Sprint(unread[0].Reason, ": ", unread[0].Detail)
 		case pending == nil:
-			whole := column.View(batch.Column(0))
-			return strings.Clone(whole.Text(0))
+			return strings.Clone(batch.Columns[0].Text(0))
 		case pending.Failure != nil && tries > 1:
 			return "waits: " + pending.Failure.Error()
 		}

@@ -165,11 +165,7 @@ func (r *resultReader) decode(
 	for began := time.Now(); ; {
 		batch, _, pending := decoder.Decode(from, []record.Record{result})
 		if pending == nil {
-			columns := make([]column.Column, len(resultFields))
-			for i, array := range batch.Columns() {
-				columns[i] = column.View(array)
-			}
-			return columns, nil
+			return batch.Columns, nil
 		}
 		if time.Since(began) > StartTimeout {
 			return nil, fmt.Errorf("the schema registry has not answered for the result at %s: %w",

@@ -3,12 +3,11 @@ package json
 import (
 	"math/rand/v2"
 	"slices"
-	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Samples are records that tests read, damage and read again. The first five are objects with no space in them.
+// Samples are records that tests read, damage and read again.
 var Samples = []string{
 	`{"x":10,"a":0,"y":{"p":true,"q":"r","s":false,"t":109},"é":null,` +
 		`"z":"a string that is longer than sixty-four bytes, which takes two rounds"}`,
@@ -52,37 +51,4 @@ func Mutate(random *rand.Rand, sample string) []byte {
 		}
 	}
 	return text
-}
-
-func TestBothFastPathsAgree(t *testing.T) {
-	type outcome struct {
-		stop, matched int
-		at            stopPoint
-		captures      [5]capture
-	}
-	selection := format.NewSelection()
-	for i, path := range SamplePaths {
-		selection.Add(path, i)
-	}
-	s := newScanner(selection)
-	random := rand.New(rand.NewPCG(2, 0))
-	buffer := make([]byte, 0, 1<<16) // Its start is far from a page's end, where the assembly stops early.
-
-	totalMatched := 0
-	for range 20_000 {
-		sample := Samples[random.IntN(5)]
-		s.document([]byte(sample), 0) // This sets the expected members.
-		data := append(buffer, Mutate(random, sample)...)
-
-		var got, want outcome
-		got.stop, got.matched, got.at = matchMembers(data, 1, s.root.expected, got.captures[:])
-		want.stop, want.matched, want.at = matchMembersPortable(data, 1, s.root.expected, want.captures[:])
-		if got != want {
-			t.Fatalf("%q: got %+v, want %+v", data, got, want)
-		}
-		totalMatched += got.matched
-	}
-	if totalMatched < 10_000 {
-		t.Errorf("the fast path matched only %d members", totalMatched)
-	}
 }
