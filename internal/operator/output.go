@@ -67,6 +67,13 @@ type Result struct {
 	Reason     string // why a session has ended
 }
 
+func (r Result) reasonValue() value.Value {
+	if r.Reason == "" {
+		return value.Null
+	}
+	return value.String(r.Reason)
+}
+
 // Compare orders one key's windows.
 func (r Result) Compare(other Result) int {
 	return cmp.Or(
@@ -115,6 +122,7 @@ type Output struct {
 	Arguments *aggregate.Arguments
 	Pending   []aggregate.Row // rows that are not yet in their accumulators
 	Hashes    []uint32        // of the keys, for each of Events.Rows
+	Slots     []uint32        // for any use within one step
 	Expired   []Result        // windows whose results wait for the end of the batch
 
 	newlyChanged []uint32 // the slots that Pending is the first to change since a checkpoint
@@ -153,13 +161,9 @@ func (out *Output) Full() bool { return out.Weight >= out.Limit }
 
 // AppendWindow begins a result with the columns of its window and its key.
 func (out *Output) AppendWindow(r *Result, encodedKey string) {
-	reason := value.Null
-	if r.Reason != "" {
-		reason = value.String(r.Reason)
-	}
 	out.Results[plan.StartColumn].Append(value.Value{Kind: value.KindTime, Bits: r.Start})
 	out.Results[plan.EndColumn].Append(value.Value{Kind: value.KindTime, Bits: r.End})
-	out.Results[plan.ReasonColumn].Append(reason)
+	out.Results[plan.ReasonColumn].Append(r.reasonValue())
 	out.Results[plan.EncodedKeyColumn].Append(value.Value{
 		Kind: value.KindString,
 		Bits: int64(r.Number),

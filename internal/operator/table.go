@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -40,9 +41,9 @@ type Table struct {
 	Panes        Panes
 	pool         slab.Pool
 
-	tuples     *slab.Tuples               // Accumulators grows them, and counts their bytes
-	keyOf      func(slot uint32) slab.Ref // nil unless the Table is from NewTableOf
-	prefetcher slab.Prefetcher
+	tuples  *slab.Tuples               // Accumulators grows them, and counts their bytes
+	keyOf   func(slot uint32) slab.Ref // nil unless the Table is from NewTableOf
+	guesses guesses
 	// IndexKeyOf returns the key under which the Index has an entry's window, which is valid until the next
 	// call. It is nil if that is the entry's encoded key. It serves only to prefetch.
 	IndexKeyOf func(Entry) string
@@ -65,6 +66,7 @@ func NewTable(spec Spec) Table { return newTable(spec, new(slab.Tuples)) }
 // operator's own part of the window, so that a lookup brings in the accumulators too. keyOf returns a W's stored key.
 func NewTableOf[W any](spec Spec, keyOf func(*W) slab.Ref) (Table, slab.Field[W]) {
 	tuples := new(slab.Tuples)
+	tuples.ExpectShortStrings()
 	windows := slab.AddField[W](tuples)
 	t := newTable(spec, tuples)
 	t.keyOf = func(slot uint32) slab.Ref { return keyOf(windows.At(slot)) }
@@ -127,12 +129,25 @@ func (t *Table) Release(slot uint32) {
 	t.pool.Recycle(slot)
 }
 
+// ReleaseAll is Release for several slots.
+func (t *Table) ReleaseAll(slots []uint32) {
+	t.Accumulators.ClearAll(slots)
+	for _, slot := range slots {
+		t.emptyBesideAccumulators(slot, Free)
+		t.pool.Recycle(slot)
+	}
+}
+
 // Empty moves a slot to a phase in which it has no window.
 func (t *Table) Empty(slot uint32, phase Phase) {
+	t.Accumulators.Clear(slot)
+	t.emptyBesideAccumulators(slot, phase)
+}
+
+func (t *Table) emptyBesideAccumulators(slot uint32, phase Phase) {
 	t.SetPhase(slot, phase)
 	t.Changed.Remove(slot)
 	t.Saved.Remove(slot)
-	t.Accumulators.Clear(slot)
 	t.Panes.Clear(slot)
 }
 
@@ -166,6 +181,23 @@ func (t *Table) Assign(row, slot uint32, key slab.Ref, out *Output) {
 	}
 }
 
+// AssignSized is Assign for a caller that has just used the slot's tuple, and knows the length of its stored key.
+// It has no branch on whether the slot had changed already, which the processor could not predict.
+func (t *Table) AssignSized(row, slot uint32, keyBytes int, out *Output) {
+	if len(out.Pending) >= maxPending {
+		t.Accumulate(out)
+	}
+	out.Pending = append(out.Pending, aggregate.Row{Index: row, Slot: slot})
+	t.Accumulators.PrefetchOutsideTuple(slot)
+
+	added := 0
+	if t.Changed.Add(slot) {
+		added = 1
+	}
+	t.UnsavedBytes += added * (SlotOverhead + keyBytes)
+	out.newlyChanged = append(out.newlyChanged, slot)[:len(out.newlyChanged)+added]
+}
+
 // Accumulate adds the pending rows to the accumulators of their slots.
 func (t *Table) Accumulate(out *Output) {
 	if len(out.Pending) == 0 {
@@ -184,6 +216,29 @@ func (t *Table) AppendResult(r *Result, out *Output) {
 	out.AppendWindow(r, t.Layout.EncodedKey(r.Key))
 	t.Layout.AppendParts(out.Results[plan.FirstKeyColumn:], r.Key)
 	t.Accumulators.AppendResults(out.Results[plan.FirstKeyColumn+t.Layout:], r.Slot)
+}
+
+// AppendAllResults is AppendResult for one window or more, a column at a time. The windows must share their Reason.
+// slots has the Slot of each.
+func (t *Table) AppendAllResults(results []Result, slots []uint32, out *Output) {
+	starts := out.Results[plan.StartColumn].Extend(value.KindTime, len(results))
+	ends := out.Results[plan.EndColumn].Extend(value.KindTime, len(results))
+	out.Results[plan.ReasonColumn].AppendRepeated(results[0].reasonValue(), len(results))
+	keys := &out.Results[plan.EncodedKeyColumn]
+	first := keys.Len()
+	for i := range results {
+		r := &results[i]
+		starts[i] = r.Start
+		ends[i] = r.End
+		keys.AddText(t.Layout.EncodedKey(r.Key))
+		t.Layout.AppendParts(out.Results[plan.FirstKeyColumn:], r.Key)
+	}
+
+	keys.EndTexts(value.KindString)
+	for i := range results {
+		keys.Set(first+i, value.KindString, int64(results[i].Number))
+	}
+	t.Accumulators.AppendAllResults(out.Results[plan.FirstKeyColumn+t.Layout:], slots)
 }
 
 // AppendPane is AppendResult for an operator that fills Output.Panes. historySlot

@@ -56,31 +56,34 @@ func (p Phase) isStored() bool { return p == Open || p == Closed }
 // AppendWindows writes an entry for each changed slot, and so ends a section. begin calls BeginEntry, and writes
 // the operator's own part of the window.
 func (t *Table) AppendWindows(dst []byte, begin func(dst []byte, slot uint32) []byte) []byte {
-	const slotsInGroup = 256
-	slots := make([]uint32, 0, slotsInGroup)
+	const slotsInPass = 1024
+	slots := make([]uint32, 0, min(slotsInPass, t.Slots))
 	for slot := range t.Changed.Drain() {
-		if t.Phase(slot).isStored() {
-			slots = append(slots, slot)
-		}
-		if len(slots) == slotsInGroup {
-			dst = t.appendGroup(dst, slots, begin)
+		slots = append(slots, slot)
+		if len(slots) == slotsInPass {
+			dst = t.appendSlots(dst, slots, begin)
 			slots = slots[:0]
 		}
 	}
-	dst = t.appendGroup(dst, slots, begin)
+	dst = t.appendSlots(dst, slots, begin)
 	t.UnsavedBytes = 0
 	return dst
 }
 
-// appendGroup writes the entries of some slots, and prefetches for the coming ones.
-func (t *Table) appendGroup(dst []byte, slots []uint32, begin func(dst []byte, slot uint32) []byte) []byte {
-	last := len(slots) - 1
+// appendSlots writes the entries of some slots, and prefetches for the coming ones.
+func (t *Table) appendSlots(dst []byte, slots []uint32, begin func(dst []byte, slot uint32) []byte) []byte {
 	for i, slot := range slots {
-		t.tuples.Prefetch(slots[min(i+2*slab.Stride, last)])
-		t.prefetchFrom(slots[min(i+slab.Stride, last)])
+		if i%slab.GroupLen == 0 {
+			t.prefetchTupleGroups(slots, i)
+			t.prefetchFrom(groupAt(slots, i+slab.GroupLen))
+		}
+		phase := t.Phase(slot)
+		if !phase.isStored() {
+			continue
+		}
 		start := len(dst)
 		dst = begin(dst, slot)
-		dst = t.Panes.appendFlagsAndHistory(dst, slot, t.Phase(slot))
+		dst = t.Panes.appendFlagsAndHistory(dst, slot, phase)
 		dst = t.Accumulators.AppendChanges(dst, slot)
 		dst = EndEntry(dst, start)
 		t.Saved.Add(slot)

@@ -14,15 +14,10 @@ func (o *plain) Size() operator.Size {
 
 func (o *plain) Bytes() int {
 	expiredSessionBytes := o.expiredSessions.Bytes() + o.expiredSessions.index.Bytes()
-	return o.Table.Bytes() + expiredSessionBytes + o.timers.bytes()
+	return o.Table.Bytes() + expiredSessionBytes + o.timers.bytes() + o.branches.bytes()
 }
 
-func (t *timers) bytes() int {
-	const bucketBytes = 64 // with its entry in the map
-	return (len(t.buckets)+len(t.spares))*bucketBytes + t.starts.Bytes() + t.near.Bytes()
-}
-
-func (o *plain) SpareBytes() int { return o.SpareWith(o.timers.bytes()) }
+func (o *plain) SpareBytes() int { return o.SpareWith(o.timers.bytes() + o.branches.bytes()) }
 
 // describe is result, with the reason for the end of a closed session.
 func (o *plain) describe(slot uint32) operator.Result {

@@ -8,10 +8,9 @@ import (
 
 // node is one session of the plain operator, [start, end). It starts the tuple of its slot.
 type node struct {
-	start, end  int64
-	key         slab.Ref // shared by all the key's sessions
-	left, right uint32   // the children in the key's tree
-	link        uint32   // the next slot in the node's timer bucket
+	start, end int64
+	key        slab.Ref // shared by all the key's sessions
+	branch     uint32   // where branches has the node's children in the key's tree, or 0 if it has none
 }
 
 // plain is the operator for a fixed gap and no rules. It keeps accumulators, not
@@ -28,6 +27,7 @@ type plain struct {
 	lastEnd int64 // the highest end of any session
 
 	nodes           slab.Field[node]
+	branches        branches
 	timers          timers
 	expiredSessions expiredSessions
 }
@@ -47,7 +47,7 @@ func newPlain(window windowspec.Session, spec operator.Spec) *plain {
 }
 
 func (o *plain) encodedKey(slot uint32) string {
-	return o.Layout.EncodedKey(o.Keys.Get(o.nodes.At(slot).key))
+	return o.Layout.EncodedKey(o.KeyIn(slot, o.nodes.At(slot).key))
 }
 
 func (o *plain) Due() int64 { return o.timers.next }
@@ -81,10 +81,6 @@ func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 // applyRows returns the number of rows that it has dealt with before out filled up.
 func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 	out.HashKeys(in)
-	for i := -3 * slab.Stride; i < 0; i++ {
-		o.PrefetchAfter(out.Hashes, i)
-	}
-
 	for i, row := range in.Rows {
 		o.PrefetchAfter(out.Hashes, i)
 		o.Raise(in.Watermarks[row])
@@ -98,17 +94,36 @@ func (o *plain) applyRows(in *operator.Events, out *operator.Output) int {
 			continue
 		}
 
-		slot := o.sessionFor(in, row, out.Hashes[i], out)
+		encodedKey := in.Keys.EncodedKey(int(row))
+		slot := o.joinOnlySession(o.Guess(i), encodedKey, in.Times[row])
+		if slot == 0 {
+			slot = o.sessionFor(in, row, out.Hashes[i], out)
+		}
 		if slot == 0 {
 			continue
 		}
 		in.Accepted(row, &o.Clock)
-		o.Assign(row, slot, o.nodes.At(slot).key, out)
+		o.AssignSized(row, slot, len(encodedKey)+int(o.Layout), out)
 		if o.Panes.Kept {
 			o.revise(slot, out)
 		}
 	}
 	return len(in.Times)
+}
+
+// joinOnlySession is sessionFor for the usual event, which is inside its key's only session. root is the root of any
+// key's tree, or 0. It returns 0, and changes nothing, for any other event or root.
+func (o *plain) joinOnlySession(root uint32, encodedKey string, t int64) uint32 {
+	n := o.nodes.At(root)
+	if t < n.start || t >= n.end || n.branch != 0 || o.Layout.EncodedKey(o.KeyIn(root, n.key)) != encodedKey {
+		return 0
+	}
+	if o.Panes.Kept && o.Phase(root) != operator.Open { // the session may reopen
+		return 0
+	}
+	n.end = max(n.end, t+o.gap)
+	o.lastEnd = max(o.lastEnd, n.end)
+	return root
 }
 
 // sessionFor returns the slot of the session that an event joins, which it starts

@@ -59,7 +59,7 @@ func (o *plain) AppendChanges(dst []byte) []byte {
 
 		return o.AppendWindows(dst, func(dst []byte, slot uint32) []byte {
 			n := o.nodes.At(slot)
-			return o.beginEntry(dst, operator.WindowEntry, n.key, n.start, n.end)
+			return o.beginEntry(dst, operator.WindowEntry, o.KeyIn(slot, n.key), n.start, n.end)
 		})
 	})
 }
@@ -75,7 +75,7 @@ func (o *plain) appendExpired(dst []byte, kind operator.EntryKind, from, to uint
 		}
 
 		start := len(dst)
-		dst = o.beginEntry(dst, kind, expired.key, expired.start, expired.end)
+		dst = o.beginEntry(dst, kind, o.Keys.Get(expired.key), expired.start, expired.end)
 		dst = wire.AppendFlag(dst, expired.isSaved)
 		dst = operator.EndEntry(dst, start)
 		expired.isSaved = false
@@ -83,8 +83,6 @@ func (o *plain) appendExpired(dst []byte, kind operator.EntryKind, from, to uint
 	return dst
 }
 
-func (o *plain) beginEntry(dst []byte, kind operator.EntryKind, key slab.Ref, start, end int64) []byte {
-	dst = operator.BeginEntry(dst, kind, o.Keys.Get(key))
-	dst = binary.AppendVarint(dst, start-o.Watermark())
-	return binary.AppendUvarint(dst, uint64(end-start-o.gap)) // which wraps around for a session from a shorter gap
+func (o *plain) beginEntry(dst []byte, kind operator.EntryKind, storedKey string, start, end int64) []byte {
+	return o.appendBounds(operator.BeginEntry(dst, kind, storedKey), start, end)
 }

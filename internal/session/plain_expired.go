@@ -144,6 +144,7 @@ func (o *plain) dropExpired() {
 		if t.Head() < t.indexedEnd && oldest.key != 0 {
 			t.index.Remove(handleOf(t.Head()))
 		}
+		o.Keys.Prefetch(t.At(min(t.Head()+slab.GroupLen, t.Tail()-1)).key)
 		o.noteExpiredRemoval(oldest)
 		o.Keys.Free(oldest.key)
 		t.Pop()

@@ -54,16 +54,6 @@ func (o *plain) readKeys(section *operator.Stored) error {
 	return err
 }
 
-// readBounds reads the bounds that beginEntry wrote.
-func (o *plain) readBounds(r *wire.Reader) (start, end int64) {
-	start = o.Watermark() + r.Varint()
-	end = start + o.gap + int64(r.Uvarint())
-	if start == end || !operator.ValidWindow(start, end) {
-		r.Fail()
-	}
-	return start, end
-}
-
 func (o *plain) readExpired(e *operator.Entry) {
 	start, end := o.readBounds(&e.Reader)
 	if removesWindow := e.Flag(); removesWindow {
@@ -180,7 +170,7 @@ func (o *plain) readSlots(section *operator.Stored) error {
 	for range 2 {
 		for range r.Count() {
 			expired := keyedSpan{key: o.ReadKey(r, 0)}
-			expired.start, expired.end = o.readBounds(r)
+			expired.start, expired.end = o.readReleasedBounds(r)
 			if r.Err() != nil {
 				return r.Err()
 			}
@@ -199,7 +189,7 @@ func (o *plain) clearNode(slot uint32) {
 func (o *plain) readNode(r *wire.Reader, slot uint32) {
 	n := o.nodes.At(slot)
 	n.key = o.ReadKey(r, 0)
-	n.start, n.end = o.readBounds(r)
+	n.start, n.end = o.readReleasedBounds(r)
 }
 
 // indexSlots builds the trees of the sessions that readSlots has read, and makes a key's sessions share the key.

@@ -99,15 +99,24 @@ func (o *plain) expire(slot uint32) operator.Result {
 // fired. The merged session's timer is due no later, so if it has not fired, a timer with that key is the next.
 func (o *plain) nextTimerHasKey(encodedKey string) bool {
 	near := o.timers.near.Items
-	return len(near) > 0 && o.encodedKey(near[0].Slot) == encodedKey
+	return o.Count(operator.Merged) > 0 && len(near) > 0 && o.encodedKey(near[0].Slot) == encodedKey
 }
 
 // emitExpired writes the results that waited for the end of the batch, and frees their slots.
 func (o *plain) emitExpired(out *operator.Output) {
-	for _, result := range out.Expired {
-		o.AppendResult(&result, out)
-		o.release(result.Slot)
+	if len(out.Expired) == 0 {
+		return
 	}
+	out.Slots = out.Slots[:0]
+	for i := range out.Expired {
+		out.Slots = append(out.Slots, out.Expired[i].Slot)
+	}
+	o.AppendAllResults(out.Expired, out.Slots, out)
+
+	for _, slot := range out.Slots {
+		*o.nodes.At(slot) = node{}
+	}
+	o.ReleaseAll(out.Slots)
 	clear(out.Expired) // their keys would keep the tuples alive after the operator has gone
 	out.Expired = out.Expired[:0]
 }

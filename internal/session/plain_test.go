@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/operatortest"
+	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -40,6 +42,67 @@ func TestKeysInTuplesChangeNoResult(t *testing.T) {
 		got := operatortest.Transcript(t, newOperatorWithRooms, script)
 		operatortest.SameLines(t, got, operatortest.Transcript(t, newOperator, script))
 	}
+}
+
+// In a long batch the guesses go stale, as sessions start, merge and expire, and as the Index grows. In a batch of one
+// row each guess is fresh.
+func TestManyKeysMatchTheModelInBatchesOfAnySize(t *testing.T) {
+	t.Parallel()
+	const (
+		events = 1500
+		gap    = 100 // in microseconds, like all times here
+	)
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		keyCount := []int{10, 150}[seed%2]
+		delay := []int{5, 3 * gap}[seed/2]
+
+		var want []modelSession
+		all := &operator.Events{}
+		keys := &column.New(1)[0]
+		for i := range events {
+			number := random.IntN(keyCount)
+			key := strings.Repeat("k", number%5*5) + fmt.Sprint(number)
+			watermark := i * 50 / keyCount
+			at := watermark - gap/2 + random.IntN(delay+gap)
+			want = addToModel(want, key, at, gap, watermark)
+			keys.Append(value.String(key))
+			all.Times = append(all.Times, int64(at))
+			all.Watermarks = append(all.Watermarks, int64(watermark))
+		}
+		all.Watermarks = append(all.Watermarks, 100*events)
+
+		for _, batchSize := range []int{1, 21, events} {
+			t.Run(fmt.Sprintf("seed %d in batches of %d", seed, batchSize), func(t *testing.T) {
+				operatortest.SameLines(t, countInBatches(gap*time.Microsecond, all, keys, batchSize), describe(want))
+			})
+		}
+	}
+}
+
+// countInBatches gives a new operator the times and the watermarks of some events, and describes its results.
+func countInBatches(gap time.Duration, all *operator.Events, keys *column.Column, batchSize int) (lines []string) {
+	spec := operator.Spec{KeyParts: 1, Aggregates: []aggregate.Spec{{Name: "count"}}}
+	o := newPlain(windowspec.Session{Gap: gap}, spec)
+	out := operator.NewOutput(spec, plan.FirstKeyColumn+2)
+	for from := 0; from < keys.Len(); from += batchSize {
+		to := min(from+batchSize, keys.Len())
+		in := &operator.Events{Keys: &groupkey.Batch{}, Times: all.Times[from:to], Watermarks: all.Watermarks[from : to+1]}
+		for row := range uint32(to - from) {
+			in.Rows = append(in.Rows, row)
+		}
+		part := keys.Slice(from, to)
+		in.Keys.Load([]*column.Column{&part}, to-from)
+		o.Apply(in, out)
+
+		r := out.Results
+		for row := range out.Len() {
+			lines = append(lines, fmt.Sprintf("%s [%d, %d) by %s: %d",
+				r[plan.FirstKeyColumn].Text(row), r[plan.StartColumn].Bits(row), r[plan.EndColumn].Bits(row),
+				r[plan.ReasonColumn].Text(row), r[plan.FirstKeyColumn+1].Bits(row)))
+		}
+	}
+	return lines
 }
 
 // crowd drives a plain operator with many keys. Its gap is a second.
@@ -113,11 +176,22 @@ func TestKeysStayInTuplesAsSessionsComeAndGo(t *testing.T) {
 	}
 }
 
+func TestCountedKeysStayInTuplesAsTheyGainDigits(t *testing.T) {
+	t.Parallel()
+	c := newCrowd(0)
+	c.visit(0, 5000, func(i int) string { return fmt.Sprint("u", i) })
+	c.visit(3*time.Second, 5000, func(i int) string { return fmt.Sprint("u", 1_000_000_000+i) })
+	if inTuples := c.keysInTuples(); inTuples != 5000 {
+		t.Errorf("%d of 5000 keys are in tuples", inTuples)
+	}
+}
+
 func TestKeysOfManyLengthsGetNoRooms(t *testing.T) {
 	t.Parallel()
 	c := newCrowd(0)
 	c.visit(0, 5000, func(i int) string { return fmt.Sprint(i, strings.Repeat("x", i%30)) })
-	if inTuples := c.keysInTuples(); inTuples != 0 {
+	const slotsInFirstPage = 1024
+	if inTuples := c.keysInTuples(); inTuples >= slotsInFirstPage {
 		t.Errorf("%d keys are in tuples", inTuples)
 	}
 }

@@ -2,7 +2,7 @@ package session
 
 import (
 	"math"
-	"math/bits"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
@@ -11,32 +11,24 @@ import (
 // timers holds one timer for each slot in use. An event that extends a session does
 // not touch the session's timer. A timer that fires too early is set again.
 //
-// Timers wait in coarse buckets, as linked lists through their nodes. Only the
-// timers of the bucket that the watermark has reached are put in exact order.
+// Timers wait in coarse buckets. Only the timers of the bucket that the watermark
+// has reached are put in exact order.
 type timers struct {
 	next int64 // no timer is due before this time
 
-	bucketWidth int64             // in microseconds, a power of two
-	buckets     map[int64]*bucket // by start
-	spares      []*bucket         // empty buckets to reuse
-	starts      slab.Heap         // the keys of buckets
-
-	nearEnd int64 // the timers due before this time are in near, and the others are in buckets
+	nearEnd int64 // the timers due before this time are in near, and the others are in far
 	near    slab.Heap
+	far     slab.Wheel
 }
-
-// bucket holds the heads of several lists, so that walking them waits for several nodes at once.
-type bucket [8]uint32
 
 // newTimers takes the order of the slots whose timers are due together.
 func newTimers(gap int64, before func(a, b uint32) bool) timers {
-	const bucketsPerGap = 2048
+	const bucketsPerGap = 512
 	return timers{
-		next:        math.MaxInt64,
-		bucketWidth: 1 << bits.Len64(uint64(gap/bucketsPerGap)),
-		buckets:     map[int64]*bucket{},
-		nearEnd:     math.MinInt64,
-		near:        slab.Heap{TieBreak: before},
+		next:    math.MaxInt64,
+		nearEnd: math.MinInt64,
+		near:    slab.Heap{TieBreak: before},
+		far:     slab.NewWheel(gap / bucketsPerGap),
 	}
 }
 
@@ -45,23 +37,10 @@ func (t *timers) earliest() int64 {
 	if len(t.near.Items) > 0 {
 		return t.near.Earliest()
 	}
-	return t.starts.Earliest()
+	return t.far.Earliest()
 }
 
-// addBucket adds an empty bucket.
-func (t *timers) addBucket(start int64) *bucket {
-	var added *bucket
-	if last := len(t.spares) - 1; last >= 0 {
-		added = t.spares[last]
-		t.spares = t.spares[:last]
-	} else {
-		added = new(bucket)
-	}
-	t.buckets[start] = added
-	t.starts.Push(slab.Timer{Due: start})
-	t.next = min(t.next, start)
-	return added
-}
+func (t *timers) bytes() int { return t.near.Bytes() + t.far.Bytes() }
 
 func (o *plain) keyBefore(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) }
 
@@ -89,14 +68,8 @@ func (o *plain) schedule(slot uint32) {
 		return
 	}
 
-	start := due &^ (t.bucketWidth - 1)
-	b := t.buckets[start]
-	if b == nil {
-		b = t.addBucket(start)
-	}
-	head := &b[slot%uint32(len(b))]
-	o.nodes.At(slot).link = *head
-	*head = slot
+	t.far.Add(due, slot)
+	t.next = min(t.next, t.far.Earliest())
 }
 
 // fireTimers acts on the timers that the watermark has reached. It reports false if
@@ -108,7 +81,7 @@ func (o *plain) fireTimers(out *operator.Output) bool {
 			return false
 		}
 		if len(t.near.Items) == 0 {
-			o.openNextBucket()
+			o.openNextBucket(out)
 		} else {
 			o.onTimer(t.near.Pop(), out)
 		}
@@ -119,31 +92,27 @@ func (o *plain) fireTimers(out *operator.Output) bool {
 
 // openNextBucket moves the timers of the earliest bucket to near. The timer of a
 // session that has been extended meanwhile may go to a later bucket instead.
-func (o *plain) openNextBucket() {
+func (o *plain) openNextBucket(out *operator.Output) {
 	t := &o.timers
-	start := t.starts.Pop().Due
-	b := t.buckets[start]
-	delete(t.buckets, start)
-	t.nearEnd = start + t.bucketWidth
+	out.Slots, t.nearEnd = t.far.Take(out.Slots[:0])
 
-	for *b != (bucket{}) {
-		for i, slot := range b {
-			if slot != 0 {
-				b[i] = o.nodes.At(slot).link
-				slab.PrefetchBoth(o.nodes.At(b[i]))
-				o.schedule(slot)
-			}
+	near := out.Slots[:0]
+	for i, slot := range out.Slots {
+		o.PrefetchTuplesAfter(out.Slots, i)
+		if due := o.due(slot); due < t.nearEnd {
+			near = append(near, slot)
+		} else {
+			t.far.Add(due, slot)
 		}
 	}
-	t.spares = append(t.spares, b)
 
-	// Hashing reads the keys, so the keys are prefetched in a pass of their own.
-	for _, timer := range t.near.Items {
-		o.Keys.Prefetch(o.nodes.At(timer.Slot).key)
-		o.Accumulators.Prefetch(timer.Slot)
-	}
-	for _, timer := range t.near.Items {
-		o.Index.Prefetch(slab.Hash(o.encodedKey(timer.Slot)))
+	for group := range slices.Chunk(near, slab.GroupLen) {
+		o.PrefetchKeys(group)
+		for _, slot := range group {
+			o.PrefetchOutsideTuple(slot)
+			o.Index.Prefetch(slab.Hash(o.encodedKey(slot)))
+			t.near.Push(slab.Timer{Due: o.due(slot), Slot: slot})
+		}
 	}
 }
 

@@ -1,8 +1,43 @@
 package session
 
+import "github.com/sessionizer/sessionizer/internal/data/slab"
+
 // A key's sessions form a treap, ordered by time. Nearly every key has one or two
 // sessions, but under a long WATERMARK_DELAY a key can have very many. A tree is
 // named by the slot of its root, and slot 0 is the empty tree.
+
+// children names the two trees below a node.
+type children struct{ left, right uint32 }
+
+// branches holds the children of the nodes that have any, which few do.
+type branches struct {
+	children slab.Array[children]
+	pool     slab.Pool
+}
+
+func (b *branches) bytes() int { return b.children.Bytes() + b.pool.Bytes() }
+
+func (b *branches) of(n *node) children {
+	if n.branch == 0 {
+		return children{}
+	}
+	return *b.children.At(n.branch)
+}
+
+func (b *branches) set(n *node, left, right uint32) {
+	if left == 0 && right == 0 {
+		if n.branch != 0 {
+			b.pool.Recycle(n.branch)
+			n.branch = 0
+		}
+		return
+	}
+	if n.branch == 0 {
+		n.branch = b.pool.Take()
+		b.children.Grow(n.branch + 1)
+	}
+	*b.children.At(n.branch) = children{left: left, right: right}
+}
 
 // priority scrambles a slot's number. A parent's priority is above its children's.
 func priority(slot uint32) uint32 {
@@ -16,9 +51,9 @@ func (o *plain) firstEndingAfter(root uint32, t int64) (found uint32) {
 	for root != 0 {
 		if n := o.nodes.At(root); n.end > t {
 			found = root
-			root = n.left
+			root = o.branches.of(n).left
 		} else {
-			root = n.right
+			root = o.branches.of(n).right
 		}
 	}
 	return found
@@ -30,16 +65,18 @@ func (o *plain) insert(root, slot uint32) uint32 {
 	return o.join(o.join(before, slot), after)
 }
 
-// remove takes a session out of its tree, and returns the new root.
+// remove takes a session out of its tree, leaves it with no children, and returns the new root.
 func (o *plain) remove(root, slot uint32) uint32 {
 	n := o.nodes.At(root)
+	below := o.branches.of(n)
 	switch {
 	case root == slot:
-		return o.join(n.left, n.right)
+		o.branches.set(n, 0, 0)
+		return o.join(below.left, below.right)
 	case o.nodes.At(slot).start < n.start:
-		n.left = o.remove(n.left, slot)
+		o.branches.set(n, o.remove(below.left, slot), below.right)
 	default:
-		n.right = o.remove(n.right, slot)
+		o.branches.set(n, below.left, o.remove(below.right, slot))
 	}
 	return root
 }
@@ -50,11 +87,14 @@ func (o *plain) split(root uint32, t int64) (before, after uint32) {
 		return 0, 0
 	}
 	n := o.nodes.At(root)
+	below := o.branches.of(n)
 	if n.start < t {
-		n.right, after = o.split(n.right, t)
+		before, after = o.split(below.right, t)
+		o.branches.set(n, below.left, before)
 		return root, after
 	}
-	before, n.left = o.split(n.left, t)
+	before, after = o.split(below.left, t)
+	o.branches.set(n, after, below.right)
 	return before, root
 }
 
@@ -65,11 +105,13 @@ func (o *plain) join(before, after uint32) uint32 {
 		return before | after
 	case priority(before) > priority(after):
 		n := o.nodes.At(before)
-		n.right = o.join(n.right, after)
+		below := o.branches.of(n)
+		o.branches.set(n, below.left, o.join(below.right, after))
 		return before
 	}
 	n := o.nodes.At(after)
-	n.left = o.join(before, n.left)
+	below := o.branches.of(n)
+	o.branches.set(n, o.join(before, below.left), below.right)
 	return after
 }
 
@@ -78,7 +120,7 @@ func (o *plain) appendTree(dst []uint32, root uint32) []uint32 {
 	if root == 0 {
 		return dst
 	}
-	n := o.nodes.At(root)
-	dst = o.appendTree(dst, n.left)
-	return o.appendTree(append(dst, root), n.right)
+	below := o.branches.of(o.nodes.At(root))
+	dst = o.appendTree(dst, below.left)
+	return o.appendTree(append(dst, root), below.right)
 }

@@ -93,7 +93,7 @@ func addToModel(sessions []modelSession, key string, at, gap, expiry int) []mode
 }
 
 // randomPlainScript returns a script, and the sessions that the model gives for it. With
-// a gap of 5000s a timer bucket spans 4s, so many timers share a bucket and many do not.
+// a gap of 5000s a timer bucket spans 17s, so many timers share a bucket and many do not.
 func randomPlainScript(seed uint64, lateness int) (script []string, sessions []modelSession) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	gap := []int{4, 5000}[seed%2]
@@ -154,7 +154,7 @@ func walk(t *testing.T, o *plain, root uint32, slots *[]uint32) int {
 	if root == 0 {
 		return 0
 	}
-	n := o.nodes.At(root)
+	n := o.branches.of(o.nodes.At(root))
 	for _, child := range []uint32{n.left, n.right} {
 		if child != 0 && priority(child) > priority(root) {
 			t.Fatalf("slot %d has a higher priority than its parent, %d", child, root)
@@ -204,6 +204,12 @@ func TestATreeStaysOrderedAndShallow(t *testing.T) {
 	height := walk(t, o, root, &slots)
 	if !slices.Equal(slots, model) {
 		t.Error("the tree does not have the model's sessions, in order")
+	}
+	for _, slot := range model {
+		root = o.remove(root, slot)
+	}
+	if root != 0 || o.branches.pool.InUse() != 0 {
+		t.Errorf("an emptied tree has the root %d, and %d branches", root, o.branches.pool.InUse())
 	}
 	if float64(height) > 3*math.Log2(float64(len(model))) {
 		t.Errorf("a tree of %d sessions is %d high", len(model), height)

@@ -1,14 +1,5 @@
 package slab
 
-import "hash/maphash"
-
-// The seed is random so that no producer can choose keys that collide. Nothing
-// that is stored or emitted depends on it.
-var hashSeed = maphash.MakeSeed()
-
-// Hash returns the hash by which an Index finds a key.
-func Hash(key string) uint32 { return uint32(maphash.String(hashSeed, key)) }
-
 // Index is a hash table, with linear probing, from a key to a slot. It stores only hashes and slots, and asks its
 // owner for the key of a slot. It always has an empty entry, so every probe ends.
 type Index struct {

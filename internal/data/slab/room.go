@@ -9,6 +9,8 @@ import "unsafe"
 // length take the memory that they would take in the Arena, and strings of many lengths get no rooms.
 
 const (
+	// minRoomUnits holds any short id. A counter gains digits, so a room that only just fitted it would soon be useless.
+	minRoomUnits = 4
 	maxRoomUnits = 32
 	// maxWaste is how many bytes of its room the average tuple may be expected to leave unused.
 	maxWaste = 2
@@ -28,7 +30,7 @@ func (s *roomSizer) note(slot, units uint32) {
 	}
 	s.nextSlot = slot + 1
 	if units <= maxRoomUnits {
-		s.strings[units]++
+		s.strings[max(units, minRoomUnits)]++
 	}
 }
 
@@ -46,6 +48,9 @@ func (s *roomSizer) choose(tuples int) (roomBytes uint32) {
 	return roomBytes
 }
 
+// ExpectShortStrings gives the first page the smallest rooms, where it would have none. It precedes the first Grow.
+func (t *Tuples) ExpectShortStrings() { t.sizer.strings[minRoomUnits] = pageLen }
+
 // PutInTuple is Put for a string that is mostly read together with a slot's tuple. It uses the tuple's room, if that is
 // vacant and large enough. The rooms of one Tuples must all serve one Arena.
 func (a *Arena) PutInTuple(tuples *Tuples, slot uint32, s string) Ref {
@@ -61,7 +66,7 @@ func (a *Arena) PutInTuple(tuples *Tuples, slot uint32, s string) Ref {
 		return a.Put(s)
 	}
 
-	ref := page.firstRoom + Ref(slot%pageLen*page.tupleBytes/unitBytes)
+	ref := page.roomOf(slot)
 	room := a.block(ref)
 	if room[0] != 0 {
 		return a.Put(s)
@@ -70,6 +75,23 @@ func (a *Arena) PutInTuple(tuples *Tuples, slot uint32, s string) Ref {
 	copy(room[1:], s)
 	a.occupiedRoomBytes += int(roomBytes)
 	return ref
+}
+
+// roomOf returns the Ref of a slot's room. The page must have been adopted.
+func (p *tuplePage) roomOf(slot uint32) Ref {
+	return p.firstRoom + Ref(slot%pageLen*p.tupleBytes/unitBytes)
+}
+
+// IsRoomOf reports whether a string occupies a slot's own room.
+func (t *Tuples) IsRoomOf(slot uint32, ref Ref) bool {
+	page := &t.pages[slot>>pageBits]
+	return ref == page.roomOf(slot) && page.firstRoom != 0
+}
+
+// InRoom returns the string in a slot's room, which must be occupied. Unlike Arena.Get it reads only the tuple.
+func (t *Tuples) InRoom(slot uint32) string {
+	room := unsafe.Add(t.at(slot), t.fieldBytes)
+	return unsafe.String((*byte)(unsafe.Add(room, 1)), *(*byte)(room))
 }
 
 // adopt gives Refs to the memory of a page of tuples, and reports whether enough Refs were left.
@@ -98,9 +120,6 @@ func (a *Arena) IsInTuple(ref Ref) bool {
 func (a *Arena) HasFreeBlock(s string) bool {
 	return len(s) <= maxSmall && a.free[unitsFor(len(s))] != 0
 }
-
-// HasRoom reports whether a slot's tuple has a room.
-func (t *Tuples) HasRoom(slot uint32) bool { return t.pages[slot>>pageBits].tupleBytes > t.fieldBytes }
 
 // RoomBytes returns the part of Bytes that is rooms.
 func (t *Tuples) RoomBytes() int { return t.roomBytes }
