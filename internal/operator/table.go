@@ -47,6 +47,8 @@ type Table struct {
 	// IndexKeyOf returns the key under which the Index has an entry's window, which is valid until the next
 	// call. It is nil if that is the entry's encoded key. It serves only to prefetch.
 	IndexKeyOf func(Entry) string
+	// PrefetchOwn, unless nil, hints that the operator will soon write the entries of some slots.
+	PrefetchOwn func(slots []uint32)
 
 	Changed      slab.Bitset // the slots for the next checkpoint
 	Saved        slab.Bitset // the slots whose windows a checkpoint has had

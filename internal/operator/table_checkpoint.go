@@ -74,8 +74,7 @@ func (t *Table) AppendWindows(dst []byte, begin func(dst []byte, slot uint32) []
 func (t *Table) appendSlots(dst []byte, slots []uint32, begin func(dst []byte, slot uint32) []byte) []byte {
 	for i, slot := range slots {
 		if i%slab.GroupLen == 0 {
-			t.prefetchTupleGroups(slots, i)
-			t.prefetchFrom(groupAt(slots, i+slab.GroupLen))
+			t.prefetchToWrite(slots, i)
 		}
 		phase := t.Phase(slot)
 		if !phase.isStored() {

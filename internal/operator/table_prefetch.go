@@ -131,6 +131,16 @@ func (t *Table) prefetchEntries(entries []Entry) {
 	t.prefetchFrom(slots)
 }
 
+// prefetchToWrite prefetches for the entries of the groups of slots after the one that starts at an index.
+func (t *Table) prefetchToWrite(slots []uint32, first int) {
+	t.prefetchTupleGroups(slots, first)
+	next := groupAt(slots, first+slab.GroupLen)
+	t.prefetchFrom(next)
+	if t.PrefetchOwn != nil {
+		t.PrefetchOwn(next)
+	}
+}
+
 // prefetchFrom reads some slots, and prefetches what they keep elsewhere.
 func (t *Table) prefetchFrom(slots []uint32) {
 	t.PrefetchKeys(slots)
