@@ -20,6 +20,9 @@ var ResultType = format.ObjectOf(
 // Member returns a member that has no aliases.
 func Member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }
 
+// Encode returns the record for a JSON object.
+func Encode(e format.Encoder, object string) ([]byte, error) { return e.Append(nil, object) }
+
 // ExpectMismatches checks the errors that an encoder of ResultType gives for objects which do not fit that type.
 func ExpectMismatches(t *testing.T, e format.Encoder) {
 	t.Helper()
