@@ -28,6 +28,10 @@ func (e *eventIDs) eval(inputs []column.Column, rows int, first *stageRunner) *c
 	parts := e.parts.Eval(inputs, rows)
 	rows = first.loadKeys(&e.encoded, parts, e.name)
 
+	if len(parts) == 1 && isIDsAlready(parts[0]) {
+		return parts[0]
+	}
+
 	e.column.Reset()
 	for row := range rows {
 		if id := e.encoded.EncodedKey(row); id == "" || e.encoded.IsNull(row) {
@@ -37,6 +41,20 @@ func (e *eventIDs) eval(inputs []column.Column, rows int, first *stageRunner) *c
 		}
 	}
 	return &e.column
+}
+
+// isIDsAlready reports whether each row is NULL, or a plain string that is not empty.
+func isIDsAlready(c *column.Column) bool {
+	if !groupkey.IsPlainText(c) || c.HasMarks() {
+		return false
+	}
+	offsets, _ := c.AllText()
+	for row, kind := range c.AllKinds() {
+		if offsets[row] == offsets[row+1] && kind != value.KindNull {
+			return false
+		}
+	}
+	return true
 }
 
 // duplicateFilter skips an event if its key has had its id already. The first operator consults it for each row,

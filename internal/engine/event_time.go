@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -49,9 +50,9 @@ func (e *eventTimes) read(
 	outcomes.syncWith(scope)
 
 	times := &inputs[plan.EventTime]
-	times.Reset()
+	e.readColumn(times, events)
 	e.untimed = e.untimed[:0]
-	e.reach = e.reach[:0]
+	e.reach = slices.Grow(e.reach[:0], len(events))[:len(events)]
 	e.unitChecked = false
 
 	e.maxReach = timetext.Latest
@@ -61,17 +62,13 @@ func (e *eventTimes) read(
 		latest = now + e.job.MaxFuture.Microseconds()
 	}
 
-	for row := range events {
+	kinds := times.AllKinds()
+	reach := e.reach
+	for row, t := range times.AllBits() {
 		kafkaTime := events[row].Time
-		t, ok := e.timeAt(row, kafkaTime)
-		if ok {
-			times.Append(value.Value{Kind: value.KindTime, Bits: t})
-		} else {
-			times.Append(value.Null)
-		}
-		if !ok || t > latest {
+		if kinds[row] == value.KindNull || t > latest {
 			e.untimed = append(e.untimed, row)
-			e.reach = append(e.reach, noReach)
+			reach[row] = noReach
 			continue
 		}
 		if t < endOf1970 && t >= 0 {
@@ -82,7 +79,39 @@ func (e *eventTimes) read(
 		if kafkaTime < t && e.capsTime(kafkaTime, t) {
 			t = kafkaTime
 		}
-		e.reach = append(e.reach, min(t, e.maxReach))
+		reach[row] = min(t, e.maxReach)
+	}
+}
+
+// readColumn fills a column with timeAt of each event. Raw times of one kind are read together.
+func (e *eventTimes) readColumn(times *column.Column, events []record.Record) {
+	times.Reset()
+	micros := times.Extend(value.KindTime, len(events))
+	numbers := e.raw.AllBits()[:len(events)]
+	kind, isTyped := e.raw.KindBesideNulls()
+	hasAll := isTyped && !e.raw.HasNulls()
+	if hasAll && kind == value.KindTime && e.raw.TextSize() == 0 {
+		copy(micros, numbers)
+		return
+	}
+	if hasAll && kind == value.KindInt && e.job.TimeFormat.ReadEpochs(micros, numbers) {
+		return
+	}
+
+	isText := isTyped && kind == value.KindString
+	offsets, text := e.raw.AllText()
+	for row := 0; row < len(events); row++ {
+		if isText {
+			row += e.reader.ReadRun(micros[row:], offsets[row:], text)
+		}
+		if row == len(events) {
+			return
+		}
+		if t, ok := e.timeAt(row, events[row].Time); ok {
+			micros[row] = t
+		} else {
+			times.Set(row, value.KindNull, 0)
+		}
 	}
 }
 
@@ -100,7 +129,7 @@ func (e *eventTimes) capsTime(kafkaTime, t int64) bool {
 func (e *eventTimes) timeAt(row int, kafkaTime int64) (int64, bool) {
 	var reading timetext.Reading
 	var ok bool
-	if e.raw.Kind(row) == value.KindString { // the usual case, with two calls fewer
+	if e.raw.Kind(row) == value.KindString {
 		reading.First, reading.Second, ok = e.reader.Read(e.raw.Text(row))
 	} else {
 		reading, ok = e.raw.At(row).ReadTime(e.job.TimeFormat)

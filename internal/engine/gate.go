@@ -4,18 +4,20 @@ import "github.com/sessionizer/sessionizer/internal/operator"
 
 // gate is what the first stage's operator consults for each row, just before the row's turn.
 type gate struct {
-	batch      *operator.Events
-	outcomes   *rowOutcomes
-	duplicates duplicateFilter
-	state      *State // that is being worked on
+	batch       *operator.Events
+	outcomes    *rowOutcomes
+	duplicates  duplicateFilter
+	state       *State // that is being worked on
+	hasErasures bool   // in that state
 }
 
 // open prepares the gate for a state's batch. Most states need no gate, and their batch then has none.
 func (g *gate) open(s *State) {
 	g.state = s
 	g.duplicates.seen = s.seen
+	g.hasErasures = s.erased.Len() > 0
 	g.batch.Gate = nil
-	if s.seen != nil || s.inherited != nil || s.erased.Len() > 0 {
+	if s.seen != nil || s.inherited != nil || g.hasErasures {
 		g.batch.Gate = g
 	}
 }
@@ -28,8 +30,10 @@ func (g *gate) close() {
 
 // Admits implements operator.Gate.
 func (g *gate) Admits(row uint32, clock *operator.Clock) bool {
-	clock.Lend(g.state.inherited.at(g.batch.Positions[row]))
-	if g.state.erased.Covers(g.batch.Keys.EncodedKey(int(row)), g.batch.Times[row], clock.Expiry()) {
+	if g.state.inherited != nil {
+		clock.Lend(g.state.inherited.at(g.batch.Positions[row]))
+	}
+	if g.hasErasures && g.state.erased.Covers(g.batch.Keys.EncodedKey(int(row)), g.batch.Times[row], clock.Expiry()) {
 		g.outcomes.byRow[row] = Skipped
 		g.state.hasErased = true // a checkpoint may hold fragments of the row's record
 		return false

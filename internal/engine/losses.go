@@ -125,12 +125,16 @@ func (f *lossFinder) find(losses []expr.Loss, values []column.Column, outcomes *
 }
 
 func (c *valueCheck) checkBatch(values []column.Column, outcomes *rowOutcomes) {
-	kinds := values[c.input].AllKinds()[:len(outcomes.byRow)]
+	args := &values[c.input]
+	kinds := args.AllKinds()[:len(outcomes.byRow)]
 	if c.amongNumbers && !c.sawNumber {
 		c.sawNumber = slices.Contains(kinds, value.KindInt) || slices.Contains(kinds, value.KindFloat)
 		if !c.sawNumber {
 			return
 		}
+	}
+	if !args.Has(value.KindString) && !args.Has(value.KindJSON) && !args.Has(value.KindTime) {
+		return
 	}
 	for row, kind := range kinds {
 		if kind == value.KindString || kind == value.KindJSON || kind == value.KindTime {

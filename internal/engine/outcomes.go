@@ -1,11 +1,15 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -116,12 +120,32 @@ func (o *rowOutcomes) filter(scope *expr.Scope, passing *column.Column) {
 	if passing == nil {
 		return
 	}
+	kinds := passing.AllKinds()[:len(o.byRow)]
+	bits := passing.AllBits()[:len(o.byRow)]
 	for row, outcome := range o.byRow {
-		if outcome == Applied && !passing.At(row).IsTrue() {
-			o.byRow[row] = Filtered
+		truth := bits[row]
+		if kinds[row] > value.KindBool {
+			truth = passing.At(row).Truth().Bits
 		}
+		if truth|int64(outcome^Applied) == 0 { // One condition needs no branch, which would be hard to predict.
+			outcome = Filtered
+		}
+		o.byRow[row] = outcome
 	}
 	o.syncWith(scope)
+}
+
+// listApplied returns which of the batch's first rows are marked Applied. It reuses the memory of a list.
+func (o *rowOutcomes) listApplied(list []uint32, rows int) []uint32 {
+	list = slices.Grow(list[:0], rows)[:rows]
+	count := 0
+	for row, outcome := range o.byRow[:rows] {
+		list[count] = uint32(row)
+		if outcome == Applied {
+			count++
+		}
+	}
+	return list[:count]
 }
 
 // allowedRows returns how many of the batch's first rows the policy lets through.
@@ -136,6 +160,10 @@ func (o *rowOutcomes) allowedRows(policy BadData) int {
 
 // report counts the batch's first rows, and calls reject for each of them that is bad or late.
 func (o *rowOutcomes) report(rows int, reject func(row int, why record.Rejection)) (counts Counts) {
+	if bytes.Count(arrow.GetBytes(o.byRow[:rows]), []byte{byte(Applied)}) == rows {
+		counts[Applied] = int64(rows)
+		return counts
+	}
 	for row, outcome := range o.byRow[:rows] {
 		counts[outcome]++
 		if outcome == Bad || outcome == Late {

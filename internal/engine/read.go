@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine/watermark"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -41,38 +40,6 @@ func (w *Worker) read(
 		*w.first.idColumn() = *w.eventIDs.eval(w.inputs, len(events), w.first)
 	}
 	return waiting
-}
-
-// listEvents lists which of the batch's first events to apply, and the event watermark before each and after
-// the last. It starts from the given watermark. A request, or an event that WHERE removed, moves it too.
-//
-// Under an adaptive delay, the generator observes all those events.
-func (w *Worker) listEvents(generator *watermark.Generator, eventWatermark int64, events int) {
-	batch := &w.first.batch
-	batch.Times = w.inputs[plan.EventTime].AllBits()[:events]
-	batch.Positions = w.splitter.positions[:events]
-	batch.Rows = batch.Rows[:0]
-	batch.Watermarks = batch.Watermarks[:0]
-
-	adaptive := w.job.AdaptiveDelay
-	delay := w.job.WatermarkDelay.Microseconds()
-	for row, reach := range w.times.reach[:events] {
-		batch.Watermarks = append(batch.Watermarks, eventWatermark)
-		outcome := w.first.outcomes.byRow[row]
-		if outcome == Applied {
-			batch.Rows = append(batch.Rows, uint32(row))
-		} else if !outcome.onlyMovesTime() || reach == noReach {
-			continue
-		}
-
-		if adaptive {
-			w.observe(generator, row)
-			eventWatermark = max(eventWatermark, generator.Watermark())
-		} else {
-			eventWatermark = max(eventWatermark, reach-delay)
-		}
-	}
-	batch.Watermarks = append(batch.Watermarks, eventWatermark)
 }
 
 // finishEvents moves the cursor past the batch's first events, and leaves them to Report.

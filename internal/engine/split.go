@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
@@ -125,10 +127,12 @@ func (s *splitter) read(cursor *record.Cursor, from record.Partition, records []
 // then a part's Event is only known to be above 0. number is how many events of the first record are done, and
 // ahead is as in record.Cursor.
 func (s *splitter) numberEvents(number int, ahead int64) {
-	s.positions = s.positions[:0]
-	for row := range s.last.events {
-		event := &s.last.events[row]
-		s.positions = append(s.positions, event.Offset+ahead)
+	events := s.last.events
+	positions := slices.Grow(s.positions[:0], len(events))[:len(events)]
+	s.positions = positions
+	for row := range events {
+		event := &events[row]
+		positions[row] = event.Offset + ahead
 		if event.Event == 0 {
 			number = 0
 			continue

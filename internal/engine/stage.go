@@ -183,12 +183,10 @@ func (r *stageRunner) listRows(times, positions []int64, watermark int64) {
 	batch := &r.batch
 	batch.Times = times
 	batch.Positions = positions
-	batch.Rows = batch.Rows[:0]
-	batch.Watermarks = append(batch.Watermarks[:0], watermark)
-	for row, outcome := range r.outcomes.byRow {
-		batch.Watermarks = append(batch.Watermarks, watermark)
-		if outcome == Applied {
-			batch.Rows = append(batch.Rows, uint32(row))
-		}
+	rows := len(r.outcomes.byRow)
+	batch.Rows = r.outcomes.listApplied(batch.Rows, rows)
+	batch.Watermarks = slices.Grow(batch.Watermarks[:0], rows+1)[:rows+1]
+	for i := range batch.Watermarks {
+		batch.Watermarks[i] = watermark
 	}
 }

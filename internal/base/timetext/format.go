@@ -201,7 +201,7 @@ func hasDayOverflowed(t time.Time, text, pattern string) bool {
 
 // parseEpoch reads an epoch number from its digits, because a float would lose microseconds.
 func (f Format) parseEpoch(s string) (int64, bool) {
-	if strings.ContainsAny(s, "eE") {
+	if strings.Contains(s, "e") || strings.Contains(s, "E") {
 		x, err := strconv.ParseFloat(s, 64)
 		if err != nil {
 			return 0, false

@@ -7,6 +7,11 @@ type Reader struct {
 	prefix   [len("2006-01-02T15:04")]byte // the start of the last timestamp
 	isMinute bool                          // whether prefix is a valid date, hour and minute
 	minute   Reading                       // the start of that minute, as a time that states no zone
+
+	// These are for ReadRun.
+	date     [clockAt]byte // the start of the last timestamp
+	isDate   bool          // whether date is a valid date and separator
+	midnight int64         // the start of that day, as a wall time
 }
 
 // NewReader returns a Reader of the format.
@@ -17,9 +22,6 @@ func (r *Reader) Read(s string) (first, second int64, ok bool) {
 	if r.format.IsAuto() && len(s) > len(r.prefix) && s[len(r.prefix)] == ':' {
 		if s[:len(r.prefix)] != string(r.prefix[:]) {
 			r.readMinute(s[:len(r.prefix)])
-		}
-		if micros, ok := readMilliseconds(s[len(r.prefix):]); ok && r.isMinute {
-			return r.minute.Wall + micros, r.minute.Wall + micros, true
 		}
 		if micros, rest, ok := cutSeconds(s[len(r.prefix):]); ok && r.isMinute {
 			switch wall := r.minute.Wall + micros; {
@@ -45,15 +47,4 @@ func (r *Reader) readMinute(text string) {
 	minute, inRange := r.format.Local(wall)
 	r.minute = minute
 	r.isMinute = ok && rest == "" && inRange
-}
-
-// readMilliseconds reads the commonest end of a time, such as ":59.821Z", with no loop.
-func readMilliseconds(s string) (micros int64, ok bool) {
-	if len(s) != len(":00.000Z") || s[3] != '.' || s[7] != 'Z' {
-		return 0, false
-	}
-	second := twoDigits(s[1], s[2])
-	hundredths := twoDigits(s[4], s[5])
-	last := uint32(s[6] - '0')
-	return int64(second*1000+hundredths*10+last) * 1000, second < 60 && hundredths < 100 && last < 10
 }

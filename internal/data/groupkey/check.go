@@ -14,8 +14,11 @@ func (b *Batch) IsIntact() bool {
 	if b.keys != &b.buffer {
 		return true // Load has found only plain strings
 	}
-	hasOversized := slices.Contains(b.buffer.AllKinds(), value.KindNull)
-	return !hasOversized && !slices.ContainsFunc(b.parts, (*column.Column).HasRepaired)
+	return !b.buffer.HasNulls() && !slices.ContainsFunc(b.parts, hasRepaired)
+}
+
+func hasRepaired(part *column.Column) bool {
+	return (part.Has(value.KindString) || part.Has(value.KindJSON)) && part.HasBits() && part.HasRepaired()
 }
 
 // IsOrdinary reports whether no key of the batch is blank or a placeholder.
@@ -25,13 +28,20 @@ func (b *Batch) IsOrdinary() bool {
 		if len(b.parts) == 1 {
 			texts = b.keys
 		}
-		for row, kind := range part.AllKinds()[:b.keys.Len()] {
-			switch text := texts.Text(row); {
-			case kind == value.KindNull, kind == value.KindString && text == "":
-				return false
-			case text != "" && mayBePlaceholder(text) && isPlaceholder(text):
-				return false
-			}
+		if part.HasNulls() || !hasOrdinaryTexts(texts, part.AllKinds()[:b.keys.Len()]) {
+			return false
+		}
+	}
+	return true
+}
+
+// hasOrdinaryTexts reports whether no row's text is a placeholder, and no row whose kind is a string has none.
+func hasOrdinaryTexts(c *column.Column, kinds []value.Kind) bool {
+	offsets, all := c.AllText()
+	for row, kind := range kinds {
+		text := value.Borrow(all[offsets[row]:offsets[row+1]])
+		if text == "" && kind == value.KindString || text != "" && mayBePlaceholder(text) && isPlaceholder(text) {
+			return false
 		}
 	}
 	return true
@@ -121,7 +131,7 @@ func mayBePlaceholder(text string) bool {
 		return false
 	}
 	ends := &placeholderEnds[len(text)]
-	return ends.last&caselessBit(text[len(text)-1]) != 0 && ends.first&caselessBit(text[0]) != 0
+	return ends.first>>(text[0]&31)&(ends.last>>(text[len(text)-1]&31))&1 != 0
 }
 
 func isPlaceholder(text string) bool {

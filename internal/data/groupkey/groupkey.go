@@ -63,43 +63,46 @@ func (b *Batch) Load(parts []*column.Column, rows int) (loaded int) {
 
 // needsNoEncoding reports whether the text of each row of a key's only part is its encoded key already.
 func (b *Batch) needsNoEncoding(part *column.Column) bool {
-	bits := part.AllBits()
-	for row, kind := range part.AllKinds() {
-		if kind != value.KindString && (kind != value.KindNull || b.NullIsGroup) {
-			return false
-		}
-		if bits[row] != 0 { // the string is repaired or binary
-			return false
-		}
-	}
-	return true
+	return IsPlainText(part) && (!b.NullIsGroup || !part.HasNulls())
+}
+
+// IsPlainText reports whether each row of a column is NULL, or a string that is neither repaired nor binary.
+func IsPlainText(c *column.Column) bool {
+	return c.Count(value.KindString)+c.Count(value.KindNull) == c.Len() && !c.HasBits()
 }
 
 // encode returns a row's encoded key, or NULL if the key is over MaxBytes.
 func (b *Batch) encode(row int) value.Value {
-	b.keyScratch = b.keyScratch[:0]
+	key := b.keyScratch[:0]
 	for _, part := range b.parts {
-		b.appendPart(part.At(row))
-		if len(b.keyScratch) > MaxBytes {
+		key = b.appendPart(key, part.At(row))
+		if len(key) > MaxBytes {
 			return value.Null
 		}
 	}
-	return value.String(value.Borrow(b.keyScratch))
+	if cap(key) > cap(b.keyScratch) {
+		b.keyScratch = key
+	}
+	return value.String(value.Borrow(key))
 }
 
-func (b *Batch) appendPart(v value.Value) {
+func (b *Batch) appendPart(key []byte, v value.Value) []byte {
 	switch {
 	case len(b.parts) == 1 && v.IsNull():
-		b.keyScratch = append(b.keyScratch, encodedNull...)
+		return append(key, encodedNull...)
 	case len(b.parts) == 1:
-		b.keyScratch = v.AppendKey(b.keyScratch)
+		return v.AppendKey(key)
 	case v.IsNull():
-		b.keyScratch = append(b.keyScratch, 0)
-	default:
-		b.partScratch = v.AppendKey(b.partScratch[:0])
-		b.keyScratch = binary.AppendUvarint(b.keyScratch, uint64(len(b.partScratch))+1)
-		b.keyScratch = append(b.keyScratch, b.partScratch...)
+		return append(key, 0)
 	}
+
+	text := v.Text
+	if v.Kind != value.KindString || v.IsBinary() {
+		b.partScratch = v.AppendKey(b.partScratch[:0])
+		text = value.Borrow(b.partScratch)
+	}
+	key = binary.AppendUvarint(key, uint64(len(text))+1)
+	return append(key, text...)
 }
 
 // EncodedKey returns a row's encoded key.

@@ -18,7 +18,7 @@ func (b *Batch) Subject(row int, lacking []int) string {
 		if v.Kind == value.KindString && v.Text == "" || slices.Contains(lacking, index) {
 			v = value.Null
 		}
-		b.appendPart(v)
+		b.keyScratch = b.appendPart(b.keyScratch, v)
 	}
 	return string(b.keyScratch)
 }

@@ -103,6 +103,53 @@ func (g *Generator) ObserveUsual(t int64) bool {
 	return true
 }
 
+// ObserveRun calls ObserveUsual for the first times, for as long as that reports true, and returns how many those are.
+// highest starts with the highest watermark so far. ObserveRun stores there the highest after each of those events.
+func (g *Generator) ObserveRun(times, highest []int64) (observed int) {
+	for observed < len(times) {
+		beforeReview := min(len(times), observed+reviewEvents-1-g.reviewed)
+		observed += g.followNear(times[observed:beforeReview], highest[observed:])
+		if observed == len(times) || !g.ObserveUsual(times[observed]) {
+			break
+		}
+		highest[observed+1] = max(highest[observed], g.Watermark())
+		observed++
+	}
+	return observed
+}
+
+// followNear is ObserveRun for times within MinDelay of the front, which bring no review. Such times change no delay.
+// Whether a time moves the front is hard to predict, so no branch depends on that.
+func (g *Generator) followNear(times, highest []int64) (followed int) {
+	if g.jump.held > 0 || g.front == None {
+		return 0
+	}
+	front := g.front
+	delay := g.disorder.delay
+	watermark := highest[0]
+	after := highest[1:][:len(times)]
+	for _, t := range times {
+		if t > front+MinDelay || t < front-MinDelay {
+			break
+		}
+		front = max(front, t)
+		watermark = max(watermark, front-delay)
+		after[followed] = watermark
+		followed++
+	}
+
+	if followed > 0 {
+		g.trust = maxDoubted
+	}
+	if front > g.front {
+		g.front = front
+		g.stalled = 0
+	}
+	g.disorder.current.events += int64(followed)
+	g.reviewed += followed
+	return followed
+}
+
 // Observe takes the time of the partition's next event.
 func (g *Generator) Observe(t int64, from Device) {
 	g.trust = maxDoubted

@@ -334,3 +334,41 @@ func FuzzRestore(f *testing.F) {
 		testbed.Must(t, p.Restore(content(&p.Generator)))
 	})
 }
+
+func TestARunIsObservedAsItsEventsAre(t *testing.T) {
+	inRuns := 0
+	for seed := range uint64(40) {
+		random := seeded(seed)
+		times := traffic(random, start, 2000, steps[seed%3], random.Int64N(20*second))
+		for range 10 {
+			times[random.IntN(len(times))] += random.Int64N(20*minute) - 10*minute
+		}
+
+		each := newPartition()
+		whole := newPartition()
+		for len(times) > 0 {
+			run := times[:1+random.IntN(min(100, len(times)))]
+			highest := make([]int64, len(run)+1)
+			highest[0] = whole.highest
+			observed := whole.ObserveRun(run, highest)
+			whole.highest = highest[observed]
+			for i, at := range run[:observed] {
+				if each.feed(at).highest != highest[i+1] {
+					t.Fatalf("seed %d: a run has the watermark %d, want %d", seed, highest[i+1], each.highest)
+				}
+			}
+			if whole.Generator != each.Generator {
+				t.Fatalf("seed %d: a run leaves %+v, want %+v", seed, whole.Generator, each.Generator)
+			}
+
+			done := min(observed+1, len(run))
+			each.feed(run[observed:done]...)
+			whole.feed(run[observed:done]...)
+			times = times[done:]
+			inRuns += observed
+		}
+	}
+	if inRuns < 40_000 {
+		t.Errorf("the runs have only %d events", inRuns)
+	}
+}

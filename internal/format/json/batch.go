@@ -61,7 +61,7 @@ func (r *BatchReader) Value(row, capture int) value.Value {
 // AppendColumn appends each row's Value of a capture to a column.
 func (r *BatchReader) AppendColumn(to *column.Column, capture int) {
 	const nulls = 1<<tokenAbsent | 1<<tokenNull
-	tokens := r.tokens(capture)
+	tokens, textBytes := r.survey(capture)
 	first := to.Len()
 
 	isDone := false
@@ -70,7 +70,7 @@ func (r *BatchReader) AppendColumn(to *column.Column, capture int) {
 		to.AppendRepeated(value.Null, len(r.texts))
 		return
 	case 1 << tokenString:
-		isDone = r.appendStrings(to, capture)
+		isDone = r.appendStrings(to, capture, textBytes)
 	case 1 << tokenInteger:
 		isDone = r.appendIntegers(to, capture)
 	}
@@ -89,29 +89,43 @@ func (r *BatchReader) AppendColumn(to *column.Column, capture int) {
 	}
 }
 
-// tokens returns a bit for each token that some row has at a capture.
-func (r *BatchReader) tokens(capture int) (bits uint32) {
+// survey returns a bit for each token that some row has at a capture, and the bytes of all those values.
+func (r *BatchReader) survey(capture int) (tokens uint32, bytes int) {
 	captures := r.locator.captures
 	width := r.locator.shapes.width
 	for i := capture; i < len(captures); i += width {
-		bits |= 1 << (captures[i].token % 32)
+		c := &captures[i]
+		tokens |= 1 << (c.token % 32)
+		bytes += int(c.end - c.start)
 	}
-	return bits
+	return tokens, bytes
 }
 
-// appendStrings appends the strings that have no escapes, and "" for any other row. It reports whether all are UTF-8.
-func (r *BatchReader) appendStrings(to *column.Column, capture int) bool {
+// appendStrings appends the strings that have no escapes, and "" for any other row. They have at most so many bytes.
+// It reports whether all are UTF-8.
+func (r *BatchReader) appendStrings(to *column.Column, capture, maxBytes int) bool {
 	first := to.Len()
+	room := to.ExtendTexts(value.KindString, len(r.texts), maxBytes)
+	end := int(room.Offsets[0])
+	ends := room.Offsets[1:][:len(r.texts)]
+
 	captures := r.locator.captures[capture:]
 	width := r.locator.shapes.width
 	for row, text := range r.texts {
 		if c := &captures[row*width]; c.token == tokenString {
-			to.AddText(value.Borrow(text[c.start+1 : c.end-1]))
-		} else {
-			to.AddText("")
+			size := int(c.end - c.start - 2)
+			rest := text[c.start+1:]
+			if size <= column.SpareText && len(rest) >= column.SpareText {
+				short := [column.SpareText]byte(rest)
+				*(*[column.SpareText]byte)(room.Text[end:]) = short
+			} else {
+				copy(room.Text[end:], rest[:size])
+			}
+			end += size
 		}
+		ends[row] = int32(end)
 	}
-	to.EndTexts(value.KindString)
+	to.Truncate(to.Len()) // This gives back the bytes that the quotes took.
 	return format.IsUTF8(to, first)
 }
 
