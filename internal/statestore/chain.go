@@ -26,8 +26,8 @@ const (
 
 // Chain is one task's checkpoints, as their writer knows them.
 //
-// For each barrier call Freeze, Store.Write, Journaled and, after the commit, Store.Trim. If the barrier fails,
-// discard the Chain and load the committed chain.
+// For each barrier call Freeze, Store.Write, Journaled and, after the commit, Store.Trim and DropChunks.
+// If the barrier fails, discard the Chain and load the committed chain.
 type Chain struct {
 	prefix  string // of every key of the lineage
 	pointer Pointer
@@ -40,8 +40,8 @@ type Chain struct {
 	trimmed bool     // the stores hold nothing from before pointer.First
 	dropped []string // the keys that have left the chain since the last trim
 
-	chunks []Chunk // of the checkpoint pointer.Last
-	buffer []byte  // holds the values of those chunks
+	chunks   []Chunk        // of the checkpoint pointer.Last
+	borrowed []*chunkBuffer // hold the values of those chunks, except for a short value
 }
 
 // pendingBase is a base in progress. A base is spread over several checkpoints, so that no barrier is long.
@@ -127,13 +127,16 @@ func (c *Chain) holds(key string) bool {
 // Pointer returns the pointer to the latest checkpoint.
 func (c *Chain) Pointer() Pointer { return c.pointer }
 
-// Chunks returns the chunks of the latest checkpoint. They are valid until the next Freeze.
+// Chunks returns the chunks of the latest checkpoint. They are valid until the next Freeze or DropChunks.
 func (c *Chain) Chunks() []Chunk { return c.chunks }
 
-// DropChunks frees the latest checkpoint's chunks, once their barrier is over.
+// DropChunks frees the latest checkpoint's chunks for other chains to use. Nothing may still be reading the chunks.
 func (c *Chain) DropChunks() {
+	for _, buffer := range c.borrowed {
+		chunkBuffers.Put(buffer)
+	}
+	c.borrowed = nil
 	c.chunks = nil
-	c.buffer = nil
 }
 
 // InBase reports whether a base is due or in progress, and so wants another checkpoint.
@@ -168,7 +171,13 @@ type Cut struct {
 // checkpointBuffers hold a checkpoint until it is split into chunks.
 var checkpointBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Freeze takes the source's changes as the next checkpoint.
+// chunkBuffer holds the Value of one chunk.
+type chunkBuffer [MaxChunkBytes]byte
+
+// chunkBuffers are shared by all chains, so that tasks do not each keep the memory of their busiest barrier.
+var chunkBuffers = sync.Pool{New: func() any { return new(chunkBuffer) }}
+
+// Freeze takes the source's changes as the next checkpoint. Different chains may be frozen at the same time.
 func (c *Chain) Freeze(source task.Checkpointer, cut Cut) {
 	p := &c.pointer
 	p.Last++
@@ -252,17 +261,21 @@ func (c *Chain) split(checkpoint []byte) Link {
 		Chunks: (len(checkpoint) + maxContentBytes - 1) / maxContentBytes,
 	}
 
-	if cap(c.buffer) > 4*len(checkpoint)+MaxChunkBytes { // a task does not keep the buffer of its busiest barrier
-		c.DropChunks()
-	}
-	c.buffer = slices.Grow(c.buffer[:0], len(checkpoint)+link.Chunks*chunkHeadBytes)
-
-	c.chunks = c.chunks[:0]
+	c.DropChunks()
+	c.chunks = make([]Chunk, 0, link.Chunks)
 	for content := range slices.Chunk(checkpoint, maxContentBytes) {
 		key := c.chunkKey(c.pointer.Last, link.Nonce, len(c.chunks))
-		start := len(c.buffer)
-		c.buffer = appendChunk(c.buffer, key, content)
-		c.chunks = append(c.chunks, Chunk{Key: key, Value: c.buffer[start:]})
+		c.chunks = append(c.chunks, Chunk{Key: key, Value: appendChunk(c.bufferFor(content), key, content)})
 	}
 	return link
+}
+
+// bufferFor returns an empty slice with room for the chunk of some content.
+func (c *Chain) bufferFor(content []byte) []byte {
+	if len(content) < MaxChunkBytes/4 {
+		return make([]byte, 0, chunkHeadBytes+len(content))
+	}
+	buffer := chunkBuffers.Get().(*chunkBuffer)
+	c.borrowed = append(c.borrowed, buffer)
+	return buffer[:0]
 }
