@@ -23,6 +23,20 @@ func (p *Producer) fetchableBatchBytes(topic string) int32 {
 	return p.batchBytes(topic)
 }
 
+// usualRequestBytes bounds a request before compression. The client builds each request in one buffer, which it
+// grows bit by bit, and keeps for the next request. A larger request would save the broker next to nothing.
+const usualRequestBytes = 4 << 20
+
+// requestBytes returns the size of the largest request that the client may make. Any batch fits in that.
+func (p *Producer) requestBytes() int32 {
+	const requestOverhead = 128 << 10 // the client's id and the transactional id may have 32 KiB each
+	limit := int32(usualRequestBytes)
+	for topic := range p.options.BatchBytes {
+		limit = max(limit, p.fetchableBatchBytes(topic)+requestOverhead)
+	}
+	return limit
+}
+
 // allowLargeRows begins the transaction again, with a client that makes larger batches, if a record of a shuffle
 // needs one. Nothing may have been sent in the transaction.
 func (p *Producer) allowLargeRows(ctx context.Context, shuffled [][]exchange.Record) error {

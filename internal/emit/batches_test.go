@@ -21,3 +21,15 @@ func TestOnlyBatchesThatTheServiceReadsAgainAreKeptSmall(t *testing.T) {
 	p.hasLargeRows = true
 	check(map[string]int32{"journal": internalBatchBytes, "shuffle": large})
 }
+
+func TestARequestHasRoomForTheLargestBatch(t *testing.T) {
+	const large = 20 << 20
+	p := NewProducer(Options{JournalTopic: "journal", BatchBytes: map[string]int32{"journal": large}})
+	if got := p.requestBytes(); got != usualRequestBytes {
+		t.Errorf("with small batches a request may have %d bytes", got)
+	}
+	p.options.BatchBytes["out"] = large
+	if got := p.requestBytes(); got <= large {
+		t.Errorf("with large batches a request may have %d bytes", got)
+	}
+}

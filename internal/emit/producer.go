@@ -10,7 +10,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,9 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/sessionizer/sessionizer/internal/base/logging"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // TransactionTimeout is how long the transaction of a dead replica can hold up
@@ -53,7 +50,8 @@ type Options struct {
 type Producer struct {
 	options Options
 	client  *kgo.Client // nil until Connect, and after Abandon
-	records []kgo.Record
+	// compressor belongs to the client.
+	compressor *broker.Compressor
 	// resultHeaders is shared by all results.
 	resultHeaders []kgo.RecordHeader
 
@@ -83,6 +81,7 @@ func (p *Producer) Connect(ctx context.Context) error {
 		return nil
 	}
 	internalTopics := append([]string{p.options.JournalTopic}, p.options.ShuffleTopics...)
+	p.compressor = p.options.Dialer.NewCompressor()
 	client, err := p.options.Dialer.For(broker.Writes).Client(
 		kgo.TransactionalID(p.options.TransactionalID),
 		kgo.TransactionTimeout(p.timeout),
@@ -92,6 +91,10 @@ func (p *Producer) Connect(ctx context.Context) error {
 		kgo.RecordPartitioner(partitioner{internal: internalTopics}),
 		kgo.MaxBufferedRecords(math.MaxInt32), // a barrier is bounded in bytes
 		kgo.ProducerBatchMaxBytesFn(p.fetchableBatchBytes),
+		kgo.BrokerMaxWriteBytes(p.requestBytes()),
+		kgo.ManualFlushing(), // so that requests are full, and no partition needs a timer
+		kgo.ProducerLinger(0),
+		p.compressor.Option(),
 	)
 	if err != nil {
 		return err
@@ -158,126 +161,6 @@ func (p *Producer) begin(ctx context.Context) error {
 	return broker.Failed("beginning a transaction", p.client.BeginTransaction())
 }
 
-// TaskOutput is one task's records in a transaction.
-type TaskOutput struct {
-	Outbox  *Outbox
-	Journal []statestore.Chunk // the task's checkpoint, or a marker for it; never empty
-	Pointer statestore.Pointer // to that checkpoint
-}
-
-// JournalSpan is the offsets of a TaskOutput's first and last journal records.
-type JournalSpan struct{ First, Last int64 }
-
-// Send writes the tasks' outputs and each shuffle's records, and waits until every record is acknowledged.
-func (p *Producer) Send(
-	ctx context.Context,
-	outputs []TaskOutput,
-	shuffled [][]exchange.Record,
-) ([]JournalSpan, error) {
-	if err := p.allowLargeRows(ctx, shuffled); err != nil {
-		return nil, err
-	}
-	journalEnds := p.collect(outputs, p.fit(shuffled))
-	var (
-		pending sync.WaitGroup
-		failure error // the client calls promises one at a time
-	)
-	promise := func(r *kgo.Record, err error) {
-		if err != nil && failure == nil {
-			failure = p.sendError(r, err)
-		}
-		pending.Done()
-	}
-	pending.Add(len(p.records))
-	uncancelled := context.WithoutCancel(ctx) // so that the client need not watch it for each record
-	for i := range p.records {
-		p.client.Produce(uncancelled, &p.records[i], promise)
-	}
-	if err := p.client.Flush(ctx); err != nil {
-		return nil, broker.Failed("writing to Kafka", err)
-	}
-	pending.Wait()
-	if failure != nil {
-		return nil, failure
-	}
-	clear(p.unknownSince)
-
-	spans := make([]JournalSpan, len(outputs))
-	for i, end := range journalEnds {
-		first := end - len(outputs[i].Journal)
-		spans[i] = JournalSpan{First: p.records[first].Offset, Last: p.records[end-1].Offset}
-	}
-	clear(p.records)
-	return spans, nil
-}
-
-// collect fills p.records, and returns the index after each output's last journal record.
-func (p *Producer) collect(outputs []TaskOutput, shuffled [][]exchange.Record) (journalEnds []int) {
-	count := 0
-	for _, records := range shuffled {
-		count += len(records)
-	}
-	for _, output := range outputs {
-		outbox := output.Outbox
-		count += outbox.results + outbox.tombstones + len(outbox.letters) + len(output.Journal)
-	}
-	p.records = slices.Grow(p.records[:0], count)
-
-	now := time.Now()
-	for i, records := range shuffled {
-		topic := p.options.ShuffleTopics[i]
-		for _, r := range records {
-			p.records = append(p.records, kgo.Record{Topic: topic, Partition: r.Partition, Value: r.Value, Timestamp: now})
-		}
-	}
-	for _, output := range outputs {
-		p.collectResults(output.Outbox, now)
-		p.collectDeadLetters(output.Outbox, now)
-		p.collectJournal(output, now)
-		journalEnds = append(journalEnds, len(p.records))
-	}
-	return journalEnds
-}
-
-func (p *Producer) collectResults(outbox *Outbox, now time.Time) {
-	topic := p.options.OutputTopic
-	if topic == "" {
-		return
-	}
-	for key, value := range outbox.Results() {
-		result := kgo.Record{Topic: topic, Key: key, Value: value, Headers: p.resultHeaders, Timestamp: now}
-		p.records = append(p.records, result)
-	}
-}
-
-func (p *Producer) collectDeadLetters(outbox *Outbox, now time.Time) {
-	topic := p.options.DeadLetterTopic
-	for _, whole := range outbox.letters {
-		letter, cut := whole.within(p.MaxRecordBytes(topic))
-		if cut {
-			p.options.Warnings.Warn("a dead letter was cut to fit the max.message.bytes of its topic",
-				"topic", topic, "bytes", recordBytes(&whole.Record))
-		}
-		letter.Topic = topic
-		letter.Timestamp = now
-		p.records = append(p.records, letter)
-	}
-}
-
-func (p *Producer) collectJournal(output TaskOutput, now time.Time) {
-	for _, chunk := range output.Journal {
-		p.records = append(p.records, kgo.Record{
-			Topic:     p.options.JournalTopic,
-			Partition: output.Pointer.JournalPartition,
-			Key:       []byte(chunk.Key),
-			Value:     chunk.Value,
-			Timestamp: now,
-		})
-	}
-	last := &p.records[len(p.records)-1]
-	last.Headers = []kgo.RecordHeader{{Key: statestore.PointerHeader, Value: []byte(output.Pointer.String())}}
-}
-
 // Commit commits the transaction. The client repeats the request until it is
 // answered or ctx ends.
 func (p *Producer) Commit(ctx context.Context) error {
@@ -304,5 +187,4 @@ func (p *Producer) Close() {
 		p.client.Close()
 	}
 	p.client = nil
-	p.records = nil
 }

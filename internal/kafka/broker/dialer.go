@@ -31,26 +31,6 @@ type Options struct {
 	Fetch       Fetch
 }
 
-// Compression is the codec of the record batches that are written. The zero Compression means Snappy.
-type Compression string
-
-// The codecs.
-const (
-	Uncompressed Compression = "none"
-	Gzip         Compression = "gzip"
-	Snappy       Compression = "snappy"
-	LZ4          Compression = "lz4"
-	Zstd         Compression = "zstd"
-)
-
-var codecs = map[Compression]kgo.CompressionCodec{
-	Uncompressed: kgo.NoCompression(),
-	Gzip:         kgo.GzipCompression(),
-	Snappy:       kgo.SnappyCompression(),
-	LZ4:          kgo.Lz4Compression(),
-	Zstd:         kgo.ZstdCompression(),
-}
-
 // MaxFetchBytes is the largest fetch that a user may ask for. It stays well below the client's limit on a response,
 // which is 100 MiB.
 const MaxFetchBytes = 64 << 20
@@ -94,7 +74,7 @@ func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 		MinVersions(),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.RetryBackoffFn(retryBackoff),
-		kgo.ProducerBatchCompression(codecs[cmp.Or(d.Compression, Snappy)], kgo.NoCompression()),
+		kgo.ProducerBatchCompression(d.Compression.codecs()...),
 		kgo.WithHooks(d.throttleHooks()...),
 	}
 	if d.TLS {

@@ -1,0 +1,94 @@
+package emit
+
+import (
+	"bytes"
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sessionizer/sessionizer/internal/base/logging"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/testbed"
+)
+
+// halfRandom returns bytes that every codec shrinks to somewhat more than half.
+func halfRandom(size int) []byte {
+	data := make([]byte, size)
+	random := rand.NewChaCha8([32]byte{})
+	for i := 0; i < size; i += 256 {
+		_, _ = random.Read(data[i : i+128])
+	}
+	return data
+}
+
+// sendEverywhere commits the same value to the output, the journal and a shuffle, and returns each topic's codec.
+func sendEverywhere(
+	t *testing.T, options broker.Options, throttled bool, data []byte,
+) (got [3]kgo.CompressionCodecType) {
+	t.Helper()
+	bed := testbed.Embedded(t)
+	topics := [...]string{"results", "journal", "shuffle"}
+	for _, topic := range topics {
+		bed.CreateTopic(topic, 1, nil)
+	}
+	throttles := broker.NewThrottles(logging.NewThrottle(slog.New(slog.DiscardHandler)))
+	if throttled {
+		throttles.Note(broker.Writes, time.Second, time.Now())
+	}
+	p := NewProducer(Options{
+		Dialer:          broker.Dialer{Seeds: []string{bed.Kafka}, Options: options}.WithThrottles(throttles),
+		TransactionalID: "writer",
+		OutputTopic:     topics[0],
+		JournalTopic:    topics[1],
+		ShuffleTopics:   topics[2:],
+	})
+	defer p.Close()
+
+	output := TaskOutput{Outbox: &Outbox{}, Journal: []statestore.Chunk{{Key: "chunk", Value: data}}}
+	output.Outbox.AddResult(nil, data)
+	_, err := p.Begin(t.Context(), TransactionTimeout)
+	testbed.Must(t, err)
+	_, err = p.Send(t.Context(), []TaskOutput{output}, [][]exchange.Record{{{Value: data}}})
+	testbed.Must(t, err)
+	testbed.Must(t, p.Commit(t.Context()))
+
+	for i, topic := range topics {
+		records := bed.Read(topic)
+		if len(records) != 1 || !bytes.Equal(records[0].Value, data) {
+			t.Fatalf("topic %s does not have the one record that was sent", topic)
+		}
+		got[i] = kgo.CompressionCodecType(records[0].Attrs.CompressionType())
+	}
+	return got
+}
+
+func TestOnlyInternalTopicsGoWithoutCompressionThatDoesNotPay(t *testing.T) {
+	const size = minSelectiveBytes / 2
+	dense := halfRandom(size)
+	for name, c := range map[string]struct {
+		compression       broker.Compression
+		throttled         bool
+		data              []byte
+		results, internal kgo.CompressionCodecType
+	}{
+		"dense":       {"", false, dense, kgo.CodecSnappy, kgo.CodecNone},
+		"repetitive":  {"", false, make([]byte, size), kgo.CodecSnappy, kgo.CodecSnappy},
+		"small":       {"", false, dense[:size/2], kgo.CodecSnappy, kgo.CodecSnappy},
+		"under quota": {"", true, dense, kgo.CodecSnappy, kgo.CodecSnappy},
+		"zstd":        {broker.Zstd, false, dense, kgo.CodecZstd, kgo.CodecZstd},
+		"none":        {broker.Uncompressed, false, make([]byte, size), kgo.CodecNone, kgo.CodecNone},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			got := sendEverywhere(t, broker.Options{Compression: c.compression}, c.throttled, c.data)
+			if want := [...]kgo.CompressionCodecType{c.results, c.internal, c.internal}; got != want {
+				t.Errorf("the results, the journal and the shuffle have the codecs %v, want %v", got, want)
+			}
+		})
+	}
+}
