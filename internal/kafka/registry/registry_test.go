@@ -22,6 +22,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -270,9 +271,9 @@ func TestASchemaIsRegisteredAndARefusalIsFatal(t *testing.T) {
 	testbed.Must(t, r.Registry.Compatible(t.Context(), "out-value", r.Output.Value))
 	prefix, err := r.Registry.Register(t.Context(), "out-value", r.Output.Value)
 	testbed.Must(t, err)
-	result, err := r.Output.Value.Append(prefix, `{"k":7,"events":2}`)
+	result, err := formattest.Encode(r.Output.Value, `{"k":7,"events":2}`)
 	testbed.Must(t, err)
-	testbed.Mentions(t, r.read(result), `{"k":"7","events":2,"window":null,`)
+	testbed.Mentions(t, r.read(append(prefix, result...)), `{"k":"7","events":2,"window":null,`)
 
 	testbed.Must(t, server.SetMode("out-value", sr.ModeReadOnly))
 	again, err := r.Registry.Register(t.Context(), "out-value", r.Output.Value)
