@@ -19,6 +19,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/statestore"
+	"github.com/sessionizer/sessionizer/internal/task"
 )
 
 const (
@@ -57,18 +58,36 @@ type barrier struct {
 }
 
 // freeze takes each task's changes, and leaves the tasks free to go on. Their bases add about baseBytes.
-func (b *barrier) freeze(tasks []*runningTask, baseBytes int) {
+func (b *barrier) freeze(tasks []*runningTask, baseBytes int, workers *workerPool) {
 	b.tasks = tasks
 	b.frozenAt = time.Now()
 	b.parcels = make([][]exchange.Parcel, len(b.packers))
+
 	baseBytesEach := 1 + baseBytes/len(tasks)
-	for _, t := range tasks {
-		b.freezeTask(t, baseBytesEach)
+	checkpointBytes := func(t *runningTask) int {
+		switch {
+		case t.State() == nil:
+			return 0
+		case t.chain.InBase():
+			return t.State().ChangedBytes() + baseBytesEach
+		}
+		return t.State().ChangedBytes()
+	}
+	frozen := make([]frozenTask, len(tasks))
+	workers.forEach(tasks, checkpointBytes, func(i int) { frozen[i] = b.checkpoint(tasks[i], baseBytesEach) })
+	for i, t := range tasks {
+		b.add(t, frozen[i])
 	}
 }
 
-func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
-	mirrored := b.env.pipe.StateBackup
+// frozenTask is a task's cut, and the size of its part of the barrier.
+type frozenTask struct {
+	task.Cut
+	bytes int
+}
+
+// checkpoint freezes a task and its chain. It touches nothing else, so it may run for several tasks at once.
+func (b *barrier) checkpoint(t *runningTask, baseBytes int) frozenTask {
 	gatheredBytes := t.pendingBytes()
 	expectedBytes := t.PendingBytes()
 	hasErased := t.State() != nil && t.State().HasErased()
@@ -81,19 +100,24 @@ func (b *barrier) freezeTask(t *runningTask, baseBytes int) {
 		PipelineID:   b.env.topology.PipelineID,
 		Memory:       t.usage().Held(),
 		BaseBytes:    baseBytes,
-		Mirrored:     mirrored,
+		Mirrored:     b.env.pipe.StateBackup,
 	})
 	t.chain.NoteErasure(hasErased)
+	return frozenTask{Cut: cut, bytes: taskOverhead + gatheredBytes + max(0, chunkBytes(t.chain)-expectedBytes)}
+}
+
+// add puts a task's checkpoint and output into the barrier.
+func (b *barrier) add(t *runningTask, cut frozenTask) {
 	b.live.Freeze(t.Task)
 	if t.chain.InBase() {
 		t.MarkChanged() // the base needs further checkpoints
 	}
 
 	output := emit.TaskOutput{Outbox: t.outbox, Journal: t.chain.Chunks(), Pointer: t.chain.Pointer()}
-	if !mirrored {
+	if !b.env.pipe.StateBackup {
 		output.Journal = []statestore.Chunk{t.chain.Marker()}
 	}
-	b.attempt.Bytes += taskOverhead + gatheredBytes + max(0, chunkBytes(t.chain)-expectedBytes)
+	b.attempt.Bytes += cut.bytes
 	b.chains = append(b.chains, t.chain)
 	b.outputs = append(b.outputs, output)
 	b.offsets = append(b.offsets, emit.Offset{Partition: t.Partition(), Commit: broker.Commit{Offset: cut.Offset}})

@@ -73,7 +73,9 @@ func (d *Drainer) Run(
 	}
 	group := fixedMembership{assignments: make(chan consume.Assignment, 1), member: member}
 	group.assignments <- assignment
-	r := newReplica(d.env, group, shuffleFetcher{fetcher: reader, layout: &topology.Layout}, d.producer)
+	held := newHeldReader(reader)
+	defer held.settle()
+	r := newReplica(d.env, group, shuffleFetcher{fetcher: held, layout: &topology.Layout}, d.producer)
 	r.drained = drained
 	return r.run(ctx)
 }

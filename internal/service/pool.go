@@ -3,23 +3,30 @@ package service
 import (
 	"math"
 	"runtime"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 )
 
-// maxRound keeps commits and rebalances going where the user's functions are slow.
-const maxRound = time.Second
+// Between two rounds the main loop attends to commits and rebalances. A round ends only with its slowest step, so where
+// the user's functions make steps slow, a round lasts roundsPerWait times the last such wait.
+const (
+	minRound      = 25 * time.Millisecond
+	maxRound      = time.Second
+	roundsPerWait = 20
+)
 
 // workerPool steps tasks on all cores. Only the main loop calls it, and no worker runs between its calls.
 type workerPool struct {
 	workers []*worker
-	// firstBusy is the index of the busy task that starts the next round. It moves on after a round
-	// that ran out of time, so that slow tasks do not starve the others.
-	firstBusy int
+
+	// These are what the last round has left.
+	wasCut   bool          // it ended while there may have been work left
+	next     int           // the index of the task whose turn it is
+	lastWait time.Duration // from its deadline to its end
 }
 
 func newWorkerPool(env *environment) *workerPool {
@@ -32,55 +39,28 @@ func newWorkerPool(env *environment) *workerPool {
 }
 
 // runRound does the tasks' work, until the next barrier holds maxBytes or the round has lasted too long.
-func (p *workerPool) runRound(table *taskTable, maxBytes int) {
-	busy := table.lookUp(table.set.BeginRound())
-	if len(busy) == 0 {
-		return
+// It calls feed for more records, on one goroutine at a time, and returns the first error of that.
+func (p *workerPool) runRound(table *taskTable, maxBytes int, feed func() error) error {
+	table.set.PaceSources()
+	now := time.Now()
+	r := &round{
+		tasks:    table.all(),
+		hasWork:  (*runningTask).HasWork,
+		feed:     feed,
+		maxBytes: int64(maxBytes),
+		deadline: now.Add(min(max(roundsPerWait*p.lastWait, minRound), maxRound)),
+		next:     p.next,
 	}
-	r := &round{busy: busy, first: p.firstBusy, maxBytes: int64(maxBytes), deadline: time.Now().Add(maxRound)}
+	if !p.wasCut {
+		r.aloneUntil = now.Add(turnLength)
+	}
 	r.pendingBytes.Store(int64(table.pendingBytes()))
+	r.run(p.workers)
 
-	var others sync.WaitGroup
-	for _, w := range p.workers[1:min(len(p.workers), len(busy))] {
-		others.Go(func() { r.work(w) })
-	}
-	r.work(p.workers[0])
-	others.Wait()
-
-	p.firstBusy = 0
-	if r.timedOut() {
-		p.firstBusy = (r.first + int(r.taken.Load())) % len(busy)
-	}
-}
-
-// round shares the busy tasks out among the workers.
-type round struct {
-	busy     []*runningTask
-	first    int
-	maxBytes int64
-	deadline time.Time
-
-	taken        atomic.Int64 // how many of the busy tasks workers have asked for
-	pendingBytes atomic.Int64 // of the next barrier
-}
-
-func (r *round) timedOut() bool { return !time.Now().Before(r.deadline) }
-
-func (r *round) over() bool { return r.pendingBytes.Load() >= r.maxBytes || r.timedOut() }
-
-func (r *round) work(w *worker) {
-	for !r.over() {
-		i := int(r.taken.Add(1)) - 1
-		if i >= len(r.busy) {
-			return
-		}
-		t := r.busy[(r.first+i)%len(r.busy)]
-		for t.HasWork() && !r.over() {
-			before := t.pendingBytes()
-			w.step(t)
-			r.pendingBytes.Add(int64(t.pendingBytes() - before))
-		}
-	}
+	p.wasCut = r.wasCut
+	p.next = r.next
+	p.lastWait = max(0, time.Since(r.deadline))
+	return r.failure
 }
 
 // publish gives the next barrier the newest value of each key that has changed in a running
@@ -88,12 +68,43 @@ func (r *round) work(w *worker) {
 //
 // Each task gets one step in any case. Its unsent keys count as pending, and may be over maxBytes by themselves.
 func (p *workerPool) publish(table *taskTable, maxBytes int) {
-	for _, t := range table.lookUp(table.set.Publish()) {
-		p.workers[0].step(t)
-		for t.HasBacklog() && table.pendingBytes() < maxBytes {
-			p.workers[0].step(t)
-		}
+	publishing := table.lookUp(table.set.Publish())
+	if len(publishing) == 0 {
+		return
 	}
+	for _, t := range publishing {
+		p.workers[0].step(t)
+	}
+
+	now := time.Now()
+	r := &round{
+		tasks:      publishing,
+		hasWork:    (*runningTask).HasBacklog,
+		maxBytes:   int64(maxBytes),
+		deadline:   now.Add(maxRound),
+		aloneUntil: now.Add(turnLength),
+	}
+	r.pendingBytes.Store(int64(table.pendingBytes()))
+	r.run(p.workers)
+}
+
+// forEach calls do with the index of each task, and waits for all the calls. They run on all cores, except for the
+// tasks for which bytes gives too little to be worth waking a core.
+func (p *workerPool) forEach(tasks []*runningTask, bytes func(*runningTask) int, do func(index int)) {
+	const worthACore = 128 << 10
+	var large errgroup.Group
+	large.SetLimit(len(p.workers))
+	for i, t := range tasks {
+		if bytes(t) < worthACore {
+			do(i)
+			continue
+		}
+		large.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = large.Wait() // no call fails
 }
 
 // limitResults tells the workers the size of the largest result that the output topic takes.

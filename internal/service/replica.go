@@ -35,7 +35,7 @@ const (
 	reportInterval = time.Second
 )
 
-// replica is the main loop. Only the loop's goroutine uses it.
+// replica is the main loop. Only the loop's goroutine uses it, except for feed.
 type replica struct {
 	env    *environment
 	group  membership
@@ -54,15 +54,16 @@ type replica struct {
 	commitDue bool
 	pacer     *pace.Pacer
 
-	watcher  *watcher
-	gaps     *consume.GapFinder
-	auditor  *auditor
-	purger   *purger
-	live     *live.Keeper
-	governor *memoryGovernor
-	reporter *reporter
-	drained  <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
-	fields   notice.FieldCheck
+	watcher   *watcher
+	attention task.Attention // as of the last Ready
+	gaps      *consume.GapFinder
+	auditor   *auditor
+	purger    *purger
+	live      *live.Keeper
+	governor  *memoryGovernor
+	reporter  *reporter
+	drained   <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
+	fields    notice.FieldCheck
 
 	isShrinking bool // some task has yet to give back what a peak has left
 	leftovers   leftovers
@@ -147,7 +148,9 @@ func (r *replica) loop(ctx context.Context) error {
 		if err := r.governMemory(); err != nil {
 			return err
 		}
-		r.advance()
+		if err := r.advance(); err != nil {
+			return err
+		}
 		if r.tasks.failure() != nil {
 			return nil
 		}
@@ -159,13 +162,21 @@ func (r *replica) loop(ctx context.Context) error {
 }
 
 // advance does all that needs no waiting.
-func (r *replica) advance() {
+func (r *replica) advance() error {
 	set := r.tasks.set
 	r.env.telemetry.Heartbeat()
-	r.workers.runRound(r.tasks, r.allowance())
+	err := r.workers.runRound(r.tasks, r.allowance(), r.feed)
+	if errors.Is(err, errRecordsGone) {
+		err = r.restoreAll()
+	}
+	if err != nil {
+		return err
+	}
 
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
+	r.watcher.schedule.plan(ready.Attention)
+	r.attention = ready.Attention
 	r.env.warnings.SplitKeys(ready.SplitKeys)
 	r.pollLiveKeys()
 	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull() || r.purger.wantsBarrier(time.Now())) {
@@ -173,22 +184,21 @@ func (r *replica) advance() {
 		r.beginBarrier()
 	}
 	r.env.telemetry.SetReady(r.phase() == status.Running && !set.Starting())
+	return nil
 }
 
 // handleNext waits for one thing to happen, unless a task has work, and acts on it.
 func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-chan time.Time) error {
 	var (
 		moreWork  <-chan struct{}
-		fetched   <-chan []consume.Fetched
 		committed <-chan error
 	)
-	// While the next barrier is full, nothing is processed or fetched until the one in flight is over.
-	if !r.barrierFull() {
-		if r.tasks.set.HasWork() {
-			moreWork = alwaysReady
-		} else {
-			fetched = r.reader.Poll()
-		}
+	switch {
+	case r.barrierFull(): // nothing is processed until the barrier in flight is over
+	case r.workers.wasCut || r.tasks.set.HasWork():
+		moreWork = alwaysReady
+	default:
+		moreWork = r.reader.Arrived()
 	}
 	if r.barrier != nil {
 		committed = r.barrier.done
@@ -197,11 +207,9 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 	select {
 	case <-ctx.Done():
 	case <-moreWork:
-	case polled := <-fetched:
-		r.reader.Received()
-		return r.enqueue(polled)
-	case <-commitTicks:
+	case tick := <-commitTicks:
 		r.commitDue = true
+		r.reader.NextCommit(tick.Add(r.env.pipe.CommitInterval))
 	case outcome := <-committed:
 		return r.recoverFrom(r.endBarrier(outcome))
 	case assignment := <-r.group.Assignments():
@@ -209,7 +217,7 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 	case err := <-r.group.Failures():
 		return err
 	case restore := <-r.restores.done:
-		return r.adopt(restore)
+		return r.adoptAll(restore)
 	case o := <-r.watcher.observations:
 		return r.observe(o)
 	case <-r.env.pipe.Registry.Answered():
@@ -245,17 +253,20 @@ func (r *replica) finished() bool {
 	return isDone && r.phase() == status.Running && r.hasSettledLiveKeys()
 }
 
-// enqueue gives fetched records to their tasks.
-func (r *replica) enqueue(polled []consume.Fetched) error {
+// errRecordsGone means that a partition no longer has the records that its task reads next.
+var errRecordsGone = errors.New("the next records are gone")
+
+// feed gives fetched records to the tasks that want them. A round calls it while workers have other tasks.
+func (r *replica) feed() error {
 	now := time.Now()
-	for _, fetched := range polled {
+	for _, fetched := range r.reader.Take(r.tasks.wantsRecords) {
 		switch {
 		case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
 			// A shuffle partition may have a new owner, which has got further and trimmed it.
 			// If not, the restore says what is wrong.
 			r.env.warnings.Warn("a partition no longer has the records that come next; going on from the last commit",
 				"partition", fetched.Partition.String())
-			return r.restoreAll()
+			return errRecordsGone
 		case retry.IsFatal(fetched.Err):
 			return fetched.Err
 		case fetched.Err != nil:
@@ -283,6 +294,7 @@ func (r *replica) observe(o observation) error {
 	if o.failure != nil {
 		return o.failure
 	}
+	r.watcher.schedule.observed(o.began)
 	r.tasks.set.Observe(o.Observation)
 	r.gaps.Update(r.tasks.set, time.Now())
 	r.reporter.last = o
@@ -339,7 +351,7 @@ func (r *replica) beginBarrier() {
 		cancel:   cancel,
 		done:     make(chan error, 1),
 	}
-	b.freeze(changed, r.baseBytes())
+	b.freeze(changed, r.baseBytes(), r.workers)
 	b.attempt.Timeout = r.pacer.Timeout(time.Now(), b.attempt.Bytes)
 	b.times = r.tasks.set.ShuffleTimes()
 	r.barrier = b
@@ -364,6 +376,9 @@ func (r *replica) endBarrier(outcome error) error {
 	for i, t := range b.tasks {
 		b.outputs[i].Outbox.Release()
 		t.Committed()
+	}
+	if r.attention == task.Urgent || slices.ContainsFunc(b.tasks, (*runningTask).Sends) {
+		r.watcher.schedule.committed()
 	}
 	r.noteBarrier(b)
 	return nil
@@ -486,6 +501,20 @@ func (r *replica) restoreMissing(pause time.Duration) {
 	for partition := range r.assignment.Partitions {
 		if r.tasks.set.Task(partition) == nil && !r.waiting.has(partition) {
 			r.restores.start(partition, pause)
+		}
+	}
+}
+
+// adoptAll adopts a finished restore, and the others that have finished, so that they do not each wait for a round.
+func (r *replica) adoptAll(restore *restore) error {
+	for {
+		if err := r.adopt(restore); err != nil {
+			return err
+		}
+		select {
+		case restore = <-r.restores.done:
+		default:
+			return nil
 		}
 	}
 }

@@ -110,5 +110,7 @@ func serve(ctx context.Context, s *starter) error {
 	layout := &env.topology.Layout
 	options.Logger.Info("started", "group", pipe.Group, "partitions", len(layout.Inputs),
 		"shuffle_partitions", len(layout.Receivers()), "http", options.Telemetry.Address())
-	return newReplica(env, group, reader, producer).run(ctx)
+	held := newHeldReader(reader)
+	defer held.settle()
+	return newReplica(env, group, held, producer).run(ctx)
 }

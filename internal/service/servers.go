@@ -47,6 +47,7 @@ type membership interface {
 // fetcher is a consume.Reader.
 type fetcher interface {
 	Apply([]task.Fetch)
-	Poll() <-chan []consume.Fetched
-	Received()
+	Arrived() <-chan struct{}
+	Take(wanted func(record.Partition) bool) []consume.Fetched
+	NextCommit(at time.Time)
 }

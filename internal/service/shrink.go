@@ -153,37 +153,50 @@ func dueCompactions(frozen []*runningTask) (due []*runningTask) {
 	return due
 }
 
-// compactFrozen compacts some of a barrier's tasks. No task may have been stepped since its freeze.
+// compactFrozen compacts some of a barrier's tasks, on all cores. No task may have been stepped since its freeze.
 func (r *replica) compactFrozen(due []*runningTask) {
-	var moved int64
-	for _, t := range due {
-		if moved >= maxCompactedBytes {
-			return
-		}
-		s := &t.shrinking
-		s.compactDue = false
-		usage := t.usage()
-		held := usage.Held()
-		if !r.hasRoomToCompact(held, moved) {
-			s.reloadDue = true
-			s.rebaseDue = s.rebaseDue || !s.rebasing && usage.HasOldPeak(shrink.Now)
-			continue
-		}
-
-		moved += held
+	chosen := r.chooseCompactions(due)
+	heldBytes := func(t *runningTask) int { return int(t.usage().Held()) }
+	r.workers.forEach(chosen, heldBytes, func(i int) {
+		t := chosen[i]
 		if t.Compact() {
 			r.env.telemetry.Metrics.Compactions.Inc()
 		}
-		s.tracker.Compacted(t.usage())
+		t.shrinking.tracker.Compacted(t.usage())
+	})
+	if len(chosen) > 0 {
 		r.leftovers.releaseDue = true
 	}
 }
 
-// hasRoomToCompact reports whether a task's state fits once more. moved is what the last collection may not have seen.
-func (r *replica) hasRoomToCompact(held, moved int64) bool {
+// chooseCompactions returns as many of the due tasks as there is room to compact together. The others wait for the next
+// barrier, except that a task for which there is no room even by itself is to be restored instead.
+func (r *replica) chooseCompactions(due []*runningTask) (chosen []*runningTask) {
+	var moved int64
+	for _, t := range due {
+		s := &t.shrinking
+		usage := t.usage()
+		held := usage.Held()
+		if len(chosen) > 0 && (moved >= maxCompactedBytes || !r.hasRoomToCompact(moved+held)) {
+			break
+		}
+
+		s.compactDue = false
+		if len(chosen) == 0 && !r.hasRoomToCompact(held) && r.env.budget.StillExceeds(budget.All, held) {
+			s.reloadDue = true
+			s.rebaseDue = s.rebaseDue || !s.rebasing && usage.HasOldPeak(shrink.Now)
+			continue
+		}
+		moved += held
+		chosen = append(chosen, t)
+	}
+	return chosen
+}
+
+// hasRoomToCompact reports whether so much state fits once more, as of the last garbage collection.
+func (r *replica) hasRoomToCompact(bytes int64) bool {
 	limit := r.env.budget
-	return held <= limit.Share(smallState) || !limit.Exceeds(budget.All, moved+held) ||
-		!limit.StillExceeds(budget.All, held)
+	return bytes <= limit.Share(smallState) || !limit.Exceeds(budget.All, bytes)
 }
 
 // noteBarrier follows each barrier that has committed.

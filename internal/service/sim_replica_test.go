@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,7 +15,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/consume"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
-	"github.com/sessionizer/sessionizer/internal/kafka/batch"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/service/live"
@@ -37,23 +37,38 @@ type simReplica struct {
 	paused, dead bool
 }
 
-// simFetcher has the next offset of each partition that is fetched.
-type simFetcher map[record.Partition]int64
+// simFetcher holds what the world has fetched for a replica, until the replica takes it.
+type simFetcher struct {
+	next map[record.Partition]int64 // for each partition that is fetched
+	held []consume.Fetched
+}
 
-func (f simFetcher) Apply(fetches []task.Fetch) {
+func (f *simFetcher) Apply(fetches []task.Fetch) {
 	for _, fetch := range fetches {
 		switch fetch.Action {
 		case task.StartFetching:
-			f[fetch.Partition] = fetch.Offset
+			f.next[fetch.Partition] = fetch.Offset
 		case task.StopFetching:
-			delete(f, fetch.Partition)
+			delete(f.next, fetch.Partition)
+			f.Take(func(partition record.Partition) bool { return partition == fetch.Partition })
 		}
 	}
 }
 
-func (simFetcher) Poll() <-chan []consume.Fetched { return nil }
+func (*simFetcher) Arrived() <-chan struct{} { return nil }
 
-func (simFetcher) Received() {}
+func (*simFetcher) NextCommit(time.Time) {}
+
+func (f *simFetcher) Take(wanted func(record.Partition) bool) (taken []consume.Fetched) {
+	f.held = slices.DeleteFunc(f.held, func(fetched consume.Fetched) bool {
+		if !wanted(fetched.Partition) {
+			return false
+		}
+		taken = append(taken, fetched)
+		return true
+	})
+	return taken
+}
 
 func (w *simWorld) spawn(instance string) {
 	w.spawned++
@@ -61,7 +76,7 @@ func (w *simWorld) spawn(instance string) {
 		world:    w,
 		name:     fmt.Sprintf("replica %03d", w.spawned),
 		instance: instance,
-		fetching: simFetcher{},
+		fetching: simFetcher{next: map[record.Partition]int64{}},
 		events:   make(chan func() error, 1),
 	}
 	env := w.env
@@ -75,7 +90,7 @@ func (w *simWorld) spawn(instance string) {
 		session:    w.kafka.session(cmp.Or(instance, r.name)),
 		timeout:    emit.TransactionTimeout,
 	}
-	r.replica = newReplica(&env, &r.member, r.fetching, producer)
+	r.replica = newReplica(&env, &r.member, &r.fetching, producer)
 	w.replicas = append(w.replicas, r)
 
 	go r.mainLoop()
@@ -94,8 +109,7 @@ func (r *simReplica) mainLoop() {
 	for event := range r.events {
 		err := event()
 		if err == nil {
-			r.advance()
-			err = r.tasks.failure()
+			err = cmp.Or(r.advance(), r.tasks.failure())
 		}
 		r.busy = false
 		if err == nil || r.dead {
@@ -175,7 +189,7 @@ func (r *simReplica) addMoves(add func(weight int, move func())) {
 		addEvent(6, r.takeObservation)
 	}
 	for _, partition := range r.world.layout.Partitions() {
-		if next, fetches := r.fetching[partition]; fetches && next < r.world.kafka.logs[partition].stable() {
+		if next, fetches := r.fetching.next[partition]; fetches && next < r.world.kafka.logs[partition].stable() {
 			add(2, func() { r.fetch(partition) })
 		}
 	}
@@ -226,23 +240,24 @@ func (r *simReplica) takeObservation() error {
 
 func (r *simReplica) fetch(partition record.Partition) {
 	log := r.world.kafka.logs[partition]
-	from := r.fetching[partition]
-	fetched := consume.Fetched{Partition: partition, Records: &batch.Run{}}
+	from := r.fetching.next[partition]
+	fetched := consume.Fetched{Partition: partition, Records: &record.Slice{}}
 	if from < log.start {
 		fetched.Err = kerr.OffsetOutOfRange
 	} else {
 		records, next := log.read(from, from+1+r.world.random.Int64N(6))
 		fetched.Records = newRun(records)
-		r.fetching[partition] = next
+		r.fetching.next[partition] = next
 	}
-	r.handle(func() error { return r.enqueue([]consume.Fetched{fetched}) })
+	r.fetching.held = append(r.fetching.held, fetched)
+	r.handle(func() error { return nil })
 }
 
 func newRun(records []*kgo.Record) record.Run {
-	run := &batch.Run{}
+	run := &record.Slice{}
 	for _, r := range records {
 		if r.Attrs.IsControl() {
-			run.AppendMarker(r.Offset)
+			run.End = r.Offset + 1
 			continue
 		}
 		converted := record.Record{Key: r.Key, Value: r.Value, Offset: r.Offset}
@@ -250,7 +265,8 @@ func newRun(records []*kgo.Record) record.Run {
 		for _, header := range r.Headers {
 			converted.Headers = append(converted.Headers, record.Header(header))
 		}
-		run.Append(converted)
+		run.Records = append(run.Records, converted)
+		run.End = 0
 	}
 	return run
 }

@@ -21,6 +21,7 @@ type runningTask struct {
 
 	shrinking taskShrinking
 
+	isLent  bool  // a worker has the task; see round
 	failure error // why the task cannot go on from its position
 }
 
@@ -33,6 +34,7 @@ func (t *runningTask) pendingBytes() int {
 type taskTable struct {
 	set     *task.Set
 	running map[*task.Task]*runningTask
+	ordered []*runningTask // as the set's tasks; nil if they have changed since
 }
 
 func newTaskTable(env *environment) *taskTable {
@@ -47,11 +49,13 @@ func (table *taskTable) add(restored resume.Restored) {
 	t := &runningTask{Task: restored.Task, chain: restored.Chain, outbox: &emit.Outbox{}}
 	t.noteRestored()
 	table.running[restored.Task] = t
+	table.ordered = nil
 }
 
 func (table *taskTable) remove(partition record.Partition) {
 	delete(table.running, table.set.Task(partition))
 	table.set.Remove(partition)
+	table.ordered = nil
 }
 
 // find returns nil if this replica does not run the partition's task.
@@ -68,22 +72,33 @@ func (table *taskTable) lookUp(tasks []*task.Task) []*runningTask {
 	return running
 }
 
-// all returns the tasks, ordered by partition.
-func (table *taskTable) all() []*runningTask { return table.lookUp(table.set.Tasks()) }
+// all returns the tasks, ordered by partition. The caller must not change the slice.
+func (table *taskTable) all() []*runningTask {
+	if table.ordered == nil {
+		table.ordered = table.lookUp(table.set.Tasks())
+	}
+	return table.ordered
+}
+
+// wantsRecords reports whether a partition's task can take records now.
+func (table *taskTable) wantsRecords(partition record.Partition) bool {
+	t := table.find(partition)
+	return t != nil && !t.isLent && t.WantsRecords()
+}
 
 // pendingBytes estimates the size of the next barrier.
 func (table *taskTable) pendingBytes() (bytes int) {
-	for _, t := range table.set.Tasks() {
-		bytes += table.running[t].pendingBytes()
+	for _, t := range table.all() {
+		bytes += t.pendingBytes()
 	}
 	return bytes
 }
 
 // failure returns why the first task that has stopped cannot go on, or nil.
 func (table *taskTable) failure() error {
-	for _, t := range table.set.Tasks() {
-		if err := table.running[t].failure; err != nil {
-			return err
+	for _, t := range table.all() {
+		if t.failure != nil {
+			return t.failure
 		}
 	}
 	return nil

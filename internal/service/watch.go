@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	observeInterval = 200 * time.Millisecond
 	// maintenanceInterval is the time between checks of the topics, and between trims of the shuffles.
 	maintenanceInterval = 5 * time.Second
 	// leadersInterval is the longest time between looks at the leaders, and so for added partitions, with a shuffle.
@@ -30,8 +29,9 @@ const (
 // observation is what the brokers said in one round of questions.
 type observation struct {
 	task.Observation
-	complete bool  // every leader answered
-	failure  error // a topic has changed under the service
+	began    time.Time // before the first question
+	complete bool      // every leader answered
+	failure  error     // a topic has changed under the service
 }
 
 // watcher asks the brokers about the input and the group, beside the main loop.
@@ -39,6 +39,7 @@ type watcher struct {
 	env          *environment
 	needsCommits bool // the tasks need the group's commits in each observation
 	observations chan observation
+	schedule     *watchSchedule
 	trimmed      broker.Offsets // where each shuffle partition is known to start
 
 	// The leaders were last found at this time, just after these commits had been read.
@@ -56,6 +57,7 @@ func newWatcher(env *environment, needsCommits bool) *watcher {
 		env:          env,
 		needsCommits: needsCommits,
 		observations: make(chan observation),
+		schedule:     newWatchSchedule(env),
 		trimmed:      broker.Offsets{},
 	}
 }
@@ -63,7 +65,7 @@ func newWatcher(env *environment, needsCommits bool) *watcher {
 // run delivers observations until ctx ends.
 func (w *watcher) run(ctx context.Context) {
 	lastMaintenance := time.Now()
-	for retry.Sleep(ctx, observeInterval) {
+	for w.schedule.await(ctx) {
 		w.askingSince.Store(new(time.Now()))
 		var failure error
 		if time.Since(lastMaintenance) >= maintenanceInterval {
@@ -90,6 +92,7 @@ func (w *watcher) hung() bool {
 
 // observe asks for the commits, and only then for the ends, as task.Observation requires.
 func (w *watcher) observe(ctx context.Context) (o observation) {
+	o.began = time.Now()
 	if w.needsCommits {
 		o.Commits = w.readCommits(ctx)
 	} else if polled := w.lastCommits.Load(); polled != nil {

@@ -67,8 +67,9 @@ func (a *alignment) mustPause() bool {
 	return a.pausing
 }
 
-// paceSources tells each of this replica's sources where the slowest source of the group is.
-func (s *Set) paceSources() {
+// PaceSources tells each of this replica's sources where the slowest source of the group is. BeginRound and Ready do
+// that too.
+func (s *Set) PaceSources() {
 	sources := s.sources()
 	if len(sources) == 0 {
 		return

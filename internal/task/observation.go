@@ -60,6 +60,8 @@ func (s *Set) Observe(o Observation) {
 		t.end = endOf(o.Ends, t.partition)
 	}
 	s.applyIdleness(o.Asked)
+	s.observeBacklog(o.Commits)
+	s.reviewCalm(o)
 }
 
 // groupView is what the group's commits say of all its tasks. It may be out of date, which can

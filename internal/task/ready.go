@@ -12,6 +12,8 @@ type Ready struct {
 	Fetches []Fetch
 	// Commit means that something waits for a commit, so the driver should not wait for its interval.
 	Commit bool
+	// Attention says how soon the next observation is needed.
+	Attention Attention
 	// SplitKeys are the keys that have newly turned up in two partitions. The driver must warn of them.
 	SplitKeys []SplitKey
 }
@@ -40,7 +42,7 @@ const (
 // Ready follows each round of steps. It starts the early panes that are due, applies --flush and
 // alignment, and returns what the driver must do. It may leave tasks with new work.
 func (s *Set) Ready(now time.Time) Ready {
-	s.paceSources()
+	s.PaceSources()
 	waitingBytes := 0
 	for _, t := range s.tasks {
 		if t.state != nil {
@@ -56,10 +58,12 @@ func (s *Set) Ready(now time.Time) Ready {
 		s.regulateFetch(t, t.hasCommit && !t.shed && t.Position() < t.queue.limit)
 	}
 	s.reviewDeferrals(now)
+	endsBacklog := s.followBacklog()
 
 	ready := Ready{
 		Fetches:   s.fetches,
-		Commit:    s.Starting() || s.drained() || s.groupAwaitsCommit(),
+		Commit:    endsBacklog || s.Starting() || s.drained() || s.groupAwaitsCommit(),
+		Attention: s.attention(),
 		SplitKeys: s.findSplitKeys(now),
 	}
 	s.fetches = nil
@@ -69,7 +73,7 @@ func (s *Set) Ready(now time.Time) Ready {
 // regulateFetch notes what the driver must change so that a task's partition is fetched, or is not.
 //
 // It also pushes back on a task that cannot take its records. No other queue stays full, since a
-// driver fetches nothing while a task has work.
+// driver pushes nothing to a task that has records to work on.
 func (s *Set) regulateFetch(t *Task, wanted bool) {
 	change := func(action FetchAction) {
 		s.fetches = append(s.fetches, Fetch{Action: action, Partition: t.partition, Offset: t.Position()})

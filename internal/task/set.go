@@ -8,7 +8,8 @@ import (
 )
 
 // Set is the tasks of one replica. The package comment gives the order in which to call its methods.
-// It is not safe for concurrent use, and no method may be called while a task is being stepped.
+// It is not safe for concurrent use. While tasks are being stepped, only Task and Push may be called, and Push only for
+// the other tasks.
 type Set struct {
 	config *Config
 	tasks  []*Task // ordered by partition
@@ -20,6 +21,9 @@ type Set struct {
 	lastSources   []sourceView
 	outage        outageDetector
 	congestion    congestion
+	catchUp       catchUp
+	stir          stir
+	isCalm        bool                              // as of the last observation; see Attention
 	commitChanges map[record.Partition]commitChange // of the input's tasks
 
 	sample *keySample // of the keys, to find those that are in two partitions
@@ -105,7 +109,7 @@ func (s *Set) BeginRound() (busy []*Task) {
 	if !s.HasWork() {
 		return nil
 	}
-	s.paceSources()
+	s.PaceSources()
 	return s.filter((*Task).HasWork)
 }
 

@@ -79,12 +79,16 @@ type Task struct {
 	sightings        keySightings
 
 	// These belong to deferral.go, floor.go and tiers.go.
-	told          exchange.Time // to the next tier, by a commit or a Floor
-	lease         int64         // as of the last Freeze, or operator.NoWatermark
-	floor         Floor         // that the task states
-	awaited       awaitedTime   // only of a receiver
-	deferredSince time.Time     // zero unless the task has drifted
+	told          exchange.Time  // to the next tier, by a commit or a Floor
+	lease         int64          // as of the last Freeze, or operator.NoWatermark
+	floor         Floor          // that the task states
+	awaited       [2]awaitedTime // only of a receiver: the earliest that it has yet to reach, and the latest
+	deferredSince time.Time      // zero unless the task has drifted
 	releasedAt    time.Time
+
+	// These belong to catchup.go.
+	caughtUpAt  int64 // the position at which the task last caught up with a backlog
+	endsBacklog bool  // the task has not been frozen since, and has something to commit
 
 	changed        bool // there is something to commit since the last Freeze
 	drifted        bool // time has moved since the last Freeze, and by itself needs no commit yet
@@ -231,6 +235,7 @@ func (t *Task) Freeze() Cut {
 	t.frozenAt = cut.Offset
 	t.changed = false
 	t.drifted = false
+	t.endsBacklog = false
 	t.deferredSince = time.Time{}
 	return cut
 }
@@ -250,6 +255,12 @@ func (t *Task) HasWork() bool {
 		return false
 	}
 	return t.HasBacklog() || !t.blocked() && !t.queue.empty()
+}
+
+// WantsRecords reports whether the driver should push what it has fetched of the task's partition. Until then, those
+// records hold the partition's next fetch back.
+func (t *Task) WantsRecords() bool {
+	return t.fetching && (t.queue.empty() || t.blocked() && !t.queue.full())
 }
 
 // HasBacklog reports whether results are due that need no further record.

@@ -97,17 +97,20 @@ func (s *Set) followTiers(ends map[record.Partition]int64) {
 		if t.role != Receiver || !answered {
 			continue
 		}
-		// A receiver that is behind keeps to the earlier end, or it might never reach one.
-		if !t.awaited.isSet || t.Position() >= end {
-			t.awaited = awaitedTime{time: times[t.tier-1], from: end, isSet: true}
+		// A receiver that is behind also keeps to an earlier end, or it might never reach one.
+		t.awaited[1] = awaitedTime{time: times[t.tier-1], from: end, isSet: true}
+		if !t.awaited[0].isSet {
+			t.awaited[0] = t.awaited[1]
 		}
 		t.takeAwaitedTime()
 	}
 }
 
 func (t *Task) takeAwaitedTime() {
-	if t.awaited.isSet && t.Position() >= t.awaited.from {
-		t.drift(t.awaited.time)
-		t.awaited = awaitedTime{}
+	for i, awaited := range t.awaited {
+		if awaited.isSet && t.Position() >= awaited.from {
+			t.drift(awaited.time)
+			t.awaited[i] = awaitedTime{}
+		}
 	}
 }

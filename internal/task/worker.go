@@ -37,6 +37,8 @@ type StepResult struct {
 	Rejection *record.Rejection
 	// Corrupt means that the record, of a shuffle, cannot be read. The task has stopped for good.
 	Corrupt error
+	// Unreadable means that the next batch cannot be unpacked, so Record is nil. The task has stopped for good.
+	Unreadable error
 }
 
 // Step does one batch of a task's work: on its backlog if it has one, and otherwise on its queued records.
@@ -97,6 +99,7 @@ func (w *Worker) Report(from record.Partition, sink engine.Sink) engine.Counts {
 // finishStep moves the task past the records that a step has dealt with. next is the position after all of them.
 func (t *Task) finishStep(records []record.Record, next int64, progress engine.Progress) StepResult {
 	result := StepResult{Counts: progress.Counts, Waiting: progress.Waiting, Rejection: progress.Failed}
+	result.Unreadable = t.queue.unreadable
 	if progress.Records < len(records) {
 		result.Record = &records[progress.Records]
 		next = result.Record.Offset
@@ -105,7 +108,7 @@ func (t *Task) finishStep(records []record.Record, next int64, progress engine.P
 
 	t.changed = true
 	t.waitsForSchema = result.Waiting != nil
-	if result.Rejection != nil {
+	if result.Rejection != nil || result.Unreadable != nil {
 		t.stopped = true
 	}
 	if t.role == Source {
