@@ -220,7 +220,7 @@ func writeFixture(t *testing.T, name string, settings []string) {
 	switch {
 	case name == "fragment-shuffle": // each receiver has read the first fragment of a record
 		d = newShuffler(t, nil, 2, 2, settings...)
-		d.maxRecordBytes = 1000
+		d.maxRecordBytes = 150
 		d.produce(fixtureLines(0, storedLines)...).runSources()
 		for _, receiver := range d.layout.Receivers() {
 			d.step(receiver)

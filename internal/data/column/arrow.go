@@ -67,11 +67,7 @@ func (c *Column) Array() arrow.Array {
 	var children []arrow.ArrayData
 	switch dataType {
 	case MixedType:
-		return array.MakeFromData(c.arrayData(MixedType, false, nil, []arrow.ArrayData{
-			c.childData(MixedType, 0, c.tags()),
-			c.childData(MixedType, 1, bits),
-			c.childData(MixedType, 2, offsets, c.text),
-		}))
+		return c.MixedArray()
 	case ExactType:
 		children = []arrow.ArrayData{c.childData(ExactType, 0, bits), c.childData(ExactType, 1, offsets, c.text)}
 	case arrow.BinaryTypes.String:
@@ -82,6 +78,15 @@ func (c *Column) Array() arrow.Array {
 		buffers = [][]byte{bits}
 	}
 	return array.MakeFromData(c.arrayData(dataType, c.HasNulls(), buffers, children))
+}
+
+// MixedArray is like Array, but the array has MixedType whatever the column holds.
+func (c *Column) MixedArray() arrow.Array {
+	return array.MakeFromData(c.arrayData(MixedType, false, nil, []arrow.ArrayData{
+		c.childData(MixedType, 0, c.tags()),
+		c.childData(MixedType, 1, arrow.GetBytes(c.bits)),
+		c.childData(MixedType, 2, arrow.GetBytes(c.offsets), c.text),
+	}))
 }
 
 // childData describes a field of a struct that has a row for each of the column's rows.

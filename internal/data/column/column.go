@@ -66,8 +66,10 @@ func (c *Column) AppendAll(other Column) {
 	c.kinds = append(c.kinds, other.kinds...)
 	c.bits = append(c.bits, other.bits...)
 	c.text = append(c.text, other.text[first:other.offsets[other.Len()]]...)
-	for _, offset := range other.offsets[1:] {
-		c.offsets = append(c.offsets, offset-first+shift)
+	c.offsets = lengthen(c.offsets, other.Len())
+	ends := c.offsets[len(c.offsets)-other.Len():]
+	for i, end := range other.offsets[1:] {
+		ends[i] = end - first + shift
 	}
 	c.MarkLike(c.Len()-other.Len(), &other)
 }

@@ -78,19 +78,6 @@ func TestCopiesAndViewsKeepValuesAndMarks(t *testing.T) {
 	}
 }
 
-func TestAnArrowBatchCarriesValuesAndMarks(t *testing.T) {
-	random := rand.New(rand.NewPCG(2, 0))
-	builder := column.NewBuilder([]string{"a"})
-	for range 200 {
-		rows := randomRows(random)
-		fill(&builder.Columns[0], rows).Tag()
-
-		view := column.View(builder.Record(len(rows)).Column(0))
-		view.Untag()
-		expectRows(t, "a view", &view, rows)
-	}
-}
-
 func TestAppendCopiesTheText(t *testing.T) {
 	buffer := []byte("abc")
 	c := &column.New(1)[0]

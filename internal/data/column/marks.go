@@ -45,21 +45,3 @@ func (c *Column) AppendMarked(v value.Marked) {
 		c.Mark(c.Len()-1, v.Marks)
 	}
 }
-
-// Tag folds each row's marks into its kind, so that an Arrow array of the column carries the marks. The column's
-// rows cannot be read again until Reset.
-func (c *Column) Tag() {
-	for row := range c.marks {
-		c.kinds[row] = value.Kind(c.MarkedAt(row).Tag())
-	}
-}
-
-// Untag separates the kinds and the marks in a View of a tagged column. It does not change the Arrow array.
-func (c *Column) Untag() {
-	tags := c.kinds
-	c.kinds = make([]value.Kind, len(tags))
-	c.marks = make([]value.Marks, len(tags))
-	for row, tag := range tags {
-		c.kinds[row], c.marks[row] = value.SplitTag(byte(tag))
-	}
-}

@@ -138,32 +138,37 @@ func (c *Column) Gather(from *Column, rows []uint32) {
 
 func (c *Column) gatherText(from *Column, rows []uint32) {
 	offsets := from.offsets
-	size := 0
-	for _, row := range rows {
-		size += int(offsets[row+1] - offsets[row])
-	}
-	end := len(c.text)
-	if end+size > maxText {
-		panic(tooMuchText)
-	}
-
-	source := from.text
-	target := lengthen(c.text, size+SpareText)
 	c.offsets = lengthen(c.offsets, len(rows))
 	ends := c.offsets[len(c.offsets)-len(rows):]
+	end := len(c.text)
 	for i, row := range rows {
-		start := int(offsets[row])
-		length := int(offsets[row+1]) - start
-		if length <= SpareText && start+SpareText <= len(source) {
-			short := [SpareText]byte(source[start:])
-			*(*[SpareText]byte)(target[end:]) = short
-		} else {
-			copy(target[end:], source[start:start+length])
-		}
-		end += length
+		end += int(offsets[row+1] - offsets[row])
 		ends[i] = int32(end)
 	}
-	c.text = target[:end]
+	if end > maxText {
+		panic(tooMuchText)
+	}
+	c.text = from.AppendTextOf(c.text, rows, end-len(c.text))
+}
+
+// AppendTextOf appends the text of the listed rows, which is so many bytes in all, to dst.
+func (c *Column) AppendTextOf(dst []byte, rows []uint32, size int) []byte {
+	offsets := c.offsets
+	text := c.text
+	end := len(dst)
+	dst = lengthen(dst, size+SpareText)
+	for _, row := range rows {
+		start := int(offsets[row])
+		length := int(offsets[row+1]) - start
+		if length <= SpareText && start+SpareText <= len(text) {
+			short := [SpareText]byte(text[start:])
+			*(*[SpareText]byte)(dst[end:]) = short
+		} else {
+			copy(dst[end:], text[start:start+length])
+		}
+		end += length
+	}
+	return dst[:end]
 }
 
 // lengthen adds elements to a slice, and leaves in them whatever the memory held.

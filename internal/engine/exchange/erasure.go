@@ -1,8 +1,6 @@
 package exchange
 
 import (
-	"slices"
-
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
@@ -36,27 +34,22 @@ func (s *Sender) appendErasure(e Erasure, partition int32) {
 		return // no row with such a key has crossed the shuffle
 	}
 
-	b := s.openBatch()
-	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: e.Time})
-	b.columns[originColumn].Append(value.String(e.Subject))
-	for i := fixedColumns; i < len(b.columns); i++ {
-		b.columns[i].Append(value.Null)
+	staged := s.parcel.open(&s.shape)
+	staged.partitions = append(staged.partitions, partition)
+	staged.batch[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: e.Time})
+	staged.batch[originColumn].Append(value.String(e.Subject))
+	for i := fixedColumns; i < len(staged.batch); i++ {
+		staged.batch[i].Append(value.Null)
 	}
-
-	size := len(b.columns)*column.RowOverhead + len(e.Subject)
-	b.noteRow(partition, size, s.maxRunBytes)
-	s.parcel.rows++
-	s.parcel.bytes += size
+	s.parcel.encodeIfFull(&s.shape)
 }
 
 // hasErasures reports whether any of the rows with the given origins is an erasure.
-func hasErasures(origins *column.Column) bool {
-	return slices.Contains(origins.AllKinds(), value.KindString)
-}
+func hasErasures(origins *column.Column) bool { return origins.Has(value.KindString) }
 
 // AppendErasures appends the rows that are erasures, in order. They are valid for as long as the Rows are.
 func (r Rows) AppendErasures(dst []Erasure) []Erasure {
-	if !r.mayErase {
+	if len(r.Times) == 0 || !hasErasures(&r.fixedColumns[originColumn]) {
 		return dst
 	}
 	origins := &r.fixedColumns[originColumn]

@@ -1,9 +1,10 @@
 // Package exchange routes rows by key from one tier of tasks, the sources, to the next tier, the receivers, and
 // carries time along with the rows.
 //
-// A Sender collects one source's rows. At each barrier, a Packer turns the Parcels of several Senders into records
-// for the shuffle topic, which must be committed together with those Senders' checkpoints. An Inbox reads one
-// partition of that topic. All three are pure. docs/internals.md gives the protocol and the layouts.
+// A Sender collects one source's rows, and encodes them as blocks. At each barrier, a Packer turns the Parcels of
+// several Senders into records for the shuffle topic, which must be committed together with those Senders'
+// checkpoints. An Inbox reads one partition of that topic. All three are pure. docs/internals.md gives the protocol
+// and the layouts.
 //
 // A receiver's watermark is never above a source's own. So only a row behind its own source's watermark can be late,
 // and only such a row carries its original record. A restore can take a source's watermark back, and a source that

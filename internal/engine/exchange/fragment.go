@@ -3,7 +3,6 @@ package exchange
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -91,9 +90,7 @@ func readFragment(encoded []byte) (fragment, error) {
 func (f fragment) encode() []byte {
 	encoded := make([]byte, recordHeadBytes, maxFragmentHeadBytes+len(f.content))
 	encoded[0] = fragmentVersion
-	encoded = f.append(encoded)
-	binary.LittleEndian.PutUint32(encoded[1:], crc32.Checksum(encoded[recordHeadBytes:], castagnoli))
-	return encoded
+	return withChecksum(f.append(encoded))
 }
 
 // partialRecord is what has arrived of a record's value.
@@ -129,25 +126,24 @@ func (p *Partials) before(f fragment) ([]byte, error) {
 	return p.records[i].content, nil
 }
 
-// decode returns the message of a fragment. That is empty, unless the fragment completes its record. Nothing
-// changes until add.
-func (p *Partials) decode(recordValue []byte, shape Shape) (message, *fragment, error) {
+// join reads a fragment. If that completes its record, join also returns the record's value. Nothing changes until
+// add.
+func (p *Partials) join(recordValue []byte) (f fragment, whole []byte, err error) {
 	if err := checkSum(recordValue); err != nil {
-		return message{}, nil, err
+		return fragment{}, nil, err
 	}
-	f, err := readFragment(recordValue[recordHeadBytes:])
+	f, err = readFragment(recordValue[recordHeadBytes:])
 	if err != nil {
-		return message{}, nil, err
+		return fragment{}, nil, err
 	}
 	before, err := p.before(f)
 	if err != nil || !f.isLast() {
-		return message{}, &f, err
+		return f, nil, err
 	}
-	m, err := decode(slices.Concat(before, f.content), shape)
-	return m, &f, err
+	return f, slices.Concat(before, f.content), nil
 }
 
-// add keeps a copy of a fragment that decode has accepted. The last fragment ends its record.
+// add keeps a copy of a fragment that join has accepted. The last fragment ends its record.
 func (p *Partials) add(f fragment) {
 	if f.start == 0 || f.isLast() {
 		p.records = slices.DeleteFunc(p.records, func(r partialRecord) bool { return r.id == f.id })

@@ -2,7 +2,6 @@ package exchange
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -22,10 +21,11 @@ type Inbox struct {
 
 	// Partials has its own section in a checkpoint.
 	Partials Partials
-	fragment *fragment // what the record that is being read holds, if it is a fragment
 
-	current  *message // the record that is being read, once it has been decoded
-	rowsDone int      // of that record
+	current  *message  // the record that is being read, once it has been opened
+	fragment *fragment // what that record holds, if it is a fragment
+	joined   []byte    // the value that the fragment completes, if it does
+	rowsDone int       // of that record
 	views    []column.Column
 }
 
@@ -54,13 +54,12 @@ func (b *Inbox) raise(sent []sourceTime) {
 	b.ahead = append(b.ahead[:0], times...)
 }
 
-// Rows is a run of a record's rows. It is valid until the next call of Inbox.Next.
+// Rows is a run of a record's rows. It is valid until the next call of Inbox.Next or Inbox.Advance.
 type Rows struct {
 	Times, Positions []int64
 	Columns          []column.Column // as the Shape names them
 
 	fixedColumns []column.Column
-	mayErase     bool
 }
 
 // Original returns the source and the input record that a row came from. The record has only its offset and its
@@ -82,37 +81,65 @@ func (r Rows) Original(row int) (source int, original record.Record, carried boo
 // until Advance finishes that record. An error means that the record cannot be read.
 func (b *Inbox) Next(recordValue []byte, maxRows int) (Rows, error) {
 	if b.current == nil {
-		decoded, err := b.decode(recordValue)
-		if err != nil {
+		if err := b.open(recordValue); err != nil {
 			return Rows{}, err
 		}
-		b.current = &decoded
 	}
-	if b.rowsDone >= b.current.rows {
+	m := b.current
+	if b.rowsDone >= m.rows {
 		return Rows{}, nil
 	}
-
-	end := min(b.rowsDone+maxRows, b.current.rows)
-	b.views = b.views[:0]
-	for i := range b.current.columns {
-		b.views = append(b.views, b.current.columns[i].Slice(b.rowsDone, end))
+	if b.joined != nil {
+		recordValue = b.joined
 	}
+	if err := m.seek(recordValue, b.rowsDone, maxRows); err != nil {
+		b.close()
+		return Rows{}, err
+	}
+
+	end := min(b.rowsDone+maxRows, m.batchTo)
+	b.views = column.SliceAll(b.views[:0], m.batch, b.rowsDone-m.batchFrom, end-m.batchFrom)
 	return Rows{
 		Times:        b.views[timeColumn].AllBits(),
 		Positions:    b.views[originColumn].AllBits(),
 		Columns:      b.views[fixedColumns:],
 		fixedColumns: b.views[:fixedColumns],
-		mayErase:     b.current.mayErase,
 	}, nil
 }
 
-func (b *Inbox) decode(recordValue []byte) (m message, err error) {
-	b.fragment = nil
+// open makes a record the current one. A fragment has no rows and no times, unless it completes its record.
+func (b *Inbox) open(recordValue []byte) (err error) {
 	if !isFragment(recordValue) {
-		return decode(recordValue, b.shape)
+		b.current, err = open(recordValue, b.shape)
+		return err
 	}
-	m, b.fragment, err = b.Partials.decode(recordValue, b.shape)
-	return m, err
+
+	f, whole, err := b.Partials.join(recordValue)
+	if err != nil {
+		return err
+	}
+	m := &message{}
+	if f.isLast() {
+		m, err = open(whole, b.shape)
+		if err != nil {
+			return err
+		}
+	}
+	b.current = m
+	b.fragment = &f
+	b.joined = whole
+	return nil
+}
+
+// close lets go of the current record.
+func (b *Inbox) close() {
+	if b.current != nil {
+		b.current.close()
+	}
+	b.current = nil
+	b.fragment = nil
+	b.joined = nil
+	clear(b.views)
 }
 
 // Advance counts the first rows of the last Next as dealt with. If that finishes the record, the times in the
@@ -125,18 +152,15 @@ func (b *Inbox) Advance(rows int) (finished bool) {
 	b.raise(b.current.times)
 	if b.fragment != nil {
 		b.Partials.add(*b.fragment)
-		b.fragment = nil
 	}
-	b.rowsDone = 0
-	b.current = nil
-	clear(b.views) // they would keep the record in memory
+	b.Rewind()
 	return true
 }
 
 // Rewind forgets the record that is being read.
 func (b *Inbox) Rewind() {
 	b.rowsDone = 0
-	b.current = nil
+	b.close()
 }
 
 // Append appends the Inbox to dst, for a checkpoint. It leaves out the last sources if they are at the lowest
@@ -156,7 +180,7 @@ func (b *Inbox) Append(dst []byte) []byte {
 func (b *Inbox) Restore(content []byte) error {
 	r := wire.NewReader(content)
 	rowsDone := r.Uvarint()
-	if rowsDone > math.MaxInt32 {
+	if rowsDone > maxRecordRows {
 		return wire.ErrMalformed
 	}
 	b.rowsDone = int(rowsDone)

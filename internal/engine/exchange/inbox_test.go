@@ -1,10 +1,6 @@
 package exchange
 
-import (
-	"testing"
-
-	"github.com/sessionizer/sessionizer/internal/data/column"
-)
+import "testing"
 
 // Release 6763c9c sends each source's own time, and only when it has moved.
 func TestAnInboxHasTheLowestTimeOfItsSourcesAcrossARestore(t *testing.T) {
@@ -21,7 +17,7 @@ func TestAnInboxHasTheLowestTimeOfItsSourcesAcrossARestore(t *testing.T) {
 		{sourceTime{2, at(30)}, at(9)},
 		{sourceTime{0, at(40)}, at(20)},
 	} {
-		if _, err := inbox.Next(encode([]sourceTime{step.sent}, column.NewBuilder(shape.allColumns()), 0), 1); err != nil {
+		if _, err := inbox.Next(encode([]sourceTime{step.sent}, nil, nil), 1); err != nil {
 			t.Fatal(err)
 		}
 		inbox.Advance(0)

@@ -11,9 +11,14 @@ import (
 // The row's position gives the source. Its place gives the offset and the event's number, and its original gives
 // the rest of the record.
 
+// needsPlace reports whether a row's position does not say where its record is.
+func needsPlace(original *record.Record, position int64) bool {
+	return position != original.Offset || original.Event != 0
+}
+
 // appendPlace appends what a row's position does not say of where its record is, if anything.
 func appendPlace(dst []byte, original *record.Record, position int64) []byte {
-	if position == original.Offset && original.Event == 0 {
+	if !needsPlace(original, position) {
 		return dst
 	}
 	dst = binary.AppendUvarint(dst, uint64(position-original.Offset))

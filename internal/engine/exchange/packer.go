@@ -1,7 +1,7 @@
 package exchange
 
 import (
-	"github.com/sessionizer/sessionizer/internal/data/column"
+	"slices"
 )
 
 // usualRecordBytes keeps a record under 1 MB, unless it holds one larger row.
@@ -25,14 +25,19 @@ type Record struct {
 // source and partition the number of records would grow with their product.
 type Packer struct {
 	shape           Shape
+	names           []byte // of the columns, as a record has them
 	recordOverhead  int
 	maxContentBytes int // for a record's rows and times
 
 	// untimed has the bytes that each partition has been sent since it was last sent the time.
 	untimed []int
+	// oldReceivers lists the partitions that release 6763c9c may be reading.
+	oldReceivers []int32
 
 	// These hold the record that is being filled.
-	builder      *column.Builder
+	partition    int32
+	isForOld     bool
+	blocks       [][]byte
 	times        []sourceTime
 	contentBytes int
 
@@ -43,91 +48,99 @@ type Packer struct {
 func NewPacker(shape Shape) *Packer {
 	return &Packer{
 		shape:           shape,
+		names:           appendNames(nil, shape.allColumns()),
 		recordOverhead:  shape.recordOverhead(),
 		maxContentBytes: shape.maxContentBytes(),
 		untimed:         make([]int, shape.Partitions),
-		builder:         column.NewBuilder(shape.allColumns()),
 	}
 }
 
-// batchRun is a run, with the batch that holds its rows.
-type batchRun struct {
-	batch *batch
-	run   *run
-}
+// SetOldReceivers lists the partitions that a replica of release 6763c9c may be reading. They get records of version
+// 2 wherever that can hold the rows, so that replicas can be upgraded one at a time.
+func (p *Packer) SetOldReceivers(partitions []int32) { p.oldReceivers = partitions }
 
 // Pack returns the records of some parcels, and uses the parcels up. All the sources have reached the time.
 //
 // The time follows a partition's rows. A record repeats it for each source, so it goes along only once the partition
 // has been sent as many bytes of rows. A partition that has no rows gets no record.
 func (p *Packer) Pack(parcels []Parcel, reached Time) []Record {
-	var batches []*batch
+	// The parcels' staged rows share blocks, since each source may have only a few.
+	var shared Parcel
+	byPartition := make([][]*block, p.shape.Partitions)
 	for _, parcel := range parcels {
-		batches = append(batches, parcel.batches...)
-	}
-	byPartition := make([][]batchRun, p.shape.Partitions)
-	for _, b := range batches {
-		for i := range b.runs {
-			partition := b.runs[i].partition
-			byPartition[partition] = append(byPartition[partition], batchRun{batch: b, run: &b.runs[i]})
+		sortBlocks(byPartition, parcel.blocks)
+		if parcel.staged != nil {
+			shared.open(&p.shape).appendAll(parcel.staged)
+			shared.encodeIfFull(&p.shape)
+			parcel.staged.release()
 		}
 	}
+	shared.encode(&p.shape)
+	sortBlocks(byPartition, shared.blocks)
 
-	for partition, runs := range byPartition {
-		p.packPartition(partition, runs, reached)
-	}
-
-	for _, b := range batches {
-		b.release()
+	for partition, blocks := range byPartition {
+		if len(blocks) > 0 {
+			p.packPartition(int32(partition), blocks, reached)
+		}
 	}
 	records := p.sealed
 	p.sealed = nil
 	return records
 }
 
-func (p *Packer) packPartition(partition int, runs []batchRun, reached Time) {
-	if len(runs) == 0 {
-		return
+// sortBlocks appends each block to the list of its partition.
+func sortBlocks(byPartition [][]*block, blocks []block) {
+	for i := range blocks {
+		partition := blocks[i].partition
+		byPartition[partition] = append(byPartition[partition], &blocks[i])
 	}
+}
+
+func (p *Packer) packPartition(partition int32, blocks []*block, reached Time) {
+	p.partition = partition
+	p.isForOld = slices.Contains(p.oldReceivers, partition)
 	p.untimed[partition] += p.recordOverhead
-	for _, rows := range runs {
-		p.reserve(partition, rows.run.bytes)
-		p.untimed[partition] += rows.run.bytes
-		for i := range rows.batch.columns {
-			p.builder.Columns[i].AppendAll(rows.batch.columns[i].Slice(rows.run.from, rows.run.to))
+	for _, b := range blocks {
+		size := len(b.encoded)
+		if p.isForOld {
+			size = max(size, b.columnBytes)
 		}
+		p.reserve(size)
+		p.untimed[partition] += size
+		p.blocks = append(p.blocks, b.encoded)
 	}
 
 	if reached != NoTime && p.untimed[partition] >= p.shape.Sources*maxSourceTimeBytes {
 		p.untimed[partition] = 0
 		for source := range p.shape.Sources {
-			p.reserve(partition, maxSourceTimeBytes)
+			p.reserve(maxSourceTimeBytes)
 			p.times = append(p.times, sourceTime{source: source, Time: reached})
 		}
 	}
-	p.seal(partition)
+	p.seal()
 }
 
 // reserve counts bytes toward the record that is being filled. If they do not fit, it starts another record first.
-func (p *Packer) reserve(partition, bytes int) {
+func (p *Packer) reserve(bytes int) {
 	if p.contentBytes+bytes > p.maxContentBytes {
-		p.seal(partition)
+		p.seal()
 	}
 	p.contentBytes += bytes
 }
 
 // seal finishes the record that is being filled, unless that is empty.
-func (p *Packer) seal(partition int) {
+func (p *Packer) seal() {
 	if p.contentBytes == 0 {
 		return
 	}
-	encoded := encode(p.times, p.builder, p.contentBytes+p.recordOverhead)
-	p.sealed = append(p.sealed, Record{Partition: int32(partition), Value: encoded})
-
-	p.builder.Reset()
-	if p.contentBytes > usualRecordBytes { // the buffers of one large row are not worth keeping
-		p.builder = column.NewBuilder(p.shape.allColumns())
+	encoded := encode(p.times, p.names, p.blocks)
+	if p.isForOld {
+		encoded = downgrade(encoded, p.shape)
 	}
+	p.sealed = append(p.sealed, Record{Partition: p.partition, Value: encoded})
+
+	clear(p.blocks)
+	p.blocks = p.blocks[:0]
 	p.times = p.times[:0]
 	p.contentBytes = 0
 }

@@ -1,68 +1,44 @@
 package exchange
 
-import (
-	"sync"
-
-	"github.com/sessionizer/sessionizer/internal/data/column"
-)
-
-// Parcel is what one source sends at one barrier.
+// Parcel is what one source sends at one barrier: its blocks, and then its staged rows.
 type Parcel struct {
-	batches     []*batch
-	rows, bytes int // in those batches
+	blocks     []block
+	blockRows  int
+	blockBytes int
+	staged     *staging // nil unless there are such rows
 }
 
-// batch holds rows for any partitions.
-type batch struct {
-	columns []column.Column // the fixed columns, and then those of the Shape
-	runs    []run           // in order, and covering every row
-	bytes   int
-}
-
-// run is the rows [from, to) of a batch. They are for one partition, and fit in one record.
-type run struct {
-	partition int32
-	from, to  int
-	bytes     int
-}
-
-// A batch ends with the row that takes it to batchBytes.
-const batchBytes = 64 << 10
-
-// batchPool shares batches out, so that the sources do not each keep the memory of their busiest barrier.
-var batchPool = sync.Pool{New: func() any { return new(batch) }}
-
-// newBatch returns an empty batch with the given number of columns.
-func newBatch(width int) *batch {
-	b := batchPool.Get().(*batch)
-	if len(b.columns) != width {
-		b.columns = make([]column.Column, width)
-		for i := range b.columns {
-			b.columns[i].Reserve(batchBytes/(width*column.RowOverhead) + 1)
-		}
+// open returns the staging that takes the next rows. Call encodeIfFull after adding them.
+func (p *Parcel) open(shape *Shape) *staging {
+	if p.staged == nil {
+		p.staged = newStaging(shape)
 	}
-	column.ResetAll(b.columns)
-	b.runs = b.runs[:0]
-	b.bytes = 0
-	return b
+	return p.staged
 }
 
-// release returns the batch to the pool, unless a large row has made it grow.
-func (b *batch) release() {
-	if b.bytes < 2*batchBytes {
-		batchPool.Put(b)
+func (p *Parcel) encodeIfFull(shape *Shape) {
+	if p.staged.isFull(shape) {
+		p.encode(shape)
 	}
 }
 
-// noteRow adds the batch's latest row to a run. A run of several rows has maxRunBytes at most.
-func (b *batch) noteRow(partition int32, size, maxRunBytes int) {
-	row := b.columns[timeColumn].Len() - 1
-	last := len(b.runs) - 1
-	if last < 0 || b.runs[last].partition != partition || b.runs[last].bytes+size > maxRunBytes {
-		b.runs = append(b.runs, run{partition: partition, from: row})
-		last++
+// encode turns the staged rows into blocks.
+func (p *Parcel) encode(shape *Shape) {
+	if p.staged == nil {
+		return
 	}
-	b.runs[last].to = row + 1
-	b.runs[last].bytes += size
-	b.bytes += size
+	first := len(p.blocks)
+	p.blockRows += len(p.staged.partitions)
+	p.blocks = p.staged.encode(p.blocks, shape)
+	p.staged = nil
+	for _, added := range p.blocks[first:] {
+		p.blockBytes += len(added.encoded)
+	}
+}
+
+func (p *Parcel) size() (rows, bytes int) {
+	if p.staged == nil {
+		return p.blockRows, p.blockBytes
+	}
+	return p.blockRows + len(p.staged.partitions), p.blockBytes + p.staged.bytes()
 }

@@ -6,31 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
-
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// A record's value is a version, a checksum of the rest, the times of some sources and, if it has rows, an Arrow
-// IPC stream of one batch. docs/internals.md gives the layout.
-//
-// All versions have that layout. Version 1, which is only read, has no marks. Version 3 adds elapsed times and the
-// notes on values, which a reader of version 2 would take for other values. Only a record that holds such a value
-// has version 3, so that the replicas of a group can be upgraded one at a time. Release 6763c9c reads versions 1
-// and 2, and names columns in expr.SpellingV1. Version 4 adds erasures, and only a record that has one has it.
+// A record's value is a version, a checksum of the rest, the times of some sources and then any rows. Those are the
+// names of the columns, followed by blocks. docs/internals.md gives the layout.
 const (
 	oldestRecordVersion = 1
-	recordVersion       = 2
-	extendedVersion     = 3
-	erasingVersion      = 4
+	ipcVersion          = 2 // the last that has an Arrow IPC stream for its rows
+	recordVersion       = 3
 
 	recordHeadBytes = 5 // the version and the checksum
+
+	// maxRecordRows is the most rows that a checkpoint can count in a record. A Packer stays far below it.
+	maxRecordRows = math.MaxInt32
 )
 
 // Every batch starts with these columns. The columns of the Shape follow.
@@ -40,17 +33,25 @@ const (
 	fixedColumns
 )
 
-func (s Shape) allColumns() []string { return slices.Concat([]string{"time", "origin"}, s.Columns) }
+const (
+	timeName   = "time"
+	originName = "origin"
+)
 
-// recordOverhead bounds the bytes that a record takes besides its rows and times.
+func (s Shape) allColumns() []string { return slices.Concat([]string{timeName, originName}, s.Columns) }
+
+// width returns the number of allColumns.
+func (s Shape) width() int { return fixedColumns + len(s.Columns) }
+
+// recordOverhead bounds the bytes that a record of any version takes besides its rows and times.
 func (s Shape) recordOverhead() int {
 	const (
 		perRecord = 1024
 		perColumn = 768
 	)
-	size := perRecord
-	for _, name := range s.allColumns() {
-		size += perColumn + len(name)
+	size := perRecord + s.width()*perColumn + len(timeName) + len(originName)
+	for _, name := range s.Columns {
+		size += len(name)
 	}
 	return size
 }
@@ -64,111 +65,78 @@ type sourceTime struct {
 
 const maxSourceTimeBytes = 3 * binary.MaxVarintLen64
 
-// encode returns a record's value, which will have maxBytes at most. The builder is of no use until its Reset.
-func encode(times []sourceTime, builder *column.Builder, maxBytes int) []byte {
-	head := make([]byte, recordHeadBytes, max(recordHeadBytes, maxBytes))
-	head[0] = versionFor(builder.Columns)
-	head = binary.AppendUvarint(head, uint64(len(times)))
+// encode returns a record's value. The names are as appendNames writes them.
+func encode(times []sourceTime, names []byte, blocks [][]byte) []byte {
+	head := appendHead(nil, recordVersion, times)
+	if len(blocks) == 0 {
+		return withChecksum(head)
+	}
+	return withChecksum(bytes.Join(slices.Concat([][]byte{head, names}, blocks), nil))
+}
+
+// appendHead appends the version, room for the checksum, and the times.
+func appendHead(dst []byte, version byte, times []sourceTime) []byte {
+	dst = append(dst, version, 0, 0, 0, 0)
+	dst = binary.AppendUvarint(dst, uint64(len(times)))
 	for _, t := range times {
-		head = binary.AppendUvarint(head, uint64(t.source))
-		head = t.append(head)
+		dst = binary.AppendUvarint(dst, uint64(t.source))
+		dst = t.append(dst)
 	}
+	return dst
+}
 
-	buffer := bytes.NewBuffer(head)
-	if rows := builder.Columns[timeColumn].Len(); rows > 0 {
-		for i := range builder.Columns {
-			builder.Columns[i].Tag()
+func readTimes(r *wire.Reader, sources int) ([]sourceTime, error) {
+	var times []sourceTime
+	for range r.Count() {
+		source := r.Uvarint()
+		if source >= uint64(sources) {
+			return nil, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, sources)
 		}
-		batch := builder.Record(rows)
-		w := ipc.NewWriter(buffer, ipc.WithSchema(batch.Schema()))
-		if err := errors.Join(w.Write(batch), w.Close()); err != nil {
-			panic(err) // a buffer takes every write, and the schema is the batch's own
+		times = append(times, sourceTime{source: int(source), Time: readTime(r)})
+		if r.Err() != nil {
+			break
 		}
 	}
+	return times, r.Err()
+}
 
-	encoded := buffer.Bytes()
+func appendNames(dst []byte, names []string) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(names)))
+	for _, name := range names {
+		dst = wire.AppendString(dst, name)
+	}
+	return dst
+}
+
+// readNames reads what appendNames wrote. The names borrow from the Reader.
+func readNames(r *wire.Reader) (names []string) {
+	for range r.Count() {
+		name := r.Bytes()
+		if len(name) == 0 {
+			r.Fail()
+			break
+		}
+		names = append(names, value.Borrow(name))
+	}
+	return names
+}
+
+// withChecksum fills in the checksum of a record's value, and returns the value.
+func withChecksum(encoded []byte) []byte {
 	binary.LittleEndian.PutUint32(encoded[1:], crc32.Checksum(encoded[recordHeadBytes:], castagnoli))
 	return encoded
 }
 
-// versionFor returns the version of a record that holds the columns.
-func versionFor(columns []column.Column) byte {
-	if hasErasures(&columns[originColumn]) {
-		return erasingVersion
-	}
-	for i := fixedColumns; i < len(columns); i++ {
-		if hasNotes(&columns[i]) {
-			return extendedVersion
-		}
-	}
-	return recordVersion
-}
-
-// hasNotes reports whether a column has a value that a reader of version 2 would take for another value.
-func hasNotes(c *column.Column) bool {
-	bits := c.AllBits()
-	for row, kind := range c.AllKinds() {
-		switch kind {
-		case value.KindString, value.KindJSON:
-			if bits[row] != 0 {
-				return true
-			}
-		case value.KindTime:
-			if c.Text(row) != "" {
-				return true
-			}
-		case value.KindElapsed:
-			return true
-		}
-	}
-	return false
-}
-
-// message is a decoded record.
-type message struct {
-	times    []sourceTime
-	rows     int
-	mayErase bool            // whether the version allows erasures
-	columns  []column.Column // the fixed columns, and then those of the Shape; none if there are no rows
-}
-
-func decode(encoded []byte, shape Shape) (message, error) {
-	if err := checkHead(encoded); err != nil {
-		return message{}, err
-	}
-
-	m := message{mayErase: encoded[0] == erasingVersion}
-	r := wire.NewReader(encoded[recordHeadBytes:])
-	for range r.Count() {
-		source := r.Uvarint()
-		if source >= uint64(shape.Sources) {
-			return message{}, fmt.Errorf("it is from input partition number %d, and there are %d", source+1, shape.Sources)
-		}
-		m.times = append(m.times, sourceTime{source: int(source), Time: readTime(r)})
-		if err := r.Err(); err != nil {
-			return message{}, err
-		}
-	}
-	if r.Len() == 0 {
-		return m, r.Err()
-	}
-
-	batch, err := readBatch(r.Take(r.Len()))
-	if err != nil {
-		return message{}, err
-	}
-	m.rows = int(batch.NumRows())
-	m.columns, err = findColumns(batch, shape)
-	return m, err
-}
-
-var errChecksum = errors.New("its checksum does not match; something else wrote it, or it is corrupt")
+var (
+	errChecksum  = errors.New("its checksum does not match; something else wrote it, or it is corrupt")
+	errMalformed = errors.New("its rows are malformed; something else wrote it, or it is corrupt")
+)
 
 func checkHead(encoded []byte) error {
 	if len(encoded) == 0 {
 		return errChecksum
 	}
-	if version := encoded[0]; version < oldestRecordVersion || version > erasingVersion {
+	if version := encoded[0]; version < oldestRecordVersion || version > recordVersion {
 		return fmt.Errorf("it has format version %d, which this release does not know; "+
 			"something else wrote it, or a later release", version)
 	}
@@ -183,43 +151,4 @@ func checkSum(encoded []byte) error {
 		return errChecksum
 	}
 	return nil
-}
-
-// findColumns returns the fixed columns and the Shape's columns of a batch. It ignores any others.
-func findColumns(batch arrow.RecordBatch, shape Shape) ([]column.Column, error) {
-	rows := int(batch.NumRows())
-	var columns []column.Column
-	for _, name := range shape.allColumns() {
-		if index := columnIndex(batch.Schema(), name); index >= 0 {
-			found, err := viewColumn(batch.Column(index), rows)
-			if err != nil {
-				return nil, err
-			}
-			columns = append(columns, found)
-			continue
-		}
-
-		marks, optional := shape.Optional[name]
-		if !optional {
-			return nil, fmt.Errorf("it lacks the column %q, so another query wrote it", name)
-		}
-		columns = append(columns, nullColumn(rows, marks))
-	}
-	return columns, nil
-}
-
-// columnIndex returns the index of a column, or -1. The schema may have the name in the spelling of version 1.
-func columnIndex(schema *arrow.Schema, name string) int {
-	if found := schema.FieldIndices(name); len(found) > 0 {
-		return found[0]
-	}
-	return slices.IndexFunc(schema.Fields(), func(field arrow.Field) bool { return expr.WasSpelt(name, field.Name) })
-}
-
-func nullColumn(rows int, marks value.Marks) (nulls column.Column) {
-	nulls.Reset()
-	for range rows {
-		nulls.AppendMarked(value.Marked{Marks: marks})
-	}
-	return nulls
 }

@@ -18,35 +18,23 @@ type Sender struct {
 	Cursor    record.Cursor
 	generator watermark.Generator
 
-	shape       Shape
-	source      int
-	maxRowText  int
-	maxRunBytes int
+	shape      Shape
+	source     int
+	maxRowText int
 
 	time          Time
 	carriesBefore int64
 	parcel        Parcel
-
-	// These are scratch space.
-	original, place []byte // of the row that is being added
-	routed, sorted  []routedRow
-	nextIndex       []int // in sorted, by partition
-}
-
-type routedRow struct {
-	row       uint32
-	partition int32
 }
 
 // NewSender returns the Sender of a source of which nothing has been read.
 func NewSender(shape Shape, source int) *Sender {
-	rowOverhead := column.RowOverhead * (fixedColumns + len(shape.Columns))
+	rowOverhead := column.RowOverhead * shape.width()
 	return &Sender{
 		generator:     watermark.New(),
 		shape:         shape,
 		source:        source,
 		maxRowText:    MaxRecordBytes - shape.recordOverhead() - rowOverhead,
-		maxRunBytes:   min(batchBytes, shape.maxContentBytes()),
 		time:          NoTime,
 		carriesBefore: operator.NoWatermark,
 	}
@@ -71,7 +59,7 @@ func (s *Sender) CarriesBefore() int64 { return s.carriesBefore }
 func (s *Sender) Rewind(from, to int64) { s.Cursor.Rewind(from, to) }
 
 // Pending returns how much waits for the next barrier.
-func (s *Sender) Pending() (rows, bytes int) { return s.parcel.rows, s.parcel.bytes }
+func (s *Sender) Pending() (rows, bytes int) { return s.parcel.size() }
 
 // MaxRowText returns the most bytes of text that a row's columns and its original record may have together.
 func (s *Sender) MaxRowText() int { return s.maxRowText }
@@ -79,15 +67,11 @@ func (s *Sender) MaxRowText() int { return s.maxRowText }
 // Send routes the rows that in.Rows lists. They have the Shape's columns, are within MaxRowText, and came from the
 // records, which go by row too. in.Watermarks are event watermarks.
 func (s *Sender) Send(in *operator.Events, columns []column.Column, records []record.Record) {
-	carriesBefore := max(s.time.Watermark, s.carriesBefore)
-	for _, routed := range s.sortByPartition(in) {
-		row := routed.row
-		s.place = appendPlace(s.place[:0], &records[row], in.Positions[row])
-		s.original = s.original[:0]
-		if mayBeLate := in.Times[row] < max(carriesBefore, in.Watermarks[row]); mayBeLate {
-			s.original = appendOriginal(s.original, &records[row])
-		}
-		s.appendRow(routed, in.Times[row], joinPosition(s.source, in.Positions[row]), columns)
+	for rows := in.Rows; len(rows) > 0; {
+		staged := s.parcel.open(&s.shape)
+		count := s.stageOrigins(staged, in, rows, records)
+		s.stageRows(staged, in, rows[:count], columns)
+		rows = rows[count:]
 	}
 	last := in.Watermarks[len(in.Times)]
 	s.Raise(Time{Watermark: last, EventWatermark: last})
@@ -95,53 +79,75 @@ func (s *Sender) Send(in *operator.Events, columns []column.Column, records []re
 
 // Forward is Send for the results of a stage. They keep their positions, and none can be late.
 func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
-	for _, routed := range s.sortByPartition(in) {
-		s.appendRow(routed, in.Times[routed.row], in.Positions[routed.row], columns)
+	if len(in.Rows) == 0 {
+		return
+	}
+	staged := s.parcel.open(&s.shape)
+	stageBareOrigins(staged, in, in.Rows, 0)
+	s.stageRows(staged, in, in.Rows, columns)
+}
+
+// stageOrigins fills the fixed columns for the first of some rows, and returns for how many. It stops early once
+// their originals would fill a staging.
+func (s *Sender) stageOrigins(staged *staging, in *operator.Events, rows []uint32, records []record.Record) int {
+	carriesBefore := max(s.time.Watermark, s.carriesBefore)
+	mayBeLate := func(row uint32) bool { return in.Times[row] < max(carriesBefore, in.Watermarks[row]) }
+	times := &staged.batch[timeColumn]
+	origins := &staged.batch[originColumn]
+
+	done := 0
+	for done < len(rows) && origins.TextSize() < stagedBytes {
+		// Nearly all rows have neither a place nor an original, and go in runs.
+		end := done
+		for end < len(rows) && !mayBeLate(rows[end]) && !needsPlace(&records[rows[end]], in.Positions[rows[end]]) {
+			end++
+		}
+		if end > done {
+			stageBareOrigins(staged, in, rows[done:end], s.source)
+			done = end
+			continue
+		}
+
+		row := rows[done]
+		staged.encoded = appendPlace(staged.encoded[:0], &records[row], in.Positions[row])
+		times.Append(value.Value{Kind: value.KindTime, Bits: in.Times[row], Text: value.Borrow(staged.encoded)})
+		staged.encoded = staged.encoded[:0]
+		if mayBeLate(row) {
+			staged.encoded = appendOriginal(staged.encoded, &records[row])
+		}
+		position := joinPosition(s.source, in.Positions[row])
+		origins.Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(staged.encoded)})
+		done++
+	}
+	return done
+}
+
+// stageBareOrigins fills the fixed columns for rows that have neither a place nor an original.
+func stageBareOrigins(staged *staging, in *operator.Events, rows []uint32, source int) {
+	times := staged.batch[timeColumn].Extend(value.KindTime, len(rows))
+	positions := staged.batch[originColumn].Extend(value.KindInt, len(rows))
+	for i, row := range rows {
+		times[i] = in.Times[row]
+		positions[i] = joinPosition(source, in.Positions[row])
 	}
 }
 
-// appendRow adds a row to the parcel, with the Sender's place and original.
-func (s *Sender) appendRow(routed routedRow, rowTime, position int64, columns []column.Column) {
-	b := s.openBatch()
-	b.columns[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: rowTime, Text: value.Borrow(s.place)})
-	b.columns[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(s.original)})
-	size := fixedColumns*column.RowOverhead + len(s.original) + len(s.place)
-	size += column.AppendRow(b.columns[fixedColumns:], columns, int(routed.row))
-
-	b.noteRow(routed.partition, size, s.maxRunBytes)
-	s.parcel.rows++
-	s.parcel.bytes += size
-}
-
-// openBatch returns the parcel's last batch, or a new batch if that is full.
-func (s *Sender) openBatch() *batch {
-	if last := len(s.parcel.batches) - 1; last >= 0 && s.parcel.batches[last].bytes < batchBytes {
-		return s.parcel.batches[last]
-	}
-	b := newBatch(fixedColumns + len(s.shape.Columns))
-	s.parcel.batches = append(s.parcel.batches, b)
-	return b
-}
-
-// sortByPartition is a stable counting sort. It makes long runs, which the Packer copies whole.
-func (s *Sender) sortByPartition(in *operator.Events) []routedRow {
-	s.routed = s.routed[:0]
-	s.nextIndex = append(s.nextIndex[:0], make([]int, s.shape.Partitions+1)...)
-	for _, row := range in.Rows {
-		partition := partitionOf(in.Keys.EncodedKey(int(row)), s.shape.Partitions)
-		s.routed = append(s.routed, routedRow{row: row, partition: partition})
-		s.nextIndex[partition+1]++
-	}
-	for partition := range s.shape.Partitions {
-		s.nextIndex[partition+1] += s.nextIndex[partition]
+// stageRows completes one row or more whose fixed columns are filled.
+func (s *Sender) stageRows(staged *staging, in *operator.Events, rows []uint32, columns []column.Column) {
+	for _, row := range rows {
+		staged.partitions = append(staged.partitions, partitionOf(in.Keys.EncodedKey(int(row)), s.shape.Partitions))
 	}
 
-	s.sorted = append(s.sorted[:0], s.routed...)
-	for _, routed := range s.routed {
-		s.sorted[s.nextIndex[routed.partition]] = routed
-		s.nextIndex[routed.partition]++
+	first := int(rows[0])
+	isRun := int(rows[len(rows)-1]) == first+len(rows)-1
+	for i := range columns {
+		if isRun {
+			staged.batch[fixedColumns+i].AppendAll(columns[i].Slice(first, first+len(rows)))
+		} else {
+			staged.batch[fixedColumns+i].Gather(&columns[i], rows)
+		}
 	}
-	return s.sorted
+	s.parcel.encodeIfFull(&s.shape)
 }
 
 // Take returns the Parcel for a barrier, and starts the next.

@@ -3,7 +3,6 @@ package exchange
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,15 +15,13 @@ import (
 
 // Arrow's reader trusts a stream: it allocates whatever the metadata counts, and leaves offsets unchecked. A
 // checksum catches damage, but not a record that something else wrote with a true checksum. So this file checks
-// that a stream has nothing but what encode writes, before and after Arrow reads it.
-
-var errNotOurStream = errors.New("its rows are malformed; something else wrote it, or it is corrupt")
+// that a stream has nothing but what downgrade writes, before and after Arrow reads it.
 
 // readBatch reads the one batch of a stream. The batch is never released, so its memory is the garbage
 // collector's.
 func readBatch(stream []byte) (arrow.RecordBatch, error) {
 	if !hasExpectedMetadata(stream) {
-		return nil, errNotOurStream
+		return nil, errMalformed
 	}
 	reader, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithBodySizeLimit(int64(len(stream))))
 	if err != nil {
@@ -33,26 +30,12 @@ func readBatch(stream []byte) (arrow.RecordBatch, error) {
 	return reader.Read()
 }
 
-// viewColumn checks an array of a batch with the given row count, and returns it as a column with its marks.
-func viewColumn(values arrow.Array, rows int) (column.Column, error) {
-	if values.Len() != rows || !hasWholeBuffers(values, rows) {
-		return column.Column{}, errNotOurStream
+// isWellFormed reports whether an array is of column.MixedType, and has a valid tag, bits and text for each row.
+func isWellFormed(values arrow.Array, rows int) bool {
+	if rows <= 0 || values.Len() != rows || !arrow.TypeEqual(values.DataType(), column.MixedType) {
+		return false
 	}
-
-	view := column.View(values)
-	if slices.Max(view.AllKinds()) <= value.LastKind { // nearly no column has marks
-		return view, nil
-	}
-	view.Untag()
-	if slices.Max(view.AllKinds()) > value.LastKind {
-		return column.Column{}, errNotOurStream
-	}
-	return view, nil
-}
-
-// hasWholeBuffers reports whether an array is of column.Type, and has a kind, bits and text for each row.
-func hasWholeBuffers(values arrow.Array, rows int) bool {
-	if rows <= 0 || !arrow.TypeEqual(values.DataType(), column.Type) {
+	if values.Data().NullN() != 0 || len(values.NullBitmapBytes()) > 0 { // NULL is a kind
 		return false
 	}
 	parts := values.(*array.Struct)
@@ -70,6 +53,11 @@ func hasWholeBuffers(values arrow.Array, rows int) bool {
 	offsets := arrow.GetData[int32](buffer(2, 1))
 	if len(buffer(0, 1)) < rows || len(buffer(1, 1))/arrow.Int64SizeBytes < rows || len(offsets) <= rows {
 		return false
+	}
+	for _, tag := range buffer(0, 1)[:rows] {
+		if kind, _ := value.SplitTag(tag); kind > value.LastKind {
+			return false
+		}
 	}
 	offsets = offsets[:rows+1]
 	return offsets[0] == 0 && slices.IsSorted(offsets) && int(offsets[rows]) <= len(buffer(2, 2))
@@ -103,7 +91,7 @@ const (
 	typeStruct = 13
 )
 
-// hasExpectedMetadata reports whether a stream starts with a schema whose columns are shaped like column.Type, and
+// hasExpectedMetadata reports whether a stream starts with a schema whose columns are shaped like column.MixedType, and
 // then an uncompressed batch.
 func hasExpectedMetadata(stream []byte) bool {
 	schemaMessage, stream := cutMessage(stream)
