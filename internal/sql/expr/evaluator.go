@@ -17,6 +17,8 @@ type Evaluator struct {
 	scratch []byte
 	out     column.Column
 
+	byColumn columnKernel // nil unless the call has one
+
 	losses  []Loss // the last batch's losses, with those of the arguments
 	subject string // the expression's Subject, which is built at the first loss
 	// isCondition means that a value is a loss unless it reads as true or false.
@@ -49,6 +51,7 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 		ev.shared = s.share(e)
 	}
 
+	ev.byColumn = newColumnKernel(e)
 	ev.args = make([]value.Value, len(e.call.args))
 	for i, arg := range e.call.args {
 		ev.args[i], _ = arg.Value()
@@ -96,7 +99,7 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
-	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) {
+	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || hasOnly(results, value.KindBool) {
 		return results
 	}
 
@@ -115,6 +118,10 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 	}
 
 	ev.out.Reset()
+	if e.constant != nil && e.constant.Text == "" {
+		ev.out.AppendRepeated(*e.constant, rows)
+		return &ev.out
+	}
 	if e.constant != nil {
 		for row := 0; row < rows && ev.admits(row); row++ {
 			ev.out.Append(*e.constant)
@@ -127,17 +134,24 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 		return ev.evalShared(wanted)
 	}
 
+	if ev.byColumn == nil || !ev.byColumn(ev.columns, min(rows, ev.scope.rows), &ev.out) {
+		ev.computeByRow(rows)
+	}
+	ev.adoptLosses(ev.padded(rows))
+	return ev.withMarks(&ev.out)
+}
+
+func (ev *Evaluator) computeByRow(rows int) {
+	call := ev.expr.call
 	for row := 0; row < rows && ev.admits(row); row++ {
 		ev.loadArguments(row)
-		result := e.call.apply(&ev.scratch, ev.args)
+		result := call.apply(&ev.scratch, ev.args)
 		if result.IsNull() {
-			concern, blamed := e.call.loss(ev.args)
+			concern, blamed := call.loss(ev.args)
 			ev.noteLoss(row, concern, blamed)
 		}
 		ev.out.Append(result)
 	}
-	ev.adoptLosses(ev.padded(rows))
-	return ev.withMarks(&ev.out)
 }
 
 // admits reports whether a row is still in the batch. It first cuts the batch at that row if the rows before it have
