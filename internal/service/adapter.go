@@ -12,15 +12,26 @@ import (
 
 // heldReader makes a fetcher of a consume.Reader, by holding one portion until it has been taken.
 type heldReader struct {
-	reader  *consume.Reader
+	reader  pollingReader
 	arrived chan struct{}
 	stop    chan struct{} // closed to end the wait for a portion; nil if there is no such wait
 	waiting sync.WaitGroup
 	held    []consume.Fetched
 }
 
-func newHeldReader(reader *consume.Reader) *heldReader {
-	return &heldReader{reader: reader, arrived: make(chan struct{}, 1)}
+type pollingReader interface {
+	Apply([]task.Fetch)
+	Poll() <-chan []consume.Fetched
+	Received()
+}
+
+// asFetcher returns a fetcher of a reader, and a function to call before the reader is closed.
+func asFetcher(reader any) (_ fetcher, settle func()) {
+	if direct, isFetcher := reader.(fetcher); isFetcher {
+		return direct, func() {}
+	}
+	h := &heldReader{reader: reader.(pollingReader), arrived: make(chan struct{}, 1)}
+	return h, h.settle
 }
 
 // settle ends the wait for a portion.

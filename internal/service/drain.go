@@ -73,8 +73,8 @@ func (d *Drainer) Run(
 	}
 	group := fixedMembership{assignments: make(chan consume.Assignment, 1), member: member}
 	group.assignments <- assignment
-	held := newHeldReader(reader)
-	defer held.settle()
+	held, settle := asFetcher(reader)
+	defer settle()
 	r := newReplica(d.env, group, shuffleFetcher{fetcher: held, layout: &topology.Layout}, d.producer)
 	r.drained = drained
 	return r.run(ctx)

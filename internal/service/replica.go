@@ -375,6 +375,7 @@ func (r *replica) endBarrier(outcome error) error {
 	}
 	for i, t := range b.tasks {
 		b.outputs[i].Outbox.Release()
+		t.chain.DropChunks()
 		t.Committed()
 	}
 	if r.attention == task.Urgent || slices.ContainsFunc(b.tasks, (*runningTask).Sends) {

@@ -110,7 +110,7 @@ func serve(ctx context.Context, s *starter) error {
 	layout := &env.topology.Layout
 	options.Logger.Info("started", "group", pipe.Group, "partitions", len(layout.Inputs),
 		"shuffle_partitions", len(layout.Receivers()), "http", options.Telemetry.Address())
-	held := newHeldReader(reader)
-	defer held.settle()
+	held, settle := asFetcher(reader)
+	defer settle()
 	return newReplica(env, group, held, producer).run(ctx)
 }

@@ -247,8 +247,5 @@ func (r *replica) releaseLeftovers() {
 		return
 	}
 	r.leftovers.releaseDue = false
-	for _, t := range r.tasks.all() {
-		t.chain.DropChunks()
-	}
 	r.background.Go(memory.Release)
 }

@@ -26,9 +26,7 @@ type runningTask struct {
 }
 
 // pendingBytes estimates the task's part of the next barrier.
-func (t *runningTask) pendingBytes() int {
-	return t.PendingBytes() + 2*t.outbox.Bytes() // results are held again as requests
-}
+func (t *runningTask) pendingBytes() int { return t.PendingBytes() + t.outbox.Bytes() }
 
 // taskTable is a task.Set, and the runningTask of each of its tasks.
 type taskTable struct {
