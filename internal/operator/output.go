@@ -83,6 +83,14 @@ func (r Result) Compare(other Result) int {
 	)
 }
 
+// Screen finds results that cannot be among the next stage's Top-N, before they are written to columns.
+type Screen interface {
+	// Reset forgets the results so far.
+	Reset()
+	// Admits reports whether the next stage may need a window's only result. If so, the caller must append the result.
+	Admits(r Result, accumulators *aggregate.Set) bool
+}
+
 // These bound the events that one key of a first stage may hold for session rules or window functions.
 const (
 	MaxHeldEvents = 1_000_000
@@ -113,6 +121,8 @@ type Output struct {
 	// Having, unless nil, reports whether a result will be emitted. It gets columns
 	// of one row. Only an operator that may have to void the result later calls it.
 	Having func(result []column.Column) bool
+	// Screen, unless nil, lets an operator leave out the results that the next stage has no use for.
+	Screen Screen
 	// Weight measures the work of one call, roughly in bytes of results. The
 	// operator stops soon after Weight reaches Limit.
 	Limit, Weight int
@@ -151,6 +161,9 @@ func (out *Output) Reset() {
 	out.voids = out.voids[:0]
 	out.Weight = 0
 	column.ResetAll(out.Results)
+	if out.Screen != nil {
+		out.Screen.Reset()
+	}
 }
 
 // Len returns the number of results.
