@@ -16,14 +16,6 @@ import (
 // maxBlockRows bounds what a reader allocates for a block, whose rows may take no bytes at all.
 const maxBlockRows = 1024
 
-// block is an encoded block.
-type block struct {
-	partition int32
-	encoded   []byte
-	// columnBytes is what the rows take as columns. It bounds their bytes in a record of any version.
-	columnBytes int
-}
-
 // blockWriter encodes rows of a batch. It holds only scratch space.
 type blockWriter struct {
 	batch    column.Batch

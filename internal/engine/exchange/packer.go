@@ -1,8 +1,6 @@
 package exchange
 
-import (
-	"slices"
-)
+import "slices"
 
 // usualRecordBytes keeps a record under 1 MB, unless it holds one larger row.
 const usualRecordBytes = 768 << 10
@@ -64,11 +62,41 @@ func (p *Packer) SetOldReceivers(partitions []int32) { p.oldReceivers = partitio
 // The time follows a partition's rows. A record repeats it for each source, so it goes along only once the partition
 // has been sent as many bytes of rows. A partition that has no rows gets no record.
 func (p *Packer) Pack(parcels []Parcel, reached Time) []Record {
-	// The parcels' staged rows share blocks, since each source may have only a few.
+	chunks := p.chunksOf(parcels)
+	byPartition := make([][]chunkBlock, p.shape.Partitions)
+	for _, c := range chunks {
+		for _, b := range c.blocks {
+			found := chunkBlock{encoded: c.encoded[b.from:b.to], columnBytes: b.columnBytes}
+			byPartition[b.partition] = append(byPartition[b.partition], found)
+		}
+	}
+
+	for partition, blocks := range byPartition {
+		if len(blocks) > 0 {
+			p.packPartition(int32(partition), blocks, reached)
+		}
+	}
+
+	for _, c := range chunks {
+		c.release()
+	}
+	records := p.sealed
+	p.sealed = nil
+	return records
+}
+
+// chunkBlock is a block, with its bytes.
+type chunkBlock struct {
+	encoded     []byte
+	columnBytes int
+}
+
+// chunksOf returns all the rows of some parcels as chunks. The staged rows share theirs, since each source may have
+// only a few.
+func (p *Packer) chunksOf(parcels []Parcel) (chunks []*chunk) {
 	var shared Parcel
-	byPartition := make([][]*block, p.shape.Partitions)
 	for _, parcel := range parcels {
-		sortBlocks(byPartition, parcel.blocks)
+		chunks = append(chunks, parcel.chunks...)
 		if parcel.staged != nil {
 			shared.open(&p.shape).appendAll(parcel.staged)
 			shared.encodeIfFull(&p.shape)
@@ -76,27 +104,10 @@ func (p *Packer) Pack(parcels []Parcel, reached Time) []Record {
 		}
 	}
 	shared.encode(&p.shape)
-	sortBlocks(byPartition, shared.blocks)
-
-	for partition, blocks := range byPartition {
-		if len(blocks) > 0 {
-			p.packPartition(int32(partition), blocks, reached)
-		}
-	}
-	records := p.sealed
-	p.sealed = nil
-	return records
+	return append(chunks, shared.chunks...)
 }
 
-// sortBlocks appends each block to the list of its partition.
-func sortBlocks(byPartition [][]*block, blocks []block) {
-	for i := range blocks {
-		partition := blocks[i].partition
-		byPartition[partition] = append(byPartition[partition], &blocks[i])
-	}
-}
-
-func (p *Packer) packPartition(partition int32, blocks []*block, reached Time) {
+func (p *Packer) packPartition(partition int32, blocks []chunkBlock, reached Time) {
 	p.partition = partition
 	p.isForOld = slices.Contains(p.oldReceivers, partition)
 	p.untimed[partition] += p.recordOverhead

@@ -1,11 +1,38 @@
 package exchange
 
-// Parcel is what one source sends at one barrier: its blocks, and then its staged rows.
+import "sync"
+
+// Parcel is what one source sends at one barrier: the rows of its chunks, and then its staged rows.
 type Parcel struct {
-	blocks     []block
-	blockRows  int
-	blockBytes int
+	chunks     []*chunk
+	chunkRows  int
+	chunkBytes int
 	staged     *staging // nil unless there are such rows
+}
+
+// chunk holds the blocks that one staging has given.
+type chunk struct {
+	encoded []byte
+	blocks  []block
+}
+
+// block is the bytes [from, to) of a chunk.
+type block struct {
+	partition   int32
+	from, to    int
+	columnBytes int // what the rows take as columns, and so in a record of version 2
+}
+
+// chunkPool shares chunks out, so that the sources do not each keep the memory of their busiest barrier.
+var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
+
+// release returns the chunk to the pool, unless large rows have made it grow.
+func (c *chunk) release() {
+	if cap(c.encoded) <= 2*stagedBytes {
+		c.encoded = c.encoded[:0]
+		c.blocks = c.blocks[:0]
+		chunkPool.Put(c)
+	}
 }
 
 // open returns the staging that takes the next rows. Call encodeIfFull after adding them.
@@ -22,23 +49,23 @@ func (p *Parcel) encodeIfFull(shape *Shape) {
 	}
 }
 
-// encode turns the staged rows into blocks.
+// encode turns the staged rows into a chunk.
 func (p *Parcel) encode(shape *Shape) {
 	if p.staged == nil {
 		return
 	}
-	first := len(p.blocks)
-	p.blockRows += len(p.staged.partitions)
-	p.blocks = p.staged.encode(p.blocks, shape)
+	c := chunkPool.Get().(*chunk)
+	p.staged.encode(c, shape)
+	p.chunks = append(p.chunks, c)
+	p.chunkRows += len(p.staged.partitions)
+	p.chunkBytes += len(c.encoded)
+	p.staged.release()
 	p.staged = nil
-	for _, added := range p.blocks[first:] {
-		p.blockBytes += len(added.encoded)
-	}
 }
 
 func (p *Parcel) size() (rows, bytes int) {
 	if p.staged == nil {
-		return p.blockRows, p.blockBytes
+		return p.chunkRows, p.chunkBytes
 	}
-	return p.blockRows + len(p.staged.partitions), p.blockBytes + p.staged.bytes()
+	return p.chunkRows + len(p.staged.partitions), p.chunkBytes + p.staged.bytes()
 }

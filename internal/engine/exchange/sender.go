@@ -109,14 +109,14 @@ func (s *Sender) stageOrigins(staged *staging, in *operator.Events, rows []uint3
 		}
 
 		row := rows[done]
-		staged.encoded = appendPlace(staged.encoded[:0], &records[row], in.Positions[row])
-		times.Append(value.Value{Kind: value.KindTime, Bits: in.Times[row], Text: value.Borrow(staged.encoded)})
-		staged.encoded = staged.encoded[:0]
+		staged.text = appendPlace(staged.text[:0], &records[row], in.Positions[row])
+		times.Append(value.Value{Kind: value.KindTime, Bits: in.Times[row], Text: value.Borrow(staged.text)})
+		staged.text = staged.text[:0]
 		if mayBeLate(row) {
-			staged.encoded = appendOriginal(staged.encoded, &records[row])
+			staged.text = appendOriginal(staged.text, &records[row])
 		}
 		position := joinPosition(s.source, in.Positions[row])
-		origins.Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(staged.encoded)})
+		origins.Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(staged.text)})
 		done++
 	}
 	return done

@@ -1,7 +1,6 @@
 package exchange
 
 import (
-	"bytes"
 	"slices"
 	"sync"
 
@@ -16,9 +15,8 @@ type staging struct {
 	// These are scratch space.
 	writer    blockWriter
 	sorted    []uint32
-	nextIndex []int // in sorted, by partition
-	encoded   []byte
-	ends      []int // of each block in encoded
+	nextIndex []int  // in sorted, by partition
+	text      []byte // a row's place, or its original
 }
 
 // A staging is full at either of these. Larger blocks would save little, and a larger staging would not stay in
@@ -84,44 +82,31 @@ func (s *staging) appendAll(other *staging) {
 	}
 }
 
-// encode appends blocks with all the rows to dst, and releases the staging. Each partition's rows keep their order.
-func (s *staging) encode(dst []block, shape *Shape) []block {
+// encode adds blocks with all the rows to a chunk. Each partition's rows keep their order.
+func (s *staging) encode(to *chunk, shape *Shape) {
 	s.sortByPartition(shape.Partitions)
 	s.writer.begin(s.batch)
-	s.encoded = s.encoded[:0]
-	s.ends = s.ends[:0]
-
-	first := len(dst)
 	maxBytes := min(stagedBytes, shape.maxContentBytes())
 	start := 0
 	for partition, end := range s.nextIndex[:shape.Partitions] {
 		for rows := range slices.Chunk(s.sorted[start:end], maxBlockRows) {
-			dst = s.encodeRows(dst, int32(partition), rows, maxBytes)
+			s.encodeRows(to, int32(partition), rows, maxBytes)
 		}
 		start = end
 	}
-
-	// The blocks wait for the barrier in one allocation of just their size.
-	kept := bytes.Clone(s.encoded)
-	start = 0
-	for i, end := range s.ends {
-		dst[first+i].encoded = kept[start:end]
-		start = end
-	}
-	s.release()
-	return dst
 }
 
-// encodeRows writes rows to s.encoded, and appends their blocks to dst. A block of several rows has maxBytes at most.
-func (s *staging) encodeRows(dst []block, partition int32, rows []uint32, maxBytes int) []block {
+// encodeRows adds the blocks of one partition's rows to a chunk. A block of several rows has maxBytes at most.
+func (s *staging) encodeRows(to *chunk, partition int32, rows []uint32, maxBytes int) {
 	size := s.writer.columnBytes(rows)
 	if size > maxBytes && len(rows) > 1 {
-		dst = s.encodeRows(dst, partition, rows[:len(rows)/2], maxBytes)
-		return s.encodeRows(dst, partition, rows[len(rows)/2:], maxBytes)
+		s.encodeRows(to, partition, rows[:len(rows)/2], maxBytes)
+		s.encodeRows(to, partition, rows[len(rows)/2:], maxBytes)
+		return
 	}
-	s.encoded = s.writer.appendBlock(s.encoded, rows)
-	s.ends = append(s.ends, len(s.encoded))
-	return append(dst, block{partition: partition, columnBytes: size})
+	from := len(to.encoded)
+	to.encoded = s.writer.appendBlock(to.encoded, rows)
+	to.blocks = append(to.blocks, block{partition: partition, from: from, to: len(to.encoded), columnBytes: size})
 }
 
 // sortByPartition is a stable counting sort. It leaves where each partition's rows end in nextIndex.
