@@ -16,6 +16,9 @@ import (
 // ParseNumber reads a decimal number, and keeps its digits. Anything else is NULL.
 func ParseNumber(s string) Value {
 	s = strings.TrimSpace(s)
+	if !hasOnlyNumberBytes(s) {
+		return Null
+	}
 	d, exact := decimal.Parse(s)
 	if !exact {
 		return parseInexact(s)
@@ -29,9 +32,19 @@ func ParseNumber(s string) Value {
 	return floatWithText(d.Float64(), s)
 }
 
+// hasOnlyNumberBytes reports whether each byte of a text can be part of a number. It spares most other text a parse.
+func hasOnlyNumberBytes(s string) bool {
+	for _, c := range []byte(s) {
+		if c-'0' > 9 && c != '.' && c != '-' && c != '+' && c != 'e' && c != 'E' {
+			return false
+		}
+	}
+	return true
+}
+
 // parseInexact reads a decimal number as the nearest float. Anything else is NULL.
 func parseInexact(s string) Value {
-	if s == "" || strings.Trim(s, "0123456789+-.eE") != "" { // ParseFloat takes more than decimal digits
+	if s == "" || !hasOnlyNumberBytes(s) { // ParseFloat takes more than decimal digits
 		return Null
 	}
 	x, err := strconv.ParseFloat(s, 64)
