@@ -95,6 +95,11 @@ func prepareSubtract(s *site) (kernel, error) {
 	read := s.operandReader()
 	byConstant := s.args[1].isConstant()
 	return func(scratch *[]byte, args []value.Value) value.Value {
+		// This case is fast, because it gives each result of a window its time in the next stage.
+		if args[0].Kind == value.KindTime && args[0].Text == "" && args[1].Kind == value.KindInterval {
+			return value.Time(args[0].Bits - args[1].Bits)
+		}
+
 		a, b := read(args)
 		aIsTime := a.isTime()
 		bIsTime := b.isTime()
