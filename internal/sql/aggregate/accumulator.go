@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"cmp"
-	"encoding/binary"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
@@ -129,8 +128,8 @@ func (o order) before(other order) bool {
 }
 
 func (o order) encode(dst []byte) []byte {
-	dst = binary.AppendVarint(dst, o.time)
-	return binary.AppendVarint(dst, o.position)
+	dst = wire.AppendVarint(dst, o.time)
+	return wire.AppendVarint(dst, o.position)
 }
 
 func decodeOrder(r *wire.Reader) order { return order{time: r.Varint(), position: r.Varint()} }

@@ -91,7 +91,8 @@ func TestAChainOfChangesRestoresTheSameResults(t *testing.T) {
 			changes := live.AppendChanges(nil, slot)
 			restored.readChanges(t, changes, slot, nil)
 			migrated.readChanges(t, changes, slot, migration)
-			if got, want := restored.results(slot), live.results(slot); !slices.Equal(got, want) {
+			want := live.results(slot)
+			if got := restored.results(slot); !slices.Equal(got, want) {
 				t.Fatalf("with seed %d, step %d restores %v, want %v", seed, step, got, want)
 			}
 			if got := migrated.Result(0, slot).Bits; got != int64(len(held[slot])) {

@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"encoding/binary"
-
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
@@ -36,7 +34,7 @@ func (c *count) clearAll(slots []uint32) {
 }
 
 func (c *count) encode(dst []byte, slot uint32) []byte {
-	return binary.AppendUvarint(dst, uint64(*c.At(slot)))
+	return wire.AppendUvarint(dst, uint64(*c.At(slot)))
 }
 
 func (c *count) decode(r *wire.Reader, slot uint32) { *c.At(slot) = int64(r.Uvarint()) }

@@ -89,10 +89,14 @@ func (d *distinctCount) keyOf(v value.Value) string {
 }
 
 func (d *distinctCount) add(rows []Row, in *input) {
-	for _, row := range rows {
+	const lead = 2 * slab.Stride
+	for _, row := range rows[:min(lead, len(rows))] {
 		d.prefetchBlock(d.At(row.Slot), 0)
 	}
-	for _, row := range rows {
+	for i, row := range rows {
+		if i+lead < len(rows) {
+			d.prefetchBlock(d.At(rows[i+lead].Slot), 0)
+		}
 		d.insert(d.At(row.Slot), d.keyOf(in.arg(0, row)))
 	}
 }

@@ -121,7 +121,7 @@ func (s *Set) Include(into, from uint32) {
 // AppendResults appends each aggregate's result for a slot to its column.
 func (s *Set) AppendResults(columns []column.Column, slot uint32) {
 	for i := range s.accumulators {
-		columns[i].AppendMarked(s.result(i, slot))
+		s.appendResult(&columns[i], i, slot)
 	}
 }
 
@@ -133,7 +133,7 @@ func (s *Set) AppendAllResults(columns []column.Column, slots []uint32) {
 			continue
 		}
 		for _, slot := range slots {
-			results.AppendMarked(s.result(i, slot))
+			s.appendResult(results, i, slot)
 		}
 	}
 }

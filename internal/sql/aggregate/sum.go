@@ -66,7 +66,7 @@ func (s *sum) heapBytes(uint32) int { return s.wide.Bytes() }
 func (s *sum) encode(dst []byte, slot uint32) []byte {
 	t := s.At(slot)
 	if t.isInteger() { // this spares the usual total a call
-		return binary.AppendVarint(append(dst, storedInteger), t.bits())
+		return wire.AppendVarint(append(dst, storedInteger), t.bits())
 	}
 	return s.encodeTotal(dst, t)
 }
