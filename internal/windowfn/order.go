@@ -37,18 +37,19 @@ func kindsOf(keys []windowspec.SortKey, rows *rowLog, from int) (kinds keyKinds)
 
 func (k *keyKinds) observe(keys []windowspec.SortKey, rows *rowLog, row int) {
 	for i := range keys {
-		v := rows.sortValue(row, &keys[i])
-		if v.IsNull() {
-			continue
-		}
-		switch {
-		case !v.HasText():
-			k.notText |= 1 << i
-		case normalize(v, false).Kind == value.KindString:
-			k.onlyText |= 1 << i
-		default:
-			k.readable |= 1 << i
-		}
+		k.observeValue(i, rows.sortValue(row, &keys[i]))
+	}
+}
+
+func (k *keyKinds) observeValue(key int, v value.Value) {
+	switch {
+	case v.IsNull():
+	case !v.HasText():
+		k.notText |= 1 << key
+	case normalize(v, false).Kind == value.KindString:
+		k.onlyText |= 1 << key
+	default:
+		k.readable |= 1 << key
 	}
 }
 
@@ -115,6 +116,17 @@ func compareRows(keys []windowspec.SortKey, rows *rowLog, a, b int, asText keySe
 		}
 	}
 	return 0
+}
+
+// compareUnlessText orders two values of a sort key that is not ordered by text.
+func compareUnlessText(key *windowspec.SortKey, a, b value.Value) int {
+	switch {
+	case a.Kind != value.KindInt || b.Kind != value.KindInt:
+		return compareValues(key, normalize(a, false), normalize(b, false))
+	case key.Descending:
+		return cmp.Compare(b.Bits, a.Bits)
+	}
+	return cmp.Compare(a.Bits, b.Bits)
 }
 
 // compareTies orders two rows whose sort keys are equal.

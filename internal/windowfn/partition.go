@@ -244,16 +244,25 @@ func (o *Operator) schedule(slot uint32) {
 
 func (o *Operator) addToPartition(slot uint32, row reorder.Row, out *operator.Output) {
 	p := o.partitions.At(slot)
+	p.events++
+	out.Weight += operator.SlotOverhead
+	isTopN := o.over.Top.Limit > 0
+	if isTopN {
+		o.contender.load(o.over.Orders[0].Keys, row.Columns, row.Index)
+		o.contender.Time = row.Time
+		o.contender.Position = row.Position
+		if o.isOutranked(p, &o.contender) {
+			return
+		}
+	}
+
 	rowsBefore := p.rows.end
 	bytes := p.rows.add(row)
-	p.events++
 	if o.over.Whole { // a streamed partition is measured when it emits, which is soon
 		o.measure(slot)
 	}
-	out.Weight += operator.SlotOverhead
-
-	if o.over.Top.Limit > 0 && !o.rankNewest(p) {
-		return
+	if isTopN {
+		o.rankNewest(p)
 	}
 	o.pending += p.rows.end - rowsBefore
 	o.unsavedBytes += bytes

@@ -4,6 +4,9 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -12,55 +15,113 @@ import (
 type candidates struct {
 	kinds keyKinds // of all the partition's rows, including pruned rows
 	kept  int      // the number of rows that the last pruning kept
-	// full means that the kept rows are in order, and that no row that sorts after them is wanted.
-	full bool
+	// cutoff is 1 plus the number of the last top row, by the order in which no key is text. No row that sorts after
+	// that row is wanted. cutoff is 0 unless the last pruning has found a row beyond the limit.
+	cutoff int
+}
+
+// Contender is what decides a row's rank.
+type Contender struct {
+	Values         []value.Value // by sort key
+	Time, Position int64
+}
+
+// load takes the values of the sort keys from a row of some columns.
+func (c *Contender) load(keys []windowspec.SortKey, columns []column.Column, row int) {
+	c.Values = c.Values[:0]
+	for i := range keys {
+		v, isConstant := keys[i].Value.Value()
+		if !isConstant {
+			v = columns[keys[i].Value.Input].At(row)
+		}
+		c.Values = append(c.Values, v)
+	}
 }
 
 // ranker puts a partition's rows in order, and picks the top rows.
 type ranker struct {
-	over   *windowspec.Over
-	sorter sorter
+	over      *windowspec.Over
+	sorter    sorter
+	formatted keySet // the keys that have a time format
 
 	// Scratch space:
-	chosen  []int
-	scratch rowLog
+	contender Contender
+	chosen    []int
+	scratch   rowLog
 }
 
 func newRanker(over *windowspec.Over) ranker {
-	return ranker{over: over, sorter: sorter{tiesByTime: over.TiesByTime}}
+	r := ranker{over: over, sorter: sorter{tiesByTime: over.TiesByTime}}
+	for i, key := range over.Orders[0].Keys {
+		if key.Times != (timetext.Format{}) {
+			r.formatted |= 1 << i
+		}
+	}
+	return r
 }
 
 // maxUnsettledKeys bounds the orders that a pruning tries, which double with each unsettled key.
 const maxUnsettledKeys = 4
 
-// rankNewest looks at a partition's newest row, and removes rows that cannot be
-// among the top. It reports false if the partition is as it was before that row.
-func (r *ranker) rankNewest(p *partition) (changed bool) {
-	top := &p.top
-	newest := p.rows.end - 1
-	kindsBefore := top.kinds
-	top.kinds.observe(r.over.Orders[0].Keys, &p.rows, newest)
-	unsettled := top.kinds.unsettled()
-
-	if top.full && unsettled == 0 && r.ranksBelow(&p.rows, newest, top.kept-1) {
-		p.rows.truncate(newest)
-		return top.kinds != kindsBefore
+// isOutranked reports whether a partition has no use for a row: the row is below the top in any order that the keys
+// may yet have, and has no say in which order they will have.
+func (r *ranker) isOutranked(p *partition, row *Contender) bool {
+	cutoff := p.top.cutoff - 1
+	if cutoff < 0 {
+		return false
 	}
 
-	hasDoubled := p.rows.end > 2*max(top.kept, int(r.over.Top.Limit))
-	if hasDoubled && bits.OnesCount32(uint32(unsettled)) <= maxUnsettledKeys {
-		r.prune(p)
+	keys := r.over.Orders[0].Keys
+	kinds := p.top.kinds
+	order := 0
+	for i := range keys {
+		key := &keys[i]
+		v := r.inFormat(i, row.Values[i])
+		// Once the row is below, only its say in the order matters. A string has none if the key has had plain text.
+		if order == 0 || !v.HasText() || !kinds.onlyText.has(i) {
+			kinds.observeValue(i, v)
+		}
+		if order > 0 {
+			continue
+		}
+		if kinds.unsettled().has(i) {
+			return false
+		}
+		order = compareUnlessText(key, v, r.inFormat(i, p.rows.read(cutoff, key.Value)))
+		if order < 0 {
+			return false
+		}
 	}
-	return true
+
+	switch {
+	case kinds != p.top.kinds:
+		return false
+	case order > 0 || r.over.Top.By != windowspec.RowNumber:
+		return order > 0
+	case r.over.TiesByTime && row.Time != p.rows.time(cutoff):
+		return row.Time > p.rows.time(cutoff)
+	}
+	return row.Position >= p.rows.position(cutoff)
 }
 
-// ranksBelow reports whether a row ranks below a row that came earlier.
-func (r *ranker) ranksBelow(rows *rowLog, row, earlier int) bool {
-	order := compareRows(r.over.Orders[0].Keys, rows, row, earlier, 0)
-	if order != 0 || r.over.Top.By != windowspec.RowNumber {
-		return order > 0
+// inFormat reads a value of the sort key with an index in that key's time format.
+func (r *ranker) inFormat(key int, v value.Value) value.Value {
+	if !r.formatted.has(key) {
+		return v
 	}
-	return compareTies(rows, row, earlier, r.over.TiesByTime) >= 0
+	return v.Ordered(r.over.Orders[0].Keys[key].Times)
+}
+
+// rankNewest follows the addition of a row to a partition. From time to time it removes the rows that cannot be among
+// the top.
+func (r *ranker) rankNewest(p *partition) {
+	top := &p.top
+	top.kinds.observe(r.over.Orders[0].Keys, &p.rows, p.rows.end-1)
+
+	hasDoubled := p.rows.end > 2*max(top.kept, int(r.over.Top.Limit))
+	if hasDoubled && bits.OnesCount32(uint32(top.kinds.unsettled())) <= maxUnsettledKeys {
+		r.prune(p)
+	}
 }
 
 // prune keeps the rows that are among the top in any order that the keys may yet have.
@@ -68,26 +129,31 @@ func (r *ranker) prune(p *partition) {
 	top := &p.top
 	chosen := r.chosen[:0]
 	unsettled := top.kinds.unsettled()
+	full := false
 
 	// asText runs through every subset of the unsettled keys, and ends with the empty set.
 	for asText := unsettled; ; asText = (asText - 1) & unsettled {
 		from := len(chosen)
 		chosen = r.sorter.sort(chosen, r.over.Orders[0].Keys, &p.rows, 0, asText)
-		count, full := r.countTop(&p.rows, chosen[from:], asText)
+		var count int
+		count, full = r.countTop(&p.rows, chosen[from:], asText)
 		chosen = chosen[:from+count]
-		top.full = full
 		if asText == 0 {
 			break
 		}
 	}
+	lastTop := chosen[len(chosen)-1]
 	if unsettled != 0 {
 		slices.Sort(chosen)
 		chosen = slices.Compact(chosen)
-		top.full = false
 	}
 
-	p.rows.replace(0, chosen, &r.scratch)
 	top.kept = len(chosen)
+	top.cutoff = 0
+	if full {
+		top.cutoff = 1 + slices.Index(chosen, lastTop)
+	}
+	p.rows.replace(0, chosen, &r.scratch)
 	p.savedEnd = 0
 	r.chosen = chosen
 }
