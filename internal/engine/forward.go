@@ -111,18 +111,20 @@ func (r *stageRunner) loadResults(before *stageRunner, first int) {
 	rows = r.rowScope.Rows() // the batch may have been cut
 	r.batch.Times = times.AllBits()[:rows]
 
-	// An event keeps its position. An aggregate's position is a hash of its key, so that rows with one time
-	// have the same order however they were shuffled.
+	// An event keeps its position.
 	r.positions = r.positions[:0]
 	if before.stage.Kind != plan.Aggregating {
 		r.positions = append(r.positions, results.Positions[first:][:rows]...)
 		return
 	}
 	for row := range rows {
-		hash := xxhash.Sum64String(r.upstream[plan.EncodedKeyColumn].Text(row))
-		r.positions = append(r.positions, int64(hash>>1))
+		r.positions = append(r.positions, positionOfKey(r.upstream[plan.EncodedKeyColumn].Text(row)))
 	}
 }
+
+// positionOfKey returns the position of an aggregate. It is a hash, so that rows with one time have the same order
+// however they were shuffled.
+func positionOfKey(encodedKey string) int64 { return int64(xxhash.Sum64String(encodedKey) >> 1) }
 
 // rejectOversized rejects the rows with more text than a record of the shuffle can hold.
 func (r *stageRunner) rejectOversized(maxText int) {

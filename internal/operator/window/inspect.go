@@ -32,9 +32,7 @@ func (o *tumbling) Show(encodedKey string, out *operator.Output) []operator.Wind
 func (o *sliding) Size() operator.Size { return operator.Size{Open: o.Count(operator.Open)} }
 
 func (o *sliding) Bytes() int {
-	slotsInUse := o.Count(operator.Open) + o.Count(operator.Closed)
-	timelineCapacity := max(initialBins*int(o.seriesIDs.End()), slotsInUse*3/2)
-	seriesBytes := o.series.Bytes() + o.seriesIDs.Bytes() + timelineCapacity*slab.SizeOf[timedSlot]()
+	seriesBytes := o.series.Bytes() + o.seriesIDs.Bytes() + o.timelineCapacity*slab.SizeOf[timedSlot]()
 	return o.Table.Bytes() + seriesBytes + o.owners.Bytes() + o.timers.bytes()
 }
 

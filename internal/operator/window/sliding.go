@@ -1,7 +1,6 @@
 package window
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -16,49 +15,6 @@ import (
 // never is the start of no window, and the due time of no timer.
 const never = math.MaxInt64
 
-// timedSlot is a slot of the table that holds a bin, or the history of a window's panes.
-type timedSlot struct {
-	start  int64 // of the bin or the window
-	slot   uint32
-	suffix uint32 // the slot of a bin's suffix merge, or 0; see sliding_merge.go
-}
-
-// timeline is ordered by start, and no two of its elements have the same start.
-type timeline []timedSlot
-
-// search returns the index of the first element that starts at t or later, and whether it starts at t.
-func (l timeline) search(t int64) (int, bool) {
-	if len(l) == 0 || l[len(l)-1].start < t {
-		return len(l), false
-	}
-	return slices.BinarySearchFunc(l, t, func(each timedSlot, t int64) int { return cmp.Compare(each.start, t) })
-}
-
-// series is all that one key holds, and has at least one bin while it is in use.
-// It is two cache lines, of which a row needs only the first.
-type series struct {
-	key         slab.Ref
-	recentSlot  uint32 // the bin that was used last, or 0
-	recentStart int64  // the start of that bin
-	nextWindow  int64  // the start of the first window that holds a bin and is yet to close, or never
-	due         int64  // when its timer is due; any other timer for the series is obsolete
-	bins        timeline
-	partial     partialMerges
-
-	histories timeline // of the windows that have emitted panes
-	serial    uint64   // a hash of the key, which orders the keys of one window; 0 if the series is unused
-	_         [16]byte
-}
-
-// A series starts with capacity for initialBins.
-const initialBins = 4
-
-// slotOwner says where a bin or a history belongs.
-type slotOwner struct {
-	start    int64
-	seriesID uint32
-}
-
 // sliding is the operator for windows that overlap, or leave gaps. A row is added
 // to one bin, and a window's result is the merge of its bins. Every window's start
 // and end is the edge of a bin. So a slide has one bin, or two if the slide does not
@@ -69,15 +25,17 @@ type slotOwner struct {
 type sliding struct {
 	operator.Table
 	slide, width  int64 // in microseconds
+	secondBin     int64 // how long after a slide's start its second bin starts, or 0 if it has one bin
 	keepsPartials bool  // see sliding_merge.go
 
-	series     slab.Array[series] // by id, from 1
-	seriesIDs  slab.Pool
-	owners     slab.Array[slotOwner] // by slot
-	prefetcher slab.Prefetcher
-	timers     timerQueue
-	lastEnd    int64    // the highest end of any window that holds a bin
-	restored   progress // as the last checkpoint of the restored chain had it
+	series           slab.Array[series] // by id, from 1
+	seriesIDs        slab.Pool
+	owners           slab.Array[slotOwner] // by slot
+	timelineCapacity int                   // the sum of all timelines' heapCapacity
+	prefetcher       slab.Prefetcher
+	timers           timerQueue
+	lastEnd          int64    // the highest end of any window that holds a bin
+	restored         progress // as the last checkpoint of the restored chain had it
 
 	slotOwners slab.Array[storedOwner] // only while a restore reads sections of release 6763c9c
 }
@@ -91,9 +49,11 @@ func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 		lastEnd:  operator.NoWatermark,
 		restored: noProgress,
 	}
+	o.secondBin = o.width % o.slide
 	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
 	o.keepsPartials = o.width/o.slide >= manySlides && !collects
 	o.Index = slab.NewIndex(o.encodedKey)
+	o.PrefetchOwn = o.prefetchOwners
 	o.series.Grow(1)
 	return o
 }
@@ -117,8 +77,8 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 
 	for i, row := range in.Rows {
 		later, sooner := o.prefetcher.Ahead(&o.Index, out.Hashes, i)
-		slab.Prefetch(o.series.At(later))
-		o.prefetchSeries(o.series.At(sooner))
+		o.prefetchSeries(later)
+		o.prefetchFromSeries(o.series.At(sooner))
 		o.Raise(in.Watermarks[row])
 		if !o.fireTimers(out) || out.Full() {
 			return int(row)
@@ -135,35 +95,13 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	return len(in.Times)
 }
 
-// prefetchSeries prefetches the key and the bins of a series.
-func (o *sliding) prefetchSeries(s *series) {
-	o.Keys.Prefetch(s.key)
-	if len(s.bins) > 0 {
-		slab.Prefetch(&s.bins[0])
-		slab.Prefetch(&s.bins[len(s.bins)-1])
+// lastEndOf returns the end of the last window that holds the bin with a start.
+func (o *sliding) lastEndOf(binStart int64) int64 {
+	if o.secondBin == 0 { // this spares a division
+		return binStart + o.width
 	}
+	return windowspec.Floor(binStart, o.slide) + o.width
 }
-
-// prefetchTimers prefetches for the timers that fire soon: first a timer's series,
-// then the series' bins, then the bins' accumulators.
-func (o *sliding) prefetchTimers() {
-	s := o.series.At(o.timers.peek(3 * slab.Stride))
-	slab.Prefetch(s)
-	slab.Prefetch(&s.serial)
-
-	o.prefetchSeries(o.series.At(o.timers.peek(2 * slab.Stride)))
-
-	s = o.series.At(o.timers.peek(slab.Stride))
-	if len(s.bins) > 0 {
-		for _, bin := range s.bins[:min(len(s.bins), manySlides)] {
-			o.Accumulators.Prefetch(cmp.Or(bin.suffix, bin.slot))
-		}
-		o.Accumulators.Prefetch(s.partial.prefix)
-	}
-}
-
-// lastEndOf returns the end of the last window that starts at or before t.
-func (o *sliding) lastEndOf(t int64) int64 { return windowspec.Floor(t, o.slide) + o.width }
 
 // firstWindowOf returns the start of the first window that holds t and ends after a limit, or never.
 func (o *sliding) firstWindowOf(t, limit int64) int64 {
@@ -209,8 +147,8 @@ func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator
 	s := o.series.At(id)
 
 	binStart := lastStart
-	if secondBin := lastStart + o.width%o.slide; t >= secondBin {
-		binStart = secondBin
+	if t >= lastStart+o.secondBin {
+		binStart += o.secondBin
 	}
 	if s.recentSlot == 0 || s.recentStart != binStart {
 		s.recentStart = binStart
@@ -222,7 +160,7 @@ func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator
 	if o.IsLent() {
 		s.recentSlot = 0 // a row under the operator's own time may be in windows that have closed for this row
 	}
-	if binStart < s.partial.end {
+	if o.keepsPartials && binStart < s.partial.end {
 		o.forgetPartials(s)
 	}
 	if t < o.Watermark() && o.Lateness > 0 {
@@ -235,15 +173,20 @@ func (o *sliding) newSeries(key slab.Ref) uint32 {
 	id := o.seriesIDs.Take()
 	o.series.Grow(id + 1)
 	s := o.series.At(id)
-	*s = series{
-		key:        key,
-		serial:     xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1,
-		nextWindow: never,
-		due:        never,
-		bins:       slices.Grow(s.bins[:0], initialBins),
-		partial:    noPartials,
-	}
+	s.key = key
+	s.serial = xxhash.Sum64String(o.Layout.EncodedKey(o.Keys.Get(key))) | 1
+	s.recentSlot = 0
+	s.nextWindow = never
+	s.due = never
+	s.bins = s.binRoom[:0]
+	o.forgetPartials(s)
 	return id
+}
+
+// setTimeline replaces the bins or the histories of a series.
+func (o *sliding) setTimeline(list *timeline, to timeline) {
+	o.timelineCapacity += to.heapCapacity() - list.heapCapacity()
+	*list = to
 }
 
 // slotAt returns the slot of a bin or a history, and adds the slot if there is none.
@@ -255,8 +198,8 @@ func (o *sliding) slotAt(list *timeline, id uint32, start int64, phase operator.
 
 	slot = o.Allocate()
 	o.owners.Grow(o.Slots)
-	*o.owners.At(slot) = slotOwner{start: start, seriesID: id}
-	*list = slices.Insert(*list, i, timedSlot{start: start, slot: slot})
+	*o.owners.At(slot) = slotOwner{start: start, seriesID: id, key: o.series.At(id).key}
+	o.setTimeline(list, list.with(i, timedSlot{start: start, slot: slot}))
 	o.SetPhase(slot, phase)
 	return slot, true
 }
@@ -320,11 +263,10 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 	o.Accumulate(out)
 	if s.nextWindow == due-o.width {
 		o.emit(id, s.nextWindow, operator.OnTimePane, out)
-		s.nextWindow = o.nextWindowAfter(s, due)
+		o.passWindow(s)
 	}
 
-	s.histories = o.expire(s.histories, due, func(start int64) int64 { return start + o.width })
-	s.bins = o.expire(s.bins, due, o.lastEndOf)
+	o.expire(s, due)
 	s.due = never
 	s.recentSlot = 0
 	out.Weight += operator.SlotOverhead
@@ -336,6 +278,19 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 		return
 	}
 	o.releaseSeries(id)
+}
+
+// passWindow moves a series' nextWindow on.
+func (o *sliding) passWindow(s *series) {
+	following := s.nextWindow + o.slide
+	switch i, _ := s.bins.search(following); {
+	case i == len(s.bins):
+		s.nextWindow = never
+	case s.bins[i].start < following+o.width:
+		s.nextWindow = following
+	default:
+		s.nextWindow = o.firstWindowOf(s.bins[i].start, s.nextWindow+o.width)
+	}
 }
 
 // seriesOf returns the id of a key's series, or 0.
@@ -350,23 +305,26 @@ func (o *sliding) Erase(encodedKey string, out *operator.Output) {
 	}
 	s := o.series.At(id)
 	o.Accumulate(out)
-	for i, history := range s.histories {
+	for len(s.histories) > 0 {
+		history := s.histories[0]
 		o.AppendWithdrawal(o.mergedResult(s, history.start), history.slot, history.start >= s.nextWindow, out)
-		o.remove(&s.histories[i])
+		o.removeFirst(s, operator.Closed)
 	}
-	for i := range s.bins {
-		o.remove(&s.bins[i])
+	for len(s.bins) > 0 {
+		o.removeFirst(s, operator.Open)
 	}
-	s.bins = s.bins[:0]
 	s.due = never
 	o.releaseSeries(id)
 }
 
-// remove frees a bin or a history, and takes it out of the checkpoints. The caller takes it out of its timeline.
-func (o *sliding) remove(element *timedSlot) {
-	o.NoteRemoval(element.slot, o.Keys.Get(o.keyOf(element.slot)), element.start, int64(o.Phase(element.slot)))
+// removeFirst frees a series' first bin or first history, and takes it out of the checkpoints.
+func (o *sliding) removeFirst(s *series, phase operator.Phase) {
+	list := s.timelineOf(phase)
+	element := &(*list)[0]
+	o.NoteRemoval(element.slot, o.Keys.Get(s.key), element.start, int64(phase))
 	o.Release(element.slot)
 	o.dropSuffix(element)
+	o.setTimeline(list, list.without(0))
 }
 
 // releaseSeries frees a series that has no bins.
@@ -376,20 +334,22 @@ func (o *sliding) releaseSeries(id uint32) {
 	o.Index.Remove(id)
 	o.Keys.Free(s.key)
 	o.seriesIDs.Recycle(id)
+	o.setTimeline(&s.bins, nil)
+	if o.Count(operator.Closed) > 0 {
+		o.setTimeline(&s.histories, nil)
+	}
 	s.key = 0
 	s.serial = 0
 }
 
-// expire frees the elements whose last windows have expired at a watermark, and returns the rest.
-func (o *sliding) expire(list timeline, watermark int64, lastEndOf func(start int64) int64) timeline {
-	for len(list) > 0 && o.ExpiresAt(lastEndOf(list[0].start)) <= watermark {
-		o.remove(&list[0])
-		if len(list) == 1 {
-			return list[:0] // keeps the capacity for the next element
-		}
-		list = list[1:]
+// expire frees the histories and the bins of a series whose last windows have expired at a watermark.
+func (o *sliding) expire(s *series, watermark int64) {
+	for o.Count(operator.Closed) > 0 && len(s.histories) > 0 && o.ExpiresAt(s.histories[0].start+o.width) <= watermark {
+		o.removeFirst(s, operator.Closed)
 	}
-	return list
+	for len(s.bins) > 0 && o.ExpiresAt(o.lastEndOf(s.bins[0].start)) <= watermark {
+		o.removeFirst(s, operator.Open)
+	}
 }
 
 // emit appends a pane of the series' window with the given start.
@@ -404,7 +364,7 @@ func (o *sliding) emit(id uint32, start int64, timing operator.Timing, out *oper
 	o.Accumulate(out)
 	o.mergeWindow(s, start, timing == operator.OnTimePane)
 	result := o.mergedResult(s, start)
-	o.AppendPane(&result, historySlot, timing, out)
+	appendUnlessScreened(&o.Table, &result, historySlot, timing, out)
 	o.Accumulators.Clear(mergedSlot)
 }
 

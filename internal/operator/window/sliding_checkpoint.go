@@ -57,7 +57,7 @@ func (o *sliding) progress() progress {
 	return current
 }
 
-func (o *sliding) keyOf(slot uint32) slab.Ref { return o.series.At(o.owners.At(slot).seriesID).key }
+func (o *sliding) keyOf(slot uint32) slab.Ref { return o.owners.At(slot).key }
 
 func (o *sliding) SweepBase(bytes int) (complete bool) {
 	return o.SweepSlots(o.UnsavedBytes+bytes, o.keyOf)
@@ -79,9 +79,9 @@ func (o *sliding) beginEntry(dst []byte, slot uint32) []byte {
 	owner := o.owners.At(slot)
 	s := o.series.At(owner.seriesID)
 	dst = operator.BeginEntry(dst, operator.WindowEntry, o.Keys.Get(s.key))
-	dst = binary.AppendVarint(dst, owner.start-o.Watermark())
-	dst = binary.AppendVarint(dst, int64(o.Phase(slot)))
-	return binary.AppendVarint(dst, o.closedThrough(s)-o.Watermark())
+	dst = wire.AppendVarint(dst, owner.start-o.Watermark())
+	dst = wire.AppendVarint(dst, int64(o.Phase(slot)))
+	return wire.AppendVarint(dst, o.closedThrough(s)-o.Watermark())
 }
 
 // During a restore, a series' nextWindow holds the time up to which the series' windows have closed.
@@ -147,14 +147,6 @@ func (o *sliding) readEntry(e *operator.Entry, section *operator.Stored) {
 	}
 }
 
-// timelineOf returns the series' histories if the phase is Closed, and otherwise its bins.
-func (s *series) timelineOf(phase operator.Phase) *timeline {
-	if phase == operator.Closed {
-		return &s.histories
-	}
-	return &s.bins
-}
-
 func (o *sliding) readRemoval(encodedKey string, start int64, phase operator.Phase) {
 	id := o.seriesOf(encodedKey)
 	s := o.series.At(id)
@@ -165,11 +157,7 @@ func (o *sliding) readRemoval(encodedKey string, start int64, phase operator.Pha
 	}
 
 	o.Release((*list)[i].slot)
-	if i == 0 {
-		*list = (*list)[1:]
-	} else {
-		*list = slices.Delete(*list, i, i+1)
-	}
+	o.setTimeline(list, list.without(i))
 	if len(s.bins) == 0 && len(s.histories) == 0 {
 		o.releaseSeries(id)
 	}
@@ -239,15 +227,15 @@ func (o *sliding) indexSlots() error {
 		owner := stored.At(slot)
 		id := o.findOrAddSeries(o.Keys.Get(owner.key))
 		o.Keys.Free(owner.key)
-		*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id}
 
 		s := o.series.At(id)
+		*o.owners.At(slot) = slotOwner{start: owner.start, seriesID: id, key: s.key}
 		s.nextWindow = o.restored.closedThrough(s.serial)
 		list := s.timelineOf(o.Phase(slot))
 		if _, repeated := list.search(owner.start); repeated {
 			return wire.ErrMalformed
 		}
-		*list = append(*list, timedSlot{start: owner.start, slot: slot})
+		o.setTimeline(list, append(*list, timedSlot{start: owner.start, slot: slot}))
 	}
 	return nil
 }

@@ -95,6 +95,9 @@ func (o *sliding) dropSuffix(bin *timedSlot) {
 // forgetPartials makes the next window compute its partial merges afresh. The
 // suffixes stay until they are replaced, or their bins expire.
 func (o *sliding) forgetPartials(s *series) {
+	if !o.keepsPartials {
+		return
+	}
 	if s.partial.prefix != 0 {
 		o.Release(s.partial.prefix)
 	}

@@ -15,6 +15,9 @@ type timerQueue struct {
 	dueTimes slab.Heap          // the keys of lists
 	spare    *[]timer           // an empty list to reuse, or nil
 	capacity int                // of all lists, in timers
+	// recent is the list that add has used last, unless that has left lists.
+	recent    *[]timer
+	recentDue int64
 
 	// firing is the list that pop is going through, or nil. It is sorted, and no longer in lists.
 	firing    *[]timer
@@ -31,20 +34,30 @@ func newTimerQueue() timerQueue { return timerQueue{lists: map[int64]*[]timer{}}
 
 // add sets a timer. Its due time must not be below the due time of the list that is firing.
 func (q *timerQueue) add(due int64, serial uint64, slot uint32) {
-	list := q.lists[due]
-	if list == nil {
-		list = q.spare
-		q.spare = nil
-		if list == nil {
-			list = new([]timer)
-		}
-		q.lists[due] = list
-		q.dueTimes.Push(slab.Timer{Due: due})
+	if q.recent == nil || q.recentDue != due {
+		q.recent = q.listAt(due)
+		q.recentDue = due
 	}
-
+	list := q.recent
 	q.capacity -= cap(*list)
 	*list = append(*list, timer{serial: serial, slot: slot})
 	q.capacity += cap(*list)
+}
+
+// listAt returns the list for a due time, and adds the list if there is none.
+func (q *timerQueue) listAt(due int64) *[]timer {
+	list := q.lists[due]
+	if list != nil {
+		return list
+	}
+	list = q.spare
+	q.spare = nil
+	if list == nil {
+		list = new([]timer)
+	}
+	q.lists[due] = list
+	q.dueTimes.Push(slab.Timer{Due: due})
+	return list
 }
 
 func (q *timerQueue) bytes() int {
@@ -84,6 +97,7 @@ func (q *timerQueue) pop() (due int64, next timer) {
 		q.firing = q.lists[q.firingDue]
 		q.fired = 0
 		delete(q.lists, q.firingDue)
+		q.recent = nil
 		sortBySerial(*q.firing)
 	}
 
@@ -104,7 +118,6 @@ func (q *timerQueue) pop() (due int64, next timer) {
 // sortBySerial is fast if the serials are already in order, or are hashes. A
 // counting sort on the top bits of hashes splits a long list into short runs.
 func sortBySerial(list []timer) {
-	bySerial := func(x, y timer) int { return cmp.Compare(x.serial, y.serial) }
 	if slices.IsSortedFunc(list, bySerial) {
 		return
 	}
@@ -132,9 +145,25 @@ func sortBySerial(list []timer) {
 	// Each offset has moved from the start of its run to the end.
 	var start int32
 	for _, end := range offsets {
-		if end-start > 1 {
+		if end-start > shortRun {
 			slices.SortFunc(list[start:end], bySerial)
 		}
 		start = end
+	}
+	insertionSort(list)
+}
+
+func bySerial(x, y timer) int { return cmp.Compare(x.serial, y.serial) }
+
+// shortRun is the longest run that is left to insertionSort.
+const shortRun = 16
+
+// insertionSort sorts a list in which every timer is near its place.
+func insertionSort(list []timer) {
+	for i, each := range list {
+		for ; i > 0 && list[i-1].serial > each.serial; i-- {
+			list[i] = list[i-1]
+		}
+		list[i] = each
 	}
 }

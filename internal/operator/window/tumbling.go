@@ -249,7 +249,7 @@ func (o *tumbling) prefetchTimers() {
 func (o *tumbling) emit(slot uint32, timing operator.Timing, out *operator.Output) {
 	result := o.result(slot)
 	o.Accumulate(out)
-	o.AppendPane(&result, slot, timing, out)
+	appendUnlessScreened(&o.Table, &result, slot, timing, out)
 	if o.Panes.Kept {
 		o.MarkChanged(slot, o.windows.At(slot).key)
 	}

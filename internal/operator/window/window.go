@@ -18,3 +18,14 @@ func New(window windowspec.Fixed, spec operator.Spec) operator.Operator {
 	}
 	return newTumbling(window, spec)
 }
+
+// appendUnlessScreened is Table.AppendPane, but leaves out a result that the Output's Screen does not admit.
+func appendUnlessScreened(
+	t *operator.Table, r *operator.Result, historySlot uint32, timing operator.Timing, out *operator.Output,
+) {
+	if out.Screen == nil || t.Panes.Kept || out.Screen.Admits(*r, t.Accumulators) {
+		t.AppendPane(r, historySlot, timing, out)
+		return
+	}
+	out.Weight += operator.SlotOverhead + t.Accumulators.ResultSize(r.Slot)
+}
