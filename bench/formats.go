@@ -53,14 +53,13 @@ func clickType() *format.Type {
 // encoded returns the events in a format, each after a prefix.
 func (b *bench) encoded(e format.Encoder, prefix []byte) iter.Seq[clickstream.Event] {
 	return func(yield func(clickstream.Event) bool) {
-		var buffer []byte
+		encoder := format.NewValueEncoder(e, "", prefix)
 		for event := range events(b.events) {
-			var err error
-			buffer, err = e.Append(append(buffer[:0], prefix...), value.Borrow(event.Value))
+			encoded, err := encoder.Encode(value.JSON(value.Borrow(event.Value)))
 			if err != nil {
 				panic(err) // Every event has the type that clickType returns.
 			}
-			event.Value = buffer
+			event.Value = encoded
 			if !yield(event) {
 				return
 			}

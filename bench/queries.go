@@ -13,6 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 )
 
@@ -132,7 +133,7 @@ func (b *bench) replayQuery(ctx context.Context, q queryWorkload) (cost, error) 
 // counter is an engine.Sink that only counts.
 type counter struct{ results, rejects int }
 
-func (c *counter) Result(*engine.Result)                                     { c.results++ }
+func (c *counter) Results(results *format.Results)                           { c.results += results.Len() }
 func (c *counter) Reject(record.Partition, *record.Record, record.Rejection) { c.rejects++ }
 func (c *counter) Warn(record.Partition, *record.Record, record.Warning)     {}
 

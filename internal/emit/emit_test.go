@@ -9,9 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 var (
@@ -122,17 +124,34 @@ func TestALimitIsLoweredUntilItCanGoNoLower(t *testing.T) {
 	}
 }
 
-func TestAnEncodingTellsEmptyTextFromATombstone(t *testing.T) {
-	column := format.Member{Name: "page", Type: format.TypeOf(value.KindString)}
-	encoding := Encoding{Encoder: format.TextEncoder{Type: format.ObjectOf(column)}}
-	var buffer []byte
-	for _, c := range []struct {
-		object, want string
-		tombstone    bool
-	}{{`{"page":""}`, "", false}, {`{"page":null}`, "", true}, {`{"page":""}`, "", false}, {`{"page":"/"}`, "/", false}} {
-		got, err := encoding.Encode(&buffer, []byte(c.object))
-		if err != nil || string(got) != c.want || (got == nil) != c.tombstone {
-			t.Errorf("%s gives %#v, %v", c.object, got, err)
+func TestAnEncoderTellsEmptyTextFromATombstone(t *testing.T) {
+	page := format.Member{Name: "page", Type: format.TypeOf(value.KindString)}
+	encoder := NewEncoder(Encoding{}, Encoding{Encoder: format.TextEncoder{Type: format.ObjectOf(page)}})
+	pages := []value.Value{value.String(""), value.Null, value.String(""), value.String("/")}
+	results := format.NewResults([]string{"page"})
+	results.Columns = []*column.Column{&column.New(1)[0]}
+	for row, v := range pages {
+		results.Columns[0].Append(v)
+		results.Add(row, &format.Stamp{})
+	}
+
+	records := encoder.Values(results)
+	for i, want := range pages {
+		got, err := records.At(i)
+		if err != nil || string(got) != want.Text || (got == nil) != want.IsNull() {
+			t.Errorf("%v gives %#v, %v", want, got, err)
 		}
+	}
+}
+
+func TestAKeyIsEncodedAfterItsPrefix(t *testing.T) {
+	encoder := NewEncoder(Encoding{Encoder: json.PlainEncoder{}, Prefix: []byte("#")}, Encoding{})
+	for text, want := range map[string]string{`a"b`: `#{"key":"a\"b"}`, "": `#{"key":""}`} {
+		if got := encoder.Key([]byte(text)); string(got) != want {
+			t.Errorf("the key %q gives %s, want %s", text, got, want)
+		}
+	}
+	if got := encoder.Key(nil); got != nil {
+		t.Errorf("no key gives %s", got)
 	}
 }

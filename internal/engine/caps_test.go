@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -155,7 +156,7 @@ func TestOnlyAQueryThatCollectsGainsCappedInItsSchema(t *testing.T) {
 			t.Errorf("%s has the schema %s", format, schema)
 		}
 
-		encoded, err := collecting.Output.Value.Append(nil, capped)
+		encoded, err := formattest.Encode(collecting.Output.Value, capped)
 		testbed.Must(t, err)
 		testbed.Mentions(t, string(encoded), "kinds")
 	}

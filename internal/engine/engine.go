@@ -5,21 +5,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// Result is one row of output.
-type Result struct {
-	Key    []byte // the group key as text, or nil for none
-	Object []byte // JSON
-	ID     format.ID
-	Stamp  *format.Stamp // the times and the _id that the Object has
-	format.Pane
-	// Retraction means that HAVING or an erasure has removed the pane, and the Object says only what it replaces.
-	Retraction bool
-}
-
 // Sink takes what a Worker yields. The arguments are valid only during the call.
 type Sink interface {
-	// Result takes a row of output.
-	Result(*Result)
+	// Results takes a batch of output, which is not empty. Where one batch ends and the next begins means nothing.
+	Results(*format.Results)
 	// Reject takes a bad or late record of an input partition. For a row that a later stage refuses, the record
 	// holds the row's columns, and its Offset is record.NoOffset.
 	Reject(from record.Partition, record *record.Record, why record.Rejection)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -64,9 +66,14 @@ type deadLetter struct {
 
 func (l deadLetter) String() string { return fmt.Sprintf("%v %#v", l.from, l.record) }
 
-func (o *output) Result(result *engine.Result) {
-	o.keys = append(o.keys, string(result.Key))
-	o.results = append(o.results, string(result.Object))
+func (o *output) Results(results *format.Results) {
+	var records format.Records
+	json.PlainEncoder{}.Encode(&records, results)
+	for i := range results.Len() {
+		object, _ := records.At(i)
+		o.keys = append(o.keys, string(results.Key(i)))
+		o.results = append(o.results, string(object))
+	}
 }
 
 func (o *output) Reject(from record.Partition, rejected *record.Record, why record.Rejection) {

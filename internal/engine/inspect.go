@@ -72,8 +72,8 @@ func (s *State) heldWindows(number int, encodedKey, head string) []KeyState {
 	scope := &expr.Scope{}
 	list := scope.NewList(exprs)
 	scope.Begin(len(windows))
-	columns := list.Eval(output.Results, len(windows))
-	encoder := json.NewResultEncoder(names)
+	results := format.NewResults(names)
+	results.Columns = list.Eval(output.Results, len(windows))
 
 	var all []KeyState
 	for row, window := range windows {
@@ -91,7 +91,8 @@ func (s *State) heldWindows(number int, encodedKey, head string) []KeyState {
 		switch {
 		case stage.Kind == plan.Aggregating:
 			stamp := held.stamp(output.Results[plan.EncodedKeyColumn].Bits(row), encodedKey)
-			object := encoder.Append(nil, columns, row, &stamp, format.Pane{})
+			results.Add(row, &stamp)
+			object := json.AppendResult(nil, results, row)
 			held.Object = append([]byte(head), object[len("{"):]...)
 		case held.HasWindow:
 			bounds := json.AppendWindow(nil, held.Start, held.End)

@@ -4,6 +4,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -154,9 +155,12 @@ func (r *LiveRenderer) encode(batch []string, sink LiveSink) (bytes int) {
 // encodeRow writes a computed row as the first early pane of its window.
 func (r *LiveRenderer) encodeRow(selected []*column.Column, row int) {
 	w := r.results
-	start := w.rows[plan.StartColumn].Bits(row)
-	end := w.rows[plan.EndColumn].Bits(row)
-	pane := operator.Pane{Timing: operator.EarlyPane}
-	w.stampAggregate(w.rows[plan.EncodedKeyColumn].At(row), start, end, pane, renumbering{})
-	r.object = w.encoder.Append(r.object, selected, row, &w.stamp, w.result.Pane)
+	w.stampAggregate(row)
+	w.results.Columns = selected
+	w.results.Add(row, &w.stamp)
+	if w.stamp.HasWindow { // a running aggregate has no _pane
+		w.results.AddPane(format.Pane{Timing: string(operator.EarlyPane)})
+	}
+	r.object = json.AppendResult(r.object, w.results, 0)
+	w.results.Reset()
 }

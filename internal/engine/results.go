@@ -14,38 +14,42 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
-// resultWriter applies HAVING and SELECT to what the last operator yields, and encodes the results.
+// A batch for the Sink has at most maxSinkResults, and about maxSinkText in its columns, so that the encoded batch is
+// small enough to stay in the processor's cache.
+const (
+	maxSinkResults = 256
+	maxSinkText    = 256 << 10
+)
+
+// resultWriter applies HAVING and SELECT to what the last operator yields, and gives the results to the Sink.
 type resultWriter struct {
 	selectList          *expr.List
 	start, end, id, key *expr.Evaluator // as in plan.Output
 	keyLayout           groupkey.Layout
-	encoder             *json.ResultEncoder
 
 	// These hold the current batch.
 	rows     []column.Column // views of the operator's results, from the batch's first row on
 	outcomes rowOutcomes
+	results  *format.Results // those of the batch that the Sink has not had yet
 
 	// These hold the current result.
-	result  Result
 	stamp   format.Stamp
-	keyText []byte // never nil, since a nil Result.Key means no key
+	pane    format.Pane
+	keyText []byte
 }
 
 func newResultWriter(query *plan.Plan, scope *expr.Scope) *resultWriter {
 	output := &query.Output
-	w := &resultWriter{
+	return &resultWriter{
 		selectList: scope.NewList(output.Columns),
 		start:      scope.NewEvaluator(output.Start),
 		end:        scope.NewEvaluator(output.End),
 		id:         scope.NewEvaluator(output.ID),
 		key:        scope.NewEvaluator(output.Key),
 		keyLayout:  groupkey.Layout(len(query.Last().Keys)),
-		encoder:    json.NewResultEncoder(output.Names),
+		results:    format.NewResults(output.Names),
 		stamp:      format.Stamp{HasWindow: output.HasWindow, HasID: output.HasID},
-		keyText:    []byte{},
 	}
-	w.result.Stamp = &w.stamp
-	return w
 }
 
 // write gives the Sink all the results of the last stage, in as many batches as their columns need.
@@ -93,75 +97,99 @@ func (w *resultWriter) filterErased(last *stageRunner, first int) {
 	w.outcomes.syncWith(last.resultScope)
 }
 
-// writeBatch encodes the current batch, which starts at the row first of the operator's output. A result that
+// writeBatch passes on the current batch, which starts at the row first of the operator's output. A result that
 // HAVING or an erasure removes, or for which a function fails, comes out only to retract earlier panes.
 func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *outputColumns, sink Sink) {
-	result := &w.result
-	rows := w.rows
+	w.results.Columns = computed.selected
+	sinkRows := rowsForSink(computed.selected, len(w.outcomes.byRow))
+	panes := last.output.Panes
 	for row, outcome := range w.outcomes.byRow {
-		var pane operator.Pane
-		if len(last.output.Panes) > 0 {
-			pane = last.output.Panes[first+row]
-		}
-		if outcome == Filtered && len(pane.Voids) == 0 {
+		if outcome == Filtered && (len(panes) == 0 || len(panes[first+row].Voids) == 0) {
 			continue
 		}
-		result.Retraction = outcome != Applied
-
-		encodedKey := rows[plan.EncodedKeyColumn].At(row)
 		if last.stage.Kind == plan.Aggregating {
-			start := rows[plan.StartColumn].Bits(row)
-			w.stampAggregate(encodedKey, start, rows[plan.EndColumn].Bits(row), pane, last.renumbering)
+			w.stampAggregate(row)
 		} else {
 			w.stampRow(computed, row)
 		}
-		result.ID = w.stamp.ID
-
-		switch {
-		case computed.keys == nil:
-			w.keyText = w.keyLayout.AppendText(w.keyText[:0], encodedKey.Text)
-			result.Key = w.keyText
-		case computed.keys.Kind(row) != value.KindNull:
-			w.keyText = computed.keys.At(row).AppendKey(w.keyText[:0])
-			result.Key = w.keyText
-		default:
-			result.Key = nil
-		}
-
 		if outcome == Bad {
-			w.reject(computed.selected, row, sink)
+			w.reject(row, sink)
 		}
-		if !result.Retraction {
-			result.Object = w.encoder.Append(result.Object[:0], computed.selected, row, &w.stamp, result.Pane)
-			sink.Result(result)
-		} else if len(result.Replaces) > 0 {
-			result.Object = json.AppendRetraction(result.Object[:0], result.Pane)
-			sink.Result(result)
+
+		if len(panes) > 0 {
+			w.setPane(&panes[first+row], row, last.renumbering)
 		}
+		if outcome != Applied && len(w.pane.Replaces) == 0 {
+			continue
+		}
+		w.results.Add(row, &w.stamp)
+		w.results.Keys.Append(w.keyOf(computed, row))
+		if len(panes) > 0 {
+			w.results.AddPane(w.pane)
+		}
+		if w.results.Len() == sinkRows {
+			w.flush(sink)
+		}
+	}
+	w.flush(sink)
+	w.pane = format.Pane{Replaces: w.pane.Replaces[:0]}
+}
+
+// rowsForSink returns how many rows of some columns go in one batch for the Sink.
+func rowsForSink(columns []*column.Column, rows int) int {
+	text := 1
+	for _, c := range columns {
+		text += c.TextSize()
+	}
+	return min(1+maxSinkText*rows/text, maxSinkResults)
+}
+
+func (w *resultWriter) flush(sink Sink) {
+	if w.results.Len() > 0 {
+		sink.Results(w.results)
+		w.results.Reset()
 	}
 }
 
-// stampAggregate sets the stamp and the pane of an aggregate. The bits of its encoded key number the windows
-// that have one start.
-func (w *resultWriter) stampAggregate(
-	encodedKey value.Value, start, end int64, pane operator.Pane, flushed renumbering,
-) {
-	number := uint64(encodedKey.Bits)
-	w.stamp.Start = start
-	w.stamp.End = end
-	w.stamp.Time = end - 1
-	w.stamp.ID = groupkey.WindowID(encodedKey.Text, start, number)
-
-	result := &w.result
-	result.Index = pane.Index
-	result.Timing = ""
-	if w.stamp.HasWindow || result.Retraction { // a running aggregate has a _pane only to retract
-		result.Timing = string(pane.Timing)
+// keyOf returns the text of a row's Kafka key, or NULL if the row has no key.
+func (w *resultWriter) keyOf(computed *outputColumns, row int) value.Value {
+	switch {
+	case computed.keys == nil:
+		w.keyText = w.keyLayout.AppendText(w.keyText[:0], w.rows[plan.EncodedKeyColumn].Text(row))
+	case computed.keys.Kind(row) != value.KindNull:
+		w.keyText = computed.keys.At(row).AppendKey(w.keyText[:0])
+	default:
+		return value.Null
 	}
-	result.Replaces = result.Replaces[:0]
-	for _, void := range pane.Voids {
+	return value.String(value.Borrow(w.keyText))
+}
+
+// stampAggregate sets the stamp of an aggregate. The bits of its encoded key number the windows that have one start.
+func (w *resultWriter) stampAggregate(row int) {
+	encodedKeys := &w.rows[plan.EncodedKeyColumn]
+	w.stamp.Start = w.rows[plan.StartColumn].Bits(row)
+	w.stamp.End = w.rows[plan.EndColumn].Bits(row)
+	w.stamp.Time = w.stamp.End - 1
+	w.stamp.ID = groupkey.WindowID(encodedKeys.Text(row), w.stamp.Start, uint64(encodedKeys.Bits(row)))
+}
+
+// setPane sets the pane of an aggregate that has been stamped.
+func (w *resultWriter) setPane(from *operator.Pane, row int, flushed renumbering) {
+	outcome := w.outcomes.byRow[row]
+	pane := &w.pane
+	*pane = format.Pane{Index: from.Index, Replaces: pane.Replaces[:0], Retraction: outcome != Applied}
+	if w.stamp.HasWindow || pane.Retraction { // a running aggregate has a _pane only to retract
+		pane.Timing = string(from.Timing)
+	}
+
+	encodedKey := w.rows[plan.EncodedKeyColumn].Text(row)
+	for _, void := range from.Voids {
 		voidNumber := void.Number + flushed.shift(void.Start)
-		result.Replaces = append(result.Replaces, groupkey.WindowID(encodedKey.Text, void.Start, voidNumber))
+		pane.Replaces = append(pane.Replaces, groupkey.WindowID(encodedKey, void.Start, voidNumber))
+	}
+	// The window's earlier pane must not pass for a pane that has failed.
+	if outcome == Bad && pane.Index > 0 && !slices.Contains(pane.Replaces, w.stamp.ID) {
+		pane.Replaces = append(pane.Replaces, w.stamp.ID)
 	}
 }
 
@@ -176,16 +204,16 @@ func (w *resultWriter) stampRow(computed *outputColumns, row int) {
 	_, _ = hex.Decode(w.stamp.ID[:], []byte(computed.ids.Text(row))) // the earlier stage has encoded it
 }
 
-// reject makes a dead letter of a result for which a function has failed. It also has the result retract the
-// window's earlier pane, which must not pass for this pane.
-func (w *resultWriter) reject(selected []*column.Column, row int, sink Sink) {
+// reject makes a dead letter of a result for which a function has failed. The Sink gets the earlier results first.
+func (w *resultWriter) reject(row int, sink Sink) {
+	w.flush(sink)
+	w.results.Add(row, &w.stamp)
+	object := json.AppendResult(nil, w.results, 0)
+	w.results.Reset()
+
 	why := w.outcomes.rejections[row]
 	why.Detail = "in a result, " + why.Detail
-	rejectRow(sink, w.encoder.Append(nil, selected, row, &w.stamp, format.Pane{}), why)
-
-	if result := &w.result; result.Index > 0 && !slices.Contains(result.Replaces, result.ID) {
-		result.Replaces = append(result.Replaces, result.ID)
-	}
+	rejectRow(sink, object, why)
 }
 
 func (w *resultWriter) reportWarnings(stage *plan.Stage, sink Sink) {

@@ -5,6 +5,9 @@
 // values in a Row. The text of those values may point into the record or into the Row, so a caller must copy what it
 // keeps before it reads the next record. Objects and arrays are compact JSON text, whatever the record's format.
 //
+// Results are a batch of typed columns. An Encoder turns a batch into Records, straight from the columns or by
+// walking through each result as a Datum.
+//
 // The packages json, avro and protobuf implement Reader and Encoder. Package decode chooses a Reader for each record
 // and builds Arrow batches.
 package format

@@ -106,7 +106,7 @@ func TestDecimalsKeepEveryDigit(t *testing.T) {
 
 func TestADeclaredDecimalIsNotRoundedToItsNeighbour(t *testing.T) {
 	for text, wantFits := range map[string]bool{"0.1": true, "9007199254740992": true, "9007199254740993": false} {
-		if _, err := format.DecimalType.Read(text); (err == nil) != wantFits {
+		if _, err := format.DecimalType.Read(&format.Datum{Value: value.JSON(text)}); (err == nil) != wantFits {
 			t.Errorf("%s gave %v", text, err)
 		}
 	}
@@ -129,10 +129,14 @@ func TestTypesAreFoundByNameBeforeAlias(t *testing.T) {
 
 func TestNullTextIsATombstone(t *testing.T) {
 	encoder := format.TextEncoder{Type: format.ObjectOf(formattest.Member("line", nil))}
-	if got, err := encoder.Append(nil, `{"line":"a\n","n":1}`); string(got) != "a\n" || err != nil {
+	if got, err := formattest.Encode(encoder, `{"line":"a\n","n":1}`); string(got) != "a\n" || err != nil {
 		t.Errorf("a string gave %q, %v", got, err)
 	}
-	if got, err := encoder.Append([]byte{}, `{"line":null}`); got != nil || err != nil {
+	if got, err := formattest.Encode(encoder, `{"line":null}`); got != nil || err != nil {
 		t.Errorf("null gave %q, %v", got, err)
 	}
+}
+
+func TestAColumnIsTheSameTextAsItsJSONIs(t *testing.T) {
+	formattest.ExpectSameAsFromJSON(t, format.TextEncoder{Type: formattest.RandomResultType()})
 }

@@ -18,6 +18,8 @@ type Pane struct {
 	Index    uint64
 	Timing   string // empty if the result has no _pane
 	Replaces []ID
+	// Retraction means that HAVING or an erasure has removed the pane. The result then consists of its _pane alone.
+	Retraction bool
 }
 
 // WindowType is the type of a result's window.

@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/service/resume"
 	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -27,7 +26,8 @@ type worker struct {
 	upsert         bool
 	maxResultBytes int
 
-	idText, keyObject, encodedKey, encodedValue []byte // buffers
+	encoder *emit.Encoder
+	idText  []byte // a buffer
 }
 
 func newWorker(env *environment) *worker {
@@ -35,6 +35,8 @@ func newWorker(env *environment) *worker {
 		env:    env,
 		core:   task.NewWorker(env.tasks.Job),
 		upsert: env.pipe.Upsert && env.pipe.OutputTopic != "",
+
+		encoder: emit.NewEncoder(env.encodings.Key, env.encodings.Value),
 	}
 }
 
@@ -47,6 +49,8 @@ func (w *worker) step(t *runningTask) {
 	t.counts.Add(result.Counts)
 	origin := func() string { return result.Record.Origin(t.Partition()) }
 	switch {
+	case result.Unreadable != nil:
+		t.failure = result.Unreadable
 	case result.Corrupt != nil:
 		t.failure = resume.Stopf("the shuffle record at %s cannot be read: %w", origin(), result.Corrupt)
 	case result.Rejection != nil:
@@ -56,34 +60,40 @@ func (w *worker) step(t *runningTask) {
 	}
 }
 
-// Result implements engine.Sink.
-func (w *worker) Result(result *engine.Result) {
-	var sent bool
-	if w.upsert {
-		sent = w.sendUpsert(result)
-	} else {
-		sent = w.send(result.Key, result.Object)
-	}
-	if sent && w.env.pipe.Telemetry.ShowSessions {
-		w.stats.Result(result)
+// Results implements engine.Sink.
+func (w *worker) Results(results *format.Results) {
+	values := w.encoder.Values(results)
+	for i := range results.Len() {
+		var sent bool
+		if w.upsert {
+			sent = w.sendUpsert(results, values, i)
+		} else {
+			sent = w.send(results.Key(i), results, values, i)
+		}
+		if sent && w.env.pipe.Telemetry.ShowSessions {
+			w.stats.Result(results, i)
+		}
 	}
 }
 
 // sendUpsert reports false if the result became a dead letter.
-func (w *worker) sendUpsert(result *engine.Result) bool {
-	for _, id := range result.Replaces {
+func (w *worker) sendUpsert(results *format.Results, values *format.Records, i int) bool {
+	pane := results.Pane(i)
+	for _, id := range pane.Replaces {
 		w.sendTombstone(id)
 	}
-	if result.Retraction || w.send(w.idKey(result.ID), result.Object) {
+	if pane.Retraction || w.send(w.idKey(results.IDs[i]), results, values, i) {
 		return true
 	}
-	if result.Index > 0 {
-		w.sendTombstone(result.ID) // or else an earlier pane would pass for this one
+	if pane.Index > 0 {
+		w.sendTombstone(results.IDs[i]) // or else an earlier pane would pass for this one
 	}
 	return false
 }
 
-func (w *worker) sendTombstone(id format.ID) { w.current.outbox.AddTombstone(w.encodeKey(w.idKey(id))) }
+func (w *worker) sendTombstone(id format.ID) {
+	w.current.outbox.AddTombstone(w.encoder.Key(w.idKey(id)))
+}
 
 // idKey returns the text of an _id. It is valid until the next call.
 func (w *worker) idKey(id format.ID) []byte {
@@ -92,44 +102,31 @@ func (w *worker) idKey(id format.ID) []byte {
 }
 
 // send reports false if the result became a dead letter.
-func (w *worker) send(key, object []byte) bool {
-	encodedKey := w.encodeKey(key)
-	encodedValue, err := w.env.encodings.Value.Encode(&w.encodedValue, object)
+func (w *worker) send(key []byte, results *format.Results, values *format.Records, i int) bool {
+	encodedKey := w.encoder.Key(key)
+	encodedValue, err := values.At(i)
 	if err != nil {
 		detail := fmt.Sprintf("the result for key %.80q does not fit the output's schema: %v", key, err)
-		w.refuse(key, object, record.Rejection{Reason: record.ResultMismatch, Detail: detail})
+		w.refuse(key, results, i, record.Rejection{Reason: record.ResultMismatch, Detail: detail})
 		return false
 	}
 	if size := len(encodedKey) + len(encodedValue); size > w.maxResultBytes {
 		detail := fmt.Sprintf(
 			"the result for key %.80q has %d bytes, which the max.message.bytes of topic %s does not allow",
 			key, size, w.env.pipe.OutputTopic)
-		w.refuse(key, object, record.Rejection{Reason: record.ResultTooLarge, Detail: detail})
+		w.refuse(key, results, i, record.Rejection{Reason: record.ResultTooLarge, Detail: detail})
 		return false
 	}
 	w.current.outbox.AddResult(encodedKey, encodedValue)
 	return true
 }
 
-// encodeKey returns the Kafka key for a key's text, which may be nil.
-func (w *worker) encodeKey(text []byte) []byte {
-	encoding := &w.env.encodings.Key
-	if encoding.Encoder == nil || text == nil {
-		return text
-	}
-	w.keyObject = append(w.keyObject[:0], `{"key":`...)
-	w.keyObject = value.AppendQuoted(w.keyObject, groupkey.Shown(text))
-	w.keyObject = append(w.keyObject, '}')
-	key, _ := encoding.Encode(&w.encodedKey, w.keyObject) // text always fits the key's schema
-	return key
-}
-
 // refuse makes a dead letter of a result.
-func (w *worker) refuse(key, object []byte, why record.Rejection) {
+func (w *worker) refuse(key []byte, results *format.Results, i int, why record.Rejection) {
 	partition := w.current.Partition()
 	w.env.warnings.Rejected(why, partition.String)
 	w.stats.Reject(partition, record.NoOffset, why)
-	w.current.outbox.AddRefusedResult(partition, key, object, why)
+	w.current.outbox.AddRefusedResult(partition, key, json.AppendResult(nil, results, i), why)
 }
 
 // Reject implements engine.Sink.

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -70,7 +72,12 @@ func fixtureEvents(from, to int) []record.Record {
 // output is an engine.Sink that keeps the results and the reasons for rejections.
 type output []string
 
-func (o *output) Result(r *engine.Result) { *o = append(*o, string(r.Object)) }
+func (o *output) Results(results *format.Results) {
+	for i := range results.Len() {
+		object := results.Object(i)
+		*o = append(*o, strings.Clone(object.JSON()))
+	}
+}
 
 func (o *output) Reject(_ record.Partition, _ *record.Record, why record.Rejection) {
 	*o = append(*o, why.Detail)

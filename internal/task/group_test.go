@@ -12,8 +12,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -289,26 +289,31 @@ func (r *replica) commit() bool {
 	return len(changed) > 0
 }
 
-// Result implements engine.Sink.
-func (r *replica) Result(result *engine.Result) { r.output = append(r.output, describe(result)) }
+// Results implements engine.Sink.
+func (r *replica) Results(results *format.Results) {
+	for i := range results.Len() {
+		r.output = append(r.output, describe(results, i))
+	}
+}
 
 // describe spells a result of a query that has the columns k and n.
-func describe(result *engine.Result) string {
+func describe(results *format.Results, i int) string {
 	var columns struct {
 		K string
 		N int
 	}
-	if err := json.Unmarshal(result.Object, &columns); err != nil {
+	object := results.Object(i)
+	if err := json.Unmarshal([]byte(object.JSON()), &columns); err != nil {
 		return err.Error()
 	}
 	text := fmt.Sprintf("result %s=%d", cmp.Or(columns.K, "all"), columns.N)
-	if stamp := result.Stamp; stamp.HasWindow {
+	if stamp := results.Stamp(i); stamp.HasWindow {
 		text += fmt.Sprintf(" in [%s, %s)", seconds(stamp.Start), seconds(stamp.End))
-		if columns.K != "" && result.ID != groupkey.WindowID(columns.K, stamp.Start, 0) {
-			text += fmt.Sprintf(" with the new id %x", result.ID[:2])
+		if columns.K != "" && stamp.ID != groupkey.WindowID(columns.K, stamp.Start, 0) {
+			text += fmt.Sprintf(" with the new id %x", stamp.ID[:2])
 		}
 	}
-	return strings.TrimSpace(text + " " + result.Timing)
+	return strings.TrimSpace(text + " " + results.Pane(i).Timing)
 }
 
 // Reject implements engine.Sink.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
@@ -72,7 +72,7 @@ func (r *loneReplica) read(number int32, keys ...string) {
 
 type discardingSink struct{}
 
-func (discardingSink) Result(*engine.Result)                                     {}
+func (discardingSink) Results(*format.Results)                                   {}
 func (discardingSink) Reject(record.Partition, *record.Record, record.Rejection) {}
 func (discardingSink) Warn(record.Partition, *record.Record, record.Warning)     {}
 

@@ -64,10 +64,32 @@ func appendFloat(dst []byte, x float64) []byte {
 	if x == 0 {
 		return append(dst, '0')
 	}
-	if size := math.Abs(x); size < 1e-6 || size >= 1e21 {
+	size := math.Abs(x)
+	if size < 1e-6 || size >= 1e21 {
 		return strconv.AppendFloat(dst, x, 'e', -1, 64)
 	}
+	// No two numbers of 15 digits are the same float, so if such a number gives x, no shorter number does.
+	if millionths := math.RoundToEven(size * 1e6); millionths < 1e15 && millionths/1e6 == size {
+		if x < 0 {
+			dst = append(dst, '-')
+		}
+		return appendMillionths(dst, uint64(millionths))
+	}
 	return strconv.AppendFloat(dst, x, 'f', -1, 64)
+}
+
+// appendMillionths appends a number of millionths as a decimal, with no zeros at the end of its fraction.
+func appendMillionths(dst []byte, millionths uint64) []byte {
+	dst = strconv.AppendUint(dst, millionths/1e6, 10)
+	fraction := millionths % 1e6
+	if fraction != 0 {
+		dst = append(dst, '.')
+	}
+	for fraction != 0 {
+		dst = append(dst, '0'+byte(fraction/1e5))
+		fraction = fraction % 1e5 * 10
+	}
+	return dst
 }
 
 // AppendJSON writes v as JSON.

@@ -69,21 +69,21 @@ func appendNullableType(dst []byte, t *format.Type, path string, taken map[strin
 	return append(dst, ']')
 }
 
-// Append implements format.Encoder.
-func (e Encoder) Append(dst []byte, object string) ([]byte, error) {
-	if dst == nil {
-		dst = []byte{} // A record of no bytes must not become a tombstone.
+// Encode implements format.Encoder.
+func (e Encoder) Encode(dst *format.Records, results *format.Results) {
+	for i := range results.Len() {
+		object := results.Object(i)
+		dst.End(appendRecord(dst.Begin(), e.Type, &object))
 	}
-	return appendRecord(dst, e.Type, object)
 }
 
-func appendRecord(dst []byte, t *format.Type, object string) ([]byte, error) {
-	texts, err := t.MemberTexts(make([]string, 0, 16), object)
+func appendRecord(dst []byte, t *format.Type, object *format.Datum) ([]byte, error) {
+	members, err := t.Arrange(make([]format.Datum, 0, 16), object)
 	if err != nil {
 		return nil, err
 	}
-	for i, text := range texts {
-		dst, err = appendNullable(dst, t.Members[i].Type, text)
+	for i := range members {
+		dst, err = appendNullable(dst, t.Members[i].Type, &members[i])
 		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", t.Members[i].Name, err)
 		}
@@ -91,23 +91,23 @@ func appendRecord(dst []byte, t *format.Type, object string) ([]byte, error) {
 	return dst, nil
 }
 
-// appendNullable encodes JSON as the union of null and a type.
-func appendNullable(dst []byte, t *format.Type, text string) ([]byte, error) {
-	if text == format.Null {
+// appendNullable encodes a datum as the union of null and a type.
+func appendNullable(dst []byte, t *format.Type, d *format.Datum) ([]byte, error) {
+	if d.IsNull() {
 		return append(dst, 0), nil
 	}
 	dst = binary.AppendVarint(dst, 1)
 	if t.IsObject() {
-		return appendRecord(dst, t, text)
+		return appendRecord(dst, t, d)
 	}
 
-	v, err := t.Read(text)
+	v, err := t.Read(d)
 	if err != nil {
 		return nil, err
 	}
 	switch v.Kind {
 	case value.KindJSON:
-		return appendArray(dst, t.Element, text)
+		return appendArray(dst, t.Element, d)
 	case value.KindString:
 		dst = binary.AppendVarint(dst, int64(len(v.Text)))
 		return append(dst, v.Text...), nil
@@ -121,17 +121,18 @@ func appendNullable(dst []byte, t *format.Type, text string) ([]byte, error) {
 }
 
 // appendArray encodes all the elements as one block, and then the empty block that ends an array.
-func appendArray(dst []byte, element *format.Type, array string) (_ []byte, err error) {
+func appendArray(dst []byte, element *format.Type, array *format.Datum) (_ []byte, err error) {
 	var count int64
-	for range format.Parts(array) {
+	for range array.Parts() {
 		count++
 	}
 	if count > 0 {
 		dst = binary.AppendVarint(dst, count)
 	}
 
-	for _, text := range format.Parts(array) {
-		dst, err = appendNullable(dst, element, text)
+	var part format.Datum // declared in the loop, each part would go to the heap
+	for part = range array.Parts() {
+		dst, err = appendNullable(dst, element, &part)
 		if err != nil {
 			return nil, err
 		}

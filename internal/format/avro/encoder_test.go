@@ -66,7 +66,7 @@ func readBack(t *testing.T, e Encoder, object string) any {
 	if err != nil {
 		t.Fatalf("%s: %v", e.Schema(), err)
 	}
-	data, err := e.Append(nil, object)
+	data, err := formattest.Encode(e, object)
 	if err != nil || data == nil {
 		t.Fatalf("%s gave %v, %v", object, data, err)
 	}
@@ -126,4 +126,12 @@ func TestValuesAreConvertedToTheirMembersType(t *testing.T) {
 
 func TestAValueOfAnotherTypeIsAnError(t *testing.T) {
 	formattest.ExpectMismatches(t, resultEncoder)
+}
+
+func TestColumnsAreEncodedAsTheirJSONIs(t *testing.T) {
+	formattest.ExpectSameAsFromJSON(t, Encoder{Name: "Result", Type: formattest.RandomResultType()})
+}
+
+func BenchmarkEncode(b *testing.B) {
+	formattest.BenchmarkEncoder(b, Encoder{Name: "Result", Type: formattest.RandomResultType()})
 }

@@ -21,7 +21,9 @@ var ResultType = format.ObjectOf(
 func Member(name string, t *format.Type) format.Member { return format.Member{Name: name, Type: t} }
 
 // Encode returns the record for a JSON object.
-func Encode(e format.Encoder, object string) ([]byte, error) { return e.Append(nil, object) }
+func Encode(e format.Encoder, object string) ([]byte, error) {
+	return format.NewValueEncoder(e, "", nil).Encode(value.JSON(object))
+}
 
 // ExpectMismatches checks the errors that an encoder of ResultType gives for objects which do not fit that type.
 func ExpectMismatches(t *testing.T, e format.Encoder) {
@@ -37,7 +39,7 @@ func ExpectMismatches(t *testing.T, e format.Encoder) {
 		`{"ns":[1,true]}`:           "in ns, true is not an integer of 64 bits",
 		`{"other":1}`:               `the schema has no member "other"`,
 	} {
-		if _, err := e.Append(nil, object); err == nil || err.Error() != want {
+		if _, err := Encode(e, object); err == nil || err.Error() != want {
 			t.Errorf("%s gave %v, want %s", object, err, want)
 		}
 	}

@@ -21,7 +21,8 @@ func oneRow(values ...value.Value) (columns []*column.Column) {
 }
 
 func TestAResultHasItsColumnsAndThenItsStamp(t *testing.T) {
-	encoder := json.NewResultEncoder([]string{"n", `a"b`})
+	results := format.NewResults([]string{"n", `a"b`})
+	results.Columns = oneRow(value.Int(1), value.Null)
 	stamp := &format.Stamp{End: 1e6, ID: format.ID{0xab}, Time: 2e6, HasWindow: true, HasID: true}
 	pane := format.Pane{Index: 3, Timing: "late", Replaces: []format.ID{{1}, {2}}}
 	zeros := strings.Repeat("00", 15)
@@ -29,17 +30,25 @@ func TestAResultHasItsColumnsAndThenItsStamp(t *testing.T) {
 	want := `{"n":1,"a\"b":null,"window":{"start":"1970-01-01T00:00:00Z","end":"1970-01-01T00:00:01Z"},` +
 		`"_id":"ab` + zeros + `","_timestamp":"1970-01-01T00:00:02Z",` + wantPane
 
-	if got := encoder.Append(nil, oneRow(value.Int(1), value.Null), 0, stamp, pane); string(got) != want {
+	results.Add(0, stamp)
+	results.AddPane(pane)
+	pane.Retraction = true
+	results.Add(0, stamp)
+	results.AddPane(pane)
+
+	if got := json.AppendResult(nil, results, 0); string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := json.AppendRetraction(nil, pane); string(got) != "{"+wantPane {
+	if got := json.AppendResult(nil, results, 1); string(got) != "{"+wantPane {
 		t.Errorf("the retraction is %s", got)
 	}
 }
 
 func TestColumnsReplaceTheMembersOfAWholeRecord(t *testing.T) {
-	columns := oneRow(value.JSON(`{"a":[1],"\u006e":2,"_timestamp":3}`), value.Int(4))
-	got := json.NewResultEncoder([]string{"", "n"}).Append(nil, columns, 0, &format.Stamp{}, format.Pane{})
+	results := format.NewResults([]string{"", "n"})
+	results.Columns = oneRow(value.JSON(`{"a": [ 1 ],"\u006e":2,"_timestamp":3}`), value.Int(4))
+	results.Add(0, &format.Stamp{})
+	got := json.AppendResult(nil, results, 0)
 	if want := `{"a":[1],"n":4,"_timestamp":"1970-01-01T00:00:00Z"}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -61,3 +70,26 @@ func TestAJSONSchemaIsClosedUnlessMembersAreUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestABatchIsWrittenAsItsValuesAreOneByOne(t *testing.T) {
+	for seed := range uint64(150) {
+		results := formattest.RandomResults(seed)
+		records := format.Records{Prefix: []byte("#")}
+		json.PlainEncoder{}.Encode(&records, results)
+		var lines strings.Builder
+		for i := range results.Len() {
+			object := results.Object(i)
+			want := object.JSON()
+			lines.WriteString(want + "\n")
+			got, err := records.At(i)
+			if string(got) != "#"+want || err != nil || string(json.AppendResult(nil, results, i)) != want {
+				t.Fatalf("seed %d: got %s, %v; want %s", seed, got, err, want)
+			}
+		}
+		if got := json.AppendLines(nil, results); string(got) != lines.String() {
+			t.Fatalf("seed %d: the lines are %s", seed, got)
+		}
+	}
+}
+
+func BenchmarkEncode(b *testing.B) { formattest.BenchmarkEncoder(b, json.PlainEncoder{}) }

@@ -6,7 +6,7 @@ import (
 )
 
 // PlainEncoder is the format.Encoder of format.JSON or, if it has a Type, of format.JSONSchema.
-// It leaves each object as it is.
+// It writes each result as an object, and does not hold the result to the Type.
 type PlainEncoder struct {
 	Type *format.Type
 	Open bool // whether objects may have members that Type does not list
@@ -34,9 +34,12 @@ func (e PlainEncoder) Schema() string {
 	return string(append(text, '}'))
 }
 
-// Append implements format.Encoder.
-func (PlainEncoder) Append(dst []byte, object string) ([]byte, error) {
-	return append(dst, object...), nil
+// Encode implements format.Encoder.
+func (PlainEncoder) Encode(dst *format.Records, results *format.Results) {
+	w := newResultWriter(make([]columnWriter, 0, 16), results, 0, results.Len())
+	for i := range results.Len() {
+		dst.End(w.append(dst.Begin(), i), nil)
+	}
 }
 
 func appendProperties(dst []byte, object *format.Type) []byte {

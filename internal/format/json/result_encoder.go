@@ -1,10 +1,8 @@
 package json
 
 import (
-	"encoding/hex"
-	"slices"
+	"encoding/binary"
 	"strconv"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -12,131 +10,191 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// ResultEncoder writes results as JSON objects. It is immutable.
-type ResultEncoder struct {
-	labels   []string        // each column's quoted name and colon, or "" for a whole record
-	reserved map[string]bool // the names that replace a whole record's members of the same name
+// AppendResult appends one result of a batch as an object: its columns, then its stamp and its pane.
+func AppendResult(dst []byte, results *format.Results, i int) []byte {
+	w := newResultWriter(make([]columnWriter, 0, 16), results, i, i+1)
+	return w.append(dst, i)
 }
 
-// NewResultEncoder returns an encoder of rows with the given column names. A column with no name holds a whole
-// record, whose members are written in the column's place.
-func NewResultEncoder(names []string) *ResultEncoder {
-	e := &ResultEncoder{
-		labels:   make([]string, len(names)),
-		reserved: map[string]bool{"_timestamp": true},
+// AppendLines appends each result as an object and a line feed.
+func AppendLines(dst []byte, results *format.Results) []byte {
+	w := newResultWriter(make([]columnWriter, 0, 16), results, 0, results.Len())
+	for i := range results.Len() {
+		dst = w.append(dst, i)
+		dst = append(dst, '\n')
 	}
-	for i, name := range names {
-		if name != "" {
-			e.labels[i] = string(value.AppendQuoted(nil, name)) + ":"
-			e.reserved[name] = true
-		}
-	}
-	return e
+	return dst
 }
 
-// Append appends an object with one row of the columns, then the row's stamp and its pane.
-func (e *ResultEncoder) Append(
-	dst []byte, columns []*column.Column, row int, stamp *format.Stamp, pane format.Pane,
-) []byte {
-	hasCapped := slices.ContainsFunc(columns, func(c *column.Column) bool { return c.Marks(row)&value.Capped != 0 })
+// resultWriter writes some results of a batch. What holds for a whole column, it finds out once.
+type resultWriter struct {
+	results  *format.Results
+	columns  []columnWriter
+	hasMarks bool
+	times    timetext.Writer
+}
 
-	// Every member before _timestamp is followed by a comma.
+// columnWriter is what a resultWriter knows of one column.
+type columnWriter struct {
+	*column.Column
+	label   string // as in format.Results
+	isPlain bool   // no string needs an escape
+}
+
+// newResultWriter returns a writer of the results [from, to). It appends to columns, which must be empty.
+func newResultWriter(columns []columnWriter, results *format.Results, from, to int) resultWriter {
+	if from == to {
+		return resultWriter{}
+	}
+	hasMarks := false
+	for i, label := range results.Labels() {
+		c := results.Columns[i]
+		offsets, text := c.AllText()
+		text = text[offsets[results.Rows[from]]:offsets[results.Rows[to-1]+1]]
+		columns = append(columns, columnWriter{Column: c, label: label, isPlain: format.SkipPlain(text, 0) == len(text)})
+		hasMarks = hasMarks || c.HasMarks()
+	}
+	return resultWriter{results: results, columns: columns, hasMarks: hasMarks}
+}
+
+// append appends a result. Each step appends whole members, with a comma after each.
+func (w *resultWriter) append(dst []byte, i int) []byte {
 	dst = append(dst, '{')
-	for i, label := range e.labels {
-		if label == "" {
-			dst = e.appendMembers(dst, columns[i].At(row), hasCapped)
-			continue
-		}
-		dst = append(dst, label...)
-		dst = columns[i].At(row).AppendJSON(dst)
-		dst = append(dst, ',')
+	if len(w.results.Panes) == 0 || !w.results.Panes[i].Retraction {
+		dst = w.appendColumns(dst, i)
+		dst = w.appendStamp(dst, i)
 	}
-	if hasCapped {
-		dst = e.appendCapped(dst, columns, row)
+	if len(w.results.Panes) > 0 {
+		dst = appendPane(dst, &w.results.Panes[i])
 	}
 
-	if stamp.HasWindow {
-		dst = append(dst, `"window":`...)
-		dst = AppendWindow(dst, stamp.Start, stamp.End)
-		dst = append(dst, ',')
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
 	}
-	if stamp.HasID {
-		dst = append(dst, `"_id":"`...)
-		dst = hex.AppendEncode(dst, stamp.ID[:])
-		dst = append(dst, `",`...)
-	}
-	dst = append(dst, `"_timestamp":"`...)
-	dst = timetext.Append(dst, stamp.Time)
-
-	if pane.Timing == "" {
-		return append(dst, `"}`...)
-	}
-	dst = append(dst, `",`...)
-	dst = appendPane(dst, pane)
 	return append(dst, '}')
 }
 
-// appendCapped appends the member that lists the row's capped columns.
-func (e *ResultEncoder) appendCapped(dst []byte, columns []*column.Column, row int) []byte {
-	dst = append(dst, `"`+format.CappedName+`":[`...)
-	for i, label := range e.labels {
-		if label != "" && columns[i].Marks(row)&value.Capped != 0 {
-			dst = format.Separate(dst)
-			dst = append(dst, strings.TrimSuffix(label, ":")...)
-		}
-	}
-	return append(dst, "],"...)
-}
-
-// appendMembers appends the members of a whole record, except for the names that the result uses itself.
-func (e *ResultEncoder) appendMembers(dst []byte, object value.Value, hasCapped bool) []byte {
-	if !format.IsObject(object) {
-		return dst
-	}
-	for quoted, text := range format.Parts(object.Text) {
-		name := format.Unquote(quoted)
-		if e.reserved[name] || (hasCapped && name == format.CappedName) {
+func (w *resultWriter) appendColumns(dst []byte, i int) []byte {
+	row := int(w.results.Rows[i])
+	for c := range w.columns {
+		writer := &w.columns[c]
+		v := writer.At(row)
+		if writer.label == "" {
+			dst = w.appendRecord(dst, v, i)
 			continue
 		}
-		dst = append(dst, quoted...)
+
+		dst = append(dst, writer.label...)
+		switch {
+		case v.Kind == value.KindString && writer.isPlain:
+			dst = append(dst, `:"`...)
+			dst = append(dst, v.Text...)
+			dst = append(dst, `",`...)
+		case v.Kind == value.KindTime:
+			dst = append(dst, `:"`...)
+			dst = w.times.Append(dst, v.Bits)
+			dst = append(dst, `",`...)
+		case v.Kind == value.KindInt && v.Text == "":
+			dst = append(dst, ':')
+			dst = strconv.AppendInt(dst, v.Bits, 10)
+			dst = append(dst, ',')
+		default:
+			dst = append(dst, ':')
+			dst = v.AppendJSON(dst)
+			dst = append(dst, ',')
+		}
+	}
+
+	if w.hasMarks && w.results.HasCapped(i) {
+		dst = w.appendCapped(dst, i)
+	}
+	return dst
+}
+
+// appendRecord appends the members of a whole record.
+func (w *resultWriter) appendRecord(dst []byte, record value.Value, i int) []byte {
+	for label, text := range w.results.RecordMembers(record, i) {
+		dst = append(dst, label...)
 		dst = append(dst, ':')
-		dst = appendCompact(dst, text)
+		dst = format.AppendCompact(dst, text)
 		dst = append(dst, ',')
 	}
 	return dst
 }
 
-// AppendRetraction appends an object that has only a _pane.
-func AppendRetraction(dst []byte, pane format.Pane) []byte {
-	dst = append(dst, '{')
-	dst = appendPane(dst, pane)
-	return append(dst, '}')
+func (w *resultWriter) appendCapped(dst []byte, i int) []byte {
+	dst = append(dst, `"`+format.CappedName+`":[`...)
+	for label := range w.results.CappedLabels(i) {
+		dst = format.Separate(dst)
+		dst = append(dst, label...)
+	}
+	return append(dst, "],"...)
 }
 
-// appendPane appends the member _pane.
-func appendPane(dst []byte, pane format.Pane) []byte {
+func (w *resultWriter) appendStamp(dst []byte, i int) []byte {
+	r := w.results
+	if len(r.Starts) > 0 {
+		dst = append(dst, `"window":`...)
+		dst = appendWindow(dst, &w.times, r.Starts[i], r.Ends[i])
+		dst = append(dst, ',')
+	}
+	if len(r.IDs) > 0 {
+		dst = append(dst, `"_id":"`...)
+		dst = appendID(dst, &r.IDs[i])
+		dst = append(dst, `",`...)
+	}
+	if len(r.Times) > 0 {
+		dst = append(dst, `"_timestamp":"`...)
+		dst = w.times.Append(dst, r.Times[i])
+		dst = append(dst, `",`...)
+	}
+	return dst
+}
+
+// appendPane appends the member _pane, if the result has one.
+func appendPane(dst []byte, pane *format.Pane) []byte {
+	if pane.Timing == "" && !pane.Retraction {
+		return dst
+	}
 	dst = append(dst, `"_pane":{"index":`...)
 	dst = strconv.AppendUint(dst, pane.Index, 10)
 	dst = append(dst, `,"timing":"`...)
 	dst = append(dst, pane.Timing...)
 
 	dst = append(dst, `","replaces":[`...)
-	for i, id := range pane.Replaces {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
+	for i := range pane.Replaces {
+		dst = format.Separate(dst)
 		dst = append(dst, '"')
-		dst = hex.AppendEncode(dst, id[:])
+		dst = appendID(dst, &pane.Replaces[i])
 		dst = append(dst, '"')
 	}
-	return append(dst, "]}"...)
+	return append(dst, "]},"...)
+}
+
+// appendID appends an id in hexadecimal, eight digits at a time.
+func appendID(dst []byte, id *format.ID) []byte {
+	const ones = 0x0101010101010101
+	for i := 0; i < len(id); i += 4 {
+		// The shifts give each half of a byte a byte of its own.
+		digits := uint64(binary.BigEndian.Uint32(id[i:]))
+		digits = (digits | digits<<16) & 0x0000ffff0000ffff
+		digits = (digits | digits<<8) & 0x00ff00ff00ff00ff
+		digits = (digits | digits<<4) & (ones * 0x0f)
+		areLetters := (digits + ones*6) >> 4 & ones
+		dst = binary.BigEndian.AppendUint64(dst, digits+ones*'0'+areLetters*('a'-'0'-10))
+	}
+	return dst
 }
 
 // AppendWindow appends a window's bounds, given in microseconds, as an object.
 func AppendWindow(dst []byte, start, end int64) []byte {
+	return appendWindow(dst, &timetext.Writer{}, start, end)
+}
+
+func appendWindow(dst []byte, times *timetext.Writer, start, end int64) []byte {
 	dst = append(dst, `{"start":"`...)
-	dst = timetext.Append(dst, start)
+	dst = times.Append(dst, start)
 	dst = append(dst, `","end":"`...)
-	dst = timetext.Append(dst, end)
+	dst = times.Append(dst, end)
 	return append(dst, `"}`...)
 }

@@ -74,24 +74,24 @@ func (e *Encoder) Schema() string { return e.schema }
 // may have to stay in it.
 func (e *Encoder) OtherSchema() string { return e.otherSchema }
 
-// Append implements format.Encoder.
-func (e *Encoder) Append(dst []byte, object string) ([]byte, error) {
-	if dst == nil {
-		dst = []byte{} // A message of no bytes must not become a tombstone.
+// Encode implements format.Encoder.
+func (e *Encoder) Encode(dst *format.Records, results *format.Results) {
+	for i := range results.Len() {
+		object := results.Object(i)
+		dst.End(appendFields(dst.Begin(), e.object, e.numbers, &object))
 	}
-	return appendFields(dst, e.object, e.numbers, object)
 }
 
-func appendFields(dst []byte, t *format.Type, numbers fieldNumbers, object string) ([]byte, error) {
-	texts, err := t.MemberTexts(make([]string, 0, 16), object)
+func appendFields(dst []byte, t *format.Type, numbers fieldNumbers, object *format.Datum) ([]byte, error) {
+	members, err := t.Arrange(make([]format.Datum, 0, 16), object)
 	if err != nil {
 		return nil, err
 	}
-	for i, text := range texts {
-		if text == format.Null {
+	for i := range members {
+		if members[i].IsNull() {
 			continue
 		}
-		dst, err = appendField(dst, numbers.of(i), t.Members[i].Type, text)
+		dst, err = appendField(dst, numbers.of(i), t.Members[i].Type, &members[i])
 		if err != nil {
 			return nil, fmt.Errorf("in %s, %w", t.Members[i].Name, err)
 		}
@@ -99,19 +99,19 @@ func appendFields(dst []byte, t *format.Type, numbers fieldNumbers, object strin
 	return dst, nil
 }
 
-// appendField encodes JSON other than null as a field of a type.
-func appendField(dst []byte, number protowire.Number, t *format.Type, text string) ([]byte, error) {
+// appendField encodes a datum other than NULL as a field of a type.
+func appendField(dst []byte, number protowire.Number, t *format.Type, d *format.Datum) ([]byte, error) {
 	if t.IsObject() {
-		return appendMessage(dst, number, t, text)
+		return appendMessage(dst, number, t, d)
 	}
 
-	v, err := t.Read(text)
+	v, err := t.Read(d)
 	if err != nil {
 		return nil, err
 	}
 	switch v.Kind {
 	case value.KindJSON:
-		return appendRepeated(dst, number, t.Element, text)
+		return appendRepeated(dst, number, t.Element, d)
 	case value.KindString:
 		dst = protowire.AppendTag(dst, number, protowire.BytesType)
 		return protowire.AppendString(dst, v.Text), nil
@@ -125,7 +125,7 @@ func appendField(dst []byte, number protowire.Number, t *format.Type, text strin
 	}
 }
 
-func appendMessage(dst []byte, number protowire.Number, t *format.Type, object string) ([]byte, error) {
+func appendMessage(dst []byte, number protowire.Number, t *format.Type, object *format.Datum) ([]byte, error) {
 	dst = protowire.AppendTag(dst, number, protowire.BytesType)
 	start := len(dst)
 	dst, err := appendFields(dst, t, nil, object)
@@ -156,12 +156,15 @@ func insertLength(dst []byte, start int) []byte {
 }
 
 // appendRepeated writes each element as a field of its own. Every reader must accept numbers that are not packed.
-func appendRepeated(dst []byte, number protowire.Number, element *format.Type, array string) (_ []byte, err error) {
-	for _, text := range format.Parts(array) {
-		if text == format.Null {
+func appendRepeated(
+	dst []byte, number protowire.Number, element *format.Type, array *format.Datum,
+) (_ []byte, err error) {
+	var part format.Datum // declared in the loop, each part would go to the heap
+	for part = range array.Parts() {
+		if part.IsNull() {
 			return nil, errors.New("an element is null, which Protobuf does not allow")
 		}
-		dst, err = appendField(dst, number, element, text)
+		dst, err = appendField(dst, number, element, &part)
 		if err != nil {
 			return nil, err
 		}

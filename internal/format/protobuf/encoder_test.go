@@ -71,7 +71,7 @@ func mustEncoder(t *testing.T, resultType *format.Type, fixed ...string) *Encode
 
 func readBack(t *testing.T, e *Encoder, object string) any {
 	t.Helper()
-	data, err := e.Append(nil, object)
+	data, err := formattest.Encode(e, object)
 	if err != nil || data == nil {
 		t.Fatalf("%s gave %v, %v", object, data, err)
 	}
@@ -154,7 +154,15 @@ func TestAValueOfAnotherTypeIsAnError(t *testing.T) {
 	formattest.ExpectMismatches(t, e)
 
 	const want = "in ns, an element is null, which Protobuf does not allow"
-	if _, err := e.Append(nil, `{"ns":[1,null]}`); err == nil || err.Error() != want {
+	if _, err := formattest.Encode(e, `{"ns":[1,null]}`); err == nil || err.Error() != want {
 		t.Errorf("a null element gave %v, want %s", err, want)
 	}
+}
+
+func TestColumnsAreEncodedAsTheirJSONIs(t *testing.T) {
+	e, err := NewEncoder("Result", formattest.RandomResultType())
+	if err != nil {
+		t.Fatal(err)
+	}
+	formattest.ExpectSameAsFromJSON(t, e)
 }

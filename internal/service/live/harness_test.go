@@ -13,7 +13,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 	"github.com/sessionizer/sessionizer/internal/statestore/redis"
@@ -121,7 +121,7 @@ func (s *site) start(partitions int32, numbers ...int32) *replica {
 // discard is an engine.Sink that keeps nothing.
 type discard struct{}
 
-func (discard) Result(*engine.Result)                                     {}
+func (discard) Results(*format.Results)                                   {}
 func (discard) Reject(record.Partition, *record.Record, record.Rejection) {}
 func (discard) Warn(record.Partition, *record.Record, record.Warning)     {}
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
-	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 const (
@@ -27,7 +27,8 @@ type sessionReport struct {
 // recentResults is a ring of the latest results, whose buffers are reused.
 type recentResults struct {
 	entries []recentResult
-	oldest  int // the index of the oldest entry
+	oldest  int    // the index of the oldest entry
+	object  []byte // a buffer
 }
 
 type recentResult struct {
@@ -49,15 +50,18 @@ func (r *recentResults) next() *recentResult {
 	return entry
 }
 
-func (r *recentResults) add(result *engine.Result) {
-	key := groupkey.Shown(result.Key)
+func (r *recentResults) add(results *format.Results, i int) {
+	key := groupkey.Shown(results.Key(i))
+	r.object = json.AppendResult(r.object[:0], results, i)
+	pane := results.Pane(i)
+
 	entry := r.next()
 	entry.key = append(entry.key[:0], key[:min(len(key), maxKeyBytes+1)]...)
-	entry.object = append(entry.object[:0], result.Object[:min(len(result.Object), maxResultBytes+1)]...)
-	entry.stamp = *result.Stamp
-	entry.timing = result.Timing
-	entry.replaces = append(entry.replaces[:0], result.Replaces...)
-	entry.retraction = result.Retraction
+	entry.object = append(entry.object[:0], r.object[:min(len(r.object), maxResultBytes+1)]...)
+	entry.stamp = results.Stamp(i)
+	entry.timing = pane.Timing
+	entry.replaces = append(entry.replaces[:0], pane.Replaces...)
+	entry.retraction = pane.Retraction
 }
 
 func (r *recentResults) oldestFirst() []recentResult {

@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // CommitStats gathers rejects, lost values and results until a barrier commits them. Its
@@ -61,11 +61,11 @@ func (t *CommitStats) Warn(concern record.Concern) {
 	t.losses[concern]++
 }
 
-// Result notes a result, for the page's timeline.
-func (t *CommitStats) Result(r *engine.Result) {
+// Result notes one result of a batch, for the page's timeline.
+func (t *CommitStats) Result(results *format.Results, i int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.recent.add(r)
+	t.recent.add(results, i)
 }
 
 // Losses returns the number of lost values for each concern.

@@ -14,7 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -28,19 +30,19 @@ func request(t *testing.T, b *Page, method, path string) *httptest.ResponseRecor
 	return response
 }
 
-func result(key string, id byte, timing string, replaces ...format.ID) *engine.Result {
-	return &engine.Result{
-		Key:    []byte(key),
-		Object: []byte(`{"of":"` + key + `"}`),
-		Stamp: &format.Stamp{
-			Start:     1e6,
-			End:       2e6,
-			ID:        format.ID{id},
-			HasWindow: true,
-			HasID:     true,
-		},
-		Pane: format.Pane{Timing: timing, Replaces: replaces},
-	}
+// result returns a batch of one result.
+func result(key string, id byte, timing string, replaces ...format.ID) *format.Results {
+	results := stamped(key, format.Stamp{Start: 1e6, End: 2e6, ID: format.ID{id}, HasWindow: true, HasID: true})
+	results.AddPane(format.Pane{Timing: timing, Replaces: replaces})
+	return results
+}
+
+func stamped(key string, stamp format.Stamp) *format.Results {
+	results := format.NewResults([]string{"of"})
+	results.Columns = []*column.Column{&results.Keys}
+	results.Keys.Append(value.String(key))
+	results.Add(0, &stamp)
+	return results
 }
 
 func commitStats(b *Page, stats *CommitStats) {
@@ -51,10 +53,10 @@ func commitStats(b *Page, stats *CommitStats) {
 	})
 }
 
-func commit(b *Page, results ...*engine.Result) {
+func commit(b *Page, results ...*format.Results) {
 	var stats CommitStats
 	for _, r := range results {
-		stats.Result(r)
+		stats.Result(r, 0)
 	}
 	commitStats(b, &stats)
 }
@@ -93,8 +95,8 @@ func TestSteadyTrafficGivesALevelLine(t *testing.T) {
 func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
 	b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
 	retraction := result("gone", 4, "late", format.ID{4})
-	retraction.Retraction = true
-	row := &engine.Result{Key: []byte("row"), Stamp: &format.Stamp{Time: 5}}
+	retraction.Panes[0].Retraction = true
+	row := stamped("row", format.Stamp{Time: 5})
 	commit(b, result("a", 1, "early"), result("b", 2, "on_time"), result("b", 3, "on_time"))
 	commit(b, result("gone", 4, "on_time"), row)
 	commit(b, result("a", 1, "on_time"), result("b", 2, "late", format.ID{3}), retraction, row)
@@ -109,7 +111,7 @@ func TestTheTimelineHasEachWindowsLatestPane(t *testing.T) {
 func TestTheBoardStaysSmall(t *testing.T) {
 	b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
 	logger := b.CaptureWarnings(slog.New(slog.DiscardHandler))
-	var results []*engine.Result
+	var results []*format.Results
 	for i := range 250 {
 		results = append(results, result(fmt.Sprint(i, strings.Repeat("é", 10_000)), byte(i), ""))
 		logger.Warn(fmt.Sprint("warning ", i%50), "error", errors.New(strings.Repeat("x", 10_000)))

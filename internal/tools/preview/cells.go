@@ -8,7 +8,6 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
-	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -26,50 +25,53 @@ type cell struct {
 	number bool
 }
 
-// cellsOf takes a result apart, and shortens what the engine has added to it.
-func cellsOf(r *engine.Result, job *engine.Job) (cells []cell) {
-	out := &job.Plan.Output
-	stamp := func(name, text string) {
+// cellsOf returns the cells of one result, and shortens what the engine has added to it.
+func cellsOf(results *format.Results, i int, job *engine.Job) (cells []cell) {
+	stamp := results.Stamp(i)
+	pane := results.Pane(i)
+	addStamp := func(name, text string) {
 		cells = append(cells, cell{heading: heading{name: name, stamp: true}, text: text})
 	}
-	for quoted, text := range format.Parts(string(r.Object)) {
-		switch name := format.ValueOf(quoted).Text; {
-		case name == "window" && out.HasWindow:
-			stamp("window (UTC)", windowText(text))
-		case name == "_id" && out.HasID:
-			if job.Revises() || !out.HasWindow { // then it tells which earlier row this one supersedes
-				stamp(name, shortID(r.ID))
+	object := results.Object(i)
+	for member := range object.Parts() {
+		switch name := format.Unquote(member.Label); {
+		case name == "window" && stamp.HasWindow:
+			addStamp("window (UTC)", windowText(timeOf(stamp.Start), timeOf(stamp.End)))
+		case name == "_id" && stamp.HasID:
+			if job.Revises() || !stamp.HasWindow { // then it tells which earlier row this one supersedes
+				addStamp(name, shortID(stamp.ID))
 			}
 		case name == "_timestamp":
-			if !out.HasWindow {
-				stamp(name, timeOf(format.ValueOf(text)).Format("2006-01-02 15:04:05.000"))
+			if !stamp.HasWindow {
+				addStamp(name, timeOf(stamp.Time).Format("2006-01-02 15:04:05.000"))
 			}
-		case name == "_pane" && r.Timing != "":
-			stamp(name, paneText(r))
+		case name == "_pane" && pane.Timing != "":
+			addStamp(name, paneText(pane))
 		default:
-			number := text[0] == '-' || text[0] >= '0' && text[0] <= '9'
-			if text[0] == '"' {
-				text = format.ValueOf(text).Text
-			}
-			cells = append(cells, cell{
-				heading: heading{name: terminal.Printable(name)},
-				text:    terminal.Clip(terminal.Printable(text), maxCellWidth),
-				number:  number,
-			})
+			cells = append(cells, valueCell(name, &member))
 		}
 	}
 	return cells
 }
 
-func timeOf(v value.Value) time.Time {
-	micros, _ := timetext.ParseTimestamp(v.Text) // the engine has written it
-	return time.UnixMicro(micros).UTC()
+// valueCell shows a value as JSON does, but a string with no quotes.
+func valueCell(name string, member *format.Datum) cell {
+	text := member.JSON()
+	number := text[0] == '-' || text[0] >= '0' && text[0] <= '9'
+	if text[0] == '"' {
+		text = format.Unquote(text)
+	}
+	return cell{
+		heading: heading{name: terminal.Printable(name)},
+		text:    terminal.Clip(terminal.Printable(text), maxCellWidth),
+		number:  number,
+	}
 }
 
+func timeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
 // windowText gives a window's start and length, to the second unless it is shorter than two seconds.
-func windowText(window string) string {
-	start := timeOf(format.Enter(value.JSON(window), format.Step{Name: "start"}))
-	end := timeOf(format.Enter(value.JSON(window), format.Step{Name: "end"}))
+func windowText(start, end time.Time) string {
 	length := end.Sub(start)
 	if length < 2*time.Second {
 		return start.Format("2006-01-02 15:04:05.999999 +") + timetext.FormatDuration(length)
@@ -77,18 +79,18 @@ func windowText(window string) string {
 	return start.Format("2006-01-02 15:04:05 +") + timetext.FormatDuration(length.Round(time.Second))
 }
 
-func paneText(r *engine.Result) string {
+func paneText(pane format.Pane) string {
 	var ids []string
-	for _, id := range r.Replaces {
+	for _, id := range pane.Replaces {
 		ids = append(ids, shortID(id))
 	}
 	switch {
-	case r.Retraction:
+	case pane.Retraction:
 		return "removes " + strings.Join(ids, " ")
 	case len(ids) > 0:
-		return fmt.Sprintf("%s %d for %s", r.Timing, r.Index, strings.Join(ids, " "))
+		return fmt.Sprintf("%s %d for %s", pane.Timing, pane.Index, strings.Join(ids, " "))
 	}
-	return fmt.Sprintf("%s %d", r.Timing, r.Index)
+	return fmt.Sprintf("%s %d", pane.Timing, pane.Index)
 }
 
 func shortID(id format.ID) string { return hex.EncodeToString(id[:3]) }

@@ -5,7 +5,8 @@ import (
 	"io"
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
 type lines struct {
@@ -19,11 +20,13 @@ func NewLines(w io.Writer, onTerminal bool) Printer {
 	return lines{bufio.NewWriterSize(w, 64<<10), onTerminal}
 }
 
-func (l lines) Print(r *engine.Result) {
-	if l.onTerminal {
-		_, _ = l.WriteString(terminal.Printable(string(r.Object)))
-	} else {
-		_, _ = l.Write(r.Object)
+func (l lines) Print(results *format.Results) {
+	if !l.onTerminal {
+		_, _ = l.Write(json.AppendLines(l.AvailableBuffer(), results))
+		return
 	}
-	_ = l.WriteByte('\n')
+	for i := range results.Len() {
+		_, _ = l.WriteString(terminal.Printable(string(json.AppendResult(nil, results, i))))
+		_ = l.WriteByte('\n')
+	}
 }

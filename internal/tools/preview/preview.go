@@ -19,7 +19,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/consume"
-	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
@@ -41,8 +41,8 @@ type Options struct {
 
 // Printer shows results.
 type Printer interface {
-	// Print may buffer the result. A write error shows at the next Flush.
-	Print(*engine.Result)
+	// Print may buffer the results. A write error shows at the next Flush.
+	Print(*format.Results)
 	Flush() error
 }
 

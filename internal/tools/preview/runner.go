@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -118,7 +120,7 @@ func (r *runner) step(t *task.Task) error {
 		why.Detail = terminal.Printable(why.Detail)
 		return why.Stop(origin(t.Partition(), result.Record))
 	}
-	return result.Corrupt
+	return cmp.Or(result.Unreadable, result.Corrupt)
 }
 
 // busy reports whether advance would do anything without news from outside.
@@ -138,12 +140,13 @@ func (r *runner) flushPrinter() error {
 // checkFields warns, once, of fields that no record has had.
 func (r *runner) checkFields() { r.fields.Run(r.warnings, r.worker.SeenFields()) }
 
-// Result implements engine.Sink.
-func (r *runner) Result(result *engine.Result) {
-	if !r.atLimit() {
-		r.results++
-		r.printer.Print(result)
+// Results implements engine.Sink.
+func (r *runner) Results(results *format.Results) {
+	if r.limit > 0 {
+		results = results.First(int(min(r.limit-r.results, int64(results.Len()))))
 	}
+	r.results += int64(results.Len())
+	r.printer.Print(results)
 }
 
 // Reject implements engine.Sink.

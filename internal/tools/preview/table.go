@@ -10,6 +10,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // Screen returns a terminal's present size. Both numbers are above zero.
@@ -41,9 +42,15 @@ func NewTable(w io.Writer, job *engine.Job, screen Screen) Printer {
 	return &table{out: bufio.NewWriterSize(w, 64<<10), job: job, screen: screen}
 }
 
-func (t *table) Print(r *engine.Result) {
+func (t *table) Print(results *format.Results) {
+	for i := range results.Len() {
+		t.addRow(cellsOf(results, i, t.job))
+	}
+}
+
+func (t *table) addRow(cells []cell) {
 	row := map[heading]string{}
-	for _, c := range cellsOf(r, t.job) {
+	for _, c := range cells {
 		i := slices.IndexFunc(t.columns, func(known column) bool { return known.heading == c.heading })
 		if i < 0 && len(t.columns) >= maxColumns && !c.stamp {
 			continue

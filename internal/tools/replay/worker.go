@@ -9,6 +9,8 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
@@ -25,6 +27,8 @@ type worker struct {
 	unreported bool
 
 	rows engine.SortedRows // in a replay that sorts, on their way to the sorter, or back from it
+
+	lines []byte // a buffer for one batch of results
 }
 
 func (r *replay) newWorker(job *engine.Job) *worker {
@@ -211,15 +215,15 @@ func (w *worker) originOf(rec *record.Record) origin {
 	return from
 }
 
-// Result implements engine.Sink. A write error shows at the next flush. If a stage's results take several batches,
-// Result is called during a step, before the turn to write has come.
-func (w *worker) Result(result *engine.Result) {
+// Results implements engine.Sink. A write error shows at the next flush. If a stage's results take several batches,
+// Results is called during a step, before the turn to write has come.
+func (w *worker) Results(results *format.Results) {
 	if w.chunk.awaitWriteTurn() != nil {
 		return
 	}
-	w.summary.Results++
-	_, _ = w.results.Write(result.Object)
-	_ = w.results.WriteByte('\n')
+	w.summary.Results += int64(results.Len())
+	w.lines = json.AppendLines(w.lines[:0], results)
+	_, _ = w.results.Write(w.lines)
 }
 
 // Reject implements engine.Sink. A later stage may call it during a step, before the turn to write has come.
