@@ -41,9 +41,10 @@ type Table struct {
 	Panes        Panes
 	pool         slab.Pool
 
-	tuples  *slab.Tuples               // Accumulators grows them, and counts their bytes
-	keyOf   func(slot uint32) slab.Ref // nil unless the Table is from NewTableOf
-	guesses guesses
+	tuples   *slab.Tuples               // Accumulators grows them, and counts their bytes
+	keyOf    func(slot uint32) slab.Ref // nil unless the Table is from NewTableOf
+	guesses  guesses
+	keyPause int // how many more calls of PrefetchKeys do nothing
 	// IndexKeyOf returns the key under which the Index has an entry's window, which is valid until the next
 	// call. It is nil if that is the entry's encoded key. It serves only to prefetch.
 	IndexKeyOf func(Entry) string
@@ -121,6 +122,10 @@ func (t *Table) Allocate() uint32 {
 	slot := t.pool.Take()
 	if slot >= t.Slots {
 		t.GrowTo(slot + 1)
+	}
+	if next := t.pool.NextRecycled(); next != 0 {
+		t.tuples.Prefetch(next)
+		slab.Prefetch(t.phases.At(next))
 	}
 	return slot
 }

@@ -13,8 +13,6 @@ import (
 // guesses is a ring, by lookup, of where the Index probably has the keys of the present group and the next two.
 type guesses struct {
 	positions, slots [guessesLen]uint32
-	// pause counts down the groups whose keys are not prefetched, because those of an earlier group were in tuples.
-	pause int
 }
 
 const guessesLen = 4 * slab.GroupLen
@@ -40,19 +38,7 @@ func (t *Table) prefetchGroups(hashes []uint32, first int) {
 	}
 	t.Index.PrefetchAll(groupAt(hashes, first+3*slab.GroupLen))
 	t.guessGroup(hashes, first+2*slab.GroupLen)
-	t.prefetchGuessedKeys(hashes, first+slab.GroupLen)
-}
-
-func (t *Table) prefetchGuessedKeys(hashes []uint32, first int) {
-	const groupsInPause = 16
-	if t.guesses.pause > 0 {
-		t.guesses.pause--
-		return
-	}
-	slots := t.guessedSlots(hashes, first)
-	if t.PrefetchKeys(slots) < len(slots)/4 {
-		t.guesses.pause = groupsInPause
-	}
+	t.PrefetchKeys(t.guessedSlots(hashes, first+slab.GroupLen))
 }
 
 // groupAt returns the group of a list that starts at an index, which may be beyond the list's end.
@@ -91,19 +77,25 @@ func (t *Table) PrefetchOutsideTuple(slot uint32) {
 	t.Accumulators.PrefetchOutsideTuple(slot)
 }
 
-// PrefetchKeys hints that the keys of some slots will be used soon, and returns how many of them are outside their
-// tuples. It reads the tuples. It does nothing unless the Table is from NewTableOf.
-func (t *Table) PrefetchKeys(slots []uint32) (outside int) {
-	if t.keyOf == nil {
-		return 0
+// PrefetchKeys hints that the keys of some slots will be used soon. It reads the slots' tuples, and so pauses after it
+// has found most keys there. It does nothing unless the Table is from NewTableOf.
+func (t *Table) PrefetchKeys(slots []uint32) {
+	const callsInPause = 16
+	if t.keyOf == nil || t.keyPause > 0 {
+		t.keyPause = max(t.keyPause-1, 0)
+		return
 	}
+	inTuples := 0
 	for _, slot := range slots {
-		if key := t.keyOf(slot); key != 0 && !t.tuples.IsRoomOf(slot, key) {
+		if key := t.keyOf(slot); t.tuples.IsRoomOf(slot, key) {
+			inTuples++
+		} else {
 			t.Keys.Prefetch(key)
-			outside++
 		}
 	}
-	return outside
+	if inTuples*4 > len(slots)*3 {
+		t.keyPause = callsInPause
+	}
 }
 
 // ReadKeyedSection is that of the Clock, and prefetches what the entries' keys lead to.

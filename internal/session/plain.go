@@ -71,8 +71,7 @@ func (o *plain) Apply(in *operator.Events, out *operator.Output) (rows int) {
 	o.Accumulate(out)
 	o.emitExpired(out)
 
-	// While a timer is due, the timer of a merged session may still compare a key that an expired session owns.
-	if !o.timerDue() {
+	if !o.mergedTimerMayTie() {
 		o.dropExpired()
 	}
 	return rows

@@ -128,7 +128,8 @@ func (o *plain) noteExpiredRemoval(expired *keyedSpan) {
 	}
 }
 
-// dropExpired frees the expired sessions that are no longer needed.
+// dropExpired frees the expired sessions that are no longer needed. During a backlog it stops at one that the next
+// checkpoint must remove, since the removal would take more memory than the expired session does.
 func (o *plain) dropExpired() {
 	t := &o.expiredSessions
 	for _, key := range t.unusedKeys {
@@ -138,7 +139,7 @@ func (o *plain) dropExpired() {
 
 	for t.Head() < t.Tail() {
 		oldest := t.At(t.Head())
-		if o.isNeeded(oldest) {
+		if o.isNeeded(oldest) || (oldest.isSaved && o.timerDue()) {
 			return
 		}
 		if t.Head() < t.indexedEnd && oldest.key != 0 {

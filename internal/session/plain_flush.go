@@ -16,6 +16,7 @@ func (o *plain) EndFlush() {
 	o.lastEnd = operator.NoWatermark
 	if len(o.timers.near.Items) == 0 { // only the timer of an erased session can be left
 		o.timers.nearEnd = math.MinInt64
+		o.timers.lastFired = math.MinInt64
 	}
 }
 

@@ -209,6 +209,25 @@ func TestClosingAPeakTakesNoSecondCopyOfItsKeys(t *testing.T) {
 	}
 }
 
+func TestABacklogKeepsNoExpiredSessionThatItHasNoUseFor(t *testing.T) {
+	t.Parallel()
+	const keys = 5000
+	c := newCrowd(0)
+	c.visit(0, keys, uuid)
+	c.AppendChanges(nil)
+	c.out.Limit = 1 << 14
+	c.Raise(time.Hour.Microseconds())
+
+	none := &operator.Events{Keys: &groupkey.Batch{}, Watermarks: []int64{c.Watermark()}}
+	for c.Backlog() {
+		c.Apply(none, c.out)
+		if held := c.expiredSessions.Tail() - c.expiredSessions.Head(); held > uint64(c.out.Len()) {
+			t.Fatalf("%d expired sessions are held, and %d have expired since the checkpoint", held, c.out.Len())
+		}
+		c.AppendChanges(nil)
+	}
+}
+
 func TestSpareBytesIsWhatARestoreWouldNotTake(t *testing.T) {
 	t.Parallel()
 	c := newCrowd(0)

@@ -14,7 +14,8 @@ import (
 // Timers wait in coarse buckets. Only the timers of the bucket that the watermark
 // has reached are put in exact order.
 type timers struct {
-	next int64 // no timer is due before this time
+	next      int64 // no timer is due before this time
+	lastFired int64 // no timer that has fired was due later
 
 	nearEnd int64 // the timers due before this time are in near, and the others are in far
 	near    slab.Heap
@@ -25,10 +26,11 @@ type timers struct {
 func newTimers(gap int64, before func(a, b uint32) bool) timers {
 	const bucketsPerGap = 512
 	return timers{
-		next:    math.MaxInt64,
-		nearEnd: math.MinInt64,
-		near:    slab.Heap{TieBreak: before},
-		far:     slab.NewWheel(gap / bucketsPerGap),
+		next:      math.MaxInt64,
+		lastFired: math.MinInt64,
+		nearEnd:   math.MinInt64,
+		near:      slab.Heap{TieBreak: before},
+		far:       slab.NewWheel(gap / bucketsPerGap),
 	}
 }
 
@@ -45,6 +47,12 @@ func (t *timers) bytes() int { return t.near.Bytes() + t.far.Bytes() }
 func (o *plain) keyBefore(a, b uint32) bool { return o.encodedKey(a) < o.encodedKey(b) }
 
 func (o *plain) timerDue() bool { return o.timers.next <= o.Watermark() }
+
+// mergedTimerMayTie reports whether the timer of a merged session may still compare a key that an expired session
+// owns. That timer is due no later than the one with which the key's last session expired.
+func (o *plain) mergedTimerMayTie() bool {
+	return o.timerDue() && o.timers.next <= o.timers.lastFired && o.Count(operator.Merged) > 0
+}
 
 // due returns the watermark at which an open session closes, or a closed session expires.
 func (o *plain) due(slot uint32) int64 {
@@ -117,6 +125,7 @@ func (o *plain) openNextBucket(out *operator.Output) {
 }
 
 func (o *plain) onTimer(timer slab.Timer, out *operator.Output) {
+	o.timers.lastFired = max(o.timers.lastFired, timer.Due)
 	slot := timer.Slot
 	switch {
 	case o.Phase(slot) == operator.Merged:

@@ -17,6 +17,14 @@ func (p *Pool) Take() (slot uint32) {
 	return p.last
 }
 
+// NextRecycled returns the released slot that Take would reuse, or 0.
+func (p *Pool) NextRecycled() uint32 {
+	if len(p.unused) == 0 {
+		return 0
+	}
+	return p.unused[len(p.unused)-1]
+}
+
 // Recycle releases a slot for reuse.
 func (p *Pool) Recycle(slot uint32) { p.unused = append(p.unused, slot) }
 

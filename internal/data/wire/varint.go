@@ -1,27 +1,24 @@
 package wire
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "encoding/binary"
 
-// AppendUvarint writes what binary.AppendUvarint writes, with no branch on the length. It serves numbers whose
-// lengths vary at random. It may overwrite eight bytes of dst's spare capacity.
+// AppendUvarint writes what binary.AppendUvarint writes. Up to four bytes it has no branch on the length, so it serves
+// numbers whose lengths vary at random. It may overwrite four bytes of dst's spare capacity.
 func AppendUvarint(dst []byte, x uint64) []byte {
 	start := len(dst)
-	if x >= 1<<56 || cap(dst)-start < 8 {
+	if x >= 1<<28 || cap(dst)-start < 4 {
 		return binary.AppendUvarint(dst, x)
 	}
 
-	// Each step halves the runs of bits, until each byte has seven.
-	x = x&0x00fffffff0000000<<4 | x&0x000000000fffffff
-	x = x&0x0fffc0000fffc000<<2 | x&0x00003fff00003fff
-	x = x&0x3f803f803f803f80<<1 | x&0x007f007f007f007f
+	// Each of these is 1 if the number goes on after that byte.
+	first := (1<<7 - 1 - x) >> 63
+	second := (1<<14 - 1 - x) >> 63
+	third := (1<<21 - 1 - x) >> 63
 
-	continued := uint(bits.Len64(x|1)) / 8 // the bytes before the last
-	x |= 0x8080808080808080 & (1<<(8*continued%64) - 1)
-	binary.LittleEndian.PutUint64(dst[start:start+8], x)
-	return dst[:start+int(continued)+1]
+	x = x&0x0fffc000<<2 | x&0x00003fff
+	x = x&0x3f803f80<<1 | x&0x007f007f
+	binary.LittleEndian.PutUint32(dst[start:start+4], uint32(x|first<<7|second<<15|third<<23))
+	return dst[:start+1+int(first+second+third)]
 }
 
 // AppendVarint is AppendUvarint for a zigzag varint.
