@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,11 +35,12 @@ func TestKeysInTuplesChangeNoResult(t *testing.T) {
 			ties = append(ties, fmt.Sprintf("event %d k=%d", at, key*5%12))
 		}
 	}
+	forgotten := append(slices.Clone(ties), "watermark 100") // each key is freed while other timers are due
 	ties = append(ties, "watermark 34", "event 40 k=1", "erase 1", "event 40 k=1", "event 40 k=2", "flush")
 	random, _ := randomPlainScript(0, 0)
 	late, _ := randomPlainScript(2, 1)
 
-	for _, script := range [][]string{ties, random[:100], late[:100]} {
+	for _, script := range [][]string{ties, forgotten, random[:100], late[:100]} {
 		got := operatortest.Transcript(t, newOperatorWithRooms, script)
 		operatortest.SameLines(t, got, operatortest.Transcript(t, newOperator, script))
 	}
