@@ -92,13 +92,15 @@ func (b *barrier) checkpoint(t *runningTask, baseBytes int) frozenTask {
 	expectedBytes := t.PendingBytes()
 	hasErased := t.State() != nil && t.State().HasErased()
 	cut := t.Freeze()
+	usage := t.usage()
+	t.frozenStateBytes = int(usage.Bytes)
 	t.chain.Freeze(t.Checkpointer(), statestore.Cut{
 		ChangedBytes: expectedBytes,
 		Offset:       cut.Offset,
 		Status:       cut.Status,
 		Identity:     b.env.topology.Identity,
 		PipelineID:   b.env.topology.PipelineID,
-		Memory:       t.usage().Held(),
+		Memory:       usage.Held(),
 		BaseBytes:    baseBytes,
 		Mirrored:     b.env.pipe.StateBackup,
 	})

@@ -9,6 +9,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 )
 
+// maxBaseBytes is the most that bases add to one barrier.
+const maxBaseBytes = 8 << 20
+
 // learnFrom tells the pacer of a barrier that is over.
 func (r *replica) learnFrom(attempt pace.Attempt, outcome error) {
 	if outcome == nil {
@@ -21,7 +24,7 @@ func (r *replica) learnFrom(attempt pace.Attempt, outcome error) {
 
 // fitSteps makes the workers' steps small while the brokers' rate limits the barriers.
 func (r *replica) fitSteps() {
-	if limit := r.pacer.Limit(); limit < r.env.maxBarrierBytes {
+	if limit := r.pacer.Limit(); limit < min(r.env.maxBarrierBytes, usualRoomBytes) {
 		r.workers.fitSteps(limit)
 	} else {
 		r.workers.fitSteps(0)
@@ -35,7 +38,7 @@ func (r *replica) baseBytes() int {
 	if r.pacer.Slow(time.Now()) {
 		return limit / 4
 	}
-	return min(max(limit/4, limit-r.tasks.pendingBytes()), r.env.maxBarrierBytes/4)
+	return min(max(limit/4, limit-r.tasks.pendingBytes()), r.env.maxBarrierBytes/4, maxBaseBytes)
 }
 
 // markPending puts each task that has a part in a full barrier into that barrier. A restore can leave such a part in

@@ -319,19 +319,11 @@ func (r *replica) report() {
 	r.reporter.report(state)
 }
 
-// allowance returns how many bytes may wait for the next barrier.
-func (r *replica) allowance() int {
-	return min(r.governor.allowance(r.barrier != nil), r.pacer.Limit())
-}
-
-// barrierFull reports whether the next barrier holds all that it may.
-func (r *replica) barrierFull() bool { return r.tasks.pendingBytes() >= r.allowance() }
-
 // beginBarrier starts a barrier, unless no task has changed. No barrier may be in flight.
 func (r *replica) beginBarrier() {
 	r.auditor.poll(r.tasks)
 	r.purger.prepare(time.Now())
-	r.workers.publish(r.tasks, 2*r.pacer.Limit())
+	r.workers.publish(r.tasks, 2*barrierRoom(r.pacer, r.tasks))
 	r.markPending()
 	r.markShrinking()
 	changed := r.tasks.lookUp(r.tasks.set.Changed())

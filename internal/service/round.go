@@ -1,6 +1,7 @@
 package service
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,9 +49,14 @@ func (r *round) run(workers []*worker) {
 
 // work takes turns until there is none to take.
 func (r *round) work(w *worker, t *runningTask) {
+	yieldedAt := time.Now()
 	for t != nil {
 		r.takeTurn(w, t)
 		t = r.swap(w, t)
+		if t != nil && time.Since(yieldedAt) >= turnLength {
+			runtime.Gosched() // or else the fetcher and the barrier would wait until the runtime preempts a worker
+			yieldedAt = time.Now()
+		}
 	}
 }
 

@@ -168,7 +168,7 @@ func (s *starter) equip(
 		limits:          limits,
 		flush:           options.Flush,
 		budget:          memory,
-		maxBarrierBytes: memory.MaxBarrierBytes(),
+		maxBarrierBytes: memory.MaxGrownBarrierBytes(),
 		kafka:           servers.Kafka,
 		throttles:       servers.Throttles,
 		store:           servers.Store.OwnedBy(owner),

@@ -18,6 +18,8 @@ type runningTask struct {
 	// The outbox and the counts cover the steps since the last freeze.
 	outbox *emit.Outbox
 	counts engine.Counts
+	// frozenStateBytes is the memory that the state took at the last freeze, or when it was restored.
+	frozenStateBytes int
 
 	shrinking taskShrinking
 
@@ -45,6 +47,7 @@ func newTaskTable(env *environment) *taskTable {
 func (table *taskTable) add(restored resume.Restored) {
 	table.set.Add(restored.Task)
 	t := &runningTask{Task: restored.Task, chain: restored.Chain, outbox: &emit.Outbox{}}
+	t.frozenStateBytes = t.Stats().StateBytes
 	t.noteRestored()
 	table.running[restored.Task] = t
 	table.ordered = nil

@@ -30,6 +30,8 @@ type Commit struct {
 	Offset int64
 	// HasStatus is false if something other than this product set the offset.
 	HasStatus bool
+	// IsOfFirstRelease means that release 6763c9c made the commit, so a replica of that release may still run the task.
+	IsOfFirstRelease bool
 	Status
 }
 

@@ -11,9 +11,16 @@ import (
 // By default, Go lets the heap double between collections. But the cost of a collection depends on how much it must
 // scan, and most state has no pointers. So the headroom follows the size of the part that has pointers.
 const (
-	minHeadroomBytes       = 48 << 20
 	headroomPerScannedByte = 3
-	minHeadroomPercent     = 10
+	// usualScannedBytes is what the clients and the buffers have in pointers, without any state. It counts only once.
+	usualScannedBytes  = 16 << 20
+	minHeadroomPercent = 10
+
+	// A small heap gets up to smallHeadroomBytes, as far as it stays within smallHeapBytes. A process is sized for its
+	// largest heap, so only there is the headroom worth more collections.
+	minHeadroomBytes   = 16 << 20
+	smallHeadroomBytes = 48 << 20
+	smallHeapBytes     = 128 << 20
 )
 
 // Pace makes the process set the garbage collector's headroom after each collection, unless GOGC is set.
@@ -50,8 +57,10 @@ func headroomPercent(live, scanned uint64) int {
 	const minHeapBytes = 8 << 20 // Go's own minimum goal grows with the percentage
 	live = max(live, minHeapBytes)
 
-	headroom := min(headroomPerScannedByte*scanned, live)
-	headroom = max(headroom, minHeadroomBytes)
+	usual := min(scanned, usualScannedBytes)
+	forScanning := min(usual+headroomPerScannedByte*(scanned-usual), live)
+	whileSmall := min(smallHeadroomBytes, smallHeapBytes-min(live, smallHeapBytes))
+	headroom := max(forScanning, whileSmall, minHeadroomBytes)
 	return int(max(minHeadroomPercent, 100*headroom/live))
 }
 

@@ -10,8 +10,9 @@ func TestHeadroomFollowsWhatMustBeScanned(t *testing.T) {
 	}{
 		{0, 0, 600},
 		{48 * mib, mib, 100},
-		{192 * mib, mib, 25},
-		{120 * mib, 20 * mib, 50},
+		{100 * mib, mib, 28},
+		{128 * mib, 16 * mib, 12},
+		{200 * mib, 44 * mib, 50},
 		{1000 * mib, 900 * mib, 100},
 		{8000 * mib, mib, 10},
 	} {
@@ -32,7 +33,7 @@ func TestTightHeadroomLetsOnlyASmallHeapDouble(t *testing.T) {
 		{128 * mib, 128 * mib, 100},
 		{160 * mib, 160 * mib, 80},
 		{1000 * mib, 900 * mib, 50},
-		{192 * mib, mib, 25},
+		{192 * mib, mib, 10},
 	} {
 		if got := tightHeadroomPercent(c.live, c.scanned); got != c.percent {
 			t.Errorf("%d MiB, of which %d have pointers, may grow by %d%%, want %d%%",

@@ -38,6 +38,9 @@ func Advice(keepsEveryKey bool) string {
 // would fail again after each restore.
 const maxBarrierBytes = 32 << 20
 
+// barriersPerLimit is how many times the largest barrier fits in a memory limit.
+const barriersPerLimit = 48
+
 // Budget answers questions about a memory limit. The zero Budget has no limit.
 // It is safe for concurrent use.
 type Budget struct {
@@ -64,7 +67,15 @@ func (b Budget) MaxBarrierBytes() int {
 	if b.Limit == 0 {
 		return maxBarrierBytes
 	}
-	return int(min(maxBarrierBytes, b.Limit/48))
+	return int(min(maxBarrierBytes, b.Limit/barriersPerLimit))
+}
+
+// MaxGrownBarrierBytes replaces MaxBarrierBytes for a replica, whose barriers grow so far only where that saves work.
+func (b Budget) MaxGrownBarrierBytes() int {
+	if b.Limit == 0 {
+		return 2 * maxBarrierBytes
+	}
+	return int(min(2*maxBarrierBytes, b.Limit/barriersPerLimit))
 }
 
 // AheadBytes returns how much of a chain a restore may fetch ahead.

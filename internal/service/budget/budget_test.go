@@ -19,6 +19,9 @@ func TestWithNoLimitNothingIsExceeded(t *testing.T) {
 
 func TestASmallLimitShrinksBarriersAndFetches(t *testing.T) {
 	small := budget.Budget{Gauge: memory.Gauge{Limit: 96 << 20}}
+	if grown := small.MaxGrownBarrierBytes(); grown != 2<<20 {
+		t.Errorf("a barrier may grow to %d bytes", grown)
+	}
 	if small.MaxBarrierBytes() != 2<<20 || small.FetchBytes() != 96<<10 {
 		t.Errorf("a barrier has %d bytes, and a fetch %d", small.MaxBarrierBytes(), small.FetchBytes())
 	}

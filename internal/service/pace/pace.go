@@ -26,6 +26,9 @@ const (
 	targetTime    = 4 * time.Second
 	maxTargetTime = 20 * time.Second
 
+	// A barrier is worth its round trips once its records take sendingPerClosing times as long as its closing.
+	sendingPerClosing = 4
+
 	// A Kafka broker averages over the last quotaWindow, and over up to one more quotaSample.
 	quotaWindow = 10 * time.Second
 	quotaSample = time.Second
@@ -66,6 +69,9 @@ type Pacer struct {
 	closing      time.Duration // of the last barrier
 	smallestCost time.Duration // of a barrier at about minLimit, with the wait after it; 0 if that is not known
 
+	// worthRoundTrips is for WorthRoundTrips, by each of the last two barriers.
+	worthRoundTrips [2]int
+
 	throttledUntil time.Time // zero if the brokers have never throttled
 	// quotaBytes is what the brokers' window held at the last throttle. It is 0 if there is no reason to expect a quota.
 	quotaBytes int
@@ -88,6 +94,10 @@ func New(maxLimit int) *Pacer { return &Pacer{limit: min(firstLimit, maxLimit), 
 
 // Limit returns how many bytes the next barrier may gather.
 func (p *Pacer) Limit() int { return p.limit }
+
+// WorthRoundTrips returns the size from which a barrier's time goes mostly to its records, and not to the round trips
+// that close it. That is large only where the brokers are far. One slow closing does not count.
+func (p *Pacer) WorthRoundTrips() int { return min(p.worthRoundTrips[0], p.worthRoundTrips[1]) }
 
 // Throttled reports whether the brokers have throttled the barriers lately.
 func (p *Pacer) Throttled(now time.Time) bool { return now.Before(p.throttledUntil.Add(calmAfter)) }
@@ -140,6 +150,8 @@ func (p *Pacer) Committed(now time.Time, a Attempt) {
 
 	wait := max(0, p.throttledUntil.Sub(now))
 	p.closing = a.Closing
+	worth := float64(a.Bytes) * sendingPerClosing * a.Closing.Seconds() / max(a.Sending, time.Millisecond).Seconds()
+	p.worthRoundTrips = [2]int{p.worthRoundTrips[1], int(min(worth, float64(p.maxLimit)))}
 	p.smallestCost = min(p.smallestCost, a.took()+wait)
 	if p.limit <= 2*minLimit && a.Bytes <= 4*minLimit {
 		p.smallestCost = a.took() + wait
