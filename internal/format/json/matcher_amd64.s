@@ -76,6 +76,22 @@ text:
 	ANDL $4095, AX
 	CMPL AX, $(4096-const_overreadBytes)
 	JLT  tryEdge
+
+	// They can also be loaded if the next text ends in the page after that, as it does among fetched records.
+	LEAQ 1(R9), AX
+	CMPQ AX, texts_len+16(FP)
+	JGE  pageEnd
+	CMPQ 32(R8), $0
+	JEQ  pageEnd
+	MOVQ 24(R8), AX
+	ADDQ 32(R8), AX
+	DECQ AX
+	LEAQ (const_overreadBytes-1)(R11), BX
+	XORQ BX, AX
+	SHRQ $12, AX
+	JEQ  tryEdge
+
+pageEnd:
 	MOVB $1, isAtPageEnd+72(FP)
 
 done:
