@@ -60,11 +60,13 @@ func (l *lesson) value(i int, p *place) int {
 	if l.text[i] == '{' || l.text[i] == '[' {
 		return l.composite(i, p)
 	}
-	if !l.step(i, edge{slot: l.shapes.slotOf(p), action: readScalar}, point{place: p, action: readScalar}) {
+	end, _ := l.scanner.scalar(l.text, i)
+	e := edge{slot: l.shapes.slotOf(p), usualSize: uint16(end - i), action: readScalar}
+	if !l.step(i, e, point{place: p, action: readScalar}) {
 		return failed
 	}
-	l.spelled, _ = l.scanner.scalar(l.text, i)
-	return l.spelled
+	l.spelled = end
+	return end
 }
 
 // composite walks an object or an array. Its brackets are plain parts of literals, unless it has a slot.

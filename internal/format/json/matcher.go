@@ -15,6 +15,7 @@ type edge struct {
 
 	selectedNames uint64 // for skipName: the nameBit of each name that the object has a selection for
 	slot          int32  // the capture that the action writes, or noSlot, or nameSlot
+	usualSize     uint16 // of the scalar that taught the edge; the assembly clears it on meeting another size
 	length        uint8  // the bytes of literal in use
 	action        action
 }

@@ -136,7 +136,22 @@ string:
 	CMPB   -1(CX), $0x22
 	JNE    escape
 
+	// Where an edge's values have all had one size, CX is computed from that size. The value is the same, but the
+	// processor can go on to the next edge before the scan has ended.
 scanned:
+	MOVWLZX edge_usualSize(R10), AX
+	ADDQ    DX, AX
+	CMPQ    AX, CX
+	JNE     varies
+	MOVQ    AX, CX
+	MOVLQSX edge_slot(R10), AX
+	CMPL    AX, $const_noSlot
+	JEQ     nextEdge
+	JGT     capture
+	JMP     name
+
+varies:
+	MOVW    $0, edge_usualSize(R10)
 	MOVLQSX edge_slot(R10), AX
 	CMPL    AX, $const_noSlot
 	JEQ     nextEdge
