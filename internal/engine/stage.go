@@ -72,6 +72,7 @@ func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
 	r.batch.Keys = &groupkey.Batch{NullIsGroup: !stage.Session.IsSet()}
 	r.batch.Values = r.columns[len(stage.Keys):][:len(stage.Values)]
 
+	r.output.Screen = newTopScreen(job, number)
 	if stage.Having != nil {
 		r.output.Having = func(result []column.Column) bool {
 			resultScope.Begin(1)
