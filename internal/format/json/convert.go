@@ -2,6 +2,7 @@ package json
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -21,7 +22,7 @@ func convert(t token, text []byte, buffer *[]byte) value.Value {
 	case tokenInteger:
 		return parseInteger(text)
 	case tokenDecimal:
-		return value.FloatFromJSON(value.Borrow(text))
+		return parseDecimal(text)
 	case tokenTrue, tokenFalse:
 		return value.Bool(t == tokenTrue)
 	case tokenComposite:
@@ -76,27 +77,40 @@ func lastDigits(text []byte, count int) int64 {
 	return int64(word * (10000<<32 + 1) >> 32)
 }
 
+// exactPowers has the powers of ten by which parseDecimal divides.
+var exactPowers = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// parseDecimal is value.FloatFromJSON. A float holds up to 15 digits exactly, so one division then rounds correctly.
+func parseDecimal(text []byte) value.Value {
+	if len(text) >= len(exactPowers) {
+		return value.FloatFromJSON(value.Borrow(text))
+	}
+	var digits int64
+	places := 0
+	for i, c := range text {
+		switch {
+		case isDigit(c):
+			digits = digits*10 + int64(c-'0')
+		case c == '.':
+			places = len(text) - 1 - i
+		case i > 0: // It starts an exponent.
+			return value.FloatFromJSON(value.Borrow(text))
+		}
+	}
+	if text[0] == '-' {
+		digits = -digits
+	}
+	bits := math.Float64bits(float64(digits) / exactPowers[places])
+	return value.Value{Kind: value.KindFloat, Bits: int64(bits), Text: value.Borrow(text)}
+}
+
 // convertComposite appends a scanned object or array to buffer, with no space between its tokens.
 func convertComposite(text string, buffer *[]byte) value.Value {
 	start := len(*buffer)
-	*buffer = appendCompact(*buffer, text)
+	*buffer = format.AppendCompact(*buffer, text)
 	compact := value.Borrow((*buffer)[start:])
 	if mayNeedRepair(compact) {
 		return repairComposite(compact)
 	}
 	return value.JSON(compact)
-}
-
-// appendCompact appends a valid JSON value with no space between its tokens.
-func appendCompact(dst []byte, text string) []byte {
-	copied := 0
-	for i := 0; i < len(text); i++ {
-		if text[i] == '"' {
-			i = format.ClosingQuote(value.Bytes(text), i)
-		} else if text[i] <= ' ' {
-			dst = append(dst, text[copied:i]...)
-			copied = i + 1
-		}
-	}
-	return append(dst, text[copied:]...)
 }
