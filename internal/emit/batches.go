@@ -24,8 +24,8 @@ func (p *Producer) fetchableBatchBytes(topic string) int32 {
 }
 
 // usualRequestBytes bounds a request before compression. The client builds each request in one buffer, which it
-// grows bit by bit, and keeps for the next request. A larger request would save the broker next to nothing.
-const usualRequestBytes = 4 << 20
+// grows bit by bit whenever the garbage collector has taken the last one.
+const usualRequestBytes = 2 * internalBatchBytes
 
 // requestBytes returns the size of the largest request that the client may make. Any batch fits in that.
 func (p *Producer) requestBytes() int32 {

@@ -1,5 +1,5 @@
 // Package engine runs a plan over the records of one partition: it decodes them, moves the watermark, feeds the
-// operators and encodes the results.
+// operators and yields batches of results.
 //
 // A Job is a plan and its settings. A State is all that is remembered of one partition. A Worker holds only
 // buffers, and serves any State of its Job. Neither is safe for concurrent use. Package task drives them with
@@ -14,8 +14,8 @@
 //  2. The Worker reads each event's time, applies WHERE, and computes the row that the first stage takes: its
 //     key, its values and its id (read.go). Each row that cannot go on gets its Outcome there.
 //  3. The stage's operator applies the rows, each under the watermark that the events before it allow.
-//  4. The operator's results are the rows of the next stage (forward.go), and after the last stage they are
-//     encoded for the Sink (results.go).
+//  4. The operator's results are the rows of the next stage (forward.go), and after the last stage they go
+//     to the Sink as typed columns (results.go).
 //
 // A shuffle may lie before any stage. The rows then go to an exchange.Sender in place of the operator, and reach
 // the operator of another partition through Worker.Receive (shuffle.go).
