@@ -3,6 +3,7 @@ package exchange
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // Release 6763c9c reads only records of versions 1 and 2. Their rows are an Arrow IPC stream of one batch, in which
@@ -21,11 +23,8 @@ func readIPC(stream []byte, shape Shape) (column.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, field := range stored.Schema().Fields() {
-		names = append(names, field.Name)
-	}
-	match, err := matchColumns(names, shape)
+	schema := stored.Schema()
+	match, err := matchColumns(shape, schema.NumFields(), func(name string) int { return columnIndex(schema, name) })
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +45,14 @@ func readIPC(stream []byte, shape Shape) (column.Batch, error) {
 		appendNulls(&batch[lacked.wanted], rows, lacked.marks)
 	}
 	return batch, nil
+}
+
+// columnIndex returns the index of a column, or -1. The schema may have the name in the spelling of version 1.
+func columnIndex(schema *arrow.Schema, name string) int {
+	if found := schema.FieldIndices(name); len(found) > 0 {
+		return found[0]
+	}
+	return slices.IndexFunc(schema.Fields(), func(field arrow.Field) bool { return expr.WasSpelt(name, field.Name) })
 }
 
 // downgrade returns a record that encode has written in version 2, unless that version cannot hold its rows.

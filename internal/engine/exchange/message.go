@@ -8,7 +8,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // message is a record that is being read. It decodes a few blocks at a time, so that their columns stay in the
@@ -61,7 +60,7 @@ func open(encoded []byte, shape Shape) (*message, error) {
 	if r.Err() != nil || m.rows > maxRecordRows {
 		return nil, errMalformed
 	}
-	m.match, err = matchColumns(names, shape)
+	m.match, err = matchColumns(shape, len(names), func(name string) int { return slices.Index(names, name) })
 	if err != nil {
 		return nil, err
 	}
@@ -120,16 +119,12 @@ type lackedColumn struct {
 	marks  value.Marks // of the NULLs that stand in for the column
 }
 
-// matchColumns finds the wanted columns among those that a record names. A name may be in the spelling of version 1.
-func matchColumns(names []string, shape Shape) (columnMatch, error) {
-	match := columnMatch{stored: len(names)}
+// matchColumns finds the wanted columns among so many stored columns. indexOf gives -1 for a name that they lack.
+func matchColumns(shape Shape, stored int, indexOf func(name string) int) (columnMatch, error) {
+	match := columnMatch{stored: stored}
 	for wanted, name := range shape.allColumns() {
-		stored := slices.Index(names, name)
-		if stored < 0 {
-			stored = slices.IndexFunc(names, func(other string) bool { return expr.WasSpelt(name, other) })
-		}
-		if stored >= 0 {
-			match.found = append(match.found, foundColumn{stored: stored, wanted: wanted})
+		if index := indexOf(name); index >= 0 {
+			match.found = append(match.found, foundColumn{stored: index, wanted: wanted})
 			continue
 		}
 
