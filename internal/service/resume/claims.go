@@ -146,5 +146,10 @@ func (c Claims) addFromJournal(ctx context.Context, kafka *broker.Admin, pipe *p
 // TaskCommit returns what a committed offset says of its task.
 func TaskCommit(commit broker.Commit) task.Commit {
 	pointer, err := statestore.ParsePointer(commit.Metadata)
-	return task.Commit{Offset: commit.Offset, HasStatus: err == nil, Status: pointer.Status}
+	return task.Commit{
+		Offset:           commit.Offset,
+		HasStatus:        err == nil,
+		IsOfFirstRelease: err == nil && pointer.PipelineID.IsOfFirstRelease(),
+		Status:           pointer.Status,
+	}
 }
