@@ -40,7 +40,7 @@ const settlingBarriers = 10
 // countBytes opens the sessions. Then, for each barrier, it changes some sessions and waits for the commit.
 func (c *comparison) countBytes(ctx context.Context, b *report.Barrier) error {
 	stream := input.Crowd(b.Open+(settlingBarriers+b.Barriers)*b.Changed, b.Open)
-	return c.runLive(ctx, stream, 20*time.Millisecond, ignore, func(l live) error {
+	return c.runLive(ctx, stream, commonSettings(20*time.Millisecond), ignore, func(l live) error {
 		// receivedAfter returns the bytes that Redis has received in all, after some more barriers.
 		receivedAfter := func(barriers int) (int64, error) {
 			for range barriers {

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
 	"github.com/sessionizer/sessionizer/bench/compare/report"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 )
@@ -27,6 +29,8 @@ type comparison struct {
 	servers *rig.Servers
 	// startedServers says that this command started the servers, and so must stop them.
 	startedServers bool
+	schemas        *srfake.Registry // nil until a workload needs it
+	pool           pool
 
 	report *report.Results
 	// failures are the errors of single runs, after which the other runs go on.
@@ -89,12 +93,23 @@ func (c *comparison) run(ctx context.Context) (err error) {
 	}
 	c.report.Machine = machine()
 
-	for _, d := range datasets {
-		if err := c.measureDataset(ctx, d); err != nil {
+	if err := c.runParts(ctx); err != nil {
+		return err
+	}
+	return c.runExperiments(ctx)
+}
+
+func (c *comparison) runParts(ctx context.Context) error {
+	defer c.pool.close()
+	for _, p := range parts {
+		if !c.only.has(p.name) {
+			continue
+		}
+		if err := c.measurePart(ctx, p); err != nil {
 			return err
 		}
 	}
-	return c.runExperiments(ctx)
+	return nil
 }
 
 func (c *comparison) runExperiments(ctx context.Context) error {
@@ -119,13 +134,12 @@ func (c *comparison) newName() string {
 	return fmt.Sprintf("%s-%04d", c.prefix, c.names)
 }
 
-// record logs a run, and saves it in the report.
+// record adds a run to the report, and saves the report.
 func (c *comparison) record(run report.Run) error {
-	log.Print(run)
 	if run.Outcome == report.Wrong || run.Outcome == report.Failed {
 		c.failures = append(c.failures, errors.New(run.String()))
 	}
-	c.report.Put(run)
+	c.report.Add(run)
 	return c.save()
 }
 

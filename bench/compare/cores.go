@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/bench/compare/input"
 	"github.com/sessionizer/sessionizer/bench/compare/reference"
 	"github.com/sessionizer/sessionizer/bench/compare/report"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
@@ -33,12 +34,12 @@ func (c *comparison) measureCores(ctx context.Context) error {
 		return nil
 	}
 
-	stream := clicks(c.scaled(usualEvents))
+	stream := input.Clicks(c.scaled(3*eventsPerGap), c.scaled(eventsPerGap))
 	file := filepath.Join(c.dir, "events.jsonl")
 	if _, err := rig.WriteEvents(file, stream.Events); err != nil {
 		return err
 	}
-	expected := reference.Expect(sessions.reference, logOf(stream))
+	expected := expect(sessions, stream)
 
 	var walls [2][]time.Duration // on one core, and on two
 	digests := map[string]bool{}
@@ -86,7 +87,7 @@ func (c *comparison) replay(
 	defer results.Close()
 
 	command := exec.CommandContext(ctx, "taskset", "-c", strings.Join(cores, ","), c.binary, "replay", file)
-	command.Env = sessions.environment()
+	command.Env = sessions.environment("WATERMARK_DELAY=" + watermarkDelay.String())
 	command.Stdout = results
 	usage, err := rig.Execute(command)
 	if err != nil {

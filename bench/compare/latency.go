@@ -16,6 +16,7 @@ import (
 	"github.com/sessionizer/sessionizer/bench/compare/reference"
 	"github.com/sessionizer/sessionizer/bench/compare/report"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
+	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 func (c *comparison) measureLatency(ctx context.Context) error {
-	for _, w := range []report.Workload{report.Direct, report.Shuffled} {
+	for _, w := range []report.Workload{report.Shuffled, report.Direct} {
 		delete(c.report.Latency, w)
 		l, err := c.latency(ctx, w == report.Shuffled)
 		if err != nil {
@@ -80,7 +81,7 @@ type arrival struct {
 // latency sends a backlog that opens the usual number of sessions, and then 3 s and 30 s of events at the
 // live rate. It times the sessions that the last part closes.
 func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency, error) {
-	backlog := c.scaled(eventsPerGap * 6 / 5)
+	backlog := c.scaled(backlogEvents)
 	untimed := c.scaled(3 * liveRate)
 	timed := c.scaled(30 * liveRate)
 	stream := input.Clicks(backlog+untimed+timed, c.scaled(eventsPerGap))
@@ -91,7 +92,7 @@ func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency
 	var arrivals []arrival
 	var moved advances
 	arrive := func(result []byte) { arrivals = append(arrivals, arrival{result: result, at: time.Now()}) }
-	err := c.runLive(ctx, stream, defaultCommit, arrive, func(l live) error {
+	err := c.runLive(ctx, stream, commonSettings(defaultCommit), arrive, func(l live) error {
 		l.topic.producer.Written = func(r *kgo.Record) {
 			if s, ok := r.Context.Value(sendingKey{}).(sending); ok {
 				moved.add(r.Partition, s)
@@ -100,7 +101,8 @@ func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency
 		if err := c.sendAndWait(ctx, l, backlog); err != nil {
 			return err
 		}
-		l.sendAtLiveRate(ctx, untimed, timed)
+		l.sendAtRate(ctx, liveRate, untimed, labelUntimed)
+		l.sendAtRate(ctx, liveRate, timed, labelTimed)
 		// Without a pause, the last results would queue behind the closing of all sessions.
 		time.Sleep(3 * defaultCommit)
 		return ctx.Err()
@@ -111,23 +113,12 @@ func (c *comparison) latency(ctx context.Context, shuffled bool) (report.Latency
 	return moved.latency(arrivals, shuffled)
 }
 
-// sendAtLiveRate sends some events that are not timed, and then some that are.
-func (l live) sendAtLiveRate(ctx context.Context, untimed, timed int) {
-	began := time.Now()
-	for i := range untimed + timed {
-		if ctx.Err() != nil {
-			return
-		}
-		event, _ := l.next()
-		due := began.Add(time.Duration(i) * time.Second / liveRate)
-		time.Sleep(time.Until(due))
+func labelUntimed(ctx context.Context, event clickstream.Event) context.Context {
+	return context.WithValue(ctx, sendingKey{}, sending{event: event.Time})
+}
 
-		s := sending{event: event.Time}
-		if i >= untimed {
-			s.sent = time.Now()
-		}
-		l.topic.send(context.WithValue(ctx, sendingKey{}, s), event)
-	}
+func labelTimed(ctx context.Context, event clickstream.Event) context.Context {
+	return context.WithValue(ctx, sendingKey{}, sending{event: event.Time, sent: time.Now()})
 }
 
 // latency returns the distribution of the time from the event that closed each session to its arrival.

@@ -13,6 +13,9 @@ import (
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
+// backlogEvents opens the usual number of sessions, and has the first of them close.
+const backlogEvents = eventsPerGap * 6 / 5
+
 // live is the service on a topic that is filled while it runs.
 type live struct {
 	*attempt
@@ -24,7 +27,7 @@ type live struct {
 // runLive starts the service on an empty topic, and lets feed send the whole stream at its own pace. Then
 // it closes the sessions, and checks the results. It calls visit with each result as it is committed.
 func (c *comparison) runLive(
-	ctx context.Context, stream input.Stream, commit time.Duration, visit func(result []byte), feed func(live) error,
+	ctx context.Context, stream input.Stream, settings []string, visit func(result []byte), feed func(live) error,
 ) error {
 	defer c.servers.Delete(c.prefix)
 	t, err := c.newTopic(ctx, stream)
@@ -32,7 +35,14 @@ func (c *comparison) runLive(
 		return err
 	}
 	defer t.producer.Close()
-	a, err := c.newAttempt(ctx, newJob(workload{query: sessions}, t, commit), visit)
+	j := job{
+		workload: workload{query: sessions},
+		topic:    t,
+		expected: expect(sessions, stream),
+		binary:   c.binary,
+		settings: settings,
+	}
+	a, err := c.newAttempt(ctx, j, visit)
 	if err != nil {
 		return err
 	}
@@ -88,6 +98,25 @@ func (c *comparison) sendAndWait(ctx context.Context, l live, n int) error {
 		return c.committed(ctx, l.topic, l.group) == l.topic.records, nil
 	})
 }
+
+// sendAtRate sends the next n events, so many in each second. The function label gives each event's context.
+func (l live) sendAtRate(ctx context.Context, rate, n int, label labelFunc) {
+	began := time.Now()
+	for i := range n {
+		if ctx.Err() != nil {
+			return
+		}
+		event, _ := l.next()
+		due := began.Add(time.Duration(i) * time.Second / time.Duration(rate))
+		time.Sleep(time.Until(due))
+		l.topic.send(label(ctx, event), event)
+	}
+}
+
+// labelFunc returns the context for the record of an event that is about to be sent.
+type labelFunc func(context.Context, clickstream.Event) context.Context
+
+func unlabelled(ctx context.Context, _ clickstream.Event) context.Context { return ctx }
 
 // await polls until a condition holds or fails, for as long as the service runs and the limit allows.
 func (c *comparison) await(ctx context.Context, p *process, holds func() (bool, error)) error {

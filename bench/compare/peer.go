@@ -12,8 +12,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/compare/report"
@@ -21,133 +21,150 @@ import (
 )
 
 const (
-	// warmUpJobs is 2 because a JVM still gets faster in its second job.
-	warmUpJobs  = 2
 	warmUpLimit = 30 * time.Second
 	// answerLimit is the longest that a peer may take to answer a command.
 	answerLimit = 3 * time.Minute
 )
 
-// measurePeers runs each chosen peer and store in a JVM of its own.
-func (c *comparison) measurePeers(ctx context.Context, warmUp, j job) error {
-	if err := c.buildPeers(); err != nil {
-		return err
+func (c *comparison) peerEntrants(j job) (entrants []entrant) {
+	for _, r := range c.rivalsIn(j.workload) {
+		entrants = append(entrants, entrant{
+			key: report.Key{Workload: j.name, Engine: r.engine, Store: r.store},
+			run: func(ctx context.Context) (report.Run, error) { return c.runPeer(ctx, r, j) },
+		})
 	}
-	for _, engine := range report.Peers {
-		if !j.takesPart(engine) {
-			continue
-		}
-		for _, store := range c.stores(engine) {
-			key := report.Key{Workload: j.name, Engine: engine, Store: store}
-			log.Printf("%s, %s: running", j.name, key.Title())
-			run, err := c.runPeer(ctx, key, warmUp, j)
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if err := c.record(withKey(key, run, err)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return entrants
 }
 
-// stillFaster returns a function that reports whether a peer's second store can still beat its first. In
-// the workload that compares memory, both stores run to the end.
-func (c *comparison) stillFaster(key report.Key) continueFunc {
-	first := c.report.Get(report.Key{Workload: key.Workload, Engine: key.Engine, Store: report.Stores[0]})
-	if key.Store == first.Store || first.Outcome != report.Finished || key.Workload == report.Million {
-		return always
-	}
-	return func(cpu time.Duration) bool { return cpu <= first.CPU }
-}
-
-func always(time.Duration) bool { return true }
-
-// runPeer starts a JVM, warms it up, and measures a job in it.
-func (c *comparison) runPeer(ctx context.Context, key report.Key, warmUp, j job) (report.Run, error) {
-	dir, err := os.MkdirTemp(c.dir, "peer")
+// runPeer measures a job in a warm JVM, and keeps the JVM for later jobs unless it has failed.
+func (c *comparison) runPeer(ctx context.Context, r rival, j job) (report.Run, error) {
+	p, err := c.takePeer(ctx, jvm{rival: r, memory: j.memory}, j.name)
 	if err != nil {
 		return report.Run{}, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() {
+		if p.isBroken {
+			p.quit()
+		} else {
+			c.pool.put(p)
+		}
+	}()
 
-	p, err := c.startPeer(exec.CommandContext(ctx, filepath.Join(c.root, "bench", "peers", "run"),
-		string(key.Engine), string(key.Store), string(j.peerJob),
-		"--brokers", c.servers.Broker,
-		"--dir", dir,
-		"--commit-ms", strconv.FormatInt(j.commit.Milliseconds(), 10),
-		"--compression", compression,
-	))
-	if err != nil {
-		return report.Run{}, err
-	}
-	defer p.quit()
-	versions, err := p.expect("ready")
-	if err != nil {
-		return report.Run{}, err
-	}
-	c.report.Versions[key.Engine] = versions
-
-	if err := c.warmUp(ctx, p, key, warmUp); err != nil {
+	if err := c.warmUp(ctx, p, *j.warmUp); err != nil {
 		return report.Run{}, fmt.Errorf("warming up: %w", err)
 	}
 	// The peak of resident memory starts again from what is resident now.
 	if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.Pid), []byte("5"), 0); err != nil {
 		return report.Run{}, err
 	}
-	return c.runPeerJob(ctx, p, j, c.limit, c.stillFaster(key))
+
+	a, err := c.newAttempt(ctx, j, ignore)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer a.close()
+	run, err := c.runPeerJob(ctx, p, a, c.limit)
+	if err != nil {
+		return run, err
+	}
+	return c.verify(ctx, a, run)
 }
 
-func (c *comparison) warmUp(ctx context.Context, p *peer, key report.Key, j job) error {
+// warmUp runs a short job in a JVM that has not yet run the workload. A new JVM runs it twice, because it still gets
+// faster in its second job.
+func (c *comparison) warmUp(ctx context.Context, p *peer, j job) error {
+	jobs := 1
+	switch p.warmFor {
+	case j.name:
+		return nil
+	case "":
+		jobs = 2
+	}
+	p.warmFor = j.name
+
 	deadline := time.Now().Add(min(warmUpLimit, c.limit))
-	for jobs := 0; jobs < warmUpJobs && time.Now().Before(deadline); jobs++ {
-		run, err := c.runPeerJob(ctx, p, j, time.Until(deadline), always)
+	for ; jobs > 0 && time.Now().Before(deadline); jobs-- {
+		a, err := c.newAttempt(ctx, j, ignore)
 		if err != nil {
 			return err
 		}
-		if run.Outcome == report.Wrong {
-			log.Printf("%s, %s: while warming up, %s", j.name, key.Title(), run.Note)
+		_, err = c.runPeerJob(ctx, p, a, time.Until(deadline))
+		a.close()
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // runPeerJob measures from the job's first record until all results are committed.
-func (c *comparison) runPeerJob(
-	ctx context.Context, p *peer, j job, limit time.Duration, shouldContinue continueFunc,
-) (report.Run, error) {
-	a, err := c.newAttempt(ctx, j, ignore)
-	if err != nil {
+func (c *comparison) runPeerJob(ctx context.Context, p *peer, a *attempt, limit time.Duration) (report.Run, error) {
+	p.isBroken = true // until the job has stopped
+	start := fmt.Sprintf("start %s %d %s %s %s", a.peerJob, a.commit.Milliseconds(), a.topic.name, a.output, a.group)
+	if err := p.ask(start, "reading"); err != nil {
 		return report.Run{}, err
 	}
-	defer a.close()
-
-	if err := p.ask(fmt.Sprintf("start %s %s %s", j.topic.name, a.output, a.group), "reading"); err != nil {
-		return report.Run{}, err
-	}
-	run, err := c.watch(ctx, a, p.process, c.newBaseline(rig.CPU(p.Pid)), limit, shouldContinue)
+	run, err := c.watch(ctx, a, p.process, c.newBaseline(rig.CPU(p.Pid)), limit, func() {})
 	if err != nil {
 		return run, err
 	}
 
 	if err := p.ask("stop", "stopped"); err != nil {
-		// What the peer has committed can still be checked, but another job would fail to start.
-		log.Printf("%s: stopping: %v", j.name, err)
+		// What the peer has committed can still be checked, once it writes no more.
+		log.Printf("%s: stopping: %v", a.name, err)
 		p.quit()
+		return run, nil
 	}
-	return c.verify(ctx, a, run)
+	p.isBroken = false
+	return run, nil
 }
 
 // peer is a JVM that runs jobs. It takes a command on each line of its input, and answers with a line.
 type peer struct {
 	*process
+	jvm jvm
+	// warmFor is the last workload that the JVM has warmed up for, if any.
+	warmFor report.Workload
+	// isBroken says that the JVM cannot start another job.
+	isBroken bool
+
 	commands io.WriteCloser
 	pipe     *os.File // the JVM's standard output
 	answers  *bufio.Reader
 }
 
-func (c *comparison) startPeer(command *exec.Cmd) (*peer, error) {
+func (c *comparison) startPeer(ctx context.Context, v jvm) (*peer, error) {
+	if err := c.buildPeers(); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(c.dir, "peer")
+	if err != nil {
+		return nil, err
+	}
+	command := exec.CommandContext(ctx, filepath.Join(c.root, "bench", "peers", "run"),
+		string(v.engine), v.memory.String(), string(v.store),
+		"--brokers", c.servers.Broker,
+		"--dir", dir,
+		"--compression", compression,
+	)
+	// A suspended JVM would not notice that its input has ended.
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p, err := c.startWithPipes(command)
+	if err != nil {
+		return nil, err
+	}
+
+	p.jvm = v
+	versions, err := p.expect("ready")
+	if err != nil {
+		p.quit()
+		return nil, err
+	}
+	c.report.Versions[v.engine] = versions
+	return p, nil
+}
+
+func (c *comparison) startWithPipes(command *exec.Cmd) (*peer, error) {
 	commands, err := command.StdinPipe()
 	if err != nil {
 		return nil, err

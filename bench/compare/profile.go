@@ -6,14 +6,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/sessionizer/sessionizer/bench/compare/report"
 )
+
+// profileAll profiles each job that sessionizer has finished, if -profiles names a folder.
+func (c *comparison) profileAll(ctx context.Context, jobs []job) error {
+	if c.profiles == "" || !c.measuresSessionizer() {
+		return nil
+	}
+	for _, j := range jobs {
+		ours := c.report.Summary(report.Key{Workload: j.name, Engine: report.Sessionizer})
+		if ours.Outcome != report.Finished {
+			continue
+		}
+		if err := c.profile(ctx, j, ours.Wall.Median); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // profile runs the service once more, and saves a CPU profile of a little longer than a run takes.
 func (c *comparison) profile(ctx context.Context, j job, wall time.Duration) (err error) {
@@ -49,28 +65,4 @@ func (c *comparison) profile(ctx context.Context, j job, wall time.Duration) (er
 		return err
 	}
 	return os.WriteFile(filepath.Join(c.profiles, string(j.name)+".prof"), profile, 0o644)
-}
-
-func freeAddress(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-func get(ctx context.Context, url string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", url, response.Status)
-	}
-	return io.ReadAll(response.Body)
 }

@@ -54,6 +54,9 @@ func (c *comparison) disconnect(ctx context.Context) {
 		c.servers.Delete(c.prefix)
 		c.servers.Close()
 	}
+	if c.schemas != nil {
+		c.schemas.Close()
+	}
 	if c.startedServers {
 		if _, err := c.runServersScript(context.WithoutCancel(ctx), "stop"); err != nil {
 			log.Print(err)

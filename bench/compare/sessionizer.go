@@ -5,19 +5,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/sessionizer/sessionizer/bench/compare/report"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
-)
-
-const (
-	watermarkDelay = 5 * time.Second
-	compression    = "snappy"
 )
 
 func (c *comparison) buildSessionizer(ctx context.Context) (err error) {
@@ -28,16 +25,20 @@ func (c *comparison) buildSessionizer(ctx context.Context) (err error) {
 		}
 	}
 	c.report.Versions[report.Sessionizer], err = output(exec.CommandContext(ctx, c.binary, "version"))
+	if err != nil || c.against == "" {
+		return err
+	}
+	version, err := output(exec.CommandContext(ctx, c.against, "version"))
+	c.report.Versions[report.Other] = "The other binary: " + version
 	return err
 }
 
 // environment returns the variables for a query, followed by more settings.
 func (q query) environment(more ...string) []string {
-	settings := []string{"QUERY=" + q.sql, "TIME=" + q.timeField, "WATERMARK_DELAY=" + watermarkDelay.String()}
-	return rig.Environ(append(settings, more...)...)
+	return rig.Environ(append([]string{"QUERY=" + q.sql, "TIME=" + q.timeField}, more...)...)
 }
 
-// startService runs the service with its defaults, except for the settings that the job needs.
+// startService runs the service with its defaults, except for the job's settings and any more.
 func (c *comparison) startService(ctx context.Context, a *attempt, more ...string) (*process, error) {
 	settings := []string{
 		"BROKERS=" + c.servers.Broker,
@@ -45,16 +46,14 @@ func (c *comparison) startService(ctx context.Context, a *attempt, more ...strin
 		"GROUP=" + a.group,
 		"INPUT_TOPICS=" + a.topic.name,
 		"OUTPUT_TOPIC=" + a.output,
-		"COMMIT_INTERVAL=" + a.commit.String(),
-		"KAFKA_COMPRESSION=" + compression,
 		"HTTP_ADDR=127.0.0.1:0",
 	}
 	if a.topic.stream.Partitioning == rig.ByKey {
 		settings = append(settings, "SHUFFLE=never")
 	}
 
-	command := exec.CommandContext(ctx, c.binary, "run")
-	command.Env = a.query.environment(append(settings, more...)...)
+	command := exec.CommandContext(ctx, a.binary, "run")
+	command.Env = a.query.environment(slices.Concat(settings, a.settings, more)...)
 	return c.start(command)
 }
 
@@ -63,49 +62,54 @@ func stopService(p *process) error {
 	return p.wait(time.Minute)
 }
 
-// measureSessionizer runs the rounds. In the direct workload, sessionizer takes turns with
-// a consumer that only reads.
-func (c *comparison) measureSessionizer(ctx context.Context, j job, rounds int) error {
-	engines := []report.Engine{report.Sessionizer}
-	if j.name == report.Direct {
-		engines = append(engines, report.Reader)
-		if err := rig.Build(ctx, "bench/compare/reader", filepath.Join(c.dir, "reader")); err != nil {
-			return err
+// ownEntrants returns sessionizer, the other binary if there is one, and in the direct workload a consumer that only
+// reads. First it runs sessionizer on the short input, which warms the broker up.
+func (c *comparison) ownEntrants(ctx context.Context, j job) ([]entrant, error) {
+	if !c.measuresSessionizer() {
+		return nil, nil
+	}
+	if j.warmUp != nil {
+		if _, err := c.runService(ctx, *j.warmUp); err != nil {
+			return nil, fmt.Errorf("%s: warming up: %w", j.name, err)
 		}
 	}
 
-	measure := map[report.Engine]func(context.Context, job) (report.Run, error){
-		report.Sessionizer: c.runService,
-		report.Reader:      c.runReader,
-	}
-	runs := map[report.Engine][]report.Run{}
-	for range rounds {
-		for _, engine := range engines {
-			run, err := measure[engine](ctx, j)
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			key := report.Key{Workload: j.name, Engine: engine}
-			runs[engine] = append(runs[engine], withKey(key, run, err))
-		}
-		if report.Median(runs[report.Sessionizer]).Outcome != report.Finished {
-			break
+	enter := func(engine report.Engine, j job, run func(context.Context, job) (report.Run, error)) entrant {
+		return entrant{
+			key: report.Key{Workload: j.name, Engine: engine},
+			run: func(ctx context.Context) (report.Run, error) { return run(ctx, j) },
 		}
 	}
-
-	for _, engine := range engines {
-		if err := c.record(report.Median(runs[engine])); err != nil {
-			return err
-		}
+	entrants := []entrant{enter(report.Sessionizer, j, c.runService)}
+	if c.against != "" {
+		other := j
+		other.binary = c.against
+		entrants = append(entrants, enter(report.Other, other, c.runService))
 	}
-	ours := report.Median(runs[report.Sessionizer])
-	if c.profiles != "" && ours.Outcome == report.Finished {
-		return c.profile(ctx, j, ours.Wall)
+	if j.name != report.Direct {
+		return entrants, nil
 	}
-	return nil
+	entrants = append(entrants, enter(report.Reader, j, c.runReader))
+	return entrants, rig.Build(ctx, "bench/compare/reader", filepath.Join(c.dir, "reader"))
 }
 
-// runService measures from exec until all results are committed. Redis's CPU counts as the service's.
+// awaitReady waits until the service has its partitions, and returns the counters from just before that. The peers'
+// clocks do not count their start either.
+func (c *comparison) awaitReady(ctx context.Context, p *process, address string) (baseline, error) {
+	from := c.newBaseline(0)
+	err := c.await(ctx, p, func() (bool, error) {
+		now := c.newBaseline(0)
+		_, refusal := get(ctx, "http://"+address+"/readyz")
+		if refusal != nil {
+			from = now
+		}
+		return refusal == nil, nil
+	})
+	return from, err
+}
+
+// runService measures until all results are committed: the service's CPU from exec, and the rest from when the
+// service is ready. Redis's CPU counts as the service's.
 func (c *comparison) runService(ctx context.Context, j job) (report.Run, error) {
 	a, err := c.newAttempt(ctx, j, ignore)
 	if err != nil {
@@ -122,17 +126,24 @@ func (c *comparison) runService(ctx context.Context, j job) (report.Run, error) 
 		return report.Run{}, err
 	}
 	peakBytes := emptyBytes
-	sampleRedis := func(time.Duration) bool {
+	sampleRedis := func() {
 		// If Redis is away, RedisCPU below reports that.
 		used, _ := c.servers.RedisCount(ctx, "Memory", "used_memory")
 		peakBytes = max(peakBytes, used)
-		return true
 	}
 
-	from := c.newBaseline(0)
-	p, err := c.startService(ctx, a)
+	address, err := freeAddress(ctx)
 	if err != nil {
 		return report.Run{}, err
+	}
+	began := time.Now()
+	p, err := c.startService(ctx, a, "HTTP_ADDR="+address)
+	if err != nil {
+		return report.Run{}, err
+	}
+	from, err := c.awaitReady(ctx, p, address)
+	if err != nil {
+		return report.Run{}, cmp.Or(stopService(p), err)
 	}
 	run, watchErr := c.watch(ctx, a, p, from, c.limit, sampleRedis)
 	cpuAfter, redisErr := c.servers.RedisCPU(ctx)
@@ -141,6 +152,7 @@ func (c *comparison) runService(ctx context.Context, j job) (report.Run, error) 
 		return run, err
 	}
 
+	run.StartUp = from.at.Sub(began)
 	run.RedisCPU = cpuAfter - cpuBefore
 	run.RedisBytes = peakBytes - emptyBytes
 	run.CPU += run.RedisCPU

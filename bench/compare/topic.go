@@ -6,56 +6,43 @@ import (
 	"context"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/sessionizer/sessionizer/bench/compare/input"
-	"github.com/sessionizer/sessionizer/bench/compare/reference"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
+
+// fiveClicksBytes is the size of a batch with room for five clicks, and not for six, before compression.
+const fiveClicksBytes = 1450
 
 // topic is a stream in Kafka.
 type topic struct {
 	name     string
 	stream   input.Stream
-	log      *reference.Log // of the whole stream, however much has been sent
 	producer *rig.Producer
-	records  int       // the number of records sent
-	last     time.Time // the event time of the last event sent
-}
-
-func logOf(stream input.Stream) *reference.Log {
-	log := reference.NewLog(stream.Count)
-	for event := range stream.Events {
-		log.Add(event)
-	}
-	return log
+	encode   func(json []byte) []byte // nil if the topic holds JSON
+	records  int                      // the number of records sent
+	last     time.Time                // the event time of the last event sent
 }
 
 // newTopic returns an empty topic, whose producer the caller closes.
 func (c *comparison) newTopic(ctx context.Context, stream input.Stream) (t *topic, err error) {
-	t = &topic{name: c.newName(), stream: stream, log: logOf(stream)}
-	t.producer, err = c.servers.NewProducer(ctx, t.name, stream.Partitioning)
+	var options []kgo.Opt
+	if stream.IsInFives {
+		options = append(options, kgo.ProducerBatchMaxBytes(fiveClicksBytes))
+	}
+	t = &topic{name: c.newName(), stream: stream}
+	t.producer, err = c.servers.NewProducer(ctx, t.name, stream.Partitioning, options...)
 	return t, err
-}
-
-// fill returns a topic with the whole stream, and the events that close its windows.
-func (c *comparison) fill(ctx context.Context, stream input.Stream) (*topic, error) {
-	t, err := c.newTopic(ctx, stream)
-	if err != nil {
-		return nil, err
-	}
-	defer t.producer.Close()
-	for event := range stream.Events {
-		t.send(ctx, event)
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-	}
-	return t, t.finish(ctx)
 }
 
 func (t *topic) send(ctx context.Context, event clickstream.Event) {
 	if t.stream.Partitioning == rig.RoundRobin {
 		event.Key = nil
+	}
+	if t.encode != nil {
+		event.Value = t.encode(event.Value)
 	}
 	t.producer.Send(ctx, event.Record())
 	t.records++

@@ -29,13 +29,10 @@ func (c *comparison) brokerCPU() time.Duration {
 	return rig.CPU(c.brokerPID)
 }
 
-// continueFunc is given a run's CPU so far, and reports whether the run should go on.
-type continueFunc func(cpu time.Duration) bool
-
 // watch waits until all results are committed or the limit has passed, and returns what the run cost. It
-// calls shouldContinue five times a second, and ends the run as slower if that returns false.
+// calls sample five times a second.
 func (c *comparison) watch(
-	ctx context.Context, a *attempt, p *process, from baseline, limit time.Duration, shouldContinue continueFunc,
+	ctx context.Context, a *attempt, p *process, from baseline, limit time.Duration, sample func(),
 ) (run report.Run, err error) {
 	deadline := time.After(limit)
 	ticker := time.NewTicker(200 * time.Millisecond)
@@ -47,9 +44,7 @@ func (c *comparison) watch(
 		case <-deadline:
 			run.Outcome = report.Unfinished
 		case <-ticker.C:
-			if !shouldContinue(rig.CPU(p.Pid) - from.engineCPU) {
-				run.Outcome = report.Slower
-			}
+			sample()
 		case <-p.exited:
 			return run, p.exitedEarly()
 		}

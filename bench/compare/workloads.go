@@ -9,12 +9,14 @@ import (
 	"github.com/sessionizer/sessionizer/bench/compare/reference"
 	"github.com/sessionizer/sessionizer/bench/compare/report"
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 const (
-	usualEvents  = 3_000_000
-	warmUpEvents = 1_500_000
-	eventsPerGap = usualEvents / 3
+	// eventsPerGap keeps about 190,000 sessions open. More events make a stream longer, and no denser.
+	eventsPerGap = 1_000_000
+	// directEvents, like most of the sizes below, takes sessionizer about ten seconds of CPU.
+	directEvents = 15_000_000
 )
 
 // query is one computation, as sessionizer and the reference know it.
@@ -22,6 +24,8 @@ type query struct {
 	sql       string
 	timeField string
 	reference reference.Query
+	// callsGuest says that the query calls a function of the tests' WebAssembly module.
+	callsGuest bool
 }
 
 var (
@@ -29,6 +33,12 @@ var (
 		sql:       rig.SessionQuery,
 		timeField: "ts",
 		reference: reference.Sessions,
+	}
+	sessionsByFunction = query{
+		sql:        rig.FunctionQuery,
+		timeField:  "ts",
+		reference:  reference.Sessions,
+		callsGuest: true,
 	}
 	rich = query{
 		sql: `SELECT user_id, count(*) AS events, first(page) AS entry, last(page) AS exit,
@@ -52,102 +62,118 @@ var (
 	}
 )
 
-// workload is a query under a name.
+// workload is a query on an input.
 type workload struct {
-	name  report.Workload
-	query query
-	// peerJob is the job that the peers are told to run. It is empty if they do not take part.
-	peerJob report.Workload
+	name   report.Workload
+	query  query
+	events int
+	stream func(events, eventsPerGap int) input.Stream
+	format format.Format // of the input, if that is not JSON
+
+	// peerJob is the job that the peers are told to run. It is empty if they cannot take part.
+	peerJob string
+	memory  memory // of the peers
+	// rivals are the peers that run unless -engines names others.
+	rivals []rival
 }
 
-// forAll returns a workload that the peers know by the same name.
-func forAll(name report.Workload, q query) workload {
-	return workload{name: name, query: q, peerJob: name}
-}
-
-// takesPart reports whether a peer runs the workload. The peers' own windows are left out where they
-// would take long and add nothing: with the most sessions, and for Kafka Streams in every workload but one.
-func (w workload) takesPart(peer report.Engine) bool {
-	switch peer {
-	case report.Streams:
-		return w.name == report.Direct
-	case report.Flink:
-		return w.peerJob != "" && w.name != report.TenMillion
+// suits reports whether a peer can run the workload. Kafka Streams' windows would take too long on any but the
+// shortest input, as would Flink's with the most sessions. Flink SQL has no heap that is fitted to many sessions.
+func (w workload) suits(peer report.Engine) bool {
+	switch {
+	case w.peerJob == "":
+		return false
+	case peer == report.Streams:
+		return w.name == report.Short
+	case peer == report.Flink:
+		return w.memory != largeMemory
+	case peer == report.FlinkSQL:
+		return w.memory == usualMemory
 	}
-	return w.peerJob != ""
+	return true
 }
 
-// dataset is an input, with the workloads that read it.
-type dataset struct {
-	events    int
-	stream    func(events int) input.Stream
+func shuffledClicks(n, perGap int) input.Stream { return input.Clicks(n, perGap).Shuffled() }
+func clicksInFives(n, perGap int) input.Stream  { return shuffledClicks(n, perGap).InFives() }
+func crowd(n, _ int) input.Stream               { return input.Crowd(n, n/2) }
+
+// part is a name for -only, and the workloads that take turns under it.
+type part struct {
+	name      string
 	workloads []workload
 }
 
-func clicks(n int) input.Stream         { return input.Clicks(n, n/3) }
-func shuffledClicks(n int) input.Stream { return clicks(n).Shuffled() }
-func longClicks(n int) input.Stream     { return input.Clicks(n, n/30) }
-func crowd(n int) input.Stream          { return input.Crowd(n, n/2) }
+func alone(w workload) part { return part{name: string(w.name), workloads: []workload{w}} }
 
-var datasets = []dataset{
-	{
-		events: usualEvents,
-		stream: clicks,
-		workloads: []workload{
-			forAll(report.Direct, sessions),
-			{name: report.LongCommit, query: sessions, peerJob: report.Direct},
-			forAll(report.Rich, rich),
-			forAll(report.TopN, topN),
-		},
-	},
-	{
-		events:    10 * usualEvents,
-		stream:    longClicks,
-		workloads: []workload{{name: report.TenTimes, query: sessions}},
-	},
-	{
-		events:    usualEvents,
-		stream:    shuffledClicks,
-		workloads: []workload{forAll(report.Shuffled, sessions)},
-	},
-	{
-		events:    usualEvents,
-		stream:    input.Bids,
-		workloads: []workload{forAll(report.Nexmark, nexmark)},
-	},
-	{
-		events:    usualEvents,
-		stream:    input.Hot,
-		workloads: []workload{forAll(report.Hot, sessions)},
-	},
-	{
-		events:    2_000_000,
-		stream:    crowd,
-		workloads: []workload{forAll(report.Million, sessions)},
-	},
-	{
-		events:    20_000_000,
-		stream:    crowd,
-		workloads: []workload{forAll(report.TenMillion, sessions)},
-	},
+// parts are in the order in which they run, which is that of their importance.
+var parts = []part{
+	alone(workload{
+		name: report.Shuffled, query: sessions, events: 10_000_000, stream: shuffledClicks,
+		peerJob: "shuffled", rivals: onHeap(report.Flink, report.FlinkProcess, report.FlinkSQL, report.StreamsProcess),
+	}),
+	alone(workload{
+		name: report.Direct, query: sessions, events: directEvents, stream: input.Clicks,
+		peerJob: "direct", rivals: onHeap(report.Flink, report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.Rich, query: rich, events: 7_000_000, stream: input.Clicks,
+		peerJob: "rich", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.TopN, query: topN, events: 5_500_000, stream: input.Clicks,
+		peerJob: "topn", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.Million, query: sessions, events: 2_000_000, stream: crowd,
+		peerJob: "direct", memory: leanMemory, rivals: onRocksDB(report.Flink, report.StreamsProcess),
+	}),
+	alone(workload{
+		name: report.Five, query: sessions, events: 8_000_000, stream: clicksInFives,
+		peerJob: "shuffled", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.Nexmark, query: nexmark, events: 10_000_000, stream: input.Bids,
+		peerJob: "nexmark", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.Hot, query: sessions, events: 20_000_000, stream: input.Hot,
+		peerJob: "direct", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.LongCommit, query: sessions, events: directEvents, stream: input.Clicks,
+		peerJob: "direct", rivals: onHeap(report.FlinkProcess),
+	}),
+	alone(workload{
+		name: report.Short, query: sessions, events: directEvents / 10, stream: input.Clicks,
+		peerJob: "direct", rivals: onRocksDB(report.Streams),
+	}),
+	alone(workload{
+		name: report.TenMillion, query: sessions, events: 20_000_000, stream: crowd,
+		peerJob: "direct", memory: largeMemory, rivals: onHeap(report.FlinkProcess),
+	}),
+	{name: "formats", workloads: []workload{
+		{name: report.JSON, query: sessions, events: directEvents, stream: input.Clicks},
+		{name: report.Avro, query: sessions, events: directEvents, stream: input.Clicks, format: format.Avro},
+		{name: report.Protobuf, query: sessions, events: directEvents, stream: input.Clicks, format: format.Protobuf},
+		{name: report.Function, query: sessionsByFunction, events: directEvents, stream: input.Clicks},
+	}},
 }
 
-// experiments measure sessionizer alone, and something other than its CPU.
+// experiments measure sessionizer alone, and something other than the CPU for a backlog.
 var experiments = []struct {
 	name    string
 	measure func(*comparison, context.Context) error
 }{
-	{"cores", (*comparison).measureCores},
+	{"live-cpu", (*comparison).measureLiveCPU},
 	{"latency", (*comparison).measureLatency},
+	{"cores", (*comparison).measureCores},
 	{"barriers", (*comparison).measureBarriers},
 }
 
 // partNames returns the names that -only takes.
 func partNames() (names []string) {
-	for _, d := range datasets {
-		for _, w := range d.workloads {
-			names = append(names, string(w.name))
-		}
+	for _, p := range parts {
+		names = append(names, p.name)
 	}
 	for _, e := range experiments {
 		names = append(names, e.name)

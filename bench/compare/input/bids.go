@@ -14,11 +14,11 @@ const bidLayout = `{"auction":%d,"bidder":%d,"price":%d,"channel":"%s",` +
 
 var channels = []string{"Google", "Facebook", "Baidu", "Apple"}
 
-// Bids returns a minute of bids with Nexmark's fields. Bidders come and go, after ten bids
-// on average, so that three million bids keep about 190,000 sessions of 10 s open.
-func Bids(n int) Stream {
+// Bids returns n bids with Nexmark's fields. Bidders come and go, after ten bids on average. About as many sessions
+// of 10 s are open as Clicks has with the same eventsPerGap, which takes that many bids in each 20 s.
+func Bids(n, eventsPerGap int) Stream {
 	return Stream{
-		Events:       func(yield func(clickstream.Event) bool) { generateBids(n, yield) },
+		Events:       func(yield func(clickstream.Event) bool) { generateBids(n, eventsPerGap, yield) },
 		Count:        n,
 		Partitioning: rig.RoundRobin,
 		closingEvent: closingBid,
@@ -29,11 +29,11 @@ func closingBid(i int, at string) (key, value []byte) {
 	return nil, fmt.Appendf(nil, bidLayout, 0, -1-i, 0, channels[0], "a", "b", at, "")
 }
 
-func generateBids(n int, yield func(clickstream.Event) bool) {
+func generateBids(n, eventsPerGap int, yield func(clickstream.Event) bool) {
 	random := rand.New(rand.NewPCG(1, 0))
-	bidders := random.Perm(n / 27) // the active bidders
+	bidders := random.Perm(eventsPerGap / 9) // the active bidders
 	nextBidder := len(bidders)
-	step := time.Minute / time.Duration(n)
+	step := 20 * time.Second / time.Duration(eventsPerGap)
 	letters := make([]byte, 74) // two parts of the URL, and the field extra
 
 	var e clickstream.Event

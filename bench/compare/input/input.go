@@ -1,5 +1,5 @@
-// Package input makes the comparison's events. Fewer events make a stream of
-// the same span of time and the same shape, with fewer keys.
+// Package input makes the comparison's events. The events in each gap decide how many
+// sessions are open, and the number of events only decides how long a stream is.
 package input
 
 import (
@@ -17,8 +17,9 @@ const (
 	// events are exactly a gap apart, the one case in which the engines differ.
 	tick     = 7 * time.Millisecond
 	disorder = 2*time.Second - tick
-	// closingKeys is enough keys for any hash to reach every partition.
-	closingKeys = 64
+	// closingKeys is enough keys for any hash to reach every partition. Dealt in turn, they give each partition the
+	// 64 events that confirm a jump in time where WATERMARK_DELAY is unset.
+	closingKeys = 64 * rig.Partitions
 )
 
 // Stream is a topic's events. A bid is given as a click by its bidder.
@@ -27,6 +28,8 @@ type Stream struct {
 	Count  int
 	// With RoundRobin, the records have no key.
 	Partitioning rig.Partitioning
+	// IsInFives says that the producer sends batches of five records, and not of 128 KiB.
+	IsInFives bool
 
 	// closingEvent returns the i-th of the events that ClosingEvents gives.
 	closingEvent func(i int, at string) (key, value []byte)
@@ -46,6 +49,12 @@ func (s Stream) ClosingEvents(last time.Time) (events []clickstream.Event) {
 // Shuffled returns the same events, given to the partitions in turn.
 func (s Stream) Shuffled() Stream {
 	s.Partitioning = rig.RoundRobin
+	return s
+}
+
+// InFives returns the same events, in batches of five records.
+func (s Stream) InFives() Stream {
+	s.IsInFives = true
 	return s
 }
 
@@ -78,9 +87,9 @@ func Clicks(n, eventsPerGap int) Stream {
 	})
 }
 
-// Hot returns 90 minutes of clicks, of which every second click belongs to one user.
-func Hot(n int) Stream {
-	return clicks(n, rig.Clicks(n/3), func(g *clickstream.Generator, i int) clickstream.Event {
+// Hot is Clicks, but every second click belongs to one user.
+func Hot(n, eventsPerGap int) Stream {
+	return clicks(n, rig.Clicks(eventsPerGap), func(g *clickstream.Generator, i int) clickstream.Event {
 		if i%2 == 0 {
 			return g.NextBy(0, i == 0)
 		}

@@ -15,9 +15,9 @@ func TestTimesAreMultiplesOfTheTickAndNearlyInOrder(t *testing.T) {
 	}
 	streams := map[string]Stream{
 		"clicks": Clicks(3000, 1000),
-		"hot":    Hot(3000),
+		"hot":    Hot(3000, 1000),
 		"crowd":  Crowd(3000, 1500),
-		"bids":   Bids(3000),
+		"bids":   Bids(3000, 1000),
 	}
 	for name, s := range streams {
 		var latest time.Time
@@ -40,7 +40,7 @@ func TestTimesAreMultiplesOfTheTickAndNearlyInOrder(t *testing.T) {
 
 func TestClosingEventsReachEveryPartition(t *testing.T) {
 	reached := map[int]bool{}
-	for _, e := range Hot(3000).ClosingEvents(rig.Start) {
+	for _, e := range Hot(3000, 1000).ClosingEvents(rig.Start) {
 		reached[rig.PartitionOf(e.Key)] = true
 	}
 	if len(reached) != rig.Partitions {

@@ -1,13 +1,14 @@
 package reference
 
 import (
-	"encoding/json"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/goccy/go-json" // It takes a third of the time of encoding/json, and a run has a million results.
 )
 
 // Result has the columns of every workload. Other members of an engine's JSON are ignored.
@@ -31,14 +32,25 @@ type Window struct {
 	End   time.Time `json:"end"`
 }
 
-// canonical returns the same text for equal results, however an engine wrote them.
-func (r Result) canonical() []byte {
-	r.Window = Window{Start: r.Window.Start.UTC(), End: r.Window.End.UTC()}
-	text, _ := json.Marshal(r) // It fails only on a year beyond 9999, and the result then matches nothing.
-	return text
+// digest returns the same number for equal results, however an engine wrote them.
+func (r *Result) digest() uint64 {
+	fields := make([]byte, 0, 256)
+	for _, text := range [...]string{r.User, r.Entry, r.Exit} {
+		fields = binary.AppendUvarint(fields, uint64(len(text)))
+		fields = append(fields, text...)
+	}
+	for _, number := range [...]int{r.Bidder, r.Events, r.Bids, r.Pages, r.Purchases, r.Place} {
+		fields = binary.AppendVarint(fields, int64(number))
+	}
+	for _, bound := range [...]time.Time{r.Window.Start, r.Window.End} {
+		fields = binary.AppendVarint(fields, bound.Unix())
+		fields = binary.AppendVarint(fields, int64(bound.Nanosecond()))
+	}
+	if r.Cents != nil {
+		fields = binary.AppendVarint(fields, *r.Cents)
+	}
+	return xxhash.Sum64(fields)
 }
-
-func (r Result) digest() uint64 { return xxhash.Sum64(r.canonical()) }
 
 // Expected is a workload's results, in no order. It keeps a digest of each result.
 type Expected struct {
@@ -118,7 +130,8 @@ func (c *Check) Err() error {
 func (c *Check) firstMissing() []byte {
 	for result := range c.expected.results {
 		if i, _ := slices.BinarySearch(c.expected.digests, result.digest()); !c.seen[i] {
-			return result.canonical()
+			text, _ := json.Marshal(result) // It fails only on a year beyond 9999.
+			return text
 		}
 	}
 	return nil

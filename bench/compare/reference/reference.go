@@ -16,6 +16,7 @@ import (
 // Log is what the queries need of a stream's events.
 type Log struct {
 	rows  []row
+	users int      // one more than the highest number of a user
 	pages []string // There are at most 64, so that a set of pages fits in a uint64.
 }
 
@@ -38,6 +39,7 @@ func (l *Log) Add(e clickstream.Event) {
 		page = len(l.pages)
 		l.pages = append(l.pages, e.Page)
 	}
+	l.users = max(l.users, e.User+1)
 	l.rows = append(l.rows, row{
 		millis:   e.Time.UnixMilli(),
 		user:     int32(e.User),
@@ -51,12 +53,35 @@ func (l *Log) Add(e clickstream.Event) {
 // Query gives the results of a whole Log.
 type Query func(*Log) iter.Seq[Result]
 
+// sort orders the rows by user, then by time, and then by arrival. Users have small numbers, so each row can go
+// straight to its user's range, which is much quicker than one sort of all rows.
+func (l *Log) sort() {
+	starts := make([]int32, l.users+1) // of each user's range
+	for _, r := range l.rows {
+		starts[r.user+1]++
+	}
+	for user := range l.users {
+		starts[user+1] += starts[user]
+	}
+
+	sorted := make([]row, len(l.rows))
+	next := slices.Clone(starts)
+	for _, r := range l.rows {
+		sorted[next[r.user]] = r
+		next[r.user]++
+	}
+	for user := range l.users {
+		slices.SortFunc(sorted[starts[user]:starts[user+1]], func(a, b row) int {
+			return cmp.Or(cmp.Compare(a.millis, b.millis), cmp.Compare(a.seq, b.seq))
+		})
+	}
+	l.rows = sorted
+}
+
 // sessions makes a result of each session's rows, which are in order of time and then of arrival.
 func (l *Log) sessions(gap time.Duration, summarize func([]row) Result) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
-		slices.SortFunc(l.rows, func(a, b row) int {
-			return cmp.Or(cmp.Compare(a.user, b.user), cmp.Compare(a.millis, b.millis), cmp.Compare(a.seq, b.seq))
-		})
+		l.sort()
 		for rows := l.rows; len(rows) > 0; {
 			n := firstSessionLength(rows, gap)
 			result := summarize(rows[:n])
@@ -142,8 +167,7 @@ func TopN(l *Log) iter.Seq[Result] {
 		}
 
 		for first, users := range windows {
-			ranked := rankUsers(users)
-			for i, result := range ranked[:min(places, len(ranked))] {
+			for i, result := range busiest(users, places) {
 				result.Place = i + 1
 				result.Window.Start = time.UnixMilli(first * minute)
 				result.Window.End = time.UnixMilli((first + widthMinutes) * minute)
@@ -155,17 +179,21 @@ func TopN(l *Log) iter.Seq[Result] {
 	}
 }
 
-// rankUsers counts each user's events, and sorts the users by that count and then by the text of their id.
-func rankUsers(users []int32) (ranked []Result) {
-	counts := map[string]int{}
+// busiest counts each user's events, and returns the first users by that count and then by the text of their id.
+func busiest(users []int32, places int) (ranked []Result) {
+	counts := map[int32]int{}
 	for _, user := range users {
-		counts[userID(user)]++
+		counts[user]++
 	}
 	for user, events := range counts {
-		ranked = append(ranked, Result{User: user, Events: events})
+		if len(ranked) == places && events < ranked[places-1].Events {
+			continue
+		}
+		ranked = append(ranked, Result{User: userID(user), Events: events})
+		slices.SortFunc(ranked, func(a, b Result) int {
+			return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User))
+		})
+		ranked = ranked[:min(places, len(ranked))]
 	}
-	slices.SortFunc(ranked, func(a, b Result) int {
-		return cmp.Or(cmp.Compare(b.Events, a.Events), cmp.Compare(a.User, b.User))
-	})
 	return ranked
 }

@@ -99,6 +99,23 @@ func TestTopNBreaksTiesByTheIDsText(t *testing.T) {
 	}
 }
 
+func TestEveryColumnChangesTheDigest(t *testing.T) {
+	moment := time.UnixMilli(1)
+	results := []Result{
+		{}, {User: "a"}, {Entry: "a"}, {Exit: "a"},
+		{Bidder: 1}, {Events: 1}, {Bids: 1}, {Pages: 1}, {Purchases: 1}, {Place: 1},
+		{Cents: new(int64(0))}, {Cents: new(int64(1))},
+		{Window: Window{Start: moment}}, {Window: Window{End: moment}}, {Window: Window{End: moment.Add(1)}},
+	}
+	seen := map[uint64]Result{}
+	for _, result := range results {
+		if other, found := seen[result.digest()]; found {
+			t.Errorf("%+v and %+v have one digest", other, result)
+		}
+		seen[result.digest()] = result
+	}
+}
+
 func TestACheckSaysHowResultsDiffer(t *testing.T) {
 	expected := Expect(Sessions, logOf(click(1, 0, "/", 0), click(2, 0, "/", 0)))
 	one := `{"user_id":"user-1","events":1,"cents":0,` + window("00:00:00", "00:30:00")

@@ -9,23 +9,27 @@ import (
 // The chart has no background, and its colours suit a light one and a dark one.
 const ink = "#79818c"
 
-var colours = map[Engine]string{
-	Sessionizer:    "#2f81f7",
-	Flink:          "#eab67a",
-	FlinkProcess:   "#d9822b",
-	Streams:        "#86cfb5",
-	StreamsProcess: "#2a9d78",
+// legend holds the engines that the chart shows, each with its colour and the width of its entry in pixels.
+var legend = []struct {
+	engine Engine
+	colour string
+	width  int
+}{
+	{Sessionizer, "#2f81f7", 100},
+	{Flink, "#eab67a", 126},
+	{FlinkProcess, "#d9822b", 112},
+	{FlinkSQL, "#a8541a", 92},
+	{Streams, "#86cfb5", 180},
+	{StreamsProcess, "#2a9d78", 170},
 }
-
-// legendLefts holds where the legend's entry for each of the contenders begins.
-var legendLefts = []int{8, 118, 256, 380, 570}
 
 // The chart's measures, in pixels.
 const (
-	chartWidth  = 760
+	chartWidth  = 790
+	margin      = 8
 	barsLeft    = 190
 	barsTop     = 66
-	longestBar  = 480
+	longestBar  = 510
 	shortestBar = 2 // Its colour says which engine a label such as "did not finish" belongs to.
 	barHeight   = 13
 	barPitch    = 15
@@ -45,30 +49,37 @@ const (
 	labelLayout  = `<text x="%.1f" y="%d" font-size="12">%s</text>` + "\n"
 )
 
-// Chart returns an SVG of the events for each CPU-second, with each peer's faster store.
+// Chart returns an SVG of the median events for each CPU-second, with each peer's faster store. It shows the workloads
+// in which a peer has taken part.
 func (r *Results) Chart() string {
+	charted := slices.DeleteFunc(slices.Clone(workloads), func(w Workload) bool {
+		return !slices.ContainsFunc(Peers, func(peer Engine) bool { return r.best(w, peer).Outcome != "" })
+	})
+
 	var body strings.Builder
-	for i, engine := range contenders {
-		x := legendLefts[i]
-		fmt.Fprintf(&body, legendLayout, x, colours[engine], x+18, engineTitles[engine])
+	x := margin
+	for _, entry := range legend {
+		if slices.ContainsFunc(charted, func(w Workload) bool { return r.best(w, entry.engine).Outcome != "" }) {
+			fmt.Fprintf(&body, legendLayout, x, entry.colour, x+18, engineTitles[entry.engine])
+			x += entry.width
+		}
 	}
 
-	charted := r.chartedWorkloads()
 	highest := r.highestRate(charted)
 	y := barsTop
 	for _, w := range charted {
 		fmt.Fprintf(&body, titleLayout, barsLeft-10, y+barHeight-2, r.title(w))
-		for _, engine := range contenders {
-			run := r.best(w, engine)
-			if run.Outcome == "" {
+		for _, entry := range legend {
+			s := r.best(w, entry.engine)
+			if s.Outcome == "" {
 				continue
 			}
 			length := float64(shortestBar)
-			if run.Outcome == Finished {
-				length = max(length, longestBar*run.Rate()/highest)
+			if s.Outcome == Finished {
+				length = max(length, longestBar*s.rate()/highest)
 			}
-			fmt.Fprintf(&body, barLayout, barsLeft, y, length, barHeight, colours[engine])
-			fmt.Fprintf(&body, labelLayout, barsLeft+length+6, y+barHeight-3, run.headline())
+			fmt.Fprintf(&body, barLayout, barsLeft, y, length, barHeight, entry.colour)
+			fmt.Fprintf(&body, labelLayout, barsLeft+length+6, y+barHeight-3, s.headline())
 			y += barPitch
 		}
 		y += groupGap
@@ -76,21 +87,12 @@ func (r *Results) Chart() string {
 	return fmt.Sprintf(chartLayout, chartWidth, y, ink, &body)
 }
 
-// chartedWorkloads returns the workloads that have runs, except TenTimes, in which no peer takes part.
-func (r *Results) chartedWorkloads() (charted []Workload) {
-	for _, w := range workloads {
-		hasRuns := slices.ContainsFunc(r.Runs, func(run Run) bool { return run.Workload == w })
-		if hasRuns && w != TenTimes {
-			charted = append(charted, w)
-		}
-	}
-	return charted
-}
-
 func (r *Results) highestRate(charted []Workload) (highest float64) {
-	for _, run := range r.Runs {
-		if run.Outcome == Finished && run.Engine != Reader && slices.Contains(charted, run.Workload) {
-			highest = max(highest, run.Rate())
+	for _, w := range charted {
+		for _, entry := range legend {
+			if s := r.best(w, entry.engine); s.Outcome == Finished {
+				highest = max(highest, s.rate())
+			}
 		}
 	}
 	return highest

@@ -19,7 +19,7 @@ type measure struct {
 // developers, and does not belong in the manual.
 func (r *Results) Targets() string {
 	var rows [][]string
-	for _, m := range slices.Concat(r.speedups(), r.otherMeasures()) {
+	for _, m := range slices.Concat(r.againstPeers(), r.againstOther(), r.otherMeasures()) {
 		rows = append(rows, []string{m.title, m.measured, m.target, m.outcome()})
 	}
 	var out strings.Builder
@@ -38,56 +38,75 @@ func (m measure) outcome() string {
 	}
 }
 
-// speedups returns sessionizer's rates as multiples of the peers' rates.
-func (r *Results) speedups() []measure {
-	furtherAim := r.speedup(Direct, Flink, 15)
-	furtherAim.title = "The further aim, against Flink's windows"
+// againstPeers returns the measures that the manual's main table holds too.
+func (r *Results) againstPeers() []measure {
+	lead := func(w Workload, peer Engine, least float64) measure {
+		title := r.title(w) + ", against " + engineTitles[peer]
+		return atLeast(least, title, cpu, r.best(w, peer), r.ours(w))
+	}
+	byHand := r.best(Shuffled, FlinkProcess)
 	return []measure{
-		r.speedup(Direct, Flink, 8),
-		r.speedup(Direct, FlinkProcess, 8),
-		furtherAim,
-		r.speedup(Direct, Streams, 20),
-		r.speedup(Direct, StreamsProcess, 20),
-		r.speedup(Shuffled, Flink, 5),
-		r.speedup(Shuffled, FlinkProcess, 5),
+		lead(Shuffled, Flink, 8),
+		lead(Shuffled, FlinkProcess, 4.4),
+		lead(Direct, Flink, 11),
+		lead(Direct, FlinkProcess, 6),
+		lead(Rich, FlinkProcess, 3),
+		lead(TopN, FlinkProcess, 3),
+		atLeast(3, "Shuffled, against Flink by hand, with the broker's CPU", cpuWithBroker, byHand, r.ours(Shuffled)),
+		atMost(0.4, "Wall time, shuffled, against Flink by hand", wall, r.ours(Shuffled), byHand),
+		r.peakMemory(),
 	}
 }
 
-func (r *Results) speedup(w Workload, peer Engine, least float64) measure {
-	m := measure{
-		title:  r.title(w) + ", against " + engineTitles[peer],
-		target: fmt.Sprintf("%g × or more", least),
+func (r *Results) ours(w Workload) Summary { return r.best(w, Sessionizer) }
+
+// otherMeasures returns the measures of live input, cost, formats, memory, scaling and barriers.
+func (r *Results) otherMeasures() []measure {
+	const eachEvent = "CPU for each event, "
+	busy, idle := r.liveCPU()
+	open, changed := r.barrierBytes()
+	return []measure{
+		busy,
+		idle,
+		r.latency("From the event that closes a session to its committed result, shuffled, p99", Shuffled, 2),
+		r.latency("The same latency, direct", Direct, 1),
+		atMost(2.5, "CPU against a consumer that only reads", cpu, r.ours(Direct), r.best(Direct, Reader)),
+		atMost(1.3, eachEvent+"with ten times the events", cpu, r.ours(Direct), r.ours(Short)),
+		atMost(1.3, eachEvent+"ten million open sessions against one million", cpu, r.ours(TenMillion), r.ours(Million)),
+		atMost(1, eachEvent+"Avro against JSON", cpu, r.ours(Avro), r.ours(JSON)),
+		atMost(1, eachEvent+"Protobuf against JSON", cpu, r.ours(Protobuf), r.ours(JSON)),
+		atMost(2, eachEvent+"with a WebAssembly function against without", cpu, r.ours(Function), r.ours(JSON)),
+		r.memoryAgainstPeers(),
+		r.secondCore(),
+		open,
+		changed,
 	}
-	if x, ok := ratio(r.best(w, Sessionizer), r.best(w, peer)); ok {
+}
+
+// againstOther returns a measure for each workload that another binary has run, which must be no faster.
+func (r *Results) againstOther() (measures []measure) {
+	for _, w := range workloads {
+		if other := r.best(w, Other); other.Outcome != "" {
+			measures = append(measures, atLeast(1, r.title(w)+", against the other binary", cpu, other, r.ours(w)))
+		}
+	}
+	return measures
+}
+
+// atLeast sets a floor for a's cost as a multiple of b's.
+func atLeast(least float64, title string, of cost, a, b Summary) measure {
+	m := measure{title: title, target: fmt.Sprintf("%g × or more", least)}
+	if x, ok := ratio(of, a, b); ok {
 		m.measured = fmt.Sprintf("%.2f ×", x)
 		m.met = x >= least
 	}
 	return m
 }
 
-// otherMeasures returns the measures of cost, memory, scaling, latency and barriers.
-func (r *Results) otherMeasures() []measure {
-	ours := func(w Workload) Run { return r.best(w, Sessionizer) }
-	open, changed := r.barrierBytes()
-	return []measure{
-		relativeCost("CPU against a consumer that only reads", ours(Direct), r.best(Direct, Reader), 2.5),
-		r.peakMemory(),
-		r.memoryAgainstPeers(),
-		relativeCost("CPU for each event, with ten times the events", ours(TenTimes), ours(Direct), 1.3),
-		relativeCost("CPU for each event, ten million open sessions against one million",
-			ours(TenMillion), ours(Million), 1.3),
-		r.secondCore(),
-		r.latency("From the event that closes a session to its committed result, p99", Direct, 1),
-		r.latency("The same latency with the shuffle", Shuffled, 2),
-		open,
-		changed,
-	}
-}
-
-// relativeCost compares the CPU for each event in two runs.
-func relativeCost(title string, ours, base Run, most float64) measure {
+// atMost sets a ceiling for a's cost as a multiple of b's.
+func atMost(most float64, title string, of cost, a, b Summary) measure {
 	m := measure{title: title, target: fmt.Sprintf("at most %g ×", most)}
-	if x, ok := ratio(base, ours); ok {
+	if x, ok := ratio(of, a, b); ok {
 		m.measured = fmt.Sprintf("%.2f ×", x)
 		m.met = x <= most
 	}
@@ -95,17 +114,37 @@ func relativeCost(title string, ours, base Run, most float64) measure {
 }
 
 func (r *Results) peakMemory() measure {
-	m := measure{title: "Peak resident memory, a million open sessions", target: "under 300 MB"}
-	if ours := r.best(Million, Sessionizer); ours.Outcome == Finished {
+	const most = 180e6
+	m := measure{title: "Peak resident memory, a million open sessions", target: "at most " + megabytes(most)}
+	if ours := r.ours(Million); ours.Outcome == Finished {
 		m.measured = megabytes(ours.PeakBytes)
-		m.met = ours.PeakBytes < 300e6
+		m.met = ours.PeakBytes <= most
 	}
 	return m
 }
 
+// liveCPU holds the service to its targets. Redis takes some CPU with no client at all, so its part stands beside.
+func (r *Results) liveCPU() (busy, idle measure) {
+	var measured LiveCPU
+	if r.LiveCPU != nil {
+		measured = *r.LiveCPU
+	}
+	load := func(title string, l CPULoad, most time.Duration) measure {
+		m := measure{title: title, target: fmt.Sprintf("at most %d ms", most.Milliseconds())}
+		if r.LiveCPU != nil {
+			m.measured = fmt.Sprintf("%.1f ms, and Redis %.1f ms", 1000*l.Service.Seconds(), 1000*l.Redis.Seconds())
+			m.met = l.Service <= most
+		}
+		return m
+	}
+	busy = load("CPU in each second, shuffled, at 1,000 events a second", measured.Busy, 13*time.Millisecond)
+	idle = load("CPU in each second, shuffled, when idle", measured.Idle, 3*time.Millisecond)
+	return busy, idle
+}
+
 func (r *Results) memoryAgainstPeers() measure {
-	m := measure{title: "That memory against the leanest peer's", target: "at most 0.2 ×"}
-	ours := r.best(Million, Sessionizer)
+	m := measure{title: "Memory for a million open sessions, against the leanest peer's", target: "at most 0.2 ×"}
+	ours := r.ours(Million)
 	leanest, found := r.leanestPeer()
 	if ours.Outcome == Finished && found {
 		x := float64(ours.PeakBytes) / float64(leanest.PeakBytes)
@@ -117,9 +156,9 @@ func (r *Results) memoryAgainstPeers() measure {
 
 // leanestPeer returns the peer's run that held a million sessions in the least memory. A run that did not
 // finish counts too, since its peak could only have grown.
-func (r *Results) leanestPeer() (leanest Run, found bool) {
+func (r *Results) leanestPeer() (leanest Summary, found bool) {
 	for _, peer := range Peers {
-		for _, run := range r.runsOf(Million, peer) {
+		for _, run := range r.summaries(Million, peer) {
 			if run.Outcome != Finished && run.Outcome != Unfinished {
 				continue
 			}

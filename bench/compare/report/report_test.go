@@ -18,6 +18,12 @@ func run(w Workload, e Engine, s Store, o Outcome, cpuSeconds, megabytes int64) 
 	}
 }
 
+func timed(r Run, brokerSeconds, wallSeconds int64) Run {
+	r.BrokerCPU = time.Duration(brokerSeconds) * time.Second
+	r.Wall = time.Duration(wallSeconds) * time.Second
+	return r
+}
+
 func load(t *testing.T, path string) *Results {
 	t.Helper()
 	r, err := Load(path, 1, time.Second)
@@ -32,20 +38,26 @@ func savedResults(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "results.json")
 	r := load(t, path)
 	r.Latency[Shuffled] = Latency{Commit: 500 * time.Millisecond, P99: 1400 * time.Millisecond}
+	r.LiveCPU = &LiveCPU{Busy: CPULoad{Service: 12 * time.Millisecond}, Idle: CPULoad{Service: 4 * time.Millisecond}}
+	r.Add(run(Direct, Sessionizer, "", Finished, 9, 0))
+	r.Forget(Key{Workload: Direct, Engine: Sessionizer})
 	for _, each := range []Run{
-		run(Direct, Sessionizer, "", Finished, 9, 0),
-		run(Direct, Sessionizer, "", Finished, 1, 0), // This run replaces the first.
+		run(Direct, Sessionizer, "", Finished, 1, 0),
+		run(Direct, Other, "", Finished, 2, 0),
 		run(Direct, Flink, Heap, Finished, 12, 0),
 		run(Direct, Flink, RocksDB, Finished, 10, 0),
 		run(Direct, Streams, Heap, Wrong, 2, 0),
 		run(Direct, Streams, RocksDB, Finished, 25, 0),
-		run(Shuffled, Sessionizer, "", Finished, 2, 0),
+		timed(run(Shuffled, Sessionizer, "", Finished, 2, 0), 1, 3),
+		timed(run(Shuffled, FlinkProcess, Heap, Finished, 10, 0), 2, 6),
+		timed(run(Shuffled, Sessionizer, "", Finished, 1, 0), 1, 2),
+		timed(run(Shuffled, Sessionizer, "", Finished, 4, 0), 1, 4),
 		run(Shuffled, Flink, Heap, Unfinished, 900, 0),
 		run(Million, Sessionizer, "", Finished, 2, 200),
 		run(Million, Flink, Heap, Finished, 9, 2000),
 		run(Million, Streams, RocksDB, Unfinished, 900, 800),
 	} {
-		r.Put(each)
+		r.Add(each)
 	}
 	if err := r.Save(path); err != nil {
 		t.Fatal(err)
@@ -71,11 +83,13 @@ func TestResultsOfTwoScalesAreNotMerged(t *testing.T) {
 func TestTheManualGetsMeasurementsAndNoTargets(t *testing.T) {
 	text := load(t, savedResults(t)).Markdown()
 	mentions(t, text,
-		"| Direct | 1,000,000 | 100,000 (10.0 ×) | | 40,000 (25.0 ×) | |",
-		"| Shuffled | 500,000 | did not finish | | | |",
+		"| Shuffled: 1M events | sessionizer | 500,000 | 250,000 to 1,000,000 in 3 rounds | 2.00 s | 1.00 s | "+
+			"3.00 s (2.0 to 4.0) | | | | |\n| | Flink's windows | did not finish",
+		"| | Flink by hand | 100,000 | one round | 10.00 s | 2.00 s | 6.00 s | 5.00 × | 4.00 × | 0.50 | |",
+		"| | Flink's windows, RocksDB | 100,000 | one round | 10.00 s | | | 10.00 × | | | |",
 		"| 0.25 × the 800 MB of Kafka Streams' windows, RocksDB |\n",
 		"| 1400 ms; the median",
-		"| Kafka Streams' windows, heap | WRONG RESULTS |",
+		"| Kafka Streams' windows | WRONG RESULTS |",
 	)
 	for _, word := range []string{"target", "MISSED", "| met", "not measured", "aim"} {
 		if strings.Contains(text, word) {
@@ -86,9 +100,15 @@ func TestTheManualGetsMeasurementsAndNoTargets(t *testing.T) {
 
 func TestTargetsAreMetOrMissed(t *testing.T) {
 	mentions(t, load(t, savedResults(t)).Targets(),
-		"| 10.00 × | 8 × or more | met |",
-		"| 10.00 × | 15 × or more | **MISSED** |",
-		"| Shuffled, against Flink's windows | | 5 × or more | not measured |",
+		"| Shuffled, against Flink by hand | 5.00 × | 4.4 × or more | met |",
+		"| Direct, against Flink's windows | 10.00 × | 11 × or more | **MISSED** |",
+		"| Shuffled, against Flink's windows | | 8 × or more | not measured |",
+		"with the broker's CPU | 4.00 × | 3 × or more | met |",
+		"| 0.50 × | at most 0.4 × | **MISSED** |",
+		"| 200 MB | at most 180 MB | **MISSED** |",
+		"| 12.0 ms, and Redis 0.0 ms | at most 13 ms | met |",
+		"| 4.0 ms, and Redis 0.0 ms | at most 3 ms | **MISSED** |",
+		"| Direct, against the other binary | 2.00 × | 1 × or more | met |",
 		"| 0.25 × the 800 MB of Kafka Streams' windows, RocksDB | at most 0.2 × | **MISSED** |",
 		"| at most 1500 ms | met |",
 	)
@@ -101,26 +121,36 @@ func TestTheChartLabelsEachEnginesBestRun(t *testing.T) {
 	if err := xml.Unmarshal([]byte(load(t, savedResults(t)).Chart()), &chart); err != nil {
 		t.Fatal(err)
 	}
-	mentions(t, strings.Join(chart.Texts, "|"), "Direct|1,000,000|100,000|40,000|Shuffled|500,000|did not finish")
+	mentions(t, strings.Join(chart.Texts, "|"),
+		"Shuffled|500,000|did not finish|100,000|Direct|1,000,000|100,000|40,000")
 }
 
-func TestTheMedianKeepsTheExtremesAndHidesNoWrongRound(t *testing.T) {
-	rounds := []Run{
-		run(Hot, Sessionizer, "", Finished, 3, 10),
-		run(Hot, Sessionizer, "", Finished, 1, 30),
-		run(Hot, Sessionizer, "", Finished, 2, 20),
+func TestASummaryHasEachMedianAndHidesNoWrongRound(t *testing.T) {
+	r := &Results{Runs: []Run{
+		timed(run(Hot, Sessionizer, "", Finished, 7, 10), 1, 5),
+		timed(run(Hot, Sessionizer, "", Finished, 1, 30), 9, 9),
+		timed(run(Hot, Flink, Heap, Finished, 50, 90), 9, 9),
+		timed(run(Hot, Sessionizer, "", Finished, 2, 20), 2, 4),
+	}}
+	key := r.Runs[0].Key
+	seconds := func(n int64) time.Duration { return time.Duration(n) * time.Second }
+	spread := func(least, median, most int64) Spread {
+		return Spread{Least: seconds(least), Median: seconds(median), Most: seconds(most)}
 	}
-	want := rounds[2]
-	want.Rounds = 3
-	want.LeastCPU = time.Second
-	want.MostCPU = 3 * time.Second
-	want.PeakBytes = 30e6
-	if got := Median(rounds); got != want {
-		t.Errorf("the median is %#v", got)
+	want := Summary{
+		Key: key, Outcome: Finished, Events: 1_000_000, Rounds: 3, PeakBytes: 30e6,
+		CPU: spread(1, 2, 7), BrokerCPU: spread(1, 2, 9), WithBroker: spread(4, 8, 10), Wall: spread(4, 5, 9),
+	}
+	if got := r.Summary(key); got != want {
+		t.Errorf("the summary is %#v", got)
 	}
 
-	rounds[0].Outcome = Wrong
-	if Median(rounds).Outcome != Wrong {
+	r.Add(run(Hot, Sessionizer, "", Finished, 4, 0))
+	if got := r.Summary(key).CPU.Median; got != 3*time.Second {
+		t.Errorf("the median of four rounds is %s", got)
+	}
+	r.Runs[1].Outcome = Wrong
+	if r.Summary(key).Outcome != Wrong {
 		t.Error("a wrong round is hidden")
 	}
 }

@@ -3,7 +3,6 @@
 package report
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,19 +17,30 @@ type Workload string
 
 // The workloads.
 const (
-	Direct     Workload = "direct"
-	LongCommit Workload = "long-commit" // direct, with ten times the commit interval
 	Shuffled   Workload = "shuffled"
+	Direct     Workload = "direct"
 	Rich       Workload = "rich"
-	Nexmark    Workload = "nexmark"
 	TopN       Workload = "topn"
-	Hot        Workload = "hot"
 	Million    Workload = "million"
+	Five       Workload = "five" // shuffled, from batches of five records
+	Nexmark    Workload = "nexmark"
+	Hot        Workload = "hot"
+	LongCommit Workload = "long-commit" // direct, with ten times the commit interval
+	Short      Workload = "short"       // direct, with a tenth of the events
 	TenMillion Workload = "ten-million"
-	TenTimes   Workload = "ten-times" // direct, with ten times the events
+
+	// These are the direct workload in each format, and with its key from a WebAssembly function.
+	JSON     Workload = "json"
+	Avro     Workload = "avro"
+	Protobuf Workload = "protobuf"
+	Function Workload = "function"
 )
 
-var workloads = []Workload{Direct, LongCommit, Shuffled, Rich, Nexmark, TopN, Hot, Million, TenMillion, TenTimes}
+// workloads are in the order in which they are shown.
+var workloads = []Workload{
+	Shuffled, Direct, Rich, TopN, Million, Five, Nexmark, Hot, LongCommit, Short, TenMillion,
+	JSON, Avro, Protobuf, Function,
+}
 
 // Engine names what runs a workload.
 type Engine string
@@ -40,8 +50,10 @@ const (
 	Sessionizer    Engine = "sessionizer"
 	Flink          Engine = "flink"
 	FlinkProcess   Engine = "flink-process"
+	FlinkSQL       Engine = "flink-sql"
 	Streams        Engine = "streams"
 	StreamsProcess Engine = "streams-process"
+	Other          Engine = "other"  // another binary of sessionizer
 	Reader         Engine = "reader" // only reads the topic
 )
 
@@ -54,14 +66,11 @@ const (
 	RocksDB Store = "rocksdb"
 )
 
-// Peers and Stores are in the order in which they run and are shown.
-var (
-	Peers  = []Engine{Flink, FlinkProcess, Streams, StreamsProcess}
-	Stores = []Store{Heap, RocksDB}
-)
+// Peers are in the order in which they run and are shown.
+var Peers = []Engine{Flink, FlinkProcess, FlinkSQL, Streams, StreamsProcess}
 
-// contenders are the engines that compute results.
-var contenders = append([]Engine{Sessionizer}, Peers...)
+// engines are in the order in which they are shown.
+var engines = slices.Concat([]Engine{Sessionizer, Other}, Peers, []Engine{Reader})
 
 // Outcome is how a run ended. Only a run that finished has figures that count.
 type Outcome string
@@ -70,7 +79,6 @@ type Outcome string
 const (
 	Finished   Outcome = "finished"
 	Unfinished Outcome = "did not finish"
-	Slower     Outcome = "slower than its other store"
 	Wrong      Outcome = "WRONG RESULTS"
 	Failed     Outcome = "FAILED"
 )
@@ -82,50 +90,31 @@ type Key struct {
 	Store    Store `json:",omitempty"`
 }
 
-// Run is one measurement, or the median of several.
+// Run is one round of an engine on a workload.
 type Run struct {
 	Key
 	Outcome Outcome
 	Note    string `json:",omitempty"` // how far it got, or what went wrong
 	Events  int
 
-	Rounds int // the number of runs of which this is the median
-
 	CPU       time.Duration // user and system, Redis's included
-	LeastCPU  time.Duration // among the rounds
-	MostCPU   time.Duration
 	RedisCPU  time.Duration
 	BrokerCPU time.Duration // 0 if not known
 	Wall      time.Duration
+	StartUp   time.Duration `json:",omitempty"` // of sessionizer, which Wall leaves out
 
 	PeakBytes  int64 // the engine's resident memory
 	RedisBytes int64
 }
 
-// Rate returns the events for each CPU-second.
-func (r Run) Rate() float64 { return float64(r.Events) / r.CPU.Seconds() }
-
-// Median returns the round of median CPU, with the highest peaks of memory among the rounds. If a round
-// did not finish, Median returns that round.
-func Median(rounds []Run) Run {
-	if i := slices.IndexFunc(rounds, func(r Run) bool { return r.Outcome != Finished }); i >= 0 {
-		return rounds[i]
-	}
-
-	rounds = slices.SortedFunc(slices.Values(rounds), func(a, b Run) int { return cmp.Compare(a.CPU, b.CPU) })
-	median := rounds[len(rounds)/2]
-	median.Rounds = len(rounds)
-	median.LeastCPU = rounds[0].CPU
-	median.MostCPU = rounds[len(rounds)-1].CPU
-	for _, r := range rounds {
-		median.PeakBytes = max(median.PeakBytes, r.PeakBytes)
-		median.RedisBytes = max(median.RedisBytes, r.RedisBytes)
-	}
-	return median
-}
-
 // Cores is replay's wall time on one core and on two, where all outputs were the same.
 type Cores struct{ One, Two time.Duration }
+
+// CPULoad is the CPU that is taken in each second.
+type CPULoad struct{ Service, Redis time.Duration }
+
+// LiveCPU is the load at 1,000 events a second, and with no events.
+type LiveCPU struct{ Busy, Idle CPULoad }
 
 // Latency is the time from the event that closes a session to its committed result.
 type Latency struct {
@@ -157,6 +146,7 @@ type Results struct {
 	Versions map[Engine]string
 	Runs     []Run
 	Cores    *Cores
+	LiveCPU  *LiveCPU
 	Latency  map[Workload]Latency
 	Barriers *Barriers
 }
@@ -199,48 +189,10 @@ func (r *Results) Save(path string) error {
 	return os.Rename(path+".new", path)
 }
 
-// Put adds a run, in place of an earlier run with the same key.
-func (r *Results) Put(run Run) {
-	r.Runs = slices.DeleteFunc(r.Runs, func(old Run) bool { return old.Key == run.Key })
-	r.Runs = append(r.Runs, run)
-}
+// Add keeps one more round.
+func (r *Results) Add(run Run) { r.Runs = append(r.Runs, run) }
 
-// Get returns the run with a key, or a Run with no Outcome if there is no such run.
-func (r *Results) Get(key Key) Run {
-	if i := slices.IndexFunc(r.Runs, func(run Run) bool { return run.Key == key }); i >= 0 {
-		return r.Runs[i]
-	}
-	return Run{}
-}
-
-// runsOf returns an engine's runs of a workload.
-func (r *Results) runsOf(workload Workload, engine Engine) (runs []Run) {
-	for _, store := range []Store{"", Heap, RocksDB} {
-		if run := r.Get(Key{Workload: workload, Engine: engine, Store: store}); run.Outcome != "" {
-			runs = append(runs, run)
-		}
-	}
-	return runs
-}
-
-// best returns the run that counts for an engine: the fastest that finished, or else the first.
-func (r *Results) best(workload Workload, engine Engine) (best Run) {
-	for _, run := range r.runsOf(workload, engine) {
-		if best.Outcome == "" || run.beats(best) {
-			best = run
-		}
-	}
-	return best
-}
-
-func (r Run) beats(other Run) bool {
-	if r.Outcome != Finished {
-		return false
-	}
-	return other.Outcome != Finished || r.CPU < other.CPU
-}
-
-// ratio returns a's rate over b's, and whether both runs finished.
-func ratio(a, b Run) (float64, bool) {
-	return a.Rate() / b.Rate(), a.Outcome == Finished && b.Outcome == Finished
+// Forget drops the rounds with a key, which are about to be measured again.
+func (r *Results) Forget(key Key) {
+	r.Runs = slices.DeleteFunc(r.Runs, func(run Run) bool { return run.Key == key })
 }

@@ -18,18 +18,13 @@ func (r *Results) Markdown() string {
 		fmt.Fprintf(&out, "\n**"+warning+"**\n", r.Scale)
 	}
 
-	summaryHeadings := []string{"events for each CPU-second, and how many times that sessionizer takes"}
-	for _, engine := range contenders {
-		summaryHeadings = append(summaryHeadings, engineTitles[engine])
-	}
-	writeTable(&out, summaryHeadings, 1, r.summary())
+	writeTable(&out, headings, 2, r.rows())
 	writeTable(&out, []string{"measure", "measured"}, 2, r.measurements())
-	writeTable(&out, detailHeadings, 2, r.details())
 	return out.String()
 }
 
 func (r *Results) distinctVersions() (versions []string) {
-	for _, engine := range contenders {
+	for _, engine := range engines {
 		if version := r.Versions[engine]; version != "" && !slices.Contains(versions, version) {
 			versions = append(versions, version)
 		}
@@ -55,27 +50,7 @@ func writeTable(out *strings.Builder, headings []string, textColumns int, rows [
 	}
 }
 
-// summary returns a row for each workload, with each engine's rate.
-func (r *Results) summary() (rows [][]string) {
-	for _, w := range workloads {
-		ours := r.best(w, Sessionizer)
-		rates := []string{ours.headline()}
-		for _, peer := range Peers {
-			theirs := r.best(w, peer)
-			rate := theirs.headline()
-			if x, ok := ratio(ours, theirs); ok {
-				rate += fmt.Sprintf(" (%.1f ×)", x)
-			}
-			rates = append(rates, rate)
-		}
-		if strings.Join(rates, "") != "" {
-			rows = append(rows, append([]string{r.title(w)}, rates...))
-		}
-	}
-	return rows
-}
-
-// measurements returns a row for each measure that has been taken and that the summary does not show.
+// measurements returns a row for each measure that has been taken and that the main table does not show.
 func (r *Results) measurements() (rows [][]string) {
 	for _, m := range r.otherMeasures() {
 		if m.measured != "" {
@@ -85,26 +60,30 @@ func (r *Results) measurements() (rows [][]string) {
 	return rows
 }
 
-var detailHeadings = []string{
+var headings = []string{
 	"workload",
 	"engine",
 	"events for each CPU-second",
-	"slowest to fastest round",
+	"its range",
 	"CPU",
-	"of that, Redis's",
-	"wall time",
 	"the broker's CPU",
+	"wall time",
+	"sessionizer's lead",
+	"with the broker",
+	"sessionizer's share of the wall time",
 	"peak resident memory",
-	"Redis's memory",
 }
 
-// details returns a row for each run.
-func (r *Results) details() (rows [][]string) {
+// rows returns a row for each engine on each workload.
+func (r *Results) rows() (rows [][]string) {
 	for _, w := range workloads {
 		title := r.title(w)
-		for _, engine := range append(slices.Clone(contenders), Reader) {
-			for _, run := range r.runsOf(w, engine) {
-				rows = append(rows, run.details(title))
+		for _, engine := range engines {
+			for _, s := range r.summaries(w, engine) {
+				if title != "" && s.Events > 0 {
+					title += fmt.Sprintf(": %gM events", float64(s.Events)/1e6)
+				}
+				rows = append(rows, s.cells(title, r.ours(w)))
 				title = "" // Only a workload's first row names it.
 			}
 		}
@@ -112,29 +91,54 @@ func (r *Results) details() (rows [][]string) {
 	return rows
 }
 
-// details returns the cells under detailHeadings.
-func (r Run) details(workloadTitle string) []string {
-	rate := r.headline()
-	if r.Outcome == Unfinished || r.Outcome == Slower {
-		rate += ": " + r.Note
+// cells returns the cells under the headings.
+func (s Summary) cells(workloadTitle string, ours Summary) []string {
+	headline := s.headline()
+	if s.Outcome == Unfinished {
+		headline += ": " + s.Note
 	}
-	var spread string
-	if r.Rounds > 1 {
-		slowest := float64(r.Events) / r.MostCPU.Seconds()
-		fastest := float64(r.Events) / r.LeastCPU.Seconds()
-		spread = rounded(slowest) + " to " + rounded(fastest)
+	times := func(layout string, of cost, a, b Summary) string {
+		x, ok := ratio(of, a, b)
+		if !ok || s.Engine == Sessionizer || s.Engine == Reader {
+			return ""
+		}
+		return fmt.Sprintf(layout, x)
 	}
 
 	return []string{
 		workloadTitle,
-		r.Title(),
-		rate,
-		spread,
-		seconds(r.CPU),
-		seconds(r.RedisCPU),
-		seconds(r.Wall),
-		seconds(r.BrokerCPU),
-		megabytes(r.PeakBytes),
-		megabytes(r.RedisBytes),
+		s.Title(),
+		headline,
+		s.rateRange(),
+		seconds(s.CPU.Median),
+		seconds(s.BrokerCPU.Median),
+		s.Wall.String(),
+		times("%.2f ×", cpu, s, ours),
+		times("%.2f ×", cpuWithBroker, s, ours),
+		times("%.2f", wall, ours, s),
+		s.memory(),
 	}
+}
+
+func (s Summary) rateRange() string {
+	switch {
+	case s.Outcome != Finished:
+		return ""
+	case s.Rounds == 1:
+		return "one round"
+	}
+	slowest := rounded(rate(s.Events, s.CPU.Most))
+	fastest := rounded(rate(s.Events, s.CPU.Least))
+	return fmt.Sprintf("%s to %s in %d rounds", slowest, fastest, s.Rounds)
+}
+
+// memory leaves out a peer's memory where that is only the size of the heap that it was given.
+func (s Summary) memory() string {
+	switch {
+	case s.Store != "" && s.Workload != Million:
+		return ""
+	case s.RedisBytes > 0:
+		return megabytes(s.PeakBytes) + ", and Redis " + megabytes(s.RedisBytes)
+	}
+	return megabytes(s.PeakBytes)
 }

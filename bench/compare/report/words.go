@@ -13,11 +13,13 @@ var (
 		Sessionizer:    "sessionizer",
 		Flink:          "Flink's windows",
 		FlinkProcess:   "Flink by hand",
+		FlinkSQL:       "Flink SQL",
 		Streams:        "Kafka Streams' windows",
 		StreamsProcess: "Kafka Streams by hand",
+		Other:          "the other binary",
 		Reader:         "a consumer that only reads",
 	}
-	storeTitles    = map[Store]string{Heap: ", heap", RocksDB: ", RocksDB"}
+	storeTitles    = map[Store]string{RocksDB: ", RocksDB"}
 	workloadTitles = map[Workload]string{
 		Direct:     "Direct",
 		Shuffled:   "Shuffled",
@@ -27,7 +29,12 @@ var (
 		Hot:        "One hot key",
 		Million:    "A million open sessions",
 		TenMillion: "Ten million open sessions",
-		TenTimes:   "Ten times the events",
+		Five:       "Shuffled, batches of five",
+		Short:      "Direct, a short input",
+		JSON:       "JSON",
+		Avro:       "Avro",
+		Protobuf:   "Protobuf",
+		Function:   "JSON and a function",
 	}
 )
 
@@ -38,7 +45,7 @@ func (r *Results) title(w Workload) string {
 	return workloadTitles[w]
 }
 
-// Title returns the engine's name, and its store's.
+// Title returns the engine's name, and its store's unless that is the heap.
 func (k Key) Title() string { return engineTitles[k.Engine] + storeTitles[k.Store] }
 
 // String returns a line for a log.
@@ -46,8 +53,21 @@ func (r Run) String() string {
 	if r.Outcome != Finished {
 		return fmt.Sprintf("%s, %s: %s: %s", r.Workload, r.Title(), r.Outcome, r.Note)
 	}
-	return fmt.Sprintf("%s, %s: %s events a CPU-second, in %s, with %s",
-		r.Workload, r.Title(), rounded(r.Rate()), seconds(r.Wall), megabytes(r.PeakBytes))
+	line := fmt.Sprintf("%s, %s: %s events a CPU-second, in %s, with %s; the broker took %.1f s",
+		r.Workload, r.Title(), rounded(rate(r.Events, r.CPU)), seconds(r.Wall), megabytes(r.PeakBytes),
+		r.BrokerCPU.Seconds())
+	if r.StartUp > 0 {
+		line += "; ready after " + seconds(r.StartUp)
+	}
+	return line
+}
+
+// String returns the median, and the range if there is one.
+func (s Spread) String() string {
+	if s.Least == s.Most {
+		return seconds(s.Median)
+	}
+	return fmt.Sprintf("%s (%.1f to %.1f)", seconds(s.Median), s.Least.Seconds(), s.Most.Seconds())
 }
 
 // String returns the bytes, with the numbers of sessions.
@@ -56,11 +76,11 @@ func (b Barrier) String() string {
 }
 
 // headline returns the rate, or why there is none.
-func (r Run) headline() string {
-	if r.Outcome != Finished {
-		return string(r.Outcome)
+func (s Summary) headline() string {
+	if s.Outcome != Finished {
+		return string(s.Outcome)
 	}
-	return rounded(r.Rate())
+	return rounded(s.rate())
 }
 
 func count(n int) string { return humanize.Comma(int64(n)) }

@@ -17,6 +17,10 @@ import (
 const SessionQuery = "SELECT user_id, count(*) AS events, sum(cents) AS cents " +
 	"FROM clicks GROUP BY user_id, SESSION('30m')"
 
+// FunctionQuery is SessionQuery, with its key from a function of the tests' WebAssembly module.
+const FunctionQuery = "SELECT echo(user_id) AS user_id, count(*) AS events, sum(cents) AS cents " +
+	"FROM clicks GROUP BY user_id, SESSION('30m')"
+
 // Start is when the events begin.
 var Start = time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 

@@ -25,11 +25,14 @@ type Producer struct {
 	Written func(*kgo.Record)
 
 	client  *kgo.Client
+	written batchCounter
 	failure atomic.Pointer[error]
 }
 
 // NewProducer creates a topic, and returns a Producer for it.
-func (s *Servers) NewProducer(ctx context.Context, topic string, partitioning Partitioning) (*Producer, error) {
+func (s *Servers) NewProducer(
+	ctx context.Context, topic string, partitioning Partitioning, more ...kgo.Opt,
+) (p *Producer, err error) {
 	if err := s.CreateTopic(ctx, topic); err != nil {
 		return nil, err
 	}
@@ -38,15 +41,32 @@ func (s *Servers) NewProducer(ctx context.Context, topic string, partitioning Pa
 	if partitioning == RoundRobin {
 		partitioner = kgo.RoundRobinPartitioner()
 	}
-	client, err := kgo.NewClient(
+	p = &Producer{}
+	options := []kgo.Opt{
 		kgo.SeedBrokers(s.Broker),
 		kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(partitioner),
 		kgo.WithCompressor(javaLZ4{}),
-		kgo.ProducerBatchMaxBytes(128<<10),
-		kgo.MetadataMinAge(100*time.Millisecond), // A new topic may have no leaders yet.
-	)
-	return &Producer{client: client}, err
+		kgo.ProducerBatchMaxBytes(128 << 10),
+		kgo.MetadataMinAge(100 * time.Millisecond), // A new topic may have no leaders yet.
+		kgo.WithHooks(&p.written),
+	}
+	p.client, err = kgo.NewClient(append(options, more...)...)
+	return p, err
+}
+
+// batchCounter counts what a client has written.
+type batchCounter struct{ batches, records atomic.Int64 }
+
+// OnProduceBatchWritten implements kgo.HookProduceBatchWritten.
+func (c *batchCounter) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
+	c.batches.Add(1)
+	c.records.Add(int64(batch.NumRecords))
+}
+
+// MeanBatch returns the mean number of records in the batches that have been written.
+func (p *Producer) MeanBatch() float64 {
+	return float64(p.written.records.Load()) / float64(max(1, p.written.batches.Load()))
 }
 
 // PartitionOf returns the partition that ByKey gives a key.

@@ -8,7 +8,7 @@ import com.fasterxml.jackson.core.JsonParser;
 import java.io.IOException;
 
 /** Nexmark's query 11: the bids in each bidder's session. */
-final class BidCounts implements SessionQuery<Long, BidCounts.Bid, BidCounts.Count> {
+public final class BidCounts implements SessionQuery<Long, BidCounts.Bid, BidCounts.Count> {
   record Bid(Long key, long time) implements Event<Long> {}
 
   static final class Count implements Accumulator<Bid, Count> {

@@ -27,12 +27,13 @@ public final class Console {
       var commands = new BufferedReader(new InputStreamReader(System.in));
       for (String line; (line = commands.readLine()) != null; ) {
         String[] words = line.split(" ");
-        if (words.length != 4 || !words[0].equals("start")) {
-          throw new IllegalArgumentException("expected start INPUT OUTPUT GROUP, not " + line);
+        if (words.length != 6 || !words[0].equals("start")) {
+          throw new IllegalArgumentException("expected start JOB COMMIT_MS INPUT OUTPUT GROUP, not " + line);
         }
-        Path dir = Files.createDirectories(options.dir().resolve(words[3]));
+        Path dir = Files.createDirectories(options.dir().resolve(words[5]));
+        var run = new Peer.Run(Workload.named(words[1]), Long.parseLong(words[2]), words[3], words[4], words[5], dir);
         awaitingRecord.set(true);
-        try (AutoCloseable job = peer.start(new Peer.Run(words[1], words[2], words[3], dir))) {
+        try (AutoCloseable job = peer.start(run)) {
           line = commands.readLine();
           if (line != null && !line.equals("stop")) {
             throw new IllegalArgumentException("expected stop, not " + line);
@@ -48,7 +49,7 @@ public final class Console {
     }
   }
 
-  /** A job calls this for every record that it is handed. */
+  /** A job calls this for every record, or every batch of records, that it is handed. */
   public static void reading() {
     if (awaitingRecord.get() && awaitingRecord.getAndSet(false)) {
       System.out.println("reading");

@@ -12,7 +12,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** First, last, distinct and filtered aggregates for each user's session. */
-final class Journeys implements SessionQuery<String, Journeys.View, Journeys.Journey> {
+public final class Journeys implements SessionQuery<String, Journeys.View, Journeys.Journey> {
   record View(String key, long time, String page, boolean purchase, long cents) implements Event<String> {}
 
   /** A user's events are in one partition, so they come in the order of their offsets, which breaks ties in time. */

@@ -5,7 +5,7 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** The command line, and the Kafka clients' settings, which are the same for both engines. */
-public record Options(boolean rocksdb, Workload workload, String brokers, Path dir, long commitMs, String compression) {
+public record Options(boolean rocksdb, String brokers, Path dir, String compression) {
   public static final int THREADS = 2;
 
   /** RocksDB's block cache and write buffers, for the whole process. The script run sets it beside the heap's size. */
@@ -13,7 +13,7 @@ public record Options(boolean rocksdb, Workload workload, String brokers, Path d
 
   static Options parse(String[] args) {
     var flags = new HashMap<String, String>();
-    for (int i = 2; i + 1 < args.length; i += 2) {
+    for (int i = 1; i + 1 < args.length; i += 2) {
       flags.put(args[i], args[i + 1]);
     }
     boolean rocksdb = switch (args[0]) {
@@ -23,10 +23,8 @@ public record Options(boolean rocksdb, Workload workload, String brokers, Path d
     };
     return new Options(
         rocksdb,
-        Workload.named(args[1]),
         required(flags, "--brokers"),
         Path.of(required(flags, "--dir")).toAbsolutePath(),
-        Long.parseLong(required(flags, "--commit-ms")),
         required(flags, "--compression"));
   }
 

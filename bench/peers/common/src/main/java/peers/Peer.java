@@ -2,10 +2,10 @@ package peers;
 
 import java.nio.file.Path;
 
-/** An engine, ready to run its workload any number of times. */
+/** An engine, ready to run any number of jobs, one after another. */
 public interface Peer {
   /** The group begins every name that the job makes on the broker. Its local files go in dir. */
-  record Run(String input, String output, String group, Path dir) {}
+  record Run(Workload workload, long commitMs, String input, String output, String group, Path dir) {}
 
   String versions() throws Exception;
 

@@ -10,12 +10,12 @@ public sealed interface Workload {
 
   static Workload named(String name) {
     return switch (name) {
-      case "direct", "hot", "million", "ten-million" -> new Sessions(new ClickTotals(), true);
+      case "direct" -> new Sessions(new ClickTotals(), true);
       case "shuffled" -> new Sessions(new ClickTotals(), false);
       case "rich" -> new Sessions(new Journeys(), true);
       case "nexmark" -> new Sessions(new BidCounts(), false);
       case "topn" -> new TopN();
-      default -> throw new IllegalArgumentException("unknown workload " + name);
+      default -> throw new IllegalArgumentException("unknown job " + name);
     };
   }
 }

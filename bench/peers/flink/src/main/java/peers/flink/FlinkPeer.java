@@ -16,8 +16,10 @@ import peers.Workload;
 
 /** Runs jobs on one Flink cluster inside this process. */
 public final class FlinkPeer implements Peer {
-  /** Otherwise a process function keeps the windows. */
-  private static final boolean WINDOW_OPERATOR = !Boolean.getBoolean("peers.flink.process");
+  /** What keeps the windows: the window operator, a process function, or the operators that SQL plans. */
+  private enum Form { WINDOWS, PROCESS, SQL }
+
+  private static final Form FORM = Form.valueOf(System.getProperty("peers.flink.form"));
 
   private final Options options;
   private final MiniCluster cluster;
@@ -44,10 +46,14 @@ public final class FlinkPeer implements Peer {
   @Override
   public AutoCloseable start(Run run) throws Exception {
     var env = new StreamExecutionEnvironment(jobSettings(run));
-    var topics = new Topics(env, options, run);
-    topics.write(options.workload() instanceof Workload.Sessions sessions
-        ? SessionJob.results(topics, sessions.query(), WINDOW_OPERATOR)
-        : TopNJob.results(topics, WINDOW_OPERATOR));
+    if (FORM == Form.SQL) {
+      SqlJob.attach(env, options, run);
+    } else {
+      var topics = new Topics(env, options, run);
+      topics.write(run.workload() instanceof Workload.Sessions sessions
+          ? SessionJob.results(topics, sessions.query(), FORM == Form.WINDOWS)
+          : TopNJob.results(topics, FORM == Form.WINDOWS));
+    }
 
     JobGraph job = env.getStreamGraph().getJobGraph();
     cluster.submitJob(job).get();
@@ -65,7 +71,7 @@ public final class FlinkPeer implements Peer {
         "rest.bind-address", "127.0.0.1",
         "rest.bind-port", "0",
         "jobmanager.bind-host", "127.0.0.1",
-        "heartbeat.timeout", "10 min",
+        "heartbeat.timeout", "1 d", // The harness suspends this process while other engines run.
         "taskmanager.memory.managed.size", Options.ROCKSDB_BYTES + " bytes",
         "taskmanager.memory.network.min", "8 mb",
         "taskmanager.memory.network.max", "8 mb"));
@@ -79,7 +85,7 @@ public final class FlinkPeer implements Peer {
     settings.put("pipeline.generic-types", "false");
     settings.put("restart-strategy.type", "none");
     settings.put("execution.checkpointing.mode", "EXACTLY_ONCE");
-    settings.put("execution.checkpointing.interval", options.commitMs() + " ms");
+    settings.put("execution.checkpointing.interval", run.commitMs() + " ms");
     settings.put("execution.checkpointing.dir", run.dir().toUri().toString());
     settings.put("execution.checkpointing.write-buffer-size", "262144");
     settings.put("state.backend.type", options.rocksdb() ? "rocksdb" : "hashmap");

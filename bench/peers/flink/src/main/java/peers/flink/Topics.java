@@ -40,17 +40,28 @@ record Topics(StreamExecutionEnvironment env, Options options, Peer.Run run) {
     E parse(byte[] value) throws IOException;
   }
 
-  <E extends Event<?>> DataStream<E> read(Parser<E> parser, Codec<E> codec) {
+  static Properties consumerSettings(Options options) {
     var settings = new Properties();
     options.consumer().forEach((name, value) -> settings.put(name, value.toString()));
     settings.put("isolation.level", "read_committed");
     settings.put("register.consumer.metrics", "false");
+    return settings;
+  }
+
+  static Properties producerSettings(Options options) {
+    var settings = new Properties();
+    options.producer().forEach((name, value) -> settings.put(name, value.toString()));
+    settings.put("register.producer.metrics", "false");
+    return settings;
+  }
+
+  <E extends Event<?>> DataStream<E> read(Parser<E> parser, Codec<E> codec) {
     var source = KafkaSource.<E>builder()
         .setBootstrapServers(options.brokers())
         .setTopics(run.input())
         .setGroupId(run.group())
         .setStartingOffsets(OffsetsInitializer.earliest())
-        .setProperties(settings)
+        .setProperties(consumerSettings(options))
         .setDeserializer(new Values<>(parser, CodecType.immutable(codec)))
         .build();
     var watermarks = WatermarkStrategy.<E>forBoundedOutOfOrderness(Duration.ofMillis(Event.DISORDER_MS))
@@ -59,12 +70,9 @@ record Topics(StreamExecutionEnvironment env, Options options, Peer.Run run) {
   }
 
   void write(DataStream<Result> results) {
-    var settings = new Properties();
-    options.producer().forEach((name, value) -> settings.put(name, value.toString()));
-    settings.put("register.producer.metrics", "false");
     var sink = KafkaSink.<Result>builder()
         .setBootstrapServers(options.brokers())
-        .setKafkaProducerConfig(settings)
+        .setKafkaProducerConfig(producerSettings(options))
         .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
         .setTransactionalIdPrefix(run.group())
         .setTransactionNamingStrategy(TransactionNamingStrategy.POOLING)

@@ -56,7 +56,7 @@ public record StreamsPeer(Options options) implements Peer {
     settings.put(StreamsConfig.BOOTSTRAP_SERVERS_CONFIG, options.brokers());
     settings.put(StreamsConfig.STATE_DIR_CONFIG, run.dir().toString());
     settings.put(StreamsConfig.PROCESSING_GUARANTEE_CONFIG, StreamsConfig.EXACTLY_ONCE_V2);
-    settings.put(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, options.commitMs());
+    settings.put(StreamsConfig.COMMIT_INTERVAL_MS_CONFIG, run.commitMs());
     settings.put(StreamsConfig.NUM_STREAM_THREADS_CONFIG, Options.THREADS);
     settings.put(StreamsConfig.STATESTORE_CACHE_MAX_BYTES_CONFIG, CACHE_BYTES);
     settings.put(StreamsConfig.ROCKSDB_CONFIG_SETTER_CLASS_CONFIG, RocksSettings.class);

@@ -40,11 +40,11 @@ final class Topologies {
   }
 
   static Topology build(Options options, Peer.Run run, int inputPartitions) {
-    if (StreamsPeer.WINDOWS && !(options.workload() instanceof Workload.Sessions s && s.query() instanceof ClickTotals && s.keyed())) {
+    if (StreamsPeer.WINDOWS && !(run.workload() instanceof Workload.Sessions s && s.query() instanceof ClickTotals && s.keyed())) {
       throw new IllegalArgumentException("the DSL's windows run only the count and sum of keyed clicks");
     }
     var job = new Topologies(options, run.input(), inputPartitions);
-    var results = options.workload() instanceof Workload.Sessions sessions
+    var results = run.workload() instanceof Workload.Sessions sessions
         ? job.sessions(sessions.query(), sessions.keyed())
         : job.topN();
     results.to(run.output(), Produced.with(Serdes.ByteArray(), Serdes.ByteArray()));
