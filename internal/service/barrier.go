@@ -44,6 +44,7 @@ type barrier struct {
 	outputs []emit.TaskOutput
 	offsets []emit.Offset
 
+	commits  task.Commits        // as an observation will show them
 	parcels  [][]exchange.Parcel // for each shuffle
 	times    []exchange.Time     // for each shuffle
 	live     *live.Batch
@@ -61,6 +62,7 @@ type barrier struct {
 func (b *barrier) freeze(tasks []*runningTask, baseBytes int, workers *workerPool) {
 	b.tasks = tasks
 	b.frozenAt = time.Now()
+	b.commits = make(task.Commits, len(tasks))
 	b.parcels = make([][]exchange.Parcel, len(b.packers))
 
 	baseBytesEach := 1 + baseBytes/len(tasks)
@@ -123,6 +125,7 @@ func (b *barrier) add(t *runningTask, cut frozenTask) {
 	b.chains = append(b.chains, t.chain)
 	b.outputs = append(b.outputs, output)
 	b.offsets = append(b.offsets, emit.Offset{Partition: t.Partition(), Commit: broker.Commit{Offset: cut.Offset}})
+	b.commits[t.Partition()] = task.Commit{Offset: cut.Offset, HasStatus: true, Status: cut.Status}
 	if t.Sends() {
 		b.parcels[t.Tier()] = append(b.parcels[t.Tier()], cut.Parcel)
 	}

@@ -54,16 +54,15 @@ type replica struct {
 	commitDue bool
 	pacer     *pace.Pacer
 
-	watcher   *watcher
-	attention task.Attention // as of the last Ready
-	gaps      *consume.GapFinder
-	auditor   *auditor
-	purger    *purger
-	live      *live.Keeper
-	governor  *memoryGovernor
-	reporter  *reporter
-	drained   <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
-	fields    notice.FieldCheck
+	watcher  *watcher
+	gaps     *consume.GapFinder
+	auditor  *auditor
+	purger   *purger
+	live     *live.Keeper
+	governor *memoryGovernor
+	reporter *reporter
+	drained  <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
+	fields   notice.FieldCheck
 
 	isShrinking bool // some task has yet to give back what a peak has left
 	leftovers   leftovers
@@ -176,7 +175,6 @@ func (r *replica) advance() error {
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
 	r.watcher.schedule.plan(ready.Attention)
-	r.attention = ready.Attention
 	r.env.warnings.SplitKeys(ready.SplitKeys)
 	r.pollLiveKeys()
 	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull() || r.purger.wantsBarrier(time.Now())) {
@@ -294,7 +292,7 @@ func (r *replica) observe(o observation) error {
 	if o.failure != nil {
 		return o.failure
 	}
-	r.watcher.schedule.observed(o.began)
+	r.watcher.schedule.observed(o.Commits)
 	r.tasks.set.Observe(o.Observation)
 	r.gaps.Update(r.tasks.set, time.Now())
 	r.reporter.last = o
@@ -346,6 +344,9 @@ func (r *replica) beginBarrier() {
 	b.freeze(changed, r.baseBytes(), r.workers)
 	b.attempt.Timeout = r.pacer.Timeout(time.Now(), b.attempt.Bytes)
 	b.times = r.tasks.set.ShuffleTimes()
+	for shuffle, packer := range r.packers {
+		packer.SetOldReceivers(r.env.topology.OldReceivers(shuffle, r.watcher.lastCommits.Load()))
+	}
 	r.barrier = b
 	compactions := dueCompactions(changed)
 	go func() { b.done <- b.run(ctx) }()
@@ -370,8 +371,8 @@ func (r *replica) endBarrier(outcome error) error {
 		t.chain.DropChunks()
 		t.Committed()
 	}
-	if r.attention == task.Urgent || slices.ContainsFunc(b.tasks, (*runningTask).Sends) {
-		r.watcher.schedule.committed()
+	if r.tasks.set.AwaitsSightOf(b.commits) {
+		r.watcher.schedule.committed(b.commits)
 	}
 	r.noteBarrier(b)
 	return nil

@@ -2,7 +2,7 @@
 // consumer group gives this replica, and commits the tasks' results, offsets and state together.
 //
 // Package task makes the decisions, and this package does the I/O. One goroutine, the main loop in
-// replica.go, owns every task. It lends tasks to workers for the length of one round, and gives
+// replica.go, owns every task. It lends tasks to workers in the turns of a round, and gives
 // their frozen changes to the one barrier in flight, which it waits for only at a hand-over or a
 // stop. Restores, audits and the watcher's questions run beside the loop, and report on channels.
 //

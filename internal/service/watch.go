@@ -29,9 +29,8 @@ const (
 // observation is what the brokers said in one round of questions.
 type observation struct {
 	task.Observation
-	began    time.Time // before the first question
-	complete bool      // every leader answered
-	failure  error     // a topic has changed under the service
+	complete bool  // every leader answered
+	failure  error // a topic has changed under the service
 }
 
 // watcher asks the brokers about the input and the group, beside the main loop.
@@ -92,7 +91,6 @@ func (w *watcher) hung() bool {
 
 // observe asks for the commits, and only then for the ends, as task.Observation requires.
 func (w *watcher) observe(ctx context.Context) (o observation) {
-	o.began = time.Now()
 	if w.needsCommits {
 		o.Commits = w.readCommits(ctx)
 	} else if polled := w.lastCommits.Load(); polled != nil {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/task"
@@ -12,6 +13,14 @@ const (
 	observeInterval = 200 * time.Millisecond
 	// calmsPerIdleTimeout keeps a silence from being noticed late by more than a small part of the idle timeout.
 	calmsPerIdleTimeout = 30
+
+	// The coordinator shows a commit only once the transaction's markers are written, which is soon after the
+	// producer has had its answer. An urgent observation is tried after markerDelay, and then ever less often.
+	markerDelay = 5 * time.Millisecond
+	// calmMarkerDelay makes it rare that a calm observation must be repeated.
+	calmMarkerDelay = 50 * time.Millisecond
+	// maxUnseen ends the wait for a commit that never shows, since its tasks have moved or the coordinator is away.
+	maxUnseen = 2 * time.Second
 )
 
 // watchSchedule times the watcher's rounds of questions. The watcher calls await, and the main loop all the rest.
@@ -19,9 +28,11 @@ type watchSchedule struct {
 	timer        *time.Timer
 	calmInterval time.Duration
 
-	began, ended time.Time // of the last observation
-	committedAt  time.Time // of the last barrier that an observation should follow
-	planned      time.Time // what the timer was last set to
+	observedAt time.Time // when the last observation arrived
+	planned    time.Time // what the timer was last set to
+
+	unseen      task.Commits // of the last barrier that the tasks wait to observe; nil once they have
+	committedAt time.Time    // of that barrier
 }
 
 func newWatchSchedule(env *environment) *watchSchedule {
@@ -43,30 +54,51 @@ func (s *watchSchedule) await(ctx context.Context) bool {
 }
 
 // observed notes an observation that has just arrived.
-func (s *watchSchedule) observed(began time.Time) {
-	s.began = began
-	s.ended = time.Now()
+func (s *watchSchedule) observed(commits task.Commits) {
+	s.observedAt = time.Now()
 	s.planned = time.Time{}
+	if s.observedAt.Sub(s.committedAt) < maxUnseen {
+		for partition, want := range s.unseen {
+			if seen := commits[partition]; seen.Offset != want.Offset || seen.Status != want.Status {
+				return
+			}
+		}
+	}
+	s.unseen = nil
 }
 
-// committed notes a barrier that the tasks learn of only from an observation.
-func (s *watchSchedule) committed() { s.committedAt = time.Now() }
+// committed notes commits of this replica that its tasks wait to observe.
+func (s *watchSchedule) committed(commits task.Commits) {
+	s.unseen = commits
+	s.committedAt = time.Now()
+}
 
 // plan sets the time of the next observation.
 func (s *watchSchedule) plan(attention task.Attention) {
-	if s.ended.IsZero() {
+	if s.observedAt.IsZero() {
 		return // the first is under way
 	}
-	isCommitUnseen := s.committedAt.After(s.began)
-	next := s.ended.Add(observeInterval)
-	switch {
-	case attention == task.Urgent && isCommitUnseen:
-		next = s.ended
-	case attention == task.Calm && !isCommitUnseen:
-		next = s.ended.Add(s.calmInterval)
-	}
-	if !next.Equal(s.planned) {
+	if next := s.next(attention); !next.Equal(s.planned) {
 		s.planned = next
 		s.timer.Reset(time.Until(next))
 	}
 }
+
+func (s *watchSchedule) next(attention task.Attention) time.Time {
+	usual := s.observedAt.Add(observeInterval)
+	calm := s.observedAt.Add(s.calmInterval)
+	switch {
+	case attention == task.Urgent && s.unseen != nil:
+		unseenFor := max(0, s.observedAt.Sub(s.committedAt))
+		return earlier(usual, s.committedAt.Add(markerDelay+2*unseenFor))
+	case attention == task.Calm && s.unseen != nil:
+		return earlier(calm, later(usual, s.committedAt.Add(calmMarkerDelay)))
+	case attention == task.Calm:
+		return calm
+	}
+	return usual
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

@@ -18,9 +18,9 @@ type Attention uint8
 const (
 	// Prompt means that time may be waiting for an observation. The driver should make several a second.
 	Prompt Attention = iota
-	// Urgent is Prompt, and work is waiting too. So an observation should also follow each commit at once.
+	// Urgent is Prompt, and work is waiting too. So a commit should be observed at once; see AwaitsSightOf.
 	Urgent
-	// Calm means that an observation in each MaxCalm will do, and one soon after each commit that feeds a shuffle.
+	// Calm means that an observation in each MaxCalm will do, and one soon after a commit; see AwaitsSightOf.
 	Calm
 )
 
@@ -47,6 +47,14 @@ func (s *Set) attention() Attention {
 		return Calm
 	}
 	return Prompt
+}
+
+// AwaitsSightOf reports whether the tasks wait for an observation that shows some of their own commits.
+func (s *Set) AwaitsSightOf(commits Commits) bool {
+	if s.NeedsCommits() && s.attention() == Urgent {
+		return true
+	}
+	return slices.ContainsFunc(s.tasks, func(t *Task) bool { return t.Sends() && commits[t.partition].HasStatus })
 }
 
 // reviewCalm follows each observation, once that has had its effects.
