@@ -281,6 +281,7 @@ func (o *plain) Erase(encodedKey string, out *operator.Output) {
 		o.AppendWithdrawal(session, slot, o.Phase(slot) == operator.Open, out)
 		o.NoteRemoval(slot, session.Key, session.Start, session.End-session.Start)
 		o.Empty(slot, operator.Merged)
+		o.branches.set(o.nodes.At(slot), 0, 0)
 	}
 	o.SetPhase(slots[len(slots)-1], operator.Erased)
 }

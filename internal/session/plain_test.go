@@ -230,6 +230,23 @@ func TestABacklogKeepsNoExpiredSessionThatItHasNoUseFor(t *testing.T) {
 	}
 }
 
+func TestAnErasedKeyLeavesNoBranches(t *testing.T) {
+	t.Parallel()
+	const sessions = 10
+	c := newCrowd(time.Minute)
+	for step := range sessions {
+		c.visit(time.Duration(step)*2*time.Second, 1, uuid)
+	}
+	if held := c.Size().Held(); held != sessions {
+		t.Fatalf("the key has %d sessions, want %d", held, sessions)
+	}
+	c.Erase(uuid(0), c.out)
+	c.visit(time.Hour, 0, nil)
+	if left := c.branches.pool.InUse(); left != 0 {
+		t.Errorf("%d branches are left", left)
+	}
+}
+
 func TestSpareBytesIsWhatARestoreWouldNotTake(t *testing.T) {
 	t.Parallel()
 	c := newCrowd(0)
