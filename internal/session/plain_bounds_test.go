@@ -1,6 +1,7 @@
 package session
 
 import (
+	"encoding/hex"
 	"testing"
 	"time"
 
@@ -29,12 +30,21 @@ func TestAnyBoundsAreReadAsTheyWereWritten(t *testing.T) {
 	}
 }
 
-func TestBoundsInWholeMillisecondsTakeFewBytes(t *testing.T) {
-	const first = 1_740_000_000_000_000
-	last := first + 10*time.Minute.Microseconds()
-	o := newPlain(windowspec.Session{Gap: 30 * time.Minute}, operator.Spec{})
-	o.Raise(last - 4_999_999)
-	if written := o.appendBounds(nil, first, last+o.gap); len(written) != 5 {
-		t.Errorf("the bounds are written as %x, want 5 bytes", written)
+// Checkpoints depend on these bytes, so the literals must never change.
+func TestBoundsKeepTheirBytes(t *testing.T) {
+	for _, c := range []struct {
+		first, last, watermark int64
+		want                   string
+	}{
+		{0, 600_000_000, 595_000_001, "809f49904e"},
+		{1, 600_000_000, 595_000_001, "ff979abc04feace204"},
+		{-3000, -2000, -1999, "0201"},             // the watermark is rounded towards zero
+		{5000, 4000, 0, "feffffffffffffffff0108"}, // from a shorter gap
+	} {
+		o := newPlain(windowspec.Session{Gap: 30 * time.Minute}, operator.Spec{})
+		o.Raise(c.watermark)
+		if got := hex.EncodeToString(o.appendBounds(nil, c.first, c.last+o.gap)); got != c.want {
+			t.Errorf("%+v is written as %s", c, got)
+		}
 	}
 }
