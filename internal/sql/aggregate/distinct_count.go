@@ -34,7 +34,8 @@ type keySet struct {
 }
 
 const (
-	tupleListBytes = 42
+	// tupleListBytes is enough for the paths, or the numbers, of a usual visit. It makes a keySet 96 bytes.
+	tupleListBytes = 90
 	// sizeOfLarge stands in keySet.size if the slot has a largeSet.
 	sizeOfLarge = 1<<16 - 1
 )
