@@ -23,7 +23,8 @@ type topScreen struct {
 
 	// These hold the current result.
 	contender    windowfn.Contender
-	text         []byte // of its aggregates
+	text         []byte       // of the contender's values
+	laterKinds   []value.Kind // of its sort keys after the first
 	partitionKey []byte
 }
 
@@ -62,6 +63,7 @@ func newTopScreen(job *Job, number int) operator.Screen {
 		s.sortColumns = append(s.sortColumns, index)
 	}
 	s.contender.Values = make([]value.Value, len(s.sortColumns))
+	s.laterKinds = make([]value.Kind, len(s.sortColumns)-1)
 	return s
 }
 
@@ -107,23 +109,38 @@ func (s *topScreen) Admits(r operator.Result, accumulators *aggregate.Set) bool 
 		return true
 	}
 
-	s.text = s.text[:0]
-	for i, index := range s.sortColumns {
+	span := windowspec.Span{Start: r.Start, End: r.End}
+	encodedKey := s.layout.EncodedKey(r.Key)
+	s.partitionKey = s.layout.AppendSubkey(s.partitionKey[:0], encodedKey, s.partitionParts)
+	partitionKey := value.Borrow(s.partitionKey)
+
+	for i, index := range s.sortColumns[1:] {
 		if index < int(s.layout) {
-			s.contender.Values[i] = s.layout.PartValue(r.Key, index)
-			continue
+			s.laterKinds[i] = s.layout.PartKind(r.Key, index)
+		} else {
+			s.laterKinds[i] = s.valueOf(index, &r, accumulators).Kind
 		}
-		v := accumulators.Result(index-int(s.layout), r.Slot)
-		if v.Text != "" { // the next result may overwrite the text
-			start := len(s.text)
-			s.text = append(s.text, v.Text...)
-			v.Text = value.Borrow(s.text[start:])
-		}
-		s.contender.Values[i] = v
+	}
+	if s.filter.IsFarBelow(span, partitionKey, s.valueOf(s.sortColumns[0], &r, accumulators), s.laterKinds) {
+		return false
 	}
 
-	encodedKey := s.layout.EncodedKey(r.Key)
+	s.text = s.text[:0]
+	for i, index := range s.sortColumns {
+		v := s.valueOf(index, &r, accumulators)
+		start := len(s.text)
+		s.text = append(s.text, v.Text...)
+		v.Text = value.Borrow(s.text[start:])
+		s.contender.Values[i] = v
+	}
 	s.contender.Position = positionOfKey(encodedKey)
-	s.partitionKey = s.layout.AppendSubkey(s.partitionKey[:0], encodedKey, s.partitionParts)
-	return s.filter.Admits(windowspec.Span{Start: r.Start, End: r.End}, value.Borrow(s.partitionKey), &s.contender)
+	return s.filter.Admits(span, partitionKey, &s.contender)
+}
+
+// valueOf returns one of a result's key parts and aggregates. The value is valid until the next call.
+func (s *topScreen) valueOf(index int, r *operator.Result, accumulators *aggregate.Set) value.Value {
+	if index < int(s.layout) {
+		return s.layout.PartValue(r.Key, index)
+	}
+	return accumulators.Result(index-int(s.layout), r.Slot)
 }

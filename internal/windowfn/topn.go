@@ -18,6 +18,7 @@ type candidates struct {
 	// cutoff is 1 plus the number of the last top row, by the order in which no key is text. No row that sorts after
 	// that row is wanted. cutoff is 0 unless the last pruning has found a row beyond the limit.
 	cutoff int
+	bar    uint64 // if there is a cutoff, the abbreviation of that row's first sort key
 }
 
 // Contender is what decides a row's rank.
@@ -104,6 +105,23 @@ func (r *ranker) isOutranked(p *partition, row *Contender) bool {
 	return row.Position >= p.rows.position(cutoff)
 }
 
+// isFarBelow is a quick test for most of the rows that are outranked: those that lose by a number in the first sort
+// key, and have no say in the order. It needs only the kinds of the row's values of the later keys.
+func (r *ranker) isFarBelow(p *partition, first value.Value, laterKinds []value.Kind) bool {
+	top := &p.top
+	isNumber := first.Kind == value.KindInt || first.Kind == value.KindFloat
+	if top.cutoff == 0 || r.formatted != 0 || !isNumber || !top.kinds.notText.has(0) {
+		return false
+	}
+	for i, kind := range laterKinds {
+		isMoreText := kind == value.KindString && top.kinds.onlyText.has(1+i)
+		if !isMoreText && !top.kinds.notText.has(1+i) {
+			return false
+		}
+	}
+	return abbreviate(&r.over.Orders[0].Keys[0], first, 0) > top.bar
+}
+
 // inFormat reads a value of the sort key with an index in that key's time format.
 func (r *ranker) inFormat(key int, v value.Value) value.Value {
 	if !r.formatted.has(key) {
@@ -151,7 +169,9 @@ func (r *ranker) prune(p *partition) {
 	top.kept = len(chosen)
 	top.cutoff = 0
 	if full {
+		first := &r.over.Orders[0].Keys[0]
 		top.cutoff = 1 + slices.Index(chosen, lastTop)
+		top.bar = abbreviate(first, normalize(p.rows.sortValue(lastTop, first), false), 0)
 	}
 	p.rows.replace(0, chosen, &r.scratch)
 	p.savedEnd = 0

@@ -64,6 +64,15 @@ func (f *TopNFilter) Filter(in *operator.Events) {
 	f.Reset()
 }
 
+// IsFarBelow is a quick test that spares most rows a call of Admits. It takes a row's value of the first sort key,
+// and the kinds of its values of the later keys. If it reports true, the Top-N has no use for the row.
+func (f *TopNFilter) IsFarBelow(
+	span windowspec.Span, encodedKey string, first value.Value, laterKinds []value.Kind,
+) bool {
+	p := f.partitionOf(span, encodedKey)
+	return p != nil && f.isFarBelow(p, first, laterKinds)
+}
+
 // Admits reports whether the Top-N may need a row of a partition. If so, the caller must give it the row.
 func (f *TopNFilter) Admits(span windowspec.Span, encodedKey string, row *Contender) bool {
 	p := f.partitionOf(span, encodedKey)

@@ -2,9 +2,13 @@ package groupkey
 
 import "github.com/sessionizer/sessionizer/internal/data/value"
 
+// PartKind returns the kind of value that one part of a stored key came as.
+func (l Layout) PartKind(stored string, index int) value.Kind {
+	return value.Kind(stored[len(stored)-int(l)+index])
+}
+
 // PartValue returns one part of a stored key, as AppendParts would append it.
 func (l Layout) PartValue(stored string, index int) value.Value {
-	encodedKey := l.EncodedKey(stored)
-	text, _ := l.part(encodedKey, index)
-	return value.FromKey(value.Kind(stored[len(encodedKey)+index]), text)
+	text, _ := l.Part(l.EncodedKey(stored), index)
+	return value.FromKey(l.PartKind(stored, index), text)
 }
