@@ -48,26 +48,27 @@ func (f *follower) apply(actions ...task.FetchAction) {
 	}
 }
 
-// take reads one portion, up to its first failure.
+// take reads what comes next, up to its first failure.
 func (f *follower) take() error {
-	var portion []Fetched
 	select {
-	case portion = <-f.reader.Poll():
-		f.reader.Received()
+	case <-f.reader.Arrived():
 	case <-time.After(testbed.Patience):
 		f.t.Fatalf("reading has stalled at offset %d", f.position)
 	}
 
-	for _, fetched := range portion {
+	for _, fetched := range f.reader.Take(nil) {
 		if fetched.Err != nil {
 			return fetched.Err
 		}
-		records, next, _ := fetched.Records.Peek(fetched.Records.Len())
-		for _, r := range records {
-			f.values = append(f.values, string(r.Value))
+		for fetched.Records.Len() > 0 {
+			records, next, err := fetched.Records.Peek(100)
+			testbed.Must(f.t, err)
+			for _, r := range records {
+				f.values = append(f.values, string(r.Value))
+			}
+			f.position = next
+			fetched.Records.DropBefore(next)
 		}
-		f.position = next
-		fetched.Records.DropBefore(next)
 	}
 	return nil
 }

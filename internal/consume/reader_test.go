@@ -63,7 +63,7 @@ func compressedTopic(t *testing.T) broker.Dialer {
 
 func name(partition int32, offset int64) []byte { return fmt.Appendf(nil, "%d@%d;", partition, offset) }
 
-func TestAReaderGivesEveryRecordInOrderInBoundedPortions(t *testing.T) {
+func TestAReaderGivesEveryRecordInOrder(t *testing.T) {
 	t.Parallel()
 	dialer := compressedTopic(t)
 	dialer.Fetch.MaxWait = 10 * time.Millisecond
@@ -85,22 +85,16 @@ func TestAReaderGivesEveryRecordInOrderInBoundedPortions(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	timeout := time.After(testbed.Patience)
 	for read := 0; read < partitions*batchesEach*batchRecords; {
-		var portion []Fetched
 		select {
-		case portion = <-reader.Poll():
-			reader.Received()
+		case <-reader.Arrived():
 		case <-timeout:
 			t.Fatalf("reading has stalled at the offsets %v", next)
 		}
-
-		bytesHeld := 0
-		for _, fetched := range portion {
+		for _, fetched := range reader.Take(nil) {
 			testbed.Must(t, fetched.Err)
-			bytesHeld += fetched.Records.Bytes()
-			read += drain(t, fetched, &next[fetched.Partition.Number])
-		}
-		if bytesHeld > 6<<20 {
-			t.Fatalf("one portion has %d bytes", bytesHeld)
+			for fetched.Records.Len() > 0 {
+				read += drain(t, fetched, &next[fetched.Partition.Number])
+			}
 		}
 
 		switch p := random.Int32N(partitions); random.IntN(4) {
@@ -115,7 +109,8 @@ func TestAReaderGivesEveryRecordInOrderInBoundedPortions(t *testing.T) {
 // drain checks that some records are the next of their partition, drops them and returns their number.
 func drain(t *testing.T, fetched Fetched, next *int64) int {
 	t.Helper()
-	records, end, _ := fetched.Records.Peek(fetched.Records.Len())
+	records, end, err := fetched.Records.Peek(fetched.Records.Len())
+	testbed.Must(t, err)
 	for _, r := range records {
 		if r.Offset != *next || !bytes.HasPrefix(r.Value, name(fetched.Partition.Number, *next)) {
 			t.Fatalf("offset %d of %s has %.12q, and %d is due", r.Offset, fetched.Partition, r.Value, *next)
@@ -159,26 +154,6 @@ func TestAnOffsetOutOfRangeIsReportedThoughMetadataWasUnderWay(t *testing.T) {
 	}
 	if !errors.Is(err, kerr.OffsetOutOfRange) {
 		t.Errorf("the reader went on to offset %d: %v", clicks.position, err)
-	}
-}
-
-// Each partition that is given up restarts the client's fetching, and two restarts can race.
-func TestReadingGoesOnAfterOtherPartitionsAreGivenUp(t *testing.T) {
-	t.Parallel()
-	bed := testbed.Embedded(t, kfake.SeedTopics(3, "clicks"))
-	kept := follow(t, broker.NewDialer([]string{bed.Kafka}), "clicks")
-	var handOver []task.Fetch
-	for number := range int32(2) {
-		partition := record.Partition{Topic: "clicks", Number: 1 + number}
-		handOver = append(handOver, task.Fetch{Action: task.StopFetching, Partition: partition})
-	}
-
-	for round := range int64(10_000) {
-		kept.reader.Apply(handOver)
-		bed.Place(&kgo.Record{Topic: "clicks"})
-		for kept.position <= round {
-			testbed.Must(t, kept.take())
-		}
 	}
 }
 

@@ -1,12 +1,8 @@
-// Package batch keeps fetched record batches as they came, and unpacks them a bounded amount at a time.
+// Package batch keeps fetched record batches as they came, and unpacks them just before their records are needed.
 //
-// The Kafka client unpacks every fetch whole, as soon as it arrives. A fetch can inflate a thousand times, and the
-// client offers no way to put part of one off. So a client with the options of Limits.ClientOptions reads through a
-// connection that seals each partition's batches in one record, an envelope. The client still finds leaders, keeps
-// fetch sessions, moves past the batches and notices a truncated log, but it unpacks nothing.
-//
-// Give a partition's envelopes to its Cursor, in order, and call Cursor.Read until the Cursor is empty. Every client
-// that reads this way reads committed records only.
+// A fetch can inflate a thousand times, and records are decoded fastest while they are in the processor's cache. So
+// Unpacker.NewRun only checks a partition's batches, and strikes out those that hold nothing committed. The goroutine
+// that peeks at the Run inflates a window of about 200 KB, into memory that the next window uses again.
 package batch
 
 import (
@@ -61,16 +57,6 @@ func first(data []byte) stored {
 	return data[:claimedSize(data)]
 }
 
-// soundPrefix returns the whole batches that data starts with, up to any that is corrupt, and the last of them.
-func soundPrefix(data []byte) (prefix []byte, last stored) {
-	size := 0
-	for b := first(data); b != nil && b.isSound(); b = first(data[size:]) {
-		size += len(b)
-		last = b
-	}
-	return data[:size], last
-}
-
 func (b stored) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
 
 func (b stored) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }
@@ -90,13 +76,24 @@ func (b stored) isSound() bool {
 
 func (b stored) isLegacy() bool { return b[magicAt] < currentMagic }
 
-// lastOffset returns the last offset that the batch covers. Compaction may have removed that record.
-func (b stored) lastOffset() int64 {
+// end returns the offset after the last one that the batch covers. Compaction may have removed that record.
+func (b stored) end() int64 {
 	if b.isLegacy() {
-		return b.int64At(offsetAt)
+		return b.int64At(offsetAt) + 1
 	}
-	return b.int64At(offsetAt) + int64(b.int32At(lastDeltaAt))
+	return b.int64At(offsetAt) + int64(b.int32At(lastDeltaAt)) + 1
 }
+
+// count returns the number of records that the batch claims to have. A legacy batch may have more.
+func (b stored) count() int {
+	if b.isLegacy() {
+		return 1
+	}
+	return int(b.int32At(countAt))
+}
+
+// hide makes a batch that is not legacy look as if compaction had emptied it. It then fails isSound.
+func (b stored) hide() { binary.BigEndian.PutUint32(b[countAt:], 0) }
 
 func (b stored) leaderEpoch() int32 {
 	if b.isLegacy() {

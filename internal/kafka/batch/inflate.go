@@ -17,50 +17,45 @@ import (
 
 var errNoRoom = errors.New("the batch inflates to more than there is room for")
 
-// scratchBytes holds the batches of any producer whose settings are near its defaults.
-const scratchBytes = 2 << 20
+// guessedBytes holds the batches of any producer whose settings are near its defaults. Up to that size it costs less
+// to try a larger buffer than to find out how large a batch is, which few batches say.
+const guessedBytes = 2 << 20
 
-// idleInflaters is not a sync.Pool, which would keep their large buffers for each processor.
-var idleInflaters = make(chan *inflater, maxWorkers)
-
-// inflate returns a batch's records, in memory that may be given to bytePool. If they take more than the limit, it
-// fails with errNoRoom, and has not allocated that much.
-func inflate(codec kgo.CompressionCodecType, src []byte, limit int) ([]byte, error) {
-	var f *inflater
-	select {
-	case f = <-idleInflaters:
-	default:
-		f = &inflater{scratch: make([]byte, scratchBytes)}
-	}
-	inflated, err := f.inflate(codec, src, limit)
-
-	f.source.Reset(nil)
-	select {
-	case idleInflaters <- f:
-	default:
-	}
-	return inflated, err
-}
-
-// inflater holds what is used again from one batch to the next.
+// inflater holds the decompressors, which are used again from one batch to the next.
 type inflater struct {
-	scratch []byte
-	source  bytes.Reader
-	gzip    gzip.Reader
-	lz4     *lz4.Reader
-	zstd    *zstd.Decoder
+	source bytes.Reader
+	gzip   *gzip.Reader
+	lz4    *lz4.Reader
+	zstd   *zstd.Decoder
 }
 
-func (f *inflater) inflate(codec kgo.CompressionCodecType, src []byte, limit int) ([]byte, error) {
-	// Few batches say how large they are. Copying a small one costs less than finding that out.
-	inflated, err := f.inflateInto(f.scratch[:min(limit, len(f.scratch))], codec, src)
-	if err == nil {
-		return append(bytePool.get(len(inflated)), inflated...), nil
-	}
-	if !errors.Is(err, errNoRoom) || limit <= len(f.scratch) {
-		return nil, err
+// inflate appends a batch's records to a buffer. If there is no room, it returns a new buffer with only them. In both
+// cases it also returns the records. If they take more than the limit, it fails with errNoRoom, and has not allocated
+// that much.
+func (f *inflater) inflate(
+	buffer []byte, codec kgo.CompressionCodecType, src []byte, limit int,
+) (filled, records []byte, err error) {
+	const leastBytes = 4 << 10
+	for {
+		spare := buffer[len(buffer):min(cap(buffer), len(buffer)+limit)]
+		records, err = f.inflateInto(spare, codec, src)
+		if !errors.Is(err, errNoRoom) {
+			return buffer[:len(buffer)+len(records)], records, err
+		}
+		if len(spare) >= min(limit, guessedBytes) {
+			break
+		}
+		buffer = make([]byte, 0, min(max(2*cap(buffer), 4*len(src), leastBytes), limit, guessedBytes))
 	}
 
+	records, err = f.inflateMeasured(codec, src, limit)
+	if err != nil {
+		return buffer, nil, err
+	}
+	return records, records, nil
+}
+
+func (f *inflater) inflateMeasured(codec kgo.CompressionCodecType, src []byte, limit int) ([]byte, error) {
 	size, err := f.measure(codec, src, limit)
 	if err != nil {
 		return nil, err
@@ -68,7 +63,7 @@ func (f *inflater) inflate(codec kgo.CompressionCodecType, src []byte, limit int
 	if size > int64(limit) {
 		return nil, errNoRoom
 	}
-	inflated, err = f.inflateInto(make([]byte, size), codec, src)
+	inflated, err := f.inflateInto(make([]byte, size), codec, src)
 	if errors.Is(err, errNoRoom) && size < int64(limit) { // there was more than one frame of zstd
 		return f.inflateInto(make([]byte, limit), codec, src)
 	}
@@ -83,6 +78,11 @@ func (f *inflater) inflateInto(dst []byte, codec kgo.CompressionCodecType, src [
 		filled, err = xerial.DecodeCapped(empty, src)
 	case kgo.CodecZstd:
 		filled, err = f.inflateZstd(empty, src)
+	case kgo.CodecLz4:
+		filled, err = inflateLZ4(dst, src)
+		if errors.Is(err, errUnusualFrame) {
+			filled, err = f.inflateStream(dst, codec, src)
+		}
 	default:
 		filled, err = f.inflateStream(dst, codec, src)
 	}
@@ -104,6 +104,7 @@ func (f *inflater) inflateZstd(dst, src []byte) (filled []byte, err error) {
 }
 
 func (f *inflater) inflateStream(dst []byte, codec kgo.CompressionCodecType, src []byte) ([]byte, error) {
+	defer f.source.Reset(nil)
 	stream, err := f.open(codec, src)
 	if err != nil {
 		return nil, err
@@ -131,7 +132,10 @@ func (f *inflater) open(codec kgo.CompressionCodecType, src []byte) (io.Reader, 
 	f.source.Reset(src)
 	switch codec {
 	case kgo.CodecGzip:
-		return &f.gzip, f.gzip.Reset(&f.source)
+		if f.gzip == nil {
+			f.gzip = new(gzip.Reader)
+		}
+		return f.gzip, f.gzip.Reset(&f.source)
 	case kgo.CodecLz4:
 		if f.lz4 == nil {
 			f.lz4 = lz4.NewReader(nil)
@@ -150,6 +154,7 @@ func (f *inflater) measure(codec kgo.CompressionCodecType, src []byte, limit int
 	case kgo.CodecZstd:
 		return measureZstd(src, limit)
 	}
+	defer f.source.Reset(nil)
 	stream, err := f.open(codec, src)
 	if err != nil {
 		return 0, err

@@ -1,13 +1,10 @@
 package batch
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"runtime"
 
 	"github.com/dustin/go-humanize"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -17,9 +14,10 @@ const (
 	// assumedBudget sizes the buffers of a process that has no memory limit.
 	assumedBudget = 4 << 30
 	// maxBatchBytes is the most that a batch may inflate to, however much memory there is.
-	maxBatchBytes   = 1 << 30
-	maxPortionBytes = 8 << 20
-	maxWorkers      = 4
+	maxBatchBytes = 1 << 30
+	// maxStoredBytes leaves room for the rest of a response, which the client takes up to 1 GiB.
+	maxStoredBytes = 1000 << 20
+	maxParkedBytes = 8 << 20
 )
 
 // Limits divides a memory limit among the stages of reading. The zero Limits suit a process with no limit.
@@ -34,16 +32,11 @@ func (l Limits) budget() int {
 	return int(min(l.Memory.Budget(), assumedBudget))
 }
 
-// Portion returns about how much memory the records that are unpacked at one time may take.
-func (l Limits) Portion() int { return min(maxPortionBytes, l.budget()/16) }
+// parked returns about how much memory the windows that are partly read may take, in all.
+func (l Limits) parked() int { return min(maxParkedBytes, l.budget()/16) }
 
-// Workers returns how many Cursors may be read at once. Each then needs several MiB of buffers.
-func (l Limits) Workers() int {
-	return max(1, min(runtime.GOMAXPROCS(0), maxWorkers, l.budget()/(128<<20)))
-}
-
-// Ordinary returns the size up to which a batch may be inflated beside others.
-func (l Limits) Ordinary() int { return l.budget() / 16 / l.Workers() }
+// ordinary returns the size up to which a batch may be inflated while every other processor inflates one.
+func (l Limits) ordinary() int { return l.budget() / 16 / runtime.GOMAXPROCS(0) }
 
 // Waiting returns how much memory the records of tasks that cannot take them may hold, in all.
 func (l Limits) Waiting() int { return l.budget() / 6 }
@@ -61,29 +54,14 @@ func (l Limits) largest() int {
 	return max(int(min(free/2, maxBatchBytes)), l.assured())
 }
 
-// stored returns how much of one partition a fetch may bring. Those bytes are in memory twice while they are read.
-func (l Limits) stored() int { return l.budget() / 4 }
+// Stored returns the size that one batch may have as the broker stores it.
+func (l Limits) Stored() int { return min(l.budget()/4, maxStoredBytes) }
 
-// Dial opens a connection to a broker.
-type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
-
-// ClientOptions returns the options that make a client fetch envelopes, over the connections that dial opens.
-func (l Limits) ClientOptions(dial Dial) []kgo.Opt {
-	// A broker sends a batch whole, however small the fetch, and by default a batch may have 1 MiB.
+// Fetches returns from how many brokers a reader may fetch at once. A broker sends a batch whole, however small the
+// fetch, and by default a batch may have 1 MiB.
+func (l Limits) Fetches() int {
 	const budgetPerFetch = 8 << 20
-	return []kgo.Opt{
-		kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dial(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return newSealingConn(conn, l.stored()), nil
-		}),
-		kgo.DisableFetchCRCValidation(), // an envelope has no checksum, and those of its batches have been checked
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.MaxConcurrentFetches(max(1, l.budget()/budgetPerFetch)),
-	}
+	return max(1, l.budget()/budgetPerFetch)
 }
 
 // TooLargeError means that one batch takes more memory than it may have.
@@ -95,7 +73,7 @@ type TooLargeError struct {
 
 func (e *TooLargeError) Error() string {
 	advice := "Raise SESSIONIZER_MEMORY_LIMIT and the container's memory, and have the producer write smaller batches"
-	if e.Limit >= maxBatchBytes {
+	if e.Limit >= maxStoredBytes {
 		advice = "No setting allows more. Have the producer write smaller batches, and move the group's offset past this one"
 	}
 	return fmt.Sprintf("the batch of records at offset %d of %s does not fit in memory: "+

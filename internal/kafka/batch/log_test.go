@@ -1,18 +1,19 @@
 package batch
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/klauspost/compress/snappy/xerial"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
@@ -31,6 +32,7 @@ var codecs = []codec{
 	{"snappy", kgo.CodecSnappy, asClient(kgo.SnappyCompression())},
 	{"framed snappy", kgo.CodecSnappy, func(data []byte) []byte { return xerial.Encode(nil, data) }},
 	{"lz4", kgo.CodecLz4, asClient(kgo.Lz4Compression())},
+	{"lz4 as from Java", kgo.CodecLz4, lz4With(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))},
 	{"zstd", kgo.CodecZstd, asClient(kgo.ZstdCompression())},
 	{"streamed zstd", kgo.CodecZstd, streamZstd},
 }
@@ -40,6 +42,17 @@ func asClient(c kgo.CompressionCodec) func([]byte) []byte {
 	return func(data []byte) []byte {
 		compressed, _ := compressor.Compress(new(bytes.Buffer), data)
 		return compressed
+	}
+}
+
+func lz4With(options ...lz4.Option) func([]byte) []byte {
+	return func(data []byte) []byte {
+		var out bytes.Buffer
+		w := lz4.NewWriter(&out)
+		_ = w.Apply(options...)
+		_, _ = w.Write(data)
+		_ = w.Close()
+		return out.Bytes()
 	}
 }
 
@@ -89,56 +102,50 @@ func repeated(count int, r kmsg.Record) []kmsg.Record {
 	return records
 }
 
-// frame returns a response as it comes from a broker.
-func frame(response *kmsg.FetchResponse) []byte {
-	framed := make([]byte, responseHeadBytes)
-	if response.IsFlexible() {
-		framed = append(framed, 0)
-	}
-	framed = response.AppendTo(framed)
-	binary.BigEndian.PutUint32(framed, uint32(len(framed)-sizeBytes))
-	return framed
-}
-
-// throughSealer returns some answers as the client gets them.
-func throughSealer(
-	t *testing.T, version int16, maxStored int, answers ...kmsg.FetchResponseTopicPartition,
-) []kmsg.FetchResponseTopicPartition {
+// runOver returns the Run of an answer, and leaves the answer as it is.
+func runOver(t testing.TB, u *Unpacker, answer kmsg.FetchResponseTopicPartition, from int64) (*Run, Extent) {
 	t.Helper()
-	response := &kmsg.FetchResponse{Version: version, ThrottleMillis: 7}
-	response.Topics = []kmsg.FetchResponseTopic{{Topic: "clicks", Partitions: answers}}
-	response.UnknownTags.Set(9, []byte("later"))
-	framed := frame(response)
-	sealed, err := sealResponse(bufio.NewReader(bytes.NewReader(framed)), len(framed)-sizeBytes, version, maxStored)
+	batches := bytes.Clone(answer.RecordBatches)
+	run, extent, err := u.NewRun(Answer{Partition: clicks, From: from, Batches: batches, Aborted: answer.AbortedTransactions})
 	if err != nil {
 		t.Fatal(err)
 	}
-
-	body := sealed[responseHeadBytes:]
-	if response.IsFlexible() {
-		body = body[1:]
-	}
-	got := &kmsg.FetchResponse{Version: version}
-	if err := got.ReadFrom(body); err != nil || got.ThrottleMillis != 7 {
-		t.Fatalf("version %d was sealed as %+v: %v", version, got, err)
-	}
-	return got.Topics[0].Partitions
+	return run, extent
 }
 
-// cursorOver returns a Cursor that holds an answer, and the offset that the client would fetch next.
-func cursorOver(t *testing.T, version int16, answer kmsg.FetchResponseTopicPartition, from int64) (*Cursor, int64) {
+// runOf returns the Run of some batches, from offset 0.
+func runOf(t testing.TB, u *Unpacker, batches ...[]byte) *Run {
 	t.Helper()
-	sealed := throughSealer(t, version, maxBatchBytes, answer)[0]
-	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), DisableCRCValidation: true}
-	fetched, next := kgo.ProcessFetchPartition(options, &sealed, nil, nil)
-	if fetched.Err != nil {
-		t.Fatal(fetched.Err)
+	run, _ := runOver(t, u, kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(batches...)}, 0)
+	return run
+}
+
+// batchAt returns a batch of records that are alike.
+func batchAt(offset int64, c codec, count, valueBytes int) []byte {
+	records := repeated(count, kmsg.Record{Value: bytes.Repeat([]byte("x"), valueBytes)})
+	return appendBatch(nil, kmsg.RecordBatch{FirstOffset: offset, PartitionLeaderEpoch: 4}, c, records)
+}
+
+// readAll returns the number of records in a Run, up to any failure.
+func readAll(run *Run) (count int, _ error) {
+	for run.Len() > 0 {
+		records, next, err := run.Peek(windowRecords)
+		if err != nil {
+			return count, err
+		}
+		count += len(records)
+		run.DropBefore(next)
 	}
-	cursor := NewCursor(clicks, from)
-	for _, envelope := range fetched.Records {
-		cursor.Add(envelope)
-	}
-	return cursor, next
+	return count, nil
+}
+
+// withRoom returns Limits with a budget of 28.8 MiB, under which one batch may inflate to the given size if that is
+// more than 3.6 MiB.
+func withRoom(bytes int64) Limits {
+	gauge := memory.Gauge{Limit: 64 << 20}
+	used := gauge.Budget() - 2*bytes
+	gauge.Used = func(bool) int64 { return used }
+	return Limits{Memory: gauge}
 }
 
 func describe(r record.Record) string {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -15,152 +14,227 @@ var errMalformedRecord = errors.New("a record is malformed")
 
 // opened is a batch whose records are being read.
 type opened struct {
-	header   stored
-	inflated []byte // nil if the batch is not compressed
-	rest     []byte // the records that are yet to be read
-	left     int    // their number
+	header stored
+	size   int    // of all its records, inflated
+	rest   []byte // the records that are yet to be read
+	left   int    // their number
 
-	legacy  []*kgo.Record   // in place of rest, if the batch is legacy
-	headers []record.Header // of the record before, whose keys the next is likely to repeat
+	legacy      []*kgo.Record // in place of rest, if the batch is legacy
+	legacyBytes int
 }
 
-// open inflates a batch, and returns about how much memory that has taken.
-func (o *opened) open(b stored, limit int) (bytes int, err error) {
-	if b.isLegacy() {
-		return o.openLegacy(b, limit)
+// readRecords appends records of the current batch, until the window has a count of them or enough headers. It stays
+// before a record that is malformed, or whose headers would take more than the limit.
+func (w *window) readRecords(count int) (err error) {
+	before := len(w.records)
+	if w.current.header.isLegacy() {
+		w.readLegacy(count)
+	} else {
+		err = w.readCurrent(count)
 	}
-	count := int(b.int32At(countAt))
-	codec := kgo.CompressionCodecType(b.attribute(codecBits))
-	if count < 0 {
-		return 0, errMalformedRecord
+	if w.current.left == 0 {
+		w.next = max(w.next, w.current.header.end())
 	}
-	if count == 0 || codec == kgo.CodecNone {
-		*o = opened{header: b, rest: b[headerBytes:], left: count}
-		return len(b), nil
+	if w.current.size > maxPooledBytes {
+		detach(w.records[before:])
+	}
+	return err
+}
+
+func (w *window) readCurrent(count int) error {
+	o := &w.current
+	firstOffset := o.header.int64At(offsetAt)
+	lastDelta := int64(o.header.int32At(lastDeltaAt))
+	firstMillis := o.header.int64At(firstTimeAt)
+	deltaMask := int64(-1)
+	if o.header.attribute(appendTimeBit) != 0 { // the broker's time stands for those of the records
+		firstMillis = o.header.int64At(maxTimeAt)
+		deltaMask = 0
+	}
+	w.records = slices.Grow(w.records, min(o.left, count-len(w.records)))
+
+	// The loop stores no pointer but the record's, since each such store costs more while the collector runs.
+	rest := o.rest
+	read := 0
+	defer func() { o.rest = rest[read:] }()
+	for o.left > 0 && len(w.records) < count && len(w.headers) < windowHeaders {
+		size, start := varint(rest, read)
+		if size < 0 || size > int64(len(rest)-start) {
+			return errMalformedRecord
+		}
+		fields := rest[start : start+int(size)]
+		millisDelta, at := varint(fields, 1) // after the attributes, of which there are none
+		offsetDelta, at := varint(fields, at)
+		keyBytes, at := varint(fields, at)
+		key, at := take(fields, at, keyBytes)
+		valueBytes, at := varint(fields, at)
+		value, at := take(fields, at, valueBytes)
+		headerCount, at := varint(fields, at)
+		if at > len(fields) || offsetDelta > lastDelta {
+			return errMalformedRecord
+		}
+
+		if offset := firstOffset + offsetDelta; offset >= w.next {
+			var headers []record.Header
+			if headerCount > 0 {
+				var err error
+				headers, err = w.readHeaders(fields[at:], headerCount)
+				if err != nil {
+					return err
+				}
+			}
+			w.records = w.records[:len(w.records)+1]
+			r := &w.records[len(w.records)-1]
+			r.Key = key
+			r.Value = value
+			r.Headers = headers
+			r.Offset = offset
+			r.Time = max((firstMillis+millisDelta&deltaMask)*1000, record.NoTime)
+			w.next = offset + 1
+		}
+		read = start + int(size)
+		o.left--
+	}
+	return nil
+}
+
+// varint reads a signed number at an index, and returns the index after it. That is beyond the data's length if the
+// number is cut short, or if the given index was.
+func varint(data []byte, at int) (value int64, next int) {
+	var bits uint64
+	for shift := uint(0); uint(at) < uint(len(data)) && shift < 64; shift += 7 {
+		b := data[at]
+		at++
+		bits |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return int64(bits>>1) ^ -int64(bits&1), at
+		}
+	}
+	return 0, len(data) + 1
+}
+
+// take is like varint for some bytes, which are nil if their size is negative.
+func take(data []byte, at int, size int64) (taken []byte, next int) {
+	if size < 0 {
+		return nil, at
+	}
+	if size > int64(len(data)-at) {
+		return nil, len(data) + 1
+	}
+	next = at + int(size)
+	return data[at:next:next], next
+}
+
+func (w *window) readHeaders(fields []byte, count int64) ([]record.Header, error) {
+	if count > int64(len(fields)) {
+		return nil, errMalformedRecord
+	}
+	if count*int64(recordHeaderBytes) > int64(w.limit) {
+		return nil, errNoRoom
 	}
 
-	inflated, err := inflate(codec, b[headerBytes:], limit)
-	if err != nil {
-		return 0, err
+	start := len(w.headers)
+	w.headers = slices.Grow(w.headers, int(count))
+	read := 0
+	for place := range int(count) {
+		keyBytes, at := varint(fields, read)
+		key, at := take(fields, at, keyBytes)
+		valueBytes, at := varint(fields, at)
+		value, at := take(fields, at, valueBytes)
+		if at > len(fields) {
+			return nil, errMalformedRecord
+		}
+		w.headers = append(w.headers, record.Header{Key: w.headerKey(place, key), Value: value})
+		read = at
 	}
-	*o = opened{header: b, inflated: inflated, rest: inflated, left: count}
-	return cap(inflated), nil
+	return slices.Clip(w.headers[start:]), nil
+}
+
+// headerKey returns a header's key, as the same string as last time if it is the same key.
+func (w *window) headerKey(place int, key []byte) string {
+	const (
+		maxPlaces   = 64
+		maxKeyBytes = 256
+	)
+	if place >= maxPlaces || len(key) > maxKeyBytes {
+		return string(key)
+	}
+	if w.headerKeys == nil {
+		w.headerKeys = make([]string, maxPlaces)
+	}
+	if w.headerKeys[place] != string(key) {
+		w.headerKeys[place] = string(key)
+	}
+	return w.headerKeys[place]
+}
+
+// detach gives the records of a large batch bytes of their own, unless they are large themselves.
+//
+// A worker's columns still point into the last records that it has processed. They would keep the whole batch alive,
+// and so take the room that the next one needs.
+func detach(records []record.Record) {
+	const maxCopiedBytes = 1 << 20
+	for i := range records {
+		r := &records[i]
+		size := len(r.Key) + len(r.Value)
+		for _, header := range r.Headers {
+			size += len(header.Value)
+		}
+		if size > maxCopiedBytes {
+			continue
+		}
+
+		r.Key = slices.Clone(r.Key)
+		r.Value = slices.Clone(r.Value)
+		for j := range r.Headers {
+			r.Headers[j].Value = slices.Clone(r.Headers[j].Value)
+		}
+	}
 }
 
 // legacyGrowth is how many times its size the smallest legacy message takes once the client has unpacked it.
 const legacyGrowth = 12
 
 // openLegacy leaves a message of the formats before Kafka 0.11 to the client's own code.
-func (o *opened) openLegacy(b stored, limit int) (bytes int, err error) {
-	bounded := &boundedDecompressor{limit: limit / legacyGrowth}
+func openLegacy(b stored, f *inflater, limit int) (opened, error) {
+	bounded := &boundedDecompressor{inflater: f, limit: limit / legacyGrowth}
 	answer := &kmsg.FetchResponseTopicPartition{RecordBatches: b}
 	unpacked, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, answer, bounded, nil)
-	if unpacked.Err != nil {
-		return 0, unpacked.Err
-	}
-	*o = opened{header: b, legacy: unpacked.Records, left: len(unpacked.Records)}
-	return len(b) + bounded.bytes, nil
+	return opened{
+		header:      b,
+		size:        len(b) + bounded.bytes,
+		left:        len(unpacked.Records),
+		legacy:      unpacked.Records,
+		legacyBytes: bounded.bytes * legacyGrowth,
+	}, unpacked.Err
 }
 
 // boundedDecompressor is a kgo.Decompressor that fails with errNoRoom beyond a limit.
 type boundedDecompressor struct {
-	limit int
-	bytes int // what it has given
+	inflater *inflater
+	limit    int
+	bytes    int // what it has given
 }
 
 func (d *boundedDecompressor) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	inflated, err := inflate(codec, src, d.limit)
-	d.bytes += cap(inflated)
+	_, inflated, err := d.inflater.inflate(nil, codec, src, d.limit)
+	d.bytes += len(inflated)
 	return inflated, err
 }
 
-func (o *opened) isControl() bool { return !o.header.isLegacy() && o.header.attribute(controlBit) != 0 }
-
-// next reads a record. It fails with errNoRoom, and stays where it is, if the headers would take more than the limit.
-func (o *opened) next(r *record.Record, limit int) error {
-	if o.legacy != nil {
-		o.nextLegacy(r)
-		return nil
-	}
-	size, used := kbin.Varint(o.rest)
-	if used <= 0 || size < 0 || int(size) > len(o.rest)-used {
-		return errMalformedRecord
-	}
-
-	fields := kbin.Reader{Src: o.rest[used : used+int(size)]}
-	fields.Int8() // the attributes, of which there are none
-	millis := o.header.int64At(firstTimeAt) + fields.Varlong()
-	if o.header.attribute(appendTimeBit) != 0 {
-		millis = o.header.int64At(maxTimeAt)
-	}
-	r.Time = max(millis*1000, record.NoTime)
-	r.Offset = o.header.int64At(offsetAt) + int64(fields.Varint())
-	r.Key = fields.VarintBytes()
-	r.Value = fields.VarintBytes()
-
-	headers := int(fields.VarintArrayLen())
-	if headers*recordHeaderBytes > limit {
-		return errNoRoom
-	}
-	r.Headers = o.readHeaders(&fields, headers)
-	if !fields.Ok() {
-		return errMalformedRecord
-	}
-	o.rest = o.rest[used+int(size):]
-	o.left--
-	return nil
-}
-
-// detach gives a record of a large batch bytes of its own, unless it is large itself, and returns their number.
-//
-// A worker's columns still point into the last records that it has processed. They would keep the whole batch alive,
-// and so take the room that the next one needs.
-func (o *opened) detach(r *record.Record) (copied int) {
-	const maxCopiedBytes = 1 << 20
-	if cap(o.inflated) <= bytePool.maxCap {
-		return 0
-	}
-	copied = sizeOf(r)
-	for _, header := range r.Headers {
-		copied += len(header.Value)
-	}
-	if copied > maxCopiedBytes {
-		return 0
-	}
-
-	r.Key = slices.Clone(r.Key)
-	r.Value = slices.Clone(r.Value)
-	for i := range r.Headers {
-		r.Headers[i].Value = slices.Clone(r.Headers[i].Value)
-	}
-	return copied
-}
-
-func (o *opened) readHeaders(fields *kbin.Reader, count int) []record.Header {
-	if count <= 0 {
-		return nil
-	}
-	headers := make([]record.Header, count)
-	for i := range headers {
-		key := fields.VarintBytes()
-		if i < len(o.headers) && o.headers[i].Key == string(key) {
-			headers[i].Key = o.headers[i].Key
-		} else {
-			headers[i].Key = string(key)
+func (w *window) readLegacy(count int) {
+	o := &w.current
+	for ; o.left > 0 && len(w.records) < count; o.left-- {
+		message := o.legacy[len(o.legacy)-o.left]
+		if message.Offset < w.next {
+			continue
 		}
-		headers[i].Value = fields.VarintBytes()
-	}
-	o.headers = headers
-	return headers
-}
-
-func (o *opened) nextLegacy(r *record.Record) {
-	message := o.legacy[len(o.legacy)-o.left]
-	o.left--
-	*r = record.Record{
-		Key:    message.Key,
-		Value:  message.Value,
-		Offset: message.Offset,
-		Time:   max(message.Timestamp.UnixMicro(), record.NoTime),
+		w.records = append(w.records, record.Record{
+			Key:    message.Key,
+			Value:  message.Value,
+			Offset: message.Offset,
+			Time:   max(message.Timestamp.UnixMicro(), record.NoTime),
+		})
+		w.next = message.Offset + 1
 	}
 }

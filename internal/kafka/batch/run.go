@@ -1,119 +1,89 @@
 package batch
 
-import (
-	"sort"
-	"unsafe"
+import "github.com/sessionizer/sessionizer/internal/data/record"
 
-	"github.com/sessionizer/sessionizer/internal/data/record"
-)
-
-// What a record and a header take in memory, beside the bytes that they point to.
-const (
-	recordBytes       = int(unsafe.Sizeof(record.Record{}))
-	recordHeaderBytes = int(unsafe.Sizeof(record.Header{}))
-)
-
-// Run is a record.Run of unpacked records. Their memory is used again once all of them have been dropped, so a
-// partition's Runs must be dropped in order. The zero Run is empty.
+// Run is a record.Run of batches as the broker stores them. Unpacker.NewRun makes it.
 type Run struct {
-	records []record.Record // those before the index dropped are gone
-	dropped int
-	// markerEnd is the offset after a transaction's marker that follows the last record, or 0 if none does.
-	markerEnd int64
+	unpacker  *Unpacker
+	partition record.Partition
+	next, end int64 // the offsets that are left; end is exclusive
 
-	bytes     int      // of the keys and values that are left
-	footprint int      // see Footprint
-	buffers   [][]byte // the inflated batches that no later Run has records of
+	batches   []byte // whole and checked, from the first that is not wholly dropped
+	count     int    // of the records in those batches
+	footprint int
+
+	// window has the first records, unpacked. Between DropBefore and the next Peek, the Unpacker may empty it.
+	window *window
 }
 
-// Append adds a record.
-func (r *Run) Append(added record.Record) {
-	r.records = append(r.records, added)
-	r.bytes += sizeOf(&added)
-	r.markerEnd = 0
-}
-
-// AppendMarker adds the control record that ends a transaction.
-func (r *Run) AppendMarker(offset int64) { r.markerEnd = offset + 1 }
-
-// reserve makes room for n more records.
-func (r *Run) reserve(n int) {
-	if len(r.records)+n <= cap(r.records) {
-		return
-	}
-	larger := append(recordPool.get(max(len(r.records)+n, 2*len(r.records))), r.records...)
-	clear(r.records)
-	recordPool.put(r.records)
-	r.records = larger
-}
-
-func sizeOf(r *record.Record) int { return len(r.Key) + len(r.Value) }
-
-// Records returns the records that are left.
-func (r *Run) Records() []record.Record { return r.records[r.dropped:] }
-
-// Len implements record.Run. Of the control records, it counts only one that comes last.
+// Len implements record.Run.
 func (r *Run) Len() int {
-	if r.markerEnd > 0 {
-		return len(r.Records()) + 1
+	if r.next >= r.end {
+		return 0
 	}
-	return len(r.Records())
+	return int(min(int64(max(r.count, 1)), r.end-r.next))
 }
 
 // Bytes implements record.Run.
-func (r *Run) Bytes() int { return r.bytes }
+func (r *Run) Bytes() int { return len(r.batches) }
 
-// Footprint implements record.Run.
+// Footprint implements record.Run. It leaves out the window, since the Unpacker bounds those.
 func (r *Run) Footprint() int { return r.footprint }
 
 // Truncate implements record.Run.
 func (r *Run) Truncate(end int64) bool {
-	before := r.Len()
-	if r.markerEnd > end {
-		r.markerEnd = 0
-	}
-	cut := r.Records()[r.countBefore(end):]
-	for i := range cut {
-		r.bytes -= sizeOf(&cut[i])
-	}
-	clear(cut)
-	r.records = r.records[:len(r.records)-len(cut)]
-	return r.Len() < before
+	isCut := r.end > max(end, r.next)
+	r.end = min(r.end, end)
+	return isCut
 }
 
-// Peek implements record.Run.
+// Peek implements record.Run. Its error is retry.Fatal. It waits if both this Run and another have come to a batch that
+// is too large to be inflated beside others.
 func (r *Run) Peek(limit int) (records []record.Record, next int64, err error) {
-	records = r.Records()
-	if len(records) < limit && r.markerEnd > 0 {
-		return records, r.markerEnd, nil
+	if r.window == nil || !r.unpacker.resume(r.window) {
+		r.window = newWindow(r.batches, r.next, r.unpacker.ordinary)
+		r.window.partition = r.partition
 	}
-	records = records[:min(limit, len(records))]
-	return records, records[len(records)-1].Offset + 1, nil
+	w := r.window
+	if len(w.unread()) == 0 {
+		if err := r.unpacker.fill(w, limit, r.end); err != nil {
+			r.release()
+			return nil, r.next, err
+		}
+	}
+
+	records = w.unread()
+	if w.next > r.end {
+		records = records[:record.CountBefore(records, r.end)]
+	}
+	if len(records) > limit {
+		return records[:limit], records[limit-1].Offset + 1, nil
+	}
+	return records, min(w.next, r.end), nil
 }
 
 // DropBefore implements record.Run.
 func (r *Run) DropBefore(offset int64) {
-	gone := r.Records()[:r.countBefore(offset)]
-	for i := range gone {
-		r.bytes -= sizeOf(&gone[i])
+	r.next = max(r.next, offset)
+	for b := first(r.batches); b != nil && b.end() <= r.next; b = first(r.batches) {
+		r.count -= max(b.count(), 0)
+		r.batches = r.batches[len(b):]
 	}
-	r.dropped += len(gone)
-	if r.markerEnd <= offset {
-		r.markerEnd = 0
-	}
-	if r.Len() > 0 {
+
+	w := r.window
+	if w == nil || !r.unpacker.resume(w) {
+		r.window = nil
 		return
 	}
-
-	clear(r.records)
-	recordPool.put(r.records)
-	for _, buffer := range r.buffers {
-		bytePool.put(buffer)
+	w.dropped += record.CountBefore(w.unread(), r.next)
+	if r.Len() == 0 || len(w.unread()) == 0 && w.current.left == 0 {
+		r.release()
+		return
 	}
-	*r = Run{}
+	r.unpacker.park(w)
 }
 
-func (r *Run) countBefore(offset int64) int {
-	records := r.Records()
-	return sort.Search(len(records), func(i int) bool { return records[i].Offset >= offset })
+func (r *Run) release() {
+	r.unpacker.release(r.window)
+	r.window = nil
 }

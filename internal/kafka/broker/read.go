@@ -1,16 +1,40 @@
 package broker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
-	"net"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/batch"
+	"github.com/sessionizer/sessionizer/internal/kafka/fetch"
 )
+
+const defaultFetchWait = 250 * time.Millisecond
+
+// Limits returns how much memory reading may take.
+func (d Dialer) Limits() batch.Limits { return batch.Limits{Memory: d.Fetch.Memory} }
+
+// Fetcher returns a Fetcher for partitions of some topics. A fetch has usualBytes, unless the Dialer's options call
+// for another size. The caller must Close it.
+func (d Dialer) Fetcher(topics []string, usualBytes int32, linger time.Duration) (*fetch.Fetcher, error) {
+	tuned := d.Fetch
+	defaultBytes := min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), MaxFetchBytes)
+	fetchBytes := cmp.Or(tuned.MaxBytes, defaultBytes)
+	return fetch.New(d.For(Fetches).Client, fetch.Options{
+		Topics:         topics,
+		Rack:           tuned.Rack,
+		MaxBytes:       fetchBytes,
+		PartitionBytes: cmp.Or(tuned.PartitionBytes, fetchBytes/2),
+		MinBytes:       cmp.Or(tuned.MinBytes, 1),
+		MaxWait:        cmp.Or(tuned.MaxWait, defaultFetchWait),
+		Linger:         linger,
+		Limits:         d.Limits(),
+	})
+}
 
 // Record is a record that ReadCommitted has read. Its bytes stay valid after the call.
 type Record struct {
@@ -19,17 +43,9 @@ type Record struct {
 	Headers    []kgo.RecordHeader
 }
 
-const (
-	readFetchBytes = 4 << 20
-	// readPollTimeout is long enough for a dead producer's transaction to time out.
-	readPollTimeout = 30 * time.Second
-)
-
-// ReadCommitted yields the committed records among the offsets [from, to) of a partition that only transactions
-// write to. Those offsets must exist.
+// ReadCommitted is Scan for a caller that keeps the records.
 func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to int64, yield func(Record)) error {
-	fill := func(client *kgo.Client, cursor *batch.Cursor) (bool, error) { return true, a.fill(ctx, client, cursor) }
-	return a.readRuns(p, from, to, fill, func(records []record.Record) bool {
+	return a.Scan(ctx, p, from, to, func(records []record.Record) bool {
 		for _, r := range records {
 			yield(newRecord(r))
 		}
@@ -37,77 +53,10 @@ func (a *Admin) ReadCommitted(ctx context.Context, p record.Partition, from, to 
 	})
 }
 
-// fillFunc gives an empty cursor the next fetch, and reports whether the partition may have more to read.
-type fillFunc func(*kgo.Client, *batch.Cursor) (hasMore bool, _ error)
-
-// readRuns yields runs of the committed records among the offsets [from, to), until yield returns false.
-func (a *Admin) readRuns(p record.Partition, from, to int64, fill fillFunc, yield func([]record.Record) bool) error {
-	if from >= to {
-		return nil
-	}
-	start := map[string]map[int32]kgo.Offset{p.Topic: {p.Number: kgo.NewOffset().At(from)}}
-	client, err := a.dialer.Consumer(
-		kgo.ConsumePartitions(start),
-		kgo.FetchMaxBytes(readFetchBytes),
-		kgo.FetchMaxPartitionBytes(readFetchBytes),
-	)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	cursor := batch.NewCursor(p, from)
-	for cursor.Next() < to {
-		if cursor.Empty() {
-			hasMore, err := fill(client, cursor)
-			if err != nil || !hasMore {
-				return Failed("reading "+p.String(), OnTopic(Read, p.Topic).Explain(err))
-			}
-		}
-		run, err := cursor.ReadAlone(a.dialer.Limits())
-		if err != nil && cursor.Next() < to {
-			return err
-		}
-		run.Truncate(to)
-		if records := run.Records(); len(records) > 0 && !yield(records) {
-			return nil
-		}
-	}
-	return nil
-}
-
-// fill gives a cursor the next fetch, if one comes, of a client that reads only the cursor's partition.
-func (a *Admin) fill(ctx context.Context, client *kgo.Client, cursor *batch.Cursor) error {
-	polling, cancel := context.WithTimeout(ctx, readPollTimeout)
-	defer cancel()
-	fetches := client.PollFetches(polling)
-
-	// A throttled fetch gives nothing. To give up would spend the quota on the same records again.
-	isThrottled := a.dialer.throttles.Of(Fetches).Within(readPollTimeout/2, time.Now())
-	if isThrottled && ctx.Err() == nil && errors.Is(fetches.Err(), context.DeadlineExceeded) {
-		return nil
-	}
-	fetches.EachRecord(cursor.Add)
-	return cursor.Explain(fetches.Err(), a.dialer.Limits())
-}
-
 func newRecord(r record.Record) Record {
-	converted := Record{Offset: r.Offset, Key: r.Key, Value: r.Value}
+	copied := Record{Offset: r.Offset, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)}
 	for _, header := range r.Headers {
-		converted.Headers = append(converted.Headers, kgo.RecordHeader(header))
+		copied.Headers = append(copied.Headers, kgo.RecordHeader{Key: header.Key, Value: bytes.Clone(header.Value)})
 	}
-	return converted
-}
-
-// Limits returns how much memory reading may take.
-func (d Dialer) Limits() batch.Limits { return batch.Limits{Memory: d.Fetch.Memory} }
-
-// Consumer is Client for a client that reads committed records, and never resets an offset. It fetches envelopes,
-// which a batch.Cursor unpacks.
-func (d Dialer) Consumer(options ...kgo.Opt) (*kgo.Client, error) {
-	dial := (&net.Dialer{Timeout: dialTimeout}).DialContext
-	if d.TLS {
-		dial = d.dialTLS
-	}
-	return d.For(Fetches).Client(append(d.Limits().ClientOptions(dial), options...)...)
+	return copied
 }

@@ -1,51 +1,93 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/kafka/batch"
+	"github.com/sessionizer/sessionizer/internal/kafka/fetch"
 )
 
-// scanPollTimeout is how long a Scan waits for a fetch before it looks whether compaction has removed the rest.
-const scanPollTimeout = time.Second
+const (
+	scanFetchBytes = 4 << 20
+	// scanTimeout is long enough for a dead producer's transaction to time out.
+	scanTimeout = 30 * time.Second
+)
 
-// Scan yields runs of the committed records among the offsets [from, to) of any partition, until yield returns false.
+// Scan yields runs of the committed records among the offsets [from, to) of a partition, until yield returns false.
 // It waits for the transactions that are open there. A run is valid until yield returns.
 func (a *Admin) Scan(ctx context.Context, p record.Partition, from, to int64, yield func([]record.Record) bool) error {
-	fill := func(client *kgo.Client, cursor *batch.Cursor) (bool, error) {
-		return a.fillBefore(ctx, client, cursor, p, to)
+	if from >= to {
+		return nil
 	}
-	return a.readRuns(p, from, to, fill, yield)
+	dialer := a.dialer
+	dialer.Fetch = Fetch{MaxBytes: scanFetchBytes, PartitionBytes: scanFetchBytes, Memory: dialer.Fetch.Memory}
+	fetcher, err := dialer.Fetcher([]string{p.Topic}, scanFetchBytes, 0)
+	if err != nil {
+		return err
+	}
+	defer fetcher.Close()
+	fetcher.Start(p, from, to)
+
+	s := &scan{fetcher: fetcher, throttles: dialer.throttles, position: from}
+	for s.position < to {
+		run, err := s.nextRun(ctx)
+		if err != nil {
+			return Failed("reading "+p.String(), OnTopic(Read, p.Topic).Explain(err))
+		}
+		run.Truncate(to)
+		for run.Len() > 0 {
+			records, next, err := run.Peek(math.MaxInt)
+			if err != nil || len(records) > 0 && !yield(records) {
+				return err
+			}
+			run.DropBefore(next)
+			s.position = next
+		}
+	}
+	return nil
 }
 
-// fillBefore gives a cursor the next fetch. It reports false if the partition has nothing more before an offset.
-func (a *Admin) fillBefore(
-	ctx context.Context, client *kgo.Client, cursor *batch.Cursor, p record.Partition, to int64,
-) (hasMore bool, _ error) {
-	began := time.Now()
+// scan is the reading of one partition.
+type scan struct {
+	fetcher   *fetch.Fetcher
+	throttles *Throttles
+	position  int64
+	taken     []fetch.Fetched
+}
+
+// nextRun waits for the offsets from the position on.
+func (s *scan) nextRun(ctx context.Context) (record.Run, error) {
+	timeout := time.NewTicker(scanTimeout)
+	defer timeout.Stop()
+	var stall error
 	for {
-		polling, cancel := context.WithTimeout(ctx, scanPollTimeout)
-		fetches := client.PollFetches(polling)
-		cancel()
-		if ctx.Err() != nil || !errors.Is(fetches.Err(), context.DeadlineExceeded) {
-			fetches.EachRecord(cursor.Add)
-			return true, cursor.Explain(fetches.Err(), a.dialer.Limits())
+		for len(s.taken) > 0 {
+			next := s.taken[0]
+			s.taken[0] = fetch.Fetched{}
+			s.taken = s.taken[1:]
+			if !errors.Is(next.Err, fetch.ErrStalled) {
+				return next.Records, next.Err
+			}
+			stall = next.Err
 		}
 
-		emptyTo, err := a.EmptyTail(ctx, p, cursor.Next())
-		if err != nil || emptyTo >= to {
-			return false, err
-		}
-		isThrottled := a.dialer.throttles.Of(Fetches).Within(readPollTimeout/2, time.Now())
-		if !isThrottled && time.Since(began) > readPollTimeout {
-			return false, fmt.Errorf("nothing has come from offset %d for %s; a producer may have left a transaction open",
-				cursor.Next(), readPollTimeout)
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-s.fetcher.Arrived():
+			s.taken = s.fetcher.Take(nil)
+		case now := <-timeout.C:
+			// A throttled fetch gives nothing. To give up would spend the quota on the same records again.
+			if !s.throttles.Of(Fetches).Within(scanTimeout/2, now) {
+				return nil, cmp.Or(stall, fmt.Errorf(
+					"nothing has come from offset %d for %s; a producer may have left a transaction open",
+					s.position, scanTimeout))
+			}
 		}
 	}
 }

@@ -108,9 +108,6 @@ func (d Dialer) throttleHooks() (hooks []kgo.Hook) {
 	if d.throttles != nil {
 		hooks = append(hooks, throttleHook{throttles: d.throttles, traffic: d.traffic})
 	}
-	if d.traffic == Fetches {
-		hooks = append(hooks, &fetchSizer{})
-	}
 	return hooks
 }
 

@@ -39,28 +39,3 @@ func TestWaitsThatOverlapCountOnceAndAreAwaited(t *testing.T) {
 		}
 	})
 }
-
-func TestFetchesShrinkUnderAQuotaOnBytesAndGrowBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		size := int32(4 << 20)
-		sizer := fetchSizer{maxBytes: size, partitionBytes: size, resize: func(maxBytes, _ int32) { size = maxBytes }}
-		for _, step := range []struct {
-			wait time.Duration
-			want int32
-		}{{time.Second, 4 << 20}, {7 * time.Second, 512 << 10}, {time.Hour, minFetchBytes}} {
-			sizer.OnBrokerThrottle(kgo.BrokerMetadata{}, step.wait, true)
-			if size != step.want {
-				t.Errorf("after a wait of %s a fetch has %d bytes, want %d", step.wait, size, step.want)
-			}
-			time.Sleep(step.wait)
-		}
-
-		for range 180 {
-			time.Sleep(time.Second)
-			sizer.OnBrokerE2E(kgo.BrokerMetadata{}, 0, kgo.BrokerE2E{})
-		}
-		if size != 4<<20 {
-			t.Errorf("three minutes after the quota a fetch has %d bytes", size)
-		}
-	})
-}
