@@ -7,7 +7,8 @@ import (
 
 // This file reads the times of a whole column, where they have one of the usual forms.
 
-// ReadEpochs reads each number as ReadInt does, if all are times from 1970 on, in one unit. It reports whether they are.
+// ReadEpochs reads each number as ReadInt does, if all are times from 1970 on and have one unit. It reports whether
+// it has read them.
 func (f Format) ReadEpochs(times, numbers []int64) bool {
 	if f.pattern || len(numbers) == 0 {
 		return false

@@ -187,8 +187,17 @@ func (d *Decoder) Decode(from record.Partition, records []record.Record) (Batch,
 		} else {
 			chunk, pending = d.decodeEach(chunk, rows)
 		}
-		d.addMetadata(from, records[:rows+len(chunk)], rows, d.unread[earlierUnread:])
-		rows += len(chunk)
+
+		end := rows + len(chunk)
+		for _, unread := range d.unread[earlierUnread:] {
+			d.finishRows(from, records[rows:unread.Row], rows)
+			for _, field := range d.metadata {
+				d.columns[field].Append(value.Null)
+			}
+			rows = unread.Row + 1
+		}
+		d.finishRows(from, records[rows:end], rows)
+		rows = end
 	}
 	return Batch{Columns: d.columns, Rows: rows}, d.unread, pending
 }
@@ -246,7 +255,6 @@ func (d *Decoder) decodeEach(chunk []record.Record, firstRow int) ([]record.Reco
 			continue
 		}
 
-		d.noteRead(chunk[i:i+1], firstRow+i)
 		for _, out := range d.outputs {
 			d.columns[out.field].Append(*out.value)
 			textBytes += len(out.value.Text)
@@ -255,9 +263,17 @@ func (d *Decoder) decodeEach(chunk []record.Record, firstRow int) ([]record.Reco
 	return chunk, nil
 }
 
-// noteRead counts records that have been read, and takes the samples that explain mistakes.
-func (d *Decoder) noteRead(records []record.Record, firstRow int) {
+// finishRows follows a run of records that have been read. It appends their metadata, counts them, and takes the
+// samples that explain mistakes.
+func (d *Decoder) finishRows(from record.Partition, records []record.Record, firstRow int) {
+	for _, field := range d.metadata {
+		appendMetadata(&d.columns[field], &d.fields[field], from, records)
+	}
 	d.seen.records += int64(len(records))
+	if d.sampler.remaining == 0 && d.envelopes.checksLeft == 0 {
+		return
+	}
+
 	for i := range records {
 		rec := &records[i]
 		isSample := d.sampler.remaining > 0
@@ -268,20 +284,6 @@ func (d *Decoder) noteRead(records []record.Record, firstRow int) {
 			d.sampler.add(rec.Value, rec.Headers)
 			d.seen.checkKey(rec.Key)
 		}
-	}
-}
-
-// addMetadata fills the columns of metadata from the record first on. The unread rows get NULL.
-func (d *Decoder) addMetadata(from record.Partition, records []record.Record, first int, unread []Unread) {
-	for _, field := range d.metadata {
-		to := &d.columns[field]
-		next := first
-		for _, each := range unread {
-			appendMetadata(to, &d.fields[field], from, records[next:each.Row])
-			to.Append(value.Null)
-			next = each.Row + 1
-		}
-		appendMetadata(to, &d.fields[field], from, records[next:])
 	}
 }
 

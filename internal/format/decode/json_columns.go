@@ -20,11 +20,7 @@ func (d *Decoder) decodeJSON(chunk []record.Record, firstRow int) {
 	}
 
 	refusals := d.json.Read(d.texts)
-	next := 0
 	for _, refusal := range refusals {
-		d.noteRead(chunk[next:refusal.Row], firstRow+next)
-		next = refusal.Row + 1
-
 		why := *refusal.Why
 		text := chunk[refusal.Row].Value
 		if len(text) > record.MaxBytes {
@@ -32,7 +28,6 @@ func (d *Decoder) decodeJSON(chunk []record.Record, firstRow int) {
 		}
 		d.unread = append(d.unread, Unread{Row: firstRow + refusal.Row, Rejection: d.value.explain(why, text)})
 	}
-	d.noteRead(chunk[next:], firstRow+next)
 
 	for _, out := range d.outputs {
 		to := &d.columns[out.field]

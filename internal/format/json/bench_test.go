@@ -16,7 +16,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
-	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 func BenchmarkDecode(b *testing.B) {
@@ -72,20 +71,6 @@ func variedClicks(name string) (texts [][]byte) {
 }
 
 func BenchmarkShapes(b *testing.B) {
-	b.Run("clickstream", func(b *testing.B) {
-		clicks := clickstream.New(clickstream.Options{
-			Seed:           1,
-			Visitors:       100_000,
-			EventsPerVisit: 10,
-			Start:          time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC),
-			Step:           time.Millisecond,
-		})
-		texts := make([][]byte, 1024)
-		for i := range texts {
-			texts[i] = bytes.Clone(clicks.Next().Value)
-		}
-		benchmarkTexts(b, texts, "user_id ts cents")
-	})
 	for name := range variations {
 		b.Run(name, func(b *testing.B) { benchmarkTexts(b, variedClicks(name), "user_id ts type") })
 	}

@@ -134,7 +134,7 @@ func (p *producer) value(depth int) string {
 	return p.pick(p.scalars)
 }
 
-// batch returns texts, half of which may be damaged. What a text has lost at its end still follows it in memory.
+// batch returns texts, up to half of which are damaged. What a text has lost at its end still follows it in memory.
 func (p *producer) batch(rows int) (texts [][]byte) {
 	for range rows {
 		whole := p.prefix + p.object(0) + p.space
