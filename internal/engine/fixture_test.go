@@ -175,6 +175,10 @@ var fixtureJobs = map[string][]string{
 	"exact":         {exactSelect + "SESSION('1m')", "TIME_ZONE=Asia/Tokyo"},
 	"exact-shuffle": {exactSelect + "SESSION('8s')", "TIME_ZONE=Asia/Tokyo", "WATERMARK_DELAY=25s"},
 
+	"additions": { // a later checkpoint has only what the accumulators have gained
+		"QUERY=SELECT k, first(s || id), last(s || n), count(DISTINCT s || id) FROM e GROUP BY k, TUMBLE('1h')",
+	},
+
 	"erasures": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "FORGET_WHEN=n = 7"},
 
 	"fragment-shuffle":  {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
