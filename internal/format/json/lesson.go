@@ -137,7 +137,7 @@ func (l *lesson) name(i int, object *place) (end int, member *place) {
 	}
 
 	// A name that the matcher cannot tell from the selected names stays in the literal.
-	e := edge{selectedNames: selectedNames(object.selection), slot: nameSlot, action: skipName}
+	e := edge{selectedNames: object.selectedNames, slot: nameSlot, action: skipName}
 	if cannotBeSelected(quoted, t, e.selectedNames) {
 		if !l.step(i, e, point{place: object.entry, action: skipName}) {
 			return end, nil
@@ -175,6 +175,7 @@ func selectedNames(s *format.Selection) (bits uint64) {
 // makeMap makes an object a map. The edges so far would lead texts away from the map's edges, so they must go.
 func (l *lesson) makeMap(object *place) {
 	object.entry = &place{}
+	object.selectedNames = selectedNames(object.selection)
 	object.members = nil
 	object.first = nil
 	l.shapes.forgetEdges()

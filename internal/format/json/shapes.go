@@ -43,9 +43,10 @@ type place struct {
 
 	// These are for an object. A map is an object whose names cannot be foreseen. The matcher scans its names as
 	// strings, and its members that are not selected all have the place entry.
-	members map[string]*place // by quoted name
-	first   []*place          // the members that have come first
-	entry   *place            // nil unless the object is a map
+	members       map[string]*place // by quoted name
+	first         []*place          // the members that have come first
+	entry         *place            // nil unless the object is a map
+	selectedNames uint64            // of a map, as in an edge
 
 	// followers lists the members that have come after this one, if it is a member.
 	followers []*place
