@@ -12,7 +12,7 @@ import (
 )
 
 // Between two rounds the main loop attends to commits and rebalances. A round ends only with its slowest step, so where
-// the user's functions make steps slow, a round lasts roundsPerWait times the last such wait.
+// the user's functions make steps slow, a round lasts roundsPerWait times as long as that wait.
 const (
 	minRound      = 25 * time.Millisecond
 	maxRound      = time.Second
@@ -23,10 +23,10 @@ const (
 type workerPool struct {
 	workers []*worker
 
-	// These are what the last round has left.
-	wasCut   bool          // it ended while there may have been work left
-	next     int           // the index of the task whose turn it is
-	lastWait time.Duration // from its deadline to its end
+	wasCut bool // the last round ended while there may have been work left
+	next   int  // the index of the task whose turn it is
+	// waits has the time from the deadline to the end of each of the last two rounds. One long wait may be chance.
+	waits [2]time.Duration
 }
 
 func newWorkerPool(env *environment) *workerPool {
@@ -43,12 +43,13 @@ func newWorkerPool(env *environment) *workerPool {
 func (p *workerPool) runRound(table *taskTable, maxBytes int, feed func() error) error {
 	table.set.PaceSources()
 	now := time.Now()
+	wait := min(p.waits[0], p.waits[1])
 	r := &round{
 		tasks:    table.all(),
 		hasWork:  (*runningTask).HasWork,
 		feed:     feed,
 		maxBytes: int64(maxBytes),
-		deadline: now.Add(min(max(roundsPerWait*p.lastWait, minRound), maxRound)),
+		deadline: now.Add(min(max(roundsPerWait*wait, minRound), maxRound)),
 		next:     p.next,
 	}
 	if !p.wasCut {
@@ -59,7 +60,7 @@ func (p *workerPool) runRound(table *taskTable, maxBytes int, feed func() error)
 
 	p.wasCut = r.wasCut
 	p.next = r.next
-	p.lastWait = max(0, time.Since(r.deadline))
+	p.waits = [2]time.Duration{p.waits[1], time.Since(r.deadline)}
 	return r.failure
 }
 
