@@ -73,9 +73,7 @@ func (d *Drainer) Run(
 	}
 	group := fixedMembership{assignments: make(chan consume.Assignment, 1), member: member}
 	group.assignments <- assignment
-	held, settle := asFetcher(reader)
-	defer settle()
-	r := newReplica(d.env, group, shuffleFetcher{fetcher: held, layout: &topology.Layout}, d.producer)
+	r := newReplica(d.env, group, shuffleFetcher{fetcher: reader, layout: &topology.Layout}, d.producer)
 	r.drained = drained
 	return r.run(ctx)
 }

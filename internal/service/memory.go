@@ -69,7 +69,7 @@ func (g *memoryGovernor) allowance(barrierInFlight bool) int {
 	case g.pressure == memoryAmple:
 		return g.env.maxBarrierBytes
 	case g.pressure == memoryTight && !barrierInFlight:
-		return min(g.env.maxBarrierBytes/4, usualRoomBytes/2)
+		return min(g.env.maxBarrierBytes/4, usualRoomBytes)
 	}
 	return 0
 }

@@ -24,7 +24,7 @@ func (r *replica) learnFrom(attempt pace.Attempt, outcome error) {
 
 // fitSteps makes the workers' steps small while the brokers' rate limits the barriers.
 func (r *replica) fitSteps() {
-	if limit := r.pacer.Limit(); limit < min(r.env.maxBarrierBytes, usualRoomBytes) {
+	if limit := r.pacer.Limit(); limit < min(r.env.maxBarrierBytes, 2*usualRoomBytes) {
 		r.workers.fitSteps(limit)
 	} else {
 		r.workers.fitSteps(0)

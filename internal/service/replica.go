@@ -55,7 +55,6 @@ type replica struct {
 	pacer     *pace.Pacer
 
 	watcher  *watcher
-	gaps     *consume.GapFinder
 	auditor  *auditor
 	purger   *purger
 	live     *live.Keeper
@@ -83,7 +82,6 @@ func newReplica(env *environment, group membership, reader fetcher, producer tra
 	}
 	r.restores = newRestoreQueue(env, &r.background)
 	r.watcher = newWatcher(env, r.tasks.set.NeedsCommits())
-	r.gaps = consume.NewGapFinder(env.kafka, env.warnings.Throttle)
 	r.auditor = newAuditor(env, &r.background)
 	r.live = newLiveKeeper(env, r.tasks, &r.background)
 	r.purger = newPurger(env, r.tasks, &r.waiting)
@@ -101,7 +99,6 @@ func (r *replica) run(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	r.background.Go(func() { r.watcher.run(watching) })
 	r.background.Go(func() { r.watcher.pollPeerCommits(watching) })
-	r.background.Go(func() { r.gaps.Run(watching) })
 
 	err := r.loop(ctx)
 	r.env.telemetry.SetReady(false)
@@ -294,7 +291,6 @@ func (r *replica) observe(o observation) error {
 	}
 	r.watcher.schedule.observed(o.Commits)
 	r.tasks.set.Observe(o.Observation)
-	r.gaps.Update(r.tasks.set, time.Now())
 	r.reporter.last = o
 	r.report()
 	if r.fields.Due(time.Now()) {
@@ -321,7 +317,7 @@ func (r *replica) report() {
 func (r *replica) beginBarrier() {
 	r.auditor.poll(r.tasks)
 	r.purger.prepare(time.Now())
-	r.workers.publish(r.tasks, 2*barrierRoom(r.pacer, r.tasks))
+	r.workers.publish(r.tasks, 2*barrierRoom(r.pacer, r.tasks, false))
 	r.markPending()
 	r.markShrinking()
 	changed := r.tasks.lookUp(r.tasks.set.Changed())

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 )
 
@@ -28,7 +29,7 @@ func TestABarriersRoomGrowsOnlyWithWhatAnEarlyBarrierCosts(t *testing.T) {
 	}
 	expect := func(when string, pacer *pace.Pacer, want int) {
 		t.Helper()
-		if got := barrierRoom(pacer, f.table); got != want {
+		if got := barrierRoom(pacer, f.table, false); got != want {
 			t.Errorf("%s, the room is %d bytes, want %d", when, got, want)
 		}
 	}
@@ -40,8 +41,14 @@ func TestABarriersRoomGrowsOnlyWithWhatAnEarlyBarrierCosts(t *testing.T) {
 
 	running.Checkpointer().AppendChanges(nil)
 	running.frozenStateBytes = running.State().Bytes()
+	f.ends[0] += f.keys / 10
+	running.counts = engine.Counts{}
+	f.round().run(f.workers)
+	if room := barrierRoom(near, f.table, false); room > usualRoomBytes+running.PendingBytes()/10 {
+		t.Errorf("after events for a tenth of the keys, the room is %d bytes", room)
+	}
 	touchEveryKey()
-	if room := barrierRoom(near, f.table); room < usualRoomBytes+3*running.PendingBytes() {
+	if room := barrierRoom(near, f.table, false); room < usualRoomBytes+3*running.PendingBytes() {
 		t.Errorf("with %d bytes to checkpoint again, the room is %d bytes", running.PendingBytes(), room)
 	}
 	expect("before the brokers' rate is known", pace.New(math.MaxInt32), 2<<20)

@@ -110,7 +110,5 @@ func serve(ctx context.Context, s *starter) error {
 	layout := &env.topology.Layout
 	options.Logger.Info("started", "group", pipe.Group, "partitions", len(layout.Inputs),
 		"shuffle_partitions", len(layout.Receivers()), "http", options.Telemetry.Address())
-	held, settle := asFetcher(reader)
-	defer settle()
-	return newReplica(env, group, held, producer).run(ctx)
+	return newReplica(env, group, reader, producer).run(ctx)
 }

@@ -18,7 +18,6 @@ import (
 // cluster is the part of a broker.Admin that a running replica needs.
 type cluster interface {
 	resume.Cluster
-	consume.Prober
 	Describe(ctx context.Context, topic string) (record.Topic, error)
 	Configs(ctx context.Context, topic string) (map[string]string, error)
 	FindLeaders(ctx context.Context, topics ...string) (partitions map[string]int32, err error)

@@ -168,11 +168,6 @@ func (a simAdmin) Bounds(ctx context.Context, p record.Partition) (start, end in
 	return bounds[0], bounds[1], err
 }
 
-// EmptyTail finds no gap, since the model compacts nothing.
-func (simAdmin) EmptyTail(_ context.Context, _ record.Partition, from int64) (int64, error) {
-	return from, nil
-}
-
 func (a simAdmin) EndOffsets(ctx context.Context, _ ...string) (broker.Offsets, error) {
 	return ask(ctx, a.simReplica, "ends", func() (broker.Offsets, error) {
 		ends := broker.Offsets{}

@@ -21,7 +21,7 @@
 //     atomically with the task's checkpoint and output. Pack the Cuts' parcels with Set.ShuffleTimes.
 //     Afterwards call Task.Committed. If the commit fails, remove every task and restore it.
 //  4. Unless Set.HasWork, wait for news, and pass it on: records to Set.Push, the brokers' answers
-//     to Set.Observe, a gap in the offsets to Set.Skip, and a rebalance to Set.Add and Set.Remove.
+//     to Set.Observe, and a rebalance to Set.Add and Set.Remove.
 //
 // A driver may also push records during a round, to a task that it is not stepping; see Task.WantsRecords. Ready says
 // how soon the next observation is needed (attention.go), and asks for a commit at the end of a backlog (catchup.go).

@@ -20,7 +20,7 @@ const (
 	// largest heap, so only there is the headroom worth more collections.
 	minHeadroomBytes   = 16 << 20
 	smallHeadroomBytes = 48 << 20
-	smallHeapBytes     = 128 << 20
+	smallHeapBytes     = 112 << 20
 )
 
 // Pace makes the process set the garbage collector's headroom after each collection, unless GOGC is set.

@@ -10,7 +10,7 @@ func TestHeadroomFollowsWhatMustBeScanned(t *testing.T) {
 	}{
 		{0, 0, 600},
 		{48 * mib, mib, 100},
-		{100 * mib, mib, 28},
+		{80 * mib, mib, 40},
 		{128 * mib, 16 * mib, 12},
 		{200 * mib, 44 * mib, 50},
 		{1000 * mib, 900 * mib, 100},
