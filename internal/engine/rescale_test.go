@@ -88,10 +88,11 @@ func (d *driver) storeBase(t *task.Task) {
 
 // rescaledQueries have every operator. Each gives one result for a window, unless there is lateness.
 var rescaledQueries = map[string]string{
-	"sessions": "SELECT k, count(*), sum(n), array_agg(n) FROM e GROUP BY k, SESSION('8s')",
-	"rules":    "SELECT k, count(*), sum(n) FROM e GROUP BY k, SESSION('8s', max_events => 4, end_when => n = 2)",
-	"tumbling": "SELECT k, count(DISTINCT n) FROM e GROUP BY k, TUMBLE('10s')",
-	"sliding":  "SELECT k, sum(n) FROM e GROUP BY k, HOP('3s', '26s')",
+	"sessions": "SELECT k, count(*), sum(n), array_agg(n), first(id), last(id) FROM e GROUP BY k, SESSION('8s')",
+	"rules": `SELECT k, count(*), sum(n), first(id) FROM e
+		GROUP BY k, SESSION('8s', max_events => 4, end_when => n = 2)`,
+	"tumbling": "SELECT k, count(DISTINCT n), first(id), last(id) FROM e GROUP BY k, TUMBLE('10s')",
+	"sliding":  "SELECT k, sum(n), first(id), last(id) FROM e GROUP BY k, HOP('3s', '26s')",
 	"running":  "SELECT k, sum(n) FROM e GROUP BY k",
 	"functions": `SELECT k, id, lead(n) OVER w, sum(n) OVER w FROM e
 		WINDOW w AS (PARTITION BY k, SESSION('20s') ORDER BY t)`,

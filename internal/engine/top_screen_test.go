@@ -9,7 +9,10 @@ import (
 
 func TestLeavingOutOutrankedRowsChangesNoTopN(t *testing.T) {
 	random := seeded(6)
-	orders := []string{"n DESC, k, g", "n, k DESC, g", "k DESC, g", "n", "total DESC, other, k", "g, n DESC, k"}
+	orders := []string{
+		"n DESC, k, g", "n, k DESC, g", "k DESC, g", "n", "total DESC, other, k", "g, n DESC, k",
+		"total NULLS FIRST, k", "total DESC NULLS FIRST", "n DESC, total NULLS FIRST", "total NULLS LAST",
+	}
 	for round := range 40 {
 		// One rare key, which is seldom near the top, can settle whether the others are ordered as text or as numbers.
 		rare := pick(random, "777", `"888"`, "null")
@@ -20,7 +23,8 @@ func TestLeavingOutOutrankedRowsChangesNoTopN(t *testing.T) {
 			if random.IntN(100) == 0 {
 				k = pick(random, `"x"`, `"x"`, rare)
 			}
-			return fmt.Sprintf(`{"k":%s,"g":%d,"v":%d.5,"t":%d}`, k, random.IntN(1+round%2), random.IntN(3), 1e9+i/20)
+			v := pick(random, "0.5", "1.5", "2.5", "null", `"no number"`)
+			return fmt.Sprintf(`{"k":%s,"g":%d,"v":%s,"t":%d}`, k, random.IntN(1+round%2), v, 1e9+i/20)
 		})
 		query := fmt.Sprintf(`QUERY=SELECT k, count(*) AS n, sum(v) AS total, sum(v * 2.1) AS other,
 			%s() OVER (PARTITION BY window%s ORDER BY %s) AS place FROM e GROUP BY k, g, %s QUALIFY place`,
@@ -28,12 +32,13 @@ func TestLeavingOutOutrankedRowsChangesNoTopN(t *testing.T) {
 			orders[round/2%len(orders)], pick(random, "HOP('5s', '10s')", "TUMBLE('10s')"))
 
 		// The planner does not see that the second query bounds the rank, so that query keeps every row.
-		got := newDriver(t, nil, query+" <= 3").feed(lines...).flush().results
-		want := newDriver(t, nil, query+" + 0 <= 3").feed(lines...).flush().results
-		if len(want) < 9 {
-			t.Fatalf("%s gave only %d results", query, len(want))
+		got := newDriver(t, nil, query+" <= 3").feed(lines...).flush()
+		want := newDriver(t, nil, query+" + 0 <= 3").feed(lines...).flush()
+		if len(want.results) < 9 {
+			t.Fatalf("%s gave only %d results", query, len(want.results))
 		}
-		testbed.SameLines(t, got, want)
+		testbed.SameLines(t, got.results, want.results)
+		testbed.SameLines(t, got.warned, want.warned)
 	}
 }
 
