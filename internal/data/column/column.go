@@ -120,6 +120,11 @@ func (c *Column) TextSize() int {
 	return int(c.offsets[len(c.kinds)] - c.offsets[0])
 }
 
+// Footprint returns the bytes that the column's buffers take, whether or not its rows use them.
+func (c *Column) Footprint() int {
+	return cap(c.kinds) + 8*cap(c.bits) + 4*cap(c.offsets) + cap(c.text) + cap(c.marks)
+}
+
 // HasRepaired reports whether the value of any row is flagged as having lost bytes.
 func (c *Column) HasRepaired() bool {
 	if !c.HasBits() {

@@ -97,10 +97,14 @@ func (p *Packer) chunksOf(parcels []Parcel) (chunks []*chunk) {
 	var shared Parcel
 	for _, parcel := range parcels {
 		chunks = append(chunks, parcel.chunks...)
-		if parcel.staged != nil {
-			shared.open(&p.shape).appendAll(parcel.staged)
-			shared.encodeIfFull(&p.shape)
-			parcel.staged.release()
+		staged := parcel.staged
+		if staged == nil {
+			continue
+		}
+		shared.open(&p.shape).appendAll(staged)
+		shared.encodeIfFull(&p.shape)
+		if !isOversized(staged.footprint(), staged.bytes()) {
+			staged.release()
 		}
 	}
 	shared.encode(&p.shape)

@@ -26,9 +26,13 @@ type block struct {
 // chunkPool shares chunks out, so that the sources do not each keep the memory of their busiest barrier.
 var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
 
-// release returns the chunk to the pool, unless large rows have made it grow.
+// isOversized reports whether a pool's buffers are far larger than their last use needed. Buffers pass from source to
+// source and only grow. If such buffers were kept, each quiet source would in time hold as much as the busiest.
+func isOversized(footprint, used int) bool { return footprint > max(32<<10, 4*used) }
+
+// release returns the chunk to the pool, unless it is too large.
 func (c *chunk) release() {
-	if cap(c.encoded) <= 2*stagedBytes {
+	if cap(c.encoded) <= 2*stagedBytes && !isOversized(cap(c.encoded), len(c.encoded)) {
 		c.encoded = c.encoded[:0]
 		c.blocks = c.blocks[:0]
 		chunkPool.Put(c)

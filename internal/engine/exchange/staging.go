@@ -70,6 +70,15 @@ func (s *staging) bytes() int {
 	return size
 }
 
+// footprint returns what the columns' buffers take, with those that a wider shuffle has left.
+func (s *staging) footprint() (bytes int) {
+	all := s.batch[:cap(s.batch)]
+	for i := range all {
+		bytes += all[i].Footprint()
+	}
+	return bytes
+}
+
 func (s *staging) isFull(shape *Shape) bool {
 	return len(s.partitions) >= stagedRowsPerPartition*shape.Partitions || s.bytes() >= stagedBytes
 }
