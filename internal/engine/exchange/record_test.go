@@ -3,6 +3,7 @@ package exchange
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"math"
 	"os"
@@ -178,6 +179,36 @@ func TestARecordThatIsNotOursIsRefused(t *testing.T) {
 	} {
 		if _, _, err := readRows(c.encoded); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("case %d gave %v, want %q", i, err, c.want)
+		}
+	}
+}
+
+// A block is checked only when its turn comes, and the rows before it may have been committed by then.
+func TestAMalformedBlockStopsEveryReadAtItsFirstRow(t *testing.T) {
+	good := rowsOf(markedValues)
+	bad := rowsOf([]value.Marked{{Value: value.Value{Kind: value.LastKind + 1}}})
+	encoded := encodeBlocks(good, bad, good)
+
+	inbox := NewInbox(markedShape)
+	rows, err := inbox.Next(encoded, len(good))
+	if err != nil || len(rows.Times) != len(good) || inbox.Advance(len(good)) {
+		t.Fatalf("the first block gave %d rows, and the error %v", len(rows.Times), err)
+	}
+	before := inbox.Append(nil)
+
+	for attempt := range 4 {
+		if rows, err := inbox.Next(encoded, 20); !errors.Is(err, errMalformed) || len(rows.Times) > 0 {
+			t.Errorf("attempt %d gave %d rows, and the error %v", attempt, len(rows.Times), err)
+		}
+		checkpoint := inbox.Append(nil)
+		if !bytes.Equal(checkpoint, before) || inbox.Time() != NoTime {
+			t.Errorf("attempt %d has moved the Inbox on", attempt)
+		}
+		if attempt == 1 {
+			inbox = NewInbox(markedShape)
+			if err := inbox.Restore(checkpoint); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 }
