@@ -52,7 +52,6 @@ type preview struct {
 	warnings *notice.Log
 	input    *input
 	reader   *consume.Reader
-	gaps     *consume.GapFinder
 	runner   *runner
 	progress *progressReport
 }
@@ -92,15 +91,12 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	observations := make(chan observation)
 	w := &watcher{admin: admin, input: input, warnings: warnings, allowsGrowth: options.UntilEnd}
 	background.Go(func() { w.run(ctx, observations) })
-	gaps := consume.NewGapFinder(admin, warnings.Throttle)
-	background.Go(func() { gaps.Run(ctx) })
 
 	p := &preview{
 		pipe:     pipe,
 		warnings: warnings,
 		input:    input,
 		reader:   reader,
-		gaps:     gaps,
 		runner:   runner,
 		progress: newProgressReport(runner, options.Explain, time.Now()),
 	}
@@ -138,26 +134,24 @@ func (p *preview) loop(ctx context.Context, observations <-chan observation) err
 
 		var (
 			moreWork <-chan struct{}
-			fetched  <-chan []consume.Fetched
+			arrived  <-chan struct{}
 		)
 		if p.runner.busy() {
 			moreWork = alwaysReady
 		} else {
-			fetched = p.reader.Poll()
+			arrived = p.reader.Arrived()
 		}
 
 		select {
 		case <-ctx.Done():
 		case <-moreWork:
-		case polled := <-fetched:
-			p.reader.Received()
-			err = p.enqueue(polled)
+		case <-arrived:
+			err = p.enqueue(p.reader.Take(nil))
 		case o := <-observations:
 			if o.failure != nil {
 				return o.failure
 			}
 			p.runner.loopback.Observe(o.asked, o.ends)
-			p.gaps.Update(p.runner.set, time.Now())
 		case <-commitTicker.C:
 			err = p.runner.publish()
 		case <-p.pipe.Registry.Answered():
