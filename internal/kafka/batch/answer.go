@@ -53,7 +53,8 @@ func (u *Unpacker) NewRun(answer Answer) (*Run, Extent, error) {
 			break
 		}
 		if b.end() > extent.End {
-			if err = aborted.hideUncommitted(b); err != nil {
+			err = aborted.hideUncommitted(b)
+			if err != nil {
 				err = unreadable(answer.Partition, extent.End, err)
 				break
 			}
@@ -120,16 +121,16 @@ func (a abortedTransactions) hideUncommitted(b stored) error {
 
 // isAbortMarker reports whether a control batch aborts a transaction. Compaction may have emptied the batch.
 func isAbortMarker(b stored) (bool, error) {
-	w := newWindow(b, b.int64At(offsetAt), guessedBytes)
-	defer w.recycle()
-	if err := w.fill(1, b.end()); err != nil || len(w.records) == 0 {
+	p := newPortion(b, b.int64At(offsetAt), guessedBytes)
+	defer p.recycle()
+	if err := p.fill(1, b.end()); err != nil || len(p.records) == 0 {
 		return false, err
 	}
-	key := w.records[0].Key
+	key := p.records[0].Key
 	return len(key) >= 4 && binary.BigEndian.Uint16(key[2:]) == uint16(kmsg.ControlRecordKeyTypeAbort), nil
 }
 
 func unreadable(partition record.Partition, offset int64, err error) error {
-	return retry.Fatal(fmt.Errorf("the batch of records at offset %d of %s cannot be read: %w. "+
+	return retry.Fatal(fmt.Errorf("the batch of records at offset %d of %s cannot be read: %p. "+
 		"Its producer has written it wrongly, so move the group's offset past it", offset, partition, err))
 }

@@ -2,7 +2,7 @@
 //
 // A fetch can inflate a thousand times, and records are decoded fastest while they are in the processor's cache. So
 // Unpacker.NewRun only checks a partition's batches, and strikes out those that hold nothing committed. The goroutine
-// that peeks at the Run inflates a window of about 200 KB, into memory that the next window uses again.
+// that peeks at the Run inflates a portion of about 200 KB, into memory that the next portion uses again.
 package batch
 
 import (

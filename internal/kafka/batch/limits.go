@@ -32,7 +32,7 @@ func (l Limits) budget() int {
 	return int(min(l.Memory.Budget(), assumedBudget))
 }
 
-// parked returns about how much memory the windows that are partly read may take, in all.
+// parked returns about how much memory the portions that are partly read may take, in all.
 func (l Limits) parked() int { return min(maxParkedBytes, l.budget()/16) }
 
 // ordinary returns the size up to which a batch may be inflated while every other processor inflates one.

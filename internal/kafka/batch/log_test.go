@@ -105,8 +105,12 @@ func repeated(count int, r kmsg.Record) []kmsg.Record {
 // runOver returns the Run of an answer, and leaves the answer as it is.
 func runOver(t testing.TB, u *Unpacker, answer kmsg.FetchResponseTopicPartition, from int64) (*Run, Extent) {
 	t.Helper()
-	batches := bytes.Clone(answer.RecordBatches)
-	run, extent, err := u.NewRun(Answer{Partition: clicks, From: from, Batches: batches, Aborted: answer.AbortedTransactions})
+	run, extent, err := u.NewRun(Answer{
+		Partition: clicks,
+		From:      from,
+		Batches:   bytes.Clone(answer.RecordBatches),
+		Aborted:   answer.AbortedTransactions,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,7 +133,7 @@ func batchAt(offset int64, c codec, count, valueBytes int) []byte {
 // readAll returns the number of records in a Run, up to any failure.
 func readAll(run *Run) (count int, _ error) {
 	for run.Len() > 0 {
-		records, next, err := run.Peek(windowRecords)
+		records, next, err := run.Peek(portionRecords)
 		if err != nil {
 			return count, err
 		}

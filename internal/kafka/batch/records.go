@@ -23,26 +23,26 @@ type opened struct {
 	legacyBytes int
 }
 
-// readRecords appends records of the current batch, until the window has a count of them or enough headers. It stays
+// readRecords appends records of the current batch, until the portion has a count of them or enough headers. It stays
 // before a record that is malformed, or whose headers would take more than the limit.
-func (w *window) readRecords(count int) (err error) {
-	before := len(w.records)
-	if w.current.header.isLegacy() {
-		w.readLegacy(count)
+func (p *portion) readRecords(count int) (err error) {
+	before := len(p.records)
+	if p.current.header.isLegacy() {
+		p.readLegacy(count)
 	} else {
-		err = w.readCurrent(count)
+		err = p.readCurrent(count)
 	}
-	if w.current.left == 0 {
-		w.next = max(w.next, w.current.header.end())
+	if p.current.left == 0 {
+		p.next = max(p.next, p.current.header.end())
 	}
-	if w.current.size > maxPooledBytes {
-		detach(w.records[before:])
+	if p.current.size > maxPooledBytes {
+		detach(p.records[before:])
 	}
 	return err
 }
 
-func (w *window) readCurrent(count int) error {
-	o := &w.current
+func (p *portion) readCurrent(count int) error {
+	o := &p.current
 	firstOffset := o.header.int64At(offsetAt)
 	lastDelta := int64(o.header.int32At(lastDeltaAt))
 	firstMillis := o.header.int64At(firstTimeAt)
@@ -51,13 +51,13 @@ func (w *window) readCurrent(count int) error {
 		firstMillis = o.header.int64At(maxTimeAt)
 		deltaMask = 0
 	}
-	w.records = slices.Grow(w.records, min(o.left, count-len(w.records)))
+	p.records = slices.Grow(p.records, min(o.left, count-len(p.records)))
 
 	// The loop stores no pointer but the record's, since each such store costs more while the collector runs.
 	rest := o.rest
 	read := 0
 	defer func() { o.rest = rest[read:] }()
-	for o.left > 0 && len(w.records) < count && len(w.headers) < windowHeaders {
+	for o.left > 0 && len(p.records) < count && len(p.headers) < portionHeaders {
 		size, start := varint(rest, read)
 		if size < 0 || size > int64(len(rest)-start) {
 			return errMalformedRecord
@@ -74,23 +74,23 @@ func (w *window) readCurrent(count int) error {
 			return errMalformedRecord
 		}
 
-		if offset := firstOffset + offsetDelta; offset >= w.next {
+		if offset := firstOffset + offsetDelta; offset >= p.next {
 			var headers []record.Header
 			if headerCount > 0 {
 				var err error
-				headers, err = w.readHeaders(fields[at:], headerCount)
+				headers, err = p.readHeaders(fields[at:], headerCount)
 				if err != nil {
 					return err
 				}
 			}
-			w.records = w.records[:len(w.records)+1]
-			r := &w.records[len(w.records)-1]
+			p.records = p.records[:len(p.records)+1]
+			r := &p.records[len(p.records)-1]
 			r.Key = key
 			r.Value = value
 			r.Headers = headers
 			r.Offset = offset
 			r.Time = max((firstMillis+millisDelta&deltaMask)*1000, record.NoTime)
-			w.next = offset + 1
+			p.next = offset + 1
 		}
 		read = start + int(size)
 		o.left--
@@ -125,16 +125,16 @@ func take(data []byte, at int, size int64) (taken []byte, next int) {
 	return data[at:next:next], next
 }
 
-func (w *window) readHeaders(fields []byte, count int64) ([]record.Header, error) {
+func (p *portion) readHeaders(fields []byte, count int64) ([]record.Header, error) {
 	if count > int64(len(fields)) {
 		return nil, errMalformedRecord
 	}
-	if count*int64(recordHeaderBytes) > int64(w.limit) {
+	if count*int64(recordHeaderBytes) > int64(p.limit) {
 		return nil, errNoRoom
 	}
 
-	start := len(w.headers)
-	w.headers = slices.Grow(w.headers, int(count))
+	start := len(p.headers)
+	p.headers = slices.Grow(p.headers, int(count))
 	read := 0
 	for place := range int(count) {
 		keyBytes, at := varint(fields, read)
@@ -144,14 +144,14 @@ func (w *window) readHeaders(fields []byte, count int64) ([]record.Header, error
 		if at > len(fields) {
 			return nil, errMalformedRecord
 		}
-		w.headers = append(w.headers, record.Header{Key: w.headerKey(place, key), Value: value})
+		p.headers = append(p.headers, record.Header{Key: p.headerKey(place, key), Value: value})
 		read = at
 	}
-	return slices.Clip(w.headers[start:]), nil
+	return slices.Clip(p.headers[start:]), nil
 }
 
 // headerKey returns a header's key, as the same string as last time if it is the same key.
-func (w *window) headerKey(place int, key []byte) string {
+func (p *portion) headerKey(place int, key []byte) string {
 	const (
 		maxPlaces   = 64
 		maxKeyBytes = 256
@@ -159,13 +159,13 @@ func (w *window) headerKey(place int, key []byte) string {
 	if place >= maxPlaces || len(key) > maxKeyBytes {
 		return string(key)
 	}
-	if w.headerKeys == nil {
-		w.headerKeys = make([]string, maxPlaces)
+	if p.headerKeys == nil {
+		p.headerKeys = make([]string, maxPlaces)
 	}
-	if w.headerKeys[place] != string(key) {
-		w.headerKeys[place] = string(key)
+	if p.headerKeys[place] != string(key) {
+		p.headerKeys[place] = string(key)
 	}
-	return w.headerKeys[place]
+	return p.headerKeys[place]
 }
 
 // detach gives the records of a large batch bytes of their own, unless they are large themselves.
@@ -222,19 +222,19 @@ func (d *boundedDecompressor) Decompress(src []byte, codec kgo.CompressionCodecT
 	return inflated, err
 }
 
-func (w *window) readLegacy(count int) {
-	o := &w.current
-	for ; o.left > 0 && len(w.records) < count; o.left-- {
+func (p *portion) readLegacy(count int) {
+	o := &p.current
+	for ; o.left > 0 && len(p.records) < count; o.left-- {
 		message := o.legacy[len(o.legacy)-o.left]
-		if message.Offset < w.next {
+		if message.Offset < p.next {
 			continue
 		}
-		w.records = append(w.records, record.Record{
+		p.records = append(p.records, record.Record{
 			Key:    message.Key,
 			Value:  message.Value,
 			Offset: message.Offset,
 			Time:   max(message.Timestamp.UnixMicro(), record.NoTime),
 		})
-		w.next = message.Offset + 1
+		p.next = message.Offset + 1
 	}
 }

@@ -12,8 +12,8 @@ type Run struct {
 	count     int    // of the records in those batches
 	footprint int
 
-	// window has the first records, unpacked. Between DropBefore and the next Peek, the Unpacker may empty it.
-	window *window
+	// portion has the first records, unpacked. Between DropBefore and the next Peek, the Unpacker may empty it.
+	portion *portion
 }
 
 // Len implements record.Run.
@@ -27,7 +27,7 @@ func (r *Run) Len() int {
 // Bytes implements record.Run.
 func (r *Run) Bytes() int { return len(r.batches) }
 
-// Footprint implements record.Run. It leaves out the window, since the Unpacker bounds those.
+// Footprint implements record.Run. It leaves out the portion, since the Unpacker bounds those.
 func (r *Run) Footprint() int { return r.footprint }
 
 // Truncate implements record.Run.
@@ -40,26 +40,26 @@ func (r *Run) Truncate(end int64) bool {
 // Peek implements record.Run. Its error is retry.Fatal. It waits if both this Run and another have come to a batch that
 // is too large to be inflated beside others.
 func (r *Run) Peek(limit int) (records []record.Record, next int64, err error) {
-	if r.window == nil || !r.unpacker.resume(r.window) {
-		r.window = newWindow(r.batches, r.next, r.unpacker.ordinary)
-		r.window.partition = r.partition
+	if r.portion == nil || !r.unpacker.resume(r.portion) {
+		r.portion = newPortion(r.batches, r.next, r.unpacker.ordinary)
+		r.portion.partition = r.partition
 	}
-	w := r.window
-	if len(w.unread()) == 0 {
-		if err := r.unpacker.fill(w, limit, r.end); err != nil {
+	p := r.portion
+	if len(p.unread()) == 0 {
+		if err := r.unpacker.fill(p, limit, r.end); err != nil {
 			r.release()
 			return nil, r.next, err
 		}
 	}
 
-	records = w.unread()
-	if w.next > r.end {
+	records = p.unread()
+	if p.next > r.end {
 		records = records[:record.CountBefore(records, r.end)]
 	}
 	if len(records) > limit {
 		return records[:limit], records[limit-1].Offset + 1, nil
 	}
-	return records, min(w.next, r.end), nil
+	return records, min(p.next, r.end), nil
 }
 
 // DropBefore implements record.Run.
@@ -70,20 +70,20 @@ func (r *Run) DropBefore(offset int64) {
 		r.batches = r.batches[len(b):]
 	}
 
-	w := r.window
-	if w == nil || !r.unpacker.resume(w) {
-		r.window = nil
+	p := r.portion
+	if p == nil || !r.unpacker.resume(p) {
+		r.portion = nil
 		return
 	}
-	w.dropped += record.CountBefore(w.unread(), r.next)
-	if r.Len() == 0 || len(w.unread()) == 0 && w.current.left == 0 {
+	p.dropped += record.CountBefore(p.unread(), r.next)
+	if r.Len() == 0 || len(p.unread()) == 0 && p.current.left == 0 {
 		r.release()
 		return
 	}
-	r.unpacker.park(w)
+	r.unpacker.park(p)
 }
 
 func (r *Run) release() {
-	r.unpacker.release(r.window)
-	r.window = nil
+	r.unpacker.release(r.portion)
+	r.portion = nil
 }

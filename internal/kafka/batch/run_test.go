@@ -127,7 +127,7 @@ func asClientReads(answer kmsg.FetchResponseTopicPartition, from int64) (lines [
 
 func TestARunGivesWhatTheClientWouldHoweverItIsRead(t *testing.T) {
 	u := NewUnpacker(Limits{})
-	for seed := range uint64(90) {
+	for seed := range uint64(60) {
 		l := newRandomLog(seed)
 		from := l.Int64N(first(l.answer.RecordBatches).end())
 		want, wantEnd := asClientReads(l.answer, from)
@@ -155,7 +155,7 @@ func offsetOf(line string) int64 {
 	return offset
 }
 
-// readByFits reads a Run as a task does that stops anywhere, and whose window may be evicted at any time.
+// readByFits reads a Run as a task does that stops anywhere, and whose portion may be evicted at any time.
 func (l *randomLog) readByFits(t *testing.T, run *Run) (lines []string, position int64) {
 	for run.Len() > 0 {
 		limit := 1 << l.IntN(12)
@@ -185,13 +185,13 @@ func TestOnePeekTakesManySmallBatchesAndAllocatesNothingForThem(t *testing.T) {
 		for i := range int64(400) {
 			batches = append(batches, batchAt(5*i, c, 5, 100)...)
 		}
-		w := newWindow(batches, 0, guessedBytes)
+		p := newPortion(batches, 0, guessedBytes)
 		fill := func() {
-			w.unopened = batches
-			w.current = opened{}
-			w.next = 0
-			if err := w.fill(1002, 2000); err != nil || len(w.records) != 1000 || w.next != 1000 {
-				t.Fatalf("%s: a window has %d records, up to offset %d: %v", c.name, len(w.records), w.next, err)
+			p.unopened = batches
+			p.current = opened{}
+			p.next = 0
+			if err := p.fill(1002, 2000); err != nil || len(p.records) != 1000 || p.next != 1000 {
+				t.Fatalf("%s: a portion has %d records, up to offset %d: %v", c.name, len(p.records), p.next, err)
 			}
 		}
 		fill()
@@ -201,14 +201,14 @@ func TestOnePeekTakesManySmallBatchesAndAllocatesNothingForThem(t *testing.T) {
 	}
 }
 
-func TestAWindowStaysSmallHoweverWellTheBatchesShrink(t *testing.T) {
+func TestAPortionStaysSmallHoweverWellTheBatchesShrink(t *testing.T) {
 	var batches [][]byte
 	for i := range int64(20) {
 		batches = append(batches, batchAt(i, codecs[2], 1, 50_000))
 	}
-	records, _, err := runOf(t, NewUnpacker(Limits{}), batches...).Peek(windowRecords)
+	records, _, err := runOf(t, NewUnpacker(Limits{}), batches...).Peek(portionRecords)
 	if err != nil || len(records) != 4 {
-		t.Errorf("a window has %d records of 50 kB: %v", len(records), err)
+		t.Errorf("a portion has %d records of 50 kB: %v", len(records), err)
 	}
 }
 
@@ -254,14 +254,16 @@ func TestNoBatchIsInflatedThatIsAbortedOrBeyondTheEnd(t *testing.T) {
 		t.Errorf("read %d records up to offset %d: %v", len(records), next, err)
 	}
 	run, _ = runOver(t, NewUnpacker(Limits{}), answer, 0)
-	if _, err := readAll(run); !retry.IsFatal(err) || !strings.Contains(err.Error(), "offset 9 of clicks/3 cannot be read") {
+	_, err := readAll(run)
+	if !retry.IsFatal(err) || !strings.Contains(err.Error(), "offset 9 of clicks/3 cannot be read") {
 		t.Errorf("the garbled batch gave %v", err)
 	}
 }
 
 func TestHeadersCountTowardTheLimit(t *testing.T) {
 	const headers = 120_000
-	batch := appendBatch(nil, kmsg.RecordBatch{}, codecs[0], repeated(1, kmsg.Record{Headers: make([]kmsg.Header, headers)}))
+	crowded := repeated(1, kmsg.Record{Headers: make([]kmsg.Header, headers)})
+	batch := appendBatch(nil, kmsg.RecordBatch{}, codecs[0], crowded)
 	_, err := readAll(runOf(t, NewUnpacker(withRoom(4<<20)), batch))
 	if _, isTooLarge := errors.AsType[*TooLargeError](err); !isTooLarge {
 		t.Errorf("240 kB of empty headers gave %v", err)

@@ -33,16 +33,16 @@ func TestManyRunsThatArePartlyReadHoldLittleTogether(t *testing.T) {
 		}
 		held := 0
 		for _, run := range runs[:len(runs)-1] {
-			if run.window != nil {
-				held += run.window.bytes()
+			if run.portion != nil {
+				held += run.portion.bytes()
 			}
 		}
 		if held > u.limits.parked() {
-			t.Errorf("after offset %d the windows hold %d bytes", offset, held)
+			t.Errorf("after offset %d the portions hold %d bytes", offset, held)
 		}
 	}
 	if u.parkedBytes != 0 || len(u.parked) != 0 {
-		t.Errorf("at the end %d windows of %d bytes are parked", len(u.parked), u.parkedBytes)
+		t.Errorf("at the end %d portions of %d bytes are parked", len(u.parked), u.parkedBytes)
 	}
 }
 
@@ -61,8 +61,8 @@ func TestLargeBatchesTakeTurns(t *testing.T) {
 		time.Sleep(parkedPatience / 2)
 		step(t, holder, 1)
 		other.Wait()
-		if waited := time.Since(began); waited < parkedPatience*3/2 || holder.window.state != evicted {
-			t.Errorf("the second batch was inflated after %s, beside a window in state %d", waited, holder.window.state)
+		if waited := time.Since(began); waited < parkedPatience*3/2 || holder.portion.state != evicted {
+			t.Errorf("the second batch was inflated after %s, beside a portion in state %d", waited, holder.portion.state)
 		}
 
 		u.Evict(clicks)

@@ -39,7 +39,7 @@ func (a *Admin) Scan(ctx context.Context, p record.Partition, from, to int64, yi
 		if err != nil {
 			return Failed("reading "+p.String(), OnTopic(Read, p.Topic).Explain(err))
 		}
-		run.Truncate(to)
+		isLast := run.Truncate(to)
 		for run.Len() > 0 {
 			records, next, err := run.Peek(math.MaxInt)
 			if err != nil || len(records) > 0 && !yield(records) {
@@ -47,6 +47,9 @@ func (a *Admin) Scan(ctx context.Context, p record.Partition, from, to int64, yi
 			}
 			run.DropBefore(next)
 			s.position = next
+		}
+		if isLast {
+			break
 		}
 	}
 	return nil

@@ -32,6 +32,9 @@ func TestAScanEndsWhereCompactionHasRemovedTheLastRecords(t *testing.T) {
 	}))
 	testbed.SameLines(t, keys, []string{"a", "b"})
 
+	if _, found, err := admin.First(t.Context(), partition, 2, end-1); found || err != nil {
+		t.Errorf("within the gap, found is %v: %v", found, err)
+	}
 	if first, found, err := admin.First(t.Context(), partition, 1, end); !found || first.Offset != 1 {
 		t.Errorf("the first record from offset 1 is %+v, %v", first, err)
 	}

@@ -116,6 +116,16 @@ func TestReadingFollowsLeadersThatMove(t *testing.T) {
 	}
 }
 
+// endOfEpochAt answers that the epoch in question ends at an offset, in partition 0.
+func endOfEpochAt(topic string, offset int64) func(kmsg.Request) (kmsg.Response, error, bool) {
+	return func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
+		answers := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: offset}}
+		response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: topic, Partitions: answers}}
+		return response, nil, true
+	}
+}
+
 func TestALeaderThatLacksWhatWasReadHaltsThePartition(t *testing.T) {
 	t.Parallel()
 	for kept, isTruncated := range map[int64]bool{-1: false, 1: true, 2: false} {
@@ -123,12 +133,7 @@ func TestALeaderThatLacksWhatWasReadHaltsThePartition(t *testing.T) {
 		r := c.reader(fetch.Options{})
 		c.exchange(r)
 		c.exchange(r)
-		c.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-			response := request.ResponseKind().(*kmsg.OffsetForLeaderEpochResponse)
-			answers := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: kept}}
-			response.Topics = []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: topic, Partitions: answers}}
-			return response, nil, true
-		})
+		c.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), endOfEpochAt(topic, kept))
 		testbed.Must(t, c.MoveTopicPartition(topic, 0, 0)) // the same broker, under a new epoch
 		if !isTruncated {
 			c.exchange(r)

@@ -84,7 +84,7 @@ func (s *source) fetchAlone(planned *fetch) {
 	case gapErr != nil:
 		f.report(p, fmt.Errorf("%w: %w", ErrUnsureOfGap, gapErr))
 	case isGap:
-		p.next.offset = a.stable
+		p.next = place{offset: a.stable, epoch: noEpoch} // the last batch's epoch may have ended within the gap
 		p.silence = silence{}
 		f.hold(p, &record.Slice{End: a.stable}, nil)
 	}

@@ -104,6 +104,22 @@ func TestRecordsThatRemoteStorageIsSlowToGiveAreNoGap(t *testing.T) {
 	r.start(0).readTo(0, 10)
 }
 
+func TestAGapThatALaterLeaderWroteIsNoTruncation(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, nil)
+	b.Produce(kgo.KeyStringRecord("a", "{}"))
+	testbed.Must(t, b.FakeKafka.MoveTopicPartition(b.Input, 0, 0))
+	b.CompactTail()
+	r := newReader(t, b.Kafka, b.Input, fetch.Options{}).start(0)
+	r.readTo(0, 4)
+
+	b.FakeKafka.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), endOfEpochAt(b.Input, 1))
+	testbed.Must(t, b.FakeKafka.MoveTopicPartition(b.Input, 0, 0))
+	b.Produce(kgo.KeyStringRecord("b", "{}"))
+	r.readTo(0, 5)
+}
+
 func TestAnOldBrokersSilenceCountsOnlyForACompactedTopic(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t, kfake.MaxVersions(kversion.V3_3_0()))

@@ -77,7 +77,8 @@ func FuzzResponse(f *testing.F) {
 	message.MessageSize = int32(len(message.AppendTo(nil)) - 12)
 	message.CRC = int32(crc32.ChecksumIEEE(message.AppendTo(nil)[16:]))
 	answer.RecordBatches = message.AppendTo(nil)
-	topics := []kmsg.FetchResponseTopic{{Topic: name.Topic, Partitions: []kmsg.FetchResponseTopicPartition{answer, answer}}}
+	twice := []kmsg.FetchResponseTopicPartition{answer, answer}
+	topics := []kmsg.FetchResponseTopic{{Topic: name.Topic, Partitions: twice}}
 	for _, version := range []int16{4, 11, 13} {
 		f.Add((&kmsg.FetchResponse{Version: version, Topics: topics}).AppendTo(nil), version)
 	}

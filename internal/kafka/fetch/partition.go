@@ -30,7 +30,7 @@ var ErrStalled = errors.New("nothing has come for a while")
 // place is a position in a partition's log.
 type place struct {
 	offset int64 // the next to fetch
-	epoch  int32 // the leader epoch of the batch before it, or noEpoch if none has been read
+	epoch  int32 // the leader epoch of the batch before it, or noEpoch if that has not been read
 }
 
 // partition is one that has been started.

@@ -12,7 +12,7 @@ const (
 	sourceIdleTimeout = time.Minute
 	// followerLease is how long a partition stays with a follower before the leader is asked again. A follower that
 	// has fallen out of step answers without an error.
-	followerLease = time.Minute
+	followerLease = 5 * time.Minute
 )
 
 // source fetches from one broker.
