@@ -27,7 +27,7 @@ type round struct {
 	// aloneUntil is the time before which only the first worker runs.
 	aloneUntil time.Time
 
-	workers      int
+	workers      int          // how many there are, spare or not
 	pendingBytes atomic.Int64 // of the next barrier
 	others       sync.WaitGroup
 

@@ -23,8 +23,11 @@
 //  4. Unless Set.HasWork, wait for news, and pass it on: records to Set.Push, the brokers' answers
 //     to Set.Observe, and a rebalance to Set.Add and Set.Remove.
 //
-// A driver may also push records during a round, to a task that it is not stepping; see Task.WantsRecords. Ready says
-// how soon the next observation is needed (attention.go), and asks for a commit at the end of a backlog (catchup.go).
+// A driver may also push records during a round, to a task that it is not stepping; see Task.WantsRecords. It then
+// begins the round with Set.PaceSources, and asks each task itself whether it has work.
+//
+// Ready says how soon the next observation is needed (attention.go), and asks for a commit at the end of a backlog
+// (catchup.go).
 //
 // A driver that stores nothing has a Loopback do its commits.
 //
