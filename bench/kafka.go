@@ -3,22 +3,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
-	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
@@ -28,7 +23,7 @@ type kafkaBench struct {
 	servers *rig.Servers
 	topic   string
 	shuffle string // the value of the setting SHUFFLE
-	groups  *int   // the number of groups that have read the topic, shared by all copies
+	groups  int    // the number of groups that have read the topic
 }
 
 // fillKafka writes events to a new topic. A run shuffles them unless they are partitioned by key.
@@ -44,7 +39,6 @@ func (b *bench) fillKafka(
 		servers: servers,
 		topic:   "bench-" + rand.Text()[:8],
 		shuffle: "never",
-		groups:  new(int),
 	}
 	if partitioning == rig.RoundRobin {
 		k.shuffle = "auto"
@@ -69,17 +63,6 @@ func (k *kafkaBench) produce(ctx context.Context, all iter.Seq[clickstream.Event
 	return producer.Flush(ctx)
 }
 
-// workload returns a run from Kafka to Kafka, whose rate should be at least target times the base's rate.
-func (k *kafkaBench) workload(name string, target float64, base *workload) *workload {
-	return &workload{
-		name:      name,
-		target:    target,
-		base:      base,
-		measure:   k.measure,
-		inProcess: k.inProcess,
-	}
-}
-
 // close deletes what the benchmark wrote, as far as it can.
 func (k *kafkaBench) close() {
 	k.servers.Delete(k.topic)
@@ -88,8 +71,8 @@ func (k *kafkaBench) close() {
 
 // newGroup returns the settings of a run that reads the topic from its start, and the run's output topic.
 func (k *kafkaBench) newGroup() (settings []string, output string) {
-	group := k.topic + "-" + strconv.Itoa(*k.groups)
-	*k.groups++
+	group := k.topic + "-" + strconv.Itoa(k.groups)
+	k.groups++
 	output = group + "-out"
 	return rig.Environ(
 		"BROKERS="+k.kafka,
@@ -102,31 +85,7 @@ func (k *kafkaBench) newGroup() (settings []string, output string) {
 	), output
 }
 
-func (k *kafkaBench) measure(ctx context.Context) (cost, error) {
-	settings, output := k.newGroup()
-	before, err := k.servers.RedisCPU(ctx)
-	if err != nil {
-		return cost{}, err
-	}
-	c, err := k.execute(ctx, settings, nil, "run", "--until-end", "--flush")
-	if err != nil {
-		return c, err
-	}
-	after, err := k.servers.RedisCPU(ctx)
-	if err != nil {
-		return c, err
-	}
-	c.redisCPU = after - before
-	c.cpu += c.redisCPU
-
-	var t tally
-	var decodeErr error
-	readErr := testbed.ReadCommitted(ctx, k.kafka, output, func(r *kgo.Record) {
-		decodeErr = cmp.Or(decodeErr, t.add(r.Value))
-	})
-	return c, errors.Join(decodeErr, readErr, k.verify(t))
-}
-
+// inProcess runs the service in this process, from the start of the topic to its end.
 func (k *kafkaBench) inProcess(ctx context.Context) error {
 	settings, _ := k.newGroup()
 	cfg, _, err := pipeline.Load(slices.Concat(jobSettings, settings))

@@ -1,8 +1,9 @@
 //go:build linux
 
 // Command bench measures sessionizer's CPU and memory on a generated
-// clickstream, beside encoding/json on the same events. docs/performance.md
-// gives the method and the current figures.
+// clickstream, beside encoding/json on the same events. bench/compare measures
+// the CPU from Kafka to Kafka. docs/performance.md gives the method and the
+// current figures.
 package main
 
 import (
@@ -28,11 +29,11 @@ func main() {
 		"sessions, formats, queries, order, frames, partitions, state, live or rescale; by default the first five")
 	flag.Func("partitions", "for -only partitions, a number to measure; by default 12, 128 and 512", b.addPartitionCount)
 	flag.StringVar(&b.against, "against", "",
-		"another binary, such as the last release's; only plain sessions are then measured, with both in turn, "+
+		"another binary, such as the last release's; only plain sessions are then replayed, with both in turn, "+
 			"or -only partitions measures that binary")
-	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker; without one, only replay is measured")
+	flag.StringVar(&b.kafka, "kafka", os.Getenv("TEST_KAFKA"), "a broker, for the parts that run the service")
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder to write CPU profiles to")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder to write a CPU profile of replay to")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

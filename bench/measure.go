@@ -19,8 +19,7 @@ import (
 
 // cost is what one run took.
 type cost struct {
-	cpu       time.Duration // user and system, Redis's included
-	redisCPU  time.Duration
+	cpu       time.Duration // user and system
 	wall      time.Duration
 	peakBytes int64
 }
@@ -33,8 +32,6 @@ type workload struct {
 	base   *workload
 	// measure does the work once.
 	measure func(context.Context) (cost, error)
-	// inProcess does the same work in this process, for profiles.
-	inProcess func(context.Context) error
 
 	costs []cost // one for each round, from the least CPU to the most
 }
@@ -79,9 +76,6 @@ func (b *bench) printCost(w *workload) {
 	if median.wall > 0 {
 		fmt.Printf("%25.0f events a second, start-up included\n", rate(median.wall))
 		fmt.Printf("%25d MiB peak resident memory\n", median.peakBytes>>20)
-	}
-	if median.redisCPU > 0 {
-		fmt.Printf("%24.1f%% of the CPU is Redis's\n", 100*median.redisCPU.Seconds()/median.cpu.Seconds())
 	}
 }
 

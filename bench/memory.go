@@ -23,21 +23,40 @@ const (
 	heapTarget       = 120 // bytes for each open session
 )
 
-// printMemory prints each workload's allocations, and the heap that the state takes.
-func (b *bench) printMemory(ctx context.Context, workloads []*workload) error {
-	for _, w := range workloads {
-		if err := b.profile(ctx, w); err != nil {
-			return err
-		}
-		count, err := countAllocations(ctx, w)
+// printAllocations prints the allocations of a run in this process.
+func (b *bench) printAllocations(ctx context.Context, name string, run func(context.Context) error) error {
+	count, err := countAllocations(ctx, run)
+	if err != nil {
+		return err
+	}
+	each := float64(count) / float64(b.events)
+	fmt.Printf("%-15s %9.3f allocations an event outside the Kafka client; target under %g: %s\n",
+		name, each, allocationTarget, metOrMissed(each < allocationTarget))
+	return nil
+}
+
+// printServiceAllocations prints the allocations from Kafka to Kafka, without the shuffle and with it.
+func (b *bench) printServiceAllocations(ctx context.Context) error {
+	if !b.hasServers() {
+		fmt.Println("The service's allocations are skipped. For real servers, run: make bench")
+		return nil
+	}
+	for partitioning, name := range [...]string{rig.ByKey: "Kafka to Kafka", rig.RoundRobin: "shuffled"} {
+		k, err := b.fillKafka(ctx, events(b.events), rig.Partitioning(partitioning))
 		if err != nil {
 			return err
 		}
-		each := float64(count) / float64(b.events)
-		fmt.Printf("%-15s %9.3f allocations an event outside the Kafka client; target under %g: %s\n",
-			w.name, each, allocationTarget, metOrMissed(each < allocationTarget))
+		err = b.printAllocations(ctx, name, k.inProcess)
+		k.close()
+		if err != nil {
+			return err
+		}
 	}
+	return nil
+}
 
+// printHeap prints the heap that the state takes.
+func (b *bench) printHeap() error {
 	if b.events < eventsPerGap {
 		fmt.Printf("The heap is measured only with -events %d or more.\n", eventsPerGap)
 		return nil
@@ -56,28 +75,27 @@ func (b *bench) printMemory(ctx context.Context, workloads []*workload) error {
 	return nil
 }
 
-// profile runs a workload once more and writes its CPU profile, if -profiles names a folder.
-func (b *bench) profile(ctx context.Context, w *workload) error {
+// profileReplay runs replay once more and writes its CPU profile, if -profiles names a folder.
+func (b *bench) profileReplay(ctx context.Context) error {
 	if b.profiles == "" {
 		return nil
 	}
-	name := strings.ToLower(strings.Fields(w.name)[0]) + ".prof"
-	return rig.WriteFile(filepath.Join(b.profiles, name), func(out *bufio.Writer) error {
+	return rig.WriteFile(filepath.Join(b.profiles, "replay.prof"), func(out *bufio.Writer) error {
 		if err := pprof.StartCPUProfile(out); err != nil {
 			return err
 		}
 		defer pprof.StopCPUProfile()
-		return w.inProcess(ctx)
+		return b.replayInProcess(ctx)
 	})
 }
 
 // countAllocations returns the allocations of a whole run, except the Kafka client's. It tells them apart
 // by recording the stack of every allocation.
-func countAllocations(ctx context.Context, w *workload) (int64, error) {
+func countAllocations(ctx context.Context, run func(context.Context) error) (int64, error) {
 	before := allocationsOutsideKafka()
 	usualRate := runtime.MemProfileRate
 	runtime.MemProfileRate = 1
-	err := w.inProcess(ctx)
+	err := run(ctx)
 	runtime.MemProfileRate = usualRate
 	return allocationsOutsideKafka() - before, err
 }

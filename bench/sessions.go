@@ -39,41 +39,26 @@ func clicks(options clickstream.Options, n int) iter.Seq[clickstream.Event] {
 	}
 }
 
-// runSessions measures plain sessions: by replay, and from Kafka to Kafka with and without the shuffle.
+// runSessions measures plain sessions in replay, and then their memory.
 func (b *bench) runSessions(ctx context.Context) error {
 	unmarshal := &workload{name: "encoding/json", measure: b.unmarshal}
-	workloads := []*workload{unmarshal, {
-		name:      "replay",
-		target:    4,
-		base:      unmarshal,
-		measure:   b.replay,
-		inProcess: b.replayInProcess,
-	}}
-
-	if b.hasServers() {
-		keyed, err := b.fillKafka(ctx, events(b.events), rig.ByKey)
-		if err != nil {
-			return err
-		}
-		defer keyed.close()
-		spread, err := b.fillKafka(ctx, events(b.events), rig.RoundRobin)
-		if err != nil {
-			return err
-		}
-		defer spread.close()
-
-		direct := keyed.workload("Kafka to Kafka", 2.5, unmarshal)
-		workloads = append(workloads, direct, spread.workload("shuffled", 0.6, direct))
-	} else {
-		fmt.Print("Kafka to Kafka is skipped. For real servers, run: make bench\n\n")
-	}
-
-	if err := b.measure(ctx, workloads); err != nil {
+	replay := &workload{name: "replay", target: 4, base: unmarshal, measure: b.replay}
+	if err := b.measure(ctx, []*workload{unmarshal, replay}); err != nil {
 		return err
 	}
 	fmt.Printf("Each run gave %d sessions that hold every event.\n\n", *b.sessions)
+	if err := b.profileReplay(ctx); err != nil {
+		return err
+	}
+
 	defer fmt.Println()
-	return b.printMemory(ctx, workloads[1:])
+	if err := b.printAllocations(ctx, "replay", b.replayInProcess); err != nil {
+		return err
+	}
+	if err := b.printServiceAllocations(ctx); err != nil {
+		return err
+	}
+	return b.printHeap()
 }
 
 // unmarshal times encoding/json alone, on events that are already in memory.
