@@ -34,10 +34,12 @@ test-deploy: ## Check the image, Compose, the Helm chart and the ways to install
 	scripts/tools helm docker-compose promtool -- scripts/servers run \
 		go test -C test/deploy -count=1 -parallel 6 -timeout 20m . $(ARGS)
 
+# The comparison mostly waits for commits, so it runs beside the other benchmark.
 test-bench: build ## Run the benchmarks on a small input, to check that their results add up.
 	scripts/servers run bash -ec ' \
-		go run ./bench -events 20000 -partition 100 -rounds 1; \
-		go run ./bench/compare -scale 0.002 -engines sessionizer -binary bin/sessionizer' >/dev/null
+		go run ./bench -events 20000 -partition 100 -rounds 1 & \
+		go run ./bench/compare -scale 0.002 -engines sessionizer -binary bin/sessionizer || status=1; \
+		wait $$! && exit $${status:-0}' >/dev/null
 
 # golangci-lint finds cached reports by a package's content, but a report names its file by absolute path. So a cache
 # that two checkouts share gives one of them reports on the other's files, which the exclusions then fail to match.
