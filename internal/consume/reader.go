@@ -25,7 +25,6 @@ type Fetched = fetch.Fetched
 // Reader fetches committed records for a task.Set. It is safe for concurrent use, and only Close waits.
 type Reader struct {
 	fetcher *fetch.Fetcher
-	polled  chan []Fetched
 }
 
 // NewReader returns a Reader that may be given partitions of the topics, and has none yet. A fetch has usualBytes,
@@ -36,7 +35,7 @@ func NewReader(dialer broker.Dialer, topics []string, usualBytes int32, linger t
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{fetcher: fetcher, polled: make(chan []Fetched, 1)}, nil
+	return &Reader{fetcher: fetcher}, nil
 }
 
 // Apply changes what is fetched, as a task.Set asks.
