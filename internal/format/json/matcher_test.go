@@ -33,15 +33,22 @@ func checkMatchers(t *testing.T, l *locator, texts [][]byte) (matched int) {
 			}
 		}
 
-		for i, matcher := range []func(*edge, [][]byte, []capture, int) int{matchAll, matchAllPortable} {
+		matches := func(name string, matcher func(*edge, [][]byte, []capture, int) int) bool {
 			captures := make([]capture, l.shapes.width)
 			if matcher(l.shapes.start, [][]byte{text}, captures, len(captures)) == 0 {
-				continue
+				return false
 			}
 			if !isValid || !slices.Equal(captures[:l.wanted], plain.captures) {
-				t.Fatalf("matcher %d found %v in %q; the scanner says %t, %v", i, captures, text, isValid, plain.captures)
+				t.Fatalf("%s found %v in %q; the scanner says %t, %v", name, captures, text, isValid, plain.captures)
 			}
-			matched += 1 - i
+			return true
+		}
+		matchesPortably := matches("matchAllPortable", matchAllPortable)
+		if matches("matchAll", matchAll) {
+			matched++
+			if !matchesPortably {
+				t.Fatalf("only matchAllPortable refuses %q", text)
+			}
 		}
 	}
 	return matched
