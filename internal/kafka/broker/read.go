@@ -13,7 +13,11 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/fetch"
 )
 
-const defaultFetchWait = 250 * time.Millisecond
+const (
+	defaultFetchWait = 250 * time.Millisecond
+	defaultIdleWait  = 2 * time.Second
+	minFetchesToIdle = 32
+)
 
 // Limits returns how much memory reading may take.
 func (d Dialer) Limits() batch.Limits { return batch.Limits{Memory: d.Fetch.Memory} }
@@ -24,6 +28,11 @@ func (d Dialer) Fetcher(topics []string, usualBytes int32, linger time.Duration)
 	tuned := d.Fetch
 	defaultBytes := min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), MaxFetchBytes)
 	fetchBytes := cmp.Or(tuned.MaxBytes, defaultBytes)
+	var idleWait time.Duration
+	// A long wait would delay records that are fewer than MinBytes, or other brokers that wait for their turn.
+	if tuned.MaxWait == 0 && tuned.MinBytes <= 1 && d.Limits().Fetches() >= minFetchesToIdle {
+		idleWait = defaultIdleWait
+	}
 	return fetch.New(d.For(Fetches).Client, fetch.Options{
 		Topics:         topics,
 		Rack:           tuned.Rack,
@@ -31,6 +40,7 @@ func (d Dialer) Fetcher(topics []string, usualBytes int32, linger time.Duration)
 		PartitionBytes: cmp.Or(tuned.PartitionBytes, fetchBytes/2),
 		MinBytes:       cmp.Or(tuned.MinBytes, 1),
 		MaxWait:        cmp.Or(tuned.MaxWait, defaultFetchWait),
+		IdleWait:       idleWait,
 		Linger:         linger,
 		Limits:         d.Limits(),
 	})

@@ -25,7 +25,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/batch"
 )
 
-// Options tunes a Fetcher. Only Rack, Linger and Limits may be zero.
+// Options tunes a Fetcher. Only Rack, IdleWait, Linger and Limits may be zero.
 type Options struct {
 	Topics         []string      // all whose partitions may be started
 	Rack           string        // lets the leaders name a replica in that rack to fetch from
@@ -33,6 +33,9 @@ type Options struct {
 	PartitionBytes int32         // the most for one partition in a fetch
 	MinBytes       int32         // what a broker waits for before it answers
 	MaxWait        time.Duration // the longest that a broker waits for MinBytes
+	// IdleWait replaces MaxWait once a broker has had nothing for that long. A partition that is added ends such a
+	// fetch, which costs a connection.
+	IdleWait time.Duration
 	// Linger is how long records gather after a small fetch that has caught up. A fetch costs as much as hundreds of
 	// records.
 	Linger time.Duration

@@ -299,3 +299,23 @@ func TestAnIdleFetchWaitsAsLongAsItMay(t *testing.T) {
 		return request != nil && request.MaxWaitMillis == 40 && len(request.Topics) == 0 && request.SessionEpoch > 1
 	})
 }
+
+func TestAPartitionThatIsAddedEndsTheLongWaitOfAnIdleFetch(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 2, nil)
+	b.Place(&kgo.Record{Topic: b.Input, Partition: 1})
+	idle := make(chan struct{})
+	b.FakeKafka.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if asked := request.(*kmsg.FetchRequest); asked.MaxWaitMillis == 100 {
+			asked.MaxWaitMillis = 3_600_000
+			b.FakeKafka.DropControl()
+			close(idle)
+		}
+		return nil, nil, false
+	})
+	patient := kgo.RequestTimeoutOverhead(15 * time.Minute)
+	r := newReader(t, b.Kafka, b.Input, fetch.Options{IdleWait: 100 * time.Millisecond}, patient).start(0)
+	testbed.Closed(t, "a fetch has the long wait", idle)
+	r.start(1).readTo(1, 1)
+}

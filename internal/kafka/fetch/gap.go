@@ -58,7 +58,7 @@ func (s *source) fetchAlone(planned *fetch) {
 	planned.rack = ""
 	planned.minBytes = 1
 	planned.wait = shortestWait
-	err := s.send(planned, &session{})
+	err := s.send(f.ctx, planned, &session{})
 	isSilent := err == nil && planned.throttle == 0 && a.offset < a.stable && a.run == nil && a.err == nil
 
 	var isGap bool

@@ -1,6 +1,9 @@
 package fetch
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// shortestWait is the least that a broker is asked to wait for records.
@@ -18,6 +21,7 @@ const (
 type pace struct {
 	addedAt    time.Time // of the last partition
 	calmSince  time.Time // since when no partition has been added, and every fetch has been small
+	activeAt   time.Time // when a partition was last added, or moved on
 	restUntil  time.Time
 	gatherFrom time.Time     // when the last fetch ended, if it was small and not empty; otherwise zero
 	roundTrip  time.Duration // of that fetch
@@ -25,6 +29,7 @@ type pace struct {
 
 func (p *pace) noteAdded(now time.Time) {
 	p.addedAt = now
+	p.activeAt = now
 	p.calmSince = now
 }
 
@@ -32,6 +37,9 @@ func (p *pace) noteAdded(now time.Time) {
 func (p *pace) noteAnswer(f *fetch, hasMoved bool, now time.Time) {
 	took := now.Sub(f.began)
 	p.gatherFrom = time.Time{}
+	if hasMoved {
+		p.activeAt = now
+	}
 	switch {
 	case !hasMoved && took < f.wait/2:
 		p.restUntil = now.Add(emptyRest)
@@ -64,6 +72,12 @@ func (p *pace) nextFetch(linger time.Duration, nextCommit time.Time) time.Time {
 // wait returns how long the broker may keep the next fetch waiting. No partition can join a fetch that waits. So the
 // wait is short if one has just been added, since more may follow, or has just been left out, since it may be back.
 func (s *source) wait(now time.Time) time.Duration {
+	idleWait := s.fetcher.options.IdleWait
+	isUnsettled := func(p *partition) bool { return !p.isOver() && (!s.isDue(p, now) || p.isBehind()) }
+	if idleWait > 0 && now.Sub(s.pace.activeAt) >= idleWait && !slices.ContainsFunc(s.partitions, isUnsettled) {
+		return idleWait
+	}
+
 	changedAt := s.pace.addedAt
 	for _, p := range s.partitions {
 		if !p.isOver() && !s.isDue(p, now) && p.askedAt.After(changedAt) {

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -15,20 +16,24 @@ import (
 )
 
 // fetchTogether makes a fetch in the source's session, and acts on the response.
-func (s *source) fetchTogether(planned *fetch) {
+func (s *source) fetchTogether(ctx context.Context, planned *fetch) {
 	wasOpen := s.session.epoch != openingEpoch
-	err := s.send(planned, &s.session)
-	if wasOpen && isSessionError(err) {
-		return
-	}
+	err := s.send(ctx, planned, &s.session)
 	s.fetcher.mu.Lock()
 	defer s.fetcher.mu.Unlock()
-	s.settle(planned, err)
+	isHarmless := err != nil && ctx.Err() != nil || wasOpen && isSessionError(err)
+	if s.interrupt != nil {
+		s.interrupt()
+		s.interrupt = nil
+	}
+	if !isHarmless {
+		s.settle(planned, err)
+	}
 }
 
 // send makes a fetch, and gives its asks their answers. The mutex must not be held.
-func (s *source) send(planned *fetch, within *session) error {
-	untyped, err := s.broker.Request(s.fetcher.ctx, planned.request(within))
+func (s *source) send(ctx context.Context, planned *fetch, within *session) error {
+	untyped, err := s.broker.Request(ctx, planned.request(within))
 	if err != nil {
 		within.reset(err)
 		return err

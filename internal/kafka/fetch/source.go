@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type source struct {
 	partitions []*partition
 	isHeldBack bool // something would be fetched if more had been taken
 	pace       pace
+	interrupt  context.CancelFunc // ends the fetch in flight if that has the IdleWait; otherwise nil
 }
 
 func newSource(f *Fetcher, node int32) *source {
@@ -36,6 +38,9 @@ func (s *source) add(p *partition) {
 	s.partitions = append(s.partitions, p)
 	s.pace.noteAdded(time.Now())
 	s.wake.raise()
+	if s.interrupt != nil {
+		s.interrupt()
+	}
 }
 
 // run makes the source's requests, one at a time, until Close or until the source has long had no partition.
@@ -147,7 +152,11 @@ func (s *source) request() {
 		next = func() { s.fetchAlone(alone) }
 	case len(due) > 0:
 		together := s.newFetch(due, now)
-		next = func() { s.fetchTogether(together) }
+		ctx := f.ctx
+		if together.wait > f.options.MaxWait {
+			ctx, s.interrupt = context.WithCancel(ctx)
+		}
+		next = func() { s.fetchTogether(ctx, together) }
 	}
 	f.mu.Unlock()
 	next()
