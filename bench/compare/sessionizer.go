@@ -93,23 +93,24 @@ func (c *comparison) ownEntrants(ctx context.Context, j job) ([]entrant, error) 
 	return entrants, rig.Build(ctx, "bench/compare/reader", filepath.Join(c.dir, "reader"))
 }
 
-// awaitReady waits until the service has its partitions, and returns the counters from just before that. The peers'
-// clocks do not count their start either.
-func (c *comparison) awaitReady(ctx context.Context, p *process, address string) (baseline, error) {
+// awaitReading returns the counters from just before the service's first record, where the peers' clocks start too.
+// A task reads once it has committed its start offset. /readyz would come later, since it waits for the last task.
+func (c *comparison) awaitReading(ctx context.Context, a *attempt, p *process) (baseline, error) {
 	from := c.newBaseline(0)
 	err := c.await(ctx, p, func() (bool, error) {
 		now := c.newBaseline(0)
-		_, refusal := get(ctx, "http://"+address+"/readyz")
-		if refusal != nil {
+		offsets, _ := c.servers.Admin.FetchOffsets(ctx, a.group) // It fails until there is a coordinator.
+		isReading := len(offsets[a.topic.name]) > 0
+		if !isReading {
 			from = now
 		}
-		return refusal == nil, nil
+		return isReading, nil
 	})
 	return from, err
 }
 
-// runService measures until all results are committed: the service's CPU from exec, and the rest from when the
-// service is ready. Redis's CPU counts as the service's.
+// runService measures until all results are committed: the service's CPU from exec, and the rest from its
+// first record. Redis's CPU counts as the service's.
 func (c *comparison) runService(ctx context.Context, j job) (report.Run, error) {
 	a, err := c.newAttempt(ctx, j, ignore)
 	if err != nil {
@@ -132,16 +133,12 @@ func (c *comparison) runService(ctx context.Context, j job) (report.Run, error) 
 		peakBytes = max(peakBytes, used)
 	}
 
-	address, err := freeAddress(ctx)
-	if err != nil {
-		return report.Run{}, err
-	}
 	began := time.Now()
-	p, err := c.startService(ctx, a, "HTTP_ADDR="+address)
+	p, err := c.startService(ctx, a)
 	if err != nil {
 		return report.Run{}, err
 	}
-	from, err := c.awaitReady(ctx, p, address)
+	from, err := c.awaitReading(ctx, a, p)
 	if err != nil {
 		return report.Run{}, cmp.Or(stopService(p), err)
 	}

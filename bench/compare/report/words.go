@@ -57,7 +57,7 @@ func (r Run) String() string {
 		r.Workload, r.Title(), rounded(rate(r.Events, r.CPU)), seconds(r.Wall), megabytes(r.PeakBytes),
 		r.BrokerCPU.Seconds())
 	if r.StartUp > 0 {
-		line += "; ready after " + seconds(r.StartUp)
+		line += "; reading after " + seconds(r.StartUp)
 	}
 	return line
 }
