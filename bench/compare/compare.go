@@ -33,7 +33,7 @@ type comparison struct {
 	pool           pool
 
 	report *report.Results
-	// failures are the errors of single runs, after which the other runs go on.
+	// failures are the errors of runs, parts and experiments, after which the others go on.
 	failures []error
 
 	prefix     string       // of every topic, group and key
@@ -105,7 +105,7 @@ func (c *comparison) runParts(ctx context.Context) error {
 		if !c.only.has(p.name) {
 			continue
 		}
-		if err := c.measurePart(ctx, p); err != nil {
+		if err := c.finishStep(ctx, p.name, c.measurePart(ctx, p)); err != nil {
 			return err
 		}
 	}
@@ -118,14 +118,20 @@ func (c *comparison) runExperiments(ctx context.Context) error {
 			continue
 		}
 		log.Printf("%s: measuring", e.name)
-		if err := e.measure(c, ctx); err != nil {
-			c.failures = append(c.failures, fmt.Errorf("%s: %w", e.name, err))
-		}
-		if err := errors.Join(c.save(), ctx.Err()); err != nil {
+		if err := c.finishStep(ctx, e.name, e.measure(c, ctx)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// finishStep notes the failure of a part or an experiment, if any. It returns an error only if the others cannot go on.
+func (c *comparison) finishStep(ctx context.Context, name string, failure error) error {
+	if failure != nil && ctx.Err() == nil {
+		log.Printf("%s: %v", name, failure)
+		c.failures = append(c.failures, fmt.Errorf("%s: %w", name, failure))
+	}
+	return errors.Join(c.save(), ctx.Err())
 }
 
 // newName returns a name that is the prefix of no other name.

@@ -52,9 +52,6 @@ func (c *comparison) measurePart(ctx context.Context, p part) error {
 // takeTurns runs each entrant once in each round, which spreads any drift in the machine's speed over all of them.
 // An entrant that does not finish a round sits out the rest.
 func (c *comparison) takeTurns(ctx context.Context, entrants []entrant) error {
-	for _, e := range entrants {
-		c.report.Forget(e.key)
-	}
 	for round := range c.rounds {
 		for _, e := range entrants {
 			if round > 0 && c.report.Summary(e.key).Outcome != report.Finished {
@@ -67,6 +64,9 @@ func (c *comparison) takeTurns(ctx context.Context, entrants []entrant) error {
 			}
 
 			run = withKey(e.key, run, err)
+			if round == 0 {
+				c.report.Forget(e.key) // Earlier rounds stay in the file until there is one to replace them.
+			}
 			log.Printf("round %d, %s", round+1, run)
 			if err := c.record(run); err != nil {
 				return err

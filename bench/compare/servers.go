@@ -44,6 +44,9 @@ func (c *comparison) connect(ctx context.Context) error {
 		c.brokerPID = cmp.Or(c.brokerPID, c.scriptedBrokerPID())
 		kafka = c.scriptedBrokerTitle()
 	}
+	if c.brokerCPU() == 0 {
+		log.Print("the broker's CPU will not be measured: set -broker-pid, or SERVERS_DIR if scripts/servers runs it")
+	}
 	c.report.Servers = kafka + " and Redis " + info.Item("Server", "redis_version")
 	return nil
 }

@@ -192,7 +192,7 @@ func (r *Results) Save(path string) error {
 // Add keeps one more round.
 func (r *Results) Add(run Run) { r.Runs = append(r.Runs, run) }
 
-// Forget drops the rounds with a key, which are about to be measured again.
+// Forget drops the rounds with a key, which is being measured again.
 func (r *Results) Forget(key Key) {
 	r.Runs = slices.DeleteFunc(r.Runs, func(run Run) bool { return run.Key == key })
 }
