@@ -28,9 +28,10 @@ func (d Dialer) Fetcher(topics []string, usualBytes int32, linger time.Duration)
 	tuned := d.Fetch
 	defaultBytes := min(max(usualBytes, 2*tuned.PartitionBytes, 2*tuned.MinBytes), MaxFetchBytes)
 	fetchBytes := cmp.Or(tuned.MaxBytes, defaultBytes)
+	maxWait := cmp.Or(tuned.MaxWait, defaultFetchWait)
 	var idleWait time.Duration
 	// A long wait would delay records that are fewer than MinBytes, or other brokers that wait for their turn.
-	if tuned.MaxWait == 0 && tuned.MinBytes <= 1 && d.Limits().Fetches() >= minFetchesToIdle {
+	if maxWait == defaultFetchWait && tuned.MinBytes <= 1 && d.Limits().Fetches() >= minFetchesToIdle {
 		idleWait = defaultIdleWait
 	}
 	return fetch.New(d.For(Fetches).Client, fetch.Options{
@@ -39,7 +40,7 @@ func (d Dialer) Fetcher(topics []string, usualBytes int32, linger time.Duration)
 		MaxBytes:       fetchBytes,
 		PartitionBytes: cmp.Or(tuned.PartitionBytes, fetchBytes/2),
 		MinBytes:       cmp.Or(tuned.MinBytes, 1),
-		MaxWait:        cmp.Or(tuned.MaxWait, defaultFetchWait),
+		MaxWait:        maxWait,
 		IdleWait:       idleWait,
 		Linger:         linger,
 		Limits:         d.Limits(),
