@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -129,7 +128,6 @@ func TestAnEncoderTellsEmptyTextFromATombstone(t *testing.T) {
 	encoder := NewEncoder(Encoding{}, Encoding{Encoder: format.TextEncoder{Type: format.ObjectOf(page)}})
 	pages := []value.Value{value.String(""), value.Null, value.String(""), value.String("/")}
 	results := format.NewResults([]string{"page"})
-	results.Columns = []*column.Column{&column.New(1)[0]}
 	for row, v := range pages {
 		results.Columns[0].Append(v)
 		results.Add(row, &format.Stamp{})

@@ -73,7 +73,7 @@ func (s *State) heldWindows(number int, encodedKey, head string) []KeyState {
 	list := scope.NewList(exprs)
 	scope.Begin(len(windows))
 	results := format.NewResults(names)
-	results.Columns = list.Eval(output.Results, len(windows))
+	results.View(list.Eval(output.Results, len(windows)))
 
 	var all []KeyState
 	for row, window := range windows {

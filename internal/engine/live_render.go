@@ -127,12 +127,11 @@ func textSize(columns []column.Column) (bytes int) {
 // HAVING removes, or for which a function fails, would have no early pane, so it gives no value.
 func (r *LiveRenderer) encode(batch []string, sink LiveSink) (bytes int) {
 	w := r.results
-	var computed outputColumns
 	var first, end int // the rows of the stage's output that are computed
 	for i, key := range batch {
 		row := r.rows[i]
 		if row >= end {
-			computed = w.compute(r.last, row)
+			w.compute(r.last, row)
 			w.outcomes.takeWarnings(len(w.outcomes.byRow)) // the window's real panes report them
 			first = row
 			end = row + len(w.outcomes.byRow)
@@ -140,7 +139,7 @@ func (r *LiveRenderer) encode(batch []string, sink LiveSink) (bytes int) {
 
 		r.object = r.object[:0]
 		if row != noRow && w.outcomes.byRow[row-first] == Applied {
-			r.encodeRow(computed.selected, row-first)
+			r.encodeRow(row - first)
 		}
 		r.keyText = r.keyText[:0]
 		if w.keyLayout > 0 {
@@ -153,10 +152,9 @@ func (r *LiveRenderer) encode(batch []string, sink LiveSink) (bytes int) {
 }
 
 // encodeRow writes a computed row as the first early pane of its window.
-func (r *LiveRenderer) encodeRow(selected []*column.Column, row int) {
+func (r *LiveRenderer) encodeRow(row int) {
 	w := r.results
 	w.stampAggregate(row)
-	w.results.Columns = selected
 	w.results.Add(row, &w.stamp)
 	if w.stamp.HasWindow { // a running aggregate has no _pane
 		w.results.AddPane(format.Pane{Timing: string(operator.EarlyPane)})

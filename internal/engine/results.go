@@ -61,9 +61,9 @@ func (w *resultWriter) write(last *stageRunner, sink Sink) {
 	}
 }
 
-// outputColumns holds the values of plan.Output for a batch. A column is nil where its expression is.
+// outputColumns holds the values of plan.Output for a batch, except for the columns of SELECT, which are those of
+// resultWriter.results. A column is nil where its expression is.
 type outputColumns struct {
-	selected                []*column.Column
 	starts, ends, ids, keys *column.Column
 }
 
@@ -76,12 +76,13 @@ func (w *resultWriter) compute(last *stageRunner, first int) (computed outputCol
 	w.filterErased(last, first)
 	w.outcomes.filter(last.resultScope, last.having.Eval(w.rows, rows))
 
-	computed.selected = w.selectList.Eval(w.rows, rows)
+	selected := w.selectList.Eval(w.rows, rows)
 	computed.starts = w.start.Eval(w.rows, rows)
 	computed.ends = w.end.Eval(w.rows, rows)
 	computed.ids = w.id.Eval(w.rows, rows)
 	computed.keys = w.key.Eval(w.rows, rows)
 	w.outcomes.syncWith(last.resultScope)
+	w.results.View(selected)
 	return computed
 }
 
@@ -100,8 +101,7 @@ func (w *resultWriter) filterErased(last *stageRunner, first int) {
 // writeBatch passes on the current batch, which starts at the row first of the operator's output. A result that
 // HAVING or an erasure removes, or for which a function fails, comes out only to retract earlier panes.
 func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *outputColumns, sink Sink) {
-	w.results.Columns = computed.selected
-	sinkRows := rowsForSink(computed.selected, len(w.outcomes.byRow))
+	sinkRows := rowsForSink(w.results.Columns, len(w.outcomes.byRow))
 	panes := last.output.Panes
 	for row, outcome := range w.outcomes.byRow {
 		if outcome == Filtered && (len(panes) == 0 || len(panes[first+row].Voids) == 0) {
@@ -136,12 +136,8 @@ func (w *resultWriter) writeBatch(last *stageRunner, first int, computed *output
 }
 
 // rowsForSink returns how many rows of some columns go in one batch for the Sink.
-func rowsForSink(columns []*column.Column, rows int) int {
-	text := 1
-	for _, c := range columns {
-		text += c.TextSize()
-	}
-	return min(1+maxSinkText*rows/text, maxSinkResults)
+func rowsForSink(columns column.Batch, rows int) int {
+	return min(1+maxSinkText*rows/(1+textSize(columns)), maxSinkResults)
 }
 
 func (w *resultWriter) flush(sink Sink) {

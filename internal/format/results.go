@@ -10,9 +10,9 @@ import (
 
 // Results is a batch of results: the columns of SELECT, and what the engine adds to each result.
 type Results struct {
-	// Columns has a column for each name. A column with no name holds a whole record, whose members stand in the
-	// column's place.
-	Columns []*column.Column
+	// Columns is an Arrow record batch with a column for each name. A column with no name holds a whole record, whose
+	// members stand in the column's place.
+	Columns column.Batch
 	// Rows has each result's row in the Columns, in ascending order. The other rows are not results.
 	Rows []uint32
 
@@ -31,7 +31,7 @@ type Results struct {
 
 // NewResults returns an empty batch whose columns have the given names.
 func NewResults(names []string) *Results {
-	r := &Results{names: names, labels: make([]string, len(names))}
+	r := &Results{Columns: column.New(len(names)), names: names, labels: make([]string, len(names))}
 	for i, name := range names {
 		if name != "" {
 			r.labels[i] = string(value.AppendQuoted(nil, name))
@@ -39,6 +39,13 @@ func NewResults(names []string) *Results {
 	}
 	r.Reset()
 	return r
+}
+
+// View makes the Columns read-only views of others, which must not change while the batch is in use.
+func (r *Results) View(columns []*column.Column) {
+	for i, c := range columns {
+		r.Columns[i] = *c
+	}
 }
 
 // Reset removes all results, and keeps the Columns.
@@ -122,21 +129,28 @@ func (r *Results) Pane(i int) Pane {
 // HasCapped reports whether any column of a result has the mark value.Capped. The result then has the member
 // CappedName, which lists the CappedLabels.
 func (r *Results) HasCapped(i int) bool {
-	return slices.ContainsFunc(r.Columns, func(c *column.Column) bool { return isCapped(c, r.Rows[i]) })
+	for c := range r.Columns {
+		if r.isCapped(c, i) {
+			return true
+		}
+	}
+	return false
 }
 
 // CappedLabels yields the label of each named column of a result that has the mark value.Capped.
 func (r *Results) CappedLabels(i int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for c, label := range r.labels {
-			if label != "" && isCapped(r.Columns[c], r.Rows[i]) && !yield(label) {
+			if label != "" && r.isCapped(c, i) && !yield(label) {
 				return
 			}
 		}
 	}
 }
 
-func isCapped(c *column.Column, row uint32) bool { return c.Marks(int(row))&value.Capped != 0 }
+func (r *Results) isCapped(c, i int) bool {
+	return r.Columns[c].Marks(int(r.Rows[i]))&value.Capped != 0
+}
 
 // RecordMembers yields the label and the JSON of each member of a whole record in a result, except for the names
 // that the result uses itself. The JSON may not be compact.

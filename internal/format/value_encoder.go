@@ -1,9 +1,6 @@
 package format
 
-import (
-	"github.com/sessionizer/sessionizer/internal/data/column"
-	"github.com/sessionizer/sessionizer/internal/data/value"
-)
+import "github.com/sessionizer/sessionizer/internal/data/value"
 
 // ValueEncoder encodes single values, such as keys, each as an object with one member and no stamp.
 type ValueEncoder struct {
@@ -16,7 +13,6 @@ type ValueEncoder struct {
 // object itself. The prefix starts every record.
 func NewValueEncoder(encoder Encoder, name string, prefix []byte) *ValueEncoder {
 	results := NewResults([]string{name})
-	results.Columns = []*column.Column{{}}
 	results.Rows = []uint32{0}
 	return &ValueEncoder{encoder: encoder, results: results, records: Records{Prefix: prefix}}
 }

@@ -83,9 +83,9 @@ func RandomResults(seed uint64) *format.Results {
 	r := rand.New(rand.NewPCG(seed, 0))
 	oddShare := []float64{0, 0.1}[r.IntN(2)]
 	var names []string
-	var columns []*column.Column
-	for _, described := range randomColumns {
-		c := &column.New(1)[0]
+	columns := column.New(len(randomColumns))
+	for i, described := range randomColumns {
+		c := &columns[i]
 		for row := range rows {
 			if r.Float64() >= oddShare {
 				c.Append(described.usual(r))
@@ -95,7 +95,6 @@ func RandomResults(seed uint64) *format.Results {
 			c.Mark(row, []value.Marks{0, 0, value.Capped}[r.IntN(3)])
 		}
 		names = append(names, described.Name)
-		columns = append(columns, c)
 	}
 
 	results := format.NewResults(names)
@@ -158,7 +157,7 @@ func BenchmarkEncoder(b *testing.B, e format.Encoder) {
 	for seed := uint64(1); results.Columns[0].HasMarks() || len(results.Starts) == 0 || len(results.IDs) == 0; seed++ {
 		results = RandomResults(seed)
 	}
-	wholeRecords := results.Columns[len(results.Columns)-1]
+	wholeRecords := &results.Columns[len(results.Columns)-1]
 	wholeRecords.Reset()
 	wholeRecords.AppendRepeated(value.Null, results.Columns[0].Len())
 

@@ -11,11 +11,10 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
-func oneRow(values ...value.Value) (columns []*column.Column) {
-	for _, v := range values {
-		c := &column.New(1)[0]
-		c.Append(v)
-		columns = append(columns, c)
+func oneRow(values ...value.Value) column.Batch {
+	columns := column.New(len(values))
+	for i, v := range values {
+		columns[i].Append(v)
 	}
 	return columns
 }

@@ -48,7 +48,7 @@ func newResultWriter(columns []columnWriter, results *format.Results, from, to i
 	}
 	hasMarks := false
 	for i, label := range results.Labels() {
-		c := results.Columns[i]
+		c := &results.Columns[i]
 		offsets, text := c.AllText()
 		text = text[offsets[results.Rows[from]]:offsets[results.Rows[to-1]+1]]
 		columns = append(columns, columnWriter{Column: c, label: label, isPlain: format.SkipPlain(text, 0) == len(text)})

@@ -14,7 +14,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -39,7 +38,7 @@ func result(key string, id byte, timing string, replaces ...format.ID) *format.R
 
 func stamped(key string, stamp format.Stamp) *format.Results {
 	results := format.NewResults([]string{"of"})
-	results.Columns = []*column.Column{&results.Keys}
+	results.Columns[0].Append(value.String(key))
 	results.Keys.Append(value.String(key))
 	results.Add(0, &stamp)
 	return results
