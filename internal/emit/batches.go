@@ -5,19 +5,26 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
+	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // A broker never gives a consumer a batch that is larger than ten seconds of its consumer_byte_rate. So the batches
-// that the service must read again are kept to internalBatchBytes, whatever their topics take. That holds two chunks.
+// that the service must read again are kept to internalBatchBytes, whatever their topics take.
 const (
 	internalRecordBytes = 1 << 20
 	internalBatchBytes  = internalRecordBytes + 8<<10
 )
 
+// JournalBatchBytes holds a chunk, with its key and its pointer. A journal must take that much, and may hide or lower
+// its limit, so no batch for the journal is larger.
+const JournalBatchBytes = statestore.MaxChunkBytes + 8<<10
+
 // fetchableBatchBytes returns the size of the largest batch that the client may make for a topic.
 func (p *Producer) fetchableBatchBytes(topic string) int32 {
-	isShuffle := slices.Contains(p.options.ShuffleTopics, topic)
-	if topic == p.options.JournalTopic || isShuffle && !p.hasLargeRows {
+	switch {
+	case topic == p.options.JournalTopic:
+		return min(p.batchBytes(topic), JournalBatchBytes)
+	case slices.Contains(p.options.ShuffleTopics, topic) && !p.hasLargeRows:
 		return min(p.batchBytes(topic), internalBatchBytes)
 	}
 	return p.batchBytes(topic)

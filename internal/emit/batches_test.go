@@ -17,9 +17,9 @@ func TestOnlyBatchesThatTheServiceReadsAgainAreKeptSmall(t *testing.T) {
 			}
 		}
 	}
-	check(map[string]int32{"out": large, "journal": internalBatchBytes, "shuffle": internalBatchBytes, "narrow": 4096})
+	check(map[string]int32{"out": large, "journal": JournalBatchBytes, "shuffle": internalBatchBytes, "narrow": 4096})
 	p.hasLargeRows = true
-	check(map[string]int32{"journal": internalBatchBytes, "shuffle": large})
+	check(map[string]int32{"journal": JournalBatchBytes, "shuffle": large})
 }
 
 func TestARequestHasRoomForTheLargestBatch(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func halfRandom(size int) []byte {
 
 // sendEverywhere commits the same value to the output, the journal and a shuffle, and returns each topic's codec.
 func sendEverywhere(
-	t *testing.T, options broker.Options, throttled bool, data []byte,
+	t *testing.T, options broker.Options, throttled broker.Traffic, data []byte,
 ) (got [3]kgo.CompressionCodecType) {
 	t.Helper()
 	bed := testbed.Embedded(t)
@@ -37,9 +38,7 @@ func sendEverywhere(
 		bed.CreateTopic(topic, 1, nil)
 	}
 	throttles := broker.NewThrottles(logging.NewThrottle(slog.New(slog.DiscardHandler)))
-	if throttled {
-		throttles.Note(broker.Writes, time.Second, time.Now())
-	}
+	throttles.Note(throttled, time.Second, time.Now())
 	p := NewProducer(Options{
 		Dialer:          broker.Dialer{Seeds: []string{bed.Kafka}, Options: options}.WithThrottles(throttles),
 		TransactionalID: "writer",
@@ -69,19 +68,21 @@ func sendEverywhere(
 
 func TestOnlyInternalTopicsGoWithoutCompressionThatDoesNotPay(t *testing.T) {
 	const size = minSelectiveBytes / 2
+	const other = broker.OtherTraffic
 	dense := halfRandom(size)
 	for name, c := range map[string]struct {
 		compression       broker.Compression
-		throttled         bool
+		throttled         broker.Traffic
 		data              []byte
 		results, internal kgo.CompressionCodecType
 	}{
-		"dense":       {"", false, dense, kgo.CodecSnappy, kgo.CodecNone},
-		"repetitive":  {"", false, make([]byte, size), kgo.CodecSnappy, kgo.CodecSnappy},
-		"small":       {"", false, dense[:size/2], kgo.CodecSnappy, kgo.CodecSnappy},
-		"under quota": {"", true, dense, kgo.CodecSnappy, kgo.CodecSnappy},
-		"zstd":        {broker.Zstd, false, dense, kgo.CodecZstd, kgo.CodecZstd},
-		"none":        {broker.Uncompressed, false, make([]byte, size), kgo.CodecNone, kgo.CodecNone},
+		"dense":       {"", other, dense, kgo.CodecSnappy, kgo.CodecNone},
+		"repetitive":  {"", other, make([]byte, size), kgo.CodecSnappy, kgo.CodecSnappy},
+		"small":       {"", other, dense[:size/2], kgo.CodecSnappy, kgo.CodecSnappy},
+		"write quota": {"", broker.Writes, dense, kgo.CodecSnappy, kgo.CodecSnappy},
+		"fetch quota": {"", broker.Fetches, dense, kgo.CodecSnappy, kgo.CodecSnappy},
+		"zstd":        {broker.Zstd, other, dense, kgo.CodecZstd, kgo.CodecZstd},
+		"none":        {broker.Uncompressed, other, make([]byte, size), kgo.CodecNone, kgo.CodecNone},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -91,4 +92,24 @@ func TestOnlyInternalTopicsGoWithoutCompressionThatDoesNotPay(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAJournalThatTakesOneChunkNeedNotShowItsLimit(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Embedded(t)
+	limit := strconv.Itoa(JournalBatchBytes)
+	bed.CreateTopic("journal", 1, map[string]*string{broker.MessageBytesConfig: &limit})
+	p := NewProducer(Options{
+		Dialer:          broker.Dialer{Seeds: []string{bed.Kafka}},
+		TransactionalID: "writer",
+		JournalTopic:    "journal",
+	})
+	defer p.Close()
+
+	data := halfRandom(statestore.MaxChunkBytes)
+	chunks := []statestore.Chunk{{Key: "first", Value: data}, {Key: "last", Value: data[:len(data)/2]}}
+	_, err := p.Begin(t.Context(), TransactionTimeout)
+	testbed.Must(t, err)
+	_, err = p.Send(t.Context(), []TaskOutput{{Outbox: &Outbox{}, Journal: chunks}}, nil)
+	testbed.Must(t, err)
 }

@@ -75,10 +75,12 @@ func (c *Compressor) Option() kgo.Opt {
 }
 
 // MaySelect reports whether it is worth sending more bytes to save CPU. It is not with a codec that was chosen for
-// its ratio, or while the brokers hold writes to a quota.
+// its ratio, or while the brokers hold writes or fetches to a quota.
 func (c *Compressor) MaySelect() bool {
-	throttled := c.dialer.throttles.Of(Writes).Within(throttleMemory, time.Now())
-	return c.dialer.Compression.favoursSpeed() && !throttled
+	wasThrottled := func(traffic Traffic) bool {
+		return c.dialer.throttles.Of(traffic).Within(throttleMemory, time.Now())
+	}
+	return c.dialer.Compression.favoursSpeed() && !wasThrottled(Writes) && !wasThrottled(Fetches)
 }
 
 // SetSelective applies to the batches that the client writes from now on, whatever their topics are.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
-	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
 // The service asks only for settings that every managed cluster grants: cleanup.policy, retention.ms,
@@ -25,9 +25,6 @@ const (
 	// largeMessageBytes holds a dead letter of any record that the service reads whole, with all that is said about
 	// it. Release 6763c9c gave its shuffles that limit.
 	largeMessageBytes = 4 * record.MaxBytes
-
-	// minJournalMessageBytes holds a chunk, with its key and its pointer.
-	minJournalMessageBytes = statestore.MaxChunkBytes + 8<<10
 )
 
 // internalConfigs is the configuration under which only the service deletes from a topic.
@@ -99,7 +96,7 @@ func keepsRecords(name, text string) bool {
 // checkJournalLimit refuses a journal that would stop the service at its first large checkpoint.
 func checkJournalLimit(topic string, configs map[string]string) error {
 	limit := MaxMessageBytes(configs)
-	if limit == 0 || limit >= minJournalMessageBytes {
+	if limit == 0 || limit >= emit.JournalBatchBytes {
 		return nil
 	}
 	return retry.Fatal(fmt.Errorf("topic %s takes batches of only %d bytes, and needs %s=%d to hold checkpoints",
