@@ -17,9 +17,9 @@ type tuningSettings struct {
 	Rack           label        `envconfig:"SESSIONIZER_KAFKA_RACK" desc:"This replica's rack or zone. If the brokers have a 'replica.selector.class', the replica fetches the input and the shuffle from a broker in that rack."`
 	Compression    compression  `envconfig:"SESSIONIZER_KAFKA_COMPRESSION" default:"snappy" desc:"The compression for every topic that is written: 'none', 'gzip', 'snappy', 'lz4' or 'zstd'. With 'snappy' or 'lz4', a batch of the journal or a shuffle stays uncompressed if it would hardly shrink. The input may have any compression."`
 	MaxBytes       fetchLimit   `envconfig:"SESSIONIZER_KAFKA_FETCH_MAX_BYTES" unset:"1 MiB, or a 1,024th of 'MEMORY_LIMIT' if that is less" desc:"The most bytes in one fetch from a broker, such as '4MiB' or '4194304', up to 64 MiB. The default grows to twice 'KAFKA_FETCH_PARTITION_BYTES' or 'KAFKA_FETCH_MIN_BYTES'."`
-	PartitionBytes fetchLimit   `envconfig:"SESSIONIZER_KAFKA_FETCH_PARTITION_BYTES" unset:"half of 'KAFKA_FETCH_MAX_BYTES'" desc:"The most bytes of one partition in a fetch. A larger batch of records is still read whole."`
+	PartitionBytes fetchLimit   `envconfig:"SESSIONIZER_KAFKA_FETCH_PARTITION_BYTES" unset:"half of 'KAFKA_FETCH_MAX_BYTES'" desc:"The most bytes of one partition in a fetch. Partitions that are behind share a fetch evenly. A larger batch of records is still read whole."`
 	MinBytes       fetchMinimum `envconfig:"SESSIONIZER_KAFKA_FETCH_MIN_BYTES" default:"1" desc:"The number of bytes that a broker waits for before it answers a fetch. A larger number saves requests, and adds latency."`
-	MaxWait        fetchWait    `envconfig:"SESSIONIZER_KAFKA_FETCH_MAX_WAIT" default:"250ms" desc:"The longest time that a broker waits for 'KAFKA_FETCH_MIN_BYTES', from '10ms' to '10s'. A partition that was paused can wait as long to be fetched again."`
+	MaxWait        fetchWait    `envconfig:"SESSIONIZER_KAFKA_FETCH_MAX_WAIT" default:"250ms" desc:"The longest time that a broker waits for 'KAFKA_FETCH_MIN_BYTES', from '10ms' to '10s'. A partition that was paused can wait as long to be fetched again. By default, a broker that has had no record for 2 s may wait for 2 s, which delays none."`
 }
 
 func (s *tuningSettings) apply(cfg *Config, report *Report) {

@@ -127,7 +127,8 @@ func (o *rowOutcomes) filter(scope *expr.Scope, passing *column.Column) {
 		if kinds[row] > value.KindBool {
 			truth = passing.At(row).Truth().Bits
 		}
-		if truth|int64(outcome^Applied) == 0 { // One condition needs no branch, which would be hard to predict.
+		// Applied is zero. One condition needs no branch, which would be hard to predict.
+		if truth|int64(outcome) == 0 {
 			outcome = Filtered
 		}
 		o.byRow[row] = outcome

@@ -147,7 +147,7 @@ func (r *ranker) prune(p *partition) {
 	top := &p.top
 	chosen := r.chosen[:0]
 	unsettled := top.kinds.unsettled()
-	full := false
+	var full bool
 
 	// asText runs through every subset of the unsettled keys, and ends with the empty set.
 	for asText := unsettled; ; asText = (asText - 1) & unsettled {

@@ -5,7 +5,7 @@ import "golang.org/x/sys/cpu"
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 
 // overreadBytes is how far beyond the end of a text the assembly may load.
-const overreadBytes = 64
+const overreadBytes = 64 //nolint:unused // The assembly reads it.
 
 // matchAll does what matchAllPortable does, except that it may refuse Infinity and a run of over 32 digits.
 func matchAll(start *edge, texts [][]byte, captures []capture, width int) (matched int) {

@@ -110,7 +110,7 @@ type input struct {
 	times, positions []int64 // by row
 }
 
-func (in *input) arg(i int, row Row) value.Value { return in.args[i].At(int(row.Index)) }
+func (in *input) arg(row Row) value.Value { return in.args[0].At(int(row.Index)) }
 
 func (in *input) order(row Row) order {
 	return order{time: in.times[row.Index], position: in.positions[row.Index]}

@@ -34,7 +34,7 @@ func (a *approxDistinct) add(rows []Row, in *input) {
 		if s.Sketch == nil {
 			s.Sketch = hyperloglog.New14()
 		}
-		a.scratch = AppendDistinctKey(a.scratch[:0], in.arg(0, row))
+		a.scratch = AppendDistinctKey(a.scratch[:0], in.arg(row))
 		s.Insert(a.scratch)
 		s.inserts++
 	}

@@ -51,7 +51,7 @@ func (a *approxQuantile) sketchFor(slot uint32, unit value.Unit) *ddsketch.DDSke
 
 func (a *approxQuantile) add(rows []Row, in *input) {
 	for _, row := range rows {
-		v := in.arg(0, row)
+		v := in.arg(row)
 		if x := v.Number(); !x.IsNull() && math.Abs(x.Float64()) <= quantileMapping.MaxIndexableValue() {
 			_ = a.sketchFor(row.Slot, v.Unit()).Add(x.Float64())
 		}

@@ -19,7 +19,7 @@ const (
 
 func (b *boolean) add(rows []Row, in *input) {
 	for _, row := range rows {
-		if truth := in.arg(0, row).Truth(); !truth.IsNull() {
+		if truth := in.arg(row).Truth(); !truth.IsNull() {
 			*b.At(row.Slot) |= sawFalse << truth.Bits
 		}
 	}

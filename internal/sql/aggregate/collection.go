@@ -158,7 +158,7 @@ func (c *collection) hasKey(m *member) bool {
 func (c *collection) add(rows []Row, in *input) {
 	for i, row := range rows {
 		c.prefetchList(rows[min(i+slab.Stride, len(rows)-1)].Slot)
-		c.insert(c.At(row.Slot), in.arg(0, row), in.order(row))
+		c.insert(c.At(row.Slot), in.arg(row), in.order(row))
 	}
 }
 

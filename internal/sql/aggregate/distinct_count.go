@@ -98,7 +98,7 @@ func (d *distinctCount) add(rows []Row, in *input) {
 		if i+lead < len(rows) {
 			d.prefetchBlock(d.At(rows[i+lead].Slot), 0)
 		}
-		d.insert(d.At(row.Slot), d.keyOf(in.arg(0, row)))
+		d.insert(d.At(row.Slot), d.keyOf(in.arg(row)))
 	}
 }
 

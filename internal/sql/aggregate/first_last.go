@@ -37,7 +37,7 @@ func (f *firstLast) add(rows []Row, in *input) {
 		}
 		held := f.At(row.Slot)
 		if at := in.order(row); f.prefers(at, held) {
-			f.setSample(held, in.arg(0, row), at)
+			f.setSample(held, in.arg(row), at)
 		}
 	}
 }

@@ -131,7 +131,7 @@ func (m *minMax) add(rows []Row, in *input) {
 
 		c := candidate{rank: ranks.At(int(row.Index)), order: in.order(row)}
 		if len(in.args) == 2 {
-			c.payload = in.arg(0, row)
+			c.payload = in.arg(row)
 		}
 		if hasFormat {
 			c = m.applyFormat(c)

@@ -23,7 +23,7 @@ func (s *sum) add(rows []Row, in *input) {
 		if kinds[row.Index] == value.KindInt && t.addScaled(bits[row.Index], 0) {
 			continue
 		}
-		s.addValue(t, in.arg(0, row))
+		s.addValue(t, in.arg(row))
 	}
 }
 
@@ -87,7 +87,7 @@ type mean struct {
 func (a *average) add(rows []Row, in *input) {
 	for _, row := range rows {
 		m := a.At(row.Slot)
-		if a.addValue(&m.total, in.arg(0, row)) {
+		if a.addValue(&m.total, in.arg(row)) {
 			m.n++
 		}
 	}

@@ -40,7 +40,7 @@ func (m *moments) merge(other moments) {
 
 func (a *variance) add(rows []Row, in *input) {
 	for _, row := range rows {
-		v := in.arg(0, row)
+		v := in.arg(row)
 		if x := v.Number(); !x.IsNull() && !math.IsInf(x.Float64(), 0) {
 			a.At(row.Slot).merge(moments{n: 1, mean: x.Float64(), unit: v.Unit()})
 		}
