@@ -8,9 +8,14 @@ import (
 	"time"
 )
 
-// turnLength is how long a worker keeps to one task while that task has work. It is long enough for the task's state
-// to pay for its place in the processor's cache. A round that is shorter is not worth waking a second core.
-const turnLength = 2 * time.Millisecond
+const (
+	// turnLength is how long a worker steps a task before it looks after the other tasks' records and workers.
+	// A round that is shorter is not worth waking a second core.
+	turnLength = 2 * time.Millisecond
+	// maxPrecedence is how long a task that has been begun goes before the others while it has work, in later rounds
+	// too. The reader keeps only a few batches inflated, so tasks that alternated would inflate theirs at every turn.
+	maxPrecedence = 250 * time.Millisecond
+)
 
 // round lends tasks to workers, a turn at a time. It is over once no task has work, the next barrier is full, or its
 // time is up. Each worker then stops after its present step, so none waits for another to finish a task.
@@ -33,7 +38,8 @@ type round struct {
 
 	mu      sync.Mutex // guards the fields below, and every task that is not lent
 	spare   []*worker
-	next    int // the index of the task whose turn it is
+	begun   []*runningTask // have precedence and work, and are not lent
+	next    int            // the index of the task whose turn comes after those
 	fedAt   time.Time
 	wasCut  bool  // the round has ended while there may be work left
 	failure error // of feed
@@ -43,6 +49,10 @@ type round struct {
 func (r *round) run(workers []*worker) {
 	r.workers = len(workers)
 	r.spare = slices.Clone(workers[1:])
+	now := time.Now()
+	for _, t := range r.tasks {
+		r.keepPrecedence(t, now)
+	}
 	r.work(workers[0], r.swap(workers[0], nil))
 	r.others.Wait()
 }
@@ -84,10 +94,11 @@ func (r *round) isOver(now time.Time) bool {
 func (r *round) swap(w *worker, done *runningTask) *runningTask {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	now := time.Now()
 	if done != nil {
 		done.isLent = false
+		r.keepPrecedence(done, now)
 	}
-	now := time.Now()
 	if r.isOver(now) || r.failure != nil {
 		r.wasCut = true
 		return nil
@@ -109,6 +120,15 @@ func (r *round) swap(w *worker, done *runningTask) *runningTask {
 		r.startSpareWorkers()
 	}
 	return t
+}
+
+// keepPrecedence lists a task among the begun ones, or ends its precedence.
+func (r *round) keepPrecedence(t *runningTask, now time.Time) {
+	if now.Before(t.precedesUntil) && r.hasWork(t) {
+		r.begun = append(r.begun, t)
+	} else {
+		t.precedesUntil = time.Time{}
+	}
 }
 
 func (r *round) feedTasks(now time.Time) {
@@ -134,11 +154,18 @@ func (r *round) hasEnoughWork() bool {
 
 // lend returns the next task that has work and no worker, or nil if there is none.
 func (r *round) lend() *runningTask {
+	if last := len(r.begun) - 1; last >= 0 {
+		t := r.begun[last]
+		r.begun = r.begun[:last]
+		t.isLent = true
+		return t
+	}
 	for range r.tasks {
 		t := r.tasks[r.next%len(r.tasks)]
 		r.next = (r.next + 1) % len(r.tasks)
 		if !t.isLent && r.hasWork(t) {
 			t.isLent = true
+			t.precedesUntil = time.Now().Add(maxPrecedence)
 			return t
 		}
 	}

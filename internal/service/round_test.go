@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -118,6 +120,36 @@ func TestASlowTaskHoldsNoOtherTaskUp(t *testing.T) {
 		return running.HasWork()
 	}
 	r.run(f.workers)
+}
+
+func TestTasksAlternateOnlyIfTheirRecordsTakeLong(t *testing.T) {
+	for stepTime, want := range map[time.Duration][]int32{
+		2 * turnLength:        {0, 0, 0, 1, 1, 1},
+		maxPrecedence * 2 / 3: {0, 0, 1, 1, 0, 1},
+	} {
+		f := newFedTasks(t, 1, 3*engine.BatchRecords, 3*engine.BatchRecords)
+		f.runSize = 3 * engine.BatchRecords
+		synctest.Test(t, func(t *testing.T) {
+			var stepped []int32
+			for last := (&round{wasCut: true}); last.wasCut; {
+				r := f.round()
+				r.next = last.next
+				r.deadline = time.Now().Add(stepTime * 3 / 2)
+				r.hasWork = func(running *runningTask) bool {
+					if running.isLent {
+						stepped = append(stepped, running.Partition().Number)
+						time.Sleep(stepTime)
+					}
+					return running.HasWork()
+				}
+				r.run(f.workers)
+				last = r
+			}
+			if !slices.Equal(stepped, want) {
+				t.Errorf("steps of %v went to the tasks %v, want %v", stepTime, stepped, want)
+			}
+		})
+	}
 }
 
 func TestARoundOfEndlessInputEnds(t *testing.T) {

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"time"
+
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/emit"
 	"github.com/sessionizer/sessionizer/internal/engine"
@@ -23,7 +25,10 @@ type runningTask struct {
 
 	shrinking taskShrinking
 
-	isLent  bool  // a worker has the task; see round
+	// These belong to round.
+	isLent        bool      // a worker has the task
+	precedesUntil time.Time // see maxPrecedence
+
 	failure error // why the task cannot go on from its position
 }
 
