@@ -172,6 +172,9 @@ func (r *replica) advance() error {
 	ready := set.Ready(time.Now())
 	r.reader.Apply(ready.Fetches)
 	r.watcher.schedule.plan(ready.Attention)
+	if ready.Attention == task.Urgent {
+		r.reader.NextCommit(time.Time{}) // records then gather only briefly, until the next tick
+	}
 	r.env.warnings.SplitKeys(ready.SplitKeys)
 	r.pollLiveKeys()
 	if r.barrier == nil && (r.commitDue || ready.Commit || r.barrierFull() || r.purger.wantsBarrier(time.Now())) {

@@ -18,7 +18,8 @@ type Attention uint8
 const (
 	// Prompt means that time may be waiting for an observation. The driver should make several a second.
 	Prompt Attention = iota
-	// Urgent is Prompt, and work is waiting too. So a commit should be observed at once; see AwaitsSightOf.
+	// Urgent is Prompt, and work is waiting too. So a commit should be observed at once; see AwaitsSightOf. Nor should
+	// records be left to gather in the brokers.
 	Urgent
 	// Calm means that an observation in each MaxCalm will do, and one soon after a commit; see AwaitsSightOf.
 	Calm
@@ -39,7 +40,7 @@ type stir struct {
 
 // attention returns the Attention for a Ready.
 func (s *Set) attention() Attention {
-	isHeldUp := func(t *Task) bool { return t.paused || t.end == unknownEnd }
+	isHeldUp := func(t *Task) bool { return t.paused || t.end == unknownEnd || t.silence.wasMissed }
 	switch {
 	case s.end != nil || s.catchUp.isActive || slices.ContainsFunc(s.tasks, isHeldUp):
 		return Urgent

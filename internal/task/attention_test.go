@@ -1,6 +1,7 @@
 package task_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -67,5 +68,33 @@ func TestAReplicaIsNotCalmWhileAnotherMovesItsTime(t *testing.T) {
 	g.append(inputPartition(0), []byte(`{"k":"a","t":1000}`))
 	if attentionAfter(time.Second) != task.Prompt {
 		t.Error("a replica is calm although another has just committed")
+	}
+}
+
+func TestUnreadRecordsAreUrgentOnlyInASilence(t *testing.T) {
+	for _, isSilent := range []bool{false, true} {
+		g, r := soleReplica(t, 1, "SHUFFLE=never", "IDLE_TIMEOUT=30s")
+		observe := func() task.Attention {
+			r.set.Observe(g.observation(nil))
+			return r.set.Ready(g.now).Attention
+		}
+
+		r.process()
+		var withUnread task.Attention
+		for second := range 5 {
+			eventTime := 1000 + second
+			if isSilent {
+				eventTime = 1000 - second
+			}
+			g.now = g.now.Add(time.Second)
+			g.append(inputPartition(0), fmt.Appendf(nil, `{"k":"a","t":%d}`, eventTime))
+			withUnread = observe()
+			r.process()
+		}
+		atEnd := observe()
+		if isSilent != (withUnread == task.Urgent) || atEnd != task.Calm {
+			t.Errorf("where isSilent is %v, the attention is %d with unread records, and %d at the end",
+				isSilent, withUnread, atEnd)
+		}
 	}
 }

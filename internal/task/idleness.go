@@ -40,6 +40,7 @@ func (t *Task) isReadToEnd() bool { return t.atEnd() && t.queue.empty() }
 func (t *Task) observeSilence(asked time.Time, alone bool) (idleFor time.Duration) {
 	t.silence.observeEnd(asked, t.end)
 	if !t.isReadToEnd() {
+		t.silence.miss(asked)
 		return 0
 	}
 

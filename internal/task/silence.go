@@ -71,6 +71,9 @@ type silenceTimer struct {
 	unbroken      time.Duration
 	lastConfirmed time.Time // zero if the next confirmation starts a series
 	restarted     time.Time // a confirmation from before this time is stale
+	// wasMissed means that the last observation found unread records in a silence. Under frequent records that move no
+	// time, only frequent fetches and observations ever find the partition read to its end.
+	wasMissed bool
 }
 
 func newSilenceTimer(config *Config) silenceTimer {
@@ -115,6 +118,7 @@ func (s *silenceTimer) restart(now time.Time) {
 	s.unbroken = 0
 	s.lastConfirmed = time.Time{}
 	s.restarted = now
+	s.wasMissed = false
 }
 
 // observeEnd takes the partition's end when the broker was asked, and follows the stretch.
@@ -145,9 +149,15 @@ func (s *silenceTimer) wasConfirmedLately(now time.Time) bool {
 	return now.Sub(s.lastConfirmed) <= maxConfirmationGap
 }
 
+// miss notes that the partition had unread records when the broker was asked.
+func (s *silenceTimer) miss(asked time.Time) {
+	s.wasMissed = s.timeout > 0 && asked.Sub(s.restarted) >= min(soon, s.timeout/2)
+}
+
 // confirm notes that the partition was read to its end when the broker was asked. alone says that other
 // partitions have traffic. It returns the time that the partition has spent idle since the last confirmation.
 func (s *silenceTimer) confirm(asked time.Time, alone bool) (idleFor time.Duration) {
+	s.wasMissed = false
 	if asked.Before(s.restarted) {
 		return 0
 	}
