@@ -109,8 +109,9 @@ func (a abortedTransactions) hideUncommitted(b stored) error {
 		if err != nil {
 			return err
 		}
-		if ends {
-			a[producer] = firstOffsets[1:]
+		if ends { // a broker that joins the indexes of remote and local segments may list a transaction twice
+			later, _ := slices.BinarySearch(firstOffsets, b.end())
+			a[producer] = firstOffsets[later:]
 		}
 	}
 	if isAborted || isControl {

@@ -260,6 +260,20 @@ func TestNoBatchIsInflatedThatIsAbortedOrBeyondTheEnd(t *testing.T) {
 	}
 }
 
+func TestAMarkerEndsAnAbortedTransactionThatIsListedTwice(t *testing.T) {
+	var answer kmsg.FetchResponseTopicPartition
+	for offset, attributes := range []int16{transactionalBit, transactionalBit | controlBit, transactionalBit} {
+		b := kmsg.RecordBatch{FirstOffset: int64(offset), Attributes: attributes, ProducerID: 1}
+		answer.RecordBatches = appendBatch(answer.RecordBatches, b, codecs[0], []kmsg.Record{{Key: make([]byte, 4)}})
+	}
+	answer.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 1}, {ProducerID: 1}}
+
+	run, _ := runOver(t, NewUnpacker(Limits{}), answer, 0)
+	if records, _, err := run.Peek(5); err != nil || len(records) != 1 || records[0].Offset != 2 {
+		t.Errorf("the records are %+v: %v", records, err)
+	}
+}
+
 func TestHeadersCountTowardTheLimit(t *testing.T) {
 	const headers = 120_000
 	crowded := repeated(1, kmsg.Record{Headers: make([]kmsg.Header, headers)})
