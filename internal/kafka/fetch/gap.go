@@ -24,6 +24,9 @@ const (
 	firstDoubt       = 250 * time.Millisecond
 	firstDoubtIfFull = 10 * time.Second
 	maxBetweenDoubts = 30 * time.Second
+	// gapWait is how long the broker has to find records before its silence counts. A broker whose storage is not a
+	// disk may answer with nothing once the wait is over, whatever it says of its own disk.
+	gapWait = 500 * time.Millisecond
 )
 
 // ErrUnsureOfGap marks a failure to find out whether a partition's last offsets hold records.
@@ -51,15 +54,26 @@ func (p *partition) noteSilence(done *fetch, now time.Time) {
 	}
 }
 
+// newLoneFetch plans the fetch of a doubtful partition.
+func (s *source) newLoneFetch(p *partition, now time.Time) *fetch {
+	planned := s.newFetch([]*partition{p}, now)
+	planned.rack = ""
+	planned.minBytes = 1
+	planned.wait = shortestWait
+	if p.isBehind() {
+		planned.wait = gapWait
+	}
+	return planned
+}
+
 // fetchAlone fetches a doubtful partition outside the session, and takes it over a gap. The mutex must not be held.
 func (s *source) fetchAlone(planned *fetch) {
 	f := s.fetcher
 	a := planned.asks[0]
-	planned.rack = ""
-	planned.minBytes = 1
-	planned.wait = shortestWait
 	err := s.send(f.ctx, planned, &session{})
-	isSilent := err == nil && planned.throttle == 0 && a.offset < a.stable && a.run == nil && a.err == nil
+	hadItsChance := err == nil && planned.throttle == 0 && planned.wait == gapWait
+	isSilent := hadItsChance && a.offset < a.stable && a.run == nil && a.err == nil
+	s.hasKeptWaiting = isSilent
 
 	var isGap bool
 	var gapErr error

@@ -2,6 +2,7 @@ package fetch_test
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -102,6 +103,51 @@ func TestRecordsThatRemoteStorageIsSlowToGiveAreNoGap(t *testing.T) {
 	awaitDoubts(r.start(0), asked)
 	r.positions[0] = 5
 	r.start(0).readTo(0, 10)
+}
+
+func TestRecordsThatABrokerNeedsAMomentToFindAreNoGap(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, nil)
+	b.Produce(kgo.KeyStringRecord("a", "{}"))
+	b.FakeKafka.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		b.FakeKafka.KeepControl()
+		nothing := answerTo(request, func(answer *kmsg.FetchResponseTopicPartition) { answer.LastStableOffset = 1 })
+		return nothing, nil, request.(*kmsg.FetchRequest).MaxWaitMillis < 100
+	})
+	r := newReader(t, b.Kafka, b.Input, fetch.Options{}).start(0)
+	r.readTo(0, 1)
+	if len(r.lines[0]) != 1 {
+		t.Errorf("the records are %q", r.lines[0])
+	}
+}
+
+func TestOtherPartitionsAreFetchedBetweenTheSearchesForGaps(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 4, nil)
+	var wasAlone, wasAloneTwice atomic.Bool
+	b.FakeKafka.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		b.FakeKafka.KeepControl()
+		hasLast := false
+		response := answerTo(request, func(answer *kmsg.FetchResponseTopicPartition) {
+			answer.LastStableOffset = 10
+			hasLast = hasLast || answer.Partition == 3
+		})
+		if wasAlone.Swap(!hasLast) && !hasLast {
+			wasAloneTwice.Store(true)
+		}
+		return response, nil, true
+	})
+	r := newReader(t, b.Kafka, b.Input, fetch.Options{})
+	r.positions[3] = 10
+	r.start(3, 0, 1, 2)
+	for number := range int32(3) {
+		r.readTo(number, 10)
+	}
+	if wasAloneTwice.Load() {
+		t.Error("two fetches in a row left out the partition that has no gap")
+	}
 }
 
 func TestAGapThatALaterLeaderWroteIsNoTruncation(t *testing.T) {

@@ -22,7 +22,10 @@ type source struct {
 	node    int32
 	broker  *kgo.Broker
 	wake    signal
-	session session // only the source's goroutine touches it
+
+	// Only the source's goroutine touches these.
+	session        session
+	hasKeptWaiting bool // the last fetch was of one doubtful partition, and gave nothing
 
 	partitions []*partition
 	isHeldBack bool // something would be fetched if more had been taken
@@ -129,7 +132,7 @@ func (s *source) delay(now time.Time) time.Duration {
 }
 
 // request makes the request that is due, if one still is. Partitions that have a new leader come first, then a
-// doubtful one, and then all the others together.
+// doubtful one, and then all the others together. The others also get a turn after each doubt that kept them waiting.
 func (s *source) request() {
 	f := s.fetcher
 	f.mu.Lock()
@@ -143,15 +146,17 @@ func (s *source) request() {
 	next := func() {}
 	unchecked := slices.DeleteFunc(slices.Clone(due), (*partition).isChecked)
 	doubtful := slices.IndexFunc(due, func(p *partition) bool { return p.isDoubtful })
+	others := slices.DeleteFunc(slices.Clone(due), func(p *partition) bool { return p.isDoubtful })
 	switch {
 	case len(unchecked) > 0:
 		asks := s.ask(unchecked, now)
 		next = func() { s.checkEpochs(asks) }
-	case doubtful >= 0:
-		alone := s.newFetch(due[doubtful:][:1], now)
+	case doubtful >= 0 && (!s.hasKeptWaiting || len(others) == 0):
+		alone := s.newLoneFetch(due[doubtful], now)
 		next = func() { s.fetchAlone(alone) }
-	case len(due) > 0:
-		together := s.newFetch(due, now)
+	case len(others) > 0:
+		s.hasKeptWaiting = false
+		together := s.newFetch(others, now)
 		ctx := f.ctx
 		if together.wait > f.options.MaxWait {
 			ctx, s.interrupt = context.WithCancel(ctx)
