@@ -45,8 +45,8 @@ func newCluster(t *testing.T, options ...kfake.Opt) *cluster {
 	return &cluster{Cluster: fake, t: t, producer: producer}
 }
 
-func (c *cluster) reader(options fetch.Options) *reader {
-	return newReader(c.t, c.ListenAddrs()[2], topic, options).start(0, 1)
+func (c *cluster) reader() *reader {
+	return newReader(c.t, c.ListenAddrs()[2], topic, fetch.Options{}).start(0, 1)
 }
 
 func (c *cluster) write() {
@@ -107,7 +107,7 @@ func TestReadingFollowsLeadersThatMove(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(1, 2))
 			c := newCluster(t, kfake.MaxVersions(versions))
-			r := c.reader(fetch.Options{})
+			r := c.reader()
 			for range 8 {
 				c.exchange(r)
 				testbed.Must(t, c.MoveTopicPartition(topic, random.Int32N(2), random.Int32N(3)))
@@ -130,7 +130,7 @@ func TestALeaderThatLacksWhatWasReadHaltsThePartition(t *testing.T) {
 	t.Parallel()
 	for kept, isTruncated := range map[int64]bool{-1: false, 1: true, 2: false} {
 		c := newCluster(t)
-		r := c.reader(fetch.Options{})
+		r := c.reader()
 		c.exchange(r)
 		c.exchange(r)
 		c.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), endOfEpochAt(topic, kept))
@@ -149,7 +149,7 @@ func TestALeaderThatLacksWhatWasReadHaltsThePartition(t *testing.T) {
 func TestAPassingRefusalIsNotReportedAndAnyOtherIs(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	r := c.reader(fetch.Options{})
+	r := c.reader()
 	for _, code := range []*kerr.Error{
 		kerr.UnknownLeaderEpoch, kerr.FencedLeaderEpoch, kerr.OffsetNotAvailable, kerr.KafkaStorageError,
 		kerr.UnknownTopicID, kerr.InconsistentTopicID,
@@ -173,7 +173,7 @@ func TestASessionThatTheBrokerHasLostIsOpenedAgain(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	testbed.Must(t, c.MoveTopicPartition(topic, 1, 0))
-	r := c.reader(fetch.Options{})
+	r := c.reader()
 	for _, code := range []int16{
 		kerr.FetchSessionIDNotFound.Code, kerr.InvalidFetchSessionEpoch.Code, kerr.FetchSessionTopicIDError.Code,
 		kerr.UnknownServerError.Code, 0,
@@ -239,7 +239,7 @@ func TestABrokerThatDoesNotAnswerHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 		}
 		return nil, nil, false
 	})
-	r := c.reader(fetch.Options{})
+	r := c.reader()
 	testbed.Closed(t, "the broker sleeps", asleep)
 	for range 3 {
 		c.write()
@@ -255,7 +255,7 @@ func TestABrokerThatDoesNotAnswerHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 func TestATopicThatIsCreatedAgainIsNotReadOn(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	r := c.reader(fetch.Options{})
+	r := c.reader()
 	c.exchange(r)
 	oldID := c.TopicInfo(topic).TopicID
 	testbed.Must(t, c.DeleteTopic(topic))
