@@ -226,6 +226,31 @@ func TestAPartitionIsReadFromAFollowerUntilThatFails(t *testing.T) {
 	}
 }
 
+func TestAFailingFollowerThatTheLeaderInsistsOnIsTriedEverLessOften(t *testing.T) {
+	t.Parallel()
+	const (
+		tries      = 6
+		leastPause = (20 + 40 + 80 + 160 + 320) * time.Millisecond
+	)
+	c := newCluster(t)
+	var refusals atomic.Int64
+	c.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.KeepControl()
+		if c.CurrentNode() == 2 {
+			refusals.Add(1)
+			return refusal(kerr.OffsetOutOfRange)(request.(*kmsg.FetchRequest)), nil, true
+		}
+		return answerTo(request, func(a *kmsg.FetchResponseTopicPartition) { a.PreferredReadReplica = 2 }), nil, true
+	})
+
+	began := time.Now()
+	newReader(t, c.ListenAddrs()[0], topic, fetch.Options{}).start(0)
+	testbed.Eventually(t, "the follower refuses", func() bool { return refusals.Load() >= tries })
+	if took := time.Since(began); took < leastPause {
+		t.Errorf("the follower was tried %d times in %s", refusals.Load(), took)
+	}
+}
+
 func TestABrokerThatDoesNotAnswerHoldsUpOnlyItsOwnPartitions(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)

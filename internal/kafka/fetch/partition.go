@@ -102,23 +102,26 @@ func (p *partition) clearHeld() {
 // expect to pass, or that has lasted.
 func (f *Fetcher) fail(p *partition, err error, now time.Time) {
 	f.refresh.raise()
-	if p.isAtFollower() {
+	wasAtFollower := p.isAtFollower()
+	if wasAtFollower {
 		f.fallBack(p, now)
-		return
+	} else {
+		p.backOff(now)
 	}
-	p.backOff(now)
 
 	code, isKafkas := errors.AsType[*kerr.Error](err)
 	switch {
-	case isKafkas && !code.Retriable:
+	case isKafkas && !code.Retriable && !wasAtFollower:
 		f.report(p, err)
 	case now.Sub(p.failingSince) >= stalledAfter:
 		f.report(p, fmt.Errorf("%w: %w", ErrStalled, err))
 	}
 }
 
-// fallBack sends a partition from a follower to its leader, whose word is final.
+// fallBack sends a partition from a follower to its leader, whose word is final. It does so after a pause, since
+// a leader may name the same follower again, even to a fetch that has no rack.
 func (f *Fetcher) fallBack(p *partition, now time.Time) {
+	p.backOff(now)
 	f.leadersOnlyUntil = now.Add(leadersOnlyFor)
 	f.assign(p, p.route.leader)
 }
