@@ -123,6 +123,18 @@ func (s *splitter) read(cursor *record.Cursor, from record.Partition, records []
 	return pending
 }
 
+// dropEvents forgets the batch's events, which point into their records.
+func (s *splitter) dropEvents() {
+	if !s.splits {
+		s.frames.events = nil
+		return
+	}
+	clear(s.pieces)
+	for depth := range 1 + len(s.unnests) {
+		clear(s.layerAt(depth).events)
+	}
+}
+
 // numberEvents gives each event its position and, if it is a part of its record, its number there from 1. Until
 // then a part's Event is only known to be above 0. number is how many events of the first record are done, and
 // ahead is as in record.Cursor.

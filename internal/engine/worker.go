@@ -94,6 +94,10 @@ func (w *Worker) Process(s *State, from record.Partition, records []record.Recor
 	return progress
 }
 
+// DropRecords ends the use of the current batch. Until then the Worker keeps alive all that its records point into,
+// which may be far more than those records.
+func (w *Worker) DropRecords() { w.splitter.dropEvents() }
+
 // Prepare decodes the records that the next call of Advance must be given. By then the State must have no
 // backlog, and no record that is half done.
 func (w *Worker) Prepare(from record.Partition, records []record.Record, now time.Time) {

@@ -116,7 +116,7 @@ func (p *workerPool) limitResults(maxBytes int) {
 }
 
 // fitSteps keeps the workers' steps so small that together they pass a barrier's limit by little. A result counts
-// for about four times its bytes in a barrier. With a limit of 0, the steps have their usual size.
+// for about twice its bytes in a barrier. With a limit of 0, the steps have their usual size.
 func (p *workerPool) fitSteps(limit int) {
 	const minStepBytes = 8 << 10
 	bytes := math.MaxInt

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
@@ -151,7 +153,8 @@ func (w *watcher) pollPeerCommits(ctx context.Context) {
 func (w *watcher) readCommits(ctx context.Context) task.Commits {
 	offsets, err := w.env.kafka.LastCommitted(ctx, w.env.pipe.Group, w.env.topology.Layout.Partitions()...)
 	if err != nil {
-		if ctx.Err() == nil {
+		// Some brokers do not know a group until its first member has joined.
+		if ctx.Err() == nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			w.env.warnings.Warn("cannot see how far the group has got; trying again", "error", err)
 		}
 		w.lastCommits.Store(nil)

@@ -61,6 +61,7 @@ func (w *Worker) Step(t *Task, now time.Time, sink engine.Sink) StepResult {
 	if progress.Counts.Total() > 0 || progress.Rows > 0 {
 		t.noteProgress(before, w.engine.NewestTime, now)
 	}
+	w.engine.DropRecords()
 	return result
 }
 

@@ -40,6 +40,7 @@ func (d *Decoder) decodeJSON(chunk []record.Record, firstRow int) {
 			*seen = d.json.AnyHas(out.capture)
 		}
 	}
+	clear(d.texts) // or else they would keep their whole batch in memory
 }
 
 // appendColumn appends the probe's value for each of a reader's rows.

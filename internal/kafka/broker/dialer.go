@@ -79,6 +79,8 @@ func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	}
 	if d.TLS {
 		common = append(common, kgo.Dialer(d.dialTLS))
+	} else {
+		common = append(common, kgo.DialTimeout(dialTimeout))
 	}
 	if d.Login.Mechanism != nil {
 		common = append(common, kgo.SASL(d.Login.Mechanism))
