@@ -103,7 +103,7 @@ func output(ctx context.Context, command ...string) (string, error) {
 // saveDiagnostics saves what helps to explain a failure.
 func (h *harness) saveDiagnostics(ctx context.Context) {
 	if h.kafka != nil && h.kafka.LostMarkers() {
-		logf("a broker has lost transaction markers (KAFKA-20734), which no client can make good; see docs/performance.md")
+		logf("a broker has lost transaction markers (KAFKA-20734), which no client can make good; see docs/operating.md")
 	}
 	for _, j := range h.jobs {
 		for _, r := range j.replicas {
