@@ -204,9 +204,7 @@ func TestSessionsThatHaveJustClosedKeepOnlyTheirKeysAndBounds(t *testing.T) {
 
 	gauge.percent.Store(75)
 	r.awaitMetric("compactions_total", 1)
-	// A base that begins while the sessions close has the last of them twice, first open and then closed.
-	const maxBytes = keys * (keyBytes + boundsBytes) * 5 / 4
-	testbed.Eventually(t, "Redis has most keys only once", func() bool { return storedBytes(b) < maxBytes })
+	testbed.Eventually(t, "Redis has each key once", func() bool { return storedBytes(b) < keys*(keyBytes+boundsBytes) })
 }
 
 func TestATaskPurgesBeforeItWaits(t *testing.T) {

@@ -103,7 +103,9 @@ func (t *Tracker) Review(usage Usage, urgency Urgency, now time.Time) Work {
 	}
 	compact := t.spare.lasted(bySize.isSurplus(usage.Spare-t.stuck, usage.Bytes), urgency, now)
 	rebase := t.oldPeak.lasted(usage.HasOldPeak(bySize), urgency, now)
-	return Work{Compact: compact, Rebase: rebase || compact && usage.HasOldPeak(Now)}
+	// A base that was written while the windows closed has many keys twice, though its peak of memory is no higher.
+	isChainStale := usage.HasHalved || usage.HasOldPeak(Now)
+	return Work{Compact: compact, Rebase: rebase || compact && isChainStale}
 }
 
 // Compacted takes the task's usage just after a compaction.
