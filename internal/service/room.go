@@ -10,10 +10,6 @@ const (
 	// A barrier has room for usualRoomBytes, or for a part of a large state, beside which that is little.
 	usualRoomBytes   = 8 << 20
 	statePerRoomByte = 8
-	// floodRoomBytes is the room while results pour out and at most floodEvents go in, as after a jump of the watermark.
-	// The state is then at its peak, and nothing is checkpointed twice.
-	floodRoomBytes = 4 << 20
-	floodEvents    = 1024
 	// roomPerRewrittenByte keeps the checkpoint of earlier state to a small part of a full barrier.
 	roomPerRewrittenByte = 6
 	// waitingRowsRoom is how many times the room shuffled rows may fill while they wait for the barrier in flight.
@@ -31,9 +27,6 @@ func (r *replica) barrierFull() bool { return r.tasks.pendingBytes() >= r.allowa
 
 // barrierRoom returns how many bytes are worth gathering, as far as the brokers' rate allows.
 func barrierRoom(pacer *pace.Pacer, table *taskTable, inFlight bool) int {
-	if isFlood(table) {
-		return min(max(floodRoomBytes, pacer.WorthRoundTrips()), pacer.Limit())
-	}
 	if pacer.Limit() <= usualRoomBytes {
 		return pacer.Limit()
 	}
@@ -47,17 +40,6 @@ func barrierRoom(pacer *pace.Pacer, table *taskTable, inFlight bool) int {
 	}
 	room := max(usualRoomBytes, stateBytes/statePerRoomByte, pacer.WorthRoundTrips())
 	return min(room+extra, pacer.Limit())
-}
-
-// isFlood reports whether the tasks have done little since the last barrier but work off backlogs.
-func isFlood(table *taskTable) bool {
-	var events int64
-	hasBacklog := false
-	for _, t := range table.all() {
-		events += t.counts.Total()
-		hasBacklog = hasBacklog || t.HasBacklog()
-	}
-	return hasBacklog && events <= floodEvents
 }
 
 // roomForRewrites returns what the task adds to a barrier's room, so that its windows are checkpointed less often.

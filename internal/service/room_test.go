@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/engine"
-	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/service/pace"
 )
 
@@ -53,9 +52,4 @@ func TestABarriersRoomGrowsOnlyWithWhatAnEarlyBarrierCosts(t *testing.T) {
 		t.Errorf("with %d bytes to checkpoint again, the room is %d bytes", running.PendingBytes(), room)
 	}
 	expect("before the brokers' rate is known", pace.New(math.MaxInt32), 2<<20)
-
-	running.counts = engine.Counts{}
-	running.State().Raise(exchange.Time{Watermark: 2e15, EventWatermark: 2e15})
-	expect("while sessions only close", near, floodRoomBytes)
-	expect("while they close, with brokers that are far", pacerAfter(50*time.Millisecond, 50*time.Millisecond), limit/2)
 }
