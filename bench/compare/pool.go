@@ -45,6 +45,7 @@ type pool []*peer
 
 // takePeer returns a peer that is ready for a command. The caller puts it back, or has it quit.
 func (c *comparison) takePeer(ctx context.Context, v jvm, w report.Workload) (*peer, error) {
+	c.pool = slices.DeleteFunc(c.pool, func(p *peer) bool { return p.hasExited() })
 	if i := slices.IndexFunc(c.pool, func(p *peer) bool { return p.jvm == v }); i >= 0 {
 		return c.pool.take(i), nil
 	}
@@ -73,7 +74,7 @@ func (ps *pool) gib() (total int) {
 }
 
 func (ps *pool) put(p *peer) {
-	_ = p.Signal(syscall.SIGSTOP) // If the JVM has gone, its next command reports that.
+	_ = p.Signal(syscall.SIGSTOP) // If the JVM has gone, takePeer starts another.
 	*ps = append(*ps, p)
 }
 

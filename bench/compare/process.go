@@ -44,6 +44,15 @@ func (c *comparison) start(command *exec.Cmd) (*process, error) {
 	return p, nil
 }
 
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // wait waits for the process to exit, and kills it if that takes too long.
 func (p *process) wait(timeout time.Duration) error {
 	select {
