@@ -27,7 +27,12 @@ func (c *Column) KindBesideNulls() (kind value.Kind, ok bool) {
 		return value.KindNull, true
 	}
 	kind = c.kinds[first]
-	return kind, c.Count(kind)+c.Count(value.KindNull) == c.Len()
+	return kind, c.HasOnly(kind)
+}
+
+// HasOnly reports whether each row is NULL or of a kind, which must not be KindNull.
+func (c *Column) HasOnly(kind value.Kind) bool {
+	return c.Count(kind)+c.Count(value.KindNull) == c.Len()
 }
 
 // Has reports whether any row is of a kind.

@@ -68,7 +68,7 @@ func (b *Batch) needsNoEncoding(part *column.Column) bool {
 
 // IsPlainText reports whether each row of a column is NULL, or a string that is neither repaired nor binary.
 func IsPlainText(c *column.Column) bool {
-	return c.Count(value.KindString)+c.Count(value.KindNull) == c.Len() && !c.HasBits()
+	return c.HasOnly(value.KindString) && !c.HasBits()
 }
 
 // encode returns a row's encoded key, or NULL if the key is over MaxBytes.

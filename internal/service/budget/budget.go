@@ -63,19 +63,17 @@ func (b Budget) StillExceeds(share Percent, more int64) bool {
 
 // MaxBarrierBytes returns how much one barrier may hold. A barrier is in memory several times over,
 // beside the next one, and stands for several times as much new state.
-func (b Budget) MaxBarrierBytes() int {
-	if b.Limit == 0 {
-		return maxBarrierBytes
-	}
-	return int(min(maxBarrierBytes, b.Limit/barriersPerLimit))
-}
+func (b Budget) MaxBarrierBytes() int { return b.barrierBytes(maxBarrierBytes) }
 
 // MaxGrownBarrierBytes replaces MaxBarrierBytes for a replica, whose barriers grow so far only where that saves work.
-func (b Budget) MaxGrownBarrierBytes() int {
+func (b Budget) MaxGrownBarrierBytes() int { return b.barrierBytes(2 * maxBarrierBytes) }
+
+// barrierBytes returns a barrier's share of the limit, up to a ceiling.
+func (b Budget) barrierBytes(ceiling int64) int {
 	if b.Limit == 0 {
-		return 2 * maxBarrierBytes
+		return int(ceiling)
 	}
-	return int(min(2*maxBarrierBytes, b.Limit/barriersPerLimit))
+	return int(min(ceiling, b.Limit/barriersPerLimit))
 }
 
 // AheadBytes returns how much of a chain a restore may fetch ahead.

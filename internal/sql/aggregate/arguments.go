@@ -76,7 +76,7 @@ func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
 		}
 		if call.filter != nil {
 			call.passing = call.filter.column(inputs, rows)
-			call.passesByBits = call.passing.Count(value.KindBool)+call.passing.Count(value.KindNull) == call.passing.Len()
+			call.passesByBits = call.passing.HasOnly(value.KindBool)
 		}
 	}
 }

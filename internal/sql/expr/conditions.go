@@ -88,18 +88,13 @@ func newComparisonKernel(outcomes [3]int64, constants []value.Value, times timet
 // comparisonKernel returns a kernel for an argument of one kind. NULL gives NULL.
 func comparisonKernel(kind value.Kind, compare func(arg *column.Column, results []int64)) columnKernel {
 	return func(args []*column.Column, rows int, out *column.Column) bool {
-		if !hasOnly(args[0], kind) {
+		if !args[0].HasOnly(kind) {
 			return false
 		}
 		compare(args[0], out.Extend(value.KindBool, rows))
 		copyNulls(args[0], out)
 		return true
 	}
-}
-
-// hasOnly reports whether each row of a column is NULL or of a kind.
-func hasOnly(c *column.Column, kind value.Kind) bool {
-	return c.Count(kind)+c.Count(value.KindNull) == c.Len()
 }
 
 func copyNulls(from, out *column.Column) {
@@ -135,7 +130,7 @@ func connectColumns(decisive int64) columnKernel {
 	return func(args []*column.Column, rows int, out *column.Column) bool {
 		a := args[0]
 		b := args[1]
-		if !hasOnly(a, value.KindBool) || !hasOnly(b, value.KindBool) {
+		if !a.HasOnly(value.KindBool) || !b.HasOnly(value.KindBool) {
 			return false
 		}
 

@@ -99,7 +99,7 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
-	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || hasOnly(results, value.KindBool) {
+	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || results.HasOnly(value.KindBool) {
 		return results
 	}
 
