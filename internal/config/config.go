@@ -27,6 +27,9 @@ type Config struct {
 	Formats   Formats
 	Functions Functions
 
+	TableFormats map[string]TableFormat // by topic
+	GeoIPFile    string                 // a path; may be empty
+
 	IdleTimeout         time.Duration // 0 for never; the least timeout, if AdaptiveIdleTimeout
 	AdaptiveIdleTimeout bool          // IDLE_TIMEOUT is unset
 	CommitInterval      time.Duration
@@ -71,6 +74,7 @@ func Read(environ []string) (*Config, *Report) {
 	s.Formats.apply(cfg, report)
 	s.Registry.apply(cfg, report)
 	s.Functions.apply(cfg)
+	s.Tables.apply(cfg)
 	s.Pipeline.apply(cfg, report) // after Time, whose zone START is read in
 	s.Service.apply(cfg)
 	s.Login.apply(cfg, report)

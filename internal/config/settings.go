@@ -25,6 +25,7 @@ type settings struct {
 	Formats   formatSettings    `topic:"Record formats"`
 	Registry  registrySettings  `topic:"The schema registry"`
 	Functions functionSettings  `topic:"WebAssembly functions"`
+	Tables    tableSettings     `topic:"Tables and GeoIP"`
 }
 
 // topics returns a pointer to each topic's struct. They go to envconfig one by one, since it would put the name of

@@ -93,7 +93,7 @@ func TestEverySettingIsReadUnderItsListedName(t *testing.T) {
 		}
 		user, password := cfg.SchemaRegistry.Login()
 		return fmt.Sprint(warnings, cfg.Query, cfg.Timing.Expression, cfg.Formats, cfg.Functions, user, password,
-			cfg.Kafka.ClientID, cfg.Kafka.Fetch, cfg.Kafka.ServerName, cfg.LivePrefix)
+			cfg.Kafka.ClientID, cfg.Kafka.Fetch, cfg.Kafka.ServerName, cfg.LivePrefix, cfg.GeoIPFile)
 	}
 	// These are only used once other settings are set, and the tests of logins cover them.
 	dependent := []string{
