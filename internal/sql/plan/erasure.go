@@ -19,6 +19,25 @@ type SubjectPlaces struct {
 	InKeys, InValues []int
 	// OfKeys has, for each of the stage's Keys, the part that it is, or else -1.
 	OfKeys []int
+
+	// areAlternatives means that each part names the whole subject.
+	areAlternatives bool
+}
+
+// Deciding returns those of a subject's named parts that a row of the stage must match. That is all of them, unless the
+// plan stitches. Then it is only the first that the stage has, in its keys if possible.
+func (p SubjectPlaces) Deciding(named []int) []int {
+	if !p.areAlternatives {
+		return named
+	}
+	for _, places := range [][]int{p.InKeys, p.InValues} {
+		for i, part := range named {
+			if places[part] >= 0 {
+				return named[i : i+1]
+			}
+		}
+	}
+	return named
 }
 
 // SubjectParts returns the parts of a subject. A query that holds nothing for any key has none.

@@ -44,6 +44,9 @@ type Plan struct {
 	RequiredParts []int
 	OptionalParts []OptionalPart
 
+	// Tables are what the query joins, in the order of their first joins.
+	Tables []*Table
+
 	// Stages run one after another, each on the results of the stage before. There is at least one.
 	Stages []Stage
 	Output Output
@@ -66,7 +69,8 @@ func (p *Plan) Stateless() bool { return p.Stages[0].Kind == Passing && len(p.St
 
 // WaitsForTime reports whether any result comes out only once the watermark has moved.
 func (p *Plan) WaitsForTime() bool {
-	return slices.ContainsFunc(p.Stages, func(s Stage) bool { return s.HasWindow() || s.Kind == Analyzing })
+	waits := func(s Stage) bool { return s.HasWindow() || s.Kind == Analyzing || s.Kind == Stitching }
+	return slices.ContainsFunc(p.Stages, waits)
 }
 
 // KeyedByRecordKey reports whether the first stage's only key is the Kafka record's key.
@@ -92,6 +96,8 @@ type Unnest struct {
 	// Computed are the expressions that are needed after this UNNEST, and are the same for all elements.
 	// Results has the input that holds the value of each.
 	Computed, Results []*expr.Expr
+	// IsLast is the input that says whether an event is the last that its array gives. It is nil if nothing reads that.
+	IsLast *expr.Expr
 }
 
 func (u Unnest) String() string {
@@ -109,6 +115,7 @@ const (
 	Aggregating Kind = iota // aggregates by key, and perhaps by window
 	Analyzing               // adds the values of window functions to each row
 	Passing                 // is the only stage of a query that only filters and projects
+	Stitching               // adds the person to each event
 )
 
 // Stage is one operator, with what goes into it and what comes out.
@@ -136,6 +143,7 @@ type Stage struct {
 	Fixed      windowspec.Fixed
 	Aggregates []aggregate.Spec // sorted by spelling, so that state does not depend on the order of SELECT
 	Over       windowspec.Over
+	Stitch     Stitch
 
 	// Having filters the stage's results, whose columns result_columns.go lists. It is nil if all are kept.
 	Having *expr.Expr
@@ -162,8 +170,11 @@ func (s *Stage) KeyPartsOf(earlier *Stage) (parts []int, sharesKey bool) {
 
 // Columns returns the number of columns in the stage's results.
 func (s *Stage) Columns() int {
-	if s.Kind == Aggregating {
+	switch s.Kind {
+	case Aggregating:
 		return FirstKeyColumn + len(s.Keys) + len(s.Aggregates)
+	case Stitching:
+		return s.PersonUserColumn() + 1
 	}
 	return FirstValueColumn + len(s.Values) + len(s.Over.Calls())
 }
@@ -182,6 +193,6 @@ type Output struct {
 	MayCap bool
 	// Start, End and ID are set if the window and the id of a result come from a stage before the last.
 	Start, End, ID *expr.Expr
-	// Key is the Kafka key of a result if the stage has no key of its own, and otherwise nil.
+	// Key is the Kafka key of a result if the stage has no key of its own or is Stitching, and otherwise nil.
 	Key *expr.Expr
 }

@@ -13,7 +13,8 @@ const (
 // FirstKeyColumn is where the results of an Aggregating stage go on: with the key's parts, and then the aggregates.
 const FirstKeyColumn = commonColumns
 
-// The results of any other stage go on with the row's time, the stage's Values, and then its window functions.
+// The results of any other stage go on with the row's time, the stage's Values, and then its window functions, or
+// else person and person_user.
 const (
 	TimeColumn = commonColumns + iota
 	FirstValueColumn
