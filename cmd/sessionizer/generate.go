@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -118,8 +119,8 @@ func generateFlags(args []string) (generate.Options, generate.Topic, error) {
 
 func checkGenerateFlags(options generate.Options, topic string, given map[string]bool) error {
 	switch {
-	case options.Kind != generate.Clickstream && options.Kind != generate.Counter:
-		return config.Errorf("--kind is %s or %s, and not %q", generate.Clickstream, generate.Counter, options.Kind)
+	case !slices.Contains(generate.Kinds, options.Kind):
+		return config.Errorf("--kind is clickstream, journeys or counter, and not %q", options.Kind)
 	case given["rate"] && given["delay"]:
 		return config.Errorf("--rate and --delay both set the pace; give one")
 	case given["topic"] && !config.IsTopicName(topic):

@@ -25,7 +25,7 @@ Commands
   generate                 Write made-up events to stdout, with the key user_id and the time ts.
     --topic NAME           Write to this topic at SESSIONIZER_BROKERS instead.
     --partitions N         The partitions of the topic, if it has to be created. Default 3.
-    --kind KIND            clickstream, the default, or counter.
+    --kind KIND            clickstream, the default; journeys, with logins and devices; or counter.
     --rate N, --delay D    Run live, with N events a second, or D between two. Default 10 a second.
     --count N              Exit after N events. With no rate or delay: a history up to now, at once.
     --start TIME           The first event's time. With --seed, the bytes are repeatable.

@@ -24,7 +24,7 @@ func TestGenerateAndPreviewRefuseWrongFlags(t *testing.T) {
 		"generate --late 5":               "from 0 to 1",
 		"generate --late-by 1m":           "needs --late",
 		"generate --late 0.1 --late-by 0": "above zero",
-		"generate --kind clicks":          "clickstream or counter",
+		"generate --kind clicks":          "clickstream, journeys or counter",
 		"generate --start yesterday":      "use a time",
 		"generate --visitors 0":           "from 1 to",
 		"generate --partitions 2":         "needs --topic",

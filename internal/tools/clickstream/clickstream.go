@@ -1,5 +1,6 @@
-// Package clickstream generates the page views of an imaginary web shop, for
-// the demo, the benchmark and tests. One seed always gives the same events.
+// Package clickstream generates the events of an imaginary web shop, for generate, the demo, the benchmarks and tests.
+// A Generator's events all name their user. Those of Journeys name a device, and a user only after a login. One seed
+// always gives the same events.
 package clickstream
 
 import (

@@ -42,7 +42,7 @@ func parseEvents(t *testing.T, text string) (events []event) {
 }
 
 func TestASeedAndAStartFixTheBytes(t *testing.T) {
-	for _, options := range []Options{{}, {Live: true, Rate: 1e5}, {Live: true, Rate: math.Inf(1)}} {
+	for _, options := range []Options{{}, {Kind: Journeys}, {Live: true, Rate: 1e5}, {Live: true, Rate: math.Inf(1)}} {
 		options.Count = 500
 		options.Start = &epoch
 		options.Disorder = time.Second

@@ -10,14 +10,18 @@ import (
 	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
-// Kind is what the events look like. Every kind has a user_id and a ts.
+// Kind is what the events look like. Every kind has a ts.
 type Kind string
 
 // The kinds.
 const (
 	Clickstream Kind = "clickstream"
+	Journeys    Kind = "journeys"
 	Counter     Kind = "counter"
 )
+
+// Kinds lists every Kind.
+var Kinds = []Kind{Clickstream, Journeys, Counter}
 
 // MaxVisitors bounds Options.Visitors, and so the memory that a stream takes.
 const MaxVisitors = 10_000_000
@@ -67,9 +71,13 @@ func newStream(options Options, now time.Time) *stream {
 		s.Start = new(now.Add(-s.sinceStart(s.Count - 1)))
 	}
 
-	if s.Kind == Counter {
+	switch s.Kind {
+	case Counter:
 		s.eventAt = (&counter{users: int64(visitors)}).nextAt
-	} else {
+	case Journeys:
+		journeys := clickstream.NewJourneys(clickstream.JourneyOptions{Seed: s.Seed, Visitors: visitors})
+		s.eventAt = func(at time.Time) clickstream.Event { return journeys.NextAt(at).Event }
+	default:
 		clicks := clickstream.Options{Seed: s.Seed, Visitors: visitors, EventsPerVisit: eventsPerVisit}
 		s.eventAt = clickstream.New(clicks).NextAt
 	}

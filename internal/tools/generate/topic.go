@@ -29,7 +29,7 @@ type Topic struct {
 	Logger        *slog.Logger
 }
 
-// Open creates the topic if it is missing, and returns a Sink for it. A record's key is its user.
+// Open creates the topic if it is missing, and returns a Sink for it. A record's key is its user or device.
 // Its timestamp is the time of writing, so that the topic's retention does not delete a history at once.
 func (t Topic) Open(ctx context.Context) (Sink, error) {
 	warnings := logging.NewThrottle(t.Logger)
