@@ -13,24 +13,26 @@ type Concern string
 
 // The concerns of a value for which an expression gives NULL, or which an aggregate leaves out.
 const (
-	NotANumber  Concern = "not_a_number"
-	NotATime    Concern = "not_a_time"
-	NotABoolean Concern = "not_a_boolean"
-	UnknownZone Concern = "unknown_zone"
-	OutOfRange  Concern = "out_of_range"
-	TooLong     Concern = "too_long"
+	NotANumber   Concern = "not_a_number"
+	NotATime     Concern = "not_a_time"
+	NotABoolean  Concern = "not_a_boolean"
+	NotAnAddress Concern = "not_an_address"
+	UnknownZone  Concern = "unknown_zone"
+	OutOfRange   Concern = "out_of_range"
+	TooLong      Concern = "too_long"
 )
 
 // Losses lists the concerns that mean that a value was lost.
-var Losses = []Concern{NotANumber, NotATime, NotABoolean, UnknownZone, OutOfRange, TooLong}
+var Losses = []Concern{NotANumber, NotATime, NotABoolean, NotAnAddress, UnknownZone, OutOfRange, TooLong}
 
 var causes = map[Concern]string{
-	NotANumber:  "a value is no number",
-	NotATime:    "a value is no time",
-	NotABoolean: "a value is neither true nor false",
-	UnknownZone: "a value names no time zone",
-	OutOfRange:  "a value is out of range",
-	TooLong:     "text would be over 16 MiB",
+	NotANumber:   "a value is no number",
+	NotATime:     "a value is no time",
+	NotABoolean:  "a value is neither true nor false",
+	NotAnAddress: "a value is no IP address or range",
+	UnknownZone:  "a value names no time zone",
+	OutOfRange:   "a value is out of range",
+	TooLong:      "text would be over 16 MiB",
 }
 
 // Cause says in words why a value was lost. It is empty for a Concern that is not among the Losses.

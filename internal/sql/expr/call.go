@@ -22,6 +22,7 @@ type call struct {
 
 	takesNulls bool // see the trait
 	opaque     bool // see the trait
+	packs      bool // see the trait
 	chooses    bool // whether the result is one of the arguments
 
 	explain explainer // nil if a NULL result is never a Loss
@@ -66,6 +67,7 @@ func (f function) bind(name string, s *site) (*call, error) {
 		newBatch:   f.newBatch,
 		takesNulls: f.has(takesNulls),
 		opaque:     f.has(opaque),
+		packs:      f.has(packs),
 		explain:    f.explain,
 		site:       s,
 	}

@@ -58,6 +58,8 @@ const (
 	onBytes
 	// opaque means that the result's text does not show a U+FFFD of an argument, as a hash does not.
 	opaque
+	// packs means that the result is an object, which the kernel gives in the packed form of object.go.
+	packs
 )
 
 func (f function) has(t trait) bool { return f.traits&t != 0 }

@@ -27,6 +27,8 @@ type Evaluator struct {
 	batched bool        // whether the call, or any call beneath it, has a batchKernel
 	shared  *sharedCall // nil unless this call has a batchKernel
 	guard   *guard      // nil unless an argument is batched, and the call may not need it
+
+	unpacker *unpacker // nil unless the expression is a call that packs, or one member of such a call
 }
 
 // varyingArgument is an argument of a call that has an Evaluator of its own.
@@ -41,6 +43,14 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if e == nil {
 		return nil
 	}
+	if u := s.newUnpacker(e); u != nil {
+		return &Evaluator{expr: e, scope: s, batched: true, unpacker: u}
+	}
+	return s.newKernelEvaluator(e)
+}
+
+// newKernelEvaluator returns an Evaluator that gives a call's results as its kernel does, even if those are packed.
+func (s *Scope) newKernelEvaluator(e *Expr) *Evaluator {
 	ev := &Evaluator{expr: e, scope: s}
 	if e.call == nil {
 		return ev
@@ -129,6 +139,10 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 		return ev.padded(rows)
 	}
 
+	if ev.unpacker != nil {
+		return ev.evalUnpacked(inputs, rows, wanted)
+	}
+
 	ev.evalArguments(inputs, rows, wanted)
 	if ev.shared != nil {
 		return ev.evalShared(wanted)
@@ -182,8 +196,22 @@ func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
 	for _, arg := range ev.columns {
 		results.RepairLike(arg)
 	}
+	if ev.expr.call.explain != nil {
+		ev.explainNulls(results)
+	}
 	ev.adoptLosses(results)
 	return ev.withMarks(results)
+}
+
+// explainNulls records the losses among the results of a batchKernel.
+func (ev *Evaluator) explainNulls(results *column.Column) {
+	for row := range ev.scope.rows {
+		if results.Kind(row) == value.KindNull {
+			ev.loadArguments(row)
+			concern, blamed := ev.expr.call.loss(ev.args)
+			ev.noteLoss(row, concern, blamed)
+		}
+	}
 }
 
 // noteLoss records a loss in a row, unless the concern is empty.

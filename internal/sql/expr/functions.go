@@ -7,6 +7,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/decimal"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/sql/web"
 )
 
 // functions is the table of built-in functions and operators. A query can call the names in lower case. Operators
@@ -118,7 +119,8 @@ var functions = map[string]function{
 
 	// URLs, in url.go.
 	"url_scheme":   define(1, 1, textType, noLoss, urlPart(urlScheme), onBytes),
-	"url_host":     define(1, 1, textType, noLoss, urlPart(urlHost), onBytes),
+	"url_host":     define(1, 1, textType, noLoss, urlPart(web.URL.Host), onBytes),
+	"url_domain":   define(1, 1, textType, noLoss, urlPart(web.URL.Domain), onBytes),
 	"url_path":     define(1, 1, textType, noLoss, urlPart(urlPath), onBytes),
 	"url_query":    define(1, 1, textType, noLoss, urlPart(urlQuery), onBytes),
 	"url_fragment": define(1, 1, textType, noLoss, urlPart(urlFragment), onBytes),
@@ -126,6 +128,12 @@ var functions = map[string]function{
 	"url_param":    define(2, 2, textType, noLoss, simple(urlParam), onBytes),
 	"url_decode":   define(1, 1, textType, noLoss, simple(urlDecode), onBytes),
 	"url_encode":   define(1, 1, textType, always(record.TooLong), mapText(url.QueryEscape), onBytes, opaque),
+
+	// Visitors and their addresses, in web.go.
+	"user_agent":     define(1, 1, agentType, noLoss, packing(newAgentReader), packs),
+	"traffic_source": define(2, 2, trafficType, noLoss, packing(newTrafficReader), packs, takesNulls),
+	GeoIP:            define(1, 1, placeType, explainAddress, locating(&web.GeoIP{}), packs),
+	"ip_in_range":    define(2, 2, boolType, explainAddress, prepared(prepareInRange)),
 
 	// Reading times, in parse_time.go.
 	"TIMESTAMP":    define(1, 2, timeType, timesAt(0), prepared(castToTimestamp)),

@@ -125,6 +125,8 @@ var examples = []struct{ function, args, want string }{
 
 	{"url_scheme", `"HTTPS://a.example"`, `"https"`},
 	{"url_host", `"//user@A.example:80/x"`, `"a.example"`},
+	{"url_domain", `"https://WWW.Shop.co.uk.:8443/x"`, `"shop.co.uk"`},
+	{"url_domain", `"http://192.0.2.1/"`, `null`},
 	{"url_path", `"https://a.example/100%?q"`, `"/100%"`},
 	{"url_query", `"/x?q=1#f"`, `"q=1"`},
 	{"url_fragment", `"/x?q=1#f"`, `"f"`},
@@ -132,6 +134,18 @@ var examples = []struct{ function, args, want string }{
 	{"url_param", `"/x?p=1&q=a+b","q"`, `"a b"`},
 	{"url_decode", `"a%ff"`, `"a%ff"`},
 	{"url_encode", `"a&b"`, `"a%26b"`},
+
+	{"user_agent", `"curl/8.5.0"`, `{"browser":null,"os":null,"device":null,"bot":true}`},
+	{"user_agent", `""`, `null`},
+	{"traffic_source", `null,null`, `{"source":"(direct)","medium":"(none)","campaign":null,"channel":"Direct"}`},
+	{"traffic_source", `"/?gclid=1&utm_campaign=%22A%22",null`,
+		`{"source":"google","medium":"cpc","campaign":"\"A\"","channel":"Paid Search"}`},
+	{GeoIP, `"10.0.0.1"`, `null`},
+	{GeoIP, `"localhost"`, `null not_an_address`},
+	{"ip_in_range", `"::ffff:10.1.2.3","10.0.0.0/8"`, `true`},
+	{"ip_in_range", `"2001:db8::1","10.0.0.0/8"`, `false`},
+	{"ip_in_range", `"10.1.2","10.0.0.0/8"`, `null not_an_address`},
+	{"ip_in_range", `"10.1.2.3",null`, `null`},
 
 	{"TIMESTAMP", sunday + `,0`, `"2026-03-01T10:20:30Z"`},
 	{"TIMESTAMP", `"soon"`, `null not_a_time`},
@@ -252,6 +266,7 @@ func TestWrongCallsAreRefused(t *testing.T) {
 		{"regexp_like", `"a","a","x"`, "the flags are g, i, m and s"},
 		{"regexp_extract", `"a","(a)",2`, "the group must be a constant from 0 to 1"},
 		{"regexp_replace", `"a","a","\\1"`, "the pattern has no group 1"},
+		{"ip_in_range", `"10.0.0.1","10.0.0.0/33"`, `"10.0.0.0/33" is no range of IP addresses`},
 		{"date_trunc", `"fortnight",0`, `the unit "fortnight" is none of day, hour`},
 		{"hour", `0,"Mars/Olympus"`, `unknown time zone "Mars/Olympus"`},
 	} {
