@@ -66,6 +66,9 @@ func newFunction(call *windowspec.Call, hasWindow bool) *function {
 	f.accumulators.Grow(1)
 
 	switch {
+	case spec.Name == aggregate.Funnel:
+		f.newSlider = func() slider { return &funnelSlider{ordered: aggregate.NewFunnelFrame(spec)} }
+		return f // an accumulator keeps less than the rows of a frame that only grows
 	case spec.Collects() || spec.Name == "approx_distinct":
 		f.newSlider = func() slider { return newCollector(f) }
 	case spec.Name == "approx_quantile":
@@ -174,7 +177,7 @@ func (f *function) accumulate(accumulator uint32, rows *sortedRows, from, to int
 		for i, arg := range f.Args {
 			f.args[i] = rows.read(row, arg)
 		}
-		f.accumulators.AddRow(accumulator, row, f.args)
+		f.accumulators.AddRow(accumulator, rows.time(row), row, f.args)
 	}
 }
 
@@ -189,9 +192,7 @@ func (f *function) slide(rows *sortedRows, frame *frameState) value.Marked {
 	size := frame.to - frame.from
 	isSmall := f.newSlider == nil && size <= smallFrame
 	if size <= 0 || isSmall {
-		f.accumulators.Clear(resultSlot)
-		f.accumulate(resultSlot, rows, frame.from, frame.to)
-		return f.accumulators.Result(resultSlot)
+		return f.aggregateAfresh(rows, frame)
 	}
 
 	if frame.slider == nil {
@@ -202,4 +203,11 @@ func (f *function) slide(rows *sortedRows, frame *frameState) value.Marked {
 		}
 	}
 	return frame.slider.slide(f, rows, frame)
+}
+
+// aggregateAfresh returns the aggregate of a frame, and keeps nothing for the next frame.
+func (f *function) aggregateAfresh(rows *sortedRows, frame *frameState) value.Marked {
+	f.accumulators.Clear(resultSlot)
+	f.accumulate(resultSlot, rows, frame.from, frame.to)
+	return f.accumulators.Result(resultSlot)
 }

@@ -7,8 +7,8 @@ import (
 // Cap bounds a collection.
 //
 // array_agg keeps the longest run of its first values that is within both bounds. count(DISTINCT x) stops counting
-// at Values, and beyond Bytes it keeps digests in place of long values. Neither result depends on the order in which
-// rows arrive, nor on merges.
+// at Values, and beyond Bytes it keeps digests in place of long values. funnel shares Values evenly among its
+// steps, each of which keeps its first events. No result depends on the order in which rows arrive, nor on merges.
 type Cap struct {
 	Values int
 	Bytes  int // counts the values' text or, with DISTINCT, their distinct keys
@@ -16,8 +16,9 @@ type Cap struct {
 
 // The caps, which docs/sql.md states.
 var (
-	arrayCap = Cap{Values: 100_000, Bytes: 8 << 20}
-	countCap = Cap{Values: 1_000_000, Bytes: 8 << 20}
+	arrayCap  = Cap{Values: 100_000, Bytes: 8 << 20}
+	countCap  = Cap{Values: 1_000_000, Bytes: 8 << 20}
+	funnelCap = Cap{Values: 1_000_000}
 )
 
 // Allows reports whether a number of values, with a total size in bytes, is within the Cap. Both bounds are inclusive.

@@ -38,6 +38,8 @@ func TestMalformedStateIsAnError(t *testing.T) {
 		{"too large a scale", spec("sum", inputX), "042702"},
 		{"digits that are no number", spec("sum", inputX), "050178"},
 		{"a count beyond the data", spec("array_agg", inputX), "ffffffff0f"},
+		{"a step too many", threeSteps.spec(), "0001080000"},
+		{"an overflow of a step too many", threeSteps.spec(), "0800"},
 		{"another precision", spec("approx_distinct", inputX), "0114020a000100000000000000000000000000000000"},
 		{"a run of bins far out of range", median, "0ca0020d018080808080010202"},
 		{"a single bin far out of range", median, "0aa0020901808080808001"},

@@ -14,8 +14,9 @@ import (
 // definition holds all that is known about one aggregate function.
 type definition struct {
 	aliases []string
-	// args is the number of arguments.
-	args int
+	// args is the number of arguments. If takesOneMore, a call may have another.
+	args         int
+	takesOneMore bool
 	// check validates constant arguments. It may be nil.
 	check func(Spec) error
 	// returns gives the type of the result.
@@ -173,6 +174,14 @@ var definitions = map[string]definition{
 		plain:     newApproxQuantile,
 		needs:     record.NotANumber,
 		keepsUnit: true,
+	},
+	Funnel: {
+		args:         2,
+		takesOneMore: true,
+		returns:      funnelType,
+		plain:        newFunnel,
+		collects:     true,
+		limit:        funnelCap,
 	},
 }
 

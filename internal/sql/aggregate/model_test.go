@@ -21,6 +21,11 @@ type model func(events []event) value.Value
 // storedEvents are the events whose stored state the table pins.
 var storedEvents = eventsOf(value.Int(3), value.Null, value.ParseNumber("0.5"), value.Int(3), value.Int(0))
 
+var (
+	threeSteps     = funnelModel{steps: 3}
+	threeStepsSoon = funnelModel{steps: 3, within: 2}
+)
+
 // aggregates has a case for each accumulator.
 var aggregates = []struct {
 	spec  aggregate.Spec
@@ -96,6 +101,8 @@ var aggregates = []struct {
 		tolerance: 0.0101,
 		stored:    "26a08440840000000000001a408800000000000000008c00000000000008400402090345b20100",
 	},
+	{spec: threeSteps.spec(), model: threeSteps.bruteForce, stored: "0002030000020606"},
+	{spec: threeStepsSoon.spec(), model: threeStepsSoon.bruteForce, stored: "0002030000030606"},
 }
 
 func countOf(events []event) value.Value { return value.Int(int64(len(events))) }
@@ -244,13 +251,13 @@ func TestASingleAgreesWithTheModels(t *testing.T) {
 		single := aggregate.NewSingle(c.spec)
 		single.Grow(1)
 		for i, e := range events {
-			args := []value.Value{e.x, e.y}
+			args := []value.Value{e.x, e.y, value.Null}
 			for j, arg := range c.spec.Args {
 				if constant, ok := arg.Value(); ok {
 					args[j] = constant
 				}
 			}
-			single.AddRow(0, i, args)
+			single.AddRow(0, e.time, i, args)
 		}
 
 		want := c.model(usable(c.spec, events))

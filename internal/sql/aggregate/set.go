@@ -181,7 +181,11 @@ func (s *Set) ResultSize(slot uint32) int {
 		size += acc.encodedSize(slot)
 	}
 	for _, acc := range s.incrementals {
-		if _, isCount := acc.(*distinctCount); !isCount {
+		switch acc := acc.(type) {
+		case *distinctCount:
+		case *funnel:
+			size += acc.resultSize(slot)
+		default:
 			size += acc.encodedSize(slot)
 		}
 	}

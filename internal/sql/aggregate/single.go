@@ -10,13 +10,16 @@ type Single struct {
 	*Set
 	in  input
 	row [1]Row
+	// readsTimes is false if the rows' positions alone order them.
+	readsTimes bool
 }
 
 // NewSingle returns a Single with no slots. It does not apply the spec's Filter.
 func NewSingle(spec Spec) *Single {
 	s := &Single{
-		Set: NewSet([]Spec{spec}),
-		in:  input{times: []int64{0}, positions: []int64{0}},
+		Set:        NewSet([]Spec{spec}),
+		in:         input{times: []int64{0}, positions: []int64{0}},
+		readsTimes: spec.Name == Funnel,
 	}
 	for range spec.Args {
 		s.in.args = append(s.in.args, new(column.Column))
@@ -24,8 +27,9 @@ func NewSingle(spec Spec) *Single {
 	return s
 }
 
-// AddRow accumulates one row, unless an argument is NULL. position orders the row among the slot's rows.
-func (s *Single) AddRow(slot uint32, position int, args []value.Value) {
+// AddRow accumulates one row, unless an argument is NULL. position orders the row among the slot's rows. Only a
+// funnel reads the time, and orders the rows by that first.
+func (s *Single) AddRow(slot uint32, time int64, position int, args []value.Value) {
 	for i, arg := range s.in.args {
 		if args[i].IsNull() {
 			return
@@ -36,6 +40,9 @@ func (s *Single) AddRow(slot uint32, position int, args []value.Value) {
 
 	s.row[0].Slot = slot
 	s.in.positions[0] = int64(position)
+	if s.readsTimes {
+		s.in.times[0] = time
+	}
 	s.accumulators[0].add(s.row[:], &s.in)
 }
 

@@ -42,7 +42,8 @@ func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (
 		}
 	}
 	countsRows := s.Name == "count" && len(args) == 0 && !distinct
-	if len(args) != d.args && !countsRows {
+	hasOptional := d.takesOneMore && len(args) == d.args+1
+	if len(args) != d.args && !countsRows && !hasOptional {
 		return s, fmt.Errorf("%s takes %s, not %d", name, describeArity(d.args), len(args))
 	}
 	if distinct && d.distinct == nil {

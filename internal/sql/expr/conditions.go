@@ -55,6 +55,8 @@ func newColumnKernel(e *Expr) columnKernel {
 		return negateColumn
 	case e.text == "IS NULL":
 		return findNulls
+	case e.text == Steps:
+		return packStepColumns
 	}
 	return nil
 }
