@@ -175,7 +175,8 @@ func TestAFailureDropsOnlyItsRow(t *testing.T) {
 	if seen := strings.Join(function.seen, ","); got != `1,null,3` || seen != `1,13,3,1,3` {
 		t.Errorf("the batch gives %s with calls for %s", got, seen)
 	}
-	if failures := scope.Failures(); !slices.Equal(failures, []Failure{{Row: 1, Message: "f(): unlucky"}}) {
+	unlucky := Failure{Row: 1, Reason: record.FunctionFailed, Message: "f(): unlucky"}
+	if failures := scope.Failures(); !slices.Equal(failures, []Failure{unlucky}) {
 		t.Errorf("the failures are %v", failures)
 	}
 }

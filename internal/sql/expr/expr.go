@@ -21,6 +21,7 @@ type Expr struct {
 	// At most one of constant and call is set. An input has neither.
 	constant *value.Value
 	call     *call
+	lookup   *lookup // set in a call that reads a table
 
 	text string // an input's name, or a call's function
 	size int    // for a call, the approximate length of its spelling
@@ -77,5 +78,6 @@ func (e *Expr) WithArgs(replace func(*Expr) *Expr) *Expr {
 
 	replaced := c.toExpr(e.text, e.Type)
 	replaced.Times = e.Times
+	replaced.lookup = e.lookup
 	return replaced
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
@@ -19,17 +20,21 @@ type Scope struct {
 	// CallBudget is how long one call of a user's function may take over a batch before the batch is cut short. Zero
 	// means no limit. The time is measured by External.Now.
 	CallBudget time.Duration
+	// CountsLookupsLater suits a caller that may evaluate a batch's last rows again. It must then call CountLookups.
+	CountsLookupsLater bool
 
 	calls    map[string]*sharedCall // by spelling
 	rows     int                    // how many rows of the batch count
 	dropped  []bool                 // by row; kept only if there are calls
+	lookups  []*sharedLookup
 	failures []Failure
 	losses   []Loss
 }
 
-// Failure is a row for which a function failed.
+// Failure is a row for which a function or a lookup failed.
 type Failure struct {
 	Row     int
+	Reason  record.Reason
 	Message string
 }
 
@@ -47,6 +52,10 @@ func (s *Scope) Begin(rows int) {
 	s.dropped = append(s.dropped[:0], make([]bool, rows)...)
 	s.failures = s.failures[:0]
 	for _, c := range s.calls {
+		if c.lookup != nil {
+			c.lookup.used = 0
+			continue
+		}
 		c.values.Reset()
 		c.at = append(c.at[:0], make([]int32, rows)...)
 	}
@@ -81,6 +90,10 @@ type sharedCall struct {
 	kernel batchKernel
 	now    func() time.Time // the clock of a user's function, or nil
 
+	// A call that reads a table has these two fields, and uses no other.
+	lookup *sharedLookup
+	column int
+
 	values column.Column // the results, in the order in which they were computed
 	at     []int32       // for each row, 1 + the index of its result in values, or 0 if it has none yet
 
@@ -104,6 +117,10 @@ func (s *Scope) share(e *Expr) *sharedCall {
 	if f := e.call.external; f != nil {
 		c.now = f.Now
 	}
+	if e.IsLookup() {
+		c.lookup = s.shareLookup(e)
+		c.column = e.lookup.column
+	}
 
 	if s.calls == nil {
 		s.calls = map[string]*sharedCall{}
@@ -114,6 +131,10 @@ func (s *Scope) share(e *Expr) *sharedCall {
 
 // eval returns a call's values for the wanted rows, either in its cache or in out. The other rows may be NULL.
 func (s *Scope) eval(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
+	if c.lookup != nil {
+		return s.evalLookup(c, args, wanted, out)
+	}
+
 	c.pending = c.pending[:0]
 	for row := range s.rows {
 		if c.at[row] == 0 && !s.dropped[row] && (wanted == nil || wanted[row]) {
@@ -167,7 +188,8 @@ func (s *Scope) run(c *sharedCall, args []*column.Column) {
 
 		if err := c.kernel(args, done, len(c.pending), &c.values); err != nil {
 			row := c.pending[c.values.Len()-first]
-			s.failures = append(s.failures, Failure{Row: row, Message: c.name + "(): " + err.Error()})
+			message := c.name + "(): " + err.Error()
+			s.failures = append(s.failures, Failure{Row: row, Reason: record.FunctionFailed, Message: message})
 			s.dropped[row] = true
 			c.values.Append(value.Null)
 		}

@@ -1,0 +1,142 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/sessionizer/sessionizer/internal/data/column"
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
+)
+
+// Progress is what AddRecords has done.
+type Progress struct {
+	// Records counts the first records, which have been dealt with.
+	Records int
+	// Waiting is the schema that the next record needs, or nil.
+	Waiting *format.Pending
+	// Rejected lists the bad records by their indexes. They have changed nothing. It is valid until the next call.
+	Rejected []decode.Unread
+}
+
+// recordReader decodes records into a table's fields.
+type recordReader struct {
+	decoder *decode.Decoder
+
+	// These describe the batch that was decoded last.
+	fields   []column.Column
+	kinds    []recordKind
+	rejected []decode.Unread
+
+	// These are buffers for one chunk.
+	places   []int64
+	versions []Version
+}
+
+type recordKind uint8
+
+const (
+	rowRecord recordKind = iota
+	emptyRecord
+	badRecord
+)
+
+// changeFields show Debezium's record of a delete. They follow a topic's own fields.
+var changeFields = []format.Field{
+	{Path: format.Path{{Name: "op"}}, Optional: true},
+	{Path: format.Path{{Name: "source"}, {Name: "ts_ms"}}, Optional: true},
+	{Path: format.Path{{Name: "__deleted"}}, Optional: true},
+}
+
+func newRecordReader(spec *Spec, in format.Input) *recordReader {
+	fields := spec.Fields
+	if !spec.IsFile {
+		fields = slices.Concat(fields, changeFields)
+	}
+	return &recordReader{decoder: decode.NewDecoder(in, fields)}
+}
+
+// read decodes the records from an index on, as far as one batch goes, and returns how many it has decoded.
+func (r *recordReader) read(from record.Partition, records []record.Record, first int) (int, *format.Pending) {
+	batch, unread, waiting := r.decoder.Decode(from, records[first:min(first+chunkRows, len(records))])
+	r.fields = batch.Columns
+	r.kinds = append(r.kinds[:0], make([]recordKind, batch.Rows)...)
+	for _, u := range unread {
+		if u.Reason == "" {
+			r.kinds[u.Row] = emptyRecord
+			continue
+		}
+		r.kinds[u.Row] = badRecord
+		r.rejected = append(r.rejected, decode.Unread{Row: first + u.Row, Rejection: u.Rejection})
+	}
+	return batch.Rows, waiting
+}
+
+// isDeletion reports whether a row of a topic's batch is a tombstone, or is Debezium's record of a delete: either the
+// whole change event, or the row that its transformation ExtractNewRecordState has rewritten.
+func (r *recordReader) isDeletion(row int) bool {
+	change := r.fields[len(r.fields)-len(changeFields):]
+	isDeleteEvent := change[0].Text(row) == "d" && change[1].Kind(row) != value.KindNull
+	isRewritten := change[2].Kind(row) != value.KindNull && change[2].At(row).IsTrue()
+	return r.kinds[row] == emptyRecord || isDeleteEvent || isRewritten
+}
+
+// AddRecords adds a row to a file's contents for each record, whose Offset is its place. To a topic's contents it adds
+// a version for each record. A partition's records must come in the order of their offsets.
+//
+// It deals with all the records, unless one waits for its schema or there is an error. The error is a *DuplicateError
+// or a *TooLargeError. After the latter, a topic's Loader can go on under a higher limit.
+func (l *Loader) AddRecords(from record.Partition, records []record.Record) (progress Progress, err error) {
+	l.records.rejected = l.records.rejected[:0]
+	for progress.Records < len(records) && progress.Waiting == nil && err == nil {
+		var rows int
+		rows, progress.Waiting = l.records.read(from, records, progress.Records)
+		err = l.addDecoded(from, records[progress.Records:][:rows])
+		progress.Records += rows
+	}
+	progress.Rejected = l.records.rejected
+	return progress, err
+}
+
+// addDecoded adds the records that have just been decoded.
+func (l *Loader) addDecoded(from record.Partition, records []record.Record) error {
+	for done := 0; done < len(records); {
+		chunk := records[done:][:l.packer.pack(l.records.fields, done, len(records))]
+		if !l.table.IsFile {
+			l.addPackedVersions(from.Number, l.records.versionsOf(chunk, done))
+			clear(l.records.versions) // they point into the records
+		} else if err := l.addPacked(l.records.placesOf(chunk, done)); err != nil {
+			return err
+		}
+		done += len(chunk)
+	}
+	return l.checkLimit()
+}
+
+// placesOf returns the places of a file's records, which are those of the batch from a row on.
+func (r *recordReader) placesOf(chunk []record.Record, first int) []int64 {
+	r.places = r.places[:0]
+	for i := range chunk {
+		place := chunk[i].Offset
+		if r.kinds[first+i] != rowRecord {
+			place = noRow
+		}
+		r.places = append(r.places, place)
+	}
+	return r.places
+}
+
+// versionsOf describes a topic's records, which are those of the batch from a row on.
+func (r *recordReader) versionsOf(chunk []record.Record, first int) []Version {
+	r.versions = r.versions[:0]
+	for i := range chunk {
+		r.versions = append(r.versions, Version{
+			Key:     chunk[i].Key,
+			Time:    chunk[i].Time,
+			Deleted: r.isDeletion(first + i),
+			isBad:   r.kinds[first+i] == badRecord,
+		})
+	}
+	return r.versions
+}
