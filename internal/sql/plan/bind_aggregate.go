@@ -43,11 +43,7 @@ func (b *binder) bindAggregateSpec(n *parse.Node, bindArg bindFunc) aggregate.Sp
 		filter = bindArg(n.Filter)
 	}
 
-	nodes := n.Args
-	if n.Name == "count" && len(nodes) == 1 && nodes[0].Kind == parse.KindStar {
-		nodes = nil
-	}
-	args := bindAll(nodes, bindArg)
+	args := bindAggregateArguments(n, bindArg)
 	for i, arg := range args {
 		if filter != nil && arg.CallsExternal() {
 			args[i] = mustCall("CASE", filter, arg) // so that the user's function is not called for the other rows
@@ -63,6 +59,16 @@ func (b *binder) bindAggregateSpec(n *parse.Node, bindArg bindFunc) aggregate.Sp
 		spec.Times = b.timeFormatOf(args[len(args)-1])
 	}
 	return spec
+}
+
+func bindAggregateArguments(n *parse.Node, bindArg bindFunc) []*expr.Expr {
+	switch {
+	case n.Name == aggregate.Funnel:
+		return bindFunnelArguments(n, bindArg)
+	case n.Name == "count" && len(n.Args) == 1 && n.Args[0].Kind == parse.KindStar:
+		return nil
+	}
+	return bindAll(n.Args, bindArg)
 }
 
 // restoreNulls undoes expr.KeepNull on the result of an aggregate that has RESPECT NULLS. The result of array_agg

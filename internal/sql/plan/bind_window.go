@@ -145,11 +145,15 @@ func (b *windowBinder) bindTimeArgument(call, argument *parse.Node, rows *relati
 
 // bindDuration binds an argument that must be a constant duration. what names the argument in a message.
 func (b *windowBinder) bindDuration(n *parse.Node, what string) time.Duration {
+	return bindDuration(n, what, b.bindArg)
+}
+
+func bindDuration(n *parse.Node, what string, bindArg bindFunc) time.Duration {
 	if isDoubleQuotedDuration(n) {
 		parse.Fail(n.At, "a duration takes single quotes; double ones make it a field's name")
 	}
 
-	v, _ := b.bindArg(n).Value()
+	v, _ := bindArg(n).Value()
 	text := v.String()
 	if v.Kind == value.KindInterval {
 		text += "s"
