@@ -77,6 +77,7 @@ func (b *binder) decodesPaths(part format.RecordPart) bool {
 // computePath returns an expression that follows a path into a computed value.
 func computePath(n *parse.Node, e *expr.Expr, path format.Path) *expr.Expr {
 	for _, step := range path {
+		checkCall(n, e.CheckStep(step))
 		function, args := e.Parts()
 		switch {
 		case function == "WINDOW":

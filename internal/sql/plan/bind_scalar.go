@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/web"
 )
 
 // bindScalar binds the nodes that mean the same in every clause: literals, operators and scalar functions.
@@ -68,6 +70,10 @@ func (b *binder) bindBuiltInCall(n *parse.Node, args []*expr.Expr) *expr.Expr {
 	checkCall(n, err)
 	if n.IsTryCast {
 		e = e.WithoutLoss()
+	}
+	if n.Name == expr.GeoIP {
+		b.plan.GeoIP = cmp.Or(b.plan.GeoIP, &web.GeoIP{})
+		e = e.WithGeoIP(b.plan.GeoIP)
 	}
 	if e.Lost != "" {
 		b.warn("%s is always NULL: %s", n.At, e.Lost.Cause())

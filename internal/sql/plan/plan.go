@@ -17,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/web"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -46,6 +47,8 @@ type Plan struct {
 
 	// Tables are what the query joins, in the order of their first joins.
 	Tables []*Table
+	// GeoIP is the database that geoip reads, which the caller must load. It is nil if nothing calls geoip.
+	GeoIP *web.GeoIP
 
 	// Stages run one after another, each on the results of the stage before. There is at least one.
 	Stages []Stage
