@@ -17,19 +17,21 @@ const (
 	NotATime     Concern = "not_a_time"
 	NotABoolean  Concern = "not_a_boolean"
 	NotAnAddress Concern = "not_an_address"
+	NoArray      Concern = "not_an_array"
 	UnknownZone  Concern = "unknown_zone"
 	OutOfRange   Concern = "out_of_range"
 	TooLong      Concern = "too_long"
 )
 
 // Losses lists the concerns that mean that a value was lost.
-var Losses = []Concern{NotANumber, NotATime, NotABoolean, NotAnAddress, UnknownZone, OutOfRange, TooLong}
+var Losses = []Concern{NotANumber, NotATime, NotABoolean, NotAnAddress, NoArray, UnknownZone, OutOfRange, TooLong}
 
 var causes = map[Concern]string{
 	NotANumber:   "a value is no number",
 	NotATime:     "a value is no time",
 	NotABoolean:  "a value is neither true nor false",
 	NotAnAddress: "a value is no IP address or range",
+	NoArray:      "a value is no array",
 	UnknownZone:  "a value names no time zone",
 	OutOfRange:   "a value is out of range",
 	TooLong:      "text would be over 16 MiB",

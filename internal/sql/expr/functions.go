@@ -167,6 +167,10 @@ var functions = map[string]function{
 	"array_contains":  define(2, 2, boolType, noLoss, onArray(arrayContains)),
 	"array_to_string": define(2, 2, textType, noLoss, onArray(arrayToString)),
 
+	// Funnels and paths, in journeys.go.
+	Steps:              define(2, MaxSteps, intType, noLoss, simple(packSteps), takesNulls),
+	"collapse_repeats": define(1, 1, firstType, always(record.NoArray), withScratch(collapseRepeats)),
+
 	// Operators with which a stage reads the rows of the stage before it, in planner.go.
 	"WINDOW":    define(2, 2, windowType, noLoss, withScratch(windowObject)),
 	"WINDOW_ID": define(2, 2, textType, noLoss, withScratch(windowID)),

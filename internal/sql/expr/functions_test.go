@@ -177,6 +177,9 @@ var examples = []struct{ function, args, want string }{
 	{"array_contains", `[null,"1"],1`, `true`},
 	{"array_to_string", `[1,null,"a"],"-"`, `"1-a"`},
 
+	{Steps, `true,false,null,"true"`, `9`},
+	{"collapse_repeats", `["a","a","b","a"]`, `["a","b","a"]`},
+
 	{"WINDOW", `0,1000000`, `{"start":"1970-01-01T00:00:00Z","end":"1970-01-01T00:00:01Z"}`},
 	{"WINDOW_ID", `"0",81000000`, `"1f22d2ed33f1d5eea7ffb2df69fa7d54"`},
 	{"MEMBER", `{"a":1},"a"`, `1`},

@@ -156,7 +156,8 @@ func isCondition(function string, index, args int) bool {
 	if function == "CASE" || function == "if" {
 		return !isCaseResult(index, args)
 	}
-	return function == "AND" || function == "OR" || function == "IS TRUE" || function == "IS FALSE"
+	isLogic := function == "AND" || function == "OR" || function == "IS TRUE" || function == "IS FALSE"
+	return isLogic || function == Steps
 }
 
 // affectsResult reports whether a Loss in the argument at an index bears on a call's result. It does not in a branch
