@@ -10,6 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/recordfile"
 )
 
 // chunker cuts one file into chunks, for any number of workers.
@@ -19,7 +20,7 @@ type chunker struct {
 	format    format.Format
 
 	mu         sync.Mutex
-	reader     recordReader
+	reader     recordfile.Reader
 	buffered   []fileRecord // from the reader's last call
 	taken      int          // how many of the buffered records are in chunks
 	err        error        // what follows the buffered records
@@ -44,7 +45,7 @@ type chunk struct {
 
 	// At most one of these follows the records. A rejected record may be still unread, so the source stays locked
 	// until chunker.resume.
-	rejected *rejectedRecord
+	rejected *recordfile.RejectedRecord
 	readErr  error
 }
 
@@ -88,7 +89,7 @@ func (s *chunker) fill(c *chunk) {
 	if s.taken == len(s.buffered) {
 		s.buffered = s.buffered[:0]
 		s.taken = 0
-		s.err = s.reader.read(func(value []byte, line int64) {
+		s.err = s.reader.Read(func(value []byte, line int64) {
 			s.buffered = append(s.buffered, fileRecord{value: value, line: line})
 		})
 	}
@@ -101,7 +102,7 @@ func (s *chunker) fill(c *chunk) {
 		return
 	}
 
-	if rejected, ok := errors.AsType[*rejectedRecord](s.err); ok {
+	if rejected, ok := errors.AsType[*recordfile.RejectedRecord](s.err); ok {
 		c.rejected = rejected
 		s.nextOffset++
 		return
@@ -114,7 +115,7 @@ func (s *chunker) fill(c *chunk) {
 
 // readError adds to an error the place where reading has failed. The chunker must be locked.
 func (s *chunker) readError(err error) error {
-	return fmt.Errorf("reading %s: %w", s.originAt(s.reader.line()), explainReadError(err))
+	return fmt.Errorf("reading %s: %w", s.originAt(s.reader.Line()), recordfile.ExplainError(err))
 }
 
 func (s *chunker) originAt(line int64) origin {
@@ -127,7 +128,7 @@ func (c *chunk) copyRecords(batch []fileRecord, firstOffset int64) {
 	for _, next := range batch {
 		size += len(next.value) + len("\n")
 	}
-	if cap(c.text) > 2*max(size, readBytes) {
+	if cap(c.text) > 2*max(size, recordfile.ReadBytes) {
 		c.text = nil // give back the memory of an unusually long record
 	}
 	c.text = slices.Grow(c.text, size)

@@ -1,7 +1,7 @@
 // Package replay runs a job over files of events, as one partition.
 //
-// It owns the readers of those files, and drives a task.Set with one task. Every rule about time is the task core's:
-// replay only tells the core when the input has ended, as --until-end --flush does.
+// It reads them through package recordfile, and drives a task.Set with one task. Every rule about time is the task
+// core's: replay only tells the core when the input has ended, as --until-end --flush does.
 //
 // If the job has no fixed delay and every input is a regular file, the events are taken in order of time
 // (files.go). Otherwise the inputs are a stream, whose events are applied as they are read.
@@ -13,6 +13,7 @@ package replay
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -25,6 +26,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
+	"github.com/sessionizer/sessionizer/internal/format/recordfile"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/timesort"
@@ -58,6 +60,10 @@ const (
 	// resultBufferBytes holds the results of most chunks, which then take one write.
 	resultBufferBytes = 256 << 10
 )
+
+// readableFiles ends the error for a file that replay cannot read.
+const readableFiles = "replay reads JSON Lines, JSON arrays and Avro container files, gzipped or not; " +
+	"SESSIONIZER_FORMAT=raw_string reads each line as text, and SESSIONIZER_FORMAT=protobuf reads delimited messages"
 
 // partition is the one partition that the files stand for.
 var partition record.Partition
@@ -197,9 +203,12 @@ func (r *replay) readFile(input Input) error {
 	}
 	defer file.Close()
 
-	records, fileFormat, err := openReader(countingReader{Reader: file, bytes: &r.bytesRead}, r.job.Input)
+	records, fileFormat, err := recordfile.Open(countingReader{Reader: file, bytes: &r.bytesRead}, r.job.Input)
+	if errors.Is(err, recordfile.ErrNotText) {
+		err = fmt.Errorf("%w; %s", err, readableFiles)
+	}
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", input.Name, explainReadError(err))
+		return fmt.Errorf("cannot read %s: %w", input.Name, recordfile.ExplainError(err))
 	}
 	if r.workers == nil || fileFormat != r.workerInput {
 		r.replaceWorkers(fileFormat)

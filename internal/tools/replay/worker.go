@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
+	"github.com/sessionizer/sessionizer/internal/format/recordfile"
 	"github.com/sessionizer/sessionizer/internal/task"
 )
 
@@ -257,26 +258,26 @@ func (w *worker) Warn(_ record.Partition, rec *record.Record, warning record.War
 }
 
 // rejectUndecoded applies BAD_DATA to a record that the file's reader has rejected, and that the core never sees.
-func (w *worker) rejectUndecoded(rejected *rejectedRecord) error {
+func (w *worker) rejectUndecoded(rejected *recordfile.RejectedRecord) error {
 	source := w.chunk.source
-	from := source.originAt(rejected.line)
+	from := source.originAt(rejected.Line)
 	if w.job.BadData == engine.Fail {
-		return rejected.why.Stop(from.String())
+		return rejected.Why.Stop(from.String())
 	}
 
 	w.summary.Counts[engine.Bad]++
-	w.noteUnreadable(rejected.why, from)
-	w.Log.Rejected(rejected.why, from.String)
+	w.noteUnreadable(rejected.Why, from)
+	w.Log.Rejected(rejected.Why, from.String)
 
 	deadLetters := w.deadLetters
-	if !w.job.BadData.Keeps(rejected.why.Reason) {
+	if !w.job.BadData.Keeps(rejected.Why.Reason) {
 		deadLetters = newDeadLetterWriter(nil) // the record must still be read past
 	}
-	if rejected.copyTo == nil {
-		deadLetters.write(rejected.why, from, nil)
+	if rejected.CopyTo == nil {
+		deadLetters.write(rejected.Why, from, nil)
 		return nil
 	}
-	err := deadLetters.writeStreamed(rejected.why, from, rejected.copyTo)
+	err := deadLetters.writeStreamed(rejected.Why, from, rejected.CopyTo)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return source.readError(err)
 	}

@@ -1,4 +1,4 @@
-package replay
+package recordfile
 
 import (
 	"encoding/json"
@@ -20,20 +20,20 @@ type readRecord struct {
 }
 
 // readAll returns a reader's records, including those that it rejects, and the error that ends them.
-func readAll(reader recordReader) ([]readRecord, error) {
+func readAll(reader Reader) ([]readRecord, error) {
 	var records []readRecord
 	for {
-		err := reader.read(func(rec []byte, line int64) {
+		err := reader.Read(func(rec []byte, line int64) {
 			records = append(records, readRecord{text: string(rec), line: line})
 		})
 
-		if rejected, ok := errors.AsType[*rejectedRecord](err); ok {
+		if rejected, ok := errors.AsType[*RejectedRecord](err); ok {
 			var rec strings.Builder
 			err = nil
-			if rejected.copyTo != nil {
-				err = rejected.copyTo(&rec)
+			if rejected.CopyTo != nil {
+				err = rejected.CopyTo(&rec)
 			}
-			records = append(records, readRecord{text: rec.String(), line: rejected.line})
+			records = append(records, readRecord{text: rec.String(), line: rejected.Line})
 		}
 		if err != nil {
 			return records, err
@@ -238,7 +238,7 @@ func TestRecordsAreYieldedOnceTheLayoutIsKnown(t *testing.T) {
 		}
 
 		got := 0
-		err = reader.read(func([]byte, int64) { got++ })
+		err = reader.Read(func([]byte, int64) { got++ })
 		if err != nil || got != want || future.Len() < len(notYetWritten) {
 			t.Errorf("%q gave %d records and %v, with %d bytes unread", file, got, err, future.Len())
 		}
@@ -317,7 +317,7 @@ func skipRecords(file string) error {
 		return err
 	}
 	for {
-		if err := reader.read(func([]byte, int64) {}); err != nil {
+		if err := reader.Read(func([]byte, int64) {}); err != nil {
 			return err
 		}
 	}

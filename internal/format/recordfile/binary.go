@@ -1,26 +1,28 @@
-package replay
+package recordfile
 
 import (
 	"encoding/binary"
 	"errors"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
-	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
 // Binary files have no lines, so these readers give each record's number in place of its line.
 
-// containerReader is the recordReader of an Avro container file.
+// recordsPerRead is the most records that one Read yields. It is one batch of the engine's.
+const recordsPerRead = 1024
+
+// containerReader is the Reader of an Avro container file.
 type containerReader struct {
 	container   *avro.Container
 	recordsRead int64
 }
 
-func (c *containerReader) line() int64 { return c.recordsRead + 1 }
+func (c *containerReader) Line() int64 { return c.recordsRead + 1 }
 
-func (c *containerReader) read(yield func(rec []byte, line int64)) error {
-	return c.container.Read(engine.BatchRecords, func(rec []byte) {
+func (c *containerReader) Read(yield func(rec []byte, line int64)) error {
+	return c.container.Read(recordsPerRead, func(rec []byte) {
 		c.recordsRead++
 		yield(rec, c.recordsRead)
 	})
@@ -28,7 +30,7 @@ func (c *containerReader) read(yield func(rec []byte, line int64)) error {
 
 const delimitedLayout = "; with SESSIONIZER_FORMAT=protobuf, each message follows its length as a varint"
 
-// delimitedReader is the recordReader of Protobuf messages that each follow their length, as a varint.
+// delimitedReader is the Reader of Protobuf messages that each follow their length, as a varint.
 type delimitedReader struct {
 	*readBuffer
 	recordsRead int64
@@ -38,10 +40,10 @@ type delimitedReader struct {
 	length    int
 }
 
-func (d *delimitedReader) line() int64 { return d.recordsRead + 1 }
+func (d *delimitedReader) Line() int64 { return d.recordsRead + 1 }
 
-func (d *delimitedReader) read(yield func(rec []byte, line int64)) error {
-	for yielded := 0; yielded < engine.BatchRecords; {
+func (d *delimitedReader) Read(yield func(rec []byte, line int64)) error {
+	for yielded := 0; yielded < recordsPerRead; {
 		if !d.hasLength {
 			length, used := binary.Uvarint(d.unread)
 			if used < 0 || length > record.MaxBytes {

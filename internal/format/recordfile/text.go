@@ -1,4 +1,4 @@
-package replay
+package recordfile
 
 import (
 	"bufio"
@@ -17,7 +17,7 @@ const (
 	// headBytes bounds the search for the end of a file's first line.
 	headBytes = 64 << 10
 	// arrivalBytes fits in a readBuffer behind the start of an ordinary record.
-	arrivalBytes = readBytes - 16<<10
+	arrivalBytes = ReadBytes - 16<<10
 )
 
 // newTextBuffer returns a stream as UTF-8 whose lines end in a line feed. The buffer already holds the first line, or
@@ -35,6 +35,25 @@ func newTextBuffer(stream io.Reader) *readBuffer {
 		text.source = carriageReturnReader{Reader: text.source}
 	}
 	return text
+}
+
+// OpenText returns a file as UTF-8, unpacked if it is gzipped. Its lines end as they do in the file.
+func OpenText(file io.Reader) (io.Reader, error) {
+	unpacked, err := gunzip(file)
+	if err != nil {
+		return nil, err
+	}
+	text := newReadBuffer(transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop)))
+	text.awaitLine(0, headBytes)
+	if isBinary(text.unread) {
+		return nil, ErrNotText
+	}
+
+	rest := text.source
+	if text.err != nil {
+		rest = errorReader{err: text.err}
+	}
+	return io.MultiReader(bytes.NewReader(text.unread), rest), nil
 }
 
 // isBinary reports whether a file's first line has a NUL, which text does not. An archive can hold whole lines of

@@ -1,4 +1,4 @@
-package replay
+package recordfile
 
 import (
 	"bytes"
@@ -7,19 +7,19 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// lineReader is the recordReader for which each line is a record.
+// lineReader is the Reader for which each line is a record.
 type lineReader struct {
 	*readBuffer
 	linesRead int64
 }
 
-func (l *lineReader) line() int64 { return l.linesRead + 1 }
+func (l *lineReader) Line() int64 { return l.linesRead + 1 }
 
-func (l *lineReader) read(yield func(rec []byte, line int64)) error {
+func (l *lineReader) Read(yield func(rec []byte, line int64)) error {
 	end := l.awaitLine(0, record.MaxBytes)
 	held := len(l.unread)
 	for end >= 0 {
-		if yielded := held - len(l.unread); yielded > readBytes {
+		if yielded := held - len(l.unread); yielded > ReadBytes {
 			return nil
 		}
 		l.linesRead++
@@ -30,7 +30,7 @@ func (l *lineReader) read(yield func(rec []byte, line int64)) error {
 
 	if l.full() {
 		l.linesRead++
-		return &rejectedRecord{why: record.Oversized, line: l.linesRead, copyTo: l.copyLine}
+		return &RejectedRecord{Why: record.Oversized, Line: l.linesRead, CopyTo: l.copyLine}
 	}
 	if l.atEOF() && len(l.unread) > 0 { // the last line has no line feed
 		l.linesRead++

@@ -1,4 +1,4 @@
-package replay
+package recordfile
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// splitter is the recordReader of JSON in any layout. It yields elements: each value in an outermost array, and each
+// splitter is the Reader of JSON in any layout. It yields elements: each value in an outermost array, and each
 // value outside one. It leaves out only separators, which are spaces, commas, byte-order marks and the brackets of
 // those arrays.
 type splitter struct {
@@ -49,14 +49,14 @@ func newSplitter(text *readBuffer) *splitter {
 	return &splitter{readBuffer: text, at: position{line: 1, atLineStart: true}}
 }
 
-func (s *splitter) line() int64 { return s.at.line }
+func (s *splitter) Line() int64 { return s.at.line }
 
 func (s *splitter) inElement() bool { return s.startLine != 0 }
 
 func (s *splitter) inArray() bool { return s.arrayLine != 0 }
 
-func (s *splitter) read(yield func(rec []byte, line int64)) error {
-	for yielded := 0; yielded <= readBytes; {
+func (s *splitter) Read(yield func(rec []byte, line int64)) error {
+	for yielded := 0; yielded <= ReadBytes; {
 		if !s.inElement() {
 			if err := s.seekElement(); err != nil {
 				return err
@@ -72,7 +72,7 @@ func (s *splitter) read(yield func(rec []byte, line int64)) error {
 		case yielded > 0:
 			return nil
 		case s.full():
-			return &rejectedRecord{why: record.Oversized, line: s.startLine, copyTo: s.copyElement}
+			return &RejectedRecord{Why: record.Oversized, Line: s.startLine, CopyTo: s.copyElement}
 		case s.err == nil:
 			s.fill()
 		case s.atEOF() && s.inArray():
@@ -133,7 +133,7 @@ func (s *splitter) beginElement() {
 	s.at.atLineStart = false
 }
 
-// abandonArray leaves an array that has no closing bracket. It returns a *rejectedRecord for the array, unless the
+// abandonArray leaves an array that has no closing bracket. It returns a *RejectedRecord for the array, unless the
 // array's last element will be rejected as cut off.
 func (s *splitter) abandonArray() error {
 	detail := fmt.Sprintf("the array that starts on line %d is cut off before its closing bracket", s.arrayLine)
@@ -141,7 +141,7 @@ func (s *splitter) abandonArray() error {
 	if s.lastUnclosed {
 		return nil
 	}
-	return &rejectedRecord{why: record.Rejection{Reason: record.InvalidJSON, Detail: detail}, line: s.at.line}
+	return &RejectedRecord{Why: record.Rejection{Reason: record.InvalidJSON, Detail: detail}, Line: s.at.line}
 }
 
 // takeElement consumes and returns the element that scan has completed.

@@ -1,4 +1,9 @@
-package replay
+// Package recordfile cuts a file into records: JSON in any layout, lines of text, the data of an Avro container, or
+// delimited Protobuf messages. It unpacks gzip, and decodes text that has a byte-order mark.
+//
+// A Reader only finds where each record starts and ends. Validating a record is left to package decode. Which records
+// a file gives does not depend on how its bytes arrive.
+package recordfile
 
 import (
 	"bufio"
@@ -14,33 +19,32 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/avro"
 )
 
-// readableFiles ends the error for a file that replay cannot read.
-const readableFiles = "replay reads JSON Lines, JSON arrays and Avro container files, gzipped or not; " +
-	"SESSIONIZER_FORMAT=raw_string reads each line as text, and SESSIONIZER_FORMAT=protobuf reads delimited messages"
+// ErrNotText is the error for a file that should be text, and has a NUL in its first line.
+var ErrNotText = errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark")
 
-// recordReader cuts a file into records.
-type recordReader interface {
-	// read waits for a record, and then yields about a buffer of records, each with the line on which it starts.
-	// The records are valid until the next call, and count even if read returns an error. The error is io.EOF at
-	// the end of the file. After a *rejectedRecord, reading can go on.
-	read(yield func(rec []byte, line int64)) error
-	// line returns the line that reading has reached, from 1.
-	line() int64
+// Reader cuts a file into records.
+type Reader interface {
+	// Read waits for a record, and then yields about a buffer of records, each with the line on which it starts.
+	// The records are valid until the next call, and count even if Read returns an error. The error is io.EOF at
+	// the end of the file. After a *RejectedRecord, reading can go on.
+	Read(yield func(rec []byte, line int64)) error
+	// Line returns the line that reading has reached, from 1.
+	Line() int64
 }
 
-// rejectedRecord is the error for a record that a reader rejects itself, such as a record too large to hold.
-type rejectedRecord struct {
-	why  record.Rejection
-	line int64
-	// copyTo, unless it is nil, reads past the record and writes it out. It must be called before the next read.
-	copyTo func(io.Writer) error
+// RejectedRecord is the error for a record that a reader rejects itself, such as a record too large to hold.
+type RejectedRecord struct {
+	Why  record.Rejection
+	Line int64
+	// CopyTo, unless it is nil, reads past the record and writes it out. It must be called before the next Read.
+	CopyTo func(io.Writer) error
 }
 
-func (r *rejectedRecord) Error() string { return r.why.Detail }
+func (r *RejectedRecord) Error() string { return r.Why.Detail }
 
-// openReader returns the reader for a file, and the format of the records that it yields. That is the configured
+// Open returns the reader for a file, and the format of the records that it yields. That is the configured
 // format, unless the file is an Avro container, which has its own schema.
-func openReader(file io.Reader, configured format.Input) (recordReader, format.Input, error) {
+func Open(file io.Reader, configured format.Input) (Reader, format.Input, error) {
 	unpacked, err := gunzip(file)
 	if err != nil {
 		return nil, format.Input{}, err
@@ -59,7 +63,7 @@ func openReader(file io.Reader, configured format.Input) (recordReader, format.I
 	if configured.Framing == format.Newline {
 		configured.Framing = "" // the readers of text split lines themselves, and keep a pretty-printed object whole
 	}
-	var reader recordReader
+	var reader Reader
 	switch configured.Value.Format {
 	case format.Avro:
 		err = errors.New("it is no Avro container file, which SESSIONIZER_FORMAT=avro asks for; " +
@@ -72,10 +76,10 @@ func openReader(file io.Reader, configured format.Input) (recordReader, format.I
 	return reader, configured, err
 }
 
-func newTextReader(stream io.Reader, recordFormat format.Format) (recordReader, error) {
+func newTextReader(stream io.Reader, recordFormat format.Format) (Reader, error) {
 	text := newTextBuffer(stream)
 	if isBinary(text.unread) {
-		return nil, errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark; " + readableFiles)
+		return nil, ErrNotText
 	}
 	if recordFormat == format.RawString || isJSONLines(text) {
 		return &lineReader{readBuffer: text}, nil
@@ -112,8 +116,8 @@ type errorReader struct{ err error }
 
 func (e errorReader) Read([]byte) (int, error) { return 0, e.err }
 
-// explainReadError adds the cause to a read error that does not name it.
-func explainReadError(err error) error {
+// ExplainError adds the cause to a read error that does not name it.
+func ExplainError(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fmt.Errorf("the file is cut off: %w", err)
 	}

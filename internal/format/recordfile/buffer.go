@@ -1,4 +1,4 @@
-package replay
+package recordfile
 
 import (
 	"bytes"
@@ -8,8 +8,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 )
 
-// readBytes is about one batch of ordinary events, and fits the processor's cache.
-const readBytes = 240 << 10
+// ReadBytes is about one batch of ordinary events, and fits the processor's cache.
+const ReadBytes = 240 << 10
 
 // readBuffer holds the next part of a stream. It grows to at most one byte more than the longest record.
 type readBuffer struct {
@@ -20,7 +20,7 @@ type readBuffer struct {
 }
 
 func newReadBuffer(source io.Reader) *readBuffer {
-	return &readBuffer{source: source, storage: make([]byte, readBytes)}
+	return &readBuffer{source: source, storage: make([]byte, ReadBytes)}
 }
 
 // full reports whether the unread bytes are too many to be one record.
@@ -38,7 +38,7 @@ func (b *readBuffer) fill() {
 		copy(b.storage, b.unread)
 	}
 
-	n, err := b.source.Read(b.storage[kept:min(kept+readBytes, len(b.storage))])
+	n, err := b.source.Read(b.storage[kept:min(kept+ReadBytes, len(b.storage))])
 	b.unread = b.storage[:kept+n]
 	b.err = err
 }
