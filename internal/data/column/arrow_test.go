@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -43,17 +40,15 @@ func TestAColumnOfOneTypeIsAPlainArray(t *testing.T) {
 	}
 }
 
-func TestArraysShareTheColumnsBuffersBothWays(t *testing.T) {
+func TestAnArraySharesTheColumnsBuffers(t *testing.T) {
 	c := fill(new(column.Column), unmarked(value.Int(1)))
-	back, err := column.FromArray(c.Array())
-	if err != nil || &back.AllBits()[0] != &c.AllBits()[0] {
-		t.Errorf("the numbers were copied, with the error %v", err)
+	if shared := c.Array().(*array.Int64).Values(); &shared[0] != &c.AllBits()[0] {
+		t.Error("the numbers were copied")
 	}
 
 	_, text := fill(c, unmarked(value.String("a"))).AllText()
-	back, err = column.FromArray(c.Array())
-	if _, shared := back.AllText(); err != nil || &shared[0] != &text[0] {
-		t.Errorf("the text was copied, with the error %v", err)
+	if shared := c.Array().(*array.String).ValueBytes(); &shared[0] != &text[0] {
+		t.Error("the text was copied")
 	}
 }
 
@@ -74,45 +69,20 @@ func TestABatchSurvivesArrowsOwnWriterAndReader(t *testing.T) {
 		if err != nil || !reader.Next() {
 			t.Fatalf("the stream has no batch: %v", err)
 		}
-		back, err := column.FromRecord(reader.RecordBatch())
+		if back := reader.RecordBatch(); !array.RecordEqual(back, batch) {
+			t.Fatalf("%v came back as %v", batch, back)
+		}
+
+		mixed, err := column.FromArray(batch[0].MixedArray())
 		if err != nil {
 			t.Fatal(err)
 		}
-		expectRows(t, "the column", &back[0], rows[from:to])
-		expectRows(t, "the column with no rows", &back[1], make([]value.Marked, to-from))
+		expectRows(t, "the mixed array", &mixed, rows[from:to])
 	}
 }
 
-func TestForeignArraysFollowTheRulesOfValues(t *testing.T) {
-	words := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
-	for _, test := range []struct {
-		dataType arrow.DataType
-		rows     string
-		want     []value.Marked
-	}{
-		{arrow.PrimitiveTypes.Int16, `[-2, null]`, unmarked(value.Int(-2), value.Null)},
-		{arrow.PrimitiveTypes.Uint64, `["9223372036854775808"]`, unmarked(value.FromJSONNumber("9223372036854775808"))},
-		{arrow.PrimitiveTypes.Float64, `[1, "NaN"]`, unmarked(value.Float(1), value.Null)},
-		{arrow.FixedWidthTypes.Timestamp_ns, `[1999, -1]`, unmarked(value.Time(1), value.Time(-1))},
-		{arrow.FixedWidthTypes.Timestamp_s, `[2, 1000000000000000]`, unmarked(value.Time(2e6), value.Null)},
-		{arrow.FixedWidthTypes.Date32, `["1970-01-02"]`, unmarked(value.Time(86400e6))},
-		{&arrow.Decimal128Type{Precision: 5, Scale: 2}, `["1.50"]`, unmarked(value.FromJSONNumber("1.50"))},
-		{arrow.BinaryTypes.Binary, `["/w=="]`, unmarked(value.FromBytes("\xff"))},
-		{words, `["a", null, "a"]`, unmarked(value.String("a"), value.Null, value.String("a"))},
-	} {
-		values, _, err := array.FromJSON(memory.DefaultAllocator, test.dataType, strings.NewReader(test.rows))
-		if err != nil {
-			t.Fatal(err)
-		}
-		c, err := column.FromArray(values)
-		if err != nil {
-			t.Fatal(err)
-		}
-		expectRows(t, test.dataType.String(), &c, test.want)
-	}
-
-	lists := array.MakeArrayOfNull(memory.DefaultAllocator, arrow.ListOf(arrow.PrimitiveTypes.Int8), 1)
-	if _, err := column.FromArray(lists); err == nil {
-		t.Error("a list was taken")
+func TestOnlyAMixedArrayIsTakenBack(t *testing.T) {
+	if _, err := column.FromArray(fill(new(column.Column), unmarked(value.Int(1))).Array()); err == nil {
+		t.Error("an array of integers was taken")
 	}
 }
