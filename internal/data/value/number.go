@@ -120,7 +120,7 @@ func (v Value) Number() Value {
 		if v.IsBinary() {
 			return Null // although its hexadecimal may have only digits
 		}
-		return ParseNumber(v.Text)
+		return ParseNumber(v.numberText())
 	case KindInterval:
 		return Seconds(v.Bits, new([]byte))
 	case KindElapsed:
@@ -144,7 +144,7 @@ func (v Value) Decimal() (decimal.Decimal, bool) {
 		d, ok := decimal.Parse(v.Text)
 		return d, ok && v.Bits&inexactBit == 0
 	case KindString:
-		d, ok := decimal.Parse(strings.TrimSpace(v.Text))
+		d, ok := decimal.Parse(strings.TrimSpace(v.numberText()))
 		return d, ok && !v.IsBinary()
 	case KindInterval:
 		return decimal.Scaled(v.Bits, microsecondPlaces), true

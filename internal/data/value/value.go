@@ -27,7 +27,8 @@ const (
 	KindInt
 	// KindFloat is any other number. Bits is the IEEE 754 form. Text has the digits if the number is exact.
 	KindFloat
-	// KindString has the decoded string in Text. Bits is 0 unless the input was not UTF-8.
+	// KindString has the decoded string in Text. Bits is 0 unless the input was not UTF-8, or the string is a
+	// Formatted number.
 	KindString
 	// KindTime has microseconds since the epoch in Bits. Text is empty, unless the input stated no zone, so that
 	// AT TIME ZONE could still move the time. Text is then the local time that was read, and is never shown.
