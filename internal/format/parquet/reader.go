@@ -1,0 +1,183 @@
+// Package parquet reads the rows of a Parquet file, through arrow-go's readers of columns.
+//
+// It decodes only the columns that its paths lead to, one page of each at a time. Types become values as Avro's do
+// (types.go). Structs, maps and lists become JSON (node.go).
+//
+// The package does without arrow-go's pqarrow, which would link gRPC into every command.
+package parquet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
+)
+
+// Magic starts and ends a Parquet file.
+const Magic = "PAR1"
+
+// Reader is the format.RowReader of a Parquet file.
+type Reader struct {
+	file    *file.Reader
+	root    *node
+	outputs []output // one for each path
+	cursors []*cursor
+
+	nextGroup int
+	remaining int64 // the rows of the current row group that are yet to be read
+	rowsRead  int64
+
+	rows    *format.Rows
+	scratch format.Row // holds the text of the last value
+	object  []byte     // holds the JSON of the last value that has parts
+}
+
+// output reads one path.
+type output struct {
+	node *node       // as far as the path leads through structs, or nil if the file lacks the path
+	rest format.Path // what is left of the path
+}
+
+// Open reads a file's footer. Times that state no zone are read in zone, where nil means UTC.
+func Open(source parquet.ReaderAtSeeker, paths []format.Path, zone *time.Location) (_ *Reader, err error) {
+	defer catchDamage(&err)
+
+	properties := parquet.NewReaderProperties(nil)
+	properties.BufferedStreamEnabled = true // or else a column of a whole row group is read at once
+	properties.PageStreamingEnabled = true
+	opened, err := file.NewParquetReader(source, file.WithReadProps(properties))
+	if err != nil {
+		return nil, damaged(err)
+	}
+
+	r := &Reader{file: opened, rows: format.NewRows(len(paths)), scratch: format.NewRow(0, zone)}
+	r.root, err = newTree(opened.MetaData().Schema)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if err := r.addOutput(path); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (r *Reader) addOutput(path format.Path) error {
+	found, rest, err := r.root.follow(path)
+	if err != nil {
+		return err
+	}
+	if found != nil {
+		found, err = found.withCursors(r.file.MetaData().Schema)
+		if err != nil {
+			return err
+		}
+		r.cursors = append(r.cursors, found.cursors...)
+	}
+	r.outputs = append(r.outputs, output{node: found, rest: rest})
+	return nil
+}
+
+// Has implements format.RowReader.
+func (r *Reader) Has(path int) bool { return r.outputs[path].node != nil }
+
+// Names implements format.RowReader.
+func (r *Reader) Names() []string { return r.root.appendPaths(nil, nil) }
+
+// Read implements format.RowReader. After an error, the rows are empty.
+func (r *Reader) Read() (*format.Rows, error) {
+	r.rows.Reset()
+	err := r.readRows()
+	if err != nil && !errors.Is(err, io.EOF) {
+		r.rows.Reset()
+		err = fmt.Errorf("row %d: %w", r.rowsRead+1, err)
+	}
+	return r.rows, err
+}
+
+func (r *Reader) readRows() (err error) {
+	defer catchDamage(&err)
+	for !r.rows.IsFull() {
+		for r.remaining <= 0 {
+			if err := r.openNextGroup(); err != nil {
+				return err
+			}
+		}
+
+		for i, out := range r.outputs {
+			v, err := r.readValue(out)
+			if err != nil {
+				return err
+			}
+			r.rows.Columns[i].Append(v)
+		}
+		r.remaining--
+		r.rowsRead++
+		r.rows.Places = append(r.rows.Places, r.rowsRead)
+	}
+	return nil
+}
+
+func (r *Reader) openNextGroup() error {
+	for _, c := range r.cursors {
+		if c.load() || c.err != nil {
+			return damaged(cmp.Or(c.err, errors.New("a column has more rows than its row group")))
+		}
+	}
+	if r.nextGroup == r.file.NumRowGroups() {
+		if r.rowsRead != r.file.NumRows() {
+			return damaged(fmt.Errorf("it says that it has %d rows", r.file.NumRows()))
+		}
+		return io.EOF
+	}
+
+	group := r.file.RowGroup(r.nextGroup)
+	r.nextGroup++
+	r.remaining = group.NumRows()
+	for _, c := range r.cursors {
+		if err := c.open(group); err != nil {
+			return damaged(err)
+		}
+	}
+	return nil
+}
+
+// readValue returns an output's value in the next row. The value is valid until the next call.
+func (r *Reader) readValue(out output) (v value.Value, err error) {
+	switch {
+	case out.node == nil:
+		return value.Null, nil
+	case out.node.kind == leafKind:
+		v, err = out.node.cursors[0].take(&r.scratch)
+	default:
+		r.object, err = out.node.appendJSON(r.object[:0], &r.scratch)
+		if err == nil {
+			v = format.ValueOf(value.Borrow(r.object))
+		}
+	}
+
+	for _, step := range out.rest {
+		v = format.Enter(v, step)
+	}
+	return v, err
+}
+
+// damaged explains an error of arrow-go's. It does not wrap the error, which may be an io.EOF that is not the file's.
+func damaged(cause error) error {
+	return errors.New("the file is damaged or cut off, or uses a part of Parquet that cannot be read: " + cause.Error())
+}
+
+// catchDamage turns a panic into an error, since arrow-go panics at some kinds of damage.
+func catchDamage(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(fmt.Errorf("%v", cause))
+	}
+}
