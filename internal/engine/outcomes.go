@@ -96,7 +96,7 @@ func (o *rowOutcomes) takeWarnings(rows int) []rowWarning {
 // which rows the user's functions need not be called for.
 func (o *rowOutcomes) syncWith(scope *expr.Scope) {
 	for _, failure := range scope.Failures() {
-		o.reject(failure.Row, record.FunctionFailed, failure.Message)
+		o.reject(failure.Row, failure.Reason, failure.Message)
 	}
 	o.byRow = o.byRow[:scope.Rows()]
 	for _, loss := range scope.Losses() {

@@ -44,6 +44,7 @@ func (w *Worker) read(
 
 // finishEvents moves the cursor past the batch's first events, and leaves them to Report.
 func (w *Worker) finishEvents(cursor *record.Cursor, done int) Progress {
+	w.scope.CountLookups(done)
 	w.unreportedEvents = done
 	progress := Progress{Records: w.splitter.advance(cursor, done)}
 

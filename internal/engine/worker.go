@@ -40,7 +40,7 @@ type Worker struct {
 
 // NewWorker returns a Worker for the job.
 func NewWorker(job *Job) *Worker {
-	w := &Worker{job: job, scope: &expr.Scope{CallBudget: maxFunctionTime}}
+	w := &Worker{job: job, scope: &expr.Scope{CallBudget: maxFunctionTime, CountsLookupsLater: true}}
 	w.where = w.scope.NewCondition(job.Plan.Filter)
 	w.times = newEventTimes(job, w.scope)
 	w.requests = newRequestFinder(job.Plan, w.scope)
