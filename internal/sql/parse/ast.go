@@ -17,11 +17,13 @@ type Select struct {
 	With  []CommonTable
 	Items []SelectItem
 
-	// FROM has either a Subquery or a Table.
+	// FROM has either a Subquery or a Table, which may stand inside STITCH.
 	Subquery   *Select
 	Table      string
+	Stitch     *Stitch
 	TableAlias string
 	Unnests    []Unnest
+	Joins      []Join
 
 	Where      *Node
 	GroupBy    []*Node
@@ -52,6 +54,28 @@ type Unnest struct {
 	NameAt Span
 	// KeepsEmpty means that it is joined with LEFT JOIN, so that an empty array gives one NULL element.
 	KeepsEmpty bool
+}
+
+// Stitch is STITCH(events, Arguments...).
+type Stitch struct {
+	At        Span    // the word STITCH
+	Arguments []*Node // each is a KindNamedArgument
+}
+
+// Join is a join with a table.
+type Join struct {
+	// Table is a file's path or a topic's name.
+	Table  Identifier
+	IsFile bool
+	// Alias is the name that the query gives the table, or else the one that follows from the table's own.
+	Alias Identifier
+	// IsLeft means that a row with no match is kept.
+	IsLeft bool
+	AsOf   *Node // the time after FOR SYSTEM_TIME AS OF, or nil
+	// On is the condition. USING stands for the equalities of its columns.
+	On *Node
+	// Unnests counts the UNNESTs that come before the join.
+	Unnests int
 }
 
 // NamedWindow is one definition of the WINDOW clause.
@@ -139,8 +163,14 @@ func (s *Select) Expressions() []*Node {
 	if s.Subquery != nil {
 		nodes = append(nodes, s.Subquery.Expressions()...)
 	}
+	if s.Stitch != nil {
+		nodes = append(nodes, s.Stitch.Arguments...)
+	}
 	for _, unnest := range s.Unnests {
 		nodes = append(nodes, unnest.Array)
+	}
+	for _, join := range s.Joins {
+		nodes = append(nodes, join.AsOf, join.On)
 	}
 	nodes = append(nodes, s.Where)
 	nodes = append(nodes, s.GroupBy...)

@@ -1,42 +1,96 @@
 package parse
 
+import "cmp"
+
 // from parses the FROM clause into s.
 func (p *parser) from(s *Select) {
 	if !p.accept("FROM") {
 		p.unexpected("a comma or FROM")
 	}
 
+	if p.peek(0).is("STITCH") && p.peek(1).is("(") {
+		p.stitch(s)
+	} else {
+		p.source(s)
+	}
+	p.joinAll(s)
+}
+
+// source parses a table's name or a subquery, and any alias.
+func (p *parser) source(s *Select) {
 	if p.peek(0).is("(") {
 		s.Subquery = p.subquery()
 	} else {
-		s.Table = p.tableName()
+		s.Table = p.inputName()
 	}
 	s.TableAlias, _ = p.alias()
-	s.Unnests = p.unnests()
-
-	if next := p.peek(0); next.is(",") {
-		Fail(next.at, noJoins)
-	}
 }
 
-// tableName parses the name after FROM. It may be a topic's name, such as web-clicks.v2, which is several tokens.
-func (p *parser) tableName() string {
+// StitchUsage shows the shortest STITCH.
+const StitchUsage = "STITCH(clicks, device => anonymous_id, user => user_id)"
+
+// stitch parses STITCH(source, name => value, ...), and any alias.
+func (p *parser) stitch(s *Select) {
+	p.compound = true
+	s.Stitch = &Stitch{At: p.take().at}
+	p.expect("(")
+
+	switch first := p.peek(0); {
+	case first.is(")") || p.peek(1).is("=>"):
+		Fail(first.at, "STITCH takes the events first, as in "+StitchUsage)
+	case first.isAny("SELECT", "WITH") && !p.peek(1).is(","):
+		Fail(first.at, "a subquery needs parentheses of its own, as in STITCH((SELECT ...), device => ...)")
+	}
+	p.source(s)
+
+	for p.accept(",") {
+		argument := p.argument()
+		if argument.Kind != KindNamedArgument {
+			Fail(argument.At, "an argument of STITCH has the form name => value, as in "+StitchUsage)
+		}
+		s.Stitch.Arguments = append(s.Stitch.Arguments, argument)
+	}
+	if !p.accept(")") {
+		p.unexpected("a comma or )")
+	}
+
+	alias, at := p.alias()
+	if alias != "" && s.TableAlias != "" {
+		Fail(at, "these events are named %s already; one name serves both inside STITCH and after it", s.TableAlias)
+	}
+	s.TableAlias = cmp.Or(alias, s.TableAlias)
+}
+
+// inputName parses the name after FROM.
+func (p *parser) inputName() string {
+	first := p.peek(0)
+	name := p.tableName("a name for the input, such as events")
+	switch {
+	case !p.peek(0).is("("):
+	case first.is("UNNEST"):
+		Fail(first.at, "UNNEST comes after the table, as in FROM events, UNNEST(batch) AS e")
+	case first.is("STITCH"):
+		Fail(first.at, OneStitch)
+	default:
+		Fail(first.at, "FROM takes a name, a subquery or STITCH; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
+	}
+	return name
+}
+
+// OneStitch is the message for a second STITCH.
+const OneStitch = "a query has one STITCH; to link by the first of several ids, write device => coalesce(a, b)"
+
+// tableName parses a table's name. It may be a topic's name, such as web-clicks.v2, which is several tokens.
+func (p *parser) tableName(wanted string) string {
 	first := p.peek(0)
 	canName := first.isName() || first.kind == tokenString
 	if !canName || p.atClause() {
-		p.unexpected("a name for the input, such as events")
+		p.unexpected(wanted)
 	}
 
 	name := p.take().text
 	for p.continuesTableName() {
 		name += p.take().text
-	}
-
-	if p.peek(0).is("(") {
-		if first.is("UNNEST") {
-			Fail(first.at, "UNNEST comes after the table, as in FROM events, UNNEST(batch) AS e")
-		}
-		Fail(first.at, "FROM takes a name or a subquery; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
 	}
 	return name
 }
@@ -47,24 +101,32 @@ func (p *parser) continuesTableName() bool {
 	return fitsName && next.adjoins(p.previous())
 }
 
-// unnests parses each UNNEST that is joined to the table. It leaves any other join for the caller to refuse.
-func (p *parser) unnests() []Unnest {
-	var unnests []Unnest
+// joinAll parses each UNNEST and each table that is joined to the rows of FROM.
+func (p *parser) joinAll(s *Select) {
 	for {
-		start := p.next
-		isLeftJoin := p.acceptAny("LEFT JOIN", "LEFT OUTER JOIN")
-		if !isLeftJoin && !p.acceptAny(",", "JOIN", "CROSS JOIN", "INNER JOIN") {
-			return unnests
-		}
-		if !p.acceptAny("UNNEST (", "LATERAL UNNEST (") {
-			p.next = start
-			return unnests
+		start := p.peek(0).at
+		p.refuseOtherJoins()
+		isLeft := p.acceptAny("LEFT JOIN", "LEFT OUTER JOIN")
+		isCross := !isLeft && p.acceptAny(",", "CROSS JOIN")
+		if !isLeft && !isCross && !p.acceptAny("JOIN", "INNER JOIN") {
+			return
 		}
 
-		p.checkListLength(len(unnests), MaxUnnests, "of UNNEST")
-		unnest := p.unnest(p.tokens[start].at)
-		unnest.KeepsEmpty = isLeftJoin
-		unnests = append(unnests, unnest)
+		switch {
+		case p.acceptAny("UNNEST (", "LATERAL UNNEST ("):
+			p.checkListLength(len(s.Unnests), MaxUnnests, "of UNNEST")
+			unnest := p.unnest(start)
+			unnest.KeepsEmpty = isLeft
+			s.Unnests = append(s.Unnests, unnest)
+		case isCross:
+			Fail(p.since(start), "only UNNEST can be joined with no condition; for a table, write "+JoinUsage)
+		default:
+			p.checkListLength(len(s.Joins), MaxJoins, "joins")
+			join := p.join()
+			join.IsLeft = isLeft
+			join.Unnests = len(s.Unnests)
+			s.Joins = append(s.Joins, join)
+		}
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	MaxKeys         = 250 // in GROUP BY, or in one PARTITION BY
 	MaxNamedWindows = 100
 	MaxUnnests      = 100
+	MaxJoins        = 100
 )
 
 // checkListLength refuses the next item of a list that has reached its limit.

@@ -46,6 +46,8 @@ type Node struct {
 	Nulls    NullTreatment
 
 	IsTryCast bool
+	// IsUserCall means that the call is of a user's function. The planner sets it.
+	IsUserCall bool
 
 	height int // the longest chain of Args below this node
 }

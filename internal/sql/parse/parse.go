@@ -9,8 +9,10 @@ package parse
 // Statement is a parsed query.
 type Statement struct {
 	Select *Select
-	// Compound means that the query has a subquery, a WITH query, an OVER or a WINDOW clause.
+	// Compound means that the query has a subquery, a WITH query, a STITCH, an OVER or a WINDOW clause.
 	Compound bool
+	// Joins counts the joins with tables, in all SELECTs.
+	Joins int
 }
 
 // Query parses a text that holds one SELECT.
@@ -28,5 +30,5 @@ func Query(text *Text) (statement Statement, err error) {
 	if !p.atEnd() {
 		p.unexpected("the end of the query")
 	}
-	return Statement{Select: query, Compound: p.compound}, nil
+	return Statement{Select: query, Compound: p.compound, Joins: p.joins}, nil
 }

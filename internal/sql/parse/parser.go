@@ -15,6 +15,7 @@ type parser struct {
 	depth  int     // of recursion, up to MaxNesting
 
 	compound bool // see Statement.Compound
+	joins    int  // see Statement.Joins
 
 	// implicitAlias is the index of the latest word that was taken for an alias without AS, or -1.
 	// If the token after that word makes no sense, the word was probably a misspelt keyword.

@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	noJoins    = "joins are not supported; a query reads one stream"
-	topNAdvice = "for the top of each window, write " +
+	misplacedJoin = "a join belongs to FROM, before WHERE, as in FROM events LEFT JOIN plans AS p ON p._key = user_id"
+	topNAdvice    = "for the top of each window, write " +
 		"QUALIFY row_number() OVER (PARTITION BY window ORDER BY n DESC) <= 10"
 )
 
-// unsupportedClauses maps the first word of each clause that a stream cannot run to the reason.
+// unsupportedClauses maps the first word of each clause that cannot end a SELECT to the reason.
 var unsupportedClauses = map[string]string{
 	"ORDER": "a stream never ends, so its results cannot be sorted; " + topNAdvice,
 	"LIMIT": "a stream never ends, so LIMIT has no meaning; " + topNAdvice,
 	"UNION": "UNION is not supported; a query reads one stream",
-	"JOIN":  noJoins,
-	"LEFT":  noJoins,
-	"RIGHT": noJoins,
-	"INNER": noJoins,
-	"FULL":  noJoins,
-	"CROSS": noJoins,
+	"JOIN":  misplacedJoin,
+	"LEFT":  misplacedJoin,
+	"RIGHT": misplacedJoin,
+	"INNER": misplacedJoin,
+	"FULL":  misplacedJoin,
+	"CROSS": misplacedJoin,
 }
 
 func (p *parser) selectQuery() *Select {
@@ -159,7 +159,7 @@ func (p *parser) atImplicitAlias() bool {
 		return false
 	}
 	startsWindowClause := next.is("WINDOW") && p.peek(2).is("AS")
-	return !startsWindowClause && unsupportedClauses[next.upper()] == ""
+	return !startsWindowClause && !p.atRefusedJoin() && unsupportedClauses[next.upper()] == ""
 }
 
 // atClause reports whether a clause starts at the next token. The word "group" without BY is a name.

@@ -12,9 +12,9 @@ import (
 
 // binder turns a syntax tree into a plan. It reports mistakes through parse.Fail.
 //
-// Only GROUP BY and window functions make stages. A subquery's columns are expressions that are substituted into
-// the outer query, and its WHERE joins the filter of the latest stage. So until lowering, an expression may read the
-// columns of any earlier stage. Two expressions with the same spelling are the same expression.
+// Only STITCH, GROUP BY and window functions make stages. A subquery's columns are expressions that are substituted
+// into the outer query, and its WHERE joins the filter of the latest stage. So until lowering, an expression may read
+// the columns of any earlier stage. Two expressions with the same spelling are the same expression.
 type binder struct {
 	syntax parsedRequest
 
@@ -88,6 +88,9 @@ func (b *binder) compile() *Plan {
 			b.plan.Output.Key = b.field(format.Field{Part: format.FromKeyBytes})
 		}
 	}
+	if stage := b.openStitching(); stage != nil {
+		b.plan.Output.Key = stage.stitching.person
+	}
 	b.stages[0].EventID = eventID
 	b.bindForgetWhen()
 
@@ -117,14 +120,16 @@ func (b *binder) bindEventID() []*expr.Expr {
 
 // addFilter keeps only the rows that meet a condition, among the latest stage's results or else among the events.
 func (b *binder) addFilter(condition *expr.Expr) {
+	if stage := b.openStitching(); stage != nil {
+		b.filterStitched(stage, condition)
+		return
+	}
+
 	filter := &b.plan.Filter
 	if len(b.stages) > 0 {
 		filter = &b.stages[len(b.stages)-1].Having
 	}
-	if *filter != nil {
-		condition = mustCall("AND", *filter, condition)
-	}
-	*filter = condition
+	*filter = and(*filter, condition)
 }
 
 func (b *binder) warn(message string, args ...any) {

@@ -40,7 +40,8 @@ func (s *scope) path(n *parse.Node) format.Path {
 	if steps := s.schemaSteps(n.Path); steps > 0 {
 		return n.Path[steps:]
 	}
-	if isMetadata(name) && s.isQualified(n.Path) {
+	isStitched := s.query.Stitch != nil && (name == personName || name == personUserName)
+	if (isMetadata(name) || isStitched) && s.isQualified(n.Path) {
 		return n.Path[1:]
 	}
 	return n.Path

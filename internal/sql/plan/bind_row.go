@@ -26,7 +26,11 @@ const (
 	inForgetWhen place = "in FORGET_WHEN, which sees single events"
 	inUnnest     place = "inside UNNEST"
 	inAggregate  place = "inside another aggregate"
+	inStitch     place = "inside STITCH, which sees single events"
 )
+
+// isSetting reports whether the place is a setting, which reads the input's events as they come.
+func (p place) isSetting() bool { return p == inTime || p == inEventID || p == inForgetWhen }
 
 // bindRow binds an expression that is computed for each row of FROM.
 func (s *scope) bindRow(n *parse.Node, where place) *expr.Expr {
@@ -68,11 +72,10 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 	name := path[0].Name
 
 	if name != "" {
-		if column := s.from.column(name); column != nil {
+		if column := s.visibleColumn(n, where); column != nil {
 			return s.followPath(n, s.countSize(n, column), path[1:])
 		}
-		isSetting := where == inTime || where == inEventID || where == inForgetWhen
-		if element := s.elements[name]; element != nil && isSetting {
+		if element := s.elements[name]; element != nil && where.isSetting() {
 			return s.followPath(n, element, path[1:])
 		}
 	}
@@ -90,6 +93,20 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 		s.failUnknownColumn(n, name)
 	}
 	return s.followPath(n, s.from.wholeEvent(), path)
+}
+
+// visibleColumn returns the column of FROM that a name starts with, or nil. A setting does not see those of STITCH.
+func (s *scope) visibleColumn(n *parse.Node, where place) *expr.Expr {
+	path := s.path(n)
+	column := s.from.column(path[0].Name)
+	if column == nil || !where.isSetting() || s.lastStageRead(column) == 0 {
+		return column
+	}
+	if !n.Quoted && len(path) == 1 {
+		parse.Fail(n.At, "this setting is read before STITCH has found the person, so it takes the event's own ids; "+
+			"a field of this name needs quotes")
+	}
+	return nil
 }
 
 // bindBuiltInName binds a name such as _key, _time or window_start. It returns nil for any other name.
@@ -188,7 +205,8 @@ func (s *scope) miscasedColumn(name string) string {
 		}
 	}
 	for _, column := range s.from.columns {
-		if strings.EqualFold(column.name, name) && s.from.hasEventFields() && s.lastStageRead(column.value) > 0 {
+		isMiscased := column.name != name && strings.EqualFold(column.name, name)
+		if isMiscased && s.from.hasEventFields() && s.lastStageRead(column.value) > 0 {
 			return column.name
 		}
 	}

@@ -21,7 +21,7 @@ func (b *binder) bindScalar(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		parse.Fail(n.At, "* stands only in count(*), and by itself in a SELECT that does not aggregate; "+
 			"name the columns")
 	case parse.KindNamedArgument:
-		parse.Fail(n.At, "name => value stands only in SESSION(), for a rule")
+		parse.Fail(n.At, "name => value stands only in SESSION(), STITCH() and funnel()")
 	case parse.KindTuple:
 		parse.Fail(n.At, "a list in parentheses stands only after IN, or split_on =>")
 	case parse.KindPath:
@@ -163,8 +163,7 @@ func (b *binder) bindFind(n *parse.Node, array *expr.Expr) *expr.Expr {
 		if n.Kind == parse.KindName {
 			return computePath(n, element, n.Path)
 		}
-		isUserCall := n.Kind == parse.KindCall && b.functions[n.Name] != nil
-		if isAggregate(n) || hasOver(n) || isSessionFunction(n) || isHeader(n) || isUserCall {
+		if isAggregate(n) || hasOver(n) || isSessionFunction(n) || isHeader(n) || n.IsUserCall {
 			parse.Fail(n.At, "%s cannot stand inside [ ], which takes built-in functions of the element's fields",
 				n.Name)
 		}

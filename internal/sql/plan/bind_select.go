@@ -66,7 +66,8 @@ func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 		}
 	}
 
-	s.joinUnnests()
+	s.bindStitch()
+	s.joinAll()
 	return s.bindClauses()
 }
 
@@ -91,6 +92,23 @@ func (s *scope) bindFrom(tables *visibleTable) *relation {
 		isInput:  true,
 		isEvents: true,
 	}
+}
+
+// joinAll adds to the rows of FROM what each UNNEST and each JOIN gives, in the order in which they are written.
+func (s *scope) joinAll() {
+	for _, unnest := range s.query.Unnests {
+		s.joinUnnest(unnest)
+	}
+	for _, join := range s.query.Joins {
+		parse.Fail(join.Table.At, "this table cannot be joined")
+	}
+}
+
+// addColumn adds a column to the rows of FROM.
+func (s *scope) addColumn(name string, e *expr.Expr) {
+	wider := *s.from
+	wider.columns = append(slices.Clip(wider.columns), namedColumn{name: name, value: e})
+	s.from = &wider
 }
 
 // bindClauses binds the clauses after FROM, in the order in which SQL evaluates them.

@@ -21,6 +21,7 @@ type stageBuilder struct {
 
 	aggregates map[string]boundAggregate // by spelling
 	analysis   *analysis                 // set if the stage is Analyzing
+	stitching  *stitching                // set if the stage is Stitching
 }
 
 // newStage adds a stage that reads the given rows.

@@ -32,6 +32,7 @@ func (b *binder) setEventTime(n *parse.Node, e *expr.Expr) {
 	if b.readsEventTime(e) {
 		parse.Fail(n.At, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
 	}
+	b.checkStitchedTime(n, e)
 	b.plan.Time = e
 }
 

@@ -11,20 +11,15 @@ import (
 
 const unnestAdvice = "after the table, as in FROM events, UNNEST(batch) AS e"
 
-// joinUnnests adds a column to the rows of FROM for each UNNEST in that clause.
-func (s *scope) joinUnnests() {
-	for _, unnest := range s.query.Unnests {
-		if s.from.column(unnest.Name) != nil || unnest.Name == s.tableAlias || isMetadata(unnest.Name) {
-			parse.Fail(unnest.NameAt, "%s names something else here already", unnest.Name)
-		}
-		element := s.addUnnest(unnest.Array, s.bindRow(unnest.Array, inUnnest), unnest.KeepsEmpty)
-
-		joined := *s.from
-		joined.columns = append(slices.Clip(joined.columns), namedColumn{name: unnest.Name, value: element})
-		s.from = &joined
-		s.elements[unnest.Name] = element
-		s.joinedElements = append(s.joinedElements, unnest.Name)
+// joinUnnest adds the column of an UNNEST in FROM to the rows of that clause.
+func (s *scope) joinUnnest(unnest parse.Unnest) {
+	if s.from.column(unnest.Name) != nil || unnest.Name == s.tableAlias || isMetadata(unnest.Name) {
+		parse.Fail(unnest.NameAt, "%s names something else here already", unnest.Name)
 	}
+	element := s.addUnnest(unnest.Array, s.bindRow(unnest.Array, inUnnest), unnest.KeepsEmpty)
+	s.addColumn(unnest.Name, element)
+	s.elements[unnest.Name] = element
+	s.joinedElements = append(s.joinedElements, unnest.Name)
 }
 
 // bindSelectUnnest binds unnest(array) in the SELECT list, and returns the element.
@@ -57,10 +52,13 @@ func failMisplacedUnnest(n *parse.Node) {
 // addUnnest makes an event of each element of an array, and returns the element.
 func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *expr.Expr {
 	name := array.String() + "[]"
+	stitchingStage := b.openStitching()
 	switch {
-	case len(b.stages) > 0:
+	case len(b.stages) > 0 && stitchingStage == nil:
 		parse.Fail(n.At, "UNNEST splits records into events, so it comes before any GROUP BY or window function; "+
 			"put it in the innermost subquery")
+	case b.lastStageRead(array) > 0:
+		parse.Fail(n.At, "UNNEST splits a record before its person is known, so the array cannot depend on that")
 	case isConstant(array):
 		parse.Fail(n.At, "this is a constant; a field's name takes double quotes or none")
 	case b.readsEventTime(array):
@@ -71,7 +69,11 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 		parse.Fail(n.At, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.At)
 	}
 
-	b.plan.Unnests = append(b.plan.Unnests, Unnest{Array: array, Name: name, KeepsEmpty: keepsEmpty})
+	unnest := Unnest{Array: array, Name: name, KeepsEmpty: keepsEmpty}
+	if stitchingStage != nil {
+		b.unnestBeforeStitching(stitchingStage, &unnest)
+	}
+	b.plan.Unnests = append(b.plan.Unnests, unnest)
 	return b.field(format.Field{Part: format.FromElement, Array: name})
 }
 

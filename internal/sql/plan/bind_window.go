@@ -149,6 +149,16 @@ func (b *windowBinder) bindDuration(n *parse.Node, what string) time.Duration {
 }
 
 func bindDuration(n *parse.Node, what string, bindArg bindFunc) time.Duration {
+	duration, ok := constantDuration(n, bindArg)
+	if !ok || duration == 0 {
+		parse.Fail(n.At, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE",
+			what)
+	}
+	return duration
+}
+
+// constantDuration binds an argument, and reports whether it is a constant duration. The duration may be zero.
+func constantDuration(n *parse.Node, bindArg bindFunc) (duration time.Duration, ok bool) {
 	if isDoubleQuotedDuration(n) {
 		parse.Fail(n.At, "a duration takes single quotes; double ones make it a field's name")
 	}
@@ -159,12 +169,7 @@ func bindDuration(n *parse.Node, what string, bindArg bindFunc) time.Duration {
 		text += "s"
 	}
 	duration, err := timetext.ParseDuration(text)
-	duration = duration.Truncate(time.Microsecond)
-	if err != nil || duration <= 0 {
-		parse.Fail(n.At, "%s must be a duration above zero and up to 100 years, such as '30m' or INTERVAL '5' MINUTE",
-			what)
-	}
-	return duration
+	return duration.Truncate(time.Microsecond), err == nil
 }
 
 // isDoubleQuotedDuration reports whether a node is a name such as "30m", which was surely meant as a duration.

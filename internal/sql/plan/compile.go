@@ -41,6 +41,7 @@ func Compile(request Request) (plan *Plan, err error) {
 	parse.Walk(syntax.expressions(), checkModifiers)
 
 	b := newBinder(&request, syntax)
+	parse.Walk(syntax.expressions(), b.markUserCall)
 	if !request.Times.IsAuto() {
 		// TIME_FORMAT applies wherever the query reads the time field, but a window may name that field after WHERE
 		// has read it. So the query is bound twice: once to find the field, and once knowing it.

@@ -9,10 +9,11 @@ import (
 )
 
 // An event that meets FORGET_WHEN is a request. Its subject is its key in the first stage, of which it may name only
-// some parts. The condition is no part of a plan's identity, and where a stage has the subject follows from the stages
-// alone. So a replica without the setting carries out the requests that others send it.
+// some parts. In a plan that stitches, its subject is its person instead. The condition is no part of a plan's
+// identity, and where a stage has the subject follows from the stages alone. So a replica without the setting carries
+// out the requests that others send it.
 
-// SubjectPlaces says where a stage's rows have the parts of the first stage's key.
+// SubjectPlaces says where a stage's rows have the parts of a subject.
 type SubjectPlaces struct {
 	// InKeys and InValues have, for each of those parts, its index among the stage's Keys or Values, or else -1.
 	// Only a stage of window functions has parts in its Values, since an aggregate cannot give a row back.
@@ -42,8 +43,11 @@ func (p SubjectPlaces) Deciding(named []int) []int {
 
 // SubjectParts returns the parts of a subject. A query that holds nothing for any key has none.
 func (p *Plan) SubjectParts() []*expr.Expr {
-	if p.Stages[0].Kind == Passing {
+	switch p.Stages[0].Kind {
+	case Passing:
 		return nil
+	case Stitching:
+		return p.subject.parts[:]
 	}
 	return p.Stages[0].Keys
 }
@@ -107,16 +111,23 @@ func asksFor(condition, e *expr.Expr) bool {
 // SubjectPlaces returns the places of a subject's parts in a stage. Stages are numbered from 0.
 func (p *Plan) SubjectPlaces(number int) SubjectPlaces {
 	stage := &p.Stages[number]
-	parts := p.SubjectParts()
-	var carried []*expr.Expr
-	if stage.Kind == Analyzing {
-		carried = stage.Values
+	if p.Stitches() {
+		return p.subject.places(stage)
 	}
+	parts := p.SubjectParts()
 	return SubjectPlaces{
 		InKeys:   indexesIn(stage.Keys, parts),
-		InValues: indexesIn(carried, parts),
+		InValues: indexesIn(stage.erasableValues(), parts),
 		OfKeys:   indexesIn(parts, stage.Keys),
 	}
+}
+
+// erasableValues returns the stage's Values if an erasure can find rows by them, and otherwise nil.
+func (s *Stage) erasableValues() []*expr.Expr {
+	if s.Kind != Analyzing {
+		return nil
+	}
+	return s.Values
 }
 
 // indexesIn returns the index in a list of each wanted expression, or -1.
@@ -145,6 +156,10 @@ func (b *binder) bindForgetWhen() {
 			"group or partition by the user first")
 	}
 	if first.Kind == Passing {
+		return
+	}
+	if first.Kind == Stitching {
+		b.plan.RequiredParts = []int{PersonPart}
 		return
 	}
 	b.sortParts(first.Keys)
@@ -193,11 +208,14 @@ func (p *Plan) explainErasure(text *explanation) {
 	text.item("when", p.ForgetWhen.String())
 
 	parts := p.SubjectParts()
-	switch required := p.RequiredParts; len(required) {
-	case 0:
+	switch required := p.RequiredParts; {
+	case p.Stitches():
+		text.item("erases", "the request's user, also from each device that remembers them; "+
+			"or its device, if it has no user")
+	case len(required) == 0:
 		text.item("erases", "nothing, since the query holds nothing for a key; a request gives no result")
 		return
-	case len(parts):
+	case len(required) == len(parts):
 		text.item("erases", "the request's "+p.Stages[0].KeyText())
 	default:
 		var named []*expr.Expr
@@ -216,42 +234,57 @@ func (p *Plan) explainErasure(text *explanation) {
 // describeErasure says what a request does to a later stage, and whether that stage may keep the key itself.
 func (p *Plan) describeErasure(number int) (effect string, keepsKey bool) {
 	stage := &p.Stages[number]
+	if p.Stitches() {
+		return p.subject.describeErasure(stage)
+	}
+
 	places := p.SubjectPlaces(number)
-	var inKeys, inRows, kept []*expr.Expr
+	var reach erasureReach
 	for i, part := range p.SubjectParts() {
 		switch {
 		case places.InKeys[i] >= 0:
-			inKeys = append(inKeys, part)
+			reach.inKeys = append(reach.inKeys, part)
 		case places.InValues[i] >= 0:
-			inRows = append(inRows, part)
+			reach.inRows = append(reach.inRows, part)
 		case stage.takes(part):
-			kept = append(kept, part)
+			reach.kept = append(reach.kept, part)
 		}
 	}
 
-	found := slices.Concat(inKeys, inRows)
+	found := slices.Concat(reach.inKeys, reach.inRows)
 	proviso := ""
 	if len(found) < len(places.InKeys) {
 		proviso = ", if the request names no more than " + describeAll(found)
 	}
+	return reach.describe(stage, proviso)
+}
+
+// erasureReach sorts the parts of a subject by where a later stage has them.
+type erasureReach struct {
+	inKeys, inRows []*expr.Expr
+	kept           []*expr.Expr // the stage has only computed something from these
+}
+
+// describe gives the results of Plan.describeErasure. The proviso follows any promise that the stage loses the key.
+func (r erasureReach) describe(stage *Stage, proviso string) (effect string, keepsKey bool) {
 	until := "until its window ends"
 	if !stage.HasWindow() {
 		until = "for as long as it needs that"
 	}
 
 	switch {
-	case len(kept) > 0:
-		return fmt.Sprintf("keeps what it has computed from %s, %s", describeAll(kept), until), true
-	case len(found) == 0:
+	case len(r.kept) > 0:
+		return fmt.Sprintf("keeps what it has computed from %s, %s", describeAll(r.kept), until), true
+	case len(r.inKeys)+len(r.inRows) == 0:
 		return "does not have the key, and keeps what the key's rows have added", false
-	case len(inRows) == 0:
+	case len(r.inRows) == 0:
 		return "loses the key" + proviso, false
 	case stage.Fixed.IsSet() && stage.Over.Whole && stage.Over.Top.Limit == 0:
 		return "loses the rows that carry the key" + proviso, false
 	case stage.Fixed.IsSet() && stage.Over.Top.Limit > 0:
-		return fmt.Sprintf("keeps the %s of each candidate for the top, %s", describeAll(inRows), until), true
+		return fmt.Sprintf("keeps the %s of each candidate for the top, %s", describeAll(r.inRows), until), true
 	}
-	return fmt.Sprintf("keeps the %s of each row that the watermark has passed, %s", describeAll(inRows), until), true
+	return fmt.Sprintf("keeps the %s of each row that the watermark has passed, %s", describeAll(r.inRows), until), true
 }
 
 // takes reports whether the stage's keys or values are computed from an expression, or hold whole events.

@@ -56,6 +56,11 @@ func (e *explanation) heading(title string) { fmt.Fprintln(e, title) }
 func (e *explanation) item(label, content string) { fmt.Fprintf(e, "  %-11s %s\n", label, content) }
 
 func (e *explanation) stage(stage *Stage, identity StageIdentity) {
+	if identity.Kind == Stitching {
+		e.stitching(stage, identity)
+		return
+	}
+
 	if identity.Kind != Passing {
 		e.item("key", describeList(identity.Keys))
 	}
@@ -80,6 +85,23 @@ func (e *explanation) stage(stage *Stage, identity StageIdentity) {
 		e.item("having", stage.Having.String())
 	} else {
 		e.item("qualify", stage.Having.String())
+	}
+}
+
+func (e *explanation) stitching(stage *Stage, identity StageIdentity) {
+	e.item("stitch", identity.Stitch.String())
+	e.item("key", describeList(identity.Keys))
+	if len(stage.EventID) > 0 {
+		e.item("dedup by", describeList(spellAll(stage.EventID)))
+	}
+	if keeps := stage.Values[KeepValue].String(); keeps != "true" {
+		e.item("passes on", keeps+"; any other event still links")
+	}
+	e.item("carries", describeList(identity.Values[FirstCarriedValue:]))
+	e.item("holds", fmt.Sprintf("an anonymous event for up to %s, and a device's last user for %s",
+		timetext.FormatDuration(stage.Stitch.Lookback), timetext.FormatDuration(stage.Stitch.Remember)))
+	if stage.Having != nil {
+		e.item("having", stage.Having.String())
 	}
 }
 
@@ -146,6 +168,10 @@ func (id Identity) describeParts() []string {
 }
 
 func (s StageIdentity) describeParts(isLast bool) []string {
+	if s.Kind == Stitching {
+		return s.describeStitching()
+	}
+
 	parts := []string{"key " + describeList(s.Keys), "window " + s.Window.String()}
 	for _, a := range s.Aggregates {
 		parts = append(parts, "aggregate "+a.String())
@@ -166,6 +192,26 @@ func (s StageIdentity) describeParts(isLast bool) []string {
 		parts = append(parts, "running aggregates")
 	}
 	return parts
+}
+
+func (s StageIdentity) describeStitching() []string {
+	parts := []string{"key " + describeList(s.Keys), "STITCH with " + s.Stitch.String()}
+	for _, name := range s.Values {
+		if !slices.Contains(stitchValueNames[:], name) {
+			parts = append(parts, "STITCH carrying "+name)
+		}
+	}
+	return parts
+}
+
+// String describes the arguments to a person.
+func (s StitchIdentity) String() string {
+	text := "lookback => " + timetext.FormatDuration(s.Lookback)
+	text += ", remember => " + timetext.FormatDuration(s.Remember)
+	if s.ResetWhen != "false" {
+		text += ", reset_when => " + s.ResetWhen
+	}
+	return text
 }
 
 func (s StageIdentity) describeRetention() string {

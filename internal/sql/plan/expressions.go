@@ -31,6 +31,14 @@ func must(e *expr.Expr, err error) *expr.Expr {
 	return e
 }
 
+// and joins two conditions, of which the first may be nil.
+func and(first, second *expr.Expr) *expr.Expr {
+	if first == nil {
+		return second
+	}
+	return mustCall("AND", first, second)
+}
+
 func isConstant(e *expr.Expr) bool {
 	_, constant := e.Value()
 	return constant

@@ -30,6 +30,9 @@ var (
 
 	builtInNames = slices.Concat(aggregateNames, scalarNames, windowCallNames, specialNames, AnalyticNames())
 
+	// replaceableNames are the built-in functions that a user's function of the same name replaces.
+	replaceableNames = strings.Fields("collapse_repeats funnel geoip ip_in_range traffic_source url_domain user_agent")
+
 	// nondeterministicNames are refused, since results must be the same when events are read again.
 	nondeterministicNames = strings.Fields("now current_timestamp current_date random rand uuid")
 )
@@ -63,12 +66,19 @@ var otherDialects = map[string]string{
 	"tumble_start":        "window_start",
 }
 
-// IsBuiltIn reports whether a name, in lower case, means a function already.
-func IsBuiltIn(name string) bool { return slices.Contains(builtInNames, name) || name == "try_cast" }
+// IsBuiltIn reports whether a name, in lower case, means a function that a user's function cannot replace.
+func IsBuiltIn(name string) bool {
+	return (slices.Contains(builtInNames, name) || name == "try_cast") && !slices.Contains(replaceableNames, name)
+}
+
+// markUserCall sets a node's IsUserCall.
+func (b *binder) markUserCall(n *parse.Node) {
+	n.IsUserCall = n.Kind == parse.KindCall && b.functions[n.Name] != nil
+}
 
 // isAggregate reports whether a node is a call of an aggregate without OVER.
 func isAggregate(n *parse.Node) bool {
-	return n.Kind == parse.KindCall && !hasOver(n) && slices.Contains(aggregateNames, n.Name)
+	return n.Kind == parse.KindCall && !hasOver(n) && !n.IsUserCall && slices.Contains(aggregateNames, n.Name)
 }
 
 // isWindow reports whether a node is a call of SESSION, TUMBLE, HOP or INSTANT.
@@ -119,9 +129,8 @@ func checkNoAggregateModifiers(n *parse.Node) {
 
 // checkScalarCall refuses a call of anything but a scalar function, and says what to write instead.
 func (b *binder) checkScalarCall(n *parse.Node) {
-	isUserFunction := b.functions[n.Name] != nil
 	isPlainCall := !hasAggregateModifiers(n)
-	if isPlainCall && (isUserFunction || isHeader(n)) {
+	if isPlainCall && (n.IsUserCall || isHeader(n)) {
 		return
 	}
 
@@ -137,7 +146,7 @@ func (b *binder) checkScalarCall(n *parse.Node) {
 		failNondeterministic(n.NameAt)
 	case otherDialects[n.Name] != "":
 		parse.Fail(n.NameAt, "unknown function %s; write %s", n.NameAt, otherDialects[n.Name])
-	case !isUserFunction && !slices.Contains(scalarNames, n.Name):
+	case !n.IsUserCall && !slices.Contains(scalarNames, n.Name):
 		known := slices.Concat(builtInNames, slices.Sorted(maps.Keys(b.functions)))
 		hint := cmp.Or(suggest.Hint(n.Name, known), "; SESSIONIZER_UDFS adds your own")
 		parse.Fail(n.NameAt, "unknown function %s%s", n.NameAt, hint)

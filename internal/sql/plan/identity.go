@@ -51,6 +51,13 @@ type StageIdentity struct {
 	Retention Retention
 	Top       windowspec.Top // set only with RetainTop
 	EmitsOnce bool           // as Stage.Once
+	Stitch    StitchIdentity // set only in a Stitching stage
+}
+
+// StitchIdentity is how a Stitching stage links events. Its ids are in the stage's key.
+type StitchIdentity struct {
+	Stitch
+	ResetWhen string
 }
 
 // Retention says which rows a stage of window functions holds. The numbers are stored.
@@ -161,10 +168,13 @@ func (id Identity) Spells(stored, current string) bool {
 	return stored == current
 }
 
+// stitches reports whether the first stage is Stitching.
+func (id Identity) stitches() bool { return len(id.Stages) > 0 && id.Stages[0].Kind == Stitching }
+
 // storesWholeRows reports whether the stage's Values are the rows that it passes on, and not merely what its
 // aggregates read.
 func (s StageIdentity) storesWholeRows() bool {
-	return s.Kind == Analyzing || (s.Kind == Passing && len(s.Keys) > 0)
+	return s.Kind == Analyzing || s.Kind == Stitching || (s.Kind == Passing && len(s.Keys) > 0)
 }
 
 func (s StageIdentity) isRunning() bool { return s.Kind == Aggregating && s.Window.Kind == NoWindow }
@@ -193,11 +203,14 @@ func (s *Stage) identity(id StageID) StageIdentity {
 	if identity.Retention == RetainTop {
 		identity.Top = s.Over.Top
 	}
+	if s.Kind == Stitching {
+		identity.Stitch = StitchIdentity{Stitch: s.Stitch, ResetWhen: s.Values[ResetValue].String()}
+	}
 
 	// A projection with no key stores and shuffles no rows, so its columns are free to change.
 	stateless := s.Kind == Passing && len(s.Keys) == 0
 	if !stateless {
-		identity.Values = spellAll(s.Values)
+		identity.Values = s.ValueNames()
 	}
 	return identity
 }

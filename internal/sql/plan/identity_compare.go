@@ -12,10 +12,12 @@ import (
 type Difference struct {
 	// Text describes the difference to a person. It is empty if and only if the state fits as it is.
 	Text string
-	// Migratable means that the state can serve the plan. Only then are Aggregates and Sessions set.
+	// Migratable means that the state can serve the plan. Only then are Aggregates, Sessions and Stitch set.
 	Migratable bool
 	// These say that some stage has other aggregates, and that some stage has another gap or other session rules.
 	Aggregates, Sessions bool
+	// Stitch says that STITCH has another lookback, remember or reset_when.
+	Stitch bool
 	// Resized means that a tumbling or sliding window has another size or slide, which no state can follow.
 	Resized bool
 }
@@ -27,6 +29,7 @@ func (p *Plan) Compare(stored Identity) Difference {
 	stored = p.upgrade(stored)
 
 	var d Difference
+	carriesOthers := false
 	if _, hasSameFrame := p.storedStages(stored); hasSameFrame {
 		hasSameWindow := func(stored, own StageIdentity) bool { return stored.Window.equal(own.Window) }
 		sessionsDiffer := !slices.EqualFunc(stored.Stages, own.Stages, hasSameWindow)
@@ -35,11 +38,16 @@ func (p *Plan) Compare(stored Identity) Difference {
 		} else {
 			d.Migratable = slices.EqualFunc(stored.Stages, own.Stages, haveSameRows)
 		}
+		if p.Stitches() {
+			d.Migratable = d.Migratable && p.findsCarriedValues(stored.Stages[0])
+			d.Stitch = d.Migratable && stored.Stages[0].Stitch != own.Stages[0].Stitch
+			carriesOthers = d.Migratable && !slices.Equal(stored.Stages[0].Values, own.Stages[0].Values)
+		}
 		d.Sessions = d.Migratable && sessionsDiffer
 		d.Aggregates = d.Migratable && !slices.EqualFunc(stored.Stages, own.Stages, haveSameAggregates)
 	}
 
-	if !d.Migratable || d.Sessions || d.Aggregates {
+	if !d.Migratable || d.Sessions || d.Aggregates || d.Stitch || carriesOthers {
 		d.Text = describeDifference(stored, own)
 	}
 	for i := range min(len(stored.Stages), len(own.Stages)) {
@@ -66,6 +74,13 @@ func (p *Plan) findsRequiredValues(stored Identity, spells func(stored, current 
 	return true
 }
 
+// findsCarriedValues reports whether the events that wait in a Stitching stage have all that the plan needs of them.
+func (p *Plan) findsCarriedValues(stored StageIdentity) bool {
+	names := p.Stages[0].ValueNames()
+	isMissing := func(index int) bool { return !slices.Contains(stored.Values, names[index]) }
+	return !slices.ContainsFunc(p.requiredValues(0), isMissing)
+}
+
 // StoredStage is the layout of one stage's state in a checkpoint.
 type StoredStage struct {
 	// Aggregates are in the order of their accumulators.
@@ -79,7 +94,7 @@ type StoredStage struct {
 
 // StoredStages returns the layout of each stage in a checkpoint with the stored identity. It reports false if that
 // identity has an aggregate that is unknown, or differs from the plan's in more than its aggregates, its sessions'
-// gaps and rules, and the columns of its rows. The last checkpoint of a chain must also pass Compare.
+// gaps and rules, how it stitches, and the columns of its rows. The last checkpoint of a chain must also pass Compare.
 func (p *Plan) StoredStages(stored Identity) ([]StoredStage, bool) {
 	return p.storedStages(p.upgrade(stored))
 }
@@ -137,6 +152,7 @@ func (id Identity) frame() Identity {
 		if stage.Kind != Passing {
 			stage.Values = nil
 		}
+		stage.Stitch = StitchIdentity{}
 		if stage.Window.isSession() {
 			stage.Window = WindowIdentity{Kind: SessionWindow, Gap: time.Second}
 		}

@@ -12,13 +12,24 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// identityVersion is the first byte of an encoded Identity. Version 1 was lines of text, which
+// The first byte of an encoded Identity is its version. Version 1 was lines of text, which
 // ParseIdentityV1 reads. Any change of the layout takes a new number.
-const identityVersion = 2
+const (
+	identityVersion = 2
+	// stitchedVersion is for the identities whose first stage is Stitching, and for no others.
+	stitchedVersion = 3
+)
+
+func (id Identity) version() byte {
+	if id.stitches() {
+		return stitchedVersion
+	}
+	return identityVersion
+}
 
 // Append appends the identity's stored form to dst. docs/internals.md gives the layout.
 func (id Identity) Append(dst []byte) []byte {
-	w := identityWriter{append(dst, identityVersion)}
+	w := identityWriter{append(dst, id.version())}
 	writeList(&w, id.Unnests, w.unnest)
 	writeList(&w, id.Stages, w.stage)
 	return w.buffer
@@ -27,7 +38,8 @@ func (id Identity) Append(dst []byte) []byte {
 // DecodeIdentity reads what Identity.Append wrote. The result does not borrow the data.
 func DecodeIdentity(data []byte) (Identity, error) {
 	r := identityReader{wire.NewReader(data)}
-	if version := r.Byte(); r.Err() == nil && version != identityVersion {
+	version := r.Byte()
+	if r.Err() == nil && version != identityVersion && version != stitchedVersion {
 		return Identity{}, fmt.Errorf("its plan's identity has format version %d, which this release does not know; "+
 			"it is corrupt, or a later release wrote it", version)
 	}
@@ -35,6 +47,9 @@ func DecodeIdentity(data []byte) (Identity, error) {
 	var id Identity
 	id.Unnests = readList(r, r.unnest)
 	id.Stages = readList(r, r.stage)
+	if id.version() != version {
+		r.Fail()
+	}
 	if err := r.End(); err != nil {
 		return Identity{}, err
 	}
@@ -50,6 +65,9 @@ func (p *Plan) Digest() string {
 	for _, stage := range p.Stages {
 		w.texts(spellAll(stage.EventID))
 		w.text(spellOptional(stage.Having))
+		if stage.Kind == Stitching {
+			w.text(stage.Values[KeepValue].String())
+		}
 	}
 	w.texts(p.Output.Names)
 	w.texts(spellAll(p.Output.Columns))
@@ -103,6 +121,11 @@ func (w *identityWriter) stage(stage StageIdentity) {
 		w.signed(stage.Top.Limit)
 	}
 	w.flag(stage.EmitsOnce)
+	if stage.Kind == Stitching {
+		w.duration(stage.Stitch.Lookback)
+		w.duration(stage.Stitch.Remember)
+		w.text(stage.Stitch.ResetWhen)
+	}
 }
 
 func (w *identityWriter) window(window WindowIdentity) {
@@ -203,7 +226,7 @@ func (r identityReader) unnest() (unnest UnnestIdentity) {
 
 func (r identityReader) stage() (stage StageIdentity) {
 	stage.ID = StageID(r.upTo(math.MaxInt32))
-	stage.Kind = Kind(r.upTo(uint64(Passing)))
+	stage.Kind = Kind(r.upTo(uint64(Stitching)))
 	stage.Keys = r.texts()
 	stage.Window = r.window()
 	stage.Aggregates = readList(r, r.aggregate)
@@ -215,6 +238,11 @@ func (r identityReader) stage() (stage StageIdentity) {
 		stage.Top.Limit = r.Varint()
 	}
 	stage.EmitsOnce = r.flag()
+	if stage.Kind == Stitching {
+		stage.Stitch.Lookback = r.duration()
+		stage.Stitch.Remember = r.duration()
+		stage.Stitch.ResetWhen = r.text()
+	}
 	return stage
 }
 

@@ -140,8 +140,8 @@ func TestTheEncodingOfAnIdentityIsPinned(t *testing.T) {
 }
 
 func TestAnIdentityOfALaterVersionIsRefused(t *testing.T) {
-	_, err := plan.DecodeIdentity([]byte{3, 0, 0})
-	if !strings.Contains(fmt.Sprint(err), "format version 3") {
+	_, err := plan.DecodeIdentity([]byte{4, 0, 0})
+	if !strings.Contains(fmt.Sprint(err), "format version 4") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -27,6 +27,7 @@ const (
 	v1Holding   = "holding "
 	v1Once      = "emitting once"
 	v1Running   = "running aggregates"
+	v1Stitch    = "stitch " // only in a Signature, since no checkpoint of version 1 has such a stage
 )
 
 // These phrases occur within lines.
@@ -135,6 +136,11 @@ func formatV1Stage(stage StageIdentity, isLast bool) []string {
 	}
 	if stage.isRunning() {
 		lines = append(lines, v1Running)
+	}
+	if stitch := stage.Stitch; stage.Kind == Stitching {
+		lookback := stitch.Lookback.Microseconds()
+		remember := stitch.Remember.Microseconds()
+		lines = append(lines, fmt.Sprintf("%s%d %d %s", v1Stitch, lookback, remember, stitch.ResetWhen))
 	}
 	return lines
 }

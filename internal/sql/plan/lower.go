@@ -45,6 +45,9 @@ func (b *binder) lower(at parse.Span, results *relation) {
 	for _, part := range b.plan.OptionalParts {
 		readers = append(readers, refsTo(part.Fields)...)
 	}
+	if b.plan.ForgetWhen != nil && b.plan.subject != nil {
+		readers = append(readers, refsTo(b.plan.subject.parts[:])...)
+	}
 	b.lowerInput(append(readers, &b.plan.Filter, &b.plan.Time, &b.plan.ForgetWhen))
 
 	b.placeShuffles()

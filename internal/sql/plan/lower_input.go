@@ -30,24 +30,29 @@ func (b *binder) lowerInput(readers []exprRef) {
 		readers = readersBelow
 	}
 
+	b.plan.Inputs = FirstField
 	for _, leaf := range b.fieldLeaves {
-		last, isRead := lastLevelRead[leaf]
-		if !isRead {
-			continue
-		}
-		leaf.Input = FirstField + len(b.plan.Fields)
-		b.plan.Fields = append(b.plan.Fields, b.fieldOf[leaf])
-		for i := b.firstLevelOf(leaf); i < last; i++ {
-			unnests[i].Carried = append(unnests[i].Carried, leaf.Input)
+		if last, isRead := lastLevelRead[leaf]; isRead {
+			b.addInput(leaf, last)
+			b.plan.Fields = append(b.plan.Fields, b.fieldOf[leaf])
 		}
 	}
-
-	b.plan.Inputs = FirstField + len(b.plan.Fields)
 	for _, unnest := range unnests {
 		for _, result := range unnest.Results {
-			result.Input = b.plan.Inputs
-			b.plan.Inputs++
+			b.addInput(result, 0)
 		}
+		if unnest.IsLast != nil {
+			b.addInput(unnest.IsLast, lastLevelRead[unnest.IsLast])
+		}
+	}
+}
+
+// addInput makes a leaf the next input, and has the UNNESTs carry it up to the last level that reads it.
+func (b *binder) addInput(leaf *expr.Expr, lastLevel int) {
+	leaf.Input = b.plan.Inputs
+	b.plan.Inputs++
+	for i := b.firstLevelOf(leaf); i < lastLevel; i++ {
+		b.plan.Unnests[i].Carried = append(b.plan.Unnests[i].Carried, leaf.Input)
 	}
 }
 
@@ -56,7 +61,10 @@ func (b *binder) firstLevelOf(leaf *expr.Expr) int {
 	if leaf == b.timeLeaf {
 		return len(b.plan.Unnests)
 	}
-	return 1 + b.unnestIndex(b.fieldOf[leaf].Array)
+	if f, isField := b.fieldOf[leaf]; isField {
+		return 1 + b.unnestIndex(f.Array)
+	}
+	return 1 + slices.IndexFunc(b.plan.Unnests, func(u Unnest) bool { return u.IsLast == leaf })
 }
 
 // hoist moves into an UNNEST whatever the readers after it compute without its elements, so that this is computed once

@@ -8,7 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// rowLowering lowers an Analyzing or Passing stage. Such a stage passes its rows on, and carries in its Values what
+// rowLowering lowers a stage that does not aggregate. Such a stage passes its rows on, and carries in its Values what
 // later stages need from earlier ones.
 type rowLowering struct {
 	*binder
@@ -42,8 +42,13 @@ func (b *binder) lowerRowStage(stage *stageBuilder, readers []exprRef) {
 
 	// Rows of values are stored, so their order must not depend on the order of the SELECT list.
 	stage.Values = inStoredOrder(slices.Values(l.values.expressions), (*expr.Expr).String)
-	for i, e := range stage.Values {
-		spelling := e.String()
+	firstListed := 0
+	if stage.Kind == Stitching {
+		stage.lowerStitching()
+		firstListed = FirstCarriedValue
+	}
+	for i := firstListed; i < len(stage.Values); i++ {
+		spelling := stage.Values[i].String()
 		l.values.inputs[spelling].Input = i
 		if carried := l.carried[spelling]; carried != nil {
 			carried.Input = FirstValueColumn + i
@@ -65,7 +70,7 @@ func (l *rowLowering) carry(e *expr.Expr) *expr.Expr {
 	case function == "WINDOW_ID":
 		// The hash is longer than its arguments, and few rows may need it.
 		return e.WithArgs(l.carry)
-	case l.stage.Kind == Analyzing && e.CallsExternal():
+	case l.stage.Kind != Passing && e.CallsExternal():
 		// The user's function may be meant for only some of the stage's results.
 		return e.WithArgs(l.carry)
 	case l.lastStageRead(e) < l.stage.number:

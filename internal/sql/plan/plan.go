@@ -2,8 +2,8 @@
 // docs/sql.md describes the language.
 //
 // Compile works in three steps. Package parse builds a syntax tree. Binding (the bind_*.go files) resolves names,
-// checks the query, and makes a stage for each GROUP BY and each PARTITION BY. Lowering (the lower*.go files) numbers
-// the columns, so that each stage reads only the results of the stage before it.
+// checks the query, and makes a stage for STITCH, each GROUP BY and each PARTITION BY. Lowering (the lower*.go files)
+// numbers the columns, so that each stage reads only the results of the stage before it.
 //
 // The same Request always gives the same Plan, and any mistake gives a *parse.Error that points at it. The order of a
 // stage's aggregates and values is part of the stored state, so it never depends on the order of the SELECT list.
@@ -27,7 +27,7 @@ type Plan struct {
 	Fields []format.Field
 	// Unnests split each record in turn. Everything after them reads the events that they give.
 	Unnests []Unnest
-	// Inputs counts the columns of an event: its time, the Fields, and the Results of the Unnests.
+	// Inputs counts the columns of an event: its time, the Fields, and the Results and IsLast of the Unnests.
 	Inputs int
 
 	// Time is an event's time, before TIME_FORMAT is applied. Like Filter and the first stage's expressions over
@@ -44,6 +44,7 @@ type Plan struct {
 	// user would erase everyone who shares its device or its country. OptionalParts has the others.
 	RequiredParts []int
 	OptionalParts []OptionalPart
+	subject       *stitchedSubject // nil unless the plan stitches
 
 	// Tables are what the query joins, in the order of their first joins.
 	Tables []*Table

@@ -10,10 +10,7 @@ import (
 // are what only aggregates or session rules read, whether the rules are the stage's own or a later stage's.
 func (p *Plan) OptionalValues(number int) []int {
 	stage := &p.Stages[number]
-	required := stage.fixedWindowValues()
-	if stage.Kind != Aggregating {
-		required = p.valuesBesidesRules(number)
-	}
+	required := p.requiredValues(number)
 
 	var optional []int
 	for i := range stage.Values {
@@ -24,6 +21,18 @@ func (p *Plan) OptionalValues(number int) []int {
 	return optional
 }
 
+// requiredValues returns the indexes of a stage's Values that are not optional. Some may repeat.
+func (p *Plan) requiredValues(number int) []int {
+	switch stage := &p.Stages[number]; stage.Kind {
+	case Aggregating:
+		return stage.fixedWindowValues()
+	case Stitching:
+		// Whatever the next stage can do without is optional, so that a new aggregate keeps the devices' memory.
+		return append(stage.valuesReadBy(p.readersOf(number, p.requiredValues)), UserValue, ResetValue, KeepValue)
+	}
+	return p.valuesBesidesRules(number)
+}
+
 // valuesBesidesRules returns the indexes of a stage's Values that more than session rules depend on. Some may repeat.
 func (p *Plan) valuesBesidesRules(number int) []int {
 	stage := &p.Stages[number]
@@ -31,17 +40,21 @@ func (p *Plan) valuesBesidesRules(number int) []int {
 	if stage.Kind == Aggregating {
 		return indexes
 	}
+	return append(indexes, stage.valuesReadBy(p.readersOf(number, p.valuesBesidesRules))...)
+}
 
-	for _, column := range inputsOf(append(p.readersBesidesRules(number), stage.Having)) {
-		if index := column - FirstValueColumn; 0 <= index && index < len(stage.Values) {
+// valuesReadBy returns the indexes of the Values that Having and some other readers take from the stage's results.
+func (s *Stage) valuesReadBy(readers []*expr.Expr) (indexes []int) {
+	for _, column := range inputsOf(append(readers, s.Having)) {
+		if index := column - FirstValueColumn; 0 <= index && index < len(s.Values) {
 			indexes = append(indexes, index)
 		}
 	}
 	return indexes
 }
 
-// readersBesidesRules returns what reads a stage's results for more than session rules. Some may be nil.
-func (p *Plan) readersBesidesRules(number int) []*expr.Expr {
+// readersOf returns what reads a stage's results, with only the chosen among the next stage's Values. Some may be nil.
+func (p *Plan) readersOf(number int, chosenValues func(number int) []int) []*expr.Expr {
 	if number == len(p.Stages)-1 {
 		output := &p.Output
 		return slices.Concat(output.Columns, []*expr.Expr{output.Start, output.End, output.ID, output.Key})
@@ -49,7 +62,7 @@ func (p *Plan) readersBesidesRules(number int) []*expr.Expr {
 
 	next := &p.Stages[number+1]
 	readers := slices.Concat(next.Keys, next.EventID, []*expr.Expr{next.Time})
-	for _, index := range slices.Compact(slices.Sorted(slices.Values(p.valuesBesidesRules(number + 1)))) {
+	for _, index := range slices.Compact(slices.Sorted(slices.Values(chosenValues(number + 1)))) {
 		readers = append(readers, next.Values[index])
 	}
 	return readers

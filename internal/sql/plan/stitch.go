@@ -48,16 +48,6 @@ func (s *Stage) PersonColumn() int { return FirstValueColumn + len(s.Values) }
 // PersonUserColumn returns the index of person_user among the results of a Stitching stage.
 func (s *Stage) PersonUserColumn() int { return s.PersonColumn() + 1 }
 
-// The parts of a subject, in a plan that stitches. They are several names for one person, and a request has the
-// PersonPart and exactly one of the others.
-const (
-	// PersonPart is expr.UserPrefix and the user's id, or else expr.DevicePrefix and the device's id.
-	PersonPart = iota
-	UserPart
-	// DevicePart is named only by a request that has no user.
-	DevicePart
-)
-
 // Stitches reports whether the first stage is Stitching.
 func (p *Plan) Stitches() bool { return p.Stages[0].Kind == Stitching }
 
