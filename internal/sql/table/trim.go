@@ -33,7 +33,10 @@ func (c cutoff) isObsolete(v *version) bool {
 	return v.until <= c.horizon || c.isDead(v) || v.isHidden()
 }
 
-func (c cutoff) isDead(v *version) bool { return v.isDeletion && v.until == forever && v.from < c.keys }
+// isDead reports whether the version is the last of its row, and a deletion that is known to be old.
+func (c cutoff) isDead(v *version) bool {
+	return v.isDeletion && v.until == forever && v.from != beginning && v.from < c.keys
+}
 
 // isHidden reports whether the version is replaced at the very time when it begins, so that no event at all sees it.
 func (v *version) isHidden() bool {
