@@ -71,3 +71,32 @@ func (t *Tuples) PrefetchAll(slots []uint32) {
 		prefetchExtents(extents[:len(group)])
 	}
 }
+
+// PrefetchAll hints that the elements of several slots will be used soon.
+func (a *Array[T]) PrefetchAll(slots []uint32) {
+	var extents [GroupLen]extent
+	for group := range slices.Chunk(slots, GroupLen) {
+		for i, slot := range group {
+			extents[i] = extentAt(unsafe.Pointer(a.At(slot)), uintptr(SizeOf[T]()))
+		}
+		prefetchExtents(extents[:len(group)])
+	}
+}
+
+// PrefetchAll is Prefetch for several Refs, whose strings are expected to have about so many bytes.
+func (a *Arena) PrefetchAll(refs []uint32, bytes int) {
+	const mostBytes = 128 // the processor finds the rest of a long string by itself
+	size := uintptr(min(bytes, mostBytes) + 1)
+	var extents [GroupLen]extent
+	for group := range slices.Chunk(refs, GroupLen) {
+		places := extents[:0]
+		for _, ref := range group {
+			if ref >= largeFlag {
+				places = append(places, extentAt(unsafe.Pointer(unsafe.StringData(a.large[ref-largeFlag])), size))
+			} else if ref != 0 {
+				places = append(places, extentAt(unsafe.Pointer(&a.block(Ref(ref))[0]), size))
+			}
+		}
+		prefetchExtents(places)
+	}
+}

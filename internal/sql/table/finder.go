@@ -64,15 +64,14 @@ func (f *finder) search(c *contents, times *column.Column, maxText int, found *e
 	c.lock.RLock()
 	defer c.lock.RUnlock()
 
-	var prefetcher slab.Prefetcher
+	prefetcher := newPrefetcher(c, f.hashes)
 	unpacked := 0 // the columns have so many rows
-	for i := -3 * slab.Stride; i < len(f.rows); i++ {
-		c.prefetch(prefetcher.Ahead(&c.index, f.hashes, i))
-		if i < 0 {
-			continue
+	for i, listed := range f.rows {
+		if i%slab.GroupLen == 0 {
+			prefetcher.before(i)
 		}
 
-		row := int(f.rows[i])
+		row := int(listed)
 		ref, match := c.find(f.hashes[i], f.keys.EncodedKey(row), times, row)
 		found.Matches[row] = match
 		if match != expr.Matched {
@@ -100,24 +99,6 @@ func padTo(columns []column.Column, rows int) {
 			columns[i].Append(value.Null)
 		}
 	}
-}
-
-// prefetch takes what the index probably has for two lookups to come, as slab.Prefetcher gives it.
-func (c *contents) prefetch(later, sooner uint32) {
-	h := c.history
-	if h == nil {
-		c.packed.Prefetch(slab.Ref(later))
-		if packed := value.Bytes(c.packed.Get(slab.Ref(sooner))); len(packed) > 0 {
-			slab.Prefetch(&packed[len(packed)-1]) // the row may end in another cache line
-		}
-		return
-	}
-
-	slab.Prefetch(h.versions.At(later))
-	if h.matcher != nil {
-		slab.PrefetchBoth(h.matcher.candidates.At(later))
-	}
-	c.packed.Prefetch(h.versions.At(sooner).packed)
 }
 
 // find returns the packed row that one of a batch's events sees. Only a topic reads the events' times.

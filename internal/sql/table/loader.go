@@ -77,6 +77,9 @@ func (l *Loader) SetLimit(bytes int) { l.limit = bytes }
 // Bytes returns the heap memory that the Loader holds, apart from its buffers for one chunk of rows.
 func (l *Loader) Bytes() int { return l.contents.bytes() + l.added.Bytes() + l.places.Bytes() }
 
+// Stats describes the Loader's contents, whether or not they are published. It counts no lookups.
+func (l *Loader) Stats() Stats { return l.contents.stats() }
+
 // SeenFields returns which fields the records have had.
 func (l *Loader) SeenFields() *decode.SeenFields { return l.records.decoder.SeenFields() }
 
@@ -138,8 +141,8 @@ func (l *Loader) addPacked(places []int64) error {
 
 // prefetchAfter precedes the use of hashes[i] in an index.
 func (l *Loader) prefetchAfter(index *slab.Index, i int) {
-	if ahead := i + 2*slab.Stride; ahead < len(l.hashes) {
-		index.Prefetch(l.hashes[ahead])
+	if i%slab.GroupLen == 0 {
+		index.PrefetchAll(groupAt(l.hashes, i+2*slab.GroupLen))
 	}
 }
 

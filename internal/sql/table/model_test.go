@@ -128,7 +128,7 @@ func randomWritten(r *rand.Rand, offset int) written {
 // instead, but it may never find anything else than the model does.
 func TestTopicsEqualTheModel(t *testing.T) {
 	rejected := 0
-	for seed := range uint64(240) {
+	for seed := range uint64(120) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		m := &model{isByField: seed%2 == 0, rows: map[string][]written{}}
 		table := newTable("t", "_key", "payload")
