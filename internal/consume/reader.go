@@ -72,6 +72,13 @@ func (r *Reader) Take(wanted func(record.Partition) bool) []Fetched {
 	return taken
 }
 
+// Withhold keeps the records of some topics from Take until they are released. It must precede Apply. It returns a
+// channel that delivers once something waits for a release, and may deliver in vain.
+func (r *Reader) Withhold(topics []string) <-chan struct{} { return r.fetcher.Withhold(topics) }
+
+// PrepareRelease returns a function that releases the records which are known to have been written by now.
+func (r *Reader) PrepareRelease() (release func()) { return r.fetcher.PrepareRelease() }
+
 // Close closes the connections.
 func (r *Reader) Close() { r.fetcher.Close() }
 

@@ -48,6 +48,8 @@ type Fetched struct {
 	TopicID   [16]byte   // zero if the broker does not give it
 	Records   record.Run // empty if there is an error
 	Err       error      // retry.Fatal if the partition has halted
+
+	end place // after the Records
 }
 
 // FromOtherTopic reports whether the records are known to come from a topic that has been
@@ -63,12 +65,13 @@ type Fetcher struct {
 	options  Options
 	unpacker *batch.Unpacker
 
-	ctx     context.Context // ends with Close
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	arrived signal
-	refresh signal        // has the leaders looked up again
-	slots   chan struct{} // has an element for each fetch in flight
+	ctx      context.Context // ends with Close
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	arrived  signal
+	withheld signal
+	refresh  signal        // has the leaders looked up again
+	slots    chan struct{} // has an element for each fetch in flight
 
 	mu         sync.Mutex // guards the fields below, and those of the partitions and the sources
 	partitions map[record.Partition]*partition
@@ -79,6 +82,7 @@ type Fetcher struct {
 	nextCommit time.Time // or zero
 	// leadersOnlyUntil keeps a leader from referring fetches again to a replica that has just failed.
 	leadersOnlyUntil time.Time
+	withheldTopics   []string
 }
 
 // New returns a Fetcher with no partitions, on a client that connect makes. The caller must Close it.
@@ -99,6 +103,7 @@ func New(connect func(...kgo.Opt) (*kgo.Client, error), options Options) (*Fetch
 		ctx:        ctx,
 		cancel:     cancel,
 		arrived:    newSignal(),
+		withheld:   newSignal(),
 		refresh:    newSignal(),
 		slots:      make(chan struct{}, options.Limits.Fetches()),
 		partitions: map[record.Partition]*partition{},
@@ -123,6 +128,9 @@ func (f *Fetcher) Start(name record.Partition, from, to int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := newPartition(name, from, to)
+	if slices.Contains(f.withheldTopics, name.Topic) {
+		p.released = from
+	}
 	f.partitions[name] = p
 	if known, isKnown := f.routes[name]; isKnown {
 		f.follow(p, known)
@@ -177,8 +185,8 @@ func (f *Fetcher) NextCommit(at time.Time) {
 // Arrived returns a channel that delivers once something new can be taken. It may deliver in vain.
 func (f *Fetcher) Arrived() <-chan struct{} { return f.arrived }
 
-// Take returns all that is held for the partitions that wanted accepts, or for all if wanted is nil. It asks first
-// about those that have waited longest. wanted must not call the Fetcher.
+// Take returns all that is held and not withheld, for the partitions that wanted accepts, or for all if wanted is nil.
+// It asks first about those that have waited longest. wanted must not call the Fetcher.
 func (f *Fetcher) Take(wanted func(record.Partition) bool) (taken []Fetched) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -186,10 +194,8 @@ func (f *Fetcher) Take(wanted func(record.Partition) bool) (taken []Fetched) {
 		if wanted != nil && !wanted(p.name) {
 			return false
 		}
-		taken = append(taken, p.held...)
-		p.taken = p.next
-		p.clearHeld()
-		return true
+		taken = p.takeReleased(taken)
+		return len(p.held) == 0
 	})
 	if len(taken) > 0 {
 		f.wakeHeldBack()
@@ -202,9 +208,13 @@ func (f *Fetcher) hold(p *partition, run record.Run, err error) {
 	if len(p.held) == 0 {
 		f.holding = append(f.holding, p)
 	}
-	p.held = append(p.held, Fetched{Partition: p.name, TopicID: p.route.topicID, Records: run, Err: err})
+	p.held = append(p.held, Fetched{Partition: p.name, TopicID: p.route.topicID, Records: run, Err: err, end: p.next})
 	p.heldBytes += run.Bytes()
 	p.heldFootprint += run.Footprint()
+	if p.next.offset > p.released {
+		f.withheld.raise()
+		return
+	}
 	f.arrived.raise()
 }
 

@@ -3,6 +3,7 @@ package fetch
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -41,6 +42,10 @@ type partition struct {
 	end   int64 // no offset from this on is asked for
 	// stable is the offset up to which the broker last said that it could be read, or unknownOffset.
 	stable int64
+	// written is an offset before which all are known to exist. Unlike stable, it is never a guess.
+	written int64
+	// released is the first offset that is withheld.
+	released int64
 
 	held                     []Fetched
 	heldBytes, heldFootprint int
@@ -73,6 +78,7 @@ func newPartition(name record.Partition, from, to int64) *partition {
 		taken:        start,
 		end:          to,
 		stable:       unknownOffset,
+		released:     math.MaxInt64,
 		route:        route{leader: noBroker, epoch: noEpoch},
 		checkedEpoch: noEpoch,
 	}

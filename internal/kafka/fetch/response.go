@@ -145,6 +145,7 @@ func (s *source) settleAnswer(done *fetch, a *ask, now time.Time) {
 		return
 	case a.stable != unknownOffset:
 		p.stable = a.stable
+		p.written = a.stable
 		p.isPinned = true
 	case done.throttle == 0: // a broker has left it out of a response that was full, so it may be behind
 		p.stable = max(p.stable, a.offset+1)
