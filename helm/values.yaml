@@ -28,6 +28,15 @@ query: ""
 files: {} # text
 binaryFiles: {} # base64
 
+# Small tables, by the file name that the query joins. Each is text, or a key of an existing ConfigMap
+# or Secret. Changing a table restarts no pod: the service reads it again.
+#   plans.csv: {configMap: plans, key: plans.csv}
+tables: {}
+
+# The source of a volume for large tables and a GeoIP file. It is mounted at /data.
+#   persistentVolumeClaim: {claimName: reference-data}
+dataVolume: {}
+
 replicas: 2 # If KEDA is enabled, it sets the number instead.
 
 # Raise this to replace all pods at once, and not one at a time. A change of the key, the window,

@@ -81,7 +81,11 @@
 {{- end }}
 {{- range .Values.binaryFiles }}{{ $bytes = add $bytes (len (b64dec .)) }}{{ end }}
 {{- if gt $bytes 1048576 }}
-  {{- $mistakes = append $mistakes "files and binaryFiles are over the 1 MiB that a ConfigMap holds. Put the large ones in your image or in extraVolumes." }}
+  {{- $mistakes = append $mistakes "files and binaryFiles are over the 1 MiB that a ConfigMap holds. Put the large ones in your image or in dataVolume." }}
+{{- end }}
+
+{{- if gt (include "sessionizer.tableTexts" . | fromJson | values | join "" | len) 1048576 }}
+  {{- $mistakes = append $mistakes "tables are over the 1 MiB that a ConfigMap holds. Put the large ones in dataVolume." }}
 {{- end }}
 
 {{- range .Values.prometheusRule.disabledAlerts }}

@@ -9,6 +9,7 @@ has its query in a variable, so that it can check a query that is not installed 
 {{- $selector := include "sessionizer.selector" $ | fromYaml }}
 {{- $paths := keys $values.files $values.binaryFiles | sortAlpha }}
 {{- $mounted := include "sessionizer.mountedSources" $ | trim }}
+{{- $tables := include "sessionizer.tableSources" $ | trim }}
 {{- $mountsQuery := and $replica $values.query -}}
 serviceAccountName: {{ include "sessionizer.serviceAccountName" $ | quote }}
 automountServiceAccountToken: false
@@ -57,6 +58,9 @@ containers:
       - {{ include "sessionizer.literal" . }}
       {{- end }}
     {{- end }}
+    {{- if $tables }}
+    workingDir: /etc/sessionizer/tables
+    {{- end }}
     terminationMessagePolicy: FallbackToLogsOnError
     securityContext: {{- toYaml $values.securityContext | nindent 6 }}
     resources: {{- toYaml $values.resources | nindent 6 }}
@@ -73,13 +77,16 @@ containers:
     {{- with $values.extraEnvFrom }}
     envFrom: {{- toYaml . | nindent 6 }}
     {{- end }}
-{{- if or $mountsQuery $paths $mounted $values.extraVolumes $values.extraVolumeMounts }}
-    {{- /* With a subPath, the service would never see a rotated secret. */}}
+{{- if or $mountsQuery $paths $mounted $tables $values.dataVolume $values.extraVolumes $values.extraVolumeMounts }}
+    {{- /* With a subPath, the service would never see a rotated secret or a changed table. */}}
     volumeMounts:
-      {{- range $name, $needed := dict "query" $mountsQuery "files" $paths "mounted" $mounted }}
+      {{- range $name, $needed := dict "query" $mountsQuery "files" $paths "mounted" $mounted "tables" $tables }}
       {{- if $needed }}
       - {name: sessionizer-{{ $name }}, mountPath: /etc/sessionizer/{{ $name }}, readOnly: true}
       {{- end }}
+      {{- end }}
+      {{- if $values.dataVolume }}
+      - {name: sessionizer-data, mountPath: /data, readOnly: true}
       {{- end }}
       {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 6 }}{{ end }}
 volumes:
@@ -97,11 +104,17 @@ volumes:
         - {key: {{ include "sessionizer.fileKey" . | quote }}, path: {{ quote . }}}
         {{- end }}
   {{- end }}
-  {{- with $mounted }}
-  - name: sessionizer-mounted
+  {{- range $name, $sources := dict "mounted" $mounted "tables" $tables }}
+  {{- with $sources }}
+  - name: sessionizer-{{ $name }}
     projected:
       defaultMode: 292 # 0444: the container has one process, whichever user a platform gives it
       sources: {{- nindent 8 . }}
+  {{- end }}
+  {{- end }}
+  {{- with $values.dataVolume }}
+  - name: sessionizer-data
+    {{- toYaml . | nindent 4 }}
   {{- end }}
   {{- with $values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end }}

@@ -30,7 +30,7 @@ Helm reads every number as a float, and YAML reads `off` as false.
 {{- else if or (hasKey $values.files $path) (hasKey $values.binaryFiles $path) }}
   {{- print "/etc/sessionizer/files/" $path }}
 {{- else }}
-  {{- fail (printf "settings.%s names %q, which is in neither files nor binaryFiles. A file in the image or in extraVolumes needs an absolute path." (index . 1) $path) }}
+  {{- fail (printf "settings.%s names %q, which is in neither files nor binaryFiles. A file in the image, in dataVolume or in extraVolumes needs an absolute path." (index . 1) $path) }}
 {{- end }}
 {{- end }}
 
@@ -72,11 +72,17 @@ Helm reads every number as a float, and YAML reads `off` as false.
 {{- define "sessionizer.mountedSources" -}}
 {{- range $name, $value := include "sessionizer.settings" . | fromJson }}
 {{- if and (kindIs "map" $value) (hasSuffix "_FILE" $name) }}
-- {{ if $value.secret }}secret{{ else }}configMap{{ end }}:
-    name: {{ $value.secret | default $value.configMap | quote }}
-    items: [{key: {{ quote $value.key }}, path: {{ $name }}}]
+{{ include "sessionizer.source" (list $name $value) }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Takes a file's name and a reference, and gives a source of a projected volume. */}}
+{{- define "sessionizer.source" -}}
+{{- $reference := last . -}}
+- {{ if $reference.secret }}secret{{ else }}configMap{{ end }}:
+    name: {{ $reference.secret | default $reference.configMap | quote }}
+    items: [{key: {{ quote $reference.key }}, path: {{ quote (first .) }}}]
 {{- end }}
 
 {{/* A ConfigMap's data. YAML reads better in a diff, but Helm deletes one phrase from all that it renders. */}}

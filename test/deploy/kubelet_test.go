@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -86,10 +87,13 @@ func (c cluster) volumeFiles(t *testing.T, r *release, volume core.Volume) map[s
 	equal(t, "the mode", *volume.Projected.DefaultMode, 0o444)
 	files := map[string]string{}
 	for _, source := range volume.Projected.Sources {
-		if source.Secret != nil {
+		switch {
+		case source.Secret != nil:
 			item := source.Secret.Items[0]
 			files[item.Path] = c.lookup("secret", source.Secret.Name, item.Key)
-		} else {
+		case source.ConfigMap.Items == nil:
+			maps.Copy(files, project(t, r.configMaps[source.ConfigMap.Name], nil))
+		default:
 			item := source.ConfigMap.Items[0]
 			files[item.Path] = c.lookup("configMap", source.ConfigMap.Name, item.Key)
 		}
