@@ -72,9 +72,14 @@ func packing(newKernel func() objectKernel) implementation {
 				object = compute(object[:0], args)
 				if len(object) == 0 {
 					out.Append(value.Null)
-				} else {
-					out.Append(value.String(value.Borrow(object)))
+					continue
 				}
+
+				packed := value.String(value.Borrow(object))
+				if slices.ContainsFunc(args, value.Value.IsBinary) {
+					packed = packed.FromRepaired() // the kernel has read bytes that are not UTF-8 as text
+				}
+				out.Append(packed)
 			}
 			return nil
 		}

@@ -37,17 +37,19 @@ func trimAgent(header string) string {
 	return header[:min(len(header), maxAgentBytes)]
 }
 
-// parseAgent reads a trimmed header. The library knows the browsers by the shapes of their whole headers, so it
-// loses its way in a shape that it has not seen. The words of agent_words.go correct and complete its answer.
+// parseAgent reads a trimmed header.
 func parseAgent(header string) Agent {
-	parsed := useragent.NewParser().Parse(header)
 	clues := findClues(header)
-
-	agent := Agent{
-		Browser: cmp.Or(clues.browser.name, string(parsed.Browser()), clues.engine.name),
-		OS:      cmp.Or(clues.os.name, string(parsed.OS())),
+	agent := Agent{Browser: clues.engine.name, OS: clues.os.name}
+	if clues.browser.name != "" && agent != (Agent{}) {
+		agent.Browser = clues.browser.name
+	} else if !isPlainBrowser(agent) {
+		parsed := useragent.NewParser().Parse(header)
+		agent.Browser = cmp.Or(string(parsed.Browser()), agent.Browser)
+		agent.OS = cmp.Or(agent.OS, string(parsed.OS()))
 	}
-	agent.Device = deviceOf(agent.OS, clues, parsed.Device())
+
+	agent.Device = deviceOf(agent.OS, clues)
 	agent.Bot = isBot(agent, clues)
 	if agent.Bot {
 		agent.Device = ""
@@ -55,30 +57,33 @@ func parseAgent(header string) Agent {
 	return agent
 }
 
-func deviceOf(os string, clues agentClues, parsed agents.Device) string {
-	if clues.device.name != "" {
-		return clues.device.name
+// isPlainBrowser reports whether a header's words alone settle its browser and system, as they do for most visitors.
+// The library knows browsers by the shapes of whole headers, which tells the rarer ones apart, but takes three times as
+// long.
+func isPlainBrowser(agent Agent) bool {
+	switch agents.Browser(agent.Browser) {
+	case agents.BrowserChrome, agents.BrowserFirefox:
+		return agent.OS != ""
+	case agents.BrowserSafari:
+		return agent.OS == string(agents.OSIOS) || agent.OS == string(agents.OSMacOS)
 	}
-	switch agents.OS(os) {
-	case agents.OSAndroid:
-		// On a phone, a browser says "Mobile". An app's own header says nothing either way.
-		if clues.has(mozillaWord) && !clues.has(mobileWord) {
-			return tablet
-		}
-		return mobile
-	case agents.OSIOS:
-		return mobile
-	case agents.OSWindows, agents.OSMacOS, agents.OSChromeOS, agents.OSFreeBSD, agents.OSOpenBSD:
-		return desktop
-	}
+	return false
+}
 
+// deviceOf leaves out the library's verdict, which takes most Android tablets and TVs for phones.
+func deviceOf(os string, clues agentClues) string {
+	isAndroid := os == string(agents.OSAndroid)
 	switch {
-	case parsed == agents.DeviceTV:
-		return tv
-	case parsed == agents.DeviceTablet:
+	case clues.device.name != "":
+		return clues.device.name
+	case isAndroid && clues.has(tabletWord):
 		return tablet
-	case parsed == agents.DeviceMobile, clues.has(mobileWord):
+	case clues.has(mobileWord), os == string(agents.OSIOS):
 		return mobile
+	case isAndroid && clues.has(mozillaWord):
+		return tablet // on a phone, a browser says "Mobile"
+	case isAndroid:
+		return mobile // an app's own header does not tell
 	case os != "":
 		return desktop
 	}
@@ -87,13 +92,12 @@ func deviceOf(os string, clues agentClues, parsed agents.Device) string {
 
 // isBot leaves out the library's verdict, which takes the people in Instagram's and Pinterest's apps for bots.
 func isBot(agent Agent, clues agentClues) bool {
-	runsApps := agent.Device != "" && agent.Device != desktop
 	switch {
 	case clues.has(botWord):
 		return true
-	case clues.has(toolWord):
-		return !runsApps
+	case clues.has(compatibleWord):
+		return !clues.has(oldBrowserWord) && agent.Device != tv
 	}
-	// Only crawlers and old browsers call themselves "compatible".
-	return clues.has(compatibleWord) && agent.Browser == "" && !runsApps
+	isApp := agent.Device != "" && agent.Device != desktop
+	return clues.has(toolWord) && agent.Browser == "" && !isApp
 }

@@ -25,17 +25,19 @@ Yandex Browser:  yabrowser
 Amazon Silk:     silk
 Samsung Browser: samsungbrowser
 Vivaldi:         vivaldi
+Falkon:          falkon
 Edge:            edg edga edgios edge
 Opera:           opr opios opt opx
 `
 
-// engineWords name the browsers that others claim to be.
+// engineWords name the browsers that others claim to be, and those that claim to be no other.
 const engineWords = `
 Opera:     opera
 IE:        msie trident
 Firefox:   firefox fxios
 Chrome:    chrome crios chromium headlesschrome
 Konqueror: konqueror
+Lynx:      lynx
 Safari:    safari mobilesafari
 `
 
@@ -64,36 +66,34 @@ Linux:         linux ubuntu
 const deviceWords = `
 mobile: iemobile wpdesktop
 tv:     tv smarttv googletv androidtv appletv tvos hbbtv nettv bravia netcast webappmanager roku crkey chromecast
-tv:     aftb aftm aftmm aftn aftka aftkm aftr afts aftss aftsss aftt mibox mitv shield xbox playstation wiiu wii
-tablet: ipad ipados kindle playbook switch
-mobile: iphone ipod kaios blackberry midp symbian symbianos maui
+tv:     dtv sonydtv viera vidaa mibox mitv xbox playstation nintendo
+tablet: ipad ipados kindle playbook
+mobile: iphone ipod kaios blackberry midp symbian symbianos wap
 `
 
 // botEndings are how the names of most bots end, as in Googlebot and Bytespider.
-var botEndings = [...]string{
-	"bot", "spider", "crawler", "scraper", "fetcher", "archiver", "checker", "scanner", "validator", "monitor",
-	"preview",
-}
+const botEndings = `bot bots spider crawl crawler scraper fetcher archiver checker scanner validator monitor preview`
 
-// innocentWords end as a bot's name does, but are brands of devices.
-const innocentWords = `cubot hotbot`
+// innocentWords end as a bot's name does, but are brands of devices, which some apps give outside the model's place.
+const innocentWords = `cubot`
 
 // botWords are the words of the bots that have neither such an ending nor a URL in their headers.
 const botWords = crawlerWords + assistantWords + previewerWords + monitorWords + headlessWords + feedReaderWords
 
 const crawlerWords = `
-bots crawl crawling slurp mediapartners googleother inspectiontool appengine favicon aloud daumoa yeti ezooms
+crawling slurp mediapartners googleother inspectiontool appengine favicon aloud daumoa ezooms linkcheck
 nutch heritrix scrapy httrack sitesucker sleuth siteexplorer ahrefs semrush dataprovider netcraft builtwith
-wappalyzer binlar larbin censysinspect expanse zgrab masscan nmap nikto nuclei sqlmap wpscan nessus openvas
+wappalyzer whatweb binlar larbin censysinspect expanse zgrab masscan nmap nikto nuclei sqlmap wpscan nessus
+openvas siteimprove mshots webcopier
 `
 
 const assistantWords = `
-anthropic cohere externalagent firecrawl googleagent mistralai notebooklm novaact
+anthropic cohere externalagent firecrawl googleagent manus mistralai notebooklm novaact
 `
 
 const previewerWords = `
 facebookexternalhit facebookcatalog embedly iframely vkshare googleimageproxy yahoomailproxy flipboardproxy
-imgproxy cardyb
+imgproxy cardyb thumbor
 `
 
 const monitorWords = `
@@ -111,12 +111,13 @@ const feedReaderWords = `
 feedbin feedly feedburner feedparser universalfeedparser simplepie newsblur inoreader theoldreader subscribers rss
 `
 
-// toolWords name HTTP libraries and command-line clients. They also name the companies and apps whose servers fetch
-// pages, and whose apps on a phone say the same word.
+// toolWords name HTTP libraries, command-line clients, and companies that have both apps and servers that fetch pages.
+// Such a word shows a bot unless the header also names a browser, a phone, a tablet or a TV.
 const toolWords = `
 curl libcurl pycurl wget libfetch httpie aria python urllib aiohttp httpx java httpclient httpasyncclient okhttp
 ktor jersey reactornetty client resty fasthttp colly node nodejs undici axios superagent deno bun ruby faraday
 typhoeus php guzzlehttp wordpress libwww lwp perl dart reqwest hackney restsharp powershell windowspowershell winhttp
 winhttprequest indy postmanruntime insomnia jmeter apachebench gatling locust
+http mechanize ahc goose newspaper camo cloudfront zapier
 google whatsapp chatgpt claude perplexity
 `

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/oschwald/maxminddb-golang/v2"
 )
@@ -104,7 +105,7 @@ func readPlaces(reader *maxminddb.Reader) (map[uintptr]*Place, error) {
 			return nil, err
 		}
 		if networks > maxNetworksPerNode*(reader.Metadata.NodeCount+1) {
-			return nil, errors.New("the search tree has a cycle")
+			return nil, errors.New("the search tree leads back into itself")
 		}
 		if _, isRead := places[network.Offset()]; isRead || !network.Found() {
 			continue
@@ -158,6 +159,11 @@ func decodePlace(network maxminddb.Result) (Place, error) {
 	}
 	if len(record.Subdivisions) > 0 {
 		place.Region = record.Subdivisions[0].Names.English
+	}
+	for _, text := range []string{place.Country, place.Region, place.City, place.TimeZone} {
+		if !utf8.ValidString(text) {
+			return Place{}, errors.New("a name is not UTF-8")
+		}
 	}
 	return place, nil
 }
