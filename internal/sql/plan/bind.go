@@ -40,6 +40,11 @@ type binder struct {
 	// elements has the element of each UNNEST by its name, for the settings TIME, DEDUP_BY and FORGET_WHEN.
 	elements map[string]*expr.Expr
 
+	// labelled has the tables whose lookups have their names in their spellings. See noteSpelling.
+	labelled       map[string]bool
+	tableSpelledAs map[string]*Table
+	eventFieldOf   map[*expr.Expr]format.Field // see asEventField
+
 	lastStages    map[*expr.Expr]int          // see lastStageRead
 	itemSummaries map[*parse.Node]itemSummary // see summarize
 
@@ -52,19 +57,22 @@ type bindFunc func(*parse.Node) *expr.Expr
 
 func newBinder(request *Request, syntax parsedRequest) *binder {
 	b := &binder{
-		syntax:        syntax,
-		inputFormat:   request.Input,
-		recordType:    request.Input.Value.RecordType(),
-		keyType:       request.Input.Key.KeyType(),
-		keepsKeyBytes: request.Input.Key.HasFields() && !request.EncodesKey,
-		functions:     map[string]*expr.External{},
-		timeFormat:    request.Times,
-		leafByName:    map[string]*expr.Expr{},
-		fieldOf:       map[*expr.Expr]format.Field{},
-		timeLeaf:      expr.TypedInput(EventTime, "_time", timeType),
-		elements:      map[string]*expr.Expr{},
-		lastStages:    map[*expr.Expr]int{},
-		itemSummaries: map[*parse.Node]itemSummary{},
+		syntax:         syntax,
+		inputFormat:    request.Input,
+		recordType:     request.Input.Value.RecordType(),
+		keyType:        request.Input.Key.KeyType(),
+		keepsKeyBytes:  request.Input.Key.HasFields() && !request.EncodesKey,
+		functions:      map[string]*expr.External{},
+		timeFormat:     request.Times,
+		leafByName:     map[string]*expr.Expr{},
+		fieldOf:        map[*expr.Expr]format.Field{},
+		timeLeaf:       expr.TypedInput(EventTime, "_time", timeType),
+		elements:       map[string]*expr.Expr{},
+		labelled:       map[string]bool{},
+		tableSpelledAs: map[string]*Table{},
+		eventFieldOf:   map[*expr.Expr]format.Field{},
+		lastStages:     map[*expr.Expr]int{},
+		itemSummaries:  map[*parse.Node]itemSummary{},
 	}
 	b.timeLeaf.Times = expr.InUTC
 	for _, function := range request.Functions {

@@ -69,10 +69,10 @@ func (s *scope) isReadBefore(name string, index int) bool {
 }
 
 // canMeanItem reports whether a name that matches the alias of an item can mean that item. It cannot if it starts
-// with the table's alias, if FROM has such a column, or if the item itself reads that name.
+// with a table's alias, if FROM has such a column, or if the item itself reads that name.
 func (s *scope) canMeanItem(n *parse.Node, index int) bool {
 	item := s.query.Items[index]
-	isQualified := len(s.path(n)) < len(n.Path)
+	isQualified := len(s.path(n)) < len(n.Path) || s.namesTableColumn(n)
 	return !isQualified && s.from.column(item.Alias) == nil && !s.mentions(item.Node, item.Alias)
 }
 

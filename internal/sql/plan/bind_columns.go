@@ -81,6 +81,17 @@ func (l *selectList) addStar(item parse.SelectItem) {
 	if item.Alias != "" {
 		parse.Fail(item.AliasAt, "* stands for many columns, so it takes no name")
 	}
+	tables, isAll := l.starTables(item.Node)
+	for _, t := range tables {
+		if slices.ContainsFunc(l.results.tables, func(listed wholeTable) bool { return listed.Join == t.Join }) {
+			parse.Fail(item.Node.At, "* is here twice")
+		}
+		l.results.tables = append(l.results.tables, t)
+	}
+	if isAll {
+		return
+	}
+
 	if l.pastStar {
 		parse.Fail(item.Node.At, "* is here twice")
 	}
@@ -118,7 +129,7 @@ func (s *scope) starColumns(star *parse.Node) []namedColumn {
 
 	element := s.from.column(qualifier)
 	if f, isField := s.fieldOf[element]; !isField || f.Part != format.FromElement || len(f.Path) > 0 {
-		parse.Fail(star.At, "only the table's name or alias, or an element of UNNEST, can stand before .*; "+
+		parse.Fail(star.At, "only a table's name or alias, or an element of UNNEST, can stand before .*; "+
 			"to pass an object on, name it alone")
 	}
 	return []namedColumn{{value: element}}

@@ -112,12 +112,21 @@ func (b *binder) fieldType(f format.Field) *format.Type {
 	case format.FromElement:
 		array := b.plan.Unnests[b.unnestIndex(f.Array)].Array
 		return b.typeAt(array.Type.At(format.Step{IsIndex: true}), f)
+	}
+	return metadataType(f.Part)
+}
+
+// metadataType returns the type of a part of a record that no format decodes, and nil for any other part.
+func metadataType(part format.RecordPart) *format.Type {
+	switch part {
 	case format.FromPartition, format.FromOffset:
 		return format.TypeOf(value.KindInt)
 	case format.FromKafkaTime:
 		return timeType
+	case format.FromTopic, format.FromHeader, format.FromKeyBytes:
+		return textType
 	}
-	return textType
+	return nil
 }
 
 // lacksPath reports whether a type is known to have nothing at a path.

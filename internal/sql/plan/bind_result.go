@@ -91,6 +91,12 @@ func (s *scope) bindResultName(n *parse.Node, visible visibility) *expr.Expr {
 	name := path[0].Name
 	isGrouped := s.groupStage != nil
 
+	if s.namesTableColumn(n) {
+		if isGrouped {
+			s.failUngrouped(n, visible)
+		}
+		return s.bindTableColumn(n, visible.within)
+	}
 	if i := s.aliasIndex(name, visible.aliases); i >= 0 {
 		if isGrouped || s.aliasHidesField(n, i, visible) {
 			return s.followPath(n, s.bindItem(i, visible.within), path[1:])

@@ -27,6 +27,7 @@ const (
 	inUnnest     place = "inside UNNEST"
 	inAggregate  place = "inside another aggregate"
 	inStitch     place = "inside STITCH, which sees single events"
+	inJoin       place = "in a join's condition"
 )
 
 // isSetting reports whether the place is a setting, which reads the input's events as they come.
@@ -65,9 +66,12 @@ func (s *scope) bindMetadata(n *parse.Node, f format.Field) *expr.Expr {
 	return s.field(f)
 }
 
-// bindRowName resolves a name in a row of FROM. In order, the name can be a column, a built-in name, an alias (in
-// WHERE), or a field of the event.
+// bindRowName resolves a name in a row of FROM. In order, the name can be a table's column, a column, a built-in name,
+// an alias (in WHERE), or a field of the event.
 func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
+	if s.namesTableColumn(n) {
+		return s.bindTableColumn(n, where)
+	}
 	path := s.path(n)
 	name := path[0].Name
 
@@ -89,6 +93,10 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 	}
 
 	s.checkFieldName(n, where)
+	if e := s.bindBesideWholeTables(n, path); e != nil {
+		return e
+	}
+	s.checkUnqualifiedName(n, where)
 	if !s.from.hasEventFields() {
 		s.failUnknownColumn(n, name)
 	}
@@ -137,10 +145,7 @@ func (s *scope) bindBuiltInName(n *parse.Node) *expr.Expr {
 }
 
 func (s *scope) failUnknownColumn(n *parse.Node, name string) {
-	var known []string
-	for _, column := range s.from.columns {
-		known = append(known, column.name)
-	}
+	known := s.from.columnNames()
 	hint := suggest.Hint(name, known)
 	if hint == "" {
 		hint = fmt.Sprintf("; it has %.200s", strings.Join(known, ", "))

@@ -13,16 +13,18 @@ import (
 // scope binds one SELECT.
 type scope struct {
 	*binder
-	query      *parse.Select
-	tableAlias string
+	query       *parse.Select
+	tableAlias  string
+	withQueries *visibleTable // or nil
 
 	// from is what the FROM clause gives.
 	from *relation
 	// rows is what the SELECT list and window functions see: the groups if the SELECT aggregates, and otherwise from.
 	rows *relation
 
-	joinedElements []string  // the names that UNNEST has added to from, whose columns come last there
-	selectUnnest   boundNode // the unnest() in the SELECT list, if there is one
+	tables         []*joinedTable // those that the SELECT has joined so far
+	joinedElements []string       // the names that UNNEST has added to from, whose columns come last there
+	selectUnnest   boundNode      // the unnest() in the SELECT list, if there is one
 
 	groupStage  *stageBuilder // nil unless the SELECT aggregates
 	groupKeys   []boundNode
@@ -48,6 +50,14 @@ type visibleTable struct {
 	used  bool
 }
 
+// find returns the innermost table with a name, in any case, or nil. t may be nil.
+func (t *visibleTable) find(name string) *visibleTable {
+	for t != nil && !strings.EqualFold(t.Name, name) {
+		t = t.outer
+	}
+	return t
+}
+
 // bindQuery binds a SELECT with everything that it reads, and returns its results.
 func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 	tables := outer
@@ -55,8 +65,8 @@ func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 		tables = &visibleTable{CommonTable: table, outer: tables}
 	}
 
-	s := &scope{binder: b, query: query, tableAlias: query.TableAlias}
-	s.from = s.bindFrom(tables)
+	s := &scope{binder: b, query: query, tableAlias: query.TableAlias, withQueries: tables}
+	s.from = s.bindFrom()
 	if stage := s.from.aggregatedBy; stage != nil {
 		stage.Once = !s.from.isRunning
 	}
@@ -72,17 +82,15 @@ func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 }
 
 // bindFrom returns the rows of the subquery, of the WITH query or of the input that FROM names.
-func (s *scope) bindFrom(tables *visibleTable) *relation {
+func (s *scope) bindFrom() *relation {
 	if s.query.Subquery != nil {
-		return s.bindQuery(s.query.Subquery, tables)
+		return s.bindQuery(s.query.Subquery, s.withQueries)
 	}
 
-	for table := tables; table != nil; table = table.outer {
-		if strings.EqualFold(table.Name, s.query.Table) {
-			table.used = true
-			s.tableAlias = cmp.Or(s.tableAlias, s.query.Table)
-			return s.bindQuery(table.Query, table.outer)
-		}
+	if table := s.withQueries.find(s.query.Table); table != nil {
+		table.used = true
+		s.tableAlias = cmp.Or(s.tableAlias, s.query.Table)
+		return s.bindQuery(table.Query, table.outer)
 	}
 
 	s.inputScope = s
@@ -96,12 +104,17 @@ func (s *scope) bindFrom(tables *visibleTable) *relation {
 
 // joinAll adds to the rows of FROM what each UNNEST and each JOIN gives, in the order in which they are written.
 func (s *scope) joinAll() {
-	for _, unnest := range s.query.Unnests {
-		s.joinUnnest(unnest)
+	done := 0
+	joinUnnestsUpTo := func(end int) {
+		for ; done < end; done++ {
+			s.joinUnnest(s.query.Unnests[done])
+		}
 	}
-	for _, join := range s.query.Joins {
-		parse.Fail(join.Table.At, "this table cannot be joined")
+	for i, join := range s.query.Joins {
+		joinUnnestsUpTo(join.Unnests)
+		s.joinTable(&s.query.Joins[i])
 	}
+	joinUnnestsUpTo(len(s.query.Unnests))
 }
 
 // addColumn adds a column to the rows of FROM.
@@ -143,6 +156,7 @@ func (s *scope) newResults() *relation {
 	results := *s.rows
 	results.isInput = false
 	results.columns = nil
+	results.tables = nil
 
 	if opening := s.windowOpeningStages(); results.isEvents && len(opening) > 0 {
 		results.window = s.commonWindow(opening)

@@ -29,6 +29,9 @@ func (b *binder) setEventTime(n *parse.Node, e *expr.Expr) {
 	if isConstant(e) {
 		parse.Fail(n.At, "the event time is a constant; a field's name takes double quotes or none")
 	}
+	if e.LooksUp() {
+		parse.Fail(n.At, timeFromTable)
+	}
 	if b.readsEventTime(e) {
 		parse.Fail(n.At, "_time is the event time, so it cannot define it; name a field, or _kafka_time")
 	}
@@ -40,6 +43,7 @@ func (b *binder) readsEventTime(e *expr.Expr) bool { return slices.Contains(leav
 
 // isTime reports whether an expression is the event time of some rows, or the field that holds that time.
 func (b *binder) isTime(e *expr.Expr, rows *relation) bool {
+	e = b.asEventField(e)
 	if function, args := e.Parts(); function == "TIMESTAMP" && len(args) == 1 && b.isTime(args[0], rows) {
 		return true
 	}
@@ -55,7 +59,7 @@ func (b *binder) namesTime(e *expr.Expr, rows *relation) bool {
 	if b.isTime(e, rows) {
 		return true
 	}
-	return rows.isEvents && b.unqualifiedSpelling(e) == b.unqualifiedSpelling(b.eventTime())
+	return rows.isEvents && b.unqualifiedSpelling(b.asEventField(e)) == b.unqualifiedSpelling(b.eventTime())
 }
 
 // unqualifiedSpelling spells an expression. If the expression is a field, it leaves out the table's name.

@@ -13,7 +13,8 @@ const unnestAdvice = "after the table, as in FROM events, UNNEST(batch) AS e"
 
 // joinUnnest adds the column of an UNNEST in FROM to the rows of that clause.
 func (s *scope) joinUnnest(unnest parse.Unnest) {
-	if s.from.column(unnest.Name) != nil || unnest.Name == s.tableAlias || isMetadata(unnest.Name) {
+	namesTable := unnest.Name == s.tableAlias || s.tableNamed(unnest.Name) != nil
+	if s.from.column(unnest.Name) != nil || namesTable || isMetadata(unnest.Name) {
 		parse.Fail(unnest.NameAt, "%s names something else here already", unnest.Name)
 	}
 	element := s.addUnnest(unnest.Array, s.bindRow(unnest.Array, inUnnest), unnest.KeepsEmpty)
@@ -51,6 +52,9 @@ func failMisplacedUnnest(n *parse.Node) {
 
 // addUnnest makes an event of each element of an array, and returns the element.
 func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *expr.Expr {
+	if len(b.stages) == 0 || b.openStitching() != nil {
+		array = b.atOwnEventTime(n, array)
+	}
 	name := array.String() + "[]"
 	stitchingStage := b.openStitching()
 	switch {

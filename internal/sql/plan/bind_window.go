@@ -123,7 +123,7 @@ func (b *windowBinder) bindTimeArgument(call, argument *parse.Node, rows *relati
 	if name == "_time" || namesSubqueryTime {
 		return
 	}
-	e := b.bindArg(argument)
+	e := b.asEventField(b.bindArg(argument))
 	if equal(e, rows.time) {
 		return
 	}

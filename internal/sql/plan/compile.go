@@ -42,12 +42,16 @@ func Compile(request Request) (plan *Plan, err error) {
 
 	b := newBinder(&request, syntax)
 	parse.Walk(syntax.expressions(), b.markUserCall)
-	if !request.Times.IsAuto() {
+	if !request.Times.IsAuto() || syntax.Joins > 1 {
 		// TIME_FORMAT applies wherever the query reads the time field, but a window may name that field after WHERE
-		// has read it. So the query is bound twice: once to find the field, and once knowing it.
+		// has read it. Likewise a later join can change how an earlier one is spelled. So the query is bound twice:
+		// once to find these things, and once knowing them.
 		firstPass := newBinder(&request, syntax)
 		firstPass.bindQuery(syntax.Select, nil)
-		b.timeFields = firstPass.findTimeFields()
+		b.labelled = firstPass.labelled
+		if !request.Times.IsAuto() {
+			b.timeFields = firstPass.findTimeFields()
+		}
 	}
 	return b.compile(), nil
 }

@@ -25,6 +25,9 @@ func (p *Plan) String() string {
 		text.item("unnest", unnest.String())
 	}
 	text.item("event time", p.Time.String())
+	for _, t := range p.Tables {
+		text.table(t)
+	}
 
 	for i := range p.Stages {
 		stage := &p.Stages[i]
@@ -54,6 +57,17 @@ type explanation struct{ strings.Builder }
 func (e *explanation) heading(title string) { fmt.Fprintln(e, title) }
 
 func (e *explanation) item(label, content string) { fmt.Fprintf(e, "  %-11s %s\n", label, content) }
+
+func (e *explanation) table(t *Table) {
+	e.heading("Table " + t.String())
+	if t.IsFile {
+		e.item("rows", "those of the file, which is read again when it changes")
+	} else {
+		e.item("rows", "those of the topic, each as of the time of the row that looks it up")
+	}
+	e.item("key", describeAll(t.Keys))
+	e.item("columns", describeAll(t.Columns))
+}
 
 func (e *explanation) stage(stage *Stage, identity StageIdentity) {
 	if identity.Kind == Stitching {
@@ -107,10 +121,13 @@ func (e *explanation) stitching(stage *Stage, identity StageIdentity) {
 
 func (e *explanation) output(output *Output) {
 	for i, name := range output.Names {
-		if name == "" {
+		switch column := output.Columns[i].String(); {
+		case name != "":
+			e.item(name, column)
+		case strings.Contains(column, "LOOKUP(* "):
+			e.item("*", "each field of "+column)
+		default:
 			e.item("*", "each field of the event")
-		} else {
-			e.item(name, output.Columns[i].String())
 		}
 	}
 	if output.MayCap {

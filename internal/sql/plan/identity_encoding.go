@@ -57,7 +57,7 @@ func DecodeIdentity(data []byte) (Identity, error) {
 }
 
 // Digest returns a short hash of all that the plan computes: its Identity, and also its event time, filters,
-// DEDUP_BY and output columns. It tells a query from another that would fit the same state.
+// DEDUP_BY, output columns and tables. It tells a query from another that would fit the same state.
 func (p *Plan) Digest() string {
 	w := identityWriter{p.Identity().Append(nil)}
 	w.text(p.Time.String())
@@ -73,6 +73,9 @@ func (p *Plan) Digest() string {
 	w.texts(spellAll(p.Output.Columns))
 	w.flag(p.Output.HasWindow)
 	w.flag(p.Output.HasID)
+	for _, t := range p.Tables {
+		w.text(t.String())
+	}
 
 	sum := sha256.Sum256(w.buffer)
 	return hex.EncodeToString(sum[:8])

@@ -79,7 +79,7 @@ func (s *Stage) collects() bool {
 // lowerOutput sets the plan's Output, and returns its expressions.
 func (b *binder) lowerOutput(results *relation) []exprRef {
 	output := &b.plan.Output
-	for _, column := range results.columns {
+	for _, column := range b.mergeWholeTables(results) {
 		output.Columns = append(output.Columns, column.value)
 		output.Names = append(output.Names, column.name)
 		output.Types = append(output.Types, column.value.Type)

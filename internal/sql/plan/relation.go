@@ -11,6 +11,7 @@ import (
 // relation describes the rows that a SELECT reads or yields.
 type relation struct {
 	columns []namedColumn
+	tables  []wholeTable // the tables whose columns the rows have too
 	time    *expr.Expr
 	window  *rowWindow // or nil
 	id      *expr.Expr // nil for events
@@ -39,6 +40,21 @@ func findColumn(columns []namedColumn, name string) *expr.Expr {
 		}
 	}
 	return nil
+}
+
+// columnNames returns the names of the columns, and of the event's fields if a schema gives them.
+func (r *relation) columnNames() (names []string) {
+	for _, column := range r.columns {
+		switch {
+		case column.name != "":
+			names = append(names, column.name)
+		case column.value.Type.IsObject():
+			for _, member := range column.value.Type.Members {
+				names = append(names, member.Name)
+			}
+		}
+	}
+	return names
 }
 
 // wholeEvent returns the column that stands for all the fields of an event, or nil.

@@ -1,29 +1,91 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
+	"github.com/sessionizer/sessionizer/internal/sql/table"
 )
 
-// Table is a file or a topic that the query joins, with what the query needs of its rows. Joins that match one file or
-// topic by the same Keys share a Table.
+// Table is a file or a topic that the query joins. Joins that match one file or topic by the same Keys share a Table.
+// The caller must load it before the plan runs.
 type Table struct {
-	// Name is the file's path as the query writes it, or the topic's name.
-	Name   string
-	IsFile bool
+	*table.Table
 	// At is the name in the query's first join of the table.
 	At parse.Span
+	// FieldsAt has, for each of the Fields, where the query first names it.
+	FieldsAt []parse.Span
 
-	// Keys are the table's sides of the equalities. There is at least one.
-	Keys []TableColumn
-	// Columns are what the query reads of a matching row. There may be none, and one may be among the Keys too.
-	Columns []TableColumn
+	leaves  map[string]*expr.Expr // by spelling, the input that holds each of the Fields
+	columns map[*expr.Expr]int    // the index of each of the Columns
 }
 
-// TableColumn is something that the query names in a table's rows.
-type TableColumn struct {
-	// Field has the Part FromValue, FromKey (only in a topic), or FromRecord for the whole row as an object.
-	Field format.Field
-	// At is where the query first names the column.
-	At parse.Span
+func newTable(join *parse.Join) *Table {
+	return &Table{
+		Table:   table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
+		At:      join.Table.At,
+		leaves:  map[string]*expr.Expr{},
+		columns: map[*expr.Expr]int{},
+	}
+}
+
+// String names the table as a query does.
+func (t *Table) String() string { return spellSource(t.Name, t.IsFile) }
+
+func spellSource(name string, isFile bool) string {
+	if isFile {
+		return "'" + name + "'"
+	}
+	return name
+}
+
+// field returns the leaf that stands for a field of the table's rows.
+func (t *Table) field(at parse.Span, f format.Field) *expr.Expr {
+	name := f.String()
+	leaf := t.leaves[name]
+	if leaf == nil {
+		leaf = expr.TypedInput(len(t.Fields), name, metadataType(f.Part))
+		if f.Part == format.FromKafkaTime {
+			leaf.Times = expr.InUTC
+		}
+		t.leaves[name] = leaf
+		t.Fields = append(t.Fields, f)
+		t.FieldsAt = append(t.FieldsAt, at)
+	}
+	if !f.Optional && t.Fields[leaf.Input].Optional { // a field is optional only if every reader says so
+		t.Fields[leaf.Input] = f
+		t.FieldsAt[leaf.Input] = at
+	}
+	return leaf
+}
+
+// column makes a field one of the table's Columns, and returns its index there.
+func (t *Table) column(at parse.Span, f format.Field) int {
+	leaf := t.field(at, f)
+	index, isKept := t.columns[leaf]
+	if !isKept {
+		index = len(t.Columns)
+		t.columns[leaf] = index
+		t.Columns = append(t.Columns, leaf)
+	}
+	return index
+}
+
+// LooksUpAfterInput reports whether a table is read for the results of some stage, and not only for the input's events.
+func (p *Plan) LooksUpAfterInput() bool {
+	if len(p.Tables) == 0 {
+		return false
+	}
+
+	readers := slices.Clone(p.Output.Columns)
+	for number, stage := range p.Stages {
+		readers = append(readers, stage.Having)
+		if number > 0 {
+			readers = append(readers, stage.Keys...)
+			readers = append(readers, stage.Values...)
+		}
+	}
+	return slices.ContainsFunc(readers, func(e *expr.Expr) bool { return e != nil && e.LooksUp() })
 }
