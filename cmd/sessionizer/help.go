@@ -18,6 +18,7 @@ Commands
   replay [FILE...]         Run the pipeline over JSON or Avro files (.gz too) or stdin, to stdout.
                            Files may be in any order. A pipe is a stream, in which events can be late.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
+    --table NAME=FILE      Stand in for a topic that the query joins: a dump, or CSV, JSON or Parquet.
   preview                  Print the query's results from the live input. No group, commit or Redis.
     --until-end, --flush   As for run.
     --limit N              Exit after N results.
