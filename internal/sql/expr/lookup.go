@@ -78,8 +78,12 @@ func (e *Expr) LooksUp() bool {
 // sharedLookup holds what the lookups of one table with equal arguments have found in the current batch.
 type sharedLookup struct {
 	table     Table
-	arguments []string // their spellings
 	finder    Finder
+	spellings []string // of the arguments
+	arguments []*Evaluator
+
+	columns []*column.Column // the arguments' values for the last round
+	losses  []Loss           // the arguments' losses in the rows that have been looked up
 
 	// rounds[:used] have the results of each call of the finder. There is more than one only if a condition has kept
 	// rows from an earlier call. A row is looked up in at most one round.
@@ -90,17 +94,20 @@ type sharedLookup struct {
 
 // shareLookup returns the sharedLookup of the table and the arguments of e.
 func (s *Scope) shareLookup(e *Expr) *sharedLookup {
-	var arguments []string
+	var spellings []string
 	for _, arg := range e.call.args {
-		arguments = append(arguments, arg.String())
+		spellings = append(spellings, arg.String())
 	}
 	for _, l := range s.lookups {
-		if l.table == e.lookup.table && slices.Equal(l.arguments, arguments) {
+		if l.table == e.lookup.table && slices.Equal(l.spellings, spellings) {
 			return l
 		}
 	}
 
-	l := &sharedLookup{table: e.lookup.table, arguments: arguments, finder: e.lookup.table.NewFinder()}
+	l := &sharedLookup{table: e.lookup.table, finder: e.lookup.table.NewFinder(), spellings: spellings}
+	for _, arg := range e.call.args {
+		l.arguments = append(l.arguments, s.NewEvaluator(arg))
+	}
 	s.lookups = append(s.lookups, l)
 	return l
 }
@@ -115,16 +122,56 @@ func (s *Scope) CountLookups(rows int) {
 	}
 }
 
-// evalLookup returns a table's column for the wanted rows, either in the shared results or in out.
-func (s *Scope) evalLookup(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
-	l := c.lookup
-	if l.listPending(s.dropped[:s.rows], wanted) {
-		s.findPending(l, args)
+// begin starts a batch.
+func (l *sharedLookup) begin() {
+	l.used = 0
+	l.columns = l.columns[:0]
+	l.losses = l.losses[:0]
+}
+
+// evalFor computes the wanted rows of an Evaluator of one of the table's columns.
+func (l *sharedLookup) evalFor(ev *Evaluator, inputs []column.Column, rows int, wanted []bool) *column.Column {
+	s := ev.scope
+	if l.listPending(s, wanted) {
+		l.evalArguments(inputs, rows)
+		if l.listPending(s, wanted) { // an argument may have failed for some rows, or have cut the batch
+			s.findPending(l, l.columns)
+		}
 	}
 
+	results := l.results(ev.expr.lookup.column, rows, &ev.out)
+	for _, arg := range l.columns {
+		results.MarkLike(0, arg)
+	}
+	ev.losses = append(ev.losses, l.losses...)
+	return results
+}
+
+// evalArguments evaluates the arguments for the rows that listPending has noted.
+func (l *sharedLookup) evalArguments(inputs []column.Column, rows int) {
+	l.columns = l.columns[:0]
+	for _, arg := range l.arguments {
+		l.columns = append(l.columns, arg.eval(inputs, rows, l.wanted))
+		for _, loss := range arg.losses {
+			if l.wanted[loss.Row] {
+				l.losses = append(l.losses, loss)
+			}
+		}
+	}
+}
+
+// evalLookup returns a table's column for the wanted rows, either in the shared results or in out.
+func (s *Scope) evalLookup(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
+	if c.lookup.listPending(s, wanted) {
+		s.findPending(c.lookup, args)
+	}
+	return c.lookup.results(c.column, len(s.dropped), out)
+}
+
+// results returns a column of what has been found, either in a round's own columns or in out.
+func (l *sharedLookup) results(index, rows int, out *column.Column) *column.Column {
 	rounds := l.rounds[:l.used]
-	rows := len(s.dropped)
-	if c.column == MatchColumn {
+	if index == MatchColumn {
 		truths := out.Extend(value.KindBool, rows)
 		for _, round := range rounds {
 			for row, match := range round.Matches {
@@ -136,14 +183,14 @@ func (s *Scope) evalLookup(c *sharedCall, args []*column.Column, wanted []bool, 
 		return out
 	}
 	if len(rounds) == 1 && len(rounds[0].Matches) == rows {
-		return &rounds[0].Columns[c.column]
+		return &rounds[0].Columns[index]
 	}
 
 	for row := range rows {
 		v := value.Null
 		for _, round := range rounds {
 			if row < len(round.Matches) && round.Matches[row] == Matched {
-				v = round.Columns[c.column].At(row)
+				v = round.Columns[index].At(row)
 			}
 		}
 		out.Append(v)
@@ -152,10 +199,10 @@ func (s *Scope) evalLookup(c *sharedCall, args []*column.Column, wanted []bool, 
 }
 
 // listPending notes which rows are needed and have not been looked up, and reports whether there are any.
-func (l *sharedLookup) listPending(dropped, wanted []bool) bool {
-	l.wanted = slices.Grow(l.wanted[:0], len(dropped))[:len(dropped)]
-	pending := l.wanted
-	for row, isDropped := range dropped {
+func (l *sharedLookup) listPending(s *Scope, wanted []bool) bool {
+	l.wanted = append(l.wanted[:0], make([]bool, len(s.dropped))...)
+	pending := l.wanted[:s.rows]
+	for row, isDropped := range s.dropped[:s.rows] {
 		pending[row] = !isDropped && (wanted == nil || wanted[row])
 	}
 	for _, round := range l.rounds[:l.used] {
@@ -174,7 +221,7 @@ func (s *Scope) findPending(l *sharedLookup, args []*column.Column) {
 	round := l.rounds[l.used]
 	l.used++
 
-	l.finder.Find(args, l.wanted, maxTextBytes, round)
+	l.finder.Find(args, l.wanted[:s.rows], maxTextBytes, round)
 	s.Cut(len(round.Matches))
 	if !s.CountsLookupsLater {
 		l.table.Count(round.Matches)

@@ -38,8 +38,9 @@ type Failure struct {
 	Message string
 }
 
-// HasBatchCalls reports whether any function has a batchKernel. If none has, no row fails, and Drop must not be called.
-func (s *Scope) HasBatchCalls() bool { return len(s.calls) > 0 }
+// HasBatchCalls reports whether there is a lookup, or a function with a batchKernel. If not, no row fails, and Drop
+// must not be called.
+func (s *Scope) HasBatchCalls() bool { return len(s.calls) > 0 || len(s.lookups) > 0 }
 
 // Begin starts a batch.
 func (s *Scope) Begin(rows int) {
@@ -51,11 +52,10 @@ func (s *Scope) Begin(rows int) {
 
 	s.dropped = append(s.dropped[:0], make([]bool, rows)...)
 	s.failures = s.failures[:0]
+	for _, l := range s.lookups {
+		l.begin()
+	}
 	for _, c := range s.calls {
-		if c.lookup != nil {
-			c.lookup.used = 0
-			continue
-		}
 		c.values.Reset()
 		c.at = append(c.at[:0], make([]int32, rows)...)
 	}
