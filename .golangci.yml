@@ -255,7 +255,7 @@ linters:
             - {pkg: context, desc: this layer never waits}
             - {pkg: github.com/twmb/franz-go, desc: this layer has no client}
             - {pkg: github.com/redis, desc: this layer has no client}
-          allow: [net/url] # it only parses
+          allow: [net/url, net/netip] # they only parse
     forbidigo:
       analyze-types: true
       forbid:
