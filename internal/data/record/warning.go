@@ -48,6 +48,7 @@ const (
 	PlaceholderKey  Concern = "placeholder_key"
 	WrongEpochUnit  Concern = "wrong_epoch_unit"
 	ConnectEnvelope Concern = "connect_envelope"
+	CrowdedDevice   Concern = "crowded_device"
 )
 
 // Warning is about a record that is not rejected for it, but may not count as the user expects.
