@@ -5,13 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tablefile"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
+	"github.com/sessionizer/sessionizer/internal/service/budget"
 )
 
 func (p *process) check(args []string) error {
@@ -32,10 +35,14 @@ func (p *process) check(args []string) error {
 	if err := cfg.ForTopics(); err != nil {
 		return err
 	}
+	if err := cfg.ReadTableFiles(nil, p.logger(p.stderr, slog.LevelWarn)); err != nil {
+		return err
+	}
 	fmt.Fprint(p.stdout, cfg.Job.Plan)
 	if cfg.Job.Revises() {
 		fmt.Fprintf(p.stdout, "  %-11s %s\n", "_pane", "its index and timing, and the _ids that it replaces")
 	}
+	printTableFiles(p.stdout, cfg)
 	printFormats(p.stdout, cfg)
 	printShuffles(p.stdout, cfg)
 	if !*connect {
@@ -57,6 +64,24 @@ func printSchema(out io.Writer, cfg *pipeline.Pipeline) error {
 	}
 	_, err := fmt.Fprintln(out, strings.TrimSpace(cfg.Output.Value.Schema()))
 	return err
+}
+
+// printTableFiles describes the tables that have been read from files, if there are any.
+func printTableFiles(out io.Writer, cfg *pipeline.Pipeline) {
+	heading := "Files\n"
+	for _, t := range cfg.Job.Plan.Tables {
+		if !t.IsFile {
+			continue
+		}
+		stats := t.Stats()
+		line := fmt.Sprintf("%s has %d rows, which take %s",
+			tablefile.Locate(t.Name, cfg.Query.File), stats.Rows, budget.Size(int64(stats.Bytes)))
+		if stats.Unkeyed > 0 {
+			line += fmt.Sprintf("; %d more have no key, and can match nothing", stats.Unkeyed)
+		}
+		fmt.Fprintf(out, "%s  %s\n", heading, line)
+		heading = ""
+	}
 }
 
 // printFormats prints nothing for JSON in and out.

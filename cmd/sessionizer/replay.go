@@ -8,18 +8,22 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tablefile"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
 func (p *process) replay(args []string) (err error) {
 	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
 	deadLettersPath := flags.String("dead-letters", "", "")
+	standIns := standInFlag(flags)
 	paths, err := parseFlags(flags, args)
 	if err != nil {
 		return err
@@ -34,6 +38,11 @@ func (p *process) replay(args []string) (err error) {
 	}
 	inputs, inputBytes, err := p.replayInputs(paths, *deadLettersPath)
 	if err != nil {
+		return err
+	}
+
+	memory.PaceTightly()
+	if err := p.loadReplayTables(cfg, standIns, *deadLettersPath); err != nil {
 		return err
 	}
 
@@ -52,7 +61,6 @@ func (p *process) replay(args []string) (err error) {
 		options.DeadLetters = deadLetters
 	}
 
-	memory.PaceTightly()
 	began := time.Now()
 	summary, err := replay.Run(&cfg.Job, inputs, options)
 	status.Clear()
@@ -60,8 +68,47 @@ func (p *process) replay(args []string) (err error) {
 	return err
 }
 
+// standInFlag defines --table, and returns the path that it gives for each topic.
+func standInFlag(flags *flag.FlagSet) map[string]string {
+	paths := map[string]string{}
+	flags.Func("table", "", func(text string) error {
+		topic, path, _ := strings.Cut(text, "=")
+		if topic == "" || path == "" {
+			return errors.New("use NAME=FILE, where NAME is a topic that the query joins")
+		}
+		if paths[topic] != "" {
+			return fmt.Errorf("%s has a file already", topic)
+		}
+		paths[topic] = path
+		return nil
+	})
+	return paths
+}
+
+func (p *process) loadReplayTables(cfg *pipeline.Pipeline, standIns map[string]string, deadLettersPath string) error {
+	deadLetters, _ := os.Stat(deadLettersPath) // nil if there is no such file yet
+	for _, t := range cfg.Job.Plan.Tables {
+		path := standIns[t.Name]
+		if t.IsFile {
+			path = tablefile.Locate(t.Name, cfg.Query.File)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, deadLetters) {
+			return config.Errorf("--dead-letters would overwrite the table %s", path)
+		}
+	}
+
+	log := p.logger(p.stderr, slog.LevelInfo)
+	if err := cfg.StandInForTopics(standIns, log); err != nil {
+		return err
+	}
+	return cfg.ReadTableFiles(nil, log)
+}
+
 func (p *process) printReplaySummary(summary replay.Summary, elapsed time.Duration, keptDeadLetters bool) {
 	fmt.Fprintf(p.stderr, "%s, in %s\n", summary, elapsed.Round(time.Millisecond))
+	for _, table := range summary.Tables {
+		fmt.Fprintln(p.stderr, table)
+	}
 	if summary.Losses > 0 {
 		fmt.Fprintf(p.stderr, "Values that could not be used, and counted as NULL: %d. "+
 			"The warnings above name their expressions.\n", summary.Losses)

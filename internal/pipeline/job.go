@@ -127,6 +127,10 @@ func (l loader) checkSettingsFitPlan(job *engine.Job) {
 		l.report.Reject("OUTPUT_MODE", "these results stand for single events, so they have no _id to upsert by")
 	}
 	l.checkStateTTL(job)
+	if job.Plan.GeoIP != nil && l.cfg.GeoIPFile == "" && !l.report.IsRejected("GEOIP_FILE") {
+		l.report.Failf("the query calls geoip, so SESSIONIZER_GEOIP_FILE must name a MaxMind-format database (.mmdb), " +
+			"such as GeoLite2 City")
+	}
 }
 
 func (l loader) checkEarlyPanes(job *engine.Job) {

@@ -3,7 +3,8 @@
 //
 // Load opens no connection. It reports the mistakes in the settings together with the mistakes in the query, and
 // nothing changes a Pipeline afterwards. A command must then call the For method of its kind, such as ForService,
-// to check that the Pipeline has all that the command needs.
+// to check that the Pipeline has all that the command needs. Load does not read the query's tables, so a command that
+// processes events must load those too (tablefiles.go).
 package pipeline
 
 import (

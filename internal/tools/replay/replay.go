@@ -99,9 +99,9 @@ type replay struct {
 	unreadable error
 }
 
-// Run replays the inputs, whose end closes every window. After an error, the results up to that point have been
-// written, and the open windows have not. An error in reading files that are taken in order of time leaves no
-// results.
+// Run replays the inputs, whose end closes every window. The job's tables must have been loaded. After an error, the
+// results up to that point have been written, and the open windows have not. An error in reading files that are taken
+// in order of time leaves no results.
 func Run(job *engine.Job, inputs []Input, options Options) (Summary, error) {
 	isStream := func(input Input) bool { return !input.IsRegular }
 	if !job.AdaptiveDelay || slices.ContainsFunc(inputs, isStream) {
@@ -131,6 +131,7 @@ func newReplay(job *engine.Job, options Options, phase Phase) *replay {
 }
 
 func (r *replay) run(inputs []Input) (Summary, error) {
+	tablesBefore := summarizeTables(r.job, nil)
 	var err error
 	if r.phase == Reading {
 		err = r.runSorted(inputs)
@@ -142,6 +143,7 @@ func (r *replay) run(inputs []Input) (Summary, error) {
 	r.Log.MissingFields(decode.MissingFields(r.seenFields...))
 	flushErr := r.flushOutput()
 	summary := r.summarize()
+	summary.Tables = summarizeTables(r.job, tablesBefore)
 	if summary.Counts[engine.Late] > 0 {
 		summary.SufficientDelay = r.order.Delay(r.job.Lateness)
 	}

@@ -36,6 +36,8 @@ type Summary struct {
 	// SufficientDelay is a WATERMARK_DELAY under which no event of a stream would have been late, or 0 if no setting
 	// is that long. Run sets it at the end, if events were late.
 	SufficientDelay time.Duration
+	// Tables has an entry for each of the plan's tables. Run sets it at the end.
+	Tables []TableSummary
 }
 
 // Records returns the number of events that have been read.
