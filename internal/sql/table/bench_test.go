@@ -14,8 +14,8 @@ const benchRows = 1_000_000
 // benchShape says how the rows of a benchmark's table are told apart.
 type benchShape struct {
 	name, table, key string
-	// Record i has the Kafka key i%identities, and the field i%values.
-	identities, values int
+	// Record i has the Kafka key i%kafkaKeys, and the field i%values.
+	kafkaKeys, values int
 }
 
 var benchShapes = []benchShape{
@@ -32,7 +32,7 @@ func (s benchShape) records() []record.Record {
 	records := make([]record.Record, benchRows)
 	for i := range records {
 		text := fmt.Sprintf(`{"sku":%q,"category":"kind-%d","price":%d}`, skuOf(i%s.values), i%50, i%1000)
-		records[i] = recordAt(int64(i), skuOf(i%s.identities), text)
+		records[i] = recordAt(int64(i), skuOf(i%s.kafkaKeys), text)
 	}
 	return records
 }

@@ -42,7 +42,7 @@ type history struct {
 	versions slab.Array[version]
 	last     uint32 // the highest slot in use
 
-	// rows leads from a row's identity to the root of its versions. With no matcher the identity is the encoded key,
+	// rows leads from a row's id to the root of its versions. With no matcher the id is the encoded key,
 	// and this is the contents' index.
 	rows    *slab.Index
 	order   tree
@@ -54,7 +54,7 @@ type history struct {
 
 // change is a version that is to be added.
 type change struct {
-	identity   string
+	rowID      string
 	packed     string
 	from       int64
 	partition  uint16
@@ -64,16 +64,16 @@ type change struct {
 }
 
 // newTopicContents returns empty contents, for a condition either on the bytes of the Kafka key or on anything else.
-func newTopicContents(isByIdentity bool) *contents {
+func newTopicContents(isByKafkaKey bool) *contents {
 	c := &contents{}
 	h := &history{contents: c, rows: &c.index, gaps: newGaps(), newest: record.NoTime}
 	h.order = tree{history: h, linksOf: func(slot uint32) *links { return &h.versions.At(slot).links }}
 	h.versions.Grow(1) // slot 0 is never used, but may be prefetched
 	c.index = slab.NewIndex(h.keyOf)
 	c.history = h
-	if !isByIdentity {
+	if !isByKafkaKey {
 		h.matcher = newMatcher(h)
-		h.rows = &h.matcher.identities
+		h.rows = &h.matcher.rowIDs
 	}
 	return c
 }
@@ -84,9 +84,9 @@ func (h *history) packedOf(slot uint32) string {
 
 func (h *history) keyOf(slot uint32) string { return keyOf(h.packedOf(slot)) }
 
-func (h *history) identityOf(slot uint32) string {
+func (h *history) rowIDOf(slot uint32) string {
 	if h.matcher != nil {
-		return h.matcher.identityOf(slot)
+		return h.matcher.rowIDOf(slot)
 	}
 	return h.keyOf(slot)
 }
@@ -104,15 +104,15 @@ func (h *history) isBefore(slot, other uint32) bool {
 	return slot < other
 }
 
-// add adds a version. identityHash is the slab.Hash of its identity.
-func (h *history) add(identityHash uint32, c *change) {
+// add adds a version. idHash is the slab.Hash of its rowID.
+func (h *history) add(idHash uint32, c *change) {
 	h.newest = max(h.newest, c.from)
 	slot := h.last + 1
 	h.versions.Grow(slot + 1)
 	v := h.versions.At(slot)
 	*v = version{from: c.from, until: forever, partition: c.partition, isDeletion: c.isDeletion}
 
-	entry := h.rows.Find(identityHash, c.identity)
+	entry := h.rows.Find(idHash, c.rowID)
 	root := entry.Slot
 	before, after := h.order.neighbours(root, slot)
 	if before == 0 && after != 0 && h.versions.At(after).place == afterDropped {
@@ -130,11 +130,11 @@ func (h *history) add(identityHash uint32, c *change) {
 	}
 	h.join(before, slot, after)
 	if h.matcher != nil {
-		h.matcher.add(slot, c.identity, before, after)
+		h.matcher.add(slot, c.rowID, before, after)
 	}
 
 	if root == 0 {
-		h.rows.Add(entry, slab.Entry{Hash: identityHash, Slot: slot})
+		h.rows.Add(entry, slab.Entry{Hash: idHash, Slot: slot})
 	} else {
 		entry.Slot = h.order.insert(root, slot)
 	}

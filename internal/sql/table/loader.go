@@ -45,13 +45,13 @@ func (t *Table) NewLoader(in format.Input, limit int) *Loader {
 	if t.IsFile {
 		l.contents = newFileContents()
 	} else {
-		l.contents = newTopicContents(t.isByIdentity(in))
+		l.contents = newTopicContents(t.isByKafkaKey(in))
 	}
 	return l
 }
 
-// isByIdentity reports whether the only key is the bytes of the Kafka key, by which Kafka too tells rows apart.
-func (s *Spec) isByIdentity(in format.Input) bool {
+// isByKafkaKey reports whether the only key is the bytes of the Kafka key, by which Kafka too tells rows apart.
+func (s *Spec) isByKafkaKey(in format.Input) bool {
 	key := s.Keys[0]
 	function, _ := key.Parts()
 	_, isConstant := key.Value()

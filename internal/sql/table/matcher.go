@@ -12,13 +12,13 @@ type matcher struct {
 	history    *history
 	candidates slab.Array[candidate] // by slot
 	order      tree
-	identities slab.Index
+	rowIDs     slab.Index
 }
 
 // candidate is what a matcher adds to a version.
 type candidate struct {
-	links    links
-	identity slab.Ref // shared by the versions of a row
+	links links
+	rowID slab.Ref // shared by the versions of a row
 	// These describe the candidate's subtree, so that a search can pass over it.
 	hasFirst    bool
 	latestUntil int64
@@ -26,7 +26,7 @@ type candidate struct {
 
 func newMatcher(h *history) *matcher {
 	m := &matcher{history: h}
-	m.identities = slab.NewIndex(m.identityOf)
+	m.rowIDs = slab.NewIndex(m.rowIDOf)
 	m.order = tree{
 		history:   h,
 		linksOf:   func(slot uint32) *links { return &m.candidates.At(slot).links },
@@ -37,8 +37,8 @@ func newMatcher(h *history) *matcher {
 	return m
 }
 
-func (m *matcher) identityOf(slot uint32) string {
-	return m.history.contents.packed.Get(m.candidates.At(slot).identity)
+func (m *matcher) rowIDOf(slot uint32) string {
+	return m.history.contents.packed.Get(m.candidates.At(slot).rowID)
 }
 
 func (m *matcher) summarize(slot uint32) {
@@ -51,13 +51,13 @@ func (m *matcher) summarize(slot uint32) {
 }
 
 // add takes a version that has just been joined to its neighbours in its row, either of which may be 0.
-func (m *matcher) add(slot uint32, identity string, before, after uint32) {
+func (m *matcher) add(slot uint32, rowID string, before, after uint32) {
 	h := m.history
 	m.candidates.Grow(slot + 1)
 	if neighbour := max(before, after); neighbour != 0 {
-		m.candidates.At(slot).identity = m.candidates.At(neighbour).identity
+		m.candidates.At(slot).rowID = m.candidates.At(neighbour).rowID
 	} else {
-		m.candidates.At(slot).identity = h.contents.packed.Put(identity)
+		m.candidates.At(slot).rowID = h.contents.packed.Put(rowID)
 	}
 
 	// The version before ends sooner now. If there is none, the version after has stopped being the first.
@@ -132,4 +132,4 @@ func (m *matcher) newestFirst(root uint32) uint32 {
 	return 0
 }
 
-func (m *matcher) bytes() int { return m.candidates.Bytes() + m.identities.Bytes() }
+func (m *matcher) bytes() int { return m.candidates.Bytes() + m.rowIDs.Bytes() }

@@ -54,12 +54,12 @@ func (m *model) keyOf(w written) string {
 }
 
 func (m *model) add(w written) {
-	identity := w.key
+	rowID := w.key
 	if w.key == "" {
-		identity = "no key, " + m.keyOf(w)
+		rowID = "no key, " + m.keyOf(w)
 	}
-	m.rows[identity] = append(m.rows[identity], w)
-	slices.SortFunc(m.rows[identity], written.compare)
+	m.rows[rowID] = append(m.rows[rowID], w)
+	slices.SortFunc(m.rows[rowID], written.compare)
 }
 
 func (m *model) find(key string, at int64) string {
@@ -257,7 +257,7 @@ func TestTreesStayShallowInAnyOrder(t *testing.T) {
 		h := newTopicContents(false).history
 		packed := string(appendText(nil, "shared"))
 		for i := range int64(versions) {
-			h.add(0, &change{identity: "one", packed: packed, from: timeOf(i)})
+			h.add(0, &change{rowID: "one", packed: packed, from: timeOf(i)})
 		}
 
 		byRow := h.order.depth(h.rows.Find(0, "one").Slot)

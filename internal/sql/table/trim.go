@@ -82,9 +82,9 @@ func (h *history) trimmed(c cutoff) *contents {
 			h.noteDropped(c, slot, kept.gaps)
 			continue
 		}
-		identity := h.identityOf(slot)
-		kept.add(slab.Hash(identity), &change{
-			identity:       identity,
+		rowID := h.rowIDOf(slot)
+		kept.add(slab.Hash(rowID), &change{
+			rowID:          rowID,
 			packed:         h.packedOf(slot),
 			from:           v.from,
 			partition:      v.partition,

@@ -39,7 +39,7 @@ func (l *Loader) addPackedVersions(partition int32, versions []Version) {
 	unkeyed := l.listChanges(uint16(min(partition, math.MaxUint16)), versions)
 	l.hashes = l.hashes[:0]
 	for i := range l.changes {
-		l.hashes = append(l.hashes, slab.Hash(l.changes[i].identity))
+		l.hashes = append(l.hashes, slab.Hash(l.changes[i].rowID))
 	}
 
 	c := l.contents
@@ -95,10 +95,10 @@ func (l *Loader) identifyByKey(c *change, kafkaKey []byte) {
 		l.text = appendText(l.text, key)
 		c.packed = value.Borrow(l.text[start:])
 	}
-	c.identity = keyOf(c.packed)
+	c.rowID = keyOf(c.packed)
 }
 
-// identifyApart completes a change for a history with a matcher. An identity's first byte says whether it comes from a
+// identifyApart completes a change for a history with a matcher. An id's first byte says whether it comes from a
 // Kafka key.
 func (l *Loader) identifyApart(c *change, kafkaKey []byte) {
 	start := len(l.text)
@@ -107,7 +107,7 @@ func (l *Loader) identifyApart(c *change, kafkaKey []byte) {
 	} else {
 		l.text = append(append(l.text, 1), kafkaKey...)
 	}
-	c.identity = value.Borrow(l.text[start:])
+	c.rowID = value.Borrow(l.text[start:])
 	if c.isDeletion {
 		c.packed = ""
 	}
