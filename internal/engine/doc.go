@@ -20,6 +20,8 @@
 // A shuffle may lie before any stage. The rows then go to an exchange.Sender in place of the operator, and reach
 // the operator of another partition through Worker.Receive (shuffle.go).
 //
+// STITCH finds no event late, and leaves that to the stage after it (stitched.go).
+//
 // An event that meets FORGET_WHEN gives an erasure in place of a row (erase_request.go). The erasure keeps its place
 // among the rows, and every stage loses its key (erase.go).
 //

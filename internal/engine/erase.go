@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/erased"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/windowfn"
 )
 
@@ -27,8 +28,12 @@ type ErasureSink interface {
 const erasureMemory = time.Hour
 
 func newErasedSet(job *Job) *erased.Set {
-	first := job.stage(0)
-	return erased.New(job.subjectLayout(), erasureMemory+first.Session.Reach()+first.Fixed.Width)
+	layout := job.subjectLayout()
+	if job.Plan.Stitches() {
+		layout = 1 // the person
+	}
+	judge := job.judge()
+	return erased.New(layout, erasureMemory+job.lookback()+judge.Session.Reach()+judge.Fixed.Width)
 }
 
 func (j *Job) subjectLayout() groupkey.Layout { return groupkey.Layout(len(j.Plan.SubjectParts())) }
@@ -143,10 +148,10 @@ func (w *Worker) erase(s *State, subjects []subject, sink Sink) {
 	if len(who.named) == 0 {
 		return // no Worker sends that, and it would match every key
 	}
-	s.hasErased = true
-	if s.From == 0 && who.Time != operator.NoWatermark {
-		s.erased.Add(who.Subject, who.Time, s.expiry())
+	if isNew := w.rememberErasure(s, who); !isNew {
+		return
 	}
+	s.hasErased = true
 
 	for number := s.From; number < s.To; number++ {
 		stage := w.stages[number]
@@ -154,8 +159,9 @@ func (w *Worker) erase(s *State, subjects []subject, sink Sink) {
 		for _, encodedKey := range stage.keysOf(subjects, s.inspector(number)) {
 			s.processor(number).Erase(encodedKey, stage.output)
 		}
-		if functions, holdsRows := s.processor(number).(*windowfn.Operator); holdsRows && stage.carries(who) {
-			functions.EraseRows(stage.carrierOf(who))
+		functions, holdsRows := operator.Undelayed(s.processor(number)).(*windowfn.Operator)
+		if holdsRows && stage.carries(stage.narrow(who)) {
+			functions.EraseRows(stage.carrierOf(stage.narrow(who)))
 		}
 	}
 
@@ -168,10 +174,23 @@ func (w *Worker) erase(s *State, subjects []subject, sink Sink) {
 	who.tell(sink)
 }
 
+// rememberErasure has a state skip the events from before an erasure, and reports whether the erasure is new to it.
+func (w *Worker) rememberErasure(s *State, who subject) (isNew bool) {
+	switch {
+	case who.Time == operator.NoWatermark:
+	case w.job.Plan.Stitches():
+		return w.rememberPerson(s, who)
+	case s.From == 0:
+		s.erased.Add(who.Subject, who.Time, s.expiry())
+	}
+	return true
+}
+
 // passErasure sends an erasure into the shuffle that feeds the stage. It goes even to a stage that cannot find the
 // subject, since that stage's older checkpoints and recent results may have it.
 func (r *stageRunner) passErasure(sender *exchange.Sender, who subject) {
-	if encodedKey, isOnly := r.onlyKeyOf(who); isOnly {
+	isOnAnyDevice := r.stage.Kind == plan.Stitching && slices.Contains(who.named, plan.UserPart)
+	if encodedKey, isOnly := r.onlyKeyOf(r.narrow(who)); isOnly && !isOnAnyDevice {
 		sender.Erase(who.Erasure, encodedKey)
 	} else {
 		sender.EraseEverywhere(who.Erasure)

@@ -17,6 +17,12 @@ import (
 
 func (r *stageRunner) keyLayout() groupkey.Layout { return groupkey.Layout(len(r.stage.Keys)) }
 
+// narrow returns a subject that names only the parts by which the stage finds it.
+func (r *stageRunner) narrow(who subject) subject {
+	who.named = r.places.Deciding(who.named)
+	return who
+}
+
 // keyPartsOf returns the index among the stage's keys of each named part, and whether the stage has them all.
 func (r *stageRunner) keyPartsOf(who subject) (parts []int, hasAll bool) {
 	for _, index := range who.named {
@@ -37,7 +43,7 @@ func (r *stageRunner) onlyKeyOf(who subject) (encodedKey string, isOnly bool) {
 
 // keysOf returns, in order, the keys that the stage must lose for the first of the batch's remaining subjects.
 func (r *stageRunner) keysOf(subjects []subject, held operator.Inspector) []string {
-	who := subjects[0]
+	who := r.narrow(subjects[0])
 	parts, hasAll := r.keyPartsOf(who)
 	if !hasAll {
 		return nil
@@ -75,6 +81,7 @@ type keySet map[string]struct{}
 func (r *stageRunner) newKeyMatches(subjects []subject) *keyMatches {
 	m := &keyMatches{layout: r.keyLayout()}
 	for _, who := range subjects {
+		who = r.narrow(who)
 		if parts, hasAll := r.keyPartsOf(who); hasAll {
 			m.of(parts, who)
 		}

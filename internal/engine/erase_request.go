@@ -115,7 +115,7 @@ const maxSubjectBytes = 64 << 10
 
 // mayEraseEverywhere reports whether a subject can fail to decide some stage's key.
 func (j *Job) mayEraseEverywhere() bool {
-	return len(j.Plan.Stages) > 1 || len(j.Plan.RequiredParts) < len(j.Plan.SubjectParts())
+	return j.Plan.Stitches() || len(j.Plan.Stages) > 1 || len(j.Plan.RequiredParts) < len(j.Plan.SubjectParts())
 }
 
 // listErasures gives each request an erasure, or rejects it if its key does not say whose data to erase.

@@ -181,6 +181,14 @@ var fixtureJobs = map[string][]string{
 
 	"erasures": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "FORGET_WHEN=n = 7"},
 
+	"stitched": {
+		`QUERY=SELECT person, count(*), sum(n), last(person_user), first(s || id)
+		FROM STITCH(e, device => k, user => if(n > 8, id % 3, NULL), lookback => '20s', remember => '1m',
+			reset_when => n = 4)
+		GROUP BY person, SESSION('8s')`,
+		"WATERMARK_DELAY=10s", "ALLOWED_LATENESS=10s", "FORGET_WHEN=id = 20",
+	},
+
 	"fragment-shuffle":  {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
 	"inherited-shuffle": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s"},
 }

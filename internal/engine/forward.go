@@ -75,11 +75,15 @@ func (w *Worker) applyToLaterStage(s *State, number int, sink Sink) {
 	stage.output.Limit = math.MaxInt
 	stage.noteMatches()
 	s.rewindFor(number, &stage.batch)
+	w.giveStragglersTheirTime(s, number)
+	w.personGate.open(s, stage)
 	s.processor(number).Apply(&stage.batch, stage.output)
+	w.personGate.close()
 	stage.output.Limit = limit
 	s.live.noteRows(stage)
 
-	stage.noteRefusedRows(0, nil)
+	stage.noteRefusedRows(w.job.Lateness, nil)
+	w.returnLateStragglers(stage)
 	w.reportRows(number, len(stage.batch.Times), sink)
 	w.forward(s, number, sink)
 }
@@ -92,7 +96,11 @@ func (w *Worker) sendToShuffle(s *State, number int, sink Sink) {
 	if stage.topFilter != nil {
 		stage.topFilter.Filter(&stage.batch)
 	}
-	s.sender.Forward(&stage.batch, stage.columns)
+	if stage.isJudge {
+		w.sendStitched(s, stage)
+	} else {
+		s.sender.Forward(&stage.batch, stage.columns)
+	}
 	w.reportRows(number, len(stage.batch.Times), sink)
 }
 
@@ -110,6 +118,8 @@ func (r *stageRunner) loadResults(before *stageRunner, first int) {
 	r.project(r.upstream, rows)
 	rows = r.rowScope.Rows() // the batch may have been cut
 	r.batch.Times = times.AllBits()[:rows]
+
+	r.loadStragglers(results.Stragglers, first, rows)
 
 	// An event keeps its position.
 	r.positions = r.positions[:0]

@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/sessionizer/sessionizer/internal/operator"
+import (
+	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
+)
 
 // gate is what the first stage's operator consults for each row, just before the row's turn.
 type gate struct {
@@ -9,6 +14,7 @@ type gate struct {
 	duplicates  duplicateFilter
 	state       *State // that is being worked on
 	hasErasures bool   // in that state
+	person      []byte // scratch space
 }
 
 // open prepares the gate for a state's batch. Most states need no gate, and their batch then has none.
@@ -33,12 +39,21 @@ func (g *gate) Admits(row uint32, clock *operator.Clock) bool {
 	if g.state.inherited != nil {
 		clock.Lend(g.state.inherited.at(g.batch.Positions[row]))
 	}
-	if g.hasErasures && g.state.erased.Covers(g.batch.Keys.EncodedKey(int(row)), g.batch.Times[row], clock.Expiry()) {
+	if g.hasErasures && g.state.erased.Covers(g.subjectOf(int(row)), g.batch.Times[row], clock.Expiry()) {
 		g.outcomes.byRow[row] = Skipped
 		g.state.hasErased = true // a checkpoint may hold fragments of the row's record
 		return false
 	}
 	return g.state.seen == nil || g.duplicates.admits(row, clock.Expiry())
+}
+
+// subjectOf returns what an erasure must have named to cover a row. Under STITCH that is the row's user, if it has one.
+func (g *gate) subjectOf(row int) string {
+	if g.state.job.Plan.Stitches() && g.batch.Values[plan.UserValue].Kind(row) != value.KindNull {
+		g.person = g.batch.Values[plan.UserValue].At(row).AppendText(append(g.person[:0], expr.UserPrefix...))
+		return value.Borrow(g.person)
+	}
+	return g.batch.Keys.EncodedKey(row)
 }
 
 // Accepted implements operator.Gate.

@@ -38,7 +38,7 @@ func (t inheritedTimes) at(position int64) operator.Time {
 // firstClockTime returns the first stage's time as its operator's Clock shows it.
 func (s *State) firstClockTime() operator.Time {
 	t := s.firstStageTime()
-	if s.job.WaitsOutLateness() {
+	if s.From == s.job.judgingStage() && s.job.WaitsOutLateness() {
 		t.Watermark = t.Expiry
 	}
 	return t

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/operator/stitch"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -18,7 +19,7 @@ import (
 // KeyState is something that a State holds for a key.
 type KeyState struct {
 	Stage  int    // from 1, as check counts them
-	Status string // StatusOpen, StatusClosed or StatusWaiting
+	Status string // one of the statuses below
 	Object []byte // JSON, with the key's text in _key
 
 	HasWindow  bool
@@ -30,6 +31,8 @@ const (
 	StatusOpen    = "open"
 	StatusClosed  = "closed"  // and held until it expires
 	StatusWaiting = "waiting" // rows that wait for the watermark to put them in order
+	// StatusRemembered is the user that STITCH remembers for a device.
+	StatusRemembered = "remembered"
 )
 
 // Inspect returns what each stage holds for a key, which is written as a result's Kafka key. It changes nothing.
@@ -44,6 +47,7 @@ func (s *State) Inspect(key string) []KeyState {
 			keyText := s.job.KeyText(number, encodedKey)
 			head := fmt.Sprintf(`{"_key":%s,`, value.AppendQuoted(nil, keyText))
 			held = append(held, s.heldWindows(number, encodedKey, head)...)
+			held = append(held, s.rememberedUser(number, encodedKey, head)...)
 
 			if rows := s.inspector(number).Waiting(encodedKey); rows > 0 {
 				held = append(held, KeyState{
@@ -55,6 +59,22 @@ func (s *State) Inspect(key string) []KeyState {
 		}
 	}
 	return held
+}
+
+// rememberedUser returns the user that a stage remembers for a device, if any. The object starts with head.
+func (s *State) rememberedUser(number int, encodedKey, head string) []KeyState {
+	devices, stitches := s.inspector(number).(*stitch.Operator)
+	if !stitches {
+		return nil
+	}
+	user, seenAt := devices.LastUser(encodedKey)
+	if user.IsNull() {
+		return nil
+	}
+	object := fmt.Appendf(nil, `%s"person":%s,"person_user":%s,"identified_at":%s}`, head,
+		value.AppendQuoted(nil, expr.UserPrefix+string(user.AppendText(nil))), user.AppendJSON(nil),
+		value.Time(seenAt).AppendJSON(nil))
+	return []KeyState{{Stage: number + 1, Status: StatusRemembered, Object: object}}
 }
 
 // heldWindows returns the windows that a stage holds for a key. Each object starts with head.

@@ -10,6 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
+	"github.com/sessionizer/sessionizer/internal/operator/stitch"
 	"github.com/sessionizer/sessionizer/internal/operator/window"
 	"github.com/sessionizer/sessionizer/internal/session"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
@@ -58,7 +59,8 @@ func (j *Job) Revises() bool { return j.operatorSpec(j.lastStage()).Revises }
 // KeepsEveryKey reports whether some stage holds state for each key that it has ever had.
 func (j *Job) KeepsEveryKey() bool {
 	isUnbounded := func(stage plan.Stage) bool {
-		return stage.Kind != plan.Passing && len(stage.Keys) > 0 && !stage.HasWindow()
+		keepsKeys := stage.Kind == plan.Aggregating || stage.Kind == plan.Analyzing
+		return keepsKeys && len(stage.Keys) > 0 && !stage.HasWindow()
 	}
 	return j.StateTTL == 0 && slices.ContainsFunc(j.Plan.Stages, isUnbounded)
 }
@@ -78,6 +80,8 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 	switch {
 	case stage.Kind == plan.Passing:
 		op = operator.NewPass(spec)
+	case stage.Kind == plan.Stitching:
+		op = stitch.New(stage.Stitch, spec)
 	case stage.Kind == plan.Analyzing:
 		options := windowfn.Options{
 			Session:             stage.Session,
@@ -89,11 +93,14 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 		}
 		// A later stage gets only rows that an earlier stage has taken. With no key, there are no others to protect.
 		// A file in order is finite, and none of its events may be lost.
-		if number == 0 && len(stage.Keys) > 0 && !j.InOrder {
+		if number == j.judgingStage() && len(stage.Keys) > 0 && !j.InOrder {
 			options.MaxWaiting = windowfn.Load{Rows: operator.MaxHeldEvents, Bytes: operator.MaxHeldBytes}
 		}
 		if j.AdaptiveDelay {
 			options.MaxDelay = watermark.MaxDelay*time.Microsecond + j.Lateness
+		}
+		if j.Plan.Stitches() {
+			options.MaxDelay = max(options.MaxDelay, j.WatermarkDelay+j.Lateness) + j.lookback()
 		}
 		op = windowfn.New(&stage.Over, options, spec)
 	case stage.Session.IsSet():
@@ -104,7 +111,7 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 		op = running.New(spec, j.StateTTL, number > 0)
 	}
 
-	if number == 0 && j.WaitsOutLateness() {
+	if number == j.judgingStage() && j.WaitsOutLateness() {
 		return operator.Delay(op, j.Lateness)
 	}
 	return op

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
 // Keys yields the encoded key of each event that the last call of Process gave to the first stage. progress is what
@@ -13,7 +15,11 @@ func (w *Worker) Keys(progress Progress) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		batch := &w.first.batch
 		for _, row := range batch.Rows {
-			if int64(row) >= done || !yield(batch.Keys.EncodedKey(int(row))) {
+			key := batch.Keys.EncodedKey(int(row))
+			if w.job.Plan.Stitches() && !strings.HasPrefix(key, expr.DevicePrefix) {
+				continue // an event with no device may be in any partition
+			}
+			if int64(row) >= done || !yield(key) {
 				return
 			}
 		}

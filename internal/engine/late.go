@@ -23,12 +23,16 @@ func (r *stageRunner) noteRefusedRows(lateness time.Duration, inherited inherite
 		r.outcomes.reject(int(row), record.TooManyHeld, tooManyHeldDetail)
 	}
 
+	if len(r.output.Hurried) > 0 {
+		r.warnOfHurry(int(r.output.Hurried[0]))
+	}
+
 	for _, late := range r.output.Late {
 		reason := record.Late
 		watermark := "the watermark, " + timetext.String(late.Watermark)
 		inheritedWatermark := operator.Shift(inherited.at(r.batch.Positions[late.Row]).Expiry, lateness.Microseconds())
 		inTimeByEvents := late.Since > max(r.batch.Watermarks[late.Row], inheritedWatermark)
-		if inTimeByEvents && r.isFirst {
+		if inTimeByEvents && r.isJudge {
 			reason = record.LateAfterIdle
 			watermark += ", which the clock had moved while the input was idle"
 		}

@@ -125,11 +125,12 @@ func (w *Worker) Pack(from record.Partition, input *PackInput, now time.Time, ro
 	return progress
 }
 
-// AnnotatesEveryRow reports whether the job is only window functions, none of whose results are removed. Its results
-// then have all that its packed rows have, and more.
+// AnnotatesEveryRow reports whether the job is only STITCH and window functions, none of whose results are removed.
+// Its results then have all that its packed rows have, and more.
 func (j *Job) AnnotatesEveryRow() bool {
 	for number := range j.Plan.Stages {
-		if stage := j.stage(number); stage.Kind != plan.Analyzing || stage.Having != nil {
+		stage := j.stage(number)
+		if stage.Kind != plan.Analyzing && stage.Kind != plan.Stitching || stage.Having != nil {
 			return false
 		}
 	}

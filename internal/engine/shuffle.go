@@ -12,7 +12,7 @@ import (
 
 // A shuffle before the first stage cuts Process in two. Send reads records as far as their rows, and counts the
 // events that give no row. Receive applies the rows, and counts the other events. A shuffle before a later stage
-// is fed by Process, and its Receive counts nothing.
+// is fed by Process, and its Receive counts only the stragglers of STITCH.
 
 const overShuffleLimit = "and a shuffle takes rows of under 64 MiB"
 
@@ -45,8 +45,8 @@ func columnNames(stage *plan.Stage) []string {
 	for _, key := range stage.Keys {
 		names = append(names, "key "+key.String())
 	}
-	for _, computed := range stage.Values {
-		names = append(names, "value "+computed.String())
+	for _, name := range stage.ValueNames() {
+		names = append(names, "value "+name)
 	}
 	if len(stage.EventID) > 0 {
 		names = append(names, "id "+stage.EventIDText())
@@ -117,14 +117,17 @@ func (w *Worker) Receive(
 		}
 	}
 	w.stages[s.From].loadShuffled(rows, s.eventWatermark)
+	w.shuffled = rows
 	done := w.apply(s, sink)
+	w.shuffled = exchange.Rows{}
 	w.writeResults(sink)
 
 	var progress Progress
 	if s.From == 0 {
-		progress.Counts = w.reportShuffledEvents(rows, done, sources, sink)
+		progress.Counts = w.lessHandedOn(w.reportShuffledEvents(rows, done, sources, sink))
 		progress.Counts[Erased] = 0 // their sources have counted them
 	} else {
+		progress.Counts = w.stages[s.From].reportStragglers(rows, done, sources, sink)
 		w.reportRows(s.From, done, sink)
 	}
 
@@ -146,13 +149,16 @@ func (w *Worker) reportShuffledEvents(rows exchange.Rows, done int, sources []re
 			original.Value = w.first.rowObject(row)
 			why.Detail += describeMissingRecord(why.Reason)
 		}
-
-		var from record.Partition // stays zero for a source that was added since this replica looked
-		if source < len(sources) {
-			from = sources[source]
-		}
-		sink.Reject(from, &original, why)
+		sink.Reject(partitionOfSource(sources, source), &original, why)
 	})
+}
+
+// partitionOfSource returns the zero Partition for a source that was added since this replica looked.
+func partitionOfSource(sources []record.Partition, source int) record.Partition {
+	if source < len(sources) {
+		return sources[source]
+	}
+	return record.Partition{}
 }
 
 // loadShuffled makes rows from a shuffle the current batch, all under one event watermark.

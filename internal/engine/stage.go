@@ -19,7 +19,7 @@ import (
 // the operator's output. It keeps nothing from batch to batch but buffers.
 type stageRunner struct {
 	stage   *plan.Stage
-	isFirst bool
+	isJudge bool // see Job.judgingStage
 
 	rowScope    *expr.Scope // of the expressions over the rows that the stage takes
 	resultScope *expr.Scope // of the expressions over its results
@@ -40,6 +40,8 @@ type stageRunner struct {
 	positions []int64
 	upstream  []column.Column // views of the results of the stage before, from the batch's first row on
 	outcomes  rowOutcomes
+	// stragglers has those of the stage before that are in the batch. Each Result is a row of this batch.
+	stragglers []operator.Straggler
 
 	output      *operator.Output
 	renumbering renumbering          // that the output has had
@@ -51,7 +53,7 @@ func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
 	resultScope := &expr.Scope{}
 	r := &stageRunner{
 		stage:         stage,
-		isFirst:       number == 0,
+		isJudge:       number == job.judgingStage(),
 		rowScope:      rowScope,
 		resultScope:   resultScope,
 		projection:    rowScope.NewList(slices.Concat(stage.Keys, stage.Values)),
@@ -69,7 +71,7 @@ func newStageRunner(job *Job, number int, rowScope *expr.Scope) *stageRunner {
 	for i := range stage.Keys {
 		r.keyParts = append(r.keyParts, &r.columns[i])
 	}
-	r.batch.Keys = &groupkey.Batch{NullIsGroup: !stage.Session.IsSet()}
+	r.batch.Keys = &groupkey.Batch{NullIsGroup: !stage.Session.IsSet() && stage.Kind != plan.Stitching}
 	r.batch.Values = r.columns[len(stage.Keys):][:len(stage.Values)]
 
 	r.output.Screen = newTopScreen(job, number)
@@ -105,6 +107,9 @@ func (r *stageRunner) project(inputs []column.Column, rows int) {
 	r.loadKeys(r.batch.Keys, r.keyParts, r.keyName)
 	if r.stage.Session.IsSet() && !r.batch.Keys.IsOrdinary() {
 		r.checkSessionKeys()
+	}
+	if r.stage.Kind == plan.Stitching {
+		r.checkIDs()
 	}
 	r.checkGaps()
 }

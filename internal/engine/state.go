@@ -29,7 +29,7 @@ type State struct {
 	operators []operator.Operator // operators[i] runs the stage From + i
 	keyed     []keyedStage        // one for each operator
 	seen      *dedup.Set          // nil without DEDUP_BY
-	erased    *erased.Set         // empty unless the state runs the first stage
+	erased    *erased.Set         // empty unless the state runs the first stage or the judging stage
 	inbox     *exchange.Inbox     // nil unless a shuffle feeds the stages
 	sender    *exchange.Sender    // nil unless the stages feed a shuffle
 	cursor    record.Cursor       // only of an input partition
@@ -66,7 +66,7 @@ func NewPartState(job *Job, part Part, number int) *State {
 	s.makeOperators()
 	if first := job.stage(part.From); len(first.EventID) > 0 {
 		// An id lives for a gap at least, since until then a retry could start a session of its own.
-		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, first.Session.Reach()))
+		s.seen = dedup.New(job.DedupWindow, max(job.DedupWindow, job.judge().Session.Reach()+job.lookback()))
 	}
 	if part.In != nil {
 		s.inbox = exchange.NewInbox(*part.In)
@@ -130,7 +130,11 @@ func (s *State) propagateWatermarks() {
 	}
 	if s.sender != nil && !s.flush.active {
 		passed := s.lastOperator().OutputWatermark()
-		s.sender.Raise(exchange.Time{Watermark: passed, EventWatermark: passed})
+		byEvents := passed
+		if s.To == s.job.judgingStage() { // which tells late from late_after_idle
+			byEvents = min(passed, s.eventWatermark)
+		}
+		s.sender.Raise(exchange.Time{Watermark: passed, EventWatermark: byEvents})
 	}
 }
 

@@ -149,5 +149,8 @@ func (u *unnester) appendRow(parents *layer, origin eventOrigin, element []byte)
 	for i, result := range u.Results {
 		inherit(u.computedValues[i], result.Input)
 	}
+	if u.IsLast != nil {
+		u.inputs[u.IsLast.Input].Append(value.Bool(origin.endsParent))
+	}
 	return size + eventOverhead + len(u.inputs)*column.RowOverhead + exchange.OriginalBytes(&event)
 }

@@ -5,10 +5,12 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // maxFunctionTime is how long the user's functions may hold a batch up before the batch is cut short.
@@ -27,6 +29,11 @@ type Worker struct {
 	requests *requestFinder // nil without FORGET_WHEN
 	eventIDs eventIDs
 	gate     gate
+
+	// These serve the stage after STITCH; see stitched.go.
+	personGate personGate
+	shuffled   exchange.Rows // the first stage's current batch, if that has come through a shuffle
+	handedOn   int64         // how many events of the current batch the next tier is to count
 
 	stages  []*stageRunner // one for each stage of the plan
 	first   *stageRunner   // stages[0]
@@ -99,10 +106,11 @@ func (w *Worker) Process(s *State, from record.Partition, records []record.Recor
 func (w *Worker) DropRecords() { w.splitter.dropEvents() }
 
 // Prepare decodes the records that the next call of Advance must be given. By then the State must have no
-// backlog, and no record that is half done.
-func (w *Worker) Prepare(from record.Partition, records []record.Record, now time.Time) {
+// backlog, and no record that is half done. It reports false if the first record waits for its schema.
+func (w *Worker) Prepare(from record.Partition, records []record.Record, now time.Time) bool {
 	waiting := w.read(&record.Cursor{}, from, records, now)
 	w.prepared = waiting == nil
+	return w.prepared
 }
 
 // Advance is Process, except for the Counts, the Rows and most of what the Sink gets. Call Report after it.
@@ -155,9 +163,9 @@ func (w *Worker) Report(from record.Partition, sink Sink) Counts {
 	for _, warning := range w.first.outcomes.takeWarnings(done) {
 		sink.Warn(from, &events[warning.row], warning.Warning)
 	}
-	return w.first.outcomes.report(done, func(row int, why record.Rejection) {
+	return w.lessHandedOn(w.first.outcomes.report(done, func(row int, why record.Rejection) {
 		sink.Reject(from, &events[row], why)
-	})
+	}))
 }
 
 // apply gives the current batch to a state's first operator, and returns how many rows the operator dealt with.
@@ -170,10 +178,20 @@ func (w *Worker) apply(s *State, sink Sink) (done int) {
 
 // applyRows is apply for a batch that has no erasures.
 func (w *Worker) applyRows(s *State, sink Sink) (done int) {
+	if w.stages[s.From].stage.Kind == plan.Stitching {
+		return w.applyAroundStragglers(s, sink)
+	}
+	return w.applyOnce(s, sink)
+}
+
+// applyOnce is one call of a state's first operator, and the way of its results.
+func (w *Worker) applyOnce(s *State, sink Sink) (done int) {
 	stage := w.stages[s.From]
 	stage.noteMatches()
 	w.gate.open(s)
+	w.personGate.open(s, stage)
 	done = s.processor(s.From).Apply(&stage.batch, stage.output)
+	w.personGate.close()
 	w.gate.close()
 	s.live.noteRows(stage)
 	stage.noteRefusedRows(w.job.Lateness, s.inherited)

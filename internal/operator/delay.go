@@ -28,6 +28,14 @@ type delayed struct {
 	Inspector
 }
 
+// Undelayed returns the Processor that Delay was given, or op itself if Delay has not wrapped it.
+func Undelayed(op Processor) Processor {
+	if wrapper, isDelayed := op.(*delayed); isDelayed {
+		return wrapper.Processor.(*delayedProcessor).Processor
+	}
+	return op
+}
+
 // delayedTime keeps the inner watermark behind the caller's watermark.
 type delayedTime struct {
 	TimeTracker

@@ -19,6 +19,12 @@ type Late struct {
 	Watermark int64
 }
 
+// Straggler is a row that an operator has passed on although it came behind the watermark, so that the next stage may
+// find it late.
+type Straggler struct {
+	Row, Result int // its indexes in the batch and in Output.Results
+}
+
 // Timing says whether a pane comes before, at or after its window's end.
 type Timing string
 
@@ -109,8 +115,12 @@ type Output struct {
 	Late []Late
 	// Excess lists the rows that were refused because their key has MaxHeldEvents or MaxHeldBytes already.
 	Excess []uint32
-	// Missed lists the rows that fall between windows.
+	// Missed lists the rows that fall between windows, or that STITCH is not to pass on.
 	Missed []uint32
+	// Stragglers lists, in order, the results that may be behind the OutputWatermark.
+	Stragglers []Straggler
+	// Hurried lists the rows that their key had room for only because earlier rows stopped waiting.
+	Hurried []uint32
 	// Results has a row for each pane, whether or not the pane passes Having.
 	Results column.Batch
 	// Panes has an element for each result. It may be empty if all would be zero.
@@ -156,6 +166,8 @@ func (out *Output) Reset() {
 	out.Late = out.Late[:0]
 	out.Excess = out.Excess[:0]
 	out.Missed = out.Missed[:0]
+	out.Stragglers = out.Stragglers[:0]
+	out.Hurried = out.Hurried[:0]
 	out.Panes = out.Panes[:0]
 	out.Positions = out.Positions[:0]
 	out.voids = out.voids[:0]

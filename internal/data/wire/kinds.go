@@ -23,6 +23,7 @@ const (
 	SlidingWindowsByKey    = 25
 	RunningAggregatesByKey = 26
 	WindowFunctionsByKey   = 27
+	StitchedEventsByKey    = 32
 )
 
 // These sections are only read. Release 6763c9c wrote them, and addressed windows by their slots.
@@ -44,7 +45,7 @@ var Kinds = []byte{
 	EventWatermark, SourceTime, ShuffleInbox, PassedRows, EventCursor, WatermarkGenerator, Flushes, SeenIDsByKeyGroup,
 	InheritedTimes, ShuffleFragments, ErasedSubjects,
 	SessionsByKey, RuledSessionsByKey, TumblingWindowsByKey, SlidingWindowsByKey, RunningAggregatesByKey,
-	WindowFunctionsByKey,
+	WindowFunctionsByKey, StitchedEventsByKey,
 	SessionsNoLateness, Sessions, BufferedSessions, WaitingRows, SeenIDs, TumblingWindows, SlidingWindows, RunningKeys,
 	WindowFunctions, Marks,
 }

@@ -62,6 +62,9 @@ type Rows struct {
 	fixedColumns []column.Column
 }
 
+// Carries reports whether a row that is no erasure has carried its record.
+func (r Rows) Carries(row int) bool { return r.fixedColumns[originColumn].Text(row) != "" }
+
 // Original returns the source and the input record that a row came from. The record has only its offset and its
 // event's number, unless the row has carried it.
 func (r Rows) Original(row int) (source int, original record.Record, carried bool) {

@@ -77,7 +77,7 @@ func (s *Sender) Send(in *operator.Events, columns []column.Column, records []re
 	s.Raise(Time{Watermark: last, EventWatermark: last})
 }
 
-// Forward is Send for the results of a stage. They keep their positions, and none can be late.
+// Forward is Send for the results of a stage. They keep their positions, and carry no record.
 func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
 	if len(in.Rows) == 0 {
 		return
@@ -87,12 +87,26 @@ func (s *Sender) Forward(in *operator.Events, columns []column.Column) {
 	s.stageRows(staged, in, in.Rows, columns)
 }
 
+// ForwardStraggler is Forward for one row that may yet be late, and so carries its record. The row's position must
+// name its source, and its columns and the record must be within MaxRowText.
+func (s *Sender) ForwardStraggler(in *operator.Events, columns []column.Column, row uint32, original *record.Record) {
+	staged := s.parcel.open(&s.shape)
+	stageOrigin(staged, in.Times[row], in.Positions[row], original, true)
+	s.stageRows(staged, in, []uint32{row}, columns)
+}
+
+// NameSource adds the source's number to the positions of its own events.
+func (s *Sender) NameSource(positions []int64) {
+	for i, local := range positions {
+		positions[i] = joinPosition(s.source, local)
+	}
+}
+
 // stageOrigins fills the fixed columns for the first of some rows, and returns for how many. It stops early once
 // their originals would fill a staging.
 func (s *Sender) stageOrigins(staged *staging, in *operator.Events, rows []uint32, records []record.Record) int {
 	carriesBefore := max(s.time.Watermark, s.carriesBefore)
 	mayBeLate := func(row uint32) bool { return in.Times[row] < max(carriesBefore, in.Watermarks[row]) }
-	times := &staged.batch[timeColumn]
 	origins := &staged.batch[originColumn]
 
 	done := 0
@@ -109,17 +123,23 @@ func (s *Sender) stageOrigins(staged *staging, in *operator.Events, rows []uint3
 		}
 
 		row := rows[done]
-		staged.text = appendPlace(staged.text[:0], &records[row], in.Positions[row])
-		times.Append(value.Value{Kind: value.KindTime, Bits: in.Times[row], Text: value.Borrow(staged.text)})
-		staged.text = staged.text[:0]
-		if mayBeLate(row) {
-			staged.text = appendOriginal(staged.text, &records[row])
-		}
-		position := joinPosition(s.source, in.Positions[row])
-		origins.Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(staged.text)})
+		stageOrigin(staged, in.Times[row], joinPosition(s.source, in.Positions[row]), &records[row], mayBeLate(row))
 		done++
 	}
 	return done
+}
+
+// stageOrigin fills the fixed columns for a row with its place and, if it carries that, its original record.
+func stageOrigin(staged *staging, t, position int64, original *record.Record, carries bool) {
+	_, local := splitPosition(position)
+	staged.text = appendPlace(staged.text[:0], original, local)
+	staged.batch[timeColumn].Append(value.Value{Kind: value.KindTime, Bits: t, Text: value.Borrow(staged.text)})
+
+	staged.text = staged.text[:0]
+	if carries {
+		staged.text = appendOriginal(staged.text, original)
+	}
+	staged.batch[originColumn].Append(value.Value{Kind: value.KindInt, Bits: position, Text: value.Borrow(staged.text)})
 }
 
 // stageBareOrigins fills the fixed columns for rows that have neither a place nor an original.

@@ -248,7 +248,8 @@ func (d *driver) recordResults() {
 		if r.Fails && d.Stage.Kind == plan.Analyzing {
 			continue // which rows a Top-N prunes before QUALIFY is up to the operator
 		}
-		if r.Time < d.promised {
+		isStraggler := slices.ContainsFunc(d.out.Stragglers, func(s operator.Straggler) bool { return s.Result == row })
+		if r.Time < d.promised && !isStraggler {
 			d.fatalf("%s is behind the next stage's watermark, %s", r.describe(d.Stage), formatTime(d.promised))
 		}
 		d.results = append(d.results, r)

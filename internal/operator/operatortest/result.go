@@ -36,6 +36,9 @@ func readResult(stage *plan.Stage, out *operator.Output, row int) Result {
 	if stage.Kind == plan.Analyzing {
 		firstValue += len(stage.Values)
 	}
+	if stage.Kind == plan.Stitching {
+		firstValue += plan.FirstCarriedValue
+	}
 
 	for i := firstValue; i < len(out.Results); i++ {
 		v := out.Results[i].MarkedAt(row)
@@ -58,6 +61,9 @@ func readWindow(stage *plan.Stage, out *operator.Output, row int) Result {
 		return Result{}
 	}
 	key := &out.Results[plan.EncodedKeyColumn]
+	if stage.Kind == plan.Stitching {
+		return Result{Key: strings.Clone(key.Text(row))}
+	}
 	end := out.Results[plan.EndColumn].Bits(row)
 	return Result{
 		Key:    string(groupkey.Layout(len(stage.Keys)).AppendText(nil, key.Text(row))),

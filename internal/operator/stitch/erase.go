@@ -1,0 +1,152 @@
+package stitch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/sql/expr"
+)
+
+// Erase takes a person for the key. A device loses all its events. A user is erased from every device, with the rows
+// that would be that user's if no further event came. It appends no result, since no row is revised.
+func (o *Operator) Erase(person string, _ *operator.Output) {
+	user, isUser := strings.CutPrefix(person, expr.UserPrefix)
+	if !isUser {
+		for _, slot := range o.eventsOf(o.findDevice(person)) {
+			o.drop(slot)
+		}
+		return
+	}
+
+	if o.users == nil {
+		o.indexUsers()
+	}
+	for mark := o.users.first(user); mark != 0; mark = o.users.first(user) {
+		o.eraseUserFrom(o.events.At(mark).device, user)
+	}
+}
+
+// eraseUserFrom removes a user's marks and rows from a device. A queued mark leaves a reset, so that the user's time
+// on a shared device does not pass to another user.
+func (o *Operator) eraseUserFrom(device uint32, user string) {
+	slots := o.eventsOf(device)
+	slices.SortStableFunc(slots, func(a, b uint32) int { return o.events.At(a).compare(o.events.At(b)) })
+	isUsers := func(mark uint32) bool {
+		return mark != 0 && o.events.At(mark).identifies() && o.userTextOf(mark) == user
+	}
+
+	for i, mark := range o.marksTakenBy(slots) {
+		if isUsers(mark) {
+			o.dropKeepingReset(slots[i])
+		}
+	}
+	for _, slot := range slots {
+		if !isUsers(slot) {
+			continue
+		}
+		if o.events.At(slot).place == queued {
+			o.makeCut(slot)
+		} else {
+			o.drop(slot)
+		}
+	}
+}
+
+// dropKeepingReset removes a row. One that resets is still queued, and goes on resetting.
+func (o *Operator) dropKeepingReset(row uint32) {
+	if o.events.At(row).resets {
+		o.makeCut(row)
+	} else {
+		o.drop(row)
+	}
+}
+
+// marksTakenBy returns, for each of a device's events in order, the mark that it would take if no further event came.
+// That is 0 for a mark, and for a row with no link.
+func (o *Operator) marksTakenBy(slots []uint32) []uint32 {
+	taken := make([]uint32, len(slots))
+	var before *event // the last mark or reset
+	var beforeSlot uint32
+	firstRow := 0 // after that
+	for i, slot := range slots {
+		e := o.events.At(slot)
+		if e.isRow && o.reaches(before, e.time) {
+			taken[i] = beforeSlot
+		}
+		if e.isRow && !e.resets {
+			continue
+		}
+
+		for row := firstRow; row < i && e.identifies(); row++ {
+			if e.time <= o.deadlineAfter(before, o.events.At(slots[row])) {
+				taken[row] = slot
+			}
+		}
+		before = e
+		beforeSlot = slot
+		firstRow = i + 1
+	}
+	return taken
+}
+
+// userIndex leads from a user to that user's marks. Only erasures need it, so the first of those builds it.
+type userIndex struct {
+	textOf   func(mark uint32) string
+	firsts   slab.Index           // leads from a user's text to the first of the marks
+	siblings slab.Array[siblings] // by the marks' slots
+}
+
+// siblings links the marks of one user. Slot 0 ends the list on both sides.
+type siblings struct{ previous, next uint32 }
+
+func (s *store) indexUsers() {
+	s.users = &userIndex{textOf: s.userTextOf, firsts: slab.NewIndex(s.userTextOf)}
+	for slot, e := range s.allEvents {
+		if e.identifies() {
+			s.users.add(slot)
+		}
+	}
+}
+
+// first returns one of a user's marks, or 0.
+func (x *userIndex) first(user string) uint32 { return x.firsts.Find(slab.Hash(user), user).Slot }
+
+func (x *userIndex) add(mark uint32) {
+	user := x.textOf(mark)
+	userHash := slab.Hash(user)
+	first := x.firsts.Find(userHash, user)
+
+	x.siblings.Grow(mark + 1)
+	*x.siblings.At(mark) = siblings{next: first.Slot}
+	if first.Slot == 0 {
+		x.firsts.Add(first, slab.Entry{Hash: userHash, Slot: mark})
+		return
+	}
+	x.siblings.At(first.Slot).previous = mark
+	first.Slot = mark
+}
+
+// remove takes a mark that still has its user.
+func (x *userIndex) remove(mark uint32) {
+	links := *x.siblings.At(mark)
+	if links.next != 0 {
+		x.siblings.At(links.next).previous = links.previous
+	}
+	switch {
+	case links.previous != 0:
+		x.siblings.At(links.previous).next = links.next
+	case links.next != 0:
+		x.firsts.Put(x.textOf(mark), links.next)
+	default:
+		x.firsts.Remove(mark)
+	}
+}
+
+func (x *userIndex) bytes() int {
+	if x == nil {
+		return 0
+	}
+	return x.firsts.Bytes() + x.siblings.Bytes()
+}

@@ -1,0 +1,240 @@
+package stitch
+
+import (
+	"cmp"
+
+	"github.com/sessionizer/sessionizer/internal/data/slab"
+	"github.com/sessionizer/sessionizer/internal/operator"
+)
+
+// place says where a held event is.
+type place uint8
+
+const (
+	gone       place = iota // the slot is free, or is about to be
+	queued                  // the watermark has yet to put the event in order
+	pending                 // a row that a later mark could still take
+	remembered              // the last mark of its device that is in order
+)
+
+// event is a row or a mark.
+type event struct {
+	time, position int64
+	device         uint32
+	content        slab.Ref // see result.go
+	previous, next uint32   // in its device's list of queued or of pending events
+	place          place
+	isRow, resets  bool
+}
+
+func (e *event) identifies() bool { return !e.isRow && e.content != 0 }
+
+func (e *event) compare(other *event) int {
+	return cmp.Or(cmp.Compare(e.time, other.time), cmp.Compare(e.position, other.position))
+}
+
+func (e *event) isBefore(other *event) bool {
+	return e.time < other.time || e.time == other.time && e.position < other.position
+}
+
+// list is a list of events. Slot 0 ends it on both sides.
+type list struct{ first, last uint32 }
+
+// device is a key that has at least one event.
+type device struct {
+	key     slab.Ref
+	memory  uint32 // a mark that is before all pending rows, or 0
+	queued  list   // in order of arrival
+	pending list   // in order of time and position
+	// These count all its events, and their contents. Only a device that has no limit can overflow them.
+	events, bytes uint32
+}
+
+func (d *device) isFull() bool {
+	return d.events >= operator.MaxHeldEvents || d.bytes >= operator.MaxHeldBytes
+}
+
+// store holds the devices and their events, and knows which events the next checkpoint needs. It has no pointer for
+// each of either.
+type store struct {
+	index      slab.Index // leads from a key to its device
+	devices    slab.Array[device]
+	devicePool slab.Pool
+	events     slab.Array[event]
+	eventPool  slab.Pool
+	texts      slab.Arena // the devices' keys, and the events' contents
+	rows       int        // how many of the events are rows
+	users      *userIndex // nil until a user has been erased
+
+	changes
+}
+
+func (s *store) keyOf(device uint32) string { return s.texts.Get(s.devices.At(device).key) }
+
+func (s *store) entryOf(slot uint32) entry {
+	e := s.events.At(slot)
+	return entry{time: e.time, position: e.position, slot: slot}
+}
+
+// findDevice returns a key's device, or 0.
+func (s *store) findDevice(key string) uint32 { return s.index.Find(slab.Hash(key), key).Slot }
+
+// deviceAt returns the device of an entry that the index has found for a key, and adds the device if it is new. The
+// caller must then add an event to it.
+func (s *store) deviceAt(found *slab.Entry, keyHash uint32, key string) uint32 {
+	if found.Slot != 0 {
+		return found.Slot
+	}
+	slot := s.devicePool.Take()
+	s.devices.Grow(slot + 1)
+	*s.devices.At(slot) = device{key: s.texts.Put(key)}
+	s.index.Add(found, slab.Entry{Hash: keyHash, Slot: slot})
+	return slot
+}
+
+// add holds an event among the queued events of its device.
+func (s *store) add(e event, content string) (slot uint32) {
+	slot = s.eventPool.Take()
+	s.events.Grow(slot + 1)
+	s.changed.Grow(slot + 1)
+	*s.events.At(slot) = e
+	s.devices.At(e.device).events++
+	s.link(slot, queued)
+	s.fill(slot, content)
+	return slot
+}
+
+// fill gives content to an event that has none.
+func (s *store) fill(slot uint32, content string) {
+	e := s.events.At(slot)
+	e.content = s.texts.Put(content)
+	s.devices.At(e.device).bytes += uint32(len(content))
+	if e.isRow {
+		s.rows++
+	}
+	if s.users != nil && e.identifies() {
+		s.users.add(slot)
+	}
+	s.markChanged(slot)
+}
+
+// empty undoes fill.
+func (s *store) empty(slot uint32) {
+	e := s.events.At(slot)
+	s.unmarkChanged(slot)
+	if s.users != nil && e.identifies() {
+		s.users.remove(slot)
+	}
+	if e.isRow {
+		s.rows--
+	}
+	s.devices.At(e.device).bytes -= uint32(len(s.texts.Get(e.content)))
+	s.texts.Free(e.content)
+	e.content = 0
+}
+
+// makeCut turns a queued event into a mark that only resets.
+func (s *store) makeCut(slot uint32) {
+	s.empty(slot)
+	e := s.events.At(slot)
+	e.isRow = false
+	e.resets = true
+	s.fill(slot, "")
+}
+
+// remove takes an event from its device, and the device from the store if that was its last event. The event's slot
+// stays in use until recycle.
+func (s *store) remove(slot uint32) {
+	e := s.events.At(slot)
+	d := s.devices.At(e.device)
+	s.empty(slot)
+	s.noteRemoved(slot)
+	if e.place == remembered {
+		d.memory = 0
+	} else {
+		s.unlink(slot)
+	}
+	e.place = gone
+
+	d.events--
+	if d.events == 0 {
+		s.index.Remove(e.device)
+		s.texts.Free(d.key)
+		*d = device{}
+		s.devicePool.Recycle(e.device)
+	}
+}
+
+func (s *store) recycle(slot uint32) { s.eventPool.Recycle(slot) }
+
+// discard removes an event that neither the queue nor the pending rows have.
+func (s *store) discard(slot uint32) {
+	s.remove(slot)
+	s.recycle(slot)
+}
+
+func (s *store) listOf(e *event) *list {
+	d := s.devices.At(e.device)
+	if e.place == pending {
+		return &d.pending
+	}
+	return &d.queued
+}
+
+// link puts an event at the end of one of its device's lists.
+func (s *store) link(slot uint32, to place) {
+	e := s.events.At(slot)
+	e.place = to
+	events := s.listOf(e)
+	e.previous = events.last
+	e.next = 0
+	if events.last == 0 {
+		events.first = slot
+	} else {
+		s.events.At(events.last).next = slot
+	}
+	events.last = slot
+}
+
+// unlink takes an event out of its list.
+func (s *store) unlink(slot uint32) {
+	e := s.events.At(slot)
+	events := s.listOf(e)
+	if e.previous == 0 {
+		events.first = e.next
+	} else {
+		s.events.At(e.previous).next = e.next
+	}
+	if e.next == 0 {
+		events.last = e.previous
+	} else {
+		s.events.At(e.next).previous = e.previous
+	}
+}
+
+// eventsOf returns the slots of a device's events: its memory, its pending rows, and then the queued ones. The device
+// may be 0.
+func (s *store) eventsOf(device uint32) (slots []uint32) {
+	if device == 0 {
+		return nil
+	}
+	d := s.devices.At(device)
+	if d.memory != 0 {
+		slots = append(slots, d.memory)
+	}
+	for _, first := range [...]uint32{d.pending.first, d.queued.first} {
+		for slot := first; slot != 0; slot = s.events.At(slot).next {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
+// allEvents yields each held event, with its slot.
+func (s *store) allEvents(yield func(uint32, *event) bool) {
+	for slot := uint32(1); slot < s.eventPool.End(); slot++ {
+		if e := s.events.At(slot); e.place != gone && !yield(slot, e) {
+			return
+		}
+	}
+}
