@@ -28,7 +28,8 @@ type Evaluator struct {
 	shared  *sharedCall // nil unless this call has a batchKernel
 	guard   *guard      // nil unless an argument is batched, and the call may not need it
 
-	unpacker *unpacker // nil unless the expression is a call that packs, or one member of such a call
+	lookup   *sharedLookup // nil unless the expression is a Lookup
+	unpacker *unpacker     // nil unless the expression is a call that packs, or one member of such a call
 }
 
 // varyingArgument is an argument of a call that has an Evaluator of its own.
@@ -42,6 +43,9 @@ type varyingArgument struct {
 func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if e == nil {
 		return nil
+	}
+	if e.IsLookup() {
+		return &Evaluator{expr: e, scope: s, batched: true, lookup: s.shareLookup(e)}
 	}
 	if u := s.newUnpacker(e); u != nil {
 		return &Evaluator{expr: e, scope: s, batched: true, unpacker: u}
@@ -139,6 +143,9 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 		return ev.padded(rows)
 	}
 
+	if ev.lookup != nil {
+		return ev.lookup.evalFor(ev, inputs, rows, wanted)
+	}
 	if ev.unpacker != nil {
 		return ev.evalUnpacked(inputs, rows, wanted)
 	}
