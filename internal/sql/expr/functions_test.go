@@ -186,7 +186,7 @@ var examples = []struct{ function, args, want string }{
 	{"ELEMENT", `[1,2],1`, `2`},
 }
 
-func mustCall(t *testing.T, name string, args ...*Expr) *Expr {
+func mustCall(t testing.TB, name string, args ...*Expr) *Expr {
 	t.Helper()
 	e, err := Call(name, args...)
 	if err != nil {

@@ -26,7 +26,7 @@ func loadedGeoIP(t testing.TB) *web.GeoIP {
 	return database
 }
 
-func memberOf(t *testing.T, object *Expr, name string) *Expr {
+func memberOf(t testing.TB, object *Expr, name string) *Expr {
 	return mustCall(t, "MEMBER", object, Constant(value.String(name)))
 }
 
@@ -110,35 +110,38 @@ func FuzzWebFunctionsGiveValuesOfTheirTypes(f *testing.F) {
 	f.Add("https://a.shop.co.uk/?utm_source=%22a%5C&utm_campaign=eshop#?gclid=1", "https://www.bücher.de.:80/")
 	f.Add("shop.example/?fbclid=1", "android-app://com.google.android.gm")
 	f.Add("10.0.0.1, [::ffff:192.0.2.1]:80", "::ffff:10.0.0.0/104")
-	database := loadedGeoIP(f)
+
+	var scope Scope
+	members := map[*Evaluator][]*Evaluator{}
+	for _, e := range []*Expr{
+		mustCall(f, "user_agent", inputX),
+		mustCall(f, "traffic_source", inputX, inputY),
+		mustCall(f, GeoIP, inputX).WithGeoIP(loadedGeoIP(f)),
+		mustCall(f, "url_domain", inputY),
+		mustCall(f, "ip_in_range", inputX, inputY),
+	} {
+		var evaluators []*Evaluator
+		for _, member := range e.Type.Members {
+			evaluators = append(evaluators, scope.NewEvaluator(memberOf(f, e, member.Name)))
+		}
+		members[scope.NewEvaluator(e)] = evaluators
+	}
 
 	f.Fuzz(func(t *testing.T, x, y string) {
-		inputs := column.New(2)
 		for _, read := range []func(string) value.Value{value.FromUTF8, value.FromBytes} {
+			inputs := column.New(2)
 			inputs[0].Append(read(x))
 			inputs[1].Append(read(y))
-		}
-		eval := func(e *Expr) *column.Column {
-			var scope Scope
-			evaluator := scope.NewEvaluator(e)
-			scope.Begin(2)
-			return evaluator.Eval(inputs, 2)
-		}
+			scope.Begin(1)
 
-		for _, e := range []*Expr{
-			mustCall(t, "user_agent", inputX),
-			mustCall(t, "traffic_source", inputX, inputY),
-			mustCall(t, GeoIP, inputX).WithGeoIP(database),
-			mustCall(t, "url_domain", inputY),
-			mustCall(t, "ip_in_range", inputX, inputY),
-		} {
-			for row := range 2 {
-				whole := eval(e).At(row)
+			for evaluator, ofMembers := range members {
+				e := evaluator.expr
+				whole := evaluator.Eval(inputs, 1).At(0)
 				if !hasType(whole, e.Type) || !utf8.ValidString(whole.Text) {
 					t.Errorf("%s gives %+v", e, whole)
 				}
-				for _, member := range e.Type.Members {
-					got := eval(memberOf(t, e, member.Name)).At(row)
+				for i, member := range e.Type.Members {
+					got := ofMembers[i].Eval(inputs, 1).At(0)
 					want := format.Enter(whole, format.Step{Name: member.Name})
 					if !hasType(got, member.Type) || got.Kind != want.Kind || got.String() != want.String() {
 						t.Errorf("the %s of %s is %+v, in %s", member.Name, e, got, whole.Text)

@@ -43,7 +43,7 @@ func parseAgent(header string) Agent {
 	agent := Agent{Browser: clues.engine.name, OS: clues.os.name}
 	if clues.browser.name != "" && agent != (Agent{}) {
 		agent.Browser = clues.browser.name
-	} else if !isPlainBrowser(agent) {
+	} else if mayBeBrowser(clues) && !isPlainBrowser(agent) {
 		parsed := useragent.NewParser().Parse(header)
 		agent.Browser = cmp.Or(string(parsed.Browser()), agent.Browser)
 		agent.OS = cmp.Or(agent.OS, string(parsed.OS()))
@@ -55,6 +55,11 @@ func parseAgent(header string) Agent {
 		agent.Device = ""
 	}
 	return agent
+}
+
+// mayBeBrowser reports false for a bot, and for an app's own header, in which the library would see Android's browser.
+func mayBeBrowser(clues agentClues) bool {
+	return !clues.has(botWord) && (clues.has(mozillaWord) || clues.engine.name != "")
 }
 
 // isPlainBrowser reports whether a header's words alone settle its browser and system, as they do for most visitors.

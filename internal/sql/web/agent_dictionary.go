@@ -65,7 +65,7 @@ var knownWords = sync.OnceValue(func() *dictionary {
 	d.addFlag(mobileWord, "mobile mobi")
 	d.addFlag(tabletWord, "tablet")
 	d.addFlag(schemeWord, "http https")
-	d.addFlag(oldBrowserWord, "msie opera konqueror netfront")
+	d.addFlag(oldBrowserWord, "msie trident opera konqueror netfront")
 	d.addFlag(mozillaWord, "mozilla")
 	d.addFlag(compatibleWord, "compatible")
 
