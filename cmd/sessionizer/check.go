@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -74,10 +76,10 @@ func printTableFiles(out io.Writer, cfg *pipeline.Pipeline) {
 			continue
 		}
 		stats := t.Stats()
-		line := fmt.Sprintf("%s has %d rows, which take %s",
-			tablefile.Locate(t.Name, cfg.Query.File), stats.Rows, budget.Size(int64(stats.Bytes)))
+		line := fmt.Sprintf("%s has %s, in %s of memory",
+			tablefile.Locate(t.Name, cfg.Query.File), english.Plural(stats.Rows, "row", ""), budget.Size(int64(stats.Bytes)))
 		if stats.Unkeyed > 0 {
-			line += fmt.Sprintf("; %d more have no key, and can match nothing", stats.Unkeyed)
+			line += fmt.Sprintf(", and %d more with no key, which can match nothing", stats.Unkeyed)
 		}
 		fmt.Fprintf(out, "%s  %s\n", heading, line)
 		heading = ""

@@ -3,6 +3,8 @@ package replay
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sessionizer/sessionizer/internal/engine"
 )
 
@@ -15,9 +17,9 @@ type TableSummary struct {
 }
 
 func (t TableSummary) String() string {
-	rows := fmt.Sprintf("The table %s has %d rows", t.Name, t.Rows)
+	rows := fmt.Sprintf("The table %s has %s", t.Name, english.Plural(t.Rows, "row", ""))
 	if t.Misses == 0 {
-		return fmt.Sprintf("%s, and a match for each of %d events.", rows, t.Lookups)
+		return fmt.Sprintf("%s, and a match for %d of %[2]d events.", rows, t.Lookups)
 	}
 	share := 100 * float64(t.Misses) / float64(t.Lookups)
 	return fmt.Sprintf("%s, and no match for %d of %d events (%.1f%%).", rows, t.Misses, t.Lookups, share)
