@@ -186,6 +186,13 @@ func FuzzCompileGivesAPlanOrAnError(f *testing.F) {
 	for _, mistake := range parsetest.ReadMistakes(f, "testdata/mistakes.txt") {
 		f.Add(mistake.SQL())
 	}
+	f.Add(`SELECT person, first(x.n), funnel(a, p.b, within => '1h').level
+		FROM STITCH((SELECT c.*, m.u FROM e AS c JOIN m USING (mail)), device => d, user => u, reset_when => out) AS s
+		LEFT JOIN plans FOR SYSTEM_TIME AS OF ts AS p ON p._key = person_user, UNNEST(items) AS x
+		WHERE s.ok AND person <> 'user:0' GROUP BY person, SESSION(ts, '30m', split_on => p.tier)`)
+	f.Add(`SELECT *, lag(name) OVER (PARTITION BY k ORDER BY _time)
+		FROM (SELECT * FROM e JOIN 'a.csv' ON lower(a.k) = k LEFT JOIN 'b.csv' ON lower(b.k) = k)`)
+	f.Add("SELECT geoip(ip).city, traffic_source(url, ref).channel, url_domain(ref) FROM e")
 
 	f.Fuzz(func(t *testing.T, sql string) {
 		text := parse.Text{SQL: sql}

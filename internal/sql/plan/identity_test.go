@@ -45,6 +45,7 @@ func readPinned(t testing.TB, path string) []pinnedIdentity {
 const (
 	pinnedV1 = "testdata/identity_v1.txt"
 	pinnedV2 = "testdata/identity_v2.txt"
+	pinnedV3 = "testdata/identity_v3.txt"
 )
 
 func parseV1(t *testing.T, lines ...string) plan.Identity {
@@ -119,7 +120,7 @@ func TestLinesThatVersion1NeverWroteAreRefused(t *testing.T) {
 }
 
 func TestTheEncodingOfAnIdentityIsPinned(t *testing.T) {
-	for _, pinned := range readPinned(t, pinnedV2) {
+	for _, pinned := range slices.Concat(readPinned(t, pinnedV2), readPinned(t, pinnedV3)) {
 		query := planOf(t, pinned.sql)
 		encoded := query.Identity().Append(nil)
 		got := []string{"identity " + hex.EncodeToString(encoded), "digest " + query.Digest()}
@@ -143,6 +144,17 @@ func TestAnIdentityOfALaterVersionIsRefused(t *testing.T) {
 	_, err := plan.DecodeIdentity([]byte{4, 0, 0})
 	if !strings.Contains(fmt.Sprint(err), "format version 4") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStateOfVersion1DoesNotFitAQueryThatStitches(t *testing.T) {
+	for _, running := range readPinned(t, pinnedV3) {
+		query := planOf(t, running.sql)
+		for _, stored := range readPinned(t, pinnedV1) {
+			if difference := query.Compare(parseV1(t, stored.lines...)); difference.Migratable {
+				t.Errorf("the state of %s under %s: %+v", stored.sql, running.sql, difference)
+			}
+		}
 	}
 }
 
