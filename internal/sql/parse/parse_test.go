@@ -2,7 +2,9 @@ package parse_test
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -83,6 +85,30 @@ const everyClause = `WITH w AS (SELECT a FROM web-clicks.v2)
 	SELECT b total, sum(c) FILTER (WHERE d) OVER (v ORDER BY e DESC ROWS f PRECEDING) AS "n"
 	FROM w x LEFT JOIN UNNEST(g) AS t(item) ON TRUE
 	WHERE h GROUP BY ALL, i HAVING j QUALIFY k WINDOW v AS (PARTITION BY l);`
+
+const everyJoin = `SELECT 1 FROM stitch(clicks c, device => a, USER => b)
+	INNER JOIN 'data/products.csv.gz' USING (sku, shop), UNNEST(items) AS item
+	LEFT OUTER JOIN billing.plans-v2 FOR SYSTEM_TIME AS OF c.ts AS p ON p._key = b
+	JOIN "db.users" FOR SYSTEM_TIME AS OF _time ON users.id = b`
+
+func TestEachJoinHasItsPlaceInTheTree(t *testing.T) {
+	query := mustParse(t, everyJoin)
+	got := []string{fmt.Sprint(query.Table, " ", query.TableAlias, " ", len(query.Stitch.Arguments))}
+	for _, join := range query.Joins {
+		got = append(got, fmt.Sprintf("%s as %s, file %t, left %t, timed %t, after %d, on %s",
+			join.Table.Name, join.Alias.Name, join.IsFile, join.IsLeft, join.AsOf != nil, join.Unnests, join.On.Name))
+	}
+
+	want := []string{
+		"clicks c 2",
+		"data/products.csv.gz as products, file true, left false, timed false, after 0, on AND",
+		"billing.plans-v2 as p, file false, left true, timed true, after 1, on =",
+		"db.users as users, file false, left false, timed true, after 1, on =",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
 
 func TestEachClauseHasItsPlaceInTheTree(t *testing.T) {
 	query := mustParse(t, everyClause)
@@ -215,6 +241,7 @@ func TestAnOversizedQueryIsRefusedBriefly(t *testing.T) {
 
 func FuzzParseGivesATreeOrAnErrorWithinTheText(f *testing.F) {
 	f.Add(everyClause)
+	f.Add(everyJoin)
 	for _, mistake := range parsetest.ReadMistakes(f, "testdata/mistakes.txt") {
 		f.Add(mistake.SQL())
 	}

@@ -147,7 +147,7 @@ func TestAnIdentityOfALaterVersionIsRefused(t *testing.T) {
 	}
 }
 
-func TestStateOfVersion1DoesNotFitAQueryThatStitches(t *testing.T) {
+func TestStateOfVersion1DoesNotFitAQueryThatStitchesOrJoins(t *testing.T) {
 	for _, running := range readPinned(t, pinnedV3) {
 		query := planOf(t, running.sql)
 		for _, stored := range readPinned(t, pinnedV1) {
@@ -269,7 +269,7 @@ func useIdentity(t *testing.T, stored plan.Identity, queries []*plan.Plan) {
 
 func FuzzDecodeIdentity(f *testing.F) {
 	var queries []*plan.Plan
-	for _, pinned := range readPinned(f, pinnedV2) {
+	for _, pinned := range slices.Concat(readPinned(f, pinnedV2), readPinned(f, pinnedV3)) {
 		query := planOf(f, pinned.sql)
 		queries = append(queries, query)
 		f.Add(query.Identity().Append(nil))

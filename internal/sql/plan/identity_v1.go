@@ -137,10 +137,10 @@ func formatV1Stage(stage StageIdentity, isLast bool) []string {
 	if stage.isRunning() {
 		lines = append(lines, v1Running)
 	}
-	if stitch := stage.Stitch; stage.Kind == Stitching {
-		lookback := stitch.Lookback.Microseconds()
-		remember := stitch.Remember.Microseconds()
-		lines = append(lines, fmt.Sprintf("%s%d %d %s", v1Stitch, lookback, remember, stitch.ResetWhen))
+	if stage.Kind == Stitching {
+		lookback := stage.Stitch.Lookback.Microseconds()
+		remember := stage.Stitch.Remember.Microseconds()
+		lines = append(lines, fmt.Sprintf("%s%d %d %s", v1Stitch, lookback, remember, stage.Stitch.ResetWhen))
 	}
 	return lines
 }
