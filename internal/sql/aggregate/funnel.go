@@ -5,13 +5,14 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// funnel is the accumulator of funnel. A slot keeps the order and the steps of the events that meet a step. They lie
-// in a block, as they came, until they outgrow the largest block and move to a longFunnel.
+// funnel is the accumulator of funnel. A slot keeps the order and the steps of the events that meet a step. They are
+// packed as they came, first in the slot's tuple and then in a block. Beyond the largest block they are a longFunnel.
 type funnel struct {
 	inTuple[funnelSlot]
 	funnelRules
@@ -21,10 +22,12 @@ type funnel struct {
 	longIDs   slab.Pool
 	longBytes int // the heap memory of all longFunnels
 
-	// These are scratch space for a slot that has a block.
+	// These are scratch space for a slot that is not long.
 	unpacked []stepEvent
 	search   chainSearch
 	times    []int64
+
+	text []byte // scratch space for appendResults
 }
 
 // funnelSlot is the state of one slot.
@@ -33,13 +36,15 @@ type funnelSlot struct {
 	// take any time. No later event is then needed for that step, which is usually the most frequent one.
 	start    int64
 	hasStart bool
-	// count is the number of events in the block, or countOfLong. The checkpoints have the first savedCount.
+	// count is the number of packed events, or countOfLong. The checkpoints have the first savedCount.
 	count, savedCount uint8
-	ref               uint32 // a blockRef, or the id of a longFunnel
+	// content has the packed events if they fit. Otherwise it starts with a blockRef, or with the id of a longFunnel.
+	content [tupleEvents * packedEventBytes]byte
 }
 
 const (
 	packedEventBytes = 20 // a time, a position and the steps
+	tupleEvents      = 3
 	maxPackedEvents  = maxBlockBytes / packedEventBytes
 	countOfLong      = math.MaxUint8
 	// storedEventBytes estimates the length of an event's encoding.
@@ -50,18 +55,24 @@ func newFunnel(s Spec) accumulator { return &funnel{funnelRules: newFunnelRules(
 
 func (s *funnelSlot) isLong() bool { return s.count == countOfLong }
 
-// packed returns the block of a slot that is not long. The slice's capacity is the room that the block has.
+func (s *funnelSlot) hasBlock() bool { return s.count > tupleEvents && !s.isLong() }
+
+func (s *funnelSlot) ref() uint32 { return binary.LittleEndian.Uint32(s.content[:]) }
+
+func (s *funnelSlot) setRef(ref uint32) { binary.LittleEndian.PutUint32(s.content[:], ref) }
+
+// packed returns the events of a slot that is not long. The slice's capacity is the room that they have.
 func (f *funnel) packed(s *funnelSlot) []byte {
-	if s.count == 0 {
-		return nil
+	if !s.hasBlock() {
+		return s.content[:int(s.count)*packedEventBytes]
 	}
-	return f.blocks.at(blockRef(s.ref), int(s.count)*packedEventBytes)
+	return f.blocks.at(blockRef(s.ref()), int(s.count)*packedEventBytes)
 }
 
 // eventsOf returns a slot's events, which are valid until the next call. Only a long slot's are not a copy.
 func (f *funnel) eventsOf(s *funnelSlot) []stepEvent {
 	if s.isLong() {
-		return f.long[s.ref].events
+		return f.long[s.ref()].events
 	}
 	f.unpacked = appendUnpacked(f.unpacked[:0], f.packed(s))
 	return f.unpacked
@@ -80,7 +91,7 @@ func appendUnpacked(events []stepEvent, packed []byte) []stepEvent {
 
 func (f *funnel) countOf(s *funnelSlot) int {
 	if s.isLong() {
-		return len(f.long[s.ref].events)
+		return len(f.long[s.ref()].events)
 	}
 	return int(s.count)
 }
@@ -89,7 +100,7 @@ func (f *funnel) add(rows []Row, in *input) {
 	met := in.args[0].AllBits()
 	for i, row := range rows {
 		if ahead := i + slab.Stride; ahead < len(rows) && met[rows[ahead].Index] != 0 {
-			f.prefetchChanges(rows[ahead].Slot)
+			f.prefetchEnd(f.At(rows[ahead].Slot))
 		}
 		if steps := stepSet(met[row.Index]) & stepsBelow(f.steps); steps != 0 {
 			f.insert(f.At(row.Slot), stepEvent{order: in.order(row), steps: steps})
@@ -116,14 +127,14 @@ func (f *funnel) insert(s *funnelSlot, e stepEvent) {
 	}
 }
 
-// pack appends an event to a slot's block, or to a larger block if that one is full.
+// pack appends an event to a slot's packed events, which it moves to a larger block if they have no room.
 func (f *funnel) pack(s *funnelSlot, e stepEvent) {
 	packed := f.packed(s)
 	if len(packed)+packedEventBytes > cap(packed) {
 		larger := f.blocks.take(len(packed) + packedEventBytes)
 		moved := append(f.blocks.at(larger, len(packed)+packedEventBytes)[:0], packed...)
 		f.releaseBlock(s)
-		s.ref = uint32(larger)
+		s.setRef(uint32(larger))
 		packed = moved
 	}
 
@@ -135,8 +146,8 @@ func (f *funnel) pack(s *funnelSlot, e stepEvent) {
 }
 
 func (f *funnel) releaseBlock(s *funnelSlot) {
-	if s.count > 0 {
-		f.blocks.release(blockRef(s.ref), int(s.count)*packedEventBytes)
+	if s.hasBlock() {
+		f.blocks.release(blockRef(s.ref()), int(s.count)*packedEventBytes)
 	}
 }
 
@@ -145,29 +156,29 @@ func (f *funnel) changeLong(s *funnelSlot, change func(*longFunnel)) {
 	if !s.isLong() {
 		f.lengthen(s)
 	}
-	l := f.long[s.ref]
+	l := f.long[s.ref()]
 	f.longBytes -= l.heapBytes()
 	change(l)
 	f.longBytes += l.heapBytes()
 }
 
-// lengthen moves a slot's events from its block to a longFunnel.
+// lengthen moves a slot's packed events to a longFunnel.
 func (f *funnel) lengthen(s *funnelSlot) {
 	l := &longFunnel{events: appendUnpacked(nil, f.packed(s))}
 	f.longBytes += l.heapBytes()
 	f.releaseBlock(s)
 
 	s.count = countOfLong
-	s.ref = f.longIDs.Take()
-	for len(f.long) <= int(s.ref) {
+	s.setRef(f.longIDs.Take())
+	for len(f.long) <= int(s.ref()) {
 		f.long = append(f.long, nil)
 	}
-	f.long[s.ref] = l
+	f.long[s.ref()] = l
 }
 
 func (f *funnel) overflowedOf(s *funnelSlot) stepSet {
 	if s.isLong() {
-		return f.long[s.ref].overflowed
+		return f.long[s.ref()].overflowed
 	}
 	return 0
 }
@@ -201,7 +212,7 @@ func (f *funnel) merge(into, from uint32) {
 func (f *funnel) longestChain(s *funnelSlot) (times []int64, capped bool) {
 	if s.isLong() {
 		f.changeLong(s, func(l *longFunnel) { l.settle(&f.funnelRules) })
-		l := f.long[s.ref]
+		l := f.long[s.ref()]
 		return l.times, f.mayBeShort(&l.search, l.overflowed)
 	}
 
@@ -221,6 +232,29 @@ func (f *funnel) result(slot uint32, scratch *[]byte) value.Value {
 	return funnelResult(times, scratch)
 }
 
+func (f *funnel) appendResults(results *column.Column, slots []uint32) bool {
+	for i, slot := range slots {
+		ahead := f.At(slots[min(i+slab.Stride, len(slots)-1)])
+		if ahead.hasBlock() {
+			slab.Prefetch(&f.packed(ahead)[0])
+			f.prefetchEnd(ahead)
+		}
+		times, capped := f.longestChain(f.At(slot))
+		result := value.Marked{Value: funnelResult(times, &f.text)}
+		if capped {
+			result.Marks = value.Capped
+		}
+		results.AppendMarked(result)
+	}
+	return true
+}
+
+func (f *funnel) clearAll(slots []uint32) {
+	for _, slot := range slots {
+		f.clear(slot)
+	}
+}
+
 func (f *funnel) isCapped(slot uint32) bool {
 	s := f.At(slot)
 	if !s.isLong() && int32(s.count) <= f.perStep {
@@ -233,9 +267,9 @@ func (f *funnel) isCapped(slot uint32) bool {
 func (f *funnel) clear(slot uint32) {
 	s := f.At(slot)
 	if s.isLong() {
-		f.longBytes -= f.long[s.ref].heapBytes()
-		f.long[s.ref] = nil
-		f.longIDs.Recycle(s.ref)
+		f.longBytes -= f.long[s.ref()].heapBytes()
+		f.long[s.ref()] = nil
+		f.longIDs.Recycle(s.ref())
 	} else {
 		f.releaseBlock(s)
 	}
@@ -306,15 +340,17 @@ func (f *funnel) changedSize(slot uint32) int {
 	switch {
 	case !s.isLong():
 		return int(s.count-s.savedCount) * storedEventBytes
-	case f.long[s.ref].isSaved:
-		return len(f.long[s.ref].added) * storedEventBytes
+	case f.long[s.ref()].isSaved:
+		return len(f.long[s.ref()].added) * storedEventBytes
 	}
 	return f.encodedSize(slot)
 }
 
-// prefetchChanges hints that the end of a slot's block will be used soon.
-func (f *funnel) prefetchChanges(slot uint32) {
-	if s := f.At(slot); s.count > 0 && !s.isLong() {
+func (f *funnel) prefetchChanges(slot uint32) { f.prefetchEnd(f.At(slot)) }
+
+// prefetchEnd hints that the end of a slot's block will be used soon.
+func (f *funnel) prefetchEnd(s *funnelSlot) {
+	if s.hasBlock() {
 		packed := f.packed(s)
 		slab.Prefetch(&packed[len(packed)-1])
 	}
@@ -328,11 +364,11 @@ func (f *funnel) appendChanges(dst []byte, slot uint32) (_ []byte, onlyAdditions
 		onlyAdditions = s.savedCount > 0
 		f.unpacked = appendUnpacked(f.unpacked[:0], f.packed(s)[int(s.savedCount)*packedEventBytes:])
 		events = f.unpacked
-	case f.long[s.ref].isSaved:
+	case f.long[s.ref()].isSaved:
 		onlyAdditions = true
-		events = f.long[s.ref].added
+		events = f.long[s.ref()].added
 	default:
-		events = f.long[s.ref].events
+		events = f.long[s.ref()].events
 	}
 
 	dst = appendStepEvents(dst, f.overflowedOf(s), events)

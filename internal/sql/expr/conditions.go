@@ -116,14 +116,22 @@ func compareIntegers(arg *column.Column, constant int64, outcomes [3]int64, resu
 	}
 }
 
+// compareTexts first lists the rows whose text has the constant's length, and then compares only those.
 func compareTexts(arg *column.Column, constant string, ifUnequal int64, results []int64) {
 	offsets, text := arg.AllText()
-	for row := range results {
-		result := ifUnequal
-		if value.Borrow(text[offsets[row]:offsets[row+1]]) == constant {
-			result ^= 1
+	var listed [256]int32
+	for from := 0; from < len(results); from += len(listed) {
+		count := 0
+		for row := from; row < min(from+len(listed), len(results)); row++ {
+			hasLength := value.Bool(int(offsets[row+1]-offsets[row]) == len(constant)).Bits
+			results[row] |= ifUnequal &^ hasLength
+			listed[count] = int32(row)
+			count += int(hasLength)
 		}
-		results[row] |= result
+		for _, row := range listed[:count] {
+			isEqual := value.Bool(value.Borrow(text[offsets[row]:offsets[row+1]]) == constant).Bits
+			results[row] |= ifUnequal ^ isEqual
+		}
 	}
 }
 
