@@ -15,7 +15,7 @@ test: ## Run the tests that need only Go. Results are cached.
 	scripts/test $(ARGS)
 
 test-integration: ## Run every test on a real Kafka and Redis, under the race detector.
-	scripts/tools gcc chromium duckdb python protoc -- scripts/servers run scripts/test --integration $(ARGS)
+	scripts/tools gcc chromium duckdb chdb python protoc -- scripts/servers run scripts/test --integration $(ARGS)
 
 # The tests that have no subtest for real servers run too, on the fakes.
 test-kafka: ## Run the service's tests on the real broker of KAFKA_VERSION, as in: make test-kafka KAFKA_VERSION=2.8.2

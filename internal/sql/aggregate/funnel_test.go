@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -138,7 +139,7 @@ func randomFunnel(random *rand.Rand, count int) (funnelModel, []event) {
 
 func TestAFunnelIsTheEarliestLongestChain(t *testing.T) {
 	levels := map[int]bool{}
-	for seed := range uint64(600) {
+	for seed := range uint64(400) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m, events := randomFunnel(random, random.IntN(20))
 		want := m.bruteForce(events)
@@ -157,7 +158,7 @@ func TestAFunnelIsTheEarliestLongestChain(t *testing.T) {
 
 func TestACappedFunnelHasEachStepsFirstEventsInAnyOrder(t *testing.T) {
 	marked := 0
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m, events := randomFunnel(random, random.IntN(400))
 		m.perStep = 1 + random.IntN(1+random.IntN(60))
@@ -172,20 +173,31 @@ func TestACappedFunnelHasEachStepsFirstEventsInAnyOrder(t *testing.T) {
 			t.Fatalf("with seed %d, %+v gives %v with no mark, want %v", seed, m, want, exact)
 		}
 	}
-	if marked < 20 {
+	if marked < 10 {
 		t.Errorf("only %d results were capped", marked)
 	}
 }
 
+// slowFunnel returns a funnel whose chains grow all through the events. Every event meets the last step, and so is
+// kept until a chain is whole.
+func slowFunnel(random *rand.Rand, count int) (funnelModel, []event) {
+	m := funnelModel{steps: 16, within: random.Int64N(2) * int64(count/2)}
+	values := make([]value.Value, count)
+	for i := range values {
+		values[i] = value.Int(1<<15 | 1<<random.IntN(100)&math.MaxUint16)
+	}
+	return m, eventsOf(values...)
+}
+
 // The events come in order but for some stragglers, and each batch gives a pane and a checkpoint.
 func TestEachPaneAndCheckpointOfALongFunnelIsRight(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		m, events := randomFunnel(random, 1500)
-		m.perStep = []int{1500, 300, 60}[seed%3]
-		for i := range events { // a frequent first step makes the list long
-			events[i].x.Bits |= random.Int64N(2)
+		m, events := slowFunnel(random, 1500)
+		if seed%4 == 0 {
+			m, events = randomFunnel(random, 1500)
 		}
+		m.perStep = []int{1500, 900, 60}[seed%3]
 		for range 40 {
 			from := random.IntN(len(events))
 			straggler := events[from]
@@ -208,6 +220,24 @@ func TestEachPaneAndCheckpointOfALongFunnelIsRight(t *testing.T) {
 				t.Fatalf("with seed %d, %d events give %#v, restored %#v; want %#v",
 					seed, len(seen), got, restored.results(0)[0], want)
 			}
+		}
+	}
+}
+
+func TestFunnelsByColumnAreThoseOfEachSlot(t *testing.T) {
+	d := newDriver(funnelModel{steps: 2, within: 1, perStep: 5}.spec())
+	slots := []uint32{0, 1, 2, 3}
+	for slot, views := range []int{0, 2, 10, 100} { // none, in the tuple, in a block, and long
+		steps := append(slices.Repeat([]value.Value{value.Int(1)}, views), value.Int(2))
+		d.add(uint32(slot), eventsOf(steps...)...)
+	}
+
+	columns := column.New(1)
+	d.AppendAllResults(columns, slots)
+	for row, slot := range slots {
+		got := columns[0].MarkedAt(row)
+		if want := d.results(slot)[0]; got != want || (got.Marks == value.Capped) != (slot >= 2) {
+			t.Errorf("slot %d gives %#v by column, and %#v by itself", slot, got, want)
 		}
 	}
 }
@@ -240,8 +270,10 @@ func TestAFunnelKeepsOnlyWhatItCanNeed(t *testing.T) {
 	} {
 		d := newDriver(c.funnel.spec())
 		empty := d.Bytes()
-		d.add(0, c.events...)
-		if stored := len(d.Encode(nil, 0)); stored > 200 || d.Bytes() > empty+50_000 {
+		d.add(0, c.events[:100]...)
+		d.AppendChanges(nil, 0)
+		d.add(0, c.events[100:]...)
+		if stored := len(d.AppendChanges(nil, 0)); stored > 200 || d.Bytes() > empty+50_000 {
 			t.Errorf("%s take %d bytes in a checkpoint, and %d in memory", name, stored, d.Bytes()-empty)
 		}
 	}

@@ -21,15 +21,18 @@ func TestConditionsByColumnAgreeWithConditionsByRow(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	names := []string{"=", "<>", "<", "<=", ">", ">=", "IN", "AND", "OR", "NOT", "IS NULL"}
+	names := []string{"=", "<>", "<", "<=", ">", ">=", "IN", "AND", "OR", "NOT", "IS NULL", Steps}
 	zones := []*time.Location{time.UTC, time.FixedZone("east", 3600)}
 	random := rand.New(rand.NewPCG(5, 0))
 
 	byColumn := map[string]int{}
-	for range 6000 {
+	for round := range 6000 {
 		family := families[random.IntN(len(families))]
 		pick := func() value.Value { return family[random.IntN(len(family))] }
-		const rows = 12
+		rows := 12
+		if round%50 == 0 {
+			rows = 600 // more than compareTexts lists at once
+		}
 		inputs := column.New(2)
 		for range rows {
 			inputs[0].Append(pick())
@@ -43,6 +46,9 @@ func TestConditionsByColumnAgreeWithConditionsByRow(t *testing.T) {
 		}
 		if len(args) > 1 && random.IntN(3) == 0 {
 			args[1] = inputY
+		}
+		if name == Steps && random.IntN(2) == 0 {
+			args = []*Expr{args[0], inputY}
 		}
 		e, err := CallIn(zones[random.IntN(len(zones))], name, args...)
 		if err != nil {
