@@ -115,9 +115,9 @@ feedbin feedly feedburner feedparser universalfeedparser simplepie newsblur inor
 // Such a word shows a bot unless the header also names a browser, a phone, a tablet or a TV.
 const toolWords = `
 curl libcurl pycurl wget libfetch httpie aria python urllib aiohttp httpx java httpclient httpasyncclient okhttp
-ktor jersey reactornetty client resty fasthttp colly node nodejs undici axios superagent deno bun ruby faraday
+ktor jersey reactornetty resty fasthttp colly node nodejs undici axios superagent deno bun ruby faraday
 typhoeus php guzzlehttp wordpress libwww lwp perl dart reqwest hackney restsharp powershell windowspowershell winhttp
 winhttprequest indy postmanruntime insomnia jmeter apachebench gatling locust
-http mechanize ahc goose newspaper camo cloudfront zapier
+http mechanize ahc goose newspaper camo cloudfront zapier site
 google whatsapp chatgpt claude perplexity
 `
