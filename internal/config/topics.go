@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
 // pipelineSettings say what a pipeline reads and writes, and under which name.
@@ -111,6 +113,17 @@ func (l *topicList) Decode(text string) error {
 type Start struct {
 	Latest bool
 	At     time.Time // zero unless reading starts at a time
+}
+
+// Offsets asks the brokers for the offset at which reading starts, in each partition of some topics.
+func (s Start) Offsets(ctx context.Context, admin *broker.Admin, topics []string) (broker.Offsets, error) {
+	switch {
+	case s.Latest:
+		return admin.EndOffsets(ctx, topics...)
+	case !s.At.IsZero():
+		return admin.OffsetsAt(ctx, s.At, topics...)
+	}
+	return admin.StartOffsets(ctx, topics...)
 }
 
 // startPosition is text that parseStart accepts. It stays text, since the instant of a time depends on TIME_ZONE.
