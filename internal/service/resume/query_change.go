@@ -22,7 +22,7 @@ func (p Policy) checkQuery(difference plan.Difference) error {
 	if difference.Aggregates {
 		changes = append(changes, config.ChangedAggregates)
 	}
-	if difference.Sessions {
+	if difference.Sessions || difference.Stitch {
 		changes = append(changes, config.ChangedWindow)
 	}
 

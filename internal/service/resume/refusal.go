@@ -28,7 +28,8 @@ var effects = map[config.Change]string{
 	config.ChangedAggregates: "a new aggregate is NULL for the windows that are open now, " +
 		"so a HAVING that needs it drops them",
 	config.ChangedWindow: "an open session keeps its events, " +
-		"and goes on under the new gap and rules from its last event",
+		"and goes on under the new gap and rules from its last event. " +
+		"The devices of a STITCH keep their users, and go on under its new arguments",
 	config.ChangedOutput: "the results of the open windows go to the new topic",
 	config.ChangedTopics: "an added topic is read from SESSIONIZER_START, or from where the group once stopped " +
 		"reading it, and with a shuffle its events behind the group's watermark are late. " +
