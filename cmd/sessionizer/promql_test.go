@@ -53,7 +53,10 @@ func scrapeService(t *testing.T) scrape {
 		Key:   []byte("ada"),
 		Value: []byte("{}"),
 	})
-	service := spawn(t, bed.Environ("LOG_FORMAT=json"), "run").awaitTask()
+	plans := testbed.File(t, "plans.csv", "user,plan\nada,pro\n")
+	query := "QUERY=SELECT e._key, first(p.plan) FROM e LEFT JOIN '" + plans + "' AS p ON p.user = e._key " +
+		"GROUP BY e._key, SESSION('30m')"
+	service := spawn(t, bed.Environ("LOG_FORMAT=json", query), "run").awaitTask()
 	address := firstCapture(t, `"http":"([^"]+)"`, service.log.String())
 
 	testbed.Eventually(t, "the record shows in the metrics", func() bool {

@@ -29,7 +29,31 @@ type Drainer struct {
 func NewDrainer(
 	ctx context.Context, servers *admin.Servers, topology *resume.Topology, options Options,
 ) (*Drainer, error) {
-	ctx, cancel := context.WithTimeout(ctx, patientStartTimeout)
+	options.Telemetry = telemetry.Unserved(servers.Pipeline)
+	s := &starter{servers: servers, options: options, topology: topology, timeout: patientStartTimeout}
+	// With no input, only a join that follows a stage looks anything up.
+	if servers.Pipeline.Job.Plan.LooksUpAfterInput() {
+		tables, err := newTables(servers, options)
+		if err != nil {
+			return nil, err
+		}
+		s.tables = tables
+	}
+
+	drainer, err := s.startDrainer(ctx)
+	if err != nil {
+		s.tables.Close()
+	}
+	return drainer, err
+}
+
+func (s *starter) startDrainer(ctx context.Context) (*Drainer, error) {
+	if err := s.loadTables(ctx); err != nil {
+		return nil, err
+	}
+
+	servers := s.servers
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	transactionsV2, err := await(ctx, servers, servers.Kafka.TransactionsV2)
 	if err != nil {
@@ -42,18 +66,19 @@ func NewDrainer(
 		return nil, err
 	}
 
-	options.Telemetry = telemetry.Unserved(servers.Pipeline)
-	s := &starter{servers: servers, options: options, topology: topology}
 	env, producer, err := s.equip(ctx, transactionsV2, encodings)
 	if err != nil {
 		return nil, err
 	}
-	env.kafka = clusterWithoutInput{cluster: env.kafka, topology: topology}
+	env.kafka = clusterWithoutInput{cluster: env.kafka, topology: s.topology}
 	return &Drainer{servers: servers, env: env, producer: producer}, nil
 }
 
 // Close disconnects.
-func (d *Drainer) Close() { d.producer.Close() }
+func (d *Drainer) Close() {
+	d.producer.Close()
+	d.env.tables.Close()
+}
 
 // Run runs the tasks of some partitions until drained is closed and their live keys are right, or until ctx ends.
 // Then it commits. member gives the identity to commit with.
@@ -61,11 +86,14 @@ func (d *Drainer) Run(
 	ctx context.Context, partitions []record.Partition, member func() (consume.Member, error), drained <-chan struct{},
 ) error {
 	topology := d.env.topology
-	reader, err := consume.NewReader(d.servers.Dialer, record.TopicNames(topology.Topics), d.env.budget.FetchBytes(), 0)
+	topics := record.TopicNames(topology.Topics)
+	reader, err := consume.NewReader(d.servers.Dialer, topics, d.env.budget.FetchBytes(), 0)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
+	stopFollowing := d.env.tables.Follow(reader, topics)
+	defer stopFollowing()
 
 	assignment := consume.Assignment{Partitions: map[record.Partition]bool{}, Joined: true, Done: func() {}}
 	for _, partition := range partitions {

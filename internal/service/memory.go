@@ -25,8 +25,8 @@ const (
 	memoryFull
 )
 
-// minBlamedShare is the smallest state that is a reason for a task to wait. Below it, what fills the memory is
-// records on their way through.
+// minBlamedShare is the smallest state that is a reason for a task to wait, as a share of what the tables leave.
+// Below it, what fills the memory is records on their way through.
 const minBlamedShare budget.Percent = 40
 
 // memoryGovernor decides how much a replica may do within its memory limit. Only the main loop calls it.
@@ -35,8 +35,9 @@ type memoryGovernor struct {
 	tasks    *taskTable
 	pressure memoryPressure
 	warned   time.Time
-	// debt is how much more the tasks would take during their restores than they take now. It counts as used where
-	// the state must stop growing, so that what runs within a limit also restarts within it.
+	// debt is how much more the tasks would take during their restores than they take now, and the tables while they
+	// drop old versions. It counts as used where the state must stop growing, so that what runs within a limit also
+	// restarts within it.
 	debt int64
 }
 
@@ -86,7 +87,7 @@ func (g *memoryGovernor) measureTasks() stateSize {
 		size.spare += usage.Spare
 		size.debt += usage.Debt()
 	}
-	g.debt = size.debt
+	g.debt = size.debt + g.env.tables.CopyBytes()
 	return size
 }
 
@@ -107,7 +108,8 @@ func (g *memoryGovernor) stateTooLarge() bool {
 		return false
 	}
 	size := g.measureTasks()
-	return size.bytes+size.debt >= g.env.budget.Share(minBlamedShare)
+	besideTables := g.env.budget.Share(budget.All) - g.env.tables.Bytes() - g.env.tables.CopyBytes()
+	return len(g.tasks.all()) > 0 && size.bytes+size.debt >= besideTables/100*int64(minBlamedShare)
 }
 
 // governMemory slows the replica down near its limit. At the limit it commits, and gives back what peaks have left.
@@ -179,11 +181,15 @@ func (g *memoryGovernor) blame(largest *runningTask) string {
 	memory := g.env.budget
 	size := largest.Stats().Size
 	usage := largest.usage()
+	tables := ""
+	if bytes := g.env.tables.Bytes(); bytes > 0 {
+		tables = ", the tables " + budget.Size(bytes)
+	}
 	return fmt.Sprintf("its state does not fit in memory: "+
-		"%d windows, rows and keys took about %s, and the service %s in all, "+
+		"%d windows, rows and keys took about %s%s, and the service %s in all, "+
 		"which left too little of its limit of %s to work in. The largest keys are %s. %s",
-		size.Held()+size.Keys, budget.Size(usage.Bytes), budget.Size(memory.Used(false)), budget.Size(memory.Limit),
-		largestKeys(largest.Task), budget.Advice(g.env.tasks.Job.KeepsEveryKey()))
+		size.Held()+size.Keys, budget.Size(usage.Bytes), tables, budget.Size(memory.Used(false)),
+		budget.Size(memory.Limit), largestKeys(largest.Task), budget.Advice(g.env.tasks.Job.KeepsEveryKey()))
 }
 
 func largestKeys(tasks ...*task.Task) string {

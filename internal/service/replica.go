@@ -214,6 +214,8 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 		return r.reassign(assignment)
 	case err := <-r.group.Failures():
 		return err
+	case err := <-r.env.tables.Failed():
+		return err
 	case restore := <-r.restores.done:
 		return r.adoptAll(restore)
 	case o := <-r.watcher.observations:
@@ -309,6 +311,7 @@ func (r *replica) report() {
 		waiting:      r.waiting.byPartition,
 		memoryShort:  r.governor.pressure != memoryAmple,
 		barrierLimit: r.pacer.Limit(),
+		awaitedTable: r.env.tables.Awaited(),
 	}
 	if r.barrier != nil {
 		state.barrierAge = time.Since(r.barrier.frozenAt)

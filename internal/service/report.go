@@ -34,7 +34,8 @@ type loopState struct {
 	waiting      map[record.Partition]*waitingTask
 	barrierAge   time.Duration // 0 if no barrier is in flight
 	memoryShort  bool
-	barrierLimit int // the bytes that a barrier may gather
+	barrierLimit int    // the bytes that a barrier may gather
+	awaitedTable string // see tableset.Set.Awaited
 }
 
 func newReporter(env *environment, tasks *task.Set, watcher *watcher) *reporter {
@@ -245,12 +246,21 @@ func (r *reporter) describe(partition record.Partition, loop loopState) status.P
 		described.Known = status.NeedsSchema
 	case stats.Paused:
 		described.Known = status.Paused
+	case t != nil && loop.awaitedTable != "" && r.waitsForTables(t):
+		described.Known = status.NeedsTable
+		described.Cause = loop.awaitedTable
 	case described.Shuffle && commit.HasStatus && end-commit.Offset > layout.MaxUnread():
 		described.Known = status.Congested
 	case stats.Idle:
 		described.Known = status.Idle
 	}
 	return described
+}
+
+// waitsForTables reports whether a task has nothing to read but records that wait until the tables have caught up.
+func (r *reporter) waitsForTables(t *task.Task) bool {
+	looksUp := t.Role() != task.Receiver || r.env.pipe.Job.Plan.LooksUpAfterInput()
+	return looksUp && t.HasUnread() && !t.HasWork()
 }
 
 // describeTime adds how a partition's delay and idle timeout have adapted.

@@ -22,6 +22,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
+	"github.com/sessionizer/sessionizer/internal/service/status"
 	"github.com/sessionizer/sessionizer/internal/service/telemetry"
 )
 
@@ -51,7 +52,22 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	}
 	defer servers.Close()
 
-	s := &starter{servers: servers, options: options, timeout: admin.StartTimeout}
+	tables, err := newTables(servers, options)
+	if err != nil {
+		return err
+	}
+	defer tables.Close()
+	options.Telemetry.Page.ShowTables(func() []status.Table { return describeTables(tables) })
+
+	s := &starter{servers: servers, options: options, tables: tables, timeout: admin.StartTimeout}
+	err = s.loadTables(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil // asked to stop before anything was read
+	}
+	if err != nil {
+		return admin.ExplainRefusal(ctx, servers, err)
+	}
+
 	for {
 		err := serve(ctx, s)
 		if !wasOutgrown(ctx, servers, s.topology, err) {
@@ -62,7 +78,7 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 		}
 		options.Logger.Info("partitions were added to the input; joining the group again to read them")
 		options.Telemetry.Pause()
-		s = &starter{servers: servers, options: options, timeout: patientStartTimeout}
+		s = &starter{servers: servers, options: options, tables: tables, timeout: patientStartTimeout}
 	}
 }
 
@@ -87,6 +103,8 @@ func serve(ctx context.Context, s *starter) error {
 		return err
 	}
 	defer reader.Close()
+	stopFollowing := env.tables.Follow(reader, topics)
+	defer stopFollowing()
 
 	group, err := consume.Join(servers.Dialer, consume.JoinOptions{
 		Group:        pipe.Group,

@@ -12,6 +12,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/service/budget"
 	"github.com/sessionizer/sessionizer/internal/service/live"
@@ -27,6 +28,7 @@ type environment struct {
 	topology  *resume.Topology
 	tasks     *task.Config
 	encodings admin.OutputEncodings
+	tables    *tableset.Set // nil if there are none
 
 	limits broker.Offsets // where --until-end stops; nil without it
 	flush  bool
@@ -57,6 +59,7 @@ const patientStartTimeout = 3 * time.Minute
 type starter struct {
 	servers *admin.Servers
 	options Options
+	tables  *tableset.Set
 	timeout time.Duration
 
 	topology  *resume.Topology // the last that was read, also after a failure; nil if none was
@@ -81,16 +84,10 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	servers := s.servers
-	options := s.options
 	pipe := servers.Pipeline
 
 	transactionsV2, err := await(ctx, servers, func(ctx context.Context) (bool, error) {
-		err := servers.Dialer.Reach(ctx)
-		options.Telemetry.Metrics.SetKafkaReachable(err == nil)
-		if err != nil {
-			return false, err
-		}
-		if err := servers.VerifyBrokers(ctx); err != nil {
+		if err := s.reachBrokers(ctx); err != nil {
 			return false, err
 		}
 		return servers.Kafka.TransactionsV2(ctx)
@@ -115,6 +112,28 @@ func (s *starter) attempt(ctx context.Context) (*environment, *emit.Producer, er
 	}
 	s.topology = topology
 	return s.equip(ctx, transactionsV2, encodings)
+}
+
+// reachBrokers returns nil if the brokers answer, and take the requests that a replica makes.
+func (s *starter) reachBrokers(ctx context.Context) error {
+	err := s.servers.Dialer.Reach(ctx)
+	s.options.Telemetry.Metrics.SetKafkaReachable(err == nil)
+	if err != nil {
+		return err
+	}
+	return s.servers.VerifyBrokers(ctx)
+}
+
+// findInputAndRedis waits for both, and returns the ways in which Redis is set up to lose keys.
+func (s *starter) findInputAndRedis(ctx context.Context) (risks []string, err error) {
+	servers := s.servers
+	_, err = await(ctx, servers, func(ctx context.Context) ([]record.Topic, error) {
+		return resume.DescribeInputs(ctx, servers.Kafka, servers.Pipeline)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return await(ctx, servers, servers.ProbeRedis)
 }
 
 // equip prepares the other topics of the starter's topology, and connects the producer.
@@ -165,6 +184,7 @@ func (s *starter) equip(
 		topology:        topology,
 		tasks:           pipe.TaskConfig(topology.Layout, producer.MaxRecordBytes),
 		encodings:       encodings,
+		tables:          s.tables,
 		limits:          limits,
 		flush:           options.Flush,
 		budget:          memory,
@@ -185,14 +205,7 @@ func (s *starter) equip(
 func (s *starter) admit(ctx context.Context) error {
 	servers := s.servers
 	// A missing input is the likeliest mistake, so it is reported before the group is looked at.
-	_, err := await(ctx, servers, func(ctx context.Context) ([]record.Topic, error) {
-		return resume.DescribeInputs(ctx, servers.Kafka, servers.Pipeline)
-	})
-	if err != nil {
-		return err
-	}
-
-	risks, err := await(ctx, servers, servers.ProbeRedis)
+	risks, err := s.findInputAndRedis(ctx)
 	if err != nil {
 		return err
 	}
@@ -204,6 +217,9 @@ func (s *starter) admit(ctx context.Context) error {
 	s.topology = topology
 	if err != nil {
 		return err
+	}
+	if err := servers.Pipeline.CheckErasureReach(&topology.Layout); err != nil {
+		return retry.Fatal(err)
 	}
 	if topology.KeptDirect(servers.Pipeline) {
 		servers.Logger.Warn(resume.KeptDirectAdvice)

@@ -112,6 +112,7 @@ func (c *checker) checkCluster(ctx context.Context) {
 	if c.report(inputErr, "the input exists") {
 		c.checkTopics(ctx, c.checkHistory(ctx, found.topology))
 	}
+	c.checkTables(ctx)
 
 	group := c.pipe.Group
 	denied := c.lacksAnyOn(broker.GroupKind, group) || c.lacksAnyOn(broker.TransactionKind, group+"-")
@@ -196,6 +197,9 @@ func (c *checker) checkTopics(ctx context.Context, topology *resume.Topology) {
 	topics := Topics{Servers: c.servers, Topology: topology}
 	for _, topic := range topology.Topics[:len(c.pipe.InputTopics)] {
 		c.reportAccess(nil, topic.Name, "topic %s, with %d partitions, can be read", topic.Name, topic.Partitions)
+	}
+	if err := c.pipe.CheckErasureReach(&topology.Layout); err != nil {
+		c.failures = append(c.failures, err)
 	}
 	if topology.KeptDirect(c.pipe) {
 		fmt.Fprintf(c.out, "warn  %s\n", resume.KeptDirectAdvice)

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 	"github.com/sessionizer/sessionizer/internal/service/resume"
 )
 
@@ -47,6 +48,11 @@ func topicPermissions(ctx context.Context, servers *Servers, group survey) (need
 			inputPartitions += int(topic.Partitions)
 		} else {
 			inputPartitions += 2 // enough to call for a shuffle
+		}
+	}
+	for _, name := range tableset.Topics(pipe) {
+		if !slices.Contains(pipe.InputTopics, name) {
+			needed = append(needed, broker.OnTopic(broker.Read, name))
 		}
 	}
 	if pipe.OutputTopic != "" {

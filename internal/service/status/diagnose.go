@@ -125,10 +125,11 @@ func (o *survey) observe(p *Partition) {
 
 // outranks reports whether p is a better answer than other to what holds time back. A replica that
 // cannot commit, or is throttled, names itself, because its peers are likely to be held up by the same cause.
-// So does a replica that lacks the memory for a task, because no other replica can tell.
+// So does a replica that lacks the memory for a task or waits for a table, because no other replica can tell.
 func outranks(p, other *Partition) bool {
 	isHeldUp := func(p *Partition) bool {
-		return p.Condition == CommitStuck || p.Condition == Throttled || p.Condition == NoMemory
+		return p.Condition == CommitStuck || p.Condition == Throttled || p.Condition == NoMemory ||
+			p.Condition == NeedsTable
 	}
 	if isHeldUp(p) != isHeldUp(other) {
 		return isHeldUp(p)

@@ -35,6 +35,8 @@ func (o *survey) explainCause(p *Partition) string {
 			"The warnings say which quota to raise."
 	case NeedsSchema:
 		return "waits for the schema registry to give the schema of its next record."
+	case NeedsTable:
+		return "waits for " + p.Cause + ". It does not become idle meanwhile."
 	case Congested:
 		return fmt.Sprintf("is %s offsets behind what was written to the shuffle, "+
 			"so the input is paused until it catches up.", lag)

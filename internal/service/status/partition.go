@@ -24,7 +24,7 @@ type Partition struct {
 	End Count `json:"-"`
 	// Known is the Condition where the service can tell it without a diagnosis, and is otherwise empty.
 	Known Condition `json:"-"`
-	// Cause, with NoMemory, gives the sizes and says what to do.
+	// Cause, with NoMemory, gives the sizes and says what to do. With NeedsTable, it names the table and says why.
 	Cause string `json:"-"`
 
 	// Delay and IdleTimeout are an input partition's own. They count where they are above the Timing's.
@@ -54,6 +54,7 @@ const (
 	CommitStuck Condition = "commit_stuck"
 	Throttled   Condition = "throttled"
 	NeedsSchema Condition = "schema_registry"
+	NeedsTable  Condition = "table"
 	Congested   Condition = "congested"
 	Paused      Condition = "paused"
 	Idle        Condition = "idle"

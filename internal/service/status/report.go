@@ -102,6 +102,7 @@ type report struct {
 	Records    map[string]int64 `json:"records"`
 	Results    int64            `json:"results"`
 	Throughput throughputReport `json:"throughput"`
+	Tables     []Table          `json:"tables"`
 	Rejects    []rejectReport   `json:"rejects"`
 	Warnings   []warning        `json:"warnings"`
 	Sessions   []sessionReport  `json:"sessions,omitzero"`

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -27,6 +28,7 @@ type Page struct {
 	started        time.Time
 	commitInterval time.Duration
 	lookups        lookupQueue
+	tables         atomic.Pointer[func() []Table] // nil until ShowTables
 
 	mu       sync.Mutex // guards the fields below
 	snapshot Snapshot
@@ -125,6 +127,7 @@ func (b *Page) report(now time.Time) report {
 		Records:    map[string]int64{},
 		Results:    b.results,
 		Throughput: b.throughput.report(b.started, now),
+		Tables:     b.Tables(),
 		Rejects:    b.reportRejects(),
 		Warnings:   append([]warning{}, b.warnings...),
 	}

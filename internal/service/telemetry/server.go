@@ -57,6 +57,7 @@ func Listen(cfg *pipeline.Pipeline) (*Server, error) {
 		address: listener.Addr(),
 		stopped: make(chan struct{}),
 	}
+	registry.MustRegister(newTableCollector(s.Page))
 	s.http = &http.Server{
 		Handler:           s.routes(registry, cfg.Telemetry.Pprof),
 		ReadHeaderTimeout: 10 * time.Second,

@@ -66,7 +66,7 @@ func describeInput(ctx context.Context, admin *broker.Admin, pipe *pipeline.Pipe
 	}
 
 	var startsErr, endsErr error
-	in.starts, startsErr = startOffsets(ctx, admin, pipe)
+	in.starts, startsErr = pipe.Start.Offsets(ctx, admin, in.topics)
 	in.asked = time.Now()
 	in.ends, endsErr = admin.EndOffsets(ctx, in.topics...)
 	for _, partition := range in.partitions {
@@ -77,16 +77,6 @@ func describeInput(ctx context.Context, admin *broker.Admin, pipe *pipeline.Pipe
 		}
 	}
 	return in, nil
-}
-
-func startOffsets(ctx context.Context, admin *broker.Admin, pipe *pipeline.Pipeline) (broker.Offsets, error) {
-	switch {
-	case pipe.Start.Latest:
-		return admin.EndOffsets(ctx, pipe.InputTopics...)
-	case !pipe.Start.At.IsZero():
-		return admin.OffsetsAt(ctx, pipe.Start.At, pipe.InputTopics...)
-	}
-	return admin.StartOffsets(ctx, pipe.InputTopics...)
 }
 
 // observation is where the brokers said that the partitions end.

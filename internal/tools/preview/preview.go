@@ -23,6 +23,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 )
 
 // Options says how far a preview goes, and where its output does.
@@ -52,6 +53,7 @@ type preview struct {
 	warnings *notice.Log
 	input    *input
 	reader   *consume.Reader
+	joins    *joins
 	runner   *runner
 	progress *progressReport
 }
@@ -65,7 +67,13 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	}
 	defer admin.Close()
 
-	input, err := awaitInput(ctx, admin, pipe, options.StartTimeout, warnings)
+	joins, err := newJoins(pipe, admin, options, warnings)
+	if err != nil {
+		return err
+	}
+	defer joins.Close()
+
+	input, err := prepare(ctx, admin, pipe, joins.Set, options.StartTimeout, warnings)
 	if err != nil && ctx.Err() != nil {
 		return nil // asked to stop before anything was read
 	}
@@ -83,6 +91,8 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 		return err
 	}
 	defer reader.Close()
+	stopFollowing := joins.Follow(reader, input.topics)
+	defer stopFollowing()
 
 	var background sync.WaitGroup
 	defer background.Wait()
@@ -97,8 +107,9 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 		warnings: warnings,
 		input:    input,
 		reader:   reader,
+		joins:    joins,
 		runner:   runner,
-		progress: newProgressReport(runner, options.Explain, time.Now()),
+		progress: newProgressReport(runner, joins.Set, options.Explain, time.Now()),
 	}
 	loopErr := p.loop(ctx, observations)
 	err = cmp.Or(loopErr, runner.publish())
@@ -107,6 +118,21 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	}
 	p.progress.summarize(err == nil && ctx.Err() == nil)
 	return err
+}
+
+// prepare describes the input, and loads the tables.
+func prepare(
+	ctx context.Context, admin *broker.Admin, pipe *pipeline.Pipeline, tables *tableset.Set,
+	timeout time.Duration, warnings *notice.Log,
+) (*input, error) {
+	if err := tables.LoadFiles(ctx); err != nil {
+		return nil, err
+	}
+	in, err := awaitInput(ctx, admin, pipe, timeout, warnings)
+	if err != nil {
+		return nil, err
+	}
+	return in, tables.LoadTopics(ctx, timeout)
 }
 
 // alwaysReady is a closed channel, which keeps a select from waiting.
@@ -152,6 +178,8 @@ func (p *preview) loop(ctx context.Context, observations <-chan observation) err
 				return o.failure
 			}
 			p.runner.loopback.Observe(o.asked, o.ends)
+			p.joins.noteProgress(p.runner.set)
+		case err = <-p.joins.Failed():
 		case <-commitTicker.C:
 			err = p.runner.publish()
 		case <-p.pipe.Registry.Answered():

@@ -10,6 +10,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/logging"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/operator"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 	"github.com/sessionizer/sessionizer/internal/task"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
@@ -24,6 +25,7 @@ const (
 // progressReport tells the user why nothing is coming out. It only describes the tasks, and moves nothing.
 type progressReport struct {
 	runner  *runner
+	tables  *tableset.Set
 	explain func(string)
 
 	began       time.Time
@@ -32,9 +34,10 @@ type progressReport struct {
 	lastResults int64  // the count at the last update
 }
 
-func newProgressReport(r *runner, explain func(string), now time.Time) *progressReport {
+func newProgressReport(r *runner, tables *tableset.Set, explain func(string), now time.Time) *progressReport {
 	return &progressReport{
 		runner:  r,
+		tables:  tables,
 		explain: explain,
 		began:   now,
 		due:     now.Add(firstReportAfter),
@@ -114,6 +117,9 @@ func (p *progressReport) obstacle(now time.Time) string {
 		if t.Stats().WaitsForSchema {
 			return fmt.Sprintf("%s waits for the schema registry.", t.Partition())
 		}
+	}
+	if awaited := p.tables.Awaited(); awaited != "" && slices.ContainsFunc(inputs, (*task.Task).HasUnread) {
+		return fmt.Sprintf("Events wait for %s.", awaited)
 	}
 	if p.held() != "" {
 		return p.describeSlowest(now)

@@ -33,7 +33,7 @@ func TestAPauseInResultsIsExplainedOnceIfAPartitionIsQuiet(t *testing.T) {
 	}
 
 	var said []string
-	progress := newProgressReport(r, func(line string) { said = append(said, line) }, began)
+	progress := newProgressReport(r, nil, func(line string) { said = append(said, line) }, began)
 	for second := range 120 {
 		progress.update(began.Add(time.Duration(second) * time.Second))
 		if second < 69 && len(said) > 0 {

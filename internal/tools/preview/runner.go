@@ -39,6 +39,9 @@ func newRunner(pipe *pipeline.Pipeline, in *input, options Options, warnings *no
 		inMemory := record.Topic{Name: "the shuffle", Partitions: 1} // no topic can have this name
 		layout.Shuffles = []task.Shuffle{task.NewShuffle(inMemory, stages[0])}
 	}
+	if err := pipe.CheckErasureReach(&layout); err != nil {
+		return nil, err
+	}
 
 	// The service's shuffle topics have this limit, so the same records are too large.
 	maxRecordBytes := func(string) int { return exchange.MaxRecordBytes }

@@ -11,6 +11,7 @@ import {
   missing,
   partitionName,
 } from "./format.js";
+import { renderTables } from "./tables.js";
 
 // Each condition has a label, and a tone that says how much it should worry.
 const conditions = {
@@ -30,6 +31,7 @@ const conditions = {
   unclaimed: { label: "not started", tone: "slow" },
   no_event_time: { label: "no event time", tone: "bad" },
   schema_registry: { label: "needs a schema", tone: "bad" },
+  table: { label: "waits for a table", tone: "bad" },
   no_memory: { label: "needs memory", tone: "bad" },
   blocked: { label: "blocked", tone: "bad" },
   stalled: { label: "stalled", tone: "bad" },
@@ -43,6 +45,7 @@ export function renderOverview(status, showsAllPartitions) {
   renderFigures(status);
   renderThroughput(status);
   renderPartitions(status, showsAllPartitions);
+  renderTables(status);
   renderRejects(status);
   renderWarnings(status);
   renderPlan(status);
@@ -74,7 +77,11 @@ function renderTime(status) {
 
   let heading = "No partition holds time back";
   let explanation = status.time.explanation;
-  if (status.phase === "starting") {
+  const loading = status.tables.find((t) => !t.loaded && t.problem);
+  if (loading) {
+    heading = "Loading a table";
+    explanation = escapeControls(`No event is read before the table ${loading.name} is whole: ${loading.problem}.`);
+  } else if (status.phase === "starting") {
     heading = "Starting";
     explanation = status.warnings[0]?.error ?? "Waiting for Kafka, Redis and the topics.";
   } else if (holder) {

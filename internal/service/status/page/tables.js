@@ -1,0 +1,49 @@
+// Renders the tables that the query joins. `status` is the body of /status.
+
+import { byId, code, faintSpan, html, render, table } from "./dom.js";
+import { escapeControls, formatAge, formatBytes, formatCount, formatRate, missing } from "./format.js";
+
+const columns = [
+  { heading: "Table", kind: "wraps" },
+  { heading: "Condition", kind: "wraps" },
+  { heading: "Rows", kind: "number" },
+  { heading: "Memory", kind: "number" },
+  { heading: "Changed", kind: "number" },
+  { heading: "No match", kind: "number" },
+];
+
+export function renderTables(status) {
+  byId("joined").hidden = status.tables.length === 0;
+  const rows = status.tables.map((t) => ({
+    cells: [
+      [code(escapeControls(t.name)), faintSpan(` ${t.source}`)],
+      describeCondition(t),
+      t.loaded ? formatCount(t.rows) : missing,
+      t.loaded ? formatBytes(t.bytes) : missing,
+      formatAge(t.changed, status),
+      t.lookups > 0 ? describeMisses(t) : missing,
+    ],
+  }));
+  render("tables", table(columns, rows));
+}
+
+function describeMisses(t) {
+  return [`${formatRate((100 * t.misses) / t.lookups)}%`, faintSpan(` of ${formatCount(t.lookups)}`)];
+}
+
+function describeCondition(t) {
+  const { label, tone } = conditionOf(t);
+  const notes = [escapeControls(t.problem), t.bad_records > 0 && `Bad records left out: ${formatCount(t.bad_records)}`];
+  const details = notes.filter(Boolean).map((note) => html("div", { class: "faint" }, note));
+  return [html("span", { class: `pill ${tone}` }, label), ...details];
+}
+
+function conditionOf(t) {
+  if (!t.loaded) {
+    return { label: "loading", tone: "slow" };
+  }
+  if (t.problem) {
+    return { label: t.source === "file" ? "last good copy" : "awaited", tone: "bad" };
+  }
+  return { label: "current", tone: "good" };
+}
