@@ -250,6 +250,17 @@ groups:
           description: "At least one result went to the dead-letter topic, as {{ $labels.reason }}."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizerresultsrejected
 
+      - alert: SessionizerTableStale
+        expr: |
+          max by (job, namespace, table) (sessionizer_table_stale) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A table of {{ $labels.job }} is not up to date."
+          description: "For 10 minutes, {{ $labels.table }} has been loading, has kept events waiting, or could not be read again."
+          runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizertablestale
+
   - name: sessionizer-memory
     rules:
       # A restore needs about twice the state's memory.

@@ -543,3 +543,19 @@ tests:
     promql_expr_test:
       - <<: *fired
         exp_samples: []
+
+  - name: a table's file has become unreadable
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_table_stale{job="sessionizer", instance="a", table="products.csv", source="file"}', values: 0x45 1x14}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: [{labels: '{alertname="SessionizerTableStale"}', value: 1}]
+
+  - name: a table that takes five minutes to load is quiet
+    interval: 1m
+    input_series:
+      - {series: 'sessionizer_table_stale{job="sessionizer", instance="a", table="plans", source="topic"}', values: 1x5 0x54}
+    promql_expr_test:
+      - <<: *fired
+        exp_samples: []
