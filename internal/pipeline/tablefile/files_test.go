@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,8 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/maxmind/mmdbwriter/mmdbtype"
+
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
+	"github.com/sessionizer/sessionizer/internal/sql/web"
+	"github.com/sessionizer/sessionizer/internal/sql/web/webtest"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -77,9 +82,12 @@ func (s *scene) replace(content string) {
 func (s *scene) expect(rows, warnings int) {
 	s.Helper()
 	for _, t := range s.plan.Tables {
-		if got := t.Stats().Rows; got != rows || strings.Count(s.log.String(), "level=WARN") != warnings {
-			s.Fatalf("the table has %d rows, want %d and %d warnings; the log is\n%s", got, rows, warnings, s.log.String())
+		if got := t.Stats().Rows; got != rows {
+			s.Fatalf("the table has %d rows, want %d; the log is\n%s", got, rows, s.log.String())
 		}
+	}
+	if strings.Count(s.log.String(), "level=WARN") != warnings {
+		s.Fatalf("want %d warnings; the log is\n%s", warnings, s.log.String())
 	}
 }
 
@@ -246,6 +254,25 @@ func TestAStartWaitsForAQuietFileButNotForAMissingOne(t *testing.T) {
 	cancel()
 	s.files.Watch(ended)
 	testbed.Mentions(t, fmt.Sprint(newScene(t, s.path+".x").files.ReadWhenQuiet(ended)), "no such file")
+}
+
+func TestTheDatabaseOfGeoIPIsWatchedToo(t *testing.T) {
+	database := func(country string) string {
+		return string(webtest.Database(t, "Country", map[string]mmdbtype.Map{"192.0.2.0/24": webtest.Country(country)}))
+	}
+	s := &scene{T: t, path: testbed.File(t, "geo.mmdb", database("FR")), plan: &plan.Plan{GeoIP: &web.GeoIP{}}}
+	s.files = New(s.plan, Options{GeoIPFile: s.path, Log: slog.New(slog.NewTextHandler(&s.log, nil))})
+	testbed.Must(t, s.files.Read(t.Context()))
+
+	for _, step := range []struct{ content, want string }{{"junk", "FR"}, {database("DE"), "DE"}} {
+		s.replace(step.content)
+		s.pass(2 * time.Second)
+		s.expect(0, 1)
+		if place, _ := s.plan.GeoIP.Locate(netip.MustParseAddr("192.0.2.1")); place.Country != step.want {
+			t.Errorf("the country is %q, want %s", place.Country, step.want)
+		}
+	}
+	testbed.Mentions(t, s.log.String(), "SESSIONIZER_GEOIP_FILE", "not a MaxMind-format database", "can be used again")
 }
 
 func TestARelativePathIsBesideTheQueryOrElseInTheWorkingDirectory(t *testing.T) {

@@ -116,7 +116,7 @@ func (a *attempt) addRows(ctx context.Context, loader *table.Loader, source open
 func checkColumns(t *plan.Table, source openFile, path string) error {
 	var mistakes []error
 	for i, field := range t.Fields {
-		if len(field.Path) > 0 && !field.Optional && !field.Presence && !source.Has(i) {
+		if len(field.Path) > 0 && !field.Optional && !source.Has(i) {
 			mistakes = append(mistakes, lackedColumn(t.FieldsAt[i], field.Path.String(), path, source.Names()))
 		}
 	}
