@@ -21,7 +21,7 @@ type Expr struct {
 	// At most one of constant and call is set. An input has neither.
 	constant *value.Value
 	call     *call
-	lookup   *lookup // set in a call that reads a table
+	lookup   *lookup // set in a call that reads a table, which has no kernel
 
 	text string // an input's name, or a call's function
 	size int    // for a call, the approximate length of its spelling

@@ -59,8 +59,7 @@ type lookup struct {
 //
 // In one Scope, the lookups of one table with equal arguments find each row once, and so read one version of it.
 func Lookup(name string, table Table, column int, t *format.Type, args ...*Expr) *Expr {
-	// The Scope computes the call, as it does one with a batchKernel, but it needs no kernel for that.
-	c := &call{args: args, newBatch: func() batchKernel { return nil }}
+	c := &call{args: args}
 	e := c.toExpr(name, t)
 	e.lookup = &lookup{table: table, column: column}
 	return e
@@ -135,7 +134,7 @@ func (l *sharedLookup) evalFor(ev *Evaluator, inputs []column.Column, rows int, 
 	if l.listPending(s, wanted) {
 		l.evalArguments(inputs, rows)
 		if l.listPending(s, wanted) { // an argument may have failed for some rows, or have cut the batch
-			s.findPending(l, l.columns)
+			l.findPending(s)
 		}
 	}
 
@@ -158,14 +157,6 @@ func (l *sharedLookup) evalArguments(inputs []column.Column, rows int) {
 			}
 		}
 	}
-}
-
-// evalLookup returns a table's column for the wanted rows, either in the shared results or in out.
-func (s *Scope) evalLookup(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
-	if c.lookup.listPending(s, wanted) {
-		s.findPending(c.lookup, args)
-	}
-	return c.lookup.results(c.column, len(s.dropped), out)
 }
 
 // results returns a column of what has been found, either in a round's own columns or in out.
@@ -214,14 +205,14 @@ func (l *sharedLookup) listPending(s *Scope, wanted []bool) bool {
 }
 
 // findPending looks up the rows that listPending has noted, as a new round. It may cut the batch.
-func (s *Scope) findPending(l *sharedLookup, args []*column.Column) {
+func (l *sharedLookup) findPending(s *Scope) {
 	if l.used == len(l.rounds) {
 		l.rounds = append(l.rounds, &Found{})
 	}
 	round := l.rounds[l.used]
 	l.used++
 
-	l.finder.Find(args, l.wanted[:s.rows], maxTextBytes, round)
+	l.finder.Find(l.columns, l.wanted[:s.rows], maxTextBytes, round)
 	s.Cut(len(round.Matches))
 	if !s.CountsLookupsLater {
 		l.table.Count(round.Matches)

@@ -69,10 +69,7 @@ func showRows(values *column.Column) (texts []string) {
 func TestLookupsFindEachRowOnce(t *testing.T) {
 	table := &changingTable{}
 	key := Input(0, "key")
-	guarded, err := Call("CASE", Input(1, "ok"), table.lookup(1, key))
-	if err != nil {
-		t.Fatal(err)
-	}
+	guarded := mustCall(t, "CASE", Input(1, "ok"), table.lookup(1, key))
 	moved := table.lookup(0, Input(5, "key")).WithArgs(func(*Expr) *Expr { return key })
 	if !guarded.LooksUp() || guarded.IsLookup() || !moved.IsLookup() || key.LooksUp() {
 		t.Error("the lookups are not told from other expressions")
@@ -108,6 +105,27 @@ func TestLookupsWithOtherArgumentsAreApart(t *testing.T) {
 	results := list.Eval(inputsOf(`1`, `2`), 1)
 	if results[0].Bits(0) != 1 || results[1].Bits(0) != 2 {
 		t.Errorf("the lookups give %v and %v", showRows(results[0]), showRows(results[1]))
+	}
+}
+
+func TestAKeysLossesAndMarksReachEachColumn(t *testing.T) {
+	table := &changingTable{}
+	key := mustCall(t, "BIGINT", Input(0, "key"))
+	inputs := inputsOf(`"x", 2`)
+	inputs[0].Mark(1, value.Capped)
+
+	var scope Scope
+	list := scope.NewList([]*Expr{table.lookup(0, key), table.lookup(1, key)})
+	for range 2 {
+		scope.Begin(2)
+		results := list.Eval(inputs, 2)
+		losses := scope.Losses()
+		if len(losses) != 2 || losses[1].Row != 0 || losses[1].Concern != record.NotANumber {
+			t.Errorf("the losses are %v", losses)
+		}
+		if results[0].Marks(1) != value.Capped || results[1].Marks(1) != value.Capped || results[1].Marks(0) != 0 {
+			t.Error("the columns do not have the key's marks")
+		}
 	}
 }
 

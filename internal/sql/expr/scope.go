@@ -12,7 +12,7 @@ import (
 // Scope holds what the Evaluators over one batch of rows share. The zero Scope is ready to use.
 //
 // Most functions are cheap, and are computed for every row. A function with a batchKernel is called only for the rows
-// that need it, and only once for each row, however often the query repeats the call.
+// that need it, and only once for each row, however often the query repeats the call. So is a table's Finder.
 //
 // A batch is cut short where an expression has given much text, or a user's function has taken long. Callers must
 // therefore go by Rows, and evaluate the other rows in a later batch.
@@ -90,10 +90,6 @@ type sharedCall struct {
 	kernel batchKernel
 	now    func() time.Time // the clock of a user's function, or nil
 
-	// A call that reads a table has these two fields, and uses no other.
-	lookup *sharedLookup
-	column int
-
 	values column.Column // the results, in the order in which they were computed
 	at     []int32       // for each row, 1 + the index of its result in values, or 0 if it has none yet
 
@@ -117,10 +113,6 @@ func (s *Scope) share(e *Expr) *sharedCall {
 	if f := e.call.external; f != nil {
 		c.now = f.Now
 	}
-	if e.IsLookup() {
-		c.lookup = s.shareLookup(e)
-		c.column = e.lookup.column
-	}
 
 	if s.calls == nil {
 		s.calls = map[string]*sharedCall{}
@@ -131,10 +123,6 @@ func (s *Scope) share(e *Expr) *sharedCall {
 
 // eval returns a call's values for the wanted rows, either in its cache or in out. The other rows may be NULL.
 func (s *Scope) eval(c *sharedCall, args []*column.Column, wanted []bool, out *column.Column) *column.Column {
-	if c.lookup != nil {
-		return s.evalLookup(c, args, wanted, out)
-	}
-
 	c.pending = c.pending[:0]
 	for row := range s.rows {
 		if c.at[row] == 0 && !s.dropped[row] && (wanted == nil || wanted[row]) {
