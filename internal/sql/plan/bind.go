@@ -40,6 +40,7 @@ type binder struct {
 	// elements has the element of each UNNEST by its name, for the settings TIME, DEDUP_BY and FORGET_WHEN.
 	elements map[string]*expr.Expr
 
+	joins []*joinedTable // of all SELECTs
 	// labelled has the tables whose lookups have their names in their spellings. See noteSpelling.
 	labelled       map[string]bool
 	tableSpelledAs map[string]*Table
@@ -104,6 +105,7 @@ func (b *binder) compile() *Plan {
 
 	b.lower(at, results)
 	b.warnOfUnerasedKeys()
+	b.warnOfUnreadTables()
 	b.checkCopies(at)
 	if output := &b.plan.Output; output.MayCap && slices.Contains(output.Names, format.CappedName) {
 		parse.Fail(at, "a result that hits a cap has a member %s of its own; give the column another name with AS",

@@ -81,14 +81,14 @@ func (l *selectList) addStar(item parse.SelectItem) {
 	if item.Alias != "" {
 		parse.Fail(item.AliasAt, "* stands for many columns, so it takes no name")
 	}
-	tables, isAll := l.starTables(item.Node)
+	tables, onlyTables := l.starTables(item.Node)
 	for _, t := range tables {
 		if slices.ContainsFunc(l.results.tables, func(listed wholeTable) bool { return listed.Join == t.Join }) {
 			parse.Fail(item.Node.At, "* is here twice")
 		}
 		l.results.tables = append(l.results.tables, t)
 	}
-	if isAll {
+	if onlyTables {
 		return
 	}
 

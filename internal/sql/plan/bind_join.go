@@ -17,9 +17,10 @@ import (
 // joinedTable is a table as one join reads it.
 type joinedTable struct {
 	*parse.Join
-	table *Table
-	keys  []*expr.Expr // the rows' side of each of the table's Keys
-	time  *expr.Expr   // the rows' event time
+	table  *Table
+	keys   []*expr.Expr // the rows' side of each of the table's Keys
+	time   *expr.Expr   // the rows' event time
+	isRead bool         // whether the query reads any column
 }
 
 // fieldAt returns the field of the table's rows at a path that follows the table's alias.
@@ -33,6 +34,7 @@ func (j *joinedTable) fieldAt(path format.Path) format.Field {
 
 // lookUp returns a field of the row that matches. The field is named at the given place.
 func (b *binder) lookUp(j *joinedTable, at parse.Span, f format.Field) *expr.Expr {
+	j.isRead = true
 	e := j.table.Column(j.table.column(at, f), j.time, j.keys)
 	b.countTerms(at, e.Size()/bytesPerTerm)
 	return e
@@ -50,6 +52,7 @@ func (s *scope) joinTable(join *parse.Join) {
 	j.table = s.shareTable(j.table)
 	s.noteSpelling(j)
 	s.tables = append(s.tables, j)
+	s.joins = append(s.joins, j)
 	if !join.IsLeft {
 		s.addFilter(s.countSize(join.On, j.table.Matched(j.time, j.keys)))
 	}
@@ -159,6 +162,9 @@ func (s *scope) bindTableColumn(n *parse.Node, where place) *expr.Expr {
 	case where == inForgetWhen:
 		parse.Fail(n.At, "a request must count whether or not %s has a row for it, so this takes only the event's "+
 			"own fields", alias)
+	case where == inEventID:
+		parse.Fail(n.At, "an event's id must not change with the rows of %s, so this takes only the event's own fields",
+			alias)
 	case where == inTime:
 		parse.Fail(n.At, timeFromTable)
 	case j == nil && where == inStitch:
@@ -172,7 +178,8 @@ func (s *scope) bindTableColumn(n *parse.Node, where place) *expr.Expr {
 
 const timeFromTable = "an event has its time whether or not a table has a row for it, so the time cannot come from one"
 
-// checkUnqualifiedName refuses a name that the rows of FROM are known to lack, in a SELECT that joins a table.
+// checkUnqualifiedName takes a name that is about to mean a field of the event. In a SELECT that joins a table, it
+// refuses the name if the rows of FROM are known to lack it, and otherwise notes it for Table.Ambiguities.
 func (s *scope) checkUnqualifiedName(n *parse.Node, where place) {
 	if len(s.tables) == 0 || where.isSetting() || len(s.unqualifiedPath(n)) < len(n.Path) {
 		return
@@ -183,6 +190,23 @@ func (s *scope) checkUnqualifiedName(n *parse.Node, where place) {
 	if event == nil || event.Type.IsObject() && event.Type.Member(name) == nil && !n.Quoted {
 		parse.Fail(n.At, "the rows of FROM have no %s, and a table's column is named through its alias, as in %s.%s%s",
 			name, s.tables[len(s.tables)-1].Alias.Name, n.At, suggest.Hint(name, s.from.columnNames()))
+	}
+
+	for _, j := range s.tables {
+		isKey := func(key *expr.Expr) bool { return slices.Contains(leaves(key), j.table.leaves[name]) }
+		if !slices.ContainsFunc(j.table.Keys, isKey) {
+			j.table.bareNames[name] = j.Alias.Name
+		}
+	}
+}
+
+// warnOfUnreadTables warns of each join that has no effect, since its columns are probably named without its alias.
+func (b *binder) warnOfUnreadTables() {
+	for _, j := range b.joins {
+		if j.IsLeft && !j.isRead {
+			b.warn("nothing reads the table %s; its columns are named through its alias, as in %s.name",
+				j.table, j.Alias.Name)
+		}
 	}
 }
 

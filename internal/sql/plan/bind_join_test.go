@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -110,11 +111,13 @@ func TestAStarTakesInTheTablesAfterTheEvent(t *testing.T) {
 	}
 }
 
-func TestNeitherARequestNorTheTimeDependsOnATable(t *testing.T) {
+func TestNoSettingDependsOnATable(t *testing.T) {
 	query := parse.Text{SQL: "SELECT count(*) FROM e JOIN t ON t._key = u GROUP BY u, SESSION('1m')"}
 	setting := parse.Text{SQL: "t.x"}
-	for _, request := range []Request{{Query: query, ForgetWhen: setting}, {Query: query, Time: setting}} {
-		if _, err := Compile(request); !strings.Contains(fmt.Sprint(err), "whether or not") {
+	for _, request := range []Request{{ForgetWhen: setting}, {Time: setting}, {DedupBy: setting}} {
+		request.Query = query
+		_, err := Compile(request)
+		if mistake, ok := errors.AsType[*parse.Error](err); !ok || mistake.At.String() != setting.SQL {
 			t.Errorf("%+v gave %v", request, err)
 		}
 	}
@@ -124,10 +127,19 @@ func TestLikelyMistakesInAJoinAreWarnedOf(t *testing.T) {
 	for query, want := range map[string]string{
 		"SELECT p.x FROM e JOIN products.csv AS p ON p.a = a":                "takes single quotes",
 		"SELECT p.x FROM e JOIN 'p.csv' FOR SYSTEM_TIME AS OF ts ON p.a = a": "has no effect",
+		"SELECT x FROM e LEFT JOIN t ON t.a = a":                             "nothing reads the table t",
 	} {
 		if got := fmt.Sprint(mustCompileQuery(t, query).Warnings); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s", query, got)
 		}
+	}
+}
+
+func TestANameThatCouldBeATablesIsWarnedOf(t *testing.T) {
+	plan := mustCompileQuery(t, "SELECT sku, kind, e.price, p.name, other FROM e JOIN 'p.csv' USING (sku)")
+	got := plan.Tables[0].Ambiguities([]string{"sku", "kind", "price", "name"})
+	if len(got) != 1 || !strings.Contains(got[0], "write p.kind") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -181,12 +181,12 @@ func (b *binder) unnestBeforeStitching(stage *stageBuilder, unnest *Unnest) {
 }
 
 // checkStitchedTime refuses an event time that differs between the elements of an event that STITCH reads whole.
-func (b *binder) checkStitchedTime(n *parse.Node, time *expr.Expr) {
+func (b *binder) checkStitchedTime(n *parse.Node, eventTime *expr.Expr) {
 	if len(b.stages) == 0 || b.stages[0].Kind != Stitching {
 		return
 	}
 	comesLater := func(leaf *expr.Expr) bool { return b.firstLevelOf(leaf) > b.stages[0].stitching.unnestsBefore }
-	if slices.ContainsFunc(leaves(time), comesLater) {
+	if slices.ContainsFunc(leaves(eventTime), comesLater) {
 		parse.Fail(n.At, "STITCH needs the event time, and this one comes from an UNNEST after it; "+
 			"unnest first, as in STITCH((SELECT e.* FROM batches, UNNEST(batch) AS e), ...)")
 	}

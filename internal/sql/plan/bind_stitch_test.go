@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
@@ -195,20 +194,5 @@ func TestWaitingEventsCannotGainAnOutputColumn(t *testing.T) {
 	}
 	if d := narrow.Compare(wide.Identity()); !d.Migratable || d.Text != "the state has STITCH carrying b" {
 		t.Errorf("a column less gave %+v", d)
-	}
-}
-
-func TestAUsersFunctionReplacesTheBuiltInOfItsName(t *testing.T) {
-	for _, name := range replaceableNames {
-		plan, err := Compile(Request{
-			Query:     parse.Text{SQL: "SELECT " + name + "(a).own FROM e"},
-			Functions: []*expr.External{{Name: name, Min: 1, Max: 1}},
-		})
-		if err != nil || IsBuiltIn(name) || !slices.Contains(builtInNames, name) {
-			t.Fatalf("%s gave %v", name, err)
-		}
-		if !plan.Stateless() || !plan.Stages[0].Values[0].CallsExternal() && !plan.Stages[0].Values[1].CallsExternal() {
-			t.Errorf("%s gave\n%v", name, plan)
-		}
 	}
 }

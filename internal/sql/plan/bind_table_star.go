@@ -19,7 +19,7 @@ type wholeTable struct {
 }
 
 // starTables returns the tables that a star selects, and whether it selects nothing else.
-func (s *scope) starTables(star *parse.Node) (tables []wholeTable, isAll bool) {
+func (s *scope) starTables(star *parse.Node) (tables []wholeTable, onlyTables bool) {
 	if len(star.Path) > 0 {
 		qualifier := star.Path[0].Name
 		if j := s.tableNamed(qualifier); j != nil {

@@ -7,7 +7,7 @@
 //
 // The same Request always gives the same Plan, and any mistake gives a *parse.Error that points at it. The order of a
 // stage's aggregates and values is part of the stored state, so it never depends on the order of the SELECT list.
-// Callers must not change a Plan, and may share it between goroutines.
+// Callers must not change a Plan, except to load its Tables and its GeoIP, and may share it between goroutines.
 package plan
 
 import (

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -20,14 +21,18 @@ type Table struct {
 
 	leaves  map[string]*expr.Expr // by spelling, the input that holds each of the Fields
 	columns map[*expr.Expr]int    // the index of each of the Columns
+	// bareNames has the names that are read from the event without its table's name, in a SELECT that joins the table.
+	// Each has the alias that the table has there.
+	bareNames map[string]string
 }
 
 func newTable(join *parse.Join) *Table {
 	return &Table{
-		Table:   table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
-		At:      join.Table.At,
-		leaves:  map[string]*expr.Expr{},
-		columns: map[*expr.Expr]int{},
+		Table:     table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
+		At:        join.Table.At,
+		leaves:    map[string]*expr.Expr{},
+		columns:   map[*expr.Expr]int{},
+		bareNames: map[string]string{},
 	}
 }
 
@@ -71,6 +76,21 @@ func (t *Table) column(at parse.Span, f format.Field) int {
 		t.Columns = append(t.Columns, leaf)
 	}
 	return index
+}
+
+// Ambiguities returns a warning for each of the table's columns that the query names without saying whose it means. The
+// caller gives the columns, since a plan does not know them.
+func (t *Table) Ambiguities(columns []string) (warnings []string) {
+	for _, name := range columns {
+		alias, isBare := t.bareNames[name]
+		if isBare {
+			column := format.Path{{Name: name}}
+			warnings = append(warnings, fmt.Sprintf("it has a column %s, but in the query that name alone means the "+
+				"event's field; write %s.%[1]s for the column, or qualify the field with the input's alias",
+				column, alias))
+		}
+	}
+	return warnings
 }
 
 // LooksUpAfterInput reports whether a table is read for the results of some stage, and not only for the input's events.
