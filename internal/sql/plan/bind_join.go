@@ -23,6 +23,9 @@ type joinedTable struct {
 	isRead bool         // whether the query reads any column
 }
 
+// writtenAlias returns the table's alias as a query must write it.
+func (j *joinedTable) writtenAlias() string { return format.Path{{Name: j.Alias.Name}}.String() }
+
 // fieldAt returns the field of the table's rows at a path that follows the table's alias.
 func (j *joinedTable) fieldAt(path format.Path) format.Field {
 	part, isMetadata := format.Metadata[path[0].Name]
@@ -189,13 +192,13 @@ func (s *scope) checkUnqualifiedName(n *parse.Node, where place) {
 	event := s.from.wholeEvent()
 	if event == nil || event.Type.IsObject() && event.Type.Member(name) == nil && !n.Quoted {
 		parse.Fail(n.At, "the rows of FROM have no %s, and a table's column is named through its alias, as in %s.%s%s",
-			name, s.tables[len(s.tables)-1].Alias.Name, n.At, suggest.Hint(name, s.from.columnNames()))
+			name, s.tables[len(s.tables)-1].writtenAlias(), n.At, suggest.Hint(name, s.from.columnNames()))
 	}
 
 	for _, j := range s.tables {
 		isKey := func(key *expr.Expr) bool { return slices.Contains(leaves(key), j.table.leaves[name]) }
 		if !slices.ContainsFunc(j.table.Keys, isKey) {
-			j.table.bareNames[name] = j.Alias.Name
+			j.table.bareNames[name] = j.writtenAlias()
 		}
 	}
 }
@@ -205,7 +208,7 @@ func (b *binder) warnOfUnreadTables() {
 	for _, j := range b.joins {
 		if j.IsLeft && !j.isRead {
 			b.warn("nothing reads the table %s; its columns are named through its alias, as in %s.name",
-				j.table, j.Alias.Name)
+				j.table, j.writtenAlias())
 		}
 	}
 }

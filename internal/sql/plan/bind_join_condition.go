@@ -49,7 +49,7 @@ func (s *scope) appendJoinKeys(keys []joinKey, j *joinedTable, n *parse.Node) []
 		ofTable = n.Args[1]
 		ofRows = n.Args[0]
 	}
-	switch alias := j.Alias.Name; {
+	switch alias := j.writtenAlias(); {
 	case !j.isReadBy(ofTable):
 		parse.Fail(n.At, "one side of each equality must be a column of the table, named through its alias, as in "+
 			"%s.id; a condition on the event alone goes in WHERE", alias)
