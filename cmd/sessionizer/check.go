@@ -15,6 +15,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/tablefile"
+	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/service/budget"
 )
@@ -37,7 +38,7 @@ func (p *process) check(args []string) error {
 	if err := cfg.ForTopics(); err != nil {
 		return err
 	}
-	if err := cfg.ReadTableFiles(nil, p.logger(p.stderr, slog.LevelWarn)); err != nil {
+	if err := tableset.CheckOffline(cfg, p.logger(p.stderr, slog.LevelWarn)); err != nil {
 		return err
 	}
 	fmt.Fprint(p.stdout, cfg.Job.Plan)

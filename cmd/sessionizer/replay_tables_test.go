@@ -77,6 +77,7 @@ func TestAWrongTableStopsReplayAndCheckBeforeAnyEvent(t *testing.T) {
 	path := testbed.File(t, "p.csv", "id,price\n1,2\n,3\n")
 	testbed.Mentions(t, invoke(joinFile("p.price", path), "", "check").stdout, path+" has 1 row", "1 more")
 	testbed.Mentions(t, invoke(joinFile("p.price", path), "", "replay", "--dead-letters", path).stderr, "overwrite")
+	testbed.Mentions(t, invoke(joinFile("price", path), "", "check").stderr, "write p.price")
 	testbed.Mentions(t, invoke(joinFile("geoip(e.ip)", path), "", "check").stderr, "SESSIONIZER_GEOIP_FILE must")
 }
 

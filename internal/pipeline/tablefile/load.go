@@ -91,6 +91,9 @@ func (a *attempt) loadTable(ctx context.Context, t *plan.Table) error {
 	default:
 		err = checkColumns(t, source, a.file.Name())
 	}
+	if !a.isReload {
+		a.warnings = append(a.warnings, t.Ambiguities(source.Names())...)
+	}
 	a.publishes = append(a.publishes, loader.Publish)
 	return err
 }

@@ -203,6 +203,12 @@ func (s StandIn) finish(f *filler, source openFile, maker *recordMaker) error {
 		s.warn(message)
 	}
 
+	if !maker.isDump {
+		for _, ambiguity := range f.Ambiguities(source.Names()) {
+			s.warn(ambiguity)
+		}
+	}
+
 	f.loader.Publish()
 	if stats := f.Stats(); !maker.hasTimes && stats.Rows+stats.Unkeyed < maker.count {
 		s.warn("some keys have several rows, and the last of those counts at all times; " +
