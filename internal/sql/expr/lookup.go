@@ -41,11 +41,13 @@ const (
 	NotLookedUp Match = iota
 	Matched
 	Unmatched
+	Untimed   // the row has no time, by which to choose a version
 	Forgotten // the table has dropped the version that the row may need
 	Unloaded  // the table has not been read yet
 )
 
-// MatchColumn stands for a column that says whether a table has a matching row. It is never NULL.
+// MatchColumn stands for a column that says whether a table has a matching row. It is NULL only if the row is
+// Untimed, so that a filter does not hide that fault.
 const MatchColumn = -1
 
 // lookup is the part of an Expr that reads one column of a table.
@@ -58,10 +60,10 @@ type lookup struct {
 // function's is, and must tell the table and the column from any other.
 //
 // In one Scope, the lookups of one table with equal arguments find each row once, and so read one version of it.
-func Lookup(name string, table Table, column int, t *format.Type, args ...*Expr) *Expr {
+func Lookup(name string, table Table, index int, t *format.Type, args ...*Expr) *Expr {
 	c := &call{args: args}
 	e := c.toExpr(name, t)
-	e.lookup = &lookup{table: table, column: column}
+	e.lookup = &lookup{table: table, column: index}
 	return e
 }
 
@@ -168,6 +170,8 @@ func (l *sharedLookup) results(index, rows int, out *column.Column) *column.Colu
 			for row, match := range round.Matches {
 				if match == Matched {
 					truths[row] = 1
+				} else if match == Untimed {
+					out.Set(row, value.KindNull, 0)
 				}
 			}
 		}

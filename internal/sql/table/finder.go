@@ -105,22 +105,12 @@ func padTo(columns []column.Column, rows int) {
 func (c *contents) find(keyHash uint32, key string, times *column.Column, row int) (slab.Ref, expr.Match) {
 	slot := c.index.Find(keyHash, key).Slot
 	switch {
-	case c.history != nil:
-		return c.history.find(slot, key, timeAt(times, row))
-	case slot == 0:
+	case c.history == nil && slot == 0:
 		return 0, expr.Unmatched
+	case c.history == nil:
+		return slab.Ref(slot), expr.Matched
+	case times.Kind(row) != value.KindTime:
+		return 0, expr.Untimed
 	}
-	return slab.Ref(slot), expr.Matched
-}
-
-// timeAt returns an event's time. An event that has none sees the newest versions, so that a plain JOIN does not
-// filter it out before it is rejected for that.
-func timeAt(times *column.Column, row int) int64 {
-	if times.Kind(row) == value.KindTime {
-		return times.Bits(row)
-	}
-	if at, ok := times.At(row).Timestamp(); ok {
-		return at
-	}
-	return forever - 1
+	return c.history.find(slot, key, times.Bits(row))
 }

@@ -31,7 +31,7 @@ type place uint8
 
 const (
 	afterHeld    place = iota // the version before it is held too
-	first                     // nothing does, so earlier events see this version
+	firstOfRow                // nothing does, so earlier events see this version
 	afterDropped              // versions that have been dropped
 )
 
@@ -123,7 +123,7 @@ func (h *history) add(idHash uint32, c *change) {
 	h.last = slot
 	v.packed = h.store(c.packed, before, after)
 	if before == 0 {
-		v.place = first
+		v.place = firstOfRow
 	}
 	if c.followsDropped {
 		v.place = afterDropped

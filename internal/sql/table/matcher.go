@@ -46,7 +46,7 @@ func (m *matcher) summarize(slot uint32) {
 	c := m.candidates.At(slot)
 	older := m.candidates.At(c.links.older)
 	newer := m.candidates.At(c.links.newer)
-	c.hasFirst = v.place == first || older.hasFirst || newer.hasFirst
+	c.hasFirst = v.place == firstOfRow || older.hasFirst || newer.hasFirst
 	c.latestUntil = max(v.until, older.latestUntil, newer.latestUntil)
 }
 
@@ -123,7 +123,7 @@ func (m *matcher) newestFirst(root uint32) uint32 {
 		switch {
 		case m.candidates.At(children.newer).hasFirst:
 			root = children.newer
-		case m.history.versions.At(root).place == first:
+		case m.history.versions.At(root).place == firstOfRow:
 			return root
 		default:
 			root = children.older

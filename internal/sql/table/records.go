@@ -76,10 +76,9 @@ func (r *recordReader) read(from record.Partition, records []record.Record, firs
 // isDeletion reports whether a row of a topic's batch is a tombstone, or is Debezium's record of a delete: either the
 // whole change event, or the row that its transformation ExtractNewRecordState has rewritten.
 func (r *recordReader) isDeletion(row int) bool {
-	change := r.fields[len(r.fields)-len(changeFields):]
-	isDeleteEvent := change[0].Text(row) == "d" && change[1].Kind(row) != value.KindNull
-	isRewritten := change[2].Kind(row) != value.KindNull && change[2].At(row).IsTrue()
-	return r.kinds[row] == emptyRecord || isDeleteEvent || isRewritten
+	envelope := r.fields[len(r.fields)-len(changeFields):]
+	isDeleteEvent := envelope[0].Text(row) == "d" && envelope[1].Kind(row) != value.KindNull
+	return r.kinds[row] == emptyRecord || isDeleteEvent || envelope[2].At(row).IsTrue()
 }
 
 // AddRecords adds a row to a file's contents for each record, whose Offset is its place. To a topic's contents it adds

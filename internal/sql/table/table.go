@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -42,7 +41,7 @@ type Table struct {
 func New(spec Spec) *Table { return &Table{Spec: spec} }
 
 // Column returns an expression for Columns[index] of the row that matches an event, or NULL if none does. keys has the
-// event's side of each equality. at is the event's time, which a file ignores.
+// event's side of each equality. at is the event's time, as a value of that kind. A file ignores it.
 func (t *Table) Column(index int, at *expr.Expr, keys []*expr.Expr) *expr.Expr {
 	wanted := t.Columns[index]
 	name := fmt.Sprintf("LOOKUP(%s %s)", wanted, t.spelling())
@@ -130,7 +129,6 @@ func (t *Table) Refusal(m expr.Match) record.Rejection {
 	if m == expr.Unloaded {
 		return record.Rejection{Reason: record.FunctionFailed, Detail: "the table " + t.Name + " has not been read"}
 	}
-	detail := fmt.Sprintf("the event is older than the versions of its row that the table %s still holds; "+
-		"the table is complete from %s", t.Name, timetext.String(t.Stats().CompleteFrom))
+	detail := "the event is older than the versions of its row that the table " + t.Name + " still holds"
 	return record.Rejection{Reason: record.Late, Detail: detail}
 }

@@ -95,10 +95,16 @@ func TestNothingIsSeenBeforeItIsPublished(t *testing.T) {
 	expect(t, table, "none 2", eventAt(0, `1`), eventAt(0, `2`))
 }
 
-func TestAnEventWithNoTimeSeesTheNewestVersion(t *testing.T) {
+func TestWhetherAnEventWithNoTimeMatchesIsUnknown(t *testing.T) {
 	table := newTable("plans", "_key", "x")
-	load(t, table, recordAt(1, "a", `{"x":1}`), recordAt(2, "a", `{"x":2}`))
-	expect(t, table, "2", eventAt(forever, `"a"`)) // no time is so late, so value.Time gives NULL
+	load(t, table, recordAt(1, "a", `{"x":1}`))
+
+	r := newReader(table)
+	rows := r.read(eventAt(forever, `"a"`), eventAt(1, `"b"`)) // no time is so late, so value.Time gives NULL
+	matched := r.matched.Eval(r.inputs, 2)
+	if rows[0] != noMatch || !matched.At(0).IsNull() || matched.At(1) != value.Bool(false) || table.Stats().Lookups != 1 {
+		t.Errorf("the events find %v, and match as %v and %v", rows, matched.At(0), matched.At(1))
+	}
 }
 
 func TestLargeRowsCutTheBatch(t *testing.T) {
