@@ -48,9 +48,11 @@ func TestTheDocsNameEveryFunction(t *testing.T) {
 func TestTheREADMEsQueryGivesTheResultShown(t *testing.T) {
 	readme := page(t, "README.md")
 	query := firstCapture(t, exportedQuery, readme)
-	shown := firstCapture(t, `(?m)^({"user_id".*)`, readme)
+	shown := firstCapture(t, `(?m)^({"person".*)`, readme)
+	input := firstCapture(t, `sessionizer replay (\S+)`, readme)
 
-	got := invoke([]string{"QUERY=" + query}, "", "replay", exampleClicks)
+	t.Chdir(repositoryRoot) // The query names its table from there.
+	got := invoke([]string{"QUERY=" + query}, "", "replay", input)
 	testbed.Mentions(t, got.stdout, shown)
 }
 
@@ -107,9 +109,9 @@ func TestTheVisitsExampleRuns(t *testing.T) {
 func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 	// An example is a block of SQL, and then a console block with a command and its results.
 	example := regexp.MustCompile(sqlBlock + "\n\n```console\n" +
-		`\$ (?:SESSIONIZER_FORMAT=(\w+) )?SESSIONIZER_QUERY_FILE=(\S+) sessionizer replay (\S+)\n` +
+		`\$ (?:SESSIONIZER_(\w+=\w+) )?SESSIONIZER_QUERY_FILE=(\S+) sessionizer replay (\S+)\n` +
 		"([^`]+)```")
-	shown := example.FindAllStringSubmatch(page(t, "docs/getting-started.md")+page(t, "docs/formats.md"), -1)
+	shown := example.FindAllStringSubmatch(page(t, "docs/recipes.md")+page(t, "docs/formats.md"), -1)
 
 	files, err := filepath.Glob(repositoryRoot + "/examples/*.sql")
 	testbed.Must(t, err)
@@ -122,16 +124,32 @@ func TestEveryExampleIsShownWithItsResults(t *testing.T) {
 	addedMembers := regexp.MustCompile(`,"(window|_timestamp)":.*`)
 	for _, match := range shown {
 		query := match[1]
-		format := match[2]
+		settings := strings.Fields(match[2])
 		queryFile := match[3]
 		input := match[4]
 		results := match[5]
 
-		settings := []string{"FORMAT=" + format, "QUERY_FILE=" + path.Join(repositoryRoot, queryFile)}
-		output := invoke(settings, "", "replay", path.Join(repositoryRoot, input)).stdout
-		got := addedMembers.ReplaceAllString(output, "}")
+		settings = append(settings, "QUERY_FILE="+path.Join(repositoryRoot, queryFile))
+		ran := invoke(settings, "", "replay", path.Join(repositoryRoot, input))
+		got := addedMembers.ReplaceAllString(ran.stdout, "}")
 		if query != page(t, queryFile) || got != results {
-			t.Errorf("%s is not as shown, and gives\n%s", queryFile, got)
+			t.Errorf("%s is not as shown, and gives\n%s%s", queryFile, got, ran.stderr)
+		}
+	}
+}
+
+func TestTheRecipesForDevicesRunOnGeneratedJourneys(t *testing.T) {
+	files := captures(`QUERY_FILE=(\S+)`, page(t, "docs/recipes.md"))
+	files = slices.DeleteFunc(files, func(file string) bool { return !strings.Contains(page(t, file), "anonymous_id") })
+	if len(files) == 0 {
+		t.Fatal("no recipe reads an anonymous_id")
+	}
+
+	events := invoke(nil, "", strings.Fields("generate --kind journeys --count 500 --seed 1")...).stdout
+	for _, file := range files {
+		got := invoke([]string{"TIME=ts", "QUERY_FILE=" + path.Join(repositoryRoot, file)}, events, "replay")
+		if got.stdout == "" || strings.Contains(got.stderr, "WARN") || !strings.Contains(got.stderr, " 0 late, 0 bad") {
+			t.Errorf("%s gives %+v", file, got)
 		}
 	}
 }
