@@ -335,5 +335,5 @@ func (r *trial) pauseOneReplica(tasks int) {
 
 func TestDemoServesUntilASignal(t *testing.T) {
 	t.Parallel()
-	spawn(t, nil, "demo", "--serve").awaitLog("\nuser-", 3).terminate()
+	spawn(t, nil, "demo", "--serve").awaitLog("\nuser:", 3).terminate()
 }

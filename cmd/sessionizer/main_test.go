@@ -3,6 +3,8 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,7 +121,18 @@ func TestReplaySaysHowLateARecordWasAndWhichValueWasLost(t *testing.T) {
 
 func TestDemoShowsSessionsAndEnds(t *testing.T) {
 	got := invoke(nil, "", "demo")
-	if got.status != exitDone || got.stderr != "" || strings.Count(got.stdout, "\nuser-") < 20 {
+	if got.status != exitDone || got.stderr != "" || strings.Count(got.stdout, "\nuser:") < 10 {
 		t.Errorf("%+v", got)
 	}
+	for line := range strings.Lines(got.stdout) {
+		if len(line) > len("\n")+80 && !strings.HasPrefix(line, "{") {
+			t.Errorf("this line does not fit a terminal: %s", line)
+		}
+	}
+
+	// The README shows some of the rows, as they were at another time of day.
+	clock := regexp.MustCompile(`\d\d:\d\d:\d\d`)
+	shown := firstCapture(t, "```text\n([^`]+)```", page(t, "README.md"))
+	rows := slices.Collect(strings.Lines(clock.ReplaceAllString(shown, "")))
+	testbed.Mentions(t, clock.ReplaceAllString(got.stdout, ""), rows...)
 }

@@ -52,7 +52,7 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	page.Await("#identity", "running")
 	page.Await("#plan", "SessionWindow(20s)")
 	page.Await("#partitions", "clicks/2")
-	page.Await("#timeline", "user-")
+	page.Await("#timeline", "user:")
 	page.Await("#throughput", " applied")
 	page.Click("#timeline rect")
 	page.Await("#found", "eld for "+page.Text("#timeline button"))
@@ -63,20 +63,20 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	defer client.Close()
 	click := func(rest string, ago time.Duration) *kgo.Record {
 		millis := time.Now().Add(-ago).UnixMilli()
-		return kgo.KeyStringRecord("ada", fmt.Sprintf(`{"user_id":"ada","ts":%d,%s}`, millis, rest))
+		return kgo.KeyStringRecord("ada", fmt.Sprintf(`{"anonymous_id":"phone","user_id":"ada","ts":%d,%s}`, millis, rest))
 	}
 	produced := client.ProduceSync(t.Context(),
-		click(`"page":"/sale"`, 0),
-		click(`"page":"/checkout","cents":8950`, 0),
-		click(`"page":"/"`, time.Hour), // late
-		click(`"page":/`, 0),           // not JSON
+		click(`"type":"view"`, 0),
+		click(`"type":"add_to_cart","sku":"sku-3"`, 0),
+		click(`"type":"view"`, time.Hour), // late
+		click(`"type":/`, 0),              // not JSON
 	)
 	testbed.Must(t, produced.FirstErr())
 	page.Await("#rejects", "invalid_json")
 	page.Await("#rejects", "late")
-	page.Enter("#key", " ada ")
-	page.Await("#found", `"events":2,"seconds":0`)
-	page.Await("#timeline button", "ada")
+	page.Enter("#key", " user:ada ")
+	page.Await("#found", `"events":2,"devices":1,"channel":"Direct","steps":2,"product":"tent"`)
+	page.Await("#timeline button", "user:ada")
 	if n := page.Count("#timeline rect.open"); n != 1 {
 		t.Errorf("%d open sessions are drawn", n)
 	}

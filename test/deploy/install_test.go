@@ -17,7 +17,7 @@ const module = "github.com/sessionizer/sessionizer"
 func checkInstalled(t *testing.T, binary, version string) {
 	t.Helper()
 	mentions(t, start(t, "version", nil, binary, "version").succeeds(), version)
-	session := regexp.MustCompile(`(?m)^user-\d+ +\d\d:\d\d:\d\d +\d+ `)
+	session := regexp.MustCompile(`(?m)^user:u\d+ +\d\d:\d\d:\d\d +\d+ `)
 	if output := start(t, "demo", nil, binary, "demo").succeeds(); !session.MatchString(output) {
 		t.Errorf("the demo shows no session:\n%s", output)
 	}

@@ -1,4 +1,4 @@
-// Package demo runs the real service between an embedded Kafka and an embedded Redis, on a generated clickstream,
+// Package demo runs the real service between an embedded Kafka and an embedded Redis, on generated journeys,
 // and prints the sessions that it commits. It owns the servers, the clicks and the settings. The caller supplies the
 // service, through Options.NewService.
 package demo
@@ -22,30 +22,35 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
-	"github.com/sessionizer/sessionizer/internal/tools/clickstream"
 )
 
 const (
 	inputTopic  = "clicks"
+	tableTopic  = "products"
 	outputTopic = "sessions"
 	partitions  = 3
 
-	// history is how far in the past the clicks begin.
-	history = 90 * time.Second
 	// produceInterval is how often new clicks are produced while the demo serves.
 	produceInterval = 250 * time.Millisecond
 
-	query = `SELECT user_id, count(*) AS events, max(_time) - min(_time) AS seconds,
-       first(page) AS entry, last(page) AS exit, sum(cents) / 100 AS spent
-FROM clicks
-GROUP BY user_id, SESSION('20s')`
+	query = `SELECT person, count(*) AS events, count(DISTINCT anonymous_id) AS devices,
+       first(traffic_source(url, referrer).channel) AS channel,
+       funnel(type = 'view', type = 'add_to_cart',
+              type = 'purchase').level AS steps,
+       last(p.name) AS product
+FROM STITCH(clicks, device => anonymous_id, user => user_id,
+            lookback => '30s', reset_when => type = 'logout') AS c
+LEFT JOIN products AS p ON p._key = c.sku
+GROUP BY person, SESSION('20s')`
 )
 
-const introduction = `An embedded Kafka gets a web shop's clicks in topic %q. The service runs
+const introduction = `An embedded Kafka gets a web shop's clicks in topic %q. Each names a
+device, and a user only after a login. The service runs
 
     %s
 
-and commits these sessions to topic %q.
+and commits these sessions to topic %q. Each is one person's visit,
+on any devices. Its steps are 1 for a view, 2 for a cart and 3 for a purchase.
 
 `
 
@@ -59,7 +64,7 @@ Clicks keep coming, and you can add your own. Ctrl-C stops.
 `
 
 const conclusion = "\n%d clicks became %d sessions. Each is one JSON record, such as\n\n%s\n\n" +
-	"`sessionizer demo --serve` keeps this running, with its status page, for your own Kafka clients.\n"
+	"`sessionizer demo --serve` keeps this running, with its status page, for your\nown Kafka clients.\n"
 
 // userSettings are the only settings that the demo takes from the environment.
 var userSettings = []string{config.Prefix + "HTTP_ADDR", config.Prefix + "STATUS_SESSIONS", config.Prefix + "PPROF"}
@@ -87,13 +92,11 @@ type Options struct {
 }
 
 type demo struct {
-	dialer  broker.Dialer
-	client  *kgo.Client // writes the clicks, and reads the sessions
+	admin   *broker.Admin
+	client  *kgo.Client // writes for the shop, and reads the sessions
 	service Service
-
-	generator *clickstream.Generator
-	clicks    int // produced so far
-	table     table
+	shop    *shop
+	table   table
 }
 
 // Run runs the demo. The end of the context stops it without an error.
@@ -115,6 +118,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	defer d.admin.Close()
 	defer d.client.Close()
 
 	cfg, _, err := pipeline.Load(environ(kafkaAddr, redis.Addr(), options.Environ))
@@ -142,6 +146,10 @@ func Run(ctx context.Context, options Options) error {
 
 func newDemo(kafkaAddr string, out io.Writer) (*demo, error) {
 	dialer := broker.NewDialer([]string{kafkaAddr})
+	admin, err := broker.NewAdmin(dialer)
+	if err != nil {
+		return nil, err
+	}
 	client, err := dialer.Client(
 		kgo.DefaultProduceTopic(inputTopic),
 		kgo.ConsumeTopics(outputTopic),
@@ -149,22 +157,15 @@ func newDemo(kafkaAddr string, out io.Writer) (*demo, error) {
 		kgo.KeepControlRecords(), // a partition's last offset is a commit marker
 	)
 	if err != nil {
+		admin.Close()
 		return nil, err
 	}
 
-	generator := clickstream.New(clickstream.Options{
-		Seed:           7,
-		Visitors:       6,
-		EventsPerVisit: 8,
-		Start:          time.Now().Add(-history),
-		Step:           500 * time.Millisecond,
-		Disorder:       2 * time.Second,
-	})
 	return &demo{
-		dialer:    dialer,
-		client:    client,
-		generator: generator,
-		table:     table{out: out},
+		admin:  admin,
+		client: client,
+		shop:   newShop(client),
+		table:  table{out: out},
 	}, nil
 }
 
@@ -177,7 +178,6 @@ func environ(kafkaAddr, redisAddr string, userEnviron []string) []string {
 		config.Prefix + "OUTPUT_TOPIC=" + outputTopic,
 		config.Prefix + "QUERY=" + query,
 		config.Prefix + "TIME=ts",
-		config.Prefix + "SHUFFLE=never",
 		config.Prefix + "IDLE_TIMEOUT=5s",
 		config.Prefix + "HTTP_ADDR=127.0.0.1:0", // any free port, since something else may have the usual one
 		config.Prefix + "STATUS_SESSIONS=true",
@@ -191,9 +191,17 @@ func environ(kafkaAddr, redisAddr string, userEnviron []string) []string {
 	return entries
 }
 
+// fill writes the products, and the clicks so far.
+func (d *demo) fill(ctx context.Context) error {
+	if err := d.shop.writeProducts(ctx, d.admin); err != nil {
+		return err
+	}
+	return d.shop.writeClicksUntilNow(ctx)
+}
+
 // runOnce runs the service over the clicks so far, and prints all their sessions in order.
 func (d *demo) runOnce(ctx context.Context) error {
-	if err := d.produceUntilNow(ctx); err != nil {
+	if err := d.fill(ctx); err != nil {
 		return err
 	}
 	if err := d.service.Run(ctx, true); err != nil {
@@ -211,13 +219,13 @@ func (d *demo) runOnce(ctx context.Context) error {
 	}
 
 	d.table.print()
-	fmt.Fprintf(d.table.out, conclusion, d.clicks, d.table.rows, d.table.lastRecord)
+	fmt.Fprintf(d.table.out, conclusion, d.shop.clicks, d.table.rows, d.table.lastRecord)
 	return nil
 }
 
 // serve produces clicks, runs the service and prints sessions as they come, until the context ends.
 func (d *demo) serve(ctx context.Context) error {
-	if err := d.produceUntilNow(ctx); err != nil {
+	if err := d.fill(ctx); err != nil {
 		return err
 	}
 
@@ -225,7 +233,7 @@ func (d *demo) serve(ctx context.Context) error {
 	group.Go(func() error { return d.service.Run(ctx, false) })
 	group.Go(func() error {
 		for retry.Sleep(ctx, produceInterval) {
-			if err := d.produceUntilNow(ctx); err != nil {
+			if err := d.shop.writeClicksUntilNow(ctx); err != nil {
 				return err
 			}
 		}
@@ -242,24 +250,9 @@ func (d *demo) serve(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (d *demo) produceUntilNow(ctx context.Context) error {
-	var records []*kgo.Record
-	for d.generator.Now().Before(time.Now()) {
-		records = append(records, d.generator.Next().Record())
-	}
-	d.clicks += len(records)
-	return d.client.ProduceSync(ctx, records...).FirstErr()
-}
-
 // outputEnds returns the end offset of each output partition that has records.
 func (d *demo) outputEnds(ctx context.Context) (broker.Offsets, error) {
-	admin, err := broker.NewAdmin(d.dialer)
-	if err != nil {
-		return nil, err
-	}
-	defer admin.Close()
-
-	ends, err := admin.EndOffsets(ctx, outputTopic)
+	ends, err := d.admin.EndOffsets(ctx, outputTopic)
 	maps.DeleteFunc(ends, func(_ record.Partition, end int64) bool { return end == 0 })
 	return ends, err
 }

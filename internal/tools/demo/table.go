@@ -20,14 +20,14 @@ type table struct {
 	lastRecord []byte // of the latest session added
 }
 
-// session is a result of the demo's query. Its raw members take any JSON, since a user's own events decide their types.
+// session is a result of the demo's query. Its product takes any JSON, since a user's own rows decide that type.
 type session struct {
-	User    json.RawMessage `json:"user_id"`
+	Person  string          `json:"person"`
 	Events  int             `json:"events"`
-	Seconds float64         `json:"seconds"`
-	Entry   json.RawMessage `json:"entry"`
-	Exit    json.RawMessage `json:"exit"`
-	Spent   float64         `json:"spent"`
+	Devices int             `json:"devices"`
+	Channel string          `json:"channel"`
+	Steps   int             `json:"steps"`
+	Product json.RawMessage `json:"product"`
 	Window  struct {
 		Start time.Time `json:"start"`
 	} `json:"window"`
@@ -46,21 +46,21 @@ func (t *table) add(record []byte) {
 
 // print writes the sessions that have been added since the last call, in the order of their starts.
 func (t *table) print() {
-	const layout = "%-10s %-11s %6s %8s  %-19s %-15s %7s\n"
+	const layout = "%-15s  %-11s %6s  %7s  %-14s %5s  %s\n"
 	slices.SortFunc(t.unprinted, func(a, b session) int { return a.Window.Start.Compare(b.Window.Start) })
 
 	for _, s := range t.unprinted {
 		if t.rows == 0 {
-			fmt.Fprintf(t.out, layout, "user_id", "start (UTC)", "events", "seconds", "entry", "exit", "spent")
+			fmt.Fprintf(t.out, layout, "person", "start (UTC)", "events", "devices", "channel", "steps", "product")
 		}
 		fmt.Fprintf(t.out, layout,
-			cellText(s.User),
+			terminal.Printable(s.Person),
 			s.Window.Start.Format(time.TimeOnly),
 			strconv.Itoa(s.Events),
-			fmt.Sprintf("%.1f", s.Seconds),
-			cellText(s.Entry),
-			cellText(s.Exit),
-			fmt.Sprintf("%.2f", s.Spent),
+			strconv.Itoa(s.Devices),
+			terminal.Printable(s.Channel),
+			strconv.Itoa(s.Steps),
+			cellText(s.Product),
 		)
 		t.rows++
 	}
@@ -68,5 +68,8 @@ func (t *table) print() {
 }
 
 func cellText(member json.RawMessage) string {
+	if string(member) == "null" {
+		return "-"
+	}
 	return terminal.Printable(strings.Trim(string(member), `"`))
 }
