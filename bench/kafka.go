@@ -5,10 +5,12 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"io"
 	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/bench/internal/rig"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -83,6 +85,31 @@ func (k *kafkaBench) newGroup() (settings []string, output string) {
 		"SHUFFLE="+k.shuffle,
 		"HTTP_ADDR=127.0.0.1:0",
 	), output
+}
+
+// runToEnd runs the service from the start of the topic to its end, and adds Redis's CPU to the cost. Afterwards it
+// passes each committed result to visit.
+func (k *kafkaBench) runToEnd(ctx context.Context, settings []string, visit func(result []byte) error) (cost, error) {
+	group, output := k.newGroup()
+	defer k.servers.Delete(strings.TrimSuffix(output, "-out"))
+
+	redisBefore, err := k.servers.RedisCPU(ctx)
+	if err != nil {
+		return cost{}, err
+	}
+	c, err := k.execute(ctx, slices.Concat(group, settings), io.Discard, "run", "--until-end", "--flush")
+	if err != nil {
+		return c, err
+	}
+	redisAfter, err := k.servers.RedisCPU(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.cpu += redisAfter - redisBefore
+
+	reader := rig.Environ("BROKERS="+k.kafka, "INPUT_TOPICS="+output, "TIME=", "QUERY=SELECT * FROM results")
+	_, err = k.collect(ctx, reader, visit, "preview", "--until-end")
+	return c, err
 }
 
 // inProcess runs the service in this process, from the start of the topic to its end.

@@ -22,11 +22,11 @@ import (
 
 func main() {
 	b := &bench{sessions: new(int64)}
-	flag.IntVar(&b.events, "events", 3_000_000, "events to generate")
-	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts")
+	flag.IntVar(&b.events, "events", 3_000_000, "events to generate; for -only journeys, 2,000,000 by default")
+	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts; for -only journeys, 3 by default")
 	flag.IntVar(&b.partitionRows, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "",
-		"sessions, formats, queries, order, frames, partitions, state, live or rescale; by default the first five")
+		"sessions, formats, queries, order, frames, journeys, partitions, state, live or rescale; by default the first six")
 	flag.Func("partitions", "for -only partitions, a number to measure; by default 12, 128 and 512", b.addPartitionCount)
 	flag.StringVar(&b.against, "against", "",
 		"another binary, such as the last release's; only plain sessions are then replayed, with both in turn, "+
@@ -35,6 +35,11 @@ func main() {
 	flag.StringVar(&b.redis, "redis", os.Getenv("TEST_REDIS"), "a Redis URL")
 	flag.StringVar(&b.profiles, "profiles", "", "a folder to write a CPU profile of replay to")
 	flag.Parse()
+	if b.only == "journeys" {
+		b.events = journeyEvents
+		b.rounds = journeyRounds
+		flag.Parse() // The flags that were given win over those defaults.
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := b.run(ctx)
@@ -88,7 +93,9 @@ func (b *bench) validate() error {
 		return fmt.Errorf("-events, -rounds and -partition must be at least 1000, 1 and 100, not %d, %d and %d",
 			b.events, b.rounds, b.partitionRows)
 	}
-	parts := []string{"", "sessions", "formats", "queries", "order", "frames", "partitions", "state", "live", "rescale"}
+	parts := []string{
+		"", "sessions", "formats", "queries", "order", "frames", "journeys", "partitions", "state", "live", "rescale",
+	}
 	if !slices.Contains(parts, b.only) {
 		return fmt.Errorf("-only takes one of %q, not %q", parts[1:], b.only)
 	}
@@ -124,7 +131,11 @@ func (b *bench) run(ctx context.Context) error {
 	if b.only == "rescale" {
 		return b.runRescale(ctx)
 	}
-	if err := b.writeEvents(dir); err != nil {
+	b.file = filepath.Join(dir, "events.jsonl")
+	if b.only == "journeys" {
+		return b.runJourneys(ctx) // This part has its own events.
+	}
+	if err := b.writeEvents(); err != nil {
 		return err
 	}
 	if b.against != "" {
@@ -140,6 +151,7 @@ func (b *bench) run(ctx context.Context) error {
 		{"queries", b.runQueries},
 		{"order", b.runOrder},
 		{"frames", b.runFrames},
+		{"journeys", b.runJourneys},
 	}
 	for _, part := range parts {
 		if b.only != "" && b.only != part.name {
@@ -152,8 +164,7 @@ func (b *bench) run(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) writeEvents(dir string) error {
-	b.file = filepath.Join(dir, "events.jsonl")
+func (b *bench) writeEvents() error {
 	size, err := rig.WriteEvents(b.file, events(b.events))
 	if err != nil {
 		return err

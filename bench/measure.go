@@ -38,9 +38,21 @@ type workload struct {
 
 func (w *workload) median() cost { return w.costs[len(w.costs)/2] }
 
-// measure runs the workloads in turn, round after round, and prints their costs. Taking turns spreads any
-// drift in the machine's speed over all workloads.
+// measure has the workloads take turns, and prints their costs.
 func (b *bench) measure(ctx context.Context, workloads []*workload) error {
+	if err := b.takeTurns(ctx, workloads); err != nil {
+		return err
+	}
+	for _, w := range workloads {
+		b.printCost(w)
+	}
+	fmt.Println()
+	return nil
+}
+
+// takeTurns runs the workloads in turn, round after round, and records their costs. Taking turns spreads any
+// drift in the machine's speed over all workloads.
+func (b *bench) takeTurns(ctx context.Context, workloads []*workload) error {
 	for range b.rounds {
 		for _, w := range workloads {
 			c, err := w.measure(ctx)
@@ -54,10 +66,6 @@ func (b *bench) measure(ctx context.Context, workloads []*workload) error {
 	for _, w := range workloads {
 		slices.SortFunc(w.costs, func(x, y cost) int { return cmp.Compare(x.cpu, y.cpu) })
 	}
-	for _, w := range workloads {
-		b.printCost(w)
-	}
-	fmt.Println()
 	return nil
 }
 
@@ -104,12 +112,19 @@ func (b *bench) execute(ctx context.Context, settings []string, stdout io.Writer
 
 // replayFile runs replay from the events' file to another file. Afterwards it passes each result to visit.
 func (b *bench) replayFile(ctx context.Context, settings []string, visit func(result []byte) error) (cost, error) {
+	return b.collect(ctx, settings, visit, "replay", b.file)
+}
+
+// collect runs a command that prints results, and keeps them in a file. Afterwards it passes each result to visit.
+func (b *bench) collect(
+	ctx context.Context, settings []string, visit func(result []byte) error, args ...string,
+) (cost, error) {
 	results, err := os.Create(b.file + ".results")
 	if err != nil {
 		return cost{}, err
 	}
 	defer results.Close()
-	c, err := b.execute(ctx, settings, results, "replay", b.file)
+	c, err := b.execute(ctx, settings, results, args...)
 	if err != nil {
 		return c, err
 	}
