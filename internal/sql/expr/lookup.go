@@ -41,6 +41,7 @@ const (
 	NotLookedUp Match = iota
 	Matched
 	Unmatched
+	NullKey   // a part of the row's key is NULL, so it can match nothing
 	Untimed   // the row has no time, by which to choose a version
 	Forgotten // the table has dropped the version that the row may need
 	Unloaded  // the table has not been read yet

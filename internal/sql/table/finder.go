@@ -54,7 +54,7 @@ func (f *finder) listKeys(wanted []bool, matches []expr.Match) {
 			f.rows = append(f.rows, uint32(row))
 			f.hashes = append(f.hashes, slab.Hash(f.keys.EncodedKey(row)))
 		default:
-			matches[row] = expr.Unmatched
+			matches[row] = expr.NullKey
 		}
 	}
 }

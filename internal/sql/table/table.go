@@ -33,8 +33,8 @@ type Spec struct {
 type Table struct {
 	Spec
 
-	current                 atomic.Pointer[contents] // nil until a Loader has published
-	lookups, misses, tooOld atomic.Int64
+	current                           atomic.Pointer[contents] // nil until a Loader has published
+	lookups, misses, tooOld, nullKeys atomic.Int64
 }
 
 // New returns a Table that has yet to be loaded.
@@ -99,6 +99,8 @@ type Stats struct {
 	// Lookups counts the events that have looked for a row. Misses are those among them that found none, and TooOld
 	// those that were rejected, since their version may have been dropped.
 	Lookups, Misses, TooOld int64
+	// NullKeys counts the events that had no key to look for. They are not among the Lookups.
+	NullKeys int64
 }
 
 // Stats returns the table's statistics.
@@ -111,6 +113,7 @@ func (t *Table) Stats() Stats {
 	stats.Misses = t.misses.Load()
 	stats.TooOld = t.tooOld.Load()
 	stats.Lookups = t.lookups.Load()
+	stats.NullKeys = t.nullKeys.Load()
 	return stats
 }
 
@@ -122,6 +125,7 @@ func (t *Table) Count(matches []expr.Match) {
 	t.lookups.Add(count(expr.Matched) + misses + tooOld)
 	t.misses.Add(misses)
 	t.tooOld.Add(tooOld)
+	t.nullKeys.Add(count(expr.NullKey))
 }
 
 // Refusal implements expr.Table.

@@ -25,7 +25,7 @@ func TestKeysCompareAsGroupKeys(t *testing.T) {
 		eventAt(0, `"007"`), eventAt(0, `""`), eventAt(0, `null`), lost, eventAt(0, `8`))
 
 	stats := table.Stats()
-	if stats.Rows != 5 || stats.Unkeyed != 3 || stats.Lookups != 8 || stats.Misses != 3 {
+	if stats.Rows != 5 || stats.Unkeyed != 3 || stats.Lookups != 6 || stats.Misses != 1 || stats.NullKeys != 2 {
 		t.Errorf("the statistics are %+v", stats)
 	}
 }
