@@ -31,8 +31,9 @@ func NewDrainer(
 ) (*Drainer, error) {
 	options.Telemetry = telemetry.Unserved(servers.Pipeline)
 	s := &starter{servers: servers, options: options, topology: topology, timeout: patientStartTimeout}
-	// With no input, only a join that follows a stage looks anything up.
-	if servers.Pipeline.Job.Plan.LooksUpAfterInput() {
+	// With no input, only what follows a stage can look anything up.
+	plan := servers.Pipeline.Job.Plan
+	if plan.LooksUpAfterInput() || plan.GeoIP != nil {
 		tables, err := newTables(servers, options)
 		if err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
@@ -45,11 +46,16 @@ func (s *starter) loadTables(ctx context.Context) error {
 
 // readProgress returns how far the group's tasks have committed. Wherever a task runs next, it goes on from there.
 func readProgress(ctx context.Context, servers *admin.Servers) (tableset.Progress, error) {
-	commits, err := servers.Kafka.AllCommitted(ctx, servers.Pipeline.Group)
+	pipe := servers.Pipeline
+	commits, err := servers.Kafka.AllCommitted(ctx, pipe.Group)
 	progress := tableset.Progress{}
 	for partition, offset := range commits {
-		position := tableset.Position{Offset: offset.Offset, Watermark: operator.NoWatermark}
-		if commit := resume.TaskCommit(offset); commit.HasStatus && commit.Watermark != 0 {
+		if !slices.Contains(pipe.InputTopics, partition.Topic) && !resume.IsShuffleName(pipe, partition.Topic) {
+			continue // the group no longer reads that topic
+		}
+		commit := resume.TaskCommit(offset)
+		position := tableset.Position{Offset: offset.Offset, Watermark: operator.NoWatermark, Held: commit.Open}
+		if commit.HasStatus && commit.Watermark != 0 {
 			position.Watermark = commit.Watermark
 		}
 		progress[partition] = position

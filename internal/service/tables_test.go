@@ -177,6 +177,22 @@ func TestAReplicaThatLoadsIsHealthyOutsideTheGroupAndStopsOnASignal(t *testing.T
 	})
 }
 
+func TestATableIsFollowedOnWhenTheReplicaStartsAgainForAddedPartitions(t *testing.T) {
+	t.Parallel()
+	p := newPlans(testbed.Embedded(t))
+	query := strings.Replace(p.query, "p.plan", "max(p.plan) AS plan", 1) + " GROUP BY e.u"
+	r := start(p.Bed, forever, query).awaitReady()
+	addPartitions(p.Bed, p.Input, 3)
+	r.awaitLog("joining the group again")
+
+	p.Produce(p.row("ada", "pro", 0))
+	produceTo(p.Bed, p.Input, 2, visit("ada", time.Minute))
+	p.expect("ada pro")
+	if loads := strings.Count(r.log.String(), "loaded a table"); loads != 1 {
+		t.Errorf("the table was loaded %d times", loads)
+	}
+}
+
 func TestAQuietTableLetsTheClockCloseASession(t *testing.T) {
 	t.Parallel()
 	p := newPlans(testbed.Embedded(t))

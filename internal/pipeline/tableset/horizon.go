@@ -38,6 +38,7 @@ type Progress map[record.Partition]Position
 type Position struct {
 	Offset    int64 // the next to read
 	Watermark int64 // or operator.NoWatermark
+	Held      int   // the windows and rows whose results are still to come
 }
 
 // horizonFinder finds the horizon for the goroutine that reads the tables.
@@ -75,13 +76,16 @@ func (h *horizonFinder) find(ctx context.Context) (micros int64, known bool) {
 	}
 
 	var tasks []taskTime
+	resultsLookUp := h.pipe.Job.Plan.LooksUpAfterInput()
 	for partition, position := range progress {
 		end, isInput := ends[partition]
-		task := taskTime{watermark: position.Watermark, isQuiet: isInput && position.Offset >= end}
-		if isInput && task.watermark == operator.NoWatermark && !task.isQuiet {
+		hasUnread := isInput && position.Offset < end
+		owesLookups := resultsLookUp && (!isInput || position.Held > 0)
+		task := taskTime{watermark: position.Watermark, isQuiet: !hasUnread && !owesLookups}
+		if hasUnread && task.watermark == operator.NoWatermark {
 			task.watermark = h.sample(ctx, partition, position.Offset, end)
 		}
-		if isInput || h.pipe.Job.Plan.LooksUpAfterInput() && task.watermark != operator.NoWatermark {
+		if isInput || resultsLookUp && task.watermark != operator.NoWatermark {
 			tasks = append(tasks, task)
 		}
 	}
@@ -178,7 +182,7 @@ func onlyTimes(job engine.Job) *engine.Job {
 // taskTime is how far one task has taken its time.
 type taskTime struct {
 	watermark int64 // or operator.NoWatermark
-	isQuiet   bool  // the task has read all of its input partition
+	isQuiet   bool  // the task will look nothing up until its partition gets more records
 }
 
 // horizonOf returns the lowest time that any of the tasks may yet look up, less a margin.

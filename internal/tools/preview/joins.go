@@ -40,7 +40,11 @@ func (j *joins) noteProgress(set *task.Set) {
 	}
 	progress := tableset.Progress{}
 	for _, t := range set.Tasks() {
-		progress[t.Partition()] = tableset.Position{Offset: t.Position(), Watermark: t.Time().Watermark}
+		progress[t.Partition()] = tableset.Position{
+			Offset:    t.Position(),
+			Watermark: t.Time().Watermark,
+			Held:      t.Stats().Size.Held(),
+		}
 	}
 
 	j.mu.Lock()
