@@ -87,13 +87,14 @@ func TestTheSummaryCountsEachLookupOnceAfterASort(t *testing.T) {
 	for i := range 4999 {
 		events = fmt.Appendf(events, `{"k":%d,"t":%d}`+"\n", i%2, 1000+i)
 	}
-	input := testbed.File(t, "e.jsonl", string(events)+`{"k":1,"t":1}`)
+	input := testbed.File(t, "e.jsonl", `{"t":999}`+"\n"+string(events)+`{"k":1,"t":1}`)
 	settings := joinFile("sum(p.price)", testbed.File(t, "p.csv", "id,price\n1,2\n"))
 	settings[1] += " GROUP BY k, SESSION('1d')"
 
 	got := invoke(settings, "", "replay", input)
-	testbed.Mentions(t, got.stderr, "no match for 2500 of 5000 events (50.0%)")
+	testbed.Mentions(t, got.stderr, "no match for 2500 of 5000 events (50.0%); 1 more had no key")
 	testbed.Mentions(t, got.stdout, `"x":5000`)
+	testbed.Mentions(t, invoke(settings, `{"t":1}`, "replay").stderr, "no event had a key")
 }
 
 func joinTopic(condition string) []string {

@@ -9,5 +9,6 @@
 // walking through each result as a Datum.
 //
 // The packages json, avro and protobuf implement Reader and Encoder. Package decode chooses a Reader for each record
-// and builds Arrow batches.
+// and builds Arrow batches. A file with named columns is read by a RowReader instead, which the packages csv, parquet
+// and recordfile implement.
 package format
