@@ -179,6 +179,12 @@ var fixtureJobs = map[string][]string{
 		"QUERY=SELECT k, first(s || id), last(s || n), count(DISTINCT s || id) FROM e GROUP BY k, TUMBLE('1h')",
 	},
 
+	"funnels": { // short and long lists, additions to each, and steps that have passed the cap
+		`QUERY=SELECT funnel(n > 5, n < 2, k = 1), funnel(n >= 0, n = 3, k = 2, within => '9s'),
+			funnel(n = 0, n > 8, k = 2, within => '9s') FROM e GROUP BY TUMBLE('1h')`,
+		"CAP=150/0",
+	},
+
 	"erasures": {sessionSelect + "SESSION('8s')", "WATERMARK_DELAY=25s", "FORGET_WHEN=n = 7"},
 
 	"stitched": {

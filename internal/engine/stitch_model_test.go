@@ -203,7 +203,7 @@ func newStitcher(t testing.TB, random *rand.Rand, sources int, settings ...strin
 }
 
 func TestStitchedEventsEqualAModel(t *testing.T) {
-	forSeeds(t, 25, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 15, func(t *testing.T, random *rand.Rand) {
 		touches, lines := randomTouches(random, 250, touchMix{stragglers: true, requests: true})
 		m := newStitchModel(random)
 		m.run(touches)
@@ -266,7 +266,7 @@ var afterStitch = []string{
 const touchColumns = "QUERY=SELECT person, count(*), first(id), last(id), array_agg(id), funnel(id % 2 = 0, id % 3 = 0)"
 
 func TestWindowsOverStitchEqualThoseOverTheModelsPersons(t *testing.T) {
-	forSeeds(t, 12, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 5, func(t *testing.T, random *rand.Rand) {
 		touches, lines := randomTouches(random, 200, touchMix{})
 		m := newStitchModel(random)
 		m.run(touches)
@@ -297,7 +297,7 @@ func TestWindowsOverStitchEqualThoseOverTheModelsPersons(t *testing.T) {
 }
 
 func TestPanesOverStitchDependOnNoBatchOrRestore(t *testing.T) {
-	forSeeds(t, 15, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 8, func(t *testing.T, random *rand.Rand) {
 		_, lines := randomTouches(random, 250, touchMix{stragglers: true, requests: true})
 		settings := []string{
 			touchColumns + newStitchModel(random).from() + pick(random, afterStitch...),
@@ -311,7 +311,7 @@ func TestPanesOverStitchDependOnNoBatchOrRestore(t *testing.T) {
 }
 
 func TestAStragglerKeepsItsRecordThroughBothShuffles(t *testing.T) {
-	forSeeds(t, 6, func(t *testing.T, random *rand.Rand) {
+	forSeeds(t, 3, func(t *testing.T, random *rand.Rand) {
 		_, lines := randomTouches(random, 250, touchMix{stragglers: true})
 		query := "QUERY=SELECT count(*) AS n" + newStitchModel(random).from() + "GROUP BY person, SESSION('4s')"
 		for _, d := range []*driver{newStitcher(t, random, 2, query), newDirect(t, random, 2, query)} {

@@ -39,7 +39,7 @@ var hurryAdvice = fmt.Sprintf("a device has reached the limit of %d events or %d
 
 // warnOfHurry warns that the device of a row has had to give up the wait for some events.
 func (r *stageRunner) warnOfHurry(row int) {
-	r.outcomes.warn(row, record.Warning{Concern: "crowded_device", Subject: hurryAdvice, Value: r.keyParts[0].At(row)})
+	r.outcomes.warn(row, record.Warning{Concern: record.CrowdedDevice, Subject: hurryAdvice, Value: r.keyParts[0].At(row)})
 }
 
 // applyAroundStragglers is applyRows for STITCH, which stops before a straggler until the later stages have caught up

@@ -2,6 +2,7 @@ package stitch
 
 import (
 	"cmp"
+	"math/bits"
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
@@ -17,6 +18,14 @@ func (e *entry) isBefore(other *entry) bool {
 	return e.time < other.time || e.time == other.time && e.position < other.position
 }
 
+// precedence is 1 if the entry is before another, and else 0. It has no branch, which a heap would often mispredict.
+func (e *entry) precedence(other *entry) int {
+	const signBit = 1 << 63
+	_, borrow := bits.Sub64(uint64(e.position)^signBit, uint64(other.position)^signBit, 0)
+	_, borrow = bits.Sub64(uint64(e.time)^signBit, uint64(other.time)^signBit, borrow)
+	return int(borrow)
+}
+
 func compareEntries(a, b entry) int {
 	return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.position, b.position))
 }
@@ -25,34 +34,35 @@ func compareEntries(a, b entry) int {
 //
 // The others go in a heap of its own, since a slab.Heap would read the events to break each tie.
 type agenda struct {
+	// upcoming[:count] has the first entries, with the very first at the end. It is empty only if the agenda is.
+	upcoming [upcomingLen]entry
+	count    int
+
 	inOrder slab.Queue[entry]
 	last    entry // of inOrder
 	heap    []entry
-
-	// next is the first entry, which is in neither. Its slot is 0 if the agenda is empty.
-	next entry
 }
+
+// upcomingLen is how many entries are put in order together, so that their events can be prefetched.
+const upcomingLen = 24
 
 // earliest returns the time of the first entry, or operator.NotDue if there is none.
 func (a *agenda) earliest() int64 {
-	if a.next.slot == 0 {
+	if a.count == 0 {
 		return operator.NotDue
 	}
-	return a.next.time
+	return a.first().time
 }
 
 // first returns the entry that take would return.
-func (a *agenda) first() entry { return a.next }
+func (a *agenda) first() *entry { return &a.upcoming[a.count-1] }
 
 func (a *agenda) hasInOrder() bool { return a.inOrder.Head() < a.inOrder.Tail() }
 
 func (a *agenda) add(added entry) {
 	switch {
-	case a.next.slot == 0:
-		a.next = added
-	case added.isBefore(&a.next):
-		a.push(a.next)
-		a.next = added
+	case a.count == 0 || added.isBefore(&a.upcoming[0]):
+		a.addUpcoming(added)
 	case a.hasInOrder() && added.isBefore(&a.last):
 		a.push(added)
 	default:
@@ -61,19 +71,38 @@ func (a *agenda) add(added entry) {
 	}
 }
 
-// take removes the first entry. There must be one.
-func (a *agenda) take() entry {
-	taken := a.next
-	switch {
-	case a.hasInOrder() && (len(a.heap) == 0 || a.inOrder.At(a.inOrder.Head()).isBefore(&a.heap[0])):
-		a.next = *a.inOrder.At(a.inOrder.Head())
-		a.inOrder.Pop()
-	case len(a.heap) > 0:
-		a.next = a.pop()
-	default:
-		a.next = entry{}
+func (a *agenda) addUpcoming(added entry) {
+	if a.count == upcomingLen {
+		a.push(a.upcoming[0])
+		a.count = copy(a.upcoming[:], a.upcoming[1:])
 	}
-	return taken
+	at := a.count
+	for at > 0 && !added.isBefore(&a.upcoming[at-1]) {
+		a.upcoming[at] = a.upcoming[at-1]
+		at--
+	}
+	a.upcoming[at] = added
+	a.count++
+}
+
+// take removes the first entry, which must exist. It also returns any entries that have just become upcoming.
+func (a *agenda) take() (taken entry, refilled []entry) {
+	taken = *a.first()
+	a.count--
+	if a.count > 0 {
+		return taken, nil
+	}
+
+	a.count = min(upcomingLen, int(a.inOrder.Tail()-a.inOrder.Head())+len(a.heap))
+	for i := a.count - 1; i >= 0; i-- {
+		if a.hasInOrder() && (len(a.heap) == 0 || a.inOrder.At(a.inOrder.Head()).isBefore(&a.heap[0])) {
+			a.upcoming[i] = *a.inOrder.At(a.inOrder.Head())
+			a.inOrder.Pop()
+		} else {
+			a.upcoming[i] = a.pop()
+		}
+	}
+	return taken, a.upcoming[:a.count]
 }
 
 // arity is how many children an entry of the heap has. Four halve the depth, and share two cache lines.
@@ -99,9 +128,14 @@ func (a *agenda) pop() entry {
 	at := 0
 	for firstChild := 1; firstChild < size; firstChild = arity*at + 1 {
 		least := firstChild
-		for child := firstChild + 1; child < min(firstChild+arity, size); child++ {
-			if heap[child].isBefore(&heap[least]) {
-				least = child
+		if firstChild+arity <= size {
+			children := (*[arity]entry)(heap[firstChild:])
+			left := children[1].precedence(&children[0])
+			right := 2 + children[3].precedence(&children[2])
+			least += left + (right-left)*children[right%arity].precedence(&children[left%arity])
+		} else {
+			for child := firstChild + 1; child < size; child++ {
+				least += (child - least) * heap[child].precedence(&heap[least])
 			}
 		}
 		if !heap[least].isBefore(&moved) {

@@ -71,7 +71,8 @@ func (o *Operator) BeginBase() { o.unswept = 1 }
 // SweepBase implements operator.Checkpointer.
 func (o *Operator) SweepBase(bytes int) (complete bool) {
 	limit := o.changedBytes + max(bytes, 1)
-	for o.unswept = max(o.unswept, 1); o.unswept < o.eventPool.End(); o.unswept++ {
+	o.unswept = max(o.unswept, 1)
+	for ; o.unswept < o.eventPool.End(); o.unswept++ {
 		if o.changedBytes >= limit {
 			return false
 		}

@@ -1,6 +1,7 @@
 package stitch
 
 import (
+	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
@@ -23,7 +24,7 @@ func (o *Operator) isDeadlineNext() bool { return o.deadlines.earliest() < o.que
 func (o *Operator) step(out *operator.Output) {
 	out.Weight += stepWeight
 	if o.isDeadlineNext() {
-		o.reachDeadline(o.deadlines.take(), out)
+		o.reachDeadline(o.takeFrom(&o.deadlines), out)
 		return
 	}
 
@@ -58,7 +59,7 @@ func (o *Operator) rowSettledBy(e *event) uint32 {
 
 // placeNext takes the next queued event, which must yield no row, from the queue.
 func (o *Operator) placeNext() {
-	slot := o.queue.take().slot
+	slot := o.takeFrom(&o.queue).slot
 	e := o.events.At(slot)
 	switch {
 	case e.place == gone:
@@ -174,5 +175,8 @@ func (o *Operator) drop(slot uint32) {
 		}
 		o.recycle(first)
 		o.pending.Pop()
+		if ahead := o.pending.Head() + slab.GroupLen; ahead < o.pending.Tail() {
+			o.prefetchEvent(*o.pending.At(ahead))
+		}
 	}
 }

@@ -163,31 +163,6 @@ func (o *Operator) advance(watermark int64, out *operator.Output) bool {
 	return false
 }
 
-// lookahead is how many rows have their devices prefetched together.
-const lookahead = 16
-
-// prefetch hashes the keys of some rows, and follows the three links from each hash to its device's key.
-func (o *Operator) prefetch(in *operator.Events, rows []uint32) {
-	hashes := o.hashes[:len(rows)]
-	for i, row := range rows {
-		hashes[i] = slab.Hash(in.Keys.EncodedKey(int(row)))
-	}
-	o.index.PrefetchAll(hashes)
-
-	var guesses [lookahead]uint32
-	for i, keyHash := range hashes {
-		guesses[i] = o.index.Guess(keyHash)
-		if guesses[i] != 0 {
-			slab.Prefetch(o.devices.At(guesses[i]))
-		}
-	}
-	for _, slot := range guesses {
-		if slot != 0 {
-			o.texts.Prefetch(o.devices.At(slot).key)
-		}
-	}
-}
-
 // incoming is the row of a batch whose turn has come.
 type incoming struct {
 	*operator.Events
