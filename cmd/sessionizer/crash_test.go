@@ -93,6 +93,8 @@ type trial struct {
 	fed     int      // how many of the records have been produced
 	bad     []string // the bad records that have been produced among them
 	produce func(...*kgo.Record)
+
+	replayFlags []string
 }
 
 func newTrial(b *testbed.Bed, records []*kgo.Record, job ...string) *trial {
@@ -151,9 +153,10 @@ func (r *trial) conclude(replicas ...*child) {
 	for _, record := range r.records {
 		fmt.Fprintf(&input, "%s\n", record.Value)
 	}
-	want := testbed.SortedLines(invoke(r.job, input.String(), "replay").stdout)
+	replayed := invoke(r.job, input.String(), append([]string{"replay"}, r.replayFlags...)...)
+	want := testbed.SortedLines(replayed.stdout)
 	if len(want) < len(r.records)/20 {
-		r.T.Fatalf("replay gave only %d sessions", len(want))
+		r.T.Fatalf("replay gave only %d sessions: %s", len(want), replayed.stderr)
 	}
 	testbed.SameLines(r.T, r.Values(r.Output), want)
 	testbed.SameLines(r.T, r.Values(r.DeadLetters()), r.bad)
