@@ -38,7 +38,7 @@ func (t *Table) NewLoader(in format.Input, limit int) *Loader {
 		PlaceUnit: "line",
 		table:     t,
 		limit:     limit,
-		packer:    newPacker(&t.Spec),
+		packer:    newPacker(t),
 		records:   newRecordReader(&t.Spec, in),
 		horizon:   beginning,
 	}

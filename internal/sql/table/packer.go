@@ -14,6 +14,7 @@ const chunkRows = 1024
 
 // packer computes a table's keys and columns from its fields, and packs them, a chunk of rows at a time.
 type packer struct {
+	table         *Table
 	scope         expr.Scope
 	keyList, kept *expr.List
 
@@ -23,10 +24,10 @@ type packer struct {
 	ends   []int // row i is packed[ends[i]:ends[i+1]]
 }
 
-func newPacker(spec *Spec) *packer {
-	p := &packer{}
-	p.keyList = p.scope.NewList(spec.Keys)
-	p.kept = p.scope.NewList(spec.Columns)
+func newPacker(t *Table) *packer {
+	p := &packer{table: t}
+	p.keyList = p.scope.NewList(t.Keys)
+	p.kept = p.scope.NewList(t.Columns)
 	return p
 }
 
@@ -34,6 +35,12 @@ func newPacker(spec *Spec) *packer {
 func (p *packer) pack(fields []column.Column, from, to int) (rows int) {
 	rows = min(to-from, chunkRows)
 	p.fields = column.SliceAll(p.fields[:0], fields, from, from+rows)
+	for i := range p.fields {
+		if !p.table.HasHad(i) && p.fields[i].Count(value.KindNull) < rows {
+			p.table.filled.Store(i, true)
+		}
+	}
+
 	p.scope.Begin(rows)
 	parts := p.keyList.Eval(p.fields, rows)
 	columns := p.kept.Eval(p.fields, rows)

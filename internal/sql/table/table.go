@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -35,6 +36,8 @@ type Table struct {
 
 	current                           atomic.Pointer[contents] // nil until a Loader has published
 	lookups, misses, tooOld, nullKeys atomic.Int64
+	// filled has, as its keys, the indexes of the Fields for which some row has had a value.
+	filled sync.Map
 }
 
 // New returns a Table that has yet to be loaded.
@@ -80,6 +83,12 @@ func (t *Table) keyNames() string {
 		names[i] = key.String()
 	}
 	return strings.Join(names, ", ")
+}
+
+// HasHad reports whether any row has had a value for Fields[index].
+func (t *Table) HasHad(index int) bool {
+	_, isFilled := t.filled.Load(index)
+	return isFilled
 }
 
 // Stats describes a table's published contents, and all its lookups so far.

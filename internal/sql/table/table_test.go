@@ -170,3 +170,15 @@ func readUntil(t *testing.T, table *Table, done <-chan struct{}) {
 		}
 	}
 }
+
+func TestATableKnowsWhichFieldsHaveHadAValue(t *testing.T) {
+	table := newTable("plans", "_key", "x y")
+	l := load(t, table, recordAt(1, "a", `{"x":1,"y":null}`), recordAt(1, "b", `{}`))
+	if !table.HasHad(1) || table.HasHad(2) {
+		t.Errorf("x and y have had a value: %t and %t", table.HasHad(1), table.HasHad(2))
+	}
+	add(t, l, recordAt(2, "a", `{"y":1}`))
+	if !table.HasHad(2) {
+		t.Error("y has had no value")
+	}
+}
