@@ -21,9 +21,11 @@ func TestThePageShowsTablesAndKeepsTheirTextAsText(t *testing.T) {
 	service := spawn(t, b.Environ(query), "run")
 	page := browser.Open(t, "http://"+service.httpAddr()+"/")
 
+	b.Produce(&kgo.Record{Value: []byte(`{}`)})
+	page.Await("#tables", "no event has had the key")
 	b.Produce(&kgo.Record{Value: []byte(`{"u":"ada"}`)}, &kgo.Record{Value: []byte(`{"u":"bob"}`)})
 	page.Await("#tables", "50% of 2")
-	testbed.Mentions(t, page.Text("#tables"), "<i>plans.csv", "current")
+	testbed.Mentions(t, page.Text("#tables"), "<i>plans.csv", "current", "1 with a NULL key")
 
 	testbed.Rewrite(t, path, "u,plan\n<hr>,a\n<hr>,b\n")
 	page.Await("#tables", "last good copy")

@@ -75,6 +75,7 @@ func describeTables(tables *tableset.Set) (all []status.Table) {
 			Changed:    status.Never,
 			Lookups:    t.Lookups,
 			Misses:     t.Misses,
+			NullKeys:   t.NullKeys,
 			BadRecords: t.BadRecords,
 			Problem:    t.Problem,
 		}

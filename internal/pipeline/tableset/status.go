@@ -22,6 +22,7 @@ type Status struct {
 	Changed time.Time
 
 	Lookups, Misses int64
+	NullKeys        int64 // the events that had no key to look up
 	BadRecords      int64
 
 	// Problem says why the table is not up to date, and is empty if it is. Events wait for such a topic. They go on
@@ -46,6 +47,7 @@ func (s *Set) Status() (all []Status) {
 		status.Bytes += stats.Bytes
 		status.Lookups += stats.Lookups
 		status.Misses += stats.Misses
+		status.NullKeys += stats.NullKeys
 	}
 	return all
 }

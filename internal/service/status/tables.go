@@ -11,8 +11,10 @@ type Table struct {
 	Changed Instant `json:"changed"`
 
 	// Lookups counts the events that have looked for a row, and Misses those that found none.
-	Lookups    int64 `json:"lookups"`
-	Misses     int64 `json:"misses"`
+	Lookups int64 `json:"lookups"`
+	Misses  int64 `json:"misses"`
+	// NullKeys counts the other events, whose side of the condition was NULL.
+	NullKeys   int64 `json:"null_keys"`
 	BadRecords int64 `json:"bad_records"`
 
 	// Problem says why the table is not up to date, and is empty if it is.

@@ -41,6 +41,8 @@ func newTableCollector(page *status.Page) *tableCollector {
 		func(t status.Table) (float64, bool) { return float64(t.Lookups), true })
 	c.add(prometheus.CounterValue, "misses_total", "Events that have found no row in a table.",
 		func(t status.Table) (float64, bool) { return float64(t.Misses), true })
+	c.add(prometheus.CounterValue, "null_keys_total", "Events that had no key to look up in a table.",
+		func(t status.Table) (float64, bool) { return float64(t.NullKeys), true })
 	c.add(prometheus.CounterValue, "bad_records_total", "Records of a table's topic that could not be read.",
 		func(t status.Table) (float64, bool) { return float64(t.BadRecords), true })
 	return c

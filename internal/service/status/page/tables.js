@@ -21,14 +21,18 @@ export function renderTables(status) {
       t.loaded ? formatCount(t.rows) : missing,
       t.loaded ? formatBytes(t.bytes) : missing,
       formatAge(t.changed, status),
-      t.lookups > 0 ? describeMisses(t) : missing,
+      describeMisses(t),
     ],
   }));
   render("tables", table(columns, rows));
 }
 
 function describeMisses(t) {
-  return [`${formatRate((100 * t.misses) / t.lookups)}%`, faintSpan(` of ${formatCount(t.lookups)}`)];
+  const keyless = t.null_keys > 0 && html("div", { class: "faint" }, `${formatCount(t.null_keys)} with a NULL key`);
+  if (t.lookups === 0) {
+    return [t.null_keys > 0 ? "no event has had the key" : missing, keyless];
+  }
+  return [`${formatRate((100 * t.misses) / t.lookups)}%`, faintSpan(` of ${formatCount(t.lookups)}`), keyless];
 }
 
 function describeCondition(t) {
