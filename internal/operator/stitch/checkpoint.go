@@ -10,7 +10,8 @@ import (
 )
 
 // A section has an entry for each event that has come since the last section and is still held, and one for each
-// stored event that has gone. docs/internals.md gives the layout.
+// stored event that has gone. The rows that leave in order need no entry, since the header names the last of those.
+// docs/internals.md gives the layout.
 
 // The flags of a stored event.
 const (
@@ -28,8 +29,10 @@ type changes struct {
 	removals     operator.Removals
 	removalBytes int
 	changedBytes int
-	unswept      uint32 // the first slot that the base in progress has not had
-	storedKey    []byte // scratch space
+	// lastLeft is the highest row that has left in order since the last section. No stored row up to it is still held.
+	lastLeft  entry
+	unswept   uint32 // the first slot that the base in progress has not had
+	storedKey []byte // scratch space
 }
 
 func (s *store) entryBytes(slot uint32) int {
@@ -45,6 +48,14 @@ func (s *store) markChanged(slot uint32) {
 func (s *store) unmarkChanged(slot uint32) {
 	if s.changed.Take(slot) {
 		s.changedBytes -= s.entryBytes(slot)
+	}
+}
+
+// noteLeft takes a row that is about to leave in order.
+func (s *store) noteLeft(slot uint32) {
+	left := s.entryOf(slot)
+	if s.names.Forget(slot) != 0 && (s.lastLeft.slot == 0 || s.lastLeft.isBefore(&left)) {
+		s.lastLeft = left
 	}
 }
 
@@ -85,15 +96,48 @@ func (o *Operator) SweepBase(bytes int) (complete bool) {
 
 // AppendChanges implements operator.Checkpointer.
 func (o *Operator) AppendChanges(dst []byte) []byte {
-	return o.AppendKeyedSection(dst, wire.StitchedEventsByKey, o.names.AppendLast, func(dst []byte) []byte {
+	return o.AppendKeyedSection(dst, wire.StitchedEventsByKey, o.appendHeader, func(dst []byte) []byte {
 		dst = o.removals.Drain(dst)
-		for slot := range o.changed.Drain() {
-			dst = o.appendEvent(dst, slot)
-		}
 		o.removalBytes = 0
 		o.changedBytes = 0
-		return dst
+
+		slots := make([]uint32, 0, lookahead)
+		for slot := range o.changed.Drain() {
+			slots = append(slots, slot)
+			if len(slots) == lookahead {
+				dst = o.appendEvents(dst, slots)
+				slots = slots[:0]
+			}
+		}
+		return o.appendEvents(dst, slots)
 	})
+}
+
+func (o *Operator) appendHeader(dst []byte) []byte {
+	dst = o.names.AppendLast(dst)
+	dst = wire.AppendFlag(dst, o.lastLeft.slot != 0)
+	if o.lastLeft.slot != 0 {
+		dst = o.appendOrder(dst, o.lastLeft)
+	}
+	o.lastLeft = entry{}
+	return dst
+}
+
+// positionBits is how many low bits of a position are stored apart from the others, which a shuffle gives its source.
+const positionBits = 48
+
+func (o *Operator) appendOrder(dst []byte, order entry) []byte {
+	dst = wire.AppendVarint(dst, order.time-o.Watermark())
+	dst = binary.AppendUvarint(dst, uint64(order.position)>>positionBits)
+	return wire.AppendUvarint(dst, uint64(order.position)&(1<<positionBits-1))
+}
+
+func (o *Operator) appendEvents(dst []byte, slots []uint32) []byte {
+	o.prefetchKeys(slots)
+	for _, slot := range slots {
+		dst = o.appendEvent(dst, slot)
+	}
+	return dst
 }
 
 func (o *Operator) appendEvent(dst []byte, slot uint32) []byte {
@@ -108,10 +152,9 @@ func (o *Operator) appendEvent(dst []byte, slot uint32) []byte {
 
 	start := len(dst)
 	dst = operator.BeginEntry(dst, operator.WindowEntry, o.storedKeyOf(e.device))
-	dst = binary.AppendVarint(dst, o.names.Of(slot))
+	dst = wire.AppendVarint(dst, o.names.Of(slot))
 	dst = append(dst, flags)
-	dst = binary.AppendVarint(dst, e.time-o.Watermark())
-	dst = binary.AppendVarint(dst, e.position)
+	dst = o.appendOrder(dst, o.entryOf(slot))
 	dst = append(dst, o.texts.Get(e.content)...)
 	return operator.EndEntry(dst, start)
 }

@@ -28,7 +28,7 @@ func newExpiries(lifetime int64) expiries {
 }
 
 // dueFor returns the watermark at which a memory is freed, which is the start of a bucket.
-func (x *expiries) dueFor(markTime int64) int64 { return (markTime+x.lifetime)|(x.span-1) + 1 }
+func (x *expiries) dueFor(markTime int64) int64 { return (markTime + x.lifetime) | (x.span - 1) + 1 }
 
 // watch gives a device a timer for its memory, unless its slot has one.
 func (x *expiries) watch(device uint32, markTime int64) {
@@ -59,7 +59,9 @@ func (x *expiries) take() (device uint32) {
 	return device
 }
 
-func (x *expiries) bytes() int { return x.wheel.Bytes() + x.hasTimer.Bytes() + slab.SliceBytes(x.fired) }
+func (x *expiries) bytes() int {
+	return x.wheel.Bytes() + x.hasTimer.Bytes() + slab.SliceBytes(x.fired)
+}
 
 // expireNext fires the next timer.
 func (o *Operator) expireNext(out *operator.Output) {

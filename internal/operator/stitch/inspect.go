@@ -7,7 +7,9 @@ import (
 )
 
 // Size counts the rows as waiting, and the devices as keys.
-func (o *Operator) Size() operator.Size { return operator.Size{Waiting: o.rows, Keys: o.devicePool.InUse()} }
+func (o *Operator) Size() operator.Size {
+	return operator.Size{Waiting: o.rows, Keys: o.devicePool.InUse()}
+}
 
 // Bytes implements operator.Inspector.
 func (o *Operator) Bytes() int {

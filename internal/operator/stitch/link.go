@@ -28,7 +28,7 @@ func (o *Operator) step(out *operator.Output) {
 		return
 	}
 
-	slot := o.queue.first().slot
+	slot := o.queue.peek().slot
 	e := o.events.At(slot)
 	if waiting := o.rowSettledBy(e); waiting != 0 {
 		user := o.userOf(e)
@@ -161,11 +161,23 @@ func (o *Operator) release(slot uint32, user value.Value, out *operator.Output) 
 	o.drop(slot)
 }
 
+// leavesInOrder reports whether an event is the first of all rows, and has an order that no other row has.
+func (o *Operator) leavesInOrder(slot uint32) bool {
+	head := o.pending.Head()
+	if head+1 >= o.pending.Tail() || *o.pending.At(head) != slot {
+		return false
+	}
+	return o.events.At(slot).isBefore(o.events.At(*o.pending.At(head + 1)))
+}
+
 // drop removes an event from any place. The queue and the pending rows keep its slot until they reach it.
 func (o *Operator) drop(slot uint32) {
 	if o.events.At(slot).place == remembered {
 		o.discard(slot)
 		return
+	}
+	if o.leavesInOrder(slot) {
+		o.noteLeft(slot)
 	}
 	o.remove(slot)
 	for o.pending.Head() < o.pending.Tail() {

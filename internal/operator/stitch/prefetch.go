@@ -8,7 +8,7 @@ import (
 // The work on one event follows a chain of links, each of which may miss the processor's cache. The functions here
 // follow one link of many chains at a time, so that the misses overlap. They change no result.
 
-// lookahead is how many rows have their devices prefetched together.
+// lookahead is how many rows or events are prefetched together.
 const lookahead = 16
 
 // prefetch hashes the keys of some rows, and follows the three links from each hash to its device's key.
@@ -28,14 +28,17 @@ func (o *Operator) prefetch(in *operator.Events, rows []uint32) {
 	}
 	for _, slot := range guesses {
 		if slot != 0 {
-			o.texts.Prefetch(o.devices.At(slot).key)
+			d := o.devices.At(slot)
+			o.texts.Prefetch(d.key)
+			o.prefetchEvent(d.queued.last)
 		}
 	}
 }
 
 // takeFrom removes an agenda's first entry, and prefetches for those that follow.
 func (s *store) takeFrom(a *agenda) entry {
-	taken, upcoming := a.take()
+	taken := a.take()
+	upcoming := a.upcoming(lookahead)
 	for _, each := range upcoming {
 		slab.PrefetchBoth(s.events.At(each.slot))
 	}
@@ -57,6 +60,18 @@ func (s *store) takeFrom(a *agenda) entry {
 		}
 	}
 	return taken
+}
+
+// prefetchKeys prefetches what the entries of some events need.
+func (s *store) prefetchKeys(slots []uint32) {
+	for _, slot := range slots {
+		e := s.events.At(slot)
+		slab.Prefetch(s.devices.At(e.device))
+		s.texts.Prefetch(e.content)
+	}
+	for _, slot := range slots {
+		s.texts.Prefetch(s.devices.At(s.events.At(slot).device).key)
+	}
 }
 
 func (s *store) prefetchEvent(slot uint32) {

@@ -1,7 +1,6 @@
 package stitch
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
@@ -17,12 +16,23 @@ import (
 // keyLayout is that of the stage's one key.
 const keyLayout = groupkey.Layout(1)
 
-// ReadSection implements operator.Restorer. Until FinishRestore, every event counts as queued, and the queue is empty.
+// ReadSection implements operator.Restorer. Until FinishRestore, every event counts as queued, but the queue has only
+// the rows.
 func (o *Operator) ReadSection(section operator.Stored) error {
 	if section.Kind != wire.StitchedEventsByKey {
 		return operator.WrongKind(section.Kind)
 	}
-	readHeader := func(r *wire.Reader) { o.names.ReadLast(r, section.Origin) }
+	readHeader := func(r *wire.Reader) {
+		o.names.ReadLast(r, section.Origin)
+		if !r.Flag() {
+			return
+		}
+		if section.Origin != operator.OwnChain { // a base has no removals
+			r.Fail()
+			return
+		}
+		o.dropRowsThrough(o.readOrder(r))
+	}
 	var values []value.Marked
 	return o.ReadKeyedSection(section, keyLayout, readHeader, func(stored *operator.Entry) {
 		name, slot := o.names.ReadName(&stored.Reader)
@@ -48,8 +58,31 @@ func (o *Operator) ReadSection(section operator.Stored) error {
 
 		keyHash := slab.Hash(stored.EncodedKey)
 		e.device = o.deviceAt(o.index.Find(keyHash, stored.EncodedKey), keyHash, stored.EncodedKey)
-		o.names.Bind(name, o.add(e, value.Borrow(o.content)))
+		slot = o.add(e, value.Borrow(o.content))
+		o.names.Bind(name, slot)
+		if e.isRow && section.Origin == operator.OwnChain {
+			o.queue.add(o.entryOf(slot))
+		}
 	})
+}
+
+func (o *Operator) readOrder(r *wire.Reader) (order entry) {
+	order.time = r.Varint() + o.Watermark()
+	order.position = int64(r.Uvarint() << positionBits)
+	order.position |= int64(r.Uvarint())
+	return order
+}
+
+// dropRowsThrough removes the restored rows up to the last that has left in order. An entry of the queue may have
+// outlasted its row.
+func (o *Operator) dropRowsThrough(last entry) {
+	for o.queue.earliest() <= min(last.time, operator.NotDue-1) && !last.isBefore(o.queue.peek()) {
+		taken := o.queue.take()
+		if e := o.events.At(taken.slot); e.place == queued && e.isRow && o.entryOf(taken.slot) == taken {
+			o.names.Unbind(o.names.Of(taken.slot))
+			o.discard(taken.slot)
+		}
+	}
 }
 
 // readEvent reads what follows an entry's name, up to the event's content.
@@ -57,8 +90,9 @@ func (o *Operator) readEvent(stored *operator.Entry) (e event, isValid bool) {
 	flags := stored.Byte()
 	e.isRow = flags&rowFlag != 0
 	e.resets = flags&resetFlag != 0
-	e.time = stored.Varint() + o.Watermark()
-	e.position = stored.Varint()
+	order := o.readOrder(&stored.Reader)
+	e.time = order.time
+	e.position = order.position
 
 	isOfDevice := stored.Kind == operator.WindowEntry && strings.HasPrefix(stored.EncodedKey, expr.DevicePrefix)
 	return e, isOfDevice && flags <= rowFlag|resetFlag && operator.ValidTime(e.time)
@@ -94,7 +128,7 @@ func (o *Operator) readValues(r *wire.Reader, migration *reorder.Migration, valu
 func (o *Operator) FinishRestore() error {
 	o.names.FinishRestore()
 
-	var entries []entry
+	o.queue = agenda{}
 	for slot, e := range o.allEvents {
 		o.unmarkChanged(slot)
 		if e.isRow {
@@ -104,12 +138,8 @@ func (o *Operator) FinishRestore() error {
 		if !e.isRow && !e.resets && o.devices.At(e.device).events == 1 && e.time+o.tieWait <= o.Watermark() {
 			o.rememberMark(slot)
 		} else {
-			entries = append(entries, o.entryOf(slot))
+			o.queue.add(o.entryOf(slot))
 		}
-	}
-	slices.SortStableFunc(entries, compareEntries)
-	for _, each := range entries {
-		o.queue.add(each)
 	}
 
 	for o.nextStepDue() <= o.Watermark() && !o.isDeadlineNext() && o.isNextSilent() {
@@ -120,7 +150,7 @@ func (o *Operator) FinishRestore() error {
 
 // isNextSilent reports whether the next queued event would only move to its place, and so leave all events held.
 func (o *Operator) isNextSilent() bool {
-	e := o.events.At(o.queue.first().slot)
+	e := o.events.At(o.queue.peek().slot)
 	if e.isRow {
 		return !e.resets
 	}

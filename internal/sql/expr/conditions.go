@@ -32,6 +32,9 @@ var orderOutcomes = map[string][3]int64{
 
 // newColumnKernel returns the columnKernel of a call, or nil if it has none.
 func newColumnKernel(e *Expr) columnKernel {
+	if kernel := newPersonKernel(e); kernel != nil {
+		return kernel
+	}
 	args := e.call.args
 	if e.call.newBatch != nil || len(args) == 0 || args[0].isConstant() {
 		return nil
