@@ -50,6 +50,9 @@ type Field struct {
 	Presence bool
 	// Optional means that it is no mistake if no record has Path.
 	Optional bool
+	// IsInTable is nil, unless an Optional field's name can also mean a column of a joined table. It reports whether
+	// some row has had that column. If none has, then it is a mistake after all if no record has Path.
+	IsInTable func() bool
 }
 
 // String spells the field as a query would. Different fields have different spellings. Checkpoints store the

@@ -147,7 +147,7 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool) (x
 		}
 
 		outputs = append(outputs, out)
-		if len(f.Path) == 0 || f.Presence || f.Optional {
+		if len(f.Path) == 0 || f.Presence || f.Optional && f.IsInTable == nil {
 			seen = nil
 		}
 		d.seen.flags[i] = seen

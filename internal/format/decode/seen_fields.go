@@ -125,6 +125,9 @@ func MissingFields(all ...*SeenFields) (missing []MissingField, records int64) {
 		if slices.ContainsFunc(all, func(seen *SeenFields) bool { return !seen.lacks(i) }) {
 			continue
 		}
+		if f.IsInTable != nil && f.IsInTable() {
+			continue
+		}
 		name := f.String()
 		nearest, _ := suggest.Nearest(strings.Trim(name, `"`), slices.Sorted(maps.Keys(known)))
 		missing = append(missing, MissingField{Field: name, Nearest: nearest})

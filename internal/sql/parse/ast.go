@@ -163,6 +163,16 @@ func (s *Select) Expressions() []*Node {
 	if s.Subquery != nil {
 		nodes = append(nodes, s.Subquery.Expressions()...)
 	}
+	return slices.DeleteFunc(append(nodes, s.rowExpressions()...), func(n *Node) bool { return n == nil })
+}
+
+// OwnExpressions is Expressions without those of subqueries and WITH queries. Some may be nil.
+func (s *Select) OwnExpressions() []*Node {
+	return slices.Concat(s.resultExpressions(), s.rowExpressions())
+}
+
+// rowExpressions returns the expressions from FROM to HAVING, without those of a subquery. Some may be nil.
+func (s *Select) rowExpressions() (nodes []*Node) {
 	if s.Stitch != nil {
 		nodes = append(nodes, s.Stitch.Arguments...)
 	}
@@ -174,8 +184,7 @@ func (s *Select) Expressions() []*Node {
 	}
 	nodes = append(nodes, s.Where)
 	nodes = append(nodes, s.GroupBy...)
-	nodes = append(nodes, s.Having)
-	return slices.DeleteFunc(nodes, func(n *Node) bool { return n == nil })
+	return append(nodes, s.Having)
 }
 
 // expressions returns the window's sort keys, frame offsets and partition keys. An offset that is left out is nil.

@@ -118,6 +118,7 @@ func (p *parser) joinAll(s *Select) {
 			unnest := p.unnest(start)
 			unnest.KeepsEmpty = isLeft
 			s.Unnests = append(s.Unnests, unnest)
+			p.elementNames = append(p.elementNames, unnest.Name)
 		case isCross:
 			Fail(p.since(start), "only UNNEST can be joined with no condition; for a table, write "+JoinUsage)
 		default:

@@ -34,6 +34,8 @@ type Node struct {
 	Path format.Path
 	// Quoted means that the first step of the Path was in quotes, so that it is not a built-in name.
 	Quoted bool
+	// IsInUsing means that the name is the left side of an equality that USING stands for.
+	IsInUsing bool
 
 	Name   string
 	NameAt Span

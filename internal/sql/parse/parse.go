@@ -13,6 +13,8 @@ type Statement struct {
 	Compound bool
 	// Joins counts the joins with tables, in all SELECTs.
 	Joins int
+	// ElementNames are the names that the query gives to the elements of arrays, in all SELECTs.
+	ElementNames []string
 }
 
 // Query parses a text that holds one SELECT.
@@ -30,5 +32,5 @@ func Query(text *Text) (statement Statement, err error) {
 	if !p.atEnd() {
 		p.unexpected("the end of the query")
 	}
-	return Statement{Select: query, Compound: p.compound, Joins: p.joins}, nil
+	return Statement{Select: query, Compound: p.compound, Joins: p.joins, ElementNames: p.elementNames}, nil
 }

@@ -14,8 +14,9 @@ type parser struct {
 	next   int     // the index of the next token to take
 	depth  int     // of recursion, up to MaxNesting
 
-	compound bool // see Statement.Compound
-	joins    int  // see Statement.Joins
+	compound     bool     // see Statement.Compound
+	joins        int      // see Statement.Joins
+	elementNames []string // see Statement.ElementNames
 
 	// implicitAlias is the index of the latest word that was taken for an alias without AS, or -1.
 	// If the token after that word makes no sense, the word was probably a misspelt keyword.

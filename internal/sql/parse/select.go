@@ -120,6 +120,9 @@ func (p *parser) selectItem() SelectItem {
 		Fail(next.at, "* takes no %s; name the columns, or give one a field's name to replace that", next.text)
 	}
 	item.Alias, item.AliasAt = p.alias()
+	if item.Node.Calls("unnest") {
+		p.elementNames = append(p.elementNames, item.Alias)
+	}
 	return item
 }
 

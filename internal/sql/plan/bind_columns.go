@@ -23,8 +23,9 @@ type selectList struct {
 	taken        map[string]bool // the aliases, and the names given so far
 	lastSuffixes map[string]int  // the highest number that has been appended to each name
 
-	hasStar  bool
-	pastStar bool // whether the star has been expanded
+	hasStar      bool // whether a star selects the event's fields, or a subquery's columns
+	hasTableStar bool // whether a star selects the columns of a table that this SELECT joins
+	pastStar     bool // whether the star has been expanded
 }
 
 // bindColumns returns the columns of the SELECT's results.
@@ -61,7 +62,9 @@ func newSelectList(s *scope, results *relation) *selectList {
 	}
 	for _, item := range s.query.Items {
 		if item.Node.Kind == parse.KindStar {
-			l.hasStar = true
+			tables, onlyTables := s.starTables(item.Node)
+			l.hasStar = l.hasStar || !onlyTables
+			l.hasTableStar = l.hasTableStar || len(tables) > len(s.from.tables) || onlyTables
 		}
 		switch {
 		case item.Alias == "":
@@ -162,7 +165,9 @@ func (l *selectList) chooseName(n *parse.Node, name string) string {
 	// In "SELECT *, price * 2", the star gives a field with the default name of the item.
 	_, isName := n.SimpleName()
 	clashesWithField := !isName && l.hasStar && l.mentions(n, name)
-	if clashesWithField || l.results.isReserved(name) {
+	namesColumn := func(n *parse.Node) bool { return l.namesTableColumn(n) && n.Path[1].Name == name }
+	clashesWithColumn := l.hasTableStar && n.Kind != parse.KindName && n.Contains(namesColumn)
+	if clashesWithField || clashesWithColumn || l.results.isReserved(name) {
 		l.taken[name] = true
 	}
 

@@ -26,6 +26,17 @@ type joinedTable struct {
 // writtenAlias returns the table's alias as a query must write it.
 func (j *joinedTable) writtenAlias() string { return format.Path{{Name: j.Alias.Name}}.String() }
 
+// isMatchedBySame reports whether the join has an equality of a column with a value of the same name, as USING gives.
+func (j *joinedTable) isMatchedBySame(name string) bool {
+	spelling := format.Field{Path: format.Path{{Name: name}}}.String()
+	for i, key := range j.keys {
+		if key.String() == spelling && j.table.Keys[i].String() == spelling {
+			return true
+		}
+	}
+	return false
+}
+
 // fieldAt returns the field of the table's rows at a path that follows the table's alias.
 func (j *joinedTable) fieldAt(path format.Path) format.Field {
 	part, isMetadata := format.Metadata[path[0].Name]
@@ -59,6 +70,29 @@ func (s *scope) joinTable(join *parse.Join) {
 	if !join.IsLeft {
 		s.addFilter(s.countSize(join.On, j.table.Matched(j.time, j.keys)))
 	}
+}
+
+// checkUsesOfTables refuses the forms in which a table's alias would silently mean something else.
+func (s *scope) checkUsesOfTables() {
+	if len(s.query.Joins) == 0 {
+		return
+	}
+	parse.Walk(s.query.OwnExpressions(), func(n *parse.Node) {
+		if n.Kind == parse.KindFind && n.Filter.Contains(s.namesTableColumn) {
+			parse.Fail(n.Filter.At, "the names inside [ ] are fields of the element, so a table's column cannot stand "+
+				"there; UNNEST the array, and compare in WHERE")
+		}
+		if n.Calls("count") && len(n.Args) == 1 && s.isStarOfTable(n.Args[0]) {
+			parse.Fail(n.At, "to count the rows that have a match, count a column of the join's condition, "+
+				"as in count(%s.id)", n.Args[0].Path)
+		}
+	})
+}
+
+// isStarOfTable reports whether a node is table.*, for a table that the SELECT joins.
+func (s *scope) isStarOfTable(n *parse.Node) bool {
+	isNamed := func(join parse.Join) bool { return strings.EqualFold(join.Alias.Name, n.Path[0].Name) }
+	return n.Kind == parse.KindStar && len(n.Path) > 0 && slices.ContainsFunc(s.query.Joins, isNamed)
 }
 
 // checkJoinedName refuses a join with a stream, and an alias that means something else.
@@ -96,10 +130,11 @@ func (s *scope) bindAsOf(join *parse.Join) {
 
 	e := s.asEventField(s.bindRow(n, inJoin))
 	readsEvents := s.from.isEvents && s.lastStageRead(e) == 0
-	switch {
+	switch function, args := e.Parts(); {
 	case readsEvents && s.plan.Time == nil && s.syntax.timeSetting == nil:
 		s.setEventTime(n, e)
 	case s.namesTime(e, s.from):
+	case function == "TIMESTAMP" && len(args) == 1 && s.namesTime(args[0], s.from):
 	case s.from.isEvents:
 		parse.Fail(n.At, "an event sees a table as of its own time, which is %s; write that, or _time", s.eventTime())
 	default:
@@ -179,6 +214,16 @@ func (s *scope) bindTableColumn(n *parse.Node, where place) *expr.Expr {
 	return s.lookUp(j, n.At, j.fieldAt(n.Path[1:]))
 }
 
+// checkKeyHasAlias refuses a key of GROUP BY that is a table's column without the alias, given that column.
+func (s *scope) checkKeyHasAlias(column *parse.Node) {
+	for _, key := range s.groupKeys {
+		if key.node.Kind == parse.KindName && slices.Equal(key.node.Path, column.Path[1:]) {
+			parse.Fail(key.node.At, "this name alone means the event's field; for the table's column, write %s here too",
+				column.At)
+		}
+	}
+}
+
 const timeFromTable = "an event has its time whether or not a table has a row for it, so the time cannot come from one"
 
 // checkUnqualifiedName takes a name that is about to mean a field of the event. In a SELECT that joins a table, it
@@ -223,10 +268,18 @@ func (b *binder) atOwnEventTime(n *parse.Node, array *expr.Expr) *expr.Expr {
 		if arg != b.timeLeaf || !array.IsLookup() {
 			return b.atOwnEventTime(n, arg)
 		}
-		if b.plan.Time == nil {
-			parse.Fail(n.At, "this array comes from a topic, and its elements could have times of their own; "+
+		if b.plan.Time == nil && !b.setsTimeOfWholeEvent() {
+			parse.Fail(n.At, "this array may come from a topic, and its elements could have times of their own; "+
 				"name the event's time in the join, as in FOR SYSTEM_TIME AS OF ts")
 		}
-		return b.mustCallInZone("TIMESTAMP", b.plan.Time)
+		return b.mustCallInZone("TIMESTAMP", b.eventTime())
 	})
+}
+
+// setsTimeOfWholeEvent reports whether TIME is set, and mentions no name that the query gives to an element.
+func (b *binder) setsTimeOfWholeEvent() bool {
+	setting := b.syntax.timeSetting
+	isElement := func(step format.Step) bool { return slices.Contains(b.syntax.ElementNames, step.Name) }
+	namesElement := func(n *parse.Node) bool { return slices.ContainsFunc(n.Path, isElement) }
+	return setting != nil && !setting.Contains(namesElement)
 }

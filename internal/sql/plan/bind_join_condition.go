@@ -17,6 +17,9 @@ type joinKey struct {
 // bindJoinCondition sets the Keys of a join's table, and the join's keys.
 func (s *scope) bindJoinCondition(j *joinedTable) {
 	keys := s.appendJoinKeys(nil, j, j.On)
+	if !j.isReadBy(j.On) {
+		j.failUnqualified(j.On)
+	}
 
 	// Spellings are stored, so they must not depend on the order of the equalities.
 	slices.SortStableFunc(keys, func(x, y joinKey) int { return strings.Compare(x.ofTable.String(), y.ofTable.String()) })
@@ -45,23 +48,33 @@ func (s *scope) appendJoinKeys(keys []joinKey, j *joinedTable, n *parse.Node) []
 
 	ofTable := n.Args[0]
 	ofRows := n.Args[1]
-	if !j.isReadBy(ofTable) {
+	if j.isReadBy(ofRows) || j.readsOnlyEvent(ofTable) {
 		ofTable = n.Args[1]
 		ofRows = n.Args[0]
 	}
-	switch alias := j.writtenAlias(); {
-	case !j.isReadBy(ofTable):
-		parse.Fail(n.At, "one side of each equality must be a column of the table, named through its alias, as in "+
-			"%s.id; a condition on the event alone goes in WHERE", alias)
+	switch {
+	case j.readsOnlyEvent(ofTable):
+		j.failUnqualified(n)
 	case j.isReadBy(ofRows):
-		parse.Fail(n.At, "both sides read %s; one side must come from the event, or be a constant", alias)
+		parse.Fail(n.At, "both sides read %s; one side must come from the event, or be a constant", j.writtenAlias())
 	}
 
+	// In an equality of the event and a constant, the constant is a key that every row of the table has.
 	key := joinKey{ofTable: s.bindTableSide(j, ofTable), ofRows: s.bindRow(ofRows, inJoin)}
-	if v, constant := key.ofRows.Value(); constant && v.IsNull() {
-		parse.Fail(ofRows.At, "NULL matches nothing")
-	}
+	checkNotNull(ofTable, key.ofTable)
+	checkNotNull(ofRows, key.ofRows)
 	return append(keys, key)
+}
+
+func checkNotNull(n *parse.Node, side *expr.Expr) {
+	if v, constant := side.Value(); constant && v.IsNull() {
+		parse.Fail(n.At, "NULL matches nothing")
+	}
+}
+
+func (j *joinedTable) failUnqualified(condition *parse.Node) {
+	parse.Fail(condition.At, "this names no column of the table; a column is named through the table's alias, "+
+		"as in %s.id", j.writtenAlias())
 }
 
 // isBetween reports whether an AND stands for BETWEEN, which uses one operand on both its sides.
@@ -74,6 +87,12 @@ func isBetween(n *parse.Node) bool {
 // isReadBy reports whether an expression names a column of the table.
 func (j *joinedTable) isReadBy(n *parse.Node) bool {
 	return n.Contains(func(n *parse.Node) bool { return namesColumnOf(j.Join, n) })
+}
+
+// readsOnlyEvent reports whether an expression is no constant, and names no column of the table.
+func (j *joinedTable) readsOnlyEvent(n *parse.Node) bool {
+	readsRow := func(n *parse.Node) bool { return n.Kind == parse.KindName || isHeader(n) }
+	return n.Contains(readsRow) && !j.isReadBy(n)
 }
 
 // bindTableSide binds an expression that is computed for each row of a table, as that row is loaded.

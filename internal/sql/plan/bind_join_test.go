@@ -95,6 +95,61 @@ func TestTheTimeOfAJoinIsTheEventTime(t *testing.T) {
 	}
 }
 
+func TestEachSpellingOfTheEventTimeServesAJoin(t *testing.T) {
+	const star = " FROM (SELECT * FROM e JOIN t ON t._key = k)"
+	for _, c := range []struct{ setting, query, want string }{
+		{"ts", "t.x FROM e JOIN t FOR SYSTEM_TIME AS OF CAST(e.ts AS TIMESTAMP) ON t._key = k", "ts"},
+		{"ts", "y FROM e JOIN t ON t._key = k, UNNEST(t.tags) AS y", "ts"},
+		{"ts", "y" + star + ", UNNEST(items) AS y", "ts"},
+		{"", "min(x)" + star + " GROUP BY SESSION(coalesce(ts, sent), '1m')", "coalesce(ts, sent)"},
+	} {
+		plan, err := Compile(Request{Query: parse.Text{SQL: "SELECT " + c.query}, Time: parse.Text{SQL: c.setting}})
+		if err != nil || plan.Time.String() != c.want {
+			t.Errorf("%+v gave %v, %v", c, plan, err)
+		}
+	}
+}
+
+func TestAnArrayFromATopicCannotGiveTheTimeOfItsLookup(t *testing.T) {
+	for _, query := range []string{
+		"SELECT y FROM e JOIN t ON t._key = k, UNNEST(t.tags) AS y",
+		"SELECT unnest(t.tags) AS y FROM e JOIN t ON t._key = k",
+	} {
+		_, err := Compile(Request{Query: parse.Text{SQL: query}, Time: parse.Text{SQL: "y.ts"}})
+		if !strings.Contains(fmt.Sprint(err), "times of their own") {
+			t.Errorf("%s gave %v", query, err)
+		}
+	}
+}
+
+func TestAColumnBesideATablesStarKeepsBoth(t *testing.T) {
+	for items, want := range map[string]string{
+		"e.a, t.*":     `["a" ""]`,
+		"t.*, t.x * 2": `["x_2" ""]`,
+		"*, t.x * 2":   `["" "x_2"]`,
+		"e.*, t.x * 2": `["" "x"]`,
+	} {
+		plan := mustCompileQuery(t, "SELECT "+items+" FROM e JOIN t USING (a)")
+		if got := fmt.Sprintf("%q", plan.Output.Names); got != want {
+			t.Errorf("%s gave %s", items, got)
+		}
+	}
+}
+
+func TestARequestErasesAsMuchThroughTheStarOfAJoin(t *testing.T) {
+	plan, err := Compile(Request{
+		Query: parse.Text{SQL: "SELECT count(*) FROM (SELECT * FROM e JOIN t ON t._key = u) " +
+			"GROUP BY u, country, SESSION('1m')"},
+		ForgetWhen: parse.Text{SQL: "forget AND u IS NOT NULL"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(plan.RequiredParts, plan.OptionalParts); got != "[0] [{1 [country]}]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAStarTakesInTheTablesAfterTheEvent(t *testing.T) {
 	const joined = " FROM e JOIN 't.csv' ON t.a = a"
 	for query, want := range map[string]string{

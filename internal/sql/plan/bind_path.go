@@ -35,6 +35,9 @@ func (s *scope) path(n *parse.Node) format.Path {
 	}
 
 	if s != s.inputScope {
+		if s.query.Stitch != nil && qualifier == s.query.Table { // an alias after STITCH does not hide a WITH query's name
+			return n.Path[1:]
+		}
 		return n.Path
 	}
 	if steps := s.schemaSteps(n.Path); steps > 0 {

@@ -93,6 +93,7 @@ func (s *scope) bindResultName(n *parse.Node, visible visibility) *expr.Expr {
 
 	if s.namesTableColumn(n) {
 		if isGrouped {
+			s.checkKeyHasAlias(n)
 			s.failUngrouped(n, visible)
 		}
 		return s.bindTableColumn(n, visible.within)

@@ -93,20 +93,27 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 	}
 
 	s.checkFieldName(n, where)
-	if e := s.bindBesideWholeTables(n, path); e != nil {
+	if e := s.bindFieldOrColumn(n, path); e != nil {
 		return e
 	}
 	s.checkUnqualifiedName(n, where)
 	if !s.from.hasEventFields() {
+		if s.isPerson(s.from.column(name)) {
+			parse.Fail(n.At, "the person that STITCH adds is text, and has no members")
+		}
 		s.failUnknownColumn(n, name)
 	}
 	return s.followPath(n, s.from.wholeEvent(), path)
 }
 
 // visibleColumn returns the column of FROM that a name starts with, or nil. A setting does not see those of STITCH.
+// The person is text, so a longer path such as person.email leads into the event's own field.
 func (s *scope) visibleColumn(n *parse.Node, where place) *expr.Expr {
 	path := s.path(n)
 	column := s.from.column(path[0].Name)
+	if len(path) > 1 && path[0].Name == personName && s.isPerson(column) {
+		return nil
+	}
 	if column == nil || !where.isSetting() || s.lastStageRead(column) == 0 {
 		return column
 	}

@@ -76,6 +76,7 @@ func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 		}
 	}
 
+	s.checkUsesOfTables()
 	s.bindStitch()
 	s.joinAll()
 	return s.bindClauses()

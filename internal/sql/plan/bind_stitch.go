@@ -141,6 +141,11 @@ func (s *scope) bindResetCondition(n *parse.Node) *expr.Expr {
 	return condition
 }
 
+// isPerson reports whether an expression is the column person that STITCH adds.
+func (b *binder) isPerson(e *expr.Expr) bool {
+	return len(b.stages) > 0 && b.stages[0].Kind == Stitching && e == b.stages[0].stitching.person
+}
+
 // openStitching returns the Stitching stage if that is the only stage so far, and otherwise nil.
 func (b *binder) openStitching() *stageBuilder {
 	if len(b.stages) == 1 && b.stages[0].Kind == Stitching {

@@ -38,10 +38,28 @@ func (s *scope) starTables(star *parse.Node) (tables []wholeTable, onlyTables bo
 	return tables, false
 }
 
-// bindBesideWholeTables binds a name that is no column of FROM, and so may be a field of the event or a column of a
-// whole table. It returns nil if only the event can have it.
-func (s *scope) bindBesideWholeTables(n *parse.Node, path format.Path) *expr.Expr {
-	if len(s.from.tables) == 0 {
+// openTables returns the tables whose columns a name can mean without an alias. Those are the whole tables of FROM. In
+// USING, which takes no alias, they are also the tables joined so far, except those that were matched by this name.
+func (s *scope) openTables(n *parse.Node) (tables []*joinedTable) {
+	for _, t := range s.from.tables {
+		tables = append(tables, t.joinedTable)
+	}
+	if !n.IsInUsing {
+		return tables
+	}
+	for _, j := range s.tables {
+		if !j.isMatchedBySame(n.Path[0].Name) {
+			tables = append(tables, j)
+		}
+	}
+	return tables
+}
+
+// bindFieldOrColumn binds a name that is no column of FROM, and so may be a field of the event or a column of one of
+// the openTables. It returns nil if only the event can have it.
+func (s *scope) bindFieldOrColumn(n *parse.Node, path format.Path) *expr.Expr {
+	tables := s.openTables(n)
+	if len(tables) == 0 || s.from.hasEventFields() && s.isQualified(path) {
 		return nil
 	}
 	field, existence := s.lookUpField(path[0].Name)
@@ -49,10 +67,10 @@ func (s *scope) bindBesideWholeTables(n *parse.Node, path format.Path) *expr.Exp
 		return nil
 	}
 
-	isOptional := existence == fieldPossible || len(s.from.tables) > 1
+	column := format.Field{Path: path, Optional: existence == fieldPossible || len(tables) > 1}
 	var columns []*expr.Expr
-	for _, t := range s.from.tables {
-		columns = append(columns, s.lookUp(t.joinedTable, n.At, format.Field{Path: path, Optional: isOptional}))
+	for _, j := range tables {
+		columns = append(columns, s.lookUp(j, n.At, column))
 	}
 	ofTables := columns[0]
 	if len(columns) > 1 {
@@ -66,19 +84,25 @@ func (s *scope) bindBesideWholeTables(n *parse.Node, path format.Path) *expr.Exp
 	presence := field
 	presence.Presence = true
 	field.Path = slices.Concat(field.Path, path[1:])
+	field.IsInTable = func() bool {
+		return slices.ContainsFunc(tables, func(j *joinedTable) bool { return j.table.hasHad(column) })
+	}
 	ofEvent := s.field(field)
 	either := s.mustCallInZone("CASE", s.field(presence), ofEvent, ofTables)
 	s.eventFieldOf[either] = field
 	return either
 }
 
-// asEventField returns the event's field for an expression of bindBesideWholeTables, and any other expression as it is.
-// It is for the event time, which never comes from a table.
+// asEventField returns an expression with the event's field in place of each result of bindFieldOrColumn. It is for
+// comparisons with the settings, and for the event time, which never come from a table.
 func (b *binder) asEventField(e *expr.Expr) *expr.Expr {
 	if f, isEither := b.eventFieldOf[e]; isEither {
 		return b.field(f)
 	}
-	return e
+	if _, args := e.Parts(); len(args) == 0 || len(b.eventFieldOf) == 0 {
+		return e
+	}
+	return e.WithArgs(b.asEventField)
 }
 
 // mergeWholeTables returns the columns of the query's results, in which the one with no name also has the columns of

@@ -63,19 +63,21 @@ type OptionalPart struct {
 // sortParts sets the plan's RequiredParts and OptionalParts. It must come before lowering, which may replace the
 // condition or a part with an input that an UNNEST computes.
 func (b *binder) sortParts(parts []*expr.Expr) {
-	isRequired := func(part *expr.Expr) bool { return asksFor(b.plan.ForgetWhen, part) }
+	isRequired := func(part *expr.Expr) bool { return asksFor(b.plan.ForgetWhen, b.asEventField(part)) }
 	asksForAny := slices.ContainsFunc(parts, isRequired)
 	alwaysThere := []*expr.Expr{b.timeLeaf, b.plan.Time}
 	for index, part := range parts {
 		if !asksForAny || isRequired(part) {
 			b.plan.RequiredParts = append(b.plan.RequiredParts, index)
-			alwaysThere = append(alwaysThere, part)
+			alwaysThere = append(alwaysThere, part, b.asEventField(part))
 		}
 	}
 	for index, part := range parts {
 		if !slices.Contains(b.plan.RequiredParts, index) {
-			optional := OptionalPart{Index: index, Fields: fieldsOf(part, alwaysThere)}
-			b.plan.OptionalParts = append(b.plan.OptionalParts, optional)
+			// Every request has a value for whether it has a field.
+			isPresence := func(leaf *expr.Expr) bool { return b.fieldOf[leaf].Presence }
+			fields := slices.DeleteFunc(fieldsOf(part, alwaysThere), isPresence)
+			b.plan.OptionalParts = append(b.plan.OptionalParts, OptionalPart{Index: index, Fields: fields})
 		}
 	}
 }
@@ -167,7 +169,7 @@ func (b *binder) bindForgetWhen() {
 		return
 	}
 	for _, part := range first.Keys {
-		if fixes(b.plan.ForgetWhen, part) {
+		if fixes(b.plan.ForgetWhen, b.asEventField(part)) {
 			b.warn("SESSIONIZER_FORGET_WHEN fixes %s, which is a part of the key, so a request leaves the keys with any "+
 				"other %[1]s; mark requests by another field, and name whose data they erase, as in "+
 				"`AND user_id IS NOT NULL`", part)

@@ -58,6 +58,7 @@ var otherDialects = map[string]string{
 	"json_value":          "parse_json(text).field",
 	"listagg":             "array_to_string(array_agg(x), ',')",
 	"median":              "approx_quantile(x, 0.5)",
+	"proctime":            "_time, which is the event time",
 	"session_end":         "window_end",
 	"session_start":       "window_start",
 	"string_agg":          "array_to_string(array_agg(x), ',')",

@@ -78,6 +78,9 @@ func (t *Table) column(at parse.Span, f format.Field) int {
 	return index
 }
 
+// hasHad reports whether any row has had a value for one of the Fields.
+func (t *Table) hasHad(f format.Field) bool { return t.HasHad(t.leaves[f.String()].Input) }
+
 // Ambiguities returns a warning for each of the table's columns that the query names without saying whose it means. The
 // caller gives the columns, since a plan does not know them.
 func (t *Table) Ambiguities(columns []string) (warnings []string) {
