@@ -185,14 +185,32 @@ func TestWhichChangesOfAStitchedQueryKeepItsState(t *testing.T) {
 	}
 }
 
-func TestWaitingEventsCannotGainAnOutputColumn(t *testing.T) {
+func TestANewOutputColumnKeepsTheDevicesMemoryOnceAccepted(t *testing.T) {
 	narrow := mustCompileQuery(t, "SELECT person, a"+stitched)
 	wide := mustCompileQuery(t, "SELECT person, a, b"+stitched)
 
-	if d := wide.Compare(narrow.Identity()); d.Migratable || d.Text != "the query has STITCH carrying b" {
+	if d := wide.Compare(narrow.Identity()); !d.Aggregates || !strings.Contains(d.Text, "carrying b. A new column") {
 		t.Errorf("a new column gave %+v", d)
 	}
-	if d := narrow.Compare(wide.Identity()); !d.Migratable || d.Text != "the state has STITCH carrying b" {
+	filtered := mustCompileQuery(t, "SELECT person, a, b"+stitched+"WHERE person_user = b")
+	if d := filtered.Compare(narrow.Identity()); d.Migratable || d.Aggregates {
+		t.Errorf("a new field in a condition on the person gave %+v", d)
+	}
+	const fewer = "the state has STITCH carrying b"
+	if d := narrow.Compare(wide.Identity()); !d.Migratable || d.Aggregates || d.Text != fewer {
 		t.Errorf("a column less gave %+v", d)
+	}
+}
+
+func TestStitchHidesNoNameThatItNeedNot(t *testing.T) {
+	for query, want := range map[string]string{
+		"SELECT person.mail" + stitched:                                                       "[person.mail]",
+		"SELECT s.person.mail FROM (SELECT *" + stitched + ") AS s":                           "[person.mail]",
+		"WITH w AS (SELECT * FROM e) SELECT s.a FROM STITCH(w, device => w.d, user => w.u) s": "[a]",
+	} {
+		stage := mustCompileQuery(t, query).Last()
+		if fmt.Sprint(stage.Values[FirstCarriedValue:]) != want || stage.Values[UserValue].String() != "ID(u)" {
+			t.Errorf("%s gave %v", query, stage.Values)
+		}
 	}
 }

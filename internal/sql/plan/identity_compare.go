@@ -14,7 +14,8 @@ type Difference struct {
 	Text string
 	// Migratable means that the state can serve the plan. Only then are Aggregates, Sessions and Stitch set.
 	Migratable bool
-	// These say that some stage has other aggregates, and that some stage has another gap or other session rules.
+	// These say that some stage has other aggregates, and that some stage has another gap or other session rules. A
+	// new column in the results of STITCH counts as another aggregate.
 	Aggregates, Sessions bool
 	// Stitch says that STITCH has another lookback, remember or reset_when.
 	Stitch bool
@@ -50,6 +51,10 @@ func (p *Plan) Compare(stored Identity) Difference {
 	if !d.Migratable || d.Sessions || d.Aggregates || d.Stitch || carriesOthers {
 		d.Text = describeDifference(stored, own)
 	}
+	if d.Migratable && p.writesMoreOfStitchedEvents(stored) {
+		d.Aggregates = true
+		d.Text += ". A new column counts as a new aggregate, and is NULL for the events that now wait for their person"
+	}
 	for i := range min(len(stored.Stages), len(own.Stages)) {
 		was := stored.Stages[i].Window
 		is := own.Stages[i].Window
@@ -79,6 +84,12 @@ func (p *Plan) findsCarriedValues(stored StageIdentity) bool {
 	names := p.Stages[0].ValueNames()
 	isMissing := func(index int) bool { return !slices.Contains(stored.Values, names[index]) }
 	return !slices.ContainsFunc(p.requiredValues(0), isMissing)
+}
+
+// writesMoreOfStitchedEvents reports whether the plan ends with STITCH, and needs a value that stored events lack.
+func (p *Plan) writesMoreOfStitchedEvents(stored Identity) bool {
+	isMissing := func(name string) bool { return !slices.Contains(stored.Stages[0].Values, name) }
+	return p.Last().Kind == Stitching && slices.ContainsFunc(p.Last().ValueNames(), isMissing)
 }
 
 // StoredStage is the layout of one stage's state in a checkpoint.

@@ -7,7 +7,8 @@ import (
 )
 
 // OptionalValues returns the indexes of a stage's Values that a row from before an accepted change may lack. Those
-// are what only aggregates or session rules read, whether the rules are the stage's own or a later stage's.
+// are what only aggregates or session rules read, whether the rules are the stage's own or a later stage's, and what
+// STITCH carries only for the output.
 func (p *Plan) OptionalValues(number int) []int {
 	stage := &p.Stages[number]
 	required := p.requiredValues(number)
@@ -27,8 +28,13 @@ func (p *Plan) requiredValues(number int) []int {
 	case Aggregating:
 		return stage.fixedWindowValues()
 	case Stitching:
-		// Whatever the next stage can do without is optional, so that a new aggregate keeps the devices' memory.
-		return append(stage.valuesReadBy(p.readersOf(number, p.requiredValues)), UserValue, ResetValue, KeepValue)
+		// Whatever the next stage can do without is optional, and so is what goes straight to the output. A new
+		// aggregate or a new column then keeps the devices' memory.
+		var readers []*expr.Expr
+		if len(p.Stages) > 1 {
+			readers = p.readersOf(number, p.requiredValues)
+		}
+		return append(stage.valuesReadBy(readers), UserValue, ResetValue, KeepValue)
 	}
 	return p.valuesBesidesRules(number)
 }
