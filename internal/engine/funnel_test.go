@@ -77,6 +77,7 @@ func TestAFunnelAgreesWithBruteForceInEveryWindow(t *testing.T) {
 	for _, c := range []struct{ modifier, grouping string }{
 		{"", "GROUP BY k, SESSION('6s')"},
 		{"", "GROUP BY k, SESSION('9s', max_duration => '40s', end_when => n = 8)"},
+		{"", "GROUP BY k, SESSION('9s', max_events => 12, start_when => n = 8)"},
 		{"FILTER (WHERE x <> 2)", "GROUP BY k, TUMBLE('30s')"},
 		{"", "GROUP BY k, HOP('4s', '42s')"},
 		{"", "GROUP BY k"},

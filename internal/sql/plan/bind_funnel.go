@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -35,6 +37,10 @@ func bindFunnelArguments(call *parse.Node, bindArg bindFunc) []*expr.Expr {
 }
 
 func bindFunnelStep(n *parse.Node, bindArg bindFunc) *expr.Expr {
+	if isMistypedLimit(n, bindArg) {
+		parse.Fail(n.At, "a funnel's time limit is written with =>, as in within => '1h'")
+	}
+
 	step := bindArg(n)
 	v, isConstant := step.Value()
 	switch {
@@ -45,4 +51,15 @@ func bindFunnelStep(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		parse.Fail(n.At, "a step is a condition on the event, such as type = 'cart'")
 	}
 	return step
+}
+
+// isMistypedLimit reports whether a node compares the word within with a duration, as within = '1h' does. As a step,
+// that would never be met, and would leave the funnel with no limit.
+func isMistypedLimit(n *parse.Node, bindArg bindFunc) bool {
+	isComparison := n.Kind == parse.KindOperator && slices.Contains([]string{"=", ">=", "<=", ">", "<"}, n.Name)
+	if !isComparison || n.Args[0].Quoted || !strings.EqualFold(n.Args[0].Path.String(), "within") {
+		return false
+	}
+	_, isDuration := constantDuration(n.Args[1], bindArg)
+	return isDuration
 }
