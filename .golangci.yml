@@ -158,6 +158,16 @@ linters:
             - github.com/sessionizer/sessionizer/internal/data
             - github.com/sessionizer/sessionizer/internal/task
             - github.com/sessionizer/sessionizer/internal/kafka
+        follow:
+          list-mode: lax
+          files: ["**/internal/follow/**", "!$test"]
+          deny: *own
+          allow:
+            - github.com/sessionizer/sessionizer/internal/base
+            - github.com/sessionizer/sessionizer/internal/data
+            - github.com/sessionizer/sessionizer/internal/format
+            - github.com/sessionizer/sessionizer/internal/sql/table
+            - github.com/sessionizer/sessionizer/internal/kafka
         emit:
           list-mode: lax
           files: ["**/internal/emit/**", "!$test"]
@@ -191,9 +201,11 @@ linters:
             - github.com/sessionizer/sessionizer/internal/data
             - github.com/sessionizer/sessionizer/internal/format
             - github.com/sessionizer/sessionizer/internal/sql
+            - github.com/sessionizer/sessionizer/internal/operator$
             - github.com/sessionizer/sessionizer/internal/engine
             - github.com/sessionizer/sessionizer/internal/task
             - github.com/sessionizer/sessionizer/internal/udf
+            - github.com/sessionizer/sessionizer/internal/follow
             - github.com/sessionizer/sessionizer/internal/kafka
             - github.com/sessionizer/sessionizer/internal/statestore/redis
             - github.com/sessionizer/sessionizer/internal/config
