@@ -55,7 +55,7 @@ func (g *personGate) close() {
 }
 
 // personPrefixes has, for each part of a subject, what turns that part into a person.
-var personPrefixes = [...]string{plan.PersonPart: "", plan.UserPart: expr.UserPrefix, plan.DevicePart: expr.DevicePrefix}
+var personPrefixes = [...]string{plan.UserPart: expr.UserPrefix, plan.DevicePart: expr.DevicePrefix}
 
 // Admits implements operator.Gate.
 func (g *personGate) Admits(row uint32, _ *operator.Clock) bool {

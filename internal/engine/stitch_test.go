@@ -152,7 +152,7 @@ func TestStitchStoresWhatHasChangedAndGivesExpiredDevicesBack(t *testing.T) {
 	}
 }
 
-func TestADeviceAtItsLimitStopsWaitingAndLosesOnlyWhatIsNotInOrder(t *testing.T) {
+func TestADeviceAtItsLimitStopsWaitingAndLosesNothing(t *testing.T) {
 	events := manyLines(10, func(second int) string { return touchAt(second, "bot", "") })
 	const eighthOfLimit = "lpad(d, 8388608, 'x')"
 	settings := []string{"QUERY=SELECT count(" + eighthOfLimit + ") AS n" + stitchedEvents, "WATERMARK_DELAY=0s"}
@@ -161,5 +161,6 @@ func TestADeviceAtItsLimitStopsWaitingAndLosesOnlyWhatIsNotInOrder(t *testing.T)
 	testbed.Mentions(t, fmt.Sprint(d.warned), `8:crowded_device "device:bot"`)
 
 	stuck := newDriver(t, nil, with(settings, "WATERMARK_DELAY=1h")...).feed(events[:9]...).publish()
-	stuck.checkSummary("8:too_many_held")
+	stuck.checkSummary(`{"n":1}`)
+	stuck.flush().checkSummary(`{"n":1}`, `{"n":9}`)
 }

@@ -33,8 +33,8 @@ func (r *stageRunner) checkIDs() {
 	}
 }
 
-var hurryAdvice = fmt.Sprintf("a device has reached the limit of %d events or %d MiB that wait in STITCH, so its "+
-	"oldest events no longer wait for a login; WHERE can leave the device out",
+var hurryAdvice = fmt.Sprintf("a device has reached the limit of %d events or %d MiB that wait in STITCH, so some "+
+	"of its events take their person without waiting for a login; WHERE can leave the device out",
 	operator.MaxHeldEvents, operator.MaxHeldBytes>>20)
 
 // warnOfHurry warns that the device of a row has had to give up the wait for some events.
@@ -89,7 +89,7 @@ func (w *Worker) giveStragglersTheirTime(s *State, number int) {
 	}
 }
 
-// returnLateStragglers moves a stage's refusals of stragglers to the first stage, which reports them with their records.
+// returnLateStragglers moves a stage's refusals of stragglers to the first stage, which has their records.
 func (w *Worker) returnLateStragglers(stage *stageRunner) {
 	for _, straggler := range stage.stragglers {
 		if stage.outcomes.byRow[straggler.Result] == Late {

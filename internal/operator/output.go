@@ -115,12 +115,12 @@ type Output struct {
 	Late []Late
 	// Excess lists the rows that were refused because their key has MaxHeldEvents or MaxHeldBytes already.
 	Excess []uint32
+	// Hurried lists the rows that found their key at one of those limits, so that they or earlier rows stopped waiting.
+	Hurried []uint32
 	// Missed lists the rows that fall between windows, or that STITCH is not to pass on.
 	Missed []uint32
 	// Stragglers lists, in order, the results that may be behind the OutputWatermark.
 	Stragglers []Straggler
-	// Hurried lists the rows that their key had room for only because earlier rows stopped waiting.
-	Hurried []uint32
 	// Results has a row for each pane, whether or not the pane passes Having.
 	Results column.Batch
 	// Panes has an element for each result. It may be empty if all would be zero.

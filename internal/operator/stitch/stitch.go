@@ -194,9 +194,8 @@ func (o *Operator) take(in incoming, out *operator.Output) {
 	if isHeld || user.IsNull() {
 		found = o.index.Find(in.keyHash, in.key())
 	}
-	if isHeld && !isStraggler && !o.makeRoom(found.Slot, in.row, out) {
-		out.Excess = append(out.Excess, uint32(in.row))
-		return
+	if isHeld && !isStraggler {
+		isHeld = o.makeRoom(found.Slot, in.row, out)
 	}
 
 	if !isKept {
@@ -229,14 +228,14 @@ func (o *Operator) take(in incoming, out *operator.Output) {
 	o.queue.add(o.entryOf(o.add(e, value.Borrow(o.content))))
 }
 
-// makeRoom keeps a device within its limits, and reports whether it can hold the event of a row. It takes the device's
-// oldest pending rows as they stand, which loses none. It leaves one, so that the device stays.
+// makeRoom keeps a device within its limits, and reports whether it can hold the event of a row. It passes the device's
+// oldest pending rows on as they stand. It leaves one event, so that the device stays.
 func (o *Operator) makeRoom(slot uint32, row int, out *operator.Output) bool {
 	if slot == 0 || !o.isLimited {
 		return true
 	}
 	d := o.devices.At(slot)
-	if d.isFull() && d.pending.first != 0 {
+	if d.isFull() && d.events > 1 {
 		out.Hurried = append(out.Hurried, uint32(row))
 	}
 	for d.isFull() && d.pending.first != 0 && d.events > 1 {
