@@ -101,8 +101,10 @@ func (p *parser) join() Join {
 	return join
 }
 
-// topicName matches what Kafka takes as the name of a topic.
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+// topicName matches what Kafka takes as the name of a topic, if that has at most maxTopicName bytes.
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+
+const maxTopicName = 249
 
 var fileEndings = []string{".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
 
@@ -120,7 +122,7 @@ func (p *parser) joinedTable() (name Identifier, isFile bool) {
 	name.Name = p.tableName("a file's name in single quotes, or a topic's name")
 	name.At = p.since(first.at)
 
-	isTopicName := topicName.MatchString(name.Name)
+	isTopicName := topicName.MatchString(name.Name) && len(name.Name) <= maxTopicName
 	isFile = first.kind == tokenString || first.kind == tokenQuotedName && (!isTopicName || HasFileEnding(name.Name))
 	switch {
 	case p.peek(0).is("("):
