@@ -13,8 +13,9 @@ import (
 const JoinUsage = "JOIN 'products.csv' AS p ON p.sku = sku"
 
 // NoStreamJoins is the message for a join with anything but a table.
-const NoStreamJoins = "two streams cannot be joined; JOIN takes a file in single quotes, or a compacted topic. " +
-	"To match events, read all their topics in SESSIONIZER_INPUT_TOPICS, and group them by a key and a window"
+const NoStreamJoins = "JOIN takes a file in single quotes, or a compacted topic, and no subquery or WITH query. " +
+	"To match the events of two streams, read all their topics in SESSIONIZER_INPUT_TOPICS, " +
+	"and group them by a key and a window"
 
 const (
 	streamFirst = "a table's rows give no results of their own, so there is no RIGHT JOIN or FULL JOIN; " +
@@ -60,8 +61,13 @@ func (p *parser) refusedJoin() (advice string) {
 // atRefusedJoin reports whether one of the refusedJoins starts at the next token. Before UNNEST its first word is an
 // alias, as in FROM events anti JOIN UNNEST(batch) AS e.
 func (p *parser) atRefusedJoin() bool {
-	joinsArray := p.peek(2).is("UNNEST") || p.peek(3).is("UNNEST") || p.peek(4).is("UNNEST")
-	return !joinsArray && p.refusedJoin() != ""
+	const farthestUnnest = 5 // as in natural LEFT OUTER JOIN LATERAL UNNEST
+	for ahead := 2; ahead <= farthestUnnest; ahead++ {
+		if p.peek(ahead).is("UNNEST") {
+			return false
+		}
+	}
+	return p.refusedJoin() != ""
 }
 
 func (p *parser) refuseOtherJoins() {
@@ -164,6 +170,7 @@ func (p *parser) using(alias string) (condition *Node) {
 		column := p.identifier()
 		ofTable := &Node{Kind: KindName, At: column.At, Path: format.Path{{Name: alias}, {Name: column.Name}}}
 		ofEvent := &Node{Kind: KindName, At: column.At, Path: format.Path{{Name: column.Name}}, Quoted: isQuoted}
+		ofEvent.IsInUsing = true
 
 		equality := p.operator(column.At, "=", ofTable, ofEvent)
 		if condition != nil {
