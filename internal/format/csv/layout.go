@@ -31,6 +31,8 @@ type layout struct {
 	data     []sampleRow // the first rows below the header
 	named    int         // how many of the wanted names the header has
 	regular  int         // how many rows have as many cells as a header of several, which counts too
+	// hasTableAbove means that what stands above the header looks like another header and its rows.
+	hasTableAbove bool
 }
 
 // sampleRow is a row at the start of a file.
@@ -110,6 +112,10 @@ func newLayout(s splitter, rows []sampleRow, wanted []string) layout {
 		}
 	}
 
+	for i := 1; i < at && !l.hasTableAbove; i++ {
+		above := rows[i-1]
+		l.hasTableAbove = above.width() > 1 && len(above.cells) == len(rows[i].cells) && above.count(wanted) > 0
+	}
 	for _, r := range rows[at:] {
 		if len(r.cells) > 1 && len(r.cells) == len(l.header.cells) {
 			l.regular++
@@ -119,12 +125,14 @@ func newLayout(s splitter, rows []sampleRow, wanted []string) layout {
 }
 
 // findHeader returns the index of the first row that has the most wanted names. If no row has any, the header is the
-// first row that is as wide as most rows are. What stands above the header is a title.
+// first row that is as wide as most rows are. What stands above the header is a title, even a lone wanted name.
 func findHeader(rows []sampleRow, wanted []string) int {
 	header := 0
 	mostNames := 0
 	for i, r := range rows {
-		if names := r.count(wanted); names > mostNames {
+		names := r.count(wanted)
+		followsTitle := names == mostNames && rows[header].width() == 1 && r.width() > 1
+		if names > mostNames || followsTitle {
 			header = i
 			mostNames = names
 		}

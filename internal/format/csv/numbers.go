@@ -103,11 +103,16 @@ func (n *numberReader) choose(c *numberColumn, text string, possible marks, line
 	switch {
 	case n.hasSemicolons && hasComma && possible&comma != 0:
 		chosen = comma
+		if n.inFile == point {
+			doubt = "although other columns have decimal points"
+		}
 	case n.inFile == comma:
 		chosen = comma
 		doubt = "since other columns have decimal commas"
 	case hasComma && n.inFile != point:
 		return 0
+	case n.hasSemicolons && n.inFile != point:
+		doubt = "although semicolons between cells often go with points between thousands"
 	}
 	if c.shown != 0 {
 		doubt = "but its column has both decimal points and decimal commas"

@@ -2,7 +2,7 @@
 //
 // The start of a file decides its separator and its header (layout.go). A cell is text as it is written, and an empty
 // cell is NULL. A cell such as 1,50 also reads as a number where one is needed (numbers.go). A row with too few cells
-// ends in NULLs, and a row with too many is bad. Empty rows and repeats of the header are skipped.
+// ends in NULLs, with a warning, and a row with too many is bad. Empty rows and repeats of the header are skipped.
 package csv
 
 import (
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -40,11 +41,15 @@ type Reader struct {
 	names    []string // of the columns, up to the last that has one
 	cells    []int    // for each path, the index of its cell, or format.NoColumn, or wholeRow
 	numbers  numberReader
+	// isRegular means that most rows at the start of the file have as many cells as the header.
+	isRegular bool
 
-	rows         *format.Rows
-	object       []byte // a buffer for a whole row
-	warn         func(message string)
-	sawOtherText bool // some cell was not UTF-8
+	rows           *format.Rows
+	object         []byte // a buffer for a whole row
+	warn           func(message string)
+	sawOtherText   bool // some cell was not UTF-8
+	sawOddWidth    bool // some row's cells may be in the wrong columns
+	sawOtherHeader bool
 }
 
 // Open reads the header of a file, which may be gzipped. It returns io.EOF for a file that has no row at all. The
@@ -76,6 +81,11 @@ func Open(file io.Reader, paths []format.Path, warn func(message string)) (*Read
 	r.line = found.header.nextLine
 	r.unread.Next(found.header.end)
 	r.numbers = newNumberReader(found, warn)
+	r.isRegular = 2*found.regular > len(found.data)+1
+	if found.hasTableAbove {
+		warn(fmt.Sprintf("line %d is taken for the header, so the rows above it are left out; "+
+			"if they belong to the table, give the file one header", r.line-1))
+	}
 	return r, r.findCells(paths)
 }
 
@@ -180,6 +190,7 @@ func (r *Reader) readRow() error {
 		return nil
 	}
 
+	r.warnOfShift(row.cells, line)
 	r.rows.Places = append(r.rows.Places, line)
 	for i, cell := range r.cells {
 		if cell == wholeRow {
@@ -212,6 +223,24 @@ func (r *Reader) splitRow() error {
 func (r *Reader) isHeader(cells []string) bool {
 	return len(r.names) > 1 && slices.Equal(cells[1:], r.header[1:]) &&
 		strings.TrimPrefix(cells[0], format.ByteOrderMark) == r.header[0]
+}
+
+// warnOfShift warns of the first row whose cells may be in the wrong columns, for each of two causes.
+func (r *Reader) warnOfShift(cells []string, line int64) {
+	hasOddWidth := len(cells) < len(r.names) || len(cells) > len(r.header) && r.isRegular
+	if hasOddWidth && !r.sawOddWidth {
+		r.sawOddWidth = true
+		r.warn(fmt.Sprintf("line %d has %s, and the header has %d, so a value may be missing or in the wrong column; "+
+			"put %s between cells, and double quotes around a cell that holds one or a line break",
+			line, english.Plural(len(cells), "cell", ""), len(r.header), separatorName(r.splitter.separator)))
+	}
+
+	isLacked := func(name string) bool { return !slices.Contains(cells, name) }
+	if len(r.names) > 1 && !r.sawOtherHeader && !slices.ContainsFunc(r.names, isLacked) {
+		r.sawOtherHeader = true
+		r.warn(fmt.Sprintf("line %d looks like a header with other columns, but it and the rows below it are read by "+
+			"the first header; give every part of the file the same columns in the same order", line))
+	}
 }
 
 func (r *Reader) textOf(cells []string, cell int, line int64) value.Value {

@@ -110,18 +110,18 @@ func TestAFileGivesTheSameRowsHoweverItIsSaved(t *testing.T) {
 		"spaces after commas": with(", "),
 		"a title":             "Products, \"all\" of them\nsku,any,,\n\n" + clean,
 		"empty rows":          "\n" + header + "\n,,\n  \n" + body + ",,,,,\n\n",
-		"empty columns":       "sku,name,size,,\n007,\"Café, au lait\",,,\n8,\"5\"\" nail\nof steel\",L,,,,\n",
+		"empty columns":       "sku,name,size,,\n007,\"Café, au lait\",,,\n8,\"5\"\" nail\nof steel\",L,\n",
 		"spaces in names":     " sku ,name\u00a0,size\n" + body,
 		"capitals":            strings.ToUpper(header) + "\n" + body,
+		"other repeated name": "sku,name,size,x,x\n" + strings.NewReplacer(",\n", ",,,\n", "L", "L,,").Replace(body),
 		"a short row":         strings.Replace(clean, "lait\",", "lait\"", 1),
-		"other repeated name": "sku,name,size,x,x\n" + body,
 		"two files joined":    strings.Replace(clean, "\n8", "\n\uFEFF"+header+"\n8", 1),
 	} {
 		got := read(file, "sku", "name", "size")
 		if got.json() != want || got.err != nil || got.bad != nil {
 			t.Errorf("%s: got %s, %v and %v", name, got.json(), got.bad, got.err)
 		}
-		if warns := name == "Windows-1252"; (len(got.warnings) == 1) != warns {
+		if warns := name == "Windows-1252" || name == "a short row"; (len(got.warnings) == 1) != warns {
 			t.Errorf("%s: the warnings are %q", name, got.warnings)
 		}
 	}
@@ -136,6 +136,8 @@ func TestCellsAndColumns(t *testing.T) {
 		{"id,size.eu\n1,42\n", "size.eu lacked", `"42" null`},
 		{"Report\n\n,a,b\n0,1,\n1,2,3\n", "*", `{"a":"1","b":null} | {"a":"2","b":"3"}`},
 		{"a;b\n1,5;2,5\n3,5;4,5\n", "*", `{"a":"1,5","b":"2,5"} | {"a":"3,5","b":"4,5"}`},
+		{"Country\ncountry;code\nde;49\n", "country", `"de"`},
+		{"a,b\n\"C:\\\",x\n", "a", `"C:\\"`},
 		{"a,b\n", "a", ""},
 		{" \n,,\n", "a", ""},
 	} {
@@ -146,18 +148,39 @@ func TestCellsAndColumns(t *testing.T) {
 	}
 }
 
+func TestRowsThatMayBeMisreadGetOneWarning(t *testing.T) {
+	for _, test := range []struct{ file, want, warning string }{
+		{"a,b\n1,x\n2;y\n3;z\n", `"1" "x" | "2;y" null | "3;z" null`, "line 3 has 1 cell, and the header has 2"},
+		{"a,b\n\"1,\"\"x\"\"\"\n", `"1,\"x\"" null`, "line 2 has 1 cell"},
+		{"a,b,c\n1,x,\n2,y, z,\n", `"1" "x" | "2" "y"`, "line 3 has 4 cells, and the header has 3"},
+		{"a,b\n1,x,\n2,y,\n", `"1" "x" | "2" "y"`, ""},
+		{"a,b\n1,x\nb,a\ny,2\n", `"1" "x" | "b" "a" | "y" "2"`, "line 3 looks like a header with other columns"},
+		{"a,c\n1,x\na,b\n2,y\n", `"2" "y"`, "line 3 is taken for the header, so the rows above it are left out"},
+	} {
+		got := read(test.file, "a", "b")
+		warnings := strings.Join(got.warnings, "\n")
+		warnsRightly := strings.Contains(warnings, test.warning) && len(got.warnings) == min(len(test.warning), 1)
+		if got.json() != test.want || !warnsRightly {
+			t.Errorf("%q gave %s and %q, want %s and %q", test.file, got.json(), warnings, test.want, test.warning)
+		}
+	}
+}
+
 func TestNumbersAsSpreadsheetsShowThem(t *testing.T) {
 	for _, test := range []struct{ file, want, warning string }{
 		{"k;n\na;1,50\nb;-1.234,5\nc;1\u202f234,5\nd;1,5E+03\ne;7\n", "1.50 -1234.5 1234.5 1.5E+03 7", ""},
 		{"k;n\na;1.234\nb;1,50\nc;1.234.567\n", "1234 1.50 1234567", ""},
 		{"k;n\na;1,234\n", "1.234", ""},
-		{"k;n\na;1.234\n", "1.234", ""},
+		{"k;n\na;1.234\n", "1.234", "is read as 1.234, although semicolons"},
+		{"k;n\n1.5;1.234\n", "1.234", ""},
+		{"k;n\n1.5;1,234\n", "1.234", "is read as 1.234, although other columns have decimal points"},
 		{"k;n\na;1,234\nb;4.35\nc;1'234.50\n", "1234 4.35 1234.50", ""},
 		{"k,n\na,\"1,234.5\"\nb,\"1,234\"\n", "1234.5 1234", ""},
 		{"k,n\na,\"1,234\"\nb,192.168.100.200\nc,\"1,2,3\"\nd,12 34\n", "null null null null", ""},
 		{"k;n\n1,5;1.234\n", "1234", `line 2: where a number is needed, 1.234 in the column "n" is read as 1234, since`},
 		{"k;n\na;1,5\nb;1.5\nc;1.234\n", "1.5 1.5 1.234", "both decimal points and decimal commas"},
-		{"k;n\na;1.234\n" + strings.Repeat("b;\n", 300) + "c;1,5\n", "1.234 1.5", "1.234, but line 303 has 1,5"},
+		{"k;n\na;1.234\n" + strings.Repeat("b;\n", 300) + "c;1,5\n", "1.234 1.5", "although semicolons"},
+		{"k,n\na,1.234\n" + strings.Repeat("b,\n", 300) + "c,\"1,5\"\n", "1.234 1.5", "1.234, but line 303 has 1,5"},
 	} {
 		got := read(test.file, "n")
 		var numbers []string
@@ -179,10 +202,10 @@ func TestNumbersAsSpreadsheetsShowThem(t *testing.T) {
 
 func TestABadRowIsNamedAndCostsNoOther(t *testing.T) {
 	for row, want := range map[string]string{
-		"2,boots, winter":   "line 3: it has 3 cells, and the header has 2; put double quotes around a cell that holds a",
-		`2,"boots`:          "line 3: a cell starts with a double quote that is never closed",
-		`2,"a \"b, c\" d"x`: "line 3: it has 3 cells",
-		`2,"a, "b" c"`:      "line 3: a quoted cell goes on after its closing quote",
+		"2,boots, winter": "line 3: it has 3 cells, and the header has 2; put double quotes around a cell that holds a",
+		`2,"boots`:        "line 3: a cell starts with a double quote that is never closed",
+		`2,"5\" nail"`:    "line 3: a quoted cell goes on after its closing quote",
+		`2,"a, "b" c"`:    "line 3: a quoted cell goes on after its closing quote",
 	} {
 		got := read("a,b\n1,x\n"+row+"\r\n3,y\n", "a")
 		isNamed := len(got.bad) == 1 && strings.HasPrefix(got.bad[0], want) && strings.HasSuffix(got.bad[0], "<"+row+">")

@@ -77,8 +77,9 @@ func (s *splitter) addCell(text string, start int) (end int, problem string) {
 			s.addQuoted(content)
 			return end, ""
 		}
-		// In a cell such as "Big" boots, the quotes are text. If they enclose a separator, that is not certain.
-		if findEnd(content, 0, s.separator) < len(content) {
+		// In a cell such as "Big" boots, the quotes are text. That is not certain if they enclose a separator, or if
+		// a backslash may escape the second, as in Spark's files.
+		if findEnd(content, 0, s.separator) < len(content) || strings.HasSuffix(content, `\`) {
 			return end, textAfterCell
 		}
 	}
