@@ -49,6 +49,10 @@ type output struct {
 func Open(source parquet.ReaderAtSeeker, paths []format.Path, zone *time.Location) (_ *Reader, err error) {
 	defer catchDamage(&err)
 
+	if err := checkFooter(source); err != nil {
+		return nil, damaged(err)
+	}
+
 	properties := parquet.NewReaderProperties(nil)
 	properties.BufferedStreamEnabled = true // or else a column of a whole row group is read at once
 	properties.PageStreamingEnabled = true

@@ -2,16 +2,20 @@ package parquet_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/apache/arrow-go/v18/parquet/compress"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/parquet"
@@ -180,6 +184,48 @@ func TestDamageGivesAnErrorOrAllRowsAndNeverAPanic(t *testing.T) {
 			if got, err := read(file, "*"); err == nil && len(got) != test.rows {
 				t.Errorf("%s gave %d rows with byte %d set to %#x", name, len(got), at, file[at])
 			}
+		}
+	}
+}
+
+// An allocation that the system refuses ends the process, and cannot be recovered from as a panic can.
+func TestADamagedSizeIsNotAllocated(t *testing.T) {
+	withFooter := func(footer string) []byte {
+		file := binary.LittleEndian.AppendUint32([]byte(parquet.Magic+footer), uint32(len(footer)))
+		return append(file, parquet.Magic...)
+	}
+	// The footer has a version, a schema of one group with 2^25 children, no rows and no row groups.
+	manyChildren := withFooter("\x15\x02\x19\x1c\x48\x01r\x15\x80\x80\x80\x20\x00\x16\x00\x19\x0c\x00")
+	longFooter := withFooter(strings.Repeat("\x00", 40<<20))
+
+	// Each page says that it unpacks to 1 GiB.
+	zstdPage := append([]byte("\x28\xb5\x2f\xfd\x80\x00\x00\x00\x00\x40"), make([]byte, 4096)...)
+	snappyFile := testFile(t, "duckdb")
+	_, snappyPage, _ := bytes.Cut(snappyFile, []byte("\x15\x52\x15\x22\x2c\x15\x04\x15\x00\x15\x06\x15\x06\x00\x00"))
+	copy(snappyPage, "\x80\x80\x80\x80\x04")
+
+	reading := func(file []byte) func() error {
+		return func() error {
+			_, err := read(file, "*")
+			return err
+		}
+	}
+	for name, try := range map[string]func() error{
+		"a group's children": reading(manyChildren),
+		"the footer":         reading(longFooter),
+		"a page of Snappy":   reading(snappyFile),
+		"a page of zstd": func() error {
+			codec, _ := compress.GetCodec(compress.Codecs.Zstd)
+			_, err := compress.Decode(codec, make([]byte, 100), zstdPage)
+			return err
+		},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := try()
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 32<<20 || err == nil {
+			t.Errorf("%s took %d bytes, and gave %v", name, allocated, err)
 		}
 	}
 }
