@@ -52,6 +52,17 @@ func TestReplayJoinsEachKindOfFile(t *testing.T) {
 	}
 }
 
+func TestAGroupsKeyWithADecimalCommaIsStillANumber(t *testing.T) {
+	const events = `{"k":1,"t":1}` + "\n" + `{"k":2,"t":2}` + "\n" + `{"k":2,"t":3}`
+	query := fmt.Sprintf(`QUERY=SELECT p.price * count(*) AS x FROM e JOIN '%s' p ON p.id = e.k
+		GROUP BY p.price, TUMBLE('1h') QUALIFY row_number() OVER (PARTITION BY window_start ORDER BY p.price DESC) = 1`,
+		testbed.File(t, "p.csv", "id;price\n1;2,50\n2;10,25\n"))
+	got := invoke([]string{"TIME=t", query}, events, "replay")
+	if x := columnOf(t, got.stdout, "x"); x != "20.5" {
+		t.Errorf("got %s and %s", x, got.stderr)
+	}
+}
+
 func TestAWrongTableStopsReplayAndCheckBeforeAnyEvent(t *testing.T) {
 	for _, test := range []struct{ name, content, says string }{
 		{"p.csv", "id,prize\n1,2\n", "has no column price; did you mean prize?"},

@@ -5,7 +5,7 @@
 //
 // A key of one part is encoded as that part's text. Any other key has, for each part, a uvarint and then the text.
 // The uvarint is 0 for NULL, and otherwise the text's length plus one. A stored key is the encoded key followed by
-// each part's value.Kind, so that a result can show the key as it came.
+// each part's value.KeyTag, so that a result can show the key as it came.
 //
 // Checkpoints, shuffle partitions and every result's _id depend on these bytes, so they must never change. A caller
 // that reads a stored key from outside must check it with Layout.IsValid.
@@ -112,7 +112,7 @@ func (b *Batch) EncodedKey(row int) string { return b.keys.Text(row) }
 func (b *Batch) Stored(row int) string {
 	b.keyScratch = append(b.keyScratch[:0], b.EncodedKey(row)...)
 	for _, part := range b.parts {
-		b.keyScratch = append(b.keyScratch, byte(part.Kind(row)))
+		b.keyScratch = append(b.keyScratch, byte(value.KeyTagOf(part.Kind(row), part.Bits(row))))
 	}
 	return value.Borrow(b.keyScratch)
 }

@@ -39,6 +39,8 @@ var storedKeys = []struct {
 	{key{value.String("42")}, "42", "\x04", "42"},
 	{key{value.Int(42)}, "42", "\x02", "42"},
 	{key{value.FromJSONNumber("1.50")}, "1.50", "\x03", "1.50"},
+	{key{value.Formatted("1,50", ',')}, "1,50", "\x44", "1,50"},
+	{key{value.Int(4), value.Formatted("1,234", '.')}, "\x024\x061,234", "\x02\x34", `["4","1,234"]`},
 	{key{value.Bool(true)}, "true", "\x01", "true"},
 	{key{value.Time(1500)}, "1970-01-01T00:00:00.0015Z", "\x05", "1970-01-01T00:00:00.0015Z"},
 	{key{value.Null}, "\xff\x00null", "\x00", "null"},
@@ -150,6 +152,7 @@ var malformedKeys = []string{
 	"\x02a\x09b\x04\x04",    // a part runs past the end
 	"\x02a\x02bc\x04\x04",   // bytes follow the last part
 	"\x02a\x02b\x04\x7f",    // a kind is unknown
+	"\x02a\x027\x04\x42",    // an integer has the flag of a string
 	"\x02a\x80\x80\x04\x04", // a length does not end
 	"\x00\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\x00\x04", // a length overflows an int
 }

@@ -16,8 +16,8 @@ func (l Layout) IsValid(stored string) bool {
 		return false
 	}
 	encodedKey := l.EncodedKey(stored)
-	for _, kind := range value.Bytes(stored[len(encodedKey):]) {
-		if value.Kind(kind) > value.LastKind {
+	for _, tag := range value.Bytes(stored[len(encodedKey):]) {
+		if !value.KeyTag(tag).IsValid() {
 			return false
 		}
 	}
@@ -42,12 +42,12 @@ func (l Layout) EncodedKey(stored string) string { return stored[:len(stored)-in
 // AppendParts appends each part of a stored key to its column, as the kind of value that it came as.
 func (l Layout) AppendParts(columns []column.Column, stored string) {
 	rest := l.EncodedKey(stored)
-	for i, kind := range []byte(stored[len(rest):]) {
+	for i, tag := range []byte(stored[len(rest):]) {
 		text := rest
 		if l != 1 {
 			text, _, rest = cutPart(rest)
 		}
-		columns[i].Append(value.FromKey(value.Kind(kind), text))
+		columns[i].Append(value.KeyTag(tag).Value(text))
 	}
 }
 

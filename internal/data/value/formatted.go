@@ -41,3 +41,35 @@ func (v Value) unformatted() string {
 		return -1
 	}, v.Text)
 }
+
+// A KeyTag is the byte that a stored key keeps of each part beside its text. It has the Kind, and above that the flag
+// of a Formatted number.
+type KeyTag byte
+
+const keyFlagShift = 4
+
+// KeyTagOf returns the tag of a value, given its Kind and its Bits.
+func KeyTagOf(kind Kind, bits int64) KeyTag {
+	if kind == KindString && bits >= withDecimalPoint {
+		return KeyTag(kind) | KeyTag(bits)<<keyFlagShift
+	}
+	return KeyTag(kind)
+}
+
+// Kind returns the kind of the value.
+func (t KeyTag) Kind() Kind { return Kind(t & (1<<keyFlagShift - 1)) }
+
+// IsValid reports whether some value has the tag.
+func (t KeyTag) IsValid() bool { return Kind(t) <= LastKind || t.isFormatted() }
+
+func (t KeyTag) isFormatted() bool {
+	return t == KeyTagOf(KindString, withDecimalPoint) || t == KeyTagOf(KindString, withDecimalComma)
+}
+
+// Value undoes AppendKey for a value with the tag.
+func (t KeyTag) Value(text string) Value {
+	if t.isFormatted() {
+		return Value{Kind: KindString, Bits: int64(t >> keyFlagShift), Text: text}
+	}
+	return FromKey(Kind(t), text)
+}
