@@ -202,7 +202,7 @@ func TestTheWordsOfJoinsAreStillNames(t *testing.T) {
 	for _, query := range []string{
 		"SELECT stitch.a, x FROM stitch, UNNEST(b) AS x",
 		"SELECT anti.a, x FROM e anti JOIN UNNEST(b) AS x",
-		"SELECT natural.a, x FROM e natural LEFT OUTER JOIN UNNEST(b) AS x ON TRUE",
+		"SELECT natural.a, x FROM e natural LEFT OUTER JOIN LATERAL UNNEST(b) AS x ON TRUE",
 	} {
 		mustCompileQuery(t, query)
 	}
