@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -63,7 +64,7 @@ func (r *recordReader) read(from record.Partition, records []record.Record, firs
 	r.fields = batch.Columns
 	r.kinds = append(r.kinds[:0], make([]recordKind, batch.Rows)...)
 	for _, u := range unread {
-		if u.Reason == "" {
+		if u.Reason == "" || isNull(u.Reason, records[first+u.Row].Value) {
 			r.kinds[u.Row] = emptyRecord
 			continue
 		}
@@ -71,6 +72,12 @@ func (r *recordReader) read(from record.Partition, records []record.Record, firs
 		r.rejected = append(r.rejected, decode.Unread{Row: first + u.Row, Rejection: u.Rejection})
 	}
 	return batch.Rows, waiting
+}
+
+// isNull reports whether a value that has been rejected is JSON's null, which a serializer makes of a tombstone if it
+// does not know of them. A schema's id may come before the JSON.
+func isNull(why record.Reason, data []byte) bool {
+	return why == record.NotAnObject && bytes.HasSuffix(bytes.TrimSpace(data), []byte("null"))
 }
 
 // isDeletion reports whether a row of a topic's batch is a tombstone, or is Debezium's record of a delete: either the

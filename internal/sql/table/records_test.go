@@ -30,6 +30,20 @@ func TestDebeziumsDeletesAreTombstones(t *testing.T) {
 		eventAt(1, `"a"`), eventAt(2, `"a"`), eventAt(1, `"b"`), eventAt(1, `"c"`), eventAt(2, `"c"`))
 }
 
+func TestTheValueNullIsATombstone(t *testing.T) {
+	for _, key := range conditions {
+		table := newTable("users", key, "x")
+		l := load(t, table, recordAt(1, "a", `{"k":"a","x":1}`), recordAt(3, "a", "null\n"))
+		progress, err := l.AddRecords(record.Partition{}, []record.Record{
+			recordAt(2, "a", `"null"`), recordAt(2, "a", `[null]`), recordAt(2, "a", `{"x":null`),
+		})
+		if err != nil || len(progress.Rejected) != 3 {
+			t.Errorf("%s: values that are no rows give %+v and %v", key, progress, err)
+		}
+		expect(t, table, "1 none", eventAt(2, `"a"`), eventAt(3, `"a"`))
+	}
+}
+
 func TestTextWithBinaryKeys(t *testing.T) {
 	table := newTable("names", "_key", "value")
 	loadIn(t, table, format.Input{Value: format.Encoding{Format: format.RawString}},
