@@ -1,7 +1,7 @@
 // Package table holds the tables that a query joins, each whole in memory, and looks rows up in them.
 //
 // The planner makes a Table for a join, and takes from it the expressions that read it. A Loader fills new contents
-// from a file's columns or from records, and Publish swaps those in. A topic's Loader then goes on adding records
+// from a file's columns or a topic's records, and Publish swaps those in. A topic's Loader then goes on adding records
 // while any number of goroutines look rows up. Each batch of lookups sees the contents at one moment.
 //
 // Keys compare as group keys do, and a key with a NULL part matches nothing. A file has one row for each key.

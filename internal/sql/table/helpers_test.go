@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
@@ -124,15 +125,35 @@ func recordAt(at int64, key, text string) record.Record {
 
 // lines returns the records of a file in JSON Lines.
 func lines(texts ...string) (records []record.Record) {
-	for i, text := range texts {
-		records = append(records, record.Record{Value: []byte(text), Offset: int64(i + 1)})
+	for _, text := range texts {
+		records = append(records, record.Record{Value: []byte(text)})
 	}
 	return records
 }
 
-// add adds records that are all sound to partition 0.
+// addLines adds the rows of a file in JSON Lines.
+func addLines(l *Loader, records []record.Record) error {
+	decoder := decode.NewDecoder(format.Input{}, l.table.Fields)
+	for len(records) > 0 {
+		batch, _, _ := decoder.Decode(record.Partition{}, records[:min(len(records), chunkRows)])
+		places := make([]int64, batch.Rows)
+		if err := l.AddColumns(batch.Columns, batch.Rows, places); err != nil {
+			return err
+		}
+		records = records[batch.Rows:]
+	}
+	return nil
+}
+
+// add adds records that are all sound to a file, or to a topic's partition 0.
 func add(t testing.TB, l *Loader, records ...record.Record) {
 	t.Helper()
+	if l.table.IsFile {
+		if err := addLines(l, records); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
 	progress, err := l.AddRecords(record.Partition{}, records)
 	if err != nil || progress.Records != len(records) || len(progress.Rejected) > 0 {
 		t.Fatalf("adding %d records gives %+v and %v", len(records), progress, err)

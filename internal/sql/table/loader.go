@@ -31,8 +31,8 @@ type Loader struct {
 	checkedBytes int // the size of the contents when all their versions were last looked at
 }
 
-// NewLoader returns a Loader with empty contents, which no lookup sees before Publish. in says how records are written;
-// each holds one row, whatever the framing. The contents may take limit bytes, or any number if limit is 0.
+// NewLoader returns a Loader with empty contents, which no lookup sees before Publish. in says how a topic's records are
+// written; each holds one row, whatever the framing. The contents may take limit bytes, or any number if limit is 0.
 func (t *Table) NewLoader(in format.Input, limit int) *Loader {
 	l := &Loader{
 		PlaceUnit: "line",
@@ -105,9 +105,6 @@ func (l *Loader) AddColumns(fields []column.Column, rows int, places []int64) er
 	return nil
 }
 
-// noRow is the place of a record that holds no row.
-const noRow = -1
-
 // addPacked adds the packer's chunk to a file's contents.
 func (l *Loader) addPacked(places []int64) error {
 	c := l.contents
@@ -121,9 +118,6 @@ func (l *Loader) addPacked(places []int64) error {
 	for i, place := range places {
 		l.prefetchAfter(&c.index, i)
 		packed := l.packer.row(i)
-		if place == noRow {
-			continue
-		}
 		if packed == "" {
 			c.unkeyed++
 			continue

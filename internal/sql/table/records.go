@@ -21,7 +21,7 @@ type Progress struct {
 	Rejected []decode.Unread
 }
 
-// recordReader decodes records into a table's fields.
+// recordReader decodes a topic's records into a table's fields.
 type recordReader struct {
 	decoder *decode.Decoder
 
@@ -30,9 +30,7 @@ type recordReader struct {
 	kinds    []recordKind
 	rejected []decode.Unread
 
-	// These are buffers for one chunk.
-	places   []int64
-	versions []Version
+	versions []Version // a buffer for one chunk
 }
 
 type recordKind uint8
@@ -51,11 +49,7 @@ var changeFields = []format.Field{
 }
 
 func newRecordReader(spec *Spec, in format.Input) *recordReader {
-	fields := spec.Fields
-	if !spec.IsFile {
-		fields = slices.Concat(fields, changeFields)
-	}
-	return &recordReader{decoder: decode.NewDecoder(in, fields)}
+	return &recordReader{decoder: decode.NewDecoder(in, slices.Concat(spec.Fields, changeFields))}
 }
 
 // read decodes the records from an index on, as far as one batch goes, and returns how many it has decoded.
@@ -88,11 +82,11 @@ func (r *recordReader) isDeletion(row int) bool {
 	return r.kinds[row] == emptyRecord || isDeleteEvent || envelope[2].At(row).IsTrue()
 }
 
-// AddRecords adds a row to a file's contents for each record, whose Offset is its place. To a topic's contents it adds
-// a version for each record. A partition's records must come in the order of their offsets.
+// AddRecords adds a version to a topic's contents for each record. A partition's records must come in the order of
+// their offsets.
 //
-// It deals with all the records, unless one waits for its schema or there is an error. The error is a *DuplicateError
-// or a *TooLargeError. After the latter, a topic's Loader can go on under a higher limit.
+// It deals with all the records, unless one waits for its schema or there is an error. The error is a *TooLargeError,
+// after which the Loader can go on under a higher limit.
 func (l *Loader) AddRecords(from record.Partition, records []record.Record) (progress Progress, err error) {
 	l.records.rejected = l.records.rejected[:0]
 	for progress.Records < len(records) && progress.Waiting == nil && err == nil {
@@ -109,28 +103,11 @@ func (l *Loader) AddRecords(from record.Partition, records []record.Record) (pro
 func (l *Loader) addDecoded(from record.Partition, records []record.Record) error {
 	for done := 0; done < len(records); {
 		chunk := records[done:][:l.packer.pack(l.records.fields, done, len(records))]
-		if !l.table.IsFile {
-			l.addPackedVersions(from.Number, l.records.versionsOf(chunk, done))
-			clear(l.records.versions) // they point into the records
-		} else if err := l.addPacked(l.records.placesOf(chunk, done)); err != nil {
-			return err
-		}
+		l.addPackedVersions(from.Number, l.records.versionsOf(chunk, done))
+		clear(l.records.versions) // they point into the records
 		done += len(chunk)
 	}
 	return l.checkLimit()
-}
-
-// placesOf returns the places of a file's records, which are those of the batch from a row on.
-func (r *recordReader) placesOf(chunk []record.Record, first int) []int64 {
-	r.places = r.places[:0]
-	for i := range chunk {
-		place := chunk[i].Offset
-		if r.kinds[first+i] != rowRecord {
-			place = noRow
-		}
-		r.places = append(r.places, place)
-	}
-	return r.places
 }
 
 // versionsOf describes a topic's records, which are those of the batch from a row on.

@@ -17,7 +17,7 @@ import (
 
 func TestKeysCompareAsGroupKeys(t *testing.T) {
 	table := newTable("p.jsonl", "sku", "name")
-	load(t, table, lines(`{"sku":7,"name":1}`, `{"sku":"007","name":2}`, `{"sku":"","name":3}`, `{"name":4}`, ``,
+	load(t, table, lines(`{"sku":7,"name":1}`, `{"sku":"007","name":2}`, `{"sku":"","name":3}`, `{"name":4}`,
 		`{"sku":null,"name":5}`, `{"sku":"\ufffd","name":6}`, "{\"sku\":\"\xff\",\"name\":7}", `{"sku":8}`)...)
 
 	lost := event{key: []value.Value{value.FromUTF8("\xfe")}}

@@ -106,19 +106,23 @@ func TestHistoryIsDroppedWhileItLoads(t *testing.T) {
 func TestTheLimitIsMetQuickly(t *testing.T) {
 	const limit = 200_000
 	records := recordsOf(1, 0, 6*chunkRows, `"`+strings.Repeat("x", 100)+`"`)
-	for _, name := range []string{"p.jsonl", "plans"} {
-		l := newTable(name, "k", "x").NewLoader(format.Input{}, limit)
-		progress, err := l.AddRecords(record.Partition{}, records)
-		tooLarge, ok := errors.AsType[*TooLargeError](err)
-		if !ok || progress.Records > 2*chunkRows || *tooLarge != (TooLargeError{name, progress.Records, limit}) {
-			t.Fatalf("%s: the records give %+v and %v", name, progress, err)
-		}
+	file := newTable("p.jsonl", "k", "x").NewLoader(format.Input{}, limit)
+	err := addLines(file, records)
+	if tooLarge, ok := errors.AsType[*TooLargeError](err); !ok || tooLarge.Rows > 2*chunkRows {
+		t.Errorf("the file's rows give %v", err)
+	}
 
-		l.SetLimit(0)
-		add(t, l, records[progress.Records:]...)
-		if l.contents.rows != len(records) {
-			t.Errorf("%s: with no limit, the table has %d rows", name, l.contents.rows)
-		}
+	l := newTable("plans", "k", "x").NewLoader(format.Input{}, limit)
+	progress, err := l.AddRecords(record.Partition{}, records)
+	tooLarge, ok := errors.AsType[*TooLargeError](err)
+	if !ok || progress.Records > 2*chunkRows || *tooLarge != (TooLargeError{"plans", progress.Records, limit}) {
+		t.Fatalf("the records give %+v and %v", progress, err)
+	}
+
+	l.SetLimit(0)
+	add(t, l, records[progress.Records:]...)
+	if l.contents.rows != len(records) {
+		t.Errorf("with no limit, the table has %d rows", l.contents.rows)
 	}
 }
 
