@@ -10,6 +10,7 @@ import (
 type keyBatch struct {
 	groupkey.Batch
 	parts    []*column.Column
+	isIntact bool // no key is oversized or has lost bytes
 	allMatch bool // whether canMatch is sure to hold for every row
 }
 
@@ -17,7 +18,8 @@ type keyBatch struct {
 func (k *keyBatch) load(parts []*column.Column, rows int) (loaded int) {
 	loaded = k.Load(parts, rows)
 	k.parts = parts
-	k.allMatch = k.IsIntact()
+	k.isIntact = k.IsIntact()
+	k.allMatch = k.isIntact
 	for _, part := range parts {
 		k.allMatch = k.allMatch && !part.HasNulls()
 	}
@@ -34,5 +36,5 @@ func (k *keyBatch) isWhole(row int) bool {
 			return false
 		}
 	}
-	return !k.IsOversized(row) && k.Repaired(row).IsNull()
+	return k.isIntact || (!k.IsOversized(row) && k.Repaired(row).IsNull())
 }
