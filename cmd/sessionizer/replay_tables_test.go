@@ -144,6 +144,9 @@ func TestAFileStandsInForATopic(t *testing.T) {
 			{"_key":"ada","_kafka_time":"2026-03-01T10:00:00Z","plan":"free"}`, byKey, history, ""},
 		{"p.jsonl", `{"_key":{"id":"ada"},"plan":"pro"}`, "u._key.id = e.k", last, ""},
 		{"p.jsonl", `{"key":"ada","value":{"plan":"pro"}}`, byKey, last, ""},
+		{"p.jsonl", `{"key":"bob","value":null,"ts":1}{"key":"ada","value":{"plan":"pro"},"ts":2}`, byKey, last, ""},
+		{"p.csv", "_KAFKA_TIME,_KEY,PLAN,__deleted\n2026-03-01 10:00,ada,free,false\n2026-03-01 11:00,ada,pro,\n" +
+			"2026-03-01 12:00,ada,pro,true\n", byKey, history, ""},
 		{"p.csv", "plan,key\npro,ada\n", byKey, last, ""},
 		{"p.csv", "user,plan\nada,pro\n", byKey, last, "its first column"},
 		{"p.csv", "plan,id\nfree,ada\npro,ada\n", "u.id = e.k", last, "a column _kafka_time would say"},

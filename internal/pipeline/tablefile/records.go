@@ -61,8 +61,9 @@ func (m members) has(names ...string) bool {
 	return found
 }
 
-// isEnvelope reports whether a row describes a record, rather than being a record's value.
-func (m members) isEnvelope() bool {
+// isEnvelope reports whether a row describes a record, rather than being a record's value. In a file with
+// columns, a NULL is too weak a sign of a tombstone.
+func (m members) isEnvelope(hasAllColumns bool) bool {
 	content, hasContent := m.find("payload", "value")
 	if m.has("partition") && m.has("offset") {
 		return hasContent || m.has("key")
@@ -72,7 +73,8 @@ func (m members) isEnvelope() bool {
 		return !slices.Contains([]string{"topic", "key", "payload", "value", "ts", "timestamp", "headers"}, each.name)
 	}
 	holdsObject := content.HasText() && strings.HasPrefix(content.Text, "{")
-	return m.has("key") && holdsObject && !slices.ContainsFunc(m, isForeign)
+	isTombstone := hasContent && content.IsNull() && m.has("ts", "timestamp") && !hasAllColumns
+	return m.has("key") && (holdsObject || isTombstone) && !slices.ContainsFunc(m, isForeign)
 }
 
 // recordsOf returns a record for each row, whose Offset is the row's place. The rows' first column has them whole.
@@ -81,7 +83,7 @@ func (r *recordMaker) recordsOf(rows *format.Rows, unit string) ([]record.Record
 	for row, place := range rows.Places {
 		r.members = r.members[:0]
 		for label, text := range format.Parts(rows.Columns[0].Text(row)) {
-			r.members = append(r.members, member{name: format.Unquote(label), label: label, text: text})
+			r.members = append(r.members, member{name: r.nameOf(label), label: label, text: text})
 		}
 		if r.count == 0 {
 			r.chooseForm()
@@ -98,8 +100,17 @@ func (r *recordMaker) recordsOf(rows *format.Rows, unit string) ([]record.Record
 	return r.records, nil
 }
 
+// nameOf returns the name of a member. In a file with columns, _key and _kafka_time may be in any case, as others may.
+func (r *recordMaker) nameOf(label string) string {
+	name := format.Unquote(label)
+	if r.hasAllColumns && (strings.EqualFold(name, keyColumn) || strings.EqualFold(name, timeColumn)) {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
 func (r *recordMaker) chooseForm() {
-	r.isDump = r.members.isEnvelope()
+	r.isDump = r.members.isEnvelope(r.hasAllColumns)
 	r.keyName = keyColumn
 	if r.isDump || !r.needsKey || r.members.has(keyColumn) {
 		return
