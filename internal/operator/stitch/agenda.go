@@ -26,6 +26,9 @@ func compareEntries(a, b entry) int {
 // agenda gives entries back in order of time, and then of position. It keeps them in buckets of about a second, and
 // sorts a bucket only when that is opened for its first entry. So an entry usually takes constant time.
 type agenda struct {
+	hasEntries bool
+	firstTime  int64 // of the first entry, if there is one
+
 	buckets  map[int64]*bucket // those that are not open, by their numbers
 	numbers  slab.Heap         // of those buckets
 	first    *bucket           // the one with the lowest number, or nil
@@ -64,13 +67,10 @@ func (a *agenda) isOpen() bool { return len(a.open)+len(a.stragglers) > 0 }
 
 // earliest returns the time of the first entry, or operator.NotDue if there is none.
 func (a *agenda) earliest() int64 {
-	switch {
-	case a.isOpen():
-		return a.next().time
-	case a.first == nil:
+	if !a.hasEntries {
 		return operator.NotDue
 	}
-	return a.first.earliest
+	return a.firstTime
 }
 
 func (a *agenda) isStragglerNext() bool {
@@ -102,6 +102,15 @@ func (a *agenda) take() entry {
 	} else {
 		a.open = a.open[1:]
 	}
+
+	switch {
+	case a.isOpen():
+		a.firstTime = a.next().time
+	case a.first != nil:
+		a.firstTime = a.first.earliest
+	default:
+		a.hasEntries = false
+	}
 	return taken
 }
 
@@ -116,6 +125,8 @@ func (a *agenda) upcoming(count int) []entry {
 }
 
 func (a *agenda) add(added entry) {
+	a.firstTime = min(a.earliest(), added.time)
+	a.hasEntries = true
 	number := added.time >> bucketBits
 	if number <= a.openNumber && a.isOpen() {
 		a.pushStraggler(added)

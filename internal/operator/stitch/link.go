@@ -15,7 +15,14 @@ const stepWeight = 16
 
 // nextStepDue returns the lowest watermark at which step has something to do.
 func (o *Operator) nextStepDue() int64 {
-	return min(operator.Postpone(o.queue.earliest(), o.tieWait), operator.Postpone(o.deadlines.earliest(), 1))
+	due := int64(operator.NotDue)
+	if o.queue.hasEntries {
+		due = o.queue.firstTime + o.tieWait
+	}
+	if o.deadlines.hasEntries {
+		due = min(due, o.deadlines.firstTime+1)
+	}
+	return due
 }
 
 func (o *Operator) isDeadlineNext() bool { return o.deadlines.earliest() < o.queue.earliest() }
