@@ -13,7 +13,7 @@ func replayJoins(t *testing.T, query string) (x, stderr string) {
 	const events = `{"t":1,"sku":1,"type":"view"}` + "\n" + `{"t":2,"sku":2,"type":"buy"}` + "\n" +
 		`{"t":3,"sku":3,"type":"view"}`
 	files := strings.NewReplacer(
-		"PRODUCTS", "'"+testbed.File(t, "p.csv", "sku,kind\n1,socks\n2,boots\n")+"' AS p",
+		"PRODUCTS", "'"+testbed.File(t, "p.csv", "sku,kind,sold\n1,socks,TRUE\n2,boots,FALSE\n")+"' AS p",
 		"KINDS", "'"+testbed.File(t, "k.csv", "kind,floor,type\nsocks,up,view\nboots,down,view\n")+"' AS k")
 	got := invoke([]string{"TIME=t", "QUERY=" + files.Replace(query)}, events, "replay")
 	return columnOf(t, got.stdout, "x"), got.stderr
@@ -24,6 +24,8 @@ func TestAJoinsConditionMeansWhatItDoesInSQL(t *testing.T) {
 		"LEFT JOIN PRODUCTS USING (sku) LEFT JOIN KINDS USING (kind)":                            `"up" "down" null`,
 		"LEFT JOIN PRODUCTS USING (sku) LEFT JOIN KINDS USING (kind, type)":                      `"up" null null`,
 		"LEFT JOIN PRODUCTS USING (sku) LEFT JOIN KINDS ON k.kind = p.kind AND e.type = 'buy'":   `null "down" null`,
+		"JOIN PRODUCTS ON p.sku = sku AND p.sold = true JOIN KINDS USING (kind)":                 `"up"`,
+		"JOIN PRODUCTS ON p.sku = sku AND false = p.sold JOIN KINDS USING (kind)":                `"down"`,
 		"JOIN PRODUCTS ON 'view' = type AND sku = p.sku JOIN KINDS ON 1 = 1 AND k.kind = p.kind": `"up"`,
 	} {
 		x, stderr := replayJoins(t, "SELECT k.floor AS x FROM e "+from)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
@@ -63,6 +64,10 @@ func (s *scope) appendJoinKeys(keys []joinKey, j *joinedTable, n *parse.Node) []
 	key := joinKey{ofTable: s.bindTableSide(j, ofTable), ofRows: s.bindRow(ofRows, inJoin)}
 	checkNotNull(ofTable, key.ofTable)
 	checkNotNull(ofRows, key.ofRows)
+	if isConstant(key.ofRows) && key.ofRows.Type.Is(value.KindBool) {
+		// As a key, a spreadsheet's TRUE would not match true.
+		key.ofTable = mustCall("BOOLEAN", key.ofTable)
+	}
 	return append(keys, key)
 }
 

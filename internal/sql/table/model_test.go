@@ -161,7 +161,7 @@ func TestTopicsEqualTheModel(t *testing.T) {
 					l.horizon = int64(r.IntN(step + 1))
 				}
 				latestHorizon = max(latestHorizon, l.horizon)
-				l.trimIfWorthwhile(l.usualCutoff(), 1000, sampledVersions)
+				l.trimIfWorthwhile(l.cutoff(keyRetention), 1000, sampledVersions)
 			}
 			if r.IntN(8) == 0 {
 				rejected += compareWithModel(t, seed, table, m, latestHorizon)

@@ -124,27 +124,27 @@ func (c cutoff) noteGap(to *gaps, key string, until int64) {
 func (l *Loader) Trim(horizon int64) {
 	l.horizon = min(horizon, timetext.Latest)
 	if l.contents.history != nil {
-		l.trimIfWorthwhile(l.usualCutoff(), usualParts, sampledVersions)
+		l.trimIfWorthwhile(l.cutoff(keyRetention), usualParts, sampledVersions)
 	}
 }
 
-// usualCutoff keeps every key until the topic has been read to its end, since a partition that is read later may have
-// an older version of a deleted row.
-func (l *Loader) usualCutoff() cutoff {
-	if !l.isPublished || l.horizon < beginning+keyRetention {
+// cutoff keeps deleted rows' keys for a time past the horizon. It keeps every key until the topic has been read to its
+// end, since a partition that is read later may have an older version of a deleted row.
+func (l *Loader) cutoff(retention int64) cutoff {
+	if !l.isPublished || l.horizon < beginning+retention {
 		return cutoff{horizon: l.horizon, keys: beginning}
 	}
-	return cutoff{horizon: l.horizon, keys: l.horizon - keyRetention}
+	return cutoff{horizon: l.horizon, keys: l.horizon - retention}
 }
 
 // trimGrown follows the adding of versions. It looks at them all whenever the contents have doubled or are too large.
 func (l *Loader) trimGrown() {
 	if l.contents.bytes() >= 2*l.checkedBytes {
-		l.trimIfWorthwhile(l.usualCutoff(), usualParts, l.contents.history.last)
+		l.trimIfWorthwhile(l.cutoff(keyRetention), usualParts, l.contents.history.last)
 		l.checkedBytes = l.contents.bytes()
 	}
 	if l.isOverLimit() {
-		l.trimIfWorthwhile(cutoff{horizon: l.horizon, keys: l.horizon}, partsAtLimit, l.contents.history.last)
+		l.trimIfWorthwhile(l.cutoff(0), partsAtLimit, l.contents.history.last)
 	}
 }
 

@@ -140,6 +140,17 @@ func TestDeletedRowsMakeRoomAtTheLimit(t *testing.T) {
 	}
 }
 
+func TestTheFirstLoadForgetsNoDeletedRowEvenAtTheLimit(t *testing.T) {
+	for _, key := range conditions {
+		l := newTable("carts", key, "x").NewLoader(format.Input{}, 100_000)
+		l.Trim(30)
+		_, err := l.AddRecords(record.Partition{}, recordsOf(20, 0, 6*chunkRows, ""))
+		if _, isTooLarge := errors.AsType[*TooLargeError](err); !isTooLarge {
+			t.Errorf("%s: tombstones that a later partition may need give %v", key, err)
+		}
+	}
+}
+
 func heapBytes() int {
 	runtime.GC()
 	var stats runtime.MemStats
