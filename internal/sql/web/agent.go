@@ -83,6 +83,8 @@ func deviceOf(os string, clues agentClues) string {
 		return clues.device.name
 	case isAndroid && clues.has(tabletWord):
 		return tablet
+	case os == string(agents.OSMacOS) && clues.has(mobileWord):
+		return tablet // an app on an iPad poses as a Mac, but still says "Mobile"
 	case clues.has(mobileWord), os == string(agents.OSIOS):
 		return mobile
 	case isAndroid && clues.has(mozillaWord):

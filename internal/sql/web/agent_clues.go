@@ -72,7 +72,7 @@ func findClues(header string) (clues agentClues) {
 		case said.has(schemeWord) && strings.HasPrefix(header[end:], "://"):
 			clues.flags |= botWord // a bot gives the URL at which it is described
 		case said.has(androidWord) && !isModel:
-			modelEnd = closingParenthesis(header, end)
+			modelEnd = endOfModel(header, end)
 			if strings.Contains(header[end:modelEnd], fireTVModel) {
 				clues.device.raise(known.find(keyOf(tv)).device)
 			}
@@ -87,6 +87,15 @@ const fireTVModel = "; AFT"
 // isInSerial reports whether a word stands between digits, where it is only some letters of a serial number.
 func isInSerial(header string, start, end int) bool {
 	return start > 0 && end < len(header) && isDigit(header[start-1]) && isDigit(header[end])
+}
+
+// endOfModel takes the index after "Android". The model ends with the parentheses, or else with the name of its build,
+// after which some bots give their own names.
+func endOfModel(header string, from int) int {
+	end := closingParenthesis(header, from)
+	_, build, _ := strings.Cut(header[from:end], "Build/")
+	_, rest, _ := strings.Cut(build, ";")
+	return end - len(rest)
 }
 
 // closingParenthesis returns the index at which the parentheses around an index close, or else that index itself.

@@ -63,12 +63,15 @@ OpenBSD:       openbsd
 Linux:         linux ubuntu
 `
 
+// deviceWords put Apple's handhelds before TVs, since an app on one may have "TV" in its name.
 const deviceWords = `
 mobile: iemobile wpdesktop
+tablet: ipad ipados
+mobile: iphone ipod
 tv:     tv smarttv googletv androidtv appletv tvos hbbtv nettv bravia netcast webappmanager roku crkey chromecast
 tv:     dtv sonydtv viera vidaa mibox mitv xbox playstation nintendo
-tablet: ipad ipados kindle playbook
-mobile: iphone ipod kaios blackberry midp symbian symbianos wap
+tablet: kindle playbook
+mobile: kaios blackberry midp symbian symbianos wap
 `
 
 // botEndings are how the names of most bots end, as in Googlebot and Bytespider.

@@ -9,7 +9,7 @@ package web
 
 const searchSites = `
 google      google.* adwords googleads google_ads google-ads app:com.google.android.googlequicksearchbox
-bing        bing.com bingads bing_ads bing-ads microsoft app:com.microsoft.bing
+bing        bing.com www2.bing.com www4.bing.com bingads bing_ads bing-ads microsoft app:com.microsoft.bing
 yahoo       yahoo.* search.yahoo.*
 duckduckgo  duckduckgo.com html.duckduckgo.com lite.duckduckgo.com app:com.duckduckgo.mobile.android
 yandex      yandex.* ya.ru app:ru.yandex.searchplugin

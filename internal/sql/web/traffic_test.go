@@ -34,6 +34,7 @@ func TestTrafficIsAttributed(t *testing.T) {
 		{"", "www.google.com.br", "google | organic |  | Organic Search"},
 		{"/p", "https://r.search.yahoo.co.jp/x", "yahoo | organic |  | Organic Search"},
 		{page, "https://cn.bing.com/", "bing | organic |  | Organic Search"},
+		{page, "https://www4.bing.com/", "bing | organic |  | Organic Search"},
 		{page, "android-app://com.google.android.googlequicksearchbox/https/www.google.com",
 			"google | organic |  | Organic Search"},
 		{page, "https://mail.google.com/", "mail.google.com | email |  | Email"},
