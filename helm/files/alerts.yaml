@@ -258,7 +258,7 @@ groups:
           severity: warning
         annotations:
           summary: "A table of {{ $labels.job }} is not up to date."
-          description: "For 10 minutes, {{ $labels.table }} has been loading, has kept events waiting, or could not be read again."
+          description: "For 10 minutes, {{ $labels.table }} has been loading, or its newest rows could not be read."
           runbook_url: https://github.com/sessionizer/sessionizer/blob/main/docs/troubleshooting.md#sessionizertablestale
 
   - name: sessionizer-memory

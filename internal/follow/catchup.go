@@ -17,10 +17,8 @@ import (
 // reviewInterval is the time between looks at a catch-up that lasts.
 const reviewInterval = 2 * time.Second
 
-// catchUp returns nil once the tables have every row that was committed before the call.
-//
-// It reads to the high watermarks, and so waits for the transactions that are open. To stop at the first of those
-// would miss the rows that others have committed behind it, and a commit whose markers are on their way.
+// catchUp returns nil once the tables have every row that was committed before the call. After the load it leaves out
+// the rows behind a transaction that stays open.
 func (f *Follower) catchUp(ctx context.Context) error {
 	f.behindSince.Store(new(time.Now()))
 	defer f.behindSince.Store(nil)
@@ -30,7 +28,14 @@ func (f *Follower) catchUp(ctx context.Context) error {
 	if err := f.persist(ctx, func() error { return f.findEnds(ctx) }); err != nil {
 		return err
 	}
+	if err := f.persist(ctx, func() error { return f.stopAtKnownTransactions(ctx) }); err != nil {
+		return err
+	}
 
+	var impatient <-chan time.Time
+	if f.isLoaded {
+		impatient = time.After(transactionWait)
+	}
 	review := time.NewTicker(reviewInterval)
 	defer review.Stop()
 	for f.noteProgress() {
@@ -40,6 +45,8 @@ func (f *Follower) catchUp(ctx context.Context) error {
 			err = ctx.Err()
 		case <-f.fetcher.Arrived():
 			err = f.takeFetched(ctx)
+		case <-impatient:
+			err = f.persist(ctx, func() error { return f.stopAtOpenTransactions(ctx) })
 		case <-review.C:
 			err = f.review(ctx)
 		}
@@ -113,8 +120,12 @@ func (f *Follower) noteProgress() (isBehind bool) {
 			continue
 		}
 		isBehind = true
-		t.setObstacle(fmt.Sprintf("it has %s offsets left to read. If that number does not fall, "+
-			"a producer has left a transaction open there, or a broker is out of reach", humanize.Comma(left)))
+		cause := "a broker is out of reach"
+		if !f.isLoaded {
+			cause = "a producer has left a transaction open there, or " + cause
+		}
+		t.setObstacle(fmt.Sprintf("it has %s offsets left to read. If that number does not fall, %s",
+			humanize.Comma(left), cause))
 	}
 	return isBehind
 }
@@ -134,8 +145,8 @@ func (f *Follower) review(ctx context.Context) error {
 		switch {
 		case logger == nil:
 		case f.isLoaded:
-			logger.Warn("events wait for a table; its topic has an open transaction, a burst of rows "+
-				"or a broker out of reach", "topic", t.name, "offsets_left", left)
+			logger.Warn("events wait for a table; its topic has a burst of rows or a broker out of reach",
+				"topic", t.name, "offsets_left", left)
 		default:
 			f.Logger.Info("loading a table before the first event", "topic", t.name, "offsets_left", left)
 		}

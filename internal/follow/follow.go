@@ -2,7 +2,8 @@
 //
 // A Follower catches up by asking where every partition ends, and reading that far. The tables then have every row
 // that was committed before it asked. Load does that once, and Follow does it again for the records that a reader
-// withholds. So an event sees every row that was committed before the event was written.
+// withholds. So an event sees every row that was committed before the event was written, unless the row lies behind a
+// transaction that stays open.
 //
 // One goroutine calls Load and then Follow. Workers may look rows up meanwhile, and any goroutine may call Status.
 package follow
@@ -51,7 +52,8 @@ type Options struct {
 	// MaxBytes returns how much memory the tables may take together. It is nil if there is no limit.
 	MaxBytes func() int
 	// Horizon returns a time, in microseconds, before which no more events are expected, if it can tell one.
-	Horizon func(ctx context.Context) (micros int64, known bool)
+	// mustGuess says that memory has run out, so that a guess is better than none.
+	Horizon func(ctx context.Context, mustGuess bool) (micros int64, known bool)
 }
 
 // Reader is a reader of events that withholds them, as a consume.Reader can.
@@ -148,6 +150,7 @@ func (f *Follower) Follow(ctx context.Context, reader Reader, withheld <-chan st
 
 		for _, t := range f.topics {
 			f.checkFields(t)
+			f.noteTransactions(t, time.Now())
 		}
 		quiet.Reset(quietInterval)
 		retry.Sleep(ctx, time.Until(next))
@@ -170,12 +173,17 @@ type Status struct {
 	BehindSince time.Time
 	// Obstacle says for a person what that catch-up waits for.
 	Obstacle string
+	// Unseen says for a person which rows events have long gone on without, and is empty if there are none.
+	Unseen string
 }
 
 // Status describes one of the topics.
 func (f *Follower) Status(name string) Status {
 	t := f.topic(name)
 	status := Status{BadRecords: t.badRecords.Load()}
+	if open := t.longOpen.Load(); open != nil {
+		status.Unseen = open.String()
+	}
 	since := f.behindSince.Load()
 	if obstacle := t.obstacle.Load(); since != nil && obstacle != nil {
 		status.BehindSince = *since

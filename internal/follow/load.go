@@ -47,7 +47,7 @@ func (f *Follower) takeFetched(ctx context.Context) error {
 	}
 
 	if time.Since(f.trimmedAt) >= trimInterval && f.hasMuchHistory() {
-		f.trim(ctx)
+		f.trim(ctx, false)
 	}
 	return nil
 }
@@ -135,7 +135,7 @@ func (f *Follower) add(ctx context.Context, t *topic, l *loader, from record.Par
 		_, isTooLarge := errors.AsType[*table.TooLargeError](err)
 		switch {
 		case isTooLarge && !l.wasTooLarge:
-			f.trim(ctx)
+			f.trim(ctx, true)
 		case err != nil:
 			return retry.Fatal(err)
 		case progress.Waiting != nil:
@@ -197,8 +197,8 @@ func (f *Follower) hasMuchHistory() bool {
 }
 
 // trim drops the versions that no expected event can see.
-func (f *Follower) trim(ctx context.Context) {
-	horizon, known := f.Horizon(ctx)
+func (f *Follower) trim(ctx context.Context, isOutOfMemory bool) {
+	horizon, known := f.Horizon(ctx, isOutOfMemory)
 	f.trimmedAt = time.Now()
 	if !known {
 		return

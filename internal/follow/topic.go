@@ -21,11 +21,13 @@ type topic struct {
 	positions []int64 // the next offset to read
 	ends      []int64 // what the catch-up in progress must reach
 
+	open             map[int32]openTransaction // by partition
 	hasCheckedFields bool
 
 	// Status reads these.
 	badRecords atomic.Int64
-	obstacle   atomic.Pointer[string] // nil unless a catch-up waits for the topic
+	obstacle   atomic.Pointer[string]          // nil unless a catch-up waits for the topic
+	longOpen   atomic.Pointer[openTransaction] // nil unless one has long been open
 }
 
 // loader fills one table.
@@ -54,7 +56,7 @@ func (l *loader) count(from record.Partition, records []record.Record, progress 
 	l.rejected += int64(len(progress.Rejected))
 }
 
-func newTopic(name string) *topic { return &topic{name: name} }
+func newTopic(name string) *topic { return &topic{name: name, open: map[int32]openTransaction{}} }
 
 func (t *topic) add(joined Table) {
 	t.loaders = append(t.loaders, &loader{Loader: joined.NewLoader(joined.Input, 0), table: joined})

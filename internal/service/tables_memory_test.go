@@ -80,6 +80,17 @@ func TestOldVersionsAreDroppedWhileLoadingAndAStragglerIsLate(t *testing.T) {
 	})
 }
 
+func TestAGroupWithNothingToReadDropsTheVersionsThatDoNotFit(t *testing.T) {
+	t.Parallel()
+	p := newPlans(testbed.Embedded(t))
+	p.writeHistory()
+	r := start(p.Bed, underTablesLimit(forever), p.paddedQuery()).awaitReady()
+	r.awaitLog("no event has come yet")
+
+	p.Produce(visit("ada", time.Since(epoch)))
+	p.expect(fmt.Sprint("ada ", tooManyRows-1))
+}
+
 func TestVersionsAreKeptForThePartitionThatIsFurthestBehind(t *testing.T) {
 	t.Parallel()
 	p := newPlans(testbed.Embedded(t))

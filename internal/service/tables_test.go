@@ -130,26 +130,47 @@ func TestAnEventSeesTheRowThatWasWrittenJustBeforeItWhateverReplicaReadsIt(t *te
 	})
 }
 
-func TestEventsWaitForARowBehindAnOpenTransactionAndAreNotIdle(t *testing.T) {
+func TestAnOpenTransactionInATableDoesNotHoldEventsBack(t *testing.T) {
 	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
 		p := newPlans(b)
-		r := start(b, forever, p.query, "IDLE_TIMEOUT=100ms").awaitReady()
-		end := p.writeInTransaction(p.row("bob", "aborted", 0))
+		start(b, forever, p.query).awaitReady()
 		produceTo(b, p.topic, 0, p.row("ada", "pro", 0))
-		produceTo(b, b.Input, 0, visit("ada", time.Minute))
+		end := p.writeInTransaction(p.row("bob", "team", 0))
+		b.Produce(visit("ada", time.Minute), visit("bob", time.Minute))
+		p.expect("ada pro", "bob null")
 
-		r.awaitHolder("table")
-		r.awaitLog("events wait for a table")
-		r.awaitMetric(p.series("stale"), 1)
-		_, page := r.get("/status")
-		testbed.Mentions(t, page, "waits for the table "+p.topic, "transaction open")
-		r.awaitMetric(fmt.Sprintf(`partition_idle{partition="0",topic=%q}`, b.Input), 0)
-		p.expect()
-
-		end(kgo.TryAbort)
-		p.expect("ada pro")
-		r.awaitMetric(p.series("stale"), 0)
+		end(kgo.TryCommit)
+		testbed.Eventually(t, "the commit's marker is written", func() bool { return len(b.Read(p.topic)) == 2 })
+		b.Produce(visit("bob", time.Minute))
+		p.expect("ada pro", "bob null", "bob team")
 	})
+}
+
+func TestEventsWaitForATableThatCannotBeReadOnAndAreNotIdle(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	p := newPlans(b)
+	registry := testbed.NewRegistry(t)
+	encode := registry.Avro(p.topic+"-value", `{"type":"record","name":"P","fields":[{"name":"plan","type":"string"}]}`)
+	r := start(b, forever, p.query, "IDLE_TIMEOUT=100ms", "TABLE_FORMATS="+p.topic+"=avro", registry.Setting())
+	r.awaitReady()
+
+	registry.Status.Store(http.StatusServiceUnavailable)
+	row := p.row("ada", "", 0)
+	row.Value = encode(map[string]any{"plan": "pro"})
+	b.Produce(row)
+	produceTo(b, b.Input, 0, visit("ada", time.Minute))
+
+	r.awaitHolder("table")
+	r.awaitMetric(p.series("stale"), 1)
+	_, page := r.get("/status")
+	testbed.Mentions(t, page, "waits for the table "+p.topic, "schema registry")
+	r.awaitMetric(fmt.Sprintf(`partition_idle{partition="0",topic=%q}`, b.Input), 0)
+	p.expect()
+
+	registry.Status.Store(0)
+	p.expect("ada pro")
+	r.awaitMetric(p.series("stale"), 0)
 }
 
 func TestAReplicaThatLoadsIsHealthyOutsideTheGroupAndStopsOnASignal(t *testing.T) {

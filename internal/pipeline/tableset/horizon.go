@@ -57,7 +57,8 @@ func newHorizonFinder(pipe *pipeline.Pipeline, options Options) *horizonFinder {
 func (h *horizonFinder) stopSampling() { h.sampled = nil }
 
 // find returns the horizon, unless a partition has events of which nothing is known, or the brokers do not answer.
-func (h *horizonFinder) find(ctx context.Context) (micros int64, known bool) {
+// A group that has had no event at all has none either, unless it must guess. It then expects live events.
+func (h *horizonFinder) find(ctx context.Context, mustGuess bool) (micros int64, known bool) {
 	var (
 		progress Progress
 		ends     broker.Offsets
@@ -88,6 +89,14 @@ func (h *horizonFinder) find(ctx context.Context) (micros int64, known bool) {
 		if isInput || resultsLookUp && task.watermark != operator.NoWatermark {
 			tasks = append(tasks, task)
 		}
+	}
+
+	knowsOfEvents := func(task taskTime) bool { return !task.isQuiet || task.watermark != operator.NoWatermark }
+	if mustGuess && !slices.ContainsFunc(tasks, knowsOfEvents) {
+		horizon := time.Now().Add(-margin(&h.pipe.Job))
+		h.options.Warnings.Warn("the tables' old versions do not fit in memory, and no event has come yet; "+
+			"those that live events do not need are dropped", "ended_before", horizon.UTC().Format(time.RFC3339))
+		return horizon.UnixMicro(), true
 	}
 	return horizonOf(tasks, margin(&h.pipe.Job))
 }

@@ -1,6 +1,7 @@
 package tableset
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,9 +26,10 @@ type Status struct {
 	NullKeys        int64 // the events that had no key to look up
 	BadRecords      int64
 
-	// Problem says why the table is not up to date, and is empty if it is. Events wait for such a topic. They go on
-	// with the last good copy of such a file.
+	// Problem says why the table is not up to date, and is empty if it is.
 	Problem string
+	// IsAwaited says that events wait because of the Problem. Otherwise they go on with the rows that the table has.
+	IsAwaited bool
 }
 
 // Status describes the tables, in the query's order.
@@ -68,6 +70,8 @@ func (s *Set) describe(t *table.Table, stats table.Stats) Status {
 	if !stats.Loaded || time.Since(followed.BehindSince) >= noticeableWait {
 		status.Problem = followed.Obstacle
 	}
+	status.IsAwaited = status.Problem != ""
+	status.Problem = cmp.Or(status.Problem, followed.Unseen)
 	return status
 }
 
@@ -90,7 +94,7 @@ func (s *Set) describeFile(status *Status) {
 // Awaited names a topic that events have been waiting for, and says why. It returns "" if there is none.
 func (s *Set) Awaited() string {
 	for _, status := range s.Status() {
-		if !status.IsFile && status.Problem != "" {
+		if status.IsAwaited {
 			return "the table " + status.Name + ": " + status.Problem
 		}
 	}

@@ -35,7 +35,7 @@ func newTableCollector(page *status.Page) *tableCollector {
 			return time.Since(time.UnixMicro(int64(t.Changed))).Seconds(), t.Changed != status.Never
 		})
 	c.add(prometheus.GaugeValue, "stale",
-		"1 while a table loads, while events wait for its topic, or while its file cannot be read again.",
+		"1 while a table loads, while its topic cannot be read to its end, or while its file cannot be read again.",
 		func(t status.Table) (float64, bool) { return oneIf(!t.Loaded || t.Problem != ""), true })
 	c.add(prometheus.CounterValue, "lookups_total", "Events that have looked for a row in a table.",
 		func(t status.Table) (float64, bool) { return float64(t.Lookups), true })

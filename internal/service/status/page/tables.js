@@ -47,7 +47,7 @@ function conditionOf(t) {
     return { label: "loading", tone: "slow" };
   }
   if (t.problem) {
-    return { label: t.source === "file" ? "last good copy" : "awaited", tone: "bad" };
+    return { label: t.source === "file" ? "last good copy" : "behind", tone: "bad" };
   }
   return { label: "current", tone: "good" };
 }
