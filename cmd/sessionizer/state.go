@@ -122,6 +122,9 @@ func (p *process) lookUp(cfg *pipeline.Pipeline, key string) error {
 	})
 	if err == nil && !found {
 		fmt.Fprintf(p.stderr, "Group %s holds nothing for the key %q.\n", cfg.Group, key)
+		if cfg.Job.Plan.Stitches() {
+			fmt.Fprintln(p.stderr, "STITCH holds a device under the key device:ID, and a user under user:ID.")
+		}
 	}
 	return cmp.Or(err, out.Flush())
 }

@@ -34,7 +34,7 @@ func NewDrainer(
 	// With no input, only what follows a stage can look anything up.
 	plan := servers.Pipeline.Job.Plan
 	if plan.LooksUpAfterInput() || plan.GeoIP != nil {
-		tables, err := newTables(servers, options)
+		tables, err := servers.NewTables(options.Memory)
 		if err != nil {
 			return nil, err
 		}

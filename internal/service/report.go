@@ -46,6 +46,7 @@ func newReporter(env *environment, tasks *task.Set, watcher *watcher) *reporter 
 		CommitInterval: pipe.CommitInterval,
 		FetchWait:      pipe.Kafka.Fetch.MaxWait,
 		Eager:          !pipe.Job.Plan.WaitsForTime(),
+		Lookback:       pipe.Job.Plan.Stages[0].Stitch.Lookback,
 	})
 	return &reporter{env: env, tasks: tasks, watcher: watcher, diagnoser: diagnoser}
 }

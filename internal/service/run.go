@@ -52,7 +52,7 @@ func Run(ctx context.Context, pipe *pipeline.Pipeline, options Options) error {
 	}
 	defer servers.Close()
 
-	tables, err := newTables(servers, options)
+	tables, err := servers.NewTables(options.Memory)
 	if err != nil {
 		return err
 	}

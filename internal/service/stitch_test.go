@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -22,6 +24,18 @@ func TestErasureUnderStitchNeedsAShuffleOfSeveralPartitions(t *testing.T) {
 		t.Error("check takes what the service refuses")
 	}
 	start(b, untilEnd, job...).finish()
+}
+
+func TestThePageSaysThatResultsWaitForTheLookback(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	r := start(b, forever, stitchedVisits).awaitReady()
+	testbed.Eventually(t, "the page names the lookback", func() bool {
+		b.Produce(&kgo.Record{Value: []byte(`{"d":"phone"}`)})
+		_, page := r.get("/status")
+		return strings.Contains(page, "Results wait up to 30m longer")
+	})
 }
 
 func TestAnotherLookbackMustBeAccepted(t *testing.T) {

@@ -136,6 +136,9 @@ func Lookup(
 	if len(topology.Claims) == 0 {
 		return errNoState(pipe.Group)
 	}
+	if err := servers.loadForResults(ctx); err != nil {
+		return err
+	}
 
 	layout := topology.Layout
 	noLimit := func(string) int { return math.MaxInt32 } // nothing is sent

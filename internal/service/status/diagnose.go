@@ -15,6 +15,8 @@ type Timing struct {
 	WatermarkDelay, IdleTimeout, CommitInterval, FetchWait time.Duration
 	// Eager means that no result waits for a watermark, as with running aggregates.
 	Eager bool
+	// Lookback is how long a STITCH holds anonymous events, and is 0 if the query has none.
+	Lookback time.Duration
 }
 
 // tolerance is how long a partition may stand still before that means something. It

@@ -118,12 +118,22 @@ func (o *survey) explainNoHolder() (reason Condition, explanation string) {
 			"This query's results come out at each commit, and wait for no watermark."
 	case anyInputIs(Live):
 		return Live, fmt.Sprintf("The input is read as it comes, and time follows its events by %s. "+
-			"That delay adapts to their disorder, unless SESSIONIZER_WATERMARK_DELAY is set.", formatRounded(o.delay))
+			"That delay adapts to their disorder, unless SESSIONIZER_WATERMARK_DELAY is set.%s",
+			formatRounded(o.delay), o.explainLookback())
 	case anyInputIs(Idle):
 		return Idle, "The input is idle. The clock moves time on until the last window has closed, and then it stops."
 	default:
 		return "", "No window is waiting."
 	}
+}
+
+// explainLookback returns a further sentence, or "" if the query has no STITCH.
+func (o *survey) explainLookback() string {
+	if o.Lookback == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Results wait up to %s longer, which is how long STITCH holds an anonymous event for a login.",
+		timetext.FormatDuration(o.Lookback))
 }
 
 func formatRounded(d time.Duration) string {
