@@ -38,6 +38,19 @@ func TestThePageSaysThatResultsWaitForTheLookback(t *testing.T) {
 	})
 }
 
+func TestAnotherQueryIsToldThatDevicesOutliveAFlush(t *testing.T) {
+	t.Parallel()
+	b := testbed.Embedded(t)
+	b.CreateTopic(b.Input, 1, keptForever)
+	b.Produce(&kgo.Record{Value: []byte(`{"d":"phone","u":"ada"}`)})
+	flushing := untilEnd
+	flushing.Flush = true
+	start(b, flushing, stitchedVisits).finish()
+
+	other := "QUERY=SELECT d, count(*) FROM e GROUP BY d, SESSION('1m')"
+	start(b, untilEnd, other).refuses("the devices of a STITCH", "reset --from committed")
+}
+
 func TestAnotherLookbackMustBeAccepted(t *testing.T) {
 	t.Parallel()
 	b := testbed.Embedded(t)

@@ -19,6 +19,8 @@ const (
 	// reloadShare is what the whole process may fill while it reads a file again. It is below the share at which a
 	// task must wait.
 	reloadShare = 80
+	// spareShare lies between the share at which a task must wait, and that at which the process may pass its limit.
+	spareShare = 25
 )
 
 // Bytes returns the memory of the tables.
@@ -29,13 +31,17 @@ func (s *Set) Bytes() int64 {
 	return s.bytesOf(func(*table.Table) bool { return true })
 }
 
-// CopyBytes returns how much memory should be kept free for the copy that drops a topic's old versions. The rest of
-// that copy fits in the margin that the limit has anyway.
+// CopyBytes returns how much memory should be kept free for the copy that drops a topic's old versions. That copy
+// has up to two thirds of a table, and nearly all of one that has filled its share. The rest fits in the spareShare.
 func (s *Set) CopyBytes() int64 {
 	if !s.HasTopics() {
 		return 0
 	}
-	return s.bytesOf(func(t *table.Table) bool { return !t.IsFile }) / 3
+	return s.reserveFor(s.bytesOf(func(t *table.Table) bool { return !t.IsFile }))
+}
+
+func (s *Set) reserveFor(topicBytes int64) int64 {
+	return max(topicBytes/3, topicBytes-s.share(spareShare))
 }
 
 func (s *Set) fileBytes() int64 { return s.bytesOf(func(t *table.Table) bool { return t.IsFile }) }

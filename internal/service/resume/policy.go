@@ -13,6 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/statestore"
 )
 
@@ -87,12 +88,12 @@ func (p Policy) compare(stored statestore.Identity, storedID statestore.Pipeline
 	if err := p.compareTopics(stored.Topics, p.Topology.Topics, p.acceptAtStart); err != nil {
 		// Other stages have other shuffles, and the query says more about that than the topics do.
 		if difference.Text != "" && len(stored.Topics) != len(p.Topology.Topics) {
-			return refuseQuery(difference.Text)
+			return refuseQuery(difference.Text, stored.Plan)
 		}
 		return err
 	}
 
-	if err := p.checkQuery(difference); err != nil {
+	if err := p.checkQuery(difference, stored.Plan); err != nil {
 		return err
 	}
 	return p.checkPipelineID(storedID)
@@ -123,10 +124,19 @@ func outputName(topic string) string {
 	return "topic " + topic
 }
 
-func refuseQuery(difference string) error {
+func refuseQuery(difference string, stored plan.Identity) error {
 	return Stopf("the query no longer fits the stored state: %s. Go back to the earlier query to keep the state, "+
 		"or to close its windows with `sessionizer run --until-end --flush`, after which this query goes on from "+
-		"the same offsets. %s", difference, OwnGroupAdvice)
+		"the same offsets.%s %s", difference, adviseOnKeys(stored), OwnGroupAdvice)
+}
+
+// adviseOnKeys returns a sentence to follow the advice to flush a query, or "" if a flush leaves nothing of its state.
+func adviseOnKeys(stored plan.Identity) string {
+	if !keepsKeys(stored) {
+		return ""
+	}
+	return " The earlier query also has keys that outlive a flush, such as the devices of a STITCH or running " +
+		"aggregates. After the flush, `sessionizer reset --from committed` drops them, and reads nothing twice."
 }
 
 // CheckUnchanged returns ErrOutgrown or the refusal if topics of the topology are no longer as they were

@@ -10,12 +10,12 @@ import (
 )
 
 // checkQuery returns nil if the query fits the stored state, or the user has accepted each way in which it does not.
-func (p Policy) checkQuery(difference plan.Difference) error {
+func (p Policy) checkQuery(difference plan.Difference, stored plan.Identity) error {
 	switch {
 	case difference.Resized:
-		return refuseResize(difference.Text)
+		return refuseResize(difference.Text, stored)
 	case !difference.Migratable:
-		return refuseQuery(difference.Text)
+		return refuseQuery(difference.Text, stored)
 	}
 
 	var changes []config.Change
@@ -64,9 +64,9 @@ func refuseTogether(changes []config.Change, description string) error {
 		description, strings.Join(names, ","), strings.Join(outcomes, "; and "))
 }
 
-func refuseResize(difference string) error {
+func refuseResize(difference string, stored plan.Identity) error {
 	return Stopf("the query no longer fits the stored state: %s. What an open window has counted cannot be divided "+
 		"among windows of another size, so SESSIONIZER_ACCEPT=%s is only for sessions. To lose no event, stop all "+
 		"replicas, close the open windows by running the earlier query with `sessionizer run --until-end --flush`, "+
-		"and then start this one. %s", difference, config.ChangedWindow, OwnGroupAdvice)
+		"and then start this one.%s %s", difference, config.ChangedWindow, adviseOnKeys(stored), OwnGroupAdvice)
 }
