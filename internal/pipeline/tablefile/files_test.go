@@ -47,11 +47,11 @@ func newScene(t *testing.T, path string) *scene {
 	testbed.Must(t, err)
 
 	s := &scene{T: t, path: path, plan: compiled, now: time.Now()}
-	room := func(bytes int64) error {
+	room := func(bytes, growth int64) error {
 		if s.room == nil {
 			return nil
 		}
-		return s.room(bytes)
+		return s.room(bytes, growth)
 	}
 	s.files = New(compiled, Options{Room: room, Log: slog.New(slog.NewTextHandler(&s.log, nil))})
 	return s
@@ -138,7 +138,7 @@ func TestAHalfWrittenFileIsNotUsed(t *testing.T) {
 	s.expect(2, 0)
 
 	s.write(threeRows)
-	s.room = func(int64) error { // it is called while the file is being read
+	s.room = func(int64, int64) error { // it is called while the file is being read
 		s.room = nil
 		s.write(threeRows + "4,8\n")
 		return nil
@@ -220,8 +220,8 @@ func TestATableThatDoesNotFitIsRefusedEarlyAndTriedAgain(t *testing.T) {
 	}
 
 	s := startScene(t, testbed.File(t, "p.csv", oneRow))
-	s.room = func(bytes int64) error {
-		if bytes > roomStepBytes*5/4 {
+	s.room = func(_, growth int64) error {
+		if growth > roomStepBytes/2 {
 			return errors.New("it does not fit")
 		}
 		return nil

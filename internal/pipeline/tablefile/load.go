@@ -17,7 +17,8 @@ import (
 )
 
 // Room returns an error, with advice, if the process has no room for more bytes beside all that it holds.
-type Room func(moreBytes int64) error
+// growth is by how much the table that is being read exceeds the copy that it is to replace.
+type Room func(moreBytes, growth int64) error
 
 // roomStepBytes is how much a table may grow before Room is asked again.
 const roomStepBytes = 1 << 20
@@ -40,11 +41,11 @@ type attempt struct {
 
 func (a *attempt) warn(message string) { a.warnings = append(a.warnings, message) }
 
-func (a *attempt) needRoom(bytes int64) error {
+func (a *attempt) needRoom(bytes, growth int64) error {
 	if a.room == nil {
 		return nil
 	}
-	if err := a.room(bytes); err != nil {
+	if err := a.room(bytes, growth); err != nil {
 		return noRoomError{err}
 	}
 	return nil
@@ -80,7 +81,7 @@ func (a *attempt) loadTable(ctx context.Context, t *plan.Table) error {
 
 	loader := t.NewLoader(format.Input{}, 0)
 	loader.PlaceUnit = source.unit()
-	rows, err := a.addRows(ctx, loader, source)
+	rows, err := a.addRows(ctx, loader, source, t.Stats().Bytes)
 	switch {
 	case err != nil:
 		return err
@@ -98,14 +99,16 @@ func (a *attempt) loadTable(ctx context.Context, t *plan.Table) error {
 	return err
 }
 
-// addRows returns how many rows the file has.
-func (a *attempt) addRows(ctx context.Context, loader *table.Loader, source openFile) (count int, err error) {
+// addRows returns how many rows the file has. replacedBytes is the size of the copy that is in use.
+func (a *attempt) addRows(
+	ctx context.Context, loader *table.Loader, source openFile, replacedBytes int,
+) (count int, err error) {
 	granted := 0
 	err = source.eachBatch(func(rows *format.Rows) error {
 		if held := loader.Bytes(); held >= granted && rows.Len() > 0 {
 			granted = held + roomStepBytes
 			// An index that grows is held twice for a moment.
-			if err := a.needRoom(int64(roomStepBytes + held/4)); err != nil {
+			if err := a.needRoom(int64(roomStepBytes+held/4), int64(held-replacedBytes)); err != nil {
 				return fmt.Errorf("after %d rows, %w", count, err)
 			}
 		}
@@ -148,7 +151,7 @@ func (a *attempt) loadWhole(load func(content []byte) error, isUnchanged func() 
 	if err != nil {
 		return err
 	}
-	if err := a.needRoom(info.Size()); err != nil {
+	if err := a.needRoom(info.Size(), 0); err != nil {
 		return err
 	}
 

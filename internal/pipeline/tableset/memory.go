@@ -65,9 +65,9 @@ func (s *Set) exceeds(percent, moreBytes int64) bool {
 }
 
 // checkRoom fails if a file that is being read cannot have more bytes.
-func (s *Set) checkRoom(moreBytes int64) error {
+func (s *Set) checkRoom(moreBytes, growth int64) error {
 	isFirstLoad := s.files.Load() == nil
-	if isFirstLoad && s.exceeds(maxShare, moreBytes) {
+	if isFirstLoad && s.exceeds(maxShare, moreBytes) || !isFirstLoad && s.outgrowsShare(growth+moreBytes) {
 		return fmt.Errorf("it does not fit in memory. %s", s.advice())
 	}
 	if s.exceeds(reloadShare, moreBytes) {
@@ -75,6 +75,11 @@ func (s *Set) checkRoom(moreBytes int64) error {
 			"of %s. Raise SESSIONIZER_MEMORY_LIMIT and the container's memory", size(s.options.Memory.Limit))
 	}
 	return nil
+}
+
+// outgrowsShare reports whether the tables, with more bytes, would be too large for the next start.
+func (s *Set) outgrowsShare(moreBytes int64) bool {
+	return s.options.Memory.Limit > 0 && s.otherBytes+s.Bytes()+moreBytes > s.share(maxShare)
 }
 
 // measureFiles follows the first load of the files, and fails if they have taken more than their share.
