@@ -260,6 +260,7 @@ linters:
             - "!$test"
             - "!**/operatortest/**"
             - "!**/parsetest/**"
+            - "!**/webtest/**"
           deny:
             - {pkg: os, desc: this layer does no I/O}
             - {pkg: net, desc: this layer does no I/O}

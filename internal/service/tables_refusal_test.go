@@ -27,7 +27,7 @@ func TestAMissingTableIsAwaitedAndNeverCreated(t *testing.T) {
 }
 
 func TestARecreatedTableStopsTheServiceBeforeAnEventSeesIt(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+	testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
 		p := newPlans(b)
 		b.Produce(p.row("ada", "pro", 0))
 		r := start(b, forever, p.query).awaitReady()

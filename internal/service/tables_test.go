@@ -82,7 +82,7 @@ func (p plans) series(name string) string {
 }
 
 func TestEventsSeeTheCommittedVersionOfTheirTimeAlsoAfterARestart(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+	testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
 		p := newPlans(b)
 		b.Produce(p.row("ada", "free", time.Hour), p.row("ada", "pro", 2*time.Hour), p.row("ada", "", 3*time.Hour))
 		p.writeInTransaction(p.row("bob", "aborted", 0))(kgo.TryAbort)
@@ -102,7 +102,7 @@ func TestEventsSeeTheCommittedVersionOfTheirTimeAlsoAfterARestart(t *testing.T) 
 }
 
 func TestAnEventSeesTheRowThatWasWrittenJustBeforeItWhateverReplicaReadsIt(t *testing.T) {
-	testbed.Both(t, func(t *testing.T, b *testbed.Bed) {
+	testbed.Both(t, func(_ *testing.T, b *testbed.Bed) {
 		p := newPlans(b)
 		var want []string
 		write := func() {

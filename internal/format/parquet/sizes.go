@@ -1,7 +1,7 @@
 package parquet
 
 import (
-	"context"
+	"context" //nolint:depguard // Thrift's readers take a context, and never wait
 	"encoding/binary"
 	"errors"
 	"io"

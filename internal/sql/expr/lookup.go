@@ -169,9 +169,10 @@ func (l *sharedLookup) results(index, rows int, out *column.Column) *column.Colu
 		truths := out.Extend(value.KindBool, rows)
 		for _, round := range rounds {
 			for row, match := range round.Matches {
-				if match == Matched {
+				switch match {
+				case Matched:
 					truths[row] = 1
-				} else if match == Untimed {
+				case Untimed:
 					out.Set(row, value.KindNull, 0)
 				}
 			}

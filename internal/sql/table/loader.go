@@ -31,8 +31,8 @@ type Loader struct {
 	checkedBytes int // the size of the contents when all their versions were last looked at
 }
 
-// NewLoader returns a Loader with empty contents, which no lookup sees before Publish. in says how a topic's records are
-// written; each holds one row, whatever the framing. The contents may take limit bytes, or any number if limit is 0.
+// NewLoader returns a Loader with empty contents, which no lookup sees before Publish. in says how a topic's records
+// are written; each holds one row, whatever the framing. The contents may take limit bytes, or any number for 0.
 func (t *Table) NewLoader(in format.Input, limit int) *Loader {
 	l := &Loader{
 		PlaceUnit: "line",

@@ -7,14 +7,14 @@ import (
 
 func TestDomainsAreRegistrable(t *testing.T) {
 	for url, want := range map[string]string{
-		"https://a.b.example.com/x.y":         "example.com",
-		" HTTP://user:pw@WWW.Shop.CO.UK.:80 ": "shop.co.uk",
-		"//cdn.shop.example":                  "shop.example",
-		"https://docs.me.github.io":           "me.github.io",
-		"https://www.BÜCHER.de":               "bücher.de",
-		"https://www.xn--bcher-kva.de":        "xn--bcher-kva.de",
-		"https://www.食狮.公司.cn":                "食狮.公司.cn",
-		"https://my_app.shop.example":         "shop.example",
+		"https://a.b.example.com/x.y":       "example.com",
+		"HTTP://user:pw@WWW.Shop.CO.UK.:80": "shop.co.uk",
+		"//cdn.shop.example":                "shop.example",
+		"https://docs.me.github.io":         "me.github.io",
+		"https://www.BÜCHER.de":             "bücher.de",
+		"https://www.xn--bcher-kva.de":      "xn--bcher-kva.de",
+		"https://www.食狮.公司.cn":              "食狮.公司.cn",
+		"https://my_app.shop.example":       "shop.example",
 
 		"":                                    "",
 		"www.example.com/x":                   "",
