@@ -26,6 +26,8 @@ func (p *Producer) fetchableBatchBytes(topic string) int32 {
 		return min(p.batchBytes(topic), JournalBatchBytes)
 	case slices.Contains(p.options.ShuffleTopics, topic) && !p.hasLargeRows:
 		return min(p.batchBytes(topic), internalBatchBytes)
+	case topic == p.options.DeadLetterTopic && !p.hasLargeLetters: // which would make every request large
+		return min(p.batchBytes(topic), internalBatchBytes)
 	}
 	return p.batchBytes(topic)
 }
@@ -44,15 +46,25 @@ func (p *Producer) requestBytes() int32 {
 	return limit
 }
 
-// allowLargeRows begins the transaction again, with a client that makes larger batches, if a record of a shuffle
-// needs one. Nothing may have been sent in the transaction.
-func (p *Producer) allowLargeRows(ctx context.Context, shuffled [][]exchange.Record) error {
-	isLarge := func(r exchange.Record) bool { return len(r.Value) > internalRecordBytes }
-	hasLarge := func(records []exchange.Record) bool { return slices.ContainsFunc(records, isLarge) }
-	if p.hasLargeRows || !slices.ContainsFunc(shuffled, hasLarge) {
+// allowLargeRecords begins the transaction again, with a client that makes larger batches, if a record of a shuffle or
+// a dead letter needs one. Nothing may have been sent in the transaction.
+func (p *Producer) allowLargeRecords(ctx context.Context, outputs []TaskOutput, shuffled [][]exchange.Record) error {
+	needsRows := !p.hasLargeRows && slices.ContainsFunc(shuffled, hasLargeRow)
+	needsLetters := !p.hasLargeLetters && slices.ContainsFunc(outputs, hasLargeLetter)
+	if !needsRows && !needsLetters {
 		return nil
 	}
 	p.Close()
-	p.hasLargeRows = true
+	p.hasLargeRows = p.hasLargeRows || needsRows
+	p.hasLargeLetters = p.hasLargeLetters || needsLetters
 	return p.begin(ctx)
+}
+
+func hasLargeRow(records []exchange.Record) bool {
+	return slices.ContainsFunc(records, func(r exchange.Record) bool { return len(r.Value) > internalRecordBytes })
+}
+
+func hasLargeLetter(output TaskOutput) bool {
+	isLarge := func(letter deadLetter) bool { return recordBytes(&letter.Record) > internalRecordBytes }
+	return slices.ContainsFunc(output.Outbox.letters, isLarge)
 }

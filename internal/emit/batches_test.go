@@ -33,3 +33,15 @@ func TestARequestHasRoomForTheLargestBatch(t *testing.T) {
 		t.Errorf("with large batches a request may have %d bytes", got)
 	}
 }
+
+func TestAWideDeadLetterTopicEnlargesRequestsOnlyAfterALargeLetter(t *testing.T) {
+	const large = 8 << 20
+	p := NewProducer(Options{DeadLetterTopic: "letters", BatchBytes: map[string]int32{"letters": large}})
+	if got := p.requestBytes(); got != usualRequestBytes {
+		t.Errorf("before a large letter a request may have %d bytes", got)
+	}
+	p.hasLargeLetters = true
+	if got := p.requestBytes(); got <= large {
+		t.Errorf("after a large letter a request may have %d bytes", got)
+	}
+}

@@ -56,8 +56,9 @@ type Producer struct {
 	resultHeaders []kgo.RecordHeader
 
 	// The client is made with these, so a change needs a new client.
-	timeout      time.Duration
-	hasLargeRows bool // a record of a shuffle has been too large for internalBatchBytes
+	timeout         time.Duration
+	hasLargeRows    bool // a record of a shuffle has been too large for internalBatchBytes
+	hasLargeLetters bool // a dead letter has been too large for it
 	// maxTimeout is below every timeout that the brokers have refused.
 	maxTimeout time.Duration
 

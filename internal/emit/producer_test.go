@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sessionizer/sessionizer/internal/base/logging"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine/exchange"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 	"github.com/sessionizer/sessionizer/internal/statestore"
@@ -112,4 +114,40 @@ func TestAJournalThatTakesOneChunkNeedNotShowItsLimit(t *testing.T) {
 	testbed.Must(t, err)
 	_, err = p.Send(t.Context(), []TaskOutput{{Outbox: &Outbox{}, Journal: chunks}}, nil)
 	testbed.Must(t, err)
+}
+
+func TestALargeDeadLetterArrivesWholeAmongSmallOnes(t *testing.T) {
+	t.Parallel()
+	const limit = 8 << 20
+	bed := testbed.Embedded(t)
+	limitText := strconv.Itoa(limit)
+	bed.CreateTopic("letters", 1, map[string]*string{broker.MessageBytesConfig: &limitText})
+	bed.CreateTopic("journal", 1, nil)
+	p := NewProducer(Options{
+		Dialer:          broker.Dialer{Seeds: []string{bed.Kafka}},
+		TransactionalID: "writer",
+		JournalTopic:    "journal",
+		DeadLetterTopic: "letters",
+		BatchBytes:      map[string]int32{"letters": limit},
+	})
+	defer p.Close()
+
+	sizes := []int{10, internalRecordBytes - 1<<10, 2 * usualRequestBytes, 10}
+	for _, size := range sizes {
+		output := TaskOutput{Outbox: &Outbox{}, Journal: []statestore.Chunk{{Key: "chunk"}}}
+		output.Outbox.AddDeadLetter(record.Partition{}, &record.Record{Value: make([]byte, size)}, record.Rejection{})
+		_, err := p.Begin(t.Context(), TransactionTimeout)
+		testbed.Must(t, err)
+		_, err = p.Send(t.Context(), []TaskOutput{output}, nil)
+		testbed.Must(t, err)
+		testbed.Must(t, p.Commit(t.Context()))
+	}
+
+	var got []int
+	for _, letter := range bed.Read("letters") {
+		got = append(got, len(letter.Value))
+	}
+	if !slices.Equal(got, sizes) {
+		t.Errorf("the dead letters have %v bytes, want %v", got, sizes)
+	}
 }

@@ -29,7 +29,7 @@ func (p *Producer) Send(
 	outputs []TaskOutput,
 	shuffled [][]exchange.Record,
 ) ([]JournalSpan, error) {
-	if err := p.allowLargeRows(ctx, shuffled); err != nil {
+	if err := p.allowLargeRecords(ctx, outputs, shuffled); err != nil {
 		return nil, err
 	}
 
