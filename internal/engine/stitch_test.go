@@ -164,3 +164,12 @@ func TestADeviceAtItsLimitStopsWaitingAndLosesNothing(t *testing.T) {
 	stuck.checkSummary(`{"n":1}`)
 	stuck.flush().checkSummary(`{"n":1}`, `{"n":9}`)
 }
+
+func TestALogoutCountsOnADeviceAtItsLimit(t *testing.T) {
+	query := "QUERY=SELECT count(lpad(d, 8388608, 'x')) AS n " +
+		"FROM STITCH(e, device => d, user => u, reset_when => t = 9) WHERE person_user IS NULL"
+	d := newDriver(t, nil, query, "WATERMARK_DELAY=1h").feed(touchAt(0, "bot", "ada"))
+	d.feed(manyLines(9, func(i int) string { return touchAt(1+i, "bot", "") })...)
+	d.feed(touchAt(9000, "", "bob"), touchAt(9001, "bot", "")).flush()
+	d.checkSummary(`{"n":2}`) // the logout, which could not wait, and the event after it
+}

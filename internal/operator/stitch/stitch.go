@@ -176,6 +176,9 @@ func (in incoming) user() value.Value { return in.Values[plan.UserValue].At(in.r
 
 func (in incoming) isTrue(index int) bool { return in.Values[index].Bits(in.row) != 0 }
 
+// maxWithResets is the number of events up to which a full device still holds resets, since no link may cross one.
+const maxWithResets = 2 * operator.MaxHeldEvents
+
 // take passes a row on or holds it, and leaves its mark.
 func (o *Operator) take(in incoming, out *operator.Output) {
 	isStraggler := in.Times[in.row] < o.Watermark()
@@ -194,8 +197,10 @@ func (o *Operator) take(in incoming, out *operator.Output) {
 	if isHeld || user.IsNull() {
 		found = o.index.Find(in.keyHash, in.key())
 	}
-	if isHeld && !isStraggler {
-		isHeld = o.makeRoom(found.Slot, in.row, out)
+	if isHeld && !isStraggler && !o.makeRoom(found.Slot, in.row, out) { // the event goes on as a straggler would
+		e.isRow = false
+		identifies = false
+		isHeld = e.resets && o.devices.At(found.Slot).events < maxWithResets
 	}
 
 	if !isKept {
@@ -203,7 +208,7 @@ func (o *Operator) take(in incoming, out *operator.Output) {
 	} else {
 		in.Accepted(uint32(in.row), &o.Clock)
 	}
-	if isKept && (!e.isRow || !isHeld) {
+	if isKept && !e.isRow {
 		if user.IsNull() {
 			user = o.userNow(found.Slot)
 		}
