@@ -17,7 +17,8 @@ import (
 // checkIDs rejects the events that have neither id, and those whose user could pass for another.
 func (r *stageRunner) checkIDs() {
 	users := &r.batch.Values[plan.UserValue]
-	if !r.keyParts[0].HasNulls() && !(users.HasBits() && users.HasRepaired()) {
+	hasRepairedUsers := users.HasBits() && users.HasRepaired()
+	if !r.keyParts[0].HasNulls() && !hasRepairedUsers {
 		return
 	}
 	for row, outcome := range r.outcomes.byRow {
