@@ -167,11 +167,11 @@ type Removals struct{ entries []byte }
 // Add adds an entry whose content is some numbers, and returns the entry's size.
 func (l *Removals) Add(kind EntryKind, storedKey string, numbers ...int64) (bytes int) {
 	start := len(l.entries)
-	l.entries = BeginEntry(l.entries, kind, storedKey)
+	entries := BeginEntry(l.entries, kind, storedKey)
 	for _, number := range numbers {
-		l.entries = binary.AppendVarint(l.entries, number)
+		entries = binary.AppendVarint(entries, number)
 	}
-	l.entries = EndEntry(l.entries, start)
+	l.entries = EndEntry(entries, start)
 	return len(l.entries) - start
 }
 

@@ -33,6 +33,13 @@ func (n *Names) Of(slot uint32) int64 {
 	return *name
 }
 
+// Prefetch hints that a slot's name will be needed soon.
+func (n *Names) Prefetch(slot uint32) {
+	if n.bySlot.Covers(slot) {
+		slab.Prefetch(n.bySlot.At(slot))
+	}
+}
+
 // Forget follows the end of a slot's window. It returns the window's name, or 0 if it had none.
 func (n *Names) Forget(slot uint32) (name int64) {
 	if !n.bySlot.Covers(slot) {

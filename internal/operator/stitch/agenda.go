@@ -61,6 +61,8 @@ const (
 	recentLen = 16
 	// maxKept is the most entries for which scratch space is kept, beyond a few times what is in use.
 	maxKept = 1 << 12
+	// maxPresized bounds the room of a new bucket, which is otherwise that for the entries of the last opened bucket.
+	maxPresized = 128
 )
 
 func (a *agenda) isOpen() bool { return len(a.open)+len(a.stragglers) > 0 }
@@ -155,7 +157,7 @@ func (a *agenda) bucketFor(number int64) *bucket {
 	added := a.spare
 	a.spare = nil
 	if added == nil {
-		added = &bucket{}
+		added = &bucket{entries: make([]entry, 0, min(len(a.sorted), maxPresized))}
 	}
 	*added = bucket{number: number, earliest: operator.NotDue, entries: added.entries[:0]}
 

@@ -101,7 +101,7 @@ func (o *Operator) AppendChanges(dst []byte) []byte {
 		o.removalBytes = 0
 		o.changedBytes = 0
 
-		slots := make([]uint32, 0, lookahead)
+		slots := o.ahead.events[:0]
 		for slot := range o.changed.Drain() {
 			slots = append(slots, slot)
 			if len(slots) == lookahead {
@@ -133,7 +133,7 @@ func (o *Operator) appendOrder(dst []byte, order entry) []byte {
 }
 
 func (o *Operator) appendEvents(dst []byte, slots []uint32) []byte {
-	o.prefetchKeys(slots)
+	o.prefetchWithDevices(slots)
 	for _, slot := range slots {
 		dst = o.appendEvent(dst, slot)
 	}

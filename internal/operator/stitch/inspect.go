@@ -18,11 +18,12 @@ func (o *Operator) Bytes() int {
 }
 
 func (o *Operator) bytesOfDevices() int {
-	return o.index.Bytes() + o.devices.Bytes() + o.devicePool.Bytes() + o.expiries.bytes()
+	return o.index.Bytes() + o.deviceTuples.Bytes() + o.devicePool.Bytes() + o.expiries.bytes()
 }
 
 func (o *Operator) bytesOfEvents() int {
-	return o.events.Bytes() + o.eventPool.Bytes() + o.names.Bytes() + o.changed.Bytes() + o.users.bytes()
+	return o.eventTuples.Bytes() + o.eventPool.Bytes() + o.names.Bytes() + o.changed.Bytes() + o.previous.Bytes() +
+		o.users.bytes()
 }
 
 // SpareBytes implements operator.Inspector.

@@ -1,7 +1,6 @@
 package stitch
 
 import (
-	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
@@ -19,19 +18,39 @@ func (o *Operator) nextStepDue() int64 {
 	if o.queue.hasEntries {
 		due = o.queue.firstTime + o.tieWait
 	}
-	if o.deadlines.hasEntries {
-		due = min(due, o.deadlines.firstTime+1)
+	if o.oldest.slot != 0 || o.deadlines.hasEntries {
+		due = min(due, o.nextDeadline()+1)
 	}
 	return due
 }
 
-func (o *Operator) isDeadlineNext() bool { return o.deadlines.earliest() < o.queue.earliest() }
+// nextDeadline returns the earliest deadline, or operator.NotDue.
+func (o *Operator) nextDeadline() int64 {
+	if o.oldest.slot == 0 {
+		return o.deadlines.earliest()
+	}
+	return min(o.deadlines.earliest(), o.oldest.time+o.lookback)
+}
+
+func (o *Operator) isDeadlineNext() bool { return o.nextDeadline() < o.queue.earliest() }
+
+// isOldestNext reports whether the next deadline is the end of the oldest row's lookback. There must be a deadline.
+func (o *Operator) isOldestNext() bool {
+	if o.oldest.slot == 0 {
+		return false
+	}
+	end := entry{time: o.oldest.time + o.lookback, position: o.oldest.position}
+	if earliest := o.deadlines.earliest(); end.time != earliest {
+		return end.time < earliest
+	}
+	return end.isBefore(o.deadlines.peek())
+}
 
 // step acts on the next queued event or deadline, and yields at most one row.
 func (o *Operator) step(out *operator.Output) {
 	out.Weight += stepWeight
 	if o.isDeadlineNext() {
-		o.reachDeadline(o.takeFrom(&o.deadlines), out)
+		o.reachDeadline(out)
 		return
 	}
 
@@ -75,7 +94,10 @@ func (o *Operator) placeNext() {
 		o.unlink(slot)
 		o.link(slot, pending)
 		o.pending.Push(slot)
-		o.deadlines.add(entry{time: o.deadlineOf(e), position: e.position, slot: slot})
+		if o.oldest.slot == 0 {
+			o.oldest = o.entryOf(slot)
+		}
+		o.watchDeadline(slot)
 	default:
 		o.rememberMark(slot)
 	}
@@ -104,18 +126,29 @@ func (o *Operator) rememberMark(slot uint32) {
 	o.expiries.watch(e.device, e.time)
 }
 
-// reachDeadline releases the row of an entry, unless that row has left. A row that has lost its link waits on.
-func (o *Operator) reachDeadline(reached entry, out *operator.Output) {
-	e := o.events.At(reached.slot)
-	if e.place != pending || e.position != reached.position {
+// watchDeadline gives a pending row an entry among the deadlines, unless the row waits out its lookback.
+func (o *Operator) watchDeadline(slot uint32) {
+	e := o.events.At(slot)
+	if deadline := o.deadlineOf(e); deadline < e.time+o.lookback {
+		o.deadlines.add(entry{time: deadline, position: e.position, slot: slot})
+	}
+}
+
+// reachDeadline releases the row of the next deadline, unless that row has left. A row that has lost its link waits on.
+func (o *Operator) reachDeadline(out *operator.Output) {
+	if o.isOldestNext() {
+		o.release(o.oldest.slot, o.userBefore(o.oldest.slot), out)
 		return
 	}
-	if deadline := o.deadlineOf(e); deadline > reached.time {
-		reached.time = deadline
-		o.deadlines.add(reached)
-		return
+
+	reached := o.takeFrom(&o.deadlines)
+	switch e := o.events.At(reached.slot); {
+	case e.place != pending || e.position != reached.position:
+	case o.deadlineOf(e) > reached.time:
+		o.watchDeadline(reached.slot)
+	default:
+		o.release(reached.slot, o.userBefore(reached.slot), out)
 	}
-	o.release(reached.slot, o.userBefore(reached.slot), out)
 }
 
 // deadlineOf returns the highest time of a mark that a pending row would take.
@@ -170,11 +203,11 @@ func (o *Operator) release(slot uint32, user value.Value, out *operator.Output) 
 
 // leavesInOrder reports whether an event is the first of all rows, and has an order that no other row has.
 func (o *Operator) leavesInOrder(slot uint32) bool {
-	head := o.pending.Head()
-	if head+1 >= o.pending.Tail() || *o.pending.At(head) != slot {
+	second := o.pending.Head() + 1
+	if slot != o.oldest.slot || second >= o.pending.Tail() {
 		return false
 	}
-	return o.events.At(slot).isBefore(o.events.At(*o.pending.At(head + 1)))
+	return o.events.At(slot).isBefore(o.events.At(*o.pending.At(second)))
 }
 
 // drop removes an event from any place. The queue and the pending rows keep its slot until they reach it.
@@ -187,15 +220,24 @@ func (o *Operator) drop(slot uint32) {
 		o.noteLeft(slot)
 	}
 	o.remove(slot)
+	if slot == o.oldest.slot {
+		o.findOldest()
+	}
+}
+
+// findOldest takes the rows that have left from the head of the pending rows.
+func (o *Operator) findOldest() {
+	o.oldest = entry{}
 	for o.pending.Head() < o.pending.Tail() {
 		first := *o.pending.At(o.pending.Head())
 		if o.events.At(first).place != gone {
+			o.oldest = o.entryOf(first)
 			return
 		}
 		o.recycle(first)
 		o.pending.Pop()
-		if ahead := o.pending.Head() + slab.GroupLen; ahead < o.pending.Tail() {
-			o.prefetchEvent(*o.pending.At(ahead))
+		if o.pending.Head()%lookahead == 0 {
+			o.prefetchPending()
 		}
 	}
 }

@@ -32,10 +32,14 @@ type Operator struct {
 	// tieWait is 1 if an event with the watermark's own time may still come before those that have come, and else 0.
 	tieWait int64
 
-	queue     agenda // the queued events, by their times
-	deadlines agenda // the pending rows, by their deadlines; an entry may outlast its row
-	// pending has the pending rows in order of time. Its head is never a row that has left.
+	queue agenda // the queued events, by their times
+	// pending has the pending rows in order of time, and so in the order in which their lookback ends. Its head is never
+	// a row that has left.
 	pending slab.Queue[uint32]
+	// oldest is the row at that head. Its slot is 0 if there is none.
+	oldest entry
+	// deadlines has the pending rows whose deadlines come before the end of their lookback. An entry may outlast its row.
+	deadlines agenda
 	// newestRow is no lower than the time of any row.
 	newestRow int64
 
@@ -61,7 +65,7 @@ func New(links plan.Stitch, spec operator.Spec) *Operator {
 	if spec.Interleaved {
 		o.tieWait = 1
 	}
-	o.index = slab.NewIndex(o.keyOf)
+	o.prepare()
 	// A row that the memory can reach has its deadline no later than this.
 	o.expiries = newExpiries(o.remember + min(o.lookback, o.remember))
 	return o
@@ -87,8 +91,8 @@ func (o *Operator) Horizon() operator.Horizon {
 // OutputWatermark implements operator.TimeTracker. Only a straggler can be behind it.
 func (o *Operator) OutputWatermark() int64 {
 	watermark := min(o.Watermark(), o.queue.earliest())
-	if head := o.pending.Head(); head < o.pending.Tail() {
-		return min(watermark, o.events.At(*o.pending.At(head)).time)
+	if o.oldest.slot != 0 {
+		return min(watermark, o.oldest.time)
 	}
 	return watermark
 }

@@ -22,7 +22,7 @@ type event struct {
 	time, position int64
 	device         uint32
 	content        slab.Ref // see result.go
-	previous, next uint32   // in its device's list of queued or of pending events
+	next           uint32   // in its device's list of queued or of pending events
 	place          place
 	isRow, resets  bool
 }
@@ -37,14 +37,11 @@ func (e *event) isBefore(other *event) bool {
 	return e.time < other.time || e.time == other.time && e.position < other.position
 }
 
-// list is a list of events. Slot 0 ends it on both sides.
-type list struct{ first, last uint32 }
-
 // device is a key that has at least one event.
 type device struct {
 	key     slab.Ref
 	memory  uint32 // a mark that is before all pending rows, or 0
-	queued  list   // in order of arrival
+	queued  list   // in any order; see store.hasFullLists
 	pending list   // in order of time and position
 	// These count all its events, and their contents. Only a device that has no limit can overflow them.
 	events, bytes uint32
@@ -58,15 +55,32 @@ func (d *device) isFull() bool {
 // each of either.
 type store struct {
 	index      slab.Index // leads from a key to its device
-	devices    slab.Array[device]
+	devices    slab.Field[device]
 	devicePool slab.Pool
-	events     slab.Array[event]
+	events     slab.Field[event]
 	eventPool  slab.Pool
 	texts      slab.Arena // the devices' keys, and the events' contents
 	rows       int        // how many of the events are rows
 	users      *userIndex // nil until a user has been erased
 
+	// These hold the devices and the events, each with room for a short key or content.
+	deviceTuples, eventTuples *slab.Tuples
+
+	// Until hasFullLists, no list has the queued events, and previous is empty. See lists.go.
+	hasFullLists bool
+	previous     slab.Array[uint32] // by slot, the event before it in its list
+
+	ahead slotLists
 	changes
+}
+
+// prepare makes an empty store ready for use.
+func (s *store) prepare() {
+	s.index = slab.NewIndex(s.keyOf)
+	s.deviceTuples = new(slab.Tuples)
+	s.eventTuples = new(slab.Tuples)
+	s.devices = slab.AddField[device](s.deviceTuples)
+	s.events = slab.AddField[event](s.eventTuples)
 }
 
 func (s *store) keyOf(device uint32) string { return s.texts.Get(s.devices.At(device).key) }
@@ -87,7 +101,7 @@ func (s *store) deviceAt(found *slab.Entry, keyHash uint32, key string) uint32 {
 	}
 	slot := s.devicePool.Take()
 	s.devices.Grow(slot + 1)
-	*s.devices.At(slot) = device{key: s.texts.Put(key)}
+	*s.devices.At(slot) = device{key: s.texts.PutInTuple(s.deviceTuples, slot, key)}
 	s.index.Add(found, slab.Entry{Hash: keyHash, Slot: slot})
 	return slot
 }
@@ -107,7 +121,7 @@ func (s *store) add(e event, content string) (slot uint32) {
 // fill gives content to an event that has none.
 func (s *store) fill(slot uint32, content string) {
 	e := s.events.At(slot)
-	e.content = s.texts.Put(content)
+	e.content = s.texts.PutInTuple(s.eventTuples, slot, content)
 	s.devices.At(e.device).bytes += uint32(len(content))
 	if e.isRow {
 		s.rows++
@@ -171,63 +185,6 @@ func (s *store) recycle(slot uint32) { s.eventPool.Recycle(slot) }
 func (s *store) discard(slot uint32) {
 	s.remove(slot)
 	s.recycle(slot)
-}
-
-func (s *store) listOf(e *event) *list {
-	d := s.devices.At(e.device)
-	if e.place == pending {
-		return &d.pending
-	}
-	return &d.queued
-}
-
-// link puts an event at the end of one of its device's lists.
-func (s *store) link(slot uint32, to place) {
-	e := s.events.At(slot)
-	e.place = to
-	events := s.listOf(e)
-	e.previous = events.last
-	e.next = 0
-	if events.last == 0 {
-		events.first = slot
-	} else {
-		s.events.At(events.last).next = slot
-	}
-	events.last = slot
-}
-
-// unlink takes an event out of its list.
-func (s *store) unlink(slot uint32) {
-	e := s.events.At(slot)
-	events := s.listOf(e)
-	if e.previous == 0 {
-		events.first = e.next
-	} else {
-		s.events.At(e.previous).next = e.next
-	}
-	if e.next == 0 {
-		events.last = e.previous
-	} else {
-		s.events.At(e.next).previous = e.previous
-	}
-}
-
-// eventsOf returns the slots of a device's events: its memory, its pending rows, and then the queued ones. The device
-// may be 0.
-func (s *store) eventsOf(device uint32) (slots []uint32) {
-	if device == 0 {
-		return nil
-	}
-	d := s.devices.At(device)
-	if d.memory != 0 {
-		slots = append(slots, d.memory)
-	}
-	for _, first := range [...]uint32{d.pending.first, d.queued.first} {
-		for slot := first; slot != 0; slot = s.events.At(slot).next {
-			slots = append(slots, slot)
-		}
-	}
-	return slots
 }
 
 // allEvents yields each held event, with its slot.
