@@ -105,7 +105,8 @@ otherEdge:
 	JEQ   done
 	JMP   tryEdge
 
-	PCALIGN $32
+	// The loop starts a cache line, so that its speed does not depend on where the linker puts it.
+	PCALIGN $64
 
 nextEdge:
 	MOVQ CX, DI
