@@ -79,5 +79,8 @@ func (g *personGate) Admits(row uint32, _ *operator.Clock) bool {
 	return true
 }
 
+// IsErased reports true, since this gate keeps no other row back.
+func (g *personGate) IsErased(uint32, int64) bool { return true }
+
 // Accepted implements operator.Gate.
 func (g *personGate) Accepted(uint32, int64) {}

@@ -104,12 +104,13 @@ func (m *stitchModel) take(v *touch) {
 		m.erase(v)
 		return
 	}
-	if at, isErased := m.erasedAt[v.user]; isErased && v.time <= at {
-		return
-	}
+	erasedAt, isErased := m.erasedAt[v.user]
 
 	link := *v
 	switch {
+	case isErased && v.time <= erasedAt:
+		link.user = ""
+		link.resets = v.resets || v.time >= m.watermark
 	case v.time < m.watermark:
 		m.judgedAt[v.id] = m.watermark
 		for _, row := range m.waiting {

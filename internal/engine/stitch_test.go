@@ -83,6 +83,19 @@ func TestErasingAUserErasesThemFromEveryDeviceAndCheckpoint(t *testing.T) {
 	})
 }
 
+func TestAnErasedUsersLoginEndsAnothersTimeOnADeviceWhicheverComesFirst(t *testing.T) {
+	login := touchAt(102, "kiosk", "ada")
+	request := requestAt(103, "", "ada")
+	for first, order := range map[string][]string{"login": {login, request}, "request": {request, login}} {
+		t.Run(first, func(t *testing.T) {
+			inEachLayout(t, []string{stitchedSessions, "FORGET_WHEN=forget", "WATERMARK_DELAY=5s"}, func(d *driver) {
+				d.feed(touchAt(100, "kiosk", "bob")).feed(order...).feed(touchAt(104, "kiosk", ""))
+				d.flush().checkSummary(`{"person":"user:bob","n":1}`, `{"person":"device:kiosk","n":1}`)
+			})
+		})
+	}
+}
+
 func TestALaterCopyOfAnErasureSparesTheUsersNextVisit(t *testing.T) {
 	for _, key := range []string{"person", "person_user", "person, d"} {
 		query := "QUERY=SELECT count(*) AS n" + stitchedEvents + "GROUP BY " + key + ", SESSION('10s')"

@@ -24,6 +24,8 @@ type Events struct {
 type Gate interface {
 	// Admits reports whether the operator may take the row. It may call Lend on the operator's clock.
 	Admits(row uint32, clock *Clock) bool
+	// IsErased reports whether an erasure is why Admits has kept a row from the operator.
+	IsErased(row uint32, expiry int64) bool
 	// Accepted follows Admits, unless the row is late or falls between windows.
 	Accepted(row uint32, expiry int64)
 }

@@ -51,4 +51,6 @@ func (g *gate) Admits(row uint32, _ *operator.Clock) bool {
 	return g.events[row].command != duplicateCommand
 }
 
+func (g *gate) IsErased(uint32, int64) bool { return false }
+
 func (g *gate) Accepted(row uint32, _ int64) { g.accepted[row] = true }

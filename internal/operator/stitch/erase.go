@@ -7,6 +7,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 // Erase takes a person for the key. A device loses all its events. A user is erased from every device, with the rows
@@ -52,6 +53,22 @@ func (o *Operator) eraseUserFrom(device uint32, user string) {
 			o.drop(slot)
 		}
 	}
+}
+
+// leaveReset takes an event that an erasure has overtaken. The event leaves the reset that the erasure would have left
+// in its place. A straggler has no mark, and so leaves only a reset of its own.
+func (o *Operator) leaveReset(in incoming) {
+	e := event{time: in.Times[in.row], position: in.Positions[in.row], resets: true}
+	cuts := e.time >= o.Watermark() || in.isTrue(plan.ResetValue)
+	if !cuts || in.user().IsNull() || !strings.HasPrefix(in.key(), expr.DevicePrefix) {
+		return
+	}
+	found := o.index.Find(in.keyHash, in.key())
+	if found.Slot != 0 && o.isLimited && o.devices.At(found.Slot).events >= maxWithResets {
+		return
+	}
+	e.device = o.deviceAt(found, in.keyHash, in.key())
+	o.queue.add(o.entryOf(o.add(e, "")))
 }
 
 // dropKeepingReset removes a row. One that resets is still queued, and goes on resetting.

@@ -143,8 +143,11 @@ func (o *Operator) Apply(in *operator.Events, out *operator.Output) int {
 
 		admitted := in.Admits(row, &o.Clock)
 		o.Raise(operator.NoWatermark) // a lent time does not count, since no later stage has been told it
+		next := incoming{Events: in, row: int(row), keyHash: o.hashes[i%lookahead]}
 		if admitted {
-			o.take(incoming{Events: in, row: int(row), keyHash: o.hashes[i%lookahead]}, out)
+			o.take(next, out)
+		} else if in.Gate.IsErased(row, o.Expiry()) {
+			o.leaveReset(next)
 		}
 	}
 	o.advance(in.Watermarks[len(in.Times)], out)
