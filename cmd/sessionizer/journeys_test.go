@@ -127,13 +127,17 @@ func TestJourneysEqualReplayAcrossKillsRebalancesALostRedisAndARescale(t *testin
 	second := r.replica("second").awaitTask()
 	advance()
 
-	// The successor's table stays half loaded, and the other replica's lags, while events that need its rows come.
+	// The successors' table stays half loaded while events that need its rows come. No replica may run meanwhile, since
+	// one that has loaded the table waits only a second for a transaction.
 	first.kill()
+	second.kill()
 	unblock := blockTable(b, input.plans)
 	r.feed(0.05)
 	first = r.replica("first").awaitLog("loading a table before the first event", 1)
+	second = r.replica("second").awaitLog("loading a table before the first event", 1)
 	unblock()
 	first.awaitTask()
+	second.awaitTask()
 	advance()
 
 	guest := r.replica("").awaitTask()
