@@ -21,8 +21,9 @@ func TestRescaleNeedsItsPartitions(t *testing.T) {
 	}
 }
 
-// The killed replica stays a member, and may leave a transaction open, for ten seconds.
-func TestRescaleWaitsOutAKilledStaticReplica(t *testing.T) {
+// The killed replica stays a member, and may leave a transaction open, for ten seconds. One that is killed while it
+// waits for that replica in a rebalance stays for ten more.
+func TestRescaleWaitsOutKilledStaticReplicas(t *testing.T) {
 	t.Parallel()
 	r := newTrial(testbed.Real(t), generated(4000), "TIME=ts", "KEY=user_id", "GAP=1m").roundRobin()
 	replica := r.replica("static").awaitTask()
@@ -30,6 +31,12 @@ func TestRescaleWaitsOutAKilledStaticReplica(t *testing.T) {
 	r.awaitCommitted()
 	r.feed(0.2)
 	replica.kill()
+	joiner := r.replica("joiner")
+	testbed.Eventually(t, "another replica asks to join", func() bool {
+		groups, _ := r.Admin.DescribeGroups(t.Context(), r.Group)
+		return len(groups[r.Group].Members) == 2
+	})
+	joiner.kill()
 
 	rescale := spawn(t, r.Environ(r.job...), "rescale", "--partitions", "2")
 	rescale.succeeds()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -67,9 +68,11 @@ func (r *rescaler) acquireLock(ctx context.Context) (*lock, error) {
 }
 
 // awaitNoMembers gives the group's members the time to turn out dead. A member that was killed stays listed until
-// its session times out, whether or not it is static.
+// its session times out, whether or not it is static. If it was killed in a rebalance, its session starts anew once
+// that ends, which is when the members that died before it have timed out.
 func (r *rescaler) awaitNoMembers(ctx context.Context) error {
-	deadline := time.Now().Add(r.memberGrace)
+	var deadline time.Time
+	fewest := math.MaxInt
 	for hasWaited := false; ; hasWaited = true {
 		var members []broker.GroupMember
 		err := r.persist(ctx, func() (err error) {
@@ -81,6 +84,10 @@ func (r *rescaler) awaitNoMembers(ctx context.Context) error {
 		}
 		if !hasWaited {
 			r.progress.say("Waiting to see whether the group's members have stopped.")
+		}
+		if len(members) < fewest {
+			fewest = len(members)
+			deadline = time.Now().Add(r.memberGrace)
 		}
 		if time.Now().After(deadline) || !retry.Sleep(ctx, 4*pollInterval) {
 			return r.refuseMembers(members)
