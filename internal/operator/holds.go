@@ -19,12 +19,8 @@ type Holds struct {
 
 	// These are used only if there are followers.
 	followers []*follower
-	index     slab.Index           // leads from a key to the first of its slots that have a hold
-	siblings  slab.Array[siblings] // by slot
+	index     *slab.MultiIndex // of the slots that have a hold
 }
-
-// siblings links the slots of one key that have a hold. Slot 0 ends the list on both sides.
-type siblings struct{ previous, next uint32 }
 
 // NewHolds returns empty Holds. keyOf returns the encoded key of a slot that has a hold.
 func NewHolds(layout groupkey.Layout, keyOf func(slot uint32) string) *Holds {
@@ -32,7 +28,7 @@ func NewHolds(layout groupkey.Layout, keyOf func(slot uint32) string) *Holds {
 		layout: layout,
 		keyOf:  keyOf,
 		times:  slab.Heap{Positions: new(slab.Array[uint32])},
-		index:  slab.NewIndex(keyOf),
+		index:  slab.NewMultiIndex(keyOf),
 	}
 }
 
@@ -41,7 +37,7 @@ func (h *Holds) Grow(slots uint32) { h.times.Positions.Grow(slots) }
 
 // Bytes estimates the heap that the holds take, with the timers that are parked behind them.
 func (h *Holds) Bytes() int {
-	bytes := h.times.Bytes() + h.index.Bytes() + h.siblings.Bytes()
+	bytes := h.times.Bytes() + h.index.Bytes()
 	for _, f := range h.followers {
 		bytes += f.bytes
 	}
@@ -69,7 +65,7 @@ func (h *Holds) Add(slot uint32, t int64) {
 	}
 	h.times.Push(timer)
 	if h.IsFollowed() {
-		h.link(slot)
+		h.index.Add(slot)
 	}
 }
 
@@ -91,7 +87,7 @@ func (h *Holds) Release(slot uint32) {
 	}
 	if h.IsFollowed() {
 		h.notify(slot)
-		h.unlink(slot)
+		h.index.Remove(slot)
 	}
 	h.times.Cancel(slot)
 }
@@ -101,44 +97,10 @@ func (h *Holds) timeOf(slot uint32) int64 { return h.times.Items[*h.times.Positi
 // timeOfKey returns the earliest time that a key holds, or math.MaxInt64 if it holds none.
 func (h *Holds) timeOfKey(encodedKey string) int64 {
 	earliest := int64(math.MaxInt64)
-	slot := h.index.Find(slab.Hash(encodedKey), encodedKey).Slot
-	for slot != 0 {
+	for slot := h.index.First(encodedKey); slot != 0; slot = h.index.Next(slot) {
 		earliest = min(earliest, h.timeOf(slot))
-		slot = h.siblings.At(slot).next
 	}
 	return earliest
-}
-
-// link puts a slot first in its key's list.
-func (h *Holds) link(slot uint32) {
-	encodedKey := h.keyOf(slot)
-	keyHash := slab.Hash(encodedKey)
-	first := h.index.Find(keyHash, encodedKey)
-
-	h.siblings.Grow(slot + 1)
-	*h.siblings.At(slot) = siblings{next: first.Slot}
-	if first.Slot == 0 {
-		h.index.Add(first, slab.Entry{Hash: keyHash, Slot: slot})
-		return
-	}
-	h.siblings.At(first.Slot).previous = slot
-	first.Slot = slot
-}
-
-// unlink takes a slot out of its key's list.
-func (h *Holds) unlink(slot uint32) {
-	links := *h.siblings.At(slot)
-	if links.next != 0 {
-		h.siblings.At(links.next).previous = links.previous
-	}
-	switch {
-	case links.previous != 0:
-		h.siblings.At(links.previous).next = links.next
-	case links.next != 0:
-		h.index.Put(h.keyOf(slot), links.next)
-	default:
-		h.index.Remove(slot)
-	}
 }
 
 // notify tells the followers that a slot's hold is about to move on.

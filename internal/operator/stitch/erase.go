@@ -24,7 +24,7 @@ func (o *Operator) Erase(person string, _ *operator.Output) {
 	if o.users == nil {
 		o.indexUsers()
 	}
-	for mark := o.users.first(user); mark != 0; mark = o.users.first(user) {
+	for mark := o.users.First(user); mark != 0; mark = o.users.First(user) {
 		o.eraseUserFrom(o.events.At(mark).device, user)
 	}
 }
@@ -108,62 +108,12 @@ func (o *Operator) marksTakenBy(slots []uint32) []uint32 {
 	return taken
 }
 
-// userIndex leads from a user to that user's marks. Only erasures need it, so the first of those builds it.
-type userIndex struct {
-	textOf   func(mark uint32) string
-	firsts   slab.Index           // leads from a user's text to the first of the marks
-	siblings slab.Array[siblings] // by the marks' slots
-}
-
-// siblings links the marks of one user. Slot 0 ends the list on both sides.
-type siblings struct{ previous, next uint32 }
-
+// indexUsers lists each user's marks. Only erasures need that, so the first of those calls it.
 func (s *store) indexUsers() {
-	s.users = &userIndex{textOf: s.userTextOf, firsts: slab.NewIndex(s.userTextOf)}
+	s.users = slab.NewMultiIndex(s.userTextOf)
 	for slot, e := range s.allEvents {
 		if e.identifies() {
-			s.users.add(slot)
+			s.users.Add(slot)
 		}
 	}
-}
-
-// first returns one of a user's marks, or 0.
-func (x *userIndex) first(user string) uint32 { return x.firsts.Find(slab.Hash(user), user).Slot }
-
-func (x *userIndex) add(mark uint32) {
-	user := x.textOf(mark)
-	userHash := slab.Hash(user)
-	first := x.firsts.Find(userHash, user)
-
-	x.siblings.Grow(mark + 1)
-	*x.siblings.At(mark) = siblings{next: first.Slot}
-	if first.Slot == 0 {
-		x.firsts.Add(first, slab.Entry{Hash: userHash, Slot: mark})
-		return
-	}
-	x.siblings.At(first.Slot).previous = mark
-	first.Slot = mark
-}
-
-// remove takes a mark that still has its user.
-func (x *userIndex) remove(mark uint32) {
-	links := *x.siblings.At(mark)
-	if links.next != 0 {
-		x.siblings.At(links.next).previous = links.previous
-	}
-	switch {
-	case links.previous != 0:
-		x.siblings.At(links.previous).next = links.next
-	case links.next != 0:
-		x.firsts.Put(x.textOf(mark), links.next)
-	default:
-		x.firsts.Remove(mark)
-	}
-}
-
-func (x *userIndex) bytes() int {
-	if x == nil {
-		return 0
-	}
-	return x.firsts.Bytes() + x.siblings.Bytes()
 }

@@ -23,7 +23,7 @@ func (o *Operator) bytesOfDevices() int {
 
 func (o *Operator) bytesOfEvents() int {
 	return o.eventTuples.Bytes() + o.eventPool.Bytes() + o.names.Bytes() + o.changed.Bytes() + o.previous.Bytes() +
-		o.users.bytes()
+		o.users.Bytes()
 }
 
 // SpareBytes implements operator.Inspector.

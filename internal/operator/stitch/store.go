@@ -59,9 +59,9 @@ type store struct {
 	devicePool slab.Pool
 	events     slab.Field[event]
 	eventPool  slab.Pool
-	texts      slab.Arena // the devices' keys, and the events' contents
-	rows       int        // how many of the events are rows
-	users      *userIndex // nil until a user has been erased
+	texts      slab.Arena       // the devices' keys, and the events' contents
+	rows       int              // how many of the events are rows
+	users      *slab.MultiIndex // the marks by their users; nil until a user has been erased
 
 	// These hold the devices and the events, each with room for a short key or content.
 	deviceTuples, eventTuples *slab.Tuples
@@ -127,7 +127,7 @@ func (s *store) fill(slot uint32, content string) {
 		s.rows++
 	}
 	if s.users != nil && e.identifies() {
-		s.users.add(slot)
+		s.users.Add(slot)
 	}
 	s.markChanged(slot)
 }
@@ -137,7 +137,7 @@ func (s *store) empty(slot uint32) {
 	e := s.events.At(slot)
 	s.unmarkChanged(slot)
 	if s.users != nil && e.identifies() {
-		s.users.remove(slot)
+		s.users.Remove(slot)
 	}
 	if e.isRow {
 		s.rows--
