@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/kafka/broker"
 )
 
@@ -60,21 +60,18 @@ func (c *Config) ShuffleTopic(stage int) string {
 }
 
 const (
-	maxTopicNameBytes = 249
 	// deadLetterSuffix is the longest suffix that a topic's name adds to the group's name.
 	deadLetterSuffix = "-dead-letters"
 )
 
-var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
-
 // IsTopicName reports whether Kafka allows a name for a topic.
-func IsTopicName(name string) bool { return checkName(name, maxTopicNameBytes) == nil }
+func IsTopicName(name string) bool { return checkName(name, record.MaxTopicNameBytes) == nil }
 
 // checkName holds a name to Kafka's rule for topics. The rule also keeps the name from having a special meaning
 // inside a Redis key.
 func checkName(name string, maxBytes int) error {
 	isReserved := name == "." || name == ".."
-	if !legalName.MatchString(name) || len(name) > maxBytes || isReserved {
+	if !record.FitsTopicName(name, maxBytes) || isReserved {
 		return invalid(name, fmt.Sprintf("use up to %d letters, digits, dots, hyphens and underscores", maxBytes))
 	}
 	return nil
@@ -85,7 +82,7 @@ type kafkaName string
 
 func (n *kafkaName) Decode(text string) error {
 	*n = kafkaName(text)
-	return checkName(text, maxTopicNameBytes)
+	return checkName(text, record.MaxTopicNameBytes)
 }
 
 // groupName is short enough to start the names of the group's topics.
@@ -93,7 +90,7 @@ type groupName string
 
 func (n *groupName) Decode(text string) error {
 	*n = groupName(text)
-	return checkName(text, maxTopicNameBytes-len(deadLetterSuffix))
+	return checkName(text, record.MaxTopicNameBytes-len(deadLetterSuffix))
 }
 
 // topicList holds distinct names of topics, sorted.
@@ -104,7 +101,7 @@ func (l *topicList) Decode(text string) error {
 
 	var mistakes []error
 	for _, topic := range *l {
-		mistakes = append(mistakes, checkName(topic, maxTopicNameBytes))
+		mistakes = append(mistakes, checkName(topic, record.MaxTopicNameBytes))
 	}
 	return errors.Join(mistakes...)
 }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 )
 
@@ -10,6 +11,16 @@ type Topic struct {
 	Name       string
 	ID         [16]byte // changes if the topic is deleted and created again; zero if the broker does not give it
 	Partitions int32
+}
+
+// MaxTopicNameBytes is the length of the longest name that Kafka allows for a topic.
+const MaxTopicNameBytes = 249
+
+var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
+
+// FitsTopicName reports whether a name has from 1 to maxBytes of the characters that Kafka allows in a topic's.
+func FitsTopicName(name string, maxBytes int) bool {
+	return len(name) <= maxBytes && topicName.MatchString(name)
 }
 
 // Recreated reports whether two ids of one topic's name show that the topic has been deleted and created again.

@@ -2,10 +2,10 @@ package parse
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
@@ -107,11 +107,6 @@ func (p *parser) join() Join {
 	return join
 }
 
-// topicName matches what Kafka takes as the name of a topic, if that has at most maxTopicName bytes.
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
-
-const maxTopicName = 249
-
 var fileEndings = []string{".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
 
 // HasFileEnding reports whether a name ends as those of tables' files do.
@@ -128,7 +123,7 @@ func (p *parser) joinedTable() (name Identifier, isFile bool) {
 	name.Name = p.tableName("a file's name in single quotes, or a topic's name")
 	name.At = p.since(first.at)
 
-	isTopicName := topicName.MatchString(name.Name) && len(name.Name) <= maxTopicName
+	isTopicName := record.FitsTopicName(name.Name, record.MaxTopicNameBytes)
 	isFile = first.kind == tokenString || first.kind == tokenQuotedName && (!isTopicName || HasFileEnding(name.Name))
 	switch {
 	case p.peek(0).is("("):
