@@ -39,7 +39,7 @@ func (g *gate) Admits(row uint32, clock *operator.Clock) bool {
 	if g.state.inherited != nil {
 		clock.Lend(g.state.inherited.at(g.batch.Positions[row]))
 	}
-	if g.hasErasures && g.IsErased(row, clock.Expiry()) {
+	if g.IsErased(row, clock.Expiry()) {
 		g.outcomes.byRow[row] = Skipped
 		g.state.hasErased = true // a checkpoint may hold fragments of the row's record
 		return false
@@ -49,7 +49,7 @@ func (g *gate) Admits(row uint32, clock *operator.Clock) bool {
 
 // IsErased implements operator.Gate.
 func (g *gate) IsErased(row uint32, expiry int64) bool {
-	return g.state.erased.Covers(g.subjectOf(int(row)), g.batch.Times[row], expiry)
+	return g.hasErasures && g.state.erased.Covers(g.subjectOf(int(row)), g.batch.Times[row], expiry)
 }
 
 // subjectOf returns what an erasure must have named to cover a row. Under STITCH that is the row's user, if it has one.

@@ -55,10 +55,7 @@ func (m *merger) addMembers(object string, argument int) {
 		}
 		m.taken[name] = argument
 
-		if len(m.text) > len("{") {
-			m.text = append(m.text, ',')
-		}
-		m.text = append(m.text, label...)
+		m.text = append(format.Separate(m.text), label...)
 		m.text = append(m.text, ':')
 		m.text = append(m.text, text...)
 	}
