@@ -46,9 +46,16 @@ type output struct {
 }
 
 // Open reads a file's footer. Times that state no zone are read in zone, where nil means UTC.
-func Open(source parquet.ReaderAtSeeker, paths []format.Path, zone *time.Location) (_ *Reader, err error) {
+func Open(stream io.Reader, paths []format.Path, zone *time.Location) (_ *Reader, err error) {
 	defer catchDamage(&err)
 
+	source, canSeek := stream.(parquet.ReaderAtSeeker)
+	if canSeek {
+		_, err = source.Seek(0, io.SeekEnd)
+	}
+	if !canSeek || err != nil {
+		return nil, errors.New("it is Parquet, which is read from its end and cannot come through a pipe; name the file")
+	}
 	if err := checkFooter(source); err != nil {
 		return nil, damaged(err)
 	}

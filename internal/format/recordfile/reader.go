@@ -51,7 +51,7 @@ func Open(file io.Reader, configured format.Input) (Reader, format.Input, error)
 	}
 	stream := bufio.NewReader(unpacked)
 
-	if startsWith(stream, avro.Magic) {
+	if StartsWith(stream, avro.Magic) {
 		container, err := avro.OpenContainer(stream)
 		if err != nil {
 			return nil, format.Input{}, err
@@ -87,8 +87,8 @@ func newTextReader(stream io.Reader, recordFormat format.Format) (Reader, error)
 	return newSplitter(text), nil
 }
 
-// startsWith reports whether a stream starts with a prefix. It waits for no more bytes than it takes to tell.
-func startsWith(stream *bufio.Reader, prefix string) bool {
+// StartsWith reports whether a stream starts with a prefix. It waits for no more bytes than it takes to tell.
+func StartsWith(stream *bufio.Reader, prefix string) bool {
 	for size := 1; size <= len(prefix); size++ {
 		if start, _ := stream.Peek(size); string(start) != prefix[:size] {
 			return false

@@ -189,7 +189,7 @@ func TestABadVersionLeavesTheLastGoodOneInUse(t *testing.T) {
 		"did you mean prize?":    func(s *scene) { s.replace("sku,prize\n1,5\n") },
 		"line 2 and line 3":      func(s *scene) { s.replace(oneRow + "2,5\n") }, // only the second join minds
 		"line 3: it has 3 cells": func(s *scene) { s.replace(oneRow + "2,6,7\n") },
-		"save the sheet as CSV":  func(s *scene) { s.replace(zipMagic + "\x14\x00") },
+		"save the sheet as CSV":  func(s *scene) { s.replace("PK\x03\x04\x14\x00") },
 	} {
 		s := startScene(t, testbed.File(t, "p.csv", threeRows))
 		readAt := s.files.Status()[0].ReadAt

@@ -73,14 +73,14 @@ func (a *attempt) loadTable(ctx context.Context, t *plan.Table) error {
 	if err != nil {
 		return err
 	}
-	if source.declaresColumns() {
+	if source.kind.DeclaresColumns() {
 		if err := checkColumns(t, source, a.file.Name()); err != nil {
 			return err
 		}
 	}
 
 	loader := t.NewLoader(format.Input{}, 0)
-	loader.PlaceUnit = source.unit()
+	loader.PlaceUnit = source.kind.PlaceUnit()
 	rows, err := a.addRows(ctx, loader, source, t.Stats().Bytes)
 	switch {
 	case err != nil:

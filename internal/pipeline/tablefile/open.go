@@ -1,21 +1,16 @@
 package tablefile
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/format/avro"
-	"github.com/sessionizer/sessionizer/internal/format/csv"
-	"github.com/sessionizer/sessionizer/internal/format/parquet"
 	"github.com/sessionizer/sessionizer/internal/format/recordfile"
+	"github.com/sessionizer/sessionizer/internal/format/rowfile"
 )
 
 // Locate returns where a table's file is, given its path in a query. A relative path is looked for beside the query's
@@ -36,108 +31,23 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// fileKind says which reader a file needs.
-type fileKind uint8
-
-const (
-	unknownKind fileKind = iota
-	csvKind
-	jsonKind
-	avroKind
-	parquetKind
-)
-
-func kindByEnding(path string) fileKind {
-	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")) {
-	case ".csv", ".tsv", ".tab":
-		return csvKind
-	case ".json", ".jsonl", ".ndjson":
-		return jsonKind
-	case ".parquet":
-		return parquetKind
-	}
-	return unknownKind
-}
-
-// The first bytes of the workbooks of Excel and its like, old and new.
-const (
-	zipMagic      = "PK\x03\x04"
-	compoundMagic = "\xd0\xcf\x11\xe0"
-)
-
 // openFile is a file that is being read.
 type openFile struct {
 	format.RowReader
-	kind fileKind
+	kind format.FileKind
 }
-
-// unit returns what the places of the file's rows count.
-func (f openFile) unit() string {
-	if f.kind == avroKind || f.kind == parquetKind {
-		return "row"
-	}
-	return "line"
-}
-
-// declaresColumns reports whether the file says which columns it has before its rows.
-func (f openFile) declaresColumns() bool { return f.kind == csvKind || f.kind == parquetKind }
-
-// errEmpty is the error for a file with nothing in it, not even a header.
-var errEmpty = errors.New("it is empty")
 
 // openRows returns a reader of some paths. A file's ending says what kind it is, or else its first bytes do.
-func openRows(file *os.File, paths []format.Path, zone *time.Location, warn func(string)) (f openFile, err error) {
-	stream := bufio.NewReader(file)
-	magic, err := stream.Peek(len(zipMagic))
-	if len(magic) == 0 {
-		return f, emptyAtEOF(err)
-	}
-
-	f.kind = kindByEnding(file.Name())
-	switch start := string(magic); {
-	case start == zipMagic || start == compoundMagic:
-		return f, errors.New("it is a spreadsheet's workbook or an archive; save the sheet as CSV, or unpack the archive")
-	case start == avro.Magic:
-		f.kind = avroKind
-	case f.kind == unknownKind && start == parquet.Magic:
-		f.kind = parquetKind
-	case f.kind == unknownKind:
-		stream, f.kind, err = sniffText(stream)
-		if err != nil {
-			return f, err
-		}
-	}
-
-	switch f.kind {
-	case parquetKind:
-		f.RowReader, err = parquet.Open(file, paths, zone)
-	case csvKind:
-		f.RowReader, err = csv.Open(stream, paths, warn)
-	default:
-		f.RowReader, err = recordfile.OpenRows(stream, paths, zone)
-	}
-	return f, emptyAtEOF(err)
-}
-
-func emptyAtEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return errEmpty
-	}
-	return err
-}
-
-// sniffText tells JSON from delimited text, and returns a stream that still has all of the text.
-func sniffText(file io.Reader) (*bufio.Reader, fileKind, error) {
-	text, err := recordfile.OpenText(file)
+func openRows(file *os.File, paths []format.Path, zone *time.Location, warn func(string)) (openFile, error) {
+	identified, err := rowfile.Identify(file.Name(), file)
 	if err != nil {
-		return nil, unknownKind, err
+		return openFile{}, err
 	}
-	stream := bufio.NewReader(text)
-	head, _ := stream.Peek(stream.Size()) // an error comes again with the next read
-	if bytes.HasPrefix(bytes.TrimLeft(head, "[ \t\r\n"), []byte("{")) {
-		return stream, jsonKind, nil
+	if err := identified.SniffText(); err != nil {
+		return openFile{}, err
 	}
-	return stream, csvKind, nil
+	rows, err := identified.Rows(paths, zone, warn)
+	return openFile{RowReader: rows, kind: identified.Kind}, err
 }
 
 // eachBatch passes on the file's rows, up to its end or the first error. A bad row is an error.

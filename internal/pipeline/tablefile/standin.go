@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/json"
+	"github.com/sessionizer/sessionizer/internal/format/rowfile"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 	"github.com/sessionizer/sessionizer/internal/sql/table"
 )
@@ -57,10 +58,10 @@ func (s StandIn) load(tables []*plan.Table) error {
 	maker := recordMaker{times: s.Times, needsKey: slices.ContainsFunc(tables, readsKey), warn: s.warn}
 	source, err := openRows(file, paths, s.Times.Zone(), s.warn)
 	if err == nil {
-		maker.hasAllColumns = source.kind != jsonKind
+		maker.hasAllColumns = source.kind != format.JSONFile
 		err = source.eachBatch(func(rows *format.Rows) error { return s.addRows(rows, source, &maker, fillers) })
 	}
-	if err != nil && !errors.Is(err, errEmpty) {
+	if err != nil && !errors.Is(err, rowfile.ErrEmpty) {
 		return err
 	}
 
@@ -87,7 +88,7 @@ type filler struct {
 }
 
 func (s StandIn) addRows(rows *format.Rows, source openFile, maker *recordMaker, fillers []*filler) error {
-	records, err := maker.recordsOf(rows, source.unit())
+	records, err := maker.recordsOf(rows, source.kind.PlaceUnit())
 	if err != nil || len(records) == 0 {
 		return err
 	}
@@ -95,12 +96,12 @@ func (s StandIn) addRows(rows *format.Rows, source openFile, maker *recordMaker,
 	for _, f := range fillers {
 		if f.loader == nil {
 			f.loader = f.NewLoader(s.input(f.Table, maker.isDump), 0)
-			f.takesColumns = source.declaresColumns() && !maker.isDump
+			f.takesColumns = source.kind.DeclaresColumns() && !maker.isDump
 		}
 		if f.takesColumns {
 			err = f.addColumns(rows, records)
 		} else {
-			err = f.addRecords(records, source.unit())
+			err = f.addRecords(records, source.kind.PlaceUnit())
 		}
 		if err != nil {
 			return err
