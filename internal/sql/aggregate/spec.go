@@ -16,11 +16,19 @@ import (
 type Spec struct {
 	Name     string // the canonical name, never an alias
 	Distinct bool
-	Args     []*expr.Expr // empty for count(*)
+	Args     []*expr.Expr // empty for count(*); the last len(OrderBy) are the values of the sort keys
+	OrderBy  []SortKey    // empty unless the call has an ORDER BY that can change its result
 	Filter   *expr.Expr   // nil without FILTER
 	Cap      Cap          // zero unless the aggregate Collects
 	// Times is the format in which min and max read times.
 	Times timetext.Format
+}
+
+// SortKey says how one key of an aggregate's ORDER BY orders its values.
+type SortKey struct {
+	Descending bool
+	NullsFirst bool
+	Times      timetext.Format // the format in which the key's times are read
 }
 
 // maxConstantBytes bounds a constant argument, because the constant is copied for each row.
@@ -68,12 +76,7 @@ func describeArity(args int) string {
 
 // String returns the aggregate's canonical spelling, as expr.Expr does. Checkpoints store it.
 func (s Spec) String() string {
-	args := make([]string, len(s.Args))
-	for i, arg := range s.Args {
-		args[i] = arg.String()
-	}
-
-	text := cmp.Or(strings.Join(args, ", "), "*")
+	text := cmp.Or(JoinSpellings(s.Spellings()), "*")
 	if s.Distinct {
 		text = "DISTINCT " + text
 	}
@@ -82,6 +85,50 @@ func (s Spec) String() string {
 		text += " FILTER (WHERE " + s.Filter.String() + ")"
 	}
 	return text
+}
+
+// orderByPrefix starts the spelling of an ORDER BY. No expression's spelling starts so.
+const orderByPrefix = "ORDER BY "
+
+// Spellings returns the spelling of each argument, and then one for all of any ORDER BY. Checkpoints store them.
+func (s Spec) Spellings() []string {
+	var spellings []string
+	for _, arg := range s.Args {
+		spellings = append(spellings, arg.String())
+	}
+	if len(s.OrderBy) == 0 {
+		return spellings
+	}
+
+	firstKey := len(s.Args) - len(s.OrderBy)
+	keys := spellings[firstKey:]
+	for i, key := range s.OrderBy {
+		if key.Descending {
+			keys[i] += " DESC"
+		}
+		if key.NullsFirst {
+			keys[i] += " NULLS FIRST"
+		}
+	}
+	return append(spellings[:firstKey], orderByPrefix+strings.Join(keys, ", "))
+}
+
+// JoinSpellings writes the Spellings of a call as they stand between its parentheses.
+func JoinSpellings(spellings []string) string {
+	args, orderBy := cutOrderBy(spellings)
+	if orderBy == "" {
+		return strings.Join(args, ", ")
+	}
+	return strings.Join(args, ", ") + " " + orderBy
+}
+
+// cutOrderBy splits the Spellings of a call into those of its arguments and that of its ORDER BY, which may be empty.
+func cutOrderBy(spellings []string) (args []string, orderBy string) {
+	last := len(spellings) - 1
+	if last > 0 && strings.HasPrefix(spellings[last], orderByPrefix) {
+		return spellings[:last], spellings[last]
+	}
+	return spellings, ""
 }
 
 // Type returns the type of the result, as far as it is known.
