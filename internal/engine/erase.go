@@ -33,7 +33,7 @@ func newErasedSet(job *Job) *erased.Set {
 		layout = 1 // the person
 	}
 	judge := job.judge()
-	return erased.New(layout, erasureMemory+job.lookback()+judge.Session.Reach()+judge.Fixed.Width)
+	return erased.New(layout, erasureMemory+job.lookback()+judge.Session.Reach()+judge.Fixed.Longest())
 }
 
 func (j *Job) subjectLayout() groupkey.Layout { return groupkey.Layout(len(j.Plan.SubjectParts())) }

@@ -114,5 +114,5 @@ func (j *Job) newOperator(part Part, number int) operator.Operator {
 	if number == j.judgingStage() && j.WaitsOutLateness() {
 		return operator.Delay(op, j.Lateness)
 	}
-	return op
+	return operator.Delay(op, stage.StartLag)
 }

@@ -67,7 +67,7 @@ func (j *Job) watermarkLag(number int) (micros int64) {
 	for i, earlier := range j.Plan.Stages[:number] {
 		// Window functions put their rows in order first, so no straggler can cut their sessions.
 		isInOrder := i > j.judgingStage() || j.InOrder || earlier.Kind != plan.Aggregating
-		micros += session.OutputLag(earlier.Session, isInOrder)
+		micros += session.OutputLag(earlier.Session, isInOrder) + earlier.StartLag.Microseconds()
 	}
 	if number > j.judgingStage() {
 		micros += j.Lateness.Microseconds()

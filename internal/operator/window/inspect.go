@@ -78,7 +78,7 @@ func (o *sliding) Show(encodedKey string, out *operator.Output) []operator.Windo
 	if o.Parking == nil { // otherwise there is no lateness, and the expiry says nothing of this key
 		first = min(first, o.nextWindowAfter(s, o.Expiry()))
 	}
-	for start := first; start != never; start = o.nextWindowAfter(s, start+o.width) {
+	for start := first; start != never; start = o.nextWindowAfter(s, o.grid.EndOf(start)) {
 		o.mergeWindow(s, start, true)
 		result := o.mergedResult(s, start)
 		o.AppendResult(&result, out)

@@ -1,9 +1,6 @@
 package window
 
-import (
-	"github.com/sessionizer/sessionizer/internal/operator"
-	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
-)
+import "github.com/sessionizer/sessionizer/internal/operator"
 
 // ShowNewest implements operator.NewestShower. Show would merge a window for each slide that the key's bins reach.
 func (o *sliding) ShowNewest(encodedKey string, out *operator.Output) bool {
@@ -12,7 +9,7 @@ func (o *sliding) ShowNewest(encodedKey string, out *operator.Output) bool {
 		return false
 	}
 	s := o.series.At(id)
-	start := windowspec.Floor(s.bins[len(s.bins)-1].start, o.slide)
+	start := o.grid.LastStart(s.bins[len(s.bins)-1].start)
 	if start < s.nextWindow {
 		return false
 	}

@@ -24,9 +24,9 @@ const never = math.MaxInt64
 // a window's panes. The Index and the timers lead to a series, not to a slot.
 type sliding struct {
 	operator.Table
-	slide, width  int64 // in microseconds
-	secondBin     int64 // how long after a slide's start its second bin starts, or 0 if it has one bin
+	grid          windowspec.Grid
 	keepsPartials bool  // see sliding_merge.go
+	block         int64 // the microseconds between two cuts of the partial merges
 
 	series           slab.Array[series] // by id, from 1
 	seriesIDs        slab.Pool
@@ -43,15 +43,14 @@ type sliding struct {
 func newSliding(window windowspec.Fixed, spec operator.Spec) *sliding {
 	o := &sliding{
 		Table:    operator.NewTable(spec),
-		slide:    window.Slide.Microseconds(),
-		width:    window.Width.Microseconds(),
+		grid:     windowspec.NewGrid(window),
+		block:    window.Width.Truncate(window.Slide).Microseconds(),
 		timers:   newTimerQueue(),
 		lastEnd:  operator.NoWatermark,
 		restored: noProgress,
 	}
-	o.secondBin = o.width % o.slide
 	collects := slices.ContainsFunc(spec.Aggregates, aggregate.Spec.Collects)
-	o.keepsPartials = o.width/o.slide >= manySlides && !collects
+	o.keepsPartials = window.Width/window.Slide >= manySlides && !collects
 	o.Index = slab.NewIndex(o.encodedKey)
 	o.PrefetchOwn = o.prefetchOwners
 	o.series.Grow(1)
@@ -95,17 +94,9 @@ func (o *sliding) Apply(in *operator.Events, out *operator.Output) int {
 	return len(in.Times)
 }
 
-// lastEndOf returns the end of the last window that holds the bin with a start.
-func (o *sliding) lastEndOf(binStart int64) int64 {
-	if o.secondBin == 0 { // this spares a division
-		return binStart + o.width
-	}
-	return windowspec.Floor(binStart, o.slide) + o.width
-}
-
 // firstWindowOf returns the start of the first window that holds t and ends after a limit, or never.
 func (o *sliding) firstWindowOf(t, limit int64) int64 {
-	if start := windowspec.FirstEndingAfter(max(t, limit), o.slide, o.width); start <= t {
+	if start := o.grid.FirstEndingAfter(max(t, limit)); start <= t {
 		return start
 	}
 	return never
@@ -116,7 +107,7 @@ func (o *sliding) firstWindowOf(t, limit int64) int64 {
 func (o *sliding) nextWindowAfter(s *series, limit int64) int64 {
 	i := 0
 	if limit != operator.NoWatermark {
-		i, _ = s.bins.search(windowspec.FirstEndingAfter(limit, o.slide, o.width))
+		i, _ = s.bins.search(o.grid.FirstEndingAfter(limit))
 	}
 	if i == len(s.bins) {
 		return never
@@ -126,8 +117,7 @@ func (o *sliding) nextWindowAfter(s *series, limit int64) int64 {
 
 func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator.Output) {
 	t := in.Times[row]
-	lastStart := windowspec.Floor(t, o.slide)
-	lastEnd := lastStart + o.width
+	binStart, lastEnd := o.grid.Bin(t)
 	if lastEnd <= t {
 		out.Missed = append(out.Missed, row)
 		return
@@ -146,10 +136,6 @@ func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator
 	}
 	s := o.series.At(id)
 
-	binStart := lastStart
-	if t >= lastStart+o.secondBin {
-		binStart += o.secondBin
-	}
 	if s.recentSlot == 0 || s.recentStart != binStart {
 		s.recentStart = binStart
 		s.recentSlot = o.binAt(id, binStart)
@@ -210,7 +196,7 @@ func (o *sliding) binAt(id uint32, start int64) uint32 {
 	slot, added := o.slotAt(&s.bins, id, start, operator.Open)
 	if first := o.firstWindowOf(start, o.Watermark()); added || first < s.nextWindow {
 		s.nextWindow = min(s.nextWindow, first)
-		o.lastEnd = max(o.lastEnd, o.lastEndOf(start))
+		o.lastEnd = max(o.lastEnd, o.grid.LastEndOf(start))
 		o.schedule(id)
 	}
 	return slot
@@ -219,9 +205,9 @@ func (o *sliding) binAt(id uint32, start int64) uint32 {
 // schedule brings a series' timer forward to when its next window closes, or its first bin expires.
 func (o *sliding) schedule(id uint32) {
 	s := o.series.At(id)
-	due := o.ExpiresAt(o.lastEndOf(s.bins[0].start))
+	due := o.ExpiresAt(o.grid.LastEndOf(s.bins[0].start))
 	if s.nextWindow != never {
-		due = min(due, s.nextWindow+o.width)
+		due = min(due, o.grid.EndOf(s.nextWindow))
 	}
 	if due < s.due {
 		s.due = due
@@ -261,7 +247,7 @@ func (o *sliding) Unpark(timer slab.Timer) {
 func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 	s := o.series.At(id)
 	o.Accumulate(out)
-	if s.nextWindow == due-o.width {
+	if s.nextWindow != never && o.grid.EndOf(s.nextWindow) == due {
 		o.emit(id, s.nextWindow, operator.OnTimePane, out)
 		o.passWindow(s)
 	}
@@ -282,14 +268,14 @@ func (o *sliding) onTimer(id uint32, due int64, out *operator.Output) {
 
 // passWindow moves a series' nextWindow on.
 func (o *sliding) passWindow(s *series) {
-	following := s.nextWindow + o.slide
+	following := o.grid.StartAfter(s.nextWindow)
 	switch i, _ := s.bins.search(following); {
 	case i == len(s.bins):
 		s.nextWindow = never
-	case s.bins[i].start < following+o.width:
+	case s.bins[i].start < o.grid.EndOf(following):
 		s.nextWindow = following
 	default:
-		s.nextWindow = o.firstWindowOf(s.bins[i].start, s.nextWindow+o.width)
+		s.nextWindow = o.firstWindowOf(s.bins[i].start, o.grid.EndOf(s.nextWindow))
 	}
 }
 
@@ -344,10 +330,11 @@ func (o *sliding) releaseSeries(id uint32) {
 
 // expire frees the histories and the bins of a series whose last windows have expired at a watermark.
 func (o *sliding) expire(s *series, watermark int64) {
-	for o.Count(operator.Closed) > 0 && len(s.histories) > 0 && o.ExpiresAt(s.histories[0].start+o.width) <= watermark {
+	hasExpired := func(history timedSlot) bool { return o.ExpiresAt(o.grid.EndOf(history.start)) <= watermark }
+	for o.Count(operator.Closed) > 0 && len(s.histories) > 0 && hasExpired(s.histories[0]) {
 		o.removeFirst(s, operator.Closed)
 	}
-	for len(s.bins) > 0 && o.ExpiresAt(o.lastEndOf(s.bins[0].start)) <= watermark {
+	for len(s.bins) > 0 && o.ExpiresAt(o.grid.LastEndOf(s.bins[0].start)) <= watermark {
 		o.removeFirst(s, operator.Open)
 	}
 }
@@ -374,22 +361,22 @@ func (o *sliding) mergedResult(s *series, start int64) operator.Result {
 		Slot:  mergedSlot,
 		Key:   o.Keys.Get(s.key),
 		Start: start,
-		End:   start + o.width,
+		End:   o.grid.EndOf(start),
 	}
 }
 
 // closedThrough returns a time up to which a series' windows have closed, and after which none has that holds a bin.
 func (o *sliding) closedThrough(s *series) int64 {
 	if s.nextWindow == never {
-		return max(o.lastEndOf(s.bins[len(s.bins)-1].start), o.Watermark())
+		return max(o.grid.LastEndOf(s.bins[len(s.bins)-1].start), o.Watermark())
 	}
-	return s.nextWindow + o.width - 1
+	return o.grid.EndOf(s.nextWindow) - 1
 }
 
 // emitLate corrects each window of a series that holds t, has closed and has not expired.
 func (o *sliding) emitLate(id uint32, t int64, out *operator.Output) {
-	lastStart := min(t, o.Watermark()-o.width)
-	for start := o.firstWindowOf(t, o.Expiry()); start <= lastStart; start += o.slide {
+	lastStart := min(t, o.grid.FirstEndingAfter(o.Watermark())-1)
+	for start := o.firstWindowOf(t, o.Expiry()); start <= lastStart; start = o.grid.StartAfter(start) {
 		o.emit(id, start, operator.LatePane, out)
 	}
 }
@@ -405,9 +392,9 @@ func (o *sliding) emitEarly(staleSlot uint32, out *operator.Output) {
 		}
 		o.Panes.MarkUpToDate(bin.slot)
 		o.MarkChanged(bin.slot, s.key)
-		for start := o.firstWindowOf(bin.start, doneThrough); start <= bin.start; start += o.slide {
+		for start := o.firstWindowOf(bin.start, doneThrough); start <= bin.start; start = o.grid.StartAfter(start) {
 			o.emit(id, start, operator.EarlyPane, out)
-			doneThrough = start + o.width
+			doneThrough = o.grid.EndOf(start)
 		}
 	}
 }

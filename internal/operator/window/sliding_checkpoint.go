@@ -188,7 +188,7 @@ func (o *sliding) FinishRestore() error {
 			return wire.ErrMalformed
 		}
 		s.nextWindow = o.nextWindowAfter(s, max(s.nextWindow, o.restored.closedThrough(s.serial)))
-		o.lastEnd = max(o.lastEnd, o.lastEndOf(s.bins[len(s.bins)-1].start))
+		o.lastEnd = max(o.lastEnd, o.grid.LastEndOf(s.bins[len(s.bins)-1].start))
 		o.schedule(id)
 	}
 	return nil

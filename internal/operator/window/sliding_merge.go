@@ -35,15 +35,19 @@ var noPartials = partialMerges{cut: operator.NoWatermark, end: operator.NoWaterm
 // bin. Calls with inOrder must have ascending starts, and may use partial merges.
 func (o *sliding) mergeWindow(s *series, start int64, inOrder bool) {
 	first, _ := s.bins.search(start)
-	end := start + o.width
+	end := o.grid.EndOf(start)
 	if !o.keepsPartials || !inOrder {
+		o.mergeBins(mergedSlot, s.bins[first:], end)
+		return
+	}
+	cut := windowspec.Floor(start+o.block-1, o.block)
+	if cut > end { // a calendar has made the window shorter than a block
 		o.mergeBins(mergedSlot, s.bins[first:], end)
 		return
 	}
 
 	partial := &s.partial
-	block := windowspec.Floor(o.width, o.slide)
-	if cut := windowspec.Floor(start+block-1, block); cut != partial.cut {
+	if cut != partial.cut {
 		o.forgetPartials(s)
 		partial.end = cut
 		partial.cut = cut

@@ -22,7 +22,7 @@ type keyedWindow struct {
 // the window's prefix.
 type tumbling struct {
 	operator.Table
-	window    windowspec.Fixed
+	window    windowspec.Grid
 	windows   slab.Field[keyedWindow]
 	spans     operator.Spans
 	timers    timerQueue
@@ -42,7 +42,7 @@ func newTumbling(window windowspec.Fixed, spec operator.Spec) *tumbling {
 	o := &tumbling{
 		Table:   table,
 		windows: windows,
-		window:  window,
+		window:  windowspec.NewGrid(window),
 		timers:  newTimerQueue(),
 		lastEnd: operator.NoWatermark,
 
@@ -263,7 +263,7 @@ func (o *tumbling) result(slot uint32) operator.Result {
 		Key:    key[windowspec.PrefixBytes:],
 		Start:  span.Start,
 		End:    span.End,
-		Number: o.Panes.NumberOf(slot, span.Start, o.numberUnder(&o.window, span)),
+		Number: o.Panes.NumberOf(slot, span.Start, o.numberUnder(&o.window.Fixed, span)),
 	}
 }
 

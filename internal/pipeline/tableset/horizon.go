@@ -223,7 +223,7 @@ func margin(job *engine.Job) time.Duration {
 	const longest = 100 * 365 * 24 * time.Hour // so that the sum cannot overflow
 	margin := stragglerMargin + min(job.Lateness, longest)
 	for _, stage := range job.Plan.Stages {
-		reach := max(stage.Session.Reach(), stage.Fixed.Width, stage.Stitch.Lookback)
+		reach := max(stage.Session.Reach(), stage.Fixed.Longest(), stage.Stitch.Lookback)
 		margin = min(margin, longest) + min(reach, longest)
 	}
 	return margin

@@ -66,7 +66,7 @@ func refuseTogether(changes []config.Change, description string) error {
 
 func refuseResize(difference string, stored plan.Identity) error {
 	return Stopf("the query no longer fits the stored state: %s. What an open window has counted cannot be divided "+
-		"among windows of another size, so SESSIONIZER_ACCEPT=%s is only for sessions. To lose no event, stop all "+
+		"among windows with other bounds, so SESSIONIZER_ACCEPT=%s is only for sessions. To lose no event, stop all "+
 		"replicas, close the open windows by running the earlier query with `sessionizer run --until-end --flush`, "+
 		"and then start this one.%s %s", difference, config.ChangedWindow, adviseOnKeys(stored), OwnGroupAdvice)
 }

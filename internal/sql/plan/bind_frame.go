@@ -81,13 +81,14 @@ func (s *scope) bindRangeBound(bound parse.Bound, order *sortOrder) windowspec.B
 		Edge: s.mustCallInZone(operator, key.Value, expr.Constant(offset)),
 	}
 
+	drift := s.rows.window.driftOf(key.Value)
 	if isFollowing {
-		order.reach.Ahead = max(order.reach.Ahead, size.Float64())
+		order.reach.Ahead = max(order.reach.Ahead, size.Float64()+drift.Seconds())
 	} else {
-		order.reach.Back = max(order.reach.Back, size.Float64())
+		order.reach.Back = max(order.reach.Back, size.Float64()+drift.Seconds())
 	}
 	if order.tracksTime && isDuration && isFollowing {
-		result.Wait = max(micros, 1)
+		result.Wait = max(micros, 1) + drift.Microseconds()
 	}
 	return result
 }

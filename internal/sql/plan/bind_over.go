@@ -277,6 +277,7 @@ func (s *scope) newOverStage(spec *parse.Window, partition partitioning) *stageB
 				"SELECT must have that same HOP; compute the others in a subquery")
 		}
 		stage.inheritWindow(first.window)
+		stage.StartLag = 0 // the first stage has waited already
 	}
 
 	s.overStages = append(s.overStages, stage)

@@ -19,6 +19,7 @@ type stageBuilder struct {
 	// The leaves that stand for the columns which the results of every stage have.
 	start, end, reason, encodedKey *expr.Expr
 
+	inherited  *rowWindow                // the window that the stage takes from its rows, or nil
 	aggregates map[string]boundAggregate // by spelling
 	analysis   *analysis                 // set if the stage is Analyzing
 	stitching  *stitching                // set if the stage is Stitching
@@ -102,6 +103,7 @@ func (s *stageBuilder) slides() bool { return s.Fixed.Slides() }
 func (s *stageBuilder) inheritWindow(w *rowWindow) {
 	hasUniqueStarts := w.disjoint && !w.hasRules && containsAll(s.Keys, w.keys)
 	startDecidesEnd := w.width != 0 || hasUniqueStarts
+	s.inherited = w
 	s.Fixed = windowspec.Fixed{
 		Start:  w.start,
 		End:    w.end,
@@ -125,7 +127,15 @@ func (s *stageBuilder) resultWindow() *rowWindow {
 		disjoint: s.Fixed.Start == nil && s.Fixed.Slide >= s.Fixed.Width,
 		keys:     slices.Clone(s.Keys),
 	}
-	if s.Session.IsSet() {
+	switch {
+	case s.inherited != nil:
+		w.fixed = s.inherited.fixed
+		w.longest = s.inherited.longest
+	case s.Fixed.IsSet():
+		w.fixed = s.Fixed
+		w.longest = s.Fixed.Longest()
+	default:
+		w.longest = s.Session.MaxDuration
 		w.reason = s.reason
 		w.id = s.resultID()
 	}

@@ -90,6 +90,8 @@ type WindowIdentity struct {
 
 	// Size belongs to tumbling and sliding windows, and Slide to sliding windows alone.
 	Size, Slide time.Duration
+	// Placement belongs to tumbling and sliding windows, and to instants.
+	Placement
 
 	// Start and End are the expressions that hold an inherited window.
 	Start, End string
@@ -228,6 +230,7 @@ func (s *Stage) retention() Retention {
 }
 
 func (s *Stage) windowIdentity() WindowIdentity {
+	placement := s.placement()
 	switch fixed := s.Fixed; {
 	case s.Session.IsSet():
 		return identifySession(s.Session)
@@ -236,11 +239,11 @@ func (s *Stage) windowIdentity() WindowIdentity {
 	case fixed.Start != nil:
 		return WindowIdentity{Kind: InheritedWindow, Start: fixed.Start.String(), End: fixed.End.String()}
 	case fixed == windowspec.Instant:
-		return WindowIdentity{Kind: InstantWindow}
+		return WindowIdentity{Kind: InstantWindow, Placement: placement}
 	case fixed.Slides():
-		return WindowIdentity{Kind: SlidingWindow, Size: fixed.Width, Slide: fixed.Slide}
+		return WindowIdentity{Kind: SlidingWindow, Size: fixed.Width, Slide: fixed.Slide, Placement: placement}
 	default:
-		return WindowIdentity{Kind: TumblingWindow, Size: fixed.Width}
+		return WindowIdentity{Kind: TumblingWindow, Size: fixed.Width, Placement: placement}
 	}
 }
 
@@ -261,7 +264,7 @@ func identifyAggregate(spec aggregate.Spec) AggregateIdentity {
 	return AggregateIdentity{
 		Name:     spec.Name,
 		Distinct: spec.Distinct,
-		Args:     spellAll(spec.Args),
+		Args:     spec.Spellings(),
 		Filter:   spellOptional(spec.Filter),
 	}
 }

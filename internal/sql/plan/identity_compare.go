@@ -19,7 +19,7 @@ type Difference struct {
 	Aggregates, Sessions bool
 	// Stitch says that STITCH has another lookback, remember or reset_when.
 	Stitch bool
-	// Resized means that a tumbling or sliding window has another size or slide, which no state can follow.
+	// Resized means that a tumbling or sliding window has another size, slide or Placement, which no state can follow.
 	Resized bool
 }
 
@@ -31,7 +31,9 @@ func (p *Plan) Compare(stored Identity) Difference {
 
 	var d Difference
 	carriesOthers := false
-	if _, hasSameFrame := p.storedStages(stored); hasSameFrame {
+	_, hasSameFrame := p.storedStages(stored)
+	losesSessions := hasSameFrame && own.shortensSessionsByStart(stored)
+	if hasSameFrame && !losesSessions {
 		hasSameWindow := func(stored, own StageIdentity) bool { return stored.Window.equal(own.Window) }
 		sessionsDiffer := !slices.EqualFunc(stored.Stages, own.Stages, hasSameWindow)
 		if sessionsDiffer {
@@ -54,6 +56,10 @@ func (p *Plan) Compare(stored Identity) Difference {
 	if d.Migratable && p.writesMoreOfStitchedEvents(stored) {
 		d.Aggregates = true
 		d.Text += ". A new column counts as a new aggregate, and is NULL for the events that now wait for their person"
+	}
+	if losesSessions {
+		d.Text += ". A later window goes by the sessions' start, so under a shorter max_duration " +
+			"it could close before the sessions that are open now"
 	}
 	for i := range min(len(stored.Stages), len(own.Stages)) {
 		was := stored.Stages[i].Window

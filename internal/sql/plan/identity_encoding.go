@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/wire"
@@ -16,12 +17,20 @@ import (
 // ParseIdentityV1 reads. Any change of the layout takes a new number.
 const (
 	identityVersion = 2
-	// stitchedVersion is for the identities whose first stage is Stitching, and for no others.
+	// stitchedVersion is for the identities whose first stage is Stitching, and in which no window has a Placement.
 	stitchedVersion = 3
+	// placedVersion is for the identities in which a window has a Placement, and for no others. They may stitch.
+	placedVersion = 4
 )
 
+// placedKind is added to the stored kind of a window that has a Placement.
+const placedKind = 8
+
 func (id Identity) version() byte {
-	if id.stitches() {
+	switch {
+	case slices.ContainsFunc(id.Stages, func(s StageIdentity) bool { return s.Window.isPlaced() }):
+		return placedVersion
+	case id.stitches():
 		return stitchedVersion
 	}
 	return identityVersion
@@ -39,7 +48,7 @@ func (id Identity) Append(dst []byte) []byte {
 func DecodeIdentity(data []byte) (Identity, error) {
 	r := identityReader{wire.NewReader(data)}
 	version := r.Byte()
-	if r.Err() == nil && version != identityVersion && version != stitchedVersion {
+	if r.Err() == nil && (version < identityVersion || version > placedVersion) {
 		return Identity{}, fmt.Errorf("its plan's identity has format version %d, which this release does not know; "+
 			"it is corrupt, or a later release wrote it", version)
 	}
@@ -132,7 +141,13 @@ func (w *identityWriter) stage(stage StageIdentity) {
 }
 
 func (w *identityWriter) window(window WindowIdentity) {
-	w.unsigned(uint64(window.Kind))
+	if window.isPlaced() {
+		w.unsigned(uint64(window.Kind) + placedKind)
+		w.placement(window.Placement)
+	} else {
+		w.unsigned(uint64(window.Kind))
+	}
+
 	switch window.Kind {
 	case SessionWindow:
 		w.duration(window.Gap)
@@ -151,6 +166,14 @@ func (w *identityWriter) window(window WindowIdentity) {
 		w.text(window.Start)
 		w.text(window.End)
 	}
+}
+
+func (w *identityWriter) placement(p Placement) {
+	w.text(p.Zone)
+	w.signed(p.Offset.Microseconds())
+	w.flag(p.Months)
+	w.duration(p.MonthOffset)
+	w.flag(p.ByStart)
 }
 
 func (w *identityWriter) aggregate(a AggregateIdentity) {
@@ -250,7 +273,15 @@ func (r identityReader) stage() (stage StageIdentity) {
 }
 
 func (r identityReader) window() (window WindowIdentity) {
-	window.Kind = WindowKind(r.upTo(uint64(InheritedWindow)))
+	window.Kind = WindowKind(r.upTo(uint64(InstantWindow) + placedKind))
+	if window.Kind >= TumblingWindow+placedKind {
+		window.Kind -= placedKind
+		window.Placement = r.placement()
+	}
+	if window.Kind > InheritedWindow {
+		r.Fail()
+	}
+
 	switch window.Kind {
 	case SessionWindow:
 		window.Gap = r.duration()
@@ -270,6 +301,18 @@ func (r identityReader) window() (window WindowIdentity) {
 		window.End = r.text()
 	}
 	return window
+}
+
+func (r identityReader) placement() (p Placement) {
+	p.Zone = r.text()
+	p.Offset = time.Duration(r.Varint()) * time.Microsecond
+	p.Months = r.flag()
+	p.MonthOffset = r.duration()
+	p.ByStart = r.flag()
+	if !p.isPlaced() {
+		r.Fail()
+	}
+	return p
 }
 
 func (r identityReader) aggregate() (a AggregateIdentity) {

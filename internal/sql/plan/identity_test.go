@@ -141,8 +141,8 @@ func TestTheEncodingOfAnIdentityIsPinned(t *testing.T) {
 }
 
 func TestAnIdentityOfALaterVersionIsRefused(t *testing.T) {
-	_, err := plan.DecodeIdentity([]byte{4, 0, 0})
-	if !strings.Contains(fmt.Sprint(err), "format version 4") {
+	_, err := plan.DecodeIdentity([]byte{5, 0, 0})
+	if !strings.Contains(fmt.Sprint(err), "format version 5") {
 		t.Errorf("got %v", err)
 	}
 }

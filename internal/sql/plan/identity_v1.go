@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -168,6 +169,11 @@ func formatV1Duration(d time.Duration) string {
 }
 
 func formatV1Window(w WindowIdentity) string {
+	if w.isPlaced() { // version 1 had no such window, so the text must match none of its own
+		var encoded identityWriter
+		encoded.window(w)
+		return hex.EncodeToString(encoded.buffer)
+	}
 	switch w.Kind {
 	case SessionWindow:
 		return formatV1Session(w)

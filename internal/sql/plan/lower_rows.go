@@ -151,7 +151,7 @@ func (s *stageBuilder) orderGroups() []*orderGroup {
 func (l *rowLowering) needsWholePartitions(groups []*orderGroup, calls []boundCall) bool {
 	readsSessionEnd := l.readsWindowEnd && l.stage.Session.IsSet()
 	inheritsWindow := l.stage.Fixed.Start != nil
-	mustSort := len(groups) > 1 || !groups[0].isArrivalOrder
+	mustSort := len(groups) > 1 || !groups[0].isArrivalOrder || l.stage.ByStart
 	if readsSessionEnd || inheritsWindow || mustSort {
 		return true
 	}

@@ -133,6 +133,10 @@ type Stage struct {
 
 	// Spacing is the least time between the windows of one key that the stage reads, or 0 if it reads events.
 	Spacing time.Duration
+	// ByStart means that the stage's Time is the start of the window that each row comes in, and not the row's own
+	// time. The stage's watermark then stays StartLag behind that of the stage before, and its results wait as long.
+	ByStart  bool
+	StartLag time.Duration
 	// Reach is how far the frames of window functions reach in time, if no window bounds them.
 	Reach windowspec.Reach
 

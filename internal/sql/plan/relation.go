@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // relation describes the rows that a SELECT reads or yields.
@@ -89,7 +90,10 @@ type rowWindow struct {
 	start, end *expr.Expr
 	reason, id *expr.Expr // set for a session
 
-	width    time.Duration // 0 if it varies
+	// fixed is the TUMBLE, HOP or INSTANT that has opened the window. It is zero for a session.
+	fixed    windowspec.Fixed
+	width    time.Duration // as in fixed; unless it is 0, each bound decides the other
+	longest  time.Duration // 0 for a session with no max_duration
 	spacing  time.Duration // the least time between two windows of one key
 	hasRules bool          // session rules can give two windows of one key the same start
 

@@ -1,5 +1,6 @@
 // Package windowspec describes windows: sessions, fixed windows, and the window functions of OVER. The planner
 // builds these descriptions, and the operators run them. They hold no state, and do not change once a plan is made.
+// Only a Grid, which an operator makes for itself, remembers anything.
 //
 // Each expression in a description is a constant, or an input among the values of the stage's rows. Times are
 // microseconds since 1970.
@@ -13,10 +14,19 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
-// Fixed says which tumbling, sliding or inherited windows a row is in. Tumbling and sliding windows are aligned
-// to the Unix epoch. The zero Fixed is no window.
+// Fixed says which tumbling, sliding or inherited windows a row is in. A Grid finds those windows.
+// The zero Fixed is no window.
 type Fixed struct {
 	Slide, Width time.Duration // whole microseconds
+
+	// Zone is nil for windows of elapsed time, which are aligned to the Unix epoch. Otherwise the windows follow the
+	// zone's calendar, as calendar.go describes, and their lengths differ from Slide and Width by up to Unevenness.
+	Zone *time.Location
+	// Offset moves every window. It is in [0, Slide), unless the windows are of Months.
+	Offset time.Duration
+	// Months means that Slide, Width and MonthOffset count months, each as one Month. It needs a Zone.
+	Months      bool
+	MonthOffset time.Duration // in [0, Slide)
 
 	// Start and End, if set, are the inputs that hold the window which a row has inherited from an earlier stage.
 	// Width is then the width of every such window, or 0 if the widths differ.
@@ -24,6 +34,9 @@ type Fixed struct {
 	// Varies means that a key's windows with one start can have different ends.
 	Varies bool
 }
+
+// Month is the mean length of a month.
+const Month = 2_629_746 * time.Second
 
 // Instant has one window for each distinct time.
 var Instant = Fixed{Slide: time.Microsecond, Width: time.Microsecond}
@@ -62,7 +75,7 @@ func (w *Fixed) First(t int64, values []column.Column, row int) Span {
 	if w.Start != nil {
 		return Span{Start: values[w.Start.Input].Bits(row), End: values[w.End.Input].Bits(row)}
 	}
-	start := FirstEndingAfter(t, w.Slide.Microseconds(), w.Width.Microseconds())
+	start := Floor(t-w.Width.Microseconds(), w.Slide.Microseconds()) + w.Slide.Microseconds()
 	return Span{Start: start, End: start + w.Width.Microseconds()}
 }
 
@@ -89,6 +102,3 @@ func Floor(t, multiple int64) int64 {
 	}
 	return t - rest
 }
-
-// FirstEndingAfter returns the start of the earliest window whose end is above t.
-func FirstEndingAfter(t, slide, width int64) int64 { return Floor(t-width, slide) + slide }

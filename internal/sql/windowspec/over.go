@@ -107,6 +107,7 @@ type Call struct {
 	// These describe an Aggregate, as in aggregate.Spec.
 	Name     string
 	Distinct bool
+	OrderBy  []aggregate.SortKey
 	Cap      aggregate.Cap
 	Times    timetext.Format
 }
@@ -117,6 +118,7 @@ func (c *Call) Spec() aggregate.Spec {
 		Name:     c.Name,
 		Distinct: c.Distinct,
 		Args:     c.Args,
+		OrderBy:  c.OrderBy,
 		Cap:      c.Cap,
 		Times:    c.Times,
 	}

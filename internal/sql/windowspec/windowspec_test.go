@@ -14,11 +14,12 @@ import (
 // windowsOf lists the windows of a row at a time, as the operators do.
 func windowsOf(fixed windowspec.Fixed, at int64) []windowspec.Span {
 	var spans []windowspec.Span
-	span := fixed.First(at, nil, 0)
+	grid := windowspec.NewGrid(fixed)
+	span := grid.First(at, nil, 0)
 	inSpan := span.Start <= at
 	for inSpan {
 		spans = append(spans, span)
-		span, inSpan = fixed.Next(span, at)
+		span, inSpan = grid.Next(span, at)
 	}
 	return spans
 }
@@ -30,9 +31,11 @@ func TestARowIsInEveryAlignedWindowThatCoversItsTime(t *testing.T) {
 				Slide: time.Duration(slide) * time.Microsecond,
 				Width: time.Duration(width) * time.Microsecond,
 			}
+			offset := width * 2 % slide
+			fixed.Offset = time.Duration(offset) * time.Microsecond
 			for at := int64(-20); at <= 20; at++ {
 				var want []windowspec.Span
-				for start := -30 * slide; start <= at; start += slide {
+				for start := offset - 30*slide; start <= at; start += slide {
 					if at < start+width {
 						want = append(want, windowspec.Span{Start: start, End: start + width})
 					}
@@ -51,8 +54,9 @@ func TestAnInheritedWindowComesFromItsRow(t *testing.T) {
 	values[1].Append(value.Time(10))
 	fixed := windowspec.Fixed{Start: expr.Input(0, "start"), End: expr.Input(1, "end"), Varies: true}
 
-	span := fixed.First(9, values, 0)
-	_, hasMore := fixed.Next(span, 9)
+	grid := windowspec.NewGrid(fixed)
+	span := grid.First(9, values, 0)
+	_, hasMore := grid.Next(span, 9)
 	if span != (windowspec.Span{Start: 3, End: 10}) || hasMore || fixed.Number(span) != 7 {
 		t.Errorf("got %+v with the number %d, and that more follow is %t", span, fixed.Number(span), hasMore)
 	}
