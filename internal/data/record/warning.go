@@ -21,10 +21,13 @@ const (
 	UnknownZone  Concern = "unknown_zone"
 	OutOfRange   Concern = "out_of_range"
 	TooLong      Concern = "too_long"
+	TooMuchWork  Concern = "too_much_work"
 )
 
 // Losses lists the concerns that mean that a value was lost.
-var Losses = []Concern{NotANumber, NotATime, NotABoolean, NotAnAddress, NoArray, UnknownZone, OutOfRange, TooLong}
+var Losses = []Concern{
+	NotANumber, NotATime, NotABoolean, NotAnAddress, NoArray, UnknownZone, OutOfRange, TooLong, TooMuchWork,
+}
 
 var causes = map[Concern]string{
 	NotANumber:   "a value is no number",
@@ -35,6 +38,7 @@ var causes = map[Concern]string{
 	UnknownZone:  "a value names no time zone",
 	OutOfRange:   "a value is out of range",
 	TooLong:      "text would be over 16 MiB",
+	TooMuchWork:  "a lambda would take too much work for one row",
 }
 
 // Cause says in words why a value was lost. It is empty for a Concern that is not among the Losses.

@@ -51,7 +51,7 @@ func compareCoerced(a, b Value) (order int, ok bool) {
 	case a.Kind == KindFloat && b.Kind == KindFloat:
 		return compareNumbers(a, b), true
 	case a.Kind == KindJSON && !a.IsTimestamp(), b.Kind == KindJSON && !b.IsTimestamp():
-		return strings.Compare(a.Text, b.Text), a.Kind == b.Kind
+		return CompareText(a, b), a.Kind == b.Kind
 	case a.Kind == KindInterval || b.Kind == KindInterval:
 		a = a.AsInterval()
 		b = b.AsInterval()

@@ -18,6 +18,9 @@ func Formatted(text string, decimalMark byte) Value {
 	return Value{Kind: KindString, Bits: withDecimalPoint, Text: text}
 }
 
+// IsFormatted reports whether v is a string from Formatted.
+func (v Value) IsFormatted() bool { return v.Kind == KindString && v.Bits >= withDecimalPoint }
+
 // numberText returns the text of a string, as it is read where a number is needed.
 func (v Value) numberText() string {
 	if v.Bits < withDecimalPoint {

@@ -242,7 +242,7 @@ func castToDate(s *site) (kernel, error) {
 // IgnoresZone reports whether a call takes the parts, in UTC, of a time that date_trunc has found in another zone.
 func IgnoresZone(name string, args []*Expr) bool {
 	f := functions[canonicalName(name)]
-	if !f.omitsZone(len(args)) || name == "DATE" {
+	if !f.omitsZone(len(args)) || canonicalName(name) == "DATE" {
 		return false
 	}
 

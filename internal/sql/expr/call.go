@@ -15,10 +15,11 @@ import (
 type call struct {
 	args []*Expr
 
-	// Exactly one of kernel and newBatch is set.
-	kernel   kernel
-	newBatch func() batchKernel
-	external *External // nil for a built-in function
+	// Exactly one of kernel, newBatch and iteration is set.
+	kernel    kernel
+	newBatch  func() batchKernel
+	iteration *iteration
+	external  *External // nil for a built-in function
 
 	takesNulls bool // see the trait
 	opaque     bool // see the trait
@@ -53,7 +54,7 @@ func CallIn(zone *time.Location, name string, args ...*Expr) (*Expr, error) {
 
 	e := c.toExpr(cmp.Or(spelledAs[name], name), f.returns(args))
 	if values, ok := constantValues(c.args); ok && f.newBatch == nil {
-		e = c.fold(values, e.Type)
+		e = e.fold(values)
 	}
 	e.Times = times
 	return e, nil
@@ -130,14 +131,26 @@ func constantValues(args []*Expr) (values []value.Value, ok bool) {
 }
 
 // fold computes a call on constants, and returns the result as a constant.
-func (c *call) fold(args []value.Value, t *format.Type) *Expr {
-	result := c.apply(new([]byte), args).Clone()
-	e := Constant(result)
-	e.Type = cmp.Or(t, e.Type)
+func (e *Expr) fold(args []value.Value) *Expr {
+	result := e.call.apply(new([]byte), args).Clone()
+	folded := Constant(result)
+	folded.Type = cmp.Or(e.Type, folded.Type)
 	if result.IsNull() {
-		e.Lost, _ = c.loss(args)
+		folded.Lost, _ = e.call.loss(args)
 	}
-	return e
+	if result.Kind == value.KindJSON && result != value.KeptNull {
+		folded.text = e.String() // JSON does not show the types of its parts, nor differ from a string
+	}
+	return folded
+}
+
+// ResultType returns the type of a call's result, or nil if that type is unknown or the call is wrong.
+func ResultType(name string, args []*Expr) *format.Type {
+	f, ok := functions[canonicalName(name)]
+	if !ok || f.check(name, len(args)) != nil {
+		return nil
+	}
+	return f.returns(args)
 }
 
 // toExpr returns the call as an expression, with the function's name and the result's type.

@@ -125,7 +125,7 @@ func canonicalName(name string) string { return cmp.Or(aliases[name], name) }
 
 // Names returns every name by which a query can call a function, sorted.
 func Names() []string {
-	names := slices.Collect(maps.Keys(aliases))
+	names := slices.AppendSeq([]string{ListFilter, ListTransform}, maps.Keys(aliases))
 	for name := range functions {
 		if name[0] >= 'a' && name[0] <= 'z' {
 			names = append(names, name)

@@ -50,7 +50,7 @@ func (s *Scope) NewEvaluator(e *Expr) *Evaluator {
 	if u := s.newUnpacker(e); u != nil {
 		return &Evaluator{expr: e, scope: s, batched: true, unpacker: u}
 	}
-	return s.newKernelEvaluator(e)
+	return s.newKernelEvaluator(s.indexCaptured(e))
 }
 
 // newKernelEvaluator returns an Evaluator that gives a call's results as its kernel does, even if those are packed.
@@ -60,7 +60,7 @@ func (s *Scope) newKernelEvaluator(e *Expr) *Evaluator {
 		return ev
 	}
 
-	if e.call.newBatch != nil {
+	if e.call.newBatch != nil || e.call.iteration != nil {
 		ev.batched = true
 		ev.shared = s.share(e)
 	}
@@ -113,6 +113,9 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
+	if work := ev.scope.work; work != nil {
+		*work += rows*workPerValue + results.TextSize()
+	}
 	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || results.HasOnly(value.KindBool) {
 		return results
 	}
@@ -127,22 +130,16 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 
 func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	e := ev.expr
-	if e.call == nil && e.constant == nil {
+	switch {
+	case e.constant != nil:
+		return ev.repeat(*e.constant, rows)
+	case e.isCaptured:
+		return ev.repeat(ev.scope.captured[e.Input].value, rows)
+	case e.call == nil:
 		return &inputs[e.Input]
 	}
 
 	ev.out.Reset()
-	if e.constant != nil && e.constant.Text == "" {
-		ev.out.AppendRepeated(*e.constant, rows)
-		return &ev.out
-	}
-	if e.constant != nil {
-		for row := 0; row < rows && ev.admits(row); row++ {
-			ev.out.Append(*e.constant)
-		}
-		return ev.padded(rows)
-	}
-
 	if ev.lookup != nil {
 		return ev.lookup.evalFor(ev, inputs, rows, wanted)
 	}
@@ -160,6 +157,19 @@ func (ev *Evaluator) compute(inputs []column.Column, rows int, wanted []bool) *c
 	}
 	ev.adoptLosses(ev.padded(rows))
 	return ev.withMarks(&ev.out)
+}
+
+// repeat gives every row the same value.
+func (ev *Evaluator) repeat(v value.Value, rows int) *column.Column {
+	ev.out.Reset()
+	if v.Text == "" {
+		ev.out.AppendRepeated(v, rows)
+		return &ev.out
+	}
+	for row := 0; row < rows && ev.admits(row); row++ {
+		ev.out.Append(v)
+	}
+	return ev.padded(rows)
 }
 
 func (ev *Evaluator) computeByRow(rows int) {
@@ -205,6 +215,9 @@ func (ev *Evaluator) evalShared(wanted []bool) *column.Column {
 	}
 	if ev.expr.call.explain != nil {
 		ev.explainNulls(results)
+	}
+	if ev.shared.iterator != nil {
+		ev.noteIteratorLosses()
 	}
 	ev.adoptLosses(results)
 	return ev.withMarks(results)

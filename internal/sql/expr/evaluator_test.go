@@ -193,9 +193,10 @@ func TestMuchTextCutsTheBatchShort(t *testing.T) {
 }
 
 func TestFindReturnsTheFirstElementThatMeetsACondition(t *testing.T) {
-	member := mustCall(t, "MEMBER", Input(0, "element"), Constant(value.String("n")))
+	lambda := NewLambda(Find, inputX)
+	member := mustCall(t, "MEMBER", lambda.Element, Constant(value.String("n")))
 	var scope Scope
-	evaluator := scope.NewEvaluator(Find(inputX, mustCall(t, ">", member, Constant(value.Int(1)))))
+	evaluator := scope.NewEvaluator(lambda.Call(mustCall(t, ">", member, Constant(value.Int(1)))))
 	got := evalBatch(&scope, evaluator, inputsOf(`[{"n":1},{"n":2},{"n":3}],[{"n":1}],[],7`))
 	if want := `{"n":2},null,null,null`; got != want {
 		t.Errorf("the batch gives %s, want %s", got, want)

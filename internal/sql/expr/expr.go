@@ -23,7 +23,9 @@ type Expr struct {
 	call     *call
 	lookup   *lookup // set in a call that reads a table, which has no kernel
 
-	text string // an input's name, or a call's function
+	isCaptured bool // whether an input is one from Lambda.Capture, whose Input counts the captured values
+
+	text string // an input's name, a call's function, or the spelling of a constant if its value does not give that
 	size int    // for a call, the approximate length of its spelling
 }
 
@@ -53,7 +55,7 @@ func (e *Expr) isNullConstant() bool { return e.constant != nil && e.constant.Is
 // Size returns the approximate length of the expression's spelling, without building it.
 func (e *Expr) Size() int {
 	if e.constant != nil {
-		return 1 + len(e.constant.Text)
+		return max(1+len(e.constant.Text), len(e.text))
 	}
 	return max(e.size, len(e.text))
 }

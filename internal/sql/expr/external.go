@@ -1,7 +1,7 @@
 package expr
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -37,9 +37,16 @@ func (f *External) Apply(args ...*Expr) (*Expr, error) {
 }
 
 // CallsExternal reports whether the expression calls a user's function, at any depth.
-func (e *Expr) CallsExternal() bool {
-	if e.call == nil {
-		return false
+func (e *Expr) CallsExternal() bool { return e.firstExternal() != nil }
+
+// firstExternal returns a user's function that the expression calls at any depth, or nil.
+func (e *Expr) firstExternal() *External {
+	if e == nil || e.call == nil {
+		return nil
 	}
-	return e.call.external != nil || slices.ContainsFunc(e.call.args, (*Expr).CallsExternal)
+	f := cmp.Or(e.call.external, e.Body().firstExternal())
+	for i := 0; f == nil && i < len(e.call.args); i++ {
+		f = e.call.args[i].firstExternal()
+	}
+	return f
 }

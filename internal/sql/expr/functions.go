@@ -84,7 +84,7 @@ var functions = map[string]function{
 	"pi":      define(0, 0, floatType, noLoss, simple(pi)),
 
 	// Text, in strings.go.
-	"||":          define(2, 2, textType, always(record.TooLong), withScratch(concat), onBytes, infix),
+	"||":          define(2, 2, joinedType, always(record.TooLong), withScratch(concatEither), onBytes, infix),
 	"concat":      define(1, many, textType, always(record.TooLong), withScratch(concat), onBytes, takesNulls),
 	"concat_ws":   define(2, many, textType, explainJoining, withScratch(concatWithSeparator), onBytes, takesNulls),
 	"lower":       define(1, 1, textType, always(record.TooLong), mapText(strings.ToLower), onBytes),
@@ -94,13 +94,13 @@ var functions = map[string]function{
 	"sha256":      define(1, 1, textType, noLoss, mapText(sha256Hex), onBytes, opaque),
 	"from_base64": define(1, 1, textType, noLoss, simple(fromBase64), onBytes),
 	"chr":         define(1, 1, textType, numbersFrom(0), simple(chr), onBytes),
-	"length":      define(1, 1, intType, noLoss, simple(countCharacters), onBytes),
+	"length":      define(1, 1, intType, noLoss, orForArray(simple(countCharacters), arrayLength), onBytes),
 	"trim":        define(1, 2, textType, noLoss, trimming(strings.Trim), onBytes),
 	"ltrim":       define(1, 2, textType, noLoss, trimming(strings.TrimLeft), onBytes),
 	"rtrim":       define(1, 2, textType, noLoss, trimming(strings.TrimRight), onBytes),
 	"starts_with": define(2, 2, boolType, noLoss, textPredicate(strings.HasPrefix), onBytes),
 	"ends_with":   define(2, 2, boolType, noLoss, textPredicate(strings.HasSuffix), onBytes),
-	"contains":    define(2, 2, boolType, noLoss, textPredicate(strings.Contains), onBytes),
+	"contains":    define(2, 2, boolType, noLoss, orForArray(textPredicate(strings.Contains), arrayContains), onBytes),
 	"strpos":      define(2, 2, intType, noLoss, simple(strpos), onBytes),
 	"substring":   define(2, 3, textType, numbersFrom(1), simple(substring), onBytes),
 	"left":        define(2, 2, textType, numbersFrom(1), onSide(keepSide, leftSide), onBytes),
@@ -161,11 +161,24 @@ var functions = map[string]function{
 	"epoch_ms":   define(1, 1, intType, timesAt(0), epochPart("epoch_ms")),
 	"epoch_us":   define(1, 1, intType, timesAt(0), epochPart("epoch_us")),
 
-	// JSON and arrays, in json.go.
-	"parse_json":      define(1, 1, unknownType, noLoss, batched(newJSONParser)),
-	"array_length":    define(1, 1, intType, noLoss, onArray(arrayLength)),
-	"array_contains":  define(2, 2, boolType, noLoss, onArray(arrayContains)),
+	// JSON, in json.go.
+	"parse_json": define(1, 1, unknownType, noLoss, batched(newJSONParser)),
+
+	// Building arrays and objects and taking them apart, in composites.go.
+	Array:     define(0, many, arrayType, explainSize, withScratch(buildArray), takesNulls),
+	Object:    define(0, many, objectType, explainSize, withScratch(buildObject), takesNulls),
+	"MEMBER":  define(2, 2, memberType, noLoss, entering(memberType, namedMember)),
+	Element:   define(2, 2, elementType, explainIndex, entering(elementType, elementOf)),
+	"to_json": define(1, 1, textType, explainSize, withScratch(toJSON)),
+
+	// Arrays, in arrays.go. The functions that take a lambda are in lambda.go.
+	"array_length":    define(1, 1, intType, noLoss, simple(arrayLength)),
+	"array_contains":  define(2, 2, boolType, noLoss, simple(arrayContains)),
 	"array_to_string": define(2, 2, textType, noLoss, onArray(arrayToString)),
+	"list_concat":     define(1, many, CommonType, explainArrays, withScratch(concatArrays), takesNulls),
+	"list_distinct":   define(1, 1, firstType, explainArrays, onArray(distinctElements)),
+	"list_sort":       define(1, 1, firstType, explainArrays, onArray(sortElements)),
+	"split":           define(2, 2, textsType, explainJoining, withScratch(split), onBytes, takesNulls),
 
 	// Funnels and paths, in journeys.go.
 	Steps:              define(2, MaxSteps, intType, noLoss, simple(packSteps), takesNulls),
@@ -174,27 +187,42 @@ var functions = map[string]function{
 	// Operators with which a stage reads the rows of the stage before it, in planner.go.
 	"WINDOW":    define(2, 2, windowType, noLoss, withScratch(windowObject)),
 	"WINDOW_ID": define(2, 2, textType, noLoss, withScratch(windowID)),
-	"MEMBER":    define(2, 2, memberType, noLoss, simple(objectMember)),
-	"ELEMENT":   define(2, 2, elementType, noLoss, simple(arrayElement)),
 }
 
 // aliases maps each other name of a function to its name in the table.
 var aliases = map[string]string{
+	"apply":            ListTransform,
+	"array_apply":      ListTransform,
+	"array_concat":     "list_concat",
+	"array_distinct":   "list_distinct",
+	"array_filter":     ListFilter,
 	"array_join":       "array_to_string",
+	"array_sort":       "list_sort",
+	"array_transform":  ListTransform,
 	"btrim":            "trim",
 	"cardinality":      "array_length",
 	"ceiling":          "ceil",
 	"char_length":      "length",
 	"character_length": "length",
+	"date":             "DATE",
 	"datediff":         "date_diff",
+	"filter":           ListFilter,
 	"from_unixtime":    "to_timestamp",
 	"ifnull":           "coalesce",
 	"instr":            "strpos",
 	"len":              "length",
+	"list_apply":       ListTransform,
+	"list_contains":    "array_contains",
+	"list_has":         "array_contains",
+	"list_value":       Array,
 	"nvl":              "coalesce",
 	"pow":              "power",
 	"regexp_matches":   "regexp_like",
+	"str_split":        "split",
+	"string_split":     "split",
+	"string_to_array":  "split",
 	"substr":           "substring",
+	"transform":        ListTransform,
 }
 
 // spelledAs holds the functions whose calls are spelled as calls of another function with the same result.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
@@ -22,14 +21,4 @@ func windowObject(scratch *[]byte, args []value.Value) value.Value {
 func windowID(scratch *[]byte, args []value.Value) value.Value {
 	id := groupkey.WindowID(args[0].Text, args[1].Bits, uint64(args[0].Bits))
 	return builtText(scratch, hex.AppendEncode(*scratch, id[:]))
-}
-
-// objectMember takes an object and the name of a member.
-func objectMember(args []value.Value) value.Value {
-	return format.Enter(args[0], format.Step{Name: args[1].Text})
-}
-
-// arrayElement takes an array and the index of an element.
-func arrayElement(args []value.Value) value.Value {
-	return format.Enter(args[0], format.Step{Index: int(args[1].Bits), IsIndex: true})
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,6 +30,10 @@ type Scope struct {
 	lookups  []*sharedLookup
 	failures []Failure
 	losses   []Loss
+
+	// These are set only in the Scope of a lambda's body.
+	captured []capturedValue
+	work     *int // shared with the lambdas around and inside it; see maxWork
 }
 
 // Failure is a row for which a function or a lookup failed.
@@ -57,6 +62,9 @@ func (s *Scope) Begin(rows int) {
 	}
 	for _, c := range s.calls {
 		c.values.Reset()
+		if c.iterator != nil {
+			clear(c.iterator.losses)
+		}
 		c.at = append(c.at[:0], make([]int32, rows)...)
 	}
 }
@@ -86,9 +94,10 @@ func (s *Scope) Failures() []Failure {
 
 // sharedCall caches the results of one call with a batchKernel, for the current batch.
 type sharedCall struct {
-	name   string
-	kernel batchKernel
-	now    func() time.Time // the clock of a user's function, or nil
+	name     string
+	kernel   batchKernel
+	now      func() time.Time // the clock of a user's function, or nil
+	iterator *iterator        // nil unless the call has a lambda
 
 	values column.Column // the results, in the order in which they were computed
 	at     []int32       // for each row, 1 + the index of its result in values, or 0 if it has none yet
@@ -107,10 +116,15 @@ func (s *Scope) share(e *Expr) *sharedCall {
 
 	c := &sharedCall{
 		name:     e.text,
-		kernel:   e.call.newBatch(),
 		gathered: column.New(len(e.call.args)),
 	}
-	if f := e.call.external; f != nil {
+	if e.call.iteration != nil {
+		c.iterator = newIterator(e.call.iteration, s)
+		c.kernel = c.iterator.computeRow
+	} else {
+		c.kernel = e.call.newBatch()
+	}
+	if f := cmp.Or(e.call.external, e.Body().firstExternal()); f != nil {
 		c.now = f.Now
 	}
 

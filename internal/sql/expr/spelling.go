@@ -11,7 +11,7 @@ import (
 // differently. Checkpoints store the spelling, to tell whether their state fits the query.
 func (e *Expr) String() string {
 	switch {
-	case e.constant != nil:
+	case e.constant != nil && e.text == "":
 		return spell(*e.constant)
 	case e.call == nil:
 		return e.text

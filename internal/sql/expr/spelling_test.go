@@ -30,7 +30,7 @@ func TestSpellingsStayTheSame(t *testing.T) {
 		"log(x)":                           mustCall(t, "log10", x),
 		"hour(x)":                          mustCall(t, "hour", x),
 		"hour((x AT TIME ZONE x), x)":      mustCall(t, "hour", mustCall(t, AtTimeZone, x, x)),
-		"FIND(x, '(x = 1)')":               Find(x, mustCall(t, "=", x, one)),
+		"FIND(x, '(x = 1)')":               NewLambda(Find, x).Call(mustCall(t, "=", x, one)),
 	} {
 		if got := e.String(); got != want {
 			t.Errorf("%s is spelled %s", want, got)

@@ -149,7 +149,8 @@ func timesOf(name string, s *site) Times {
 	case "*", "/", "%", "NEGATE", "abs", "round", "trunc", "floor", "ceil", "DECIMAL", "DOUBLE":
 		return Times{Span: CommonTimes(args).Span}
 	case "DATE", "strftime":
-		if namesZone := len(args) == 3; !namesZone && args[0].Times.Zone == InUTC.Zone {
+		namesZone := len(args) == 3 || (name == "DATE" && len(args) == 2)
+		if !namesZone && args[0].Times.Zone == InUTC.Zone {
 			return Times{Zone: InUTC.Zone, TextInUTC: true}
 		}
 	case "BIGINT":

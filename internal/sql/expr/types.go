@@ -28,7 +28,33 @@ func memberType(args []*Expr) *format.Type {
 	return args[0].Type.At(format.Step{Name: args[1].constant.Text})
 }
 
-func elementType(args []*Expr) *format.Type { return args[0].Type.At(format.Step{IsIndex: true}) }
+func elementType(args []*Expr) *format.Type { return elementsType(args[0]) }
+
+func elementsType(array *Expr) *format.Type { return array.Type.At(format.Step{IsIndex: true}) }
+
+func textsType(args []*Expr) *format.Type { return format.ArrayOf(textType(args)) }
+
+func arrayType(args []*Expr) *format.Type { return format.ArrayOf(CommonType(args)) }
+
+func objectType(args []*Expr) *format.Type {
+	var members []format.Member
+	for pair := range slices.Chunk(args, 2) {
+		members = append(members, format.Member{Name: pair[0].constant.Text, Type: pair[1].Type})
+	}
+	return format.ObjectOf(members...)
+}
+
+// joinedType is text, unless both arguments may be arrays and one is known to be.
+func joinedType(args []*Expr) *format.Type {
+	a := args[0].Type
+	b := args[1].Type
+	if (isArrayType(a) && (b == nil || isArrayType(b))) || (a == nil && isArrayType(b)) {
+		return CommonType(args)
+	}
+	return textType(args)
+}
+
+func isArrayType(t *format.Type) bool { return t.Is(value.KindJSON) && !t.IsObject() }
 
 func decimalType(args []*Expr) *format.Type {
 	if t := numberType(args); t.Is(value.KindInt) {
@@ -120,20 +146,36 @@ func choiceType(args []*Expr) *format.Type { return CommonType(choicesOf("CASE",
 func CommonType(choices []*Expr) *format.Type {
 	common := format.TypeOf(value.KindNull)
 	for _, e := range choices {
-		t := e.Type
-		isCovered := t.Is(value.KindNull) || t == common || (common.Is(value.KindFloat) && isNumber(e))
-		if isCovered {
-			continue
-		}
-
-		widens := common.Is(value.KindNull) || (common.Is(value.KindInt) && isNumber(e))
-		if widens {
-			common = t
-			continue
-		}
-		if t == nil || t.Kind == value.KindJSON || !common.Is(t.Kind) {
-			return nil
-		}
+		common = eitherType(common, e.Type)
 	}
 	return common
+}
+
+// eitherType returns the type of a value that has one of two types, or nil if they disagree.
+func eitherType(a, b *format.Type) *format.Type {
+	switch {
+	case a == b, b.Is(value.KindNull), a.Is(value.KindFloat) && b.Is(value.KindInt):
+		return a
+	case a.Is(value.KindNull), a.Is(value.KindInt) && b.Is(value.KindFloat):
+		return b
+	case a == nil, !b.Is(a.Kind), a.IsObject() != b.IsObject():
+		return nil
+	case a.IsObject():
+		return eitherObjectType(a, b)
+	case isArrayType(a):
+		return format.ArrayOf(eitherType(a.Element, b.Element))
+	}
+	return a
+}
+
+// eitherObjectType returns nil unless two objects have the same members, in the same order.
+func eitherObjectType(a, b *format.Type) *format.Type {
+	if !slices.EqualFunc(a.Members, b.Members, func(x, y format.Member) bool { return x.Name == y.Name }) {
+		return nil
+	}
+	either := format.ObjectOf(a.Members...)
+	for i, member := range b.Members {
+		either.Members[i].Type = eitherType(either.Members[i].Type, member.Type)
+	}
+	return either
 }

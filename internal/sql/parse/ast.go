@@ -18,9 +18,12 @@ type Select struct {
 	Items []SelectItem
 
 	// FROM has either a Subquery or a Table, which may stand inside STITCH.
-	Subquery   *Select
-	Table      string
-	Stitch     *Stitch
+	Subquery *Select
+	Table    string
+	Stitch   *Stitch
+	// FromWindow is set if the Subquery or the Table stands inside one of Flink's window functions, as in
+	// TUMBLE(TABLE e, ...). Its PartitionBy has any keys, and then the call that opens the window.
+	FromWindow *Window
 	TableAlias string
 	Unnests    []Unnest
 	Joins      []Join

@@ -51,7 +51,7 @@ var tokenPatterns = []struct {
 	{tokenNumber, regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`)},
 	{tokenString, regexp.MustCompile(`^'(?:[^']|'')*'`)},
 	{tokenQuotedName, regexp.MustCompile("^(?:\"(?:[^\"]|\"\")*\"|`(?:[^`]|``)*`)")},
-	{tokenSymbol, regexp.MustCompile(`^(?:<=|>=|<>|!=|==|=>|\|\||::|[-+*/%=<>(),.;\[\]])`)},
+	{tokenSymbol, regexp.MustCompile(`^(?:<=|>=|<>|!=|==|=>|->>?|\|\||::|[-+*/%=<>(),.;:{}\[\]])`)},
 }
 
 // lex returns the tokens of a text. The last token is a tokenEnd, directly after the token before it.

@@ -21,6 +21,8 @@ const (
 	KindTuple                     // Args, in parentheses
 	KindPath                      // Path, which leads into Args[0]
 	KindFind                      // Args[0][Filter]: the element of an array that meets a condition
+	KindLambda                    // Args: one or two nodes of KindParameter, and then the body
+	KindParameter                 // Name: a parameter of the nearest lambda around it that has this Name
 )
 
 // Node is an expression. Nodes form a graph rather than a tree: BETWEEN and CASE x WHEN use their operand more than
@@ -43,15 +45,17 @@ type Node struct {
 
 	// The modifiers of a call.
 	Distinct bool
-	Filter   *Node   // or nil
-	Over     *Window // or nil
+	OrderBy  []SortKey // the ORDER BY inside an aggregate's parentheses
+	Filter   *Node     // or nil
+	Over     *Window   // or nil
 	Nulls    NullTreatment
 
 	IsTryCast bool
 	// IsUserCall means that the call is of a user's function. The planner sets it.
 	IsUserCall bool
 
-	height int // the longest chain of Args below this node
+	height        int // the longest chain of Args below this node
+	lambdaNesting int // for a lambda, how deep lambdas nest from this one down
 }
 
 // NullTreatment is what a call says about NULLs, in the words of SQL. It is empty if the call says nothing.
@@ -98,19 +102,25 @@ func (n *Node) Contains(match func(*Node) bool) bool {
 
 // Walk visits each node of some expressions once, operands first. Unlike Contains, it goes into filters.
 func Walk(expressions []*Node, visit func(*Node)) {
-	children := func(n *Node) []*Node { return append(slices.Clip(n.operands()), n.Filter) }
-	search(expressions, children, func(n *Node) bool {
+	search(expressions, (*Node).Children, func(n *Node) bool {
 		visit(n)
 		return false
 	})
 }
 
-// operands returns the node's arguments and the expressions of its OVER, some of which may be nil.
+// Children returns the node's operands and its Filter, some of which may be nil.
+func (n *Node) Children() []*Node { return append(slices.Clip(n.operands()), n.Filter) }
+
+// operands returns the node's arguments, and the expressions of its ORDER BY and its OVER. Some may be nil.
 func (n *Node) operands() []*Node {
-	if n.Over == nil {
-		return n.Args
+	operands := slices.Clip(n.Args)
+	for _, key := range n.OrderBy {
+		operands = append(operands, key.Node)
 	}
-	return slices.Concat(n.Args, n.Over.expressions())
+	if n.Over != nil {
+		operands = append(operands, n.Over.expressions()...)
+	}
+	return operands
 }
 
 // search tries each node once, children before their parent, until one matches. It skips nil nodes.

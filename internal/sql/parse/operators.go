@@ -8,7 +8,12 @@ import (
 
 // The methods in this file go from the operators that bind most loosely to the operators that bind most tightly.
 
-func (p *parser) expression() *Node { return p.nested(p.disjunction) }
+func (p *parser) expression() *Node {
+	if p.atLambda() {
+		return p.nested(p.lambda)
+	}
+	return p.nested(p.disjunction)
+}
 
 func (p *parser) disjunction() *Node { return p.leftAssociative(p.conjunction, "OR") }
 
@@ -92,6 +97,9 @@ func (p *parser) isPredicate(operand *Node) *Node {
 // matchPredicate parses IN, BETWEEN, LIKE or ILIKE, or returns nil if none of them comes next.
 func (p *parser) matchPredicate(operand *Node) *Node {
 	switch {
+	case p.peek(0).is("IN") && p.peek(1).is("["):
+		p.take()
+		return p.operator(operand.At, "array_contains", p.concatenation(), operand)
 	case p.accept("IN"):
 		p.expect("(")
 		args := append([]*Node{operand}, p.expressionList()...)
@@ -144,27 +152,23 @@ func (p *parser) atTimeZone() *Node {
 	return n
 }
 
-// postfix parses an operand with the paths, conditions in brackets and casts that follow it.
+// postfix parses an operand with the paths, brackets and casts that follow it.
 func (p *parser) postfix() *Node {
 	n := p.primary()
 	for {
-		outer := Node{NameAt: n.At, Args: []*Node{n}}
-		outer.Path = p.pathSteps(nil, n.At)
-		switch {
-		case outer.Path != nil:
-			outer.Kind = KindPath
-		case p.accept("["):
-			outer.Kind = KindFind
-			outer.Filter = p.expression()
-			p.expect("]")
+		path := p.pathSteps(nil, n.At)
+		switch next := p.peek(0); {
+		case path != nil:
+			n = NewNode(Node{Kind: KindPath, At: p.since(n.At), NameAt: n.At, Path: path, Args: []*Node{n}})
+		case next.is("["):
+			n = p.brackets(n)
 		case p.accept("::"):
 			n = p.castTo(n.At, n)
-			continue
+		case next.is("->"), next.is("->>"):
+			Fail(next.at, MisplacedArrow)
 		default:
 			return n
 		}
-		outer.At = p.since(n.At)
-		n = NewNode(outer)
 	}
 }
 

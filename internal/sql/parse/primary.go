@@ -11,7 +11,7 @@ import (
 // reservedWords need quotes to be a field's name, as do the words that start a clause. Any other word may be a name.
 var reservedWords = strings.Fields("SELECT AS AND OR WHEN THEN ELSE DISTINCT")
 
-// primary parses an operand: a literal, a name, a call, a CASE or an expression in parentheses.
+// primary parses an operand: a literal, a name, a call, a CASE, an array, an object or an expression in parentheses.
 func (p *parser) primary() *Node {
 	if literal := p.literal(); literal != nil {
 		return literal
@@ -24,6 +24,10 @@ func (p *parser) primary() *Node {
 		Fail(first.at, "a subquery stands only after FROM, or in WITH")
 	case first.is("("):
 		return p.parenthesized()
+	case first.is("["):
+		return p.array()
+	case first.is("{"):
+		return p.object()
 	case !first.isName():
 		p.unexpected("an expression")
 	case second.is("."):
@@ -122,9 +126,6 @@ func (p *parser) atConstantSubscript() bool {
 	return p.peek(0).is("[") && isConstant && p.peek(2).is("]")
 }
 
-// NotAnIndex is the message for a subscript that cannot be an array's index.
-const NotAnIndex = "an index is a whole number, from 0"
-
 // subscript returns the step that ['name'] or [index] stands for.
 func subscript(t token) format.Step {
 	if t.kind == tokenString {
@@ -132,7 +133,7 @@ func subscript(t token) format.Step {
 	}
 	index, err := strconv.Atoi(t.text)
 	if err != nil {
-		Fail(t.at, NotAnIndex)
+		Fail(t.at, "an index is a whole number, from 0")
 	}
 	return format.Step{Index: index, IsIndex: true}
 }

@@ -87,7 +87,7 @@ func computePath(n *parse.Node, e *expr.Expr, path format.Path) *expr.Expr {
 			}
 			e = args[bound]
 		case step.IsIndex:
-			e = mustCall("ELEMENT", e, expr.Constant(value.Int(int64(step.Index))))
+			e = mustCall(expr.Element, e, expr.Constant(value.Int(int64(step.Index))))
 		default:
 			e = mustCall("MEMBER", e, expr.Constant(value.String(step.Name)))
 		}

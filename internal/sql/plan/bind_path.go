@@ -103,5 +103,9 @@ func (s *scope) sameBy(x, y *parse.Node, pathOf func(*parse.Node) format.Path) b
 	}
 
 	sameChild := func(x, y *parse.Node) bool { return s.sameBy(x, y, pathOf) }
-	return slices.EqualFunc(x.Args, y.Args, sameChild) && sameChild(x.Filter, y.Filter)
+	sameKey := func(x, y parse.SortKey) bool {
+		return x.Descending == y.Descending && x.NullsFirst == y.NullsFirst && sameChild(x.Node, y.Node)
+	}
+	sameOrder := slices.EqualFunc(x.OrderBy, y.OrderBy, sameKey)
+	return sameOrder && slices.EqualFunc(x.Args, y.Args, sameChild) && sameChild(x.Filter, y.Filter)
 }

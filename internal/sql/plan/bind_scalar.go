@@ -28,9 +28,14 @@ func (b *binder) bindScalar(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		return b.followPath(n, bindArg(n.Args[0]), n.Path)
 	case parse.KindFind:
 		// The spelling of the result quotes the spelling of the condition, so nesting makes it grow quickly.
-		return b.countSize(n, b.bindFind(n, bindArg(n.Args[0])))
+		return b.countSize(n, b.bindFind(n, bindArg))
+	case parse.KindLambda:
+		parse.Fail(n.At, parse.MisplacedArrow)
 	case parse.KindCall:
 		b.checkScalarCall(n)
+		if expr.TakesLambda(n.Name) && !n.IsUserCall {
+			return b.bindLambdaCall(n, bindArg)
+		}
 	}
 
 	args := bindAll(n.Args, bindArg)
@@ -152,28 +157,4 @@ func checkReasonComparison(n *parse.Node, args []*expr.Expr) {
 			parse.Fail(n.Args[i].At, "close_reason() is one of %s", strings.Join(closeReasons, ", "))
 		}
 	}
-}
-
-// bindFind binds array[condition]. The names in the condition are fields of the element.
-func (b *binder) bindFind(n *parse.Node, array *expr.Expr) *expr.Expr {
-	element := expr.Input(0, "element")
-	var bindInside bindFunc
-	bindInside = func(n *parse.Node) *expr.Expr {
-		b.countTerms(n.At, 1)
-		if n.Kind == parse.KindName {
-			return computePath(n, element, n.Path)
-		}
-		if isAggregate(n) || hasOver(n) || isSessionFunction(n) || isHeader(n) || n.IsUserCall {
-			parse.Fail(n.At, "%s cannot stand inside [ ], which takes built-in functions of the element's fields",
-				n.Name)
-		}
-		return b.bindScalar(n, bindInside)
-	}
-
-	condition := bindInside(n.Filter)
-	if !condition.Type.Is(value.KindBool) {
-		parse.Fail(n.Filter.At, parse.NotAnIndex+"; to pick an element by its fields, "+
-			"write a condition such as [type = 'page']")
-	}
-	return expr.Find(array, condition)
 }

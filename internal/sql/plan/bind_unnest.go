@@ -63,14 +63,14 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 			"put it in the innermost subquery")
 	case b.lastStageRead(array) > 0:
 		parse.Fail(n.At, "UNNEST splits a record before its person is known, so the array cannot depend on that")
-	case isConstant(array):
+	case isConstant(array) && !array.Type.Is(value.KindJSON):
 		parse.Fail(n.At, "this is a constant; a field's name takes double quotes or none")
 	case b.readsEventTime(array):
 		parse.Fail(n.At, "each element has an event time of its own, so the array cannot depend on _time")
 	case b.unnestIndex(name) >= 0:
 		parse.Fail(n.At, "this array is unnested already")
 	case !canBeArray(array.Type):
-		parse.Fail(n.At, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.At)
+		failNoArray(n)
 	}
 
 	unnest := Unnest{Array: array, Name: name, KeepsEmpty: keepsEmpty}
@@ -79,6 +79,10 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 	}
 	b.plan.Unnests = append(b.plan.Unnests, unnest)
 	return b.field(format.Field{Part: format.FromElement, Array: name})
+}
+
+func failNoArray(n *parse.Node) {
+	parse.Fail(n.At, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.At)
 }
 
 func canBeArray(t *format.Type) bool {

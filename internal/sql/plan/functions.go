@@ -31,7 +31,12 @@ var (
 	builtInNames = slices.Concat(aggregateNames, scalarNames, windowCallNames, specialNames, AnalyticNames())
 
 	// replaceableNames are the built-in functions that a user's function of the same name replaces.
-	replaceableNames = strings.Fields("collapse_repeats funnel geoip ip_in_range traffic_source url_domain user_agent")
+	replaceableNames = strings.Fields(`
+		apply array_apply array_concat array_distinct array_filter array_sort array_transform collapse_repeats date
+		filter funnel geoip ip_in_range list_apply list_concat list_contains list_distinct list_filter list_has
+		list_sort list_transform list_value split str_split string_split string_to_array to_json traffic_source
+		transform url_domain user_agent
+	`)
 
 	// nondeterministicNames are refused, since results must be the same when events are read again.
 	nondeterministicNames = strings.Fields("now current_timestamp current_date random rand uuid")
@@ -42,27 +47,38 @@ var (
 var otherDialects = map[string]string{
 	"any_value":           "first(x)",
 	"approx_percentile":   "approx_quantile(x, q)",
+	"array":               "[a, b]",
 	"collect_list":        "array_agg(x)",
 	"collect_set":         "array_agg(DISTINCT x)",
 	"count_if":            "count(*) FILTER (WHERE ...)",
 	"countif":             "count(*) FILTER (WHERE ...)",
-	"date":                "CAST(t AS DATE)",
+	"element_at":          "a[i], in which i counts from 0",
 	"explode":             "unnest(array)",
 	"extract_json":        "parse_json(text).field",
 	"get_json_object":     "parse_json(text).field",
 	"hop_end":             "window_end",
 	"hop_start":           "window_start",
 	"isnull":              "x IS NULL, or coalesce(x, y)",
+	"json_array":          "[a, b]",
 	"json_extract":        "parse_json(text).field",
 	"json_extract_string": "parse_json(text).field",
+	"json_object":         "{'name': value}",
 	"json_value":          "parse_json(text).field",
+	"list_extract":        "a[i], in which i counts from 0",
+	"list_slice":          "list_filter(a, (x, i) -> i < 3)",
 	"listagg":             "array_to_string(array_agg(x), ',')",
 	"median":              "approx_quantile(x, 0.5)",
+	"named_struct":        "{'name': value}",
+	"object_construct":    "{'name': value}",
 	"proctime":            "_time, which is the event time",
 	"session_end":         "window_end",
 	"session_start":       "window_start",
+	"size":                "len(a)",
 	"string_agg":          "array_to_string(array_agg(x), ',')",
 	"strip":               "trim(s)",
+	"struct":              "{'name': value}",
+	"struct_pack":         "{'name': value}",
+	"to_json_string":      "to_json(x)",
 	"tumble_end":          "window_end",
 	"tumble_start":        "window_start",
 }
@@ -97,7 +113,9 @@ func isNamedArgument(n *parse.Node) bool { return n.Kind == parse.KindNamedArgum
 
 func hasOver(n *parse.Node) bool { return n.Over != nil }
 
-func hasAggregateModifiers(n *parse.Node) bool { return n.Distinct || n.Filter != nil }
+func hasAggregateModifiers(n *parse.Node) bool {
+	return n.Distinct || n.Filter != nil || n.OrderBy != nil
+}
 
 // isComputedAfterWhere reports whether a node is a call that has no value for a single row of FROM.
 func isComputedAfterWhere(n *parse.Node) bool {
@@ -123,6 +141,9 @@ func checkModifiers(n *parse.Node) {
 }
 
 func checkNoAggregateModifiers(n *parse.Node) {
+	if n.OrderBy != nil {
+		parse.Fail(n.At, "%s is not an aggregate, so it takes no ORDER BY", n.Name)
+	}
 	if hasAggregateModifiers(n) {
 		parse.Fail(n.At, "%s is not an aggregate, so it takes no DISTINCT or FILTER", n.Name)
 	}
