@@ -99,9 +99,9 @@ func sortElements(scratch *[]byte, elements []string, _ []value.Value) value.Val
 
 func isNoArray(v value.Value) bool { return !v.IsNull() && !format.IsArray(v) }
 
-// concatArrays skips NULLs.
+// concatArrays skips NULLs, and gives NULL if there is nothing else.
 func concatArrays(scratch *[]byte, args []value.Value) value.Value {
-	if slices.ContainsFunc(args, isNoArray) {
+	if coalesce(args).IsNull() || slices.ContainsFunc(args, isNoArray) {
 		return value.Null
 	}
 	text := append(*scratch, '[')
@@ -125,6 +125,9 @@ func concatEither(scratch *[]byte, args []value.Value) value.Value {
 func explainArrays(s *site, args []value.Value) (record.Concern, value.Value) {
 	if i := slices.IndexFunc(args, isNoArray); i >= 0 {
 		return record.NoArray, args[i]
+	}
+	if coalesce(args).IsNull() {
+		return "", value.Null
 	}
 	return explainSize(s, args)
 }

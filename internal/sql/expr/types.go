@@ -44,7 +44,8 @@ func objectType(args []*Expr) *format.Type {
 	return format.ObjectOf(members...)
 }
 
-// joinedType is text, unless both arguments may be arrays and one is known to be.
+// joinedType is text, unless both arguments may be arrays and one is known to be. Two arrays of which nothing is
+// known still give an array, which an output with a schema writes as text.
 func joinedType(args []*Expr) *format.Type {
 	a := args[0].Type
 	b := args[1].Type

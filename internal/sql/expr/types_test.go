@@ -18,7 +18,7 @@ func TestEveryFunctionIsFullyDefined(t *testing.T) {
 		}
 	}
 	for alias, name := range aliases {
-		if _, ok := functions[name]; !ok {
+		if _, ok := functions[name]; !ok && !TakesLambda(name) {
 			t.Errorf("%s is an alias of the unknown function %s", alias, name)
 		}
 	}
@@ -73,7 +73,9 @@ func TestEveryResultHasItsType(t *testing.T) {
 	var try func(name string, args []*Expr, values []value.Value)
 	try = func(name string, args []*Expr, values []value.Value) {
 		if e, err := Call(name, args...); err == nil && e.call != nil && e.call.kernel != nil {
-			if v := e.call.apply(new([]byte), values); !hasType(v, e.Type) {
+			v := e.call.apply(new([]byte), values)
+			joinsUntypedArrays := name == "||" && format.IsArray(v)
+			if !hasType(v, e.Type) && !joinsUntypedArrays {
 				t.Fatalf("%s of %v gave %+v, and its type is %+v", e, values, v, *e.Type)
 			}
 			checked++
@@ -86,7 +88,7 @@ func TestEveryResultHasItsType(t *testing.T) {
 	}
 
 	// The planner gives its own operators only certain arguments, and padding to these widths would be slow.
-	skipped := []string{"WINDOW", "WINDOW_ID", "MEMBER", "ELEMENT", KeepNull, "lpad", "rpad"}
+	skipped := []string{"WINDOW", "WINDOW_ID", "MEMBER", Element, Object, KeepNull, "lpad", "rpad"}
 	for name := range functions {
 		if !slices.Contains(skipped, name) {
 			try(name, nil, nil)

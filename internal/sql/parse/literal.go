@@ -14,6 +14,9 @@ const NotATime = "this is not a time; write one such as '2026-03-01 10:00:00'"
 
 // literal parses a constant, or returns nil if none comes next.
 func (p *parser) literal() *Node {
+	if months := p.months(); months != nil {
+		return months
+	}
 	first := p.peek(0)
 	second := p.peek(1)
 

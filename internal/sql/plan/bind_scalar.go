@@ -21,7 +21,7 @@ func (b *binder) bindScalar(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		parse.Fail(n.At, "* stands only in count(*), and by itself in a SELECT that does not aggregate; "+
 			"name the columns")
 	case parse.KindNamedArgument:
-		parse.Fail(n.At, "name => value stands only in SESSION(), STITCH() and funnel()")
+		parse.Fail(n.At, "name => value stands only in SESSION(), TUMBLE(), HOP(), STITCH() and funnel()")
 	case parse.KindTuple:
 		parse.Fail(n.At, "a list in parentheses stands only after IN, or split_on =>")
 	case parse.KindPath:
@@ -31,6 +31,10 @@ func (b *binder) bindScalar(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		return b.countSize(n, b.bindFind(n, bindArg))
 	case parse.KindLambda:
 		parse.Fail(n.At, parse.MisplacedArrow)
+	case parse.KindOperator:
+		if n.Name == parse.Months {
+			parse.Fail(n.At, parse.MonthsOnlyInWindows)
+		}
 	case parse.KindCall:
 		b.checkScalarCall(n)
 		if expr.TakesLambda(n.Name) && !n.IsUserCall {
