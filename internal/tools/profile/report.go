@@ -1,0 +1,210 @@
+package profile
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
+)
+
+const (
+	// lineColumns is where sentences wrap.
+	lineColumns     = 100
+	maxLabelColumns = 40
+	barColumns      = 30
+	// shownCandidates counts the chosen field too.
+	shownCandidates = 4
+)
+
+// Report returns the profile as text that is safe on a terminal. It ends with a command that replays the given paths,
+// unless Run returned an error.
+func (p *Profile) Report(paths []string) string {
+	sections := []string{p.overview(), candidatesTable("Time", p.times, p.time), candidatesTable("Key", p.keys, p.key)}
+	if m := p.measured; m != nil {
+		gap := m.pauses.suggestGap()
+		invitation := "A query to start from:"
+		if p.isStream || len(paths) == 0 {
+			invitation = "A query to start from, for the same input:"
+		}
+		sections = append(sections,
+			"Order\n"+paragraph(m.order.describe(m.pauses.keys)),
+			"Pauses between a key's events, and the sessions that each gap gives\n"+m.pausesTable(gap.edge)+
+				paragraph("A gap of "+durationText(edges[gap.edge])+" "+gap.reason+"."),
+			"Busiest of "+counted(m.pauses.keys, "key")+"\n"+m.busiestTable(),
+			invitation+"\n",
+			p.command(edges[gap.edge], paths)+"\n",
+		)
+	}
+	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
+}
+
+// overview counts the events, and those that are left out.
+func (p *Profile) overview() string {
+	text := counted(p.survey.root.objects, "event") + "\n"
+	if m := p.measured; m != nil {
+		text = fmt.Sprintf("%s from %s to %s UTC\n",
+			counted(m.events(), "event"), timeText(m.order.first), timeText(m.order.last))
+		text += leftOut(m.nullKeys+m.emptyKeys, "event", "with no key")
+		text += leftOut(m.damagedKeys, "event", "whose key is not UTF-8")
+		text += leftOut(m.untimed, "event", "with no readable time")
+		text += leftOut(m.future, "event", "too far ahead of the clock")
+	}
+
+	text += leftOut(p.survey.badRows, "bad record", "(the first is "+p.survey.firstBad+")")
+	if p.survey.isPartial {
+		text += paragraph("The events have too many fields to judge them all. --key and --time can name the others.")
+	}
+	return text
+}
+
+func leftOut(count int64, noun, cause string) string {
+	if count == 0 {
+		return ""
+	}
+	return paragraph("Left out: " + counted(count, noun) + " " + cause + ".")
+}
+
+// candidatesTable shows the chosen field, if there is one, and then the runners-up and the fields that are ruled out.
+func candidatesTable(title string, candidates []candidate, chosen *candidate) string {
+	if len(candidates) == 0 {
+		return ""
+	}
+	var rows [][]string
+	for i, c := range candidates[:min(len(candidates), shownCandidates)] {
+		verdict := "or"
+		if c.score == 0 {
+			verdict = "not"
+		} else if i == 0 && chosen != nil {
+			verdict = "use"
+		}
+		label := terminal.Clip(c.field.label(), maxLabelColumns)
+		rows = append(rows, []string{verdict, label, terminal.Printable(strings.Join(c.reasons, "; "))})
+	}
+
+	if len(candidates) > 1 && chosen != nil {
+		title += " (--" + strings.ToLower(title) + " FIELD takes another)"
+	}
+	return title + "\n" + table(rows, "lll")
+}
+
+// pausesTable has a row for each bucket from the first pause to the last, and as far as the suggested gap. A row's gap
+// is the edge that ends its bucket.
+func (m *measurement) pausesTable(suggested int) string {
+	lengths := &m.pauses.lengths
+	first := suggested
+	last := suggested
+	for bucket, count := range lengths {
+		if count > 0 {
+			first = min(first, bucket)
+			last = max(last, bucket)
+		}
+	}
+	tallest := max(1, slices.Max(lengths[:]))
+
+	rows := [][]string{{"pause", "count", "", "gap", "sessions", "events each", ""}}
+	if m.pauses.ties > 0 {
+		rows = append(rows, []string{"none", grouped(m.pauses.ties), "(events that share a time)"})
+	}
+	for bucket := first; bucket <= last; bucket++ {
+		count := lengths[bucket]
+		row := []string{bucketText(bucket), grouped(count), bar(float64(count) / float64(tallest))}
+		if bucket < len(edges) {
+			sessions := m.pauses.sessions(bucket)
+			size := fmt.Sprintf("%.1f", float64(m.events())/float64(sessions))
+			row = append(row, durationText(edges[bucket]), grouped(sessions), size)
+		}
+		if bucket == suggested {
+			row = append(row, "<- suggested")
+		}
+		rows = append(rows, row)
+	}
+	return table(rows, "lrlrrrl")
+}
+
+func bucketText(bucket int) string {
+	switch bucket {
+	case 0:
+		return "under " + durationText(edges[0])
+	case len(edges):
+		return durationText(edges[bucket-1]) + " or more"
+	}
+	return durationText(edges[bucket-1]) + " to " + durationText(edges[bucket])
+}
+
+// bar draws a share of the full width, in eighths of a column. Any share above zero shows.
+func bar(share float64) string {
+	parts := []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}
+	eighths := int(math.Ceil(share * barColumns * 8))
+	return strings.Repeat("█", eighths/8) + parts[eighths%8]
+}
+
+func (m *measurement) busiestTable() string {
+	var rows [][]string
+	for _, key := range m.pauses.busiest {
+		name := terminal.Clip(terminal.Printable(key.name), maxLabelColumns)
+		share := float64(key.events) / float64(m.events())
+		rows = append(rows, []string{name, counted(key.events, "event"), percent(share)})
+	}
+	return table(rows, "lrr")
+}
+
+// table lays out printable cells. alignments has a letter for each column: l for left, and r for right.
+func table(rows [][]string, alignments string) string {
+	widths := make([]int, len(alignments))
+	for _, row := range rows {
+		for column, cell := range row {
+			widths[column] = max(widths[column], terminal.Width(cell))
+		}
+	}
+
+	var text strings.Builder
+	for _, row := range rows {
+		line := ""
+		for column, cell := range row {
+			padding := strings.Repeat(" ", widths[column]-terminal.Width(cell))
+			if alignments[column] == 'r' {
+				line += "  " + padding + cell
+			} else {
+				line += "  " + cell + padding
+			}
+		}
+		text.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return text.String()
+}
+
+func paragraph(text string) string { return terminal.Wrap(text, "  ", lineColumns) }
+
+func timeText(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.DateTime) }
+
+// counted writes a number with a noun, which takes an s for its plural.
+func counted(count int64, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return grouped(count) + " " + noun
+}
+
+// grouped writes a count with commas between the thousands.
+func grouped(count int64) string {
+	text := strconv.FormatInt(count, 10)
+	for at := len(text) - 3; at > 0; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	return text
+}
+
+// percent writes a share, and never rounds it to none or to all.
+func percent(share float64) string {
+	switch {
+	case share < 0.001:
+		return "under 0.1%"
+	case share > 0.999 && share < 1:
+		return "over 99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}
