@@ -116,7 +116,7 @@ func (o *sliding) nextWindowAfter(s *series, limit int64) int64 {
 }
 
 func (o *sliding) addRow(in *operator.Events, row, keyHash uint32, out *operator.Output) {
-	t := in.Times[row]
+	t := o.grid.TimeOf(in.Times, in.Values, row)
 	binStart, lastEnd := o.grid.Bin(t)
 	if lastEnd <= t {
 		out.Missed = append(out.Missed, row)

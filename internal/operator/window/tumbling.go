@@ -95,7 +95,7 @@ func (o *tumbling) Apply(in *operator.Events, out *operator.Output) int {
 }
 
 func (o *tumbling) spanOfRow(in *operator.Events, row uint32) windowspec.Span {
-	return o.window.First(in.Times[row], in.Values, int(row))
+	return o.window.First(o.window.TimeOf(in.Times, in.Values, row), in.Values, int(row))
 }
 
 // prefixed returns a key after the prefix of a window. The text is valid until the next call.

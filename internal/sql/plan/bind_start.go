@@ -22,10 +22,15 @@ func (b *windowBinder) bindByStart(call, argument *parse.Node, rows *relation) {
 			"go by window_start in GROUP BY, or over a subquery that aggregates")
 	}
 
-	b.stage.Time = rows.window.start
 	b.stage.ByStart = true
 	b.stage.StartLag = rows.window.longest - time.Microsecond // how far a row's time can be after its start
-	if rows.window.fixed.IsSet() && b.stage.Kind == Aggregating {
+	if b.stage.Kind == Analyzing {
+		b.stage.Time = rows.window.start // a row holds later stages back to this time until its window closes
+		return
+	}
+
+	b.stage.Fixed.At = rows.window.start // first, last and funnel still go by the row's own time
+	if rows.window.fixed.IsSet() {
 		b.stage.StartLag = min(b.stage.StartLag, overhang(rows.window.fixed, b.stage.Fixed))
 	}
 }

@@ -238,7 +238,7 @@ func (s *Stage) windowIdentity() WindowIdentity {
 		return WindowIdentity{Kind: NoWindow}
 	case fixed.Start != nil:
 		return WindowIdentity{Kind: InheritedWindow, Start: fixed.Start.String(), End: fixed.End.String()}
-	case fixed == windowspec.Instant:
+	case fixed.IsInstant():
 		return WindowIdentity{Kind: InstantWindow, Placement: placement}
 	case fixed.Slides():
 		return WindowIdentity{Kind: SlidingWindow, Size: fixed.Width, Slide: fixed.Slide, Placement: placement}
@@ -312,7 +312,7 @@ func (s *Stage) EventIDText() string { return strings.Join(spellAll(s.EventID), 
 func (s *Stage) WindowValues() []*expr.Expr {
 	all := []*expr.Expr{s.Session.ComputedGap, s.Session.EndWhen, s.Session.StartWhen}
 	all = append(all, s.Session.SplitOn...)
-	all = append(all, s.Fixed.Start, s.Fixed.End)
+	all = append(all, s.Fixed.At, s.Fixed.Start, s.Fixed.End)
 	return slices.DeleteFunc(all, func(e *expr.Expr) bool { return e == nil })
 }
 

@@ -158,6 +158,7 @@ func (l *valueList) addWindow(stage *Stage) {
 	for i, watched := range session.SplitOn {
 		session.SplitOn[i] = l.add(watched)
 	}
+	stage.Fixed.At = l.add(stage.Fixed.At)
 	stage.Fixed.Start = l.add(stage.Fixed.Start)
 	stage.Fixed.End = l.add(stage.Fixed.End)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 	"github.com/sessionizer/sessionizer/internal/sql/web"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -54,6 +55,9 @@ type Plan struct {
 	// Stages run one after another, each on the results of the stage before. There is at least one.
 	Stages []Stage
 	Output Output
+	// Emission is what the query itself says about when its windows come out.
+	Emission parse.Emission
+	wording  wording
 
 	// Warnings describe what is valid in the query, but is probably a mistake.
 	Warnings []string
@@ -133,8 +137,9 @@ type Stage struct {
 
 	// Spacing is the least time between the windows of one key that the stage reads, or 0 if it reads events.
 	Spacing time.Duration
-	// ByStart means that the stage's Time is the start of the window that each row comes in, and not the row's own
-	// time. The stage's watermark then stays StartLag behind that of the stage before, and its results wait as long.
+	// ByStart means that the stage's windows go by the start of the window that each row comes in. That start is the
+	// Fixed.At of an aggregate, and the Time of window functions. The stage's watermark then stays StartLag behind that
+	// of the stage before, and its results wait as long.
 	ByStart  bool
 	StartLag time.Duration
 	// Reach is how far the frames of window functions reach in time, if no window bounds them.

@@ -29,6 +29,8 @@ type namedColumn struct {
 	name  string
 	value *expr.Expr
 	text  string // the column as a SELECT wrote it
+	// excluded are the fields that a column with no name lacks.
+	excluded []exclusion
 }
 
 // column returns the first column with a name, or nil.

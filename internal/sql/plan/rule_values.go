@@ -74,7 +74,9 @@ func (p *Plan) readersOf(number int, chosenValues func(number int) []int) []*exp
 	return readers
 }
 
-func (s *Stage) fixedWindowValues() []int { return inputsOf([]*expr.Expr{s.Fixed.Start, s.Fixed.End}) }
+func (s *Stage) fixedWindowValues() []int {
+	return inputsOf([]*expr.Expr{s.Fixed.At, s.Fixed.Start, s.Fixed.End})
+}
 
 // operands returns what the stage's aggregates and window functions read. Some may be nil.
 func (s *Stage) operands() (operands []*expr.Expr) {

@@ -28,6 +28,9 @@ type Fixed struct {
 	Months      bool
 	MonthOffset time.Duration // in [0, Slide)
 
+	// At, if set, is the input with the time by which an aggregate finds a row's windows, in place of the row's own.
+	At *expr.Expr
+
 	// Start and End, if set, are the inputs that hold the window which a row has inherited from an earlier stage.
 	// Width is then the width of every such window, or 0 if the widths differ.
 	Start, End *expr.Expr
@@ -43,6 +46,9 @@ var Instant = Fixed{Slide: time.Microsecond, Width: time.Microsecond}
 
 // IsSet reports whether w is a window at all.
 func (w Fixed) IsSet() bool { return w != Fixed{} }
+
+// IsInstant reports whether w has the windows of Instant.
+func (w Fixed) IsInstant() bool { return w.Slide == Instant.Slide && w.Width == Instant.Width }
 
 // Slides reports whether a row can be in several windows, or in none.
 func (w Fixed) Slides() bool { return w.Start == nil && w.Slide != w.Width }

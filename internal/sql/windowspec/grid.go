@@ -32,6 +32,14 @@ func NewGrid(window Fixed) Grid {
 	return g
 }
 
+// TimeOf returns the time by which a row finds its windows.
+func (g *Grid) TimeOf(times []int64, values []column.Column, row uint32) int64 {
+	if g.At != nil {
+		return values[g.At.Input].Bits(int(row))
+	}
+	return times[row]
+}
+
 // First returns the earliest window of a row at time t. Next gives its other windows.
 // A window that starts after t means that the row is in none.
 func (g *Grid) First(t int64, values []column.Column, row int) Span {
