@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/config"
 )
 
@@ -15,8 +16,14 @@ Commands
   run                      The service: Kafka to Kafka, with state in Redis. The default.
     --until-end            Read no further than the present end of the input, and exit.
     --flush                With --until-end: close the sessions that are still open.
-  replay [FILE...]         Run the pipeline over JSON or Avro files (.gz too) or stdin, to stdout.
+  profile [PATH...]        Find the key, the time, the disorder and the gap in the files that replay reads,
+                           and print a query to start from. It needs no settings.
+    --key, --time FIELD    Name the field, where the guess is wrong.
+  replay [PATH...]         Run the pipeline over files, folders or stdin: JSON, CSV, TSV, Parquet or Avro.
                            Files may be in any order. A pipe is a stream, in which events can be late.
+    --query SQL            Stands for SESSIONIZER_QUERY, and --query-file FILE for SESSIONIZER_QUERY_FILE.
+    --output FILE          Write the results to a .jsonl, .csv, .tsv or .parquet file, in place of stdout.
+    --strict               Exit 1 after any bad or late record, unknown field or text taken for no number.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
     --table NAME=FILE      Stand in for a topic that the query joins: a dump, or CSV, JSON or Parquet.
   preview                  Print the query's results from the live input. No group, commit or Redis.
@@ -73,23 +80,9 @@ func (p *process) help([]string) error {
 		}
 		fallback := cmp.Or(setting.Default, setting.Unset, "none")
 		fmt.Fprintf(&text, "  %-42s default: %s\n", config.Prefix+setting.Name, fallback)
-		text.WriteString(wrap(setting.Help, "      ", helpWidth))
+		text.WriteString(terminal.Wrap(setting.Help, "      ", helpWidth))
 	}
 
 	_, err := io.WriteString(p.stdout, text.String())
 	return err
-}
-
-// wrap breaks text into indented lines. Only a line with one word can be wider than width.
-func wrap(text, indent string, width int) string {
-	var lines []string
-	for word := range strings.FieldsSeq(text) {
-		last := len(lines) - 1
-		if last >= 0 && len(lines[last])+len(" ")+len(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, indent+word)
-		}
-	}
-	return strings.Join(lines, "\n") + "\n"
 }

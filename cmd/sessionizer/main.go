@@ -52,6 +52,7 @@ var commands = map[string]func(*process, []string) error{
 	"healthcheck": (*process).healthcheck,
 	"help":        (*process).help,
 	"preview":     (*process).preview,
+	"profile":     (*process).profile,
 	"replay":      (*process).replay,
 	"rescale":     (*process).rescale,
 	"reset":       (*process).reset,
