@@ -139,10 +139,11 @@ func columnAdvice(column format.Member, sql string) string {
 		return "its type is not known until records are read; write " + cast +
 			", or whichever of BIGINT, DOUBLE, BOOLEAN and TIMESTAMP it is"
 	case column.Type.IsObject() || column.Type.Element != nil:
-		return "the types of some of its parts are not known; select the parts, or write " + cast + " for its JSON"
+		return "the types of some of its parts are not known; put a CAST around each, " +
+			"as in {'n': CAST(n AS BIGINT)}, or write " + cast + " for its JSON"
 	}
 	return "the type of its elements is not known until records are read; in " + sql +
-		", put a CAST around them, as in array_agg(CAST(x AS VARCHAR))"
+		", put a CAST around them, as in array_agg(CAST(x AS VARCHAR)) or list_transform(a, x -> CAST(x AS VARCHAR))"
 }
 
 // identifier matches the names that both Avro and Protobuf allow.

@@ -113,9 +113,9 @@ func concatArrays(scratch *[]byte, args []value.Value) value.Value {
 	return builtJSON(scratch, text, ']')
 }
 
-// concatEither joins two arrays into one, and any other two values as text.
+// concatEither joins several arrays into one, and any other values as text.
 func concatEither(scratch *[]byte, args []value.Value) value.Value {
-	if format.IsArray(args[0]) && format.IsArray(args[1]) {
+	if len(args) > 1 && format.IsArray(coalesce(args)) && !slices.ContainsFunc(args, isNoArray) {
 		return concatArrays(scratch, args)
 	}
 	return concat(scratch, args)

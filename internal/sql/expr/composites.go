@@ -120,12 +120,18 @@ func countParts(composite value.Value) (count int) {
 	return count
 }
 
-// explainIndex blames a computed index that is no whole number. An element that is absent is no Loss.
+// explainIndex blames an index that is no whole number, and a value that has no parts. A part that is absent is no
+// Loss. Nor is any NULL from a constant index such as [0], which is a step of a path, as it is in a field.
 func explainIndex(s *site, args []value.Value) (record.Concern, value.Value) {
 	index := args[1]
-	_, isWhole := readIndex(index)
+	position, isWhole := readIndex(index)
+	isPathStep := s.args[1].isConstant() && isWhole && position >= 0
 	switch {
-	case isWhole || index.IsNull() || !format.IsArray(args[0]):
+	case isPathStep || args[0].IsNull() || index.IsNull():
+		return "", value.Null
+	case args[0].Kind != value.KindJSON:
+		return record.NoArray, args[0]
+	case isWhole || format.IsObject(args[0]):
 		return "", value.Null
 	case index.Kind == value.KindBool:
 		return record.NotANumber, index

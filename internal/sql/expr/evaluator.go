@@ -17,6 +17,8 @@ type Evaluator struct {
 	scratch []byte
 	out     column.Column
 
+	constantBytes int // the text of the constant arguments, which counts as work in a lambda
+
 	byColumn columnKernel // nil unless the call has one
 
 	losses  []Loss // the last batch's losses, with those of the arguments
@@ -70,6 +72,7 @@ func (s *Scope) newKernelEvaluator(e *Expr) *Evaluator {
 	for i, arg := range e.call.args {
 		ev.args[i], _ = arg.Value()
 		if arg.isConstant() && ev.shared == nil { // a batchKernel needs even a constant as a column
+			ev.constantBytes += len(ev.args[i].Text)
 			continue
 		}
 
@@ -114,7 +117,7 @@ func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *colu
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
 	if work := ev.scope.work; work != nil {
-		*work += rows*workPerValue + results.TextSize()
+		*work += rows*(workPerValue+ev.constantBytes) + results.TextSize()
 	}
 	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || results.HasOnly(value.KindBool) {
 		return results

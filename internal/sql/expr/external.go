@@ -36,7 +36,7 @@ func (f *External) Apply(args ...*Expr) (*Expr, error) {
 	return c.toExpr(f.Name, f.Returns), nil
 }
 
-// CallsExternal reports whether the expression calls a user's function, at any depth.
+// CallsExternal reports whether the expression calls a user's function, at any depth. e may be nil.
 func (e *Expr) CallsExternal() bool { return e.firstExternal() != nil }
 
 // firstExternal returns a user's function that the expression calls at any depth, or nil.

@@ -85,7 +85,7 @@ var functions = map[string]function{
 
 	// Text, in strings.go.
 	"||":          define(2, 2, joinedType, always(record.TooLong), withScratch(concatEither), onBytes, infix),
-	"concat":      define(1, many, textType, always(record.TooLong), withScratch(concat), onBytes, takesNulls),
+	"concat":      define(1, many, joinedType, always(record.TooLong), withScratch(concatEither), onBytes, takesNulls),
 	"concat_ws":   define(2, many, textType, explainJoining, withScratch(concatWithSeparator), onBytes, takesNulls),
 	"lower":       define(1, 1, textType, always(record.TooLong), mapText(strings.ToLower), onBytes),
 	"upper":       define(1, 1, textType, always(record.TooLong), mapText(strings.ToUpper), onBytes),
@@ -175,9 +175,9 @@ var functions = map[string]function{
 	"array_length":    define(1, 1, intType, noLoss, simple(arrayLength)),
 	"array_contains":  define(2, 2, boolType, noLoss, simple(arrayContains)),
 	"array_to_string": define(2, 2, textType, noLoss, onArray(arrayToString)),
-	"list_concat":     define(1, many, CommonType, explainArrays, withScratch(concatArrays), takesNulls),
-	"list_distinct":   define(1, 1, firstType, explainArrays, onArray(distinctElements)),
-	"list_sort":       define(1, 1, firstType, explainArrays, onArray(sortElements)),
+	"list_concat":     define(1, many, mergedArrayType, explainArrays, withScratch(concatArrays), takesNulls),
+	"list_distinct":   define(1, 1, mergedArrayType, explainArrays, onArray(distinctElements)),
+	"list_sort":       define(1, 1, mergedArrayType, explainArrays, onArray(sortElements)),
 	"split":           define(2, 2, textsType, explainJoining, withScratch(split), onBytes, takesNulls),
 
 	// Funnels and paths, in journeys.go.

@@ -44,15 +44,31 @@ func objectType(args []*Expr) *format.Type {
 	return format.ObjectOf(members...)
 }
 
-// joinedType is text, unless both arguments may be arrays and one is known to be. Two arrays of which nothing is
-// known still give an array, which an output with a schema writes as text.
+// joinedType is text, unless all the arguments may be arrays and one is known to be. Arrays of which nothing is known
+// still give an array, which an output with a schema writes as text.
 func joinedType(args []*Expr) *format.Type {
-	a := args[0].Type
-	b := args[1].Type
-	if (isArrayType(a) && (b == nil || isArrayType(b))) || (a == nil && isArrayType(b)) {
+	isArray := func(e *Expr) bool { return isArrayType(e.Type) }
+	isOther := func(e *Expr) bool { return e.Type != nil && !e.Type.Is(value.KindNull) && !isArray(e) }
+	if len(args) > 1 && slices.ContainsFunc(args, isArray) && !slices.ContainsFunc(args, isOther) {
 		return CommonType(args)
 	}
 	return textType(args)
+}
+
+// MayBeArray reports whether any of an expression's values can be an array.
+func (e *Expr) MayBeArray() bool {
+	if function, args := e.Parts(); (function == "||" || function == "concat") && len(args) > 1 {
+		return !slices.ContainsFunc(args, func(arg *Expr) bool { return !arg.MayBeArray() })
+	}
+	return e.Type == nil || isArrayType(e.Type)
+}
+
+// mergedArrayType is the type of an array whose elements come from all the arguments.
+func mergedArrayType(args []*Expr) *format.Type {
+	if t := CommonType(args); isArrayType(t) {
+		return t
+	}
+	return format.ArrayOf(nil)
 }
 
 func isArrayType(t *format.Type) bool { return t.Is(value.KindJSON) && !t.IsObject() }

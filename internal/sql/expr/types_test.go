@@ -74,7 +74,7 @@ func TestEveryResultHasItsType(t *testing.T) {
 	try = func(name string, args []*Expr, values []value.Value) {
 		if e, err := Call(name, args...); err == nil && e.call != nil && e.call.kernel != nil {
 			v := e.call.apply(new([]byte), values)
-			joinsUntypedArrays := name == "||" && format.IsArray(v)
+			joinsUntypedArrays := (name == "||" || name == "concat") && format.IsArray(v)
 			if !hasType(v, e.Type) && !joinsUntypedArrays {
 				t.Fatalf("%s of %v gave %+v, and its type is %+v", e, values, v, *e.Type)
 			}

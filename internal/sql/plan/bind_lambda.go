@@ -8,6 +8,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
+const notForEachElement = "%s is not computed for each element, so it cannot read a lambda's parameter"
+
 // lambdaBinder binds the body of a lambda. Each largest part of the body that reads no parameter is bound by the rules
 // of the clause around the call, and captured. So a body can read whatever the call itself could.
 type lambdaBinder struct {
@@ -29,7 +31,7 @@ func (b *binder) bindLambdaCall(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		parse.Fail(n.At, "%s takes an array and a lambda, as in %[1]s(a, x -> x > 0)", n.Name)
 	}
 	array := bindArg(n.Args[0])
-	if !canBeArray(array.Type) && !array.Type.Is(value.KindNull) {
+	if !array.MayBeArray() && !array.Type.Is(value.KindNull) {
 		failNoArray(n.Args[0])
 	}
 
@@ -58,7 +60,7 @@ func (l *lambdaBinder) bind(n *parse.Node) *expr.Expr {
 	case n.Kind == parse.KindParameter:
 		return l.lambda.Index
 	case isComputedAfterWhere(n) || isHeader(n):
-		parse.Fail(n.At, "%s is not computed for each element, so it cannot read a lambda's parameter", n.Name)
+		parse.Fail(n.At, notForEachElement, n.Name)
 	}
 	return l.bindScalar(n, l.bind)
 }

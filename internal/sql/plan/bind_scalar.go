@@ -31,6 +31,8 @@ func (b *binder) bindScalar(n *parse.Node, bindArg bindFunc) *expr.Expr {
 		return b.countSize(n, b.bindFind(n, bindArg))
 	case parse.KindLambda:
 		parse.Fail(n.At, parse.MisplacedArrow)
+	case parse.KindParameter: // only a window function's clauses are bound apart from the lambda around them
+		parse.Fail(n.At, notForEachElement, "a window function")
 	case parse.KindOperator:
 		if n.Name == parse.Months {
 			parse.Fail(n.At, parse.MonthsOnlyInWindows)

@@ -69,7 +69,7 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 		parse.Fail(n.At, "each element has an event time of its own, so the array cannot depend on _time")
 	case b.unnestIndex(name) >= 0:
 		parse.Fail(n.At, "this array is unnested already")
-	case !canBeArray(array.Type):
+	case !array.MayBeArray():
 		failNoArray(n)
 	}
 
@@ -83,13 +83,6 @@ func (b *binder) addUnnest(n *parse.Node, array *expr.Expr, keepsEmpty bool) *ex
 
 func failNoArray(n *parse.Node) {
 	parse.Fail(n.At, "this is not an array; if it is JSON in a string, write parse_json(%s)", n.At)
-}
-
-func canBeArray(t *format.Type) bool {
-	if t == nil {
-		return true
-	}
-	return t.Kind == value.KindJSON && !t.IsObject()
 }
 
 // unnestIndex returns the index of the plan's Unnest with a Name, or -1.

@@ -132,6 +132,6 @@ func (h *hoister) decideHoisting(e *expr.Expr) bool {
 	}
 
 	// The user's function may be meant for only some elements, unless the array itself needs its result.
-	isUserFunction := h.functions[function] != nil
+	isUserFunction := h.functions[function] != nil || e.Body().CallsExternal()
 	return !isUserFunction || strings.Contains(h.unnest.Name, e.String())
 }
