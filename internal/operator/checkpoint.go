@@ -53,7 +53,7 @@ type FormerSession struct {
 
 	// Values counts the stage's values, and then the inputs of Window.
 	Values int
-	// Aggregates are the stage's, and then count(*) if the stage lacks it. Count is the index of count(*).
+	// Aggregates are the stage's, and then count(*) if the stage has not kept it since. Count is its index.
 	Aggregates []aggregate.Spec
 	Count      int
 	// Handover leads from those aggregates to the stage's. It is nil if they are the same.

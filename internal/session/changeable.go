@@ -116,6 +116,9 @@ func (c *changeable) readConverted(section wire.Section, from *operator.FormerSe
 	}
 	stored := operator.Stored{Section: section}
 	if c.former != nil {
+		if c.former.session.Handover == nil { // it has only the stage's aggregates
+			stored.Accumulators = from.Handover
+		}
 		return c.former.read(stored, moment)
 	}
 
