@@ -26,7 +26,8 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 5, "times to run each workload; the median counts; for -only journeys, 3 by default")
 	flag.IntVar(&b.partitionRows, "partition", 500_000, "rows in the larger window partition")
 	flag.StringVar(&b.only, "only", "",
-		"sessions, formats, queries, order, frames, journeys, partitions, state, live or rescale; by default the first six")
+		"sessions, formats, parquet, queries, order, frames, journeys, partitions, state, live or rescale; "+
+			"by default the first seven")
 	flag.Func("partitions", "for -only partitions, a number to measure; by default 12, 128 and 512", b.addPartitionCount)
 	flag.StringVar(&b.against, "against", "",
 		"another binary, such as the last release's; only plain sessions are then replayed, with both in turn, "+
@@ -94,7 +95,8 @@ func (b *bench) validate() error {
 			b.events, b.rounds, b.partitionRows)
 	}
 	parts := []string{
-		"", "sessions", "formats", "queries", "order", "frames", "journeys", "partitions", "state", "live", "rescale",
+		"", "sessions", "formats", "parquet", "queries", "order", "frames", "journeys",
+		"partitions", "state", "live", "rescale",
 	}
 	if !slices.Contains(parts, b.only) {
 		return fmt.Errorf("-only takes one of %q, not %q", parts[1:], b.only)
@@ -148,6 +150,7 @@ func (b *bench) run(ctx context.Context) error {
 	}{
 		{"sessions", b.runSessions},
 		{"formats", b.runFormats},
+		{"parquet", b.runParquet},
 		{"queries", b.runQueries},
 		{"order", b.runOrder},
 		{"frames", b.runFrames},

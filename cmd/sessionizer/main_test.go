@@ -67,7 +67,6 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{"replay", []string{"KEY=u"}, exitWrong, "SESSIONIZER_TIME"},
 		{"replay", []string{"TIME=t"}, exitWrong, "SESSIONIZER_KEY"},
 		{"replay absent.jsonl", job, exitFailed, "absent.jsonl"},
-		{"replay .", job, exitFailed, "is a folder"},
 		{"replay", job, exitDone, "0 records"},
 		{"state", nil, exitWrong, "SESSIONIZER_BROKERS is required"},
 		{"reset --from yesterday", nil, exitWrong, "use earliest, latest, or a time"},

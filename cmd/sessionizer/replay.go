@@ -4,10 +4,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log/slog"
-	"math"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,18 +17,65 @@ import (
 	"github.com/sessionizer/sessionizer/internal/pipeline"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/pipeline/tablefile"
+	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
 	"github.com/sessionizer/sessionizer/internal/tools/replay"
 )
 
-func (p *process) replay(args []string) (err error) {
+// replayFlags are the arguments of replay.
+type replayFlags struct {
+	paths               []string
+	query, queryFile    string
+	output, deadLetters string
+	standIns            map[string]string
+	strict              bool
+}
+
+func parseReplayFlags(args []string) (f replayFlags, err error) {
 	flags := flag.NewFlagSet("replay", flag.ContinueOnError)
-	deadLettersPath := flags.String("dead-letters", "", "")
-	standIns := standInFlag(flags)
-	paths, err := parseFlags(flags, args)
+	for name, to := range map[string]*string{"query": &f.query, "query-file": &f.queryFile, "output": &f.output} {
+		flags.Func(name, "", func(text string) error {
+			*to = text
+			if strings.TrimSpace(text) == "" {
+				return errors.New("it is empty")
+			}
+			return nil
+		})
+	}
+	flags.StringVar(&f.deadLetters, "dead-letters", "", "")
+	flags.BoolVar(&f.strict, "strict", false, "")
+	f.standIns = standInFlag(flags)
+
+	f.paths, err = parseFlags(flags, args)
+	if err == nil && f.query != "" && f.queryFile != "" {
+		err = config.Errorf("--query and --query-file are both given, but a query comes from one place")
+	}
+	return f, err
+}
+
+// withQuery returns the environment with the flags' query, if they have one, in place of its own.
+func (f replayFlags) withQuery(environ []string) []string {
+	const (
+		query     = config.Prefix + "QUERY="
+		queryFile = config.Prefix + "QUERY_FILE="
+	)
+	if f.query == "" && f.queryFile == "" {
+		return environ
+	}
+	environ = slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
+		return strings.HasPrefix(variable, query) || strings.HasPrefix(variable, queryFile)
+	})
+	if f.query != "" {
+		return append(environ, query+f.query)
+	}
+	return append(environ, queryFile+f.queryFile)
+}
+
+func (p *process) replay(args []string) error {
+	flags, err := parseReplayFlags(args)
 	if err != nil {
 		return err
 	}
-
+	p.environ = flags.withQuery(p.environ)
 	cfg, err := p.loadConfig()
 	if err != nil {
 		return err
@@ -36,36 +83,71 @@ func (p *process) replay(args []string) (err error) {
 	if err := cfg.ForReplay(); err != nil {
 		return err
 	}
-	inputs, inputBytes, err := p.replayInputs(paths, *deadLettersPath)
+
+	log := p.logger(p.stderr, slog.LevelInfo)
+	inputs, err := eventfile.Find(flags.paths, p.stdin, func(message string) { log.Warn(message) })
 	if err != nil {
+		return err
+	}
+	if err := flags.checkOverwrites(cfg, inputs); err != nil {
 		return err
 	}
 
 	memory.PaceTightly()
-	if err := p.loadReplayTables(cfg, standIns, *deadLettersPath); err != nil {
+	if err := cfg.StandInForTopics(flags.standIns, log); err != nil {
+		return err
+	}
+	if err := cfg.ReadTableFiles(nil, log); err != nil {
 		return err
 	}
 
-	status := replay.NewStatusLine(p.stderr, inputBytes)
+	summary, err := p.runReplay(cfg, inputs, flags)
+	flaws := summary.Flaws()
+	if err == nil && flags.strict && len(flaws) > 0 {
+		return fmt.Errorf("--strict: %s", strings.Join(flaws, "; "))
+	}
+	return err
+}
+
+// runReplay writes the results, the dead letters and the summary.
+func (p *process) runReplay(
+	cfg *pipeline.Pipeline, inputs []replay.Input, flags replayFlags,
+) (summary replay.Summary, err error) {
+	status := replay.NewStatusLine(p.stderr, eventfile.TotalSize(inputs))
 	options := replay.Options{
 		Results:  status.Above(p.stdout),
 		Log:      notice.New(p.logger(status.Above(p.stderr), slog.LevelInfo)),
 		Progress: status.Show,
 	}
-	if *deadLettersPath != "" {
-		deadLetters, createErr := os.Create(*deadLettersPath)
+	var output *outputFile
+	if flags.output != "" {
+		output, err = createOutput(flags.output, cfg)
+		if err != nil {
+			return summary, err
+		}
+		defer output.Discard()
+		options.Results = output
+	}
+	if flags.deadLetters != "" {
+		deadLetters, createErr := os.Create(flags.deadLetters)
 		if createErr != nil {
-			return createErr
+			return summary, createErr
 		}
 		defer func() { err = errors.Join(err, deadLetters.Close()) }()
 		options.DeadLetters = deadLetters
 	}
 
 	began := time.Now()
-	summary, err := replay.Run(&cfg.Job, inputs, options)
+	summary, err = replay.Run(&cfg.Job, inputs, options)
+	if output != nil && err == nil {
+		err = output.Commit()
+	}
+	if output != nil && err != nil {
+		err = fmt.Errorf("%w; %s is not written", err, flags.output)
+	}
 	status.Clear()
 	p.printReplaySummary(summary, time.Since(began), options.DeadLetters != nil)
-	return err
+	return summary, err
 }
 
 // standInFlag defines --table, and returns the path that it gives for each topic.
@@ -85,23 +167,53 @@ func standInFlag(flags *flag.FlagSet) map[string]string {
 	return paths
 }
 
-func (p *process) loadReplayTables(cfg *pipeline.Pipeline, standIns map[string]string, deadLettersPath string) error {
-	deadLetters, _ := os.Stat(deadLettersPath) // nil if there is no such file yet
-	for _, t := range cfg.Job.Plan.Tables {
-		path := standIns[t.Name]
-		if t.IsFile {
-			path = tablefile.Locate(t.Name, cfg.Query.File)
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && os.SameFile(info, deadLetters) {
-			return config.Errorf("--dead-letters would overwrite the table %s", path)
-		}
+// checkOverwrites refuses to write to a file that the replay reads, or to one file twice.
+func (f replayFlags) checkOverwrites(cfg *pipeline.Pipeline, inputs []replay.Input) error {
+	if f.output != "" && f.deadLetters != "" && isOnePlace(f.output, f.deadLetters) {
+		return config.Errorf("--output and --dead-letters both name %s", f.output)
+	}
+	return errors.Join(
+		f.checkOverwrite("--output", f.output, cfg, inputs),
+		f.checkOverwrite("--dead-letters", f.deadLetters, cfg, inputs),
+	)
+}
+
+func (f replayFlags) checkOverwrite(flagName, path string, cfg *pipeline.Pipeline, inputs []replay.Input) error {
+	written, _ := os.Stat(path) // nil if there is no such file yet
+	if written == nil || !written.Mode().IsRegular() {
+		return nil
 	}
 
-	log := p.logger(p.stderr, slog.LevelInfo)
-	if err := cfg.StandInForTopics(standIns, log); err != nil {
-		return err
+	for _, input := range inputs {
+		if os.SameFile(input.Info, written) {
+			return config.Errorf("%s would overwrite the input %s", flagName, input.Name)
+		}
 	}
-	return cfg.ReadTableFiles(nil, log)
+	for _, t := range cfg.Job.Plan.Tables {
+		table := f.standIns[t.Name]
+		if t.IsFile {
+			table = tablefile.Locate(t.Name, cfg.Query.File)
+		}
+		if isSameFile(table, path) {
+			return config.Errorf("%s would overwrite the table %s", flagName, table)
+		}
+	}
+	if isSameFile(cfg.Query.File, path) {
+		return config.Errorf("%s would overwrite the query %s", flagName, cfg.Query.File)
+	}
+	return nil
+}
+
+// isOnePlace reports whether two paths lead to one file, which need not exist yet.
+func isOnePlace(a, b string) bool {
+	return isSameFile(a, b) || filepath.Base(a) == filepath.Base(b) && isSameFile(filepath.Dir(a), filepath.Dir(b))
+}
+
+// isSameFile reports whether two paths lead to one file that exists.
+func isSameFile(a, b string) bool {
+	first, _ := os.Stat(a) // nil if there is no such file, which is the same as no other
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second)
 }
 
 func (p *process) printReplaySummary(summary replay.Summary, elapsed time.Duration, keptDeadLetters bool) {
@@ -122,80 +234,4 @@ func (p *process) printReplaySummary(summary replay.Summary, elapsed time.Durati
 	if rejected > 0 && !keptDeadLetters {
 		fmt.Fprintln(p.stderr, "--dead-letters FILE keeps the rejected records, each with its reason.")
 	}
-}
-
-// replayInputs checks all the files before any is read, and adds up their sizes as far as those are known.
-// With no paths, the input is stdin.
-func (p *process) replayInputs(paths []string, deadLettersPath string) (inputs []replay.Input, size int64, err error) {
-	if len(paths) == 0 {
-		paths = []string{"-"}
-	}
-	deadLetters, _ := os.Stat(deadLettersPath) // nil if there is no such file yet
-
-	for _, path := range paths {
-		input, info, err := p.replayInput(path)
-		if err != nil {
-			return nil, 0, err
-		}
-		inputs = append(inputs, input)
-		if info == nil {
-			continue
-		}
-
-		if info.IsDir() {
-			return nil, 0, fmt.Errorf("%s is a folder; name the files in it", path)
-		}
-		if info.Mode().IsRegular() && os.SameFile(info, deadLetters) {
-			return nil, 0, config.Errorf("--dead-letters would overwrite the input %s", input.Name)
-		}
-		size += info.Size()
-	}
-	return inputs, size, nil
-}
-
-// replayInput returns the input at a path, where "-" is stdin. The FileInfo is nil if stdin is not a file.
-func (p *process) replayInput(path string) (replay.Input, os.FileInfo, error) {
-	switch path {
-	case "-":
-		input, info := p.stdinInput("stdin")
-		return input, info, nil
-	case "/dev/stdin": // not every system opens this afresh
-		input, info := p.stdinInput(path)
-		return input, info, nil
-	}
-
-	info, err := os.Stat(path)
-	if err != nil {
-		return replay.Input{}, nil, err
-	}
-	input := replay.Input{Name: path, IsRegular: info.Mode().IsRegular()}
-	input.Open = func() (io.ReadCloser, error) { return os.Open(path) }
-	return input, info, nil
-}
-
-// stdinInput treats a regular file that the shell has opened, as with "< FILE", like one that is named. Such a file
-// is read from where the shell has left it.
-func (p *process) stdinInput(name string) (replay.Input, os.FileInfo) {
-	input := replay.Input{Name: name}
-	input.Open = func() (io.ReadCloser, error) { return io.NopCloser(p.stdin), nil }
-	file, isFile := p.stdin.(*os.File)
-	if !isFile {
-		return input, nil
-	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return input, info
-	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return input, info
-	}
-
-	// The file counts as read from here on, so that naming it again gives nothing, as with a pipe.
-	_, _ = file.Seek(0, io.SeekEnd)
-	input.IsRegular = true
-	input.Open = func() (io.ReadCloser, error) {
-		return io.NopCloser(io.NewSectionReader(file, start, math.MaxInt64-start)), nil
-	}
-	return input, info
 }

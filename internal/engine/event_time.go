@@ -90,7 +90,9 @@ func (e *eventTimes) readColumn(times *column.Column, events []record.Record) {
 	numbers := e.raw.AllBits()[:len(events)]
 	kind, isTyped := e.raw.KindBesideNulls()
 	hasAll := isTyped && !e.raw.HasNulls()
-	if hasAll && kind == value.KindTime && e.raw.TextSize() == 0 {
+	// A time has text if it is a local one. Only a Kafka timestamp could then give it another instant.
+	hasKafkaTime := func(event record.Record) bool { return event.Time != record.NoTime }
+	if hasAll && kind == value.KindTime && (e.raw.TextSize() == 0 || !slices.ContainsFunc(events, hasKafkaTime)) {
 		copy(micros, numbers)
 		return
 	}

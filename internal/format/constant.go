@@ -13,9 +13,12 @@ type Constant struct {
 	Value value.Value
 }
 
+// IsNamed reports whether a name means the constant. Case is ignored, as it is for a file's own columns.
+func (c Constant) IsNamed(name string) bool { return strings.EqualFold(c.Name, name) }
+
 // AppendWithConstants appends a JSON object, with a member for each constant that the object lacks.
 func AppendWithConstants(dst []byte, object string, constants []Constant) []byte {
-	if len(constants) == 0 || !IsObject(value.JSON(object)) {
+	if len(constants) == 0 || !strings.HasPrefix(object, "{") {
 		return append(dst, object...)
 	}
 

@@ -10,5 +10,5 @@
 //
 // The packages json, avro and protobuf implement Reader and Encoder. Package decode chooses a Reader for each record
 // and builds Arrow batches. A file with named columns is read by a RowReader instead, which the packages csv, parquet
-// and recordfile implement.
+// and recordfile implement, and package rowfile chooses.
 package format

@@ -29,6 +29,12 @@ const (
 	HexKey  Format = "hex"
 )
 
+// The formats that only files have. A RowReader reads them, and a decoder gets their fields in a FileBatch.
+const (
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+)
+
 // keyKinds maps each format that only keys have to the kind of value that it gives.
 var keyKinds = map[Format]value.Kind{
 	IntKey:  value.KindInt,
@@ -50,7 +56,9 @@ func (f Format) InvalidReason() record.Reason {
 		return record.InvalidAvro
 	case Protobuf:
 		return record.InvalidProtobuf
-	case RawString:
+	case CSV:
+		return record.InvalidCSV
+	case RawString, Parquet:
 		return record.InvalidText
 	}
 	return record.InvalidJSON
@@ -85,6 +93,8 @@ type Input struct {
 	Value, Key Encoding
 	Framing    Framing
 	Zone       *time.Location // the zone of the local times that a schema declares; nil means UTC
+	// File is nil unless the records come from files. Its owner keeps it in step with the records that are decoded.
+	File *FileBatch
 }
 
 // Encoding says how a key or a value is written.

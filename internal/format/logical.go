@@ -24,24 +24,18 @@ func (r *Row) Decimal(unscaled []byte, scale int) (value.Value, bool) {
 		return value.Null, false
 	}
 
-	var n big.Int
-	n.SetBytes(unscaled)
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled)))
-		n.Sub(&n, modulus)
-	}
-
 	start := len(r.Text)
-	if n.Sign() < 0 {
-		r.Text = append(r.Text, '-')
-	}
 	var buffer [48]byte
-	digits := n.Abs(&n).Append(buffer[:0], 10)
+	digits := appendTwosComplement(buffer[:0], unscaled)
+	if digits[0] == '-' {
+		r.Text = append(r.Text, '-')
+		digits = digits[1:]
+	}
 	wholeDigits := len(digits) - scale
 	switch {
 	case scale <= 0:
 		r.Text = append(r.Text, digits...)
-		if n.Sign() != 0 {
+		if digits[0] != '0' {
 			r.Text = appendZeros(r.Text, -scale)
 		}
 	case wholeDigits > 0:
@@ -54,6 +48,25 @@ func (r *Row) Decimal(unscaled []byte, scale int) (value.Value, bool) {
 		r.Text = append(r.Text, digits...)
 	}
 	return value.FromJSONNumber(r.Since(start)), true
+}
+
+// appendTwosComplement appends a big-endian integer in decimal.
+func appendTwosComplement(dst, integer []byte) []byte {
+	if len(integer) > 0 && len(integer) <= 8 {
+		small := int64(int8(integer[0]))
+		for _, next := range integer[1:] {
+			small = small<<8 | int64(next)
+		}
+		return strconv.AppendInt(dst, small, 10)
+	}
+
+	var n big.Int
+	n.SetBytes(integer)
+	if len(integer) > 0 && integer[0] >= 0x80 {
+		modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*len(integer)))
+		n.Sub(&n, modulus)
+	}
+	return n.Append(dst, 10)
 }
 
 func appendZeros(dst []byte, n int) []byte {

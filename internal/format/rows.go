@@ -17,6 +17,8 @@ type RowReader interface {
 	// Has reports whether the file has the path with an index. A path that it lacks is NULL in every row. For a file
 	// that does not declare its columns, the answer covers the rows so far.
 	Has(path int) bool
+	// HasSeen is Has, except that a path into a list, a map or JSON counts only once some row has had a value there.
+	HasSeen(path int) bool
 	// Names returns the file's columns as a query would spell them, for a message.
 	Names() []string
 }
@@ -26,7 +28,15 @@ type Rows struct {
 	Columns column.Batch // one for each path
 	// Places has the line on which each row starts, or the row's number in a file that has no lines. Both are from 1.
 	Places []int64
+	// Texts has each row as it is written, if the file is CSV. Otherwise it has no rows.
+	Texts column.Column
 }
+
+// One Read returns at most MaxRows, and ends soon after their text has reached MaxRowsText bytes.
+const (
+	MaxRows     = 1024
+	MaxRowsText = 1 << 20
+)
 
 // NewRows returns empty Rows with a number of columns.
 func NewRows(columns int) *Rows { return &Rows{Columns: column.New(columns)} }
@@ -38,19 +48,16 @@ func (r *Rows) Len() int { return len(r.Places) }
 func (r *Rows) Reset() {
 	column.ResetAll(r.Columns)
 	r.Places = r.Places[:0]
+	r.Texts.Reset()
 }
 
 // IsFull reports whether the rows are as many, or have as much text, as one Read may return.
 func (r *Rows) IsFull() bool {
-	const (
-		maxRows      = 1024
-		maxTextBytes = 1 << 20
-	)
-	textBytes := 0
+	textBytes := r.Texts.TextSize()
 	for i := range r.Columns {
 		textBytes += r.Columns[i].TextSize()
 	}
-	return r.Len() >= maxRows || textBytes >= maxTextBytes
+	return r.Len() >= MaxRows || textBytes >= MaxRowsText
 }
 
 // BadRow is the error for one row that cannot be read.

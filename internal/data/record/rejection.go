@@ -41,7 +41,10 @@ const (
 	ResultMismatch Reason = "result_mismatch"
 )
 
-// Reasons lists every Reason.
+// InvalidCSV is the reason for a row of a CSV file that cannot be cut into the header's columns.
+const InvalidCSV Reason = "invalid_csv"
+
+// Reasons lists every Reason that the service can give.
 var Reasons = []Reason{
 	InvalidJSON, InvalidAvro, InvalidProtobuf, InvalidText, InvalidKey, UnknownSchema,
 	NotAnObject, NotAnArray, FunctionFailed, TooLarge, TooDeep,

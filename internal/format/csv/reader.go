@@ -52,7 +52,7 @@ type Reader struct {
 	sawOtherHeader bool
 }
 
-// Open reads the header of a file, which may be gzipped. It returns io.EOF for a file that has no row at all. The
+// Open reads the header of a file, which may be compressed. It returns io.EOF for a file that has no row at all. The
 // Reader calls warn if it has had to choose between two readings, at most once for each cause and column.
 func Open(file io.Reader, paths []format.Path, warn func(message string)) (*Reader, error) {
 	source, err := recordfile.OpenText(file)
@@ -137,6 +137,9 @@ func (r *Reader) checkNamesDiffer() error {
 // Has implements format.RowReader.
 func (r *Reader) Has(path int) bool { return r.cells[path] != format.NoColumn }
 
+// HasSeen implements format.RowReader.
+func (r *Reader) HasSeen(path int) bool { return r.Has(path) }
+
 // Names implements format.RowReader.
 func (r *Reader) Names() (names []string) {
 	for _, name := range r.names {
@@ -174,7 +177,7 @@ func (r *Reader) readRow() error {
 		return err
 	}
 	row := &r.splitter.row
-	text := r.unread.Next(row.size)
+	text := strings.TrimRight(value.Borrow(r.unread.Next(row.size)), "\r\n")
 	line := r.line
 	r.line += row.lines
 
@@ -184,7 +187,7 @@ func (r *Reader) readRow() error {
 			len(row.cells), len(r.header), separatorName(r.splitter.separator))
 	}
 	if detail != "" {
-		return &format.BadRow{Line: line, Detail: detail, Text: strings.TrimRight(string(text), "\r\n")}
+		return &format.BadRow{Line: line, Detail: detail, Text: strings.Clone(text)}
 	}
 	if areBlank(row.cells) || r.isHeader(row.cells) {
 		return nil
@@ -192,6 +195,7 @@ func (r *Reader) readRow() error {
 
 	r.warnOfShift(row.cells, line)
 	r.rows.Places = append(r.rows.Places, line)
+	r.rows.Texts.Append(value.String(text))
 	for i, cell := range r.cells {
 		if cell == wholeRow {
 			r.rows.Columns[i].Append(r.objectOf(row.cells, line))

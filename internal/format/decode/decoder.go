@@ -5,10 +5,14 @@
 // where records name their schemas, for each schema. It never waits for the registry: it ends the batch before a
 // record whose schema is pending, and the caller passes that record again later.
 //
+// CSV and Parquet have no records to decode. FileFields reads their columns, which a Decoder takes from its
+// format.FileBatch.
+//
 // A Decoder takes one event for each record. Callers first use Split on records that hold several events.
 package decode
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -45,6 +49,9 @@ type Decoder struct {
 	json  *json.BatchReader // nil unless decodeJSON applies
 	texts [][]byte          // the values of the chunk that json has read
 
+	file  *format.FileBatch // empty unless the records come from files
+	spare column.Column     // the buffers for the next rewrite
+
 	columns column.Batch
 	unread  []Unread
 
@@ -80,6 +87,7 @@ func NewDecoder(in format.Input, fields []format.Field) *Decoder {
 	d := &Decoder{
 		fields:      fields,
 		zone:        in.Zone,
+		file:        cmp.Or(in.File, &format.FileBatch{}),
 		columns:     column.New(len(fields)),
 		seen:        newSeenFields(fields, in),
 		envelopes:   newEnvelopeDetector(in.Value.Format),
@@ -175,10 +183,23 @@ func (d *Decoder) Decode(from record.Partition, records []record.Record) (Batch,
 	column.ResetAll(d.columns)
 	d.unread = d.unread[:0]
 	d.envelopeRow = noRow
-	d.setTopic(from.Topic)
 
-	rows := 0
+	rows := len(records)
 	var pending *format.Pending
+	if d.file.Columns != nil {
+		d.takeColumns(from, records)
+	} else {
+		rows, pending = d.decodeValues(from, records)
+	}
+	if len(d.file.Constants) > 0 {
+		d.addConstants()
+	}
+	return Batch{Columns: d.columns, Rows: rows}, d.unread, pending
+}
+
+// decodeValues fills the columns from the first records, and returns how many those are.
+func (d *Decoder) decodeValues(from record.Partition, records []record.Record) (rows int, pending *format.Pending) {
+	d.setTopic(from.Topic)
 	for rows < len(records) && pending == nil && d.textSize() < maxBatchTextBytes {
 		chunk := firstChunk(records[rows:])
 		earlierUnread := len(d.unread)
@@ -199,7 +220,7 @@ func (d *Decoder) Decode(from record.Partition, records []record.Record) (Batch,
 		d.finishRows(from, records[rows:end], rows)
 		rows = end
 	}
-	return Batch{Columns: d.columns, Rows: rows}, d.unread, pending
+	return rows, pending
 }
 
 func (d *Decoder) textSize() (bytes int) {

@@ -50,6 +50,13 @@ func (s *SeenFields) checkKey(key []byte) {
 	}
 }
 
+// note notes that some record has had a field.
+func (s *SeenFields) note(field int) {
+	if s.flags[field] != nil {
+		*s.flags[field] = true
+	}
+}
+
 // lacks reports whether some record should have had a field, and none has.
 func (s *SeenFields) lacks(field int) bool { return s.flags[field] != nil && !*s.flags[field] }
 

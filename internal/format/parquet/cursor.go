@@ -22,13 +22,14 @@ type cursor struct {
 	defined int16 // the definition level of an entry that has a value
 	values  valueBuffer
 
-	chunk       file.ColumnChunkReader // nil between row groups
-	definitions [entriesPerLoad]int16
-	repetitions [entriesPerLoad]int16
-	entries     int // that are loaded
-	nextEntry   int
-	nextValue   int
-	err         error // why no more entries can be loaded
+	chunk        file.ColumnChunkReader // nil between row groups
+	definitions  [entriesPerLoad]int16
+	repetitions  [entriesPerLoad]int16
+	entries      int // that are loaded
+	loadedValues int
+	nextEntry    int
+	nextValue    int
+	err          error // why no more entries can be loaded
 }
 
 func newCursor(columns *schema.Schema, index int) *cursor {
@@ -57,6 +58,7 @@ func (c *cursor) load() bool {
 
 	entries, values, err := c.values.load(c.chunk, c.definitions[:], c.repetitions[:])
 	c.entries = int(entries)
+	c.loadedValues = values
 	c.nextEntry = 0
 	c.nextValue = 0
 	c.err = cmp.Or(err, c.chunk.Err())

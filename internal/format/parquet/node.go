@@ -169,6 +169,15 @@ func (n *node) follow(path format.Path) (_ *node, rest format.Path, _ error) {
 	return n.children[child].follow(path[1:])
 }
 
+// hasParts reports whether a path can go on into the node's values.
+func (n *node) hasParts(columns *schema.Schema) bool {
+	if n.kind != leafKind {
+		return true
+	}
+	_, isJSON := columns.Column(n.column).LogicalType().(schema.JSONLogicalType)
+	return isJSON
+}
+
 // appendPaths appends the paths of a struct's members, and of theirs, given the struct's own path.
 func (n *node) appendPaths(paths []string, own format.Path) []string {
 	if n.kind != structKind {

@@ -1,7 +1,8 @@
 // Package parquet reads the rows of a Parquet file, through arrow-go's readers of columns.
 //
 // It decodes only the columns that its paths lead to, one page of each at a time. Types become values as Avro's do
-// (types.go). Structs, maps and lists become JSON (node.go).
+// (types.go). A leaf that is in no list goes into its column many rows at a time (flat.go). Structs, maps and lists
+// become JSON, row by row (node.go).
 //
 // The package does without arrow-go's pqarrow, which would link gRPC into every command.
 package parquet
@@ -25,6 +26,8 @@ const Magic = "PAR1"
 
 // Reader is the format.RowReader of a Parquet file.
 type Reader struct {
+	source  io.Reader
+	zone    *time.Location
 	file    *file.Reader
 	root    *node
 	outputs []output // one for each path
@@ -43,7 +46,12 @@ type Reader struct {
 type output struct {
 	node *node       // as far as the path leads through structs, or nil if the file lacks the path
 	rest format.Path // what is left of the path
+	// hasValue means that the rest has led to a value in some row.
+	hasValue bool
 }
+
+// isFlat reports whether the output has one entry of one leaf for each row, or has no node at all.
+func (o *output) isFlat() bool { return o.node == nil || o.node.kind == leafKind && len(o.rest) == 0 }
 
 // Open reads a file's footer. Times that state no zone are read in zone, where nil means UTC.
 func Open(stream io.Reader, paths []format.Path, zone *time.Location) (_ *Reader, err error) {
@@ -68,7 +76,13 @@ func Open(stream io.Reader, paths []format.Path, zone *time.Location) (_ *Reader
 		return nil, damaged(err)
 	}
 
-	r := &Reader{file: opened, rows: format.NewRows(len(paths)), scratch: format.NewRow(0, zone)}
+	r := &Reader{
+		source:  stream,
+		zone:    zone,
+		file:    opened,
+		rows:    format.NewRows(len(paths)),
+		scratch: format.NewRow(0, zone),
+	}
 	r.root, err = newTree(opened.MetaData().Schema)
 	if err != nil {
 		return nil, err
@@ -86,6 +100,9 @@ func (r *Reader) addOutput(path format.Path) error {
 	if err != nil {
 		return err
 	}
+	if found != nil && len(rest) > 0 && !found.hasParts(r.file.MetaData().Schema) {
+		found = nil
+	}
 	if found != nil {
 		found, err = found.withCursors(r.file.MetaData().Schema)
 		if err != nil {
@@ -97,8 +114,16 @@ func (r *Reader) addOutput(path format.Path) error {
 	return nil
 }
 
+// Len returns how many rows the file says that it has.
+func (r *Reader) Len() int64 { return r.file.NumRows() }
+
 // Has implements format.RowReader.
 func (r *Reader) Has(path int) bool { return r.outputs[path].node != nil }
+
+// HasSeen implements format.RowReader.
+func (r *Reader) HasSeen(path int) bool {
+	return r.Has(path) && (len(r.outputs[path].rest) == 0 || r.outputs[path].hasValue)
+}
 
 // Names implements format.RowReader.
 func (r *Reader) Names() []string { return r.root.appendPaths(nil, nil) }
@@ -123,18 +148,67 @@ func (r *Reader) readRows() (err error) {
 			}
 		}
 
-		for i, out := range r.outputs {
-			v, err := r.readValue(out)
-			if err != nil {
-				return err
-			}
-			r.rows.Columns[i].Append(v)
+		count, err := r.readStep()
+		if err != nil {
+			return err
 		}
-		r.remaining--
-		r.rowsRead++
-		r.rows.Places = append(r.rows.Places, r.rowsRead)
+		for range count {
+			r.rowsRead++
+			r.rows.Places = append(r.rows.Places, r.rowsRead)
+		}
+		r.remaining -= int64(count)
 	}
 	return nil
+}
+
+// readStep adds at least one row of the current row group to the columns, and returns how many it has added.
+func (r *Reader) readStep() (count int, err error) {
+	count = int(min(r.remaining, int64(format.MaxRows-r.rows.Len())))
+	hasNested := false
+	for _, out := range r.outputs {
+		if !out.isFlat() {
+			hasNested = true
+		} else if out.node != nil {
+			count, err = out.node.cursors[0].available(count, format.MaxRowsText/len(r.outputs))
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	if hasNested {
+		count, err = r.readNested(count)
+	}
+	if err != nil {
+		return 0, err
+	}
+
+	for i, out := range r.outputs {
+		if out.node == nil {
+			r.rows.Columns[i].AppendRepeated(value.Null, count)
+		} else if out.isFlat() {
+			out.node.cursors[0].takeRows(&r.rows.Columns[i], count, &r.scratch)
+		}
+	}
+	return count, nil
+}
+
+// readNested adds at most so many rows to the columns that are not flat, and returns how many it has added.
+func (r *Reader) readNested(most int) (count int, err error) {
+	for textBytes := 0; count < most && textBytes < format.MaxRowsText; count++ {
+		for i := range r.outputs {
+			out := &r.outputs[i]
+			if out.isFlat() {
+				continue
+			}
+			v, err := r.readValue(out)
+			if err != nil {
+				return 0, err
+			}
+			r.rows.Columns[i].Append(v)
+			textBytes += len(v.Text)
+		}
+	}
+	return count, nil
 }
 
 func (r *Reader) openNextGroup() error {
@@ -161,14 +235,11 @@ func (r *Reader) openNextGroup() error {
 	return nil
 }
 
-// readValue returns an output's value in the next row. The value is valid until the next call.
-func (r *Reader) readValue(out output) (v value.Value, err error) {
-	switch {
-	case out.node == nil:
-		return value.Null, nil
-	case out.node.kind == leafKind:
+// readValue returns the value of an output that has a node in the next row. It is valid until the next call.
+func (r *Reader) readValue(out *output) (v value.Value, err error) {
+	if out.node.kind == leafKind {
 		v, err = out.node.cursors[0].take(&r.scratch)
-	default:
+	} else {
 		r.object, err = out.node.appendJSON(r.object[:0], &r.scratch)
 		if err == nil {
 			v = format.ValueOf(value.Borrow(r.object))
@@ -178,6 +249,7 @@ func (r *Reader) readValue(out output) (v value.Value, err error) {
 	for _, step := range out.rest {
 		v = format.Enter(v, step)
 	}
+	out.hasValue = out.hasValue || !v.IsNull()
 	return v, err
 }
 

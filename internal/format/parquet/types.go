@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
@@ -23,6 +24,10 @@ type valueBuffer interface {
 	// load decodes the next entries of a page, and returns how many entries and how many values there are.
 	load(chunk file.ColumnChunkReader, definitions, repetitions []int16) (entries int64, values int, err error)
 	at(i int, scratch *format.Row) value.Value
+	// appendRun is the runAppender of so many values from the first on.
+	appendRun(to *column.Column, first, count int) bool
+	// countWithin returns how many of so many values, from the first on, have maxBytes of text at most.
+	countWithin(first, count, maxBytes int) int
 }
 
 // converter gives the value of a stored T. The value's text may be in the scratch.
@@ -32,6 +37,8 @@ type converter[T any] func(stored T, scratch *format.Row) value.Value
 type typedBuffer[T any] struct {
 	values  [entriesPerLoad]T
 	convert converter[T]
+	run     runAppender[T]                     // nil if the values are converted one by one
+	within  func(stored []T, maxBytes int) int // nil if every value is small
 }
 
 // pageReader is the part of arrow-go's reader of T that does not copy the values.
@@ -47,9 +54,20 @@ func (b *typedBuffer[T]) at(i int, scratch *format.Row) value.Value {
 	return b.convert(b.values[i], scratch)
 }
 
-func newValueBuffer(column *schema.Column) valueBuffer {
-	logical := column.LogicalType()
-	switch column.PhysicalType() {
+func (b *typedBuffer[T]) appendRun(to *column.Column, first, count int) bool {
+	return b.run != nil && b.run(to, b.values[first:first+count])
+}
+
+func (b *typedBuffer[T]) countWithin(first, count, maxBytes int) int {
+	if b.within == nil {
+		return count
+	}
+	return b.within(b.values[first:first+count], maxBytes)
+}
+
+func newValueBuffer(leaf *schema.Column) valueBuffer {
+	logical := leaf.LogicalType()
+	switch leaf.PhysicalType() {
 	case parquet.Types.Boolean:
 		return plainBuffer(value.Bool)
 	case parquet.Types.Float:
@@ -59,17 +77,43 @@ func newValueBuffer(column *schema.Column) valueBuffer {
 	case parquet.Types.Int96:
 		return plainBuffer(fromInt96)
 	case parquet.Types.Int32:
-		return &typedBuffer[int32]{convert: integerConverter[int32](logical, math.MaxUint32)}
+		return integerBuffer[int32](logical, math.MaxUint32)
 	case parquet.Types.Int64:
-		return &typedBuffer[int64]{convert: integerConverter[int64](logical, math.MaxUint64)}
+		return integerBuffer[int64](logical, math.MaxUint64)
 	case parquet.Types.ByteArray:
-		return &typedBuffer[parquet.ByteArray]{convert: bytesConverter[parquet.ByteArray](logical)}
+		return bytesBuffer[parquet.ByteArray](logical)
 	}
-	return &typedBuffer[parquet.FixedLenByteArray]{convert: bytesConverter[parquet.FixedLenByteArray](logical)}
+	return bytesBuffer[parquet.FixedLenByteArray](logical)
 }
 
 func plainBuffer[T any](convert func(T) value.Value) valueBuffer {
 	return &typedBuffer[T]{convert: func(stored T, _ *format.Row) value.Value { return convert(stored) }}
+}
+
+func integerBuffer[T int32 | int64](logical schema.LogicalType, mask uint64) valueBuffer {
+	b := &typedBuffer[T]{convert: integerConverter[T](logical, mask)}
+	switch t := logical.(type) {
+	case schema.NoLogicalType:
+		b.run = appendIntegers[T]
+	case schema.IntLogicalType:
+		if t.IsSigned() {
+			b.run = appendIntegers[T]
+		}
+	case schema.TimestampLogicalType:
+		if t.IsAdjustedToUTC() {
+			b.run = instantAppender[T](tickOf(t.TimeUnit()))
+		}
+	}
+	return b
+}
+
+func bytesBuffer[T ~[]byte](logical schema.LogicalType) valueBuffer {
+	b := &typedBuffer[T]{convert: bytesConverter[T](logical), within: countBytesWithin[T]}
+	switch logical.(type) {
+	case schema.StringLogicalType, schema.EnumLogicalType, schema.NoLogicalType:
+		b.run = appendStrings[T]
+	}
+	return b
 }
 
 // fromInt96 reads the timestamp of Spark, Hive and Impala: the nanoseconds of the day, and then a Julian day.

@@ -1,5 +1,5 @@
 // Package recordfile cuts a file into records: JSON in any layout, lines of text, the data of an Avro container, or
-// delimited Protobuf messages. It unpacks gzip, and decodes text that has a byte-order mark.
+// delimited Protobuf messages. It unpacks gzip and Zstandard, and decodes text that has a byte-order mark.
 //
 // A Reader only finds where each record starts and ends. Validating a record is left to package decode. Which records
 // a file gives does not depend on how its bytes arrive.
@@ -13,6 +13,7 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -36,6 +37,7 @@ type Reader interface {
 type RejectedRecord struct {
 	Why  record.Rejection
 	Line int64
+	Text []byte // the record, if the reader could hold it
 	// CopyTo, unless it is nil, reads past the record and writes it out. It must be called before the next Read.
 	CopyTo func(io.Writer) error
 }
@@ -45,7 +47,7 @@ func (r *RejectedRecord) Error() string { return r.Why.Detail }
 // Open returns the reader for a file, and the format of the records that it yields. That is the configured
 // format, unless the file is an Avro container, which has its own schema.
 func Open(file io.Reader, configured format.Input) (Reader, format.Input, error) {
-	unpacked, err := gunzip(file)
+	unpacked, err := unpack(file)
 	if err != nil {
 		return nil, format.Input{}, err
 	}
@@ -97,16 +99,22 @@ func StartsWith(stream *bufio.Reader, prefix string) bool {
 	return true
 }
 
-// gunzip unpacks a file if it is gzipped.
-func gunzip(file io.Reader) (io.Reader, error) {
-	const magic = "\x1f\x8b"
+// unpack returns the content of a file that may be compressed.
+func unpack(file io.Reader) (io.Reader, error) {
+	const (
+		gzipMagic = "\x1f\x8b"
+		zstdMagic = "\x28\xb5\x2f\xfd"
+	)
 	buffered := bufio.NewReader(file)
-	start, err := buffered.Peek(len(magic))
-	if len(start) < len(magic) {
+	start, err := buffered.Peek(len(gzipMagic))
+	if len(start) < len(gzipMagic) {
 		return io.MultiReader(bytes.NewReader(start), errorReader{err: err}), nil
 	}
-	if string(start) == magic {
+	if string(start) == gzipMagic {
 		return gzip.NewReader(buffered)
+	}
+	if StartsWith(buffered, zstdMagic) {
+		return zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1)) // so it starts no goroutine, and needs no Close
 	}
 	return buffered, nil
 }

@@ -80,6 +80,9 @@ func OpenRows(file io.Reader, paths []format.Path, zone *time.Location) (*RowRea
 // Has implements format.RowReader.
 func (r *RowReader) Has(path int) bool { return r.selected.row.Seen[r.selected.captures[path]] }
 
+// HasSeen implements format.RowReader.
+func (r *RowReader) HasSeen(path int) bool { return r.Has(path) }
+
 // Names implements format.RowReader.
 func (r *RowReader) Names() []string { return slices.Sorted(maps.Keys(r.names)) }
 

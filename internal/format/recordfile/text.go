@@ -37,9 +37,9 @@ func newTextBuffer(stream io.Reader) *readBuffer {
 	return text
 }
 
-// OpenText returns a file as UTF-8, unpacked if it is gzipped. Its lines end as they do in the file.
+// OpenText returns a file as UTF-8, unpacked if it is compressed. Its lines end as they do in the file.
 func OpenText(file io.Reader) (io.Reader, error) {
-	unpacked, err := gunzip(file)
+	unpacked, err := unpack(file)
 	if err != nil {
 		return nil, err
 	}

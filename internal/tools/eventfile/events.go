@@ -42,8 +42,10 @@ func (f File) ReadEvents(zone *time.Location, visit Visitor) error {
 		var rows *format.Rows
 		rows, err = reader.Read()
 		for row := range rows.Len() {
-			object = format.AppendWithConstants(object[:0], rows.Columns[0].Text(row), f.Partitions)
-			if err := visit.Event(value.JSON(value.Borrow(object))); err != nil {
+			event := rows.Columns[0].At(row)
+			object = format.AppendWithConstants(object[:0], event.Text, f.Partitions)
+			event.Text = value.Borrow(object)
+			if err := visit.Event(event); err != nil {
 				return err
 			}
 		}

@@ -24,9 +24,6 @@ type File struct {
 	Partitions []format.Constant
 }
 
-// Is reports whether the file is a regular one, and the same as another.
-func (f File) Is(other os.FileInfo) bool { return f.IsRegular && os.SameFile(f.Info, other) }
-
 // TotalSize adds up the sizes of some files, as far as those are known.
 func TotalSize(files []File) (size int64) {
 	for _, f := range files {

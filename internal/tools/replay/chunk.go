@@ -17,15 +17,19 @@ import (
 type chunker struct {
 	sequencer *sequencer
 	fileName  string
-	format    format.Format
+	input     format.Input // how the records are decoded
+	constants []format.Constant
 
 	mu         sync.Mutex
-	reader     recordfile.Reader
-	buffered   []fileRecord // from the reader's last call
-	taken      int          // how many of the buffered records are in chunks
-	err        error        // what follows the buffered records
 	nextOffset int64
 	ended      bool
+	warnings   []string // of the file's reader, which no chunk has taken yet
+
+	columns  *columnSource // nil for a file of records, which the fields below serve
+	reader   recordfile.Reader
+	buffered []fileRecord // from the reader's last call
+	taken    int          // how many of the buffered records are in chunks
+	err      error        // what follows the buffered records
 }
 
 // fileRecord is a record in the reader's memory, with the line on which it starts.
@@ -39,9 +43,11 @@ type chunk struct {
 	ticket
 	source *chunker
 
-	records []record.Record
-	lines   []int64 // the line on which each record starts
-	text    []byte  // the memory of the records' values
+	records  []record.Record
+	lines    []int64          // the line on which each record starts
+	text     []byte           // the memory of the records' values
+	file     format.FileBatch // the worker's decoder reads this beside the records
+	warnings []string
 
 	// At most one of these follows the records. A rejected record may be still unread, so the source stays locked
 	// until chunker.resume.
@@ -56,7 +62,9 @@ func (s *chunker) next(c *chunk) bool {
 		records: c.records[:0],
 		lines:   c.lines[:0],
 		text:    c.text[:0],
+		file:    c.file,
 	}
+	c.file.Constants = s.constants
 
 	s.mu.Lock()
 	if s.ended {
@@ -86,6 +94,32 @@ func (s *chunker) resume(err error) {
 }
 
 func (s *chunker) fill(c *chunk) {
+	var err error
+	if s.columns != nil {
+		err = s.columns.fill(c, s.nextOffset)
+	} else {
+		err = s.fillWithRecords(c)
+	}
+	s.nextOffset += int64(len(c.records))
+	c.warnings = s.warnings
+	s.warnings = nil
+	if err == nil {
+		return
+	}
+
+	if rejected, ok := errors.AsType[*recordfile.RejectedRecord](err); ok {
+		c.rejected = rejected
+		s.nextOffset++
+		return
+	}
+	s.ended = true
+	if !errors.Is(err, io.EOF) {
+		c.readErr = s.readError(err)
+	}
+}
+
+// fillWithRecords returns the reader's error once the records before that are all in chunks.
+func (s *chunker) fillWithRecords(c *chunk) error {
 	if s.taken == len(s.buffered) {
 		s.buffered = s.buffered[:0]
 		s.taken = 0
@@ -96,30 +130,25 @@ func (s *chunker) fill(c *chunk) {
 
 	batch := s.buffered[s.taken:min(s.taken+engine.BatchRecords, len(s.buffered))]
 	c.copyRecords(batch, s.nextOffset)
-	s.nextOffset += int64(len(batch))
 	s.taken += len(batch)
-	if s.taken < len(s.buffered) || s.err == nil {
-		return
+	if s.taken < len(s.buffered) {
+		return nil
 	}
-
-	if rejected, ok := errors.AsType[*recordfile.RejectedRecord](s.err); ok {
-		c.rejected = rejected
-		s.nextOffset++
-		return
-	}
-	s.ended = true
-	if !errors.Is(s.err, io.EOF) {
-		c.readErr = s.readError(s.err)
-	}
+	return s.err
 }
 
 // readError adds to an error the place where reading has failed. The chunker must be locked.
 func (s *chunker) readError(err error) error {
-	return fmt.Errorf("reading %s: %w", s.originAt(s.reader.Line()), recordfile.ExplainError(err))
+	place := s.fileName // A reader of columns names the line or the row itself.
+	if s.columns == nil {
+		place = s.originAt(s.reader.Line()).String()
+	}
+	return fmt.Errorf("reading %s: %w", place, recordfile.ExplainError(err))
 }
 
 func (s *chunker) originAt(line int64) origin {
-	return origin{file: s.fileName, line: line, isBinary: s.format.NeedsSchema()}
+	fileFormat := s.input.Value.Format
+	return origin{file: s.fileName, line: line, isBinary: fileFormat.NeedsSchema() || fileFormat == format.Parquet}
 }
 
 // copyRecords copies records into an empty chunk. Consecutive lines are copied as one run, with their line feeds.

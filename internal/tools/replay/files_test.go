@@ -163,8 +163,7 @@ func TestAFileWithNoReadableRecordSaysWhatReplayReads(t *testing.T) {
 		"k\tt\n":              "file2:1: invalid_json",
 		"[INFO] up, at last":  "file2:1: invalid_json",
 		"<events/>":           "file2:1: invalid_json",
-		"PAR1\x15\x04":        "file2:1: invalid_json",
-		"\x28\xb5\x2f\xfd":    "file2:1: invalid_json",
+		"\xfd7zXZ":            "file2:1: invalid_json",
 		"{\x00}\x00":          "UTF-16 with a byte-order mark",
 		"[1,2]":               "not_an_object",
 		"[\n{'k':1},{'k':2}]": `(file2:2: invalid_json: unexpected "'" at byte 2)`,
@@ -197,9 +196,13 @@ func TestAnArchiveIsRefusedEvenIfItHoldsReadableLines(t *testing.T) {
 	fmt.Fprint(member, cleanFile)
 	testbed.Must(t, zipWriter.Close())
 
-	for _, archive := range []string{gzipped(tarred.String()), zipped.String()} {
+	for archive, says := range map[string]string{
+		gzipped(tarred.String()): "cannot read file1: it is not text",
+		gzipped(zipped.String()): "cannot read file1: it is not text",
+		zipped.String():          "unpack the archive",
+	} {
 		o := run(t, engine.DeadLetter, text(archive))
-		testbed.Mentions(t, fmt.Sprint(o.err), "cannot read file1: it is not text", "replay reads JSON Lines")
+		testbed.Mentions(t, fmt.Sprint(o.err), says)
 		if o.results.Len()+o.deadLetters.Len() > 0 {
 			t.Errorf("wrote %s%s", &o.results, &o.deadLetters)
 		}
@@ -211,7 +214,7 @@ func TestAFailureToReadNamesItsPlaceAndCause(t *testing.T) {
 		return io.MultiReader(text(start), iotest.ErrReader(errors.New(cause)))
 	}
 	for says, file := range map[string]io.Reader{
-		"file1:1: no disk":             failingAfter("", "no disk"),
+		"file1: no disk":               failingAfter("", "no disk"),
 		"file1:2: no tape":             failingAfter("["+first+`,{"k"`, "no tape"),
 		"file1:2: disk failed":         failingAfter(first+`{"k"`, "disk failed"),
 		"file1:1: the file is cut off": text(gzipped(first)[:20]),

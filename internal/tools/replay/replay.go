@@ -1,7 +1,8 @@
 // Package replay runs a job over files of events, as one partition.
 //
-// It reads them through package recordfile, and drives a task.Set with one task. Every rule about time is the task
-// core's: replay only tells the core when the input has ended, as --until-end --flush does.
+// It reads them as records, or by columns if they are CSV or Parquet (source.go), and drives a task.Set with one task.
+// Every rule about time is the task core's: replay only tells the core when the input has ended, as --until-end --flush
+// does.
 //
 // If the job has no fixed delay and every input is a regular file, the events are taken in order of time
 // (files.go). Otherwise the inputs are a stream, whose events are applied as they are read.
@@ -13,7 +14,6 @@ package replay
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -26,20 +26,14 @@ import (
 	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
-	"github.com/sessionizer/sessionizer/internal/format/recordfile"
 	"github.com/sessionizer/sessionizer/internal/pipeline/notice"
 	"github.com/sessionizer/sessionizer/internal/task"
+	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/timesort"
 )
 
-// Input is a file, which may be gzipped.
-type Input struct {
-	Name string
-	Open func() (io.ReadCloser, error)
-	// IsRegular means that the input is a file, and not a pipe. Open may then be called twice, and each reader must
-	// start from the beginning, whatever the other does.
-	IsRegular bool
-}
+// Input is a file or a pipe.
+type Input = eventfile.File
 
 // Options says where a replay's output goes.
 type Options struct {
@@ -59,11 +53,9 @@ const (
 	maxPollInterval = 100 * time.Millisecond
 	// resultBufferBytes holds the results of most chunks, which then take one write.
 	resultBufferBytes = 256 << 10
+	// maxFileWarnings keeps the log short for a folder whose files all call for the same warning.
+	maxFileWarnings = 20
 )
-
-// readableFiles ends the error for a file that replay cannot read.
-const readableFiles = "replay reads JSON Lines, JSON arrays and Avro container files, gzipped or not; " +
-	"SESSIONIZER_FORMAT=raw_string reads each line as text, and SESSIONIZER_FORMAT=protobuf reads delimited messages"
 
 // partition is the one partition that the files stand for.
 var partition record.Partition
@@ -89,12 +81,13 @@ type replay struct {
 	task  *task.Task
 
 	// These belong to the worker whose turn it is to write.
-	results     *bufio.Writer
-	deadLetters *deadLetterWriter
-	summary     Summary
-	sorter      *timesort.Sorter // nil for a stream
-	highestTime int64            // among the rows that the sorter has had, under FORGET_WHEN
-	order       engine.OrderGauge
+	results      *bufio.Writer
+	deadLetters  *deadLetterWriter
+	summary      Summary
+	sorter       *timesort.Sorter // nil for a stream
+	highestTime  int64            // among the rows that the sorter has had, under FORGET_WHEN
+	order        engine.OrderGauge
+	fileWarnings int // how many the files' readers have given
 	// unreadable describes the current file's first record that could not be decoded, or is nil.
 	unreadable error
 }
@@ -122,6 +115,7 @@ func newReplay(job *engine.Job, options Options, phase Phase) *replay {
 		task:        task.New(config, partition),
 		results:     bufio.NewWriterSize(options.Results, resultBufferBytes),
 		deadLetters: newDeadLetterWriter(options.DeadLetters),
+		summary:     Summary{Rejections: map[record.Reason]int64{}},
 	}
 
 	// Nothing is stored, so the task begins as if its start had been committed.
@@ -140,9 +134,11 @@ func (r *replay) run(inputs []Input) (Summary, error) {
 	}
 	r.sequencer.close()
 
-	r.Log.MissingFields(decode.MissingFields(r.seenFields...))
+	missing, records := decode.MissingFields(r.seenFields...)
+	r.Log.MissingFields(missing, records)
 	flushErr := r.flushOutput()
 	summary := r.summarize()
+	summary.MissingFields = missing
 	summary.Tables = summarizeTables(r.job, tablesBefore)
 	if summary.Counts[engine.Late] > 0 {
 		summary.SufficientDelay = r.order.Delay(r.job.Lateness)
@@ -183,7 +179,7 @@ func (r *replay) readInputs(inputs []Input) error {
 // poll gives the task core the time of day until stop is closed, so that early panes come out while the input is
 // silent.
 func (r *replay) poll(stop <-chan struct{}) {
-	w := r.newWorker(r.job)
+	w := r.newWorker(r.job.Input)
 	ticker := time.NewTicker(min(r.job.EarlyInterval, maxPollInterval))
 	defer ticker.Stop()
 
@@ -205,24 +201,14 @@ func (r *replay) readFile(input Input) error {
 	}
 	defer file.Close()
 
-	records, fileFormat, err := recordfile.Open(countingReader{Reader: file, bytes: &r.bytesRead}, r.job.Input)
-	if errors.Is(err, recordfile.ErrNotText) {
-		err = fmt.Errorf("%w; %s", err, readableFiles)
+	source, err := r.openChunker(input, file)
+	if source == nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", input.Name, recordfile.ExplainError(err))
-	}
-	if r.workers == nil || fileFormat != r.workerInput {
-		r.replaceWorkers(fileFormat)
+	if r.workers == nil || source.input != r.workerInput {
+		r.replaceWorkers(source.input)
 	}
 
-	source := &chunker{
-		sequencer:  r.sequencer,
-		fileName:   input.Name,
-		format:     fileFormat.Value.Format,
-		reader:     records,
-		nextOffset: r.nextOffset,
-	}
 	r.unreadable = nil
 	decodedBefore := r.decodedRecords()
 	if err := r.onAllWorkers(func(w *worker) error { return w.processFile(source) }); err != nil {
@@ -242,13 +228,11 @@ func (r *replay) replaceWorkers(input format.Input) {
 	if runtime.GOMAXPROCS(0) == 1 {
 		count = 1
 	}
-	job := *r.job
-	job.Input = input
 
 	r.workerInput = input
 	r.workers = nil
 	for range count {
-		w := r.newWorker(&job)
+		w := r.newWorker(input)
 		r.workers = append(r.workers, w)
 		r.seenFields = append(r.seenFields, w.core.SeenFields())
 	}
@@ -302,16 +286,4 @@ func (r *replay) flushOutput() error {
 		return fmt.Errorf("writing dead letters: %w", err)
 	}
 	return nil
-}
-
-// countingReader counts the bytes that are read through it.
-type countingReader struct {
-	io.Reader
-	bytes *atomic.Int64
-}
-
-func (c countingReader) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes.Add(int64(n))
-	return n, err
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
 )
 
 // Phase is what a replay is doing.
@@ -32,6 +34,13 @@ type Summary struct {
 	Results int64
 	Losses  int64 // values that counted as NULL
 	Bytes   int64 // read from the inputs, before decompression
+
+	// Rejections counts the bad and late records by reason, with the rows that later stages have rejected.
+	Rejections map[record.Reason]int64
+	// FirstLoss describes the first of the Losses.
+	FirstLoss string
+	// MissingFields are those that the query names and no record has had. Run sets them at the end.
+	MissingFields []decode.MissingField
 
 	// SufficientDelay is a WATERMARK_DELAY under which no event of a stream would have been late, or 0 if no setting
 	// is that long. Run sets it at the end, if events were late.

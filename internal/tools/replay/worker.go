@@ -32,8 +32,14 @@ type worker struct {
 	lines []byte // a buffer for one batch of results
 }
 
-func (r *replay) newWorker(job *engine.Job) *worker {
-	return &worker{replay: r, core: task.NewWorker(job)}
+// newWorker returns a worker that decodes the given format.
+func (r *replay) newWorker(input format.Input) *worker {
+	w := &worker{replay: r}
+	job := *r.job
+	job.Input = input
+	job.Input.File = &w.chunk.file
+	w.core = task.NewWorker(&job)
+	return w
 }
 
 // processFile returns at the end of the file, or at any worker's first error.
@@ -56,6 +62,9 @@ func (w *worker) processChunk() (err error) {
 		err = w.streamChunk()
 	}
 
+	if c.awaitWriteTurn() == nil {
+		w.warnOfFile()
+	}
 	if c.rejected != nil {
 		if err == nil {
 			err = w.rejectUndecoded(c.rejected)
@@ -66,6 +75,18 @@ func (w *worker) processChunk() (err error) {
 		w.showProgress()
 	}
 	return err
+}
+
+// warnOfFile logs where the file's reader has had to choose between two readings.
+func (w *worker) warnOfFile() {
+	for _, message := range w.chunk.warnings {
+		w.fileWarnings++
+		if w.fileWarnings <= maxFileWarnings {
+			w.Log.Warn(w.chunk.source.fileName + ": " + message)
+		} else if w.fileWarnings == maxFileWarnings+1 {
+			w.Log.Warn("the files call for more such warnings, which are left out")
+		}
+	}
 }
 
 // streamChunk applies the chunk's records. When it returns, the worker holds the turn to write.
@@ -240,9 +261,10 @@ func (w *worker) Reject(_ record.Partition, rec *record.Record, why record.Rejec
 	if why.Reason == record.TooManyHeld {
 		w.summary.Excess++
 	}
+	w.summary.Rejections[why.Reason]++
 	w.Log.Rejected(why, from.String)
-	if w.job.BadData.Keeps(why.Reason) {
-		w.deadLetters.write(why, from, rec.Value)
+	if w.DeadLetters != nil && w.job.BadData.Keeps(why.Reason) {
+		w.deadLetters.write(why, from, w.contentOf(rec))
 	}
 }
 
@@ -253,6 +275,9 @@ func (w *worker) Warn(_ record.Partition, rec *record.Record, warning record.War
 	}
 	if warning.Concern.IsLoss() {
 		w.summary.Losses++
+		if w.summary.FirstLoss == "" {
+			w.summary.FirstLoss = fmt.Sprintf("in %s, %s: %s", warning.Subject, warning.Concern.Cause(), warning.Excerpt())
+		}
 	}
 	w.Log.Warned(warning, rec, func() string { return w.originOf(rec).String() })
 }
@@ -266,6 +291,7 @@ func (w *worker) rejectUndecoded(rejected *recordfile.RejectedRecord) error {
 	}
 
 	w.summary.Counts[engine.Bad]++
+	w.summary.Rejections[rejected.Why.Reason]++
 	w.noteUnreadable(rejected.Why, from)
 	w.Log.Rejected(rejected.Why, from.String)
 
@@ -274,7 +300,7 @@ func (w *worker) rejectUndecoded(rejected *recordfile.RejectedRecord) error {
 		deadLetters = newDeadLetterWriter(nil) // the record must still be read past
 	}
 	if rejected.CopyTo == nil {
-		deadLetters.write(rejected.Why, from, nil)
+		deadLetters.write(rejected.Why, from, rejected.Text)
 		return nil
 	}
 	err := deadLetters.writeStreamed(rejected.Why, from, rejected.CopyTo)
@@ -290,7 +316,7 @@ func (w *worker) noteUnreadable(why record.Rejection, from origin) {
 	if w.unreadable != nil {
 		return
 	}
-	fileFormat := w.chunk.source.format
+	fileFormat := w.chunk.source.input.Value.Format
 	switch why.Reason {
 	case fileFormat.InvalidReason(), record.NotAnObject, record.TooLarge, record.TooDeep:
 		w.unreadable = fmt.Errorf("cannot read %s: no record in it is readable as %s (%s: %s: %s); %s",
