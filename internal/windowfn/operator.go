@@ -43,7 +43,7 @@ type Operator struct {
 	ranker
 	rules     session.Rules
 	hasRules  bool // whether anything but a fixed gap cuts sessions
-	fixed     windowspec.Fixed
+	fixed     windowspec.Grid
 	hasWindow bool
 	lifetime  lifetime // of a partition that has no window
 	layout    groupkey.Layout
@@ -99,7 +99,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 		ranker:          newRanker(over),
 		rules:           session.NewRules(options.Session),
 		hasRules:        options.Session.HasRules(),
-		fixed:           options.Fixed,
+		fixed:           windowspec.NewGrid(options.Fixed),
 		staysBeforeRows: options.WindowsMayEndAtRows,
 		hasWindow:       hasWindow,
 		lifetime:        lifetime{ttl: options.TTL.Microseconds(), reach: options.Reach},

@@ -12,7 +12,7 @@ import (
 type TopNFilter struct {
 	ranker                      // of rows that have one value for each sort key
 	keys   []windowspec.SortKey // as they read the rows of the Top-N's stage
-	window windowspec.Fixed
+	window windowspec.Grid
 
 	partitions []partition
 	indexes    map[string]int // of the partitions in use, by window prefix and encoded key
@@ -43,7 +43,7 @@ func NewTopNFilter(over *windowspec.Over, window windowspec.Fixed) *TopNFilter {
 	return &TopNFilter{
 		ranker:  newRanker(ofSortKeys),
 		keys:    keys,
-		window:  window,
+		window:  windowspec.NewGrid(window),
 		indexes: map[string]int{},
 	}
 }
