@@ -56,7 +56,8 @@ func compareInStep(a, b string) (order int, byName bool) {
 		if x == y {
 			continue
 		}
-		if order = compareTokens(x, y); order != 0 {
+		order = compareTokens(x, y)
+		if order != 0 {
 			return order, strings.HasPrefix(a, ":") && strings.HasPrefix(b, ":")
 		}
 	}

@@ -24,6 +24,7 @@ type call struct {
 	takesNulls bool // see the trait
 	opaque     bool // see the trait
 	packs      bool // see the trait
+	sorts      bool // see the trait
 	chooses    bool // whether the result is one of the arguments
 
 	explain explainer // nil if a NULL result is never a Loss
@@ -69,6 +70,7 @@ func (f function) bind(name string, s *site) (*call, error) {
 		takesNulls: f.has(takesNulls),
 		opaque:     f.has(opaque),
 		packs:      f.has(packs),
+		sorts:      f.has(sorts),
 		explain:    f.explain,
 		site:       s,
 	}

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"slices"
+
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -77,9 +79,33 @@ func entering(returns typeRule, enter func(composite, subscript value.Value) val
 			return nil, badArgument(1, "an index is a whole number; to pick an element by its fields, "+
 				"write a condition such as [type = 'page']")
 		}
+
 		t := returns(s.args)
-		return func(_ *[]byte, args []value.Value) value.Value { return restoreKind(enter(args[0], args[1]), t) }, nil
+		others := otherNames(s.args[0], s.args[1])
+		return func(_ *[]byte, args []value.Value) value.Value {
+			part := enter(args[0], args[1])
+			for i := 0; part.IsNull() && i < len(others); i++ {
+				part = enter(args[0], value.String(others[i]))
+			}
+			return restoreKind(part, t)
+		}, nil
 	})
+}
+
+// otherNames returns the further names that a schema gives the member of a constant name, as Protobuf does userId to
+// user_id.
+func otherNames(object, name *Expr) []string {
+	written, isConstant := name.Value()
+	if !isConstant || !object.Type.IsObject() {
+		return nil
+	}
+	member := object.Type.Member(written.Text)
+	if member == nil {
+		return nil
+	}
+	names := append([]string{member.Name}, member.Aliases...)
+	meansAnother := func(other string) bool { return other == written.Text || object.Type.Member(other) != member }
+	return slices.DeleteFunc(names, meansAnother)
 }
 
 func namedMember(object, name value.Value) value.Value {

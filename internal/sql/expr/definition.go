@@ -60,6 +60,8 @@ const (
 	opaque
 	// packs means that the result is an object, which the kernel gives in the packed form of object.go.
 	packs
+	// sorts means that the function sorts its only argument, which costs more than reading it. See maxWork.
+	sorts
 )
 
 func (f function) has(t trait) bool { return f.traits&t != 0 }

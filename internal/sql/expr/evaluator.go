@@ -116,8 +116,8 @@ func (ev *Evaluator) Eval(inputs []column.Column, rows int) *column.Column {
 func (ev *Evaluator) eval(inputs []column.Column, rows int, wanted []bool) *column.Column {
 	ev.losses = ev.losses[:0]
 	results := ev.compute(inputs, rows, wanted)
-	if work := ev.scope.work; work != nil {
-		*work += rows*(workPerValue+ev.constantBytes) + results.TextSize()
+	if ev.scope.work != nil {
+		*ev.scope.work += ev.workFor(rows, results)
 	}
 	if !ev.isCondition || ev.expr.Type.Is(value.KindBool) || results.HasOnly(value.KindBool) {
 		return results

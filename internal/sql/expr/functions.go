@@ -176,8 +176,8 @@ var functions = map[string]function{
 	"array_contains":  define(2, 2, boolType, noLoss, simple(arrayContains)),
 	"array_to_string": define(2, 2, textType, noLoss, onArray(arrayToString)),
 	"list_concat":     define(1, many, mergedArrayType, explainArrays, withScratch(concatArrays), takesNulls),
-	"list_distinct":   define(1, 1, mergedArrayType, explainArrays, onArray(distinctElements)),
-	"list_sort":       define(1, 1, mergedArrayType, explainArrays, onArray(sortElements)),
+	"list_distinct":   define(1, 1, mergedArrayType, explainArrays, onArray(distinctElements), sorts),
+	"list_sort":       define(1, 1, mergedArrayType, explainArrays, onArray(sortElements), sorts),
 	"split":           define(2, 2, textsType, explainJoining, withScratch(split), onBytes, takesNulls),
 
 	// Funnels and paths, in journeys.go.

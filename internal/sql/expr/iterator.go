@@ -15,6 +15,8 @@ const (
 	// the bytes of its text.
 	maxWork      = 256 << 20
 	workPerValue = 16
+	// workPerSortedByte is the further cost of an array that a function sorts.
+	workPerSortedByte = 16
 
 	// maxRound is the most elements that a body is computed for at once.
 	maxRound = 256
@@ -186,6 +188,15 @@ func (it *iterator) noteLoss(concern record.Concern, v value.Value) {
 func (it *iterator) giveUp(concern record.Concern, array value.Value) value.Value {
 	it.loss = record.Warning{Concern: concern, Value: array.Clone()}
 	return value.Null
+}
+
+// workFor returns the work that an Evaluator in a lambda's body has just done, apart from that of its arguments.
+func (ev *Evaluator) workFor(rows int, results *column.Column) int {
+	work := rows*(workPerValue+ev.constantBytes) + results.TextSize()
+	if call := ev.expr.call; call != nil && call.sorts {
+		work += workPerSortedByte * ev.columns[0].TextSize()
+	}
+	return work
 }
 
 // noteIteratorLosses records the losses of a call that has an iterator.

@@ -32,12 +32,14 @@ func TestALambdaReportsTheFirstLossOfEachRow(t *testing.T) {
 	}))
 	got := evalBatch(&scope, evaluator, inputsOf(`[0.1],[1,"a","b"],7,null,[]`, `3,2,1,1,1`))
 	losses := lossesOf(&scope)
-	if got != `[0.3],[2,null,null],null,null,[]` || !slices.Equal(losses, []string{"1 not_a_number", "2 not_an_array"}) {
+	wantLosses := []string{"1 not_a_number", "2 not_an_array"}
+	if got != `[0.3],[2,null,null],null,null,[]` || !slices.Equal(losses, wantLosses) {
 		t.Errorf("the batch gives %s, with the losses %q", got, losses)
 	}
 
 	got = evalBatch(&scope, evaluator, inputsOf(`[1],[2]`, `3,4`))
-	if losses = lossesOf(&scope); got != `[3],[8]` || losses != nil {
+	losses = lossesOf(&scope)
+	if got != `[3],[8]` || losses != nil {
 		t.Errorf("the next batch gives %s, with the losses %q", got, losses)
 	}
 }
@@ -97,7 +99,8 @@ func TestAUsersFunctionThatFailsInALambdaDropsItsRow(t *testing.T) {
 
 func TestALambdaKeepsMarksAndTheFlagOfLostBytes(t *testing.T) {
 	inputs := inputsOf(`["a"]`)
-	inputs[0].AppendMarked(value.Marked{Value: value.JSON(`["` + value.Replacement + `"]`).Repaired(), Marks: value.Capped})
+	repaired := value.JSON(`["` + value.Replacement + `"]`).Repaired()
+	inputs[0].AppendMarked(value.Marked{Value: repaired, Marks: value.Capped})
 
 	var scope Scope
 	evaluator := scope.NewEvaluator(transform(inputX, func(l *Lambda) *Expr { return mustCall(t, "md5", l.Element) }))
@@ -138,5 +141,15 @@ func TestArraysAndObjectsOfAgreeingTypesHaveAType(t *testing.T) {
 	}
 	if mustCall(t, Array, object(value.Int(1)), object(value.String("a"))).Type.Known() {
 		t.Error("a number and a string have one type")
+	}
+}
+
+func TestAComputedObjectsMemberAnswersToItsAliases(t *testing.T) {
+	object := TypedInput(0, "x", format.ObjectOf(format.Member{Name: "user_id", Aliases: []string{"userId"}}))
+	for name, text := range map[string]string{"userId": `{"user_id":7}`, "user_id": `{"userId":7}`} {
+		e := mustCall(t, "MEMBER", object, Constant(value.String(name)))
+		if got := evalRow(e, value.JSON(text)); got != "7" {
+			t.Errorf("%s of %s is %s", name, text, got)
+		}
 	}
 }

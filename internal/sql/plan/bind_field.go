@@ -58,13 +58,37 @@ func (b *binder) followPath(n *parse.Node, e *expr.Expr, path format.Path) *expr
 
 	f, isField := b.fieldOf[e]
 	if !isField || !b.decodesPaths(f.Part) {
-		return b.applyTimeFormat(computePath(n, e, path))
+		computed := computePath(n, e, path)
+		b.warnOfAbsentMember(n, e.Type, path)
+		return b.applyTimeFormat(computed)
 	}
 	if f.Part == format.FromRecord {
 		f.Part = format.FromValue
 	}
 	f.Path = slices.Concat(f.Path, path)
 	return b.field(f)
+}
+
+// warnOfAbsentMember warns if a path names a member that an object of a known type does not have.
+func (b *binder) warnOfAbsentMember(n *parse.Node, t *format.Type, path format.Path) {
+	for _, step := range path {
+		if lacksMember(t, step) && t != format.WindowType { // a window's bounds are named in any case
+			b.warn("the object has no member %s, so %s is NULL%s", step.Name, n.At, hintAtMember(t, step.Name))
+		}
+		t = t.At(step)
+	}
+}
+
+func lacksMember(t *format.Type, step format.Step) bool {
+	return t.IsObject() && !step.IsIndex && t.Member(step.Name) == nil
+}
+
+func hintAtMember(object *format.Type, name string) string {
+	var names []string
+	for _, member := range object.Members {
+		names = append(names, member.Name)
+	}
+	return suggest.Hint(name, names)
 }
 
 func (b *binder) decodesPaths(part format.RecordPart) bool {
@@ -143,12 +167,8 @@ func lacksPath(t *format.Type, path format.Path) bool {
 // typeAt follows a field's path into a type, and warns if the schema has no such field.
 func (b *binder) typeAt(t *format.Type, f format.Field) *format.Type {
 	for _, step := range f.Path {
-		if t.IsObject() && !step.IsIndex && t.Member(step.Name) == nil {
-			var names []string
-			for _, member := range t.Members {
-				names = append(names, member.Name)
-			}
-			b.warn("the schema has no field %s, so it is NULL%s", f, suggest.Hint(step.Name, names))
+		if lacksMember(t, step) {
+			b.warn("the schema has no field %s, so it is NULL%s", f, hintAtMember(t, step.Name))
 			return format.TypeOf(value.KindNull)
 		}
 		t = t.At(step)

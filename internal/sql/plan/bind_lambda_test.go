@@ -64,3 +64,11 @@ func TestLambdasThatGrowTooMuchAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAMemberThatAnObjectLacksGetsAWarning(t *testing.T) {
+	plan := mustCompileQuery(t, "SELECT list_transform([{price: p}], x -> x.prise + x.price) FROM e")
+	want := "the object has no member prise, so x.prise is NULL; did you mean price?"
+	if got := strings.Join(plan.Warnings, "\n"); got != want {
+		t.Errorf("the warnings are %q", got)
+	}
+}
