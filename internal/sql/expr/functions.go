@@ -171,6 +171,9 @@ var functions = map[string]function{
 	Element:   define(2, 2, elementType, explainIndex, entering(elementType, elementOf)),
 	"to_json": define(1, 1, textType, explainSize, withScratch(toJSON)),
 
+	// The key of count(DISTINCT (a, b)), in row.go.
+	Row: define(2, many, textType, explainSize, withScratch(rowKey), takesNulls),
+
 	// Arrays, in arrays.go. The functions that take a lambda are in lambda.go.
 	"array_length":    define(1, 1, intType, noLoss, simple(arrayLength)),
 	"array_contains":  define(2, 2, boolType, noLoss, simple(arrayContains)),

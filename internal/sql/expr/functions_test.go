@@ -183,6 +183,7 @@ var examples = []struct{ function, args, want string }{
 	{Element, `"[1]",-1`, `null not_an_array`},
 	{Element, `"[1]",0`, `null`},
 	{Element, `{"7":1},7`, `1`},
+	{Row, `1.50,null,"a"`, `"\"1.5\",,\"a\","`},
 	{Object, ``, `{}`},
 	{"to_json", `"a\"b"`, `"\"a\\\"b\""`},
 	{"to_json", `{"k":[1]}`, `"{\"k\":[1]}"`},
