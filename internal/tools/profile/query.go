@@ -12,7 +12,7 @@ import (
 
 // keywords are the words that a query must quote to mean a field, in lower case.
 var keywords = wordList(`select from where having as and or not case when then else distinct null true false all
-	window window_start window_end interval`)
+	window window_start window_end interval current_date current_timestamp`)
 
 var plainName = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
 

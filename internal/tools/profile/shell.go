@@ -8,7 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-var plainWord = regexp.MustCompile(`^[\w./-][\w./:=+,@%-]*$`)
+var (
+	plainWord       = regexp.MustCompile(`^[\w./-][\w./:=+,@%-]*$`)
+	specialInQuotes = regexp.MustCompile("[\"$`\\\\]")
+)
 
 // shellWord quotes text as one word for a POSIX shell. The word has no character that a terminal acts on, apart from
 // line feeds.
@@ -18,8 +21,8 @@ func shellWord(text string) string {
 		return text
 	case strings.ContainsFunc(text, needsEscape):
 		return `"$(printf %b '` + octalEscapes(text) + `')"`
-	case !strings.ContainsAny(text, "\"$`\\!"):
-		return `"` + text + `"`
+	case !strings.Contains(text, "!"): // nothing escapes that between double quotes, where a shell keeps a history
+		return `"` + specialInQuotes.ReplaceAllString(text, `\$0`) + `"`
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -18,6 +18,11 @@ const (
 	// patternTrials is how many of a field's values are tried with every pattern. Later values are read only with the
 	// patterns that have fitted.
 	patternTrials = 64
+
+	// Most fields hold no times, and failing to read one is slow. So a field that has had no time among its first
+	// triedValues has only one value in sampleStride tried, until one is a time.
+	triedValues  = 4096
+	sampleStride = 61
 )
 
 // patterns returns the ways in which spreadsheets and logs write times, and which the format auto does not read.
@@ -112,9 +117,16 @@ type timeTallies struct {
 	guessed []timeTally
 	trials  int
 	dates   int64 // the values that are dates with no time of day
+	values  int64
 }
 
 func (t *timeTallies) add(v value.Value, options *Options) {
+	t.values++
+	hasHadTime := t.given.count > 0 || len(t.guessed) > 0 || t.dates > 0
+	if !hasHadTime && t.values > triedValues && t.values%sampleStride != 0 {
+		return
+	}
+
 	t.given.format = options.TimeFormat
 	if t.given.add(v, options.Now) || v.Kind != value.KindString {
 		return
