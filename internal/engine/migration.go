@@ -66,6 +66,8 @@ type stageMigrator struct {
 	// These are as of the checkpoint that came last. former is nil until some checkpoint has had other session rules.
 	session plan.StoredSession
 	former  *operator.FormerSession
+	// keepsCount means that every checkpoint under the former window has had count(*), so far.
+	keepsCount bool
 }
 
 func (m *stageMigrator) migrationFrom(stored plan.StoredStage, identity plan.Identity) (migration operator.Migration) {
@@ -78,13 +80,17 @@ func (m *stageMigrator) migrationFrom(stored plan.StoredStage, identity plan.Ide
 	session, isSession := identity.SessionOf(m.number)
 	if isSession && !session.IsSameAs(m.session) {
 		m.former = m.newFormer(session)
+		m.keepsCount = true
 	}
 	m.session = session
 
 	if m.former != nil && stage.Kind == plan.Aggregating {
-		// Where sessions are cut must not depend on the plan, so the count is taken from wherever it was stored.
+		// Where sessions are cut must not depend on the plan, so a stored count serves even if the plan has lost it.
+		m.keepsCount = m.keepsCount && slices.Contains(texts, storedCount.Text)
 		aggregates = append(aggregates, -1)[:len(m.former.Aggregates)]
-		aggregates[m.former.Count] = slices.Index(texts, storedCount.Text)
+		if m.keepsCount {
+			aggregates[m.former.Count] = slices.Index(texts, storedCount.Text)
+		}
 		for _, spelling := range session.Values() {
 			values = append(values, slices.Index(stored.Values, spelling))
 		}
@@ -118,7 +124,7 @@ func (m *stageMigrator) newFormer(session plan.StoredSession) *operator.FormerSe
 		Aggregates:   stage.Aggregates,
 		Count:        slices.Index(aggregateTexts(m.own), storedCount.Text),
 	}
-	if former.Count >= 0 {
+	if _, survives := m.aggregates.indexes[storedCount.Text]; survives {
 		return former
 	}
 
