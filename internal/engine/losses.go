@@ -30,10 +30,12 @@ type valueCheck struct {
 	filter  int    // among the stage's values, or noFilter
 	subject string // the aggregate, for messages
 
-	// amongNumbers is for min and its like. They also take times, and any other text unless numbers come too.
+	// amongNumbers is for min and its like, which take any text unless numbers come too.
 	amongNumbers bool
 	sawNumber    bool
-	times        timetext.Format
+	// takesTimes means that a time in the format times will do for a number.
+	takesTimes bool
+	times      timetext.Format
 }
 
 const noFilter = -1
@@ -90,13 +92,19 @@ func checksOf(spec aggregate.Spec) []valueCheck {
 		checks = append(checks, valueCheck{concern: record.NotABoolean, input: filter, filter: noFilter})
 	}
 	for _, arg := range varyingArguments(spec) {
-		checks = append(checks, valueCheck{concern: spec.Needs(), input: arg.Input, filter: filter})
+		needed := valueCheck{concern: spec.Needs(), input: arg.Input, filter: filter}
+		if spec.Interpolates() {
+			needed.takesTimes = true
+			needed.times = spec.Times
+		}
+		checks = append(checks, needed)
 		if arg == spec.OrdersBy() {
 			checks = append(checks, valueCheck{
 				concern:      record.NotANumber,
 				input:        arg.Input,
 				filter:       filter,
 				amongNumbers: true,
+				takesTimes:   true,
 				times:        spec.Times,
 			})
 		}
@@ -159,7 +167,7 @@ func (c *valueCheck) canUse(arg value.Value) bool {
 		return true
 	case c.concern == record.NotABoolean:
 		return !arg.Truth().IsNull()
-	case c.amongNumbers:
+	case c.takesTimes:
 		return arg.Ordered(c.times).IsTimestamp()
 	}
 	return false

@@ -185,7 +185,7 @@ func (o *Operator) appendHeader(dst []byte, slot uint32) []byte {
 
 	if o.over.Whole {
 		kinds := p.top.kinds
-		return appendInts(dst, int(kinds.readable), int(kinds.onlyText), int(kinds.notText))
+		return appendInts(dst, int(kinds.Readable), int(kinds.OnlyText), int(kinds.NotText))
 	}
 
 	e := o.evaluators[0]

@@ -46,7 +46,7 @@ func (o *Operator) emitStreamed(slot uint32, out *operator.Output) bool {
 
 	// The unsorted rows all have one time, so the later sort keys order them.
 	if len(e.keys) > 1 && p.rows.end-p.sortedEnd > 1 {
-		asText := kindsOf(e.keys, &p.rows, p.sortedEnd).asText()
+		asText := kindsOf(e.keys, &p.rows, p.sortedEnd).AsText()
 		o.chosen = o.sorter.sort(o.chosen[:0], e.keys, &p.rows, p.sortedEnd, asText)
 		p.rows.replace(p.sortedEnd, o.chosen, &o.scratch)
 		p.savedEnd = min(p.savedEnd, p.sortedEnd)
@@ -92,9 +92,9 @@ type orderResults struct {
 
 // sortFor copies a partition's rows in an evaluator's order, so that frames read them in sequence.
 func (o *Operator) sortFor(e *evaluator, p *partition) {
-	asText := p.top.kinds.asText()
+	asText := p.top.kinds.AsText()
 	if o.over.Top.Limit == 0 && !e.hasRangeOffsets {
-		asText = kindsOf(e.keys, &p.rows, 0).asText()
+		asText = kindsOf(e.keys, &p.rows, 0).AsText()
 	}
 
 	c := &o.closing

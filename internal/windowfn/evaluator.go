@@ -5,6 +5,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -113,7 +114,7 @@ func (e *evaluator) isFinal(rows *sortedRows, row int, frontier int64) bool {
 		if bound.Wait > 0 && rows.time(row)+bound.Wait < frontier {
 			continue
 		}
-		edge := normalize(rows.read(row, bound.Edge), false)
+		edge := collate.Normalize(rows.read(row, bound.Edge), false)
 		if e.compareToEdge(rows, rows.end-1, edge) <= 0 {
 			return false
 		}
@@ -183,7 +184,7 @@ func (e *evaluator) evaluate(slot uint32, rows *sortedRows, row int) []value.Mar
 // compareToEdge compares a row's first sort key with the edge of a RANGE frame.
 func (e *evaluator) compareToEdge(rows *sortedRows, row int, edge value.Value) int {
 	key := &e.keys[0]
-	return compareValues(key, normalize(rows.sortValue(row, key), false), edge)
+	return compareValues(key, collate.Normalize(rows.sortValue(row, key), false), edge)
 }
 
 // The sides of a frame. A frame's end is exclusive, so the side is also what to add to an inclusive bound.
@@ -209,7 +210,7 @@ func (e *evaluator) frameBound(
 		return peerBound
 	}
 
-	edge := normalize(rows.read(row, bound.Edge), false)
+	edge := collate.Normalize(rows.read(row, bound.Edge), false)
 	if edge.IsNull() {
 		return max(previous, peerBound)
 	}

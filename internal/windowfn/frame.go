@@ -42,6 +42,7 @@ type function struct {
 	// slots. Otherwise they are scratch space, which pool hands out to twoStacks.
 	cumulative   bool
 	accumulators *aggregate.Single // nil unless the function is an aggregate
+	lists        bool              // as Spec.Lists
 	newSlider    func() slider     // nil for an aggregate that twoStacks can serve
 	args         []value.Value     // scratch space for one row
 	pool         slab.Pool
@@ -62,6 +63,7 @@ func newFunction(call *windowspec.Call, hasWindow bool) *function {
 	}
 
 	spec := call.Spec()
+	f.lists = spec.Lists()
 	f.accumulators = aggregate.NewSingle(spec)
 	f.accumulators.Grow(1)
 
@@ -69,6 +71,9 @@ func newFunction(call *windowspec.Call, hasWindow bool) *function {
 	case spec.Name == aggregate.Funnel:
 		f.newSlider = func() slider { return &funnelSlider{ordered: aggregate.NewFunnelFrame(spec)} }
 		return f // an accumulator keeps less than the rows of a frame that only grows
+	case spec.Interpolates():
+		fractions, _ := spec.Fractions()
+		f.newSlider = func() slider { return &quantiles{fractions: &fractions} }
 	case spec.Collects() || spec.Name == "approx_distinct":
 		f.newSlider = func() slider { return newCollector(f) }
 	case spec.Name == "approx_quantile":

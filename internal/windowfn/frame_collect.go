@@ -8,7 +8,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
 )
 
-// collector is the slider for array_agg, and for counting distinct values, which it does exactly.
+// collector is the slider for the aggregates that list their values, and for those that count distinct values or
+// the rows of each, which it does exactly.
 type collector struct {
 	queue      []element // the frame's rows that are not NULL
 	dropped    int       // counts the elements that have left the front of the queue
@@ -16,7 +17,7 @@ type collector struct {
 
 	// These are used only if the function tracks distinct values:
 	index    slab.Index // from a value's encoding to its id
-	valueIDs []uint32   // of the frame's distinct values, in no order
+	valueIDs []uint32   // of the frame's distinct values; for mode a heap, and otherwise in no order
 
 	arrayRows []int // scratch space for array
 }
@@ -31,6 +32,7 @@ type element struct {
 // distinctValue is the elements of one collector that have one value.
 type distinctValue struct {
 	first, last int      // the indexes of those elements in the queue, plus the collector's dropped
+	count       int      // of those elements
 	encoding    slab.Ref // as aggregate.AppendDistinctKey writes it
 	listIndex   uint32   // of its id in the collector's valueIDs
 }
@@ -50,7 +52,7 @@ func (d *distinctValues) free(id uint32) {
 }
 
 // tracksDistinct reports whether a function that a collector serves must tell values apart.
-func (f *function) tracksDistinct() bool { return f.Distinct || f.Name != "array_agg" }
+func (f *function) tracksDistinct() bool { return f.Distinct || !f.lists }
 
 func newCollector(f *function) *collector {
 	if f.tracksDistinct() {
@@ -62,7 +64,7 @@ func newCollector(f *function) *collector {
 func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) value.Marked {
 	for len(c.queue) > 0 && c.queue[0].row < frame.from {
 		if f.tracksDistinct() {
-			c.untrackOldest(&f.distinct)
+			c.rerank(f, c.untrackOldest(&f.distinct))
 		}
 		c.queue = c.queue[1:]
 		c.dropped++
@@ -77,13 +79,19 @@ func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) valu
 		c.queue = append(growByDoubling(c.queue, 1), element{row: c.scannedEnd})
 		if f.tracksDistinct() {
 			f.buffer = aggregate.AppendDistinctKey(f.buffer[:0], added)
-			c.trackNewest(&f.distinct, value.Borrow(f.buffer))
+			c.rerank(f, c.trackNewest(&f.distinct, value.Borrow(f.buffer)))
 		}
 	}
 
 	switch {
-	case f.Name == "array_agg":
+	case f.Name == aggregate.ArrayAgg && len(f.OrderBy) == 0:
 		return c.array(f, rows)
+	case f.lists:
+		return c.list(f, rows)
+	case f.Name == aggregate.Histogram:
+		return c.histogram(f, rows)
+	case f.Name == aggregate.Mode:
+		return c.mode(f, rows)
 	case f.Distinct && len(c.valueIDs) > f.Cap.Values:
 		return value.Marked{Value: value.Int(int64(f.Cap.Values)), Marks: value.Capped}
 	default:
@@ -91,8 +99,9 @@ func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) valu
 	}
 }
 
-// trackNewest links the newest element to the other elements that have its value.
-func (c *collector) trackNewest(distinct *distinctValues, encoding string) {
+// trackNewest links the newest element to the other elements that have its value. It returns the index of that value
+// in valueIDs.
+func (c *collector) trackNewest(distinct *distinctValues, encoding string) int {
 	newest := c.dropped + len(c.queue) - 1
 	hash := slab.Hash(encoding)
 	entry := c.index.Find(hash, encoding)
@@ -112,17 +121,23 @@ func (c *collector) trackNewest(distinct *distinctValues, encoding string) {
 		c.queue[previous-c.dropped].nextSame = uint32(newest - previous)
 	}
 
-	distinct.values.At(id).last = newest
+	v := distinct.values.At(id)
+	v.last = newest
+	v.count++
 	c.queue[len(c.queue)-1].valueID = id
+	return int(v.listIndex)
 }
 
-// untrackOldest unlinks the oldest element, and forgets its value if no other element has that value.
-func (c *collector) untrackOldest(distinct *distinctValues) {
+// untrackOldest unlinks the oldest element, and forgets its value if no other element has that value. It returns
+// the index in valueIDs that has changed, which may now be past the end.
+func (c *collector) untrackOldest(distinct *distinctValues) int {
 	oldest := c.queue[0]
 	v := distinct.values.At(oldest.valueID)
+	changed := int(v.listIndex)
 	if oldest.nextSame > 0 {
 		v.first += int(oldest.nextSame)
-		return
+		v.count--
+		return changed
 	}
 
 	// The last id of the list fills the hole.
@@ -134,6 +149,7 @@ func (c *collector) untrackOldest(distinct *distinctValues) {
 
 	c.index.Remove(oldest.valueID)
 	distinct.free(oldest.valueID)
+	return changed
 }
 
 func (c *collector) release(f *function) {
@@ -174,22 +190,40 @@ func (c *collector) array(f *function, rows *sortedRows) (array value.Marked) {
 	return array
 }
 
-// chooseArrayRows fills arrayRows with the rows of the array's elements, in order.
-// They go past the cap if the frame does, so that the array is marked.
+// list returns the result of any other aggregate that lists its values. It has the accumulator take the rows afresh.
+func (c *collector) list(f *function, rows *sortedRows) value.Marked {
+	c.chooseArrayRows(f)
+	f.accumulators.Clear(resultSlot)
+	for _, row := range c.arrayRows {
+		f.accumulate(resultSlot, rows, row, row+1)
+	}
+	return f.accumulators.Result(resultSlot)
+}
+
+// chooseArrayRows fills arrayRows with the rows that a list can have, in the frame's order.
+// They go past the cap if the frame does, so that the list is marked.
 func (c *collector) chooseArrayRows(f *function) {
 	c.arrayRows = c.arrayRows[:0]
 	if !f.Distinct {
-		for _, each := range c.queue[:min(len(c.queue), f.Cap.Values+1)] {
+		candidates := c.queue
+		if len(f.OrderBy) == 0 {
+			candidates = c.queue[:min(len(c.queue), f.Cap.Values+1)]
+		}
+		for _, each := range candidates {
 			c.arrayRows = append(c.arrayRows, each.row)
 		}
 		return
 	}
 
 	for _, id := range c.valueIDs {
-		first := f.distinct.values.At(id).first
-		c.arrayRows = append(c.arrayRows, c.queue[first-c.dropped].row)
+		c.arrayRows = append(c.arrayRows, c.firstRow(f, id))
 	}
 	slices.Sort(c.arrayRows)
+}
+
+// firstRow returns the first row of the frame that has a distinct value.
+func (c *collector) firstRow(f *function, id uint32) int {
+	return c.queue[f.distinct.values.At(id).first-c.dropped].row
 }
 
 // bytesTowardCap measures an element as the aggregate of the same name does. It leaves the buffer's content alone.

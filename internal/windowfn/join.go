@@ -38,7 +38,7 @@ func (o *Operator) moveRows(into, from uint32) {
 	}
 	p.rows.gather(&other.rows, o.chosen)
 	p.events += other.events
-	p.top.kinds.include(other.top.kinds)
+	p.top.kinds.Include(other.top.kinds)
 	o.measure(into)
 	o.release(from)
 }

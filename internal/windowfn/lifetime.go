@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -65,7 +66,7 @@ func (o *Operator) offsetUnit(p *partition) float64 {
 	if last < p.rows.first {
 		return second
 	}
-	key := normalize(p.rows.sortValue(last, &o.evaluators[0].keys[0]), false)
+	key := collate.Normalize(p.rows.sortValue(last, &o.evaluators[0].keys[0]), false)
 	if key.Kind != value.KindInt && key.Kind != value.KindFloat {
 		return second
 	}

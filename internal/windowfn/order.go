@@ -4,67 +4,27 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
-// keySet has a bit for each sort key of an Order.
-type keySet uint32
-
-func (s keySet) has(key int) bool { return s&(1<<key) != 0 }
-
-// keyKinds says what kinds of value each sort key has had in a partition.
-//
-// With no schema, "9" and "10" may be prices or product codes. As for min and max,
-// strings are ordered as the numbers or times that they read as. But if all of a
-// key's values are strings, and some read as neither, then the order is by text.
-type keyKinds struct {
-	readable keySet // has had a string that reads as a number or a time
-	onlyText keySet // has had any other string
-	notText  keySet // has had a value that is no string
-}
-
 // kindsOf observes the rows numbered from and above.
-func kindsOf(keys []windowspec.SortKey, rows *rowLog, from int) (kinds keyKinds) {
+func kindsOf(keys []windowspec.SortKey, rows *rowLog, from int) (kinds collate.Kinds) {
 	for row := from; row < rows.end; row++ {
-		kinds.observe(keys, rows, row)
+		observeRow(&kinds, keys, rows, row)
 	}
 	return kinds
 }
 
-func (k *keyKinds) observe(keys []windowspec.SortKey, rows *rowLog, row int) {
+// observeRow notes the kinds of a row's sort keys.
+func observeRow(kinds *collate.Kinds, keys []windowspec.SortKey, rows *rowLog, row int) {
 	for i := range keys {
-		k.observeValue(i, rows.sortValue(row, &keys[i]))
+		kinds.Observe(i, rows.sortValue(row, &keys[i]))
 	}
 }
-
-func (k *keyKinds) observeValue(key int, v value.Value) {
-	switch {
-	case v.IsNull():
-	case !v.HasText():
-		k.notText |= 1 << key
-	case normalize(v, false).Kind == value.KindString:
-		k.onlyText |= 1 << key
-	default:
-		k.readable |= 1 << key
-	}
-}
-
-// include takes in what another partition has had.
-func (k *keyKinds) include(other keyKinds) {
-	k.readable |= other.readable
-	k.onlyText |= other.onlyText
-	k.notText |= other.notText
-}
-
-// asText returns the keys that are ordered by text.
-func (k keyKinds) asText() keySet { return k.onlyText &^ k.notText }
-
-// unsettled returns the keys by which further rows could change the order of the rows so far.
-func (k keyKinds) unsettled() keySet { return k.readable &^ k.notText }
 
 // sortValue returns a row's value of a sort key.
 func (l *rowLog) sortValue(row int, key *windowspec.SortKey) value.Value {
@@ -75,42 +35,12 @@ func (l *rowLog) sortValue(row int, key *windowspec.SortKey) value.Value {
 	return v
 }
 
-// normalize returns what a value is compared as: NULL, a number, a time or a string.
-func normalize(v value.Value, asText bool) value.Value {
-	if v.Kind == value.KindInt || v.Kind == value.KindTime || v.IsNull() {
-		return v
-	}
-	if asText {
-		return value.String(v.Text)
-	}
-	if v.IsTimestamp() {
-		t, _ := v.Timestamp()
-		return value.Time(t)
-	}
-	if number := v.Number(); !number.IsNull() {
-		return number
-	}
-	return value.String(v.Text)
-}
-
-// typeRank puts numbers before times, and times before text. It takes a normalized value that is not NULL.
-func typeRank(v value.Value) uint64 {
-	switch v.Kind {
-	case value.KindTime:
-		return 2
-	case value.KindString:
-		return 3
-	default:
-		return 1
-	}
-}
-
 // compareRows orders two rows by their sort keys alone.
-func compareRows(keys []windowspec.SortKey, rows *rowLog, a, b int, asText keySet) int {
+func compareRows(keys []windowspec.SortKey, rows *rowLog, a, b int, asText collate.KeySet) int {
 	for i := range keys {
 		key := &keys[i]
-		x := normalize(rows.sortValue(a, key), asText.has(i))
-		y := normalize(rows.sortValue(b, key), asText.has(i))
+		x := collate.Normalize(rows.sortValue(a, key), asText.Has(i))
+		y := collate.Normalize(rows.sortValue(b, key), asText.Has(i))
 		if order := compareValues(key, x, y); order != 0 {
 			return order
 		}
@@ -122,7 +52,7 @@ func compareRows(keys []windowspec.SortKey, rows *rowLog, a, b int, asText keySe
 func compareUnlessText(key *windowspec.SortKey, a, b value.Value) int {
 	switch {
 	case a.Kind != value.KindInt || b.Kind != value.KindInt:
-		return compareValues(key, normalize(a, false), normalize(b, false))
+		return compareValues(key, collate.Normalize(a, false), collate.Normalize(b, false))
 	case key.Descending:
 		return cmp.Compare(b.Bits, a.Bits)
 	}
@@ -139,34 +69,7 @@ func compareTies(rows *rowLog, a, b int, byTime bool) int {
 
 // compareValues orders two normalized values of a sort key.
 func compareValues(key *windowspec.SortKey, a, b value.Value) int {
-	if a.IsNull() || b.IsNull() {
-		return compareNulls(key, a.IsNull(), b.IsNull())
-	}
-
-	var order int
-	switch {
-	case typeRank(a) != typeRank(b):
-		order = cmp.Compare(typeRank(a), typeRank(b))
-	case a.Kind == value.KindString:
-		order = strings.Compare(a.Text, b.Text)
-	default:
-		order, _ = value.Compare(a, b)
-	}
-	if key.Descending {
-		return -order
-	}
-	return order
-}
-
-// compareNulls orders two values of which at least one is NULL. DESC does not move NULLs.
-func compareNulls(key *windowspec.SortKey, aIsNull, bIsNull bool) int {
-	if aIsNull && bIsNull {
-		return 0
-	}
-	if aIsNull == key.NullsFirst {
-		return -1
-	}
-	return 1
+	return collate.Compare(a, b, key.Descending, key.NullsFirst)
 }
 
 // abbreviatedText is the number of a string's bytes that fit in an abbreviation.
@@ -176,7 +79,7 @@ const abbreviatedText = 7
 // abbreviations of two values differ, they are in the order of compareValues. Where
 // they are equal, the values may still differ. A string's first skip bytes are left out.
 func abbreviate(key *windowspec.SortKey, v value.Value, skip int) uint64 {
-	// The top bits hold the typeRank, and the others as much of the value as fits.
+	// The top bits hold the TypeRank, and the others as much of the value as fits.
 	const typeBits = 3
 
 	var abbreviation uint64
@@ -188,6 +91,7 @@ func abbreviate(key *windowspec.SortKey, v value.Value, skip int) uint64 {
 		return math.MaxUint64
 	case value.KindTime:
 		abbreviation = uint64(v.Bits + 1<<60) // the bias makes a time before 1970 positive
+	case value.KindJSON: // only its TypeRank counts
 	case value.KindString:
 		// The length follows the text, so that a string sorts before a longer string that goes on with zeros.
 		var prefix [8]byte
@@ -201,7 +105,7 @@ func abbreviate(key *windowspec.SortKey, v value.Value, skip int) uint64 {
 		abbreviation = (bits ^ flipped) >> typeBits
 	}
 
-	abbreviation |= typeRank(v) << (64 - typeBits)
+	abbreviation |= collate.TypeRank(v) << (64 - typeBits)
 	if key.Descending {
 		return ^abbreviation
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
 	"github.com/sessionizer/sessionizer/internal/sql/aggregate"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -182,9 +183,9 @@ func (o *Operator) readHeader(r *wire.Reader, slot uint32, readAccumulators accu
 	p.savedEnd = readInt(r)
 
 	if o.over.Whole {
-		p.top.kinds.readable = keySet(r.Uvarint())
-		p.top.kinds.onlyText = keySet(r.Uvarint())
-		p.top.kinds.notText = keySet(r.Uvarint())
+		p.top.kinds.Readable = collate.KeySet(r.Uvarint())
+		p.top.kinds.OnlyText = collate.KeySet(r.Uvarint())
+		p.top.kinds.NotText = collate.KeySet(r.Uvarint())
 		return
 	}
 

@@ -6,6 +6,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
@@ -43,7 +44,7 @@ const (
 // is then its position in that order.
 type sortedRows struct {
 	*rowLog
-	asText keySet // see keyKinds
+	asText collate.KeySet // see collate.Kinds
 }
 
 // push appends a cell. The caller moves end once a row is complete.

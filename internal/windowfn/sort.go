@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
@@ -18,7 +19,7 @@ type sorter struct {
 	// The arguments of the sort in progress:
 	keys   []windowspec.SortKey
 	rows   *rowLog
-	asText keySet
+	asText collate.KeySet
 
 	entries []sortEntry
 	scratch []sortEntry // for the radix sort
@@ -38,7 +39,7 @@ const (
 )
 
 // sort appends the numbers of the rows from the given row on, in sorted order.
-func (s *sorter) sort(dst []int, keys []windowspec.SortKey, rows *rowLog, from int, asText keySet) []int {
+func (s *sorter) sort(dst []int, keys []windowspec.SortKey, rows *rowLog, from int, asText collate.KeySet) []int {
 	s.keys = keys
 	s.rows = rows
 	s.asText = asText
@@ -81,7 +82,7 @@ func (s *sorter) valueAt(row, level int) (*windowspec.SortKey, value.Value) {
 		return &ascending, s.rows.at(row, positionCell)
 	}
 	key := &s.keys[level]
-	return key, normalize(s.rows.sortValue(row, key), s.asText.has(level))
+	return key, collate.Normalize(s.rows.sortValue(row, key), s.asText.Has(level))
 }
 
 // sortRun sorts a run that is in the order of its rows' numbers. The rows tie at

@@ -14,6 +14,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/reorder"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
@@ -27,8 +28,8 @@ func TestValuesOfAllKindsHaveOneOrder(t *testing.T) {
 	key := &windowspec.SortKey{}
 	for i, a := range ascendingValues {
 		for _, b := range ascendingValues[i+1:] {
-			x := normalize(a, false)
-			y := normalize(b, false)
+			x := collate.Normalize(a, false)
+			y := collate.Normalize(b, false)
 			if compareValues(key, x, y) >= 0 || compareValues(key, y, x) <= 0 || compareValues(key, x, x) != 0 {
 				t.Errorf("%#v does not sort before %#v", a, b)
 			}
@@ -83,7 +84,7 @@ func TestTheSorterMatchesAComparisonSort(t *testing.T) {
 		}
 
 		s := sorter{tiesByTime: seed%2 == 0}
-		asText := kindsOf(keys, &rows, 0).asText()
+		asText := kindsOf(keys, &rows, 0).AsText()
 		from := random.IntN(4)
 		var want []int
 		for row := from; row < rows.end; row++ {

@@ -7,14 +7,15 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
 )
 
 // candidates is what a partition knows for a Top-N. Only kinds is in checkpoints,
 // because when rows are pruned changes no result.
 type candidates struct {
-	kinds keyKinds // of all the partition's rows, including pruned rows
-	kept  int      // the number of rows that the last pruning kept
+	kinds collate.Kinds // of all the partition's rows, including pruned rows
+	kept  int           // the number of rows that the last pruning kept
 	// cutoff is 1 plus the number of the last top row, by the order in which no key is text. No row that sorts after
 	// that row is wanted. cutoff is 0 unless the last pruning has found a row beyond the limit.
 	cutoff int
@@ -43,7 +44,7 @@ func (c *Contender) load(keys []windowspec.SortKey, columns []column.Column, row
 type ranker struct {
 	over      *windowspec.Over
 	sorter    sorter
-	formatted keySet // the keys that have a time format
+	formatted collate.KeySet // the keys that have a time format
 
 	// Scratch space:
 	contender Contender
@@ -79,13 +80,13 @@ func (r *ranker) isOutranked(p *partition, row *Contender) bool {
 		key := &keys[i]
 		v := r.inFormat(i, row.Values[i])
 		// Once the row is below, only its say in the order matters. A string has none if the key has had plain text.
-		if order == 0 || !v.HasText() || !kinds.onlyText.has(i) {
-			kinds.observeValue(i, v)
+		if order == 0 || !v.HasText() || !kinds.OnlyText.Has(i) {
+			kinds.Observe(i, v)
 		}
 		if order > 0 {
 			continue
 		}
-		if kinds.unsettled().has(i) {
+		if kinds.Unsettled().Has(i) {
 			return false
 		}
 		order = compareUnlessText(key, v, r.inFormat(i, p.rows.read(cutoff, key.Value)))
@@ -110,12 +111,12 @@ func (r *ranker) isOutranked(p *partition, row *Contender) bool {
 func (r *ranker) isFarBelow(p *partition, first value.Value, laterKinds []value.Kind) bool {
 	top := &p.top
 	isNumber := first.Kind == value.KindInt || first.Kind == value.KindFloat
-	if top.cutoff == 0 || r.formatted != 0 || !isNumber || !top.kinds.notText.has(0) {
+	if top.cutoff == 0 || r.formatted != 0 || !isNumber || !top.kinds.NotText.Has(0) {
 		return false
 	}
 	for i, kind := range laterKinds {
-		isMoreText := kind == value.KindString && top.kinds.onlyText.has(1+i)
-		if !isMoreText && !top.kinds.notText.has(1+i) {
+		isMoreText := kind == value.KindString && top.kinds.OnlyText.Has(1+i)
+		if !isMoreText && !top.kinds.NotText.Has(1+i) {
 			return false
 		}
 	}
@@ -124,7 +125,7 @@ func (r *ranker) isFarBelow(p *partition, first value.Value, laterKinds []value.
 
 // inFormat reads a value of the sort key with an index in that key's time format.
 func (r *ranker) inFormat(key int, v value.Value) value.Value {
-	if !r.formatted.has(key) {
+	if !r.formatted.Has(key) {
 		return v
 	}
 	return v.Ordered(r.over.Orders[0].Keys[key].Times)
@@ -134,10 +135,10 @@ func (r *ranker) inFormat(key int, v value.Value) value.Value {
 // the top.
 func (r *ranker) rankNewest(p *partition) {
 	top := &p.top
-	top.kinds.observe(r.over.Orders[0].Keys, &p.rows, p.rows.end-1)
+	observeRow(&top.kinds, r.over.Orders[0].Keys, &p.rows, p.rows.end-1)
 
 	hasDoubled := p.rows.end > 2*max(top.kept, int(r.over.Top.Limit))
-	if hasDoubled && bits.OnesCount32(uint32(top.kinds.unsettled())) <= maxUnsettledKeys {
+	if hasDoubled && bits.OnesCount32(uint32(top.kinds.Unsettled())) <= maxUnsettledKeys {
 		r.prune(p)
 	}
 }
@@ -146,7 +147,7 @@ func (r *ranker) rankNewest(p *partition) {
 func (r *ranker) prune(p *partition) {
 	top := &p.top
 	chosen := r.chosen[:0]
-	unsettled := top.kinds.unsettled()
+	unsettled := top.kinds.Unsettled()
 	var full bool
 
 	// asText runs through every subset of the unsettled keys, and ends with the empty set.
@@ -171,7 +172,7 @@ func (r *ranker) prune(p *partition) {
 	if full {
 		first := &r.over.Orders[0].Keys[0]
 		top.cutoff = 1 + slices.Index(chosen, lastTop)
-		top.bar = abbreviate(first, normalize(p.rows.sortValue(lastTop, first), false), 0)
+		top.bar = abbreviate(first, collate.Normalize(p.rows.sortValue(lastTop, first), false), 0)
 	}
 	p.rows.replace(0, chosen, &r.scratch)
 	p.savedEnd = 0
@@ -179,7 +180,7 @@ func (r *ranker) prune(p *partition) {
 }
 
 // countTop returns how many of the sorted rows are within the limit, and whether any row is beyond it.
-func (r *ranker) countTop(rows *rowLog, sorted []int, asText keySet) (count int, full bool) {
+func (r *ranker) countTop(rows *rowLog, sorted []int, asText collate.KeySet) (count int, full bool) {
 	top := r.over.Top
 	keys := r.over.Orders[0].Keys
 	rank := int64(1)

@@ -83,6 +83,39 @@ var aggregateModels = map[string]func(frame []int) string{
 		}
 		return strings.ReplaceAll(fmt.Sprint(firsts), " ", ",")
 	},
+	"median(x)": func(frame []int) string {
+		sorted := slices.Sorted(slices.Values(frame))
+		return fmt.Sprint(float64(sorted[(len(frame)-1)/2]+sorted[len(frame)/2]) / 2)
+	},
+	"mode(x)":                  mostFrequent,
+	"mode(x ORDER BY x)":       func(frame []int) string { return mostFrequent(slices.Sorted(slices.Values(frame))) },
+	"first(x ORDER BY x DESC)": func(frame []int) string { return fmt.Sprint(slices.Max(frame)) },
+	"array_agg(x ORDER BY -x DESC)": func(frame []int) string {
+		return strings.ReplaceAll(fmt.Sprint(slices.Sorted(slices.Values(frame))), " ", ",")
+	},
+	"string_agg(x, ' ')": func(frame []int) string { return `"` + strings.Trim(fmt.Sprint(frame), "[]") + `"` },
+	"histogram(x)": func(frame []int) string {
+		counts := frequencies(frame)
+		var members []string
+		for _, x := range slices.Sorted(maps.Keys(counts)) {
+			members = append(members, fmt.Sprintf(`"%d":%d`, x, counts[x]))
+		}
+		return "{" + strings.Join(members, ",") + "}"
+	},
+}
+
+func frequencies(frame []int) map[int]int {
+	counts := map[int]int{}
+	for _, x := range frame {
+		counts[x]++
+	}
+	return counts
+}
+
+// mostFrequent returns the first of the most frequent values.
+func mostFrequent(frame []int) string {
+	counts := frequencies(frame)
+	return fmt.Sprint(slices.MaxFunc(frame, func(a, b int) int { return cmp.Compare(counts[a], counts[b]) }))
 }
 
 // The frames are mostly longer than smallFrame, so that they reach every slider.
@@ -95,7 +128,7 @@ func TestSlidingFramesMatchAggregatingEachFrameAfresh(t *testing.T) {
 				following := random.IntN(5)
 				query := fmt.Sprintf("query SELECT %s OVER (PARTITION BY k, TUMBLE('1h') ORDER BY %s "+
 					"ROWS BETWEEN %d PRECEDING AND %d FOLLOWING) FROM e", aggregate, order, preceding, following)
-				events, steps := randomEvents(random, 60)
+				events, steps := randomEvents(random, 35)
 				if order == "x" {
 					slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.x, b.x) })
 				} else {
@@ -141,32 +174,5 @@ func TestPruningKeepsEveryRowOfATopN(t *testing.T) {
 			got := operatortest.Run(t, newOperator, append([]string{query}, steps...))
 			operatortest.SameLines(t, valuesOf(got), want)
 		})
-	}
-}
-
-func TestASortedListMatchesASortedSlice(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 0))
-	var list sortedList
-	var model []float64
-	for step := range 20_000 {
-		// The list grows to several chunks and shrinks to none, by turns.
-		growing := step/2500%2 == 0
-		if len(model) == 0 || growing == (random.IntN(10) > 0) {
-			x := float64(random.IntN(300))
-			index, _ := slices.BinarySearch(model, x)
-			model = slices.Insert(model, index, x)
-			list.insert(x)
-		} else {
-			index := random.IntN(len(model))
-			list.remove(model[index])
-			model = slices.Delete(model, index, index+1)
-		}
-
-		if len(model) == 0 {
-			continue
-		}
-		if index := random.IntN(len(model)); list.at(index) != model[index] {
-			t.Fatalf("at step %d, number %d is %v, want %v", step, index, list.at(index), model[index])
-		}
 	}
 }

@@ -15,7 +15,7 @@ type accumulator interface {
 	place(tuples *slab.Tuples)
 	// grow makes every slot below the given number usable.
 	grow(slots uint32)
-	// add accumulates rows of a batch. The rows have passed any FILTER, and none of their arguments is NULL.
+	// add accumulates rows of a batch. The rows have passed any FILTER, and only their sort keys can be NULL.
 	add(rows []Row, in *input)
 	// merge adds the state of one slot to another, and leaves the source slot as it is.
 	merge(into, from uint32)

@@ -40,6 +40,13 @@ func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
 		},
 		{spec("first", inputX), values{value.Null, text(nines), text("b")}, `"` + nines + `"`},
 		{spec("bool_and", inputX), values{text("true"), text("maybe")}, "true"},
+		{spec("median", inputX), values{text("9"), value.Int(10), text("x"), value.Time(5)}, "9.5"},
+		{spec("median", inputX), values{value.Time(0), text("1970-01-01T00:00:04Z")}, `"1970-01-01T00:00:02Z"`},
+		{spec("quantile_cont", inputX, expr.Constant(value.JSON("[0,-0.25]"))), values{text("1"), text("5")}, "[1,4]"},
+		{spec("mode", inputX), values{text("a"), number("1.0"), value.Int(1)}, "1.0"},
+		{spec("histogram", inputX), values{text("10"), value.Int(9), number("9.0")}, `{"9":2,"10":1}`},
+		{spec("histogram", inputX), values{text("9"), text("10"), text(`"`)}, `{"\"":1,"10":1,"9":1}`},
+		{spec("count_if", inputX), values{text("maybe")}, "null"},
 		{distinctSpec("count"), values{value.Int(1), number("1.0"), text("1"), text("1.0")}, "2"},
 		{distinctSpec("array_agg"), values{text("null"), value.KeptNull, value.KeptNull}, `["null",null]`},
 	} {
@@ -204,11 +211,7 @@ func TestMarksFollowTheirValuesThroughMergesAndCheckpoints(t *testing.T) {
 func storedOf(t *testing.T, specs []aggregate.Spec) (stored []aggregate.Stored) {
 	t.Helper()
 	for _, s := range specs {
-		var args []string
-		for _, arg := range s.Args {
-			args = append(args, arg.String())
-		}
-		named, ok := aggregate.NewStored(s.Name, s.Distinct, args, "")
+		named, ok := aggregate.NewStored(s.Name, s.Distinct, s.Spellings(), "")
 		if !ok {
 			t.Fatalf("a checkpoint cannot name %s", s)
 		}
@@ -247,6 +250,7 @@ func TestAMigrationKeepsOneAggregateDropsTheOthersAndAddsAnother(t *testing.T) {
 
 func TestWrongCallsAreRefused(t *testing.T) {
 	type args = []*expr.Expr
+	const notFractions = "the quantile must be a constant from 0 to 1, or a list of them such as [0.5, 0.9]"
 	long := expr.Constant(value.String(strings.Repeat("x", 5000)))
 	for _, c := range []struct {
 		name     string
@@ -257,7 +261,10 @@ func TestWrongCallsAreRefused(t *testing.T) {
 		{"sum", false, nil, "sum takes 1 argument, not 0"},
 		{"count", true, nil, "count takes 1 argument, not 0"},
 		{"arg_min", false, args{inputX}, "arg_min takes 2 arguments, not 1"},
-		{"sum", true, args{inputX}, "DISTINCT works in count and array_agg only"},
+		{"sum", true, args{inputX}, "DISTINCT works in count, array_agg and string_agg only"},
+		{"string_agg", false, args{inputX, inputY}, "the separator must be a constant, such as ', '"},
+		{"quantile_cont", false, args{inputX, expr.Constant(value.JSON("[0.5,null]"))}, notFractions},
+		{"quantile_cont", false, args{inputX, constant("90")}, notFractions},
 		{"first", false, args{long}, "an aggregate takes a constant of up to 4 KiB"},
 		{"approx_quantile", false, args{inputX, inputY}, "the quantile must be a constant from 0 to 1"},
 	} {
@@ -271,10 +278,16 @@ func TestWrongCallsAreRefused(t *testing.T) {
 func TestSpellingsStayTheSame(t *testing.T) {
 	filtered := mustSpec(aggregate.NewSpec("sum", false, []*expr.Expr{inputX}, inputY))
 	for want, s := range map[string]aggregate.Spec{
-		"count(*)":                spec("count"),
-		"count(DISTINCT x)":       distinctSpec("count"),
-		"max_by(x, y)":            spec("arg_max", inputX, inputY),
-		"sum(x) FILTER (WHERE y)": filtered,
+		"count(*)":                 spec("count"),
+		"count(DISTINCT x)":        distinctSpec("count"),
+		"max_by(x, y)":             spec("arg_max", inputX, inputY),
+		"sum(x) FILTER (WHERE y)":  filtered,
+		"first(x)":                 spec("any_value", inputX),
+		"collect_list(DISTINCT x)": spec("collect_set", inputX),
+		"sum(x)":                   orderedByY(spec("sum", inputX), descending),
+
+		"string_agg(x, ',' ORDER BY y DESC)": orderedByY(spec("listagg", inputX), descending),
+		"last(x ORDER BY y NULLS FIRST)":     orderedByY(spec("last", inputX), nullsFirst),
 	} {
 		if got := s.String(); got != want {
 			t.Errorf("%s is spelled %s", want, got)

@@ -18,11 +18,12 @@ type Arguments struct {
 // callArguments holds the arguments and the FILTER of one aggregate.
 type callArguments struct {
 	operands []operand
+	required int      // counts the leading operands that must not be NULL; the others are sort keys
 	filter   *operand // nil without FILTER
 
 	// These describe the current batch.
 	in           input            // the operands' values
-	withNulls    []*column.Column // those of in.args that have a NULL
+	withNulls    []*column.Column // those of the required in.args that have a NULL
 	passing      *column.Column   // the filter's values, or nil
 	passesByBits bool             // whether each of the filter's values is a boolean or NULL
 }
@@ -49,6 +50,7 @@ func NewArguments(specs []Spec) *Arguments {
 	a := &Arguments{calls: make([]callArguments, len(specs))}
 	for i, spec := range specs {
 		call := &a.calls[i]
+		call.required = spec.operands()
 		for _, arg := range spec.Args {
 			call.operands = append(call.operands, operand{Expr: arg})
 		}
@@ -70,7 +72,7 @@ func (a *Arguments) Load(inputs []column.Column, times, positions []int64) {
 		for j := range call.operands {
 			arg := call.operands[j].column(inputs, rows)
 			call.in.args = append(call.in.args, arg)
-			if arg.HasNulls() {
+			if j < call.required && arg.HasNulls() {
 				call.withNulls = append(call.withNulls, arg)
 			}
 		}

@@ -8,7 +8,9 @@ import (
 //
 // array_agg keeps the longest run of its first values that is within both bounds. count(DISTINCT x) stops counting
 // at Values, and beyond Bytes it keeps digests in place of long values. funnel shares Values evenly among its
-// steps, each of which keeps its first events. No result depends on the order in which rows arrive, nor on merges.
+// steps, each of which keeps its first events. string_agg is bounded as array_agg is, and with an ORDER BY both keep
+// their first values in that order. For histogram, mode and the exact quantiles, the Cap bounds the distinct values.
+// No result depends on the order in which rows arrive, nor on merges.
 type Cap struct {
 	Values int
 	Bytes  int // counts the values' text or, with DISTINCT, their distinct keys

@@ -25,6 +25,24 @@ type incremental interface {
 	markUnsaved(slot uint32)
 }
 
+// additions holds what a slot has taken since its last checkpoint, as that stores it.
+type additions struct {
+	count   int
+	encoded []byte
+}
+
+// restart returns the additions of a slot that has just been saved with so many values. It returns nil for a short
+// list, since writing that whole is cheaper than keeping its additions.
+func (a *additions) restart(values int) *additions {
+	switch {
+	case a != nil:
+		*a = additions{}
+	case values > shortList:
+		return &additions{}
+	}
+	return a
+}
+
 const flagHasMarks = 1
 
 // flagBytes returns the length of the flags for so many incremental accumulators.

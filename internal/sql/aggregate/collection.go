@@ -9,18 +9,23 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/wire"
 )
 
-// collection is the accumulator of array_agg, with or without DISTINCT.
+// collection is the accumulator of array_agg and string_agg, with or without DISTINCT, if they have no ORDER BY.
 type collection struct {
 	perSlot[members]
 	cells
 	distinct bool
 	limit    Cap
+	listing  listing
 
 	capacity int // the total capacity of all slots' lists, in members
 	indexed  int // the total number of members in all slots' indexes
 
 	key      []byte // the distinct key of the value that is being inserted
 	otherKey []byte // scratch space for the distinct key of a member
+}
+
+func newCollection(s Spec) accumulator {
+	return &collection{distinct: s.Distinct, limit: s.Cap, listing: listingOf(s)}
 }
 
 // members is the state of one slot.
@@ -195,24 +200,11 @@ func (c *collection) merge(into, from uint32) {
 func (c *collection) result(slot uint32, scratch *[]byte) value.Value {
 	m := c.At(slot)
 	if len(m.list) == 0 && !m.isCapped() {
-		return value.Null
+		return c.listing.ofNothing()
 	}
 
 	c.sortAndTrim(m)
-	text := append((*scratch)[:0], '[')
-	repaired := false
-	for i := range m.list {
-		element := c.get(&m.list[i].cell)
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = element.AppendJSON(text)
-		if element.IsRepaired() {
-			repaired = true
-		}
-	}
-	*scratch = append(text, ']')
-	return value.JSON(value.Borrow(*scratch)).RepairedIf(repaired)
+	return c.listing.of(len(m.list), func(i int) value.Value { return c.get(&m.list[i].cell) }, scratch)
 }
 
 // truncate drops all but the first kept members of a slot.
@@ -287,12 +279,6 @@ func (c *collection) decode(r *wire.Reader, slot uint32) {
 	}
 }
 
-// additions holds the members that a collection has taken since its last checkpoint, as that stores them.
-type additions struct {
-	count   int
-	encoded []byte
-}
-
 // noteAdded follows the insert of a member, and a change of its order.
 func (c *collection) noteAdded(m *members, added *member) {
 	if m.added != nil {
@@ -322,14 +308,9 @@ func (c *collection) appendChanges(dst []byte, slot uint32) (_ []byte, onlyAddit
 	return dst, added != nil
 }
 
-// markSaved leaves a short list to be written whole, which is cheaper than keeping its additions.
 func (c *collection) markSaved(slot uint32) {
-	switch m := c.At(slot); {
-	case m.added != nil:
-		*m.added = additions{}
-	case len(m.list) > shortList:
-		m.added = &additions{}
-	}
+	m := c.At(slot)
+	m.added = m.added.restart(len(m.list))
 }
 
 func (c *collection) markUnsaved(slot uint32) { c.At(slot).added = nil }

@@ -41,7 +41,21 @@ type definition struct {
 	keepsUnit bool
 	// canKeepNulls means that RESPECT NULLS is allowed.
 	canKeepNulls bool
+	orderBy      orderRule
 }
+
+// The names that code outside the table needs.
+const (
+	ArrayAgg  = "array_agg"
+	Histogram = "histogram"
+	Mode      = "mode"
+
+	collectList  = "collect_list"
+	collectSet   = "collect_set" // is collect_list with DISTINCT
+	median       = "median"
+	quantileCont = "quantile_cont"
+	stringAgg    = "string_agg"
+)
 
 // definitions is the table of aggregate functions, by canonical name. Checkpoints store these names.
 var definitions = map[string]definition{
@@ -52,14 +66,82 @@ var definitions = map[string]definition{
 		distinct: func(s Spec) accumulator { return &distinctCount{limit: s.Cap} },
 		limit:    countCap,
 	},
-	"array_agg": {
+	"count_if": {
+		aliases: []string{"countif"},
+		args:    1,
+		returns: always(value.KindInt),
+		plain:   func(Spec) accumulator { return &countIf{} },
+		needs:   record.NotABoolean,
+	},
+	ArrayAgg: {
+		aliases:      []string{"list"},
 		args:         1,
-		returns:      func(s Spec) *format.Type { return format.ArrayOf(s.Args[0].Type) },
-		plain:        func(s Spec) accumulator { return &collection{limit: s.Cap} },
-		distinct:     func(s Spec) accumulator { return &collection{distinct: true, limit: s.Cap} },
+		returns:      arrayType,
+		plain:        newCollection,
+		distinct:     newCollection,
 		collects:     true,
 		limit:        arrayCap,
 		canKeepNulls: true,
+		orderBy:      orderSortsRows,
+	},
+	collectList: {
+		aliases:      []string{collectSet},
+		args:         1,
+		returns:      arrayType,
+		plain:        newCollection,
+		distinct:     newCollection,
+		collects:     true,
+		limit:        arrayCap,
+		canKeepNulls: true,
+		orderBy:      orderSortsRows,
+	},
+	stringAgg: {
+		aliases:  []string{"group_concat", "listagg"},
+		args:     2,
+		check:    checkSeparator,
+		returns:  always(value.KindString),
+		plain:    newCollection,
+		distinct: newCollection,
+		collects: true,
+		limit:    arrayCap,
+		orderBy:  orderSortsRows,
+	},
+	median: {
+		args:      1,
+		returns:   quantileType,
+		plain:     newQuantile,
+		collects:  true,
+		limit:     arrayCap,
+		needs:     record.NotANumber,
+		keepsUnit: true,
+	},
+	quantileCont: {
+		aliases:   []string{"percentile_cont"},
+		args:      2,
+		check:     checkFractions,
+		returns:   quantileType,
+		plain:     newQuantile,
+		collects:  true,
+		limit:     arrayCap,
+		needs:     record.NotANumber,
+		keepsUnit: true,
+		orderBy:   orderSortsValues,
+	},
+	Mode: {
+		args:     1,
+		returns:  argumentType,
+		plain:    newMode,
+		collects: true,
+		limit:    arrayCap,
+		picks:    true,
+		orderBy:  orderBreaksTies,
+	},
+	Histogram: {
+		args:     1,
+		returns:  always(value.KindJSON),
+		plain:    newHistogram,
+		collects: true,
+		limit:    arrayCap,
 	},
 	"sum": {
 		args:      1,
@@ -76,11 +158,13 @@ var definitions = map[string]definition{
 		keepsUnit: true,
 	},
 	"first": {
+		aliases:      []string{"any_value", "arbitrary"},
 		args:         1,
 		returns:      argumentType,
 		plain:        func(Spec) accumulator { return &firstLast{direction: lowest} },
 		picks:        true,
 		canKeepNulls: true,
+		orderBy:      orderSortsRows,
 	},
 	"last": {
 		args:         1,
@@ -88,6 +172,7 @@ var definitions = map[string]definition{
 		plain:        func(Spec) accumulator { return &firstLast{direction: highest} },
 		picks:        true,
 		canKeepNulls: true,
+		orderBy:      orderSortsRows,
 	},
 	"min": {
 		args:    1,
@@ -111,6 +196,7 @@ var definitions = map[string]definition{
 		picks:        true,
 		ranks:        true,
 		canKeepNulls: true,
+		orderBy:      orderRefused,
 	},
 	"max_by": {
 		aliases:      []string{"arg_max"},
@@ -120,6 +206,7 @@ var definitions = map[string]definition{
 		picks:        true,
 		ranks:        true,
 		canKeepNulls: true,
+		orderBy:      orderRefused,
 	},
 	"variance": {
 		aliases: []string{"var_samp"},
@@ -182,6 +269,7 @@ var definitions = map[string]definition{
 		plain:        newFunnel,
 		collects:     true,
 		limit:        funnelCap,
+		orderBy:      orderRefused,
 	},
 }
 
@@ -209,11 +297,16 @@ func Names() []string {
 // CanKeepNulls reports whether the named aggregate allows RESPECT NULLS.
 func CanKeepNulls(name string) bool { return definitions[canonicalName(name)].canKeepNulls }
 
+// Picks reports whether the result of the named aggregate is one of its first argument's values.
+func Picks(name string) bool { return definitions[canonicalName(name)].picks }
+
 func always(kind value.Kind) func(Spec) *format.Type {
 	return func(Spec) *format.Type { return format.TypeOf(kind) }
 }
 
 func argumentType(s Spec) *format.Type { return s.Args[0].Type }
+
+func arrayType(s Spec) *format.Type { return format.ArrayOf(s.Args[0].Type) }
 
 func sumType(s Spec) *format.Type {
 	if t := s.Args[0].Type; t.Is(value.KindInt) || t.Is(value.KindBool) {
@@ -225,6 +318,13 @@ func sumType(s Spec) *format.Type {
 func checkQuantile(s Spec) error {
 	if _, ok := s.Quantile(); !ok {
 		return &expr.ArgumentError{Index: 1, Message: "the quantile must be a constant from 0 to 1"}
+	}
+	return nil
+}
+
+func checkSeparator(s Spec) error {
+	if _, isConstant := s.Args[1].Value(); !isConstant {
+		return &expr.ArgumentError{Index: 1, Message: "the separator must be a constant, such as ', '"}
 	}
 	return nil
 }

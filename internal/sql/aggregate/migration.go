@@ -54,7 +54,10 @@ func newSkipper(stored Stored) part {
 	spec := Spec{
 		Name:     stored.name,
 		Distinct: stored.distinct,
-		Args:     slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, len(stored.Args)),
+		Args:     slices.Repeat([]*expr.Expr{expr.Constant(value.Null)}, stored.operands),
+	}
+	if stored.isOrdered {
+		spec.OrderBy = []SortKey{{}} // nor does any layout depend on the number of sort keys
 	}
 	return newPart(spec, new(slab.Tuples))
 }

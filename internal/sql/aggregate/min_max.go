@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/column"
@@ -72,8 +71,6 @@ func byNumber(a, b value.Value) int {
 	return order
 }
 
-func byText(a, b value.Value) int { return strings.Compare(a.Text, b.Text) }
-
 // offer replaces an extremum with a candidate that beats it.
 func (m *minMax) offer(held *extremum, c candidate, compare func(a, b value.Value) int) {
 	if c.rank.IsNull() {
@@ -96,7 +93,7 @@ func (m *minMax) offerText(slot uint32, c candidate) {
 		m.hasTexts = true
 		m.grow(m.slots)
 	}
-	m.offer(m.texts.At(slot), c, byText)
+	m.offer(m.texts.At(slot), c, value.CompareText)
 }
 
 func (m *minMax) store(held *extremum, c candidate) {

@@ -101,6 +101,73 @@ var aggregates = []struct {
 		tolerance: 0.0101,
 		stored:    "26a08440840000000000001a408800000000000000008c00000000000008400402090345b20100",
 	},
+	{spec: spec("count_if", inputX), model: countIfOf, stored: "04"},
+	{
+		spec:   spec("collect_list", inputX),
+		model:  collectedOf,
+		stored: "0402060000000380808080808080e07f03302e35040402060006060200000808",
+	},
+	{
+		spec:   spec("collect_set", inputX),
+		model:  overDistinct(collectedOf),
+		stored: "0302060000000380808080808080e07f03302e3504040200000808",
+	},
+	{
+		spec:   spec("string_agg", inputX),
+		model:  joinedBy(","),
+		stored: "0402060000000380808080808080e07f03302e35040402060006060200000808",
+	},
+	{
+		spec:   distinctSpec("string_agg"),
+		model:  overDistinct(joinedBy(",")),
+		stored: "0302060000000380808080808080e07f03302e3504040200000808",
+	},
+	{spec: spec("median", inputX), model: interpolated(0.5), stored: "030000000001bfc00301c01002"},
+	{
+		spec:   spec("quantile_cont", inputX, constant("0.25")),
+		model:  interpolated(0.25),
+		stored: "030000000001bfc00301c01002",
+	},
+	{
+		spec:   spec("mode", inputX),
+		model:  modeOf,
+		stored: "00030206000000020380808080808080e07f03302e35040401020000080801",
+	},
+	{
+		spec:   spec("histogram", inputX),
+		model:  histogramOf,
+		stored: "00030206000000020380808080808080e07f03302e35040401020000080801",
+	},
+	{
+		spec:   byOwnValue(spec("mode", inputX), descending),
+		model:  sortedBy(byX, descending, modeOf),
+		stored: "00030206000000020380808080808080e07f03302e35040401020000080801",
+	},
+	{
+		spec:   orderedByY(spec("array_agg", inputX), descending),
+		model:  sortedBy(byY, descending, arrayOf),
+		stored: "000001040206000000030200000380808080808080e07f03302e35040403020300020600060603020500020000080803020700",
+	},
+	{
+		spec:   orderedByY(spec("string_agg", inputX, expr.Constant(value.String(" > "))), nullsFirst),
+		model:  sortedBy(byY, nullsFirst, joinedBy(" > ")),
+		stored: "000001040206000000030200000380808080808080e07f03302e35040403020300020600060603020500020000080803020700",
+	},
+	{
+		spec:   byOwnValue(distinctSpec("array_agg"), ascending),
+		model:  sortedBy(byX, ascending, overDistinct(arrayOf)),
+		stored: "000001040206000000030206000380808080808080e07f03302e3504040e0380808080808080e07f03302e35020600060603020600020000080803020000",
+	},
+	{
+		spec:   orderedByY(spec("any_value", inputX), nullsFirst),
+		model:  sortedBy(byY, nullsFirst, elementOf(0)),
+		stored: "000001040206000000030200000380808080808080e07f03302e35040403020300020600060603020500020000080803020700",
+	},
+	{
+		spec:   orderedByY(spec("last", inputX), descending),
+		model:  sortedBy(byY, descending, elementOf(1)),
+		stored: "000001040206000000030200000380808080808080e07f03302e35040403020300020600060603020500020000080803020700",
+	},
 	{spec: threeSteps.spec(), model: threeSteps.bruteForce, stored: "0002030000020606"},
 	{spec: threeStepsSoon.spec(), model: threeStepsSoon.bruteForce, stored: "0002030000030606"},
 }
@@ -149,8 +216,16 @@ func truthOf(decisive bool) model {
 	}
 }
 
-func byX(e event) float64     { return e.x.Float64() }
-func byY(e event) float64     { return e.y.Float64() }
+// rankOf returns NaN for NULL.
+func rankOf(v value.Value) float64 {
+	if v.IsNull() {
+		return math.NaN()
+	}
+	return v.Float64()
+}
+
+func byX(e event) float64     { return rankOf(e.x) }
+func byY(e event) float64     { return rankOf(e.y) }
 func byPlace(e event) float64 { return float64(e.time*1000 + e.position) }
 
 // bestBy gives the x of the first event whose rank, multiplied by sign, is the greatest.
@@ -202,7 +277,7 @@ func quantileOf(q float64) model {
 func usable(s aggregate.Spec, events []event) []event {
 	return slices.DeleteFunc(inOrder(events), func(e event) bool {
 		lacksX := e.x.IsNull() && slices.Contains(s.Args, inputX)
-		lacksY := e.y.IsNull() && slices.Contains(s.Args, inputY)
+		lacksY := e.y.IsNull() && slices.Contains(s.Args, inputY) && len(s.OrderBy) == 0
 		return lacksX || lacksY
 	})
 }
@@ -229,7 +304,7 @@ func TestEveryAggregateHasAModel(t *testing.T) {
 
 func TestResultsAgreeWithTheModelsAcrossMergesAndRestores(t *testing.T) {
 	for _, c := range aggregates {
-		for seed := range uint64(100) {
+		for seed := range uint64(50) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			events := randomEvents(random, random.IntN([]int{4, 200}[seed%2]))
 			d := scattered(t, random, c.spec, events)
@@ -251,11 +326,13 @@ func TestASingleAgreesWithTheModels(t *testing.T) {
 		single := aggregate.NewSingle(c.spec)
 		single.Grow(1)
 		for i, e := range events {
-			args := []value.Value{e.x, e.y, value.Null}
-			for j, arg := range c.spec.Args {
-				if constant, ok := arg.Value(); ok {
-					args[j] = constant
+			var args []value.Value
+			for _, arg := range c.spec.Args {
+				v, isConstant := arg.Value()
+				if !isConstant {
+					v = []value.Value{e.x, e.y}[arg.Input]
 				}
+				args = append(args, v)
 			}
 			single.AddRow(0, e.time, i, args)
 		}

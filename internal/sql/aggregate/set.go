@@ -182,7 +182,7 @@ func (s *Set) ResultSize(slot uint32) int {
 	}
 	for _, acc := range s.incrementals {
 		switch acc := acc.(type) {
-		case *distinctCount:
+		case *distinctCount, *quantile:
 		case *funnel:
 			size += acc.resultSize(slot)
 		default:

@@ -8,8 +8,9 @@ import (
 // Single is a Set of one aggregate that takes a row at a time, as the frames of window functions need.
 type Single struct {
 	*Set
-	in  input
-	row [1]Row
+	in       input
+	row      [1]Row
+	required int // counts the leading arguments that must not be NULL
 	// readsTimes is false if the rows' positions alone order them.
 	readsTimes bool
 }
@@ -19,6 +20,7 @@ func NewSingle(spec Spec) *Single {
 	s := &Single{
 		Set:        NewSet([]Spec{spec}),
 		in:         input{times: []int64{0}, positions: []int64{0}},
+		required:   spec.operands(),
 		readsTimes: spec.Name == Funnel,
 	}
 	for range spec.Args {
@@ -31,7 +33,7 @@ func NewSingle(spec Spec) *Single {
 // funnel reads the time, and orders the rows by that first.
 func (s *Single) AddRow(slot uint32, time int64, position int, args []value.Value) {
 	for i, arg := range s.in.args {
-		if args[i].IsNull() {
+		if i < s.required && args[i].IsNull() {
 			return
 		}
 		arg.Reset()
@@ -44,6 +46,11 @@ func (s *Single) AddRow(slot uint32, time int64, position int, args []value.Valu
 		s.in.times[0] = time
 	}
 	s.accumulators[0].add(s.row[:], &s.in)
+}
+
+// AddCounted gives a histogram a number of rows that have one value.
+func (s *Single) AddCounted(slot uint32, v value.Value, count int) {
+	s.accumulators[0].accumulator.(*histogram).addCounted(slot, v, order{}, int64(count))
 }
 
 // Result returns a slot's result, which is valid until the Single next changes.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
@@ -20,15 +21,8 @@ type Spec struct {
 	OrderBy  []SortKey    // empty unless the call has an ORDER BY that can change its result
 	Filter   *expr.Expr   // nil without FILTER
 	Cap      Cap          // zero unless the aggregate Collects
-	// Times is the format in which min and max read times.
+	// Times is the format in which min, max, median and quantile_cont read times.
 	Times timetext.Format
-}
-
-// SortKey says how one key of an aggregate's ORDER BY orders its values.
-type SortKey struct {
-	Descending bool
-	NullsFirst bool
-	Times      timetext.Format // the format in which the key's times are read
 }
 
 // maxConstantBytes bounds a constant argument, because the constant is copied for each row.
@@ -38,7 +32,7 @@ const maxConstantBytes = 4 << 10
 func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (Spec, error) {
 	s := Spec{
 		Name:     canonicalName(name),
-		Distinct: distinct,
+		Distinct: distinct || name == collectSet,
 		Args:     args,
 		Filter:   filter,
 	}
@@ -49,17 +43,24 @@ func NewSpec(name string, distinct bool, args []*expr.Expr, filter *expr.Expr) (
 			return s, &expr.ArgumentError{Index: i, Message: "an aggregate takes a constant of up to 4 KiB"}
 		}
 	}
+	if s.Name == stringAgg && len(args) == 1 {
+		args = []*expr.Expr{args[0], expr.Constant(value.String(","))}
+		s.Args = args
+	}
 	countsRows := s.Name == "count" && len(args) == 0 && !distinct
 	hasOptional := d.takesOneMore && len(args) == d.args+1
 	if len(args) != d.args && !countsRows && !hasOptional {
 		return s, fmt.Errorf("%s takes %s, not %d", name, describeArity(d.args), len(args))
 	}
 	if distinct && d.distinct == nil {
-		return s, errors.New("DISTINCT works in count and array_agg only")
+		return s, errors.New("DISTINCT works in count, array_agg and string_agg only")
 	}
 
 	if s.Collects() {
 		s.Cap = d.limit
+	}
+	if separator := listingOf(s).separator; separator != "" { // the separators may take as many bytes as the values
+		s.Cap.Values = min(s.Cap.Values, s.Cap.Bytes/len(separator))
 	}
 	if d.check != nil {
 		return s, d.check(s)
@@ -139,7 +140,7 @@ func (s Spec) ResultTimes() expr.Times {
 	switch d := definitions[s.Name]; {
 	case d.picks:
 		return s.Args[0].Times.AfterStage()
-	case d.keepsUnit:
+	case d.keepsUnit && !s.Type().Is(value.KindJSON):
 		return expr.Times{Span: s.Args[0].Times.Span}
 	}
 	return expr.Times{}
@@ -160,6 +161,11 @@ func (s Spec) OrdersBy() *expr.Expr {
 // Collects reports whether the aggregate's state grows with its values, up to its Cap.
 func (s Spec) Collects() bool { return s.Distinct || definitions[s.Name].collects }
 
+// Lists reports whether the result has all the values that the aggregate collects, in an array or a string.
+func (s Spec) Lists() bool {
+	return s.Collects() && definitions[s.Name].orderBy == orderSortsRows
+}
+
 // Quantile returns the second argument of approx_quantile, and whether it is a constant from 0 to 1.
 func (s Spec) Quantile() (float64, bool) {
 	v, _ := s.Args[1].Value()
@@ -168,6 +174,9 @@ func (s Spec) Quantile() (float64, bool) {
 }
 
 func (s Spec) accumulator() accumulator {
+	if len(s.OrderBy) > 0 && definitions[s.Name].orderBy == orderSortsRows {
+		return newOrdered(s)
+	}
 	if s.Distinct {
 		return definitions[s.Name].distinct(s)
 	}

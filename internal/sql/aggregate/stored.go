@@ -15,25 +15,31 @@ type Stored struct {
 	Text string
 	Args []string
 
-	name     string
-	distinct bool
+	name      string
+	distinct  bool
+	operands  int  // counts the arguments, without any ORDER BY
+	isOrdered bool // whether the aggregate has an ORDER BY
 }
 
-// NewStored returns the aggregate with the given arguments and filter, which is empty if there is none.
+// NewStored returns the aggregate with the given Spellings and filter, which is empty if there is none.
 // It reports false if no query could have that aggregate, so that the layout of its accumulator is unknown.
 func NewStored(name string, distinct bool, args []string, filter string) (Stored, bool) {
 	if _, known := definitions[name]; !known {
 		return Stored{}, false
 	}
 	// The check wants expressions. Any constant from 0 to 1 passes for every argument, a quantile too.
-	placeholders := slices.Repeat([]*expr.Expr{expr.Constant(value.Int(0))}, len(args))
-	if _, err := NewSpec(name, distinct, placeholders, nil); err != nil {
+	operands, orderBy := cutOrderBy(args)
+	placeholders := slices.Repeat([]*expr.Expr{expr.Constant(value.Int(0))}, len(operands))
+	spec, err := NewSpec(name, distinct, placeholders, nil)
+	if err != nil || len(spec.Args) != len(operands) {
 		return Stored{}, false
 	}
 	return Stored{
-		Text:     fmt.Sprintf("%s %t %q %q", name, distinct, args, filter),
-		Args:     args,
-		name:     name,
-		distinct: distinct,
+		Text:      fmt.Sprintf("%s %t %q %q", name, distinct, args, filter),
+		Args:      args,
+		name:      name,
+		distinct:  distinct,
+		operands:  len(operands),
+		isOrdered: orderBy != "",
 	}, true
 }

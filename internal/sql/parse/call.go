@@ -37,6 +37,9 @@ func (p *parser) call() *Node {
 		p.unexpected("a comma or )")
 	}
 
+	if n.Kind == KindCall && p.accept("WITHIN", "GROUP") {
+		p.withinGroup(n)
+	}
 	if n.Kind == KindCall && p.accept("FILTER", "(") {
 		p.expect("WHERE")
 		n.Filter = p.expression()
@@ -66,9 +69,43 @@ func (p *parser) arguments(call *Node) {
 		p.substringBounds(call)
 	}
 
-	if next := p.peek(0); next.is("ORDER") {
-		Fail(next.at, "an aggregate takes no ORDER BY; "+
-			"first, last and array_agg go by event time, and min_by by any value")
+	p.nullTreatment(call) // dialects differ on which side of ORDER BY it stands
+	if p.accept("ORDER", "BY") {
+		call.OrderBy = p.sortKeys()
+	}
+	if call.Name == "group_concat" && len(call.Args) == 1 && p.accept("SEPARATOR") {
+		call.Args = append(call.Args, p.expression())
+	}
+	if next := p.peek(0); next.is("LIMIT") {
+		Fail(next.at, "an aggregate takes no LIMIT; for one value, write first(x ORDER BY y)")
+	}
+}
+
+func (p *parser) sortKeys() (keys []SortKey) {
+	p.commaSeparated(func() { keys = append(keys, p.sortKey()) })
+	return keys
+}
+
+// withinGroup parses what follows WITHIN GROUP, which is the standard's place for an aggregate's ORDER BY. In mode
+// and percentile_cont, the key is also the value that is aggregated.
+func (p *parser) withinGroup(call *Node) {
+	start := p.peek(0).at
+	p.expect("(")
+	p.expect("ORDER")
+	p.expect("BY")
+	keys := p.sortKeys()
+	p.expect(")")
+	if call.OrderBy != nil {
+		Fail(p.since(start), "this call has an ORDER BY already")
+	}
+	call.OrderBy = keys
+
+	isQuantile := call.Name == "percentile_cont" || call.Name == "quantile_cont"
+	if isQuantile && len(call.Args) == 1 || call.Name == "mode" && len(call.Args) == 0 {
+		if len(keys) > 1 {
+			Fail(p.since(start), "%s takes one key here, whose values it aggregates", call.Name)
+		}
+		call.Args = append([]*Node{keys[0].Node}, call.Args...)
 	}
 }
 

@@ -130,7 +130,7 @@ func setOffsetArguments(call *windowspec.Call, n *parse.Node, args []*expr.Expr)
 
 // bindOverAggregate binds an aggregate with OVER. It folds FILTER into the first argument, since aggregates skip NULLs.
 func (b *binder) bindOverAggregate(n *parse.Node, frame windowspec.Frame, bindArg bindFunc) *windowspec.Call {
-	spec := b.bindAggregateSpec(n, bindArg)
+	spec := b.bindAggregateSpec(n, bindArg, func(*expr.Expr) bool { return false })
 	args := slices.Clone(spec.Args)
 	if spec.Filter != nil {
 		if len(args) == 0 {
@@ -143,6 +143,7 @@ func (b *binder) bindOverAggregate(n *parse.Node, frame windowspec.Frame, bindAr
 		Function: windowspec.Aggregate,
 		Name:     spec.Name,
 		Distinct: spec.Distinct,
+		OrderBy:  spec.OrderBy,
 		Cap:      spec.Cap,
 		Times:    spec.Times,
 		Args:     args,
