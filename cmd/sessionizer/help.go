@@ -26,6 +26,9 @@ Commands
     --strict               Exit 1 after any bad or late record, unknown field or text taken for no number.
     --dead-letters FILE    Keep the rejected records, with reason and origin.
     --table NAME=FILE      Stand in for a topic that the query joins: a dump, or CSV, JSON or Parquet.
+  test PATH...             Run YAML files, or folders of them, that send events to a query and expect rows.
+                           Exit 1 at a difference. It ignores the environment's settings.
+    --update               Rewrite the expected rows to be those that come out.
   preview                  Print the query's results from the live input. No group, commit or Redis.
     --until-end, --flush   As for run.
     --limit N              Exit after N results.

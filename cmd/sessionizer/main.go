@@ -58,6 +58,7 @@ var commands = map[string]func(*process, []string) error{
 	"reset":       (*process).reset,
 	"run":         (*process).run,
 	"state":       (*process).state,
+	"test":        (*process).test,
 	"version":     (*process).version,
 }
 

@@ -1,0 +1,113 @@
+package querytest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/format/decode"
+	"github.com/sessionizer/sessionizer/internal/format/recordfile"
+	"github.com/sessionizer/sessionizer/internal/format/rowfile"
+	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
+)
+
+// sendFiles sends the events of a file, or of the files in a folder, in the order in which they are written.
+func (s *sendStep) sendFiles(r *scriptRun) error {
+	if plan := r.driver.job.Plan; plan.TimedByRecord() || plan.KeyedByRecordKey() {
+		return findingAt(s.line, "files have no Kafka key or timestamp; name the fields in the query, "+
+			"or in the settings key and time")
+	}
+	files, err := eventfile.Find([]string{s.path}, strings.NewReader(""), func(message string) { r.note(s.line, message) })
+	if err != nil {
+		return findingAt(s.line, "%v", err)
+	}
+
+	sentBefore := len(r.origins)
+	for _, file := range files {
+		sender := fileSender{scriptRun: r, file: file}
+		err := sender.send()
+		if errors.Is(err, errStopped) {
+			return err
+		}
+		if !errors.Is(err, io.EOF) && !errors.Is(err, rowfile.ErrEmpty) {
+			return findingAt(s.line, "cannot send %s: %v", file.Name, recordfile.ExplainError(err))
+		}
+	}
+	if len(r.origins) == sentBefore {
+		return findingAt(s.line, "%s has no events", s.path)
+	}
+	return r.checkStop(r.driver.settle())
+}
+
+// fileSender reads one file as replay does. Its methods return io.EOF once they have sent all of it.
+type fileSender struct {
+	*scriptRun
+	file eventfile.File
+}
+
+func (f fileSender) send() error {
+	source, err := f.file.Open()
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	identified, err := rowfile.Identify(f.file.Name, source)
+	if err != nil {
+		return err
+	}
+	f.fileBatch = format.FileBatch{Constants: f.file.Partitions}
+	isText := f.driver.job.Input.Value.Format == format.RawString
+	if identified.Kind == format.ParquetFile || identified.Kind == format.CSVFile && !isText {
+		return f.sendColumns(identified)
+	}
+	return f.sendRecords(identified.Stream)
+}
+
+func (f fileSender) sendRecords(stream io.Reader) error {
+	reader, input, err := recordfile.Open(stream, f.driver.job.Input)
+	input.File = &f.fileBatch
+	for err == nil {
+		readErr := reader.Read(func(content []byte, line int64) { f.queueAt(line, content) })
+		err = f.sendQueued(input)
+		if err == nil {
+			err = readErr
+		}
+	}
+	if rejected, isRejected := errors.AsType[*recordfile.RejectedRecord](err); isRejected {
+		return fmt.Errorf("line %d: %w", rejected.Line, err)
+	}
+	return err
+}
+
+func (f fileSender) sendColumns(file *rowfile.File) error {
+	input := format.Input{Value: format.Encoding{Format: format.CSV}, Zone: f.driver.job.Input.Zone, File: &f.fileBatch}
+	fields, err := decode.OpenFileFields(f.driver.job.Plan.Fields, func(paths []format.Path) (format.RowReader, error) {
+		return file.Rows(paths, input.Zone, func(message string) { f.note(f.line, f.file.Name+": "+message) })
+	})
+	for err == nil {
+		f.fileBatch.FirstOffset = int64(len(f.origins))
+		rows, readErr := fields.Read(&f.fileBatch)
+		for i, place := range rows.Places {
+			text := ""
+			if i < rows.Texts.Len() {
+				text = rows.Texts.Text(i)
+			}
+			f.queueAt(place, []byte(text))
+		}
+		err = f.sendQueued(input)
+		if err == nil {
+			err = readErr
+		}
+	}
+	return err
+}
+
+// queueAt queues a copy of a record's value, given its line or its number.
+func (f fileSender) queueAt(place int64, content []byte) {
+	rec := record.Record{Value: append([]byte{}, content...), Time: record.NoTime}
+	f.queue(rec, origin{line: f.line, file: f.file.Name, place: place})
+}
