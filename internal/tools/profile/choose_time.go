@@ -35,6 +35,10 @@ func (p *Profile) chooseTime(options Options) error {
 		return fmt.Errorf("the times in %s could have the day or the month first; "+
 			"set SESSIONIZER_TIME_FORMAT to '%s' or to '%s'", chosen.label(), chosen.times.best().format, rival)
 	}
+	if tally := chosen.times.best(); tally.serials == tally.count {
+		return fmt.Errorf("the numbers in %s look like a spreadsheet's count of days; format the column as a date and a "+
+			"time, and export it again. If they are seconds, set SESSIONIZER_TIME_FORMAT=unix_s", chosen.label())
+	}
 	p.time = &p.times[0]
 	return nil
 }
@@ -43,7 +47,7 @@ func formatAdvice(hasDates bool) string {
 	if hasDates {
 		return "SESSIONIZER_TIME_FORMAT=%Y-%m-%d reads dates with no time of day"
 	}
-	return "SESSIONIZER_TIME_FORMAT takes a pattern such as '%d %b %Y %H:%M'"
+	return "SESSIONIZER_TIME_FORMAT takes a pattern such as '%Y%m%d %H%M%S'"
 }
 
 // judgeTimes returns a candidate for each field that holds times or dates, the likeliest first.

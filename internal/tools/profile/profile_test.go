@@ -53,6 +53,7 @@ func render(template string, clicks []click) string {
 			"SECONDS", fmt.Sprint(c.at.Unix()),
 			"DAYFIRST", c.at.Format("02/01/2006 15:04"),
 			"MONTHFIRST", c.at.Format("1/2/2006 3:04:05 PM"),
+			"WORDED", c.at.Format("2 Jan 2006 15:04:05"),
 			"LOGGED", c.at.Format("02/Jan/2006:15:04:05 -0700"),
 		)
 		text.WriteString(replacer.Replace(template) + "\n")
@@ -88,6 +89,7 @@ func TestTheKeyAndTheTimeAreFound(t *testing.T) {
 		{`{"user":USER,"ts":SECONDS.25}`, "user", "ts", "epoch seconds"},
 		{`{"user":USER,"date":"DAYFIRST"}`, "user", "date", "SESSIONIZER_TIME_FORMAT=\"%d/%m/%Y %H:%M\""},
 		{`{"user":USER,"date":"MONTHFIRST"}`, "user", "date", "%m/%d/%Y %I:%M:%S %p"},
+		{`{"user":USER,"date":"WORDED"}`, "user", "date", "%d %b %Y %H:%M:%S"},
 		{`{"user":USER,"date":"LOGGED"}`, "user", "date", "%d/%b/%Y:%H:%M:%S %z"},
 		{`{"sentAt":"LATER","batch":[{"userId":USER,"timestamp":"TIME"}]}`, "batch[].userId", "batch[].timestamp", "UNNEST"},
 		{`{"created_at":"TIME","user":USER,"items":[{"time":"LATER"}]}`, "user", "created_at", "in an array"},
@@ -111,6 +113,7 @@ func TestWhatCannotBeProfiledGetsAMessage(t *testing.T) {
 		{events: "{}\n", says: "the events have no values"},
 		{events: "{oops\n", says: "no record could be read as an event; the first is stdin, line 1"},
 		{events: render(`{"user":USER,"dob":"ONCE","id":SERIAL}`, clicks), says: "time; the fields are user, dob, id"},
+		{events: `{"user":1,"time":"46083.2927"}`, says: "a spreadsheet's count of days"},
 		{events: `{"user":1,"day":"2026-03-01"}`, says: "%Y-%m-%d reads dates"},
 		{events: `{"user":1,"at":"01/03/2026 10:00"}`, says: "'%d/%m/%Y %H:%M' or to '%m/%d/%Y %H:%M'"},
 		{events: render(`{"id":SERIAL,"country":"LAND","ts":"TIME"}`, clicks), says: "no field looks like a key"},

@@ -88,7 +88,8 @@ func (s *survey) read(files []eventfile.File) error {
 	case s.root.objects > 0:
 		return nil
 	case s.badRows > 0:
-		return fmt.Errorf("no record could be read as an event; the first is %s", s.firstBad)
+		return fmt.Errorf("no record could be read as an event; the first is %s. "+
+			"Text is read as JSON, unless its file's name ends in .csv or .tsv", s.firstBad)
 	case len(files) == 1:
 		return fmt.Errorf("%s has no events", terminal.Printable(files[0].Name))
 	}

@@ -15,6 +15,10 @@ const (
 	earliestEpoch = 631152000 * timetext.Second
 	epochLead     = 366 * timetext.Day
 
+	// A spreadsheet counts days. These are its numbers for the years 1990 and 2100.
+	earliestSerial = 32874
+	latestSerial   = 73051
+
 	// patternTrials is how many of a field's values are tried with every pattern. Later values are read only with the
 	// patterns that have fitted.
 	patternTrials = 64
@@ -30,6 +34,7 @@ var patterns = sync.OnceValue(func() (formats []timetext.Format) {
 	names := []string{"%d/%b/%Y:%H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT"}
 	dates := []string{
 		"%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d",
+		"%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y",
 	}
 	for _, date := range dates {
 		for _, clock := range []string{"%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"} {
@@ -54,6 +59,7 @@ type timeTally struct {
 	// These count the times that were numbers, the numbers that are unlikely to be epochs, the times with no zone, and
 	// the times at midnight.
 	numbers, unlikely, zoneless, midnights int64
+	serials                                int64 // the unlikely numbers that could be a spreadsheet's days
 	// rises and falls count the times that were after and before the previous one.
 	rises, falls int64
 	previous     int64
@@ -76,6 +82,9 @@ func (t *timeTally) add(v value.Value, now int64) bool {
 		t.tick = t.format.Tick(whole)
 		if t.format.IsAuto() && (at < earliestEpoch || at > now+epochLead) {
 			t.unlikely++
+		}
+		if t.format.IsAuto() && whole >= earliestSerial && whole < latestSerial {
+			t.serials++
 		}
 	}
 	if reading.Zoneless {
