@@ -133,6 +133,9 @@ func (e *eventTimes) timeAt(row int, kafkaTime int64) (int64, bool) {
 	var ok bool
 	if e.raw.Kind(row) == value.KindString {
 		reading.First, reading.Second, ok = e.reader.Read(e.raw.Text(row))
+		if !ok && e.raw.Bits(row) != 0 { // An epoch from a spreadsheet may have a decimal comma, or grouped digits.
+			reading, ok = e.raw.At(row).Number().ReadTime(e.job.TimeFormat)
+		}
 	} else {
 		reading, ok = e.raw.At(row).ReadTime(e.job.TimeFormat)
 	}

@@ -107,7 +107,8 @@ func (r *Row) LocalTime(wall int64) value.Value {
 		return value.Null
 	}
 	start := len(r.Text)
-	r.Text = timetext.AppendLocal(r.Text, wall)
+	r.Text = r.times.Append(r.Text, wall)
+	r.Text = r.Text[:len(r.Text)-len("Z")]
 	return value.Value{Kind: value.KindTime, Bits: reading.First, Text: r.Since(start)}
 }
 

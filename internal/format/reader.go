@@ -36,6 +36,7 @@ type Row struct {
 	Text []byte
 
 	local timetext.Format // reads the times that state no zone
+	times timetext.Writer // writes their text
 }
 
 // NewRow returns a Row with the given number of captures. It reads local times in zone, where nil means UTC.

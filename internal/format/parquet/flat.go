@@ -77,10 +77,17 @@ func instantAppender[T int32 | int64](tick time.Duration) runAppender[T] {
 
 func appendStrings[T ~[]byte](to *column.Column, stored []T) bool {
 	first := to.Len()
+	size := 0
 	for _, data := range stored {
-		to.AddText(value.Borrow(data))
+		size += len(data)
 	}
-	to.EndTexts(value.KindString)
+
+	room := to.ExtendTexts(value.KindString, len(stored), size)
+	end := int(room.Offsets[0])
+	for i, data := range stored {
+		end += copy(room.Text[end:], data)
+		room.Offsets[i+1] = int32(end)
+	}
 	if format.IsUTF8(to, first) {
 		return true
 	}

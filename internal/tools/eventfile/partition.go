@@ -11,8 +11,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-// nullPartitions are what Hive and DuckDB write for the value NULL in a folder's name.
-var nullPartitions = []string{"", "__HIVE_DEFAULT_PARTITION__", "NULL"}
+// nullPartition is what Hive, Spark, pyarrow and DuckDB write for NULL in a folder's name.
+const nullPartition = "__HIVE_DEFAULT_PARTITION__"
 
 // addPartitions gives each file a column for each folder in its path that is named name=value. A column is text,
 // unless all its values are whole numbers that are written in the plainest way.
@@ -45,7 +45,7 @@ func partitionsOf(path string) (columns []format.Constant) {
 		}
 
 		column := format.Constant{Name: unescape(name).Text}
-		if !slices.Contains(nullPartitions, text) {
+		if text != nullPartition {
 			column.Value = unescape(text)
 		}
 		columns = slices.DeleteFunc(columns, func(outer format.Constant) bool { return outer.Name == column.Name })

@@ -84,7 +84,39 @@ def write_nested() -> None:
     )
 
 
+def write_flat() -> None:
+    """Writes columns whose pages end at different rows, and which have NULLs only in their last rows."""
+    rows = range(1500)
+    kept = [row if row < 1200 or row % 3 else None for row in rows]
+    seconds = pa.array(kept, pa.timestamp("s", "UTC"))
+    table = pa.table(
+        {
+            "small": pa.array(kept, pa.int16()),
+            "word": [None if row is None else f"é{row % 7}" for row in kept],
+            "long": [None if row is None else "xyz"[row % 3] * 20_000 for row in kept],
+            "bytes": [None if row is None else (b"\xff" if row == 600 else b"ok") for row in kept],
+            "millis": seconds,
+            "micros": seconds.cast(pa.timestamp("us", "UTC")),
+            "nanos": seconds.cast(pa.timestamp("ns", "UTC")),
+            "local": seconds.cast(pa.timestamp("us")),
+            "pair": [{"list": [row, row], "leaf": row} for row in rows],
+        }
+    )
+    pq.write_table(
+        table,
+        "flat.parquet",
+        row_group_size=1100,
+        data_page_size=512,
+        write_batch_size=150,
+        use_dictionary=["word", "long", "bytes"],
+        compression="zstd",
+        store_schema=False,
+        write_statistics=False,
+    )
+
+
 if __name__ == "__main__":
     write_duckdb_types()
     write_pyarrow_types()
     write_nested()
+    write_flat()
