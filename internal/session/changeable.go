@@ -14,6 +14,7 @@ type keyed interface {
 	operator.Parker
 	operator.KeyRememberer
 	operator.KeyPrefetcher
+	operator.KeySampler
 	table() *operator.Table
 
 	// encodedKeys returns each key that holds anything, in no particular order.
