@@ -197,6 +197,7 @@ func (w *resultWriter) stampRow(computed *outputColumns, row int) {
 	}
 	w.stamp.Start = computed.starts.Bits(row)
 	w.stamp.End = computed.ends.Bits(row)
+	w.stamp.Time = w.stamp.End - 1 // the row's time is its window's start if the last stage goes by that
 	_, _ = hex.Decode(w.stamp.ID[:], []byte(computed.ids.Text(row))) // the earlier stage has encoded it
 }
 
