@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/operator"
 	"github.com/sessionizer/sessionizer/internal/operator/running"
 	"github.com/sessionizer/sessionizer/internal/operator/window"
@@ -52,6 +53,8 @@ var workloads = []workload{
 	{"rules", ruledSessions, plain, shortKey, 100_000, 2_000_000},
 	{"tumbling", tumbling, plain, shortKey, 200_000, 3_000_000},
 	{"sliding", sliding, plain, shortKey, 100_000, 1_500_000},
+	{"tumbling_in_zone", tumblingInZone, plain, shortKey, 200_000, 3_000_000},
+	{"sliding_in_zone", slidingInZone, plain, shortKey, 100_000, 1_500_000},
 	{"running", runningAggregate, plain, shortKey, 200_000, 3_000_000},
 }
 
@@ -69,6 +72,19 @@ func tumbling(spec operator.Spec) operator.Operator {
 
 func sliding(spec operator.Spec) operator.Operator {
 	return window.New(windowspec.Fixed{Slide: gap / 6, Width: gap}, spec)
+}
+
+func tumblingInZone(spec operator.Spec) operator.Operator {
+	return window.New(windowspec.Fixed{Slide: gap, Width: gap, Zone: paris()}, spec)
+}
+
+func slidingInZone(spec operator.Spec) operator.Operator {
+	return window.New(windowspec.Fixed{Slide: gap / 6, Width: gap, Zone: paris()}, spec)
+}
+
+func paris() *time.Location {
+	zone, _ := timetext.LoadZone("Europe/Paris") // the package has the database
+	return zone
 }
 
 func runningAggregate(spec operator.Spec) operator.Operator { return running.New(spec, gap, false) }

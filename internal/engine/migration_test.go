@@ -247,3 +247,12 @@ func TestWhichChangesKeepTheState(t *testing.T) {
 		}
 	}
 }
+
+func TestACountThatIsRemovedAndAddedAgainIsNewUnderANewGapToo(t *testing.T) {
+	query := func(columns, gap string) string {
+		return fmt.Sprintf("QUERY=SELECT %s FROM e GROUP BY k, SESSION('%s')", columns, gap)
+	}
+	d := newDriver(t, nil, query("count(*) AS n", "1m")).feed(line("a", 1), line("a", 2))
+	d.restart(query("k", "1m")).restart(query("count(*) AS n", "2m")).flush()
+	testbed.Mentions(t, d.summary(), `{"n":null`)
+}

@@ -16,6 +16,7 @@ type relation struct {
 	dialects
 	events        bool // the rows are events, and not aggregates
 	windowed      bool
+	bounded       bool // their windows have a longest length
 	copied        bool // HOP has repeated rows, so nothing sets them apart
 	running       bool
 	sessionsByKey bool // the rows are sessions by k alone
@@ -85,44 +86,30 @@ func (g queryGenerator) projection(in relation) relation {
 type randomWindow struct {
 	ours, duckRows   string
 	isSession, isHop bool
+	isUnbounded      bool
 }
 
-func (g queryGenerator) window(in relation, keys []string) randomWindow {
+func (g queryGenerator) window(in relation, keys []string, mayGoByStart bool) randomWindow {
 	switch roll := g.IntN(10); {
 	case roll < 3 && in.windowed:
 		return randomWindow{
-			ours:     g.pick("window", "window_start, window_end"),
-			duckRows: "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")",
+			ours:        g.pick("window", "window_start, window_end"),
+			duckRows:    "(SELECT *, ws AS ws2, we AS we2 FROM " + in.duck + ")",
+			isUnbounded: !in.bounded,
 		}
 	case roll < 3:
 		return randomWindow{ours: "INSTANT()", duckRows: "(SELECT *, ts AS ws2, ts + 1 AS we2 FROM " + in.duck + ")"}
 	case roll < 5 && !slices.Contains(keys, "g"): // g can be NULL, and a session's key cannot
 		gap := 1 + g.IntN(12)
+		limit := g.pick("", ", max_duration => '100d'") // which no session reaches
 		return randomWindow{
-			ours:      fmt.Sprintf("SESSION('%ds')", gap),
-			duckRows:  duckSessions(in.duck, keys, gap),
-			isSession: true,
+			ours:        fmt.Sprintf("SESSION('%ds'%s)", gap, limit),
+			isUnbounded: limit == "",
+			duckRows:    duckSessions(in.duck, keys, gap),
+			isSession:   true,
 		}
 	}
-
-	width := 1 + g.IntN(90)
-	if g.IntN(3) > 0 {
-		return randomWindow{ours: fmt.Sprintf("TUMBLE('%ds')", width), duckRows: duckHops(in.duck, width, width)}
-	}
-	slide := 1 + width/16 + g.IntN(1+g.IntN(width+3))
-	return randomWindow{
-		ours:     fmt.Sprintf("HOP('%ds', INTERVAL %d SECOND)", slide, width),
-		duckRows: duckHops(in.duck, slide, width),
-		isHop:    true,
-	}
-}
-
-// duckHops repeats each row for each of its windows. The slide and the width are in seconds.
-func duckHops(rows string, slide, width int) string {
-	return fmt.Sprintf(`(SELECT *, ws2 + %[2]d AS we2 FROM (
-		SELECT *, CAST(floor(ts / %[3]d) AS BIGINT) * %[3]d - back * %[3]d AS ws2
-		FROM %[1]s, range(%[4]d) AS slides(back))
-		WHERE ws2 + %[2]d > ts)`, rows, width*micros, slide*micros, width/slide+1)
+	return g.fixedWindow(in, mayGoByStart)
 }
 
 // duckSessions gives each row its session's start as visit, and the session's bounds. The gap is in seconds.
@@ -181,8 +168,8 @@ func (g queryGenerator) aggregate(column, duckOrder, duckOver string) dialects {
 
 func (g queryGenerator) aggregation(in relation, isLast bool) relation {
 	keys := g.keys()
-	w := g.window(in, keys)
-	out := relation{windowed: true, sessionsByKey: w.isSession && len(keys) == 1}
+	w := g.window(in, keys, true)
+	out := relation{windowed: true, bounded: !w.isUnbounded, sessionsByKey: w.isSession && len(keys) == 1}
 	groupBy := dialects{ours: commaList(keys, []string{w.ours}), duck: commaList(keys, []string{"ws2", "we2"})}
 	duckTimes := "we2 - 1 AS ts, ws2 AS ws, we2 AS we"
 
@@ -424,10 +411,10 @@ func (g queryGenerator) analysisColumns(
 // analysis adds a layer of window functions.
 func (g queryGenerator) analysis(in relation) relation {
 	keys := g.keys()
-	w := g.window(in, keys)
+	w := g.window(in, keys, !in.events)
 	running := g.IntN(3) == 0
 	for w.isHop && !in.events {
-		w = g.window(in, keys)
+		w = g.window(in, keys, !in.events)
 	}
 
 	out := in
@@ -438,6 +425,7 @@ func (g queryGenerator) analysis(in relation) relation {
 		w.duckRows = duckSessions(in.duck, keys, g.ttl)
 	} else if in.events {
 		out.windowed = true
+		out.bounded = !w.isUnbounded
 		out.copied = w.isHop
 		duckBounds = "ws2 AS ws, we2 AS we"
 	}

@@ -18,7 +18,8 @@ func ParseMonths(s string) (months int, ok bool) {
 	if s == "" {
 		return 0, false
 	}
-	for s = strings.ToLower(s); s != ""; {
+	s = strings.ToLower(s)
+	for s != "" {
 		part := monthsPart.FindStringSubmatch(s)
 		if part == nil {
 			return 0, false

@@ -207,7 +207,8 @@ func (b *windowBinder) bindOffset(n *parse.Node, window *windowspec.Fixed) {
 	withinSlide := (offset%window.Slide + window.Slide) % window.Slide
 	switch {
 	case !ok:
-		parse.Fail(n.At, "the offset must be a duration of up to 100 years, such as '5h' or '-30m'")
+		parse.Fail(n.At, "the offset must be a duration of up to 100 years, such as '5h' or '-30m'; "+
+			"a zone needs its name, as in zone => 'Europe/Paris'")
 	case isInMonths && !window.Months:
 		parse.Fail(n.At, "only windows of months can be moved by months; write a duration, such as '5h'")
 	case isInMonths:

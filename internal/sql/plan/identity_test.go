@@ -46,6 +46,7 @@ const (
 	pinnedV1 = "testdata/identity_v1.txt"
 	pinnedV2 = "testdata/identity_v2.txt"
 	pinnedV3 = "testdata/identity_v3.txt"
+	pinnedV4 = "testdata/identity_v4.txt"
 )
 
 func parseV1(t *testing.T, lines ...string) plan.Identity {
@@ -120,7 +121,7 @@ func TestLinesThatVersion1NeverWroteAreRefused(t *testing.T) {
 }
 
 func TestTheEncodingOfAnIdentityIsPinned(t *testing.T) {
-	for _, pinned := range slices.Concat(readPinned(t, pinnedV2), readPinned(t, pinnedV3)) {
+	for _, pinned := range slices.Concat(readPinned(t, pinnedV2), readPinned(t, pinnedV3), readPinned(t, pinnedV4)) {
 		query := planOf(t, pinned.sql)
 		encoded := query.Identity().Append(nil)
 		got := []string{"identity " + hex.EncodeToString(encoded), "digest " + query.Digest()}
@@ -137,6 +138,14 @@ func TestTheEncodingOfAnIdentityIsPinned(t *testing.T) {
 				t.Errorf("%d bytes of the identity of %s are accepted", length, pinned.sql)
 			}
 		}
+	}
+}
+
+func TestStateOfVersion1DoesNotFitTheSameWindowInAZone(t *testing.T) {
+	const sql = "SELECT count(*) FROM e GROUP BY k, TUMBLE('1d'%s)"
+	stored := parseV1(t, planOf(t, fmt.Sprintf(sql, "")).Identity().Signature()...)
+	if difference := planOf(t, fmt.Sprintf(sql, ", zone => 'Asia/Tokyo'")).Compare(stored); !difference.Resized {
+		t.Errorf("got %+v", difference)
 	}
 }
 
@@ -166,7 +175,7 @@ func TestStateWithAnUnknownAggregateCannotBeMigrated(t *testing.T) {
 			{Name: "approx_quantile", Args: []string{"x", "0.5"}},
 		},
 		false: {
-			{Name: "median", Args: []string{"x"}},
+			{Name: "kurtosis", Args: []string{"x"}},
 			{Name: "sum"},
 			{Name: "sum", Args: []string{"x", "y"}},
 			{Name: "sum", Args: []string{"x"}, Distinct: true},

@@ -10,7 +10,6 @@ import (
 	"encoding/binary"
 	"time"
 
-	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 )
 
@@ -73,23 +72,6 @@ func SpanOf(prefixed string) Span {
 		Start: int64(binary.BigEndian.Uint64(prefix)),
 		End:   int64(binary.BigEndian.Uint64(prefix[8:])),
 	}
-}
-
-// First returns the earliest window of a row at time t. Its other windows follow a slide apart, up to t.
-// A window that starts after t means that the row is in none.
-func (w *Fixed) First(t int64, values []column.Column, row int) Span {
-	if w.Start != nil {
-		return Span{Start: values[w.Start.Input].Bits(row), End: values[w.End.Input].Bits(row)}
-	}
-	start := Floor(t-w.Width.Microseconds(), w.Slide.Microseconds()) + w.Slide.Microseconds()
-	return Span{Start: start, End: start + w.Width.Microseconds()}
-}
-
-// Next returns the window that follows a window of a row at time t, and whether the row is in that window too.
-func (w *Fixed) Next(s Span, t int64) (Span, bool) {
-	slide := w.Slide.Microseconds()
-	next := Span{Start: s.Start + slide, End: s.End + slide}
-	return next, w.Slides() && next.Start <= t
 }
 
 // Number tells apart a key's windows that have one start, so that their results get different ids.
