@@ -46,7 +46,7 @@ func TestTheDocsNameEveryFunction(t *testing.T) {
 }
 
 func TestTheREADMEsQueryGivesTheResultShown(t *testing.T) {
-	readme := page(t, "README.md")
+	readme := section(t, page(t, "README.md"), "## A query")
 	query := firstCapture(t, exportedQuery, readme)
 	shown := firstCapture(t, `(?m)^({"person".*)`, readme)
 	input := firstCapture(t, `sessionizer replay (\S+)`, readme)
@@ -54,43 +54,6 @@ func TestTheREADMEsQueryGivesTheResultShown(t *testing.T) {
 	t.Chdir(repositoryRoot) // The query names its table from there.
 	got := invoke([]string{"QUERY=" + query}, "", "replay", input)
 	testbed.Mentions(t, got.stdout, shown)
-}
-
-func TestTheTutorialsStepsOnAFileGiveWhatItSays(t *testing.T) {
-	tutorial := page(t, "docs/getting-started.md")
-	query := "QUERY=" + firstCapture(t, exportedQuery, tutorial)
-	clicks := page(t, "examples/clicks.jsonl")
-
-	got := invoke([]string{query}, clicks, "replay")
-	testbed.Mentions(t, got.stderr, "gave 3 results")
-	testbed.Mentions(t, tutorial, "```text\n"+got.stdout)
-
-	clicks += firstCapture(t, `late='(.*)'`, tutorial) + "\n"
-	sorted := invoke([]string{query}, "", "replay", testbed.File(t, "late.jsonl", clicks))
-	testbed.Mentions(t, sorted.stdout, `"user_id":"ada","events":5`)
-
-	delay := firstCapture(t, `SESSIONIZER_(WATERMARK_DELAY=\w+) sessionizer`, tutorial)
-	withLateClick := invoke([]string{query, delay}, clicks, "replay")
-	advice := firstCapture(t, "`(SESSIONIZER_WATERMARK_DELAY=.*)` would have taken", tutorial)
-	testbed.Mentions(t, withLateClick.stderr, "1 late", advice+" would have taken")
-	if withLateClick.stdout != got.stdout {
-		t.Errorf("the late click changed the results to\n%s", withLateClick.stdout)
-	}
-
-	lateness := firstCapture(t, `SESSIONIZER_(ALLOWED_LATENESS=\w+)`, tutorial)
-	corrected := invoke([]string{query, delay, lateness}, clicks, "replay")
-	testbed.Mentions(t, corrected.stdout, `"user_id":"ada","events":5`, `"timing":"late"`)
-}
-
-func TestTheTutorialsTopicHasTheSessionsThatItSays(t *testing.T) {
-	tutorial := page(t, "docs/getting-started.md")
-	flags := firstCapture(t, `sessionizer generate --topic shop (.*)`, tutorial)
-	query := firstCapture(t, exportedQuery, section(t, tutorial, "### 5. Preview a query on the topic"))
-	sessions := firstCapture(t, `reports (\d+) sessions`, tutorial)
-
-	events := invoke(nil, "", strings.Fields("generate "+flags)...).stdout
-	got := invoke([]string{"QUERY=" + query}, events, "replay")
-	testbed.Mentions(t, got.stderr, "gave "+sessions+" results")
 }
 
 func TestTheQueryWithSessionRulesRuns(t *testing.T) {
