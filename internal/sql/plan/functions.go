@@ -32,10 +32,11 @@ var (
 
 	// replaceableNames are the built-in functions that a user's function of the same name replaces.
 	replaceableNames = strings.Fields(`
-		apply array_apply array_concat array_distinct array_filter array_sort array_transform collapse_repeats date
-		filter funnel geoip ip_in_range list_apply list_concat list_contains list_distinct list_filter list_has
-		list_sort list_transform list_value split str_split string_split string_to_array to_json traffic_source
-		transform url_domain user_agent
+		any_value apply arbitrary array_apply array_concat array_distinct array_filter array_sort array_transform
+		collapse_repeats collect_list collect_set count_if countif date filter funnel geoip group_concat histogram
+		ip_in_range list list_apply list_concat list_contains list_distinct list_filter list_has list_sort
+		list_transform list_value listagg median mode percentile_cont quantile_cont split str_split string_agg
+		string_split string_to_array to_json traffic_source transform url_domain user_agent
 	`)
 
 	// nondeterministicNames are refused, since results must be the same when events are read again.
@@ -45,13 +46,8 @@ var (
 // otherDialects says how to write what other SQL engines have a function for. Suggesting the nearest name instead
 // would lead to a different answer.
 var otherDialects = map[string]string{
-	"any_value":           "first(x)",
 	"approx_percentile":   "approx_quantile(x, q)",
 	"array":               "[a, b]",
-	"collect_list":        "array_agg(x)",
-	"collect_set":         "array_agg(DISTINCT x)",
-	"count_if":            "count(*) FILTER (WHERE ...)",
-	"countif":             "count(*) FILTER (WHERE ...)",
 	"element_at":          "a[i], in which i counts from 0",
 	"explode":             "unnest(array)",
 	"extract_json":        "parse_json(text).field",
@@ -66,15 +62,13 @@ var otherDialects = map[string]string{
 	"json_value":          "parse_json(text).field",
 	"list_extract":        "a[i], in which i counts from 0",
 	"list_slice":          "list_filter(a, (x, i) -> i < 3)",
-	"listagg":             "array_to_string(array_agg(x), ',')",
-	"median":              "approx_quantile(x, 0.5)",
 	"named_struct":        "{'name': value}",
 	"object_construct":    "{'name': value}",
+	"percentile":          "quantile_cont(x, q)",
 	"proctime":            "_time, which is the event time",
 	"session_end":         "window_end",
 	"session_start":       "window_start",
 	"size":                "len(a)",
-	"string_agg":          "array_to_string(array_agg(x), ',')",
 	"strip":               "trim(s)",
 	"struct":              "{'name': value}",
 	"struct_pack":         "{'name': value}",
