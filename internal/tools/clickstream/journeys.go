@@ -15,6 +15,8 @@ type JourneyOptions struct {
 	Seed uint64
 	// Visitors is how many people are on the site at once. Each event is from a random visitor.
 	Visitors int
+	// People, unless 0, is how many people there are at all, which must exceed Visitors. They all come back in turn.
+	People int
 	// SKUs is the number of products, which are sku-1 and up. With 0 they are those of the Catalog, and any more
 	// repeat its names and prices.
 	SKUs int
@@ -38,7 +40,7 @@ type Journeys struct {
 	options JourneyOptions
 	random  *rand.Rand
 	visits  []visit
-	away    []person // who will come back, in that order; at most one more than the visits
+	away    []person // who will come back, in that order; without People, at most one more than the visits
 
 	// These count what has been made so far.
 	people  int

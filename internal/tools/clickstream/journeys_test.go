@@ -30,7 +30,7 @@ func visitJourneys(t *testing.T, shape JourneyOptions, visit func(JourneyEvent, 
 		}
 		visit(e, decoded)
 	}
-	if len(j.away) > shape.Visitors+1 {
+	if len(j.away) > max(shape.Visitors+1, shape.People) {
 		t.Errorf("%d people are remembered", len(j.away))
 	}
 }
@@ -129,5 +129,23 @@ func TestTheExampleTableIsTheCatalog(t *testing.T) {
 	got, err := os.ReadFile("../../../examples/products.csv")
 	if err != nil || string(got) != want {
 		t.Errorf("the file should hold\n%s(%v)", want, err)
+	}
+}
+
+func TestSoManyPeopleAllComeBack(t *testing.T) {
+	const people = 20
+	lastSeen := map[int]time.Time{}
+	var end time.Time
+	visitJourneys(t, JourneyOptions{Seed: 7, Visitors: 6, People: people}, func(e JourneyEvent, _ journeyJSON) {
+		lastSeen[e.User] = e.Time
+		end = e.Time
+	})
+	if len(lastSeen) != people {
+		t.Errorf("%d people have come", len(lastSeen))
+	}
+	for person, seen := range lastSeen {
+		if absence := end.Sub(seen); absence > 10*time.Minute {
+			t.Errorf("person %d has been away for %s", person, absence)
+		}
 	}
 }

@@ -62,9 +62,12 @@ func (j *Journeys) newVisitOn(d device) visit {
 	return visit{person: person{number: j.people, device: d}}
 }
 
+// hasMetEveryone reports whether no new person may come.
+func (j *Journeys) hasMetEveryone() bool { return j.options.People > 0 && j.people >= j.options.People }
+
 // newVisit returns the visit of a person who comes back, or else of a new one.
 func (j *Journeys) newVisit() visit {
-	if len(j.away) > j.options.Visitors {
+	if j.hasMetEveryone() || j.options.People == 0 && len(j.away) > j.options.Visitors {
 		returning := j.away[0]
 		j.away = j.away[1:]
 		return visit{person: returning}
@@ -111,12 +114,14 @@ func (j *Journeys) advance(v *visit) {
 		return
 	}
 
-	if done == logOut && j.chance(50) {
+	handsOver := done == logOut && j.chance(50) && !j.hasMetEveryone()
+	comesBack := !handsOver && j.chance(30)
+	if comesBack || j.options.People > 0 {
+		j.away = append(j.away, v.person)
+	}
+	if handsOver {
 		*v = j.newVisitOn(v.device) // Someone else takes the device over.
 		return
-	}
-	if j.chance(30) {
-		j.away = append(j.away, v.person)
 	}
 	*v = j.newVisit()
 }

@@ -101,7 +101,13 @@ type demo struct {
 
 // Run runs the demo. The end of the context stops it without an error.
 func Run(ctx context.Context, options Options) error {
-	kafka, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, inputTopic, outputTopic))
+	kafka, err := kfake.NewCluster(
+		kfake.NumBrokers(1),
+		kfake.SeedTopics(partitions, inputTopic, outputTopic),
+		// As on Apache Kafka, a producer's first record creates its topic, with one partition.
+		kfake.AllowAutoTopicCreation(),
+		kfake.DefaultNumPartitions(1),
+	)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,11 @@ const (
 	history = 90 * time.Second
 	// clickInterval is the time from one click to the next.
 	clickInterval = 500 * time.Millisecond
+
+	// So many of the people are in the shop at once. The others stay away for longer than the query's gap, so each
+	// visit is a session, and soon the same person has another.
+	visitors = 6
+	people   = 20
 )
 
 // shop writes the demo's products and clicks.
@@ -30,7 +35,7 @@ type shop struct {
 func newShop(client *kgo.Client) *shop {
 	return &shop{
 		client:   client,
-		journeys: clickstream.NewJourneys(clickstream.JourneyOptions{Seed: 7, Visitors: 6}),
+		journeys: clickstream.NewJourneys(clickstream.JourneyOptions{Seed: 7, Visitors: visitors, People: people}),
 		next:     time.Now().Add(-history),
 	}
 }
