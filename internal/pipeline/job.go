@@ -23,10 +23,10 @@ var planSettings = []string{
 }
 
 // job returns the engine's job. Its Plan is nil if a mistake keeps the query from being planned.
-func (l loader) job(input format.Input) engine.Job {
+func (l loader) job(query parse.Text, input format.Input) engine.Job {
 	timing := l.cfg.Timing
 	return engine.Job{
-		Plan:           l.plan(input),
+		Plan:           l.plan(query, input),
 		Input:          input,
 		TimeFormat:     timing.Format,
 		WatermarkDelay: timing.WatermarkDelay,
@@ -40,9 +40,8 @@ func (l loader) job(input format.Input) engine.Job {
 	}
 }
 
-func (l loader) plan(input format.Input) *plan.Plan {
+func (l loader) plan(query parse.Text, input format.Input) *plan.Plan {
 	functions, loaded := l.functions()
-	query := l.queryText()
 	if !loaded || l.report.IsRejected(planSettings...) {
 		return nil
 	}

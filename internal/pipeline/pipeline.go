@@ -20,6 +20,8 @@ type Pipeline struct {
 	Job      engine.Job
 	Output   Output
 	Registry *registry.Client // nil if no schema registry is set
+
+	sql string // as the user wrote it, or empty if KEY and GAP stand for the query
 }
 
 // Load builds a Pipeline from an environment, given as os.Environ gives it. The error is a config.Error that lists
@@ -30,7 +32,10 @@ func Load(environ []string) (p *Pipeline, warnings []string, err error) {
 	l := loader{cfg: cfg, report: report}
 
 	p.Registry = l.registry()
-	p.Job = l.job(l.input(p.Registry))
+	input := l.input(p.Registry)
+	query := l.queryText()
+	p.sql = query.SQL
+	p.Job = l.job(query, input)
 	if p.Job.Plan != nil {
 		l.checkSettingsFitPlan(&p.Job)
 		l.checkLivePrefix(&p.Job)
