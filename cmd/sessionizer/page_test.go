@@ -50,12 +50,14 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	url := demo.awaitMatch(`Status +(\S+)\n`)
 	page := browser.Open(t, url)
 	page.Await("#identity", "running")
-	page.Await("#plan", "SessionWindow(20s)")
+	page.Await("#plan", "20s")
 	page.Await("#partitions", "clicks/2")
 	page.Await("#timeline", "user:")
 	page.Await("#throughput", " applied")
-	page.Click("#timeline rect")
-	page.Await("#found", "eld for "+page.Text("#timeline button"))
+	checkQueryIsNearTheTop(t, page)
+	page.AwaitTrue(`!!document.querySelector("#timeline rect.open") && !!document.querySelector("#timeline rect.records")`)
+	page.Click(".lane:has(rect.records) button")
+	page.Await("#found", "committed")
 
 	seed := demo.awaitMatch(`Kafka +(127\S+)\n`)
 	client, err := kgo.NewClient(kgo.SeedBrokers(seed), kgo.DefaultProduceTopic("clicks"))
@@ -75,11 +77,9 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	page.Await("#rejects", "invalid_json")
 	page.Await("#rejects", "late")
 	page.Enter("#key", " user:ada ")
-	page.Await("#found", `"events":2,"devices":1,"channel":"Direct","steps":2,"product":"tent"`)
-	page.Await("#timeline button", "user:ada")
-	if n := page.Count("#timeline rect.open"); n != 1 {
-		t.Errorf("%d open sessions are drawn", n)
-	}
+	page.Await("#found", "events\n2\ndevices\n1\nchannel\nDirect\nsteps\n2\nproduct\ntent")
+	page.Await(".lane.chosen:has(rect.open)", "user:ada")
+	checkContrastOfLinks(t, page)
 
 	picture := page.Screenshot(1280)
 	if size, err := png.DecodeConfig(bytes.NewReader(picture)); err != nil || size.Height < 600 {
@@ -88,13 +88,16 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	if *screenshot != "" {
 		testbed.Must(t, os.WriteFile(*screenshot, picture, 0o644))
 	}
-	page.Resize(360, 700)
-	if width := browser.Eval[int](page, "document.documentElement.scrollWidth"); width > 360 {
-		t.Errorf("on a phone the page is %d wide", width)
-	}
+	checkNothingIsClippedOnAPhone(t, page)
 	checkRequests(t, page, url)
+
+	page.Click("#pause")
+	awaitNoticeAtTheFoot(t, page, "Paused")
+	page.Click("#resume")
+	page.AwaitTrue(`document.querySelector("#notice").hidden`)
 	demo.terminate()
-	page.Await("#trouble", "The service does not answer")
+	awaitNoticeAtTheFoot(t, page, "The service does not answer")
+	page.Await("#found", "The lookup failed")
 }
 
 func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
@@ -133,8 +136,12 @@ func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
 	page.Visit(url) // the first report is part of the HTML
 	page.Await("#rejects", markup[:20])
 	page.Await("#plan", "<hr>")
+	page.Await("#query", "<hr>")
+	page.Await("#timeline button", markup)
 	page.Click("#timeline button")
-	page.Await("#found", `"<i>n":20,"id":9007199254740993`)
+	page.Await("#found", "<i>n\n20\nid\n9007199254740993")
+	page.Click("#timeline rect")
+	page.Await("#panel", markup)
 	testbed.Mentions(t, page.Text("#found"), markup)
 	if n := page.Count("body :is(img, script, b, i, hr):not(h1 img, #first)"); n != 0 {
 		t.Errorf("%d elements came from text", n)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"math/rand/v2"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/service/status"
@@ -19,4 +20,35 @@ func (r *replica) lookUp(lookup *status.Lookup) {
 		}
 	}
 	lookup.Done(len(homes), time.Since(began))
+}
+
+// listOpenWindows answers the status page's timeline, from memory too.
+func (r *replica) listOpenWindows(listing *status.Listing) {
+	began := time.Now()
+	r.sampleKeys(listing)
+	for _, key := range listing.Keys() {
+		for _, partition := range r.env.tasks.Homes(key) {
+			if t := r.tasks.set.Task(partition); t != nil {
+				listing.Add(key, t.State().OpenWindows(key))
+			}
+		}
+	}
+	listing.Done(time.Since(began))
+}
+
+// sampleKeys offers a listing keys that have open windows, from tasks in any order, for as long as it wants them.
+func (r *replica) sampleKeys(listing *status.Listing) {
+	tasks := r.tasks.set.Tasks()
+	for _, i := range rand.Perm(len(tasks)) {
+		state := tasks[i].State()
+		if state == nil || !listing.WantsKeys() {
+			continue
+		}
+		for key := range state.SampleKeys(rand.Uint32()) {
+			listing.Offer(key)
+			if !listing.WantsKeys() {
+				return
+			}
+		}
+	}
 }

@@ -63,6 +63,8 @@ type replica struct {
 	drained  <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
 	fields   notice.FieldCheck
 
+	hasSeenAllFields bool // each field of the query has been in some record
+
 	isShrinking bool // some task has yet to give back what a peak has left
 	leftovers   leftovers
 
@@ -223,10 +225,13 @@ func (r *replica) handleNext(ctx context.Context, commitTicks, reportTicks <-cha
 	case <-r.env.pipe.Registry.Answered():
 		r.tasks.set.SchemaArrived()
 	case <-reportTicks:
+		r.reportMissingFields()
 		r.report()
 		return r.reviewMemory()
 	case lookup := <-r.env.telemetry.Page.Lookups():
 		r.lookUp(lookup)
+	case listing := <-r.env.telemetry.Page.Listings():
+		r.listOpenWindows(listing)
 	case <-r.live.Idle():
 	}
 	return nil

@@ -71,7 +71,7 @@ func (w *worker) Results(results *format.Results) {
 			sent = w.send(results.Key(i), results, values, i)
 		}
 		if sent && w.env.pipe.Telemetry.ShowSessions {
-			w.stats.Result(results, i)
+			w.stats.Result(results, i, w.env.telemetry.Page.FollowedKeys())
 		}
 	}
 }

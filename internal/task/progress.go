@@ -13,8 +13,8 @@ import (
 // more of its neighbours confirm it. A slow partition would wait long for those, so there the clock stands in.
 
 const (
-	// maxUnconfirmed is how long a live partition may go on getting only events that wait for their neighbours.
-	maxUnconfirmed = 10 * time.Second
+	// MaxUnconfirmed is how long a live partition may go on getting only events that wait for their neighbours.
+	MaxUnconfirmed = 10 * time.Second
 	// firstEventsWait is the silence after which a partition's first few events start its watermark.
 	firstEventsWait = 2 * time.Second
 )
@@ -54,7 +54,7 @@ func (t *Task) noteProgress(before inputProgress, newestTime func() int64, now t
 		t.unconfirmedSince = time.Time{}
 	case t.unconfirmedSince.IsZero():
 		t.unconfirmedSince = now
-	case now.Sub(t.unconfirmedSince) >= maxUnconfirmed && t.atEnd():
+	case now.Sub(t.unconfirmedSince) >= MaxUnconfirmed && t.atEnd():
 		t.settle(timetext.Earliest) // nothing else has come for so long
 	}
 }

@@ -195,6 +195,12 @@ func (o *survey) condition(p *Partition) Condition {
 	getsRecords := progress.hasGrown && o.silence(p) <= o.tolerance()
 	isLagging := p.Lag > 0 && o.now.Sub(progress.caughtUp) > o.tolerance()
 
+	if p.Known == Idle || o.isCurrent(p.Watermark) {
+		progress.keptUp = o.now
+	}
+	// The first events after any pause of a few seconds wait for a confirmation, which is routine in sparse traffic.
+	isResuming := p.Unconfirmed && getsRecords && o.now.Sub(progress.keptUp) <= task.MaxUnconfirmed+o.tolerance()
+
 	switch {
 	case p.Throttled && p.Local && (isStuck || isLagging && p.Known == ""):
 		return Throttled
@@ -208,7 +214,7 @@ func (o *survey) condition(p *Partition) Condition {
 		return Unclaimed
 	case isLagging:
 		return Lagging
-	case p.Shuffle || o.isCurrent(p.Watermark):
+	case p.Shuffle || o.isCurrent(p.Watermark) || isResuming:
 		return Live
 	case p.Unconfirmed && (getsRecords || p.Watermark == Never):
 		return Confirming
@@ -238,8 +244,19 @@ func (o *survey) shouldMove(p *Partition) bool {
 	return p.Lag > 0 || o.shouldBeIdle(p)
 }
 
-// holdsTime reports whether results come later than they would if all were well with the partition.
-func (o *survey) holdsTime(p *Partition) bool {
+// holdsTime reports whether a partition is known to delay results.
+func (o *survey) holdsTime(p *Partition) bool { return o.delaysResults(p) && !o.isTooSoonToTell(p) }
+
+// isTooSoonToTell reports whether a partition is in a condition that every start passes through, and has been watched
+// for too short a time for that to mean anything.
+func (o *survey) isTooSoonToTell(p *Partition) bool {
+	isPartOfStart := p.Condition == Lagging || p.Condition == Quiet || p.Condition == Confirming ||
+		p.Condition == OldEvents
+	return isPartOfStart && o.now.Sub(o.progress[p.ID()].firstSeen) <= o.tolerance()
+}
+
+// delaysResults reports whether results come later than they would if all were well with the partition.
+func (o *survey) delaysResults(p *Partition) bool {
 	switch p.Condition {
 	case Live, Idle, Paused, Unseen:
 		return false

@@ -86,6 +86,13 @@ var (
 	uncommitted    = empty.remote().but(func(p *Partition, _ int) { p.Offset = Unknown })
 	trailing       = quiet.known(Idle).remote().but(func(p *Partition, _ int) { p.MayTrail = true })
 	following      = quiet.known(Idle).remote().but(func(p *Partition, second int) { p.Watermark = at(second - 6) })
+
+	// resuming pauses for 6 s, and then gets events that wait for their neighbours.
+	resuming = quiet.but(func(p *Partition, second int) {
+		p.Offset += Count(max(0, second-5))
+		p.End = p.Offset
+		p.Unconfirmed = second > 5
+	})
 )
 
 // scenario is a group that is observed once a second, and the diagnosis that it must end with.
@@ -127,6 +134,23 @@ var scenarios = map[string]scenario{
 		holder:     "in/0",
 		reason:     Confirming,
 		says:       "once others confirm them",
+	},
+	"events that resume after a pause": {
+		partitions: []history{live, resuming, shuffle},
+		seconds:    22,
+		reason:     Live,
+	},
+	"events that resume, and stay unconfirmed": {
+		partitions: []history{live, resuming, shuffle},
+		seconds:    23,
+		holder:     "in/1",
+		reason:     Confirming,
+	},
+	"a start with a backlog and an old watermark": {
+		partitions: []history{backfill, quiet.but(func(p *Partition, _ int) { p.Watermark = at(-70) }), shuffle},
+		seconds:    6,
+		reason:     Unseen,
+		says:       "has just started",
 	},
 	"a short pause": {
 		partitions: []history{live, quiet},
@@ -257,7 +281,7 @@ var scenarios = map[string]scenario{
 		partitions: []history{live, timeless},
 		holder:     "in/1",
 		reason:     NoEventTime,
-		says:       "SESSIONIZER_TIME",
+		says:       "has accepted none",
 	},
 	"no leader": {
 		partitions: []history{live, leaderless},
@@ -413,7 +437,7 @@ func TestTheWatermarkIsTheLowestThatCounts(t *testing.T) {
 
 func TestThePageAndTheDocsKnowEveryCondition(t *testing.T) {
 	source := testbed.Content(t, "partition.go")
-	script := testbed.Content(t, "page/overview.js")
+	script := testbed.Content(t, "page/conditions.js")
 	docs := testbed.Content(t, "../../../docs/operating.md")
 
 	matches := regexp.MustCompile(`Condition = "(\w+)"`).FindAllStringSubmatch(source, -1)
@@ -423,7 +447,7 @@ func TestThePageAndTheDocsKnowEveryCondition(t *testing.T) {
 	for _, match := range matches {
 		condition := match[1]
 		if !strings.Contains(script, "\n  "+condition+": { label: ") {
-			t.Errorf("page/overview.js lacks %s", condition)
+			t.Errorf("page/conditions.js lacks %s", condition)
 		}
 		if !strings.Contains(docs, "`"+condition+"`") {
 			t.Errorf("docs/operating.md lacks %s", condition)

@@ -49,6 +49,10 @@ func (m *mentions) areIn(text string) bool {
 	return m.all || slices.ContainsFunc(m.texts, func(mention string) bool { return strings.Contains(text, mention) })
 }
 
+func (m *mentions) areInResult(entry recentResult) bool {
+	return m.areIn(value.Borrow(entry.key)) || m.areIn(value.Borrow(entry.object))
+}
+
 // Erase drops what mentions an erased key from the statistics so far, and from the Page once they are committed.
 // It takes the texts of the key's parts.
 func (t *CommitStats) Erase(parts []string) {
@@ -57,6 +61,9 @@ func (t *CommitStats) Erase(parts []string) {
 
 	erased := mentionsOf(parts)
 	t.recent.drop(&erased)
+	for id, entries := range t.displaced {
+		t.displaced[id] = slices.DeleteFunc(entries, erased.areInResult)
+	}
 	for _, stats := range t.rejects {
 		if erased.areIn(stats.detail) {
 			stats.detail = ""
@@ -69,11 +76,8 @@ func (t *CommitStats) Erase(parts []string) {
 
 // drop removes the results that mention an erased key.
 func (r *recentResults) drop(erased *mentions) {
-	isErased := func(entry recentResult) bool {
-		return erased.areIn(value.Borrow(entry.key)) || erased.areIn(value.Borrow(entry.object))
-	}
-	if slices.ContainsFunc(r.entries, isErased) {
-		r.entries = slices.DeleteFunc(r.oldestFirst(), isErased)
+	if slices.ContainsFunc(r.entries, erased.areInResult) {
+		r.entries = slices.DeleteFunc(r.oldestFirst(), erased.areInResult)
 		r.oldest = 0
 	}
 }
@@ -84,6 +88,10 @@ func (b *Page) erase(erased *mentions) {
 		return
 	}
 	b.recent.drop(erased)
+	b.unfollow(func(key *followedKey) bool { return erased.areIn(key.text) })
+	for _, key := range b.followed {
+		key.older = slices.DeleteFunc(key.older, erased.areInResult)
+	}
 	for reason, stats := range b.rejects {
 		if erased.areIn(stats.detail) {
 			stats.detail = ""

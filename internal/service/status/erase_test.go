@@ -19,14 +19,14 @@ func shownKeys(b *Page) (keys []string) {
 func TestThePageDropsWhatMentionsAnErasedKey(t *testing.T) {
 	b := NewPage(Pipeline{ShowsSessions: true}, time.Second, noon)
 	var earlier, stats CommitStats
-	earlier.Result(result(`["a\"da","phone"]`, 1, ""), 0)
-	earlier.Result(result("bob", 2, ""), 0)
+	earlier.Result(result(`["a\"da","phone"]`, 1, ""), 0, b.FollowedKeys())
+	earlier.Result(result("bob", 2, ""), 0, b.FollowedKeys())
 	earlier.Reject(record.Partition{}, 0, record.Rejection{Reason: record.BadTime, Detail: fmt.Sprintf("%q", `a"da`)})
 	commitStats(b, &earlier)
 
-	stats.Result(result(`a"da`, 3, ""), 0)
+	stats.Result(result(`a"da`, 3, ""), 0, b.FollowedKeys())
 	stats.Erase([]string{`a"da`})
-	stats.Result(result(`a"da is back`, 4, ""), 0)
+	stats.Result(result(`a"da is back`, 4, ""), 0, b.FollowedKeys())
 	commitStats(b, &stats)
 	if got := shownKeys(b); !slices.Equal(got, []string{`a"da is back`, "bob"}) {
 		t.Errorf("the page shows %q", got)

@@ -59,7 +59,7 @@ func (o *survey) explainCause(p *Partition) string {
 		return "has events that are far ahead of any before them. They move its watermark once others confirm them, " +
 			"which usually takes seconds, since one device's clock may be fast."
 	case NoEventTime:
-		return "gets records, but none has had a usable event time. See the rejects, and SESSIONIZER_TIME."
+		return "gets records, but has accepted none, so it has no watermark. The rejects say why."
 	default: // OldEvents
 		delay := formatRounded(o.now.Sub(time.UnixMicro(int64(p.Watermark))))
 		return fmt.Sprintf("is read as records come, but its watermark is %s behind the clock. "+
@@ -106,8 +106,11 @@ func (o *survey) explainNoHolder() (reason Condition, explanation string) {
 			return !p.Shuffle && p.Condition == condition
 		})
 	}
+	isUndecided := func(p Partition) bool { return o.delaysResults(&p) }
 
 	switch {
+	case slices.ContainsFunc(o.partitions, isUndecided):
+		return Unseen, "This replica has just started. It takes a few seconds to tell how time moves."
 	case anyInputIs(Unseen):
 		return Unseen, "None of this replica's partitions holds time back. " +
 			"The group's offsets, which tell of the others, could not be read yet."

@@ -2,22 +2,14 @@ package status
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/engine"
 )
 
-const (
-	lookupTimeout = 20 * time.Second
-	// Nothing is processed during a lookup, which takes microseconds unless its key holds very much. The next lookup
-	// waits cooldownFactor times as long as the last one took, so visitors can take at most a tenth of the main
-	// loop's time.
-	cooldownFactor = 9
-	// maxHeldReports bounds the windows, and the partitions, in the answer to one lookup.
-	maxHeldReports = 200
-)
+// maxHeldReports bounds the windows, and the partitions, in the answer to one lookup.
+const maxHeldReports = 200
 
 // Lookup asks the main loop what its tasks hold for a key. The main loop calls Add or AddElsewhere
 // for each partition that may hold the key, and then Done.
@@ -30,13 +22,15 @@ type Lookup struct {
 // lookupReport is the body of /status/key.
 type lookupReport struct {
 	Key string `json:"key"`
+	ID  KeyID  `json:"id"`
 	// Searched is how many of the Partitions that may hold the key are this replica's. Elsewhere names the first of
 	// the others.
-	Searched   int          `json:"searched"`
-	Partitions int          `json:"partitions"`
-	Elsewhere  []homeReport `json:"elsewhere"`
-	Held       []heldReport `json:"held"`
-	More       int          `json:"more"` // how many are left out of KeyState
+	Searched   int            `json:"searched"`
+	Partitions int            `json:"partitions"`
+	Elsewhere  []homeReport   `json:"elsewhere"`
+	Held       []heldReport   `json:"held"`
+	More       int            `json:"more"`    // how many are left out of Held
+	Results    []resultReport `json:"results"` // newest first
 }
 
 // homeReport is a partition that may hold a key.
@@ -47,13 +41,32 @@ type homeReport struct {
 
 // heldReport is one window, or the waiting rows, that a stage holds for a key.
 type heldReport struct {
-	Topic     string  `json:"topic"`
-	Partition int32   `json:"partition"`
-	Stage     int     `json:"stage"`
-	Status    string  `json:"status"`
-	Start     Instant `json:"start"`
-	End       Instant `json:"end"`
-	State     string  `json:"state"` // JSON as text, as in sessionReport.Result
+	Topic     string         `json:"topic"`
+	Partition int32          `json:"partition"`
+	Stage     int            `json:"stage"`
+	Status    string         `json:"status"`
+	Start     Instant        `json:"start"`
+	End       Instant        `json:"end"`
+	State     string         `json:"state"`   // JSON as text, as in sessionReport.Result
+	Columns   []columnReport `json:"columns"` // of the State
+}
+
+func newHeldReport(partition record.Partition, held engine.KeyState) heldReport {
+	r := heldReport{
+		Topic:     partition.Topic,
+		Partition: partition.Number,
+		Stage:     held.Stage,
+		Status:    held.Status,
+		Start:     Never,
+		End:       Never,
+		State:     truncate(held.Object, maxResultBytes),
+		Columns:   heldColumns(held.Object),
+	}
+	if held.HasWindow {
+		r.Start = Instant(held.Start)
+		r.End = Instant(held.End)
+	}
+	return r
 }
 
 // Add takes what one task holds for the key.
@@ -64,21 +77,7 @@ func (l *Lookup) Add(partition record.Partition, all []engine.KeyState) {
 			l.report.More++
 			continue
 		}
-
-		r := heldReport{
-			Topic:     partition.Topic,
-			Partition: partition.Number,
-			Stage:     held.Stage,
-			Status:    held.Status,
-			Start:     Never,
-			End:       Never,
-			State:     truncate(held.Object, maxResultBytes),
-		}
-		if held.HasWindow {
-			r.Start = Instant(held.Start)
-			r.End = Instant(held.End)
-		}
-		l.report.Held = append(l.report.Held, r)
+		l.report.Held = append(l.report.Held, newHeldReport(partition, held))
 	}
 }
 
@@ -95,47 +94,21 @@ func (l *Lookup) Done(partitions int, took time.Duration) {
 	l.done <- took
 }
 
-// Lookups returns the channel from which the main loop takes lookups. It must call Done on each.
-func (b *Page) Lookups() <-chan *Lookup { return b.lookups.requests }
-
-// lookupQueue passes lookups to the main loop, one at a time.
-type lookupQueue struct {
-	requests chan *Lookup
-	busy     chan struct{} // full while a lookup runs, and during the cooldown after it
-}
-
-func newLookupQueue() lookupQueue {
-	return lookupQueue{
-		requests: make(chan *Lookup),
-		busy:     make(chan struct{}, 1),
-	}
-}
-
-var errBusy = errors.New("the service is starting, or too busy to look a key up; try again")
-
-func (q lookupQueue) lookUp(ctx context.Context, key string) (lookupReport, error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-	defer cancel()
-
-	select {
-	case q.busy <- struct{}{}:
-	case <-ctx.Done():
-		return lookupReport{}, errBusy
-	}
-
+// lookUp returns what is held for a key, and the key's recent results.
+func (b *Page) lookUp(ctx context.Context, key string) (lookupReport, error) {
+	id := idOf(key)
 	lookup := &Lookup{
 		Key:    key,
-		report: lookupReport{Key: key, Elsewhere: []homeReport{}, Held: []heldReport{}},
+		report: lookupReport{Key: key, ID: id, Elsewhere: []homeReport{}, Held: []heldReport{}},
 		done:   make(chan time.Duration, 1),
 	}
-	select {
-	case q.requests <- lookup:
-	case <-ctx.Done():
-		<-q.busy
-		return lookupReport{}, errBusy
+	if err := ask(ctx, b.questions.turn, b.questions.lookups, lookup, lookup.done); err != nil {
+		return lookupReport{}, err
 	}
 
-	took := <-lookup.done
-	time.AfterFunc(cooldownFactor*took, func() { <-q.busy })
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.follow(key, time.Now())
+	lookup.report.Results = b.resultsOf(id, maxOlderResults)
 	return lookup.report, nil
 }

@@ -5,6 +5,9 @@ import "time"
 // progress remembers when a partition last moved. Each time is when the change was
 // first seen, so no time is earlier than the start of this process.
 type progress struct {
+	firstSeen time.Time
+	keptUp    time.Time // when the partition was last idle or had a current watermark; zero if it never was
+
 	end      Count
 	endMoved time.Time
 	hasGrown bool // whether the end has been seen to move
@@ -23,9 +26,10 @@ type progress struct {
 
 func newProgress(now time.Time, p *Partition) *progress {
 	return &progress{
-		end:      p.End,
-		endMoved: now,
-		target:   Unknown,
+		firstSeen: now,
+		end:       p.End,
+		endMoved:  now,
+		target:    Unknown,
 	}
 }
 

@@ -48,6 +48,7 @@ type Pipeline struct {
 	InputTopics     []string `json:"input_topics"`
 	OutputTopic     string   `json:"output_topic"`
 	DeadLetterTopic string   `json:"dead_letter_topic"`
+	Query           string   `json:"query"`
 	Plan            string   `json:"plan"`
 	ShowsSessions   bool     `json:"shows_sessions"`
 }
@@ -98,20 +99,25 @@ type report struct {
 	Now     Instant `json:"now"`
 	Started Instant `json:"started"`
 	Snapshot
-	LastCommit Instant          `json:"last_commit"`
-	Records    map[string]int64 `json:"records"`
-	Results    int64            `json:"results"`
-	Throughput throughputReport `json:"throughput"`
-	Tables     []Table          `json:"tables"`
-	Rejects    []rejectReport   `json:"rejects"`
-	Warnings   []warning        `json:"warnings"`
-	Sessions   []sessionReport  `json:"sessions,omitzero"`
+	LastCommit    Instant          `json:"last_commit"`
+	Records       map[string]int64 `json:"records"`
+	Results       int64            `json:"results"`
+	Throughput    throughputReport `json:"throughput"`
+	Tables        []Table          `json:"tables"`
+	Rejects       []rejectReport   `json:"rejects"`
+	Rejecting     *rejectingReport `json:"rejecting"`
+	MissingFields []MissingField   `json:"missing_fields"`
+	Warnings      []warning        `json:"warnings"`
+	Sessions      []sessionReport  `json:"sessions,omitzero"`
 }
+
+// ellipsis ends text that has been truncated.
+const ellipsis = "…"
 
 // truncate bounds text that comes from events. A character that is cut in two shows as U+FFFD.
 func truncate[T string | []byte](text T, maxBytes int) string {
 	if len(text) <= maxBytes {
 		return string(text)
 	}
-	return string(text[:maxBytes]) + "…"
+	return string(text[:maxBytes]) + ellipsis
 }

@@ -10,7 +10,6 @@ import (
 
 const (
 	maxRecentResults = 200
-	maxKeyBytes      = 1 << 10
 	maxResultBytes   = 2 << 10
 )
 
@@ -32,11 +31,21 @@ type recentResults struct {
 }
 
 type recentResult struct {
-	key, object []byte // up to one byte more than is shown, so that truncate can tell that they were cut
+	id KeyID
+	// The key and the object have up to one byte more than their limits, which tells that they were cut.
+	key, object []byte
 	stamp       format.Stamp
 	timing      string
 	replaces    []format.ID
 	retraction  bool
+}
+
+// nextToGo returns the entry that a new result would replace, or nil if the ring has room.
+func (r *recentResults) nextToGo() *recentResult {
+	if len(r.entries) < maxRecentResults {
+		return nil
+	}
+	return &r.entries[r.oldest]
 }
 
 // next returns the entry for a new result, which is the oldest entry once the ring is full.
@@ -56,7 +65,8 @@ func (r *recentResults) add(results *format.Results, i int) {
 	pane := results.Pane(i)
 
 	entry := r.next()
-	entry.key = append(entry.key[:0], key[:min(len(key), maxKeyBytes+1)]...)
+	entry.id = idOf(key)
+	entry.key = append(entry.key[:0], key[:min(len(key), maxKeptKeyBytes+1)]...)
 	entry.object = append(entry.object[:0], r.object[:min(len(r.object), maxResultBytes+1)]...)
 	entry.stamp = results.Stamp(i)
 	entry.timing = pane.Timing
@@ -68,33 +78,33 @@ func (r *recentResults) oldestFirst() []recentResult {
 	return slices.Concat(r.entries[r.oldest:], r.entries[:r.oldest])
 }
 
-// takeFrom moves in the entries of a newer ring, which must not be used again.
-func (r *recentResults) takeFrom(newer *recentResults) {
-	for _, entry := range newer.oldestFirst() {
-		*r.next() = entry
-	}
-}
-
-// report lists the results newest first, and leaves out the panes that a later pane has replaced.
 func (r *recentResults) report() []sessionReport {
 	reports := []sessionReport{}
+	for _, entry := range standing(r.oldestFirst()) {
+		reports = append(reports, entry.report())
+	}
+	return reports
+}
+
+// standing lists results newest first, and leaves out the panes that a later pane has replaced.
+func standing(oldestFirst []recentResult) (entries []recentResult) {
 	replaced := map[format.ID]bool{}
-	for _, entry := range slices.Backward(r.oldestFirst()) {
+	for _, entry := range slices.Backward(oldestFirst) {
 		isReplaced := entry.stamp.HasID && replaced[entry.stamp.ID]
 		if !entry.retraction && !isReplaced {
-			reports = append(reports, entry.report())
+			entries = append(entries, entry)
 			replaced[entry.stamp.ID] = true
 		}
 		for _, id := range entry.replaces {
 			replaced[id] = true
 		}
 	}
-	return reports
+	return entries
 }
 
 func (r *recentResult) report() sessionReport {
 	s := sessionReport{
-		Key:    truncate(r.key, maxKeyBytes),
+		Key:    truncate(r.key, maxShownKeyBytes),
 		Start:  Instant(r.stamp.Time),
 		End:    Instant(r.stamp.Time),
 		Timing: r.timing,
@@ -105,4 +115,17 @@ func (r *recentResult) report() sessionReport {
 		s.End = Instant(r.stamp.End)
 	}
 	return s
+}
+
+// resultReport is a committed result among those of one key.
+type resultReport struct {
+	Start   Instant        `json:"start"`
+	End     Instant        `json:"end"`
+	Timing  string         `json:"timing,omitempty"`
+	Columns []columnReport `json:"columns"`
+}
+
+func (r *recentResult) reportColumns() resultReport {
+	s := r.report()
+	return resultReport{Start: s.Start, End: s.End, Timing: s.Timing, Columns: columnsOf(s.Result)}
 }

@@ -15,7 +15,9 @@ type CommitStats struct {
 	rejects map[record.Reason]*rejectStats
 	losses  map[record.Concern]int64
 	recent  recentResults
-	erased  mentions
+	// displaced has the results of followed keys that newer results have pushed out of recent.
+	displaced map[KeyID][]recentResult
+	erased    mentions
 }
 
 // rejectStats counts the rejects for one reason, and describes the latest.
@@ -61,10 +63,18 @@ func (t *CommitStats) Warn(concern record.Concern) {
 	t.losses[concern]++
 }
 
-// Result notes one result of a batch, for the page's timeline.
-func (t *CommitStats) Result(results *format.Results, i int) {
+// Result notes one result of a batch, for the page's timeline. It takes the Page's FollowedKeys.
+func (t *CommitStats) Result(results *format.Results, i int, followed KeySet) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+
+	if oldest := t.recent.nextToGo(); oldest != nil && followed[oldest.id] {
+		if t.displaced == nil {
+			t.displaced = map[KeyID][]recentResult{}
+		}
+		t.displaced[oldest.id] = appendOlder(t.displaced[oldest.id], *oldest)
+		*oldest = recentResult{} // its buffers are no longer the ring's
+	}
 	t.recent.add(results, i)
 }
 

@@ -2,8 +2,8 @@
 //
 // The service's main loop writes what it knows to a Page, and requests read only
 // the Page. So requests never wait for the main loop, nor the main loop for them.
-// The one exception is a Lookup of a key, which the main loop must serve. Nothing
-// from an event is shown unless Pipeline.ShowsSessions is set, except a HoldingKey.
+// The exceptions are a Lookup of a key and a Listing of open windows, which the main loop must
+// serve. Nothing from an event is shown unless Pipeline.ShowsSessions is set, except a HoldingKey.
 //
 // The JSON names are a public interface, which docs/operating.md describes.
 package status
@@ -27,12 +27,15 @@ type Page struct {
 	pipeline       Pipeline
 	started        time.Time
 	commitInterval time.Duration
-	lookups        lookupQueue
+	questions      questions
 	tables         atomic.Pointer[func() []Table] // nil until ShowTables
+	followedIDs    atomic.Pointer[KeySet]         // the IDs in followed, for workers to read; nil if there are none
 
 	mu       sync.Mutex // guards the fields below
 	snapshot Snapshot
 	warnings []warning // newest first
+	missing  []MissingField
+	followed map[KeyID]*followedKey
 
 	// Of the last barrier:
 	lastFrozen   time.Time
@@ -45,6 +48,10 @@ type Page struct {
 	throughput throughput
 	rejects    map[record.Reason]rejectStats
 	recent     recentResults
+
+	// Of the latest barriers:
+	latestRecords tallies
+	latestResults tallies
 }
 
 // NewPage returns the Page of a replica that is starting.
@@ -53,7 +60,7 @@ func NewPage(pipeline Pipeline, commitInterval time.Duration, now time.Time) *Pa
 		pipeline:       pipeline,
 		started:        now,
 		commitInterval: commitInterval,
-		lookups:        newLookupQueue(),
+		questions:      newQuestions(),
 		snapshot: Snapshot{
 			Taken:      At(now),
 			Phase:      Starting,
@@ -65,6 +72,7 @@ func NewPage(pipeline Pipeline, commitInterval time.Duration, now time.Time) *Pa
 		lastCommit: Never,
 		throughput: newThroughput(commitInterval),
 		rejects:    map[record.Reason]rejectStats{},
+		followed:   map[KeyID]*followedKey{},
 	}
 }
 
@@ -110,7 +118,9 @@ func (b *Page) Committed(c Commit) {
 			committed: b.lastCommit,
 		}
 	}
-	b.recent.takeFrom(&c.Stats.recent)
+	b.tally(c)
+	b.takeResults(c.Stats)
+	b.unfollow(func(key *followedKey) bool { return c.Done.Sub(key.asked) > followFor })
 }
 
 // report returns a copy of what the Page holds. Its lists are never nil, so that JSON has [] and not null.
@@ -119,17 +129,19 @@ func (b *Page) report(now time.Time) report {
 	defer b.mu.Unlock()
 
 	r := report{
-		Pipeline:   b.pipeline,
-		Now:        At(now),
-		Started:    At(b.started),
-		Snapshot:   b.snapshot,
-		LastCommit: b.lastCommit,
-		Records:    map[string]int64{},
-		Results:    b.results,
-		Throughput: b.throughput.report(b.started, now),
-		Tables:     b.Tables(),
-		Rejects:    b.reportRejects(),
-		Warnings:   append([]warning{}, b.warnings...),
+		Pipeline:      b.pipeline,
+		Now:           At(now),
+		Started:       At(b.started),
+		Snapshot:      b.snapshot,
+		LastCommit:    b.lastCommit,
+		Records:       map[string]int64{},
+		Results:       b.results,
+		Throughput:    b.throughput.report(b.started, now),
+		Tables:        b.Tables(),
+		Rejects:       b.reportRejects(),
+		Rejecting:     b.reportRejecting(),
+		MissingFields: append([]MissingField{}, b.missing...),
+		Warnings:      append([]warning{}, b.warnings...),
 	}
 	for outcome, count := range b.counts {
 		r.Records[engine.Outcome(outcome).String()] = count

@@ -55,7 +55,7 @@ func commitStats(b *Page, stats *CommitStats) {
 func commit(b *Page, results ...*format.Results) {
 	var stats CommitStats
 	for _, r := range results {
-		stats.Result(r, 0)
+		stats.Result(r, 0, b.FollowedKeys())
 	}
 	commitStats(b, &stats)
 }
@@ -192,6 +192,7 @@ func TestTheRoutesOnlyRead(t *testing.T) {
 	check("GET", "/page/main.js", 200, "text/javascript")
 	check("GET", "/status", 200, "application/json")
 	check("GET", "/status/key?key=a", 403, "application/json")
+	check("GET", "/status/timeline?more=1", 403, "application/json")
 	check("GET", "/other", 404, "text/plain")
 	check("GET", "/page/", 404, "text/plain")
 	check("POST", "/", 405, "text/plain")
@@ -210,7 +211,7 @@ func TestLookupsTakeATenthOfTheMainLoopAtMost(t *testing.T) {
 		for range 5 {
 			go func() {
 				for ctx.Err() == nil {
-					_, _ = b.lookups.lookUp(ctx, "a") // most lookups time out
+					_, _ = b.lookUp(ctx, "a") // most lookups time out
 				}
 			}()
 		}

@@ -81,6 +81,7 @@ func describe(cfg *pipeline.Pipeline) status.Pipeline {
 		InputTopics:     cfg.InputTopics,
 		OutputTopic:     cfg.OutputTopic,
 		DeadLetterTopic: cfg.DeadLetterTopic,
+		Query:           cfg.ShownQuery(),
 		Plan:            cfg.Job.Plan.String(),
 		ShowsSessions:   cfg.Telemetry.ShowSessions,
 	}

@@ -54,33 +54,18 @@ func (p *Page) Await(selector, part string) {
 	}
 }
 
-// Click clicks the middle of an element with the mouse.
-func (p *Page) Click(selector string) {
+// AwaitTrue waits until a JavaScript expression is true.
+func (p *Page) AwaitTrue(expression string) {
 	p.t.Helper()
-	const script = `(e => {
-		e.scrollIntoView({block: "center"});
-		return e.getBoundingClientRect().toJSON();
-	})(document.querySelector(%q))`
-	box := Eval[struct{ X, Y, Width, Height float64 }](p, fmt.Sprintf(script, selector))
-
-	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		p.call("Input.dispatchMouseEvent", params{
-			"type":       event,
-			"x":          box.X + box.Width/2,
-			"y":          box.Y + box.Height/2,
-			"button":     "left",
-			"clickCount": 1,
-		}, nil)
-	}
+	testbed.Eventually(p.t, expression, func() bool { return Eval[bool](p, expression) })
 }
 
-// Enter types over a field's text, and presses Enter.
-func (p *Page) Enter(selector, text string) {
+// Prefer sets the colour scheme that the visitor prefers, which is "light" or "dark".
+func (p *Page) Prefer(scheme string) {
 	p.t.Helper()
-	p.Click(selector)
-	Eval[bool](p, `document.execCommand("selectAll")`)
-	p.call("Input.insertText", params{"text": text}, nil)
-	p.call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r"}, nil)
+	p.call("Emulation.setEmulatedMedia", params{
+		"features": []params{{"name": "prefers-color-scheme", "value": scheme}},
+	}, nil)
 }
 
 // Resize sets the size of the window.
@@ -92,6 +77,11 @@ func (p *Page) Resize(width, height int) {
 		"deviceScaleFactor": 1,
 		"mobile":            false,
 	}, nil)
+	// A page redraws itself in the frames after a change of size.
+	Eval[bool](p, `(async () => {
+		for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+		return true;
+	})()`)
 }
 
 // Screenshot returns the whole page at a width, as a PNG.

@@ -25,32 +25,44 @@ export const faintParagraph = (text) => html("p", { class: "faint" }, text);
 
 export const faintSpan = (text) => html("span", { class: "faint" }, text);
 
+export const pill = ({ label, tone }) => html("span", { class: `pill ${tone}` }, label);
+
 // legend returns a swatch in the colour of a class, followed by a label.
 export const legend = (kind, label) => html("span", { class: `key ${kind}` }, label);
 
 // table takes columns of the form {heading, kind}, and rows of the form {attributes, cells}. A kind is a class.
 export function table(columns, rows) {
-  const cellsOf = (tag, contents) => contents.map((content, i) => html(tag, { class: columns[i].kind ?? "" }, content));
-  const headings = columns.map((column) => column.heading);
-  const head = html("tr", {}, cellsOf("th", headings));
-  const body = rows.map((row) => html("tr", row.attributes, cellsOf("td", row.cells)));
+  const cell = (tag, { heading, kind = "" }, content) => html(tag, { class: kind, "data-heading": heading }, content);
+  const headings = columns.map((column) => cell("th", column, column.heading));
+  const cellsOf = (row) => row.cells.map((content, i) => cell("td", columns[i], content));
+  const head = html("tr", {}, headings);
+  const body = rows.map((row) => html("tr", row.attributes, cellsOf(row)));
   return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
 }
 
 // render gives an element new children. It changes only what differs, so that a selection, the focus and a tooltip
-// outlive a refresh.
+// outlive a refresh. A child with a data-identity stays the same element while its siblings come and go.
 export function render(id, ...children) {
   patchChildren(byId(id), html("div", {}, ...children));
 }
 
+const identityOf = (node) => node.dataset?.identity;
+
 function patchChildren(parent, model) {
   const wantedNodes = [...model.childNodes];
+  const wantedIdentities = new Set(wantedNodes.map(identityOf));
+  for (const current of [...parent.childNodes]) {
+    if (!wantedIdentities.has(identityOf(current))) {
+      current.remove();
+    }
+  }
+
   for (const [i, wanted] of wantedNodes.entries()) {
-    const current = parent.childNodes[i];
-    if (current) {
+    const current = parent.childNodes[i] ?? null;
+    if (current && identityOf(current) === identityOf(wanted)) {
       patchNode(current, wanted);
     } else {
-      parent.append(wanted);
+      parent.insertBefore(wanted, current);
     }
   }
   while (parent.childNodes.length > wantedNodes.length) {

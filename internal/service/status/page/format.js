@@ -61,6 +61,30 @@ export function formatTime(time, status) {
   return status.now.startsWith(date) ? clock : `${date} ${clock}`;
 }
 
+// listCounts takes an object of counts by label, and leaves out the counts that are 0.
+export function listCounts(counts, separator) {
+  return Object.entries(counts)
+    .filter(([, count]) => count > 0)
+    .map(([label, count]) => `${formatCount(count)} ${label}`)
+    .join(separator);
+}
+
+// formatWindow gives the bounds of a window, or one time if they are the same.
+export function formatWindow({ start, end }, status) {
+  return start === end ? formatTime(start, status) : `${formatTime(start, status)} to ${formatTime(end, status)}`;
+}
+
+const maxKeyCharacters = 120;
+
+// formatKey leaves out the middle of a long key.
+export function formatKey(key) {
+  const characters = [...key];
+  if (characters.length > maxKeyCharacters) {
+    characters.splice(maxKeyCharacters / 2, characters.length - maxKeyCharacters, "…");
+  }
+  return escapeControls(characters.join("")) || "(empty)";
+}
+
 export const partitionName = (p) => `${p.topic}/${p.partition}`;
 
 // escapeControls spells out the characters that would hide or reorder an event's text.

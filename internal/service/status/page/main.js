@@ -1,139 +1,79 @@
-// Owns the page's state, polls the service, and handles what the visitor does.
+// Owns the page's state, polls the service, and handles pausing.
 
-import { byId, faintParagraph, render } from "./dom.js";
-import { formatAge, formatTime } from "./format.js";
-import { renderOverview } from "./overview.js";
-import { renderLookup, renderTimeline } from "./timeline.js";
+import { fetchStatus } from "./api.js";
+import { renderBanner } from "./banner.js";
+import { byId } from "./dom.js";
+import { renderNotice } from "./notice.js";
+import { renderFigures, renderIdentity, renderQuery } from "./overview.js";
+import { renderPartitions } from "./partitions.js";
+import { renderRejects, renderWarnings } from "./rejects.js";
+import { Sessions } from "./sessions.js";
+import { renderTables } from "./tables.js";
+import { renderThroughput } from "./throughput.js";
 
-// Durations are in milliseconds.
-const refreshInterval = 1000;
-const refreshTimeout = 5000;
-const lookupTimeout = 25_000; // longer than the service's own timeout, whose message says more
-const staleAfter = 10_000;
+const refreshInterval = 1000; // in milliseconds
 
-let status = JSON.parse(byId("first").textContent); // the latest body of /status
-let found; // the body of /status/key for the key that is looked up, or undefined
-let lookupCount = 0; // tells the latest lookup from a slower, earlier lookup
-let paused = false;
-let showsAllPartitions = false;
-
-async function getJSON(path, timeout) {
-  const response = await fetch(path, { signal: AbortSignal.timeout(timeout) });
-  if (response.ok) {
-    return response.json();
-  }
-  const isJSON = response.headers.get("Content-Type") === "application/json";
-  const body = isJSON ? await response.json() : {};
-  throw new Error(body.error || `status ${response.status}`);
-}
+const page = {
+  status: JSON.parse(byId("first").textContent), // the latest body of /status
+  failure: undefined, // why the last refresh failed
+  paused: false,
+  showsAllPartitions: false,
+};
+const sessions = new Sessions(page);
 
 function renderPage() {
-  renderOverview(status, showsAllPartitions);
-  byId("sessions").hidden = !status.shows_sessions;
-  byId("no-sessions").hidden = status.shows_sessions;
-  if (status.shows_sessions) {
-    renderTimeline(status, found);
-  }
+  const status = page.status;
   document.querySelector("main").hidden = false;
+  renderNotice(page);
+  renderIdentity(status);
+  renderBanner(status);
+  renderFigures(status);
+  renderQuery(status);
+  renderThroughput(status);
+  sessions.render();
+  renderPartitions(status, page.showsAllPartitions);
+  renderRejects(status);
+  renderWarnings(status);
+  renderTables(status);
 }
 
-// renderTrouble shows a notice and dims the page. With no text it undoes that.
-function renderTrouble(text) {
-  render("trouble", text);
-  byId("trouble").hidden = !text;
-  document.body.classList.toggle("stale", Boolean(text));
-}
-
-async function refresh() {
-  let latest;
+async function refreshStatus() {
   try {
-    latest = await getJSON("status", refreshTimeout);
+    const latest = await fetchStatus();
+    if (page.paused) {
+      return; // the visitor paused while the request was under way
+    }
+    page.status = latest;
+    page.failure = undefined;
   } catch (error) {
-    const time = formatTime(status.now, status);
-    renderTrouble(`The service does not answer (${error.message}). This is how it was at ${time} UTC.`);
-    return;
+    page.failure = error.message;
   }
-  if (paused) {
-    return; // the visitor paused while the request was under way
-  }
-
-  status = latest;
-  const snapshotAge = Date.parse(status.now) - Date.parse(status.updated);
-  const isStale = status.phase !== "starting" && snapshotAge > staleAfter;
-  renderTrouble(isStale ? `The service is busy or stuck: it last reported ${formatAge(status.updated, status)}.` : "");
   renderPage();
 }
 
-async function poll() {
+// poll repeats a refresh while somebody looks.
+async function poll(refresh) {
   try {
-    if (!paused && !document.hidden) {
+    if (!page.paused && !document.hidden) {
       await refresh();
     }
   } finally {
-    setTimeout(poll, refreshInterval);
+    setTimeout(poll, refreshInterval, refresh);
   }
 }
 
-// fetchKey tries a key as it is, and then trimmed. A pasted key often has blanks around it, but so may a real key.
-async function fetchKey(key) {
-  const answer = await getJSON(`status/key?${new URLSearchParams({ key })}`, lookupTimeout);
-  const isKnown = answer.held.length > 0 || status.sessions.some((session) => session.key === key);
-  if (isKnown || key.trim() === key) {
-    return answer;
-  }
-  return fetchKey(key.trim());
+function togglePause() {
+  page.paused = !page.paused;
+  renderNotice(page);
 }
 
-// lookUp shows what is held for a key. With undefined it clears the last lookup.
-async function lookUp(key) {
-  lookupCount++;
-  const thisLookup = lookupCount;
-  found = undefined;
-  if (key === undefined) {
-    render("found");
-    renderPage();
-    return;
-  }
-
-  render("found", faintParagraph("Looking…"));
-  try {
-    const answer = await fetchKey(key);
-    if (thisLookup !== lookupCount) {
-      return;
-    }
-    found = answer;
-    renderLookup(status, found);
-  } catch (error) {
-    if (thisLookup === lookupCount) {
-      render("found", faintParagraph(`The lookup failed: ${error.message}.`));
-    }
-  }
-  renderPage();
-}
-
-byId("lookup").addEventListener("submit", (event) => {
-  event.preventDefault();
-  lookUp(byId("key").value || undefined);
-});
-
-byId("timeline").addEventListener("click", (event) => {
-  const key = event.target.closest("[data-key]")?.dataset.key;
-  if (key === undefined) {
-    return;
-  }
-  byId("key").value = key;
-  lookUp(key);
-});
-
-byId("pause").addEventListener("click", (event) => {
-  paused = !paused;
-  event.target.setAttribute("aria-pressed", paused);
-});
-
+byId("pause").addEventListener("click", togglePause);
+byId("resume").addEventListener("click", togglePause);
 byId("all-partitions").addEventListener("click", () => {
-  showsAllPartitions = !showsAllPartitions;
+  page.showsAllPartitions = !page.showsAllPartitions;
   renderPage();
 });
 
 renderPage();
-setTimeout(poll, refreshInterval);
+setTimeout(poll, refreshInterval, refreshStatus);
+poll(() => sessions.refresh()); // by itself, since it waits for the service's main loop

@@ -1,10 +1,10 @@
 // Renders the tables that the query joins. `status` is the body of /status.
 
-import { byId, code, faintSpan, html, render, table } from "./dom.js";
+import { byId, code, faintSpan, html, pill, render, table } from "./dom.js";
 import { escapeControls, formatAge, formatBytes, formatCount, formatRate, missing } from "./format.js";
 
 const columns = [
-  { heading: "Table", kind: "wraps" },
+  { heading: "Table", kind: "name" },
   { heading: "Condition", kind: "wraps" },
   { heading: "Rows", kind: "number" },
   { heading: "Memory", kind: "number" },
@@ -36,10 +36,9 @@ function describeMisses(t) {
 }
 
 function describeCondition(t) {
-  const { label, tone } = conditionOf(t);
   const notes = [escapeControls(t.problem), t.bad_records > 0 && `Bad records left out: ${formatCount(t.bad_records)}`];
   const details = notes.filter(Boolean).map((note) => html("div", { class: "faint" }, note));
-  return [html("span", { class: `pill ${tone}` }, label), ...details];
+  return [pill(conditionOf(t)), ...details];
 }
 
 function conditionOf(t) {

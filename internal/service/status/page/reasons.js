@@ -1,0 +1,25 @@
+// Says what each reason for a reject means, in words that quote no event.
+
+export const reasons = {
+  invalid_json: "They are not valid JSON. See SESSIONIZER_FORMAT.",
+  invalid_avro: "They are not valid Avro. See SESSIONIZER_FORMAT.",
+  invalid_protobuf: "They are not valid Protobuf. See SESSIONIZER_FORMAT.",
+  invalid_text: "They are not valid text. See SESSIONIZER_FORMAT.",
+  invalid_key: "Their Kafka keys are not what SESSIONIZER_KEY_FORMAT names.",
+  unknown_schema: "The schema registry has no usable schema under their ids.",
+  not_an_object: "Their events are not objects.",
+  not_an_array: "The argument of UNNEST is not an array.",
+  function_failed: "A WebAssembly function fails for them.",
+  too_large: "They are over the limit of a record's size.",
+  too_deep: "They are nested too deeply.",
+  bad_time: "Their event time is missing or unreadable. See SESSIONIZER_TIME and SESSIONIZER_TIME_FORMAT.",
+  future_time: "Their event time is more than SESSIONIZER_MAX_FUTURE ahead of the clock.",
+  null_key: "Their key is missing, null or empty.",
+  bad_gap: "Their session's gap is not a duration above zero.",
+  too_many_events: "They hold too many events.",
+  too_many_held: "Their key is at its limit of held events.",
+  late: "They came too late. See SESSIONIZER_WATERMARK_DELAY and SESSIONIZER_ALLOWED_LATENESS.",
+  late_after_idle: "They came after the clock had moved a quiet partition's time on. See SESSIONIZER_IDLE_TIMEOUT.",
+  result_too_large: "They are over the output topic's max.message.bytes.",
+  result_mismatch: "They do not fit the output's schema.",
+};
