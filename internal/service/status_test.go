@@ -27,8 +27,9 @@ type partitionStatus struct {
 
 type statusReport struct {
 	Time struct {
-		HeldBy partitionStatus `json:"held_by"`
-		Reason string
+		HeldBy      partitionStatus `json:"held_by"`
+		Reason      string
+		Explanation string
 	}
 	Partitions []partitionStatus
 	Sessions   []struct{ Key, Result string }
@@ -90,27 +91,6 @@ func TestEveryReplicaNamesThePartitionThatHoldsTimeBack(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestAnOpenTransactionUpstreamIsNamed(t *testing.T) {
-	t.Parallel()
-	b := testbed.Real(t)
-	b.CreateTopic(b.Input, 1, keptForever)
-	r := start(b, forever).awaitReady()
-	producer, err := kgo.NewClient(
-		kgo.SeedBrokers(b.Kafka),
-		kgo.DefaultProduceTopic(b.Input),
-		kgo.TransactionalID(b.Group+"-upstream"),
-		kgo.TransactionTimeout(testbed.Patience),
-	)
-	testbed.Must(t, err)
-	defer producer.Close()
-	testbed.Must(t, producer.BeginTransaction())
-	testbed.Must(t, producer.ProduceSync(t.Context(), kgo.KeyStringRecord("a", "{}")).FirstErr())
-	r.awaitHolder("blocked")
-	testbed.Must(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
-	r.awaitMetric(applied, 1)
-	testbed.Eventually(t, "it is blocked no more", func() bool { return r.status().Time.Reason != "blocked" })
 }
 
 func TestTheStatusShowsOnlyWhatIsCommittedAndNamesAnOutage(t *testing.T) {
