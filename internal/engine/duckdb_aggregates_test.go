@@ -6,14 +6,14 @@ import (
 )
 
 // unorderedAggregates are spelt alike in both dialects, and depend on no order of the rows. They are listed by the
-// first letter of the column that they give. In those for r1 and r2, a result need not be a number.
+// first letter of the column that they give.
 var unorderedAggregates = map[string][]string{
-	"n": {"CAST(count_if(n > 2) # AS BIGINT)", "count(DISTINCT (n, s)) #", "count(DISTINCT (g, x, s)) #"},
-	"x": {"median(x) #", "median(n) #", "quantile_cont(x, 0.25) #"},
-	"s": {"string_agg(s ORDER BY s DESC) #", "group_concat(DISTINCT s, '' ORDER BY s) #"},
+	"n": {"count_if(n > 2)", "count(DISTINCT (n, s))", "count(DISTINCT (g, x, s))"},
+	"x": {"median(x)", "median(n)", "quantile_cont(x, 0.25)"},
+	"s": {"string_agg(s ORDER BY s DESC)", "group_concat(DISTINCT s, '' ORDER BY s)"},
 	"r": {
-		"quantile_cont(n, 0.37) #", "quantile_cont(x, [0.1, 0.5, 0.93]) #", "quantile_cont(n, -0.2) #",
-		"histogram(s) #", "histogram(n) #", "listagg(n, ' > ' ORDER BY n) #", "avg(n ORDER BY s) #",
+		"quantile_cont(n, 0.37)", "quantile_cont(x, [0.1, 0.5, 0.93])", "quantile_cont(n, -0.2)",
+		"histogram(s)", "histogram(n)", "listagg(n, ' > ' ORDER BY n)", "avg(n ORDER BY s)",
 	},
 }
 
@@ -24,10 +24,8 @@ func (g queryGenerator) everydayAggregate(column, duckOrder, duckOver string) di
 		return g.orderedAggregate(column, condition, duckOrder, duckOver)
 	}
 
-	call := g.pick(unorderedAggregates[column]...)
-	filter := filterClause(condition)
-	ours := strings.NewReplacer("CAST(", "", " AS BIGINT)", "", "#", filter).Replace(call)
-	return dialects{ours: ours, duck: strings.Replace(call, "#", filter+duckOver, 1)}
+	call := g.pick(unorderedAggregates[column]...) + filterClause(condition)
+	return dialects{ours: call, duck: call + duckOver}
 }
 
 func filterClause(condition string) string {

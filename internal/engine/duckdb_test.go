@@ -111,6 +111,19 @@ func roundFloat(x float64) float64 {
 	return float64(int64(x*1e6+0.123*sign)) / 1e6
 }
 
+// roundFloats rounds a number, or the numbers in an array.
+func roundFloats(member any) any {
+	switch member := member.(type) {
+	case float64:
+		return roundFloat(member)
+	case []any:
+		for i, element := range member {
+			member[i] = roundFloats(element)
+		}
+	}
+	return member
+}
+
 // finalTable returns the rows that a reader of the results is left with, sorted, with floats rounded.
 func finalTable(t *testing.T, results []string) []string {
 	type revision struct {
@@ -128,8 +141,8 @@ func finalTable(t *testing.T, results []string) []string {
 		for name, member := range row {
 			if isStampMember(name) {
 				delete(row, name)
-			} else if x, isNumber := member.(float64); isNumber {
-				row[name] = roundFloat(x)
+			} else {
+				row[name] = roundFloats(member)
 			}
 		}
 		if len(row) == 0 { // a retraction

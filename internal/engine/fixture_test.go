@@ -118,6 +118,12 @@ var fixtureJobs = map[string][]string{
 	},
 	"running": {"QUERY=SELECT k, sum(n) FROM e GROUP BY k HAVING sum(n) % 3 > 0", "STATE_TTL=20s"},
 	"totals":  {"QUERY=SELECT k, count(DISTINCT n) FROM e GROUP BY k", "STATE_TTL=20s", "DEDUP_BY=id"},
+	"collected": {
+		`QUERY=SELECT k, count_if(n > 3), median(n), quantile_cont(n, [0.1, 0.9]), mode(n), histogram(n),
+			string_agg(s ORDER BY n DESC, id), last(id ORDER BY s NULLS FIRST), collect_set(n), count(DISTINCT (n, s))
+		FROM e GROUP BY k, SESSION('8s')`,
+		"ALLOWED_LATENESS=10s",
+	},
 	"passing": {"QUERY=SELECT *, n + 1 FROM e", "DEDUP_BY=id"},
 	"top":     {"QUERY=SELECT id FROM e QUALIFY row_number() OVER (PARTITION BY k, TUMBLE('1m') ORDER BY n DESC, s) < 3"},
 	"stages": {

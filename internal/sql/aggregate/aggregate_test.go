@@ -43,6 +43,11 @@ func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
 		{spec("median", inputX), values{text("9"), value.Int(10), text("x"), value.Time(5)}, "9.5"},
 		{spec("median", inputX), values{value.Time(0), text("1970-01-01T00:00:04Z")}, `"1970-01-01T00:00:02Z"`},
 		{spec("quantile_cont", inputX, expr.Constant(value.JSON("[0,-0.25]"))), values{text("1"), text("5")}, "[1,4]"},
+		{ // DuckDB's last digit
+			spec("quantile_cont", inputX, constant("0.79")),
+			values{value.Int(39260), value.Int(77570)},
+			"69524.90000000001",
+		},
 		{spec("mode", inputX), values{text("a"), number("1.0"), value.Int(1)}, "1.0"},
 		{spec("histogram", inputX), values{text("10"), value.Int(9), number("9.0")}, `{"9":2,"10":1}`},
 		{spec("histogram", inputX), values{text("9"), text("10"), text(`"`)}, `{"\"":1,"10":1,"9":1}`},

@@ -111,8 +111,8 @@ func (f *Fractions) Of(d *Distribution, m Measure, scratch *[]byte) value.Value 
 	return f.quantile(d, f.list[0], false).In(m.Unit, scratch)
 }
 
-// quantile interpolates between the two nearest ranks. Its operations are in the order that gives DuckDB's last
-// digit, and the conversions keep a compiler from fusing them.
+// quantile interpolates between the two nearest ranks. It fuses the one multiplication that DuckDB fuses, and so
+// has DuckDB's last digit. The conversion keeps a compiler from fusing another.
 func (f *Fractions) quantile(d *Distribution, fraction float64, isTime bool) value.Value {
 	last := d.Len() - 1
 	place := float64(float64(last) * math.Abs(fraction))
@@ -124,7 +124,7 @@ func (f *Fractions) quantile(d *Distribution, fraction float64, isTime bool) val
 	x := d.At(ranks[0])
 	if next := d.At(ranks[1]); next != x {
 		weight := place - math.Floor(place)
-		x = float64(x*(1-weight)) + float64(next*weight)
+		x = math.FMA(x, 1-weight, next*weight)
 	}
 	if isTime {
 		return value.Time(int64(math.Round(x)))

@@ -27,7 +27,7 @@ const (
 	orderIgnored orderRule = iota
 	// orderSortsRows means that the rows are taken in that order, in place of the order of time.
 	orderSortsRows
-	// orderSortsValues means that an order of the aggregate's own values counts, and any other order changes nothing.
+	// orderSortsValues means that only a descending order of the aggregate's own values changes the result.
 	orderSortsValues
 	// orderBreaksTies means that an order of the aggregate's own values counts, and any other order is refused.
 	orderBreaksTies
@@ -38,8 +38,9 @@ const (
 // OrderedBy returns the aggregate with an ORDER BY, whose keys have the given values. isByOwnValue says that the only
 // key is the aggregate's first argument. An ORDER BY that cannot change the result is left out.
 func (s Spec) OrderedBy(keys []SortKey, values []*expr.Expr, isByOwnValue bool) (Spec, error) {
+	reversesValues := isByOwnValue && keys[0].Descending
 	switch rule := definitions[s.Name].orderBy; {
-	case rule == orderIgnored, rule == orderSortsValues && !isByOwnValue:
+	case rule == orderIgnored, rule == orderSortsValues && !reversesValues:
 		return s, nil
 	case rule == orderRefused && s.Name == Funnel:
 		return s, errors.New("a funnel follows event time, so it takes no other ORDER BY")
