@@ -164,7 +164,8 @@ func TestCalendarWindowsGiveWhatDuckDBGives(t *testing.T) {
 func TestPanesAndRescalesOfCalendarWindowsEndInTheBatchAnswer(t *testing.T) {
 	forSeeds(t, 10, func(t *testing.T, random *rand.Rand) {
 		window := newCalendarWindow(random, pick(random, "Europe/Paris", "America/Havana")).call("t")
-		query := "QUERY=SELECT k, sum(n) AS n, epoch(window_start) AS ws, epoch(window_end) AS we FROM e GROUP BY k, " + window
+		query := "QUERY=SELECT k, sum(n) AS n, epoch(window_start) AS ws, epoch(window_end) AS we " +
+			"FROM e GROUP BY k, " + window
 		lines := calendarLines(random, 60)
 		want := newDriver(t, nil, query, "WATERMARK_DELAY=1h").feed(lines...).flush()
 
