@@ -132,6 +132,9 @@ var plainAggregates = map[string][]string{
 // aggregate returns an aggregate for a column. duckOrder is DuckDB's order of the rows, or empty if they have
 // none. duckOver is DuckDB's OVER clause, if any.
 func (g queryGenerator) aggregate(column, duckOrder, duckOver string) dialects {
+	if g.IntN(4) == 0 {
+		return g.everydayAggregate(column, duckOrder, duckOver)
+	}
 	call := inBoth(g.pick(plainAggregates[column]...))
 	var duckFilters []string
 	duckIndex := ""
