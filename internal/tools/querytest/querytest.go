@@ -142,8 +142,13 @@ func runFile(name string, options Options) (Verdict, []finding, error) {
 	if err != nil {
 		return Wrong, result.findings(), err
 	}
-	if again, err := runSource(updated, options.Now); err != nil || !again.passes() {
+	again, err := runSource(updated, options.Now)
+	if err != nil || len(again.differences) > 0 {
 		return Wrong, result.findings(), errors.New("--update cannot rewrite this file so that it passes; edit it by hand")
+	}
+	if len(again.faults) > 0 {
+		refusal := finding{text: "--update has left the file alone, since then " + again.faults[0].text}
+		return Failed, append(result.findings(), refusal), nil
 	}
 	return Updated, result.findings(), wholefile.Write(name, updated.bytes())
 }

@@ -106,7 +106,7 @@ func (s *source) skipOver(at int, characters string) int {
 func (s *source) skipGap(at int, punctuation string) int {
 	at = s.skipOver(at, whiteSpace+punctuation)
 	for strings.HasPrefix(s.text[at:], "#") {
-		at = s.skipOver(s.lineEnd(at), whiteSpace+punctuation)
+		at = s.skipOver(s.skipUntil(at, lineBreaks), whiteSpace+punctuation)
 	}
 	return at
 }
@@ -139,11 +139,13 @@ func (s *source) end(n *yaml.Node) int {
 		return s.scalarEnd(n)
 	}
 
-	at := s.contentStart(n) + len("[")
+	at := s.contentStart(n)
+	hasBrackets := strings.ContainsRune("[{", rune(s.text[at])) // which one key between square brackets may lack
+	at += len("[")
 	if len(n.Content) > 0 {
 		at = s.end(n.Content[len(n.Content)-1])
 	}
-	if n.Style&yaml.FlowStyle == 0 {
+	if n.Style&yaml.FlowStyle == 0 || !hasBrackets {
 		return at
 	}
 	return min(s.skipGap(at, ",")+len("]"), len(s.text))
@@ -169,16 +171,19 @@ func (s *source) scalarEnd(n *yaml.Node) int {
 			at = s.skipUntil(at+1, "'") + 1
 		}
 		return at
-	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-		at = s.lineEnd(at)
+	case isBlockText(n):
+		at = s.skipUntil(at, lineBreaks)
 	}
 
 	// Text with no quotes has no escapes either, so only its white space differs from its value.
 	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return strings.ContainsRune(whiteSpace, r) }) {
-		at = s.skipOver(at, whiteSpace) + len(word)
+		at = min(s.skipOver(at, whiteSpace)+len(word), len(s.text))
 	}
 	return at
 }
+
+// isBlockText reports whether a node is text on the lines below a | or a >.
+func isBlockText(n *yaml.Node) bool { return n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 }
 
 // afterColon returns the index after the colon that follows a key.
 func (s *source) afterColon(key *yaml.Node) int {
@@ -199,9 +204,12 @@ func (s *source) comments(from int, n *yaml.Node) (comments []string) {
 		comments = append(comments, s.comments(from, child)...)
 		from = s.end(child)
 	}
-	if n.Kind == yaml.ScalarNode {
+	switch {
+	case isBlockText(n):
+		collectUpTo(s.skipUntil(s.start(n), lineBreaks))
+	case n.Kind == yaml.ScalarNode:
 		collectUpTo(s.start(n))
-	} else {
+	default:
 		collectUpTo(s.end(n))
 	}
 	return comments

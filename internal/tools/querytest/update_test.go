@@ -41,6 +41,11 @@ func TestUpdateChangesOnlyWhatDiffers(t *testing.T) {
 			"  - expect:\n    - k: x # 1\n    - k: y # 2\n  - expect:\n    - k: z\n",
 			"  # 1\n  - expect: # 2\n    - {k: é}\n    - {k: b}\n  - expect: []\n",
 		},
+		{"  - expect: [k: b]\n", "  - expect:\n      - {k: b}\n      - {k: é}\n"},
+		{
+			"  - expect:\n    - k: b\n    - k: > # why\n        x\n",
+			"  - expect:\n    - k: b\n    # why\n    - k: é\n",
+		},
 		{"  - expect: [\n      {k: b}, # kept\n    ]\n", "  # kept\n  - expect:\n      - {k: b}\n      - {k: é}\n"},
 	} {
 		for _, save := range []func(string) string{
@@ -71,6 +76,13 @@ func TestUpdateHidesNoFault(t *testing.T) {
 	}
 }
 
+func TestUpdateLeavesNoTestThatChecksNothing(t *testing.T) {
+	verdict, report := try(testbed.File(t, "a.yaml", sessions+"  - expect: {n: 2}"), true)
+	if verdict != Failed || !strings.Contains(report, "any query would pass") {
+		t.Error(report)
+	}
+}
+
 func TestSpelledTextIsReadAsItself(t *testing.T) {
 	pieces := append(strings.Split("a70.e-+ :/#,=@?'\"\\\n\t\x00\x7f\u0085\u2028\uFEFFé😀", ""), "null", "true", "<<")
 	random := rand.New(rand.NewPCG(1, 0))
@@ -93,6 +105,7 @@ func TestSpelledTextIsReadAsItself(t *testing.T) {
 func FuzzUpdate(f *testing.F) {
 	f.Add("  - expect:\n    - k: b # c\n      v:\n      - 'a'\n    - {k: \"é\", v: !!str 2}\n    - k: >\n        x\n")
 	f.Add("  - {expect: [{k: b, v: {a: 1}}, ], name: x}\n  - expect:")
+	f.Add("  - expect:\n    - k: >\u2028        x\n")
 	f.Fuzz(func(t *testing.T, steps string) {
 		path := testbed.File(t, "a.yaml", twoRows+steps)
 		verdict, _ := try(path, true)
