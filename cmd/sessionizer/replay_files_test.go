@@ -105,6 +105,16 @@ func TestCSVAsASpreadsheetSavesIt(t *testing.T) {
 	}
 }
 
+func TestASpreadsheetsCountOfDaysGetsAWarning(t *testing.T) {
+	for cell, warnings := range map[string]int{"45352,4167": 1, "45352": 1, "99": 0, "1970-01-01 12:00:00": 0} {
+		writeFiles(t, map[string]string{"e.csv": "u;t\na;" + cell + "\nb;" + cell})
+		log := replayQuery(t, exitDone, "SELECT u FROM e", "--strict", "e.csv").stderr
+		if strings.Count(log, "count of days") != warnings {
+			t.Errorf("%s gave:\n%s", cell, log)
+		}
+	}
+}
+
 func TestWholeRowsDuplicatesAndErasuresOfCSV(t *testing.T) {
 	writeFiles(t, map[string]string{"day=1/e.csv": "id,u,t,kind\n1,a,9,\n1,a,9,\n2,b,3,\n3,b,5,forget\n"})
 	settings := []string{"TIME=t", "DEDUP_BY=id", "QUERY=SELECT * FROM e WHERE u = 'a'"}

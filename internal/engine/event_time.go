@@ -9,6 +9,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
 	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
@@ -72,6 +73,7 @@ func (e *eventTimes) read(
 			continue
 		}
 		if t < endOf1970 && t >= 0 {
+			e.checkDayCount(row, t, outcomes)
 			e.checkUnit(row, kafkaTime, now, outcomes)
 		}
 
@@ -151,6 +153,26 @@ const (
 	startOf2000 = 946684800 * timetext.Second
 	startOf2010 = 1262304000 * timetext.Second
 )
+
+// checkDayCount warns of a time in CSV that is read as seconds, and would be of this century as a spreadsheet's date,
+// which counts days from the end of 1899.
+func (e *eventTimes) checkDayCount(row int, t int64, outcomes *rowOutcomes) {
+	const (
+		firstDay = 36_526
+		lastDay  = 73_050
+	)
+	isDayCount := t >= firstDay*timetext.Second && t <= lastDay*timetext.Second
+	if e.unitChecked || !isDayCount || e.job.Input.Value.Format != format.CSV || e.raw.At(row).IsTimestamp() {
+		return
+	}
+	e.unitChecked = true
+	outcomes.warn(row, record.Warning{
+		Concern: record.WrongEpochUnit,
+		Subject: "an event time is read as seconds, which puts it in 1970; if it is a spreadsheet's count of days, " +
+			"give its column the format yyyy-mm-dd hh:mm:ss, and save the file again",
+		Value: e.raw.At(row),
+	})
+}
 
 // checkUnit warns of an event in 1970 that a larger unit than TIME_FORMAT's would put in this century. The
 // event's record must be of this century too, unless it has no timestamp.
