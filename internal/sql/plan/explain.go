@@ -251,16 +251,11 @@ func (u UnnestIdentity) String() string {
 
 // String describes the window to a person.
 func (w WindowIdentity) String() string {
-	size := timetext.FormatDuration(w.Size)
 	switch w.Kind {
 	case SessionWindow:
 		return "SessionWindow(" + describeList(w.describeSession()) + ")"
-	case TumblingWindow:
-		return "TumblingWindow(" + size + ")"
-	case SlidingWindow:
-		return "SlidingWindow(size: " + size + ", slide: " + timetext.FormatDuration(w.Slide) + ")"
-	case InstantWindow:
-		return "InstantWindow"
+	case TumblingWindow, SlidingWindow, InstantWindow:
+		return w.describeFixed()
 	case InheritedWindow:
 		return "InheritedWindow(" + w.Start + ", " + w.End + ")"
 	}
