@@ -8,9 +8,13 @@ func (p *parser) from(s *Select) {
 		p.unexpected("a comma or FROM")
 	}
 
-	if p.peek(0).is("STITCH") && p.peek(1).is("(") {
+	p.refuse(refusedSources)
+	switch {
+	case p.peek(0).is("STITCH") && p.peek(1).is("("):
 		p.stitch(s)
-	} else {
+	case p.atWindowFunction():
+		p.fromWindowFunction(s)
+	default:
 		p.source(s)
 	}
 	p.joinAll(s)
@@ -72,7 +76,8 @@ func (p *parser) inputName() string {
 	case first.is("STITCH"):
 		Fail(first.at, OneStitch)
 	default:
-		Fail(first.at, "FROM takes a name, a subquery or STITCH; a window goes in GROUP BY, as in GROUP BY TUMBLE('1h')")
+		Fail(first.at, "FROM takes a name, a subquery, STITCH or a window, and no other function; "+
+			"any name stands for the input, as in FROM events")
 	}
 	return name
 }
@@ -105,14 +110,17 @@ func (p *parser) continuesTableName() bool {
 func (p *parser) joinAll(s *Select) {
 	for {
 		start := p.peek(0).at
-		p.refuseOtherJoins()
+		p.refuse(refusedJoins)
 		isLeft := p.acceptAny("LEFT JOIN", "LEFT OUTER JOIN")
 		isCross := !isLeft && p.acceptAny(",", "CROSS JOIN")
 		if !isLeft && !isCross && !p.acceptAny("JOIN", "INNER JOIN") {
 			return
 		}
 
+		p.refuse(refusedSources)
 		switch {
+		case p.atWindowFunction():
+			Fail(p.peek(0).at, NoStreamJoins)
 		case p.acceptAny("UNNEST (", "LATERAL UNNEST ("):
 			p.checkListLength(len(s.Unnests), MaxUnnests, "of UNNEST")
 			unnest := p.unnest(start)

@@ -2,7 +2,6 @@ package parse
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
@@ -13,7 +12,8 @@ import (
 const JoinUsage = "JOIN 'products.csv' AS p ON p.sku = sku"
 
 // NoStreamJoins is the message for a join with anything but a table.
-const NoStreamJoins = "JOIN takes a file in single quotes, or a compacted topic, and no subquery or WITH query. " +
+const NoStreamJoins = "there is no join of two streams: JOIN takes a file in single quotes, or a compacted topic, " +
+	"and no subquery or WITH query. " +
 	"To match the events of two streams, read all their topics in SESSIONIZER_INPUT_TOPICS, " +
 	"and group them by a key and a window"
 
@@ -25,7 +25,7 @@ const (
 )
 
 // refusedJoins are the first words of the joins that other engines have, each with the nearest thing here.
-var refusedJoins = []struct{ phrase, advice string }{
+var refusedJoins = []refusal{
 	{"RIGHT JOIN", streamFirst},
 	{"RIGHT OUTER", streamFirst},
 	{"FULL JOIN", streamFirst},
@@ -47,17 +47,6 @@ const (
 	asOfJoinAdvice    = "there is no ASOF JOIN; a JOIN with a topic gives each event the row as of its time"
 )
 
-// refusedJoin returns the advice for the join that starts at the next token, or "" if it is not among refusedJoins.
-func (p *parser) refusedJoin() (advice string) {
-	for _, join := range refusedJoins {
-		first, second, _ := strings.Cut(join.phrase, " ")
-		if p.peek(0).is(first) && p.peek(1).is(second) {
-			return join.advice
-		}
-	}
-	return ""
-}
-
 // atRefusedJoin reports whether one of the refusedJoins starts at the next token. Before UNNEST its first word is an
 // alias, as in FROM events anti JOIN UNNEST(batch) AS e.
 func (p *parser) atRefusedJoin() bool {
@@ -67,13 +56,7 @@ func (p *parser) atRefusedJoin() bool {
 			return false
 		}
 	}
-	return p.refusedJoin() != ""
-}
-
-func (p *parser) refuseOtherJoins() {
-	if advice := p.refusedJoin(); advice != "" {
-		Fail(p.peek(0).at.Through(p.peek(1).at), "%s", advice)
-	}
+	return p.atRefusal(refusedJoins)
 }
 
 // join parses what follows the word JOIN, if that is not UNNEST.
@@ -107,11 +90,10 @@ func (p *parser) join() Join {
 	return join
 }
 
-var fileEndings = []string{".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet"}
-
-// HasFileEnding reports whether a name ends as those of tables' files do.
+// HasFileEnding reports whether a name ends as those of tables' files do. A topic may well be named after Avro.
 func HasFileEnding(name string) bool {
-	return slices.Contains(fileEndings, strings.ToLower(path.Ext(name)))
+	kind := format.KindByEnding(name)
+	return kind != format.UnknownFile && kind != format.AvroFile
 }
 
 // joinedTable parses the name after JOIN. A name in double quotes is a topic's, unless it looks like a file's.

@@ -15,6 +15,9 @@ type Statement struct {
 	Joins int
 	// ElementNames are the names that the query gives to the elements of arrays, in all SELECTs.
 	ElementNames []string
+	Emission     Emission
+	// Warnings describe what is accepted, but has no effect.
+	Warnings []string
 }
 
 // Query parses a text that holds one SELECT.
@@ -22,15 +25,22 @@ func Query(text *Text) (statement Statement, err error) {
 	defer Catch(&err)
 	p := newParser(text)
 
-	if first := p.peek(0); first.isAny("CREATE", "INSERT", "SET") {
-		Fail(first.at, "a query is one SELECT, with no %s; settings such as SESSIONIZER_INPUT_TOPICS and "+
-			"SESSIONIZER_OUTPUT_TOPIC take the place of tables", first.upper())
-	}
-
 	query := p.selectQuery()
-	p.accept(";")
+	if p.accept(";") {
+		p.refuseOtherStatements()
+		if next := p.peek(0); next.isAny("SELECT", "WITH") {
+			Fail(next.at, "a query is one SELECT; "+severalQueries)
+		}
+	}
 	if !p.atEnd() {
 		p.unexpected("the end of the query")
 	}
-	return Statement{Select: query, Compound: p.compound, Joins: p.joins, ElementNames: p.elementNames}, nil
+	return Statement{
+		Select:       query,
+		Compound:     p.compound,
+		Joins:        p.joins,
+		ElementNames: p.elementNames,
+		Emission:     p.emission,
+		Warnings:     p.warnings,
+	}, nil
 }

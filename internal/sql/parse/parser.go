@@ -17,6 +17,8 @@ type parser struct {
 	compound     bool     // see Statement.Compound
 	joins        int      // see Statement.Joins
 	elementNames []string // see Statement.ElementNames
+	emission     Emission // see Statement.Emission
+	warnings     []string // see Statement.Warnings
 
 	// implicitAlias is the index of the latest word that was taken for an alias without AS, or -1.
 	// If the token after that word makes no sense, the word was probably a misspelt keyword.

@@ -7,38 +7,24 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format"
 )
 
-const (
-	misplacedJoin = "a join belongs to FROM, before WHERE, as in FROM events LEFT JOIN plans AS p ON p._key = user_id"
-	topNAdvice    = "for the top of each window, write " +
-		"QUALIFY row_number() OVER (PARTITION BY window ORDER BY n DESC) <= 10"
-)
-
-// unsupportedClauses maps the first word of each clause that cannot end a SELECT to the reason.
-var unsupportedClauses = map[string]string{
-	"ORDER": "a stream never ends, so its results cannot be sorted; " + topNAdvice,
-	"LIMIT": "a stream never ends, so LIMIT has no meaning; " + topNAdvice,
-	"UNION": "UNION is not supported; a query reads one stream",
-	"JOIN":  misplacedJoin,
-	"LEFT":  misplacedJoin,
-	"RIGHT": misplacedJoin,
-	"INNER": misplacedJoin,
-	"FULL":  misplacedJoin,
-	"CROSS": misplacedJoin,
-}
-
 func (p *parser) selectQuery() *Select {
 	s := &Select{}
 	if p.accept("WITH") {
 		s.With = p.commonTables()
 	}
 
+	p.refuseOtherStatements()
 	s.At = p.peek(0).at
 	p.expect("SELECT")
 	s.Items = p.selectList()
 	p.from(s)
+	ksqlWindow := p.ksqlWindow()
 
 	if p.accept("WHERE") {
 		s.Where = p.expression()
+	}
+	if p.atKSQLWindow() {
+		Fail(p.peek(0).at, "this WINDOW comes directly after FROM, before WHERE")
 	}
 	if p.accept("GROUP") {
 		p.expect("BY")
@@ -48,6 +34,10 @@ func (p *parser) selectQuery() *Select {
 	}
 	if p.accept("HAVING") {
 		s.Having = p.expression()
+	}
+
+	if p.atKSQLWindow() {
+		Fail(p.peek(0).at, "this WINDOW comes directly after FROM, before GROUP BY")
 	}
 
 	// Dialects differ on whether WINDOW comes before or after QUALIFY.
@@ -61,10 +51,11 @@ func (p *parser) selectQuery() *Select {
 		p.windowClause(s)
 	}
 
-	next := p.peek(0)
-	if reason := unsupportedClauses[next.upper()]; reason != "" && next.kind == tokenWord {
-		Fail(next.at, "%s", reason)
+	if ksqlWindow != nil {
+		applyKSQLWindow(s, ksqlWindow)
 	}
+	p.emit(s)
+	p.refuse(refusedClauses)
 	return s
 }
 
@@ -104,6 +95,9 @@ func (p *parser) selectList() []SelectItem {
 		Fail(next.at, "SELECT DISTINCT is not supported; "+
 			"group by the columns and a window, or set SESSIONIZER_DEDUP_BY")
 	}
+	if next := p.peek(0); next.is("TOP") && p.peek(1).kind == tokenNumber {
+		Fail(next.at, "a stream never ends, so TOP has no meaning; "+topNAdvice)
+	}
 	p.skipQuantifierAll()
 
 	var items []SelectItem
@@ -116,14 +110,40 @@ func (p *parser) selectList() []SelectItem {
 
 func (p *parser) selectItem() SelectItem {
 	item := SelectItem{Node: p.expressionOrStar()}
-	if next := p.peek(0); item.Node.Kind == KindStar && next.isAny("EXCLUDE", "EXCEPT", "REPLACE") {
-		Fail(next.at, "* takes no %s; name the columns, or give one a field's name to replace that", next.text)
+	if item.Node.Kind == KindStar {
+		p.starModifiers(item.Node)
 	}
 	item.Alias, item.AliasAt = p.alias()
 	if item.Node.Calls("unnest") {
 		p.elementNames = append(p.elementNames, item.Alias)
 	}
 	return item
+}
+
+// starModifiers parses EXCLUDE, which other engines call EXCEPT. The names that it lists become the star's Args.
+func (p *parser) starModifiers(star *Node) {
+	if p.acceptAny("EXCLUDE", "EXCEPT") {
+		exclude := func() {
+			p.checkListLength(len(star.Args), MaxColumns, "names after EXCLUDE")
+			if !p.peek(0).isName() || p.atClause() {
+				p.unexpected("a column's name")
+			}
+			star.Args = append(star.Args, p.name())
+		}
+		if p.accept("(") {
+			p.commaSeparated(exclude)
+			p.expect(")")
+		} else {
+			exclude()
+		}
+	}
+
+	switch next := p.peek(0); {
+	case next.is("REPLACE"):
+		Fail(next.at, "* takes no REPLACE; a column replaces the field of its name, as in SELECT *, lower(url) AS url")
+	case next.is("RENAME"):
+		Fail(next.at, "* takes no RENAME; write SELECT * EXCLUDE (old), old AS new")
+	}
 }
 
 func (p *parser) expressionOrStar() *Node {
@@ -162,7 +182,10 @@ func (p *parser) atImplicitAlias() bool {
 		return false
 	}
 	startsWindowClause := next.is("WINDOW") && p.peek(2).is("AS")
-	return !startsWindowClause && !p.atRefusedJoin() && unsupportedClauses[next.upper()] == ""
+	if startsWindowClause || p.atKSQLWindow() || p.atEmit() {
+		return false
+	}
+	return !p.atRefusedJoin() && !p.atRefusal(refusedClauses)
 }
 
 // atClause reports whether a clause starts at the next token. The word "group" without BY is a name.
@@ -179,6 +202,7 @@ func (p *parser) keys() []*Node {
 	var keys []*Node
 	p.commaSeparated(func() {
 		p.checkListLength(len(keys), MaxKeys, "keys in GROUP BY, or in a PARTITION BY")
+		p.refuse(refusalsOf("GROUPING SETS", NoGroupingSets))
 		keys = append(keys, p.expression())
 	})
 	return keys

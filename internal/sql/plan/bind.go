@@ -46,6 +46,8 @@ type binder struct {
 	tableSpelledAs map[string]*Table
 	eventFieldOf   map[*expr.Expr]format.Field // see asEventField
 
+	numberings map[*expr.Expr]numbering // by the result of each window function that numbers rows in order of time
+
 	lastStages    map[*expr.Expr]int          // see lastStageRead
 	itemSummaries map[*parse.Node]itemSummary // see summarize
 
@@ -72,6 +74,7 @@ func newBinder(request *Request, syntax parsedRequest) *binder {
 		labelled:       map[string]bool{},
 		tableSpelledAs: map[string]*Table{},
 		eventFieldOf:   map[*expr.Expr]format.Field{},
+		numberings:     map[*expr.Expr]numbering{},
 		lastStages:     map[*expr.Expr]int{},
 		itemSummaries:  map[*parse.Node]itemSummary{},
 	}
@@ -85,6 +88,7 @@ func newBinder(request *Request, syntax parsedRequest) *binder {
 // compile binds and lowers the whole query.
 func (b *binder) compile() *Plan {
 	at := b.syntax.Select.At
+	b.plan.Warnings = slices.Clone(b.syntax.Warnings)
 	results := b.bindQuery(b.syntax.Select, nil)
 	b.eventTime()
 	eventID := b.bindEventID()
@@ -102,6 +106,7 @@ func (b *binder) compile() *Plan {
 	}
 	b.stages[0].EventID = eventID
 	b.bindForgetWhen()
+	b.bindEmission()
 
 	b.lower(at, results)
 	b.warnOfUnerasedKeys()

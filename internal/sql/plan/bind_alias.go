@@ -130,7 +130,8 @@ func (s *scope) expandAliases(n *parse.Node, visible int) *parse.Node {
 }
 
 // bindAliasInWhere binds a name in WHERE that is an alias, or returns nil if the name is a field. If an event may have
-// a field of that name, the expression chooses for each event, and the field wins.
+// a field of that name, or a table that FROM has whole may have such a column, the expression chooses for each event.
+// The field wins, then the column.
 func (s *scope) bindAliasInWhere(n *parse.Node) *expr.Expr {
 	i := s.meantItem(n, len(s.query.Items))
 	if i < 0 || s.inWhereAlias {
@@ -151,6 +152,7 @@ func (s *scope) bindAliasInWhere(n *parse.Node) *expr.Expr {
 	e := s.bindRow(item, inWhere)
 	s.inWhereAlias = false
 
+	e = s.preferTableColumns(n, e)
 	if existence == fieldPossible {
 		field.Optional = true
 		fieldValue := s.field(field)
@@ -158,6 +160,25 @@ func (s *scope) bindAliasInWhere(n *parse.Node) *expr.Expr {
 		e = s.mustCallInZone("CASE", s.field(field), fieldValue, e)
 	}
 	return s.followPath(n, e, n.Path[1:])
+}
+
+// preferTableColumns returns the column of a name in the first of the openTables whose matching row has it, and
+// otherwise the value of the alias of that name. A row with no match cannot tell, and the tables that the SELECT itself
+// joins are named through their aliases, so Table.Ambiguities warns of the name.
+func (s *scope) preferTableColumns(n *parse.Node, aliased *expr.Expr) *expr.Expr {
+	name := n.Path[0].Name
+	open := s.openTables(n)
+	for _, j := range slices.Concat(open, s.tables) {
+		j.table.aliasesInWhere[name] = true
+	}
+
+	column := format.Field{Path: n.Path[:1], Optional: true}
+	presence := column
+	presence.Presence = true
+	for _, j := range slices.Backward(open) {
+		aliased = s.mustCallInZone("CASE", s.lookUp(j, n.At, presence), s.lookUp(j, n.At, column), aliased)
+	}
+	return aliased
 }
 
 // fieldExistence is what the planner knows about whether the rows of FROM have a field.
@@ -173,7 +194,7 @@ const (
 func (s *scope) lookUpField(name string) (format.Field, fieldExistence) {
 	event := s.from.wholeEvent()
 	f, isField := s.fieldOf[event]
-	if !isField {
+	if !isField || !s.hasEventField(format.Path{{Name: name}}) {
 		return format.Field{}, fieldAbsent
 	}
 	if event.Type.IsObject() {

@@ -38,6 +38,9 @@ func (s *scope) bindColumns(results *relation) []namedColumn {
 			list.addItem(item, s.bindItem(i, ""))
 		}
 	}
+	if len(list.columns) == 0 && len(results.tables) == 0 && len(s.query.Items[0].Node.Args) > 0 && list.hasStar {
+		parse.Fail(s.query.Items[0].Node.At, "EXCLUDE leaves no column")
+	}
 	return list.columns
 }
 
@@ -67,6 +70,7 @@ func newSelectList(s *scope, results *relation) *selectList {
 			l.hasTableStar = l.hasTableStar || len(tables) > len(s.from.tables) || onlyTables
 		}
 		switch {
+		case item.Alias == "" && item.Node.Kind == parse.KindStar:
 		case item.Alias == "":
 			l.defaultNames[s.defaultName(item.Node)]++
 		case l.aliases[item.Alias]:
@@ -85,6 +89,12 @@ func (l *selectList) addStar(item parse.SelectItem) {
 		parse.Fail(item.AliasAt, "* stands for many columns, so it takes no name")
 	}
 	tables, onlyTables := l.starTables(item.Node)
+	var columns []namedColumn
+	if !onlyTables {
+		columns = l.starColumns(item.Node)
+	}
+	columns, tables = l.applyExclude(item.Node, columns, tables)
+
 	for _, t := range tables {
 		if slices.ContainsFunc(l.results.tables, func(listed wholeTable) bool { return listed.Join == t.Join }) {
 			parse.Fail(item.Node.At, "* is here twice")
@@ -100,15 +110,16 @@ func (l *selectList) addStar(item parse.SelectItem) {
 	}
 	l.pastStar = true
 
-	for _, column := range l.starColumns(item.Node) {
+	for _, column := range columns {
 		l.countTerms(item.Node.At, 1)
 		if l.aliases[column.name] || l.isListed(column) {
 			continue
 		}
 		l.columns = append(l.columns, namedColumn{
-			name:  l.uniqueName(column.name),
-			value: l.countSize(item.Node, column.value),
-			text:  column.name,
+			name:     l.uniqueName(column.name),
+			value:    l.countSize(item.Node, column.value),
+			text:     column.name,
+			excluded: column.excluded,
 		})
 	}
 }
@@ -149,6 +160,9 @@ func (l *selectList) addItem(item parse.SelectItem, e *expr.Expr) {
 		name = l.chooseName(item.Node, name)
 	} else if l.results.isReserved(name) {
 		parse.Fail(item.AliasAt, "results have a member %s of their own; choose another name", name)
+	}
+	if item.Alias != "" {
+		l.plan.wording.add(phrase{value: e, alias: item.Alias})
 	}
 	l.columns = append(l.columns, namedColumn{name: name, value: e, text: item.Node.At.String()})
 }

@@ -30,11 +30,12 @@ func (s *scope) bindGroupBy() {
 		}
 	}
 
+	window := s.adaptGroupWindow(s.groupWindow)
 	stage := s.newStage(s.query.At, Aggregating, s.from)
 	stage.Keys = keys
 	s.groupStage = stage
-	if s.groupWindow != nil {
-		s.bindWindow(s.groupWindow, stage, s.from, func(n *parse.Node) *expr.Expr { return s.bindRow(n, inWindow) })
+	if window != nil {
+		s.bindWindow(window, stage, s.from, func(n *parse.Node) *expr.Expr { return s.bindRow(n, inWindow) })
 	} else if otherKeys, inherits := s.from.window.determinedBy(keys); inherits {
 		stage.Keys = otherKeys
 		stage.inheritWindow(s.from.window)

@@ -68,7 +68,8 @@ func (s *scope) joinTable(join *parse.Join) {
 	s.tables = append(s.tables, j)
 	s.joins = append(s.joins, j)
 	if !join.IsLeft {
-		s.addFilter(s.countSize(join.On, j.table.Matched(j.time, j.keys)))
+		matched := s.countSize(join.On, j.table.Matched(j.time, j.keys))
+		s.addFilter(s.noteDescribed(j.table.String()+" has a matching row", matched))
 	}
 }
 

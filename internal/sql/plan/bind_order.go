@@ -35,6 +35,10 @@ func (s *scope) bindSortOrder(spec *parse.Window, partition partitioning) sortOr
 		order.keys = []windowspec.SortKey{{Value: s.rows.time}}
 	}
 
+	if !partition.hasWindow() && s.orderByNumbering(&order, spec, partition) {
+		return order
+	}
+
 	isTime := s.isTime
 	if !partition.hasWindow() {
 		isTime = s.namesTime
@@ -81,7 +85,7 @@ func (o *sortOrder) compareWithWindow(window *rowWindow, partition partitioning)
 	key := o.keys[0].Value
 	isFixedStart := equal(key, window.start) && window.width > 0
 	switch {
-	case equal(key, window.end) || isFixedStart:
+	case equal(key, window.end) || isFixedStart || window.isLastMillisecond(key):
 		o.isArrivalOrder = true
 		o.tracksTime = true
 	case window.encloses(key):
@@ -120,6 +124,9 @@ func (s *scope) checkUnwindowed(n *parse.Node, spec *parse.Window, order *sortOr
 	case first.Descending:
 		parse.Fail(at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s",
 			at, advice)
+	case s.numberings[first.Value].rowTime != nil:
+		parse.Fail(at, "%s is in order of time only among the rows that were numbered together, and only as a place; "+
+			"have all the keys of that PARTITION BY here too, and no offset in RANGE, or order by _time", at)
 	case s.rows.isEvents:
 		advice += "; or, if this is the event time, set SESSIONIZER_TIME to it"
 	case window != nil && window.encloses(first.Value):

@@ -21,6 +21,10 @@ func (s *scope) allAliases(within place) visibility {
 // bindResult binds an expression that is computed after GROUP BY: in the SELECT list, HAVING, QUALIFY or OVER.
 func (s *scope) bindResult(n *parse.Node, visible visibility) *expr.Expr {
 	s.countTerms(n.At, 1)
+	return s.noteWritten(n, s.bindResultNode(n, visible))
+}
+
+func (s *scope) bindResultNode(n *parse.Node, visible visibility) *expr.Expr {
 	if key := s.repeatedGroupKey(n, visible); key != nil {
 		return s.countSize(n, key)
 	}
@@ -30,7 +34,7 @@ func (s *scope) bindResult(n *parse.Node, visible visibility) *expr.Expr {
 		if visible.within != "" {
 			failMisplacedOver(n, visible.within)
 		}
-		return s.bindOverCall(n, visible.aliases)
+		return s.noteNumbering(n, s.bindOverCall(n, visible.aliases))
 	case isAggregate(n):
 		return restoreNulls(n, s.bindAggregate(n))
 	case isWindow(n):

@@ -36,6 +36,10 @@ func (p place) isSetting() bool { return p == inTime || p == inEventID || p == i
 // bindRow binds an expression that is computed for each row of FROM.
 func (s *scope) bindRow(n *parse.Node, where place) *expr.Expr {
 	s.countTerms(n.At, 1)
+	return s.noteWritten(n, s.bindRowNode(n, where))
+}
+
+func (s *scope) bindRowNode(n *parse.Node, where place) *expr.Expr {
 	switch {
 	case n.Kind == parse.KindName:
 		return s.bindRowName(n, where)
@@ -97,7 +101,7 @@ func (s *scope) bindRowName(n *parse.Node, where place) *expr.Expr {
 		return e
 	}
 	s.checkUnqualifiedName(n, where)
-	if !s.from.hasEventFields() {
+	if !s.hasEventField(path) {
 		if s.isPerson(s.from.column(name)) {
 			parse.Fail(n.At, "the person that STITCH adds is text, and has no members")
 		}
@@ -152,6 +156,9 @@ func (s *scope) bindBuiltInName(n *parse.Node) *expr.Expr {
 }
 
 func (s *scope) failUnknownColumn(n *parse.Node, name string) {
+	if s.from.hasEventFields() {
+		parse.Fail(n.At, "the subquery has left %s out, by EXCLUDE", n.At)
+	}
 	known := s.from.columnNames()
 	hint := suggest.Hint(name, known)
 	if hint == "" {

@@ -78,6 +78,7 @@ func (b *binder) bindQuery(query *parse.Select, outer *visibleTable) *relation {
 
 	s.checkUsesOfTables()
 	s.bindStitch()
+	s.bindFromWindow()
 	s.joinAll()
 	return s.bindClauses()
 }

@@ -27,21 +27,21 @@ func TestAStitchedPlanIsExplained(t *testing.T) {
   fields      d, u, type, ts, url, id
   event time  ts
 Stage 1
-  stitch      lookback => 30m, remember => 7d, reset_when => IS TRUE((type = 'logout'))
-  key         PERSON('device:', ID(d), 'user:', ID(u))
+  key         d, or u if an event has no device
   dedup by    id
-  passes on   IS TRUE((type = 'view')); any other event still links
+  stitch      lookback => 30m, remember => 7d, reset_when => type = 'logout'
+  passes on   type = 'view'; any other event still links
   carries     url
   holds       an anonymous event for up to 30m, and a device's last user for 7d
-  having      NOT(IS NULL(person_user@1))
+  having      person_user IS NOT NULL
 Exchange
-  by key      person@1
+  by key      person
 Stage 2
-  key         person@1
+  key         person
   window      SessionWindow(30m)
-  aggregates  first(url)
+  aggregate   first(url) AS entry
 Erasure
-  when        (type = 'forget')
+  when        type = 'forget'
   erases      the request's user, also from each device that remembers them; or its device, if it has no user
   stage 2     loses the key
 Output columns

@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/expr"
@@ -15,7 +17,8 @@ import (
 // wholeTable is a table that a star has selected.
 type wholeTable struct {
 	*joinedTable
-	at parse.Span // the star
+	at       parse.Span // the star
+	excluded []exclusion
 }
 
 // starTables returns the tables that a star selects, and whether it selects nothing else.
@@ -42,7 +45,9 @@ func (s *scope) starTables(star *parse.Node) (tables []wholeTable, onlyTables bo
 // USING, which takes no alias, they are also the tables joined so far, except those that were matched by this name.
 func (s *scope) openTables(n *parse.Node) (tables []*joinedTable) {
 	for _, t := range s.from.tables {
-		tables = append(tables, t.joinedTable)
+		if !excludes(t.excluded, s.path(n)[0].Name) {
+			tables = append(tables, t.joinedTable)
+		}
 	}
 	if !n.IsInUsing {
 		return tables
@@ -106,26 +111,34 @@ func (b *binder) asEventField(e *expr.Expr) *expr.Expr {
 }
 
 // mergeWholeTables returns the columns of the query's results, in which the one with no name also has the columns of
-// the whole tables.
+// the whole tables, and lacks what EXCLUDE names.
 func (b *binder) mergeWholeTables(results *relation) []namedColumn {
-	if len(results.tables) == 0 {
-		return results.columns
-	}
-
 	var objects []*expr.Expr
-	if results.hasEventFields() {
-		objects = append(objects, results.wholeEvent())
-	}
-	for _, t := range results.tables {
-		objects = append(objects, b.lookUp(t.joinedTable, t.at, format.Field{Part: format.FromRecord}))
-	}
-	merged := objects[0]
-	if len(objects) > 1 {
-		merged = expr.Merge(objects...)
+	var texts []string
+	add := func(text string, object *expr.Expr, excluded []exclusion) {
+		object, except := without(object, excluded)
+		objects = append(objects, object)
+		texts = append(texts, text+except)
 	}
 
 	columns := slices.Clone(results.columns)
 	i := slices.IndexFunc(columns, func(column namedColumn) bool { return column.name == "" })
+	if i >= 0 {
+		add("each field of "+cmp.Or(b.fieldOf[columns[i].value].Array, "the event"), columns[i].value, columns[i].excluded)
+	}
+	for _, t := range results.tables {
+		row := b.lookUp(t.joinedTable, t.at, format.Field{Part: format.FromRecord})
+		add("each column of "+t.table.String(), row, t.excluded)
+	}
+	if len(objects) == 0 {
+		return columns
+	}
+
+	merged := objects[0]
+	if len(objects) > 1 {
+		merged = expr.Merge(objects...)
+	}
+	b.noteDescribed(strings.Join(texts, "; "), merged)
 	if i < 0 {
 		return append(columns, namedColumn{value: merged})
 	}

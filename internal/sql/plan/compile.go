@@ -42,6 +42,8 @@ func Compile(request Request) (plan *Plan, err error) {
 
 	b := newBinder(&request, syntax)
 	parse.Walk(syntax.expressions(), b.markUserCall)
+	b.translate(syntax.Select)
+	parse.Walk(syntax.expressions(), refuseForeignFunction)
 	if !request.Times.IsAuto() || syntax.Joins > 1 {
 		// TIME_FORMAT applies wherever the query reads the time field, but a window may name that field after WHERE
 		// has read it. Likewise a later join can change how an earlier one is spelled. So the query is bound twice:

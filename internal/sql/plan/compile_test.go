@@ -106,7 +106,7 @@ func TestAWindowsTimeOverridesTheSettingWithAWarning(t *testing.T) {
 }
 
 func TestOnlyANameThatIsCloseIsSuggested(t *testing.T) {
-	for _, name := range []string{"split", "collect_list", "median", "size"} {
+	for _, name := range []string{"sumif", "percentile", "size"} {
 		_, err := compile("SELECT " + name + "(u) FROM e")
 		if err == nil || strings.Contains(err.Error(), "did you mean") {
 			t.Errorf("%s gave %v", name, err)
@@ -132,7 +132,7 @@ func TestAPlanShowsItsStagesAndShuffles(t *testing.T) {
 	want := []string{
 		"Stage", "SessionWindow(30m)",
 		"Stage",
-		"Exchange", "by key      first(c)@1",
+		"Exchange", "by key      c",
 		"Stage", "SlidingWindow(size: 5m, slide: 1m)",
 		"Exchange", "by key      (none)",
 		"Stage", "top 10",

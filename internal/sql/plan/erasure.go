@@ -207,7 +207,7 @@ func (p *Plan) explainErasure(text *explanation) {
 		return
 	}
 	text.heading("Erasure")
-	text.item("when", p.ForgetWhen.String())
+	text.item("when", text.words(p.ForgetWhen))
 
 	parts := p.SubjectParts()
 	switch required := p.RequiredParts; {
@@ -218,13 +218,13 @@ func (p *Plan) explainErasure(text *explanation) {
 		text.item("erases", "nothing, since the query holds nothing for a key; a request gives no result")
 		return
 	case len(required) == len(parts):
-		text.item("erases", "the request's "+p.Stages[0].KeyText())
+		text.item("erases", "the request's "+text.terms(p.Stages[0].Keys...))
 	default:
 		var named []*expr.Expr
 		for _, index := range required {
 			named = append(named, parts[index])
 		}
-		text.item("erases", "each key that has the request's "+describeAll(named)+
+		text.item("erases", "each key that has the request's "+text.terms(named...)+
 			"; another part matches any value if the request lacks it")
 	}
 	for number := 1; number < len(p.Stages); number++ {

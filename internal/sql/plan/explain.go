@@ -5,26 +5,28 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
-	"github.com/sessionizer/sessionizer/internal/sql/windowspec"
+	"github.com/sessionizer/sessionizer/internal/sql/parse"
 )
 
-// This file describes plans and identities to people. None of its text is stored or compared, so any of it
-// can be reworded.
+// This file describes plans to people, in the words of their queries. None of its text is stored or compared, so any of
+// it can be reworded.
 
 // String explains the plan to a person.
 func (p *Plan) String() string {
 	identity := p.Identity()
-	var text explanation
+	text := &explanation{vocabulary: newVocabulary(p)}
 
 	text.heading("Input")
-	text.item("fields", describeAll(p.Fields))
-	for _, unnest := range identity.Unnests {
-		text.item("unnest", unnest.String())
+	text.item("fields", describeFields(p.Fields))
+	for _, unnest := range p.Unnests {
+		text.item("unnest", UnnestIdentity{Array: text.words(unnest.Array), KeepsEmpty: unnest.KeepsEmpty}.String())
 	}
-	text.item("event time", p.Time.String())
+	text.item("event time", text.words(p.Time))
 	for _, t := range p.Tables {
 		text.table(t)
 	}
@@ -33,16 +35,16 @@ func (p *Plan) String() string {
 		stage := &p.Stages[i]
 		if stage.Exchange {
 			text.heading("Exchange")
-			text.item("by key", stage.KeyText())
+			text.item("by key", text.terms(stage.Keys...))
 		}
 		text.heading(fmt.Sprint("Stage ", identity.Stages[i].ID))
 		if i == 0 && p.Filter != nil {
-			text.item("where", p.Filter.String())
+			text.item("where", text.words(p.Filter))
 		}
 		text.stage(stage, identity.Stages[i])
 	}
 
-	p.explainErasure(&text)
+	p.explainErasure(text)
 	text.heading("Output columns")
 	text.output(&p.Output)
 	return text.String()
@@ -51,12 +53,50 @@ func (p *Plan) String() string {
 // KeyText describes the stage's keys.
 func (s *Stage) KeyText() string { return describeList(spellAll(s.Keys)) }
 
+// describeFields lists fields, without the tests of whether they are present.
+func describeFields(fields []format.Field) string {
+	return describeAll(slices.DeleteFunc(slices.Clone(fields), func(f format.Field) bool { return f.Presence }))
+}
+
 // explanation builds the text of Plan.String: headings, each with labelled items.
-type explanation struct{ strings.Builder }
+type explanation struct {
+	strings.Builder
+	*vocabulary
+}
 
-func (e *explanation) heading(title string) { fmt.Fprintln(e, title) }
+func (e *explanation) heading(title string) { fmt.Fprintln(e, escapeControls(title)) }
 
-func (e *explanation) item(label, content string) { fmt.Fprintf(e, "  %-11s %s\n", label, content) }
+func (e *explanation) item(label, content string) { e.WriteString(ExplanationItem(label, content)) }
+
+// ExplanationItem lays out a labelled item as Plan.String does. Content that is too long goes on over several lines.
+func ExplanationItem(label, content string) string {
+	const lineWidth = 120
+	const indent = "             "
+
+	var text strings.Builder
+	line := fmt.Sprintf("  %-11s", escapeControls(label))
+	for i, word := range strings.Split(escapeControls(content), " ") {
+		if i > 0 && utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > lineWidth {
+			text.WriteString(line + "\n")
+			line = indent + "  "
+		}
+		line += " " + word
+	}
+	return text.String() + line + "\n"
+}
+
+// escapeControls keeps a query's line breaks and escape sequences from reaching a terminal.
+func escapeControls(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) {
+			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
 
 func (e *explanation) table(t *Table) {
 	e.heading("Table " + t.String())
@@ -65,69 +105,83 @@ func (e *explanation) table(t *Table) {
 	} else {
 		e.item("rows", "those of the topic, each as of the time of the row that looks it up")
 	}
-	e.item("key", describeAll(t.Keys))
-	e.item("columns", describeAll(t.Columns))
+	e.item("key", e.terms(t.Keys...))
+
+	var columns []format.Field
+	for _, column := range t.Columns {
+		columns = append(columns, t.Fields[column.Input])
+	}
+	e.item("columns", describeFields(columns))
 }
 
 func (e *explanation) stage(stage *Stage, identity StageIdentity) {
-	if identity.Kind == Stitching {
-		e.stitching(stage, identity)
-		return
-	}
-
 	if identity.Kind != Passing {
-		e.item("key", describeList(identity.Keys))
+		e.item("key", e.terms(stage.Keys...))
 	}
 	if len(stage.EventID) > 0 {
-		e.item("dedup by", describeList(spellAll(stage.EventID)))
+		e.item("dedup by", e.terms(stage.EventID...))
 	}
-	e.item("window", identity.Window.String())
-	if identity.Kind == Aggregating {
-		e.item("aggregates", describeAll(identity.Aggregates))
-	}
-	for _, function := range identity.Functions {
-		e.item("function", function.String())
+
+	filter := "having"
+	switch identity.Kind {
+	case Stitching:
+		e.stitching(stage, identity)
+	case Aggregating:
+		e.window(identity.Window)
+		e.callsOf(identity.ID, "aggregate")
+	default:
+		filter = "qualify"
+		e.window(identity.Window)
+		e.callsOf(identity.ID, "function")
 	}
 	if identity.Retention != RetainNothing {
 		e.item("holds", identity.describeRetention())
 	}
-
-	if stage.Having == nil {
-		return
-	}
-	if identity.Kind == Aggregating {
-		e.item("having", stage.Having.String())
-	} else {
-		e.item("qualify", stage.Having.String())
+	if stage.Having != nil {
+		e.item(filter, e.words(stage.Having))
 	}
 }
 
-func (e *explanation) stitching(stage *Stage, identity StageIdentity) {
-	e.item("stitch", identity.Stitch.String())
-	e.item("key", describeList(identity.Keys))
-	if len(stage.EventID) > 0 {
-		e.item("dedup by", describeList(spellAll(stage.EventID)))
+func (e *explanation) callsOf(stage StageID, label string) {
+	for _, call := range e.calls[int(stage)] {
+		e.item(label, e.terms(call))
 	}
-	if keeps := stage.Values[KeepValue].String(); keeps != "true" {
+}
+
+func (e *explanation) window(w WindowIdentity) {
+	if w.Kind == InheritedWindow {
+		e.item("window", "the one that each row is in already")
+		return
+	}
+	w.ComputedGap = e.spelledWords(w.ComputedGap)
+	w.EndWhen = e.spelledWords(w.EndWhen)
+	w.StartWhen = e.spelledWords(w.StartWhen)
+	for i, watched := range w.SplitOn {
+		w.SplitOn[i] = e.spelledWords(watched)
+	}
+	e.item("window", w.String())
+}
+
+func (e *explanation) stitching(stage *Stage, identity StageIdentity) {
+	identity.Stitch.ResetWhen = e.words(stage.Values[ResetValue])
+	e.item("stitch", identity.Stitch.String())
+	if keeps := e.words(stage.Values[KeepValue]); keeps != "true" {
 		e.item("passes on", keeps+"; any other event still links")
 	}
-	e.item("carries", describeList(identity.Values[FirstCarriedValue:]))
+	e.item("carries", e.terms(stage.Values[FirstCarriedValue:]...))
 	e.item("holds", fmt.Sprintf("an anonymous event for up to %s, and a device's last user for %s",
 		timetext.FormatDuration(stage.Stitch.Lookback), timetext.FormatDuration(stage.Stitch.Remember)))
-	if stage.Having != nil {
-		e.item("having", stage.Having.String())
-	}
 }
 
 func (e *explanation) output(output *Output) {
 	for i, name := range output.Names {
-		switch column := output.Columns[i].String(); {
-		case name != "":
-			e.item(name, column)
-		case strings.Contains(column, "LOOKUP(* "):
-			e.item("*", "each field of "+column)
+		switch written := output.Texts[i]; {
+		case name == "":
+			e.item("*", e.words(output.Columns[i]))
+		case written == "" || written == "*" || strings.HasPrefix(name, written):
+			e.item(name, e.words(output.Columns[i]))
 		default:
-			e.item("*", "each field of the event")
+			e.item(name, parse.OneLine(written))
 		}
 	}
 	if output.MayCap {
@@ -145,234 +199,4 @@ func (e *explanation) output(output *Output) {
 	default:
 		e.item("_timestamp", "the event's time")
 	}
-}
-
-// describeDifference lists the parts that only one of two different identities has.
-func describeDifference(stored, own Identity) string {
-	var changes []string
-	listMissing := func(owner string, parts, others []string) {
-		for _, part := range parts {
-			if !slices.Contains(others, part) {
-				changes = append(changes, owner+" has "+part)
-			}
-		}
-	}
-	listMissing("the state", stored.describeParts(), own.describeParts())
-	listMissing("the query", own.describeParts(), stored.describeParts())
-
-	if len(changes) == 0 {
-		return "the state has the query's parts in another arrangement"
-	}
-	return strings.Join(changes, "; ")
-}
-
-// describeParts returns a phrase for each part of the identity.
-func (id Identity) describeParts() []string {
-	var parts []string
-	for _, unnest := range id.Unnests {
-		parts = append(parts, "unnest "+unnest.String())
-	}
-	for i, stage := range id.Stages {
-		prefix := ""
-		if i > 0 {
-			prefix = fmt.Sprintf("stage %d ", stage.ID)
-		}
-		for _, part := range stage.describeParts(i+1 == len(id.Stages)) {
-			parts = append(parts, prefix+part)
-		}
-	}
-	return parts
-}
-
-func (s StageIdentity) describeParts(isLast bool) []string {
-	if s.Kind == Stitching {
-		return s.describeStitching()
-	}
-
-	parts := []string{"key " + describeList(s.Keys), "window " + s.Window.String()}
-	for _, a := range s.Aggregates {
-		parts = append(parts, "aggregate "+a.String())
-	}
-	for _, function := range s.Functions {
-		parts = append(parts, "function "+function.String())
-	}
-	if s.storesWholeRows() {
-		parts = append(parts, "rows of "+describeList(s.Values))
-	}
-	if s.Retention != RetainNothing {
-		parts = append(parts, "holding "+s.describeRetention())
-	}
-	if s.EmitsOnce && isLast { // an earlier stage has no choice
-		parts = append(parts, "emitting once")
-	}
-	if s.isRunning() {
-		parts = append(parts, "running aggregates")
-	}
-	return parts
-}
-
-func (s StageIdentity) describeStitching() []string {
-	parts := []string{"key " + describeList(s.Keys), "STITCH with " + s.Stitch.String()}
-	for _, name := range s.Values {
-		if !slices.Contains(stitchValueNames[:], name) {
-			parts = append(parts, "STITCH carrying "+name)
-		}
-	}
-	return parts
-}
-
-// String describes the arguments to a person.
-func (s StitchIdentity) String() string {
-	text := "lookback => " + timetext.FormatDuration(s.Lookback)
-	text += ", remember => " + timetext.FormatDuration(s.Remember)
-	if s.ResetWhen != "false" {
-		text += ", reset_when => " + s.ResetWhen
-	}
-	return text
-}
-
-func (s StageIdentity) describeRetention() string {
-	switch s.Retention {
-	case RetainTop:
-		return fmt.Sprintf("the candidates for the top %d by %s", s.Top.Limit, s.Top.By)
-	case RetainAll:
-		return "every row until its window closes"
-	}
-	return "the rows that frames reach"
-}
-
-// String describes the UNNEST to a person.
-func (u UnnestIdentity) String() string {
-	if u.KeepsEmpty {
-		return u.Array + ", or NULL if it is empty"
-	}
-	return u.Array
-}
-
-// String describes the window to a person.
-func (w WindowIdentity) String() string {
-	switch w.Kind {
-	case SessionWindow:
-		return "SessionWindow(" + describeList(w.describeSession()) + ")"
-	case TumblingWindow, SlidingWindow, InstantWindow:
-		return w.describeFixed()
-	case InheritedWindow:
-		return "InheritedWindow(" + w.Start + ", " + w.End + ")"
-	}
-	return describeList(nil)
-}
-
-// describeSession returns a session's gap, and then its rules.
-func (w WindowIdentity) describeSession() []string {
-	parts := []string{w.ComputedGap}
-	if w.ComputedGap == "" {
-		parts[0] = timetext.FormatDuration(w.Gap)
-	}
-	addRule := func(rule windowspec.CloseReason, setting string) {
-		parts = append(parts, string(rule)+" => "+setting)
-	}
-	if w.MaxDuration > 0 {
-		addRule(windowspec.MaxDuration, timetext.FormatDuration(w.MaxDuration))
-	}
-	if w.MaxEvents > 0 {
-		addRule(windowspec.MaxEvents, strconv.FormatInt(w.MaxEvents, 10))
-	}
-	if w.EndWhen != "" {
-		addRule(windowspec.EndWhen, w.EndWhen)
-	}
-	if w.StartWhen != "" {
-		addRule(windowspec.StartWhen, w.StartWhen)
-	}
-	if len(w.SplitOn) > 0 {
-		addRule(windowspec.SplitOn, "("+describeList(w.SplitOn)+")")
-	}
-	return parts
-}
-
-// String describes the aggregate to a person.
-func (a AggregateIdentity) String() string {
-	args := "*"
-	if len(a.Args) > 0 {
-		args = describeList(a.Args)
-	}
-	if a.Distinct {
-		args = "DISTINCT " + args
-	}
-
-	text := a.Name + "(" + args + ")"
-	if a.Filter != "" {
-		text += " FILTER (WHERE " + a.Filter + ")"
-	}
-	return text
-}
-
-// String describes the call to a person.
-func (f FunctionIdentity) String() string {
-	text := f.describeCall()
-	if f.Function.Framed() {
-		text += " " + f.Frame.String()
-	}
-	return text + " ORDER BY " + describeAll(f.OrderBy)
-}
-
-func (f FunctionIdentity) describeCall() string {
-	if f.Function == windowspec.Aggregate {
-		return f.Aggregate.String()
-	}
-	args := slices.Clone(f.Args)
-	if f.N != 0 {
-		args = slices.Insert(args, min(1, len(args)), strconv.FormatInt(f.N, 10))
-	}
-	return string(f.Function) + "(" + strings.Join(args, ", ") + ")"
-}
-
-// String describes the frame to a person.
-func (f FrameIdentity) String() string {
-	unit := "ROWS"
-	if f.Range {
-		unit = "RANGE"
-	}
-	return unit + " BETWEEN " + f.Start.describe("PRECEDING") + " AND " + f.End.describe("FOLLOWING")
-}
-
-// describe takes the direction in which the bound lies if it is unbounded.
-func (b BoundIdentity) describe(direction string) string {
-	switch {
-	case b.Unbounded:
-		return "UNBOUNDED " + direction
-	case b.Edge != "":
-		return b.Edge
-	case b.Rows < 0:
-		return fmt.Sprint(-b.Rows, " PRECEDING")
-	case b.Rows > 0:
-		return fmt.Sprint(b.Rows, " FOLLOWING")
-	}
-	return "CURRENT ROW"
-}
-
-// String describes the key to a person.
-func (k SortKeyIdentity) String() string {
-	text := k.Value
-	if k.Descending {
-		text += " DESC"
-	}
-	if k.NullsFirst {
-		text += " NULLS FIRST"
-	}
-	return text
-}
-
-func describeAll[T fmt.Stringer](parts []T) string {
-	var texts []string
-	for _, part := range parts {
-		texts = append(texts, part.String())
-	}
-	return describeList(texts)
-}
-
-func describeList(texts []string) string {
-	if len(texts) == 0 {
-		return "(none)"
-	}
-	return strings.Join(texts, ", ")
 }

@@ -24,15 +24,18 @@ type Table struct {
 	// bareNames has the names that are read from the event without its table's name, in a SELECT that joins the table.
 	// Each has the alias that the table has there.
 	bareNames map[string]string
+	// aliasesInWhere has the aliases of the SELECT list that WHERE reads, in a SELECT whose rows have the table.
+	aliasesInWhere map[string]bool
 }
 
 func newTable(join *parse.Join) *Table {
 	return &Table{
-		Table:     table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
-		At:        join.Table.At,
-		leaves:    map[string]*expr.Expr{},
-		columns:   map[*expr.Expr]int{},
-		bareNames: map[string]string{},
+		Table:          table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
+		At:             join.Table.At,
+		leaves:         map[string]*expr.Expr{},
+		columns:        map[*expr.Expr]int{},
+		bareNames:      map[string]string{},
+		aliasesInWhere: map[string]bool{},
 	}
 }
 
@@ -85,6 +88,10 @@ func (t *Table) hasHad(f format.Field) bool { return t.HasHad(t.leaves[f.String(
 // caller gives the columns, since a plan does not know them.
 func (t *Table) Ambiguities(columns []string) (warnings []string) {
 	for _, name := range columns {
+		if t.aliasesInWhere[name] {
+			warnings = append(warnings, fmt.Sprintf("it has a column %s, and WHERE reads an alias of that name, "+
+				"which could mean either; give the alias another name", format.Path{{Name: name}}))
+		}
 		alias, isBare := t.bareNames[name]
 		if isBare {
 			column := format.Path{{Name: name}}
