@@ -18,6 +18,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/pipeline/tableset"
 	"github.com/sessionizer/sessionizer/internal/service/admin"
 	"github.com/sessionizer/sessionizer/internal/service/budget"
+	"github.com/sessionizer/sessionizer/internal/sql/plan"
 )
 
 func (p *process) check(args []string) error {
@@ -43,11 +44,12 @@ func (p *process) check(args []string) error {
 	}
 	fmt.Fprint(p.stdout, cfg.Job.Plan)
 	if cfg.Job.Revises() {
-		fmt.Fprintf(p.stdout, "  %-11s %s\n", "_pane", "its index and timing, and the _ids that it replaces")
+		fmt.Fprint(p.stdout, plan.ExplanationItem("_pane", "its index and timing, and the _ids that it replaces"))
 	}
 	printTableFiles(p.stdout, cfg)
 	printFormats(p.stdout, cfg)
 	printShuffles(p.stdout, cfg)
+	printWaits(p.stdout, cfg)
 	if !*connect {
 		return nil
 	}
