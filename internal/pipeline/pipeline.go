@@ -37,6 +37,7 @@ func Load(environ []string) (p *Pipeline, warnings []string, err error) {
 	p.sql = query.SQL
 	p.Job = l.job(query, input)
 	if p.Job.Plan != nil {
+		l.applyEmission(&p.Job)
 		l.checkSettingsFitPlan(&p.Job)
 		l.checkLivePrefix(&p.Job)
 		p.Output = l.output(&p.Job)
