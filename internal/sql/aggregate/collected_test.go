@@ -229,6 +229,21 @@ func TestACappedModeCountsAllTheRowsOfItsFirstValues(t *testing.T) {
 	}
 }
 
+func TestACappedModeFollowsAValueThatOvertakesIt(t *testing.T) {
+	d := newDriver(withCap(spec("mode", inputX), 2, 100))
+	var values []value.Value
+	for _, letter := range "abcdaaabbabbbbccaccccccc" {
+		values = append(values, value.String(string(letter)))
+	}
+	events := eventsOf(values...)
+	for i, e := range events {
+		d.add(0, e)
+		if got := d.results(0)[0].Value; got != modeOf(events[:i+1]) {
+			t.Fatalf("after %v, the mode is %v", values[:i+1], got)
+		}
+	}
+}
+
 func TestACappedQuantileIsCloseAndTheSameInAnyOrder(t *testing.T) {
 	for seed := range uint64(5) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -49,13 +49,25 @@ func (m *mode) result(slot uint32, _ *[]byte) value.Value {
 	}
 
 	m.trim(held)
+	if held.overflow.lead <= 0 {
+		m.findWinner(held)
+	}
+	return held.list[held.overflow.winner].value
+}
+
+// findWinner finds the value of a capped slot that has the highest estimate, and by how much it leads.
+func (m *mode) findWinner(held *valueCounts) {
 	best := counted{count: -1}
+	runnerUp := int64(0)
 	var candidate counted
-	for _, candidate = range held.list {
+	for i := range held.list {
+		candidate = held.list[i]
 		candidate.count = held.overflow.sketch.estimate(candidate.key)
+		runnerUp = max(runnerUp, min(candidate.count, best.count))
 		if m.beats(&candidate, &best) {
 			best = candidate
+			held.overflow.winner = i
 		}
 	}
-	return best.value
+	held.overflow.lead = best.count - runnerUp
 }

@@ -154,9 +154,10 @@ var aggregates = []struct {
 		stored: "000001040206000000030200000380808080808080e07f03302e35040403020300020600060603020500020000080803020700",
 	},
 	{
-		spec:   byOwnValue(distinctSpec("array_agg"), ascending),
-		model:  sortedBy(byX, ascending, overDistinct(arrayOf)),
-		stored: "000001040206000000030206000380808080808080e07f03302e3504040e0380808080808080e07f03302e35020600060603020600020000080803020000",
+		spec:  byOwnValue(distinctSpec("array_agg"), ascending),
+		model: sortedBy(byX, ascending, overDistinct(arrayOf)),
+		stored: "000001040206000000030206000380808080808080e07f03302e3504040e0380" +
+			"808080808080e07f03302e35020600060603020600020000080803020000",
 	},
 	{
 		spec:   orderedByY(spec("any_value", inputX), nullsFirst),

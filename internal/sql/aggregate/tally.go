@@ -53,6 +53,9 @@ type countsOverflow struct {
 	isTrimmed bool     // whether the list is as trim left it
 	// sketch counts all the rows of a mode. The list cannot, since a value that it has dropped may come back.
 	sketch countSketch
+	// winner is the place of a mode's result in the trimmed list. It stands for as long as its lead is above 0.
+	winner int
+	lead   int64
 }
 
 func (c *valueCounts) sketch() countSketch {
@@ -111,12 +114,20 @@ func (t *tally) addCounted(slot uint32, v value.Value, at order, count int64) {
 	if sketch := held.sketch(); sketch != nil {
 		sketch.add(rows.key, count)
 		rows.count = 0
+		held.shortenLead(rows.key, count)
 	}
 
 	t.insert(held, rows)
 	t.bytes += held.heapBytes()
 	if !t.limit.Allows((len(held.list)-1)*4/5, (held.bytes-held.boundaryBytes())*4/5) {
 		t.trim(held) // the slack spreads the cost of sorting over many inserts
+	}
+}
+
+// shortenLead notes rows that may have raised the estimates of a mode's other values, and not that of its winner.
+func (c *valueCounts) shortenLead(key string, count int64) {
+	if c.overflow.lead > 0 && key != c.list[c.overflow.winner].key {
+		c.overflow.lead -= count
 	}
 }
 
@@ -161,6 +172,7 @@ func (t *tally) isBeyond(rows counted, boundary *counted) bool {
 func (c *valueCounts) noteUntrimmed() {
 	if c.overflow != nil {
 		c.overflow.isTrimmed = false
+		c.overflow.lead = 0
 	}
 }
 
@@ -243,6 +255,7 @@ func (t *tally) includeSketch(held *valueCounts, sketch countSketch) {
 	t.bytes -= held.heapBytes()
 	t.ensureOverflow(held)
 	held.overflow.sketch.include(sketch)
+	held.overflow.lead = 0
 	held.added = nil
 	t.bytes += held.heapBytes()
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sessionizer/sessionizer/internal/format/formattest"
 	"github.com/sessionizer/sessionizer/internal/sql/parse/parsetest"
 )
 
@@ -60,6 +61,26 @@ func TestEachSpellingOfAnAggregateGivesOneAccumulator(t *testing.T) {
 		aggregates := mustCompileQuery(t, sessionsWith(strings.Join(items, ", "))).Stages[0].Aggregates
 		if len(aggregates) != 1 || aggregates[0].String() != want {
 			t.Errorf("%q give %v, want %s", calls, aggregates, want)
+		}
+	}
+}
+
+// Avro and Protobuf need these types.
+func TestTheTypeOfAnAggregateIsKnownAtStart(t *testing.T) {
+	for call, like := range map[string]string{
+		"count_if(x)":                        "count(*)",
+		"median(x)":                          "avg(x)",
+		"median(_time)":                      "min(_time)",
+		"quantile_cont(x, [0.5])":            "array_agg(x / 2)",
+		"string_agg(x ORDER BY y)":           "first(lower(x))",
+		"mode(lower(x))":                     "first(lower(x))",
+		"last(lower(x) ORDER BY _time DESC)": "first(lower(x))",
+		"collect_set(lower(x))":              "array_agg(lower(x))",
+		"CAST(histogram(x) AS VARCHAR)":      "first(lower(x))",
+	} {
+		types := mustCompileQuery(t, sessionsWith(call+" AS a, "+like+" AS b")).Output.Types
+		if got := formattest.Spell(types[0]); !types[0].Known() || got != formattest.Spell(types[1]) {
+			t.Errorf("%s has the type %s, want that of %s", call, got, like)
 		}
 	}
 }
