@@ -77,3 +77,19 @@ func TestAPlanIsExplainedInTheWordsOfItsQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestExcludeTakesANameFromTheEventAndTheTables(t *testing.T) {
+	plan := mustCompileQuery(t, "SELECT * EXCLUDE (ip, p.cost, e.n) FROM e JOIN 'p.csv' AS p USING (k)")
+	const want = "MERGE(EXCLUDE(*, 'ip', n), EXCLUDE(LOOKUP(* BY k)(k), 'ip', LOOKUP(cost BY k)(k)))"
+	if got := plan.Output.Columns[0].String(); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestInWhereATablesColumnWinsOverAnAlias(t *testing.T) {
+	plan := mustCompileQuery(t, "SELECT n AS cost FROM (SELECT * FROM e LEFT JOIN 'p.csv' USING (k)) WHERE cost")
+	const want = "CASE(HAS(cost), cost, CASE(LOOKUP(HAS(cost) BY k)(k), LOOKUP(cost BY k)(k), "
+	if got := plan.Filter.String(); !strings.HasPrefix(got, want) || plan.Tables[0].Ambiguities([]string{"cost"}) == nil {
+		t.Errorf("got %s", got)
+	}
+}
