@@ -43,40 +43,6 @@ var (
 	nondeterministicNames = strings.Fields("now current_timestamp current_date random rand uuid")
 )
 
-// otherDialects says how to write what other SQL engines have a function for. Suggesting the nearest name instead
-// would lead to a different answer.
-var otherDialects = map[string]string{
-	"approx_percentile":   "approx_quantile(x, q)",
-	"array":               "[a, b]",
-	"element_at":          "a[i], in which i counts from 0",
-	"explode":             "unnest(array)",
-	"extract_json":        "parse_json(text).field",
-	"get_json_object":     "parse_json(text).field",
-	"hop_end":             "window_end",
-	"hop_start":           "window_start",
-	"isnull":              "x IS NULL, or coalesce(x, y)",
-	"json_array":          "[a, b]",
-	"json_extract":        "parse_json(text).field",
-	"json_extract_string": "parse_json(text).field",
-	"json_object":         "{'name': value}",
-	"json_value":          "parse_json(text).field",
-	"list_extract":        "a[i], in which i counts from 0",
-	"list_slice":          "list_filter(a, (x, i) -> i < 3)",
-	"named_struct":        "{'name': value}",
-	"object_construct":    "{'name': value}",
-	"percentile":          "quantile_cont(x, q)",
-	"proctime":            "_time, which is the event time",
-	"session_end":         "window_end",
-	"session_start":       "window_start",
-	"size":                "len(a)",
-	"strip":               "trim(s)",
-	"struct":              "{'name': value}",
-	"struct_pack":         "{'name': value}",
-	"to_json_string":      "to_json(x)",
-	"tumble_end":          "window_end",
-	"tumble_start":        "window_start",
-}
-
 // IsBuiltIn reports whether a name, in lower case, means a function that a user's function cannot replace.
 func IsBuiltIn(name string) bool {
 	return (slices.Contains(builtInNames, name) || name == "try_cast") && !slices.Contains(replaceableNames, name)
@@ -160,8 +126,6 @@ func (b *binder) checkScalarCall(n *parse.Node) {
 		failMisplacedUnnest(n)
 	case slices.Contains(nondeterministicNames, n.Name):
 		failNondeterministic(n.NameAt)
-	case otherDialects[n.Name] != "":
-		parse.Fail(n.NameAt, "unknown function %s; write %s", n.NameAt, otherDialects[n.Name])
 	case !n.IsUserCall && !slices.Contains(scalarNames, n.Name):
 		known := slices.Concat(builtInNames, slices.Sorted(maps.Keys(b.functions)))
 		hint := cmp.Or(suggest.Hint(n.Name, known), "; SESSIONIZER_UDFS adds your own")
