@@ -51,7 +51,10 @@ func compareCoerced(a, b Value) (order int, ok bool) {
 	case a.Kind == KindFloat && b.Kind == KindFloat:
 		return compareNumbers(a, b), true
 	case a.Kind == KindJSON && !a.IsTimestamp(), b.Kind == KindJSON && !b.IsTimestamp():
-		return CompareText(a, b), a.Kind == b.Kind
+		if a.Kind != b.Kind {
+			return 0, false
+		}
+		return compareComposites(a.Text, b.Text), true
 	case a.Kind == KindInterval || b.Kind == KindInterval:
 		a = a.AsInterval()
 		b = b.AsInterval()

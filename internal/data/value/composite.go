@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+
+	"github.com/sessionizer/sessionizer/internal/data/decimal"
 )
 
-// This file orders arrays and objects by their parts. Parts of different sorts are not coerced to each other, so the
-// order is total.
+// This file orders arrays and objects by their parts. A part's sort does not depend on the part that it is compared
+// with, so the order is total. A string that reads as a number or a time, as a cell of CSV may, is of that sort.
 
 // partRank orders the sorts of part.
 type partRank uint8
@@ -35,13 +37,17 @@ func CompareText(a, b Value) int {
 }
 
 // CompareJSON orders two valid JSON values by the first part in which they differ. Null is equal to null, and comes
-// last. Objects that differ only in the order of their members are equal.
+// last. An object's members count in the order in which they are written.
 func CompareJSON(a, b string) int {
+	order, _ := compareInStep(a, b)
+	return order
+}
+
+// compareComposites is CompareJSON, except that objects which differ only in the order of their members are equal.
+// That is no total order, so nothing can be sorted by it.
+func compareComposites(a, b string) int {
 	order, byName := compareInStep(a, b)
-	if !byName {
-		return order
-	}
-	if sortedOrder, _ := compareInStep(sortMembers(a), sortMembers(b)); sortedOrder == 0 {
+	if byName && CompareJSON(SortMembers(a), SortMembers(b)) == 0 {
 		return 0
 	}
 	return order
@@ -92,10 +98,23 @@ func compareTokens(a, b string) int {
 	switch {
 	case rankA != rankB:
 		return cmp.Compare(rankA, rankB)
-	case rankA == numberRank:
-		return compareNumbers(x, y)
+	case rankA != numberRank:
+		return cmp.Or(cmp.Compare(x.Bits, y.Bits), strings.Compare(x.Text, y.Text))
 	}
-	return cmp.Or(cmp.Compare(x.Bits, y.Bits), strings.Compare(x.Text, y.Text))
+
+	order := compareNumbers(x.Number(), y.Number())
+	if order != 0 || (x.Kind != KindString && y.Kind != KindString) {
+		return order
+	}
+	return strings.Compare(plainText(x), plainText(y)) // so "7" equals 7, and "007" equals neither
+}
+
+// plainText returns a string as it is, and a number with no needless digits.
+func plainText(v Value) string {
+	if d, exact := v.Decimal(); exact && v.Kind != KindString {
+		return d.String()
+	}
+	return v.Text
 }
 
 func readToken(token string) (partRank, Value) {
@@ -115,6 +134,9 @@ func readToken(token string) (partRank, Value) {
 		return boolRank, Bool(token[0] == 't')
 	case '"':
 		v := String(unquote(token))
+		if !v.Number().IsNull() {
+			return numberRank, v
+		}
 		if !v.IsTimestamp() {
 			return textRank, v
 		}
@@ -133,12 +155,38 @@ func unquote(quoted string) string {
 	return text
 }
 
-// sortMembers rewrites valid JSON with the members of every object in the order of their names.
-func sortMembers(text string) string {
+// SortMembers rewrites valid JSON with the members of every object in the order of their names.
+func SortMembers(text string) string {
+	if !strings.Contains(text, "{") {
+		return text
+	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var tree any
 	_ = decoder.Decode(&tree)
 	sorted, _ := json.Marshal(tree)
 	return Borrow(sorted)
+}
+
+// AppendPlainNumbers appends compact JSON with no needless digits in its exact numbers, so that [1.50] becomes [1.5].
+func AppendPlainNumbers(dst []byte, text string) []byte {
+	if !strings.ContainsAny(text, ".eE-") {
+		return append(dst, text...)
+	}
+	for text != "" {
+		token, rest := cutToken(text)
+		dst = append(dst, text[:len(text)-len(token)-len(rest)]...)
+		dst = appendPlainToken(dst, token)
+		text = rest
+	}
+	return dst
+}
+
+func appendPlainToken(dst []byte, token string) []byte {
+	if hasOnlyNumberBytes(token) {
+		if d, exact := decimal.Parse(token); exact {
+			return d.Append(dst)
+		}
+	}
+	return append(dst, token...)
 }

@@ -12,16 +12,16 @@ func TestArraysAndObjectsAreOrderedByTheirParts(t *testing.T) {
 		{`[false]`},
 		{`[true]`},
 		{`[-1]`},
-		{`[9]`, `[9.0]`, `[0.9e1]`},
+		{`["007"]`},
+		{`["7"]`, `[7]`},
+		{`[9]`, `[9.0]`, `[0.9e1]`, `["9"]`},
 		{`[9,1]`},
 		{`[9,null]`},
-		{`[10]`},
+		{`[10]`, `["10"]`},
 		{`[18446744073709551616]`},
 		{`[18446744073709551617]`},
 		{`["2026-03-01T10:00:00Z"]`, `["2026-03-01T11:00:00+01:00"]`},
 		{`["2026-03-01T10:00:00.5Z"]`},
-		{`["007"]`},
-		{`["7"]`},
 		{`["a"]`},
 		{`["a\"]"]`},
 		{`["é"]`, `["\u00e9"]`},
@@ -44,5 +44,12 @@ func TestArraysAndObjectsAreOrderedByTheirParts(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestPlainNumbersLeaveOtherPartsAsTheyAre(t *testing.T) {
+	got := AppendPlainNumbers(nil, `{"1.0":[1.50,"1.50",-0.0,1e2,true,null,1e999],"e":{}}`)
+	if want := `{"1.0":[1.5,"1.50",0,100,true,null,1e999],"e":{}}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
+	"github.com/sessionizer/sessionizer/internal/sql/collate"
 )
 
 // onArray implements a function whose first argument is an array. Any other first argument gives NULL. The function
@@ -76,25 +77,47 @@ func arrayToString(scratch *[]byte, elements []string, args []value.Value) value
 
 // distinctElements keeps the first of each set of equal elements, and drops NULLs.
 func distinctElements(scratch *[]byte, elements []string, _ []value.Value) value.Value {
-	byValue := make([]int, len(elements))
-	for i := range byValue {
-		byValue[i] = i
+	keys := make([]string, len(elements))
+	for i, text := range elements {
+		keys[i] = value.SortMembers(text)
 	}
-	slices.SortFunc(byValue, func(i, j int) int {
-		return cmp.Or(value.CompareJSON(elements[i], elements[j]), i-j)
-	})
+	byValue := sortedIndexes(keys, value.CompareJSON)
 
-	for i := len(byValue) - 1; i > 0; i-- {
-		if value.CompareJSON(elements[byValue[i-1]], elements[byValue[i]]) == 0 {
+	for i := 1; i < len(byValue); i++ {
+		if value.CompareJSON(keys[byValue[i-1]], keys[byValue[i]]) == 0 {
 			elements[byValue[i]] = format.Null
 		}
 	}
 	return arrayOf(scratch, slices.DeleteFunc(elements, func(text string) bool { return text == format.Null }))
 }
 
+// sortElements puts elements in the order of ORDER BY, with NULLs last.
 func sortElements(scratch *[]byte, elements []string, _ []value.Value) value.Value {
-	slices.SortStableFunc(elements, value.CompareJSON)
-	return arrayOf(scratch, elements)
+	var kinds collate.Kinds
+	keys := make([]value.Value, len(elements))
+	for i, text := range elements {
+		keys[i] = format.ValueOf(text)
+		kinds.Observe(0, keys[i])
+	}
+	for i, key := range keys {
+		keys[i] = collate.Normalize(key, kinds.AsText().Has(0))
+	}
+
+	text := append(*scratch, '[')
+	for _, i := range sortedIndexes(keys, func(a, b value.Value) int { return collate.Compare(a, b, false, false) }) {
+		text = append(format.Separate(text), elements[i]...)
+	}
+	return builtJSON(scratch, text, ']')
+}
+
+// sortedIndexes returns the indexes of some keys in the order of the keys. Equal keys keep their order.
+func sortedIndexes[K any](keys []K, compare func(a, b K) int) []int {
+	indexes := make([]int, len(keys))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	slices.SortFunc(indexes, func(i, j int) int { return cmp.Or(compare(keys[i], keys[j]), i-j) })
+	return indexes
 }
 
 func isNoArray(v value.Value) bool { return !v.IsNull() && !format.IsArray(v) }
