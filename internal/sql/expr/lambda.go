@@ -55,6 +55,7 @@ func NewLambda(function string, array *Expr) *Lambda {
 		function: canonicalName(function),
 		array:    array,
 	}
+	l.Element.Times = array.Times.ofElement()
 	if function == Find {
 		l.Element = Input(elementInput, "element")
 	}
@@ -84,11 +85,14 @@ func (l *Lambda) Call(body *Expr) *Expr {
 	spelled.text = "(x, i) -> " + body.String()
 
 	t := format.ArrayOf(l.Element.Type)
+	times := Times{parts: l.array.Times.parts}
 	switch l.function {
 	case ListTransform:
 		t = format.ArrayOf(body.Type)
+		times = body.Times.InArray()
 	case Find:
 		t = elementsType(l.array)
+		times = l.array.Times.ofElement()
 		spelled = Constant(value.String(body.String()))
 	}
 
@@ -96,7 +100,9 @@ func (l *Lambda) Call(body *Expr) *Expr {
 		args:      append([]*Expr{l.array, spelled}, l.captured...),
 		iteration: &iteration{function: l.function, body: body, element: elementsType(l.array)},
 	}
-	return c.toExpr(l.function, t)
+	e := c.toExpr(l.function, t)
+	e.Times = times
+	return e
 }
 
 // Body returns the body of a call that a Lambda has built, or nil for any other expression. The call's arguments are

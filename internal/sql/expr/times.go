@@ -30,6 +30,8 @@ type Times struct {
 	TextInUTC bool
 	// WallLost means that a time has been a group key, and so no longer knows whether it stated a zone.
 	WallLost bool
+
+	parts *partTimes // nil unless the values are arrays or objects that the query has built
 }
 
 // InUTC is the Times of an instant that no field holds, such as _time. Its Zone is compared by pointer, so that it
@@ -56,7 +58,8 @@ func (t Times) AsKey(of *format.Type) Times {
 var errWallLost = errors.New("this time is a key, so it is an instant already; put AT TIME ZONE in GROUP BY")
 
 var errZoneLost = errors.New("this time's zone comes from a field, " +
-	"which is not at hand after an aggregate or a window function; take the date or the part before that")
+	"which is not at hand after an aggregate or a window function, or in an array or an object; " +
+	"or it differs among an array's elements; take the date or the part before that")
 
 // calendarZone returns the zone of a time's date if isDate is true, and otherwise the zone of its parts. It returns
 // nil for TIME_ZONE.
@@ -78,6 +81,7 @@ func CommonTimes(choices []*Expr) Times {
 		common.TextInUTC = common.TextInUTC || e.Times.TextInUTC
 		common.Span = common.Span || e.Times.Span
 		common.WallLost = common.WallLost || e.Times.WallLost
+		common.parts = eitherParts(common.parts, e.Times.parts)
 	}
 	return common
 }
@@ -156,7 +160,7 @@ func timesOf(name string, s *site) Times {
 	case "BIGINT":
 		return args[0].Times
 	}
-	return Times{}
+	return timesOfComposite(name, args)
 }
 
 // computed returns the Times of a value that is computed from another, and so is not written in TIME_FORMAT.
