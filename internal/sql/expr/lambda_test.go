@@ -153,3 +153,17 @@ func TestAComputedObjectsMemberAnswersToItsAliases(t *testing.T) {
 		}
 	}
 }
+
+func TestAWarningNamesALambdaAsAQueryWritesIt(t *testing.T) {
+	name := Constant(value.String("n"))
+	e := transform(mustCall(t, Element, inputX, Constant(value.Int(-1))), func(outer *Lambda) *Expr {
+		return transform(outer.Capture(inputY), func(inner *Lambda) *Expr {
+			product := mustCall(t, "*", mustCall(t, "MEMBER", inner.Capture(outer.Element), name), inner.Index)
+			return mustCall(t, Object, name, mustCall(t, Array, product))
+		})
+	})
+	want := "list_transform(x[-1], (x, i) -> list_transform(y, (x2, i2) -> {'n': [(x.n * i2)]}))"
+	if got := e.Subject(); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

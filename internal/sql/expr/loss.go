@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -15,9 +14,6 @@ type Loss struct {
 	Of  *Expr // the whole expression that was evaluated
 	record.Warning
 }
-
-// Subject returns the start of the expression's spelling, for a warning.
-func (e *Expr) Subject() string { return fmt.Sprintf("%.200s", e) }
 
 // explainer is asked why a call has given NULL. It returns the Concern and the argument at fault. It returns no
 // Concern if NULL is the right answer, as it is for a zero divisor.

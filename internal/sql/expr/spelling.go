@@ -21,6 +21,11 @@ func (e *Expr) String() string {
 	for i, arg := range e.call.args {
 		args[i] = arg.String()
 	}
+	return e.spellCall(args)
+}
+
+// spellCall returns the spelling of a call, given the spellings of its arguments.
+func (e *Expr) spellCall(args []string) string {
 	if len(args) == 2 && functions[e.text].has(infix) {
 		return "(" + args[0] + " " + e.text + " " + args[1] + ")"
 	}
