@@ -53,7 +53,7 @@ func (p *parser) itemsUntil(closing string, parseItem func()) {
 // brackets parses the brackets after an operand, which hold a computed index or a condition.
 func (p *parser) brackets(operand *Node) *Node {
 	p.expect("[")
-	// A field may be named array, so ARRAY[x] with one x is a subscript.
+	// A field may be named array, so one constant or one condition after that word is a subscript.
 	mayBeKeyword := operand.Kind == KindName && p.tokens[p.next-2].is("ARRAY") && len(operand.Path) == 1
 	if mayBeKeyword && p.accept("]") {
 		return p.operator(operand.At, expr.Array)
@@ -67,7 +67,11 @@ func (p *parser) brackets(operand *Node) *Node {
 	}
 	p.expect("]")
 
-	if !sketch(inside, map[*Node]*expr.Expr{}).Type.Is(value.KindBool) {
+	isCondition := sketch(inside, map[*Node]*expr.Expr{}).Type.Is(value.KindBool)
+	switch {
+	case !isCondition && mayBeKeyword && inside.Kind != KindLiteral:
+		return p.operator(operand.At, expr.Array, inside)
+	case !isCondition:
 		return p.operator(operand.At, expr.Element, operand, inside)
 	}
 	return NewNode(Node{

@@ -37,6 +37,9 @@ func TestValuesAreSpelledByWhatTheyMean(t *testing.T) {
 		"DATE(a)":                        {"date(a)", "a::date"},
 		"array_contains(ARRAY(1, 2), a)": {"a IN [1, 2]", "list_contains([1, 2], a)"},
 		"array[0]":                       {"array[0]"},
+		"ELEMENT(array, -1)":             {"array[-1]"},
+		"ELEMENT(array, k)":              {`"array"[k]`},
+		"ARRAY(k)":                       {"ARRAY[k]"},
 		"lambda":                         {"lambda"},
 	} {
 		for _, sql := range queries {
