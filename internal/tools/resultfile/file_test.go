@@ -75,15 +75,30 @@ func TestTextFiles(t *testing.T) {
 
 func TestTextNeverBecomesAFormula(t *testing.T) {
 	for _, text := range []string{
-		"=1+1", "+1", "-1+1", "-A1", "@SUM(A1)", "\t1", "\r1", " =1", "\n=1", "\u200b=1", "＝1", "-", "-1\n=2", "-1e",
+		"=1+1", "+1", "-1+1", "-A1", "@SUM(A1)", "\t1", "\r1", " =1", "\u200b=1", "＝1", "-", "-1e", `"=1"`,
 	} {
 		if got := disarm(text); got != "'"+text {
 			t.Errorf("%q becomes %q", text, got)
 		}
 	}
-	for _, text := range []string{"", " ", "-1", "-1.50", "-1,50", "-1e-7", "a=1", "'a", "1-2"} {
+	for _, text := range []string{"", " ", "-1", "-1.50", "-1,50", "-1e-7", "a=1", "'a", "1-2", "a; b;\n"} {
 		if got := disarm(text); got != text {
 			t.Errorf("%q becomes %q", text, got)
+		}
+	}
+}
+
+func TestAnotherSeparatorExposesNoFormula(t *testing.T) {
+	for result, want := range map[string]string{
+		`{"a":1,"b":"x;=1+1;y; @z"}`:   `1,"x;'=1+1;y;' @z"`,
+		`{"a":1,"b":"x;\"=1\""}`:       `1,"x;'""=1"""`,
+		`{"a":1,"b":"\n=1\r\n+2\t-A"}`: "1,\"'\n'=1\r\n'+2\t'-A\"",
+		`{"a":1,"b":["x;=1;y",-2]}`:    `1,"[""x\u003b=1;y"",-2]"`,
+		`{"a":-1,"b":"5+A1","c":2}`:    `-1,"5+A1",2`,
+	} {
+		_, got, _ := strings.Cut(testbed.Content(t, write(t, "a.csv", anyColumns, result)), "\n")
+		if got != want+"\n" {
+			t.Errorf("%s becomes %q, and not %q", result, got, want)
 		}
 	}
 }
