@@ -23,7 +23,12 @@ type numberRange struct {
 }
 
 func (r *numberRange) observe(json string) {
-	if _, err := strconv.ParseInt(json, 10, 64); err != nil {
+	if strings.ContainsAny(json, ".eE") {
+		r.exceedsInt64 = true
+	} else if len(json) <= doubleDigits { // every type holds such a number
+		r.wholeDigits = max(r.wholeDigits, len(strings.TrimLeft(json, "-0")))
+		return
+	} else if _, err := strconv.ParseInt(json, 10, 64); err != nil {
 		r.exceedsInt64 = true
 	}
 

@@ -71,6 +71,8 @@ var scalars = [][]string{
 	{"1e+300", "9007199254740993", "1e999", strings.Repeat("7", 50)},
 	{`"2026-03-01T10:00:00Z"`, `"1969-12-31T23:59:59.999999Z"`},
 	{`"2026-03-01T10:00:00Z"`, `"2026-03-01T10:00:00+01:00"`, `"2026-03-01T10:00:00.000000001Z"`},
+	{`"2026-03-01"`, `"1969-12-31"`, `"0001-01-01"`},
+	{`"2026-02-30"`, `"2026-03-01Z"`, `"0000-01-01"`, `"2016-12-31T23:59:60Z"`, `"2026-03-01T24:00:00Z"`},
 	{`""`, `"null"`, `"7"`, `"é\"\n"`},
 }
 
@@ -119,6 +121,17 @@ func TestParquetLosesNothing(t *testing.T) {
 	}
 }
 
+func TestTextThatOnlyLooksLikeATimeStaysText(t *testing.T) {
+	for _, text := range []string{
+		"2026-02-30", "2026-03-01Z", "0000-01-01", "2026-03-1Z", "2016-12-31T23:59:60Z", "2026-03-01T24:00:00Z",
+		"2026-03-01T10:00:00+01", "2026-03-01T10:00+01", "2026-03-01T1:00+01:00", "2026-03-01T10:00:00.0000001Z",
+	} {
+		if _, found := readTime(`"` + text + `"`); found != textKind {
+			t.Errorf("%s is taken for a time", text)
+		}
+	}
+}
+
 func TestATypeMayChangeAfterTheFirstRowGroup(t *testing.T) {
 	const rowBytes = 1 << 20
 	long := `{"n":1,"list":[1,2],"text":"` + strings.Repeat("x", rowBytes) + `"}`
@@ -141,7 +154,7 @@ func TestDuckDBReadsTheTypes(t *testing.T) {
 	}
 	full := write(t, "a.parquet", anyColumns,
 		`{"int":1,"real":1,"exact":-9007199254740993,"utc":"2026-03-01T10:00:00.5Z","local":"2026-03-01 10:00:00",`+
-			`"list":[["a"],[]],"object":{"a":true},"mixed":1}`,
+			`"list":[["a"],[]],"object":{"a":true},"mixed":1,"day":"2026-03-01"}`,
 		`{"int":null,"real":0.1,"exact":0.25,"list":[],"object":{"b":[1]},"mixed":"1"}`)
 	empty := write(t, "none.parquet", sessionColumns)
 
@@ -157,6 +170,7 @@ local|TIMESTAMP
 list|VARCHAR[][]
 object|STRUCT(a BOOLEAN, b BIGINT[])
 mixed|JSON
+day|DATE
 1.0|-9007199254740993.00|1772359200500|2026-03-01 10:00:00|[[a], []]|{'a': true, 'b': NULL}|1
 0.1|0.25|NULL|NULL|[]|{'a': NULL, 'b': [1]}|"1"
 user|VARCHAR

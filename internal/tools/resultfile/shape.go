@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -18,13 +19,16 @@ const (
 	numberKind
 	instantKind   // text that is a time in UTC
 	localTimeKind // text that is a time with no zone
+	dateKind      // text that is a date with no time
 	textKind
 	objectKind
 	arrayKind
 	mixedKind // nothing but that they are JSON
 )
 
-func (k kind) isText() bool { return k == instantKind || k == localTimeKind || k == textKind }
+func (k kind) isText() bool {
+	return k == instantKind || k == localTimeKind || k == dateKind || k == textKind
+}
 
 // Beyond these limits an object or an array stays JSON. They bound the memory of the schema and of each row.
 const (
@@ -170,16 +174,19 @@ func declaredKind(t *format.Type) kind {
 	return numberKind
 }
 
-// readTime reads a JSON string as a time in microseconds. The kind is textKind unless a timestamp holds all that the
-// text says, which it does not for an offset from UTC or for nanoseconds.
+// readTime reads a JSON string as a time in microseconds, and a date as its midnight. The kind is textKind unless a
+// timestamp or a date holds all that the text says, which it does not for an offset from UTC or for nanoseconds.
 func readTime(json string) (micros int64, _ kind) {
-	const layout = "2006-01-02T15:04:05"
 	text := json[1 : len(json)-1]
-	if len(text) < len(layout) || text[4] != '-' {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
 		return 0, textKind
 	}
 
 	found := localTimeKind
+	if len(text) == len(time.DateOnly) {
+		text += "T00:00:00"
+		found = dateKind
+	}
 	for _, utc := range []string{"Z", "+00:00", "+00", " UTC"} {
 		if local, isUTC := strings.CutSuffix(text, utc); isUTC {
 			text = local
@@ -187,9 +194,20 @@ func readTime(json string) (micros int64, _ kind) {
 			break
 		}
 	}
-	t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1))
-	if err != nil || t.Year() == 0 || len(strings.TrimRight(text, "0")) > len(layout+".000000") {
+	if len(text) < len(time.DateTime) || !isMicros(text[len(time.DateTime):]) {
 		return 0, textKind
 	}
-	return t.UnixMicro(), found
+	clock := text[len("2006-01-02 "):]
+	isOrdinary := clock[:2] < "24" && clock[2] == ':' && clock[5] == ':' && clock[6] < '6' // no leap second
+	micros, isTime := timetext.ParseTimestamp(text)
+	if !isOrdinary || !isTime {
+		return 0, textKind
+	}
+	return micros, found
+}
+
+// isMicros reports whether what follows a time's whole seconds is nothing, or a whole number of microseconds.
+func isMicros(fraction string) bool {
+	isFraction := strings.TrimRight(fraction, "0123456789") == "."
+	return fraction == "" || isFraction && len(strings.TrimRight(fraction, "0")) <= len(".000000")
 }

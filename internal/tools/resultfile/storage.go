@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/decimal"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
@@ -62,6 +63,11 @@ func storageOf(s *shape) storage {
 		return newStorage(parquet.Types.Int64, logical, func(json string) int64 {
 			micros, _ := readTime(json)
 			return micros
+		})
+	case dateKind:
+		return newStorage(parquet.Types.Int32, schema.DateLogicalType{}, func(json string) int32 {
+			micros, _ := readTime(json)
+			return int32(micros / timetext.Day)
 		})
 	case textKind:
 		return newStorage(parquet.Types.ByteArray, schema.StringLogicalType{}, func(json string) parquet.ByteArray {
