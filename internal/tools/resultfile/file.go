@@ -19,7 +19,8 @@ import (
 )
 
 // ErrUnknownEnding is the error for a file whose name does not say how to write it.
-var ErrUnknownEnding = errors.New("end the name in .jsonl, .csv or .tsv, with or without .gz, or in .parquet")
+var ErrUnknownEnding = errors.New("end the name in .jsonl, .csv or .tsv, with or without .gz, or in .parquet; " +
+	"with no file, the results go to stdout as JSON Lines")
 
 // Columns is what the query says of its results.
 type Columns struct {

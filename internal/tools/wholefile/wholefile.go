@@ -24,6 +24,7 @@ func Create(path string) (*Draft, error) {
 	d := &Draft{path: path, target: path}
 	old, err := os.OpenFile(path, os.O_WRONLY, 0) // a file that may not be written may not be replaced either
 	if errors.Is(err, fs.ErrNotExist) {
+		d.target = followToAbsent(path)
 		return d, d.open(0o666)
 	}
 	if err != nil {
@@ -48,8 +49,23 @@ func Create(path string) (*Draft, error) {
 	return d, nil
 }
 
+// followToAbsent follows any links at the end of a path that leads to no file. Links that form a loop give another
+// error than fs.ErrNotExist, so these have an end.
+func followToAbsent(path string) string {
+	next, err := os.Readlink(path)
+	if err != nil {
+		return path
+	}
+	if !filepath.IsAbs(next) {
+		folder, _ := filepath.Split(path)
+		next = folder + next // filepath.Join would cancel a .. against a folder that may be a link
+	}
+	return followToAbsent(next)
+}
+
 func (d *Draft) open(mode fs.FileMode) (err error) {
-	hidden := filepath.Join(filepath.Dir(d.target), ".sessionizer-"+rand.Text()+".tmp")
+	folder, _ := filepath.Split(d.target)
+	hidden := folder + ".sessionizer-" + rand.Text() + ".tmp"
 	d.file, err = os.OpenFile(hidden, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	return d.explain(err)
 }

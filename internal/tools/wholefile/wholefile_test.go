@@ -38,6 +38,17 @@ func TestAFileKeepsItsModeAndItsLinks(t *testing.T) {
 	}
 }
 
+func TestALinkMayLeadToAFileThatIsYetToBeWritten(t *testing.T) {
+	folder := t.TempDir()
+	link := filepath.Join(folder, "link.csv")
+	testbed.Must(t, os.Symlink("a.csv", link))
+
+	testbed.Must(t, wholefile.Write(link, []byte("new")))
+	if got := testbed.Content(t, filepath.Join(folder, "a.csv")); got != "new" {
+		t.Errorf("the file has %q", got)
+	}
+}
+
 func TestAnErrorNamesTheUsersFile(t *testing.T) {
 	for _, path := range []string{t.TempDir(), filepath.Join(t.TempDir(), "absent", "a.csv")} {
 		err := wholefile.Write(path, nil)
