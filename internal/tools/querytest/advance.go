@@ -1,6 +1,7 @@
 package querytest
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,8 +20,8 @@ type advanceStep struct {
 func parseAdvance(e entry) (step, error) {
 	if resolve(e.value).Kind == yaml.MappingNode {
 		entries := entriesOf(e.value)
-		if len(entries) != 1 || normalKey(entries[0].name) != "to" && normalKey(entries[0].name) != "by" {
-			return nil, findingAt(e.key.Line, "advance takes a time, a duration such as 30m, or end")
+		if len(entries) != 1 || !slices.Contains([]string{"to", "by", "watermark"}, normalKey(entries[0].name)) {
+			return nil, findingAt(e.key.Line, "advance takes a time, a duration or end, as in \"- advance: 30m\"")
 		}
 		e = entries[0]
 	}
@@ -54,6 +55,11 @@ func (a *advanceStep) target(d *driver) (int64, error) {
 	to, isTime := value.String(a.text).TimestampIn(d.job.TimeFormat)
 	if !isTime {
 		return 0, findingAt(a.line, "advance takes a time, a duration such as 30m, or end, and not %.80q", a.text)
+	}
+	// A duration with no unit reads as a time in 1970, which would move the watermark past nothing.
+	if _, isNumber := literalOf(a.text); isNumber && to+365*timetext.Day < d.newest {
+		return 0, findingAt(a.line, "%s reads as the time %s, long before the events; a duration needs a unit, as in %[1]ss",
+			a.text, timetext.String(to))
 	}
 	if to < d.watermark() {
 		return 0, findingAt(a.line, "the watermark is at %s already, and cannot go back to %s",

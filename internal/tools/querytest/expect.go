@@ -140,7 +140,9 @@ func (e *expectation) checkNames(r *scriptRun, rows []row, declared *format.Type
 		first := slices.IndexFunc(e.rows, func(expected expectedRow) bool { return slices.Contains(expected.names(), name) })
 		known := allNames(rows[0].json, "")
 		advice := suggest.Hint(name, known)
-		if advice == "" {
+		if name == "rows" || name == "columns" {
+			advice = "; list the rows right under " + e.name + ", with their columns' names, as in [{user: a, events: 2}]"
+		} else if advice == "" {
 			advice = "; the first has " + clip(strings.Join(known, ", "))
 		}
 		r.fail(e.rows[first].node.Line, "no row has the column %.80q%s", name, advice)

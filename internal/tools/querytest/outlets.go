@@ -41,11 +41,14 @@ func (r *scriptRun) Results(results *format.Results) {
 
 // Reject implements engine.Sink.
 func (r *scriptRun) Reject(_ record.Partition, rec *record.Record, why record.Rejection) {
-	shown := quote(string(rec.Value))
-	if stdjson.Valid(rec.Value) {
-		shown = format.AppendCompact(nil, string(rec.Value))
+	r.reject(rec.Value, why, r.originOf(rec))
+}
+
+func (r *scriptRun) reject(content []byte, why record.Rejection, from origin) {
+	shown := quote(string(content))
+	if stdjson.Valid(content) {
+		shown = format.AppendCompact(nil, string(content))
 	}
-	from := r.originOf(rec)
 	r.add(rejectedOutlet, row{
 		json:  fmt.Sprintf(`{"reason":"%s","detail":%s,"record":%s}`, why.Reason, quote(why.Detail), shown),
 		line:  from.line,

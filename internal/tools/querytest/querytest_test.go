@@ -1,6 +1,7 @@
 package querytest
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sessionizer/sessionizer/internal/data/record"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
@@ -98,6 +100,12 @@ func TestNothingPassesByAccident(t *testing.T) {
 		{echo + "  - send: {t: 1, v: \xe9}", Wrong, "a.yaml:4: the line is not UTF-8"},
 		{echo + "\t- send: {}", Wrong, "a.yaml:4: this is not YAML"},
 		{bomb + sessions, Wrong, "the aliases stand for more than 16 MiB"},
+		{sessions + "  - advance: 1800\n  - expect: []", Wrong, "a duration needs a unit, as in 1800s"},
+		{sessions + "  - advance: {watermark: 2026-03-02T00:00:00Z}\n  - expect: {n: 3}", Failed, "n is 2"},
+		{closed + "  - expect: {rows: [{n: 2}]}", Failed, "list the rows right under expect"},
+		{echo + "  - send: {events: [{t: 1, v: 1}]}", Failed, "a.yaml:4: events is taken for a field"},
+		{echo + "  - send: [{key: a, value: {t: 1, v: 1}}]", Failed, "send_records takes a Kafka key"},
+		{"tests: []", Wrong, "- advance: 30m"},
 		{"# nothing\n", Wrong, "has no test"},
 	} {
 		verdict, report := try(testbed.File(t, "a.yaml", c.text), false)
@@ -105,6 +113,24 @@ func TestNothingPassesByAccident(t *testing.T) {
 			t.Errorf("want %v and %q for\n%s\nbut got\n%s", c.verdict, c.says, c.text, report)
 		}
 	}
+}
+
+func TestABadRowOfAFileIsRejectedAsInReplay(t *testing.T) {
+	oversized := `{"v":"` + strings.Repeat("x", record.MaxBytes) + `"}`
+	for _, c := range []struct{ name, content, reason string }{
+		{"e.csv", "t,v\n1,a\n2,b,c\n3,d\n", "invalid_csv"},
+		{"e.jsonl", `{"t":1,"v":"a"}` + "\n" + oversized + "\n" + `{"t":3,"v":"d"}`, fmt.Sprint(record.Oversized.Reason)},
+	} {
+		script := echo + "  - send: " + testbed.File(t, c.name, c.content) + "\n  - expect: [{v: a}, {v: d}]\n"
+		verdict, report := try(testbed.File(t, "a.yaml", script+"  - expect_rejected: "+c.reason), false)
+		if verdict != Passed {
+			t.Error(report)
+		}
+	}
+
+	script := strings.Replace(echo, "t}", "t, bad_data: fail}", 1) + "  - send: " + testbed.File(t, "e.csv", "t,v\n1,a,b\n")
+	_, report := try(testbed.File(t, "a.yaml", script), false)
+	testbed.Mentions(t, report, "FAIL", "stopped before a bad record", "e.csv:2")
 }
 
 func TestAFileMayBeSavedAsWindowsDoes(t *testing.T) {

@@ -140,8 +140,12 @@ func (r *scriptRun) checkStop(last task.StepResult) error {
 	if last.Rejection == nil {
 		return nil
 	}
-	from := r.originOf(last.Record)
-	r.fail(from.line, "%v", last.Rejection.Stop("the record"+from.describe()))
+	return r.stop(*last.Rejection, r.originOf(last.Record))
+}
+
+// stop fails the test for a bad record under BAD_DATA=fail, and returns errStopped.
+func (r *scriptRun) stop(why record.Rejection, from origin) error {
+	r.fail(from.line, "%v", why.Stop("the record"+from.describe()))
 	return errStopped
 }
 
@@ -161,6 +165,10 @@ func (r *scriptRun) checkFields() {
 			advice = "did you mean " + field.Nearest + "?"
 		}
 		r.fail(r.queryLine(), "the query names the field %s, which no event has; %s", field.Field, advice)
+	}
+	if len(missing) > 0 && r.wrapper != nil {
+		r.fail(r.wrapper.Line, "%s is taken for a field of an event. Put the events right under send, as in "+
+			"\"send: [{user: a, ts: 1}]\"; the step send_records takes a Kafka key and a value", r.wrapper.Value)
 	}
 }
 

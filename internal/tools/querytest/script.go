@@ -18,6 +18,7 @@ type script struct {
 	tables   []entry // the stand-ins for topics
 	steps    []step
 	stepList *yaml.Node
+	wrapper  *yaml.Node // the first key that findWrapper has found, or nil
 }
 
 // step is one thing that a script does.
@@ -60,7 +61,8 @@ func parseScripts(text string) (scripts []*script, err error) {
 
 func parseScript(root *yaml.Node) (*script, error) {
 	if root.Kind != yaml.MappingNode {
-		return nil, findingAt(root.Line, "a test is a mapping with the keys %s", strings.Join(scriptKeys, ", "))
+		return nil, findingAt(root.Line, "a test is a mapping with the keys %s\n%s",
+			strings.Join(scriptKeys, ", "), sampleScript)
 	}
 	s := &script{line: root.Line}
 	for _, e := range entriesOf(root) {
@@ -69,7 +71,8 @@ func parseScript(root *yaml.Node) (*script, error) {
 		}
 	}
 	if !slices.ContainsFunc(s.steps, isA[*sendStep]) {
-		return nil, findingAt(s.line, "the test sends no event; it needs steps, with send, advance and expect")
+		return nil, findingAt(s.line, "the test sends no event; it needs steps, with send, advance and expect\n%s",
+			sampleScript)
 	}
 	return s, nil
 }
@@ -97,8 +100,16 @@ func (s *script) addEntry(e entry) (err error) {
 	case strings.HasPrefix(key, "x_"): // a place for anchors
 		return nil
 	}
-	return unknownKey(e, "a test", scriptKeys)
+	return findingAt(e.key.Line, "%v\n%s", unknownKey(e, "a test", scriptKeys), sampleScript)
 }
+
+// sampleScript follows a message about a file that does not have the shape of a test.
+const sampleScript = `A test looks like this, and a line of --- starts another:
+  query: SELECT user, count(*) AS events FROM clicks GROUP BY user, SESSION(ts, '30m')
+  steps:
+    - send: [{user: ada, ts: 2026-03-01T10:00:00Z}]
+    - advance: 30m
+    - expect: [{user: ada, events: 1}]`
 
 // entries returns the entries of the entry's value, which must be a mapping or blank.
 func (e entry) entries() ([]entry, error) {
@@ -132,6 +143,7 @@ func (s *script) addStep(e entry, item *yaml.Node, isShared bool) (err error) {
 	switch key := normalKey(e.name); {
 	case key == "send":
 		next, err = parseSend(e)
+		s.wrapper = cmp.Or(s.wrapper, findWrapper(e.value))
 	case key == "send_records":
 		next, err = parseSendRecords(e)
 	case key == "advance":

@@ -1,6 +1,7 @@
 package querytest
 
 import (
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -49,6 +50,23 @@ func parseSend(e entry) (step, error) {
 		send.records = append(send.records, writtenRecord{line: event.Line, value: encoded})
 	}
 	return send, send.requireRecords()
+}
+
+// wrapperKeys are the keys under which users may think that events belong.
+var wrapperKeys = []string{"events", "event", "records", "rows", "value"}
+
+// findWrapper returns the first event's key that seems to hold the real events, or nil.
+func findWrapper(events *yaml.Node) *yaml.Node {
+	items := itemsOf(events)
+	if len(items) == 0 || resolve(items[0]).Kind != yaml.MappingNode {
+		return nil
+	}
+	for _, e := range entriesOf(items[0]) {
+		if slices.Contains(wrapperKeys, e.name) && resolve(e.value).Kind != yaml.ScalarNode {
+			return resolve(e.key)
+		}
+	}
+	return nil
 }
 
 // addText takes text as a record on each line, unless the text is a path.

@@ -2,11 +2,11 @@ package querytest
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/record"
+	"github.com/sessionizer/sessionizer/internal/engine"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/decode"
 	"github.com/sessionizer/sessionizer/internal/format/recordfile"
@@ -25,7 +25,7 @@ func (s *sendStep) sendFiles(r *scriptRun) error {
 		return findingAt(s.line, "%v", err)
 	}
 
-	sentBefore := len(r.origins)
+	sentBefore := len(r.origins) + len(r.unchecked[rejectedOutlet])
 	for _, file := range files {
 		sender := fileSender{scriptRun: r, file: file}
 		err := sender.send()
@@ -36,7 +36,7 @@ func (s *sendStep) sendFiles(r *scriptRun) error {
 			return findingAt(s.line, "cannot send %s: %v", file.Name, recordfile.ExplainError(err))
 		}
 	}
-	if len(r.origins) == sentBefore {
+	if len(r.origins)+len(r.unchecked[rejectedOutlet]) == sentBefore {
 		return findingAt(s.line, "%s has no events", s.path)
 	}
 	return r.checkStop(r.driver.settle())
@@ -74,11 +74,8 @@ func (f fileSender) sendRecords(stream io.Reader) error {
 		readErr := reader.Read(func(content []byte, line int64) { f.queueAt(line, content) })
 		err = f.sendQueued(input)
 		if err == nil {
-			err = readErr
+			err = f.passRejected(readErr)
 		}
-	}
-	if rejected, isRejected := errors.AsType[*recordfile.RejectedRecord](err); isRejected {
-		return fmt.Errorf("line %d: %w", rejected.Line, err)
 	}
 	return err
 }
@@ -100,10 +97,31 @@ func (f fileSender) sendColumns(file *rowfile.File) error {
 		}
 		err = f.sendQueued(input)
 		if err == nil {
-			err = readErr
+			err = f.passRejected(readErr)
 		}
 	}
 	return err
+}
+
+// passRejected takes a reader's error. If that is about one record, it rejects the record, so that reading can go on.
+func (f fileSender) passRejected(err error) error {
+	rejected, isRejected := errors.AsType[*recordfile.RejectedRecord](err)
+	if bad, isBad := errors.AsType[*format.BadRow](err); isBad {
+		why := record.Rejection{Reason: record.InvalidCSV, Detail: bad.Detail}
+		rejected = &recordfile.RejectedRecord{Why: why, Line: bad.Line, Text: []byte(bad.Text)}
+	} else if !isRejected {
+		return err
+	}
+
+	from := origin{line: f.line, file: f.file.Name, place: rejected.Line}
+	if f.driver.job.BadData == engine.Fail {
+		return f.stop(rejected.Why, from)
+	}
+	f.reject(rejected.Text, rejected.Why, from)
+	if rejected.CopyTo != nil {
+		return rejected.CopyTo(io.Discard)
+	}
+	return nil
 }
 
 // queueAt queues a copy of a record's value, given its line or its number.
