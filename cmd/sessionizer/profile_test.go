@@ -94,6 +94,19 @@ func TestProfileReadsAFolderOfSpreadsheets(t *testing.T) {
 	testbed.Mentions(t, report, "Each file is in order", "%d.%m.%Y %H:%M", " 3          1.3  <- suggested")
 }
 
+func TestProfileJoinsADateWithTheTimeOfDayBesideIt(t *testing.T) {
+	path := testbed.File(t, "log.csv", `user,date,time
+a,2026-03-01,23:50:00
+a,2026-03-02,00:10:00
+a,2026-03-02,
+a,2026-03-03,00:20:00
+`)
+	for _, flags := range []string{"", "--time date", "--time date+time"} {
+		report := checkProfile(t, nil, "", append(strings.Fields(flags), path)...)
+		testbed.Mentions(t, report, "use  date+time ", "1 event with no readable time", " 2          1.5  <- suggested")
+	}
+}
+
 func TestProfilesQueryRunsWhateverTheNames(t *testing.T) {
 	quote := func(text string) []byte {
 		quoted, err := json.Marshal(text)

@@ -49,11 +49,11 @@ func withNamed(candidates []candidate, named candidate, flag string) []candidate
 // find returns the field that a flag names, as the report or a query spells it.
 func (s *survey) find(name, flag string) (*field, error) {
 	var known []string
-	for _, f := range s.fields {
+	for _, f := range slices.Concat(s.fields, s.joined) {
 		if f.values.count == 0 {
 			continue
 		}
-		if name == f.name() || name == f.label() || f.array == nil && name == spell(f.path) {
+		if name == f.name() || name == f.label() || f.array == nil && f.clock == nil && name == spell(f.path) {
 			return f, nil
 		}
 		known = append(known, f.label())

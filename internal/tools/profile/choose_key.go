@@ -13,7 +13,8 @@ func (p *Profile) chooseKey(options Options) error {
 	time := p.time.field
 	for _, f := range p.survey.fields {
 		isBesideTime := f.array == nil || f.array == time.array
-		if isBesideTime && f != time && f.values.count > 0 && !holdsTimes(f) && !f.values.isMostly(f.times.dates) {
+		isOfTimes := f == time || f.isHalfOf(time) || holdsTimes(f) || f.values.isMostly(f.times.dates)
+		if isBesideTime && f.values.count > 0 && !isOfTimes {
 			p.keys = append(p.keys, p.survey.judgeKey(f))
 		}
 	}
@@ -23,6 +24,9 @@ func (p *Profile) chooseKey(options Options) error {
 		f, err := p.survey.find(options.Key, "--key")
 		if err != nil {
 			return err
+		}
+		if f.clock != nil {
+			return config.Errorf("--key: %s is a date and a time of day; name one field", f.label())
 		}
 		if f.array != nil && time.array != nil && f.array != time.array {
 			return config.Errorf("the key %s and the time %s are in different arrays", f.label(), time.label())
@@ -43,13 +47,14 @@ func (s *survey) judgeKey(f *field) candidate {
 	values := &f.values
 	name := keyHint(f)
 	isWellNamed := name.weight >= strongKeyWeight
+	isNamedAsID := idWords.has(f.ownWords().last())
 	distinct := float64(values.distinct())
 	uniqueness := distinct / float64(values.count)
 
 	switch {
 	case values.isMostly(values.flagsAndLists):
 		return ruledOut(f, "flags or lists")
-	case values.isMostly(values.fractions):
+	case values.isMostly(values.fractions) && !isNamedAsID: // Google Analytics has ids such as 48151623.1772359200
 		return ruledOut(f, "numbers with fractions")
 	case uniqueness == 1 && !values.isEstimated():
 		return ruledOut(f, "no value repeats")

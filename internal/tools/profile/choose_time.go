@@ -2,6 +2,7 @@ package profile
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/config"
 )
@@ -16,6 +17,9 @@ func (p *Profile) chooseTime(options Options) error {
 		f, err := p.survey.find(options.Time, "--time")
 		if err != nil {
 			return err
+		}
+		if f.times.best().count == 0 && f.joined != nil {
+			f = f.joined
 		}
 		if f.times.best().count == 0 {
 			return config.Errorf("--time: no value of %s reads as a time; %s", f.label(), formatAdvice(f.times.dates > 0))
@@ -52,14 +56,15 @@ func formatAdvice(hasDates bool) string {
 
 // judgeTimes returns a candidate for each field that holds times or dates, the likeliest first.
 func (s *survey) judgeTimes() (candidates []candidate) {
+	fields := slices.Concat(s.fields, s.joined)
 	var mostValues int64
-	for _, f := range s.fields {
+	for _, f := range fields {
 		if holdsTimes(f) {
 			mostValues = max(mostValues, f.values.distinct())
 		}
 	}
 
-	for _, f := range s.fields {
+	for _, f := range fields {
 		if holdsTimes(f) {
 			candidates = append(candidates, s.judgeTime(f, mostValues))
 		} else if f.values.isMostly(f.times.dates) {

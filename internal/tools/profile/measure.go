@@ -72,7 +72,7 @@ func (m *measurement) array() *field { return cmp.Or(m.time.array, m.key.array) 
 
 func (m *measurement) addRecord(record value.Value) error {
 	key := follow(record, m.key.path)
-	time := follow(record, m.time.path)
+	time := m.time.timeIn(record)
 	if m.array() == nil {
 		return m.addEvent(key, time, record.IsRepaired())
 	}
@@ -87,7 +87,7 @@ func (m *measurement) addRecord(record value.Value) error {
 			key = follow(element, m.key.path)
 		}
 		if m.time.array != nil {
-			time = follow(element, m.time.path)
+			time = m.time.timeIn(element)
 		}
 		if err := m.addEvent(key, time, record.IsRepaired()); err != nil {
 			return err

@@ -44,6 +44,9 @@ func (m *measurement) query(gap int64) []string {
 	}
 	key := reference(m.key)
 	at := reference(m.time)
+	if m.time.clock != nil {
+		at += " || ' ' || " + reference(m.time.clock)
+	}
 
 	column := key
 	if !plainName.MatchString(key) {
@@ -65,6 +68,9 @@ func (m *measurement) query(gap int64) []string {
 // unusedName returns a name for the query to define, which none of the fields that the query reads has.
 func (m *measurement) unusedName(name string) string {
 	used := slices.Concat(m.key.path, m.time.path)
+	if m.time.clock != nil {
+		used = append(used, m.time.clock.path...)
+	}
 	if m.array() != nil {
 		used = append(used, m.array().path...)
 	}

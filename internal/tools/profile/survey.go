@@ -27,6 +27,10 @@ type field struct {
 	path  format.Path
 	array *field
 
+	// clock is nil, unless this field is a joined time: the date at path, a space, and the time of day in clock.
+	// The date's own field has the joined time in joined.
+	clock, joined *field
+
 	members map[string]*field
 	// element is the root of the fields of this array's objects. Arrays inside those are not entered.
 	element *field
@@ -37,7 +41,8 @@ type field struct {
 	times  timeTallies
 }
 
-// name returns the field's path without quotes, as a user types it. A field of an array's elements is like batch[].ts.
+// name returns the field's path without quotes, as a user types it. A field of an array's elements is like batch[].ts,
+// and a joined time is like date+time.
 func (f *field) name() string {
 	var names []string
 	if f.array != nil {
@@ -45,6 +50,9 @@ func (f *field) name() string {
 	}
 	for _, step := range f.path {
 		names = append(names, step.Name)
+	}
+	if f.clock != nil {
+		return strings.Join(names, ".") + "+" + f.clock.name()
 	}
 	return strings.Join(names, ".")
 }
@@ -57,6 +65,7 @@ type survey struct {
 	options Options
 	root    field
 	fields  []*field // in the order in which they first came
+	joined  []*field // the joined times, which fields does not have
 	// isPartial means that some fields were beyond the limits.
 	isPartial bool
 
@@ -105,8 +114,10 @@ func (s *survey) addBad(fileName string, row *format.BadRow) {
 
 func (s *survey) addObject(parent *field, object string) {
 	parent.objects++
+	var previous cell
 	for quoted, text := range format.Parts(object) {
 		f := s.member(parent, format.Unquote(quoted))
+		var current cell
 		switch {
 		case f == nil || text == format.Null:
 		case text[0] == '{':
@@ -120,7 +131,12 @@ func (s *survey) addObject(parent *field, object string) {
 				f.values.add(v.Kind, value.Borrow(s.text))
 				f.times.add(v, &s.options)
 			}
+			if v.Kind == value.KindString {
+				current = cell{field: f, text: v.Text}
+				s.joinNeighbours(previous, current)
+			}
 		}
+		previous = current
 	}
 }
 
