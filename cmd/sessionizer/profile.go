@@ -45,6 +45,11 @@ func (p *process) profile(args []string) error {
 	if found == nil {
 		return err
 	}
-	_, writeErr := io.WriteString(p.stdout, found.Report(paths))
+
+	columns := profile.WidestColumns
+	if screen := p.screen(); screen != nil {
+		columns, _ = screen()
+	}
+	_, writeErr := io.WriteString(p.stdout, found.Report(paths, columns))
 	return cmp.Or(err, writeErr)
 }

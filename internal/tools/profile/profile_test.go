@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
@@ -76,7 +77,7 @@ func run(t *testing.T, events string, options Options) (*Profile, string, error)
 	if p == nil {
 		return nil, "", err
 	}
-	return p, strings.Join(strings.Fields(p.Report(nil)), " "), err
+	return p, strings.Join(strings.Fields(p.Report(nil, WidestColumns)), " "), err
 }
 
 func TestTheKeyAndTheTimeAreFound(t *testing.T) {
@@ -145,6 +146,23 @@ func TestEventsThatAreLeftOutAreCounted(t *testing.T) {
 	testbed.Must(t, err)
 	testbed.Mentions(t, report, "600 events from", "2 events with no key", "1 event with no readable time",
 		"1 event too far ahead", "1 bad record (the first is stdin, line 605")
+}
+
+func TestTheReportFitsANarrowTerminal(t *testing.T) {
+	clicks := visits()
+	slices.Reverse(clicks)
+	p, _, err := run(t, render(`{"user":USER,"original_timestamp":"DAYFIRST"}`, clicks), Options{})
+	testbed.Must(t, err)
+
+	for _, columns := range []int{70, 80} {
+		report, _, _ := strings.Cut(p.Report(nil, columns), "A query to start from")
+		testbed.Mentions(t, report, "█", "<- suggested")
+		for line := range strings.SplitSeq(report, "\n") {
+			if terminal.Width(line) > columns {
+				t.Errorf("%q is wider than %d columns", line, columns)
+			}
+		}
+	}
 }
 
 func TestTheOrderIsNamed(t *testing.T) {

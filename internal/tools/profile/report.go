@@ -12,18 +12,27 @@ import (
 )
 
 const (
-	// lineColumns is where sentences wrap.
-	lineColumns     = 100
+	// WidestColumns is the width of a report that has all the room that it needs.
+	WidestColumns   = 100
 	maxLabelColumns = 40
-	barColumns      = 30
+	// The histogram's bars take the room that is left, within these bounds.
+	minBarColumns = 5
+	maxBarColumns = 30
+	// minReasonColumns is the least width at which a candidate's reasons wrap.
+	minReasonColumns = 20
 	// shownCandidates counts the chosen field too.
 	shownCandidates = 4
 )
 
 // Report returns the profile as text that is safe on a terminal. It ends with a command that replays the given paths,
-// unless Run returned an error.
-func (p *Profile) Report(paths []string) string {
-	sections := []string{p.overview(), candidatesTable("Time", p.times, p.time), candidatesTable("Key", p.keys, p.key)}
+// unless Run returned an error. All but that command is fitted to a number of columns, as far as its tables allow.
+func (p *Profile) Report(paths []string, columns int) string {
+	columns = min(columns, WidestColumns)
+	sections := []string{
+		p.overview(columns),
+		candidatesTable("Time", p.times, p.time, columns),
+		candidatesTable("Key", p.keys, p.key, columns),
+	}
 	if m := p.measured; m != nil {
 		gap := m.pauses.suggestGap()
 		invitation := "A query to start from:"
@@ -31,9 +40,9 @@ func (p *Profile) Report(paths []string) string {
 			invitation = "A query to start from, for the same input:"
 		}
 		sections = append(sections,
-			"Order\n"+paragraph(m.order.describe(m.pauses.keys)),
-			"Pauses between a key's events, and the sessions that each gap gives\n"+m.pausesTable(gap.edge)+
-				paragraph("A gap of "+durationText(edges[gap.edge])+" "+gap.reason+"."),
+			"Order\n"+paragraph(m.order.describe(m.pauses.keys), columns),
+			"Pauses between a key's events, and the sessions that each gap gives\n"+m.pausesTable(gap.edge, columns)+
+				paragraph("A gap of "+durationText(edges[gap.edge])+" "+gap.reason+".", columns),
 			"Busiest of "+counted(m.pauses.keys, "key")+"\n"+m.busiestTable(),
 			invitation+"\n",
 			p.command(edges[gap.edge], paths)+"\n",
@@ -43,7 +52,14 @@ func (p *Profile) Report(paths []string) string {
 }
 
 // overview counts the events, and those that are left out.
-func (p *Profile) overview() string {
+func (p *Profile) overview(columns int) string {
+	leftOut := func(count int64, noun, cause string) string {
+		if count == 0 {
+			return ""
+		}
+		return paragraph("Left out: "+counted(count, noun)+" "+cause+".", columns)
+	}
+
 	text := counted(p.survey.root.objects, "event") + "\n"
 	if m := p.measured; m != nil {
 		text = fmt.Sprintf("%s from %s to %s UTC\n",
@@ -56,25 +72,25 @@ func (p *Profile) overview() string {
 
 	text += leftOut(p.survey.badRows, "bad record", "(the first is "+p.survey.firstBad+")")
 	if p.survey.isPartial {
-		text += paragraph("The events have too many fields to judge them all. --key and --time can name the others.")
+		text += paragraph("The events have too many fields to judge them all. --key and --time can name the others.", columns)
 	}
 	return text
 }
 
-func leftOut(count int64, noun, cause string) string {
-	if count == 0 {
-		return ""
-	}
-	return paragraph("Left out: " + counted(count, noun) + " " + cause + ".")
-}
-
 // candidatesTable shows the chosen field, if there is one, and then the runners-up and the fields that are ruled out.
-func candidatesTable(title string, candidates []candidate, chosen *candidate) string {
+func candidatesTable(title string, candidates []candidate, chosen *candidate, columns int) string {
 	if len(candidates) == 0 {
 		return ""
 	}
+	shown := candidates[:min(len(candidates), shownCandidates)]
+	labelColumns := 0
+	for _, c := range shown {
+		labelColumns = max(labelColumns, min(terminal.Width(c.field.label()), maxLabelColumns))
+	}
+	reasonColumns := max(minReasonColumns, columns-len("  use  ")-labelColumns-len("  "))
+
 	var rows [][]string
-	for i, c := range candidates[:min(len(candidates), shownCandidates)] {
+	for i, c := range shown {
 		verdict := "or"
 		if c.score == 0 {
 			verdict = "not"
@@ -82,7 +98,12 @@ func candidatesTable(title string, candidates []candidate, chosen *candidate) st
 			verdict = "use"
 		}
 		label := terminal.Clip(c.field.label(), maxLabelColumns)
-		rows = append(rows, []string{verdict, label, terminal.Printable(strings.Join(c.reasons, "; "))})
+		reasons := terminal.Wrap(terminal.Printable(strings.Join(c.reasons, "; ")), "", reasonColumns)
+		for line := range strings.Lines(reasons) {
+			rows = append(rows, []string{verdict, label, strings.TrimSpace(line)})
+			verdict = ""
+			label = ""
+		}
 	}
 
 	if len(candidates) > 1 && chosen != nil {
@@ -91,9 +112,20 @@ func candidatesTable(title string, candidates []candidate, chosen *candidate) st
 	return title + "\n" + table(rows, "lll")
 }
 
-// pausesTable has a row for each bucket from the first pause to the last, and as far as the suggested gap. A row's gap
+// pausesTable draws the histogram with the longest bars that fit.
+func (m *measurement) pausesTable(suggested, columns int) string {
+	isTooWide := func(line string) bool { return terminal.Width(line) > columns }
+	for barColumns := maxBarColumns; ; barColumns-- {
+		text := table(m.pausesRows(suggested, barColumns), "lrlrrrl")
+		if barColumns == minBarColumns || !slices.ContainsFunc(strings.Split(text, "\n"), isTooWide) {
+			return text
+		}
+	}
+}
+
+// pausesRows has a row for each bucket from the first pause to the last, and as far as the suggested gap. A row's gap
 // is the edge that ends its bucket.
-func (m *measurement) pausesTable(suggested int) string {
+func (m *measurement) pausesRows(suggested, barColumns int) [][]string {
 	lengths := &m.pauses.lengths
 	first := suggested
 	last := suggested
@@ -107,11 +139,11 @@ func (m *measurement) pausesTable(suggested int) string {
 
 	rows := [][]string{{"pause", "count", "", "gap", "sessions", "events each", ""}}
 	if m.pauses.ties > 0 {
-		rows = append(rows, []string{"none", grouped(m.pauses.ties), "(events that share a time)"})
+		rows = append(rows, []string{"same time", grouped(m.pauses.ties)})
 	}
 	for bucket := first; bucket <= last; bucket++ {
 		count := lengths[bucket]
-		row := []string{bucketText(bucket), grouped(count), bar(float64(count) / float64(tallest))}
+		row := []string{bucketText(bucket), grouped(count), bar(float64(count)/float64(tallest), barColumns)}
 		if bucket < len(edges) {
 			sessions := m.pauses.sessions(bucket)
 			size := fmt.Sprintf("%.1f", float64(m.events())/float64(sessions))
@@ -122,7 +154,7 @@ func (m *measurement) pausesTable(suggested int) string {
 		}
 		rows = append(rows, row)
 	}
-	return table(rows, "lrlrrrl")
+	return rows
 }
 
 func bucketText(bucket int) string {
@@ -135,10 +167,10 @@ func bucketText(bucket int) string {
 	return durationText(edges[bucket-1]) + " to " + durationText(edges[bucket])
 }
 
-// bar draws a share of the full width, in eighths of a column. Any share above zero shows.
-func bar(share float64) string {
+// bar draws a share of some columns, in eighths of a column. Any share above zero shows.
+func bar(share float64, columns int) string {
 	parts := []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}
-	eighths := int(math.Ceil(share * barColumns * 8))
+	eighths := int(math.Ceil(share * float64(columns) * 8))
 	return strings.Repeat("█", eighths/8) + parts[eighths%8]
 }
 
@@ -177,7 +209,7 @@ func table(rows [][]string, alignments string) string {
 	return text.String()
 }
 
-func paragraph(text string) string { return terminal.Wrap(text, "  ", lineColumns) }
+func paragraph(text string, columns int) string { return terminal.Wrap(text, "  ", columns) }
 
 func timeText(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.DateTime) }
 
