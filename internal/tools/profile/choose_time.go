@@ -118,6 +118,9 @@ func (s *survey) judgeTime(f *field, mostValues int64) candidate {
 	} else if f.values.isMostly(tally.numbers) && name.reason == "" {
 		c.weigh(0.5, "")
 	}
+	if f.clock != nil { // what looks like a time of day may be a duration
+		c.weigh(0.6, "in two columns")
+	}
 	if f.array != nil {
 		c.weigh(0.6, "in an array")
 	}

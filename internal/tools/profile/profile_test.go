@@ -92,6 +92,7 @@ func TestTheKeyAndTheTimeAreFound(t *testing.T) {
 		{`{"price":PRODUCT.5,"k":"uUSER","x":SECONDS000000000}`, "k", "x", "epoch nanoseconds"},
 		{`{"user_pseudo_id":"USER.1772359201","n":"PRODUCT","ts":"TIME"}`, "user_pseudo_id", "ts", "like a person"},
 		{`{"signup_time":"ONCE","date":"DAY","time":"CLOCK","user":USER}`, "user", "date+time", "date || ' ' || time"},
+		{`{"date":"DAY","length":"CLOCK","created_at":"TIME","user":USER}`, "user", "created_at", "in two columns"},
 		{`{"Uhrzeit":"CLOCK","Datum":"DOTTED","Kunde":"uUSER"}`, "Kunde", "Datum+Uhrzeit", "%d.%m.%Y %H:%M"},
 		{`{"user":USER,"ts":SECONDS.25}`, "user", "ts", "epoch seconds"},
 		{`{"user":USER,"date":"DAYFIRST"}`, "user", "date", "SESSIONIZER_TIME_FORMAT=\"%d/%m/%Y %H:%M\""},
