@@ -163,3 +163,17 @@ func TestSessionsByStartOutlastRescalesFlushesAndALongerLimit(t *testing.T) {
 		}
 	})
 }
+
+// A changed query, or an added topic, goes on from the highest watermark of any receiver.
+func TestALongerLimitPutsNoWatermarkAheadOfTheEvents(t *testing.T) {
+	query := func(limit string) string {
+		return fmt.Sprintf(visitsByStart, "SESSION('20s', max_duration => '"+limit+"')")
+	}
+	d := newTieredDriver(t, seeded(1), "WATERMARK_DELAY=0s", query("30s")).rescale(2)
+	d.feed(line("a", 50), line("b", 60)).feed(line("a", 70), line("b", 70)).restart(query("1h"))
+	for _, partition := range d.layout.Stateful() {
+		if watermark := d.set.Task(partition).Time().Watermark; watermark > 70*micros {
+			t.Errorf("the watermark of %s is at %d s", partition, watermark/micros)
+		}
+	}
+}

@@ -101,7 +101,15 @@ func (s *State) Sender() *exchange.Sender { return s.sender }
 func (s *State) Generator() *watermark.Generator { return &s.generator }
 
 // Watermark returns the first stage's watermark in microseconds, or operator.NoWatermark.
-func (s *State) Watermark() int64 { return s.firstStageTime().Watermark }
+func (s *State) Watermark() int64 {
+	watermark := s.firstStageTime().Watermark
+	if s.job.stage(s.From).StartLag == 0 || s.eventWatermark == operator.NoWatermark {
+		return watermark
+	}
+	// Such a stage stores its watermark less the lag, so a longer max_duration would put that watermark in the future.
+	// After the judging stage, the event watermark is all that the shuffle has told.
+	return min(watermark, s.eventWatermark)
+}
 
 func (s *State) expiry() int64 { return s.firstStageTime().Expiry }
 
