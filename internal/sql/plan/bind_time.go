@@ -109,4 +109,9 @@ func (b *binder) applyTimeFormat(e *expr.Expr) *expr.Expr {
 }
 
 // timeFormatOf returns the format in which an expression's values are read as times.
-func (b *binder) timeFormatOf(e *expr.Expr) timetext.Format { return e.Times.In(b.timeFormat.Zone()) }
+func (b *binder) timeFormatOf(e *expr.Expr) timetext.Format {
+	if e.Type.Is(value.KindJSON) { // in a zone, [1500, 3, 1] would be ranked as a date, apart from other arrays
+		return timetext.Format{}
+	}
+	return e.Times.In(b.timeFormat.Zone())
+}
