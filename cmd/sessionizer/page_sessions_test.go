@@ -26,10 +26,10 @@ var visitedSettings = []string{
 	"FORGET_WHEN=forget", "STATUS_SESSIONS=true",
 }
 
-func openVisitedPage(t *testing.T) *visitedPage {
+func openVisitedPage(t *testing.T, settings ...string) *visitedPage {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
-	service := spawn(t, b.Environ(visitedSettings...), "run")
+	service := spawn(t, b.Environ(slices.Concat(visitedSettings, settings)...), "run")
 	return &visitedPage{Page: browser.Open(t, "http://"+service.httpAddr()+"/"), bed: b, service: service}
 }
 
@@ -126,8 +126,8 @@ func TestTheTimelinesRowsKeepTheirKeys(t *testing.T) {
 	browser.Eval[bool](page.Page, `(now => { performance.now = () => now() + 3600e3; return true })(
 		performance.now.bind(performance))`)
 	awaitRefresh := func() {
-		const count = `performance.getEntriesByType("resource").filter((e) => e.name.includes("timeline")).length`
-		page.AwaitTrue(fmt.Sprintf("%s >= %d", count, browser.Eval[int](page.Page, count)+2))
+		browser.Eval[bool](page.Page, `performance.clearResourceTimings(), true`) // The browser keeps only the first 250.
+		page.AwaitTrue(`performance.getEntriesByType("resource").filter((e) => e.name.includes("timeline")).length >= 2`)
 	}
 	awaitRefresh()
 	if after := page.keys(); !slices.Equal(after, before) {
@@ -146,5 +146,28 @@ func TestTheTimelinesRowsKeepTheirKeys(t *testing.T) {
 	page.Await(".lane button", "la")
 	if after := page.keys(); after[4] != before[4] {
 		t.Errorf("the key that is looked up has lost its row: %q", after)
+	}
+}
+
+func TestAClosedWindowKeepsItsBarUntilItsCommitIsOverdue(t *testing.T) {
+	t.Parallel()
+	page := openVisitedPage(t, "COMMIT_INTERVAL=1m")
+	page.send(0, "", "ada")
+	page.Await(laneOf("ada"), "ada")
+
+	// The page's own rows get the service's answer, and then answers without the key, at times that the test chooses.
+	const keysOverTime = `(async () => {
+		const { Lanes } = await import("./page/lanes.js");
+		const { fetchTimeline } = await import("./page/api.js");
+		const timeline = await fetchTimeline([], 1);
+		const lanes = new Lanes();
+		lanes.update(timeline, 0, {});
+		return [1e3, 60e3, 70e3].map((now) => {
+			lanes.update({ ...timeline, lanes: [] }, now, {});
+			return lanes.rows[0].key + ":" + lanes.rows[0].bars.length;
+		}).join(" ");
+	})()`
+	if got := browser.Eval[string](page.Page, keysOverTime); got != "ada:1 ada:1 undefined:0" {
+		t.Errorf("the row's key and its number of bars are %s", got)
 	}
 }

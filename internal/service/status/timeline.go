@@ -18,6 +18,8 @@ const (
 // timelineReport is the body of /status/timeline. It has no lane for a key that has no open window and no result.
 type timelineReport struct {
 	Lanes []laneReport `json:"lanes"`
+	// CommitMillis is the commit interval. For about so long, a closed window is neither open nor a result.
+	CommitMillis int64 `json:"commit_interval_ms"`
 }
 
 // laneReport is one key's latest windows, newest first.
@@ -100,7 +102,7 @@ func (b *Page) reportLanes(listing *Listing) timelineReport {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	timeline := timelineReport{Lanes: []laneReport{}}
+	timeline := timelineReport{Lanes: []laneReport{}, CommitMillis: b.commitInterval.Milliseconds()}
 	for _, key := range listing.keys {
 		lane := laneReport{
 			ID:      idOf(key),

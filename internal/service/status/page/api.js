@@ -16,11 +16,10 @@ async function getJSON(path, timeout) {
 
 export const fetchStatus = () => getJSON("status", refreshTimeout);
 
-// fetchLanes returns the lanes of the keys with some ids, and of so many more keys.
-export async function fetchLanes(ids, more) {
+// fetchTimeline asks for the lanes of the keys with some ids, and of so many more keys.
+export function fetchTimeline(ids, more) {
   const query = new URLSearchParams([...ids.map((id) => ["id", id]), ["more", more]]);
-  const timeline = await getJSON(`status/timeline?${query}`, refreshTimeout);
-  return timeline.lanes;
+  return getJSON(`status/timeline?${query}`, refreshTimeout);
 }
 
 // A subject is {key}, or {id} for a key of which the page has only the start.

@@ -1,6 +1,6 @@
 // Owns the part of the page that needs SESSIONIZER_STATUS_SESSIONS, and handles what the visitor does there.
 
-import { fetchLanes } from "./api.js";
+import { fetchTimeline } from "./api.js";
 import { byId } from "./dom.js";
 import { Lanes } from "./lanes.js";
 import { Lookup, renderLookup } from "./lookup.js";
@@ -51,9 +51,9 @@ export class Sessions {
   async #refreshLanes() {
     const lookedUpId = this.#lookup?.found?.id;
     const ids = new Set([...this.#lanes.rows.map((row) => row.id), lookedUpId].filter(Boolean));
-    let lanes;
+    let timeline;
     try {
-      lanes = await fetchLanes([...ids], this.#lanes.wanted(performance.now()));
+      timeline = await fetchTimeline([...ids], this.#lanes.wanted(performance.now()));
     } catch (error) {
       this.#failure = error.message;
       return;
@@ -64,7 +64,7 @@ export class Sessions {
 
     const isAtTimeline = byId("timeline").matches(":hover, :focus-within");
     const isInUse = (row) => isAtTimeline || row.id === lookedUpId || row === this.#chosen?.row;
-    this.#lanes.update(lanes, performance.now(), { lookedUpId, isInUse });
+    this.#lanes.update(timeline, performance.now(), { lookedUpId, isInUse });
     this.#failure = undefined;
     this.#followChosenBar();
   }
