@@ -9,12 +9,15 @@ import (
 
 // reportMissingFields tells the status page which of the query's fields no record has had so far.
 func (r *replica) reportMissingFields() {
-	if r.hasSeenAllFields {
-		return
+	seen := r.workers.seenFields()
+	discoveries := decode.Discoveries(seen...)
+	if discoveries == r.discoveries {
+		return // The search for similar names is too slow to repeat for nothing.
 	}
-	missing, records := decode.MissingFields(r.workers.seenFields()...)
+	r.discoveries = discoveries
+
+	missing, _ := decode.MissingFields(seen...)
 	missing = slices.DeleteFunc(missing, func(field decode.MissingField) bool { return field == decode.PrefixedKey })
-	r.hasSeenAllFields = records > 0 && len(missing) == 0
 
 	isSeen := func(name string) bool {
 		return !slices.ContainsFunc(missing, func(field decode.MissingField) bool { return field.Field == name })

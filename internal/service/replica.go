@@ -63,7 +63,7 @@ type replica struct {
 	drained  <-chan struct{} // closed once a Drainer's tasks have no more to do; otherwise nil
 	fields   notice.FieldCheck
 
-	hasSeenAllFields bool // each field of the query has been in some record
+	discoveries int // the decoders' count when the missing fields were last reported
 
 	isShrinking bool // some task has yet to give back what a peak has left
 	leftovers   leftovers
