@@ -334,7 +334,7 @@ func (d *distinctCount) setSaved(s *keySet, count, size int) {
 }
 
 // AppendDistinctKey appends the bytes by which values are distinct. They are the bytes of a group key, except that
-// equal numbers, such as 1.0 and 1, have the same bytes.
+// equal numbers, such as 1.0 and 1, have the same bytes, also inside arrays and objects.
 func AppendDistinctKey(dst []byte, v value.Value) []byte {
 	if v.Kind == value.KindFloat {
 		if d, exact := v.Decimal(); exact {
@@ -343,6 +343,9 @@ func AppendDistinctKey(dst []byte, v value.Value) []byte {
 	}
 	if v.Kind == value.KindJSON && v == value.KeptNull {
 		return append(dst, "\xff"...) // not UTF-8, so it differs from all text
+	}
+	if v.Kind == value.KindJSON {
+		return value.AppendPlainNumbers(dst, v.Text)
 	}
 	return v.AppendKey(dst)
 }

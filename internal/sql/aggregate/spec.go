@@ -140,6 +140,8 @@ func (s Spec) ResultTimes() expr.Times {
 	switch d := definitions[s.Name]; {
 	case d.picks:
 		return s.Args[0].Times.AfterStage()
+	case s.Name == ArrayAgg, s.Name == collectList:
+		return s.Args[0].Times.InArray()
 	case d.keepsUnit && !s.Type().Is(value.KindJSON):
 		return expr.Times{Span: s.Args[0].Times.Span}
 	}

@@ -12,6 +12,8 @@ func rowKey(scratch *[]byte, args []value.Value) value.Value {
 	for _, part := range args {
 		switch {
 		case part.IsNull():
+		case part.Kind == value.KindJSON:
+			text = value.AppendQuoted(text, value.Borrow(value.AppendPlainNumbers(nil, part.Text)))
 		case part.HasText():
 			text = value.AppendQuoted(text, part.Text)
 		default:
