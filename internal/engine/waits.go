@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -42,7 +43,7 @@ func (j *Job) Waits() (waits []Wait) {
 	waits = append(waits, delay)
 
 	if j.Lateness > 0 {
-		lateness := Wait{Text: "none, but late events correct a result for " + timetext.FormatDuration(j.Lateness)}
+		lateness := Wait{Text: "none, but late events still count for " + timetext.FormatDuration(j.Lateness)}
 		if j.WaitsOutLateness() {
 			lateness = exactly(j.Lateness, "for late events, since each result comes out once")
 		}
@@ -63,22 +64,86 @@ func upTo(length time.Duration, why string) Wait {
 func (j *Job) stageWaits(number int) (waits []Wait) {
 	stage := j.stage(number)
 	if stage.StartLag > 0 {
-		waits = append(waits, upTo(stage.StartLag, "for the end of the windows that start in its own"))
+		lag := stage.StartLag.Round(time.Millisecond)
+		waits = append(waits, upTo(lag, "for the end of the windows that start in its own"))
 	}
 
 	switch {
 	case stage.Kind == plan.Stitching:
 		waits = append(waits, upTo(j.lookback(), "for a login after an anonymous event (lookback)"))
-	case stage.Kind == plan.Aggregating || stage.Over.Whole:
-		waits = append(waits, windowWaits(stage)...)
-	default:
+	case !awaitsWindowEnd(stage):
 		waits = append(waits, j.lookAheadWaits(stage)...)
+	case stage.Fixed.Start != nil:
+		waits = append(waits, j.inheritedWindowWaits(number)...)
+	default:
+		waits = append(waits, windowWaits(stage)...)
 	}
 
-	if lag := j.stragglerLag(number); lag > 0 && number < j.lastStage() {
-		waits = append(waits, exactly(lag, "before the next stage, since a straggler could still cut a session"))
+	later := j.timedStagesAfter(number)
+	if stage.Kind == plan.Analyzing && stage.Over.Whole && stage.Session.IsSet() {
+		return withHeldSessions(waits, stage, later)
+	}
+	if len(later) > 0 && j.stragglerLag(number) > 0 {
+		const why = "before the next stage, since a straggler could still cut a session"
+		waits = append(waits, exactly(j.stragglerLag(number), why))
 	}
 	return waits
+}
+
+func awaitsWindowEnd(stage *plan.Stage) bool {
+	return stage.Kind == plan.Aggregating || stage.Over.Whole
+}
+
+// timedStagesAfter returns the later stages that wait for the watermark.
+func (j *Job) timedStagesAfter(number int) (timed []*plan.Stage) {
+	for later := number + 1; later <= j.lastStage(); later++ {
+		stage := j.stage(later)
+		if stage.HasWindow() || stage.Kind == plan.Analyzing {
+			timed = append(timed, stage)
+		}
+	}
+	return timed
+}
+
+// withHeldSessions amends the waits of window functions that hold whole sessions, for the sake of the later stages. The
+// rows keep their own times, so those stages can pass no time at which a session that is still open has a row.
+func withHeldSessions(waits []Wait, holder *plan.Stage, later []*plan.Stage) []Wait {
+	lacksKey := func(stage *plan.Stage) bool {
+		_, sharesKey := stage.KeyPartsOf(holder)
+		return !sharesKey
+	}
+	hasOwnTimes := func(stage *plan.Stage) bool { return stage.Fixed.Start == nil }
+	opensSession := func(stage *plan.Stage) bool { return stage.Session.IsSet() }
+
+	if slices.ContainsFunc(later, opensSession) { // the two gaps pass together
+		waits[len(waits)-1].Least = 0
+	}
+
+	hold := Wait{Unbounded: "the rest of the open sessions"}
+	switch {
+	case slices.ContainsFunc(later, lacksKey):
+		hold.Text = "until the open sessions of all keys have ended, since a later stage needs their rows"
+	case slices.ContainsFunc(later, hasOwnTimes):
+		hold.Text = "until the key's open session has ended, since a later stage needs its rows"
+	default:
+		return waits
+	}
+	return append(waits, hold)
+}
+
+// inheritedWindowWaits returns the wait for the end of the window that a stage's rows are in already, unless an earlier
+// stage has waited for it.
+func (j *Job) inheritedWindowWaits(number int) []Wait {
+	for earlier := number - 1; earlier >= 0; earlier-- {
+		switch stage := j.stage(earlier); {
+		case !stage.HasWindow():
+		case awaitsWindowEnd(stage):
+			return nil
+		case stage.Fixed.Start == nil:
+			return windowWaits(stage)
+		}
+	}
+	return nil
 }
 
 // stragglerLag returns the part of the next stage's watermarkLag that a stage's session rules add.
@@ -90,7 +155,7 @@ func (j *Job) stragglerLag(number int) time.Duration {
 	return lag.Truncate(time.Millisecond)
 }
 
-// windowWaits returns the wait for the end of a stage's window, if it has one of its own.
+// windowWaits returns the wait for the end of the window that a stage opens, if any.
 func windowWaits(stage *plan.Stage) []Wait {
 	switch fixed := stage.Fixed; {
 	case stage.Session.ComputedGap != nil:
@@ -101,7 +166,14 @@ func windowWaits(stage *plan.Stage) []Wait {
 			wait = upTo(stage.Session.Gap, "the gap after a session's last event, unless a rule ends it")
 		}
 		return []Wait{wait}
-	case fixed.Start == nil && fixed.Width > windowspec.Instant.Width:
+	case fixed.Months:
+		const longestMonth = 31 * 24 * time.Hour
+		months := int(fixed.Width / windowspec.Month)
+		text := "up to " + timetext.FormatMonths(months) + ", until the window ends"
+		return []Wait{{Text: text, Most: time.Duration(months) * longestMonth}}
+	case fixed.FollowsWallClock() && fixed.Unevenness() > 0:
+		return []Wait{upTo(fixed.Width, "until the window ends, and longer if clocks go back")}
+	case fixed.Width > windowspec.Instant.Width:
 		return []Wait{upTo(fixed.Width, "until the window ends")}
 	}
 	return nil
