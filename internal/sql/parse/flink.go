@@ -109,13 +109,13 @@ func (w *windowFunctionParser) argument() {
 	}
 }
 
-// data parses the rows that the function reads, and any PARTITION BY.
+// data parses the rows that the function reads, and any PARTITION BY. RisingWave leaves out the word TABLE.
 func (w *windowFunctionParser) data() {
 	hasTable := w.accept("TABLE")
 	switch {
 	case w.peek(0).is("(") && w.peek(1).isAny("SELECT", "WITH"):
 		w.query.Subquery = w.subquery()
-	case !hasTable:
+	case !hasTable && !w.peek(0).isName():
 		w.failUsage(w.peek(0).at, "the first argument is TABLE and a name, or a subquery in parentheses")
 	case w.accept("("):
 		w.query.Table = w.inputName()
@@ -144,8 +144,12 @@ func (w *windowFunctionParser) key() {
 	w.keys = append(w.keys, w.column())
 }
 
-// descriptor parses DESCRIPTOR(column). Confluent's Flink has the Kafka record's timestamp as $rowtime.
+// descriptor parses DESCRIPTOR(column), or the column alone as in RisingWave. Confluent's Flink has the Kafka record's
+// timestamp as $rowtime.
 func (w *windowFunctionParser) descriptor() *Node {
+	if w.peek(0).isName() && w.peek(1).isAny(",", ".") {
+		return w.column()
+	}
 	if !w.accept("DESCRIPTOR", "(") {
 		w.failUsage(w.peek(0).at, "expected DESCRIPTOR and the time field")
 	}

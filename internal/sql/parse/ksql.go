@@ -11,7 +11,8 @@ import (
 // Emission is what a query of ksqlDB's says about when its windows come out. The zero Emission leaves that to the
 // settings.
 type Emission struct {
-	// Final and Changes mean EMIT FINAL and EMIT CHANGES. At is that clause, if there is one.
+	// Final and Changes mean EMIT FINAL and EMIT CHANGES. At is that clause, if there is one. RisingWave writes the
+	// first as EMIT ON WINDOW CLOSE.
 	Final, Changes bool
 	At             Span
 	// Grace is the GRACE PERIOD, or nil.
@@ -141,19 +142,25 @@ func epochMillis(t *Node) *Node {
 	return NewNode(Node{Kind: KindCall, At: t.At, Name: "epoch_ms", NameAt: t.At, Args: []*Node{t}})
 }
 
-func (p *parser) atEmit() bool { return p.peek(0).is("EMIT") && p.peek(1).isAny("FINAL", "CHANGES") }
+func (p *parser) atEmit() bool {
+	isRisingWaves := p.peek(1).is("ON") && p.peek(2).is("WINDOW") && p.peek(3).is("CLOSE")
+	return p.peek(0).is("EMIT") && (p.peek(1).isAny("FINAL", "CHANGES") || isRisingWaves)
+}
 
-// emit parses EMIT FINAL or EMIT CHANGES at the end of a SELECT, if either comes next.
+// emit parses EMIT FINAL, EMIT CHANGES or EMIT ON WINDOW CLOSE at the end of a SELECT, if any of them comes next.
 func (p *parser) emit(s *Select) {
 	if !p.atEmit() {
 		return
 	}
 	start := p.take().at
-	p.emission.Final = p.take().is("FINAL")
-	p.emission.Changes = !p.emission.Final
+	isKSQL := !p.accept("ON", "WINDOW", "CLOSE")
+	if isKSQL {
+		p.emission.Changes = p.take().is("CHANGES")
+		replaceKSQLColumns(s)
+	}
+	p.emission.Final = !p.emission.Changes
 	p.emission.At = p.since(start)
 	if p.depth > 0 {
 		Fail(p.emission.At, "EMIT ends the whole query; a subquery's windows always come out once")
 	}
-	replaceKSQLColumns(s)
 }

@@ -115,8 +115,9 @@ var refusedClauses = slices.Concat(
 	refusalsOf("PARTITION BY,DISTRIBUTE BY,CLUSTER BY", "a query has no PARTITION BY, DISTRIBUTE BY or CLUSTER BY; "+
 		"a result's Kafka key is the key of GROUP BY, or else that of its event"),
 	refusalsOf("WITH ROLLUP,WITH CUBE,GROUPING SETS", NoGroupingSets),
-	refusalsOf("EMIT ON,EMIT AFTER,EMIT STREAM,EMIT PERIODIC", "only EMIT FINAL and EMIT CHANGES are known; "+
-		"with neither, a window comes out when it closes, and SESSIONIZER_EARLY_INTERVAL adds earlier results"),
+	refusalsOf("EMIT AFTER,EMIT STREAM,EMIT PERIODIC",
+		"EMIT takes FINAL, CHANGES or ON WINDOW CLOSE; with no EMIT, a window comes out when it closes, "+
+			"and SESSIONIZER_EARLY_INTERVAL adds earlier results"),
 )
 
 // refusedSources can follow FROM, or a comma or JOIN there, in other engines.

@@ -42,6 +42,8 @@ func (p *parser) windowDefinition() *Window {
 		w.Frame = p.frame()
 	}
 
+	p.refuse(refusalsOf("SESSION WITH GAP", "there is no SESSION frame; the session goes in PARTITION BY, "+
+		"as in OVER (PARTITION BY user_id, SESSION('5m')), and window_start and window_end are its bounds"))
 	if next := p.peek(0); next.is("EXCLUDE") {
 		Fail(next.at, "EXCLUDE is not supported; end the frame at 1 PRECEDING, or subtract the row's own value")
 	}

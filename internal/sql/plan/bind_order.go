@@ -125,8 +125,7 @@ func (s *scope) checkUnwindowed(n *parse.Node, spec *parse.Window, order *sortOr
 		parse.Fail(at, "a stream cannot be ordered by %s DESC, since a later row could always come first; %s",
 			at, advice)
 	case s.numberings[first.Value].rowTime != nil:
-		parse.Fail(at, "%s is in order of time only among the rows that were numbered together, and only as a place; "+
-			"have all the keys of that PARTITION BY here too, and no offset in RANGE, or order by _time", at)
+		s.failOrderByNumbering(spec, s.numberings[first.Value])
 	case s.rows.isEvents:
 		advice += "; or, if this is the event time, set SESSIONIZER_TIME to it"
 	case window != nil && window.encloses(first.Value):

@@ -32,6 +32,7 @@ func TestAnotherEnginesWindowHasTheStateOfOurs(t *testing.T) {
 	for theirs, ours := range map[string]string{
 		"TABLE(SESSION(TABLE `db`.`e` PARTITION BY k, DESCRIPTOR(ts), INTERVAL '5' MINUTE))" + groups: "SESSION('5m')",
 		"HOP(DATA => TABLE e, TIMECOL => DESCRIPTOR(ts), SIZE => '1h', SLIDE => '5m')" + groups:       "HOP('5m', '1h')",
+		"HOP(e, ts, INTERVAL '5 MINUTES', INTERVAL '1 HOUR')" + groups:                                "HOP('5m', '1h')",
 		"e GROUP BY k, session_window(ts, '5 minutes')":                                               "SESSION('5m')",
 		"e GROUP BY k, window(ts, '1 hour', '5 minutes')":                                             "HOP('5m', '1h')",
 		"e WINDOW HOPPING (SIZE 1 HOUR, ADVANCE BY 5 MINUTES) GROUP BY k":                             "HOP('5m', '1h')",
@@ -91,5 +92,24 @@ func TestInWhereATablesColumnWinsOverAnAlias(t *testing.T) {
 	const want = "CASE(HAS(cost), cost, CASE(LOOKUP(HAS(cost) BY k)(k), LOOKUP(cost BY k)(k), "
 	if got := plan.Filter.String(); !strings.HasPrefix(got, want) || plan.Tables[0].Ambiguities([]string{"cost"}) == nil {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestEmitOnWindowCloseIsEmitFinal(t *testing.T) {
+	plan := mustCompileQuery(t, "SELECT max(rowtime) FROM TUMBLE(e, ts, '1h') GROUP BY window_end EMIT ON WINDOW CLOSE")
+	if !plan.Last().Once || !strings.Contains(describeAll(plan.Fields), "rowtime") {
+		t.Errorf("got\n%v", plan)
+	}
+}
+
+func TestAJoinedTableCanBeNamedEmit(t *testing.T) {
+	mustCompileQuery(t, "SELECT emit.cost FROM e JOIN 'p.csv' emit ON emit.k = k")
+}
+
+func TestAKeyThatThePlannerComputesIsPutInWords(t *testing.T) {
+	text := mustCompileQuery(t, `SELECT k, window_start, window_end, window_time, count(*)
+		FROM SESSION(TABLE e PARTITION BY k, DESCRIPTOR(ts), '1m') GROUP BY ALL`).String()
+	if !strings.Contains(text, "window_time window_end - '1ms'\n") {
+		t.Errorf("got\n%s", text)
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,7 @@ func (b *binder) noteDescribed(text string, e *expr.Expr) *expr.Expr {
 type vocabulary struct {
 	phrases map[string][]phrase
 	aliases map[string]string
-	values  map[string]*expr.Expr // the Values of the stages, for which their operators have leaves
+	values  map[string]*expr.Expr // the Keys and Values of the stages, for which their operators have leaves
 	// calls has the aggregates or the window functions of each stage, by its number, in the order of the query.
 	calls   map[int][]*expr.Expr
 	defined map[string]bool // the expressions that have been shown with their aliases
@@ -85,7 +86,7 @@ func newVocabulary(p *Plan) *vocabulary {
 		}
 	}
 	for _, stage := range p.Stages {
-		for _, e := range stage.Values {
+		for _, e := range slices.Concat(stage.Keys, stage.Values) {
 			if _, args := e.Parts(); len(args) > 0 {
 				v.values[e.String()] = e
 			}
