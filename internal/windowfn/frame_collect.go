@@ -31,10 +31,11 @@ type element struct {
 
 // distinctValue is the elements of one collector that have one value.
 type distinctValue struct {
-	first, last int      // the indexes of those elements in the queue, plus the collector's dropped
-	count       int      // of those elements
-	encoding    slab.Ref // as aggregate.AppendDistinctKey writes it
-	listIndex   uint32   // of its id in the collector's valueIDs
+	first, last int          // the indexes of those elements in the queue, plus the collector's dropped
+	count       int          // of those elements
+	encoding    slab.Ref     // as aggregate.AppendDistinctKey writes it
+	listIndex   uint32       // of its id in the collector's valueIDs
+	tag         value.KeyTag // of the newest of those elements
 }
 
 // distinctValues holds the distinct values of all a function's collectors.
@@ -79,7 +80,8 @@ func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) valu
 		c.queue = append(growByDoubling(c.queue, 1), element{row: c.scannedEnd})
 		if f.tracksDistinct() {
 			f.buffer = aggregate.AppendDistinctKey(f.buffer[:0], added)
-			c.rerank(f, c.trackNewest(&f.distinct, value.Borrow(f.buffer)))
+			tag := value.KeyTagOf(added.Kind, added.Bits)
+			c.rerank(f, c.trackNewest(&f.distinct, value.Borrow(f.buffer), tag))
 		}
 	}
 
@@ -101,7 +103,7 @@ func (c *collector) slide(f *function, rows *sortedRows, frame *frameState) valu
 
 // trackNewest links the newest element to the other elements that have its value. It returns the index of that value
 // in valueIDs.
-func (c *collector) trackNewest(distinct *distinctValues, encoding string) int {
+func (c *collector) trackNewest(distinct *distinctValues, encoding string, tag value.KeyTag) int {
 	newest := c.dropped + len(c.queue) - 1
 	hash := slab.Hash(encoding)
 	entry := c.index.Find(hash, encoding)
@@ -123,6 +125,7 @@ func (c *collector) trackNewest(distinct *distinctValues, encoding string) int {
 
 	v := distinct.values.At(id)
 	v.last = newest
+	v.tag = tag
 	v.count++
 	c.queue[len(c.queue)-1].valueID = id
 	return int(v.listIndex)

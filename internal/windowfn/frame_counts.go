@@ -54,9 +54,12 @@ func (c *collector) beats(f *function, i, j int) bool {
 	if a.count != b.count {
 		return a.count > b.count
 	}
-	encodings := &f.distinct.encodings
-	byValue := aggregate.CompareTiedValues(f.OrderBy, encodings.Get(a.encoding), encodings.Get(b.encoding))
+	byValue := aggregate.CompareTiedValues(f.OrderBy, f.distinct.keyOf(a), f.distinct.keyOf(b))
 	return cmp.Or(byValue, cmp.Compare(a.first, b.first)) < 0
+}
+
+func (d *distinctValues) keyOf(v *distinctValue) aggregate.TaggedKey {
+	return aggregate.TaggedKey{Text: d.encodings.Get(v.encoding), Tag: v.tag}
 }
 
 func (c *collector) swap(f *function, i, j int) {

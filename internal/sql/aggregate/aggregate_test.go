@@ -19,6 +19,7 @@ func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
 	text := value.String
 	number := value.ParseNumber
 	nines := strings.Repeat("9", 38)
+	cells := values{text("9"), text("10"), value.Formatted("1,50", ','), value.Formatted("1.200", ',')}
 	for _, c := range []struct {
 		spec   aggregate.Spec
 		values values
@@ -51,6 +52,12 @@ func TestMixedValuesGiveTheSameResultInAnyOrder(t *testing.T) {
 		{spec("mode", inputX), values{text("a"), number("1.0"), value.Int(1)}, "1.0"},
 		{spec("histogram", inputX), values{text("10"), value.Int(9), number("9.0")}, `{"9":2,"10":1}`},
 		{spec("histogram", inputX), values{text("9"), text("10"), text(`"`)}, `{"\"":1,"10":1,"9":1}`},
+		{spec("median", inputX), cells, "9.5"},
+		{spec("histogram", inputX), cells, `{"1,50":1,"9":1,"10":1,"1.200":1}`},
+		{byOwnValue(spec("mode", inputX), ascending), cells, `"1,50"`},
+		{byOwnValue(spec("mode", inputX), descending), cells, `"1.200"`},
+		{byOwnValue(spec("array_agg", inputX), ascending), cells, `["1,50","9","10","1.200"]`},
+		{spec("histogram", inputX), values{value.JSON("[10]"), value.JSON("[9]")}, `{"[9]":1,"[10]":1}`},
 		{spec("count_if", inputX), values{text("maybe")}, "null"},
 		{distinctSpec("count"), values{value.Int(1), number("1.0"), text("1"), text("1.0")}, "2"},
 		{distinctSpec("array_agg"), values{text("null"), value.KeptNull, value.KeptNull}, `["null",null]`},

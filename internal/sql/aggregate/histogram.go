@@ -26,7 +26,7 @@ func newHistogram(s Spec) accumulator {
 	h := &histogram{}
 	h.tally = tally{
 		limit:   s.Cap,
-		compare: func(a, b *counted) int { return compareKeys(a.key, b.key) },
+		compare: func(a, b *counted) int { return compareKeys(a.tagged(), b.tagged()) },
 		sort: func(list []counted) {
 			for i, ranked := range h.rank(list, false) {
 				list[i] = ranked.counted
@@ -36,19 +36,12 @@ func newHistogram(s Spec) accumulator {
 	return h
 }
 
-// compareKeys orders distinct keys by what they read as: numbers, then times, then text. Only equal keys tie.
-func compareKeys(a, b string) int {
-	x := collate.Normalize(value.String(a), false)
-	y := collate.Normalize(value.String(b), false)
-	return cmp.Or(collate.Compare(x, y, false, false), strings.Compare(a, b))
-}
-
 // rank returns some values in the order of their text, or else in that of compareKeys. The result is valid until the
 // next call.
 func (h *histogram) rank(list []counted, asText bool) []rankedValue {
 	sorted := slices.Grow(h.sorted[:0], len(list))
 	for _, c := range list {
-		sorted = append(sorted, rankedValue{rank: collate.Normalize(value.String(c.key), asText), counted: c})
+		sorted = append(sorted, rankedValue{rank: c.tagged().normalize(asText), counted: c})
 	}
 	slices.SortFunc(sorted, func(a, b rankedValue) int {
 		return cmp.Or(collate.Compare(a.rank, b.rank, false, false), strings.Compare(a.key, b.key))

@@ -22,14 +22,14 @@ func newMode(s Spec) accumulator {
 			if a.count != b.count {
 				return a.count > b.count
 			}
-			return cmp.Or(CompareTiedValues(s.OrderBy, a.key, b.key), byOrder(*a, *b)) < 0
+			return cmp.Or(CompareTiedValues(s.OrderBy, a.tagged(), b.tagged()), byOrder(*a, *b)) < 0
 		},
 	}}
 }
 
 // CompareTiedValues orders two distinct keys that are equally frequent, by the ORDER BY of a call of mode. It returns
 // 0 if the call has none, and the earlier value then wins.
-func CompareTiedValues(orderBy []SortKey, a, b string) int {
+func CompareTiedValues(orderBy []SortKey, a, b TaggedKey) int {
 	switch {
 	case len(orderBy) == 0:
 		return 0

@@ -47,6 +47,10 @@ type counted struct {
 	count int64 // 0 if the slot has a sketch
 }
 
+func (c *counted) tagged() TaggedKey {
+	return TaggedKey{Text: c.key, Tag: value.KeyTagOf(c.value.Kind, c.value.Bits)}
+}
+
 // countsOverflow is the part of a slot's state that only a capped slot needs.
 type countsOverflow struct {
 	boundary  *counted // no new value after this counts; nil until the slot is trimmed
