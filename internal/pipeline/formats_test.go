@@ -72,6 +72,8 @@ func TestAMistakeAboutFormatsNamesItsFix(t *testing.T) {
 		{"write CAST(user AS VARCHAR) AS user", []string{toAvro, "QUERY=SELECT user" + byUser}},
 		{"CAST(max(t) - min(t) AS VARCHAR) AS d", []string{toAvro, "QUERY=SELECT max(t) - min(t) AS d" + byUser}},
 		{"in array_agg(page), put a CAST around", []string{toAvro, "QUERY=SELECT array_agg(page)" + byUser}},
+		{"CAST(median(at) AS VARCHAR) AS m", []string{toAvro, "QUERY=SELECT median(at) AS m" + byUser}},
+		{"CAST(histogram(page) AS VARCHAR) AS h", []string{toAvro, "QUERY=SELECT histogram(page) AS h" + byUser}},
 		{"give it one with AS", []string{toAvro, `QUERY=SELECT count(*) AS "page views"` + byUser}},
 		{"those of * are not known", []string{toAvro, "QUERY=SELECT * FROM e"}},
 		{"write CAST(labels AS VARCHAR) AS labels", []string{toAvro, "FORMAT=avro", avsc, "QUERY=SELECT * FROM e"}},

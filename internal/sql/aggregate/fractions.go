@@ -63,10 +63,14 @@ func checkFractions(s Spec) error {
 	return nil
 }
 
+// quantileType is unknown for text and for values of unknown type, since those may read as numbers or as times.
 func quantileType(s Spec) *format.Type {
-	t := format.TypeOf(value.KindFloat)
-	if s.Args[0].Type.Is(value.KindTime) {
-		t = s.Args[0].Type
+	var t *format.Type
+	switch of := s.Args[0].Type; {
+	case of.Is(value.KindTime):
+		t = of
+	case of != nil && !of.Is(value.KindString):
+		t = format.TypeOf(value.KindFloat)
 	}
 	if f, _ := s.Fractions(); f.isList {
 		return format.ArrayOf(t)

@@ -69,9 +69,9 @@ func TestEachSpellingOfAnAggregateGivesOneAccumulator(t *testing.T) {
 func TestTheTypeOfAnAggregateIsKnownAtStart(t *testing.T) {
 	for call, like := range map[string]string{
 		"count_if(x)":                        "count(*)",
-		"median(x)":                          "avg(x)",
+		"median(length(x))":                  "avg(x)",
 		"median(_time)":                      "min(_time)",
-		"quantile_cont(x, [0.5])":            "array_agg(x / 2)",
+		"quantile_cont(x::DOUBLE, [0.5])":    "array_agg(x / 2)",
 		"string_agg(x ORDER BY y)":           "first(lower(x))",
 		"mode(lower(x))":                     "first(lower(x))",
 		"last(lower(x) ORDER BY _time DESC)": "first(lower(x))",
