@@ -83,6 +83,13 @@ var aggregateModels = map[string]func(frame []int) string{
 		}
 		return strings.ReplaceAll(fmt.Sprint(firsts), " ", ",")
 	},
+}
+
+// moreAggregateModels are tried on fewer events, since they share their sliders with the aggregateModels.
+var moreAggregateModels = map[string]func(frame []int) string{
+	"mode([x] ORDER BY [x])": func(frame []int) string {
+		return "[" + mostFrequent(slices.Sorted(slices.Values(frame))) + "]"
+	},
 	"median(x)": func(frame []int) string {
 		sorted := slices.Sorted(slices.Values(frame))
 		return fmt.Sprint(float64(sorted[(len(frame)-1)/2]+sorted[len(frame)/2]) / 2)
@@ -120,7 +127,12 @@ func mostFrequent(frame []int) string {
 
 // The frames are mostly longer than smallFrame, so that they reach every slider.
 func TestSlidingFramesMatchAggregatingEachFrameAfresh(t *testing.T) {
-	for seed, aggregate := range slices.Sorted(maps.Keys(aggregateModels)) {
+	checkSlidingFrames(t, aggregateModels, 60)
+	checkSlidingFrames(t, moreAggregateModels, 35)
+}
+
+func checkSlidingFrames(t *testing.T, models map[string]func(frame []int) string, eventCount int) {
+	for seed, aggregate := range slices.Sorted(maps.Keys(models)) {
 		for _, order := range []string{"_time", "x"} { // streamed, and whole
 			t.Run(aggregate+" by "+order, func(t *testing.T) {
 				random := rand.New(rand.NewPCG(uint64(seed), uint64(len(order))))
@@ -128,7 +140,7 @@ func TestSlidingFramesMatchAggregatingEachFrameAfresh(t *testing.T) {
 				following := random.IntN(5)
 				query := fmt.Sprintf("query SELECT %s OVER (PARTITION BY k, TUMBLE('1h') ORDER BY %s "+
 					"ROWS BETWEEN %d PRECEDING AND %d FOLLOWING) FROM e", aggregate, order, preceding, following)
-				events, steps := randomEvents(random, 35)
+				events, steps := randomEvents(random, eventCount)
 				if order == "x" {
 					slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.x, b.x) })
 				} else {
@@ -141,7 +153,7 @@ func TestSlidingFramesMatchAggregatingEachFrameAfresh(t *testing.T) {
 					for _, e := range events[max(0, i-preceding):min(len(events), i+following+1)] {
 						frame = append(frame, e.x)
 					}
-					want = append(want, fmt.Sprintf("at %d: %s", current.at, aggregateModels[aggregate](frame)))
+					want = append(want, fmt.Sprintf("at %d: %s", current.at, models[aggregate](frame)))
 				}
 				got := operatortest.Run(t, newOperator, append([]string{query}, steps...))
 				operatortest.SameLines(t, valuesOf(got), want)

@@ -48,18 +48,22 @@ func randomValue(random *rand.Rand, choices, longest int) value.Value {
 
 // The Set has more incremental accumulators than one byte has flags for, and a second replica drops some of them.
 func TestAChainOfChangesRestoresTheSameResults(t *testing.T) {
-	for seed := range uint64(15) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		choices := 1 + random.IntN(100)
 		longest := []int{3, 40, 300}[seed%3]
 		specs := []aggregate.Spec{
 			spec("first", inputX), spec("count"), spec("last", inputX), spec("max", inputX),
 			spec("first", inputY), spec("last", inputY), spec("array_agg", inputX), distinctSpec("array_agg"),
-			spec("median", inputX), withCap(spec("median", inputX), 1+random.IntN(60), 0),
-			withCap(spec("mode", inputX), 1+random.IntN(80), 3000), withCap(spec("histogram", inputX), 60, 3000),
-			orderedByY(spec("last", inputX), descending), byOwnValue(distinctSpec("string_agg"), ascending),
-			withCap(orderedByY(spec("array_agg", inputX), ascending), 1+random.IntN(80), 3000),
 			withCap(distinctSpec("count"), 1+random.IntN(80), random.IntN(3000)), distinctSpec("count"),
+		}
+		if seed < 15 { // these take most of the time
+			specs = append([]aggregate.Spec{
+				spec("median", inputX), withCap(spec("median", inputX), 1+random.IntN(60), 0),
+				withCap(spec("mode", inputX), 1+random.IntN(80), 3000), withCap(spec("histogram", inputX), 60, 3000),
+				orderedByY(spec("last", inputX), descending), byOwnValue(distinctSpec("string_agg"), ascending),
+				withCap(orderedByY(spec("array_agg", inputX), ascending), 1+random.IntN(80), 3000),
+			}, specs...)
 		}
 		live := newDriver(specs...)
 		restored := newDriver(specs...)

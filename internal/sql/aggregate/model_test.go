@@ -305,7 +305,7 @@ func TestEveryAggregateHasAModel(t *testing.T) {
 
 func TestResultsAgreeWithTheModelsAcrossMergesAndRestores(t *testing.T) {
 	for _, c := range aggregates {
-		for seed := range uint64(50) {
+		for seed := range uint64(100) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			events := randomEvents(random, random.IntN([]int{4, 200}[seed%2]))
 			d := scattered(t, random, c.spec, events)
