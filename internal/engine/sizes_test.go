@@ -28,6 +28,11 @@ func TestBytesIsNearTheHeap(t *testing.T) {
 		"SELECT first(p), max(p), last(lpad(p, 300, 'x')) FROM e GROUP BY k, SESSION('1h')",
 		"SELECT array_agg(p) FROM e GROUP BY k, SESSION('1h')",
 		"SELECT count(DISTINCT p) FROM e GROUP BY few, SESSION('1h')",
+		"SELECT median(n) FROM e GROUP BY k, SESSION('1h')",
+		"SELECT median(n) FROM e GROUP BY few, SESSION('1h')",
+		"SELECT mode(p) FROM e GROUP BY k, SESSION('1h')",
+		"SELECT histogram(p) FROM e GROUP BY few, SESSION('1h')",
+		"SELECT string_agg(p ORDER BY n) FROM e GROUP BY k, SESSION('1h')",
 		"SELECT approx_distinct(p) FROM e GROUP BY k, SESSION('1h')",
 		"SELECT approx_distinct(p) FROM e GROUP BY few, SESSION('1h')",
 		"SELECT approx_quantile(n, 0.5) FROM e GROUP BY k, SESSION('1h')",
@@ -60,6 +65,7 @@ func TestBytesDoesNotDriftAsWindowsComeAndGo(t *testing.T) {
 	t.Parallel()
 	for _, query := range []string{
 		"SELECT array_agg(p), count(DISTINCT n) FROM e GROUP BY k, SESSION('5s', max_events => 70)",
+		"SELECT median(n), mode(p), last(p ORDER BY n) FROM e GROUP BY k, SESSION('5s', max_events => 70)",
 		"SELECT first(p) FROM e GROUP BY k, HOP('1s', '10s')",
 		"SELECT approx_quantile(n, 1) OVER (PARTITION BY k, SESSION('5s') ORDER BY t) FROM e",
 	} {
