@@ -117,15 +117,15 @@ func (f Format) readTimestamp(s string) (Reading, bool) {
 	return f.applySuffix(wall, rest)
 }
 
-// cutDate reads the date that starts s, as its midnight in UTC.
+// cutDate reads the date that starts s, as its midnight in UTC. Hyphens or slashes part the year, month and day.
 func cutDate(s string) (midnight int64, rest string, ok bool) {
-	if len(s) < len("2006-1-2") || s[4] != '-' {
+	if len(s) < len("2006-1-2") || s[4] != '-' && s[4] != '/' {
 		return 0, "", false
 	}
 	century := twoDigits(s[0], s[1])
 	year := twoDigits(s[2], s[3])
 	month, rest := cutDigits(s[5:])
-	if century > 99 || year > 99 || !strings.HasPrefix(rest, "-") {
+	if century > 99 || year > 99 || rest == "" || rest[0] != s[4] {
 		return 0, "", false
 	}
 	day, rest := cutDigits(rest[1:])
@@ -187,7 +187,8 @@ func cutDigits(s string) (n uint32, rest string) {
 }
 
 // applySuffix resolves a wall time by the text that follows it: an offset, a zone's name in brackets, both or
-// neither. An offset settles the instant, so a name beside it need not be known.
+// neither. An offset settles the instant, so a name beside it need not be known. Athena and Trino write a name such
+// as Europe/Paris after a space.
 func (f Format) applySuffix(wall int64, suffix string) (Reading, bool) {
 	offsetText, bracketed, hasBrackets := strings.Cut(suffix, "[")
 	if hasBrackets && !strings.HasSuffix(bracketed, "]") {
@@ -197,6 +198,9 @@ func (f Format) applySuffix(wall int64, suffix string) (Reading, bool) {
 	offsetText = strings.TrimPrefix(offsetText, " ")
 	if offsetText != "" {
 		offset, ok := zoneOffset(offsetText)
+		if !ok && !hasBrackets && suffix[0] == ' ' && strings.Contains(offsetText, "/") {
+			return f.inNamedZone(wall, offsetText)
+		}
 		return Instant(wall - offset), ok && InRange(wall-offset)
 	}
 	if !hasBrackets {
@@ -204,7 +208,11 @@ func (f Format) applySuffix(wall int64, suffix string) (Reading, bool) {
 	}
 
 	name, _, _ := strings.Cut(bracketed, "]")
-	zone, err := LoadZone(strings.TrimPrefix(name, "!")) // in RFC 9557, "!" marks a critical suffix
+	return f.inNamedZone(wall, strings.TrimPrefix(name, "!")) // in RFC 9557, "!" marks a critical suffix
+}
+
+func (f Format) inNamedZone(wall int64, name string) (Reading, bool) {
+	zone, err := LoadZone(name)
 	if err != nil {
 		return Reading{}, false
 	}
