@@ -48,6 +48,8 @@ func Identify(name string, source io.Reader) (*File, error) {
 		f.Kind = format.AvroFile
 	case f.Kind != format.CSVFile && recordfile.StartsWith(f.Stream, parquet.Magic):
 		f.Kind = format.ParquetFile
+	case f.Kind == format.CSVFile && recordfile.StartsWith(f.Stream, `{"`):
+		f.Kind = format.JSONFile
 	}
 	return f, nil
 }

@@ -26,7 +26,7 @@ func Find(paths []string, stdin io.Reader, warn func(message string)) (files []F
 		}
 		files = append(files, found...)
 	}
-	addPartitions(files)
+	typePartitions(files)
 	return files, nil
 }
 
@@ -43,7 +43,11 @@ func filesAt(path string, stdin io.Reader, warn func(string)) ([]File, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return []File{named(path, info)}, nil
+		file := named(path, info)
+		if partitions := partitionsOf(path); len(partitions) > 0 && declaresColumns(file) {
+			file.Partitions = partitions
+		}
+		return []File{file}, nil
 	}
 
 	files, err := appendFolder(nil, path, []os.FileInfo{info})
@@ -53,7 +57,26 @@ func filesAt(path string, stdin io.Reader, warn func(string)) ([]File, error) {
 	if len(files) == 0 {
 		return nil, fmt.Errorf("the folder %s has no files of events; names that start with _ or . are left out", path)
 	}
+	for i := range files {
+		files[i].Partitions = partitionsOf(files[i].Name)
+	}
 	return withoutStrays(files, warn), nil
+}
+
+// declaresColumns reports whether a file is CSV or Parquet. Any other file that is named by itself holds records, which
+// are replayed as they would come from Kafka, whatever folder they lie in.
+func declaresColumns(f File) bool {
+	if !f.IsRegular {
+		return format.KindByEnding(f.Name).DeclaresColumns()
+	}
+	source, err := f.Open()
+	if err != nil {
+		return false // its reader reports why
+	}
+	defer source.Close()
+
+	file, err := rowfile.Identify(f.Name, source)
+	return err == nil && file.Kind.DeclaresColumns()
 }
 
 // appendFolder appends the files in and below a folder. entered has that folder and those around it, so that a link

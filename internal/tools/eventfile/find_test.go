@@ -73,6 +73,11 @@ func TestFoldersNamedAsPartitionsAreColumns(t *testing.T) {
 		`{"_y":2024,"m":"01","p":"a/b c+%"}`, `{"m":true,"_y":2024,"p":"100%"}`, `{"n":1,"_y":null,"m":"12","p":""}`)
 }
 
+func TestAFileOfRecordsThatIsNamedByItselfHasNoPartitions(t *testing.T) {
+	layOut(t, map[string]string{"y=1/a.json": `{"n":1}`, "y=1/b.csv": "n\n2\n", "y=1/json.csv": `{"n":3}`})
+	expectLines(t, "y=1/a.json y=1/b.csv y=1/json.csv", `{"n":1}`, `{"n":"2","y":1}`, `{"n":3}`)
+}
+
 func TestAFolderThatWouldMisleadIsRefused(t *testing.T) {
 	layOut(t, map[string]string{"none/_SUCCESS": "", "delta/_delta_log/0.json": "{}", "delta/a.parquet": ""})
 	for folder, says := range map[string]string{"none": "has no files of events", "delta": "a Delta Lake table"} {

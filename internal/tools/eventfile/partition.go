@@ -14,13 +14,11 @@ import (
 // nullPartition is what Hive, Spark, pyarrow and DuckDB write for NULL in a folder's name.
 const nullPartition = "__HIVE_DEFAULT_PARTITION__"
 
-// addPartitions gives each file a column for each folder in its path that is named name=value. A column is text,
-// unless all its values are whole numbers that are written in the plainest way.
-func addPartitions(files []File) {
+// typePartitions turns a column into integers, if all its values are whole numbers, written in the plainest way.
+func typePartitions(files []File) {
 	isText := map[string]bool{}
-	for i := range files {
-		files[i].Partitions = partitionsOf(files[i].Name)
-		for _, column := range files[i].Partitions {
+	for _, f := range files {
+		for _, column := range f.Partitions {
 			if integerOf(column.Value).Kind == value.KindString {
 				isText[column.Name] = true
 			}
@@ -36,7 +34,8 @@ func addPartitions(files []File) {
 	}
 }
 
-// partitionsOf returns the columns in a file's path, as text. Of two folders with one name, the inner one counts.
+// partitionsOf returns a column of text for each folder in a file's path that is named name=value. Of two folders
+// with one name, the inner one counts.
 func partitionsOf(path string) (columns []format.Constant) {
 	for folder := range strings.SplitSeq(filepath.Dir(path), string(filepath.Separator)) {
 		name, text, isPartition := strings.Cut(folder, "=")
