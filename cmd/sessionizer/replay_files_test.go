@@ -105,12 +105,42 @@ func TestCSVAsASpreadsheetSavesIt(t *testing.T) {
 	}
 }
 
-func TestASpreadsheetsCountOfDaysGetsAWarning(t *testing.T) {
-	for cell, warnings := range map[string]int{"45352,4167": 1, "45352": 1, "99": 0, "1970-01-01 12:00:00": 0} {
+func TestASpreadsheetsTimeIsReadRightlyOrRefusedWithTheCause(t *testing.T) {
+	for cell, says := range map[string]string{
+		"45352,4167":           "count of days",
+		"45352":                "count of days",
+		"1,70929E+12":          "rounded it to six digits",
+		"01.03.2024 10:00":     "'%d.%m.%Y %H:%M' or to '%m.%d.%Y %H:%M'",
+		"3/1/24 10:00:00.5 PM": "'%d/%m/%y %I:%M:%S.%f %p' or to '%m/%d/%y %I:%M:%S.%f %p'",
+		"2024-03-01":           "no time of day",
+	} {
 		writeFiles(t, map[string]string{"e.csv": "u;t\na;" + cell + "\nb;" + cell})
-		log := replayQuery(t, exitDone, "SELECT u FROM e", "--strict", "e.csv").stderr
-		if strings.Count(log, "count of days") != warnings {
-			t.Errorf("%s gave:\n%s", cell, log)
+		got := replayQuery(t, exitFailed, "SELECT u FROM e", "--strict", "e.csv")
+		testbed.Mentions(t, got.stderr, says, "2 records were rejected as bad_time")
+	}
+
+	writeFiles(t, map[string]string{
+		"e.csv":    "u;t\na;0\na;99\na;45352\na;1,7092872E+09\na;2024/03/01 10:00\n",
+		"days.csv": "u;t\na;45352\n",
+	})
+	replayQuery(t, exitDone, "SELECT u FROM e", "--strict", "e.csv")
+	got := invoke([]string{"TIME=t", "TIME_FORMAT=unix_s", "QUERY=SELECT u FROM e"}, "", "replay", "days.csv")
+	testbed.Mentions(t, got.stdout, "1970-01-01T12:35:52Z")
+}
+
+func TestStdinIsCSVIfAHeaderComesBeforeAnyJSON(t *testing.T) {
+	const event = `{"u":"a","t":1}` + "\n"
+	for _, stdin := range []string{
+		"u,t\na,1",
+		"Sales\r\n\r\nU;T\r\na;1\r\n" + strings.Repeat(";\r\n", 100_000),
+		"\xff\xfeu\x00\t\x00t\x00\n\x00a\x00\t\x001\x00",
+		"started, at last\n" + event,
+		`"x","t","y"]}` + "\n" + event,
+		event + "u,t\nb,2\n",
+	} {
+		got := invoke([]string{"TIME=t", "QUERY=SELECT u FROM e"}, stdin, "replay")
+		if got.status != exitDone || got.stdout != `{"u":"a","_timestamp":"1970-01-01T00:00:01Z"}`+"\n" {
+			t.Errorf("%.40q gave %+v", stdin, got)
 		}
 	}
 }

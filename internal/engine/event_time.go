@@ -73,7 +73,6 @@ func (e *eventTimes) read(
 			continue
 		}
 		if t < endOf1970 && t >= 0 {
-			e.checkDayCount(row, t, outcomes)
 			e.checkUnit(row, kafkaTime, now, outcomes)
 		}
 
@@ -138,6 +137,9 @@ func (e *eventTimes) timeAt(row int, kafkaTime int64) (int64, bool) {
 		if !ok && e.raw.Bits(row) != 0 { // An epoch from a spreadsheet may have a decimal comma, or grouped digits.
 			reading, ok = e.raw.At(row).Number().ReadTime(e.job.TimeFormat)
 		}
+		if ok && e.job.Input.Value.Format == format.CSV {
+			ok = e.spreadsheetFlaw(e.raw.At(row)) == ""
+		}
 	} else {
 		reading, ok = e.raw.At(row).ReadTime(e.job.TimeFormat)
 	}
@@ -153,26 +155,6 @@ const (
 	startOf2000 = 946684800 * timetext.Second
 	startOf2010 = 1262304000 * timetext.Second
 )
-
-// checkDayCount warns of a time in CSV that is read as seconds, and would be of this century as a spreadsheet's date,
-// which counts days from the end of 1899.
-func (e *eventTimes) checkDayCount(row int, t int64, outcomes *rowOutcomes) {
-	const (
-		firstDay = 36_526
-		lastDay  = 73_050
-	)
-	isDayCount := t >= firstDay*timetext.Second && t <= lastDay*timetext.Second
-	if e.unitChecked || !isDayCount || e.job.Input.Value.Format != format.CSV || e.raw.At(row).IsTimestamp() {
-		return
-	}
-	e.unitChecked = true
-	outcomes.warn(row, record.Warning{
-		Concern: record.WrongEpochUnit,
-		Subject: "an event time is read as seconds, which puts it in 1970; if it is a spreadsheet's count of days, " +
-			"give its column the format yyyy-mm-dd hh:mm:ss, and save the file again",
-		Value: e.raw.At(row),
-	})
-}
 
 // checkUnit warns of an event in 1970 that a larger unit than TIME_FORMAT's would put in this century. The
 // event's record must be of this century too, unless it has no timestamp.
@@ -232,8 +214,8 @@ func (e *eventTimes) isRemoved(row int, passing *column.Column) bool {
 func (e *eventTimes) describeUnreadable(row int) string {
 	subject := fmt.Sprintf("the event time, %s,", e.job.Plan.Time)
 	if raw := e.raw.At(row); !raw.IsNull() {
-		return fmt.Sprintf("%s is %.40q, which SESSIONIZER_TIME_FORMAT=%s does not read",
-			subject, raw.String(), e.job.TimeFormat)
+		return fmt.Sprintf("%s is %.40q, which SESSIONIZER_TIME_FORMAT=%s does not read%s",
+			subject, raw.String(), e.job.TimeFormat, e.adviceOn(raw))
 	}
 	for _, loss := range e.losses {
 		if loss.Row == row {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // marks is a set of decimal marks.
@@ -46,6 +47,8 @@ type numberColumn struct {
 	guessText string
 	guessLine int64
 	warned    bool
+
+	warnedOfComma bool
 }
 
 func newNumberReader(l layout, warn func(message string)) numberReader {
@@ -62,6 +65,24 @@ func newNumberReader(l layout, warn func(message string)) numberReader {
 		n.columns = append(n.columns, c)
 	}
 	return n
+}
+
+// countsDays reports whether most numbers at the start of a column could be a spreadsheet's dates. Seconds that count
+// from 0 pass through the same range, so one number alone does not tell.
+func (l layout) countsDays(cell int) bool {
+	lead := 0
+	for _, r := range l.data {
+		if cell < 0 || cell >= len(r.cells) {
+			continue
+		}
+		number := value.ParseNumber(strings.Replace(r.cells[cell], ",", ".", 1))
+		if format.IsDayCount(number) {
+			lead++
+		} else if !number.IsNull() {
+			lead--
+		}
+	}
+	return lead > 0
 }
 
 // mark returns the value of a cell, flagged if it is a number that would not read as one otherwise.
@@ -110,6 +131,7 @@ func (n *numberReader) choose(c *numberColumn, text string, possible marks, line
 		chosen = comma
 		doubt = "since other columns have decimal commas"
 	case hasComma && n.inFile != point:
+		n.warnOfComma(c, text, line)
 		return 0
 	case n.hasSemicolons && n.inFile != point:
 		doubt = "although semicolons between cells often go with points between thousands"
@@ -127,6 +149,16 @@ func (n *numberReader) choose(c *numberColumn, text string, possible marks, line
 		n.warnOfGuess(c, doubt)
 	}
 	return chosen
+}
+
+func (n *numberReader) warnOfComma(c *numberColumn, text string, line int64) {
+	if c.warnedOfComma {
+		return
+	}
+	c.warnedOfComma = true
+	n.warn(fmt.Sprintf("line %d: where a number is needed, %.40s in the column %.80q is NULL, since no other cell "+
+		"shows what a comma means; save the file with no marks between thousands, and with decimal points",
+		line, text, c.name))
 }
 
 func (n *numberReader) warnOfGuess(c *numberColumn, doubt string) {

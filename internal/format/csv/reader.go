@@ -42,7 +42,8 @@ type Reader struct {
 	cells    []int    // for each path, the index of its cell, or format.NoColumn, or wholeRow
 	numbers  numberReader
 	// isRegular means that most rows at the start of the file have as many cells as the header.
-	isRegular bool
+	isRegular    bool
+	hasDayCounts bool
 
 	rows           *format.Rows
 	object         []byte // a buffer for a whole row
@@ -64,13 +65,7 @@ func Open(file io.Reader, paths []format.Path, warn func(message string)) (*Read
 		return nil, err
 	}
 
-	var wanted []string
-	for _, path := range paths {
-		if len(path) > 0 {
-			wanted = append(wanted, columnName(path))
-		}
-	}
-	found, err := findLayout(r.unread.String(), r.atEnd, wanted)
+	found, err := findLayout(r.unread.String(), r.atEnd, columnNames(paths))
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +81,27 @@ func Open(file io.Reader, paths []format.Path, warn func(message string)) (*Read
 		warn(fmt.Sprintf("line %d is taken for the header, so the rows above it are left out; "+
 			"if they belong to the table, give the file one header", r.line-1))
 	}
-	return r, r.findCells(paths)
+	err = r.findCells(paths)
+	r.hasDayCounts = slices.ContainsFunc(r.cells, found.countsDays)
+	return r, err
+}
+
+// IsHeader reports whether a line has several cells, of which one names one of some paths.
+func IsHeader(line string, paths []format.Path) bool {
+	found, err := findLayout(line, true, columnNames(paths))
+	return err == nil && found.named > 0 && found.header.width() > 1
+}
+
+// HasDayCounts reports whether the column of some path starts with numbers that could be a spreadsheet's dates.
+func (r *Reader) HasDayCounts() bool { return r.hasDayCounts }
+
+func columnNames(paths []format.Path) (names []string) {
+	for _, path := range paths {
+		if len(path) > 0 {
+			names = append(names, columnName(path))
+		}
+	}
+	return names
 }
 
 // columnName returns the name that a path has in a header, where an export has flattened a.b into one column.

@@ -176,7 +176,7 @@ func TestNumbersAsSpreadsheetsShowThem(t *testing.T) {
 		{"k;n\n1.5;1,234\n", "1.234", "is read as 1.234, although other columns have decimal points"},
 		{"k;n\na;1,234\nb;4.35\nc;1'234.50\n", "1234 4.35 1234.50", ""},
 		{"k,n\na,\"1,234.5\"\nb,\"1,234\"\n", "1234.5 1234", ""},
-		{"k,n\na,\"1,234\"\nb,192.168.100.200\nc,\"1,2,3\"\nd,12 34\n", "null null null null", ""},
+		{"k,n\na,\"1,234\"\nb,192.168.100.200\nc,\"1,2,3\"\nd,12 34\n", "null null null null", "what a comma means"},
 		{"k;n\n1,5;1.234\n", "1234", `line 2: where a number is needed, 1.234 in the column "n" is read as 1234, since`},
 		{"k;n\na;1,5\nb;1.5\nc;1.234\n", "1.5 1.5 1.234", "both decimal points and decimal commas"},
 		{"k;n\na;1.234\n" + strings.Repeat("b;\n", 300) + "c;1,5\n", "1.234 1.5", "although semicolons"},
@@ -204,8 +204,9 @@ func TestABadRowIsNamedAndCostsNoOther(t *testing.T) {
 	for row, want := range map[string]string{
 		"2,boots, winter": "line 3: it has 3 cells, and the header has 2; put double quotes around a cell that holds a",
 		`2,"boots`:        "line 3: a cell starts with a double quote that is never closed",
-		`2,"5\" nail"`:    "line 3: a quoted cell goes on after its closing quote",
-		`2,"a, "b" c"`:    "line 3: a quoted cell goes on after its closing quote",
+		`2,"5\" nail"`: "line 3: a quoted cell goes on after its closing quote; " +
+			`inside quotes, write a double quote as "", not as \"`,
+		`2,"a, "b" c"`: "line 3: a quoted cell goes on after its closing quote",
 	} {
 		got := read("a,b\n1,x\n"+row+"\r\n3,y\n", "a")
 		isNamed := len(got.bad) == 1 && strings.HasPrefix(got.bad[0], want) && strings.HasSuffix(got.bad[0], "<"+row+">")

@@ -23,6 +23,7 @@ type row struct {
 const (
 	unclosedQuote = "a cell starts with a double quote that is never closed"
 	textAfterCell = `a quoted cell goes on after its closing quote; inside quotes, write a double quote as ""`
+	escapedQuote  = textAfterCell + `, not as \" (in Spark, set the option escape to ")`
 )
 
 // unescaper gives the content of a quoted cell, whose line breaks are the same however the file's lines end.
@@ -79,7 +80,10 @@ func (s *splitter) addCell(text string, start int) (end int, problem string) {
 		}
 		// In a cell such as "Big" boots, the quotes are text. That is not certain if they enclose a separator, or if
 		// a backslash may escape the second, as in Spark's files.
-		if findEnd(content, 0, s.separator) < len(content) || strings.HasSuffix(content, `\`) {
+		if strings.HasSuffix(content, `\`) {
+			return end, escapedQuote
+		}
+		if findEnd(content, 0, s.separator) < len(content) {
 			return end, textAfterCell
 		}
 	}

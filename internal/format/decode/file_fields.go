@@ -52,6 +52,8 @@ func (f *FileFields) Read(batch *format.FileBatch) (*format.Rows, error) {
 		batch.Seen = make([]bool, len(f.fields))
 	}
 	batch.Names = f.names
+	ofCSV, isCSV := f.reader.(interface{ HasDayCounts() bool })
+	batch.HasDayCounts = isCSV && ofCSV.HasDayCounts()
 
 	rows, err := f.reader.Read()
 	for i, path := range f.paths {

@@ -159,8 +159,8 @@ func TestTheLimitIsOnAnElementAndNotOnItsArray(t *testing.T) {
 
 func TestAFileWithNoReadableRecordSaysWhatReplayReads(t *testing.T) {
 	for file, says := range map[string]string{
-		"\nk,t\na,1\n":        `(file2:2: invalid_json: unexpected "k" at byte 1)`,
-		"k\tt\n":              "file2:1: invalid_json",
+		"\nx,y\na,1\n":        `(file2:2: invalid_json: unexpected "x" at byte 1)`,
+		"x\ty\n":              "file2:1: invalid_json",
 		"[INFO] up, at last":  "file2:1: invalid_json",
 		"<events/>":           "file2:1: invalid_json",
 		"\xfd7zXZ":            "file2:1: invalid_json",

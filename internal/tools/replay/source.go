@@ -18,8 +18,8 @@ import (
 )
 
 // readableFiles ends the error for a file that replay cannot read.
-const readableFiles = "replay reads JSON Lines, JSON arrays, Avro container files, Parquet, and CSV in a file " +
-	"whose name ends in .csv or .tsv; SESSIONIZER_FORMAT=raw_string reads each line as text, " +
+const readableFiles = "replay reads JSON Lines, JSON arrays, Avro container files, Parquet, and CSV whose header " +
+	"names a field of the query; SESSIONIZER_FORMAT=raw_string reads each line as text, " +
 	"and SESSIONIZER_FORMAT=protobuf reads delimited messages"
 
 // openChunker returns the chunker of an input that is open as source, or nil if the input is empty.
@@ -31,6 +31,9 @@ func (r *replay) openChunker(input Input, source io.Reader) (*chunker, error) {
 		nextOffset: r.nextOffset,
 	}
 	file, err := rowfile.Identify(input.Name, source)
+	if err == nil && r.job.Input.Value.Format == format.JSON {
+		file.SniffHeader(r.job.Plan.Fields)
+	}
 	if err == nil {
 		file.Stream = bufio.NewReader(countingReader{Reader: file.Stream, bytes: &r.bytesRead})
 		if r.readsByColumns(file) {
