@@ -10,7 +10,11 @@ import (
 // takes a stage of its own, which holds rows. Where the SELECT only groups or partitions by that window, the window
 // is folded into that clause instead, and the plan is the one that our own spelling gives.
 
-const windowTime = "window_time"
+const (
+	windowTime = "window_time"
+	// ofFrom ends the second names of window_start and window_end, which no alias hides.
+	ofFrom = " of FROM"
+)
 
 // fromWindowColumns are the columns that a window function in FROM adds.
 var fromWindowColumns = []string{"window_start", "window_end", windowTime}
@@ -32,7 +36,8 @@ func (s *scope) translateFromWindow() {
 		for _, list := range lists {
 			w.keyByEnd(*list)
 		}
-		w.replaceColumns(func(at parse.Span, bound string) *parse.Node { return parse.NewName(at, "window_"+bound) })
+		names := map[string]string{"start": w.nameOfBound("start"), "end": w.nameOfBound("end")}
+		w.replaceColumns(func(at parse.Span, bound string) *parse.Node { return parse.NewName(at, names[bound]) })
 		return
 	}
 
@@ -44,6 +49,16 @@ func (s *scope) translateFromWindow() {
 		*list = append(*list, w.call)
 	}
 	s.query.FromWindow = nil
+}
+
+// nameOfBound returns the name that reads the "start" or the "end" of a window that is not folded. Where a SELECT
+// aggregates, an alias would hide the plain name, as after CAST(window_start AS STRING) AS window_start.
+func (w fromWindow) nameOfBound(bound string) string {
+	name := "window_" + bound
+	if w.isAggregating() && w.query.HasAlias(name) {
+		return name + ofFrom
+	}
+	return name
 }
 
 // addColumnsToStars lists the window's columns after the star of FROM, except those that it excludes, and those that
@@ -221,4 +236,8 @@ func (s *scope) bindFromWindow() {
 	isReplaced := func(column namedColumn) bool { return slices.Contains(fromWindowColumns, column.name) }
 	rows.columns = slices.DeleteFunc(slices.Clone(rows.columns), isReplaced)
 	s.from = &rows
+	if s.isAggregating() {
+		s.addColumn("window_start"+ofFrom, rows.window.start)
+		s.addColumn("window_end"+ofFrom, rows.window.end)
+	}
 }

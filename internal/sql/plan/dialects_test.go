@@ -113,3 +113,12 @@ func TestAKeyThatThePlannerComputesIsPutInWords(t *testing.T) {
 		t.Errorf("got\n%s", text)
 	}
 }
+
+func TestAnAliasDoesNotHideAColumnOfFlinksWindow(t *testing.T) {
+	const from = " FROM SESSION(e PARTITION BY k, DESCRIPTOR(ts), '1m') WHERE n GROUP BY k, window_start, window_end"
+	got := mustCompileQuery(t, "SELECT hour(window_start) AS window_start, epoch(window_start)"+from)
+	want := mustCompileQuery(t, "SELECT hour(window_start) AS began, epoch(window_start)"+from)
+	if !got.Identity().Equal(want.Identity()) || !equal(got.Output.Columns[1], want.Output.Columns[1]) {
+		t.Errorf("got\n%v", got)
+	}
+}
