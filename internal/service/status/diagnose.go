@@ -199,7 +199,9 @@ func (o *survey) condition(p *Partition) Condition {
 		progress.keptUp = o.now
 	}
 	// The first events after any pause of a few seconds wait for a confirmation, which is routine in sparse traffic.
-	isResuming := p.Unconfirmed && getsRecords && o.now.Sub(progress.keptUp) <= task.MaxUnconfirmed+o.tolerance()
+	// A partition that should be idle is about to be, or has read a record since its end was last asked for.
+	isResuming := p.Unconfirmed && (getsRecords || o.shouldBeIdle(p)) &&
+		o.now.Sub(progress.keptUp) <= task.MaxUnconfirmed+o.tolerance()
 
 	switch {
 	case p.Throttled && p.Local && (isStuck || isLagging && p.Known == ""):

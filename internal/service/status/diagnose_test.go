@@ -93,6 +93,15 @@ var (
 		p.End = p.Offset
 		p.Unconfirmed = second > 5
 	})
+	// waking is idle until it has read an event after 40 s, of which its end does not tell yet.
+	waking = quiet.but(func(p *Partition, second int) {
+		if second < 40 {
+			p.Known = Idle
+			return
+		}
+		p.Offset++
+		p.Unconfirmed = true
+	})
 )
 
 // scenario is a group that is observed once a second, and the diagnosis that it must end with.
@@ -145,6 +154,11 @@ var scenarios = map[string]scenario{
 		seconds:    23,
 		holder:     "in/1",
 		reason:     Confirming,
+	},
+	"an event that ends idleness": {
+		partitions: []history{live, waking, shuffle},
+		seconds:    40,
+		reason:     Live,
 	},
 	"a start with a backlog and an old watermark": {
 		partitions: []history{backfill, quiet.but(func(p *Partition, _ int) { p.Watermark = at(-70) }), shuffle},
