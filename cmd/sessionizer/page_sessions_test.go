@@ -30,7 +30,13 @@ func openVisitedPage(t *testing.T, settings ...string) *visitedPage {
 	b := testbed.Embedded(t)
 	b.CreateTopic(b.Input, 1, nil)
 	service := spawn(t, b.Environ(slices.Concat(visitedSettings, settings)...), "run")
-	return &visitedPage{Page: browser.Open(t, "http://"+service.httpAddr()+"/"), bed: b, service: service}
+	page := browser.Open(t, "http://"+service.httpAddr()+"/")
+
+	// The other parts change their height at any time, which would move a row from under a click that is on its way.
+	page.Await("#sessions", "Sessions")
+	browser.Eval[bool](page, `document.querySelectorAll("header, #notice, main > :not(#sessions)")
+		.forEach((e) => { e.style.display = "none" }), true`)
+	return &visitedPage{Page: page, bed: b, service: service}
 }
 
 // send produces an event for each user, at a minute after some hour.
@@ -136,13 +142,13 @@ func TestTheTimelinesRowsKeepTheirKeys(t *testing.T) {
 
 	page.DoubleClick(row, func() { page.Await("#found", "committed") })
 	page.Await("#found h3", before[4])
-	page.Hover("#query")
+	page.Hover("#sessions h2")
 	awaitRefresh()
 	if after := page.keys(); !slices.Equal(after, before) {
 		t.Fatalf("under the focus, the rows %q have become %q", before, after)
 	}
 
-	page.Click("#query")
+	page.Click("#sessions h2")
 	page.Await(".lane button", "la")
 	if after := page.keys(); after[4] != before[4] {
 		t.Errorf("the key that is looked up has lost its row: %q", after)
