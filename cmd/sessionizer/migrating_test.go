@@ -27,6 +27,16 @@ func TestTheQueriesForMigratingGiveTheirResults(t *testing.T) {
 			prefix:  `{"user_id":"ada","events":4,"window":{"start":"2026-03-01T10:00:00Z","end":"2026-03-01T11:00:00Z"}`,
 		},
 		{
+			name:    "Spark",
+			results: 3,
+			prefix:  `{"user_id":"ada","start":"2026-03-01T10:00:00Z","end":"2026-03-01T10:39:15Z","events":4,`,
+		},
+		{
+			name:    "ksqlDB",
+			results: 3,
+			prefix:  `{"user_id":"ada","WINDOWSTART":1772359200000,"WINDOWEND":1772359755000,"events":4,`,
+		},
+		{
 			name:    "Kafka Streams",
 			results: 3,
 			prefix:  `{"user_id":"ada","last_event":"2026-03-01T10:09:15Z","events":4,`,
