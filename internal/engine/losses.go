@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -51,7 +50,7 @@ func newLossFinder(stage *plan.Stage) lossFinder {
 				continue
 			}
 			listed[check] = true
-			check.subject = fmt.Sprintf("%.200s", spec)
+			check.subject = spec.Subject(stage.Values)
 			f.checks = append(f.checks, check)
 		}
 

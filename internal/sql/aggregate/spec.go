@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -86,6 +87,29 @@ func (s Spec) String() string {
 		text += " FILTER (WHERE " + s.Filter.String() + ")"
 	}
 	return text
+}
+
+// Subject returns the start of the aggregate, as a warning names it: each argument is as expr.Expr.Subject gives it.
+// values are the expressions that the aggregate's inputs stand for.
+func (s Spec) Subject(values []*expr.Expr) string {
+	reword := func(input *expr.Expr) *expr.Expr {
+		if _, isConstant := input.Value(); isConstant {
+			return input
+		}
+		return expr.Input(input.Input, values[input.Input].Subject())
+	}
+
+	s.Args = slices.Clone(s.Args)
+	if s.Name == Funnel {
+		s.Args = s.Args[:1] // the steps, without their count and their time limit
+	}
+	for i, arg := range s.Args {
+		s.Args[i] = reword(arg)
+	}
+	if s.Filter != nil {
+		s.Filter = reword(s.Filter)
+	}
+	return fmt.Sprintf("%.200s", s)
 }
 
 // orderByPrefix starts the spelling of an ORDER BY. No expression's spelling starts so.

@@ -7,7 +7,7 @@ import (
 )
 
 // Subject returns the start of the expression, as a warning names it. That is its spelling, except that arrays,
-// objects, paths and lambdas are as a query writes them.
+// objects, paths, lambdas, CASE and the arguments of aggregates are as a query writes them.
 func (e *Expr) Subject() string { return leafNames{}.subject(e) }
 
 // leafNames has the words for the leaves of a lambda's body. The zero leafNames is for an expression in no lambda.
@@ -41,6 +41,12 @@ func (l leafNames) call(e *Expr) string {
 		return l.lambda(e, args)
 	case e.text == "MEMBER":
 		return strings.TrimPrefix(args[0]+"."+e.call.args[1].constant.Text, ".")
+	case e.text == "CASE":
+		return DescribeCase(args)
+	case e.text == KeepNull, e.text == Steps:
+		return strings.Join(args, ", ")
+	case e.text == Row:
+		return "(" + strings.Join(args, ", ") + ")"
 	case e.text == Element:
 		return args[0] + "[" + args[1] + "]"
 	case e.text == Array:
@@ -66,4 +72,16 @@ func (l leafNames) lambda(e *Expr, args []string) string {
 		inner.inputs = []string{fmt.Sprint("x", inner.depth), fmt.Sprint("i", inner.depth)}
 	}
 	return fmt.Sprintf("%s(%s, (%s) -> %s)", e.text, args[0], strings.Join(inner.inputs, ", "), inner.subject(e.Body()))
+}
+
+// DescribeCase writes a CASE as a query does. It takes each condition with its result, and then any ELSE.
+func DescribeCase(parts []string) string {
+	text := "CASE"
+	for ; len(parts) >= 2; parts = parts[2:] {
+		text += " WHEN " + parts[0] + " THEN " + parts[1]
+	}
+	if len(parts) > 0 {
+		text += " ELSE " + parts[0]
+	}
+	return text + " END"
 }

@@ -165,7 +165,7 @@ func (v *vocabulary) describeCall(e *expr.Expr, levels int) string {
 	case "IS TRUE", "ID", expr.KeepNull:
 		return texts[0]
 	case "CASE":
-		return describeCase(texts)
+		return expr.DescribeCase(texts)
 	case "PERSON":
 		return texts[1] + ", or " + texts[3] + " if an event has no device"
 	case expr.Steps:
@@ -182,16 +182,4 @@ func isParenthesized(text string) bool {
 	inside, opens := strings.CutPrefix(text, "(")
 	_, rest, closes := expr.SplitArguments(inside)
 	return opens && closes && rest == ""
-}
-
-// describeCase takes each condition with its result, and then any ELSE.
-func describeCase(parts []string) string {
-	text := "CASE"
-	for ; len(parts) >= 2; parts = parts[2:] {
-		text += " WHEN " + parts[0] + " THEN " + parts[1]
-	}
-	if len(parts) > 0 {
-		text += " ELSE " + parts[0]
-	}
-	return text + " END"
 }
