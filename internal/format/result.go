@@ -1,6 +1,10 @@
 package format
 
-import "github.com/sessionizer/sessionizer/internal/data/value"
+import (
+	"encoding/binary"
+
+	"github.com/sessionizer/sessionizer/internal/data/value"
+)
 
 // Stamp is what a result has besides its columns. Times are in microseconds.
 type Stamp struct {
@@ -12,6 +16,21 @@ type Stamp struct {
 
 // ID is a window's _id.
 type ID = [16]byte
+
+// AppendID appends an id in hexadecimal, eight digits at a time.
+func AppendID(dst []byte, id *ID) []byte {
+	const ones = 0x0101010101010101
+	for i := 0; i < len(id); i += 4 {
+		// The shifts give each half of a byte a byte of its own.
+		digits := uint64(binary.BigEndian.Uint32(id[i:]))
+		digits = (digits | digits<<16) & 0x0000ffff0000ffff
+		digits = (digits | digits<<8) & 0x00ff00ff00ff00ff
+		digits = (digits | digits<<4) & (ones * 0x0f)
+		areLetters := (digits + ones*6) >> 4 & ones
+		dst = binary.BigEndian.AppendUint64(dst, digits+ones*'0'+areLetters*('a'-'0'-10))
+	}
+	return dst
+}
 
 // Pane is a result's _pane.
 type Pane struct {

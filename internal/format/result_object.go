@@ -1,7 +1,6 @@
 package format
 
 import (
-	"encoding/hex"
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -91,7 +90,7 @@ func (b *objectBuffers) addPane(pane Pane) {
 
 func (b *objectBuffers) idText(id ID) value.Value {
 	start := len(b.text)
-	b.text = hex.AppendEncode(b.text, id[:])
+	b.text = AppendID(b.text, &id)
 	return value.String(value.Borrow(b.text[start:]))
 }
 

@@ -1,7 +1,6 @@
 package json
 
 import (
-	"encoding/binary"
 	"strconv"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
@@ -140,7 +139,7 @@ func (w *resultWriter) appendStamp(dst []byte, i int) []byte {
 	}
 	if len(r.IDs) > 0 {
 		dst = append(dst, `"_id":"`...)
-		dst = appendID(dst, &r.IDs[i])
+		dst = format.AppendID(dst, &r.IDs[i])
 		dst = append(dst, `",`...)
 	}
 	if len(r.Times) > 0 {
@@ -165,25 +164,10 @@ func appendPane(dst []byte, pane *format.Pane) []byte {
 	for i := range pane.Replaces {
 		dst = format.Separate(dst)
 		dst = append(dst, '"')
-		dst = appendID(dst, &pane.Replaces[i])
+		dst = format.AppendID(dst, &pane.Replaces[i])
 		dst = append(dst, '"')
 	}
 	return append(dst, "]},"...)
-}
-
-// appendID appends an id in hexadecimal, eight digits at a time.
-func appendID(dst []byte, id *format.ID) []byte {
-	const ones = 0x0101010101010101
-	for i := 0; i < len(id); i += 4 {
-		// The shifts give each half of a byte a byte of its own.
-		digits := uint64(binary.BigEndian.Uint32(id[i:]))
-		digits = (digits | digits<<16) & 0x0000ffff0000ffff
-		digits = (digits | digits<<8) & 0x00ff00ff00ff00ff
-		digits = (digits | digits<<4) & (ones * 0x0f)
-		areLetters := (digits + ones*6) >> 4 & ones
-		dst = binary.BigEndian.AppendUint64(dst, digits+ones*'0'+areLetters*('a'-'0'-10))
-	}
-	return dst
 }
 
 // AppendWindow appends a window's bounds, given in microseconds, as an object.

@@ -1,10 +1,9 @@
 package expr
 
 import (
-	"encoding/hex"
-
 	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/format/json"
 )
 
@@ -20,5 +19,5 @@ func windowObject(scratch *[]byte, args []value.Value) value.Value {
 // window's number as its bits. The second argument is the window's start.
 func windowID(scratch *[]byte, args []value.Value) value.Value {
 	id := groupkey.WindowID(args[0].Text, args[1].Bits, uint64(args[0].Bits))
-	return builtText(scratch, hex.AppendEncode(*scratch, id[:]))
+	return builtText(scratch, format.AppendID(*scratch, &id))
 }
