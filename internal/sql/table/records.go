@@ -41,13 +41,6 @@ const (
 	badRecord
 )
 
-// changeFields show Debezium's record of a delete. They follow a topic's own fields.
-var changeFields = []format.Field{
-	{Path: format.Path{{Name: "op"}}, Optional: true},
-	{Path: format.Path{{Name: "source"}, {Name: "ts_ms"}}, Optional: true},
-	{Path: format.Path{{Name: "__deleted"}}, Optional: true},
-}
-
 func newRecordReader(spec *Spec, in format.Input) *recordReader {
 	return &recordReader{decoder: decode.NewDecoder(in, slices.Concat(spec.Fields, changeFields))}
 }
@@ -74,12 +67,10 @@ func isNull(why record.Reason, data []byte) bool {
 	return why == record.NotAnObject && bytes.HasSuffix(bytes.TrimSpace(data), []byte("null"))
 }
 
-// isDeletion reports whether a row of a topic's batch is a tombstone, or is Debezium's record of a delete: either the
-// whole change event, or the row that its transformation ExtractNewRecordState has rewritten.
+// isDeletion is IsDeletion for a row of the batch.
 func (r *recordReader) isDeletion(row int) bool {
-	envelope := r.fields[len(r.fields)-len(changeFields):]
-	isDeleteEvent := envelope[0].Text(row) == "d" && envelope[1].Kind(row) != value.KindNull
-	return r.kinds[row] == emptyRecord || isDeleteEvent || envelope[2].At(row).IsTrue()
+	change := r.fields[len(r.fields)-len(changeFields):]
+	return r.kinds[row] == emptyRecord || isDebeziumDelete(func(field int) value.Value { return change[field].At(row) })
 }
 
 // AddRecords adds a version to a topic's contents for each record. A partition's records must come in the order of
