@@ -13,7 +13,6 @@ import (
 type Stored struct {
 	// Text is the same for two Stored aggregates if and only if they are the same aggregate.
 	Text string
-	Args []string
 
 	name      string
 	distinct  bool
@@ -36,7 +35,6 @@ func NewStored(name string, distinct bool, args []string, filter string) (Stored
 	}
 	return Stored{
 		Text:      fmt.Sprintf("%s %t %q %q", name, distinct, args, filter),
-		Args:      args,
 		name:      name,
 		distinct:  distinct,
 		operands:  len(operands),

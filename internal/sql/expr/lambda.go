@@ -113,11 +113,3 @@ func (e *Expr) Body() *Expr {
 	}
 	return e.call.iteration.body
 }
-
-// Captured returns the argument of a call that a leaf of its Body stands for, or nil if the leaf is not captured.
-func (e *Expr) Captured(leaf *Expr) *Expr {
-	if !leaf.isCaptured {
-		return nil
-	}
-	return e.call.args[firstCaptured+leaf.Input]
-}

@@ -14,8 +14,6 @@ import (
 // The caller must load it before the plan runs.
 type Table struct {
 	*table.Table
-	// At is the name in the query's first join of the table.
-	At parse.Span
 	// FieldsAt has, for each of the Fields, where the query first names it.
 	FieldsAt []parse.Span
 
@@ -31,7 +29,6 @@ type Table struct {
 func newTable(join *parse.Join) *Table {
 	return &Table{
 		Table:          table.New(table.Spec{Name: join.Table.Name, IsFile: join.IsFile}),
-		At:             join.Table.At,
 		leaves:         map[string]*expr.Expr{},
 		columns:        map[*expr.Expr]int{},
 		bareNames:      map[string]string{},

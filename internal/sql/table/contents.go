@@ -51,18 +51,16 @@ func (c *contents) stats() Stats {
 	defer c.lock.RUnlock()
 
 	stats := Stats{
-		Loaded:       true,
-		Rows:         c.rows,
-		Versions:     c.rows,
-		Bytes:        c.bytes(),
-		Unkeyed:      c.unkeyed,
-		Newest:       record.NoTime,
-		CompleteFrom: beginning,
+		Loaded:   true,
+		Rows:     c.rows,
+		Versions: c.rows,
+		Bytes:    c.bytes(),
+		Unkeyed:  c.unkeyed,
+		Newest:   record.NoTime,
 	}
 	if h := c.history; h != nil {
 		stats.Versions = int(h.last)
 		stats.Newest = h.newest
-		stats.CompleteFrom = h.gaps.latest
 	}
 	return stats
 }

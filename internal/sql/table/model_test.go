@@ -183,16 +183,16 @@ func compareWithModel(t *testing.T, seed uint64, table *Table, m *model, horizon
 		}
 	}
 
-	stats := table.Stats()
+	completeFrom := table.current.Load().history.gaps.latest
 	for i, got := range newReader(table).read(events...) {
 		e := events[i]
-		if got == string(record.Late) && e.at < horizon && e.at < stats.CompleteFrom {
+		if got == string(record.Late) && e.at < horizon && e.at < completeFrom {
 			rejected++
 		} else if want := m.find(e.key[0].String(), e.at); got != want {
 			t.Fatalf("seed %d: key %s at %d finds %s, want %s, in %+v", seed, e.key[0], e.at, got, want, m.rows)
 		}
 	}
-	if stats.Rows != m.liveRows() {
+	if stats := table.Stats(); stats.Rows != m.liveRows() {
 		t.Fatalf("seed %d: the table has %d rows, want %d", seed, stats.Rows, m.liveRows())
 	}
 	return rejected

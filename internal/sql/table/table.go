@@ -34,8 +34,8 @@ type Spec struct {
 type Table struct {
 	Spec
 
-	current                           atomic.Pointer[contents] // nil until a Loader has published
-	lookups, misses, tooOld, nullKeys atomic.Int64
+	current                   atomic.Pointer[contents] // nil until a Loader has published
+	lookups, misses, nullKeys atomic.Int64
 	// filled has, as its keys, the indexes of the Fields for which some row has had a value.
 	filled sync.Map
 }
@@ -101,26 +101,21 @@ type Stats struct {
 	Unkeyed int
 	// Newest is the latest Kafka timestamp of a topic's records, or record.NoTime.
 	Newest int64
-	// CompleteFrom is the time from which every event still finds its version. It is math.MinInt64 until a version
-	// is dropped.
-	CompleteFrom int64
 
-	// Lookups counts the events that have looked for a row. Misses are those among them that found none, and TooOld
-	// those that were rejected, since their version may have been dropped.
-	Lookups, Misses, TooOld int64
+	// Lookups counts the events that have looked for a row. Misses are those among them that found none.
+	Lookups, Misses int64
 	// NullKeys counts the events that had no key to look for. They are not among the Lookups.
 	NullKeys int64
 }
 
 // Stats returns the table's statistics.
 func (t *Table) Stats() Stats {
-	stats := Stats{Newest: record.NoTime, CompleteFrom: beginning}
+	stats := Stats{Newest: record.NoTime}
 	if c := t.current.Load(); c != nil {
 		stats = c.stats()
 	}
-	// Count adds to the lookups first, so that these parts never exceed their whole.
+	// Count adds to the lookups first, so that the misses never exceed them.
 	stats.Misses = t.misses.Load()
-	stats.TooOld = t.tooOld.Load()
 	stats.Lookups = t.lookups.Load()
 	stats.NullKeys = t.nullKeys.Load()
 	return stats
@@ -130,10 +125,8 @@ func (t *Table) Stats() Stats {
 func (t *Table) Count(matches []expr.Match) {
 	count := func(m expr.Match) int64 { return int64(bytes.Count(arrow.GetBytes(matches), []byte{byte(m)})) }
 	misses := count(expr.Unmatched)
-	tooOld := count(expr.Forgotten)
-	t.lookups.Add(count(expr.Matched) + misses + tooOld)
+	t.lookups.Add(count(expr.Matched) + misses + count(expr.Forgotten))
 	t.misses.Add(misses)
-	t.tooOld.Add(tooOld)
 	t.nullKeys.Add(count(expr.NullKey))
 }
 

@@ -39,7 +39,7 @@ func TestOnlyAnEventThatLostItsVersionIsRejected(t *testing.T) {
 		expect(t, table, "late late 3 4 1 none",
 			eventAt(5, `0`), eventAt(29, `0`), eventAt(30, `0`), eventAt(40, `0`), eventAt(5, `2`), eventAt(5, `9`))
 		stats := table.Stats()
-		if stats.Versions != 4 || stats.Rows != 3 || stats.CompleteFrom != 30 || stats.TooOld != 2 || stats.Newest != 40 {
+		if stats.Versions != 4 || stats.Rows != 3 || stats.Lookups != 6 || stats.Misses != 1 || stats.Newest != 40 {
 			t.Errorf("%s: the statistics are %+v", key, stats)
 		}
 	}
