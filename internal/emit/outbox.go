@@ -9,11 +9,10 @@ import (
 
 // Outbox holds a task's results and dead letters until the next barrier. The zero Outbox is empty.
 type Outbox struct {
-	blocks     []*block
-	results    int
-	tombstones int
-	letters    []deadLetter
-	bytes      int
+	blocks  []*block
+	results int
+	letters []deadLetter
+	bytes   int
 }
 
 // block holds whole results: each result's key, and then its value. Blocks come from a pool,
@@ -43,10 +42,7 @@ func (o *Outbox) AddResult(key, value []byte) {
 }
 
 // AddTombstone deletes a key from the output, in order with the results.
-func (o *Outbox) AddTombstone(key []byte) {
-	o.add(key, nil)
-	o.tombstones++
-}
+func (o *Outbox) AddTombstone(key []byte) { o.add(key, nil) }
 
 func (o *Outbox) add(key, value []byte) {
 	size := len(key) + len(value)

@@ -3,7 +3,6 @@ package operator
 import (
 	"math"
 
-	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 )
 
@@ -13,9 +12,8 @@ import (
 // Where later stages follow the holds key by key, through a Parking, the holds delay
 // only their own keys. Otherwise the earliest hold is part of the OutputWatermark.
 type Holds struct {
-	layout groupkey.Layout
-	keyOf  func(slot uint32) string // returns a slot's encoded key
-	times  slab.Heap
+	keyOf func(slot uint32) string // returns a slot's encoded key
+	times slab.Heap
 
 	// These are used only if there are followers.
 	followers []*follower
@@ -23,12 +21,11 @@ type Holds struct {
 }
 
 // NewHolds returns empty Holds. keyOf returns the encoded key of a slot that has a hold.
-func NewHolds(layout groupkey.Layout, keyOf func(slot uint32) string) *Holds {
+func NewHolds(keyOf func(slot uint32) string) *Holds {
 	return &Holds{
-		layout: layout,
-		keyOf:  keyOf,
-		times:  slab.Heap{Positions: new(slab.Array[uint32])},
-		index:  slab.NewMultiIndex(keyOf),
+		keyOf: keyOf,
+		times: slab.Heap{Positions: new(slab.Array[uint32])},
+		index: slab.NewMultiIndex(keyOf),
 	}
 }
 

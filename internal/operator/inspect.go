@@ -34,7 +34,6 @@ type KeyUsage struct {
 	EncodedKey string // the encoded key, which is valid until the operator changes
 	Bytes      int    // an estimate of the heap
 	Windows    int
-	Waiting    int // rows in a reorder buffer
 }
 
 // MeasureWaiting yields the usage of each row of a reorder buffer. The rows have the columns of Output.ValuesWithKeys.
@@ -43,7 +42,6 @@ func MeasureWaiting(rows iter.Seq[reorder.Row], layout groupkey.Layout, yield fu
 		yield(KeyUsage{
 			EncodedKey: layout.EncodedKey(StoredKey(row)),
 			Bytes:      row.Bytes(),
-			Waiting:    1,
 		})
 	}
 }

@@ -30,7 +30,6 @@ const (
 // waitingTask is an assigned partition whose state does not fit.
 type waitingTask struct {
 	reason string // for a person, with what to do
-	needed int64  // about how many bytes the restore takes
 	// retryRoom is the room at which the task may fit.
 	retryRoom int64
 	// triedRoom is the room with which the last attempt began, or 0 before any.
@@ -75,6 +74,7 @@ func (w *waitingTasks) anyFits(room int64) bool {
 }
 
 // wait makes a partition that has no task wait. Whatever its task has held must have been collected.
+// needed is about how many bytes the restore takes.
 func (r *replica) wait(partition record.Partition, needed int64, reason string, owesPurge bool) {
 	t := r.waiting.byPartition[partition]
 	if t == nil {
@@ -86,7 +86,6 @@ func (r *replica) wait(partition record.Partition, needed int64, reason string, 
 		t.reason += ". Redis and the journal keep erased keys until the task runs"
 	}
 	t.owesPurge = owesPurge
-	t.needed = needed
 	t.since = time.Now()
 
 	// The need is an estimate. So much more room is worth a try, and the room that has failed is not.

@@ -40,7 +40,6 @@ func (o *ruled) Usage(yield func(operator.KeyUsage)) {
 		usage := operator.KeyUsage{
 			EncodedKey: o.encodedKey(slot),
 			Bytes:      int(key.events.bytes),
-			Waiting:    int(key.events.count),
 		}
 		if key.foldedSlot != 0 {
 			usage.Bytes += o.SlotBytes(key.foldedSlot)

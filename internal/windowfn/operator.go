@@ -118,7 +118,7 @@ func New(over *windowspec.Over, options Options, spec operator.Spec) *Operator {
 	}
 	o.expiries.Positions = new(slab.Array[uint32])
 	if options.Feeds {
-		o.holds = operator.NewHolds(o.layout, o.encodedKey)
+		o.holds = operator.NewHolds(o.encodedKey)
 	}
 	for _, order := range over.Orders {
 		o.evaluators = append(o.evaluators, newEvaluator(order, hasWindow))

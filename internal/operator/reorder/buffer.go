@@ -44,7 +44,6 @@ func (e *entry) hasLeft() bool { return e.serial == 0 }
 
 // bucket holds the rows of one span of time. A popped row stays until its bucket is empty.
 type bucket struct {
-	start          int64
 	earliest       int64   // the lowest time of its waiting rows
 	entries        []entry // in order of arrival
 	batches        [][]column.Column
@@ -202,7 +201,6 @@ func (b *Buffer) bucketFor(t int64) *bucket {
 	}
 	column.ResetAll(added.batches[0])
 	*added = bucket{
-		start:     start,
 		earliest:  t,
 		entries:   added.entries[:0],
 		batches:   added.batches,

@@ -33,7 +33,7 @@ func (o *Operator) Erase(person string, _ *operator.Output) {
 // on a shared device does not pass to another user.
 func (o *Operator) eraseUserFrom(device uint32, user string) {
 	slots := o.eventsOf(device)
-	slices.SortStableFunc(slots, func(a, b uint32) int { return o.events.At(a).compare(o.events.At(b)) })
+	slices.SortStableFunc(slots, func(a, b uint32) int { return compareEntries(o.entryOf(a), o.entryOf(b)) })
 	isUsers := func(mark uint32) bool {
 		return mark != 0 && o.events.At(mark).identifies() && o.userTextOf(mark) == user
 	}

@@ -41,11 +41,7 @@ func (o *Operator) Usage(yield func(operator.KeyUsage)) {
 		}
 	}
 	for _, e := range o.allEvents {
-		usage := operator.KeyUsage{EncodedKey: o.keyOf(e.device), Bytes: slab.SizeOf[event]() + len(o.texts.Get(e.content))}
-		if e.isRow {
-			usage.Waiting = 1
-		}
-		yield(usage)
+		yield(operator.KeyUsage{EncodedKey: o.keyOf(e.device), Bytes: slab.SizeOf[event]() + len(o.texts.Get(e.content))})
 	}
 }
 

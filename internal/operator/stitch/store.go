@@ -1,8 +1,6 @@
 package stitch
 
 import (
-	"cmp"
-
 	"github.com/sessionizer/sessionizer/internal/data/slab"
 	"github.com/sessionizer/sessionizer/internal/operator"
 )
@@ -28,10 +26,6 @@ type event struct {
 }
 
 func (e *event) identifies() bool { return !e.isRow && e.content != 0 }
-
-func (e *event) compare(other *event) int {
-	return cmp.Or(cmp.Compare(e.time, other.time), cmp.Compare(e.position, other.position))
-}
 
 func (e *event) isBefore(other *event) bool {
 	return e.time < other.time || e.time == other.time && e.position < other.position

@@ -94,9 +94,6 @@ func (g *Generator) newVisitor() visitor {
 	return visitor{user: g.users}
 }
 
-// Now returns the time of the next event, disorder aside.
-func (g *Generator) Now() time.Time { return g.now }
-
 var (
 	landings  = []string{"/", "/sale", "/blog/winter-boots", "/search"}
 	products  = []string{"/p/boots", "/p/rain-jacket", "/p/tent", "/p/wool-socks", "/p/headlamp", "/p/flask"}

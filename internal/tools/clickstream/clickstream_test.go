@@ -63,7 +63,7 @@ func TestTimesStayWithinTheDisorderAndVisitsBeginAtALandingPage(t *testing.T) {
 	g := New(options)
 	seen := map[int]bool{}
 	for range events {
-		due := g.Now()
+		due := g.now
 		e := g.Next()
 		if delay := due.Sub(e.Time); delay < 0 || delay > options.Disorder || delay%options.Tick != 0 {
 			t.Fatalf("the event of %s has the time %s", due, e.Time)

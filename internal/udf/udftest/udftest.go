@@ -13,11 +13,8 @@ import (
 	"testing"
 )
 
-// The import paths of the guests in this repository.
-const (
-	Guest   = "github.com/sessionizer/sessionizer/internal/udf/testdata/guest"
-	Example = "github.com/sessionizer/sessionizer/examples/udf"
-)
+// Guest is the import path of the guest that the tests call.
+const Guest = "github.com/sessionizer/sessionizer/internal/udf/testdata/guest"
 
 var (
 	mu    sync.Mutex
