@@ -30,16 +30,11 @@ func NewDrainer(
 	ctx context.Context, servers *admin.Servers, topology *resume.Topology, options Options,
 ) (*Drainer, error) {
 	options.Telemetry = telemetry.Unserved(servers.Pipeline)
-	s := &starter{servers: servers, options: options, topology: topology, timeout: patientStartTimeout}
-	// With no input, only what follows a stage can look anything up.
-	plan := servers.Pipeline.Job.Plan
-	if plan.LooksUpAfterInput() || plan.GeoIP != nil {
-		tables, err := servers.NewTables(options.Memory)
-		if err != nil {
-			return nil, err
-		}
-		s.tables = tables
+	tables, err := servers.NewTablesForResults(options.Memory)
+	if err != nil {
+		return nil, err
 	}
+	s := &starter{servers: servers, options: options, topology: topology, timeout: patientStartTimeout, tables: tables}
 
 	drainer, err := s.startDrainer(ctx)
 	if err != nil {

@@ -43,18 +43,24 @@ func (s *Servers) readProgress(ctx context.Context) (tableset.Progress, error) {
 	return progress, err
 }
 
-// loadForResults loads what the columns of a stored window may look up, as that is now.
-func (s *Servers) loadForResults(ctx context.Context) error {
+// NewTablesForResults is NewTables for work that reads no input, where only what follows a stage can look anything up.
+// It returns a nil Set if nothing there does.
+func (s *Servers) NewTablesForResults(gauge memory.Gauge) (*tableset.Set, error) {
 	plan := s.Pipeline.Job.Plan
 	if !plan.LooksUpAfterInput() && plan.GeoIP == nil {
-		return nil
+		return nil, nil
 	}
-	tables, err := s.NewTables(s.Pipeline.Kafka.Fetch.Memory)
+	return s.NewTables(gauge)
+}
+
+// loadForResults loads what the columns of a stored window may look up, as that is now.
+func (s *Servers) loadForResults(ctx context.Context) error {
+	tables, err := s.NewTablesForResults(s.Pipeline.Kafka.Fetch.Memory)
 	if err != nil {
 		return err
 	}
 	defer tables.Close()
-	if err := tables.LoadFiles(ctx); err != nil || !plan.LooksUpAfterInput() {
+	if err := tables.LoadFiles(ctx); err != nil || !s.Pipeline.Job.Plan.LooksUpAfterInput() {
 		return err
 	}
 	return tables.LoadTopics(ctx, StartTimeout)
