@@ -13,6 +13,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/base/memory"
 	"github.com/sessionizer/sessionizer/internal/base/retry"
 	"github.com/sessionizer/sessionizer/internal/base/secret"
+	"github.com/sessionizer/sessionizer/internal/kafka/fetch"
 	"github.com/sessionizer/sessionizer/internal/kafka/login"
 )
 
@@ -73,7 +74,7 @@ func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.DisableClientMetrics(),
 		MinVersions(),
 		kgo.MetadataMinAge(250 * time.Millisecond),
-		kgo.RetryBackoffFn(retryBackoff),
+		kgo.RetryBackoffFn(fetch.Backoff),
 		kgo.ProducerBatchCompression(d.Compression.codecs()...),
 		kgo.WithHooks(d.throttleHooks()...),
 	}
@@ -92,9 +93,6 @@ func (d Dialer) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	client, err := kgo.NewClient(append(common, options...)...)
 	return client, retry.Fatal(err)
 }
-
-// retryBackoff doubles the pause with each try, up to 1.28 seconds.
-func retryBackoff(tries int) time.Duration { return 20 * time.Millisecond << min(tries, 6) }
 
 // dialTimeout includes the TLS handshake.
 const dialTimeout = 5 * time.Second

@@ -3,7 +3,6 @@ package fetch
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,16 +69,12 @@ func epochRequest(asks []*ask) *kmsg.OffsetForLeaderEpochRequest {
 	request.ReplicaID = -1
 	for _, a := range asks {
 		isSame := func(t kmsg.OffsetForLeaderEpochRequestTopic) bool { return t.Topic == a.name.Topic }
-		at := slices.IndexFunc(request.Topics, isSame)
-		if at < 0 {
-			at = len(request.Topics)
-			request.Topics = append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: a.name.Topic})
-		}
+		topic := findOrAdd(&request.Topics, isSame, kmsg.OffsetForLeaderEpochRequestTopic{Topic: a.name.Topic})
 		wanted := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
 		wanted.Partition = a.name.Number
 		wanted.CurrentLeaderEpoch = a.route.epoch
 		wanted.LeaderEpoch = a.lastEpoch
-		request.Topics[at].Partitions = append(request.Topics[at].Partitions, wanted)
+		topic.Partitions = append(topic.Partitions, wanted)
 	}
 	return request
 }

@@ -132,12 +132,15 @@ func (f *Fetcher) fallBack(p *partition, now time.Time) {
 	f.assign(p, p.route.leader)
 }
 
-// backOff doubles the pause before the next try with each failure, up to 1.28 seconds.
+// Backoff returns the pause before the next try of a request to Kafka. It doubles with each failure, up to 1.28s.
+func Backoff(failures int) time.Duration { return 20 * time.Millisecond << min(failures, 6) }
+
+// backOff counts a failure, and puts off the next try.
 func (p *partition) backOff(now time.Time) {
 	if p.failures == 0 {
 		p.failingSince = now
 	}
-	p.retryAt = now.Add(20 * time.Millisecond << min(p.failures, 6))
+	p.retryAt = now.Add(Backoff(p.failures))
 	p.failures++
 }
 

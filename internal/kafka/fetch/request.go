@@ -114,17 +114,24 @@ func (f *fetch) request(within *session) kmsg.Request {
 
 // addTo puts a partition into a request.
 func (a *ask) addTo(request *kmsg.FetchRequest) {
-	at := slices.IndexFunc(request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == a.name.Topic })
-	if at < 0 {
-		at = len(request.Topics)
-		request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.name.Topic, TopicID: a.route.topicID})
-	}
+	isSame := func(t kmsg.FetchRequestTopic) bool { return t.Topic == a.name.Topic }
+	topic := findOrAdd(&request.Topics, isSame, kmsg.FetchRequestTopic{Topic: a.name.Topic, TopicID: a.route.topicID})
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition = a.name.Number
 	wanted.CurrentLeaderEpoch = a.route.epoch
 	wanted.FetchOffset = a.offset
 	wanted.PartitionMaxBytes = a.maxBytes
-	request.Topics[at].Partitions = append(request.Topics[at].Partitions, wanted)
+	topic.Partitions = append(topic.Partitions, wanted)
+}
+
+// findOrAdd returns a topic's entry in a request's list, to which it appends the empty entry if there is none.
+func findOrAdd[T any](topics *[]T, isSame func(T) bool, empty T) *T {
+	at := slices.IndexFunc(*topics, isSame)
+	if at < 0 {
+		at = len(*topics)
+		*topics = append(*topics, empty)
+	}
+	return &(*topics)[at]
 }
 
 // lastVersionByName is the last version of Fetch that names its topics. Later ones have only their ids.

@@ -59,14 +59,10 @@ func (s *session) fill(request *kmsg.FetchRequest, asks []*ask) {
 }
 
 func forget(request *kmsg.FetchRequest, a *ask) {
-	topics := request.ForgottenTopics
-	at := slices.IndexFunc(topics, func(t kmsg.FetchRequestForgottenTopic) bool { return t.Topic == a.name.Topic })
-	if at < 0 {
-		at = len(topics)
-		topics = append(topics, kmsg.FetchRequestForgottenTopic{Topic: a.name.Topic, TopicID: a.route.topicID})
-	}
-	topics[at].Partitions = append(topics[at].Partitions, a.name.Number)
-	request.ForgottenTopics = topics
+	isSame := func(t kmsg.FetchRequestForgottenTopic) bool { return t.Topic == a.name.Topic }
+	empty := kmsg.FetchRequestForgottenTopic{Topic: a.name.Topic, TopicID: a.route.topicID}
+	topic := findOrAdd(&request.ForgottenTopics, isSame, empty)
+	topic.Partitions = append(topic.Partitions, a.name.Number)
 }
 
 // advance takes the session's id from a response. That is 0 if the broker has opened none, as under a throttle.

@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -138,21 +137,15 @@ func (s *source) request() {
 	f.mu.Lock()
 	now := time.Now()
 	s.endLeases(now)
-	var due []*partition
-	if s.delay(now) <= 0 {
-		due = slices.DeleteFunc(slices.Clone(s.partitions), func(p *partition) bool { return !s.isDue(p, now) })
-	}
+	unchecked, doubtful, others := s.duePartitions(now)
 
 	next := func() {}
-	unchecked := slices.DeleteFunc(slices.Clone(due), (*partition).isChecked)
-	doubtful := slices.IndexFunc(due, func(p *partition) bool { return p.isDoubtful })
-	others := slices.DeleteFunc(slices.Clone(due), func(p *partition) bool { return p.isDoubtful })
 	switch {
 	case len(unchecked) > 0:
 		asks := s.ask(unchecked, now)
 		next = func() { s.checkEpochs(asks) }
-	case doubtful >= 0 && (!s.hasKeptWaiting || len(others) == 0):
-		alone := s.newLoneFetch(due[doubtful], now)
+	case len(doubtful) > 0 && (!s.hasKeptWaiting || len(others) == 0):
+		alone := s.newLoneFetch(doubtful[0], now)
 		next = func() { s.fetchAlone(alone) }
 	case len(others) > 0:
 		s.hasKeptWaiting = false
@@ -165,6 +158,26 @@ func (s *source) request() {
 	}
 	f.mu.Unlock()
 	next()
+}
+
+// duePartitions returns the partitions that are due, each in the first list that fits it.
+func (s *source) duePartitions(now time.Time) (unchecked, doubtful, others []*partition) {
+	if s.delay(now) > 0 {
+		return nil, nil, nil
+	}
+	others = make([]*partition, 0, len(s.partitions))
+	for _, p := range s.partitions {
+		switch {
+		case !s.isDue(p, now):
+		case !p.isChecked():
+			unchecked = append(unchecked, p)
+		case p.isDoubtful:
+			doubtful = append(doubtful, p)
+		default:
+			others = append(others, p)
+		}
+	}
+	return unchecked, doubtful, others
 }
 
 func (s *source) endLeases(now time.Time) {
