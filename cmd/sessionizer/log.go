@@ -74,7 +74,8 @@ func (p *process) fail(err error) int {
 	return exitFailed
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+// isTerminal takes any of the process's streams, which is a file unless a test stands in for it.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"io"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/sessionizer/sessionizer/internal/config"
@@ -22,7 +21,7 @@ func (p *process) profile(args []string) error {
 	if err != nil {
 		return err
 	}
-	if stdin, isFile := p.stdin.(*os.File); len(paths) == 0 && isFile && isTerminal(stdin) {
+	if len(paths) == 0 && isTerminal(p.stdin) {
 		return config.Errorf("profile needs events: name a file or a folder, or pipe them in")
 	}
 

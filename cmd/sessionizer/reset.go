@@ -6,11 +6,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/sessionizer/sessionizer/internal/config"
 	"github.com/sessionizer/sessionizer/internal/pipeline"
@@ -55,7 +52,7 @@ func (p *process) reset(args []string) error {
 }
 
 func (p *process) confirm() error {
-	if file, ok := p.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(p.stdin) {
 		return config.Errorf("nothing was deleted; add --yes to go ahead")
 	}
 	if !p.ask("Go ahead?") {

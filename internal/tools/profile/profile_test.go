@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/testbed"
@@ -253,7 +255,7 @@ func TestTheSessionsAreExactThroughManyRunsOfTheSorter(t *testing.T) {
 		}
 	}
 	testbed.Mentions(t, report, fmt.Sprintf("Busiest of %s keys huge %s events",
-		grouped(int64(len(timesByKey))), grouped(int64(len(timesByKey["huge"])))))
+		humanize.Comma(int64(len(timesByKey))), humanize.Comma(int64(len(timesByKey["huge"])))))
 	if !regexp.MustCompile(`about 1,[45]00 values`).MatchString(report) {
 		t.Errorf("%d keys are not estimated in %s", len(timesByKey), report)
 	}

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/sessionizer/sessionizer/internal/base/terminal"
 )
@@ -139,15 +141,15 @@ func (m *measurement) pausesRows(suggested, barColumns int) [][]string {
 
 	rows := [][]string{{"pause", "count", "", "gap", "sessions", "events each", ""}}
 	if m.pauses.ties > 0 {
-		rows = append(rows, []string{"same time", grouped(m.pauses.ties)})
+		rows = append(rows, []string{"same time", humanize.Comma(m.pauses.ties)})
 	}
 	for bucket := first; bucket <= last; bucket++ {
 		count := lengths[bucket]
-		row := []string{bucketText(bucket), grouped(count), bar(float64(count)/float64(tallest), barColumns)}
+		row := []string{bucketText(bucket), humanize.Comma(count), bar(float64(count)/float64(tallest), barColumns)}
 		if bucket < len(edges) {
 			sessions := m.pauses.sessions(bucket)
 			size := fmt.Sprintf("%.1f", float64(m.events())/float64(sessions))
-			row = append(row, durationText(edges[bucket]), grouped(sessions), size)
+			row = append(row, durationText(edges[bucket]), humanize.Comma(sessions), size)
 		}
 		if bucket == suggested {
 			row = append(row, "<- suggested")
@@ -213,21 +215,8 @@ func paragraph(text string, columns int) string { return terminal.Wrap(text, "  
 
 func timeText(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.DateTime) }
 
-// counted writes a number with a noun, which takes an s for its plural.
 func counted(count int64, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return grouped(count) + " " + noun
-}
-
-// grouped writes a count with commas between the thousands.
-func grouped(count int64) string {
-	text := strconv.FormatInt(count, 10)
-	for at := len(text) - 3; at > 0; at -= 3 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
+	return humanize.Comma(count) + " " + english.PluralWord(int(count), noun, "")
 }
 
 // percent writes a share, and never rounds it to none or to all.
