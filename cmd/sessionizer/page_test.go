@@ -56,7 +56,7 @@ func TestTheDemosPageDrawsSessionsAndLooksKeysUp(t *testing.T) {
 	page.Await("#throughput", " applied")
 	checkQueryIsNearTheTop(t, page)
 	page.AwaitTrue(`!!document.querySelector("#timeline rect.open") && !!document.querySelector("#timeline rect.records")`)
-	page.Click(".lane:has(rect.records) button")
+	page.Activate(".lane:has(rect.records) button")
 	page.Await("#found", "committed")
 
 	seed := demo.awaitMatch(`Kafka +(127\S+)\n`)
@@ -138,7 +138,7 @@ func TestThePageNamesThePartitionThatHoldsTimeAndKeepsTextAsText(t *testing.T) {
 	page.Await("#plan", "<hr>")
 	page.Await("#query", "<hr>")
 	page.Await("#timeline button", markup)
-	page.Click("#timeline button")
+	page.Activate("#timeline button")
 	page.Await("#found", "<i>n\n20\nid\n9007199254740993")
 	page.Click("#timeline rect")
 	page.Await("#panel", markup)

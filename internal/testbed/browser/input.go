@@ -86,10 +86,22 @@ func (p *Page) Press(keys ...Key) {
 	}
 }
 
+func (p *Page) focus(selector string) {
+	p.t.Helper()
+	Eval[bool](p, fmt.Sprintf("document.querySelector(%q).focus(), true", selector))
+}
+
+// Activate presses a button with the keyboard. Unlike Click, it cannot miss a button that moves meanwhile.
+func (p *Page) Activate(selector string) {
+	p.t.Helper()
+	p.focus(selector)
+	p.Press(Return)
+}
+
 // Enter types over a field's text, and presses Return.
 func (p *Page) Enter(selector, text string) {
 	p.t.Helper()
-	p.Click(selector)
+	p.focus(selector)
 	Eval[bool](p, `document.execCommand("selectAll")`)
 	p.call("Input.insertText", params{"text": text}, nil)
 	p.Press(Return)
