@@ -3,11 +3,8 @@ package engine_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/sessionizer/sessionizer/internal/testbed"
 )
 
 const compositeColumns = "id: 'BIGINT', t: 'BIGINT', k: 'VARCHAR', n: 'BIGINT', s: 'VARCHAR', nums: 'BIGINT[]', " +
@@ -175,13 +172,7 @@ func TestArraysObjectsAndLambdasGiveWhatDuckDBGives(t *testing.T) {
 			want := finalTable(t, answer)
 			settings := []string{"QUERY=" + ourQueries[i]}
 			c.begin(settings, duckQueries[i], len(want))
-
-			d := newDriver(t, random, settings...).feed(lines...).flush()
-			testbed.SameLines(t, finalTable(t, d.results), want)
-			testbed.SameLines(t, slices.Concat(d.rejected, d.warned), nil)
-			if len(d.job.Plan.Stages) > 1 {
-				testbed.SameLines(t, finalTable(t, runInTiers(t, random, lines, settings...)), want)
-			}
+			checkTable(t, random, lines, settings, want, finalTable)
 		}
 	})
 	c.checkCoverage(t, 500)

@@ -79,6 +79,20 @@ func (c *comparison) begin(settings []string, duckQuery string, rows int) {
 	c.rows += rows
 }
 
+// checkTable checks that a query gives a table, in one task and in tiers, with no record rejected and no value lost.
+// tableOf makes such a table of results.
+func checkTable(
+	t *testing.T, random *rand.Rand, lines, settings, want []string, tableOf func(*testing.T, []string) []string,
+) {
+	t.Helper()
+	d := newDriver(t, random, settings...).feed(lines...).flush()
+	testbed.SameLines(t, tableOf(t, d.results), want)
+	testbed.SameLines(t, slices.Concat(d.rejected, d.warned), nil)
+	if len(d.job.Plan.Stages) > 1 {
+		testbed.SameLines(t, tableOf(t, runInTiers(t, random, lines, settings...)), want)
+	}
+}
+
 func (c *comparison) checkCoverage(t *testing.T, rowsPerSeed int) {
 	if c.rows < rowsPerSeed*int(*duckSeeds) {
 		t.Errorf("the queries gave only %d rows", c.rows)

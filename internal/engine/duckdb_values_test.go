@@ -218,13 +218,7 @@ func TestDecimalsLargeIntegersAndZonesGiveWhatDuckDBGives(t *testing.T) {
 			want := exactTable(t, answer)
 			settings := []string{"QUERY=" + ourQueries[i], "TIME_ZONE=Europe/Paris"}
 			c.begin(settings, duckQueries[i], len(want))
-
-			d := newDriver(t, random, settings...).feed(lines...).flush()
-			testbed.SameLines(t, exactTable(t, d.results), want)
-			testbed.SameLines(t, slices.Concat(d.rejected, d.warned), nil)
-			if len(d.job.Plan.Stages) > 1 {
-				testbed.SameLines(t, exactTable(t, runInTiers(t, random, lines, settings...)), want)
-			}
+			checkTable(t, random, lines, settings, want, exactTable)
 		}
 	})
 	c.checkCoverage(t, 1000)
