@@ -18,10 +18,10 @@ type Loader struct {
 	limit       int // in bytes, or 0
 
 	packer  *packer
-	hashes  []uint32 // by row of the chunk
-	changes []change // of a topic's chunk
-	text    []byte   // what the changes have besides their packed rows
-	records *recordReader
+	hashes  []uint32      // by row of the chunk
+	changes []change      // of a topic's chunk
+	text    []byte        // what the changes have besides their packed rows
+	records *recordReader // nil for a file
 
 	// A file's rows are listed here with their places until they are published, for the sake of a DuplicateError.
 	added  slab.Array[slab.Ref]
@@ -39,13 +39,13 @@ func (t *Table) NewLoader(in format.Input, limit int) *Loader {
 		table:     t,
 		limit:     limit,
 		packer:    newPacker(t),
-		records:   newRecordReader(&t.Spec, in),
 		horizon:   beginning,
 	}
 	if t.IsFile {
 		l.contents = newFileContents()
 	} else {
 		l.contents = newTopicContents(t.isByKafkaKey(in))
+		l.records = newRecordReader(&t.Spec, in)
 	}
 	return l
 }
@@ -80,7 +80,7 @@ func (l *Loader) Bytes() int { return l.contents.bytes() + l.added.Bytes() + l.p
 // Stats describes the Loader's contents, whether or not they are published. It counts no lookups.
 func (l *Loader) Stats() Stats { return l.contents.stats() }
 
-// SeenFields returns which fields the records have had.
+// SeenFields returns which fields a topic's records have had.
 func (l *Loader) SeenFields() *decode.SeenFields { return l.records.decoder.SeenFields() }
 
 func (l *Loader) isOverLimit() bool { return l.limit > 0 && l.Bytes() > l.limit }
