@@ -3,6 +3,7 @@ package expr
 import (
 	"strings"
 
+	"github.com/sessionizer/sessionizer/internal/data/groupkey"
 	"github.com/sessionizer/sessionizer/internal/data/value"
 	"github.com/sessionizer/sessionizer/internal/format"
 )
@@ -14,19 +15,6 @@ const (
 	UserPrefix   = "user:"
 	DevicePrefix = "device:"
 )
-
-// placeholders are what trackers send for an id that they do not have, by their lengths.
-var placeholders = [...][]string{
-	1:  {"0"},
-	2:  {"-1"},
-	3:  {"nil", "nan", "n/a"},
-	4:  {"null", "none", "true"},
-	5:  {"guest", "false"},
-	7:  {"unknown"},
-	9:  {"undefined", "anonymous"},
-	15: {"[object Object]"},
-	36: {"00000000-0000-0000-0000-000000000000"},
-}
 
 // KnownID returns an expression for an id as it is, or NULL if the id is blank or a placeholder.
 func KnownID(id *Expr) *Expr {
@@ -41,22 +29,16 @@ func knownID(scratch *[]byte, args []value.Value) value.Value {
 		*scratch = id.AppendText(*scratch)
 		text = value.Borrow(*scratch)
 	}
-	if isPlaceholder(strings.TrimSpace(text)) {
+	if isUnknownID(text) {
 		return value.Null
 	}
 	return id
 }
 
-func isPlaceholder(text string) bool {
-	if len(text) >= len(placeholders) {
-		return false
-	}
-	for _, placeholder := range placeholders[len(text)] {
-		if strings.EqualFold(text, placeholder) {
-			return true
-		}
-	}
-	return text == ""
+// isUnknownID reports whether the text of an id is blank or a placeholder.
+func isUnknownID(text string) bool {
+	text = strings.TrimSpace(text)
+	return text == "" || groupkey.IsPlaceholder(text)
 }
 
 // FirstPerson returns an expression for the first of two ids that is not NULL, as text after that id's prefix.

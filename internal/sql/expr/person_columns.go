@@ -2,7 +2,6 @@ package expr
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/column"
 	"github.com/sessionizer/sessionizer/internal/data/value"
@@ -38,7 +37,7 @@ func knownIDs(args []*column.Column, rows int, out *column.Column) bool {
 	}
 	copied := 0
 	for row, kind := range ids.AllKinds()[:rows] {
-		isUnknownText := kind == value.KindString && isPlaceholder(strings.TrimSpace(ids.Text(row)))
+		isUnknownText := kind == value.KindString && isUnknownID(ids.Text(row))
 		if isUnknownText || kind == value.KindInt && (ids.Bits(row) == 0 || ids.Bits(row) == -1) {
 			out.AppendAll(ids.Slice(copied, row))
 			out.Append(value.Null)
