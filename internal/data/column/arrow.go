@@ -1,8 +1,6 @@
 package column
 
 import (
-	"unicode/utf8"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -46,7 +44,7 @@ func (c *Column) DataType() arrow.DataType {
 		return plain
 	case kind == value.KindFloat:
 		return ExactType
-	case kind == value.KindString && !c.HasBits() && utf8.Valid(c.text[c.offsets[0]:c.offsets[c.Len()]]):
+	case kind == value.KindString && !c.HasBits() && c.IsUTF8(0):
 		return arrow.BinaryTypes.String
 	default:
 		return MixedType

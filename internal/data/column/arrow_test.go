@@ -40,6 +40,13 @@ func TestAColumnOfOneTypeIsAPlainArray(t *testing.T) {
 	}
 }
 
+func TestACharacterSplitBetweenRowsIsNotText(t *testing.T) {
+	c := fill(new(column.Column), unmarked(value.String("é"[:1]), value.String("é"[1:])))
+	if got := c.DataType(); got != column.MixedType {
+		t.Errorf("the column has the type %s", got)
+	}
+}
+
 func TestAnArraySharesTheColumnsBuffers(t *testing.T) {
 	c := fill(new(column.Column), unmarked(value.Int(1)))
 	if shared := c.Array().(*array.Int64).Values(); &shared[0] != &c.AllBits()[0] {

@@ -126,7 +126,7 @@ func (r *BatchReader) appendStrings(to *column.Column, capture, maxBytes int) bo
 		ends[row] = int32(end)
 	}
 	to.Truncate(to.Len()) // This gives back the bytes that the quotes took.
-	return format.IsUTF8(to, first)
+	return to.IsUTF8(first)
 }
 
 // appendIntegers appends the integers, and 0 for any other row. It reports whether all are short.
