@@ -6,22 +6,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/sessionizer/sessionizer/internal/testbed"
 )
-
-// writeFiles writes files below a new working directory.
-func writeFiles(t *testing.T, files map[string]string) {
-	t.Helper()
-	t.Chdir(t.TempDir())
-	for path, content := range files {
-		testbed.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		testbed.Must(t, os.WriteFile(path, []byte(content), 0o600))
-	}
-}
 
 // replayQuery replays a query over events whose time is t, and fails the test at another exit status.
 func replayQuery(t *testing.T, status int, query string, args ...string) outcome {
@@ -54,7 +43,7 @@ func TestFilesThatDuckDBWritesGiveTheResultsOfTheirJSON(t *testing.T) {
 	if err != nil {
 		t.Skip("this needs duckdb on the PATH, or TEST_DUCKDB")
 	}
-	writeFiles(t, map[string]string{"e.jsonl": shuffledEvents(), "mixed/_SUCCESS": ""})
+	testbed.LayOut(t, map[string]string{"e.jsonl": shuffledEvents(), "mixed/_SUCCESS": ""})
 	const script = `
 		CREATE TABLE e AS SELECT * REPLACE (price::DECIMAL(9, 2) AS price, t::TIMESTAMP AS t) FROM 'e.jsonl';
 		CREATE VIEW flat AS SELECT id, u, t, price, shop, device.os AS "device.os" FROM e;
@@ -88,7 +77,7 @@ func TestFilesThatDuckDBWritesGiveTheResultsOfTheirJSON(t *testing.T) {
 }
 
 func TestCSVAsASpreadsheetSavesIt(t *testing.T) {
-	writeFiles(t, map[string]string{
+	testbed.LayOut(t, map[string]string{
 		"a.CSV": "\uFEFFSales;;\r\n;;\r\nU;T;Price\r\n007;1709287260,5;1.200,50\r\n;;\r\n007;2024-03-01 10:00:00;\r\n",
 		"b.csv": "t,u,price\n1709287320,caf\xe9,1\n",
 	})
@@ -114,12 +103,12 @@ func TestASpreadsheetsTimeIsReadRightlyOrRefusedWithTheCause(t *testing.T) {
 		"3/1/24 10:00:00.5 PM": "'%d/%m/%y %I:%M:%S.%f %p' or to '%m/%d/%y %I:%M:%S.%f %p'",
 		"2024-03-01":           "no time of day",
 	} {
-		writeFiles(t, map[string]string{"e.csv": "u;t\na;" + cell + "\nb;" + cell})
+		testbed.LayOut(t, map[string]string{"e.csv": "u;t\na;" + cell + "\nb;" + cell})
 		got := replayQuery(t, exitFailed, "SELECT u FROM e", "--strict", "e.csv")
 		testbed.Mentions(t, got.stderr, says, "2 records were rejected as bad_time")
 	}
 
-	writeFiles(t, map[string]string{
+	testbed.LayOut(t, map[string]string{
 		"e.csv":    "u;t\na;0\na;99\na;45352\na;1,7092872E+09\na;2024/03/01 10:00\n",
 		"days.csv": "u;t\na;45352\n",
 	})
@@ -146,7 +135,7 @@ func TestStdinIsCSVIfAHeaderComesBeforeAnyJSON(t *testing.T) {
 }
 
 func TestWholeRowsDuplicatesAndErasuresOfCSV(t *testing.T) {
-	writeFiles(t, map[string]string{"day=1/e.csv": "id,u,t,kind\n1,a,9,\n1,a,9,\n2,b,3,\n3,b,5,forget\n"})
+	testbed.LayOut(t, map[string]string{"day=1/e.csv": "id,u,t,kind\n1,a,9,\n1,a,9,\n2,b,3,\n3,b,5,forget\n"})
 	settings := []string{"TIME=t", "DEDUP_BY=id", "QUERY=SELECT * FROM e WHERE u = 'a'"}
 	want := `{"id":"1","u":"a","t":"9","kind":null,"day":1,"_timestamp":"1970-01-01T00:00:09Z"}` + "\n"
 	if got := invoke(settings, "", "replay", "."); got.stdout != want {
@@ -159,7 +148,7 @@ func TestWholeRowsDuplicatesAndErasuresOfCSV(t *testing.T) {
 }
 
 func TestDeadLettersShowTheRowAndItsPlace(t *testing.T) {
-	writeFiles(t, map[string]string{
+	testbed.LayOut(t, map[string]string{
 		"e.csv":   "u,t,note\na,1,\"two\nlines\"\nb,soon,x\nc,2,too,many\nd,3,\n",
 		"e.jsonl": `{"u":"a","at":1,"t":1}` + "\n" + `{"u":"b","at":null,"t":2,"unread":[7]}`,
 	})
@@ -183,7 +172,7 @@ func TestStrictFailsWithTheCauseAndStillWritesTheResults(t *testing.T) {
 		"u,t,price\na,99,1\nb,1,1\n":   "1 record was rejected as late",
 		"u,t,price\na,1,free\n":        `1 value counted as NULL (first in sum(price), a value is no number: "free")`,
 	} {
-		writeFiles(t, map[string]string{"e.csv": content, "q.sql": sum})
+		testbed.LayOut(t, map[string]string{"e.csv": content, "q.sql": sum})
 		settings := []string{"TIME=t", "WATERMARK_DELAY=0s", "BAD_DATA=drop", "QUERY=overruled"}
 		lenient := invoke(settings, "", "replay", "--query-file", "q.sql", "e.csv")
 		strict := invoke(settings, "", "replay", "--query-file", "q.sql", "e.csv", "--strict", "--output", "o.jsonl")
@@ -197,7 +186,7 @@ func TestStrictFailsWithTheCauseAndStillWritesTheResults(t *testing.T) {
 
 func TestReplayOverwritesNothingThatItReadsAndLeavesNoHalfOutput(t *testing.T) {
 	const events = "u,t\na,1\n"
-	writeFiles(t, map[string]string{"in/e.csv": events, "old.csv": events, "cut.parquet": "PAR1", "none.parquet": ""})
+	testbed.LayOut(t, map[string]string{"in/e.csv": events, "old.csv": events, "cut.parquet": "PAR1", "none.parquet": ""})
 	for args, says := range map[string]string{
 		"in --output ./in/e.csv":                   "--output would overwrite the input in/e.csv",
 		"in --dead-letters in/e.csv":               "--dead-letters would overwrite the input in/e.csv",

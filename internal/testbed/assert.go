@@ -76,6 +76,16 @@ func File(t testing.TB, name, content string) string {
 	return path
 }
 
+// LayOut writes files, given by their paths, below a new working directory.
+func LayOut(t testing.TB, files map[string]string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for path, content := range files {
+		Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		Rewrite(t, path, content)
+	}
+}
+
 // Content returns the content of a file.
 func Content(t testing.TB, path string) string {
 	t.Helper()

@@ -3,7 +3,6 @@ package eventfile_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,16 +11,6 @@ import (
 	"github.com/sessionizer/sessionizer/internal/testbed"
 	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
 )
-
-// layOut writes files below a new working directory.
-func layOut(t *testing.T, files map[string]string) {
-	t.Helper()
-	t.Chdir(t.TempDir())
-	for path, content := range files {
-		testbed.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		testbed.Must(t, os.WriteFile(path, []byte(content), 0o600))
-	}
-}
 
 // expectLines reads some paths, and compares a line for each warning, event and bad row, in order.
 func expectLines(t *testing.T, paths string, want ...string) {
@@ -46,7 +35,7 @@ func expectLines(t *testing.T, paths string, want ...string) {
 }
 
 func TestAFolderGivesItsEventsInTheOrderOfTheNames(t *testing.T) {
-	layOut(t, map[string]string{
+	testbed.LayOut(t, map[string]string{
 		"e/b.csv":               "n,m\n3,\n4,5,6\n7,8\n",
 		"e/a/2.jsonl":           `{"n":2}`,
 		"e/a/1.jsonl.1":         `{"n":1}`,
@@ -64,7 +53,7 @@ func TestAFolderGivesItsEventsInTheOrderOfTheNames(t *testing.T) {
 }
 
 func TestFoldersNamedAsPartitionsAreColumns(t *testing.T) {
-	layOut(t, map[string]string{
+	testbed.LayOut(t, map[string]string{
 		"e/_y=2024/m=01/p=a%2Fb%20c+%25/x.json":                      `{}`,
 		"e/_y=2024/m=11/p=100%/x.json":                               `{"m":true}`,
 		"e/_y=__HIVE_DEFAULT_PARTITION__/m=0/m=12/p=/no=column.json": `{"n":1}`,
@@ -74,12 +63,12 @@ func TestFoldersNamedAsPartitionsAreColumns(t *testing.T) {
 }
 
 func TestAFileOfRecordsThatIsNamedByItselfHasNoPartitions(t *testing.T) {
-	layOut(t, map[string]string{"y=1/a.json": `{"n":1}`, "y=1/b.csv": "n\n2\n", "y=1/json.csv": `{"n":3}`})
+	testbed.LayOut(t, map[string]string{"y=1/a.json": `{"n":1}`, "y=1/b.csv": "n\n2\n", "y=1/json.csv": `{"n":3}`})
 	expectLines(t, "y=1/a.json y=1/b.csv y=1/json.csv", `{"n":1}`, `{"n":"2","y":1}`, `{"n":3}`)
 }
 
 func TestAFolderThatWouldMisleadIsRefused(t *testing.T) {
-	layOut(t, map[string]string{"none/_SUCCESS": "", "delta/_delta_log/0.json": "{}", "delta/a.parquet": ""})
+	testbed.LayOut(t, map[string]string{"none/_SUCCESS": "", "delta/_delta_log/0.json": "{}", "delta/a.parquet": ""})
 	for folder, says := range map[string]string{"none": "has no files of events", "delta": "a Delta Lake table"} {
 		_, err := eventfile.Find([]string{folder}, nil, nil)
 		testbed.Mentions(t, fmt.Sprint(err), folder, says)
