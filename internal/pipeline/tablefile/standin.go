@@ -154,14 +154,9 @@ func (f *filler) addColumns(rows *format.Rows, records []record.Record) error {
 
 	versions := make([]table.Version, len(records))
 	for row, rec := range records {
-		versions[row] = table.Version{Key: rec.Key, Time: rec.Time, Deleted: isDeletion(rec.Value)}
+		versions[row] = table.Version{Key: rec.Key, Time: rec.Time, Deleted: table.IsDeletion(rec.Value)}
 	}
 	return f.loader.AddVersions(fields, versions)
-}
-
-// isDeletion reports whether a record's value is a tombstone, or a row that Debezium has flattened and marked deleted.
-func isDeletion(object []byte) bool {
-	return object == nil || format.Enter(value.JSON(value.Borrow(object)), format.Step{Name: "__deleted"}).IsTrue()
 }
 
 // partOf returns a field of a record that is not inside the record's value.
