@@ -55,14 +55,14 @@ func (f fileSender) send() error {
 	}
 	defer source.Close()
 
-	identified, err := rowfile.Identify(f.file.Name, source)
+	job := f.driver.job
+	identified, err := f.file.Identify(source, job.Input, job.Plan.Fields)
 	if err != nil {
 		return err
 	}
 	f.fileBatch = format.FileBatch{Constants: f.file.Partitions}
-	isText := f.driver.job.Input.Value.Format == format.RawString
-	if identified.Kind == format.ParquetFile || identified.Kind == format.CSVFile && !isText {
-		return f.sendColumns(identified)
+	if input, isByColumns := eventfile.ColumnInput(identified, job.Input); isByColumns {
+		return f.sendColumns(identified, input)
 	}
 	return f.sendRecords(identified.Stream)
 }
@@ -80,8 +80,8 @@ func (f fileSender) sendRecords(stream io.Reader) error {
 	return err
 }
 
-func (f fileSender) sendColumns(file *rowfile.File) error {
-	input := format.Input{Value: format.Encoding{Format: format.CSV}, Zone: f.driver.job.Input.Zone, File: &f.fileBatch}
+func (f fileSender) sendColumns(file *rowfile.File, input format.Input) error {
+	input.File = &f.fileBatch
 	fields, err := decode.OpenFileFields(f.driver.job.Plan.Fields, func(paths []format.Path) (format.RowReader, error) {
 		return file.Rows(paths, input.Zone, func(message string) { f.note(f.line, f.file.Name+": "+message) })
 	})
@@ -105,11 +105,8 @@ func (f fileSender) sendColumns(file *rowfile.File) error {
 
 // passRejected takes a reader's error. If that is about one record, it rejects the record, so that reading can go on.
 func (f fileSender) passRejected(err error) error {
-	rejected, isRejected := errors.AsType[*recordfile.RejectedRecord](err)
-	if bad, isBad := errors.AsType[*format.BadRow](err); isBad {
-		why := record.Rejection{Reason: record.InvalidCSV, Detail: bad.Detail}
-		rejected = &recordfile.RejectedRecord{Why: why, Line: bad.Line, Text: []byte(bad.Text)}
-	} else if !isRejected {
+	rejected, isRejected := errors.AsType[*recordfile.RejectedRecord](eventfile.RejectBadRow(err))
+	if !isRejected {
 		return err
 	}
 

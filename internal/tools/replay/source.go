@@ -15,6 +15,7 @@ import (
 	"github.com/sessionizer/sessionizer/internal/format/parquet"
 	"github.com/sessionizer/sessionizer/internal/format/recordfile"
 	"github.com/sessionizer/sessionizer/internal/format/rowfile"
+	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
 )
 
 // readableFiles ends the error for a file that replay cannot read.
@@ -30,13 +31,11 @@ func (r *replay) openChunker(input Input, source io.Reader) (*chunker, error) {
 		constants:  input.Partitions,
 		nextOffset: r.nextOffset,
 	}
-	file, err := rowfile.Identify(input.Name, source)
-	if err == nil && r.job.Input.Value.Format == format.JSON {
-		file.SniffHeader(r.job.Plan.Fields)
-	}
+	file, err := input.Identify(source, r.job.Input, r.job.Plan.Fields)
 	if err == nil {
 		file.Stream = bufio.NewReader(countingReader{Reader: file.Stream, bytes: &r.bytesRead})
-		if r.readsByColumns(file) {
+		if rows, isByColumns := eventfile.ColumnInput(file, r.job.Input); isByColumns {
+			s.input = rows
 			err = r.openColumns(s, input, file)
 		} else {
 			s.reader, s.input, err = recordfile.Open(file.Stream, r.job.Input)
@@ -56,17 +55,8 @@ func (r *replay) openChunker(input Input, source io.Reader) (*chunker, error) {
 	return s, nil
 }
 
-// readsByColumns reports whether a file is read as CSV or Parquet. Under FORMAT=raw_string, CSV is lines of text.
-func (r *replay) readsByColumns(file *rowfile.File) bool {
-	return file.Kind == format.ParquetFile || file.Kind == format.CSVFile && r.job.Input.Value.Format != format.RawString
-}
-
-// openColumns makes a chunker read CSV or Parquet.
+// openColumns makes a chunker read CSV or Parquet, as its input says.
 func (r *replay) openColumns(s *chunker, input Input, file *rowfile.File) (err error) {
-	s.input = format.Input{Value: format.Encoding{Format: format.CSV}, Zone: r.job.Input.Zone}
-	if file.Kind == format.ParquetFile {
-		s.input.Value.Format = format.Parquet
-	}
 	if configured := r.job.Input.Value.Format; configured.NeedsSchema() {
 		return fmt.Errorf("SESSIONIZER_FORMAT=%s does not read %s; unset that, and any schema file",
 			configured, s.input.Value.Format)
@@ -116,11 +106,7 @@ func (s *columnSource) fill(c *chunk, firstOffset int64) error {
 		c.records[i].Value = c.text[ends[i]:ends[i+1]]
 	}
 
-	if bad, isBad := errors.AsType[*format.BadRow](err); isBad {
-		why := record.Rejection{Reason: record.InvalidCSV, Detail: bad.Detail}
-		return &recordfile.RejectedRecord{Why: why, Line: bad.Line, Text: value.Bytes(bad.Text)}
-	}
-	return err
+	return eventfile.RejectBadRow(err)
 }
 
 // contentOf returns what the dead letter of one of the chunk's records shows. For Parquet that is the whole row as

@@ -12,6 +12,11 @@ steps:
   - advance: end
   - expect: {u: a, spent: 8.5, plan: gold, name: Ada}
 ---
+name: A header makes a file CSV, whatever its ending.
+settings: {time: t}
+query: SELECT v FROM e
+steps: [{send: export.txt}, {expect: {v: a}}]
+---
 name: Records have keys, timestamps and headers.
 settings: {key_format: long, input_topics: [clicks]}
 query: SELECT _key AS id, _topic AS topic, header('h') AS h, v FROM e
