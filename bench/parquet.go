@@ -31,7 +31,7 @@ func (b *bench) runParquet(ctx context.Context) error {
 	if err := rig.WriteFile(wide.file, b.writeWide); err != nil {
 		return err
 	}
-	defer os.Remove(wide.file)
+	defer func() { _ = os.Remove(wide.file) }()
 
 	var workloads []*workload
 	for _, export := range []struct {

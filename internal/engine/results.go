@@ -197,7 +197,8 @@ func (w *resultWriter) stampRow(computed *outputColumns, row int) {
 	}
 	w.stamp.Start = computed.starts.Bits(row)
 	w.stamp.End = computed.ends.Bits(row)
-	w.stamp.Time = w.stamp.End - 1 // the row's time is its window's start if the last stage goes by that
+	// The row's own time is its window's start, if the last stage goes by that.
+	w.stamp.Time = w.stamp.End - 1
 	_, _ = hex.Decode(w.stamp.ID[:], []byte(computed.ids.Text(row))) // the earlier stage has encoded it
 }
 

@@ -6,7 +6,8 @@ import (
 	"github.com/sessionizer/sessionizer/internal/data/value"
 )
 
-// maxHalfBytes is the length of the longest date or time of day, such as September 30, 2026 or 23:59:59.123456789+01:00.
+// maxHalfBytes is the length of the longest date or time of day, such as September 30, 2026 or
+// 23:59:59.123456789+01:00.
 const maxHalfBytes = 24
 
 // cell is a field's value in one event. The zero cell has no value.

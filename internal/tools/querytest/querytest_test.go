@@ -128,7 +128,8 @@ func TestABadRowOfAFileIsRejectedAsInReplay(t *testing.T) {
 		}
 	}
 
-	script := strings.Replace(echo, "t}", "t, bad_data: fail}", 1) + "  - send: " + testbed.File(t, "e.csv", "t,v\n1,a,b\n")
+	events := testbed.File(t, "e.csv", "t,v\n1,a,b\n")
+	script := strings.Replace(echo, "t}", "t, bad_data: fail}", 1) + "  - send: " + events
 	_, report := try(testbed.File(t, "a.yaml", script), false)
 	testbed.Mentions(t, report, "FAIL", "stopped before a bad record", "e.csv:2")
 }
