@@ -58,7 +58,8 @@ func (v Value) IsTimestamp() bool {
 	}
 
 	// The punctuation rules out nearly all other text, and every epoch number, without parsing.
-	startsWithDate := v.Kind == KindString && text[4] == '-' && (text[6] == '-' || text[7] == '-')
+	mark := text[4]
+	startsWithDate := v.Kind == KindString && (mark == '-' || mark == '/') && (text[6] == mark || text[7] == mark)
 	isDateArray := v.Kind == KindJSON && text[5] == ','
 	if !startsWithDate && !isDateArray {
 		return false

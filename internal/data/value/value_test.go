@@ -214,3 +214,11 @@ func TestATagHoldsAnyKindWithAnyMarks(t *testing.T) {
 		}
 	}
 }
+
+func TestADateWithSlashesIsATimestamp(t *testing.T) {
+	for text, want := range map[string]bool{"2024/3/1 9:05": true, "2024/03/01": true, "2024/03-01": false} {
+		if got := value.String(text).IsTimestamp(); got != want {
+			t.Errorf("%q is a timestamp: %t, want %t", text, got, want)
+		}
+	}
+}
