@@ -51,6 +51,7 @@ type Reader struct {
 	sawOtherText   bool // some cell was not UTF-8
 	sawOddWidth    bool // some row's cells may be in the wrong columns
 	sawOtherHeader bool
+	sawJoinedRows  bool // stray quotes may have made one row of several
 }
 
 // Open reads the header of a file, which may be compressed. It returns io.EOF for a file that has no row at all. The
@@ -209,6 +210,7 @@ func (r *Reader) readRow() error {
 	}
 
 	r.warnOfShift(row.cells, line)
+	r.warnOfJoin(text, line)
 	r.rows.Places = append(r.rows.Places, line)
 	r.rows.Texts.Append(value.String(text))
 	for i, cell := range r.cells {
@@ -259,6 +261,19 @@ func (r *Reader) warnOfShift(cells []string, line int64) {
 		r.sawOtherHeader = true
 		r.warn(fmt.Sprintf("line %d looks like a header with other columns, but it and the rows below it are read by "+
 			"the first header; give every part of the file the same columns in the same order", line))
+	}
+}
+
+// warnOfJoin warns of the first row that takes several lines, and has the separators of as many rows.
+func (r *Reader) warnOfJoin(text string, line int64) {
+	lines := int(r.splitter.row.lines)
+	if lines == 1 || len(r.names) == 1 || r.sawJoinedRows {
+		return
+	}
+	if strings.Count(text, string(r.splitter.separator)) == lines*(len(r.header)-1) {
+		r.sawJoinedRows = true
+		r.warn(fmt.Sprintf("lines %d to %d are read as one row, since double quotes enclose the line breaks, but they "+
+			`could be %d rows; if so, put such cells in quotes, and write their own quotes as ""`, line, r.line-1, lines))
 	}
 }
 

@@ -153,6 +153,8 @@ func TestRowsThatMayBeMisreadGetOneWarning(t *testing.T) {
 		{"a,b\n1,x\n2;y\n3;z\n", `"1" "x" | "2;y" null | "3;z" null`, "line 3 has 1 cell, and the header has 2"},
 		{"a,b\n\"1,\"\"x\"\"\"\n", `"1,\"x\"" null`, "line 2 has 1 cell"},
 		{"a,b,c\n1,x,\n2,y, z,\n", `"1" "x" | "2" "y"`, "line 3 has 4 cells, and the header has 3"},
+		{"a\tb\n1\t\"x\n2\t5\"\n", `"1" "x\n2\t5"`, "lines 2 to 3 are read as one row"},
+		{"a\tb\n1\t\"x\ny\"\n", `"1" "x\ny"`, ""},
 		{"a,b\n1,x,\n2,y,\n", `"1" "x" | "2" "y"`, ""},
 		{"a,b\n1,x\nb,a\ny,2\n", `"1" "x" | "b" "a" | "y" "2"`, "line 3 looks like a header with other columns"},
 		{"a,c\n1,x\na,b\n2,y\n", `"2" "y"`, "line 3 is taken for the header, so the rows above it are left out"},
