@@ -65,7 +65,7 @@ func (j *Job) stageWaits(number int) (waits []Wait) {
 	stage := j.stage(number)
 	if stage.StartLag > 0 {
 		lag := stage.StartLag.Round(time.Millisecond)
-		waits = append(waits, upTo(lag, "for the end of the windows that start in its own"))
+		waits = append(waits, upTo(lag, "for the sessions or windows that began in its window to end"))
 	}
 
 	switch {

@@ -166,7 +166,7 @@ func (d *Decoder) extract(e format.Encoding, matches func(format.Field) bool) (x
 // SeenFields returns the note of which fields the decoder has seen. The decoder keeps it up to date.
 func (d *Decoder) SeenFields() *SeenFields { return d.seen }
 
-// EnvelopeRow returns a row of the last batch that calls for the warning InEnvelope.
+// EnvelopeRow returns a row of the last batch that calls for EnvelopeWarning.
 // It finds at most one such row in the decoder's life.
 func (d *Decoder) EnvelopeRow() (row int, found bool) {
 	row = d.envelopeRow

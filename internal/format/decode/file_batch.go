@@ -86,9 +86,9 @@ func constantOf(field format.Field, constants []format.Constant) (value.Value, b
 func (d *Decoder) rewrite(c *column.Column, replace func(value.Value) value.Value) {
 	old := *c
 	*c = d.spare
+	c.Reset()
 	d.spare = old
 
-	c.Reset()
 	unread := d.unread
 	for row := range old.Len() {
 		if len(unread) > 0 && unread[0].Row == row {

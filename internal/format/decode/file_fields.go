@@ -60,9 +60,9 @@ func (f *FileFields) Read(batch *format.FileBatch) (*format.Rows, error) {
 		if path == format.NoColumn {
 			continue
 		}
-		batch.Seen[i] = f.reader.HasSeen(path)
 		spent := batch.Columns[i]
 		batch.Columns[i] = rows.Columns[path]
+		batch.Seen[i] = f.reader.HasSeen(path)
 		rows.Columns[path] = spent
 		if f.fields[i].Presence {
 			batch.Columns[i].Reset()

@@ -46,7 +46,7 @@ func appendKeys(to *column.Column, records []record.Record) {
 		hasAll = hasAll && records[i].Key != nil
 	}
 	to.EndTexts(value.KindString)
-	if hasAll && format.IsUTF8(to, first) {
+	if hasAll && to.IsUTF8(first) {
 		return
 	}
 

@@ -88,7 +88,7 @@ func appendStrings[T ~[]byte](to *column.Column, stored []T) bool {
 		end += copy(room.Text[end:], data)
 		room.Offsets[i+1] = int32(end)
 	}
-	if format.IsUTF8(to, first) {
+	if to.IsUTF8(first) {
 		return true
 	}
 	to.Truncate(first)

@@ -33,8 +33,8 @@ func TestTheWindowsOfAwkwardDays(t *testing.T) {
 	tumble := func(width, offset time.Duration) windowspec.Fixed {
 		return windowspec.Fixed{Slide: width, Width: width, Offset: offset}
 	}
-	months := func(width, offset time.Duration) windowspec.Fixed {
-		fixed := tumble(width*windowspec.Month, offset)
+	months := func(count int, offset time.Duration) windowspec.Fixed {
+		fixed := tumble(time.Duration(count)*windowspec.Month, offset)
 		fixed.Months = true
 		return fixed
 	}
