@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -179,5 +180,19 @@ func TestMistakesInStandingIn(t *testing.T) {
 		if got.status != exitWrong || got.stdout != "" || !strings.Contains(got.stderr, says) {
 			t.Errorf("%q gave %+v, want %s", args, got, says)
 		}
+	}
+}
+
+func TestDebeziumsDeleteEndsARowOfAParquetStandIn(t *testing.T) {
+	const changes = `{"_key":"ada","at":"2026-03-01T10:00:00Z","op":"c","source":{"ts_ms":1},"plan":"free"}
+		{"_key":"ada","at":"2026-03-01T11:00:00Z","op":"u","source":{"ts_ms":2},"plan":"pro"}
+		{"_key":"ada","at":"2026-03-01T12:00:00Z","op":"d","source":{"ts_ms":3},"plan":"pro"}`
+	path := filepath.Join(t.TempDir(), "plans.parquet")
+	convert := []string{"TIME=at", `QUERY=SELECT *, at AS "_kafka_time" FROM changes`}
+	written := invoke(convert, changes, "replay", "--output", path)
+
+	got := invoke(joinTopic("u._key = e.k"), planEvents, "replay", "--table", "plans="+path)
+	if plans := columnOf(t, got.stdout, "plan"); plans != `"free" "pro" null null` {
+		t.Errorf("the plans are %s; the replays said %s%s", plans, written.stderr, got.stderr)
 	}
 }

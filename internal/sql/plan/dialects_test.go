@@ -71,7 +71,7 @@ func TestAPlanIsExplainedInTheWordsOfItsQuery(t *testing.T) {
 		"aggregate   funnel(a IS NOT NULL, b)\n",
 		"by key      p.tier\n",
 		"aggregate   count(*) FILTER (WHERE steps >= 2) AS done\n",
-		`'\x1b'`,
+		`'\u001b'`,
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in\n%s", want, text)

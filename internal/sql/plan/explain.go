@@ -3,11 +3,10 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/sessionizer/sessionizer/internal/base/terminal"
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/sql/parse"
@@ -64,7 +63,7 @@ type explanation struct {
 	*vocabulary
 }
 
-func (e *explanation) heading(title string) { fmt.Fprintln(e, escapeControls(title)) }
+func (e *explanation) heading(title string) { fmt.Fprintln(e, terminal.Printable(title)) }
 
 func (e *explanation) item(label, content string) { e.WriteString(ExplanationItem(label, content)) }
 
@@ -74,8 +73,8 @@ func ExplanationItem(label, content string) string {
 	const indent = "             "
 
 	var text strings.Builder
-	line := fmt.Sprintf("  %-11s", escapeControls(label))
-	for i, word := range strings.Split(escapeControls(content), " ") {
+	line := fmt.Sprintf("  %-11s", terminal.Printable(label))
+	for i, word := range strings.Split(terminal.Printable(content), " ") {
 		if i > 0 && utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > lineWidth {
 			text.WriteString(line + "\n")
 			line = indent + "  "
@@ -83,19 +82,6 @@ func ExplanationItem(label, content string) string {
 		line += " " + word
 	}
 	return text.String() + line + "\n"
-}
-
-// escapeControls keeps a query's line breaks and escape sequences from reaching a terminal.
-func escapeControls(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) {
-			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }
 
 func (e *explanation) table(t *Table) {

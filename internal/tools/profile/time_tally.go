@@ -8,16 +8,13 @@ import (
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 const (
 	// A number is likely to be an epoch only if it reads as a time from 1990 to a year from now.
 	earliestEpoch = 631152000 * timetext.Second
 	epochLead     = 366 * timetext.Day
-
-	// A spreadsheet counts days. These are its numbers for the years 1990 and 2100.
-	earliestSerial = 32874
-	latestSerial   = 73051
 
 	// patternTrials is how many of a field's values are tried with every pattern. Later values are read only with the
 	// patterns that have fitted.
@@ -83,7 +80,7 @@ func (t *timeTally) add(v value.Value, now int64) bool {
 		if t.format.IsAuto() && (at < earliestEpoch || at > now+epochLead) {
 			t.unlikely++
 		}
-		if t.format.IsAuto() && whole >= earliestSerial && whole < latestSerial {
+		if t.format.IsAuto() && format.IsDayCount(v) {
 			t.serials++
 		}
 	}
