@@ -94,6 +94,14 @@ func Enter(composite value.Value, step Step) (found value.Value) {
 	return found
 }
 
+// Follow returns the value that a path leads to, or NULL if there is none.
+func Follow(v value.Value, path Path) value.Value {
+	for _, step := range path {
+		v = Enter(v, step)
+	}
+	return v
+}
+
 // Separate appends the comma before a member or an element, unless it is the first of its object or array.
 func Separate(json []byte) []byte {
 	if last := json[len(json)-1]; last == '{' || last == '[' {

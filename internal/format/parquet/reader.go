@@ -246,9 +246,7 @@ func (r *Reader) readValue(out *output) (v value.Value, err error) {
 		}
 	}
 
-	for _, step := range out.rest {
-		v = format.Enter(v, step)
-	}
+	v = format.Follow(v, out.rest)
 	out.hasValue = out.hasValue || !v.IsNull()
 	return v, err
 }

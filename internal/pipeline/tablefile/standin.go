@@ -174,10 +174,7 @@ func partOf(rec *record.Record, field format.Field, parseJSON func(string) value
 	if len(field.Path) > 0 {
 		key = parseJSON(key.Text)
 	}
-	for _, step := range field.Path {
-		key = format.Enter(key, step)
-	}
-	return key
+	return format.Follow(key, field.Path)
 }
 
 // finish publishes a table, and says what about the file may not be as its user thinks.

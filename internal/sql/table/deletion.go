@@ -23,11 +23,7 @@ var changeFields = []format.Field{
 // delete.
 func IsDeletion(object []byte) bool {
 	return object == nil || isDebeziumDelete(func(field int) value.Value {
-		v := value.JSON(value.Borrow(object))
-		for _, step := range changeFields[field].Path {
-			v = format.Enter(v, step)
-		}
-		return v
+		return format.Follow(value.JSON(value.Borrow(object)), changeFields[field].Path)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sessionizer/sessionizer/internal/data/value"
+	"github.com/sessionizer/sessionizer/internal/format"
 )
 
 // maxHalfBytes is the length of the longest date or time of day, such as September 30, 2026 or
@@ -53,11 +54,11 @@ func (f *field) isHalfOf(time *field) bool { return f.joined == time || f == tim
 
 // timeIn returns the value of a time's field in a record or an element.
 func (f *field) timeIn(object value.Value) value.Value {
-	v := follow(object, f.path)
+	v := format.Follow(object, f.path)
 	if f.clock == nil || v.IsNull() {
 		return v
 	}
-	clock := follow(object, f.clock.path)
+	clock := format.Follow(object, f.clock.path)
 	if clock.IsNull() {
 		return clock
 	}

@@ -71,20 +71,20 @@ func (m *measurement) events() int64 { return m.order.events }
 func (m *measurement) array() *field { return cmp.Or(m.time.array, m.key.array) }
 
 func (m *measurement) addRecord(record value.Value) error {
-	key := follow(record, m.key.path)
+	key := format.Follow(record, m.key.path)
 	time := m.time.timeIn(record)
 	if m.array() == nil {
 		return m.addEvent(key, time, record.IsRepaired())
 	}
 
-	array := follow(record, m.array().path)
+	array := format.Follow(record, m.array().path)
 	if !format.IsArray(array) {
 		return nil
 	}
 	for _, text := range format.Parts(array.Text) {
 		element := format.ValueOf(text)
 		if m.key.array != nil {
-			key = follow(element, m.key.path)
+			key = format.Follow(element, m.key.path)
 		}
 		if m.time.array != nil {
 			time = m.time.timeIn(element)

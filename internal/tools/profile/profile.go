@@ -14,8 +14,6 @@ import (
 	"slices"
 
 	"github.com/sessionizer/sessionizer/internal/base/timetext"
-	"github.com/sessionizer/sessionizer/internal/data/value"
-	"github.com/sessionizer/sessionizer/internal/format"
 	"github.com/sessionizer/sessionizer/internal/tools/eventfile"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/spool"
 	"github.com/sessionizer/sessionizer/internal/tools/replay/timesort"
@@ -133,12 +131,4 @@ func explain(err error) error {
 		return fmt.Errorf("%w; profile needs that to sort the events. Set TMPDIR to a folder with room", err)
 	}
 	return err
-}
-
-// follow returns the value at a path, or NULL if there is none.
-func follow(v value.Value, path format.Path) value.Value {
-	for _, step := range path {
-		v = format.Enter(v, step)
-	}
-	return v
 }
